@@ -1,0 +1,111 @@
+"""Is the batch where its reference is?"""
+
+import math
+
+from pydantic import Field
+
+from spatial_health import geodesy
+from spatial_health.checks.base import (
+    FIRST_LOAD,
+    Check,
+    Evidence,
+    Thresholds,
+    figure,
+    incremental_hint,
+)
+from spatial_health.report import CheckResult, Measurement, Verdict
+
+NAME = "extent"
+_DRIFT = "gis.spatial.extent_drift_meters"
+_NEXT_STEP = (
+    "Lay the batch over the reference, and look for a wrong CRS, swapped axes, stray rows "
+    "or a partial load."
+)
+
+
+class Limits(Thresholds):
+    max_drift_meters: float = Field(5.0, ge=0, description="ground metres of drift allowed")
+    area_tolerance: float = Field(0.05, ge=0, description="snapshot: area ratio within 1 ± this")
+    incremental_margin: float = Field(
+        0.1, ge=0, description="incremental: share by which each side of the reference is widened"
+    )
+
+
+def evaluate(evidence: Evidence, limits: Limits, on_breach: Verdict | None) -> CheckResult:
+    batch, reference = evidence.batch, evidence.reference
+    breach = on_breach or Verdict.SKIP
+    if reference is None:
+        return CheckResult(name=NAME, verdict=None, message="no reference given")
+    if not any(group.extent for group in reference.groups):
+        message = (
+            "the reference has no coordinates" if reference.features else "the reference is empty"
+        )
+        warning = message if reference.features else FIRST_LOAD
+        return CheckResult(name=NAME, verdict=None, message=message, warnings=(warning,))
+    if batch.frame is None:
+        message = "the batch has no coordinates in a known CRS"
+        return CheckResult(name=NAME, verdict=None, message=message)
+    if reference.frame is None:
+        return CheckResult(
+            name=NAME,
+            verdict=breach,
+            message="the reference has no known CRS, so the batch cannot be shown to match it",
+            next_step="Label the reference's CRS, or set assume_srid.",
+        )
+
+    comparison = geodesy.compare(batch, reference)
+    judge = _snapshot if evidence.load == "snapshot" else _increment
+    if comparison is None or (finding := judge(comparison, limits)) is None:
+        message = "the batch and the reference cannot both be placed on the Earth"
+        return CheckResult(name=NAME, verdict=breach, message=message, next_step=_NEXT_STEP)
+
+    breached, message, measurements = finding
+    if breached and evidence.load == "snapshot":
+        message += incremental_hint(evidence)
+    return CheckResult(
+        name=NAME,
+        verdict=breach if breached else Verdict.PASS,
+        message=message,
+        measurements=measurements,
+        next_step=_NEXT_STEP if breached else None,
+    )
+
+
+_Finding = tuple[bool, str, tuple[Measurement, ...]]
+
+
+def _snapshot(comparison: geodesy.Comparison, limits: Limits) -> _Finding | None:
+    limit, tolerance = limits.max_drift_meters, limits.area_tolerance
+    # Rounded, so that floating-point noise cannot carry a value over a limit that it equals.
+    drift = round(comparison.drift(), 3)
+    ratio = round(comparison.area_ratio(shortest_side=max(limit, 0.001)), 9)
+    if not math.isfinite(drift + ratio):
+        return None
+    low, high = round(1 - tolerance, 9), round(1 + tolerance, 9)
+    return (
+        drift > limit or not low <= ratio <= high,
+        f"the centre moved {figure(drift, limit)} m (limit {limit:g} m) and the area is "
+        f"{figure(ratio, low, high)} of the reference's (limit 1 ± {tolerance:g})",
+        (
+            Measurement(metric=_DRIFT, value=drift, maximum=limit),
+            Measurement(
+                metric="gis.spatial.extent_area_ratio", value=ratio, minimum=low, maximum=high
+            ),
+        ),
+    )
+
+
+def _increment(comparison: geodesy.Comparison, limits: Limits) -> _Finding | None:
+    limit, margin = limits.max_drift_meters, limits.incremental_margin
+    reach = round(comparison.reach(margin), 3)
+    if not math.isfinite(reach):
+        return None
+    return (
+        reach > limit,
+        f"the batch reaches {figure(reach, limit)} m beyond the reference's box widened by "
+        f"{margin * 100:g}%; the limit is {limit:g} m",
+        (Measurement(metric=_DRIFT, value=reach, maximum=limit),),
+    )
+
+
+CHECK = Check(NAME, Limits, evaluate)

@@ -1,0 +1,95 @@
+"""Does each table have a spatial index that the planner can use, and do queries use it?"""
+
+from dataclasses import dataclass
+
+from pydantic import Field
+
+from spatial_health.checks.base import Check, Evidence, Thresholds, percent
+from spatial_health.profile import TableIndex
+from spatial_health.report import CheckResult, Measurement, Verdict, worst
+
+NAME = "index"
+
+
+class Limits(Thresholds):
+    min_index_utilization: float = Field(
+        0.65, ge=0, le=1, description="least share of scans that use the spatial index"
+    )
+    min_index_scans: int = Field(
+        1000, ge=0, description="utilization is judged above this many scans"
+    )
+    min_index_rows: int = Field(
+        10_000, ge=0, description="utilization is judged from this many rows"
+    )
+
+
+@dataclass(frozen=True)
+class _Finding:
+    message: str
+    breached: bool
+    fix: str | None = None
+    utilization: float | None = None
+
+
+def evaluate(evidence: Evidence, limits: Limits, on_breach: Verdict | None) -> CheckResult:
+    tables = [table for table in evidence.indexes if table.state != "not_applicable"]
+    unjudged = [f"{t.table}: {t.detail}" for t in evidence.indexes if t.state == "not_applicable"]
+    if not tables:
+        message = "; ".join(unjudged) or "only database tables have an index to check"
+        return CheckResult(name=NAME, verdict=None, message=message)
+
+    findings = {table: _judge(table, limits) for table in tables}
+    breaches = {
+        table: on_breach or (Verdict.FAIL if table.required else Verdict.WARN)
+        for table, finding in findings.items()
+        if finding.breached
+    }
+    ratios = [f.utilization for f in findings.values() if f.utilization is not None]
+    measurements = [
+        Measurement(metric="gis.spatial.index_breach_count", value=len(breaches), maximum=0)
+    ]
+    if ratios:
+        measurements.append(
+            Measurement(
+                metric="gis.spatial.index_utilization_ratio",
+                value=min(ratios),
+                minimum=limits.min_index_utilization,
+            )
+        )
+    worst_first = sorted(tables, key=lambda table: (table not in breaches, not table.required))
+    return CheckResult(
+        name=NAME,
+        verdict=worst(breaches.values()),
+        message="; ".join([*(f"{t.table}: {findings[t].message}" for t in worst_first), *unjudged]),
+        measurements=tuple(measurements),
+        next_step=" ".join(dict.fromkeys(filter(None, (findings[t].fix for t in worst_first))))
+        or None,
+    )
+
+
+def _judge(table: TableIndex, limits: Limits) -> _Finding:
+    if table.state != "usable":
+        return _Finding(table.detail, breached=True, fix=table.fix)
+    scans = table.index_scans + table.sequential_scans
+    if table.rows < limits.min_index_rows:
+        return _Finding(
+            "the spatial index is usable (too few rows to judge its use)", breached=False
+        )
+    if scans <= limits.min_index_scans:
+        return _Finding(
+            "the spatial index is usable (too few scans to judge its use)", breached=False
+        )
+    ratio, least = table.index_scans / scans, limits.min_index_utilization
+    bypassed = ratio < least
+    return _Finding(
+        f"{percent(ratio, least)} of {scans:,} scans used the spatial index "
+        f"(the minimum is {least * 100:g}%)",
+        breached=bypassed,
+        fix=f"Find the queries that read all of {table.table}; REINDEX will not help."
+        if bypassed
+        else None,
+        utilization=ratio,
+    )
+
+
+CHECK = Check(NAME, Limits, evaluate)

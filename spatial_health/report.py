@@ -1,0 +1,110 @@
+"""The outcome of a run, in a form that any output can render without knowing the checks."""
+
+import json
+from collections.abc import Iterable, Mapping
+from enum import StrEnum
+from typing import Any
+
+from spatial_health.profile import Frozen, Offender, Profile, merge_extents
+
+
+class Verdict(StrEnum):
+    """In rising order of severity. Only a single check can `warn`; the batch then passes."""
+
+    PASS = "pass"
+    WARN = "warn"
+    SKIP = "skip"
+    FAIL = "fail"
+
+    @property
+    def holds(self) -> bool:
+        """Whether the batch is kept from going on."""
+        return self in (Verdict.SKIP, Verdict.FAIL)
+
+    @property
+    def exit_code(self) -> int:
+        return {Verdict.SKIP: 99, Verdict.FAIL: 1}.get(self, 0)
+
+
+def worst(verdicts: Iterable[Verdict | None]) -> Verdict:
+    return max(filter(None, verdicts), key=list(Verdict).index, default=Verdict.PASS)
+
+
+class Measurement(Frozen):
+    """A metric's value, and the range that it is held to."""
+
+    metric: str
+    value: int | float
+    minimum: int | float | None = None
+    maximum: int | float | None = None
+
+
+class CheckResult(Frozen):
+    name: str
+    verdict: Verdict | None
+    """None where the check could not apply; the message then gives the reason."""
+    message: str
+    measurements: tuple[Measurement, ...] = ()
+    counts: Mapping[str, int] = {}
+    offenders: tuple[Offender, ...] = ()
+    warnings: tuple[str, ...] = ()
+    next_step: str | None = None
+
+
+class Report(Frozen):
+    """The judgement of one batch."""
+
+    source: str
+    dataset: str | None = None
+    batch_id: str | None = None
+    reference: str | None = None
+    checks: tuple[CheckResult, ...]
+    profile: Profile
+
+    @property
+    def verdict(self) -> Verdict:
+        """`pass`, `skip` or `fail`: the worst that any check gave."""
+        verdict = worst(check.verdict for check in self.checks)
+        return verdict if verdict.holds else Verdict.PASS
+
+    @property
+    def features(self) -> int:
+        return self.profile.features
+
+    @property
+    def metrics(self) -> dict[str, int | float]:
+        """Values by metric name. What was not measured is absent."""
+        return {m.metric: m.value for check in self.checks for m in check.measurements}
+
+    @property
+    def warnings(self) -> list[str]:
+        from_checks = (warning for check in self.checks for warning in check.warnings)
+        return list(dict.fromkeys([*from_checks, *self.profile.notes]))
+
+    def check(self, name: str) -> CheckResult:
+        """The result of the check called `name`."""
+        return {check.name: check for check in self.checks}[name]
+
+    def to_dict(self) -> dict[str, Any]:
+        """The object that `--format json` prints."""
+        groups = self.profile.groups
+        extent = merge_extents(group.extent for group in groups[:1])
+        internal = {"offenders": {"__all__": {"position"}}}
+        return {
+            "verdict": self.verdict.value,
+            "features": self.features,
+            "metrics": self.metrics,
+            "checks": [check.model_dump(mode="json", exclude=internal) for check in self.checks],
+            "causes": [],
+            "warnings": self.warnings,
+            "source": self.source,
+            "dataset": self.dataset,
+            "batch_id": self.batch_id,
+            "reference": self.reference,
+            "crs": groups[0].crs.label if groups else None,
+            "bounds": list(extent.bounds) if extent else None,
+            "geometry_types": dict(self.profile.types),
+        }
+
+    def to_json(self) -> str:
+        return json.dumps(self.to_dict(), allow_nan=False)

@@ -1,0 +1,69 @@
+"""GeoParquet, and Parquet with its own geometry types."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from spatial_health.errors import CouldNotCheck, first_line
+from spatial_health.sources.files import geoarrow
+from spatial_health.sources.files.base import CHUNK_BYTES, Reading, chunk_rows
+from spatial_health.sources.files.geoarrow import GeometryColumn
+from spatial_health.sources.geometry.profiler import Chunk
+
+_DEFAULT_CRS = "OGC:CRS84"  # what an absent `crs` means; a null one means unknown
+
+
+def read(reading: Reading) -> Iterator[Chunk]:
+    try:
+        file = pq.ParquetFile(
+            reading.path, buffer_size=CHUNK_BYTES, pre_buffer=False, page_checksum_verification=True
+        )
+    except (OSError, pa.ArrowException) as error:
+        raise CouldNotCheck(f"{reading.name} does not open: {first_line(error)}") from None
+    with file:
+        try:
+            declared, primary = _declared_columns(file)
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
+            raise CouldNotCheck(f"{reading.name} has malformed geo metadata: {error!r}") from None
+        column = geoarrow.choose_column(reading, file.schema_arrow, declared, primary)
+        id_column = reading.options.choose_id_column(file.schema_arrow.names, reading.name)
+        reading.rows_declared = file.metadata.num_rows
+        for number in range(file.num_row_groups):
+            group = file.metadata.row_group(number)
+            batches = file.iter_batches(
+                chunk_rows(group.total_byte_size, group.num_rows),
+                row_groups=[number],
+                columns=[column.name, *filter(None, [id_column])],
+            )
+            try:
+                for batch in batches:
+                    yield geoarrow.to_chunk(reading, batch, column, id_column)
+            except (OSError, pa.ArrowException) as error:
+                reading.damaged(f"cannot be read in row group {number}: {first_line(error)}")
+
+
+def _declared_columns(file: pq.ParquetFile) -> tuple[dict[str, GeometryColumn], str | None]:
+    keys = file.metadata.metadata or {}
+    columns = geoarrow.tagged_columns(file.schema_arrow)
+    for leaf in file.schema:
+        stated = json.loads(leaf.logical_type.to_json())
+        if stated["Type"] in ("Geometry", "Geography"):
+            edges = "spherical" if stated["Type"] == "Geography" else None
+            columns[leaf.path] = GeometryColumn(leaf.path, "wkb", _parquet_crs(stated, keys), edges)
+    geo = json.loads(keys.get(b"geo", b'{"columns": {}}'))
+    for name, stated in geo["columns"].items():
+        crs = stated.get("crs", _DEFAULT_CRS)
+        columns[name] = GeometryColumn(name, stated["encoding"], crs, stated.get("edges"))
+    return columns, geo.get("primary_column")
+
+
+def _parquet_crs(logical_type: dict[str, Any], keys: dict[bytes, bytes]) -> str | None:
+    scheme, _, value = (crs := str(logical_type.get("crs") or _DEFAULT_CRS)).partition(":")
+    if scheme == "projjson":
+        return keys[value.encode()].decode()
+    if scheme == "srid":
+        return None if value == "0" else f"EPSG:{value}"
+    return crs

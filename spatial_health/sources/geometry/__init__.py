@@ -1,0 +1,1 @@
+"""Profiling WKB with shapely: the engine of every source that is not a database."""

@@ -1,0 +1,1 @@
+"""A batch in a PostGIS table or view, profiled where it lies."""

@@ -1,0 +1,95 @@
+"""Finds tables, their columns and their SRIDs in the catalogs."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from psycopg import sql
+
+from spatial_health import crs as crs_tools
+from spatial_health.errors import ConfigError, CouldNotCheck, suggest
+from spatial_health.profile import NO_CRS, Crs
+from spatial_health.sources import ID_COLUMNS
+from spatial_health.sources.postgis.connection import Session
+
+_IDENTIFIER = r'(?:"(?:[^"]|"")+"|[^\W\d][\w$]*)'
+_SQL_NAME = re.compile(rf"(?:{_IDENTIFIER}\.)?{_IDENTIFIER}")
+_SPATIAL_TYPES = ("geometry", "geography")
+
+
+@dataclass(frozen=True)
+class Relation:
+    label: str
+    """The name as SQL writes it, with quotes and schema where it needs them."""
+    identifier: sql.Identifier
+    kind: str
+    row_security: bool
+    columns: dict[str, Any]
+
+    @property
+    def spatial_columns(self) -> list[str]:
+        return [name for name, column in self.columns.items() if column.type in _SPATIAL_TYPES]
+
+    def column(self, name: str) -> str:
+        """The column that `name` means, letter for letter or as SQL reads it."""
+        as_sql = name[1:-1].replace('""', '"') if re.fullmatch('".+"', name) else name.lower()
+        for candidate in (name, as_sql):
+            if candidate in self.columns:
+                return candidate
+        choices = [column for column in self.columns if column != "ctid"]
+        raise ConfigError(f"{self.label} has no column {name!r}; {suggest(name, choices)}")
+
+    def geometry_column(self, name: str | None, option: str = "geometry_column") -> str:
+        spatial = self.spatial_columns
+        if name is not None:
+            if (column := self.column(name)) not in spatial:
+                raise ConfigError(f"column {column!r} of {self.label} is not geometry or geography")
+            return column
+        if not spatial:
+            raise ConfigError(f"{self.label} has no geometry or geography column")
+        if len(spatial) > 1:
+            listed = ", ".join(map(repr, spatial))
+            raise ConfigError(f"{self.label} has several spatial columns ({listed}): set {option}")
+        return spatial[0]
+
+    def row_id(self, name: str | None) -> sql.Composable:
+        """What identifies a row: the named column, the primary key, a usual id column or ctid."""
+        readable = {n: column for n, column in self.columns.items() if column.readable}
+        key = [n for n, column in readable.items() if column.in_primary_key]
+        usual = [n for wanted in (*ID_COLUMNS, "ctid") for n in readable if n.lower() == wanted]
+        chosen = [self.column(name)] if name else key or usual[:1]
+        return sql.SQL(", ").join(map(sql.Identifier, chosen)) if chosen else sql.NULL
+
+
+def find_relation(session: Session, name: str) -> Relation:
+    found = session.fetch(
+        "find_relation", name=name, parsed=name if _SQL_NAME.fullmatch(name) else None
+    )
+    if not found:
+        raise CouldNotCheck(
+            f"no table or view {name!r} in database {session.connection.info.dbname!r}"
+        )
+    if len(found) > 1:
+        choices = " or ".join(sorted(row.label for row in found))
+        raise ConfigError(f"{name!r} may mean {choices}: write it as one of these")
+    (row,) = found
+    return Relation(
+        label=row.label,
+        identifier=sql.Identifier(row.schema, row.name),
+        kind=row.kind,
+        row_security=row.row_security,
+        columns={column.name: column for column in session.fetch("columns", relation=row.oid)},
+    )
+
+
+def find_crs(session: Session, srid: int) -> Crs:
+    """What an SRID means in this database."""
+    if srid == 0:
+        return NO_CRS
+    for row in session.fetch("spatial_ref_sys", srid=srid):
+        official = row.code if str(row.code).startswith(("EPSG:", "ESRI:")) else None
+        for definition in (official, row.srtext, row.proj4text):
+            if (crs := crs_tools.from_definition(definition)).definition:
+                label = crs.label if crs.srid == srid else f"SRID {srid} ({crs.label})"
+                return Crs(label=label, definition=crs.definition, srid=srid)
+    return Crs(label=f"SRID {srid}, which spatial_ref_sys does not define")

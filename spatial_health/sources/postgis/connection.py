@@ -1,0 +1,105 @@
+"""One read-only snapshot of a database, and what its failures mean for a check."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from os import environ
+from typing import Any
+
+import psycopg
+from psycopg import errors
+from psycopg.conninfo import conninfo_to_dict
+from psycopg.rows import namedtuple_row
+
+from spatial_health import statements
+from spatial_health.errors import ConfigError, CouldNotCheck, SpatialHealthError, first_line
+
+Connect = Callable[[], psycopg.Connection[Any]]
+"""Opens a new connection, which the caller closes."""
+
+_CONNECT_TIMEOUT_SECONDS = 10
+# Notice within a minute that the server's machine has gone.
+_KEEPALIVES = {"keepalives_idle": 30, "keepalives_interval": 10, "keepalives_count": 3}
+
+
+def connect(dsn: str | None) -> psycopg.Connection[Any]:
+    """Connect with `dsn`. libpq's environment and service files fill in what it leaves out."""
+    # libpq quotes the part that it cannot read, and that may be a piece of the password.
+    malformed = ConfigError(
+        "the connection string is malformed: percent-encode special characters in a URL's "
+        "password, or put a keyword's value in single quotes"
+    )
+    try:
+        given = conninfo_to_dict(dsn or "")
+    except psycopg.ProgrammingError:
+        raise malformed from None
+    host, port, database = (str(given.get(key, "")) for key in ("host", "port", "dbname"))
+    if "@" in host[1:] or port.strip("0123456789,") or ("://" in (dsn or "") and "@" in database):
+        raise malformed
+
+    defaults: dict[str, Any] = {"fallback_application_name": "spatial-health", **_KEEPALIVES}
+    if "PGCONNECT_TIMEOUT" not in environ:
+        defaults["connect_timeout"] = _CONNECT_TIMEOUT_SECONDS
+    parameters: dict[str, Any] = defaults | given | {"client_encoding": "utf8"}
+    return psycopg.connect(**parameters)
+
+
+@dataclass(frozen=True)
+class Session:
+    """Runs the statements of `sql/postgis`."""
+
+    connection: psycopg.Connection[Any]
+
+    def fetch(self, name: str, /, **variables: object) -> list[Any]:
+        # Binary results need the extended protocol, in which a filter cannot add a statement.
+        # A server-side cursor would rule out parallel workers.
+        with psycopg.RawCursor(self.connection, row_factory=namedtuple_row) as cursor:
+            cursor.execute(*statements.compose(f"postgis/{name}", **variables), binary=True)
+            return cursor.fetchall()
+
+
+@contextmanager
+def read_only(
+    opener: Connect, *, statement_timeout: float, lock_timeout: float
+) -> Iterator[Session]:
+    """A session in which every statement sees the same data. Timeouts are in seconds."""
+    try:
+        connection = opener()
+    except psycopg.Error as error:
+        raise CouldNotCheck(f"cannot connect to the database: {first_line(error)}") from None
+    try:
+        connection.rollback()
+        connection.autocommit = False
+        connection.read_only = True
+        connection.isolation_level = psycopg.IsolationLevel.REPEATABLE_READ
+        connection.prepare_threshold = None  # a pooler may switch servers between transactions
+        session = Session(connection)
+        (settings,) = session.fetch(
+            "begin",
+            statement_timeout_ms=str(max(1, round(statement_timeout * 1000))),
+            lock_timeout_ms=str(max(1, round(lock_timeout * 1000))),
+        )
+        if settings.postgis_schema is None:
+            raise CouldNotCheck(f"PostGIS is not installed in database {connection.info.dbname!r}")
+        session.fetch("watch_client")
+        yield session
+    except psycopg.Error as error:
+        raise _explain(error, statement_timeout, lock_timeout) from None
+    finally:
+        if connection.info.transaction_status == psycopg.pq.TransactionStatus.ACTIVE:
+            with suppress(psycopg.Error):
+                connection.cancel_safe(timeout=5)
+        connection.close()
+
+
+def _explain(
+    error: psycopg.Error, statement_timeout: float, lock_timeout: float
+) -> SpatialHealthError:
+    cause = error.diag.message_primary or first_line(error)
+    if isinstance(error, errors.LockNotAvailable):
+        return CouldNotCheck(f"a table stayed locked past the lock timeout of {lock_timeout:g} s")
+    if isinstance(error, errors.QueryCanceled):
+        return CouldNotCheck(f"{cause} (statement_timeout is {statement_timeout:g} s)")
+    if isinstance(error, errors.InsufficientPrivilege):
+        return CouldNotCheck(f"{cause}: the role needs SELECT on it")
+    return CouldNotCheck(f"the database stopped the check: {cause}")

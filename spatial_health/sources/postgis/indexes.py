@@ -1,0 +1,129 @@
+"""Whether a box query on a table or view can use a spatial index, and how much that is used."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import psycopg
+from psycopg import sql
+
+from spatial_health.profile import TableIndex
+from spatial_health.sources.postgis.catalog import find_relation
+from spatial_health.sources.postgis.connection import Session
+from spatial_health.sources.postgis.scan import Selection
+
+_Node = dict[str, Any]
+_PLANNER_SWITCHES = {"enable_seqscan": "off", "enable_indexscan": "on", "enable_bitmapscan": "on"}
+
+
+def inspect_indexes(
+    session: Session, watched: Sequence[Selection], required: Sequence[str]
+) -> tuple[TableIndex, ...]:
+    """One result for each table that the check reads, and for each that is named as required."""
+    by_label = {rows.relation.label: rows for rows in watched}
+    found = {}
+    for name in required:
+        relation = find_relation(session, name)
+        # Of several spatial columns, it is enough that one is indexed, unless the check reads one.
+        columns = relation.spatial_columns or [relation.geometry_column(None)]
+        candidates = [Selection(relation=relation, geometry_column=column) for column in columns]
+        if relation.label in by_label:
+            candidates = [by_label[relation.label]]
+        results = (_inspect(session, rows, required=True) for rows in candidates)
+        found[relation.label] = max(results, key=lambda result: result.state == "usable")
+    for label, rows in by_label.items():
+        if label not in found:
+            found[label] = _inspect(session, rows, required=False)
+    return tuple(found.values())
+
+
+def _inspect(session: Session, selection: Selection, *, required: bool) -> TableIndex:
+    """The plan names the tables beneath a view or a partitioned table; each needs an index."""
+    label = selection.relation.label
+    scans = _box_scans(session, selection)
+    if not scans:
+        detail = "a box query on it reads no local table's geometry"
+        state = "missing" if required else "not_applicable"
+        return TableIndex.model_validate(
+            {"table": label, "required": required, "state": state, "detail": detail}
+        )
+
+    indexes = session.fetch("spatial_indexes", tables=list(scans))
+    tables = {row.table: row for row in indexes}.values()
+    found = TableIndex(
+        table=label,
+        required=required,
+        state="usable",
+        rows=sum(table.rows for table in tables),
+        sequential_scans=sum(table.sequential_scans for table in tables),
+        index_scans=sum(index.index_scans for index in indexes),
+    )
+    if unindexed := [name for name, indexed in scans.items() if not indexed]:
+        own = session.fetch("spatial_indexes", tables=unindexed[:1])
+        return found.model_copy(update=_diagnose(selection, own))
+    return found
+
+
+def _diagnose(selection: Selection, indexes: list[Any]) -> dict[str, str]:
+    table = indexes[0].table
+    where = "" if table == selection.relation.label else f" on {table}"
+    column = sql.Identifier(selection.geometry_column).as_string()
+    if selection.relation.kind == "v":
+        create = f"Create a GiST index on the geometry of {table}."
+    else:
+        concurrently = "" if selection.relation.kind == "p" and not where else " CONCURRENTLY"
+        create = f"CREATE INDEX{concurrently} ON {table} USING gist ({column});"
+    if invalid := [index.index for index in indexes if index.valid is False]:
+        return {
+            "state": "invalid",
+            "detail": f"the spatial index {invalid[0]}{where} is invalid",
+            "fix": f"REINDEX INDEX CONCURRENTLY {invalid[0]};",
+        }
+    if indexes[0].index is None:
+        return {"state": "missing", "detail": f"no spatial index{where}", "fix": create}
+    detail = f"the planner cannot use {indexes[0].index}{where} for a box query on {column}"
+    return {"state": "unusable", "detail": detail, "fix": create}
+
+
+def _box_scans(session: Session, selection: Selection) -> dict[str, bool]:
+    """The tables whose geometry a box query tests, and whether an index does that for each."""
+    if selection.where:
+        # Under the condition, the planner may prefer another index; but a partial one needs it.
+        whole = _box_scans(session, _unfiltered(selection))
+        if all(whole.values()):
+            return whole
+        return {t: whole.get(t) or used for t, used in _planned(session, selection).items()}
+    return _planned(session, _unfiltered(selection))
+
+
+def _unfiltered(selection: Selection) -> Selection:
+    return Selection(relation=selection.relation, geometry_column=selection.geometry_column)
+
+
+def _planned(session: Session, selection: Selection) -> dict[str, bool]:
+    try:
+        with session.connection.transaction(force_rollback=True):
+            for setting, value in _PLANNER_SWITCHES.items():
+                session.fetch("set_local", setting=setting, value=value)
+            (((plan,),),) = session.fetch(
+                "explain_box_query",
+                **selection.variables,
+                spatial_type=sql.SQL(selection.spatial_type),
+            )
+    except psycopg.Error as error:
+        raise selection.blame(error) from None
+
+    scans: dict[str, bool] = {}
+    for node in _nodes(plan["Plan"]):
+        if "Relation Name" not in node or node["Node Type"] == "Foreign Scan":
+            continue
+        indexed = any(" && " in node.get(key, "") for key in ("Index Cond", "Recheck Cond"))
+        if indexed or " && " in node.get("Filter", ""):
+            table = sql.Identifier(node["Schema"], node["Relation Name"]).as_string()
+            scans[table] = indexed and scans.get(table, True)
+    return scans
+
+
+def _nodes(node: _Node) -> Iterator[_Node]:
+    yield node
+    for child in node.get("Plans", ()):
+        yield from _nodes(child)

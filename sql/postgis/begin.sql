@@ -1,0 +1,18 @@
+-- Settings for the check's transaction alone, so that nothing outlives it behind a pooler.
+-- Returns the schema of PostGIS, or NULL where it is not installed.
+WITH postgis AS (
+    SELECT extnamespace::regnamespace::text AS schema FROM pg_extension WHERE extname = 'postgis'
+)
+SELECT
+    (SELECT schema FROM postgis) AS postgis_schema,
+    set_config('statement_timeout', :'statement_timeout_ms', true) AS statement_timeout,
+    set_config('lock_timeout', :'lock_timeout_ms', true) AS lock_timeout,
+    set_config(
+        'search_path',
+        concat_ws(', ', nullif(current_setting('search_path'), ''), (SELECT schema FROM postgis)),
+        true
+    ) AS search_path,
+    -- PostGIS declares costs so high that every scan would be compiled, for no gain.
+    set_config('jit', 'off', true) AS jit,
+    -- The planner expects a group per row from profile.sql, and would sort the batch on disk.
+    set_config('enable_sort', 'off', true) AS enable_sort

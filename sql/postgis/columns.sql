@@ -1,0 +1,20 @@
+-- A relation's columns, with domains resolved to the type beneath them.
+WITH RECURSIVE typed AS (
+    SELECT attnum, atttypid AS type FROM pg_attribute WHERE attrelid = :'relation'::bigint::oid
+    UNION ALL
+    SELECT attnum, typbasetype FROM typed JOIN pg_type ON pg_type.oid = type WHERE typtype = 'd'
+)
+SELECT
+    a.attname AS name,
+    t.typname AS type,
+    has_column_privilege(a.attrelid, a.attnum, 'SELECT') AS readable,
+    EXISTS (
+        SELECT FROM pg_index AS i
+        WHERE i.indrelid = a.attrelid AND i.indisprimary AND a.attnum = ANY (i.indkey)
+    ) AS in_primary_key
+FROM pg_attribute AS a
+JOIN typed USING (attnum)
+JOIN pg_type AS t ON t.oid = typed.type AND t.typtype <> 'd'
+WHERE a.attrelid = :'relation'::bigint::oid AND NOT a.attisdropped
+    AND (a.attnum > 0 OR a.attname = 'ctid')
+ORDER BY a.attnum

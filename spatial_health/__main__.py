@@ -1,0 +1,3 @@
+from spatial_health.cli import main
+
+main()

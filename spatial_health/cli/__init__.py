@@ -1,0 +1,76 @@
+"""The `spatial-health` command."""
+
+import json
+import signal
+import sys
+from importlib.metadata import version
+from itertools import pairwise
+from types import FrameType
+from typing import Annotated, NoReturn
+
+import typer
+
+from spatial_health.cli import check, init
+from spatial_health.errors import ConfigError, CouldNotCheck, SpatialHealthError, first_line
+from spatial_health.outputs.text import printable
+
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.command("check")(check.command)
+app.command("init")(init.command)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"spatial-health {version('spatial-health')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """A data-quality gate for spatial data.
+
+    Exit codes: 0 pass, 99 skip (quarantined), 1 fail, 2 bad flags or config, 3 could not check.
+    """
+
+
+class _Stopped(BaseException):
+    """Unwinds the run on a signal, which cancels its query and removes its temporary files."""
+
+
+def _stop(number: int, _frame: FrameType | None) -> NoReturn:
+    raise _Stopped(f"stopped by {signal.Signals(number).name}")
+
+
+def run(arguments: list[str]) -> int:
+    """Run the command, and give its exit code. No error escapes as a traceback."""
+    problem: SpatialHealthError
+    try:
+        return int(
+            app(arguments or ["--help"], prog_name="spatial-health", standalone_mode=False) or 0
+        )
+    except SpatialHealthError as error:
+        problem = error
+    except _Stopped as stop:
+        problem = CouldNotCheck(str(stop))
+    except Exception as error:
+        if hasattr(error, "format_message"):  # typer does not export the base of its usage errors
+            problem = ConfigError(f"{error.format_message()} (see --help)")
+        else:
+            problem = CouldNotCheck(f"unexpected {type(error).__name__}: {first_line(error)}")
+    heading = "could not check" if isinstance(problem, CouldNotCheck) else "error"
+    print(f"spatial-health: {heading}: {printable(str(problem))}", file=sys.stderr)
+    if "--format=json" in arguments or ("--format", "json") in pairwise(arguments):
+        print(json.dumps({"verdict": None, "error": str(problem)}))
+    return problem.exit_code
+
+
+def main() -> NoReturn:
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, _stop)
+    # A verdict must not be lost because the terminal cannot show one of its characters.
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    sys.exit(run(sys.argv[1:]))

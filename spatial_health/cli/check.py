@@ -1,0 +1,20 @@
+"""`spatial-health check`."""
+
+from typing import Any
+
+from spatial_health import api
+from spatial_health.cli.console import progress_bar, show
+from spatial_health.cli.flags import Format, FormatFlag, given_options, with_options
+from spatial_health.outputs import text
+
+
+@with_options()
+def command(output_format: FormatFlag = Format.TEXT, **flags: Any) -> int:
+    """Judge a batch in files or in PostGIS: pass, skip (quarantine) or fail."""
+    with progress_bar() as progress:
+        report = api.run(given_options(flags), progress=progress)
+    if output_format == Format.JSON:
+        print(report.to_json())
+    else:
+        show(text.render(report))
+    return report.verdict.exit_code

@@ -1,0 +1,47 @@
+"""Writing to the terminal, and showing progress there."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.text import Text
+
+from spatial_health.outputs.text import printable
+from spatial_health.sources import Progress, no_progress
+
+
+def show(text: Text) -> None:
+    # Lines are left whole, so that they can be searched and pasted.
+    Console(soft_wrap=True).print(text)
+
+
+@contextmanager
+def progress_bar() -> Iterator[Progress]:
+    """A bar on stderr that vanishes when the work is done. Nothing, unless that is a terminal."""
+    if not sys.stderr.isatty():
+        yield no_progress
+        return
+    from rich import progress
+
+    bar = progress.Progress(
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.TextColumn("{task.fields[count]}"),
+        progress.TimeElapsedColumn(),
+        console=Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
+    )
+
+    def advance(label: str, done: int, total: int | None) -> None:
+        description = f"Reading {printable(label)}"
+        if [task.description for task in bar.tasks] != [description]:
+            for finished in bar.task_ids:
+                bar.remove_task(finished)
+            bar.add_task(description, total=total, count="")
+        count = f"{done:,}{f' of {total:,}' if total else ''} rows" if done else ""
+        bar.update(bar.task_ids[0], completed=done, count=count)
+
+    with bar:
+        yield advance

@@ -1,0 +1,80 @@
+"""Makes command-line flags of the fields of `Options`."""
+
+import inspect
+from collections.abc import Callable, Collection
+from enum import StrEnum
+from typing import Annotated, Any, TypeVar
+
+import typer
+
+from spatial_health.errors import ConfigError
+from spatial_health.options import Options
+
+_Command = TypeVar("_Command", bound=Callable[..., Any])
+
+_REPEATED = {
+    "index_tables": "--index-table",
+    "thresholds": "--threshold",
+    "on_breach": "--on-breach",
+}
+_METAVARS = {
+    "thresholds": "NAME=VALUE",
+    "on_breach": "CHECK=skip|fail|warn",
+    "load": "snapshot|incremental",
+    "index_tables": "TABLE",
+    "reference": "PATH",
+    "reference_where": "SQL",
+    "config": "FILE",
+    "dataset": "NAME",
+}
+
+
+class Format(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+
+
+FormatFlag = Annotated[Format, typer.Option("--format", help="json prints one object on stdout.")]
+
+
+def with_options(names: Collection[str] = Options.model_fields) -> Callable[[_Command], _Command]:
+    """Give a command these options as flags. It receives them in its `**flags`."""
+
+    def decorate(command: _Command) -> _Command:
+        own = [p for p in inspect.signature(command).parameters.values() if p.kind != p.VAR_KEYWORD]
+        parameters = [*map(_parameter, names), *(p.replace(kind=p.KEYWORD_ONLY) for p in own)]
+        command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        command.__annotations__ = {p.name: p.annotation for p in parameters}
+        return command
+
+    return decorate
+
+
+def _parameter(name: str) -> inspect.Parameter:
+    """Values stay text, for `Options` to validate. Unset ones stay None, for the config to fill."""
+    field = Options.model_fields[name]
+    description = f"{field.description}" + (f" [default: {field.default}]" if field.default else "")
+    annotation: Any
+    if name == "path":
+        annotation = Annotated[list[str] | None, typer.Argument(help=description)]
+    else:
+        flag = _REPEATED.get(name, "--" + name.replace("_", "-"))
+        metavar = _METAVARS.get(name, name.rpartition("_")[2].upper().replace("TIMEOUT", "SECONDS"))
+        option = typer.Option(flag, help=description, metavar=metavar)
+        annotation = (
+            Annotated[list[str] | None, option]
+            if name in _REPEATED
+            else Annotated[str | None, option]
+        )
+    return inspect.Parameter(
+        name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
+    )
+
+
+def given_options(flags: dict[str, Any]) -> dict[str, Any]:
+    given = {name: value for name, value in flags.items() if value not in (None, [], ())}
+    for name in given.keys() & {"thresholds", "on_breach"}:
+        if wrong := [pair for pair in given[name] if "=" not in pair]:
+            raise ConfigError(f"{_REPEATED[name]} takes {_METAVARS[name]}, not {wrong[0]!r}")
+        given[name] = dict(pair.split("=", 1) for pair in given[name])
+    return given

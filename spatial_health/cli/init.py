@@ -1,0 +1,107 @@
+"""`spatial-health init`."""
+
+import os
+import re
+import shlex
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+
+from spatial_health import config, runner
+from spatial_health.checks import CHECKS, THRESHOLDS
+from spatial_health.cli.console import progress_bar
+from spatial_health.cli.flags import given_options, with_options
+from spatial_health.crs import srid_of
+from spatial_health.errors import ConfigError
+from spatial_health.options import Options, as_list
+from spatial_health.outputs.text import printable
+from spatial_health.profile import Profile
+
+# The connection string may hold a password, and the batch id changes from run to run.
+_NOT_STORED = {"dsn", "batch_id", "dataset", "config"}
+
+
+@with_options([name for name in Options.model_fields if name not in ("thresholds", "on_breach")])
+def command(**flags: Any) -> int:
+    """Inspect a file or table, and add a starting dataset for it to the config file."""
+    options = Options.of(given_options(flags))
+    options.require_complete(has_data=False)
+    file = Path(options.config or config.DEFAULT_FILE).expanduser()
+    existing = config.read_datasets(file) if file.exists() else {}
+
+    settings = options.model_dump(exclude_unset=True, exclude=_NOT_STORED)
+    with progress_bar() as progress, runner.open_sources(options, progress=progress) as sources:
+        name = options.dataset or _default_name(
+            options.layer or options.table or sources.batch_label
+        )
+        if name in existing:
+            raise ConfigError(f"{file} already has a dataset {name!r}; name another with --dataset")
+        profile = sources.batch()
+        if rows := sources.batch_rows:
+            settings |= {"table": rows.relation.label, "geometry_column": rows.geometry_column}
+            if options.batch_column in rows.relation.columns:
+                settings["batch_column"] = options.batch_column
+    for key in settings.keys() & {"path", "reference"}:
+        paths = [_from_folder_of(file, path) for path in as_list(settings[key])]
+        settings[key] = paths[0] if len(paths) == 1 else paths
+    if profile.frame and (srid := srid_of(profile.frame)):
+        settings.setdefault("srid", srid)
+
+    try:
+        with file.open("a", encoding="utf-8") as toml:
+            toml.write(("\n\n" if toml.tell() else "") + _dataset_toml(name, settings, profile))
+    except OSError as error:
+        raise ConfigError(f"cannot write {file}: {error.strerror}") from None
+
+    arguments = ["spatial-health", "check", "--dataset", name]
+    arguments += ["--config", str(file)] if options.config else []
+    arguments += ["--batch-id", "ID"] if "batch_column" in settings else []
+    print(printable(f"Added dataset {name!r} to {file}: {_summary(profile)}."))
+    if options.dsn:
+        print("The connection is not stored: pass --dsn, or use libpq's environment.")
+    print(printable(f"Next: {shlex.join(arguments)}"))
+    return 0
+
+
+def _default_name(source: str) -> str:
+    stem = Path(source).name.partition(".")[0] if Path(source).exists() else source
+    return re.sub(r"[\W_]+", "_", stem).strip("_").lower() or "dataset"
+
+
+def _from_folder_of(file: Path, path: str) -> str:
+    return (
+        path if Path(path).is_absolute() or path[0] == "~" else os.path.relpath(path, file.parent)
+    )
+
+
+def _summary(profile: Profile) -> str:
+    crs = ", ".join(group.crs.label for group in profile.groups) or "no CRS"
+    return f"{profile.features:,} features ({profile.bad_rows:,} bad), {crs}"
+
+
+def _dataset_toml(name: str, settings: dict[str, Any], profile: Profile) -> str:
+    heading = tomli_w.dumps({"datasets": {name: {}}}).strip().removesuffix("]")
+    hints = {
+        "assume_srid": "4326  # the data declares no CRS: say which it is in",
+        "reference_table"
+        if "table" in settings
+        else "reference": '"..."  # to judge extent and volume',
+        "load": '"snapshot"  # or "incremental", if a batch is a part of the reference',
+    }
+    if profile.frame or not profile.groups:
+        del hints["assume_srid"]
+    check_names = ", ".join(check.name for check in CHECKS)
+    lines = [
+        printable(f"# {_summary(profile)}"),
+        f"{heading}]",
+        tomli_w.dumps(settings).strip(),
+        *(f"# {key} = {hint}" for key, hint in hints.items() if key not in settings),
+        "",
+        f"{heading}.thresholds]",
+        *(f"# {key} = {field.default}  # {field.description}" for key, field in THRESHOLDS.items()),
+        "",
+        f"{heading}.on_breach]",
+        f'# {CHECKS[0].name} = "fail"  # skip, fail or warn, for {check_names}',
+    ]
+    return "\n".join(lines) + "\n"

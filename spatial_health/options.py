@@ -1,0 +1,197 @@
+"""Every option, defined once for the command line, the TOML file, the Python API and Airflow."""
+
+from collections.abc import Mapping, Sequence
+from datetime import date
+from pathlib import Path
+from typing import Any, Literal, Self
+from uuid import UUID
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+
+from spatial_health.checks import CHECKS, THRESHOLDS
+from spatial_health.errors import ConfigError, suggest
+from spatial_health.profile import Load
+
+DEFAULT_TABLE = "raw_ingestion_layer"
+DEFAULT_BATCH_COLUMN = "ingestion_batch_id"
+
+Paths = str | Path | Sequence[str | Path]
+_DAY = 86_400
+
+
+class Options(BaseModel):
+    """What to check, what to compare it with, and how strictly."""
+
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", hide_input_in_errors=True, defer_build=True
+    )
+
+    path: Paths | None = Field(default=None, description="Files, folders or globs: one batch.")
+    layer: str | None = Field(default=None, description="The layer, where a file has several.")
+    x_column: str | None = Field(default=None, description="A CSV's x or longitude column.")
+    y_column: str | None = Field(default=None, description="A CSV's y or latitude column.")
+
+    dsn: str | None = Field(
+        default=None,
+        repr=False,
+        description="The database. Without it, libpq's environment applies.",
+    )
+    table: str | None = Field(
+        default=None, description=f"The table or view. With a batch id, {DEFAULT_TABLE} unless set."
+    )
+    batch_id: str | int | date | UUID | None = Field(
+        default=None, description="The batch. Without it, the whole table is checked."
+    )
+    batch_column: str = Field(default=DEFAULT_BATCH_COLUMN, description="The batch id's column.")
+    geometry_column: str | None = Field(default=None, description="Needed where there are several.")
+    id_column: str | None = Field(default=None, description="What identifies a row in the report.")
+    index_tables: Sequence[str] = Field(
+        default=(), description="A table whose spatial index must be healthy."
+    )
+    statement_timeout: float = Field(default=1800, gt=0, le=_DAY, description="Seconds for a scan.")
+    lock_timeout: float = Field(
+        default=10, gt=0, le=_DAY, description="Seconds to wait for a lock."
+    )
+
+    reference: Paths | None = Field(default=None, description="Files to compare the batch with.")
+    reference_layer: str | None = Field(default=None, description="The reference's layer.")
+    reference_table: str | None = Field(
+        default=None, description="A table to compare the batch with."
+    )
+    reference_where: str | None = Field(
+        default=None, description="SQL that picks the reference's rows."
+    )
+    reference_geometry_column: str | None = Field(
+        default=None, description="The reference's geometry column."
+    )
+    load: Load | None = Field(
+        default=None, description="snapshot (the default): a full new edition. incremental: a part."
+    )
+
+    srid: int | None = Field(
+        default=None, gt=0, description="The CRS that every feature must be in."
+    )
+    assume_srid: int | None = Field(
+        default=None, gt=0, description="The CRS of data that declares none."
+    )
+
+    thresholds: Mapping[str, float] = Field(default={}, description="Limits, by name.")
+    on_breach: Mapping[str, Literal["skip", "fail", "warn"]] = Field(
+        default={}, description="The verdict of a breach, by check."
+    )
+
+    dataset: str | None = Field(
+        default=None, description="The dataset's name, as in the config file."
+    )
+    config: str | Path | None = Field(
+        default=None, description="The config file: spatial-health.toml unless set."
+    )
+
+    @classmethod
+    def of(cls, values: Mapping[str, Any], origin: str = "") -> Self:
+        """Validate `values`, raising a `ConfigError` of one line that starts with `origin`."""
+        try:
+            return cls.model_validate(values)
+        except ValidationError as invalid:
+            error = invalid.errors()[0]
+            place = [str(part) for part in error["loc"]]
+            if error["type"] == "extra_forbidden":
+                problem = _unknown_option(place[0])
+            elif error["type"] == "value_error":
+                problem = error["msg"].removeprefix("Value error, ")
+            else:
+                name = ".".join(place[: 2 if place[0] in ("thresholds", "on_breach") else 1])
+                problem = f"{name}: {error['msg']}"
+            raise ConfigError(origin + problem) from None
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _not_blank(cls, value: Any, info: Any) -> Any:
+        # An unset variable or template must not turn into "the whole table" or "no reference".
+        parts = value if isinstance(value, list | tuple) else [value]
+        no_paths = not parts and info.field_name in ("path", "reference")
+        if no_paths or any(isinstance(part, str) and not part.strip() for part in parts):
+            raise ValueError(f"{info.field_name} is empty")
+        if any(isinstance(part, str) and "\0" in part for part in parts):
+            raise ValueError(f"{info.field_name} holds a NUL character")
+        if isinstance(value, bool) and cls.model_fields[info.field_name].annotation is not bool:
+            raise ValueError(f"{info.field_name} cannot be true or false")
+        return value
+
+    @field_validator("index_tables", mode="before")
+    @classmethod
+    def _one_or_many(cls, value: Any) -> Any:
+        return [value] if isinstance(value, str) else value
+
+    @field_validator("srid", "assume_srid", mode="before")
+    @classmethod
+    def _without_authority(cls, value: Any) -> Any:
+        return value.strip().upper().removeprefix("EPSG:") if isinstance(value, str) else value
+
+    @field_validator("thresholds", mode="before")
+    @classmethod
+    def _not_switches(cls, thresholds: Any) -> Any:
+        for name, value in thresholds.items() if isinstance(thresholds, Mapping) else ():
+            if isinstance(value, bool):  # true would be read as 1, and allow everything
+                raise ValueError(f"thresholds.{name} is a number, not true or false")
+        return thresholds
+
+    @field_validator("thresholds")
+    @classmethod
+    def _known_thresholds(cls, thresholds: Mapping[str, float]) -> Mapping[str, float]:
+        for name in thresholds.keys() - THRESHOLDS.keys():
+            raise ValueError(f"unknown threshold {name!r}; {suggest(name, THRESHOLDS)}")
+        for check in CHECKS:
+            try:
+                check.thresholds.model_validate(thresholds)
+            except ValidationError as invalid:
+                error = invalid.errors()[0]
+                raise ValueError(f"thresholds.{error['loc'][0]}: {error['msg']}") from None
+        return thresholds
+
+    @field_validator("on_breach")
+    @classmethod
+    def _known_checks(cls, on_breach: Mapping[str, str]) -> Mapping[str, str]:
+        names = [check.name for check in CHECKS]
+        for name in on_breach.keys() - set(names):
+            raise ValueError(f"on_breach names an unknown check {name!r}; {suggest(name, names)}")
+        return on_breach
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        for one, other in (("path", "table"), ("reference", "reference_table")):
+            if getattr(self, one) and getattr(self, other):
+                raise ValueError(f"{one} and {other} cannot both be set")
+        return self
+
+    def require_complete(self, *, has_data: bool) -> None:
+        """Raise unless these options, now merged from everywhere, describe a check."""
+        if has_data and (self.path or self.table):
+            raise ConfigError("data in memory cannot be checked together with a path or a table")
+        if not (has_data or self.path or self.table or self.batch_id is not None):
+            raise ConfigError("nothing to check: give a path, a table, a batch id or a dataset")
+        needs = {
+            "reference_where": "reference_table",
+            "reference_layer": "reference",
+            "x_column": "y_column",
+            "y_column": "x_column",
+        }
+        for option, needed in needs.items():
+            if getattr(self, option) and not getattr(self, needed):
+                raise ConfigError(f"{option} needs {needed}")
+
+    @property
+    def batch(self) -> str | None:
+        """The batch id as text."""
+        return None if self.batch_id is None else str(self.batch_id)
+
+
+def as_list(paths: Paths) -> list[str]:
+    return [str(paths)] if isinstance(paths, str | Path) else [str(path) for path in paths]
+
+
+def _unknown_option(name: str) -> str:
+    hint = suggest(name, [*Options.model_fields, *(f"thresholds.{key}" for key in THRESHOLDS)])
+    if name in THRESHOLDS:
+        hint = "it belongs under thresholds"
+    return f"unknown option {name!r}; {hint}"

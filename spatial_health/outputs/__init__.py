@@ -1,0 +1,1 @@
+"""Outputs: each renders a finished report, without knowing any check."""

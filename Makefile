@@ -1,0 +1,40 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test quick lint services constraints
+
+demo: .venv/.runtime
+	$(BIN)/spatial-health check examples/parcels.geojson --reference examples/parcels_published.geojson
+	@echo
+	$(BIN)/spatial-health check examples/parcels_faulty.geojson --reference examples/parcels_published.geojson; \
+		code=$$?; echo; echo "exit code $$code"; test $$code -eq 99
+
+test: .venv/.dev services
+	$(BIN)/pytest $(ARGS)
+
+quick: .venv/.dev services
+	$(BIN)/pytest -m "not slow" $(ARGS)
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo
+
+services:
+	scripts/install-services
+
+constraints: .venv/.dev
+	$(BIN)/pip freeze --exclude-editable > constraints.txt
+
+$(BIN)/pip:
+	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: set PYTHON")'
+	$(PYTHON) -m venv .venv
+
+.venv/.runtime: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable .
+	touch $@
+
+.venv/.dev: pyproject.toml constraints.txt | $(BIN)/pip
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@ .venv/.runtime

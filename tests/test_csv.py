@@ -1,0 +1,164 @@
+"""CSV as people save it."""
+
+import pytest
+
+from spatial_health import ConfigError, check
+
+CLEAN = "id,name,lon,lat\n1,Fourvière,4.8225,45.7622\n2,Gerland,-4.8317,45.7\n"
+BOUNDS = [-4.8317, 45.7, 4.8225, 45.7622]
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(text, encoding="utf-8", **options):
+        (tmp_path / "a.csv").write_bytes(text.encode(encoding))
+        return check("a.csv", **options)
+
+    return save
+
+
+VARIANTS = {
+    "semicolons and decimal commas": CLEAN.replace(",", ";").replace(".", ","),
+    "quoted decimal commas": 'id,lon,lat\n1,"4,8225","45,7622"\n2,"-4,8317","45,7"\n',
+    "tabs": CLEAN.replace(",", "\t"),
+    "bom": "\ufeff" + CLEAN,
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "cr": CLEAN.replace("\n", "\r"),
+    "header case": CLEAN.replace("lon,lat", " LONGITUDE , Latitude"),
+    "header words": CLEAN.replace("lon,lat", "Site Lon (deg),Site Lat (deg)"),
+    "blank rows": CLEAN.replace("\n", "\n\n,,,\n   \n"),
+    "title": "Stations, by district\nexported today,,,\n\n" + CLEAN,
+    "sep line": "sep=;\n" + CLEAN.replace(",", ";"),
+    "comment": CLEAN + "# checked\n",
+    "spaces": CLEAN.replace(",", ", "),
+    "trailing separator": CLEAN.replace("\n", ",\n"),
+    "no final newline": CLEAN.strip(),
+    "minus sign": CLEAN.replace("-", "\u2212"),
+    "line break in a cell": CLEAN.replace("Gerland", '"Ger\nland, ""sud"""'),
+    "a column called shape": "geometry,lat,lon\nround,45.7622,4.8225\nflat,45.7,-4.8317\n",
+}
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_a_variant_gives_the_clean_result(saved, variant):
+    report = saved(VARIANTS[variant]).to_dict()
+    assert [report[key] for key in ("verdict", "features", "bounds", "crs")] == [
+        "pass",
+        2,
+        BOUNDS,
+        "EPSG:4326",
+    ]
+
+
+def test_accents_in_a_legacy_encoding_do_not_matter(saved):
+    assert saved(CLEAN.replace("name", "libellé"), "cp1252").to_dict()["bounds"] == BOUNDS
+
+
+def test_utf_16_is_named_as_the_cause(saved):
+    with pytest.raises(ConfigError, match="UTF-16"):
+        saved(CLEAN, "utf-16")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "x;y\n534.333;5.735.592,5\n",
+        'x,y\n"534,333","5,735,592.5"\n',
+        "x;y\n534\u00a0333;5\u00a0735\u00a0592,5\n",
+        "Easting;Northing\n534'333;5'735'592.5\n",
+    ],
+)
+def test_thousands_marks(saved, text):
+    assert saved(text, srid=3857).to_dict()["bounds"][:2] == [534333, 5735592.5]
+
+
+def test_a_comma_that_may_be_either_mark_is_not_guessed(saved):
+    with pytest.raises(ConfigError, match="'534,333' may mark decimals or thousands"):
+        saved('x,y\n"534,333","181,250"\n', srid=27700)
+    assert saved("lon;lat\n4,822;45,762\n").to_dict()["bounds"][:2] == [4.822, 45.762]
+
+
+@pytest.mark.parametrize(
+    ("cells", "reason"),
+    [
+        (",", "missing"),
+        ("4.8,", "unparseable"),
+        ("4.8", "unparseable"),
+        ("n/a,45.7", "unparseable"),
+        ("4.8x,45.7", "unparseable"),
+        ("4.8.1,45.7", "unparseable"),
+        ("4_8,45.7", "unparseable"),
+        ("4,8,45,7", "unparseable"),
+        ("inf,45.7", "non-finite coordinate"),
+    ],
+)
+def test_a_coordinate_that_cannot_be_read_is_a_bad_row(saved, cells, reason):
+    report = saved(f"{CLEAN}3,Vaise,{cells}\n")
+    assert [(row.id, row.reason) for row in report.profile.offenders] == [("3", reason)]
+    assert report.to_dict()["bounds"] == BOUNDS
+
+
+def test_rows_without_an_id_are_named_by_line(saved):
+    assert saved("Title\nlon,lat\n4,45\n\n,\n5,46\n").profile.offenders[0].id == "line 5"
+
+
+@pytest.mark.parametrize(
+    ("tail", "message"),
+    [
+        ('3,"Vaise,4,45\n' + "4,x,4,45\n" * 9, "quote that never closes"),
+        ("3,Vaise,4.8", "middle of line 4"),
+    ],
+)
+def test_a_broken_file_is_held_whatever_the_limit(saved, tail, message):
+    validity = saved(CLEAN + tail, thresholds={"max_invalid_ratio": 1}).check("validity")
+    assert (validity.verdict, message in validity.message) == ("skip", True)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'id,WKT\n1,"LINESTRING (1 2, 3 4)"\n',
+        "wkt\nlinestring(1 2,3 4)\n",
+        "Routes\nid;tracé\n1;LINESTRING (1 2, 3 4)\n",
+        'x,y,geom\n9,9,"SRID=4326;LINESTRING Z (1 2 0,3 4 0)"\n',
+    ],
+)
+def test_a_wkt_column_is_found_by_name_or_content(saved, text):
+    assert saved(text, assume_srid=4326).to_dict()["bounds"] == [1, 2, 3, 4]
+
+
+@pytest.mark.parametrize(
+    "text", ["POINT(1,5 2,5)", "POINT(1 2) x", "POINT(1 2", "POINT(a b)", "CIRCLE(1 2)"]
+)
+def test_broken_wkt_is_unparseable(saved, text):
+    assert saved(f"id;wkt\n1;{text}\n").profile.faults == {"unparseable": 1}
+
+
+def test_where_the_crs_comes_from(saved):
+    plain = "X,Y\n4.8,45.7\n"
+    assert saved(plain).verdict == "fail"
+    assert saved(plain, srid=4326).verdict == saved(plain, assume_srid=4326).verdict == "pass"
+    assert saved(plain, assume_srid=4258, srid=4326).verdict == "fail"
+    assert saved(CLEAN, srid=4258).to_dict()["crs"] == "EPSG:4258"
+
+
+def test_the_crs_picks_between_degrees_and_eastings(saved):
+    both = "x,y,lon,lat\n500000,5700000,9,51.45\n"
+    assert saved(both).to_dict()["bounds"][0] == 9
+    assert saved(both, srid=25832).to_dict()["bounds"][0] == 500000
+
+
+def test_two_places_in_a_row_must_be_chosen_between(saved):
+    trips = "from_lon,from_lat,to_lon,to_lat\n1,2,3,4\n"
+    with pytest.raises(ConfigError, match="'from_lon' and 'from_lat'; 'to_lon' and 'to_lat'"):
+        saved(trips)
+    assert saved(trips, x_column="to_lon", y_column="to_lat").to_dict()["bounds"] == [3, 4, 3, 4]
+
+
+def test_a_header_alone_is_an_empty_batch(saved):
+    assert saved("id,lon,lat\n").check("volume").verdict == "fail"
+
+
+def test_a_file_without_a_header_loses_no_row_to_it(saved):
+    with pytest.raises(ConfigError, match="no header"):
+        saved("1,POINT(1 2)\n2,POINT(3 4)\n")

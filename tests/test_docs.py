@@ -1,0 +1,39 @@
+import re
+from pathlib import Path
+
+import pytest
+
+from spatial_health import config
+from spatial_health.checks import THRESHOLDS
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(language):
+    pattern = re.compile(rf"```{language}\n(.*?)```", re.S)
+    return [block for page in PAGES for block in pattern.findall(page.read_text())]
+
+
+@pytest.mark.parametrize("code", [code for code in blocks("python") if "assert " in code])
+def test_python_examples_hold(monkeypatch, code):
+    monkeypatch.chdir(ROOT)
+    exec(code, {})
+
+
+@pytest.mark.parametrize("text", blocks("toml"))
+def test_toml_examples_are_valid(tmp_path, text):
+    (tmp_path / "example.toml").write_text(text)
+    assert config.read_datasets(tmp_path / "example.toml")
+
+
+def test_the_thresholds_are_documented_with_their_defaults():
+    manual = (ROOT / "docs/checks.md").read_text()
+    for name, field in THRESHOLDS.items():
+        assert f"| `{name}` | {field.default:g} |" in manual
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
+        assert (page.parent / target).exists()

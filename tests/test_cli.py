@@ -133,7 +133,7 @@ def test_progress_is_shown_on_a_terminal(tmp_path):
     )
     os.close(theirs)
     shown = b""
-    with suppress(OSError), open(ours, "rb", buffering=0) as terminal:
+    with suppress(OSError), os.fdopen(ours, "rb", buffering=0) as terminal:
         while block := terminal.read(4096):
             shown += block
     assert b"Reading a.gpkg" in shown

@@ -1,31 +1,26 @@
 """The one way in, shared by the Python API, the command line and Airflow."""
 
 import os
-from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any, ParamSpec, Protocol, cast
+from collections.abc import Callable
+from typing import Any, ParamSpec, Protocol, cast
 
 from spatial_health import config, runner
+from spatial_health.inputs import Caller, open_inputs
 from spatial_health.options import Options
 from spatial_health.report import Report
-from spatial_health.sources import Progress, no_progress
-
-if TYPE_CHECKING:
-    from spatial_health.sources.postgis.connection import Connect
 
 _P = ParamSpec("_P")
 
 
-def run(
-    given: Mapping[str, Any],
-    *,
-    data: Any = None,
-    connect: "Connect | None" = None,
-    progress: Progress = no_progress,
-) -> Report:
-    """Check a batch. `given` holds options by name, and is laid over the config file's."""
-    options = config.resolve(given, has_data=data is not None)
-    with runner.open_sources(options, data=data, connect=connect, progress=progress) as sources:
-        return runner.judge(sources)
+def run(options: Options, caller: Caller) -> Report:
+    """Check a batch, and record the run if there is a ledger."""
+    options.require_complete(has_data=caller.data is not None)
+    with open_inputs(options, caller) as inputs:
+        if not (options.ledger or caller.connect_ledger):
+            return runner.judge(inputs, runner.measure(inputs))
+        from spatial_health.ledger import recording
+
+        return recording.check_and_record(inputs)
 
 
 class _CheckFunction(Protocol[_P]):
@@ -54,5 +49,5 @@ def check(source: object = None, /, **options: Any) -> Report:
     if isinstance(source, os.PathLike):
         source = os.fspath(source)
     if isinstance(source, str | list | tuple):
-        return run({**options, "path": source})
-    return run(options, data=source)
+        source, options = None, {**options, "path": source}
+    return run(config.resolve(options, has_data=source is not None), Caller(data=source))

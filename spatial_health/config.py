@@ -1,6 +1,8 @@
 """`spatial-health.toml`: reading its datasets, and laying a run's own options over one."""
 
 import glob
+import os
+import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,6 +12,8 @@ from spatial_health.errors import ConfigError, suggest
 from spatial_health.options import Options, as_list
 
 DEFAULT_FILE = Path("spatial-health.toml")
+LEDGER_VARIABLE = "SPATIAL_HEALTH_LEDGER"
+_CONNECTION_STRING = re.compile(r"(?!sqlite:)[\w+]+://|\s*[a-z_]+\s*=")
 # Setting the first of these for a run sets aside the dataset's other way of naming the same thing.
 _REPLACES = {
     "path": ("table",),
@@ -50,7 +54,10 @@ def _dataset(file: Path, name: str, table: dict[str, Any]) -> Options:
         for key in ("path", "reference")
         if (value := getattr(options, key))
     }
-    return options.model_copy(update=paths)
+    changes: dict[str, Any] = dict(paths)
+    if options.ledger and (database := sqlite_path(options.ledger)):
+        changes["ledger"] = file.parent / database
+    return options.model_copy(update=changes)
 
 
 def _beside(file: Path, path: str) -> str:
@@ -58,6 +65,13 @@ def _beside(file: Path, path: str) -> str:
     if "://" in path or plain.exists() or not glob.has_magic(path):
         return path if "://" in path else str(plain)
     return str(glob.escape(str(file.parent)) / Path(path).expanduser())
+
+
+def sqlite_path(ledger: str | Path) -> Path | None:
+    """The file that a `ledger` option names, or None if it is a connection string."""
+    if isinstance(ledger, str) and _CONNECTION_STRING.match(ledger):
+        return None
+    return Path(re.sub(r"^sqlite:///?", "", str(ledger))).expanduser()
 
 
 def resolve(given: Mapping[str, Any], *, has_data: bool = False) -> Options:
@@ -68,14 +82,34 @@ def resolve(given: Mapping[str, Any], *, has_data: bool = False) -> Options:
         if value is not None or key not in Options.model_fields
     }
     run = Options.of(values)
-    file = Path(run.config or DEFAULT_FILE).expanduser()
+    file = file_of(run)
     if run.config or file.exists():
         datasets = read_datasets(file)
         if (name := _choose(run, datasets, file, has_data)) is not None:
             values = _overlay(datasets[name], values, has_data) | {"dataset": name}
-    options = Options.of(values)
-    options.require_complete(has_data=has_data)
-    return options
+    if ledger := os.environ.get(LEDGER_VARIABLE):
+        values.setdefault("ledger", ledger)
+    return Options.of(values)
+
+
+def for_ledger(given: Mapping[str, Any]) -> Options:
+    """The options of a command that works on the ledger, and on all datasets unless one is named."""
+    run = Options.of(given)
+    datasets = datasets_of(run)
+    if run.dataset in datasets:
+        return resolve(given)
+    ledgers = {dataset.ledger for dataset in datasets.values() if dataset.ledger}
+    only = ledgers.pop() if len(ledgers) == 1 else None
+    return Options.of({"ledger": only or os.environ.get(LEDGER_VARIABLE) or None, **given})
+
+
+def datasets_of(run: Options) -> dict[str, Options]:
+    """The datasets in a run's config file. The default file need not exist."""
+    return read_datasets(file_of(run)) if run.config or DEFAULT_FILE.exists() else {}
+
+
+def file_of(run: Options) -> Path:
+    return Path(run.config or DEFAULT_FILE).expanduser()
 
 
 def _choose(run: Options, datasets: dict[str, Options], file: Path, has_data: bool) -> str | None:

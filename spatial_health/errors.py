@@ -1,4 +1,4 @@
-"""The two ways in which a run ends without a verdict."""
+"""The two ways in which a run ends without a verdict, and making messages safe to show."""
 
 import difflib
 import re
@@ -11,6 +11,11 @@ _KEYWORD_PASSWORD = re.compile(r"(password\s*=\s*)('(?:\\.|[^'])*'|[^\s&]+)", re
 def redact(text: str) -> str:
     """Blank out the passwords of any connection strings in `text`."""
     return _KEYWORD_PASSWORD.sub(r"\1***", _URL_PASSWORD.sub(r"\1***@", text))
+
+
+def printable(text: str) -> str:
+    """`text` with line breaks and terminal escapes spelt out, so data cannot pose as output."""
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
 def first_line(error: BaseException) -> str:

@@ -1,7 +1,8 @@
 """Every option, defined once for the command line, the TOML file, the Python API and Airflow."""
 
+import re
 from collections.abc import Mapping, Sequence
-from datetime import date
+from datetime import date, timedelta
 from pathlib import Path
 from typing import Any, Literal, Self
 from uuid import UUID
@@ -17,6 +18,8 @@ DEFAULT_BATCH_COLUMN = "ingestion_batch_id"
 
 Paths = str | Path | Sequence[str | Path]
 _DAY = 86_400
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": _DAY, "w": 7 * _DAY}
+_DURATION = re.compile(r"(\d+(?:\.\d+)?) ?(?:([smhdw])(?:ec|econd|in|inute|our|ay|eek)?s?(?<!ms))?")
 
 
 class Options(BaseModel):
@@ -80,6 +83,15 @@ class Options(BaseModel):
         default={}, description="The verdict of a breach, by check."
     )
 
+    ledger: str | Path | None = Field(
+        default=None,
+        repr=False,
+        description="Where runs are recorded: a PostgreSQL URL, or a SQLite file.",
+    )
+    expected_interval: timedelta | str | float | None = Field(
+        default=None, description="The longest normal gap between runs, such as 26h or 8d."
+    )
+
     dataset: str | None = Field(
         default=None, description="The dataset's name, as in the config file."
     )
@@ -127,6 +139,20 @@ class Options(BaseModel):
     @classmethod
     def _without_authority(cls, value: Any) -> Any:
         return value.strip().upper().removeprefix("EPSG:") if isinstance(value, str) else value
+
+    @field_validator("expected_interval")
+    @classmethod
+    def _in_seconds(cls, interval: timedelta | str | float | None) -> float | None:
+        if isinstance(interval, str):
+            if not (found := _DURATION.fullmatch(interval.strip().lower())):
+                raise ValueError(
+                    "expected_interval is a number with a unit (s, m, h, d, w), like 26h"
+                )
+            interval = float(found[1]) * _SECONDS[found[2] or "s"]
+        seconds = interval.total_seconds() if isinstance(interval, timedelta) else interval
+        if seconds is not None and not 0 < seconds < float("inf"):
+            raise ValueError("expected_interval must be above zero")
+        return seconds
 
     @field_validator("thresholds", mode="before")
     @classmethod
@@ -179,6 +205,10 @@ class Options(BaseModel):
         for option, needed in needs.items():
             if getattr(self, option) and not getattr(self, needed):
                 raise ConfigError(f"{option} needs {needed}")
+
+    @property
+    def interval_seconds(self) -> float | None:
+        return self.expected_interval if isinstance(self.expected_interval, float | int) else None
 
     @property
     def batch(self) -> str | None:

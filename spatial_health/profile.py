@@ -154,6 +154,8 @@ class Profile(Frozen):
     """Signs that a file is truncated or corrupt, so that rows may be missing."""
     notes: tuple[str, ...] = ()
     """What the reader wants a person to know, such as files that it left out."""
+    checksum: int = 0
+    """The sum of a hash of each geometry, where that was asked for. It ignores row order."""
 
     def merge(self, other: Self) -> "Profile":
         groups = {group.crs: group for group in self.groups}
@@ -170,6 +172,7 @@ class Profile(Frozen):
             offenders=tuple(offenders[:MAX_OFFENDERS]),
             damage=tuple(sorted({*self.damage, *other.damage})),
             notes=tuple(sorted({*self.notes, *other.notes})),
+            checksum=self.checksum + other.checksum,
         )
 
     @property
@@ -208,3 +211,5 @@ class TableIndex(Frozen):
     index_scans: int = 0
     """Scans of the spatial indexes alone."""
     sequential_scans: int = 0
+    tables: tuple[str, ...] = ()
+    """The stored tables that the counts are of."""

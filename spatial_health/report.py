@@ -1,7 +1,10 @@
 """The outcome of a run, in a form that any output can render without knowing the checks."""
 
 import json
-from collections.abc import Iterable, Mapping
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from datetime import datetime
 from enum import StrEnum
 from typing import Any
 
@@ -38,6 +41,11 @@ class Measurement(Frozen):
     minimum: int | float | None = None
     maximum: int | float | None = None
 
+    @property
+    def breached(self) -> bool:
+        too_low = self.minimum is not None and self.value < self.minimum
+        return too_low or (self.maximum is not None and self.value > self.maximum)
+
 
 class CheckResult(Frozen):
     name: str
@@ -49,6 +57,39 @@ class CheckResult(Frozen):
     offenders: tuple[Offender, ...] = ()
     warnings: tuple[str, ...] = ()
     next_step: str | None = None
+    waived: bool = False
+    """Whether its breach is accepted: a person released the batch, or the baseline is still new."""
+
+    @property
+    def breaches(self) -> list[str]:
+        """The metrics that are past their limits. A breach without a metric gives an empty name."""
+        metrics = [m.metric for m in self.measurements if m.breached and not self.waived]
+        return metrics or ([""] if self.verdict and self.verdict.holds else [])
+
+
+class Release(Frozen):
+    """Who let a quarantined batch through, and why."""
+
+    by: str
+    reason: str
+    at: datetime
+
+
+class Timing(Frozen):
+    """When one step of a run began and ended, in nanoseconds since the epoch."""
+
+    step: str
+    start: int
+    end: int
+
+
+@contextmanager
+def timed(step: str, timings: list[Timing]) -> Iterator[None]:
+    start = time.time_ns()
+    try:
+        yield
+    finally:
+        timings.append(Timing(step=step, start=start, end=time.time_ns()))
 
 
 class Report(Frozen):
@@ -60,6 +101,9 @@ class Report(Frozen):
     reference: str | None = None
     checks: tuple[CheckResult, ...]
     profile: Profile
+    release: Release | None = None
+    release_command: str | None = None
+    """How to let the batch through, if it is quarantined in a ledger."""
 
     @property
     def verdict(self) -> Verdict:
@@ -81,6 +125,13 @@ class Report(Frozen):
         from_checks = (warning for check in self.checks for warning in check.warnings)
         return list(dict.fromkeys([*from_checks, *self.profile.notes]))
 
+    @property
+    def why(self) -> str:
+        """What holds the batch, in a line. Empty if it passes."""
+        holding = (check for check in self.checks if check.verdict and check.verdict.holds)
+        worst_first = sorted(holding, key=lambda check: check.verdict != self.verdict)
+        return "; ".join(f"{check.name}: {check.message}" for check in worst_first)
+
     def check(self, name: str) -> CheckResult:
         """The result of the check called `name`."""
         return {check.name: check for check in self.checks}[name]
@@ -96,6 +147,7 @@ class Report(Frozen):
             "metrics": self.metrics,
             "checks": [check.model_dump(mode="json", exclude=internal) for check in self.checks],
             "causes": [],
+            "release": self.release and self.release.model_dump(mode="json"),
             "warnings": self.warnings,
             "source": self.source,
             "dataset": self.dataset,

@@ -1,203 +1,47 @@
-"""Reads a batch and its reference into evidence, and has the checks judge it."""
-
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any
+"""Measures a batch and its reference, and has the checks judge them."""
 
 from spatial_health import checks
-from spatial_health import crs as crs_tools
-from spatial_health.errors import CouldNotCheck, redact
-from spatial_health.options import DEFAULT_TABLE, Options, as_list
-from spatial_health.profile import Crs, Profile, TableIndex
-from spatial_health.report import Report
-from spatial_health.sources import Progress, no_progress
-
-# Each kind of source is imported on first use, so that neither pays for the other's libraries.
-if TYPE_CHECKING:
-    from spatial_health.sources.files.base import ReadOptions
-    from spatial_health.sources.postgis.connection import Connect, Session
-    from spatial_health.sources.postgis.scan import Selection
+from spatial_health.inputs import Inputs
+from spatial_health.profile import Profile
+from spatial_health.report import Report, timed
+from spatial_health.sources import Extras
 
 
-@contextmanager
-def open_sources(
-    options: Options,
-    *,
-    data: Any = None,
-    connect: "Connect | None" = None,
-    progress: Progress = no_progress,
-) -> Iterator["Sources"]:
-    """`data` is a batch in memory. `connect` opens the database in place of `options.dsn`."""
-    with ExitStack() as stack:
-        yield Sources(options, data, connect, progress, stack)
-
-
-def judge(sources: "Sources") -> Report:
-    options = sources.options
-    # Before the scans, which would count as scans that bypass the index.
-    indexes = sources.indexes()
-    expected_crs = sources.crs("srid")
-    reference = sources.reference()
-    evidence = checks.Evidence(
-        batch=sources.batch(frame=reference.frame if reference else None),
+def measure(
+    inputs: Inputs, *, baseline: Profile | None = None, checksum: bool = False
+) -> checks.Evidence:
+    """Read the batch. A `baseline` stands in for the reference, which is then not read."""
+    timings = inputs.caller.timings
+    with timed("inspect", timings):
+        # Before the scans, which would count as scans that bypass the index.
+        indexes = inputs.indexes()
+        expected_crs = inputs.crs("srid")
+    reference = baseline
+    if reference is None and inputs.reference_label:
+        with timed("scan reference", timings):
+            reference = inputs.reference()
+    with timed("scan", timings):
+        batch = inputs.batch(
+            Extras(frame=reference.frame if reference else None, checksum=checksum)
+        )
+    return checks.Evidence(
+        batch=batch,
         reference=reference,
-        load=options.load or "snapshot",
+        load=inputs.options.load or "snapshot",
         expected_crs=expected_crs,
         indexes=indexes,
     )
+
+
+def judge(inputs: Inputs, evidence: checks.Evidence) -> Report:
+    options = inputs.options
     return Report(
-        source=sources.batch_label,
+        source=inputs.batch_label,
         dataset=options.dataset,
         batch_id=options.batch,
-        reference=sources.reference_label,
-        checks=checks.evaluate(evidence, options.thresholds, options.on_breach),
+        reference=inputs.reference_label,
+        checks=checks.evaluate(
+            evidence, options.thresholds, options.on_breach, inputs.caller.timings
+        ),
         profile=evidence.batch,
     )
-
-
-@dataclass
-class Sources:
-    """The batch, the reference and the tables that a run's options name."""
-
-    options: Options
-    data: Any
-    connect: "Connect | None"
-    progress: Progress
-    stack: ExitStack
-
-    @cached_property
-    def session(self) -> "Session":
-        from spatial_health.sources.postgis.connection import connect, read_only
-
-        return self.stack.enter_context(
-            read_only(
-                self.connect or partial(connect, self.options.dsn),
-                statement_timeout=self.options.statement_timeout,
-                lock_timeout=self.options.lock_timeout,
-            )
-        )
-
-    @cached_property
-    def batch_rows(self) -> "Selection | None":
-        """None unless the batch is in a table."""
-        options = self.options
-        if options.path or self.data is not None:
-            return None
-        rows = self._select(
-            options.table or DEFAULT_TABLE, options.geometry_column, "geometry_column"
-        )
-        column = None if options.batch is None else rows.relation.column(options.batch_column)
-        return replace(
-            rows, id_column=options.id_column, batch_column=column, batch_id=options.batch
-        )
-
-    @cached_property
-    def reference_rows(self) -> "Selection | None":
-        options = self.options
-        if not options.reference_table:
-            return None
-        option = "reference_geometry_column"
-        rows = self._select(options.reference_table, options.reference_geometry_column, option)
-        return replace(rows, where=options.reference_where)
-
-    def _select(self, table: str, column: str | None, option: str) -> "Selection":
-        from spatial_health.sources.postgis.catalog import find_relation
-        from spatial_health.sources.postgis.scan import Selection
-
-        relation = find_relation(self.session, table)
-        if column is None and self.options.geometry_column in relation.spatial_columns:
-            column = self.options.geometry_column
-        return Selection(
-            relation=relation, geometry_column=relation.geometry_column(column, option)
-        )
-
-    @property
-    def batch_label(self) -> str:
-        if self.batch_rows:
-            return self.batch_rows.relation.label
-        if self.options.path:
-            return _files_label(as_list(self.options.path), self.options.layer)
-        return type(self.data).__name__
-
-    @property
-    def reference_label(self) -> str | None:
-        if rows := self.reference_rows:
-            return rows.relation.label + (f" where {rows.where}" if rows.where else "")
-        paths = self.options.reference
-        return _files_label(as_list(paths), self.options.reference_layer) if paths else None
-
-    def crs(self, option: str) -> Crs | None:
-        """The CRS that `srid` or `assume_srid` names. A table's database has the last word."""
-        if (srid := getattr(self.options, option)) is None:
-            return None
-        if self.batch_rows:
-            from spatial_health.sources.postgis.catalog import find_crs
-
-            if (crs := find_crs(self.session, srid)).definition or option == "assume_srid":
-                return crs_tools.require_known(crs, option)
-        return crs_tools.require_known(crs_tools.from_srid(srid), option)
-
-    def batch(self, frame: Crs | None = None) -> Profile:
-        if self.batch_rows:
-            return self._profile_rows(self.batch_rows, frame)
-        from spatial_health.sources.files.batch import profile_files, profile_object
-
-        if self.options.path:
-            paths = as_list(self.options.path)
-            return profile_files(paths, self._read_options(), frame=frame, progress=self.progress)
-        return profile_object(self.data, self._read_options(), frame=frame, progress=self.progress)
-
-    def reference(self) -> Profile | None:
-        options = self.options
-        if self.reference_rows:
-            return self._profile_rows(self.reference_rows, None)
-        if not options.reference:
-            return None
-        from spatial_health.sources.files.batch import profile_files
-
-        reading = replace(
-            self._read_options(),
-            layer=options.reference_layer,
-            default_layer=options.layer,
-            geometry_column=options.reference_geometry_column or options.geometry_column,
-            id_column=None,
-            option_prefix="reference-",
-        )
-        profile = profile_files(
-            as_list(options.reference), reading, frame=None, progress=self.progress
-        )
-        if profile.damage:
-            raise CouldNotCheck(f"the reference is truncated or corrupt: {profile.damage[0]}")
-        return profile
-
-    def indexes(self) -> tuple[TableIndex, ...]:
-        watched = [rows for rows in (self.batch_rows, self.reference_rows) if rows]
-        if not (watched or self.options.index_tables):
-            return ()
-        from spatial_health.sources.postgis.indexes import inspect_indexes
-
-        return inspect_indexes(self.session, watched, self.options.index_tables)
-
-    def _profile_rows(self, rows: "Selection", frame: Crs | None) -> Profile:
-        from spatial_health.sources.postgis.scan import profile_rows
-
-        self.crs("assume_srid")
-        self.progress(rows.relation.label, 0, None)
-        return profile_rows(self.session, rows, assume_srid=self.options.assume_srid, frame=frame)
-
-    def _read_options(self) -> "ReadOptions":
-        from spatial_health.sources.files.base import ReadOptions
-
-        shared = {"layer", "geometry_column", "x_column", "y_column", "id_column"}
-        return ReadOptions(
-            **self.options.model_dump(include=shared),
-            assumed_crs=self.crs("assume_srid"),
-            expected_crs=self.crs("srid"),
-        )
-
-
-def _files_label(paths: list[str], layer: str | None) -> str:
-    more = f" and {len(paths) - 1:,} more" if len(paths) > 1 else ""
-    return redact(paths[0] + more + (f", layer {layer}" if layer else ""))

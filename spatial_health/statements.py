@@ -6,8 +6,10 @@
 import re
 from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from psycopg import sql
+if TYPE_CHECKING:
+    from psycopg import sql
 
 _PACKAGE = Path(__file__).parent
 # A wheel carries the folder inside the package; in a checkout it lies beside it.
@@ -23,11 +25,26 @@ def read(name: str) -> str:
     return (SQL_FOLDER / f"{name}.sql").read_text(encoding="utf-8")
 
 
-def compose(name: str, /, **variables: object) -> tuple[sql.Composed, list[object]]:
+def bind(name: str, marker: str, /, **values: object) -> tuple[str, list[object]]:
+    """A statement that has only values in it, with placeholders such as `$1` or `?1`."""
+    keys: list[str] = []
+
+    def placeholder(token: re.Match[str]) -> str:
+        if token.lastgroup != "value":
+            return token[0]
+        keys.append(token["value"])
+        return f"{marker}{len(keys)}"
+
+    return _TOKEN.sub(placeholder, read(name)), [values[key] for key in keys]
+
+
+def compose(name: str, /, **variables: object) -> tuple["sql.Composed", list[object]]:
     """The statement with `$1`-style placeholders, and the values to bind to them.
 
     A piece is a psycopg `Composable`, taken as it is, or a `Template`.
     """
+    from psycopg import sql  # not at the top: a SQLite ledger has no need of it
+
     bound: list[str] = []
 
     def expand(text: str) -> sql.Composed:

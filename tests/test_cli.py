@@ -85,7 +85,7 @@ def test_an_error_is_one_line_and_one_json_object(cli, arguments, code, cause):
 
 
 def test_a_bug_is_no_verdict(cli, monkeypatch):
-    monkeypatch.setattr(runner, "judge", lambda *_: 1 / 0)
+    monkeypatch.setattr(runner, "measure", lambda *_: 1 / 0)
     outcome = cli("check", "a.gpkg")
     assert (outcome.code, outcome.out) == (3, "")
     assert "Traceback" not in outcome.err

@@ -131,3 +131,47 @@ def test_a_file_has_no_index_but_can_watch_a_table(db, master, tmp_path):
     assert spatial_health.check(path).check("index").verdict is None
     assert db.check(path, reference_table="t").verdict == "pass"
     assert db.check(path, index_tables=["master"]).verdict == "fail"
+
+
+def test_with_a_ledger_utilization_recovers_after_a_fix(db, master):
+    db.execute("CREATE INDEX ON master USING gist (geom)")
+
+    def run():
+        return db.check(table="t", index_tables=["master"], ledger="ledger.db")
+
+    query(db, 5000, "id + 0 = 1")
+    assert run().verdict == "fail"
+    query(db, 1100, "geom && ST_Point(500007, 5700000, 25832)")
+    recovered = run()
+    assert (recovered.verdict, recovered.metrics[UTILIZATION]) == ("pass", 1)
+    assert master().verdict == "fail"  # the cumulative counters have not recovered
+
+    query(db, 1100, "id + 0 = 1")
+    assert run().verdict == "fail"
+    db.execute("SELECT pg_stat_reset()")
+    assert run().verdict == "pass"
+
+
+def test_the_scans_of_gates_and_their_workers_are_not_counted(db, master):
+    db.execute(
+        "CREATE INDEX ON master USING gist (geom); ALTER TABLE master SET (parallel_workers = 2)"
+    )
+
+    def run(dataset):
+        db.settle()
+        limits = {"min_index_scans": 0}
+        return db.check(
+            table="t",
+            reference_table="master",
+            dataset=dataset,
+            ledger="ledger.db",
+            thresholds=limits,
+        )
+
+    run("a")
+    before = db.scans("master")[0]
+    run("b")
+    run("b")
+    assert db.scans("master")[0] > before + 2
+    query(db, 4, "geom && ST_Point(500007, 5700000, 25832)")
+    assert run("a").metrics[UTILIZATION] == 1

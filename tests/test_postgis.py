@@ -7,7 +7,8 @@ import psycopg
 import pytest
 from psycopg.conninfo import make_conninfo
 
-from spatial_health import ConfigError, CouldNotCheck, api, statements
+from spatial_health import ConfigError, CouldNotCheck, Options, api, statements
+from spatial_health.inputs import Caller
 from tests.support.geometries import BOWTIE, LYON, parcels, points
 
 
@@ -34,7 +35,7 @@ def plan_of_scan(db, **options):
         )
         return connection
 
-    api.run({"table": "t", **options}, connect=connect)
+    api.run(Options(table="t", **options), Caller(connect=connect))
     (plan,) = [plan for plan in plans if "WITH measured" in plan]
     return plan
 
@@ -254,7 +255,7 @@ def test_a_slow_scan_ends_at_the_statement_timeout(db):
 
 def test_the_scan_statement_runs_in_psql(db):
     db.load("t", [*parcels(2), BOWTIE])
-    variables = "relation=t geometry_column=geom row_id=id filter=true spherical=false assume_srid=0 frame_srid=0 offenders=10"
+    variables = "relation=t geometry_column=geom row_id=id filter=true spherical=false assume_srid=0 frame_srid=0 checksum=false offenders=10"
     command = ["psql", db.dsn, "-v", "ON_ERROR_STOP=1", *(f"--set={v}" for v in variables.split())]
     script = statements.SQL_FOLDER / "postgis/profile.sql"
     assert "Self-intersection[500005 5700005]" in subprocess.check_output(

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from spatial_health import crs
 from spatial_health.profile import NO_CRS, Profile, Row
+from spatial_health.sources import Extras
 from spatial_health.sources.geometry import wkt
 from spatial_health.sources.geometry.profiler import Chunk, profile_chunk
 from spatial_health.sources.postgis.catalog import find_relation
@@ -28,7 +29,7 @@ frames = st.sampled_from([None, crs.from_srid(3857)])
 def profile(rows, start=0, frame=None):
     values = np.array(wkt.to_wkb(rows), dtype=object)
     chunk = Chunk(wkb=values, row=lambda i: Row(id=str(start + i + 1)), crs=NO_CRS)
-    return profile_chunk(chunk, frame)
+    return profile_chunk(chunk, Extras(frame=frame, checksum=True))
 
 
 @given(batches, batches, frames)
@@ -65,7 +66,7 @@ def test_the_halves_of_a_table_merge_to_the_whole_and_count_as_a_file_does(
                 session,
                 Selection(**table, batch_column="ingestion_batch_id", batch_id=batch),
                 assume_srid=None,
-                frame=frame,
+                extras=Extras(frame=frame, checksum=True),
             )
             for batch in ("one", "other", None)
         )

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from spatial_health.checks import crs, extent, index, validity, volume
 from spatial_health.checks.base import Evidence
-from spatial_health.report import CheckResult, Verdict
+from spatial_health.report import CheckResult, Timing, Verdict, timed
 
 __all__ = ["CHECKS", "THRESHOLDS", "Evidence", "evaluate"]
 
@@ -15,14 +15,17 @@ THRESHOLDS = {
 
 
 def evaluate(
-    evidence: Evidence, thresholds: Mapping[str, float], on_breach: Mapping[str, str]
+    evidence: Evidence,
+    thresholds: Mapping[str, float],
+    on_breach: Mapping[str, str],
+    timings: list[Timing],
 ) -> tuple[CheckResult, ...]:
     """Run every check, so that one breach never hides another."""
-    return tuple(
-        check.evaluate(
-            evidence,
-            check.thresholds.model_validate(thresholds),
-            Verdict(on_breach[check.name]) if check.name in on_breach else None,
-        )
-        for check in CHECKS
-    )
+    results = []
+    for check in CHECKS:
+        chosen = Verdict(on_breach[check.name]) if check.name in on_breach else None
+        with timed(check.name, timings):
+            results.append(
+                check.evaluate(evidence, check.thresholds.model_validate(thresholds), chosen)
+            )
+    return tuple(results)

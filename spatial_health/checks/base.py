@@ -25,6 +25,8 @@ class Thresholds(BaseModel):
 class Evidence:
     batch: Profile
     reference: Profile | None = None
+    reference_still_growing: bool = False
+    """The reference is the union of early increments, so a batch beyond it may just be new."""
     load: Load = "snapshot"
     expected_crs: Crs | None = None
     indexes: tuple[TableIndex, ...] = ()

@@ -12,6 +12,7 @@ from spatial_health.checks.base import (
     Thresholds,
     figure,
     incremental_hint,
+    percent,
 )
 from spatial_health.report import CheckResult, Measurement, Verdict
 
@@ -29,11 +30,16 @@ class Limits(Thresholds):
     incremental_margin: float = Field(
         0.1, ge=0, description="incremental: share by which each side of the reference is widened"
     )
+    settled_after_batches: int = Field(
+        5,
+        ge=0,
+        description="incremental: a baseline holds once this many batches have not grown it",
+    )
 
 
 def evaluate(evidence: Evidence, limits: Limits, on_breach: Verdict | None) -> CheckResult:
     batch, reference = evidence.batch, evidence.reference
-    breach = on_breach or Verdict.SKIP
+    breach = Verdict.WARN if evidence.reference_still_growing else on_breach or Verdict.SKIP
     if reference is None:
         return CheckResult(name=NAME, verdict=None, message="no reference given")
     if not any(group.extent for group in reference.groups):
@@ -62,11 +68,14 @@ def evaluate(evidence: Evidence, limits: Limits, on_breach: Verdict | None) -> C
     breached, message, measurements = finding
     if breached and evidence.load == "snapshot":
         message += incremental_hint(evidence)
+    if evidence.reference_still_growing:
+        message += ". The baseline is still growing, so it holds nothing yet"
     return CheckResult(
         name=NAME,
         verdict=breach if breached else Verdict.PASS,
         message=message,
         measurements=measurements,
+        waived=evidence.reference_still_growing,
         next_step=_NEXT_STEP if breached else None,
     )
 
@@ -85,7 +94,7 @@ def _snapshot(comparison: geodesy.Comparison, limits: Limits) -> _Finding | None
     return (
         drift > limit or not low <= ratio <= high,
         f"the centre moved {figure(drift, limit)} m (limit {limit:g} m) and the area is "
-        f"{figure(ratio, low, high)} of the reference's (limit 1 ± {tolerance:g})",
+        f"{percent(ratio, low, high)} of the reference's (limit ±{tolerance * 100:g}%)",
         (
             Measurement(metric=_DRIFT, value=drift, maximum=limit),
             Measurement(

@@ -72,13 +72,9 @@ def _judge(table: TableIndex, limits: Limits) -> _Finding:
         return _Finding(table.detail, breached=True, fix=table.fix)
     scans = table.index_scans + table.sequential_scans
     if table.rows < limits.min_index_rows:
-        return _Finding(
-            "the spatial index is usable (too few rows to judge its use)", breached=False
-        )
+        return _Finding("usable (use not judged: few rows)", breached=False)
     if scans <= limits.min_index_scans:
-        return _Finding(
-            "the spatial index is usable (too few scans to judge its use)", breached=False
-        )
+        return _Finding("usable (use not judged: few scans)", breached=False)
     ratio, least = table.index_scans / scans, limits.min_index_utilization
     bypassed = ratio < least
     return _Finding(

@@ -7,8 +7,8 @@ from spatial_health.checks.base import (
     Check,
     Evidence,
     Thresholds,
-    figure,
     incremental_hint,
+    percent,
     plural,
 )
 from spatial_health.report import CheckResult, Measurement, Verdict
@@ -52,8 +52,8 @@ def evaluate(evidence: Evidence, limits: Limits, on_breach: Verdict | None) -> C
     ratio, tolerance = count / reference.features, limits.count_tolerance
     low, high = round(1 - tolerance, 12), round(1 + tolerance, 12)
     message = (
-        f"{features}, {figure(ratio, low, high)} of the reference's {reference.features:,}; "
-        f"the limit is 1 ± {tolerance:g}"
+        f"{features}, {percent(ratio, low, high)} of the reference's {reference.features:,}; "
+        f"the limit is ±{tolerance * 100:g}%"
     )
     next_step = None
     if ratio < low:

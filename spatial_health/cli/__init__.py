@@ -10,13 +10,21 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from spatial_health.cli import check, init
-from spatial_health.errors import ConfigError, CouldNotCheck, SpatialHealthError, first_line
-from spatial_health.outputs.text import printable
+from spatial_health.cli import baseline, check, history, init, release
+from spatial_health.errors import (
+    ConfigError,
+    CouldNotCheck,
+    SpatialHealthError,
+    first_line,
+    printable,
+)
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command("check")(check.command)
 app.command("init")(init.command)
+app.command("history")(history.command)
+app.command("release")(release.command)
+app.command("baseline")(baseline.command)
 
 
 def _show_version(wanted: bool) -> None:

@@ -1,19 +1,28 @@
 """Writing to the terminal, and showing progress there."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from rich.console import Console
 from rich.text import Text
 
-from spatial_health.outputs.text import printable
+from spatial_health.errors import printable
 from spatial_health.sources import Progress, no_progress
 
 
 def show(text: Text) -> None:
     # Lines are left whole, so that they can be searched and pasted.
     Console(soft_wrap=True).print(text)
+
+
+def show_table(title: str, columns: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    show(Text(title if rows else f"{title}: none", style="bold"))
+    lines = [[printable(cell) for cell in row] for row in [columns, *rows]] if rows else []
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for number, line in enumerate(lines):
+        cells = "  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True))
+        show(Text(f"  {cells}".rstrip(), style="" if number else "dim"))
 
 
 @contextmanager

@@ -25,6 +25,8 @@ _METAVARS = {
     "reference": "PATH",
     "reference_where": "SQL",
     "config": "FILE",
+    "ledger": "URL",
+    "expected_interval": "DURATION",
     "dataset": "NAME",
 }
 

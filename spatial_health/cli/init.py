@@ -1,25 +1,25 @@
 """`spatial-health init`."""
 
 import os
-import re
 import shlex
 from pathlib import Path
 from typing import Any
 
 import tomli_w
 
-from spatial_health import config, runner
+from spatial_health import config
 from spatial_health.checks import CHECKS, THRESHOLDS
 from spatial_health.cli.console import progress_bar
 from spatial_health.cli.flags import given_options, with_options
 from spatial_health.crs import srid_of
-from spatial_health.errors import ConfigError
+from spatial_health.errors import ConfigError, printable
+from spatial_health.inputs import Caller, open_inputs
 from spatial_health.options import Options, as_list
-from spatial_health.outputs.text import printable
 from spatial_health.profile import Profile
+from spatial_health.sources import Extras
 
-# The connection string may hold a password, and the batch id changes from run to run.
-_NOT_STORED = {"dsn", "batch_id", "dataset", "config"}
+# A connection string may hold a password, and the batch id changes from run to run.
+_NOT_STORED = {"dsn", "ledger", "batch_id", "dataset", "config"}
 
 
 @with_options([name for name in Options.model_fields if name not in ("thresholds", "on_breach")])
@@ -27,18 +27,16 @@ def command(**flags: Any) -> int:
     """Inspect a file or table, and add a starting dataset for it to the config file."""
     options = Options.of(given_options(flags))
     options.require_complete(has_data=False)
-    file = Path(options.config or config.DEFAULT_FILE).expanduser()
+    file = config.file_of(options)
     existing = config.read_datasets(file) if file.exists() else {}
 
     settings = options.model_dump(exclude_unset=True, exclude=_NOT_STORED)
-    with progress_bar() as progress, runner.open_sources(options, progress=progress) as sources:
-        name = options.dataset or _default_name(
-            options.layer or options.table or sources.batch_label
-        )
+    with progress_bar() as progress, open_inputs(options, Caller(progress=progress)) as inputs:
+        name = inputs.dataset_name
         if name in existing:
             raise ConfigError(f"{file} already has a dataset {name!r}; name another with --dataset")
-        profile = sources.batch()
-        if rows := sources.batch_rows:
+        profile = inputs.batch(Extras())
+        if rows := inputs.batch_rows:
             settings |= {"table": rows.relation.label, "geometry_column": rows.geometry_column}
             if options.batch_column in rows.relation.columns:
                 settings["batch_column"] = options.batch_column
@@ -62,11 +60,6 @@ def command(**flags: Any) -> int:
         print("The connection is not stored: pass --dsn, or use libpq's environment.")
     print(printable(f"Next: {shlex.join(arguments)}"))
     return 0
-
-
-def _default_name(source: str) -> str:
-    stem = Path(source).name.partition(".")[0] if Path(source).exists() else source
-    return re.sub(r"[\W_]+", "_", stem).strip("_").lower() or "dataset"
 
 
 def _from_folder_of(file: Path, path: str) -> str:

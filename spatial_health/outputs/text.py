@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from rich.text import Text
 
+from spatial_health.errors import printable
 from spatial_health.profile import Offender
 from spatial_health.report import CheckResult, Report, Verdict
 
@@ -20,11 +21,6 @@ _MEANINGS = {
     Verdict.FAIL: "is stopped, and a person must act",
 }
 _SHOWN_OFFENDERS = 5
-
-
-def printable(text: str) -> str:
-    """`text` with line breaks and terminal escapes spelt out, so data cannot pose as output."""
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
 def _line(*parts: str | tuple[str, str]) -> Text:
@@ -48,6 +44,8 @@ def _lines(report: Report) -> Iterator[Text]:
     )
     if report.reference:
         yield _line((f"      compared with {report.reference}", "dim"))
+    if report.release:
+        yield _line(f"      released by {report.release.by}: {report.release.reason}")
     yield Text()
     width = max(len(check.name) for check in report.checks)
     for check in report.checks:
@@ -70,6 +68,8 @@ def _lines(report: Report) -> Iterator[Text]:
         yield Text()
     for name, step in steps:
         yield _line((f"Next step ({name}): ", "bold"), step)
+    if report.release_command:
+        yield _line(("If the batch is right as it is: ", "bold"), report.release_command)
 
 
 def _details(check: CheckResult) -> Iterator[Text]:

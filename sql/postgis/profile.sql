@@ -1,7 +1,8 @@
 -- Profiles a batch in one scan. spatial_health/sources/geometry/profiler.py does the same for files.
 --
 --   psql -v relation=parcels -v geometry_column=geom -v row_id=id -v "filter=true" \
---        -v spherical=false -v assume_srid=0 -v frame_srid=0 -v offenders=10 -f profile.sql
+--        -v spherical=false -v assume_srid=0 -v frame_srid=0 -v checksum=false \
+--        -v offenders=10 -f profile.sql
 --
 -- Gives a row per SRID, type and finding. Each of the first offenders has a row of its own, and
 -- so has each geometry that PostGIS cannot judge, which goes to the client as `undecided`.
@@ -11,6 +12,7 @@ WITH measured AS (
         ST_SRID(g) AS srid,
         ST_GeometryType(g) COLLATE "C" AS type,
         Box3D(g) AS box,
+        CASE WHEN :'checksum'::boolean THEN geometry_hash(g) END AS checksum,
         -- ST_IsValidReason, unlike ST_IsValid, sends no notice for each bad row.
         nullif(CASE
             WHEN plain THEN ST_IsValidReason(g)
@@ -97,6 +99,7 @@ grouped AS (
         CASE WHEN finding IS NOT NULL OR undecided IS NOT NULL OR box IS NULL
             OR NOT greatest(xmin, ymin, xmax, ymax) < 'Infinity' THEN row_id END AS bad_id,
         count(*) AS features,
+        sum(checksum) AS checksum,
         min(row_id) AS first_id,
         min(xmin) AS xmin, min(ymin) AS ymin, max(xmax) AS xmax, max(ymax) AS ymax,
         max(CASE WHEN xmax < 0 THEN xmax WHEN xmin < 0 THEN
@@ -104,7 +107,10 @@ grouped AS (
         min(CASE WHEN xmin >= 0 THEN xmin WHEN xmax >= 0 THEN
             coalesce(ST_XMin(shifted) * 2 ^ 18, 0) END) AS east_min,
         ST_3DExtent(framed::geometry) AS framed,
-        ST_3DExtent(framed_shifted::geometry) AS framed_shifted
+        max(CASE WHEN ST_XMax(framed) < 0 THEN ST_XMax(framed) WHEN ST_XMin(framed) < 0 THEN
+            (ST_XMax(framed_shifted) - 360) * 2 ^ 18 END) AS framed_west_max,
+        min(CASE WHEN ST_XMin(framed) >= 0 THEN ST_XMin(framed) WHEN ST_XMax(framed) >= 0 THEN
+            ST_XMin(framed_shifted) * 2 ^ 18 END) AS framed_east_min
     FROM boxed
     GROUP BY 1, 2, 3, 4, 5, 6
 ),
@@ -123,12 +129,12 @@ SELECT
     srid, type, place, undecided, listed,
     CASE WHEN listed THEN finding ELSE split_part(finding, '[', 1) END AS finding,
     sum(features)::bigint AS features,
+    sum(checksum)::bigint AS checksum,
     ltrim(min(first_id)) AS first_id,
     min(xmin) AS xmin, min(ymin) AS ymin, max(xmax) AS xmax, max(ymax) AS ymax,
     max(west_max) AS west_max, min(east_min) AS east_min,
     min(ST_XMin(framed)) AS framed_xmin, min(ST_YMin(framed)) AS framed_ymin,
     max(ST_XMax(framed)) AS framed_xmax, max(ST_YMax(framed)) AS framed_ymax,
-    (max(ST_XMax(framed_shifted)) - 360) * 2 ^ 18 AS framed_west_max,
-    min(ST_XMin(framed_shifted)) * 2 ^ 18 AS framed_east_min
+    max(framed_west_max) AS framed_west_max, min(framed_east_min) AS framed_east_min
 FROM ranked
 GROUP BY 1, 2, 3, 4, 5, 6, CASE WHEN listed THEN bad_id END

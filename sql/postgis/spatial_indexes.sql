@@ -6,7 +6,11 @@ SELECT
     pg_stat_get_numscans(t.oid) AS sequential_scans,
     spatial.indexrelid::regclass::text AS index,
     spatial.indisvalid AS valid,
-    coalesce(pg_stat_get_numscans(spatial.indexrelid), 0) AS index_scans
+    coalesce(pg_stat_get_numscans(spatial.indexrelid), 0) AS index_scans,
+    -- This transaction's own scans are not yet in the counters. Its parallel workers' are.
+    pg_stat_get_xact_numscans(t.oid) AS own_sequential_scans,
+    coalesce(pg_stat_get_xact_numscans(spatial.indexrelid), 0) AS own_index_scans,
+    current_setting('max_parallel_workers_per_gather')::int AS workers
 FROM unnest(:'tables'::text[]) AS named
 JOIN pg_class AS t ON t.oid = named::regclass
 LEFT JOIN pg_index AS spatial ON spatial.indrelid = t.oid AND EXISTS (

@@ -11,18 +11,18 @@ from pathlib import Path
 from typing import Any
 
 from spatial_health.errors import CouldNotCheck
-from spatial_health.profile import Crs, Profile
-from spatial_health.sources import Progress
+from spatial_health.profile import Profile
+from spatial_health.sources import Extras, Progress
 from spatial_health.sources.files.base import NotSpatial, Reading, ReadOptions
 from spatial_health.sources.files.discovery import FORMATS, format_of, list_files, unzipped
 from spatial_health.sources.geometry.profiler import Chunk, profile_chunk
 
 
 def profile_files(
-    patterns: Sequence[str], options: ReadOptions, *, frame: Crs | None, progress: Progress
+    patterns: Sequence[str], options: ReadOptions, *, extras: Extras, progress: Progress
 ) -> Profile:
     """Profile files, folders and globs as one batch."""
-    with _profiling(options, frame, progress) as batch:
+    with _profiling(options, extras, progress) as batch:
         try:
             batch.read_paths(patterns)
         except OSError as error:
@@ -33,25 +33,25 @@ def profile_files(
 
 
 def profile_object(
-    data: Any, options: ReadOptions, *, frame: Crs | None, progress: Progress
+    data: Any, options: ReadOptions, *, extras: Extras, progress: Progress
 ) -> Profile:
     """Profile a GeoDataFrame or an Arrow stream."""
     from spatial_health.sources.files import memory
 
-    with _profiling(options, frame, progress) as batch:
+    with _profiling(options, extras, progress) as batch:
         reading = Reading(Path(), f"the {type(data).__name__}", options)
         batch.consume(reading, memory.read(data, reading))
         return batch.finish()
 
 
 @contextmanager
-def _profiling(options: ReadOptions, frame: Crs | None, progress: Progress) -> Iterator["_Batch"]:
+def _profiling(options: ReadOptions, extras: Extras, progress: Progress) -> Iterator["_Batch"]:
     cores = (
         len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     )
     pool = ThreadPoolExecutor(cores, thread_name_prefix="spatial-health")
     try:
-        yield _Batch(options, frame, progress, pool, most_pending=cores + 1)
+        yield _Batch(options, extras, progress, pool, most_pending=cores + 1)
     finally:
         pool.shutdown(cancel_futures=True)
 
@@ -59,7 +59,7 @@ def _profiling(options: ReadOptions, frame: Crs | None, progress: Progress) -> I
 @dataclass
 class _Batch:
     options: ReadOptions
-    frame: Crs | None
+    extras: Extras
     progress: Progress
     pool: ThreadPoolExecutor
     most_pending: int
@@ -135,7 +135,7 @@ class _Batch:
         for chunk in chunks:
             if len(self.pending) >= self.most_pending:
                 self._add(self.pending.popleft().result())
-            self.pending.append(self.pool.submit(profile_chunk, chunk, self.frame))
+            self.pending.append(self.pool.submit(profile_chunk, chunk, self.extras))
             self.progress(reading.name, reading.rows_read, reading.rows_declared)
         if reading.rows_read < (reading.rows_declared or 0) and not reading.damage:
             reading.damaged(

@@ -1,5 +1,6 @@
 """Reduces one chunk of WKB to a profile. sql/postgis/profile.sql does the same for a table."""
 
+import zlib
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -21,7 +22,7 @@ from spatial_health.profile import (
     Row,
     merge_profiles,
 )
-from spatial_health.sources import faults
+from spatial_health.sources import Extras, faults
 from spatial_health.sources.geometry import sphere, wkb
 
 Objects = NDArray[np.object_]
@@ -42,8 +43,7 @@ class Chunk:
     spherical: bool = False
 
 
-def profile_chunk(chunk: Chunk, frame: Crs | None = None) -> Profile:
-    """Profile the rows. Those in another CRS than `frame` are measured in that one too."""
+def profile_chunk(chunk: Chunk, extras: Extras) -> Profile:
     with np.errstate(all="ignore"):  # non-finite coordinates are findings, not accidents
         geometries, codes, srids, findings = _parse(chunk.wkb)
         bounds = shapely.bounds(geometries)
@@ -56,7 +56,7 @@ def profile_chunk(chunk: Chunk, frame: Crs | None = None) -> Profile:
         for srid in np.unique(srids[present]):
             rows = np.flatnonzero(present & (srids == srid))
             crs = crs_tools.from_srid(int(srid)) if srid > 0 else chunk.crs
-            group = _group(chunk, crs, rows, rows[located[rows]], geometries, bounds, frame)
+            group = _group(chunk, crs, rows, rows[located[rows]], geometries, bounds, extras.frame)
             groups.append(Profile(groups=(group,)))
 
     offenders = tuple(
@@ -73,6 +73,7 @@ def profile_chunk(chunk: Chunk, frame: Crs | None = None) -> Profile:
         faults=Counter(reason for reason, _ in findings.values()),
         types={wkb.TYPE_NAMES[c]: int(n) for c, n in enumerate(np.bincount(codes)) if c and n},
         offenders=offenders,
+        checksum=sum(map(zlib.crc32, chunk.wkb[present])) if extras.checksum else 0,
     )
     return merge_profiles([counted, *groups])
 

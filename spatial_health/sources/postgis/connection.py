@@ -22,6 +22,15 @@ _CONNECT_TIMEOUT_SECONDS = 10
 _KEEPALIVES = {"keepalives_idle": 30, "keepalives_interval": 10, "keepalives_count": 3}
 
 
+def connection_defaults() -> dict[str, Any]:
+    """libpq's own would wait on a dead server for hours."""
+    timeout = (
+        {} if "PGCONNECT_TIMEOUT" in environ else {"connect_timeout": _CONNECT_TIMEOUT_SECONDS}
+    )
+    names = {"fallback_application_name": "spatial-health", "client_encoding": "utf8"}
+    return {**names, **_KEEPALIVES, **timeout}
+
+
 def connect(dsn: str | None) -> psycopg.Connection[Any]:
     """Connect with `dsn`. libpq's environment and service files fill in what it leaves out."""
     # libpq quotes the part that it cannot read, and that may be a piece of the password.
@@ -37,10 +46,7 @@ def connect(dsn: str | None) -> psycopg.Connection[Any]:
     if "@" in host[1:] or port.strip("0123456789,") or ("://" in (dsn or "") and "@" in database):
         raise malformed
 
-    defaults: dict[str, Any] = {"fallback_application_name": "spatial-health", **_KEEPALIVES}
-    if "PGCONNECT_TIMEOUT" not in environ:
-        defaults["connect_timeout"] = _CONNECT_TIMEOUT_SECONDS
-    parameters: dict[str, Any] = defaults | given | {"client_encoding": "utf8"}
+    parameters: dict[str, Any] = connection_defaults() | given
     return psycopg.connect(**parameters)
 
 

@@ -56,11 +56,28 @@ def _inspect(session: Session, selection: Selection, *, required: bool) -> Table
         rows=sum(table.rows for table in tables),
         sequential_scans=sum(table.sequential_scans for table in tables),
         index_scans=sum(index.index_scans for index in indexes),
+        tables=tuple(scans),
     )
     if unindexed := [name for name, indexed in scans.items() if not indexed]:
         own = session.fetch("spatial_indexes", tables=unindexed[:1])
         return found.model_copy(update=_diagnose(selection, own))
     return found
+
+
+def own_scans(session: Session, before: TableIndex) -> tuple[int, int]:
+    """The sequential and the index scans that this session has made since `before` was read."""
+    session.fetch("refresh_statistics")
+    indexes = session.fetch("spatial_indexes", tables=list(before.tables))
+    tables = list({row.table: row for row in indexes}.values())
+
+    def own(rows: list[Any], counter: str) -> int:
+        leader = sum(getattr(row, f"own_{counter}") for row in rows)
+        # What else was counted meanwhile is taken for this session's workers, as far as it can be.
+        others = sum(getattr(row, counter) for row in rows) - getattr(before, counter)
+        most = max(leader, len(tables)) * rows[0].workers if leader else 0
+        return int(leader + max(0, min(others, most)))
+
+    return own(tables, "sequential_scans"), own(indexes, "index_scans")
 
 
 def _diagnose(selection: Selection, indexes: list[Any]) -> dict[str, str]:

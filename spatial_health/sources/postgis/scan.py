@@ -1,7 +1,7 @@
 """The one scan of a batch, and the profile that its rows add up to."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Any
 
@@ -20,7 +20,7 @@ from spatial_health.profile import (
     Profile,
     Row,
 )
-from spatial_health.sources import faults
+from spatial_health.sources import Extras, faults
 from spatial_health.sources.postgis.catalog import Relation, find_crs
 from spatial_health.sources.postgis.connection import Session
 from spatial_health.statements import Template
@@ -77,9 +77,9 @@ class Selection:
 
 
 def profile_rows(
-    session: Session, selection: Selection, *, assume_srid: int | None, frame: Crs | None
+    session: Session, selection: Selection, *, assume_srid: int | None, extras: Extras
 ) -> Profile:
-    """Profile the rows. Those in another CRS than `frame` are measured in that one too."""
+    frame = extras.frame
     frame_srid = crs_tools.srid_of(frame) if frame else None
     if not (frame and frame_srid and crs_tools.same(find_crs(session, frame_srid), frame)):
         frame, frame_srid = None, None
@@ -87,13 +87,13 @@ def profile_rows(
     try:
         try:
             with session.connection.transaction():
-                profile = scan(frame, frame_srid or 0)
+                profile = scan(replace(extras, frame=frame), frame_srid or 0)
         except errors.InternalError_:
             if frame is None:
                 raise
             # ST_Transform raises on coordinates that cannot be in their CRS. That is for the
             # crs check to report, so only this case costs a second scan.
-            profile = scan(None, 0)
+            profile = scan(replace(extras, frame=None), 0)
     except psycopg.Error as error:
         raise selection.blame(error) from None
     if selection.relation.row_security:
@@ -103,7 +103,7 @@ def profile_rows(
 
 
 def _scan(
-    session: Session, selection: Selection, assume_srid: int, frame: Crs | None, frame_srid: int
+    session: Session, selection: Selection, assume_srid: int, extras: Extras, frame_srid: int
 ) -> Profile:
     spherical = selection.spatial_type == "geography"
     rows = session.fetch(
@@ -112,6 +112,7 @@ def _scan(
         spherical=spherical,
         assume_srid=assume_srid,
         frame_srid=frame_srid,
+        checksum=extras.checksum,
         offenders=MAX_OFFENDERS,
     )
     crs_of: Callable[[int], Crs] = cache(lambda srid: find_crs(session, srid or assume_srid))
@@ -121,9 +122,9 @@ def _scan(
         if row.undecided:
             undecided.setdefault(row.srid, []).extend([row] * row.features)
         else:
-            profile = profile.merge(_profile_of(row, crs_of, frame))
+            profile = profile.merge(_profile_of(row, crs_of, extras.frame))
     for srid, left in undecided.items():
-        profile = profile.merge(_decide(left, crs_of(srid), spherical, frame))
+        profile = profile.merge(_decide(left, crs_of(srid), spherical, extras))
     return profile
 
 
@@ -142,14 +143,7 @@ def _extent(row: Any, prefix: str = "") -> Extent | None:
     corners = [
         faults.finite_point(values[x], values[y]) for x, y in (("xmin", "ymin"), ("xmax", "ymax"))
     ]
-    if None in corners:
-        return None
-    # The shifted box only tells about the sides of x = 0 on which there is data.
-    if values["xmin"] >= 0:
-        values.update(west_max=None, east_min=values["xmin"])
-    elif values["xmax"] < 0:
-        values.update(west_max=values["xmax"], east_min=None)
-    return Extent(**values)
+    return None if None in corners else Extent(**values)
 
 
 def _profile_of(row: Any, crs_of: Callable[[int], Crs], frame: Crs | None) -> Profile:
@@ -161,7 +155,10 @@ def _profile_of(row: Any, crs_of: Callable[[int], Crs], frame: Crs | None) -> Pr
         offender = Offender(id=first.id, reason=fault[0], location=location)
         offenders = (offender,) * min(row.features, MAX_OFFENDERS)
     profile = Profile(
-        features=row.features, faults={fault[0]: row.features} if fault else {}, offenders=offenders
+        features=row.features,
+        faults={fault[0]: row.features} if fault else {},
+        offenders=offenders,
+        checksum=row.checksum or 0,
     )
     if row.type is None:
         return profile
@@ -183,7 +180,7 @@ def _profile_of(row: Any, crs_of: Callable[[int], Crs], frame: Crs | None) -> Pr
     )
 
 
-def _decide(rows: list[Any], crs: Crs, spherical: bool, frame: Crs | None) -> Profile:
+def _decide(rows: list[Any], crs: Crs, spherical: bool, extras: Extras) -> Profile:
     """Judge with shapely the few geometries that PostGIS cannot."""
     import numpy as np
 
@@ -196,4 +193,4 @@ def _decide(rows: list[Any], crs: Crs, spherical: bool, frame: Crs | None) -> Pr
         crs=crs,
         spherical=spherical,
     )
-    return profile_chunk(chunk, frame)
+    return profile_chunk(chunk, extras)

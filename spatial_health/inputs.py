@@ -1,0 +1,230 @@
+"""Opens the sources that a run's options name."""
+
+import glob
+import re
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from spatial_health import crs as crs_tools
+from spatial_health.errors import CouldNotCheck, redact
+from spatial_health.options import DEFAULT_TABLE, Options, Paths, as_list
+from spatial_health.profile import Crs, Profile, TableIndex
+from spatial_health.report import Timing
+from spatial_health.sources import Extras, Progress, no_progress
+
+# Each kind of source is imported on first use, so that neither pays for the other's libraries.
+if TYPE_CHECKING:
+    from spatial_health.sources.files.base import ReadOptions
+    from spatial_health.sources.postgis.connection import Connect, Session
+    from spatial_health.sources.postgis.scan import Selection
+
+
+@dataclass(frozen=True, kw_only=True)
+class Caller:
+    """What a caller can supply beside the options."""
+
+    data: Any = None
+    """A batch in memory."""
+    connect: "Connect | None" = None
+    """Opens the database, in place of `dsn`."""
+    connect_ledger: "Connect | None" = None
+    """Opens a PostgreSQL ledger, in place of `ledger`."""
+    progress: Progress = no_progress
+    origin: str | None = None
+    """Where `path` was copied from, to be named in its place."""
+    timings: list[Timing] = field(default_factory=list)
+    """Filled in as the run goes."""
+
+
+@contextmanager
+def open_inputs(options: Options, caller: Caller) -> Iterator["Inputs"]:
+    with ExitStack() as stack:
+        yield Inputs(options, caller, stack)
+
+
+@dataclass
+class Inputs:
+    """The batch, the reference and the tables that a run's options name."""
+
+    options: Options
+    caller: Caller
+    stack: ExitStack
+
+    @cached_property
+    def session(self) -> "Session":
+        from spatial_health.sources.postgis.connection import connect, read_only
+
+        return self.stack.enter_context(
+            read_only(
+                self.caller.connect or partial(connect, self.options.dsn),
+                statement_timeout=self.options.statement_timeout,
+                lock_timeout=self.options.lock_timeout,
+            )
+        )
+
+    @cached_property
+    def batch_rows(self) -> "Selection | None":
+        """None unless the batch is in a table."""
+        options = self.options
+        if options.path or self.caller.data is not None or not (options.table or options.batch):
+            return None
+        rows = self._select(
+            options.table or DEFAULT_TABLE, options.geometry_column, "geometry_column"
+        )
+        column = None if options.batch is None else rows.relation.column(options.batch_column)
+        return replace(
+            rows, id_column=options.id_column, batch_column=column, batch_id=options.batch
+        )
+
+    @cached_property
+    def reference_rows(self) -> "Selection | None":
+        options = self.options
+        if not options.reference_table:
+            return None
+        option = "reference_geometry_column"
+        rows = self._select(options.reference_table, options.reference_geometry_column, option)
+        return replace(rows, where=options.reference_where)
+
+    def _select(self, table: str, column: str | None, option: str) -> "Selection":
+        from spatial_health.sources.postgis.catalog import find_relation
+        from spatial_health.sources.postgis.scan import Selection
+
+        relation = find_relation(self.session, table)
+        if column is None and self.options.geometry_column in relation.spatial_columns:
+            column = self.options.geometry_column
+        return Selection(
+            relation=relation, geometry_column=relation.geometry_column(column, option)
+        )
+
+    @property
+    def batch_label(self) -> str:
+        if self.batch_rows:
+            return self.batch_rows.relation.label
+        if self.options.path:
+            paths = [self.caller.origin] if self.caller.origin else as_list(self.options.path)
+            return _files_label(paths, self.options.layer)
+        return type(self.caller.data).__name__
+
+    @property
+    def dataset_name(self) -> str:
+        """The `dataset` option, or else a name made from the table's, the layer's or the file's."""
+        options = self.options
+        name = options.layer or self.batch_label
+        if options.path and not options.layer:
+            plain = [part for part in Path(name).resolve().parts if not glob.has_magic(part)]
+            name = plain[-1].partition(".")[0]
+        return options.dataset or re.sub(r"[\W_]+", "_", name).strip("_").lower() or "dataset"
+
+    @property
+    def batch_identity(self) -> str:
+        """Like `batch_label`, but whole, and the same from any working folder."""
+        if not self.options.path or self.caller.origin:
+            return self.batch_label
+        return _files_identity(self.options.path, self.options.layer)
+
+    @property
+    def reference_identity(self) -> str | None:
+        paths = self.options.reference
+        return (
+            _files_identity(paths, self.options.reference_layer) if paths else self.reference_label
+        )
+
+    @property
+    def reference_label(self) -> str | None:
+        if rows := self.reference_rows:
+            return rows.relation.label + (f" where {rows.where}" if rows.where else "")
+        paths = self.options.reference
+        return _files_label(as_list(paths), self.options.reference_layer) if paths else None
+
+    def crs(self, option: str) -> Crs | None:
+        """The CRS that `srid` or `assume_srid` names. A table's database has the last word."""
+        if (srid := getattr(self.options, option)) is None:
+            return None
+        if self.batch_rows:
+            from spatial_health.sources.postgis.catalog import find_crs
+
+            if (crs := find_crs(self.session, srid)).definition or option == "assume_srid":
+                return crs_tools.require_known(crs, option)
+        return crs_tools.require_known(crs_tools.from_srid(srid), option)
+
+    def batch(self, extras: Extras) -> Profile:
+        if self.batch_rows:
+            return self._profile_rows(self.batch_rows, extras)
+        from spatial_health.sources.files.batch import profile_files, profile_object
+
+        if self.options.path:
+            paths = as_list(self.options.path)
+            return profile_files(
+                paths, self._read_options(), extras=extras, progress=self.caller.progress
+            )
+        return profile_object(
+            self.caller.data, self._read_options(), extras=extras, progress=self.caller.progress
+        )
+
+    def reference(self) -> Profile | None:
+        options = self.options
+        if self.reference_rows:
+            return self._profile_rows(self.reference_rows, Extras())
+        if not options.reference:
+            return None
+        from spatial_health.sources.files.batch import profile_files
+
+        reading = replace(
+            self._read_options(),
+            layer=options.reference_layer,
+            default_layer=options.layer,
+            geometry_column=options.reference_geometry_column or options.geometry_column,
+            id_column=None,
+            option_prefix="reference-",
+        )
+        profile = profile_files(
+            as_list(options.reference), reading, extras=Extras(), progress=self.caller.progress
+        )
+        if profile.damage:
+            raise CouldNotCheck(f"the reference is truncated or corrupt: {profile.damage[0]}")
+        return profile
+
+    def indexes(self) -> tuple[TableIndex, ...]:
+        watched = [rows for rows in (self.batch_rows, self.reference_rows) if rows]
+        if not (watched or self.options.index_tables):
+            return ()
+        from spatial_health.sources.postgis.indexes import inspect_indexes
+
+        return inspect_indexes(self.session, watched, self.options.index_tables)
+
+    def own_scans(self, table: TableIndex) -> tuple[int, int]:
+        """The sequential and the index scans that this run has made of a table."""
+        from spatial_health.sources.postgis.indexes import own_scans
+
+        return own_scans(self.session, table)
+
+    def _profile_rows(self, rows: "Selection", extras: Extras) -> Profile:
+        from spatial_health.sources.postgis.scan import profile_rows
+
+        self.crs("assume_srid")
+        self.caller.progress(rows.relation.label, 0, None)
+        return profile_rows(self.session, rows, assume_srid=self.options.assume_srid, extras=extras)
+
+    def _read_options(self) -> "ReadOptions":
+        from spatial_health.sources.files.base import ReadOptions
+
+        shared = {"layer", "geometry_column", "x_column", "y_column", "id_column"}
+        return ReadOptions(
+            **self.options.model_dump(include=shared),
+            assumed_crs=self.crs("assume_srid"),
+            expected_crs=self.crs("srid"),
+        )
+
+
+def _files_label(paths: list[str], layer: str | None) -> str:
+    more = f" and {len(paths) - 1:,} more" if len(paths) > 1 else ""
+    return redact(paths[0] + more + (f", layer {layer}" if layer else ""))
+
+
+def _files_identity(paths: Paths, layer: str | None) -> str:
+    whole = sorted(str(Path(path).expanduser().resolve()) for path in as_list(paths))
+    return _files_label([", ".join(whole)], layer)

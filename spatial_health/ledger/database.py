@@ -1,0 +1,156 @@
+"""Transactions on a ledger in PostgreSQL or SQLite, and its format's migrations."""
+
+import re
+import sqlite3
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, Any
+
+from spatial_health import statements
+from spatial_health.config import LEDGER_VARIABLE, sqlite_path
+from spatial_health.errors import ConfigError, CouldNotCheck, first_line
+
+if TYPE_CHECKING:
+    from spatial_health.sources.postgis.connection import Connect
+
+
+class NoLedgerYet(CouldNotCheck):
+    """The database answers, but nothing has been recorded in it."""
+
+
+@dataclass(frozen=True)
+class Transaction:
+    """Runs the statements of `sql/ledger`."""
+
+    cursor: Any
+    dialect: str
+
+    def __call__(self, name: str, /, **values: object) -> list[Any]:
+        marker = "?" if self.dialect == "sqlite" else "$"
+        self.cursor.execute(*statements.bind(f"ledger/{name}", marker, **values))
+        columns = [column[0] for column in self.cursor.description or ()]
+        rows = self.cursor.fetchall() if columns else ()
+        return [SimpleNamespace(**dict(zip(columns, row, strict=True))) for row in rows]
+
+    def one(self, name: str, /, **values: object) -> Any:
+        return next(iter(self(name, **values)), None)
+
+
+@dataclass(frozen=True)
+class Ledger:
+    """Holds no connection: each transaction opens its own, so none idles through a long scan."""
+
+    location: "Path | Connect"
+    timeout: float = 30
+
+    @classmethod
+    def at(
+        cls, url: str | Path | None, connect: "Connect | None" = None, timeout: float = 30
+    ) -> "Ledger":
+        if connect:
+            return cls(connect, timeout)
+        if url is None:
+            raise ConfigError(
+                f"no ledger given: set --ledger, a dataset's ledger or {LEDGER_VARIABLE}"
+            )
+        if path := sqlite_path(url):
+            return cls(path, timeout)
+        if re.match(r"(?!postgres(ql)?://)[\w+]+://", str(url)):
+            raise ConfigError("a ledger is postgresql://..., sqlite:///FILE or a file's path")
+        from spatial_health.sources.postgis import connection
+
+        return cls(partial(connection.connect, str(url)), timeout)
+
+    @contextmanager
+    def reading(self) -> Iterator[Transaction]:
+        """Needs only SELECT, unless the ledger is of an earlier format."""
+        with self._transaction(write=False) as sql:
+            if (version := _version(sql)) == len(migrations()):
+                yield sql
+                return
+        if version == 0:
+            raise NoLedgerYet("the ledger is empty: no run has been recorded in it")
+        with self.writing() as sql:
+            yield sql
+
+    @contextmanager
+    def writing(self) -> Iterator[Transaction]:
+        """Writers take turns, so each sees all that was written before it."""
+        with self._transaction(write=True) as sql:
+            _migrate(sql)
+            yield sql
+
+    @contextmanager
+    def _transaction(self, *, write: bool) -> Iterator[Transaction]:
+        begin: Callable[..., Any] = _sqlite if isinstance(self.location, Path) else _postgres
+        with begin(self.location, write, self.timeout) as sql:
+            yield sql
+
+
+@contextmanager
+def _sqlite(path: Path, write: bool, timeout: float) -> Iterator[Transaction]:
+    uri = f"{path.absolute().as_uri()}?mode={'rwc' if write else 'rw'}"
+    try:
+        with closing(
+            sqlite3.connect(uri, uri=True, timeout=timeout, isolation_level=None)
+        ) as database:
+            database.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+            yield Transaction(database.cursor(), "sqlite")
+            database.execute("COMMIT")
+    except sqlite3.Error as error:
+        raise CouldNotCheck(f"the ledger {path} cannot be used: {error}") from None
+
+
+@contextmanager
+def _postgres(connect: "Connect", write: bool, timeout: float) -> Iterator[Transaction]:
+    import psycopg
+    from psycopg.rows import tuple_row
+
+    try:
+        with closing(connect()) as database:
+            database.rollback()
+            database.autocommit, database.prepare_threshold = False, None
+            levels = psycopg.IsolationLevel
+            # A writer's snapshot must not date from before it got the lock.
+            database.isolation_level = levels.READ_COMMITTED if write else levels.REPEATABLE_READ
+            sql = Transaction(psycopg.RawCursor(database, row_factory=tuple_row), "postgres")
+            sql("postgres_begin", timeout_ms=str(round(timeout * 1000)))
+            if write:
+                sql("postgres_lock")
+            yield sql
+            database.commit()
+    except psycopg.Error as error:
+        raise CouldNotCheck(f"the ledger cannot be used: {first_line(error)}") from None
+
+
+def migrations() -> list[str]:
+    """The script of each format version, from 1 up."""
+    files = sorted((statements.SQL_FOLDER / "ledger/migrations").glob("*.sql"))
+    return [file.read_text(encoding="utf-8") for file in files]
+
+
+def _version(sql: Transaction) -> int:
+    exists = sql.one(f"{sql.dialect}_exists").has_ledger
+    version: int = sql.one("format_version").version if exists else 0
+    if version > (known := len(migrations())):
+        raise CouldNotCheck(
+            f"the ledger has format {version}, newer than this release's {known}: upgrade spatial-health"
+        )
+    return version
+
+
+def _migrate(sql: Transaction) -> None:
+    if (version := _version(sql)) == 0:
+        # A role may be given the schema without the right to create one.
+        if not sql.one(f"{sql.dialect}_exists").has_schema:
+            sql("postgres_create_schema")
+        sql("format_create")
+    for number, script in enumerate(migrations()[version:], version + 1):
+        # sqlite3's own way to run a script would commit the transaction first.
+        for statement in filter(str.strip, script.split(";\n")):
+            sql.cursor.execute(statement)
+        sql("format_add", version=number)

@@ -1,0 +1,1 @@
+SELECT check_name, metric FROM breaches WHERE run_id = :'id'

@@ -1,0 +1,1 @@
+INSERT INTO ledger_format (version) VALUES (:'version')

@@ -1,0 +1,1 @@
+CREATE TABLE ledger_format (version integer PRIMARY KEY)

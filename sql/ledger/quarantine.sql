@@ -1,0 +1,6 @@
+SELECT id, dataset, batch_id, recorded_at, latest, report
+FROM runs
+WHERE latest = 1 AND verdict = 'skip'
+    AND (dataset = :'dataset' OR :'dataset' = '') AND (batch_id = :'batch_id' OR :'batch_id' = '')
+    AND NOT EXISTS (SELECT 1 FROM releases WHERE run_id = runs.id)
+ORDER BY id DESC

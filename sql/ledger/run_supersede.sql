@@ -1,0 +1,1 @@
+UPDATE runs SET latest = 0 WHERE id = :'id'

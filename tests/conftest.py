@@ -10,6 +10,7 @@ from hypothesis import settings
 import spatial_health
 from spatial_health import cli as command_line
 from tests.support import files
+from tests.support.airflow import airflow_server
 from tests.support.database import new_database
 from tests.support.servers import postgres_cluster
 
@@ -50,6 +51,16 @@ def shared_db(server_dsn, postgis_template):
     """For tests that only add tables of their own."""
     with new_database(server_dsn, postgis_template) as database:
         yield database
+
+
+@pytest.fixture(scope="session")
+def airflow(server_dsn, tmp_path_factory):
+    with (
+        new_database(server_dsn) as metadata,
+        airflow_server(tmp_path_factory.mktemp("airflow"), metadata.dsn) as server,
+    ):
+        server.call("POST", "pools", name="gates", slots=1)
+        yield server
 
 
 _numbers = count()

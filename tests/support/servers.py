@@ -2,11 +2,12 @@
 
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import tempfile
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pytest
@@ -18,13 +19,35 @@ def free_port():
         return probe.getsockname()[1]
 
 
-def wait_for(condition, seconds=30, what="the condition"):
+def wait_for(condition, seconds=30, what="the condition", pause=0.05):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         if time.monotonic() > deadline:
             pytest.fail(f"gave up waiting for {what} after {seconds} s")
-        time.sleep(0.05)
+        time.sleep(pause)
     return result
+
+
+@contextmanager
+def running(command, log, **options):
+    """A process that is stopped, with its children, when the block ends."""
+    with log.open("w") as output:
+        process = subprocess.Popen(
+            list(map(str, command)),
+            stdout=output,
+            stderr=subprocess.STDOUT,
+            start_new_session=True,
+            **options,
+        )
+    try:
+        yield process
+    finally:
+        process.terminate()
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(5)
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
 
 
 def _postgres_bin():

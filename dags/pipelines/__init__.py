@@ -1,0 +1,1 @@
+"""The task logic of the DAGs beside this package: plain functions, tested without Airflow."""

@@ -1,0 +1,91 @@
+"""### Cadastral parcels, gated
+
+Ingests a delivery into `raw_ingestion_layer`, judges it against the published parcels, and only
+then transforms and publishes it. Create the tables with `sql/demo/schema.sql`, whose deliveries
+`bowtie`, `mixed_srid` and `annexation` show what the gate does with a bad batch.
+"""
+
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from airflow.sdk import DAG, Param, task
+from airflow.sdk.definitions.callback import SyncCallback
+from airflow.sdk.definitions.deadline import DeadlineAlert, DeadlineReference
+
+from pipelines import warehouse
+from spatial_health.airflow import SpatialHealthGate
+from spatial_health.airflow.callbacks import log_failure, log_missed_deadline
+
+CONNECTION = "gis_warehouse"
+
+
+def _connect() -> Any:
+    from airflow.providers.postgres.hooks.postgres import PostgresHook
+
+    return PostgresHook(postgres_conn_id=CONNECTION).get_conn()
+
+
+class _TestableDAG(DAG):
+    def test(self, *args: Any, **kwargs: Any) -> Any:
+        # Airflow 3.3 crashes at the end of a successful `dag.test()` if the DAG has a deadline.
+        deadline, self.deadline = self.deadline, None
+        try:
+            return super().test(*args, **kwargs)
+        finally:
+            self.deadline = deadline
+
+
+with _TestableDAG(
+    "spatial_ingestion_health_checks",
+    schedule="@daily",
+    start_date=datetime(2026, 1, 1, tzinfo=UTC),
+    catchup=False,
+    max_active_runs=1,
+    max_active_tasks=1,
+    default_args={
+        "retries": 2,
+        "retry_delay": timedelta(seconds=30),
+        "retry_exponential_backoff": 2.0,
+        "on_failure_callback": log_failure,
+    },
+    deadline=DeadlineAlert(
+        reference=DeadlineReference.DAGRUN_QUEUED_AT,
+        interval=timedelta(hours=2),
+        callback=SyncCallback(log_missed_deadline),
+    ),
+    params={
+        "delivery": Param("clean", type="string", description="A delivery in parcel_deliveries.")
+    },
+    tags=["spatial-health"],
+    doc_md=__doc__,
+) as dag:
+
+    @task
+    def ingest(**context: Any) -> int:
+        delivery = context["params"]["delivery"]
+        return warehouse.execute(
+            _connect(), "ingest", batch_id=context["run_id"], delivery=delivery
+        )
+
+    @task
+    def transform(**context: Any) -> int:
+        return warehouse.execute(_connect(), "transform", batch_id=context["run_id"])
+
+    @task
+    def publish(**context: Any) -> int:
+        return warehouse.execute(_connect(), "publish", batch_id=context["run_id"])
+
+    ingested = ingest()
+    gate = SpatialHealthGate(
+        conn_id=CONNECTION,
+        ledger_conn_id=CONNECTION,
+        dataset="cadastral_parcels",
+        table="raw_ingestion_layer",
+        batch_id="{{ run_id }}",
+        srid=25832,
+        reference_table="validated_master_layer",
+        reference_where="layer_type = 'cadastral'",
+        index_tables=["validated_master_layer"],
+        expected_interval="26h",
+    )
+    ingested >> gate >> transform() >> publish()

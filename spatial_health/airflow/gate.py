@@ -1,0 +1,125 @@
+"""The task group that DAG authors use."""
+
+import inspect
+from collections.abc import Collection, Iterator
+from datetime import timedelta
+from functools import partial
+from typing import Any
+
+from airflow.sdk import DAG, BaseOperator, TaskGroup, XComArg
+
+from spatial_health.airflow import guard
+from spatial_health.airflow.operator import SpatialHealthOperator
+from spatial_health.errors import ConfigError
+from spatial_health.options import Options
+
+_RETRY_DEFAULTS = {
+    "retries": 2,
+    "retry_delay": timedelta(seconds=30),
+    "retry_exponential_backoff": 2.0,
+}
+
+
+class SpatialHealthGate(TaskGroup):
+    """Judges a batch, and keeps every task downstream from running unless it passes.
+
+    Takes the fields of `spatial_health.Options`, which may be templates or XComs, and any argument
+    of an Airflow task, such as `pool`, `outlets` or `on_skipped_callback`.
+
+    :param conn_id: the Postgres connection of the tables.
+    :param ledger_conn_id: a Postgres or SQLite connection for the ledger, in place of `ledger`.
+    :param storage_conn_id: the connection for a `path` or `reference` in object storage.
+    :param allow: tasks or groups downstream, or their ids, that may run on a held batch.
+    """
+
+    def __init__(
+        self,
+        group_id: str | None = None,
+        *,
+        conn_id: str | None = None,
+        ledger_conn_id: str | None = None,
+        storage_conn_id: str | None = None,
+        allow: Collection[Any] = (),
+        dag: DAG | None = None,
+        parent_group: TaskGroup | None = None,
+        **arguments: Any,
+    ) -> None:
+        options = {name: arguments.pop(name) for name in Options.model_fields if name in arguments}
+        options = {name: value for name, value in options.items() if value is not None}
+        _validate(options, arguments)
+        for connection, option in ((conn_id, "dsn"), (ledger_conn_id, "ledger")):
+            if connection and option in options:
+                raise ConfigError(f"give either {option} or an Airflow connection, not both")
+
+        placement: dict[str, Any] = {"dag": dag, "parent_group": parent_group}
+        super().__init__(
+            group_id=group_id or "spatial_health_gate",
+            add_suffix_on_collision=group_id is None,
+            tooltip="Spatial data-quality gate. Success: passed. Skipped: quarantined. Failed: see its log.",
+            **{name: value for name, value in placement.items() if value is not None},
+        )
+        inherited = {
+            **self.dag.default_args,
+            **self.default_args,
+            **arguments.get("default_args", {}),
+        }
+        defaults = {name: value for name, value in _RETRY_DEFAULTS.items() if name not in inherited}
+        # One task, so one scan; and the group's only leaf, so `gate >> task` wires from the verdict.
+        self.task = SpatialHealthOperator(
+            task_id="check",
+            dag=self.dag,
+            task_group=self,
+            dsn=options.pop("dsn", None),
+            ledger=options.pop("ledger", None),
+            options=options,
+            conn_id=conn_id,
+            ledger_conn_id=ledger_conn_id,
+            storage_conn_id=storage_conn_id,
+            **(defaults | arguments),
+        )
+        self.allow(*([allow] if isinstance(allow, str) else allow))
+        # The tasks downstream do not exist yet. Airflow validates a DAG once it is whole, before
+        # it parses, tests or runs it.
+        if not isinstance(self.dag.validate, partial):
+            self.dag.validate = partial(_validate_and_guard, self.dag)  # type: ignore[method-assign]
+
+    def allow(self, *tasks: Any) -> None:
+        """Let these tasks or groups run on a held batch. Tasks after them are still held."""
+        for task in tasks:
+            node = task.operator if isinstance(task, XComArg) else task  # type: ignore[attr-defined]
+            self.task.allowed.add(node if isinstance(node, str) else node.node_id)
+
+    @property
+    def output(self) -> XComArg:
+        """The summary of the report, for tasks downstream."""
+        return self.task.output
+
+
+def _validate_and_guard(dag: DAG) -> None:
+    type(dag).validate(dag)  # type: ignore[no-untyped-call]
+    guard.install(dag)
+
+
+def _leaves(value: Any) -> Iterator[Any]:
+    if isinstance(value, dict | list | tuple):
+        for part in value.values() if isinstance(value, dict) else value:
+            yield from _leaves(part)
+    else:
+        yield value
+
+
+def _is_known_later(value: Any) -> bool:
+    return any(
+        "{{" in leaf or "{%" in leaf if isinstance(leaf, str) else hasattr(leaf, "resolve")
+        for leaf in _leaves(value)
+    )
+
+
+def _validate(options: dict[str, Any], task_arguments: dict[str, Any]) -> None:
+    """Find mistakes while the DAG is parsed, in all that is known by then."""
+    known = {name: value for name, value in options.items() if not _is_known_later(value)}
+    task_parameters = inspect.signature(BaseOperator.__init__).parameters
+    misspelt = {name: None for name in task_arguments if name not in task_parameters}
+    if "task_id" in task_arguments:
+        raise ConfigError("the gate is a task group: name it with group_id, not task_id")
+    Options.of(known | misspelt, "SpatialHealthGate: ")

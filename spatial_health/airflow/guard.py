@@ -1,0 +1,112 @@
+"""Keeps every task downstream of a gate from running on a held batch.
+
+A skip alone does not: lenient trigger rules run after one. So each such task asks, just before it
+executes, whether the gate passed.
+"""
+
+import inspect
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from airflow.sdk import DAG, BaseOperator, TriggerRule
+from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
+
+from spatial_health.airflow.operator import SpatialHealthOperator
+from spatial_health.airflow.outcomes import Outcomes, outcomes_of
+from spatial_health.errors import ConfigError, printable, suggest
+
+# These start a task as soon as one parent is done, which may be before the gate is.
+_EAGER_RULES = (TriggerRule.ONE_SUCCESS, TriggerRule.ONE_FAILED, TriggerRule.ONE_DONE)
+
+
+def install(dag: DAG) -> None:
+    """Guard the tasks after each of the DAG's gates. Doing it again changes nothing."""
+    gates_of: dict[str, list[str]] = {}
+    for gate in (task for task in dag.tasks if isinstance(task, SpatialHealthOperator)):
+        downstream = gate.get_flat_relative_ids(upstream=False)
+        for task_id in sorted(downstream - _allowed_ids(dag, gate)):
+            task = dag.task_dict[task_id]
+            if not task.is_teardown:
+                _require_waiting(task, gate, downstream)
+                gates_of.setdefault(task_id, []).append(gate.task_id)
+    for task_id, gate_ids in gates_of.items():
+        _guard(dag.task_dict[task_id], gate_ids)
+
+
+def _allowed_ids(dag: DAG, gate: SpatialHealthOperator) -> set[str]:
+    groups = dag.task_group.get_task_group_dict()
+    ids = set()
+    for name in gate.allowed:
+        if name not in dag.task_dict and name not in groups:
+            raise ConfigError(
+                f"{gate.task_id} allows {name!r}, which is not a task; {suggest(name, dag.task_dict)}"
+            )
+        ids |= {task.task_id for task in groups[name].iter_tasks()} if name in groups else {name}
+    return ids
+
+
+def _require_waiting(task: Any, gate: SpatialHealthOperator, downstream: set[str]) -> None:
+    rule = TriggerRule(task.trigger_rule)
+    has_other_parents = task.upstream_task_ids - downstream - {gate.task_id}
+    if rule == TriggerRule.ALWAYS or (rule in _EAGER_RULES and has_other_parents):
+        raise ConfigError(
+            f"task {task.task_id!r} has trigger rule {rule.value!r}, so it can start before "
+            f"{gate.task_id} has judged the batch. Give it a rule that waits, such as "
+            "'none_failed_min_one_success', or list it in the gate's `allow`"
+        )
+
+
+def _guard(task: Any, gate_ids: list[str]) -> None:
+    mapped = not isinstance(task, BaseOperator)
+    settings = task.partial_kwargs if mapped else vars(task)
+    hook_name = "pre_execute" if mapped else "_pre_execute_hook"
+    own_hook = settings.get(hook_name)
+    if isinstance(earlier := getattr(own_hook, "__self__", None), _Guard):
+        own_hook = earlier.own_hook
+    settings[hook_name] = _Guard(gate_ids, own_hook).hold_unless_passed
+
+    # Two kinds of task never reach a worker, and so never their `pre_execute`, unless made to.
+    if task.inherits_from_empty_operator and not settings.get("on_execute_callback"):
+        settings["on_execute_callback"] = [_run_on_a_worker]
+    if task.start_from_trigger:
+        task.start_from_trigger = False
+        if "start_from_trigger" in settings:
+            settings["start_from_trigger"] = False
+
+
+def _run_on_a_worker(context: Any) -> None:
+    """The scheduler marks an empty task as a success by itself, unless it has a callback."""
+
+
+@dataclass
+class _Guard:
+    gate_ids: list[str]
+    own_hook: Callable[[Any], Any] | None = field(repr=False)
+
+    def hold_unless_passed(self, context: Any) -> Iterator[Any]:
+        """A generator, because the task's own hook may be one that yields asset metadata."""
+        gates = [context["dag"].task_dict[gate_id] for gate_id in self.gate_ids]
+        outcomes = {gate.task_id: outcomes_of(gate, context) for gate in gates}
+        passed = {gate_id for gate_id, found in outcomes.items() if found.passed and not found.held}
+        for gate in gates:
+            found = outcomes[gate.task_id]
+            # Of parallel branches with a gate each, the one that was not taken has no batch.
+            other_branch = passed - gate.get_flat_relative_ids(upstream=True)
+            if gate.task_id not in passed and not (other_branch and _never_ran(found)):
+                _hold(gate.task_id, found)
+        if self.own_hook and inspect.isgenerator(result := self.own_hook(context)):
+            yield from result
+
+
+def _never_ran(outcomes: Outcomes) -> bool:
+    return all(item["state"] == "skipped" and item["verdict"] is None for item in outcomes.held)
+
+
+def _hold(gate_id: str, outcomes: Outcomes) -> None:
+    why = outcomes.held[0]["why"] if outcomes.held else ""
+    message = printable(f"Held by {gate_id}: {why or 'the gate has not passed the batch'}")
+    # Skipping after a failed gate could leave the whole DAG run green.
+    if any(item["state"] in ("failed", "upstream_failed") for item in outcomes.held):
+        raise AirflowFailException(message)
+    raise AirflowSkipException(message)

@@ -1,0 +1,114 @@
+"""DAGs of many shapes. Each task that runs leaves a file in the run's `marks` folder."""
+
+from datetime import timedelta
+from pathlib import Path
+
+from airflow.providers.standard.operators.empty import EmptyOperator
+from airflow.providers.standard.sensors.date_time import DateTimeSensorAsync
+from airflow.sdk import DAG, Asset, TriggerRule, get_current_context, task, task_group
+
+from spatial_health.airflow import SpatialHealthGate, gate_outcomes
+
+PATH = "{{ dag_run.conf.path }}"
+
+
+def leave_mark(context, suffix="", text=""):
+    ti = context["ti"]
+    index = f"[{ti.map_index}]" if ti.map_index >= 0 else ""
+    Path(context["dag_run"].conf["marks"], f"{ti.task_id}{index}{suffix}").write_text(text)
+
+
+@task
+def mark(value=None):
+    leave_mark(get_current_context())
+    return value
+
+
+def step(name, rule="all_success", **arguments):
+    return mark.override(task_id=name, trigger_rule=rule, **arguments)()
+
+
+with DAG("every_rule"):
+    gate = SpatialHealthGate(
+        path=PATH,
+        allow=["notify"],
+        pool="gates",
+        outlets=[Asset("gated_parcels")],
+        on_skipped_callback=lambda context: leave_mark(context, ".on_skipped"),
+    )
+    other = step("other")
+    for rule in set(TriggerRule) - {TriggerRule.ALWAYS, TriggerRule.ALL_DONE_SETUP_SUCCESS}:
+        consumer = step(rule.value, rule)
+        gate >> consumer
+        if not rule.value.startswith("one_"):
+            other >> consumer
+    notify = step("notify", "all_done")
+    gate >> notify >> step("after_notify") >> step("grandchild", "all_done")
+    gate >> step("cleanup").as_teardown()
+    gate >> mark.override(task_id="mapped", trigger_rule="none_failed").expand(value=[1])
+    gate >> EmptyOperator(task_id="empty", trigger_rule="none_failed")
+    gate >> step(
+        "hooked", "none_failed", pre_execute=lambda context: leave_mark(context, ".own_hook")
+    )
+
+with DAG("from_trigger"):
+    SpatialHealthGate(path=PATH) >> DateTimeSensorAsync(
+        task_id="wait",
+        target_time="2020-01-01T00:00:00Z",
+        start_from_trigger=True,
+        trigger_rule="none_failed",
+    )
+
+with DAG("chain"):
+    (
+        step("ingest")
+        >> SpatialHealthGate(path=PATH)
+        >> step("child")
+        >> step("grandchild", "none_failed")
+    )
+
+with DAG("branches"):
+
+    @task.branch
+    def choose():
+        return "left.check"
+
+    branch, join = choose(), step("join", "none_failed_min_one_success")
+    for side in ("left", "right"):
+        branch >> SpatialHealthGate(side, path=PATH) >> join
+
+with DAG("tiles"):
+
+    @task
+    def discover(dag_run=None):
+        return dag_run.conf["paths"]
+
+    @task_group
+    def tile(path):
+        gate = SpatialHealthGate(path=path, allow=["collect"], ledger="{{ dag_run.conf.ledger }}")
+        gate >> step("process", "none_failed")
+
+    @task(trigger_rule="all_done")
+    def collect():
+        outcomes = gate_outcomes()
+        leave_mark(get_current_context())
+        return {
+            side: [item["path"] for item in getattr(outcomes, side)] for side in ("passed", "held")
+        }
+
+    tile.expand(path=discover()) >> [collect(), step("needs_all", "none_failed")]
+
+for name, arguments in {
+    "table": {},
+    "table_with_timeout": {"execution_timeout": timedelta(seconds=2)},
+}.items():
+    with DAG(name, default_args={"retries": 1, "retry_delay": timedelta(seconds=2)}):
+
+        @task
+        def ingest(dag_run=None):
+            return dag_run.conf.get("batch_id")
+
+        gate = SpatialHealthGate(
+            conn_id="{{ dag_run.conf.conn_id }}", table="t", batch_id=ingest(), **arguments
+        )
+        gate >> step("publish")

@@ -1,0 +1,184 @@
+"""A real Airflow on loopback: API server, DAG processor and scheduler, on PostgreSQL."""
+
+import json
+import os
+import subprocess
+import sys
+import uuid
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import quote
+
+import httpx
+from psycopg.conninfo import conninfo_to_dict
+
+from tests.support.servers import free_port, running, wait_for
+
+ROOT = Path(__file__).parents[2]
+AIRFLOW = Path(sys.executable).with_name("airflow")
+
+
+def connection_json(dsn, **extra):
+    parts = conninfo_to_dict(dsn)
+    fields = {"host": "host", "login": "user", "password": "password", "schema": "dbname"}
+    named = {field: parts.get(key) for field, key in fields.items()}
+    return named | {
+        "conn_type": "postgres",
+        "port": int(parts.get("port", 5432)),
+        "extra": json.dumps(extra),
+    }
+
+
+def environment(home, **variables):
+    bundles = [
+        {
+            "name": folder.name,
+            "classpath": "airflow.dag_processing.bundles.local.LocalDagBundle",
+            "kwargs": {"path": str(folder)},
+        }
+        for folder in (ROOT / "dags", ROOT / "tests/airflow_dags")
+    ]
+    inherited = {
+        name: value for name, value in os.environ.items() if not name.startswith("AIRFLOW")
+    }
+    return inherited | {
+        "PATH": f"{AIRFLOW.parent}{os.pathsep}{os.environ['PATH']}",
+        "AIRFLOW_HOME": str(home),
+        "AIRFLOW__CORE__LOAD_EXAMPLES": "false",
+        "AIRFLOW__DAG_PROCESSOR__DAG_BUNDLE_CONFIG_LIST": json.dumps(bundles),
+        **variables,
+    }
+
+
+@dataclass
+class DagRun:
+    airflow: "Airflow"
+    dag_id: str
+    run_id: str
+
+    @property
+    def url(self):
+        return f"dags/{self.dag_id}/dagRuns/{self.run_id}"
+
+    @property
+    def state(self):
+        return self.airflow.call("GET", self.url)["state"]
+
+    def wait(self, seconds=180):
+        wait_for(lambda: self.state in ("success", "failed"), seconds, self.url, pause=0.4)
+        return self
+
+    @property
+    def tasks(self):
+        """Task instances by id, with `[index]` after those that are mapped."""
+        listed = self.airflow.call("GET", f"{self.url}/taskInstances?limit=100")["task_instances"]
+        return {
+            ti["task_id"] + (f"[{ti['map_index']}]" if ti["map_index"] >= 0 else ""): ti
+            for ti in listed
+        }
+
+    @property
+    def states(self):
+        return {name: ti["state"] for name, ti in self.tasks.items()}
+
+    def xcom(self, task_id, key="return_value"):
+        return self.airflow.call("GET", f"{self.url}/taskInstances/{task_id}/xcomEntries/{key}")[
+            "value"
+        ]
+
+    def log(self, task_id):
+        folder = (
+            self.airflow.home / f"logs/dag_id={self.dag_id}/run_id={self.run_id}/task_id={task_id}"
+        )
+        return "".join(file.read_text() for file in sorted(folder.rglob("*.log")))
+
+    def clear(self, *task_ids, downstream=True):
+        request = {
+            "dag_run_id": self.run_id,
+            "task_ids": task_ids,
+            "include_downstream": downstream,
+        }
+        self.airflow.call(
+            "POST",
+            f"dags/{self.dag_id}/clearTaskInstances",
+            dry_run=False,
+            only_failed=False,
+            **request,
+        )
+        return self.wait()
+
+    def mark(self, task_id, state):
+        self.airflow.call("PATCH", f"{self.url}/taskInstances/{task_id}", new_state=state)
+
+
+class Airflow:
+    def __init__(self, home, client):
+        self.home, self.client = home, client
+
+    def call(self, method, url, **body):
+        response = self.client.request(method, f"/api/v2/{url}", json=body or None)
+        assert response.is_success, response.text
+        return response.content and response.json()
+
+    def connect(self, conn_id, dsn, **extra):
+        self.client.delete(f"/api/v2/connections/{conn_id}")
+        self.call("POST", "connections", connection_id=conn_id, **connection_json(dsn, **extra))
+        return conn_id
+
+    def trigger(self, dag_id, logical_date=None, **conf):
+        wait_for(
+            lambda: self.client.get(f"/api/v2/dags/{dag_id}").is_success, 90, dag_id, pause=0.4
+        )
+        run_id = f"test_{uuid.uuid4().hex[:8]}"
+        conf = json.loads(json.dumps(conf, default=str))
+        self.call(
+            "POST",
+            f"dags/{dag_id}/dagRuns",
+            dag_run_id=run_id,
+            logical_date=logical_date,
+            conf=conf,
+        )
+        return DagRun(self, dag_id, run_id)
+
+
+@contextmanager
+def airflow_server(home, metadata_dsn, **variables):
+    port, parts = free_port(), conninfo_to_dict(metadata_dsn)
+    query = "&".join(f"{key}={quote(value)}" for key, value in parts.items())
+    settings = {
+        "DATABASE__SQL_ALCHEMY_CONN": f"postgresql+psycopg://?{query}",
+        "CORE__EXECUTOR": "LocalExecutor",
+        "CORE__PARALLELISM": "3",
+        "CORE__DAGS_ARE_PAUSED_AT_CREATION": "false",
+        "CORE__SIMPLE_AUTH_MANAGER_ALL_ADMINS": "true",
+        "API__HOST": "127.0.0.1",
+        "API__PORT": str(port),
+        "API__BASE_URL": f"http://127.0.0.1:{port}",
+        "API_AUTH__JWT_SECRET": uuid.uuid4().hex * 2,
+        "SCHEDULER__USE_JOB_SCHEDULE": "false",
+        "SCHEDULER__SCHEDULER_IDLE_SLEEP_TIME": "0.2",
+        "DAG_PROCESSOR__MIN_FILE_PROCESS_INTERVAL": "3600",
+        "WORKERS__MIN_HEARTBEAT_INTERVAL": "1",
+    }
+    env = environment(
+        home, **{f"AIRFLOW__{key}": value for key, value in settings.items()}, **variables
+    )
+    subprocess.run([AIRFLOW, "db", "migrate"], env=env, check=True, capture_output=True)
+    with ExitStack() as stack:
+        for command in (["api-server"], ["dag-processor"], ["scheduler", "--skip-serve-logs"]):
+            stack.enter_context(
+                running([AIRFLOW, *command], home / f"{command[0]}.log", env=env, cwd=home)
+            )
+        client = stack.enter_context(
+            httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=60, trust_env=False)
+        )
+
+        def token():
+            with suppress(httpx.TransportError):
+                return client.get("/auth/token").json()["access_token"]
+
+        client.headers["Authorization"] = (
+            f"Bearer {wait_for(token, 120, 'the API server', pause=0.5)}"
+        )
+        yield Airflow(home, client)

@@ -1,0 +1,148 @@
+"""The gate under a real scheduler. The DAGs are in `airflow_dags/gate_shapes.py`."""
+
+import json
+
+import pytest
+from psycopg.conninfo import make_conninfo
+
+from tests.support import files
+from tests.support.geometries import BOWTIE, parcels, points
+from tests.support.servers import free_port, wait_for
+
+pytestmark = pytest.mark.slow
+GATE = "spatial_health_gate.check"
+ROWS = {"pass": parcels(3), "skip": [BOWTIE], "fail": parcels(2) + points((4, 45))}
+
+
+@pytest.fixture
+def marks(tmp_path):
+    (tmp_path / "marks").mkdir()
+    return lambda: {file.name for file in (tmp_path / "marks").iterdir()}
+
+
+@pytest.fixture
+def start(airflow, tmp_path, marks):
+    def trigger(dag_id, verdict=None, **conf):
+        if verdict:
+            conf["path"] = files.write_csv(tmp_path / "batch.csv", ROWS[verdict])
+        return airflow.trigger(dag_id, marks=tmp_path / "marks", **conf)
+
+    return trigger
+
+
+def asset_events(run):
+    return run.airflow.call("GET", f"assets/events?source_run_id={run.run_id}")["total_entries"]
+
+
+def test_a_quarantined_batch_is_held_under_every_trigger_rule(start, marks):
+    run = start("every_rule", "skip").wait()
+    assert marks() == {"other", "notify", "cleanup", f"{GATE}.on_skipped"}
+    assert {name for name, state in run.states.items() if state != "skipped"} == {
+        "other",
+        "notify",
+        "cleanup",
+    }
+    assert (run.state, asset_events(run), run.tasks[GATE]["pool"]) == ("success", 0, "gates")
+
+    report = run.xcom(GATE, "report")
+    assert (report["verdict"], report["features"]) == ("skip", 1)
+    assert len(json.dumps(report)) < 2000
+    assert "1 self-intersection" in run.log(GATE)
+    assert "Held by spatial_health_gate.check: validity" in run.log("all_done")
+
+
+def test_a_failed_batch_is_held_under_every_trigger_rule_and_not_retried(start, marks):
+    run = start("every_rule", "fail").wait()
+    assert marks() == {"other", "notify", "cleanup"}
+    assert (run.states[GATE], run.tasks[GATE]["try_number"], run.tasks[GATE]["max_tries"]) == (
+        "failed",
+        1,
+        2,
+    )
+    assert (run.state, run.states["all_success"], asset_events(run)) == (
+        "failed",
+        "upstream_failed",
+        0,
+    )
+    assert run.xcom(GATE, "verdict") == "fail"
+
+
+def test_a_good_batch_is_held_by_no_guard(start, marks):
+    run = start("every_rule", "pass").wait()
+    not_on_success = {"all_failed", "one_failed", "all_skipped"}
+    assert {name for name, state in run.states.items() if state != "success"} == not_on_success
+    assert {"hooked.own_hook", "mapped[0]", "grandchild"} <= marks()
+    assert asset_events(run) == 1
+
+
+def test_a_task_that_starts_in_the_triggerer_is_held(start):
+    assert start("from_trigger", "skip").wait().states["wait"] == "skipped"
+
+
+def test_neither_clearing_nor_marking_the_gate_a_success_lets_a_batch_through(start, marks):
+    run = start("chain", "skip").wait()
+    run.clear("grandchild")
+    run.mark(GATE, "success")
+    run.clear("child")
+    assert marks() == {"ingest"}
+
+
+def test_an_earlier_pass_does_not_cover_a_gate_that_has_not_run_again(start, marks, tmp_path):
+    run = start("chain", "pass").wait()
+    (tmp_path / "marks/grandchild").unlink()
+    run.mark(GATE, "skipped")
+    assert run.clear("grandchild").states["grandchild"] == "skipped"
+    assert "grandchild" not in marks()
+
+
+@pytest.mark.parametrize(("verdict", "joined"), [("pass", {"join"}), ("skip", set())])
+def test_a_gate_on_a_branch_that_was_not_taken_holds_nothing(start, marks, verdict, joined):
+    start("branches", verdict).wait()
+    assert marks() == joined
+
+
+@pytest.mark.parametrize("verdicts", [("pass", "skip", "pass"), ("skip",), ("pass",)], ids="-".join)
+def test_one_bad_tile_is_held_while_the_rest_go_on(start, marks, tmp_path, cli, verdicts):
+    paths = [str(files.write_csv(tmp_path / f"{i}.csv", ROWS[v])) for i, v in enumerate(verdicts)]
+    good = [i for i, verdict in enumerate(verdicts) if verdict == "pass"]
+    run = start("tiles", paths=paths, ledger=tmp_path / "ledger.db").wait()
+
+    everything = {"needs_all"} if len(good) == len(paths) else set()
+    assert marks() == {"collect", *everything, *(f"tile.process[{i}]" for i in good)}
+    passed = [paths[i] for i in good]
+    assert run.xcom("collect") == {"passed": passed, "held": [p for p in paths if p not in passed]}
+    assert run.tasks[f"tile.{GATE}[0]"]["rendered_map_index"] == "0.csv"
+    recorded = cli("history", "--ledger", "ledger.db", "--format", "json").json["runs"]
+    assert [(item["dataset"], item["batch_id"]) for item in recorded] == [
+        ("tiles.tile", run.run_id)
+    ] * len(paths)
+
+
+def test_a_database_outage_is_retried(airflow, start, marks, db):
+    db.load("t", parcels(3))
+    airflow.connect(db.name, make_conninfo(db.dsn, port=free_port(), password="hunter2"))
+    run = start("table", conn_id=db.name, batch_id="b1")
+    wait_for(lambda: "cannot connect" in run.log(GATE), 60)
+    airflow.connect(db.name, db.dsn, cursor="dictcursor")
+    assert (run.wait().state, run.tasks[GATE]["try_number"], marks()) == ("success", 2, {"publish"})
+    assert "hunter2" not in run.log(GATE)
+
+
+@pytest.mark.parametrize("batch_id", [None, ""])
+def test_a_batch_id_that_renders_empty_is_an_error(airflow, start, db, batch_id):
+    db.load("t", parcels(3))
+    run = start("table", conn_id=airflow.connect(db.name, db.dsn), batch_id=batch_id).wait()
+    assert (run.states[GATE], run.tasks[GATE]["try_number"]) == ("failed", 1)
+    assert "empty" in run.xcom(GATE, "report")["why"]
+
+
+@pytest.mark.parametrize("dag_id", ["table", "table_with_timeout"])
+def test_a_killed_or_timed_out_task_cancels_its_query(airflow, start, db, dag_id):
+    db.load("stored", parcels(1))
+    db.execute("CREATE VIEW t AS SELECT stored.* FROM stored, pg_sleep(300)")
+    run = start(dag_id, conn_id=airflow.connect(db.name, db.dsn), batch_id="b1")
+    wait_for(lambda: any("Profiles a batch" in query for *_, query in db.other_sessions()), 60)
+    if dag_id == "table":
+        run.mark(GATE, "failed")
+    assert run.wait(60).states["publish"] == "upstream_failed"
+    db.settle()

@@ -12,6 +12,7 @@ from spatial_health.errors import ConfigError, suggest
 from spatial_health.options import Options, as_list
 
 DEFAULT_FILE = Path("spatial-health.toml")
+OUTPUT_FILES = ("textfile",)
 LEDGER_VARIABLE = "SPATIAL_HEALTH_LEDGER"
 _CONNECTION_STRING = re.compile(r"(?!sqlite:)[\w+]+://|\s*[a-z_]+\s*=")
 # Setting the first of these for a run sets aside the dataset's other way of naming the same thing.
@@ -55,6 +56,9 @@ def _dataset(file: Path, name: str, table: dict[str, Any]) -> Options:
         if (value := getattr(options, key))
     }
     changes: dict[str, Any] = dict(paths)
+    for key in OUTPUT_FILES:
+        if (output := getattr(options, key)) and "://" not in str(output):
+            changes[key] = file.parent / Path(output).expanduser()
     if options.ledger and (database := sqlite_path(options.ledger)):
         changes["ledger"] = file.parent / database
     return options.model_copy(update=changes)

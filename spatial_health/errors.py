@@ -49,3 +49,7 @@ class CouldNotCheck(SpatialHealthError):
     """The data could not be reached or opened: trying again may help."""
 
     exit_code = 3
+
+
+class Stopped(BaseException):
+    """Unwinds a command on a signal, which cancels its query and removes its temporary files."""

@@ -2,8 +2,7 @@
 
 import glob
 import re
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -40,25 +39,22 @@ class Caller:
     """Filled in as the run goes."""
 
 
-@contextmanager
-def open_inputs(options: Options, caller: Caller) -> Iterator["Inputs"]:
-    with ExitStack() as stack:
-        yield Inputs(options, caller, stack)
+class Inputs(ExitStack):
+    """The batch, the reference and the tables that a run's options name, opened on first use."""
 
+    def __init__(self, options: Options, caller: Caller) -> None:
+        super().__init__()
+        self.options, self.caller = options, caller
 
-@dataclass
-class Inputs:
-    """The batch, the reference and the tables that a run's options name."""
-
-    options: Options
-    caller: Caller
-    stack: ExitStack
+    @property
+    def engine(self) -> str:
+        return "shapely" if self.options.path or self.caller.data is not None else "postgis"
 
     @cached_property
     def session(self) -> "Session":
         from spatial_health.sources.postgis.connection import connect, read_only
 
-        return self.stack.enter_context(
+        return self.enter_context(
             read_only(
                 self.caller.connect or partial(connect, self.options.dsn),
                 statement_timeout=self.options.statement_timeout,
@@ -113,10 +109,12 @@ class Inputs:
     def dataset_name(self) -> str:
         """The `dataset` option, or else a name made from the table's, the layer's or the file's."""
         options = self.options
-        name = options.layer or self.batch_label
-        if options.path and not options.layer:
-            plain = [part for part in Path(name).resolve().parts if not glob.has_magic(part)]
-            name = plain[-1].partition(".")[0]
+        name = options.layer or options.table or DEFAULT_TABLE
+        if self.caller.data is not None:
+            name = type(self.caller.data).__name__
+        elif options.path and not options.layer:
+            parts = Path(as_list(options.path)[0]).resolve().parts
+            name = [part for part in parts if not glob.has_magic(part)][-1].partition(".")[0]
         return options.dataset or re.sub(r"[\W_]+", "_", name).strip("_").lower() or "dataset"
 
     @property

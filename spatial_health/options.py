@@ -92,6 +92,10 @@ class Options(BaseModel):
         default=None, description="The longest normal gap between runs, such as 26h or 8d."
     )
 
+    textfile: str | Path | None = Field(
+        default=None, description="Write the dataset's metrics here, for node-exporter."
+    )
+
     dataset: str | None = Field(
         default=None, description="The dataset's name, as in the config file."
     )

@@ -1,6 +1,7 @@
 """The outcome of a run, in a form that any output can render without knowing the checks."""
 
 import json
+import math
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -40,11 +41,23 @@ class Measurement(Frozen):
     value: int | float
     minimum: int | float | None = None
     maximum: int | float | None = None
+    additive: bool = False
+    """Whether the values of a batch's items add up to the batch's."""
+
+    @property
+    def excess(self) -> float:
+        """How far the value is past its limits. Negative within them."""
+        below = -math.inf if self.minimum is None else self.minimum - self.value
+        return max(below, -math.inf if self.maximum is None else self.value - self.maximum)
 
     @property
     def breached(self) -> bool:
-        too_low = self.minimum is not None and self.value < self.minimum
-        return too_low or (self.maximum is not None and self.value > self.maximum)
+        return self.excess > 0
+
+    @property
+    def nearest_limit(self) -> float | None:
+        limits = [limit for limit in (self.minimum, self.maximum) if limit is not None]
+        return min(limits, key=lambda limit: abs(limit - self.value), default=None)
 
 
 class CheckResult(Frozen):
@@ -140,7 +153,10 @@ class Report(Frozen):
         """The object that `--format json` prints."""
         groups = self.profile.groups
         extent = merge_extents(group.extent for group in groups[:1])
-        internal = {"offenders": {"__all__": {"position"}}}
+        internal = {
+            "offenders": {"__all__": {"position"}},
+            "measurements": {"__all__": {"additive"}},
+        }
         return {
             "verdict": self.verdict.value,
             "features": self.features,

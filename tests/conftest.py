@@ -12,10 +12,16 @@ from spatial_health import cli as command_line
 from tests.support import files
 from tests.support.airflow import airflow_server
 from tests.support.database import new_database
+from tests.support.ledger import Gate
+from tests.support.otlp import otlp_receiver
 from tests.support.servers import postgres_cluster
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=60)
 settings.load_profile("seeded")
+# A developer's own collector and ledger are not the tests' to write to.
+for _name in [name for name in os.environ if name.startswith(("OTEL_", "SPATIAL_HEALTH_LEDGER"))]:
+    del os.environ[_name]
+os.environ["GRPC_ENABLE_FORK_SUPPORT"] = "0"  # or the test receiver logs into each child's stderr
 
 
 @pytest.fixture(autouse=True)
@@ -55,12 +61,12 @@ def shared_db(server_dsn, postgis_template):
 
 @pytest.fixture(scope="session")
 def airflow(server_dsn, tmp_path_factory):
-    with (
-        new_database(server_dsn) as metadata,
-        airflow_server(tmp_path_factory.mktemp("airflow"), metadata.dsn) as server,
-    ):
-        server.call("POST", "pools", name="gates", slots=1)
-        yield server
+    with new_database(server_dsn) as metadata, otlp_receiver() as collector:
+        tracing = collector.variables("grpc") | {"AIRFLOW__TRACES__OTEL_ON": "true"}
+        with airflow_server(tmp_path_factory.mktemp("airflow"), metadata.dsn, **tracing) as server:
+            server.collector = collector
+            server.call("POST", "pools", name="gates", slots=1)
+            yield server
 
 
 _numbers = count()
@@ -123,3 +129,13 @@ def cli(capsys):
         return Outcome(code, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def gate(request, cli, tmp_path):
+    url = (
+        request.getfixturevalue("db").dsn
+        if request.param == "postgres"
+        else f"sqlite:///{tmp_path}/a b?.db"
+    )
+    return Gate(url, cli)

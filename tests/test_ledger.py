@@ -1,7 +1,6 @@
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from itertools import count
 from pathlib import Path
 
 import pytest
@@ -11,46 +10,10 @@ from spatial_health import CouldNotCheck, check
 from spatial_health.ledger import database
 from tests.support import files
 from tests.support.geometries import BOWTIE, parcels, points
+from tests.support.ledger import Gate
 from tests.support.servers import free_port
 
 HERE, FAR = parcels(20), parcels(20, x=600_000)
-
-
-class Gate:
-    def __init__(self, url, cli):
-        self.url, self._cli, self._ids = url, cli, count(1)
-
-    def check(self, rows, batch_id=None, name="batch.csv", **options):
-        path = files.write_csv(Path(name), rows)
-        batch_id = batch_id or f"b{next(self._ids)}"
-        return check(path, ledger=self.url, batch_id=batch_id, **{"dataset": "parcels"} | options)
-
-    def cli(self, *arguments):
-        return self._cli(*arguments, "--ledger", self.url)
-
-    def listed(self, what):
-        return [
-            (run["batch_id"], run["verdict"])
-            for run in self.cli("history", "--format", "json").json[what]
-        ]
-
-    def release(self, batch_id, *more):
-        return self.cli("release", "--batch-id", batch_id, "--reason", "an annexation", *more)
-
-    def execute(self, statement):
-        with database.Ledger.at(self.url).writing() as sql:
-            sql.cursor.execute(statement)
-            return sql.cursor.description and sql.cursor.fetchall()
-
-
-@pytest.fixture(params=["sqlite", "postgres"])
-def gate(request, cli, tmp_path):
-    url = (
-        request.getfixturevalue("db").dsn
-        if request.param == "postgres"
-        else f"sqlite:///{tmp_path}/a b?.db"
-    )
-    return Gate(url, cli)
 
 
 def test_without_a_ledger_nothing_is_written(tmp_path):

@@ -60,6 +60,7 @@ def evaluate(evidence: Evidence, limits: Limits, on_breach: Verdict | None) -> C
                 metric="gis.spatial.crs_mismatch_count",
                 value=count,
                 maximum=limits.max_crs_mismatches,
+                additive=True,
             ),
         ),
         counts=counts,

@@ -24,7 +24,7 @@ class Limits(Thresholds):
 def evaluate(evidence: Evidence, limits: Limits, on_breach: Verdict | None) -> CheckResult:
     count, reference, least = evidence.batch.features, evidence.reference, limits.min_features
     features = plural(count, "feature")
-    counted = Measurement(metric="gis.etl.feature_count", value=count, minimum=least)
+    counted = Measurement(metric="gis.etl.feature_count", value=count, minimum=least, additive=True)
 
     if count < least:
         found = features if count else "the batch is empty (no rows)"

@@ -1,6 +1,7 @@
 """The `spatial-health` command."""
 
 import json
+import logging
 import signal
 import sys
 from importlib.metadata import version
@@ -10,11 +11,12 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from spatial_health.cli import baseline, check, history, init, release
+from spatial_health.cli import baseline, check, exporter, history, init, release
 from spatial_health.errors import (
     ConfigError,
     CouldNotCheck,
     SpatialHealthError,
+    Stopped,
     first_line,
     printable,
 )
@@ -25,6 +27,7 @@ app.command("init")(init.command)
 app.command("history")(history.command)
 app.command("release")(release.command)
 app.command("baseline")(baseline.command)
+app.command("exporter")(exporter.command)
 
 
 def _show_version(wanted: bool) -> None:
@@ -45,12 +48,8 @@ def _root(
     """
 
 
-class _Stopped(BaseException):
-    """Unwinds the run on a signal, which cancels its query and removes its temporary files."""
-
-
 def _stop(number: int, _frame: FrameType | None) -> NoReturn:
-    raise _Stopped(f"stopped by {signal.Signals(number).name}")
+    raise Stopped(f"stopped by {signal.Signals(number).name}")
 
 
 def run(arguments: list[str]) -> int:
@@ -62,7 +61,7 @@ def run(arguments: list[str]) -> int:
         )
     except SpatialHealthError as error:
         problem = error
-    except _Stopped as stop:
+    except Stopped as stop:
         problem = CouldNotCheck(str(stop))
     except Exception as error:
         if hasattr(error, "format_message"):  # typer does not export the base of its usage errors
@@ -81,4 +80,6 @@ def main() -> NoReturn:
         signal.signal(number, _stop)
     # A verdict must not be lost because the terminal cannot show one of its characters.
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    # One line says that telemetry was lost. The exporters would add a page for each retry.
+    logging.getLogger("opentelemetry").setLevel(logging.CRITICAL)
     sys.exit(run(sys.argv[1:]))

@@ -10,7 +10,7 @@ from spatial_health.checks.extent import Limits
 from spatial_health.cli.console import progress_bar, show_table
 from spatial_health.cli.flags import Format, FormatFlag, given_options, with_options
 from spatial_health.errors import ConfigError
-from spatial_health.inputs import Caller, open_inputs
+from spatial_health.inputs import Caller, Inputs
 from spatial_health.ledger import baselines
 from spatial_health.ledger.database import Ledger, NoLedgerYet
 from spatial_health.options import Options
@@ -60,7 +60,7 @@ def _restart(ledger: Ledger, options: Options, from_reference: bool) -> None:
         raise ConfigError("name the dataset with --dataset")
     identity, profile = None, None
     if from_reference:
-        with progress_bar() as progress, open_inputs(options, Caller(progress=progress)) as inputs:
+        with progress_bar() as progress, Inputs(options, Caller(progress=progress)) as inputs:
             identity, profile = inputs.reference_identity, inputs.reference()
         if profile is None:
             raise ConfigError("--from-reference needs --reference or --reference-table")

@@ -25,6 +25,7 @@ _METAVARS = {
     "reference": "PATH",
     "reference_where": "SQL",
     "config": "FILE",
+    "textfile": "FILE",
     "ledger": "URL",
     "expected_interval": "DURATION",
     "dataset": "NAME",

@@ -13,7 +13,7 @@ from spatial_health.cli.console import progress_bar
 from spatial_health.cli.flags import given_options, with_options
 from spatial_health.crs import srid_of
 from spatial_health.errors import ConfigError, printable
-from spatial_health.inputs import Caller, open_inputs
+from spatial_health.inputs import Caller, Inputs
 from spatial_health.options import Options, as_list
 from spatial_health.profile import Profile
 from spatial_health.sources import Extras
@@ -31,7 +31,7 @@ def command(**flags: Any) -> int:
     existing = config.read_datasets(file) if file.exists() else {}
 
     settings = options.model_dump(exclude_unset=True, exclude=_NOT_STORED)
-    with progress_bar() as progress, open_inputs(options, Caller(progress=progress)) as inputs:
+    with progress_bar() as progress, Inputs(options, Caller(progress=progress)) as inputs:
         name = inputs.dataset_name
         if name in existing:
             raise ConfigError(f"{file} already has a dataset {name!r}; name another with --dataset")

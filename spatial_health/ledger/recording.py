@@ -37,9 +37,8 @@ class _Slot:
     """Whether that same data is in the baseline already."""
 
 
-def check_and_record(inputs: Inputs) -> Report:
+def check_and_record(inputs: Inputs, ledger: Ledger) -> Report:
     options, dataset = inputs.options, inputs.dataset_name
-    ledger = Ledger.at(options.ledger, inputs.caller.connect_ledger)
     limits = Limits.model_validate(options.thresholds)
     load = options.load or "snapshot"
 

@@ -32,6 +32,7 @@ CREATE TABLE breaches (
     recorded_at double precision NOT NULL,
     PRIMARY KEY (run_id, check_name, metric)
 );
+CREATE INDEX breaches_by_dataset ON breaches (dataset, check_name, metric, recorded_at);
 
 CREATE TABLE releases (
     run_id bigint PRIMARY KEY REFERENCES runs (id),

@@ -1,0 +1,27 @@
+route:
+  receiver: sre  # whatever names no team
+  group_by: [alertname, dataset]
+  # Well under the minute for which a bad batch alerts when a good one has already followed it.
+  group_wait: 5s
+  group_interval: 30s
+  repeat_interval: 4h
+  routes:
+    - {receiver: gis-platform, matchers: [team="gis-platform"]}
+    - {receiver: data-engineering, matchers: [team="data-engineering"]}
+    - {receiver: database, matchers: [team="database"]}
+
+inhibit_rules:
+  - source_matchers: [severity="critical"]
+    target_matchers: [severity="warning"]
+    equal: [alertname, dataset]
+
+# Each posts to deploy/alert_log.py. Put the teams' own pagers and chat rooms in their place.
+receivers:
+  - name: gis-platform
+    webhook_configs: [{url: "http://alert-log:9099/gis-platform"}]
+  - name: data-engineering
+    webhook_configs: [{url: "http://alert-log:9099/data-engineering"}]
+  - name: database
+    webhook_configs: [{url: "http://alert-log:9099/database"}]
+  - name: sre
+    webhook_configs: [{url: "http://alert-log:9099/sre"}]

@@ -1,0 +1,59 @@
+"""`spatial-health exporter`."""
+
+import sys
+from dataclasses import replace
+from typing import Annotated, Any
+
+import typer
+
+from spatial_health import config
+from spatial_health.cli.flags import given_options, with_options
+from spatial_health.errors import ConfigError, Stopped
+from spatial_health.ledger import summary
+from spatial_health.ledger.database import Ledger, NoLedgerYet
+from spatial_health.status import DatasetStatus
+
+# Under Prometheus's default scrape timeout, so that a locked ledger shows as down.
+_LEDGER_TIMEOUT_SECONDS = 5
+
+
+@with_options(["ledger", "config"])
+def command(
+    port: Annotated[int, typer.Option(min=0, max=65535, help="The port to listen on.")] = 9466,
+    host: Annotated[
+        str, typer.Option(metavar="ADDRESS", help="The address to listen on.")
+    ] = "127.0.0.1",
+    **flags: Any,
+) -> int:
+    """Serve the ledger to Prometheus. The config file names datasets that ought to have run."""
+    from prometheus_client import start_http_server
+
+    from spatial_health.outputs.prometheus import registry
+
+    options = config.for_ledger(given_options(flags))
+    ledger = Ledger.at(options.ledger, timeout=_LEDGER_TIMEOUT_SECONDS)
+    configured = config.datasets_of(options)
+
+    def read() -> list[DatasetStatus]:
+        try:
+            with ledger.reading() as sql:
+                found = {status.name: status for status in summary.statuses(sql)}
+        except NoLedgerYet:
+            found = {}
+        for name, dataset in configured.items():
+            status = found.get(name, DatasetStatus(name=name, runs={}, quarantined=0))
+            found[name] = replace(
+                status, expected_interval=dataset.interval_seconds or status.expected_interval
+            )
+        return list(found.values())
+
+    try:
+        server, thread = start_http_server(port, host, registry(read))
+    except OSError as error:
+        raise ConfigError(f"cannot listen on {host}:{port}: {error.strerror}") from None
+    print(f"Serving http://{host}:{server.server_port}/metrics", file=sys.stderr)
+    try:
+        thread.join()
+    except Stopped:
+        server.shutdown()
+    return 0

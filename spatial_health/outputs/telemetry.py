@@ -1,0 +1,93 @@
+"""Decides from the standard OTEL_* variables what is sent, and bounds the time that it may take."""
+
+import logging
+import os
+import sys
+import threading
+import time
+from dataclasses import dataclass
+from typing import Any
+
+from spatial_health.errors import first_line
+from spatial_health.report import Report, Timing
+
+# With start-up and exit, a collector that never answers costs a run under 3 s.
+DEADLINE_SECONDS = 2.0
+
+_log = logging.getLogger("spatial_health")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Observation:
+    """A finished run: its report, or the error that ended it."""
+
+    dataset: str
+    batch_id: str | None
+    engine: str
+    whole: Timing
+    steps: list[Timing]
+    report: Report | None = None
+    error: BaseException | None = None
+
+
+def setting(signal: str, name: str) -> str:
+    general = os.environ.get(f"OTEL_EXPORTER_OTLP_{name}", "")
+    return (os.environ.get(f"OTEL_EXPORTER_OTLP_{signal}_{name}") or general).strip()
+
+
+def exporter_name(signal: str) -> str | None:
+    """The OTLP exporter that is configured for `TRACES` or `METRICS`, if one is."""
+    implied = "otlp" if setting(signal, "ENDPOINT") else ""
+    names = (os.environ.get(f"OTEL_{signal}_EXPORTER") or implied).lower().split(",")
+    return next((name.strip() for name in names if name.strip().startswith("otlp")), None)
+
+
+def _host_tracer() -> Any:
+    """The tracer of a program that has set up tracing itself, as Airflow does."""
+    if "opentelemetry.sdk.trace" not in sys.modules:
+        return None
+    from opentelemetry import trace
+
+    provider = trace.get_tracer_provider()
+    return (
+        provider.get_tracer("spatial_health") if hasattr(provider, "add_span_processor") else None
+    )
+
+
+def send(observation: Observation) -> None:
+    """Never raises, and never sets a global provider."""
+    if os.environ.get("OTEL_SDK_DISABLED", "").strip().lower() == "true":
+        return
+    host = _host_tracer()
+    signals = [
+        s for s in ("TRACES", "METRICS") if exporter_name(s) and not (host and s == "TRACES")
+    ]
+    if not (host or signals):
+        return
+    failures = dict.fromkeys(signals, "the collector did not answer in time")
+    try:
+        from spatial_health.outputs import otlp
+
+        if host:
+            otlp.record_spans(host, observation)
+
+        def export(signal: str) -> None:
+            try:
+                otlp.export(signal, observation, hosted=host is not None)
+                del failures[signal]
+            except Exception as error:
+                failures[signal] = first_line(error)
+
+        # The exporters' own timeouts do not cover name look-ups or every retry.
+        threads = [
+            threading.Thread(target=export, args=[signal], daemon=True) for signal in signals
+        ]
+        deadline = time.monotonic() + DEADLINE_SECONDS
+        for thread in threads:
+            thread.start()
+        for thread in threads:
+            thread.join(max(0.0, deadline - time.monotonic()))
+    except Exception as error:
+        failures = {"TRACES": first_line(error)}
+    if causes := list(failures.values()):
+        _log.warning("spatial-health: telemetry was not sent: %s", causes[0])

@@ -1,0 +1,1 @@
+SELECT verdict, count(*) AS runs FROM runs WHERE dataset = :'dataset' GROUP BY verdict

@@ -8,7 +8,7 @@ from typing import Any, ParamSpec, Protocol, cast
 
 from spatial_health import config, runner
 from spatial_health.inputs import Caller, Inputs
-from spatial_health.ledger import recording, summary
+from spatial_health.ledger import recording, runs, summary
 from spatial_health.ledger.database import Ledger
 from spatial_health.options import Options
 from spatial_health.outputs import telemetry
@@ -48,8 +48,21 @@ def run(options: Options, caller: Caller) -> Report:
 
 def _judge(inputs: Inputs) -> Report:
     if ledger := _ledger(inputs):
-        return recording.check_and_record(inputs, ledger)
-    return runner.judge(inputs, runner.measure(inputs))
+        report, inspection = recording.check_and_record(inputs, ledger)
+    else:
+        evidence = runner.measure(inputs)
+        inspection = runner.look_closer(inputs, evidence)
+        report = runner.judge(inputs, evidence, inspection)
+    if inputs.options.report and inspection:
+        from spatial_health.outputs import html_report
+
+        past = []
+        if ledger:
+            with ledger.reading() as sql:
+                past = runs.history(sql, dataset=inputs.dataset_name, limit=html_report.TREND_RUNS)
+        trend = [(run.recorded_at, run.report) for run in reversed(past)]
+        html_report.write(Path(inputs.options.report).expanduser(), report, inspection, trend)
+    return report
 
 
 def _ledger(inputs: Inputs) -> Ledger | None:

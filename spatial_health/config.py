@@ -8,11 +8,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import tomli_w
+
 from spatial_health.errors import ConfigError, suggest
-from spatial_health.options import Options, as_list
+from spatial_health.options import OUTPUT_FILES, Options, as_list
 
 DEFAULT_FILE = Path("spatial-health.toml")
-OUTPUT_FILES = ("textfile",)
 LEDGER_VARIABLE = "SPATIAL_HEALTH_LEDGER"
 _CONNECTION_STRING = re.compile(r"(?!sqlite:)[\w+]+://|\s*[a-z_]+\s*=")
 # Setting the first of these for a run sets aside the dataset's other way of naming the same thing.
@@ -110,6 +111,12 @@ def for_ledger(given: Mapping[str, Any]) -> Options:
 def datasets_of(run: Options) -> dict[str, Options]:
     """The datasets in a run's config file. The default file need not exist."""
     return read_datasets(file_of(run)) if run.config or DEFAULT_FILE.exists() else {}
+
+
+def heading(dataset: str, *parts: str) -> str:
+    """The TOML heading of a dataset, or of a table in it."""
+    name = tomli_w.dumps({dataset: {}}).strip()[1:-1]
+    return f"[{'.'.join(['datasets', name, *parts])}]"
 
 
 def file_of(run: Options) -> Path:

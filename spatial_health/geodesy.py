@@ -54,7 +54,7 @@ def _length(crs: Crs, start: Point, end: Point) -> float:
 
 
 @lru_cache(maxsize=64)
-def _period(crs: Crs) -> float | None:
+def period_of(crs: Crs) -> float | None:
     """The width of the world, for systems whose x axis wraps around it, such as Web Mercator."""
     if horizontal(crs).is_geographic:
         return 360 / unit_size(crs)
@@ -76,7 +76,7 @@ def _across_antimeridian(extent: Extent, period: float) -> Box:
 
 def boxes(crs: Crs, *extents: Extent) -> list[Box]:
     """The extents as boxes, all read the way round the globe that keeps them closest."""
-    whole, period = merge_extents(extents), _period(crs)
+    whole, period = merge_extents(extents), period_of(crs)
     if whole and period and whole.west_max is not None and whole.east_min is not None:
         xmin, _, xmax, _ = _across_antimeridian(whole, period)
         if (whole.xmax - whole.xmin) - (xmax - xmin) > period * _WRAP_GAIN:
@@ -160,13 +160,13 @@ def compare(batch: Profile, reference: Profile) -> Comparison | None:
     """
     if (frame := reference.frame) is None:
         return None
-    extents = []
-    for profile in (batch, reference):
-        placed = [extent_in(frame, g) for g in profile.groups if g.extent and g.crs.definition]
-        if None in placed or (extent := merge_extents(placed)) is None:
-            return None
-        extents.append(extent)
-    return Comparison(frame, *boxes(frame, *extents))
+    ours, theirs = whole_extent(frame, batch), whole_extent(frame, reference)
+    return Comparison(frame, *boxes(frame, ours, theirs)) if ours and theirs else None
+
+
+def whole_extent(frame: Crs, profile: Profile) -> Extent | None:
+    placed = [extent_in(frame, g) for g in profile.groups if g.extent and g.crs.definition]
+    return None if None in placed else merge_extents(placed)
 
 
 def outside_area_of_use(group: CrsGroup, slack_degrees: float) -> bool:

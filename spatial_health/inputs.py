@@ -2,6 +2,7 @@
 
 import glob
 import re
+from collections.abc import Generator
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -18,6 +19,8 @@ from spatial_health.sources import Extras, Progress, no_progress
 # Each kind of source is imported on first use, so that neither pays for the other's libraries.
 if TYPE_CHECKING:
     from spatial_health.sources.files.base import ReadOptions
+    from spatial_health.sources.files.batch import FileBatch
+    from spatial_health.sources.geometry.judging import Chunk
     from spatial_health.sources.postgis.connection import Connect, Session
     from spatial_health.sources.postgis.scan import Selection
 
@@ -42,23 +45,26 @@ class Caller:
 class Inputs(ExitStack):
     """The batch, the reference and the tables that a run's options name, opened on first use."""
 
-    def __init__(self, options: Options, caller: Caller) -> None:
+    def __init__(self, options: Options, caller: Caller, *, writable: bool = False) -> None:
         super().__init__()
-        self.options, self.caller = options, caller
+        self.options, self.caller, self.writable = options, caller, writable
 
     @property
     def engine(self) -> str:
+        if "batch_files" in vars(self) and (kind := self.batch_files.kind):
+            return {"Raster": "rasterio", "PointCloud": "laspy"}.get(kind, "shapely")
         return "shapely" if self.options.path or self.caller.data is not None else "postgis"
 
     @cached_property
     def session(self) -> "Session":
-        from spatial_health.sources.postgis.connection import connect, read_only
+        from spatial_health.sources.postgis.connection import connect, snapshot
 
         return self.enter_context(
-            read_only(
+            snapshot(
                 self.caller.connect or partial(connect, self.options.dsn),
                 statement_timeout=self.options.statement_timeout,
                 lock_timeout=self.options.lock_timeout,
+                writable=self.writable,
             )
         )
 
@@ -149,28 +155,19 @@ class Inputs(ExitStack):
                 return crs_tools.require_known(crs, option)
         return crs_tools.require_known(crs_tools.from_srid(srid), option)
 
-    def batch(self, extras: Extras) -> Profile:
-        if self.batch_rows:
-            return self._profile_rows(self.batch_rows, extras)
-        from spatial_health.sources.files.batch import profile_files, profile_object
+    @cached_property
+    def batch_files(self) -> "FileBatch":
+        """The batch, unless it is in a table."""
+        from spatial_health.sources.files.batch import FileBatch
 
-        if self.options.path:
-            paths = as_list(self.options.path)
-            return profile_files(
-                paths, self._read_options(), extras=extras, progress=self.caller.progress
-            )
-        return profile_object(
-            self.caller.data, self._read_options(), extras=extras, progress=self.caller.progress
-        )
+        paths = as_list(self.options.path or ())
+        return FileBatch(paths, self._read_options(), self.caller.progress, self.caller.data)
 
-    def reference(self) -> Profile | None:
+    @cached_property
+    def _reference_files(self) -> "FileBatch":
+        from spatial_health.sources.files.batch import FileBatch
+
         options = self.options
-        if self.reference_rows:
-            return self._profile_rows(self.reference_rows, Extras())
-        if not options.reference:
-            return None
-        from spatial_health.sources.files.batch import profile_files
-
         reading = replace(
             self._read_options(),
             layer=options.reference_layer,
@@ -179,12 +176,36 @@ class Inputs(ExitStack):
             id_column=None,
             option_prefix="reference-",
         )
-        profile = profile_files(
-            as_list(options.reference), reading, extras=Extras(), progress=self.caller.progress
-        )
-        if profile.damage:
+        return FileBatch(as_list(options.reference or ()), reading, self.caller.progress)
+
+    def batch(self, extras: Extras) -> Profile:
+        rows = self.batch_rows
+        return self._profile_rows(rows, extras) if rows else self.batch_files.profile(extras)
+
+    def reference(self) -> Profile | None:
+        if self.reference_rows:
+            return self._profile_rows(self.reference_rows, Extras())
+        profile = self._reference_files.profile(Extras()) if self.options.reference else None
+        if profile and profile.damage:
             raise CouldNotCheck(f"the reference is truncated or corrupt: {profile.damage[0]}")
         return profile
+
+    def batch_chunks(self) -> "Generator[Chunk, None, None]":
+        """The batch's rows themselves. This reads it again."""
+        rows = self.batch_rows
+        return self._stream_rows(rows, 1) if rows else self.batch_files.chunks()
+
+    def reference_chunks(self, share: float) -> "Generator[Chunk, None, None]":
+        """The reference's rows. Of a table, only a random `share` of them."""
+        rows = self.reference_rows
+        return self._stream_rows(rows, share) if rows else self._reference_files.chunks()
+
+    def _stream_rows(self, rows: "Selection", share: float) -> "Generator[Chunk, None, None]":
+        from spatial_health.sources.postgis.rows import stream_rows
+
+        return stream_rows(
+            self.session, rows, self.options.assume_srid, share, self.caller.progress
+        )
 
     def indexes(self) -> tuple[TableIndex, ...]:
         watched = [rows for rows in (self.batch_rows, self.reference_rows) if rows]

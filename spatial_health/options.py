@@ -15,6 +15,7 @@ from spatial_health.profile import Load
 
 DEFAULT_TABLE = "raw_ingestion_layer"
 DEFAULT_BATCH_COLUMN = "ingestion_batch_id"
+OUTPUT_FILES = ("report", "offenders", "textfile")
 
 Paths = str | Path | Sequence[str | Path]
 _DAY = 86_400
@@ -92,6 +93,13 @@ class Options(BaseModel):
         default=None, description="The longest normal gap between runs, such as 26h or 8d."
     )
 
+    diagnose: bool = Field(
+        default=True, description="Look for the cause of a crs or extent breach."
+    )
+    report: str | Path | None = Field(default=None, description="Write the report here, as HTML.")
+    offenders: str | Path | None = Field(
+        default=None, description="Write every offending row to this GeoPackage."
+    )
     textfile: str | Path | None = Field(
         default=None, description="Write the dataset's metrics here, for node-exporter."
     )
@@ -200,6 +208,11 @@ class Options(BaseModel):
             raise ConfigError("data in memory cannot be checked together with a path or a table")
         if not (has_data or self.path or self.table or self.batch_id is not None):
             raise ConfigError("nothing to check: give a path, a table, a batch id or a dataset")
+        if self.offenders and not str(self.offenders).lower().endswith(".gpkg"):
+            raise ConfigError("offenders is a GeoPackage: end its name in .gpkg")
+        for option in OUTPUT_FILES:
+            if output := getattr(self, option):
+                self.require_apart_from_inputs(option, output)
         needs = {
             "reference_where": "reference_table",
             "reference_layer": "reference",
@@ -209,6 +222,15 @@ class Options(BaseModel):
         for option, needed in needs.items():
             if getattr(self, option) and not getattr(self, needed):
                 raise ConfigError(f"{option} needs {needed}")
+
+    def require_apart_from_inputs(self, option: str, output: str | Path) -> None:
+        """An output must not overwrite the data, nor become a part of the next batch."""
+        written = Path(output).expanduser().resolve()
+        for path in [*as_list(self.path or ()), *as_list(self.reference or ())]:
+            read = Path(path).expanduser().resolve()
+            in_batch = written.is_relative_to(read) or written.match(str(read))
+            if written == read or (in_batch and written.suffix == ".gpkg"):
+                raise ConfigError(f"{option} would be written over or among the data in {path}")
 
     @property
     def interval_seconds(self) -> float | None:

@@ -7,6 +7,7 @@ counts and bounds only; ratios are left to the checks.
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from functools import reduce
+from operator import attrgetter
 from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict
@@ -141,6 +142,21 @@ class CrsGroup(Frozen):
         return None
 
 
+class Tile(Frozen):
+    """One raster or point-cloud file."""
+
+    name: str
+    kind: Literal["Raster", "PointCloud"]
+    features: int
+    """Its points. A raster is one feature."""
+    faults: Mapping[str, str] = {}
+    """Details, by reason."""
+    nodata_ratio: float | None = None
+    checksum: int = 0
+    crs: Crs = NO_CRS
+    bounds: tuple[float, float, float, float] | None = None
+
+
 class Profile(Frozen):
     """What one read of a batch found. `Profile()` is the profile of nothing."""
 
@@ -150,6 +166,8 @@ class Profile(Frozen):
     types: Mapping[str, int] = {}
     groups: tuple[CrsGroup, ...] = ()
     offenders: tuple[Offender, ...] = ()
+    tiles: tuple[Tile, ...] = ()
+    """Where there are any, the groups count these and not their points."""
     damage: tuple[str, ...] = ()
     """Signs that a file is truncated or corrupt, so that rows may be missing."""
     notes: tuple[str, ...] = ()
@@ -170,10 +188,16 @@ class Profile(Frozen):
             types=_add(self.types, other.types),
             groups=tuple(sorted(groups.values(), key=_largest_first)),
             offenders=tuple(offenders[:MAX_OFFENDERS]),
+            tiles=tuple(sorted(self.tiles + other.tiles, key=attrgetter("name"))),
             damage=tuple(sorted({*self.damage, *other.damage})),
             notes=tuple(sorted({*self.notes, *other.notes})),
             checksum=self.checksum + other.checksum,
         )
+
+    @property
+    def rows(self) -> int:
+        """How many things have a geometry of their own: features, or tiles."""
+        return len(self.tiles) or self.features
 
     @property
     def bad_rows(self) -> int:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime
 from enum import StrEnum
-from typing import Any
+from typing import Any, Literal
 
 from spatial_health.profile import Frozen, Offender, Profile, merge_extents
 
@@ -80,6 +80,35 @@ class CheckResult(Frozen):
         return metrics or ([""] if self.verdict and self.verdict.holds else [])
 
 
+CauseKind = Literal[
+    "axes_swapped",
+    "sign_flipped",
+    "longitudes_0_360",
+    "wrong_crs",
+    "wrong_units",
+    "outliers",
+    "shifted",
+    "grew",
+    "partial",
+]
+
+
+class Cause(Frozen):
+    """A likely reason for a `crs` or `extent` breach."""
+
+    kind: CauseKind
+    message: str
+    """What happened, and the evidence for it."""
+    fix: str | None = None
+    """SQL, or a shell command. It is never run for you."""
+    srid: int | None = None
+    """What the coordinates really are."""
+    features: int | None = None
+    """How many rows it concerns, if not all."""
+    tied: bool = False
+    """Whether another cause fits as well, yet puts the data elsewhere."""
+
+
 class Release(Frozen):
     """Who let a quarantined batch through, and why."""
 
@@ -114,6 +143,7 @@ class Report(Frozen):
     reference: str | None = None
     checks: tuple[CheckResult, ...]
     profile: Profile
+    causes: tuple[Cause, ...] = ()
     release: Release | None = None
     release_command: str | None = None
     """How to let the batch through, if it is quarantined in a ledger."""
@@ -162,7 +192,7 @@ class Report(Frozen):
             "features": self.features,
             "metrics": self.metrics,
             "checks": [check.model_dump(mode="json", exclude=internal) for check in self.checks],
-            "causes": [],
+            "causes": [cause.model_dump(mode="json") for cause in self.causes],
             "release": self.release and self.release.model_dump(mode="json"),
             "warnings": self.warnings,
             "source": self.source,

@@ -12,6 +12,7 @@ from spatial_health.airflow import guard
 from spatial_health.airflow.operator import SpatialHealthOperator
 from spatial_health.errors import ConfigError
 from spatial_health.options import Options
+from spatial_health.remedies import MAX_AREA_CHANGE
 
 _RETRY_DEFAULTS = {
     "retries": 2,
@@ -30,6 +31,8 @@ class SpatialHealthGate(TaskGroup):
     :param ledger_conn_id: a Postgres or SQLite connection for the ledger, in place of `ledger`.
     :param storage_conn_id: the connection for a `path` or `reference` in object storage.
     :param allow: tasks or groups downstream, or their ids, that may run on a held batch.
+    :param repair: if only `validity` holds a table's batch, repair its rows and check again.
+    :param max_area_change: the share by which a repair may change a row's area.
     """
 
     def __init__(
@@ -40,6 +43,8 @@ class SpatialHealthGate(TaskGroup):
         ledger_conn_id: str | None = None,
         storage_conn_id: str | None = None,
         allow: Collection[Any] = (),
+        repair: bool = False,
+        max_area_change: float = MAX_AREA_CHANGE,
         dag: DAG | None = None,
         parent_group: TaskGroup | None = None,
         **arguments: Any,
@@ -50,6 +55,11 @@ class SpatialHealthGate(TaskGroup):
         for connection, option in ((conn_id, "dsn"), (ledger_conn_id, "ledger")):
             if connection and option in options:
                 raise ConfigError(f"give either {option} or an Airflow connection, not both")
+
+        if repair and "path" in options:
+            raise ConfigError(
+                "repair is for tables: the tasks downstream would still read the bad file"
+            )
 
         placement: dict[str, Any] = {"dag": dag, "parent_group": parent_group}
         super().__init__(
@@ -75,6 +85,7 @@ class SpatialHealthGate(TaskGroup):
             conn_id=conn_id,
             ledger_conn_id=ledger_conn_id,
             storage_conn_id=storage_conn_id,
+            repair_within=max_area_change if repair else None,
             **(defaults | arguments),
         )
         self.allow(*([allow] if isinstance(allow, str) else allow))

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
@@ -14,8 +15,8 @@ from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
 from spatial_health import api, config
 from spatial_health.airflow import storage
 from spatial_health.errors import ConfigError, CouldNotCheck, SpatialHealthError, printable
-from spatial_health.inputs import Caller
-from spatial_health.options import Options, as_list
+from spatial_health.inputs import Caller, Inputs
+from spatial_health.options import OUTPUT_FILES, Options, as_list
 from spatial_health.report import Report, Verdict
 
 if TYPE_CHECKING:
@@ -44,6 +45,7 @@ class SpatialHealthOperator(BaseOperator):
         conn_id: str | None,
         ledger_conn_id: str | None,
         storage_conn_id: str | None,
+        repair_within: float | None,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -51,6 +53,7 @@ class SpatialHealthOperator(BaseOperator):
         self.conn_id = conn_id
         self.ledger_conn_id = ledger_conn_id
         self.storage_conn_id = storage_conn_id
+        self.repair_within = repair_within
         self.allowed: set[str] = set()
         self._secrets = {"dsn": dsn, "ledger": ledger}
         self._connections: list[psycopg.Connection[Any]] = []
@@ -110,7 +113,9 @@ class SpatialHealthOperator(BaseOperator):
             else:
                 connect_ledger = partial(self._connect, self.ledger_conn_id)
 
-        paths = {name: given[name] for name in ("path", "reference") if name in given}
+        paths = {
+            name: given[name] for name in ("path", "reference", *OUTPUT_FILES) if name in given
+        }
         options = config.resolve(
             given | {name: storage.as_text(path) for name, path in paths.items()}
         )
@@ -118,6 +123,13 @@ class SpatialHealthOperator(BaseOperator):
             local = {
                 name: storage.fetch(paths.get(name, value), self.storage_conn_id, stack)
                 for name in ("path", "reference")
+                if (value := getattr(options, name))
+            }
+            outputs = {
+                name: stack.enter_context(
+                    storage.uploading(paths.get(name, value), self.storage_conn_id)
+                )
+                for name in OUTPUT_FILES
                 if (value := getattr(options, name))
             }
             origin = options.path if storage.is_remote(options.path) else None
@@ -129,7 +141,25 @@ class SpatialHealthOperator(BaseOperator):
                 progress=self._stop_if_killed,
                 origin=", ".join(as_list(origin)) if origin else None,
             )
-            return api.run(options.model_copy(update=local | self._names(options, context)), caller)
+            options = options.model_copy(update=local | outputs | self._names(options, context))
+            report = api.run(options, caller)
+            return (
+                api.run(options, replace(caller, timings=[]))
+                if self._repaired(report, options, caller)
+                else report
+            )
+
+    def _repaired(self, report: Report, options: Options, caller: Caller) -> bool:
+        holding = [check.name for check in report.checks if check.verdict and check.verdict.holds]
+        if self.repair_within is None or options.path or holding != ["validity"]:
+            return False
+        from spatial_health.remedies import repair_table
+
+        with Inputs(options, caller, writable=True) as inputs:
+            outcome = repair_table.repair(inputs, self.repair_within, apply=True)
+        for line in outcome.lines():
+            self.log.warning("%s", printable(line))
+        return outcome.mended > 0
 
     def _names(self, options: Options, context: Context) -> dict[str, str]:
         """The files that one DAG run gates are the items of one batch, of one dataset."""

@@ -1,7 +1,8 @@
-"""Brings a batch in object storage to local disk, where the readers need it."""
+"""Carries batches from object storage to local disk, and outputs back."""
 
 import glob
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -31,31 +32,63 @@ def fetch(paths: Any, conn_id: str | None, stack: ExitStack) -> list[str]:
     return [_fetch(path, conn_id, stack) for path in _many(paths)]
 
 
-def _fetch(path: Any, conn_id: str | None, stack: ExitStack) -> str:
+def filesystem(path: ObjectStoragePath) -> Any:
+    """Without a connection, s3fs or gcsfs find their own credentials, and need no provider."""
+    import fsspec
+
+    return (
+        path.fs
+        if path.conn_id
+        else fsspec.filesystem(path.protocol or "file", skip_instance_cache=True)
+    )
+
+
+def _locate(path: Any, conn_id: str | None) -> "str | ObjectStoragePath":
+    """Text for a local path."""
     if "://" not in str(path):
         return str(path)
-    remote = (
+    found = (
         path if isinstance(path, ObjectStoragePath) else ObjectStoragePath(path, conn_id=conn_id)
     )
-    if not is_remote(remote):
-        return str(remote.path)
+    return found if is_remote(found) else str(found.path)
+
+
+@contextmanager
+def uploading(path: Any, conn_id: str | None) -> Iterator[str]:
+    """A local path to write to. What is written there ends up at `path`."""
+    if isinstance(remote := _locate(path, conn_id), str):
+        Path(remote).parent.mkdir(parents=True, exist_ok=True)
+        yield remote
+        return
+    with TemporaryDirectory(prefix="spatial-health-") as folder:
+        yield (local := str(Path(folder, remote.name)))
+        try:
+            filesystem(remote).put_file(local, remote.path)
+        except Exception as error:
+            raise CouldNotCheck(f"cannot write {remote}: {first_line(error)}") from None
+
+
+def _fetch(path: Any, conn_id: str | None, stack: ExitStack) -> str:
+    if isinstance(remote := _locate(path, conn_id), str):
+        return remote
 
     folder = Path(stack.enter_context(TemporaryDirectory(prefix="spatial-health-")))
     key = PurePosixPath(remote.path)
     try:
+        store = filesystem(remote)
         if glob.has_magic(remote.path):
-            matches = remote.fs.glob(remote.path)
+            matches = store.glob(remote.path)
             root = next(parent for parent in key.parents if not glob.has_magic(str(parent)))
         else:
             matches, root = [remote.path], key.parent
-        found = {name for match in matches for name in remote.fs.find(match)}
+        found = {name for match in matches for name in store.find(match)}
         for shp in [name for name in found if name.lower().endswith(".shp")]:
-            found.update(remote.fs.glob(glob.escape(shp[:-3]) + "???"))
+            found.update(store.glob(glob.escape(shp[:-3]) + "???"))
         for name in found:
             # A key may hold "..", and must still land inside the folder.
             parts = [part for part in PurePosixPath(name).relative_to(root).parts if part != ".."]
             folder.joinpath(*parts).parent.mkdir(parents=True, exist_ok=True)
-            remote.fs.get_file(name, str(folder.joinpath(*parts)))
+            store.get_file(name, str(folder.joinpath(*parts)))
     except Exception as error:  # each storage client has its own
         raise CouldNotCheck(f"cannot fetch {remote}: {first_line(error)}") from None
     if not found:

@@ -7,7 +7,7 @@ from pydantic import Field
 from spatial_health.checks.base import Check, Evidence, Thresholds, plural
 from spatial_health.crs import horizontal, same, unit_size
 from spatial_health.geodesy import outside_area_of_use
-from spatial_health.profile import DEGREE_SLACK, Crs, CrsGroup, Offender, Row
+from spatial_health.profile import DEGREE_SLACK, NO_CRS, Crs, CrsGroup, Offender, Row
 from spatial_health.report import CheckResult, Measurement, Verdict
 
 NAME = "crs"
@@ -34,22 +34,25 @@ def evaluate(evidence: Evidence, limits: Limits, on_breach: Verdict | None) -> C
     if not groups:
         return CheckResult(name=NAME, verdict=None, message="the batch has no geometries")
 
-    expected = evidence.expected_crs or _most_common(groups)
+    expected = evidence.expected_crs or most_common(groups)
     found = [(group, _mismatch(group, expected)) for group in groups]
     mismatches = [(group, mismatch) for group, mismatch in found if mismatch]
     count = sum(mismatch.features for _, mismatch in mismatches)
     warnings = tuple(w for group, mismatch in found if not mismatch for w in _warnings(group))
     breached = count > limits.max_crs_mismatches
 
+    noun = "file" if evidence.batch.tiles else "feature"
     counts: dict[str, int] = {}
     for _, mismatch in mismatches:
         counts[mismatch.reason] = counts.get(mismatch.reason, 0) + mismatch.features
     if mismatches:
         message = "; ".join(
-            f"{plural(m.features, 'feature')} {m.reason}{m.detail}" for _, m in mismatches[:3]
+            f"{plural(m.features, noun)} {m.reason}{m.detail}"
+            + (f" ({m.example.id})" if noun == "file" and m.example else "")
+            for _, m in mismatches[:3]
         )
     else:
-        message = f"0 features differ from {expected.label}"
+        message = f"0 {noun}s differ from {expected.label}"
     calm = Verdict.WARN if warnings else Verdict.PASS
     return CheckResult(
         name=NAME,
@@ -70,7 +73,7 @@ def evaluate(evidence: Evidence, limits: Limits, on_breach: Verdict | None) -> C
     )
 
 
-def _most_common(groups: tuple[CrsGroup, ...]) -> Crs:
+def most_common(groups: tuple[CrsGroup, ...]) -> Crs:
     def features_in(candidate: CrsGroup) -> int:
         return sum(group.features for group in groups if same(group.crs, candidate.crs))
 
@@ -80,8 +83,15 @@ def _most_common(groups: tuple[CrsGroup, ...]) -> Crs:
 def _mismatch(group: CrsGroup, expected: Crs) -> _Mismatch | None:
     label = group.crs.label
     if not group.crs.definition:
-        step = "Find out which CRS the data is in, then label it or set assume_srid."
-        return _Mismatch(group.features, f"with {label}", " (unknown)", group.first, step)
+        step = "Find out which CRS the data is in, then label it"
+        step += " or set assume_srid." if group.crs == NO_CRS else " correctly."
+        return _Mismatch(
+            group.features,
+            f"with {label}",
+            ", so its place is unknown" if group.features == 1 else ", so their place is unknown",
+            group.first,
+            step,
+        )
     if not same(group.crs, expected):
         step = (
             f"Reproject those features to {expected.label}, or relabel them if the label is wrong."

@@ -14,9 +14,12 @@ from spatial_health.checks.base import (
     incremental_hint,
     percent,
 )
+from spatial_health.checks.tiles import strays, tile_offender
+from spatial_health.profile import MAX_OFFENDERS
 from spatial_health.report import CheckResult, Measurement, Verdict
 
 NAME = "extent"
+FAR_TILE = "far from the other tiles"
 _DRIFT = "gis.spatial.extent_drift_meters"
 _NEXT_STEP = (
     "Lay the batch over the reference, and look for a wrong CRS, swapped axes, stray rows "
@@ -30,6 +33,9 @@ class Limits(Thresholds):
     incremental_margin: float = Field(
         0.1, ge=0, description="incremental: share by which each side of the reference is widened"
     )
+    max_tile_gap: float = Field(
+        20.0, ge=0, description="tile sizes that a tile may lie from the rest"
+    )
     settled_after_batches: int = Field(
         5,
         ge=0,
@@ -38,6 +44,27 @@ class Limits(Thresholds):
 
 
 def evaluate(evidence: Evidence, limits: Limits, on_breach: Verdict | None) -> CheckResult:
+    compared = _against_reference(evidence, limits, on_breach)
+    apart, metres = strays(evidence.batch.tiles, limits.max_tile_gap)
+    if not apart:
+        return compared
+    more = f", as do {len(apart) - 1:,} more" if len(apart) > 1 else ""
+    message = f"{apart[0].name} lies {metres / 1000:,.1f} km from the other tiles{more}"
+    message += f"; the limit is {limits.max_tile_gap:g} tile sizes"
+    changes = {
+        "verdict": on_breach or Verdict.SKIP,
+        "message": message + (f"; {compared.message}" if compared.verdict else ""),
+        "counts": {FAR_TILE: len(apart)},
+        "offenders": tuple(tile_offender(tile, FAR_TILE) for tile in apart[:MAX_OFFENDERS]),
+        "next_step": "See whether those tiles belong to this delivery, and whether their CRS is right.",
+        "waived": False,
+    }
+    return compared.model_copy(update=changes)
+
+
+def _against_reference(
+    evidence: Evidence, limits: Limits, on_breach: Verdict | None
+) -> CheckResult:
     batch, reference = evidence.batch, evidence.reference
     breach = Verdict.WARN if evidence.reference_still_growing else on_breach or Verdict.SKIP
     if reference is None:

@@ -11,7 +11,17 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from spatial_health.cli import baseline, check, exporter, history, init, release
+from spatial_health.cli import (
+    baseline,
+    check,
+    exporter,
+    history,
+    init,
+    reindex,
+    release,
+    repair,
+    tune,
+)
 from spatial_health.errors import (
     ConfigError,
     CouldNotCheck,
@@ -22,12 +32,8 @@ from spatial_health.errors import (
 )
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-app.command("check")(check.command)
-app.command("init")(init.command)
-app.command("history")(history.command)
-app.command("release")(release.command)
-app.command("baseline")(baseline.command)
-app.command("exporter")(exporter.command)
+for _module in (check, init, history, release, baseline, repair, reindex, tune, exporter):
+    app.command(_module.__name__.rpartition(".")[2])(_module.command)
 
 
 def _show_version(wanted: bool) -> None:
@@ -68,7 +74,11 @@ def run(arguments: list[str]) -> int:
             problem = ConfigError(f"{error.format_message()} (see --help)")
         else:
             problem = CouldNotCheck(f"unexpected {type(error).__name__}: {first_line(error)}")
-    heading = "could not check" if isinstance(problem, CouldNotCheck) else "error"
+    heading = (
+        "could not check"
+        if isinstance(problem, CouldNotCheck) and "check" in arguments[:1]
+        else "error"
+    )
     print(f"spatial-health: {heading}: {printable(str(problem))}", file=sys.stderr)
     if "--format=json" in arguments or ("--format", "json") in pairwise(arguments):
         print(json.dumps({"verdict": None, "error": str(problem)}))

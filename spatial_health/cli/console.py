@@ -26,7 +26,7 @@ def show_table(title: str, columns: Sequence[str], rows: Sequence[Sequence[str]]
 
 
 @contextmanager
-def progress_bar() -> Iterator[Progress]:
+def progress_bar(verb: str = "Reading ", unit: str = " rows") -> Iterator[Progress]:
     """A bar on stderr that vanishes when the work is done. Nothing, unless that is a terminal."""
     if not sys.stderr.isatty():
         yield no_progress
@@ -44,13 +44,13 @@ def progress_bar() -> Iterator[Progress]:
     )
 
     def advance(label: str, done: int, total: int | None) -> None:
-        description = f"Reading {printable(label)}"
+        description = verb + printable(label)
         if [task.description for task in bar.tasks] != [description]:
             for finished in bar.task_ids:
                 bar.remove_task(finished)
             bar.add_task(description, total=total, count="")
-        count = f"{done:,}{f' of {total:,}' if total else ''} rows" if done else ""
-        bar.update(bar.task_ids[0], completed=done, count=count)
+        count = f"{done:,}{f' of {total:,}' if total else ''}{unit}" if done else ""
+        bar.update(bar.task_ids[0], completed=done, total=total, count=count)
 
     with bar:
         yield advance

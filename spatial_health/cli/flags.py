@@ -26,6 +26,8 @@ _METAVARS = {
     "reference_where": "SQL",
     "config": "FILE",
     "textfile": "FILE",
+    "report": "FILE.html",
+    "offenders": "FILE.gpkg",
     "ledger": "URL",
     "expected_interval": "DURATION",
     "dataset": "NAME",
@@ -37,7 +39,29 @@ class Format(StrEnum):
     JSON = "json"
 
 
+ApplyFlag = Annotated[
+    bool, typer.Option("--apply", help="Change the database. Without it, only the plan is shown.")
+]
 FormatFlag = Annotated[Format, typer.Option("--format", help="json prints one object on stdout.")]
+
+
+SOURCE_OPTIONS = (
+    "path",
+    "layer",
+    "x_column",
+    "y_column",
+    "dsn",
+    "table",
+    "batch_id",
+    "batch_column",
+    "geometry_column",
+    "id_column",
+    "assume_srid",
+    "statement_timeout",
+    "lock_timeout",
+    "dataset",
+    "config",
+)
 
 
 def with_options(names: Collection[str] = Options.model_fields) -> Callable[[_Command], _Command]:
@@ -60,6 +84,8 @@ def _parameter(name: str) -> inspect.Parameter:
     annotation: Any
     if name == "path":
         annotation = Annotated[list[str] | None, typer.Argument(help=description)]
+    elif field.annotation is bool:
+        annotation = Annotated[bool | None, typer.Option(help=field.description)]
     else:
         flag = _REPEATED.get(name, "--" + name.replace("_", "-"))
         metavar = _METAVARS.get(name, name.rpartition("_")[2].upper().replace("TIMEOUT", "SECONDS"))

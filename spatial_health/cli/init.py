@@ -10,7 +10,7 @@ import tomli_w
 from spatial_health import config
 from spatial_health.checks import CHECKS, THRESHOLDS
 from spatial_health.cli.console import progress_bar
-from spatial_health.cli.flags import given_options, with_options
+from spatial_health.cli.flags import SOURCE_OPTIONS, given_options, with_options
 from spatial_health.crs import srid_of
 from spatial_health.errors import ConfigError, printable
 from spatial_health.inputs import Caller, Inputs
@@ -19,10 +19,12 @@ from spatial_health.profile import Profile
 from spatial_health.sources import Extras
 
 # A connection string may hold a password, and the batch id changes from run to run.
-_NOT_STORED = {"dsn", "ledger", "batch_id", "dataset", "config"}
+_NOT_STORED = {"dsn", "batch_id", "dataset", "config"}
 
 
-@with_options([name for name in Options.model_fields if name not in ("thresholds", "on_breach")])
+@with_options(
+    [*SOURCE_OPTIONS, "reference", "reference_table", "srid", "load", "expected_interval"]
+)
 def command(**flags: Any) -> int:
     """Inspect a file or table, and add a starting dataset for it to the config file."""
     options = Options.of(given_options(flags))
@@ -74,7 +76,6 @@ def _summary(profile: Profile) -> str:
 
 
 def _dataset_toml(name: str, settings: dict[str, Any], profile: Profile) -> str:
-    heading = tomli_w.dumps({"datasets": {name: {}}}).strip().removesuffix("]")
     hints = {
         "assume_srid": "4326  # the data declares no CRS: say which it is in",
         "reference_table"
@@ -87,14 +88,14 @@ def _dataset_toml(name: str, settings: dict[str, Any], profile: Profile) -> str:
     check_names = ", ".join(check.name for check in CHECKS)
     lines = [
         printable(f"# {_summary(profile)}"),
-        f"{heading}]",
+        config.heading(name),
         tomli_w.dumps(settings).strip(),
         *(f"# {key} = {hint}" for key, hint in hints.items() if key not in settings),
         "",
-        f"{heading}.thresholds]",
+        config.heading(name, "thresholds"),
         *(f"# {key} = {field.default}  # {field.description}" for key, field in THRESHOLDS.items()),
         "",
-        f"{heading}.on_breach]",
+        config.heading(name, "on_breach"),
         f'# {CHECKS[0].name} = "fail"  # skip, fail or warn, for {check_names}',
     ]
     return "\n".join(lines) + "\n"

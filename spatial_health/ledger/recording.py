@@ -1,9 +1,9 @@
 """A check with a ledger: compared with the baseline, let through by a release, and recorded."""
 
 import hashlib
-import shlex
 import time
 from dataclasses import asdict, dataclass, replace
+from typing import TYPE_CHECKING
 
 from spatial_health import runner
 from spatial_health.checks.extent import Limits
@@ -11,7 +11,11 @@ from spatial_health.inputs import Inputs
 from spatial_health.ledger import baselines, runs, windows
 from spatial_health.ledger.database import Ledger, Transaction
 from spatial_health.profile import Profile
+from spatial_health.quoting import release_command
 from spatial_health.report import Report, Verdict, timed
+
+if TYPE_CHECKING:
+    from spatial_health.inspection import Inspection
 
 
 @dataclass(frozen=True)
@@ -37,7 +41,7 @@ class _Slot:
     """Whether that same data is in the baseline already."""
 
 
-def check_and_record(inputs: Inputs, ledger: Ledger) -> Report:
+def check_and_record(inputs: Inputs, ledger: Ledger) -> tuple[Report, "Inspection | None"]:
     options, dataset = inputs.options, inputs.dataset_name
     limits = Limits.model_validate(options.thresholds)
     load = options.load or "snapshot"
@@ -49,8 +53,10 @@ def check_and_record(inputs: Inputs, ledger: Ledger) -> Report:
             use_baseline = seed is not None and seed.reference == given
         else:
             use_baseline = bool(options.load or seed)
-        before = baselines.reference(sql, dataset, load, limits).profile if use_baseline else None
-    evidence = runner.measure(inputs, baseline=before, checksum=True)
+        before = baselines.reference(sql, dataset, load, limits) if use_baseline else None
+    evidence = runner.measure(inputs, baseline=before.profile if before else None, checksum=True)
+    evidence = replace(evidence, reference_still_growing=bool(before and before.still_growing))
+    inspection = runner.look_closer(inputs, evidence, reference_is_stored=use_baseline)
     own_scans = {table: inputs.own_scans(table) for table in evidence.indexes if table.tables}
     item = inputs.batch_identity
     key = _Key(dataset, options.batch or item, item, _fingerprint(evidence.batch))
@@ -76,10 +82,12 @@ def check_and_record(inputs: Inputs, ledger: Ledger) -> Report:
                 reference_still_growing=reference.still_growing,
             )
             labels["reference"] = reference.label
-        report = _apply_release(sql, key, runner.judge(inputs, evidence).model_copy(update=labels))
+        report = _apply_release(
+            sql, key, runner.judge(inputs, evidence, inspection).model_copy(update=labels)
+        )
         _record(sql, key, slot, report, limits)
         sql("dataset_save", dataset=dataset, now=time.time(), interval=options.interval_seconds)
-    return report
+    return report, inspection
 
 
 def _fingerprint(profile: Profile) -> str:
@@ -117,11 +125,10 @@ def _apply_release(sql: Transaction, key: _Key, report: Report) -> Report:
             results = tuple(
                 c.model_copy(update=waived) if c.name in held else c for c in report.checks
             )
-            return report.model_copy(update={"checks": results, "release": runs.release_of(row)})
-    words = ["spatial-health", "release", "--dataset", key.dataset, "--batch-id", key.batch_id]
-    return report.model_copy(
-        update={"release_command": shlex.join(words) + " --ledger URL --reason TEXT"}
-    )
+            return report.model_copy(
+                update={"checks": results, "causes": (), "release": runs.release_of(row)}
+            )
+    return report.model_copy(update={"release_command": release_command(key.dataset, key.batch_id)})
 
 
 def _record(sql: Transaction, key: _Key, slot: _Slot, report: Report, limits: Limits) -> None:

@@ -15,7 +15,7 @@ _STYLES = {
     Verdict.FAIL: "bold red",
     None: "dim",
 }
-_MEANINGS = {
+MEANINGS = {
     Verdict.PASS: "may go on",
     Verdict.SKIP: "is quarantined",
     Verdict.FAIL: "is stopped, and a person must act",
@@ -40,7 +40,7 @@ def subject(report: Report) -> str:
 def _lines(report: Report) -> Iterator[Text]:
     verdict = report.verdict
     yield _line(
-        (verdict.upper(), f"bold {_STYLES[verdict]}"), f"  {subject(report)} {_MEANINGS[verdict]}"
+        (verdict.upper(), f"bold {_STYLES[verdict]}"), f"  {subject(report)} {MEANINGS[verdict]}"
     )
     if report.reference:
         yield _line((f"      compared with {report.reference}", "dim"))
@@ -54,6 +54,11 @@ def _lines(report: Report) -> Iterator[Text]:
         yield _line(
             "  ", mark, f"  {check.name:<{width}}  ", (message, "" if check.verdict else "dim")
         )
+    for cause in report.causes:
+        yield Text()
+        yield _line(("Possible cause: " if cause.tied else "Likely cause: ", "bold"), cause.message)
+        if cause.fix:
+            yield _line("  ", (cause.fix, "cyan"))
     for check in report.checks:
         yield from _details(check)
     if report.warnings:

@@ -24,3 +24,6 @@ class Extras:
 
 # Columns that identify a row where there is no primary key, best first.
 ID_COLUMNS = ("id", "fid", "gid", "ogc_fid", "objectid")
+
+CHUNK_BYTES = 4 << 20
+MAX_CHUNK_ROWS = 16_384

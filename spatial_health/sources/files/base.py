@@ -1,16 +1,12 @@
 """What every reader is told, and what it gives back."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from spatial_health.errors import ConfigError, suggest
 from spatial_health.profile import NO_CRS, Crs, Row
-from spatial_health.sources import ID_COLUMNS
-from spatial_health.sources.geometry.profiler import Chunk
-
-CHUNK_BYTES = 4 << 20
-MAX_CHUNK_ROWS = 16_384
+from spatial_health.sources import CHUNK_BYTES, ID_COLUMNS, MAX_CHUNK_ROWS, Progress, no_progress
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,10 +72,18 @@ class Reading:
     """What messages call the file."""
     options: ReadOptions
     one_of_several: bool = False
+    progress: Progress = no_progress
     rows_read: int = 0
     rows_declared: int | None = None
     damage: list[str] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
+    # How GDAL's own tools open the same data, for the fixes that are suggested.
+    gdal_path: str | None = None
+    layer: str | None = None
+    geometry_column: str | None = None
+    open_options: dict[str, str] = field(default_factory=dict)
+
+    def on_progress(self, done: int, total: int | None) -> None:
+        self.progress(self.name, done, total)
 
     def damaged(self, how: str) -> None:
         self.damage.append(f"{self.name} {how}")
@@ -95,9 +99,6 @@ class Reading:
             return Row(id=label, file=file, position=start + index)
 
         return row
-
-
-Reader = Callable[[Reading], Iterator[Chunk]]
 
 
 def chunk_rows(total_bytes: int, rows: int) -> int:

@@ -1,75 +1,67 @@
-"""Reads the files of a batch in turn, and profiles their chunks on all cores."""
+"""The files of a batch, or its data in memory, as one stream of chunks."""
 
-import os
-from collections import deque
-from collections.abc import Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from spatial_health.errors import CouldNotCheck
-from spatial_health.profile import Profile
+from spatial_health.errors import ConfigError, CouldNotCheck
+from spatial_health.profile import Profile, merge_profiles
 from spatial_health.sources import Extras, Progress
 from spatial_health.sources.files.base import NotSpatial, Reading, ReadOptions
 from spatial_health.sources.files.discovery import FORMATS, format_of, list_files, unzipped
-from spatial_health.sources.geometry.profiler import Chunk, profile_chunk
-
-
-def profile_files(
-    patterns: Sequence[str], options: ReadOptions, *, extras: Extras, progress: Progress
-) -> Profile:
-    """Profile files, folders and globs as one batch."""
-    with _profiling(options, extras, progress) as batch:
-        try:
-            batch.read_paths(patterns)
-        except OSError as error:
-            raise CouldNotCheck(
-                f"cannot read {error.filename or patterns[0]}: {error.strerror}"
-            ) from None
-        return batch.finish()
-
-
-def profile_object(
-    data: Any, options: ReadOptions, *, extras: Extras, progress: Progress
-) -> Profile:
-    """Profile a GeoDataFrame or an Arrow stream."""
-    from spatial_health.sources.files import memory
-
-    with _profiling(options, extras, progress) as batch:
-        reading = Reading(Path(), f"the {type(data).__name__}", options)
-        batch.consume(reading, memory.read(data, reading))
-        return batch.finish()
-
-
-@contextmanager
-def _profiling(options: ReadOptions, extras: Extras, progress: Progress) -> Iterator["_Batch"]:
-    cores = (
-        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    )
-    pool = ThreadPoolExecutor(cores, thread_name_prefix="spatial-health")
-    try:
-        yield _Batch(options, extras, progress, pool, most_pending=cores + 1)
-    finally:
-        pool.shutdown(cancel_futures=True)
+from spatial_health.sources.geometry.judging import Chunk, on_all_cores
+from spatial_health.sources.geometry.profiler import profile_chunk
 
 
 @dataclass
-class _Batch:
+class FileBatch:
+    patterns: Sequence[str]
+    """Files, folders and globs. Empty if the batch is `data`."""
     options: ReadOptions
-    extras: Extras
     progress: Progress
-    pool: ThreadPoolExecutor
-    most_pending: int
-    """Bounds memory: the reader waits while this many chunks are not yet profiled."""
-    pending: deque[Future[Profile]] = field(default_factory=deque)
-    profile: Profile = field(default_factory=Profile)
+    data: Any = None
+    readings: list[Reading] = field(default_factory=list)
+    """The files, once they have been read."""
+    remarks: Profile = field(default_factory=Profile)
+    """The damage and the notes that reading found."""
+    _footprints: list[Chunk] = field(default_factory=list)
+    _kinds: dict[str, str] = field(default_factory=dict)
 
-    def read_paths(
+    @property
+    def kind(self) -> str | None:
+        """Of the data that has been read: `vector`, or a kind of tile."""
+        return next(iter(self._kinds), None)
+
+    def profile(self, extras: Extras) -> Profile:
+        with closing(self.chunks()) as chunks:
+            profile = merge_profiles(on_all_cores(partial(profile_chunk, extras=extras), chunks))
+        return profile.merge(self.remarks)
+
+    def chunks(self) -> Generator[Chunk, None, None]:
+        if self._footprints:  # all that a second reading of tiles would give
+            yield from self._footprints
+            return
+        self.readings.clear()
+        if self.data is not None:
+            from spatial_health.sources.files import memory
+
+            reading = Reading(Path(), f"the {type(self.data).__name__}", self.options)
+            yield from self._follow(reading, memory.read(self.data, reading))
+            return
+        try:
+            yield from self._read_paths(self.patterns)
+        except OSError as error:
+            raise CouldNotCheck(
+                f"cannot read {error.filename or self.patterns[0]}: {error.strerror}"
+            ) from None
+
+    def _read_paths(
         self, patterns: Sequence[str], archive: str | None = None, several: bool = False
-    ) -> None:
+    ) -> Iterator[Chunk]:
         listing = list_files(patterns)
         container = archive or ", ".join(patterns)
         files = self._in_layer(listing.files, container, is_archive=archive is not None)
@@ -80,12 +72,13 @@ class _Batch:
         for name, path in files.items():
             try:
                 if format_of(path) != "zip":
-                    self._read_file(Reading(path, prefix + name, self.options, several))
+                    yield from self._read_file(Reading(path, prefix + name, self.options, several))
                 elif archive:
                     raise CouldNotCheck(f"{archive} holds another archive, {name}: unpack it first")
                 else:
                     with unzipped(path, name) as folder:
-                        self.read_paths([str(folder)], archive=name, several=several)
+                        yield from self._read_paths([str(folder)], archive=name, several=several)
+                        self._locate_in_archive(path, folder)
             except NotSpatial as error:
                 passed_over[name] = error
 
@@ -101,10 +94,10 @@ class _Batch:
             )
         left_out = [prefix + name for name in sorted([*listing.left_out, *passed_over])]
         more = f" and {len(left_out) - 5:,} more" if len(left_out) > 5 else ""
-        self._add(
+        self._note(
             Profile(
                 damage=tuple(f"{prefix}{name} has no .shp file" for name in listing.orphans),
-                notes=(f"not read as vector data: {', '.join(left_out[:5])}{more}",)
+                notes=(f"not read as spatial data: {', '.join(left_out[:5])}{more}",)
                 if left_out
                 else (),
             )
@@ -125,28 +118,45 @@ class _Batch:
             return {name: files[name] for name, stem in plain.items() if stem == layer}
         return files
 
-    def _read_file(self, reading: Reading) -> None:
-        # Imported on demand: GDAL alone takes longer to load than most files take to check.
-        reader = import_module(f"{__package__}.{format_of(reading.path)}")
-        with closing(reader.read(reading)) as chunks:
-            self.consume(reading, chunks)
+    def _locate_in_archive(self, archive: Path, folder: Path) -> None:
+        """The unpacked copies are about to go, so name the originals as GDAL would open them."""
+        for reading in self.readings:
+            if reading.path.is_relative_to(folder):
+                inside = reading.path.relative_to(folder).parts[1:]
+                reading.gdal_path = "/".join([f"/vsizip/{archive}", *inside])
 
-    def consume(self, reading: Reading, chunks: Iterator[Chunk]) -> None:
+    def _read_file(self, reading: Reading) -> Iterator[Chunk]:
+        # Imported on demand: GDAL alone takes longer to load than most files take to check.
+        module = str(format_of(reading.path))
+        try:
+            reader = import_module(f"spatial_health.sources.{module}")
+        except ModuleNotFoundError as error:
+            extra = f"[{module.removeprefix('tiles.')}]" if module.startswith("tiles.") else ""
+            raise ConfigError(
+                f"{reading.name} needs {error.name}: pip install 'spatial-health{extra}'"
+            ) from None
+        reading.progress = self.progress
+        with closing(reader.read(reading)) as chunks:
+            yield from self._follow(reading, chunks)
+
+    def _follow(self, reading: Reading, chunks: Iterator[Chunk]) -> Iterator[Chunk]:
         for chunk in chunks:
-            if len(self.pending) >= self.most_pending:
-                self._add(self.pending.popleft().result())
-            self.pending.append(self.pool.submit(profile_chunk, chunk, self.extras))
+            if chunk.tile:
+                self._footprints.append(chunk)
+            self._kinds.setdefault(chunk.tile.kind if chunk.tile else "vector", reading.name)
+            if len(self._kinds) > 1:
+                one, other = self._kinds.values()
+                raise ConfigError(
+                    f"{one} and {other} are different kinds of data: pick one kind with a glob"
+                )
+            yield chunk
             self.progress(reading.name, reading.rows_read, reading.rows_declared)
         if reading.rows_read < (reading.rows_declared or 0) and not reading.damage:
             reading.damaged(
                 f"has {reading.rows_read:,} of the {reading.rows_declared:,} rows that it declares"
             )
-        self._add(Profile(damage=tuple(reading.damage), notes=tuple(reading.notes)))
+        self.readings.append(reading)
+        self._note(Profile(damage=tuple(reading.damage)))
 
-    def _add(self, profile: Profile) -> None:
-        self.profile = self.profile.merge(profile)
-
-    def finish(self) -> Profile:
-        while self.pending:
-            self._add(self.pending.popleft().result())
-        return self.profile
+    def _note(self, remarks: Profile) -> None:
+        self.remarks = self.remarks.merge(remarks)

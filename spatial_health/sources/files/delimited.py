@@ -11,12 +11,13 @@ import numpy as np
 from spatial_health import crs as crs_tools
 from spatial_health.errors import ConfigError, CouldNotCheck
 from spatial_health.profile import NO_CRS, Crs
-from spatial_health.sources.files.base import CHUNK_BYTES, MAX_CHUNK_ROWS, Reading
+from spatial_health.sources import CHUNK_BYTES, MAX_CHUNK_ROWS
+from spatial_health.sources.files.base import Reading
 from spatial_health.sources.files.csv_layout import Layout, find_layout
 from spatial_health.sources.files.numbers import NumberStyle
 from spatial_health.sources.files.shapefile import prj_crs
 from spatial_health.sources.geometry import wkt
-from spatial_health.sources.geometry.profiler import Chunk
+from spatial_health.sources.geometry.judging import Chunk
 
 MAX_CELL_CHARACTERS = 512 << 20
 _SAMPLE_CHARACTERS = 256 << 10
@@ -35,6 +36,10 @@ def read(reading: Reading) -> Iterator[Chunk]:
         layout = find_layout(reading, lines)
         style = _number_style(reading, layout) if len(layout.columns) == 2 else None
         crs = _crs(reading, layout)
+        roles = ("X", "Y") if style else ("GEOM",)
+        names = (layout.header[i] for i in layout.columns)
+        reading.open_options = {f"{r}_POSSIBLE_NAMES": n for r, n in zip(roles, names, strict=True)}
+        reading.open_options["KEEP_GEOM_COLUMNS"] = "NO"
         file.seek(0)
         records: list[_Record] = []
         size = 0

@@ -13,32 +13,19 @@ from tempfile import TemporaryDirectory
 
 from spatial_health.errors import CouldNotCheck, first_line
 
-FORMATS = {
-    ".gpkg": "gdal",
-    ".fgb": "gdal",
-    ".gdb": "gdal",
-    ".shp": "shapefile",
-    ".parquet": "parquet",
-    ".geoparquet": "parquet",
-    ".pq": "parquet",
-    **dict.fromkeys((".geojson", ".json"), "geojson"),
-    **dict.fromkeys((".geojsonl", ".geojsons", ".geojsonseq", ".ndjson", ".jsonl"), "geojson"),
-    **dict.fromkeys((".csv", ".tsv"), "delimited"),
-    ".zip": "zip",
+_READERS = {
+    "files.gdal": ".gpkg .fgb .gdb",
+    "files.shapefile": ".shp",
+    "files.parquet": ".parquet .geoparquet .pq",
+    "files.geojson": ".geojson .json .geojsonl .geojsons .geojsonseq .ndjson .jsonl",
+    "files.delimited": ".csv .tsv",
+    "tiles.raster": ".tif .tiff",
+    "tiles.pointcloud": ".las .laz",
+    "zip": ".zip",
 }
-_COMPANIONS = {
-    ".shx",
-    ".dbf",
-    ".prj",
-    ".cpg",
-    ".qix",
-    ".sbn",
-    ".sbx",
-    ".qpj",
-    ".qmd",
-    ".xml",
-    ".csvt",
-}
+FORMATS = {suffix: reader for reader, suffixes in _READERS.items() for suffix in suffixes.split()}
+"""By extension, the module under `sources` that reads it."""
+_COMPANIONS = ".shx .dbf .prj .cpg .qix .sbn .sbx .qpj .qmd .xml .csvt .tfw .ovr .msk .lax"
 _SCRATCH_FOLDERS = ("__MACOSX", "_temporary")
 # A .dbf of blank columns shrinks about a hundredfold; a zip bomb a thousandfold.
 MAX_EXPANSION = 500
@@ -81,7 +68,7 @@ def list_files(patterns: Sequence[str]) -> Listing:
             listing.files[name] = file
         elif suffix == ".shx" and not any(file.with_suffix(s).exists() for s in (".shp", ".SHP")):
             listing.orphans.append(name)
-        elif suffix not in _COMPANIONS and not file.name.startswith("_"):
+        elif suffix not in _COMPANIONS.split() and not file.name.startswith("_"):
             listing.left_out.append(name)
     return listing
 

@@ -14,7 +14,7 @@ from pyogrio.util import vsi_path
 from spatial_health.errors import CouldNotCheck, first_line
 from spatial_health.sources.files import geoarrow
 from spatial_health.sources.files.base import NotSpatial, Reading, chunk_rows, require_column
-from spatial_health.sources.geometry.profiler import Chunk
+from spatial_health.sources.geometry.judging import Chunk
 
 # GDAL picks its driver by content. Without this test, a VRT under one of these extensions would
 # make it read other files, or the network.
@@ -74,7 +74,7 @@ def _chunks(reading: Reading, path: Path) -> Iterator[Chunk | None]:
         spatial = [name for name, geometry_type in pyogrio.list_layers(path) if geometry_type]
         if not spatial:
             raise NotSpatial(f"{reading.name} has no layer with geometry")
-        layer = options.choose_layer(spatial, reading.name)
+        layer = reading.layer = options.choose_layer(spatial, reading.name)
     info = pyogrio.read_info(path, layer=layer)
     if info["features"] >= 0:
         reading.rows_declared = info["features"]

@@ -19,7 +19,7 @@ from spatial_health.errors import CouldNotCheck
 from spatial_health.profile import Crs
 from spatial_health.sources.files.base import NotSpatial, Reading, require_column
 from spatial_health.sources.geometry import wkb, wkt
-from spatial_health.sources.geometry.profiler import Chunk
+from spatial_health.sources.geometry.judging import Chunk
 
 _NATIVE = {name.lower(): code for code, name in wkb.TYPE_NAMES.items() if code <= 6}
 

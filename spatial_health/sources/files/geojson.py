@@ -18,9 +18,10 @@ import numpy as np
 from spatial_health import crs as crs_tools
 from spatial_health.errors import CouldNotCheck
 from spatial_health.profile import NO_CRS, Crs
-from spatial_health.sources.files.base import CHUNK_BYTES, MAX_CHUNK_ROWS, NotSpatial, Reading
+from spatial_health.sources import CHUNK_BYTES, MAX_CHUNK_ROWS
+from spatial_health.sources.files.base import NotSpatial, Reading
 from spatial_health.sources.files.jsonstream import BrokenJson, JsonStream
-from spatial_health.sources.geometry.profiler import Chunk
+from spatial_health.sources.geometry.judging import Chunk
 from spatial_health.sources.geometry.wkb import MAX_NESTING, TYPE_CODES, counted, header
 from spatial_health.sources.geometry.wkt import NOT_A_GEOMETRY
 
@@ -126,35 +127,50 @@ def _unpack(feature: Any, id_key: str) -> tuple[bytes | None, Any, Any]:
     if (geometry := feature if bare else feature.get("geometry")) is None:
         return None, None, identifier
     try:
-        return _encode(geometry, 0), geometry.get("crs") or feature.get("crs"), identifier
+        return _to_wkb(geometry), geometry.get("crs") or feature.get("crs"), identifier
     except (TypeError, ValueError, LookupError, AttributeError, OverflowError):
         return NOT_A_GEOMETRY, None, identifier
 
 
-def _encode(geometry: dict[str, Any], depth: int) -> bytes:
+class _HasHeights(Exception):
+    pass
+
+
+def _to_wkb(geometry: dict[str, Any]) -> bytes:
+    try:
+        return _encode(geometry, 0, iso=0)
+    except _HasHeights:
+        return _encode(geometry, 0, iso=1000)
+
+
+def _encode(geometry: dict[str, Any], depth: int, iso: int) -> bytes:
     code = _CODES[geometry["type"].upper()]
     if code < 7:
-        return header(code) + _body(geometry["coordinates"], code)
+        return header(code + iso) + _body(geometry["coordinates"], code, iso)
     if depth >= MAX_NESTING:
         raise ValueError("nested too deeply")
-    return header(code) + counted([_encode(part, depth + 1) for part in geometry["geometries"]])
+    return header(code + iso) + counted(
+        [_encode(part, depth + 1, iso) for part in geometry["geometries"]]
+    )
 
 
-def _body(coordinates: list[Any], code: int) -> bytes:
+def _body(coordinates: list[Any], code: int, iso: int) -> bytes:
     if not isinstance(coordinates, list):
         raise TypeError("coordinates are a list")
     if code == 1:
-        return _positions([coordinates or [np.nan, np.nan]])
+        return _positions([coordinates or [np.nan, np.nan]], iso)
     if code == 2:
-        return struct.pack("<I", len(coordinates)) + _positions(coordinates)
+        return struct.pack("<I", len(coordinates)) + _positions(coordinates, iso)
     if code == 3:
-        return counted([_body(ring, 2) for ring in coordinates])
-    return counted([header(code - 3) + _body(part, code - 3) for part in coordinates])
+        return counted([_body(ring, 2, iso) for ring in coordinates])
+    return counted([header(code - 3 + iso) + _body(part, code - 3, iso) for part in coordinates])
 
 
-def _positions(positions: list[Any]) -> bytes:
-    if set(map(len, positions)) != {2}:
-        positions = [(position[0], position[1]) for position in positions]
+def _positions(positions: list[Any], iso: int) -> bytes:
+    if iso:  # a height is not judged, so one that is absent or null does no harm
+        positions = [(p[0], p[1], (p[2] if len(p) > 2 else 0) or 0) for p in positions]
+    elif set(map(len, positions)) - {2}:
+        raise _HasHeights
     return array("d", list(chain.from_iterable(positions))).tobytes()  # refuses text and null
 
 

@@ -9,9 +9,10 @@ import shapely
 
 from spatial_health import crs as crs_tools
 from spatial_health.errors import ConfigError, CouldNotCheck, first_line
+from spatial_health.sources import MAX_CHUNK_ROWS
 from spatial_health.sources.files import geoarrow
-from spatial_health.sources.files.base import MAX_CHUNK_ROWS, Reading, require_column
-from spatial_health.sources.geometry.profiler import Chunk
+from spatial_health.sources.files.base import Reading, require_column
+from spatial_health.sources.geometry.judging import Chunk
 
 
 def read(data: Any, reading: Reading) -> Iterator[Chunk]:

@@ -8,10 +8,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from spatial_health.errors import CouldNotCheck, first_line
+from spatial_health.sources import CHUNK_BYTES
 from spatial_health.sources.files import geoarrow
-from spatial_health.sources.files.base import CHUNK_BYTES, Reading, chunk_rows
+from spatial_health.sources.files.base import Reading, chunk_rows
 from spatial_health.sources.files.geoarrow import GeometryColumn
-from spatial_health.sources.geometry.profiler import Chunk
+from spatial_health.sources.geometry.judging import Chunk
 
 _DEFAULT_CRS = "OGC:CRS84"  # what an absent `crs` means; a null one means unknown
 
@@ -30,7 +31,7 @@ def read(reading: Reading) -> Iterator[Chunk]:
             raise CouldNotCheck(f"{reading.name} has malformed geo metadata: {error!r}") from None
         column = geoarrow.choose_column(reading, file.schema_arrow, declared, primary)
         id_column = reading.options.choose_id_column(file.schema_arrow.names, reading.name)
-        reading.rows_declared = file.metadata.num_rows
+        reading.rows_declared, reading.geometry_column = file.metadata.num_rows, column.name
         for number in range(file.num_row_groups):
             group = file.metadata.row_group(number)
             batches = file.iter_batches(

@@ -16,7 +16,7 @@ from spatial_health.errors import CouldNotCheck
 from spatial_health.profile import NO_CRS, Crs
 from spatial_health.sources.files import gdal
 from spatial_health.sources.files.base import Reading
-from spatial_health.sources.geometry.profiler import Chunk
+from spatial_health.sources.geometry.judging import Chunk
 
 _HEADER_BYTES = 100
 _MULTIPOINT_TYPES = (8, 18, 28)

@@ -2,12 +2,9 @@
 
 import zlib
 from collections import Counter
-from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 import shapely
-from numpy.typing import NDArray
 
 from spatial_health import crs as crs_tools
 from spatial_health.profile import (
@@ -17,129 +14,53 @@ from spatial_health.profile import (
     CrsGroup,
     Extent,
     Framed,
-    Offender,
     Profile,
-    Row,
-    merge_profiles,
 )
-from spatial_health.sources import Extras, faults
-from spatial_health.sources.geometry import sphere, wkb
-
-Objects = NDArray[np.object_]
-Floats = NDArray[np.float64]
-Indices = NDArray[np.intp]
-
-_SHAPELY_TO_WKB_CODE = np.array([1, 2, 2, 3, 4, 5, 6, 7, 0])  # the last is for -1: no geometry
-
-
-@dataclass(frozen=True, kw_only=True)
-class Chunk:
-    wkb: Objects
-    """Bytes, or None where the geometry is missing."""
-    row: Callable[[int], Row]
-    """Identifies the row at an index. Called for a few rows only."""
-    crs: Crs
-    """The CRS of rows that carry no SRID of their own."""
-    spherical: bool = False
+from spatial_health.sources import Extras
+from spatial_health.sources.geometry import wkb
+from spatial_health.sources.geometry.judging import (
+    Chunk,
+    Floats,
+    Indices,
+    Judged,
+    Objects,
+    judge_chunk,
+)
+from spatial_health.survey import transform
 
 
 def profile_chunk(chunk: Chunk, extras: Extras) -> Profile:
-    with np.errstate(all="ignore"):  # non-finite coordinates are findings, not accidents
-        geometries, codes, srids, findings = _parse(chunk.wkb)
-        bounds = shapely.bounds(geometries)
-        _judge(geometries, bounds, findings, chunk.spherical)
-        located = np.isfinite(bounds).all(axis=1)
-        located[[i for i, (reason, _) in findings.items() if reason == faults.NON_FINITE]] = False
-
-        present = np.not_equal(chunk.wkb, np.array(None))
-        groups = []
-        for srid in np.unique(srids[present]):
-            rows = np.flatnonzero(present & (srids == srid))
-            crs = crs_tools.from_srid(int(srid)) if srid > 0 else chunk.crs
-            group = _group(chunk, crs, rows, rows[located[rows]], geometries, bounds, extras.frame)
-            groups.append(Profile(groups=(group,)))
-
-    offenders = tuple(
-        Offender(
-            **chunk.row(i).model_dump(),
-            reason=findings[i][0],
-            location=findings[i][1]
-            or (faults.finite_point(*bounds[i, :2]) if located[i] else None),
-        )
-        for i in sorted(findings)[:MAX_OFFENDERS]
-    )
+    judged = judge_chunk(chunk)
     counted = Profile(
-        features=len(geometries),
-        faults=Counter(reason for reason, _ in findings.values()),
-        types={wkb.TYPE_NAMES[c]: int(n) for c, n in enumerate(np.bincount(codes)) if c and n},
-        offenders=offenders,
-        checksum=sum(map(zlib.crc32, chunk.wkb[present])) if extras.checksum else 0,
+        features=len(chunk.wkb),
+        faults=Counter(reason for reason, _ in judged.findings.values()),
+        types={
+            wkb.TYPE_NAMES[c]: int(n) for c, n in enumerate(np.bincount(judged.codes)) if c and n
+        },
+        groups=tuple(
+            _group(judged, crs, rows, extras.frame) for crs, rows in judged.rows_by_crs.items()
+        ),
+        offenders=tuple(map(judged.offender, sorted(judged.findings)[:MAX_OFFENDERS])),
+        checksum=sum(map(zlib.crc32, filter(None, chunk.wkb))) if extras.checksum else 0,
     )
-    return merge_profiles([counted, *groups])
+    if tile := chunk.tile:
+        types = {str(tile.kind): 1}
+        return Profile(
+            features=tile.features,
+            types=types,
+            groups=counted.groups,
+            tiles=(tile,),
+            checksum=tile.checksum,
+        )
+    return Profile().merge(counted)  # which puts its parts in order
 
 
-def _parse(values: Objects) -> tuple[Objects, Indices, Indices, dict[int, sphere.Finding]]:
-    # Only the six plain types go straight to GEOS: it raises on curves, even inside a collection.
-    start = values.astype("S5").view(np.uint8).reshape(-1, 5).astype(np.intp)
-    little_endian = start[:, 0] == 1
-    declared = np.where(
-        little_endian, start[:, 1] + 256 * start[:, 2], start[:, 4] + 256 * start[:, 3]
-    )
-    plain = (start[:, 0] <= 1) & (declared % 1000 >= 1) & (declared % 1000 <= 6)
-
-    geometries = np.full(len(values), None, dtype=object)
-    geometries[plain] = shapely.from_wkb(values[plain], on_invalid="ignore")
-    codes = _SHAPELY_TO_WKB_CODE[shapely.get_type_id(geometries)]
-    srids = np.maximum(shapely.get_srid(geometries), 0).astype(np.intp)
-    findings: dict[int, sphere.Finding] = {}
-    for i in np.flatnonzero(codes == 0).tolist():
-        if values[i] is None:
-            findings[i] = faults.MISSING, None
-        elif (shape := wkb.read(values[i])) is None:
-            findings[i] = faults.UNPARSEABLE, None
-        else:
-            geometries[i], srids[i] = shape.stand_in, max(shape.srid, 0)
-            codes[i] = wkb.TYPE_CODES[shape.type_name.upper()]
-            if shape.fault:
-                findings[i] = shape.fault, None
-    return geometries, codes, srids, findings
-
-
-def _judge(
-    geometries: Objects, bounds: Floats, findings: dict[int, sphere.Finding], spherical: bool
-) -> None:
-    """Add the faults of the geometries that could be built to `findings`."""
-    unbuilt = set(findings)
-    valid = shapely.is_valid(geometries)
-    invalid = np.flatnonzero(~valid)
-    for i, text in zip(invalid.tolist(), shapely.is_valid_reason(geometries[invalid]), strict=True):
-        if i not in unbuilt:
-            findings[i] = faults.from_geos(text)
-    for i in np.flatnonzero(valid & np.isnan(bounds[:, 0])).tolist():
-        findings.setdefault(i, (faults.EMPTY, None))
-    if spherical:
-        for i in np.flatnonzero(sphere.in_doubt(geometries, bounds, valid)).tolist():
-            planar = findings.get(i)
-            if i in unbuilt or (planar and planar[0] == faults.NON_FINITE):
-                continue
-            findings.pop(i, None)
-            if finding := sphere.judge(geometries[i], planar):
-                findings[i] = finding
-
-
-def _group(
-    chunk: Chunk,
-    crs: Crs,
-    rows: Indices,
-    located: Indices,
-    geometries: Objects,
-    bounds: Floats,
-    frame: Crs | None,
-) -> CrsGroup:
+def _group(judged: Judged, crs: Crs, rows: Indices, frame: Crs | None) -> CrsGroup:
+    chunk, located = judged.chunk, rows[judged.located[rows]]
     first = chunk.row(int(rows[0]))
     if not len(located):
         return CrsGroup(crs=crs, features=len(rows), first=first)
-    geometries, bounds = geometries[located], bounds[located]
+    geometries, bounds = judged.geometries[located], judged.bounds[located]
     beyond = located[(np.abs(bounds) > np.array([180, 90, 180, 90]) + DEGREE_SLACK).any(axis=1)]
 
     straddles = (bounds[:, 0] < 0) & (bounds[:, 2] >= 0)
@@ -165,9 +86,7 @@ def _group(
 def _framed(geometries: Objects, crs: Crs, frame: Crs) -> Framed | None:
     if crs_tools.same(crs, frame) or (project := crs_tools.transformer(crs, frame)) is None:
         return None
-    xs, ys = shapely.get_coordinates(geometries).T
-    # pyproj takes a one-element array for a scalar, so the first vertex goes in twice.
-    points = np.column_stack(project.transform(np.append(xs, xs[0]), np.append(ys, ys[0])))
+    points = transform(project, shapely.get_coordinates(geometries))
     if not np.isfinite(points).all():
         return None
     return Framed(crs=frame, extent=_extent(points.min(axis=0), points.max(axis=0), points[:, 0]))

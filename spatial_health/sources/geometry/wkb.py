@@ -40,7 +40,7 @@ _Z, _M, _HAS_SRID = 0x80000000, 0x40000000, 0x20000000
 
 
 def header(code: int, srid: int = 0) -> bytes:
-    """The start of a little-endian, two-dimensional geometry."""
+    """The start of a little-endian geometry. `code` is 1000 more with Z, and 2000 more with M."""
     return struct.pack("<BII", 1, code | _HAS_SRID, srid) if srid else struct.pack("<BI", 1, code)
 
 
@@ -76,6 +76,19 @@ def read(wkb: bytes) -> Shape | None:
     return Shape(TYPE_NAMES[root.code], reader.srid, stand_in, fault)
 
 
+def to_iso(wkb: bytes) -> bytes:
+    """Readable WKB without PostGIS's flags and SRID, which GDAL would drop the geometry for."""
+    if not wkb[4 if wkb[0] else 1]:
+        return wkb
+    reader = _Reader(wkb)
+    reader.node(0)
+    pieces, done = [], 0
+    for start, end, plain in reader.headers:
+        pieces += [wkb[done:start], plain]
+        done = end
+    return b"".join([*pieces, wkb[done:]])
+
+
 class _Malformed(Exception):
     pass
 
@@ -91,6 +104,7 @@ class _Reader:
     def __init__(self, wkb: bytes) -> None:
         self.wkb, self.offset, self.srid = wkb, 0, 0
         self.sequences: list[Points] = []
+        self.headers: list[tuple[int, int, bytes]] = []
 
     def _number(self, layout: str) -> int:
         (value,) = struct.unpack_from(layout, self.wkb, self.offset)
@@ -109,7 +123,7 @@ class _Reader:
 
     def node(self, depth: int) -> _Node:
         order = {0: ">", 1: "<"}[self._number("B")]
-        flagged = self._number(order + "I")
+        start, flagged = self.offset, self._number(order + "I")
         iso, code = divmod(flagged & 0x0FFFFFFF, 1000)
         dimensions = {0: 2, 1: 3, 2: 3, 3: 4}[iso] + bool(flagged & _Z) + bool(flagged & _M)
         if code not in TYPE_NAMES or depth > MAX_NESTING:
@@ -117,6 +131,8 @@ class _Reader:
         if flagged & _HAS_SRID:
             srid = self._number(order + "i")
             self.srid = self.srid or srid
+        iso_code = code + 1000 * (iso | bool(flagged & _Z) | 2 * bool(flagged & _M))
+        self.headers.append((start, self.offset, struct.pack(order + "I", iso_code)))
         if code in (1, 2, 8):
             return self._sequence(code, order, dimensions)
         count = range(self._number(order + "I"))

@@ -50,54 +50,64 @@ def _parse(text: str) -> bytes:
         return bytes.fromhex(hexadecimal[1])
     if not (start := _START.match(text)):
         return NOT_A_GEOMETRY
-    tokens = deque(_TOKEN.findall(text[start.start(2) :].upper()))
+    parser = _Parser(text[start.start(2) :].upper())
     try:
-        wkb = _geometry(tokens, untagged=None, depth=0, srid=max(int(start[1] or 0), 0))
+        wkb = parser.geometry(untagged=None, depth=0, srid=max(int(start[1] or 0), 0))
     except (ValueError, IndexError):
         return NOT_A_GEOMETRY
-    return NOT_A_GEOMETRY if tokens else wkb
+    return NOT_A_GEOMETRY if parser.tokens else wkb
 
 
-def _geometry(tokens: deque[str], untagged: int | None, depth: int, srid: int = 0) -> bytes:
-    code = untagged
-    if tag := _TAG.fullmatch(tokens[0]):
-        tokens.popleft()
-        if tokens[0] in ("Z", "M", "ZM"):
+class _Parser:
+    def __init__(self, text: str) -> None:
+        self.tokens = deque(_TOKEN.findall(text))
+        first_position = re.search(r"\(([^(),A-Z]*\d[^(),]*)[,)]", text)
+        self._width = min(max(len(first_position[1].split()), 2), 4) if first_position else 2
+        measured = re.match(rf"(?:{_NAMES})\s*M\b", text) is not None
+        self._iso = {2: 0, 3: 2000 if measured else 1000, 4: 3000}[self._width]
+
+    def geometry(self, untagged: int | None, depth: int, srid: int = 0) -> bytes:
+        tokens, code = self.tokens, untagged
+        if tag := _TAG.fullmatch(tokens[0]):
             tokens.popleft()
-        if tag[1] == "LINEARRING":  # WKB has no such type; a ring is valid when its polygon is
-            return header(3, srid) + counted([_body(tokens, 2, depth)])
-        code = TYPE_CODES[tag[1]]
-    if code is None or depth > MAX_NESTING:
-        raise ValueError("no geometry type, or nested too deeply")
-    return header(code, srid) + _body(tokens, code, depth)
+            if tokens[0] in ("Z", "M", "ZM"):
+                tokens.popleft()
+            if tag[1] == "LINEARRING":  # WKB has no such type; a ring is valid when its polygon is
+                return header(3 + self._iso, srid) + counted([self._body(2, depth)])
+            code = TYPE_CODES[tag[1]]
+        if code is None or depth > MAX_NESTING:
+            raise ValueError("no geometry type, or nested too deeply")
+        return header(code + self._iso, srid) + self._body(code, depth)
 
+    def _body(self, code: int, depth: int) -> bytes:
+        tokens = self.tokens
+        if tokens[0] == "EMPTY":
+            tokens.popleft()
+            return self._pack([np.nan] * 4) if code == 1 else counted([])
+        if code == 1 and tokens[0] != "(":  # MULTIPOINT(1 2, 3 4)
+            return self._position()
+        if tokens.popleft() != "(":
+            raise ValueError("expected a bracket")
+        parts, separator = [], ","
+        while separator == ",":
+            if code in (1, 2, 8):
+                parts.append(self._position())
+            elif code in (3, 17):
+                parts.append(self._body(2, depth))
+            else:
+                parts.append(self.geometry(_MEMBER.get(code), depth + 1))
+            separator = tokens.popleft()
+        if separator != ")" or (code == 1 and len(parts) > 1):
+            raise ValueError("expected a closing bracket")
+        return parts[0] if code == 1 else counted(parts)
 
-def _body(tokens: deque[str], code: int, depth: int) -> bytes:
-    if tokens[0] == "EMPTY":
-        tokens.popleft()
-        return struct.pack("<2d", np.nan, np.nan) if code == 1 else counted([])
-    if code == 1 and tokens[0] != "(":  # MULTIPOINT(1 2, 3 4)
-        return _position(tokens)
-    if tokens.popleft() != "(":
-        raise ValueError("expected a bracket")
-    parts, separator = [], ","
-    while separator == ",":
-        if code in (1, 2, 8):
-            parts.append(_position(tokens))
-        elif code in (3, 17):
-            parts.append(_body(tokens, 2, depth))
-        else:
-            parts.append(_geometry(tokens, _MEMBER.get(code), depth + 1))
-        separator = tokens.popleft()
-    if separator != ")" or (code == 1 and len(parts) > 1):
-        raise ValueError("expected a closing bracket")
-    return parts[0] if code == 1 else counted(parts)
+    def _position(self) -> bytes:
+        values = []
+        while self.tokens[0] not in (",", ")"):
+            values.append(float(self.tokens.popleft()))
+        if not 2 <= len(values) <= 4:
+            raise ValueError("a position has two to four numbers")
+        return self._pack([*values, 0, 0])
 
-
-def _position(tokens: deque[str]) -> bytes:
-    values = []
-    while tokens[0] not in (",", ")"):
-        values.append(float(tokens.popleft()))
-    if not 2 <= len(values) <= 4:
-        raise ValueError("a position has two to four numbers")
-    return struct.pack("<2d", *values[:2])
+    def _pack(self, values: list[float]) -> bytes:
+        return struct.pack(f"<{self._width}d", *values[: self._width])

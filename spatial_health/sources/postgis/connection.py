@@ -1,4 +1,4 @@
-"""One read-only snapshot of a database, and what its failures mean for a check."""
+"""One snapshot of a database, and what its failures mean for a check."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -52,7 +52,7 @@ def connect(dsn: str | None) -> psycopg.Connection[Any]:
 
 @dataclass(frozen=True)
 class Session:
-    """Runs the statements of `sql/postgis`."""
+    """Runs the statements in `sql/`. A name without a folder is one of `sql/postgis`."""
 
     connection: psycopg.Connection[Any]
 
@@ -60,15 +60,18 @@ class Session:
         # Binary results need the extended protocol, in which a filter cannot add a statement.
         # A server-side cursor would rule out parallel workers.
         with psycopg.RawCursor(self.connection, row_factory=namedtuple_row) as cursor:
-            cursor.execute(*statements.compose(f"postgis/{name}", **variables), binary=True)
-            return cursor.fetchall()
+            cursor.execute(
+                *statements.compose(name if "/" in name else f"postgis/{name}", **variables),
+                binary=True,
+            )
+            return cursor.fetchall() if cursor.description else []
 
 
 @contextmanager
-def read_only(
-    opener: Connect, *, statement_timeout: float, lock_timeout: float
+def snapshot(
+    opener: Connect, *, statement_timeout: float, lock_timeout: float, writable: bool = False
 ) -> Iterator[Session]:
-    """A session in which every statement sees the same data. Timeouts are in seconds."""
+    """A session in which every statement sees the same data. Nothing is committed for it."""
     try:
         connection = opener()
     except psycopg.Error as error:
@@ -76,7 +79,7 @@ def read_only(
     try:
         connection.rollback()
         connection.autocommit = False
-        connection.read_only = True
+        connection.read_only = not writable
         connection.isolation_level = psycopg.IsolationLevel.REPEATABLE_READ
         connection.prepare_threshold = None  # a pooler may switch servers between transactions
         session = Session(connection)
@@ -90,7 +93,8 @@ def read_only(
         session.fetch("watch_client")
         yield session
     except psycopg.Error as error:
-        raise _explain(error, statement_timeout, lock_timeout) from None
+        needs = "the right to change it" if writable else "SELECT on it"
+        raise _explain(error, statement_timeout, lock_timeout, needs) from None
     finally:
         if connection.info.transaction_status == psycopg.pq.TransactionStatus.ACTIVE:
             with suppress(psycopg.Error):
@@ -99,7 +103,7 @@ def read_only(
 
 
 def _explain(
-    error: psycopg.Error, statement_timeout: float, lock_timeout: float
+    error: psycopg.Error, statement_timeout: float, lock_timeout: float, needs: str
 ) -> SpatialHealthError:
     cause = error.diag.message_primary or first_line(error)
     if isinstance(error, errors.LockNotAvailable):
@@ -107,5 +111,5 @@ def _explain(
     if isinstance(error, errors.QueryCanceled):
         return CouldNotCheck(f"{cause} (statement_timeout is {statement_timeout:g} s)")
     if isinstance(error, errors.InsufficientPrivilege):
-        return CouldNotCheck(f"{cause}: the role needs SELECT on it")
+        return CouldNotCheck(f"{cause}: the role needs {needs}")
     return CouldNotCheck(f"the database stopped the check: {cause}")

@@ -6,6 +6,7 @@ from typing import Any
 import psycopg
 from psycopg import sql
 
+from spatial_health.errors import CouldNotCheck
 from spatial_health.profile import TableIndex
 from spatial_health.sources.postgis.catalog import find_relation
 from spatial_health.sources.postgis.connection import Session
@@ -47,6 +48,8 @@ def _inspect(session: Session, selection: Selection, *, required: bool) -> Table
             {"table": label, "required": required, "state": state, "detail": detail}
         )
 
+    if not all(row.locked for row in session.fetch("share_index_lock", tables=list(scans))):
+        raise CouldNotCheck(f"`spatial-health reindex` is rebuilding an index of {label}")
     indexes = session.fetch("spatial_indexes", tables=list(scans))
     tables = {row.table: row for row in indexes}.values()
     found = TableIndex(

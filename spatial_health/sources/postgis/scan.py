@@ -184,7 +184,8 @@ def _decide(rows: list[Any], crs: Crs, spherical: bool, extras: Extras) -> Profi
     """Judge with shapely the few geometries that PostGIS cannot."""
     import numpy as np
 
-    from spatial_health.sources.geometry.profiler import Chunk, profile_chunk
+    from spatial_health.sources.geometry.judging import Chunk
+    from spatial_health.sources.geometry.profiler import profile_chunk
 
     rows.sort(key=lambda row: Row(id=row.first_id).order)
     chunk = Chunk(

@@ -1,0 +1,68 @@
+"""What the validity and extent checks look for in tiles: raster or point-cloud files."""
+
+import math
+import statistics
+from collections.abc import Sequence
+from itertools import product
+
+from spatial_health import geodesy
+from spatial_health.crs import same
+from spatial_health.profile import Offender, Tile
+
+
+def fault_of(tile: Tile, max_nodata_ratio: float) -> tuple[str, str] | None:
+    """A tile's first fault, and its details."""
+    if tile.nodata_ratio == 1:
+        return "all nodata", ""
+    if tile.nodata_ratio is not None and tile.nodata_ratio > max_nodata_ratio:
+        return "too much nodata", f"{tile.nodata_ratio:.1%}, over {max_nodata_ratio * 100:g}%"
+    return next(iter(tile.faults.items()), None)
+
+
+def tile_offender(tile: Tile, reason: str) -> Offender:
+    return Offender(id=tile.name, reason=reason, location=tile.bounds[:2] if tile.bounds else None)
+
+
+def strays(tiles: Sequence[Tile], max_gap: float) -> tuple[list[Tile], float]:
+    """The tiles over `max_gap` tile sizes from the largest cluster, and the first one's metres from it."""
+    placed = [tile for tile in tiles if tile.bounds and tile.crs.definition]
+    if len(placed) < 2:
+        return [], 0
+    crs = statistics.mode(tile.crs for tile in placed)
+    boxes = {tile.name: tile.bounds for tile in placed if tile.bounds and same(tile.crs, crs)}
+    size = statistics.median_high(max(box[2] - box[0], box[3] - box[1]) for box in boxes.values())
+    reach, period = (max_gap + 1) * size, geodesy.period_of(crs)
+    if not 0 < reach < math.inf:
+        return [], 0
+    centres = {name: ((box[0] + box[2]) / 2, (box[1] + box[3]) / 2) for name, box in boxes.items()}
+
+    # Clusters grow cell by cell, which is linear in the tiles. A gap is thus judged to half a reach.
+    cells: dict[tuple[int, int], list[str]] = {}
+    wraps = (
+        period
+        and max(x for x, _ in centres.values()) - min(x for x, _ in centres.values())
+        > 0.75 * period
+    )
+    for name, (x, y) in centres.items():
+        x = x % period if period and wraps else x
+        cells.setdefault((int(2 * x // reach), int(2 * y // reach)), []).append(name)
+    clusters = []
+    while cells:
+        frontier = [next(iter(cells))]
+        members = cells.pop(frontier[0])
+        while frontier:
+            column, row = frontier.pop()
+            for cell in product(range(column - 2, column + 3), range(row - 2, row + 3)):
+                if cell in cells:
+                    members += cells.pop(cell)
+                    frontier.append(cell)
+        clusters.append(members)
+
+    largest = max(clusters, key=len)
+    main = set(largest)
+    apart = [tile for tile in placed if tile.name in boxes and tile.name not in main]
+    if not apart:
+        return [], 0
+    first = centres[apart[0].name]
+    nearest = min((centres[name] for name in main), key=lambda centre: math.dist(centre, first))
+    return apart, geodesy.distance(crs, first, nearest)

@@ -1,0 +1,47 @@
+"""`spatial-health reindex`."""
+
+import sys
+from functools import partial
+from typing import Any
+
+from spatial_health import config
+from spatial_health.cli.console import progress_bar
+from spatial_health.cli.flags import ApplyFlag, given_options, with_options
+from spatial_health.errors import ConfigError, printable
+from spatial_health.inputs import Caller, Inputs
+
+
+@with_options(["table", "dsn", "statement_timeout", "lock_timeout", "dataset", "config"])
+def command(apply: ApplyFlag = False, **flags: Any) -> int:
+    """Say what a table's spatial index needs, and rebuild it where that helps."""
+    from spatial_health.remedies import reindex
+    from spatial_health.sources.postgis.connection import connect
+
+    options = config.resolve(given_options(flags))
+    if options.table is None:
+        raise ConfigError("name the table with --table")
+    with Inputs(options, Caller()) as inputs:
+        plan = reindex.plan(inputs, options.table)
+    print(
+        *map(printable, [plan.advice, *(f"  {line}" for line in plan.statements)]),
+        sep="\n",
+        flush=True,
+    )
+    if not plan.statements:
+        return 0
+    if not apply:
+        print("Nothing was changed. Add --apply to run this.")
+        return 0
+
+    phases: set[str] = set()
+    with progress_bar(verb="", unit="") as bar:
+
+        def progress(phase: str, done: int, total: int | None) -> None:
+            bar(phase, done, total)
+            if phase not in phases and not sys.stderr.isatty():
+                print(printable(phase), file=sys.stderr, flush=True)
+            phases.add(phase)
+
+        reindex.apply(partial(connect, options.dsn), plan, options.statement_timeout, progress)
+    print("Done.")
+    return 0

@@ -1,0 +1,59 @@
+"""`spatial-health repair`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from spatial_health import config
+from spatial_health.cli.console import progress_bar
+from spatial_health.cli.flags import SOURCE_OPTIONS, ApplyFlag, given_options, with_options
+from spatial_health.errors import ConfigError, printable
+from spatial_health.inputs import Caller, Inputs
+from spatial_health.remedies import MAX_AREA_CHANGE
+
+
+@with_options(SOURCE_OPTIONS)
+def command(
+    apply: ApplyFlag = False,
+    max_area_change: Annotated[
+        float,
+        typer.Option(
+            min=0,
+            max=1,
+            metavar="SHARE",
+            help="Leave rows whose area would change more; 1 leaves none.",
+        ),
+    ] = MAX_AREA_CHANGE,
+    output: Annotated[
+        Path | None, typer.Option(metavar="FILE.gpkg", help="For a file: the new one.")
+    ] = None,
+    undo: Annotated[
+        str | None, typer.Option(metavar="ID", help="Put back what that repair changed.")
+    ] = None,
+    **flags: Any,
+) -> int:
+    """Mend a batch's invalid geometries: in its table, keeping the originals, or into a new file."""
+    given = given_options(flags)
+    options = config.for_ledger(given) if undo else config.resolve(given)
+    if not undo:
+        options.require_complete(has_data=False)
+    if output and not options.path:
+        raise ConfigError("--output is for files: a table is repaired where it is")
+    with (
+        progress_bar() as progress,
+        Inputs(options, Caller(progress=progress), writable=apply or bool(undo)) as inputs,
+    ):
+        if options.path and not undo:
+            from spatial_health.remedies import repair_file
+
+            lines = list(repair_file.repair(inputs, max_area_change, output).lines())
+        else:
+            from spatial_health.remedies import repair_table
+
+            if undo:
+                lines = [repair_table.undo(inputs.session, undo, apply=apply)]
+            else:
+                lines = list(repair_table.repair(inputs, max_area_change, apply=apply).lines())
+    print(*map(printable, lines), sep="\n")
+    return 0

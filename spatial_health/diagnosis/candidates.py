@@ -1,0 +1,142 @@
+"""The systems in PROJ's database that some coordinates might really be in.
+
+Setting up a datum transformation takes up to 0.1 s, and a bare projection about 1 ms. So every
+candidate is first tried without its datum, and only the few that come close are tried in full.
+"""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import pyproj
+from pyproj.aoi import AreaOfInterest
+from pyproj.database import query_crs_info
+from pyproj.enums import PJType
+
+from spatial_health import geodesy
+from spatial_health.crs import from_definition, from_srid, horizontal
+from spatial_health.diagnosis.fitting import Subject, Yardstick
+from spatial_health.profile import Crs
+from spatial_health.survey import Points, transform
+
+# Degrees, Web Mercator, and the UTM zones of WGS 84, ETRS89 and NAD83.
+_USUAL = ((4326, 3857), range(32601, 32761), range(25828, 25839), range(26901, 26924))
+_NEXT_ZONE_DEGREES = 6
+_MOST_PROJECTIONS = 700
+_MOST_IN_FULL = 14
+# No datum lies further than this from WGS 84.
+_DATUM_METERS = 2000
+
+
+@contextmanager
+def offline() -> Iterator[None]:
+    """PROJ may be set to download grids. A diagnosis never does."""
+    was_enabled = pyproj.network.is_network_enabled()  # type: ignore[attr-defined]
+    pyproj.network.set_network_enabled(False)  # type: ignore[attr-defined]
+    try:
+        yield
+    finally:
+        pyproj.network.set_network_enabled(was_enabled)  # type: ignore[attr-defined]
+
+
+def likely_systems(yardstick: Yardstick, subject: Subject, authority: str) -> list[Crs]:
+    """The systems meant for the reference's area that would put the subject near it, usual first."""
+    ground, wgs84 = yardstick.ground, from_srid(4326)
+    middle = np.median(subject.probes, axis=0)
+    in_degrees = bool((np.abs(middle) <= 360).all())
+    scores = {}
+    for code in sorted(_meant_for(ground.crs, ground.box, authority, in_degrees), key=_unusual):
+        if (projection := _bare(f"{authority}:{code}")) is None:
+            continue
+
+        def placed(points: Points, projection: Any = projection) -> Points:
+            return ground.place(wgs84, transform(projection, points, "INVERSE"))
+
+        if yardstick.share_inside(probes := placed(subject.probes[:30]), _DATUM_METERS) < 0.8:
+            continue
+        error = yardstick.nearest(probes, 0.5) if len(yardstick.vertices) else 0
+        if subject.outline is not None:
+            error = min(error or np.inf, yardstick.outline_error(placed(subject.outline[:1500])))
+        scores[code] = error
+    close = [
+        code for code, error in scores.items() if error <= 2 * min(scores.values()) + _DATUM_METERS
+    ]
+    systems = [from_definition(f"{authority}:{code}") for code in close[: 4 * _MOST_IN_FULL]]
+    datum = _datum(ground.crs)
+    usable = [crs for crs in systems if crs.definition]
+    return sorted(usable, key=lambda crs: (_unusual(crs.srid), _datum(crs) != datum))[
+        :_MOST_IN_FULL
+    ]
+
+
+def _unusual(code: int | None) -> bool:
+    return not any(code in codes for codes in _USUAL)
+
+
+def within_area_of_use(crs: Crs, points: Points) -> bool:
+    """Whether most of the points, read as `crs`, lie where it is meant for or in the next zone."""
+    if (area := horizontal(crs).area_of_use) is None:
+        return True
+    pad = _NEXT_ZONE_DEGREES if horizontal(crs).utm_zone else 1
+    width = ((area.east - area.west) % 360 or 360) + 2 * pad
+    places = [geodesy.lon_lat(crs, point) for point in points[:30]]
+    inside = [
+        p and (p[0] - area.west + pad) % 360 <= width and area.south - 1 <= p[1] <= area.north + 1
+        for p in places
+    ]
+    return sum(map(bool, inside)) >= 0.5 * len(places)
+
+
+def _datum(crs: Crs) -> str:
+    datum = horizontal(crs).datum
+    return datum.name.removesuffix(" ensemble") if datum else ""
+
+
+@lru_cache(maxsize=16)
+def _meant_for(crs: Crs, box: geodesy.Box, authority: str, in_degrees: bool) -> list[int]:
+    """Codes, the systems that cover most of the box first. Among those, older ones are commoner."""
+    grid = [(x, y) for x in np.linspace(box[0], box[2], 5) for y in np.linspace(box[1], box[3], 5)]
+    places = np.array([place for point in grid if (place := geodesy.lon_lat(crs, point))]).reshape(
+        -1, 2
+    )
+    if not len(places):
+        return []
+    lon, lat = (places[:, 0] + 180) % 360 - 180, places[:, 1]
+    pad = 0 if in_degrees else _NEXT_ZONE_DEGREES
+    area = AreaOfInterest(
+        max(lon.min() - pad, -180), lat.min(), min(lon.max() + pad, 180), lat.max()
+    )
+    kind = PJType.GEOGRAPHIC_2D_CRS if in_degrees else PJType.PROJECTED_CRS
+    ranked = []
+    for info in query_crs_info(authority, [kind], area):
+        if (use := info.area_of_use) and info.code.isdigit():
+            width = (use.east - use.west) % 360 or 360
+            covered = ((lon - use.west) % 360 <= width) & (use.south <= lat) & (lat <= use.north)
+            # Most systems for the whole world are one more edition of WGS 84.
+            edition = in_degrees and width == 360 and info.code != "4326"
+            ranked.append((edition, -round(float(covered.mean()) * 2), int(info.code)))
+    return [code for *_, code in sorted(ranked)[:_MOST_PROJECTIONS]]
+
+
+@lru_cache(maxsize=4096)
+def _bare(code: str) -> Any:
+    """From longitude and latitude to a system's coordinates, taking every datum for the same."""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # that a PROJ string loses the datum
+            text = pyproj.CRS(code).to_proj4() or ""
+        return _pipeline(
+            " ".join(
+                w for w in text.split() if not w.startswith(("+type", "+towgs84", "+nadgrids"))
+            )
+        )
+    except pyproj.exceptions.ProjError:
+        return None
+
+
+@lru_cache(maxsize=4096)
+def _pipeline(text: str) -> Any:
+    return pyproj.Transformer.from_pipeline(text)

@@ -1,0 +1,166 @@
+"""How well a reading of some coordinates fits the reference, and by what kind of evidence."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import shapely
+
+from spatial_health.diagnosis.hypotheses import Hypothesis
+from spatial_health.survey import Cloud, Ground, Points
+
+CLOSE_METERS = 10.0
+MARGIN = 0.1
+_PROBES = 300
+_OUTLINE_VERTICES = 4000
+_ANGLES = np.linspace(0, 2 * np.pi, 32, endpoint=False)
+_DIRECTIONS = np.array([np.cos(_ANGLES), np.sin(_ANGLES)])
+
+
+class Proof(IntEnum):
+    """Strongest first."""
+
+    OUTLINE = 0
+    """The batch's outline lies on the reference's, in most directions."""
+    VERTICES = 1
+    """Its vertices lie on the reference's, far closer than chance would put them."""
+    INSIDE = 2
+    """It merely lies within the reference's box."""
+
+
+@dataclass(frozen=True)
+class Subject:
+    """The rows that are to be explained, in their own coordinates."""
+
+    probes: Points
+    outline: Points | None
+    """None unless they ought to cover the whole reference."""
+
+    @classmethod
+    def of(cls, vertices: Points, hull: Points | None) -> "Subject":
+        shuffled = vertices[np.random.default_rng(0).permutation(len(vertices))[:_OUTLINE_VERTICES]]
+        # A hull in one CRS is not quite a hull in another, so more vertices go with it.
+        return cls(shuffled[:_PROBES], None if hull is None else np.concatenate([hull, shuffled]))
+
+
+@dataclass(frozen=True)
+class Fit:
+    hypothesis: Hypothesis
+    proof: Proof
+    metres: float
+    """How far off it is. For `INSIDE`, how far from the nearest of the reference's vertices."""
+    probes: Points
+
+    def distance_to(self, other: "Fit") -> float:
+        return float(np.median(np.hypot(*(self.probes - other.probes).T)))
+
+
+@dataclass(frozen=True)
+class Yardstick:
+    ground: Ground
+    reference: Cloud
+    features: int
+
+    @cached_property
+    def vertices(self) -> Points:
+        placed = self.ground.place(self.ground.crs, self.reference.vertices)
+        distinct = np.unique(placed[:, 0] + 1j * placed[:, 1])
+        return np.column_stack([distinct.real, distinct.imag])
+
+    @cached_property
+    def _tree(self) -> Any:
+        return shapely.STRtree(shapely.points(self.vertices))
+
+    @cached_property
+    def share(self) -> float:
+        """How much of the reference the sample holds."""
+        return len(self.reference.shapes) / max(self.features, 1)
+
+    @cached_property
+    def _support(self) -> tuple[Points, Points]:
+        """Directions, and how far the reference reaches in each: just its box, unless all was read."""
+        if self.reference.count < 0.9 * self.features:
+            return _DIRECTIONS[:, ::8], np.tile(self.ground.half_size, 2)
+        return _DIRECTIONS, (
+            self.ground.place(self.ground.crs, self.reference.hull) @ _DIRECTIONS
+        ).max(axis=0)
+
+    def place(self, hypothesis: Hypothesis, points: Points) -> Points:
+        return self.ground.place(hypothesis.crs, hypothesis.apply(points))
+
+    def share_inside(self, placed: Points, slack: float = CLOSE_METERS) -> float:
+        return float(np.mean(self.ground.beyond(placed, MARGIN) <= slack))
+
+    def _outline_gaps(self, placed: Points) -> Points:
+        directions, reach = self._support
+        finite = placed[(np.abs(placed) < 1e15).all(axis=1)]
+        return np.asarray((finite @ directions).max(axis=0, initial=-1e15) - reach)
+
+    def outline_error(self, placed: Points) -> float:
+        """A few changed features move the outline in a few directions, so the worst half is ignored."""
+        gaps = np.sort(np.abs(self._outline_gaps(placed)))
+        return float(gaps[len(gaps) // 2])
+
+    def outline_shift(self, placed: Points) -> Points:
+        """The move that brings the most of the outline onto the reference's."""
+        directions, gaps = self._support[0].T, self._outline_gaps(placed)
+        pairs = [
+            [i, j]
+            for i in range(len(gaps))
+            for j in range(i)
+            if abs(directions[i] @ directions[j]) < 0.8
+        ]
+        moves = np.linalg.solve(directions[pairs], -gaps[pairs][..., np.newaxis])[..., 0]
+        errors = np.sort(np.abs(gaps + moves @ directions.T), axis=1)[:, len(gaps) // 2]
+        return np.asarray(moves[errors.argmin()])
+
+    def vertex_shift(self, placed: Points) -> Points | None:
+        """The move that lands clearly the most of a few vertices on vertices of the reference."""
+        probes = np.unique(placed[:40], axis=0)[:12]
+        if len(probes) < 4 or not (len(self.vertices) and (np.abs(probes) < 1e9).all()):
+            return None
+        moves = np.round((self.vertices[np.newaxis] - probes[:, np.newaxis]).reshape(-1, 2) * 20)
+        _, first, votes = np.unique(
+            moves[:, 0].astype(np.int64) * 4_000_000_007 + moves[:, 1].astype(np.int64),
+            return_index=True,
+            return_counts=True,
+        )
+        best = np.argsort(votes)[::-1][:2]
+        clear = votes[best[0]] >= max(4, 2 * votes[best[-1]])
+        return np.asarray(moves[first[best[0]]] / 20) if clear else None
+
+    def distances(self, placed: Points) -> Points:
+        """From each point to the nearest of the reference's vertices."""
+        found, finite = np.full(len(placed), np.inf), (np.abs(placed) < 1e9).all(axis=1)
+        if len(self.vertices) and finite.any():
+            points = shapely.points(placed[finite])
+            found[finite] = self._tree.query_nearest(
+                points, return_distance=True, all_matches=False
+            )[1]
+        return found
+
+    def nearest(self, placed: Points, quantile: float) -> float:
+        return float(np.quantile(self.distances(placed), quantile, method="lower"))
+
+    def vertex_error(self, placed: Points) -> float:
+        """Infinite unless a good part of the vertices are closer to the reference's than by chance."""
+        quantile = 0.3 * self.share
+        if quantile * _PROBES < 3 or (error := self.nearest(placed, quantile)) > CLOSE_METERS:
+            return np.inf
+        scattered = placed + np.random.default_rng(0).uniform(-200, 200, placed.shape)
+        return error if error <= 0.2 * self.nearest(scattered, quantile) else np.inf
+
+    def fit(self, hypothesis: Hypothesis, subject: Subject, least_inside: float) -> Fit | None:
+        probes = self.place(hypothesis, subject.probes)
+        if self.share_inside(probes) < least_inside:
+            return None
+        if subject.outline is not None:
+            error = self.outline_error(self.place(hypothesis, subject.outline))
+            # The middle direction sees about 0.7 of a shift.
+            if error <= 0.7 * CLOSE_METERS:
+                return Fit(hypothesis, Proof.OUTLINE, error, probes)
+        if (error := self.vertex_error(probes)) <= CLOSE_METERS:
+            return Fit(hypothesis, Proof.VERTICES, error, probes)
+        return Fit(hypothesis, Proof.INSIDE, self.nearest(probes[:60], 0.5), probes)

@@ -1,0 +1,117 @@
+"""Rebuilds a table's spatial indexes without blocking its readers or writers."""
+
+import re
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+
+import psycopg
+from psycopg import sql
+
+from spatial_health import checks
+from spatial_health.errors import CouldNotCheck, first_line
+from spatial_health.inputs import Inputs
+from spatial_health.profile import Profile
+from spatial_health.sources import Progress
+from spatial_health.sources.postgis.connection import Connect, Session
+from spatial_health.sources.postgis.indexes import inspect_indexes
+
+# What PostgreSQL names the copies that a rebuild works with, and leaves if it is interrupted.
+_LEFTOVER = re.compile(r'_cc(new|old)\d*"?$')
+
+
+@dataclass(frozen=True)
+class Plan:
+    advice: str
+    tables: tuple[str, ...]
+    rebuild: list[str]
+    leftovers: list[str]
+
+    @property
+    def statements(self) -> list[str]:
+        drops = [f"DROP INDEX CONCURRENTLY {index};" for index in self.leftovers]
+        return drops + [f"REINDEX INDEX CONCURRENTLY {index};" for index in self.rebuild]
+
+
+def plan(inputs: Inputs, table: str) -> Plan:
+    (state,) = inspect_indexes(inputs.session, [], [table])
+    evidence = checks.Evidence(batch=Profile(), indexes=(state,))
+    result = checks.index.evaluate(
+        evidence, checks.index.Limits.model_validate(inputs.options.thresholds), None
+    )
+    indexes = [
+        row
+        for row in inputs.session.fetch("spatial_indexes", tables=list(state.tables))
+        if row.index
+    ]
+    leftovers = _leftovers(inputs.session, state.tables)
+    invalid = [row.index for row in indexes if not row.valid and row.index not in leftovers]
+    if invalid:
+        return Plan(
+            f"{invalid[0]} is invalid, which a rebuild mends.", state.tables, invalid, leftovers
+        )
+    if result.breaches:
+        return Plan(
+            f"{result.message}. A rebuild would not help. {result.next_step or ''}",
+            state.tables,
+            [],
+            leftovers,
+        )
+    advice = f"{state.table} has a sound spatial index. A rebuild helps only if it is bloated."
+    return Plan(advice, state.tables, [row.index for row in indexes if row.valid], leftovers)
+
+
+def _leftovers(session: Session, tables: tuple[str, ...]) -> list[str]:
+    rows = session.fetch("spatial_indexes", tables=list(tables))
+    return [row.index for row in rows if row.valid is False and _LEFTOVER.search(row.index)]
+
+
+@contextmanager
+def _session(connect: Connect) -> Iterator[Session]:
+    with closing(connect()) as connection:
+        connection.autocommit, connection.prepare_threshold = True, None
+        yield Session(connection)
+
+
+def apply(connect: Connect, chosen: Plan, timeout: float, progress: Progress) -> None:
+    def drop_leftovers(session: Session) -> None:
+        for index in _leftovers(session, chosen.tables):
+            session.fetch("reindex/drop", index=sql.SQL(index))
+
+    try:
+        with _session(connect) as session, _session(connect) as watcher:
+            session.fetch("reindex/settings", timeout_ms=str(round(timeout * 1000)))
+            for table in sorted(chosen.tables):
+                progress(f"Waiting for running checks of {table}", 0, None)
+                session.fetch("reindex/lock", table=table)
+            drop_leftovers(session)
+            try:
+                for index in chosen.rebuild:
+                    _rebuild(session, watcher, index, progress)
+            except BaseException:
+                progress("Cleaning up", 0, None)
+                drop_leftovers(watcher if session.connection.broken else session)
+                raise
+    except psycopg.Error as error:
+        raise CouldNotCheck(f"the rebuild stopped: {first_line(error)}") from None
+
+
+def _rebuild(session: Session, watcher: Session, index: str, progress: Progress) -> None:
+    pid = session.connection.info.backend_pid
+    with ThreadPoolExecutor(1) as pool:
+        # The name is as PostgreSQL itself quoted it.
+        rebuilding = pool.submit(session.fetch, "reindex/rebuild", index=sql.SQL(index))
+        try:
+            while not wait([rebuilding], timeout=0.1).done:
+                for row in watcher.fetch("reindex/progress", pid=pid):
+                    done, total = (
+                        (row.tuples_done, row.tuples_total)
+                        if row.tuples_total
+                        else (row.blocks_done, row.blocks_total)
+                    )
+                    progress(f"{index}: {row.phase}", done, total or None)
+        finally:
+            if not rebuilding.done():
+                session.connection.cancel_safe(timeout=5)
+        rebuilding.result()

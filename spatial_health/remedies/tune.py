@@ -1,0 +1,106 @@
+"""Thresholds a few deviations above what is normal for a dataset."""
+
+import math
+import statistics
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from spatial_health.errors import ConfigError
+from spatial_health.report import CheckResult, Report, Verdict, worst
+
+FEWEST_BATCHES = 10
+_ONE_OFF_SHARE = 0.1
+
+
+@dataclass(frozen=True)
+class _Knob:
+    threshold: str
+    ideal: float
+    floor: float
+    """A history without variation must not give a limit that one stray row breaks."""
+
+
+_KNOBS = {
+    "gis.spatial.geometry_invalid_ratio": _Knob("max_invalid_ratio", 0, 0.001),
+    "gis.spatial.extent_drift_meters": _Knob("max_drift_meters", 0, 1),
+    "gis.spatial.extent_area_ratio": _Knob("area_tolerance", 1, 0.01),
+    "gis.etl.feature_count_ratio": _Knob("count_tolerance", 1, 0.01),
+}
+
+
+@dataclass(frozen=True)
+class Proposal:
+    value: float
+    mean: float
+    deviation: float
+    batches: int
+
+
+def propose(reports: Sequence[Report], deviations: float) -> dict[str, Proposal]:
+    """By threshold, for each metric that enough accepted batches have."""
+    accepted = [report for report in reports if report.verdict == Verdict.PASS]
+    # A rare release, such as an annexation, is not normal. Frequent ones show limits too tight.
+    if sum(bool(report.release) for report in accepted) <= _ONE_OFF_SHARE * len(accepted):
+        accepted = [report for report in accepted if not report.release]
+    proposals = {}
+    for metric, knob in _KNOBS.items():
+        values = [
+            abs(report.metrics[metric] - knob.ideal)
+            for report in accepted
+            if _counts(report, metric)
+        ]
+        if len(values) >= FEWEST_BATCHES:
+            mean, deviation = statistics.fmean(values), statistics.stdev(values)
+            value = _rounded_up(max(mean + deviations * deviation, knob.floor))
+            value = min(value, 1) if knob.threshold == "max_invalid_ratio" else value
+            proposals[knob.threshold] = Proposal(value, mean, deviation, len(values))
+    if not proposals:
+        raise ConfigError(
+            f"too little history: {len(accepted)} accepted batches, and tuning needs {FEWEST_BATCHES}"
+        )
+    return proposals
+
+
+def _counts(report: Report, metric: str) -> bool:
+    """What was measured against a baseline that was still growing says nothing of normal."""
+    return any(
+        measured.metric == metric
+        and not (report.profile.tiles and check.name == "validity")
+        and (report.release or not check.waived)
+        for check in report.checks
+        for measured in check.measurements
+    )
+
+
+def _rounded_up(value: float) -> float:
+    step = 10.0 ** (math.floor(math.log10(value)) - 1)
+    return float(f"{math.ceil(round(value / step, 6)) * step:.2g}")
+
+
+def replay(
+    report: Report, proposals: Mapping[str, Proposal], on_breach: Mapping[str, str]
+) -> Verdict:
+    """The verdict that a past run would have had."""
+
+    def again(check: CheckResult) -> Verdict | None:
+        tuned = [
+            m
+            for m in check.measurements
+            if m.metric in _KNOBS and _KNOBS[m.metric].threshold in proposals
+        ]
+        other_breach = set(check.breaches) - {m.metric for m in tuned}
+        if (
+            not tuned
+            or check.waived
+            or other_breach
+            or (check.name == "validity" and (report.profile.damage or report.profile.tiles))
+        ):
+            return check.verdict
+        over = any(
+            abs(m.value - _KNOBS[m.metric].ideal) > proposals[_KNOBS[m.metric].threshold].value
+            for m in tuned
+        )
+        return Verdict(on_breach.get(check.name, "skip")) if over else Verdict.PASS
+
+    verdict = worst(map(again, report.checks))
+    return verdict if verdict.holds else Verdict.PASS

@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test quick lint services constraints
+.PHONY: demo test quick lint services pipeline constraints
 
 demo: .venv/.runtime
 	$(BIN)/spatial-health check examples/parcels.geojson --reference examples/parcels_published.geojson
@@ -9,10 +9,10 @@ demo: .venv/.runtime
 	$(BIN)/spatial-health check examples/parcels_faulty.geojson --reference examples/parcels_published.geojson; \
 		code=$$?; echo; echo "exit code $$code"; test $$code -eq 99
 
-test: .venv/.dev services
+test: services
 	$(BIN)/pytest $(ARGS)
 
-quick: .venv/.dev services
+quick: services
 	$(BIN)/pytest -m "not slow" $(ARGS)
 
 lint: .venv/.dev
@@ -21,8 +21,12 @@ lint: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 
-services:
+services: .venv/.dev
 	scripts/install-services
+	scripts/install-pdal
+
+pipeline: .venv/.dev
+	scripts/run-pipeline $(DAG)
 
 constraints: .venv/.dev
 	$(BIN)/pip freeze --exclude-editable > constraints.txt

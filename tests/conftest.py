@@ -9,7 +9,7 @@ from hypothesis import settings
 
 import spatial_health
 from spatial_health import cli as command_line
-from tests.support import files
+from tests.support import clouds, files
 from tests.support.airflow import airflow_server
 from tests.support.database import new_database
 from tests.support.ledger import Gate
@@ -21,6 +21,7 @@ settings.load_profile("seeded")
 # A developer's own collector and ledger are not the tests' to write to.
 for _name in [name for name in os.environ if name.startswith(("OTEL_", "SPATIAL_HEALTH_LEDGER"))]:
     del os.environ[_name]
+os.environ.update(clouds.VARIABLES)
 os.environ["GRPC_ENABLE_FORK_SUPPORT"] = "0"  # or the test receiver logs into each child's stderr
 
 
@@ -65,7 +66,8 @@ def airflow(server_dsn, tmp_path_factory):
         tracing = collector.variables("grpc") | {"AIRFLOW__TRACES__OTEL_ON": "true"}
         with airflow_server(tmp_path_factory.mktemp("airflow"), metadata.dsn, **tracing) as server:
             server.collector = collector
-            server.call("POST", "pools", name="gates", slots=1)
+            for pool in ("gates", "pdal_pool"):
+                server.call("POST", "pools", name=pool, slots=2)
             yield server
 
 

@@ -6,7 +6,7 @@ import pytest
 from psycopg.conninfo import make_conninfo
 
 from tests.support import files
-from tests.support.geometries import BOWTIE, parcels, points
+from tests.support.geometries import BOWTIE, SLIGHT_BOWTIE, parcels, points
 from tests.support.servers import free_port, wait_for
 
 pytestmark = pytest.mark.slow
@@ -146,3 +146,16 @@ def test_a_killed_or_timed_out_task_cancels_its_query(airflow, start, db, dag_id
         run.mark(GATE, "failed")
     assert run.wait(60).states["publish"] == "upstream_failed"
     db.settle()
+
+
+@pytest.mark.parametrize(("bad", "state"), [(SLIGHT_BOWTIE, "success"), (BOWTIE, "skipped")])
+def test_the_gate_can_repair_check_again_and_write_its_report(
+    airflow, start, db, tmp_path, bad, state
+):
+    db.load("t", [*parcels(3), bad])
+    run = start("repairing", conn_id=airflow.connect(db.name, db.dsn)).wait()
+    assert run.states["publish"] == state
+    assert ("repair --undo" in run.log(GATE)) == (state == "success")
+    assert ("<title>PASS" in (tmp_path / "marks/reports/batch.html").read_text()) == (
+        state == "success"
+    )

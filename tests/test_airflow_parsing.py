@@ -84,6 +84,10 @@ def test_parsing_loads_nothing_heavy(parsed):
         "pandas",
         "rasterio",
         "laspy",
+        "pyflwdir",
+        "google.cloud.bigquery",
+        "s3fs",
+        "gcsfs",
     }
     assert not heavy & set(parsed["loaded"])
 

@@ -172,7 +172,7 @@ def test_a_folder_a_glob_or_a_list_is_one_batch(tmp_path):
         report = check(source)
         assert report.features == 7
         assert [(row.file, row.id) for row in report.profile.offenders] == [("day=2/b.gpkg", "4")]
-    assert check("in").warnings == ["not read as vector data: manifest.json"]
+    assert check("in").warnings == ["not read as spatial data: manifest.json"]
 
 
 def test_a_file_in_another_crs_is_named(tmp_path):

@@ -12,7 +12,9 @@ pytestmark = outside.required
 
 @pytest.mark.parametrize("case", outside.cases("batches.json"), ids=lambda case: case["id"])
 def test_batches_modelled_on_bug_reports(judge, case):
-    assert judge(case["batch"], case["reference"], load=case["load"]).verdict == case["verdict"]
+    report = judge(case["batch"], case["reference"], load=case["load"])
+    first_cause = next((cause.kind for cause in report.causes), None)
+    assert (report.verdict, first_cause) == (case["verdict"], case["cause"])
 
 
 @pytest.mark.parametrize(

@@ -44,7 +44,7 @@ def test_a_run_scans_the_batch_once_and_the_reference_once(db):
     db.load("t", [*parcels(50), BOWTIE, None])
     db.load("r", points(*LYON))
     before = sum(db.scans("t")), sum(db.scans("r"))
-    db.check(table="t", batch_id="b1", reference_table="r", index_tables=["t", "r"])
+    db.check(table="t", batch_id="b1", reference_table="r", index_tables=["t", "r"], diagnose=False)
     assert (sum(db.scans("t")), sum(db.scans("r"))) == (before[0] + 1, before[1] + 1)
 
 

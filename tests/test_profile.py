@@ -8,9 +8,10 @@ from spatial_health import crs
 from spatial_health.profile import NO_CRS, Profile, Row
 from spatial_health.sources import Extras
 from spatial_health.sources.geometry import wkt
-from spatial_health.sources.geometry.profiler import Chunk, profile_chunk
+from spatial_health.sources.geometry.judging import Chunk
+from spatial_health.sources.geometry.profiler import profile_chunk
 from spatial_health.sources.postgis.catalog import find_relation
-from spatial_health.sources.postgis.connection import connect, read_only
+from spatial_health.sources.postgis.connection import connect, snapshot
 from spatial_health.sources.postgis.scan import Selection, profile_rows
 from tests.support.geometries import BAD, SOUND, square
 
@@ -59,7 +60,7 @@ def test_the_halves_of_a_table_merge_to_the_whole_and_count_as_a_file_does(
     shared_db.execute("DROP TABLE IF EXISTS halves")
     shared_db.load("halves", one, batch="one")
     shared_db.load("halves", other, batch="other")
-    with read_only(lambda: connect(shared_db.dsn), statement_timeout=30, lock_timeout=5) as session:
+    with snapshot(lambda: connect(shared_db.dsn), statement_timeout=30, lock_timeout=5) as session:
         table = {"relation": find_relation(session, "halves"), "geometry_column": "geom"}
         left, right, whole = (
             profile_rows(

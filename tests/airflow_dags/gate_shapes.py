@@ -5,7 +5,15 @@ from pathlib import Path
 
 from airflow.providers.standard.operators.empty import EmptyOperator
 from airflow.providers.standard.sensors.date_time import DateTimeSensorAsync
-from airflow.sdk import DAG, Asset, TriggerRule, get_current_context, task, task_group
+from airflow.sdk import (
+    DAG,
+    Asset,
+    ObjectStoragePath,
+    TriggerRule,
+    get_current_context,
+    task,
+    task_group,
+)
 
 from spatial_health.airflow import SpatialHealthGate, gate_outcomes
 
@@ -66,6 +74,15 @@ with DAG("chain"):
         >> step("child")
         >> step("grandchild", "none_failed")
     )
+
+with DAG("repairing"):
+    gate = SpatialHealthGate(
+        conn_id="{{ dag_run.conf.conn_id }}",
+        table="t",
+        repair=True,
+        report=ObjectStoragePath("file:///{{ dag_run.conf.marks }}/reports/batch.html"),
+    )
+    gate >> step("publish")
 
 with DAG("branches"):
 

@@ -40,7 +40,9 @@ def environment(home, **variables):
         for folder in (ROOT / "dags", ROOT / "tests/airflow_dags")
     ]
     inherited = {
-        name: value for name, value in os.environ.items() if not name.startswith(("AIRFLOW", "GRPC"))
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith(("AIRFLOW", "GRPC"))
     }
     return inherited | {
         "PATH": f"{AIRFLOW.parent}{os.pathsep}{os.environ['PATH']}",

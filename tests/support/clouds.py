@@ -1,0 +1,119 @@
+"""Stand-ins for S3, GCS, BigQuery and the PVDAQ bucket, all on loopback."""
+
+import json
+import sys
+import threading
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import httpx
+
+from tests.support.exporter import get
+from tests.support.servers import free_port, running, wait_for
+
+PORTS = {name: free_port() for name in ("s3", "gcs", "bigquery", "nothing")}
+URLS = {name: f"http://127.0.0.1:{port}" for name, port in PORTS.items()}
+
+VARIABLES = {
+    "AWS_ENDPOINT_URL": URLS["s3"],
+    "AWS_ACCESS_KEY_ID": "test",
+    "AWS_SECRET_ACCESS_KEY": "test",
+    "AWS_DEFAULT_REGION": "us-east-1",
+    "AWS_EC2_METADATA_DISABLED": "true",
+    "STORAGE_EMULATOR_HOST": URLS["gcs"],
+    "BIGQUERY_EMULATOR_HOST": URLS["bigquery"],
+    "FSSPEC_GS_TOKEN": "anon",
+    "FSSPEC_GCS_TOKEN": "anon",
+    "NO_GCE_CHECK": "true",
+    "GCE_METADATA_HOST": f"127.0.0.1:{PORTS['nothing']}",
+    "GCE_METADATA_IP": f"127.0.0.1:{PORTS['nothing']}",
+    "GCSFS_NO_TELEMETRY": "true",
+    "GCSFS_EXPERIMENTAL_ZB_HNS_SUPPORT": "false",  # it would ask Google's own gRPC service
+}
+
+
+@contextmanager
+def s3(folder):
+    """A client of moto, which has the bucket `data`."""
+    import boto3
+
+    command = [sys.executable, "-m", "moto.server", "-H", "127.0.0.1", "-p", PORTS["s3"]]
+    with running(command, folder / "moto.log"):
+        wait_for(lambda: get(URLS["s3"]), what="moto")
+        client = boto3.client(
+            "s3",
+            "us-east-1",
+            endpoint_url=URLS["s3"],
+            aws_access_key_id="test",
+            aws_secret_access_key="test",
+        )
+        client.create_bucket(Bucket="data")
+        yield client
+        client.close()
+
+
+@contextmanager
+def gcs(folder):
+    """A function that gives the contents of the emulator's bucket `data`, by name."""
+    arguments = [
+        "start",
+        "--host",
+        "127.0.0.1",
+        "--port",
+        PORTS["gcs"],
+        "--in-memory",
+        "--default-bucket",
+        "data",
+    ]
+    with running([sys.executable, "-m", "gcp_storage_emulator", *arguments], folder / "gcs.log"):
+        wait_for(lambda: get(URLS["gcs"]), what="the GCS emulator")
+
+        def contents():
+            items = get(f"{URLS['gcs']}/storage/v1/b/data/o").json().get("items", [])
+            return {
+                item["name"]: httpx.get(item["mediaLink"], trust_env=False).content
+                for item in items
+            }
+
+        yield contents
+
+
+@contextmanager
+def http_server(answer, port=0):
+    """Serves `answer(method, path, body)`, which gives a status and a body. Yields its URL."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def respond(self):
+            status, body = answer(
+                self.command, self.path, self.rfile.read(int(self.headers["Content-Length"] or 0))
+            )
+            self.send_response_only(status)
+            self.send_header("Content-Length", str(len(body)))
+            self.end_headers()
+            self.wfile.write(body)
+
+        do_GET = do_POST = do_HEAD = respond
+
+    with ThreadingHTTPServer(("127.0.0.1", port), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
+
+
+@contextmanager
+def bigquery():
+    """The tables that were asked for, with their paths. Emulators drop external-table settings."""
+    created = []
+
+    def answer(method, path, body):
+        if method == "GET":
+            return 200, json.dumps(created[0][1]).encode()
+        created.append((path.partition("?")[0], json.loads(body)))
+        return (
+            (200, body) if len(created) == 1 else (409, b'{"error": {"message": "Already Exists"}}')
+        )
+
+    with http_server(answer, PORTS["bigquery"]):
+        yield created

@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test quick lint services pipeline constraints
+.PHONY: demo test quick lint services pipeline bench constraints
 
 demo: .venv/.runtime
 	$(BIN)/spatial-health check examples/parcels.geojson --reference examples/parcels_published.geojson
@@ -27,6 +27,16 @@ services: .venv/.dev
 
 pipeline: .venv/.dev
 	scripts/run-pipeline $(DAG)
+
+.venv/peers/.ready: benchmarks/peers.txt | $(BIN)/pip
+	$(PYTHON) -m venv .venv/peers
+	.venv/peers/bin/pip install --quiet --requirement benchmarks/peers.txt
+	touch $@
+
+bench: services .venv/peers/.ready
+	$(PYTHON) -m venv .venv/bench
+	.venv/bench/bin/pip install --quiet --constraint constraints.txt .
+	$(BIN)/python -m benchmarks.speed $(ARGS)
 
 constraints: .venv/.dev
 	$(BIN)/pip freeze --exclude-editable > constraints.txt

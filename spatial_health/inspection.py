@@ -19,7 +19,8 @@ from spatial_health.inputs import Inputs
 from spatial_health.profile import DEGREE_SLACK, NO_CRS, Crs, Offender
 from spatial_health.report import CheckResult
 from spatial_health.sources import faults
-from spatial_health.sources.geometry.judging import Indices, Judged, judge_chunk, on_all_cores
+from spatial_health.sources.geometry.judging import Judged, judge_chunk, on_all_cores
+from spatial_health.sources.geometry.screen import Indices
 from spatial_health.survey import SAMPLE_FEATURES, Cloud, Ground, Group, Mask
 
 _CLOSE_UPS = 6

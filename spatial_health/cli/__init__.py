@@ -1,7 +1,9 @@
 """The `spatial-health` command."""
 
+import gc
 import json
 import logging
+import os
 import signal
 import sys
 from importlib.metadata import version
@@ -92,4 +94,9 @@ def main() -> NoReturn:
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     # One line says that telemetry was lost. The exporters would add a page for each retry.
     logging.getLogger("opentelemetry").setLevel(logging.CRITICAL)
-    sys.exit(run(sys.argv[1:]))
+    # Start-up is a good part of a run. Nothing here needs BLAS threads or frequent collections.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(200_000)
+    code = run(sys.argv[1:])
+    gc.freeze()
+    sys.exit(code)

@@ -80,7 +80,7 @@ with DAG("repairing"):
         conn_id="{{ dag_run.conf.conn_id }}",
         table="t",
         repair=True,
-        report=ObjectStoragePath("file:///{{ dag_run.conf.marks }}/reports/batch.html"),
+        report=ObjectStoragePath("file:///{{ dag_run.conf.marks[1:] }}/reports/batch.html"),
     )
     gate >> step("publish")
 

@@ -14,13 +14,10 @@ from numpy.typing import NDArray
 from spatial_health import crs as crs_tools
 from spatial_health.profile import Crs, Offender, Row, Tile
 from spatial_health.sources import faults
-from spatial_health.sources.geometry import sphere, wkb
+from spatial_health.sources.geometry import screen, sphere, wkb
+from spatial_health.sources.geometry.screen import Floats, Indices, Objects
 
 _Result = TypeVar("_Result")
-Objects = NDArray[np.object_]
-Floats = NDArray[np.float64]
-Indices = NDArray[np.intp]
-
 _SHAPELY_TO_WKB_CODE = np.array([1, 2, 2, 3, 4, 5, 6, 7, 0])  # the last is for -1: no geometry
 
 
@@ -67,18 +64,28 @@ class Judged:
         )
 
 
-def judge_chunk(chunk: Chunk) -> Judged:
+def judge_chunk(chunk: Chunk, *, bounds_suffice: bool = False) -> Judged:
+    """With `bounds_suffice`, rows that are plainly sound may be given no geometry."""
+    count = len(chunk.wkb)
+    codes, bounds = np.zeros(count, dtype=np.intp), np.zeros((count, 4))
+    if bounds_suffice and not chunk.spherical:
+        codes, bounds = screen.prove_sound(chunk.wkb)
+    # The extent needs more than the bounds of a row that reaches across x = 0.
+    rest = np.flatnonzero((codes == 0) | ((bounds[:, 0] < 0) & (bounds[:, 2] >= 0)))
+    geometries, srids = np.full(count, None, dtype=object), np.zeros(count, dtype=np.intp)
     with np.errstate(all="ignore"):  # non-finite coordinates are findings, not accidents
-        geometries, codes, srids, findings = _parse(chunk.wkb)
-        bounds = shapely.bounds(geometries)
+        geometries[rest], codes[rest], srids[rest], found = _parse(chunk.wkb[rest])
+        bounds[rest] = shapely.bounds(geometries[rest])
         if not chunk.tile:
-            _judge(geometries, bounds, findings, chunk.spherical)
-    located = np.isfinite(bounds).all(axis=1)
+            _judge(geometries[rest], bounds[rest], found, chunk.spherical)
+    findings = {int(rest[i]): finding for i, finding in found.items()}
+    located = np.asarray(np.isfinite(bounds).all(axis=1))
     located[[i for i, (reason, _) in findings.items() if reason == faults.NON_FINITE]] = False
 
-    present = np.not_equal(chunk.wkb, np.array(None))
+    present = np.ones(count, dtype=bool)
+    present[[i for i, (reason, _) in findings.items() if reason == faults.MISSING]] = False
     rows_by_crs: dict[Crs, Indices] = {}
-    for srid in np.unique(srids[present]).tolist():
+    for srid in set(srids[present].tolist()):
         crs = crs_tools.from_srid(srid) if srid else chunk.crs
         rows = np.flatnonzero(present & (srids == srid))
         rows_by_crs[crs] = np.union1d(rows_by_crs[crs], rows) if crs in rows_by_crs else rows
@@ -90,6 +97,9 @@ def on_all_cores(work: Callable[[Chunk], _Result], chunks: Iterable[Chunk]) -> I
     cores = (
         len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     )
+    # Once glibc has freed a block this large, it reuses memory for the chunks' arrays, rather than
+    # have the system map and zero it afresh for each.
+    np.empty(30 << 20, dtype=np.uint8)
     pending: deque[Future[_Result]] = deque()
     pool = ThreadPoolExecutor(cores, thread_name_prefix="spatial-health")
     try:

@@ -18,19 +18,14 @@ from spatial_health.profile import (
 )
 from spatial_health.sources import Extras
 from spatial_health.sources.geometry import wkb
-from spatial_health.sources.geometry.judging import (
-    Chunk,
-    Floats,
-    Indices,
-    Judged,
-    Objects,
-    judge_chunk,
-)
+from spatial_health.sources.geometry.judging import Chunk, Judged, judge_chunk
+from spatial_health.sources.geometry.screen import Floats, Indices, Objects
 from spatial_health.survey import transform
 
 
 def profile_chunk(chunk: Chunk, extras: Extras) -> Profile:
-    judged = judge_chunk(chunk)
+    in_frame = extras.frame is None or crs_tools.same(chunk.crs, extras.frame)
+    judged = judge_chunk(chunk, bounds_suffice=in_frame)
     counted = Profile(
         features=len(chunk.wkb),
         faults=Counter(reason for reason, _ in judged.findings.values()),

@@ -1,0 +1,72 @@
+"""Invented polygons of 17 vertices, one in a thousand of them invalid, as files and as tables."""
+
+import json
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pyogrio
+import pyproj
+import shapely
+
+SRID, STEP = 25832, 100_000
+SCHEMA = pa.schema({"id": pa.int64(), "geom": pa.binary()})
+
+
+def batches(count, hollow=False):
+    """Compact blobs, or with `hollow` C shapes, which no shortcut can prove valid."""
+    angles = np.linspace(0, 2 * np.pi, 16, endpoint=False)
+    for start in range(0, count, STEP):
+        ids = np.arange(start, start + STEP)
+        radii = np.random.default_rng(start).uniform(8, 12, (STEP, 16, 1))
+        rings = radii * np.column_stack([np.cos(angles), np.sin(angles)])
+        if hollow:
+            arc = np.linspace(0.5, 2 * np.pi - 0.5, 8)
+            c_shape = np.column_stack([np.cos(arc), np.sin(arc)])
+            rings = radii * np.concatenate([c_shape, 0.5 * c_shape[::-1]])
+        rings[ids % 1000 == 0, 2:6] = rings[ids % 1000 == 0, 5:1:-1]
+        centres = np.column_stack([450_000 + ids % 3000 * 30, 5_650_000 + ids // 3000 * 30])
+        wkb = shapely.to_wkb(shapely.polygons(rings + centres[:, np.newaxis]))
+        yield pa.record_batch([ids, pa.array(wkb, pa.binary())], SCHEMA)
+
+
+def geopackage(path, count, hollow=False):
+    stream = pa.RecordBatchReader.from_batches(SCHEMA, batches(count, hollow))
+    options = {"geometry_name": "geom", "geometry_type": "Polygon", "SPATIAL_INDEX": "NO"}
+    pyogrio.write_arrow(stream, path, crs=f"EPSG:{SRID}", **options)
+    return path
+
+
+def geoparquet(path, count, hollow=False):
+    column = {
+        "encoding": "WKB",
+        "geometry_types": ["Polygon"],
+        "crs": pyproj.CRS(SRID).to_json_dict(),
+    }
+    geo = {"version": "1.1.0", "primary_column": "geom", "columns": {"geom": column}}
+    with pq.ParquetWriter(path, SCHEMA.with_metadata({"geo": json.dumps(geo)})) as writer:
+        for batch in batches(count, hollow):
+            writer.write_batch(batch)
+    return path
+
+
+def tables(database, millions):
+    """`one` is one batch of a million. `many` has copies of it, in batches of 10,000."""
+    database.execute("CREATE EXTENSION postgis; CREATE TEMPORARY TABLE wkb (id bigint, geom bytea)")
+    with database.connection.cursor().copy("COPY wkb FROM STDIN (FORMAT binary)") as copy:
+        copy.set_types(["bigint", "bytea"])
+        for batch in batches(1_000_000):
+            for row in zip(*batch.to_pydict().values(), strict=True):
+                copy.write_row(row)
+    queries = {
+        "one": f"SELECT id, 'b1' AS ingestion_batch_id, ST_GeomFromWKB(geom, {SRID}) AS geom FROM wkb",
+        "small": "SELECT id, 'b' || id / 10000 AS ingestion_batch_id, geom FROM one WHERE id < 100000",
+        "many": f"SELECT n, 'b' || n / 10000, geom FROM generate_series(0, {millions - 1}) AS copy, one, "
+        "LATERAL (SELECT copy * 1000000 + id AS n) AS numbered",
+    }
+    for name, query in queries.items():
+        database.execute(f"CREATE UNLOGGED TABLE {name} (id, ingestion_batch_id, geom) AS {query}")
+        database.execute(
+            f"CREATE INDEX ON {name} (ingestion_batch_id); CREATE INDEX ON {name} USING gist (geom)"
+        )
+        database.execute(f"VACUUM ANALYZE {name}")

@@ -1,0 +1,30 @@
+"""What each peer runs: the count of invalid geometries, and the bounds. `peer.py NAME FILE`."""
+
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+
+name, path = sys.argv[1:]
+
+if name == "duckdb":
+    import duckdb
+
+    package = Path(find_spec("duckdb_extension_spatial").origin).parent
+    duckdb.sql(f"LOAD '{next(package.rglob('spatial.duckdb_extension'))}'")
+    table = f"'{path}'" if path.endswith(".parquet") else f"ST_Read('{path}')"
+    query = f"SELECT count(*) FILTER (NOT ST_IsValid(geom)), ST_Extent_Agg(geom) FROM {table}"
+    invalid = duckdb.sql(query).fetchone()[0]
+elif name == "sedonadb":
+    import sedonadb
+
+    session = sedonadb.connect()
+    session.read_parquet(path).to_view("t")
+    query = "SELECT count(*) FILTER (WHERE NOT ST_IsValid(geom)), ST_Envelope_Agg(geom) FROM t"
+    invalid = session.sql(query).to_arrow_table()[0][0].as_py()
+else:
+    import geopandas
+
+    frame = geopandas.read_file(path, columns=[], use_arrow=True)
+    invalid, _ = (~frame.is_valid).sum(), frame.total_bounds
+
+print(f"{invalid:,} of")

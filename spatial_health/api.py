@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, ParamSpec, Protocol, cast
 
 from spatial_health import config, runner
+from spatial_health.errors import ConfigError
 from spatial_health.inputs import Caller, Inputs
 from spatial_health.ledger import recording, runs, summary
 from spatial_health.ledger.database import Ledger
@@ -47,6 +48,10 @@ def run(options: Options, caller: Caller) -> Report:
 
 
 def _judge(inputs: Inputs) -> Report:
+    if (inputs.options.report or inputs.options.offenders) and not inputs.can_read_again:
+        raise ConfigError(
+            "report and offenders read the rows again, which a stream or Spark does not allow"
+        )
     if ledger := _ledger(inputs):
         report, inspection = recording.check_and_record(inputs, ledger)
     else:
@@ -97,9 +102,9 @@ def _keywords_of(
 def check(source: object = None, /, **options: Any) -> Report:
     """Judge one batch, and return the report whatever the verdict.
 
-    `source` is a path, a folder, a glob or a list of them; a GeoDataFrame or GeoSeries; or an
-    Arrow stream with a GeoArrow column. Leave it out to check a table. The keywords are the
-    fields of `Options`.
+    `source` is a path, a folder, a glob or a list of them; a GeoDataFrame or GeoSeries; an
+    Arrow stream with a GeoArrow column; or a Spark DataFrame with a column of WKB. Leave it out to
+    check a table. The keywords are the fields of `Options`.
 
     Missing, empty and unreadable geometries count as bad rows, and stay out of the extent.
 

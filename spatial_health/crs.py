@@ -5,6 +5,7 @@ whenever it parses a DAG.
 """
 
 import math
+import re
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
     import pyproj
 
 # The placeholders that GeoPackage and GDAL write for "no CRS". They parse as real ones.
+# A delivery must not make PROJ open a path or a URL of its choosing.
+_NAMES_A_FILE = re.compile(r"\b(?:init|\w*grids|file|model)\s*=\s*\S*[/\\]")
 _UNDEFINED = ("undefined geographic srs", "undefined cartesian srs", "undefined srs")
 
 
@@ -22,6 +25,8 @@ _UNDEFINED = ("undefined geographic srs", "undefined cartesian srs", "undefined 
 def _parse(definition: str) -> "pyproj.CRS | None":
     import pyproj
 
+    if _NAMES_A_FILE.search(definition):
+        return None
     try:
         crs = pyproj.CRS(definition)
         while crs.is_bound or crs.is_compound:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from spatial_health import crs as crs_tools
-from spatial_health.errors import CouldNotCheck, redact
+from spatial_health.errors import ConfigError, CouldNotCheck, redact
 from spatial_health.options import DEFAULT_TABLE, Options, Paths, as_list
 from spatial_health.profile import Crs, Profile, TableIndex
 from spatial_health.report import Timing
@@ -51,6 +51,8 @@ class Inputs(ExitStack):
 
     @property
     def engine(self) -> str:
+        if hasattr(type(self.caller.data), "mapInArrow"):
+            return "spark"
         if "batch_files" in vars(self) and (kind := self.batch_files.kind):
             return {"Raster": "rasterio", "PointCloud": "laspy"}.get(kind, "shapely")
         return "shapely" if self.options.path or self.caller.data is not None else "postgis"
@@ -179,14 +181,39 @@ class Inputs(ExitStack):
         return FileBatch(as_list(options.reference or ()), reading, self.caller.progress)
 
     def batch(self, extras: Extras) -> Profile:
+        if self.engine == "spark":
+            from spatial_health.sources.spark import profile_frame
+
+            return profile_frame(self.caller.data, self._read_options(), extras)
         rows = self.batch_rows
         return self._profile_rows(rows, extras) if rows else self.batch_files.profile(extras)
+
+    @property
+    def can_read_again(self) -> bool:
+        """Not a stream, which is spent; nor Spark, whose rows are never brought to the driver."""
+        return self.engine != "spark" and not hasattr(type(self.caller.data), "read_next_batch")
 
     def reference(self) -> Profile | None:
         if self.reference_rows:
             return self._profile_rows(self.reference_rows, Extras())
-        profile = self._reference_files.profile(Extras()) if self.options.reference else None
-        if profile and profile.damage:
+        if not self.options.reference:
+            return None
+        files = self._reference_files
+        try:
+            profile = files.profile(Extras())
+        except ConfigError:
+            # The batch's column names are only a first guess at the reference's.
+            own = replace(
+                files.options,
+                geometry_column=self.options.reference_geometry_column,
+                x_column=None,
+                y_column=None,
+            )
+            if own == files.options:
+                raise
+            files.options = own
+            profile = files.profile(Extras())
+        if profile.damage:
             raise CouldNotCheck(f"the reference is truncated or corrupt: {profile.damage[0]}")
         return profile
 

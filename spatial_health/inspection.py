@@ -14,7 +14,7 @@ from spatial_health.checks.crs import most_common
 from spatial_health.checks.extent import FAR_TILE, Limits
 from spatial_health.checks.tiles import fault_of, strays
 from spatial_health.crs import horizontal, same
-from spatial_health.errors import ConfigError, CouldNotCheck
+from spatial_health.errors import CouldNotCheck
 from spatial_health.inputs import Inputs
 from spatial_health.profile import DEGREE_SLACK, NO_CRS, Crs, Offender
 from spatial_health.report import CheckResult
@@ -60,12 +60,6 @@ def inspect(
         t.name: fault[0] for t in evidence.batch.tiles if (fault := fault_of(t, most_nodata))
     }
 
-    if hasattr(inputs.caller.data, "read_next_batch"):
-        if options.offenders or options.report:
-            raise ConfigError(
-                "report and offenders read the data again: pass a table, not a stream"
-            )
-        return found
     rows_read = 0
     with ExitStack() as stack:
         if options.offenders:

@@ -51,7 +51,7 @@ def look_closer(
     results = checks.evaluate(evidence, options.thresholds, options.on_breach, [])
     held = worst(result.verdict for result in results).holds
     diagnose = options.diagnose and held and _misplaced(results)
-    if not (diagnose or options.report or options.offenders):
+    if not (inputs.can_read_again and (diagnose or options.report or options.offenders)):
         return None
     from spatial_health.inspection import inspect  # loads shapely, which a plain check need not
 

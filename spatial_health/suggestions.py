@@ -42,7 +42,7 @@ def target(inputs: Inputs) -> Target | None:
     options = inputs.options
     if rows := inputs.batch_rows:
         return TableTarget(
-            table=rows.relation.label,
+            table=rows.relation.printable_sql,
             column=rows.geometry_column,
             geography=rows.spatial_type == "geography",
             batch=(rows.batch_column, rows.batch_id)

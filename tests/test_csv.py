@@ -155,6 +155,16 @@ def test_two_places_in_a_row_must_be_chosen_between(saved):
     assert saved(trips, x_column="to_lon", y_column="to_lat").to_dict()["bounds"] == [3, 4, 3, 4]
 
 
+def test_a_reference_need_not_share_the_column_names_of_its_batch(saved, tmp_path):
+    (tmp_path / "reference.csv").write_text("lon,lat\n3,4\n")
+    assert (
+        saved(
+            "e,n\n3,4\n", x_column="e", y_column="n", srid=4326, reference="reference.csv"
+        ).verdict
+        == "pass"
+    )
+
+
 def test_a_header_alone_is_an_empty_batch(saved):
     assert saved("id,lon,lat\n").check("volume").verdict == "fail"
 

@@ -17,24 +17,7 @@ from spatial_health import ConfigError, CouldNotCheck, check
 from spatial_health.sources.tiles import las_crs, pointcloud, raster
 from tests.support import files, outside
 from tests.support.geometries import parcels
-
-HILLS = np.random.default_rng(0).uniform(200, 900, (300, 300)).astype("float32")
-
-
-def write_raster(name, values=HILLS, x=500_000, crs="EPSG:25832", **options):
-    bands = np.reshape(values, (-1, *values.shape[-2:]))
-    grid = {
-        "count": len(bands),
-        "height": bands.shape[1],
-        "width": bands.shape[2],
-        "dtype": bands.dtype,
-    }
-    Path(name).parent.mkdir(exist_ok=True)
-    with rasterio.open(
-        name, "w", crs=crs, transform=rasterio.Affine(1, 0, x, 0, -1, 5_700_000), **grid, **options
-    ) as file:
-        file.write(bands)
-    return Path(name)
+from tests.support.rasters import HILLS, write_raster
 
 
 def with_corner(value, size=20, values=HILLS):

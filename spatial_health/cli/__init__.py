@@ -6,6 +6,7 @@ import logging
 import os
 import signal
 import sys
+from contextlib import suppress
 from importlib.metadata import version
 from itertools import pairwise
 from types import FrameType
@@ -64,13 +65,17 @@ def run(arguments: list[str]) -> int:
     """Run the command, and give its exit code. No error escapes as a traceback."""
     problem: SpatialHealthError
     try:
-        return int(
-            app(arguments or ["--help"], prog_name="spatial-health", standalone_mode=False) or 0
-        )
+        code = app(arguments or ["--help"], prog_name="spatial-health", standalone_mode=False)
+        sys.stdout.flush()  # a verdict that could not be printed is no verdict
+        return int(code or 0)
     except SpatialHealthError as error:
         problem = error
     except Stopped as stop:
         problem = CouldNotCheck(str(stop))
+    except OSError as error:
+        problem = CouldNotCheck(
+            f"{error.filename or 'output'}: {error.strerror or first_line(error)}"
+        )
     except Exception as error:
         if hasattr(error, "format_message"):  # typer does not export the base of its usage errors
             problem = ConfigError(f"{error.format_message()} (see --help)")
@@ -83,7 +88,8 @@ def run(arguments: list[str]) -> int:
     )
     print(f"spatial-health: {heading}: {printable(str(problem))}", file=sys.stderr)
     if "--format=json" in arguments or ("--format", "json") in pairwise(arguments):
-        print(json.dumps({"verdict": None, "error": str(problem)}))
+        with suppress(OSError):
+            print(json.dumps({"verdict": None, "error": str(problem)}))
     return problem.exit_code
 
 
@@ -92,11 +98,14 @@ def main() -> NoReturn:
         signal.signal(number, _stop)
     # A verdict must not be lost because the terminal cannot show one of its characters.
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    # One line says that telemetry was lost. The exporters would add a page for each retry.
-    logging.getLogger("opentelemetry").setLevel(logging.CRITICAL)
+    # One line says what went wrong. These would add one for each retry and each rollback.
+    for library in ("opentelemetry", "psycopg"):
+        logging.getLogger(library).setLevel(logging.CRITICAL)
     # Start-up is a good part of a run. Nothing here needs BLAS threads or frequent collections.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(200_000)
     code = run(sys.argv[1:])
+    with suppress(OSError):  # or Python would flush again, fail, and change the exit code
+        sys.stdout.close()
     gc.freeze()
     sys.exit(code)

@@ -120,6 +120,9 @@ def _postgres(connect: "Connect", write: bool, timeout: float) -> Iterator[Trans
             sql = Transaction(psycopg.RawCursor(database, row_factory=tuple_row), "postgres")
             sql("postgres_begin", timeout_ms=str(round(timeout * 1000)))
             if write:
+                sql.cursor.execute(
+                    statements.read("postgis/watch_client")
+                )  # or the lock outlives us
                 sql("postgres_lock")
             yield sql
             database.commit()

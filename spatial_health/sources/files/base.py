@@ -4,9 +4,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from spatial_health.errors import ConfigError, suggest
+from spatial_health.errors import ConfigError, CouldNotCheck, suggest
 from spatial_health.profile import NO_CRS, Crs, Row
 from spatial_health.sources import CHUNK_BYTES, ID_COLUMNS, MAX_CHUNK_ROWS, Progress, no_progress
+
+# As text, room for 5 million vertices at full precision. As WKB, for 16 million.
+MAX_GEOMETRY_BYTES = 256 << 20
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,6 +49,17 @@ class ReadOptions:
         if self.id_column:
             return require_column(self.id_column, columns, container)
         return next(filter(None, (find_name(name, columns) for name in ID_COLUMNS)), None)
+
+
+def position_label(position: int) -> str:
+    """The id of a row that has none."""
+    return f"row {position + 1}"
+
+
+def too_large(name: str) -> CouldNotCheck:
+    return CouldNotCheck(
+        f"{name} has a geometry or a row of over {MAX_GEOMETRY_BYTES >> 20} MB, past the limit"
+    )
 
 
 def find_name(wanted: str, names: Sequence[str]) -> str | None:
@@ -95,7 +109,7 @@ class Reading:
 
         def row(index: int) -> Row:
             value = id_at(index)
-            label = f"row {start + index + 1}" if value in (None, "") else str(value)
+            label = position_label(start + index) if value in (None, "") else str(value)
             return Row(id=label, file=file, position=start + index)
 
         return row

@@ -13,6 +13,7 @@ from spatial_health.sources.geometry.wkt import looks_like_geometry
 
 _DELIMITERS = "\t;,|"
 _TITLE_LINES = 30
+_LONGEST_NAME = 200
 _GEOMETRY_NAMES = {
     "wkt",
     "ewkt",
@@ -104,18 +105,22 @@ def _is_geometry(cell: str) -> bool:
 
 
 def _words(cell: str) -> tuple[str, ...]:
-    plain = re.sub(r"[(\[].*?[)\]]", " ", unicodedata.normalize("NFKC", cell))
+    plain = re.sub(r"[(\[].*?[)\]]", " ", unicodedata.normalize("NFKC", cell[:_LONGEST_NAME]))
     return tuple(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", plain).casefold()))
 
 
 def _pairs(header: list[str], twins: dict[str, str]) -> list[tuple[int, ...]]:
     """Columns whose names differ in a word, like `site_lon` and `site_lat`. Plain names win."""
     names = [_words(cell) for cell in header]
+    places: dict[tuple[str, ...], list[int]] = {}
+    for index, name in enumerate(names):
+        places.setdefault(name, []).append(index)
+    twin_names = (tuple(twins.get(word, word) for word in name) for name in names)
     pairs: list[tuple[int, ...]] = [
         (x, y)
-        for x, name in enumerate(names)
-        for y, other in enumerate(names)
-        if x != y and other != name and other == tuple(twins.get(word, word) for word in name)
+        for x, twin in enumerate(twin_names)
+        if twin != names[x]
+        for y in places.get(twin, [])[:2]
     ]
     return [pair for pair in pairs if len(names[pair[0]]) == 1] or pairs
 

@@ -1,6 +1,7 @@
 """CSV with a WKT column or two coordinate columns."""
 
 import csv
+import io
 import struct
 from collections.abc import Iterator
 from itertools import islice
@@ -12,6 +13,7 @@ from spatial_health import crs as crs_tools
 from spatial_health.errors import ConfigError, CouldNotCheck
 from spatial_health.profile import NO_CRS, Crs
 from spatial_health.sources import CHUNK_BYTES, MAX_CHUNK_ROWS
+from spatial_health.sources.files import base
 from spatial_health.sources.files.base import Reading
 from spatial_health.sources.files.csv_layout import Layout, find_layout
 from spatial_health.sources.files.numbers import NumberStyle
@@ -19,7 +21,6 @@ from spatial_health.sources.files.shapefile import prj_crs
 from spatial_health.sources.geometry import wkt
 from spatial_health.sources.geometry.judging import Chunk
 
-MAX_CELL_CHARACTERS = 512 << 20
 _SAMPLE_CHARACTERS = 256 << 10
 _POINT = struct.Struct("<BI2d")
 
@@ -28,10 +29,10 @@ _Record = tuple[str, list[str] | None]
 
 
 def read(reading: Reading) -> Iterator[Chunk]:
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARACTERS))
+    csv.field_size_limit(max(csv.field_size_limit(), base.MAX_GEOMETRY_BYTES))
     # Geometry is ASCII, so accents in any encoding cannot change the result.
     with reading.path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
-        if not (lines := file.readlines(_SAMPLE_CHARACTERS)):
+        if not (lines := _sample(file)):
             raise CouldNotCheck(f"{reading.name} does not open: it is empty")
         layout = find_layout(reading, lines)
         style = _number_style(reading, layout) if len(layout.columns) == 2 else None
@@ -51,6 +52,12 @@ def read(reading: Reading) -> Iterator[Chunk]:
                 records, size = [], 0
         if records:
             yield _chunk(reading, records, style, crs)
+
+
+def _sample(file: TextIO) -> list[str]:
+    """The first lines. One that is cut short is kept only if there is little else to go by."""
+    lines = io.StringIO(file.read(_SAMPLE_CHARACTERS), newline="").readlines()
+    return lines[:-1] if len(lines) > 40 else lines
 
 
 def _crs(reading: Reading, layout: Layout) -> Crs:
@@ -75,8 +82,10 @@ def _records(reading: Reading, file: TextIO, layout: Layout) -> Iterator[_Record
 
     def lines() -> Iterator[str]:
         nonlocal last_line, exhausted
-        for last_line in file:  # noqa: UP028 (the last line is kept)
-            yield last_line
+        while line := file.readline(base.MAX_GEOMETRY_BYTES):
+            if len(line) == base.MAX_GEOMETRY_BYTES:
+                raise base.too_large(reading.name)
+            yield (last_line := line)
         exhausted = True
 
     rows = csv.reader(lines(), delimiter=layout.delimiter, skipinitialspace=True)

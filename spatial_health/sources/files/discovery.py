@@ -29,6 +29,7 @@ _COMPANIONS = ".shx .dbf .prj .cpg .qix .sbn .sbx .qpj .qmd .xml .csvt .tfw .ovr
 _SCRATCH_FOLDERS = ("__MACOSX", "_temporary")
 # A .dbf of blank columns shrinks about a hundredfold; a zip bomb a thousandfold.
 MAX_EXPANSION = 500
+MAX_MEMBERS = 100_000
 _ALWAYS_EXPANDED_BYTES = 256 << 20
 
 
@@ -95,6 +96,8 @@ def unzipped(archive: Path, name: str) -> Iterator[Path]:
                 size = sum(member.file_size for member in zipped.infolist())
                 if size > max(_ALWAYS_EXPANDED_BYTES, MAX_EXPANSION * archive.stat().st_size):
                     raise CouldNotCheck(f"{name} expands over {MAX_EXPANSION}-fold, past the limit")
+                if len(zipped.infolist()) > MAX_MEMBERS:
+                    raise CouldNotCheck(f"{name} has over {MAX_MEMBERS:,} files, past the limit")
                 if size > shutil.disk_usage(temporary).free:
                     raise CouldNotCheck(f"{name} needs {size >> 20:,} MB of free space in TMPDIR")
                 if not size:

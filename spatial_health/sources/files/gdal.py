@@ -105,8 +105,11 @@ def _size(path: Path) -> int:
 
 def _require_signature(reading: Reading) -> None:
     if reading.path.is_dir():
+        if not any(reading.path.glob("[aA]00000001.[gG][dD][bB]*")):
+            raise CouldNotCheck(f"{reading.name} does not open: it is not a File Geodatabase")
         return
     kind, signature = _SIGNATURES[reading.path.suffix.lower()]
     with reading.path.open("rb") as file:
-        if not file.read(16).startswith(signature):
+        # Text formats are recognised by what comes before the first zero byte.
+        if not ((start := file.read(16)).startswith(signature) and 0 in start):
             raise CouldNotCheck(f"{reading.name} does not open: it is not a {kind}")

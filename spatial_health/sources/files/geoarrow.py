@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from spatial_health import crs as crs_tools
 from spatial_health.errors import CouldNotCheck
 from spatial_health.profile import Crs
-from spatial_health.sources.files.base import NotSpatial, Reading, require_column
+from spatial_health.sources.files import base
+from spatial_health.sources.files.base import NotSpatial, Reading, ReadOptions, require_column
 from spatial_health.sources.geometry import wkb, wkt
 from spatial_health.sources.geometry.judging import Chunk
 
@@ -77,15 +78,27 @@ def choose_column(
     kind = str(schema.field(name).type)
     if "binary" not in kind and "string" not in kind:
         raise NotSpatial(f"column {name!r} of {reading.name} is {kind}, not WKB or WKT")
-    return GeometryColumn(name, "wkb" if "binary" in kind else "wkt")
+    return bare_column(reading.options, name, "wkb" if "binary" in kind else "wkt")
+
+
+def bare_column(options: ReadOptions, name: str, encoding: str) -> GeometryColumn:
+    """A column that has no way to declare a CRS takes it from the options, as a CSV does."""
+    crs = options.assumed_crs or options.expected_crs
+    return GeometryColumn(name, encoding, crs and crs.definition)
 
 
 def to_chunk(
     reading: Reading, batch: pa.RecordBatch, column: GeometryColumn, id_column: str | None
 ) -> Chunk:
     ids = batch.column(id_column) if id_column else None
+    values = batch.column(column.name)
+    rows = (values.slice(i, 1) for i in range(len(values)))
+    if values.nbytes > base.MAX_GEOMETRY_BYTES and any(
+        row.nbytes > base.MAX_GEOMETRY_BYTES for row in rows
+    ):
+        raise base.too_large(reading.name)
     return Chunk(
-        wkb=to_wkb(batch.column(column.name), column.encoding.lower()),
+        wkb=to_wkb(values, column.encoding.lower()),
         row=reading.next_rows(len(batch), lambda i: None if ids is None else _text(ids[i])),
         crs=reading.options.or_assumed(column.declared_crs),
         spherical=column.edges not in (None, "planar"),

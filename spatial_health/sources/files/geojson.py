@@ -19,8 +19,9 @@ from spatial_health import crs as crs_tools
 from spatial_health.errors import CouldNotCheck
 from spatial_health.profile import NO_CRS, Crs
 from spatial_health.sources import CHUNK_BYTES, MAX_CHUNK_ROWS
+from spatial_health.sources.files import base
 from spatial_health.sources.files.base import NotSpatial, Reading
-from spatial_health.sources.files.jsonstream import BrokenJson, JsonStream
+from spatial_health.sources.files.jsonstream import BrokenJson, JsonStream, ValueTooLong
 from spatial_health.sources.geometry.judging import Chunk
 from spatial_health.sources.geometry.wkb import MAX_NESTING, TYPE_CODES, counted, header
 from spatial_health.sources.geometry.wkt import NOT_A_GEOMETRY
@@ -34,6 +35,13 @@ _CODES = {name: code for name, code in TYPE_CODES.items() if code <= 7}
 
 
 def read(reading: Reading) -> Iterator[Chunk]:
+    try:
+        yield from _read(reading)
+    except ValueTooLong:
+        raise base.too_large(reading.name) from None
+
+
+def _read(reading: Reading) -> Iterator[Chunk]:
     document = _Document(reading)
     if _ends_with_crs(reading):  # rows need their CRS as they are read, so fetch it first
         with suppress(BrokenJson):
@@ -80,7 +88,7 @@ class _Document:
     def features(self) -> Iterator[Any]:
         reading, recognised = self._reading, False
         with reading.path.open(encoding="utf-8-sig", errors="replace") as file:
-            stream = JsonStream(file)
+            stream = JsonStream(file, base.MAX_GEOMETRY_BYTES)
             if not stream.peek() and reading.path.suffix.lower() not in SEQUENCE_SUFFIXES:
                 raise CouldNotCheck(f"{reading.name} does not open: it is empty")
             while start := stream.peek():

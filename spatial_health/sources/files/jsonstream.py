@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from typing import Any, TextIO
 
 _BLOCK = 1 << 20
-MAX_VALUE_CHARACTERS = 512 << 20
 _SPACE = re.compile(r"[\s\x1e]*")  # RS opens each record of a GeoJSON text sequence
 _DECODER = json.JSONDecoder(strict=False)
 
@@ -15,19 +14,30 @@ class BrokenJson(Exception):
     pass
 
 
+class ValueTooLong(Exception):
+    pass
+
+
 class JsonStream:
-    def __init__(self, file: TextIO) -> None:
+    def __init__(self, file: TextIO, longest_value: int) -> None:
+        self._longest_value = longest_value
         self._file, self._text, self._at = file, "", 0
         self._lines_dropped = 0
 
     def _read_more(self) -> bool:
         unread = len(self._text) - self._at
-        if unread > MAX_VALUE_CHARACTERS:
-            raise self._broken(f"one value is over {MAX_VALUE_CHARACTERS >> 20} MB", self._at)
-        if not (block := self._file.read(max(_BLOCK, unread))):
+        blocks = [self._file.read(max(_BLOCK, min(unread, self._longest_value - unread)))]
+        # Coordinates have no brace in them, so decoding again before the next one would be in vain.
+        while (unread := unread + len(blocks[-1])) <= self._longest_value + _BLOCK:
+            if "}" in blocks[-1] or not blocks[-1]:
+                break
+            blocks.append(self._file.read(_BLOCK))
+        else:
+            raise ValueTooLong
+        if not blocks[0]:
             return False
         self._lines_dropped += self._text.count("\n", 0, self._at)
-        self._text, self._at = self._text[self._at :] + block, 0
+        self._text, self._at = "".join([self._text[self._at :], *blocks]), 0
         return True
 
     def _broken(self, cause: str, at: int) -> BrokenJson:

@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 
 from spatial_health.errors import CouldNotCheck, first_line
 from spatial_health.sources import CHUNK_BYTES
-from spatial_health.sources.files import geoarrow
+from spatial_health.sources.files import base, geoarrow
 from spatial_health.sources.files.base import Reading, chunk_rows
 from spatial_health.sources.files.geoarrow import GeometryColumn
 from spatial_health.sources.geometry.judging import Chunk
@@ -33,17 +33,30 @@ def read(reading: Reading) -> Iterator[Chunk]:
         id_column = reading.options.choose_id_column(file.schema_arrow.names, reading.name)
         reading.rows_declared, reading.geometry_column = file.metadata.num_rows, column.name
         for number in range(file.num_row_groups):
-            group = file.metadata.row_group(number)
-            batches = file.iter_batches(
-                chunk_rows(group.total_byte_size, group.num_rows),
-                row_groups=[number],
-                columns=[column.name, *filter(None, [id_column])],
-            )
+            wanted = {"row_groups": [number], "columns": [column.name, *filter(None, [id_column])]}
             try:
+                batches = file.iter_batches(
+                    _rows_at_once(reading, file, number, column.name), **wanted
+                )
                 for batch in batches:
                     yield geoarrow.to_chunk(reading, batch, column, id_column)
             except (OSError, pa.ArrowException) as error:
                 reading.damaged(f"cannot be read in row group {number}: {first_line(error)}")
+
+
+def _rows_at_once(reading: Reading, file: pq.ParquetFile, number: int, column: str) -> int:
+    group = file.metadata.row_group(number)
+    leaves = (group.column(i) for i in range(group.num_columns))
+    size = sum(
+        leaf.total_uncompressed_size
+        for leaf in leaves
+        if f"{leaf.path_in_schema}.".startswith(f"{column}.")
+    )
+    if size > base.MAX_GEOMETRY_BYTES * max(group.num_rows, 1):
+        raise base.too_large(reading.name)
+    # A geometry that is repeated is stored once, so the stored size can be far below the real one.
+    first = next(file.iter_batches(1, row_groups=[number], columns=[column]), None)
+    return chunk_rows(max(size, first.nbytes * group.num_rows if first else 0), group.num_rows)
 
 
 def _declared_columns(file: pq.ParquetFile) -> tuple[dict[str, GeometryColumn], str | None]:

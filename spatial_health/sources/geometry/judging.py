@@ -18,6 +18,7 @@ from spatial_health.sources.geometry import screen, sphere, wkb
 from spatial_health.sources.geometry.screen import Floats, Indices, Objects
 
 _Result = TypeVar("_Result")
+_TOO_SHORT_TO_OVERFLOW = 16 << 10
 _SHAPELY_TO_WKB_CODE = np.array([1, 2, 2, 3, 4, 5, 6, 7, 0])  # the last is for -1: no geometry
 
 
@@ -121,6 +122,10 @@ def _parse(values: Objects) -> tuple[Objects, Indices, Indices, dict[int, sphere
         little_endian, start[:, 1] + 256 * start[:, 2], start[:, 4] + 256 * start[:, 3]
     )
     plain = (start[:, 0] <= 1) & (declared % 1000 >= 1) & (declared % 1000 <= 6)
+
+    # GEOS reads members by recursion, so a multi-geometry nested in itself could overflow the stack.
+    for i in np.flatnonzero(plain & (declared % 1000 >= 4)).tolist():
+        plain[i] = len(values[i]) < _TOO_SHORT_TO_OVERFLOW or wkb.is_well_formed(values[i])
 
     geometries = np.full(len(values), None, dtype=object)
     geometries[plain] = shapely.from_wkb(values[plain], on_invalid="ignore")

@@ -76,6 +76,14 @@ def read(wkb: bytes) -> Shape | None:
     return Shape(TYPE_NAMES[root.code], reader.srid, stand_in, fault)
 
 
+def is_well_formed(wkb: bytes) -> bool:
+    try:
+        _Reader(wkb).node(0)
+    except (ValueError, KeyError, struct.error):
+        return False
+    return True
+
+
 def to_iso(wkb: bytes) -> bytes:
     """Readable WKB without PostGIS's flags and SRID, which GDAL would drop the geometry for."""
     if not wkb[4 if wkb[0] else 1]:

@@ -42,7 +42,11 @@ def to_wkb(texts: Sequence[str | None]) -> list[bytes | None]:
 
 def _suits_geos(text: str) -> bool:
     start = _START.match(text)
-    return bool(start and not start[1] and TYPE_CODES.get(start[2].upper(), 7) < 7)
+    plain = start and not start[1] and TYPE_CODES.get(start[2].upper(), 7) < 7
+    # A tagged member, which every collection and curve has a C or an L in, makes GEOS recurse.
+    return bool(
+        start and plain and not any(text.find(letter, start.end()) > 0 for letter in "CLcl")
+    )
 
 
 def _parse(text: str) -> bytes:

@@ -9,6 +9,7 @@ from psycopg import sql
 from spatial_health import crs as crs_tools
 from spatial_health.errors import ConfigError, CouldNotCheck, suggest
 from spatial_health.profile import NO_CRS, Crs
+from spatial_health.quoting import sql_quoted
 from spatial_health.sources import ID_COLUMNS
 from spatial_health.sources.postgis.connection import Session
 
@@ -22,6 +23,8 @@ class Relation:
     label: str
     """The name as SQL writes it, with quotes and schema where it needs them."""
     identifier: sql.Identifier
+    printable_sql: str
+    """The same, with escapes if a name has control characters in it."""
     kind: str
     row_security: bool
     columns: dict[str, Any]
@@ -76,6 +79,9 @@ def find_relation(session: Session, name: str) -> Relation:
     return Relation(
         label=row.label,
         identifier=sql.Identifier(row.schema, row.name),
+        printable_sql=row.label
+        if row.label.isprintable()
+        else ".".join(sql_quoted(part, '"') for part in (row.schema, row.name)),
         kind=row.kind,
         row_security=row.row_security,
         columns={column.name: column for column in session.fetch("columns", relation=row.oid)},

@@ -8,6 +8,7 @@ from psycopg import sql
 
 from spatial_health.errors import CouldNotCheck
 from spatial_health.profile import TableIndex
+from spatial_health.quoting import sql_quoted
 from spatial_health.sources.postgis.catalog import find_relation
 from spatial_health.sources.postgis.connection import Session
 from spatial_health.sources.postgis.scan import Selection
@@ -86,7 +87,8 @@ def own_scans(session: Session, before: TableIndex) -> tuple[int, int]:
 def _diagnose(selection: Selection, indexes: list[Any]) -> dict[str, str]:
     table = indexes[0].table
     where = "" if table == selection.relation.label else f" on {table}"
-    column = sql.Identifier(selection.geometry_column).as_string()
+    table = table if where else selection.relation.printable_sql
+    column = sql_quoted(selection.geometry_column, '"')
     if selection.relation.kind == "v":
         create = f"Create a GiST index on the geometry of {table}."
     else:

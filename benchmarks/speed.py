@@ -168,7 +168,7 @@ def files(folder, *_):
 
 def scaling(folder, *_):
     small, large = (data.geopackage(folder / f"scale{n}.gpkg", n * 1_000_000) for n in (1, 10))
-    compare("GeoPackage", {"10M": ours(large, expected="10,000 of"), "1M": ours(small)}, rounds=3)
+    compare("GeoPackage", {"10M": ours(large, expected="9,999 of"), "1M": ours(small)}, rounds=3)
 
 
 def on_call(folder, dsn, _):

@@ -1,5 +1,6 @@
 """The second read of a batch: for its diagnosis, its map and its list of offenders."""
 
+import warnings
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
@@ -85,21 +86,23 @@ def inspect(
     ):
         _survey_reference(inputs, found, found.ground.crs, evidence.reference.rows)
     if diagnose and rows_read == evidence.batch.rows:
-        found.diagnosis = diagnosis.diagnose(
-            diagnosis.Case(
-                groups=sorted(found.groups.values(), key=lambda group: -group.count),
-                expected=expected,
-                ground=found.ground,
-                reference=found.reference,
-                reference_features=evidence.reference.rows if evidence.reference else 0,
-                features=evidence.batch.rows,
-                snapshot=evidence.load == "snapshot",
-                extent_breached="extent" in breached,
-                target=None if evidence.batch.tiles else suggestions.target(inputs),
-                accept_command=suggestions.accept(inputs),
-                incremental_command=suggestions.recheck(inputs, "--load", "incremental"),
-            )
+        case = diagnosis.Case(
+            groups=sorted(found.groups.values(), key=lambda group: -group.count),
+            expected=expected,
+            ground=found.ground,
+            reference=found.reference,
+            reference_features=evidence.reference.rows if evidence.reference else 0,
+            features=evidence.batch.rows,
+            snapshot=evidence.load == "snapshot",
+            extent_breached="extent" in breached,
+            target=None if evidence.batch.tiles else suggestions.target(inputs),
+            accept_command=suggestions.accept(inputs),
+            incremental_command=suggestions.recheck(inputs, "--load", "incremental"),
         )
+        try:
+            found.diagnosis = diagnosis.diagnose(case)
+        except Exception as error:  # the verdict stands without it, and must not be lost
+            warnings.warn(f"the diagnosis failed: {error!r}", RuntimeWarning, stacklevel=1)
     return found
 
 

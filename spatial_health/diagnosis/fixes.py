@@ -133,6 +133,9 @@ class FileTarget:
             step += ["-order", "1"]
         if not (scope.sound and scope.wrong):
             return self._copies([step])
+        sound, wrong = scope.sound, scope.wrong
+        if all(sound[i] <= wrong[i + 2] and wrong[i] <= sound[i + 2] for i in (0, 1)):
+            return None  # ogr2ogr picks rows by box, and would take sound ones for wrong
         return self._copies([self._keep(scope), [*step, "-spat", *_numbers(*scope.wrong)]])
 
     def _keep(self, scope: Scope) -> list[str]:

@@ -38,6 +38,7 @@ class Caller:
     progress: Progress = no_progress
     origin: str | None = None
     """Where `path` was copied from, to be named in its place."""
+    reference_origin: str | None = None
     timings: list[Timing] = field(default_factory=list)
     """Filled in as the run goes."""
 
@@ -134,7 +135,7 @@ class Inputs(ExitStack):
 
     @property
     def reference_identity(self) -> str | None:
-        paths = self.options.reference
+        paths = None if self.caller.reference_origin else self.options.reference
         return (
             _files_identity(paths, self.options.reference_layer) if paths else self.reference_label
         )
@@ -143,7 +144,7 @@ class Inputs(ExitStack):
     def reference_label(self) -> str | None:
         if rows := self.reference_rows:
             return rows.relation.label + (f" where {rows.where}" if rows.where else "")
-        paths = self.options.reference
+        paths = self.caller.reference_origin or self.options.reference
         return _files_label(as_list(paths), self.options.reference_layer) if paths else None
 
     def crs(self, option: str) -> Crs | None:

@@ -18,7 +18,7 @@ _REPEATED_FLAGS = (
 def recheck(inputs: Inputs, *more: str) -> str | None:
     """The command for the same check with further flags. It leaves out connection strings."""
     options = inputs.options
-    if inputs.caller.data is not None or inputs.caller.origin:
+    if inputs.caller.data is not None or inputs.caller.origin or inputs.caller.reference_origin:
         return None
     words = ["spatial-health", "check", *as_list(options.path or ())]
     words += [

@@ -5,7 +5,7 @@ import json
 import pytest
 from psycopg.conninfo import make_conninfo
 
-from tests.support import files
+from tests.support import clouds, files
 from tests.support.geometries import BOWTIE, SLIGHT_BOWTIE, parcels, points
 from tests.support.servers import free_port, wait_for
 
@@ -159,3 +159,34 @@ def test_the_gate_can_repair_check_again_and_write_its_report(
     assert ("<title>PASS" in (tmp_path / "marks/reports/batch.html").read_text()) == (
         state == "success"
     )
+
+
+def test_a_dataset_from_the_config_with_its_files_and_report_on_s3(airflow, start, tmp_path, cli):
+    files.write(tmp_path / "upload/new/a.shp", [*parcels(9), BOWTIE])
+    files.write(tmp_path / "upload/old/2026/a.gpkg", parcels(10))
+    settings = 'path = "s3://data/new/a.shp"\nreference = "s3://data/old/*/*.gpkg"\nthresholds.max_invalid_ratio = 0.1'
+    (tmp_path / "gate.toml").write_text(
+        f"[datasets.parcels]\n{settings}\nthresholds.max_drift_meters = 50\non_breach.extent = 'warn'"
+    )
+    airflow.call(
+        "POST",
+        "connections",
+        connection_id="embedded_ledger",
+        conn_type="sqlite",
+        host=str(tmp_path / "runs.db"),
+    )
+    with clouds.s3(tmp_path) as s3:
+        for file in (tmp_path / "upload").rglob("*.*"):
+            s3.upload_file(file, "data", str(file.relative_to(tmp_path / "upload")))
+        run = start("configured", config=tmp_path / "gate.toml").wait()
+        assert run.states["publish"] == "success"
+        assert (
+            b"<title>PASS"
+            in s3.get_object(Bucket="data", Key=f"reports/{run.run_id}.html")["Body"].read()
+        )
+    (recorded,) = cli("history", "--ledger", "runs.db", "--format", "json").json["runs"]
+    assert (recorded["source"], recorded["reference"]) == (
+        "s3://data/new/a.shp",
+        "s3://data/old/*/*.gpkg",
+    )
+    assert recorded["metrics"]["gis.etl.feature_count_ratio"] == 1

@@ -76,6 +76,23 @@ def test_nothing_is_published_unless_every_tile_is_delivered_or_held(airflow, tm
     assert (run.state, (tmp_path / "out").exists()) == ("failed", False)
 
 
+def test_a_tile_that_does_not_open_is_held_once_its_gate_has_given_up(airflow, tmp_path):
+    samples.write_tile(tmp_path / "in/b.las")
+    (tmp_path / "in/a.las").write_text("<html>502</html>")
+    run = airflow.trigger("pdal_tile_dtm", input=tmp_path / "in", output=tmp_path / "out")
+    wait_for(
+        lambda: run.states.get("tile.spatial_health_gate.check[0]") == "up_for_retry", 60, pause=0.4
+    )
+    run.mark("tile.spatial_health_gate.check/0", "failed")  # rather than wait out the backoff
+    run.wait()
+    manifest = json.loads((tmp_path / "out/_MANIFEST.json").read_text())
+    assert ([item["name"] for item in manifest["delivered"]], manifest["complete"]) == (
+        ["b.las"],
+        False,
+    )
+    assert "does not open" in manifest["held"][0]["why"]
+
+
 def test_watersheds(airflow, tmp_path):
     samples.write_basins(tmp_path / "in/2026-06-02")
     folders = {"input": f"file://{tmp_path}/in", "output": f"file://{tmp_path}/out"}

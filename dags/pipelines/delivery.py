@@ -25,10 +25,10 @@ def succeeded(ti: Any, task_id: str) -> list[int]:
 
 
 def held_by(names: list[str], *gates_held: Iterable[Mapping[str, Any]]) -> dict[str, str]:
-    """Why each item is held, by name. One that no gate judged bad is not held: it is lost."""
+    """Why each item is held, by name. One that never reached its gate is not held: it is lost."""
     held: dict[str, str] = {}
     for item in (item for items in gates_held for item in items):
-        if item["verdict"] in ("skip", "fail"):
+        if item["verdict"] == "skip" or item["state"] == "failed":
             held.setdefault(names[item["map_index"]], item["why"])
     return held
 

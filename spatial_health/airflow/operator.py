@@ -16,7 +16,7 @@ from spatial_health import api, config
 from spatial_health.airflow import storage
 from spatial_health.errors import ConfigError, CouldNotCheck, SpatialHealthError, printable
 from spatial_health.inputs import Caller, Inputs
-from spatial_health.options import OUTPUT_FILES, Options, as_list
+from spatial_health.options import OUTPUT_FILES, Options
 from spatial_health.report import Report, Verdict
 
 if TYPE_CHECKING:
@@ -132,14 +132,14 @@ class SpatialHealthOperator(BaseOperator):
                 for name in OUTPUT_FILES
                 if (value := getattr(options, name))
             }
-            origin = options.path if storage.is_remote(options.path) else None
             caller = Caller(
                 connect=partial(self._connect, self.conn_id)
                 if self.conn_id
                 else partial(self._open, options.dsn),
                 connect_ledger=connect_ledger,
                 progress=self._stop_if_killed,
-                origin=", ".join(as_list(origin)) if origin else None,
+                origin=storage.origin(options.path),
+                reference_origin=storage.origin(options.reference),
             )
             options = options.model_copy(update=local | outputs | self._names(options, context))
             report = api.run(options, caller)

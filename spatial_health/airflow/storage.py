@@ -27,6 +27,11 @@ def is_remote(paths: Any) -> bool:
     return any("://" in str(path) and not str(path).startswith("file://") for path in _many(paths))
 
 
+def origin(paths: Any) -> str | None:
+    """What to call `paths` in a report, if they have to be copied."""
+    return ", ".join(map(str, _many(paths))) if is_remote(paths) else None
+
+
 def fetch(paths: Any, conn_id: str | None, stack: ExitStack) -> list[str]:
     """Local paths for `paths`. Copies last as long as `stack`."""
     return [_fetch(path, conn_id, stack) for path in _many(paths)]

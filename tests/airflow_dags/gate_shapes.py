@@ -84,6 +84,15 @@ with DAG("repairing"):
     )
     gate >> step("publish")
 
+with DAG("configured"):
+    gate = SpatialHealthGate(
+        dataset="parcels",
+        config="{{ dag_run.conf.config }}",
+        ledger_conn_id="embedded_ledger",
+        report=ObjectStoragePath("s3://data/reports/{{ run_id }}.html"),
+    )
+    gate >> step("publish")
+
 with DAG("branches"):
 
     @task.branch

@@ -84,6 +84,11 @@ def test_an_error_is_one_line_and_one_json_object(cli, arguments, code, cause):
     assert cause in outcome.err
 
 
+def test_no_arguments_show_the_help_and_are_no_pass(cli):
+    outcome = cli()
+    assert (outcome.code, "Exit codes" in outcome.out) == (2, True)
+
+
 def test_a_bug_is_no_verdict(cli, monkeypatch):
     monkeypatch.setattr(runner, "measure", lambda *_: 1 / 0)
     outcome = cli("check", "a.gpkg")

@@ -67,7 +67,7 @@ def run(arguments: list[str]) -> int:
     try:
         code = app(arguments or ["--help"], prog_name="spatial-health", standalone_mode=False)
         sys.stdout.flush()  # a verdict that could not be printed is no verdict
-        return int(code or 0)
+        return int(code or 0) if arguments else ConfigError.exit_code  # 0 would read as a pass
     except SpatialHealthError as error:
         problem = error
     except Stopped as stop:

@@ -178,7 +178,7 @@ def test_inside_airflow_the_spans_nest_under_the_task(airflow, tmp_path):
             s
             for s in spans.values()
             if s.name == "spatial_integrity_check"
-            and attributes(s)["spatial.batch_id"] == run.run_id
+            and attributes(s).get("spatial.batch_id") == run.run_id
         ]
         names, span = [], next(iter(roots), None)
         while span and (span := spans.get(span.parent_span_id)):

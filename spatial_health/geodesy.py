@@ -4,9 +4,13 @@ import math
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import pairwise
+from typing import TYPE_CHECKING
 
 from spatial_health.crs import from_definition, horizontal, same, transformer, unit_size
 from spatial_health.profile import DEGREE_SLACK, Crs, CrsGroup, Extent, Profile, merge_extents
+
+if TYPE_CHECKING:
+    from pyproj._crs import AreaOfUse  # the type that pyproj's stubs give `area_of_use`
 
 Point = tuple[float, float]
 Box = tuple[float, float, float, float]
@@ -169,6 +173,13 @@ def whole_extent(frame: Crs, profile: Profile) -> Extent | None:
     return None if None in placed else merge_extents(placed)
 
 
+def in_area(area: "AreaOfUse", lon: float, lat: float, lon_slack: float, lat_slack: float) -> bool:
+    """Whether a place lies in an area of use, which may cross the antimeridian."""
+    width = (area.east - area.west) % 360 or 360
+    in_longitude = (lon - area.west + lon_slack) % 360 <= width + 2 * lon_slack
+    return in_longitude and area.south - lat_slack <= lat <= area.north + lat_slack
+
+
 def outside_area_of_use(group: CrsGroup, slack_degrees: float) -> bool:
     """Whether a group reaches out of the area that its CRS is meant for, if the CRS names one."""
     area = horizontal(group.crs).area_of_use
@@ -176,16 +187,13 @@ def outside_area_of_use(group: CrsGroup, slack_degrees: float) -> bool:
         return False
     meridian = horizontal(group.crs).prime_meridian
     radians = float(meridian.longitude) * float(meridian.unit_conversion_factor) if meridian else 0
-    width = (area.east - area.west) % 360 or 360
     xmin, ymin, xmax, ymax = box = boxes(group.crs, group.extent)[0]
     x, y = _centre(box)
     # The middles of the sides: a box's corners jut out where the data itself does not.
     for point in ((xmin, y), (xmax, y), (x, ymin), (x, ymax)):
         if (place := lon_lat(group.crs, point)) is None:
             return True
-        eastward = (place[0] + math.degrees(radians) - area.west + slack_degrees) % 360
-        if eastward > width + 2 * slack_degrees:
-            return True
-        if not area.south - slack_degrees <= place[1] <= area.north + slack_degrees:
+        lon = place[0] + math.degrees(radians)
+        if not in_area(area, lon, place[1], slack_degrees, slack_degrees):
             return True
     return False

@@ -17,9 +17,8 @@ from spatial_health.checks.tiles import fault_of, strays
 from spatial_health.crs import horizontal, same
 from spatial_health.errors import CouldNotCheck
 from spatial_health.inputs import Inputs
-from spatial_health.profile import DEGREE_SLACK, NO_CRS, Crs, Offender
+from spatial_health.profile import NO_CRS, Crs, Offender
 from spatial_health.report import CheckResult
-from spatial_health.sources import faults
 from spatial_health.sources.geometry.judging import Judged, judge_chunk, on_all_cores
 from spatial_health.sources.geometry.screen import Indices
 from spatial_health.survey import SAMPLE_FEATURES, Cloud, Ground, Group, Mask
@@ -154,8 +153,7 @@ class _Sorter:
         self._list(judged, None, np.flatnonzero(missing), [""] * len(bad))
 
     def _impossible(self, crs: Crs, judged: Judged, rows: Indices) -> Mask:
-        limits = np.array([180, 90, 180, 90]) + DEGREE_SLACK
-        beyond = np.asarray((np.abs(judged.bounds[rows]) > limits).any(axis=1))
+        beyond = judged.beyond_degree_range(rows)
         if crs.definition and horizontal(crs).is_geographic:
             return beyond
         all_degrees = all(
@@ -183,5 +181,4 @@ class _Sorter:
         ]
         drawable = [i for i in rows.tolist() if i in judged.findings and judged.located[i]]
         for i in drawable[: _CLOSE_UPS - len(found.close_ups)]:
-            if judged.findings[i][0] != faults.NON_FINITE:
-                found.close_ups.append((crs, judged.offender(i), judged.geometries[i]))
+            found.close_ups.append((crs, judged.offender(i), judged.geometries[i]))

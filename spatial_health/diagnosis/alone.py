@@ -7,6 +7,7 @@ import numpy as np
 from spatial_health.crs import from_srid, horizontal
 from spatial_health.diagnosis import hypotheses
 from spatial_health.diagnosis.case import FEW_SHARE, Suspects, box_around
+from spatial_health.geodesy import in_area
 from spatial_health.profile import DEGREE_SLACK
 from spatial_health.report import Cause
 
@@ -45,11 +46,7 @@ def causes(suspects: Suspects) -> list[Cause]:
 
 def _degrees_as_metres(suspects: Suspects) -> list[Cause]:
     area, (lon, lat) = horizontal(suspects.group.crs).area_of_use, np.median(suspects.hull, axis=0)
-    fits_area = (
-        area
-        and (lon - area.west + 1) % 360 <= ((area.east - area.west) % 360 or 360) + 2
-        and area.south - 1 <= lat <= area.north + 1
-    )
+    fits_area = area and in_area(area, lon, lat, 1, 1)
     if suspects.case.ground or not fits_area:
         return []
     evidence = "As degrees they lie within the area of that CRS. Their datum cannot be told."

@@ -81,12 +81,8 @@ def within_area_of_use(crs: Crs, points: Points) -> bool:
     if (area := horizontal(crs).area_of_use) is None:
         return True
     pad = _NEXT_ZONE_DEGREES if horizontal(crs).utm_zone else 1
-    width = ((area.east - area.west) % 360 or 360) + 2 * pad
     places = [geodesy.lon_lat(crs, point) for point in points[:30]]
-    inside = [
-        p and (p[0] - area.west + pad) % 360 <= width and area.south - 1 <= p[1] <= area.north + 1
-        for p in places
-    ]
+    inside = [place and geodesy.in_area(area, *place, pad, 1) for place in places]
     return sum(map(bool, inside)) >= 0.5 * len(places)
 
 

@@ -12,7 +12,7 @@ import shapely
 from numpy.typing import NDArray
 
 from spatial_health import crs as crs_tools
-from spatial_health.profile import Crs, Offender, Row, Tile
+from spatial_health.profile import DEGREE_SLACK, Crs, Offender, Row, Tile
 from spatial_health.sources import faults
 from spatial_health.sources.geometry import screen, sphere, wkb
 from spatial_health.sources.geometry.screen import Floats, Indices, Objects
@@ -48,6 +48,11 @@ class Judged:
     findings: dict[int, sphere.Finding]
     rows_by_crs: dict[Crs, Indices]
     """Leaves out the rows without a geometry."""
+
+    def beyond_degree_range(self, rows: Indices) -> NDArray[np.bool_]:
+        """Which of these rows reach past ±180/±90."""
+        limits = np.array([180, 90, 180, 90]) + DEGREE_SLACK
+        return np.asarray((np.abs(self.bounds[rows]) > limits).any(axis=1))
 
     def portable(self, index: int) -> bytes | None:
         """A row's geometry as WKB that GDAL can write, if it has one."""

@@ -8,7 +8,6 @@ import shapely
 
 from spatial_health import crs as crs_tools
 from spatial_health.profile import (
-    DEGREE_SLACK,
     MAX_OFFENDERS,
     Crs,
     CrsGroup,
@@ -56,7 +55,7 @@ def _group(judged: Judged, crs: Crs, rows: Indices, frame: Crs | None) -> CrsGro
     if not len(located):
         return CrsGroup(crs=crs, features=len(rows), first=first)
     geometries, bounds = judged.geometries[located], judged.bounds[located]
-    beyond = located[(np.abs(bounds) > np.array([180, 90, 180, 90]) + DEGREE_SLACK).any(axis=1)]
+    beyond = located[judged.beyond_degree_range(located)]
 
     straddles = (bounds[:, 0] < 0) & (bounds[:, 2] >= 0)
     straddlers = geometries[straddles]

@@ -13,7 +13,7 @@ route:
 inhibit_rules:
   - source_matchers: [severity="critical"]
     target_matchers: [severity="warning"]
-    equal: [alertname, dataset]
+    equal: [alertname, dataset, check]
 
 # Each posts to deploy/alert_log.py. Put the teams' own pagers and chat rooms in their place.
 receivers:

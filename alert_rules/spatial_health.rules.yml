@@ -1,4 +1,4 @@
-# No threshold is repeated here. The gate holds each batch to its dataset's own, and the exporter
+# No threshold is repeated here. The gate compares each batch with its dataset's own, and the exporter
 # says which were breached.
 groups:
   - name: spatial-health-batches
@@ -98,6 +98,33 @@ groups:
           description: Box queries read the whole table.
           runbook_url: docs/runbooks.md#spatialindexunhealthy
 
+      # Every breach that no alert above is for: the other checks, and those of plug-ins.
+      - record: dataset_check:gis_other_breach:recent
+        expr: |
+          max by (dataset, check) (
+            dataset_metric:gis_breach:recent{
+              check!~"crs|validity|extent|index", metric!~"gis_etl_feature_count(_ratio)?"
+            }
+          )
+
+      - alert: SpatialCheckBreached
+        expr: dataset_check:gis_other_breach:recent
+        labels: {severity: warning, team: data-engineering}
+        annotations:
+          summary: "{{ $labels.dataset }}: a batch breached the {{ $labels.check }} check"
+          description: Unless the dataset only warns of this, the batch is held.
+          runbook_url: docs/runbooks.md#spatialcheckbreached
+
+      - alert: SpatialCheckBreached
+        expr: |
+          dataset_check:gis_other_breach:recent
+          and on (dataset, check) gis_check_breach_streak >= 3
+        labels: {severity: critical, team: data-engineering}
+        annotations:
+          summary: "{{ $labels.dataset }}: three batches in a row breached the {{ $labels.check }} check"
+          description: The published layer is going stale.
+          runbook_url: docs/runbooks.md#spatialcheckbreached
+
   - name: spatial-health-signals
     interval: 15s
     rules:
@@ -121,7 +148,7 @@ groups:
         labels: {severity: critical, team: sre}
         annotations:
           summary: "The gate has never run{{ with $labels.dataset }} for {{ . }}{{ end }}"
-          description: The ledger holds no run of it.
+          description: The ledger has no run of it.
           runbook_url: docs/runbooks.md#spatialgateneverran
 
       - alert: SpatialLedgerDown

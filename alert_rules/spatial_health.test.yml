@@ -262,7 +262,7 @@ tests:
           - exp_labels: {severity: critical, team: sre, dataset: parcels}
             exp_annotations:
               summary: "The gate has never run for parcels"
-              description: The ledger holds no run of it.
+              description: The ledger has no run of it.
               runbook_url: docs/runbooks.md#spatialgateneverran
       - eval_time: 37m
         alertname: SpatialGateNeverRan
@@ -280,7 +280,7 @@ tests:
           - exp_labels: {severity: critical, team: sre}
             exp_annotations:
               summary: "The gate has never run"
-              description: The ledger holds no run of it.
+              description: The ledger has no run of it.
               runbook_url: docs/runbooks.md#spatialgateneverran
       - eval_time: 31m
         alertname: SpatialLedgerDown
@@ -341,3 +341,40 @@ tests:
               summary: "Prometheus gets no metrics from spatial-health"
               description: No batch alert can fire.
               runbook_url: docs/runbooks.md#spatialexporterdown
+
+  - name: a check that no other alert names still reaches someone, and the others do not twice
+    interval: 1m
+    input_series:
+      - series: 'gis_check_breached{dataset="parcels", check="heights", metric="gis_spatial_flat_ratio"}'
+        values: 0 1 1 1 0
+      - series: 'gis_check_breach_streak{dataset="parcels", check="heights"}'
+        values: 0 1 2 3 0
+      - series: 'gis_check_breached{dataset="roads", check="crs", metric="gis_spatial_crs_mismatch_count"}'
+        values: 1x4
+      - series: 'gis_check_breached{dataset="roads", check="volume", metric="gis_etl_feature_count_ratio"}'
+        values: 1x4
+    alert_rule_test:
+      - eval_time: 0m
+        alertname: SpatialCheckBreached
+        exp_alerts: []
+      - eval_time: 1m
+        alertname: SpatialCheckBreached
+        exp_alerts:
+          - &heights_warning
+            exp_labels: {severity: warning, team: data-engineering, dataset: parcels, check: heights}
+            exp_annotations:
+              summary: "parcels: a batch breached the heights check"
+              description: Unless the dataset only warns of this, the batch is held.
+              runbook_url: docs/runbooks.md#spatialcheckbreached
+      - eval_time: 3m
+        alertname: SpatialCheckBreached
+        exp_alerts:
+          - *heights_warning
+          - exp_labels: {severity: critical, team: data-engineering, dataset: parcels, check: heights}
+            exp_annotations:
+              summary: "parcels: three batches in a row breached the heights check"
+              description: The published layer is going stale.
+              runbook_url: docs/runbooks.md#spatialcheckbreached
+      - eval_time: 4m
+        alertname: SpatialCheckBreached
+        exp_alerts: []

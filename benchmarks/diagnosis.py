@@ -23,7 +23,7 @@ import shapely
 from pyproj.aoi import AreaOfInterest
 
 import spatial_health
-from spatial_health.crs import from_srid
+from spatial_health.geo.crs import from_srid
 
 US_FOOT = 1200 / 3937
 

@@ -1,10 +1,11 @@
 """A data-quality gate for spatial data."""
 
 from spatial_health.api import check
-from spatial_health.errors import ConfigError, CouldNotCheck, SpatialHealthError
-from spatial_health.options import Options
-from spatial_health.profile import Offender, Profile
-from spatial_health.report import CheckResult, Measurement, Report, Verdict
+from spatial_health.config.options import Options
+from spatial_health.model.errors import ConfigError, CouldNotCheck, SpatialHealthError
+from spatial_health.model.profile import Profile
+from spatial_health.model.report import CheckResult, Measurement, Report, Verdict
+from spatial_health.model.rows import Offender
 
 __all__ = [
     "CheckResult",

@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from spatial_health import config
-from spatial_health.checks import THRESHOLDS
+from spatial_health import checks
+from spatial_health.config import datasets as config
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -16,7 +16,7 @@ def blocks(language):
 
 
 @pytest.mark.parametrize("code", [code for code in blocks("python") if "assert " in code])
-def test_python_examples_hold(monkeypatch, code):
+def test_python_examples_run(monkeypatch, code):
     monkeypatch.chdir(ROOT)
     exec(code, {})
 
@@ -29,7 +29,7 @@ def test_toml_examples_are_valid(tmp_path, text):
 
 def test_the_thresholds_are_documented_with_their_defaults():
     manual = (ROOT / "docs/checks.md").read_text()
-    for name, field in THRESHOLDS.items():
+    for name, field in checks.thresholds().items():
         assert f"| `{name}` | {field.default:g} |" in manual
 
 

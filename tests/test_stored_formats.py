@@ -3,7 +3,7 @@
 import tomllib
 from pathlib import Path
 
-from spatial_health import config
+from spatial_health.config import datasets as config
 from spatial_health.ledger.database import Ledger
 from tests.support.geometries import BOWTIE, SLIGHT_BOWTIE, parcels
 

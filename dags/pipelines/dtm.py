@@ -65,8 +65,8 @@ def build(tile: Path, settings: dict[str, float]) -> Path:
     """Writes `dtm.tif` beside the tile. PDAL sees only that folder, so a container can mount it."""
     import laspy
 
-    from spatial_health import crs
-    from spatial_health.sources.tiles import las_crs
+    from spatial_health.geo import crs
+    from spatial_health.sources.pointcloud import las_crs
 
     with laspy.open(tile) as file:
         found = las_crs.read(file.header)

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from spatial_health import statements
+from spatial_health.common import statements
 
 if TYPE_CHECKING:
     import psycopg

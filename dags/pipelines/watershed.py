@@ -16,7 +16,7 @@ class UnusableBasin(ValueError):
 
 def read_manifest(content: bytes) -> list[dict[str, Any]]:
     """The basins of a CSV with `huc_id`, `outlet_x` and `outlet_y`. Ids keep their leading zeros."""
-    from spatial_health.sources.files.numbers import NumberStyle
+    from spatial_health.sources.vector.numbers import NumberStyle
 
     lines = io.StringIO(content.decode("utf-8-sig", errors="replace"), newline="").readlines()
     start = next(

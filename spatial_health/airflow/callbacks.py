@@ -6,7 +6,7 @@ They are in the installed package because a deadline's callback is imported outs
 import logging
 from typing import Any
 
-from spatial_health.errors import printable, redact
+from spatial_health.model.errors import printable, redact
 
 _log = logging.getLogger("airflow.task.spatial_health")
 

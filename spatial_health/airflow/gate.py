@@ -3,15 +3,14 @@
 import inspect
 from collections.abc import Collection, Iterator
 from datetime import timedelta
-from functools import partial
 from typing import Any
 
 from airflow.sdk import DAG, BaseOperator, TaskGroup, XComArg
 
-from spatial_health.airflow import guard
+from spatial_health.airflow import compat, guard
 from spatial_health.airflow.operator import SpatialHealthOperator
-from spatial_health.errors import ConfigError
-from spatial_health.options import Options
+from spatial_health.config.options import Options
+from spatial_health.model.errors import ConfigError
 from spatial_health.remedies import MAX_AREA_CHANGE
 
 _RETRY_DEFAULTS = {
@@ -89,10 +88,7 @@ class SpatialHealthGate(TaskGroup):
             **(defaults | arguments),
         )
         self.allow(*([allow] if isinstance(allow, str) else allow))
-        # The tasks downstream do not exist yet. Airflow validates a DAG once it is whole, before
-        # it parses, tests or runs it.
-        if not isinstance(self.dag.validate, partial):
-            self.dag.validate = partial(_validate_and_guard, self.dag)  # type: ignore[method-assign]
+        compat.after_validation(self.dag, guard.install)  # the tasks downstream do not exist yet
 
     def allow(self, *tasks: Any) -> None:
         """Let these tasks or groups run on a held batch. Tasks after them are still held."""
@@ -104,11 +100,6 @@ class SpatialHealthGate(TaskGroup):
     def output(self) -> XComArg:
         """The summary of the report, for tasks downstream."""
         return self.task.output
-
-
-def _validate_and_guard(dag: DAG) -> None:
-    type(dag).validate(dag)  # type: ignore[no-untyped-call]
-    guard.install(dag)
 
 
 def _leaves(value: Any) -> Iterator[Any]:

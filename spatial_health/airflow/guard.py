@@ -9,12 +9,13 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from airflow.sdk import DAG, BaseOperator, TriggerRule
+from airflow.sdk import DAG, TriggerRule
 from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
 
+from spatial_health.airflow import compat
 from spatial_health.airflow.operator import SpatialHealthOperator
 from spatial_health.airflow.outcomes import Outcomes, outcomes_of
-from spatial_health.errors import ConfigError, printable, suggest
+from spatial_health.model.errors import ConfigError, printable, suggest
 
 # These start a task as soon as one parent is done, which may be before the gate is.
 _EAGER_RULES = (TriggerRule.ONE_SUCCESS, TriggerRule.ONE_FAILED, TriggerRule.ONE_DONE)
@@ -58,25 +59,10 @@ def _require_waiting(task: Any, gate: SpatialHealthOperator, downstream: set[str
 
 
 def _guard(task: Any, gate_ids: list[str]) -> None:
-    mapped = not isinstance(task, BaseOperator)
-    settings = task.partial_kwargs if mapped else vars(task)
-    hook_name = "pre_execute" if mapped else "_pre_execute_hook"
-    own_hook = settings.get(hook_name)
+    own_hook = compat.pre_execute_of(task)
     if isinstance(earlier := getattr(own_hook, "__self__", None), _Guard):
         own_hook = earlier.own_hook
-    settings[hook_name] = _Guard(gate_ids, own_hook).hold_unless_passed
-
-    # Two kinds of task never reach a worker, and so never their `pre_execute`, unless made to.
-    if task.inherits_from_empty_operator and not settings.get("on_execute_callback"):
-        settings["on_execute_callback"] = [_run_on_a_worker]
-    if task.start_from_trigger:
-        task.start_from_trigger = False
-        if "start_from_trigger" in settings:
-            settings["start_from_trigger"] = False
-
-
-def _run_on_a_worker(context: Any) -> None:
-    """The scheduler marks an empty task as a success by itself, unless it has a callback."""
+    compat.set_pre_execute(task, _Guard(gate_ids, own_hook).hold_unless_passed)
 
 
 @dataclass

@@ -4,7 +4,6 @@ import json
 import re
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
@@ -12,12 +11,13 @@ from typing import TYPE_CHECKING, Any, cast
 from airflow.sdk import BaseHook, BaseOperator, Context
 from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
 
-from spatial_health import api, config
 from spatial_health.airflow import storage
-from spatial_health.errors import ConfigError, CouldNotCheck, SpatialHealthError, printable
-from spatial_health.inputs import Caller, Inputs
-from spatial_health.options import OUTPUT_FILES, Options
-from spatial_health.report import Report, Verdict
+from spatial_health.config import datasets as config
+from spatial_health.config.options import OUTPUT_FILES, Options
+from spatial_health.model.errors import ConfigError, CouldNotCheck, SpatialHealthError, printable
+from spatial_health.model.report import Report, Verdict
+from spatial_health.pipeline.inputs import Caller, Inputs
+from spatial_health.pipeline.run import run
 
 if TYPE_CHECKING:
     import psycopg
@@ -30,7 +30,7 @@ _ITEM_NAME = "spatial_health_item"
 class SpatialHealthOperator(BaseOperator):
     """Use it through `SpatialHealthGate`, which also guards the tasks downstream."""
 
-    # `dsn` and `ledger` may hold passwords, so they stay out of what Airflow stores and shows.
+    # `dsn` and `ledger` may contain passwords, so they stay out of what Airflow stores and shows.
     template_fields: Sequence[str] = ("options", "conn_id", "ledger_conn_id", "storage_conn_id")
     template_fields_renderers = {"options": "json"}  # noqa: RUF012 (as in the base class)
     custom_operator_name = "Spatial health check"
@@ -142,12 +142,8 @@ class SpatialHealthOperator(BaseOperator):
                 reference_origin=storage.origin(options.reference),
             )
             options = options.model_copy(update=local | outputs | self._names(options, context))
-            report = api.run(options, caller)
-            return (
-                api.run(options, replace(caller, timings=[]))
-                if self._repaired(report, options, caller)
-                else report
-            )
+            report = run(options, caller)
+            return run(options, caller) if self._repaired(report, options, caller) else report
 
     def _repaired(self, report: Report, options: Options, caller: Caller) -> bool:
         holding = [check.name for check in report.checks if check.verdict and check.verdict.holds]
@@ -156,10 +152,10 @@ class SpatialHealthOperator(BaseOperator):
         from spatial_health.remedies import repair_table
 
         with Inputs(options, caller, writable=True) as inputs:
-            outcome = repair_table.repair(inputs, self.repair_within, apply=True)
+            outcome = repair_table.repair(inputs.batch_table, self.repair_within, apply=True)
         for line in outcome.lines():
             self.log.warning("%s", printable(line))
-        return outcome.mended > 0
+        return outcome.repaired > 0
 
     def _names(self, options: Options, context: Context) -> dict[str, str]:
         """The files that one DAG run gates are the items of one batch, of one dataset."""

@@ -6,7 +6,7 @@ from typing import Any
 from airflow.sdk import get_current_context
 
 from spatial_health.airflow.operator import REPORT_KEY, SpatialHealthOperator
-from spatial_health.errors import ConfigError
+from spatial_health.model.errors import ConfigError
 
 Item = dict[str, Any]
 

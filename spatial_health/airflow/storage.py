@@ -9,7 +9,7 @@ from typing import Any
 
 from airflow.sdk import ObjectStoragePath
 
-from spatial_health.errors import CouldNotCheck, first_line, redact
+from spatial_health.model.errors import CouldNotCheck, first_line, redact
 
 
 def _many(paths: Any) -> list[Any]:
@@ -90,7 +90,7 @@ def _fetch(path: Any, conn_id: str | None, stack: ExitStack) -> str:
         for shp in [name for name in found if name.lower().endswith(".shp")]:
             found.update(store.glob(glob.escape(shp[:-3]) + "???"))
         for name in found:
-            # A key may hold "..", and must still land inside the folder.
+            # A key may contain "..", and must still land inside the folder.
             parts = [part for part in PurePosixPath(name).relative_to(root).parts if part != ".."]
             folder.joinpath(*parts).parent.mkdir(parents=True, exist_ok=True)
             store.get_file(name, str(folder.joinpath(*parts)))

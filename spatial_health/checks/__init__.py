@@ -1,31 +1,63 @@
 """The checks, in the order in which reports list them."""
 
+from collections import Counter
 from collections.abc import Mapping
+from functools import cache
+from importlib.metadata import entry_points
+from typing import Any
+
+from pydantic.fields import FieldInfo
 
 from spatial_health.checks import crs, extent, index, validity, volume
-from spatial_health.checks.base import Evidence
-from spatial_health.report import CheckResult, Timing, Verdict, timed
+from spatial_health.checks.base import Check, Evidence, Finding
+from spatial_health.measures.base import Measure
+from spatial_health.model.errors import ConfigError, first_line
+from spatial_health.model.profile import NotMeasured
 
-__all__ = ["CHECKS", "THRESHOLDS", "Evidence", "evaluate"]
-
-CHECKS = (validity.CHECK, crs.CHECK, extent.CHECK, volume.CHECK, index.CHECK)
-THRESHOLDS = {
-    name: field for check in CHECKS for name, field in check.thresholds.model_fields.items()
-}
+BUILT_IN = (validity.CHECK, crs.CHECK, extent.CHECK, volume.CHECK, index.CHECK)
+ENTRY_POINT_GROUP = "spatial_health.checks"
 
 
-def evaluate(
-    evidence: Evidence,
-    thresholds: Mapping[str, float],
-    on_breach: Mapping[str, str],
-    timings: list[Timing],
-) -> tuple[CheckResult, ...]:
-    """Run every check, so that one breach never hides another."""
-    results = []
-    for check in CHECKS:
-        chosen = Verdict(on_breach[check.name]) if check.name in on_breach else None
-        with timed(check.name, timings):
-            results.append(
-                check.evaluate(evidence, check.thresholds.model_validate(thresholds), chosen)
+@cache
+def installed() -> tuple[Check, ...]:
+    """The built-in checks, then those of other packages. One that does not load stops every run."""
+    found = [*BUILT_IN]
+    for entry in sorted(entry_points(group=ENTRY_POINT_GROUP), key=lambda entry: entry.name):
+        try:
+            check = entry.load()
+        except Exception as error:
+            raise ConfigError(
+                f"the check {entry.value} does not load: {first_line(error)}"
+            ) from error
+        if not isinstance(check, Check):
+            raise ConfigError(
+                f"{entry.value} is listed as a check, but is a {type(check).__name__}"
             )
-    return tuple(results)
+        found.append(check)
+    names = {
+        "checks": [check.name for check in found],
+        "thresholds": [name for check in found for name in check.thresholds.model_fields],
+        "measures": [measure.name for measure in {m for check in found for m in check.measures}],
+    }
+    for kind, used in names.items():
+        for name in Counter(used) - Counter(set(used)):
+            raise ConfigError(f"two installed {kind} are named {name!r}")
+    return tuple(found)
+
+
+def thresholds() -> dict[str, FieldInfo]:
+    return {n: field for check in installed() for n, field in check.thresholds.model_fields.items()}
+
+
+def measures() -> tuple[Measure[Any], ...]:
+    """All that the checks need."""
+    return tuple(dict.fromkeys(measure for check in installed() for measure in check.measures))
+
+
+def evaluate(check: Check, evidence: Evidence, limits: Mapping[str, float]) -> Finding:
+    if not all(measure in evidence.batch for measure in check.measures):
+        return Finding.not_evaluated("it does not apply to this kind of data")
+    try:
+        return check.evaluate(evidence, check.thresholds.model_validate(limits))
+    except NotMeasured as missing:
+        return Finding.not_evaluated(f"what it is compared with has no measure of its {missing}")

@@ -1,18 +1,23 @@
-"""What every check is given, and the wording that they share."""
+"""What a check is, what it is given, and what it gives back."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel, ConfigDict
 
-from spatial_health import geodesy
-from spatial_health.profile import Crs, Load, Profile, TableIndex
-from spatial_health.report import CheckResult, Verdict
+from spatial_health.common.wording import percent, plural
+from spatial_health.measures.base import Measure
+from spatial_health.measures.flag import Flag
+from spatial_health.model.indexes import TableIndex
+from spatial_health.model.places import Crs
+from spatial_health.model.profile import Load, Profile
+from spatial_health.model.report import CheckResult, Measurement, Verdict, worst
+from spatial_health.model.rows import Offender
 
-FIRST_LOAD = "the reference is empty (a first load?), so the batch was not compared with it"
-# Reprojecting the same features moves a box's edge by less than this.
-_INSIDE_METERS = 5.0
+if TYPE_CHECKING:
+    from spatial_health.geo.arrays import Indices
+    from spatial_health.geo.rows import Rows
 
 
 class Thresholds(BaseModel):
@@ -33,41 +38,99 @@ class Evidence:
 
 
 @dataclass(frozen=True)
-class Check:
-    """A pure function of the evidence, its thresholds and the verdict chosen for a breach.
+class Mark:
+    """The rows of a chunk that a check singles out, and why."""
 
-    That verdict is None unless the dataset sets one, and the check then uses its own.
-    """
+    indices: "Indices"
+    reason: str
+    offends: bool = True
+    """Whether they go on the map and into the file of offenders."""
+    misplaced: bool = False
+    """Whether the diagnosis is to treat them as lying in the wrong place."""
+
+
+Marker = Callable[["Rows"], Iterable[Mark]]
+
+
+@dataclass(frozen=True)
+class Finding:
+    """What a check found. A measurement that is past its limit is a breach."""
+
+    message: str
+    measurements: Sequence[Measurement] = ()
+    counts: Mapping[str, int] = field(default_factory=dict)
+    """Offending rows by reason."""
+    offenders: Sequence[Offender] = ()
+    marker: Marker | None = None
+    """Picks out every offending row, where the rows are read again."""
+    warnings: Sequence[str] = ()
+    next_step: str | None = None
+    """Shown only on a breach."""
+    breached: bool = False
+    """Set it for a breach that no measurement shows."""
+    verdict: Verdict = Verdict.SKIP
+    """The verdict of a breach, unless the dataset's `on_breach` gives another."""
+    at_least: Verdict = Verdict.WARN
+    """The mildest verdict that `on_breach` may give."""
+    waived: bool = False
+    """Whether a breach only warns and alerts nobody, as while a baseline is new."""
+    evaluated: bool = True
+    about_place: bool = False
+    """Whether a breach calls for the diagnosis, which looks for wrong coordinates."""
+
+    @classmethod
+    def not_evaluated(cls, reason: str, *warnings: str) -> "Finding":
+        return cls(reason, warnings=warnings, evaluated=False)
+
+    @classmethod
+    def of_flag(
+        cls, flag: Flag, evidence: Evidence, *, metric: str, max_ratio: float, next_step: str
+    ) -> "Finding":
+        """Limits the share of rows that `flag` picks. Count, offenders and map all come from it."""
+        found, features = evidence.batch[flag], evidence.batch.features
+        if not features:
+            return cls.not_evaluated("the batch has no rows")
+        ratio = found.count / features
+        return cls(
+            f"{flag.reason}: {found.count:,} of {plural(features, 'feature')} "
+            f"({percent(ratio, max_ratio)}); the limit is {max_ratio * 100:g}%",
+            [Measurement(metric=metric, value=ratio, maximum=max_ratio)],
+            counts={flag.reason: found.count} if found.count else {},
+            offenders=found.offenders,
+            marker=lambda rows: [Mark(flag.indices(rows), flag.reason)],
+            next_step=next_step,
+        )
+
+    @property
+    def is_breach(self) -> bool:
+        return self.breached or any(measured.breached for measured in self.measurements)
+
+    def result(self, name: str, on_breach: Verdict | None) -> CheckResult:
+        verdict = (Verdict.WARN if self.warnings else Verdict.PASS) if self.evaluated else None
+        if self.is_breach:
+            verdict = (
+                Verdict.WARN if self.waived else worst([self.at_least, on_breach or self.verdict])
+            )
+        return CheckResult(
+            name=name,
+            verdict=verdict,
+            message=self.message,
+            measurements=tuple(self.measurements),
+            counts=self.counts,
+            offenders=tuple(self.offenders),
+            warnings=tuple(self.warnings),
+            next_step=self.next_step if self.is_breach else None,
+            breached=self.is_breach,
+            waived=self.waived,
+        )
+
+
+@dataclass(frozen=True)
+class Check:
+    """A pure function of the evidence and of its thresholds."""
 
     name: str
+    measures: Sequence[Measure[Any]]
+    """Where a profile lacks the state of one of these, the check is not evaluated."""
     thresholds: type[Thresholds]
-    evaluate: Callable[[Evidence, Any, Verdict | None], CheckResult]
-
-
-def incremental_hint(evidence: Evidence) -> str:
-    """What to add to a snapshot's breach if it may be an increment under the wrong name."""
-    comparison = evidence.reference and geodesy.compare(evidence.batch, evidence.reference)
-    if comparison and comparison.reach(margin=0) <= _INSIDE_METERS:
-        return (
-            ". It lies wholly inside the reference: if it is a part of it, set load to incremental"
-        )
-    return ""
-
-
-def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def figure(value: float, *limits: float) -> str:
-    """`value` in few digits, but enough to tell it from the limits that it is not equal to."""
-    for digits in range(3, 17):
-        rounded = float(f"{value:.{digits}g}")
-        if all(
-            (rounded > limit, rounded < limit) == (value > limit, value < limit) for limit in limits
-        ):
-            break
-    return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{rounded:.15g}"
-
-
-def percent(ratio: float, *limits: float) -> str:
-    return figure(ratio * 100, *(limit * 100 for limit in limits)) + "%"
+    evaluate: Callable[[Evidence, Any], Finding]

@@ -1,16 +1,25 @@
 """Is every feature in the expected CRS, and can its coordinates be in it?"""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING
 
 from pydantic import Field
 
-from spatial_health.checks.base import Check, Evidence, Thresholds, plural
-from spatial_health.crs import horizontal, same, unit_size
-from spatial_health.geodesy import outside_area_of_use
-from spatial_health.profile import DEGREE_SLACK, NO_CRS, Crs, CrsGroup, Offender, Row
-from spatial_health.report import CheckResult, Measurement, Verdict
+from spatial_health.checks.base import Check, Evidence, Finding, Mark, Thresholds
+from spatial_health.common.wording import plural
+from spatial_health.geo.crs import horizontal, same, unit_size
+from spatial_health.geo.geodesy import outside_area_of_use
+from spatial_health.measures.counts import COUNTS
+from spatial_health.measures.places import PLACES
+from spatial_health.model.places import MAX_LATITUDE, MAX_LONGITUDE, NO_CRS, Crs, CrsGroup
+from spatial_health.model.report import Measurement, Verdict
+from spatial_health.model.rows import Offender, Row
 
-NAME = "crs"
+if TYPE_CHECKING:
+    from spatial_health.geo.rows import Rows
+
 # Far beyond any projection of the Earth in any unit, yet below the usual no-data sentinels.
 _LARGEST_COORDINATE = 1e12
 _AREA_SLACK_DEGREES = 0.5
@@ -27,19 +36,20 @@ class _Mismatch:
     detail: str
     example: Row | None
     next_step: str
+    of_label: bool = False
+    """Whether the label is what is wrong, and not the coordinates."""
 
 
-def evaluate(evidence: Evidence, limits: Limits, on_breach: Verdict | None) -> CheckResult:
+def evaluate(evidence: Evidence, limits: Limits) -> Finding:
     groups = evidence.batch.groups
     if not groups:
-        return CheckResult(name=NAME, verdict=None, message="the batch has no geometries")
+        return Finding.not_evaluated("the batch has no geometries")
 
-    expected = evidence.expected_crs or most_common(groups)
+    expected = expected_crs(evidence)
     found = [(group, _mismatch(group, expected)) for group in groups]
     mismatches = [(group, mismatch) for group, mismatch in found if mismatch]
     count = sum(mismatch.features for _, mismatch in mismatches)
     warnings = tuple(w for group, mismatch in found if not mismatch for w in _warnings(group))
-    breached = count > limits.max_crs_mismatches
 
     noun = "file" if evidence.batch.tiles else "feature"
     counts: dict[str, int] = {}
@@ -53,11 +63,11 @@ def evaluate(evidence: Evidence, limits: Limits, on_breach: Verdict | None) -> C
         )
     else:
         message = f"0 {noun}s differ from {expected.label}"
-    calm = Verdict.WARN if warnings else Verdict.PASS
-    return CheckResult(
-        name=NAME,
-        verdict=(on_breach or Verdict.FAIL) if breached else calm,
-        message=f"{message}; the limit is {limits.max_crs_mismatches}",
+    return Finding(
+        f"{message}; the limit is {limits.max_crs_mismatches}",
+        verdict=Verdict.FAIL,
+        about_place=True,
+        marker=partial(_mark, {group.crs: (group, mismatch) for group, mismatch in found}),
         measurements=(
             Measurement(
                 metric="gis.spatial.crs_mismatch_count",
@@ -69,15 +79,36 @@ def evaluate(evidence: Evidence, limits: Limits, on_breach: Verdict | None) -> C
         counts=counts,
         offenders=tuple(_offender(g, m.example, m.reason) for g, m in mismatches[:10] if m.example),
         warnings=warnings,
-        next_step=mismatches[0][1].next_step if breached else None,
+        next_step=mismatches[0][1].next_step if mismatches else None,
     )
 
 
-def most_common(groups: tuple[CrsGroup, ...]) -> Crs:
+def expected_crs(evidence: Evidence) -> Crs:
+    """The one that the options name, or else the batch's most common."""
+    groups = evidence.batch.groups
+
     def features_in(candidate: CrsGroup) -> int:
         return sum(group.features for group in groups if same(group.crs, candidate.crs))
 
-    return max(groups, key=features_in).crs
+    return evidence.expected_crs or (max(groups, key=features_in).crs if groups else NO_CRS)
+
+
+def _mark(found: dict[Crs, tuple[CrsGroup, _Mismatch | None]], rows: "Rows") -> Iterator[Mark]:
+    for crs, located in rows.located_by_crs().items():
+        if crs not in found:  # the data has changed since it was measured
+            continue
+        group, mismatch = found[crs]
+        if mismatch and mismatch.of_label:
+            yield Mark(rows.by_crs[crs], mismatch.reason)
+        if crs.definition and horizontal(crs).is_geographic:
+            located = located[rows.beyond_degree_range(located)]
+        elif not _looks_like_degrees(group):
+            continue
+        yield Mark(located, f"cannot be in {crs.label}", offends=bool(mismatch), misplaced=True)
+
+
+def _looks_like_degrees(group: CrsGroup) -> bool:
+    return bool(group.crs.definition) and not group.beyond_degree_range
 
 
 def _mismatch(group: CrsGroup, expected: Crs) -> _Mismatch | None:
@@ -91,13 +122,19 @@ def _mismatch(group: CrsGroup, expected: Crs) -> _Mismatch | None:
             ", so its place is unknown" if group.features == 1 else ", so their place is unknown",
             group.first,
             step,
+            of_label=True,
         )
     if not same(group.crs, expected):
         step = (
             f"Reproject those features to {expected.label}, or relabel them if the label is wrong."
         )
         return _Mismatch(
-            group.features, f"in {label}", f", not {expected.label}", group.first, step
+            group.features,
+            f"in {label}",
+            f", not {expected.label}",
+            group.first,
+            step,
+            of_label=True,
         )
     if group.extent is None:
         return None
@@ -108,10 +145,10 @@ def _mismatch(group: CrsGroup, expected: Crs) -> _Mismatch | None:
     step = f"The coordinates cannot be {label}: find their real CRS or axis order, and reload."
     if horizontal(group.crs).is_geographic:
         unit = unit_size(group.crs)
-        if widest * unit > 180 + DEGREE_SLACK or tallest * unit > 90 + DEGREE_SLACK:
+        if widest * unit > MAX_LONGITUDE or tallest * unit > MAX_LATITUDE:
             reason = f"beyond ±180/±90, out of range for {label}"
             return _Mismatch(group.beyond_degree_range or 1, reason, span, group.first_beyond, step)
-    elif not group.beyond_degree_range:
+    elif _looks_like_degrees(group):
         reason = f"within ±180/±90 like degrees, but labelled {label}"
         return _Mismatch(group.in_degree_range, reason, span, group.first, step)
     elif max(widest, tallest) > _LARGEST_COORDINATE:
@@ -135,4 +172,4 @@ def _offender(group: CrsGroup, row: Row, reason: str) -> Offender:
     return Offender(**row.model_dump(), reason=reason, location=location)
 
 
-CHECK = Check(NAME, Limits, evaluate)
+CHECK = Check("crs", [COUNTS, PLACES], Limits, evaluate)

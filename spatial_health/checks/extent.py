@@ -1,25 +1,27 @@
 """Is the batch where its reference is?"""
 
 import math
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING
 
 from pydantic import Field
 
-from spatial_health import geodesy
-from spatial_health.checks.base import (
-    FIRST_LOAD,
-    Check,
-    Evidence,
-    Thresholds,
-    figure,
-    incremental_hint,
-    percent,
-)
-from spatial_health.checks.tiles import strays, tile_offender
-from spatial_health.profile import MAX_OFFENDERS
-from spatial_health.report import CheckResult, Measurement, Verdict
+from spatial_health.checks.base import Check, Evidence, Finding, Mark, Thresholds
+from spatial_health.checks.comparing import FIRST_LOAD, incremental_hint
+from spatial_health.checks.tiles import mark_tiles, strays, tile_offender
+from spatial_health.common.wording import figure, percent
+from spatial_health.geo import geodesy
+from spatial_health.measures.places import PLACES
+from spatial_health.model.profile import Profile
+from spatial_health.model.report import Measurement
+from spatial_health.model.rows import MAX_OFFENDERS
 
-NAME = "extent"
-FAR_TILE = "far from the other tiles"
+if TYPE_CHECKING:
+    from spatial_health.geo.rows import Rows
+
+_FAR_TILE = "far from the other tiles"
 _DRIFT = "gis.spatial.extent_drift_meters"
 _NEXT_STEP = (
     "Lay the batch over the reference, and look for a wrong CRS, swapped axes, stray rows "
@@ -39,78 +41,67 @@ class Limits(Thresholds):
     settled_after_batches: int = Field(
         5,
         ge=0,
-        description="incremental: a baseline holds once this many batches have not grown it",
+        description="incremental: a baseline can quarantine once this many batches have not grown it",
     )
 
 
-def evaluate(evidence: Evidence, limits: Limits, on_breach: Verdict | None) -> CheckResult:
-    compared = _against_reference(evidence, limits, on_breach)
+def evaluate(evidence: Evidence, limits: Limits) -> Finding:
+    compared = replace(_against_reference(evidence, limits), about_place=True)
+    if reference := evidence.reference:
+        compared = replace(compared, marker=partial(_mark, reference, limits, compared.is_breach))
     apart, metres = strays(evidence.batch.tiles, limits.max_tile_gap)
     if not apart:
         return compared
     more = f", as do {len(apart) - 1:,} more" if len(apart) > 1 else ""
     message = f"{apart[0].name} lies {metres / 1000:,.1f} km from the other tiles{more}"
     message += f"; the limit is {limits.max_tile_gap:g} tile sizes"
-    changes = {
-        "verdict": on_breach or Verdict.SKIP,
-        "message": message + (f"; {compared.message}" if compared.verdict else ""),
-        "counts": {FAR_TILE: len(apart)},
-        "offenders": tuple(tile_offender(tile, FAR_TILE) for tile in apart[:MAX_OFFENDERS]),
-        "next_step": "See whether those tiles belong to this delivery, and whether their CRS is right.",
-        "waived": False,
-    }
-    return compared.model_copy(update=changes)
-
-
-def _against_reference(
-    evidence: Evidence, limits: Limits, on_breach: Verdict | None
-) -> CheckResult:
-    batch, reference = evidence.batch, evidence.reference
-    breach = Verdict.WARN if evidence.reference_still_growing else on_breach or Verdict.SKIP
-    if reference is None:
-        return CheckResult(name=NAME, verdict=None, message="no reference given")
-    if not any(group.extent for group in reference.groups):
-        message = (
-            "the reference has no coordinates" if reference.features else "the reference is empty"
-        )
-        warning = message if reference.features else FIRST_LOAD
-        return CheckResult(name=NAME, verdict=None, message=message, warnings=(warning,))
-    if batch.frame is None:
-        message = "the batch has no coordinates in a known CRS"
-        return CheckResult(name=NAME, verdict=None, message=message)
-    if reference.frame is None:
-        return CheckResult(
-            name=NAME,
-            verdict=breach,
-            message="the reference has no known CRS, so the batch cannot be shown to match it",
-            next_step="Label the reference's CRS, or set assume_srid.",
-        )
-
-    comparison = geodesy.compare(batch, reference)
-    judge = _snapshot if evidence.load == "snapshot" else _increment
-    if comparison is None or (finding := judge(comparison, limits)) is None:
-        message = "the batch and the reference cannot both be placed on the Earth"
-        return CheckResult(name=NAME, verdict=breach, message=message, next_step=_NEXT_STEP)
-
-    breached, message, measurements = finding
-    if breached and evidence.load == "snapshot":
-        message += incremental_hint(evidence)
-    if evidence.reference_still_growing:
-        message += ". The baseline is still growing, so it holds nothing yet"
-    return CheckResult(
-        name=NAME,
-        verdict=breach if breached else Verdict.PASS,
-        message=message,
-        measurements=measurements,
-        waived=evidence.reference_still_growing,
-        next_step=_NEXT_STEP if breached else None,
+    markers = [mark_tiles({tile.name: _FAR_TILE for tile in apart}), compared.marker]
+    return replace(
+        compared,
+        message=message + (f"; {compared.message}" if compared.evaluated else ""),
+        counts={_FAR_TILE: len(apart)},
+        offenders=[tile_offender(tile, _FAR_TILE) for tile in apart[:MAX_OFFENDERS]],
+        marker=lambda rows: (mark for marker in markers if marker for mark in marker(rows)),
+        next_step="See whether those tiles belong to this delivery, and whether their CRS is right.",
+        breached=True,
+        waived=False,
     )
 
 
-_Finding = tuple[bool, str, tuple[Measurement, ...]]
+def _against_reference(evidence: Evidence, limits: Limits) -> Finding:
+    batch, reference = evidence.batch, evidence.reference
+    if reference is None:
+        return Finding.not_evaluated("no reference given")
+    if not reference.features:
+        return Finding.not_evaluated("the reference is empty", FIRST_LOAD)
+    if not any(group.extent for group in reference.groups):
+        return Finding.not_evaluated(*["the reference has no coordinates"] * 2)
+    if batch.frame is None:
+        return Finding.not_evaluated("the batch has no coordinates in a known CRS")
+
+    comparison = geodesy.compare(batch, reference)
+    compare = _snapshot if evidence.load == "snapshot" else _increment
+    if reference.frame is None:
+        finding = Finding(
+            "the reference has no known CRS, so the batch cannot be shown to match it",
+            next_step="Label the reference's CRS, or set assume_srid.",
+            breached=True,
+        )
+    elif comparison and (measured := compare(comparison, limits)):
+        hint = (
+            incremental_hint(evidence) if measured.is_breach and evidence.load == "snapshot" else ""
+        )
+        finding = replace(measured, message=measured.message + hint)
+    else:
+        message = "the batch and the reference cannot both be placed on the Earth"
+        finding = Finding(message, next_step=_NEXT_STEP, breached=True)
+    if evidence.reference_still_growing:
+        note = ". The baseline has too few batches to quarantine anything yet"
+        return replace(finding, message=finding.message + note, waived=True)
+    return finding
 
 
-def _snapshot(comparison: geodesy.Comparison, limits: Limits) -> _Finding | None:
+def _snapshot(comparison: geodesy.Comparison, limits: Limits) -> Finding | None:
     limit, tolerance = limits.max_drift_meters, limits.area_tolerance
     # Rounded, so that floating-point noise cannot carry a value over a limit that it equals.
     drift = round(comparison.drift(), 3)
@@ -118,30 +109,40 @@ def _snapshot(comparison: geodesy.Comparison, limits: Limits) -> _Finding | None
     if not math.isfinite(drift + ratio):
         return None
     low, high = round(1 - tolerance, 9), round(1 + tolerance, 9)
-    return (
-        drift > limit or not low <= ratio <= high,
-        f"the centre moved {figure(drift, limit)} m (limit {limit:g} m) and the area is "
+    return Finding(
+        f"the centre moved {figure(drift, limit)} m (limit {limit:g} m) and the bounding box is "
         f"{percent(ratio, low, high)} of the reference's (limit ±{tolerance * 100:g}%)",
-        (
+        [
             Measurement(metric=_DRIFT, value=drift, maximum=limit),
             Measurement(
                 metric="gis.spatial.extent_area_ratio", value=ratio, minimum=low, maximum=high
             ),
-        ),
+        ],
+        next_step=_NEXT_STEP,
     )
 
 
-def _increment(comparison: geodesy.Comparison, limits: Limits) -> _Finding | None:
+def _increment(comparison: geodesy.Comparison, limits: Limits) -> Finding | None:
     limit, margin = limits.max_drift_meters, limits.incremental_margin
     reach = round(comparison.reach(margin), 3)
     if not math.isfinite(reach):
         return None
-    return (
-        reach > limit,
+    return Finding(
         f"the batch reaches {figure(reach, limit)} m beyond the reference's box widened by "
         f"{margin * 100:g}%; the limit is {limit:g} m",
-        (Measurement(metric=_DRIFT, value=reach, maximum=limit),),
+        [Measurement(metric=_DRIFT, value=reach, maximum=limit)],
+        next_step=_NEXT_STEP,
     )
 
 
-CHECK = Check(NAME, Limits, evaluate)
+def _mark(reference: Profile, limits: Limits, breached: bool, rows: "Rows") -> Iterator[Mark]:
+    from spatial_health.geo.plane import LocalPlane
+
+    if plane := LocalPlane.of(reference):
+        for crs, located in rows.located_by_crs().items():
+            beyond = plane.boxes_beyond(crs, rows.bounds[located], limits.incremental_margin)
+            outside = located[beyond > limits.max_drift_meters]
+            yield Mark(outside, "outside the reference", offends=breached, misplaced=True)
+
+
+CHECK = Check("extent", [PLACES], Limits, evaluate)

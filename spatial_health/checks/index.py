@@ -4,11 +4,10 @@ from dataclasses import dataclass
 
 from pydantic import Field
 
-from spatial_health.checks.base import Check, Evidence, Thresholds, percent
-from spatial_health.profile import TableIndex
-from spatial_health.report import CheckResult, Measurement, Verdict, worst
-
-NAME = "index"
+from spatial_health.checks.base import Check, Evidence, Finding, Thresholds
+from spatial_health.common.wording import percent
+from spatial_health.model.indexes import TableIndex
+from spatial_health.model.report import Measurement, Verdict
 
 
 class Limits(Thresholds):
@@ -24,27 +23,23 @@ class Limits(Thresholds):
 
 
 @dataclass(frozen=True)
-class _Finding:
+class _Health:
     message: str
     breached: bool
     fix: str | None = None
     utilization: float | None = None
 
 
-def evaluate(evidence: Evidence, limits: Limits, on_breach: Verdict | None) -> CheckResult:
+def evaluate(evidence: Evidence, limits: Limits) -> Finding:
     tables = [table for table in evidence.indexes if table.state != "not_applicable"]
     unjudged = [f"{t.table}: {t.detail}" for t in evidence.indexes if t.state == "not_applicable"]
     if not tables:
         message = "; ".join(unjudged) or "only database tables have an index to check"
-        return CheckResult(name=NAME, verdict=None, message=message)
+        return Finding.not_evaluated(message)
 
-    findings = {table: _judge(table, limits) for table in tables}
-    breaches = {
-        table: on_breach or (Verdict.FAIL if table.required else Verdict.WARN)
-        for table, finding in findings.items()
-        if finding.breached
-    }
-    ratios = [f.utilization for f in findings.values() if f.utilization is not None]
+    by_table = {table: _health_of(table, limits) for table in tables}
+    breaches = [table for table, health in by_table.items() if health.breached]
+    ratios = [f.utilization for f in by_table.values() if f.utilization is not None]
     measurements = [
         Measurement(metric="gis.spatial.index_breach_count", value=len(breaches), maximum=0)
     ]
@@ -57,27 +52,26 @@ def evaluate(evidence: Evidence, limits: Limits, on_breach: Verdict | None) -> C
             )
         )
     worst_first = sorted(tables, key=lambda table: (table not in breaches, not table.required))
-    return CheckResult(
-        name=NAME,
-        verdict=worst(breaches.values()),
-        message="; ".join([*(f"{t.table}: {findings[t].message}" for t in worst_first), *unjudged]),
+    return Finding(
+        verdict=Verdict.FAIL if any(table.required for table in breaches) else Verdict.WARN,
+        message="; ".join([*(f"{t.table}: {by_table[t].message}" for t in worst_first), *unjudged]),
         measurements=tuple(measurements),
-        next_step=" ".join(dict.fromkeys(filter(None, (findings[t].fix for t in worst_first))))
+        next_step=" ".join(dict.fromkeys(filter(None, (by_table[t].fix for t in worst_first))))
         or None,
     )
 
 
-def _judge(table: TableIndex, limits: Limits) -> _Finding:
+def _health_of(table: TableIndex, limits: Limits) -> _Health:
     if table.state != "usable":
-        return _Finding(table.detail, breached=True, fix=table.fix)
+        return _Health(table.detail, breached=True, fix=table.fix)
     scans = table.index_scans + table.sequential_scans
     if table.rows < limits.min_index_rows:
-        return _Finding("usable (use not judged: few rows)", breached=False)
+        return _Health("usable (use not judged: few rows)", breached=False)
     if scans <= limits.min_index_scans:
-        return _Finding("usable (use not judged: few scans)", breached=False)
+        return _Health("usable (use not judged: few scans)", breached=False)
     ratio, least = table.index_scans / scans, limits.min_index_utilization
     bypassed = ratio < least
-    return _Finding(
+    return _Health(
         f"{percent(ratio, least)} of {scans:,} scans used the spatial index "
         f"(the minimum is {least * 100:g}%)",
         breached=bypassed,
@@ -88,4 +82,4 @@ def _judge(table: TableIndex, limits: Limits) -> _Finding:
     )
 
 
-CHECK = Check(NAME, Limits, evaluate)
+CHECK = Check("index", [], Limits, evaluate)

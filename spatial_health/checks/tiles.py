@@ -2,12 +2,18 @@
 
 import math
 import statistics
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
+from typing import TYPE_CHECKING
 
-from spatial_health import geodesy
-from spatial_health.crs import same
-from spatial_health.profile import Offender, Tile
+from spatial_health.checks.base import Mark, Marker
+from spatial_health.geo import geodesy
+from spatial_health.geo.crs import same
+from spatial_health.model.rows import Offender
+from spatial_health.model.tiles import Tile
+
+if TYPE_CHECKING:
+    from spatial_health.geo.rows import Rows
 
 
 def fault_of(tile: Tile, max_nodata_ratio: float) -> tuple[str, str] | None:
@@ -21,6 +27,16 @@ def fault_of(tile: Tile, max_nodata_ratio: float) -> tuple[str, str] | None:
 
 def tile_offender(tile: Tile, reason: str) -> Offender:
     return Offender(id=tile.name, reason=reason, location=tile.bounds[:2] if tile.bounds else None)
+
+
+def mark_tiles(reasons: Mapping[str, str]) -> Marker:
+    """`reasons` is by the name of the tile. Each tile's footprint is a chunk of its own."""
+
+    def marker(rows: "Rows") -> Iterator[Mark]:
+        if reason := reasons.get(rows.chunk.row(0).id or ""):
+            yield Mark(rows.indices, reason)
+
+    return marker
 
 
 def strays(tiles: Sequence[Tile], max_gap: float) -> tuple[list[Tile], float]:

@@ -1,15 +1,24 @@
-"""Are the geometries sound, and is the file whole?"""
+"""Are the geometries valid, and is the file whole?"""
 
 from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from pydantic import Field
 
-from spatial_health.checks.base import Check, Evidence, Thresholds, percent, plural
-from spatial_health.checks.tiles import fault_of, tile_offender
-from spatial_health.profile import MAX_OFFENDERS, Profile
-from spatial_health.report import CheckResult, Measurement, Verdict, worst
+from spatial_health.checks.base import Check, Evidence, Finding, Mark, Thresholds
+from spatial_health.checks.tiles import fault_of, mark_tiles, tile_offender
+from spatial_health.common.wording import percent, plural
+from spatial_health.measures.counts import COUNTS
+from spatial_health.measures.faults import FAULTS
+from spatial_health.model.profile import Profile
+from spatial_health.model.report import Measurement, Verdict
+from spatial_health.model.rows import MAX_OFFENDERS
 
-NAME = "validity"
+if TYPE_CHECKING:
+    from spatial_health.geo.rows import Rows
+
 _RATIO = "gis.spatial.geometry_invalid_ratio"
 _CURVES = ("CircularString", "CompoundCurve", "CurvePolygon", "MultiCurve", "MultiSurface")
 _SURFACES = ("PolyhedralSurface", "Tin")
@@ -22,43 +31,49 @@ class Limits(Thresholds):
     )
 
 
-def evaluate(evidence: Evidence, limits: Limits, on_breach: Verdict | None) -> CheckResult:
-    batch, limit = evidence.batch, limits.max_invalid_ratio
-    if batch.tiles:
-        return _tiles(batch, limits, on_breach)
-    if not batch.features and not batch.damage:
-        return CheckResult(name=NAME, verdict=None, message="the batch has no rows")
+def evaluate(evidence: Evidence, limits: Limits) -> Finding:
+    batch = evidence.batch
+    if not (batch.rows or batch.damage):
+        return Finding.not_evaluated("the batch has no rows")
+    finding = _of_tiles(batch, limits) if batch.tiles else _of_features(batch, limits)
+    # Rows may be missing, so a dataset that tolerates bad geometries still holds a damaged file.
+    return replace(finding, breached=True, at_least=Verdict.SKIP) if batch.damage else finding
 
+
+def _of_features(batch: Profile, limits: Limits) -> Finding:
+    limit = limits.max_invalid_ratio
     ratio = batch.bad_rows / batch.features if batch.features else 0.0
     message = (
         f"{batch.bad_rows:,} of {plural(batch.features, 'feature')} ({percent(ratio, limit)}) "
         f"{'is' if batch.bad_rows == 1 else 'are'} invalid; the limit is {limit * 100:g}%"
     )
-    verdict, next_step = Verdict.PASS, None
+    next_step = "Fix the bad rows at their source and reload, or try `spatial-health repair`."
     if batch.damage:
-        # Rows may be missing, so a dataset that tolerates bad geometries still holds this.
-        verdict = worst([Verdict.SKIP, on_breach])
         message = (
             f"truncated or corrupt: {'; '.join(batch.damage[:3])}. Of what was read, {message}"
         )
         next_step = "Fetch the delivery again, or ask its supplier for a whole copy."
-    elif ratio > limit:
-        verdict = on_breach or Verdict.SKIP
-        next_step = "Fix the bad rows at their source and reload, or try `spatial-health repair`."
-
-    measured = Measurement(metric=_RATIO, value=ratio, maximum=limit)
-    return CheckResult(
-        name=NAME,
-        verdict=verdict,
-        message=message + _special_types(batch),
-        measurements=(measured,) if batch.features else (),
+    return Finding(
+        message + _special_types(batch),
+        [Measurement(metric=_RATIO, value=ratio, maximum=limit)] if batch.features else [],
         counts=batch.faults,
         offenders=batch.offenders,
+        marker=_mark_faults,
         next_step=next_step,
     )
 
 
-def _tiles(batch: Profile, limits: Limits, on_breach: Verdict | None) -> CheckResult:
+def _mark_faults(rows: "Rows") -> Iterator[Mark]:
+    import numpy as np
+
+    by_reason: dict[str, list[int]] = {}
+    for index, (reason, _) in rows.faults.items():
+        by_reason.setdefault(reason, []).append(index)
+    for reason, indices in by_reason.items():
+        yield Mark(np.array(indices), reason)
+
+
+def _of_tiles(batch: Profile, limits: Limits) -> Finding:
     """A tile is too much data to lose, so no share of bad ones is allowed."""
     bad = [
         (tile, fault) for tile in batch.tiles if (fault := fault_of(tile, limits.max_nodata_ratio))
@@ -78,20 +93,14 @@ def _tiles(batch: Profile, limits: Limits, on_breach: Verdict | None) -> CheckRe
                 maximum=limits.max_nodata_ratio,
             )
         )
-    breach = worst([Verdict.SKIP, on_breach]) if batch.damage else on_breach or Verdict.SKIP
-    return CheckResult(
-        name=NAME,
-        verdict=breach if count else Verdict.PASS,
-        message="; ".join(
-            [
-                f"{count:,} of {plural(len(batch.tiles), 'file')} {'is' if count == 1 else 'are'} bad",
-                *details[:3],
-            ]
-        ),
-        measurements=tuple(measurements),
+    summary = f"{count:,} of {plural(len(batch.tiles), 'file')} {'is' if count == 1 else 'are'} bad"
+    return Finding(
+        "; ".join([summary, *details[:3]]),
+        measurements,
         counts=Counter(reason for _, (reason, _) in bad),
-        offenders=tuple(tile_offender(tile, reason) for tile, (reason, _) in bad[:MAX_OFFENDERS]),
-        next_step="Fetch those files again, or have them produced again." if count else None,
+        offenders=[tile_offender(tile, reason) for tile, (reason, _) in bad[:MAX_OFFENDERS]],
+        marker=mark_tiles({tile.name: reason for tile, (reason, _) in bad}),
+        next_step="Fetch those files again, or have them produced again.",
     )
 
 
@@ -104,4 +113,4 @@ def _special_types(batch: Profile) -> str:
     return remarks
 
 
-CHECK = Check(NAME, Limits, evaluate)
+CHECK = Check("validity", [COUNTS, FAULTS], Limits, evaluate)

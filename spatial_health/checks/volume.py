@@ -2,18 +2,11 @@
 
 from pydantic import Field
 
-from spatial_health.checks.base import (
-    FIRST_LOAD,
-    Check,
-    Evidence,
-    Thresholds,
-    incremental_hint,
-    percent,
-    plural,
-)
-from spatial_health.report import CheckResult, Measurement, Verdict
-
-NAME = "volume"
+from spatial_health.checks.base import Check, Evidence, Finding, Thresholds
+from spatial_health.checks.comparing import FIRST_LOAD, incremental_hint
+from spatial_health.common.wording import percent, plural
+from spatial_health.measures.counts import COUNTS
+from spatial_health.model.report import Measurement, Verdict
 
 
 class Limits(Thresholds):
@@ -21,33 +14,22 @@ class Limits(Thresholds):
     count_tolerance: float = Field(0.2, ge=0, description="snapshot: count ratio within 1 ± this")
 
 
-def evaluate(evidence: Evidence, limits: Limits, on_breach: Verdict | None) -> CheckResult:
+def evaluate(evidence: Evidence, limits: Limits) -> Finding:
     count, reference, least = evidence.batch.features, evidence.reference, limits.min_features
     features = plural(count, "feature")
     counted = Measurement(metric="gis.etl.feature_count", value=count, minimum=least, additive=True)
 
-    if count < least:
-        found = features if count else "the batch is empty (no rows)"
-        return CheckResult(
-            name=NAME,
-            verdict=on_breach or Verdict.FAIL,
-            message=f"{found}; the minimum is {least:,}",
-            measurements=(counted,),
+    if count < least or reference is None or evidence.load == "incremental":
+        found = features if count or not least else "the batch is empty (no rows)"
+        return Finding(
+            f"{found}; the minimum is {least:,}",
+            [counted],
+            verdict=Verdict.FAIL,
             next_step="Make sure that the batch id or path is right, and that the load finished.",
         )
-    if reference is None or evidence.load == "incremental":
-        message = f"{features}; the minimum is {least:,}"
-        return CheckResult(
-            name=NAME, verdict=Verdict.PASS, message=message, measurements=(counted,)
-        )
     if not reference.features:
-        return CheckResult(
-            name=NAME,
-            verdict=None,
-            message=f"{features}; the reference is empty",
-            measurements=(counted,),
-            warnings=(FIRST_LOAD,),
-        )
+        message = f"{features}; the reference is empty"
+        return Finding(message, [counted], warnings=[FIRST_LOAD], evaluated=False)
 
     ratio, tolerance = count / reference.features, limits.count_tolerance
     low, high = round(1 - tolerance, 12), round(1 + tolerance, 12)
@@ -55,22 +37,14 @@ def evaluate(evidence: Evidence, limits: Limits, on_breach: Verdict | None) -> C
         f"{features}, {percent(ratio, low, high)} of the reference's {reference.features:,}; "
         f"the limit is ±{tolerance * 100:g}%"
     )
-    next_step = None
+    next_step = "Look for a load that ran twice."
     if ratio < low:
         message += incremental_hint(evidence)
         next_step = "Look for a load that stopped early, or a part of the delivery that is missing."
-    elif ratio > high:
-        next_step = "Look for a load that ran twice."
     compared = Measurement(
         metric="gis.etl.feature_count_ratio", value=ratio, minimum=low, maximum=high
     )
-    return CheckResult(
-        name=NAME,
-        verdict=Verdict.PASS if low <= ratio <= high else on_breach or Verdict.SKIP,
-        message=message,
-        measurements=(counted, compared),
-        next_step=next_step,
-    )
+    return Finding(message, [counted, compared], next_step=next_step)
 
 
-CHECK = Check(NAME, Limits, evaluate)
+CHECK = Check("volume", [COUNTS], Limits, evaluate)

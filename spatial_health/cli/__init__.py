@@ -25,7 +25,7 @@ from spatial_health.cli import (
     repair,
     tune,
 )
-from spatial_health.errors import (
+from spatial_health.model.errors import (
     ConfigError,
     CouldNotCheck,
     SpatialHealthError,

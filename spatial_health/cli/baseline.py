@@ -5,15 +5,17 @@ from typing import Annotated, Any
 
 import typer
 
-from spatial_health import config
+from spatial_health import checks
 from spatial_health.checks.extent import Limits
 from spatial_health.cli.console import progress_bar, show_table
 from spatial_health.cli.flags import Format, FormatFlag, given_options, with_options
-from spatial_health.errors import ConfigError
-from spatial_health.inputs import Caller, Inputs
+from spatial_health.config import datasets as config
+from spatial_health.config.options import Options
 from spatial_health.ledger import baselines
 from spatial_health.ledger.database import Ledger, NoLedgerYet
-from spatial_health.options import Options
+from spatial_health.measures.base import Request
+from spatial_health.model.errors import ConfigError
+from spatial_health.pipeline.inputs import Caller, Inputs
 
 _REFERENCE_OPTIONS = [name for name in Options.model_fields if name.startswith("reference")]
 
@@ -61,7 +63,8 @@ def _restart(ledger: Ledger, options: Options, from_reference: bool) -> None:
     identity, profile = None, None
     if from_reference:
         with progress_bar() as progress, Inputs(options, Caller(progress=progress)) as inputs:
-            identity, profile = inputs.reference_identity, inputs.reference()
+            profile = inputs.measure_reference(Request(checks.measures()))
+            identity = inputs.reference and inputs.reference.identity
         if profile is None:
             raise ConfigError("--from-reference needs --reference or --reference-table")
     with ledger.writing() as sql:

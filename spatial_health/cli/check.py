@@ -2,18 +2,19 @@
 
 from typing import Any
 
-from spatial_health import api, config
 from spatial_health.cli.console import progress_bar, show
 from spatial_health.cli.flags import Format, FormatFlag, given_options, with_options
-from spatial_health.inputs import Caller
+from spatial_health.config import datasets as config
 from spatial_health.outputs import text
+from spatial_health.pipeline.inputs import Caller
+from spatial_health.pipeline.run import run
 
 
 @with_options()
 def command(output_format: FormatFlag = Format.TEXT, **flags: Any) -> int:
     """Judge a batch in files or in PostGIS: pass, skip (quarantine) or fail."""
     with progress_bar() as progress:
-        report = api.run(config.resolve(given_options(flags)), Caller(progress=progress))
+        report = run(config.resolve(given_options(flags)), Caller(progress=progress))
     if output_format == Format.JSON:
         print(report.to_json())
     else:

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from rich.console import Console
 from rich.text import Text
 
-from spatial_health.errors import printable
+from spatial_health.model.errors import printable
 from spatial_health.sources import Progress, no_progress
 
 

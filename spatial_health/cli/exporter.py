@@ -6,12 +6,12 @@ from typing import Annotated, Any
 
 import typer
 
-from spatial_health import config
 from spatial_health.cli.flags import given_options, with_options
-from spatial_health.errors import ConfigError, Stopped
+from spatial_health.config import datasets as config
 from spatial_health.ledger import summary
 from spatial_health.ledger.database import Ledger, NoLedgerYet
-from spatial_health.status import DatasetStatus
+from spatial_health.model.errors import ConfigError, Stopped
+from spatial_health.model.status import DatasetStatus
 
 # Under Prometheus's default scrape timeout, so that a locked ledger shows as down.
 _LEDGER_TIMEOUT_SECONDS = 5

@@ -7,8 +7,8 @@ from typing import Annotated, Any, TypeVar
 
 import typer
 
-from spatial_health.errors import ConfigError
-from spatial_health.options import Options
+from spatial_health.config.options import Options
+from spatial_health.model.errors import ConfigError
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 

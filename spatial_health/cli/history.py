@@ -5,9 +5,9 @@ from typing import Annotated, Any
 
 import typer
 
-from spatial_health import config
 from spatial_health.cli.console import show_table
 from spatial_health.cli.flags import Format, FormatFlag, given_options, with_options
+from spatial_health.config import datasets as config
 from spatial_health.ledger import runs
 from spatial_health.ledger.database import Ledger, NoLedgerYet
 from spatial_health.ledger.runs import Run

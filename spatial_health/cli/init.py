@@ -7,16 +7,16 @@ from typing import Any
 
 import tomli_w
 
-from spatial_health import config
-from spatial_health.checks import CHECKS, THRESHOLDS
+from spatial_health import checks
 from spatial_health.cli.console import progress_bar
 from spatial_health.cli.flags import SOURCE_OPTIONS, given_options, with_options
-from spatial_health.crs import srid_of
-from spatial_health.errors import ConfigError, printable
-from spatial_health.inputs import Caller, Inputs
-from spatial_health.options import Options, as_list
-from spatial_health.profile import Profile
-from spatial_health.sources import Extras
+from spatial_health.config import datasets as config
+from spatial_health.config.options import Options, as_list
+from spatial_health.geo.crs import srid_of
+from spatial_health.measures.base import Request
+from spatial_health.model.errors import ConfigError, printable
+from spatial_health.model.profile import Profile
+from spatial_health.pipeline.inputs import Caller, Inputs, dataset_name
 
 # A connection string may hold a password, and the batch id changes from run to run.
 _NOT_STORED = {"dsn", "batch_id", "dataset", "config"}
@@ -34,11 +34,12 @@ def command(**flags: Any) -> int:
 
     settings = options.model_dump(exclude_unset=True, exclude=_NOT_STORED)
     with progress_bar() as progress, Inputs(options, Caller(progress=progress)) as inputs:
-        name = inputs.dataset_name
+        name = dataset_name(options)
         if name in existing:
             raise ConfigError(f"{file} already has a dataset {name!r}; name another with --dataset")
-        profile = inputs.batch(Extras())
-        if rows := inputs.batch_rows:
+        profile = inputs.batch.measure(Request(checks.measures()))
+        if not options.path:
+            rows = inputs.batch_table.selection
             settings |= {"table": rows.relation.label, "geometry_column": rows.geometry_column}
             if options.batch_column in rows.relation.columns:
                 settings["batch_column"] = options.batch_column
@@ -85,7 +86,7 @@ def _dataset_toml(name: str, settings: dict[str, Any], profile: Profile) -> str:
     }
     if profile.frame or not profile.groups:
         del hints["assume_srid"]
-    check_names = ", ".join(check.name for check in CHECKS)
+    check_names = ", ".join(check.name for check in checks.installed())
     lines = [
         printable(f"# {_summary(profile)}"),
         config.heading(name),
@@ -93,9 +94,12 @@ def _dataset_toml(name: str, settings: dict[str, Any], profile: Profile) -> str:
         *(f"# {key} = {hint}" for key, hint in hints.items() if key not in settings),
         "",
         config.heading(name, "thresholds"),
-        *(f"# {key} = {field.default}  # {field.description}" for key, field in THRESHOLDS.items()),
+        *(
+            f"# {key} = {field.default}  # {field.description}"
+            for key, field in checks.thresholds().items()
+        ),
         "",
         config.heading(name, "on_breach"),
-        f'# {CHECKS[0].name} = "fail"  # skip, fail or warn, for {check_names}',
+        f'# validity = "fail"  # skip, fail or warn, for {check_names}',
     ]
     return "\n".join(lines) + "\n"

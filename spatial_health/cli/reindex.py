@@ -4,11 +4,11 @@ import sys
 from functools import partial
 from typing import Any
 
-from spatial_health import config
 from spatial_health.cli.console import progress_bar
 from spatial_health.cli.flags import ApplyFlag, given_options, with_options
-from spatial_health.errors import ConfigError, printable
-from spatial_health.inputs import Caller, Inputs
+from spatial_health.config import datasets as config
+from spatial_health.model.errors import ConfigError, printable
+from spatial_health.pipeline.inputs import Caller, Inputs
 
 
 @with_options(["table", "dsn", "statement_timeout", "lock_timeout", "dataset", "config"])
@@ -21,7 +21,7 @@ def command(apply: ApplyFlag = False, **flags: Any) -> int:
     if options.table is None:
         raise ConfigError("name the table with --table")
     with Inputs(options, Caller()) as inputs:
-        plan = reindex.plan(inputs, options.table)
+        plan = reindex.plan(inputs.session, options.table, options.thresholds)
     print(
         *map(printable, [plan.advice, *(f"  {line}" for line in plan.statements)]),
         sep="\n",

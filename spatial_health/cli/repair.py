@@ -5,11 +5,11 @@ from typing import Annotated, Any
 
 import typer
 
-from spatial_health import config
 from spatial_health.cli.console import progress_bar
 from spatial_health.cli.flags import SOURCE_OPTIONS, ApplyFlag, given_options, with_options
-from spatial_health.errors import ConfigError, printable
-from spatial_health.inputs import Caller, Inputs
+from spatial_health.config import datasets as config
+from spatial_health.model.errors import ConfigError, printable
+from spatial_health.pipeline.inputs import Caller, Inputs
 from spatial_health.remedies import MAX_AREA_CHANGE
 
 
@@ -33,7 +33,7 @@ def command(
     ] = None,
     **flags: Any,
 ) -> int:
-    """Mend a batch's invalid geometries: in its table, keeping the originals, or into a new file."""
+    """Repair a batch's invalid geometries: in its table, keeping the originals, or into a new file."""
     given = given_options(flags)
     options = config.for_ledger(given) if undo else config.resolve(given)
     if not undo:
@@ -47,13 +47,15 @@ def command(
         if options.path and not undo:
             from spatial_health.remedies import repair_file
 
-            lines = list(repair_file.repair(inputs, max_area_change, output).lines())
+            lines = list(repair_file.repair(inputs.batch_files, max_area_change, output).lines())
         else:
             from spatial_health.remedies import repair_table
 
             if undo:
                 lines = [repair_table.undo(inputs.session, undo, apply=apply)]
             else:
-                lines = list(repair_table.repair(inputs, max_area_change, apply=apply).lines())
+                lines = list(
+                    repair_table.repair(inputs.batch_table, max_area_change, apply=apply).lines()
+                )
     print(*map(printable, lines), sep="\n")
     return 0

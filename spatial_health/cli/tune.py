@@ -4,11 +4,11 @@ from typing import Annotated, Any
 
 import typer
 
-from spatial_health import config
 from spatial_health.cli.flags import given_options, with_options
-from spatial_health.errors import ConfigError, printable
+from spatial_health.config import datasets as config
 from spatial_health.ledger import runs
 from spatial_health.ledger.database import Ledger
+from spatial_health.model.errors import ConfigError, printable
 from spatial_health.remedies import tune
 
 _RECENT_RUNS = 1000

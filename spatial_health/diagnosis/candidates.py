@@ -16,11 +16,12 @@ from pyproj.aoi import AreaOfInterest
 from pyproj.database import query_crs_info
 from pyproj.enums import PJType
 
-from spatial_health import geodesy
-from spatial_health.crs import from_definition, from_srid, horizontal
-from spatial_health.diagnosis.fitting import Subject, Yardstick
-from spatial_health.profile import Crs
-from spatial_health.survey import Points, transform
+from spatial_health.diagnosis.fitting import Coordinates, ReferenceFitter
+from spatial_health.geo import geodesy
+from spatial_health.geo.arrays import Points
+from spatial_health.geo.crs import from_definition, from_srid, horizontal
+from spatial_health.geo.plane import transform
+from spatial_health.model.places import Crs
 
 # Degrees, Web Mercator, and the UTM zones of WGS 84, ETRS89 and NAD83.
 _USUAL = ((4326, 3857), range(32601, 32761), range(25828, 25839), range(26901, 26924))
@@ -42,30 +43,30 @@ def offline() -> Iterator[None]:
         pyproj.network.set_network_enabled(was_enabled)  # type: ignore[attr-defined]
 
 
-def likely_systems(yardstick: Yardstick, subject: Subject, authority: str) -> list[Crs]:
+def likely_systems(fitter: ReferenceFitter, subject: Coordinates, authority: str) -> list[Crs]:
     """The systems meant for the reference's area that would put the subject near it, usual first."""
-    ground, wgs84 = yardstick.ground, from_srid(4326)
+    plane, wgs84 = fitter.plane, from_srid(4326)
     middle = np.median(subject.probes, axis=0)
     in_degrees = bool((np.abs(middle) <= 360).all())
     scores = {}
-    for code in sorted(_meant_for(ground.crs, ground.box, authority, in_degrees), key=_unusual):
+    for code in sorted(_meant_for(plane.crs, plane.box, authority, in_degrees), key=_unusual):
         if (projection := _bare(f"{authority}:{code}")) is None:
             continue
 
         def placed(points: Points, projection: Any = projection) -> Points:
-            return ground.place(wgs84, transform(projection, points, "INVERSE"))
+            return plane.place(wgs84, transform(projection, points, "INVERSE"))
 
-        if yardstick.share_inside(probes := placed(subject.probes[:30]), _DATUM_METERS) < 0.8:
+        if fitter.share_inside(probes := placed(subject.probes[:30]), _DATUM_METERS) < 0.8:
             continue
-        error = yardstick.nearest(probes, 0.5) if len(yardstick.vertices) else 0
+        error = fitter.nearest(probes, 0.5) if len(fitter.vertices) else 0
         if subject.outline is not None:
-            error = min(error or np.inf, yardstick.outline_error(placed(subject.outline[:1500])))
+            error = min(error or np.inf, fitter.outline_error(placed(subject.outline[:1500])))
         scores[code] = error
     close = [
         code for code, error in scores.items() if error <= 2 * min(scores.values()) + _DATUM_METERS
     ]
     systems = [from_definition(f"{authority}:{code}") for code in close[: 4 * _MOST_IN_FULL]]
-    datum = _datum(ground.crs)
+    datum = _datum(plane.crs)
     usable = [crs for crs in systems if crs.definition]
     return sorted(usable, key=lambda crs: (_unusual(crs.srid), _datum(crs) != datum))[
         :_MOST_IN_FULL

@@ -4,13 +4,15 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from spatial_health.crs import horizontal
 from spatial_health.diagnosis.fixes import Scope, Target
 from spatial_health.diagnosis.hypotheses import Hypothesis
-from spatial_health.geodesy import Box
-from spatial_health.profile import DEGREE_SLACK, Crs
-from spatial_health.report import Cause
-from spatial_health.survey import Cloud, Ground, Group, Points
+from spatial_health.diagnosis.sampling import FeatureSample, Group
+from spatial_health.geo.arrays import Points
+from spatial_health.geo.crs import horizontal
+from spatial_health.geo.geodesy import Box
+from spatial_health.geo.plane import LocalPlane
+from spatial_health.model.places import DEGREE_SLACK, Crs
+from spatial_health.model.report import Cause
 
 FEW_ROWS, FEW_SHARE = 3, 0.05
 
@@ -23,8 +25,8 @@ class Case:
     features: int
     snapshot: bool
     extent_breached: bool
-    ground: Ground | None
-    reference: Cloud
+    plane: LocalPlane | None
+    reference: FeatureSample
     reference_features: int
     target: Target | None
     accept_command: str | None

@@ -9,7 +9,9 @@ import numpy as np
 import shapely
 
 from spatial_health.diagnosis.hypotheses import Hypothesis
-from spatial_health.survey import Cloud, Ground, Points
+from spatial_health.diagnosis.sampling import FeatureSample
+from spatial_health.geo.arrays import Points
+from spatial_health.geo.plane import LocalPlane
 
 CLOSE_METERS = 10.0
 MARGIN = 0.1
@@ -19,7 +21,7 @@ _ANGLES = np.linspace(0, 2 * np.pi, 32, endpoint=False)
 _DIRECTIONS = np.array([np.cos(_ANGLES), np.sin(_ANGLES)])
 
 
-class Proof(IntEnum):
+class Support(IntEnum):
     """Strongest first."""
 
     OUTLINE = 0
@@ -31,7 +33,7 @@ class Proof(IntEnum):
 
 
 @dataclass(frozen=True)
-class Subject:
+class Coordinates:
     """The rows that are to be explained, in their own coordinates."""
 
     probes: Points
@@ -39,7 +41,7 @@ class Subject:
     """None unless they ought to cover the whole reference."""
 
     @classmethod
-    def of(cls, vertices: Points, hull: Points | None) -> "Subject":
+    def of(cls, vertices: Points, hull: Points | None) -> "Coordinates":
         shuffled = vertices[np.random.default_rng(0).permutation(len(vertices))[:_OUTLINE_VERTICES]]
         # A hull in one CRS is not quite a hull in another, so more vertices go with it.
         return cls(shuffled[:_PROBES], None if hull is None else np.concatenate([hull, shuffled]))
@@ -48,7 +50,7 @@ class Subject:
 @dataclass(frozen=True)
 class Fit:
     hypothesis: Hypothesis
-    proof: Proof
+    support: Support
     metres: float
     """How far off it is. For `INSIDE`, how far from the nearest of the reference's vertices."""
     probes: Points
@@ -58,14 +60,14 @@ class Fit:
 
 
 @dataclass(frozen=True)
-class Yardstick:
-    ground: Ground
-    reference: Cloud
+class ReferenceFitter:
+    plane: LocalPlane
+    reference: FeatureSample
     features: int
 
     @cached_property
     def vertices(self) -> Points:
-        placed = self.ground.place(self.ground.crs, self.reference.vertices)
+        placed = self.plane.place(self.plane.crs, self.reference.vertices)
         distinct = np.unique(placed[:, 0] + 1j * placed[:, 1])
         return np.column_stack([distinct.real, distinct.imag])
 
@@ -75,26 +77,26 @@ class Yardstick:
 
     @cached_property
     def share(self) -> float:
-        """How much of the reference the sample holds."""
+        """How much of the reference the sample has."""
         return len(self.reference.shapes) / max(self.features, 1)
 
     @cached_property
-    def _support(self) -> tuple[Points, Points]:
+    def _reach(self) -> tuple[Points, Points]:
         """Directions, and how far the reference reaches in each: just its box, unless all was read."""
         if self.reference.count < 0.9 * self.features:
-            return _DIRECTIONS[:, ::8], np.tile(self.ground.half_size, 2)
+            return _DIRECTIONS[:, ::8], np.tile(self.plane.half_size, 2)
         return _DIRECTIONS, (
-            self.ground.place(self.ground.crs, self.reference.hull) @ _DIRECTIONS
+            self.plane.place(self.plane.crs, self.reference.hull) @ _DIRECTIONS
         ).max(axis=0)
 
     def place(self, hypothesis: Hypothesis, points: Points) -> Points:
-        return self.ground.place(hypothesis.crs, hypothesis.apply(points))
+        return self.plane.place(hypothesis.crs, hypothesis.apply(points))
 
     def share_inside(self, placed: Points, slack: float = CLOSE_METERS) -> float:
-        return float(np.mean(self.ground.beyond(placed, MARGIN) <= slack))
+        return float(np.mean(self.plane.beyond(placed, MARGIN) <= slack))
 
     def _outline_gaps(self, placed: Points) -> Points:
-        directions, reach = self._support
+        directions, reach = self._reach
         finite = placed[(np.abs(placed) < 1e15).all(axis=1)]
         return np.asarray((finite @ directions).max(axis=0, initial=-1e15) - reach)
 
@@ -105,7 +107,7 @@ class Yardstick:
 
     def outline_shift(self, placed: Points) -> Points:
         """The move that brings the most of the outline onto the reference's."""
-        directions, gaps = self._support[0].T, self._outline_gaps(placed)
+        directions, gaps = self._reach[0].T, self._outline_gaps(placed)
         pairs = [
             [i, j]
             for i in range(len(gaps))
@@ -152,7 +154,7 @@ class Yardstick:
         scattered = placed + np.random.default_rng(0).uniform(-200, 200, placed.shape)
         return error if error <= 0.2 * self.nearest(scattered, quantile) else np.inf
 
-    def fit(self, hypothesis: Hypothesis, subject: Subject, least_inside: float) -> Fit | None:
+    def fit(self, hypothesis: Hypothesis, subject: Coordinates, least_inside: float) -> Fit | None:
         probes = self.place(hypothesis, subject.probes)
         if self.share_inside(probes) < least_inside:
             return None
@@ -160,7 +162,7 @@ class Yardstick:
             error = self.outline_error(self.place(hypothesis, subject.outline))
             # The middle direction sees about 0.7 of a shift.
             if error <= 0.7 * CLOSE_METERS:
-                return Fit(hypothesis, Proof.OUTLINE, error, probes)
+                return Fit(hypothesis, Support.OUTLINE, error, probes)
         if (error := self.vertex_error(probes)) <= CLOSE_METERS:
-            return Fit(hypothesis, Proof.VERTICES, error, probes)
-        return Fit(hypothesis, Proof.INSIDE, self.nearest(probes[:60], 0.5), probes)
+            return Fit(hypothesis, Support.VERTICES, error, probes)
+        return Fit(hypothesis, Support.INSIDE, self.nearest(probes[:60], 0.5), probes)

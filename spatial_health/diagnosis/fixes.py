@@ -4,11 +4,12 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from spatial_health.crs import same
+from spatial_health.common.quoting import shell, sql_quoted
 from spatial_health.diagnosis.hypotheses import Hypothesis
-from spatial_health.geodesy import Box
-from spatial_health.profile import Crs
-from spatial_health.quoting import shell, sql_quoted
+from spatial_health.geo.crs import same
+from spatial_health.geo.geodesy import Box
+from spatial_health.model.places import Crs
+from spatial_health.sources import Storage, StoredFile, StoredTable
 
 _MOST_FILES = 12
 
@@ -32,15 +33,7 @@ def _numbers(*values: float) -> list[str]:
     return [f"{value + 0.0:.15g}" for value in values]
 
 
-@dataclass(frozen=True, kw_only=True)
-class TableTarget:
-    table: str
-    column: str
-    geography: bool
-    batch: tuple[str, str] | None
-    """The batch column, and the id."""
-    assume_srid: int | None
-
+class TableTarget(StoredTable):
     @property
     def _geometry(self) -> str:
         return sql_quoted(self.column, '"') + ("::geometry" if self.geography else "")
@@ -88,13 +81,7 @@ class TableTarget:
 
 @dataclass(frozen=True)
 class FileTarget:
-    @dataclass(frozen=True)
-    class Input:
-        path: str
-        layer: str | None
-        open_options: dict[str, str]
-
-    inputs: list[Input]
+    inputs: list[StoredFile]
 
     def _copies(self, steps: list[list[str]]) -> str | None:
         """Each step for each input, into one new GeoPackage in the working folder."""
@@ -150,3 +137,9 @@ def _srs(crs: Crs) -> str:
 
 
 Target = TableTarget | FileTarget
+
+
+def target_of(storage: Storage | None) -> Target | None:
+    if isinstance(storage, StoredTable):
+        return TableTarget(**vars(storage))
+    return FileTarget(storage) if storage else None

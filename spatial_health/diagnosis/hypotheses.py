@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from spatial_health.crs import horizontal
-from spatial_health.profile import Crs
-from spatial_health.report import CauseKind
-from spatial_health.survey import Points
+from spatial_health.geo.arrays import Points
+from spatial_health.geo.crs import horizontal
+from spatial_health.model.places import Crs
+from spatial_health.model.report import CauseKind
 
 _US_FOOT = 1200 / 3937
 _LENGTHS = {
@@ -66,8 +66,8 @@ def relabelled(real: Crs, label: Crs) -> Hypothesis:
     )
 
 
-def slips(label: Crs) -> list[Hypothesis]:
-    """The faults that leave the label right, likeliest first."""
+def coordinate_mistakes(label: Crs) -> list[Hypothesis]:
+    """The faults in which the CRS is right and the numbers are not, likeliest first."""
     if not label.definition:
         return []
     degrees = horizontal(label).is_geographic

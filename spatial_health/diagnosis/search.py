@@ -4,11 +4,18 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from spatial_health.crs import horizontal, same
+from spatial_health.common.wording import distance
 from spatial_health.diagnosis import candidates, hypotheses
-from spatial_health.diagnosis.fitting import CLOSE_METERS, Fit, Proof, Subject, Yardstick
+from spatial_health.diagnosis.fitting import (
+    CLOSE_METERS,
+    Coordinates,
+    Fit,
+    ReferenceFitter,
+    Support,
+)
 from spatial_health.diagnosis.hypotheses import Hypothesis
-from spatial_health.profile import Crs
+from spatial_health.geo.crs import horizontal, same
+from spatial_health.model.places import Crs
 
 _EXACT_METERS = 0.02
 # Lying inside a box cannot tell datums apart, so readings this close count as one.
@@ -17,20 +24,24 @@ _MOST_SHOWN = 3
 
 
 def best_fits(
-    yardstick: Yardstick, subject: Subject, label: Crs, others: list[Crs], least_inside: float
+    fitter: ReferenceFitter,
+    subject: Coordinates,
+    label: Crs,
+    others: list[Crs],
+    least_inside: float,
 ) -> list[Fit]:
     """The readings that fit best, likeliest first. `others` are systems that the run names."""
-    current = yardstick.fit(hypotheses.as_labelled(label), subject, 0)
+    current = fitter.fit(hypotheses.as_labelled(label), subject, 0)
     assert current is not None
-    if current.proof < Proof.INSIDE and current.metres < 1:
+    if current.support < Support.INSIDE and current.metres < 1:
         return []
     # Only for a gross fault is it evidence that a reading lands inside the reference's box.
-    size = 2 * float(np.hypot(*yardstick.ground.half_size))
-    gross = bool(np.median(yardstick.ground.beyond(current.probes)) > size)
+    size = 2 * float(np.hypot(*fitter.plane.half_size))
+    gross = bool(np.median(fitter.plane.beyond(current.probes)) > size)
 
     def is_telling(reading: Hypothesis) -> bool:
         if reading.kind != "wrong_crs":  # there are so few of these that chance is no worry
-            return yardstick.share_inside(current.probes) < 0.7
+            return fitter.share_inside(current.probes) < 0.7
         return gross and candidates.within_area_of_use(reading.crs, subject.probes)
 
     fits: list[Fit] = []
@@ -38,15 +49,15 @@ def best_fits(
     def attempt(readings: Iterable[Hypothesis]) -> bool:
         """Whether one is so exact that no other could beat it."""
         for reading in readings:
-            if fit := yardstick.fit(reading, subject, least_inside):
-                improves = fit.proof < current.proof or (
-                    fit.proof == current.proof and 3 * fit.metres < current.metres
+            if fit := fitter.fit(reading, subject, least_inside):
+                improves = fit.support < current.support or (
+                    fit.support == current.support and 3 * fit.metres < current.metres
                 )
-                if is_telling(reading) if fit.proof == Proof.INSIDE else improves:
+                if is_telling(reading) if fit.support == Support.INSIDE else improves:
                     fits.append(fit)
         # Wrong units may also be another CRS, such as the same zone in feet, which is worth naming.
         final = (fit for fit in fits if fit.hypothesis.kind != "wrong_units")
-        return any(fit.proof < Proof.INSIDE and fit.metres <= _EXACT_METERS for fit in final)
+        return any(fit.support < Support.INSIDE and fit.metres <= _EXACT_METERS for fit in final)
 
     def relabellings(systems: Iterable[Crs]) -> Iterable[Hypothesis]:
         tried = [label, *(fit.hypothesis.crs for fit in fits)]
@@ -55,45 +66,49 @@ def best_fits(
         )
         return (hypotheses.relabelled(crs, label) for crs in fresh)
 
-    done = attempt(hypotheses.slips(label)) or attempt(relabellings(dict.fromkeys(others)))
+    done = attempt(hypotheses.coordinate_mistakes(label)) or attempt(
+        relabellings(dict.fromkeys(others))
+    )
     if not done:
-        systems = candidates.likely_systems(yardstick, subject, "EPSG")
+        systems = candidates.likely_systems(fitter, subject, "EPSG")
         done = any(attempt([reading]) for reading in relabellings(systems))
     if not done:
-        done = attempt(_shifts(yardstick, subject, label, current))
+        done = attempt(_shifts(fitter, subject, label, current))
     if not (done or fits) and gross:
-        attempt(relabellings(candidates.likely_systems(yardstick, subject, "ESRI")))
-        fits[:] = [fit for fit in fits if fit.proof < Proof.INSIDE]  # too obscure to name on less
+        attempt(relabellings(candidates.likely_systems(fitter, subject, "ESRI")))
+        fits[:] = [
+            fit for fit in fits if fit.support < Support.INSIDE
+        ]  # too obscure to name on less
 
-    proof = min((fit.proof for fit in fits), default=Proof.INSIDE)
-    fits = [fit for fit in fits if fit.proof == proof]
+    support = min((fit.support for fit in fits), default=Support.INSIDE)
+    fits = [fit for fit in fits if fit.support == support]
     least = min((fit.metres for fit in fits), default=0)
     allowed = (
-        3 * least + _SAME_PLACE_METERS if proof == Proof.INSIDE else 1.5 * least + _EXACT_METERS
+        3 * least + _SAME_PLACE_METERS if support == Support.INSIDE else 1.5 * least + _EXACT_METERS
     )
     # Two grids for one datum differ by a metre or two, which a plain shift would always beat.
-    if any(fit.hypothesis.kind == "shifted" for fit in fits) and proof < Proof.INSIDE:
+    if any(fit.hypothesis.kind == "shifted" for fit in fits) and support < Support.INSIDE:
         allowed = max(allowed, min(2.0, 0.02 * current.distance_to(fits[-1])))
     return [fit for fit in fits if fit.metres <= allowed]
 
 
 def _shifts(
-    yardstick: Yardstick, subject: Subject, label: Crs, current: Fit
+    fitter: ReferenceFitter, subject: Coordinates, label: Crs, current: Fit
 ) -> Iterable[Hypothesis]:
-    ground = yardstick.ground
+    plane = fitter.plane
     if not label.definition:
         return
     # The move is found in the reference's CRS, and must be undone in the batch's.
     origin = np.median(subject.probes, axis=0)
     step = 1e-4 if horizontal(label).is_geographic else 10.0
-    here, *ends = ground.place(label, origin + np.array([[0, 0], [step, 0], [0, step]]))
+    here, *ends = plane.place(label, origin + np.array([[0, 0], [step, 0], [0, step]]))
     if not np.isfinite([here, *ends]).all():
         return
     units = np.linalg.pinv((np.array(ends) - here).T / step)
 
-    moves = [yardstick.vertex_shift(current.probes)]
+    moves = [fitter.vertex_shift(current.probes)]
     if subject.outline is not None:
-        moves.insert(0, yardstick.outline_shift(ground.place(label, subject.outline)))
+        moves.insert(0, fitter.outline_shift(plane.place(label, subject.outline)))
     for move in (move for move in moves if move is not None):
         east, north = -move
         ways = [
@@ -103,8 +118,8 @@ def _shifts(
         ]
         dx, dy = (units @ move).tolist()
         shift = Hypothesis("shifted", label, f"are shifted {' and '.join(ways)}", offset=(dx, dy))
-        fit = yardstick.fit(shift, subject, 0)
-        if ways and fit and fit.proof < Proof.INSIDE:
+        fit = fitter.fit(shift, subject, 0)
+        if ways and fit and fit.support < Support.INSIDE:
             yield shift
 
 
@@ -112,7 +127,7 @@ def distinct(fits: list[Fit]) -> tuple[list[Fit], bool]:
     """One fit for each place that the data would go to, and whether there are several."""
     shown: list[Fit] = []
     for fit in fits:
-        apart = _SAME_PLACE_METERS if fit.proof == Proof.INSIDE else 2 * CLOSE_METERS
+        apart = _SAME_PLACE_METERS if fit.support == Support.INSIDE else 2 * CLOSE_METERS
         if all(fit.distance_to(other) > apart for other in shown):
             shown.append(fit)
     return shown[:_MOST_SHOWN], len(shown) > 1
@@ -129,18 +144,12 @@ def twins(fit: Fit, fits: list[Fit]) -> list[Crs]:
 def evidence(fit: Fit, fits: list[Fit], tied: bool) -> str:
     within = f"within {distance(max(fit.metres, 0.01))}"
     text = ("Read that way, " if fit.hypothesis.kind == "wrong_crs" else "With that undone, ") + {
-        Proof.OUTLINE: f"the batch lies {within} of the reference.",
-        Proof.VERTICES: f"their vertices lie {within} of the reference's.",
-        Proof.INSIDE: "they lie inside the reference's box.",
-    }[fit.proof]
+        Support.OUTLINE: f"the batch lies {within} of the reference.",
+        Support.VERTICES: f"their vertices lie {within} of the reference's.",
+        Support.INSIDE: "they lie inside the reference's box.",
+    }[fit.support]
     if others := twins(fit, fits):
         text += f" {', '.join(crs.label for crs in others[:3])} would fit as well."
     return text + (
         " This ties with another reading: look at the map before you act." if tied else ""
     )
-
-
-def distance(metres: float) -> str:
-    if metres >= 10_000:
-        return f"{metres / 1000:,.0f} km"
-    return f"{metres:,.0f} m" if metres >= 100 else f"{metres:.3g} m"

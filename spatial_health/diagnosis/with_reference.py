@@ -1,55 +1,60 @@
-"""Tells the causes apart by the reference, and names none rather than a wrong one."""
+"""Finds the cause by comparing the batch with its reference. In doubt, it names none."""
 
 from dataclasses import replace
 
 import numpy as np
 import shapely
 
-from spatial_health.crs import same
+from spatial_health.common.wording import distance
 from spatial_health.diagnosis import hypotheses, search
 from spatial_health.diagnosis.case import FEW_ROWS, FEW_SHARE, Suspects, box_around
-from spatial_health.diagnosis.fitting import CLOSE_METERS, MARGIN, Fit, Proof, Subject, Yardstick
+from spatial_health.diagnosis.fitting import (
+    CLOSE_METERS,
+    MARGIN,
+    Coordinates,
+    Fit,
+    ReferenceFitter,
+    Support,
+)
 from spatial_health.diagnosis.fixes import Scope
-from spatial_health.diagnosis.search import distance
-from spatial_health.report import Cause
-from spatial_health.survey import Points
+from spatial_health.geo.arrays import Points
+from spatial_health.geo.crs import same
+from spatial_health.model.report import Cause
 
 
-def causes(suspects: Suspects, yardstick: Yardstick) -> list[Cause]:
+def causes(suspects: Suspects, fitter: ReferenceFitter) -> list[Cause]:
     case, group, label = suspects.case, suspects.group, suspects.group.crs
     vertices = np.concatenate([group.inside.vertices, group.outside.vertices])
     covers_reference = case.snapshot and len(case.groups) == 1
-    whole = Subject.of(vertices, suspects.hull if covers_reference else None)
-    if suspects.in_0_360() and (fit := yardstick.fit(hypotheses.wrapped(label), whole, 0.999)):
+    whole = Coordinates.of(vertices, suspects.hull if covers_reference else None)
+    if suspects.in_0_360() and (fit := fitter.fit(hypotheses.wrapped(label), whole, 0.999)):
         return _causes(suspects, [fit], suspects.scope)
     if label.definition and not (case.extent_breached or group.outside.count):
         return []  # rightly labelled and in place: only not in the CRS that was expected
 
-    near, far = _split(suspects, yardstick)
+    near, far = _split(suspects, fitter)
     divided = len(near) > 0 and len(far) > 0
-    others = [case.expected, yardstick.ground.crs]
-    fits = search.best_fits(yardstick, whole, label, others, least_inside=0.995 if divided else 0.9)
-    if fits and not label.definition and same(fits[0].hypothesis.crs, yardstick.ground.crs):
+    others = [case.expected, fitter.plane.crs]
+    fits = search.best_fits(fitter, whole, label, others, least_inside=0.995 if divided else 0.9)
+    if fits and not label.definition and same(fits[0].hypothesis.crs, fitter.plane.crs):
         return []  # a label is missing, which the crs check says already
-    if fits and not (divided and fits[0].proof == Proof.INSIDE):
+    if fits and not (divided and fits[0].support == Support.INSIDE):
         return _causes(suspects, fits, suspects.scope)
-    if partly := _strays_among_the_rest(suspects, yardstick, far) or (
-        divided and _part(suspects, yardstick, near, far)
+    if partly := _strays_among_the_rest(suspects, fitter, far) or (
+        divided and _part(suspects, fitter, near, far)
     ):
         return partly
     if divided:
         return []
-    return (
-        _change_of_area(suspects, yardstick, whole) if len(near) and len(case.groups) == 1 else []
-    )
+    return _change_of_area(suspects, fitter, whole) if len(near) and len(case.groups) == 1 else []
 
 
-def _split(suspects: Suspects, yardstick: Yardstick) -> tuple[Points, np.ndarray]:
+def _split(suspects: Suspects, fitter: ReferenceFitter) -> tuple[Points, np.ndarray]:
     """The outline of the rows in or next to the reference, and the sampled rows past a gap."""
-    ground, outside = yardstick.ground, suspects.group.outside.shapes
-    corners = ground.place(suspects.group.crs, shapely.bounds(outside).reshape(-1, 2))
-    beyond = np.minimum(ground.beyond(corners, MARGIN).reshape(-1, 2).min(axis=1), 1e30)
-    size = 2 * float(np.hypot(*ground.half_size))
+    plane, outside = fitter.plane, suspects.group.outside.shapes
+    corners = plane.place(suspects.group.crs, shapely.bounds(outside).reshape(-1, 2))
+    beyond = np.minimum(plane.beyond(corners, MARGIN).reshape(-1, 2).min(axis=1), 1e30)
+    size = 2 * float(np.hypot(*plane.half_size))
     widest_step = max(0.25, 2 / np.sqrt(suspects.case.reference_features)) * size + CLOSE_METERS
     steps = np.concatenate([[0], np.sort(beyond)])
     gaps = np.flatnonzero(np.diff(steps) > widest_step)
@@ -58,7 +63,9 @@ def _split(suspects: Suspects, yardstick: Yardstick) -> tuple[Points, np.ndarray
     return near, outside[is_far]
 
 
-def _part(suspects: Suspects, yardstick: Yardstick, near: Points, far: np.ndarray) -> list[Cause]:
+def _part(
+    suspects: Suspects, fitter: ReferenceFitter, near: Points, far: np.ndarray
+) -> list[Cause]:
     """Some rows are in place, and others far away."""
     outside = suspects.group.outside
     rows = round(len(far) * outside.count / len(outside.shapes))
@@ -76,9 +83,9 @@ def _part(suspects: Suspects, yardstick: Yardstick, near: Points, far: np.ndarra
     )
     if np.abs(vertices).max() < 1e-3:
         return [suspects.outliers(rows, "at 0, 0, where failed geocoding ends up", scope)]
-    others = [suspects.case.expected, yardstick.ground.crs]
+    others = [suspects.case.expected, fitter.plane.crs]
     fits = search.best_fits(
-        yardstick, Subject.of(vertices, None), suspects.group.crs, others, least_inside=0.98
+        fitter, Coordinates.of(vertices, None), suspects.group.crs, others, least_inside=0.98
     )
     # A few rows can be moved onto the reference, or into its box, by chance.
     fits = [
@@ -87,14 +94,12 @@ def _part(suspects: Suspects, yardstick: Yardstick, near: Points, far: np.ndarra
         if not few
         or (
             f.hypothesis.kind != "shifted"
-            and (f.proof < Proof.INSIDE or f.hypothesis.kind != "wrong_crs")
+            and (f.support < Support.INSIDE or f.hypothesis.kind != "wrong_crs")
         )
     ]
     if fits:
         return _causes(suspects, fits, scope, rows)
-    furthest = float(
-        yardstick.ground.beyond(yardstick.ground.place(suspects.group.crs, vertices)).max()
-    )
+    furthest = float(fitter.plane.beyond(fitter.plane.place(suspects.group.crs, vertices)).max())
     where = (
         f"up to {distance(furthest)} from the reference" if furthest < 4e7 else "nowhere on Earth"
     )
@@ -102,38 +107,38 @@ def _part(suspects: Suspects, yardstick: Yardstick, near: Points, far: np.ndarra
 
 
 def _strays_among_the_rest(
-    suspects: Suspects, yardstick: Yardstick, far: np.ndarray
+    suspects: Suspects, fitter: ReferenceFitter, far: np.ndarray
 ) -> list[Cause]:
     """Most rows lie on the reference's vertices, and the others would if they were moved."""
-    if yardstick.share < 1:
+    if fitter.share < 1:
         return []
     shapes = np.concatenate([suspects.group.inside.shapes, suspects.group.outside.shapes])[:5000]
     points, owners = shapely.get_coordinates(shapes, return_index=True)
     firsts = points[np.unique(owners, return_index=True)[1]]
-    astray = shapes[yardstick.distances(yardstick.ground.place(suspects.group.crs, firsts)) > 1]
+    astray = shapes[fitter.distances(fitter.plane.place(suspects.group.crs, firsts)) > 1]
     if not FEW_ROWS < len(astray) < 0.9 * len(shapes) or len(far) >= 0.5 * len(astray):
         return []
-    subject = Subject.of(shapely.get_coordinates(astray), None)
-    fits = search.best_fits(yardstick, subject, suspects.group.crs, [], least_inside=0.9)
+    subject = Coordinates.of(shapely.get_coordinates(astray), None)
+    fits = search.best_fits(fitter, subject, suspects.group.crs, [], least_inside=0.9)
     rows = round(len(astray) * suspects.group.count / len(shapes))
     scope = replace(suspects.scope, sound=box_around(suspects.hull))
-    advice = " They lie among the sound rows, so no command can pick them out: load them again."
+    advice = " They lie among the correct rows, so no command can pick them out: load them again."
     return [
         cause.model_copy(update={"fix": None, "message": cause.message + advice})
         for cause in _causes(
-            suspects, [fit for fit in fits if fit.proof == Proof.VERTICES], scope, rows
+            suspects, [fit for fit in fits if fit.support == Support.VERTICES], scope, rows
         )
     ]
 
 
-def _change_of_area(suspects: Suspects, yardstick: Yardstick, whole: Subject) -> list[Cause]:
+def _change_of_area(suspects: Suspects, fitter: ReferenceFitter, whole: Coordinates) -> list[Cause]:
     """The coordinates are right, but cover more or less than the reference."""
-    case, ground, label = suspects.case, yardstick.ground, suspects.group.crs
-    placed = ground.place(label, np.concatenate([suspects.hull, whole.probes]))
+    case, plane, label = suspects.case, fitter.plane, suspects.group.crs
+    placed = plane.place(label, np.concatenate([suspects.hull, whole.probes]))
     # How far the batch reaches past each side of the reference: negative where it falls short.
-    sides = np.concatenate([-placed.min(axis=0), placed.max(axis=0)]) - np.tile(ground.half_size, 2)
-    fit = yardstick.fit(hypotheses.as_labelled(label), whole, 0)
-    in_place = (fit is not None and fit.proof < Proof.INSIDE and fit.metres < 1) or np.abs(
+    sides = np.concatenate([-placed.min(axis=0), placed.max(axis=0)]) - np.tile(plane.half_size, 2)
+    fit = fitter.fit(hypotheses.as_labelled(label), whole, 0)
+    in_place = (fit is not None and fit.support < Support.INSIDE and fit.metres < 1) or np.abs(
         sides
     ).min() < 1
     counts = f"{case.features:,} features against the reference's {case.reference_features:,}"
@@ -147,7 +152,7 @@ def _change_of_area(suspects: Suspects, yardstick: Yardstick, whole: Subject) ->
             + " If that is real, let the batch through."
         )
         # New rows that share no vertex with the old ones say nothing of where they belong.
-        tied = not (case.snapshot or yardstick.nearest(placed, 0) < 0.01)
+        tied = not (case.snapshot or fitter.nearest(placed, 0) < 0.01)
         doubt = " A plain shift would look the same: look at the map first." * tied
         return [Cause(kind="grew", message=message + doubt, fix=case.accept_command, tied=tied)]
     if (

@@ -1,1 +1,1 @@
-"""The ledger: recorded runs, quarantine and releases, baselines, and index windows."""
+"""The ledger: recorded runs, quarantine and releases, baselines, and index usage."""

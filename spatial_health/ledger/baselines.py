@@ -4,11 +4,12 @@ import sys
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from spatial_health import geodesy
 from spatial_health.checks.extent import Limits
+from spatial_health.geo import geodesy
 from spatial_health.ledger.database import Transaction
-from spatial_health.profile import Frozen, Load, Profile, merge_profiles
-from spatial_health.report import Report
+from spatial_health.model.base import Frozen
+from spatial_health.model.profile import Load, Profile, merge_profiles
+from spatial_health.model.report import Report
 
 EVERYTHING = sys.maxsize
 
@@ -47,7 +48,7 @@ def _save(sql: Transaction, dataset: str, baseline: Baseline) -> None:
 
 
 def _outline(profile: Profile) -> Profile:
-    return Profile(features=profile.features, types=profile.types, groups=profile.groups)
+    return profile.only("counts", "places")
 
 
 def reset(

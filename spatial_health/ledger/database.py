@@ -10,12 +10,16 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
-from spatial_health import statements
-from spatial_health.config import LEDGER_VARIABLE, sqlite_path
-from spatial_health.errors import ConfigError, CouldNotCheck, first_line
+from spatial_health.common import statements
+from spatial_health.config.datasets import LEDGER_VARIABLE, sqlite_path
+from spatial_health.ledger import format_2
+from spatial_health.model.errors import ConfigError, CouldNotCheck, first_line
 
 if TYPE_CHECKING:
     from spatial_health.sources.postgis.connection import Connect
+
+# By format, what is done in Python after its script has run.
+_REWRITES = {2: format_2.upgrade}
 
 
 class NoLedgerYet(CouldNotCheck):
@@ -42,7 +46,7 @@ class Transaction:
 
 @dataclass(frozen=True)
 class Ledger:
-    """Holds no connection: each transaction opens its own, so none idles through a long scan."""
+    """Keeps no connection: each transaction opens its own, so none idles through a long scan."""
 
     location: "Path | Connect"
     timeout: float = 30
@@ -156,4 +160,6 @@ def _migrate(sql: Transaction) -> None:
         # sqlite3's own way to run a script would commit the transaction first.
         for statement in filter(str.strip, script.split(";\n")):
             sql.cursor.execute(statement)
+        if rewrite := _REWRITES.get(number):
+            rewrite(sql)
         sql("format_add", version=number)

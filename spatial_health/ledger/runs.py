@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
-from spatial_health.errors import ConfigError
 from spatial_health.ledger.database import Transaction
-from spatial_health.report import Release, Report, Verdict
+from spatial_health.model.errors import ConfigError
+from spatial_health.model.report import Release, Report, Verdict
 
 
 @dataclass(frozen=True)

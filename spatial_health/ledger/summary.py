@@ -3,8 +3,8 @@
 from itertools import count, takewhile
 
 from spatial_health.ledger.database import Transaction
-from spatial_health.report import Report
-from spatial_health.status import DatasetStatus
+from spatial_health.model.report import Report
+from spatial_health.model.status import DatasetStatus
 
 LONGEST_STREAK = 10
 

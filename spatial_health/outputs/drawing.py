@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import shapely
 
-from spatial_health.diagnosis.search import distance
-from spatial_health.survey import Points
+from spatial_health.common.wording import distance
+from spatial_health.geo.arrays import Points
 
 _MOST_SHAPES = 6000
 _SMALLEST_PIXELS = 3

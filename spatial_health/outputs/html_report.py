@@ -10,15 +10,16 @@ import jinja2
 import numpy as np
 import shapely
 
+from spatial_health.common.atomic_write import atomic_write
 from spatial_health.diagnosis.hypotheses import Hypothesis
-from spatial_health.drafts import writing
-from spatial_health.errors import printable
-from spatial_health.inspection import Inspection
+from spatial_health.diagnosis.inspection import Inspection
+from spatial_health.geo.arrays import Points
+from spatial_health.geo.plane import LocalPlane
+from spatial_health.model.errors import printable
+from spatial_health.model.places import Crs
+from spatial_health.model.report import Measurement, Report
 from spatial_health.outputs import text
 from spatial_health.outputs.drawing import Canvas, Trend, finite
-from spatial_health.profile import Crs
-from spatial_health.report import Measurement, Report
-from spatial_health.survey import Ground, Points
 
 TREND_RUNS = 40
 
@@ -55,16 +56,20 @@ def write(
         limits=_limits,
         gauge=_gauge,
     )
-    with writing(path) as draft:
+    with atomic_write(path) as draft:
         draft.write_text(page, encoding="utf-8")
 
 
 def _maps(report: Report, inspection: Inspection) -> Iterator[Figure]:
     groups = [group for group in inspection.groups.values() if group.count]
-    ground = inspection.ground or Ground.of(report.profile)
+    plane = inspection.plane or LocalPlane.of(report.profile)
 
     def figure(
-        caption: str, readings: dict[Crs, Hypothesis], view: Ground | None, *, zoom: bool = False
+        caption: str,
+        readings: dict[Crs, Hypothesis],
+        view: LocalPlane | None,
+        *,
+        zoom: bool = False,
     ) -> Figure:
         """Without a `view`, the coordinates are drawn as plain numbers."""
 
@@ -75,7 +80,7 @@ def _maps(report: Report, inspection: Inspection) -> Iterator[Figure]:
 
         hulls = [place(g.crs, np.concatenate([g.inside.hull, g.outside.hull])) for g in groups]
         batch = np.concatenate([np.empty((0, 2)), *hulls])
-        frame = view.half_size * [[-1], [1]] if view and inspection.ground else np.empty((0, 2))
+        frame = view.half_size * [[-1], [1]] if view and inspection.plane else np.empty((0, 2))
         canvas = Canvas.around(frame * 1.1 if zoom else np.concatenate([batch, frame]))
         if view and len(frame):
             canvas.draw("reference", inspection.reference.shapes, partial(view.place, view.crs))
@@ -96,8 +101,8 @@ def _maps(report: Report, inspection: Inspection) -> Iterator[Figure]:
 
     if not groups:
         return
-    placeable = ground and any(
-        len(finite(ground.place(g.crs, g.inside.hull if g.inside.count else g.outside.hull)))
+    placeable = plane and any(
+        len(finite(plane.place(g.crs, g.inside.hull if g.inside.count else g.outside.hull)))
         for g in groups
     )
     if not placeable:
@@ -105,26 +110,24 @@ def _maps(report: Report, inspection: Inspection) -> Iterator[Figure]:
             "The batch's coordinates, as plain numbers: they have no place on a map", {}, None
         )
     else:
-        overview = figure("The batch as it is labelled", {}, ground)
+        overview = figure("The batch as it is labelled", {}, plane)
         yield overview
-    if ground and inspection.diagnosis.readings:
-        yield figure(
-            "The batch with the likely cause undone", inspection.diagnosis.readings, ground
-        )
+    if plane and inspection.diagnosis.readings:
+        yield figure("The batch with the likely cause undone", inspection.diagnosis.readings, plane)
     elif (
         placeable
-        and inspection.ground
-        and np.ptp(overview.canvas.box, axis=0).max() > 6 * inspection.ground.half_size.max() > 0
+        and inspection.plane
+        and np.ptp(overview.canvas.box, axis=0).max() > 6 * inspection.plane.half_size.max() > 0
     ):
-        yield figure("Around the reference", {}, ground, zoom=True)
+        yield figure("Around the reference", {}, plane, zoom=True)
 
 
 def _close_ups(inspection: Inspection) -> Iterator[tuple[str, list[Figure]]]:
     for crs, row, geometry in inspection.close_ups:
-        view = Ground(crs, geometry.bounds) if crs.definition else None
+        view = LocalPlane(crs, geometry.bounds) if crs.definition else None
         view = view if view and np.isfinite(view.half_size).all() else None
 
-        def place(points: Points, view: Ground | None = view) -> Points:
+        def place(points: Points, view: LocalPlane | None = view) -> Points:
             return view.place(view.crs, points) if view else points
 
         vertices, spot = (

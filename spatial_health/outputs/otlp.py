@@ -14,9 +14,9 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 from opentelemetry.trace import StatusCode
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
-from spatial_health.errors import first_line, redact
+from spatial_health.model.errors import first_line, redact
+from spatial_health.model.report import CheckResult, Verdict
 from spatial_health.outputs.telemetry import DEADLINE_SECONDS, Observation, exporter_name, setting
-from spatial_health.report import CheckResult, Verdict
 
 _DURATION_BUCKETS = (0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 900, 1800)
 

@@ -8,12 +8,12 @@ from pathlib import Path
 from prometheus_client import CollectorRegistry, Metric, write_to_textfile
 from prometheus_client.registry import Collector
 
-from spatial_health.errors import CouldNotCheck, SpatialHealthError
-from spatial_health.report import Measurement
-from spatial_health.status import DatasetStatus
+from spatial_health.model.errors import CouldNotCheck, SpatialHealthError
+from spatial_health.model.report import Measurement
+from spatial_health.model.status import DatasetStatus
 
 _HELP = {
-    "gis_threshold": "The limit that the latest batch was held to.",
+    "gis_threshold": "The limit that applied to the latest batch.",
     "gis_check_breached": "Whether an item of the latest batch is past this limit.",
     "gis_check_breach_streak": "How many of the latest batches in a row breached this check.",
     "gis_check_last_breach_timestamp_seconds": "When a batch was last past this limit.",
@@ -116,7 +116,7 @@ def registry(
 def write_textfile(path: Path, statuses: Sequence[DatasetStatus]) -> None:
     """Replaces the file in one step, so that node-exporter never reads half of it."""
     try:
-        # Several textfiles may not repeat a series, so these hold only ones with a dataset.
+        # Several textfiles may not repeat a series, so these have only ones with a dataset.
         write_to_textfile(str(path), registry(lambda: statuses, reports_health=False))
     except OSError as error:
         raise CouldNotCheck(f"cannot write the textfile {path}: {error.strerror}") from None

@@ -8,8 +8,8 @@ import time
 from dataclasses import dataclass
 from typing import Any
 
-from spatial_health.errors import first_line
-from spatial_health.report import Report, Timing
+from spatial_health.model.errors import first_line
+from spatial_health.model.report import Report, Timing
 
 # With start-up and exit, a collector that never answers costs a run under 3 s.
 DEADLINE_SECONDS = 2.0
@@ -23,7 +23,7 @@ class Observation:
 
     dataset: str
     batch_id: str | None
-    engine: str
+    engine: str | None
     whole: Timing
     steps: list[Timing]
     report: Report | None = None

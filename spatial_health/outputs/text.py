@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from rich.text import Text
 
-from spatial_health.errors import printable
-from spatial_health.profile import Offender
-from spatial_health.report import CheckResult, Report, Verdict
+from spatial_health.model.errors import printable
+from spatial_health.model.report import CheckResult, Report, Verdict
+from spatial_health.model.rows import Offender
 
 _STYLES = {
     Verdict.PASS: "green",

@@ -1,7 +1,7 @@
 """Rebuilds a table's spatial indexes without blocking its readers or writers."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
@@ -10,9 +10,10 @@ import psycopg
 from psycopg import sql
 
 from spatial_health import checks
-from spatial_health.errors import CouldNotCheck, first_line
-from spatial_health.inputs import Inputs
-from spatial_health.profile import Profile
+from spatial_health.checks import index as index_check
+from spatial_health.checks.base import Evidence
+from spatial_health.model.errors import CouldNotCheck, first_line
+from spatial_health.model.profile import Profile
 from spatial_health.sources import Progress
 from spatial_health.sources.postgis.connection import Connect, Session
 from spatial_health.sources.postgis.indexes import inspect_indexes
@@ -34,31 +35,27 @@ class Plan:
         return drops + [f"REINDEX INDEX CONCURRENTLY {index};" for index in self.rebuild]
 
 
-def plan(inputs: Inputs, table: str) -> Plan:
-    (state,) = inspect_indexes(inputs.session, [], [table])
-    evidence = checks.Evidence(batch=Profile(), indexes=(state,))
-    result = checks.index.evaluate(
-        evidence, checks.index.Limits.model_validate(inputs.options.thresholds), None
-    )
+def plan(session: Session, table: str, thresholds: Mapping[str, float]) -> Plan:
+    (state,) = inspect_indexes(session, [], [table])
+    evidence = Evidence(batch=Profile(), indexes=(state,))
+    result = checks.evaluate(index_check.CHECK, evidence, thresholds)
     indexes = [
-        row
-        for row in inputs.session.fetch("spatial_indexes", tables=list(state.tables))
-        if row.index
+        row for row in session.fetch("spatial_indexes", tables=list(state.tables)) if row.index
     ]
-    leftovers = _leftovers(inputs.session, state.tables)
+    leftovers = _leftovers(session, state.tables)
     invalid = [row.index for row in indexes if not row.valid and row.index not in leftovers]
     if invalid:
         return Plan(
-            f"{invalid[0]} is invalid, which a rebuild mends.", state.tables, invalid, leftovers
+            f"{invalid[0]} is invalid, which a rebuild fixes.", state.tables, invalid, leftovers
         )
-    if result.breaches:
+    if result.is_breach:
         return Plan(
             f"{result.message}. A rebuild would not help. {result.next_step or ''}",
             state.tables,
             [],
             leftovers,
         )
-    advice = f"{state.table} has a sound spatial index. A rebuild helps only if it is bloated."
+    advice = f"{state.table} has a valid spatial index. A rebuild helps only if it is bloated."
     return Plan(advice, state.tables, [row.index for row in indexes if row.valid], leftovers)
 
 

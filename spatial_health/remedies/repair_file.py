@@ -1,4 +1,4 @@
-"""A copy of a file as a GeoPackage, with its invalid geometries mended as they would be in a table."""
+"""A copy of a file as a GeoPackage, with its invalid geometries repaired as they would be in a table."""
 
 import warnings
 from collections.abc import Iterator
@@ -12,45 +12,49 @@ import pyogrio
 import shapely
 from pyogrio.errors import DataLayerError, DataSourceError
 
-from spatial_health.drafts import writing
-from spatial_health.errors import ConfigError
-from spatial_health.inputs import Inputs
-from spatial_health.remedies.outcome import Outcome
-from spatial_health.sources import Extras, faults
-from spatial_health.sources.files.base import Reading
-from spatial_health.sources.files.discovery import format_of
-from spatial_health.sources.geometry import wkb
-from spatial_health.sources.geometry.judging import Judged, judge_chunk, on_all_cores
+from spatial_health.common.atomic_write import atomic_write
+from spatial_health.common.parallel import on_all_cores
+from spatial_health.geo import faults, wkb
+from spatial_health.geo.rows import Rows, assess
+from spatial_health.measures.base import Request
+from spatial_health.measures.counts import COUNTS
+from spatial_health.measures.faults import FAULTS
+from spatial_health.measures.places import PLACES
+from spatial_health.model.errors import ConfigError
+from spatial_health.remedies.repair_outcome import Outcome
+from spatial_health.sources.discovery import format_of
+from spatial_health.sources.file_source import FileSource
+from spatial_health.sources.reading import Reading
 
 _GEOMETRY = "spatial_health_geometry"
 _MULTI = {4: shapely.multipoints, 5: shapely.multilinestrings, 6: shapely.multipolygons}
 
 
-def repair(inputs: Inputs, max_area_change: float, output: Path | None) -> Outcome:
-    profile = inputs.batch(Extras())
-    if len(inputs.batch_files.readings) != 1 or len(profile.groups) > 1 or profile.tiles:
+def repair(source: FileSource, max_area_change: float, output: Path | None) -> Outcome:
+    profile = source.measure(Request((COUNTS, FAULTS, PLACES)))
+    if len(source.readings) != 1 or len(profile.groups) > 1 or profile.tiles:
         raise ConfigError("repair takes one vector file, in one CRS")
     if profile.damage:
         raise ConfigError(f"a repair cannot bring back lost rows: {profile.damage[0]}")
-    (reading,) = inputs.batch_files.readings
-    stem = Path(inputs.batch_files.patterns[0])
+    (reading,) = source.readings
+    stem = Path(source.patterns[0])
     output = output or stem.with_name(f"{stem.name.partition('.')[0]}_repaired.gpkg")
     if output.suffix.lower() != ".gpkg" or output.exists():
         raise ConfigError(
             f"--output must name a .gpkg file that does not exist yet, unlike {output}"
         )
 
-    outcome = Outcome(inputs.batch_label, applied=True)
+    outcome = Outcome(source.label, applied=True)
     if not profile.bad_rows:
         return outcome
     geometries = (
         geometry
-        for judged in on_all_cores(judge_chunk, inputs.batch_chunks())
-        for geometry in _mend_chunk(judged, max_area_change, outcome)
+        for rows in on_all_cores(assess, source.chunks())
+        for geometry in _repair_chunk(rows, max_area_change, outcome)
     )
     crs = profile.groups[0].crs.definition if profile.groups else None
     with (
-        writing(output, DataSourceError, DataLayerError, pa.ArrowException) as draft,
+        atomic_write(output, DataSourceError, DataLayerError, pa.ArrowException) as draft,
         warnings.catch_warnings(),
     ):
         warnings.simplefilter("ignore")  # of the faults that are left
@@ -66,7 +70,7 @@ def repair(inputs: Inputs, max_area_change: float, output: Path | None) -> Outco
                 crs=crs,
                 append=draft.exists(),
                 GEOMETRY_NAME="geom",
-                SPATIAL_INDEX=faults.NON_FINITE not in profile.faults,  # it cannot hold those
+                SPATIAL_INDEX=faults.NON_FINITE not in profile.faults,  # it cannot take those
             )
             written += batch.num_rows
         if written != profile.features:
@@ -79,13 +83,13 @@ def repair(inputs: Inputs, max_area_change: float, output: Path | None) -> Outco
 
 def _attributes(reading: Reading) -> Iterator[pa.RecordBatch]:
     """Every column but the geometry. Geometries come from the gate's own reader, which drops none."""
-    if format_of(reading.path) == "files.parquet":
+    if format_of(reading.path) == "vector.parquet":
         with pq.ParquetFile(reading.path) as file:
             names = [name for name in file.schema_arrow.names if name != reading.geometry_column]
             yield from file.iter_batches(columns=names)
         return
     # Named, so that GDAL does not pick a driver by content.
-    driver = {"files.geojson": "GeoJSON:", "files.delimited": "CSV:"}.get(
+    driver = {"vector.geojson": "GeoJSON:", "vector.delimited": "CSV:"}.get(
         format_of(reading.path) or "", ""
     )
     if reading.path.suffix.lower() not in (".geojson", ".json") and driver == "GeoJSON:":
@@ -101,25 +105,25 @@ def _attributes(reading: Reading) -> Iterator[pa.RecordBatch]:
             )
 
 
-def _mend_chunk(judged: Judged, max_area_change: float, outcome: Outcome) -> list[bytes | None]:
-    if judged.chunk.spherical:
+def _repair_chunk(rows: Rows, max_area_change: float, outcome: Outcome) -> list[bytes | None]:
+    if rows.chunk.spherical:
         raise ConfigError(
             "a GeoPackage cannot keep spherical edges: load the file as geography, and repair that"
         )
-    values = [*map(judged.portable, range(len(judged.codes)))]
-    for index, (reason, _) in sorted(judged.findings.items()):
+    values = [*map(rows.iso_wkb, range(len(rows.codes)))]
+    for index, (reason, _) in sorted(rows.faults.items()):
         left_for, change = "no_coordinates", 0.0
-        if judged.located[index] and (value := values[index]):
-            mended, left_for, change = _mend(
-                value, int(judged.codes[index]), reason, max_area_change
+        if rows.located[index] and (value := values[index]):
+            repaired, left_for, change = _repair(
+                value, int(rows.codes[index]), reason, max_area_change
             )
-            values[index] = value if left_for else shapely.to_wkb(mended, flavor="iso")
-        outcome.add(judged.chunk.row(index).id, reason, left_for or None, area_change=change)
+            values[index] = value if left_for else shapely.to_wkb(repaired, flavor="iso")
+        outcome.add(rows.chunk.row(index).id, reason, left_for or None, area_change=change)
     return values
 
 
-def _mend(value: bytes, code: int, reason: str, max_area_change: float) -> tuple[Any, str, float]:
-    """The mended geometry, why it must be left if it must, and the share by which its area changes."""
+def _repair(value: bytes, code: int, reason: str, max_area_change: float) -> tuple[Any, str, float]:
+    """The repaired geometry, why it must be left if it must, and the share by which its area changes."""
     try:
         original = shapely.from_wkb(value, on_invalid="fix") if code <= 7 else None
         valid = shapely.make_valid(original)

@@ -6,28 +6,26 @@ from datetime import UTC, datetime
 import psycopg
 from psycopg import sql
 
-from spatial_health import statements
-from spatial_health.checks.base import plural
-from spatial_health.errors import ConfigError, CouldNotCheck
-from spatial_health.inputs import Inputs
-from spatial_health.remedies.outcome import Outcome
-from spatial_health.sources import faults
+from spatial_health.common import statements
+from spatial_health.common.wording import plural
+from spatial_health.geo import faults
+from spatial_health.model.errors import ConfigError, CouldNotCheck
+from spatial_health.remedies.repair_outcome import Outcome
 from spatial_health.sources.postgis.catalog import find_relation
 from spatial_health.sources.postgis.connection import Session
-from spatial_health.sources.postgis.scan import Selection
+from spatial_health.sources.postgis.selection import Selection
+from spatial_health.sources.postgis.source import TableSource
 
 BACKUP_FORMAT = 1
 
 
-def repair(inputs: Inputs, max_area_change: float, *, apply: bool) -> Outcome:
-    session, rows = inputs.session, inputs.batch_rows
-    assert rows is not None
+def repair(source: TableSource, max_area_change: float, *, apply: bool) -> Outcome:
+    session, rows = source.session, source.selection
     relation = rows.relation
     if relation.kind not in ("r", "p"):
         raise ConfigError(f"{relation.label} is not a table: repair the table beneath it")
     variables = rows.variables | {
         "plan": statements.Template(statements.read("repair/plan")),
-        "spherical": rows.spatial_type == "geography",
         "typed": relation.columns[rows.geometry_column].of_one_type,
         "max_area_change": max_area_change,
     }
@@ -55,10 +53,10 @@ def repair(inputs: Inputs, max_area_change: float, *, apply: bool) -> Outcome:
         outcome.add(
             row.id, reason, row.left_for, new_type=row.new_type, area_change=row.area_change
         )
-    if outcome.mended and apply:
+    if outcome.repaired and apply:
         session.connection.commit()
         outcome.next_step = f"To undo it: spatial-health repair --undo {repair_id} --apply"
-    elif outcome.mended:
+    elif outcome.repaired:
         outcome.next_step = "Nothing was changed. Add --apply to do this."
     return outcome
 

@@ -5,26 +5,26 @@ import statistics
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from spatial_health.errors import ConfigError
-from spatial_health.report import CheckResult, Report, Verdict, worst
+from spatial_health.model.errors import ConfigError
+from spatial_health.model.report import CheckResult, Report, Verdict, worst
 
 FEWEST_BATCHES = 10
 _ONE_OFF_SHARE = 0.1
 
 
 @dataclass(frozen=True)
-class _Knob:
+class _Tunable:
     threshold: str
     ideal: float
     floor: float
     """A history without variation must not give a limit that one stray row breaks."""
 
 
-_KNOBS = {
-    "gis.spatial.geometry_invalid_ratio": _Knob("max_invalid_ratio", 0, 0.001),
-    "gis.spatial.extent_drift_meters": _Knob("max_drift_meters", 0, 1),
-    "gis.spatial.extent_area_ratio": _Knob("area_tolerance", 1, 0.01),
-    "gis.etl.feature_count_ratio": _Knob("count_tolerance", 1, 0.01),
+_TUNABLES = {
+    "gis.spatial.geometry_invalid_ratio": _Tunable("max_invalid_ratio", 0, 0.001),
+    "gis.spatial.extent_drift_meters": _Tunable("max_drift_meters", 0, 1),
+    "gis.spatial.extent_area_ratio": _Tunable("area_tolerance", 1, 0.01),
+    "gis.etl.feature_count_ratio": _Tunable("count_tolerance", 1, 0.01),
 }
 
 
@@ -43,17 +43,17 @@ def propose(reports: Sequence[Report], deviations: float) -> dict[str, Proposal]
     if sum(bool(report.release) for report in accepted) <= _ONE_OFF_SHARE * len(accepted):
         accepted = [report for report in accepted if not report.release]
     proposals = {}
-    for metric, knob in _KNOBS.items():
+    for metric, tunable in _TUNABLES.items():
         values = [
-            abs(report.metrics[metric] - knob.ideal)
+            abs(report.metrics[metric] - tunable.ideal)
             for report in accepted
             if _counts(report, metric)
         ]
         if len(values) >= FEWEST_BATCHES:
             mean, deviation = statistics.fmean(values), statistics.stdev(values)
-            value = _rounded_up(max(mean + deviations * deviation, knob.floor))
-            value = min(value, 1) if knob.threshold == "max_invalid_ratio" else value
-            proposals[knob.threshold] = Proposal(value, mean, deviation, len(values))
+            value = _rounded_up(max(mean + deviations * deviation, tunable.floor))
+            value = min(value, 1) if tunable.threshold == "max_invalid_ratio" else value
+            proposals[tunable.threshold] = Proposal(value, mean, deviation, len(values))
     if not proposals:
         raise ConfigError(
             f"too little history: {len(accepted)} accepted batches, and tuning needs {FEWEST_BATCHES}"
@@ -86,7 +86,7 @@ def replay(
         tuned = [
             m
             for m in check.measurements
-            if m.metric in _KNOBS and _KNOBS[m.metric].threshold in proposals
+            if m.metric in _TUNABLES and _TUNABLES[m.metric].threshold in proposals
         ]
         other_breach = set(check.breaches) - {m.metric for m in tuned}
         if (
@@ -97,7 +97,8 @@ def replay(
         ):
             return check.verdict
         over = any(
-            abs(m.value - _KNOBS[m.metric].ideal) > proposals[_KNOBS[m.metric].threshold].value
+            abs(m.value - _TUNABLES[m.metric].ideal)
+            > proposals[_TUNABLES[m.metric].threshold].value
             for m in tuned
         )
         return Verdict(on_breach.get(check.name, "skip")) if over else Verdict.PASS

@@ -1,9 +1,15 @@
-"""Sources: each reads a batch once, into a profile."""
+"""Sources: PostGIS, files, data in memory and Spark, behind one protocol."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Generator
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, Protocol
 
-from spatial_health.profile import Crs
+from spatial_health.measures.base import Request
+from spatial_health.model.places import Crs
+from spatial_health.model.profile import Profile
+
+if TYPE_CHECKING:
+    from spatial_health.geo.chunk import Chunk
 
 Progress = Callable[[str, int, int | None], None]
 """Told what is being read, how many rows are done, and how many there are, if that is known."""
@@ -13,17 +19,68 @@ def no_progress(label: str, done: int, total: int | None) -> None:
     """The `Progress` of a run that nobody watches."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class Extras:
-    """What a scan measures only on request, because it costs time."""
-
-    frame: Crs | None = None
-    """Rows in another CRS are measured in this one too."""
-    checksum: bool = False
-
-
 # Columns that identify a row where there is no primary key, best first.
 ID_COLUMNS = ("id", "fid", "gid", "ogc_fid", "objectid")
 
 CHUNK_BYTES = 4 << 20
 MAX_CHUNK_ROWS = 16_384
+
+
+@dataclass(frozen=True, kw_only=True)
+class StoredTable:
+    """Where a batch lies in a database, for the SQL that is suggested."""
+
+    table: str
+    """As SQL writes it."""
+    column: str
+    geography: bool
+    batch: tuple[str, str] | None
+    """The batch column, and the id."""
+    assume_srid: int | None
+
+
+@dataclass(frozen=True)
+class StoredFile:
+    """How GDAL's own tools open a vector file, for the commands that are suggested."""
+
+    path: str
+    layer: str | None
+    open_options: dict[str, str]
+
+
+Storage = StoredTable | list[StoredFile]
+
+
+class Source(Protocol):
+    """A batch or a reference."""
+
+    @property
+    def engine(self) -> str:
+        """What computes its measures, for telemetry."""
+
+    @property
+    def label(self) -> str:
+        """What reports call it."""
+
+    @property
+    def identity(self) -> str:
+        """Like `label`, but unabridged, and the same from any working folder."""
+
+    @property
+    def repeatable(self) -> bool:
+        """Whether `chunks` can follow `measure`."""
+
+    @property
+    def storage(self) -> Storage | None:
+        """What a suggested fix would be run on. Known once the source has been read."""
+
+    def crs_of(self, srid: int) -> Crs:
+        """What an SRID in the options means for this source."""
+
+    def measure(self, request: Request) -> Profile:
+        """Read the data once. A measure that does not apply to it is left out of the profile."""
+
+    def chunks(
+        self, *, attributes: bool = False, share: float = 1
+    ) -> "Generator[Chunk, None, None]":
+        """The rows themselves. A source may keep to a random `share` of them, if that saves work."""

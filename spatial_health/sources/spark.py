@@ -1,83 +1,106 @@
 """A Spark DataFrame of WKB. Executors profile their partitions, and only profiles come back."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+import pickle
+from collections.abc import Generator, Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any
 
 import pyarrow as pa
+from pydantic import BaseModel
 
-from spatial_health.errors import ConfigError, CouldNotCheck, first_line
-from spatial_health.profile import Profile, Row, merge_profiles
-from spatial_health.sources import MAX_CHUNK_ROWS, Extras
-from spatial_health.sources.files import geoarrow
-from spatial_health.sources.files.base import Reading, ReadOptions, position_label, require_column
-from spatial_health.sources.geometry.profiler import profile_chunk
+from spatial_health.geo import crs as crs_tools
+from spatial_health.geo.chunk import Chunk
+from spatial_health.geo.rows import assess
+from spatial_health.measures.base import Request
+from spatial_health.model.errors import ConfigError, CouldNotCheck, first_line
+from spatial_health.model.profile import Profile
+from spatial_health.model.rows import Row
+from spatial_health.sources import MAX_CHUNK_ROWS
+from spatial_health.sources.reading import Reading, ReadOptions, position_label, require_column
+from spatial_health.sources.vector import geoarrow
 
 _NAME = "the Spark DataFrame"
-_Row = TypeVar("_Row", bound=Row | None)
+_NOT_IN_ARROW = ("udt", "geometry", "geography", "vector", "variant")
 
 
-def profile_frame(frame: Any, options: ReadOptions, extras: Extras) -> Profile:
-    types = dict(frame.dtypes)
-    binary = [name for name, kind in types.items() if kind == "binary"]
-    wanted = options.geometry_column or (binary[0] if len(binary) == 1 else "geometry")
-    if types[name := require_column(wanted, frame.columns, _NAME)] != "binary":
-        raise ConfigError(
-            f"column {name!r} of {_NAME} is {types[name]}: select it as WKB, with ST_AsBinary"
-        )
-    id_column = options.choose_id_column(frame.columns, _NAME)
-    quoted = ["`" + column.replace("`", "``") + "`" for column in filter(None, (name, id_column))]
-    work = _PartitionProfiler(options, extras, name, id_column)
-    try:
-        # Spark collects partitions in order, which is the order of the rows.
-        results = frame.select(*quoted).mapInArrow(work, "profile string").collect()
-    except Exception as error:  # Spark, Py4J and Spark Connect each have their own
-        raise CouldNotCheck(f"the Spark job failed: {first_line(error)[:200]}") from None
+@dataclass
+class SparkSource:
+    frame: Any
+    options: ReadOptions
 
-    whole = Profile()
-    for (text,) in results:
-        whole = whole.merge(_after(whole.features, Profile.model_validate_json(text)))
-    return whole
+    engine, label, identity, repeatable, storage = "spark", "DataFrame", "DataFrame", False, None
+    crs_of = staticmethod(crs_tools.from_srid)
+
+    def measure(self, request: Request) -> Profile:
+        types, name = dict(self.frame.dtypes), self._geometry_column()
+        id_column = self.options.choose_id_column(self.frame.columns, _NAME)
+        wanted = [name, *filter(None, [id_column])]
+        if request.reads_attributes:
+            wanted = [
+                column for column, kind in types.items() if not kind.startswith(_NOT_IN_ARROW)
+            ]
+        quoted = ["`" + column.replace("`", "``") + "`" for column in wanted]
+        options = replace(self.options, attributes=request.reads_attributes)
+        work = _PartitionProfiler(options, request, name, id_column)
+        try:
+            # Spark collects partitions in order, which is the order of the rows.
+            results = self.frame.select(*quoted).mapInArrow(work, "profile binary").collect()
+        except Exception as error:  # Spark, Py4J and Spark Connect each have their own
+            raise CouldNotCheck(f"the Spark job failed: {first_line(error)[:200]}") from None
+
+        whole = request.of_nothing()
+        for (pickled,) in results:
+            whole = whole.merge(_renumbered(pickle.loads(pickled), whole.features))
+        return whole
+
+    def chunks(self, *, attributes: bool = False, share: float = 1) -> Generator[Chunk, None, None]:
+        raise ConfigError(f"the rows of {_NAME} are never brought to the driver")
+
+    def _geometry_column(self) -> str:
+        types = dict(self.frame.dtypes)
+        binary = [name for name, kind in types.items() if kind == "binary"]
+        wanted = self.options.geometry_column or (binary[0] if len(binary) == 1 else "geometry")
+        if types[name := require_column(wanted, self.frame.columns, _NAME)] != "binary":
+            raise ConfigError(
+                f"column {name!r} of {_NAME} is {types[name]}: select it as WKB, with ST_AsBinary"
+            )
+        return name
 
 
 @dataclass(frozen=True)
 class _PartitionProfiler:
     options: ReadOptions
-    extras: Extras
+    request: Request
     column: str
     id_column: str | None
 
     def __call__(self, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         reading = Reading(Path(), _NAME, self.options)
         column = geoarrow.bare_column(self.options, self.column, "wkb")
-        parts = (
-            b.slice(start, MAX_CHUNK_ROWS)
-            for b in batches
-            for start in range(0, len(b), MAX_CHUNK_ROWS)
+        profile = Profile()
+        for batch in batches:
+            for start in range(0, len(batch), MAX_CHUNK_ROWS):
+                part = batch.slice(start, MAX_CHUNK_ROWS)
+                chunk = geoarrow.to_chunk(reading, part, column, self.id_column)
+                profile = profile.merge(self.request.of_rows(assess(chunk)))
+        yield pa.record_batch({"profile": [pickle.dumps(profile)]})
+
+
+def _renumbered(value: Any, rows_before: int) -> Any:
+    """A part of a partition's profile, with every row in it numbered on from those before."""
+    if isinstance(value, Row):
+        position, numbered = (
+            rows_before + value.position,
+            value.id == position_label(value.position),
         )
-        chunks = (geoarrow.to_chunk(reading, part, column, self.id_column) for part in parts)
-        profile = merge_profiles(profile_chunk(chunk, self.extras) for chunk in chunks)
-        yield pa.record_batch({"profile": [profile.model_dump_json()]})
-
-
-def _after(rows: int, profile: Profile) -> Profile:
-    """A partition's profile, with its rows numbered on from those before it."""
-
-    def moved(row: _Row) -> _Row:
-        if row is None:
-            return row
-        numbered = row.id == position_label(row.position)
-        changes = {
-            "position": rows + row.position,
-            "id": position_label(rows + row.position) if numbered else row.id,
-        }
-        return cast(_Row, row.model_copy(update=changes))
-
-    groups = [
-        g.model_copy(update={"first": moved(g.first), "first_beyond": moved(g.first_beyond)})
-        for g in profile.groups
-    ]
-    return profile.model_copy(
-        update={"groups": tuple(groups), "offenders": tuple(map(moved, profile.offenders))}
-    )
+        return value.model_copy(
+            update={"position": position, "id": position_label(position) if numbered else value.id}
+        )
+    if isinstance(value, BaseModel):
+        return value.model_copy(update=_renumbered(dict(value), rows_before))
+    if isinstance(value, dict):
+        return {key: _renumbered(part, rows_before) for key, part in value.items()}
+    if isinstance(value, tuple):
+        return tuple(_renumbered(part, rows_before) for part in value)
+    return value

@@ -2,5 +2,5 @@ SELECT
     set_config('search_path', 'spatial_health', true) AS search_path,
     set_config('lock_timeout', :'timeout_ms', true) AS lock_timeout,
     set_config('statement_timeout', :'timeout_ms', true) AS statement_timeout,
-    -- A client that hangs while it holds the write lock must not stop every other gate.
+    -- A client that hangs while it has the write lock must not stop every other gate.
     set_config('idle_in_transaction_session_timeout', :'timeout_ms', true) AS idle_timeout

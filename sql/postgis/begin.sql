@@ -12,6 +12,8 @@ SELECT
         concat_ws(', ', nullif(current_setting('search_path'), ''), (SELECT schema FROM postgis)),
         true
     ) AS search_path,
+    -- Coordinates reach the client as JSON, and must keep every digit.
+    set_config('extra_float_digits', '3', true) AS float_digits,
     -- PostGIS declares costs so high that every scan would be compiled, for no gain.
     set_config('jit', 'off', true) AS jit,
     -- The planner expects a group per row from profile.sql, and would sort the batch on disk.

@@ -1,4 +1,4 @@
--- Puts the originals back in the rows that still hold their repair. Twin rows pair off in order.
+-- Puts the originals back in the rows that still have their repair. Twin rows pair off in order.
 WITH saved AS (
     SELECT ctid AS entry, row_key, original, repaired,
         row_number() OVER (PARTITION BY row_key, repaired) AS twin

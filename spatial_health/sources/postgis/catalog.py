@@ -6,10 +6,10 @@ from typing import Any
 
 from psycopg import sql
 
-from spatial_health import crs as crs_tools
-from spatial_health.errors import ConfigError, CouldNotCheck, suggest
-from spatial_health.profile import NO_CRS, Crs
-from spatial_health.quoting import sql_quoted
+from spatial_health.common.quoting import sql_quoted
+from spatial_health.geo import crs as crs_tools
+from spatial_health.model.errors import ConfigError, CouldNotCheck, suggest
+from spatial_health.model.places import NO_CRS, Crs
 from spatial_health.sources import ID_COLUMNS
 from spatial_health.sources.postgis.connection import Session
 

@@ -11,8 +11,8 @@ from psycopg import errors
 from psycopg.conninfo import conninfo_to_dict
 from psycopg.rows import namedtuple_row
 
-from spatial_health import statements
-from spatial_health.errors import ConfigError, CouldNotCheck, SpatialHealthError, first_line
+from spatial_health.common import statements
+from spatial_health.model.errors import ConfigError, CouldNotCheck, SpatialHealthError, first_line
 
 Connect = Callable[[], psycopg.Connection[Any]]
 """Opens a new connection, which the caller closes."""

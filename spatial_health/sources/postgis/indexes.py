@@ -6,12 +6,12 @@ from typing import Any
 import psycopg
 from psycopg import sql
 
-from spatial_health.errors import CouldNotCheck
-from spatial_health.profile import TableIndex
-from spatial_health.quoting import sql_quoted
+from spatial_health.common.quoting import sql_quoted
+from spatial_health.model.errors import CouldNotCheck
+from spatial_health.model.indexes import TableIndex
 from spatial_health.sources.postgis.catalog import find_relation
 from spatial_health.sources.postgis.connection import Session
-from spatial_health.sources.postgis.scan import Selection
+from spatial_health.sources.postgis.selection import Selection
 
 _Node = dict[str, Any]
 _PLANNER_SWITCHES = {"enable_seqscan": "off", "enable_indexscan": "on", "enable_bitmapscan": "on"}

@@ -1,197 +1,109 @@
-"""The one scan of a batch, and the profile that its rows add up to."""
+"""The one scan of a table: the queries of all measures, joined into one statement."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import cache, partial
+from collections.abc import Iterable
 from typing import Any
 
-import psycopg
-from psycopg import errors, sql
-
-from spatial_health import crs as crs_tools
-from spatial_health.errors import ConfigError
-from spatial_health.profile import (
-    MAX_OFFENDERS,
-    Crs,
-    CrsGroup,
-    Extent,
-    Framed,
-    Offender,
-    Profile,
-    Row,
-)
-from spatial_health.sources import Extras, faults
-from spatial_health.sources.postgis.catalog import Relation, find_crs
+from spatial_health.common.quoting import sql_quoted
+from spatial_health.common.statements import Template
+from spatial_health.measures.base import Query, Request, Table
+from spatial_health.model.profile import Profile, merge_profiles
+from spatial_health.model.rows import ID_WIDTH, MAX_OFFENDERS, Row
 from spatial_health.sources.postgis.connection import Session
-from spatial_health.statements import Template
+from spatial_health.sources.postgis.selection import Selection
 
-_EXTENT_FIELDS = ("xmin", "ymin", "xmax", "ymax", "west_max", "east_min")
-
-
-@dataclass(frozen=True, kw_only=True)
-class Selection:
-    """Some rows of a relation: a batch, those that a condition picks, or all of them."""
-
-    relation: Relation
-    geometry_column: str
-    id_column: str | None = None
-    batch_column: str | None = None
-    batch_id: str | None = None
-    where: str | None = None
-    """SQL from whoever configures the gate."""
-
-    @property
-    def spatial_type(self) -> str:
-        return str(self.relation.columns[self.geometry_column].type)
-
-    @property
-    def variables(self) -> dict[str, object]:
-        """What the statements need to read these rows."""
-        condition: object = sql.SQL("true")
-        if self.batch_id is not None:
-            # Bound without a type, so the server reads it as the column's and can use its index.
-            condition = Template(""":"batch_column" = :'batch_id'""")
-        elif self.where:
-            condition = sql.SQL(f"({self.where}\n)")  # the line break ends a trailing comment
-        return {
-            "relation": self.relation.identifier,
-            "geometry_column": self.geometry_column,
-            "row_id": self.relation.row_id(self.id_column),
-            "filter": condition,
-            "batch_column": self.batch_column,
-            "batch_id": self.batch_id,
-        }
-
-    def blame(self, error: psycopg.Error) -> Exception:
-        """`error` as a configuration error, if the batch id or the condition caused it."""
-        cause = error.diag.message_primary or str(error)
-        if self.batch_id is not None and isinstance(error, psycopg.DataError):
-            if "$" in (error.diag.context or "") or error.sqlstate is None:
-                return ConfigError(
-                    f"the batch id does not fit column {self.batch_column!r}: {cause}"
-                )
-        elif self.where and isinstance(error, psycopg.ProgrammingError | psycopg.DataError):
-            denied = isinstance(error, errors.InsufficientPrivilege)
-            return error if denied else ConfigError(f"reference_where cannot be run: {cause}")
-        return error
+_UNDECIDED = -1
+_OWN_KEYS = 4
+"""How many columns of `grouped` in profile.sql come before the measures' keys."""
 
 
-def profile_rows(
-    session: Session, selection: Selection, *, assume_srid: int | None, extras: Extras
-) -> Profile:
-    frame = extras.frame
-    frame_srid = crs_tools.srid_of(frame) if frame else None
-    if not (frame and frame_srid and crs_tools.same(find_crs(session, frame_srid), frame)):
-        frame, frame_srid = None, None
-    scan = partial(_scan, session, selection, assume_srid or 0)
-    try:
-        try:
-            with session.connection.transaction():
-                profile = scan(replace(extras, frame=frame), frame_srid or 0)
-        except errors.InternalError_:
-            if frame is None:
-                raise
-            # ST_Transform raises on coordinates that cannot be in their CRS. That is for the
-            # crs check to report, so only this case costs a second scan.
-            profile = scan(replace(extras, frame=None), 0)
-    except psycopg.Error as error:
-        raise selection.blame(error) from None
-    if selection.relation.row_security:
-        note = f"row-level security may hide rows of {selection.relation.label} from this role"
-        profile = profile.merge(Profile(notes=(note,)))
+def scan(session: Session, selection: Selection, request: Request, table: Table) -> Profile:
+    results: dict[int, list[Any]] = {}
+    for row in session.fetch("profile", **variables_of(selection, request, table)):
+        results.setdefault(row.measure, []).append(row.result)
+    states = {
+        measure.name: measure.of_groups(results.get(number, []), table)
+        for number, measure in enumerate(request.measures)
+    }
+    profile = Profile(states=states)
+    if undecided := results.get(_UNDECIDED):
+        profile = profile.merge(_measure_on_client(undecided, selection, request, table))
     return profile
 
 
-def _scan(
-    session: Session, selection: Selection, assume_srid: int, extras: Extras, frame_srid: int
-) -> Profile:
-    spherical = selection.spatial_type == "geography"
-    rows = session.fetch(
-        "profile",
-        **selection.variables,
-        spherical=spherical,
-        assume_srid=assume_srid,
-        frame_srid=frame_srid,
-        checksum=extras.checksum,
-        offenders=MAX_OFFENDERS,
-    )
-    crs_of: Callable[[int], Crs] = cache(lambda srid: find_crs(session, srid or assume_srid))
-    profile = Profile()
-    undecided: dict[int, list[Any]] = {}
-    for row in rows:
-        if row.undecided:
-            undecided.setdefault(row.srid, []).extend([row] * row.features)
-        else:
-            profile = profile.merge(_profile_of(row, crs_of, extras.frame))
-    for srid, left in undecided.items():
-        profile = profile.merge(_decide(left, crs_of(srid), spherical, extras))
-    return profile
-
-
-def _fault(row: Any) -> tuple[str, tuple[float, float] | None] | None:
-    if row.type is None:
-        return faults.MISSING, None
-    if row.place == "non_finite":
-        return faults.NON_FINITE, None
-    if row.finding:
-        return faults.from_geos(row.finding)
-    return (faults.EMPTY, None) if row.place is None else None
-
-
-def _extent(row: Any, prefix: str = "") -> Extent | None:
-    values = {name: getattr(row, prefix + name) for name in _EXTENT_FIELDS}
-    corners = [
-        faults.finite_point(values[x], values[y]) for x, y in (("xmin", "ymin"), ("xmax", "ymax"))
+def variables_of(selection: Selection, request: Request, table: Table) -> dict[str, object]:
+    """The variables of sql/postgis/profile.sql."""
+    queries = [measure.query(table) for measure in request.measures]
+    facts = {name: fact for query in queries for name, fact in query.facts.items()}
+    keys = [
+        f"{key} AS {_column(number, name)}"
+        for number, query in enumerate(queries)
+        for name, key in query.keys.items()
     ]
-    return None if None in corners else Extent(**values)
+    aggregates = [
+        f"{function}({value}) AS {_column(number, name)}"
+        for number, query in enumerate(queries)
+        for function, name, value in _aggregates(query)
+    ]
+    attributes = "CASE WHEN :undecided IS NOT NULL THEN (:attributes)::text END"
+    return selection.variables | {
+        "facts": _more(f"{fact} AS {_quoted(name)}" for name, fact in facts.items()),
+        "keys": _more(keys),
+        "aggregates": _more(aggregates),
+        "key_positions": Template(", ".join(map(str, range(1, _OWN_KEYS + len(keys) + 1)))),
+        "summaries": Template("".join(map(_summary, range(len(queries)), queries))),
+        "attributes": selection.attributes_as_json,
+        "undecided_attributes": Template(attributes if request.reads_attributes else "NULL::text"),
+        "id_format": f"%{ID_WIDTH}s",
+        "max_offenders": MAX_OFFENDERS,
+    }
 
 
-def _profile_of(row: Any, crs_of: Callable[[int], Crs], frame: Crs | None) -> Profile:
-    first, fault = Row(id=row.first_id or None), _fault(row)
-    extent = None if fault and fault[0] == faults.NON_FINITE else _extent(row)
-    offenders: tuple[Offender, ...] = ()
-    if fault and row.listed:
-        location = fault[1] or ((extent.xmin, extent.ymin) if extent else None)
-        offender = Offender(id=first.id, reason=fault[0], location=location)
-        offenders = (offender,) * min(row.features, MAX_OFFENDERS)
-    profile = Profile(
-        features=row.features,
-        faults={fault[0]: row.features} if fault else {},
-        offenders=offenders,
-        checksum=row.checksum or 0,
+def _quoted(name: str) -> str:
+    return sql_quoted(name, '"')
+
+
+def _column(number: int, name: str) -> str:
+    return _quoted(f"{number}.{name}")
+
+
+def _more(columns: Iterable[str]) -> Template:
+    return Template("".join(f",\n        {column}" for column in columns))
+
+
+def _aggregates(query: Query) -> list[tuple[str, str, str]]:
+    """Only these three, since they can be applied again to their own results."""
+    by_function = {"sum": query.sums, "min": query.minimums, "max": query.maximums}
+    return [
+        (function, *item) for function, values in by_function.items() for item in values.items()
+    ]
+
+
+def _summary(number: int, query: Query) -> str:
+    keys = [_column(number, name) for name in query.keys]
+    columns = [f"{_column(number, name)} AS {_quoted(name)}" for name in query.keys]
+    columns += [
+        f"{f}({_column(number, name)}) AS {_quoted(name)}" for f, name, _ in _aggregates(query)
+    ]
+    groups = (
+        f"SELECT {', '.join([*columns, 'sum(features)::bigint AS features'])} FROM grouped "
+        f"WHERE undecided IS NULL GROUP BY {', '.join(keys) or '()'} HAVING count(*) > 0"
     )
-    if row.type is None:
-        return profile
-
-    beyond = extent is not None and row.place == "beyond_degree_range"
-    framed = _extent(row, "framed_") if extent else None
-    group = CrsGroup(
-        crs=crs_of(row.srid),
-        features=row.features,
-        in_degree_range=row.features if extent and not beyond else 0,
-        beyond_degree_range=row.features if beyond else 0,
-        extent=extent,
-        framed=Framed(crs=frame, extent=framed) if frame and framed else None,
-        first=first,
-        first_beyond=first if beyond else None,
-    )
-    return profile.merge(
-        Profile(types={row.type.removeprefix("ST_"): row.features}, groups=(group,))
+    return (
+        f"UNION ALL SELECT {number}, row_to_json(summary) FROM (\n"
+        f"WITH groups AS ({groups})\nSELECT * FROM (\n{query.summary}\n) AS own\n) AS summary\n"
     )
 
 
-def _decide(rows: list[Any], crs: Crs, spherical: bool, extras: Extras) -> Profile:
-    """Judge with shapely the few geometries that PostGIS cannot."""
-    import numpy as np
+def _measure_on_client(
+    groups: list[Any], selection: Selection, request: Request, table: Table
+) -> Profile:
+    from spatial_health.geo.rows import assess
+    from spatial_health.sources.postgis.rows import TableRow, chunks_of
 
-    from spatial_health.sources.geometry.judging import Chunk
-    from spatial_health.sources.geometry.profiler import profile_chunk
-
-    rows.sort(key=lambda row: Row(id=row.first_id).order)
-    chunk = Chunk(
-        wkb=np.array([row.undecided for row in rows], dtype=object),
-        row=lambda i: Row(id=rows[i].first_id or None),
-        crs=crs,
-        spherical=spherical,
-    )
-    return profile_chunk(chunk, extras)
+    rows = [
+        TableRow(g["id"] or None, g["srid"], bytes.fromhex(g["wkb"]), g["attributes"])
+        for g in sorted(groups, key=lambda group: Row(id=group["id"]).order)
+        for _ in range(g["features"])
+    ]
+    chunks = chunks_of(rows, selection, table.crs_of)
+    return merge_profiles(request.of_rows(assess(chunk)) for chunk in chunks)

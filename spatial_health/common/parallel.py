@@ -1,0 +1,33 @@
+"""Working through a stream on all cores."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+import numpy as np
+
+_Chunk = TypeVar("_Chunk")
+_Result = TypeVar("_Result")
+
+
+def on_all_cores(work: Callable[[_Chunk], _Result], chunks: Iterable[_Chunk]) -> Iterator[_Result]:
+    """The results in order. Reading waits for the workers, which keeps memory bounded."""
+    cores = (
+        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    )
+    # Once glibc has freed a block this large, it reuses memory for the chunks' arrays, rather than
+    # have the system map and zero it afresh for each.
+    np.empty(30 << 20, dtype=np.uint8)
+    pending: deque[Future[_Result]] = deque()
+    pool = ThreadPoolExecutor(cores, thread_name_prefix="spatial-health")
+    try:
+        for chunk in chunks:
+            pending.append(pool.submit(work, chunk))
+            if len(pending) > cores + 1:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)

@@ -1,0 +1,26 @@
+"""Numbers as messages show them."""
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def figure(value: float, *limits: float) -> str:
+    """`value` in few digits, but enough to tell it from the limits that it is not equal to."""
+    for digits in range(3, 17):
+        rounded = float(f"{value:.{digits}g}")
+        if all(
+            (rounded > limit, rounded < limit) == (value > limit, value < limit) for limit in limits
+        ):
+            break
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{rounded:.15g}"
+
+
+def percent(ratio: float, *limits: float) -> str:
+    return figure(ratio * 100, *(limit * 100 for limit in limits)) + "%"
+
+
+def distance(metres: float) -> str:
+    if metres >= 10_000:
+        return f"{metres / 1000:,.0f} km"
+    return f"{metres:,.0f} m" if metres >= 100 else f"{metres:.3g} m"

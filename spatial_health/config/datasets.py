@@ -1,0 +1,164 @@
+"""`spatial-health.toml`: reading its datasets, and laying a run's own options over one."""
+
+import glob
+import os
+import re
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+
+from spatial_health.config.options import OUTPUT_FILES, Options, as_list
+from spatial_health.model.errors import ConfigError, suggest
+
+DEFAULT_FILE = Path("spatial-health.toml")
+LEDGER_VARIABLE = "SPATIAL_HEALTH_LEDGER"
+_CONNECTION_STRING = re.compile(r"(?!sqlite:)[\w+]+://|\s*[a-z_]+\s*=")
+# Setting the first of these for a run sets aside the dataset's other way of naming the same thing.
+_REPLACES = {
+    "path": ("table",),
+    "table": ("path",),
+    "reference": ("reference_table", "reference_where"),
+    "reference_table": ("reference", "reference_layer"),
+}
+
+
+def read_datasets(file: Path) -> dict[str, Options]:
+    """Every dataset in the file, validated, with paths taken from the file's folder."""
+    try:
+        document = tomllib.loads(file.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise ConfigError(f"cannot read {file}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise ConfigError(f"{file} is not UTF-8 text, as TOML must be: save it as UTF-8") from None
+    except tomllib.TOMLDecodeError as error:
+        raise ConfigError(f"{file} is not valid TOML: {error}") from None
+
+    for key in document.keys() - {"datasets"}:
+        if key in Options.model_fields.keys() - {"dataset"}:
+            raise ConfigError(f"{file}: {key!r} belongs under a [datasets.NAME] heading")
+        raise ConfigError(f"{file}: unknown key {key!r}; {suggest(key, ['datasets'])}")
+    tables = document.get("datasets", {})
+    if not (isinstance(tables, dict) and all(isinstance(table, dict) for table in tables.values())):
+        raise ConfigError(f"{file}: each dataset needs its own [datasets.NAME] heading")
+    return {name: _dataset(file, name, table) for name, table in tables.items()}
+
+
+def _dataset(file: Path, name: str, table: dict[str, Any]) -> Options:
+    origin = f"{file}, dataset {name!r}: "
+    for key in table.keys() & {"dataset", "config"}:
+        raise ConfigError(f"{origin}{key!r} cannot be set in the file")
+    options = Options.of(table, origin)
+    paths = {
+        key: [_beside(file, path) for path in as_list(value)]
+        for key in ("path", "reference")
+        if (value := getattr(options, key))
+    }
+    changes: dict[str, Any] = dict(paths)
+    for key in OUTPUT_FILES:
+        if (output := getattr(options, key)) and "://" not in str(output):
+            changes[key] = file.parent / Path(output).expanduser()
+    if options.ledger and (database := sqlite_path(options.ledger)):
+        changes["ledger"] = file.parent / database
+    return options.model_copy(update=changes)
+
+
+def _beside(file: Path, path: str) -> str:
+    plain = file.parent / Path(path).expanduser()
+    if "://" in path or plain.exists() or not glob.has_magic(path):
+        return path if "://" in path else str(plain)
+    return str(glob.escape(str(file.parent)) / Path(path).expanduser())
+
+
+def sqlite_path(ledger: str | Path) -> Path | None:
+    """The file that a `ledger` option names, or None if it is a connection string."""
+    if isinstance(ledger, str) and _CONNECTION_STRING.match(ledger):
+        return None
+    return Path(re.sub(r"^sqlite:///?", "", str(ledger))).expanduser()
+
+
+def resolve(given: Mapping[str, Any], *, has_data: bool = False) -> Options:
+    """The options of a run: those `given`, over its dataset's. None counts as not given."""
+    values = {
+        key: value
+        for key, value in given.items()
+        if value is not None or key not in Options.model_fields
+    }
+    run = Options.of(values)
+    file = file_of(run)
+    if run.config or file.exists():
+        datasets = read_datasets(file)
+        if (name := _choose(run, datasets, file, has_data)) is not None:
+            values = _overlay(datasets[name], values, has_data) | {"dataset": name}
+    if ledger := os.environ.get(LEDGER_VARIABLE):
+        values.setdefault("ledger", ledger)
+    return Options.of(values)
+
+
+def for_ledger(given: Mapping[str, Any]) -> Options:
+    """The options of a command that works on the ledger, and on all datasets unless one is named."""
+    run = Options.of(given)
+    datasets = datasets_of(run)
+    if run.dataset in datasets:
+        return resolve(given)
+    ledgers = {dataset.ledger for dataset in datasets.values() if dataset.ledger}
+    only = ledgers.pop() if len(ledgers) == 1 else None
+    return Options.of({"ledger": only or os.environ.get(LEDGER_VARIABLE) or None, **given})
+
+
+def datasets_of(run: Options) -> dict[str, Options]:
+    """The datasets in a run's config file. The default file need not exist."""
+    return read_datasets(file_of(run)) if run.config or DEFAULT_FILE.exists() else {}
+
+
+def heading(dataset: str, *parts: str) -> str:
+    """The TOML heading of a dataset, or of a table in it."""
+    name = tomli_w.dumps({dataset: {}}).strip()[1:-1]
+    return f"[{'.'.join(['datasets', name, *parts])}]"
+
+
+def file_of(run: Options) -> Path:
+    return Path(run.config or DEFAULT_FILE).expanduser()
+
+
+def _choose(run: Options, datasets: dict[str, Options], file: Path, has_data: bool) -> str | None:
+    if run.dataset is not None:
+        if run.dataset not in datasets:
+            hint = suggest(run.dataset, datasets) if datasets else "it has none"
+            raise ConfigError(f"{file} has no dataset {run.dataset!r}; {hint}")
+        return run.dataset
+    # A check of a configured table or file must not fall back to looser defaults unnoticed.
+    candidates = [name for name, dataset in datasets.items() if _same_source(run, dataset)]
+    if not candidates and (run.config or not (run.path or run.table or has_data)):
+        wants_table = run.batch_id is not None and not run.config
+        candidates = [
+            name for name, dataset in datasets.items() if not (wants_table and dataset.path)
+        ]
+        if run.config and not candidates:
+            raise ConfigError(f"{file} has no datasets")
+    if len(candidates) > 1:
+        raise ConfigError(
+            f"pick one of the datasets in {file} with --dataset: {', '.join(candidates)}"
+        )
+    return next(iter(candidates), None)
+
+
+def _same_source(run: Options, dataset: Options) -> bool:
+    if run.path and dataset.path:
+        mine, theirs = (
+            {Path(p).resolve() for p in as_list(paths)} for paths in (run.path, dataset.path)
+        )
+        return mine == theirs and run.layer in (None, dataset.layer)
+    return run.table is not None and run.table == dataset.table
+
+
+def _overlay(dataset: Options, given: dict[str, Any], has_data: bool) -> dict[str, Any]:
+    replaced = {key for option in given for key in _REPLACES.get(option, ())}
+    replaced |= {"path", "table"} if has_data else set()
+    stored = {key: getattr(dataset, key) for key in dataset.model_fields_set - replaced}
+    merged = {
+        key: {**stored.get(key, {}), **given.get(key, {})} for key in ("thresholds", "on_breach")
+    }
+    return stored | given | merged

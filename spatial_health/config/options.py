@@ -1,0 +1,255 @@
+"""Every option, defined once for the command line, the TOML file, the Python API and Airflow."""
+
+import re
+from collections.abc import Mapping, Sequence
+from datetime import date, timedelta
+from pathlib import Path
+from typing import Any, Literal, Self
+from uuid import UUID
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+
+from spatial_health import checks
+from spatial_health.model.errors import ConfigError, suggest
+from spatial_health.model.profile import Load
+
+DEFAULT_TABLE = "raw_ingestion_layer"
+DEFAULT_BATCH_COLUMN = "ingestion_batch_id"
+OUTPUT_FILES = ("report", "offenders", "textfile")
+
+Paths = str | Path | Sequence[str | Path]
+_DAY = 86_400
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": _DAY, "w": 7 * _DAY}
+_DURATION = re.compile(r"(\d+(?:\.\d+)?) ?(?:([smhdw])(?:ec|econd|in|inute|our|ay|eek)?s?(?<!ms))?")
+
+
+class Options(BaseModel):
+    """What to check, what to compare it with, and how strictly."""
+
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", hide_input_in_errors=True, defer_build=True
+    )
+
+    path: Paths | None = Field(default=None, description="Files, folders or globs: one batch.")
+    layer: str | None = Field(default=None, description="The layer, where a file has several.")
+    x_column: str | None = Field(default=None, description="A CSV's x or longitude column.")
+    y_column: str | None = Field(default=None, description="A CSV's y or latitude column.")
+
+    dsn: str | None = Field(
+        default=None,
+        repr=False,
+        description="The database. Without it, libpq's environment applies.",
+    )
+    table: str | None = Field(
+        default=None, description=f"The table or view. With a batch id, {DEFAULT_TABLE} unless set."
+    )
+    batch_id: str | int | date | UUID | None = Field(
+        default=None, description="The batch. Without it, the whole table is checked."
+    )
+    batch_column: str = Field(default=DEFAULT_BATCH_COLUMN, description="The batch id's column.")
+    geometry_column: str | None = Field(default=None, description="Needed where there are several.")
+    id_column: str | None = Field(default=None, description="What identifies a row in the report.")
+    index_tables: Sequence[str] = Field(
+        default=(), description="A table whose spatial index must be healthy."
+    )
+    statement_timeout: float = Field(default=1800, gt=0, le=_DAY, description="Seconds for a scan.")
+    lock_timeout: float = Field(
+        default=10, gt=0, le=_DAY, description="Seconds to wait for a lock."
+    )
+
+    reference: Paths | None = Field(default=None, description="Files to compare the batch with.")
+    reference_layer: str | None = Field(default=None, description="The reference's layer.")
+    reference_table: str | None = Field(
+        default=None, description="A table to compare the batch with."
+    )
+    reference_where: str | None = Field(
+        default=None, description="SQL that picks the reference's rows."
+    )
+    reference_geometry_column: str | None = Field(
+        default=None, description="The reference's geometry column."
+    )
+    load: Load | None = Field(
+        default=None, description="snapshot (the default): a full new edition. incremental: a part."
+    )
+
+    srid: int | None = Field(
+        default=None, gt=0, description="The CRS that every feature must be in."
+    )
+    assume_srid: int | None = Field(
+        default=None, gt=0, description="The CRS of data that declares none."
+    )
+
+    thresholds: Mapping[str, float] = Field(default={}, description="Limits, by name.")
+    on_breach: Mapping[str, Literal["skip", "fail", "warn"]] = Field(
+        default={}, description="The verdict of a breach, by check."
+    )
+
+    ledger: str | Path | None = Field(
+        default=None,
+        repr=False,
+        description="Where runs are recorded: a PostgreSQL URL, or a SQLite file.",
+    )
+    expected_interval: timedelta | str | float | None = Field(
+        default=None, description="The longest normal gap between runs, such as 26h or 8d."
+    )
+
+    diagnose: bool = Field(
+        default=True, description="Look for the cause of a crs or extent breach."
+    )
+    report: str | Path | None = Field(default=None, description="Write the report here, as HTML.")
+    offenders: str | Path | None = Field(
+        default=None, description="Write every offending row to this GeoPackage."
+    )
+    textfile: str | Path | None = Field(
+        default=None, description="Write the dataset's metrics here, for node-exporter."
+    )
+
+    dataset: str | None = Field(
+        default=None, description="The dataset's name, as in the config file."
+    )
+    config: str | Path | None = Field(
+        default=None, description="The config file: spatial-health.toml unless set."
+    )
+
+    @classmethod
+    def of(cls, values: Mapping[str, Any], origin: str = "") -> Self:
+        """Validate `values`, raising a `ConfigError` of one line that starts with `origin`."""
+        try:
+            return cls.model_validate(values)
+        except ValidationError as invalid:
+            error = invalid.errors()[0]
+            place = [str(part) for part in error["loc"]]
+            if error["type"] == "extra_forbidden":
+                problem = _unknown_option(place[0])
+            elif error["type"] == "value_error":
+                problem = error["msg"].removeprefix("Value error, ")
+            else:
+                name = ".".join(place[: 2 if place[0] in ("thresholds", "on_breach") else 1])
+                problem = f"{name}: {error['msg']}"
+            raise ConfigError(origin + problem) from None
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _not_blank(cls, value: Any, info: Any) -> Any:
+        # An unset variable or template must not turn into "the whole table" or "no reference".
+        parts = value if isinstance(value, list | tuple) else [value]
+        no_paths = not parts and info.field_name in ("path", "reference")
+        if no_paths or any(isinstance(part, str) and not part.strip() for part in parts):
+            raise ValueError(f"{info.field_name} is empty")
+        if any(isinstance(part, str) and "\0" in part for part in parts):
+            raise ValueError(f"{info.field_name} contains a NUL character")
+        if isinstance(value, bool) and cls.model_fields[info.field_name].annotation is not bool:
+            raise ValueError(f"{info.field_name} cannot be true or false")
+        return value
+
+    @field_validator("index_tables", mode="before")
+    @classmethod
+    def _one_or_many(cls, value: Any) -> Any:
+        return [value] if isinstance(value, str) else value
+
+    @field_validator("srid", "assume_srid", mode="before")
+    @classmethod
+    def _without_authority(cls, value: Any) -> Any:
+        return value.strip().upper().removeprefix("EPSG:") if isinstance(value, str) else value
+
+    @field_validator("expected_interval")
+    @classmethod
+    def _in_seconds(cls, interval: timedelta | str | float | None) -> float | None:
+        if isinstance(interval, str):
+            if not (found := _DURATION.fullmatch(interval.strip().lower())):
+                raise ValueError(
+                    "expected_interval is a number with a unit (s, m, h, d, w), like 26h"
+                )
+            interval = float(found[1]) * _SECONDS[found[2] or "s"]
+        seconds = interval.total_seconds() if isinstance(interval, timedelta) else interval
+        if seconds is not None and not 0 < seconds < float("inf"):
+            raise ValueError("expected_interval must be above zero")
+        return seconds
+
+    @field_validator("thresholds", mode="before")
+    @classmethod
+    def _not_switches(cls, thresholds: Any) -> Any:
+        for name, value in thresholds.items() if isinstance(thresholds, Mapping) else ():
+            if isinstance(value, bool):  # true would be read as 1, and allow everything
+                raise ValueError(f"thresholds.{name} is a number, not true or false")
+        return thresholds
+
+    @field_validator("thresholds")
+    @classmethod
+    def _known_thresholds(cls, thresholds: Mapping[str, float]) -> Mapping[str, float]:
+        for name in thresholds.keys() - checks.thresholds().keys():
+            raise ValueError(f"unknown threshold {name!r}; {suggest(name, checks.thresholds())}")
+        for check in checks.installed():
+            try:
+                check.thresholds.model_validate(thresholds)
+            except ValidationError as invalid:
+                error = invalid.errors()[0]
+                raise ValueError(f"thresholds.{error['loc'][0]}: {error['msg']}") from None
+        return thresholds
+
+    @field_validator("on_breach")
+    @classmethod
+    def _known_checks(cls, on_breach: Mapping[str, str]) -> Mapping[str, str]:
+        names = [check.name for check in checks.installed()]
+        for name in on_breach.keys() - set(names):
+            raise ValueError(f"on_breach names an unknown check {name!r}; {suggest(name, names)}")
+        return on_breach
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        for one, other in (("path", "table"), ("reference", "reference_table")):
+            if getattr(self, one) and getattr(self, other):
+                raise ValueError(f"{one} and {other} cannot both be set")
+        return self
+
+    def require_complete(self, *, has_data: bool) -> None:
+        """Raise unless these options, now merged from everywhere, describe a check."""
+        if has_data and (self.path or self.table):
+            raise ConfigError("data in memory cannot be checked together with a path or a table")
+        if not (has_data or self.path or self.table or self.batch_id is not None):
+            raise ConfigError("nothing to check: give a path, a table, a batch id or a dataset")
+        if self.offenders and not str(self.offenders).lower().endswith(".gpkg"):
+            raise ConfigError("offenders is a GeoPackage: end its name in .gpkg")
+        for option in OUTPUT_FILES:
+            if output := getattr(self, option):
+                self.require_apart_from_inputs(option, output)
+        needs = {
+            "reference_where": "reference_table",
+            "reference_layer": "reference",
+            "x_column": "y_column",
+            "y_column": "x_column",
+        }
+        for option, needed in needs.items():
+            if getattr(self, option) and not getattr(self, needed):
+                raise ConfigError(f"{option} needs {needed}")
+
+    def require_apart_from_inputs(self, option: str, output: str | Path) -> None:
+        """An output must not overwrite the data, nor become a part of the next batch."""
+        written = Path(output).expanduser().resolve()
+        for path in [*as_list(self.path or ()), *as_list(self.reference or ())]:
+            read = Path(path).expanduser().resolve()
+            in_batch = written.is_relative_to(read) or written.match(str(read))
+            if written == read or (in_batch and written.suffix == ".gpkg"):
+                raise ConfigError(f"{option} would be written over or among the data in {path}")
+
+    @property
+    def interval_seconds(self) -> float | None:
+        return self.expected_interval if isinstance(self.expected_interval, float | int) else None
+
+    @property
+    def batch(self) -> str | None:
+        """The batch id as text."""
+        return None if self.batch_id is None else str(self.batch_id)
+
+
+def as_list(paths: Paths) -> list[str]:
+    return [str(paths)] if isinstance(paths, str | Path) else [str(path) for path in paths]
+
+
+def _unknown_option(name: str) -> str:
+    hint = suggest(
+        name, [*Options.model_fields, *(f"thresholds.{key}" for key in checks.thresholds())]
+    )
+    if name in checks.thresholds():
+        hint = "it belongs under thresholds"
+    return f"unknown option {name!r}; {hint}"

@@ -1,0 +1,1 @@
+"""CRSs, distances on the ground, WKB and validity."""

@@ -1,0 +1,133 @@
+"""Reading and comparing coordinate reference systems.
+
+pyproj is imported on first use: the checks import this module, and Airflow imports the checks
+whenever it parses a DAG.
+"""
+
+import math
+import re
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+from spatial_health.model.errors import ConfigError
+from spatial_health.model.places import NO_CRS, Crs
+
+if TYPE_CHECKING:
+    import pyproj
+
+# The placeholders that GeoPackage and GDAL write for "no CRS". They parse as real ones.
+# A delivery must not make PROJ open a path or a URL of its choosing.
+_NAMES_A_FILE = re.compile(r"\b(?:init|\w*grids|file|model)\s*=\s*\S*[/\\]")
+_UNDEFINED = ("undefined geographic srs", "undefined cartesian srs", "undefined srs")
+
+
+@lru_cache(maxsize=256)
+def _parse(definition: str) -> "pyproj.CRS | None":
+    import pyproj
+
+    if _NAMES_A_FILE.search(definition):
+        return None
+    try:
+        crs = pyproj.CRS(definition)
+        while crs.is_bound or crs.is_compound:
+            crs = (crs.source_crs if crs.is_bound else None) or crs.sub_crs_list[0]
+        return crs.to_2d()
+    except pyproj.exceptions.CRSError:
+        return None
+
+
+def horizontal(crs: Crs) -> "pyproj.CRS":
+    """The horizontal part of a known CRS."""
+    parsed = _parse(crs.definition or "")
+    if parsed is None:
+        raise ValueError(f"{crs.label} is not a known CRS")
+    return parsed
+
+
+@lru_cache(maxsize=256)
+def from_definition(definition: str | None) -> Crs:
+    """Read WKT, PROJJSON or an authority code. Text that places nothing on Earth is unknown."""
+    if not definition or not definition.strip():
+        return NO_CRS
+    parsed = _parse(definition)
+    if parsed is None:
+        return Crs(label=f"an unreadable CRS ({' '.join(definition.split())[:40]})")
+    if parsed.name.lower().replace("_", " ").removeprefix("gcs ") in _UNDEFINED:
+        return NO_CRS
+    if not (parsed.is_geographic or parsed.is_projected):
+        return Crs(label=f"{parsed.name} (neither geographic nor projected)")
+    if parsed.equals("EPSG:4326", ignore_axis_order=True) and "84" in parsed.name:
+        return Crs(label="EPSG:4326", definition="EPSG:4326", srid=4326)
+    identifier = parsed.to_json_dict().get("id", {})
+    code = f"{identifier.get('authority')}:{identifier.get('code')}"
+    if code.startswith(("EPSG:", "ESRI:")) and same_definition(code, definition):
+        return Crs(label=code, definition=code, srid=int(identifier["code"]))
+    return Crs(label=parsed.name, definition=definition)
+
+
+def from_srid(srid: int) -> Crs:
+    """Look a number up as an EPSG code, then as an ESRI one."""
+    for code in (f"EPSG:{srid}", f"ESRI:{srid}"):
+        if _parse(code):
+            return from_definition(code)
+    return Crs(label=f"SRID {srid} (not a known code)")
+
+
+def require_known(crs: Crs, option: str) -> Crs:
+    if not crs.definition:
+        raise ConfigError(f"{option} names no usable CRS: {crs.label}")
+    return crs
+
+
+def srid_of(crs: Crs) -> int | None:
+    """The code of a CRS, or of its EPSG twin where it carries none."""
+    if crs.srid or not crs.definition:
+        return crs.srid
+    code = horizontal(crs).to_epsg()
+    return code if code and same(crs, from_srid(code)) else None
+
+
+def same(left: Crs, right: Crs) -> bool:
+    """Whether both are known, and give x and y the same meaning."""
+    if not (left.definition and right.definition):
+        return False
+    return same_definition(left.definition, right.definition)
+
+
+@lru_cache(maxsize=1024)
+def same_definition(left: str, right: str) -> bool:
+    one, other = _parse(left), _parse(right)
+    if one is None or other is None:
+        return False
+    if one.equals(other, ignore_axis_order=True):
+        return True
+    # PROJ ignores axis order only for geographic systems. ESRI's dialect has none to differ in.
+    one, other = _without_axis_order(one), _without_axis_order(other)
+    return bool(one and other and one.equals(other, ignore_axis_order=True))
+
+
+def _without_axis_order(crs: "pyproj.CRS") -> "pyproj.CRS | None":
+    from pyproj.exceptions import CRSError
+
+    try:
+        return _parse(crs.to_wkt("WKT1_ESRI") or "")
+    except CRSError:
+        return None
+
+
+def unit_size(crs: Crs) -> float:
+    """One coordinate unit in degrees, or in metres if the CRS is projected."""
+    parsed = horizontal(crs)
+    factor = parsed.axis_info[0].unit_conversion_factor
+    return round(math.degrees(factor), 12) if parsed.is_geographic else factor
+
+
+@lru_cache(maxsize=64)
+def transformer(source: Crs, target: Crs) -> "pyproj.Transformer | None":
+    """From x, y in one known CRS to x, y in another, or None where PROJ has no way."""
+    import pyproj
+
+    try:
+        return pyproj.Transformer.from_crs(horizontal(source), horizontal(target), always_xy=True)
+    except pyproj.exceptions.ProjError:
+        return None

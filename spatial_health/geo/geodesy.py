@@ -1,0 +1,200 @@
+"""Extents on the ground: true metres at any latitude, and across the antimeridian."""
+
+import math
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import pairwise
+from typing import TYPE_CHECKING
+
+from spatial_health.geo.crs import from_definition, horizontal, same, transformer, unit_size
+from spatial_health.model.places import DEGREE_SLACK, Crs, CrsGroup, Extent, merge_extents
+from spatial_health.model.profile import Profile
+
+if TYPE_CHECKING:
+    from pyproj._crs import AreaOfUse  # the type that pyproj's stubs give `area_of_use`
+
+Point = tuple[float, float]
+Box = tuple[float, float, float, float]
+
+# Boxes are read across the antimeridian only if that saves this share of the globe, so that a
+# world layer's box never depends on which of its vertices lies nearest to Greenwich.
+_WRAP_GAIN = 1 / 12
+_STEPS = 32
+
+
+@lru_cache(maxsize=64)
+def _geodetic(crs: Crs) -> Crs:
+    base = horizontal(crs).geodetic_crs
+    return from_definition(base.to_wkt() if base else "EPSG:4326")
+
+
+def lon_lat(crs: Crs, point: Point) -> Point | None:
+    """Degrees on the CRS's own datum, or None for a point that is not on Earth."""
+    base = _geodetic(crs)
+    if (to_base := transformer(crs, base)) is None:
+        return None
+    lon, lat = (value * unit_size(base) for value in to_base.transform(*point))
+    if not (abs(lon) <= 540 and abs(lat) <= 90 + DEGREE_SLACK):
+        return None
+    return lon, max(-90.0, min(90.0, lat))
+
+
+def distance(crs: Crs, start: Point, end: Point) -> float:
+    """Ground metres between two points. Infinite if degrees put one of them off the Earth."""
+    parsed = horizontal(crs)
+    here, there, ellipsoid = lon_lat(crs, start), lon_lat(crs, end), parsed.get_geod()
+    if here and there and ellipsoid:
+        return float(ellipsoid.inv(*here, *there)[2])
+    # The corner of a correct box can lie off a projection's map.
+    return math.dist(start, end) * unit_size(crs) if parsed.is_projected else math.inf
+
+
+def _along(start: Point, end: Point) -> list[Point]:
+    (x0, y0), (x1, y1) = start, end
+    return [(x0 + (x1 - x0) * i / _STEPS, y0 + (y1 - y0) * i / _STEPS) for i in range(_STEPS + 1)]
+
+
+def _length(crs: Crs, start: Point, end: Point) -> float:
+    return sum(distance(crs, *step) for step in pairwise(_along(start, end)))
+
+
+@lru_cache(maxsize=64)
+def period_of(crs: Crs) -> float | None:
+    """The width of the world, for systems whose x axis wraps around it, such as Web Mercator."""
+    if horizontal(crs).is_geographic:
+        return 360 / unit_size(crs)
+    if (project := transformer(_geodetic(crs), crs)) is None:
+        return None
+    east, north_east, west = project.transform([90, 90, -90], [0, 45, 0])[0]
+    cylindrical = (
+        0 < east < math.inf and math.isclose(east, north_east) and math.isclose(east, -west)
+    )
+    return 4 * east if cylindrical else None
+
+
+def _across_antimeridian(extent: Extent, period: float) -> Box:
+    """The box with its western hemisphere moved on past the eastern one."""
+    xmin = extent.xmin + period if extent.east_min is None else extent.east_min
+    xmax = extent.xmax if extent.west_max is None else extent.west_max + period
+    return xmin, extent.ymin, xmax, extent.ymax
+
+
+def boxes(crs: Crs, *extents: Extent) -> list[Box]:
+    """The extents as boxes, all read the way round the globe that keeps them closest."""
+    whole, period = merge_extents(extents), period_of(crs)
+    if whole and period and whole.west_max is not None and whole.east_min is not None:
+        xmin, _, xmax, _ = _across_antimeridian(whole, period)
+        if (whole.xmax - whole.xmin) - (xmax - xmin) > period * _WRAP_GAIN:
+            return [_across_antimeridian(extent, period) for extent in extents]
+    return [extent.bounds for extent in extents]
+
+
+def extent_in(frame: Crs, group: CrsGroup) -> Extent | None:
+    """A group's extent in `frame`, or None if it has no place there."""
+    if group.extent is None or not group.crs.definition:
+        return None
+    if same(group.crs, frame):
+        return group.extent
+    if group.framed and same(group.framed.crs, frame):
+        return group.framed.extent
+    # The vertices were not measured in this frame. The box's outline errs on the large side.
+    if (project := transformer(group.crs, frame)) is None:
+        return None
+    xmin, ymin, xmax, ymax = boxes(group.crs, group.extent)[0]
+    corners = [(xmin, ymin), (xmax, ymin), (xmax, ymax), (xmin, ymax), (xmin, ymin)]
+    outline = [point for side in pairwise(corners) for point in _along(*side)]
+    xs, ys = project.transform([x for x, _ in outline], [y for _, y in outline])
+    if not all(map(math.isfinite, (*xs, *ys))):
+        return None
+    return Extent(
+        xmin=min(xs),
+        ymin=min(ys),
+        xmax=max(xs),
+        ymax=max(ys),
+        west_max=max((x for x in xs if x < 0), default=None),
+        east_min=min((x for x in xs if x >= 0), default=None),
+    )
+
+
+def _centre(box: Box) -> Point:
+    return box[0] / 2 + box[2] / 2, box[1] / 2 + box[3] / 2
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """A batch's box and its reference's, in the reference's CRS."""
+
+    crs: Crs
+    batch: Box
+    reference: Box
+
+    def drift(self) -> float:
+        """Metres between the centres."""
+        return distance(self.crs, _centre(self.batch), _centre(self.reference))
+
+    def area_ratio(self, shortest_side: float) -> float:
+        """Sides count as at least `shortest_side` metres, which gives points and lines an area."""
+
+        def area(box: Box) -> float:
+            x, y = _centre(box)
+            width = _length(self.crs, (box[0], y), (box[2], y))
+            height = _length(self.crs, (x, box[1]), (x, box[3]))
+            return max(width, shortest_side) * max(height, shortest_side)
+
+        return area(self.batch) / area(self.reference)
+
+    def reach(self, margin: float) -> float:
+        """Metres by which the batch reaches out of the reference, widened by `margin` of its size."""
+        west, south, east, north = self.reference
+        wider, taller = (east - west) * margin, (north - south) * margin
+        xmin, ymin, xmax, ymax = self.batch
+        x, y = _centre(self.batch)
+        overshoots = [
+            ((xmin, y), (max(xmin, west - wider), y)),
+            ((xmax, y), (min(xmax, east + wider), y)),
+            ((x, ymin), (x, max(ymin, south - taller))),
+            ((x, ymax), (x, min(ymax, north + taller))),
+        ]
+        return max((distance(self.crs, a, b) for a, b in overshoots if a != b), default=0.0)
+
+
+def compare(batch: Profile, reference: Profile) -> Comparison | None:
+    """Set a batch beside its reference, or None if either has no place in the reference's CRS.
+
+    Geometries whose CRS is unknown are left out.
+    """
+    if (frame := reference.frame) is None:
+        return None
+    ours, theirs = whole_extent(frame, batch), whole_extent(frame, reference)
+    return Comparison(frame, *boxes(frame, ours, theirs)) if ours and theirs else None
+
+
+def whole_extent(frame: Crs, profile: Profile) -> Extent | None:
+    placed = [extent_in(frame, g) for g in profile.groups if g.extent and g.crs.definition]
+    return None if None in placed else merge_extents(placed)
+
+
+def in_area(area: "AreaOfUse", lon: float, lat: float, lon_slack: float, lat_slack: float) -> bool:
+    """Whether a place lies in an area of use, which may cross the antimeridian."""
+    width = (area.east - area.west) % 360 or 360
+    in_longitude = (lon - area.west + lon_slack) % 360 <= width + 2 * lon_slack
+    return in_longitude and area.south - lat_slack <= lat <= area.north + lat_slack
+
+
+def outside_area_of_use(group: CrsGroup, slack_degrees: float) -> bool:
+    """Whether a group reaches out of the area that its CRS is meant for, if the CRS names one."""
+    area = horizontal(group.crs).area_of_use
+    if area is None or group.extent is None:
+        return False
+    meridian = horizontal(group.crs).prime_meridian
+    radians = float(meridian.longitude) * float(meridian.unit_conversion_factor) if meridian else 0
+    xmin, ymin, xmax, ymax = box = boxes(group.crs, group.extent)[0]
+    x, y = _centre(box)
+    # The middles of the sides: a box's corners reach out where the data itself does not.
+    for point in ((xmin, y), (xmax, y), (x, ymin), (x, ymax)):
+        if (place := lon_lat(group.crs, point)) is None:
+            return True
+        lon = place[0] + math.degrees(radians)
+        if not in_area(area, lon, place[1], slack_degrees, slack_degrees):
+            return True
+    return False

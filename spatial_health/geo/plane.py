@@ -1,0 +1,76 @@
+"""A local plane in metres, on which data in any CRS can be laid out."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from spatial_health.geo import geodesy
+from spatial_health.geo.arrays import Floats, Points
+from spatial_health.geo.crs import horizontal, same, transformer
+from spatial_health.model.places import Crs
+from spatial_health.model.profile import Profile
+
+
+@dataclass(frozen=True)
+class LocalPlane:
+    """A flat view around a box, in metres from its centre. Exact there, and rough far away."""
+
+    crs: Crs
+    box: geodesy.Box
+
+    @classmethod
+    def of(cls, profile: Profile | None) -> "LocalPlane | None":
+        frame = profile.frame if profile else None
+        extent = geodesy.whole_extent(frame, profile) if frame and profile else None
+        plane = cls(frame, geodesy.boxes(frame, extent)[0]) if frame and extent else None
+        return plane if plane and np.isfinite(plane.half_size).all() else None
+
+    @cached_property
+    def centre(self) -> Points:
+        return np.asarray(np.array(self.box[:2]) / 2 + np.array(self.box[2:]) / 2)
+
+    @cached_property
+    def scale(self) -> Points:
+        """Metres in a unit of x, and of y."""
+        step = 1e-3 if horizontal(self.crs).is_geographic else 100.0
+        x, y = self.centre
+        ends = (x + step, y), (x, y - math.copysign(step, y))
+        return np.array([max(geodesy.distance(self.crs, (x, y), end) / step, 1e-9) for end in ends])
+
+    @cached_property
+    def half_size(self) -> Points:
+        with np.errstate(all="ignore"):
+            return np.asarray((np.array(self.box[2:]) - self.centre) * self.scale)
+
+    def place(self, crs: Crs, points: Points) -> Points:
+        """`points`, read as `crs`, in this view. Those that have no place in it are infinite."""
+        if not same(crs, self.crs):
+            if not (crs.definition and (project := transformer(crs, self.crs))):
+                return np.full_like(points, np.inf)
+            points = transform(project, points)
+        period = geodesy.period_of(self.crs)
+        with np.errstate(all="ignore"):
+            if period and self.box[2] > period / 2 * (1 + 1e-6):  # the box crosses the antimeridian
+                points = points + np.outer(points[:, 0] < 0, [period, 0])
+            placed = (points - self.centre) * self.scale
+        return np.where(np.isfinite(placed), placed, np.inf)
+
+    def beyond(self, placed: Points, margin: float = 0) -> Points:
+        """How many metres each point lies outside the box, widened by `margin` of its size."""
+        return np.asarray(
+            np.maximum(np.abs(placed) - self.half_size * (1 + 2 * margin), 0).max(axis=1)
+        )
+
+    def boxes_beyond(self, crs: Crs, bounds: Floats, margin: float) -> Floats:
+        """`beyond` for the furthest corner of each of these bounding boxes."""
+        corners = self.place(crs, bounds.reshape(-1, 2))
+        return np.asarray(self.beyond(corners, margin).reshape(-1, 2).max(axis=1))
+
+
+def transform(project: Any, points: Points, direction: str = "FORWARD") -> Points:
+    # pyproj takes a one-element array for a scalar, so two more points are added.
+    padded = np.concatenate([points, np.zeros((2, 2))])
+    return np.column_stack(project.transform(*padded.T, direction=direction))[:-2]

@@ -1,0 +1,164 @@
+"""Parses a chunk of WKB, and finds what is wrong with each row."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import shapely
+
+from spatial_health.geo import crs as crs_tools
+from spatial_health.geo import faults, quick_validity, sphere, wkb
+from spatial_health.geo.arrays import Floats, Indices, Mask, Objects
+from spatial_health.geo.chunk import Chunk
+from spatial_health.model.places import MAX_LATITUDE, MAX_LONGITUDE, Crs
+from spatial_health.model.rows import Offender
+
+_TOO_SHORT_TO_OVERFLOW = 16 << 10
+_SHAPELY_TO_WKB_CODE = np.array([1, 2, 2, 3, 4, 5, 6, 7, 0])  # the last is for -1: no geometry
+
+
+@dataclass(frozen=True)
+class Rows:
+    """A chunk, and the facts about each of its rows that measures start from."""
+
+    chunk: Chunk
+    codes: Indices
+    """WKB type codes, or 0."""
+    bounds: Floats
+    located: Mask
+    """The rows that have coordinates, all of them finite."""
+    faults: dict[int, faults.Fault]
+    by_crs: dict[Crs, Indices]
+    """Leaves out the rows without a geometry."""
+    _built: Objects
+    _unbuilt: Mask
+    """The rows that were proved valid from their bytes. GEOS builds them only on demand."""
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    @property
+    def indices(self) -> Indices:
+        return np.arange(len(self))
+
+    @cached_property
+    def geometries(self) -> Objects:
+        """Shapely geometries, or None where a row's is missing or unparseable.
+
+        A curve is given as short segments, and a malformed line or ring as its vertices.
+        """
+        return self.geometries_at(self.indices)
+
+    def geometries_at(self, indices: Indices) -> Objects:
+        geometries, unbuilt = self._built[indices], self._unbuilt[indices]
+        geometries[unbuilt] = shapely.from_wkb(self.chunk.wkb[indices[unbuilt]])
+        return geometries
+
+    @property
+    def attributes(self) -> Any:
+        """The other columns as an Arrow record batch, or None if no measure asked for them."""
+        return self.chunk.attributes
+
+    def located_by_crs(self) -> dict[Crs, Indices]:
+        return {crs: indices[self.located[indices]] for crs, indices in self.by_crs.items()}
+
+    def beyond_degree_range(self, indices: Indices) -> Mask:
+        """Which of these rows reach past ±180/±90."""
+        limits = np.array([MAX_LONGITUDE, MAX_LATITUDE] * 2)
+        return np.asarray((np.abs(self.bounds[indices]) > limits).any(axis=1))
+
+    def iso_wkb(self, index: int) -> bytes | None:
+        """A row's geometry as WKB that GDAL can write, if it has one."""
+        code, reason = self.codes[index], self.faults.get(index, ("",))[0]
+        malformed = reason in (faults.TOO_FEW_POINTS, faults.UNCLOSED_RING, faults.NON_FINITE)
+        # GDAL takes a malformed line or polygon as it is, but refuses a malformed curve.
+        return None if not code or (code > 6 and malformed) else wkb.to_iso(self.chunk.wkb[index])
+
+    def offender(self, index: int, reason: str) -> Offender:
+        """Its location is the faulty spot if `reason` is its own fault, else its box's corner."""
+        fault, spot = self.faults.get(index, ("", None))
+        spot = spot if fault == reason else None
+        corner = faults.finite_point(*self.bounds[index, :2]) if self.located[index] else None
+        return Offender(
+            **self.chunk.row(index).model_dump(), reason=reason, location=spot or corner
+        )
+
+
+def assess(chunk: Chunk) -> Rows:
+    count = len(chunk.wkb)
+    codes, bounds = np.zeros(count, dtype=np.intp), np.zeros((count, 4))
+    if not chunk.spherical:
+        codes, bounds = quick_validity.prove_valid(chunk.wkb)
+    proved = codes > 0
+    rest = np.flatnonzero(~proved)
+    geometries, srids = np.full(count, None, dtype=object), np.zeros(count, dtype=np.intp)
+    with np.errstate(all="ignore"):  # non-finite coordinates are faults, not accidents
+        geometries[rest], codes[rest], srids[rest], found = _parse(chunk.wkb[rest])
+        bounds[rest] = shapely.bounds(geometries[rest])
+        _validate(geometries[rest], bounds[rest], found, chunk.spherical)
+    by_row = {int(rest[i]): fault for i, fault in found.items()}
+    located = np.asarray(np.isfinite(bounds).all(axis=1))
+    located[[i for i, (reason, _) in by_row.items() if reason == faults.NON_FINITE]] = False
+
+    present = np.ones(count, dtype=bool)
+    present[[i for i, (reason, _) in by_row.items() if reason == faults.MISSING]] = False
+    by_crs: dict[Crs, Indices] = {}
+    for srid in set(srids[present].tolist()):
+        crs = crs_tools.from_srid(srid) if srid else chunk.crs
+        indices = np.flatnonzero(present & (srids == srid))
+        by_crs[crs] = np.union1d(by_crs[crs], indices) if crs in by_crs else indices
+    return Rows(chunk, codes, bounds, located, by_row, by_crs, geometries, proved)
+
+
+def _parse(values: Objects) -> tuple[Objects, Indices, Indices, dict[int, faults.Fault]]:
+    # Only the six plain types go straight to GEOS: it raises on curves, even inside a collection.
+    start = values.astype("S5").view(np.uint8).reshape(-1, 5).astype(np.intp)
+    little_endian = start[:, 0] == 1
+    declared = np.where(
+        little_endian, start[:, 1] + 256 * start[:, 2], start[:, 4] + 256 * start[:, 3]
+    )
+    plain = (start[:, 0] <= 1) & (declared % 1000 >= 1) & (declared % 1000 <= 6)
+
+    # GEOS reads members by recursion, so a multi-geometry nested in itself could overflow the stack.
+    for i in np.flatnonzero(plain & (declared % 1000 >= 4)).tolist():
+        plain[i] = len(values[i]) < _TOO_SHORT_TO_OVERFLOW or wkb.is_well_formed(values[i])
+
+    geometries = np.full(len(values), None, dtype=object)
+    geometries[plain] = shapely.from_wkb(values[plain], on_invalid="ignore")
+    codes = _SHAPELY_TO_WKB_CODE[shapely.get_type_id(geometries)]
+    srids = np.maximum(shapely.get_srid(geometries), 0).astype(np.intp)
+    found: dict[int, faults.Fault] = {}
+    for i in np.flatnonzero(codes == 0).tolist():
+        if values[i] is None:
+            found[i] = faults.MISSING, None
+        elif (shape := wkb.read(values[i])) is None:
+            found[i] = faults.UNPARSEABLE, None
+        else:
+            geometries[i], srids[i] = shape.stand_in, max(shape.srid, 0)
+            codes[i] = wkb.TYPE_CODES[shape.type_name.upper()]
+            if shape.fault:
+                found[i] = shape.fault, None
+    return geometries, codes, srids, found
+
+
+def _validate(
+    geometries: Objects, bounds: Floats, found: dict[int, faults.Fault], spherical: bool
+) -> None:
+    """Add the faults of the geometries that could be built to `found`."""
+    unbuilt = set(found)
+    valid = shapely.is_valid(geometries)
+    invalid = np.flatnonzero(~valid)
+    for i, text in zip(invalid.tolist(), shapely.is_valid_reason(geometries[invalid]), strict=True):
+        if i not in unbuilt:
+            found[i] = faults.from_geos(text)
+    for i in np.flatnonzero(valid & np.isnan(bounds[:, 0])).tolist():
+        found.setdefault(i, (faults.EMPTY, None))
+    if spherical:
+        for i in np.flatnonzero(sphere.needs_sphere(geometries, bounds, valid)).tolist():
+            planar = found.get(i)
+            if i in unbuilt or (planar and planar[0] == faults.NON_FINITE):
+                continue
+            found.pop(i, None)
+            if fault := sphere.fault_on_sphere(geometries[i], planar):
+                found[i] = fault

@@ -1,0 +1,101 @@
+"""What a measure is, and what it asks of a source."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import reduce
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
+
+from spatial_health.model.base import State
+from spatial_health.model.places import Crs
+from spatial_health.model.profile import Profile
+from spatial_health.model.tiles import Tile, Tiles
+
+if TYPE_CHECKING:
+    from spatial_health.geo.rows import Rows
+
+S = TypeVar("S", bound=State)
+Group = Mapping[str, Any]
+"""One row of a query's result, by column. It always has `features`, the count of its rows."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Query:
+    """A measure's part in the one scan of a table, sql/postgis/profile.sql.
+
+    The scan groups the rows by `keys`, and aggregates each group. These expressions may use the
+    measure's `facts`, and those that every scan has: `row_id`, `srid`, `type`, `finding`,
+    `place`, `xmin`, `ymin`, `xmax` and `ymax`.
+    """
+
+    facts: Mapping[str, str] = field(default_factory=dict)
+    """Computed once a row, in parallel, from the table's columns. `:geometry` is the geometry."""
+    keys: Mapping[str, str] = field(default_factory=dict)
+    sums: Mapping[str, str] = field(default_factory=dict)
+    minimums: Mapping[str, str] = field(default_factory=dict)
+    maximums: Mapping[str, str] = field(default_factory=dict)
+    summary: str = "SELECT * FROM groups"
+    """What is sent to the client. Use it where there may be many groups."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Table:
+    """What a measure needs to know of the table that is scanned."""
+
+    spherical: bool
+    assume_srid: int
+    """0 if none is assumed."""
+    crs_of: Callable[[int], Crs]
+    """What an SRID means in this database."""
+    frame: Crs | None
+    frame_srid: int | None
+    """None if the database has no SRID for the frame."""
+
+
+class Measure(ABC, Generic[S]):
+    """One fact about a batch: its state, its kernel for chunks of rows, and its SQL."""
+
+    name: str
+    state: type[S]
+    reads_attributes = False
+    """Whether the kernel needs `rows.attributes`."""
+
+    @abstractmethod
+    def of_rows(self, rows: "Rows", request: "Request") -> S: ...
+
+    @abstractmethod
+    def query(self, table: Table) -> Query: ...
+
+    @abstractmethod
+    def of_groups(self, groups: Sequence[Group], table: Table) -> S:
+        """The state that the result of `query` adds up to."""
+
+    def of_tile(self, tile: Tile, request: "Request") -> S | None:
+        """None if this is no fact about rasters and point clouds."""
+        return None
+
+    def merged(self, states: Iterable[S]) -> S:
+        return reduce(self.state.merge, states, self.state())
+
+
+@dataclass(frozen=True)
+class Request:
+    """What a run asks of a source."""
+
+    measures: tuple[Measure[Any], ...]
+    frame: Crs | None = None
+    """The reference's CRS. Rows in another CRS have their extent measured in this one too."""
+
+    @property
+    def reads_attributes(self) -> bool:
+        return any(measure.reads_attributes for measure in self.measures)
+
+    def of_nothing(self) -> Profile:
+        return Profile(states={measure.name: measure.state() for measure in self.measures})
+
+    def of_rows(self, rows: "Rows") -> Profile:
+        return Profile(states={m.name: m.of_rows(rows, self) for m in self.measures})
+
+    def of_tile(self, tile: Tile) -> Profile:
+        states = {m.name: state for m in self.measures if (state := m.of_tile(tile, self))}
+        return Profile(states=states | {"tiles": Tiles(tiles=(tile,))})

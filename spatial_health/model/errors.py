@@ -1,0 +1,55 @@
+"""The two ways in which a run ends without a verdict, and making messages safe to show."""
+
+import difflib
+import re
+from collections.abc import Iterable
+
+_URL_PASSWORD = re.compile(r"(:/{1,2}[^:/\s]*:)\S*@")
+_KEYWORD_PASSWORD = re.compile(r"(password\s*=\s*)('(?:\\.|[^'])*'|[^\s&]+)", re.IGNORECASE)
+
+
+def redact(text: str) -> str:
+    """Blank out the passwords of any connection strings in `text`."""
+    return _KEYWORD_PASSWORD.sub(r"\1***", _URL_PASSWORD.sub(r"\1***@", text))
+
+
+def printable(text: str) -> str:
+    """`text` with line breaks and terminal escapes spelt out, so data cannot pose as output."""
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def first_line(error: BaseException) -> str:
+    return next(iter(str(error).strip().splitlines()), type(error).__name__)
+
+
+def suggest(wrong: str, choices: Iterable[str]) -> str:
+    """The end of a message about an unknown name: the closest choice, or all of them."""
+    by_folded = {choice.casefold(): choice for choice in choices}
+    if close := difflib.get_close_matches(wrong.casefold(), by_folded, n=1):
+        return f"did you mean {by_folded[close[0]]!r}?"
+    return "choose from " + ", ".join(map(repr, by_folded.values()))
+
+
+class SpatialHealthError(Exception):
+    """No verdict was reached. The message names the cause and contains no password."""
+
+    exit_code: int
+
+    def __init__(self, message: str) -> None:
+        super().__init__(redact(message))
+
+
+class ConfigError(SpatialHealthError):
+    """Bad options or configuration: trying again cannot help."""
+
+    exit_code = 2
+
+
+class CouldNotCheck(SpatialHealthError):
+    """The data could not be reached or opened: trying again may help."""
+
+    exit_code = 3
+
+
+class Stopped(BaseException):
+    """Unwinds a command on a signal, which cancels its query and removes its temporary files."""

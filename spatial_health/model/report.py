@@ -1,0 +1,214 @@
+"""The outcome of a run, in a form that any output can render without knowing the checks."""
+
+import json
+import math
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from datetime import datetime
+from enum import StrEnum
+from typing import Any, Literal
+
+from spatial_health.model.base import Frozen
+from spatial_health.model.places import merge_extents
+from spatial_health.model.profile import Profile
+from spatial_health.model.rows import Offender
+
+
+class Verdict(StrEnum):
+    """In rising order of severity. Only a single check can `warn`; the batch then passes."""
+
+    PASS = "pass"
+    WARN = "warn"
+    SKIP = "skip"
+    FAIL = "fail"
+
+    @property
+    def holds(self) -> bool:
+        """Whether the batch is kept from going on."""
+        return self in (Verdict.SKIP, Verdict.FAIL)
+
+    @property
+    def exit_code(self) -> int:
+        return {Verdict.SKIP: 99, Verdict.FAIL: 1}.get(self, 0)
+
+
+def worst(verdicts: Iterable[Verdict | None]) -> Verdict:
+    return max(filter(None, verdicts), key=list(Verdict).index, default=Verdict.PASS)
+
+
+class Measurement(Frozen):
+    """A metric's value, and the range that is allowed."""
+
+    metric: str
+    value: int | float
+    minimum: int | float | None = None
+    maximum: int | float | None = None
+    additive: bool = False
+    """Whether the values of a batch's items add up to the batch's."""
+
+    @property
+    def excess(self) -> float:
+        """How far the value is past its limits. Negative within them."""
+        below = -math.inf if self.minimum is None else self.minimum - self.value
+        return max(below, -math.inf if self.maximum is None else self.value - self.maximum)
+
+    @property
+    def breached(self) -> bool:
+        return self.excess > 0
+
+    @property
+    def nearest_limit(self) -> float | None:
+        limits = [limit for limit in (self.minimum, self.maximum) if limit is not None]
+        return min(limits, key=lambda limit: abs(limit - self.value), default=None)
+
+
+class CheckResult(Frozen):
+    name: str
+    verdict: Verdict | None
+    """None where the check could not apply; the message then gives the reason."""
+    message: str
+    measurements: tuple[Measurement, ...] = ()
+    counts: Mapping[str, int] = {}
+    offenders: tuple[Offender, ...] = ()
+    warnings: tuple[str, ...] = ()
+    next_step: str | None = None
+    breached: bool = False
+    waived: bool = False
+    """Whether its breach is accepted: a person released the batch, or the baseline is still new."""
+
+    @property
+    def breaches(self) -> list[str]:
+        """The metrics that are past their limits. A breach without a metric gives an empty name."""
+        if self.waived or not self.breached:
+            return []
+        return [m.metric for m in self.measurements if m.breached] or [""]
+
+
+CauseKind = Literal[
+    "axes_swapped",
+    "sign_flipped",
+    "longitudes_0_360",
+    "wrong_crs",
+    "wrong_units",
+    "outliers",
+    "shifted",
+    "grew",
+    "partial",
+]
+
+
+class Cause(Frozen):
+    """A likely reason for a `crs` or `extent` breach."""
+
+    kind: CauseKind
+    message: str
+    """What happened, and the evidence for it."""
+    fix: str | None = None
+    """SQL, or a shell command. It is never run for you."""
+    srid: int | None = None
+    """What the coordinates really are."""
+    features: int | None = None
+    """How many rows it concerns, if not all."""
+    tied: bool = False
+    """Whether another cause fits as well, yet puts the data elsewhere."""
+
+
+class Release(Frozen):
+    """Who let a quarantined batch through, and why."""
+
+    by: str
+    reason: str
+    at: datetime
+
+
+class Timing(Frozen):
+    """When one step of a run began and ended, in nanoseconds since the epoch."""
+
+    step: str
+    start: int
+    end: int
+
+
+@contextmanager
+def timed(step: str, timings: list[Timing]) -> Iterator[None]:
+    start = time.time_ns()
+    try:
+        yield
+    finally:
+        timings.append(Timing(step=step, start=start, end=time.time_ns()))
+
+
+class Report(Frozen):
+    """The judgement of one batch."""
+
+    source: str
+    dataset: str | None = None
+    batch_id: str | None = None
+    reference: str | None = None
+    checks: tuple[CheckResult, ...]
+    profile: Profile
+    causes: tuple[Cause, ...] = ()
+    release: Release | None = None
+    release_command: str | None = None
+    """How to let the batch through, if it is quarantined in a ledger."""
+
+    @property
+    def verdict(self) -> Verdict:
+        """`pass`, `skip` or `fail`: the worst that any check gave."""
+        verdict = worst(check.verdict for check in self.checks)
+        return verdict if verdict.holds else Verdict.PASS
+
+    @property
+    def features(self) -> int:
+        return self.profile.features
+
+    @property
+    def metrics(self) -> dict[str, int | float]:
+        """Values by metric name. What was not measured is absent."""
+        return {m.metric: m.value for check in self.checks for m in check.measurements}
+
+    @property
+    def warnings(self) -> list[str]:
+        from_checks = (warning for check in self.checks for warning in check.warnings)
+        return list(dict.fromkeys([*from_checks, *self.profile.notes]))
+
+    @property
+    def why(self) -> str:
+        """What holds the batch, in a line. Empty if it passes."""
+        holding = (check for check in self.checks if check.verdict and check.verdict.holds)
+        worst_first = sorted(holding, key=lambda check: check.verdict != self.verdict)
+        return "; ".join(f"{check.name}: {check.message}" for check in worst_first)
+
+    def check(self, name: str) -> CheckResult:
+        """The result of the check called `name`."""
+        return {check.name: check for check in self.checks}[name]
+
+    def to_dict(self) -> dict[str, Any]:
+        """The object that `--format json` prints."""
+        groups = self.profile.groups
+        extent = merge_extents(group.extent for group in groups[:1])
+        internal: dict[str, Any] = {
+            "breached": True,
+            "offenders": {"__all__": {"position"}},
+            "measurements": {"__all__": {"additive"}},
+        }
+        return {
+            "verdict": self.verdict.value,
+            "features": self.features,
+            "metrics": self.metrics,
+            "checks": [check.model_dump(mode="json", exclude=internal) for check in self.checks],
+            "causes": [cause.model_dump(mode="json") for cause in self.causes],
+            "release": self.release and self.release.model_dump(mode="json"),
+            "warnings": self.warnings,
+            "source": self.source,
+            "dataset": self.dataset,
+            "batch_id": self.batch_id,
+            "reference": self.reference,
+            "crs": groups[0].crs.label if groups else None,
+            "bounds": list(extent.bounds) if extent else None,
+            "geometry_types": dict(self.profile.types),
+        }
+
+    def to_json(self) -> str:
+        return json.dumps(self.to_dict(), allow_nan=False)

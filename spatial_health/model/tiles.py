@@ -1,0 +1,30 @@
+"""Rasters and point clouds, which are judged file by file."""
+
+from collections.abc import Mapping
+from operator import attrgetter
+from typing import Literal
+
+from spatial_health.model.base import Frozen, State
+from spatial_health.model.places import NO_CRS, Crs
+
+
+class Tile(Frozen):
+    """One raster or point-cloud file."""
+
+    name: str
+    kind: Literal["Raster", "PointCloud"]
+    features: int
+    """Its points. A raster is one feature."""
+    faults: Mapping[str, str] = {}
+    """Details, by reason."""
+    nodata_ratio: float | None = None
+    checksum: int = 0
+    crs: Crs = NO_CRS
+    bounds: tuple[float, float, float, float] | None = None
+
+
+class Tiles(State):
+    tiles: tuple[Tile, ...] = ()
+
+    def merge(self, other: "Tiles") -> "Tiles":
+        return Tiles(tiles=tuple(sorted(self.tiles + other.tiles, key=attrgetter("name"))))

@@ -1,0 +1,76 @@
+"""Writes every offending row to a GeoPackage, a chunk at a time."""
+
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import shapely
+from pyogrio import raw
+from pyogrio.errors import DataLayerError, DataSourceError
+
+from spatial_health.common.atomic_write import atomic_write
+from spatial_health.geo.rows import Rows
+from spatial_health.model.places import Crs
+from spatial_health.model.rows import Offender
+
+_FIELDS = ("source_id", "source_file", "reason", "x", "y")
+
+
+class OffenderFile:
+    """The layer `offenders` has the rows as they are, and `locations` a point at each fault.
+
+    A layer has one CRS, so rows in a further one go to `offenders_2` and `locations_2`.
+    """
+
+    def __init__(self, path: Path, main_crs: Crs) -> None:
+        self._path, self._suffixes = path, {main_crs: ""}
+        self._started: set[str] = set()
+        self._write(main_crs, [], [])  # an empty file says that there are none
+
+    def add(self, rows: Rows, reasons: Mapping[int, str]) -> None:
+        """`reasons` has the offending rows, by index. Those without a geometry go to the first layer."""
+        crs_of = {
+            i: crs for crs, indices in rows.by_crs.items() for i in indices.tolist() if i in reasons
+        }
+        by_crs: dict[Crs, list[int]] = {}
+        for i in sorted(reasons):
+            by_crs.setdefault(crs_of.get(i, next(iter(self._suffixes))), []).append(i)
+        for crs, indices in by_crs.items():
+            offenders = [rows.offender(i, reasons[i]) for i in indices]
+            self._write(crs, offenders, [*map(rows.iso_wkb, indices)])
+
+    def _write(self, crs: Crs, offenders: Sequence[Offender], wkb: Sequence[bytes | None]) -> None:
+        suffix = self._suffixes.setdefault(crs, f"_{len(self._suffixes) + 1}")
+        xy = np.array([row.location or (np.nan, np.nan) for row in offenders]).reshape(-1, 2)
+        texts = ([getattr(row, name) for row in offenders] for name in ("id", "file", "reason"))
+        columns = [*(np.array(values, dtype=object) for values in texts), xy[:, 0], xy[:, 1]]
+        points = np.where(np.isnan(xy[:, 0]), np.array(None), shapely.to_wkb(shapely.points(xy)))
+        for name, kind, geometries in (
+            ("offenders", "Unknown", wkb),
+            ("locations", "Point", points),
+        ):
+            with warnings.catch_warnings():
+                # GDAL warns of unclosed rings and missing CRSs, which this file is meant to show.
+                warnings.simplefilter("ignore")
+                raw.write(
+                    self._path,
+                    np.array(geometries, dtype=object),
+                    columns,
+                    _FIELDS,
+                    layer=name + suffix,
+                    driver="GPKG",
+                    geometry_type=kind,
+                    crs=crs.definition,
+                    append=name + suffix in self._started,
+                    layer_options={"SPATIAL_INDEX": "NO"},  # it cannot take non-finite rows
+                    dataset_options={"VERSION": "1.2"},  # which every QGIS opens without a warning
+                )
+            self._started.add(name + suffix)
+
+
+@contextmanager
+def offender_file(path: Path, main_crs: Crs) -> Iterator[OffenderFile]:
+    with atomic_write(path, DataSourceError, DataLayerError) as draft:
+        yield OffenderFile(draft, main_crs)

@@ -1,0 +1,1 @@
+"""One run, from start to end: resolve, read, measure, judge, explain, record, emit."""

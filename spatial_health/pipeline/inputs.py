@@ -1,0 +1,192 @@
+"""Resolves a run's options to the sources that they name."""
+
+import glob
+import re
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, cast
+
+from spatial_health.config.options import DEFAULT_TABLE, Options, as_list
+from spatial_health.geo import crs as crs_tools
+from spatial_health.measures.base import Request
+from spatial_health.model.errors import CouldNotCheck
+from spatial_health.model.indexes import TableIndex
+from spatial_health.model.places import Crs
+from spatial_health.model.profile import Profile
+from spatial_health.sources import Progress, Source, no_progress
+
+# Each kind of source is imported on first use, so that none pays for another's libraries.
+if TYPE_CHECKING:
+    from spatial_health.sources.file_source import FileSource
+    from spatial_health.sources.postgis.connection import Connect, Session
+    from spatial_health.sources.postgis.source import TableSource
+    from spatial_health.sources.reading import ReadOptions
+
+
+@dataclass(frozen=True, kw_only=True)
+class Caller:
+    """What a caller can supply beside the options."""
+
+    data: Any = None
+    """A batch in memory."""
+    connect: "Connect | None" = None
+    """Opens the database, in place of `dsn`."""
+    connect_ledger: "Connect | None" = None
+    """Opens a PostgreSQL ledger, in place of `ledger`."""
+    progress: Progress = no_progress
+    origin: str | None = None
+    """Where `path` was copied from, to be named in its place."""
+    reference_origin: str | None = None
+
+
+def dataset_name(options: Options, data: object = None) -> str:
+    """The `dataset` option, or else a name made from the table's, the layer's or the file's."""
+    name = options.layer or options.table or DEFAULT_TABLE
+    if data is not None:
+        name = type(data).__name__
+    elif options.path and not options.layer:
+        parts = Path(as_list(options.path)[0]).resolve().parts
+        name = [part for part in parts if not glob.has_magic(part)][-1].partition(".")[0]
+    return options.dataset or re.sub(r"[\W_]+", "_", name).strip("_").lower() or "dataset"
+
+
+class Inputs(ExitStack):
+    """The batch and its reference, opened on first use. Tables share one snapshot."""
+
+    def __init__(self, options: Options, caller: Caller, *, writable: bool = False) -> None:
+        super().__init__()
+        self.options, self.caller, self.writable = options, caller, writable
+
+    @cached_property
+    def session(self) -> "Session":
+        from spatial_health.sources.postgis.connection import connect, snapshot
+
+        return self.enter_context(
+            snapshot(
+                self.caller.connect or partial(connect, self.options.dsn),
+                statement_timeout=self.options.statement_timeout,
+                lock_timeout=self.options.lock_timeout,
+                writable=self.writable,
+            )
+        )
+
+    @cached_property
+    def batch(self) -> Source:
+        if (data := self.caller.data) is None:
+            return self.batch_files if self.options.path else self.batch_table
+        if hasattr(type(data), "mapInArrow"):
+            from spatial_health.sources.spark import SparkSource
+
+            return SparkSource(data, self._read_options())
+        from spatial_health.sources.memory import MemorySource
+
+        return MemorySource(data, self._read_options(), self.caller.progress)
+
+    @cached_property
+    def batch_table(self) -> "TableSource":
+        options = self.options
+        table = self._table(options.table or DEFAULT_TABLE, "geometry_column")
+        rows = table.selection
+        column = None if options.batch is None else rows.relation.column(options.batch_column)
+        rows = replace(
+            rows, id_column=options.id_column, batch_column=column, batch_id=options.batch
+        )
+        return replace(table, selection=rows)
+
+    @cached_property
+    def batch_files(self) -> "FileSource":
+        from spatial_health.sources.file_source import FileSource
+
+        paths = as_list(self.options.path or ())
+        return FileSource(paths, self._read_options(), self.caller.progress, self.caller.origin)
+
+    @cached_property
+    def reference(self) -> Source | None:
+        options = self.options
+        if options.reference_table:
+            table = self._table(options.reference_table, "reference_geometry_column")
+            return replace(table, selection=replace(table.selection, where=options.reference_where))
+        if not options.reference:
+            return None
+        from spatial_health.sources.file_source import FileSource
+
+        own = replace(
+            self._read_options(),
+            layer=options.reference_layer,
+            default_layer=options.layer,
+            geometry_column=options.reference_geometry_column,
+            x_column=None,
+            y_column=None,
+            id_column=None,
+            option_prefix="reference-",
+        )
+        # The batch's column names are a first guess at the reference's.
+        guess = replace(
+            own,
+            geometry_column=own.geometry_column or options.geometry_column,
+            x_column=options.x_column,
+            y_column=options.y_column,
+        )
+        paths, caller = as_list(options.reference), self.caller
+        return FileSource(paths, guess, caller.progress, caller.reference_origin, fallback=own)
+
+    def measure_reference(self, request: Request) -> Profile | None:
+        profile = self.reference.measure(request) if self.reference else None
+        if profile and profile.damage:
+            raise CouldNotCheck(f"the reference is truncated or corrupt: {profile.damage[0]}")
+        return profile
+
+    def expected_crs(self) -> Crs | None:
+        srid = self.options.srid
+        return crs_tools.require_known(self.batch.crs_of(srid), "srid") if srid else None
+
+    def indexes(self) -> tuple[TableIndex, ...]:
+        """Of the tables that the run reads, and of those that `index_tables` names."""
+        read = [
+            source
+            for source in (self.batch, self.reference)
+            if source and source.engine == "postgis"
+        ]
+        if not (read or self.options.index_tables):
+            return ()
+        from spatial_health.sources.postgis.indexes import inspect_indexes
+
+        selections = [cast("TableSource", source).selection for source in read]
+        return inspect_indexes(self.session, selections, self.options.index_tables)
+
+    def _table(self, name: str, column_option: str) -> "TableSource":
+        from spatial_health.sources.postgis.catalog import find_relation
+        from spatial_health.sources.postgis.selection import Selection
+        from spatial_health.sources.postgis.source import TableSource
+
+        options, relation = self.options, find_relation(self.session, name)
+        column = getattr(options, column_option)
+        if column is None and options.geometry_column in relation.spatial_columns:
+            column = options.geometry_column
+        rows = Selection(
+            relation=relation, geometry_column=relation.geometry_column(column, column_option)
+        )
+        return TableSource(self.session, rows, options.assume_srid, self.caller.progress)
+
+    def _read_options(self) -> "ReadOptions":
+        from spatial_health.sources.reading import ReadOptions
+
+        def crs(option: str) -> Crs | None:
+            if (srid := getattr(self.options, option)) is None:
+                return None
+            in_table = (
+                self.caller.data is None
+                and not self.options.path
+                and (self.options.table or self.options.batch)
+            )
+            known = self.batch.crs_of(srid) if in_table else crs_tools.from_srid(srid)
+            return crs_tools.require_known(known, option)
+
+        shared = {"layer", "geometry_column", "x_column", "y_column", "id_column"}
+        return ReadOptions(
+            **self.options.model_dump(include=shared),
+            assumed_crs=crs("assume_srid"),
+            expected_crs=crs("srid"),
+        )

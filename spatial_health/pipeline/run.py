@@ -1,0 +1,156 @@
+"""The steps of a run, in order. Each runs once, and none calls back into an earlier one."""
+
+import time
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from spatial_health import checks
+from spatial_health.checks.base import Evidence, Finding
+from spatial_health.config.options import Options
+from spatial_health.ledger.database import Ledger
+from spatial_health.ledger.entry import Entry
+from spatial_health.measures.base import Request
+from spatial_health.measures.checksum import CHECKSUM
+from spatial_health.model.errors import ConfigError
+from spatial_health.model.report import Report, Timing, Verdict, timed
+from spatial_health.outputs import telemetry
+from spatial_health.pipeline import emit
+from spatial_health.pipeline.inputs import Caller, Inputs, dataset_name
+
+if TYPE_CHECKING:
+    from spatial_health.diagnosis.inspection import Inspection
+
+
+def run(options: Options, caller: Caller) -> Report:
+    """Check a batch, record the run if there is a ledger, and write the outputs that are asked for."""
+    options.require_complete(has_data=caller.data is not None)
+    start, report, failure = time.time_ns(), None, None
+    steps = _Run(options, Inputs(options, caller), dataset_name(options, caller.data))
+    try:
+        return (report := steps.all())
+    except BaseException as error:
+        failure = error
+        raise
+    finally:
+        telemetry.send(
+            telemetry.Observation(
+                dataset=steps.dataset,
+                batch_id=options.batch,
+                engine=steps.engine,
+                whole=Timing(step="run", start=start, end=time.time_ns()),
+                steps=steps.timings,
+                report=report,
+                error=failure,
+            )
+        )
+
+
+@dataclass
+class _Run:
+    options: Options
+    inputs: Inputs
+    dataset: str
+    timings: list[Timing] = field(default_factory=list)
+    engine: str | None = None
+
+    def all(self) -> Report:
+        with self.inputs:
+            entry = self._resolve()
+            evidence = self._measure(entry)
+            findings, report = self._judge(evidence, entry)
+            inspection, report = self._explain(evidence, findings, report, entry)
+            report = self._record(report, entry) if entry else report
+        emit.write_files(
+            self.options, self.dataset, report, inspection, entry.ledger if entry else None
+        )
+        return report
+
+    def _resolve(self) -> Entry | None:
+        options, batch, reference = self.options, self.inputs.batch, self.inputs.reference
+        self.engine = batch.engine
+        if (options.report or options.offenders) and not batch.repeatable:
+            raise ConfigError(
+                "report and offenders read the rows again, which a stream or Spark does not allow"
+            )
+        if not (options.ledger or self.inputs.caller.connect_ledger):
+            return None
+        ledger = Ledger.at(options.ledger, self.inputs.caller.connect_ledger)
+        return Entry.open(
+            ledger, options, self.dataset, batch.identity, reference.identity if reference else None
+        )
+
+    def _measure(self, entry: Entry | None) -> Evidence:
+        inputs, measures = self.inputs, checks.measures()
+        with timed("catalogs", self.timings):
+            # Before the scans, which would count as scans that bypass the index.
+            indexes, expected_crs = inputs.indexes(), inputs.expected_crs()
+        reference, frame = None, entry.frame if entry else None
+        if inputs.reference and not (entry and entry.uses_baseline):
+            with timed("scan reference", self.timings):
+                reference = inputs.measure_reference(Request(measures))
+            frame = reference.frame if reference else None
+        with timed("scan", self.timings):
+            batch = inputs.batch.measure(
+                Request((*measures, CHECKSUM) if entry else measures, frame)
+            )
+        self.engine = inputs.batch.engine  # files show their kind only when they are read
+        evidence = Evidence(
+            batch=batch,
+            reference=reference,
+            load=self.options.load or "snapshot",
+            expected_crs=expected_crs,
+            indexes=indexes,
+        )
+        return entry.with_history(evidence) if entry else evidence
+
+    def _judge(self, evidence: Evidence, entry: Entry | None) -> tuple[dict[str, Finding], Report]:
+        """Every check runs, so that one breach never hides another."""
+        options, findings = self.options, {}
+        for check in checks.installed():
+            with timed(check.name, self.timings):
+                findings[check.name] = checks.evaluate(check, evidence, options.thresholds)
+        on_breach = {name: Verdict(verdict) for name, verdict in options.on_breach.items()}
+        reference = self.inputs.reference.label if self.inputs.reference else None
+        return findings, Report(
+            source=self.inputs.batch.label,
+            dataset=self.dataset if entry else options.dataset,
+            batch_id=options.batch,
+            reference=entry.baseline_label if entry and entry.uses_baseline else reference,
+            checks=tuple(
+                found.result(name, on_breach.get(name)) for name, found in findings.items()
+            ),
+            profile=evidence.batch,
+        )
+
+    def _explain(
+        self, evidence: Evidence, findings: dict[str, Finding], report: Report, entry: Entry | None
+    ) -> "tuple[Inspection | None, Report]":
+        """Read the rows themselves, if a breach is to be diagnosed or an output needs them."""
+        options = self.options
+        misplaced = [c.name for c in report.checks if c.breaches and findings[c.name].about_place]
+        diagnose = options.diagnose and report.verdict.holds and bool(misplaced)
+        if not (self.inputs.batch.repeatable and (diagnose or options.report or options.offenders)):
+            return None, report
+        from spatial_health.pipeline import explain  # loads shapely, which a plain check need not
+
+        reference = None if entry and entry.uses_baseline else self.inputs.reference
+        with timed("inspect rows", self.timings):
+            inspection = explain.inspect(
+                self.inputs, reference, evidence, findings, misplaced if diagnose else []
+            )
+        causes, results = inspection.diagnosis.causes, report.checks
+        if causes and causes[0].fix:
+            step = {"next_step": "See whether the cause above is right, then run its fix."}
+            results = tuple(
+                r.model_copy(update=step) if r.name in misplaced else r for r in results
+            )
+        return inspection, report.model_copy(update={"causes": causes, "checks": results})
+
+    def _record(self, report: Report, entry: Entry) -> Report:
+        own_scans = {}
+        if entry.scan_counts:
+            from spatial_health.sources.postgis.indexes import own_scans as scans_of
+
+            own_scans = {table: scans_of(self.inputs.session, table) for table in entry.scan_counts}
+        with timed("record", self.timings):
+            return entry.record(report, own_scans)

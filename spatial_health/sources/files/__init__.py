@@ -1,1 +1,0 @@
-"""A batch in vector files, or in memory: streamed through shapely on all cores."""

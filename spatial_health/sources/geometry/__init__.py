@@ -1,1 +1,0 @@
-"""Profiling WKB with shapely: the engine of every source that is not a database."""

@@ -1,0 +1,1 @@
+"""The reader of LAS and LAZ files."""

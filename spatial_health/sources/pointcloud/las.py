@@ -1,0 +1,126 @@
+"""LAS and LAZ. Every point is read, and compared with what the header says."""
+
+import math
+import struct
+import zlib
+from collections.abc import Iterator
+from typing import Any
+
+import laspy
+import lazrs
+import numpy as np
+
+from spatial_health.model.errors import CouldNotCheck, first_line
+from spatial_health.model.tiles import Tile
+from spatial_health.sources.pointcloud import las_crs
+from spatial_health.sources.reading import Reading
+
+_CHUNK_BYTES = 32 << 20
+_LAS_ERRORS = (
+    laspy.LaspyException,
+    lazrs.LazrsError,
+    ValueError,
+    struct.error,
+    EOFError,
+    OverflowError,
+    MemoryError,
+)
+
+
+def read(reading: Reading) -> Iterator[Tile]:
+    try:
+        file = laspy.open(reading.path)
+    except _LAS_ERRORS as error:
+        raise CouldNotCheck(f"{reading.name} does not open as LAS: {first_line(error)}") from None
+    with file:
+        header, count, checksum = file.header, 0, 0
+        crs = reading.options.or_assumed(las_crs.read(header).crs)
+        undeclared = _has_more_than_declared(reading, header)
+        low, high = np.full(3, np.inf), np.full(3, -np.inf)
+        try:
+            for points in file.chunk_iterator(max(1, _CHUNK_BYTES // header.point_format.size)):
+                if not len(points):
+                    break
+                stored = (points.X, points.Y, points.Z)
+                low = np.minimum(low, [axis.min() for axis in stored])
+                high = np.maximum(high, [axis.max() for axis in stored])
+                count, checksum = count + len(points), zlib.crc32(points.array.tobytes(), checksum)
+                reading.on_progress(count, header.point_count)
+        except _LAS_ERRORS as error:
+            reading.damaged(f"cannot be read past point {count:,}: {first_line(error)}")
+    if count < header.point_count and not reading.damage:
+        reading.damaged(
+            f"has {count:,} of the {header.point_count:,} points that its header declares"
+        )
+
+    faults, bounds = {}, None
+    if undeclared:
+        faults["wrong header count"] = f"it declares {header.point_count:,} points, but has more"
+    elif not (count or reading.damage):
+        faults["no points"] = ""
+    if count:
+        with np.errstate(all="ignore"):
+            low, high = np.sort(
+                [low * header.scales + header.offsets, high * header.scales + header.offsets],
+                axis=0,
+            )
+        if not np.isfinite([low, high]).all():
+            reading.damaged("has a scale or an offset that is not a number")
+        else:
+            bounds = float(low[0]), float(low[1]), float(high[0]), float(high[1])
+            faults |= (
+                {} if reading.damage or undeclared else _against_points(header, low, high, count)
+            )
+    yield Tile(
+        name=reading.name,
+        kind="PointCloud",
+        features=count,
+        faults=faults,
+        checksum=checksum,
+        crs=crs,
+        bounds=bounds,
+    )
+
+
+def _against_points(header: Any, low: Any, high: Any, count: int) -> dict[str, str]:
+    faults = {}
+    # Writers take the bounds before they round the points to the scale.
+    off = np.maximum(np.abs(header.mins - low), np.abs(header.maxs - high))
+    if (wrong := np.flatnonzero(~(off <= 2 * np.abs(header.scales)))).size:
+        axis = wrong[0]
+        faults["wrong header bounds"] = (
+            f"it declares {'xyz'[axis]} {header.mins[axis]:.10g} to {header.maxs[axis]:.10g}, "
+            f"but the points span {low[axis]:.10g} to {high[axis]:.10g}"
+        )
+    if count > 1 and low[2] == high[2]:
+        faults["flat Z"] = f"every point is at {low[2]:g}"
+    return faults
+
+
+def _has_more_than_declared(reading: Reading, header: Any) -> bool:
+    """A reader stops at the declared count, so points beyond it would be lost without a sign."""
+    if not header.are_points_compressed:
+        ends = (
+            reading.path.stat().st_size,
+            header.start_of_first_evlr,
+            header.start_of_waveform_data_packet_record,
+        )
+        end = min(
+            offset for offset in ends if offset >= header.offset_to_point_data or offset == ends[0]
+        )
+        return bool(
+            (end - header.offset_to_point_data) // header.point_format.size > header.point_count
+        )
+    # The returns are counted apart from the points, and the compressor counts its chunks.
+    if int(header.number_of_points_by_return.sum()) > header.point_count:
+        return True
+    try:
+        layout = lazrs.LazVlr(header.vlrs.get("LasZipVlr")[0].record_data)
+        with reading.path.open("rb") as file:
+            file.seek(header.offset_to_point_data)
+            chunks = lazrs.read_chunk_table(file, layout)
+    except (*_LAS_ERRORS, IndexError):
+        return False  # reading the points reports it
+    if layout.uses_variable_size_chunks():
+        return bool(sum(points for points, _ in chunks) > header.point_count)
+    return len(chunks) > max(1, math.ceil(header.point_count / layout.chunk_size()))

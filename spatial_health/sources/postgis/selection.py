@@ -1,0 +1,94 @@
+"""Some rows of a relation, and the pieces of SQL that read them."""
+
+from dataclasses import dataclass
+
+import psycopg
+from psycopg import errors, sql
+
+from spatial_health.common.statements import Template
+from spatial_health.geo.faults import PLANAR_SPAN_DEGREES
+from spatial_health.model.errors import ConfigError
+from spatial_health.model.places import MAX_LATITUDE, MAX_LONGITUDE
+from spatial_health.sources.postgis.catalog import Relation
+
+_FACTS = ("plain", "troublesome", "finding", "undecided", "place")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Selection:
+    """Some rows of a relation: a batch, those that a condition picks, or all of them."""
+
+    relation: Relation
+    geometry_column: str
+    id_column: str | None = None
+    batch_column: str | None = None
+    batch_id: str | None = None
+    where: str | None = None
+    """SQL from whoever configures the gate."""
+
+    @property
+    def spatial_type(self) -> str:
+        return str(self.relation.columns[self.geometry_column].type)
+
+    @property
+    def spherical(self) -> bool:
+        return self.spatial_type == "geography"
+
+    @property
+    def attribute_columns(self) -> list[str]:
+        """The batch id is left out: it is the same in every row, and changes with each batch."""
+        left_out = ("ctid", self.geometry_column, self.batch_column)
+        return [
+            n
+            for n, column in self.relation.columns.items()
+            if column.readable and n not in left_out
+        ]
+
+    @property
+    def attributes_as_json(self) -> sql.Composable:
+        """An object with a value for each of `attribute_columns`, in order."""
+
+        def value(name: str) -> sql.Composable:
+            native = self.relation.columns[name].category in "NBD"  # numbers, booleans and dates
+            return sql.SQL("{}" if native else "{}::text").format(sql.Identifier(name))
+
+        return sql.SQL("to_json(ROW({}))").format(
+            sql.SQL(", ").join(map(value, self.attribute_columns))
+        )
+
+    @property
+    def variables(self) -> dict[str, object]:
+        """What the statements need to read these rows, and to judge them: sql/postgis/facts."""
+        condition: object = sql.SQL("true")
+        if self.batch_id is not None:
+            # Bound without a type, so the server reads it as the column's and can use its index.
+            condition = Template(""":"batch_column" = :'batch_id'""")
+        elif self.where:
+            condition = sql.SQL(f"({self.where}\n)")  # the line break ends a trailing comment
+        return {
+            "relation": self.relation.identifier,
+            "geometry_column": self.geometry_column,
+            "row_id": self.relation.row_id(self.id_column),
+            "filter": condition,
+            "batch_column": self.batch_column,
+            "batch_id": self.batch_id,
+            "geometry": Template('(:"geometry_column"::geometry)'),
+            **{name: Template.of_file(f"postgis/facts/{name}") for name in _FACTS},
+            "spherical": self.spherical,
+            "planar_span": PLANAR_SPAN_DEGREES,
+            "max_longitude": MAX_LONGITUDE,
+            "max_latitude": MAX_LATITUDE,
+        }
+
+    def blame(self, error: psycopg.Error) -> Exception:
+        """`error` as a configuration error, if the batch id or the condition caused it."""
+        cause = error.diag.message_primary or str(error)
+        if self.batch_id is not None and isinstance(error, psycopg.DataError):
+            if "$" in (error.diag.context or "") or error.sqlstate is None:
+                return ConfigError(
+                    f"the batch id does not fit column {self.batch_column!r}: {cause}"
+                )
+        elif self.where and isinstance(error, psycopg.ProgrammingError | psycopg.DataError):
+            denied = isinstance(error, errors.InsufficientPrivilege)
+            return error if denied else ConfigError(f"reference_where cannot be run: {cause}")
+        return error

@@ -1,0 +1,185 @@
+"""GeoTIFF and COG. Every pixel is read: decimated reads and stored statistics miss faults."""
+
+import struct
+import warnings
+import zlib
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import rasterio
+from rasterio.enums import ColorInterp, MaskFlags
+from rasterio.errors import RasterioError
+from rasterio.windows import Window
+
+from spatial_health.geo import crs as crs_tools
+from spatial_health.model.errors import CouldNotCheck, first_line
+from spatial_health.model.places import Crs
+from spatial_health.model.tiles import Tile
+from spatial_health.sources.reading import Reading
+
+_WINDOW_VALUES = 4 << 20
+MAX_BLOCK_BYTES = 1 << 30
+_SENTINELS = (-999_999, -99_999, -32_768, -32_767, -9999, -999, 9999, 32_767, 65_535, 99_999)
+_HUGE = 1e30
+# A sensor may saturate at the top of its range in a few pixels.
+_SATURATED_SHARE = 0.001
+
+
+def read(reading: Reading) -> Iterator[Tile]:
+    path = reading.path.absolute()
+    # GDAL would open a mask beside the file with any driver, a VRT's included.
+    siblings = (
+        "EMPTY_DIR" if any(Path(f"{path}{end}").exists() for end in (".msk", ".MSK")) else "TRUE"
+    )
+    with (
+        warnings.catch_warnings(),
+        rasterio.Env(GDAL_CACHEMAX=64, GDAL_DISABLE_READDIR_ON_OPEN=siblings),
+    ):
+        warnings.simplefilter("ignore")  # that it is not georeferenced, which the crs check reports
+        try:
+            dataset = rasterio.open(path, driver="GTiff")
+        except RasterioError as error:
+            raise CouldNotCheck(
+                f"{reading.name} does not open as a GeoTIFF: {first_line(error)[-120:]}"
+            ) from None
+        with dataset:
+            tile = _read_pixels(reading, dataset)
+            corners = np.array(
+                [
+                    dataset.transform * (x, y)
+                    for x in (0, dataset.width)
+                    for y in (0, dataset.height)
+                ]
+            )
+            placed = not dataset.transform.is_identity
+            crs = _crs(reading, dataset) if placed else Crs(label="no georeferencing")
+        if not reading.damage:
+            _read_overviews(reading, path)
+    (xmin, ymin), (xmax, ymax) = corners.min(axis=0).tolist(), corners.max(axis=0).tolist()
+    yield tile.model_copy(
+        update={"crs": crs, "bounds": (xmin, ymin, xmax, ymax) if placed else None}
+    )
+
+
+def _crs(reading: Reading, dataset: Any) -> Crs:
+    declared = crs_tools.from_definition(dataset.crs.to_wkt() if dataset.crs else None)
+    # A LOCAL_CS is what GDAL makes of keys that name no CRS, so it may be assumed over.
+    return declared if declared.definition else reading.options.assumed_crs or declared
+
+
+def _windows(reading: Reading, dataset: Any) -> Iterator[Window]:
+    rows, columns = dataset.block_shapes[0]
+    if rows * columns * dataset.count * np.dtype(dataset.dtypes[0]).itemsize > MAX_BLOCK_BYTES:
+        raise CouldNotCheck(
+            f"{reading.name} has blocks of over {MAX_BLOCK_BYTES >> 30} GB, past the limit: tile it"
+        )
+    pixels = max(_WINDOW_VALUES // dataset.count, 1)
+    width = min(dataset.width, max(columns, pixels // rows // columns * columns))
+    height = max(rows, pixels // width // rows * rows)
+    for top in range(0, dataset.height, height):
+        reading.on_progress(top, dataset.height)
+        for left in range(0, dataset.width, width):
+            yield Window(
+                left, top, min(width, dataset.width - left), min(height, dataset.height - top)
+            )
+
+
+@dataclass
+class _Band:
+    """The range of a band's real values, apart from those that look like nodata."""
+
+    low: float = np.inf
+    high: float = -np.inf
+    suspects: Counter[str] = field(default_factory=Counter)
+
+    def add(self, values: Any) -> None:
+        values = np.abs(values) if np.iscomplexobj(values) else values
+        while len(values):
+            low, high = float(values.min()), float(values.max())
+            odd = next((v for v in (low, high) if v in _SENTINELS or not abs(v) < _HUGE), None)
+            if odd is None:
+                self.low, self.high = min(self.low, low), max(self.high, high)
+                return
+            suspect = values == odd if odd in _SENTINELS else ~(np.abs(values) < _HUGE)
+            self.suspects[f"{odd:g}"] += int(suspect.sum())
+            values = values[~suspect]
+
+    def undeclared(self, pixels: int) -> tuple[str, int] | None:
+        """The commonest suspect that lies far from the real values, as -9999 does not in a trench."""
+        gap = max(100, (self.high - self.low) / 4)
+        for text, count in self.suspects.most_common():
+            value = float(text)
+            saturated = 0 < value < _HUGE and count < _SATURATED_SHARE * pixels
+            if not (saturated or self.low - gap <= value <= self.high + gap):
+                return text, count
+        return None
+
+
+def _read_pixels(reading: Reading, dataset: Any) -> Tile:
+    indexes = [
+        i
+        for i, kind in zip(dataset.indexes, dataset.colorinterp, strict=True)
+        if kind != ColorInterp.alpha
+    ]
+    indexes = indexes or [1]
+    masked = any(flags != [MaskFlags.all_valid] for flags in dataset.mask_flag_enums)
+    bands, with_data, checksum = [_Band() for _ in indexes], 0, 0
+    try:
+        for window in _windows(reading, dataset):
+            values = dataset.read(indexes, window=window)
+            valid = dataset.read_masks(indexes, window=window) > 0 if masked else None
+            for number, band in enumerate(bands):
+                band.add(values[number].ravel() if valid is None else values[number][valid[number]])
+            with_data += values[0].size if valid is None else int(valid.any(axis=0).sum())
+            checksum = zlib.crc32(values, checksum)
+    except RasterioError as error:
+        reading.damaged(f"cannot be read in full: {first_line(error.__cause__ or error)[-120:]}")
+
+    pixels, faults = dataset.width * dataset.height, {}
+    if not reading.damage and with_data:
+        if found := next(filter(None, (band.undeclared(pixels) for band in bands)), None):
+            faults["undeclared nodata"] = f"{found[1]:,} pixels are {found[0]}"
+        elif pixels > 1 and all(band.low >= band.high and not band.suspects for band in bands):
+            faults["flat"] = f"every pixel is {bands[0].low:g}"
+    nodata = None if reading.damage else 1 - with_data / pixels
+    return Tile(
+        name=reading.name,
+        kind="Raster",
+        features=1,
+        faults=faults,
+        nodata_ratio=nodata,
+        checksum=checksum,
+    )
+
+
+def _read_overviews(reading: Reading, path: Path) -> None:
+    """Overviews that were added later lie at the end of the file, and are the first to be cut off."""
+    try:
+        for number in range(2, _count_images(path) + 1):
+            with rasterio.open(f"GTIFF_DIR:{number}:{path}", driver="GTiff") as image:
+                for window in _windows(reading, image):
+                    image.read(window=window)
+    except (RasterioError, struct.error):
+        reading.damaged("has overviews that cannot be read")
+
+
+def _count_images(path: Path) -> int:
+    with path.open("rb") as file:
+        start = file.read(16)
+        order, big = "<" if start.startswith(b"II") else ">", 43 in start[2:4]
+        counter, pointer, entry = (
+            (order + "Q", order + "Q", 20) if big else (order + "H", order + "I", 12)
+        )
+        seen: set[int] = set()
+        (offset,) = struct.unpack_from(pointer, start, 8 if big else 4)
+        while offset and offset not in seen and len(seen) < 64:
+            seen.add(offset)
+            file.seek(offset)
+            (entries,) = struct.unpack(counter, file.read(struct.calcsize(counter)))
+            file.seek(min(entries, 1 << 20) * entry, 1)
+            (offset,) = struct.unpack(pointer, file.read(struct.calcsize(pointer)))
+    return len(seen)

@@ -1,0 +1,132 @@
+"""What every reader is told, and what it gives back."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from spatial_health.model.errors import ConfigError, CouldNotCheck, suggest
+from spatial_health.model.places import NO_CRS, Crs
+from spatial_health.model.profile import Profile
+from spatial_health.model.rows import Row
+from spatial_health.sources import CHUNK_BYTES, ID_COLUMNS, MAX_CHUNK_ROWS, Progress, no_progress
+
+# As text, room for 5 million vertices at full precision. As WKB, for 16 million.
+MAX_GEOMETRY_BYTES = 256 << 20
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadOptions:
+    layer: str | None = None
+    default_layer: str | None = None
+    """Taken where there are several layers and `layer` is not set."""
+    geometry_column: str | None = None
+    x_column: str | None = None
+    y_column: str | None = None
+    id_column: str | None = None
+    assumed_crs: Crs | None = None
+    expected_crs: Crs | None = None
+    attributes: bool = False
+    """Whether to read the other columns too."""
+    option_prefix: str = ""
+    """`reference-` when reading the reference, so that messages name the right flag."""
+
+    def or_assumed(self, declared: Crs) -> Crs:
+        return declared if declared != NO_CRS else self.assumed_crs or NO_CRS
+
+    def choose_layer(self, layers: Sequence[str], container: str) -> str:
+        wanted = self.layer
+        if wanted is None and len(layers) == 1:
+            return layers[0]
+        if wanted is None and self.default_layer in layers:
+            return str(self.default_layer)
+        listed = ", ".join(map(repr, layers))
+        if wanted is None:
+            flag = f"--{self.option_prefix}layer"
+            raise ConfigError(
+                f"{container} has {len(layers)} layers; pick one with {flag}: {listed}"
+            )
+        if (found := find_name(wanted, layers)) is None:
+            raise ConfigError(f"{container} has no layer {wanted!r}; its layers are {listed}")
+        return found
+
+    def choose_id_column(self, columns: Sequence[str], container: str) -> str | None:
+        if self.id_column:
+            return require_column(self.id_column, columns, container)
+        return next(filter(None, (find_name(name, columns) for name in ID_COLUMNS)), None)
+
+
+def position_label(position: int) -> str:
+    """The id of a row that has none."""
+    return f"row {position + 1}"
+
+
+def too_large(name: str) -> CouldNotCheck:
+    return CouldNotCheck(
+        f"{name} has a geometry or a row of over {MAX_GEOMETRY_BYTES >> 20} MB, past the limit"
+    )
+
+
+def find_name(wanted: str, names: Sequence[str]) -> str | None:
+    folded = (name for name in names if name.strip().casefold() == wanted.strip().casefold())
+    return wanted if wanted in names else next(folded, None)
+
+
+def require_column(wanted: str, columns: Sequence[str], container: str) -> str:
+    if (found := find_name(wanted, columns)) is None:
+        raise ConfigError(f"{container} has no column {wanted!r}; {suggest(wanted, columns)}")
+    return found
+
+
+class NotSpatial(ConfigError):
+    """The file opens, but has no geometry to read. A folder may have such files beside its data."""
+
+
+@dataclass
+class Reading:
+    """One file being read. The reader fills in what it learns."""
+
+    path: Path
+    name: str
+    """What messages call the file."""
+    options: ReadOptions
+    one_of_several: bool = False
+    progress: Progress = no_progress
+    rows_read: int = 0
+    rows_declared: int | None = None
+    damage: list[str] = field(default_factory=list)
+    # How GDAL's own tools open the same data, for the fixes that are suggested.
+    gdal_path: str | None = None
+    layer: str | None = None
+    geometry_column: str | None = None
+    open_options: dict[str, str] = field(default_factory=dict)
+
+    def on_progress(self, done: int, total: int | None) -> None:
+        self.progress(self.name, done, total)
+
+    def damaged(self, how: str) -> None:
+        self.damage.append(f"{self.name} {how}")
+
+    def finish(self) -> Profile:
+        """What was wrong with the file as a whole."""
+        if self.rows_read < (self.rows_declared or 0) and not self.damage:
+            self.damaged(
+                f"has {self.rows_read:,} of the {self.rows_declared:,} rows that it declares"
+            )
+        return Profile.remarking(damage=self.damage)
+
+    def next_rows(self, count: int, id_at: Callable[[int], object]) -> Callable[[int], Row]:
+        """Count `count` more rows as read, and say how each is found again."""
+        start, file = self.rows_read, self.name if self.one_of_several else None
+        self.rows_read += count
+
+        def row(index: int) -> Row:
+            value = id_at(index)
+            label = position_label(start + index) if value in (None, "") else str(value)
+            return Row(id=label, file=file, position=start + index)
+
+        return row
+
+
+def chunk_rows(total_bytes: int, rows: int) -> int:
+    """How many rows to take at once, so that large geometries come in small chunks."""
+    return max(1, min(MAX_CHUNK_ROWS, CHUNK_BYTES * max(rows, 1) // max(total_bytes, 1)))

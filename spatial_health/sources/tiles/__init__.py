@@ -1,1 +1,0 @@
-"""Rasters and point clouds. Each file is read whole, and becomes one tile of the profile."""

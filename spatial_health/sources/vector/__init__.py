@@ -1,0 +1,1 @@
+"""Readers of vector formats. Each turns a file into chunks of rows."""

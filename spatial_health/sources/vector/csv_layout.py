@@ -1,0 +1,139 @@
+"""Finds a CSV file's delimiter, its header line and the columns that have the geometry."""
+
+import csv
+import re
+import unicodedata
+from contextlib import suppress
+from dataclasses import dataclass
+
+from spatial_health.geo.crs import horizontal
+from spatial_health.geo.wkt import looks_like_geometry
+from spatial_health.model.errors import ConfigError
+from spatial_health.sources.reading import NotSpatial, Reading, find_name
+
+_DELIMITERS = "\t;,|"
+_TITLE_LINES = 30
+_LONGEST_NAME = 200
+_GEOMETRY_NAMES = {
+    "wkt",
+    "ewkt",
+    "wkb",
+    "geometry",
+    "geom",
+    "the geom",
+    "wkb geometry",
+    "geography",
+}
+_DEGREES = {
+    "longitude": "latitude",
+    "lon": "lat",
+    "long": "lat",
+    "lng": "lat",
+    "decimallongitude": "decimallatitude",
+}
+_PLANAR = {"x": "y", "easting": "northing", "eastings": "northings", "xcoord": "ycoord"}
+
+
+@dataclass(frozen=True)
+class Layout:
+    delimiter: str
+    header_row: int
+    """How many records come before the header."""
+    header: list[str]
+    columns: tuple[int, ...]
+    """One column of WKT, or x and y."""
+    in_degrees: bool
+    """Whether the columns are named like longitude and latitude."""
+    sample: list[list[str]]
+    """The first records after the header."""
+
+
+def find_layout(reading: Reading, lines: list[str]) -> Layout:
+    """`lines` are the first of the file."""
+    candidates = []
+    for delimiter in _DELIMITERS:
+        records: list[list[str]] = []
+        with suppress(csv.Error):
+            records.extend(csv.reader(lines, delimiter=delimiter, skipinitialspace=True))
+        for number, header in enumerate(records[:_TITLE_LINES]):
+            if any(looks_like_geometry(cell.strip()) for cell in header):
+                break
+            sample = records[number + 1 :]
+            if options := _geometry_columns(reading, header, sample):
+                candidates.append((delimiter, number, header, options, sample))
+                break
+    if not candidates:
+        raise NotSpatial(_explain(reading, lines))
+
+    delimiter, number, header, options, sample = max(candidates, key=lambda found: len(found[2]))
+    if len(options) > 1:
+        listed = "; ".join(" and ".join(repr(header[i]) for i in columns) for columns in options)
+        raise ConfigError(
+            f"{reading.name} has several geometries ({listed}): "
+            "pick one with geometry_column, or x_column and y_column"
+        )
+    in_degrees = options[0] in _pairs(header, _DEGREES)
+    return Layout(delimiter, number, header, options[0], in_degrees, sample)
+
+
+def _geometry_columns(
+    reading: Reading, header: list[str], sample: list[list[str]]
+) -> list[tuple[int, ...]]:
+    """The equally good ways to read a geometry, if `header` is the header."""
+    options = reading.options
+    named = [options.x_column, options.y_column] if options.x_column else [options.geometry_column]
+    if named[0]:
+        found = [find_name(str(name), header) for name in named]
+        return [] if None in found else [tuple(header.index(str(name)) for name in found)]
+
+    # A title has fewer cells than the rows below it, or blank ones where they have geometry.
+    rows = [row for row in sample[:_TITLE_LINES] if any(row)]
+    has_text = bool(rows) and len(rows[0]) == len(header) and any(map(_is_geometry, rows[0]))
+    by_content = [
+        i for i in range(len(header)) if any(i < len(row) and _is_geometry(row[i]) for row in rows)
+    ]
+    by_name = [i for i, cell in enumerate(header) if " ".join(_words(cell)) in _GEOMETRY_NAMES]
+    degrees, planar = _pairs(header, _DEGREES), _pairs(header, _PLANAR)
+    crs = options.assumed_crs or options.expected_crs
+    pairs = (planar or degrees) if crs and horizontal(crs).is_projected else (degrees or planar)
+    confirmed = [i for i in by_name if i in by_content] or (by_content if has_text else [])
+    return [(i,) for i in confirmed] or pairs or [(i,) for i in by_name]
+
+
+def _is_geometry(cell: str) -> bool:
+    return looks_like_geometry(cell.strip())
+
+
+def _words(cell: str) -> tuple[str, ...]:
+    plain = re.sub(r"[(\[].*?[)\]]", " ", unicodedata.normalize("NFKC", cell[:_LONGEST_NAME]))
+    return tuple(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", plain).casefold()))
+
+
+def _pairs(header: list[str], twins: dict[str, str]) -> list[tuple[int, ...]]:
+    """Columns whose names differ in a word, like `site_lon` and `site_lat`. Plain names win."""
+    names = [_words(cell) for cell in header]
+    places: dict[tuple[str, ...], list[int]] = {}
+    for index, name in enumerate(names):
+        places.setdefault(name, []).append(index)
+    twin_names = (tuple(twins.get(word, word) for word in name) for name in names)
+    pairs: list[tuple[int, ...]] = [
+        (x, y)
+        for x, twin in enumerate(twin_names)
+        if twin != names[x]
+        for y in places.get(twin, [])[:2]
+    ]
+    return [pair for pair in pairs if len(names[pair[0]]) == 1] or pairs
+
+
+def _explain(reading: Reading, lines: list[str]) -> str:
+    first = next((line.strip() for line in lines if line.strip()), "")
+    if "\0" in first:
+        return f"{reading.name} is not UTF-8 text (UTF-16?): save it as CSV UTF-8"
+    options = reading.options
+    if wanted := [*filter(None, (options.x_column, options.y_column, options.geometry_column))]:
+        names = " and ".join(map(repr, wanted))
+        return f"{reading.name} has no header with {names}; it starts {first[:80]!r}"
+    return (
+        f"{reading.name} has no header with a WKT column or coordinate columns; it starts "
+        f"{first[:80]!r}. Name them with geometry_column, or x_column and y_column"
+    )

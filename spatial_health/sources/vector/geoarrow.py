@@ -1,0 +1,154 @@
+"""Arrow columns of any GeoArrow encoding, as chunks of WKB."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from spatial_health.geo import crs as crs_tools
+from spatial_health.geo import wkb, wkt
+from spatial_health.geo.chunk import Chunk
+from spatial_health.model.errors import CouldNotCheck
+from spatial_health.model.places import Crs
+from spatial_health.sources import reading as limits
+from spatial_health.sources.reading import NotSpatial, Reading, ReadOptions, require_column
+
+_GEOARROW_WKB = 100_001  # its number among the types of geoarrow-c
+_NATIVE = [name.lower() for code, name in wkb.TYPE_NAMES.items() if code <= 6]
+
+
+@dataclass(frozen=True)
+class GeometryColumn:
+    name: str
+    encoding: str
+    crs: Any = None
+    """PROJJSON, or any text that PROJ reads."""
+    edges: str | None = None
+
+    @property
+    def declared_crs(self) -> Crs:
+        return crs_tools.from_definition(
+            json.dumps(self.crs) if isinstance(self.crs, dict) else self.crs
+        )
+
+
+def tagged_columns(schema: pa.Schema) -> dict[str, GeometryColumn]:
+    """The columns that carry a GeoArrow extension type, whether or not it is registered."""
+    columns = {}
+    for field in schema:
+        tags = field.metadata or {}
+        name, details = (
+            tags.get(b"ARROW:extension:name", b""),
+            tags.get(b"ARROW:extension:metadata"),
+        )
+        if isinstance(field.type, pa.ExtensionType):
+            name, details = field.type.extension_name.encode(), field.type.__arrow_ext_serialize__()
+        family, _, encoding = name.decode().partition(".")
+        if family in ("geoarrow", "ogc"):
+            stated = json.loads(details or b"{}")
+            columns[field.name] = GeometryColumn(
+                field.name, encoding, stated.get("crs"), stated.get("edges")
+            )
+    return columns
+
+
+def choose_column(
+    reading: Reading,
+    schema: pa.Schema,
+    declared: Mapping[str, GeometryColumn],
+    primary: str | None = None,
+) -> GeometryColumn:
+    """The column that the options name, or else the one that the data declares."""
+    name = reading.options.geometry_column or primary
+    if name is None and len(declared) > 1:
+        raise NotSpatial(
+            f"{reading.name} has several geometry columns {[*declared]}: set geometry_column"
+        )
+    name = name or next(iter(declared), "geometry" if "geometry" in schema.names else None)
+    if name is None:
+        raise NotSpatial(
+            f"{reading.name} declares no geometry column: name one with geometry_column"
+        )
+    name = require_column(name, schema.names, reading.name)
+    if name in declared:
+        return declared[name]
+    kind = str(schema.field(name).type)
+    if "binary" not in kind and "string" not in kind:
+        raise NotSpatial(f"column {name!r} of {reading.name} is {kind}, not WKB or WKT")
+    return bare_column(reading.options, name, "wkb" if "binary" in kind else "wkt")
+
+
+def bare_column(options: ReadOptions, name: str, encoding: str) -> GeometryColumn:
+    """A column that has no way to declare a CRS takes it from the options, as a CSV does."""
+    crs = options.assumed_crs or options.expected_crs
+    return GeometryColumn(name, encoding, crs and crs.definition)
+
+
+def to_chunk(
+    reading: Reading,
+    batch: pa.RecordBatch,
+    column: GeometryColumn,
+    id_column: str | None,
+    row_numbers: str | None = None,
+) -> Chunk:
+    """`row_numbers` names a column that only numbers the rows, and so is no attribute."""
+    others = [
+        i for i, name in enumerate(batch.schema.names) if name not in (column.name, row_numbers)
+    ]
+    ids = batch.column(id_column) if id_column else None
+    values = batch.column(column.name)
+    rows = (values.slice(i, 1) for i in range(len(values)))
+    if values.nbytes > limits.MAX_GEOMETRY_BYTES and any(
+        row.nbytes > limits.MAX_GEOMETRY_BYTES for row in rows
+    ):
+        raise limits.too_large(reading.name)
+    return Chunk(
+        wkb=to_wkb(values, column.encoding.lower()),
+        row=reading.next_rows(len(batch), lambda i: None if ids is None else _text(ids[i])),
+        crs=reading.options.or_assumed(column.declared_crs),
+        spherical=column.edges not in (None, "planar"),
+        attributes=batch.select(others) if reading.options.attributes else None,
+    )
+
+
+def _text(value: pa.Scalar) -> object:
+    if value.is_valid and pa.types.is_string(value.type):  # a DBF's text is often not UTF-8
+        return value.as_buffer().to_pybytes().decode(errors="replace")
+    return value.as_py()
+
+
+def to_wkb(array: pa.Array, encoding: str) -> NDArray[np.object_]:
+    if isinstance(array, pa.ExtensionArray):
+        array = array.storage
+    if encoding == "wkt":
+        return np.array(wkt.to_wkb(array.to_pylist()), dtype=object)
+    if encoding in _NATIVE:
+        array = _native_to_wkb(array, encoding)
+    elif encoding != "wkb":
+        raise CouldNotCheck(f"the geometry encoding {encoding!r} is not supported: write it as WKB")
+    values: NDArray[np.object_] = array.to_numpy(zero_copy_only=False)
+    return values
+
+
+def _native_to_wkb(array: pa.Array, encoding: str) -> pa.Array:
+    """Not by way of shapely, which would close an unclosed ring without a word."""
+    # Not geoarrow-pyarrow either: importing it changes how the whole process reads Arrow data.
+    from geoarrow.c import ScalarFunction
+
+    array = array.cast(_with_plain_lists(array.type))
+    field = pa.field("", array.type, metadata={"ARROW:extension:name": f"geoarrow.{encoding}"})
+    capsules = field.__arrow_c_schema__(), array.__arrow_c_array__()[1]
+    tagged = SimpleNamespace(__arrow_c_array__=lambda *_, **__: capsules)
+    converted = pa.array(ScalarFunction("as_geoarrow", type=_GEOARROW_WKB)(tagged))
+    return getattr(converted, "storage", converted)
+
+
+def _with_plain_lists(kind: pa.DataType) -> pa.DataType:
+    """The library does not take the large lists that Polars writes."""
+    is_list = pa.types.is_list(kind) or pa.types.is_large_list(kind)
+    return pa.list_(_with_plain_lists(kind.value_type)) if is_list else kind

@@ -1,0 +1,89 @@
+"""GeoParquet, and Parquet with its own geometry types."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from spatial_health.geo.chunk import Chunk
+from spatial_health.model.errors import CouldNotCheck, first_line
+from spatial_health.sources import CHUNK_BYTES
+from spatial_health.sources import reading as limits
+from spatial_health.sources.reading import Reading, chunk_rows
+from spatial_health.sources.vector import geoarrow
+from spatial_health.sources.vector.geoarrow import GeometryColumn
+
+_DEFAULT_CRS = "OGC:CRS84"  # what an absent `crs` means; a null one means unknown
+
+
+def read(reading: Reading) -> Iterator[Chunk]:
+    try:
+        file = pq.ParquetFile(
+            reading.path, buffer_size=CHUNK_BYTES, pre_buffer=False, page_checksum_verification=True
+        )
+    except (OSError, pa.ArrowException) as error:
+        raise CouldNotCheck(f"{reading.name} does not open: {first_line(error)}") from None
+    with file:
+        try:
+            declared, primary = _declared_columns(file)
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
+            raise CouldNotCheck(f"{reading.name} has malformed geo metadata: {error!r}") from None
+        column = geoarrow.choose_column(reading, file.schema_arrow, declared, primary)
+        id_column = reading.options.choose_id_column(file.schema_arrow.names, reading.name)
+        reading.rows_declared, reading.geometry_column = file.metadata.num_rows, column.name
+        needed = [column.name, *filter(None, [id_column])]
+        for number in range(file.num_row_groups):
+            wanted = {
+                "row_groups": [number],
+                "columns": None if reading.options.attributes else needed,
+            }
+            try:
+                batches = file.iter_batches(
+                    _rows_at_once(reading, file, number, column.name), **wanted
+                )
+                for batch in batches:
+                    yield geoarrow.to_chunk(reading, batch, column, id_column)
+            except (OSError, pa.ArrowException) as error:
+                reading.damaged(f"cannot be read in row group {number}: {first_line(error)}")
+
+
+def _rows_at_once(reading: Reading, file: pq.ParquetFile, number: int, column: str) -> int:
+    group = file.metadata.row_group(number)
+    leaves = (group.column(i) for i in range(group.num_columns))
+    size = sum(
+        leaf.total_uncompressed_size
+        for leaf in leaves
+        if f"{leaf.path_in_schema}.".startswith(f"{column}.")
+    )
+    if size > limits.MAX_GEOMETRY_BYTES * max(group.num_rows, 1):
+        raise limits.too_large(reading.name)
+    size = group.total_byte_size if reading.options.attributes else size
+    # A geometry that is repeated is stored once, so the stored size can be far below the real one.
+    first = next(file.iter_batches(1, row_groups=[number], columns=[column]), None)
+    return chunk_rows(max(size, first.nbytes * group.num_rows if first else 0), group.num_rows)
+
+
+def _declared_columns(file: pq.ParquetFile) -> tuple[dict[str, GeometryColumn], str | None]:
+    keys = file.metadata.metadata or {}
+    columns = geoarrow.tagged_columns(file.schema_arrow)
+    for leaf in file.schema:
+        stated = json.loads(leaf.logical_type.to_json())
+        if stated["Type"] in ("Geometry", "Geography"):
+            edges = "spherical" if stated["Type"] == "Geography" else None
+            columns[leaf.path] = GeometryColumn(leaf.path, "wkb", _parquet_crs(stated, keys), edges)
+    geo = json.loads(keys.get(b"geo", b'{"columns": {}}'))
+    for name, stated in geo["columns"].items():
+        crs = stated.get("crs", _DEFAULT_CRS)
+        columns[name] = GeometryColumn(name, stated["encoding"], crs, stated.get("edges"))
+    return columns, geo.get("primary_column")
+
+
+def _parquet_crs(logical_type: dict[str, Any], keys: dict[bytes, bytes]) -> str | None:
+    scheme, _, value = (crs := str(logical_type.get("crs") or _DEFAULT_CRS)).partition(":")
+    if scheme == "projjson":
+        return keys[value.encode()].decode()
+    if scheme == "srid":
+        return None if value == "0" else f"EPSG:{value}"
+    return crs

@@ -1,0 +1,1 @@
+SELECT id, report FROM runs WHERE id > :'after' ORDER BY id LIMIT 500

@@ -1,0 +1,1 @@
+UPDATE runs SET report = :'report' WHERE id = :'id'

@@ -1,0 +1,217 @@
+import shlex
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pyproj
+import pytest
+import shapely
+
+from spatial_health import check
+from spatial_health.diagnosis import search
+from spatial_health.pipeline import explain
+from tests.support import files
+from tests.support.geometries import LYON, points
+from tests.support.town import US_FOOT, affine, ewkt, reproject, town
+
+# By name: the label, what went wrong, and the cause with its SRID.
+FAULTS = {
+    "swapped": (4326, lambda g: affine(g, (0, 1, 1, 0)), "axes_swapped", None),
+    "lost sign": (4326, lambda g: affine(g, (-1, 0, 0, 1)), "sign_flipped", None),
+    "0 to 360": (4326, lambda g: affine(g, offset=(360, 0)), "longitudes_0_360", None),
+    "state plane": (4326, lambda g: reproject(g, 4326, 2263), "wrong_crs", 2263),
+    "mercator": (4326, lambda g: reproject(g, 4326, 3857), "wrong_crs", 3857),
+    "degrees": (32618, lambda g: reproject(g, 32618, 4326), "wrong_crs", 4326),
+    "next zone": (32618, lambda g: reproject(g, 32618, 32619), "wrong_crs", 32619),
+    "feet": (32118, lambda g: affine(g, (1 / US_FOOT, 0, 0, 1 / US_FOOT)), "wrong_units", 2263),
+    "shift": (32618, lambda g: affine(g, offset=(137, -52)), "shifted", None),
+}
+WITH_STRAYS = {
+    "null island": shapely.points([[0, 0], [0, 0]]),
+    "far away": shapely.points([[-61.3, 44.1]]),
+}
+
+
+def first_cause(report):
+    return report.causes and (report.causes[0].kind, report.causes[0].srid)
+
+
+@pytest.fixture(params=["table", "file"])
+def fixed(request):
+    """Checks a batch, runs the first cause's fix for real, and gives the reports of before and after."""
+
+    def in_table(batch, reference, srid):
+        db, batch_id = request.getfixturevalue("db"), "it's\n\\ b1"
+        db.load('"The Batch"', ewkt(batch, srid), batch=batch_id)
+        db.load('"The Batch"', ewkt(batch, srid), batch="another")
+        db.load("reference", ewkt(reference, srid))
+        options = {"table": "The Batch", "reference_table": "reference"}
+        before = db.check(batch_id=batch_id, **options)
+        assert before.causes[0].fix.isprintable()
+        db.execute(before.causes[0].fix)
+        assert (
+            db.check(batch_id="another", diagnose=False, **options).profile.groups[0].extent
+            == before.profile.groups[0].extent
+        )
+        return before, db.check(batch_id=batch_id, **options)
+
+    def in_file(batch, reference, srid):
+        files.write(Path("it's $(a) batch.gpkg"), ewkt(batch, srid), srid, layer="a layer")
+        files.write(Path("reference.gpkg"), ewkt(reference, srid), srid)
+        before = check("it's $(a) batch.gpkg", reference="reference.gpkg")
+        subprocess.run(["bash", "-c", before.causes[0].fix], check=True)
+        return before, check("*_fixed.gpkg", reference="reference.gpkg", srid=srid)
+
+    return in_table if request.param == "table" else in_file
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_the_cause_is_named_and_its_fix_makes_the_batch_pass(fixed, fault):
+    srid, spoil, *cause = FAULTS[fault]
+    before, after = fixed(spoil(town(crs=srid)), town(crs=srid), srid)
+    assert (first_cause(before), before.causes[0].tied, after.verdict) == (
+        tuple(cause),
+        False,
+        "pass",
+    )
+    assert after.metrics["gis.spatial.extent_drift_meters"] < 2
+
+
+@pytest.mark.parametrize("fault", ["swapped", "state plane", "degrees", "0 to 360"])
+def test_only_the_rows_that_are_wrong_are_fixed(fixed, fault):
+    srid, spoil, *cause = FAULTS[fault]
+    sound = town(crs=srid)
+    before, after = fixed(np.concatenate([spoil(sound[:30]), sound[30:]]), sound, srid)
+    assert (first_cause(before), after.verdict, after.features) == (tuple(cause), "pass", 120)
+
+
+@pytest.mark.parametrize("strays", WITH_STRAYS)
+def test_stray_rows_are_told_from_a_wrong_crs(fixed, strays):
+    before, after = fixed(np.concatenate([town(), WITH_STRAYS[strays]]), town(), 4326)
+    assert (first_cause(before), before.causes[0].features) == (
+        ("outliers", None),
+        len(WITH_STRAYS[strays]),
+    )
+    assert (after.verdict, after.features) == ("pass", 120)
+
+
+def test_a_wrong_datum_is_told_from_a_shift(fixed):
+    sound = reproject(affine(town(crs=32618), offset=(-170_000, 0)), 32618, 32618)
+    berlin = affine(sound, offset=(350_000, 1_300_000))
+    before, after = fixed(reproject(berlin, 32632, 23032), berlin, 32632)
+    assert (first_cause(before), after.verdict) == (("wrong_crs", 23032), "pass")
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.zip", "folder"])
+def test_the_fix_for_other_kinds_of_file_runs_too(name):
+    swapped = [(y, x) for x, y in LYON]
+    Path("a.csv").write_text(
+        "id,Lon,Lat\n" + "".join(f"{i},{x},{y}\n" for i, (x, y) in enumerate(swapped))
+    )
+    files.write(Path("folder/a.shp"), points(*swapped[:2]), 4326)
+    files.write(Path("folder/b.geojson"), points(*swapped[2:]), 4326)
+    files.write(Path("zipped/in/a.shp"), points(*swapped), 4326)
+    subprocess.run(["python3", "-m", "zipfile", "-c", "../a.zip", "in"], cwd="zipped", check=True)
+    reference = files.write(Path("reference.gpkg"), points(*LYON), 4326)
+    subprocess.run(["bash", "-c", check(name, reference=reference).causes[0].fix], check=True)
+    assert check("*_fixed.gpkg", reference=reference).verdict == "pass"
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_few_changed_features_do_not_hide_the_cause(engines, fault):
+    srid, spoil, *cause = FAULTS[fault]
+    sound = town(crs=srid)
+    edge = np.argsort(shapely.bounds(sound)[:, 0])  # the worst case: they set the box
+    report = engines["file"](ewkt(spoil(sound[edge[2:]]), srid), ewkt(sound[edge[:-2]], srid))
+    assert first_cause(report) == tuple(cause)
+
+
+@pytest.mark.parametrize("fault", ["swapped", "lost sign", "state plane", "degrees", "feet"])
+def test_an_increment_of_new_features_is_diagnosed(engines, fault):
+    srid, spoil, *cause = FAULTS[fault]
+    sound = town(crs=srid)
+    report = engines["file"](
+        ewkt(spoil(sound[:10]), srid), ewkt(sound[10:], srid), load="incremental"
+    )
+    assert first_cause(report) == tuple(cause)
+
+
+def test_a_stored_baseline_is_enough(gate):
+    gate.check(ewkt(town(), 4326), load="snapshot")
+    report = gate.check(ewkt(reproject(town(), 4326, 2263), 4326), load="snapshot")
+    assert first_cause(report) == ("wrong_crs", 2263)
+    assert gate.cli("history", "--format", "json").json["runs"][0]["causes"][0]["srid"] == 2263
+
+
+def test_growth_and_a_partial_load_are_no_faults_of_the_coordinates(judge):
+    west_to_east = town()[np.argsort(shapely.bounds(town())[:, 0])]
+    whole, part = ewkt(west_to_east, 4326), ewkt(west_to_east[:90], 4326)
+    grew, partial = judge(whole, part), judge(part, whole)
+    assert (first_cause(grew), first_cause(partial)) == (("grew", None), ("partial", None))
+    assert "in the east" in grew.causes[0].message
+
+
+@pytest.mark.parametrize(("batch", "reference"), [(120, 90), (90, 120)], ids=["grew", "partial"])
+def test_the_commands_for_growth_and_a_part_let_the_batch_through(cli, batch, reference):
+    west_to_east = ewkt(town()[np.argsort(shapely.bounds(town())[:, 0])], 4326)
+    paths = [files.write_csv(Path(f"{n} rows.csv"), west_to_east[:n]) for n in (batch, reference)]
+    assert cli(*shlex.split(check(paths[0], reference=paths[1]).causes[0].fix)[1:]).code == 0
+
+
+def test_rows_that_moved_among_the_rest_are_named_without_a_fix(judge):
+    sound = town(crs=32618)
+    (cause,) = judge(
+        ewkt(np.concatenate([affine(sound[:40], offset=(900, 0)), sound[40:]]), 32618),
+        ewkt(sound, 32618),
+    ).causes
+    assert (cause.kind, cause.features, cause.fix) == ("shifted", 40, None)
+
+
+def test_other_data_altogether_gets_no_cause(judge):
+    elsewhere = affine(town(crs=32618)[::-1], (0.6, 0.3, -0.3, 0.6), (-1_000_000, 2_500_000))
+    report = judge(ewkt(elsewhere, 32618), ewkt(town(crs=32618), 32618))
+    assert (report.verdict, report.causes) == ("skip", ())
+
+
+def test_readings_that_fit_equally_are_said_to_tie(judge):
+    # Swapping its axes and flipping both its signs each bring this point inside.
+    causes = judge(points((-40.2, 40.4)), points((40, -41), (41, -40)), load="incremental").causes
+    assert {(cause.kind, cause.tied) for cause in causes} == {
+        ("axes_swapped", True),
+        ("sign_flipped", True),
+    }
+    assert "ties" in causes[0].message
+
+
+@pytest.mark.parametrize(
+    ("rows", "cause"),
+    [
+        (points((35.6, 139.7), (34.7, 135.5)), ("axes_swapped", None)),
+        (points((286, 40.7), (287, 41)), ("longitudes_0_360", None)),
+        (points((640079, 5064513)), ("wrong_crs", None)),
+        (points(*LYON, srid=2154), ("wrong_crs", 4326)),
+        (points(*LYON * 10, (4.8, 4570)), ("outliers", None)),
+        (points(*LYON, srid=32618), ()),
+    ],
+)
+def test_without_a_reference_the_coordinates_alone_speak(judge, rows, cause):
+    assert first_cause(judge(rows)) == cause
+
+
+def test_a_passing_batch_is_never_read_again(judge, monkeypatch):
+    monkeypatch.setattr(explain, "inspect", None)
+    assert judge(points(*LYON), points(*LYON)).causes == ()
+    assert judge(points((1, 1)), points(*LYON), diagnose=False).verdict == "skip"
+
+
+def test_the_network_stays_off_even_where_proj_may_use_it(engines, monkeypatch):
+    seen = []
+    monkeypatch.setattr(
+        search, "best_fits", lambda *_, **__: seen.append(pyproj.network.is_network_enabled()) or []
+    )
+    pyproj.network.set_network_enabled(True)
+    try:
+        engines["file"](points((1, 1)), points(*LYON))
+        assert (seen, pyproj.network.is_network_enabled()) == ([False], True)
+    finally:
+        pyproj.network.set_network_enabled(False)

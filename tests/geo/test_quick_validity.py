@@ -1,0 +1,72 @@
+"""The shortcut past GEOS must never prove a bad row sound."""
+
+import json
+import struct
+
+import numpy as np
+import pytest
+import shapely
+
+from spatial_health.geo import quick_validity, wkb, wkt
+from tests.support import outside
+from tests.support.geometries import BAD
+
+
+def ring(points):
+    return struct.pack("<BIII", 1, 3, 1, len(points)) + np.asarray(points, "<f8").tobytes()
+
+
+def proved(values):
+    """Which rows it proves. Asserts that GEOS agrees on each, and on its type and bounds."""
+    values = np.array(values, dtype=object)
+    parts = [quick_validity.prove_valid(values[i : i + 256]) for i in range(0, len(values), 256)]
+    codes, bounds = (np.concatenate(column) for column in zip(*parts, strict=True))
+    geometries = shapely.from_wkb(values[codes > 0])
+    assert shapely.is_valid(geometries).all()
+    assert (shapely.bounds(geometries) == bounds[codes > 0]).all()
+    assert [wkb.TYPE_CODES[g.geom_type.upper()] for g in geometries] == list(codes[codes > 0])
+    return codes > 0
+
+
+@pytest.mark.parametrize(
+    ("scale", "offset"), [(1, 0), (1e-9, 179.9), (0.1, 5_700_000), (1e-170, 0), (1e160, 0)]
+)
+def test_rings_on_a_small_grid_where_touching_is_common(scale, offset):
+    chance = np.random.default_rng(7)
+    corners = [
+        chance.integers(0, 5, (chance.integers(2, 8), 2)) * scale + offset for _ in range(20_000)
+    ]
+    found = proved([ring([*points, points[0]]) for points in corners])
+    assert found.sum() > 1000 if 1e-20 < scale < 1e20 else not found.any()
+
+
+def test_a_ring_that_turns_twice_or_does_not_close_is_not_proved():
+    def star(step, corners):
+        angles = 2 * np.pi * (step * np.arange(corners + 1) % corners) / corners
+        return np.column_stack([np.cos(angles), np.sin(angles)])
+
+    rings = [star(1, 5), star(-1, 5), star(2, 5), star(-2, 5), star(2, 8), star(1, 5)[:-1]]
+    assert list(proved([*map(ring, rings)])) == [True, True, False, False, False, False]
+
+
+def test_each_plain_form_is_proved_and_no_bad_row_is():
+    plain = [
+        "POINT(1 2)",
+        "LINESTRING(1 2,3 4)",
+        "MULTILINESTRING((1 2,3 4))",
+        "MULTIPOLYGON(((0 0,2 0,2 2,0 2,0 0)))",
+    ]
+    assert proved(wkt.to_wkb(plain)).all()
+    bad = [row and row.removeprefix("SRID=25832;") for row, _ in BAD.values()]
+    whole = wkt.to_wkb(plain)[3]
+    assert not proved(
+        [*wkt.to_wkb([*bad, "LINESTRING(1 2,1 2)"]), whole[:-1], whole + bytes(16), b""]
+    ).any()
+
+
+@outside.required
+def test_the_validity_cases_of_jts():
+    cases = [*map(json.loads, (outside.DATA / "jts_validity.jsonl").read_text().splitlines())]
+    found = proved(wkt.to_wkb([case["wkt"] for case in cases]))
+    assert found.any()
+    assert all(case["valid"] for case, sound in zip(cases, found, strict=True) if sound)

@@ -1,0 +1,56 @@
+import json
+
+import pyarrow.parquet as pq
+import pytest
+
+from spatial_health import check
+from spatial_health.geo import wkt
+from tests.support import files, outside
+
+pytestmark = outside.required
+
+
+@pytest.mark.parametrize("case", outside.cases("batches.json"), ids=lambda case: case["id"])
+def test_batches_modelled_on_bug_reports(judge, case):
+    report = judge(case["batch"], case["reference"], load=case["load"])
+    first_cause = next((cause.kind for cause in report.causes), None)
+    assert (report.verdict, first_cause) == (case["verdict"], case["cause"])
+
+
+@pytest.mark.parametrize(
+    "case", outside.cases("vector/manifest.json"), ids=lambda case: case["file"]
+)
+def test_real_layers(cli, case):
+    report = cli(
+        "check", outside.DATA / "vector" / case["file"], *case["args"], "--format", "json"
+    ).json
+    counts = report["checks"][0]["counts"]
+    found = counts.pop("missing", 0), counts.pop("empty", 0), sum(counts.values())
+    assert (report["features"], *found) == (
+        case["features"],
+        case["null"],
+        case["empty"],
+        case["invalid"],
+    )
+    assert report["verdict"] in case["verdicts"]
+    assert report["bounds"] == pytest.approx(case["bounds"], abs=1e-6)
+
+
+def test_real_spherical_countries_as_geography(engines):
+    values = pq.read_table(outside.DATA / "vector/ne_countries_spherical.parquet")["geometry"]
+    report = engines["table"]([value.hex() for value in values.to_pylist()], spherical=True)
+    assert (report.features, report.profile.faults) == (177, {})
+
+
+@pytest.mark.parametrize("valid", [True, False])
+def test_the_validity_cases_of_jts(judge, tmp_path, valid):
+    lines = (outside.DATA / "jts_validity.jsonl").read_text().splitlines()
+    texts = [case["wkt"] for case in map(json.loads, lines) if case["valid"] == valid]
+    empty = 6 if valid else 0  # valid to JTS, but of no use in a batch
+    # As WKB, PostGIS also takes the cases whose WKT it refuses.
+    as_wkb = judge([value.hex() for value in wkt.to_wkb(texts)])
+    for report in (as_wkb, check(files.write_csv(tmp_path / "jts.csv", texts))):
+        assert report.features == len(texts)
+        assert report.profile.bad_rows == (empty if valid else len(texts))
+        assert report.profile.faults.get("empty", 0) == empty
+        assert "unparseable" not in report.profile.faults

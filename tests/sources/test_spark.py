@@ -1,0 +1,83 @@
+"""Real pyspark, with two executor processes."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from spatial_health import check
+from spatial_health.geo import wkt
+from tests.support import files
+from tests.support.geometries import BAD, SOUND, parcels, points
+
+pytestmark = pytest.mark.slow
+
+DRIVER = """
+import json, os, time
+from pyspark.sql import SparkSession
+import pyarrow.parquet as pq, spatial_health
+
+spark = (
+    SparkSession.builder.master("local-cluster[2,1,1024]")
+    .config("spark.ui.enabled", "false")
+    .config("spark.driver.host", "127.0.0.1")
+    .config("spark.scheduler.minRegisteredResourcesRatio", "1")
+    .config("spark.cores.max", "2")
+    .config("spark.driver.maxResultSize", "300k")  # a tenth of the rows
+    .getOrCreate()
+)
+rows = spark.read.parquet("rows.parquet").repartitionByRange(6, "id").sortWithinPartitions("id").cache()
+executors = rows.rdd.mapPartitions(lambda _: [time.sleep(1) or os.getsid(0) * 10**7 + os.getpgid(0)]).distinct().count()
+options = {"reference": "reference.csv", "assume_srid": 25832}
+result = {
+    "executors": executors,
+    "with ids": spatial_health.check(rows, **options).model_dump(mode="json"),
+    "without": spatial_health.check(rows.drop("id"), **options).model_dump(mode="json"),
+    "empty": spatial_health.check(rows.limit(0), srid=25832).verdict,
+}
+for name, frame in {"text": rows.selectExpr("hex(g) AS geometry"), "broken": rows.where("raise_error('lost') IS NULL")}.items():
+    try:
+        spatial_health.check(frame)
+    except spatial_health.SpatialHealthError as error:
+        result[name] = error.exit_code
+open("result.json", "w").write(json.dumps(result))
+spark.stop()
+"""
+
+
+def test_the_report_equals_the_local_one():
+    import pyarrow.parquet as pq
+    import pyspark
+
+    rows = [row.removeprefix("SRID=25832;") for row in parcels(30_000)]
+    for number, row in enumerate(
+        [*SOUND.values(), *(row for row, _ in BAD.values()), *points((4, 45))]
+    ):
+        rows[number * 600] = row
+    files.write_wkb_parquet(Path("rows.parquet"), wkt.to_wkb(rows))
+    files.write_csv(Path("reference.csv"), points((9, 51), (9.1, 52)))
+    Path("home").mkdir()
+    for part in ("bin", "jars", "python"):  # a home of its own, since executors write into it
+        Path("home", part).symlink_to(Path(pyspark.__file__).parent / part)
+    variables = {
+        "SPARK_LOCAL_IP": "127.0.0.1",
+        "SPARK_LOCAL_HOSTNAME": "localhost",
+        "SPARK_SCALA_VERSION": "2.13",
+    }
+    variables |= {"PYSPARK_PYTHON": sys.executable, "SPARK_HOME": str(Path("home").absolute())}
+    subprocess.run(
+        [sys.executable, "-c", DRIVER], env=os.environ | variables, check=True, timeout=240
+    )
+
+    result = json.loads(Path("result.json").read_text())
+    assert [result[key] for key in ("executors", "empty", "text", "broken")] == [2, "fail", 2, 3]
+    table = pq.read_table("rows.parquet")
+    for name, data in (("with ids", table), ("without", table.drop_columns("id"))):
+        local = check(
+            data, geometry_column="g", reference="reference.csv", assume_srid=25832, diagnose=False
+        )
+        assert local.profile.bad_rows == len(BAD)
+        assert result[name] | {"source": "Table"} == local.model_dump(mode="json")

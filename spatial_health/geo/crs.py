@@ -7,7 +7,7 @@ whenever it parses a DAG.
 import math
 import re
 from functools import lru_cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from spatial_health.model.errors import ConfigError
 from spatial_health.model.places import NO_CRS, Crs
@@ -15,9 +15,9 @@ from spatial_health.model.places import NO_CRS, Crs
 if TYPE_CHECKING:
     import pyproj
 
-# The placeholders that GeoPackage and GDAL write for "no CRS". They parse as real ones.
 # A delivery must not make PROJ open a path or a URL of its choosing.
 _NAMES_A_FILE = re.compile(r"\b(?:init|\w*grids|file|model)\s*=\s*\S*[/\\]")
+# The placeholders that GeoPackage and GDAL write for "no CRS". They parse as real ones.
 _UNDEFINED = ("undefined geographic srs", "undefined cartesian srs", "undefined srs")
 
 
@@ -113,6 +113,32 @@ def _without_axis_order(crs: "pyproj.CRS") -> "pyproj.CRS | None":
         return _parse(crs.to_wkt("WKT1_ESRI") or "")
     except CRSError:
         return None
+
+
+class Vertical(NamedTuple):
+    name: str
+    """That of its datum, which is spelt alike more often than the CRS's own."""
+    unit: str
+    metres: float
+    """The size of its unit."""
+
+
+@lru_cache(maxsize=64)
+def vertical(definition: str) -> Vertical | None:
+    """What heights are measured from and in, if the definition says so."""
+    import pyproj
+
+    if _NAMES_A_FILE.search(definition):
+        return None
+    try:
+        crs = pyproj.CRS(definition)
+    except pyproj.exceptions.CRSError:
+        return None
+    for part in crs.sub_crs_list or [crs]:
+        part = (part.source_crs if part.is_bound else None) or part
+        for axis in (axis for axis in part.axis_info if axis.direction == "up"):
+            return Vertical((part.datum or part).name, axis.unit_name, axis.unit_conversion_factor)
+    return None
 
 
 def unit_size(crs: Crs) -> float:

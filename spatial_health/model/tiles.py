@@ -19,6 +19,10 @@ class Tile(Frozen):
     """Details, by reason."""
     nodata_ratio: float | None = None
     checksum: int = 0
+    traits: Mapping[str, str | float] = {}
+    """What the tiles of one layer have in common, such as their pixel size. Unknown ones are absent."""
+    value_range: tuple[float, float] | None = None
+    """Of the first band, or of the heights."""
     crs: Crs = NO_CRS
     bounds: tuple[float, float, float, float] | None = None
 

@@ -1,5 +1,7 @@
 """GeoTIFF and COG. Every pixel is read: decimated reads and stored statistics miss faults."""
 
+import math
+import re
 import struct
 import warnings
 import zlib
@@ -153,7 +155,27 @@ def _read_pixels(reading: Reading, dataset: Any) -> Tile:
         faults=faults,
         nodata_ratio=nodata,
         checksum=checksum,
+        traits=_traits(dataset),
+        value_range=(bands[0].low, bands[0].high) if bands[0].low <= bands[0].high else None,
     )
+
+
+def _traits(dataset: Any) -> dict[str, str | float]:
+    # Tiles in degrees often get wider pixels towards the poles, so only their height counts.
+    geographic = dataset.crs and dataset.crs.is_geographic
+    traits: dict[str, str | float] = {
+        "pixel size": dataset.res[1] if geographic else math.sqrt(dataset.res[0] * dataset.res[1]),
+        "data type": dataset.dtypes[0],
+        "band count": dataset.count,
+    }
+    vertical = crs_tools.vertical(dataset.crs.to_wkt() if dataset.crs else "")
+    if vertical:
+        traits["vertical CRS"] = vertical.name
+    unit = (dataset.units[0] or (vertical.unit if vertical else "")).casefold()
+    traits["height unit"] = "foot" if re.search(r"f(oo|ee)?t", unit) else "metre"
+    if dataset.nodata is not None:
+        traits["nodata value"] = f"{dataset.nodata:.6g}"
+    return traits
 
 
 def _read_overviews(reading: Reading, path: Path) -> None:

@@ -34,7 +34,8 @@ def read(reading: Reading) -> Iterator[Tile]:
         raise CouldNotCheck(f"{reading.name} does not open as LAS: {first_line(error)}") from None
     with file:
         header, count, checksum = file.header, 0, 0
-        crs = reading.options.or_assumed(las_crs.read(header).crs)
+        stated = las_crs.read(header)
+        crs = reading.options.or_assumed(stated.crs)
         undeclared = _has_more_than_declared(reading, header)
         low, high = np.full(3, np.inf), np.full(3, -np.inf)
         try:
@@ -53,7 +54,12 @@ def read(reading: Reading) -> Iterator[Tile]:
             f"has {count:,} of the {header.point_count:,} points that its header declares"
         )
 
-    faults, bounds = {}, None
+    traits: dict[str, str | float] = {}
+    if stated.metres_per_z:
+        traits["height unit"] = "foot" if round(stated.metres_per_z, 2) == 0.3 else "metre"
+    if stated.vertical_datum:
+        traits["vertical CRS"] = stated.vertical_datum
+    faults, bounds, heights = {}, None, None
     if undeclared:
         faults["wrong header count"] = f"it declares {header.point_count:,} points, but has more"
     elif not (count or reading.damage):
@@ -68,6 +74,7 @@ def read(reading: Reading) -> Iterator[Tile]:
             reading.damaged("has a scale or an offset that is not a number")
         else:
             bounds = float(low[0]), float(low[1]), float(high[0]), float(high[1])
+            heights = float(low[2]), float(high[2])
             faults |= (
                 {} if reading.damage or undeclared else _against_points(header, low, high, count)
             )
@@ -79,6 +86,8 @@ def read(reading: Reading) -> Iterator[Tile]:
         checksum=checksum,
         crs=crs,
         bounds=bounds,
+        traits=traits,
+        value_range=heights,
     )
 
 

@@ -6,7 +6,6 @@ import warnings
 from dataclasses import dataclass
 from typing import Any
 
-import pyproj
 from pyproj.database import get_units_map
 from rasterio.errors import RasterioError
 from rasterio.io import MemoryFile
@@ -31,6 +30,7 @@ class Georeferencing:
     crs: Crs
     """Unknown if the file contradicts itself."""
     metres_per_z: float | None = None
+    vertical_datum: str | None = None
 
 
 def read(header: Any) -> Georeferencing:
@@ -60,7 +60,9 @@ def read(header: Any) -> Georeferencing:
         int(unit.code): unit
         for unit in get_units_map("EPSG", "linear", allow_deprecated=True).values()
     }
-    heights = _height_unit(text) or _height_unit(f"EPSG:{keys.get(_VERTICAL)}")
+    # Writers often put a datum's code in the vertical key, which then names no CRS.
+    vertical = crs_tools.vertical(text) or crs_tools.vertical(f"EPSG:{keys.get(_VERTICAL)}")
+    heights = vertical.metres if vertical else None
     plane = crs_tools.unit_size(crs) if crs_tools.horizontal(crs).is_projected else None
     for key, stated, axes in ((_UNIT, plane, "unit"), (_VERTICAL_UNIT, heights, "height unit")):
         # Loosely: writers mix up the two kinds of foot, which differ by two parts in a million.
@@ -73,15 +75,8 @@ def read(header: Any) -> Georeferencing:
                 Crs(label=f"a unit conflict: {crs.label}, but its {axes} key says {unit.name}")
             )
     z_unit = units.get(keys.get(_VERTICAL_UNIT, 0))
-    return Georeferencing(crs, heights or (z_unit.conv_factor if z_unit else plane))
-
-
-def _height_unit(definition: str) -> float | None:
-    try:
-        axes = pyproj.CRS(definition).axis_info
-    except pyproj.exceptions.CRSError:  # writers often put a datum's code in the vertical key
-        return None
-    return next((axis.unit_conversion_factor for axis in axes if axis.direction == "up"), None)
+    metres_per_z = heights or (z_unit.conv_factor if z_unit else plane)
+    return Georeferencing(crs, metres_per_z, vertical.name if vertical else None)
 
 
 def _defined_by_keys(entries: list[tuple[int, ...]], records: dict[int, bytes]) -> Crs:

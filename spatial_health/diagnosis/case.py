@@ -1,15 +1,16 @@
 """What a diagnosis is given, and what it gives back."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from spatial_health.diagnosis.fixes import Scope, Target
+from spatial_health.diagnosis.fixes import Fix, Target
 from spatial_health.diagnosis.hypotheses import Hypothesis
 from spatial_health.diagnosis.sampling import FeatureSample, Group
+from spatial_health.diagnosis.scope import Scope, box_around
 from spatial_health.geo.arrays import Points
-from spatial_health.geo.crs import horizontal
-from spatial_health.geo.geodesy import Box
+from spatial_health.geo.crs import horizontal, same
 from spatial_health.geo.plane import LocalPlane
 from spatial_health.model.places import DEGREE_SLACK, Crs
 from spatial_health.model.report import Cause
@@ -22,6 +23,8 @@ class Case:
     groups: list[Group]
     """Largest first."""
     expected: Crs
+    expected_by_user: bool
+    """If not, `expected` is merely the batch's most common label."""
     features: int
     snapshot: bool
     extent_breached: bool
@@ -29,9 +32,6 @@ class Case:
     reference: FeatureSample
     reference_features: int
     target: Target | None
-    accept_command: str | None
-    """Lets the batch through as it is."""
-    incremental_command: str | None
 
 
 @dataclass
@@ -40,13 +40,6 @@ class Diagnosis:
     """Best first."""
     readings: dict[Crs, Hypothesis] = field(default_factory=dict)
     """For each label whose rows are all wrong, the best way to read them, for the map."""
-
-
-def box_around(points: Points, pad: Points | float = 0) -> Box:
-    xmin, ymin, xmax, ymax = np.concatenate(
-        [points.min(axis=0) - pad, points.max(axis=0) + pad]
-    ).tolist()
-    return round(xmin, 7), round(ymin, 7), round(xmax, 7), round(ymax, 7)
 
 
 @dataclass(frozen=True)
@@ -59,41 +52,54 @@ class Suspects:
 
     @property
     def scope(self) -> Scope:
+        case, group = self.case, self.group
+        may_relabel = not case.expected_by_user and same(group.crs, case.expected)
         return Scope(
-            label=self.group.crs, wanted=self.case.expected, mixed=len(self.case.groups) > 1
+            label=group.crs,
+            wanted=case.expected,
+            relabel_as=case.plane.crs if case.plane and may_relabel else None,
+            mixed=len(case.groups) > 1,
+            rows=group.rows,
+            checksum=group.checksum,
         )
 
     @property
     def hull(self) -> Points:
         return np.concatenate([self.group.inside.hull, self.group.outside.hull])
 
-    def cause(
-        self, hypothesis: Hypothesis, evidence: str, scope: Scope, rows: int | None = None
-    ) -> Cause:
-        rows = rows or (self.group.count if scope.mixed else None)
+    def cause(self, hypothesis: Hypothesis, evidence: str, scope: Scope) -> Cause:
+        rows = None if scope.whole and not scope.mixed else scope.rows
         whose = (
             f"The coordinates of {rows:,} of the {self.case.features:,} rows"
             if rows
             else "These coordinates"
         )
-        if scope.sound is None:
+        if scope.whole:
             self.found.readings.setdefault(self.group.crs, hypothesis)
-        return Cause(
+        cause = Cause(
             kind=hypothesis.kind,
             message=f"{whose} {hypothesis.claim}. {evidence}",
-            fix=self.case.target.undo(hypothesis, scope) if self.case.target else None,
             srid=hypothesis.crs.srid if hypothesis.kind == "wrong_crs" else None,
             features=rows,
         )
+        return self._with_fix(cause, scope, lambda target: target.undo(hypothesis, scope))
 
-    def outliers(self, rows: int, where: str, scope: Scope) -> Cause:
-        verb = "lies" if rows == 1 else "lie"
-        return Cause(
-            kind="outliers",
-            message=f"{rows:,} of the {self.case.features:,} rows {verb} {where}. The rest are in place.",
-            fix=self.case.target.drop(scope) if self.case.target else None,
-            features=rows,
-        )
+    def outliers(self, where: str, scope: Scope) -> Cause:
+        whose = f"{scope.rows:,} of the {self.case.features:,} rows"
+        verb = "lies" if scope.rows == 1 else "lie"
+        cause = Cause(kind="outliers", message=f"{whose} {verb} {where}.", features=scope.rows)
+        return self._with_fix(cause, scope, lambda target: target.drop(scope))
+
+    def _with_fix(
+        self, cause: Cause, scope: Scope, fix_for: Callable[[Target], Fix | None]
+    ) -> Cause:
+        if not scope.can_be_picked:
+            advice = "No command can pick them out from the other rows: load them again."
+            return cause.model_copy(update={"message": f"{cause.message} {advice}"})
+        if not (self.case.target and (fix := fix_for(self.case.target))):
+            return cause
+        message = f"{cause.message} {fix.effect}"
+        return cause.model_copy(update={"message": message, "fix": fix.command})
 
     def in_0_360(self) -> bool:
         label, (xmin, ymin, xmax, ymax) = self.group.crs, box_around(self.hull)

@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
-from typing import Any
 
 import numpy as np
-import shapely
+from numpy.typing import NDArray
 
 from spatial_health.diagnosis.hypotheses import Hypothesis
+from spatial_health.diagnosis.nearest import VertexIndex
 from spatial_health.diagnosis.sampling import FeatureSample
 from spatial_health.geo.arrays import Points
 from spatial_health.geo.plane import LocalPlane
@@ -17,6 +17,8 @@ CLOSE_METERS = 10.0
 MARGIN = 0.1
 _PROBES = 300
 _OUTLINE_VERTICES = 4000
+_MOVE_STEP = 0.05  # metres
+_MOVE_BASE = 1 << 32
 _ANGLES = np.linspace(0, 2 * np.pi, 32, endpoint=False)
 _DIRECTIONS = np.array([np.cos(_ANGLES), np.sin(_ANGLES)])
 
@@ -68,12 +70,13 @@ class ReferenceFitter:
     @cached_property
     def vertices(self) -> Points:
         placed = self.plane.place(self.plane.crs, self.reference.vertices)
+        placed = placed[(np.abs(placed) < 1e9).all(axis=1)]
         distinct = np.unique(placed[:, 0] + 1j * placed[:, 1])
         return np.column_stack([distinct.real, distinct.imag])
 
     @cached_property
-    def _tree(self) -> Any:
-        return shapely.STRtree(shapely.points(self.vertices))
+    def _index(self) -> VertexIndex:
+        return VertexIndex(self.vertices)
 
     @cached_property
     def share(self) -> float:
@@ -123,24 +126,28 @@ class ReferenceFitter:
         probes = np.unique(placed[:40], axis=0)[:12]
         if len(probes) < 4 or not (len(self.vertices) and (np.abs(probes) < 1e9).all()):
             return None
-        moves = np.round((self.vertices[np.newaxis] - probes[:, np.newaxis]).reshape(-1, 2) * 20)
-        _, first, votes = np.unique(
-            moves[:, 0].astype(np.int64) * 4_000_000_007 + moves[:, 1].astype(np.int64),
-            return_index=True,
-            return_counts=True,
-        )
-        best = np.argsort(votes)[::-1][:2]
-        clear = votes[best[0]] >= max(4, 2 * votes[best[-1]])
-        return np.asarray(moves[first[best[0]]] / 20) if clear else None
+        # There are millions of moves, so each is one number, and they are sorted where they are.
+        moves = np.empty(len(probes) * len(self.vertices), dtype=np.int64)
+        for row, probe in zip(np.split(moves, len(probes)), probes, strict=True):
+            x, y = np.round((self.vertices - probe) / _MOVE_STEP).astype(np.int64).T
+            row[:] = x * _MOVE_BASE + y
+        moves.sort()
+
+        def with_votes(least: int) -> NDArray[np.int64]:
+            later = moves[least - 1 :]
+            return np.unique(later[later == moves[: len(later)]])
+
+        votes = next((n for n in range(len(probes), 3, -1) if len(with_votes(n))), 0)
+        if not votes or len(best := with_votes(votes // 2 + 1)) > 1:
+            return None
+        x, y = divmod(int(best[0]) + _MOVE_BASE // 2, _MOVE_BASE)
+        return np.array([x * _MOVE_STEP, (y - _MOVE_BASE // 2) * _MOVE_STEP])
 
     def distances(self, placed: Points) -> Points:
         """From each point to the nearest of the reference's vertices."""
         found, finite = np.full(len(placed), np.inf), (np.abs(placed) < 1e9).all(axis=1)
         if len(self.vertices) and finite.any():
-            points = shapely.points(placed[finite])
-            found[finite] = self._tree.query_nearest(
-                points, return_distance=True, all_matches=False
-            )[1]
+            found[finite] = self._index.distances(placed[finite])
         return found
 
     def nearest(self, placed: Points, quantile: float) -> float:

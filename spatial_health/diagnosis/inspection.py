@@ -32,9 +32,7 @@ class Inspection:
         """`reasons` has the offending rows, by index."""
         offends = np.isin(rows.indices, list(reasons))
         for crs, located in rows.located_by_crs().items():
-            group = self.groups.setdefault(crs, Group(crs))
-            group.inside.add(rows.geometries[located[~misplaced[located]]])
-            group.outside.add(rows.geometries[located[misplaced[located]]])
+            self.groups.setdefault(crs, Group(crs)).add(rows, rows.by_crs[crs], misplaced)
 
             offending = located[offends[located]].tolist()
             for i in offending[: MOST_MARKED - len(self.marked)]:

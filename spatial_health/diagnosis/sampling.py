@@ -1,16 +1,27 @@
-"""A bounded sample of a batch's features, for the diagnosis and the map."""
+"""What is kept of a batch's features for the diagnosis and the map, in bounded memory."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
+from hashlib import sha256
 
 import numpy as np
 import shapely
 from numpy.typing import NDArray
 
-from spatial_health.geo.arrays import Points
+from spatial_health.geo.arrays import Floats, Indices, Mask, Objects, Points
+from spatial_health.geo.rows import Rows
 from spatial_health.model.places import Crs
 
 SAMPLE_VERTICES = 400_000
 SAMPLE_FEATURES = 100_000
+MOST_BOXES = 2_000_000
+
+ROW_HASH_SQL = "('x' || left(encode(sha256(ST_AsBinary({})), 'hex'), 6))::bit(24)::int"
+
+
+def row_hashes(wkb: Objects) -> NDArray[np.int64]:
+    """What `ROW_HASH_SQL` gives for each geometry."""
+    return np.array([int.from_bytes(sha256(value).digest()[:3]) for value in wkb], dtype=np.int64)
 
 
 @dataclass
@@ -56,7 +67,34 @@ class Group:
     crs: Crs
     inside: FeatureSample = field(default_factory=FeatureSample)
     outside: FeatureSample = field(default_factory=FeatureSample)
+    rows: int = 0
+    """Unlike `count`, this has the rows with an empty or a non-finite geometry too."""
+    checksum: int = 0
+    _boxes: list[Floats] = field(default_factory=list)
+    _hashes: list[NDArray[np.int64]] = field(default_factory=list)
+
+    def add(self, rows: Rows, indices: Indices, misplaced: Mask) -> None:
+        hashes, located = row_hashes(rows.chunk.wkb[indices]), rows.located[indices]
+        self.rows += len(indices)
+        self.checksum += int(hashes.sum())
+        outside = located & misplaced[indices]
+        self.inside.add(rows.geometries[indices[located & ~outside]])
+        self.outside.add(rows.geometries[indices[outside]])
+        if self.outside.count <= MOST_BOXES:
+            self._boxes.append(rows.bounds[indices[outside]])
+            self._hashes.append(hashes[outside])
 
     @property
     def count(self) -> int:
         return self.inside.count + self.outside.count
+
+    @cached_property
+    def outside_boxes(self) -> Floats:
+        """The bounding box of every row outside, or of the sampled ones if there are too many."""
+        if self.outside.count > MOST_BOXES:
+            return np.asarray(shapely.bounds(self.outside.shapes))
+        return np.concatenate(self._boxes)
+
+    @property
+    def outside_hashes(self) -> NDArray[np.int64]:
+        return np.concatenate(self._hashes)

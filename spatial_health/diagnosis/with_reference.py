@@ -1,13 +1,14 @@
 """Finds the cause by comparing the batch with its reference. In doubt, it names none."""
 
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 import shapely
 
 from spatial_health.common.wording import distance
 from spatial_health.diagnosis import hypotheses, search
-from spatial_health.diagnosis.case import FEW_ROWS, FEW_SHARE, Suspects, box_around
+from spatial_health.diagnosis.case import FEW_ROWS, FEW_SHARE, Suspects
 from spatial_health.diagnosis.fitting import (
     CLOSE_METERS,
     MARGIN,
@@ -16,10 +17,27 @@ from spatial_health.diagnosis.fitting import (
     ReferenceFitter,
     Support,
 )
-from spatial_health.diagnosis.fixes import Scope
-from spatial_health.geo.arrays import Points
+from spatial_health.diagnosis.hypotheses import Hypothesis
+from spatial_health.diagnosis.scope import Scope
+from spatial_health.geo.arrays import Floats, Mask, Objects, Points
 from spatial_health.geo.crs import same
+from spatial_health.model.places import Crs
 from spatial_health.model.report import Cause
+
+_AT_ZERO = 1e-3
+
+
+@dataclass(frozen=True)
+class _Split:
+    """The rows in or next to the reference, and those past a gap."""
+
+    near: Points
+    """Their outline."""
+    far: Mask
+    """Which of the group's `outside_boxes`."""
+    far_sample: Objects
+    reach: float
+    """How many metres from the reference a row may lie, and still be next to it."""
 
 
 def causes(suspects: Suspects, fitter: ReferenceFitter) -> list[Cause]:
@@ -28,20 +46,28 @@ def causes(suspects: Suspects, fitter: ReferenceFitter) -> list[Cause]:
     covers_reference = case.snapshot and len(case.groups) == 1
     whole = Coordinates.of(vertices, suspects.hull if covers_reference else None)
     if suspects.in_0_360() and (fit := fitter.fit(hypotheses.wrapped(label), whole, 0.999)):
-        return _causes(suspects, [fit], suspects.scope)
+        return _causes(suspects, [fit])
     if label.definition and not (case.extent_breached or group.outside.count):
         return []  # rightly labelled and in place: only not in the CRS that was expected
 
-    near, far = _split(suspects, fitter)
+    split = _split(suspects, fitter)
+    near, far = split.near, split.far_sample
     divided = len(near) > 0 and len(far) > 0
     others = [case.expected, fitter.plane.crs]
     fits = search.best_fits(fitter, whole, label, others, least_inside=0.995 if divided else 0.9)
     if fits and not label.definition and same(fits[0].hypothesis.crs, fitter.plane.crs):
         return []  # a label is missing, which the crs check says already
-    if fits and not (divided and fits[0].support == Support.INSIDE):
-        return _causes(suspects, fits, suspects.scope)
+    if fits and len(near) and split.far.any():
+        # A reading that suits nearly every row must not carry off the few that are in place.
+        moved = fitter.place(fits[0].hypothesis, near)
+        if fits[0].support == Support.INSIDE or not fitter.share_inside(moved, split.reach):
+            fits = []
+    if fits:
+        # The reference's own CRS is the simplest reading, where it fits as well as any.
+        fits.sort(key=lambda fit: not _is_relabelling(fit.hypothesis, fitter.plane.crs))
+        return _causes(suspects, fits)
     if partly := _strays_among_the_rest(suspects, fitter, far) or (
-        divided and _part(suspects, fitter, near, far)
+        divided and _part(suspects, fitter, split)
     ):
         return partly
     if divided:
@@ -49,40 +75,49 @@ def causes(suspects: Suspects, fitter: ReferenceFitter) -> list[Cause]:
     return _change_of_area(suspects, fitter, whole) if len(near) and len(case.groups) == 1 else []
 
 
-def _split(suspects: Suspects, fitter: ReferenceFitter) -> tuple[Points, np.ndarray]:
-    """The outline of the rows in or next to the reference, and the sampled rows past a gap."""
-    plane, outside = fitter.plane, suspects.group.outside.shapes
-    corners = plane.place(suspects.group.crs, shapely.bounds(outside).reshape(-1, 2))
-    beyond = np.minimum(plane.beyond(corners, MARGIN).reshape(-1, 2).min(axis=1), 1e30)
-    size = 2 * float(np.hypot(*plane.half_size))
+def _is_relabelling(reading: Hypothesis, crs: Crs) -> bool:
+    return reading.kind == "wrong_crs" and same(reading.crs, crs)
+
+
+def _beyond(fitter: ReferenceFitter, reading: Hypothesis, boxes: Floats) -> Floats:
+    """How many metres from the reference the nearer corner of each box lies."""
+    pieces = np.array_split(boxes, len(boxes) // 50_000 + 1)  # to bound the memory
+    corners = [fitter.plane.beyond(fitter.place(reading, p.reshape(-1, 2)), MARGIN) for p in pieces]
+    return np.asarray(np.minimum(np.concatenate(corners).reshape(-1, 2).min(axis=1), 1e30))
+
+
+def _split(suspects: Suspects, fitter: ReferenceFitter) -> _Split:
+    group, labelled = suspects.group, hypotheses.as_labelled(suspects.group.crs)
+    beyond = _beyond(fitter, labelled, group.outside_boxes)
+    size = 2 * float(np.hypot(*fitter.plane.half_size))
     widest_step = max(0.25, 2 / np.sqrt(suspects.case.reference_features)) * size + CLOSE_METERS
     steps = np.concatenate([[0], np.sort(beyond)])
     gaps = np.flatnonzero(np.diff(steps) > widest_step)
-    is_far = beyond > steps[gaps[0]] if len(gaps) else np.zeros(len(beyond), dtype=bool)
-    near = np.concatenate([suspects.group.inside.hull, shapely.get_coordinates(outside[~is_far])])
-    return near, outside[is_far]
+    reach = float(steps[gaps[0] if len(gaps) else -1] + widest_step)
+    sample = group.outside.shapes
+    return _Split(
+        near=np.concatenate(
+            [group.inside.hull, group.outside_boxes[beyond <= reach].reshape(-1, 2)]
+        ),
+        far=beyond > reach,
+        far_sample=sample[_beyond(fitter, labelled, shapely.bounds(sample)) > reach],
+        reach=reach,
+    )
 
 
-def _part(
-    suspects: Suspects, fitter: ReferenceFitter, near: Points, far: np.ndarray
-) -> list[Cause]:
+def _part(suspects: Suspects, fitter: ReferenceFitter, split: _Split) -> list[Cause]:
     """Some rows are in place, and others far away."""
-    outside = suspects.group.outside
-    rows = round(len(far) * outside.count / len(outside.shapes))
-    vertices = shapely.get_coordinates(far)
-    span = np.ptp(near, axis=0)
-    scope = replace(
-        suspects.scope,
-        sound=box_around(near, 0.01 * span + 1e-6),
-        wrong=box_around(vertices, 0.01 * np.ptp(vertices, axis=0) + 1e-6),
-    )
-    if len(outside.shapes) < outside.count:
-        scope = replace(scope, wrong=box_around(outside.hull, 1e-6))
-    few = (
-        rows <= max(FEW_ROWS, FEW_SHARE * suspects.group.count) and 2 * rows < suspects.group.count
-    )
-    if np.abs(vertices).max() < 1e-3:
-        return [suspects.outliers(rows, "at 0, 0, where failed geocoding ends up", scope)]
+    group, vertices = suspects.group, shapely.get_coordinates(split.far_sample)
+    boxes = group.outside_boxes
+
+    def far_and(condition: Mask) -> Scope:
+        return suspects.scope.narrowed(group, split.far & condition, split.near)
+
+    at_zero = np.abs(boxes).max(axis=1) < _AT_ZERO
+    if at_zero[split.far].mean() >= 1 - FEW_SHARE:
+        return [suspects.outliers("at 0, 0, where failed geocoding ends up", far_and(at_zero))]
+    far = far_and(split.far)
+    few = far.rows <= max(FEW_ROWS, FEW_SHARE * group.count) and 2 * far.rows < group.count
     others = [suspects.case.expected, fitter.plane.crs]
     fits = search.best_fits(
         fitter, Coordinates.of(vertices, None), suspects.group.crs, others, least_inside=0.98
@@ -98,12 +133,15 @@ def _part(
         )
     ]
     if fits:
-        return _causes(suspects, fits, scope, rows)
+        # Rows that the reading does not bring home have some other fault.
+        return _causes(
+            suspects, fits, lambda reading: far_and(_beyond(fitter, reading, boxes) <= split.reach)
+        )
     furthest = float(fitter.plane.beyond(fitter.plane.place(suspects.group.crs, vertices)).max())
     where = (
         f"up to {distance(furthest)} from the reference" if furthest < 4e7 else "nowhere on Earth"
     )
-    return [suspects.outliers(rows, where, scope)] if few else []
+    return [suspects.outliers(where, far)] if few else []
 
 
 def _strays_among_the_rest(
@@ -121,14 +159,8 @@ def _strays_among_the_rest(
     subject = Coordinates.of(shapely.get_coordinates(astray), None)
     fits = search.best_fits(fitter, subject, suspects.group.crs, [], least_inside=0.9)
     rows = round(len(astray) * suspects.group.count / len(shapes))
-    scope = replace(suspects.scope, sound=box_around(suspects.hull))
-    advice = " They lie among the correct rows, so no command can pick them out: load them again."
-    return [
-        cause.model_copy(update={"fix": None, "message": cause.message + advice})
-        for cause in _causes(
-            suspects, [fit for fit in fits if fit.support == Support.VERTICES], scope, rows
-        )
-    ]
+    on_vertices = [fit for fit in fits if fit.support == Support.VERTICES]
+    return _causes(suspects, on_vertices, lambda _: suspects.scope.part(rows))
 
 
 def _change_of_area(suspects: Suspects, fitter: ReferenceFitter, whole: Coordinates) -> list[Cause]:
@@ -149,12 +181,12 @@ def _change_of_area(suspects: Suspects, fitter: ReferenceFitter, whole: Coordina
         message = (
             f"The area has grown by {side}, with no gap between the old and the new"
             + (f": {counts}." if case.snapshot else ".")
-            + " If that is real, let the batch through."
+            + " If that is real, release the batch or update the reference."
         )
         # New rows that share no vertex with the old ones say nothing of where they belong.
         tied = not (case.snapshot or fitter.nearest(placed, 0) < 0.01)
         doubt = " A plain shift would look the same: look at the map first." * tied
-        return [Cause(kind="grew", message=message + doubt, fix=case.accept_command, tied=tied)]
+        return [Cause(kind="grew", message=message + doubt, tied=tied)]
     if (
         case.snapshot
         and in_place
@@ -163,19 +195,21 @@ def _change_of_area(suspects: Suspects, fitter: ReferenceFitter, whole: Coordina
     ):
         message = (
             f"This is a part of the reference: {counts}, falling short by {side}. "
-            "Load the rest, or if that is intended, judge it as an increment."
+            "Load the rest. If it is meant to be smaller, release it or update the reference."
         )
-        return [Cause(kind="partial", message=message, fix=case.incremental_command)]
+        return [Cause(kind="partial", message=message)]
     return []
 
 
 def _causes(
-    suspects: Suspects, fits: list[Fit], scope: Scope, rows: int | None = None
+    suspects: Suspects, fits: list[Fit], scope_of: Callable[[Hypothesis], Scope] | None = None
 ) -> list[Cause]:
+    """`scope_of` gives the rows that a reading is for, if they are not all."""
     shown, tied = search.distinct(fits)
     named = []
     for fit in shown:
-        cause = suspects.cause(fit.hypothesis, search.evidence(fit, fits, tied), scope, rows)
+        scope = scope_of(fit.hypothesis) if scope_of else suspects.scope
+        cause = suspects.cause(fit.hypothesis, search.evidence(fit, fits, tied), scope)
         twins = search.twins(fit, fits) if cause.kind == "wrong_units" else []
         named.append(
             cause.model_copy(update={"tied": tied, "srid": twins[0].srid if twins else cause.srid})

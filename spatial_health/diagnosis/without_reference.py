@@ -1,11 +1,9 @@
 """The causes that the coordinates show without a reference."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from spatial_health.diagnosis import hypotheses
-from spatial_health.diagnosis.case import FEW_SHARE, Suspects, box_around
+from spatial_health.diagnosis.case import FEW_SHARE, Suspects
 from spatial_health.geo.crs import from_srid, horizontal
 from spatial_health.geo.geodesy import in_area
 from spatial_health.model.places import DEGREE_SLACK
@@ -24,9 +22,9 @@ def causes(suspects: Suspects) -> list[Cause]:
     if suspects.in_0_360() and not suspects.case.plane:
         return [suspects.cause(hypotheses.wrapped(label), f"They reach {widest:.6g}.", scope)]
     if group.inside.count and group.outside.count <= max(1, FEW_SHARE * group.count):
-        sound = box_around(group.inside.hull, 1e-6)
+        outside = np.ones(len(group.outside_boxes), dtype=bool)
         return [
-            suspects.outliers(group.outside.count, "beyond ±180/±90", replace(scope, sound=sound))
+            suspects.outliers("beyond ±180/±90", scope.narrowed(group, outside, group.inside.hull))
         ]
     if widest <= 90 + DEGREE_SLACK and tallest <= 180 + DEGREE_SLACK:
         evidence = f"No latitude is {tallest:.6g}, and swapped they are all in range."

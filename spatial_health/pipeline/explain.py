@@ -22,7 +22,6 @@ from spatial_health.geo.plane import LocalPlane
 from spatial_health.geo.rows import Rows, assess
 from spatial_health.model.errors import CouldNotCheck
 from spatial_health.model.places import NO_CRS, Crs
-from spatial_health.pipeline import suggestions
 from spatial_health.pipeline.inputs import Inputs
 from spatial_health.sources import Source
 
@@ -65,6 +64,7 @@ def inspect(
         case = diagnosis.Case(
             groups=sorted(found.groups.values(), key=lambda group: -group.count),
             expected=expected_crs(evidence),
+            expected_by_user=evidence.expected_crs is not None,
             plane=found.plane,
             reference=found.reference,
             reference_features=reference_rows,
@@ -72,8 +72,6 @@ def inspect(
             snapshot=evidence.load == "snapshot",
             extent_breached="extent" in to_diagnose,
             target=target_of(inputs.batch.storage),
-            accept_command=suggestions.accept(inputs),
-            incremental_command=suggestions.recheck(inputs, "--load", "incremental"),
         )
         try:
             found.diagnosis = diagnosis.diagnose(case)

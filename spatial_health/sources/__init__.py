@@ -33,6 +33,8 @@ class StoredTable:
     table: str
     """As SQL writes it."""
     column: str
+    column_type: str
+    """As it is declared, such as `geometry(Point,4326)`."""
     geography: bool
     batch: tuple[str, str] | None
     """The batch column, and the id."""

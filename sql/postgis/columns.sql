@@ -7,6 +7,7 @@ WITH RECURSIVE typed AS (
 SELECT
     a.attname AS name,
     t.typname AS type,
+    format_type(a.atttypid, a.atttypmod) AS declared_type,
     t.typcategory::text AS category,
     format_type(a.atttypid, a.atttypmod) ~ '\((?!Geometry[ZM]*[,)])' AS of_one_type,
     has_column_privilege(a.attrelid, a.attnum, 'SELECT') AS readable,

@@ -1,4 +1,3 @@
-import shlex
 import subprocess
 from pathlib import Path
 
@@ -49,6 +48,10 @@ def fixed(request):
         before = db.check(batch_id=batch_id, **options)
         assert before.causes[0].fix.isprintable()
         db.execute(before.causes[0].fix)
+        rows = 'SELECT xmin::text, * FROM "The Batch" ORDER BY id'
+        once = db.execute(rows).fetchall()
+        db.execute(before.causes[0].fix)
+        assert db.execute(rows).fetchall() == once
         assert (
             db.check(batch_id="another", diagnose=False, **options).profile.groups[0].extent
             == before.profile.groups[0].extent
@@ -59,7 +62,8 @@ def fixed(request):
         files.write(Path("it's $(a) batch.gpkg"), ewkt(batch, srid), srid, layer="a layer")
         files.write(Path("reference.gpkg"), ewkt(reference, srid), srid)
         before = check("it's $(a) batch.gpkg", reference="reference.gpkg")
-        subprocess.run(["bash", "-c", before.causes[0].fix], check=True)
+        for _ in range(2):
+            subprocess.run(["bash", "-c", before.causes[0].fix], check=True)
         return before, check("*_fixed.gpkg", reference="reference.gpkg", srid=srid)
 
     return in_table if request.param == "table" else in_file
@@ -149,13 +153,7 @@ def test_growth_and_a_partial_load_are_no_faults_of_the_coordinates(judge):
     grew, partial = judge(whole, part), judge(part, whole)
     assert (first_cause(grew), first_cause(partial)) == (("grew", None), ("partial", None))
     assert "in the east" in grew.causes[0].message
-
-
-@pytest.mark.parametrize(("batch", "reference"), [(120, 90), (90, 120)], ids=["grew", "partial"])
-def test_the_commands_for_growth_and_a_part_let_the_batch_through(cli, batch, reference):
-    west_to_east = ewkt(town()[np.argsort(shapely.bounds(town())[:, 0])], 4326)
-    paths = [files.write_csv(Path(f"{n} rows.csv"), west_to_east[:n]) for n in (batch, reference)]
-    assert cli(*shlex.split(check(paths[0], reference=paths[1]).causes[0].fix)[1:]).code == 0
+    assert (grew.causes[0].fix, partial.causes[0].fix) == (None, None)  # it would be a way round
 
 
 def test_rows_that_moved_among_the_rest_are_named_without_a_fix(judge):
@@ -196,6 +194,12 @@ def test_readings_that_fit_equally_are_said_to_tie(judge):
 )
 def test_without_a_reference_the_coordinates_alone_speak(judge, rows, cause):
     assert first_cause(judge(rows)) == cause
+
+
+def test_the_few_rows_that_are_right_stay_where_they_are(fixed):
+    sound = town(600)
+    before, after = fixed(np.append(affine(sound[1:], (0, 1, 1, 0)), sound[0]), sound, 4326)
+    assert (before.causes[0].features, after.verdict, after.features) == (599, "pass", 600)
 
 
 def test_a_passing_batch_is_never_read_again(judge, monkeypatch):

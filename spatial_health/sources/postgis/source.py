@@ -46,6 +46,7 @@ class TableSource:
         return StoredTable(
             table=rows.relation.printable_sql,
             column=rows.geometry_column,
+            column_type=rows.relation.columns[rows.geometry_column].declared_type,
             geography=rows.spherical,
             batch=(rows.batch_column, rows.batch_id)
             if rows.batch_column and rows.batch_id

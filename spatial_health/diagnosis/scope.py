@@ -1,0 +1,73 @@
+"""Which rows a fix is for, known exactly and not from a sample."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from spatial_health.diagnosis.sampling import Group
+from spatial_health.geo.arrays import Floats, Mask, Points
+from spatial_health.geo.geodesy import Box
+from spatial_health.model.places import Crs
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scope:
+    label: Crs
+    """The CRS that the rows declare."""
+    wanted: Crs
+    """The CRS that they are to end up in."""
+    relabel_as: Crs | None
+    """The reference's CRS, if they may end up in that instead."""
+    mixed: bool
+    """Whether the batch has rows of other labels."""
+    rows: int
+    checksum: int
+    """The sum of `sampling.row_hashes` of the rows."""
+    whole: bool = True
+    """Whether these are all the rows of the label."""
+    within: Box | None = None
+    """If not, they are those that lie within this box. None if no box picks out just them."""
+    not_within: Box | None = None
+
+    @property
+    def can_be_picked(self) -> bool:
+        return self.whole or self.within is not None
+
+    def part(self, rows: int) -> "Scope":
+        """Some of the rows, which no command can pick out. They keep the label of the rest."""
+        return replace(self, whole=False, rows=rows, wanted=self.label, relabel_as=None)
+
+    def narrowed(self, group: Group, wrong: Mask, sound: Points) -> "Scope":
+        """The rows that `wrong` marks in `group.outside_boxes`. `sound` outlines those in place."""
+        boxes = group.outside_boxes
+        part = self.part(round(wrong.sum() * group.outside.count / len(boxes)))
+        if len(boxes) < group.outside.count:
+            return part
+        within, not_within = _padded_box(boxes[wrong].reshape(-1, 2)), _padded_box(sound)
+        if not np.array_equal(_lie_in(boxes, within) & ~_lie_in(boxes, not_within), wrong):
+            return part
+        meet = all(
+            within[i] <= not_within[i + 2] and not_within[i] <= within[i + 2] for i in (0, 1)
+        )
+        return replace(
+            part,
+            checksum=int(group.outside_hashes[wrong].sum()),
+            within=within,
+            not_within=not_within if meet else None,
+        )
+
+
+def box_around(points: Points, pad: Points | float = 0) -> Box:
+    xmin, ymin, xmax, ymax = np.concatenate(
+        [points.min(axis=0) - pad, points.max(axis=0) + pad]
+    ).tolist()
+    return round(xmin, 7), round(ymin, 7), round(xmax, 7), round(ymax, 7)
+
+
+def _padded_box(points: Points) -> Box:
+    """With room for rounding, and for curves, whose boxes differ a little between programs."""
+    return box_around(points, 1e-3 * np.ptp(points, axis=0) + 1e-9 * np.abs(points).max() + 1e-6)
+
+
+def _lie_in(boxes: Floats, box: Box) -> Mask:
+    return np.asarray(((boxes[:, :2] >= box[:2]) & (boxes[:, 2:] <= box[2:])).all(axis=1))

@@ -1,12 +1,47 @@
 """All that the gate does with Airflow's private parts. An upgrade of Airflow can break only this."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 from airflow.sdk import DAG, BaseOperator
 
+from spatial_health.model.errors import ConfigError, first_line
+
 Hook = Callable[[Any], Any]
+
+
+class _Probe(BaseOperator):
+    def __init__(self, *, item: int = 0, **arguments: Any) -> None:
+        super().__init__(**arguments)
+
+
+@cache
+def require_working() -> None:
+    """Refuse an Airflow on which this module would write settings that nothing reads."""
+    try:
+        _prove()
+    except Exception as error:
+        raise ConfigError(
+            "the gate cannot guard the tasks after it on this version of Airflow "
+            f"({first_line(error)}): upgrade spatial-health"
+        ) from error
+
+
+def _prove() -> None:
+    """Each setting must be found just where Airflow's public argument for it puts it."""
+    dag = DAG("spatial_health_probe")
+    hook = _run_on_a_worker
+    given = {"pre_execute": hook, "on_execute_callback": [hook]}
+    arguments: dict[str, Any] = {"dag": dag, "task_group": dag.task_group, **given}
+    plain = _Probe(task_id="plain", **arguments)
+    mapped = _Probe.partial(task_id="mapped", **arguments).expand(item=[1])
+    for task in (plain, mapped):
+        found = pre_execute_of(task), _settings(task)[0].get("on_execute_callback")
+        for (name, value), stored in zip(given.items(), found, strict=True):
+            if stored != value:
+                raise LookupError(f"a task keeps its {name} elsewhere")
+    after_validation(dag, hook)
 
 
 def after_validation(dag: DAG, action: Callable[[DAG], None]) -> None:
@@ -27,12 +62,18 @@ def _settings(task: Any) -> tuple[dict[str, Any], str]:
     return task.partial_kwargs, "pre_execute"
 
 
+def is_stub(task: Any) -> bool:
+    """Whether it runs outside Python, where no `pre_execute` does."""
+    operator = type(task) if isinstance(task, BaseOperator) else task.operator_class
+    return bool(getattr(operator, "is_stub", False) or task.operator_name == "@task.stub")
+
+
 def pre_execute_of(task: Any) -> Hook | None:
     settings, name = _settings(task)
     return settings.get(name)
 
 
-def set_pre_execute(task: Any, hook: Hook) -> None:
+def set_pre_execute(task: Any, hook: Hook | None) -> None:
     settings, name = _settings(task)
     settings[name] = hook
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from airflow.sdk import DAG, BaseOperator, TaskGroup, XComArg
 
-from spatial_health.airflow import compat, guard
+from spatial_health.airflow import guard
 from spatial_health.airflow.operator import SpatialHealthOperator
 from spatial_health.config.options import Options
 from spatial_health.model.errors import ConfigError
@@ -88,7 +88,7 @@ class SpatialHealthGate(TaskGroup):
             **(defaults | arguments),
         )
         self.allow(*([allow] if isinstance(allow, str) else allow))
-        compat.after_validation(self.dag, guard.install)  # the tasks downstream do not exist yet
+        guard.install_when_whole(self.dag, self.task)
 
     def allow(self, *tasks: Any) -> None:
         """Let these tasks or groups run on a held batch. Tasks after them are still held."""

@@ -21,14 +21,24 @@ from spatial_health.model.errors import ConfigError, printable, suggest
 _EAGER_RULES = (TriggerRule.ONE_SUCCESS, TriggerRule.ONE_FAILED, TriggerRule.ONE_DONE)
 
 
-def install(dag: DAG) -> None:
+def install_when_whole(dag: DAG, gate: SpatialHealthOperator) -> None:
+    """The tasks after a new gate do not exist yet. Until they are guarded, the gate only fails."""
+    compat.require_working()
+    compat.set_pre_execute(gate, _Unguarded(compat.pre_execute_of(gate)).fail)
+    compat.after_validation(dag, _install)
+
+
+def _install(dag: DAG) -> None:
     """Guard the tasks after each of the DAG's gates. Doing it again changes nothing."""
     gates_of: dict[str, list[str]] = {}
     for gate in (task for task in dag.tasks if isinstance(task, SpatialHealthOperator)):
+        if isinstance(owner := getattr(compat.pre_execute_of(gate), "__self__", None), _Unguarded):
+            compat.set_pre_execute(gate, owner.own_hook)
         downstream = gate.get_flat_relative_ids(upstream=False)
         for task_id in sorted(downstream - _allowed_ids(dag, gate)):
             task = dag.task_dict[task_id]
             if not task.is_teardown:
+                _require_python(task, gate)
                 _require_waiting(task, gate, downstream)
                 gates_of.setdefault(task_id, []).append(gate.task_id)
     for task_id, gate_ids in gates_of.items():
@@ -47,6 +57,15 @@ def _allowed_ids(dag: DAG, gate: SpatialHealthOperator) -> set[str]:
     return ids
 
 
+def _require_python(task: Any, gate: SpatialHealthOperator) -> None:
+    if compat.is_stub(task):
+        raise ConfigError(
+            f"task {task.task_id!r} is a @task.stub, which runs outside Python and cannot ask "
+            f"whether {gate.task_id} passed the batch. To run it on its trigger rule alone, "
+            "list it in the gate's `allow`"
+        )
+
+
 def _require_waiting(task: Any, gate: SpatialHealthOperator, downstream: set[str]) -> None:
     rule = TriggerRule(task.trigger_rule)
     has_other_parents = task.upstream_task_ids - downstream - {gate.task_id}
@@ -63,6 +82,17 @@ def _guard(task: Any, gate_ids: list[str]) -> None:
     if isinstance(earlier := getattr(own_hook, "__self__", None), _Guard):
         own_hook = earlier.own_hook
     compat.set_pre_execute(task, _Guard(gate_ids, own_hook).hold_unless_passed)
+
+
+@dataclass
+class _Unguarded:
+    own_hook: Callable[[Any], Any] | None = field(repr=False)
+
+    def fail(self, context: Any) -> None:
+        raise AirflowFailException(
+            "Airflow did not validate this DAG, so the tasks after the gate are not guarded: "
+            "upgrade spatial-health"
+        )
 
 
 @dataclass

@@ -18,16 +18,22 @@ SHAPES = {
     "allow_misspelt": "SpatialHealthGate(path='a', allow=['notfy']) >> task('notify')",
     "option_misspelt": "SpatialHealthGate(path='a', sird=4326)",
     "option_wrong": "SpatialHealthGate(path='{{ x }}', load='full')",
+    "stub": "SpatialHealthGate(path='a') >> task('a') >> in_go()",
+    "stub_mapped": "SpatialHealthGate(path='a') >> in_go.expand(item=[1])",
+    "stub_allowed": "SpatialHealthGate(path='a', allow=['in_go']) >> in_go()",
+    "stub_before": "in_go() >> SpatialHealthGate(path='a')",
     "two_gates": "SpatialHealthGate(path='a') >> SpatialHealthGate(path='b')",
     "secret": "SpatialHealthGate(table='t', dsn='password=hunter2', ledger='postgresql://u:hunter2@x/y') >> "
     "BashOperator.partial(task_id='m').expand(bash_command=['true'])",
 }
 PRELUDE = """
-from airflow.sdk import DAG
+from airflow.sdk import DAG, task as decorate
 from airflow.providers.standard.operators.bash import BashOperator
 from spatial_health.airflow import SpatialHealthGate
 def task(name, rule="all_success"):
     return BashOperator(task_id=name, bash_command="true", trigger_rule=rule)
+@decorate.stub
+def in_go(item=0): ...
 """
 PROBE = """
 import json, sys
@@ -64,6 +70,8 @@ def test_only_the_impossible_and_the_mistaken_are_refused(parsed):
     expected = {
         "always": "task 'publish' has trigger rule 'always'",
         "eager": "task 'publish' has trigger rule 'one_success'",
+        "stub": "task 'in_go' is a @task.stub",
+        "stub_mapped": "task 'in_go' is a @task.stub",
         "allow_misspelt": "did you mean 'notify'",
         "option_misspelt": "did you mean 'srid'",
         "option_wrong": "'snapshot' or 'incremental'",
@@ -109,6 +117,34 @@ def test_the_ingestion_dag_is_scheduled_as_documented(parsed):
     assert "7200" in json.dumps(dag["deadline"])
     retries = {(task["__var"]["retries"], task["__var"]["retry_delay"]) for task in dag["tasks"]}
     assert retries == {(2, 30)}
+
+
+RENAME = """
+from airflow.sdk import BaseOperator
+BaseOperator.{0} = property(lambda t: vars(t).get("new"), lambda t, v: vars(t).update(new=v))
+"""
+GATED = """
+with DAG("d") as dag:
+    gate = SpatialHealthGate(path="a")
+    gate >> task("publish")
+"""
+
+
+def run_script(home, text):
+    (home / "script.py").write_text(PRELUDE + text)
+    command = [sys.executable, home / "script.py"]
+    return subprocess.run(command, env=support.environment(home), text=True, capture_output=True)
+
+
+@pytest.mark.parametrize("name", ["_pre_execute_hook", "on_execute_callback"])
+def test_an_airflow_that_renames_what_the_guard_sets_is_refused(tmp_path, name):
+    error = run_script(tmp_path, RENAME.format(name) + GATED).stderr
+    assert "cannot guard the tasks after it on this version of Airflow (a task keeps its" in error
+
+
+def test_a_gate_fails_if_airflow_never_let_it_guard_the_dag(tmp_path):
+    error = run_script(tmp_path, GATED + "gate.task._pre_execute_hook({})").stderr
+    assert "AirflowFailException: Airflow did not validate this DAG" in error
 
 
 def test_without_airflow_the_install_command_is_given():

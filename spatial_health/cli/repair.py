@@ -40,6 +40,7 @@ def command(
         options.require_complete(has_data=False)
     if output and not options.path:
         raise ConfigError("--output is for files: a table is repaired where it is")
+    complete = True
     with (
         progress_bar() as progress,
         Inputs(options, Caller(progress=progress), writable=apply or bool(undo)) as inputs,
@@ -52,10 +53,11 @@ def command(
             from spatial_health.remedies import repair_table
 
             if undo:
-                lines = [repair_table.undo(inputs.session, undo, apply=apply)]
+                text, complete = repair_table.undo(inputs.session, undo, apply=apply)
+                lines = [text]
             else:
                 lines = list(
                     repair_table.repair(inputs.batch_table, max_area_change, apply=apply).lines()
                 )
     print(*map(printable, lines), sep="\n")
-    return 0
+    return 0 if complete else 1

@@ -14,7 +14,7 @@ from spatial_health.model.tiles import Tile
 if TYPE_CHECKING:
     from spatial_health.geo.rows import Rows
 
-_IS_BAD = "finding IS NOT NULL OR place IS NULL OR place = 'non_finite'"
+IS_BAD = "finding IS NOT NULL OR place IS NULL OR place = 'non_finite'"
 
 
 class _Faults(Measure[Faults]):
@@ -37,7 +37,7 @@ class _Faults(Measure[Faults]):
                 "type": "type",
                 "place": "place",
                 "finding": "finding",
-                "id": f"CASE WHEN {_IS_BAD} THEN row_id END",
+                "id": f"CASE WHEN {IS_BAD} THEN row_id END",
             },
             minimums={"xmin": "xmin", "ymin": "ymin"},
             summary=statements.read("postgis/faults"),

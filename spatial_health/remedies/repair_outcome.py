@@ -6,16 +6,6 @@ from dataclasses import dataclass, field
 
 from spatial_health.common.wording import plural
 
-_WHY = {
-    "no_coordinates": "it has no usable coordinates",
-    "collapses": "nothing of it would be left",
-    "spherical": "it is too large to repair on the plane",
-    "loses_measures": "it would lose its M values",
-    "special": "curves and surfaces are not repaired",
-    "type": "it would become a {new_type}, which the column does not take",
-    "area": "its area would change by {area_change:.1%}, past --max-area-change",
-}
-
 
 @dataclass
 class Outcome:
@@ -25,11 +15,8 @@ class Outcome:
     left: list[str] = field(default_factory=list)
     next_step: str | None = None
 
-    def add(self, row_id: str | None, reason: str, left_for: str | None, **details: object) -> None:
-        if left_for is None:
-            self.by_reason[reason] += 1
-        else:
-            self.left.append(f"{row_id or '?'} ({reason}): {_WHY[left_for].format(**details)}")
+    def leave(self, row_id: str | None, reason: str, why: str) -> None:
+        self.left.append(f"{row_id or '?'} ({reason}): {why}")
 
     @property
     def repaired(self) -> int:

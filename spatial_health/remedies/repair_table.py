@@ -1,15 +1,24 @@
-"""`ST_MakeValid` on a batch's invalid rows, in one transaction, with a way back."""
+"""Repairs a batch's invalid rows in their table, in one transaction, with a way back."""
 
 import secrets
+from collections.abc import Iterator
 from datetime import UTC, datetime
+from typing import NamedTuple
 
+import numpy as np
 import psycopg
 from psycopg import sql
+from psycopg.rows import class_row
 
 from spatial_health.common import statements
 from spatial_health.common.wording import plural
-from spatial_health.geo import faults
+from spatial_health.geo.chunk import Chunk
+from spatial_health.geo.rows import Rows, assess
+from spatial_health.measures.faults import IS_BAD, fault_in_table
 from spatial_health.model.errors import ConfigError, CouldNotCheck
+from spatial_health.model.places import NO_CRS
+from spatial_health.model.rows import Row
+from spatial_health.remedies.repair_geometry import Left, repaired
 from spatial_health.remedies.repair_outcome import Outcome
 from spatial_health.sources.postgis.catalog import find_relation
 from spatial_health.sources.postgis.connection import Session
@@ -17,52 +26,117 @@ from spatial_health.sources.postgis.selection import Selection
 from spatial_health.sources.postgis.source import TableSource
 
 BACKUP_FORMAT = 1
+_ROWS_AT_ONCE = 500
+_REFUSED = Left("a trigger or a policy refused the update")
+
+
+class _Found(NamedTuple):
+    """A row of plan.sql."""
+
+    partition: int
+    position: str
+    id: str | None
+    type: str | None
+    place: str | None
+    finding: str | None
+    undecided: bool
+    wkb: bytes | None
 
 
 def repair(source: TableSource, max_area_change: float, *, apply: bool) -> Outcome:
-    session, rows = source.session, source.selection
-    relation = rows.relation
+    session, selection = source.session, source.selection
+    relation = selection.relation
     if relation.kind not in ("r", "p"):
         raise ConfigError(f"{relation.label} is not a table: repair the table beneath it")
-    variables = rows.variables | {
-        "plan": statements.Template(statements.read("repair/plan")),
-        "typed": relation.columns[rows.geometry_column].of_one_type,
-        "max_area_change": max_area_change,
-    }
+    batch = f"batch {selection.batch_id} of " if selection.batch_id else ""
+    outcome = Outcome(batch + relation.label, applied=apply)
     repair_id = f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(3)}"
+    typed = relation.columns[selection.geometry_column].of_one_type
     try:
         if apply:
             _prepare(session)
-            key = _key_columns(rows)
-            variables |= {
-                "key": _key(key),
-                "key_columns": key,
-                "repair_id": repair_id,
-                "batch": rows.batch_id,
-            }
-            variables |= {"table": relation.identifier.as_string(), "column": rows.geometry_column}
-        planned = session.fetch("repair/apply" if apply else "repair/preview", **variables)
+        for found, rows, reasons in _bad_rows(source):
+            results = {i: repaired(rows, i, max_area_change, keep_type=typed) for i in reasons}
+            if apply:
+                results |= dict.fromkeys(_store(source, repair_id, found, results), _REFUSED)
+            for i, result in results.items():
+                if isinstance(result, Left):
+                    outcome.leave(found[i].id, reasons[i], result.why)
+                else:
+                    outcome.by_reason[reasons[i]] += 1
+        if outcome.repaired and apply:
+            _commit_if_true(source, outcome)
+            outcome.next_step = f"To undo it: spatial-health repair --undo {repair_id} --apply"
+        elif outcome.repaired:
+            outcome.next_step = "Nothing was changed. Add --apply to do this."
     except psycopg.Error as error:
-        raise rows.blame(error) from None
-
-    batch = f"batch {rows.batch_id} of " if rows.batch_id else ""
-    outcome = Outcome(batch + relation.label, applied=apply)
-    for row in planned:
-        reason = faults.MISSING if row.missing else faults.from_geos(row.finding)[0]
-        reason = faults.EMPTY if reason == "valid geometry" else reason
-        outcome.add(
-            row.id, reason, row.left_for, new_type=row.new_type, area_change=row.area_change
-        )
-    if outcome.repaired and apply:
-        session.connection.commit()
-        outcome.next_step = f"To undo it: spatial-health repair --undo {repair_id} --apply"
-    elif outcome.repaired:
-        outcome.next_step = "Nothing was changed. Add --apply to do this."
+        raise selection.blame(error) from None
     return outcome
 
 
-def undo(session: Session, repair_id: str, *, apply: bool) -> str:
-    """Rows that were changed or removed since the repair are left, and their originals kept."""
+def _bad_rows(source: TableSource) -> Iterator[tuple[list[_Found], Rows, dict[int, str]]]:
+    """Some rows at a time: as found, as parsed, and the reasons of the bad ones."""
+    selection = source.selection
+    statement = statements.compose(
+        "repair/plan", **selection.variables, is_bad=statements.Template(f"({IS_BAD})")
+    )
+    with psycopg.RawServerCursor(
+        source.session.connection, "spatial_health_repair", row_factory=class_row(_Found)
+    ) as cursor:
+        cursor.execute(*statement, binary=True)
+        while found := cursor.fetchmany(_ROWS_AT_ONCE):
+            wkb = np.array([row.wkb for row in found], dtype=np.object_)
+            rows = assess(
+                Chunk(
+                    wkb=wkb, row=lambda _: Row(id=None), crs=NO_CRS, spherical=selection.spherical
+                )
+            )
+            faults = (
+                rows.faults.get(i) if r.undecided else fault_in_table(r.type, r.place, r.finding)
+                for i, r in enumerate(found)
+            )
+            yield found, rows, {i: fault[0] for i, fault in enumerate(faults) if fault}
+
+
+def _store(
+    source: TableSource, repair_id: str, found: list[_Found], results: dict[int, bytes | Left]
+) -> set[int]:
+    """Gives the numbers of the repairs that the table did not take."""
+    repairs = {i: result for i, result in results.items() if isinstance(result, bytes)}
+    if not repairs:
+        return set()
+    selection, key = source.selection, _key_columns(source.selection)
+    changed = source.session.fetch(
+        "repair/apply",
+        **selection.variables,
+        numbers=list(repairs),
+        partitions=[found[i].partition for i in repairs],
+        positions=[found[i].position for i in repairs],
+        geometries=list(repairs.values()),
+        key=_key(key),
+        key_columns=key,
+        repair_id=repair_id,
+        batch=selection.batch_id,
+        table=selection.relation.identifier.as_string(),
+        column=selection.geometry_column,
+    )
+    return repairs.keys() - {row.number for row in changed}
+
+
+def _commit_if_true(source: TableSource, outcome: Outcome) -> None:
+    """Only the rows that are listed as left may still be bad."""
+    source.session.fetch("repair/run_triggers")
+    still_bad = sum(len(reasons) for *_, reasons in _bad_rows(source)) - len(outcome.left)
+    if still_bad > 0:
+        raise ConfigError(
+            f"{plural(still_bad, 'row')} of {outcome.subject} would be bad again after the repair, "
+            "so nothing was changed: look at the table's triggers"
+        )
+    source.session.connection.commit()
+
+
+def undo(session: Session, repair_id: str, *, apply: bool) -> tuple[str, bool]:
+    """What was done, and whether that was every row. The others' originals stay in the backup."""
     found = (
         session.fetch("repair/find", repair_id=repair_id)
         if session.fetch("repair/exists")[0].has_backups
@@ -77,21 +151,28 @@ def undo(session: Session, repair_id: str, *, apply: bool) -> str:
         )
     relation = find_relation(session, backup.relation)
     session.fetch("repair/begin")
-    (matched,) = session.fetch(
-        "repair/undo",
-        relation=relation.identifier,
-        geometry_column=backup.geometry_column,
-        key=_key(backup.key_columns),
-        repair_id=repair_id,
-        apply=apply,
-    )
-    session.connection.commit()
-    text = f"{'Restored' if apply else 'Would restore'} {plural(matched.rows, 'row')} of {relation.label}."
-    if changed := backup.rows - matched.rows:
-        text += (
-            f" Left {plural(changed, 'row')} that changed since. The backup keeps the originals."
-        )
-    return text if apply else f"{text} Nothing was changed. Add --apply to do this."
+    table = {
+        "relation": relation.identifier,
+        "geometry_column": backup.geometry_column,
+        "key": _key(backup.key_columns),
+    }
+    matched = restored = session.fetch("repair/undo", **table, repair_id=repair_id, apply=apply)
+    if apply:
+        session.fetch("repair/run_triggers")
+        entries, keys = [row.entry for row in matched], [row.row_key for row in matched]
+        restored = session.fetch("repair/forget", **table, entries=entries, row_keys=keys)
+        session.connection.commit()
+    verb = "Restored" if apply else "Would restore"
+    sentences = [f"{verb} {plural(len(restored), 'row')} of {relation.label}."]
+    if changed := backup.rows - len(matched):
+        sentences.append(f"Left {plural(changed, 'row')} that changed since.")
+    if refused := len(matched) - len(restored):
+        sentences.append(f"A trigger or a policy refused the update of {plural(refused, 'row')}.")
+    if changed or refused:
+        sentences.append("The backup keeps the originals.")
+    if not apply:
+        sentences.append("Nothing was changed. Add --apply to do this.")
+    return " ".join(sentences), not (changed or refused)
 
 
 def _prepare(session: Session) -> None:

@@ -24,9 +24,8 @@ restored AS (
     SET :"geometry_column" = encode(matched.original, 'hex')::geometry
     FROM matched
     WHERE :'apply'::boolean AND target.tableoid = matched.partition AND target.ctid = matched.place
-    RETURNING matched.entry
-),
+    RETURNING matched.entry, ROW(:key)::text AS row_key
+)
 
-forgotten AS (DELETE FROM spatial_health.repair_backups WHERE ctid IN (SELECT entry FROM restored))
-
-SELECT count(*) AS rows FROM matched
+-- The key is NULL for a row that was not updated.
+SELECT entry::text, restored.row_key FROM matched LEFT JOIN restored USING (entry)

@@ -45,7 +45,7 @@ def read(reading: Reading) -> Iterator[Chunk]:
 
 
 def _read(reading: Reading) -> Iterator[Chunk]:
-    document = _Document(reading)
+    document = Document(reading)
     if _ends_with_crs(reading):  # rows need their CRS as they are read, so fetch it first
         with suppress(BrokenJson):
             for _ in document.features():
@@ -80,7 +80,7 @@ def _ends_with_crs(reading: Reading) -> bool:
     return b'"crs"' in tail[tail.rfind(b'"coordinates"') + 1 :]
 
 
-class _Document:
+class Document:
     """The features of a collection, of a bare array, or of a sequence of either or of features."""
 
     def __init__(self, reading: Reading) -> None:

@@ -151,3 +151,17 @@ def test_only_the_rows_of_the_wrong_label_are_updated(db):
     cause = store.check(rows, ewkt(sound, 32618)).causes[0]
     assert [db.execute(cause.fix).rowcount for _ in range(2)] == [cause.features, 0] == [20, 0]
     assert db.check(table="t").check("crs").verdict == "pass"
+
+
+@pytest.mark.parametrize("names", ["a.csv", "a.shp", "a.geojson", "a.shp b.gpkg"])
+def test_rows_are_sorted_out_of_other_kinds_of_file_too(names):
+    rows = [*points(*LYON * 2, (0, 0)), None]
+    for name in names.split():
+        if name.endswith(".csv"):
+            files.write_csv(Path(name), [row and row.partition(";")[2] for row in rows])
+        else:
+            files.write(Path(name), rows, 4326)
+    reference = files.write(Path("reference.gpkg"), points(*LYON), 4326)
+    InFile().run(check(names.split(), reference=reference, assume_srid=4326).causes[0])
+    written = {p.stem.partition("_")[2]: len(InFile().rows(p)) for p in Path().glob("*_*.gpkg")}
+    assert written == {"fixed": 9 * len(names.split()), "removed": len(names.split())}

@@ -4,10 +4,9 @@ import os
 from collections.abc import Callable
 from typing import Any, ParamSpec, Protocol, cast
 
-from spatial_health.config import datasets as config
 from spatial_health.config.options import Options
 from spatial_health.model.report import Report
-from spatial_health.pipeline.inputs import Caller
+from spatial_health.pipeline.inputs import Caller, resolve_options
 from spatial_health.pipeline.run import run
 
 _P = ParamSpec("_P")
@@ -40,4 +39,5 @@ def check(source: object = None, /, **options: Any) -> Report:
         source = os.fspath(source)
     if isinstance(source, str | list | tuple):
         source, options = None, {**options, "path": source}
-    return run(config.resolve(options, has_data=source is not None), Caller(data=source))
+    caller = Caller(data=source)
+    return run(resolve_options(options, caller), caller)

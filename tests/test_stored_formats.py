@@ -27,6 +27,12 @@ def test_a_ledger_of_format_1(gate, db):
     assert db.check(batch_id="new", **options).reference == "the baseline (batch clean)"
     assert db.check(batch_id="bowtie", **options).release.reason == "known fault"
 
+    # Its quarantine holds under any options, and its baselines still hold what they did.
+    db.load("t", parcels(20, x=600_000), batch="moved")
+    assert db.check(batch_id="moved", **options | {"load": None}).verdict == "skip"
+    assert gate.baseline("incremental")["bounds"] == [500_000, 5_700_000, 500_190, 5_700_030]
+    assert gate.execute("SELECT max(version) FROM ledger_format") == [(2,)]
+
 
 def test_a_repair_backup_of_format_1(cli, db):
     db.execute((STORED / "repair_backups_1.sql").read_text())

@@ -12,11 +12,10 @@ from airflow.sdk import BaseHook, BaseOperator, Context
 from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
 
 from spatial_health.airflow import storage
-from spatial_health.config import datasets as config
 from spatial_health.config.options import OUTPUT_FILES, Options
 from spatial_health.model.errors import ConfigError, CouldNotCheck, SpatialHealthError, printable
 from spatial_health.model.report import Report, Verdict
-from spatial_health.pipeline.inputs import Caller, Inputs
+from spatial_health.pipeline.inputs import Caller, Inputs, resolve_options
 from spatial_health.pipeline.run import run
 
 if TYPE_CHECKING:
@@ -116,8 +115,9 @@ class SpatialHealthOperator(BaseOperator):
         paths = {
             name: given[name] for name in ("path", "reference", *OUTPUT_FILES) if name in given
         }
-        options = config.resolve(
-            given | {name: storage.as_text(path) for name, path in paths.items()}
+        options = resolve_options(
+            given | {name: storage.as_text(path) for name, path in paths.items()},
+            Caller(connect=partial(self._connect, self.conn_id) if self.conn_id else None),
         )
         with ExitStack() as stack:
             local = {
@@ -146,7 +146,7 @@ class SpatialHealthOperator(BaseOperator):
             return run(options, caller) if self._repaired(report, options, caller) else report
 
     def _repaired(self, report: Report, options: Options, caller: Caller) -> bool:
-        holding = [check.name for check in report.checks if check.verdict and check.verdict.holds]
+        holding = [check.name for check in report.checks if check.holds]
         if self.repair_within is None or options.path or holding != ["validity"]:
             return False
         from spatial_health.remedies import repair_table

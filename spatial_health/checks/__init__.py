@@ -8,13 +8,33 @@ from typing import Any
 
 from pydantic.fields import FieldInfo
 
-from spatial_health.checks import crs, extent, index, validity, volume
+from spatial_health.checks import (
+    attributes,
+    change,
+    consistency,
+    crs,
+    duplicates,
+    extent,
+    index,
+    validity,
+    volume,
+)
 from spatial_health.checks.base import Check, Evidence, Finding
 from spatial_health.measures.base import Measure
 from spatial_health.model.errors import ConfigError, first_line
 from spatial_health.model.profile import NotMeasured
 
-BUILT_IN = (validity.CHECK, crs.CHECK, extent.CHECK, volume.CHECK, index.CHECK)
+BUILT_IN = (
+    validity.CHECK,
+    crs.CHECK,
+    extent.CHECK,
+    volume.CHECK,
+    index.CHECK,
+    change.CHECK,
+    duplicates.CHECK,
+    attributes.CHECK,
+    consistency.CHECK,
+)
 ENTRY_POINT_GROUP = "spatial_health.checks"
 
 
@@ -37,7 +57,10 @@ def installed() -> tuple[Check, ...]:
     names = {
         "checks": [check.name for check in found],
         "thresholds": [name for check in found for name in check.thresholds.model_fields],
-        "measures": [measure.name for measure in {m for check in found for m in check.measures}],
+        "measures": [
+            measure.name
+            for measure in {m for check in found for m in (*check.measures, *check.also_measures)}
+        ],
     }
     for kind, used in names.items():
         for name in Counter(used) - Counter(set(used)):
@@ -51,12 +74,16 @@ def thresholds() -> dict[str, FieldInfo]:
 
 def measures() -> tuple[Measure[Any], ...]:
     """All that the checks need."""
-    return tuple(dict.fromkeys(measure for check in installed() for measure in check.measures))
+    return tuple(
+        dict.fromkeys(
+            measure for check in installed() for measure in (*check.measures, *check.also_measures)
+        )
+    )
 
 
 def evaluate(check: Check, evidence: Evidence, limits: Mapping[str, float]) -> Finding:
     if not all(measure in evidence.batch for measure in check.measures):
-        return Finding.not_evaluated("it does not apply to this kind of data")
+        return Finding.not_evaluated("not for this kind of data")
     try:
         return check.evaluate(evidence, check.thresholds.model_validate(limits))
     except NotMeasured as missing:

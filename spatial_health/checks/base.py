@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel, ConfigDict
@@ -9,13 +10,16 @@ from pydantic import BaseModel, ConfigDict
 from spatial_health.common.wording import percent, plural
 from spatial_health.measures.base import Measure
 from spatial_health.measures.flag import Flag
+from spatial_health.measures.samples import BY_ID
 from spatial_health.model.indexes import TableIndex
 from spatial_health.model.places import Crs
 from spatial_health.model.profile import Load, Profile
-from spatial_health.model.report import CheckResult, Measurement, Verdict, worst
+from spatial_health.model.report import Cause, CheckResult, Measurement, RowChanges, Verdict, worst
 from spatial_health.model.rows import Offender
 
 if TYPE_CHECKING:
+    from spatial_health.compare.area import Area
+    from spatial_health.compare.editions import Editions
     from spatial_health.geo.arrays import Indices
     from spatial_health.geo.rows import Rows
 
@@ -27,14 +31,50 @@ class Thresholds(BaseModel):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Past:
+    """An accepted batch of the same dataset."""
+
+    batch_id: str
+    profile: Profile
+    metrics: Mapping[str, float]
+    breached: frozenset[str]
+    """The checks that it breached, though it was released or they only warn."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Evidence:
     batch: Profile
     reference: Profile | None = None
-    reference_still_growing: bool = False
-    """The reference is the union of early increments, so a batch beyond it may just be new."""
+    """The one that the options name, or else the baseline."""
     load: Load = "snapshot"
+    history: Sequence[Past] = ()
+    """The latest accepted batches before this one, newest first."""
+    area: "Area | None" = None
+    """Of a feed's baseline, if that is what the batch is compared with."""
+    identical_to: str | None = None
+    """An accepted batch, however old, that had the very same data."""
+    same_format: bool = False
+    """Whether the batch and its reference are files of one format."""
+    id_column: str | None = None
+    thresholds: Mapping[str, float] = field(default_factory=dict)
+    """Only those that the user has set."""
     expected_crs: Crs | None = None
     indexes: tuple[TableIndex, ...] = ()
+
+    @cached_property
+    def editions(self) -> "Editions | None":
+        """A snapshot's rows, matched with its reference's. Several checks share the work."""
+        return self.matched_with(self.reference) if self.load == "snapshot" else None
+
+    def matched_with(self, earlier: Profile | None) -> "Editions | None":
+        frame = self.batch.frame
+        if not (frame and earlier and earlier.frame and BY_ID in earlier and BY_ID in self.batch):
+            return None
+        if bool(earlier.tiles) != bool(self.batch.tiles):
+            return None
+        from spatial_health.compare.editions import Editions
+
+        return Editions(self.batch, earlier, frame)
 
 
 @dataclass(frozen=True)
@@ -52,6 +92,10 @@ class Mark:
 Marker = Callable[["Rows"], Iterable[Mark]]
 
 
+def chained(*markers: Marker | None) -> Marker:
+    return lambda rows: [mark for marker in markers if marker for mark in marker(rows)]
+
+
 @dataclass(frozen=True)
 class Finding:
     """What a check found. A measurement that is past its limit is a breach."""
@@ -61,6 +105,9 @@ class Finding:
     counts: Mapping[str, int] = field(default_factory=dict)
     """Offending rows by reason."""
     offenders: Sequence[Offender] = ()
+    changes: RowChanges | None = None
+    causes: Sequence[Cause] = ()
+    """Shown only on a breach."""
     marker: Marker | None = None
     """Picks out every offending row, where the rows are read again."""
     warnings: Sequence[str] = ()
@@ -134,3 +181,5 @@ class Check:
     """Where a profile lacks the state of one of these, the check is not evaluated."""
     thresholds: type[Thresholds]
     evaluate: Callable[[Evidence, Any], Finding]
+    also_measures: Sequence[Measure[Any]] = ()
+    """Measured too, but the check does without them."""

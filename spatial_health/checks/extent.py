@@ -8,21 +8,28 @@ from typing import TYPE_CHECKING
 
 from pydantic import Field
 
-from spatial_health.checks.base import Check, Evidence, Finding, Mark, Thresholds
-from spatial_health.checks.comparing import FIRST_LOAD, incremental_hint
-from spatial_health.checks.tiles import mark_tiles, strays, tile_offender
+from spatial_health.checks import strays
+from spatial_health.checks.base import Check, Evidence, Finding, Mark, Thresholds, chained
+from spatial_health.checks.comparing import FIRST_LOAD, anchor, incremental_hint
+from spatial_health.checks.learned import learned
+from spatial_health.checks.tiles import far_tiles, mark_tiles, tile_offender
 from spatial_health.common.wording import figure, percent
 from spatial_health.geo import geodesy
+from spatial_health.measures.grid import GRID
 from spatial_health.measures.places import PLACES
+from spatial_health.measures.samples import BY_ID, BY_PLACE
 from spatial_health.model.profile import Profile
 from spatial_health.model.report import Measurement
 from spatial_health.model.rows import MAX_OFFENDERS
 
 if TYPE_CHECKING:
+    from spatial_health.compare.area import Area
+    from spatial_health.compare.editions import Editions
     from spatial_health.geo.rows import Rows
 
 _FAR_TILE = "far from the other tiles"
 _DRIFT = "gis.spatial.extent_drift_meters"
+_BOX_TOLERANCE = 0.05
 _NEXT_STEP = (
     "Lay the batch over the reference, and look for a wrong CRS, swapped axes, stray rows "
     "or a partial load."
@@ -31,9 +38,14 @@ _NEXT_STEP = (
 
 class Limits(Thresholds):
     max_drift_meters: float = Field(5.0, ge=0, description="ground metres of drift allowed")
-    area_tolerance: float = Field(0.05, ge=0, description="snapshot: area ratio within 1 ± this")
+    area_tolerance: float | None = learned(
+        "snapshot: bounding box within 1 ± this of the reference's"
+    )
     incremental_margin: float = Field(
         0.1, ge=0, description="incremental: share by which each side of the reference is widened"
+    )
+    max_stray_meters: float | None = learned(
+        "how far rows may lie from all others and from the known ones"
     )
     max_tile_gap: float = Field(
         20.0, ge=0, description="tile sizes that a tile may lie from the rest"
@@ -48,20 +60,23 @@ class Limits(Thresholds):
 def evaluate(evidence: Evidence, limits: Limits) -> Finding:
     compared = replace(_against_reference(evidence, limits), about_place=True)
     if reference := evidence.reference:
-        compared = replace(compared, marker=partial(_mark, reference, limits, compared.is_breach))
-    apart, metres = strays(evidence.batch.tiles, limits.max_tile_gap)
+        # Where strays are known, they offend, and not the rows that were added nearby.
+        own, offends = compared.marker, compared.is_breach and not compared.marker
+        compared = replace(
+            compared, marker=chained(own, partial(_mark, reference, limits, offends))
+        )
+    apart, metres = far_tiles(evidence.batch.tiles, limits.max_tile_gap)
     if not apart:
         return compared
     more = f", as do {len(apart) - 1:,} more" if len(apart) > 1 else ""
     message = f"{apart[0].name} lies {metres / 1000:,.1f} km from the other tiles{more}"
     message += f"; the limit is {limits.max_tile_gap:g} tile sizes"
-    markers = [mark_tiles({tile.name: _FAR_TILE for tile in apart}), compared.marker]
     return replace(
         compared,
         message=message + (f"; {compared.message}" if compared.evaluated else ""),
         counts={_FAR_TILE: len(apart)},
         offenders=[tile_offender(tile, _FAR_TILE) for tile in apart[:MAX_OFFENDERS]],
-        marker=lambda rows: (mark for marker in markers if marker for mark in marker(rows)),
+        marker=chained(mark_tiles({tile.name: _FAR_TILE for tile in apart}), compared.marker),
         next_step="See whether those tiles belong to this delivery, and whether their CRS is right.",
         breached=True,
         waived=False,
@@ -79,47 +94,104 @@ def _against_reference(evidence: Evidence, limits: Limits) -> Finding:
     if batch.frame is None:
         return Finding.not_evaluated("the batch has no coordinates in a known CRS")
 
-    comparison = geodesy.compare(batch, reference)
-    compare = _snapshot if evidence.load == "snapshot" else _increment
     if reference.frame is None:
-        finding = Finding(
+        return Finding(
             "the reference has no known CRS, so the batch cannot be shown to match it",
             next_step="Label the reference's CRS, or set assume_srid.",
             breached=True,
         )
-    elif comparison and (measured := compare(comparison, limits)):
-        hint = (
-            incremental_hint(evidence) if measured.is_breach and evidence.load == "snapshot" else ""
-        )
-        finding = replace(measured, message=measured.message + hint)
-    else:
-        message = "the batch and the reference cannot both be placed on the Earth"
-        finding = Finding(message, next_step=_NEXT_STEP, breached=True)
-    if evidence.reference_still_growing:
-        note = ". The baseline has too few batches to quarantine anything yet"
-        return replace(finding, message=finding.message + note, waived=True)
-    return finding
+    finding = None
+    if boxes := geodesy.compare(batch, reference):
+        if evidence.area:
+            finding = _in_area(batch, evidence.area, limits)
+        elif evidence.load == "snapshot":
+            finding = _snapshot(evidence, boxes, limits)
+        else:
+            finding = _increment(boxes, limits)
+    unplaced = "the batch and the reference cannot both be placed on the Earth"
+    return finding or Finding(unplaced, next_step=_NEXT_STEP, breached=True)
 
 
-def _snapshot(comparison: geodesy.Comparison, limits: Limits) -> Finding | None:
-    limit, tolerance = limits.max_drift_meters, limits.area_tolerance
+def _snapshot(evidence: Evidence, boxes: geodesy.Comparison, limits: Limits) -> Finding | None:
+    limit, tolerance, editions = limits.max_drift_meters, limits.area_tolerance, evidence.editions
     # Rounded, so that floating-point noise cannot carry a value over a limit that it equals.
-    drift = round(comparison.drift(), 3)
-    ratio = round(comparison.area_ratio(shortest_side=max(limit, 0.001)), 9)
-    if not math.isfinite(drift + ratio):
+    ratio = round(boxes.area_ratio(shortest_side=max(limit, 0.001)), 9)
+    if not math.isfinite(boxes.drift() + ratio):
         return None
-    low, high = round(1 - tolerance, 9), round(1 + tolerance, 9)
-    return Finding(
-        f"the centre moved {figure(drift, limit)} m (limit {limit:g} m) and the bounding box is "
-        f"{percent(ratio, low, high)} of the reference's (limit ±{tolerance * 100:g}%)",
-        [
-            Measurement(metric=_DRIFT, value=drift, maximum=limit),
-            Measurement(
-                metric="gis.spatial.extent_area_ratio", value=ratio, minimum=low, maximum=high
-            ),
-        ],
-        next_step=_NEXT_STEP,
+    found = None
+    if editions is None:  # a baseline from before rows were sampled, or tiles against features
+        drift, tolerance = boxes.drift(), _BOX_TOLERANCE if tolerance is None else tolerance
+        moved = "the centre of the box moved {} m"
+    else:
+        found = strays.in_snapshot(editions, limits.max_stray_meters)
+        drift, moved = _drift(editions, "")
+        if (
+            drift <= limit
+            and (older := anchor(evidence, "extent"))
+            and (since := evidence.matched_with(older.profile))
+        ):
+            further = _drift(since, f" since batch {older.batch_id}, an older accepted one")
+            drift, moved = further if further[0] > limit else (drift, moved)
+        if drift <= limit and found and 2 * found.rows > evidence.batch.rows:
+            drift, moved = boxes.drift(), "the centre of the box moved {} m"
+
+    drift = round(drift, 3)
+    message = f"{moved.replace('{}', figure(drift, limit), 1)} (limit {limit:g} m)"
+    box = Measurement(metric="gis.spatial.extent_area_ratio", value=ratio)
+    if tolerance is not None:
+        low, high = round(1 - tolerance, 9), round(1 + tolerance, 9)
+        box = Measurement(metric=box.metric, value=ratio, minimum=low, maximum=high)
+        message += f" and the bounding box is {percent(ratio, low, high)} of the reference's"
+        message += f" (limit ±{tolerance * 100:g}%)"
+    finding = Finding(
+        message, [Measurement(metric=_DRIFT, value=drift, maximum=limit), box], next_step=_NEXT_STEP
     )
+    if box.breached:
+        finding = replace(finding, message=message + incremental_hint(evidence))
+    return strays.added_to(finding, found, limits.max_stray_meters) if editions else finding
+
+
+def _drift(editions: "Editions", since: str) -> tuple[float, str]:
+    """How far the features have moved together, and a sentence with `{}` for that distance."""
+    if (shift := editions.shift) is None:
+        return 0.0, "the features moved {} m"
+    which = (
+        f"{percent(shift.share)} of the features, {shift.where}," if shift.where else "the features"
+    )
+    return shift.metres, f"{which} moved {{}} m {shift.direction}{since}"
+
+
+def _in_area(batch: Profile, area: "Area", limits: Limits) -> Finding | None:
+    """A few rows may lie outside the area, unless they are strays."""
+    import numpy as np
+
+    from spatial_health.compare.area import few
+    from spatial_health.compare.points import Occupied
+
+    assert area.crs is not None
+    places, limit = Occupied.of(batch, area.crs), limits.max_drift_meters
+    if not len(places.rows):
+        return None
+    beyond = np.maximum(area.distances(places, limits.incremental_margin) - places.slack, 0)
+    furthest_first = np.argsort(-beyond)
+    past_the_few = np.cumsum(places.rows[furthest_first]) > few(places.rows.sum())
+    reach = round(float(beyond[furthest_first[past_the_few.argmax()]]), 3)
+    if not math.isfinite(reach):
+        return None
+    message = (
+        f"the batch reaches {figure(reach, limit)} m beyond the baseline's area widened by "
+        f"{limits.incremental_margin * 100:g}%; the limit is {limit:g} m"
+    )
+    if not area.settled:
+        message += ". The baseline has too few batches to quarantine new ground yet"
+    finding = Finding(
+        message,
+        [Measurement(metric=_DRIFT, value=reach, maximum=limit)],
+        next_step=_NEXT_STEP,
+        waived=not area.settled,
+    )
+    found = strays.in_feed(places, area, beyond, limits.max_stray_meters) if beyond.any() else None
+    return strays.added_to(finding, found, limits.max_stray_meters)
 
 
 def _increment(comparison: geodesy.Comparison, limits: Limits) -> Finding | None:
@@ -145,4 +217,4 @@ def _mark(reference: Profile, limits: Limits, breached: bool, rows: "Rows") -> I
             yield Mark(outside, "outside the reference", offends=breached, misplaced=True)
 
 
-CHECK = Check("extent", [PLACES], Limits, evaluate)
+CHECK = Check("extent", [PLACES], Limits, evaluate, also_measures=[GRID, BY_PLACE, BY_ID])

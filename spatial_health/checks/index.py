@@ -34,7 +34,7 @@ def evaluate(evidence: Evidence, limits: Limits) -> Finding:
     tables = [table for table in evidence.indexes if table.state != "not_applicable"]
     unjudged = [f"{t.table}: {t.detail}" for t in evidence.indexes if t.state == "not_applicable"]
     if not tables:
-        message = "; ".join(unjudged) or "only database tables have an index to check"
+        message = "; ".join(unjudged) or "only for tables"
         return Finding.not_evaluated(message)
 
     by_table = {table: _health_of(table, limits) for table in tables}

@@ -39,7 +39,7 @@ def mark_tiles(reasons: Mapping[str, str]) -> Marker:
     return marker
 
 
-def strays(tiles: Sequence[Tile], max_gap: float) -> tuple[list[Tile], float]:
+def far_tiles(tiles: Sequence[Tile], max_gap: float) -> tuple[list[Tile], float]:
     """The tiles over `max_gap` tile sizes from the largest cluster, and the first one's metres from it."""
     placed = [tile for tile in tiles if tile.bounds and tile.crs.definition]
     if len(placed) < 2:

@@ -3,9 +3,12 @@
 from pydantic import Field
 
 from spatial_health.checks.base import Check, Evidence, Finding, Thresholds
-from spatial_health.checks.comparing import FIRST_LOAD, incremental_hint
+from spatial_health.checks.comparing import FIRST_LOAD, anchor, incremental_hint
 from spatial_health.common.wording import percent, plural
+from spatial_health.geo import geodesy
 from spatial_health.measures.counts import COUNTS
+from spatial_health.measures.samples import BY_ID, BY_PLACE
+from spatial_health.measures.sizes import SIZES
 from spatial_health.model.report import Measurement, Verdict
 
 
@@ -31,20 +34,34 @@ def evaluate(evidence: Evidence, limits: Limits) -> Finding:
         message = f"{features}; the reference is empty"
         return Finding(message, [counted], warnings=[FIRST_LOAD], evaluated=False)
 
-    ratio, tolerance = count / reference.features, limits.count_tolerance
+    tolerance, against = limits.count_tolerance, f"the reference's {reference.features:,}"
     low, high = round(1 - tolerance, 12), round(1 + tolerance, 12)
-    message = (
-        f"{features}, {percent(ratio, low, high)} of the reference's {reference.features:,}; "
-        f"the limit is ±{tolerance * 100:g}%"
+    ratio, editions = count / reference.features, evidence.editions
+    older = anchor(evidence, "volume")
+    if older and low <= ratio <= high and count / older.profile.features < low:
+        ratio, editions = count / older.profile.features, evidence.matched_with(older.profile)
+        against = f"the {older.profile.features:,} of batch {older.batch_id}, an older accepted one"
+    message = f"{features}, {percent(ratio, low, high)} of {against}"
+
+    compared = Measurement(
+        metric="gis.etl.feature_count_ratio", value=ratio, minimum=low, maximum=high
     )
+    if (
+        compared.breached
+        and "count_tolerance" not in evidence.thresholds
+        and editions
+        and editions.regrouped
+    ):
+        unlimited = Measurement(metric=compared.metric, value=ratio)
+        return Finding(f"{message}, but with the same total length or area", [counted, unlimited])
+    message += f"; the limit is ±{tolerance * 100:g}%"
     next_step = "Look for a load that ran twice."
     if ratio < low:
         message += incremental_hint(evidence)
         next_step = "Look for a load that stopped early, or a part of the delivery that is missing."
-    compared = Measurement(
-        metric="gis.etl.feature_count_ratio", value=ratio, minimum=low, maximum=high
-    )
-    return Finding(message, [counted, compared], next_step=next_step)
+    boxes = geodesy.compare(evidence.batch, reference) if ratio > high else None
+    grew = bool(boxes and boxes.reach(margin=0) > 0)
+    return Finding(message, [counted, compared], next_step=next_step, about_place=grew)
 
 
-CHECK = Check("volume", [COUNTS], Limits, evaluate)
+CHECK = Check("volume", [COUNTS], Limits, evaluate, also_measures=[SIZES, BY_PLACE, BY_ID])

@@ -11,7 +11,8 @@ from spatial_health.cli.console import progress_bar, show_table
 from spatial_health.cli.flags import Format, FormatFlag, given_options, with_options
 from spatial_health.config import datasets as config
 from spatial_health.config.options import Options
-from spatial_health.ledger import baselines
+from spatial_health.ledger import baselines, runs
+from spatial_health.ledger.baselines import Baseline, Viewpoint
 from spatial_health.ledger.database import Ledger, NoLedgerYet
 from spatial_health.measures.base import Request
 from spatial_health.model.errors import ConfigError
@@ -21,7 +22,16 @@ _REFERENCE_OPTIONS = [name for name in Options.model_fields if name.startswith("
 
 
 @with_options(
-    ["dataset", "ledger", "config", "dsn", *_REFERENCE_OPTIONS, "assume_srid", "statement_timeout"]
+    [
+        "dataset",
+        "ledger",
+        "config",
+        "dsn",
+        *_REFERENCE_OPTIONS,
+        "id_column",
+        "assume_srid",
+        "statement_timeout",
+    ]
 )
 def command(
     reset: Annotated[bool, typer.Option("--reset", help="Forget the accepted batches.")] = False,
@@ -31,10 +41,13 @@ def command(
             "--from-reference", help="Profile the reference once, and start again from it."
         ),
     ] = False,
+    forget: Annotated[
+        str | None, typer.Option(metavar="BATCH_ID", help="Take this batch out of the baseline.")
+    ] = None,
     output_format: FormatFlag = Format.TEXT,
     **flags: Any,
 ) -> int:
-    """Show a dataset's baseline, reset it, or start it from a reference."""
+    """Show a dataset's baseline, take a batch out of it, reset it, or start it from a reference."""
     given = given_options(flags)
     options = config.for_ledger(given)
     ledger = Ledger.at(options.ledger)
@@ -42,6 +55,8 @@ def command(
         raise ConfigError("add --from-reference to replace the baseline with that reference")
     if reset or from_reference:
         _restart(ledger, options, from_reference)
+    if forget is not None:
+        _forget(ledger, options, forget)
 
     try:
         shown = _describe(ledger, options)
@@ -63,33 +78,56 @@ def _restart(ledger: Ledger, options: Options, from_reference: bool) -> None:
     identity, profile = None, None
     if from_reference:
         with progress_bar() as progress, Inputs(options, Caller(progress=progress)) as inputs:
-            profile = inputs.measure_reference(Request(checks.measures()))
+            profile = inputs.measure_reference(Request(checks.measures(), None, options.id_column))
             identity = inputs.reference and inputs.reference.identity
         if profile is None:
             raise ConfigError("--from-reference needs --reference or --reference-table")
     with ledger.writing() as sql:
-        if not (from_reference or sql("baseline_get", dataset=options.dataset)):
+        if not (from_reference or sql("baseline_datasets", dataset=options.dataset)):
             raise ConfigError(f"the ledger has no baseline for dataset {options.dataset!r}")
         baselines.reset(sql, options.dataset, identity or "", profile)
 
 
+def _forget(ledger: Ledger, options: Options, batch_id: str) -> None:
+    with ledger.writing() as sql:
+        batch_id = runs.recorded_id(sql, batch_id)
+        names = [row.name for row in sql("baseline_datasets", dataset=options.dataset or "")]
+        having = [name for name in names if sql("baseline_forget", dataset=name, batch_id=batch_id)]
+        if not having:
+            raise ConfigError(
+                f"no baseline has a batch {batch_id!r}; `spatial-health history` lists them"
+            )
+        if len(having) > 1:  # which also undoes the above
+            raise ConfigError(
+                f"several datasets have batch {batch_id!r}; pick one with --dataset: {', '.join(having)}"
+            )
+
+
 def _describe(ledger: Ledger, options: Options) -> list[dict[str, Any]]:
-    limits = Limits.model_validate(options.thresholds)
     shown = []
     with ledger.reading() as sql:
-        for row in sql("baseline_get", dataset=options.dataset or ""):
+        for row in sql("baseline_datasets", dataset=options.dataset or ""):
+            baseline = Baseline(sql, row.name, Viewpoint())
             for load in [options.load] if options.load else ("snapshot", "incremental"):
-                reference = baselines.reference(sql, row.dataset, load, limits)
-                group = next((group for group in reference.profile.groups if group.extent), None)
-                state = "growing: only warns" if reference.still_growing else "holds"
+                if load == "snapshot":
+                    profile, label = baseline.snapshot(baseline.history(any_item=True))
+                    state, regions = "holds", []
+                else:
+                    area = baseline.area(Limits.model_validate(options.thresholds))
+                    profile, label = area.profile, "the baseline (all accepted batches)"
+                    state = "holds" if area.settled else "growing: holds only strays"
+                    regions = [region[:4] for region in area.regions]
+                group = next((group for group in profile.groups if group.extent), None)
+                bounds = group.extent.bounds if group and group.extent else None
                 shown.append(
                     {
-                        "dataset": row.dataset,
+                        "dataset": row.name,
                         "load": load,
-                        "compared_with": reference.label,
-                        "features": reference.profile.features,
+                        "compared_with": label,
+                        "features": profile.features,
                         "crs": group and group.crs.label,
-                        "bounds": group and group.extent and group.extent.bounds,
+                        "bounds": bounds,
+                        "regions": regions or [*filter(None, [bounds])],
                         "state": state if group else "empty",
                     }
                 )

@@ -13,6 +13,7 @@ from spatial_health.model.errors import ConfigError
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 
 _REPEATED = {
+    "reference": "--reference",
     "index_tables": "--index-table",
     "thresholds": "--threshold",
     "on_breach": "--on-breach",
@@ -53,6 +54,7 @@ SOURCE_OPTIONS = (
     "dsn",
     "table",
     "batch_id",
+    "whole_table",
     "batch_column",
     "geometry_column",
     "id_column",

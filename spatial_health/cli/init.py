@@ -10,6 +10,7 @@ import tomli_w
 from spatial_health import checks
 from spatial_health.cli.console import progress_bar
 from spatial_health.cli.flags import SOURCE_OPTIONS, given_options, with_options
+from spatial_health.common.dates import date_in, without_dates
 from spatial_health.config import datasets as config
 from spatial_health.config.options import Options, as_list
 from spatial_health.geo.crs import srid_of
@@ -27,12 +28,14 @@ _NOT_STORED = {"dsn", "batch_id", "dataset", "config"}
 )
 def command(**flags: Any) -> int:
     """Inspect a file or table, and add a starting dataset for it to the config file."""
-    options = Options.of(given_options(flags))
+    options = Options.of(given := given_options(flags))
     options.require_complete(has_data=False)
     file = config.file_of(options)
     existing = config.read_datasets(file) if file.exists() else {}
 
     settings = options.model_dump(exclude_unset=True, exclude=_NOT_STORED)
+    if options.expected_interval:
+        settings["expected_interval"] = given["expected_interval"]  # as typed, not in seconds
     with progress_bar() as progress, Inputs(options, Caller(progress=progress)) as inputs:
         name = dataset_name(options)
         if name in existing:
@@ -41,10 +44,12 @@ def command(**flags: Any) -> int:
         if not options.path:
             rows = inputs.batch_table.selection
             settings |= {"table": rows.relation.label, "geometry_column": rows.geometry_column}
-            if options.batch_column in rows.relation.columns:
+            if options.batch_column in rows.relation.columns and not options.whole_table:
                 settings["batch_column"] = options.batch_column
     for key in settings.keys() & {"path", "reference"}:
         paths = [_from_folder_of(file, path) for path in as_list(settings[key])]
+        if key == "path":  # the next delivery has another date
+            paths = list(dict.fromkeys(without_dates(path, "*") for path in paths))
         settings[key] = paths[0] if len(paths) == 1 else paths
     if profile.frame and (srid := srid_of(profile.frame)):
         settings.setdefault("srid", srid)
@@ -55,9 +60,10 @@ def command(**flags: Any) -> int:
     except OSError as error:
         raise ConfigError(f"cannot write {file}: {error.strerror}") from None
 
-    arguments = ["spatial-health", "check", "--dataset", name]
+    dated = [path for path in as_list(options.path or ()) if date_in(path)]
+    arguments = ["spatial-health", "check", *dated, "--dataset", name]
     arguments += ["--config", str(file)] if options.config else []
-    arguments += ["--batch-id", "ID"] if "batch_column" in settings else []
+    arguments += ["--batch-id", "ID"] if "batch_column" in settings or options.whole_table else []
     print(printable(f"Added dataset {name!r} to {file}: {_summary(profile)}."))
     if options.dsn:
         print("The connection is not stored: pass --dsn, or use libpq's environment.")
@@ -82,6 +88,7 @@ def _dataset_toml(name: str, settings: dict[str, Any], profile: Profile) -> str:
         "reference_table"
         if "table" in settings
         else "reference": '"..."  # to judge extent and volume',
+        "id_column": '"..."  # to follow each row from one edition to the next',
         "load": '"snapshot"  # or "incremental", if a batch is a part of the reference',
     }
     if profile.frame or not profile.groups:
@@ -94,8 +101,9 @@ def _dataset_toml(name: str, settings: dict[str, Any], profile: Profile) -> str:
         *(f"# {key} = {hint}" for key, hint in hints.items() if key not in settings),
         "",
         config.heading(name, "thresholds"),
+        "# Those with ... follow the reference or the accepted batches, unless you set them.",
         *(
-            f"# {key} = {field.default}  # {field.description}"
+            f"# {key} = {'...' if field.default is None else field.default}  # {field.description}"
             for key, field in checks.thresholds().items()
         ),
         "",

@@ -6,9 +6,8 @@ from typing import Any
 
 from spatial_health.cli.console import progress_bar
 from spatial_health.cli.flags import ApplyFlag, given_options, with_options
-from spatial_health.config import datasets as config
 from spatial_health.model.errors import ConfigError, printable
-from spatial_health.pipeline.inputs import Caller, Inputs
+from spatial_health.pipeline.inputs import Caller, Inputs, resolve_options
 
 
 @with_options(["table", "dsn", "statement_timeout", "lock_timeout", "dataset", "config"])
@@ -17,7 +16,7 @@ def command(apply: ApplyFlag = False, **flags: Any) -> int:
     from spatial_health.remedies import reindex
     from spatial_health.sources.postgis.connection import connect
 
-    options = config.resolve(given_options(flags))
+    options = resolve_options(given_options(flags), Caller())
     if options.table is None:
         raise ConfigError("name the table with --table")
     with Inputs(options, Caller()) as inputs:

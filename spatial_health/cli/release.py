@@ -1,7 +1,6 @@
 """`spatial-health release`."""
 
 import getpass
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -31,9 +30,7 @@ def command(
         raise ConfigError("a release needs --batch-id, and a --reason that is not empty")
     ledger = Ledger.at(options.ledger)
     with ledger.reading() as sql:
-        # A file that was checked without a batch id is recorded under its full path.
-        if not runs.history(sql, batch_id=batch_id, limit=1) and Path(batch_id).exists():
-            batch_id = str(Path(batch_id).resolve())
+        batch_id = runs.recorded_id(sql, batch_id)
     with ledger.writing() as sql:
         released = runs.release(
             sql,

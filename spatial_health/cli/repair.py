@@ -9,7 +9,7 @@ from spatial_health.cli.console import progress_bar
 from spatial_health.cli.flags import SOURCE_OPTIONS, ApplyFlag, given_options, with_options
 from spatial_health.config import datasets as config
 from spatial_health.model.errors import ConfigError, printable
-from spatial_health.pipeline.inputs import Caller, Inputs
+from spatial_health.pipeline.inputs import Caller, Inputs, resolve_options
 from spatial_health.remedies import MAX_AREA_CHANGE
 
 
@@ -35,7 +35,7 @@ def command(
 ) -> int:
     """Repair a batch's invalid geometries: in its table, keeping the originals, or into a new file."""
     given = given_options(flags)
-    options = config.for_ledger(given) if undo else config.resolve(given)
+    options = config.for_ledger(given) if undo else resolve_options(given, Caller())
     if not undo:
         options.require_complete(has_data=False)
     if output and not options.path:

@@ -10,6 +10,7 @@ from typing import Any
 
 import tomli_w
 
+from spatial_health.config.matching import SameTable, datasets_for
 from spatial_health.config.options import OUTPUT_FILES, Options, as_list
 from spatial_health.model.errors import ConfigError, suggest
 
@@ -79,8 +80,13 @@ def sqlite_path(ledger: str | Path) -> Path | None:
     return Path(re.sub(r"^sqlite:///?", "", str(ledger))).expanduser()
 
 
-def resolve(given: Mapping[str, Any], *, has_data: bool = False) -> Options:
-    """The options of a run: those `given`, over its dataset's. None counts as not given."""
+def resolve(
+    given: Mapping[str, Any], *, has_data: bool = False, same_table: SameTable | None = None
+) -> Options:
+    """The options of a run: those `given`, over its dataset's. None counts as not given.
+
+    `config` is set in the result only if a dataset from that file applies.
+    """
     values = {
         key: value
         for key, value in given.items()
@@ -90,8 +96,8 @@ def resolve(given: Mapping[str, Any], *, has_data: bool = False) -> Options:
     file = file_of(run)
     if run.config or file.exists():
         datasets = read_datasets(file)
-        if (name := _choose(run, datasets, file, has_data)) is not None:
-            values = _overlay(datasets[name], values, has_data) | {"dataset": name}
+        if (name := _choose(run, datasets, file, has_data, same_table)) is not None:
+            values = _overlay(datasets[name], values, has_data) | {"dataset": name, "config": file}
     if ledger := os.environ.get(LEDGER_VARIABLE):
         values.setdefault("ledger", ledger)
     return Options.of(values)
@@ -123,14 +129,20 @@ def file_of(run: Options) -> Path:
     return Path(run.config or DEFAULT_FILE).expanduser()
 
 
-def _choose(run: Options, datasets: dict[str, Options], file: Path, has_data: bool) -> str | None:
+def _choose(
+    run: Options,
+    datasets: dict[str, Options],
+    file: Path,
+    has_data: bool,
+    same_table: SameTable | None,
+) -> str | None:
     if run.dataset is not None:
         if run.dataset not in datasets:
             hint = suggest(run.dataset, datasets) if datasets else "it has none"
             raise ConfigError(f"{file} has no dataset {run.dataset!r}; {hint}")
         return run.dataset
     # A check of a configured table or file must not fall back to looser defaults unnoticed.
-    candidates = [name for name, dataset in datasets.items() if _same_source(run, dataset)]
+    candidates = [] if has_data else datasets_for(run, datasets, same_table)
     if not candidates and (run.config or not (run.path or run.table or has_data)):
         wants_table = run.batch_id is not None and not run.config
         candidates = [
@@ -143,15 +155,6 @@ def _choose(run: Options, datasets: dict[str, Options], file: Path, has_data: bo
             f"pick one of the datasets in {file} with --dataset: {', '.join(candidates)}"
         )
     return next(iter(candidates), None)
-
-
-def _same_source(run: Options, dataset: Options) -> bool:
-    if run.path and dataset.path:
-        mine, theirs = (
-            {Path(p).resolve() for p in as_list(paths)} for paths in (run.path, dataset.path)
-        )
-        return mine == theirs and run.layer in (None, dataset.layer)
-    return run.table is not None and run.table == dataset.table
 
 
 def _overlay(dataset: Options, given: dict[str, Any], has_data: bool) -> dict[str, Any]:

@@ -46,9 +46,14 @@ class Options(BaseModel):
     batch_id: str | int | date | UUID | None = Field(
         default=None, description="The batch. Without it, the whole table is checked."
     )
+    whole_table: bool = Field(
+        default=False, description="Check the whole table; the batch id is then only a label."
+    )
     batch_column: str = Field(default=DEFAULT_BATCH_COLUMN, description="The batch id's column.")
     geometry_column: str | None = Field(default=None, description="Needed where there are several.")
-    id_column: str | None = Field(default=None, description="What identifies a row in the report.")
+    id_column: str | None = Field(
+        default=None, description="What identifies a row: in the report, and between editions."
+    )
     index_tables: Sequence[str] = Field(
         default=(), description="A table whose spatial index must be healthy."
     )

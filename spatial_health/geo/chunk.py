@@ -23,3 +23,5 @@ class Chunk:
     spherical: bool = False
     attributes: "pa.RecordBatch | None" = None
     """The other columns. They are read only if a measure asks for them."""
+    generated_columns: tuple[str, ...] = ()
+    """Those that a database fills in anew on each load, such as a serial id."""

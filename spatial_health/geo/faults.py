@@ -12,6 +12,7 @@ UNPARSEABLE = "unparseable"
 NON_FINITE = "non-finite coordinate"
 UNCLOSED_RING = "unclosed ring"
 TOO_FEW_POINTS = "too few points"
+MALFORMED = (NON_FINITE, UNCLOSED_RING, TOO_FEW_POINTS)
 
 # In a geometry that spans fewer degrees, straight and great-circle edges all but coincide.
 PLANAR_SPAN_DEGREES = 1.0
@@ -26,6 +27,10 @@ _GEOS_PHRASES = {
     "point array must contain": TOO_FEW_POINTS,
     "exception": UNPARSEABLE,
 }
+MALFORMED_PATTERN = "|".join(phrase for phrase, name in _GEOS_PHRASES.items() if name in MALFORMED)
+NON_FINITE_PATTERN = "|".join(
+    phrase for phrase, name in _GEOS_PHRASES.items() if name == NON_FINITE
+)
 _LOCATION = re.compile(r"\[(\S+) ([^\s\]]+)")
 
 

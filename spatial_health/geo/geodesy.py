@@ -23,14 +23,14 @@ _STEPS = 32
 
 
 @lru_cache(maxsize=64)
-def _geodetic(crs: Crs) -> Crs:
+def geodetic(crs: Crs) -> Crs:
     base = horizontal(crs).geodetic_crs
     return from_definition(base.to_wkt() if base else "EPSG:4326")
 
 
 def lon_lat(crs: Crs, point: Point) -> Point | None:
     """Degrees on the CRS's own datum, or None for a point that is not on Earth."""
-    base = _geodetic(crs)
+    base = geodetic(crs)
     if (to_base := transformer(crs, base)) is None:
         return None
     lon, lat = (value * unit_size(base) for value in to_base.transform(*point))
@@ -49,6 +49,11 @@ def distance(crs: Crs, start: Point, end: Point) -> float:
     return math.dist(start, end) * unit_size(crs) if parsed.is_projected else math.inf
 
 
+def place_name(lon: float, lat: float, digits: int = 4) -> str:
+    across = f"{abs(lon):.{digits}f}° {'W' if lon < 0 else 'E'}"
+    return f"{across}, {abs(lat):.{digits}f}° {'S' if lat < 0 else 'N'}"
+
+
 def _along(start: Point, end: Point) -> list[Point]:
     (x0, y0), (x1, y1) = start, end
     return [(x0 + (x1 - x0) * i / _STEPS, y0 + (y1 - y0) * i / _STEPS) for i in range(_STEPS + 1)]
@@ -63,7 +68,7 @@ def period_of(crs: Crs) -> float | None:
     """The width of the world, for systems whose x axis wraps around it, such as Web Mercator."""
     if horizontal(crs).is_geographic:
         return 360 / unit_size(crs)
-    if (project := transformer(_geodetic(crs), crs)) is None:
+    if (project := transformer(geodetic(crs), crs)) is None:
         return None
     east, north_east, west = project.transform([90, 90, -90], [0, 45, 0])[0]
     cylindrical = (

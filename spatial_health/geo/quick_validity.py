@@ -8,6 +8,7 @@ buildings are such rings. A row that is not proved valid is not thereby bad: GEO
 import struct
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -31,15 +32,33 @@ class _Vertices:
     bounds: Floats
 
 
+class Proved(NamedTuple):
+    """Facts about each row. A row that is not proved valid has zeros."""
+
+    codes: Indices
+    """WKB type codes."""
+    bounds: Floats
+    vertices: Indices
+    sizes: Floats
+    """A polygon's area, or a line's length."""
+
+
 def _is_finite(rows: _Vertices) -> Mask:
     return np.asarray((np.abs(rows.bounds) < 1e100).all(axis=1))
 
 
-def _has_length(rows: _Vertices) -> Mask:
-    return np.asarray(_is_finite(rows) & (rows.bounds[:, 2:] > rows.bounds[:, :2]).any(axis=1))
+def _point(rows: _Vertices) -> tuple[Mask, Floats]:
+    return _is_finite(rows), np.zeros(len(rows.starts))
 
 
-def _is_star_shaped(rows: _Vertices) -> Mask:
+def _line(rows: _Vertices) -> tuple[Mask, Floats]:
+    steps = np.append(np.hypot(np.diff(rows.x), np.diff(rows.y)), 0)
+    steps[rows.starts + rows.slots - 1] = 0  # the step on to the next row
+    has_length = (rows.bounds[:, 2:] > rows.bounds[:, :2]).any(axis=1)
+    return _is_finite(rows) & has_length, np.add.reduceat(steps, rows.starts)
+
+
+def _star_shaped_ring(rows: _Vertices) -> tuple[Mask, Floats]:
     xmin, ymin, xmax, ymax = rows.bounds.T
     starts, ends = rows.starts, rows.starts + rows.slots - 1
     closed = (rows.x[starts] == rows.x[ends]) & (rows.y[starts] == rows.y[ends])
@@ -60,9 +79,9 @@ def _is_star_shaped(rows: _Vertices) -> Mask:
         first_turn > 0, np.minimum.reduceat(turns, starts), -np.maximum.reduceat(turns, starts)
     )
     once = np.bincount(np.searchsorted(ends, np.flatnonzero(rises)), minlength=len(starts)) == 1
-    return np.asarray(
-        _is_finite(rows) & closed & once & (size > 1e-100) & (least > _SAFE_TURN * size**2)
-    )
+    valid = _is_finite(rows) & closed & once & (size > 1e-100) & (least > _SAFE_TURN * size**2)
+    twice_the_area = np.add.reduceat(turns, starts) - first_turn * (rows.header_slots + 1)
+    return valid, np.abs(twice_the_area) / 2
 
 
 @dataclass(frozen=True)
@@ -72,7 +91,8 @@ class _Form:
     code: int
     prefix: bytes
     fewest_vertices: int
-    proves: Callable[[_Vertices], Mask]
+    proves: Callable[[_Vertices], tuple[Mask, Floats]]
+    """Which rows are valid, and their sizes."""
 
     @property
     def header_bytes(self) -> int:
@@ -80,21 +100,26 @@ class _Form:
 
 
 _FORMS = (
-    _Form(3, struct.pack("<BII", 1, 3, 1), 4, _is_star_shaped),
-    _Form(6, struct.pack("<BIIBII", 1, 6, 1, 1, 3, 1), 4, _is_star_shaped),
-    _Form(1, struct.pack("<BI", 1, 1), 1, _is_finite),
-    _Form(2, struct.pack("<BI", 1, 2), 2, _has_length),
-    _Form(5, struct.pack("<BIIBI", 1, 5, 1, 1, 2), 2, _has_length),
+    _Form(3, struct.pack("<BII", 1, 3, 1), 4, _star_shaped_ring),
+    _Form(6, struct.pack("<BIIBII", 1, 6, 1, 1, 3, 1), 4, _star_shaped_ring),
+    _Form(1, struct.pack("<BI", 1, 1), 1, _point),
+    _Form(2, struct.pack("<BI", 1, 2), 2, _line),
+    _Form(5, struct.pack("<BIIBI", 1, 5, 1, 1, 2), 2, _line),
 )
 _LONGEST_HEADER = max(form.header_bytes for form in _FORMS)
 
 
-def prove_valid(values: Objects) -> tuple[Indices, Floats]:
-    """For each row, its WKB type code and bounds if it is proved valid, and else a code of 0."""
-    codes, bounds = np.zeros(len(values), dtype=np.intp), np.zeros((len(values), 4))
+def nothing_proved(rows: int) -> Proved:
+    return Proved(
+        np.zeros(rows, np.intp), np.zeros((rows, 4)), np.zeros(rows, np.intp), np.zeros(rows)
+    )
+
+
+def prove_valid(values: Objects) -> Proved:
+    found = nothing_proved(len(values))
     # Where few rows are this plain, trying them all would cost more than it saves.
     if len(values) > _TRIAL_ROWS and np.mean(prove_valid(values[:_TRIAL_ROWS])[0] > 0) < 0.25:
-        return codes, bounds
+        return found
     heads = values.astype(f"S{_LONGEST_HEADER}").view(np.uint8).reshape(-1, _LONGEST_HEADER)
     for form in _FORMS:
         rows = np.flatnonzero(heads[:, 1] == form.code)
@@ -114,12 +139,11 @@ def prove_valid(values: Objects) -> tuple[Indices, Floats]:
         if whole.any():
             with np.errstate(all="ignore"):
                 vertices = _lay_out(values[rows[whole]], counts[whole], form)
-                proved = form.proves(vertices)
-            codes[rows[whole][proved]], bounds[rows[whole][proved]] = (
-                form.code,
-                vertices.bounds[proved],
-            )
-    return codes, bounds
+                valid, sizes = form.proves(vertices)
+            proved = rows[whole][valid]
+            found.codes[proved], found.bounds[proved] = form.code, vertices.bounds[valid]
+            found.vertices[proved], found.sizes[proved] = counts[whole][valid], sizes[valid]
+    return found
 
 
 def _lay_out(values: Objects, counts: Indices, form: _Form) -> _Vertices:

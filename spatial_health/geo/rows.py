@@ -6,12 +6,14 @@ from typing import Any
 
 import numpy as np
 import shapely
+from numpy.typing import NDArray
 
+from spatial_health.common import hashing
 from spatial_health.geo import crs as crs_tools
 from spatial_health.geo import faults, quick_validity, sphere, wkb
-from spatial_health.geo.arrays import Floats, Indices, Mask, Objects
+from spatial_health.geo.arrays import Floats, Indices, Mask, Objects, Points
 from spatial_health.geo.chunk import Chunk
-from spatial_health.model.places import MAX_LATITUDE, MAX_LONGITUDE, Crs
+from spatial_health.model.places import LARGEST_CENTRE, MAX_LATITUDE, MAX_LONGITUDE, Crs
 from spatial_health.model.rows import Offender
 
 _TOO_SHORT_TO_OVERFLOW = 16 << 10
@@ -26,6 +28,10 @@ class Rows:
     codes: Indices
     """WKB type codes, or 0."""
     bounds: Floats
+    vertices: Indices
+    sizes: Floats
+    """A polygon's area or a line's length, in CRS units. Both this and `vertices` are 0 for curves,
+    collections and malformed rows, which the engines would measure differently."""
     located: Mask
     """The rows that have coordinates, all of them finite."""
     faults: dict[int, faults.Fault]
@@ -60,6 +66,18 @@ class Rows:
         """The other columns as an Arrow record batch, or None if no measure asked for them."""
         return self.chunk.attributes
 
+    @cached_property
+    def attribute_hashes(self) -> NDArray[np.int64]:
+        return hashing.of_attributes(self.attributes, len(self), self.chunk.generated_columns)
+
+    @cached_property
+    def centres(self) -> Points:
+        """Of the bounding boxes. NaN for a row that has no place on Earth."""
+        with np.errstate(all="ignore"):
+            centres = (self.bounds[:, :2] + self.bounds[:, 2:]) / 2
+        centres[~(self.located & (np.abs(centres) < LARGEST_CENTRE).all(axis=1))] = np.nan
+        return centres
+
     def located_by_crs(self) -> dict[Crs, Indices]:
         return {crs: indices[self.located[indices]] for crs, indices in self.by_crs.items()}
 
@@ -71,7 +89,7 @@ class Rows:
     def iso_wkb(self, index: int) -> bytes | None:
         """A row's geometry as WKB that GDAL can write, if it has one."""
         code, reason = self.codes[index], self.faults.get(index, ("",))[0]
-        malformed = reason in (faults.TOO_FEW_POINTS, faults.UNCLOSED_RING, faults.NON_FINITE)
+        malformed = reason in faults.MALFORMED
         # GDAL takes a malformed line or polygon as it is, but refuses a malformed curve.
         return None if not code or (code > 6 and malformed) else wkb.to_iso(self.chunk.wkb[index])
 
@@ -87,9 +105,11 @@ class Rows:
 
 def assess(chunk: Chunk) -> Rows:
     count = len(chunk.wkb)
-    codes, bounds = np.zeros(count, dtype=np.intp), np.zeros((count, 4))
-    if not chunk.spherical:
-        codes, bounds = quick_validity.prove_valid(chunk.wkb)
+    codes, bounds, vertices, sizes = (
+        quick_validity.nothing_proved(count)
+        if chunk.spherical
+        else quick_validity.prove_valid(chunk.wkb)
+    )
     proved = codes > 0
     rest = np.flatnonzero(~proved)
     geometries, srids = np.full(count, None, dtype=object), np.zeros(count, dtype=np.intp)
@@ -100,6 +120,13 @@ def assess(chunk: Chunk) -> Rows:
     by_row = {int(rest[i]): fault for i, fault in found.items()}
     located = np.asarray(np.isfinite(bounds).all(axis=1))
     located[[i for i, (reason, _) in by_row.items() if reason == faults.NON_FINITE]] = False
+    measurable = located & ~proved & (codes <= 6)
+    measurable[[i for i, (reason, _) in by_row.items() if reason in faults.MALFORMED]] = False
+    vertices[measurable] = shapely.get_num_coordinates(geometries[measurable])
+    with np.errstate(all="ignore"):
+        for size, kinds in ((shapely.area, (3, 6)), (shapely.length, (2, 5))):
+            chosen = measurable & np.isin(codes, kinds)
+            sizes[chosen] = size(geometries[chosen])
 
     present = np.ones(count, dtype=bool)
     present[[i for i, (reason, _) in by_row.items() if reason == faults.MISSING]] = False
@@ -108,7 +135,7 @@ def assess(chunk: Chunk) -> Rows:
         crs = crs_tools.from_srid(srid) if srid else chunk.crs
         indices = np.flatnonzero(present & (srids == srid))
         by_crs[crs] = np.union1d(by_crs[crs], indices) if crs in by_crs else indices
-    return Rows(chunk, codes, bounds, located, by_row, by_crs, geometries, proved)
+    return Rows(chunk, codes, bounds, vertices, sizes, located, by_row, by_crs, geometries, proved)
 
 
 def _parse(values: Objects) -> tuple[Objects, Indices, Indices, dict[int, faults.Fault]]:

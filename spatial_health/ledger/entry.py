@@ -1,44 +1,23 @@
 """One run's dealings with the ledger: its history before it is judged, and its record after."""
 
-import hashlib
+import json
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 
 from spatial_health.checks.base import Evidence
 from spatial_health.checks.extent import Limits
 from spatial_health.common.quoting import release_command
+from spatial_health.compare.area import Outline
 from spatial_health.config.options import Options
-from spatial_health.ledger import baselines, index_usage, runs
+from spatial_health.ledger import baselines, holds, index_usage
+from spatial_health.ledger.baselines import Baseline, Viewpoint
 from spatial_health.ledger.database import Ledger, Transaction
-from spatial_health.measures.checksum import CHECKSUM
+from spatial_health.ledger.identity import Position, RunKey
 from spatial_health.model.indexes import TableIndex
 from spatial_health.model.places import Crs
 from spatial_health.model.profile import Profile
 from spatial_health.model.report import Report, Verdict
-
-
-@dataclass(frozen=True)
-class _Key:
-    """The data that a run judged."""
-
-    dataset: str
-    batch_id: str
-    item: str
-    fingerprint: str
-
-
-@dataclass(frozen=True)
-class _Slot:
-    """Where a run goes in the ledger."""
-
-    id: int
-    batch_number: int
-    previous_id: int | None
-    repeats: Verdict | None
-    """The previous run's verdict, if that run judged the very same data."""
-    in_baseline: bool
-    """Whether that same data is in the baseline already."""
 
 
 @dataclass
@@ -47,6 +26,8 @@ class Entry:
     options: Options
     dataset: str
     item: str
+    compared_with: str | None
+    """The identity of the reference, or "the baseline". None if the run compares nothing."""
     uses_baseline: bool
     frame: Crs | None
     baseline_label: str | None = None
@@ -54,60 +35,77 @@ class Entry:
 
     @classmethod
     def open(
-        cls, ledger: Ledger, options: Options, dataset: str, item: str, reference: str | None
+        cls,
+        ledger: Ledger,
+        options: Options,
+        names: Sequence[str],
+        item: str,
+        reference: str | None,
     ) -> "Entry":
-        limits = Limits.model_validate(options.thresholds)
+        """Of the `names` that the dataset may go by, it takes the first that the ledger knows."""
         # Writing, so that a ledger which could not take the record is found before the scan.
         with ledger.writing() as sql:
-            seed = baselines.get(sql, dataset).seed
-            use = (
-                (seed is not None and seed.reference == reference)
-                if reference
-                else bool(options.load or seed)
+            dataset = next(
+                (name for name in names if sql("baseline_datasets", dataset=name)), names[0]
             )
-            frame = (
-                baselines.reference(sql, dataset, options.load or "snapshot", limits).profile.frame
-                if use
-                else None
-            )
-        return cls(ledger, options, dataset, item, use, frame)
+            seed = baselines.seed_of(sql, dataset)
+            seeded_from_it = seed is not None and reference in (None, seed.reference)
+            uses_baseline = seeded_from_it or bool(options.load and not reference)
+            frame = baselines.frame_of(sql, dataset, seed) if uses_baseline else None
+        compared_with = "the baseline" if uses_baseline else reference
+        return cls(ledger, options, dataset, item, compared_with, uses_baseline, frame)
 
-    def _key(self, profile: Profile) -> _Key:
-        return _Key(self.dataset, self.options.batch or self.item, self.item, _fingerprint(profile))
+    def _key(self, profile: Profile) -> RunKey:
+        return RunKey.of(self.dataset, self.options.batch, self.item, profile)
 
     def with_history(self, evidence: Evidence) -> Evidence:
-        limits = Limits.model_validate(self.options.thresholds)
         self.scan_counts = tuple(table for table in evidence.indexes if table.tables)
         with self.ledger.reading() as sql:
-            indexes = tuple(
-                index_usage.since_last_run(sql, self.dataset, t) for t in evidence.indexes
-            )
-            evidence = replace(evidence, indexes=indexes)
-            if not self.uses_baseline:
-                return evidence
-            slot = _find_slot(sql, self._key(evidence.batch), named=self.options.batch is not None)
-            until = slot.previous_id if slot.in_baseline else None
-            reference = baselines.reference(
-                sql,
-                self.dataset,
-                evidence.load,
-                limits,
-                batch_number=slot.batch_number,
-                before=until or slot.id,
-            )
-        self.baseline_label = reference.label
-        return replace(
-            evidence, reference=reference.profile, reference_still_growing=reference.still_growing
-        )
+            indexes = (index_usage.since_last_run(sql, self.dataset, t) for t in evidence.indexes)
+            evidence = replace(evidence, indexes=tuple(indexes))
+            return self._with_baseline(sql, evidence) if self.compared_with else evidence
 
-    def record(self, report: Report, own_scans: Mapping[TableIndex, tuple[int, int]]) -> Report:
+    def _with_baseline(self, sql: Transaction, evidence: Evidence) -> Evidence:
+        key, feed = self._key(evidence.batch), evidence.load == "incremental"
+        position = Position.find(sql, key, named=self.options.batch is not None)
+        view = Viewpoint(
+            batch_id=key.batch_id,
+            item=key.item,
+            batch_number=position.batch_number,
+            batch_date=position.batch_date,
+        )
+        baseline = Baseline(sql, self.dataset, view)
+        # A feed's tiles are all each other's peers, whatever their names.
+        evidence = replace(
+            evidence, history=baseline.history(any_item=feed and bool(evidence.batch.tiles))
+        )
+        if feed and (
+            twin := sql.one("baseline_identical", **asdict(key), batch_number=position.batch_number)
+        ):
+            evidence = replace(evidence, identical_to=twin.batch_id)
+        if not self.uses_baseline:
+            return evidence
+        if feed:
+            area = baseline.area(Limits.model_validate(self.options.thresholds))
+            self.baseline_label = "the baseline (all accepted batches)"
+            return replace(evidence, reference=area.profile, area=area)
+        reference, self.baseline_label = baseline.snapshot(evidence.history)
+        return replace(evidence, reference=reference)
+
+    def record(self, report: Report, own_scans: Mapping[TableIndex, index_usage.Scans]) -> Report:
+        """The report as earlier holds and releases leave it."""
         key, options = self._key(report.profile), self.options
         with self.ledger.writing() as sql:
             for table, own in own_scans.items():
                 index_usage.save(sql, self.dataset, table, own)
-            report = _apply_release(sql, key, report)
-            slot = _find_slot(sql, key, named=options.batch is not None)
-            _record(sql, key, slot, report, Limits.model_validate(options.thresholds))
+            settings = holds.settings_of(options, self.compared_with)
+            report, held_under = holds.carry_over(sql, key, report, settings)
+            report = holds.apply_release(sql, key, report)
+            if report.verdict == Verdict.SKIP:
+                command = release_command(key.dataset, key.batch_id)
+                report = report.model_copy(update={"release_command": command})
+            position = Position.find(sql, key, named=options.batch is not None)
+            _save(sql, key, position, report, held_under)
             sql(
                 "dataset_save",
                 dataset=self.dataset,
@@ -117,74 +115,37 @@ class Entry:
         return report
 
 
-def _fingerprint(profile: Profile) -> str:
-    systems = [(group.crs.definition, group.features) for group in profile.groups]
-    facts = (
-        profile[CHECKSUM].geometry,
-        profile.features,
-        dict(profile.faults),
-        systems,
-        profile.damage,
-    )
-    return hashlib.sha256(repr(facts).encode()).hexdigest()[:32]
-
-
-def _find_slot(sql: Transaction, key: _Key, *, named: bool) -> _Slot:
-    numbers = sql.one("run_numbers", **asdict(key))
-    previous = sql.one("run_latest", **asdict(key))
-    same_data = previous is not None and previous.fingerprint == key.fingerprint
-    # Without a batch id, new data at the same path is a new batch.
-    known = previous.batch_number if same_data else numbers.this_batch if named else None
-    return _Slot(
-        id=numbers.next_id,
-        batch_number=known or numbers.next_batch,
-        previous_id=previous and previous.id,
-        repeats=Verdict(previous.verdict) if same_data else None,
-        in_baseline=same_data and bool(previous.in_baseline),
-    )
-
-
-def _apply_release(sql: Transaction, key: _Key, report: Report) -> Report:
-    """A release covers the checks that held this very data when it was given, and no others."""
-    if report.verdict != Verdict.SKIP:
-        return report
-
-    def holding(judged: Report) -> set[str]:
-        return {check.name for check in judged.checks if check.verdict == Verdict.SKIP}
-
-    for row in sql("release_find", **asdict(key)):
-        if (held := holding(report)) <= holding(Report.model_validate_json(row.report)):
-            waived = {"verdict": Verdict.WARN, "next_step": None, "waived": True}
-            results = tuple(
-                c.model_copy(update=waived) if c.name in held else c for c in report.checks
-            )
-            return report.model_copy(
-                update={"checks": results, "causes": (), "release": runs.release_of(row)}
-            )
-    return report.model_copy(update={"release_command": release_command(key.dataset, key.batch_id)})
-
-
-def _record(sql: Transaction, key: _Key, slot: _Slot, report: Report, limits: Limits) -> None:
-    retry = slot.repeats == report.verdict
-    run_id, now = slot.previous_id if retry else slot.id, time.time()
+def _save(
+    sql: Transaction, key: RunKey, position: Position, report: Report, held_under: object
+) -> None:
+    previous, profile, now = position.previous, report.profile, time.time()
+    retry = position.same_data and previous.verdict == report.verdict
+    run_id = previous.id if retry else position.next_id
     # An empty batch that a dataset allows says nothing of where its data lies.
     accepted = report.verdict == Verdict.PASS and report.features > 0
-    if slot.previous_id and not retry:
-        sql("run_supersede", id=slot.previous_id)
-    if accepted and not slot.in_baseline:
-        baselines.accept(sql, key.dataset, report.profile, slot.batch_number, limits)
-    elif not accepted and sql("baseline_withdraw", **asdict(key)):
-        baselines.rebuild(sql, key.dataset)
+    if previous and not retry:
+        sql("run_supersede", id=previous.id)
+    sql("baseline_withdraw", **asdict(key), batch_number=position.batch_number)
+    brief = report.model_copy(
+        update={"profile": profile.only("counts", "faults", "places", "remarks")}
+    )
     sql(
         "run_save",
         **asdict(key),
         id=run_id,
-        batch_number=slot.batch_number,
+        batch_number=position.batch_number,
+        batch_date=position.batch_date,
         verdict=report.verdict.value,
         in_baseline=int(accepted),
+        released=int(report.release is not None),
+        held_under=json.dumps(held_under),
+        outline=Outline.of(profile).model_dump_json() if accepted else None,
         now=now,
-        report=report.model_dump_json(),
+        report=brief.model_dump_json(),
     )
+    sql("profile_save", id=run_id, dataset=key.dataset, profile=profile.model_dump_json())
+    sql("profile_prune", dataset=key.dataset, batches=baselines.HISTORY_BATCHES + 1)
+
     known = {(row.check_name, row.metric) for row in sql("breach_list", id=run_id)}
     found = {(check.name, metric) for check in report.checks for metric in check.breaches}
     for check, metric in known - found:

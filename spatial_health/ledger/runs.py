@@ -3,6 +3,7 @@
 import time
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any
 
 from spatial_health.ledger.database import Transaction
@@ -54,6 +55,12 @@ def history(
         _run(row)
         for row in sql("run_list", dataset=dataset or "", batch_id=batch_id or "", limit=limit)
     ]
+
+
+def recorded_id(sql: Transaction, batch_id: str) -> str:
+    """A file that was checked without a batch id is recorded under its full path."""
+    spellings = batch_id, str(Path(batch_id).resolve())
+    return next((name for name in spellings if history(sql, batch_id=name, limit=1)), batch_id)
 
 
 def quarantine(

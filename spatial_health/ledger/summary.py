@@ -19,7 +19,7 @@ def statuses(sql: Transaction, dataset: str | None = None) -> list[DatasetStatus
 def _status(
     sql: Transaction, name: str, last_run_at: float, interval: float | None
 ) -> DatasetStatus:
-    latest = sql.one("run_numbers", dataset=name, batch_id="").next_batch - 1
+    latest = sql.one("run_numbers", dataset=name).next_batch - 1
     reports = [
         Report.model_validate_json(row.report)
         for row in sql("status_items", dataset=name, batch_number=latest)

@@ -17,6 +17,12 @@ if TYPE_CHECKING:
 S = TypeVar("S", bound=State)
 Group = Mapping[str, Any]
 """One row of a query's result, by column. It always has `features`, the count of its rows."""
+NO_ID = -(2**63)
+
+
+def id_of(row_id: str | int) -> str | None:
+    """A scan's `row_id`, which is made for sorting, as reports show it."""
+    return None if row_id == NO_ID else str(row_id).lstrip() or None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,17 +31,35 @@ class Query:
 
     The scan groups the rows by `keys`, and aggregates each group. These expressions may use the
     measure's `facts`, and those that every scan has: `row_id`, `srid`, `type`, `finding`,
-    `place`, `xmin`, `ymin`, `xmax` and `ymax`.
+    `place`, `xmin`, `ymin`, `xmax`, `ymax`, `rows_so_far`, and the box's centre `x` and `y`.
+    `x` is NULL for a row that has no place on Earth.
     """
 
     facts: Mapping[str, str] = field(default_factory=dict)
     """Computed once a row, in parallel, from the table's columns. `:geometry` is the geometry."""
+    derived: Mapping[str, str] = field(default_factory=dict)
+    """Computed once a row, from the facts."""
     keys: Mapping[str, str] = field(default_factory=dict)
     sums: Mapping[str, str] = field(default_factory=dict)
     minimums: Mapping[str, str] = field(default_factory=dict)
     maximums: Mapping[str, str] = field(default_factory=dict)
     summary: str = "SELECT * FROM groups"
     """What is sent to the client. Use it where there may be many groups."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Column:
+    """An attribute column of a table."""
+
+    name: str
+    sql: str
+    """Its name, quoted."""
+    type: str
+    """As PostgreSQL names it, such as `int8`."""
+    category: str
+    """PostgreSQL's letter for its kind of type."""
+    generated: bool
+    """Whether the database fills it in anew on each load, as it does a serial id."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,6 +74,15 @@ class Table:
     frame: Crs | None
     frame_srid: int | None
     """None if the database has no SRID for the frame."""
+    columns: Sequence[Column] = ()
+    id_column: str | None = None
+
+
+def find_column(wanted: str | None, names: Sequence[str]) -> str | None:
+    """The column that an option means. Loaders often change the case of a name."""
+    by_folded = {name.strip().casefold(): name for name in names} | {name: name for name in names}
+    plain = (wanted or "").strip().strip('"')
+    return by_folded.get(plain) or by_folded.get(plain.casefold()) if wanted else None
 
 
 class Measure(ABC, Generic[S]):
@@ -74,6 +107,13 @@ class Measure(ABC, Generic[S]):
         """None if this is no fact about rasters and point clouds."""
         return None
 
+    def of_footprint(self, tile: Tile, request: "Request") -> S:
+        """For an `of_tile` that measures where the tile lies."""
+        from spatial_health.geo.footprint import footprint
+        from spatial_health.geo.rows import assess
+
+        return self.of_rows(assess(footprint(tile)), request)
+
     def merged(self, states: Iterable[S]) -> S:
         return reduce(self.state.merge, states, self.state())
 
@@ -85,6 +125,8 @@ class Request:
     measures: tuple[Measure[Any], ...]
     frame: Crs | None = None
     """The reference's CRS. Rows in another CRS have their extent measured in this one too."""
+    id_column: str | None = None
+    """What matches rows between editions. A reference need not have it."""
 
     @property
     def reads_attributes(self) -> bool:

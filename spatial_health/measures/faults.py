@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from spatial_health.common import statements
 from spatial_health.geo import faults
-from spatial_health.measures.base import Group, Measure, Query, Request, Table
+from spatial_health.measures.base import Group, Measure, Query, Request, Table, id_of
 from spatial_health.model.profile import Faults
 from spatial_health.model.rows import MAX_OFFENDERS, Offender
 from spatial_health.model.tiles import Tile
@@ -64,7 +64,7 @@ def _of_group(group: Group) -> Faults:
     if group["id"] is not None:
         has_box = group["place"] and reason != faults.NON_FINITE
         corner = (group["xmin"], group["ymin"]) if has_box else None
-        offender = Offender(id=group["id"] or None, reason=reason, location=spot or corner)
+        offender = Offender(id=id_of(group["id"]), reason=reason, location=spot or corner)
         offenders = (offender,) * min(group["features"], MAX_OFFENDERS)
     return Faults(by_reason={reason: group["features"]}, offenders=offenders)
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from spatial_health.geo.faults import finite_point
-from spatial_health.measures.base import Group, Measure, Query, Request, Table
+from spatial_health.measures.base import Group, Measure, Query, Request, Table, id_of
 from spatial_health.model.base import State
 from spatial_health.model.rows import MAX_OFFENDERS, Offender, first_offenders
 
@@ -76,7 +76,7 @@ class Flag(Measure[Flagged]):
                 if group["xmin"] is not None
                 else None
             )
-            return Offender(id=group["id"].lstrip() or None, reason=self.reason, location=corner)
+            return Offender(id=id_of(group["id"]), reason=self.reason, location=corner)
 
         count = groups[0]["total"] if groups else 0
         return Flagged(count=count, offenders=first_offenders(map(offender, groups)))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from spatial_health.geo import crs as crs_tools
-from spatial_health.measures.base import Group, Measure, Query, Request, Table
+from spatial_health.measures.base import Group, Measure, Query, Request, Table, id_of
 from spatial_health.model.places import Crs, CrsGroup, Extent, Framed, Places
 from spatial_health.model.rows import Row
 from spatial_health.model.tiles import Tile
@@ -26,10 +26,7 @@ class _Places(Measure[Places]):
         return self.merged([Places(groups=tuple(groups))])
 
     def of_tile(self, tile: Tile, request: Request) -> Places:
-        from spatial_health.geo.footprint import footprint
-        from spatial_health.geo.rows import assess
-
-        return self.of_rows(assess(footprint(tile)), request)
+        return self.of_footprint(tile, request)
 
     def query(self, table: Table) -> Query:
         # A planar geometry in one piece covers x = 0; one in several may lie at both ends of the axis.
@@ -50,7 +47,7 @@ class _Places(Measure[Places]):
             minimums={"first_id": "row_id", **least},
             maximums=greatest,
             summary=f"SELECT srid, CASE WHEN {_LOCATED} THEN place END AS place, "
-            "sum(features) AS features, ltrim(min(first_id)) AS first_id, "
+            "sum(features) AS features, min(first_id) AS first_id, "
             + ", ".join(
                 [*(f"min({n}) AS {n}" for n in least), *(f"max({n}) AS {n}" for n in greatest)]
             )
@@ -161,7 +158,7 @@ def _of_group(group: Group, table: Table) -> CrsGroup:
     crs, features, first = (
         table.crs_of(group["srid"]),
         group["features"],
-        Row(id=group["first_id"] or None),
+        Row(id=id_of(group["first_id"])),
     )
     beyond, frame, framed = group["place"] == "beyond_degree_range", table.frame, extent("framed_")
     return CrsGroup(

@@ -9,6 +9,8 @@ from spatial_health.model.rows import Row, first_row
 # Real world layers overshoot 180 by rounding error. This is about 0.1 m.
 DEGREE_SLACK = 1e-6
 MAX_LONGITUDE, MAX_LATITUDE = 180 + DEGREE_SLACK, 90 + DEGREE_SLACK
+# No place on Earth has a coordinate this large, in metres, feet or degrees.
+LARGEST_CENTRE = 1e9
 
 
 class Crs(Frozen):

@@ -78,6 +78,10 @@ class CheckResult(Frozen):
     """Whether its breach is accepted: a person released the batch, or the baseline is still new."""
 
     @property
+    def holds(self) -> bool:
+        return bool(self.verdict and self.verdict.holds)
+
+    @property
     def breaches(self) -> list[str]:
         """The metrics that are past their limits. A breach without a metric gives an empty name."""
         if self.waived or not self.breached:
@@ -95,11 +99,29 @@ CauseKind = Literal[
     "shifted",
     "grew",
     "partial",
+    "rows_missing",
+    "region_missing",
+    "moved",
+    "ids_swapped",
+    "geometry_type",
+    "size_changed",
+    "simplified",
+    "rounded",
+    "unusual_count",
+    "resent",
+    "loaded_twice",
+    "repeated_ids",
+    "missing_ids",
+    "stacked",
+    "columns_changed",
+    "odd_tile",
+    "tile_missing",
+    "tile_repeated",
 ]
 
 
 class Cause(Frozen):
-    """A likely reason for a `crs` or `extent` breach."""
+    """A likely reason for a breach."""
 
     kind: CauseKind
     message: str
@@ -112,6 +134,21 @@ class Cause(Frozen):
     """How many rows it concerns, if not all."""
     tied: bool = False
     """Whether another cause fits as well, yet puts the data elsewhere."""
+
+
+class RowChanges(Frozen):
+    """What a comparison found, row by row. A row is unchanged if it is where it was."""
+
+    added: int
+    removed: int = 0
+    moved: int = 0
+    unchanged: int
+    estimated: bool
+    """Whether the counts come from a sample."""
+
+    def __str__(self) -> str:
+        counts = self.model_dump(exclude={"estimated"})
+        return "about " * self.estimated + ", ".join(f"{n:,} {what}" for what, n in counts.items())
 
 
 class Release(Frozen):
@@ -144,10 +181,13 @@ class Report(Frozen):
 
     source: str
     dataset: str | None = None
+    config: str | None = None
+    """The config file whose dataset applied, if one did."""
     batch_id: str | None = None
     reference: str | None = None
     checks: tuple[CheckResult, ...]
     profile: Profile
+    changes: RowChanges | None = None
     causes: tuple[Cause, ...] = ()
     release: Release | None = None
     release_command: str | None = None
@@ -174,11 +214,15 @@ class Report(Frozen):
         return list(dict.fromkeys([*from_checks, *self.profile.notes]))
 
     @property
+    def worst_first(self) -> list[CheckResult]:
+        """The checks, with those that were not evaluated last."""
+        order = [*reversed(Verdict), None]
+        return sorted(self.checks, key=lambda check: order.index(check.verdict))
+
+    @property
     def why(self) -> str:
         """What holds the batch, in a line. Empty if it passes."""
-        holding = (check for check in self.checks if check.verdict and check.verdict.holds)
-        worst_first = sorted(holding, key=lambda check: check.verdict != self.verdict)
-        return "; ".join(f"{check.name}: {check.message}" for check in worst_first)
+        return "; ".join(f"{c.name}: {c.message}" for c in self.worst_first if c.holds)
 
     def check(self, name: str) -> CheckResult:
         """The result of the check called `name`."""
@@ -198,11 +242,13 @@ class Report(Frozen):
             "features": self.features,
             "metrics": self.metrics,
             "checks": [check.model_dump(mode="json", exclude=internal) for check in self.checks],
+            "changes": self.changes and self.changes.model_dump(),
             "causes": [cause.model_dump(mode="json") for cause in self.causes],
             "release": self.release and self.release.model_dump(mode="json"),
             "warnings": self.warnings,
             "source": self.source,
             "dataset": self.dataset,
+            "config": self.config,
             "batch_id": self.batch_id,
             "reference": self.reference,
             "crs": groups[0].crs.label if groups else None,

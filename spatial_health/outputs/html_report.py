@@ -46,6 +46,7 @@ def write(
     page = environment.get_template("report.html.jinja").render(
         report=report,
         subject=text.subject(report),
+        settings=text.settings(report),
         meaning=text.MEANINGS[report.verdict],
         maps=list(_maps(report, inspection)),
         close_ups=list(_close_ups(inspection)),
@@ -170,7 +171,15 @@ def _limits(measured: Measurement) -> str:
         None if v is None else _shown(measured.metric, v)
         for v in (measured.minimum, measured.maximum)
     )
-    return f"{low} to {high}" if low and high else f"at least {low}" if low else f"at most {high}"
+    return (
+        f"{low} to {high}"
+        if low and high
+        else f"at least {low}"
+        if low
+        else f"at most {high}"
+        if high
+        else "no limit"
+    )
 
 
 def _gauge(measured: Measurement) -> tuple[float, float, float]:

@@ -139,7 +139,9 @@ def _record_metrics(meter: Any, observation: Observation) -> None:
     labels = {"dataset": observation.dataset}
     for name, value in observation.report.metrics.items() if observation.report else ():
         # A collector appends `_ratio` to the name of a gauge whose unit is 1.
-        unit = {"ratio": "1", "meters": "m"}.get(name.rpartition("_")[2], "{feature}")
+        unit = {"ratio": "1", "meters": "m", "factor": "{time}"}.get(
+            name.rpartition("_")[2], "{feature}"
+        )
         meter.create_gauge(name, unit=unit).set(value, labels)
     meter.create_histogram(
         "gis.spatial.check_duration",

@@ -37,44 +37,63 @@ def subject(report: Report) -> str:
     return batch + report.source + (f" (dataset {report.dataset})" if report.dataset else "")
 
 
+def settings(report: Report) -> str:
+    if report.config:
+        return f"with the settings of dataset {report.dataset} in {report.config}"
+    return "with no dataset from a config file"
+
+
 def _lines(report: Report) -> Iterator[Text]:
     verdict = report.verdict
     yield _line(
         (verdict.upper(), f"bold {_STYLES[verdict]}"), f"  {subject(report)} {MEANINGS[verdict]}"
     )
     if report.reference:
-        yield _line((f"      compared with {report.reference}", "dim"))
+        changes = f": {report.changes}" if report.changes else ""
+        yield _line((f"      compared with {report.reference}{changes}", "dim"))
+    yield _line((f"      {settings(report)}", "dim"))
     if report.release:
         yield _line(f"      released by {report.release.by}: {report.release.reason}")
     yield Text()
-    width = max(len(check.name) for check in report.checks)
-    for check in report.checks:
-        message = check.message if check.verdict else f"not evaluated: {check.message}"
-        mark = (f"{check.verdict or '-':<4}", _STYLES[check.verdict])
-        yield _line(
-            "  ", mark, f"  {check.name:<{width}}  ", (message, "" if check.verdict else "dim")
-        )
+    yield from _checks(report)
     for cause in report.causes:
         yield Text()
         yield _line(("Possible cause: " if cause.tied else "Likely cause: ", "bold"), cause.message)
         if cause.fix:
             yield _line("  ", (cause.fix, "cyan"))
-    for check in report.checks:
+    for check in report.worst_first:
         yield from _details(check)
     if report.warnings:
         yield Text()
     for warning in report.warnings:
         yield _line(("Warning: ", "yellow"), warning)
 
-    worst_first = sorted(
-        report.checks, key=lambda c: -list(Verdict).index(c.verdict or Verdict.PASS)
-    )
-    if steps := [(check.name, check.next_step) for check in worst_first if check.next_step]:
+    if steps := [(check.name, check.next_step) for check in report.worst_first if check.next_step]:
         yield Text()
     for name, step in steps:
         yield _line((f"Next step ({name}): ", "bold"), step)
     if report.release_command:
         yield _line(("If the batch is right as it is: ", "bold"), report.release_command)
+
+
+def _checks(report: Report) -> Iterator[Text]:
+    """What breached comes first. Those that did not apply, and on a hold those that passed, share a line."""
+    folded = (Verdict.PASS, None) if report.verdict.holds else (None,)
+    shown = [check for check in report.worst_first if check.verdict not in folded]
+    width = max((len(check.name) for check in shown), default=0)
+    for check in shown:
+        mark = (f"{check.verdict:<4}", _STYLES[check.verdict])
+        yield _line("  ", mark, f"  {check.name:<{width}}  ", check.message)
+    if report.verdict.holds and (
+        passed := [c.name for c in report.checks if c.verdict == Verdict.PASS]
+    ):
+        yield _line("  ", ("pass", _STYLES[Verdict.PASS]), f"  {', '.join(passed)}")
+    by_reason: dict[str, list[str]] = {}
+    for check in (check for check in report.checks if check.verdict is None):
+        by_reason.setdefault(check.message, []).append(check.name)
+    if by_reason:
+        reasons = "; ".join(f"{', '.join(names)} ({why})" for why, names in by_reason.items())
+        yield _line((f"  -     not evaluated: {reasons}", "dim"))
 
 
 def _details(check: CheckResult) -> Iterator[Text]:

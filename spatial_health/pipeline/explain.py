@@ -70,7 +70,7 @@ def inspect(
             reference_features=reference_rows,
             features=batch.rows,
             snapshot=evidence.load == "snapshot",
-            extent_breached="extent" in to_diagnose,
+            extent_breached=any(name != "crs" for name in to_diagnose),
             target=target_of(inputs.batch.storage),
         )
         try:

@@ -2,12 +2,15 @@
 
 import glob
 import re
+from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
+from spatial_health.common.dates import without_dates
+from spatial_health.config import datasets
 from spatial_health.config.options import DEFAULT_TABLE, Options, as_list
 from spatial_health.geo import crs as crs_tools
 from spatial_health.measures.base import Request
@@ -41,15 +44,36 @@ class Caller:
     reference_origin: str | None = None
 
 
+def resolve_options(given: Mapping[str, Any], caller: Caller) -> Options:
+    """`given`, over the options of the configured dataset that it names or belongs to."""
+
+    def same_table(options: Options, other: str) -> bool:
+        from spatial_health.sources.postgis.catalog import find_relation, relations_named
+
+        with Inputs(options, caller) as inputs:
+            label = find_relation(inputs.session, options.table or "").label
+            return label in [row.label for row in relations_named(inputs.session, other)]
+
+    return datasets.resolve(given, has_data=caller.data is not None, same_table=same_table)
+
+
 def dataset_name(options: Options, data: object = None) -> str:
     """The `dataset` option, or else a name made from the table's, the layer's or the file's."""
-    name = options.layer or options.table or DEFAULT_TABLE
+    names = [options.layer or options.table or DEFAULT_TABLE]
     if data is not None:
-        name = type(data).__name__
+        names = [type(data).__name__]
     elif options.path and not options.layer:
-        parts = Path(as_list(options.path)[0]).resolve().parts
-        name = [part for part in parts if not glob.has_magic(part)][-1].partition(".")[0]
-    return options.dataset or re.sub(r"[\W_]+", "_", name).strip("_").lower() or "dataset"
+        path = as_list(options.path)[0]
+        whole = path.partition("?")[0] if "://" in path else str(Path(path).resolve())
+        # A file that is named by its date alone takes its folder's name.
+        parts = without_dates(whole).split("/")
+        names = [part.partition(".")[0] for part in reversed(parts) if not glob.has_magic(part)]
+    plain = (_plain(without_dates(name) if options.path else name) for name in names)
+    return options.dataset or next(filter(None, plain), "dataset")
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[\W_]+", "_", name).strip("_").lower()
 
 
 class Inputs(ExitStack):
@@ -88,10 +112,14 @@ class Inputs(ExitStack):
     def batch_table(self) -> "TableSource":
         options = self.options
         table = self._table(options.table or DEFAULT_TABLE, "geometry_column")
-        rows = table.selection
-        column = None if options.batch is None else rows.relation.column(options.batch_column)
+        rows, column = table.selection, table.selection.batch_column
+        if options.batch is not None and not options.whole_table:
+            column = rows.relation.column(options.batch_column)
         rows = replace(
-            rows, id_column=options.id_column, batch_column=column, batch_id=options.batch
+            rows,
+            id_column=options.id_column,
+            batch_column=column,
+            batch_id=None if options.whole_table else options.batch,
         )
         return replace(table, selection=rows)
 
@@ -138,6 +166,24 @@ class Inputs(ExitStack):
             raise CouldNotCheck(f"the reference is truncated or corrupt: {profile.damage[0]}")
         return profile
 
+    def dataset_names(self) -> list[str]:
+        """`dataset_name`, and what it would be if the same table were written another way."""
+        names = [dataset_name(self.options, self.caller.data)]
+        if self.batch.engine == "postgis" and not self.options.dataset:
+            relation = self.batch_table.selection.relation
+            names += [_plain(relation.label), _plain(relation.identifier.as_string())]
+        return names
+
+    def same_format(self) -> bool:
+        """Whether the batch and the reference, once they are read, are files of one format."""
+        if not (self.options.path and self.options.reference):
+            return False
+        ours, theirs = (
+            {reading.path.suffix.lower() for reading in cast("FileSource", source).readings}
+            for source in (self.batch, self.reference)
+        )
+        return ours == theirs
+
     def expected_crs(self) -> Crs | None:
         srid = self.options.srid
         return crs_tools.require_known(self.batch.crs_of(srid), "srid") if srid else None
@@ -166,7 +212,9 @@ class Inputs(ExitStack):
         if column is None and options.geometry_column in relation.spatial_columns:
             column = options.geometry_column
         rows = Selection(
-            relation=relation, geometry_column=relation.geometry_column(column, column_option)
+            relation=relation,
+            geometry_column=relation.geometry_column(column, column_option),
+            batch_column=options.batch_column if options.batch_column in relation.columns else None,
         )
         return TableSource(self.session, rows, options.assume_srid, self.caller.progress)
 

@@ -12,7 +12,7 @@ from spatial_health.ledger.entry import Entry
 from spatial_health.measures.base import Request
 from spatial_health.measures.checksum import CHECKSUM
 from spatial_health.model.errors import ConfigError
-from spatial_health.model.report import Report, Timing, Verdict, timed
+from spatial_health.model.report import Cause, Report, Timing, Verdict, timed
 from spatial_health.outputs import telemetry
 from spatial_health.pipeline import emit
 from spatial_health.pipeline.inputs import Caller, Inputs, dataset_name
@@ -75,29 +75,33 @@ class _Run:
         if not (options.ledger or self.inputs.caller.connect_ledger):
             return None
         ledger = Ledger.at(options.ledger, self.inputs.caller.connect_ledger)
-        return Entry.open(
-            ledger, options, self.dataset, batch.identity, reference.identity if reference else None
-        )
+        identity = reference.identity if reference else None
+        entry = Entry.open(ledger, options, self.inputs.dataset_names(), batch.identity, identity)
+        self.dataset = entry.dataset
+        return entry
 
     def _measure(self, entry: Entry | None) -> Evidence:
-        inputs, measures = self.inputs, checks.measures()
+        inputs, measures, id_column = self.inputs, checks.measures(), self.options.id_column
         with timed("catalogs", self.timings):
             # Before the scans, which would count as scans that bypass the index.
             indexes, expected_crs = inputs.indexes(), inputs.expected_crs()
         reference, frame = None, entry.frame if entry else None
         if inputs.reference and not (entry and entry.uses_baseline):
             with timed("scan reference", self.timings):
-                reference = inputs.measure_reference(Request(measures))
+                reference = inputs.measure_reference(Request(measures, None, id_column))
             frame = reference.frame if reference else None
         with timed("scan", self.timings):
             batch = inputs.batch.measure(
-                Request((*measures, CHECKSUM) if entry else measures, frame)
+                Request((*measures, CHECKSUM) if entry else measures, frame, id_column)
             )
         self.engine = inputs.batch.engine  # files show their kind only when they are read
         evidence = Evidence(
             batch=batch,
             reference=reference,
             load=self.options.load or "snapshot",
+            same_format=reference is not None and inputs.same_format(),
+            id_column=id_column,
+            thresholds=self.options.thresholds,
             expected_crs=expected_crs,
             indexes=indexes,
         )
@@ -114,12 +118,15 @@ class _Run:
         return findings, Report(
             source=self.inputs.batch.label,
             dataset=self.dataset if entry else options.dataset,
+            config=str(options.config) if options.config else None,
             batch_id=options.batch,
             reference=entry.baseline_label if entry and entry.uses_baseline else reference,
             checks=tuple(
                 found.result(name, on_breach.get(name)) for name, found in findings.items()
             ),
             profile=evidence.batch,
+            changes=next(filter(None, (found.changes for found in findings.values())), None),
+            causes=_causes(findings),
         )
 
     def _explain(
@@ -144,7 +151,9 @@ class _Run:
             results = tuple(
                 r.model_copy(update=step) if r.name in misplaced else r for r in results
             )
-        return inspection, report.model_copy(update={"causes": causes, "checks": results})
+        return inspection, report.model_copy(
+            update={"causes": (*causes, *report.causes), "checks": results}
+        )
 
     def _record(self, report: Report, entry: Entry) -> Report:
         own_scans = {}
@@ -154,3 +163,11 @@ class _Run:
             own_scans = {table: scans_of(self.inputs.session, table) for table in entry.scan_counts}
         with timed("record", self.timings):
             return entry.record(report, own_scans)
+
+
+def _causes(findings: dict[str, Finding]) -> tuple[Cause, ...]:
+    """Those that the checks name. Wrong coordinates upset them all, and only the diagnosis can tell."""
+    breaches = [found for found in findings.values() if found.is_breach and not found.waived]
+    if any(found.about_place and not found.causes for found in breaches):
+        return ()
+    return tuple(cause for found in breaches for cause in found.causes)

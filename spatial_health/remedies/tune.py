@@ -5,6 +5,7 @@ import statistics
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from spatial_health.checks import change, duplicates
 from spatial_health.model.errors import ConfigError
 from spatial_health.model.report import CheckResult, Report, Verdict, worst
 
@@ -25,6 +26,15 @@ _TUNABLES = {
     "gis.spatial.extent_drift_meters": _Tunable("max_drift_meters", 0, 1),
     "gis.spatial.extent_area_ratio": _Tunable("area_tolerance", 1, 0.01),
     "gis.etl.feature_count_ratio": _Tunable("count_tolerance", 1, 0.01),
+    # These set `max_NAME` on the metric `gis.spatial.NAME`.
+    **{
+        f"gis.spatial.{name.removeprefix('max_')}": _Tunable(
+            name, 0, 2 if name.endswith("_factor") else 0.02
+        )
+        for check in (change, duplicates)
+        for name in check.Limits.model_fields
+        if not name.endswith("_ids_ratio")  # ids that are unique and complete must stay so
+    },
 }
 
 
@@ -65,11 +75,16 @@ def _counts(report: Report, metric: str) -> bool:
     """What was measured against a baseline that was still growing says nothing of normal."""
     return any(
         measured.metric == metric
-        and not (report.profile.tiles and check.name == "validity")
+        and measured.nearest_limit is not None
+        and not (_is_tiled(report) and check.name == "validity")
         and (report.release or not check.waived)
         for check in report.checks
         for measured in check.measurements
     )
+
+
+def _is_tiled(report: Report) -> bool:
+    return bool(report.profile.types.keys() & {"Raster", "PointCloud"})
 
 
 def _rounded_up(value: float) -> float:
@@ -86,14 +101,16 @@ def replay(
         tuned = [
             m
             for m in check.measurements
-            if m.metric in _TUNABLES and _TUNABLES[m.metric].threshold in proposals
+            if m.nearest_limit is not None
+            and m.metric in _TUNABLES
+            and _TUNABLES[m.metric].threshold in proposals
         ]
         other_breach = set(check.breaches) - {m.metric for m in tuned}
         if (
             not tuned
             or check.waived
             or other_breach
-            or (check.name == "validity" and (report.profile.damage or report.profile.tiles))
+            or (check.name == "validity" and (report.profile.damage or _is_tiled(report)))
         ):
             return check.verdict
         over = any(

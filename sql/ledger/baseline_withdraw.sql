@@ -1,5 +1,3 @@
--- Data that was once accepted, and is now held, leaves the baseline.
+-- Only the last judgement of an item can be in the baseline.
 UPDATE runs SET in_baseline = 0
-WHERE batch_id = :'batch_id' AND dataset = :'dataset' AND item = :'item'
-    AND fingerprint = :'fingerprint' AND in_baseline = 1
-RETURNING id
+WHERE dataset = :'dataset' AND batch_number = :'batch_number' AND item = :'item' AND in_baseline = 1

@@ -1,9 +1,12 @@
 INSERT INTO runs (
-    id, dataset, batch_id, item, batch_number, fingerprint, verdict, latest, in_baseline,
-    recorded_at, report
+    id, dataset, batch_id, item, batch_number, batch_date, fingerprint, content, verdict, latest,
+    in_baseline, released, held_under, outline, recorded_at, judged_at, report
 )
 VALUES (
-    :'id', :'dataset', :'batch_id', :'item', :'batch_number', :'fingerprint', :'verdict', 1,
-    :'in_baseline', :'now', :'report'
+    :'id', :'dataset', :'batch_id', :'item', :'batch_number', :'batch_date', :'fingerprint', :'content',
+    :'verdict', 1, :'in_baseline', :'released', :'held_under', :'outline', :'now', :'now', :'report'
 )
-ON CONFLICT (id) DO UPDATE SET report = excluded.report, in_baseline = excluded.in_baseline
+ON CONFLICT (id) DO UPDATE SET
+    report = excluded.report, content = excluded.content, in_baseline = excluded.in_baseline,
+    released = excluded.released, held_under = excluded.held_under, outline = excluded.outline,
+    judged_at = excluded.judged_at

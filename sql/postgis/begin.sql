@@ -14,6 +14,8 @@ SELECT
     ) AS search_path,
     -- Coordinates reach the client as JSON, and must keep every digit.
     set_config('extra_float_digits', '3', true) AS float_digits,
+    -- Room for the scan's groups, some tens of thousands, which would otherwise spill to disk.
+    set_config('work_mem', greatest(pg_size_bytes(current_setting('work_mem')), 64 << 20) / 1024 || 'kB', true) AS work_mem,
     -- PostGIS declares costs so high that every scan would be compiled, for no gain.
     set_config('jit', 'off', true) AS jit,
     -- The planner expects a group per row from profile.sql, and would sort the batch on disk.

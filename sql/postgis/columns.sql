@@ -10,6 +10,8 @@ SELECT
     format_type(a.atttypid, a.atttypmod) AS declared_type,
     t.typcategory::text AS category,
     format_type(a.atttypid, a.atttypmod) ~ '\((?!Geometry[ZM]*[,)])' AS of_one_type,
+    a.attidentity <> '' OR coalesce(pg_get_expr(d.adbin, d.adrelid), '')
+        ~* 'nextval\(|now\(|current_(date|time)|_timestamp\(|localtime|uuid' AS generated,
     has_column_privilege(a.attrelid, a.attnum, 'SELECT') AS readable,
     EXISTS (
         SELECT FROM pg_index AS i
@@ -18,6 +20,7 @@ SELECT
 FROM pg_attribute AS a
 JOIN typed USING (attnum)
 JOIN pg_type AS t ON t.oid = typed.type AND t.typtype <> 'd'
+LEFT JOIN pg_attrdef AS d ON d.adrelid = a.attrelid AND d.adnum = a.attnum
 WHERE a.attrelid = :'relation'::bigint::oid AND NOT a.attisdropped
     AND (a.attnum > 0 OR a.attname = 'ctid')
 ORDER BY a.attnum

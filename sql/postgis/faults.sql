@@ -2,7 +2,7 @@
 SELECT
     type, place,
     CASE WHEN listed THEN finding ELSE split_part(finding, '[', 1) END AS finding,
-    CASE WHEN listed THEN ltrim(id) END AS id,
+    CASE WHEN listed THEN id END AS id,
     sum(features) AS features, min(xmin) AS xmin, min(ymin) AS ymin
 FROM (
     SELECT *, row_number() OVER (ORDER BY id) <= :'max_offenders'::int AS listed

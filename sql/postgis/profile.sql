@@ -2,51 +2,50 @@
 --
 -- Gives rows of JSON, each with the number of the measure that it is for. The geometries that
 -- PostGIS cannot judge are `undecided`: they go to the client whole, under the number -1.
+--
+-- Each OFFSET 0 keeps the columns above it from being computed again wherever they are used.
 WITH measured AS (
+    -- Parallel workers compute these, and pass up no geometry.
     SELECT
-        format(:'id_format'::text, (:row_id)::text) COLLATE "C" AS row_id,
+        :sortable_id AS row_id,
         ST_SRID(:geometry) AS srid,
         ST_GeometryType(:geometry) COLLATE "C" AS type,
         Box3D(:geometry) AS box,
         :finding AS finding,
-        :undecided AS undecided,
-        :undecided_attributes AS undecided_attributes
+        CASE WHEN :undecided IS NOT NULL THEN json_build_object(
+            'id', (:row_id)::text, 'srid', ST_SRID(:geometry), 'wkb', encode(:undecided, 'hex'),
+            'attributes', :attributes
+        )::text END COLLATE "C" AS undecided
         :facts
     FROM :relation
     WHERE :filter
-    -- Keeps each of the above from being computed again for every aggregate that uses it.
-    -- Parallel workers still compute them, and pass up no geometry.
     OFFSET 0
 ),
 
 boxed AS (
     SELECT
         *,
-        ST_XMin(box) AS xmin, ST_YMin(box) AS ymin, ST_XMax(box) AS xmax, ST_YMax(box) AS ymax
+        ST_XMin(box) AS xmin, ST_YMin(box) AS ymin, ST_XMax(box) AS xmax, ST_YMax(box) AS ymax,
+        row_number() OVER () AS rows_so_far
     FROM measured
-    OFFSET 0
 ),
 
-placed AS (SELECT *, :place AS place FROM boxed OFFSET 0),
+placed AS (
+    SELECT *, :place AS place, :x AS x, ymin / 2 + ymax / 2 AS y FROM boxed OFFSET 0
+),
 
 -- Grouped by the keys of all measures at once. Each measure then regroups this by its own.
 grouped AS MATERIALIZED (
     SELECT
-        undecided,
-        undecided_attributes,
-        srid,
-        CASE WHEN undecided IS NOT NULL THEN row_id END AS undecided_id
+        undecided
         :keys,
         count(*) AS features
         :aggregates
-    FROM placed
+    FROM (SELECT * :derived FROM placed OFFSET 0) AS with_derived
     GROUP BY :key_positions
 )
 
-SELECT -1 AS measure, json_build_object(
-    'id', ltrim(undecided_id), 'srid', srid, 'features', features,
-    'wkb', encode(undecided, 'hex'), 'attributes', undecided_attributes::json
-) AS result
+SELECT -1 AS measure, json_build_object('row', undecided::json, 'features', features) AS result
 FROM grouped
 WHERE undecided IS NOT NULL
 :summaries

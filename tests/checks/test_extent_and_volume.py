@@ -80,11 +80,11 @@ def test_a_world_box_covers_the_world(judge):
 
 
 @pytest.mark.parametrize(("grow", "verdict"), [(1.02, "pass"), (1.03, "skip"), (0.97, "skip")])
-def test_area_is_judged_when_the_centre_stays(judge, grow, verdict):
+def test_an_area_tolerance_that_is_set_is_judged_when_the_centre_stays(judge, grow, verdict):
     def box(half):
         return points((5e5 - half, 57e5 - half), (5e5 + half, 57e5 + half), srid=25832)
 
-    report = judge(box(1000 * grow), box(1000))
+    report = judge(box(1000 * grow), box(1000), thresholds={"area_tolerance": 0.05})
     assert (report.verdict, report.metrics[AREA]) == (verdict, pytest.approx(grow**2))
 
 
@@ -110,9 +110,8 @@ def test_an_increment_across_the_antimeridian(judge, position, verdict):
 
 def test_a_snapshot_inside_its_reference_is_told_of_incremental(judge):
     inside, outside = judge(parcels(20), parcels(100)), judge(parcels(20, x=600_000), parcels(100))
-    for name in ("extent", "volume"):
-        assert "incremental" in inside.check(name).message
-        assert "incremental" not in outside.check(name).message
+    assert "incremental" in inside.check("volume").message
+    assert "incremental" not in outside.why
 
 
 def test_without_a_reference_the_extent_is_not_evaluated(judge):

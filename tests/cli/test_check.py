@@ -31,6 +31,10 @@ def test_the_exit_code_and_both_formats_give_the_verdict(cli, tmp_path, rows, ve
         "extent",
         "volume",
         "index",
+        "change",
+        "duplicates",
+        "attributes",
+        "consistency",
     ]
     assert data.json["causes"] == []
 

@@ -41,7 +41,7 @@ def test_paths_are_taken_from_the_folder_of_the_file_which_may_have_a_bom_and_cr
 def test_the_options_of_a_run_win_and_thresholds_add_up():
     TOML.write_text('[datasets.p]\ntable = "t"\nsrid = 4326\nthresholds.max_invalid_ratio = 0.1')
     report = check("data/a.gpkg", dataset="p", srid=25832, thresholds={"min_features": 11})
-    assert [result.verdict for result in report.checks] == ["pass", "pass", None, "fail", None]
+    assert [result.verdict for result in report.checks[:5]] == ["pass", "pass", None, "fail", None]
 
 
 def test_another_file_does_not_take_a_dataset_that_was_not_asked_for():

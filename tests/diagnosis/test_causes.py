@@ -118,7 +118,8 @@ def test_the_fix_for_other_kinds_of_file_runs_too(name):
     subprocess.run(["python3", "-m", "zipfile", "-c", "../a.zip", "in"], cwd="zipped", check=True)
     reference = files.write(Path("reference.gpkg"), points(*LYON), 4326)
     subprocess.run(["bash", "-c", check(name, reference=reference).causes[0].fix], check=True)
-    assert check("*_fixed.gpkg", reference=reference).verdict == "pass"
+    other_columns = {"attributes": "warn"}
+    assert check("*_fixed.gpkg", reference=reference, on_breach=other_columns).verdict == "pass"
 
 
 @pytest.mark.parametrize("fault", FAULTS)

@@ -20,11 +20,16 @@ def proved(values):
     """Which rows it proves. Asserts that GEOS agrees on each, and on its type and bounds."""
     values = np.array(values, dtype=object)
     parts = [quick_validity.prove_valid(values[i : i + 256]) for i in range(0, len(values), 256)]
-    codes, bounds = (np.concatenate(column) for column in zip(*parts, strict=True))
+    codes, bounds, vertices, sizes = (np.concatenate(column) for column in zip(*parts, strict=True))
     geometries = shapely.from_wkb(values[codes > 0])
     assert shapely.is_valid(geometries).all()
     assert (shapely.bounds(geometries) == bounds[codes > 0]).all()
     assert [wkb.TYPE_CODES[g.geom_type.upper()] for g in geometries] == list(codes[codes > 0])
+    assert (shapely.get_num_coordinates(geometries) == vertices[codes > 0]).all()
+    expected = np.where(
+        np.isin(codes[codes > 0], (3, 6)), shapely.area(geometries), shapely.length(geometries)
+    )
+    assert sizes[codes > 0] == pytest.approx(expected, rel=1e-6)
     return codes > 0
 
 

@@ -30,8 +30,9 @@ def test_history_lists_runs_and_the_quarantine(gate):
 
 
 def test_a_retry_does_not_count_twice_and_a_mended_batch_leaves_quarantine(gate):
-    for rows in ([BOWTIE], [BOWTIE], HERE, HERE[::-1]):
+    for rows in ([BOWTIE], [BOWTIE], HERE):
         gate.check(rows, "b1", load="incremental")
+    gate.check(HERE[::-1], "b1", ids=range(20, 0, -1), load="incremental")
     assert (gate.listed("runs"), gate.listed("quarantine")) == (
         [("b1", "pass"), ("b1", "skip")],
         [],
@@ -41,7 +42,7 @@ def test_a_retry_does_not_count_twice_and_a_mended_batch_leaves_quarantine(gate)
 
 def test_concurrent_gates_lose_nothing_on_first_use(gate):
     def one(number):
-        return gate.check(HERE, f"b{number % 12}", f"{number}.csv", load="incremental").verdict
+        return gate.feed(HERE, f"b{number % 12}", f"{number}.csv").verdict
 
     with ThreadPoolExecutor(16) as pool:
         assert set(pool.map(one, range(16))) == {"pass"}
@@ -133,7 +134,7 @@ def test_an_old_batch_that_is_run_again_neither_is_held_nor_moves_the_baseline(g
 
 def test_a_union_only_warns_until_it_has_stopped_growing(gate):
     def extent(rows):
-        return gate.check(rows, load="incremental").check("extent").verdict
+        return gate.feed(rows).check("extent").verdict
 
     growing = [extent(parcels(20, x=500_000 + 1000 * step)) for step in range(8)]
     assert growing == [None] + ["warn"] * 7
@@ -141,8 +142,14 @@ def test_a_union_only_warns_until_it_has_stopped_growing(gate):
     assert [extent(FAR), extent(FAR), extent(parcels(5, x=503_500))] == ["skip", "skip", "pass"]
 
     gate.release("b14")
-    assert gate.check(FAR, "b14", load="incremental").verdict == "pass"
-    assert [extent(parcels(5, x=590_000)), extent(parcels(5, x=700_000))] == ["pass", "skip"]
+    held = range(14 * 10**6, 14 * 10**6 + 20)
+    assert gate.check(FAR, "b14", ids=held, load="incremental").verdict == "pass"
+    # It adds its own place, and not the space between.
+    assert [extent(parcels(5, x=x)) for x in (600_000, 590_000, 700_000)] == [
+        "pass",
+        "skip",
+        "skip",
+    ]
 
 
 def test_the_tiles_of_one_batch_cannot_settle_the_union(gate):
@@ -197,9 +204,9 @@ def test_a_release_passes_the_batch_and_moves_the_baseline(gate):
 
 @pytest.mark.parametrize("in_table", [False, True])
 def test_a_release_covers_only_the_data_that_was_judged(gate, db, in_table):
-    def judged(rows, batch_id="b1"):
+    def judged(rows, batch_id="b1", ids=None):
         if not in_table:
-            return gate.check(rows, batch_id).verdict
+            return gate.check(rows, batch_id, ids=ids).verdict
         db.execute("DROP TABLE IF EXISTS t")
         db.load("t", rows, batch=batch_id)
         return db.check(table="t", batch_id=batch_id, ledger=gate.url).verdict
@@ -209,7 +216,8 @@ def test_a_release_covers_only_the_data_that_was_judged(gate, db, in_table):
     gate.release("b1")
     # The same count, extent and faults: only one vertex has moved.
     changed = [BOWTIE, HERE[0], HERE[1].replace("500030 5700010", "500029 5700009"), *HERE[2:]]
-    assert [judged(changed), judged(rows, "b2"), judged(rows[::-1])] == ["skip", "skip", "pass"]
+    reordered = judged(rows[::-1], ids=range(len(rows), 0, -1))
+    assert [reordered, judged(changed), judged(rows, "b2")] == ["pass", "skip", "pass"]
 
 
 def test_a_release_does_not_cover_a_breach_that_came_later(gate):
@@ -222,9 +230,11 @@ def test_a_release_does_not_cover_a_breach_that_came_later(gate):
 
 def test_one_item_of_a_batch_can_be_released(gate):
     for name in ("1.csv", "11.csv"):
-        gate.check([BOWTIE], "survey", name)
+        gate.check([BOWTIE], "survey", name, [name])
     assert gate.release("survey", "--item", "1.csv").out.count("Released") == 1
-    assert [gate.check([BOWTIE], "survey", name).verdict for name in ("1.csv", "11.csv")] == [
+    assert [
+        gate.check([BOWTIE], "survey", name, [name]).verdict for name in ("1.csv", "11.csv")
+    ] == [
         "pass",
         "skip",
     ]

@@ -1,6 +1,7 @@
 """Profiles merge: two halves give the whole."""
 
 import numpy as np
+import pyarrow as pa
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -10,6 +11,9 @@ from spatial_health.geo.chunk import Chunk
 from spatial_health.geo.rows import assess
 from spatial_health.measures.base import Request
 from spatial_health.measures.checksum import CHECKSUM
+from spatial_health.measures.grid import GRID
+from spatial_health.measures.packed import summed
+from spatial_health.measures.samples import BY_ID, BY_PLACE
 from spatial_health.model.places import NO_CRS
 from spatial_health.model.profile import Profile
 from spatial_health.model.rows import Row
@@ -33,20 +37,35 @@ MEASURES = (*checks.measures(), CHECKSUM)
 
 def profile(rows, start=0, frame=None):
     values = np.array(wkt.to_wkb(rows), dtype=object)
-    chunk = Chunk(wkb=values, row=lambda i: Row(id=str(start + i + 1)), crs=NO_CRS)
-    return Request(MEASURES, frame).of_rows(assess(chunk))
+    ids = pa.record_batch({"id": pa.array(range(start + 1, start + len(rows) + 1), pa.int64())})
+    chunk = Chunk(wkb=values, row=lambda i: Row(id=str(start + i + 1)), crs=NO_CRS, attributes=ids)
+    return Request(MEASURES, frame, "id").of_rows(assess(chunk))
+
+
+def facts(found, *, across_engines=False):
+    """Every state as plain data. Each engine has its own hashes of attributes, and its own checksum."""
+    states = {measure.name: found[measure].model_dump() for measure in MEASURES}
+    for sample in (BY_PLACE, BY_ID):
+        entries = found[sample].entries.copy()
+        entries["attributes"] *= not across_engines
+        states[sample.name]["packed"] = summed(entries).tolist()
+    for offender in states["faults"]["offenders"] if across_engines else ():
+        if offender["reason"] == "self-intersection":  # of several spots, GEOS may give any
+            offender["location"] = None
+    return states | ({"checksum": None} if across_engines else {})
 
 
 @given(batches, batches, frames)
 def test_the_halves_of_a_file_merge_to_the_whole_in_either_order(one, other, frame):
     left, right = profile(one, 0, frame), profile(other, len(one), frame)
-    assert left.merge(right) == right.merge(left) == profile(one + other, 0, frame)
+    assert left.merge(right) == right.merge(left)
+    assert facts(left.merge(right)) == nearly(facts(profile(one + other, 0, frame)), 1e-6)
 
 
 @given(batches, batches, batches)
 def test_merging_is_associative_and_nothing_is_its_identity(one, two, three):
     a, b, c = profile(one), profile(two, 100), profile(three, 200)
-    assert a.merge(b).merge(c) == a.merge(b.merge(c))
+    assert facts(a.merge(b).merge(c)) == nearly(facts(a.merge(b.merge(c))), 1e-6)
     assert a.merge(Profile()) == a
 
 
@@ -57,9 +76,24 @@ def test_a_profile_survives_json(rows, frame):
     assert [stored[measure] for measure in MEASURES] == [original[measure] for measure in MEASURES]
 
 
-def in_table(database, frame, batch_id=None):
-    with Inputs(Options(dsn=database.dsn, table="halves", batch_id=batch_id), Caller()) as inputs:
-        return inputs.batch.measure(Request(MEASURES, frame))
+def in_table(database, frame, condition):
+    database.execute(
+        f"CREATE OR REPLACE VIEW half AS SELECT id, geom FROM halves WHERE {condition}"
+    )
+    with Inputs(Options(dsn=database.dsn, table="half"), Caller()) as inputs:
+        return inputs.batch.measure(Request(MEASURES, frame, "id"))
+
+
+def assert_laws_across_engines(database, one, other, frame):
+    database.execute("DROP TABLE IF EXISTS halves CASCADE")
+    database.load("halves", one + other)
+    conditions = f"id <= {len(one)}", f"id > {len(one)}", "true"
+    left, right, whole = (in_table(database, frame, condition) for condition in conditions)
+    assert facts(left.merge(right)) == nearly(facts(whole), 1e-6)
+    in_file = profile(one, 0, frame).merge(profile(other, len(one), frame))
+    # PostGIS gives an arc's exact box, and a file that of its segments.
+    assert facts(whole, across_engines=True) == nearly(facts(in_file, across_engines=True), 0.01)
+    return whole
 
 
 @settings(max_examples=40)
@@ -67,13 +101,13 @@ def in_table(database, frame, batch_id=None):
 def test_the_halves_of_a_table_merge_to_the_whole_which_is_that_of_a_file(
     shared_db, one, other, frame
 ):
-    shared_db.execute("DROP TABLE IF EXISTS halves")
-    shared_db.load("halves", one, batch="one")
-    shared_db.load("halves", other, batch="other")
-    left, right, whole = (in_table(shared_db, frame, batch) for batch in ("one", "other", None))
-    assert left.merge(right).model_dump() == nearly(whole.model_dump(), 1e-6)
+    assert_laws_across_engines(shared_db, one, other, frame)
 
-    in_file = profile(one + other, 0, frame)
-    for measure in checks.measures():
-        # PostGIS gives an arc's exact box, and a file that of its segments.
-        assert whole[measure].model_dump() == nearly(in_file[measure].model_dump(), 0.01)
+
+def test_so_do_they_where_rows_are_sampled_and_cells_coarsened_and_the_state_stays_small(shared_db):
+    corners = np.random.default_rng(0).uniform([-170, -60], [170, 60], (40_000, 2)).tolist()
+    rows = [square(x, y, 0.01, 4326) for x, y in corners]
+    whole = assert_laws_across_engines(shared_db, rows[:9000], rows[9000:], None)
+    assert (whole[GRID].level > 5, whole[GRID].cells["rows"].sum()) == (True, 40_000)
+    assert 1800 < len(whole[BY_ID].entries) < 2200
+    assert len(whole.model_dump_json()) < 200_000

@@ -97,7 +97,7 @@ def test_any_batch_gets_a_page_and_a_file_of_offenders(judge, rows, reference):
 
 def test_every_offender_is_written_with_id_reason_and_location(judge):
     rows = [BOWTIE, *parcels(1)] * 20_000 + [None, *points((4.8, 45.7)), *parcels(1, x=900_000)]
-    judge(rows, parcels(1), offenders="bad.gpkg")
+    judge(rows, parcels(1), offenders="bad.gpkg", thresholds={"max_stacked_ratio": 1})
     offenders, locations = (
         pyogrio.read_dataframe("bad.gpkg", layer=name) for name in ("offenders", "locations")
     )

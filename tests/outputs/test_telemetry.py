@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from spatial_health import check
+from spatial_health import check, checks
 from spatial_health.outputs import telemetry
 from tests.support import files
 from tests.support.geometries import BOWTIE, parcels, points
@@ -15,7 +15,7 @@ from tests.support.otlp import attributes, otlp_receiver
 from tests.support.servers import free_port, wait_for
 
 ERROR = 2
-CHECKS = {"validity", "crs", "extent", "volume", "index"}
+CHECKS = {check.name for check in checks.BUILT_IN}
 
 
 @pytest.fixture

@@ -163,7 +163,9 @@ def test_a_verdict_that_cannot_be_printed_is_no_pass():
 @pytest.mark.slow
 def test_sixteen_gates_at_once(gate, db):
     for number in range(16):
-        db.load("t", parcels(50) + [BOWTIE] * (number % 2), batch=f"b{number}")
+        db.load(
+            "t", parcels(50, y=5_700_000 + number) + [BOWTIE] * (number % 2), batch=f"b{number}"
+        )
     shared = [
         "check",
         "--dsn",
@@ -261,7 +263,7 @@ def test_on_a_hot_standby():
                 ledger=primary.dsn,
                 offenders="bad.gpkg",
             )
-            assert [result.verdict for result in report.checks] == [
+            assert [result.verdict for result in report.checks[:5]] == [
                 "skip",
                 "pass",
                 "pass",

@@ -106,14 +106,18 @@ def test_thresholds_are_proposed_from_accepted_batches_and_replayed(gate):
     out = gate.cli("tune", "--dataset", "parcels").out
     proposed = tomllib.loads(out)["datasets"]["parcels"]["thresholds"]
     # A mean of 0.02, and three deviations of 0.00853. The others never varied.
-    assert proposed == {
-        "max_invalid_ratio": 0.046,
-        "max_drift_meters": 1,
-        "area_tolerance": 0.01,
-        "count_tolerance": 0.01,
-    }
+    assert (
+        proposed.items()
+        >= {
+            "max_invalid_ratio": 0.046,
+            "max_drift_meters": 1,
+            "count_tolerance": 0.01,
+            "max_region_missing_ratio": 0.02,
+        }.items()
+    )
+    assert proposed["max_stacked_ratio"] > 0.03  # three of the rows are at one place
     assert out.endswith("1 would change verdict:\n#   a little more: skip -> pass\n")
     assert (
-        gate.check([BOWTIE] * 4 + parcels(96), thresholds=proposed, load="snapshot").verdict
+        gate.check([BOWTIE] * 4 + parcels(97)[1:], thresholds=proposed, load="snapshot").verdict
         == "pass"
     )

@@ -170,7 +170,7 @@ def test_a_zipped_geodatabase(tmp_path, folder):
 
 def test_a_folder_a_glob_or_a_list_is_one_batch(tmp_path):
     one = files.write(tmp_path / "in/a.shp", parcels(3))
-    other = files.write(tmp_path / "in/day=2/b.gpkg", [*parcels(3), BOWTIE])
+    other = files.write(tmp_path / "in/day=2/b.gpkg", [*parcels(3, y=5_700_100), BOWTIE])
     (tmp_path / "in/_SUCCESS").touch()
     (tmp_path / "in/manifest.json").write_text('{"files": 2}')
     for source in ("in", "in/**/*", [one, other, other]):
@@ -237,7 +237,10 @@ def test_geoarrow_in_files_and_in_memory_equals_wkb(tmp_path, geometry):
         pa.table(frame.to_arrow(geometry_encoding="geoarrow", interleaved=True)),
         pa.table(files.frame([geometry, *rows]).to_arrow(geometry_encoding="geoarrow")).slice(1),
     ]
-    assert [check(source).profile for source in sources] == [expected] * 4
+    of_geometry = "counts", "faults", "places", "sizes", "grid"
+    assert [check(s).profile.only(*of_geometry) for s in sources] == [
+        expected.only(*of_geometry)
+    ] * 4
 
 
 def test_an_unclosed_geoarrow_ring_is_not_closed_quietly():

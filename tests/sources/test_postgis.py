@@ -89,7 +89,7 @@ def test_a_role_with_only_select_suffices(db):
         report = db.check(
             dsn=dsn, table="t", batch_id="b1", reference_table="t", index_tables=["t"]
         )
-        assert [check.verdict for check in report.checks] == [
+        assert [check.verdict for check in report.checks[:5]] == [
             "skip",
             "pass",
             "pass",

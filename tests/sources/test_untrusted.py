@@ -223,7 +223,7 @@ def test_odd_names_stay_text_in_suggested_sql(db):
     for statement in (report.causes[0].fix, report.check("index").next_step):
         assert statement.isprintable()
         db.execute(statement)
-    assert [result.verdict for result in db.check(table=table).checks] == [
+    assert [result.verdict for result in db.check(table=table).checks[:5]] == [
         "pass",
         "pass",
         None,

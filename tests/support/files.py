@@ -27,9 +27,10 @@ def write(path, geometries, crs=25832, **options):
     return path
 
 
-def write_csv(path, geometries):
+def write_csv(path, geometries, ids=None):
+    ids = ids or range(1, len(geometries) + 1)
     with path.open("w", newline="") as file:
-        csv.writer(file).writerows([("id", "wkt"), *enumerate(geometries, 1)])
+        csv.writer(file).writerows([("id", "wkt"), *zip(ids, geometries, strict=True)])
     return path
 
 

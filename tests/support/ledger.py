@@ -11,11 +11,23 @@ from tests.support import files
 class Gate:
     def __init__(self, url, cli):
         self.url, self._cli, self._ids = url, cli, count(1)
+        self._row_ids = count(10**6, 10**6)
 
-    def check(self, rows, batch_id=None, name="batch.csv", **options):
-        path = files.write_csv(Path(name), rows)
+    def check(self, rows, batch_id=None, name="batch.csv", ids=None, **options):
+        path = files.write_csv(Path(name), rows, ids)
         batch_id = batch_id or f"b{next(self._ids)}"
         return check(path, ledger=self.url, batch_id=batch_id, **{"dataset": "parcels"} | options)
+
+    def feed(self, rows, batch_id=None, name="batch.csv", **options):
+        """An increment whose rows have new ids, so that it is no earlier one sent again."""
+        start = next(self._row_ids)
+        return self.check(
+            rows, batch_id, name, range(start, start + len(rows)), load="incremental", **options
+        )
+
+    def baseline(self, load):
+        listed = self.cli("baseline", "--format", "json").json["baselines"]
+        return next(row for row in listed if row["load"] == load)
 
     def cli(self, *arguments):
         return self._cli(*arguments, "--ledger", self.url)

@@ -55,19 +55,26 @@ class Relation:
             raise ConfigError(f"{self.label} has several spatial columns ({listed}): set {option}")
         return spatial[0]
 
-    def row_id(self, name: str | None) -> sql.Composable:
+    def id_columns(self, name: str | None) -> list[str]:
         """What identifies a row: the named column, the primary key, a usual id column or ctid."""
         readable = {n: column for n, column in self.columns.items() if column.readable}
         key = [n for n, column in readable.items() if column.in_primary_key]
         usual = [n for wanted in (*ID_COLUMNS, "ctid") for n in readable if n.lower() == wanted]
-        chosen = [self.column(name)] if name else key or usual[:1]
+        return [self.column(name)] if name else key or usual[:1]
+
+    def row_id(self, name: str | None) -> sql.Composable:
+        chosen = self.id_columns(name)
         return sql.SQL(", ").join(map(sql.Identifier, chosen)) if chosen else sql.NULL
 
 
-def find_relation(session: Session, name: str) -> Relation:
-    found = session.fetch(
+def relations_named(session: Session, name: str) -> list[Any]:
+    return session.fetch(
         "find_relation", name=name, parsed=name if _SQL_NAME.fullmatch(name) else None
     )
+
+
+def find_relation(session: Session, name: str) -> Relation:
+    found = relations_named(session, name)
     if not found:
         raise CouldNotCheck(
             f"no table or view {name!r} in database {session.connection.info.dbname!r}"

@@ -56,11 +56,14 @@ def _chunk(rows: list[TableRow], selection: Selection, crs: Crs) -> Chunk:
         from spatial_health.sources.attributes import record_batch
 
         columns = zip(*((row.attributes or {}).values() for row in rows), strict=True)
-        attributes = record_batch(zip(selection.attribute_columns, columns, strict=True))
+        attributes = record_batch(
+            zip((c.name for c in selection.attribute_columns), columns, strict=True)
+        )
     return Chunk(
         wkb=np.array([row.wkb for row in rows], dtype=object),
         row=lambda i: Row(id=rows[i].id),
         crs=crs,
         spherical=selection.spherical,
         attributes=attributes,
+        generated_columns=tuple(c.name for c in selection.attribute_columns if c.generated),
     )

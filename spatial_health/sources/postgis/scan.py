@@ -5,15 +5,15 @@ from typing import Any
 
 from spatial_health.common.quoting import sql_quoted
 from spatial_health.common.statements import Template
-from spatial_health.measures.base import Query, Request, Table
+from spatial_health.geo.faults import NON_FINITE_PATTERN
+from spatial_health.measures.base import NO_ID, Query, Request, Table
+from spatial_health.model.places import LARGEST_CENTRE
 from spatial_health.model.profile import Profile, merge_profiles
 from spatial_health.model.rows import ID_WIDTH, MAX_OFFENDERS, Row
 from spatial_health.sources.postgis.connection import Session
 from spatial_health.sources.postgis.selection import Selection
 
 _UNDECIDED = -1
-_OWN_KEYS = 4
-"""How many columns of `grouped` in profile.sql come before the measures' keys."""
 
 
 def scan(session: Session, selection: Selection, request: Request, table: Table) -> Profile:
@@ -44,18 +44,31 @@ def variables_of(selection: Selection, request: Request, table: Table) -> dict[s
         for number, query in enumerate(queries)
         for function, name, value in _aggregates(query)
     ]
-    attributes = "CASE WHEN :undecided IS NOT NULL THEN (:attributes)::text END"
+    derived = {name: value for query in queries for name, value in query.derived.items()}
     return selection.variables | {
         "facts": _more(f"{fact} AS {_quoted(name)}" for name, fact in facts.items()),
         "keys": _more(keys),
         "aggregates": _more(aggregates),
-        "key_positions": Template(", ".join(map(str, range(1, _OWN_KEYS + len(keys) + 1)))),
+        "key_positions": Template(", ".join(map(str, range(1, len(keys) + 2)))),
         "summaries": Template("".join(map(_summary, range(len(queries)), queries))),
-        "attributes": selection.attributes_as_json,
-        "undecided_attributes": Template(attributes if request.reads_attributes else "NULL::text"),
-        "id_format": f"%{ID_WIDTH}s",
+        "derived": _more(f"{value} AS {_quoted(name)}" for name, value in derived.items()),
+        "attributes": selection.attributes_as_json
+        if request.reads_attributes
+        else Template("NULL"),
+        "sortable_id": _sortable_id(selection),
+        "x": Template.of_file("postgis/facts/x"),
+        "largest_centre": LARGEST_CENTRE,
+        "non_finite": NON_FINITE_PATTERN,
         "max_offenders": MAX_OFFENDERS,
     }
+
+
+def _sortable_id(selection: Selection) -> Template:
+    """Never NULL, and in the order of `Row.order`. Making text of a number would take a while."""
+    names = selection.relation.id_columns(selection.id_column)
+    if len(names) == 1 and selection.relation.columns[names[0]].type in ("int2", "int4", "int8"):
+        return Template(f"coalesce(:row_id, '{NO_ID}'::bigint)")
+    return Template(f"""format('%{ID_WIDTH}s', (:row_id)::text) COLLATE "C" """)
 
 
 def _quoted(name: str) -> str:
@@ -101,8 +114,8 @@ def _measure_on_client(
     from spatial_health.sources.postgis.rows import TableRow, chunks_of
 
     rows = [
-        TableRow(g["id"] or None, g["srid"], bytes.fromhex(g["wkb"]), g["attributes"])
-        for g in sorted(groups, key=lambda group: Row(id=group["id"]).order)
+        TableRow(**g["row"] | {"wkb": bytes.fromhex(g["row"]["wkb"])})
+        for g in sorted(groups, key=lambda group: Row(id=group["row"]["id"]).order)
         for _ in range(g["features"])
     ]
     chunks = chunks_of(rows, selection, table.crs_of)

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 import psycopg
 from psycopg import errors, sql
 
+from spatial_health.common.quoting import sql_quoted
 from spatial_health.common.statements import Template
 from spatial_health.geo.faults import PLANAR_SPAN_DEGREES
+from spatial_health.measures.base import Column
 from spatial_health.model.errors import ConfigError
 from spatial_health.model.places import MAX_LATITUDE, MAX_LONGITUDE
 from spatial_health.sources.postgis.catalog import Relation
@@ -35,22 +37,29 @@ class Selection:
         return self.spatial_type == "geography"
 
     @property
-    def attribute_columns(self) -> list[str]:
+    def attribute_columns(self) -> list[Column]:
         """The batch id is left out: it is the same in every row, and changes with each batch."""
         left_out = ("ctid", self.geometry_column, self.batch_column)
+        own_id = self.id_column and self.relation.column(self.id_column)
         return [
-            n
-            for n, column in self.relation.columns.items()
-            if column.readable and n not in left_out
+            Column(
+                name=name,
+                sql=sql_quoted(name, '"'),
+                type=column.type,
+                category=column.category,
+                generated=column.generated and name != own_id,
+            )
+            for name, column in self.relation.columns.items()
+            if column.readable and name not in left_out
         ]
 
     @property
     def attributes_as_json(self) -> sql.Composable:
         """An object with a value for each of `attribute_columns`, in order."""
 
-        def value(name: str) -> sql.Composable:
-            native = self.relation.columns[name].category in "NBD"  # numbers, booleans and dates
-            return sql.SQL("{}" if native else "{}::text").format(sql.Identifier(name))
+        def value(column: Column) -> sql.Composable:
+            native = column.category in "NBD"  # numbers, booleans and dates
+            return sql.SQL("{}" if native else "{}::text").format(sql.Identifier(column.name))
 
         return sql.SQL("to_json(ROW({}))").format(
             sql.SQL(", ").join(map(value, self.attribute_columns))

@@ -91,6 +91,8 @@ class TableSource:
             spherical=self.selection.spherical,
             assume_srid=self.assume_srid or 0,
             crs_of=self._label,
+            columns=self.selection.attribute_columns,
+            id_column=request.id_column,
             frame=frame,
             frame_srid=srid
             if frame and srid and crs_tools.same(self._label(srid), frame)

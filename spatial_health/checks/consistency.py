@@ -1,0 +1,190 @@
+"""Is a raster or point-cloud tile unlike the others, on top of another, or missing?"""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from pydantic import Field
+
+from spatial_health.checks.base import Check, Evidence, Finding, Thresholds
+from spatial_health.checks.tiles import mark_tiles, tile_offender
+from spatial_health.common.wording import percent, plural
+from spatial_health.compare.mosaic import Mosaic, centre
+from spatial_health.geo import geodesy
+from spatial_health.geo.crs import same, transformer
+from spatial_health.model.report import Cause, CauseKind, Measurement
+from spatial_health.model.rows import MAX_OFFENDERS
+from spatial_health.model.tiles import Tile
+
+_FEWEST_OTHERS = 3
+_NEXT_STEPS: dict[CauseKind, str] = {
+    "odd_tile": "Look for a tile from another product or survey, and have it made again like the rest.",
+    "tile_repeated": "Look for a tile that was delivered twice, or has another's georeferencing.",
+    "tile_missing": "Look for a download that failed.",
+}
+
+
+class Limits(Thresholds):
+    max_value_excess: float = Field(
+        2.0, ge=0, description="tiles: how far values may pass the others' range, in spans of it"
+    )
+    max_nodata_excess: float = Field(
+        0.5, ge=0, description="tiles: share of nodata allowed above that of all others"
+    )
+
+
+def evaluate(evidence: Evidence, limits: Limits) -> Finding:
+    tiles, snapshot = evidence.batch.tiles, evidence.load == "snapshot"
+    if not tiles:
+        return Finding.not_evaluated("only for tiles")
+    reference = evidence.reference.tiles if evidence.reference and snapshot else ()
+    earlier = reference or [tile for past in evidence.history for tile in past.profile.tiles]
+    earlier = [tile for tile in earlier if tile.kind == tiles[0].kind]
+    if len(tiles) + len(earlier) < 2:
+        return Finding.not_evaluated("there is no other tile to compare with")
+
+    by_name = {tile.name: tile for tile in tiles}
+    odd = [
+        *_odd_traits(tiles, earlier),
+        *_odd_values(tiles, earlier, limits, "max_nodata_ratio" in evidence.thresholds),
+    ]
+    on_top = _on_top(tiles, reference)
+    missing = _missing(tiles, reference) if snapshot else []
+    found: dict[CauseKind, list[str]] = {
+        "odd_tile": [f"{name} has {detail}" for name, _, detail in odd],
+        "tile_repeated": [f"{name} lies on top of {other}" for name, other in on_top],
+        "tile_missing": missing,
+    }
+    reasons = {name: "on top of another tile" for name, _ in on_top} | {
+        name: f"another {what}" for name, what, _ in reversed(odd)
+    }
+    faults = [fault for listed in found.values() for fault in listed]
+    more = f"; and {len(faults) - 3:,} more" if len(faults) > 3 else ""
+    summary = (
+        "; ".join(faults[:3]) + more if faults else f"no odd one among {plural(len(tiles), 'tile')}"
+    )
+    origin = "the reference" if reference else "the accepted tiles" if earlier else "each other"
+    causes = [
+        Cause(kind=kind, message=f"{listed[0]}. {_NEXT_STEPS[kind]}")
+        for kind, listed in found.items()
+        if listed
+    ]
+    return Finding(
+        f"{summary} (compared with {origin})",
+        [
+            Measurement(
+                metric="gis.spatial.tile_fault_count", value=len(faults), maximum=0, additive=True
+            )
+        ],
+        counts=Counter(reasons.values()),
+        offenders=[
+            tile_offender(by_name[name], why)
+            for name, why in sorted(reasons.items())[:MAX_OFFENDERS]
+        ],
+        causes=causes,
+        marker=mark_tiles(reasons),
+        next_step=_NEXT_STEPS[causes[0].kind] if causes else None,
+    )
+
+
+def _alike(one: str | float, other: str | float) -> bool:
+    if isinstance(one, str) or isinstance(other, str):
+        return one == other
+    return math.isclose(one, other, rel_tol=0.01)
+
+
+def _odd_traits(tiles: Sequence[Tile], earlier: Sequence[Tile]) -> Iterator[tuple[str, str, str]]:
+    """What was accepted before is usual; without that, what most tiles have."""
+    for trait in dict.fromkeys(name for tile in tiles for name in tile.traits):
+        # A pixel's size is in the units of its CRS.
+        peers = [t for t in earlier if trait != "pixel size" or same(t.crs, tiles[0].crs)]
+        known = Counter(tile.traits[trait] for tile in peers if trait in tile.traits)
+        own = Counter(tile.traits[trait] for tile in tiles if trait in tile.traits)
+        usual = [value for value, _ in known.most_common() or own.most_common(1)]
+        odd = {value for value in own if not any(_alike(value, other) for other in usual)}
+        for tile in (tile for tile in tiles if tile.traits.get(trait) in odd):
+            found, expected = (
+                v if isinstance(v, str) else f"{v:.6g}" for v in (tile.traits[trait], usual[0])
+            )
+            yield tile.name, trait, f"the {trait} {found}, not {expected}"
+
+
+def _odd_values(
+    tiles: Sequence[Tile], earlier: Sequence[Tile], limits: Limits, nodata_is_limited: bool
+) -> Iterator[tuple[str, str, str]]:
+    """Only an extreme tile can lie outside all the others, so only those are looked at."""
+    ranges = [(tile, tile.value_range) for tile in (*tiles, *earlier) if tile.value_range]
+    extremes = (
+        (min(ranges, key=lambda found: found[1][0]), max(ranges, key=lambda found: found[1][1]))
+        if len(ranges) > _FEWEST_OTHERS
+        else ()
+    )
+    for tile, (low, high) in {id(found[0]): found for found in extremes}.values():
+        others = [found for other, found in ranges if other is not tile]
+        least, most = min(found[0] for found in others), max(found[1] for found in others)
+        allowed = limits.max_value_excess * (most - least)
+        # Neighbours share values. A point cloud's few noise points may lie anywhere, though.
+        apart = max(low - most, least - high) > allowed / 4
+        if any(tile is own for own in tiles) and (
+            apart or (tile.kind == "Raster" and max(high - most, least - low) > allowed)
+        ):
+            yield (
+                tile.name,
+                "range of values",
+                f"values from {low:.6g} to {high:.6g}, and the others from {least:.6g} to {most:.6g}",
+            )
+
+    shares = sorted(
+        (tile.nodata_ratio, tile.name) for tile in tiles if tile.nodata_ratio is not None
+    )
+    others_nodata = [share for share, _ in shares[:-1]] + [
+        t.nodata_ratio for t in earlier if t.nodata_ratio is not None
+    ]
+    if shares and len(others_nodata) >= _FEWEST_OTHERS and not nodata_is_limited:
+        (share, name), most = shares[-1], max(others_nodata)
+        if share - most > limits.max_nodata_excess:
+            yield (
+                name,
+                "share of nodata",
+                f"{percent(share)} nodata, and the others {percent(most)} at most",
+            )
+
+
+def _mosaic(tiles: Sequence[Tile]) -> Mosaic:
+    return Mosaic([tile for tile in tiles if tile.crs.definition and same(tile.crs, tiles[0].crs)])
+
+
+def _on_top(tiles: Sequence[Tile], reference: Sequence[Tile]) -> list[tuple[str, str]]:
+    """Where half of the tiles or more lie on others, they are a series in time or by band."""
+    found = list(_mosaic(tiles).on_top())
+    usual = (
+        len(list(_mosaic(reference).on_top()))
+        if reference
+        else 0
+        if 2 * len(found) < len(tiles)
+        else len(found)
+    )
+    return found if len(found) > usual * max(1, len(tiles) / (len(reference) or len(tiles))) else []
+
+
+def _missing(tiles: Sequence[Tile], reference: Sequence[Tile]) -> list[str]:
+    mosaic, crs = _mosaic(tiles), tiles[0].crs
+    if not (crs.definition and mosaic.boxes):
+        return []
+    if not reference:
+        places = (geodesy.lon_lat(crs, hole) for hole in sorted(mosaic.holes()))
+        return [
+            f"there is no tile at {geodesy.place_name(*place)}, but one on each side"
+            for place in places
+            if place
+        ]
+    missing = []
+    for tile in reference:
+        if tile.bounds and tile.crs.definition and (project := transformer(tile.crs, crs)):
+            x, y = project.transform(*centre(tile.bounds))
+            if not (math.isfinite(x + y) and mosaic.at((x, y))):
+                missing.append(f"no tile covers the reference's {tile.name}")
+    return missing
+
+
+CHECK = Check("consistency", [], Limits, evaluate)

@@ -1,0 +1,115 @@
+"""Are more rows, ids or locations repeated than usual?"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING
+
+from spatial_health.checks.base import Check, Evidence, Finding, Mark, Thresholds
+from spatial_health.checks.learned import FEWEST_ROWS, Rule, finding_of, learned, usual_level
+from spatial_health.common.wording import percent, plural
+from spatial_health.measures.base import find_column
+from spatial_health.measures.columns import COLUMNS
+from spatial_health.measures.counts import COUNTS
+from spatial_health.measures.samples import BY_ID, BY_PLACE
+from spatial_health.model.profile import Profile
+from spatial_health.model.report import CauseKind
+
+if TYPE_CHECKING:
+    from spatial_health.compare.repeats import Repeats
+    from spatial_health.geo.rows import Rows
+
+_TWICE = "Look for a load that ran twice, or for paging without a fixed order."
+# By name: what is allowed on top of the usual share, the wording, and the cause.
+_RULES: dict[str, tuple[float, str, CauseKind, str]] = {
+    "repeated_rows_ratio": (0.01, "are copies of another", "loaded_twice", _TWICE),
+    "repeated_ids_ratio": (
+        0,
+        "repeat another row's id",
+        "repeated_ids",
+        "Look for a join that matched twice, or for ids that were cut short.",
+    ),
+    "missing_ids_ratio": (0, "have no id", "missing_ids", "Look for a join that found no match."),
+    "stacked_ratio": (
+        0.02,
+        "are stacked {where}",
+        "stacked",
+        "Look for a geocoder that fell back on a default place.",
+    ),
+    "repeated_locations_ratio": (0.03, "repeat another row's geometry", "loaded_twice", _TWICE),
+}
+
+
+class Limits(Thresholds):
+    max_repeated_rows_ratio: float | None = learned("share of rows that may be copies of another")
+    max_repeated_ids_ratio: float | None = learned("share of rows that may repeat an id")
+    max_missing_ids_ratio: float | None = learned("share of rows that may have no id")
+    max_stacked_ratio: float | None = learned("share of rows that may lie at one place")
+    max_repeated_locations_ratio: float | None = learned("share of rows that may repeat a geometry")
+
+
+def _shares(profile: Profile, id_column: str | None) -> tuple[dict[str, float], "Repeats"]:
+    from spatial_health.compare import repeats
+
+    found, columns = repeats.of(profile), profile[COLUMNS].by_name
+    shares = {
+        "repeated_rows_ratio": found.rows,
+        "stacked_ratio": found.stack,
+        "repeated_locations_ratio": found.locations,
+    }
+    if name := find_column(id_column, list(columns)):
+        shares["repeated_ids_ratio"] = found.ids or 0
+        shares["missing_ids_ratio"] = 1 - columns[name].filled / profile.features
+    return shares, found
+
+
+def evaluate(evidence: Evidence, limits: Limits) -> Finding:
+    rows, reference = evidence.batch.features, evidence.reference
+    if not rows:
+        return Finding.not_evaluated("the batch has no rows")
+    shares, found = _shares(evidence.batch, evidence.id_column)
+    before: dict[str, float] = {}
+    if evidence.load == "snapshot" and reference and reference.features and COLUMNS in reference:
+        before = _shares(reference, evidence.id_column)[0]
+
+    rules, warnings = [], []
+    for name, (allowance, wording, kind, cause) in _RULES.items():
+        if (share := shares.get(name)) is None:
+            continue
+        about = "about " if found.estimated and name != "missing_ids_ratio" else ""
+        says = f"{about}{plural(round(share * rows), 'row')} ({percent(share)}) "
+        says += wording.format(where=found.stack_where)
+        # A few rows more are no breach, except where there were no faulty ids at all.
+        limit = usual_level(evidence, name, before.get(name), allowance)
+        if limit and limit.value:
+            limit = replace(
+                limit, value=limit.value + max(0, (FEWEST_ROWS - 0.5) / rows - allowance)
+            )
+        rules.append(rule := Rule(name, share, limit, says, kind, cause))
+        if (
+            rule.applied(evidence) is None
+            and share > allowance
+            and (share * rows > 2.5 or not allowance)
+        ):
+            warnings.append(says)
+
+    summary = (
+        f"{percent(found.rows)} of the rows and {percent(found.locations)} of the geometries repeat"
+    )
+    stacked = any(rule.kind == "stacked" and rule.measurement(evidence).breached for rule in rules)
+    return finding_of(
+        evidence,
+        rules,
+        ("about " if found.estimated else "") + summary,
+        warnings=[f"{warnings[0]}; there is nothing to show whether that is usual"]
+        if warnings
+        else [],
+        marker=partial(_mark_stack, found.stack_at) if stacked else None,
+    )
+
+
+def _mark_stack(place: tuple[float, float] | None, rows: "Rows") -> Iterator[Mark]:
+    yield Mark(rows.indices[(rows.centres == place).all(axis=1)], "stacked on one place")
+
+
+CHECK = Check("duplicates", [COUNTS, COLUMNS, BY_PLACE, BY_ID], Limits, evaluate)

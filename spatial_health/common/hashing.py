@@ -1,0 +1,141 @@
+"""Hashes of whole columns, in numpy.
+
+They are PostgreSQL's `hashint8` and `hashtext` (Bob Jenkins's lookup3), which the server computes
+cheaply and keeps the same between versions. So a table and a file sample the same rows. No hash
+library has this variant.
+"""
+
+import zlib
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Hashes = NDArray[np.uint32]
+
+_SEED = 0x9E3779B9 + 3923095
+# The loop runs once for each 12 bytes of the longest text, so longer ones are hashed one by one.
+_LONGEST_TEXT = 240
+_LOW_BYTES = np.array([0, 0xFF, 0xFFFF, 0xFFFFFF, 0xFFFFFFFF], dtype=np.uint32)
+
+
+def _rotated(values: Hashes, bits: int) -> Hashes:
+    return (values << np.uint32(bits)) | (values >> np.uint32(32 - bits))
+
+
+def _mix(a: Hashes, b: Hashes, c: Hashes) -> tuple[Hashes, Hashes, Hashes]:
+    for bits in (4, 6, 8, 16, 19, 4):
+        a, b, c = b, c + b, (a - c) ^ _rotated(c, bits)
+    return a, b, c
+
+
+def _finish(a: Hashes, b: Hashes, c: Hashes) -> Hashes:
+    for bits in (14, 11, 25, 16, 4, 14, 24):
+        a, b, c = b, (c ^ b) - _rotated(b, bits), a
+    return b
+
+
+def of_integers(values: NDArray[np.int64]) -> Hashes:
+    high = (values >> 32).astype(np.uint32)
+    folded = values.astype(np.uint32) ^ np.where(values < 0, ~high, high)
+    start = np.full(len(values), _SEED + 4, dtype=np.uint32)
+    return _finish(start + folded, start, start)
+
+
+def of_texts(array: Any) -> Hashes:
+    """Of an Arrow array of text or bytes."""
+    import pyarrow as pa
+
+    array = array.cast(pa.large_binary())
+    _, offsets, data = array.buffers()
+    edges = np.frombuffer(offsets, np.int64, len(array) + 1, 8 * array.offset)
+    text = (data[edges[0] : edges[-1]].to_pybytes() if data else b"") + bytes(16)
+    words = np.ndarray(len(text) - 3, "<u4", text, strides=(1,))
+    at, lengths = edges[:-1] - edges[0], np.diff(edges)
+    long = {
+        i: zlib.crc32(text[at[i] : at[i] + lengths[i]])
+        for i in np.flatnonzero(lengths > _LONGEST_TEXT)
+    }
+
+    left = np.where(lengths > _LONGEST_TEXT, 0, lengths)
+    a, b, c = ((lengths + _SEED).astype(np.uint32) for _ in range(3))
+    while len(rows := np.flatnonzero(left >= 12)):
+        start = at[rows]
+        a[rows], b[rows], c[rows] = _mix(
+            a[rows] + words[start], b[rows] + words[start + 4], c[rows] + words[start + 8]
+        )
+        at[rows] += 12
+        left[rows] -= 12
+    tail = [words[at + skip] & _LOW_BYTES[np.clip(left - skip, 0, 4)] for skip in (0, 4, 8)]
+    hashes = _finish(a + tail[0], b + tail[1], c + (tail[2] << np.uint32(8)))
+    hashes[list(long)] = list(long.values())
+    return hashes
+
+
+def of_ids(column: Any) -> Hashes:
+    """Of each value as text, so that an id is the same in a CSV as in an integer column."""
+    import pyarrow as pa
+
+    as_text = pa.types.is_integer(column.type) or pa.types.is_floating(column.type)
+    return _of_column(
+        column.cast(pa.string()) if as_text or pa.types.is_decimal(column.type) else column
+    )
+
+
+def _column_weight(name: str) -> int:
+    """Keeps two columns from standing in for each other in the hash of a row."""
+    return zlib.crc32(name.encode(errors="replace")) % (1 << 20) | 1
+
+
+def of_attributes(batch: Any, rows: int, left_out: Collection[str] = ()) -> NDArray[np.int64]:
+    """A number for each row of a record batch. A null counts as a column that is not there."""
+    total = np.zeros(rows, dtype=np.int64)
+    for name, column in zip(batch.schema.names, batch.columns, strict=True) if batch else ():
+        if name not in left_out:
+            total += _of_column(column).astype(np.int64) * _column_weight(name)
+    return total
+
+
+def plain(column: Any) -> Any:
+    """An Arrow column without its extension type or its dictionary."""
+    column = getattr(column, "storage", column)
+    return plain(column.dictionary_decode()) if hasattr(column, "dictionary_decode") else column
+
+
+def is_text(column: Any) -> bool:
+    return str(column.type).removeprefix("large_").removesuffix("_view") in ("string", "binary")
+
+
+def valid(column: Any) -> NDArray[np.bool_]:
+    if column.null_count in (0, len(column)):
+        return np.full(len(column), not column.null_count)
+    bits = np.unpackbits(np.frombuffer(column.buffers()[0], np.uint8), bitorder="little")
+    return bits[column.offset : column.offset + len(column)].astype(bool)
+
+
+def _of_column(column: Any) -> Hashes:
+    import pyarrow as pa
+
+    column = plain(column)
+    kind = column.type
+    if column.null_count == len(column):
+        return np.zeros(len(column), dtype=np.uint32)
+    if pa.types.is_struct(kind):
+        return of_integers(of_attributes(pa.RecordBatch.from_struct_array(column), len(column)))
+    if is_text(column):
+        hashes = of_texts(column)
+    elif pa.types.is_primitive(kind) and kind.bit_width in (8, 16, 32, 64):
+        layout = f"{'f' if pa.types.is_floating(kind) else 'i'}{kind.bit_width // 8}"
+        values = np.frombuffer(column.buffers()[1], layout)[column.offset :][: len(column)]
+        with np.errstate(all="ignore"):
+            # JSON's 2 and 2.0 are one value, whichever type a chunk's column takes.
+            whole = values.astype(np.int64)
+            bits = np.where(whole == values, whole, values.astype(np.float64).view(np.int64))
+        hashes = of_integers(bits) + of_integers(bits >> 32) * np.uint32(3)
+    elif pa.types.is_boolean(kind):
+        return _of_column(column.cast(pa.int8()))
+    else:
+        texts = (repr(value).encode(errors="replace") for value in column.to_pylist())
+        hashes = np.fromiter(map(zlib.crc32, texts), np.uint32, len(column))
+    return np.where(valid(column), hashes, np.uint32(0))

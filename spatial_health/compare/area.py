@@ -1,0 +1,227 @@
+"""The area that a feed's accepted batches cover, as a few boxes. It has none of the space between."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
+
+from spatial_health.geo import geodesy
+from spatial_health.geo.crs import same
+from spatial_health.measures.grid import GRID, Grid, cell_size
+from spatial_health.measures.shared_facts import crs_number
+from spatial_health.model.base import Frozen
+from spatial_health.model.places import Crs, CrsGroup, Extent
+from spatial_health.model.profile import Counts, Profile
+
+if TYPE_CHECKING:
+    from spatial_health.compare.points import Occupied
+    from spatial_health.geo.arrays import Floats
+
+_MOST_BOXES = 32
+# Boxes become one where the gap between them is at most this share of the larger one's size, or 2 km.
+_JOINING_GAP = 0.25
+# Growth that nobody released counts only after this many batches, so that it cannot creep.
+ANCHOR_BATCHES = 8
+
+
+class Region(NamedTuple):
+    xmin: float
+    ymin: float
+    xmax: float
+    ymax: float
+    rows: int
+
+    @property
+    def size(self) -> float:
+        return max(self.xmax - self.xmin, self.ymax - self.ymin)
+
+    def gap_to(self, other: "Region") -> float:
+        return max(
+            self.xmin - other.xmax,
+            other.xmin - self.xmax,
+            self.ymin - other.ymax,
+            other.ymin - self.ymax,
+        )
+
+    def union(self, other: "Region") -> "Region":
+        low, high = map(min, self[:2], other[:2]), map(max, self[2:4], other[2:4])
+        return Region(*low, *high, self.rows + other.rows)  # type: ignore[call-arg,arg-type]
+
+    def as_group(self, crs: Crs) -> CrsGroup:
+        west, east = (
+            min(self.xmax, 0) if self.xmin < 0 else None,
+            max(self.xmin, 0) if self.xmax >= 0 else None,
+        )
+        box = Extent(
+            xmin=self.xmin,
+            ymin=self.ymin,
+            xmax=self.xmax,
+            ymax=self.ymax,
+            west_max=west,
+            east_min=east,
+        )
+        return CrsGroup(crs=crs, features=self.rows, extent=box)
+
+
+def joined(known: Sequence[Region], more: Iterable[Region], crs: Crs) -> list[Region]:
+    """Largest first. Boxes only grow, so the result does not depend on their order."""
+    regions, least = list(known), cell_size(crs, 1)
+    for new in more:
+        while near := [
+            r for r in regions if r.gap_to(new) <= max(least, _JOINING_GAP * max(r.size, new.size))
+        ]:
+            for region in near:
+                regions.remove(region)
+                new = new.union(region)
+        regions.append(new)
+    return sorted(regions, key=lambda region: (-region.rows, region))
+
+
+class Outline(Frozen):
+    """Where one batch lies. It is small enough for the ledger to keep for good."""
+
+    features: int
+    crs: Crs | None = None
+    regions: tuple[Region, ...] = ()
+
+    @classmethod
+    def of(cls, profile: Profile) -> "Outline":
+        if not ((frame := profile.frame) and (extent := geodesy.whole_extent(frame, profile))):
+            return cls(features=profile.features)
+        whole = Region(*extent.bounds, profile.rows)
+        parts = _regions(profile[GRID], frame, whole) if GRID in profile else []
+        if len(parts) < 2:
+            parts = [whole]
+            if geodesy.boxes(frame, extent)[0] != extent.bounds:  # it crosses the antimeridian
+                parts = [
+                    whole._replace(xmin=extent.east_min or 0),
+                    whole._replace(xmax=extent.west_max or 0),
+                ]
+        return cls(features=profile.features, crs=frame, regions=tuple(parts))
+
+    def in_crs(self, crs: Crs) -> list[Region]:
+        if self.crs is None or same(self.crs, crs):
+            return list(self.regions)
+        moved = (
+            (geodesy.extent_in(crs, region.as_group(self.crs)), region.rows)
+            for region in self.regions
+        )
+        return [Region(*extent.bounds, rows) for extent, rows in moved if extent]
+
+
+def _regions(grid: Grid, frame: Crs, whole: Region) -> list[Region]:
+    coarse = Grid.of(grid.cells[grid.cells["crs"] == crs_number(frame)], grid.level, _MOST_BOXES)
+    size = cell_size(frame, coarse.level)
+    cells = [
+        Region(column * size, row * size, (column + 1) * size, (row + 1) * size, rows)
+        for _, column, row, rows in coarse.cells.tolist()
+    ]
+    return [
+        Region(*map(max, part[:2], whole[:2]), *map(min, part[2:4], whole[2:4]), part.rows)  # type: ignore[call-arg,arg-type]
+        for part in joined([], cells, frame)
+    ]
+
+
+@dataclass(frozen=True)
+class Accepted:
+    batch_number: int
+    outline: Outline
+    released: bool = False
+
+
+@dataclass(frozen=True)
+class Area:
+    features: int = 0
+    crs: Crs | None = None
+    regions: Sequence[Region] = ()
+    settled: bool = False
+    """Whether it has stopped growing, so that a batch outside it is suspect."""
+
+    @classmethod
+    def of(
+        cls,
+        seed: Outline | None,
+        accepted: Sequence[Accepted],
+        *,
+        margin: float,
+        settled_after: int,
+        open_batch: int = 0,
+    ) -> "Area":
+        """`accepted` is oldest first. A seed makes the area settled from the start.
+
+        The batch numbered `open_batch` may have more items to come, so it settles nothing.
+        """
+        outlines = [*filter(None, [seed]), *(run.outline for run in accepted)]
+        features = sum(outline.features for outline in outlines)
+        if (
+            crs := next((outline.crs for outline in reversed(outlines) if outline.crs), None)
+        ) is None:
+            return cls(features)
+        regions = joined([], seed.in_crs(crs) if seed else [], crs)
+        settled, quiet, grown_by = bool(regions) or not settled_after, set[int](), None
+        recent = list(dict.fromkeys(run.batch_number for run in accepted))[-ANCHOR_BATCHES:]
+        for run in accepted:
+            parts = run.outline.in_crs(crs)
+            settled = settled or len(quiet - {run.batch_number}) >= settled_after
+            if not settled and _reaches_beyond(parts, regions, margin):
+                quiet, grown_by = set(), run.batch_number
+            elif run.batch_number != grown_by:
+                quiet.add(run.batch_number)
+            if run.released or not (settled and regions and run.batch_number in recent):
+                regions = joined(regions, parts, crs)
+        return cls(features, crs, regions, settled or len(quiet - {open_batch}) >= settled_after)
+
+    @property
+    def profile(self) -> Profile:
+        """Its main region, to draw and to diagnose against."""
+        groups = [self.regions[0].as_group(self.crs)] if self.crs and self.regions else []
+        return Profile(
+            states={"counts": Counts(features=self.features), "places": {"groups": groups}}
+        )
+
+    @property
+    def radius(self) -> float:
+        """Of the main region, in metres."""
+        main = self.regions[0]
+        return geodesy.distance(self.crs, main[:2], main[2:4]) / 4 if self.crs else 0
+
+    def distances(self, batch: "Occupied", margin: float) -> "Floats":
+        """Metres from each of the batch's places to the nearest region, widened by `margin` of its size."""
+        import numpy as np
+
+        from spatial_health.geo import nearby
+
+        assert self.crs is not None
+        found, period = np.full(len(batch.points), np.inf), geodesy.period_of(self.crs)
+        for region in self.regions:
+            low, high = np.reshape(region[:4], (2, 2))
+            open_ = np.flatnonzero(found > 0)
+            points = batch.points[open_]
+            if period:  # the way round the globe that is nearest to this region
+                points[:, 0] -= period * np.round((points[:, 0] - (low[0] + high[0]) / 2) / period)
+            edge = np.clip(points, low - margin * (high - low), high + margin * (high - low))
+            gaps = np.linalg.norm(nearby.in_space(self.crs, edge) - batch.space[open_], axis=1)
+            found[open_] = np.fmin(found[open_], np.where((edge == points).all(axis=1), 0, gaps))
+        return found
+
+
+def _reaches_beyond(parts: Sequence[Region], regions: Sequence[Region], margin: float) -> bool:
+    """A few rows apart from the rest are no growth."""
+
+    def within(part: Region, region: Region) -> bool:
+        wider, taller = (region.xmax - region.xmin) * margin, (region.ymax - region.ymin) * margin
+        return (
+            region.xmin - wider <= part.xmin
+            and part.xmax <= region.xmax + wider
+            and region.ymin - taller <= part.ymin
+            and part.ymax <= region.ymax + taller
+        )
+
+    outside = sum(
+        part.rows for part in parts if not any(within(part, region) for region in regions)
+    )
+    return outside > max(0, few(sum(part.rows for part in parts)))
+
+
+def few(rows: float) -> float:
+    """How many rows of a batch are only a few."""
+    return min(max(5, 0.01 * rows), (rows - 1) / 2)

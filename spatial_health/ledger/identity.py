@@ -1,0 +1,73 @@
+"""How the ledger knows a run's data again, and where the run belongs among its dataset's batches."""
+
+import hashlib
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING, Any
+
+from spatial_health.common.dates import date_in
+from spatial_health.measures.checksum import CHECKSUM
+from spatial_health.model.profile import Profile
+
+if TYPE_CHECKING:
+    from spatial_health.ledger.database import Transaction
+
+
+@dataclass(frozen=True)
+class RunKey:
+    dataset: str
+    batch_id: str
+    item: str
+    fingerprint: str
+    """Of the geometries. A hold stays with these, whatever becomes of the attributes."""
+    content: str
+    """Of the geometries with their attributes. A release covers only this."""
+
+    @classmethod
+    def of(cls, dataset: str, batch_id: str | None, item: str, profile: Profile) -> "RunKey":
+        return cls(
+            dataset, batch_id or item, item, fingerprint(profile), str(profile[CHECKSUM].content)
+        )
+
+
+def fingerprint(profile: Profile) -> str:
+    systems = [(group.crs.definition, group.features) for group in profile.groups]
+    facts = (
+        profile[CHECKSUM].geometry,
+        profile.features,
+        dict(profile.faults),
+        systems,
+        profile.damage,
+    )
+    placed = sorted(tile.bounds for tile in profile.tiles if tile.bounds)
+    return hashlib.sha256(repr((*facts, *placed)).encode()).hexdigest()[:32]
+
+
+@dataclass(frozen=True)
+class Position:
+    next_id: int
+    batch_number: int
+    batch_date: str
+    previous: Any
+    """The last run of the same item of the same batch, if there is one."""
+    same_data: bool
+    """Whether that run judged the very same data."""
+
+    @classmethod
+    def find(cls, sql: "Transaction", key: RunKey, *, named: bool) -> "Position":
+        numbers, previous = (sql.one(name, **asdict(key)) for name in ("run_numbers", "run_latest"))
+        same_data = (
+            bool(previous)
+            and previous.fingerprint == key.fingerprint
+            and previous.content in (key.content, None)
+        )
+        # Without a batch id, new data at the same path is a new batch.
+        known = previous if same_data else sql.one("run_of_batch", **asdict(key)) if named else None
+        if known:
+            return cls(numbers.next_id, known.batch_number, known.batch_date, previous, same_data)
+        return cls(
+            numbers.next_id,
+            numbers.next_batch,
+            date_in(key.batch_id) or numbers.last_date,
+            previous,
+            False,
+        )

@@ -1,0 +1,102 @@
+"""The attribute columns: their kinds of value, and how many rows have one."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from spatial_health.measures.base import Group, Measure, Query, Request, Table
+from spatial_health.model.base import Frozen, State
+
+if TYPE_CHECKING:
+    from spatial_health.geo.rows import Rows
+
+# A statement can return 1,664 columns, and each of these takes one.
+_MOST_TABLE_COLUMNS = 1500
+_KINDS_BY_CATEGORY = {"N": "number", "S": "text", "E": "text", "B": "boolean", "D": "time"}
+
+
+class ColumnFacts(Frozen):
+    filled: int = 0
+    """How many rows have a value. Null and empty text are none."""
+    kinds: tuple[str, ...] = ()
+    """Of those values: number, text, boolean, time or other. Files of one batch may differ."""
+
+
+class Columns(State):
+    by_name: Mapping[str, ColumnFacts] = {}
+
+    def merge(self, other: "Columns") -> "Columns":
+        def both(name: str) -> ColumnFacts:
+            one, two = (side.by_name.get(name, ColumnFacts()) for side in (self, other))
+            kinds = tuple(sorted({*one.kinds, *two.kinds}))
+            return ColumnFacts(filled=one.filled + two.filled, kinds=kinds)
+
+        return Columns(
+            by_name={name: both(name) for name in sorted({*self.by_name, *other.by_name})}
+        )
+
+
+def filled(column: Any) -> Any:
+    """Which values of an Arrow array are neither null nor empty text."""
+    import numpy as np
+    import pyarrow as pa
+
+    from spatial_health.common import hashing
+
+    present = hashing.valid(column)
+    if hashing.is_text(column) and len(column):
+        column = column.cast(pa.large_binary())
+        edges = np.frombuffer(column.buffers()[1], np.int64, len(column) + 1, 8 * column.offset)
+        present &= np.diff(edges) > 0
+    return present
+
+
+def _kind(column: Any) -> str:
+    from pyarrow import types
+
+    kind = column.type
+    if types.is_integer(kind) or types.is_floating(kind) or types.is_decimal(kind):
+        return "number"
+    if types.is_temporal(kind):
+        return "time"
+    return (
+        "boolean" if types.is_boolean(kind) else "text" if "string" in str(kind)[:13] else "other"
+    )
+
+
+def _facts(count: int, kind: str) -> ColumnFacts:
+    return ColumnFacts(filled=count, kinds=(kind,) if count else ())
+
+
+class _Columns(Measure[Columns]):
+    name, state, reads_attributes = "columns", Columns, True
+
+    def of_rows(self, rows: "Rows", request: Request) -> Columns:
+        from spatial_health.common.hashing import plain
+
+        if (batch := rows.attributes) is None or not len(rows):
+            return Columns()
+        columns = zip(batch.schema.names, map(plain, batch.columns), strict=True)
+        return Columns(by_name={n: _facts(int(filled(c).sum()), _kind(c)) for n, c in columns})
+
+    def query(self, table: Table) -> Query:
+        facts = {
+            f"filled_{number}": f"""coalesce({column.sql} COLLATE "C" <> '', false)::int"""
+            if column.category == "S"
+            else f"num_nonnulls({column.sql})"
+            for number, column in enumerate(table.columns[:_MOST_TABLE_COLUMNS])
+        }
+        return Query(facts=facts, sums={name: name for name in facts})
+
+    def of_groups(self, groups: Sequence[Group], table: Table) -> Columns:
+        return Columns(
+            by_name={
+                column.name: _facts(
+                    group[f"filled_{n}"], _KINDS_BY_CATEGORY.get(column.category, "other")
+                )
+                for group in groups
+                for n, column in enumerate(table.columns[:_MOST_TABLE_COLUMNS])
+            }
+        )
+
+
+COLUMNS = _Columns()

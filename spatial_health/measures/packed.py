@@ -1,0 +1,57 @@
+"""Tables of numbers inside a state: raw bytes in memory, and compressed text in JSON."""
+
+import base64
+import zlib
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, PlainSerializer
+
+Layout = list[tuple[str, str]]
+"""A numpy structured type. Its last field, `rows`, counts the rows that have the other values."""
+
+
+def _compress(data: bytes) -> str:
+    return base64.b64encode(zlib.compress(data)).decode()
+
+
+def _expand(data: bytes | str) -> bytes:
+    return zlib.decompress(base64.b64decode(data)) if isinstance(data, str) else data
+
+
+Packed = Annotated[bytes, BeforeValidator(_expand), PlainSerializer(_compress, when_used="json")]
+
+
+def pack(table: Any) -> bytes:
+    """The first byte of every entry, then the second, and so on, which compresses far better."""
+    return bytes(table.view("u1").reshape(len(table), table.itemsize).T.tobytes())
+
+
+def unpack(data: bytes, layout: Layout) -> Any:
+    import numpy as np
+
+    width = np.dtype(layout).itemsize
+    return np.frombuffer(np.frombuffer(data, "u1").reshape(width, -1).T.tobytes(), layout)
+
+
+def table_of(layout: Layout, columns: Sequence[Any]) -> Any:
+    import numpy as np
+
+    table = np.zeros(len(columns[0]), layout)
+    with np.errstate(over="ignore"):
+        for (name, _), values in zip(layout, columns, strict=True):
+            table[name] = values
+    return table
+
+
+def summed(table: Any) -> Any:
+    """In order, with equal entries as one."""
+    import numpy as np
+
+    keys = table.dtype.names[:-1]
+    table = table[np.lexsort([table[name] for name in reversed(keys)])]
+    differs = np.ones(len(table), dtype=bool)
+    differs[1:] = np.any([table[name][1:] != table[name][:-1] for name in keys], axis=0)
+    distinct = table[differs]
+    distinct["rows"] = np.add.reduceat(table["rows"], np.flatnonzero(differs))
+    return distinct

@@ -1,0 +1,5 @@
+SELECT id, batch_id, item, batch_number, batch_date, released, outline
+FROM runs
+WHERE dataset = :'dataset' AND in_baseline = 1
+ORDER BY batch_date DESC, batch_number DESC, id DESC
+LIMIT :'limit'

@@ -1,0 +1,3 @@
+SELECT name FROM (SELECT name FROM datasets UNION SELECT dataset FROM baselines) AS known
+WHERE name = :'dataset' OR :'dataset' = ''
+ORDER BY name

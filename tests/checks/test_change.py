@@ -1,0 +1,225 @@
+"""What goes wrong inside the bounding box, and what only looks like it."""
+
+import numpy as np
+import pytest
+import shapely
+
+from tests.support.geometries import points
+from tests.support.ledger import Gate
+from tests.support.town import affine, ewkt, reproject, town
+
+DRIFT = "gis.spatial.extent_drift_meters"
+UTM = 32618
+TOWN = town(400, UTM)
+WEST_TO_EAST = np.argsort(shapely.bounds(TOWN)[:, 0])
+MIDDLE = np.argsort(shapely.distance(TOWN, shapely.Point(620_000, 4_515_000)))
+
+
+def changed(rows, change):
+    shapes = TOWN.copy()
+    shapes[rows] = change(shapes[rows])
+    return shapes
+
+
+def shrunk(shapes):
+    return np.array([shapely.affinity.scale(shape, 0.8, 0.8) for shape in shapes])
+
+
+def halved(shapes):
+    left = shapely.intersection(
+        shapes, shapely.box(0, 0, shapely.get_x(shapely.centroid(shapes)), 1e7)
+    )
+    return np.concatenate([left, shapely.difference(shapes, left)])
+
+
+FAULTS = {
+    "a district missing": (np.delete(TOWN, MIDDLE[:30]), "change", "region_missing"),
+    "the tail missing": (TOWN[:340], "change", "rows_missing"),
+    "centroids": (shapely.centroid(TOWN), "change", "geometry_type"),
+    "a few centroids": (changed(slice(20), shapely.centroid), "change", "geometry_type"),
+    "rounded": (shapely.transform(TOWN, lambda xy: xy.round(-1)), "change", "rounded"),
+    "area lost": (shrunk(TOWN), "change", "size_changed"),
+    "one bloated": (
+        changed([MIDDLE[0]], lambda g: shapely.buffer(g, 200, quad_segs=1)),
+        "change",
+        "size_changed",
+    ),
+    "paging": (np.concatenate([TOWN[:360], TOWN[:40]]), "duplicates", "loaded_twice"),
+    "a district shifted": (
+        changed(MIDDLE[:60], lambda g: affine(g, offset=(30, 0))),
+        "extent",
+        "shifted",
+    ),
+    "a few far astray": (
+        changed(slice(2), lambda g: affine(g, offset=(0, 90_000))),
+        "extent",
+        "outliers",
+    ),
+}
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_fault_inside_the_box_is_held_with_its_cause(judge, fault):
+    batch, name, kind = FAULTS[fault]
+    report = judge(ewkt(batch, UTM), ewkt(TOWN, UTM))
+    assert (report.verdict, report.check(name).verdict) == ("skip", "skip")
+    assert kind in [cause.kind for cause in report.causes]
+
+
+def test_a_breach_names_its_place_and_where_its_limit_came_from(judge):
+    report = judge(ewkt(FAULTS["a district missing"][0], UTM), ewkt(TOWN, UTM))
+    assert "features (7.5%) are gone within 1," in report.why
+    assert "m of 73.57" in report.why
+    assert "(limit 2%, the default)" in report.why
+    assert report.to_dict()["changes"] == {
+        "added": 0,
+        "removed": 30,
+        "moved": 0,
+        "unchanged": 370,
+        "estimated": False,
+    }
+
+
+def test_lost_detail_is_held(judge):
+    fine = shapely.buffer(TOWN, 5)
+    report = judge(ewkt(shapely.simplify(fine, 0.3), UTM), ewkt(fine, UTM))
+    assert [cause.kind for cause in report.causes] == ["simplified"]
+
+
+ORDINARY = {
+    "unchanged": TOWN,
+    "one more at the edge": np.concatenate(
+        [TOWN, affine(TOWN[WEST_TO_EAST[-1:]], offset=(300, 0))]
+    ),
+    "the outermost removed": TOWN[WEST_TO_EAST[3:]],
+    "some redrawn": changed(slice(0, 400, 10), lambda g: shapely.buffer(g, 2, quad_segs=1)),
+    "split into other rows": halved(TOWN),
+    "in their Multi form": shapely.multipolygons(TOWN[:, np.newaxis]),
+    "a datum's metre off": affine(TOWN, offset=(0, 1)),
+}
+
+
+@pytest.mark.parametrize("change", ORDINARY)
+def test_an_ordinary_change_passes(judge, change):
+    report = judge(ewkt(ORDINARY[change], UTM), ewkt(TOWN, UTM))
+    assert (report.verdict, report.why) == ("pass", "")
+    assert report.metrics[DRIFT] == pytest.approx(change.startswith("a datum"), abs=0.01)
+    assert ("no feature was added" in report.check("change").message) == (
+        change in ("unchanged", "in their Multi form")
+    )
+
+
+def test_a_limit_that_is_set_wins(judge):
+    part, split, whole = (ewkt(shapes, UTM) for shapes in (TOWN[:340], halved(TOWN), TOWN))
+    assert judge(part, whole, thresholds={"count_tolerance": 0.2}).verdict == "pass"
+    assert (
+        "set by max_rows_lost_ratio"
+        in judge(whole[:390], whole, thresholds={"max_rows_lost_ratio": 0.01}).why
+    )
+    assert judge(split, whole, thresholds={"count_tolerance": 0.2}).verdict == "skip"
+
+
+def test_ids_on_other_shapes_are_held_only_where_the_id_is_named(judge):
+    batch, reference = ewkt(np.roll(TOWN, 1), UTM), ewkt(TOWN, UTM)
+    assert judge(batch, reference).verdict == "pass"
+    assert judge(batch, reference, id_column="id").causes[-1].kind == "ids_swapped"
+
+
+@pytest.mark.parametrize("id_column", [None, "id"])
+@pytest.mark.parametrize("srid", [UTM, 4326])
+def test_in_a_layer_larger_than_the_sample_also_against_another_crs(judge, id_column, srid):
+    spots = shapely.centroid(town(12_000, UTM))
+    reference = ewkt(reproject(spots, UTM, srid), srid)
+    west = shapely.get_x(spots) < 617_500
+
+    def judged(batch):
+        return judge(ewkt(batch, UTM), reference, id_column=id_column, diagnose=False)
+
+    same = judged(spots)
+    assert (same.verdict, same.changes.estimated, same.changes.unchanged) == ("pass", True, 12_000)
+    moved = judged(np.where(west, affine(spots, offset=(0, 12)), spots))
+    assert (moved.verdict, moved.metrics[DRIFT]) == ("skip", pytest.approx(12, abs=0.1))
+    hole = judged(
+        np.where(shapely.dwithin(spots, shapely.Point(620_000, 4_515_000), 900), None, spots)
+    )
+    assert hole.metrics["gis.spatial.region_missing_ratio"] == pytest.approx(0.06, abs=0.025)
+
+
+def test_a_few_swapped_rows_inside_a_wide_layer(judge):
+    places = np.random.default_rng(0).uniform(-60, 60, (500, 2))
+    swapped = np.concatenate([places[:2, ::-1], places[2:]])
+    assert (
+        "as if x and y were swapped"
+        in judge(points(*swapped.tolist()), points(*places.tolist())).why
+    )
+
+
+def test_a_limit_tightens_with_a_quiet_history_and_widens_with_releases(cli):
+    gate, rows = Gate("runs.db", cli), ewkt(TOWN, UTM)
+
+    def snapshot(count, batch_id=None):
+        return gate.check(rows[:count], batch_id, load="snapshot")
+
+    assert [snapshot(count).verdict for count in (400, 380, *[400] * 11)] == ["pass"] * 13
+    assert "(limit 3%, from the last 10 accepted batches)" in snapshot(379, "first").why
+    for batch_id, count in (("first", 379), ("second", 378)):
+        snapshot(count, batch_id)
+        gate.release(batch_id)
+        assert [snapshot(count, batch_id).verdict, snapshot(400).verdict] == ["pass", "pass"]
+    assert snapshot(377).verdict == "pass"
+
+
+def day(seed, count=300, east=0):
+    """Events around forty fixed spots."""
+    spots = np.random.default_rng(0).uniform(0, 10_000, (40, 2))
+    chance = np.random.default_rng(seed)
+    return (
+        spots[chance.integers(0, 40, count)]
+        + chance.normal(0, 30, (count, 2))
+        + [500_000 + east, 5_700_000]
+    )
+
+
+@pytest.mark.parametrize(
+    ("places", "kind"),
+    [
+        (day(9), None),
+        (day(9, 400), None),
+        (day(9, 90), "unusual_count"),
+        (day(9, 900), "unusual_count"),
+        (day(9)[day(9)[:, 0] > 503_000], "region_missing"),
+        (day(9, east=200), "shifted"),
+        (day(9).round(-2), "rounded"),
+    ],
+)
+def test_a_feed_is_compared_with_its_usual_batches(cli, places, kind):
+    gate = Gate("runs.db", cli)
+    for seed in range(1, 7):
+        assert gate.feed(points(*day(seed).tolist(), srid=25832)).verdict == "pass"
+    report = gate.feed(points(*places.tolist(), srid=25832))
+    assert (report.verdict, next((c.kind for c in report.causes), None)) == (
+        "skip" if kind else "pass",
+        kind,
+    )
+
+
+def test_a_batch_that_is_sent_again_is_held_however_old_it_is(cli):
+    gate, batches = (
+        Gate("runs.db", cli),
+        [points(*day(seed, 50).tolist(), srid=25832) for seed in range(13)],
+    )
+    for number, rows in enumerate(batches):
+        gate.check(rows, f"day {number}", load="incremental")
+    assert "were in batch day 0 already" in gate.check(batches[0], load="incremental").why
+    assert "were in batch day 11 already" in gate.check(batches[11][:45], load="incremental").why
+    assert gate.check(batches[11], "day 11", load="incremental").verdict == "pass"
+
+
+def test_an_increment_is_compared_with_a_named_reference_by_its_place_alone(judge):
+    area = ewkt([shapely.envelope(shapely.union_all(TOWN))], UTM)
+    report = judge(ewkt(shapely.centroid(TOWN), UTM), area, load="incremental")
+    assert [report.check(name).verdict for name in ("extent", "change", "attributes")] == [
+        "pass",
+        None,
+        None,
+    ]

@@ -1,0 +1,84 @@
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import rasterio
+
+from pipelines.samples import write_tile
+from spatial_health import check
+from tests.support.rasters import HILLS, write_raster
+
+PIXELS = HILLS[:20, :20]
+NAVD, EGM = "EPSG:25832+5703", "EPSG:25832+3855"
+
+
+def tile(name, column=1, row=1, values=PIXELS, size=1, crs=NAVD, unit=None):
+    write_raster(name, values, crs=crs, nodata=255)
+    with rasterio.open(name, "r+") as file:
+        file.transform = rasterio.Affine(
+            size, 0, 500_000 + 20 * column, 0, -size, 5_700_000 + 20 * row
+        )
+        file.units = [unit] * file.count
+
+
+@pytest.fixture(autouse=True)
+def _mosaic():
+    for column, row in np.ndindex(3, 3):
+        tile(f"in/{column}{row}.tif", column, row)
+    shutil.copytree("in", "reference")
+
+
+MIDDLE = "in/11.tif"
+FAULTS = {
+    "no tile": lambda: Path(MIDDLE).unlink(),
+    "lies on top of 11.tif": lambda: tile("in/copy.tif"),
+    "pixel size 2, not 1": lambda: tile(MIDDLE, values=PIXELS[:10, :10], size=2),
+    "data type int16, not float32": lambda: tile(MIDDLE, values=PIXELS.astype("int16")),
+    "band count 2, not 1": lambda: tile(MIDDLE, values=np.stack([PIXELS] * 2)),
+    "height unit foot, not metre": lambda: tile(MIDDLE, unit="US survey foot"),
+    "vertical CRS EGM2008": lambda: tile(MIDDLE, crs=EGM),
+    "values from 2": lambda: tile(MIDDLE, values=PIXELS * 10),
+    "90% nodata": lambda: tile(MIDDLE, values=np.where(np.arange(20) < 2, PIXELS, 255)),
+}
+
+
+@pytest.mark.parametrize("reference", [None, "reference"])
+@pytest.mark.parametrize("fault", FAULTS)
+def test_an_odd_tile_is_held_and_named(fault, reference):
+    FAULTS[fault]()
+    report = check("in", reference=reference)
+    assert (report.check("consistency").verdict, fault in report.why) == ("skip", True)
+    assert report.causes[0].kind in ("odd_tile", "tile_repeated", "tile_missing")
+
+
+def test_a_new_tile_at_the_edge_a_known_lake_and_a_series_in_time_pass():
+    tile("in/31.tif", 3, 1)
+    for folder in ("in", "reference"):
+        Path(folder, "11.tif").unlink()
+    assert check("in", reference="reference").verdict == "pass"
+    for month in range(4):
+        tile(f"series/{month}.tif")
+    assert check("series").verdict == "pass"
+
+
+def test_the_tiles_of_a_feed_are_compared_with_the_accepted_ones():
+    def verdict(name):
+        return check(
+            name, ledger="runs.db", dataset="dem", batch_id="survey", load="incremental"
+        ).verdict
+
+    tile(MIDDLE, values=PIXELS[:10, :10], size=2)
+    assert [verdict(name) for name in ("in/00.tif", MIDDLE, "in/22.tif")] == [
+        "pass",
+        "skip",
+        "pass",
+    ]
+
+
+def test_a_point_cloud_in_another_height_unit():
+    for number, crs in enumerate(["EPSG:25832+5703"] * 2 + ["EPSG:25832+6360"]):
+        write_tile(
+            Path(f"clouds/{number}.las"), origin=(500_000 + 60 * number, 5_700_000), srid=crs
+        )
+    assert "2.las has the height unit foot, not metre" in check("clouds").why

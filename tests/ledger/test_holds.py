@@ -1,0 +1,106 @@
+"""Held data stays held, and a release covers exactly what was judged."""
+
+from pathlib import Path
+
+import pytest
+
+from spatial_health import check
+from tests.support import files
+from tests.support.geometries import BOWTIE, parcels
+from tests.support.rasters import HILLS, write_raster
+
+HERE, FAR = parcels(20), parcels(20, x=600_000)
+WARN = dict.fromkeys(("extent", "change"), "warn")
+
+
+@pytest.mark.parametrize("batch_id", ["bad", "another"])
+@pytest.mark.parametrize(
+    "looser",
+    [
+        {},
+        {"load": "incremental"},
+        {"load": "snapshot", "on_breach": WARN},
+        {"load": "snapshot", "reference": "far.csv"},
+    ],
+    ids=["no load", "as an increment", "only a warning", "another reference"],
+)
+def test_looser_options_do_not_clear_a_quarantine(gate, looser, batch_id):
+    files.write_csv(Path("far.csv"), FAR)
+    gate.check(HERE, "good", load="snapshot")
+    gate.check(FAR, "bad", load="snapshot")
+    for _ in range(2):
+        report = gate.check(FAR, batch_id, **looser)
+        assert (report.verdict, report.why.count("held earlier")) == ("skip", 1)
+    assert "They differ in" in report.check("extent").next_step
+    assert ("bad", "skip") in gate.listed("quarantine")
+    assert gate.baseline("snapshot")["compared_with"] == "the baseline (batch good)"
+
+    gate.release(batch_id)
+    assert gate.check(FAR, batch_id, **looser).verdict == "pass"
+
+
+def test_data_that_passes_under_the_options_that_held_it_goes_on(gate):
+    reference = files.write_csv(Path("reference.csv"), HERE)
+    assert gate.check(FAR, "b", reference=reference).verdict == "skip"
+    assert gate.check(FAR, "b").verdict == "skip"
+    files.write_csv(reference, FAR)
+    assert gate.check(FAR, "b", reference=reference, report="r.html").verdict == "pass"
+    assert gate.listed("quarantine") == []
+
+
+def test_a_failure_in_between_does_not_wipe_the_hold(gate):
+    rows = [BOWTIE, *HERE]
+    verdicts = [
+        gate.check(rows, "b", **options).verdict
+        for options in (
+            {},
+            {"on_breach": {"validity": "fail"}},
+            {"on_breach": {"validity": "warn"}},
+        )
+    ]
+    assert verdicts == ["skip", "fail", "skip"]
+
+
+def test_a_wrong_srid_can_be_put_right_but_not_left_out(gate):
+    assert [gate.check(HERE, "a", srid=srid).verdict for srid in (4326, 25832)] == ["fail", "pass"]
+    assert [gate.check(FAR, "b", srid=srid).verdict for srid in (4326, None)] == ["fail", "skip"]
+
+
+def test_a_release_does_not_cover_other_attributes(gate):
+    rows = [BOWTIE, *HERE[:2]]
+    gate.check(rows, "b", ids="abc")
+    gate.release("b")
+    assert [gate.check(rows, "b", ids=ids).verdict for ids in ("abd", "acb", "abc")] == [
+        "skip",
+        "skip",
+        "pass",
+    ]
+
+
+def test_in_a_table_it_covers_the_attributes_but_not_what_the_database_fills_in(gate, db):
+    def loaded(batch_id, zone):
+        db.load("t", [BOWTIE, *HERE], batch=batch_id)
+        db.execute(
+            "ALTER TABLE t ADD IF NOT EXISTS zone text, ADD IF NOT EXISTS at timestamptz DEFAULT now()"
+        )
+        db.execute("UPDATE t SET zone = %s WHERE ingestion_batch_id = %s", [zone, batch_id])
+        return db.check(table="t", batch_id=batch_id, ledger=gate.url).verdict
+
+    loaded("1", "a")
+    gate.release("1")
+    assert (loaded("2", "b"), loaded("3", "a")) == ("skip", "pass")
+
+
+def test_a_released_tile_does_not_pass_somewhere_else(gate):
+    def verdict(x):
+        return check(
+            write_raster("a.tif", HILLS, x),
+            reference="reference.tif",
+            ledger=gate.url,
+            batch_id="b",
+        ).verdict
+
+    write_raster("reference.tif")
+    assert verdict(500_020) == "skip"
+    gate.release("b")
+    assert (verdict(500_020), verdict(700_000)) == ("pass", "skip")

@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test quick lint services pipeline bench constraints
+.PHONY: demo test quick lowest lint services pipeline bench constraints
 
 demo: .venv/.runtime
 	$(BIN)/spatial-health check examples/parcels.geojson --reference examples/parcels_published.geojson
@@ -14,6 +14,11 @@ test: services
 
 quick: services
 	$(BIN)/pytest -m "not slow" $(ARGS)
+
+# The package's own dependencies at their lower bounds, and the test tools at their newest.
+lowest: services
+	scripts/install-lowest $(BIN)/uv .venv/lowest
+	.venv/lowest/bin/pytest -m "not slow" $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

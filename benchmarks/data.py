@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.csv
 import pyarrow.parquet as pq
 import pyogrio
 import pyproj
@@ -47,6 +48,26 @@ def geoparquet(path, count, hollow=False):
     with pq.ParquetWriter(path, SCHEMA.with_metadata({"geo": json.dumps(geo)})) as writer:
         for batch in batches(count, hollow):
             writer.write_batch(batch)
+    return path
+
+
+def points_csv(path, count):
+    """Addresses in degrees. One in a thousand has no coordinates."""
+    ids, random = np.arange(count), np.random.default_rng(0)
+    lon, lat = (
+        pa.array(random.uniform(*span, count).round(6), mask=ids % 1000 == 0)
+        for span in ((6, 15), (47, 55))
+    )
+    streets = np.char.add("Street ", (ids % 5000).astype(str))
+    table = pa.table({"id": ids, "street": streets, "number": ids % 200, "lon": lon, "lat": lat})
+    pyarrow.csv.write_csv(table, path, pyarrow.csv.WriteOptions(quoting_style="none"))
+    return path
+
+
+def geojson(path, count):
+    stream = pa.RecordBatchReader.from_batches(SCHEMA, batches(count))
+    options = {"geometry_name": "geom", "geometry_type": "Polygon", "COORDINATE_PRECISION": 3}
+    pyogrio.write_arrow(stream, path, crs=f"EPSG:{SRID}", **options)
     return path
 
 

@@ -1,4 +1,7 @@
-"""What each peer runs: the count of invalid geometries, and the bounds. `peer.py NAME FILE`."""
+"""What each peer runs: the count of invalid geometries, and the bounds. `peer.py NAME FILE`.
+
+For points in a CSV, which cannot be invalid: the repeats, the nulls and the bounds.
+"""
 
 import sys
 from importlib.util import find_spec
@@ -6,7 +9,14 @@ from pathlib import Path
 
 name, path = sys.argv[1:]
 
-if name == "duckdb":
+if name == "duckdb" and path.endswith(".csv"):
+    import duckdb
+
+    query = f"""SELECT count(*) - count(lon), count(*) - count(DISTINCT (lon, lat)),
+        count(*) - count(DISTINCT id), count(street), count(number),
+        min(lon), min(lat), max(lon), max(lat) FROM '{path}'"""
+    invalid = duckdb.sql(query).fetchone()[0]
+elif name == "duckdb":
     import duckdb
 
     package = Path(find_spec("duckdb_extension_spatial").origin).parent

@@ -68,8 +68,8 @@ def ours(*arguments, expected="1,000 of"):
     return [OURS, "check", *arguments], expected
 
 
-def peer(name, path):
-    return [PEERS / "python", ROOT / "benchmarks/peer.py", name, path], "1,000 of"
+def peer(name, path, expected="1,000 of"):
+    return [PEERS / "python", ROOT / "benchmarks/peer.py", name, path], expected
 
 
 def soda(folder, dsn):
@@ -166,6 +166,15 @@ def files(folder, *_):
             compare(f"{title}, 1M {shape}", {"spatial-health": ours(path), **peers})
 
 
+def text(folder, *_):
+    path = data.points_csv(folder / "points.csv", 1_000_000)
+    compare("CSV, 1M points", {"spatial-health": ours(path), "DuckDB": peer("duckdb", path)})
+    path = data.geojson(folder / "polygons.geojson", 200_000)
+    peers = {name: peer(name.lower(), path, "200 of") for name in ("DuckDB", "GeoPandas")}
+    commands = {"spatial-health": ours(path, expected="200 of"), **peers}
+    compare("GeoJSON, 200,000 compact", commands, rounds=3)
+
+
 def scaling(folder, *_):
     small, large = (data.geopackage(folder / f"scale{n}.gpkg", n * 1_000_000) for n in (1, 10))
     compare("GeoPackage", {"10M": ours(large, expected="9,999 of"), "1M": ours(small)}, rounds=3)
@@ -209,7 +218,7 @@ def on_call(folder, dsn, _):
 
 
 def main(names):
-    suites = {suite.__name__: suite for suite in (postgis, files, scaling, on_call)}
+    suites = {suite.__name__: suite for suite in (postgis, files, text, scaling, on_call)}
     print(
         "| work | program | median | peak memory | first row's time over this |\n|---|---|---|---|---|"
     )

@@ -74,9 +74,8 @@ with DAG(
 
     @task
     def fetch(system_id: int) -> str:
-        readings = pvdaq.fetch_csv(
-            storage.join(param("source"), pvdaq.day_path(system_id, day())), "measured_on"
-        )
+        with no_retry_on(pvdaq.UnusableSystem):
+            readings = pvdaq.fetch_day(param("source"), system_id, day())
         if readings is None:
             raise AirflowSkipException(f"system {system_id} has no readings for {day()}")
         return storage.write(_staged(f"{system_id}.csv"), readings)

@@ -10,6 +10,12 @@ from typing import Any
 
 NODATA = -9999
 COMMAND_VARIABLE = "PDAL_COMMAND"
+_NOT_NOISE = "Classification != 7 && Classification != 18 && Withheld == 0"
+_UNNUMBERED_AS_ONLY_RETURN = [
+    "NumberOfReturns = 0 WHERE ReturnNumber == 0",
+    "ReturnNumber = 1 WHERE NumberOfReturns == 0",
+    "NumberOfReturns = 1 WHERE NumberOfReturns == 0",
+]
 
 
 class UnusableTile(ValueError):
@@ -44,9 +50,12 @@ def pipeline(
     return [
         # No `spatialreference` here: it would relabel the tile without a word.
         {"type": "readers.las", "filename": tile},
+        # Noise lies far from the ground, and would pull the surface to it.
+        {"type": "filters.expression", "expression": _NOT_NOISE},
+        # SMRF refuses a tile in which only some points have their returns numbered.
+        {"type": "filters.assign", "value": _UNNUMBERED_AS_ONLY_RETURN},
         *scale(xy, z),
-        # Points marked as noise lie below the ground, and would pull the surface down.
-        {"type": "filters.smrf", "ignore": "Classification[7:7]", **smrf},
+        {"type": "filters.smrf", **smrf},
         *scale(1 / xy, 1 / z),
         {"type": "filters.range", "limits": "Classification[2:2]"},
         {

@@ -4,14 +4,16 @@ import csv
 import io
 import json
 import os
-from datetime import date
+from datetime import date, timedelta
 from pathlib import Path
 from urllib.error import HTTPError, URLError
+from urllib.parse import unquote, urlencode, urlsplit
 from urllib.request import urlopen
 
 SOURCE = "https://oedi-data-lake.s3.amazonaws.com/pvdaq/csv"
 CATALOGUE = "systems_20250729.csv"
 _TIMEOUT_SECONDS = 60
+_DAYS_LOOKED_BACK = 31
 
 
 class UnusableSystem(ValueError):
@@ -43,6 +45,42 @@ def fetch_csv(url: str, required_column: str) -> bytes | None:
             f"{url} is not a CSV with a column {required_column}: it starts {content[:60]!r}"
         )
     return content
+
+
+def has_day_files(source: str, system_id: int) -> bool | None:
+    """Whether a system has any day at all. None if the source cannot be listed."""
+    folder = f"{source.rstrip('/')}/pvdata/system_id={system_id}/"
+    parts = urlsplit(folder)
+    if parts.scheme == "file":
+        return any(Path(unquote(parts.path)).rglob("*.csv"))
+    query = urlencode({"list-type": 2, "max-keys": 1, "prefix": parts.path.lstrip("/")})
+    try:  # as S3 lists a public bucket
+        with urlopen(
+            f"{parts.scheme}://{parts.netloc}/?{query}", timeout=_TIMEOUT_SECONDS
+        ) as reply:
+            listing = reply.read(65536)
+    except HTTPError as error:
+        error.close()
+        if error.code >= 500:
+            raise
+        return None
+    return b"<Key>" in listing if b"<ListBucketResult" in listing else None
+
+
+def fetch_day(source: str, system_id: int, day: date) -> bytes | None:
+    """None if that day is missing. Raises if the system has no day files, as most homes do not."""
+
+    def readings(of: date) -> bytes | None:
+        return fetch_csv(f"{source.rstrip('/')}/{day_path(system_id, of)}", "measured_on")
+
+    if (found := readings(day)) is not None:
+        return found
+    listed = has_day_files(source, system_id)
+    earlier = (day - timedelta(days) for days in range(1, _DAYS_LOOKED_BACK + 1))
+    if listed or (listed is None and any(map(readings, earlier))):
+        return None
+    span = "at all" if listed is False else f"in the {_DAYS_LOOKED_BACK} days before {day} either"
+    raise UnusableSystem(f"system {system_id} has no day files {span}: remove it from `systems`")
 
 
 def locate(catalogue: bytes, system_id: int) -> tuple[float, float]:

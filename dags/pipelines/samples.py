@@ -1,7 +1,7 @@
 """Invented input for each DAG, with one bad item in each: `python -m pipelines.samples FOLDER DAY`."""
 
 import sys
-from datetime import date
+from datetime import date, timedelta
 from pathlib import Path
 
 import laspy
@@ -66,12 +66,13 @@ def write_pvdaq(folder: Path, day: date) -> None:
     longitudes = {1430: -105.18, 1431: -105.23, 1432: 105.17, 1433: -105.17}
     catalogue = "".join(f"{system},39.74,{longitude}\n" for system, longitude in longitudes.items())
     files = {pvdaq.CATALOGUE: f"system_id,latitude,longitude\n{catalogue}"}
-    for system in (1430, 1431, 1432):
+    for system in longitudes:
+        own_day = day - timedelta(days=system == 1433)
         hours = (
-            f"{day} {hour:02}:00:00,{max(0, 36 - (hour - 12) ** 2) * 1000},{system}\n"
+            f"{own_day} {hour:02}:00:00,{max(0, 36 - (hour - 12) ** 2) * 1000},{system}\n"
             for hour in range(24)
         )
-        files[pvdaq.day_path(system, day)] = "measured_on,ac_power,system_id\n" + "".join(hours)
+        files[pvdaq.day_path(system, own_day)] = "measured_on,ac_power,system_id\n" + "".join(hours)
     for name, text in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(text, encoding="utf-8")

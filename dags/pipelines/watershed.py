@@ -34,9 +34,11 @@ def read_manifest(content: bytes) -> list[dict[str, Any]]:
     ]
     if any("".join(row[len(names) :]).strip() for row in rows):
         raise UnusableBasin("a row of the basin manifest has more cells than its header")
-    style = NumberStyle.of(text for row in cells for text in row[1:])
-    if style.undecided and delimiter != ";":
-        raise UnusableBasin(f"the comma in {style.undecided!r} may mark decimals or thousands")
+    style = NumberStyle.of(
+        [*zip(*cells, strict=True)][1:], comma_is_likely_decimal=delimiter == ";"
+    )
+    if style.undecided:
+        raise UnusableBasin(f"the mark in {style.undecided!r} may mark decimals or thousands")
 
     basins: dict[str, dict[str, Any]] = {}
     for huc_id, *outlet in cells:

@@ -120,8 +120,8 @@ class SpatialHealthOperator(BaseOperator):
             Caller(connect=partial(self._connect, self.conn_id) if self.conn_id else None),
         )
         with ExitStack() as stack:
-            local = {
-                name: storage.fetch(paths.get(name, value), self.storage_conn_id, stack)
+            inputs_to_read = {
+                name: storage.to_read(paths.get(name, value))
                 for name in ("path", "reference")
                 if (value := getattr(options, name))
             }
@@ -138,10 +138,11 @@ class SpatialHealthOperator(BaseOperator):
                 else partial(self._open, options.dsn),
                 connect_ledger=connect_ledger,
                 progress=self._stop_if_killed,
-                origin=storage.origin(options.path),
-                reference_origin=storage.origin(options.reference),
+                open_store=storage.opener(self.storage_conn_id, *paths.values()),
             )
-            options = options.model_copy(update=local | outputs | self._names(options, context))
+            options = options.model_copy(
+                update=inputs_to_read | outputs | self._names(options, context)
+            )
             report = run(options, caller)
             return run(options, caller) if self._repaired(report, options, caller) else report
 

@@ -1,15 +1,15 @@
-"""Carries batches from object storage to local disk, and outputs back."""
+"""Object storage by way of Airflow's connections: for reading batches, and for uploading outputs."""
 
-import glob
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from pathlib import Path, PurePosixPath
+from contextlib import contextmanager
+from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 from airflow.sdk import ObjectStoragePath
 
-from spatial_health.model.errors import CouldNotCheck, first_line, redact
+from spatial_health.model.errors import CouldNotCheck, first_line
+from spatial_health.sources.urls import OpenStore, is_url, public_name
 
 
 def _many(paths: Any) -> list[Any]:
@@ -18,23 +18,26 @@ def _many(paths: Any) -> list[Any]:
 
 
 def as_text(paths: Any) -> Any:
-    """A path, or a list of them, as text that XCom and `Options` take."""
-    texts = [None if path is None else redact(str(path)) for path in _many(paths)]
+    """A path, or a list of them, as text without secrets, for XCom and `Options`."""
+    texts = [None if path is None else public_name(str(path)) for path in _many(paths)]
     return texts[0] if len(texts) == 1 else texts
 
 
-def is_remote(paths: Any) -> bool:
-    return any("://" in str(path) and not str(path).startswith("file://") for path in _many(paths))
+def to_read(paths: Any) -> list[str]:
+    """Local paths and whole URLs, as a source takes them."""
+    texts = [str(path) for path in _many(paths)]
+    return [ObjectStoragePath(text).path if text.startswith("file://") else text for text in texts]
 
 
-def origin(paths: Any) -> str | None:
-    """What to call `paths` in a report, if they have to be copied."""
-    return ", ".join(map(str, _many(paths))) if is_remote(paths) else None
+def opener(conn_id: str | None, *given: Any) -> OpenStore:
+    """Opens URLs with the connection `conn_id`. An `ObjectStoragePath` in `given` brings its own."""
+    own = {str(p): p for paths in given for p in _many(paths) if isinstance(p, ObjectStoragePath)}
 
+    def open_store(url: str) -> tuple[Any, str]:
+        path = own[url] if url in own else ObjectStoragePath(url, conn_id=conn_id)
+        return filesystem(path), path.path
 
-def fetch(paths: Any, conn_id: str | None, stack: ExitStack) -> list[str]:
-    """Local paths for `paths`. Copies last as long as `stack`."""
-    return [_fetch(path, conn_id, stack) for path in _many(paths)]
+    return open_store
 
 
 def filesystem(path: ObjectStoragePath) -> Any:
@@ -50,12 +53,12 @@ def filesystem(path: ObjectStoragePath) -> Any:
 
 def _locate(path: Any, conn_id: str | None) -> "str | ObjectStoragePath":
     """Text for a local path."""
-    if "://" not in str(path):
+    if not is_url(str(path)):
         return str(path)
     found = (
         path if isinstance(path, ObjectStoragePath) else ObjectStoragePath(path, conn_id=conn_id)
     )
-    return found if is_remote(found) else str(found.path)
+    return str(found.path) if str(found).startswith("file://") else found
 
 
 @contextmanager
@@ -71,31 +74,3 @@ def uploading(path: Any, conn_id: str | None) -> Iterator[str]:
             filesystem(remote).put_file(local, remote.path)
         except Exception as error:
             raise CouldNotCheck(f"cannot write {remote}: {first_line(error)}") from None
-
-
-def _fetch(path: Any, conn_id: str | None, stack: ExitStack) -> str:
-    if isinstance(remote := _locate(path, conn_id), str):
-        return remote
-
-    folder = Path(stack.enter_context(TemporaryDirectory(prefix="spatial-health-")))
-    key = PurePosixPath(remote.path)
-    try:
-        store = filesystem(remote)
-        if glob.has_magic(remote.path):
-            matches = store.glob(remote.path)
-            root = next(parent for parent in key.parents if not glob.has_magic(str(parent)))
-        else:
-            matches, root = [remote.path], key.parent
-        found = {name for match in matches for name in store.find(match)}
-        for shp in [name for name in found if name.lower().endswith(".shp")]:
-            found.update(store.glob(glob.escape(shp[:-3]) + "???"))
-        for name in found:
-            # A key may contain "..", and must still land inside the folder.
-            parts = [part for part in PurePosixPath(name).relative_to(root).parts if part != ".."]
-            folder.joinpath(*parts).parent.mkdir(parents=True, exist_ok=True)
-            store.get_file(name, str(folder.joinpath(*parts)))
-    except Exception as error:  # each storage client has its own
-        raise CouldNotCheck(f"cannot fetch {remote}: {first_line(error)}") from None
-    if not found:
-        raise CouldNotCheck(f"{remote} does not exist, and matches no file")
-    return str(folder if glob.has_magic(remote.path) else folder / key.name)

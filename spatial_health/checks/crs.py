@@ -12,7 +12,7 @@ from spatial_health.common.wording import plural
 from spatial_health.geo.crs import horizontal, same, unit_size
 from spatial_health.geo.geodesy import outside_area_of_use
 from spatial_health.measures.counts import COUNTS
-from spatial_health.measures.places import PLACES
+from spatial_health.measures.places import PLACES, off_earth
 from spatial_health.model.places import MAX_LATITUDE, MAX_LONGITUDE, NO_CRS, Crs, CrsGroup
 from spatial_health.model.report import Measurement, Verdict
 from spatial_health.model.rows import Offender, Row
@@ -20,8 +20,6 @@ from spatial_health.model.rows import Offender, Row
 if TYPE_CHECKING:
     from spatial_health.geo.rows import Rows
 
-# Far beyond any projection of the Earth in any unit, yet below the usual no-data sentinels.
-_LARGEST_COORDINATE = 1e12
 _AREA_SLACK_DEGREES = 0.5
 
 
@@ -102,6 +100,8 @@ def _mark(found: dict[Crs, tuple[CrsGroup, _Mismatch | None]], rows: "Rows") -> 
             yield Mark(rows.by_crs[crs], mismatch.reason)
         if crs.definition and horizontal(crs).is_geographic:
             located = located[rows.beyond_degree_range(located)]
+        elif crs.definition and group.off_earth:
+            located = off_earth(rows, located)
         elif not _looks_like_degrees(group):
             continue
         yield Mark(located, f"cannot be in {crs.label}", offends=bool(mismatch), misplaced=True)
@@ -151,8 +151,9 @@ def _mismatch(group: CrsGroup, expected: Crs) -> _Mismatch | None:
     elif _looks_like_degrees(group):
         reason = f"within ±180/±90 like degrees, but labelled {label}"
         return _Mismatch(group.in_degree_range, reason, span, group.first, step)
-    elif max(widest, tallest) > _LARGEST_COORDINATE:
-        return _Mismatch(1, f"or more far off the Earth in {label}", span, None, step)
+    elif group.off_earth:
+        reason = f"far off the Earth in {label}"
+        return _Mismatch(group.off_earth, reason, span, group.first_off_earth, step)
     return None
 
 

@@ -18,6 +18,7 @@ from spatial_health.measures.base import Request
 from spatial_health.model.errors import ConfigError, printable
 from spatial_health.model.profile import Profile
 from spatial_health.pipeline.inputs import Caller, Inputs, dataset_name
+from spatial_health.sources.urls import is_url, public_name
 
 # A connection string may hold a password, and the batch id changes from run to run.
 _NOT_STORED = {"dsn", "batch_id", "dataset", "config"}
@@ -72,6 +73,8 @@ def command(**flags: Any) -> int:
 
 
 def _from_folder_of(file: Path, path: str) -> str:
+    if is_url(path):
+        return public_name(path)
     return (
         path if Path(path).is_absolute() or path[0] == "~" else os.path.relpath(path, file.parent)
     )

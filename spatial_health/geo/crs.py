@@ -17,6 +17,9 @@ if TYPE_CHECKING:
 
 # A delivery must not make PROJ open a path or a URL of its choosing.
 _NAMES_A_FILE = re.compile(r"\b(?:init|\w*grids|file|model)\s*=\s*\S*[/\\]")
+_NAME = re.compile(
+    r"(?:urn:|https?://www\.opengis\.net/def/crs/)[\w.:/,-]+|\w+::?\w+|\w+\[.*", re.S
+)
 # The placeholders that GeoPackage and GDAL write for "no CRS". They parse as real ones.
 _UNDEFINED = ("undefined geographic srs", "undefined cartesian srs", "undefined srs")
 
@@ -63,6 +66,13 @@ def from_definition(definition: str | None) -> Crs:
     if code.startswith(("EPSG:", "ESRI:")) and same_definition(code, definition):
         return Crs(label=code, definition=code, srid=int(identifier["code"]))
     return Crs(label=parsed.name, definition=definition)
+
+
+def from_name(name: str) -> Crs:
+    """A code, a URN or WKT from a delivery. Anything else may be a link, and is unknown."""
+    return (
+        from_definition(name) if _NAME.fullmatch(name) else Crs(label="a linked or unreadable CRS")
+    )
 
 
 def from_srid(srid: int) -> Crs:

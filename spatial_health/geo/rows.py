@@ -169,14 +169,25 @@ def _parse(values: Objects) -> tuple[Objects, Indices, Indices, dict[int, faults
     return geometries, codes, srids, found
 
 
+def _each(test: Any, geometries: Objects, on_error: object) -> Any:
+    """GEOS raises on a few rows, such as those that overflow its arithmetic. Halving finds them."""
+    try:
+        return test(geometries)
+    except shapely.errors.GEOSException:
+        if len(geometries) == 1:
+            return np.array([on_error])
+        return np.concatenate([_each(test, h, on_error) for h in np.array_split(geometries, 2)])
+
+
 def _validate(
     geometries: Objects, bounds: Floats, found: dict[int, faults.Fault], spherical: bool
 ) -> None:
     """Add the faults of the geometries that could be built to `found`."""
     unbuilt = set(found)
-    valid = shapely.is_valid(geometries)
+    valid = _each(shapely.is_valid, geometries, False)
     invalid = np.flatnonzero(~valid)
-    for i, text in zip(invalid.tolist(), shapely.is_valid_reason(geometries[invalid]), strict=True):
+    reasons = _each(shapely.is_valid_reason, geometries[invalid], "exception")
+    for i, text in zip(invalid.tolist(), reasons, strict=True):
         if i not in unbuilt:
             found[i] = faults.from_geos(text)
     for i in np.flatnonzero(valid & np.isnan(bounds[:, 0])).tolist():

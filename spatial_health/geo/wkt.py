@@ -19,7 +19,10 @@ NOT_A_GEOMETRY = b""
 _NAMES = "|".join([*TYPE_CODES, "LINEARRING"])
 _HEX = re.compile(r"(?:\\x|0x)?(0[01](?:[0-9a-f]{2}){8,})", re.IGNORECASE)
 _START = re.compile(rf"(?:SRID=(-?\d{{1,9}});\s*)?({_NAMES})\s*(?:ZM|Z|M)?\s*(?=\(|EMPTY)", re.I)
-_TOKEN = re.compile(r"[(),]|[^\s(),]+")
+_TOKEN = re.compile(r"[(),]|[^\s(),]+", re.ASCII)
+DECIMAL = r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
+"""A number as loaders take it. Python's `float` also takes `1_0` and the digits of any script."""
+_NUMBER = re.compile(rf"{DECIMAL}|[+-]?(?:NAN|INF|INFINITY)")
 _TAG = re.compile(rf"({_NAMES})(?:ZM|Z|M)?")
 # What a member is when it has no tag of its own.
 _MEMBER = {4: 1, 5: 2, 6: 3, 9: 2, 10: 2, 11: 2, 12: 3, 15: 3, 16: 17}
@@ -47,8 +50,9 @@ def _suits_geos(text: str) -> bool:
     start = _START.match(text)
     plain = start and not start[1] and TYPE_CODES.get(start[2].upper(), 7) < 7
     # A tagged member, which every collection and curve has a C or an L in, makes GEOS recurse.
+    # GEOS also reads 0x10 as a number, and stops at a zero byte.
     return bool(
-        start and plain and not any(text.find(letter, start.end()) > 0 for letter in "CLcl")
+        start and plain and not any(text.find(letter, start.end()) > 0 for letter in "CLXclx\0")
     )
 
 
@@ -68,9 +72,11 @@ def _parse(text: str) -> bytes:
 class _Parser:
     def __init__(self, text: str) -> None:
         self.tokens = deque(_TOKEN.findall(text))
-        first_position = re.search(r"\(([^(),A-Z]*\d[^(),]*)[,)]", text)
+        first_position = re.search(rf"\((?!\s*(?:EMPTY|{_NAMES}))([^(),]+)[,)]", text)
         self._width = min(max(len(first_position[1].split()), 2), 4) if first_position else 2
         measured = re.match(rf"(?:{_NAMES})\s*M\b", text) is not None
+        tagged = re.match(rf"(?:{_NAMES})\s*(ZM|Z|M)\b", text)
+        self._width = 2 + len(tagged[1]) if tagged else self._width
         self._iso = {2: 0, 3: 2000 if measured else 1000, 4: 3000}[self._width]
 
     def geometry(self, untagged: int | None, depth: int, srid: int = 0) -> bytes:
@@ -101,6 +107,8 @@ class _Parser:
                 parts.append(self._position())
             elif code in (3, 17):
                 parts.append(self._body(2, depth))
+            elif code in (4, 5, 6) and _TAG.fullmatch(tokens[0]):
+                raise ValueError("the members of a multi-geometry have no tag")
             else:
                 parts.append(self.geometry(_MEMBER.get(code), depth + 1))
             separator = tokens.popleft()
@@ -109,12 +117,12 @@ class _Parser:
         return parts[0] if code == 1 else counted(parts)
 
     def _position(self) -> bytes:
-        values = []
+        numbers = []
         while self.tokens[0] not in (",", ")"):
-            values.append(float(self.tokens.popleft()))
-        if not 2 <= len(values) <= 4:
-            raise ValueError("a position has two to four numbers")
-        return self._pack([*values, 0, 0])
+            numbers.append(self.tokens.popleft())
+        if len(numbers) != self._width or not all(map(_NUMBER.fullmatch, numbers)):
+            raise ValueError("every position has the same two to four numbers")
+        return self._pack([*map(float, numbers)])
 
     def _pack(self, values: list[float]) -> bytes:
         return struct.pack(f"<{self._width}d", *values[: self._width])

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from spatial_health.geo import crs as crs_tools
 from spatial_health.measures.base import Group, Measure, Query, Request, Table, id_of
-from spatial_health.model.places import Crs, CrsGroup, Extent, Framed, Places
+from spatial_health.model.places import MAX_COORDINATE, Crs, CrsGroup, Extent, Framed, Places
 from spatial_health.model.rows import Row
 from spatial_health.model.tiles import Tile
 
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 # Shrunk by 2^18 and shifted, a geometry's box gives its least x from 0 up and its greatest below 0.
 _SHIFTED_BOX = "Box3D(ST_ShiftLongitude(ST_Scale({}, 2 ^ -18, 1)))"
+_OFF_EARTH = f"greatest(-xmin, xmax, -ymin, ymax) > {MAX_COORDINATE}"
 _LOCATED = "place <> 'non_finite' AND (finding IS NULL OR finding NOT LIKE 'Invalid Coordinate%')"
 
 
@@ -43,15 +44,15 @@ class _Places(Measure[Places]):
             least, greatest = least | least_framed, greatest | greatest_framed
         return Query(
             facts=facts,
-            keys={"srid": "srid", "place": "place", "finding": "finding"},
+            keys={"srid": "srid", "place": "place", "finding": "finding", "off_earth": _OFF_EARTH},
             minimums={"first_id": "row_id", **least},
             maximums=greatest,
-            summary=f"SELECT srid, CASE WHEN {_LOCATED} THEN place END AS place, "
+            summary=f"SELECT srid, CASE WHEN {_LOCATED} THEN place END AS place, off_earth, "
             "sum(features) AS features, min(first_id) AS first_id, "
             + ", ".join(
                 [*(f"min({n}) AS {n}" for n in least), *(f"max({n}) AS {n}" for n in greatest)]
             )
-            + " FROM groups WHERE srid IS NOT NULL GROUP BY 1, 2",
+            + " FROM groups WHERE srid IS NOT NULL GROUP BY 1, 2, 3",
         )
 
     def of_groups(self, groups: Sequence[Group], table: Table) -> Places:
@@ -67,6 +68,7 @@ def _of_rows(rows: "Rows", crs: Crs, indices: "Indices", frame: Crs | None) -> C
     if not len(located):
         return CrsGroup(crs=crs, features=len(indices), first=first)
     bounds, beyond = rows.bounds[located], located[rows.beyond_degree_range(located)]
+    far = off_earth(rows, beyond)
 
     straddles = (bounds[:, 0] < 0) & (bounds[:, 2] >= 0)
     straddlers = rows.geometries_at(located[straddles])
@@ -80,11 +82,19 @@ def _of_rows(rows: "Rows", crs: Crs, indices: "Indices", frame: Crs | None) -> C
         features=len(indices),
         in_degree_range=len(located) - len(beyond),
         beyond_degree_range=len(beyond),
+        off_earth=len(far),
         extent=extent,
         framed=_framed(rows, located, crs, frame) if frame and needs_framing(crs, frame) else None,
         first=first,
         first_beyond=chunk.row(int(beyond[0])) if len(beyond) else None,
+        first_off_earth=chunk.row(int(far[0])) if len(far) else None,
     )
+
+
+def off_earth(rows: "Rows", located: "Indices") -> "Indices":
+    """Those of the rows that have a coordinate that no CRS has."""
+    far: Indices = located[(abs(rows.bounds[located]) > MAX_COORDINATE).any(axis=1)]
+    return far
 
 
 def needs_framing(crs: Crs, frame: Crs) -> bool:
@@ -161,17 +171,20 @@ def _of_group(group: Group, table: Table) -> CrsGroup:
         Row(id=id_of(group["first_id"])),
     )
     beyond, frame, framed = group["place"] == "beyond_degree_range", table.frame, extent("framed_")
+    far = beyond and group["off_earth"]
     return CrsGroup(
         crs=crs,
         features=features,
         in_degree_range=features if group["place"] == "in_degree_range" else 0,
         beyond_degree_range=features if beyond else 0,
+        off_earth=features if far else 0,
         extent=extent(""),
         framed=Framed(crs=frame, extent=framed)
         if frame and framed and needs_framing(crs, frame)
         else None,
         first=first,
         first_beyond=first if beyond else None,
+        first_off_earth=first if far else None,
     )
 
 

@@ -6,11 +6,13 @@ from functools import reduce
 from spatial_health.model.base import Frozen, State
 from spatial_health.model.rows import Row, first_row
 
-# Real world layers overshoot 180 by rounding error. This is about 0.1 m.
-DEGREE_SLACK = 1e-6
+# Published world layers overshoot ±180/±90 by a few thousandths of a degree.
+DEGREE_SLACK = 0.01
 MAX_LONGITUDE, MAX_LATITUDE = 180 + DEGREE_SLACK, 90 + DEGREE_SLACK
 # No place on Earth has a coordinate this large, in metres, feet or degrees.
 LARGEST_CENTRE = 1e9
+# Far beyond any projection of the Earth in any unit, yet below the usual no-data sentinels.
+MAX_COORDINATE = 1e12
 
 
 class Crs(Frozen):
@@ -83,10 +85,13 @@ class CrsGroup(Frozen):
     """How many lie within ±180/±90."""
     beyond_degree_range: int = 0
     """How many reach beyond it. Empty and non-finite geometries are in neither count."""
+    off_earth: int = 0
+    """How many of those have a coordinate that no CRS has."""
     extent: Extent | None = None
     framed: Framed | None = None
     first: Row | None = None
     first_beyond: Row | None = None
+    first_off_earth: Row | None = None
 
     def merge(self, other: "CrsGroup") -> "CrsGroup":
         return CrsGroup(
@@ -94,10 +99,12 @@ class CrsGroup(Frozen):
             features=self.features + other.features,
             in_degree_range=self.in_degree_range + other.in_degree_range,
             beyond_degree_range=self.beyond_degree_range + other.beyond_degree_range,
+            off_earth=self.off_earth + other.off_earth,
             extent=merge_extents([self.extent, other.extent]),
             framed=self._merge_framed(other),
             first=first_row(self.first, other.first),
             first_beyond=first_row(self.first_beyond, other.first_beyond),
+            first_off_earth=first_row(self.first_off_earth, other.first_off_earth),
         )
 
     def _merge_framed(self, other: "CrsGroup") -> Framed | None:

@@ -3,7 +3,7 @@
 import glob
 import re
 from collections.abc import Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -19,6 +19,7 @@ from spatial_health.model.indexes import TableIndex
 from spatial_health.model.places import Crs
 from spatial_health.model.profile import Profile
 from spatial_health.sources import Progress, Source, no_progress
+from spatial_health.sources.urls import OpenStore, public_name
 
 # Each kind of source is imported on first use, so that none pays for another's libraries.
 if TYPE_CHECKING:
@@ -39,9 +40,8 @@ class Caller:
     connect_ledger: "Connect | None" = None
     """Opens a PostgreSQL ledger, in place of `ledger`."""
     progress: Progress = no_progress
-    origin: str | None = None
-    """Where `path` was copied from, to be named in its place."""
-    reference_origin: str | None = None
+    open_store: OpenStore | None = None
+    """Opens object storage, in place of the clients' own credentials."""
 
 
 def resolve_options(given: Mapping[str, Any], caller: Caller) -> Options:
@@ -64,7 +64,7 @@ def dataset_name(options: Options, data: object = None) -> str:
         names = [type(data).__name__]
     elif options.path and not options.layer:
         path = as_list(options.path)[0]
-        whole = path.partition("?")[0] if "://" in path else str(Path(path).resolve())
+        whole = public_name(path) if "://" in path else str(Path(path).resolve())
         # A file that is named by its date alone takes its folder's name.
         parts = without_dates(whole).split("/")
         names = [part.partition(".")[0] for part in reversed(parts) if not glob.has_magic(part)]
@@ -128,7 +128,10 @@ class Inputs(ExitStack):
         from spatial_health.sources.file_source import FileSource
 
         paths = as_list(self.options.path or ())
-        return FileSource(paths, self._read_options(), self.caller.progress, self.caller.origin)
+        files = FileSource(
+            paths, self._read_options(), self.caller.progress, self.caller.open_store
+        )
+        return self.enter_context(closing(files))
 
     @cached_property
     def reference(self) -> Source | None:
@@ -158,7 +161,8 @@ class Inputs(ExitStack):
             y_column=options.y_column,
         )
         paths, caller = as_list(options.reference), self.caller
-        return FileSource(paths, guess, caller.progress, caller.reference_origin, fallback=own)
+        files = FileSource(paths, guess, caller.progress, caller.open_store, fallback=own)
+        return self.enter_context(closing(files))
 
     def measure_reference(self, request: Request) -> Profile | None:
         profile = self.reference.measure(request) if self.reference else None

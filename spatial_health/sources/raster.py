@@ -7,7 +7,9 @@ import warnings
 import zlib
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -18,14 +20,15 @@ from rasterio.errors import RasterioError
 from rasterio.windows import Window
 
 from spatial_health.geo import crs as crs_tools
-from spatial_health.model.errors import CouldNotCheck, first_line
-from spatial_health.model.places import Crs
+from spatial_health.model.errors import ConfigError, CouldNotCheck, first_line
+from spatial_health.model.places import DEGREE_SLACK, Crs
 from spatial_health.model.tiles import Tile
 from spatial_health.sources.reading import Reading
 
 _WINDOW_VALUES = 4 << 20
 MAX_BLOCK_BYTES = 1 << 30
 _SENTINELS = (-999_999, -99_999, -32_768, -32_767, -9999, -999, 9999, 32_767, 65_535, 99_999)
+_TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _HUGE = 1e30
 # A sensor may saturate at the top of its range in a few pixels.
 _SATURATED_SHARE = 0.001
@@ -33,10 +36,9 @@ _SATURATED_SHARE = 0.001
 
 def read(reading: Reading) -> Iterator[Tile]:
     path = reading.path.absolute()
+    mask = next(filter(Path.exists, (Path(f"{path}{end}") for end in (".msk", ".MSK"))), None)
     # GDAL would open a mask beside the file with any driver, a VRT's included.
-    siblings = (
-        "EMPTY_DIR" if any(Path(f"{path}{end}").exists() for end in (".msk", ".MSK")) else "TRUE"
-    )
+    siblings = "EMPTY_DIR" if mask and not _is_tiff(mask) else "TRUE"
     with (
         warnings.catch_warnings(),
         rasterio.Env(GDAL_CACHEMAX=64, GDAL_DISABLE_READDIR_ON_OPEN=siblings),
@@ -48,8 +50,8 @@ def read(reading: Reading) -> Iterator[Tile]:
             raise CouldNotCheck(
                 f"{reading.name} does not open as a GeoTIFF: {first_line(error)[-120:]}"
             ) from None
-        with dataset:
-            tile = _read_pixels(reading, dataset)
+        with dataset, ExitStack() as stack:
+            tile = _read_pixels(reading, dataset, _open_mask(reading, mask, dataset, stack))
             corners = np.array(
                 [
                     dataset.transform * (x, y)
@@ -59,12 +61,39 @@ def read(reading: Reading) -> Iterator[Tile]:
             )
             placed = not dataset.transform.is_identity
             crs = _crs(reading, dataset) if placed else Crs(label="no georeferencing")
+            if crs.definition and crs_tools.horizontal(crs).is_geographic:
+                corners = _on_the_globe(corners, dataset.res, crs_tools.unit_size(crs))
         if not reading.damage:
             _read_overviews(reading, path)
     (xmin, ymin), (xmax, ymax) = corners.min(axis=0).tolist(), corners.max(axis=0).tolist()
     yield tile.model_copy(
         update={"crs": crs, "bounds": (xmin, ymin, xmax, ymax) if placed else None}
     )
+
+
+def _is_tiff(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(4) in _TIFF_SIGNATURES
+
+
+def _open_mask(reading: Reading, path: Path | None, dataset: Any, stack: ExitStack) -> Any:
+    """GDAL does without a mask that it cannot use, and does not say so."""
+    if path is None:
+        return None
+    with suppress(RasterioError):
+        mask = stack.enter_context(rasterio.open(path, driver="GTiff"))
+        if mask.shape == dataset.shape:
+            return mask
+    reading.damaged(f"has a mask, {path.name}, that is not a TIFF of its size")
+    return None
+
+
+def _on_the_globe(corners: Any, pixel: tuple[float, float], degrees_per_unit: float) -> Any:
+    """Where pixel centres lie on a pole or on the date line, half a pixel hangs over it."""
+    limits = np.array([180, 90]) / degrees_per_unit
+    overhang = np.abs(corners) - limits
+    by_half_a_pixel = (overhang > 0) & (overhang <= np.array(pixel) / 2 + DEGREE_SLACK)
+    return np.where(by_half_a_pixel, np.sign(corners) * limits, corners)
 
 
 def _crs(reading: Reading, dataset: Any) -> Crs:
@@ -75,8 +104,10 @@ def _crs(reading: Reading, dataset: Any) -> Crs:
 
 def _windows(reading: Reading, dataset: Any) -> Iterator[Window]:
     rows, columns = dataset.block_shapes[0]
-    if rows * columns * dataset.count * np.dtype(dataset.dtypes[0]).itemsize > MAX_BLOCK_BYTES:
-        raise CouldNotCheck(
+    # NumPy has no complex integers, so rasterio reads them as floats.
+    value_bytes = np.dtype(dataset.dtypes[0].replace("complex_int16", "complex64")).itemsize
+    if rows * columns * dataset.count * value_bytes > MAX_BLOCK_BYTES:
+        raise ConfigError(
             f"{reading.name} has blocks of over {MAX_BLOCK_BYTES >> 30} GB, past the limit: tile it"
         )
     pixels = max(_WINDOW_VALUES // dataset.count, 1)
@@ -121,19 +152,34 @@ class _Band:
         return None
 
 
-def _read_pixels(reading: Reading, dataset: Any) -> Tile:
+def _valid_pixels(dataset: Any, mask: Any, indexes: list[int], window: Window, values: Any) -> Any:
+    """Which values are data, or None if all are.
+
+    GDAL heeds only one of mask, nodata and alpha, and alpha only in a few layouts of bands.
+    """
+    shown = [dataset.read(i, window=window) > 0 for i in dataset.indexes if i not in indexes]
+    if mask:
+        shown.append(mask.read(indexes if mask.count == dataset.count else 1, window=window) > 0)
+    flags = {flag for of_band in dataset.mask_flag_enums for flag in of_band}
+    if flags != {MaskFlags.all_valid}:
+        shown.append(dataset.read_masks(indexes, window=window) > 0)
+    if dataset.nodata is not None and MaskFlags.nodata not in flags:
+        shown.append(~np.isnan(values) if math.isnan(dataset.nodata) else values != dataset.nodata)
+    return np.broadcast_to(reduce(np.logical_and, shown), values.shape) if shown else None
+
+
+def _read_pixels(reading: Reading, dataset: Any, mask: Any) -> Tile:
     indexes = [
         i
         for i, kind in zip(dataset.indexes, dataset.colorinterp, strict=True)
         if kind != ColorInterp.alpha
     ]
     indexes = indexes or [1]
-    masked = any(flags != [MaskFlags.all_valid] for flags in dataset.mask_flag_enums)
     bands, with_data, checksum = [_Band() for _ in indexes], 0, 0
     try:
         for window in _windows(reading, dataset):
             values = dataset.read(indexes, window=window)
-            valid = dataset.read_masks(indexes, window=window) > 0 if masked else None
+            valid = _valid_pixels(dataset, mask, indexes, window, values)
             for number, band in enumerate(bands):
                 band.add(values[number].ravel() if valid is None else values[number][valid[number]])
             with_data += values[0].size if valid is None else int(valid.any(axis=0).sum())

@@ -9,9 +9,12 @@ from spatial_health.model.places import NO_CRS, Crs
 from spatial_health.model.profile import Profile
 from spatial_health.model.rows import Row
 from spatial_health.sources import CHUNK_BYTES, ID_COLUMNS, MAX_CHUNK_ROWS, Progress, no_progress
+from spatial_health.sources.paging import Page
 
 # As text, room for 5 million vertices at full precision. As WKB, for 16 million.
 MAX_GEOMETRY_BYTES = 256 << 20
+# Parsing a vertex takes about 200 bytes, however short its text is.
+MAX_TEXT_VERTICES = 5_500_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,10 +63,21 @@ def position_label(position: int) -> str:
     return f"row {position + 1}"
 
 
-def too_large(name: str) -> CouldNotCheck:
-    return CouldNotCheck(
-        f"{name} has a geometry or a row of over {MAX_GEOMETRY_BYTES >> 20} MB, past the limit"
+def too_large(name: str) -> ConfigError:
+    return ConfigError(
+        f"{name} has a geometry or a row of over {MAX_GEOMETRY_BYTES >> 20} MB, or of over "
+        f"{MAX_TEXT_VERTICES:,} vertices as text, past the limit"
     )
+
+
+def missing_extra(name: str, error: ImportError, extra: str | None) -> ConfigError:
+    package = f"spatial-health[{extra}]" if extra else "spatial-health"
+    return ConfigError(f"{name} needs {error.name or 'another package'}: pip install '{package}'")
+
+
+def does_not_open(name: str, cause: str, *, cut_short: bool) -> ConfigError | CouldNotCheck:
+    """A file that is cut short may still be being written. Any other will stay as it is."""
+    return (CouldNotCheck if cut_short else ConfigError)(f"{name} does not open: {cause}")
 
 
 def find_name(wanted: str, names: Sequence[str]) -> str | None:
@@ -94,6 +108,11 @@ class Reading:
     rows_read: int = 0
     rows_declared: int | None = None
     damage: list[str] = field(default_factory=list)
+    format: str = ""
+    """The module that reads it."""
+    pages: list[Page] = field(default_factory=list)
+    links: list[str] = field(default_factory=list)
+    """Where it says that more of its data is. Each must be another file of the batch."""
     # How GDAL's own tools open the same data, for the fixes that are suggested.
     gdal_path: str | None = None
     layer: str | None = None
@@ -105,6 +124,18 @@ class Reading:
 
     def damaged(self, how: str) -> None:
         self.damage.append(f"{self.name} {how}")
+
+    def choose_layer(self, layers: Sequence[str]) -> str:
+        """A file with one layer may also be named after itself, as a plain file is."""
+        by_own_name = len(layers) == 1 and self.options.layer == self.path.stem
+        self.layer = layers[0] if by_own_name else self.options.choose_layer(layers, self.name)
+        return self.layer
+
+    def add_page(self, page: Page, *, returned: int | None) -> None:
+        """`returned` is how many rows the reply says that it has."""
+        self.pages.append(page)
+        if returned and page.rows < returned:
+            self.damaged(f"has {page.rows:,} of the {returned:,} rows that it declares")
 
     def finish(self) -> Profile:
         """What was wrong with the file as a whole."""

@@ -38,8 +38,9 @@ def test_assume_srid_labels_only_what_declares_nothing(judge):
     ("position", "verdict"),
     [
         ((180.00000000000006, -90), "pass"),
-        ((180.001, 0), "fail"),
-        ((10, -90.001), "fail"),
+        ((180.004, 90.004), "pass"),
+        ((180.02, 0), "fail"),
+        ((10, -90.02), "fail"),
         ((640079, 5064513), "fail"),
     ],
 )
@@ -131,3 +132,17 @@ def test_an_invented_srid_is_resolved_through_spatial_ref_sys(db):
 def test_an_srid_option_that_names_nothing_is_a_config_error(judge):
     with pytest.raises(spatial_health.ConfigError, match="srid names no usable CRS"):
         judge(parcels(1), srid=123456)
+
+
+def test_every_row_that_is_far_off_the_earth_is_a_mismatch(judge):
+    rows = ["SRID=25832;POINT(500000 5700000)", *["SRID=25832;POINT(3.4e38 -3.4e38)"] * 20]
+    report = judge(rows, thresholds={"max_crs_mismatches": 19})
+    assert (report.verdict, report.metrics["gis.spatial.crs_mismatch_count"]) == ("fail", 20)
+    assert report.check("crs").offenders[0].id == "2"
+
+
+def test_a_row_on_which_geos_raises_is_judged(judge):
+    huge = "1.7976931348623157e308"
+    row = f"SRID=25832;POLYGON((0 0,20 0,{huge} {huge},0 20,0 0),(4 4,16 0,12 18,4 4))"
+    report = judge([row, "SRID=25832;POINT(500000 5700000)"])
+    assert (report.verdict, report.check("crs").offenders[0].id) == ("fail", "1")

@@ -57,6 +57,20 @@ def test_a_tile_without_ground_is_an_error(tmp_path):
 
 
 @pytest.mark.slow
+def test_noise_and_unnumbered_returns_leave_the_ground_as_it_is(tmp_path):
+    tile = laspy.read(samples.write_tile(tmp_path / "tile.las"))
+    kind = np.arange(len(tile)) % 50
+    tile.z = np.where(kind < 3, tile.z - 30, tile.z)
+    tile.classification = np.select([kind == 0, kind == 1], [7, 18], tile.classification)
+    tile.withheld = kind == 2
+    tile.return_number, tile.number_of_returns = (np.where(kind == n, 0, 1) for n in (3, 4))
+    tile.write(tmp_path / "tile.las")
+    with rasterio.open(dtm.build(tmp_path / "tile.las", SETTINGS)) as model:
+        heights = model.read(1, masked=True)
+    assert (heights.min(), heights.max()) == pytest.approx((100, 103), abs=0.1)
+
+
+@pytest.mark.slow
 @outside.required
 def test_a_real_tile(tmp_path):
     (tmp_path / "tile.las").write_bytes((outside.DATA / "lidar/hexbin-crop.las").read_bytes())
@@ -128,6 +142,26 @@ def test_a_missing_day_is_none_and_an_error_page_is_never_data():
         for path, error in (("down", HTTPError), ("page", OSError), ("blank", OSError)):
             with pytest.raises(error):
                 pvdaq.fetch_csv(f"{url}/{path}", "measured_on")
+
+
+@pytest.mark.parametrize("kind", ["folder", "bucket", "web server"])
+def test_a_missing_day_is_skipped_but_a_system_without_days_is_an_error(tmp_path, kind):
+    day = tmp_path / pvdaq.day_path(1, date(2015, 1, 2))
+    day.parent.mkdir(parents=True)
+    day.write_text("measured_on\n")
+
+    def answer(_, path, __):
+        if path.startswith("/?") and kind == "bucket":
+            keys = b"<Key>a</Key>" if "system_id%3D1%2F" in path else b""
+            return 200, b"<ListBucketResult>%s</ListBucketResult>" % keys
+        return (200, day.read_bytes()) if Path(f"{tmp_path}{path}") == day else (404, b"")
+
+    with http_server(answer) as url:
+        source = f"file://{tmp_path}" if kind == "folder" else url
+        assert pvdaq.fetch_day(source, 1, date(2015, 1, 2)) == b"measured_on\n"
+        assert pvdaq.fetch_day(source, 1, date(2015, 1, 9)) is None
+        with pytest.raises(pvdaq.UnusableSystem, match="system 2 has no day files"):
+            pvdaq.fetch_day(source, 2, date(2015, 1, 2))
 
 
 @outside.required

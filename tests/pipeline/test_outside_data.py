@@ -69,3 +69,15 @@ def test_the_validity_cases_of_jts(judge, tmp_path, valid):
 def test_reported_changes(cli, monkeypatch, case):
     monkeypatch.chdir(outside.DATA / "reported")
     assert cli("check", *case["args"], "--format", "json").json["verdict"] in case["right"]
+
+
+READING = [case for case in outside.cases("reported/cases.json") if case["kind"] == "reading"]
+
+
+@pytest.mark.parametrize("case", READING, ids=lambda case: case["name"])
+def test_reported_faults_of_reading(cli, monkeypatch, case):
+    monkeypatch.chdir(outside.DATA / "reported")
+    outcome = cli("check", *case["args"])
+    verdict = {0: "pass", 99: "skip", 1: "fail", 2: "none", 3: "none"}[outcome.code]
+    assert verdict in case["right"], outcome.out + outcome.err
+    assert "unexpected" not in outcome.err

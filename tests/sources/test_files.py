@@ -12,10 +12,23 @@ import pytest
 
 from spatial_health import ConfigError, CouldNotCheck, check
 from spatial_health.sources import reading as limits
+from spatial_health.sources.vector import parquet
 from tests.support import files
 from tests.support.geometries import BOWTIE, parcels, points
 
-FORMATS = [".gpkg", ".shp", ".fgb", ".gdb", ".geojson", ".geojsonl", ".parquet"]
+FORMATS = [
+    ".gpkg",
+    ".shp",
+    ".fgb",
+    ".gdb",
+    ".geojson",
+    ".geojsonl",
+    ".parquet",
+    ".kml",
+    ".gml",
+    ".tab",
+    ".mif",
+]
 
 
 def zipped(archive, *paths, folder=""):
@@ -63,11 +76,17 @@ def test_missing_geometries_within_the_limit_are_not_damage(tmp_path, suffix):
         "a.geojson",
         "a.geojsonl",
         "a.parquet",
+        "a.kml",
+        "a.gml",
+        "a.mif",
+        "a.map",
+        "a.dat",
+        "a.id",
         "a.gdb/a00000009.gdbtable",
     ],
 )
 def test_a_truncated_file_never_passes(tmp_path, part, keep):
-    name = part.partition("/")[0].replace(".shx", ".shp").replace(".dbf", ".shp")
+    name = re.sub("(map|dat|id)$", "tab", re.sub("shx|dbf", "shp", part.partition("/")[0]))
     path = files.write(tmp_path / name, parcels(1000))
     os.truncate(tmp_path / part, int((tmp_path / part).stat().st_size * keep))
     try:
@@ -197,12 +216,9 @@ def test_a_broken_member_is_never_left_out_of_a_folder(tmp_path):
         check("in")
 
 
-@pytest.mark.parametrize(
-    "name", ["nothing.gpkg", "*.shp", "empty", "notes.txt", "https://127.0.0.1/a.gpkg"]
-)
+@pytest.mark.parametrize("name", ["nothing.gpkg", "*.shp", "empty"])
 def test_what_is_not_there_could_not_be_checked(tmp_path, name):
     (tmp_path / "empty").mkdir()
-    (tmp_path / "notes.txt").write_text("hello")
     with pytest.raises(CouldNotCheck):
         check(name)
 
@@ -288,3 +304,13 @@ def test_a_geodataframe_or_a_geoseries():
     assert check(frame.iloc[:0]).verdict == "fail"
     with pytest.raises(ConfigError, match="cannot check a dict"):
         check({})
+
+
+def test_a_parquet_srid_may_be_an_esri_code():
+    assert parquet._parquet_crs({"crs": "srid:102003"}, {}) == "ESRI:102003"
+
+
+def test_a_file_of_the_wrong_kind_is_no_reason_to_retry(tmp_path):
+    (tmp_path / "a.gpkg").write_text("<html>502 Bad Gateway</html>")
+    with pytest.raises(ConfigError, match="it is not a GeoPackage"):
+        check("a.gpkg")

@@ -181,7 +181,7 @@ def with_keys(keys, doubles=()):
     [
         ({1024: 1, 3072: 25832, 3076: 9001, 4099: 9003}, "pass"),  # heights in feet are no conflict
         ({1024: 1, 3072: 25832, 3076: 9003}, "fail"),
-        ({1024: 1, 3072: 25832, 4096: 5703, 4099: 9003}, "fail"),
+        ({1024: 1, 3072: 25832, 4096: 5703, 4099: 9003}, "pass"),
         ({1024: 1, 2048: 4258}, "fail"),  # projected, but in what?
     ],
 )
@@ -293,3 +293,74 @@ def test_real_keys_give_the_crs_that_the_wkt_beside_them_does():
         by_keys = pyproj.CRS(las_crs.read(file.header).crs.definition)
     moved = pyproj.Transformer.from_crs(by_keys, by_wkt, always_xy=True).transform(636_000, 849_000)
     assert moved == pytest.approx((636_000, 849_000), abs=0.01)
+
+
+@pytest.mark.parametrize(("overhang", "verdict"), [(0.5, "pass"), (1.5, "fail")])
+def test_a_grid_may_hang_over_the_edge_of_the_world_by_half_a_pixel(overhang, verdict):
+    with rasterio.open(write_raster("a.tif", HILLS[:9, :9], crs="EPSG:4326"), "r+") as file:
+        file.transform = rasterio.Affine(1, 0, -180 - overhang, 0, -1, 90 + overhang)
+    assert check("a.tif").verdict == verdict
+
+
+def test_a_mask_beside_a_raster_hides_its_pixels():
+    with (
+        rasterio.Env(GDAL_TIFF_INTERNAL_MASK=False),
+        rasterio.open(write_raster("a.tif"), "r+") as file,
+    ):
+        file.write_mask(with_corner(0, 150) > 0)
+    assert check("a.tif").metrics["gis.spatial.nodata_ratio"] == 0.25
+    os.truncate("a.tif.msk", 0)
+    assert "has a mask" in check("a.tif").why
+
+
+@pytest.mark.parametrize(("bands", "kind"), [(2, "float32"), (3, "uint16"), (5, "uint16")])
+def test_any_alpha_band_hides_pixels(bands, kind):
+    values = np.stack([*[HILLS] * (bands - 1), HILLS * 0]).astype(kind)
+    with rasterio.open(write_raster("a.tif", values), "r+") as file:
+        file.colorinterp = [*file.colorinterp[:-1], rasterio.enums.ColorInterp.alpha]
+    assert reasons(check("a.tif")) == ["all nodata"]
+
+
+def test_complex_integers():
+    grid = {
+        "count": 1,
+        "height": 300,
+        "width": 300,
+        "transform": rasterio.Affine(1, 0, 5e5, 0, -1, 57e5),
+    }
+    with rasterio.open("a.tif", "w", dtype="complex_int16", crs="EPSG:25832", **grid) as file:
+        file.write(HILLS * (1 + 1j), 1)
+    assert check("a.tif").verdict == "pass"
+
+
+@pytest.mark.parametrize(
+    ("record", "keys", "wkt_bit", "srid"),
+    [
+        (("LASF_Projection", 2112), {1024: 1, 3072: 25833}, False, 25833),
+        (("LASF_Projection", 2112), {1024: 1, 3072: 2263, 3076: 9003}, True, 25832),
+        (("LASF_Projection", 2112), {}, False, 25832),
+        (("LASF_Projection", 4224), {}, True, 25832),
+        (("liblas", 2112), {}, False, 25832),
+        (("PDAL", 4225), {}, True, 25832),
+    ],
+)
+def test_which_record_of_a_las_file_gives_its_crs(record, keys, wkt_bit, srid):
+    tile = laspy.convert(laspy.read(with_keys(keys)), point_format_id=1)
+    crs = pyproj.CRS(25832)
+    text = crs.to_json() if record[0] == "PDAL" else crs.to_wkt()
+    tile.header.vlrs.append(laspy.VLR(*record, record_data=text.encode()))
+    tile.header.global_encoding.wkt = wkt_bit
+    tile.write("a.las")
+    assert check("a.las").to_dict()["crs"] == f"EPSG:{srid}"
+
+
+def test_the_unit_key_gives_the_unit_of_heights():
+    report = check(with_keys({1024: 1, 3072: 25832, 4096: 5703, 4099: 9003}))
+    assert report.profile.tiles[0].traits["height unit"] == "foot"
+
+
+@pytest.mark.parametrize("offset", [100, 243])
+def test_a_header_that_promises_a_billion_records_is_refused(offset):
+    patch(write_tile(Path("a.las")), offset, "<I", 10**9)
+    with pytest.raises(ConfigError, match="more than it has room for"):
+        check("a.las")

@@ -1,5 +1,6 @@
 """A delivery cannot make the gate read elsewhere, crash, or run out of memory."""
 
+import gzip
 import json
 import struct
 import subprocess
@@ -13,7 +14,8 @@ import pyarrow.parquet as pq
 import pytest
 import shapely
 
-from spatial_health import SpatialHealthError, check
+from spatial_health import ConfigError, SpatialHealthError, check
+from spatial_health.sources import archive as archives
 from spatial_health.sources import reading as limits
 from tests.support import files
 from tests.support.clouds import http_server
@@ -50,7 +52,7 @@ def vrt(source):
     return f'<OGRVRTDataSource><OGRVRTLayer name="secret"><SrcDataSource>{source}</SrcDataSource></OGRVRTLayer></OGRVRTDataSource>'
 
 
-@pytest.mark.parametrize("prefix", ["", "fgb\x03fgb\x01"])
+@pytest.mark.parametrize("prefix", ["", "fgb\x03fgb\x01", "!table\n"])
 @pytest.mark.parametrize(
     "name",
     [
@@ -62,6 +64,13 @@ def vrt(source):
         "a.parquet",
         "a.gdb",
         "a.tif",
+        "a.kml",
+        "a.gml",
+        "a.gpx",
+        "a.xlsx",
+        "a.tab",
+        "a.mif",
+        "a.topojson",
         "a.vrt",
         "a.gdb/a.vrt",
     ],
@@ -88,7 +97,10 @@ def test_a_vrt_beside_a_raster_is_not_followed(listener, sidecar):
     Path(f"a.tif{sidecar}").write_text(
         f'<VRTDataset rasterXSize="300" rasterYSize="300">{flags}<VRTRasterBand dataType="Byte">{band}</VRTRasterBand></VRTDataset>'
     )
-    assert check(write_raster("b.tif").rename("a.tif")).verdict == "pass"
+    assert (
+        check(write_raster("b.tif").rename("a.tif")).verdict
+        == {".msk": "skip", ".ovr": "pass"}[sidecar]
+    )
 
 
 def test_a_crs_is_never_fetched_or_read_from_a_path(listener):
@@ -108,6 +120,75 @@ def test_a_crs_is_never_fetched_or_read_from_a_path(listener):
                 json.dumps({"type": "Point", "coordinates": [5e5, 57e5], "crs": member})
             )
             assert check("a.geojson").verdict == check(shapefile).verdict == "fail"
+
+
+KML_POINT = "<Placemark><name>{}</name><Point><coordinates>9,51</coordinates></Point></Placemark>"
+
+
+@pytest.mark.parametrize("root", ["kml", "gpx", "FeatureCollection"])
+def test_xml_entities_are_refused(listener, root):
+    name = f"a.{root if len(root) == 3 else 'gml'}"
+    Path("secret").write_text("secret")
+    for entity in (f'SYSTEM "{listener}/x"', 'SYSTEM "secret"', '"lol"'):
+        Path(name).write_text(f"<!DOCTYPE {root} [<!ENTITY x {entity}>]><{root}>&x;</{root}>")
+        with pytest.raises(ConfigError, match="XML entities"):
+            check(name)
+
+
+def test_a_network_link_is_not_followed_and_stops_the_check(listener):
+    Path("elsewhere.kml").write_text(f"<kml>{KML_POINT}</kml>")
+    for target in (f"{listener}/a.kml", "elsewhere.kml"):
+        link = f"<NetworkLink><Link><href>{target}</href></Link></NetworkLink>"
+        Path("a.kml").write_text(f"<kml><Document>{KML_POINT}{link}</Document></kml>")
+        with pytest.raises(ConfigError, match="links to data outside the batch"):
+            check("a.kml")
+    assert check("*.kml").features == 2
+
+
+def test_gml_follows_no_schema_crs_or_link_and_writes_nothing(listener):
+    def feature(geometry):
+        return f"<gml:featureMember><a><g>{geometry}</g></a></gml:featureMember>"
+
+    Path("a.gml").write_text(
+        f'<!DOCTYPE a SYSTEM "{listener}/a.dtd"><FeatureCollection xmlns:gml="http://www.opengis.net/gml" xmlns:x="http://www.w3.org/1999/xlink" '
+        f'xmlns:xsi="http://www.w3.org/2001/XMLSchema-instance" xsi:schemaLocation="a {listener}/?SERVICE=WFS&amp;REQUEST=DescribeFeatureType">'
+        + feature(f'<gml:Point srsName="{listener}/crs"><gml:pos>9 51</gml:pos></gml:Point>')
+        + feature(f'<gml:MultiPoint><gml:pointMember x:href="{listener}/p"/></gml:MultiPoint>')
+        + "</FeatureCollection>"
+    )
+    report = check("a.gml")
+    assert (report.verdict, report.profile.faults) == ("fail", {"unparseable": 1})
+    assert [path.name for path in Path().iterdir()] == ["a.gml"]
+
+
+def test_a_mapinfo_view_of_other_tables_is_refused():
+    files.write(Path("elsewhere/b.tab"), parcels(1))
+    Path("a.tab").write_text('!Table\n!Version 100\nOpen Table "elsewhere/b" Hide\n')
+    with pytest.raises(ConfigError, match="view of other tables"):
+        check("a.tab")
+
+
+def test_topojson_cannot_multiply_its_arcs_without_end():
+    rows = [{"type": "LineString", "arcs": [0] * 2000}]
+    arcs = [[[i, 0] for i in range(1000)]]
+    objects = {"a": {"type": "GeometryCollection", "geometries": rows}}
+    Path("a.topojson").write_text(
+        json.dumps({"type": "Topology", "arcs": arcs, "objects": objects})
+    )
+    with pytest.raises(ConfigError, match="past the limit"):
+        check("a.topojson")
+
+
+@pytest.mark.parametrize("name", ["a.csv.gz", "a.kmz", "a.xlsx"])
+def test_every_kind_of_archive_has_the_limit_on_expansion(monkeypatch, name):
+    monkeypatch.setattr(archives, "_ALWAYS_EXPANDED_BYTES", 1 << 20)
+    if name.endswith(".gz"):
+        Path(name).write_bytes(gzip.compress(bytes(20 << 20)))
+    else:
+        with zipfile.ZipFile(name, "w", zipfile.ZIP_DEFLATED) as archive:
+            archive.writestr("doc.kml", bytes(20 << 20))
+    with pytest.raises(ConfigError, match="expands over 500-fold"):
+        check(name)
 
 
 def test_an_archive_writes_nothing_outside_its_scratch_folder(tmp_path):
@@ -138,7 +219,7 @@ def test_nesting_past_the_limit_is_refused(name):
     else:
         (files.write_csv if path.suffix == ".csv" else files.write_wkb_parquet)(path, [value])
     code, megabytes, output = measured(path, "--assume-srid", 4326)
-    assert (code, "unparseable" in output or "too deep" in output) in ((99, True), (3, True))
+    assert (code, "unparseable" in output or "too deep" in output) in ((99, True), (2, True))
     assert megabytes < 400
 
 
@@ -157,7 +238,7 @@ def test_an_archive_that_expands_too_far_is_refused_unopened():
         for _ in range(300):
             member.write(bytes(1 << 20))
     code, megabytes, output = measured("a.zip")
-    assert (code, "expands over 500-fold" in output, megabytes < 250) == (3, True, True)
+    assert (code, "expands over 500-fold" in output, megabytes < 250) == (2, True, True)
 
 
 @pytest.mark.parametrize("suffix", [".gpkg", ".shp", ".parquet", ".geojson", ".csv"])
@@ -173,6 +254,7 @@ def test_a_geometry_past_the_size_limit_is_refused(monkeypatch, suffix):
 @pytest.mark.parametrize(
     ("name", "start", "vertex"),
     [
+        ("a.kml", "<kml><Placemark><LineString><coordinates>", "1.5,2.5 "),
         ("a.geojson", '{"type":"LineString","coordinates":[', "[1.5,2.5],"),
         ("a.csv", 'id,wkt\n1,"LINESTRING(', "1.5 2.5,"),
     ],
@@ -182,7 +264,21 @@ def test_refusing_an_endless_geometry_takes_bounded_memory(name, start, vertex):
         file.writelines([start, *[vertex * 1_000_000] * 60])
     code, megabytes, output = measured(name)
     Path(name).unlink()
-    assert (code, "over 256 MB" in output, megabytes < 800) == (3, True, True)
+    assert (code, "over 256 MB" in output, megabytes < 800) == (2, True, True)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "text", "vertex"),
+    [
+        ("a.geojson", '{"type":"LineString","coordinates":[%s[1,2]]}', "[1,2],"),
+        ("a.csv", 'id,wkt\n1,"SRID=4326;LINESTRING(%s1 2)"\n', "1 2,"),
+    ],
+)
+def test_a_short_text_of_very_many_vertices_is_refused_unparsed(name, text, vertex):
+    Path(name).write_text(text % (vertex * 7_000_000))
+    code, megabytes, output = measured(name)
+    assert (code, "5,500,000 vertices" in output, megabytes < 700) == (2, True, True)
 
 
 def test_a_large_geometry_that_is_repeated_is_not_all_unpacked_at_once():

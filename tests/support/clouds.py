@@ -80,17 +80,18 @@ def gcs(folder):
 
 @contextmanager
 def http_server(answer, port=0):
-    """Serves `answer(method, path, body)`, which gives a status and a body. Yields its URL."""
+    """Serves `answer(method, path, body)`, which gives a status, a body and maybe headers. Yields its URL."""
 
     class Handler(BaseHTTPRequestHandler):
         def respond(self):
-            status, body = answer(
+            status, body, *more = answer(
                 self.command, self.path, self.rfile.read(int(self.headers["Content-Length"] or 0))
             )
             self.send_response_only(status)
-            self.send_header("Content-Length", str(len(body)))
+            for header in ({"Content-Length": str(len(body))} | dict(*more)).items():
+                self.send_header(*header)
             self.end_headers()
-            self.wfile.write(body)
+            self.wfile.write(b"" if self.command == "HEAD" else body)
 
         do_GET = do_POST = do_HEAD = respond
 

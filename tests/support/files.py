@@ -22,7 +22,7 @@ def write(path, geometries, crs=25832, **options):
     if path.suffix == ".parquet":
         frame(geometries, crs).to_parquet(path, **options)
     else:
-        driver = {".gdb": "OpenFileGDB", ".geojsonl": "GeoJSONSeq"}.get(path.suffix)
+        driver = {".gdb": "OpenFileGDB", ".geojsonl": "GeoJSONSeq", ".kml": "KML"}.get(path.suffix)
         frame(geometries, crs).to_file(path, driver=driver, **options)
     return path
 

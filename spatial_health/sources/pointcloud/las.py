@@ -13,9 +13,11 @@ import numpy as np
 from spatial_health.model.errors import CouldNotCheck, first_line
 from spatial_health.model.tiles import Tile
 from spatial_health.sources.pointcloud import las_crs
-from spatial_health.sources.reading import Reading
+from spatial_health.sources.reading import Reading, does_not_open
 
 _CHUNK_BYTES = 32 << 20
+_RECORD_HEADER_BYTES, _EXTENDED_RECORD_HEADER_BYTES = 54, 60
+_MAX_RECORDS = 100_000
 _LAS_ERRORS = (
     laspy.LaspyException,
     lazrs.LazrsError,
@@ -29,6 +31,7 @@ _LAS_ERRORS = (
 
 def read(reading: Reading) -> Iterator[Tile]:
     try:
+        _require_room_for_records(reading)
         file = laspy.open(reading.path)
     except _LAS_ERRORS as error:
         raise CouldNotCheck(f"{reading.name} does not open as LAS: {first_line(error)}") from None
@@ -89,6 +92,25 @@ def read(reading: Reading) -> Iterator[Tile]:
         traits=traits,
         value_range=heights,
     )
+
+
+def _require_room_for_records(reading: Reading) -> None:
+    """laspy makes as many variable-length records as the header declares, until memory is full."""
+    size = reading.path.stat().st_size
+    with reading.path.open("rb") as file:
+        header = file.read(247)
+    if not header.startswith(b"LASF"):
+        raise does_not_open(reading.name, "it is not LAS", cut_short=len(header) < 4)
+    minor_version, header_bytes, points_start, records = struct.unpack_from("<25xB68xHII", header)
+    start, extended = struct.unpack_from("<QI", header, 235) if minor_version >= 4 else (0, 0)
+    cause = f"its header declares {records + extended:,} records, more than it has room for"
+    room = (points_start - header_bytes) // _RECORD_HEADER_BYTES
+    if records > room or records + extended > _MAX_RECORDS:
+        raise does_not_open(reading.name, cause, cut_short=False)
+    if points_start > size or (
+        extended and start + extended * _EXTENDED_RECORD_HEADER_BYTES > size
+    ):
+        raise does_not_open(reading.name, "it ends before its header says", cut_short=True)
 
 
 def _against_points(header: Any, low: Any, high: Any, count: int) -> dict[str, str]:

@@ -13,7 +13,14 @@ from rasterio.io import MemoryFile
 from spatial_health.geo import crs as crs_tools
 from spatial_health.model.places import NO_CRS, Crs
 
-_WKT, _KEYS, _DOUBLES, _TEXTS = 2112, 34735, 34736, 34737
+_KEYS, _DOUBLES, _TEXTS = 34735, 34736, 34737
+# The records that define a CRS as text, in the order in which PDAL tries them.
+_DEFINITIONS = (
+    ("LASF_Projection", 4224),
+    ("PDAL", 4225),
+    ("LASF_Projection", 2112),
+    ("liblas", 2112),
+)
 _MODEL, _GEOGRAPHIC, _PROJECTED, _UNIT, _VERTICAL, _VERTICAL_UNIT = (
     1024,
     2048,
@@ -34,11 +41,12 @@ class Georeferencing:
 
 
 def read(header: Any) -> Georeferencing:
-    records = {
-        record.record_id: record.record_data_bytes()
+    every_record = {
+        (record.user_id, record.record_id): record.record_data_bytes()
         for record in [*header.vlrs, *(header.evlrs or ())]
-        if record.user_id == "LASF_Projection"
+        if record.user_id in ("LASF_Projection", "PDAL", "liblas")
     }
+    records = {n: data for (user, n), data in every_record.items() if user == "LASF_Projection"}
     directory = records.get(_KEYS, b"")
     entries = [
         entry
@@ -46,13 +54,17 @@ def read(header: Any) -> Georeferencing:
         if entry[0]
     ]
     keys = {key: value for key, location, _, value in entries if location == 0}
-    text = records.get(_WKT, b"").decode(errors="replace").strip("\0 '\"")
+    texts = (every_record.get(key, b"").decode(errors="replace") for key in _DEFINITIONS)
+    text = next(filter(None, (text.strip("\0 '\"") for text in texts)), "")
 
-    code = keys.get(_PROJECTED) or (keys.get(_GEOGRAPHIC) if keys.get(_MODEL) != 1 else None)
-    by_code = crs_tools.from_srid(code) if code and code != _USER_DEFINED else NO_CRS
-    crs = crs_tools.from_definition(text) if text else by_code
-    if crs == NO_CRS and code == _USER_DEFINED:
-        crs = _defined_by_keys(entries, records)
+    # The header says which of the two counts. The other may be left over from before a reprojection.
+    crs = crs_tools.from_definition(text)
+    if text and (header.global_encoding.wkt or header.point_format.id >= 6):
+        keys = {key: value for key, value in keys.items() if key in (_VERTICAL, _VERTICAL_UNIT)}
+    else:
+        by_keys = _crs_of_keys(keys, entries, records)
+        if (by_keys.definition or crs == NO_CRS) and not crs_tools.same(crs, by_keys):
+            crs, text = by_keys, ""
     if not crs.definition:
         return Georeferencing(crs)
 
@@ -64,19 +76,27 @@ def read(header: Any) -> Georeferencing:
     vertical = crs_tools.vertical(text) or crs_tools.vertical(f"EPSG:{keys.get(_VERTICAL)}")
     heights = vertical.metres if vertical else None
     plane = crs_tools.unit_size(crs) if crs_tools.horizontal(crs).is_projected else None
-    for key, stated, axes in ((_UNIT, plane, "unit"), (_VERTICAL_UNIT, heights, "height unit")):
-        # Loosely: writers mix up the two kinds of foot, which differ by two parts in a million.
-        if (
-            stated
-            and (unit := units.get(keys.get(key, 0)))
-            and not math.isclose(unit.conv_factor, stated, rel_tol=1e-3)
-        ):
-            return Georeferencing(
-                Crs(label=f"a unit conflict: {crs.label}, but its {axes} key says {unit.name}")
-            )
+    unit = units.get(keys.get(_UNIT, 0))
+    # Loosely: writers mix up the two kinds of foot, which differ by two parts in a million.
+    if plane and unit and not math.isclose(unit.conv_factor, plane, rel_tol=1e-3):
+        label = f"a unit conflict: {crs.label}, but its unit key says {unit.name}"
+        return Georeferencing(Crs(label=label))
+    # Heights in feet are commonly written as the datum's code in metres, with a unit key.
     z_unit = units.get(keys.get(_VERTICAL_UNIT, 0))
-    metres_per_z = heights or (z_unit.conv_factor if z_unit else plane)
+    by_key = z_unit.conv_factor if z_unit else None
+    metres_per_z = (heights if crs_tools.vertical(text) else by_key) or heights or plane
     return Georeferencing(crs, metres_per_z, vertical.name if vertical else None)
+
+
+def _crs_of_keys(keys: dict[int, int], entries: list[Any], records: dict[int, bytes]) -> Crs:
+    projected = keys.get(_MODEL) == 1
+    code = keys.get(_PROJECTED) or (None if projected else keys.get(_GEOGRAPHIC))
+    if code and code != _USER_DEFINED:
+        return crs_tools.from_srid(code)
+    crs = _defined_by_keys(entries, records) if entries else NO_CRS
+    if not crs.definition:
+        return crs if code else NO_CRS
+    return crs if crs_tools.horizontal(crs).is_projected or not projected else NO_CRS
 
 
 def _defined_by_keys(entries: list[tuple[int, ...]], records: dict[int, bytes]) -> Crs:

@@ -11,7 +11,7 @@ from spatial_health.geo.wkt import looks_like_geometry
 from spatial_health.model.errors import ConfigError
 from spatial_health.sources.reading import NotSpatial, Reading, find_name
 
-_DELIMITERS = "\t;,|"
+DELIMITERS = "\t;,|"
 _TITLE_LINES = 30
 _LONGEST_NAME = 200
 _GEOMETRY_NAMES = {
@@ -48,10 +48,10 @@ class Layout:
     """The first records after the header."""
 
 
-def find_layout(reading: Reading, lines: list[str]) -> Layout:
+def find_layout(reading: Reading, lines: list[str], delimiters: str) -> Layout:
     """`lines` are the first of the file."""
     candidates = []
-    for delimiter in _DELIMITERS:
+    for delimiter in delimiters:
         records: list[list[str]] = []
         with suppress(csv.Error):
             records.extend(csv.reader(lines, delimiter=delimiter, skipinitialspace=True))
@@ -63,7 +63,8 @@ def find_layout(reading: Reading, lines: list[str]) -> Layout:
                 candidates.append((delimiter, number, header, options, sample))
                 break
     if not candidates:
-        raise NotSpatial(_explain(reading, lines))
+        error = ConfigError if _may_be_lost_data(reading, lines) else NotSpatial
+        raise error(_explain(reading, lines))
 
     delimiter, number, header, options, sample = max(candidates, key=lambda found: len(found[2]))
     if len(options) > 1:
@@ -123,6 +124,16 @@ def _pairs(header: list[str], twins: dict[str, str]) -> list[tuple[int, ...]]:
         for y in places.get(twin, [])[:2]
     ]
     return [pair for pair in pairs if len(names[pair[0]]) == 1] or pairs
+
+
+def _may_be_lost_data(reading: Reading, lines: list[str]) -> bool:
+    """Whether a file with no usable header is something other than a look-up table or prose."""
+    first = next((line.strip() for line in lines if line.strip()), "")
+    cells = re.split(r'[\s,;|"]+', first)
+    headerless = sum(bool(re.fullmatch(r"-?\d+\.\d+", cell)) for cell in cells) > 1
+    headerless |= any(map(_is_geometry, re.split(r'[\t,;|"]', first)))
+    is_not_a_table = first.startswith(("<", "{")) or "\0" in first
+    return headerless or (is_not_a_table and reading.path.suffix.lower() != ".txt")
 
 
 def _explain(reading: Reading, lines: list[str]) -> str:

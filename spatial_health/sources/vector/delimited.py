@@ -5,63 +5,77 @@ GDAL is not used here: it drops a row that it cannot read without an error.
 
 import csv
 import io
-import struct
 from collections.abc import Iterator
-from itertools import islice
+from functools import partial
+from pathlib import Path
 from typing import TextIO
 
 import numpy as np
+import pyarrow as pa
 
 from spatial_health.geo import crs as crs_tools
 from spatial_health.geo import wkt
+from spatial_health.geo.arrays import Objects
 from spatial_health.geo.chunk import Chunk
 from spatial_health.model.errors import ConfigError, CouldNotCheck
 from spatial_health.model.places import NO_CRS, Crs
-from spatial_health.sources import CHUNK_BYTES, MAX_CHUNK_ROWS
 from spatial_health.sources import reading as limits
-from spatial_health.sources.attributes import record_batch
-from spatial_health.sources.reading import Reading
-from spatial_health.sources.vector.csv_layout import Layout, find_layout
+from spatial_health.sources.attributes import named_batch
+from spatial_health.sources.reading import NotSpatial, Reading
+from spatial_health.sources.sidecars import prj_crs
+from spatial_health.sources.vector.csv_layout import DELIMITERS, Layout, find_layout
+from spatial_health.sources.vector.csv_rows import Block, CsvRows
 from spatial_health.sources.vector.numbers import NumberStyle
-from spatial_health.sources.vector.shapefile import prj_crs
 
 _SAMPLE_CHARACTERS = 256 << 10
-_POINT = struct.Struct("<BI2d")
-
-# A row's id, and its cells: None if the row has more of them than the header.
-_Record = tuple[str, list[str] | None]
+_POINT = np.dtype([("order", "u1"), ("code", "<u4"), ("x", "<f8"), ("y", "<f8")])
 
 
 def read(reading: Reading) -> Iterator[Chunk]:
-    csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_GEOMETRY_BYTES))
+    yield from read_text(reading, reading.path, DELIMITERS)
+
+
+def read_text(reading: Reading, path: Path, delimiters: str) -> Iterator[Chunk]:
+    """`path` has the rows of `reading`, separated by one of `delimiters`."""
+    layout = layout_of(reading, path, delimiters)
+    crs = _crs(reading, layout)
+    style = _number_style(reading, layout, crs) if len(layout.columns) == 2 else None
+    roles = ("X", "Y") if style else ("GEOM",)
+    names = (layout.header[i] for i in layout.columns)
+    reading.open_options = {f"{r}_POSSIBLE_NAMES": n for r, n in zip(roles, names, strict=True)}
+    reading.open_options["KEEP_GEOM_COLUMNS"] = "NO"
+    id_name = reading.options.choose_id_column(layout.header, reading.name)
+    id_index = layout.header.index(id_name) if id_name else None
+    with _open(path) as file:
+        for block in CsvRows(reading, file, layout).blocks():
+            cells = [block.columns[i] for i in layout.columns]
+            wkb = _points(cells, style) if style else _geometries(reading, cells[0])
+            wkb[list(block.too_wide)] = wkt.NOT_A_GEOMETRY
+            yield Chunk(
+                wkb=wkb,
+                row=reading.next_rows(len(wkb), partial(_row_id, block, id_index)),
+                crs=crs,
+                attributes=_attributes(block, layout, id_index)
+                if reading.options.attributes
+                else None,
+            )
+
+
+def _open(path: Path) -> TextIO:
     # Geometry is ASCII, so accents in any encoding cannot change the result.
-    with reading.path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
-        if not (lines := _sample(file)):
-            raise CouldNotCheck(f"{reading.name} does not open: it is empty")
-        layout = find_layout(reading, lines)
-        style = _number_style(reading, layout) if len(layout.columns) == 2 else None
-        crs = _crs(reading, layout)
-        roles = ("X", "Y") if style else ("GEOM",)
-        names = (layout.header[i] for i in layout.columns)
-        reading.open_options = {f"{r}_POSSIBLE_NAMES": n for r, n in zip(roles, names, strict=True)}
-        reading.open_options["KEEP_GEOM_COLUMNS"] = "NO"
-        file.seek(0)
-        records: list[_Record] = []
-        size = 0
-        for record in _records(reading, file, layout):
-            records.append(record)
-            size += sum(map(len, record[1] or ()))
-            if size > CHUNK_BYTES or len(records) >= MAX_CHUNK_ROWS:
-                yield _chunk(reading, records, layout, style, crs)
-                records, size = [], 0
-        if records:
-            yield _chunk(reading, records, layout, style, crs)
+    return path.open(encoding="utf-8-sig", errors="replace", newline="")
 
 
-def _sample(file: TextIO) -> list[str]:
-    """The first lines. One that is cut short is kept only if there is little else to go by."""
-    lines = io.StringIO(file.read(_SAMPLE_CHARACTERS), newline="").readlines()
-    return lines[:-1] if len(lines) > 40 else lines
+def layout_of(reading: Reading, path: Path, delimiters: str) -> Layout:
+    csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_GEOMETRY_BYTES))
+    with _open(path) as file:
+        lines = io.StringIO(sample := file.read(_SAMPLE_CHARACTERS), newline="").readlines()
+    if not lines:
+        error = NotSpatial if path.suffix.lower() == ".txt" else CouldNotCheck
+        raise error(f"{reading.name} does not open: it is empty")
+    # A line that is cut short is kept only if there is little else to go by.
+    cut = len(sample) == _SAMPLE_CHARACTERS and len(lines) > 40
+    return find_layout(reading, lines[:-1] if cut else lines, delimiters)
 
 
 def _crs(reading: Reading, layout: Layout) -> Crs:
@@ -71,79 +85,47 @@ def _crs(reading: Reading, layout: Layout) -> Crs:
     return reading.options.expected_crs or implied
 
 
-def _number_style(reading: Reading, layout: Layout) -> NumberStyle:
-    style = NumberStyle.of(row[i] for row in layout.sample for i in layout.columns if i < len(row))
-    if style.undecided and layout.delimiter != ";" and not layout.in_degrees:
+def _number_style(reading: Reading, layout: Layout, crs: Crs) -> NumberStyle:
+    if crs_tools.horizontal(crs).is_geographic if crs.definition else layout.in_degrees:
+        return NumberStyle.of_degrees()
+    columns = [[row[i] for row in layout.sample if i < len(row)] for i in layout.columns]
+    style = NumberStyle.of(columns, comma_is_likely_decimal=layout.delimiter == ";")
+    if style.undecided:
         raise ConfigError(
-            f"{reading.name}: the comma in {style.undecided!r} may mark decimals or thousands; "
+            f"{reading.name}: the {'comma' if ',' in style.undecided else 'point'} in "
+            f"{style.undecided!r} may mark decimals or thousands; "
             "save the coordinates with a decimal point and no thousands separator"
         )
     return style
 
 
-def _records(reading: Reading, file: TextIO, layout: Layout) -> Iterator[_Record]:
-    last_line, exhausted = "", False
-
-    def lines() -> Iterator[str]:
-        nonlocal last_line, exhausted
-        while line := file.readline(limits.MAX_GEOMETRY_BYTES):
-            if len(line) == limits.MAX_GEOMETRY_BYTES:
-                raise limits.too_large(reading.name)
-            yield (last_line := line)
-        exhausted = True
-
-    rows = csv.reader(lines(), delimiter=layout.delimiter, skipinitialspace=True)
-    id_name = reading.options.choose_id_column(layout.header, reading.name)
-    id_index = layout.header.index(id_name) if id_name else None
-    width = len(layout.header)
-    named = max(i for i, name in enumerate(layout.header) if name.strip()) + 1
-    cells = line = 0
-    try:
-        for row in islice(rows, layout.header_row + 1, None):
-            # A record that only the end of the file closed has swallowed every line after it.
-            if exhausted:
-                reading.damaged(f"has a quote that never closes, after line {line:,}")
-            cells, line = len(row), rows.line_num
-            if not "".join(row).strip():
-                # Where there is nothing but geometry, a row of empty cells is a missing one.
-                if not (cells == width and named == len(layout.columns) and last_line.strip()):
-                    continue
-            elif cells == 1 < width and row[0].startswith("#"):
-                continue
-            shifted = cells > width and any(cell.strip() for cell in row[width:])
-            row += [""] * (width - cells)
-            identifier = (id_index is not None and row[id_index].strip()) or f"line {line}"
-            yield identifier, None if shifted else row
-    except csv.Error as error:
-        reading.damaged(f"cannot be read past line {line:,}: {error}")
-    if 0 < cells < named and last_line.strip() and not last_line.endswith(("\n", "\r")):
-        reading.damaged(f"ends in the middle of line {line:,}")
+def _points(cells: list[pa.Array], style: NumberStyle) -> Objects:
+    points = np.ones(len(cells[0]), _POINT)  # 1 is little-endian, and the code of a point
+    (points["x"], has_x), (points["y"], has_y) = map(style.parse_column, cells)
+    wkb: Objects = points.view(f"V{_POINT.itemsize}").astype(object)
+    if (unread := ~(has_x & has_y)).any():
+        wkb[unread] = wkt.NOT_A_GEOMETRY
+        no_x, no_y = (column.is_null().to_numpy(zero_copy_only=False) for column in cells)
+        wkb[no_x & no_y] = None
+    return wkb
 
 
-def _point(cells: list[str], style: NumberStyle) -> bytes | None:
-    x, y = style.parse(cells[0]), style.parse(cells[1])
-    if x is not None and y is not None:
-        return _POINT.pack(1, 1, x, y)
-    return wkt.NOT_A_GEOMETRY if "".join(cells).strip() else None
+def _geometries(reading: Reading, cells: pa.Array) -> Objects:
+    texts, most = cells.to_pylist(), limits.MAX_TEXT_VERTICES
+    if cells.nbytes > most and any(text and text.count(",") > most for text in texts):
+        raise limits.too_large(reading.name)
+    return np.array(wkt.to_wkb(texts), dtype=object)
 
 
-def _chunk(
-    reading: Reading, records: list[_Record], layout: Layout, style: NumberStyle | None, crs: Crs
-) -> Chunk:
-    rows = [cells for _, cells in records]
-    if style:
-        x, y = layout.columns
-        values = [_point([cells[x], cells[y]], style) if cells else None for cells in rows]
-    else:
-        values = wkt.to_wkb([cells[layout.columns[0]] if cells else None for cells in rows])
-    wkb = np.array(values, dtype=object)
-    wkb[[cells is None for cells in rows]] = wkt.NOT_A_GEOMETRY
-    attributes = None
-    if reading.options.attributes:
-        attributes = record_batch(
-            (name.strip(), [(cells and cells[i].strip()) or None for cells in rows])
-            for i, name in enumerate(layout.header)
-            if name.strip() and i not in layout.columns
-        )
-    row = reading.next_rows(len(records), lambda i: records[i][0])
-    return Chunk(wkb=wkb, row=row, crs=crs, attributes=attributes)
+def _row_id(block: Block, id_index: int | None, row: int) -> str:
+    own = None if id_index is None else block.columns[id_index][row].as_py()
+    return own or f"line {block.lines[row]}"
+
+
+def _attributes(block: Block, layout: Layout, id_index: int | None) -> pa.RecordBatch:
+    kept = [
+        i
+        for i, name in enumerate(layout.header)
+        if name.strip() and (i not in layout.columns or i == id_index)
+    ]
+    return named_batch([block.columns[i] for i in kept], [layout.header[i].strip() for i in kept])

@@ -1,4 +1,4 @@
-"""The formats that GDAL reads well: GeoPackage, Shapefile, FlatGeobuf and File Geodatabase."""
+"""The formats that GDAL reads well: GeoPackage, Shapefile, FlatGeobuf, File Geodatabase and MapInfo."""
 
 import warnings
 from collections.abc import Iterator
@@ -8,12 +8,18 @@ from tempfile import TemporaryDirectory
 
 import pyarrow as pa
 import pyogrio
-from pyogrio.errors import DataLayerError, DataSourceError
+from pyogrio.errors import CRSError, DataLayerError, DataSourceError
 from pyogrio.util import vsi_path
 
 from spatial_health.geo.chunk import Chunk
-from spatial_health.model.errors import CouldNotCheck, first_line
-from spatial_health.sources.reading import NotSpatial, Reading, chunk_rows, require_column
+from spatial_health.model.errors import ConfigError, CouldNotCheck, first_line
+from spatial_health.sources.reading import (
+    NotSpatial,
+    Reading,
+    chunk_rows,
+    does_not_open,
+    require_column,
+)
 from spatial_health.sources.vector import geoarrow
 
 # GDAL picks its driver by content. Without this test, a VRT under one of these extensions would
@@ -24,29 +30,39 @@ _SIGNATURES = {
     ".shp": ("Shapefile", b"\0\0\x27\x0a"),
 }
 _WITH_LAYERS = (".gpkg", ".gdb")
-_GDAL_ERRORS = (DataSourceError, DataLayerError, OSError, ValueError, IndexError, pa.ArrowException)
+GDAL_ERRORS = (
+    CRSError,
+    DataSourceError,
+    DataLayerError,
+    OSError,
+    ValueError,
+    IndexError,
+    pa.ArrowException,
+)
 
 
 @contextmanager
-def _quiet() -> Iterator[None]:
+def quiet() -> Iterator[None]:
     # GDAL warns of faults that the report counts, and pyogrio of M values that are not judged.
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         yield
 
 
-def read(reading: Reading, hidden: Path | None = None) -> Iterator[Chunk]:
-    """`hidden` is a companion file that GDAL is not to see."""
+def read(
+    reading: Reading, hidden: Path | None = None, encoding: str | None = None
+) -> Iterator[Chunk]:
+    """`hidden` is a companion file that GDAL is not to see. `encoding` overrides the file's own."""
     _require_signature(reading)
     _check_geodatabase_tables(reading)
     opened = False
-    with _quiet(), _as_gdal_sees_it(reading.path.absolute(), hidden) as path:
+    with quiet(), _as_gdal_sees_it(reading.path.absolute(), hidden) as path:
         try:
-            for chunk in _chunks(reading, path):
+            for chunk in _chunks(reading, path, encoding):
                 opened = True
                 if chunk:
                     yield chunk
-        except _GDAL_ERRORS as error:
+        except GDAL_ERRORS as error:
             cause = first_line(error).replace(str(path), reading.name)
             if not opened:
                 cause = "it has no layer" if isinstance(error, IndexError) else cause[-160:]
@@ -67,7 +83,7 @@ def _as_gdal_sees_it(path: Path, hidden: Path | None) -> Iterator[Path]:
         yield Path(folder, "data" + path.suffix)
 
 
-def _chunks(reading: Reading, path: Path) -> Iterator[Chunk | None]:
+def _chunks(reading: Reading, path: Path, encoding: str | None) -> Iterator[Chunk | None]:
     """None once the layer is open, then its chunks."""
     options = reading.options
     layer = None
@@ -76,7 +92,7 @@ def _chunks(reading: Reading, path: Path) -> Iterator[Chunk | None]:
         if not spatial:
             raise NotSpatial(f"{reading.name} has no layer with geometry")
         layer = reading.layer = options.choose_layer(spatial, reading.name)
-    info = pyogrio.read_info(path, layer=layer)
+    info = pyogrio.read_info(path, layer=layer, encoding=encoding)
     if info["features"] >= 0:
         reading.rows_declared = info["features"]
     columns = []
@@ -87,12 +103,15 @@ def _chunks(reading: Reading, path: Path) -> Iterator[Chunk | None]:
         path,
         layer=layer,
         columns=None if options.attributes else columns,
+        encoding=encoding,
         return_fids=True,
         use_pyarrow=True,
         batch_size=chunk_rows(_size(path), reading.rows_declared or 1000),
     ) as (meta, batches):
-        yield None
         name = meta["geometry_name"] or "wkb_geometry"
+        if name not in batches.schema.names:
+            raise ConfigError(f"{reading.name} has attributes, but no geometry")
+        yield None
         column = geoarrow.GeometryColumn(name, "wkb", meta["crs"])
         for batch in batches:
             fid = batch.schema.names[0]
@@ -120,8 +139,11 @@ def _require_signature(reading: Reading) -> None:
         if not any(reading.path.glob("[aA]00000001.[gG][dD][bB]*")):
             raise CouldNotCheck(f"{reading.name} does not open: it is not a File Geodatabase")
         return
+    if reading.path.suffix.lower() not in _SIGNATURES:
+        return  # MapInfo's headers are text, and its own reader looks at them
     kind, signature = _SIGNATURES[reading.path.suffix.lower()]
     with reading.path.open("rb") as file:
         # Text formats are recognised by what comes before the first zero byte.
         if not ((start := file.read(16)).startswith(signature) and 0 in start):
-            raise CouldNotCheck(f"{reading.name} does not open: it is not a {kind}")
+            unwritten = signature.startswith(start.rstrip(b"\0"))
+            raise does_not_open(reading.name, f"it is not a {kind}", cut_short=unwritten)

@@ -13,9 +13,10 @@ from numpy.typing import NDArray
 from spatial_health.geo import crs as crs_tools
 from spatial_health.geo import wkb, wkt
 from spatial_health.geo.chunk import Chunk
-from spatial_health.model.errors import CouldNotCheck
+from spatial_health.model.errors import ConfigError
 from spatial_health.model.places import Crs
 from spatial_health.sources import reading as limits
+from spatial_health.sources.attributes import tidied, without_views
 from spatial_health.sources.reading import NotSpatial, Reading, ReadOptions, require_column
 
 _GEOARROW_WKB = 100_001  # its number among the types of geoarrow-c
@@ -66,7 +67,7 @@ def choose_column(
     """The column that the options name, or else the one that the data declares."""
     name = reading.options.geometry_column or primary
     if name is None and len(declared) > 1:
-        raise NotSpatial(
+        raise ConfigError(
             f"{reading.name} has several geometry columns {[*declared]}: set geometry_column"
         )
     name = name or next(iter(declared), "geometry" if "geometry" in schema.names else None)
@@ -100,37 +101,39 @@ def to_chunk(
     others = [
         i for i, name in enumerate(batch.schema.names) if name not in (column.name, row_numbers)
     ]
-    ids = batch.column(id_column) if id_column else None
+    ids = batch.column(batch.schema.names.index(id_column)) if id_column else None
     values = batch.column(column.name)
+    values = without_views(getattr(values, "storage", values))
     rows = (values.slice(i, 1) for i in range(len(values)))
     if values.nbytes > limits.MAX_GEOMETRY_BYTES and any(
         row.nbytes > limits.MAX_GEOMETRY_BYTES for row in rows
     ):
         raise limits.too_large(reading.name)
     return Chunk(
-        wkb=to_wkb(values, column.encoding.lower()),
+        wkb=_to_wkb(values, column.encoding.lower()),
         row=reading.next_rows(len(batch), lambda i: None if ids is None else _text(ids[i])),
         crs=reading.options.or_assumed(column.declared_crs),
         spherical=column.edges not in (None, "planar"),
-        attributes=batch.select(others) if reading.options.attributes else None,
+        attributes=tidied(batch.select(others)) if reading.options.attributes else None,
     )
 
 
 def _text(value: pa.Scalar) -> object:
     if value.is_valid and pa.types.is_string(value.type):  # a DBF's text is often not UTF-8
         return value.as_buffer().to_pybytes().decode(errors="replace")
-    return value.as_py()
+    try:
+        return value.as_py()
+    except (OverflowError, ValueError):  # a date that Python does not have
+        return None
 
 
-def to_wkb(array: pa.Array, encoding: str) -> NDArray[np.object_]:
-    if isinstance(array, pa.ExtensionArray):
-        array = array.storage
+def _to_wkb(array: pa.Array, encoding: str) -> NDArray[np.object_]:
     if encoding == "wkt":
         return np.array(wkt.to_wkb(array.to_pylist()), dtype=object)
     if encoding in _NATIVE:
         array = _native_to_wkb(array, encoding)
     elif encoding != "wkb":
-        raise CouldNotCheck(f"the geometry encoding {encoding!r} is not supported: write it as WKB")
+        raise ConfigError(f"the geometry encoding {encoding!r} is not supported: write it as WKB")
     values: NDArray[np.object_] = array.to_numpy(zero_copy_only=False)
     return values
 

@@ -1,215 +1,201 @@
-"""GeoJSON and GeoJSON sequences.
+"""GeoJSON and its sequences. ESRI JSON and TopoJSON share its extension, and start here too.
 
 GDAL is not used here. It drops a record, a part or a hole that it cannot parse without an error,
 which would pass a bad batch, and it follows a linked CRS over the network.
 """
 
-import os
-import re
-import struct
-from array import array
 from collections.abc import Iterator
-from contextlib import suppress
-from itertools import chain
+from contextlib import contextmanager, suppress
+from functools import cached_property
 from typing import Any
-
-import numpy as np
 
 from spatial_health.geo import crs as crs_tools
 from spatial_health.geo.chunk import Chunk
-from spatial_health.geo.wkb import MAX_NESTING, TYPE_CODES, counted, header
 from spatial_health.geo.wkt import NOT_A_GEOMETRY
-from spatial_health.model.errors import CouldNotCheck
+from spatial_health.model.errors import ConfigError, CouldNotCheck
 from spatial_health.model.places import NO_CRS, Crs
-from spatial_health.sources import CHUNK_BYTES, MAX_CHUNK_ROWS
 from spatial_health.sources import reading as limits
-from spatial_health.sources.attributes import record_batch
+from spatial_health.sources.paging import Page, stated_count
 from spatial_health.sources.reading import NotSpatial, Reading
-from spatial_health.sources.vector.jsonstream import BrokenJson, JsonStream, ValueTooLong
+from spatial_health.sources.vector import esri_json, records, topojson
+from spatial_health.sources.vector.geojson_geometry import CODES, to_wkb
+from spatial_health.sources.vector.jsonstream import JsonStream, ValueTooLong
+from spatial_health.sources.vector.records import BrokenText, Record
 
 SEQUENCE_SUFFIXES = (".geojsonl", ".geojsons", ".geojsonseq", ".ndjson", ".jsonl")
-_DEFAULT_CRS = {"properties": {"name": "OGC:CRS84"}}
-_CRS_NAME = re.compile(
-    r"(?:urn:|https?://www\.opengis\.net/def/crs/)[\w.:/,-]+|\w+::?\w+|\w+\[.*", re.S
-)
-_Record = tuple[bytes | None, Any, dict[str, Any]]
-"""A feature's geometry, id and attributes."""
-_CODES = {name: code for name, code in TYPE_CODES.items() if code <= 7}
+_CRS_MEMBERS = ("crs", "spatialReference")
+_ERROR_MEMBERS = {"error", "errors", "exception", "exceptions"}
+_Members = dict[str, Any]
 
 
 def read(reading: Reading) -> Iterator[Chunk]:
     try:
-        yield from _read(reading)
+        yield from records.chunks(reading, _Document(reading).records(), esri_json.BUILDER)
     except ValueTooLong:
         raise limits.too_large(reading.name) from None
 
 
-def _read(reading: Reading) -> Iterator[Chunk]:
-    document = Document(reading)
-    if _ends_with_crs(reading):  # rows need their CRS as they are read, so fetch it first
-        with suppress(BrokenJson):
-            for _ in document.features():
-                pass
-
-    rows: list[_Record] = []
-    crs_member: Any = None
-    size, broken, wanted = 0, None, reading.options.attributes
-    try:
-        for feature in document.features():
-            geometry, own_crs, identifier = _unpack(feature, reading.options.id_column or "id")
-            member = own_crs or document.crs
-            if rows and (member != crs_member or size > CHUNK_BYTES or len(rows) >= MAX_CHUNK_ROWS):
-                yield _chunk(reading, rows, crs_member)
-                rows, size = [], 0
-            rows.append((geometry, identifier, _attributes(feature) if wanted else {}))
-            crs_member, size = member, size + len(geometry or b"")
-    except BrokenJson as error:
-        broken = error
-    if rows:
-        yield _chunk(reading, rows, crs_member)
-    if broken and not reading.rows_read:
-        raise CouldNotCheck(f"{reading.name} does not open as UTF-8 JSON: {broken}")
-    if broken:
-        reading.damaged(f"breaks off at {broken}")
-
-
-def _ends_with_crs(reading: Reading) -> bool:
-    with reading.path.open("rb") as file:
-        file.seek(max(0, file.seek(0, os.SEEK_END) - 8192))
-        tail = file.read()
-    return b'"crs"' in tail[tail.rfind(b'"coordinates"') + 1 :]
-
-
-class Document:
+class _Document:
     """The features of a collection, of a bare array, or of a sequence of either or of features."""
 
     def __init__(self, reading: Reading) -> None:
         self._reading = reading
-        self.crs: Any = _DEFAULT_CRS
-        self._is_collection = False
+        self._id_key = reading.options.id_column or "id"
+        self._default_crs = crs_tools.from_srid(4326)
+        self._recognised = False
+        self._collections = 0
 
-    def features(self) -> Iterator[Any]:
-        reading, recognised = self._reading, False
-        with reading.path.open(encoding="utf-8-sig", errors="replace") as file:
-            stream = JsonStream(file, limits.MAX_GEOMETRY_BYTES)
+    @contextmanager
+    def _stream(self) -> Iterator[JsonStream]:
+        with self._reading.path.open(encoding="utf-8-sig", errors="replace") as file:
+            # A vertex is a list and two numbers.
+            yield JsonStream(file, limits.MAX_GEOMETRY_BYTES, 3 * limits.MAX_TEXT_VERTICES)
+
+    def records(self) -> Iterator[Record]:
+        reading = self._reading
+        with self._stream() as stream:
             if not stream.peek() and reading.path.suffix.lower() not in SEQUENCE_SUFFIXES:
                 raise CouldNotCheck(f"{reading.name} does not open: it is empty")
             while start := stream.peek():
-                values = stream.elements() if start == "[" else self._object(stream)
-                for value in values:
-                    if not (recognised or self._is_collection or _is_geojson(value)):
-                        raise NotSpatial(f"{reading.name} is JSON, but not GeoJSON")
-                    recognised = True
-                    yield value
+                if start == "[":
+                    for value in stream.elements():
+                        yield from self._loose(value)
+                else:
+                    yield from self._object(stream)
 
-    def _object(self, stream: JsonStream) -> Iterator[Any]:
-        members: dict[str, Any] = {}
-        streamed = False
+    def _object(self, stream: JsonStream) -> Iterator[Record]:
+        members: _Members = {}
+        stated, rows = None, 0
         for key in stream.keys():  # noqa: SIM118 (not a dict)
             if key == "features" and stream.peek() == "[":
-                crs = members.get("crs", self.crs)
-                self.crs, self._is_collection, streamed = crs, True, True
-                yield from stream.elements()
+                self._recognised, stated = True, self._stated_crs(members)
+                systems = self._systems(stated)
+                for feature in stream.elements():
+                    rows += 1
+                    yield self._record(feature, *systems)
             else:
                 members[key] = stream.value()
-        if not streamed:
-            yield members
-        elif members.get("crs", self.crs) != self.crs:
-            self.crs = members["crs"]
-            if self._reading.rows_read:
-                raise CouldNotCheck(f"{self._reading.name} names its CRS long after its features")
+        if stated is None:
+            yield from self._loose(members)
+            return
+        self._collections += 1
+        if stated != _crs_members(members):
+            raise ConfigError(f"{self._reading.name} names its CRS twice, and not alike")
+        self._note_page(members, rows)
+
+    def _loose(self, value: Any) -> Iterator[Record]:
+        """A value that was decoded whole, and is in no collection."""
+        members = value if isinstance(value, dict) else {}
+        kind, name = str(members.get("type")).upper(), self._reading.name
+        if isinstance(features := members.get("features"), list):
+            systems = self._systems(members)
+            yield from (self._record(feature, *systems) for feature in features)
+            self._note_page(members, len(features))
+        elif kind == "TOPOLOGY":
+            yield from topojson.records(self._reading, members, self._systems(members)[0])
+        elif "geometry" in members or kind in CODES or kind == "FEATURE":
+            yield self._record(value, self._default_crs, NO_CRS)
+        elif _ERROR_MEMBERS & members.keys() or kind == "FEATURECOLLECTION":
+            # It stands for a page of any number of rows, so it is more than one bad row.
+            raise ConfigError(f"{name} is JSON, but not GeoJSON: it says {str(members)[:120]}")
+        elif not self._recognised:
+            raise NotSpatial(f"{name} is JSON, but not GeoJSON, ESRI JSON or TopoJSON")
+        else:
+            yield NOT_A_GEOMETRY, self._default_crs, None, {}
+        self._recognised = True
+
+    def _stated_crs(self, members_so_far: _Members) -> _Members:
+        """Rows need their CRS as they are read, but a collection may name it after them."""
+        if stated := _crs_members(members_so_far):
+            return stated
+        ahead = self._crs_members_by_collection[self._collections : self._collections + 1]
+        return ahead[0] if ahead else {}
+
+    @cached_property
+    def _crs_members_by_collection(self) -> list[_Members]:
+        found: list[_Members] = []
+        if not _mentions_crs(self._reading):
+            return found
+        with self._stream() as stream, suppress(BrokenText):  # the main read reports it
+            while start := stream.peek():
+                if start == "[":
+                    _pass_over(stream)
+                    continue
+                members, streamed = {}, False
+                for key in stream.keys():  # noqa: SIM118 (not a dict)
+                    if key == "features" and stream.peek() == "[":
+                        _pass_over(stream)
+                        streamed = True
+                    else:
+                        members[key] = stream.value()
+                found += [_crs_members(members)] if streamed else []
+        return found
+
+    def _systems(self, members: _Members) -> tuple[Crs, Crs]:
+        """The CRS of a collection's GeoJSON features, and that of its ESRI ones."""
+        esri = esri_json.crs_of(members.get("spatialReference"))
+        if "crs" in members:
+            return _crs(members["crs"]), esri
+        return self._default_crs if esri == NO_CRS else esri, esri
+
+    def _record(self, feature: Any, crs: Crs, esri_crs: Crs) -> Record:
+        if not isinstance(feature, dict):
+            return NOT_A_GEOMETRY, crs, None, {}
+        if "type" not in feature and esri_json.is_feature(feature):
+            return esri_json.record(self._reading, feature, esri_crs)
+        attributes = feature.get("properties")
+        if not isinstance(attributes, dict):
+            attributes = {}
+        if "id" in feature:
+            attributes = {"id": feature["id"]} | attributes
+        identifier = feature.get(self._id_key, attributes.get(self._id_key))
+        bare = "geometry" not in feature and str(feature.get("type")).upper() in CODES
+        if (geometry := feature if bare else feature.get("geometry")) is None:
+            return None, crs, identifier, attributes
+        if (wkb := to_wkb(geometry)) and (own := geometry.get("crs") or feature.get("crs")):
+            crs = _crs(own)
+        return wkb, crs, identifier, attributes
+
+    def _note_page(self, members: _Members, rows: int) -> None:
+        properties, links = members.get("properties"), members.get("links")
+        stated = (properties if isinstance(properties, dict) else {}) | members
+        has_next = isinstance(links, list) and any(
+            isinstance(link, dict) and link.get("rel") == "next" for link in links
+        )
+        page = Page(
+            file=self._reading.name,
+            rows=rows,
+            matched=stated_count(members.get("numberMatched"), members.get("totalFeatures")),
+            more_follow=has_next or stated.get("exceededTransferLimit") in (True, "true"),
+        )
+        self._reading.add_page(page, returned=stated_count(members.get("numberReturned")))
+        if any(members.get(name) for name in _ERROR_MEMBERS) and not rows:
+            self._reading.damaged(f"is an error reply: it says {str(members)[:120]}")
 
 
-def _is_geojson(value: Any) -> bool:
-    return isinstance(value, dict) and (
-        "geometry" in value or str(value.get("type")).upper() in _CODES
-    )
+def _pass_over(stream: JsonStream) -> None:
+    for _ in stream.elements():
+        pass
 
 
-def _unpack(feature: Any, id_key: str) -> tuple[bytes | None, Any, Any]:
-    """A feature's geometry as WKB, the CRS that it names for itself, and its id."""
-    if not isinstance(feature, dict):
-        return NOT_A_GEOMETRY, None, None
-    properties = feature.get("properties")
-    identifier = feature.get(
-        id_key, properties.get(id_key) if isinstance(properties, dict) else None
-    )
-    bare = "coordinates" in feature or "geometries" in feature
-    if (geometry := feature if bare else feature.get("geometry")) is None:
-        return None, None, identifier
-    try:
-        return _to_wkb(geometry), geometry.get("crs") or feature.get("crs"), identifier
-    except (TypeError, ValueError, LookupError, AttributeError, OverflowError):
-        return NOT_A_GEOMETRY, None, identifier
+def _crs_members(members: _Members) -> _Members:
+    return {name: members[name] for name in _CRS_MEMBERS if name in members}
 
 
-def _attributes(feature: Any) -> dict[str, Any]:
-    if not isinstance(feature, dict):
-        return {}
-    properties = feature.get("properties")
-    own_id = {"id": feature["id"]} if "id" in feature else {}
-    return own_id | (properties if isinstance(properties, dict) else {})
-
-
-class _HasHeights(Exception):
-    pass
-
-
-def _to_wkb(geometry: dict[str, Any]) -> bytes:
-    try:
-        return _encode(geometry, 0, iso=0)
-    except _HasHeights:
-        return _encode(geometry, 0, iso=1000)
-
-
-def _encode(geometry: dict[str, Any], depth: int, iso: int) -> bytes:
-    code = _CODES[geometry["type"].upper()]
-    if code < 7:
-        return header(code + iso) + _body(geometry["coordinates"], code, iso)
-    if depth >= MAX_NESTING:
-        raise ValueError("nested too deeply")
-    return header(code + iso) + counted(
-        [_encode(part, depth + 1, iso) for part in geometry["geometries"]]
-    )
-
-
-def _body(coordinates: list[Any], code: int, iso: int) -> bytes:
-    if not isinstance(coordinates, list):
-        raise TypeError("coordinates are a list")
-    if code == 1:
-        return _positions([coordinates or [np.nan, np.nan]], iso)
-    if code == 2:
-        return struct.pack("<I", len(coordinates)) + _positions(coordinates, iso)
-    if code == 3:
-        return counted([_body(ring, 2, iso) for ring in coordinates])
-    return counted([header(code - 3 + iso) + _body(part, code - 3, iso) for part in coordinates])
-
-
-def _positions(positions: list[Any], iso: int) -> bytes:
-    if iso:  # a height is not judged, so one that is absent or null does no harm
-        positions = [(p[0], p[1], (p[2] if len(p) > 2 else 0) or 0) for p in positions]
-    elif set(map(len, positions)) - {2}:
-        raise _HasHeights
-    return array("d", list(chain.from_iterable(positions))).tobytes()  # refuses text and null
-
-
-def _chunk(reading: Reading, rows: list[_Record], crs_member: Any) -> Chunk:
-    names = dict.fromkeys(name for *_, values in rows for name in values)
-    columns = ((name, [values.get(name) for *_, values in rows]) for name in names)
-    return Chunk(
-        wkb=np.array([geometry for geometry, *_ in rows], dtype=object),
-        row=reading.next_rows(len(rows), lambda i: rows[i][1]),
-        crs=reading.options.or_assumed(_crs(crs_member)),
-        attributes=record_batch(columns) if reading.options.attributes else None,
-    )
+def _mentions_crs(reading: Reading) -> bool:
+    """Far quicker than decoding the file, which most files are then spared."""
+    names, text = [f'"{name}"'.encode() for name in _CRS_MEMBERS], b""
+    with reading.path.open("rb") as file:
+        while block := file.read(1 << 20):
+            text = text[-32:] + block
+            if any(name in text for name in names):
+                return True
+    return False
 
 
 def _crs(member: Any) -> Crs:
     if member is None:  # GeoJSON 2008: a null crs means that none can be assumed
         return NO_CRS
     properties = member.get("properties") if isinstance(member, dict) else {"name": member}
-    if isinstance(properties, dict):
-        name = str(properties.get("name") or f"EPSG:{properties.get('code', '')}")
-        if _CRS_NAME.fullmatch(name):
-            return crs_tools.from_definition(name)
-    return Crs(label="a linked or unreadable CRS")
+    properties = properties if isinstance(properties, dict) else {}
+    return crs_tools.from_name(str(properties.get("name") or f"EPSG:{properties.get('code', '')}"))

@@ -8,45 +8,56 @@ import re
 from collections.abc import Iterator
 from typing import Any, TextIO
 
+from spatial_health.sources.vector.records import BrokenText
+
 _BLOCK = 1 << 20
-_SPACE = re.compile(r"[\s\x1e]*")  # RS opens each record of a GeoJSON text sequence
+_SPACE = re.compile(r"[ \t\r\n\x1e]*")  # RS opens each record of a GeoJSON text sequence
 _DECODER = json.JSONDecoder(strict=False)
-
-
-class BrokenJson(Exception):
-    pass
 
 
 class ValueTooLong(Exception):
     pass
 
 
+def _count_items(text: str, start: int = 0) -> int:
+    return sum(text.count(mark, start) for mark in ",[{")
+
+
 class JsonStream:
-    def __init__(self, file: TextIO, longest_value: int) -> None:
-        self._longest_value = longest_value
+    def __init__(self, file: TextIO, longest_value: int, most_items: int) -> None:
+        """One value may have `longest_value` characters, and `most_items` values within it."""
+        self._longest_value, self._most_items = longest_value, most_items
         self._file, self._text, self._at = file, "", 0
-        self._lines_dropped = 0
+        self._lines_dropped, self._at_end = 0, False
 
     def _read_more(self) -> bool:
-        unread = len(self._text) - self._at
-        blocks = [self._file.read(max(_BLOCK, min(unread, self._longest_value - unread)))]
-        # Coordinates have no brace in them, so decoding again before the next one would be in vain.
-        while (unread := unread + len(blocks[-1])) <= self._longest_value + _BLOCK:
-            if "}" in blocks[-1] or not blocks[-1]:
-                break
+        unread, items = len(self._text) - self._at, _count_items(self._text, self._at)
+        enough = 2 * unread  # so that a long value is decoded only a few times
+        blocks: list[str] = []
+        while not blocks or blocks[-1]:
+            if unread > self._longest_value or items > self._most_items:
+                if any("}" in block for block in blocks):
+                    break  # the value may have ended, and what is past the limit be the next ones
+                raise ValueTooLong
             blocks.append(self._file.read(_BLOCK))
-        else:
-            raise ValueTooLong
+            unread, items = unread + len(blocks[-1]), items + _count_items(blocks[-1])
+            # Coordinates have no brace in them, so decoding before the next one would be in vain.
+            if unread >= enough and "}" in blocks[-1]:
+                break
+        self._at_end = not blocks[-1]
         if not blocks[0]:
             return False
         self._lines_dropped += self._text.count("\n", 0, self._at)
         self._text, self._at = "".join([self._text[self._at :], *blocks]), 0
         return True
 
-    def _broken(self, cause: str, at: int) -> BrokenJson:
+    def _broken(self, cause: str, at: int) -> BrokenText:
         line = self._lines_dropped + self._text.count("\n", 0, at) + 1
         near = self._text[at : at + 20]
-        return BrokenJson(f"line {line:,}: {cause} " + (f"near {near!r}" if near else "at the end"))
+        where = f"near {near!r}" if near else "at the end"
+        cut_short = self._at_end and (len(self._text) - at < 8 or "unterminated" in cause)
+        hint = " (UTF-16? save it as UTF-8)" if "\0" in near else ""
+        return BrokenText(f"line {line:,}: {cause} {where}{hint}", cut_short=cut_short)
 
     def peek(self) -> str:
         """The next character that is not white space, or nothing at the end of the file."""
@@ -75,17 +86,20 @@ class JsonStream:
                 raise self._broken("too deep or too long a value", self._at) from None
             else:
                 # A number at the end of the block may go on in the next.
-                if end < len(self._text) - 32 or not self._read_more():
+                whole = end < len(self._text) - 32 or isinstance(value, dict | list)
+                if whole or not self._read_more():
                     self._at = end
                     return value
 
     def _members(self, opening: str, closing: str) -> Iterator[None]:
         self._take(opening)
-        while self.peek() != closing:
+        if self.peek() == closing:
+            self._take(closing)
+            return
+        while True:
             yield
             if self._take(",", closing) == closing:
                 return
-        self._take(closing)
 
     def elements(self) -> Iterator[Any]:
         """The values of the array that comes next."""

@@ -7,8 +7,9 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from spatial_health.geo import crs as crs_tools
 from spatial_health.geo.chunk import Chunk
-from spatial_health.model.errors import CouldNotCheck, first_line
+from spatial_health.model.errors import ConfigError, CouldNotCheck, first_line
 from spatial_health.sources import CHUNK_BYTES
 from spatial_health.sources import reading as limits
 from spatial_health.sources.reading import Reading, chunk_rows
@@ -26,10 +27,7 @@ def read(reading: Reading) -> Iterator[Chunk]:
     except (OSError, pa.ArrowException) as error:
         raise CouldNotCheck(f"{reading.name} does not open: {first_line(error)}") from None
     with file:
-        try:
-            declared, primary = _declared_columns(file)
-        except (ValueError, KeyError, TypeError, AttributeError) as error:
-            raise CouldNotCheck(f"{reading.name} has malformed geo metadata: {error!r}") from None
+        declared, primary = declared_columns(reading, file)
         column = geoarrow.choose_column(reading, file.schema_arrow, declared, primary)
         id_column = reading.options.choose_id_column(file.schema_arrow.names, reading.name)
         reading.rows_declared, reading.geometry_column = file.metadata.num_rows, column.name
@@ -65,6 +63,16 @@ def _rows_at_once(reading: Reading, file: pq.ParquetFile, number: int, column: s
     return chunk_rows(max(size, first.nbytes * group.num_rows if first else 0), group.num_rows)
 
 
+def declared_columns(
+    reading: Reading, file: pq.ParquetFile
+) -> tuple[dict[str, GeometryColumn], str | None]:
+    """The file's geometry columns, and which of them is the primary one."""
+    try:
+        return _declared_columns(file)
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise ConfigError(f"{reading.name} has malformed geo metadata: {error!r}") from None
+
+
 def _declared_columns(file: pq.ParquetFile) -> tuple[dict[str, GeometryColumn], str | None]:
     keys = file.metadata.metadata or {}
     columns = geoarrow.tagged_columns(file.schema_arrow)
@@ -85,5 +93,5 @@ def _parquet_crs(logical_type: dict[str, Any], keys: dict[bytes, bytes]) -> str 
     if scheme == "projjson":
         return keys[value.encode()].decode()
     if scheme == "srid":
-        return None if value == "0" else f"EPSG:{value}"
+        return None if value == "0" else crs_tools.from_srid(int(value)).definition or crs
     return crs

@@ -5,32 +5,23 @@ GDAL gives a record that it cannot read as a missing geometry, and does without 
 
 import struct
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
 
-from spatial_health.geo import crs as crs_tools
 from spatial_health.geo.chunk import Chunk
 from spatial_health.model.errors import CouldNotCheck
-from spatial_health.model.places import NO_CRS, Crs
+from spatial_health.model.places import NO_CRS
 from spatial_health.sources.reading import Reading
+from spatial_health.sources.sidecars import prj_crs, sidecar
 from spatial_health.sources.vector import gdal
 
 _HEADER_BYTES = 100
 _MULTIPOINT_TYPES = (8, 18, 28)
-
-
-def sidecar(path: Path, suffix: str) -> Path | None:
-    candidates = (path.with_suffix(suffix), path.with_suffix(suffix.upper()))
-    return next((candidate for candidate in candidates if candidate.is_file()), None)
-
-
-def prj_crs(path: Path) -> Crs:
-    """The CRS in the `.prj` beside a file."""
-    prj = sidecar(path, ".prj")
-    return crs_tools.from_definition(prj and prj.read_text("utf-8-sig", errors="replace").strip())
 
 
 def read(reading: Reading) -> Iterator[Chunk]:
@@ -62,12 +53,15 @@ def _chunks(reading: Reading) -> Iterator[Chunk]:
     prj = prj_crs(reading.path)
     if prj != NO_CRS:
         reading.options = replace(reading.options, assumed_crs=prj)
-    try:
-        yield from gdal.read(reading)
-    except CouldNotCheck:
-        if prj == NO_CRS:
-            raise
-        yield from gdal.read(reading, hidden=sidecar(reading.path, ".prj"))
+    # pyogrio refuses a field name that is not in the encoding that the file declares, as when it
+    # was cut in the middle of a letter. In Latin-1, any bytes are text.
+    hidden = [None] if prj == NO_CRS else [None, sidecar(reading.path, ".prj")]
+    *ways, last_way = product(hidden, [None, "ISO-8859-1"])
+    for way in ways:
+        with suppress(CouldNotCheck):  # raised only before the first row
+            yield from gdal.read(reading, *way)
+            return
+    yield from gdal.read(reading, *last_way)
 
 
 def _check_dbf(reading: Reading, records: int) -> None:

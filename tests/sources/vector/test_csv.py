@@ -1,8 +1,14 @@
 """CSV as people save it."""
 
+from unittest.mock import patch
+
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
 from spatial_health import ConfigError, check
+from spatial_health.sources.reading import Reading, ReadOptions
+from spatial_health.sources.vector import csv_rows, delimited
 
 CLEAN = "id,name,lon,lat\n1,Fourvière,4.8225,45.7622\n2,Gerland,-4.8317,45.7\n"
 BOUNDS = [-4.8317, 45.7, 4.8225, 45.7622]
@@ -128,7 +134,21 @@ def test_a_wkt_column_is_found_by_name_or_content(saved, text):
 
 
 @pytest.mark.parametrize(
-    "text", ["POINT(1,5 2,5)", "POINT(1 2) x", "POINT(1 2", "POINT(a b)", "CIRCLE(1 2)"]
+    "text",
+    [
+        "POINT(1,5 2,5)",
+        "POINT(1 2) x",
+        "POINT(1 2",
+        "POINT(a b)",
+        "POINT(9_0 5_1)",
+        "POINT(0x10 1)",
+        "POINT(\u0661 2)",
+        "POINT(1 2)\0x",
+        "LINESTRING(1 2,3 4 5)",
+        "POINT Z (1 2)",
+        "MULTIPOINT(POINT(1 2))",
+        "CIRCLE(1 2)",
+    ],
 )
 def test_broken_wkt_is_unparseable(saved, text):
     assert saved(f"id;wkt\n1;{text}\n").profile.faults == {"unparseable": 1}
@@ -172,3 +192,56 @@ def test_a_header_alone_is_an_empty_batch(saved):
 def test_a_file_without_a_header_loses_no_row_to_it(saved):
     with pytest.raises(ConfigError, match="no header"):
         saved("1,POINT(1 2)\n2,POINT(3 4)\n")
+
+
+@pytest.mark.parametrize("typo", ["7.123.456", '"7,123,456"', "7..1"])
+@pytest.mark.parametrize(("header", "srid"), [("lon,lat", 4326), ("x,y", 4326), ("x,y", 3857)])
+def test_one_mistyped_cell_is_one_bad_row(saved, header, srid, typo):
+    north = 51 if srid == 4326 else 451
+    report = saved(f"{header}\n{typo},{north}.2\n" + f"7.102,{north}.100\n" * 30, srid=srid)
+    assert report.profile.faults == {"unparseable": 1}
+    assert report.to_dict()["bounds"] == [7.102, north + 0.1] * 2
+
+
+def test_one_mistyped_cell_does_not_decide_what_a_comma_is(saved):
+    with pytest.raises(ConfigError, match="may mark decimals or thousands"):
+        saved('x,y\n"534,33","181,250"\n' + '"534,333","181,250"\n' * 30, srid=27700)
+
+
+CELLS = [
+    "",
+    " ",
+    "a",
+    "#a",
+    '"a,b"',
+    ' "a,b"',
+    '"a\nb"',
+    '5" pipe',
+    '"a""b"',
+    '"a"b',
+    "é",
+    "4.5",
+    '"',
+]
+LINES = st.lists(st.sampled_from(CELLS), min_size=1, max_size=4).map(",".join)
+ROWS = st.one_of(st.sampled_from(CELLS).map("{},4.5,45".format), LINES)
+
+
+@settings(max_examples=200, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.lists(ROWS, max_size=8), st.sampled_from(["\n", "\r\n", "\r"]), st.integers(1, 60))
+def test_the_quick_parser_and_the_size_of_blocks_change_nothing(tmp_path, lines, end, size):
+    (path := tmp_path / "a.csv").write_bytes(end.join(["name,lon,lat", *lines, ""]).encode())
+
+    def read():
+        reading = Reading(path, "a.csv", ReadOptions(attributes=True))
+        rows = [
+            (chunk.row(i).id, wkb, chunk.attributes["name"][i].as_py())
+            for chunk in delimited.read(reading)
+            for i, wkb in enumerate(chunk.wkb)
+        ]
+        return rows, reading.damage
+
+    with patch.object(csv_rows.CsvRows, "_regular", return_value=None):
+        expected = read()
+    with patch.object(csv_rows, "_BLOCK_CHARACTERS", size):
+        assert read() == expected

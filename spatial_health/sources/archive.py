@@ -1,0 +1,86 @@
+"""Unpacks zip and gzip files into a temporary folder, within limits."""
+
+import gzip
+import shutil
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory, gettempdir
+
+from spatial_health.model.errors import ConfigError, CouldNotCheck, first_line
+
+# A .dbf of blank columns shrinks about a hundredfold; a zip bomb a thousandfold.
+MAX_EXPANSION = 500
+MAX_MEMBERS = 100_000
+_ALWAYS_EXPANDED_BYTES = 256 << 20
+
+
+@contextmanager
+def unpacked(archive: Path, name: str) -> Iterator[Path]:
+    """A folder with the files of a zip, or the one file of a gzip. Checksums are verified."""
+    with TemporaryDirectory(prefix="spatial-health-") as temporary:
+        unpack = _gunzip if archive.suffix.lower() == ".gz" else _unzip
+        yield unpack(archive, name, Path(temporary))
+
+
+@contextmanager
+def opened_zip(archive: Path, name: str) -> Iterator[zipfile.ZipFile]:
+    with _explaining_errors(name), zipfile.ZipFile(archive) as zipped:
+        size = sum(member.file_size for member in zipped.infolist())
+        _limit_expansion(archive, name, size)
+        if len(zipped.infolist()) > MAX_MEMBERS:
+            raise ConfigError(f"{name} has over {MAX_MEMBERS:,} files, past the limit")
+        if not size:
+            raise ConfigError(f"{name} is an empty archive")
+        require_free_space(name, size)
+        yield zipped
+
+
+def require_free_space(name: str, size: int) -> None:
+    if size > shutil.disk_usage(gettempdir()).free:
+        raise CouldNotCheck(f"{name} needs {size >> 20:,} MB of free space in TMPDIR")
+
+
+def _limit_expansion(archive: Path, name: str, size: int) -> None:
+    if size > max(_ALWAYS_EXPANDED_BYTES, MAX_EXPANSION * archive.stat().st_size):
+        raise ConfigError(f"{name} expands over {MAX_EXPANSION}-fold, past the limit")
+
+
+@contextmanager
+def _explaining_errors(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError) as error:
+        raise CouldNotCheck(f"{name} does not open: {first_line(error)}") from None
+    except RuntimeError as error:  # a password, or a compression that Python lacks
+        raise ConfigError(f"{name} does not open: {first_line(error)}") from None
+
+
+def _unzip(archive: Path, name: str, folder: Path) -> Path:
+    with opened_zip(archive, name) as zipped:
+        members = zipped.namelist()
+        if archive.suffix.lower() == ".kmz":  # the rest are its icons, pictures and models
+            members = [member for member in members if member.lower().endswith(".kml")]
+            if not members:
+                raise ConfigError(f"{name} has no KML file in it")
+        # A geodatabase is often zipped without its folder.
+        bare = "gdb" in members and archive.stem.lower().endswith(".gdb")
+        zipped.extractall(folder / (archive.stem if bare else "files"), members)
+    return folder
+
+
+def _gunzip(archive: Path, name: str, folder: Path) -> Path:
+    if not archive.stat().st_size:
+        raise CouldNotCheck(f"{name} does not open: it is empty")
+    target = folder / archive.stem
+    with _explaining_errors(name), gzip.open(archive) as packed, target.open("wb") as plain:
+        # A gzip file states its size only at its end, and only up to 4 GB.
+        while block := packed.read(1 << 20):
+            plain.write(block)
+            _limit_expansion(archive, name, plain.tell())
+    for suffix in (".prj", ".PRJ"):
+        if (prj := archive.with_name(target.name).with_suffix(suffix)).is_file():
+            shutil.copyfile(prj, target.with_suffix(suffix))
+    return target

@@ -1,0 +1,98 @@
+"""What a file is, going by its name: data of some format, a sidecar or a document."""
+
+import re
+from pathlib import Path
+
+_READERS = {
+    "vector.gdal": ".gpkg .fgb .gdb",
+    "vector.shapefile": ".shp",
+    "vector.mapinfo": ".tab .mif",
+    "vector.parquet": ".parquet .geoparquet .pq",
+    "vector.geojson": ".geojson .json .geojsonl .geojsons .geojsonseq .ndjson .jsonl "
+    ".esrijson .topojson",
+    "vector.delimited": ".csv .tsv .txt",
+    "vector.workbook": ".xlsx .xlsm",
+    "vector.kml": ".kml",
+    "vector.gml": ".gml .xml",
+    "vector.gpx": ".gpx",
+    "raster": ".tif .tiff",
+    "pointcloud.las": ".las .laz",
+    "archive": ".zip .kmz .gz",
+}
+FORMATS = {suffix: reader for reader, suffixes in _READERS.items() for suffix in suffixes.split()}
+"""By extension, the module under `sources` that reads it."""
+EXTRAS = {"raster": "raster", "pointcloud.las": "pointcloud", "vector.delta": "delta"}
+"""By module, the extra that installs what it needs."""
+WITH_LAYERS = (".gpkg", ".gdb", ".xlsx", ".xlsm", ".kml", ".gml", ".gpx", ".topojson")
+MOSTLY_DOCUMENTS = (".txt", ".xml")
+"""Data if they turn out to have geometry, and otherwise documents."""
+
+_RASTER_SIDECARS = (".tfw", ".tifw", ".wld", "{}.aux.xml", "{}.msk")
+SIDECARS_READ = {
+    ".shp": (".shx", ".dbf", ".prj", ".cpg"),
+    ".tab": (".map", ".dat", ".id", ".ind", ".dbf"),
+    ".mif": (".mid",),
+    ".gpkg": ("{}-wal",),
+    ".tif": _RASTER_SIDECARS,
+    ".tiff": _RASTER_SIDECARS,
+    **dict.fromkeys((".csv", ".tsv", ".txt", ".xlsx", ".xlsm"), (".prj",)),
+}
+"""By extension, the endings of the files that are read with it. `{}` is the extension itself."""
+MAIN_FILES = {".shx": ".shp", ".map": ".tab", ".id": ".tab", ".mid": ".mif"}
+"""The parts that prove by themselves that a file is missing."""
+UNFINISHED = (".part", ".partial", ".crdownload", ".download", ".filepart", ".tmp")
+
+_SIDECARS = (
+    ".shx .dbf .map .dat .id .ind .mid .tfw .tifw .wld .ovr .msk .aux .rrd .rpb .imd .lax .lasx "
+    ".gpkg-wal .gpkg-shm .xml"
+)
+_WITHOUT_DATA = (
+    ".prj .cpg .cst .qix .sbn .sbx .fbn .fbx .ain .aih .atx .ixs .mxs .qpj .qmd .csvt .xsd .gfs "
+    ".qml .sld .lyr .lyrx .qlr .lock .crc .md5 .sha1 .sha256 .sha512 .sig"
+)
+_DOCUMENTS = (
+    ".md .rst .pdf .doc .docx .odt .rtf .htm .html .css .xsl .png .jpg .jpeg .gif .svg "
+    ".log .yml .yaml .toml .ini .qgs .qgz .mxd .aprx"
+)
+_DOCUMENT_NAME = re.compile(
+    r"(?<![a-z])(read_?me|licen[cs]e|copying|notice|changelog|manifest|metadata|datapackage|schema"
+    r"|checksums?|(md5|sha\d+)sums?)(?![a-z])"
+)
+
+
+def format_of(path: Path) -> str | None:
+    suffix = path.suffix.lower()
+    if path.is_dir():
+        if (path / "_delta_log").is_dir():
+            return "vector.delta"
+        return FORMATS[suffix] if suffix == ".gdb" else None
+    return None if suffix == ".gdb" else FORMATS.get(suffix)
+
+
+def data_suffix(name: str) -> str:
+    """The extension, or that of the file inside a `.gz`."""
+    return Path(name.lower().removesuffix(".gz")).suffix
+
+
+def is_sidecar(path: Path, stems: set[Path]) -> bool:
+    """`stems` are the batch's data files, without their extensions."""
+    suffix, owner = path.suffix.lower(), path.with_suffix("")
+    if suffix in _WITHOUT_DATA.split():
+        return True
+    # As in dem.tif.aux.xml, further extensions may follow the data file's own.
+    owners = (owner, owner.with_suffix(""), owner.with_suffix("").with_suffix(""))
+    return suffix in _SIDECARS.split() and not stems.isdisjoint(owners)
+
+
+def is_marker(path: Path) -> bool:
+    """Whether a program left it for itself, as Spark does `_SUCCESS`."""
+    return (path.name.startswith("_") and not path.suffix) or path.name.lower() == "thumbs.db"
+
+
+def is_named_as_document(path: Path) -> bool:
+    return bool(_DOCUMENT_NAME.search(path.stem.lower()))
+
+
+def is_document(path: Path) -> bool:
+    suffix = path.suffix.lower()
+    return suffix in _DOCUMENTS.split() or (not suffix and is_named_as_document(path))

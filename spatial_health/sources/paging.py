@@ -1,0 +1,35 @@
+"""Replies of feature services, which may say that they are only a part of what was asked for."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, kw_only=True)
+class Page:
+    file: str
+    rows: int
+    matched: int | None
+    """How many rows the whole query has, if the reply says."""
+    more_follow: bool
+
+
+def stated_count(*values: object) -> int | None:
+    """The first that is a count. Services also write `unknown`."""
+    texts = (str(value) for value in values)
+    return next((int(text) for text in texts if text.isdecimal() and len(text) < 20), None)
+
+
+def missing_pages(pages: Sequence[Page]) -> Iterator[str]:
+    """How the pages of a batch show that they are not all there."""
+    rows: dict[int | None, int] = {}
+    for page in pages:
+        rows[page.matched] = rows.get(page.matched, 0) + page.rows
+    # Pages that state different totals are of different queries. Some state theirs only once.
+    for matched, file in {page.matched: page.file for page in reversed(pages)}.items():
+        if matched and (found := rows[matched] + rows.get(None, 0)) < matched:
+            yield f"{file} says that {matched:,} rows match, but the batch has {found:,} of them"
+    uncounted = [page for page in pages if page.matched is None]
+    if cut := [page for page in uncounted if page.more_follow]:
+        page_size = max(page.rows for page in cut)
+        if not any(page.rows <= page_size for page in uncounted if not page.more_follow):
+            yield f"{cut[-1].file} says that more rows follow, but the batch has no last page"

@@ -1,0 +1,148 @@
+"""Splits CSV text into blocks of rows, as columns of text.
+
+Arrow parses a block in which every line is one full row. It knows nothing of short rows, comments
+or line numbers, so any other block goes to the standard library's parser, which is slower.
+"""
+
+import csv
+import io
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from typing import TextIO
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from spatial_health.sources import reading as limits
+from spatial_health.sources.reading import Reading
+from spatial_health.sources.vector.csv_layout import Layout
+
+_BLOCK_CHARACTERS = 1 << 20
+
+
+@dataclass(frozen=True)
+class Block:
+    columns: list[pa.Array]
+    """Without the spaces around each cell, and null where a cell is blank."""
+    lines: Sequence[int]
+    """The line on which each row ends."""
+    too_wide: Sequence[int] = ()
+    """The rows that have more cells than the header, so that their cells may have shifted."""
+
+
+class CsvRows:
+    def __init__(self, reading: Reading, file: TextIO, layout: Layout) -> None:
+        self._reading, self._file, self._layout = reading, file, layout
+        self._width = len(layout.header)
+        self._named = max(i for i, name in enumerate(layout.header) if name.strip()) + 1
+        self._line = 0
+
+    def blocks(self) -> Iterator[Block]:
+        rows = self._parser(iter(self._next_line, ""))
+        try:
+            for _ in range(self._layout.header_row + 1):
+                next(rows, None)
+            self._line = rows.line_num
+            while text := self._file.read(_BLOCK_CHARACTERS):
+                text += self._next_line()
+                block = self._regular(text) or self._irregular(text)
+                if block.lines:
+                    yield block
+        except csv.Error as error:
+            self._reading.damaged(f"cannot be read past line {self._line:,}: {error}")
+
+    def _next_line(self) -> str:
+        line = self._file.readline(limits.MAX_GEOMETRY_BYTES)
+        if len(line) == limits.MAX_GEOMETRY_BYTES:
+            raise limits.too_large(self._reading.name)
+        return line
+
+    def _parser(self, lines: Iterator[str]) -> "csv._reader":  # type: ignore[name-defined]
+        return csv.reader(lines, delimiter=self._layout.delimiter, skipinitialspace=True)
+
+    def _regular(self, text: str) -> Block | None:
+        delimiter = self._layout.delimiter
+        # Arrow takes a quote after a space for text, and drops a byte order mark.
+        spaced = '"' in text and any(
+            f"{start} {end}" in text for start in delimiter + "\n" for end in '" '
+        )
+        if spaced or not text.endswith("\n") or text[0] in " \ufeff":
+            return None
+        # A quote that is still open swallows this last row, and so shows in the count.
+        data = (text + delimiter.join("-" * self._width) + "\n").encode()
+        names = [str(number) for number in range(self._width)]
+        try:
+            table = pyarrow.csv.read_csv(
+                pa.BufferReader(data),
+                pyarrow.csv.ReadOptions(
+                    column_names=names, use_threads=False, block_size=len(data)
+                ),
+                pyarrow.csv.ParseOptions(delimiter=delimiter, ignore_empty_lines=False),
+                pyarrow.csv.ConvertOptions(
+                    column_types=dict.fromkeys(names, pa.string()), check_utf8=False
+                ),
+            )
+        except pa.ArrowInvalid:
+            return None
+        count = text.count("\n")
+        if "\r" in text and text.count("\r") != text.count("\r\n"):
+            return None
+        if table.num_rows != count + 1:
+            return None
+        columns = [_trimmed(column.chunk(0).slice(0, count)) for column in table.columns]
+        if all(column.null_count for column in columns):
+            blank = reduce(pc.and_, (column.is_null() for column in columns))
+            if blank.true_count:
+                return None
+        first, self._line = self._line + 1, self._line + count
+        return Block(columns, range(first, first + count))
+
+    def _irregular(self, text: str) -> Block:
+        """Reads on past `text` if that ends within a quoted cell."""
+        own_lines = io.StringIO(text, newline="").readlines()
+        last_line, exhausted = "", False
+
+        def lines() -> Iterator[str]:
+            nonlocal last_line, exhausted
+            for last_line in own_lines:
+                yield last_line
+            while last_line := self._next_line():
+                yield last_line
+            exhausted = True
+
+        rows: list[list[str]] = []
+        start, width, ends, too_wide = self._line, self._width, [], []
+        parser = self._parser(lines())
+        for row in parser:
+            # A record that only the end of the file closed has swallowed every line after it.
+            if exhausted:
+                self._reading.damaged(f"has a quote that never closes, after line {self._line:,}")
+            self._line = start + parser.line_num
+            if len(row) < self._named and last_line.strip() and last_line[-1] not in "\r\n":
+                self._reading.damaged(f"ends in the middle of line {self._line:,}")
+            if self._is_row(row, last_line):
+                if len(row) > width and "".join(row[width:]).strip():
+                    too_wide.append(len(rows))
+                rows.append(row if len(row) == width else (row + [""] * width)[:width])
+                ends.append(self._line)
+            if parser.line_num >= len(own_lines):
+                break
+        columns = [_trimmed(pa.array(cells, pa.string())) for cells in zip(*rows, strict=True)]
+        return Block(columns, ends, too_wide)
+
+    def _is_row(self, cells: list[str], line: str) -> bool:
+        if "".join(cells).strip():
+            return not (len(cells) == 1 < self._width and cells[0].startswith("#"))
+        # Where there is nothing but geometry, a row of empty cells is a missing one.
+        only_geometry = self._named == len(self._layout.columns)
+        return only_geometry and len(cells) == self._width and bool(line.strip())
+
+
+def _trimmed(cells: pa.Array) -> pa.Array:
+    cells = pc.utf8_trim_whitespace(cells)
+    filled = pc.binary_length(cells).cast(pa.bool_())
+    return (
+        pc.if_else(filled, cells, pa.nulls(len(cells), cells.type)) if filled.false_count else cells
+    )

@@ -1,0 +1,70 @@
+"""The features of an ArcGIS reply. Their coordinates are GeoJSON's, under other names."""
+
+import json
+from typing import Any
+
+from spatial_health.geo import crs as crs_tools
+from spatial_health.geo.wkt import NOT_A_GEOMETRY
+from spatial_health.model.errors import ConfigError
+from spatial_health.model.places import NO_CRS, Crs
+from spatial_health.sources.reading import Reading
+from spatial_health.sources.vector.gdal_builder import GdalBuilder
+from spatial_health.sources.vector.geojson_geometry import to_wkb
+from spatial_health.sources.vector.records import Record, id_among
+
+BUILDER = GdalBuilder(
+    suffix=".json",
+    driver_prefix="ESRIJSON:",
+    opening='{"geometryType": "esriGeometryPolygon", "fields": [], "features": [',
+    separator=",",
+    closing="]}",
+)
+_TYPES = {"points": "MultiPoint", "paths": "MultiLineString", "rings": "Polygon"}
+_CURVES = {"curvePaths", "curveRings"}
+_MEMBERS = {"x", *_TYPES, *_CURVES}
+_WEB_MERCATOR = 102100  # ArcGIS's own code for EPSG:3857
+
+
+def is_feature(feature: dict[str, Any]) -> bool:
+    geometry = feature.get("geometry")
+    if isinstance(geometry, dict):
+        return "type" not in geometry and not _MEMBERS.isdisjoint(geometry)
+    return "attributes" in feature
+
+
+def crs_of(reference: Any) -> Crs:
+    if not isinstance(reference, dict):
+        return NO_CRS
+    if isinstance(code := reference.get("latestWkid") or reference.get("wkid"), int):
+        return crs_tools.from_srid(3857 if code == _WEB_MERCATOR else code)
+    text = reference.get("wkt2") or reference.get("wkt")
+    return crs_tools.from_name(str(text)) if text else NO_CRS
+
+
+def record(reading: Reading, feature: dict[str, Any], crs: Crs) -> Record:
+    attributes, geometry = feature.get("attributes"), feature.get("geometry")
+    attributes = attributes if isinstance(attributes, dict) else {}
+    identifier = id_among(reading, attributes)
+    if not isinstance(geometry, dict):
+        return None if geometry is None else NOT_A_GEOMETRY, crs, identifier, attributes
+    if not _CURVES.isdisjoint(geometry):
+        raise ConfigError(f"{reading.name} has true curves: query it with returnTrueCurves=false")
+    own = geometry.get("spatialReference")
+    return _geometry(geometry), crs_of(own) if own else crs, identifier, attributes
+
+
+def _geometry(geometry: dict[str, Any]) -> bytes | str:
+    if "x" in geometry:
+        empty = geometry["x"] in (None, "NaN")
+        position = [] if empty else [geometry["x"], geometry.get("y")]
+        return to_wkb({"type": "Point", "coordinates": position})
+    member = next(name for name in _TYPES if name in geometry)
+    kind, parts = _TYPES[member], geometry[member]
+    if member == "paths" and isinstance(parts, list) and len(parts) == 1:
+        kind, parts = "LineString", parts[0]
+    wkb = to_wkb({"type": kind, "coordinates": parts})
+    if not (wkb and member == "rings" and len(parts) > 1):
+        return wkb
+    # The rings of all parts are in one list. GDAL finds which are holes, and of which part.
+    rings = [[position[:2] for position in ring] for ring in parts]
+    return json.dumps({"geometry": {"rings": rings}})

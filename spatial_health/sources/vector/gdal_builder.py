@@ -1,0 +1,56 @@
+"""Has GDAL build geometries from the text of KML, GML, GPX and ESRI JSON.
+
+GDAL never sees the delivered file. Given one, it reads `abc` as 0, drops a record or stops at it
+without an error, and follows links and schemas. So each format's reader picks out the geometries,
+screens their numbers, and sends them here in a document of its own.
+"""
+
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from spatial_health.geo.wkt import NOT_A_GEOMETRY
+
+# GDAL picks its driver by how a file starts, so no delivered text may be there.
+_PADDING = " " * 8192
+
+
+@dataclass(frozen=True, kw_only=True)
+class GdalBuilder:
+    suffix: str
+    opening: str
+    closing: str
+    separator: str = ""
+    driver_prefix: str = ""
+    layer: str | None = None
+    open_options: dict[str, str] = field(default_factory=dict)
+
+    def __call__(self, records: list[str]) -> list[bytes]:
+        """WKB for each record, or `NOT_A_GEOMETRY`."""
+        with TemporaryDirectory(prefix="spatial-health-") as folder:
+            return self._build(records, Path(folder, "records" + self.suffix))
+
+    def _build(self, records: list[str], path: Path) -> list[bytes]:
+        import pyogrio  # only now: most JSON needs no GDAL
+
+        from spatial_health.sources.vector import gdal
+
+        path.write_text(
+            self.opening + _PADDING + self.separator.join(records) + self.closing, "utf-8"
+        )
+        with gdal.quiet(), suppress(*gdal.GDAL_ERRORS):
+            meta, table = pyogrio.read_arrow(
+                self.driver_prefix + str(path), layer=self.layer, columns=[], **self.open_options
+            )
+            if len(table) == len(records):
+                name = meta["geometry_name"] or "wkb_geometry"
+                built = (
+                    table[name].to_pylist() if name in table.schema.names else [None] * len(table)
+                )
+                return [wkb or NOT_A_GEOMETRY for wkb in built]
+        if len(records) == 1:
+            return [NOT_A_GEOMETRY]
+        # Halving finds the records that GDAL dropped or stopped at.
+        half = len(records) // 2
+        return self._build(records[:half], path) + self._build(records[half:], path)

@@ -1,0 +1,79 @@
+"""Gathers the records of a JSON or XML format into chunks."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+import numpy as np
+
+from spatial_health.geo.chunk import Chunk
+from spatial_health.model.places import Crs
+from spatial_health.sources import CHUNK_BYTES, ID_COLUMNS, MAX_CHUNK_ROWS
+from spatial_health.sources.attributes import record_batch
+from spatial_health.sources.reading import Reading, does_not_open
+
+Record = tuple[bytes | str | None, Crs, Any, dict[str, Any]]
+"""A geometry, its CRS, the row's id and its attributes.
+
+The geometry is WKB, or text in the file's own format, which is built a chunk at a time.
+"""
+Build = Callable[[list[str]], list[bytes]]
+
+# Rows that each have names of their own would otherwise make a huge table of nulls.
+_MAX_CHUNK_CELLS = 2 << 20
+
+
+class BrokenText(Exception):
+    """The file is not JSON or XML from here on."""
+
+    def __init__(self, where: str, *, cut_short: bool) -> None:
+        super().__init__(where)
+        self.cut_short = cut_short
+
+
+def id_among(reading: Reading, attributes: dict[str, Any]) -> Any:
+    """A record's id, if it has one."""
+    if wanted := reading.options.id_column:
+        return attributes.get(wanted)
+    return next((value for name, value in attributes.items() if name.lower() in ID_COLUMNS), None)
+
+
+def chunks(reading: Reading, records: Iterable[Record], build: Build) -> Iterator[Chunk]:
+    rows: list[Record] = []
+    names: dict[str, Any] = {}
+    size, broken = 0, None
+    try:
+        for record in records:
+            geometry, crs, _, attributes = record
+            if rows and (
+                (crs is not rows[0][1] and crs != rows[0][1])
+                or size > CHUNK_BYTES
+                or len(rows) >= MAX_CHUNK_ROWS
+                or len(rows) * len(names) > _MAX_CHUNK_CELLS
+            ):
+                yield _chunk(reading, rows, names, build)
+                rows, names, size = [], {}, 0
+            rows.append(record)
+            names |= attributes
+            size += len(geometry or b"")
+    except BrokenText as error:
+        broken = error
+    if rows:
+        yield _chunk(reading, rows, names, build)
+    if broken and not reading.rows_read:
+        raise does_not_open(reading.name, str(broken), cut_short=broken.cut_short)
+    if broken:
+        reading.damaged(f"breaks off at {broken}")
+
+
+def _chunk(reading: Reading, rows: list[Record], names: Iterable[str], build: Build) -> Chunk:
+    geometries, systems, ids, values = zip(*rows, strict=True)
+    wkb = np.array(geometries, dtype=object)
+    if texts := [i for i, geometry in enumerate(geometries) if isinstance(geometry, str)]:
+        wkb[texts] = np.array(build(wkb[texts].tolist()), dtype=object)
+    columns = ((name, [own.get(name) for own in values]) for name in names)
+    return Chunk(
+        wkb=wkb,
+        row=reading.next_rows(len(rows), ids.__getitem__),
+        crs=reading.options.or_assumed(systems[0]),
+        attributes=record_batch(columns) if reading.options.attributes else None,
+    )

@@ -1,0 +1,131 @@
+"""Walks an XML file of any size, one record at a time. Nothing outside the file is ever read."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from copy import copy
+from functools import lru_cache
+from typing import NoReturn
+from xml.etree.ElementTree import Element, TreeBuilder, tostring
+from xml.parsers import expat
+
+from spatial_health.geo.wkt import DECIMAL
+from spatial_health.model.errors import ConfigError
+from spatial_health.sources import reading as limits
+from spatial_health.sources.reading import Reading
+from spatial_health.sources.vector.records import BrokenText
+
+MAX_DEPTH = 200
+NUMBER = re.compile(DECIMAL)
+_BLOCK = 1 << 20
+_PREFIXES = {"http://www.opengis.net/gml": "gml:", "http://www.google.com/kml/ext": "gx:"}
+
+Wanted = Callable[[Sequence[Element], str], bool]
+"""Whether an element, given its ancestors and its tag, is to be built with all that is in it."""
+Found = tuple[Sequence[Element], Element]
+
+
+def elements(reading: Reading, wanted: Wanted) -> Iterator[Found]:
+    """The root, and then each wanted element, with their ancestors. Only the wanted have content.
+
+    Names lose their namespace, except that GML's start with `gml:` and Google's with `gx:`.
+    """
+    walker, parser = _Walker(reading, wanted), safe_parser(reading.name)
+    parser.buffer_text = True
+    parser.StartElementHandler, parser.EndElementHandler = walker.start, walker.end
+    parser.CharacterDataHandler = walker.text
+    pending = 0
+    with reading.path.open("rb") as file:
+        while True:
+            # Expat scans an unfinished tag again with each block, so blocks grow with it.
+            block, steps, broken = file.read(max(_BLOCK, pending // 4)), walker.steps, None
+            try:
+                parser.Parse(block, not block)
+            except expat.ExpatError as error:
+                where = f"line {error.lineno:,}: {expat.ErrorString(error.code)}"
+                broken = BrokenText(where, cut_short=not block)
+            except (ValueError, LookupError) as error:  # an encoding that expat does not have
+                raise ConfigError(f"{reading.name}: {error}; save it as UTF-8") from None
+            yield from walker.found
+            walker.found.clear()
+            if broken:
+                raise broken
+            if not block:
+                return
+            pending = pending + len(block) if steps == walker.steps else 0
+            if pending > limits.MAX_GEOMETRY_BYTES:
+                raise limits.too_large(reading.name)
+
+
+def safe_parser(name: str) -> expat.XMLParserType:
+    def refuse(*_: object) -> NoReturn:
+        raise ConfigError(f"{name} has XML entities of its own, which are never expanded")
+
+    parser = expat.ParserCreate(namespace_separator=" ")
+    parser.EntityDeclHandler = parser.SkippedEntityHandler = refuse
+    return parser
+
+
+@lru_cache(maxsize=4096)
+def _short(name: str) -> str:
+    namespace, _, local = name.rpartition(" ")
+    return next((p for start, p in _PREFIXES.items() if namespace.startswith(start)), "") + local
+
+
+class _Walker:
+    def __init__(self, reading: Reading, wanted: Wanted) -> None:
+        self.found: list[Found] = []
+        self.steps = 0
+        """How many elements have ended, not counting those within a wanted one."""
+        self._name, self._wanted = reading.name, wanted
+        self._ancestors: list[Element] = []
+        self._builder = TreeBuilder()
+        self._depth = self._size = 0  # within a wanted element
+
+    def start(self, name: str, attributes: dict[str, str]) -> None:
+        tag, ancestors = _short(name), self._ancestors
+        attributes = {_short(key): value for key, value in attributes.items()}
+        if self._depth + len(ancestors) > MAX_DEPTH:
+            raise ConfigError(f"{self._name} nests over {MAX_DEPTH} elements, past the limit")
+        if self._depth or (ancestors and self._wanted(ancestors, tag)):
+            self._depth, self._size = self._depth + 1, self._size + 1
+            if self._size > limits.MAX_TEXT_VERTICES:
+                raise limits.too_large(self._name)
+            self._builder.start(tag, attributes)
+        else:
+            ancestors.append(Element(tag, attributes))
+            if len(ancestors) == 1:
+                self.found.append(((), ancestors[0]))
+
+    def text(self, text: str) -> None:
+        if self._depth:
+            self._builder.data(text)
+
+    def end(self, name: str) -> None:
+        if not self._depth:
+            self._ancestors.pop()
+            self.steps += 1
+            return
+        self._depth -= 1
+        element = self._builder.end(_short(name))
+        if not self._depth:
+            self.found.append((tuple(self._ancestors), element))
+            self._builder, self._size, self.steps = TreeBuilder(), 0, self.steps + 1
+
+
+def as_text(element: Element) -> str:
+    alone = copy(element)
+    alone.tail = None
+    return tostring(alone, encoding="unicode")
+
+
+def content(element: Element) -> str | None:
+    """All the text in an element, as an attribute's value."""
+    return " ".join(filter(None, map(str.strip, element.itertext()))) or None
+
+
+def words(reading: Reading, text: str | None, most_per_vertex: int) -> list[str]:
+    """Coordinate text, split at its white space."""
+    most = most_per_vertex * limits.MAX_TEXT_VERTICES
+    if len(found := (text or "").split(maxsplit=most)) > most:
+        raise limits.too_large(reading.name)
+    return found

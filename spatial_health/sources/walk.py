@@ -1,0 +1,178 @@
+"""One reading of a batch's files, in order. Data that is not read stops the check."""
+
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+from importlib import import_module
+from pathlib import Path
+
+from spatial_health.geo.chunk import Chunk
+from spatial_health.model.errors import ConfigError, CouldNotCheck
+from spatial_health.model.profile import Profile
+from spatial_health.model.tiles import Tile
+from spatial_health.sources import Progress, formats
+from spatial_health.sources.archive import unpacked
+from spatial_health.sources.discovery import list_files
+from spatial_health.sources.formats import FORMATS, data_suffix, format_of
+from spatial_health.sources.paging import missing_pages
+from spatial_health.sources.reading import NotSpatial, Reading, ReadOptions, missing_extra
+
+_TABLES = ("vector.delimited", "vector.workbook")
+
+
+@dataclass
+class Walk:
+    options: ReadOptions
+    progress: Progress
+    readings: list[Reading] = field(default_factory=list)
+    remarks: Profile = field(default_factory=Profile)
+    _documents: list[str] = field(default_factory=list)
+    _without_geometry: dict[str, NotSpatial] = field(default_factory=dict)
+    _first_file_by_kind: dict[str, str] = field(default_factory=dict)
+
+    def read(self, patterns: Sequence[str], label: str) -> Generator[Chunk | Tile, None, None]:
+        try:
+            yield from self._read_paths(patterns, label)
+        except OSError as error:
+            raise CouldNotCheck(
+                f"cannot read {error.filename or label}: {error.strerror}"
+            ) from None
+        self._require_nothing_unread(label)
+        left_out = sorted([*self._documents, *self._without_geometry])
+        pages = [page for reading in self.readings for page in reading.pages]
+        self._remark(
+            damage=[*missing_pages(pages)],
+            notes=[f"not read as spatial data: {_some(left_out)}"] if left_out else [],
+        )
+
+    def _remark(self, *, damage: Sequence[str], notes: Sequence[str] = ()) -> None:
+        self.remarks = self.remarks.merge(Profile.remarking(damage=damage, notes=notes))
+
+    def _read_paths(
+        self, patterns: Sequence[str], label: str, in_archive: bool = False, several: bool = False
+    ) -> Iterator[Chunk | Tile]:
+        listing = list_files(patterns)
+        prefix = f"{label}/" if in_archive else ""
+        if listing.unknown:
+            raise _unknown_type([prefix + name for name in listing.unknown])
+        self._documents += [prefix + name for name in listing.documents]
+        self._remark(
+            damage=[
+                f"{prefix}{name} has no {formats.MAIN_FILES[data_suffix(name)]} file"
+                for name in listing.orphans
+            ]
+        )
+        files = self._in_layer(listing.files, label, in_archive)
+        several = several or sum(not _may_be_document(name) for name in files) > 1
+        several = several or (len(files) > 1 and all(map(_may_be_document, files)))
+        for name, path in files.items():
+            if format_of(path) != "archive":
+                yield from self._read_file(Reading(path, prefix + name, self.options, several))
+            elif in_archive:
+                raise ConfigError(f"{label} contains another archive, {name}: unpack it first")
+            else:
+                yield from self._read_archive(path, name, several)
+
+    def _read_archive(self, archive: Path, name: str, several: bool) -> Iterator[Chunk | Tile]:
+        with unpacked(archive, name) as content:
+            if content.is_dir():
+                before = len(self.readings)
+                yield from self._read_paths([str(content)], name, True, several)
+                # The unpacked copies are about to go, so name the originals as GDAL opens them.
+                for reading in self.readings[before:]:
+                    inside = reading.path.relative_to(content).parts[1:]
+                    reading.gdal_path = "/".join([f"/vsizip/{archive}", *inside])
+            elif format_of(content) in (None, "archive", "vector.shapefile", "vector.mapinfo"):
+                raise ConfigError(f"{name} is not one file of a known type: unpack it first")
+            else:
+                reading = Reading(content, name, self.options, several)
+                reading.gdal_path = f"/vsigzip/{archive}"
+                yield from self._read_file(reading)
+
+    def _in_layer(self, files: dict[str, Path], label: str, in_archive: bool) -> dict[str, Path]:
+        """A plain file is a layer named after itself. An archive's Shapefiles are its layers."""
+        data = {name: path for name, path in files.items() if not _may_be_document(name)} or files
+        layered = (*formats.WITH_LAYERS, ".zip", ".kmz")
+        if len(data) < 2 or any(data_suffix(name) in layered for name in data):
+            return files
+        stems = {name: Path(name.removesuffix(".gz")).stem for name in data}
+        shapefiles = {stem for name, stem in stems.items() if data_suffix(name) in (".shp", ".tab")}
+        if self.options.layer or (in_archive and len(shapefiles) > 1):
+            layer = self.options.choose_layer(sorted(shapefiles or set(stems.values())), label)
+            return {name: files[name] for name, stem in stems.items() if stem == layer}
+        return files
+
+    def _read_file(self, reading: Reading) -> Iterator[Chunk | Tile]:
+        if data_suffix(reading.name) == ".txt" and formats.is_named_as_document(reading.path):
+            self._documents.append(reading.name)  # a README may well quote the data's header
+            return
+        # Imported on demand: GDAL alone takes longer to load than most files take to check.
+        module = reading.format = str(format_of(reading.path))
+        try:
+            reader = import_module(f"spatial_health.sources.{module}")
+        except ModuleNotFoundError as error:
+            raise missing_extra(reading.name, error, formats.EXTRAS.get(module)) from None
+        reading.progress = self.progress
+        try:
+            with closing(reader.read(reading)) as parts:
+                for part in parts:
+                    kind = part.kind if isinstance(part, Tile) else "vector"
+                    self._require_one_kind(kind, reading)
+                    yield part
+                    reading.on_progress(reading.rows_read, reading.rows_declared)
+        except NotSpatial as error:
+            self._without_geometry[reading.name] = error
+            return
+        self.readings.append(reading)
+        self.remarks = self.remarks.merge(reading.finish())
+
+    def _require_one_kind(self, kind: str, reading: Reading) -> None:
+        self._first_file_by_kind.setdefault(kind, reading.name)
+        if len(self._first_file_by_kind) > 1:
+            one, other = self._first_file_by_kind.values()
+            raise ConfigError(
+                f"{one} and {other} are different kinds of data: pick one kind with a glob"
+            )
+
+    def _require_nothing_unread(self, label: str) -> None:
+        # A manifest or a look-up table may lie beside the data. A file of the data's own format
+        # that has no geometry is more likely a broken part of it.
+        kinds_read = {_family(reading.name) for reading in self.readings}
+        for name, cause in self._without_geometry.items():
+            suspect = _family(name) in kinds_read and not formats.is_named_as_document(Path(name))
+            if suspect or not kinds_read:
+                raise cause
+        if not kinds_read and self.remarks.damage:
+            raise CouldNotCheck(self.remarks.damage[0])
+        if not kinds_read:
+            raise ConfigError(f"{label} is or has no file of a known type: {' '.join(FORMATS)}")
+        paths_read = {reading.path.resolve() for reading in self.readings}
+        for reading in self.readings:
+            if any((reading.path.parent / x).resolve() not in paths_read for x in reading.links):
+                raise ConfigError(
+                    f"{reading.name} links to data outside the batch, which is never followed: "
+                    "check the linked file itself"
+                )
+
+
+def _may_be_document(name: str) -> bool:
+    return data_suffix(name) in formats.MOSTLY_DOCUMENTS
+
+
+def _family(name: str) -> str:
+    """Files of one family stand in for each other as the parts of a delivery."""
+    reader = FORMATS.get(data_suffix(name), name)
+    return data_suffix(name) if _may_be_document(name) else "table" if reader in _TABLES else reader
+
+
+def _some(names: Sequence[str]) -> str:
+    return ", ".join(names[:5]) + (f" and {len(names) - 5:,} more" if len(names) > 5 else "")
+
+
+def _unknown_type(names: Sequence[str]) -> ConfigError | CouldNotCheck:
+    if unfinished := [name for name in names if name.lower().endswith(formats.UNFINISHED)]:
+        return CouldNotCheck(f"the delivery is still being written: {_some(unfinished)}")
+    return ConfigError(
+        f"cannot read {_some(names)}: convert it, or leave it out of the batch with a glob. "
+        f"The known types are {' '.join(FORMATS)}"
+    )

@@ -1,0 +1,126 @@
+"""Every file of a delivery is read, or is known not to be data."""
+
+import gzip
+import json
+import os
+from pathlib import Path
+
+import pyarrow as pa
+import pytest
+import shapely
+from deltalake import DeltaTable, write_deltalake
+
+from spatial_health import ConfigError, CouldNotCheck, check
+from tests.support import files
+from tests.support.geometries import BOWTIE, parcels
+
+POINTS = "lon,lat\n9,51\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("2.json", '{"error": {"code": 500}}'),
+        ("2.json", '{"message": "Too many requests"}'),
+        ("2.csv", "<html>502</html>"),
+        ("2.xml", "<Error><Code>AccessDenied</Code></Error>"),
+        ("2.txt", "9.5 51.5 100\n"),
+        ("2.dxf", "0\nSECTION"),
+        ("2.7z", "7z"),
+        ("2.dbf", ""),
+        ("_2.dwg", ""),
+        ("part-2", ""),
+    ],
+)
+def test_a_file_that_is_not_read_stops_the_check(name, text):
+    first = files.write(Path("in/1.geojson"), parcels(2))
+    Path("in", name).write_text(text)
+    for source in ("in", [first, f"in/{name}"]):
+        with pytest.raises(ConfigError, match=name):
+            check(source)
+
+
+def test_a_download_in_progress_may_be_retried():
+    files.write(Path("in/1.gpkg"), parcels(2))
+    Path("in/2.gpkg.part").touch()
+    with pytest.raises(CouldNotCheck, match="still being written"):
+        check("in")
+
+
+def test_sidecars_and_documents_are_passed_over():
+    files.write(Path("in/a.shp"), parcels(2))
+    documents = {
+        "LICENSE": "MIT",
+        "README.txt": "id,lon,lat\nare the columns",
+        "codes.csv": "code,meaning\n1,road\n",
+        "guide.pdf": "%PDF",
+        "iso.xml": "<MD_Metadata/>",
+    }
+    quiet = {"a.shp.xml": "<metadata/>", "a.qml": "", "a.sbn": "", "_SUCCESS": "", "~$a.xlsx": ""}
+    for name, text in (documents | quiet).items():
+        Path("in", name).write_text(text)
+    report = check("in")
+    assert (report.verdict, report.features) == ("pass", 2)
+    assert report.warnings == ["not read as spatial data: " + ", ".join(documents)]
+
+
+def test_gzipped_files_and_tables_saved_as_txt_are_part_of_the_batch():
+    Path("a.csv").write_text(POINTS)
+    Path("b.txt").write_text(POINTS.replace(",", "\t"))
+    Path("c.csv.gz").write_bytes(gzip.compress(f"{POINTS}x,51\n".encode()))
+    report = check(".")
+    assert (report.features, report.profile.offenders[0].file) == (4, "c.csv.gz")
+
+
+@pytest.mark.parametrize("suffix", [".geojson", ".geojsonl", ".kml", ".gml"])
+def test_a_gzipped_file_is_judged_only_whole(suffix):
+    packed = Path(f"b{suffix}.gz")
+    packed.write_bytes(gzip.compress(files.write(Path(f"a{suffix}"), parcels(9)).read_bytes()))
+    assert (check(packed).verdict, check(packed).features) == ("pass", 9)
+    os.truncate(packed, packed.stat().st_size - 4)
+    with pytest.raises(CouldNotCheck, match="does not open"):
+        check(packed)
+
+
+def rows(geometries):
+    wkb = shapely.to_wkb(files.frame(geometries).geometry.values)
+    days = [number % 2 for number in range(len(wkb))]
+    return pa.table({"id": range(len(wkb)), "day": days, "geometry": pa.array(wkb, pa.binary())})
+
+
+def test_a_delta_table_has_only_its_live_rows():
+    write_deltalake("in/t", rows([BOWTIE] * 10), partition_by="day")
+    write_deltalake("in/t", rows(parcels(7)), mode="overwrite")
+    DeltaTable("in/t").delete("id = 0")
+    for source in ("in/t", "in"):
+        report = check(source, srid=25832)
+        assert (report.verdict, report.features) == ("pass", 6)
+    for part in ("in/t/day=0", "in/t/**/*.parquet"):
+        with pytest.raises(ConfigError, match="name the table's own folder"):
+            check(part, srid=25832)
+    Path(DeltaTable("in/t").file_uris()[0]).unlink()
+    with pytest.raises(CouldNotCheck):
+        check("in/t", srid=25832)
+
+
+def test_a_delta_log_cannot_name_files_elsewhere():
+    write_deltalake("t", rows(parcels(2)))
+    elsewhere = Path(DeltaTable("t").file_uris()[0]).rename("elsewhere.parquet")
+    log = next(Path("t/_delta_log").glob("*.json"))
+    actions = [json.loads(line) for line in log.read_text().splitlines()]
+    next(a for a in actions if "add" in a)["add"]["path"] = elsewhere.absolute().as_uri()
+    log.write_text("\n".join(map(json.dumps, actions)))
+    with pytest.raises(ConfigError, match="outside its folder"):
+        check("t", srid=25832)
+
+
+@pytest.mark.parametrize(
+    ("marker", "kind"), [("metadata/v1.metadata.json", "Iceberg"), (".hoodie/a.commit", "Hudi")]
+)
+def test_other_table_formats_are_refused_by_name(marker, kind):
+    files.write(Path("t/data/a.parquet"), parcels(2))
+    Path("t", marker).parent.mkdir()
+    Path("t", marker).write_text("{}")
+    for source in (".", "t", "t/data/*.parquet"):
+        with pytest.raises(ConfigError, match=kind):
+            check(source)

@@ -15,10 +15,12 @@ test: services
 quick: services
 	$(BIN)/pytest -m "not slow" $(ARGS)
 
-# The package's own dependencies at their lower bounds, and the test tools at their newest.
+# Airflow asks for newer libraries than the package does, so it has an environment of its own.
 lowest: services
-	scripts/install-lowest $(BIN)/uv .venv/lowest
-	.venv/lowest/bin/pytest -m "not slow" $(ARGS)
+	scripts/install-lowest .venv/lowest delta,pointcloud,raster,remote,spark .
+	.venv/lowest/bin/pytest -m "not slow" --ignore tests/airflow --ignore tests/dags $(ARGS)
+	scripts/install-lowest .venv/lowest-airflow pipelines 'airflow|bigquery|pyflwdir'
+	.venv/lowest-airflow/bin/pytest -m "not slow" tests/airflow tests/dags $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

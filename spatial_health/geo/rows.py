@@ -84,7 +84,8 @@ class Rows:
     def beyond_degree_range(self, indices: Indices) -> Mask:
         """Which of these rows reach past ±180/±90."""
         limits = np.array([MAX_LONGITUDE, MAX_LATITUDE] * 2)
-        return np.asarray((np.abs(self.bounds[indices]) > limits).any(axis=1))
+        beyond = np.abs(self.bounds.take(indices, axis=0)) > limits
+        return np.asarray(beyond[:, 0] | beyond[:, 1] | beyond[:, 2] | beyond[:, 3])
 
     def iso_wkb(self, index: int) -> bytes | None:
         """A row's geometry as WKB that GDAL can write, if it has one."""

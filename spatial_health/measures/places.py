@@ -67,14 +67,19 @@ def _of_rows(rows: "Rows", crs: Crs, indices: "Indices", frame: Crs | None) -> C
     first = chunk.row(int(indices[0]))
     if not len(located):
         return CrsGroup(crs=crs, features=len(indices), first=first)
-    bounds, beyond = rows.bounds[located], located[rows.beyond_degree_range(located)]
+    bounds, beyond = rows.bounds.take(located, axis=0), located[rows.beyond_degree_range(located)]
     far = off_earth(rows, beyond)
 
     straddles = (bounds[:, 0] < 0) & (bounds[:, 2] >= 0)
     straddlers = rows.geometries_at(located[straddles])
     unbroken = (shapely.get_num_geometries(straddlers) == 1) & (not chunk.spherical)
-    xs = [bounds[~straddles][:, ::2].ravel(), shapely.get_coordinates(straddlers[~unbroken])[:, 0]]
-    extent = _extent(bounds[:, :2].min(axis=0), bounds[:, 2:].max(axis=0), np.concatenate(xs))
+    xs = [
+        bounds[:, 0][~straddles],
+        bounds[:, 2][~straddles],
+        shapely.get_coordinates(straddlers[~unbroken])[:, 0],
+    ]
+    sides = bounds.T.copy()  # NumPy reduces long rows several times faster than short ones
+    extent = _extent(sides[:2].min(axis=1), sides[2:].max(axis=1), np.concatenate(xs))
     if unbroken.any():
         extent = extent.model_copy(update={"west_max": 0.0, "east_min": 0.0})
     return CrsGroup(

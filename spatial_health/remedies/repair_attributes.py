@@ -19,7 +19,6 @@ import pyarrow.parquet as pq
 import pyogrio
 
 from spatial_health.sources import CHUNK_BYTES, MAX_CHUNK_ROWS
-from spatial_health.sources.discovery import format_of
 from spatial_health.sources.reading import Reading
 from spatial_health.sources.vector import geojson
 
@@ -36,10 +35,10 @@ class Attributes:
     @property
     def first_is_row_id(self) -> bool:
         """Only the formats with layers store their rows' ids."""
-        return self.reading.layer is not None
+        return self.reading.format == "vector.gdal" and self.reading.layer is not None
 
     def __iter__(self) -> Iterator[pa.RecordBatch]:
-        kind = format_of(self.reading.path)
+        kind = self.reading.format
         if kind not in ("vector.parquet", "vector.geojson"):
             # Named, so that GDAL does not pick a driver by content.
             yield from self._through_gdal("CSV:" if kind == "vector.delimited" else "")
@@ -100,13 +99,11 @@ def _of_geojson(reading: Reading) -> Iterator[pa.RecordBatch]:
 
 
 def _features(reading: Reading) -> Iterator[dict[str, Any]]:
-    for feature in geojson.Document(reading).features():
-        members = feature if isinstance(feature, dict) else {}
-        values = members["properties"] if isinstance(members.get("properties"), dict) else {}
-        own_id = members.get("id")
+    by_own_id = replace(reading, options=replace(reading.options, id_column=None), pages=[])
+    for _, _, own_id, values in geojson.Document(by_own_id).records():
         if own_id is not None and values.get("id", own_id) != own_id:
             raise ValueError(f"feature {own_id!r} has a property 'id' that differs from its id")
-        yield values if own_id is None else {"id": own_id} | values
+        yield values
 
 
 def as_json(value: Any) -> str | None:

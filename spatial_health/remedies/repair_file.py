@@ -32,6 +32,10 @@ def repair(source: FileSource, max_area_change: float, output: Path | None) -> O
     if profile.damage:
         raise ConfigError(f"a repair cannot bring back lost rows: {profile.damage[0]}")
     (reading,) = source.readings
+    if not reading.opens_in_gdal or reading.name.lower().endswith(".gz"):
+        raise ConfigError(f"repair cannot keep the attributes of {reading.name}: convert it first")
+    if source.is_remote and not output:
+        raise ConfigError("--output must say where the repaired copy of a remote file goes")
     stem = Path(source.patterns[0])
     output = output or stem.with_name(f"{stem.name.partition('.')[0]}_repaired.gpkg")
     if output.suffix.lower() != ".gpkg" or output.exists():

@@ -11,7 +11,11 @@ from spatial_health.sources import formats
 from spatial_health.sources.formats import format_of
 
 _SCRATCH_FOLDERS = ("__MACOSX", "_temporary")
-TABLE_MARKERS = {"Delta": "_delta_log", "Hudi": ".hoodie", "Iceberg": "metadata/*.metadata.json*"}
+TABLE_MARKERS = {
+    "Delta": "_delta_log",
+    "Hudi": ".hoodie",
+    "Iceberg": "metadata/[v0-9]*.metadata.json*",
+}
 """What shows that a folder is a table, whose log alone says which of its files are live."""
 
 

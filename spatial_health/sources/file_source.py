@@ -84,7 +84,7 @@ class FileSource:
 
     @property
     def storage(self) -> list[StoredFile] | None:
-        if self.is_remote or self._tiles:
+        if self.is_remote or self._tiles or not all(r.opens_in_gdal for r in self.readings):
             return None
 
         def shown(path: Path) -> str:

@@ -15,6 +15,7 @@ from spatial_health.sources.paging import Page
 MAX_GEOMETRY_BYTES = 256 << 20
 # Parsing a vertex takes about 200 bytes, however short its text is.
 MAX_TEXT_VERTICES = 5_500_000
+_NOT_FOR_GDAL = ("vector.kml", "vector.gml", "vector.gpx", "vector.workbook", "vector.delta")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -118,6 +119,11 @@ class Reading:
     layer: str | None = None
     geometry_column: str | None = None
     open_options: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def opens_in_gdal(self) -> bool:
+        """Whether GDAL, given the file itself, finds the same rows and reads nothing else."""
+        return self.format not in _NOT_FOR_GDAL and self.path.suffix.lower() != ".txt"
 
     def on_progress(self, done: int, total: int | None) -> None:
         self.progress(self.name, done, total)

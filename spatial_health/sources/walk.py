@@ -63,8 +63,7 @@ class Walk:
             ]
         )
         files = self._in_layer(listing.files, label, in_archive)
-        several = several or sum(not _may_be_document(name) for name in files) > 1
-        several = several or (len(files) > 1 and all(map(_may_be_document, files)))
+        several = several or len(_likely_data(files)) > 1
         for name, path in files.items():
             if format_of(path) != "archive":
                 yield from self._read_file(Reading(path, prefix + name, self.options, several))
@@ -91,7 +90,7 @@ class Walk:
 
     def _in_layer(self, files: dict[str, Path], label: str, in_archive: bool) -> dict[str, Path]:
         """A plain file is a layer named after itself. An archive's Shapefiles are its layers."""
-        data = {name: path for name, path in files.items() if not _may_be_document(name)} or files
+        data = _likely_data(files)
         layered = (*formats.WITH_LAYERS, ".zip", ".kmz")
         if len(data) < 2 or any(data_suffix(name) in layered for name in data):
             return files
@@ -103,7 +102,7 @@ class Walk:
         return files
 
     def _read_file(self, reading: Reading) -> Iterator[Chunk | Tile]:
-        if data_suffix(reading.name) == ".txt" and formats.is_named_as_document(reading.path):
+        if data_suffix(reading.name) == ".txt" and "readme" in reading.path.name.lower():
             self._documents.append(reading.name)  # a README may well quote the data's header
             return
         # Imported on demand: GDAL alone takes longer to load than most files take to check.
@@ -157,6 +156,10 @@ class Walk:
 
 def _may_be_document(name: str) -> bool:
     return data_suffix(name) in formats.MOSTLY_DOCUMENTS
+
+
+def _likely_data(files: dict[str, Path]) -> list[str]:
+    return [name for name in files if not _may_be_document(name)] or list(files)
 
 
 def _family(name: str) -> str:

@@ -61,9 +61,9 @@ def test_noise_and_unnumbered_returns_leave_the_ground_as_it_is(tmp_path):
     tile = laspy.read(samples.write_tile(tmp_path / "tile.las"))
     kind = np.arange(len(tile)) % 50
     tile.z = np.where(kind < 3, tile.z - 30, tile.z)
-    tile.classification = np.select([kind == 0, kind == 1], [7, 18], tile.classification)
-    tile.withheld = kind == 2
-    tile.return_number, tile.number_of_returns = (np.where(kind == n, 0, 1) for n in (3, 4))
+    tile.classification = np.select([kind == 0, kind == 1], np.uint8([7, 18]), tile.classification)
+    tile.withheld = (kind == 2).astype("uint8")
+    tile.return_number, tile.number_of_returns = ((kind != n).astype("uint8") for n in (3, 4))
     tile.write(tmp_path / "tile.las")
     with rasterio.open(dtm.build(tmp_path / "tile.las", SETTINGS)) as model:
         heights = model.read(1, masked=True)

@@ -12,7 +12,7 @@ from spatial_health.sources import no_progress
 from spatial_health.sources.file_source import FileSource
 from spatial_health.sources.reading import ReadOptions
 from tests.support import files
-from tests.support.geometries import parcels, points
+from tests.support.geometries import BOWTIE, parcels, points
 
 
 def attributes(path, **options):
@@ -73,3 +73,22 @@ def test_json_values_of_mixed_or_nested_types_become_text():
 def test_a_repeated_name_is_numbered():
     Path("a.csv").write_text("a,a,lon,lat\n1, ,9,51\n")
     assert attributes("a.csv") == {"a": ["1"], "a_2": [None]}
+
+
+@pytest.mark.parametrize("suffix", [".kml", ".gml"])
+def test_repair_refuses_a_format_whose_attributes_it_cannot_keep(cli, suffix):
+    outcome = cli("repair", files.write(Path("a" + suffix), [BOWTIE]), "--apply")
+    assert (outcome.code, "convert it first" in outcome.err) == (2, True)
+
+
+@pytest.mark.parametrize("kind", ["esri", "topojson"])
+def test_repair_keeps_the_attributes_of_other_json(cli, kind):
+    ring, values = [[0, 0], [0, 9], [9, 9], [9, 0]], {"name": "Süd"}
+    unit = {"type": "Polygon", "arcs": [[0]], "properties": values}
+    documents = {
+        "esri": {"features": [{"attributes": values, "geometry": {"rings": [ring]}}]},
+        "topojson": {"type": "Topology", "arcs": [ring], "objects": {"a": unit}},
+    }
+    Path("a.json").write_text(json.dumps(documents[kind]))
+    assert cli("repair", "a.json", "--apply", "--assume-srid", 4326).code == 0
+    assert attributes("a_repaired.gpkg") == {"name": ["Süd"]}

@@ -1,8 +1,11 @@
 """Every file of a delivery is read, or is known not to be data."""
 
+import base64
 import gzip
 import json
 import os
+import string
+import struct
 from pathlib import Path
 
 import pyarrow as pa
@@ -53,7 +56,7 @@ def test_sidecars_and_documents_are_passed_over():
         "LICENSE": "MIT",
         "README.txt": "id,lon,lat\nare the columns",
         "codes.csv": "code,meaning\n1,road\n",
-        "guide.pdf": "%PDF",
+        "fields.txt": "name\ngeometry\narea\n",
         "iso.xml": "<MD_Metadata/>",
     }
     quiet = {"a.shp.xml": "<metadata/>", "a.qml": "", "a.sbn": "", "_SUCCESS": "", "~$a.xlsx": ""}
@@ -103,13 +106,30 @@ def test_a_delta_table_has_only_its_live_rows():
         check("in/t", srid=25832)
 
 
+def test_a_deletion_vector_hides_its_rows():
+    write_deltalake(
+        "t", rows([BOWTIE, *parcels(3)]), configuration={"delta.enableDeletionVectors": "true"}
+    )
+    bitmap = struct.pack("<IQIIIHHIH2x", 1681511377, 1, 0, 12346, 1, 0, 0, 16, 0)  # of row 0
+    letters = string.digits + string.ascii_letters + ".-:+=^!/*?&<>()[]{}@%$#"
+    z85 = "".join(letters[code - 33] for code in base64.a85encode(bitmap).replace(b"z", b"!!!!!"))
+    vector = {"storageType": "i", "pathOrInlineDv": z85, "sizeInBytes": 34, "cardinality": 1}
+    amend_first_file(deletionVector=vector)
+    report = check("t", srid=25832)
+    assert (report.verdict, report.features) == ("pass", 3)
+
+
+def amend_first_file(**members):
+    log = next(Path("t/_delta_log").glob("*.json"))
+    actions = [json.loads(line) for line in log.read_text().splitlines()]
+    next(action for action in actions if "add" in action)["add"].update(members)
+    log.write_text("\n".join(map(json.dumps, actions)))
+
+
 def test_a_delta_log_cannot_name_files_elsewhere():
     write_deltalake("t", rows(parcels(2)))
     elsewhere = Path(DeltaTable("t").file_uris()[0]).rename("elsewhere.parquet")
-    log = next(Path("t/_delta_log").glob("*.json"))
-    actions = [json.loads(line) for line in log.read_text().splitlines()]
-    next(a for a in actions if "add" in a)["add"]["path"] = elsewhere.absolute().as_uri()
-    log.write_text("\n".join(map(json.dumps, actions)))
+    amend_first_file(path=elsewhere.absolute().as_uri())
     with pytest.raises(ConfigError, match="outside its folder"):
         check("t", srid=25832)
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from spatial_health.geo.crs import horizontal
 from spatial_health.geo.wkt import looks_like_geometry
 from spatial_health.model.errors import ConfigError
+from spatial_health.sources.formats import is_named_as_document
 from spatial_health.sources.reading import NotSpatial, Reading, find_name
 
 DELIMITERS = "\t;,|"
@@ -62,6 +63,10 @@ def find_layout(reading: Reading, lines: list[str], delimiters: str) -> Layout:
             if options := _geometry_columns(reading, header, sample):
                 candidates.append((delimiter, number, header, options, sample))
                 break
+    if (
+        reading.path.suffix.lower() == ".txt"
+    ):  # prose may list the columns, but has no values for them
+        candidates = [found for found in candidates if _has_numbers(found[3][0], found[4])]
     if not candidates:
         error = ConfigError if _may_be_lost_data(reading, lines) else NotSpatial
         raise error(_explain(reading, lines))
@@ -101,6 +106,11 @@ def _geometry_columns(
     return [(i,) for i in confirmed] or pairs or [(i,) for i in by_name]
 
 
+def _has_numbers(columns: tuple[int, ...], sample: list[list[str]]) -> bool:
+    cells = (row[i].strip() for row in sample for i in columns if i < len(row))
+    return any(_is_geometry(cell) or re.fullmatch(r"\W?\d[\d\W]*", cell) for cell in cells)
+
+
 def _is_geometry(cell: str) -> bool:
     return looks_like_geometry(cell.strip())
 
@@ -132,8 +142,8 @@ def _may_be_lost_data(reading: Reading, lines: list[str]) -> bool:
     cells = re.split(r'[\s,;|"]+', first)
     headerless = sum(bool(re.fullmatch(r"-?\d+\.\d+", cell)) for cell in cells) > 1
     headerless |= any(map(_is_geometry, re.split(r'[\t,;|"]', first)))
-    is_not_a_table = first.startswith(("<", "{")) or "\0" in first
-    return headerless or (is_not_a_table and reading.path.suffix.lower() != ".txt")
+    is_markup = first.startswith(("<", "{")) and reading.path.suffix.lower() != ".txt"
+    return (headerless or is_markup or "\0" in first) and not is_named_as_document(reading.path)
 
 
 def _explain(reading: Reading, lines: list[str]) -> str:

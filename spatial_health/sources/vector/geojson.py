@@ -30,12 +30,12 @@ _Members = dict[str, Any]
 
 def read(reading: Reading) -> Iterator[Chunk]:
     try:
-        yield from records.chunks(reading, _Document(reading).records(), esri_json.BUILDER)
+        yield from records.chunks(reading, Document(reading).records(), esri_json.BUILDER)
     except ValueTooLong:
         raise limits.too_large(reading.name) from None
 
 
-class _Document:
+class Document:
     """The features of a collection, of a bare array, or of a sequence of either or of features."""
 
     def __init__(self, reading: Reading) -> None:
@@ -146,7 +146,7 @@ class _Document:
         attributes = feature.get("properties")
         if not isinstance(attributes, dict):
             attributes = {}
-        if "id" in feature:
+        if feature.get("id") is not None:
             attributes = {"id": feature["id"]} | attributes
         identifier = feature.get(self._id_key, attributes.get(self._id_key))
         bare = "geometry" not in feature and str(feature.get("type")).upper() in CODES

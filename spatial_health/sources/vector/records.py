@@ -34,7 +34,8 @@ def id_among(reading: Reading, attributes: dict[str, Any]) -> Any:
     """A record's id, if it has one."""
     if wanted := reading.options.id_column:
         return attributes.get(wanted)
-    return next((value for name, value in attributes.items() if name.lower() in ID_COLUMNS), None)
+    folded = {name.lower(): value for name, value in attributes.items()}
+    return next((folded[name] for name in ID_COLUMNS if name in folded), None)
 
 
 def chunks(reading: Reading, records: Iterable[Record], build: Build) -> Iterator[Chunk]:

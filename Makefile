@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Old releases use what their own dependencies have since deprecated.
+LOWEST := -m "not slow" -W ignore::DeprecationWarning
 
 .PHONY: demo test quick lowest lint services pipeline bench constraints
 

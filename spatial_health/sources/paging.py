@@ -13,9 +13,9 @@ class Page:
     more_follow: bool
 
 
-def stated_count(*values: object) -> int | None:
-    """The first that is a count. Services also write `unknown`."""
-    texts = (str(value) for value in values)
+def whole_number(*values: object) -> int | None:
+    """The first that is a whole number, as a number or as text. Services also write `unknown`."""
+    texts = (str(value).removesuffix(".0") for value in values)
     return next((int(text) for text in texts if text.isdecimal() and len(text) < 20), None)
 
 

@@ -5,6 +5,7 @@ GDAL is not used here: it drops a row that it cannot read without an error.
 
 import csv
 import io
+import re
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -15,7 +16,7 @@ import pyarrow as pa
 
 from spatial_health.geo import crs as crs_tools
 from spatial_health.geo import wkt
-from spatial_health.geo.arrays import Objects
+from spatial_health.geo.arrays import Floats, Objects
 from spatial_health.geo.chunk import Chunk
 from spatial_health.model.errors import ConfigError, CouldNotCheck
 from spatial_health.model.places import NO_CRS, Crs
@@ -28,6 +29,7 @@ from spatial_health.sources.vector.csv_rows import Block, CsvRows
 from spatial_health.sources.vector.numbers import NumberStyle
 
 _SAMPLE_CHARACTERS = 256 << 10
+_TOTAL = re.compile(r"total|totaal|sum|somme|gesamt", re.IGNORECASE)
 _POINT = np.dtype([("order", "u1"), ("code", "<u4"), ("x", "<f8"), ("y", "<f8")])
 
 
@@ -46,10 +48,17 @@ def read_text(reading: Reading, path: Path, delimiters: str) -> Iterator[Chunk]:
     reading.open_options["KEEP_GEOM_COLUMNS"] = "NO"
     id_name = reading.options.choose_id_column(layout.header, reading.name)
     id_index = layout.header.index(id_name) if id_name else None
+    sums, last = np.zeros(2), None
     with _open(path) as file:
         for block in CsvRows(reading, file, layout).blocks():
             cells = [block.columns[i] for i in layout.columns]
-            wkb = _points(cells, style) if style else _geometries(reading, cells[0])
+            if style:
+                wkb, coordinates = _points(cells, style)
+                with np.errstate(all="ignore"):
+                    sums += np.nansum(coordinates, axis=1)
+                last = block, coordinates[:, -1]
+            else:
+                wkb = _geometries(reading, cells[0])
             wkb[list(block.too_wide)] = wkt.NOT_A_GEOMETRY
             yield Chunk(
                 wkb=wkb,
@@ -59,6 +68,14 @@ def read_text(reading: Reading, path: Path, delimiters: str) -> Iterator[Chunk]:
                 if reading.options.attributes
                 else None,
             )
+    if last and _ends_with_totals(*last, sums):
+        reading.damaged(f"has totals in line {last[0].lines[-1]:,}, which would load as a place")
+
+
+def _ends_with_totals(block: Block, last_point: Floats, sums: Floats) -> bool:
+    """The word alone is not enough: it is also the name of a petrol station."""
+    labelled = any(_TOTAL.search(column[-1].as_py() or "") for column in block.columns)
+    return labelled and bool(last_point.any()) and np.allclose(sums / 2, last_point, rtol=1e-4)
 
 
 def _open(path: Path) -> TextIO:
@@ -99,7 +116,8 @@ def _number_style(reading: Reading, layout: Layout, crs: Crs) -> NumberStyle:
     return style
 
 
-def _points(cells: list[pa.Array], style: NumberStyle) -> Objects:
+def _points(cells: list[pa.Array], style: NumberStyle) -> tuple[Objects, Floats]:
+    """As WKB, and as a row of x and a row of y."""
     points = np.ones(len(cells[0]), _POINT)  # 1 is little-endian, and the code of a point
     (points["x"], has_x), (points["y"], has_y) = map(style.parse_column, cells)
     wkb: Objects = points.view(f"V{_POINT.itemsize}").astype(object)
@@ -107,7 +125,7 @@ def _points(cells: list[pa.Array], style: NumberStyle) -> Objects:
         wkb[unread] = wkt.NOT_A_GEOMETRY
         no_x, no_y = (column.is_null().to_numpy(zero_copy_only=False) for column in cells)
         wkb[no_x & no_y] = None
-    return wkb
+    return wkb, np.array([points["x"], points["y"]])
 
 
 def _geometries(reading: Reading, cells: pa.Array) -> Objects:

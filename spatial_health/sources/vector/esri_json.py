@@ -7,6 +7,7 @@ from spatial_health.geo import crs as crs_tools
 from spatial_health.geo.wkt import NOT_A_GEOMETRY
 from spatial_health.model.errors import ConfigError
 from spatial_health.model.places import NO_CRS, Crs
+from spatial_health.sources.paging import whole_number
 from spatial_health.sources.reading import Reading
 from spatial_health.sources.vector.gdal_builder import GdalBuilder
 from spatial_health.sources.vector.geojson_geometry import to_wkb
@@ -35,7 +36,7 @@ def is_feature(feature: dict[str, Any]) -> bool:
 def crs_of(reference: Any) -> Crs:
     if not isinstance(reference, dict):
         return NO_CRS
-    if isinstance(code := reference.get("latestWkid") or reference.get("wkid"), int):
+    if code := whole_number(reference.get("latestWkid"), reference.get("wkid")):
         return crs_tools.from_srid(3857 if code == _WEB_MERCATOR else code)
     text = reference.get("wkt2") or reference.get("wkt")
     return crs_tools.from_name(str(text)) if text else NO_CRS

@@ -15,7 +15,7 @@ from spatial_health.geo.wkt import NOT_A_GEOMETRY
 from spatial_health.model.errors import ConfigError, CouldNotCheck
 from spatial_health.model.places import NO_CRS, Crs
 from spatial_health.sources import reading as limits
-from spatial_health.sources.paging import Page, stated_count
+from spatial_health.sources.paging import Page, whole_number
 from spatial_health.sources.reading import NotSpatial, Reading
 from spatial_health.sources.vector import esri_json, records, topojson
 from spatial_health.sources.vector.geojson_geometry import CODES, to_wkb
@@ -165,10 +165,10 @@ class Document:
         page = Page(
             file=self._reading.name,
             rows=rows,
-            matched=stated_count(members.get("numberMatched"), members.get("totalFeatures")),
+            matched=whole_number(members.get("numberMatched"), members.get("totalFeatures")),
             more_follow=has_next or stated.get("exceededTransferLimit") in (True, "true"),
         )
-        self._reading.add_page(page, returned=stated_count(members.get("numberReturned")))
+        self._reading.add_page(page, returned=whole_number(members.get("numberReturned")))
         if any(members.get(name) for name in _ERROR_MEMBERS) and not rows:
             self._reading.damaged(f"is an error reply: it says {str(members)[:120]}")
 

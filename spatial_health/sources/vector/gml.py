@@ -11,7 +11,7 @@ from spatial_health.geo.chunk import Chunk
 from spatial_health.geo.wkt import NOT_A_GEOMETRY
 from spatial_health.model.errors import ConfigError
 from spatial_health.model.places import NO_CRS, Crs
-from spatial_health.sources.paging import Page, stated_count
+from spatial_health.sources.paging import Page, whole_number
 from spatial_health.sources.reading import NotSpatial, Reading, require_column
 from spatial_health.sources.vector import records, xmlstream
 from spatial_health.sources.vector.gdal_builder import GdalBuilder
@@ -104,10 +104,10 @@ def _records(reading: Reading, layer: str, column: str | None) -> Iterator[Recor
     page = Page(
         file=reading.name,
         rows=members,
-        matched=stated_count(stated.get("numberMatched")),
+        matched=whole_number(stated.get("numberMatched")),
         more_follow="next" in stated,
     )
-    returned = stated_count(stated.get("numberReturned"), stated.get("numberOfFeatures"))
+    returned = whole_number(stated.get("numberReturned"), stated.get("numberOfFeatures"))
     reading.add_page(page, returned=returned)
 
 

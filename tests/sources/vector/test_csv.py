@@ -208,6 +208,12 @@ def test_one_mistyped_cell_does_not_decide_what_a_comma_is(saved):
         saved('x,y\n"534,33","181,250"\n' + '"534,333","181,250"\n' * 30, srid=27700)
 
 
+def test_a_row_of_totals_is_not_taken_for_a_place(saved):
+    rows = "name,x,y\na,500000,5700000\nb,500010,5700010\n"
+    assert "totals in line 4" in saved(rows + "Total,1000010,11400010\n", srid=25832).why
+    assert saved(rows + "Total,500020,5700020\n", srid=25832).verdict == "pass"
+
+
 CELLS = [
     "",
     " ",

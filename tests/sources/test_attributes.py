@@ -23,7 +23,7 @@ def attributes(path, **options):
 
 
 @pytest.mark.parametrize(
-    "suffix", [".gpkg", ".shp", ".geojson", ".parquet", ".gml", ".kml", ".gpx", ".csv", ".xlsx"]
+    "suffix", [".gpkg", ".shp", ".geojson", ".parquet", ".gml", ".csv", ".xlsx"]
 )
 def test_values_and_nulls(suffix):
     frame = files.frame(points((9, 51), (9, 52)), crs=4326).assign(cmt=["Süd", None])
@@ -33,8 +33,20 @@ def test_values_and_nulls(suffix):
     elif suffix == ".parquet":
         frame.to_parquet(path)
     else:
-        frame.to_file(path, driver={".kml": "KML"}.get(suffix))
+        frame.to_file(path)
     assert attributes(path, id_column="cmt")["cmt"] == ["Süd", None]
+
+
+def test_values_and_nulls_of_kml_and_gpx():
+    fields = (
+        '<Data name="a"><value>Süd</value></Data><SchemaData><SimpleData name="b"/></SchemaData>'
+    )
+    placemark = f"<Placemark><name>x</name><ExtendedData>{fields}</ExtendedData></Placemark>"
+    Path("a.kml").write_text(f"<kml>{placemark}</kml>")
+    Path("a.gpx").write_text(
+        "<gpx><wpt><name>x</name><extensions><a>Süd</a><b/></extensions></wpt></gpx>"
+    )
+    assert attributes("a.kml") == attributes("a.gpx") == {"name": ["x"], "a": ["Süd"], "b": [None]}
 
 
 @pytest.mark.parametrize("cpg", [None, "", "UTF-8", "GBK", "nonsense"])

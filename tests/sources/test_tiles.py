@@ -349,7 +349,7 @@ def test_which_record_of_a_las_file_gives_its_crs(record, keys, wkt_bit, srid):
     crs = pyproj.CRS(25832)
     text = crs.to_json() if record[0] == "PDAL" else crs.to_wkt()
     tile.header.vlrs.append(laspy.VLR(*record, record_data=text.encode()))
-    tile.header.global_encoding.wkt = wkt_bit
+    tile.header.global_encoding.value = 16 * wkt_bit
     tile.write("a.las")
     assert check("a.las").to_dict()["crs"] == f"EPSG:{srid}"
 

@@ -102,8 +102,7 @@ def to_chunk(
         i for i, name in enumerate(batch.schema.names) if name not in (column.name, row_numbers)
     ]
     ids = batch.column(batch.schema.names.index(id_column)) if id_column else None
-    values = batch.column(column.name)
-    values = without_views(getattr(values, "storage", values))
+    values = plain(batch.column(column.name))
     rows = (values.slice(i, 1) for i in range(len(values)))
     if values.nbytes > limits.MAX_GEOMETRY_BYTES and any(
         row.nbytes > limits.MAX_GEOMETRY_BYTES for row in rows
@@ -116,6 +115,11 @@ def to_chunk(
         spherical=column.edges not in (None, "planar"),
         attributes=tidied(batch.select(others)) if reading.options.attributes else None,
     )
+
+
+def plain(values: pa.Array) -> pa.Array:
+    """Without an extension type or a view type, whose size older Arrow cannot tell."""
+    return without_views(getattr(values, "storage", values))
 
 
 def _text(value: pa.Scalar) -> object:

@@ -60,7 +60,8 @@ def _rows_at_once(reading: Reading, file: pq.ParquetFile, number: int, column: s
     size = group.total_byte_size if reading.options.attributes else size
     # A geometry that is repeated is stored once, so the stored size can be far below the real one.
     first = next(file.iter_batches(1, row_groups=[number], columns=[column]), None)
-    return chunk_rows(max(size, first.nbytes * group.num_rows if first else 0), group.num_rows)
+    first_bytes = geoarrow.plain(first.column(0)).nbytes if first else 0
+    return chunk_rows(max(size, first_bytes * group.num_rows), group.num_rows)
 
 
 def declared_columns(

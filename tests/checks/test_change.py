@@ -68,8 +68,7 @@ def test_a_fault_inside_the_box_is_held_with_its_cause(judge, fault):
 
 def test_a_breach_names_its_place_and_where_its_limit_came_from(judge):
     report = judge(ewkt(FAULTS["a district missing"][0], UTM), ewkt(TOWN, UTM))
-    assert "features (7.5%) are gone within 1," in report.why
-    assert "m of 73.57" in report.why
+    assert "27 features (6.75%) are gone within 1,000 m of 73.57" in report.why
     assert "(limit 2%, the default)" in report.why
     assert report.to_dict()["changes"] == {
         "added": 0,
@@ -103,7 +102,7 @@ ORDINARY = {
 def test_an_ordinary_change_passes(judge, change):
     report = judge(ewkt(ORDINARY[change], UTM), ewkt(TOWN, UTM))
     assert (report.verdict, report.why) == ("pass", "")
-    assert report.metrics[DRIFT] == pytest.approx(change.startswith("a datum"), abs=0.01)
+    assert report.metrics[DRIFT] == pytest.approx(int(change.startswith("a datum")), abs=0.01)
     assert ("no feature was added" in report.check("change").message) == (
         change in ("unchanged", "in their Multi form")
     )
@@ -139,9 +138,7 @@ def test_in_a_layer_larger_than_the_sample_also_against_another_crs(judge, id_co
     assert (same.verdict, same.changes.estimated, same.changes.unchanged) == ("pass", True, 12_000)
     moved = judged(np.where(west, affine(spots, offset=(0, 12)), spots))
     assert (moved.verdict, moved.metrics[DRIFT]) == ("skip", pytest.approx(12, abs=0.1))
-    hole = judged(
-        np.where(shapely.dwithin(spots, shapely.Point(620_000, 4_515_000), 900), None, spots)
-    )
+    hole = judged(spots[~shapely.dwithin(spots, shapely.Point(620_000, 4_515_000), 900)])
     assert hole.metrics["gis.spatial.region_missing_ratio"] == pytest.approx(0.06, abs=0.025)
 
 

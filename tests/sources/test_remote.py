@@ -62,8 +62,15 @@ def gcs(folder, contents):
         yield "gs://data"
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("store", [s3, gcs])
+@contextmanager
+def azure(_, contents):
+    # With a connection string, the client looks for no other credentials.
+    with clouds.azure(contents) as connection, pytest.MonkeyPatch.context() as patch:
+        patch.setenv("AZURE_STORAGE_CONNECTION_STRING", connection)
+        yield "abfs://data"
+
+
+@pytest.mark.parametrize("store", [s3, gcs, azure])
 def test_objects_prefixes_and_globs(tmp_path, delivery, store):
     expected = {
         "new/a.shp": 3,

@@ -359,6 +359,14 @@ def test_the_unit_key_gives_the_unit_of_heights():
     assert report.profile.tiles[0].traits["height unit"] == "foot"
 
 
+def test_a_laz_file_that_promises_a_billion_chunks_is_refused():
+    content = write_tile(Path("a.laz")).read_bytes()
+    (table,) = struct.unpack_from("<q", content, *struct.unpack_from("<I", content, 96))
+    patch(Path("a.laz"), table + 4, "<I", 10**9)
+    with pytest.raises(ConfigError, match="more than it has room for"):
+        check("a.laz")
+
+
 @pytest.mark.parametrize("offset", [100, 243])
 def test_a_header_that_promises_a_billion_records_is_refused(offset):
     patch(write_tile(Path("a.las")), offset, "<I", 10**9)

@@ -1,10 +1,11 @@
-"""Stand-ins for S3, GCS, BigQuery and the PVDAQ bucket, all on loopback."""
+"""Stand-ins for S3, GCS, Azure, BigQuery and the PVDAQ bucket, all on loopback."""
 
 import json
 import sys
 import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qsl, unquote, urlsplit
 
 import httpx
 
@@ -101,6 +102,41 @@ def http_server(answer, port=0):
             yield f"http://127.0.0.1:{server.server_port}"
         finally:
             server.shutdown()
+
+
+@contextmanager
+def azure(contents):
+    """A connection string to the container `data`, which can only be listed and read."""
+    modified = "Thu, 01 Jan 2026 00:00:00 GMT"
+
+    def listing(prefix, delimiter):
+        entries = {}
+        for name in (name for name in sorted(contents) if name.startswith(prefix)):
+            head, deeper, _ = name.removeprefix(prefix).partition(delimiter)
+            facts = f"<Content-Length>{len(contents[name])}</Content-Length><Last-Modified>{modified}</Last-Modified><BlobType>BlockBlob</BlobType>"
+            entries[head + deeper] = (
+                f"<BlobPrefix><Name>{prefix}{head}/</Name></BlobPrefix>"
+                if deeper
+                else f"<Blob><Name>{name}</Name><Properties>{facts}</Properties></Blob>"
+            )
+        return f'<EnumerationResults ContainerName="data"><Blobs>{"".join(entries.values())}</Blobs><NextMarker/></EnumerationResults>'
+
+    def answer(method, path, _):
+        address = urlsplit(path)
+        query, name = dict(parse_qsl(address.query)), unquote(address.path).partition("/data/")[2]
+        if "restype" in query:
+            body = listing(query.get("prefix", ""), query.get("delimiter", "\0"))
+            return 200, body.encode(), {"Content-Type": "application/xml"}
+        if name not in contents:
+            return 404, b"", {"x-ms-error-code": "BlobNotFound"}
+        size = len(contents[name])
+        headers = {"x-ms-blob-type": "BlockBlob", "Last-Modified": modified}
+        if method == "HEAD":
+            return 200, contents[name], headers
+        return 206, contents[name], headers | {"Content-Range": f"bytes 0-{size - 1}/{size}"}
+
+    with http_server(answer) as url:
+        yield f"DefaultEndpointsProtocol=http;AccountName=test;AccountKey=dGVzdA==;BlobEndpoint={url}/test"
 
 
 @contextmanager

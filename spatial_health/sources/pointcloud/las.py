@@ -17,6 +17,7 @@ from spatial_health.sources.reading import Reading, does_not_open
 
 _CHUNK_BYTES = 32 << 20
 _RECORD_HEADER_BYTES, _EXTENDED_RECORD_HEADER_BYTES = 54, 60
+_COMPRESSED = 0x80  # in the number of the point format
 _MAX_RECORDS = 100_000
 _LAS_ERRORS = (
     laspy.LaspyException,
@@ -111,6 +112,23 @@ def _require_room_for_records(reading: Reading) -> None:
         extended and start + extended * _EXTENDED_RECORD_HEADER_BYTES > size
     ):
         raise does_not_open(reading.name, "it ends before its header says", cut_short=True)
+    if header[104] & _COMPRESSED and _declared_chunks(reading, points_start, size) > size // 16:
+        cause = "its chunk table declares more than it has room for"
+        raise does_not_open(reading.name, cause, cut_short=False)
+
+
+def _declared_chunks(reading: Reading, points_start: int, size: int) -> int:
+    """lazrs ends the process if it cannot get the memory for them."""
+    with reading.path.open("rb") as file:
+        # A writer that could not go back puts the table's offset at the end of the file.
+        for place in (points_start, size - 8):
+            file.seek(place)
+            if (table := int.from_bytes(file.read(8), "little", signed=True)) > points_start:
+                file.seek(min(table + 4, size))
+                return int.from_bytes(file.read(4), "little")
+            if table != -1:
+                break
+    return 0
 
 
 def _against_points(header: Any, low: Any, high: Any, count: int) -> dict[str, str]:

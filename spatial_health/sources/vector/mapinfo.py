@@ -8,6 +8,7 @@ import re
 import struct
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import filterfalse
 from pathlib import Path
 
 from spatial_health.geo.chunk import Chunk
@@ -25,6 +26,7 @@ _NAMES_OTHER_TABLES = re.compile(
 _OBJECTS = "none point line pline region arc text rect roundrect ellipse multipoint collection"
 _STYLES = "pen brush symbol smooth center font spacing justify angle label"
 _NUMBER = re.compile(DECIMAL)
+_POSITION = re.compile(rf"\s*{DECIMAL}\s+{DECIMAL}\s*")
 
 
 def read(reading: Reading) -> Iterator[Chunk]:
@@ -82,7 +84,7 @@ def _survey_mif(reading: Reading, header: str) -> _Contents:
         lines = iter(lambda: file.readline(limits.MAX_GEOMETRY_BYTES).lower(), "")
         if not any(line.strip() == "data" for line in lines):
             raise CouldNotCheck(f"{reading.name} does not open: it has no Data section")
-        for line in lines:
+        for line in filterfalse(_POSITION.fullmatch, lines):
             words = re.sub(r'".*"|\(.*|\bmultiple\b|,', " ", line).split()
             if not words or words[0] in styles:
                 continue

@@ -19,7 +19,7 @@ quick: services
 
 # Airflow asks for newer libraries than the package does, so it has an environment of its own.
 lowest: services
-	scripts/install-lowest .venv/lowest delta,pointcloud,raster,remote,spark .
+	scripts/install-lowest .venv/lowest delta,pointcloud,raster,remote,spark,sql .
 	.venv/lowest/bin/pytest -m "not slow" --ignore tests/airflow --ignore tests/dags $(ARGS)
 	scripts/install-lowest .venv/lowest-airflow pipelines 'airflow|bigquery|pyflwdir'
 	.venv/lowest-airflow/bin/pytest -m "not slow" tests/airflow tests/dags $(ARGS)

@@ -12,6 +12,7 @@ from spatial_health import cli as command_line
 from tests.support import clouds, files
 from tests.support.airflow import airflow_server
 from tests.support.database import new_database
+from tests.support.layers import Store
 from tests.support.ledger import Gate
 from tests.support.otlp import otlp_receiver
 from tests.support.servers import postgres_cluster
@@ -111,6 +112,12 @@ def engines(shared_db):
 def judge(request, engines):
     """Runs a test once with its rows in PostGIS, and once with them in a file."""
     return engines[request.param]
+
+
+@pytest.fixture(params=["table", "parquet"])
+def store(request, shared_db):
+    """Like `judge`, for rows with attributes."""
+    return Store(request.param, shared_db)
 
 
 @dataclass

@@ -16,6 +16,9 @@ from spatial_health.checks import (
     duplicates,
     extent,
     index,
+    region,
+    rules,
+    topology,
     validity,
     volume,
 )
@@ -34,6 +37,9 @@ BUILT_IN = (
     duplicates.CHECK,
     attributes.CHECK,
     consistency.CHECK,
+    topology.CHECK,
+    region.CHECK,
+    rules.CHECK,
 )
 ENTRY_POINT_GROUP = "spatial_health.checks"
 

@@ -1,9 +1,10 @@
-"""Is a column gone, of another type, or emptied?"""
+"""Is a column gone, of another type, or emptied? Do the expectations hold?"""
 
 from collections.abc import Sequence
 
 from pydantic import Field
 
+from spatial_health.checks import expectations, stated
 from spatial_health.checks.base import Check, Evidence, Finding, Thresholds
 from spatial_health.checks.learned import in_history
 from spatial_health.common.wording import percent, plural
@@ -21,12 +22,22 @@ class Limits(Thresholds):
     max_values_lost_ratio: float = Field(
         0.2, ge=0, le=1, description="share of its usual values that a column may lose"
     )
+    max_unexpected_rows_ratio: float = Field(
+        0, ge=0, le=1, description="share of rows that may break each expectation"
+    )
 
 
 def evaluate(evidence: Evidence, limits: Limits) -> Finding:
-    batch, reference = evidence.batch, evidence.reference
-    if not batch.features:
+    if not evidence.batch.rows:
         return Finding.not_evaluated("the batch has no rows")
+    expected = expectations.evaluate(evidence, limits.max_unexpected_rows_ratio)
+    return stated.together(expected, _against_earlier(evidence, limits))
+
+
+def _against_earlier(evidence: Evidence, limits: Limits) -> Finding:
+    batch, reference = evidence.batch, evidence.reference
+    if COLUMNS not in batch:
+        return Finding.not_evaluated("not for this kind of data")
     earlier = [past.profile for past in evidence.history if COLUMNS in past.profile]
     origin, binding = in_history(len(earlier)), True
     if not earlier:
@@ -99,4 +110,11 @@ def _fault(
     return None
 
 
-CHECK = Check("attributes", [COUNTS, COLUMNS], Limits, evaluate)
+CHECK = Check(
+    "attributes",
+    [COUNTS],
+    Limits,
+    evaluate,
+    also_measures=[COLUMNS],
+    conditions=lambda evidence, _: expectations.conditions(evidence),
+)

@@ -9,19 +9,23 @@ from pydantic import BaseModel, ConfigDict
 
 from spatial_health.common.wording import percent, plural
 from spatial_health.measures.base import Measure
+from spatial_health.measures.condition import Condition
 from spatial_health.measures.flag import Flag
 from spatial_health.measures.samples import BY_ID
+from spatial_health.model.expectations import Expect, Rule
 from spatial_health.model.indexes import TableIndex
 from spatial_health.model.places import Crs
 from spatial_health.model.profile import Load, Profile
 from spatial_health.model.report import Cause, CheckResult, Measurement, RowChanges, Verdict, worst
-from spatial_health.model.rows import Offender
+from spatial_health.model.rows import Offender, Row
 
 if TYPE_CHECKING:
     from spatial_health.compare.area import Area
     from spatial_health.compare.editions import Editions
     from spatial_health.geo.arrays import Indices
+    from spatial_health.geo.boundary import Boundary
     from spatial_health.geo.rows import Rows
+    from spatial_health.topology.study import Study
 
 
 class Thresholds(BaseModel):
@@ -60,6 +64,12 @@ class Evidence:
     """Only those that the user has set."""
     expected_crs: Crs | None = None
     indexes: tuple[TableIndex, ...] = ()
+    expect: Expect = field(default_factory=Expect)
+    rules: Sequence[Rule] = ()
+    boundary: "Boundary | None" = None
+    conditions: Mapping[str, Sequence[Condition]] = field(default_factory=dict)
+    """By check, those that it asked for. The batch's profile has their states."""
+    topology: "Study | None" = None
 
     @cached_property
     def editions(self) -> "Editions | None":
@@ -89,6 +99,18 @@ class Mark:
     """Whether the diagnosis is to treat them as lying in the wrong place."""
 
 
+@dataclass(frozen=True)
+class FaultBetweenRows:
+    """A fault with a shape of its own, such as an overlap."""
+
+    offender: Offender
+    geometry: Any
+    crs: Crs
+    size: float
+    """In square metres or metres on the ground."""
+    to_blame: Sequence[Row]
+
+
 Marker = Callable[["Rows"], Iterable[Mark]]
 
 
@@ -105,6 +127,7 @@ class Finding:
     counts: Mapping[str, int] = field(default_factory=dict)
     """Offending rows by reason."""
     offenders: Sequence[Offender] = ()
+    between_rows: Sequence[FaultBetweenRows] = ()
     changes: RowChanges | None = None
     causes: Sequence[Cause] = ()
     """Shown only on a breach."""
@@ -183,3 +206,5 @@ class Check:
     evaluate: Callable[[Evidence, Any], Finding]
     also_measures: Sequence[Measure[Any]] = ()
     """Measured too, but the check does without them."""
+    conditions: Callable[[Evidence, Any], Iterable[Condition]] | None = None
+    """What is to be evaluated on each row, once the batch's profile is known."""

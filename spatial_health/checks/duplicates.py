@@ -5,11 +5,11 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-from spatial_health.checks.base import Check, Evidence, Finding, Mark, Thresholds
+from spatial_health.checks.base import Check, Evidence, Finding, Mark, Marker, Thresholds, chained
 from spatial_health.checks.learned import FEWEST_ROWS, Rule, finding_of, learned, usual_level
+from spatial_health.common.names import find_column
 from spatial_health.common.wording import percent, plural
-from spatial_health.measures.base import find_column
-from spatial_health.measures.columns import COLUMNS
+from spatial_health.measures.columns import COLUMNS, filled
 from spatial_health.measures.counts import COUNTS
 from spatial_health.measures.samples import BY_ID, BY_PLACE
 from spatial_health.model.profile import Profile
@@ -96,7 +96,12 @@ def evaluate(evidence: Evidence, limits: Limits) -> Finding:
     summary = (
         f"{percent(found.rows)} of the rows and {percent(found.locations)} of the geometries repeat"
     )
-    stacked = any(rule.kind == "stacked" and rule.measurement(evidence).breached for rule in rules)
+    markers: dict[str, Marker] = {
+        "repeated_rows_ratio": partial(_mark_copies, {}),
+        "missing_ids_ratio": partial(_mark_missing, evidence.id_column or ""),
+        "stacked_ratio": partial(_mark_stack, found.stack_at),
+    }
+    breached = [markers.get(rule.name) for rule in rules if rule.measurement(evidence).breached]
     return finding_of(
         evidence,
         rules,
@@ -104,8 +109,19 @@ def evaluate(evidence: Evidence, limits: Limits) -> Finding:
         warnings=[f"{warnings[0]}; there is nothing to show whether that is usual"]
         if warnings
         else [],
-        marker=partial(_mark_stack, found.stack_at) if stacked else None,
+        marker=chained(*breached) if any(breached) else None,
     )
+
+
+def _mark_copies(seen: dict[tuple[int, int], object], rows: "Rows") -> Iterator[Mark]:
+    """All but one of each row's copies. `setdefault` is atomic, so threads can share `seen`."""
+    keys = zip(map(hash, rows.chunk.wkb), rows.attribute_hashes.tolist(), strict=True)
+    copies = [seen.setdefault(key, own := object()) is not own for key in keys]
+    yield Mark(rows.indices[copies], "a copy of another row")
+
+
+def _mark_missing(id_column: str, rows: "Rows") -> Iterator[Mark]:
+    yield Mark(rows.indices[~filled(rows.column(id_column))], "has no id")
 
 
 def _mark_stack(place: tuple[float, float] | None, rows: "Rows") -> Iterator[Mark]:

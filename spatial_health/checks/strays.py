@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 # How far another datum may move a row from where it was compared.
 _DATUM_METERS = 250
+_REASON = "outside the reference"
 
 
 def in_snapshot(editions: "Editions", limit: float | None) -> "Strays | None":
@@ -67,6 +68,7 @@ def added_to(finding: Finding, found: "Strays | None", limit: float | None) -> F
         finding,
         message=f"{finding.message}; {says}" if finding.is_breach else says,
         measurements=[*finding.measurements, counted],
+        counts={} if finding.is_breach else {_REASON: rows},
         marker=partial(_mark, found),
     )
 
@@ -80,4 +82,4 @@ def _mark(found: "Strays", rows: "Rows") -> Iterator[Mark]:
         if crs.definition:
             space = np.nan_to_num(nearby.in_space(crs, rows.centres[located]))
             near = nearby.nearest(space, found.space)[0] <= found.slack + _DATUM_METERS
-            yield Mark(located[near], "outside the reference", misplaced=True)
+            yield Mark(located[near], _REASON, misplaced=True)

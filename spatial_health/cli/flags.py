@@ -29,6 +29,7 @@ _METAVARS = {
     "textfile": "FILE",
     "report": "FILE.html",
     "offenders": "FILE.gpkg",
+    "clean_rows": "FILE",
     "ledger": "URL",
     "expected_interval": "DURATION",
     "dataset": "NAME",
@@ -66,7 +67,11 @@ SOURCE_OPTIONS = (
 )
 
 
-def with_options(names: Collection[str] = Options.model_fields) -> Callable[[_Command], _Command]:
+# Expectations and rules are tables, and belong in the config file.
+_ALL_FLAGS = [name for name in Options.model_fields if name not in ("expect", "rules")]
+
+
+def with_options(names: Collection[str] = _ALL_FLAGS) -> Callable[[_Command], _Command]:
     """Give a command these options as flags. It receives them in its `**flags`."""
 
     def decorate(command: _Command) -> _Command:

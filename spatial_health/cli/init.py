@@ -17,6 +17,7 @@ from spatial_health.geo.crs import srid_of
 from spatial_health.measures.base import Request
 from spatial_health.model.errors import ConfigError, printable
 from spatial_health.model.profile import Profile
+from spatial_health.pipeline import proposals
 from spatial_health.pipeline.inputs import Caller, Inputs, dataset_name
 from spatial_health.sources.urls import is_url, public_name
 
@@ -42,6 +43,7 @@ def command(**flags: Any) -> int:
         if name in existing:
             raise ConfigError(f"{file} already has a dataset {name!r}; name another with --dataset")
         profile = inputs.batch.measure(Request(checks.measures()))
+        expect = proposals.expectations(inputs, profile)
         if not options.path:
             rows = inputs.batch_table.selection
             settings |= {"table": rows.relation.label, "geometry_column": rows.geometry_column}
@@ -57,7 +59,9 @@ def command(**flags: Any) -> int:
 
     try:
         with file.open("a", encoding="utf-8") as toml:
-            toml.write(("\n\n" if toml.tell() else "") + _dataset_toml(name, settings, profile))
+            toml.write(
+                ("\n\n" if toml.tell() else "") + _dataset_toml(name, settings, expect, profile)
+            )
     except OSError as error:
         raise ConfigError(f"cannot write {file}: {error.strerror}") from None
 
@@ -85,7 +89,9 @@ def _summary(profile: Profile) -> str:
     return f"{profile.features:,} features ({profile.bad_rows:,} bad), {crs}"
 
 
-def _dataset_toml(name: str, settings: dict[str, Any], profile: Profile) -> str:
+def _dataset_toml(
+    name: str, settings: dict[str, Any], expect: dict[str, Any], profile: Profile
+) -> str:
     hints = {
         "assume_srid": "4326  # the data declares no CRS: say which it is in",
         "reference_table"
@@ -103,6 +109,9 @@ def _dataset_toml(name: str, settings: dict[str, Any], profile: Profile) -> str:
         tomli_w.dumps(settings).strip(),
         *(f"# {key} = {hint}" for key, hint in hints.items() if key not in settings),
         "",
+        config.heading(name, "expect"),
+        "# The data meets these now. Delete those that need not hold of every batch.",
+        tomli_w.dumps(expect),
         config.heading(name, "thresholds"),
         "# Those with ... follow the reference or the accepted batches, unless you set them.",
         *(

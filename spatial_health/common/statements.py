@@ -73,7 +73,7 @@ def compose(name: str, /, **variables: object) -> tuple["sql.Composed", list[obj
 
 
 class Template(str):
-    """A piece of SQL from this package or from a plug-in. Never a user's text."""
+    """A piece of SQL from this package or from a plug-in. A user's text must be quoted or vetted."""
 
     @classmethod
     def of_file(cls, name: str) -> "Template":

@@ -61,6 +61,10 @@ def _dataset(file: Path, name: str, table: dict[str, Any]) -> Options:
     for key in OUTPUT_FILES:
         if (output := getattr(options, key)) and "://" not in str(output):
             changes[key] = file.parent / Path(output).expanduser()
+    if within := options.expectations.within:
+        changes["expect"] = options.expectations.model_copy(
+            update={"within": _beside(file, str(within))}
+        )
     if options.ledger and (database := sqlite_path(options.ledger)):
         changes["ledger"] = file.parent / database
     return options.model_copy(update=changes)
@@ -164,4 +168,12 @@ def _overlay(dataset: Options, given: dict[str, Any], has_data: bool) -> dict[st
     merged = {
         key: {**stored.get(key, {}), **given.get(key, {})} for key in ("thresholds", "on_breach")
     }
-    return stored | given | merged
+    # A run's own expectations and rules add to the dataset's, and replace only their namesakes.
+    run = Options.of(given)
+    merged["expect"] = {
+        key: getattr(expect, key)
+        for expect in (dataset.expectations, run.expectations)
+        for key in expect.model_fields_set
+    }
+    rules = {rule.name: rule for rule in [*dataset.row_rules, *run.row_rules]}
+    return stored | given | merged | {"rules": list(rules.values())}

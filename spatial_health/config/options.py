@@ -1,7 +1,7 @@
 """Every option, defined once for the command line, the TOML file, the Python API and Airflow."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import date, timedelta
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -11,13 +11,15 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 
 from spatial_health import checks
 from spatial_health.model.errors import ConfigError, suggest
+from spatial_health.model.expectations import Expect, Rule
 from spatial_health.model.profile import Load
 
 DEFAULT_TABLE = "raw_ingestion_layer"
 DEFAULT_BATCH_COLUMN = "ingestion_batch_id"
-OUTPUT_FILES = ("report", "offenders", "textfile")
+OUTPUT_FILES = ("report", "offenders", "clean_rows", "textfile")
 
 Paths = str | Path | Sequence[str | Path]
+_DATA_OUTPUTS = (".gpkg", ".parquet", ".geoparquet")
 _DAY = 86_400
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": _DAY, "w": 7 * _DAY}
 _DURATION = re.compile(r"(\d+(?:\.\d+)?) ?(?:([smhdw])(?:ec|econd|in|inute|our|ay|eek)?s?(?<!ms))?")
@@ -84,6 +86,13 @@ class Options(BaseModel):
         default=None, gt=0, description="The CRS of data that declares none."
     )
 
+    expect: Expect | Mapping[str, Any] = Field(
+        default={}, description="What must hold of every row."
+    )
+    rules: Sequence[Rule | Mapping[str, Any] | Callable[[Any], Any]] = Field(
+        default=(), description="The team's own conditions, in SQL or as functions."
+    )
+
     thresholds: Mapping[str, float] = Field(default={}, description="Limits, by name.")
     on_breach: Mapping[str, Literal["skip", "fail", "warn"]] = Field(
         default={}, description="The verdict of a breach, by check."
@@ -105,6 +114,13 @@ class Options(BaseModel):
     offenders: str | Path | None = Field(
         default=None, description="Write every offending row to this GeoPackage."
     )
+    clean_rows: str | Path | None = Field(
+        default=None,
+        description="Write the rows that broke nothing to this .gpkg or .parquet file.",
+    )
+    offenders_table: str | None = Field(
+        default=None, description="List every offending row in this table of the database."
+    )
     textfile: str | Path | None = Field(
         default=None, description="Write the dataset's metrics here, for node-exporter."
     )
@@ -122,16 +138,7 @@ class Options(BaseModel):
         try:
             return cls.model_validate(values)
         except ValidationError as invalid:
-            error = invalid.errors()[0]
-            place = [str(part) for part in error["loc"]]
-            if error["type"] == "extra_forbidden":
-                problem = _unknown_option(place[0])
-            elif error["type"] == "value_error":
-                problem = error["msg"].removeprefix("Value error, ")
-            else:
-                name = ".".join(place[: 2 if place[0] in ("thresholds", "on_breach") else 1])
-                problem = f"{name}: {error['msg']}"
-            raise ConfigError(origin + problem) from None
+            raise ConfigError(origin + _problem(invalid, Options)) from None
 
     @field_validator("*", mode="before")
     @classmethod
@@ -146,6 +153,28 @@ class Options(BaseModel):
         if isinstance(value, bool) and cls.model_fields[info.field_name].annotation is not bool:
             raise ValueError(f"{info.field_name} cannot be true or false")
         return value
+
+    @field_validator("expect", mode="plain")
+    @classmethod
+    def _expectations(cls, expect: Any) -> Expect:
+        try:
+            return Expect.model_validate(expect)
+        except ValidationError as invalid:
+            raise ValueError(_problem(invalid, Expect, "expect")) from None
+
+    @field_validator("rules", mode="plain")
+    @classmethod
+    def _named_rules(cls, given: Any) -> list[Rule]:
+        try:
+            rules = [
+                *map(Rule.model_validate, given if isinstance(given, list | tuple) else [given])
+            ]
+        except ValidationError as invalid:
+            raise ValueError(_problem(invalid, Rule, "rules")) from None
+        names = [rule.name for rule in rules]
+        for name in (name for name in names if names.count(name) > 1):
+            raise ValueError(f"two rules are named {name!r}")
+        return rules
 
     @field_validator("index_tables", mode="before")
     @classmethod
@@ -215,9 +244,15 @@ class Options(BaseModel):
             raise ConfigError("nothing to check: give a path, a table, a batch id or a dataset")
         if self.offenders and not str(self.offenders).lower().endswith(".gpkg"):
             raise ConfigError("offenders is a GeoPackage: end its name in .gpkg")
-        for option in OUTPUT_FILES:
-            if output := getattr(self, option):
-                self.require_apart_from_inputs(option, output)
+        if self.clean_rows and not str(self.clean_rows).lower().endswith(_DATA_OUTPUTS):
+            raise ConfigError(
+                "clean_rows is a GeoPackage or GeoParquet: end its name in .gpkg or .parquet"
+            )
+        outputs = {option: output for option in OUTPUT_FILES if (output := getattr(self, option))}
+        for option, output in outputs.items():
+            self.require_apart_from_inputs(option, output)
+        if len({Path(output).expanduser().resolve() for output in outputs.values()}) < len(outputs):
+            raise ConfigError(f"each of {', '.join(outputs)} needs a file of its own")
         needs = {
             "reference_where": "reference_table",
             "reference_layer": "reference",
@@ -231,11 +266,25 @@ class Options(BaseModel):
     def require_apart_from_inputs(self, option: str, output: str | Path) -> None:
         """An output must not overwrite the data, nor become a part of the next batch."""
         written = Path(output).expanduser().resolve()
-        for path in [*as_list(self.path or ()), *as_list(self.reference or ())]:
+        inputs = self.path, self.reference, self.expectations.within
+        for path in [path for paths in inputs for path in as_list(paths or ())]:
             read = Path(path).expanduser().resolve()
             in_batch = written.is_relative_to(read) or written.match(str(read))
-            if written == read or (in_batch and written.suffix == ".gpkg"):
+            if written == read or (in_batch and written.suffix.lower() in _DATA_OUTPUTS):
                 raise ConfigError(f"{option} would be written over or among the data in {path}")
+
+    @property
+    def lists_rows(self) -> bool:
+        """Whether an output needs every row again, once the batch has been judged."""
+        return bool(self.report or self.offenders or self.clean_rows or self.offenders_table)
+
+    @property
+    def expectations(self) -> Expect:
+        return Expect.model_validate(self.expect)
+
+    @property
+    def row_rules(self) -> list[Rule]:
+        return [*map(Rule.model_validate, self.rules)]
 
     @property
     def interval_seconds(self) -> float | None:
@@ -251,10 +300,22 @@ def as_list(paths: Paths) -> list[str]:
     return [str(paths)] if isinstance(paths, str | Path) else [str(path) for path in paths]
 
 
-def _unknown_option(name: str) -> str:
-    hint = suggest(
-        name, [*Options.model_fields, *(f"thresholds.{key}" for key in checks.thresholds())]
+def _problem(invalid: ValidationError, model: type[BaseModel], *under: str) -> str:
+    """A misspelt key comes first, since it may be why another is missing."""
+    error = min(invalid.errors(), key=lambda error: error["type"] != "extra_forbidden")
+    place = [str(part) for part in error["loc"]]
+    if error["type"] == "value_error":
+        return error["msg"].removeprefix("Value error, ")
+    if error["type"] != "extra_forbidden":
+        name = place[: 2 if place[:1] in (["thresholds"], ["on_breach"]) else 1]
+        return f"{'.'.join([*under, *name])}: {error['msg']}"
+    if under:
+        return f"unknown key {place[0]!r} in {under[0]}; {suggest(place[0], model.model_fields)}"
+    nested = dict.fromkeys(checks.thresholds(), "thresholds") | dict.fromkeys(
+        Expect.model_fields, "expect"
     )
-    if name in checks.thresholds():
-        hint = "it belongs under thresholds"
-    return f"unknown option {name!r}; {hint}"
+    hint = suggest(
+        place[0], [*model.model_fields, *(f"{table}.{key}" for key, table in nested.items())]
+    )
+    hint = f"it belongs under {nested[place[0]]}" if place[0] in nested else hint
+    return f"unknown option {place[0]!r}; {hint}"

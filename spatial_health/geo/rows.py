@@ -9,6 +9,7 @@ import shapely
 from numpy.typing import NDArray
 
 from spatial_health.common import hashing
+from spatial_health.common.names import GEOMETRY_NAMES, find_column
 from spatial_health.geo import crs as crs_tools
 from spatial_health.geo import faults, quick_validity, sphere, wkb
 from spatial_health.geo.arrays import Floats, Indices, Mask, Objects, Points
@@ -65,6 +66,24 @@ class Rows:
     def attributes(self) -> Any:
         """The other columns as an Arrow record batch, or None if no measure asked for them."""
         return self.chunk.attributes
+
+    @cached_property
+    def columns(self) -> dict[str, Any]:
+        """Every column by name, as a plain Arrow array."""
+        batch = self.attributes
+        own = zip(batch.schema.names, batch.columns, strict=True) if batch is not None else ()
+        return {
+            name: hashing.plain(array) for name, array in [*self.chunk.other_columns.items(), *own]
+        }
+
+    def column(self, name: str) -> Any:
+        """As an Arrow array. It is null if these rows lack it, as records of JSON may."""
+        import pyarrow as pa
+
+        if found := find_column(name, list(self.columns)):
+            return self.columns[found]
+        is_geometry = name in (self.chunk.geometry_column, *GEOMETRY_NAMES)
+        return pa.array(self.chunk.wkb, pa.binary()) if is_geometry else pa.nulls(len(self))
 
     @cached_property
     def attribute_hashes(self) -> NDArray[np.int64]:

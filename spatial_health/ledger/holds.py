@@ -1,6 +1,8 @@
 """Held data stays held: until it passes under the options that held it, or a person releases it."""
 
+import inspect
 import json
+import zlib
 from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
@@ -30,8 +32,18 @@ def settings_of(options: Options, compared_with: str | None) -> Settings:
             if value != defaults[n]
         },
         **{f"on_breach.{name}": verdict for name, verdict in options.on_breach.items()},
+        **{f"expect.{name}": value for name, value in options.expectations.stated.items()},
+        **{f"rules.{rule.name}": rule.sql or _digest(rule.function) for rule in options.row_rules},
     }
     return {name: value for name, value in settings.items() if value is not None}
+
+
+def _digest(function: Any) -> str:
+    """Changes with the function's text, where that can be read."""
+    try:
+        return f"function {zlib.crc32(inspect.getsource(function).encode()):08x}"
+    except (OSError, TypeError):
+        return "a function"
 
 
 def carry_over(

@@ -75,14 +75,14 @@ class Table:
     frame_srid: int | None
     """None if the database has no SRID for the frame."""
     columns: Sequence[Column] = ()
+    other_columns: Sequence[Column] = ()
+    """That of the geometry, and that of the batch id if there is one."""
     id_column: str | None = None
 
-
-def find_column(wanted: str | None, names: Sequence[str]) -> str | None:
-    """The column that an option means. Loaders often change the case of a name."""
-    by_folded = {name.strip().casefold(): name for name in names} | {name: name for name in names}
-    plain = (wanted or "").strip().strip('"')
-    return by_folded.get(plain) or by_folded.get(plain.casefold()) if wanted else None
+    def column(self, name: str) -> Column:
+        """Any name that is no column's is taken for the geometry's."""
+        by_name = {column.name: column for column in [*self.columns, *self.other_columns]}
+        return by_name.get(name, self.other_columns[0])
 
 
 class Measure(ABC, Generic[S]):

@@ -23,6 +23,13 @@ class ColumnFacts(Frozen):
 
 class Columns(State):
     by_name: Mapping[str, ColumnFacts] = {}
+    others: tuple[str, ...] = ()
+    """The names of those that are no attributes: of coordinates, row numbers or the batch id."""
+    geometry: str | None = None
+
+    @property
+    def names(self) -> list[str]:
+        return [*self.by_name, *self.others, *filter(None, [self.geometry])]
 
     def merge(self, other: "Columns") -> "Columns":
         def both(name: str) -> ColumnFacts:
@@ -31,7 +38,9 @@ class Columns(State):
             return ColumnFacts(filled=one.filled + two.filled, kinds=kinds)
 
         return Columns(
-            by_name={name: both(name) for name in sorted({*self.by_name, *other.by_name})}
+            by_name={name: both(name) for name in sorted({*self.by_name, *other.by_name})},
+            others=tuple(sorted({*self.others, *other.others})),
+            geometry=min(filter(None, (self.geometry, other.geometry)), default=None),
         )
 
 
@@ -76,7 +85,11 @@ class _Columns(Measure[Columns]):
         if (batch := rows.attributes) is None or not len(rows):
             return Columns()
         columns = zip(batch.schema.names, map(plain, batch.columns), strict=True)
-        return Columns(by_name={n: _facts(int(filled(c).sum()), _kind(c)) for n, c in columns})
+        return Columns(
+            by_name={n: _facts(int(filled(c).sum()), _kind(c)) for n, c in columns},
+            others=tuple(sorted(rows.chunk.other_columns)),
+            geometry=rows.chunk.geometry_column,
+        )
 
     def query(self, table: Table) -> Query:
         facts = {
@@ -88,14 +101,19 @@ class _Columns(Measure[Columns]):
         return Query(facts=facts, sums={name: name for name in facts})
 
     def of_groups(self, groups: Sequence[Group], table: Table) -> Columns:
+        if not groups:
+            return Columns()
+        geometry, *others = (column.name for column in table.other_columns)
         return Columns(
+            geometry=geometry,
+            others=tuple(others),
             by_name={
                 column.name: _facts(
                     group[f"filled_{n}"], _KINDS_BY_CATEGORY.get(column.category, "other")
                 )
                 for group in groups
                 for n, column in enumerate(table.columns[:_MOST_TABLE_COLUMNS])
-            }
+            },
         )
 
 

@@ -9,7 +9,8 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from spatial_health.measures.base import Group, Measure, Query, Request, Table, find_column
+from spatial_health.common.names import find_column
+from spatial_health.measures.base import Group, Measure, Query, Request, Table
 from spatial_health.measures.packed import Packed, pack, summed, table_of, unpack
 from spatial_health.measures.shared_facts import (
     BLOCK_HASH,

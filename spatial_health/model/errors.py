@@ -22,12 +22,18 @@ def first_line(error: BaseException) -> str:
     return next(iter(str(error).strip().splitlines()), type(error).__name__)
 
 
+def closest(wrong: str, choices: Iterable[str]) -> str | None:
+    by_folded = {choice.casefold(): choice for choice in choices}
+    return next(
+        (by_folded[c] for c in difflib.get_close_matches(wrong.casefold(), by_folded, n=1)), None
+    )
+
+
 def suggest(wrong: str, choices: Iterable[str]) -> str:
     """The end of a message about an unknown name: the closest choice, or all of them."""
-    by_folded = {choice.casefold(): choice for choice in choices}
-    if close := difflib.get_close_matches(wrong.casefold(), by_folded, n=1):
-        return f"did you mean {by_folded[close[0]]!r}?"
-    return "choose from " + ", ".join(map(repr, by_folded.values()))
+    listed = list(dict.fromkeys(choices))
+    close = closest(wrong, listed)
+    return f"did you mean {close!r}?" if close else "choose from " + ", ".join(map(repr, listed))
 
 
 class SpatialHealthError(Exception):

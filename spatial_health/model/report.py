@@ -117,6 +117,9 @@ CauseKind = Literal[
     "odd_tile",
     "tile_missing",
     "tile_repeated",
+    "overlap",
+    "gap",
+    "undershoot",
 ]
 
 

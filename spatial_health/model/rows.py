@@ -25,6 +25,8 @@ class Row(Frozen):
 class Offender(Row):
     reason: str
     location: tuple[float, float] | None = None
+    other_id: str | None = None
+    """The second row, of a fault between two."""
 
 
 def first_row(*rows: Row | None) -> Row | None:

@@ -4,12 +4,14 @@ import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import shapely
 from pyogrio import raw
 from pyogrio.errors import DataLayerError, DataSourceError
 
+from spatial_health.checks.base import FaultBetweenRows
 from spatial_health.common.atomic_write import atomic_write
 from spatial_health.geo.rows import Rows
 from spatial_health.model.places import Crs
@@ -20,6 +22,7 @@ _FIELDS = ("source_id", "source_file", "reason", "x", "y")
 
 class OffenderFile:
     """The layer `offenders` has the rows as they are, and `locations` a point at each fault.
+    The layer `topology` has the overlaps, gaps and undershoots themselves.
 
     A layer has one CRS, so rows in a further one go to `offenders_2` and `locations_2`.
     """
@@ -47,27 +50,50 @@ class OffenderFile:
         texts = ([getattr(row, name) for row in offenders] for name in ("id", "file", "reason"))
         columns = [*(np.array(values, dtype=object) for values in texts), xy[:, 0], xy[:, 1]]
         points = np.where(np.isnan(xy[:, 0]), np.array(None), shapely.to_wkb(shapely.points(xy)))
-        for name, kind, geometries in (
-            ("offenders", "Unknown", wkb),
-            ("locations", "Point", points),
-        ):
-            with warnings.catch_warnings():
-                # GDAL warns of unclosed rings and missing CRSs, which this file is meant to show.
-                warnings.simplefilter("ignore")
-                raw.write(
-                    self._path,
-                    np.array(geometries, dtype=object),
-                    columns,
-                    _FIELDS,
-                    layer=name + suffix,
-                    driver="GPKG",
-                    geometry_type=kind,
-                    crs=crs.definition,
-                    append=name + suffix in self._started,
-                    layer_options={"SPATIAL_INDEX": "NO"},  # it cannot take non-finite rows
-                    dataset_options={"VERSION": "1.2"},  # which every QGIS opens without a warning
-                )
-            self._started.add(name + suffix)
+        fields = dict(zip(_FIELDS, columns, strict=True))
+        self._append("offenders" + suffix, "Unknown", crs, wkb, fields)
+        self._append("locations" + suffix, "Point", crs, points, fields)
+
+    def add_between_rows(self, layer: str, faults: Sequence[FaultBetweenRows]) -> None:
+        names = {
+            "source_id": "id",
+            "source_file": "file",
+            "other_id": "other_id",
+            "reason": "reason",
+        }
+        fields = {
+            field: np.array([getattr(fault.offender, name) for fault in faults], dtype=object)
+            for field, name in names.items()
+        }
+        sizes = {"size": np.array([fault.size for fault in faults])}
+        self._append(
+            layer,
+            "Unknown",
+            faults[0].crs,
+            [fault.geometry.wkb for fault in faults],
+            fields | sizes,
+        )
+
+    def _append(
+        self, layer: str, kind: str, crs: Crs, geometries: Any, fields: Mapping[str, Any]
+    ) -> None:
+        with warnings.catch_warnings():
+            # GDAL warns of unclosed rings and missing CRSs, which this file is meant to show.
+            warnings.simplefilter("ignore")
+            raw.write(
+                self._path,
+                np.array(geometries, dtype=object),
+                list(fields.values()),
+                list(fields),
+                layer=layer,
+                driver="GPKG",
+                geometry_type=kind,
+                crs=crs.definition,
+                append=layer in self._started,
+                layer_options={"SPATIAL_INDEX": "NO"},  # it cannot take non-finite rows
+                dataset_options={"VERSION": "1.2"},  # which every QGIS opens without a warning
+            )
+        self._started.add(layer)
 
 
 @contextmanager

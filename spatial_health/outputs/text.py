@@ -115,4 +115,5 @@ def _details(check: CheckResult) -> Iterator[Text]:
 def _cells(offender: Offender) -> tuple[str, str, str]:
     row_id = ": ".join(filter(None, (offender.file, (offender.id or "?")[:80])))
     location = " ".join(f"{value:.10g}" for value in offender.location or ())
+    row_id += f" and {offender.other_id[:80]}" if offender.other_id else ""
     return printable(row_id), offender.reason, location

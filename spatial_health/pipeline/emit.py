@@ -1,5 +1,6 @@
 """Writes the files that a run was asked for, once it is judged and recorded."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,6 +12,13 @@ from spatial_health.model.status import DatasetStatus
 
 if TYPE_CHECKING:
     from spatial_health.diagnosis.inspection import Inspection
+
+
+def remove_earlier_files(options: Options) -> None:
+    """If this run reaches no verdict, an earlier one's files must not be taken for its own."""
+    for output in filter(None, (options.report, options.offenders, options.clean_rows)):
+        with suppress(OSError):  # writing it will fail too, and say why
+            Path(output).expanduser().unlink()
 
 
 def write_files(

@@ -2,27 +2,24 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack, closing
+from contextlib import closing
 from functools import partial
-from pathlib import Path
-
-import numpy as np
 
 from spatial_health import checks, diagnosis
-from spatial_health.checks.base import Evidence, Finding, Marker
+from spatial_health.checks.base import Evidence, Finding
 from spatial_health.checks.crs import expected_crs
+from spatial_health.checks.marking import MarkedRows
 from spatial_health.common.parallel import on_all_cores
 from spatial_health.diagnosis.fixes import target_of
 from spatial_health.diagnosis.inspection import Inspection
 from spatial_health.diagnosis.sampling import SAMPLE_FEATURES, FeatureSample
-from spatial_health.geo.arrays import Mask
-from spatial_health.geo.chunk import Chunk
 from spatial_health.geo.crs import same
 from spatial_health.geo.plane import LocalPlane
-from spatial_health.geo.rows import Rows, assess
+from spatial_health.geo.rows import assess
 from spatial_health.model.errors import CouldNotCheck
-from spatial_health.model.places import NO_CRS, Crs
+from spatial_health.model.places import Crs
 from spatial_health.pipeline.inputs import Inputs
+from spatial_health.pipeline.row_outputs import RowOutputs
 from spatial_health.sources import Source
 
 
@@ -32,30 +29,29 @@ def inspect(
     evidence: Evidence,
     findings: Mapping[str, Finding],
     to_diagnose: Sequence[str],
+    dataset: str,
 ) -> Inspection:
     """`to_diagnose` names the checks whose breach is to be explained."""
     options, batch = inputs.options, evidence.batch
     found, rows_read = Inspection(LocalPlane.of(evidence.reference)), 0
-    marking = [check for check in checks.installed() if findings[check.name].marker]
-    markers = [marker for finding in findings.values() if (marker := finding.marker)]
-    attributes = any(measure.reads_attributes for check in marking for measure in check.measures)
-    with ExitStack() as stack:
-        file = None
-        if options.offenders:
-            from spatial_health.outputs.offender_file import offender_file
-
-            main_crs = batch.groups[0].crs if batch.groups else NO_CRS
-            file = stack.enter_context(
-                offender_file(Path(options.offenders).expanduser(), main_crs)
-            )
-        chunks = stack.enter_context(closing(inputs.batch.chunks(attributes=attributes)))
-        for rows, reasons, misplaced in on_all_cores(partial(_mark, markers), chunks):
-            found.add(rows, reasons, misplaced)
-            if file:
-                file.add(rows, reasons)
-            rows_read += len(rows)
-        if rows_read != batch.rows and file:
+    markers = {name: finding.marker for name, finding in findings.items() if finding.marker}
+    conditions = [c for some in evidence.conditions.values() for c in some if batch[c].count]
+    marking = (check for check in checks.installed() if check.name in markers)
+    attributes = any(
+        m.reads_attributes for check in marking for m in (*check.measures, *conditions)
+    )
+    with RowOutputs(inputs, dataset, batch) as outputs:
+        chunks = inputs.batch.chunks(
+            attributes=attributes or bool(options.clean_rows), conditions=conditions
+        )
+        with closing(chunks):
+            for marked in on_all_cores(partial(MarkedRows.of, markers), chunks):
+                found.add(marked.rows, marked.reasons, marked.misplaced)
+                outputs.add(marked)
+                rows_read += len(marked.rows)
+        if rows_read != batch.rows and options.lists_rows:
             raise CouldNotCheck("the batch changed while it was being checked")
+        outputs.finish(findings)
 
     reference_rows = evidence.reference.rows if evidence.reference else 0
     if found.plane and reference and (to_diagnose or options.report):
@@ -78,18 +74,6 @@ def inspect(
         except Exception as error:  # the verdict stands without it, and must not be lost
             warnings.warn(f"the diagnosis failed: {error!r}", RuntimeWarning, stacklevel=1)
     return found
-
-
-def _mark(markers: Sequence[Marker], chunk: Chunk) -> tuple[Rows, dict[int, str], Mask]:
-    """The rows, why some offend, and which are misplaced. A row gets the first check's reason."""
-    rows = assess(chunk)
-    reasons: dict[int, str] = {}
-    misplaced = np.zeros(len(rows), dtype=bool)
-    for mark in (mark for marker in markers for mark in marker(rows)):
-        misplaced[mark.indices] |= mark.misplaced
-        if mark.offends:
-            reasons = dict.fromkeys(mark.indices.tolist(), mark.reason) | reasons
-    return rows, reasons, misplaced
 
 
 def _sample(source: Source, frame: Crs, features: int) -> FeatureSample:

@@ -14,6 +14,7 @@ from spatial_health.config import datasets
 from spatial_health.config.options import DEFAULT_TABLE, Options, as_list
 from spatial_health.geo import crs as crs_tools
 from spatial_health.measures.base import Request
+from spatial_health.measures.counts import COUNTS
 from spatial_health.model.errors import CouldNotCheck
 from spatial_health.model.indexes import TableIndex
 from spatial_health.model.places import Crs
@@ -23,6 +24,7 @@ from spatial_health.sources.urls import OpenStore, public_name
 
 # Each kind of source is imported on first use, so that none pays for another's libraries.
 if TYPE_CHECKING:
+    from spatial_health.geo.boundary import Boundary
     from spatial_health.sources.file_source import FileSource
     from spatial_health.sources.postgis.connection import Connect, Session
     from spatial_health.sources.postgis.source import TableSource
@@ -106,7 +108,10 @@ class Inputs(ExitStack):
             return SparkSource(data, self._read_options())
         from spatial_health.sources.memory import MemorySource
 
-        return MemorySource(data, self._read_options(), self.caller.progress)
+        read_again = bool(
+            self.options.lists_rows or self.options.rules or self.options.expectations.stated
+        )
+        return MemorySource(data, self._read_options(), self.caller.progress, read_again)
 
     @cached_property
     def batch_table(self) -> "TableSource":
@@ -151,7 +156,7 @@ class Inputs(ExitStack):
             x_column=None,
             y_column=None,
             id_column=None,
-            option_prefix="reference-",
+            layer_option="--reference-layer",
         )
         # The batch's column names are a first guess at the reference's.
         guess = replace(
@@ -169,6 +174,38 @@ class Inputs(ExitStack):
         if profile and profile.damage:
             raise CouldNotCheck(f"the reference is truncated or corrupt: {profile.damage[0]}")
         return profile
+
+    def boundary(self) -> "Boundary | None":
+        expect = self.options.expectations
+        source: Source
+        if expect.within_table:
+            table = self._table(expect.within_table, None)
+            source = replace(
+                table,
+                selection=replace(
+                    table.selection, where=expect.within_where, where_option="within_where"
+                ),
+            )
+        elif expect.within:
+            from spatial_health.sources.file_source import FileSource
+            from spatial_health.sources.reading import ReadOptions
+
+            own = ReadOptions(
+                layer=expect.within_layer,
+                assumed_crs=self._read_options().assumed_crs,
+                layer_option="expect.within_layer",
+            )
+            source = FileSource(
+                [str(expect.within)], own, self.caller.progress, self.caller.open_store
+            )
+            self.callback(source.close)
+        else:
+            return None
+        from spatial_health.geo.boundary import Boundary
+
+        if damage := source.measure(Request((COUNTS,))).damage:
+            raise CouldNotCheck(f"the boundary is truncated or corrupt: {damage[0]}")
+        return Boundary.read(source.label, source.chunks())
 
     def dataset_names(self) -> list[str]:
         """`dataset_name`, and what it would be if the same table were written another way."""
@@ -206,18 +243,20 @@ class Inputs(ExitStack):
         selections = [cast("TableSource", source).selection for source in read]
         return inspect_indexes(self.session, selections, self.options.index_tables)
 
-    def _table(self, name: str, column_option: str) -> "TableSource":
+    def _table(self, name: str, column_option: str | None) -> "TableSource":
         from spatial_health.sources.postgis.catalog import find_relation
         from spatial_health.sources.postgis.selection import Selection
         from spatial_health.sources.postgis.source import TableSource
 
         options, relation = self.options, find_relation(self.session, name)
-        column = getattr(options, column_option)
+        column = getattr(options, column_option) if column_option else None
         if column is None and options.geometry_column in relation.spatial_columns:
             column = options.geometry_column
         rows = Selection(
             relation=relation,
-            geometry_column=relation.geometry_column(column, column_option),
+            geometry_column=relation.geometry_column(
+                column, column_option or "within_table to a view with one"
+            ),
             batch_column=options.batch_column if options.batch_column in relation.columns else None,
         )
         return TableSource(self.session, rows, options.assume_srid, self.caller.progress)

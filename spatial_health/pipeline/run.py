@@ -12,9 +12,10 @@ from spatial_health.ledger.entry import Entry
 from spatial_health.measures.base import Request
 from spatial_health.measures.checksum import CHECKSUM
 from spatial_health.model.errors import ConfigError
+from spatial_health.model.profile import Profile
 from spatial_health.model.report import Cause, Report, Timing, Verdict, timed
 from spatial_health.outputs import telemetry
-from spatial_health.pipeline import emit
+from spatial_health.pipeline import emit, second_stage
 from spatial_health.pipeline.inputs import Caller, Inputs, dataset_name
 
 if TYPE_CHECKING:
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 def run(options: Options, caller: Caller) -> Report:
     """Check a batch, record the run if there is a ledger, and write the outputs that are asked for."""
     options.require_complete(has_data=caller.data is not None)
+    emit.remove_earlier_files(options)
     start, report, failure = time.time_ns(), None, None
     steps = _Run(options, Inputs(options, caller), dataset_name(options, caller.data))
     try:
@@ -68,10 +70,13 @@ class _Run:
     def _resolve(self) -> Entry | None:
         options, batch, reference = self.options, self.inputs.batch, self.inputs.reference
         self.engine = batch.engine
-        if (options.report or options.offenders) and not batch.repeatable:
+        if options.lists_rows and not batch.repeatable:
             raise ConfigError(
-                "report and offenders read the rows again, which a stream or Spark does not allow"
+                "report, offenders, clean_rows and offenders_table read the rows again, "
+                "which Spark does not allow"
             )
+        if options.offenders_table and batch.engine == "postgis":
+            self.inputs.batch_table.selection.require_lasting_id()
         if not (options.ledger or self.inputs.caller.connect_ledger):
             return None
         ledger = Ledger.at(options.ledger, self.inputs.caller.connect_ledger)
@@ -85,6 +90,7 @@ class _Run:
         with timed("catalogs", self.timings):
             # Before the scans, which would count as scans that bypass the index.
             indexes, expected_crs = inputs.indexes(), inputs.expected_crs()
+            boundary = inputs.boundary()
         reference, frame = None, entry.frame if entry else None
         if inputs.reference and not (entry and entry.uses_baseline):
             with timed("scan reference", self.timings):
@@ -104,8 +110,18 @@ class _Run:
             thresholds=self.options.thresholds,
             expected_crs=expected_crs,
             indexes=indexes,
+            expect=self.options.expectations,
+            rules=self.options.row_rules,
+            boundary=boundary,
         )
-        return entry.with_history(evidence) if entry else evidence
+        evidence = entry.with_history(evidence) if entry else evidence
+        with timed("conditions", self.timings):
+            evidence = second_stage.with_conditions(inputs, evidence)
+        with timed("between rows", self.timings):
+            remember = bool(entry and entry.uses_baseline)
+            return second_stage.with_topology(
+                inputs, None if remember else inputs.reference, evidence, remember=remember
+            )
 
     def _judge(self, evidence: Evidence, entry: Entry | None) -> tuple[dict[str, Finding], Report]:
         """Every check runs, so that one breach never hides another."""
@@ -136,14 +152,26 @@ class _Run:
         options = self.options
         misplaced = [c.name for c in report.checks if c.breaches and findings[c.name].about_place]
         diagnose = options.diagnose and report.verdict.holds and bool(misplaced)
-        if not (self.inputs.batch.repeatable and (diagnose or options.report or options.offenders)):
+        if not (self.inputs.batch.repeatable and (diagnose or options.lists_rows)):
             return None, report
         from spatial_health.pipeline import explain  # loads shapely, which a plain check need not
 
         reference = None if entry and entry.uses_baseline else self.inputs.reference
         with timed("inspect rows", self.timings):
             inspection = explain.inspect(
-                self.inputs, reference, evidence, findings, misplaced if diagnose else []
+                self.inputs,
+                reference,
+                evidence,
+                findings,
+                misplaced if diagnose else [],
+                self.dataset,
+            )
+        if options.clean_rows and (
+            whole := [c.name for c in report.checks if c.holds and not c.counts]
+        ):
+            note = f"the clean rows may be wrong too: {' and '.join(whole)} found a fault of the whole batch"
+            report = report.model_copy(
+                update={"profile": report.profile.merge(Profile.remarking(notes=[note]))}
             )
         causes, results = inspection.diagnosis.causes, report.checks
         if causes and causes[0].fix:

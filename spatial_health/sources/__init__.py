@@ -1,12 +1,14 @@
 """Sources: PostGIS, files, data in memory and Spark, behind one protocol."""
 
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol
 
 from spatial_health.measures.base import Request
+from spatial_health.measures.condition import Condition
 from spatial_health.model.places import Crs
 from spatial_health.model.profile import Profile
+from spatial_health.topology.layer import Layer, LayerSpec
 
 if TYPE_CHECKING:
     from spatial_health.geo.chunk import Chunk
@@ -82,7 +84,16 @@ class Source(Protocol):
     def measure(self, request: Request) -> Profile:
         """Read the data once. A measure that does not apply to it is left out of the profile."""
 
+    def evaluate(self, conditions: Sequence[Condition]) -> Profile:
+        """Read the data again, for the state of each condition."""
+
+    def layer(self, spec: LayerSpec) -> Layer:
+        """Its polygons or its lines, for topology."""
+
     def chunks(
-        self, *, attributes: bool = False, share: float = 1
+        self, *, attributes: bool = False, share: float = 1, conditions: Sequence[Condition] = ()
     ) -> "Generator[Chunk, None, None]":
-        """The rows themselves. A source may keep to a random `share` of them, if that saves work."""
+        """The rows themselves. A source may keep to a random `share` of them, if that saves work.
+
+        A database evaluates `conditions` on each of them.
+        """

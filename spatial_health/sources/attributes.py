@@ -1,18 +1,42 @@
 """Attribute values as Arrow, in a form that any measure can work on."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
+from datetime import date, datetime
+from decimal import Decimal
 from typing import Any
 
 import pyarrow as pa
 
 _PLAIN_TYPES = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
+_FROM_POSTGRES: dict[str, tuple[Callable[[Any], Any], Any]] = {
+    "bool": (bool, pa.bool_()),
+    "int2": (int, pa.int16()),
+    "int4": (int, pa.int32()),
+    "int8": (int, pa.int64()),
+    "float4": (float, pa.float32()),
+    "float8": (float, pa.float64()),
+    "numeric": (Decimal, None),
+    "date": (date.fromisoformat, pa.date32()),
+    "timestamp": (datetime.fromisoformat, pa.timestamp("us")),
+    "timestamptz": (datetime.fromisoformat, pa.timestamp("us", "UTC")),
+    "bytea": (lambda text: bytes.fromhex(text[2:]), pa.binary()),
+}
 
 
 def record_batch(columns: Iterable[tuple[str, Any]]) -> pa.RecordBatch:
     """From names and their Python values. Mixed or nested values become text."""
     pairs = [(_encodable(name), _array(values)) for name, values in columns]
     return named_batch([array for _, array in pairs], [name for name, _ in pairs])
+
+
+def from_postgres(values: Sequence[Any], type_name: str) -> pa.Array:
+    """From the JSON of a table's column. It stays text if Arrow has no such value, as for `infinity`."""
+    read, kind = _FROM_POSTGRES.get(type_name, (str, pa.string()))
+    try:
+        return pa.array([value if value is None else read(value) for value in values], kind)
+    except (pa.ArrowException, ValueError, TypeError):
+        return pa.array([value if value is None else str(value) for value in values], pa.string())
 
 
 def named_batch(arrays: list[pa.Array], names: Iterable[str]) -> pa.RecordBatch:

@@ -12,11 +12,12 @@ from spatial_health.geo import crs as crs_tools
 from spatial_health.geo.chunk import Chunk
 from spatial_health.geo.footprint import footprint
 from spatial_health.measures.base import Request
+from spatial_health.measures.condition import Condition
 from spatial_health.model.errors import ConfigError, redact
 from spatial_health.model.profile import Profile
 from spatial_health.model.tiles import Tile
 from spatial_health.sources import Progress, StoredFile, remote
-from spatial_health.sources.local import measure_stream
+from spatial_health.sources.local import LocalSource, measure_stream
 from spatial_health.sources.reading import Reading, ReadOptions
 from spatial_health.sources.urls import OpenStore, is_url, public_name
 from spatial_health.sources.walk import Walk
@@ -25,7 +26,7 @@ _ENGINES = {"Raster": "rasterio", "PointCloud": "laspy"}
 
 
 @dataclass
-class FileSource:
+class FileSource(LocalSource):
     patterns: Sequence[str]
     """Files, folders and globs, on disk or as URLs."""
     options: ReadOptions
@@ -108,7 +109,9 @@ class FileSource:
         self.readings, self._tiles = walk.readings, profile.tiles
         return profile.merge(walk.remarks)
 
-    def chunks(self, *, attributes: bool = False, share: float = 1) -> Generator[Chunk, None, None]:
+    def chunks(
+        self, *, attributes: bool = False, share: float = 1, conditions: Sequence[Condition] = ()
+    ) -> Generator[Chunk, None, None]:
         """The rows of rasters and point clouds are their footprints."""
         parts = self._tiles or self._walk(attributes).read(self._local_paths, self._files_label)
         for part in parts:

@@ -1,6 +1,7 @@
 """What the sources share whose rows pass through this process."""
 
-from collections.abc import Generator
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from functools import partial
 
@@ -8,8 +9,11 @@ from spatial_health.common.parallel import on_all_cores
 from spatial_health.geo.chunk import Chunk
 from spatial_health.geo.rows import assess
 from spatial_health.measures.base import Request
+from spatial_health.measures.condition import Condition
+from spatial_health.measures.counts import COUNTS
 from spatial_health.model.profile import Profile, merge_profiles
 from spatial_health.model.tiles import Tile
+from spatial_health.topology.layer import Layer, LayerSpec
 
 
 def measure_stream(parts: Generator[Chunk | Tile, None, None], request: Request) -> Profile:
@@ -21,3 +25,33 @@ def measure_stream(parts: Generator[Chunk | Tile, None, None], request: Request)
 
 def _measure(request: Request, part: Chunk | Tile) -> Profile:
     return request.of_tile(part) if isinstance(part, Tile) else request.of_rows(assess(part))
+
+
+def evaluate_with(
+    measure: Callable[[Request], Profile], conditions: Sequence[Condition]
+) -> Profile:
+    """In one read, or in two if a condition must know something of all rows."""
+    if surveys := {condition: condition.survey for condition in conditions if condition.survey}:
+        surveyed = measure(Request(tuple(surveys.values())))
+        for condition, survey in surveys.items():
+            condition.learn(surveyed[survey])
+    return measure(Request((COUNTS, *conditions)))
+
+
+class LocalSource(ABC):
+    """Does all that follows the first read with the rows that `chunks` gives."""
+
+    @abstractmethod
+    def chunks(
+        self, *, attributes: bool = False, share: float = 1, conditions: Sequence[Condition] = ()
+    ) -> Generator[Chunk, None, None]: ...
+
+    def evaluate(self, conditions: Sequence[Condition]) -> Profile:
+        return evaluate_with(
+            lambda request: measure_stream(self.chunks(attributes=True), request), conditions
+        )
+
+    def layer(self, spec: LayerSpec) -> Layer:
+        from spatial_health.sources.local_layer import LocalLayer
+
+        return LocalLayer(self.chunks, spec)

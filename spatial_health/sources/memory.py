@@ -1,6 +1,7 @@
 """A GeoDataFrame, a GeoSeries or an Arrow stream."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -12,20 +13,24 @@ import shapely
 from spatial_health.geo import crs as crs_tools
 from spatial_health.geo.chunk import Chunk
 from spatial_health.measures.base import Request
+from spatial_health.measures.condition import Condition
 from spatial_health.model.errors import ConfigError, CouldNotCheck, first_line
 from spatial_health.model.profile import Profile
 from spatial_health.sources import MAX_CHUNK_ROWS, Progress
 from spatial_health.sources.attributes import record_batch
-from spatial_health.sources.local import measure_stream
+from spatial_health.sources.local import LocalSource, measure_stream
 from spatial_health.sources.reading import Reading, ReadOptions, require_column
 from spatial_health.sources.vector import geoarrow
 
 
 @dataclass
-class MemorySource:
+class MemorySource(LocalSource):
     data: Any
     options: ReadOptions
     progress: Progress
+    read_again: bool = False
+    """Whether the run needs the rows a second time. A stream is then kept in memory."""
+    _kept: Any = None
 
     engine, storage = "shapely", None
     crs_of = staticmethod(crs_tools.from_srid)
@@ -40,12 +45,18 @@ class MemorySource:
 
     @property
     def repeatable(self) -> bool:
-        return not hasattr(type(self.data), "read_next_batch")  # a stream is spent once it is read
+        return self.read_again or not self._is_stream
+
+    @property
+    def _is_stream(self) -> bool:
+        return hasattr(type(self.data), "read_next_batch")
 
     def measure(self, request: Request) -> Profile:
         return measure_stream(self.chunks(attributes=request.reads_attributes), request)
 
-    def chunks(self, *, attributes: bool = False, share: float = 1) -> Generator[Chunk, None, None]:
+    def chunks(
+        self, *, attributes: bool = False, share: float = 1, conditions: Sequence[Condition] = ()
+    ) -> Generator[Chunk, None, None]:
         if hasattr(type(self.data), "geom_type") and hasattr(self.data, "iloc"):
             read = _read_geopandas
         elif hasattr(self.data, "__arrow_c_stream__"):
@@ -55,7 +66,10 @@ class MemorySource:
                 f"cannot check a {self.label}: give a path, a GeoDataFrame or an Arrow stream"
             )
         reading = Reading(Path(), f"the {self.label}", replace(self.options, attributes=attributes))
-        for chunk in read(self.data, reading):
+        if self._is_stream and self.read_again and self._kept is None:
+            with _breaking_off(reading):
+                self._kept = pa.table(self.data)
+        for chunk in read(self.data if self._kept is None else self._kept, reading):
             yield chunk
             self.progress(reading.name, reading.rows_read, reading.rows_declared)
 
@@ -81,11 +95,17 @@ def _read_geopandas(frame: Any, reading: Reading, /) -> Iterator[Chunk]:
         if options.attributes:
             others = frame.iloc[part].items() if columns else ()
             attributes = record_batch((str(n), values) for n, values in others if n != series.name)
-        yield Chunk(wkb=wkb, row=row, crs=options.or_assumed(crs), attributes=attributes)
+        yield Chunk(
+            wkb=wkb,
+            row=row,
+            crs=options.or_assumed(crs),
+            attributes=attributes,
+            geometry_column=series.name,
+        )
 
 
 def _read_arrow(stream: Any, reading: Reading, /) -> Iterator[Chunk]:
-    try:
+    with _breaking_off(reading):
         batches = pa.RecordBatchReader.from_stream(stream)
         schema = batches.schema
         column = geoarrow.choose_column(reading, schema, geoarrow.tagged_columns(schema))
@@ -94,5 +114,11 @@ def _read_arrow(stream: Any, reading: Reading, /) -> Iterator[Chunk]:
             for start in range(0, len(batch), MAX_CHUNK_ROWS):
                 part = batch.slice(start, MAX_CHUNK_ROWS)
                 yield geoarrow.to_chunk(reading, part, column, id_column)
+
+
+@contextmanager
+def _breaking_off(reading: Reading) -> Iterator[None]:
+    try:
+        yield
     except (OSError, pa.ArrowException) as error:
         raise CouldNotCheck(f"{reading.name} broke off: {first_line(error)}") from None

@@ -31,8 +31,8 @@ class ReadOptions:
     expected_crs: Crs | None = None
     attributes: bool = False
     """Whether to read the other columns too."""
-    option_prefix: str = ""
-    """`reference-` when reading the reference, so that messages name the right flag."""
+    layer_option: str = "--layer"
+    """What messages call `layer`. The reference and the boundary each have their own."""
 
     def or_assumed(self, declared: Crs) -> Crs:
         return declared if declared != NO_CRS else self.assumed_crs or NO_CRS
@@ -45,9 +45,8 @@ class ReadOptions:
             return str(self.default_layer)
         listed = ", ".join(map(repr, layers))
         if wanted is None:
-            flag = f"--{self.option_prefix}layer"
             raise ConfigError(
-                f"{container} has {len(layers)} layers; pick one with {flag}: {listed}"
+                f"{container} has {len(layers)} layers; pick one with {self.layer_option}: {listed}"
             )
         if (found := find_name(wanted, layers)) is None:
             raise ConfigError(f"{container} has no layer {wanted!r}; its layers are {listed}")

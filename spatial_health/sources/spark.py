@@ -1,7 +1,7 @@
 """A Spark DataFrame of WKB. Executors profile their partitions, and only profiles come back."""
 
 import pickle
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -13,21 +13,27 @@ from spatial_health.geo import crs as crs_tools
 from spatial_health.geo.chunk import Chunk
 from spatial_health.geo.rows import assess
 from spatial_health.measures.base import Request
+from spatial_health.measures.condition import Condition
+from spatial_health.measures.values import Unique
 from spatial_health.model.errors import ConfigError, CouldNotCheck, first_line
 from spatial_health.model.profile import Profile
 from spatial_health.model.rows import Row
 from spatial_health.sources import MAX_CHUNK_ROWS
+from spatial_health.sources.local import LocalSource, evaluate_with
 from spatial_health.sources.reading import Reading, ReadOptions, position_label, require_column
 from spatial_health.sources.vector import geoarrow
 
 _NAME = "the Spark DataFrame"
+# Each key comes to the driver as 16 bytes, and Spark refuses results of over 1 GB by default.
+MOST_KEYS = 60_000_000
 _NOT_IN_ARROW = ("udt", "geometry", "geography", "vector", "variant")
 
 
 @dataclass
-class SparkSource:
+class SparkSource(LocalSource):
     frame: Any
     options: ReadOptions
+    _rows: int = 0
 
     engine, label, identity, repeatable, storage = "spark", "DataFrame", "DataFrame", False, None
     crs_of = staticmethod(crs_tools.from_srid)
@@ -51,10 +57,22 @@ class SparkSource:
 
         whole = request.of_nothing()
         for (pickled,) in results:
-            whole = whole.merge(_renumbered(pickle.loads(pickled), whole.features))
+            if isinstance(part := pickle.loads(pickled), ConfigError):
+                raise part
+            whole = whole.merge(_renumbered(part, whole.features))
+        self._rows = whole.features or self._rows
         return whole
 
-    def chunks(self, *, attributes: bool = False, share: float = 1) -> Generator[Chunk, None, None]:
+    def evaluate(self, conditions: Sequence[Condition]) -> Profile:
+        if self._rows * sum(isinstance(c, Unique) for c in conditions) > MOST_KEYS:
+            raise ConfigError(
+                f"on Spark, unique takes up to {MOST_KEYS:,} keys: check the written files"
+            )
+        return evaluate_with(self.measure, conditions)
+
+    def chunks(
+        self, *, attributes: bool = False, share: float = 1, conditions: Sequence[Condition] = ()
+    ) -> Generator[Chunk, None, None]:
         raise ConfigError(f"the rows of {_NAME} are never brought to the driver")
 
     def _geometry_column(self) -> str:
@@ -76,6 +94,14 @@ class _PartitionProfiler:
     id_column: str | None
 
     def __call__(self, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        result: Profile | ConfigError
+        try:
+            result = self._profile(batches)
+        except ConfigError as error:  # Spark would try again, and then bury the message
+            result = error
+        yield pa.record_batch({"profile": [pickle.dumps(result)]})
+
+    def _profile(self, batches: Iterator[pa.RecordBatch]) -> Profile:
         reading = Reading(Path(), _NAME, self.options)
         column = geoarrow.bare_column(self.options, self.column, "wkb")
         profile = Profile()
@@ -84,7 +110,7 @@ class _PartitionProfiler:
                 part = batch.slice(start, MAX_CHUNK_ROWS)
                 chunk = geoarrow.to_chunk(reading, part, column, self.id_column)
                 profile = profile.merge(self.request.of_rows(assess(chunk)))
-        yield pa.record_batch({"profile": [pickle.dumps(profile)]})
+        return profile
 
 
 def _renumbered(value: Any, rows_before: int) -> Any:

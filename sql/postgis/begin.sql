@@ -12,6 +12,10 @@ SELECT
         concat_ws(', ', nullif(current_setting('search_path'), ''), (SELECT schema FROM postgis)),
         true
     ) AS search_path,
+    -- Expectations compare values as text, and rules are read as the standard has it.
+    set_config('DateStyle', 'ISO', true) AS date_style,
+    set_config('bytea_output', 'hex', true) AS bytea_output,
+    set_config('standard_conforming_strings', 'on', true) AS standard_strings,
     -- Coordinates reach the client as JSON, and must keep every digit.
     set_config('extra_float_digits', '3', true) AS float_digits,
     -- Room for the scan's groups, some tens of thousands, which would otherwise spill to disk.

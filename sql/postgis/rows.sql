@@ -1,8 +1,10 @@
--- The rows themselves, or a random share of them, for a diagnosis, a map or a list of offenders.
+-- The rows themselves, or some of them, for what cannot be done in the database.
 SELECT
     (:row_id)::text AS id,
     ST_SRID(:geometry) AS srid,
     ST_AsBinary(:geometry) AS wkb,
-    :attributes AS attributes
+    :attributes AS attributes,
+    (:batch_value)::text AS batch,
+    :flags AS flags
 FROM :relation
-WHERE :filter AND (:'share'::float8 >= 1 OR random() < :'share'::float8)
+WHERE :filter AND :only

@@ -27,5 +27,14 @@ def affine(geometries, matrix=(1, 0, 0, 1), offset=(0, 0)):
     return shapely.transform(geometries, lambda xy: xy @ np.reshape(matrix, (2, 2)).T + offset)
 
 
+def coverage(count, seed=0, size=100):
+    """Voronoi cells of about `size` metres across, which fill a square in EPSG:25832."""
+    side = size * count**0.5
+    square = shapely.box(500_000, 5_700_000, 500_000 + side, 5_700_000 + side)
+    sites = np.random.default_rng(seed).uniform(0, side, (count, 2)) + square.bounds[:2]
+    cells = shapely.voronoi_polygons(shapely.multipoints(sites), extend_to=square, ordered=True)
+    return shapely.intersection(shapely.get_parts(cells), square)
+
+
 def ewkt(geometries, srid):
     return [f"SRID={srid};{text}" for text in shapely.to_wkt(geometries, rounding_precision=-1)]

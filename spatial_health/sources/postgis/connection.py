@@ -66,6 +66,13 @@ class Session:
             )
             return cursor.fetchall() if cursor.description else []
 
+    @contextmanager
+    def sorting(self) -> Iterator[None]:
+        """For a statement that has to sort, which sql/postgis/begin.sql discourages."""
+        self.fetch("set_local", setting="enable_sort", value="on")
+        yield
+        self.fetch("set_local", setting="enable_sort", value="off")
+
 
 @contextmanager
 def snapshot(

@@ -1,6 +1,6 @@
 """Streams a selection's rows to the client."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,14 +22,22 @@ class TableRow(NamedTuple):
     srid: int | None
     wkb: bytes | None
     attributes: dict[str, Any] | None
+    batch: str | None = None
+    flags: list[bool] | None = None
 
 
 def fetch_rows(
-    session: Session, selection: Selection, *, attributes: bool, share: float
+    session: Session, selection: Selection, *, attributes: bool, **variables: object
 ) -> Iterator[list[TableRow]]:
     as_json = selection.attributes_as_json if attributes else sql.SQL("NULL::json")
     statement = statements.compose(
-        "postgis/rows", **selection.variables, attributes=as_json, share=share
+        "postgis/rows",
+        **selection.variables,
+        attributes=as_json,
+        batch_value=sql.Identifier(selection.batch_column)
+        if attributes and selection.batch_column
+        else sql.NULL,
+        **variables,
     )
     with psycopg.RawServerCursor(
         session.connection, "spatial_health_rows", row_factory=args_row(TableRow)
@@ -43,27 +51,40 @@ def fetch_rows(
 
 
 def chunks_of(
-    rows: list[TableRow], selection: Selection, crs_of: Callable[[int], Crs]
+    rows: list[TableRow],
+    selection: Selection,
+    crs_of: Callable[[int], Crs],
+    flags: Sequence[str] = (),
 ) -> Iterator[Chunk]:
     """One chunk for each SRID."""
     for srid in {row.srid for row in rows}:
-        yield _chunk([row for row in rows if row.srid == srid], selection, crs_of(srid or 0))
+        yield _chunk([row for row in rows if row.srid == srid], selection, crs_of(srid or 0), flags)
 
 
-def _chunk(rows: list[TableRow], selection: Selection, crs: Crs) -> Chunk:
-    attributes = None
+def _chunk(rows: list[TableRow], selection: Selection, crs: Crs, flags: Sequence[str]) -> Chunk:
+    attributes, others = None, {}
     if rows[0].attributes is not None:
-        from spatial_health.sources.attributes import record_batch
+        from spatial_health.sources.attributes import from_postgres, named_batch
 
-        columns = zip(*((row.attributes or {}).values() for row in rows), strict=True)
-        attributes = record_batch(
-            zip((c.name for c in selection.attribute_columns), columns, strict=True)
-        )
+        columns = selection.attribute_columns
+        values = zip(*((row.attributes or {}).values() for row in rows), strict=True)
+        arrays = [
+            from_postgres(own, column.type) for own, column in zip(values, columns, strict=True)
+        ]
+        attributes = named_batch(arrays, (column.name for column in columns))
+        for column in selection.other_columns[1:]:
+            others[column.name] = from_postgres([row.batch for row in rows], column.type)
+    ids = [row.id for row in rows]
     return Chunk(
         wkb=np.array([row.wkb for row in rows], dtype=object),
-        row=lambda i: Row(id=rows[i].id),
+        row=lambda i: Row(id=ids[i]),
         crs=crs,
         spherical=selection.spherical,
         attributes=attributes,
+        other_columns=others,
+        geometry_column=selection.geometry_column,
+        flags=dict(zip(flags, np.array([row.flags for row in rows], dtype=bool).T, strict=False))
+        if flags
+        else {},
         generated_columns=tuple(c.name for c in selection.attribute_columns if c.generated),
     )

@@ -55,7 +55,7 @@ def variables_of(selection: Selection, request: Request, table: Table) -> dict[s
         "attributes": selection.attributes_as_json
         if request.reads_attributes
         else Template("NULL"),
-        "sortable_id": _sortable_id(selection),
+        "sortable_id": sortable_id(selection),
         "x": Template.of_file("postgis/facts/x"),
         "largest_centre": LARGEST_CENTRE,
         "non_finite": NON_FINITE_PATTERN,
@@ -63,7 +63,7 @@ def variables_of(selection: Selection, request: Request, table: Table) -> dict[s
     }
 
 
-def _sortable_id(selection: Selection) -> Template:
+def sortable_id(selection: Selection) -> Template:
     """Never NULL, and in the order of `Row.order`. Making text of a number would take a while."""
     names = selection.relation.id_columns(selection.id_column)
     if len(names) == 1 and selection.relation.columns[names[0]].type in ("int2", "int4", "int8"):

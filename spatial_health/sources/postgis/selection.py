@@ -27,6 +27,7 @@ class Selection:
     batch_id: str | None = None
     where: str | None = None
     """SQL from whoever configures the gate."""
+    where_option: str = "reference_where"
 
     @property
     def spatial_type(self) -> str:
@@ -40,25 +41,33 @@ class Selection:
     def attribute_columns(self) -> list[Column]:
         """The batch id is left out: it is the same in every row, and changes with each batch."""
         left_out = ("ctid", self.geometry_column, self.batch_column)
-        own_id = self.id_column and self.relation.column(self.id_column)
-        return [
-            Column(
-                name=name,
-                sql=sql_quoted(name, '"'),
-                type=column.type,
-                category=column.category,
-                generated=column.generated and name != own_id,
-            )
-            for name, column in self.relation.columns.items()
-            if column.readable and name not in left_out
-        ]
+        readable = (name for name, column in self.relation.columns.items() if column.readable)
+        return [self._column(name) for name in readable if name not in left_out]
+
+    @property
+    def other_columns(self) -> list[Column]:
+        return [*map(self._column, filter(None, (self.geometry_column, self.batch_column)))]
+
+    def _column(self, name: str) -> Column:
+        column, own_id = (
+            self.relation.columns[name],
+            self.id_column and self.relation.column(self.id_column),
+        )
+        return Column(
+            name=name,
+            sql=sql_quoted(name, '"'),
+            type=column.type,
+            category=column.category,
+            generated=column.generated and name != own_id,
+        )
 
     @property
     def attributes_as_json(self) -> sql.Composable:
         """An object with a value for each of `attribute_columns`, in order."""
 
         def value(column: Column) -> sql.Composable:
-            native = column.category in "NBD"  # numbers, booleans and dates
+            # Numbers, booleans and dates. Python would round a JSON number of many digits.
+            native = column.category in "NBD" and column.type != "numeric"
             return sql.SQL("{}" if native else "{}::text").format(sql.Identifier(column.name))
 
         return sql.SQL("to_json(ROW({}))").format(
@@ -89,6 +98,12 @@ class Selection:
             "max_latitude": MAX_LATITUDE,
         }
 
+    def require_lasting_id(self) -> None:
+        if self.relation.id_columns(self.id_column) in ([], ["ctid"]):
+            raise ConfigError(
+                f"offenders_table needs row ids, and {self.relation.label} has no key: set id_column"
+            )
+
     def blame(self, error: psycopg.Error) -> Exception:
         """`error` as a configuration error, if the batch id or the condition caused it."""
         cause = error.diag.message_primary or str(error)
@@ -99,5 +114,5 @@ class Selection:
                 )
         elif self.where and isinstance(error, psycopg.ProgrammingError | psycopg.DataError):
             denied = isinstance(error, errors.InsufficientPrivilege)
-            return error if denied else ConfigError(f"reference_where cannot be run: {cause}")
+            return error if denied else ConfigError(f"{self.where_option} cannot be run: {cause}")
         return error

@@ -1,13 +1,15 @@
 """A batch or a reference in a PostGIS table or view."""
 
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 import psycopg
 
+from spatial_health.common.statements import Template
 from spatial_health.geo import crs as crs_tools
 from spatial_health.measures.base import Request, Table
+from spatial_health.measures.condition import Condition
 from spatial_health.measures.places import PLACES, needs_framing
 from spatial_health.model.places import Crs
 from spatial_health.model.profile import Profile
@@ -16,6 +18,7 @@ from spatial_health.sources.postgis.catalog import find_crs
 from spatial_health.sources.postgis.connection import Session
 from spatial_health.sources.postgis.scan import scan
 from spatial_health.sources.postgis.selection import Selection
+from spatial_health.topology.layer import Layer, LayerSpec
 
 if TYPE_CHECKING:
     from spatial_health.geo.chunk import Chunk
@@ -84,20 +87,29 @@ class TableSource:
             profile = profile.merge(Profile.remarking(notes=[note]))
         return profile
 
-    def _scan(self, request: Request) -> Profile:
-        frame = request.frame
+    def srids_of(self, crs: Crs) -> list[int]:
+        """Those among the rows that mean this CRS. Known once the table has been measured."""
+        return [
+            srid for srid, own in self._systems.items() if own == crs or crs_tools.same(own, crs)
+        ]
+
+    def table(self, frame: Crs | None = None, id_column: str | None = None) -> Table:
         srid = crs_tools.srid_of(frame) if frame else None
-        table = Table(
+        return Table(
             spherical=self.selection.spherical,
             assume_srid=self.assume_srid or 0,
             crs_of=self._label,
             columns=self.selection.attribute_columns,
-            id_column=request.id_column,
+            other_columns=self.selection.other_columns,
+            id_column=id_column,
             frame=frame,
             frame_srid=srid
             if frame and srid and crs_tools.same(self._label(srid), frame)
             else None,
         )
+
+    def _scan(self, request: Request) -> Profile:
+        table = self.table(request.frame, request.id_column)
         try:
             with self.session.connection.transaction():
                 return scan(self.session, self.selection, request, table)
@@ -114,12 +126,47 @@ class TableSource:
 
         return measure_stream(self.chunks(), Request((PLACES,), frame))
 
+    def evaluate(self, conditions: Sequence[Condition]) -> Profile:
+        from spatial_health.sources.postgis.conditions import evaluate
+
+        self.progress(self.selection.relation.label, 0, None)
+        in_sql = [condition for condition in conditions if condition.sql_for]
+        profile = Profile(
+            states=evaluate(self.session, self.selection, in_sql, self.table()) if in_sql else {}
+        )
+        if in_python := tuple(condition for condition in conditions if not condition.sql_for):
+            from spatial_health.sources.local import measure_stream
+
+            profile = profile.merge(
+                measure_stream(self.chunks(attributes=True), Request(in_python))
+            )
+        return profile
+
+    def layer(self, spec: LayerSpec) -> Layer:
+        from spatial_health.sources.postgis.layer import TableLayer
+
+        return TableLayer(self, spec)
+
     def chunks(
-        self, *, attributes: bool = False, share: float = 1
+        self, *, attributes: bool = False, share: float = 1, conditions: Sequence[Condition] = ()
     ) -> "Generator[Chunk, None, None]":
+        only = Template("random() < :'share'::float8" if share < 1 else "true")
+        return self.stream(only, {"share": share}, attributes=attributes, conditions=conditions)
+
+    def stream(
+        self,
+        only: Template,
+        variables: dict[str, object],
+        *,
+        attributes: bool = False,
+        conditions: Sequence[Condition] = (),
+    ) -> "Generator[Chunk, None, None]":
+        """The rows that meet `only`."""
+        from spatial_health.sources.postgis.conditions import as_array
         from spatial_health.sources.postgis.rows import chunks_of, fetch_rows
 
-        done = 0
-        for rows in fetch_rows(self.session, self.selection, attributes=attributes, share=share):
-            yield from chunks_of(rows, self.selection, self._label)
+        done, names = 0, [condition.name for condition in conditions if condition.sql_for]
+        variables = variables | {"only": only, "flags": as_array(conditions, self.table())}
+        for rows in fetch_rows(self.session, self.selection, attributes=attributes, **variables):
+            yield from chunks_of(rows, self.selection, self._label, names)
             self.progress(self.selection.relation.label, done := done + len(rows), None)

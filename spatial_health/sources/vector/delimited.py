@@ -67,6 +67,11 @@ def read_text(reading: Reading, path: Path, delimiters: str) -> Iterator[Chunk]:
                 attributes=_attributes(block, layout, id_index)
                 if reading.options.attributes
                 else None,
+                other_columns={
+                    layout.header[i].strip(): block.columns[i] for i in layout.columns if style
+                },
+                geometry_column=None if style else layout.header[layout.columns[0]].strip(),
+                untyped=True,
             )
     if last and _ends_with_totals(*last, sums):
         reading.damaged(f"has totals in line {last[0].lines[-1]:,}, which would load as a place")

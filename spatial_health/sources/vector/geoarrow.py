@@ -97,7 +97,7 @@ def to_chunk(
     id_column: str | None,
     row_numbers: str | None = None,
 ) -> Chunk:
-    """`row_numbers` names a column that only numbers the rows, and so is no attribute."""
+    """`row_numbers` names the first column if it only numbers the rows, and so is no attribute."""
     others = [
         i for i, name in enumerate(batch.schema.names) if name not in (column.name, row_numbers)
     ]
@@ -114,6 +114,8 @@ def to_chunk(
         crs=reading.options.or_assumed(column.declared_crs),
         spherical=column.edges not in (None, "planar"),
         attributes=tidied(batch.select(others)) if reading.options.attributes else None,
+        other_columns={row_numbers: batch.column(0)} if row_numbers else {},
+        geometry_column=column.name,
     )
 
 
@@ -144,14 +146,22 @@ def _to_wkb(array: pa.Array, encoding: str) -> NDArray[np.object_]:
 
 def _native_to_wkb(array: pa.Array, encoding: str) -> pa.Array:
     """Not by way of shapely, which would close an unclosed ring without a word."""
-    # Not geoarrow-pyarrow either: importing it changes how the whole process reads Arrow data.
+    return _converted(array.cast(_with_plain_lists(array.type)), encoding, _GEOARROW_WKB)
+
+
+def wkb_to_native(array: pa.Array, code: int) -> pa.Array:
+    """Valid WKB as nested lists of x and y. `code` is that of a Multi type, which all rows fit."""
+    return _converted(array.cast(pa.binary()), "wkb", int(code))
+
+
+def _converted(array: pa.Array, encoding: str, code: int) -> pa.Array:
+    # Not geoarrow-pyarrow: importing it changes how the whole process reads Arrow data.
     from geoarrow.c import ScalarFunction
 
-    array = array.cast(_with_plain_lists(array.type))
     field = pa.field("", array.type, metadata={"ARROW:extension:name": f"geoarrow.{encoding}"})
     capsules = field.__arrow_c_schema__(), array.__arrow_c_array__()[1]
     tagged = SimpleNamespace(__arrow_c_array__=lambda *_, **__: capsules)
-    converted = pa.array(ScalarFunction("as_geoarrow", type=_GEOARROW_WKB)(tagged))
+    converted = pa.array(ScalarFunction("as_geoarrow", type=code)(tagged))
     return getattr(converted, "storage", converted)
 
 

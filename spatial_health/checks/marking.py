@@ -1,0 +1,49 @@
+"""A chunk of rows, with what each check has to say against them."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from spatial_health.checks.base import Mark, Marker
+from spatial_health.geo.arrays import Indices, Mask
+from spatial_health.geo.chunk import Chunk
+from spatial_health.geo.rows import Rows, assess
+from spatial_health.model.places import NO_CRS, Crs
+
+
+@dataclass(frozen=True)
+class MarkedRows:
+    rows: Rows
+    offences: list[tuple[str, Mark]]
+    """Each with its check's name."""
+    misplaced: Mask
+
+    @classmethod
+    def of(cls, markers: Mapping[str, Marker], chunk: Chunk) -> "MarkedRows":
+        rows = assess(chunk)
+        marks = [
+            (name, mark)
+            for name, marker in markers.items()
+            for mark in marker(rows)
+            if len(mark.indices)
+        ]
+        misplaced = np.zeros(len(rows), dtype=bool)
+        for _, mark in marks:
+            misplaced[mark.indices] |= mark.misplaced
+        return cls(rows, [(name, mark) for name, mark in marks if mark.offends], misplaced)
+
+    @cached_property
+    def reasons(self) -> dict[int, str]:
+        """By index. A row gets the first check's reason."""
+        return {
+            i: mark.reason for _, mark in reversed(self.offences) for i in mark.indices.tolist()
+        }
+
+    def by_crs(self, indices: Indices) -> Iterator[tuple[Crs, Indices]]:
+        """Rows without a geometry have no CRS."""
+        for crs, own in self.rows.by_crs.items():
+            yield crs, np.intersect1d(indices, own)
+            indices = np.setdiff1d(indices, own)
+        yield NO_CRS, indices

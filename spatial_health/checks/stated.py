@@ -1,0 +1,70 @@
+"""What the checks share that hold the rows to what a team has stated."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from spatial_health.checks.base import Evidence, Finding, Mark, chained
+from spatial_health.common.wording import percent, plural
+from spatial_health.measures.condition import Condition
+from spatial_health.model.report import Measurement
+from spatial_health.model.rows import MAX_OFFENDERS
+
+if TYPE_CHECKING:
+    from spatial_health.geo.rows import Rows
+
+
+def of_conditions(
+    evidence: Evidence,
+    conditions: Sequence[Condition],
+    *,
+    metric: str,
+    max_ratio: float,
+    all_hold: str,
+    next_step: str,
+) -> Finding:
+    """Each condition by itself may be broken by `max_ratio` of the rows."""
+    batch = evidence.batch
+    broken = {condition: found for condition in conditions if (found := batch[condition]).count}
+    ratio = max((found.count / batch.rows for found in broken.values()), default=0)
+    listed = [
+        f"{condition.reason}: {plural(found.count, 'row')} ({percent(found.count / batch.rows, max_ratio)})"
+        for condition, found in broken.items()
+    ]
+    # By turns, so that the first few show every kind.
+    by_turn = [
+        found.offenders[turn]
+        for turn in range(MAX_OFFENDERS)
+        for found in broken.values()
+        if turn < len(found.offenders)
+    ]
+
+    def mark(rows: "Rows") -> Iterator[Mark]:
+        return (Mark(condition.indices(rows), condition.reason) for condition in broken)
+
+    limit = f"; the limit is {max_ratio * 100:g}%" if max_ratio else ""
+    return Finding(
+        "; ".join(listed) + limit if listed else all_hold,
+        [Measurement(metric=metric, value=ratio, maximum=max_ratio)],
+        counts={condition.reason: found.count for condition, found in broken.items()},
+        offenders=by_turn[:MAX_OFFENDERS],
+        marker=mark if broken else None,
+        next_step=next_step,
+    )
+
+
+def together(one: Finding, other: Finding) -> Finding:
+    """Of two findings of one check. The message leaves out what holds, if something does not."""
+    if not (one.evaluated and other.evaluated):
+        return one if one.evaluated else other
+    both = [one, other]
+    told = [found for found in both if found.is_breach] or both
+    return replace(
+        told[0],
+        message="; ".join(found.message for found in told),
+        measurements=[*one.measurements, *other.measurements],
+        counts={**one.counts, **other.counts},
+        offenders=[*one.offenders, *other.offenders],
+        warnings=[*one.warnings, *other.warnings],
+        marker=chained(one.marker, other.marker),
+    )

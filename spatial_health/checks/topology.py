@@ -1,0 +1,150 @@
+"""Do polygons overlap or leave gaps? Do lines stop just short of each other?"""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from pydantic import Field
+
+from spatial_health.checks.base import Check, Evidence, FaultBetweenRows, Finding, Mark, Thresholds
+from spatial_health.common.wording import figure, plural
+from spatial_health.measures.counts import COUNTS
+from spatial_health.model.places import Crs
+from spatial_health.model.report import Cause, Measurement
+from spatial_health.model.rows import MAX_OFFENDERS, Offender
+
+if TYPE_CHECKING:
+    from spatial_health.geo.rows import Rows
+    from spatial_health.topology.faults import Fault
+
+_REASONS = {
+    "overlap": "overlaps another row",
+    "gap": "gap",
+    "undershoot": "stops short of another line",
+}
+# How many of a fault's rows are to blame. Those around a gap are not.
+_TO_BLAME = {"overlap": 2, "gap": 0, "undershoot": 1}
+_ADVICE = {
+    "overlap": "Look for a row that was redrawn without its neighbours, or an old version that was left in.",
+    "gap": "Look for a row that is missing, or one that was redrawn without its neighbours.",
+    "undershoot": "Look for lines that were drawn without snapping, or for rounded coordinates.",
+}
+
+
+class Limits(Thresholds):
+    sliver_meters: float = Field(
+        0.5, ge=0, le=1e5, description="overlaps and gaps up to this wide are no fault"
+    )
+    sliver_square_meters: float = Field(
+        1.0, ge=0, description="overlaps and gaps up to this large are no fault"
+    )
+    undershoot_meters: float = Field(
+        1.0, gt=0, le=1e5, description="a line that ends this near to another must reach it"
+    )
+    max_topology_fault_ratio: float = Field(
+        0, ge=0, description="faults allowed, as a share of the rows"
+    )
+
+
+def evaluate(evidence: Evidence, limits: Limits) -> Finding:
+    if (study := evidence.topology) is None or not (study.expected or study.compared):
+        return Finding.not_evaluated(
+            "not asked for" if evidence.batch.rows else "the batch has no rows"
+        )
+    faults = sorted(study.faults, key=lambda fault: (-round(fault.size, 3), fault.geometry.bounds))
+    counts = Counter(fault.kind for fault in faults)
+    nouns = {
+        kind: "new " * (kind in study.compared) + kind
+        for kind in _REASONS
+        if kind in {*study.expected, *study.compared}
+    }
+    largest = {fault.kind: fault for fault in reversed(faults)}
+    told = {
+        kind: _told(nouns[kind], counts[kind], fault, study.frame)
+        for kind, fault in largest.items()
+    }
+    limit = limits.max_topology_fault_ratio
+    message = "; ".join(told.values()) or "no " + " and no ".join(
+        f"{noun}s" for noun in nouns.values()
+    )
+    if limit:
+        message += f"; the limit is {limit * 100:g}% of the rows"
+    elif study.compared and (not told or told.keys() & {*study.compared}):
+        message += " (the edition before is a coverage)"
+
+    between = [_described(fault, study.frame) for fault in faults]
+    return Finding(
+        message,
+        [
+            Measurement(
+                metric="gis.spatial.topology_fault_ratio",
+                value=len(faults) / evidence.batch.rows,
+                maximum=limit,
+            ),
+            *(
+                Measurement(metric=f"gis.spatial.{kind}_count", value=counts[kind], additive=True)
+                for kind in nouns
+            ),
+        ],
+        counts={_REASONS[kind]: count for kind, count in counts.items()},
+        offenders=[fault.offender for fault in between[:MAX_OFFENDERS]],
+        between_rows=between,
+        marker=partial(_mark, _to_blame(faults)) if faults else None,
+        causes=[
+            Cause(kind=kind, message=f"{text}. {_ADVICE[kind]}") for kind, text in told.items()
+        ],
+        next_step="Look at the faults on a map: --offenders FILE.gpkg writes each of them.",
+    )
+
+
+def _told(noun: str, count: int, largest: "Fault", frame: Crs) -> str:
+    from spatial_health.geo import geodesy
+
+    spot = geodesy.lon_lat(frame, _spot(largest)) if frame.definition else None
+    size = f"{figure(largest.size)} {'m' if largest.kind == 'undershoot' else 'm²'}"
+    where = f" at {geodesy.place_name(*spot)}" if spot else ""
+    return f"{plural(count, noun)}{', the largest' * (count > 1)} of {size}{where}"
+
+
+def _spot(fault: "Fault") -> tuple[float, float]:
+    shape = fault.geometry
+    x, y = shape.coords[0] if fault.kind == "undershoot" else shape.point_on_surface().coords[0]
+    return x, y
+
+
+def _described(fault: "Fault", frame: Crs) -> FaultBetweenRows:
+    rows = [
+        (not in_batch, fault.rows.row(i)) for i, in_batch in enumerate(fault.rows.in_batch.tolist())
+    ]
+    if fault.kind != "undershoot":
+        rows.sort(key=lambda found: (found[0], found[1].order))
+    names = [
+        ": ".join(filter(None, (row.file, row.id or "?"))) + " of the reference" * of_reference
+        for of_reference, row in rows
+    ]
+    offender = Offender(
+        **rows[0][1].model_dump(),
+        reason=_REASONS[fault.kind],
+        location=_spot(fault),
+        other_id=names[1] if len(names) > 1 else None,
+    )
+    to_blame = [row for of_reference, row in rows[: _TO_BLAME[fault.kind]] if not of_reference]
+    return FaultBetweenRows(offender, fault.geometry, frame, fault.size, to_blame)
+
+
+def _to_blame(faults: Sequence["Fault"]) -> dict[str, set[Any]]:
+    """By their bytes, which find a row again even in a view that has no key."""
+    found: dict[str, set[Any]] = {}
+    for fault in faults:
+        rows = fault.rows.table[: _TO_BLAME[fault.kind]]
+        found.setdefault(_REASONS[fault.kind], set()).update(rows["wkb"][rows["in_batch"]])
+    return found
+
+
+def _mark(to_blame: Mapping[str, set[Any]], rows: "Rows") -> Iterator[Mark]:
+    for reason, geometries in to_blame.items():
+        yield Mark(rows.indices[[wkb in geometries for wkb in rows.chunk.wkb]], reason)
+
+
+CHECK = Check("topology", [COUNTS], Limits, evaluate)

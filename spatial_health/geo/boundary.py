@@ -1,0 +1,129 @@
+"""The boundary of a region, brought into the CRS of the rows and widened by a tolerance."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import shapely
+
+from spatial_health.geo import geodesy, ground, nearby
+from spatial_health.geo.chunk import Chunk
+from spatial_health.geo.crs import horizontal, same, unit_size
+from spatial_health.geo.rows import assess
+from spatial_health.geo.zone import Zone
+from spatial_health.model.errors import ConfigError
+from spatial_health.model.places import Crs
+
+# A straight edge this long bends by about a centimetre in another CRS.
+_STEP_METERS, _MOST_STEPS = 500, 200_000
+_BAND_METERS = 50_000
+# A projection is used this many degrees beyond its area of use, and gives nonsense further out.
+_BEYOND_AREA_OF_USE = 30
+_CELLS_ACROSS = 128
+
+
+@dataclass(frozen=True)
+class Boundary:
+    label: str
+    parts: dict[Crs, Any]
+    wrapped: bool
+    """Whether some edges were over 180° long, and so were read across the antimeridian."""
+
+    @classmethod
+    def read(cls, label: str, chunks: Iterable[Chunk]) -> "Boundary":
+        parts: dict[Crs, list[Any]] = {}
+        wrapped = False
+        for rows in map(assess, chunks):
+            for crs, located in rows.located_by_crs().items():
+                if not crs.definition:
+                    raise ConfigError(
+                        f"the boundary {label} has {crs.label}: label it, or set assume_srid"
+                    )
+                period = geodesy.period_of(crs)
+                for shape in ground.polygons_in(rows.geometries_at(located)):
+                    west, _, east, _ = shape.bounds
+                    if (
+                        period
+                        and east - west > period / 2
+                        and ground.crosses_antimeridian(shape, period)
+                    ):
+                        shape, wrapped = ground.cut_at_antimeridian(shape, period), True
+                    parts.setdefault(crs, []).append(
+                        shape if shape.is_valid else ground.repaired(shape)
+                    )
+        whole = {crs: shapely.union_all(shapes) for crs, shapes in parts.items()}
+        if not any(shape.area for shape in whole.values()):
+            raise ConfigError(f"the boundary {label} has no polygon")
+        return cls(label, {crs: shape for crs, shape in whole.items() if shape.area}, wrapped)
+
+    def area(self, crs: Crs, tolerance: float) -> Any:
+        """Where rows of this CRS may lie. They may run past the antimeridian on either side."""
+        shapes = [_converted(shape, own, crs) for own, shape in self.parts.items()]
+        # Never by nothing: rounding must not put a row outside that lies on the boundary.
+        widened = _widened(shapely.union_all(shapes), crs, max(tolerance, 1e-3))
+        period = geodesy.period_of(crs)
+        return shapely.union_all(ground.side_by_side(widened, period)) if period else widened
+
+
+def _converted(shape: Any, source: Crs, target: Crs) -> Any:
+    if same(source, target):
+        return shape
+    metres = ground.metres_per_unit(source, ground.centres(np.array([shape]))).max()
+    step = max(_STEP_METERS, shape.length * metres / _MOST_STEPS)
+    base = geodesy.geodetic(source)
+    shape = _moved(shapely.segmentize(shape, step / metres), source, base)
+    if horizontal(target).is_projected and (use := horizontal(target).area_of_use):
+        margin, east = _BEYOND_AREA_OF_USE, use.east + 360 * (use.east < use.west)
+        south, north = max(use.south - margin, -90), min(use.north + margin, 90)
+        if geodesy.period_of(target):  # the poles are infinitely far away
+            south, north = max(south, -89.9), min(north, 89.9)
+        usable = shapely.box(
+            *np.array([use.west - margin, south, east + margin, north]) / unit_size(base)
+        )
+        usable = shapely.union_all(ground.side_by_side(usable, 360 / unit_size(base)))
+        shape = shapely.union_all(ground.polygons_in(shapely.intersection(shape, usable)))
+    return _moved(shapely.segmentize(shape, step / 111_195), base, target)
+
+
+def _moved(shape: Any, source: Crs, target: Crs) -> Any:
+    shape = shapely.transform(shape, partial(nearby.converted, source=source, target=target))
+    if not np.isfinite(shapely.get_coordinates(shape)).all():
+        raise ConfigError(f"the boundary cannot be brought from {source.label} into {target.label}")
+    period = geodesy.period_of(target)
+    return ground.cut_at_antimeridian(shape, period) if period else ground.repaired(shape)
+
+
+def _widened(shape: Any, crs: Crs, metres: float) -> Any:
+    """In bands from south to north, since a unit of the CRS has another length in each."""
+    if shape.is_empty:
+        return shapely.Polygon()
+    west, south, east, north = shape.bounds
+    height = (north - south) * ground.metres_per_unit(crs, ground.centres(np.array([shape])))[0, 1]
+    edges = np.linspace(south, north, min(int(height / _BAND_METERS), 400) + 2)
+    bands = shapely.intersection(shape, shapely.box(west, edges[:-1], east, edges[1:]))
+    bands = bands[shapely.area(bands) > 0]
+    widened = [
+        shapely.affinity.scale(
+            shapely.affinity.scale(band, *scale, origin=(0, 0)).buffer(metres),
+            *(1 / scale),
+            origin=(0, 0),
+        )
+        for band, scale in zip(
+            bands, ground.metres_per_unit(crs, ground.centres(bands)), strict=True
+        )
+    ]
+    return shapely.union_all(ground.repaired(widened))
+
+
+def not_well_inside(area: Any, bounds: tuple[float, float, float, float]) -> Zone:
+    """A row whose box does not touch this zone lies in `area`. `bounds` is where most rows are."""
+    if area.is_empty:
+        return Zone.of_cells(np.zeros(1), np.zeros(1), np.ones((2, 2), dtype=bool))
+    low, high = np.clip(np.reshape(bounds, (2, 2)), area.bounds[:2], area.bounds[2:])
+    xs, ys = np.linspace(low, high, _CELLS_ACROSS + 1).T
+    shapely.prepare(area)
+    cells = shapely.box(xs[:-1, None], ys[None, :-1], xs[1:, None], ys[None, 1:])
+    inside = shapely.contains_properly(area, cells) & (shapely.area(cells) > 0)
+    return Zone.of_cells(xs, ys, ~np.pad(inside, 1))

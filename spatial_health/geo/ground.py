@@ -1,0 +1,101 @@
+"""Shapes on the ground: their true size, and their place at the antimeridian."""
+
+from typing import Any
+
+import numpy as np
+import shapely
+import shapely.affinity
+
+from spatial_health.geo import geodesy, nearby
+from spatial_health.geo.arrays import Floats, Objects, Points
+from spatial_health.geo.crs import horizontal, unit_size
+from spatial_health.model.places import Crs
+
+
+def degrees(crs: Crs, points: Points) -> Points:
+    """Longitude and latitude on the CRS's own datum. NaN for a point that is not on Earth."""
+    if not crs.definition:
+        return np.full_like(points, np.nan)
+    base = geodesy.geodetic(crs)
+    return nearby.converted(points, crs, base) * unit_size(base)
+
+
+def metres_per_unit(crs: Crs, points: Points) -> Points:
+    """Along x and along y, at each point. Without a CRS, a unit is taken for a metre."""
+    if not (crs.definition and len(points) and (ellipsoid := horizontal(crs).get_geod())):
+        return np.ones_like(points)
+    step = 1e-4 if horizontal(crs).is_geographic else 10.0
+    towards_origin = np.where(points > 0, -step, step)
+    start = np.pad(degrees(crs, points), ((0, 1), (0, 0)))  # pyproj takes one point for a scalar
+    ends = (
+        np.pad(degrees(crs, points + towards_origin * axis), ((0, 1), (0, 0))) for axis in np.eye(2)
+    )
+    scale = np.column_stack([ellipsoid.inv(*start.T, *end.T)[2][:-1] / step for end in ends])
+    nominal = unit_size(crs) * (111_195 if horizontal(crs).is_geographic else 1)
+    return np.where(scale >= 0, np.maximum(scale, nominal * 1e-6), nominal)
+
+
+def centres(geometries: Objects) -> Points:
+    bounds = shapely.bounds(geometries)
+    return np.asarray(bounds[:, :2] / 2 + bounds[:, 2:] / 2)
+
+
+def in_metres(crs: Crs, geometries: Objects) -> Objects:
+    """Each by itself, in ground metres from its own centre."""
+    middle = centres(geometries)
+    xy, owner = shapely.get_coordinates(geometries, return_index=True)
+    scaled = (xy - middle[owner]) * metres_per_unit(crs, middle)[owner]
+    return np.asarray(shapely.set_coordinates(geometries.copy(), scaled))
+
+
+def polygons_in(geometries: Any) -> Objects:
+    """Every polygon, also from within collections."""
+    parts = np.atleast_1d(geometries)
+    while (shapely.get_type_id(parts) > 3).any():
+        parts = shapely.get_parts(parts)
+    return np.asarray(parts[(shapely.get_type_id(parts) == 3) & ~shapely.is_empty(parts)])
+
+
+def repaired(geometries: Any) -> Any:
+    return shapely.make_valid(geometries, method="structure", keep_collapsed=False)
+
+
+def crosses_antimeridian(geometry: Any, period: float) -> bool:
+    rings = shapely.get_rings(polygons_in(geometry))
+    return any(_turns(shapely.get_coordinates(ring), period).any() for ring in rings)
+
+
+def _turns(ring: Points, period: float) -> Floats:
+    """For each edge, the widths of the world by which the short way differs from the plain one."""
+    along_the_rim = np.isclose(np.abs(ring[:, 0]), period / 2, rtol=1e-7)
+    turns = -np.round(np.diff(ring[:, 0]) / period)
+    return np.where(along_the_rim[1:] & along_the_rim[:-1], 0, turns)
+
+
+def cut_at_antimeridian(geometry: Any, period: float) -> Any:
+    """Polygons with each edge read the short way round, and moved onto the one map of the world."""
+
+    def enclosed(ring: Any) -> Any:
+        xy = shapely.get_coordinates(ring)
+        xy[1:, 0] += np.cumsum(_turns(xy, period)) * period
+        if abs(xy[-1, 0] - xy[0, 0]) > period / 2:  # it goes round a pole
+            pole = np.copysign(period / 4, xy[:, 1].mean())
+            xy = np.concatenate([xy, [[xy[-1, 0], pole], [xy[0, 0], pole]]])
+        shape, world = (
+            repaired(shapely.polygons(xy)),
+            shapely.box(-period / 2, -period * 9, period / 2, period * 9),
+        )
+        return shapely.union_all(
+            polygons_in(shapely.intersection(side_by_side(shape, period), world))
+        )
+
+    def whole(polygon: Any) -> Any:
+        shell, *holes = map(enclosed, shapely.get_rings(polygon))
+        return shapely.difference(shell, shapely.union_all(holes)) if holes else shell
+
+    return shapely.union_all([*map(whole, polygons_in(geometry))])
+
+
+def side_by_side(geometry: Any, period: float) -> list[Any]:
+    """It, and its copies one world to the west and one to the east."""
+    return [shapely.affinity.translate(geometry, turn * period) for turn in (-1, 0, 1)]

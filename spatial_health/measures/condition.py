@@ -1,0 +1,55 @@
+"""Conditions on a row that come from the options, and are evaluated in a read of their own."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from spatial_health.measures.base import Measure, Query, Table
+from spatial_health.measures.flag import Flag
+
+if TYPE_CHECKING:
+    from spatial_health.geo.arrays import Indices
+    from spatial_health.geo.rows import Rows
+
+
+class Condition(Flag):
+    """Flags the rows that break an expectation or a rule.
+
+    It is made once the batch has been profiled, so it can count on the batch's columns and CRSs.
+    `sql` gives the condition for a table, and is None for what only Python can evaluate.
+    """
+
+    survey: Measure[Any] | None = None
+    """What the mask needs to know of all rows. Outside a database, it is measured beforehand."""
+    surveyed: Any = None
+    functions: frozenset[str] = frozenset()
+    """The functions that a user's SQL calls."""
+
+    def __init__(
+        self,
+        name: str,
+        *,
+        reason: str,
+        sql: Callable[[Table], str] | None,
+        mask: Callable[["Rows"], Any],
+    ) -> None:
+        super().__init__(name, reason=reason, sql="", mask=mask, reads_attributes=True)
+        self.sql_for = sql
+
+    def indices(self, rows: "Rows") -> "Indices":
+        evaluated = rows.chunk.flags.get(self.name)
+        return super().indices(rows) if evaluated is None else rows.indices[evaluated]
+
+    def learn(self, survey: Any) -> None:
+        self.surveyed = survey
+
+
+class Survey(Measure[Any]):
+    """A measure that only sources outside a database need. Its state is never stored."""
+
+    reads_attributes = True
+
+    def query(self, table: Table) -> Query:
+        raise NotImplementedError
+
+    def of_groups(self, groups: Any, table: Table) -> Any:
+        raise NotImplementedError

@@ -1,0 +1,38 @@
+"""What is kept of a coverage, so that its next edition's faults can be told from its own."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from spatial_health.measures.packed import Packed, unpack
+from spatial_health.model.base import State
+
+LAYOUT = [
+    ("is_gap", "?"),
+    *((side, "<f8") for side in ("west", "south", "east", "north")),
+    ("area", "<f4"),
+]
+
+
+class Coverage(State):
+    """A profile has this state only if its layer is a coverage."""
+
+    packed: Packed = b""
+    usual_areas: Mapping[str, float] = {}
+    """By kind of fault, the area up to which they come and go from one edition to the next."""
+
+    @property
+    def faults(self) -> Any:
+        return unpack(self.packed, LAYOUT)
+
+    def merge(self, other: "Coverage") -> "Coverage":
+        raise NotImplementedError("it is found from all rows at once")
+
+
+@dataclass(frozen=True)
+class _Key:
+    name = "coverage"
+    state = Coverage
+
+
+COVERAGE = _Key()

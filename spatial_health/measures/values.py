@@ -1,0 +1,204 @@
+"""The conditions of `expect` on a row's values.
+
+Values are compared by way of their text, so that a CSV, a typed file and a table agree. Null and
+empty text are no value. NaN is a value that nothing allows.
+"""
+
+import hashlib
+import math
+import re
+from collections.abc import Callable, Collection, Sequence
+from datetime import date
+from decimal import Decimal
+from typing import TYPE_CHECKING, Any
+
+from spatial_health.common.quoting import sql_quoted
+from spatial_health.measures.base import Request, Table
+from spatial_health.measures.condition import Condition, Survey
+from spatial_health.model.base import State
+
+if TYPE_CHECKING:
+    from spatial_health.geo.rows import Rows
+
+# In the form that Python and PostgreSQL both read. The lengths keep a cast from overflowing.
+NUMBER = r"^ *[-+]?([0-9]{1,200}([.][0-9]{0,200})?|[.][0-9]{1,200})([eE][-+]?[0-9]{1,3})? *$"
+DATE = r"^[0-9]{4}-(0[1-9]|1[0-2])-(0[1-9]|[12][0-9]|3[01])([T ].*)?$"
+_DIGEST = "S16"
+
+
+def texts(column: Any) -> list[str | None]:
+    """An Arrow array's values, as PostgreSQL would write them."""
+    import pyarrow as pa
+
+    if getattr(column.type, "tz", None):
+        column = column.cast(pa.timestamp(column.type.unit))  # in UTC
+    if "binary" in str(column.type) or pa.types.is_nested(column.type):
+        return [None if value is None else repr(value) for value in column.to_pylist()]
+    return [text or None for text in column.cast(pa.large_string()).to_pylist()]
+
+
+def text_sql(table: Table, name: str) -> str:
+    column = table.column(name)
+    value = f"({column.sql} AT TIME ZONE 'UTC')" if column.type == "timestamptz" else column.sql
+    return f"""nullif({value}::text COLLATE "C", '')"""
+
+
+def _number(text: str) -> Decimal | None:
+    return Decimal(text) if re.fullmatch(NUMBER, text) else None
+
+
+def _number_sql(table: Table, name: str) -> str:
+    text = text_sql(table, name)
+    return f"CASE WHEN {text} ~ '{NUMBER}' THEN ({text})::numeric END"
+
+
+def _of_values(
+    name: str, column: str, reason: str, accepts: Callable[[str], bool], sql: Callable[[Table], str]
+) -> Condition:
+    """Flags the rows that have a value which is not accepted."""
+
+    def refused_sql(table: Table) -> str:
+        return f"{text_sql(table, column)} IS NOT NULL AND ({sql(table)}) IS NOT TRUE"
+
+    def mask(rows: "Rows") -> list[bool]:
+        values = texts(rows.column(column))
+        refused = {text for text in set(values) if text is not None and not accepts(text)}
+        return [text in refused for text in values]
+
+    return Condition(f"{name}.{column}", reason=reason, sql=refused_sql, mask=mask)
+
+
+def not_null(column: str) -> Condition:
+    def sql(table: Table) -> str:
+        text, is_number = text_sql(table, column), table.column(column).category == "N"
+        return f"coalesce({text}, 'NaN') = 'NaN'" if is_number else f"{text} IS NULL"
+
+    def mask(rows: "Rows") -> list[bool]:
+        values = rows.column(column)
+        nan = "nan" if str(values.type) in ("float", "double") else None
+        return [text in (None, nan) for text in texts(values)]
+
+    return Condition(f"not_null.{column}", reason=f"{column} has no value", sql=sql, mask=mask)
+
+
+def allowed(column: str, values: Sequence[Any]) -> Condition:
+    numbers = {Decimal(repr(v)) for v in values if type(v) in (int, float)}
+    others = (value for value in values if type(value) not in (int, float))
+    words = {str(value).lower() if isinstance(value, bool) else str(value) for value in others}
+
+    def sql(table: Table) -> str:
+        lists = {
+            text_sql(table, column): [sql_quoted(word, "'") for word in words],
+            _number_sql(table, column): [*map(str, numbers)],
+        }
+        return " OR ".join(
+            f"{value} IN ({', '.join(some)})" for value, some in lists.items() if some
+        )
+
+    def accepts(text: str) -> bool:
+        return text in words or _number(text) in numbers
+
+    return _of_values("allowed", column, f"{column} is not an allowed value", accepts, sql)
+
+
+def between(column: str, low: Any, high: Any) -> Condition:
+    if isinstance(low, date):
+
+        def accepts(text: str) -> bool:
+            return bool(re.fullmatch(DATE, text)) and str(low) <= text[:10] <= str(high)
+
+        def sql(table: Table) -> str:
+            text = text_sql(table, column)
+            return f"{text} ~ '{DATE}' AND left({text}, 10) BETWEEN '{low}' AND '{high}'"
+
+    else:
+        least, most = (
+            Decimal(repr(end) if math.isfinite(end) else f"{math.copysign(1, end)}e9999")
+            for end in (low, high)
+        )
+
+        def accepts(text: str) -> bool:
+            return (number := _number(text)) is not None and least <= number <= most
+
+        def sql(table: Table) -> str:
+            return f"{_number_sql(table, column)} BETWEEN {least} AND {most}"
+
+    return _of_values("between", column, f"{column} is not between {low} and {high}", accepts, sql)
+
+
+def of_types(named: Sequence[str], accepted: Collection[str]) -> Condition:
+    def sql(table: Table) -> str:
+        listed = ", ".join(f"'ST_{name}'" for name in sorted(accepted))
+        return f"coalesce(ST_GeometryType(:geometry) NOT IN ({listed}), false)"
+
+    def mask(rows: "Rows") -> Any:
+        import numpy as np
+
+        from spatial_health.geo.wkb import TYPE_CODES
+
+        return ~np.isin(rows.codes, [0, *(TYPE_CODES[name.upper()] for name in accepted)])
+
+    return Condition("geometry_types", reason=f"not a {' or '.join(named)}", sql=sql, mask=mask)
+
+
+class _Keys(State):
+    digests: tuple[bytes, ...] = ()
+
+    def merge(self, other: "_Keys") -> "_Keys":
+        return _Keys(digests=self.digests + other.digests)
+
+
+class _KeySurvey(Survey):
+    """A 128-bit digest of each row's key. No two keys are known to share one."""
+
+    state = _Keys
+
+    def __init__(self, name: str, columns: Sequence[str]) -> None:
+        self.name, self.columns = name, columns
+
+    def digests(self, rows: "Rows") -> Any:
+        """Empty for a row that lacks a part of the key."""
+        import numpy as np
+
+        def digest(key: tuple[str | None, ...]) -> bytes:
+            return hashlib.blake2b(repr(key).encode(), digest_size=16).digest()
+
+        keys = zip(*(texts(rows.column(name)) for name in self.columns), strict=True)
+        return np.array([b"" if None in key else digest(key) for key in keys], dtype=_DIGEST)
+
+    def of_rows(self, rows: "Rows", request: Request) -> _Keys:
+        return _Keys(digests=(self.digests(rows).tobytes(),))
+
+
+class Unique(Condition):
+    """Flags every row whose key another row has too. As in SQL, a key with a null is unlike all."""
+
+    survey: _KeySurvey
+
+    def __init__(self, columns: Sequence[str]) -> None:
+        listed = ", ".join(columns)
+        reason = f"{listed if len(columns) == 1 else f'({listed})'} is not unique"
+        super().__init__(
+            f"unique.{listed}", reason=reason, sql=self._repeated_sql, mask=self._repeated
+        )
+        self.survey = _KeySurvey(self.name, columns)
+
+    def _repeated_sql(self, table: Table) -> str:
+        whole = [f"{text_sql(table, name)} IS NOT NULL" for name in self.survey.columns]
+        key = [
+            column.sql if (column := table.column(name)).category == "N" else text_sql(table, name)
+            for name in self.survey.columns
+        ]
+        return f"{' AND '.join(whole)} AND count(*) OVER (PARTITION BY {', '.join(key)}) > 1"
+
+    def learn(self, survey: _Keys) -> None:
+        import numpy as np
+
+        digests = np.sort(np.frombuffer(b"".join(survey.digests), _DIGEST))
+        self.surveyed = np.unique(digests[1:][(digests[1:] == digests[:-1]) & (digests[1:] != b"")])
+
+    def _repeated(self, rows: "Rows") -> Any:
+        if not len(self.surveyed):
+            return [False] * len(rows)
+        own = self.survey.digests(rows)
+        return self.surveyed.take(self.surveyed.searchsorted(own), mode="clip") == own

@@ -1,0 +1,61 @@
+"""Reads a rule's SQL far enough to know that it is one condition on one row, and nothing more.
+
+A full parser would not do: the two engines each have their own, and might read the text otherwise.
+So only those tokens are allowed on which all parsers agree.
+"""
+
+import re
+from dataclasses import dataclass
+
+_TOKEN = re.compile(
+    r"""(?P<space>\s+|--[^\n\r]*|/\*(?:(?!/\*).)*?\*/)
+    |(?P<text>(?<![\w&])'(?:[^']|'')*')
+    |(?P<quoted>(?<![\w&])"(?:[^"]|"")+")
+    |(?P<number>(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?(?!\w))
+    |(?P<word>[^\W\d]\w*)
+    |(?P<sign>::|(?!/\*)[-+*/%^<>=!~|&@,.()\[\]])""",
+    re.VERBOSE | re.DOTALL,
+)
+_QUERY_WORDS = {"select", "table", "values", "over", "into"}
+
+
+@dataclass(frozen=True)
+class SqlCondition:
+    text: str
+    """Without its comments."""
+    names: frozenset[str]
+    """Every word and quoted name. Words are in lower case, as SQL reads them."""
+    functions: frozenset[str]
+    """Those that may be calls. PostgreSQL takes `a.f` for `f(a)`."""
+
+    @classmethod
+    def of(cls, sql: str) -> "SqlCondition":
+        """Raises a `ValueError` that says what is not allowed."""
+        pieces, at = [], 0
+        while at < len(sql):
+            if not (token := _TOKEN.match(sql, at)) or "\0" in token[0]:
+                raise ValueError(f"its SQL cannot be read from {sql[at : at + 20]!r} on")
+            pieces.append((token.lastgroup, " " if token.lastgroup == "space" else token[0]))
+            at = token.end()
+
+        tokens = [(kind, text) for kind, text in pieces if kind != "space"]
+        texts = ["(", *(text for _, text in tokens), ")"]
+        names: set[str] = set()
+        functions: set[str] = set()
+        depth = 0
+        for (kind, text), before, after in zip(tokens, texts, texts[2:], strict=False):
+            if (depth := depth + (text == "(") - (text == ")")) < 0:
+                break
+            word = text.lower() if kind == "word" else None
+            if word in _QUERY_WORDS or (word in ("from", "with") and before == "("):
+                raise ValueError(
+                    f"its SQL is a condition on one row, and cannot use {text.upper()}"
+                )
+            if name := text[1:-1].replace('""', '"') if kind == "quoted" else word:
+                names.add(name)
+                functions |= {name.lower()} if after == "(" or before == "." else set()
+        if depth or not tokens:
+            raise ValueError(
+                "its SQL has brackets that do not match" if depth else "its SQL is empty"
+            )
+        return cls("".join(text for _, text in pieces), frozenset(names), frozenset(functions))

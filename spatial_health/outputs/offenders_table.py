@@ -1,0 +1,72 @@
+"""Lists every offending row in a table, for SQL downstream to leave out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import psycopg
+from psycopg import sql
+
+from spatial_health.checks.base import FaultBetweenRows
+from spatial_health.common import statements
+from spatial_health.geo import nearby
+from spatial_health.geo.crs import from_srid
+from spatial_health.model.errors import ConfigError, first_line
+from spatial_health.model.places import Crs
+from spatial_health.model.rows import Offender
+from spatial_health.sources.postgis.connection import Session
+
+
+@dataclass
+class OffendersTable:
+    name: str
+    _rows: list[tuple[str | None, ...]] = field(default_factory=list)
+
+    def add(self, check: str, crs: Crs, offenders: Sequence[Offender]) -> None:
+        points = np.array([row.location or (np.nan, np.nan) for row in offenders]).reshape(-1, 2)
+        for row, (lon, lat) in zip(
+            offenders, nearby.converted(points, crs, from_srid(4326)).tolist(), strict=True
+        ):
+            location = (
+                f"SRID=4326;POINT({lon} {lat})" if abs(lon) <= 360 and abs(lat) <= 90 else None
+            )
+            texts = (row.id, row.file, check, row.reason, row.other_id)
+            self._rows.append((*(text and text.replace("\0", "") for text in texts), location))
+
+    def add_between_rows(self, check: str, faults: Sequence[FaultBetweenRows]) -> None:
+        """In place of the check's rows so far, which name no second row."""
+        self._rows = [row for row in self._rows if row[2] != check]
+        offenders = []
+        for fault in faults:
+            first = fault.offender
+            offenders.append(
+                first
+                if fault.to_blame
+                else first.model_copy(update={"id": None, "other_id": first.id})
+            )
+            offenders += [
+                first.model_copy(update={**dict(row), "other_id": first.id})
+                for row in fault.to_blame[1:]
+            ]
+        self.add(check, faults[0].crs, offenders)
+
+    def replace(self, session: Session, *, dataset: str, batch_id: str, source: str) -> None:
+        """In one transaction, so that a reader sees the last run's rows or this one's."""
+        key = {"dataset": dataset, "batch_id": batch_id, "source": source}
+        try:
+            (parsed,) = session.fetch("offenders/begin", name=self.name)
+            table = sql.Identifier(*parsed.parts)
+            if not parsed.exists:
+                session.fetch("offenders/create", table=table)
+                session.fetch("offenders/index", table=table)
+            session.fetch("offenders/forget", table=table, **key)
+            statement, _ = statements.compose("offenders/copy", table=table)
+            with session.connection.cursor().copy(statement) as copy:
+                for row in self._rows:
+                    copy.write_row((*key.values(), *row))
+        except psycopg.errors.InsufficientPrivilege:
+            raise
+        except (psycopg.ProgrammingError, psycopg.DataError) as error:
+            cause = error.diag.message_primary or first_line(error)
+            raise ConfigError(f"{self.name} cannot be the table of offenders: {cause}") from None
+        session.connection.commit()

@@ -1,0 +1,114 @@
+"""The reads that follow the profile: for expectations and rules, and for topology.
+
+They come second because they depend on what the first read found: the columns, and the CRSs.
+"""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from spatial_health import checks
+from spatial_health.checks.base import Evidence
+from spatial_health.checks.topology import Limits
+from spatial_health.measures.counts import COUNTS
+from spatial_health.measures.coverage import COVERAGE
+from spatial_health.model.errors import ConfigError, CouldNotCheck
+from spatial_health.model.places import NO_CRS
+from spatial_health.model.profile import Profile
+from spatial_health.pipeline.inputs import Inputs
+from spatial_health.sources import Source
+
+if TYPE_CHECKING:
+    from spatial_health.topology.faults import Kind, Search
+
+
+def with_conditions(inputs: Inputs, evidence: Evidence) -> Evidence:
+    batch = evidence.batch
+    by_check = {
+        check.name: list(
+            check.conditions(evidence, check.thresholds.model_validate(evidence.thresholds))
+        )
+        for check in checks.installed()
+        if check.conditions and batch.rows
+    }
+    if conditions := [condition for some in by_check.values() for condition in some]:
+        found = inputs.batch.evaluate(conditions)
+        if COUNTS in found and found.features != batch.rows:
+            raise CouldNotCheck("the batch changed while it was being checked")
+        batch = batch.merge(found.only(*(condition.name for condition in conditions)))
+    return replace(evidence, batch=batch, conditions=by_check)
+
+
+def with_topology(
+    inputs: Inputs, reference: Source | None, evidence: Evidence, *, remember: bool
+) -> Evidence:
+    """`reference` is None if only its profile is known. With `remember`, the run will be a baseline."""
+    batch, earlier, expect = evidence.batch, evidence.reference, evidence.expect
+    stated: dict[Kind, bool | None] = {
+        "overlap": expect.no_overlaps,
+        "gap": expect.no_gaps,
+        "undershoot": expect.no_undershoots,
+    }
+    expected = [kind for kind, value in stated.items() if value]
+    watched = [kind for kind, value in stated.items() if value is None]
+    if expected and not inputs.batch.repeatable:
+        raise ConfigError(
+            "topology needs all rows in one place, which Spark does not allow: check the written files"
+        )
+    compares = remember or has_polygons(earlier)
+    if not (
+        compares and evidence.load == "snapshot" and has_polygons(batch) and inputs.batch.repeatable
+    ):
+        watched = []
+    if not (batch.rows and (expected or watched)):
+        return evidence
+
+    from spatial_health.topology import study
+
+    search = search_in(batch, inputs)
+    if evidence.load == "incremental" and reference and earlier and earlier.rows:
+        search = search_in(earlier, inputs)
+        _require_id(earlier, evidence.id_column)
+        found = study.of_increment(inputs.batch, reference, evidence.id_column, expected, search)
+    else:
+        before: study.Earlier = earlier[COVERAGE] if earlier and COVERAGE in earlier else None
+        if reference and earlier and has_polygons(earlier):
+            before = study.Edition(reference, earlier.rows, search_in(earlier, inputs))
+        edition = study.Edition(inputs.batch, batch.rows, search)
+        found = study.of_snapshot(
+            edition, before, expected=expected, watched=watched, remember=remember
+        )
+    if found.coverage:
+        batch = batch.merge(Profile(states={COVERAGE.name: found.coverage}))
+    return replace(evidence, batch=batch, topology=found)
+
+
+def has_polygons(profile: Profile | None) -> bool:
+    """Whether most of its rows are polygons, in a known CRS."""
+    if not (profile and profile.frame):
+        return False
+    polygons = (
+        count for name, count in profile.types.items() if name.endswith(("Polygon", "MultiSurface"))
+    )
+    return 2 * sum(polygons) > profile.features
+
+
+def search_in(profile: Profile, inputs: Inputs) -> "Search":
+    from spatial_health.topology.faults import Search
+
+    limits = Limits.model_validate(inputs.options.thresholds).model_dump(
+        exclude={"max_topology_fault_ratio"}
+    )
+    frame = profile.frame or next((group.crs for group in profile.groups), NO_CRS)
+    return Search(frame=frame, progress=inputs.caller.progress, **limits)
+
+
+def _require_id(reference: Profile, id_column: str | None) -> None:
+    from spatial_health.common.names import find_column
+    from spatial_health.measures.columns import COLUMNS
+
+    if id_column and not (
+        COLUMNS in reference and find_column(id_column, reference[COLUMNS].names)
+    ):
+        raise ConfigError(
+            f"the reference has no column {id_column!r}, to tell which of its rows the batch replaces"
+        )

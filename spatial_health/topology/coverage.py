@@ -1,0 +1,115 @@
+"""Whether a layer is a coverage, and which of its faults it had before."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import shapely
+
+from spatial_health.geo import ground
+from spatial_health.geo.arrays import Objects
+from spatial_health.geo.chunk import Chunk
+from spatial_health.geo.zone import Zone
+from spatial_health.measures.coverage import LAYOUT, Coverage
+from spatial_health.measures.packed import pack, table_of
+from spatial_health.topology.faults import Fault, Search
+from spatial_health.topology.search import Layers
+from spatial_health.topology.shapes import Shapes
+
+# In a coverage, the average polygon has neighbours along this share of its outline.
+_SHARED = 0.6
+_MOST_OVERLAPPED = 0.1
+_PROBES = 300
+_MOST_KNOWN = 1000
+# A fault is the same as one before if it has grown by no more than this.
+_GROWTH = 0.25
+# Where a coverage has faults below this share of a polygon, such slivers are usual.
+_SLIVER_SHARE = 0.05
+
+
+def typical_area(
+    first: Callable[[int], Iterable[Chunk]], layers: Layers, rows: int, search: Search
+) -> float | None:
+    """Of a polygon, if the layer is a coverage. Most that are none show it in their first rows."""
+    spec = layers.spec
+    # However the rows are ordered, so many of a coverage's have some neighbours among them.
+    sample = Shapes.of(first(max(2000, round(10 * math.sqrt(rows)))), spec)
+    if len(sample) < 2:
+        return None
+    probes = sample[:: len(sample) // _PROBES + 1]
+    shared, overlapped = _contacts(probes, sample, search)
+    if 0 < shared < _SHARED and len(sample) < rows and overlapped <= _MOST_OVERLAPPED:
+        around = Zone.around(shapely.bounds(probes.geometries))
+        shared, overlapped = _contacts(probes, Shapes.of(layers.batch.near(around), spec), search)
+    if shared < _SHARED or overlapped > _MOST_OVERLAPPED:
+        return None
+    return float(np.median(shapely.area(ground.in_metres(spec.frame, probes.geometries))))
+
+
+def _contacts(probes: Shapes, shapes: Shapes, search: Search) -> tuple[float, float]:
+    """The share of the probes' outlines that has a neighbour, and of the probes that lie on one."""
+    first = dict(zip(shapes.table["wkb"], shapes.geometries, strict=True))  # copies count once
+    reach = max(search.sliver_meters, 1e-3) / search.scale_range(probes.geometries)[1]
+
+    def in_two(points: Objects, **predicate: Any) -> float:
+        found = shapely.STRtree(list(first.values())).query(points, **predicate)[0]
+        return float(np.mean(np.bincount(found, minlength=len(points)) > 1))
+
+    along = (np.arange(len(probes) * 8) * 0.618034 % 1).reshape(-1, 8)  # never twice at a corner
+    outlines = shapely.boundary(probes.geometries)[:, np.newaxis]
+    on_outline = shapely.line_interpolate_point(outlines, along, normalized=True).ravel()
+    inside = shapely.point_on_surface(probes.geometries)
+    return in_two(on_outline, predicate="dwithin", distance=reach), in_two(
+        inside, predicate="within"
+    )
+
+
+def _described(faults: Sequence[Fault], search: Search) -> Any:
+    """Boxes in degrees, so that editions in different CRSs can be compared."""
+    shapes = np.array([fault.geometry for fault in faults], dtype=object)
+    corners, owner = shapely.get_coordinates(shapely.envelope(shapes), return_index=True)
+    if search.frame.definition:
+        corners = np.nan_to_num(ground.degrees(search.frame, corners))
+    boxes = (
+        shapely.bounds(shapely.multipoints(corners, indices=owner)) if faults else np.zeros((0, 4))
+    )
+    kinds, areas = [fault.kind == "gap" for fault in faults], [fault.size for fault in faults]
+    return table_of(LAYOUT, [kinds, *boxes.T, areas])
+
+
+def remembered(faults: Sequence[Fault], typical: float, search: Search) -> Coverage:
+    """The largest faults, in a state of bounded size."""
+    by_size = sorted(faults, key=lambda fault: -fault.size)
+    usual: dict[str, float] = {
+        fault.kind: _SLIVER_SHARE * typical
+        for fault in faults
+        if fault.size < _SLIVER_SHARE * typical
+    }
+    for fault in by_size[_MOST_KNOWN:]:
+        usual[fault.kind] = max(usual.get(fault.kind, 0), fault.size * (1 + _GROWTH))
+    return Coverage(packed=pack(_described(by_size[:_MOST_KNOWN], search)), usual_areas=usual)
+
+
+def new_among(faults: Sequence[Fault], before: Coverage, search: Search) -> list[Fault]:
+    """A lake may be redrawn, split or joined with another. It may not grow by much."""
+    faults = [fault for fault in faults if fault.size > before.usual_areas.get(fault.kind, 0)]
+    now, then = _described(faults, search), before.faults
+    boxes = [
+        shapely.box(*(table[side] for side in ("west", "south", "east", "north")))
+        for table in (now, then)
+    ]
+    new, old = shapely.STRtree(boxes[1]).query(boxes[0])
+    new, old = (side[now["is_gap"][new] == then["is_gap"][old]] for side in (new, old))
+    with np.errstate(all="ignore"):
+        shared = shapely.area(shapely.intersection(boxes[0][new], boxes[1][old]))
+        alike = shared / np.maximum(shapely.area(boxes[0][new]), shapely.area(boxes[1][old]))
+    # A river that is still there does not account for a new hole that merely lies within its box.
+    still_there = (alike > 0.5) & (now["area"][new] > then["area"][old] * (1 - _GROWTH))
+    counts = (alike > 0.5) | ~np.isin(old, old[still_there])
+    accounted = np.bincount(new[counts], then["area"][old[counts]], minlength=len(faults))
+    return [
+        fault
+        for fault, area in zip(faults, accounted, strict=True)
+        if fault.size > area * (1 + _GROWTH)
+    ]

@@ -1,0 +1,71 @@
+"""Holes that the polygons enclose, and that none of them covers."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import shapely
+
+from spatial_health.common.parallel import on_all_cores
+from spatial_health.geo import ground
+from spatial_health.geo.arrays import Objects
+from spatial_health.topology.faults import Fault, Search
+from spatial_health.topology.shapes import Shapes
+
+_BLOCK = 4096
+
+
+@dataclass(frozen=True)
+class Holes:
+    """What the suspects enclose. Each hole is either a gap, or wholly covered by other rows."""
+
+    cores: Objects
+    """Each has lost `margin` all round, so that a crack joins it to no other, nor to the outside."""
+    points: Objects
+    margin: float
+
+    @classmethod
+    def among(cls, suspects: Shapes, search: Search) -> "Holes":
+        if not len(suspects):
+            return cls(np.zeros(0, dtype=object), np.zeros(0, dtype=object), 0)
+        margin = search.sliver_meters / 2 / search.scale_range(suspects.geometries)[1]
+
+        def merged(part: Objects) -> Any:
+            return shapely.union_all(shapely.buffer(part, margin, quad_segs=1) if margin else part)
+
+        parts = []
+        for part in on_all_cores(merged, _close_together(suspects.geometries)):
+            parts.append(part)
+            search.progress(
+                "the polygons, for gaps", min(len(parts) * _BLOCK, len(suspects)), len(suspects)
+            )
+        covered = shapely.union_all(parts)
+        west, south, east, north = covered.bounds
+        rim = max(east - west, north - south)
+        around = shapely.box(west - rim, south - rim, east + rim, north + rim)
+        holes = ground.polygons_in(shapely.difference(around, covered))
+        holes = holes[shapely.bounds(holes)[:, 0] > west - rim]
+        return cls(holes, shapely.point_on_surface(holes), margin)
+
+    def gaps(self, suspects: Shapes, others: Shapes, search: Search) -> Iterator[Fault]:
+        """`others` has every other row that may cover one of `points`."""
+        covered = shapely.STRtree(self.points).query(others.geometries, predicate="intersects")[1]
+        cores = np.delete(self.cores, covered)
+        gaps = shapely.buffer(cores, self.margin, join_style="mitre") if self.margin else cores
+        tree, areas = shapely.STRtree(suspects.geometries), search.areas_past_tolerance(gaps)
+        for i in np.flatnonzero(areas):
+            reach = 2 * self.margin + 1e-6 * np.sqrt(gaps[i].area)
+            around = suspects[tree.query(gaps[i], predicate="dwithin", distance=reach)]
+            yield Fault("gap", gaps[i], float(areas[i]), around)
+
+
+def _close_together(geometries: Objects) -> Iterator[Objects]:
+    """In blocks, by halving the longer side again and again."""
+    if len(geometries) <= _BLOCK:
+        yield geometries
+        return
+    centres = ground.centres(geometries)
+    order = np.argsort(centres[:, np.ptp(centres, axis=0).argmax()])
+    for half in np.array_split(order, 2):
+        yield from _close_together(geometries[half])

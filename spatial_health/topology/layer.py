@@ -1,0 +1,35 @@
+"""What topology asks of a source."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Protocol
+
+from spatial_health.model.places import Crs
+
+if TYPE_CHECKING:
+    from spatial_health.geo.chunk import Chunk
+    from spatial_health.geo.zone import Zone
+
+
+@dataclass(frozen=True)
+class LayerSpec:
+    dimension: int
+    """2 for the polygons, 1 for the lines."""
+    frame: Crs
+    id_column: str | None = None
+    left_out: Collection[str] = ()
+    """The ids of rows to leave out, as text."""
+
+
+class Layer(Protocol):
+    """The polygons or the lines of a source.
+
+    Rows that are invalid, curved, collections or not in the frame are *irregular*. They seal
+    nothing, and both methods always give them.
+    """
+
+    def suspects(self) -> "Iterator[Chunk]":
+        """The rows with an edge or an end that is not sealed, and perhaps a few more."""
+
+    def near(self, zone: "Zone") -> "Iterator[Chunk]":
+        """The rows whose bounding box touches the zone."""

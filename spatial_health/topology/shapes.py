@@ -1,0 +1,114 @@
+"""Rows as valid, flat geometries in one CRS."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import shapely
+
+from spatial_health.common.parallel import on_all_cores
+from spatial_health.geo import geodesy, ground, nearby
+from spatial_health.geo.arrays import Mask, Objects
+from spatial_health.geo.chunk import Chunk
+from spatial_health.geo.crs import same
+from spatial_health.geo.rows import assess
+from spatial_health.model.places import LARGEST_CENTRE, Crs
+from spatial_health.model.rows import Row
+from spatial_health.topology.layer import LayerSpec
+
+_LAYOUT = [
+    ("geometry", object),
+    ("wkb", object),
+    ("row_at", object),
+    ("index", np.intp),
+    ("invalid", bool),
+    ("in_batch", bool),
+]
+
+
+@dataclass(frozen=True)
+class Shapes:
+    table: Any
+
+    @classmethod
+    def of(cls, chunks: Iterable[Chunk], spec: LayerSpec, *, in_batch: bool = True) -> "Shapes":
+        table = np.concatenate([np.zeros(0, _LAYOUT), *on_all_cores(partial(_table, spec), chunks)])
+        table["in_batch"] = in_batch
+        return cls(table)
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    def __add__(self, other: "Shapes") -> "Shapes":
+        return Shapes(np.concatenate([self.table, other.table]))
+
+    def __getitem__(self, which: Any) -> "Shapes":
+        return replace(self, table=self.table[which])
+
+    @property
+    def geometries(self) -> Objects:
+        return np.ascontiguousarray(self.table["geometry"])
+
+    @property
+    def in_batch(self) -> Mask:
+        """The others are the reference's."""
+        return np.asarray(self.table["in_batch"])
+
+    def row(self, index: int) -> Row:
+        row: Row = self.table["row_at"][index](int(self.table["index"][index]))
+        return row
+
+    def without(self, known: "Shapes") -> "Shapes":
+        """Rows that are alike are suspects together, so their bytes tell which are known."""
+        seen = set(zip(known.table["wkb"], known.in_batch.tolist(), strict=True))
+        own = zip(self.table["wkb"], self.in_batch.tolist(), strict=True)
+        return self[np.array([key not in seen for key in own], dtype=bool)]
+
+
+def _table(spec: LayerSpec, chunk: Chunk) -> Any:
+    rows, table = assess(chunk), np.zeros(len(chunk.wkb), _LAYOUT)
+    shapes = np.full(len(rows), None, dtype=object)
+    for crs, located in rows.located_by_crs().items():
+        shapes[located] = _in_frame(shapely.force_2d(rows.geometries_at(located)), crs, spec.frame)
+    with np.errstate(invalid="ignore"):
+        on_earth = (np.abs(shapely.bounds(shapes)) < LARGEST_CENTRE).all(axis=1)
+    shapes[~on_earth] = None
+
+    invalid = np.isin(rows.indices, list(rows.faults))
+    irregular = invalid | (rows.codes > 6) | chunk.spherical
+    for crs, indices in rows.by_crs.items():
+        irregular[indices] |= not in_frame(crs, spec.frame)
+    period = geodesy.period_of(spec.frame) if spec.frame.definition else None
+    for i in np.flatnonzero(irregular & on_earth):
+        if period and spec.dimension == 2 and ground.crosses_antimeridian(shapes[i], period):
+            shapes[i] = ground.cut_at_antimeridian(shapes[i], period)
+        shapes[i] = _of_dimension(ground.repaired(shapes[i]), spec.dimension)
+
+    table["geometry"], table["wkb"], table["row_at"] = shapes, chunk.wkb, chunk.row
+    table["index"], table["invalid"] = rows.indices, invalid
+    return table[(shapely.get_dimensions(shapes) == spec.dimension) & ~shapely.is_empty(shapes)]
+
+
+def in_frame(crs: Crs, frame: Crs) -> bool:
+    return crs == frame or same(crs, frame)
+
+
+def _in_frame(shapes: Objects, crs: Crs, frame: Crs) -> Objects:
+    if in_frame(crs, frame):
+        return shapes
+    if not (crs.definition and frame.definition):
+        return np.full(len(shapes), None, dtype=object)
+
+    def moved(points: Any) -> Any:
+        return np.nan_to_num(nearby.converted(points, crs, frame), nan=2 * LARGEST_CENTRE)
+
+    return np.asarray(shapely.transform(shapes, moved))
+
+
+def _of_dimension(shape: Any, dimension: int) -> Any:
+    if shapely.get_type_id(shape) != shapely.GeometryType.GEOMETRYCOLLECTION:
+        return shape
+    parts = [_of_dimension(part, dimension) for part in shape.geoms]
+    return shapely.union_all([part for part in parts if shapely.get_dimensions(part) == dimension])

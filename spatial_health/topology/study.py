@@ -1,0 +1,145 @@
+"""What a run looks for: the faults that are expected not to be there, and a coverage's new ones."""
+
+from collections.abc import Collection, Generator, Iterator
+from contextlib import closing
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Protocol
+
+import numpy as np
+import shapely
+
+from spatial_health.geo.chunk import Chunk
+from spatial_health.geo.rows import assess
+from spatial_health.measures.coverage import Coverage
+from spatial_health.measures.values import texts
+from spatial_health.model.places import Crs
+from spatial_health.topology import coverage
+from spatial_health.topology.faults import Fault, Kind, Search
+from spatial_health.topology.layer import Layer, LayerSpec
+from spatial_health.topology.search import Layers, of_lines, of_polygons
+
+_OF_POLYGONS: set[Kind] = {"overlap", "gap"}
+
+
+class HasLayers(Protocol):
+    def layer(self, spec: LayerSpec) -> Layer: ...
+    def chunks(self, *, attributes: bool = False) -> Generator[Chunk, None, None]: ...
+
+
+@dataclass(frozen=True)
+class Edition:
+    source: HasLayers
+    rows: int
+    search: Search
+
+    @cached_property
+    def polygons(self) -> Layers:
+        spec = LayerSpec(2, self.search.frame)
+        return Layers(spec, self.source.layer(spec))
+
+    @cached_property
+    def typical_area(self) -> float | None:
+        """Of a polygon. None if this is no coverage."""
+        return coverage.typical_area(self._first, self.polygons, self.rows, self.search)
+
+    def faults(self, kinds: Collection[Kind]) -> list[Fault]:
+        return of_polygons(self.polygons, kinds, self.search) if kinds else []
+
+    def _first(self, wanted: int) -> Iterator[Chunk]:
+        with closing(self.source.chunks()) as chunks:
+            for chunk in chunks:
+                yield chunk.geometries_at(np.arange(min(wanted, len(chunk.wkb))))
+                if (wanted := wanted - len(chunk.wkb)) <= 0:
+                    return
+
+
+Earlier = Edition | Coverage | None
+
+
+@dataclass(frozen=True)
+class Study:
+    frame: Crs
+    faults: list[Fault]
+    expected: Collection[Kind]
+    compared: Collection[Kind] = ()
+    """The kinds of which only the new ones are in `faults`."""
+    coverage: Coverage | None = None
+    """To be kept for the next edition."""
+
+
+def of_snapshot(
+    batch: Edition,
+    earlier: Earlier,
+    *,
+    expected: Collection[Kind],
+    watched: Collection[Kind],
+    remember: bool,
+) -> Study:
+    """There must be no faults of the `expected` kinds, and in a coverage no new `watched` ones."""
+    was_coverage = watched and earlier and (isinstance(earlier, Coverage) or earlier.typical_area)
+    compared, search = set(watched) if was_coverage else set(), batch.search
+    typical = batch.typical_area if watched and remember else None
+    found = batch.faults(_OF_POLYGONS if typical else {*compared, *expected} & _OF_POLYGONS)
+    faults = [fault for fault in found if fault.kind in expected]
+    # How many invalid rows are too many is for `validity` to say.
+    doubtful = [f for f in found if f.kind in compared and not f.rows.table["invalid"].any()]
+    if doubtful and earlier:
+        if isinstance(earlier, Edition):
+            earlier = coverage.remembered(
+                earlier.faults(compared), earlier.typical_area or 0, earlier.search
+            )
+        faults += coverage.new_among(doubtful, earlier, search)
+    if "undershoot" in expected:
+        lines = LayerSpec(1, search.frame)
+        faults += of_lines(Layers(lines, batch.source.layer(lines)), search)
+    kept = coverage.remembered(found, typical, search) if typical else None
+    return Study(search.frame, faults, expected, compared, kept)
+
+
+def of_increment(
+    batch: HasLayers,
+    reference: HasLayers,
+    id_column: str | None,
+    expected: Collection[Kind],
+    search: Search,
+) -> Study:
+    """The batch among the reference's rows, less those that it replaces."""
+    replaced = {
+        text
+        for chunk in (batch.chunks(attributes=True) if id_column else ())
+        for text in texts(assess(chunk).column(id_column or ""))
+        if text is not None
+    }
+
+    def together(dimension: int) -> Layers:
+        spec = LayerSpec(dimension, search.frame)
+        kept = replace(spec, id_column=id_column, left_out=replaced)
+        return Layers(spec, batch.layer(spec), reference.layer(kept))
+
+    kinds = _OF_POLYGONS & set(expected)
+    faults = of_polygons(together(2), kinds, search) if kinds else []
+    if gaps := [fault for fault in faults if fault.kind == "gap"]:
+        spec = LayerSpec(2, search.frame)
+        before = of_polygons(Layers(spec, reference.layer(spec)), ["gap"], search)
+        faults = [fault for fault in faults if fault.kind != "gap"] + _not_within(
+            gaps, before, search
+        )
+    if "undershoot" in expected:
+        faults += of_lines(together(1), search)
+    return Study(search.frame, faults, expected)
+
+
+def _not_within(gaps: list[Fault], before: list[Fault], search: Search) -> list[Fault]:
+    """An increment does not answer for the gaps that the reference has."""
+    old = shapely.STRtree([fault.geometry for fault in before])
+    rest = [
+        g.geometry.difference(shapely.union_all(old.geometries[old.query(g.geometry)]))
+        for g in gaps
+    ]
+    areas = search.areas_past_tolerance(np.array(rest, dtype=object))
+    return [
+        replace(gap, geometry=new, size=float(area))
+        for gap, new, area in zip(gaps, rest, areas, strict=True)
+        if area
+    ]

@@ -1,0 +1,1 @@
+DELETE FROM :table WHERE dataset = :'dataset' AND batch_id = :'batch_id' AND source = :'source'

@@ -1,0 +1,1 @@
+CREATE INDEX ON :table (batch_id, row_id)

@@ -1,0 +1,87 @@
+import numpy as np
+import pytest
+import shapely
+from shapely import LineString, Point, Polygon, box
+
+from spatial_health import ConfigError
+from tests.support.layers import Store, offending_ids
+from tests.support.town import affine, reproject
+
+# An L with a hole in it, 2 km across.
+SHAPE = box(0, 0, 2000, 2000) - box(1000, 1000, 2000, 2000) - box(400, 400, 600, 600)
+HOME = (500_000, 5_700_000)
+
+
+@pytest.mark.parametrize("boundary_srid", [25832, 4326, 3857])
+@pytest.mark.parametrize("srid", [25832, 4326, 3857])
+def test_any_shape_in_any_crs_with_a_tolerance_on_the_ground(store, srid, boundary_srid):
+    rows = [
+        Point(100, 100),
+        Point(-0.9, 700),
+        Point(700, -0.9),
+        box(0, 0, 100, 100),
+        None,
+        Point(-1.1, 700),
+        Point(700, -1.1),
+        Point(1500, 1500),
+        Point(500, 500),
+        LineString([(900, 1900), (1900, 900)]),  # both of its ends are inside
+        box(300, 300, 700, 700),
+        Polygon([(10, 10), (-50, 20), (-50, 10), (10, 20)]),  # invalid
+    ]
+    halves = shapely.intersection(SHAPE, [box(0, 0, 150, 2000), box(150, 0, 2000, 2000)])
+    boundary = store.put(
+        reproject(affine(halves, offset=HOME), 25832, boundary_srid), boundary_srid
+    )
+    batch = store.put(reproject(affine(np.array(rows), offset=HOME), 25832, srid), srid)
+    assert offending_ids(store.check(batch, within=boundary), "region") == [*range(6, 13)]
+    wider = store.check(batch, within=boundary, thresholds={"region_tolerance_meters": 200})
+    assert offending_ids(wider, "region") == [8, 10]
+
+
+FIJI = {
+    "split": ([box(177, -20, 180, -15), box(-180, -20, -178, -15)], 4326),
+    "past 180": ([box(177, -20, 182, -15)], 4326),
+    "with a jump": ([box(177, -20, -178, -15)], 4326),
+    "projected": (reproject([box(177, -20, 182, -15).segmentize(0.1)], 4326, 3832), 3832),
+}
+
+
+@pytest.mark.parametrize("boundary", FIJI)
+@pytest.mark.parametrize("srid", [4326, 3857, 3460])
+def test_across_the_antimeridian(store, boundary, srid):
+    places = shapely.points([(178, -17), (180, -17), (-179, -17), (176, -17), (-177, -17)])
+    report = store.check(
+        store.put(reproject(places, 4326, srid), srid), within=store.put(*FIJI[boundary])
+    )
+    assert offending_ids(report, "region") == [4, 5]
+
+
+def test_a_boundary_larger_than_the_rows_crs_and_one_around_a_pole(store):
+    batch = store.put([Point(HOME)])
+    assert store.check(batch, within=store.put([box(-180, -90, 180, 90)], 4326)).verdict == "pass"
+    assert store.check(batch, within=store.put([box(-100, 30, -90, 40)], 4326)).verdict == "skip"
+    polar = store.put([Point(0, 0).buffer(1e6)], 3031)
+    report = store.check(
+        store.put(shapely.points([(10, -89), (-179, -85), (10, -70)]), 4326), within=polar
+    )
+    assert offending_ids(report, "region") == [3]
+
+
+def test_a_share_may_lie_outside_and_a_file_may_bound_a_table(shared_db):
+    table, file = (Store(kind, shared_db) for kind in ("table", "gpkg"))
+    batch = table.put(affine(shapely.points([(x, 100) for x in range(-10, 1990, 20)]), offset=HOME))
+    expect = {"within": file.put([affine(SHAPE, offset=HOME)])}
+    assert table.check(batch, expect=expect).why.startswith(
+        "region: outside the region: 1 row (1%)"
+    )
+    assert (
+        table.check(batch, expect=expect, thresholds={"max_outside_region_ratio": 0.01}).verdict
+        == "pass"
+    )
+
+
+def test_a_boundary_without_polygons_is_an_error(store):
+    batch = store.put([Point(HOME)])
+    with pytest.raises(ConfigError, match="has no polygon"):
+        store.check(batch, within=batch)

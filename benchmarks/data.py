@@ -38,6 +38,45 @@ def geopackage(path, count, hollow=False):
     return path
 
 
+def voronoi(count):
+    """A clean coverage, in no spatial order."""
+    side = 30 * count**0.5
+    square = shapely.box(450_000, 5_650_000, 450_000 + side, 5_650_000 + side)
+    sites = np.random.default_rng(0).uniform(0, side, (count, 2)) + square.bounds[:2]
+    cells = shapely.get_parts(
+        shapely.voronoi_polygons(shapely.multipoints(sites), extend_to=square)
+    )
+    at_edge = ~shapely.contains_properly(square, shapely.envelope(cells))
+    cells[at_edge] = shapely.intersection(cells[at_edge], square)
+    return np.random.default_rng(0).permutation(shapely.to_wkb(cells))
+
+
+def stored(name, wkb, folder, database):
+    """As a GeoPackage, and as a table with a spatial index."""
+    table = pa.table([np.arange(len(wkb)), pa.array(wkb, pa.binary())], schema=SCHEMA)
+    options = {"geometry_name": "geom", "geometry_type": "Polygon", "SPATIAL_INDEX": "NO"}
+    pyogrio.write_arrow(table, path := folder / f"{name}.gpkg", crs=f"EPSG:{SRID}", **options)
+    _copy(database, table.to_batches(STEP))
+    database.execute(
+        f"CREATE UNLOGGED TABLE {name} AS SELECT id, ST_GeomFromWKB(geom, {SRID}) AS geom FROM wkb;"
+        f"CREATE INDEX ON {name} USING gist (geom)"
+    )
+    database.execute(f"VACUUM ANALYZE {name}")
+    return path
+
+
+def _copy(database, record_batches):
+    database.execute(
+        "CREATE EXTENSION IF NOT EXISTS postgis; DROP TABLE IF EXISTS wkb;"
+        "CREATE TEMPORARY TABLE wkb (id bigint, geom bytea)"
+    )
+    with database.connection.cursor().copy("COPY wkb FROM STDIN (FORMAT binary)") as copy:
+        copy.set_types(["bigint", "bytea"])
+        for batch in record_batches:
+            for row in zip(*batch.to_pydict().values(), strict=True):
+                copy.write_row(row)
+
+
 def geoparquet(path, count, hollow=False):
     column = {
         "encoding": "WKB",
@@ -72,15 +111,15 @@ def geojson(path, count):
 
 
 def tables(database, millions):
-    """`one` is one batch of a million. `many` has copies of it, in batches of 10,000."""
-    database.execute("CREATE EXTENSION postgis; CREATE TEMPORARY TABLE wkb (id bigint, geom bytea)")
-    with database.connection.cursor().copy("COPY wkb FROM STDIN (FORMAT binary)") as copy:
-        copy.set_types(["bigint", "bytea"])
-        for batch in batches(1_000_000):
-            for row in zip(*batch.to_pydict().values(), strict=True):
-                copy.write_row(row)
+    """`one` is one batch of a million. `many` has copies of it, in batches of 10,000.
+
+    `wide` is `one` with five more columns.
+    """
+    _copy(database, batches(1_000_000))
     queries = {
         "one": f"SELECT id, 'b1' AS ingestion_batch_id, ST_GeomFromWKB(geom, {SRID}) AS geom FROM wkb",
+        "wide": "SELECT *, 'Street ' || id % 5000 AS street, (id % 200)::int AS number, "
+        "'R' || id % 7 AS zone, ST_Area(geom) AS area, date '2000-01-01' + (id % 9000)::int AS built FROM one",
         "small": "SELECT id, 'b' || id / 10000 AS ingestion_batch_id, geom FROM one WHERE id < 100000",
         "many": f"SELECT n, 'b' || n / 10000, geom FROM generate_series(0, {millions - 1}) AS copy, one, "
         "LATERAL (SELECT copy * 1000000 + id AS n) AS numbered",

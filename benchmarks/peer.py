@@ -1,6 +1,7 @@
 """What each peer runs: the count of invalid geometries, and the bounds. `peer.py NAME FILE`.
 
 For points in a CSV, which cannot be invalid: the repeats, the nulls and the bounds.
+`coverage` is GeoPandas, which also asks whether the polygons are a valid coverage.
 """
 
 import sys
@@ -31,6 +32,11 @@ elif name == "sedonadb":
     session.read_parquet(path).to_view("t")
     query = "SELECT count(*) FILTER (WHERE NOT ST_IsValid(geom)), ST_Envelope_Agg(geom) FROM t"
     invalid = session.sql(query).to_arrow_table()[0][0].as_py()
+elif name == "coverage":
+    import geopandas
+
+    frame = geopandas.read_file(path, columns=[], use_arrow=True)
+    invalid = (~frame.is_valid).sum() + (not frame.is_valid_coverage())
 else:
     import geopandas
 

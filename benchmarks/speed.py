@@ -32,10 +32,10 @@ sys.exit(status != 0)
 """
 # The worst case for a scrape: every run is a batch in quarantine.
 COPIES = "WITH RECURSIVE copies (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM copies WHERE n < 4999)"
+KEPT = "dataset, item, fingerprint, verdict, latest, in_baseline, recorded_at, report"
 MULTIPLY_RUNS = f"""
-{COPIES} INSERT INTO runs
-SELECT id + 1000 * n, dataset, batch_id || n, item, batch_number + n, fingerprint, verdict, latest,
-    in_baseline, recorded_at, report
+{COPIES} INSERT INTO runs (id, batch_id, batch_number, {KEPT})
+SELECT id + 1000 * n, batch_id || n, batch_number + n, {KEPT}
 FROM runs, copies;
 {COPIES} INSERT INTO breaches
 SELECT run_id + 1000 * n, check_name, metric, dataset, recorded_at FROM breaches, copies
@@ -72,7 +72,7 @@ def peer(name, path, expected="1,000 of"):
     return [PEERS / "python", ROOT / "benchmarks/peer.py", name, path], expected
 
 
-def soda(folder, dsn):
+def soda(folder, dsn, table="one", columns=()):
     parts = conninfo_to_dict(dsn)
     connection = {
         "host": parts["host"],
@@ -96,8 +96,10 @@ def soda(folder, dsn):
         for n, (expression, limit) in enumerate(limits.items())
     ]
     contract = {
-        "dataset": f"gis/{parts['dbname']}/public/one",
-        "columns": [],
+        "dataset": f"gis/{parts['dbname']}/public/{table}",
+        "columns": [
+            {"name": name, "checks": [{check: {}} for check in wanted]} for name, wanted in columns
+        ],
         "filter": "ingestion_batch_id = 'b1'",
         "checks": checks,
     }
@@ -128,6 +130,16 @@ def postgis(folder, dsn, database):
                 ["psql", dsn, "-c", "SET jit = off", "-c", bare],
                 "1000",
             ),
+        },
+    )
+    others = ((name, ["missing"]) for name in ("street", "number", "zone", "area", "built"))
+    compare(
+        "PostGIS, 1M, a key and five columns",
+        {
+            "spatial-health": ours(
+                "--dsn", dsn, "--table", "wide", "--batch-id", "b1", "--id-column", "id"
+            ),
+            "Soda": soda(folder, dsn, "wide", [("id", ["missing", "duplicate"]), *others]),
         },
     )
     whole = {
@@ -175,6 +187,45 @@ def text(folder, *_):
     compare("GeoJSON, 200,000 compact", commands, rounds=3)
 
 
+def topology(folder, dsn, database):
+    (config := folder / "config.toml").write_text(
+        "[datasets.d]\nexpect = {no_overlaps = true, no_gaps = true}"
+    )
+
+    def both(*source, expected="no overlaps and no gaps"):
+        return ours(*source, "--config", config, "--on-breach", "topology=warn", expected=expected)
+
+    large, small = (
+        data.stored(f"cells{n}", data.voronoi(n), folder, database) for n in (1_000_000, 100_000)
+    )
+    pile = data.stored("pile", data.voronoi(9)[:1].repeat(100_000), folder, database)
+    of_file = {
+        "spatial-health": both(large),
+        "GeoPandas": peer("coverage", large, "0 of"),
+        "100,000": both(small),
+    }
+    compare("topology, GeoPackage, 1M", of_file, rounds=3)
+    join = (
+        "SELECT count(*) || ' overlaps' FROM cells1000000 AS a JOIN cells1000000 AS b "
+        "ON a.geom && b.geom AND a.id < b.id WHERE ST_Relate(a.geom, b.geom, '2********')"
+    )
+    of_table = {
+        "spatial-health": both("--dsn", dsn, "--table", "cells1000000"),
+        "an indexed self-join, overlaps only": (
+            ["psql", dsn, "-c", "SET jit = off", "-c", join],
+            " 0 overlaps",
+        ),
+        "100,000": both("--dsn", dsn, "--table", "cells100000"),
+    }
+    compare("topology, PostGIS, 1M", of_table, rounds=1)
+    piles = {"GeoPackage": [pile], "PostGIS": ["--dsn", dsn, "--table", "pile"]}
+    compare(
+        "a pile of 100,000",
+        {name: both(*source, expected="99,999 overlaps") for name, source in piles.items()},
+        rounds=1,
+    )
+
+
 def scaling(folder, *_):
     small, large = (data.geopackage(folder / f"scale{n}.gpkg", n * 1_000_000) for n in (1, 10))
     compare("GeoPackage", {"10M": ours(large, expected="9,999 of"), "1M": ours(small)}, rounds=3)
@@ -218,7 +269,7 @@ def on_call(folder, dsn, _):
 
 
 def main(names):
-    suites = {suite.__name__: suite for suite in (postgis, files, text, scaling, on_call)}
+    suites = {suite.__name__: suite for suite in (postgis, files, text, topology, scaling, on_call)}
     print(
         "| work | program | median | peak memory | first row's time over this |\n|---|---|---|---|---|"
     )

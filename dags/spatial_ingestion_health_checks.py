@@ -3,6 +3,9 @@
 Ingests a delivery into `raw_ingestion_layer`, judges it against the published parcels, and only
 then transforms and publishes it. Create the tables with `sql/demo/schema.sql`, whose deliveries
 `bowtie`, `mixed_srid` and `annexation` show what the gate does with a bad batch.
+
+A few bad rows do not hold the day: the gate lists them in `ingestion_offenders`, and `transform`
+leaves them out. The delivery `stray` shows that.
 """
 
 from datetime import UTC, datetime, timedelta
@@ -86,6 +89,10 @@ with _TestableDAG(
         reference_table="validated_master_layer",
         reference_where="layer_type = 'cadastral'",
         index_tables=["validated_master_layer"],
+        expect={"unique": ["parcel_id"], "not_null": ["parcel_id"]},
+        rules=[{"name": "parcel_sized", "sql": "ST_Area(geom) BETWEEN 10 AND 1e6"}],
+        thresholds={"max_stray_ratio": 0.01, "max_rule_failed_ratio": 0.01},
+        offenders_table="ingestion_offenders",
         expected_interval="26h",
     )
     ingested >> gate >> transform() >> publish()

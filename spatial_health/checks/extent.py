@@ -47,6 +47,7 @@ class Limits(Thresholds):
     max_stray_meters: float | None = learned(
         "how far rows may lie from all others and from the known ones"
     )
+    max_stray_ratio: float = Field(0, ge=0, le=1, description="share of rows that may lie that far")
     max_tile_gap: float = Field(
         20.0, ge=0, description="tile sizes that a tile may lie from the rest"
     )
@@ -148,7 +149,7 @@ def _snapshot(evidence: Evidence, boxes: geodesy.Comparison, limits: Limits) -> 
     )
     if box.breached:
         finding = replace(finding, message=message + incremental_hint(evidence))
-    return strays.added_to(finding, found, limits.max_stray_meters) if editions else finding
+    return strays.added_to(finding, found, limits, evidence.batch.rows) if editions else finding
 
 
 def _drift(editions: "Editions", since: str) -> tuple[float, str]:
@@ -191,7 +192,7 @@ def _in_area(batch: Profile, area: "Area", limits: Limits) -> Finding | None:
         waived=not area.settled,
     )
     found = strays.in_feed(places, area, beyond, limits.max_stray_meters) if beyond.any() else None
-    return strays.added_to(finding, found, limits.max_stray_meters)
+    return strays.added_to(finding, found, limits, batch.rows)
 
 
 def _increment(comparison: geodesy.Comparison, limits: Limits) -> Finding | None:

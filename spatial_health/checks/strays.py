@@ -10,6 +10,7 @@ from spatial_health.common.wording import distance, plural
 from spatial_health.model.report import Measurement
 
 if TYPE_CHECKING:
+    from spatial_health.checks.extent import Limits
     from spatial_health.compare.area import Area
     from spatial_health.compare.editions import Editions
     from spatial_health.compare.points import Occupied
@@ -47,9 +48,14 @@ def in_feed(
     return strays.find(batch, beyond, far, only_few=True)
 
 
-def added_to(finding: Finding, found: "Strays | None", limit: float | None) -> Finding:
-    rows = found.rows if found else 0
-    counted = Measurement(metric="gis.spatial.stray_count", value=rows, maximum=0, additive=True)
+def added_to(
+    finding: Finding, found: "Strays | None", limits: "Limits", batch_rows: int
+) -> Finding:
+    rows, limit = found.rows if found else 0, limits.max_stray_meters
+    allowed = int(limits.max_stray_ratio * batch_rows + 1e-9)
+    counted = Measurement(
+        metric="gis.spatial.stray_count", value=rows, maximum=allowed, additive=True
+    )
     if found is None:
         return replace(finding, measurements=[*finding.measurements, counted])
     origin = "from the size of the layer" if limit is None else "set by max_stray_meters"

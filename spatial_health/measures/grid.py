@@ -43,9 +43,8 @@ class Grid(State):
 
     @classmethod
     def of(cls, cells: Any, level: int = 0, most: int = MAX_CELLS) -> "Grid":
-        while len(cells := summed(cells)) > most and level < 32:
-            cells, level = _coarser(cells, 1), level + 1
-        return cls(level=level, packed=pack(cells))
+        more = next((n for n in range(32 - level) if _occupied(cells, n) <= most), 32 - level)
+        return cls(level=level + more, packed=pack(summed(_coarser(cells, more))))
 
     @property
     def cells(self) -> Any:
@@ -57,6 +56,15 @@ class Grid(State):
         level = max(self.level, other.level)
         parts = [_coarser(grid.cells, level - grid.level) for grid in (self, other)]
         return Grid.of(np.concatenate(parts), level)
+
+
+def _occupied(cells: Any, levels: int) -> int:
+    """How many there would be at a coarser level. One sort of numbers is far quicker than `summed`."""
+    import numpy as np
+
+    column, row = (cells[name].astype(np.int64) >> levels for name in ("column", "row"))
+    keys = np.sort((cells["crs"].astype(np.int64) << 44) + column * 2 * _OFFSET + row)
+    return int(np.count_nonzero(np.diff(keys))) + 1
 
 
 def _coarser(cells: Any, levels: int) -> Any:

@@ -52,7 +52,7 @@ class Holes:
         """`others` has every other row that may cover one of `points`."""
         covered = shapely.STRtree(self.points).query(others.geometries, predicate="intersects")[1]
         cores = np.delete(self.cores, covered)
-        gaps = shapely.buffer(cores, self.margin, join_style="mitre") if self.margin else cores
+        gaps = ground.repaired(shapely.buffer(cores, self.margin, join_style="mitre"))
         tree, areas = shapely.STRtree(suspects.geometries), search.areas_past_tolerance(gaps)
         for i in np.flatnonzero(areas):
             reach = 2 * self.margin + 1e-6 * np.sqrt(gaps[i].area)

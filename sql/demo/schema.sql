@@ -43,9 +43,10 @@ SELECT delivery, n, CASE
         ST_Point(x + 26, y + 36, 25832), ST_Point(x, y + 36, 25832), ST_Point(x, y, 25832)
     ]))
     WHEN delivery = 'mixed_srid' AND n % 50 = 3 THEN ST_Transform(parcel, 4326)
+    WHEN delivery = 'stray' AND n = 45 THEN ST_Translate(parcel, 0, 90000)
     ELSE parcel
 END
-FROM unnest(ARRAY['clean', 'bowtie', 'mixed_srid', 'annexation']) AS delivery,
+FROM unnest(ARRAY['clean', 'bowtie', 'mixed_srid', 'annexation', 'stray']) AS delivery,
     generate_series(0, CASE delivery WHEN 'annexation' THEN 219 ELSE 199 END) AS n,
     LATERAL (SELECT 500000 + 30 * (n % 20) AS x, 5700000 + 40 * (n / 20) AS y) AS corner,
     ST_MakeEnvelope(x, y, x + 28, y + 36, 25832) AS parcel

@@ -142,7 +142,6 @@ def test_functions(judged):
     assert sorted(row.id for row in report.check("rules").offenders if "area" in row.reason) == [
         "3",
         "4",
-        "6",
     ]
 
 

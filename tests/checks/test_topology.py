@@ -49,10 +49,8 @@ def test_an_offender_names_both_rows_and_the_file_has_the_fault_itself(store):
 
 def test_neighbours_need_not_share_their_vertices(store):
     chance = np.random.default_rng(0)
-    rough = shapely.transform(
-        shapely.segmentize(CELLS[shapely.area(CELLS) > 0], 40),
-        lambda xy: xy + chance.uniform(-0.08, 0.08, xy.shape),
-    )
+    rings = [shapely.get_coordinates(cell.segmentize(40))[:-1] for cell in CELLS]
+    rough = [shapely.Polygon(xy + chance.uniform(-0.08, 0.08, xy.shape)) for xy in rings]
     rough = shapely.make_valid(rough, method="structure")
     assert store.check(store.put(rough), expect=BOTH).check("topology").verdict == "pass"
     # The cracks between them lead from this gap to the outside.

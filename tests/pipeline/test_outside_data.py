@@ -1,11 +1,13 @@
 import json
 
+import geopandas
 import pyarrow.parquet as pq
 import pytest
 
 from spatial_health import check
 from spatial_health.geo import wkt
 from tests.support import files, outside
+from tests.support.town import ewkt
 
 pytestmark = outside.required
 
@@ -59,11 +61,7 @@ def test_the_validity_cases_of_jts(judge, tmp_path, valid):
 
 @pytest.mark.parametrize(
     "case",
-    [
-        case
-        for case in outside.cases("reported/cases.json")
-        if case["kind"] == "change" and case["name"] != "district_missing"
-    ],
+    [case for case in outside.cases("reported/cases.json") if case["kind"] == "change"],
     ids=lambda case: case["name"],
 )
 def test_reported_changes(cli, monkeypatch, case):
@@ -81,3 +79,22 @@ def test_reported_faults_of_reading(cli, monkeypatch, case):
     verdict = {0: "pass", 99: "skip", 1: "fail", 2: "none", 3: "none"}[outcome.code]
     assert verdict in case["right"], outcome.out + outcome.err
     assert "unexpected" not in outcome.err
+
+
+@pytest.mark.parametrize(
+    ("file", "faults"),
+    [
+        ("vector/olinda.shp", {}),
+        ("editions/cambridge_zoning/14.parquet", {}),
+        ("vector/ne_countries_110m.shp", {"gap": 1}),  # the Caspian Sea
+        ("vector/ny8_bna_utm18.gpkg", {"gap": 1}),  # a hole of 3.7 km²
+        ("editions/emilia_romagna_municipalities/08.parquet", {"gap": 1}),  # an enclave of Tuscany
+        ("editions/fr_departements/04.parquet", {"gap": 2}),  # the largest is a lagoon
+    ],
+)
+def test_real_coverages_have_only_their_real_faults(engines, file, faults):
+    path, expect = outside.DATA / file, {"no_overlaps": True, "no_gaps": True}
+    frame = (geopandas.read_parquet if path.suffix == ".parquet" else geopandas.read_file)(path)
+    rows = ewkt(frame.geometry.to_crs(4326), 4326)
+    for report in (check(path, expect=expect), engines["table"](rows, expect=expect)):
+        assert report.check("topology").counts == faults

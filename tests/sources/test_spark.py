@@ -15,6 +15,11 @@ from tests.support.geometries import BAD, SOUND, parcels, points
 
 pytestmark = pytest.mark.slow
 
+OWN = """{
+    "srid": 25832,
+    "expect": {"unique": "k", "within": "region.gpkg"},
+    "rules": [{"name": "s", "sql": "ST_Area(geom) > 0 AND k <> 7"}, lambda rows: rows["k"] != 9],
+}"""
 DRIVER = """
 import json, os, time
 from pyspark.sql import SparkSession
@@ -26,7 +31,7 @@ spark = (
     .config("spark.driver.host", "127.0.0.1")
     .config("spark.scheduler.minRegisteredResourcesRatio", "1")
     .config("spark.cores.max", "2")
-    .config("spark.driver.maxResultSize", "300k")  # a tenth of the rows
+    .config("spark.driver.maxResultSize", "1500k")  # half of the rows
     .getOrCreate()
 )
 rows = spark.read.parquet("rows.parquet").repartitionByRange(6, "id").sortWithinPartitions("id").cache()
@@ -38,6 +43,13 @@ result = {
     "without": spatial_health.check(rows.drop("id"), **options).model_dump(mode="json"),
     "empty": spatial_health.check(rows.limit(0), srid=25832).verdict,
 }
+keyed, own = rows.where("id % 600 <> 1").selectExpr("*", "id % 29000 AS k"), eval(open("own.py").read())
+result["own"] = spatial_health.check(keyed, **own).to_dict()["checks"]
+for name, refused in {"topology": {"expect": {"no_gaps": True}}, "clean": {"clean_rows": "c.gpkg"}, "raises": {"rules": [lambda rows: 1 / 0]}}.items():
+    try:
+        spatial_health.check(keyed, srid=25832, **refused)
+    except spatial_health.ConfigError as error:
+        result[name] = str(error)
 for name, frame in {"text": rows.selectExpr("hex(g) AS geometry"), "broken": rows.where("raise_error('lost') IS NULL")}.items():
     try:
         spatial_health.check(frame)
@@ -59,6 +71,11 @@ def test_the_report_equals_the_local_one():
         rows[number * 600] = row
     files.write_wkb_parquet(Path("rows.parquet"), wkt.to_wkb(rows))
     files.write_csv(Path("reference.csv"), points((9, 51), (9.1, 52)))
+    files.write(
+        Path("region.gpkg"),
+        ["POLYGON((500000 5700000, 500400 5700000, 500000 5790000, 500000 5700000))"],
+    )
+    Path("own.py").write_text(OWN)
     Path("home").mkdir()
     for part in ("bin", "jars", "python"):  # a home of its own, since executors write into it
         Path("home", part).symlink_to(Path(pyspark.__file__).parent / part)
@@ -74,7 +91,20 @@ def test_the_report_equals_the_local_one():
 
     result = json.loads(Path("result.json").read_text())
     assert [result[key] for key in ("executors", "empty", "text", "broken")] == [2, "fail", 2, 3]
+    assert "Spark does not allow" in result["topology"]
+    assert "Spark does not allow" in result["clean"]
+    assert "ZeroDivisionError" in result["raises"]
     table = pq.read_table("rows.parquet")
+    keyed = table.append_column("k", [table["id"].to_numpy() % 29000]).filter(
+        table["id"].to_numpy() % 600 != 1
+    )
+    local = check(keyed, geometry_column="g", **eval(OWN))
+    assert result["own"] == local.to_dict()["checks"]
+    assert [len(local.check(name).counts) for name in ("attributes", "region", "rules")] == [
+        1,
+        1,
+        2,
+    ]
     for name, data in (("with ids", table), ("without", table.drop_columns("id"))):
         local = check(
             data, geometry_column="g", reference="reference.csv", assume_srid=25832, diagnose=False

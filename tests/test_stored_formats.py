@@ -4,20 +4,13 @@ import tomllib
 from pathlib import Path
 
 from spatial_health.config import datasets as config
-from spatial_health.ledger.database import Ledger
 from tests.support.geometries import BOWTIE, SLIGHT_BOWTIE, parcels
 
 STORED = Path(__file__).with_name("stored")
 
 
 def test_a_ledger_of_format_1(gate, db):
-    # Not through `writing`, which would create today's tables first.
-    with Ledger.at(gate.url)._transaction(write=True) as sql:
-        if sql.dialect == "postgres":
-            sql("postgres_create_schema")
-        for statement in filter(str.strip, (STORED / "ledger_1.sql").read_text().split(";\n")):
-            sql.cursor.execute(statement)
-
+    gate.load_format_1()
     assert gate.listed("runs") == [("moved", "skip"), ("bowtie", "skip"), ("clean", "pass")]
     assert gate.listed("quarantine") == [("moved", "skip")]
     assert gate.cli("history", "--format", "json").json["runs"][0]["causes"][0]["kind"] == "shifted"

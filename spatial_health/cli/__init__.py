@@ -6,6 +6,7 @@ import logging
 import os
 import signal
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from importlib.metadata import version
 from itertools import pairwise
@@ -17,12 +18,13 @@ import typer
 from spatial_health.cli import (
     baseline,
     check,
+    decide,
     exporter,
     history,
     init,
     reindex,
-    release,
     repair,
+    show,
     tune,
 )
 from spatial_health.model.errors import (
@@ -35,8 +37,21 @@ from spatial_health.model.errors import (
 )
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for _module in (check, init, history, release, baseline, repair, reindex, tune, exporter):
-    app.command(_module.__name__.rpartition(".")[2])(_module.command)
+COMMANDS: dict[str, Callable[..., int]] = {
+    "check": check.command,
+    "init": init.command,
+    "show": show.command,
+    "release": decide.release,
+    "reject": decide.reject,
+    "history": history.command,
+    "baseline": baseline.command,
+    "repair": repair.command,
+    "reindex": reindex.command,
+    "tune": tune.command,
+    "exporter": exporter.command,
+}
+for _name, _command in COMMANDS.items():
+    app.command(_name)(_command)
 
 
 def _show_version(wanted: bool) -> None:

@@ -8,7 +8,7 @@ import typer
 from spatial_health import checks
 from spatial_health.checks.extent import Limits
 from spatial_health.cli.console import progress_bar, show_table
-from spatial_health.cli.flags import Format, FormatFlag, given_options, with_options
+from spatial_health.cli.flags import LEDGER_HELP, Format, FormatFlag, given_options, with_options
 from spatial_health.config import datasets as config
 from spatial_health.config.options import Options
 from spatial_health.ledger import baselines, runs
@@ -22,16 +22,13 @@ _REFERENCE_OPTIONS = [name for name in Options.model_fields if name.startswith("
 
 
 @with_options(
-    [
-        "dataset",
-        "ledger",
-        "config",
-        "dsn",
-        *_REFERENCE_OPTIONS,
-        "id_column",
-        "assume_srid",
-        "statement_timeout",
-    ]
+    [*_REFERENCE_OPTIONS, "assume_srid", "statement_timeout"],
+    dataset="The dataset. Without it, every baseline is shown.",
+    reference="With --from-reference: the files to start the baseline from.",
+    reference_table="With --from-reference: the table to start the baseline from.",
+    dsn="The database of the reference's table. Without it, libpq's environment applies.",
+    id_column="What matches the reference's rows with those of later batches.",
+    **LEDGER_HELP,
 )
 def command(
     reset: Annotated[bool, typer.Option("--reset", help="Forget the accepted batches.")] = False,
@@ -94,9 +91,7 @@ def _forget(ledger: Ledger, options: Options, batch_id: str) -> None:
         names = [row.name for row in sql("baseline_datasets", dataset=options.dataset or "")]
         having = [name for name in names if sql("baseline_forget", dataset=name, batch_id=batch_id)]
         if not having:
-            raise ConfigError(
-                f"no baseline has a batch {batch_id!r}; `spatial-health history` lists them"
-            )
+            raise ConfigError(f"no baseline has a batch {batch_id!r}")
         if len(having) > 1:  # which also undoes the above
             raise ConfigError(
                 f"several datasets have batch {batch_id!r}; pick one with --dataset: {', '.join(having)}"

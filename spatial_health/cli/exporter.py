@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from spatial_health.cli.flags import given_options, with_options
+from spatial_health.cli.flags import LEDGER_HELP, given_options, with_options
 from spatial_health.config import datasets as config
 from spatial_health.ledger import summary
 from spatial_health.ledger.database import Ledger, NoLedgerYet
@@ -17,7 +17,10 @@ from spatial_health.model.status import DatasetStatus
 _LEDGER_TIMEOUT_SECONDS = 5
 
 
-@with_options(["ledger", "config"])
+@with_options(
+    ledger=LEDGER_HELP["ledger"],
+    config="The config file with the datasets that ought to have run: spatial-health.toml unless set.",
+)
 def command(
     port: Annotated[int, typer.Option(min=0, max=65535, help="The port to listen on.")] = 9466,
     host: Annotated[
@@ -25,7 +28,7 @@ def command(
     ] = "127.0.0.1",
     **flags: Any,
 ) -> int:
-    """Serve the ledger to Prometheus. The config file names datasets that ought to have run."""
+    """Serve the ledger to Prometheus."""
     from prometheus_client import start_http_server
 
     from spatial_health.outputs.prometheus import registry

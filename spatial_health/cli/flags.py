@@ -3,10 +3,12 @@
 import inspect
 from collections.abc import Callable, Collection
 from enum import StrEnum
+from itertools import starmap
 from typing import Annotated, Any, TypeVar
 
 import typer
 
+from spatial_health.config.datasets import LEDGER_VARIABLE
 from spatial_health.config.options import Options
 from spatial_health.model.errors import ConfigError
 
@@ -45,6 +47,13 @@ ApplyFlag = Annotated[
     bool, typer.Option("--apply", help="Change the database. Without it, only the plan is shown.")
 ]
 FormatFlag = Annotated[Format, typer.Option("--format", help="json prints one object on stdout.")]
+ItemFlag = Annotated[
+    str | None, typer.Option(metavar="FILE", help="Only this file or table of the batch.")
+]
+RunFlag = Annotated[
+    int | None,
+    typer.Option("--run", min=1, max=2**62, metavar="NUMBER", help="Only the run of this number."),
+]
 
 
 SOURCE_OPTIONS = (
@@ -68,15 +77,26 @@ SOURCE_OPTIONS = (
 
 
 # Expectations and rules are tables, and belong in the config file.
-_ALL_FLAGS = [name for name in Options.model_fields if name not in ("expect", "rules")]
+CHECK_OPTIONS = [name for name in Options.model_fields if name not in ("expect", "rules")]
+LEDGER_HELP = {
+    "ledger": f"A PostgreSQL URL or a SQLite file. Unless set, the config file's, or ${LEDGER_VARIABLE}.",
+    "config": "The config file that names the ledger: spatial-health.toml unless set.",
+}
 
 
-def with_options(names: Collection[str] = _ALL_FLAGS) -> Callable[[_Command], _Command]:
-    """Give a command these options as flags. It receives them in its `**flags`."""
+def with_options(names: Collection[str] = (), /, **own_help: str) -> Callable[[_Command], _Command]:
+    """Give a command options as flags. It receives them in its `**flags`.
+
+    Those in `names` have the help that they have in `check`, unless `own_help` gives another.
+    """
+    helps = {name: f"{Options.model_fields[name].description}" for name in names} | own_help
 
     def decorate(command: _Command) -> _Command:
         own = [p for p in inspect.signature(command).parameters.values() if p.kind != p.VAR_KEYWORD]
-        parameters = [*map(_parameter, names), *(p.replace(kind=p.KEYWORD_ONLY) for p in own)]
+        parameters = [
+            *starmap(_parameter, helps.items()),
+            *(p.replace(kind=p.KEYWORD_ONLY) for p in own),
+        ]
         command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
         command.__annotations__ = {p.name: p.annotation for p in parameters}
         return command
@@ -84,15 +104,15 @@ def with_options(names: Collection[str] = _ALL_FLAGS) -> Callable[[_Command], _C
     return decorate
 
 
-def _parameter(name: str) -> inspect.Parameter:
+def _parameter(name: str, help_text: str) -> inspect.Parameter:
     """Values stay text, for `Options` to validate. Unset ones stay None, for the config to fill."""
     field = Options.model_fields[name]
-    description = f"{field.description}" + (f" [default: {field.default}]" if field.default else "")
+    description = help_text + (f" [default: {field.default}]" if field.default else "")
     annotation: Any
     if name == "path":
         annotation = Annotated[list[str] | None, typer.Argument(help=description)]
     elif field.annotation is bool:
-        annotation = Annotated[bool | None, typer.Option(help=field.description)]
+        annotation = Annotated[bool | None, typer.Option(help=help_text)]
     else:
         flag = _REPEATED.get(name, "--" + name.replace("_", "-"))
         metavar = _METAVARS.get(name, name.rpartition("_")[2].upper().replace("TIMEOUT", "SECONDS"))

@@ -10,7 +10,12 @@ from spatial_health.model.errors import ConfigError, printable
 from spatial_health.pipeline.inputs import Caller, Inputs, resolve_options
 
 
-@with_options(["table", "dsn", "statement_timeout", "lock_timeout", "dataset", "config"])
+@with_options(
+    ["dsn", "lock_timeout", "config"],
+    table="The table whose spatial index to look at.",
+    dataset="Take the table and the database from this dataset of the config file.",
+    statement_timeout="Seconds for the rebuild.",
+)
 def command(apply: ApplyFlag = False, **flags: Any) -> int:
     """Say what a table's spatial index needs, and rebuild it where that helps."""
     from spatial_health.remedies import reindex

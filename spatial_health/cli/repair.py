@@ -8,12 +8,22 @@ import typer
 from spatial_health.cli.console import progress_bar
 from spatial_health.cli.flags import SOURCE_OPTIONS, ApplyFlag, given_options, with_options
 from spatial_health.config import datasets as config
+from spatial_health.config.options import DEFAULT_TABLE
 from spatial_health.model.errors import ConfigError, printable
 from spatial_health.pipeline.inputs import Caller, Inputs, resolve_options
 from spatial_health.remedies import MAX_AREA_CHANGE
 
 
-@with_options(SOURCE_OPTIONS)
+@with_options(
+    SOURCE_OPTIONS,
+    path="The file to repair.",
+    table=f"The table to repair. With a batch id, {DEFAULT_TABLE} unless set.",
+    batch_id="The batch to repair. Without it, the whole table is repaired.",
+    whole_table="Repair the whole table, whatever the batch id.",
+    id_column="What names a row in the list of repairs.",
+    statement_timeout="Seconds for each statement.",
+    dataset="Take the source from this dataset of the config file.",
+)
 def command(
     apply: ApplyFlag = False,
     max_area_change: Annotated[

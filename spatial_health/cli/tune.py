@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
-from spatial_health.cli.flags import given_options, with_options
+from spatial_health.cli.flags import LEDGER_HELP, given_options, with_options
 from spatial_health.config import datasets as config
 from spatial_health.ledger import runs
 from spatial_health.ledger.database import Ledger
@@ -14,9 +14,11 @@ from spatial_health.remedies import tune
 _RECENT_RUNS = 1000
 
 
-@with_options(["dataset", "ledger", "config"])
+@with_options(dataset="The dataset to tune. Needed if the ledger has several.", **LEDGER_HELP)
 def command(
-    deviations: Annotated[float, typer.Option(min=0, max=100, help="How far above the mean.")] = 3,
+    deviations: Annotated[
+        float, typer.Option(min=0, max=100, help="How many standard deviations above the mean.")
+    ] = 3,
     **flags: Any,
 ) -> int:
     """Propose thresholds from a dataset's accepted batches, as TOML."""

@@ -19,8 +19,3 @@ def shell(words: list[str]) -> str:
         return "$'" + "".join(c if c.isalnum() else f"\\U{ord(c):08x}" for c in text) + "'"
 
     return " ".join(map(word, words))
-
-
-def release_command(dataset: str, batch_id: str) -> str:
-    words = ["spatial-health", "release", "--dataset", dataset, "--batch-id", batch_id]
-    return shell([*words, "--ledger", "URL", "--reason", "TEXT"])

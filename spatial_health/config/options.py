@@ -103,6 +103,10 @@ class Options(BaseModel):
         repr=False,
         description="Where runs are recorded: a PostgreSQL URL, or a SQLite file.",
     )
+    record: bool = Field(
+        default=True,
+        description="Without it, the ledger is only read, and no metrics are sent or written.",
+    )
     expected_interval: timedelta | str | float | None = Field(
         default=None, description="The longest normal gap between runs, such as 26h or 8d."
     )

@@ -50,6 +50,8 @@ class Ledger:
 
     location: "Path | Connect"
     timeout: float = 30
+    untouched: bool = False
+    """Whether reading must leave it as it is, even if it is missing or of an earlier format."""
 
     @classmethod
     def at(
@@ -72,14 +74,22 @@ class Ledger:
     @contextmanager
     def reading(self) -> Iterator[Transaction]:
         """Needs only SELECT, unless the ledger is of an earlier format."""
-        with self._transaction(write=False) as sql:
-            if (version := _version(sql)) == len(migrations()):
-                yield sql
-                return
-        if version == 0:
+        version = 0
+        if not (self.untouched and self._is_missing_file()):
+            with self._transaction(write=False) as sql:
+                if (version := _version(sql)) == len(migrations()):
+                    yield sql
+                    return
+        if version == 0 and not self.untouched:
             raise NoLedgerYet("the ledger is empty: no run has been recorded in it")
-        with self.writing() as sql:
+        with self.writing() if version else _empty() as sql:
             yield sql
+            if self.untouched:
+                sql.cursor.connection.rollback()  # of the migration
+
+    def _is_missing_file(self) -> bool:
+        file = self.location
+        return isinstance(file, Path) and file.parent.is_dir() and not file.exists()
 
     @contextmanager
     def writing(self) -> Iterator[Transaction]:
@@ -96,6 +106,14 @@ class Ledger:
 
 
 @contextmanager
+def _empty() -> Iterator[Transaction]:
+    """Stands in for a ledger that is yet to be created."""
+    with closing(sqlite3.connect(":memory:", isolation_level=None)) as database:
+        _migrate(sql := Transaction(database.cursor(), "sqlite"))
+        yield sql
+
+
+@contextmanager
 def _sqlite(path: Path, write: bool, timeout: float) -> Iterator[Transaction]:
     uri = f"{path.absolute().as_uri()}?mode={'rwc' if write else 'rw'}"
     try:
@@ -104,7 +122,7 @@ def _sqlite(path: Path, write: bool, timeout: float) -> Iterator[Transaction]:
         ) as database:
             database.execute("BEGIN IMMEDIATE" if write else "BEGIN")
             yield Transaction(database.cursor(), "sqlite")
-            database.execute("COMMIT")
+            database.commit()
     except sqlite3.Error as error:
         raise CouldNotCheck(f"the ledger {path} cannot be used: {error}") from None
 
@@ -131,7 +149,8 @@ def _postgres(connect: "Connect", write: bool, timeout: float) -> Iterator[Trans
             yield sql
             database.commit()
     except psycopg.Error as error:
-        raise CouldNotCheck(f"the ledger cannot be used: {first_line(error)}") from None
+        hint = "; put it in ~/.pgpass or PGPASSWORD" if "no password supplied" in str(error) else ""
+        raise CouldNotCheck(f"the ledger cannot be used: {first_line(error)}{hint}") from None
 
 
 def migrations() -> list[str]:

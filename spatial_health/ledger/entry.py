@@ -7,11 +7,11 @@ from dataclasses import asdict, dataclass, replace
 
 from spatial_health.checks.base import Evidence
 from spatial_health.checks.extent import Limits
-from spatial_health.common.quoting import release_command
 from spatial_health.compare.area import Outline
 from spatial_health.config.options import Options
 from spatial_health.ledger import baselines, holds, index_usage
 from spatial_health.ledger.baselines import Baseline, Viewpoint
+from spatial_health.ledger.commands import Commands
 from spatial_health.ledger.database import Ledger, Transaction
 from spatial_health.ledger.identity import Position, RunKey
 from spatial_health.model.indexes import TableIndex
@@ -43,8 +43,9 @@ class Entry:
         reference: str | None,
     ) -> "Entry":
         """Of the `names` that the dataset may go by, it takes the first that the ledger knows."""
+        ledger = replace(ledger, untouched=not options.record)
         # Writing, so that a ledger which could not take the record is found before the scan.
-        with ledger.writing() as sql:
+        with ledger.writing() if options.record else ledger.reading() as sql:
             dataset = next(
                 (name for name in names if sql("baseline_datasets", dataset=name)), names[0]
             )
@@ -56,7 +57,7 @@ class Entry:
         return cls(ledger, options, dataset, item, compared_with, uses_baseline, frame)
 
     def _key(self, profile: Profile) -> RunKey:
-        return RunKey.of(self.dataset, self.options.batch, self.item, profile)
+        return RunKey.of(self.dataset, self.item, self.options, profile)
 
     def with_history(self, evidence: Evidence) -> Evidence:
         self.scan_counts = tuple(table for table in evidence.indexes if table.tables)
@@ -93,34 +94,54 @@ class Entry:
         return replace(evidence, reference=reference)
 
     def record(self, report: Report, own_scans: Mapping[TableIndex, index_usage.Scans]) -> Report:
-        """The report as earlier holds and releases leave it."""
+        """The report as earlier holds, releases and rejections leave it."""
         key, options = self._key(report.profile), self.options
-        with self.ledger.writing() as sql:
-            for table, own in own_scans.items():
-                index_usage.save(sql, self.dataset, table, own)
+        with self.ledger.writing() if options.record else self.ledger.reading() as sql:
             settings = holds.settings_of(options, self.compared_with)
             report, held_under = holds.carry_over(sql, key, report, settings)
+            report, rejected_run = holds.apply_rejection(sql, key, report)
             report = holds.apply_release(sql, key, report)
-            if report.verdict == Verdict.SKIP:
-                command = release_command(key.dataset, key.batch_id)
-                report = report.model_copy(update={"release_command": command})
+            if not options.record:
+                return self._unrecorded(sql, report)
+            for table, own in own_scans.items():
+                index_usage.save(sql, self.dataset, table, own)
             position = Position.find(sql, key, named=options.batch is not None)
-            _save(sql, key, position, report, held_under)
+            run_id = _save(sql, key, position, report, held_under, rejected_run)
             sql(
                 "dataset_save",
                 dataset=self.dataset,
                 now=time.time(),
                 interval=options.interval_seconds,
             )
+        report = report.model_copy(update={"run_id": run_id})
+        if report.verdict == Verdict.SKIP and not report.rejection:
+            return Commands(options).to_decide(report, key.batch_id)
         return report
+
+    def _unrecorded(self, sql: Transaction, report: Report) -> Report:
+        note = "this run was not recorded"
+        if not sql("baseline_datasets", dataset=self.dataset):  # or the ledger is misspelt
+            note += f", and the ledger has no history of dataset {self.dataset} to judge it with"
+        profile = report.profile.merge(Profile.remarking(notes=[note]))
+        return report.model_copy(update={"profile": profile})
 
 
 def _save(
-    sql: Transaction, key: RunKey, position: Position, report: Report, held_under: object
-) -> None:
+    sql: Transaction,
+    key: RunKey,
+    position: Position,
+    report: Report,
+    held_under: Mapping[str, holds.Settings],
+    rejected_run: int | None,
+) -> int:
     previous, profile, now = position.previous, report.profile, time.time()
-    retry = position.same_data and previous.verdict == report.verdict
-    run_id = previous.id if retry else position.next_id
+    # A run that other checks hold is a new one, or an earlier release would come to cover them.
+    retry = (
+        position.same_data
+        and previous.verdict == report.verdict
+        and holds.holding(Report.model_validate_json(previous.report)) == holds.holding(report)
+    )
+    run_id: int = previous.id if retry else position.next_id
     # An empty batch that a dataset allows says nothing of where its data lies.
     accepted = report.verdict == Verdict.PASS and report.features > 0
     if previous and not retry:
@@ -138,6 +159,8 @@ def _save(
         verdict=report.verdict.value,
         in_baseline=int(accepted),
         released=int(report.release is not None),
+        rejection=report.rejection and report.rejection.model_dump_json(),
+        rejected_run=rejected_run,
         held_under=json.dumps(held_under),
         outline=Outline.of(profile).model_dump_json() if accepted else None,
         now=now,
@@ -152,3 +175,4 @@ def _save(
         sql("breach_delete", id=run_id, check=check, metric=metric)
     for check, metric in found - known:
         sql("breach_add", id=run_id, check=check, metric=metric, dataset=key.dataset, now=now)
+    return run_id

@@ -40,6 +40,7 @@ def upgrade(sql: "Transaction") -> None:
 
 def _columns(report: dict[str, Any], accepted: bool) -> dict[str, Any]:
     report["profile"] = _by_state(report["profile"])
+    report["release_command"] = None  # commands are no longer stored
     held = [check["name"] for check in report["checks"] if check["verdict"] in ("skip", "fail")]
     for check in report["checks"]:
         past_limit = any(Measurement(**measured).breached for measured in check["measurements"])

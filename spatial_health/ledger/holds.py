@@ -1,4 +1,7 @@
-"""Held data stays held: until it passes under the options that held it, or a person releases it."""
+"""Held data stays held: until it passes under the options that held it, or a person releases it.
+
+Rejected data stays held for good.
+"""
 
 import inspect
 import json
@@ -16,6 +19,7 @@ from spatial_health.model.report import CheckResult, Report, Verdict
 
 Settings = Mapping[str, Any]
 _STILL_HELD = "held earlier, under other options: "
+_REJECTED = "rejected for this earlier: "
 
 
 def settings_of(options: Options, compared_with: str | None) -> Settings:
@@ -51,28 +55,31 @@ def carry_over(
 ) -> tuple[Report, dict[str, Settings]]:
     """The report with the breaches that other options would hide, and what each hold is under."""
     results = {check.name: check for check in report.checks}
+    installed = set(results)
     held_under: dict[str, Settings] = {
         name: settings for name, check in results.items() if check.holds
     }
     # Empty batches are all alike, and the index check is not about the data.
-    if not (report.features and (earlier := sql.one("run_of_data", **asdict(key)))):
-        return report, held_under
-    for name, then in json.loads(earlier.held_under).items():
-        before = Report.model_validate_json(earlier.report).check(name)
-        differences = _differences(then, settings, before)
-        if name == "index" or (name in results and not differences):
-            continue
-        held_under[name] = then
-        if not (name in results and results[name].holds):
-            listed = "; ".join(differences) or "the checks that are installed"
-            step = (
-                f"Check it with the options that held it, or release it. They differ in {listed}."
-            )
-            message = _STILL_HELD + before.message.removeprefix(_STILL_HELD)
-            # A skip also where it failed, so that a person can release it.
-            changes = {"verdict": Verdict.SKIP, "message": message, "next_step": step}
-            results[name] = before.model_copy(update=changes)
+    earlier = sql("run_of_data", **asdict(key)) if report.features else ()
+    for run in earlier:
+        for name, then in json.loads(run.held_under).items():
+            before = Report.model_validate_json(run.report).check(name)
+            differences = _differences(then, settings, before)
+            if name == "index" or (name in installed and not differences):
+                continue
+            held_under[name] = then
+            if not (name in results and results[name].holds):
+                listed = "; ".join(differences) or "the checks that are installed"
+                step = "Check it with the options that held it, or release it. They differ in"
+                results[name] = _held_again(before, _STILL_HELD, f"{step} {listed}.")
     return report.model_copy(update={"checks": tuple(results.values())}), held_under
+
+
+def _held_again(before: CheckResult, prefix: str, next_step: str) -> CheckResult:
+    """A skip also where it failed, so that a person can release it."""
+    message = prefix + before.message.removeprefix(_STILL_HELD).removeprefix(_REJECTED)
+    changes = {"verdict": Verdict.SKIP, "message": message, "next_step": next_step}
+    return before.model_copy(update=changes)
 
 
 def _differences(then: Settings | None, now: Settings, held_by: CheckResult) -> list[str]:
@@ -87,13 +94,31 @@ def _differences(then: Settings | None, now: Settings, held_by: CheckResult) -> 
     ]
 
 
+def apply_rejection(sql: Transaction, key: RunKey, report: Report) -> tuple[Report, int | None]:
+    """The report of rejected data, held for what it was rejected for, and the run that was rejected."""
+    if not (row := sql.one("rejection_find", **asdict(key))):
+        return report, None
+    step = f"Load corrected data. This data was rejected as batch {row.batch_id}."
+    if row.read_with not in (key.read_with, None):
+        options = ", ".join(sorted({*json.loads(row.read_with), *json.loads(key.read_with)}))
+        step += f" If it has been corrected, check it once with {options} as they were then."
+    results = {check.name: check for check in report.checks}
+    for before in Report.model_validate_json(row.report).checks:
+        now = results.get(before.name)
+        if before.holds and not (now and now.holds and not now.message.startswith(_STILL_HELD)):
+            results[before.name] = _held_again(before, _REJECTED, step)
+    changes = {"checks": tuple(results.values()), "rejection": runs.rejection_of(row)}
+    return report.model_copy(update=changes), row.id
+
+
+def holding(report: Report) -> set[str]:
+    return {check.name for check in report.checks if check.holds}
+
+
 def apply_release(sql: Transaction, key: RunKey, report: Report) -> Report:
     """A release covers the checks that held this very data when it was given, and no others."""
-
-    def holding(judged: Report) -> set[str]:
-        return {check.name for check in judged.checks if check.holds}
-
-    for row in sql("release_find", **asdict(key)) if report.verdict == Verdict.SKIP else ():
+    releasable = report.verdict == Verdict.SKIP and not report.rejection
+    for row in sql("release_find", **asdict(key)) if releasable else ():
         if (held := holding(report)) <= holding(Report.model_validate_json(row.report)):
             waived = {"verdict": Verdict.WARN, "next_step": None, "waived": True}
             results = tuple(

@@ -5,11 +5,14 @@ from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any
 
 from spatial_health.common.dates import date_in
+from spatial_health.config.options import Options
 from spatial_health.measures.checksum import CHECKSUM
 from spatial_health.model.profile import Profile
 
 if TYPE_CHECKING:
     from spatial_health.ledger.database import Transaction
+
+_READ_WITH = {"assume_srid", "batch_column", "geometry_column", "id_column", "x_column", "y_column"}
 
 
 @dataclass(frozen=True)
@@ -20,12 +23,24 @@ class RunKey:
     fingerprint: str
     """Of the geometries. A hold stays with these, whatever becomes of the attributes."""
     content: str
-    """Of the geometries with their attributes. A release covers only this."""
+    """Of the geometries with their attributes. A release or a rejection covers only this."""
+    read_with: str
+    """The options, as JSON, by which the same data can give other hashes than these two."""
+    coordinates: str
+    """Of the geometries, whatever their CRS. None of those options changes it."""
+    features: int
 
     @classmethod
-    def of(cls, dataset: str, batch_id: str | None, item: str, profile: Profile) -> "RunKey":
+    def of(cls, dataset: str, item: str, options: Options, profile: Profile) -> "RunKey":
         return cls(
-            dataset, batch_id or item, item, fingerprint(profile), str(profile[CHECKSUM].content)
+            dataset=dataset,
+            batch_id=options.batch or item,
+            item=item,
+            fingerprint=fingerprint(profile),
+            content=str(profile[CHECKSUM].content),
+            read_with=options.model_dump_json(include=_READ_WITH, exclude_defaults=True),
+            coordinates=f"{profile.features} {profile[CHECKSUM].geometry}",
+            features=profile.features,
         )
 
 

@@ -154,8 +154,8 @@ class RowChanges(Frozen):
         return "about " * self.estimated + ", ".join(f"{n:,} {what}" for what, n in counts.items())
 
 
-class Release(Frozen):
-    """Who let a quarantined batch through, and why."""
+class Decision(Frozen):
+    """Who released or rejected a quarantined batch, and why."""
 
     by: str
     reason: str
@@ -192,9 +192,13 @@ class Report(Frozen):
     profile: Profile
     changes: RowChanges | None = None
     causes: tuple[Cause, ...] = ()
-    release: Release | None = None
+    run_id: int | None = None
+    """The run's number in the ledger, if it was recorded."""
+    release: Decision | None = None
+    rejection: Decision | None = None
     release_command: str | None = None
     """How to let the batch through, if it is quarantined in a ledger."""
+    reject_command: str | None = None
 
     @property
     def verdict(self) -> Verdict:
@@ -248,6 +252,10 @@ class Report(Frozen):
             "changes": self.changes and self.changes.model_dump(),
             "causes": [cause.model_dump(mode="json") for cause in self.causes],
             "release": self.release and self.release.model_dump(mode="json"),
+            "rejection": self.rejection and self.rejection.model_dump(mode="json"),
+            "run_id": self.run_id,
+            "release_command": self.release_command,
+            "reject_command": self.reject_command,
             "warnings": self.warnings,
             "source": self.source,
             "dataset": self.dataset,

@@ -18,7 +18,7 @@ _HELP = {
     "gis_check_breach_streak": "How many of the latest batches in a row breached this check.",
     "gis_check_last_breach_timestamp_seconds": "When a batch was last past this limit.",
     "gis_gate_runs_total": "Runs by verdict. Retries are not counted.",
-    "gis_gate_quarantined_batches": "Batches that are held, and not released.",
+    "gis_gate_quarantined_batches": "Quarantined batches that nobody has released or rejected.",
     "gis_gate_last_run_timestamp_seconds": "When the gate last reached a verdict.",
     "gis_gate_expected_interval_seconds": "The longest normal gap between runs.",
     "gis_ledger_up": "Whether the ledger could be read.",

@@ -45,15 +45,15 @@ def settings(report: Report) -> str:
 
 def _lines(report: Report) -> Iterator[Text]:
     verdict = report.verdict
-    yield _line(
-        (verdict.upper(), f"bold {_STYLES[verdict]}"), f"  {subject(report)} {MEANINGS[verdict]}"
-    )
+    meaning = "was rejected" if report.rejection else MEANINGS[verdict]
+    yield _line((verdict.upper(), f"bold {_STYLES[verdict]}"), f"  {subject(report)} {meaning}")
     if report.reference:
         changes = f": {report.changes}" if report.changes else ""
         yield _line((f"      compared with {report.reference}{changes}", "dim"))
     yield _line((f"      {settings(report)}", "dim"))
-    if report.release:
-        yield _line(f"      released by {report.release.by}: {report.release.reason}")
+    for done, decision in (("released", report.release), ("rejected", report.rejection)):
+        if decision:
+            yield _line(f"      {done} by {decision.by}: {decision.reason}")
     yield Text()
     yield from _checks(report)
     for cause in report.causes:
@@ -74,6 +74,8 @@ def _lines(report: Report) -> Iterator[Text]:
         yield _line((f"Next step ({name}): ", "bold"), step)
     if report.release_command:
         yield _line(("If the batch is right as it is: ", "bold"), report.release_command)
+    if report.reject_command:
+        yield _line(("If it must never pass: ", "bold"), report.reject_command)
 
 
 def _checks(report: Report) -> Iterator[Text]:

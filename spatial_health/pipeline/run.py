@@ -1,7 +1,7 @@
 """The steps of a run, in order. Each runs once, and none calls back into an earlier one."""
 
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from spatial_health import checks
@@ -28,6 +28,8 @@ def run(options: Options, caller: Caller) -> Report:
     emit.remove_earlier_files(options)
     start, report, failure = time.time_ns(), None, None
     steps = _Run(options, Inputs(options, caller), dataset_name(options, caller.data))
+    if not options.record:  # on-call must not hear of this run, by telemetry or by textfile
+        return replace(steps, options=options.model_copy(update={"textfile": None})).all()
     try:
         return (report := steps.all())
     except BaseException as error:

@@ -104,3 +104,21 @@ def test_a_released_tile_does_not_pass_somewhere_else(gate):
     assert verdict(500_020) == "skip"
     gate.release("b")
     assert (verdict(500_020), verdict(700_000)) == ("pass", "skip")
+
+
+def test_a_breach_that_came_after_a_release_stays_held_on_a_retry(gate):
+    gate.check([BOWTIE, *HERE], "b")
+    gate.release("b")
+    reference = files.write_csv(Path("reference.csv"), FAR)
+    for _ in range(2):
+        assert gate.check([BOWTIE, *HERE], "b", reference=reference).verdict == "skip"
+        assert gate.listed("quarantine") == [("b", "skip")]
+
+
+def test_other_attributes_that_pass_do_not_end_the_hold(gate):
+    def verdict(ids, **options):
+        unique = {"id_column": "id", "thresholds": {"max_repeated_ids_ratio": 0}}
+        return gate.check(HERE, "b", ids=ids, **unique, **options).verdict
+
+    assert [verdict([1] * 20), verdict(range(20))] == ["skip", "pass"]
+    assert verdict([1] * 20, on_breach={"duplicates": "warn"}) == "skip"

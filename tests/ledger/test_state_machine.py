@@ -1,4 +1,4 @@
-"""Random checks, reloads, backfills, looser reruns and releases, against one ledger."""
+"""Random checks, reloads, backfills, looser reruns, looks and decisions, against one ledger."""
 
 from itertools import count
 from pathlib import Path
@@ -40,7 +40,7 @@ def test_held_data_stays_held_and_a_baseline_is_its_accepted_batches(gate, load)
     paths = {
         name: files.write_csv(Path(f"{name}.csv"), rows).read_bytes() for name, rows in DATA.items()
     }
-    datasets = count()
+    datasets, looser = count(), [{}, {"on_breach": WARN, "load": load}]
 
     def judge(dataset, batch_id, data, **options):
         Path("batch.csv").write_bytes(paths[data])
@@ -68,10 +68,15 @@ def test_held_data_stays_held_and_a_baseline_is_its_accepted_batches(gate, load)
             super().__init__()
             self.dataset = f"d{next(datasets)}"
             self.latest, self.accepted = {}, {}
-            self.held, self.released = set(), set()
+            self.held, self.released, self.rejected = set(), set(), set()
+
+        def waiting(self):
+            with Ledger.at(gate.url).writing() as sql:
+                return sorted(run.batch_id for run in runs.quarantine(sql, dataset=self.dataset))
 
         def run(self, batch_id, data, **options):
             passed = judge(self.dataset, batch_id, data, **options).verdict == "pass"
+            assert not (passed and data in self.rejected)
             self.latest[batch_id] = data, passed
             (self.held.discard if passed else self.held.add)(data)
             self.accepted.pop(batch_id, None)
@@ -84,32 +89,46 @@ def test_held_data_stays_held_and_a_baseline_is_its_accepted_batches(gate, load)
             self.run(batch_id, data, load=load)
 
         @precondition(lambda self: self.held - self.released)
-        @rule(
-            draw=st.data(),
-            batch_id=dates,
-            looser=st.sampled_from([{}, {"on_breach": WARN, "load": load}]),
-        )
-        def rerun_with_looser_options(self, draw, batch_id, looser):
+        @rule(draw=st.data(), batch_id=dates, options=st.sampled_from(looser))
+        def rerun_with_looser_options(self, draw, batch_id, options):
             data = draw.draw(st.sampled_from(sorted(self.held - self.released)))
-            assert not self.run(batch_id, data, **looser)
+            assert not self.run(batch_id, data, **options)
 
-        @precondition(lambda self: not all(passed for _, passed in self.latest.values()))
+        @precondition(lambda self: self.waiting())
         @rule(draw=st.data())
         def release_and_check_again(self, draw):
-            with Ledger.at(gate.url).writing() as sql:
-                if not (waiting := runs.quarantine(sql, dataset=self.dataset)):
-                    return
-                batch_id = draw.draw(st.sampled_from([run.batch_id for run in waiting]))
-                runs.release(
-                    sql,
-                    dataset=self.dataset,
-                    batch_id=batch_id,
-                    item=None,
-                    by="a test",
-                    reason="right",
-                )
+            batch_id = draw.draw(st.sampled_from(self.waiting()))
+            assert gate.release(batch_id, "--dataset", self.dataset).code == 0
             self.released.add(data := self.latest[batch_id][0])
             self.run(batch_id, data, load=load)
+
+        @precondition(lambda self: self.waiting())
+        @rule(draw=st.data())
+        def reject(self, draw):
+            batch_id = draw.draw(st.sampled_from(self.waiting()))
+            assert gate.reject(batch_id, "--dataset", self.dataset).code == 0
+            self.rejected.add(self.latest[batch_id][0])
+            assert gate.release(batch_id, "--dataset", self.dataset).code == 2
+
+        @precondition(lambda self: self.rejected)
+        @rule(draw=st.data(), batch_id=dates, options=st.sampled_from([*looser, {"load": load}]))
+        def send_rejected_data_again(self, draw, batch_id, options):
+            data = draw.draw(st.sampled_from(sorted(self.rejected)))
+            assert not self.run(batch_id, data, **options)
+
+        @rule(batch_id=dates, data=st.sampled_from(list(DATA)), then_record=st.booleans())
+        def look_without_recording(self, batch_id, data, then_record):
+            before = gate.dump()
+            seen = judge(self.dataset, batch_id, data, load=load, record=False)
+            assert gate.dump() == before
+            if then_record:
+                assert self.run(batch_id, data, load=load) == (seen.verdict == "pass")
+
+        @invariant()
+        def the_quarantine_has_what_is_held_and_not_rejected(self):
+            latest = self.latest.items()
+            held = [name for name, (data, ok) in latest if not ok and data not in self.rejected]
+            assert self.waiting() == sorted(held)
 
         @invariant()
         def the_baseline_has_the_accepted_batches(self):
@@ -130,5 +149,5 @@ def test_held_data_stays_held_and_a_baseline_is_its_accepted_batches(gate, load)
 
     examples = 12 if gate.url.startswith("sqlite") else 4
     run_state_machine_as_test(
-        Machine, settings=settings(max_examples=examples, stateful_step_count=14)
+        Machine, settings=settings(max_examples=examples, stateful_step_count=20)
     )

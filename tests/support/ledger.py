@@ -7,6 +7,12 @@ from spatial_health import check
 from spatial_health.ledger import database
 from tests.support import files
 
+_FORMAT_1 = Path(__file__).parents[1] / "stored/ledger_1.sql"
+_TABLES = {
+    "sqlite": "SELECT name FROM sqlite_master WHERE type = 'table'",
+    "postgres": "SELECT tablename FROM pg_tables WHERE schemaname = 'spatial_health'",
+}
+
 
 class Gate:
     def __init__(self, url, cli):
@@ -40,6 +46,29 @@ class Gate:
 
     def release(self, batch_id, *more):
         return self.cli("release", "--batch-id", batch_id, "--reason", "an annexation", *more)
+
+    def reject(self, batch_id, *more):
+        return self.cli("reject", "--batch-id", batch_id, "--reason", "a wrong export", *more)
+
+    def show(self, *arguments):
+        return self.cli("show", *arguments, "--format", "json").json
+
+    def dump(self):
+        """All that the ledger contains, without changing it."""
+        with database.Ledger.at(self.url)._transaction(write=False) as sql:
+            sql.cursor.execute(_TABLES[sql.dialect])
+            return {
+                table: sorted(map(repr, sql.cursor.execute(f"SELECT * FROM {table}").fetchall()))
+                for (table,) in sql.cursor.fetchall()
+            }
+
+    def load_format_1(self):
+        # Not through `writing`, which would create today's tables first.
+        with database.Ledger.at(self.url)._transaction(write=True) as sql:
+            if sql.dialect == "postgres":
+                sql("postgres_create_schema")
+            for statement in filter(str.strip, _FORMAT_1.read_text().split(";\n")):
+                sql.cursor.execute(statement)
 
     def execute(self, statement):
         with database.Ledger.at(self.url).writing() as sql:

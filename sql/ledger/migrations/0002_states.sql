@@ -13,6 +13,13 @@ ALTER TABLE runs ADD COLUMN outline text;
 ALTER TABLE runs ADD COLUMN judged_at double precision NOT NULL DEFAULT 0;
 -- Whether it passed because it was released.
 ALTER TABLE runs ADD COLUMN released integer NOT NULL DEFAULT 0;
+-- A hash of the bare coordinates, and the options that the two other hashes depend on, as JSON.
+ALTER TABLE runs ADD COLUMN coordinates text;
+ALTER TABLE runs ADD COLUMN read_with text;
+-- On each held run of rejected data: who rejected it and why, as JSON, and the run that they saw.
+ALTER TABLE runs ADD COLUMN rejection text;
+ALTER TABLE runs ADD COLUMN rejected_run bigint;
+CREATE INDEX runs_rejected ON runs (dataset) WHERE rejected_run = id;
 DROP INDEX runs_in_baseline;
 CREATE INDEX runs_in_baseline ON runs (dataset, batch_date, batch_number, id) WHERE in_baseline = 1;
 CREATE INDEX runs_by_date ON runs (dataset, batch_date);

@@ -1,0 +1,107 @@
+"""`spatial-health show`."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from rich.text import Text
+
+from spatial_health.cli.console import show, show_table
+from spatial_health.cli.flags import (
+    LEDGER_HELP,
+    Format,
+    FormatFlag,
+    ItemFlag,
+    RunFlag,
+    given_options,
+    with_options,
+)
+from spatial_health.config import datasets as config
+from spatial_health.ledger import runs
+from spatial_health.ledger.commands import Commands
+from spatial_health.ledger.database import Ledger
+from spatial_health.ledger.runs import Run, State
+from spatial_health.model.errors import ConfigError, printable
+from spatial_health.outputs import text
+
+_IN_FULL, _LISTED = 3, 20
+_MOST_URGENT_FIRST = [State.FAILED, State.QUARANTINED, State.REJECTED, State.RELEASED]
+
+
+@with_options(
+    batch_id="The batch to show. Without it: the latest if it breached, else the latest in quarantine.",
+    dataset="Look only in this dataset.",
+    **LEDGER_HELP,
+)
+def command(
+    item: ItemFlag = None,
+    run_id: RunFlag = None,
+    output_format: FormatFlag = Format.TEXT,
+    **flags: Any,
+) -> int:
+    """Print a recorded run, what became of it and what to do next. It reads only the ledger."""
+    options = config.for_ledger(given_options(flags))
+    dataset, batch_id, commands = options.dataset, options.batch, Commands(options)
+    with Ledger.at(options.ledger).reading() as sql:
+        if batch_id is None and run_id is None:
+            if not (chosen := sql.one("batch_to_show", dataset=dataset or "")):
+                raise ConfigError(runs.not_found(sql, dataset))
+            dataset, batch_id = chosen.dataset, chosen.batch_id
+        found = runs.of_batch(sql, dataset=dataset, batch_id=batch_id, item=item, run_id=run_id)
+        waiting = runs.quarantine(sql, dataset=options.dataset)
+    shown = [
+        replace(run, report=commands.to_decide(run.report, run.batch_id))
+        if run.in_quarantine
+        else run
+        for run in sorted(found, key=_urgency)
+    ]
+    if output_format == Format.JSON:
+        first, *others = map(Run.to_dict, shown)
+        print(json.dumps(first | {"other_items": others}))
+    else:
+        ids = {run.id for run in shown}
+        _print(shown, [run for run in waiting if run.id not in ids], commands)
+    return 0
+
+
+def _urgency(run: Run) -> tuple[object, ...]:
+    states = [*_MOST_URGENT_FIRST, run.state]
+    return states.index(run.state), not _breached(run), run.dataset, run.item
+
+
+def _breached(run: Run) -> bool:
+    return any(check.breaches for check in run.report.checks)
+
+
+def _print(shown: list[Run], also_waiting: list[Run], commands: Commands) -> None:
+    in_full = [shown[0], *filter(_breached, shown[1:])][:_IN_FULL]
+    show(Text("\n\n").join(Text("\n").join(_lines(run)) for run in in_full))
+    for title, listed in (
+        ("Other items of the batch", [run for run in shown if run not in in_full]),
+        ("Also in quarantine", also_waiting),
+    ):
+        if not listed:
+            continue
+        print()
+        rows = [
+            (str(run.id), run.dataset, run.batch_id, run.report.source, run.state, run.report.why)
+            for run in listed[:_LISTED]
+        ]
+        show_table(title, ("run", "dataset", "batch", "source", "state", "why"), rows)
+        if len(listed) > _LISTED:
+            print(f"  and {len(listed) - _LISTED:,} more")
+        first = commands.line("show", listed[0].dataset, "--run", str(listed[0].id))
+        show(Text.assemble(("To see one: ", "bold"), first))
+
+
+def _lines(run: Run) -> Iterator[Text]:
+    state = f"Run {run.id}, recorded {run.recorded_at:%Y-%m-%d %H:%M} UTC: {run.state}"
+    if decision := run.decision:
+        state += f" on {decision.at:%Y-%m-%d %H:%M} UTC by {decision.by}: {decision.reason}"
+    yield Text(printable(state), style="bold")
+    yield text.render(run.report)
+    if run.state == State.RELEASED and run.latest and run.report.verdict.holds:
+        yield Text(
+            "It passes at its next check: clear the gate's task in Airflow, or run it again."
+        )

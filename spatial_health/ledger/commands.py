@@ -1,0 +1,87 @@
+"""The commands that are suggested for a ledger. They run as printed, and contain no password."""
+
+import os
+import re
+import shutil
+import sys
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from spatial_health.common.quoting import shell
+from spatial_health.config import datasets as config
+from spatial_health.config.options import Options
+from spatial_health.model.errors import ConfigError
+from spatial_health.model.report import Report
+
+_PROGRAM = "spatial-health"
+
+
+@dataclass(frozen=True)
+class Commands:
+    options: Options
+    """Those that named the ledger."""
+
+    def line(self, command: str, dataset: str, *arguments: str) -> str:
+        words = [_program(), command, "--dataset", dataset, *arguments]
+        return f"{shell(words)} {self._ledger_flag(dataset)}"
+
+    def to_decide(self, report: Report, batch_id: str) -> Report:
+        """`report` with the commands that end its quarantine.
+
+        They name the run, so that they decide on no other item, and on no data that came later.
+        """
+        checks = ", ".join(check.name for check in report.checks if check.holds)
+
+        def deciding(command: str, reason: str) -> str:
+            run = "--batch-id", batch_id, "--run", str(report.run_id)
+            line = self.line(command, report.dataset or "", *run)
+            return f"{line} {shell(['--reason', reason])}"
+
+        return report.model_copy(
+            update={
+                "release_command": deciding("release", f"right as it is, despite {checks}"),
+                "reject_command": deciding("reject", f"wrong, as found by {checks}"),
+            }
+        )
+
+    def _ledger_flag(self, dataset: str) -> str:
+        """The ledger itself. If it has a password, then the place that it was taken from."""
+        ledger = str(self.options.ledger)
+        if path := config.sqlite_path(self.options.ledger or ""):
+            return shell(["--ledger", str(path.absolute())])
+        if public := self._without_secrets:
+            if variable := _variable_with(ledger):
+                return f'--ledger "${variable}"'
+            if config.file_of(self.options).is_file() and self._from_config(dataset) == ledger:
+                return shell(["--config", str(config.file_of(self.options).absolute())])
+        return shell(["--ledger", public or ledger])
+
+    def _from_config(self, dataset: str) -> object:
+        given = {"dataset": dataset, "config": config.file_of(self.options)}
+        try:
+            return config.for_ledger(given).ledger
+        except ConfigError:  # it has been edited since the run began
+            return None
+
+    @cached_property
+    def _without_secrets(self) -> str | None:
+        """The connection string without them, or None if it has none. libpq knows which they are."""
+        from psycopg import pq
+        from psycopg.conninfo import make_conninfo
+
+        given = [o for o in pq.Conninfo.parse(str(self.options.ledger).encode()) if o.val]
+        public = {o.keyword.decode(): (o.val or b"").decode() for o in given if not o.dispchar}
+        return None if len(public) == len(given) else make_conninfo(**public) or "postgresql://"
+
+
+def _variable_with(value: str) -> str | None:
+    names = [config.LEDGER_VARIABLE, *sorted(os.environ)]
+    return next((n for n in names if os.environ.get(n) == value and re.fullmatch(r"\w+", n)), None)
+
+
+def _program() -> str:
+    """By its path if it was started by one, from an environment that is not activated."""
+    started_as = Path(next(iter(sys.argv), ""))
+    by_path = started_as.name == _PROGRAM and not shutil.which(_PROGRAM)
+    return str(started_as.absolute()) if by_path else _PROGRAM

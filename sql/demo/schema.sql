@@ -47,7 +47,7 @@ SELECT delivery, n, CASE
     ELSE parcel
 END
 FROM unnest(ARRAY['clean', 'bowtie', 'mixed_srid', 'annexation', 'stray']) AS delivery,
-    generate_series(0, CASE delivery WHEN 'annexation' THEN 219 ELSE 199 END) AS n,
+    generate_series(0, CASE delivery WHEN 'annexation' THEN 259 ELSE 199 END) AS n,
     LATERAL (SELECT 500000 + 30 * (n % 20) AS x, 5700000 + 40 * (n / 20) AS y) AS corner,
     ST_MakeEnvelope(x, y, x + 28, y + 36, 25832) AS parcel
 ON CONFLICT DO NOTHING;

@@ -77,8 +77,8 @@ def test_nothing_is_published_unless_every_tile_is_delivered_or_held(airflow, tm
 
 
 def test_a_tile_that_does_not_open_is_held_once_its_gate_has_given_up(airflow, tmp_path):
-    samples.write_tile(tmp_path / "in/b.las")
-    (tmp_path / "in/a.las").write_text("<html>502</html>")
+    whole = samples.write_tile(tmp_path / "in/b.las")
+    (tmp_path / "in/a.las").write_bytes(whole.read_bytes()[:100])  # it may still be arriving
     run = airflow.trigger("pdal_tile_dtm", input=tmp_path / "in", output=tmp_path / "out")
     wait_for(
         lambda: run.states.get("tile.spatial_health_gate.check[0]") == "up_for_retry", 60, pause=0.4

@@ -34,4 +34,5 @@ def get_provider_info() -> dict[str, Any]:
         "operators": [
             {"integration-name": "Spatial Health", "python-modules": [f"{__name__}.operator"]}
         ],
+        "extra-links": [f"{__name__}.links.ReportLink"],
     }

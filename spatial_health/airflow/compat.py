@@ -1,5 +1,6 @@
 """All that the gate does with Airflow's private parts. An upgrade of Airflow can break only this."""
 
+import inspect
 from collections.abc import Callable
 from functools import cache, partial
 from typing import Any
@@ -88,3 +89,26 @@ def set_pre_execute(task: Any, hook: Hook | None) -> None:
 
 def _run_on_a_worker(context: Any) -> None:
     """The scheduler marks an empty task as a success by itself, unless it has a callback."""
+
+
+def subject_shown_for(request: Any, context: Any) -> str:
+    """Post a `HITLOperator`'s request, and give the subject that Airflow then shows.
+
+    Up to 3.3, a task that asks again keeps the subject and the body of its first request.
+    """
+    from airflow.sdk.execution_time import comms, task_runner
+
+    payload = comms.CreateHITLDetailPayload(
+        ti_id=context["ti"].id,
+        options=request.options,
+        subject=request.subject,
+        body=request.body,
+        params=request.serialized_params,
+        assigned_users=[],
+    )
+    return str(getattr(task_runner.SUPERVISOR_COMMS.send(payload), "subject", ""))
+
+
+def execute_in_place(operator: BaseOperator, context: Any) -> None:
+    """As a part of the running task, without the warning that Airflow logs for that."""
+    inspect.unwrap(type(operator).execute)(operator, context)

@@ -32,6 +32,9 @@ class SpatialHealthGate(TaskGroup):
     :param allow: tasks or groups downstream, or their ids, that may run on a held batch.
     :param repair: if only `validity` holds a table's batch, repair its rows and check again.
     :param max_area_change: the share by which a repair may change a row's area.
+    :param review: a quarantined batch waits in Airflow's UI for a person to approve or reject it.
+    :param review_timeout: how long it waits. After that it is skipped, and stays in quarantine.
+    :param report_url: the web address at which `report` is served, for the task's link.
     """
 
     def __init__(
@@ -44,6 +47,9 @@ class SpatialHealthGate(TaskGroup):
         allow: Collection[Any] = (),
         repair: bool = False,
         max_area_change: float = MAX_AREA_CHANGE,
+        review: bool = False,
+        review_timeout: timedelta = timedelta(days=1),
+        report_url: str | None = None,
         dag: DAG | None = None,
         parent_group: TaskGroup | None = None,
         **arguments: Any,
@@ -59,6 +65,8 @@ class SpatialHealthGate(TaskGroup):
             raise ConfigError(
                 "repair is for tables: the tasks downstream would still read the bad file"
             )
+        if not (isinstance(review_timeout, timedelta) and review_timeout > timedelta(0)):
+            raise ConfigError("review_timeout is a timedelta above zero")
 
         placement: dict[str, Any] = {"dag": dag, "parent_group": parent_group}
         super().__init__(
@@ -85,6 +93,8 @@ class SpatialHealthGate(TaskGroup):
             ledger_conn_id=ledger_conn_id,
             storage_conn_id=storage_conn_id,
             repair_within=max_area_change if repair else None,
+            review_within=review_timeout if review else None,
+            report_url=report_url,
             **(defaults | arguments),
         )
         self.allow(*([allow] if isinstance(allow, str) else allow))

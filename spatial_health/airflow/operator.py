@@ -1,25 +1,24 @@
 """The gate's one task: runs the check, and turns its verdict into a task state."""
 
-import json
 import re
-from collections.abc import Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from datetime import timedelta
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any
 
-from airflow.sdk import BaseHook, BaseOperator, Context
+from airflow.sdk import BaseOperator, Context
 from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
 
-from spatial_health.airflow import storage
+from spatial_health.airflow import connections, links, storage
+from spatial_health.config.datasets import sqlite_path
 from spatial_health.config.options import OUTPUT_FILES, Options
+from spatial_health.ledger.database import Ledger
 from spatial_health.model.errors import ConfigError, CouldNotCheck, SpatialHealthError, printable
 from spatial_health.model.report import Report, Verdict
 from spatial_health.pipeline.inputs import Caller, Inputs, resolve_options
-from spatial_health.pipeline.run import run
-
-if TYPE_CHECKING:
-    import psycopg
+from spatial_health.pipeline.run import run, sparing_outputs
 
 REPORT_KEY = "report"
 VERDICT_KEY = "verdict"
@@ -30,8 +29,15 @@ class SpatialHealthOperator(BaseOperator):
     """Use it through `SpatialHealthGate`, which also guards the tasks downstream."""
 
     # `dsn` and `ledger` may contain passwords, so they stay out of what Airflow stores and shows.
-    template_fields: Sequence[str] = ("options", "conn_id", "ledger_conn_id", "storage_conn_id")
+    template_fields: Sequence[str] = (
+        "options",
+        "conn_id",
+        "ledger_conn_id",
+        "storage_conn_id",
+        "report_url",
+    )
     template_fields_renderers = {"options": "json"}  # noqa: RUF012 (as in the base class)
+    operator_extra_links = (links.ReportLink(),)
     custom_operator_name = "Spatial health check"
     ui_color = "#d7f0e0"
 
@@ -45,6 +51,8 @@ class SpatialHealthOperator(BaseOperator):
         ledger_conn_id: str | None,
         storage_conn_id: str | None,
         repair_within: float | None,
+        review_within: timedelta | None,
+        report_url: str | None,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -53,38 +61,73 @@ class SpatialHealthOperator(BaseOperator):
         self.ledger_conn_id = ledger_conn_id
         self.storage_conn_id = storage_conn_id
         self.repair_within = repair_within
+        self.review_within = review_within
+        self.report_url = report_url
         self.allowed: set[str] = set()
+        self.written_to: str | None = None
+        """The web address of this try's HTML report, if it has one."""
         self._secrets = {"dsn": dsn, "ledger": ledger}
-        self._connections: list[psycopg.Connection[Any]] = []
+        self._connections = connections.Connections()
+        self._lineage: Callable[[], Any] = _nothing
         self._killed = False
 
     def execute(self, context: Context) -> dict[str, Any]:
+        with self._resolved(context) as (options, caller):
+            report = self._check(options, caller)
+        summary = self._publish(report, options, caller, context)
+        if self.review_within and report.verdict == Verdict.SKIP and not report.rejection:
+            from spatial_health.airflow import review
+
+            review.ask(context, report, self.written_to, self.review_within)
+            self.log.warning(
+                "Airflow would show a reviewer the reason of an earlier try, so nobody is asked. "
+                "Decide with one of the commands above, and clear this task."
+            )
+        return _conclude(report, summary)
+
+    def execute_complete(self, context: Context, event: dict[str, Any]) -> dict[str, Any]:
+        """Resumes the task when its review has an answer, or has timed out."""
+        from spatial_health.airflow import review
+
         ti = context["ti"]
-        path = self.options.get("path")
-        item = {"map_index": ti.map_index, "path": storage.as_text(path)}
+        asked = ti.xcom_pull(self.task_id, key=REPORT_KEY, map_indexes=ti.map_index)
+        with self._resolved(context) as (options, caller):
+            ledger = Ledger.at(options.ledger, caller.connect_ledger)
+            approved, reviewed, outcome = review.record(ledger, asked["run_id"], event)
+            self.log.info("%s", printable(outcome))
+            if approved:  # the data may have changed while the task waited
+                report = self._check(options, caller)
+            else:
+                report, self.written_to = reviewed.report, asked["report_url"]
+                if reviewed.in_quarantine:
+                    commands = ("release_command", "reject_command")
+                    report = report.model_copy(update={name: asked[name] for name in commands})
+        return _conclude(report, self._publish(report, options, caller, context))
+
+    def get_openlineage_facets_on_complete(self, task_instance: object) -> Any:
+        """The OpenLineage provider calls this after a success, a skip and a failure."""
+        return self._lineage()
+
+    def on_kill(self) -> None:
+        self._killed = True
+        self._connections.cancel()
+
+    @contextmanager
+    def _resolved(self, context: Context) -> Iterator[tuple[Options, Caller]]:
+        """The run's options. An error in the block is published, and fails or retries the task."""
+        item = self._item(context)
         self._name_map_index(context, item["path"] or self.options.get("batch_id"))
         try:
-            report = self._check(context)
+            yield self._resolve(context)
         except SpatialHealthError as error:
-            ti.xcom_push(REPORT_KEY, item | {"verdict": None, "why": str(error)})
+            context["ti"].xcom_push(REPORT_KEY, item | {"verdict": None, "why": str(error)})
             if isinstance(error, ConfigError):
                 raise AirflowFailException(str(error)) from None
             raise
 
-        from spatial_health.outputs import text
-
-        headline, *details = filter(None, text.render(report).plain.splitlines())
-        (self.log.warning if report.verdict.holds else self.log.info)("%s", headline)
-        for line in details:
-            self.log.info("%s", line)
-        summary = item | _summary(report)
-        ti.xcom_push(REPORT_KEY, summary)
-        ti.xcom_push(VERDICT_KEY, report.verdict.value)
-        if report.verdict == Verdict.SKIP:
-            raise AirflowSkipException(printable(f"Quarantined. {report.why}"))
-        if report.verdict == Verdict.FAIL:
-            raise AirflowFailException(printable(report.why))
-        return summary
+    def _item(self, context: Context) -> dict[str, Any]:
+        path = storage.as_text(self.options.get("path"))
+        return {"map_index": context["ti"].map_index, "path": path}
 
     def _name_map_index(self, context: Any, name: object) -> None:
         """Lets the UI list mapped gates by file or batch, and not by number."""
@@ -96,7 +139,7 @@ class SpatialHealthOperator(BaseOperator):
             context[_ITEM_NAME] = re.split(r"[/\\]", str(name).rstrip("/"))[-1][:200]
             context["map_index_template"] = f"{{{{ {_ITEM_NAME} }}}}"
 
-    def _check(self, context: Context) -> Report:
+    def _resolve(self, context: Context) -> tuple[Options, Caller]:
         secrets = {k: self.render_template(v, context) for k, v in self._secrets.items() if v}
         given = self.options | secrets
         for name, value in given.items():
@@ -104,51 +147,60 @@ class SpatialHealthOperator(BaseOperator):
             if value is None or value == "None":
                 raise ConfigError(f"{name} rendered empty")
 
-        connect_ledger = None
+        connect, connect_ledger = partial(self._connections.open, self.conn_id), None
         if self.ledger_conn_id:
-            connection = BaseHook.get_connection(self.ledger_conn_id)
-            if connection.conn_type == "sqlite":
-                given["ledger"] = connection.host or connection.schema or ""
-            else:
-                connect_ledger = partial(self._connect, self.ledger_conn_id)
+            given["ledger"] = connections.ledger_of(self.ledger_conn_id)
+            if not sqlite_path(given["ledger"]):
+                connect_ledger = partial(self._connections.open, self.ledger_conn_id)
 
         paths = {
             name: given[name] for name in ("path", "reference", *OUTPUT_FILES) if name in given
         }
         options = resolve_options(
             given | {name: storage.as_text(path) for name, path in paths.items()},
-            Caller(connect=partial(self._connect, self.conn_id) if self.conn_id else None),
+            Caller(connect=connect if self.conn_id else None),
         )
+        if self.review_within and not (options.ledger and options.record):
+            raise ConfigError("review needs a ledger to record the decision in: set ledger_conn_id")
+        inputs_to_read = {
+            name: storage.to_read(paths.get(name, value))
+            for name in ("path", "reference")
+            if (value := getattr(options, name))
+        }
+        options = options.model_copy(update=inputs_to_read | self._names(options, context))
+        return sparing_outputs(options), Caller(
+            connect=partial(connect, options.dsn),
+            connect_ledger=connect_ledger,
+            progress=self._stop_if_killed,
+            open_store=storage.opener(self.storage_conn_id, *paths.values()),
+        )
+
+    def _check(self, options: Options, caller: Caller) -> Report:
         with ExitStack() as stack:
-            inputs_to_read = {
-                name: storage.to_read(paths.get(name, value))
-                for name in ("path", "reference")
-                if (value := getattr(options, name))
-            }
             outputs = {
                 name: stack.enter_context(
-                    storage.uploading(paths.get(name, value), self.storage_conn_id)
+                    storage.uploading(self.options.get(name, value), self.storage_conn_id)
                 )
                 for name in OUTPUT_FILES
                 if (value := getattr(options, name))
             }
-            caller = Caller(
-                connect=partial(self._connect, self.conn_id)
-                if self.conn_id
-                else partial(self._open, options.dsn),
-                connect_ledger=connect_ledger,
-                progress=self._stop_if_killed,
-                open_store=storage.opener(self.storage_conn_id, *paths.values()),
-            )
-            options = options.model_copy(
-                update=inputs_to_read | outputs | self._names(options, context)
-            )
-            report = run(options, caller)
-            return run(options, caller) if self._repaired(report, options, caller) else report
+            local = options.model_copy(update=outputs)
+            report = run(local, caller)
+            report = run(local, caller) if self._repaired(report, local, caller) else report
+        if options.report:
+            self.log.info("The HTML report is at %s", printable(str(options.report)))
+            self.written_to = self.report_url or links.web_address(str(options.report))
+        return report
 
     def _repaired(self, report: Report, options: Options, caller: Caller) -> bool:
         holding = [check.name for check in report.checks if check.holds]
-        if self.repair_within is None or options.path or holding != ["validity"]:
+        # A repair would make other data of what a person has rejected, and let it through.
+        if (
+            self.repair_within is None
+            or options.path
+            or holding != ["validity"]
+            or report.rejection
+        ):
             return False
         from spatial_health.remedies import repair_table
 
@@ -157,6 +209,29 @@ class SpatialHealthOperator(BaseOperator):
         for line in outcome.lines():
             self.log.warning("%s", printable(line))
         return outcome.repaired > 0
+
+    def _publish(
+        self, report: Report, options: Options, caller: Caller, context: Context
+    ) -> dict[str, Any]:
+        """To the log, to XCom, and to OpenLineage when it asks."""
+        from spatial_health.outputs import text
+
+        headline, *details = filter(None, text.render(report).plain.splitlines())
+        (self.log.warning if report.verdict.holds else self.log.info)("%s", headline)
+        for line in details:
+            self.log.info("%s", line)
+        summary = self._item(context) | _summary(report) | {"report_url": self.written_to}
+        context["ti"].xcom_push(REPORT_KEY, summary)
+        context["ti"].xcom_push(VERDICT_KEY, report.verdict.value)
+
+        # A closure, because the provider can send a task's attributes, and these have passwords.
+        def lineage_of_this() -> Any:
+            from spatial_health.airflow import lineage
+
+            return lineage.of(self, report, options, caller)
+
+        self._lineage = lineage_of_this
+        return summary
 
     def _names(self, options: Options, context: Context) -> dict[str, str]:
         """The files that one DAG run gates are the items of one batch, of one dataset."""
@@ -169,38 +244,29 @@ class SpatialHealthOperator(BaseOperator):
             "dataset": options.dataset or dataset,
         }
 
-    def _connect(self, conn_id: str) -> "psycopg.Connection[Any]":
-        from airflow.providers.postgres.hooks.postgres import PostgresHook
-
-        from spatial_health.sources.postgis.connection import connection_defaults
-
-        hook = PostgresHook(postgres_conn_id=conn_id)
-        extras = connection_defaults() | hook.connection.extra_dejson
-        hook.connection.extra = json.dumps(extras)
-        self._connections.append(connection := cast("psycopg.Connection[Any]", hook.get_conn()))
-        return connection
-
-    def _open(self, dsn: str | None) -> "psycopg.Connection[Any]":
-        from spatial_health.sources.postgis.connection import connect
-
-        self._connections.append(connection := connect(dsn))
-        return connection
-
     def _stop_if_killed(self, *_progress: object) -> None:
         if self._killed:
             raise CouldNotCheck("the task was stopped")
 
-    def on_kill(self) -> None:
-        self._killed = True
-        for connection in self._connections:
-            with suppress(Exception):  # the task is ending either way
-                connection.cancel_safe(timeout=5)
+
+def _nothing() -> None:
+    """The lineage of a try that reached no verdict."""
+
+
+def _conclude(report: Report, summary: dict[str, Any]) -> dict[str, Any]:
+    if report.verdict == Verdict.SKIP:
+        state = "Rejected" if report.rejection else "Quarantined"
+        raise AirflowSkipException(printable(f"{state}. {report.why}"))
+    if report.verdict == Verdict.FAIL:
+        raise AirflowFailException(printable(report.why))
+    return summary
 
 
 def _summary(report: Report) -> dict[str, Any]:
     """The report without its rows and details: XCom lives in Airflow's own database."""
     whole = report.to_dict()
-    kept = ("verdict", "features", "metrics", "causes", "source", "dataset", "batch_id")
+    kept = ["verdict", "features", "metrics", "causes", "source", "dataset", "batch_id", "run_id"]
+    kept += ["release", "rejection", "release_command", "reject_command"]
     checks = [
         {key: check[key] for key in ("name", "verdict", "message")} for check in whole["checks"]
     ]

@@ -52,7 +52,7 @@ ItemFlag = Annotated[
 ]
 RunFlag = Annotated[
     int | None,
-    typer.Option("--run", min=1, max=2**62, metavar="NUMBER", help="Only the run of this number."),
+    typer.Option("--run", min=1, metavar="NUMBER", help="Only the run of this number."),
 ]
 
 

@@ -105,7 +105,7 @@ class Options(BaseModel):
     )
     record: bool = Field(
         default=True,
-        description="Without it, the ledger is only read, and no metrics are sent or written.",
+        description="Record the run (the default). If not, the ledger is only read, and no metrics go out.",
     )
     expected_interval: timedelta | str | float | None = Field(
         default=None, description="The longest normal gap between runs, such as 26h or 8d."

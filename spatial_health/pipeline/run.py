@@ -1,12 +1,13 @@
 """The steps of a run, in order. Each runs once, and none calls back into an earlier one."""
 
 import time
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from spatial_health import checks
 from spatial_health.checks.base import Evidence, Finding
-from spatial_health.config.options import Options
+from spatial_health.config.datasets import datasets_of
+from spatial_health.config.options import OUTPUT_FILES, Options
 from spatial_health.ledger.database import Ledger
 from spatial_health.ledger.entry import Entry
 from spatial_health.measures.base import Request
@@ -24,12 +25,13 @@ if TYPE_CHECKING:
 
 def run(options: Options, caller: Caller) -> Report:
     """Check a batch, record the run if there is a ledger, and write the outputs that are asked for."""
+    options = sparing_outputs(options)
     options.require_complete(has_data=caller.data is not None)
     emit.remove_earlier_files(options)
     start, report, failure = time.time_ns(), None, None
     steps = _Run(options, Inputs(options, caller), dataset_name(options, caller.data))
-    if not options.record:  # on-call must not hear of this run, by telemetry or by textfile
-        return replace(steps, options=options.model_copy(update={"textfile": None})).all()
+    if not options.record:  # on-call must not hear of this run, so it sends no telemetry
+        return steps.all()
     try:
         return (report := steps.all())
     except BaseException as error:
@@ -47,6 +49,15 @@ def run(options: Options, caller: Caller) -> Report:
                 error=failure,
             )
         )
+
+
+def sparing_outputs(options: Options) -> Options:
+    """A run that is not recorded leaves alone the metrics, and the outputs of its dataset."""
+    if options.record:
+        return options
+    configured = datasets_of(options).get(options.dataset or "") if options.config else None
+    shared = [n for n in OUTPUT_FILES if getattr(configured, n, None) == getattr(options, n)]
+    return options.model_copy(update=dict.fromkeys(["textfile", *shared]))
 
 
 @dataclass

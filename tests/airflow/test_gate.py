@@ -5,33 +5,12 @@ import json
 import pytest
 from psycopg.conninfo import make_conninfo
 
+from tests.airflow.conftest import GATE, ROWS
 from tests.support import clouds, files
-from tests.support.geometries import BOWTIE, SLIGHT_BOWTIE, parcels, points
+from tests.support.geometries import BOWTIE, SLIGHT_BOWTIE, parcels
 from tests.support.servers import free_port, wait_for
 
 pytestmark = pytest.mark.slow
-GATE = "spatial_health_gate.check"
-ROWS = {"pass": parcels(3), "skip": [BOWTIE], "fail": parcels(2) + points((4, 45))}
-
-
-@pytest.fixture
-def marks(tmp_path):
-    (tmp_path / "marks").mkdir()
-    return lambda: {file.name for file in (tmp_path / "marks").iterdir()}
-
-
-@pytest.fixture
-def start(airflow, tmp_path, marks):
-    def trigger(dag_id, verdict=None, **conf):
-        if verdict:
-            conf["path"] = files.write_csv(tmp_path / "batch.csv", ROWS[verdict])
-        return airflow.trigger(dag_id, marks=tmp_path / "marks", **conf)
-
-    return trigger
-
-
-def asset_events(run):
-    return run.airflow.call("GET", f"assets/events?source_run_id={run.run_id}")["total_entries"]
 
 
 def test_a_quarantined_batch_is_held_under_every_trigger_rule(start, marks):
@@ -42,12 +21,13 @@ def test_a_quarantined_batch_is_held_under_every_trigger_rule(start, marks):
         "notify",
         "cleanup",
     }
-    assert (run.state, asset_events(run), run.tasks[GATE]["pool"]) == ("success", 0, "gates")
+    assert (run.state, run.asset_events, run.tasks[GATE]["pool"]) == ("success", 0, "gates")
 
     report = run.xcom(GATE, "report")
     assert (report["verdict"], report["features"]) == ("skip", 1)
     assert len(json.dumps(report)) < 2000
     assert "1 self-intersection" in run.log(GATE)
+    assert f"/runs/{run.run_id}/tasks/{GATE}" in run.link(GATE)  # with no HTML report, the log
     assert "Held by spatial_health_gate.check: validity" in run.log("all_done")
 
 
@@ -59,7 +39,7 @@ def test_a_failed_batch_is_held_under_every_trigger_rule_and_not_retried(start, 
         1,
         2,
     )
-    assert (run.state, run.states["all_success"], asset_events(run)) == (
+    assert (run.state, run.states["all_success"], run.asset_events) == (
         "failed",
         "upstream_failed",
         0,
@@ -72,7 +52,7 @@ def test_a_good_batch_is_held_by_no_guard(start, marks):
     not_on_success = {"all_failed", "one_failed", "all_skipped"}
     assert {name for name, state in run.states.items() if state != "success"} == not_on_success
     assert {"hooked.own_hook", "mapped[0]", "grandchild"} <= marks()
-    assert asset_events(run) == 1
+    assert run.asset_events == 1
 
 
 def test_a_task_that_starts_in_the_triggerer_is_held(start):
@@ -161,6 +141,17 @@ def test_the_gate_can_repair_check_again_and_write_its_report(
     )
 
 
+def test_rejected_data_is_not_repaired_and_let_through(airflow, start, db, cli):
+    db.load("t", [*parcels(3), SLIGHT_BOWTIE])
+    db.check(table="t", ledger=db.dsn)
+    assert cli("reject", "--ledger", db.dsn, "--batch-id", "t", "--reason", "a draft").code == 0
+    run = start("repairing", conn_id=airflow.connect(db.name, db.dsn)).wait()
+    assert (run.states["publish"], db.value("SELECT bool_and(ST_IsValid(geom)) FROM t")) == (
+        "skipped",
+        False,
+    )
+
+
 def test_a_dataset_from_the_config_with_its_files_and_report_on_s3(airflow, start, tmp_path, cli):
     files.write(tmp_path / "upload/new/a.shp", [*parcels(9), BOWTIE])
     files.write(tmp_path / "upload/old/2026/a.gpkg", parcels(10))
@@ -180,6 +171,7 @@ def test_a_dataset_from_the_config_with_its_files_and_report_on_s3(airflow, star
             s3.upload_file(file, "data", str(file.relative_to(tmp_path / "upload")))
         run = start("configured", config=tmp_path / "gate.toml").wait()
         assert run.states["publish"] == "success"
+        assert run.link(GATE).endswith(f"/s3/object/data?prefix=reports/{run.run_id}.html")
         assert (
             b"<title>PASS"
             in s3.get_object(Bucket="data", Key=f"reports/{run.run_id}.html")["Body"].read()

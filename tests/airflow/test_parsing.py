@@ -22,6 +22,8 @@ SHAPES = {
     "stub_mapped": "SpatialHealthGate(path='a') >> in_go.expand(item=[1])",
     "stub_allowed": "SpatialHealthGate(path='a', allow=['in_go']) >> in_go()",
     "stub_before": "in_go() >> SpatialHealthGate(path='a')",
+    "reviewed": "SpatialHealthGate(path='a', review=True) >> task('a')",
+    "review_timeout_wrong": "SpatialHealthGate(path='a', review=True, review_timeout=60)",
     "two_gates": "SpatialHealthGate(path='a') >> SpatialHealthGate(path='b')",
     "secret": "SpatialHealthGate(table='t', dsn='password=hunter2', ledger='postgresql://u:hunter2@x/y') >> "
     "BashOperator.partial(task_id='m').expand(bash_command=['true'])",
@@ -74,6 +76,7 @@ def test_only_the_impossible_and_the_mistaken_are_refused(parsed):
         "stub_mapped": "task 'in_go' is a @task.stub",
         "allow_misspelt": "did you mean 'notify'",
         "option_misspelt": "did you mean 'srid'",
+        "review_timeout_wrong": "review_timeout is a timedelta",
         "option_wrong": "'snapshot' or 'incremental'",
     }
     assert parsed["errors"].keys() == expected.keys()

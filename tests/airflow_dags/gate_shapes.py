@@ -17,7 +17,7 @@ from airflow.sdk import (
 
 from spatial_health.airflow import SpatialHealthGate, gate_outcomes
 
-PATH = "{{ dag_run.conf.path }}"
+PATH, LEDGER = "{{ dag_run.conf.path }}", "{{ dag_run.conf.ledger }}"
 
 
 def leave_mark(context, suffix="", text=""):
@@ -78,6 +78,7 @@ with DAG("chain"):
 with DAG("repairing"):
     gate = SpatialHealthGate(
         conn_id="{{ dag_run.conf.conn_id }}",
+        ledger_conn_id="{{ dag_run.conf.conn_id }}",
         table="t",
         repair=True,
         report=ObjectStoragePath("file:///{{ dag_run.conf.marks[1:] }}/reports/batch.html"),
@@ -103,26 +104,57 @@ with DAG("branches"):
     for side in ("left", "right"):
         branch >> SpatialHealthGate(side, path=PATH) >> join
 
-with DAG("tiles"):
 
-    @task
-    def discover(dag_run=None):
-        return dag_run.conf["paths"]
+@task
+def discover(dag_run=None):
+    return dag_run.conf["paths"]
 
-    @task_group
-    def tile(path):
-        gate = SpatialHealthGate(path=path, allow=["collect"], ledger="{{ dag_run.conf.ledger }}")
-        gate >> step("process", "none_failed")
 
-    @task(trigger_rule="all_done")
-    def collect():
-        outcomes = gate_outcomes()
-        leave_mark(get_current_context())
-        return {
-            side: [item["path"] for item in getattr(outcomes, side)] for side in ("passed", "held")
-        }
+@task_group
+def tile(path, review):
+    gate = SpatialHealthGate(path=path, allow=["collect"], ledger=LEDGER, review=review)
+    gate >> step("process", "none_failed")
 
-    tile.expand(path=discover()) >> [collect(), step("needs_all", "none_failed")]
+
+@task(trigger_rule="all_done")
+def collect():
+    outcomes = gate_outcomes()
+    leave_mark(get_current_context())
+    return {side: [item["path"] for item in getattr(outcomes, side)] for side in ("passed", "held")}
+
+
+for name, review in {"tiles": False, "reviewed_tiles": True}.items():
+    with DAG(name):
+        tiles = tile.partial(review=review).expand(path=discover())
+        tiles >> [collect(), step("needs_all", "none_failed")]
+
+for name, seconds in {"reviewed": 600, "reviewed_in_haste": 2}.items():
+    with DAG(name, params={"of_the_dag": 1}):
+        gate = SpatialHealthGate(
+            path=PATH,
+            ledger_conn_id="{{ dag_run.conf.conn_id }}",
+            review=True,
+            review_timeout=timedelta(seconds=seconds),
+            report="{{ dag_run.conf.marks }}/../reports/{{ run_id }}.html",
+            report_url="{{ dag_run.conf.get('site', 'http://127.0.0.1') }}/{{ run_id }}.html",
+            pool="gates",
+            outlets=[Asset("reviewed_parcels")],
+        )
+        gate >> step("publish", "all_done")
+
+with DAG("reviewed_without_ledger"):
+    SpatialHealthGate(path=PATH, review=True)
+
+with DAG("lineage_of_files"):
+    SpatialHealthGate(path=PATH, outlets=[Asset("file:///published/parcels.gpkg")])
+
+with DAG("lineage_of_a_table"):
+    SpatialHealthGate(
+        conn_id="{{ dag_run.conf.conn_id }}",
+        table="t",
+        ledger="{{ var.value.ledger }} sslpassword=hunter2",
+        review=True,
+    )
 
 for name, arguments in {
     "table": {},

@@ -5,12 +5,15 @@ import re
 import sys
 from pathlib import Path
 
+import psycopg
 import pytest
 from psycopg.conninfo import make_conninfo
 
 from spatial_health import cli as command_line
 from tests.support import files
 from tests.support.geometries import BOWTIE, parcels
+from tests.support.ledger import Gate
+from tests.support.servers import postgres_cluster
 from tests.support.shell import bash
 
 
@@ -41,14 +44,15 @@ def test_with_a_file_as_the_ledger(cli, command, code, batch_id):
 
 
 @pytest.fixture
-def guarded(db):
-    """A ledger's connection string with a password, which the server need not ask for."""
-    role = f"{db.name}_gate"
-    db.execute(
-        f"CREATE ROLE {role} LOGIN PASSWORD 'hunter2'; CREATE SCHEMA spatial_health AUTHORIZATION {role}"
-    )
-    yield make_conninfo(db.dsn, user=role, password="hunter2", sslpassword="hunter2")
-    db.execute(f"DROP OWNED BY {role}; DROP ROLE {role}")
+def guarded():
+    """The connection string of a server that asks for its password."""
+    with postgres_cluster() as cluster:
+        with psycopg.connect(cluster.dsn) as connection:
+            connection.execute("ALTER ROLE postgres PASSWORD 'hunter2'")
+        cluster.stop()
+        (cluster.data / "pg_hba.conf").write_text("host all all 127.0.0.1/32 scram-sha-256")
+        cluster.start()
+        yield make_conninfo(cluster.dsn, password="hunter2", sslpassword="hunter2")
 
 
 @pytest.mark.parametrize(
@@ -61,7 +65,7 @@ def guarded(db):
     ],
 )
 def test_with_a_password_which_is_neither_printed_nor_stored(
-    cli, db, guarded, monkeypatch, way, named_as
+    cli, guarded, monkeypatch, way, named_as
 ):
     flags = ["--ledger", guarded] if "flag" in way else []
     if "variable" in way:
@@ -76,9 +80,11 @@ def test_with_a_password_which_is_neither_printed_nor_stored(
     )
     assert named_as in (command := printed(checked, "release"))
     assert printed(shown, "release") == command
-    stored = db.value("SELECT string_agg(runs::text, '') FROM spatial_health.runs")
+    stored = repr(Gate(guarded, cli).dump())
     assert "hunter2" not in checked + shown + stored + Path("r.html").read_text()
 
+    if way == "flag":
+        assert "put it in ~/.pgpass or PGPASSWORD" in bash(command).stderr
     libpq = {"PGPASSWORD": "hunter2"} if way == "flag" else {}
     assert bash(command, cwd="elsewhere", **libpq).returncode == 0
     assert cli("check", "a.csv", *flags).code == 0

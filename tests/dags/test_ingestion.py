@@ -4,9 +4,11 @@ import json
 import subprocess
 
 import pytest
+from psycopg.conninfo import conninfo_to_dict
 
 from spatial_health.common import statements
 from tests.support import airflow as support
+from tests.support.shell import bash
 
 pytestmark = pytest.mark.slow
 DAG, GATE = "spatial_ingestion_health_checks", "spatial_health_gate.check"
@@ -56,24 +58,16 @@ def test_a_mixed_srid_batch_fails_on_its_first_try(deliver):
     ]
 
 
-def test_a_released_annexation_is_published(deliver, warehouse, cli):
+def test_a_released_annexation_is_published(deliver, warehouse):
     run = deliver("annexation")
     assert run.clear(GATE).states["publish"] == "skipped"
-    assert (
-        cli(
-            "release",
-            "--ledger",
-            warehouse.dsn,
-            "--batch-id",
-            run.run_id,
-            "--reason",
-            "new district",
-        ).code
-        == 0
-    )
+    # The connection's password is not in the command.
+    password = conninfo_to_dict(warehouse.dsn).get("password", "")
+    done = bash(run.xcom(GATE, "report")["release_command"], PGPASSWORD=password)
+    assert (done.returncode, done.stderr) == (0, "")
     assert run.clear(GATE).states["publish"] == "success"
-    assert published(warehouse) == {run.run_id: 220}
-    assert "new district" in run.log(GATE)
+    assert published(warehouse) == {run.run_id: 260}
+    assert "right as it is, despite volume" in run.log(GATE)
 
 
 def test_it_runs_without_a_scheduler(warehouse, tmp_path):

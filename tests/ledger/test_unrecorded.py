@@ -84,3 +84,17 @@ def test_on_call_hears_nothing_of_it(monkeypatch):
             check(path, textfile="m.prom", record=record)
             heard = Path("m.prom").exists(), bool(collector.spans), bool(collector.metrics)
             assert heard == (record,) * 3
+
+
+def test_the_outputs_of_a_configured_dataset_are_left_as_its_last_run_wrote_them(cli):
+    files.write_csv(Path("a.csv"), [BOWTIE])
+    Path("spatial-health.toml").write_text('[datasets.a]\npath = "a.csv"\nreport = "r.html"')
+    cli("check")
+    before = Path("r.html").read_text()
+    files.write_csv(Path("a.csv"), HERE)
+    assert (
+        cli("check", "--no-record").code
+        == cli("check", "--no-record", "--report", "mine.html").code
+        == 0
+    )
+    assert (Path("r.html").read_text(), Path("mine.html").exists()) == (before, True)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 import uuid
@@ -17,6 +18,16 @@ from tests.support.servers import free_port, running, wait_for
 
 ROOT = Path(__file__).parents[2]
 AIRFLOW = Path(sys.executable).with_name("airflow")
+USER = "on_call"
+# Only two DAGs send lineage, and with all of their tasks' attributes.
+_LINEAGE_POLICY = [
+    {"scope": {}, "controls": {"emit": False}},
+    {
+        "scope": {"dag_id": "lineage_.*"},
+        "match_mode": "regex",
+        "controls": {"emit": True, "include_full_task_info": True},
+    },
+]
 
 
 def connection_json(dsn, **extra):
@@ -84,6 +95,12 @@ class DagRun:
     def states(self):
         return {name: ti["state"] for name, ti in self.tasks.items()}
 
+    @property
+    def asset_events(self):
+        return self.airflow.call("GET", f"assets/events?source_run_id={self.run_id}")[
+            "total_entries"
+        ]
+
     def xcom(self, task_id, key="return_value"):
         return self.airflow.call("GET", f"{self.url}/taskInstances/{task_id}/xcomEntries/{key}")[
             "value"
@@ -95,7 +112,7 @@ class DagRun:
         )
         return "".join(file.read_text() for file in sorted(folder.rglob("*.log")))
 
-    def clear(self, *task_ids, downstream=True):
+    def clear(self, *task_ids, downstream=True, wait=True):
         request = {
             "dag_run_id": self.run_id,
             "task_ids": task_ids,
@@ -108,15 +125,37 @@ class DagRun:
             only_failed=False,
             **request,
         )
-        return self.wait()
+        return self.wait() if wait else self
 
     def mark(self, task_id, state):
         self.airflow.call("PATCH", f"{self.url}/taskInstances/{task_id}", new_state=state)
 
+    def link(self, task_id):
+        return self.airflow.call("GET", f"{self.url}/taskInstances/{task_id}/links")["extra_links"][
+            "Report"
+        ]
+
+    def request(self, task_id, index=-1):
+        """Waits until the task asks a person, and gives what it asks."""
+        name = task_id + (f"[{index}]" if index >= 0 else "")
+        wait_for(lambda: self.states.get(name) == "awaiting_input", 90, "the request", pause=0.4)
+        # If the task resumes before the scheduler has seen its worker exit, Airflow fails the try.
+        key = f"task_id='{task_id}', run_id='{self.run_id}', try_number={self.tasks[name]['try_number']}, map_index={index})"
+        log = self.airflow.home / "scheduler.log"
+        exited = re.compile(f"executor event with state success.*{re.escape(key)}")
+        wait_for(lambda: exited.search(log.read_text()), what="the worker to exit", pause=0.4)
+        return self.airflow.call("GET", f"{self.url}/taskInstances/{task_id}/{index}/hitlDetails")
+
+    def answer(self, task_id, option, index=-1, **form):
+        self.request(task_id, index)
+        url = f"{self.url}/taskInstances/{task_id}/{index}/hitlDetails"
+        self.airflow.call("PATCH", url, chosen_options=[option], params_input=form)
+        return self
+
 
 class Airflow:
-    def __init__(self, home, client):
-        self.home, self.client = home, client
+    def __init__(self, home, client, login, variables):
+        self.home, self.client, self.login, self.variables = home, client, login, variables
 
     def call(self, method, url, **body):
         response = self.client.request(method, f"/api/v2/{url}", json=body or None)
@@ -153,16 +192,24 @@ def airflow_server(home, metadata_dsn, **variables):
         "CORE__EXECUTOR": "LocalExecutor",
         "CORE__PARALLELISM": "3",
         "CORE__DAGS_ARE_PAUSED_AT_CREATION": "false",
-        "CORE__SIMPLE_AUTH_MANAGER_ALL_ADMINS": "true",
+        "CORE__SIMPLE_AUTH_MANAGER_USERS": f"{USER}:admin",
+        "CORE__SIMPLE_AUTH_MANAGER_PASSWORDS_FILE": str(home / "passwords.json"),
         "API__HOST": "127.0.0.1",
         "API__PORT": str(port),
         "API__BASE_URL": f"http://127.0.0.1:{port}",
         "API_AUTH__JWT_SECRET": uuid.uuid4().hex * 2,
         "SCHEDULER__USE_JOB_SCHEDULE": "false",
         "SCHEDULER__SCHEDULER_IDLE_SLEEP_TIME": "0.2",
+        "SCHEDULER__TRIGGER_TIMEOUT_CHECK_INTERVAL": "1",
+        "OPENLINEAGE__TRANSPORT": json.dumps(
+            {"type": "file", "log_file_path": str(home / "lineage.jsonl"), "append": True}
+        ),
+        "OPENLINEAGE__EMISSION_POLICY": json.dumps(_LINEAGE_POLICY),
         "DAG_PROCESSOR__MIN_FILE_PROCESS_INTERVAL": "3600",
         "WORKERS__MIN_HEARTBEAT_INTERVAL": "1",
     }
+    login = {"username": USER, "password": uuid.uuid4().hex}
+    (home / "passwords.json").write_text(json.dumps({USER: login["password"]}))
     env = environment(
         home, **{f"AIRFLOW__{key}": value for key, value in settings.items()}, **variables
     )
@@ -178,9 +225,9 @@ def airflow_server(home, metadata_dsn, **variables):
 
         def token():
             with suppress(httpx.TransportError):
-                return client.get("/auth/token").json()["access_token"]
+                return client.post("/auth/token", json=login).json()["access_token"]
 
         client.headers["Authorization"] = (
             f"Bearer {wait_for(token, 120, 'the API server', pause=0.5)}"
         )
-        yield Airflow(home, client)
+        yield Airflow(home, client, login, env)

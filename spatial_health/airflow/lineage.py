@@ -1,0 +1,68 @@
+"""A judged batch as OpenLineage's input datasets, with an assertion for each check."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import attrs
+from airflow.providers.openlineage.extractors import ExtractorManager, OperatorLineage
+from openlineage.client.event_v2 import InputDataset
+from openlineage.client.facet_v2 import data_quality_assertions_dataset as assertions
+from openlineage.client.facet_v2 import data_quality_metrics_input_dataset as metrics
+
+from spatial_health.config.options import Options, as_list
+from spatial_health.model.report import CheckResult, Report
+from spatial_health.pipeline.inputs import Caller, Inputs
+from spatial_health.sources.urls import is_url, public_name
+
+
+def of(task: Any, report: Report, options: Options, caller: Caller) -> Any:
+    names = [*map(_file, as_list(options.path))] if options.path else [_table(options, caller)]
+    # A check that was not evaluated is left out: it is neither a success nor a failure.
+    judged = [_assertion(check) for check in report.checks if check.verdict]
+    facets: dict[str, Any] = {
+        "dataQualityAssertions": assertions.DataQualityAssertionsDatasetFacet(assertions=judged)
+    }
+    if len(names) == 1:
+        facets["dataQualityMetrics"] = metrics.DataQualityMetricsInputDatasetFacet(
+            columnMetrics={}, rowCount=report.features
+        )
+    # The provider reports a task's inlets and outlets only if the task reports nothing itself.
+    lineage: Any = OperatorLineage()
+    ExtractorManager().extract_inlets_and_outlets(lineage, task)  # type: ignore[no-untyped-call]
+    lineage.inputs = [
+        *(InputDataset(namespace=space, name=name, inputFacets=facets) for space, name in names),
+        *(inlet for inlet in lineage.inputs if (inlet.namespace, inlet.name) not in names),
+    ]
+    return lineage
+
+
+def _assertion(check: CheckResult) -> assertions.Assertion:
+    fields: dict[str, Any] = {
+        "assertion": check.name,
+        "success": not (check.breached or check.holds),
+        "name": check.name,
+        "description": check.message,
+    }
+    if not fields["success"]:
+        fields["severity"] = "error" if check.holds else "warn"
+    known = attrs.fields_dict(assertions.Assertion)  # older clients have only the first two
+    return assertions.Assertion(**{name: fields[name] for name in fields.keys() & known.keys()})
+
+
+# Namespaces and names follow OpenLineage's conventions, so that they match those of other tasks.
+def _file(path: str) -> tuple[str, str]:
+    if not is_url(path):
+        return "file", str(Path(path).expanduser().absolute())
+    scheme, _, rest = public_name(path).partition("://")
+    place, _, key = rest.partition("/")
+    # Before the @ is an Airflow connection, but in Azure's URLs the container.
+    return f"{scheme}://{place if scheme.startswith('abfs') else place.rpartition('@')[2]}", key
+
+
+def _table(options: Options, caller: Caller) -> tuple[str, str]:
+    with Inputs(options, caller) as inputs:
+        quoted = inputs.batch_table.selection.relation.identifier.as_string()
+        parts = [part.replace('""', '"') for part in re.findall('"((?:[^"]|"")*)"', quoted)]
+        server = inputs.session.connection.info
+        return f"postgres://{server.host}:{server.port}", ".".join([server.dbname, *parts])

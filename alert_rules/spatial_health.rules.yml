@@ -27,22 +27,27 @@ groups:
           summary: "{{ $labels.dataset }}: a batch is in a wrong or unknown CRS"
           description: Its features cannot be placed where they belong, so a person must act.
           runbook_url: docs/runbooks.md#spatialcrsmismatch
+          # Quoted for a shell, whatever the dataset is called.
+          command: &show >-
+            spatial-health show --dataset '{{ $labels.dataset | reReplaceAll "'" "'\\''" }}'
 
       - alert: SpatialEmptyBatch
         expr: max by (dataset) (dataset_metric:gis_breach:recent{metric="gis_etl_feature_count"})
         labels: {severity: critical, team: gis-platform}
         annotations:
-          summary: "{{ $labels.dataset }}: a batch is empty"
+          summary: "{{ $labels.dataset }}: a batch is empty, or has too few rows"
           description: The load delivered no rows, or fewer than the dataset's minimum.
           runbook_url: docs/runbooks.md#spatialemptybatch
+          command: *show
 
       - alert: SpatialInvalidGeometries
         expr: max by (dataset) (dataset_metric:gis_breach:recent{check="validity"})
         labels: {severity: warning, team: data-engineering}
         annotations:
-          summary: "{{ $labels.dataset }}: a batch has too many bad geometries, or a damaged file"
+          summary: "{{ $labels.dataset }}: a batch has too many bad geometries, or a bad file or tile"
           description: Unless the dataset only warns of this, the batch is held.
           runbook_url: docs/runbooks.md#spatialinvalidgeometries
+          command: *show
 
       - alert: SpatialInvalidGeometries
         expr: |
@@ -50,17 +55,19 @@ groups:
           and on (dataset) gis_check_breach_streak{check="validity"} >= 3
         labels: {severity: critical, team: data-engineering}
         annotations:
-          summary: "{{ $labels.dataset }}: three batches in a row have too many bad geometries, or a damaged file"
-          description: The published layer is going stale.
+          summary: "{{ $labels.dataset }}: three batches in a row have too many bad geometries, or a bad file or tile"
+          description: If they were held, the published layer is going stale.
           runbook_url: docs/runbooks.md#spatialinvalidgeometries
+          command: *show
 
       - alert: SpatialExtentDrift
         expr: max by (dataset) (dataset_metric:gis_breach:recent{check="extent"})
         labels: {severity: warning, team: data-engineering}
         annotations:
-          summary: "{{ $labels.dataset }}: a batch has an extent that differs from the reference's"
+          summary: "{{ $labels.dataset }}: a batch has moved, or has rows out of place"
           description: Unless the dataset only warns of this, the batch is held.
           runbook_url: docs/runbooks.md#spatialextentdrift
+          command: *show
 
       - alert: SpatialExtentDrift
         expr: |
@@ -68,9 +75,10 @@ groups:
           and on (dataset) gis_check_breach_streak{check="extent"} >= 3
         labels: {severity: critical, team: data-engineering}
         annotations:
-          summary: "{{ $labels.dataset }}: three batches in a row have an extent that differs from the reference's"
-          description: The published layer is going stale.
+          summary: "{{ $labels.dataset }}: three batches in a row have moved, or have rows out of place"
+          description: If they were held, the published layer is going stale.
           runbook_url: docs/runbooks.md#spatialextentdrift
+          command: *show
 
       - alert: SpatialVolumeAnomaly
         expr: max by (dataset) (dataset_metric:gis_breach:recent{metric="gis_etl_feature_count_ratio"})
@@ -79,6 +87,7 @@ groups:
           summary: "{{ $labels.dataset }}: a batch has a row count far from the reference's"
           description: Unless the dataset only warns of this, the batch is held.
           runbook_url: docs/runbooks.md#spatialvolumeanomaly
+          command: *show
 
       - alert: SpatialVolumeAnomaly
         expr: |
@@ -87,8 +96,9 @@ groups:
         labels: {severity: critical, team: data-engineering}
         annotations:
           summary: "{{ $labels.dataset }}: three batches in a row have a row count far from the reference's"
-          description: The published layer is going stale.
+          description: If they were held, the published layer is going stale.
           runbook_url: docs/runbooks.md#spatialvolumeanomaly
+          command: *show
 
       - alert: SpatialIndexUnhealthy
         expr: max by (dataset) (dataset_metric:gis_breach:recent{check="index"})
@@ -97,6 +107,7 @@ groups:
           summary: "{{ $labels.dataset }}: a spatial index is missing, invalid or bypassed"
           description: Box queries read the whole table.
           runbook_url: docs/runbooks.md#spatialindexunhealthy
+          command: *show
 
       # Every breach that no alert above is for: the other checks, and those of plug-ins.
       - record: dataset_check:gis_other_breach:recent
@@ -114,6 +125,7 @@ groups:
           summary: "{{ $labels.dataset }}: a batch breached the {{ $labels.check }} check"
           description: Unless the dataset only warns of this, the batch is held.
           runbook_url: docs/runbooks.md#spatialcheckbreached
+          command: *show
 
       - alert: SpatialCheckBreached
         expr: |
@@ -122,8 +134,9 @@ groups:
         labels: {severity: critical, team: data-engineering}
         annotations:
           summary: "{{ $labels.dataset }}: three batches in a row breached the {{ $labels.check }} check"
-          description: The published layer is going stale.
+          description: If they were held, the published layer is going stale.
           runbook_url: docs/runbooks.md#spatialcheckbreached
+          command: *show
 
   - name: spatial-health-signals
     interval: 15s
@@ -137,6 +150,7 @@ groups:
           summary: "{{ $labels.dataset }}: the gate has reached no verdict for {{ $value | humanizeDuration }}"
           description: The pipeline has stopped, or the gate cannot check.
           runbook_url: docs/runbooks.md#spatialgatesilent
+          command: *show
 
       - alert: SpatialGateNeverRan
         expr: |

@@ -21,6 +21,7 @@ tests:
               summary: "parcels: a batch is in a wrong or unknown CRS"
               description: Its features cannot be placed where they belong, so a person must act.
               runbook_url: docs/runbooks.md#spatialcrsmismatch
+              command: spatial-health show --dataset 'parcels'
       - eval_time: 3m
         alertname: SpatialCrsMismatch
         exp_alerts: []
@@ -44,6 +45,7 @@ tests:
               summary: "parcels: a batch is in a wrong or unknown CRS"
               description: Its features cannot be placed where they belong, so a person must act.
               runbook_url: docs/runbooks.md#spatialcrsmismatch
+              command: spatial-health show --dataset 'parcels'
       - eval_time: 4m
         alertname: SpatialCrsMismatch
         exp_alerts: []
@@ -55,6 +57,7 @@ tests:
               summary: "parcels: a batch is in a wrong or unknown CRS"
               description: Its features cannot be placed where they belong, so a person must act.
               runbook_url: docs/runbooks.md#spatialcrsmismatch
+              command: spatial-health show --dataset 'parcels'
       - eval_time: 8m
         alertname: SpatialCrsMismatch
         exp_alerts: []
@@ -83,9 +86,10 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, team: gis-platform, dataset: parcels}
             exp_annotations:
-              summary: "parcels: a batch is empty"
+              summary: "parcels: a batch is empty, or has too few rows"
               description: The load delivered no rows, or fewer than the dataset's minimum.
               runbook_url: docs/runbooks.md#spatialemptybatch
+              command: spatial-health show --dataset 'parcels'
       - eval_time: 1m
         alertname: SpatialVolumeAnomaly
         exp_alerts: []
@@ -106,22 +110,25 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, team: data-engineering, dataset: parcels}
             exp_annotations:
-              summary: "parcels: a batch has too many bad geometries, or a damaged file"
+              summary: "parcels: a batch has too many bad geometries, or a bad file or tile"
               description: Unless the dataset only warns of this, the batch is held.
               runbook_url: docs/runbooks.md#spatialinvalidgeometries
+              command: spatial-health show --dataset 'parcels'
       - eval_time: 3m
         alertname: SpatialInvalidGeometries
         exp_alerts:
           - exp_labels: {severity: warning, team: data-engineering, dataset: parcels}
             exp_annotations:
-              summary: "parcels: a batch has too many bad geometries, or a damaged file"
+              summary: "parcels: a batch has too many bad geometries, or a bad file or tile"
               description: Unless the dataset only warns of this, the batch is held.
               runbook_url: docs/runbooks.md#spatialinvalidgeometries
+              command: spatial-health show --dataset 'parcels'
           - exp_labels: {severity: critical, team: data-engineering, dataset: parcels}
             exp_annotations:
-              summary: "parcels: three batches in a row have too many bad geometries, or a damaged file"
-              description: The published layer is going stale.
+              summary: "parcels: three batches in a row have too many bad geometries, or a bad file or tile"
+              description: If they were held, the published layer is going stale.
               runbook_url: docs/runbooks.md#spatialinvalidgeometries
+              command: spatial-health show --dataset 'parcels'
       - eval_time: 4m
         alertname: SpatialInvalidGeometries
         exp_alerts: []
@@ -142,22 +149,25 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, team: data-engineering, dataset: parcels}
             exp_annotations:
-              summary: "parcels: a batch has an extent that differs from the reference's"
+              summary: "parcels: a batch has moved, or has rows out of place"
               description: Unless the dataset only warns of this, the batch is held.
               runbook_url: docs/runbooks.md#spatialextentdrift
+              command: spatial-health show --dataset 'parcels'
       - eval_time: 3m
         alertname: SpatialExtentDrift
         exp_alerts:
           - exp_labels: {severity: warning, team: data-engineering, dataset: parcels}
             exp_annotations:
-              summary: "parcels: a batch has an extent that differs from the reference's"
+              summary: "parcels: a batch has moved, or has rows out of place"
               description: Unless the dataset only warns of this, the batch is held.
               runbook_url: docs/runbooks.md#spatialextentdrift
+              command: spatial-health show --dataset 'parcels'
           - exp_labels: {severity: critical, team: data-engineering, dataset: parcels}
             exp_annotations:
-              summary: "parcels: three batches in a row have an extent that differs from the reference's"
-              description: The published layer is going stale.
+              summary: "parcels: three batches in a row have moved, or have rows out of place"
+              description: If they were held, the published layer is going stale.
               runbook_url: docs/runbooks.md#spatialextentdrift
+              command: spatial-health show --dataset 'parcels'
       - eval_time: 4m
         alertname: SpatialExtentDrift
         exp_alerts: []
@@ -181,6 +191,7 @@ tests:
               summary: "parcels: a batch has a row count far from the reference's"
               description: Unless the dataset only warns of this, the batch is held.
               runbook_url: docs/runbooks.md#spatialvolumeanomaly
+              command: spatial-health show --dataset 'parcels'
       - eval_time: 3m
         alertname: SpatialVolumeAnomaly
         exp_alerts:
@@ -189,11 +200,13 @@ tests:
               summary: "parcels: a batch has a row count far from the reference's"
               description: Unless the dataset only warns of this, the batch is held.
               runbook_url: docs/runbooks.md#spatialvolumeanomaly
+              command: spatial-health show --dataset 'parcels'
           - exp_labels: {severity: critical, team: data-engineering, dataset: parcels}
             exp_annotations:
               summary: "parcels: three batches in a row have a row count far from the reference's"
-              description: The published layer is going stale.
+              description: If they were held, the published layer is going stale.
               runbook_url: docs/runbooks.md#spatialvolumeanomaly
+              command: spatial-health show --dataset 'parcels'
       - eval_time: 4m
         alertname: SpatialVolumeAnomaly
         exp_alerts: []
@@ -217,6 +230,7 @@ tests:
               summary: "parcels: a spatial index is missing, invalid or bypassed"
               description: Box queries read the whole table.
               runbook_url: docs/runbooks.md#spatialindexunhealthy
+              command: spatial-health show --dataset 'parcels'
 
   - name: silence follows each dataset's own interval
     interval: 1m
@@ -241,6 +255,7 @@ tests:
               summary: "parcels: the gate has reached no verdict for 11m 0s"
               description: The pipeline has stopped, or the gate cannot check.
               runbook_url: docs/runbooks.md#spatialgatesilent
+              command: spatial-health show --dataset 'parcels'
       - eval_time: 11m
         alertname: SpatialExporterDown
         exp_alerts: []
@@ -366,6 +381,7 @@ tests:
               summary: "parcels: a batch breached the heights check"
               description: Unless the dataset only warns of this, the batch is held.
               runbook_url: docs/runbooks.md#spatialcheckbreached
+              command: spatial-health show --dataset 'parcels'
       - eval_time: 3m
         alertname: SpatialCheckBreached
         exp_alerts:
@@ -373,8 +389,43 @@ tests:
           - exp_labels: {severity: critical, team: data-engineering, dataset: parcels, check: heights}
             exp_annotations:
               summary: "parcels: three batches in a row breached the heights check"
-              description: The published layer is going stale.
+              description: If they were held, the published layer is going stale.
               runbook_url: docs/runbooks.md#spatialcheckbreached
+              command: spatial-health show --dataset 'parcels'
       - eval_time: 4m
         alertname: SpatialCheckBreached
         exp_alerts: []
+
+  - name: each check without an alert of its own has the general one, whatever the dataset is called
+    interval: 1m
+    input_series:
+      - {series: "gis_check_breached{dataset=\"it's\", check='change', metric='gis_spatial_region_missing_ratio'}", values: 1x2}
+      - {series: "gis_check_breached{dataset=\"it's\", check='duplicates', metric='gis_spatial_repeated_rows_ratio'}", values: 1x2}
+      - {series: "gis_check_breached{dataset=\"it's\", check='attributes', metric='gis_spatial_column_fault_count'}", values: 1x2}
+      - {series: "gis_check_breached{dataset=\"it's\", check='consistency', metric='gis_spatial_tile_fault_count'}", values: 1x2}
+      - {series: "gis_check_breached{dataset=\"it's\", check='topology', metric=''}", values: 1x2}
+      - {series: "gis_check_breached{dataset=\"it's\", check='region', metric=''}", values: 1x2}
+      - {series: "gis_check_breached{dataset=\"it's\", check='rules', metric=''}", values: 1x2}
+    alert_rule_test:
+      - eval_time: 1m
+        alertname: SpatialCheckBreached
+        exp_alerts:
+          - exp_labels: {severity: warning, team: data-engineering, dataset: "it's", check: change}
+            exp_annotations:
+              summary: "it's: a batch breached the change check"
+              <<: &general
+                description: Unless the dataset only warns of this, the batch is held.
+                runbook_url: docs/runbooks.md#spatialcheckbreached
+                command: spatial-health show --dataset 'it'\''s'
+          - exp_labels: {severity: warning, team: data-engineering, dataset: "it's", check: duplicates}
+            exp_annotations: {<<: *general, summary: "it's: a batch breached the duplicates check"}
+          - exp_labels: {severity: warning, team: data-engineering, dataset: "it's", check: attributes}
+            exp_annotations: {<<: *general, summary: "it's: a batch breached the attributes check"}
+          - exp_labels: {severity: warning, team: data-engineering, dataset: "it's", check: consistency}
+            exp_annotations: {<<: *general, summary: "it's: a batch breached the consistency check"}
+          - exp_labels: {severity: warning, team: data-engineering, dataset: "it's", check: topology}
+            exp_annotations: {<<: *general, summary: "it's: a batch breached the topology check"}
+          - exp_labels: {severity: warning, team: data-engineering, dataset: "it's", check: region}
+            exp_annotations: {<<: *general, summary: "it's: a batch breached the region check"}
+          - exp_labels: {severity: warning, team: data-engineering, dataset: "it's", check: rules}
+            exp_annotations: {<<: *general, summary: "it's: a batch breached the rules check"}

@@ -15,7 +15,10 @@ def blocks(language):
     return [block for page in PAGES for block in pattern.findall(page.read_text())]
 
 
-@pytest.mark.parametrize("code", [code for code in blocks("python") if "assert " in code])
+# A block that starts with a file's name is a recipe, and has a test of its own.
+@pytest.mark.parametrize(
+    "code", [c for c in blocks("python") if "assert " in c and not re.match(r"# \w+\.py", c)]
+)
 def test_python_examples_run(monkeypatch, code):
     monkeypatch.chdir(ROOT)
     exec(code, {})

@@ -1,0 +1,54 @@
+"""The recipes of `docs/recipes.md`, each run by its own tool on a good and a bad delivery."""
+
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+import yaml
+
+from tests.support.shell import bash
+
+ROOT = Path(__file__).parents[1]
+BLOCKS = re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs/recipes.md").read_text(), re.S)
+FIRST = dict(reversed(BLOCKS))
+
+
+@pytest.fixture(params=["parcels", "parcels_faulty"])
+def good(request):
+    Path("spatial-health.toml").write_text(FIRST["toml"])
+    for code in (code for language, code in BLOCKS if language == "python"):
+        Path(code.split()[1]).write_text(code)  # its first line names the file
+    for folder in ("data", "delivery"):
+        Path(folder).mkdir()
+        shutil.copy(ROOT / f"examples/{request.param}.geojson", f"{folder}/parcels.geojson")
+    shutil.copy(ROOT / "examples/parcels_published.geojson", "data/published.geojson")
+    return request.param == "parcels"
+
+
+def test_pytest(good):
+    done = bash("pytest test_data.py")
+    assert (done.returncode, "AssertionError: validity" in done.stdout) == (
+        0 if good else 1,
+        not good,
+    )
+
+
+def test_a_ci_job(good):
+    (step,) = yaml.safe_load(FIRST["yaml"])
+    # The options with which GitHub runs a step that has `shell: bash`.
+    done = bash(f"set -eo pipefail\n{step['run']}", GITHUB_STEP_SUMMARY="summary.md")
+    assert (step["shell"], done.returncode) == ("bash", 0 if good else 99)
+    assert Path("summary.md").read_text().startswith("    PASS" if good else "    SKIP")
+    assert Path("report.html").exists()
+
+
+@pytest.mark.slow
+def test_a_dagster_asset_check(good, tmp_path):
+    Path("dagster.yaml").write_text("telemetry: {enabled: false}")
+    done = bash(FIRST["sh"], DAGSTER_HOME=tmp_path)
+    published = (
+        Path("data/published.geojson").read_text() == Path("data/parcels.geojson").read_text()
+    )
+    assert (done.returncode == 0, published) == (good, good), done.stderr
+    assert ("'parcels_are_healthy' on 'parcels' did not pass" in done.stderr) != good

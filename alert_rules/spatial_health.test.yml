@@ -403,9 +403,9 @@ tests:
       - {series: "gis_check_breached{dataset=\"it's\", check='duplicates', metric='gis_spatial_repeated_rows_ratio'}", values: 1x2}
       - {series: "gis_check_breached{dataset=\"it's\", check='attributes', metric='gis_spatial_column_fault_count'}", values: 1x2}
       - {series: "gis_check_breached{dataset=\"it's\", check='consistency', metric='gis_spatial_tile_fault_count'}", values: 1x2}
-      - {series: "gis_check_breached{dataset=\"it's\", check='topology', metric=''}", values: 1x2}
-      - {series: "gis_check_breached{dataset=\"it's\", check='region', metric=''}", values: 1x2}
-      - {series: "gis_check_breached{dataset=\"it's\", check='rules', metric=''}", values: 1x2}
+      - {series: "gis_check_breached{dataset=\"it's\", check='topology', metric='gis_spatial_topology_fault_ratio'}", values: 1x2}
+      - {series: "gis_check_breached{dataset=\"it's\", check='region', metric='gis_spatial_outside_region_ratio'}", values: 1x2}
+      - {series: "gis_check_breached{dataset=\"it's\", check='rules', metric='gis_spatial_rule_failed_ratio'}", values: 1x2}
     alert_rule_test:
       - eval_time: 1m
         alertname: SpatialCheckBreached

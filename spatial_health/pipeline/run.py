@@ -56,7 +56,8 @@ def sparing_outputs(options: Options) -> Options:
     if options.record:
         return options
     configured = datasets_of(options).get(options.dataset or "") if options.config else None
-    shared = [n for n in OUTPUT_FILES if getattr(configured, n, None) == getattr(options, n)]
+    outputs = *OUTPUT_FILES, "offenders_table"
+    shared = [n for n in outputs if getattr(configured, n, None) == getattr(options, n)]
     return options.model_copy(update=dict.fromkeys(["textfile", *shared]))
 
 

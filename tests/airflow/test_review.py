@@ -9,9 +9,9 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.airflow.conftest import GATE, ROWS
-from tests.outputs.test_report_and_offenders import QUIET
 from tests.support import files
 from tests.support.airflow import USER
+from tests.support.browser import QUIET
 from tests.support.geometries import BOWTIE, parcels
 from tests.support.ledger import Gate
 

@@ -98,3 +98,17 @@ def test_the_outputs_of_a_configured_dataset_are_left_as_its_last_run_wrote_them
         == 0
     )
     assert (Path("r.html").read_text(), Path("mine.html").exists()) == (before, True)
+
+
+def test_so_are_its_clean_rows_and_its_table_of_offenders(db):
+    db.load("t", [BOWTIE, *HERE])
+    outputs = 'clean_rows = "clean.gpkg"\noffenders_table = "offenders"'
+    Path("spatial-health.toml").write_text(f'[datasets.t]\ntable = "t"\n{outputs}')
+    db.check(dataset="t", batch_id="b1")
+    clean = Path("clean.gpkg").read_bytes()
+    db.execute("DELETE FROM t WHERE id < 3")
+    assert db.check(dataset="t", batch_id="b1", record=False).verdict == "pass"
+    assert (Path("clean.gpkg").read_bytes(), db.value("SELECT count(*) FROM offenders")) == (
+        clean,
+        1,
+    )

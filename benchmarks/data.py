@@ -119,7 +119,8 @@ def tables(database, millions):
     queries = {
         "one": f"SELECT id, 'b1' AS ingestion_batch_id, ST_GeomFromWKB(geom, {SRID}) AS geom FROM wkb",
         "wide": "SELECT *, 'Street ' || id % 5000 AS street, (id % 200)::int AS number, "
-        "'R' || id % 7 AS zone, ST_Area(geom) AS area, date '2000-01-01' + (id % 9000)::int AS built FROM one",
+        "'R' || id % 7 AS zone, ST_Area(geom) AS area, "
+        "date '2000-01-01' + (id % 9000)::int AS built FROM one",
         "small": "SELECT id, 'b' || id / 10000 AS ingestion_batch_id, geom FROM one WHERE id < 100000",
         "many": f"SELECT n, 'b' || n / 10000, geom FROM generate_series(0, {millions - 1}) AS copy, one, "
         "LATERAL (SELECT copy * 1000000 + id AS n) AS numbered",

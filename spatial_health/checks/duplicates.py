@@ -97,11 +97,12 @@ def evaluate(evidence: Evidence, limits: Limits) -> Finding:
         f"{percent(found.rows)} of the rows and {percent(found.locations)} of the geometries repeat"
     )
     markers: dict[str, Marker] = {
-        "repeated_rows_ratio": partial(_mark_copies, {}),
         "missing_ids_ratio": partial(_mark_missing, evidence.id_column or ""),
         "stacked_ratio": partial(_mark_stack, found.stack_at),
+        "repeated_rows_ratio": partial(_mark_copies, {}),
     }
-    breached = [markers.get(rule.name) for rule in rules if rule.measurement(evidence).breached]
+    names = [rule.name for rule in rules if rule.measurement(evidence).breached]
+    breached = [marker for name, marker in markers.items() if name in names]
     return finding_of(
         evidence,
         rules,
@@ -109,7 +110,7 @@ def evaluate(evidence: Evidence, limits: Limits) -> Finding:
         warnings=[f"{warnings[0]}; there is nothing to show whether that is usual"]
         if warnings
         else [],
-        marker=chained(*breached) if any(breached) else None,
+        marker=chained(*breached) if breached else None,
     )
 
 

@@ -213,9 +213,12 @@ def _mark(reference: Profile, limits: Limits, breached: bool, rows: "Rows") -> I
 
     if plane := LocalPlane.of(reference):
         for crs, located in rows.located_by_crs().items():
-            beyond = plane.boxes_beyond(crs, rows.bounds[located], limits.incremental_margin)
-            outside = located[beyond > limits.max_drift_meters]
-            yield Mark(outside, "outside the reference", offends=breached, misplaced=True)
+            bounds, limit = rows.bounds[located], limits.max_drift_meters
+            far = plane.boxes_beyond(crs, bounds, limits.incremental_margin) > limit
+            yield Mark(located[far], "outside the reference", offends=breached, misplaced=True)
+            if breached and limits.area_tolerance is not None:  # any row past the box has grown it
+                near = ~far & (plane.boxes_beyond(crs, bounds, 0) > limit)
+                yield Mark(located[near], "outside the reference")
 
 
 CHECK = Check("extent", [PLACES], Limits, evaluate, also_measures=[GRID, BY_PLACE, BY_ID])

@@ -94,7 +94,7 @@ def evaluate(evidence: Evidence, limits: Limits) -> Finding:
         causes=[
             Cause(kind=kind, message=f"{text}. {_ADVICE[kind]}") for kind, text in told.items()
         ],
-        next_step="Look at the faults on a map: --offenders FILE.gpkg writes each of them.",
+        next_step=next((_ADVICE[kind] for kind in told), None),
     )
 
 

@@ -3,8 +3,9 @@
 import json
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
+from typing import Annotated, Any
 
+import typer
 from rich.text import Text
 
 from spatial_health.cli.console import show, show_table
@@ -24,6 +25,7 @@ from spatial_health.ledger.database import Ledger
 from spatial_health.ledger.runs import Run, State
 from spatial_health.model.errors import ConfigError, printable
 from spatial_health.outputs import text
+from spatial_health.pipeline import emit
 
 _IN_FULL, _LISTED = 3, 20
 _MOST_URGENT_FIRST = [State.FAILED, State.QUARANTINED, State.REJECTED, State.RELEASED]
@@ -37,6 +39,10 @@ _MOST_URGENT_FIRST = [State.FAILED, State.QUARANTINED, State.REJECTED, State.REL
 def command(
     item: ItemFlag = None,
     run_id: RunFlag = None,
+    page: Annotated[
+        str | None,
+        typer.Option("--report", metavar="FILE.html", help="Also write the run's report here."),
+    ] = None,
     output_format: FormatFlag = Format.TEXT,
     **flags: Any,
 ) -> int:
@@ -56,6 +62,8 @@ def command(
         else run
         for run in sorted(found, key=_urgency)
     ]
+    if page:
+        _write_page(page, shown[0], Ledger.at(options.ledger))
     if output_format == Format.JSON:
         first, *others = map(Run.to_dict, shown)
         print(json.dumps(first | {"other_items": others}))
@@ -63,6 +71,14 @@ def command(
         ids = {run.id for run in shown}
         _print(shown, [run for run in waiting if run.id not in ids], commands)
     return 0
+
+
+def _write_page(path: str, run: Run, ledger: Ledger) -> None:
+    from spatial_health.outputs.scenery import outline_of
+
+    with ledger.reading() as sql:
+        scene = runs.scene_of(sql, run) or outline_of(run.report.profile)
+    emit.write_page(path, run.dataset, run.report, scene, ledger)
 
 
 def _urgency(run: Run) -> tuple[object, ...]:

@@ -69,7 +69,7 @@ class Editions:
         points = np.concatenate([self._located(batch, sample)[1] for sample in (BY_PLACE, BY_ID)])
         middle = np.median(points, axis=0) if len(points) else np.zeros(2)
         scale = LocalPlane(frame, (*middle, *middle)).scale
-        self._scale = np.where(np.isfinite(scale), scale, 1.0)
+        self.scale = np.where(np.isfinite(scale), scale, 1.0)
 
     def _located(self, profile: Profile, sample: Any, rate: float = 1) -> tuple[Any, Points]:
         state: Sample = profile[sample]
@@ -77,10 +77,10 @@ class Editions:
 
     def _side(self, profile: Profile, sample: Any, rate: float = 1) -> Side:
         entries, points = self._located(profile, sample, rate)
-        return Side(entries, points * self._scale)
+        return Side(entries, points * self.scale)
 
     def in_space(self, points: Points) -> Floats:
-        space = nearby.in_space(self.frame, points / self._scale)
+        space = nearby.in_space(self.frame, points / self.scale)
         return space[np.isfinite(space).all(axis=1)]
 
     def where(self, points: Points) -> str:
@@ -88,7 +88,7 @@ class Editions:
         return nearby.describe(space) if len(space) else "off the Earth"
 
     def _sampled(self, points: Points) -> Mask:
-        return np.asarray(block_hashes(points / self._scale) < self._batch_rate * 2**32)
+        return np.asarray(block_hashes(points / self.scale) < self._batch_rate * 2**32)
 
     @cached_property
     def _batch_rate(self) -> float:
@@ -129,13 +129,13 @@ class Editions:
         if 2 * found.sum() <= min(len(before.points), len(after.points)):
             return None
         metres = np.where(
-            found, np.linalg.norm(self._partners(before, after) - before.points, axis=1), np.inf
+            found, np.linalg.norm(self.partners(before, after) - before.points, axis=1), np.inf
         )
         metres[metres <= self._slack(before)] = 0
         return Matches(before, after, np.ones(len(found), dtype=bool), metres)
 
     @staticmethod
-    def _partners(before: Side, after: Side) -> Points:
+    def partners(before: Side, after: Side) -> Points:
         """For each row, the nearest of those that have its id."""
         first, last = (
             np.searchsorted(after.entries["hash"], before.entries["hash"], side)
@@ -165,7 +165,7 @@ class Editions:
         if not np.abs([start, low, high]).max() < LARGEST_CENTRE:
             return None
         ends = nearby.converted(np.array([start, start + low, start + high]), boxes.crs, self.frame)
-        low, high = (ends[1:] - ends[0]) * self._scale
+        low, high = (ends[1:] - ends[0]) * self.scale
         length = np.linalg.norm(low + high) / 2
         return (
             (low + high) / 2
@@ -190,7 +190,7 @@ class Editions:
             found = np.isfinite(ids.metres)
             side = Side(ids.before.entries[found], ids.before.points[found])
             partners = np.where(
-                ids.metres[found, None] > 0, self._partners(side, ids.after), side.points
+                ids.metres[found, None] > 0, self.partners(side, ids.after), side.points
             )
             move = shifts.of_pairs(side.points, partners)
             return (move, side) if move else None
@@ -216,6 +216,10 @@ class Editions:
             move = shifts.on_average(before.points, partners)
         return (move, before) if move else None
 
+    @property
+    def shift_vector(self) -> Floats | None:
+        return self._move[0].vector if self._move else None
+
     @cached_property
     def shift(self) -> Shift | None:
         """The move that at least a twentieth of the rows have made together."""
@@ -225,7 +229,7 @@ class Editions:
         points = side.points[move.rows]
         start = np.median(points if len(points) else np.zeros((1, 2)), axis=0)
         metres = geodesy.distance(
-            self.frame, tuple(start / self._scale), tuple((start + move.vector) / self._scale)
+            self.frame, tuple(start / self.scale), tuple((start + move.vector) / self.scale)
         )
         compass = (
             "east",

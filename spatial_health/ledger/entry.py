@@ -18,6 +18,7 @@ from spatial_health.model.indexes import TableIndex
 from spatial_health.model.places import Crs
 from spatial_health.model.profile import Profile
 from spatial_health.model.report import Report, Verdict
+from spatial_health.model.scene import Scene
 
 
 @dataclass
@@ -93,7 +94,9 @@ class Entry:
         reference, self.baseline_label = baseline.snapshot(evidence.history)
         return replace(evidence, reference=reference)
 
-    def record(self, report: Report, own_scans: Mapping[TableIndex, index_usage.Scans]) -> Report:
+    def record(
+        self, report: Report, own_scans: Mapping[TableIndex, index_usage.Scans], scene: Scene | None
+    ) -> Report:
         """The report as earlier holds, releases and rejections leave it."""
         key, options = self._key(report.profile), self.options
         with self.ledger.writing() if options.record else self.ledger.reading() as sql:
@@ -107,6 +110,9 @@ class Entry:
                 index_usage.save(sql, self.dataset, table, own)
             position = Position.find(sql, key, named=options.batch is not None)
             run_id = _save(sql, key, position, report, held_under, rejected_run)
+            if scene and report.verdict.holds:
+                sql("scene_save", id=run_id, dataset=self.dataset, scene=scene.packed())
+                sql("scene_prune", dataset=self.dataset, runs=baselines.HISTORY_BATCHES)
             sql(
                 "dataset_save",
                 dataset=self.dataset,

@@ -10,6 +10,7 @@ from typing import Any
 from spatial_health.ledger.database import Transaction
 from spatial_health.model.errors import ConfigError
 from spatial_health.model.report import Decision, Report, Verdict
+from spatial_health.model.scene import Scene
 
 _ALL = 2**31 - 1
 
@@ -53,6 +54,11 @@ class Run:
     def decision(self) -> Decision | None:
         """The one that gave the run its state, if one did."""
         return {State.RELEASED: self.release, State.REJECTED: self.rejection}.get(self.state)
+
+    @property
+    def outcome(self) -> str:
+        """The decision if there is one, and else the verdict."""
+        return self.state.value if self.decision else self.report.verdict.value
 
     @property
     def in_quarantine(self) -> bool:
@@ -103,12 +109,18 @@ def history(
     batch_id: str | None = None,
     run_id: int | None = None,
     only_latest: bool = False,
+    up_to: int = _ALL,
     limit: int = _ALL,
 ) -> list[Run]:
     """Newest first."""
     filters = {"dataset": dataset or "", "batch_id": batch_id or "", "id": run_id or 0}
-    rows = sql("run_list", **filters, only_latest=int(only_latest), limit=limit)
+    rows = sql("run_list", **filters, only_latest=int(only_latest), up_to=up_to, limit=limit)
     return [*map(_run, rows)]
+
+
+def scene_of(sql: Transaction, run: Run) -> Scene | None:
+    row = sql.one("scene_get", id=run.id)
+    return Scene.unpacked(row.scene) if row else None
 
 
 def recorded_id(sql: Transaction, batch_id: str) -> str:

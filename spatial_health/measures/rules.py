@@ -1,11 +1,11 @@
 """A team's own rules: SQL, for PostGIS or SedonaDB, and Python functions."""
 
-import threading
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from spatial_health.common.names import GEOMETRY_NAMES, find_column
 from spatial_health.geo import crs as crs_tools
+from spatial_health.measures import sedona
 from spatial_health.measures.base import Table
 from spatial_health.measures.column_types import TypeSurvey, as_type
 from spatial_health.measures.condition import Condition
@@ -15,8 +15,6 @@ from spatial_health.model.sql_condition import SqlCondition
 
 if TYPE_CHECKING:
     from spatial_health.geo.rows import Rows
-
-_threads = threading.local()
 
 
 def cannot_run(name: str, cause: str) -> ConfigError:
@@ -81,7 +79,10 @@ class SqlRule(Condition):
             raise cannot_run(
                 self.rule_name, f"{refused[0]} may read other files, and is not allowed"
             )
-        database = _sedona()
+        if not sedona.is_installed():
+            raise ConfigError(
+                "a SQL rule outside a database needs SedonaDB: pip install 'spatial-health[sql]'"
+            )
         wkb, srids = rows.chunk.wkb.copy(), np.zeros(len(rows), dtype=np.int64)
         wkb[rows.codes == 0] = None
         for crs, indices in rows.by_crs.items():
@@ -99,17 +100,12 @@ class SqlRule(Condition):
                 geometry = f"ST_ToGeography({geometry})" if rows.chunk.spherical else geometry
                 named = [f"c{i} AS {_quoted(word)}" for i, word in enumerate(self._columns)]
                 named += [f"{geometry} AS {_quoted(word)}" for word in self._geometry_names]
-                database.create_data_frame(table.filter(srids == srid)).to_view(
-                    "batch", overwrite=True
-                )
                 query = f"SELECT ({self._condition.text}) FROM (SELECT {', '.join(named) or 1} FROM batch)"
-                answers = pa.table(database.sql(query)).column(0)
+                answers = sedona.query(query, table.filter(srids == srid)).column(0)
                 failed[srids == srid] = _failures(
                     self.rule_name, answers, int((srids == srid).sum())
                 )
-        except ConfigError:
-            raise
-        except Exception as error:  # SedonaDB's own, and Arrow's
+        except (sedona.QueryFailed, pa.ArrowException) as error:
             raise self.blame(first_line(error)) from None
         return failed
 
@@ -121,21 +117,6 @@ class SqlRule(Condition):
                     f"there is no column {word!r}; {suggest(word, [*self._all_columns, 'geom'])}"
                 )
         return cannot_run(self.rule_name, cause)
-
-
-def _sedona() -> Any:
-    """One for each thread, so that each has a view of its own."""
-    if not hasattr(_threads, "database"):
-        try:
-            import sedonadb
-        except ImportError:
-            raise ConfigError(
-                "a SQL rule outside a database needs SedonaDB: pip install 'spatial-health[sql]'"
-            ) from None
-        _threads.database = sedonadb.connect()
-        # With more partitions, the answers would not come in the order of the rows.
-        _threads.database.sql("SET datafusion.execution.target_partitions = 1").execute()
-    return _threads.database
 
 
 class SomeRows:

@@ -89,7 +89,7 @@ class CheckResult(Frozen):
         return [m.metric for m in self.measurements if m.breached] or [""]
 
 
-CauseKind = Literal[
+PlacementCause = Literal[
     "axes_swapped",
     "sign_flipped",
     "longitudes_0_360",
@@ -99,6 +99,10 @@ CauseKind = Literal[
     "shifted",
     "grew",
     "partial",
+]
+"""Those that the diagnosis finds. The others say no more than the checks that name them."""
+CauseKind = Literal[
+    PlacementCause,
     "rows_missing",
     "region_missing",
     "moved",

@@ -1,126 +1,102 @@
-"""Maps, close-ups and trend lines, as plain numbers for the HTML report to draw in SVG."""
+"""Brings shapes onto a map, within a budget of vertices."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
 import shapely
 
-from spatial_health.common.wording import distance
-from spatial_health.geo.arrays import Points
-
-_MOST_SHAPES = 6000
-_SMALLEST_PIXELS = 3
-
-
-@dataclass
-class Canvas:
-    """A view of a box on a plane in metres, with north up."""
-
-    box: Points
-    width: int = 520
-    height: int = 360
-    paths: list[tuple[str, str]] = field(default_factory=list)
-    """A style, and SVG path data."""
-    marks: list[tuple[str, float, float, str]] = field(default_factory=list)
-    """A style, x, y and a tooltip."""
-
-    @classmethod
-    def around(cls, points: Points, width: int = 520, height: int = 360) -> "Canvas":
-        points = finite(points)
-        box = (
-            np.array([points.min(axis=0), points.max(axis=0)]) if len(points) else np.zeros((2, 2))
-        )
-        return cls(box, width, height)
-
-    @property
-    def metres_per_pixel(self) -> float:
-        return float((np.ptp(self.box, axis=0) / [self.width - 50, self.height - 60]).max()) or 1.0
-
-    def pixels(self, points: Points) -> Points:
-        from_centre = (points - self.box.mean(axis=0)) / self.metres_per_pixel * [1, -1]
-        middle = np.array([self.width / 2, self.height / 2 - 6])
-        return np.asarray(np.clip(from_centre + middle, -1e9, 1e9))
-
-    def draw(self, style: str, shapes: Any, place: Callable[[Points], Points]) -> None:
-        """`place` takes the shapes' coordinates to the plane."""
-        with np.errstate(all="ignore"):
-            drawn = shapely.transform(
-                np.asarray(shapes)[:_MOST_SHAPES], lambda xy: self.pixels(place(xy))
-            )
-            parts = shapely.get_parts(shapely.get_parts(drawn))
-            bounds = shapely.bounds(parts)
-        visible = (bounds[:, 2:] > 0).all(axis=1) & (bounds[:, :2] < [self.width, self.height]).all(
-            axis=1
-        )
-        visible &= (np.abs(bounds) < 1e9).all(axis=1)
-        tiny = (bounds[:, 2:] - bounds[:, :2]).max(axis=1) < _SMALLEST_PIXELS
-        if 2 * tiny.sum() < len(tiny):  # dots among larger shapes would look like something else
-            tiny = shapely.get_dimensions(parts) == 0
-        dots = np.unique(np.round(bounds[visible & tiny, :2]), axis=0)
-        self.paths.append((f"{style} dots", "".join(f"M{x:g} {y:g}h0" for x, y in dots)))
-        large = parts[visible & ~tiny]
-        for dimension, kind in ((2, "areas"), (1, "lines")):
-            chosen = large[shapely.get_dimensions(large) == dimension]
-            lines = shapely.get_rings(chosen) if dimension == 2 else chosen
-            self.paths.append((f"{style} {kind}", "".join(map(_path, lines))))
-
-    def mark(self, style: str, point: Points, tooltip: str = "") -> None:
-        x, y = self.pixels(point)
-        if 0 <= x <= self.width and 0 <= y <= self.height:
-            self.marks.append((style, round(x, 1), round(y, 1), tooltip))
-
-    def ring_if_small(self, style: str, points: Points, label: str) -> None:
-        """So that a whole layer does not vanish on a map of half the world."""
-        points = finite(points)
-        if len(points) and np.ptp(self.pixels(points), axis=0).max() < 25:
-            self.mark(f"ring {style}", points.mean(axis=0), label)
-
-    @property
-    def scale_bar(self) -> tuple[float, str]:
-        wanted = 90 * self.metres_per_pixel
-        power = 10.0 ** np.floor(np.log10(wanted))
-        metres = max(step * power for step in (1, 2, 5) if step * power <= wanted * (1 + 1e-9))
-        return round(metres / self.metres_per_pixel, 1), distance(metres)
-
-
-def finite(points: Points) -> Points:
-    return points[(np.abs(points) < 1e9).all(axis=1)]
-
-
-def _path(line: Any) -> str:
-    points = np.round(shapely.get_coordinates(line), 1)
-    # Vertices that fall into the same pixel add nothing to the picture.
-    moved = np.append(True, (np.diff(np.round(points), axis=0) != 0).any(axis=1))
-    moved[-1] = True
-    return "M" + " ".join(f"{x:g} {y:g}" for x, y in points[moved])
+from spatial_health.diagnosis.hypotheses import Hypothesis
+from spatial_health.geo import ground
+from spatial_health.geo.arrays import Objects, Points
+from spatial_health.model.places import Crs
+from spatial_health.model.scene import Box, Drawing
 
 
 @dataclass(frozen=True)
-class Trend:
-    title: str
-    points: list[tuple[float, float, bool, str]]
-    """x, y, whether it was past its limit, and a tooltip."""
-    limits: list[tuple[float, str]]
+class Placing:
+    """Takes coordinates to a map's own. Those that have no place on it become NaN."""
 
-    @classmethod
-    def of(
-        cls,
-        title: str,
-        runs: Sequence[tuple[float, bool, str]],
-        limits: Sequence[tuple[float, str]],
-    ) -> "Trend":
-        """On a plot of 300 by 90."""
-        values = [value for value, *_ in runs] + [limit for limit, _ in limits]
-        low, span = min(values), (max(values) - min(values)) or 1
+    meridian: float | None
+    """The longitude at the middle of the map. None for a map of plain numbers."""
+    readings: Mapping[Crs, Hypothesis] = field(default_factory=dict)
+    """How to read the coordinates of a CRS, if not as they are labelled."""
 
-        def y(value: float) -> float:
-            return round(78 - 64 * (value - low) / span, 1)
+    def points(self, crs: Crs, points: Points) -> Points:
+        if self.meridian is None:
+            return np.where(np.abs(points) < 1e12, points, np.nan)
+        if reading := self.readings.get(crs):
+            crs, points = reading.crs, reading.apply(points)
+        with np.errstate(all="ignore"):
+            placed = ground.degrees(crs, points)
+            placed[~(np.abs(placed) <= [361, 90.1]).all(axis=1)] = np.nan
+            # Only at the antimeridian, or polygons at the far side of the world would be torn.
+            if abs(self.meridian) > 120:
+                placed[:, 0] -= 360 * np.round((placed[:, 0] - self.meridian) / 360)
+        return placed
 
-        step = 236 / max(len(runs) - 1, 1)
-        points = [
-            (round(8 + i * step, 1), y(value), over, tip)
-            for i, (value, over, tip) in enumerate(runs)
-        ]
-        return cls(title, points, [(y(limit), text) for limit, text in limits])
+    def shapes(self, crs: Crs, shapes: Any) -> Objects:
+        """Leaves out those that have no place."""
+        shapes = np.array(shapes, dtype=object)
+        shapes = shapely.force_2d(shapes[~shapely.is_missing(shapes)])
+        xy, owner = shapely.get_coordinates(shapes, return_index=True)
+        lost = owner[np.isnan(self.points(crs, xy)).any(axis=1)]
+        return np.asarray(shapely.transform(np.delete(shapes, lost), partial(self.points, crs)))
+
+
+def box_of(*shapes: Objects) -> Box | None:
+    whole = np.concatenate([np.zeros(0, dtype=object), *shapes])
+    bounds = shapely.total_bounds(whole) if len(shapely.get_coordinates(whole)) else None
+    return None if bounds is None else (bounds[0], bounds[1], bounds[2], bounds[3])
+
+
+def fitted(shapes: Objects, vertices: int) -> tuple[Objects, bool]:
+    """Within the budget, simplified if that will do. Else dots for the first of them, and True."""
+    if (total := shapely.get_num_coordinates(shapes).sum()) <= vertices:
+        return shapes, False
+    if 5 * len(shapes) <= vertices:
+        tolerance = shapely.length(shapes).sum() / total / 8 or 1e-9
+        for _ in range(24):
+            simpler = shapely.simplify(shapes, tolerance := 2 * tolerance, preserve_topology=False)
+            lost = shapely.is_empty(simpler)
+            simpler[lost] = shapely.points(ground.centres(shapes[lost]))
+            if shapely.get_num_coordinates(simpler).sum() <= vertices:
+                return np.asarray(simpler), False
+    return np.asarray(shapely.points(ground.centres(shapes[: vertices // 3]))), True
+
+
+def drawn(style: str, shapes: Objects, step: float | None = None) -> Drawing:
+    parts = shapes
+    while (shapely.get_type_id(parts) > 3).any():
+        parts = shapely.get_parts(parts)
+    parts = parts[~shapely.is_empty(parts)]
+    dimensions = shapely.get_dimensions(parts)
+    if step is None:
+        bounds = shapely.bounds(parts)
+        sizes = (bounds[:, 2:] - bounds[:, :2]).max(axis=1)
+        typical = np.median(sizes[sizes > 0]) / 300 if sizes.any() else 1e-6
+        step = float(10 ** np.floor(np.log10(typical)))
+    step = max(step, 1e-10, float(np.abs(shapely.get_coordinates(parts)).max(initial=0)) * 1e-15)
+
+    def runs(lines: Objects) -> list[list[int]]:
+        xy, owner = shapely.get_coordinates(lines, return_index=True)
+        whole = np.round(xy / step).astype(np.int64)
+        steps = np.diff(whole, axis=0, prepend=0)
+        starts = np.flatnonzero(np.diff(owner, prepend=-1))
+        steps[starts] = whole[starts]
+        return [run.ravel().tolist() for run in np.split(steps, starts[1:])] if len(xy) else []
+
+    rings, polygon = shapely.get_rings(parts[dimensions == 2], return_index=True)
+    areas: dict[int, list[list[int]]] = {}
+    for owner, ring in zip(polygon[~shapely.is_empty(rings)].tolist(), runs(rings), strict=True):
+        areas.setdefault(owner, []).append(ring)
+    dots = np.unique(shapely.get_coordinates(parts[dimensions == 0]), axis=0)
+    return Drawing(
+        style=style,
+        step=step,
+        dots=runs(shapely.multipoints([dots]))[0] if len(dots) else [],
+        lines=runs(parts[dimensions == 1]),
+        areas=list(areas.values()),
+    )

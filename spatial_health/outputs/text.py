@@ -68,10 +68,14 @@ def _lines(report: Report) -> Iterator[Text]:
     for warning in report.warnings:
         yield _line(("Warning: ", "yellow"), warning)
 
-    if steps := [(check.name, check.next_step) for check in report.worst_first if check.next_step]:
+    steps: dict[str, list[str]] = {}
+    for check in report.worst_first:
+        if (step := check.next_step) and not any(step in cause.message for cause in report.causes):
+            steps.setdefault(step, []).append(check.name)
+    if steps or report.release_command:
         yield Text()
-    for name, step in steps:
-        yield _line((f"Next step ({name}): ", "bold"), step)
+    for step, names in steps.items():
+        yield _line((f"Next step ({', '.join(names)}): ", "bold"), step)
     if report.release_command:
         yield _line(("If the batch is right as it is: ", "bold"), report.release_command)
     if report.reject_command:

@@ -1,17 +1,16 @@
 """Writes the files that a run was asked for, once it is judged and recorded."""
 
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from spatial_health.config.options import Options
 from spatial_health.ledger import runs, summary
 from spatial_health.ledger.database import Ledger
+from spatial_health.model.errors import CouldNotCheck, Stopped, first_line, redact
 from spatial_health.model.report import Report
+from spatial_health.model.scene import Scene
 from spatial_health.model.status import DatasetStatus
-
-if TYPE_CHECKING:
-    from spatial_health.diagnosis.inspection import Inspection
 
 
 def remove_earlier_files(options: Options) -> None:
@@ -21,22 +20,47 @@ def remove_earlier_files(options: Options) -> None:
             Path(output).expanduser().unlink()
 
 
+@contextmanager
+def reporting_failure(page: object) -> Iterator[None]:
+    """Without a verdict, the page says so. A link to it must never show an earlier run's."""
+    try:
+        yield
+    except (Exception, Stopped) as error:
+        if isinstance(page, str | Path) and str(page).lower().endswith((".html", ".htm")):
+            from spatial_health.outputs import html_report
+
+            with suppress(CouldNotCheck):  # the first error is the one to tell
+                html_report.write_without_verdict(
+                    Path(page).expanduser(), redact(first_line(error))
+                )
+        raise
+
+
+def write_page(
+    path: str | Path, dataset: str, report: Report, scene: Scene, ledger: Ledger | None
+) -> None:
+    from spatial_health.outputs import html_report
+
+    past = []
+    if ledger:
+        with ledger.reading() as sql:
+            past = runs.history(sql, dataset=dataset, limit=html_report.TREND_RUNS)
+            if report.run_id and report.run_id not in [run.id for run in past]:
+                past = runs.history(
+                    sql, dataset=dataset, up_to=report.run_id, limit=html_report.TREND_RUNS
+                )
+    html_report.write(Path(path).expanduser(), report, scene, past[::-1])
+
+
 def write_files(
     options: Options,
     dataset: str,
     report: Report,
-    inspection: "Inspection | None",
+    scene: Scene | None,
     ledger: Ledger | None,
 ) -> None:
-    if options.report and inspection:
-        from spatial_health.outputs import html_report
-
-        past = []
-        if ledger:
-            with ledger.reading() as sql:
-                past = runs.history(sql, dataset=dataset, limit=html_report.TREND_RUNS)
-        trend = [(run.recorded_at, run.report) for run in reversed(past)]
-        html_report.write(Path(options.report).expanduser(), report, inspection, trend)
+    if options.report and scene:
+        write_page(options.report, dataset, report, scene, ledger)
     if options.textfile:
         from spatial_health.outputs import prometheus
 

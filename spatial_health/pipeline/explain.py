@@ -5,6 +5,9 @@ from collections.abc import Mapping, Sequence
 from contextlib import closing
 from functools import partial
 
+import numpy as np
+import shapely
+
 from spatial_health import checks, diagnosis
 from spatial_health.checks.base import Evidence, Finding
 from spatial_health.checks.crs import expected_crs
@@ -12,15 +15,24 @@ from spatial_health.checks.marking import MarkedRows
 from spatial_health.common.parallel import on_all_cores
 from spatial_health.diagnosis.fixes import target_of
 from spatial_health.diagnosis.inspection import Inspection
+from spatial_health.diagnosis.offences import Offence
 from spatial_health.diagnosis.sampling import SAMPLE_FEATURES, FeatureSample
+from spatial_health.geo.arrays import Objects
+from spatial_health.geo.chunk import Chunk
 from spatial_health.geo.crs import same
 from spatial_health.geo.plane import LocalPlane
 from spatial_health.geo.rows import assess
+from spatial_health.geo.zone import Zone
 from spatial_health.model.errors import CouldNotCheck
 from spatial_health.model.places import Crs
+from spatial_health.model.report import CheckResult, Report
 from spatial_health.pipeline.inputs import Inputs
 from spatial_health.pipeline.row_outputs import RowOutputs
 from spatial_health.sources import Source
+from spatial_health.topology.layer import LayerSpec
+from spatial_health.topology.shapes import Shapes
+
+_CLOSE_UPS = 6
 
 
 def inspect(
@@ -30,6 +42,8 @@ def inspect(
     findings: Mapping[str, Finding],
     to_diagnose: Sequence[str],
     dataset: str,
+    *,
+    for_map: bool,
 ) -> Inspection:
     """`to_diagnose` names the checks whose breach is to be explained."""
     options, batch = inputs.options, evidence.batch
@@ -46,15 +60,20 @@ def inspect(
         )
         with closing(chunks):
             for marked in on_all_cores(partial(MarkedRows.of, markers), chunks):
-                found.add(marked.rows, marked.reasons, marked.misplaced)
+                found.add(marked)
                 outputs.add(marked)
                 rows_read += len(marked.rows)
         if rows_read != batch.rows and options.lists_rows:
             raise CouldNotCheck("the batch changed while it was being checked")
         outputs.finish(findings)
 
+    for name, finding in findings.items():
+        if finding.between_rows:
+            found.offences.add_between_rows(name, finding.between_rows)
+    if for_map:
+        found.close_ups = _with_neighbours(inputs.batch, found, findings, batch.rows)
     reference_rows = evidence.reference.rows if evidence.reference else 0
-    if found.plane and reference and (to_diagnose or options.report):
+    if found.plane and reference and (to_diagnose or for_map):
         found.reference = _sample(reference, found.plane.crs, reference_rows)
     if to_diagnose and rows_read == batch.rows:
         case = diagnosis.Case(
@@ -76,6 +95,45 @@ def inspect(
     return found
 
 
+def _with_neighbours(
+    source: Source, found: Inspection, findings: Mapping[str, Finding], rows: int
+) -> list[tuple[Offence, Objects]]:
+    """The offences that are worth a close-up: those that have a faulty spot."""
+    chosen = [
+        offence
+        for offence in found.offences.sample(100, rows)
+        if offence.geometry is not None
+        and offence.offender.location
+        and (offence.check == "validity" or findings[offence.check].between_rows)
+    ][:_CLOSE_UPS]
+    bounds = shapely.bounds(np.array([offence.geometry for offence in chosen], dtype=object))
+    with np.errstate(all="ignore"):
+        boxes = np.nan_to_num(
+            bounds + (bounds[:, 2:] - bounds[:, :2]).max(axis=1, keepdims=True) * [-1, -1, 1, 1]
+        )
+    around = {}
+    for crs in {offence.crs for offence in chosen}:
+        samples = (
+            [found.groups[crs].inside, found.groups[crs].outside] if crs in found.groups else []
+        )
+        shapes = np.concatenate([np.zeros(0, dtype=object), *(sample.shapes for sample in samples)])
+        if len(shapes) < sum(sample.count for sample in samples):
+            spec = LayerSpec(2 if (shapely.get_dimensions(shapes) == 2).any() else 1, crs)
+            zone = Zone.around(boxes)
+            chunks = (_within(chunk, zone) for chunk in source.layer(spec).near(zone))
+            shapes = Shapes.of(chunks, spec).geometries
+        around[crs] = shapely.STRtree(shapes)
+    return [
+        (offence, around[offence.crs].geometries[around[offence.crs].query(shapely.box(*box))])
+        for offence, box in zip(chosen, boxes, strict=True)
+    ]
+
+
+def _within(chunk: Chunk, zone: Zone) -> Chunk:
+    """A layer gives its invalid rows wherever they lie."""
+    return chunk.geometries_at(np.flatnonzero(zone.touches(assess(chunk).bounds)))
+
+
 def _sample(source: Source, frame: Crs, features: int) -> FeatureSample:
     sample = FeatureSample()
     with closing(source.chunks(share=min(1.0, SAMPLE_FEATURES / max(features, 1)))) as chunks:
@@ -84,3 +142,25 @@ def _sample(source: Source, frame: Crs, features: int) -> FeatureSample:
                 if same(crs, frame):
                     sample.add(rows.geometries_at(located))
     return sample
+
+
+def explained(report: Report, found: Inspection, misplaced: Sequence[str]) -> Report:
+    """With the diagnosis, and with the rows of those checks that could name none from the profile."""
+    causes = found.diagnosis.causes
+
+    def completed(result: CheckResult) -> CheckResult:
+        changes: dict[str, object] = {}
+        if causes and causes[0].fix and result.name in misplaced:
+            changes["next_step"] = "See whether the likely cause is right, then run its fix."
+        if not result.offenders and result.name in found.offences.first:
+            counts = {
+                reason: n
+                for (name, reason), n in found.offences.counts.items()
+                if name == result.name
+            }
+            changes |= {"counts": counts, "offenders": found.offences.first[result.name]}
+        return result.model_copy(update=changes)
+
+    return report.model_copy(
+        update={"causes": (*causes, *report.causes), "checks": tuple(map(completed, report.checks))}
+    )

@@ -19,6 +19,7 @@ from spatial_health.model.errors import CouldNotCheck
 from spatial_health.model.indexes import TableIndex
 from spatial_health.model.places import Crs
 from spatial_health.model.profile import Profile
+from spatial_health.pipeline import emit
 from spatial_health.sources import Progress, Source, no_progress
 from spatial_health.sources.urls import OpenStore, public_name
 
@@ -56,7 +57,8 @@ def resolve_options(given: Mapping[str, Any], caller: Caller) -> Options:
             label = find_relation(inputs.session, options.table or "").label
             return label in [row.label for row in relations_named(inputs.session, other)]
 
-    return datasets.resolve(given, has_data=caller.data is not None, same_table=same_table)
+    with emit.reporting_failure(given.get("report")):
+        return datasets.resolve(given, has_data=caller.data is not None, same_table=same_table)
 
 
 def dataset_name(options: Options, data: object = None) -> str:

@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING
 
 from spatial_health import checks
@@ -15,6 +16,7 @@ from spatial_health.measures.checksum import CHECKSUM
 from spatial_health.model.errors import ConfigError
 from spatial_health.model.profile import Profile
 from spatial_health.model.report import Cause, Report, Timing, Verdict, timed
+from spatial_health.model.scene import Scene
 from spatial_health.outputs import telemetry
 from spatial_health.pipeline import emit, second_stage
 from spatial_health.pipeline.inputs import Caller, Inputs, dataset_name
@@ -28,6 +30,11 @@ def run(options: Options, caller: Caller) -> Report:
     options = sparing_outputs(options)
     options.require_complete(has_data=caller.data is not None)
     emit.remove_earlier_files(options)
+    with emit.reporting_failure(options.report):
+        return _observed(options, caller)
+
+
+def _observed(options: Options, caller: Caller) -> Report:
     start, report, failure = time.time_ns(), None, None
     steps = _Run(options, Inputs(options, caller), dataset_name(options, caller.data))
     if not options.record:  # on-call must not hear of this run, so it sends no telemetry
@@ -75,10 +82,11 @@ class _Run:
             evidence = self._measure(entry)
             findings, report = self._judge(evidence, entry)
             inspection, report = self._explain(evidence, findings, report, entry)
-            report = self._record(report, entry) if entry else report
-        emit.write_files(
-            self.options, self.dataset, report, inspection, entry.ledger if entry else None
-        )
+            page, kept = self._draw(
+                evidence, findings, inspection, keep=self._keeps_map(report, entry)
+            )
+            report = self._record(report, entry, kept) if entry else report
+        emit.write_files(self.options, self.dataset, report, page, entry.ledger if entry else None)
         return report
 
     def _resolve(self) -> Entry | None:
@@ -166,7 +174,8 @@ class _Run:
         options = self.options
         misplaced = [c.name for c in report.checks if c.breaches and findings[c.name].about_place]
         diagnose = options.diagnose and report.verdict.holds and bool(misplaced)
-        if not (self.inputs.batch.repeatable and (diagnose or options.lists_rows)):
+        for_map = bool(options.report) or (options.diagnose and self._keeps_map(report, entry))
+        if not (self.inputs.batch.repeatable and (diagnose or for_map or options.lists_rows)):
             return None, report
         from spatial_health.pipeline import explain  # loads shapely, which a plain check need not
 
@@ -179,6 +188,7 @@ class _Run:
                 findings,
                 misplaced if diagnose else [],
                 self.dataset,
+                for_map=for_map,
             )
         if options.clean_rows and (
             whole := [c.name for c in report.checks if c.holds and not c.counts]
@@ -187,24 +197,39 @@ class _Run:
             report = report.model_copy(
                 update={"profile": report.profile.merge(Profile.remarking(notes=[note]))}
             )
-        causes, results = inspection.diagnosis.causes, report.checks
-        if causes and causes[0].fix:
-            step = {"next_step": "See whether the cause above is right, then run its fix."}
-            results = tuple(
-                r.model_copy(update=step) if r.name in misplaced else r for r in results
-            )
-        return inspection, report.model_copy(
-            update={"causes": (*causes, *report.causes), "checks": results}
-        )
+        return inspection, explain.explained(report, inspection, misplaced)
 
-    def _record(self, report: Report, entry: Entry) -> Report:
+    def _keeps_map(self, report: Report, entry: Entry | None) -> bool:
+        """The ledger keeps one for each batch that a person will have to look at."""
+        return bool(entry and self.options.record and report.verdict.holds)
+
+    def _draw(
+        self,
+        evidence: Evidence,
+        findings: dict[str, Finding],
+        inspection: "Inspection | None",
+        *,
+        keep: bool,
+    ) -> tuple[Scene | None, Scene | None]:
+        """The maps for the page, and the smaller ones for the ledger."""
+        if not (keep or self.options.report):
+            return None, None
+        from spatial_health.outputs.scenery import FOR_A_PAGE, FOR_THE_LEDGER, scene_of
+
+        draw = partial(scene_of, evidence, findings, inspection)
+        with timed("draw", self.timings):
+            return draw(FOR_A_PAGE) if self.options.report else None, draw(
+                FOR_THE_LEDGER
+            ) if keep else None
+
+    def _record(self, report: Report, entry: Entry, scene: Scene | None) -> Report:
         own_scans = {}
         if entry.scan_counts:
             from spatial_health.sources.postgis.indexes import own_scans as scans_of
 
             own_scans = {table: scans_of(self.inputs.session, table) for table in entry.scan_counts}
         with timed("record", self.timings):
-            return entry.record(report, own_scans)
+            return entry.record(report, own_scans, scene)
 
 
 def _causes(findings: dict[str, Finding]) -> tuple[Cause, ...]:

@@ -1,7 +1,6 @@
 """A team's own statements give the same rows in a table and in each kind of file."""
 
 import sys
-import threading
 import tomllib
 from datetime import date
 from pathlib import Path
@@ -13,7 +12,6 @@ import shapely
 
 import spatial_health
 from spatial_health import ConfigError, Rule
-from spatial_health.measures import rules
 from spatial_health.sources import reading
 from tests.support.layers import Store, offending_ids
 from tests.support.town import coverage
@@ -190,7 +188,6 @@ def test_a_rule_can_neither_write_nor_read_files(store, sql):
 
 def test_without_sedonadb_the_install_command_is_given(shared_db, monkeypatch):
     monkeypatch.setitem(sys.modules, "sedonadb", None)
-    monkeypatch.setattr(rules, "_threads", threading.local())
     with pytest.raises(ConfigError, match=r"pip install 'spatial-health\[sql\]'"):
         spatial_health.check(
             Store("gpkg", shared_db).put(SHAPES), rules=[{"name": "r", "sql": "true"}]

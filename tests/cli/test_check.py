@@ -35,6 +35,9 @@ def test_the_exit_code_and_both_formats_give_the_verdict(cli, tmp_path, rows, ve
         "duplicates",
         "attributes",
         "consistency",
+        "topology",
+        "region",
+        "rules",
     ]
     assert data.json["causes"] == []
 
@@ -171,5 +174,10 @@ def test_importing_loads_nothing_heavy():
 
 def test_a_postgis_check_never_loads_the_file_stack(db):
     db.load("t", [*parcels(2), BOWTIE])
-    loaded = modules_after(f"spatial_health.check(dsn={db.dsn!r}, table='t', reference_table='t')")
-    assert not loaded & {"pyogrio", "pyarrow", "shapely", "pandas"}
+    call, file_stack = (
+        f"spatial_health.check(dsn={db.dsn!r}, table='t'",
+        {"pyogrio", "pyarrow", "pandas"},
+    )
+    assert not modules_after(f"{call})") & {*file_stack, "shapely"}
+    # shapely is what tells whether the reference is a coverage.
+    assert not modules_after(f"{call}, reference_table='t')") & file_stack

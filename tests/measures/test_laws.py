@@ -52,6 +52,7 @@ def facts(found, *, across_engines=False):
     for offender in states["faults"]["offenders"] if across_engines else ():
         if offender["reason"] == "self-intersection":  # of several spots, GEOS may give any
             offender["location"] = None
+    states["columns"]["geometry"] = None  # its name
     return states | ({"checksum": None} if across_engines else {})
 
 

@@ -48,7 +48,14 @@ def test_a_run_is_a_trace_and_a_set_of_metrics(receiver, db, protocol):
 
     spans = {span.name: span for span in receiver.spans}
     root = spans.pop("spatial_integrity_check")
-    assert spans.keys() == {"catalogs", "scan reference", "scan", *CHECKS}
+    assert spans.keys() == {
+        "catalogs",
+        "scan reference",
+        "scan",
+        "conditions",
+        "between rows",
+        *CHECKS,
+    }
     assert (
         attributes(root).items()
         >= {

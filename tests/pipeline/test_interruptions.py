@@ -149,7 +149,9 @@ def test_the_disk_is_full(flag):
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (200, 200)),
     )
     assert output.name in assert_no_verdict(process)
-    assert (output.read_bytes(), {*map(str, Path().iterdir())}) == (before, {"a.csv", output.name})
+    # What describes one run must not be left to stand for the next.
+    kept = {} if flag.startswith(("--report", "--offenders")) else {output: before}
+    assert {left: left.read_bytes() for left in Path().iterdir() if left != path} == kept
 
 
 def test_a_verdict_that_cannot_be_printed_is_no_pass():

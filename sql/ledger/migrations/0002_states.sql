@@ -32,3 +32,11 @@ CREATE TABLE profiles (
     profile text NOT NULL
 );
 CREATE INDEX profiles_by_dataset ON profiles (dataset);
+
+-- The maps of a held run's report, compressed.
+CREATE TABLE scenes (
+    run_id bigint PRIMARY KEY REFERENCES runs (id),
+    dataset text NOT NULL,
+    scene text NOT NULL
+);
+CREATE INDEX scenes_by_dataset ON scenes (dataset, run_id);

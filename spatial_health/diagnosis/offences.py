@@ -1,0 +1,103 @@
+"""A fair sample of a batch's offenders: of every reason, and from every part of the map."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from spatial_health.checks.base import FaultBetweenRows
+from spatial_health.checks.marking import MarkedRows
+from spatial_health.geo.arrays import Floats, Indices, Points
+from spatial_health.model.places import Crs
+from spatial_health.model.rows import MAX_OFFENDERS, Offender, first_offenders
+
+MOST_KEPT = 1000
+_CELLS_ACROSS = 24
+_LARGEST_WKB = 1 << 20
+
+
+@dataclass(frozen=True)
+class Offence:
+    check: str
+    offender: Offender
+    crs: Crs
+    geometry: Any
+    """The row's, or that of the fault between rows. None if it has none, or is too large to keep."""
+    draw: float
+    """A random number. The lowest are kept."""
+
+
+def spread(points: Points, draws: Floats, most: int) -> Indices:
+    """One from each cell of a grid, then a second from each, and so on."""
+    points = np.clip(np.nan_to_num(points), -1e12, 1e12)
+    if not len(points):
+        return np.zeros(0, dtype=np.intp)
+    scaled = (points - points.min(axis=0)) / (np.ptp(points, axis=0).max() or 1)
+    cells = (scaled * (_CELLS_ACROSS - 1)).round() @ [_CELLS_ACROSS, 1]
+    order = np.lexsort([draws, cells])
+    turns = np.arange(len(order)) - np.searchsorted(cells[order], cells[order])
+    return np.asarray(order[np.lexsort([draws[order], turns])][:most])
+
+
+@dataclass
+class Offences:
+    counts: Counter[tuple[str, str]] = field(default_factory=Counter)
+    """By check and reason."""
+    first: dict[str, tuple[Offender, ...]] = field(default_factory=dict)
+    """By check."""
+    _kept: dict[tuple[str, str], list[Offence]] = field(default_factory=dict)
+    _chance: np.random.Generator = field(default_factory=lambda: np.random.default_rng(0))
+
+    def add(self, marked: MarkedRows) -> None:
+        rows = marked.rows
+        for check, mark in marked.offences:
+            self.counts[check, mark.reason] += len(mark.indices)
+            leading = (
+                rows.offender(i, mark.reason)
+                for i in np.sort(mark.indices)[:MAX_OFFENDERS].tolist()
+            )
+            self.first[check] = first_offenders([*self.first.get(check, ()), *leading])
+            for crs, indices in marked.by_crs(mark.indices):
+                draws = self._chance.random(len(indices))
+                chosen = spread(rows.bounds[indices, :2], draws, MOST_KEPT)
+                found: list[Offence] = []
+                for i, shape, draw in zip(
+                    indices[chosen].tolist(),
+                    rows.geometries_at(indices[chosen]),
+                    draws[chosen],
+                    strict=True,
+                ):
+                    is_small = rows.located[i] and len(rows.chunk.wkb[i]) < _LARGEST_WKB
+                    kept = shape if is_small or (rows.located[i] and not found) else None
+                    found.append(Offence(check, rows.offender(i, mark.reason), crs, kept, draw))
+                self._keep((check, mark.reason), found)
+
+    def add_between_rows(self, check: str, faults: Sequence[FaultBetweenRows]) -> None:
+        """In place of the rows that are to blame for them."""
+        self.counts = Counter({key: count for key, count in self.counts.items() if key[0] != check})
+        self._kept = {key: kept for key, kept in self._kept.items() if key[0] != check}
+        for reason in dict.fromkeys(fault.offender.reason for fault in faults):
+            own = [fault for fault in faults if fault.offender.reason == reason]
+            self.counts[check, reason] = len(own)
+            # They come largest first, and those are the ones to keep.
+            self._keep(
+                (check, reason),
+                [Offence(check, f.offender, f.crs, f.geometry, n) for n, f in enumerate(own)],
+            )
+
+    def _keep(self, key: tuple[str, str], found: list[Offence]) -> None:
+        pool = self._kept.get(key, []) + found
+        points = np.array([offence.offender.location or (0, 0) for offence in pool], dtype=float)
+        chosen = spread(points, np.array([offence.draw for offence in pool]), MOST_KEPT)
+        self._kept[key] = [pool[i] for i in chosen]
+
+    def sample(self, most: int, rows: int) -> list[Offence]:
+        """By turns from each reason. One that nearly all `rows` have would only hide the map."""
+        turns = [
+            (turn, offence)
+            for key, kept in self._kept.items()
+            for turn, offence in enumerate(kept[: 20 if self.counts[key] > 0.9 * rows else None])
+        ]
+        return [offence for _, offence in sorted(turns, key=lambda found: found[0])[:most]]

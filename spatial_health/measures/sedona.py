@@ -1,0 +1,90 @@
+"""Runs queries in SedonaDB, in a process of its own.
+
+Its library needs more static thread-local storage than a process has left once it has loaded
+Airflow or a few other native libraries, and then fails to import.
+"""
+
+import atexit
+import os
+import pickle
+import subprocess
+import sys
+import threading
+from contextlib import suppress
+from functools import cache
+from importlib.util import find_spec
+from typing import Any
+
+_one_at_a_time = threading.Lock()
+
+
+class QueryFailed(Exception):
+    pass
+
+
+def is_installed() -> bool:
+    return find_spec("sedonadb") is not None
+
+
+def query(sql: str, batch: Any) -> Any:
+    """The result of `sql`, in which the Arrow table is called `batch`. Rows keep their order."""
+    with _one_at_a_time:
+        worker = _worker(os.getpid())
+        assert worker.stdin is not None
+        assert worker.stdout is not None
+        try:
+            pickle.dump((sql, batch), worker.stdin)
+            worker.stdin.flush()
+            result = pickle.load(worker.stdout)
+        except BaseException as error:  # its next answer would be to this question
+            _worker.cache_clear()
+            _stop(worker)
+            if isinstance(error, OSError | EOFError):
+                raise QueryFailed("SedonaDB's process ended") from None
+            raise
+    if isinstance(result, str):
+        raise QueryFailed(result)
+    return result
+
+
+@cache
+def _worker(_of_process: int) -> "subprocess.Popen[bytes]":
+    """A forked process starts one of its own."""
+    variables = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
+    pipe = subprocess.PIPE
+    worker = subprocess.Popen(
+        [sys.executable, "-P", __file__],
+        stdin=pipe,
+        stdout=pipe,
+        stderr=subprocess.DEVNULL,
+        env=variables,
+    )
+    atexit.register(_stop, worker)
+    return worker
+
+
+def _stop(worker: "subprocess.Popen[bytes]") -> None:
+    with suppress(OSError), worker:
+        worker.kill()
+
+
+def _serve() -> None:
+    import sedonadb  # first, while there is room for it
+
+    database = sedonadb.connect()
+    import pyarrow
+
+    database.sql("SET datafusion.execution.target_partitions = 1").execute()
+    while True:  # until its input ends
+        sql, batch = pickle.load(sys.stdin.buffer)
+        try:
+            database.create_data_frame(batch).to_view("batch", overwrite=True)
+            result = pyarrow.table(database.sql(sql))
+        except Exception as error:  # SedonaDB's own, and Arrow's
+            result = str(error)
+        pickle.dump(result, sys.stdout.buffer)
+        sys.stdout.buffer.flush()
+
+
+if __name__ == "__main__":
+    _serve()

@@ -1,0 +1,101 @@
+"""Small maps of single faults, among their neighbours."""
+
+from typing import Any
+
+import numpy as np
+import shapely
+
+from spatial_health.diagnosis.offences import Offence
+from spatial_health.geo import faults
+from spatial_health.geo.arrays import Objects, Points
+from spatial_health.model.scene import Box, Map, Pin
+from spatial_health.outputs.drawing import Placing, drawn, fitted
+
+_MOST_NEIGHBOURS = 60
+
+
+def of(
+    offence: Offence, number: int, neighbours: Objects, vertices: int, *, between_rows: bool
+) -> Map | None:
+    row, crs = offence.offender, offence.crs
+    location = np.array([row.location])
+    meridian = Placing(0).points(crs, location)[0, 0]
+    placing = Placing(meridian if np.isfinite(meridian) else None)
+    own, spot = placing.shapes(crs, [offence.geometry]), placing.points(crs, location)[0]
+    if not (len(own) and np.isfinite(spot).all()):
+        return None
+    corners = shapely.get_coordinates(own)
+    missing: list[Any] = []
+    if row.reason in faults.MALFORMED and shapely.get_dimensions(own[0]) == 0:
+        runs = _runs(corners)
+        own = np.array(
+            [shapely.linestrings(run) if len(run) > 1 else shapely.Point(run[0]) for run in runs]
+        )
+        if row.reason == faults.UNCLOSED_RING and len(runs[-1]) > 1:
+            missing, spot = [shapely.linestrings(runs[-1][[-1, 0]])], runs[-1][[-1, 0]].mean(axis=0)
+
+    size = float(np.ptp(corners, axis=0).max()) or (3e-4 if placing.meridian is not None else 30)
+    distances = np.unique(np.abs(corners - spot).max(axis=1))
+    reach = (
+        0.8 * shapely.length(missing[0])
+        if missing
+        else min(1.3 * distances[min(3, len(distances) - 1)], size / 4)
+    )
+    reach = reach or size / 4
+    whole = _around(
+        corners.min(axis=0) / 2 + corners.max(axis=0) / 2, size * (0.9 if not between_rows else 1.5)
+    )
+    near = placing.shapes(crs, neighbours)
+    near = near[
+        np.argsort(shapely.distance(shapely.envelope(near), shapely.Point(spot)))[:_MOST_NEIGHBOURS]
+    ]
+    near = near[~shapely.equals_exact(near, own[0])]
+    closest = corners[np.argsort(np.abs(corners - spot).max(axis=1))[:50]]
+    styled = {
+        "batch": fitted(near, vertices)[0],
+        "between" if between_rows else "faulty": _with_detail(own, spot, 3 * reach, vertices),
+        "missing": np.array(missing, dtype=object),
+        "vertices": shapely.points(closest),
+    }
+    name = " and ".join(filter(None, (row.id or "?", row.other_id)))
+    return Map(
+        caption=f"{name}: {row.reason}",
+        on_earth=placing.meridian is not None,
+        drawings=[
+            drawn(style, shapes, reach / (300 if style == "batch" else 3000))
+            for style, shapes in styled.items()
+            if len(shapes)
+        ],
+        views={"with its neighbours": whole, "at the fault": _around(spot, reach)},
+        pins=[Pin(number=number, x=spot[0], y=spot[1], reach=reach)],
+    )
+
+
+def _around(centre: Points, reach: float) -> Box:
+    x, y = centre.tolist()
+    return x - reach, y - reach, x + reach, y + reach
+
+
+def _runs(corners: Points) -> list[Points]:
+    """A malformed geometry is known only by its vertices. A ring ends where it meets its start."""
+    runs, start = [], 0
+    for end in range(1, len(corners)):
+        if end - start >= 3 and (corners[end] == corners[start]).all():
+            runs.append(corners[start : end + 1])
+            start = end + 1
+    return [*runs, corners[start:]] if start < len(corners) else runs
+
+
+def _with_detail(shapes: Objects, spot: Points, reach: float, vertices: int) -> Objects:
+    """Simplifying an invalid shape could mend it, so a large one keeps all its vertices near the fault."""
+    if (total := shapely.get_num_coordinates(shapes).sum()) <= vertices:
+        return shapes
+    parts = shapely.get_parts(shapes)
+    lines = np.concatenate([shapely.get_rings(parts), parts[shapely.get_dimensions(parts) == 1]])
+    kept = []
+    for line in lines[np.argsort(shapely.distance(lines, shapely.Point(spot)))[:20]]:
+        xy = shapely.get_coordinates(line)
+        keep = np.convolve(np.abs(xy - spot).max(axis=1) < reach, [1, 1, 1])[1:-1] > 0
+        keep[:: total // vertices + 1] = keep[-1] = True
+        kept.append(shapely.linestrings(xy[keep]))
+    return np.array(kept, dtype=object)

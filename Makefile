@@ -8,7 +8,7 @@ LOWEST := -m "not slow" -W ignore::DeprecationWarning
 demo: .venv/.runtime
 	$(BIN)/spatial-health check examples/parcels.geojson --reference examples/parcels_published.geojson
 	@echo
-	$(BIN)/spatial-health check examples/parcels_faulty.geojson --reference examples/parcels_published.geojson; \
+	$(BIN)/spatial-health check --config examples/spatial-health.toml; \
 		code=$$?; echo; echo "exit code $$code"; test $$code -eq 99
 
 test: services

@@ -1,7 +1,11 @@
-"""Writes the example files: an invented block of parcels, in metres (EPSG:25832)."""
+"""Writes the example files: an invented block of parcels and a town of districts, in metres (EPSG:25832)."""
 
 import json
 from pathlib import Path
+
+import numpy as np
+import shapely
+import shapely.affinity
 
 
 def parcel(number):
@@ -28,3 +32,23 @@ for bowtie in (faulty[11], faulty[26]):
 faulty[13]["geometry"]["coordinates"][0].pop()
 faulty[30]["geometry"] = None
 write("parcels_faulty.geojson", faulty)
+
+
+def districts():
+    """Sixty that fill an oval town, from its middle outwards."""
+    middle = np.array([500_000, 5_700_000])
+    town = shapely.affinity.scale(shapely.Point(middle).buffer(5000, quad_segs=6), 1.5, 1)
+    sites = (
+        np.random.default_rng(3).normal(0, [2800, 1900], (60, 2)).clip([-6000, -4000], [6000, 4000])
+    )
+    sites = shapely.multipoints(middle + sites[np.argsort(np.hypot(*sites.T))])
+    cells = shapely.get_parts(shapely.voronoi_polygons(sites, extend_to=town, ordered=True))
+    for number, cell in enumerate(shapely.set_precision(shapely.intersection(cells, town), 0.1), 1):
+        properties = {"code": f"D{number:02}", "zone": ["urban", "suburban", "rural"][number // 21]}
+        yield {"type": "Feature", "properties": properties, "geometry": cell.__geo_interface__}
+
+
+write("districts_published.geojson", districts())
+delivered = [row for row in districts() if row["properties"]["code"] != "D22"]
+delivered[40]["properties"]["zone"] = "Rural"
+write("districts.geojson", delivered)

@@ -64,6 +64,7 @@ class Evidence:
     """Only those that the user has set."""
     expected_crs: Crs | None = None
     indexes: tuple[TableIndex, ...] = ()
+    can_read_again: bool = True
     expect: Expect = field(default_factory=Expect)
     rules: Sequence[Rule] = ()
     boundary: "Boundary | None" = None

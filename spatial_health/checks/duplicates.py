@@ -10,8 +10,10 @@ from spatial_health.checks.learned import FEWEST_ROWS, Rule, finding_of, learned
 from spatial_health.common.names import find_column
 from spatial_health.common.wording import percent, plural
 from spatial_health.measures.columns import COLUMNS, filled
+from spatial_health.measures.condition import Condition
 from spatial_health.measures.counts import COUNTS
 from spatial_health.measures.samples import BY_ID, BY_PLACE
+from spatial_health.measures.values import Unique
 from spatial_health.model.profile import Profile
 from spatial_health.model.report import CauseKind
 
@@ -48,6 +50,18 @@ class Limits(Thresholds):
     max_repeated_locations_ratio: float | None = learned("share of rows that may repeat a geometry")
 
 
+def shared_ids(profile: Profile, id_column: str | None) -> Unique | None:
+    name = find_column(id_column, list(profile[COLUMNS].by_name)) if COLUMNS in profile else None
+    return Unique([name]) if name else None
+
+
+def conditions(evidence: Evidence, limits: Limits) -> list[Condition]:
+    """Ids are counted exactly wherever the count may hold a batch, or be compared with later."""
+    key = shared_ids(evidence.batch, evidence.id_column)
+    matters = evidence.reference is not None or limits.max_repeated_ids_ratio is not None
+    return [key] if key and matters and evidence.can_read_again else []
+
+
 def _shares(profile: Profile, id_column: str | None) -> tuple[dict[str, float], "Repeats"]:
     from spatial_health.compare import repeats
 
@@ -58,7 +72,11 @@ def _shares(profile: Profile, id_column: str | None) -> tuple[dict[str, float], 
         "repeated_locations_ratio": found.locations,
     }
     if name := find_column(id_column, list(columns)):
-        shares["repeated_ids_ratio"] = found.ids or 0
+        # The sample would miss a few. Of the rows that share an id, at least half are repeats.
+        sharing = (
+            profile[key].count if (key := shared_ids(profile, id_column)) and key in profile else 0
+        )
+        shares["repeated_ids_ratio"] = max(found.ids or 0, sharing / 2 / profile.features)
         shares["missing_ids_ratio"] = 1 - columns[name].filled / profile.features
     return shares, found
 
@@ -98,6 +116,9 @@ def evaluate(evidence: Evidence, limits: Limits) -> Finding:
     )
     markers: dict[str, Marker] = {
         "missing_ids_ratio": partial(_mark_missing, evidence.id_column or ""),
+        "repeated_ids_ratio": lambda rows: [
+            Mark(key.indices(rows), key.reason) for key in evidence.conditions.get("duplicates", ())
+        ],
         "stacked_ratio": partial(_mark_stack, found.stack_at),
         "repeated_rows_ratio": partial(_mark_copies, {}),
     }
@@ -129,4 +150,6 @@ def _mark_stack(place: tuple[float, float] | None, rows: "Rows") -> Iterator[Mar
     yield Mark(rows.indices[(rows.centres == place).all(axis=1)], "stacked on one place")
 
 
-CHECK = Check("duplicates", [COUNTS, COLUMNS, BY_PLACE, BY_ID], Limits, evaluate)
+CHECK = Check(
+    "duplicates", [COUNTS, COLUMNS, BY_PLACE, BY_ID], Limits, evaluate, conditions=conditions
+)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from pydantic import Field
 
 from spatial_health.checks.base import Check, Evidence, FaultBetweenRows, Finding, Mark, Thresholds
-from spatial_health.common.wording import figure, plural
+from spatial_health.common.wording import area, distance, plural
 from spatial_health.measures.counts import COUNTS
 from spatial_health.model.places import Crs
 from spatial_health.model.report import Cause, Measurement
@@ -71,7 +71,7 @@ def evaluate(evidence: Evidence, limits: Limits) -> Finding:
     if limit:
         message += f"; the limit is {limit * 100:g}% of the rows"
     elif study.compared and (not told or told.keys() & {*study.compared}):
-        message += " (the edition before is a coverage)"
+        message += " (the earlier edition is a coverage)"
 
     between = [_described(fault, study.frame) for fault in faults]
     return Finding(
@@ -102,7 +102,7 @@ def _told(noun: str, count: int, largest: "Fault", frame: Crs) -> str:
     from spatial_health.geo import geodesy
 
     spot = geodesy.lon_lat(frame, _spot(largest)) if frame.definition else None
-    size = f"{figure(largest.size)} {'m' if largest.kind == 'undershoot' else 'm²'}"
+    size = distance(largest.size) if largest.kind == "undershoot" else area(largest.size)
     where = f" at {geodesy.place_name(*spot)}" if spot else ""
     return f"{plural(count, noun)}{', the largest' * (count > 1)} of {size}{where}"
 

@@ -24,3 +24,11 @@ def distance(metres: float) -> str:
     if metres >= 10_000:
         return f"{metres / 1000:,.0f} km"
     return f"{metres:,.0f} m" if metres >= 100 else f"{metres:.3g} m"
+
+
+def area(square_metres: float) -> str:
+    return (
+        f"{figure(square_metres / 1e6)} km²"
+        if square_metres >= 1e6
+        else f"{figure(square_metres)} m²"
+    )

@@ -3,9 +3,11 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
+import shapely
 
 from spatial_health.checks.base import FaultBetweenRows
 from spatial_health.checks.marking import MarkedRows
@@ -27,6 +29,15 @@ class Offence:
     """The row's, or that of the fault between rows. None if it has none, or is too large to keep."""
     draw: float
     """A random number. The lowest are kept."""
+
+    @cached_property
+    def spot(self) -> tuple[float, float] | None:
+        """Where to mark it. Without a faulty spot, its location is a corner of its box, off its shape."""
+        shape, location = self.geometry, self.offender.location
+        if shape is None or location != shape.bounds[:2] or not shapely.is_valid(shape):
+            return location
+        x, y = shapely.get_coordinates(shapely.point_on_surface(shape))[0]
+        return x, y
 
 
 def spread(points: Points, draws: Floats, most: int) -> Indices:

@@ -39,6 +39,11 @@ class Condition(Flag):
         evaluated = rows.chunk.flags.get(self.name)
         return super().indices(rows) if evaluated is None else rows.indices[evaluated]
 
+    @property
+    def flags_nothing(self) -> bool:
+        """Whether the survey has shown that."""
+        return False
+
     def learn(self, survey: Any) -> None:
         self.surveyed = survey
 

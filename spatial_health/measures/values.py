@@ -184,11 +184,11 @@ class Unique(Condition):
         self.survey = _KeySurvey(self.name, columns)
 
     def _repeated_sql(self, table: Table) -> str:
-        whole = [f"{text_sql(table, name)} IS NOT NULL" for name in self.survey.columns]
         key = [
             column.sql if (column := table.column(name)).category == "N" else text_sql(table, name)
             for name in self.survey.columns
         ]
+        whole = [f"{part} IS NOT NULL" for part in key]
         return f"{' AND '.join(whole)} AND count(*) OVER (PARTITION BY {', '.join(key)}) > 1"
 
     def learn(self, survey: _Keys) -> None:
@@ -197,8 +197,12 @@ class Unique(Condition):
         digests = np.sort(np.frombuffer(b"".join(survey.digests), _DIGEST))
         self.surveyed = np.unique(digests[1:][(digests[1:] == digests[:-1]) & (digests[1:] != b"")])
 
+    @property
+    def flags_nothing(self) -> bool:
+        return not len(self.surveyed)
+
     def _repeated(self, rows: "Rows") -> Any:
-        if not len(self.surveyed):
+        if self.flags_nothing:
             return [False] * len(rows)
         own = self.survey.digests(rows)
         return self.surveyed.take(self.surveyed.searchsorted(own), mode="clip") == own

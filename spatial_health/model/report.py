@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime
 from enum import StrEnum
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from spatial_health.model.base import Frozen
 from spatial_health.model.places import merge_extents
@@ -89,7 +89,7 @@ class CheckResult(Frozen):
         return [m.metric for m in self.measurements if m.breached] or [""]
 
 
-PlacementCause = Literal[
+_Diagnosed = Literal[
     "axes_swapped",
     "sign_flipped",
     "longitudes_0_360",
@@ -100,9 +100,8 @@ PlacementCause = Literal[
     "grew",
     "partial",
 ]
-"""Those that the diagnosis finds. The others say no more than the checks that name them."""
 CauseKind = Literal[
-    PlacementCause,
+    _Diagnosed,
     "rows_missing",
     "region_missing",
     "moved",
@@ -229,6 +228,11 @@ class Report(Frozen):
         """The checks, with those that were not evaluated last."""
         order = [*reversed(Verdict), None]
         return sorted(self.checks, key=lambda check: order.index(check.verdict))
+
+    @property
+    def diagnosis(self) -> list[Cause]:
+        """The causes that say more than the checks' own messages and next steps do."""
+        return [cause for cause in self.causes if cause.kind in get_args(_Diagnosed)]
 
     @property
     def why(self) -> str:

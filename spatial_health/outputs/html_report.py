@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from importlib.resources import files
 from pathlib import Path
-from typing import get_args
 
 import jinja2
 from markupsafe import Markup
@@ -15,7 +14,7 @@ from spatial_health.common.atomic_write import atomic_write
 from spatial_health.geo.geodesy import place_name
 from spatial_health.ledger.runs import Run
 from spatial_health.model.errors import printable
-from spatial_health.model.report import CheckResult, Measurement, PlacementCause, Report
+from spatial_health.model.report import CheckResult, Measurement, Report
 from spatial_health.model.scene import Listed, Scene
 from spatial_health.outputs import text, trends
 from spatial_health.outputs.trends import metric_value
@@ -55,7 +54,6 @@ def write(path: Path, report: Report, scene: Scene, past: Sequence[Run] = ()) ->
             {**each.model_dump(), "views": list(each.views.items())}
             for each in [*scene.maps, *scene.close_ups]
         ],
-        diagnosed=get_args(PlacementCause),
         past=past,
         charts=list(trends.charts(past)),
     )

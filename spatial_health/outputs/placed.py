@@ -44,9 +44,7 @@ def rows_at(centres: Objects, shapes: Objects) -> Objects:
 
 
 def places(placing: Placing, offences: list[Offence]) -> Points:
-    places = np.array(
-        [offence.offender.location or (np.nan, np.nan) for offence in offences]
-    ).reshape(-1, 2)
+    places = np.array([offence.spot or (np.nan, np.nan) for offence in offences]).reshape(-1, 2)
     for crs in {offence.crs for offence in offences}:
         own = np.array([offence.crs == crs for offence in offences])
         places[own] = placing.points(crs, places[own])

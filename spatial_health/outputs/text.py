@@ -56,7 +56,7 @@ def _lines(report: Report) -> Iterator[Text]:
             yield _line(f"      {done} by {decision.by}: {decision.reason}")
     yield Text()
     yield from _checks(report)
-    for cause in report.causes:
+    for cause in report.diagnosis:
         yield Text()
         yield _line(("Possible cause: " if cause.tied else "Likely cause: ", "bold"), cause.message)
         if cause.fix:
@@ -70,7 +70,7 @@ def _lines(report: Report) -> Iterator[Text]:
 
     steps: dict[str, list[str]] = {}
     for check in report.worst_first:
-        if (step := check.next_step) and not any(step in cause.message for cause in report.causes):
+        if step := check.next_step:
             steps.setdefault(step, []).append(check.name)
     if steps or report.release_command:
         yield Text()
@@ -106,8 +106,8 @@ def _details(check: CheckResult) -> Iterator[Text]:
     if not check.counts:
         return
     yield Text()
-    counts = "; ".join(f"{count:,} {reason}" for reason, count in check.counts.items())
-    yield _line((f"By reason ({check.name}): ", "bold"), counts)
+    counts = "; ".join(f"{reason} ({count:,})" for reason, count in check.counts.items())
+    yield _line((f"Offenders of {check.name}: ", "bold"), counts)
     rows = [("id", "reason", "location"), *map(_cells, check.offenders[:_SHOWN_OFFENDERS])]
     if len(rows) > 1:
         widths = [max(len(row[i]) for row in rows) for i in (0, 1)]

@@ -49,7 +49,7 @@ def inspect(
     options, batch = inputs.options, evidence.batch
     found, rows_read = Inspection(LocalPlane.of(evidence.reference)), 0
     markers = {name: finding.marker for name, finding in findings.items() if finding.marker}
-    conditions = [c for some in evidence.conditions.values() for c in some if batch[c].count]
+    conditions = [*{c for some in evidence.conditions.values() for c in some if batch[c].count}]
     marking = (check for check in checks.installed() if check.name in markers)
     attributes = any(
         m.reads_attributes for check in marking for m in (*check.measures, *conditions)

@@ -132,18 +132,18 @@ class _Run:
             thresholds=self.options.thresholds,
             expected_crs=expected_crs,
             indexes=indexes,
+            can_read_again=inputs.batch.repeatable,
             expect=self.options.expectations,
             rules=self.options.row_rules,
             boundary=boundary,
         )
         evidence = entry.with_history(evidence) if entry else evidence
+        remember = bool(entry and entry.uses_baseline)
+        other = None if remember else inputs.reference
         with timed("conditions", self.timings):
-            evidence = second_stage.with_conditions(inputs, evidence)
+            evidence = second_stage.with_conditions(inputs, other, evidence)
         with timed("between rows", self.timings):
-            remember = bool(entry and entry.uses_baseline)
-            return second_stage.with_topology(
-                inputs, None if remember else inputs.reference, evidence, remember=remember
-            )
+            return second_stage.with_topology(inputs, other, evidence, remember=remember)
 
     def _judge(self, evidence: Evidence, entry: Entry | None) -> tuple[dict[str, Finding], Report]:
         """Every check runs, so that one breach never hides another."""

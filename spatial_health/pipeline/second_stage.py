@@ -7,10 +7,13 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from spatial_health import checks
+from spatial_health.checks import duplicates
 from spatial_health.checks.base import Evidence
 from spatial_health.checks.topology import Limits
+from spatial_health.common.names import find_column
+from spatial_health.measures.columns import COLUMNS
 from spatial_health.measures.counts import COUNTS
-from spatial_health.measures.coverage import COVERAGE
+from spatial_health.measures.coverage import COVERAGE, Coverage
 from spatial_health.model.errors import ConfigError, CouldNotCheck
 from spatial_health.model.places import NO_CRS
 from spatial_health.model.profile import Profile
@@ -21,8 +24,9 @@ if TYPE_CHECKING:
     from spatial_health.topology.faults import Kind, Search
 
 
-def with_conditions(inputs: Inputs, evidence: Evidence) -> Evidence:
-    batch = evidence.batch
+def with_conditions(inputs: Inputs, reference: Source | None, evidence: Evidence) -> Evidence:
+    """`reference` is None if only its profile is known."""
+    batch, earlier = evidence.batch, evidence.reference
     by_check = {
         check.name: list(
             check.conditions(evidence, check.thresholds.model_validate(evidence.thresholds))
@@ -30,12 +34,48 @@ def with_conditions(inputs: Inputs, evidence: Evidence) -> Evidence:
         for check in checks.installed()
         if check.conditions and batch.rows
     }
-    if conditions := [condition for some in by_check.values() for condition in some]:
-        found = inputs.batch.evaluate(conditions)
+    # Two checks may ask for the same condition, which is then evaluated once.
+    by_name = {condition.name: condition for some in by_check.values() for condition in some}
+    by_check = {
+        check: [by_name[condition.name] for condition in some] for check, some in by_check.items()
+    }
+    if by_name:
+        found = inputs.batch.evaluate(list(by_name.values()))
         if COUNTS in found and found.features != batch.rows:
             raise CouldNotCheck("the batch changed while it was being checked")
-        batch = batch.merge(found.only(*(condition.name for condition in conditions)))
+        batch = batch.merge(found.only(*by_name))
+    if (
+        reference
+        and earlier
+        and evidence.load == "snapshot"
+        and any(batch[key].count for key in by_check.get("duplicates", ()))
+    ):
+        evidence = replace(
+            evidence, reference=_with_shared_ids(reference, earlier, evidence.id_column)
+        )
     return replace(evidence, batch=batch, conditions=by_check)
+
+
+def _with_shared_ids(source: Source, profile: Profile, id_column: str | None) -> Profile:
+    key = duplicates.shared_ids(profile, id_column)
+    return profile.merge(source.evaluate([key]).only(key.name)) if key else profile
+
+
+def for_baseline(inputs: Inputs, profile: Profile) -> Profile:
+    """A reference's profile, with what checks would otherwise read the reference again for."""
+    assert inputs.reference is not None
+    profile = _with_shared_ids(inputs.reference, profile, inputs.options.id_column)
+    if not has_polygons(profile):
+        return profile
+    from spatial_health.topology import study
+
+    edition = study.Edition(inputs.reference, profile.rows, search_in(profile, inputs))
+    found = study.of_snapshot(edition, None, expected=(), watched=["overlap", "gap"], remember=True)
+    return _with_coverage(profile, found.coverage)
+
+
+def _with_coverage(profile: Profile, coverage: Coverage | None) -> Profile:
+    return profile.merge(Profile(states={COVERAGE.name: coverage})) if coverage else profile
 
 
 def with_topology(
@@ -77,9 +117,7 @@ def with_topology(
         found = study.of_snapshot(
             edition, before, expected=expected, watched=watched, remember=remember
         )
-    if found.coverage:
-        batch = batch.merge(Profile(states={COVERAGE.name: found.coverage}))
-    return replace(evidence, batch=batch, topology=found)
+    return replace(evidence, batch=_with_coverage(batch, found.coverage), topology=found)
 
 
 def has_polygons(profile: Profile | None) -> bool:
@@ -103,9 +141,6 @@ def search_in(profile: Profile, inputs: Inputs) -> "Search":
 
 
 def _require_id(reference: Profile, id_column: str | None) -> None:
-    from spatial_health.common.names import find_column
-    from spatial_health.measures.columns import COLUMNS
-
     if id_column and not (
         COLUMNS in reference and find_column(id_column, reference[COLUMNS].names)
     ):

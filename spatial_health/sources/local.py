@@ -35,6 +35,8 @@ def evaluate_with(
         surveyed = measure(Request(tuple(surveys.values())))
         for condition, survey in surveys.items():
             condition.learn(surveyed[survey])
+        if all(condition.flags_nothing for condition in conditions):
+            return Request(tuple(conditions)).of_nothing()
     return measure(Request((COUNTS, *conditions)))
 
 

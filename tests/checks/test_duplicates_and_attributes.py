@@ -1,5 +1,6 @@
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pyogrio
 import pytest
@@ -122,3 +123,11 @@ def test_a_sparse_property_may_be_absent_from_a_batch_of_a_feed():
         "pass",
         "skip",
     ]
+
+
+def test_one_repeated_id_among_more_rows_than_the_sample_has(store):
+    spots, ids = shapely.points(500_000 + 9.5 * np.arange(30_000), 5_700_000), [*range(30_000)]
+    clean, repeated = store.put(spots, id=ids), store.put(spots, id=[*ids[:-1], 5])
+    report = store.check(repeated, clean, offenders="bad.gpkg")
+    assert (report.verdict, report.check("duplicates").counts) == ("skip", {"id is not unique": 2})
+    assert store.check(repeated, repeated).verdict == "pass"

@@ -1,4 +1,5 @@
 import time
+from pathlib import Path
 
 import geopandas
 import numpy as np
@@ -7,8 +8,9 @@ import shapely
 from shapely import LineString, box
 
 from spatial_health.topology import search
+from tests.support import files
 from tests.support.layers import offending_ids
-from tests.support.town import affine, coverage, reproject, town
+from tests.support.town import affine, coverage, ewkt, reproject, town
 
 BOTH = {"no_overlaps": True, "no_gaps": True}
 CELLS = coverage(400)
@@ -184,8 +186,7 @@ def test_with_no_config_a_coverage_must_stay_one(store, earlier, edition):
     if earlier == "reference":
         options["reference"] = store.put(reproject(BEFORE, 25832, 4326), 4326)
     else:
-        with open("spatial-health.toml", "w") as config:  # noqa: PTH123
-            config.write("[datasets.d]\nledger = 'runs.db'")
+        Path("spatial-health.toml").write_text("[datasets.d]\nledger = 'runs.db'")
         options["dataset"] = "d"
         assert (
             store.check(store.put(BEFORE), batch_id="1", whole_table=True, **options).verdict
@@ -224,3 +225,14 @@ def test_a_large_coverage_is_known_in_any_order_and_other_layers_do_not_pay(stor
     monkeypatch.delattr(search.Layers, "suspects")
     houses = store.put(town(3000, 32618), 32618)
     assert store.check(houses, houses).check("topology").verdict is None
+
+
+def test_a_baseline_that_is_made_from_a_coverage_remembers_that(gate):
+    published = files.write_csv(Path("published.csv"), ewkt(LAKE, 25832))
+    assert (
+        gate.cli(
+            "baseline", "--dataset", "parcels", "--from-reference", "--reference", published
+        ).code
+        == 0
+    )
+    assert gate.check(ewkt(np.delete(LAKE, INLAND), 25832)).check("topology").counts == {"gap": 1}

@@ -44,12 +44,8 @@ def test_the_exit_code_and_both_formats_give_the_verdict(cli, tmp_path, rows, ve
 
 def test_the_readme_shows_what_the_faulty_example_prints(cli, monkeypatch):
     monkeypatch.chdir(ROOT)
-    outcome = cli(
-        "check",
-        "examples/parcels_faulty.geojson",
-        "--reference",
-        "examples/parcels_published.geojson",
-    )
+    outcome = cli("check", "--config", "examples/spatial-health.toml")
+    assert (ROOT / "examples/spatial-health.toml").read_text() in (ROOT / "README.md").read_text()
     assert outcome.out in (ROOT / "README.md").read_text()
 
 

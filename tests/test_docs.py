@@ -5,6 +5,7 @@ import pytest
 
 from spatial_health import checks
 from spatial_health.config import datasets as config
+from tests.support.shell import bash
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -40,3 +41,22 @@ def test_the_thresholds_are_documented_with_their_defaults():
 def test_links_lead_somewhere(page):
     for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
         assert (page.parent / target).exists()
+
+
+def test_the_tutorial_goes_as_it_says(tmp_path):
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    steps = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/tutorial.md").read_text(), re.S)
+    lines = [line for line in "".join(steps).splitlines() if not line.startswith("source")]
+    done = bash("".join(f'{line}\necho "exit $?"\n' for line in lines))
+    assert done.stderr == ""
+    assert re.findall(r"^(PASS|SKIP|exit [1-9].*)", done.stdout, re.M) == [
+        "PASS",
+        "PASS",
+        "SKIP",
+        "exit 99",
+        "SKIP",
+        "PASS",
+    ]
+    assert "1 gap of 1.57 km²" in done.stdout
+    assert "no_gaps = true" in (tmp_path / "trial/spatial-health.toml").read_text()
+    assert (tmp_path / "trial/report.html").exists()

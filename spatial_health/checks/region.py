@@ -41,7 +41,7 @@ def evaluate(evidence: Evidence, limits: Limits) -> Finding:
         next_step="Correct those rows at their source, or go on without them: see --clean-rows.",
     )
     wrapped = ", whose edges of over 180° were read across the antimeridian" * boundary.wrapped
-    against = f" (within {limits.region_tolerance_meters:g} m of {boundary.label}{wrapped})"
+    against = f"; the region is {boundary.label}{wrapped}, and {limits.region_tolerance_meters:g} m around it"
     return replace(finding, message=finding.message + against)
 
 

@@ -16,6 +16,7 @@ from spatial_health.ledger import runs
 from spatial_health.ledger.database import Transaction
 from spatial_health.ledger.identity import RunKey
 from spatial_health.model.report import CheckResult, Report, Verdict
+from spatial_health.sources.urls import public_name
 
 Settings = Mapping[str, Any]
 _STILL_HELD = "held earlier, under other options: "
@@ -37,6 +38,7 @@ def settings_of(options: Options, compared_with: str | None) -> Settings:
         },
         **{f"on_breach.{name}": verdict for name, verdict in options.on_breach.items()},
         **{f"expect.{name}": value for name, value in options.expectations.stated.items()},
+        "expect.within": (within := options.expectations.within) and public_name(str(within)),
         **{f"rules.{rule.name}": rule.sql or _digest(rule.function) for rule in options.row_rules},
     }
     return {name: value for name, value in settings.items() if value is not None}

@@ -64,7 +64,8 @@ class SqlRule(Condition):
         named |= dict.fromkeys(self._geometry_names, ':"geometry_column"')
         own = {column.name for column in [*table.columns, *table.other_columns]}
         columns = [f"{sql} AS {_quoted(word)}" for word, sql in named.items() if word not in own]
-        failed = f"({self._condition.text}) IS NOT TRUE"
+        # CASE refuses a function that returns a set, which would drop rows or repeat them.
+        failed = f"CASE WHEN ({self._condition.text}) THEN false ELSE true END"
         return (
             f"(SELECT {failed} FROM (SELECT {', '.join(columns)}) AS aliases)"
             if columns
@@ -74,6 +75,7 @@ class SqlRule(Condition):
     def _failed(self, rows: "Rows") -> Any:
         import numpy as np
         import pyarrow as pa
+        import shapely
 
         if refused := sorted(name for name in self.functions if name.startswith("rs_")):
             raise cannot_run(
@@ -84,7 +86,9 @@ class SqlRule(Condition):
                 "a SQL rule outside a database needs SedonaDB: pip install 'spatial-health[sql]'"
             )
         wkb, srids = rows.chunk.wkb.copy(), np.zeros(len(rows), dtype=np.int64)
-        wkb[rows.codes == 0] = None
+        # SedonaDB has no curves. What is unparseable becomes null.
+        unusual = np.flatnonzero((rows.codes == 0) | (rows.codes > 6))
+        wkb[unusual] = shapely.to_wkb(rows.geometries_at(unusual), flavor="iso")
         for crs, indices in rows.by_crs.items():
             srids[indices] = crs_tools.srid_of(crs) or 0
         failed = np.zeros(len(rows), dtype=bool)

@@ -18,6 +18,8 @@ class Tile(Frozen):
     faults: Mapping[str, str] = {}
     """Details, by reason."""
     nodata_ratio: float | None = None
+    geotransform: tuple[float, ...] = ()
+    """A raster that is flipped has the same bounds, but not the same content."""
     checksum: int = 0
     traits: Mapping[str, str | float] = {}
     """What the tiles of one layer have in common, such as their pixel size. Unknown ones are absent."""

@@ -11,9 +11,11 @@ from spatial_health.checks import duplicates
 from spatial_health.checks.base import Evidence
 from spatial_health.checks.topology import Limits
 from spatial_health.common.names import find_column
+from spatial_health.measures.base import Request
 from spatial_health.measures.columns import COLUMNS
 from spatial_health.measures.counts import COUNTS
 from spatial_health.measures.coverage import COVERAGE, Coverage
+from spatial_health.measures.places import PLACES
 from spatial_health.model.errors import ConfigError, CouldNotCheck
 from spatial_health.model.places import NO_CRS
 from spatial_health.model.profile import Profile
@@ -105,6 +107,12 @@ def with_topology(
     from spatial_health.topology import study
 
     search = search_in(batch, inputs)
+    if evidence.load == "incremental" and inputs.reference and not reference:
+        # Its baseline stands in for it, but has no rows for the batch to meet.
+        reference, earlier = (
+            inputs.reference,
+            inputs.measure_reference(Request((COUNTS, PLACES, COLUMNS))),
+        )
     if evidence.load == "incremental" and reference and earlier and earlier.rows:
         search = search_in(earlier, inputs)
         _require_id(earlier, evidence.id_column)

@@ -200,6 +200,7 @@ def _read_pixels(reading: Reading, dataset: Any, mask: Any) -> Tile:
         features=1,
         faults=faults,
         nodata_ratio=nodata,
+        geotransform=tuple(n for n in dataset.transform[:6] if math.isfinite(n)),
         checksum=checksum,
         traits=_traits(dataset),
         value_range=(bands[0].low, bands[0].high) if bands[0].low <= bands[0].high else None,

@@ -11,7 +11,8 @@ import pytest
 import shapely
 
 import spatial_health
-from spatial_health import ConfigError, Rule
+from spatial_health import ConfigError, Options, Rule
+from spatial_health.ledger import holds
 from spatial_health.sources import reading
 from tests.support.layers import Store, offending_ids
 from tests.support.town import coverage
@@ -125,6 +126,20 @@ def test_sql_rules_and_null_as_a_failure(judged):
         )
 
 
+def test_a_sql_rule_on_curves_and_on_bad_geometries(judge):
+    shapes = [
+        "CURVEPOLYGON(CIRCULARSTRING(0 0,20 0,0 0))",
+        "POLYGON Z((0 0 1,30 0 1,30 30 1,0 0 1))",
+        "POLYGON EMPTY",
+        "POLYGON((0 0,9 9,9 0,0 9,0 0))",
+    ]
+    report = judge(
+        [*(f"SRID=3857;{shape}" for shape in shapes), None],
+        rules=[{"name": "r", "sql": "ST_Area(geom) > 300"}],
+    )
+    assert offending_ids(report, "rules") == [3, 4, 5]
+
+
 def area_matches(rows):
     return abs(shapely.area(rows.geometries) - rows["area_m2"]) < 1
 
@@ -150,6 +165,7 @@ def test_functions(judged):
         ({"sql": "1 / (id - 3) < 5"}, "by zero"),
         ({"sql": "floors"}, "boolean|true or false"),
         ({"sql": "count(*) > 0"}, ""),
+        ({"sql": "regexp_matches(pin, '7') IS NOT NULL"}, "a set|regexp_match"),
         ({"function": lambda rows: 1 / 0}, "ZeroDivisionError"),
         ({"function": lambda rows: rows["flors"]}, "did you mean 'floors'"),
         ({"function": lambda rows: True}, "true or false for each row"),
@@ -213,6 +229,11 @@ def test_a_run_adds_to_its_datasets_rules_and_cannot_drop_them_to_pass(store):
     report = store.check(batch, dataset="d", expect={"not_null": "zone"}, rules=[area_matches])
     assert len(report.check("attributes").counts) == 2
     assert "held earlier" in store.check(batch, dataset="d").check("rules").message
+
+
+def test_a_boundarys_signed_url_stays_out_of_the_ledger():
+    options = Options(expect={"within": "https://user:secret@127.0.0.1/a.gpkg?signature=secret"})
+    assert "secret" not in str(holds.settings_of(options, None))
 
 
 def test_init_proposes_what_the_data_meets(cli, store):

@@ -236,3 +236,5 @@ def test_a_baseline_that_is_made_from_a_coverage_remembers_that(gate):
         == 0
     )
     assert gate.check(ewkt(np.delete(LAKE, INLAND), 25832)).check("topology").counts == {"gap": 1}
+    increment = {"load": "incremental", "reference": published, "expect": {"no_overlaps": True}}
+    assert gate.check(ewkt(LAKE[:1], 25832), **increment).check("topology").verdict == "skip"

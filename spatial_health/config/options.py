@@ -10,6 +10,7 @@ from uuid import UUID
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
 from spatial_health import checks
+from spatial_health.config.problems import problem_of
 from spatial_health.model.errors import ConfigError, suggest
 from spatial_health.model.expectations import Expect, Rule
 from spatial_health.model.profile import Load
@@ -142,7 +143,7 @@ class Options(BaseModel):
         try:
             return cls.model_validate(values)
         except ValidationError as invalid:
-            raise ConfigError(origin + _problem(invalid, Options)) from None
+            raise ConfigError(origin + problem_of(invalid, Options)) from None
 
     @field_validator("*", mode="before")
     @classmethod
@@ -164,7 +165,7 @@ class Options(BaseModel):
         try:
             return Expect.model_validate(expect)
         except ValidationError as invalid:
-            raise ValueError(_problem(invalid, Expect, "expect")) from None
+            raise ValueError(problem_of(invalid, Expect, "expect")) from None
 
     @field_validator("rules", mode="plain")
     @classmethod
@@ -174,7 +175,7 @@ class Options(BaseModel):
                 *map(Rule.model_validate, given if isinstance(given, list | tuple) else [given])
             ]
         except ValidationError as invalid:
-            raise ValueError(_problem(invalid, Rule, "rules")) from None
+            raise ValueError(problem_of(invalid, Rule, "rules")) from None
         names = [rule.name for rule in rules]
         for name in (name for name in names if names.count(name) > 1):
             raise ValueError(f"two rules are named {name!r}")
@@ -302,24 +303,3 @@ class Options(BaseModel):
 
 def as_list(paths: Paths) -> list[str]:
     return [str(paths)] if isinstance(paths, str | Path) else [str(path) for path in paths]
-
-
-def _problem(invalid: ValidationError, model: type[BaseModel], *under: str) -> str:
-    """A misspelt key comes first, since it may be why another is missing."""
-    error = min(invalid.errors(), key=lambda error: error["type"] != "extra_forbidden")
-    place = [str(part) for part in error["loc"]]
-    if error["type"] == "value_error":
-        return error["msg"].removeprefix("Value error, ")
-    if error["type"] != "extra_forbidden":
-        name = place[: 2 if place[:1] in (["thresholds"], ["on_breach"]) else 1]
-        return f"{'.'.join([*under, *name])}: {error['msg']}"
-    if under:
-        return f"unknown key {place[0]!r} in {under[0]}; {suggest(place[0], model.model_fields)}"
-    nested = dict.fromkeys(checks.thresholds(), "thresholds") | dict.fromkeys(
-        Expect.model_fields, "expect"
-    )
-    hint = suggest(
-        place[0], [*model.model_fields, *(f"{table}.{key}" for key, table in nested.items())]
-    )
-    hint = f"it belongs under {nested[place[0]]}" if place[0] in nested else hint
-    return f"unknown option {place[0]!r}; {hint}"

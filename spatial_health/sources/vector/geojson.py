@@ -149,6 +149,8 @@ class Document:
         if feature.get("id") is not None:
             attributes = {"id": feature["id"]} | attributes
         identifier = feature.get(self._id_key, attributes.get(self._id_key))
+        if identifier is None and self._reading.options.id_column:
+            identifier = records.id_among(self._reading, attributes)
         bare = "geometry" not in feature and str(feature.get("type")).upper() in CODES
         if (geometry := feature if bare else feature.get("geometry")) is None:
             return None, crs, identifier, attributes

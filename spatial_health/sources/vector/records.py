@@ -9,7 +9,7 @@ from spatial_health.geo.chunk import Chunk
 from spatial_health.model.places import Crs
 from spatial_health.sources import CHUNK_BYTES, ID_COLUMNS, MAX_CHUNK_ROWS
 from spatial_health.sources.attributes import record_batch
-from spatial_health.sources.reading import Reading, does_not_open
+from spatial_health.sources.reading import Reading, does_not_open, find_name, require_column
 
 Record = tuple[bytes | str | None, Crs, Any, dict[str, Any]]
 """A geometry, its CRS, the row's id and its attributes.
@@ -20,6 +20,7 @@ Build = Callable[[list[str]], list[bytes]]
 
 # Rows that each have names of their own would otherwise make a huge table of nulls.
 _MAX_CHUNK_CELLS = 2 << 20
+_MOST_NAMES = 5000
 
 
 class BrokenText(Exception):
@@ -33,7 +34,7 @@ class BrokenText(Exception):
 def id_among(reading: Reading, attributes: dict[str, Any]) -> Any:
     """A record's id, if it has one."""
     if wanted := reading.options.id_column:
-        return attributes.get(wanted)
+        return attributes.get(find_name(wanted, list(attributes)) or "")
     folded = {name.lower(): value for name, value in attributes.items()}
     return next((folded[name] for name in ID_COLUMNS if name in folded), None)
 
@@ -41,10 +42,14 @@ def id_among(reading: Reading, attributes: dict[str, Any]) -> Any:
 def chunks(reading: Reading, records: Iterable[Record], build: Build) -> Iterator[Chunk]:
     rows: list[Record] = []
     names: dict[str, Any] = {}
-    size, broken = 0, None
+    size, broken, named = 0, None, False
+    first_names: dict[str, Any] = {}
     try:
         for record in records:
-            geometry, crs, _, attributes = record
+            geometry, crs, row_id, attributes = record
+            named = named or row_id is not None
+            if not named and len(first_names) < _MOST_NAMES:
+                first_names |= attributes
             if rows and (
                 (crs is not rows[0][1] and crs != rows[0][1])
                 or size > CHUNK_BYTES
@@ -60,6 +65,8 @@ def chunks(reading: Reading, records: Iterable[Record], build: Build) -> Iterato
         broken = error
     if rows:
         yield _chunk(reading, rows, names, build)
+    if reading.options.id_column and reading.rows_read and not (named or broken):
+        require_column(reading.options.id_column, list(first_names), reading.name)
     if broken and not reading.rows_read:
         raise does_not_open(reading.name, str(broken), cut_short=broken.cut_short)
     if broken:

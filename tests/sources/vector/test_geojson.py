@@ -1,9 +1,12 @@
 import json
+from pathlib import Path
 
 import pytest
 
 from spatial_health import ConfigError, CouldNotCheck, check
 from spatial_health.sources.vector import jsonstream
+from tests.support import files
+from tests.support.geometries import BOWTIE
 
 UTM = {"type": "name", "properties": {"name": "urn:ogc:def:crs:EPSG::25832"}}
 TRIANGLE = [[0, 0], [9, 0], [9, 9], [0, 0]]
@@ -256,3 +259,10 @@ def test_topojson_is_put_together_from_its_arcs(saved):
 def test_a_bad_topojson_geometry_is_counted(saved, bad, reason):
     report = saved(topology(UNIT, bad | {"id": "b"}))
     assert [(row.id, row.reason) for row in report.profile.offenders] == [("b", reason)]
+
+
+def test_the_id_column_is_found_in_any_case_and_a_misspelt_one_is_an_error(cli):
+    path = files.write(Path("a.geojson"), [BOWTIE])
+    assert "Grünstraße 0  self-intersection" in cli("check", path, "--id-column", "NAME").out
+    outcome = cli("check", path, "--id-column", "nme")
+    assert (outcome.code, "did you mean 'name'" in outcome.err) == (2, True)

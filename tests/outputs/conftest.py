@@ -1,0 +1,39 @@
+import shutil
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+QUIET = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--disable-quic",
+]
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
+        yield browser
+        browser.close()
+
+
+@pytest.fixture
+def opened(browser):
+    """Opens a page, which must make no request and raise no error."""
+    context, problems = browser.new_context(offline=True), []
+
+    def open_page(path="report.html", width=1100):
+        page, url = context.new_page(), Path(path).absolute().as_uri()
+        page.set_viewport_size({"width": width, "height": 900})
+        page.on("request", lambda request: request.url == url or problems.append(request.url))
+        page.on("pageerror", problems.append)
+        page.on("console", lambda message: problems.append(message.text))
+        page.goto(url)
+        return page
+
+    yield open_page
+    context.close()
+    assert problems == []

@@ -26,7 +26,7 @@ def test_a_quarantined_batch_is_held_under_every_trigger_rule(start, marks):
     report = run.xcom(GATE, "report")
     assert (report["verdict"], report["features"]) == ("skip", 1)
     assert len(json.dumps(report)) < 2000
-    assert "1 self-intersection" in run.log(GATE)
+    assert "self-intersection (1)" in run.log(GATE)
     assert f"/runs/{run.run_id}/tasks/{GATE}" in run.link(GATE)  # with no HTML report, the log
     assert "Held by spatial_health_gate.check: validity" in run.log("all_done")
 

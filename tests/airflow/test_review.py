@@ -37,7 +37,7 @@ def test_it_waits_without_a_worker_and_an_approval_lets_the_run_go_on(
     run = review("skip")
     request = run.request(GATE)
     assert request["subject"].startswith(f"Quarantined: batch {run.run_id} of ")
-    assert "1 self-intersection" in request["body"]
+    assert "self-intersection (1)" in request["body"]
     assert (request["options"], list(request["params"])) == (["Approve", "Reject"], ["reason"])
     assert (airflow.call("GET", "pools/gates")["occupied_slots"], marks()) == (0, set())
     assert run.link(GATE) == f"http://127.0.0.1/{run.run_id}.html"

@@ -1,11 +1,14 @@
 """The task group that DAG authors use."""
 
 import inspect
+import math
 from collections.abc import Collection, Iterator
 from datetime import timedelta
+from decimal import Decimal
 from typing import Any
 
 from airflow.sdk import DAG, BaseOperator, TaskGroup, XComArg
+from pydantic import BaseModel
 
 from spatial_health.airflow import guard
 from spatial_health.airflow.operator import SpatialHealthOperator
@@ -88,7 +91,7 @@ class SpatialHealthGate(TaskGroup):
             task_group=self,
             dsn=options.pop("dsn", None),
             ledger=options.pop("ledger", None),
-            options=options,
+            options=_storable(options),
             conn_id=conn_id,
             ledger_conn_id=ledger_conn_id,
             storage_conn_id=storage_conn_id,
@@ -110,6 +113,17 @@ class SpatialHealthGate(TaskGroup):
     def output(self) -> XComArg:
         """The summary of the report, for tasks downstream."""
         return self.task.output
+
+
+def _storable(value: Any) -> Any:
+    """Airflow stores the options as JSON, which has no infinity, and must find it alike at each parse."""
+    if isinstance(value, BaseModel):
+        value = {name: getattr(value, name) for name in value.model_fields_set}
+    if isinstance(value, dict):
+        return {key: _storable(part) for key, part in value.items()}
+    if isinstance(value, list | tuple):
+        return [*map(_storable, value)]
+    return Decimal(value) if isinstance(value, float) and math.isinf(value) else value
 
 
 def _leaves(value: Any) -> Iterator[Any]:

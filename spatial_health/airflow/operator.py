@@ -1,7 +1,7 @@
 """The gate's one task: runs the check, and turns its verdict into a task state."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from datetime import timedelta
 from functools import partial
@@ -10,6 +10,7 @@ from typing import Any
 
 from airflow.sdk import BaseOperator, Context
 from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
+from airflow.sdk.log import mask_secret
 
 from spatial_health.airflow import connections, links, storage
 from spatial_health.config.datasets import sqlite_path
@@ -70,6 +71,18 @@ class SpatialHealthOperator(BaseOperator):
         self._connections = connections.Connections()
         self._lineage: Callable[[], Any] = _nothing
         self._killed = False
+
+    def render_template_fields(self, context: Context, jinja_env: Any = None) -> None:
+        """Airflow shows the rendered options, and a signed URL among them is a secret."""
+        super().render_template_fields(context, jinja_env)
+        expect = self.options.get("expect")
+        within = (
+            expect.get("within") if isinstance(expect, Mapping) else getattr(expect, "within", None)
+        )
+        for secret in storage.secrets_in(
+            self.options.get("path"), self.options.get("reference"), within
+        ):
+            mask_secret(secret)
 
     def execute(self, context: Context) -> dict[str, Any]:
         with self._resolved(context) as (options, caller):
@@ -179,7 +192,11 @@ class SpatialHealthOperator(BaseOperator):
         with ExitStack() as stack:
             outputs = {
                 name: stack.enter_context(
-                    storage.uploading(self.options.get(name, value), self.storage_conn_id)
+                    storage.uploading(
+                        self.options.get(name, value),
+                        self.storage_conn_id,
+                        stale_on_failure=name != "textfile",
+                    )
                 )
                 for name in OUTPUT_FILES
                 if (value := getattr(options, name))

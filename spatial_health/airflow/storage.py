@@ -1,10 +1,11 @@
 """Object storage by way of Airflow's connections: for reading batches, and for uploading outputs."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
+from urllib.parse import urlsplit
 
 from airflow.sdk import ObjectStoragePath
 
@@ -21,6 +22,13 @@ def as_text(paths: Any) -> Any:
     """A path, or a list of them, as text without secrets, for XCom and `Options`."""
     texts = [None if path is None else public_name(str(path)) for path in _many(paths)]
     return texts[0] if len(texts) == 1 else texts
+
+
+def secrets_in(*given: Any) -> list[str]:
+    """The queries and passwords of the URLs among these paths."""
+    texts = (str(path) for paths in given for path in _many(paths))
+    urls = [urlsplit(text) for text in texts if public_name(text) != text]
+    return [secret for url in urls for secret in (url.query, url.password) if secret]
 
 
 def to_read(paths: Any) -> list[str]:
@@ -62,15 +70,24 @@ def _locate(path: Any, conn_id: str | None) -> "str | ObjectStoragePath":
 
 
 @contextmanager
-def uploading(path: Any, conn_id: str | None) -> Iterator[str]:
+def uploading(path: Any, conn_id: str | None, *, stale_on_failure: bool) -> Iterator[str]:
     """A local path to write to. What is written there ends up at `path`."""
     if isinstance(remote := _locate(path, conn_id), str):
         Path(remote).parent.mkdir(parents=True, exist_ok=True)
         yield remote
         return
     with TemporaryDirectory(prefix="spatial-health-") as folder:
-        yield (local := str(Path(folder, remote.name)))
+        local = Path(folder, remote.name)
         try:
-            filesystem(remote).put_file(local, remote.path)
+            yield str(local)
+        except Exception:
+            with suppress(Exception):  # an earlier run's file must not pass for this one's
+                if local.exists():
+                    filesystem(remote).put_file(str(local), remote.path)
+                elif stale_on_failure:
+                    filesystem(remote).rm_file(remote.path)
+            raise
+        try:
+            filesystem(remote).put_file(str(local), remote.path)
         except Exception as error:
             raise CouldNotCheck(f"cannot write {remote}: {first_line(error)}") from None

@@ -123,6 +123,8 @@ def evaluate(evidence: Evidence, limits: Limits) -> Finding:
         "repeated_rows_ratio": partial(_mark_copies, {}),
     }
     names = [rule.name for rule in rules if rule.measurement(evidence).breached]
+    if "repeated_rows_ratio" in names:  # of a row's copies, one may go on
+        del markers["repeated_ids_ratio"]
     breached = [marker for name, marker in markers.items() if name in names]
     return finding_of(
         evidence,

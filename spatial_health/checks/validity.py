@@ -47,7 +47,7 @@ def _of_features(batch: Profile, limits: Limits) -> Finding:
         f"{batch.bad_rows:,} of {plural(batch.features, 'feature')} ({percent(ratio, limit)}) "
         f"{'is' if batch.bad_rows == 1 else 'are'} invalid; the limit is {limit * 100:g}%"
     )
-    next_step = "Fix the bad rows at their source and reload, or try `spatial-health repair`."
+    next_step = "Fix the bad rows at their source and reload. The command `repair` can mend many."
     if batch.damage:
         message = (
             f"truncated or corrupt: {'; '.join(batch.damage[:3])}. Of what was read, {message}"

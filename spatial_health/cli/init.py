@@ -14,6 +14,7 @@ from spatial_health.common.dates import date_in, without_dates
 from spatial_health.config import datasets as config
 from spatial_health.config.options import Options, as_list
 from spatial_health.geo.crs import srid_of
+from spatial_health.ledger.commands import connection_flag
 from spatial_health.measures.base import Request
 from spatial_health.model.errors import ConfigError, printable
 from spatial_health.model.profile import Profile
@@ -26,7 +27,12 @@ _NOT_STORED = {"dsn", "batch_id", "dataset", "config"}
 
 
 @with_options(
-    [*SOURCE_OPTIONS, "reference", "reference_table", "srid", "load", "expected_interval"]
+    [*SOURCE_OPTIONS, "reference", "reference_table", "srid", "load", "expected_interval"],
+    path="A delivery to learn from: files, folders or globs.",
+    batch_id="The batch to learn from. Without it, the whole table. It is not stored.",
+    dsn="The database. It is not stored.",
+    dataset="The new dataset's name. Unless set, it is made from the file's or the table's.",
+    config="The file to add it to: spatial-health.toml unless set.",
 )
 def command(**flags: Any) -> int:
     """Inspect a file or table, and add a starting dataset for it to the config file."""
@@ -68,11 +74,14 @@ def command(**flags: Any) -> int:
     dated = [path for path in as_list(options.path or ()) if date_in(path)]
     arguments = ["spatial-health", "check", *dated, "--dataset", name]
     arguments += ["--config", str(file)] if options.config else []
-    arguments += ["--batch-id", "ID"] if "batch_column" in settings or options.whole_table else []
+    arguments += ["--batch-id", options.batch] if options.batch else []
+    connection = (
+        f" {connection_flag('--dsn', options.dsn)}" if options.dsn and not options.path else ""
+    )
     print(printable(f"Added dataset {name!r} to {file}: {_summary(profile)}."))
     if options.dsn:
         print("The connection is not stored: pass --dsn, or use libpq's environment.")
-    print(printable(f"Next: {shlex.join(arguments)}"))
+    print(printable(f"Next: {shlex.join(arguments)}{connection}"))
     return 0
 
 

@@ -9,6 +9,7 @@ from spatial_health.cli.console import progress_bar
 from spatial_health.cli.flags import SOURCE_OPTIONS, ApplyFlag, given_options, with_options
 from spatial_health.config import datasets as config
 from spatial_health.config.options import DEFAULT_TABLE
+from spatial_health.ledger.commands import connection_flag
 from spatial_health.model.errors import ConfigError, printable
 from spatial_health.pipeline.inputs import Caller, Inputs, resolve_options
 from spatial_health.remedies import MAX_AREA_CHANGE
@@ -66,8 +67,11 @@ def command(
                 text, complete = repair_table.undo(inputs.session, undo, apply=apply)
                 lines = [text]
             else:
-                lines = list(
-                    repair_table.repair(inputs.batch_table, max_area_change, apply=apply).lines()
-                )
+                outcome = repair_table.repair(inputs.batch_table, max_area_change, apply=apply)
+                if apply and outcome.repaired and options.dsn:  # the command that undoes it
+                    outcome.next_step = (
+                        f"{outcome.next_step} {connection_flag('--dsn', options.dsn)}"
+                    )
+                lines = list(outcome.lines())
     print(*map(printable, lines), sep="\n")
     return 0 if complete else 1

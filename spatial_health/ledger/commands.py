@@ -5,7 +5,6 @@ import re
 import shutil
 import sys
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 
 from spatial_health.common.quoting import shell
@@ -47,15 +46,13 @@ class Commands:
 
     def _ledger_flag(self, dataset: str) -> str:
         """The ledger itself. If it has a password, then the place that it was taken from."""
-        ledger = str(self.options.ledger)
         if path := config.sqlite_path(self.options.ledger or ""):
             return shell(["--ledger", str(path.absolute())])
-        if public := self._without_secrets:
-            if variable := _variable_with(ledger):
-                return f'--ledger "${variable}"'
-            if config.file_of(self.options).is_file() and self._from_config(dataset) == ledger:
-                return shell(["--config", str(config.file_of(self.options).absolute())])
-        return shell(["--ledger", public or ledger])
+        ledger, file = str(self.options.ledger), config.file_of(self.options)
+        only_in_file = _without_secrets(ledger) and not _variable_with(ledger) and file.is_file()
+        if only_in_file and self._from_config(dataset) == ledger:
+            return shell(["--config", str(file.absolute())])
+        return connection_flag("--ledger", ledger)
 
     def _from_config(self, dataset: str) -> object:
         given = {"dataset": dataset, "config": config.file_of(self.options)}
@@ -64,15 +61,23 @@ class Commands:
         except ConfigError:  # it has been edited since the run began
             return None
 
-    @cached_property
-    def _without_secrets(self) -> str | None:
-        """The connection string without them, or None if it has none. libpq knows which they are."""
-        from psycopg import pq
-        from psycopg.conninfo import make_conninfo
 
-        given = [o for o in pq.Conninfo.parse(str(self.options.ledger).encode()) if o.val]
-        public = {o.keyword.decode(): (o.val or b"").decode() for o in given if not o.dispchar}
-        return None if len(public) == len(given) else make_conninfo(**public) or "postgresql://"
+def connection_flag(flag: str, connection: str) -> str:
+    """Where it has a password: the environment variable that holds it, or else all but that."""
+    public = _without_secrets(connection)
+    if public and (variable := _variable_with(connection)):
+        return f'{flag} "${variable}"'
+    return shell([flag, public or connection])
+
+
+def _without_secrets(connection: str) -> str | None:
+    """None if it has none. libpq knows which they are."""
+    from psycopg import pq
+    from psycopg.conninfo import make_conninfo
+
+    given = [option for option in pq.Conninfo.parse(connection.encode()) if option.val]
+    public = {o.keyword.decode(): (o.val or b"").decode() for o in given if not o.dispchar}
+    return None if len(public) == len(given) else make_conninfo(**public) or "postgresql://"
 
 
 def _variable_with(value: str) -> str | None:

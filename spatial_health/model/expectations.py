@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from datetime import date, datetime
+from decimal import Decimal
 from pathlib import Path
 from typing import Any, Self
 
@@ -94,9 +95,13 @@ class Expect(Frozen):
     @field_validator("between")
     @classmethod
     def _ranges(cls, between: Mapping[str, Any]) -> Mapping[str, Any]:
+        between = {
+            name: [float(end) if isinstance(end, Decimal) else end for end in _listed(ends)]
+            for name, ends in between.items()
+        }
         for name, ends in between.items():
-            alike = any(all(map(is_kind, _listed(ends))) for is_kind in (_is_number, _is_date))
-            if not (alike and isinstance(ends, Sequence) and len(ends) == 2 and ends[0] <= ends[1]):
+            alike = any(all(map(is_kind, ends)) for is_kind in (_is_number, _is_date))
+            if not (alike and len(ends) == 2 and ends[0] <= ends[1]):
                 raise ValueError(
                     f"expect.between.{name} is two numbers or two dates, without quotes, the lower first"
                 )

@@ -11,7 +11,7 @@ from psycopg.conninfo import make_conninfo
 
 from spatial_health import cli as command_line
 from tests.support import files
-from tests.support.geometries import BOWTIE, parcels
+from tests.support.geometries import BOWTIE, SLIGHT_BOWTIE, parcels
 from tests.support.ledger import Gate
 from tests.support.servers import postgres_cluster
 from tests.support.shell import bash
@@ -121,3 +121,11 @@ def test_no_other_command_has_the_help_of_check(cli, name):
         "as in the config file",
     ):
         assert phrase not in text
+
+
+def test_the_commands_after_init_and_repair_run_as_printed(db, cli):
+    db.load("t", [SLIGHT_BOWTIE])
+    source = "--dsn", db.dsn, "--table", "t", "--batch-id", "b1"
+    after_init = cli("init", *source).out.rpartition("Next: ")[2]
+    undo = cli("repair", *source, "--apply").out.rpartition("To undo it: ")[2]
+    assert [bash(command).returncode for command in (after_init, undo, after_init)] == [0, 0, 99]

@@ -49,6 +49,13 @@ def test_a_bowtie_batch_is_held_and_the_next_batch_is_published(deliver, warehou
     assert warehouse.value("SELECT count(*) FROM spatial_health.runs") == 2
 
 
+def test_one_stray_parcel_is_left_out_and_the_rest_are_published(deliver, warehouse):
+    run = deliver("stray")
+    assert published(warehouse) == {run.run_id: 199}
+    listed = "SELECT parcel_id, check_name FROM ingestion_offenders JOIN raw_ingestion_layer ON row_id = id::text"
+    assert warehouse.execute(listed).fetchall() == [(45, "extent")]
+
+
 def test_a_mixed_srid_batch_fails_on_its_first_try(deliver):
     run = deliver("mixed_srid")
     assert (run.states[GATE], run.tasks[GATE]["try_number"]) == ("failed", 1)

@@ -1,7 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-# Old releases use what their own dependencies have since deprecated.
-LOWEST := -m "not slow" -W ignore::DeprecationWarning
+QUICK := -m "not slow" --numprocesses auto --maxprocesses 4 --dist worksteal
 
 .PHONY: demo test quick lowest lint services pipeline bench constraints
 
@@ -11,11 +10,17 @@ demo: .venv/.runtime
 	$(BIN)/spatial-health check --config examples/spatial-health.toml; \
 		code=$$?; echo; echo "exit code $$code"; test $$code -eq 99
 
+# The slow tests share one Airflow, and need the machine to themselves.
 test: services
+ifdef ARGS
 	$(BIN)/pytest $(ARGS)
+else
+	$(BIN)/pytest $(QUICK)
+	$(BIN)/pytest -m slow
+endif
 
 quick: services
-	$(BIN)/pytest -m "not slow" $(ARGS)
+	$(BIN)/pytest $(QUICK) $(ARGS)
 
 # Airflow asks for newer libraries than the package does, so it has an environment of its own.
 lowest: services

@@ -122,6 +122,8 @@ def evaluate(layer, folder, chance):
             geopandas.GeoSeries(batch, crs=layer.crs),
             reference=folder / "reference.parquet",
             load=load,
+            # The features that are taken out at random leave real holes in a coverage.
+            expect={"no_gaps": False, "no_overlaps": False},
         )
         seconds = time.perf_counter() - start
         first = next(iter(report.causes), None)

@@ -100,7 +100,7 @@ def with_topology(
     if not (
         compares and evidence.load == "snapshot" and has_polygons(batch) and inputs.batch.repeatable
     ):
-        watched = []
+        watched, remember = [], False
     if not (batch.rows and (expected or watched)):
         return evidence
 

@@ -79,7 +79,7 @@ def of_snapshot(
     """There must be no faults of the `expected` kinds, and in a coverage no new `watched` ones."""
     was_coverage = watched and earlier and (isinstance(earlier, Coverage) or earlier.typical_area)
     compared, search = set(watched) if was_coverage else set(), batch.search
-    typical = batch.typical_area if watched and remember else None
+    typical = batch.typical_area if remember else None
     found = batch.faults(_OF_POLYGONS if typical else {*compared, *expected} & _OF_POLYGONS)
     faults = [fault for fault in found if fault.kind in expected]
     # How many invalid rows are too many is for `validity` to say.

@@ -199,6 +199,12 @@ def test_with_no_config_a_coverage_must_stay_one(store, earlier, edition):
     )
 
 
+def test_a_coverage_is_remembered_also_while_its_faults_are_forbidden_outright(gate):
+    assert gate.check(ewkt(CELLS, 25832), load="snapshot", expect=BOTH).verdict == "pass"
+    report = gate.check(ewkt(LAKE, 25832), load="snapshot")
+    assert report.check("topology").counts == {"gap": 1}
+
+
 def test_it_can_be_turned_off_and_leaves_invalid_rows_to_validity(store):
     reference = store.put(CELLS)
     holed = store.put(np.delete(CELLS, INNER[0]))

@@ -166,7 +166,9 @@ def test_a_verdict_that_cannot_be_printed_is_no_pass():
 def test_sixteen_gates_at_once(gate, db):
     for number in range(16):
         db.load(
-            "t", parcels(50, y=5_700_000 + number) + [BOWTIE] * (number % 2), batch=f"b{number}"
+            "t",
+            parcels(50, y=5_700_000 + number / 16) + [BOWTIE] * (number % 2),
+            batch=f"b{number}",
         )
     shared = [
         "check",

@@ -167,7 +167,7 @@ def test_sixteen_gates_at_once(gate, db):
     for number in range(16):
         db.load(
             "t",
-            parcels(50, y=5_700_000 + number / 16) + [BOWTIE] * (number % 2),
+            parcels(50, y=5_700_001 + number / 16) + [BOWTIE] * (number % 2),
             batch=f"b{number}",
         )
     shared = [

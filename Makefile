@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Old releases use what their own dependencies have since deprecated.
+LOWEST := -W ignore::DeprecationWarning
 QUICK := -m "not slow" --numprocesses auto --maxprocesses 4 --dist worksteal
 
 .PHONY: demo test quick lowest lint services pipeline bench constraints
@@ -25,9 +27,9 @@ quick: services
 # Airflow asks for newer libraries than the package does, so it has an environment of its own.
 lowest: services
 	scripts/install-lowest .venv/lowest delta,pointcloud,raster,remote,spark,sql .
-	.venv/lowest/bin/pytest -m "not slow" --ignore tests/airflow --ignore tests/dags $(ARGS)
+	.venv/lowest/bin/pytest $(QUICK) $(LOWEST) --ignore tests/airflow --ignore tests/dags $(ARGS)
 	scripts/install-lowest .venv/lowest-airflow pipelines 'airflow|bigquery|pyflwdir'
-	.venv/lowest-airflow/bin/pytest -m "not slow" tests/airflow tests/dags $(ARGS)
+	.venv/lowest-airflow/bin/pytest $(QUICK) $(LOWEST) tests/airflow tests/dags $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

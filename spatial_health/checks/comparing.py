@@ -27,7 +27,5 @@ def incremental_hint(evidence: Evidence) -> str:
     """What to add to a snapshot's breach if it may be an increment under the wrong name."""
     comparison = evidence.reference and geodesy.compare(evidence.batch, evidence.reference)
     if comparison and comparison.reach(margin=0) <= _INSIDE_METERS:
-        return (
-            ". It lies wholly inside the reference: if it is a part of it, set load to incremental"
-        )
+        return ". It lies wholly inside the reference: if every batch is only a part, load is incremental"
     return ""

@@ -92,7 +92,9 @@ class Editions:
 
     @cached_property
     def _batch_rate(self) -> float:
-        return self.batch[BY_PLACE].rate
+        """A denser sample of the batch would have rows that only seem new."""
+        rate = self.batch[BY_PLACE].rate
+        return min(rate, self.earlier[BY_PLACE].rate) if self.same_crs else rate
 
     def spans(self, side: Side) -> Floats:
         """About how many metres across each of the earlier edition's features is."""
@@ -110,7 +112,10 @@ class Editions:
     @cached_property
     def by_place(self) -> Matches:
         """Each row is taken to have become the nearest one."""
-        before, after = self._side(self.earlier, BY_PLACE), self._side(self.batch, BY_PLACE)
+        before, after = (
+            self._side(self.earlier, BY_PLACE),
+            self._side(self.batch, BY_PLACE, self._batch_rate),
+        )
         metres = np.zeros(len(before.points))
         moved = ~np.isin(before.points @ [1, 1j], after.points @ [1, 1j])
         metres[moved] = nearby.nearest(before.points[moved], after.points)[0]
@@ -204,7 +209,7 @@ class Editions:
         move = shifts.by_vote(
             before.points,
             after.points,
-            left=places.metres > 0,
+            left=(places.metres > 0) & (places.followed | (not self.same_crs)),
             new=new,
             shapes=shapes,
             sampled=self._sampled,
@@ -263,6 +268,15 @@ class Editions:
             self.matches.metres > np.maximum(limit, self.spans(self.matches.before) / 2)
         )
 
+    def _share_new(self) -> float:
+        """Of the batch's rows, those whose id or else whose place the earlier edition lacks."""
+        before, after = self.matches.before, self.matches.after
+        keys = [
+            side.entries["hash"] if self.by_id else side.points @ [1, 1j]
+            for side in (after, before)
+        ]
+        return float(after.rows[~np.isin(*keys)].sum() / max(after.rows.sum(), 1))
+
     def tally(self, limit: float) -> RowChanges:
         """How many rows were added, removed, moved and left unchanged."""
         matches, earlier, rows = self.matches, self.earlier.rows, self.batch.rows
@@ -277,6 +291,13 @@ class Editions:
             )
         kept_rows = min(round(kept * earlier), rows)
         unchanged_rows = min(round(unchanged * earlier), kept_rows)
+        if not self.exact and (new := self._share_new()) < 1 - kept:
+            # The side on which fewer rows changed gives the better estimate.
+            moved_rows = kept_rows - unchanged_rows
+            kept_rows = min(
+                round(rows * (1 - new)) + (0 if self.by_id else moved_rows), rows, earlier
+            )
+            unchanged_rows = max(0, kept_rows - moved_rows)
         return RowChanges(
             added=rows - kept_rows,
             removed=earlier - kept_rows,

@@ -142,6 +142,19 @@ def test_in_a_layer_larger_than_the_sample_also_against_another_crs(judge, id_co
     assert hole.metrics["gis.spatial.region_missing_ratio"] == pytest.approx(0.06, abs=0.025)
 
 
+@pytest.mark.parametrize(("now", "before"), [(12_000, 20_000), (20_000, 12_000), (18_600, 20_000)])
+def test_rows_that_leave_or_join_a_regular_grid_have_not_moved(engines, now, before):
+    grid = ewkt(
+        shapely.points(np.mgrid[500_001:504_001:20, 5_700_001:5_702_001:20].reshape(2, -1).T), 25832
+    )
+    report = engines["file"](grid[:now], grid[:before], diagnose=False)
+    assert (report.metrics[DRIFT], report.changes.moved) == (0, 0)
+    assert (report.changes.added, report.changes.removed) == (
+        max(now - before, 0),
+        max(before - now, 0),
+    )
+
+
 def test_a_few_swapped_rows_inside_a_wide_layer(judge):
     places = np.random.default_rng(0).uniform(-60, 60, (500, 2))
     swapped = np.concatenate([places[:2, ::-1], places[2:]])

@@ -1,12 +1,12 @@
 """Matches the rows of a snapshot with those of an earlier edition: by id if it can, else by place."""
 
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from spatial_health.compare import shifts
+from spatial_health.compare.matches import Matches, Shift, Side
 from spatial_health.compare.points import located
 from spatial_health.compare.shifts import SAME_METERS, Move
 from spatial_health.geo import geodesy, nearby
@@ -19,44 +19,6 @@ from spatial_health.measures.sizes import SIZES
 from spatial_health.model.places import LARGEST_CENTRE, Crs
 from spatial_health.model.profile import Profile
 from spatial_health.model.report import RowChanges
-
-
-@dataclass(frozen=True)
-class Side:
-    """One edition's sample."""
-
-    entries: Any
-    points: Points
-    """In metres, on the batch's own axes."""
-
-    @property
-    def rows(self) -> Floats:
-        return np.asarray(self.entries["rows"], dtype=float)
-
-
-@dataclass(frozen=True)
-class Matches:
-    """What became of each sampled row of the earlier edition."""
-
-    before: Side
-    after: Side
-    followed: Mask
-    """Whether the batch's sample would have the row, if the batch still had it."""
-    metres: Floats
-    """How far it has moved. Infinite if it is gone."""
-
-    def share(self, rows: Mask) -> float:
-        weights = self.before.rows * self.followed
-        return float(weights[rows].sum() / max(weights.sum(), 1))
-
-
-@dataclass(frozen=True)
-class Shift:
-    metres: float
-    direction: str
-    share: float
-    where: str | None
-    """None if it is the whole layer."""
 
 
 class Editions:
@@ -275,7 +237,7 @@ class Editions:
             side.entries["hash"] if self.by_id else side.points @ [1, 1j]
             for side in (after, before)
         ]
-        return float(after.rows[~np.isin(*keys)].sum() / max(after.rows.sum(), 1))
+        return float(after.rows[~np.isin(keys[0], keys[1])].sum() / max(after.rows.sum(), 1))
 
     def tally(self, limit: float) -> RowChanges:
         """How many rows were added, removed, moved and left unchanged."""

@@ -86,5 +86,8 @@ def rows_seen_before(
 def _identities(entries: np.ndarray) -> np.ndarray:
     bits = [entries[axis].copy().view(np.int64) for axis in ("x", "y")]
     return np.asarray(
-        bits[0] * 31 + bits[1] * 17 + entries["attributes"] * np.int64(1 << 31) + entries["hash"]
+        bits[0] * 31
+        + bits[1] * 17
+        + (entries["attributes"].astype(np.int64) << 31)
+        + entries["hash"]
     )

@@ -24,6 +24,11 @@ if TYPE_CHECKING:
 NUMBER = r"^ *[-+]?([0-9]{1,200}([.][0-9]{0,200})?|[.][0-9]{1,200})([eE][-+]?[0-9]{1,3})? *$"
 DATE = r"^[0-9]{4}-(0[1-9]|1[0-2])-(0[1-9]|[12][0-9]|3[01])([T ].*)?$"
 _DIGEST = "S16"
+# As databases, spreadsheets and Python write booleans in formats that have none.
+_SPELLINGS = {
+    True: ("true", "True", "TRUE", "t", "T", "1"),
+    False: ("false", "False", "FALSE", "f", "F", "0"),
+}
 
 
 def texts(column: Any) -> list[str | None]:
@@ -83,8 +88,8 @@ def not_null(column: str) -> Condition:
 
 def allowed(column: str, values: Sequence[Any]) -> Condition:
     numbers = {Decimal(repr(v)) for v in values if type(v) in (int, float)}
-    others = (value for value in values if type(value) not in (int, float))
-    words = {str(value).lower() if isinstance(value, bool) else str(value) for value in others}
+    words = {str(value) for value in values if type(value) not in (int, float, bool)}
+    words |= {word for value in values if type(value) is bool for word in _SPELLINGS[value]}
 
     def sql(table: Table) -> str:
         lists = {

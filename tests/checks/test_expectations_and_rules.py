@@ -27,6 +27,8 @@ COLUMNS = {
     "Zone": ["R1", "C2", "r1", None, "R1", "R1"],
     "floors": [1, 120, 121, 0, None, 2],
     "area_m2": [100.0, 110.5, 125.0, None, 100.0, 0.1],
+    "sold": [True, False, None, True, True, True],
+    "let": ["TRUE", "t", "1", "False", "0", "maybe"],
     "built": [date(2000, 1, 1), date(1999, 12, 31), None, *[date(2026, 6, 1)] * 3],
 }
 
@@ -50,6 +52,9 @@ EXPECTATIONS = [
     ({"allowed": {"zone": ["R1", "C2"]}}, [3]),
     ({"allowed": {"pin": ["007", "a'b"]}}, [2]),
     ({"allowed": {"floors": [0, 1, 2]}}, [2, 3]),
+    ({"allowed": {"sold": [True]}}, [2]),
+    ({"allowed": {"let": [True]}}, [4, 5, 6]),
+    ({"allowed": {"let": [True, False]}}, [6]),
     ({"between": {"floors": [1, 120]}}, [3, 4]),
     ({"between": {"area_m2": [0.1, 110.5]}}, [3]),
     ({"between": {"pin": [0, float("inf")]}}, [3, 4]),

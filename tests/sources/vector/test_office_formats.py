@@ -45,6 +45,12 @@ def test_a_bad_row_of_a_sheet_is_counted(cells, reason):
     assert [(row.id, row.reason) for row in report.profile.offenders] == [("3", reason)]
 
 
+def test_a_sheets_booleans_meet_an_expectation_of_booleans():
+    path = workbook(data=[[*ROWS[0], "open"], [*ROWS[1], True], [*ROWS[2], False]])
+    found = check(path, expect={"allowed": {"open": [True]}}).check("attributes")
+    assert [row.id for row in found.offenders] == ["2"]
+
+
 def test_sheets_with_geometry_are_layers():
     path = workbook(north=ROWS, south=ROWS[:2])
     with pytest.raises(ConfigError, match="'north', 'south'"):

@@ -141,11 +141,11 @@ def _save(
     rejected_run: int | None,
 ) -> int:
     previous, profile, now = position.previous, report.profile, time.time()
-    # A run that other checks hold is a new one, or an earlier release would come to cover them.
+    # A run that is held for something else is a new one, or an earlier release would cover that.
     retry = (
         position.same_data
         and previous.verdict == report.verdict
-        and holds.holding(Report.model_validate_json(previous.report)) == holds.holding(report)
+        and holds.grounds(Report.model_validate_json(previous.report)) == holds.grounds(report)
     )
     run_id: int = previous.id if retry else position.next_id
     # An empty batch that a dataset allows says nothing of where its data lies.

@@ -113,19 +113,29 @@ def apply_rejection(sql: Transaction, key: RunKey, report: Report) -> tuple[Repo
     return report.model_copy(update=changes), row.id
 
 
-def holding(report: Report) -> set[str]:
-    return {check.name for check in report.checks if check.holds}
+def grounds(report: Report) -> dict[tuple[str, str], float]:
+    """What each check holds the batch for, with how many there are of those that are counted."""
+    found: dict[tuple[str, str], float] = {}
+    for check in (check for check in report.checks if check.holds):
+        metrics = {m.metric: m.value if m.additive else 1 for m in check.measurements if m.breached}
+        found |= {(check.name, what): n for what, n in {"": 1, **metrics, **check.counts}.items()}
+    return found
+
+
+def _covers(released: Any, report: Report) -> bool:
+    seen, now = grounds(Report.model_validate_json(released.report)), grounds(report)
+    if released.content is None:  # format 1 measured other things, so only the checks compare
+        return {name for name, _ in now} <= {name for name, _ in seen}
+    return all(ground in seen and count <= seen[ground] for ground, count in now.items())
 
 
 def apply_release(sql: Transaction, key: RunKey, report: Report) -> Report:
-    """A release covers the checks that held this very data when it was given, and no others."""
+    """A release covers what this very data was held for when it was given, and nothing more."""
     releasable = report.verdict == Verdict.SKIP and not report.rejection
     for row in sql("release_find", **asdict(key)) if releasable else ():
-        if (held := holding(report)) <= holding(Report.model_validate_json(row.report)):
+        if _covers(row, report):
             waived = {"verdict": Verdict.WARN, "next_step": None, "waived": True}
-            results = tuple(
-                c.model_copy(update=waived) if c.name in held else c for c in report.checks
-            )
+            results = tuple(c.model_copy(update=waived) if c.holds else c for c in report.checks)
             return report.model_copy(
                 update={"checks": results, "causes": (), "release": runs.release_of(row)}
             )

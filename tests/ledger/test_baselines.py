@@ -177,3 +177,14 @@ def test_only_recent_and_quarantined_runs_keep_their_profile(gate):
         ).fetchone()
     assert (len(kept), "held" in kept, "first" in kept) == (12, True, False)
     assert (max(kept.values()) < 200_000, longest < 8000) == (True, True)
+
+
+def test_a_batch_that_was_released_for_its_size_is_held_when_it_is_sent_again(gate):
+    for day in range(1, 4):
+        gate.feed(scattered(50, day))
+    large = scattered(500, 0)
+    assert gate.check(large, "large", load="incremental").check("change").holds
+    gate.release("large")
+    assert gate.check(large, "large", load="incremental").verdict == "pass"
+    again = gate.check(large, "again", load="incremental")
+    assert (again.verdict, "were in batch large already" in again.why) == ("skip", True)

@@ -122,3 +122,29 @@ def test_other_attributes_that_pass_do_not_end_the_hold(gate):
 
     assert [verdict([1] * 20), verdict(range(20))] == ["skip", "pass"]
     assert verdict([1] * 20, on_breach={"duplicates": "warn"}) == "skip"
+
+
+def rule(name, sql):
+    return {"rules": [{"name": name, "sql": sql}]}
+
+
+@pytest.mark.parametrize(
+    ("released", "added"),
+    [
+        (rule("low", "id < 20"), rule("high", "id > 1")),
+        (rule("low", "id < 20"), rule("low", "id < 5")),
+        ({"expect": {"between": {"id": [1, 19]}}}, {"expect": {"geometry_types": ["Point"]}}),
+        ({"expect": {"columns": ["owner"]}}, {"expect": {"columns": ["owner", "zone"]}}),
+    ],
+    ids=["another rule", "a stricter rule", "another expectation", "a further column"],
+)
+def test_a_release_covers_only_what_the_check_had_found(gate, released, added):
+    def verdict(options):
+        return gate.check(HERE, "b", ids=range(1, 21), **options).verdict
+
+    assert verdict(released) == "skip"
+    gate.release("b")
+    assert [verdict(added), verdict(added)] == ["skip", "skip"]
+    assert gate.listed("quarantine") == [("b", "skip")]
+    gate.release("b")
+    assert verdict(added) == "pass"

@@ -22,6 +22,9 @@ class Limits(Thresholds):
         "snapshot: share of the rows that may be gone from whole regions"
     )
     max_moved_ratio: float | None = learned("snapshot: share of the rows that may move far")
+    max_region_moved_ratio: float | None = learned(
+        "snapshot without ids: share of the rows that may move as whole regions"
+    )
     max_size_lost_ratio: float | None = learned(
         "snapshot: share of the length or area that may be lost"
     )

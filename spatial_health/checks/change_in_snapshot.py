@@ -23,7 +23,7 @@ def rules(evidence: Evidence, editions: "Editions") -> tuple[list[Rule], RowChan
 
 
 def _of_rows(evidence: Evidence, editions: "Editions", drift: float) -> Iterator[Rule]:
-    from spatial_health.compare.gaps import missing_region
+    from spatial_health.compare.gaps import missing_region, replaced_region
 
     usual = partial(usual_change, evidence, "change")
     rows, earlier = editions.batch.features, editions.earlier.features
@@ -62,7 +62,10 @@ def _of_rows(evidence: Evidence, editions: "Editions", drift: float) -> Iterator
     matches, away = editions.matches, editions.out_of_place(drift)
     if editions.by_id:
         away &= matches.metres < float("inf")
-        moved, limit = matches.share(away), usual("moved_ratio", default=0.05, least=0.05)
+        # Each split or merge changes the count, and may leave an id on another part of its shape.
+        redivided = abs(rows / earlier - 1) if editions.regrouped else 0
+        moved = max(0, matches.share(away) - redivided)
+        limit = usual("moved_ratio", default=0.05, least=0.05)
     else:
         # Without ids, a row that left its place has moved only if another came instead.
         moved = 0 if editions.regrouped or shifted else max(0, matches.share(away) - lost / earlier)
@@ -82,6 +85,19 @@ def _of_rows(evidence: Evidence, editions: "Editions", drift: float) -> Iterator
         if swapped
         else "Look for a new geocoder, or another source.",
     )
+
+    if not editions.by_id:
+        part = None if shifted or editions.regrouped else replaced_region(editions, drift)
+        share = max(0, part.share - max(lost / earlier, gap.share if gap else 0)) if part else 0
+        count = f"{about}{plural(round(share * earlier), 'feature')} ({percent(share)})"
+        yield Rule(
+            "region_moved_ratio",
+            share,
+            usual("region_moved_ratio", default=0.05, least=0.05),
+            f"{count} have left their place with all their neighbours, {part and part.where}",
+            "moved",
+            "Look for a district that was shifted, or that came from another source.",
+        )
 
 
 def _of_sizes(evidence: Evidence, editions: "Editions") -> Iterator[Rule]:

@@ -1,9 +1,11 @@
 """What goes wrong inside the bounding box, and what only looks like it."""
 
+import geopandas
 import numpy as np
 import pytest
 import shapely
 
+from spatial_health import check
 from tests.support.geometries import points
 from tests.support.ledger import Gate
 from tests.support.town import affine, ewkt, reproject, town
@@ -122,6 +124,32 @@ def test_ids_on_other_shapes_are_held_only_where_the_id_is_named(judge):
     batch, reference = ewkt(np.roll(TOWN, 1), UTM), ewkt(TOWN, UTM)
     assert judge(batch, reference).verdict == "pass"
     assert judge(batch, reference, id_column="id").causes[-1].kind == "ids_swapped"
+
+
+def test_ids_may_go_with_the_parts_of_rows_that_were_split_or_merged(judge):
+    whole = shapely.multipolygons(TOWN.reshape(2, -1).T)
+    parts, whole = ewkt(TOWN, UTM), ewkt(whole, UTM)
+    assert judge(parts, whole, id_column="id").why == ""
+    assert judge(whole, parts, id_column="id").why == ""
+    a_few_split = np.concatenate([np.roll(TOWN[4:], 1), halved(TOWN[:4])])
+    assert judge(ewkt(a_few_split, UTM), parts, id_column="id").causes[-1].kind == "ids_swapped"
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_without_ids_a_district_that_moves_out_of_the_sample_is_held(seed):
+    random = np.random.default_rng(seed)
+    places = random.uniform(0, 20_000, (300_000, 2)) + np.array([500_000, 5_700_000])
+
+    def judged(rows, by):
+        moved = places + np.where(rows[:, np.newaxis], by, 0)
+        for name, xy in ("batch.parquet", moved), ("reference.parquet", places):
+            geopandas.GeoDataFrame(geometry=shapely.points(xy), crs=25832).to_parquet(name)
+        return check("batch.parquet", reference="reference.parquet", diagnose=False)
+
+    district = judged(places[:, 0] < 502_000, (120, 160))
+    assert district.verdict == "skip"
+    edits = judged(random.random(len(places)) < 0.4, random.normal(0, 200, places.shape))
+    assert (edits.verdict, edits.metrics["gis.spatial.region_moved_ratio"]) == ("pass", 0)
 
 
 @pytest.mark.parametrize("id_column", [None, "id"])

@@ -12,6 +12,7 @@ from spatial_health.model.report import RowChanges
 
 _FEWEST_FOR_COUNT = 3
 _FEWEST_PLACES = 10
+_LEAST_USUAL_METERS = 2.5
 
 
 def rules(evidence: Evidence, earlier: Sequence[Profile]) -> tuple[list[Rule], RowChanges]:
@@ -89,13 +90,23 @@ def _place(evidence: Evidence, earlier: Sequence[Profile]) -> Iterator[Rule]:
         or not (gaps := feed.distances())
     ):
         return
-    origin, (gap, usual) = in_history(len(feed.earlier)), gaps
+    # Rows that recur at the same places show a shift by the first, and scattered ones by the second.
+    signs = {
+        "three quarters of the rows lie over {} from any earlier row": gaps,
+        "the rows have moved together by at least {}": feed.common_move(),
+    }
+    factor, says = max(
+        (
+            metres / max(usual, _LEAST_USUAL_METERS),
+            f"{sign.format(distance(metres))}, against {distance(usual)} at most before",
+        )
+        for sign, (metres, usual) in signs.items()
+    )
     yield Rule(
         "displacement_factor",
-        gap / max(usual, 2.5),
-        Limit(2, origin),
-        f"three quarters of the rows lie over {distance(gap)} from any earlier row, against "
-        f"{distance(usual)} at most before",
+        factor,
+        Limit(2, in_history(len(feed.earlier))),
+        says,
         "shifted",
         "Look for a shift, another datum or a new geocoder.",
     )

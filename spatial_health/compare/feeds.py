@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from spatial_health.model.profile import Profile
 # A circle in which this many rows were due is empty by chance about once in 20,000 times.
 _LEAST_DUE = 10
 _PROBES = 300
+_ACROSS = 0.1, 0.3, 0.5, 0.7, 0.9
 
 
 @dataclass(frozen=True)
@@ -63,10 +65,28 @@ class Feed:
         usual = max(
             gap(own, self.earlier[:i] + self.earlier[i + 1 :]) for i, own in enumerate(self.earlier)
         )
-        size = np.median(
-            [nearby.radius(places, np.ones(len(places)), 0.8) for places in self.earlier]
-        )
-        return None if usual > max(size / 2, 1) else (gap(self.batch, self.earlier), usual)
+        return None if usual > max(self._radius / 2, 1) else (gap(self.batch, self.earlier), usual)
+
+    def common_move(self) -> tuple[float, float]:
+        """How far the batch has moved as a whole, and how far a batch's middle usually strays.
+
+        A busy day in one part moves the middle too, but not both ends by as much. So this is the
+        least that any part has moved, less the difference between the parts.
+        """
+        pooled = np.concatenate(self.earlier)
+        middles = np.array([np.median(places, axis=0) for places in self.earlier])
+        others = (middles.sum(axis=0) - middles) / (len(middles) - 1)
+        by_chance = self._radius / len(self.batch) ** 0.5
+        usual = max(float(np.linalg.norm(middles - others, axis=1).max()), by_chance)
+        way = np.median(self.batch, axis=0) - np.median(pooled, axis=0)
+        way /= np.linalg.norm(way) or 1
+        now, before = (np.quantile(places @ way, _ACROSS) for places in (self.batch, pooled))
+        return float(max(0, (now - before).min() - np.ptp(now - before))), usual
+
+    @cached_property
+    def _radius(self) -> float:
+        radii = [nearby.radius(places, np.ones(len(places)), 0.8) for places in self.earlier]
+        return float(np.median(radii))
 
 
 def rows_seen_before(

@@ -1,0 +1,83 @@
+"""What is unusual in one batch of a feed."""
+
+import numpy as np
+import pytest
+import shapely
+
+from tests.support.geometries import points
+from tests.support.ledger import Gate
+from tests.support.town import ewkt, town
+
+UTM = 32618
+TOWN = town(400, UTM)
+
+
+def day(seed, count=300, east=0):
+    """Events around forty fixed spots."""
+    spots = np.random.default_rng(0).uniform(0, 10_000, (40, 2))
+    chance = np.random.default_rng(seed)
+    return (
+        spots[chance.integers(0, 40, count)]
+        + chance.normal(0, 30, (count, 2))
+        + [500_000 + east, 5_700_000]
+    )
+
+
+@pytest.mark.parametrize(
+    ("places", "kind"),
+    [
+        (day(9), None),
+        (day(9, 400), None),
+        (day(9, 90), "unusual_count"),
+        (day(9, 900), "unusual_count"),
+        (day(9)[day(9)[:, 0] > 503_000], "region_missing"),
+        (day(9, east=200), "shifted"),
+        (day(9).round(-2), "rounded"),
+    ],
+)
+def test_a_feed_is_compared_with_its_usual_batches(cli, places, kind):
+    gate = Gate("runs.db", cli)
+    for seed in range(1, 7):
+        assert gate.feed(points(*day(seed).tolist(), srid=25832)).verdict == "pass"
+    report = gate.feed(points(*places.tolist(), srid=25832))
+    assert (report.verdict, next((c.kind for c in report.causes), None)) == (
+        "skip" if kind else "pass",
+        kind,
+    )
+
+
+def test_a_shift_of_scattered_rows_is_held_and_a_busy_day_at_their_edge_is_not(cli):
+    gate, random = Gate("runs.db", cli), np.random.default_rng(0)
+
+    def scattered(count, east=0, spread=4000):
+        places = random.normal((500_000 + east, 5_700_000), spread, (count, 2))
+        return points(*places.tolist(), srid=25832)
+
+    for _ in range(6):
+        assert gate.feed(scattered(1500)).verdict == "pass"
+    assert "have moved together by at least" in gate.feed(scattered(1500, east=2000)).why
+    for east in (3000, 6000, 9000):
+        busy = scattered(1500) + scattered(700, east, spread=500)
+        assert gate.feed(busy, record=False).verdict == "pass"
+
+
+def test_a_batch_that_is_sent_again_is_held_however_old_it_is(cli):
+    gate, batches = (
+        Gate("runs.db", cli),
+        [points(*day(seed, 50).tolist(), srid=25832) for seed in range(13)],
+    )
+    for number, rows in enumerate(batches):
+        gate.check(rows, f"day {number}", load="incremental")
+    assert "were in batch day 0 already" in gate.check(batches[0], load="incremental").why
+    assert "were in batch day 11 already" in gate.check(batches[11][:45], load="incremental").why
+    assert gate.check(batches[11], "day 11", load="incremental").verdict == "pass"
+
+
+def test_an_increment_is_compared_with_a_named_reference_by_its_place_alone(judge):
+    area = ewkt([shapely.envelope(shapely.union_all(TOWN))], UTM)
+    report = judge(ewkt(shapely.centroid(TOWN), UTM), area, load="incremental")
+    assert [report.check(name).verdict for name in ("extent", "change", "attributes")] == [
+        "pass",
+        None,
+        None,
+    ]

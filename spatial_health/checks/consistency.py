@@ -8,15 +8,15 @@ from pydantic import Field
 
 from spatial_health.checks.base import Check, Evidence, Finding, Thresholds
 from spatial_health.checks.tiles import mark_tiles, tile_offender
-from spatial_health.common.wording import percent, plural
-from spatial_health.compare.mosaic import Mosaic, centre
+from spatial_health.common.wording import plural
+from spatial_health.compare.mosaic import Mosaic, inner_points
+from spatial_health.compare.tile_values import odd_nodata, odd_values
 from spatial_health.geo import geodesy
 from spatial_health.geo.crs import same, transformer
 from spatial_health.model.report import Cause, CauseKind, Measurement
 from spatial_health.model.rows import MAX_OFFENDERS
-from spatial_health.model.tiles import Tile
+from spatial_health.model.tiles import UNDECLARED, Tile
 
-_FEWEST_OTHERS = 3
 _NEXT_STEPS: dict[CauseKind, str] = {
     "odd_tile": "Look for a tile from another product or survey, and have it made again like the rest.",
     "tile_repeated": "Look for a tile that was delivered twice, or has another's georeferencing.",
@@ -38,16 +38,14 @@ def evaluate(evidence: Evidence, limits: Limits) -> Finding:
     if not tiles:
         return Finding.not_evaluated("only for tiles")
     reference = evidence.reference.tiles if evidence.reference and snapshot else ()
-    earlier = reference or [tile for past in evidence.history for tile in past.profile.tiles]
-    earlier = [tile for tile in earlier if tile.kind == tiles[0].kind]
+    accepted = [tile for past in evidence.history for tile in past.profile.tiles]
+    earlier = [tile for tile in reference or accepted if tile.kind == tiles[0].kind]
     if len(tiles) + len(earlier) < 2:
         return Finding.not_evaluated("there is no other tile to compare with")
 
     by_name = {tile.name: tile for tile in tiles}
-    odd = [
-        *_odd_traits(tiles, earlier),
-        *_odd_values(tiles, earlier, limits, "max_nodata_ratio" in evidence.thresholds),
-    ]
+    editions = [t for t in (*reference, *accepted) if snapshot and t.kind == tiles[0].kind]
+    odd = [*_odd_traits(tiles, earlier), *_odd_contents(evidence, earlier, editions, limits)]
     on_top = _on_top(tiles, reference)
     missing = _missing(tiles, reference) if snapshot else []
     found: dict[CauseKind, list[str]] = {
@@ -102,6 +100,8 @@ def _odd_traits(tiles: Sequence[Tile], earlier: Sequence[Tile]) -> Iterator[tupl
         own = Counter(tile.traits[trait] for tile in tiles if trait in tile.traits)
         usual = [value for value, _ in known.most_common() or own.most_common(1)]
         odd = {value for value in own if not any(_alike(value, other) for other in usual)}
+        if len(own) == 1 and [UNDECLARED] in ([*own], usual):
+            continue  # all tiles have begun or ceased to declare it, which changes no value
         for tile in (tile for tile in tiles if tile.traits.get(trait) in odd):
             found, expected = (
                 v if isinstance(v, str) else f"{v:.6g}" for v in (tile.traits[trait], usual[0])
@@ -109,45 +109,16 @@ def _odd_traits(tiles: Sequence[Tile], earlier: Sequence[Tile]) -> Iterator[tupl
             yield tile.name, trait, f"the {trait} {found}, not {expected}"
 
 
-def _odd_values(
-    tiles: Sequence[Tile], earlier: Sequence[Tile], limits: Limits, nodata_is_limited: bool
+def _odd_contents(
+    evidence: Evidence, earlier: Sequence[Tile], editions: Sequence[Tile], limits: Limits
 ) -> Iterator[tuple[str, str, str]]:
-    """Only an extreme tile can lie outside all the others, so only those are looked at."""
-    ranges = [(tile, tile.value_range) for tile in (*tiles, *earlier) if tile.value_range]
-    extremes = (
-        (min(ranges, key=lambda found: found[1][0]), max(ranges, key=lambda found: found[1][1]))
-        if len(ranges) > _FEWEST_OTHERS
-        else ()
-    )
-    for tile, (low, high) in {id(found[0]): found for found in extremes}.values():
-        others = [found for other, found in ranges if other is not tile]
-        least, most = min(found[0] for found in others), max(found[1] for found in others)
-        allowed = limits.max_value_excess * (most - least)
-        # Neighbours share values. A point cloud's few noise points may lie anywhere, though.
-        apart = max(low - most, least - high) > allowed / 4
-        if any(tile is own for own in tiles) and (
-            apart or (tile.kind == "Raster" and max(high - most, least - low) > allowed)
-        ):
-            yield (
-                tile.name,
-                "range of values",
-                f"values from {low:.6g} to {high:.6g}, and the others from {least:.6g} to {most:.6g}",
-            )
-
-    shares = sorted(
-        (tile.nodata_ratio, tile.name) for tile in tiles if tile.nodata_ratio is not None
-    )
-    others_nodata = [share for share, _ in shares[:-1]] + [
-        t.nodata_ratio for t in earlier if t.nodata_ratio is not None
-    ]
-    if shares and len(others_nodata) >= _FEWEST_OTHERS and not nodata_is_limited:
-        (share, name), most = shares[-1], max(others_nodata)
-        if share - most > limits.max_nodata_excess:
-            yield (
-                name,
-                "share of nodata",
-                f"{percent(share)} nodata, and the others {percent(most)} at most",
-            )
+    compared = evidence.batch.tiles, earlier, editions
+    found = {"range of values": odd_values(*compared, limits.max_value_excess)}
+    if "max_nodata_ratio" not in evidence.thresholds:
+        found["share of nodata"] = odd_nodata(*compared, limits.max_nodata_excess)
+    for what, odd in found.items():
+        first_said = {tile.name: detail for tile, detail in reversed([*odd])}
+        yield from ((name, what, detail) for name, detail in sorted(first_said.items()))
 
 
 def _mosaic(tiles: Sequence[Tile]) -> Mosaic:
@@ -181,8 +152,8 @@ def _missing(tiles: Sequence[Tile], reference: Sequence[Tile]) -> list[str]:
     missing = []
     for tile in reference:
         if tile.bounds and tile.crs.definition and (project := transformer(tile.crs, crs)):
-            x, y = project.transform(*centre(tile.bounds))
-            if not (math.isfinite(x + y) and mosaic.at((x, y))):
+            places = (project.transform(*place) for place in inner_points(tile.bounds))
+            if not all(math.isfinite(x + y) and mosaic.at((x, y)) for x, y in places):
                 missing.append(f"no tile covers the reference's {tile.name}")
     return missing
 

@@ -16,6 +16,14 @@ def centre(box: Box) -> Point:
     return (box[0] + box[2]) / 2, (box[1] + box[3]) / 2
 
 
+def inner_points(box: Box) -> list[Point]:
+    """Its centre, and four more towards its corners. A point cloud's edges vary, so none lies there."""
+    xs, ys = (
+        [low + share * (high - low) for share in (0.2, 0.8)] for low, high in (box[::2], box[1::2])
+    )
+    return [centre(box), *product(xs, ys)]
+
+
 def _area(box: Box) -> float:
     return max(box[2] - box[0], 0) * max(box[3] - box[1], 0)
 

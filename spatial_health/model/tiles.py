@@ -7,6 +7,8 @@ from typing import Literal
 from spatial_health.model.base import Frozen, State
 from spatial_health.model.places import NO_CRS, Crs
 
+UNDECLARED = "undeclared"
+
 
 class Tile(Frozen):
     """One raster or point-cloud file."""

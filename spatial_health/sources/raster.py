@@ -22,7 +22,7 @@ from rasterio.windows import Window
 from spatial_health.geo import crs as crs_tools
 from spatial_health.model.errors import ConfigError, CouldNotCheck, first_line
 from spatial_health.model.places import DEGREE_SLACK, Crs
-from spatial_health.model.tiles import Tile
+from spatial_health.model.tiles import UNDECLARED, Tile
 from spatial_health.sources.reading import Reading
 
 _WINDOW_VALUES = 4 << 20
@@ -216,8 +216,7 @@ def _traits(dataset: Any) -> dict[str, str | float]:
         "band count": dataset.count,
     }
     vertical = crs_tools.vertical(dataset.crs.to_wkt() if dataset.crs else "")
-    if vertical:
-        traits["vertical CRS"] = vertical.name
+    traits["vertical CRS"] = vertical.name if vertical else UNDECLARED
     unit = (dataset.units[0] or (vertical.unit if vertical else "")).casefold()
     traits["height unit"] = "foot" if re.search(r"f(oo|ee)?t", unit) else "metre"
     if dataset.nodata is not None:

@@ -24,8 +24,7 @@ def tile(name, column=1, row=1, values=PIXELS, size=1, crs=NAVD, unit=None):
 
 @pytest.fixture(autouse=True)
 def _mosaic():
-    for column, row in np.ndindex(3, 3):
-        tile(f"in/{column}{row}.tif", column, row)
+    all_tiles("in")
     shutil.copytree("in", "reference")
 
 
@@ -38,6 +37,11 @@ FAULTS = {
     "band count 2, not 1": lambda: tile(MIDDLE, values=np.stack([PIXELS] * 2)),
     "height unit foot, not metre": lambda: tile(MIDDLE, unit="US survey foot"),
     "vertical CRS EGM2008": lambda: tile(MIDDLE, crs=EGM),
+    "vertical CRS undeclared": lambda: tile(MIDDLE, crs="EPSG:25832"),
+    "11.tif has values from -": lambda: [
+        tile(MIDDLE, values=PIXELS - 2000),
+        tile("in/21.tif", 2, values=PIXELS - 2000),
+    ],
     "values from 2": lambda: tile(MIDDLE, values=PIXELS * 10),
     "90% nodata": lambda: tile(MIDDLE, values=np.where(np.arange(20) < 2, PIXELS, 255)),
 }
@@ -50,6 +54,38 @@ def test_an_odd_tile_is_held_and_named(fault, reference):
     report = check("in", reference=reference)
     assert (report.check("consistency").verdict, fault in report.why) == ("skip", True)
     assert report.causes[0].kind in ("odd_tile", "tile_repeated", "tile_missing")
+
+
+def all_tiles(folder, **changes):
+    for column, row in np.ndindex(3, 3):
+        tile(f"{folder}/{column}{row}.tif", column, row, **changes)
+
+
+@pytest.mark.parametrize(
+    ("changes", "why"),
+    [
+        ({"values": PIXELS * 100}, "and earlier tiles there from 2"),
+        ({"values": np.where(np.arange(20) < 2, PIXELS, 255)}, "earlier tiles there 0% at most"),
+        ({"values": PIXELS + 50}, ""),
+        ({"crs": "EPSG:25832"}, ""),
+    ],
+)
+def test_what_all_tiles_share_is_compared_with_the_earlier_edition(changes, why):
+    all_tiles("in", **changes)
+    assert check("in").verdict == "pass"
+    report = check("in", reference="reference")
+    assert (report.verdict, why in report.why) == ("skip" if why else "pass", True)
+
+
+def test_a_plateau_that_was_accepted_passes():
+    for folder in ("in", "reference"):
+        tile(f"{folder}/11.tif", values=PIXELS + 2000)
+    assert [check("in").verdict, check("in", reference="reference").verdict] == ["skip", "pass"]
+
+
+def test_a_tile_that_has_slid_onto_its_neighbour_leaves_ground_uncovered():
+    tile(MIDDLE, column=1.3)
+    assert "no tile covers the reference's 11.tif" in check("in", reference="reference").why
 
 
 def test_a_new_tile_at_the_edge_a_known_lake_and_a_series_in_time_pass():

@@ -11,7 +11,7 @@ import lazrs
 import numpy as np
 
 from spatial_health.model.errors import CouldNotCheck, first_line
-from spatial_health.model.tiles import Tile
+from spatial_health.model.tiles import UNDECLARED, Tile
 from spatial_health.sources.pointcloud import las_crs
 from spatial_health.sources.reading import Reading, does_not_open
 
@@ -58,11 +58,9 @@ def read(reading: Reading) -> Iterator[Tile]:
             f"has {count:,} of the {header.point_count:,} points that its header declares"
         )
 
-    traits: dict[str, str | float] = {}
+    traits: dict[str, str | float] = {"vertical CRS": stated.vertical_datum or UNDECLARED}
     if stated.metres_per_z:
         traits["height unit"] = "foot" if round(stated.metres_per_z, 2) == 0.3 else "metre"
-    if stated.vertical_datum:
-        traits["vertical CRS"] = stated.vertical_datum
     faults, bounds, heights = {}, None, None
     if undeclared:
         faults["wrong header count"] = f"it declares {header.point_count:,} points, but has more"

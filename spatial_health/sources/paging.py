@@ -11,6 +11,8 @@ class Page:
     matched: int | None
     """How many rows the whole query has, if the reply says."""
     more_follow: bool
+    first_row: int | None
+    """A hash of it, if it has an id. A server that ignores the offset sends the same page again."""
 
 
 def whole_number(*values: object) -> int | None:
@@ -22,7 +24,7 @@ def whole_number(*values: object) -> int | None:
 def missing_pages(pages: Sequence[Page]) -> Iterator[str]:
     """How the pages of a batch show that they are not all there."""
     rows: dict[int | None, int] = {}
-    for page in pages:
+    for page in {page.first_row or number: page for number, page in enumerate(pages)}.values():
         rows[page.matched] = rows.get(page.matched, 0) + page.rows
     # Pages that state different totals are of different queries. Some state theirs only once.
     for matched, file in {page.matched: page.file for page in reversed(pages)}.items():

@@ -65,14 +65,14 @@ class Document:
 
     def _object(self, stream: JsonStream) -> Iterator[Record]:
         members: _Members = {}
-        stated, rows = None, 0
+        stated, rows, first = None, 0, None
         for key in stream.keys():  # noqa: SIM118 (not a dict)
             if key == "features" and stream.peek() == "[":
                 self._recognised, stated = True, self._stated_crs(members)
                 systems = self._systems(stated)
                 for feature in stream.elements():
-                    rows += 1
-                    yield self._record(feature, *systems)
+                    yield (record := self._record(feature, *systems))
+                    rows, first = rows + 1, first or record
             else:
                 members[key] = stream.value()
         if stated is None:
@@ -81,7 +81,7 @@ class Document:
         self._collections += 1
         if stated != _crs_members(members):
             raise ConfigError(f"{self._reading.name} names its CRS twice, and not alike")
-        self._note_page(members, rows)
+        self._note_page(members, rows, first)
 
     def _loose(self, value: Any) -> Iterator[Record]:
         """A value that was decoded whole, and is in no collection."""
@@ -89,8 +89,8 @@ class Document:
         kind, name = str(members.get("type")).upper(), self._reading.name
         if isinstance(features := members.get("features"), list):
             systems = self._systems(members)
-            yield from (self._record(feature, *systems) for feature in features)
-            self._note_page(members, len(features))
+            yield from (found := [self._record(feature, *systems) for feature in features])
+            self._note_page(members, len(found), next(iter(found), None))
         elif kind == "TOPOLOGY":
             yield from topojson.records(self._reading, members, self._systems(members)[0])
         elif "geometry" in members or kind in CODES or kind == "FEATURE":
@@ -158,7 +158,7 @@ class Document:
             crs = _crs(own)
         return wkb, crs, identifier, attributes
 
-    def _note_page(self, members: _Members, rows: int) -> None:
+    def _note_page(self, members: _Members, rows: int, first: Record | None) -> None:
         properties, links = members.get("properties"), members.get("links")
         stated = (properties if isinstance(properties, dict) else {}) | members
         has_next = isinstance(links, list) and any(
@@ -169,6 +169,7 @@ class Document:
             rows=rows,
             matched=whole_number(members.get("numberMatched"), members.get("totalFeatures")),
             more_follow=has_next or stated.get("exceededTransferLimit") in (True, "true"),
+            first_row=records.identity(first) if first else None,
         )
         self._reading.add_page(page, returned=whole_number(members.get("numberReturned")))
         if any(members.get(name) for name in _ERROR_MEMBERS) and not rows:

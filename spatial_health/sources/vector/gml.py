@@ -89,14 +89,15 @@ def _geometries(feature: Element) -> dict[str, list[Element]]:
 def _records(reading: Reading, layer: str, column: str | None) -> Iterator[Record]:
     stated: dict[str, str] = {}
     defaults: dict[str, str] = {}
-    members = 0
+    members, first = 0, None
     for ancestors, element in xmlstream.elements(reading, _wanted):
         if not ancestors:
             stated = element.attrib
         elif _is_member(ancestors[-1]):
             members += 1
             if element.tag == layer:
-                yield _record(reading, element, column, defaults)
+                yield (record := _record(reading, element, column, defaults))
+                first = first or record
         elif element.tag in _BOXES:
             defaults = element.attrib
         elif element.tag == "truncatedResponse":
@@ -106,6 +107,7 @@ def _records(reading: Reading, layer: str, column: str | None) -> Iterator[Recor
         rows=members,
         matched=whole_number(stated.get("numberMatched")),
         more_follow="next" in stated,
+        first_row=records.identity(first) if first else None,
     )
     returned = whole_number(stated.get("numberReturned"), stated.get("numberOfFeatures"))
     reading.add_page(page, returned=returned)

@@ -39,6 +39,11 @@ def id_among(reading: Reading, attributes: dict[str, Any]) -> Any:
     return next((folded[name] for name in ID_COLUMNS if name in folded), None)
 
 
+def identity(record: Record) -> int | None:
+    """None without an id, since two rows may then be alike."""
+    return None if record[2] is None else hash(repr(record))
+
+
 def chunks(reading: Reading, records: Iterable[Record], build: Build) -> Iterator[Chunk]:
     rows: list[Record] = []
     names: dict[str, Any] = {}

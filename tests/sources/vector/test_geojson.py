@@ -173,6 +173,13 @@ def test_a_partial_reply_is_held_and_all_its_pages_pass(saved, first, last):
     assert (check("*.json").verdict, check("*.json").features) == ("pass", 3)
 
 
+def test_a_page_that_came_twice_counts_once(saved):
+    for number in (1, 2):
+        page = collection(feature() | {"id": 7}, numberMatched=2, timeStamp=number)
+        saved(page, name=f"{number}.json")
+    assert "says that 2 rows match, but the batch has 1 of them" in check("*.json").why
+
+
 def test_a_reply_with_fewer_rows_than_it_says_it_returned(saved):
     assert "has 2 of the 5 rows" in saved(collection(*TWO, numberReturned=5)).why
 

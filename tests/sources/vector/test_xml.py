@@ -163,6 +163,8 @@ def test_the_pages_of_a_wfs():
     page = gml(position("51 9"), stated='numberMatched="2" numberReturned="1"')
     assert "2 rows match" in saved("1.xml", page).why
     saved("2.xml", page)
+    assert "the batch has 1 of them" in check(".").why
+    saved("2.xml", page.replace('"s1"', '"s2"'))
     assert check(".").verdict == "pass"
     Path("3.xml").write_text("<ExceptionReport/>")
     with pytest.raises(ConfigError, match=r"3\.xml is not a GML collection"):

@@ -176,6 +176,11 @@ class Finding:
     def is_breach(self) -> bool:
         return self.breached or any(measured.breached for measured in self.measurements)
 
+    @property
+    def grounds(self) -> dict[str, float]:
+        metrics = {m.metric: m.value if m.additive else 1 for m in self.measurements if m.breached}
+        return {"breach": 1, **metrics, **self.counts} if self.is_breach else {}
+
     def result(self, name: str, on_breach: Verdict | None) -> CheckResult:
         verdict = (Verdict.WARN if self.warnings else Verdict.PASS) if self.evaluated else None
         if self.is_breach:
@@ -192,6 +197,7 @@ class Finding:
             warnings=tuple(self.warnings),
             next_step=self.next_step if self.is_breach else None,
             breached=self.is_breach,
+            grounds=self.grounds,
             waived=self.waived,
         )
 

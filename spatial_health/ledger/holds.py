@@ -6,6 +6,7 @@ Rejected data stays held for good.
 import inspect
 import json
 import zlib
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
@@ -113,27 +114,25 @@ def apply_rejection(sql: Transaction, key: RunKey, report: Report) -> tuple[Repo
     return report.model_copy(update=changes), row.id
 
 
-def grounds(report: Report) -> dict[tuple[str, str], float]:
-    """What each check holds the batch for, with how many there are of those that are counted."""
-    found: dict[tuple[str, str], float] = {}
-    for check in (check for check in report.checks if check.holds):
-        metrics = {m.metric: m.value if m.additive else 1 for m in check.measurements if m.breached}
-        found |= {(check.name, what): n for what, n in {"": 1, **metrics, **check.counts}.items()}
-    return found
+def grounds(report: Report) -> dict[str, Mapping[str, float]]:
+    """By the checks that hold the batch."""
+    return {check.name: check.grounds for check in report.checks if check.holds}
 
 
-def _covers(released: Any, report: Report) -> bool:
-    seen, now = grounds(Report.model_validate_json(released.report)), grounds(report)
-    if released.content is None:  # format 1 measured other things, so only the checks compare
-        return {name for name, _ in now} <= {name for name, _ in seen}
-    return all(ground in seen and count <= seen[ground] for ground, count in now.items())
+def _covers(released: Report, report: Report) -> bool:
+    """A run of format 1 has no grounds, so its release covers the whole check."""
+    seen = grounds(released)
+    return all(
+        name in seen and (not seen[name] or Counter(now) <= Counter(seen[name]))
+        for name, now in grounds(report).items()
+    )
 
 
 def apply_release(sql: Transaction, key: RunKey, report: Report) -> Report:
     """A release covers what this very data was held for when it was given, and nothing more."""
     releasable = report.verdict == Verdict.SKIP and not report.rejection
     for row in sql("release_find", **asdict(key)) if releasable else ():
-        if _covers(row, report):
+        if _covers(Report.model_validate_json(row.report), report):
             waived = {"verdict": Verdict.WARN, "next_step": None, "waived": True}
             results = tuple(c.model_copy(update=waived) if c.holds else c for c in report.checks)
             return report.model_copy(

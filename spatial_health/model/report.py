@@ -74,6 +74,8 @@ class CheckResult(Frozen):
     warnings: tuple[str, ...] = ()
     next_step: str | None = None
     breached: bool = False
+    grounds: Mapping[str, float] = {}
+    """What the breach consists of, and how many of each. A release covers these, and no more."""
     waived: bool = False
     """Whether its breach is accepted: a person released the batch, or the baseline is still new."""
 
@@ -248,6 +250,7 @@ class Report(Frozen):
         groups = self.profile.groups
         extent = merge_extents(group.extent for group in groups[:1])
         internal: dict[str, Any] = {
+            "grounds": True,
             "breached": True,
             "offenders": {"__all__": {"position"}},
             "measurements": {"__all__": {"additive"}},

@@ -148,3 +148,12 @@ def test_a_release_covers_only_what_the_check_had_found(gate, released, added):
     assert gate.listed("quarantine") == [("b", "skip")]
     gate.release("b")
     assert verdict(added) == "pass"
+
+
+@pytest.mark.parametrize("again", [{}, {"report": "r.html"}, {"offenders": "o.gpkg"}])
+def test_a_release_holds_whether_or_not_the_rows_are_read_again(gate, again):
+    options = {"reference": files.write_csv(Path("reference.csv"), HERE)}
+    held = gate.check(FAR, "b", diagnose=False, **options)
+    assert gate.check(FAR, "b", diagnose=False, **options).run_id == held.run_id
+    gate.release("b")
+    assert gate.check(FAR, "b", **options, **again).verdict == "pass"

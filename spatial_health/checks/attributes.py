@@ -7,7 +7,7 @@ from pydantic import Field
 from spatial_health.checks import expectations, stated
 from spatial_health.checks.base import Check, Evidence, Finding, Thresholds
 from spatial_health.checks.learned import in_history
-from spatial_health.common.wording import percent, plural
+from spatial_health.common.wording import first_few, percent, plural
 from spatial_health.measures.columns import COLUMNS, ColumnFacts
 from spatial_health.measures.counts import COUNTS
 from spatial_health.model.profile import Profile
@@ -57,7 +57,7 @@ def _against_earlier(evidence: Evidence, limits: Limits) -> Finding:
         if (fault := _fault(name, batch, earlier, limits, sampled=evidence.load == "incremental"))
     ]
     columns = plural(len(batch[COLUMNS].by_name), "column")
-    listed = "; ".join(faults[:5]) + (f"; and {len(faults) - 5:,} more" if len(faults) > 5 else "")
+    listed = first_few(faults, between="; ")
     if faults and not binding:
         warning = f"against the reference, which is stored in another way, {listed}"
         return Finding(f"{columns}; {len(faults):,} of the reference's differ", warnings=[warning])

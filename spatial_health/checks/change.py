@@ -57,13 +57,14 @@ def evaluate(evidence: Evidence, limits: Limits) -> Finding:
     batch, snapshot = evidence.batch, evidence.load == "snapshot"
     if batch.frame is None:
         return Finding.not_evaluated("the batch has no coordinates in a known CRS")
-    earlier = [past.profile for past in evidence.history if SIZES in past.profile]
+    history = [past for past in evidence.history if SIZES in past.profile]
+    earlier = [past.profile for past in history]
     if not snapshot:
         if not earlier:
             return Finding.not_evaluated(
                 "the ledger has no earlier batch of this feed to compare with"
             )
-        rules, changes = change_in_feed.rules(evidence, earlier)
+        rules, changes = change_in_feed.rules(evidence, history)
         rules = [*_of_geometries(batch, earlier, sampled=True), *rules]
         return finding_of(
             evidence, rules, "the batch is like the feed's earlier ones", changes=changes

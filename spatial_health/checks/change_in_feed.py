@@ -3,7 +3,7 @@
 import statistics
 from collections.abc import Iterator, Sequence
 
-from spatial_health.checks.base import Evidence
+from spatial_health.checks.base import Evidence, Past
 from spatial_health.checks.learned import FEWEST_BATCHES, Limit, Rule, in_history, usual_level
 from spatial_health.common.wording import distance, percent, plural
 from spatial_health.measures.samples import BY_ID, BY_PLACE
@@ -15,22 +15,23 @@ _FEWEST_PLACES = 10
 _LEAST_USUAL_METERS = 2.5
 
 
-def rules(evidence: Evidence, earlier: Sequence[Profile]) -> tuple[list[Rule], RowChanges]:
-    resent, rows = _resent(evidence, earlier), evidence.batch.features
+def rules(evidence: Evidence, history: Sequence[Past]) -> tuple[list[Rule], RowChanges]:
+    resent, rows = _resent(evidence, history), evidence.batch.features
     known = round(resent.value * rows)
     changes = RowChanges(
         added=rows - known, unchanged=known, estimated=evidence.batch[BY_PLACE].rate < 1
     )
-    return [resent, *_count(evidence), *_place(evidence, earlier)], changes
+    return [
+        resent,
+        *_count(evidence),
+        *_place(evidence, [past.profile for past in history]),
+    ], changes
 
 
-def _resent(evidence: Evidence, earlier: Sequence[Profile]) -> Rule:
+def _resent(evidence: Evidence, history: Sequence[Past]) -> Rule:
     from spatial_health.compare.feeds import rows_seen_before
 
-    batch, names = (
-        evidence.batch,
-        [past.batch_id for past in evidence.history if past.profile in earlier],
-    )
+    batch, earlier = evidence.batch, [past.profile for past in history]
     shares = rows_seen_before(batch, earlier, BY_PLACE)
     # A load may stamp its rows, so an id at the same place is the same row too; but not in a feed
     # whose ids are those of its stations.
@@ -43,7 +44,7 @@ def _resent(evidence: Evidence, earlier: Sequence[Profile]) -> Rule:
     share, name = (
         (1.0, evidence.identical_to)
         if evidence.identical_to
-        else max(zip(shares, names, strict=True))
+        else max(zip(shares, (past.batch_id for past in history), strict=True))
     )
     return Rule(
         "resent_ratio",

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from spatial_health.checks.base import Check, Evidence, Finding, Thresholds
 from spatial_health.checks.tiles import mark_tiles, tile_offender
-from spatial_health.common.wording import plural
+from spatial_health.common.wording import first_few, plural
 from spatial_health.compare.mosaic import Mosaic, inner_points
 from spatial_health.compare.tile_values import odd_nodata, odd_values
 from spatial_health.geo import geodesy
@@ -57,10 +57,7 @@ def evaluate(evidence: Evidence, limits: Limits) -> Finding:
         name: f"another {what}" for name, what, _ in reversed(odd)
     }
     faults = [fault for listed in found.values() for fault in listed]
-    more = f"; and {len(faults) - 3:,} more" if len(faults) > 3 else ""
-    summary = (
-        "; ".join(faults[:3]) + more if faults else f"no odd one among {plural(len(tiles), 'tile')}"
-    )
+    summary = first_few(faults, 3, "; ") or f"no odd one among {plural(len(tiles), 'tile')}"
     origin = "the reference" if reference else "the accepted tiles" if earlier else "each other"
     causes = [
         Cause(kind=kind, message=f"{listed[0]}. {_NEXT_STEPS[kind]}")
@@ -128,14 +125,10 @@ def _mosaic(tiles: Sequence[Tile]) -> Mosaic:
 def _on_top(tiles: Sequence[Tile], reference: Sequence[Tile]) -> list[tuple[str, str]]:
     """Where half of the tiles or more lie on others, they are a series in time or by band."""
     found = list(_mosaic(tiles).on_top())
-    usual = (
-        len(list(_mosaic(reference).on_top()))
-        if reference
-        else 0
-        if 2 * len(found) < len(tiles)
-        else len(found)
-    )
-    return found if len(found) > usual * max(1, len(tiles) / (len(reference) or len(tiles))) else []
+    if not reference:
+        return found if 2 * len(found) < len(tiles) else []
+    usual = len(list(_mosaic(reference).on_top())) * max(1, len(tiles) / len(reference))
+    return found if len(found) > usual else []
 
 
 def _missing(tiles: Sequence[Tile], reference: Sequence[Tile]) -> list[str]:

@@ -80,6 +80,5 @@ def evaluate(evidence: Evidence, max_ratio: float) -> Finding:
         metric="gis.spatial.unexpected_rows_ratio",
         max_ratio=max_ratio,
         all_hold="every row meets the expectations",
-        next_step="Correct those rows at their source, or go on without them: see --clean-rows.",
     )
     return stated.together(of_rows, columns) if found else of_rows

@@ -38,7 +38,6 @@ def evaluate(evidence: Evidence, limits: Limits) -> Finding:
         metric="gis.spatial.outside_region_ratio",
         max_ratio=limits.max_outside_region_ratio,
         all_hold="every feature is inside",
-        next_step="Correct those rows at their source, or go on without them: see --clean-rows.",
     )
     wrapped = ", whose edges of over 180° were read across the antimeridian" * boundary.wrapped
     against = f"; the region is {boundary.label}{wrapped}, and {limits.region_tolerance_meters:g} m around it"

@@ -38,7 +38,6 @@ def evaluate(evidence: Evidence, limits: Limits) -> Finding:
         metric="gis.spatial.rule_failed_ratio",
         max_ratio=limits.max_rule_failed_ratio,
         all_hold=f"every row meets {plural(len(evidence.rules), 'rule')}",
-        next_step="Correct those rows at their source, or go on without them: see --clean-rows.",
     )
 
 

@@ -21,7 +21,6 @@ def of_conditions(
     metric: str,
     max_ratio: float,
     all_hold: str,
-    next_step: str,
 ) -> Finding:
     """Each condition by itself may be broken by `max_ratio` of the rows."""
     batch = evidence.batch
@@ -49,7 +48,7 @@ def of_conditions(
         counts={condition.reason: found.count for condition, found in broken.items()},
         offenders=by_turn[:MAX_OFFENDERS],
         marker=mark if broken else None,
-        next_step=next_step,
+        next_step="Correct those rows at their source, or go on without them: see --clean-rows.",
     )
 
 

@@ -7,6 +7,7 @@ from itertools import product
 from typing import TYPE_CHECKING
 
 from spatial_health.checks.base import Mark, Marker
+from spatial_health.compare.mosaic import centre
 from spatial_health.geo import geodesy
 from spatial_health.geo.crs import same
 from spatial_health.model.rows import Offender
@@ -50,7 +51,7 @@ def far_tiles(tiles: Sequence[Tile], max_gap: float) -> tuple[list[Tile], float]
     reach, period = (max_gap + 1) * size, geodesy.period_of(crs)
     if not 0 < reach < math.inf:
         return [], 0
-    centres = {name: ((box[0] + box[2]) / 2, (box[1] + box[3]) / 2) for name, box in boxes.items()}
+    centres = {name: centre(box) for name, box in boxes.items()}
 
     # Clusters grow cell by cell, which is linear in the tiles. A gap is thus judged to half a reach.
     cells: dict[tuple[int, int], list[str]] = {}
@@ -80,5 +81,5 @@ def far_tiles(tiles: Sequence[Tile], max_gap: float) -> tuple[list[Tile], float]
     if not apart:
         return [], 0
     first = centres[apart[0].name]
-    nearest = min((centres[name] for name in main), key=lambda centre: math.dist(centre, first))
+    nearest = min((centres[name] for name in main), key=lambda other: math.dist(other, first))
     return apart, geodesy.distance(crs, first, nearest)

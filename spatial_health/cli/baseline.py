@@ -111,7 +111,7 @@ def _describe(ledger: Ledger, options: Options) -> list[dict[str, Any]]:
                     state, regions = "holds", []
                 else:
                     area = baseline.area(Limits.model_validate(options.thresholds))
-                    profile, label = area.profile, "the baseline (all accepted batches)"
+                    profile, label = area.profile, baselines.AREA_LABEL
                     state = "holds" if area.settled else "growing: holds only strays"
                     regions = [region[:4] for region in area.regions]
                 group = next((group for group in profile.groups if group.extent), None)

@@ -12,6 +12,7 @@ from spatial_health.cli.console import progress_bar
 from spatial_health.cli.flags import SOURCE_OPTIONS, given_options, with_options
 from spatial_health.common.dates import date_in, without_dates
 from spatial_health.config import datasets as config
+from spatial_health.config.completeness import require_complete
 from spatial_health.config.options import Options, as_list
 from spatial_health.geo.crs import srid_of
 from spatial_health.ledger.commands import connection_flag
@@ -37,7 +38,7 @@ _NOT_STORED = {"dsn", "batch_id", "dataset", "config"}
 def command(**flags: Any) -> int:
     """Inspect a file or table, and add a starting dataset for it to the config file."""
     options = Options.of(given := given_options(flags))
-    options.require_complete(has_data=False)
+    require_complete(options, has_data=False)
     file = config.file_of(options)
     existing = config.read_datasets(file) if file.exists() else {}
 

@@ -8,6 +8,7 @@ import typer
 from spatial_health.cli.console import progress_bar
 from spatial_health.cli.flags import SOURCE_OPTIONS, ApplyFlag, given_options, with_options
 from spatial_health.config import datasets as config
+from spatial_health.config.completeness import require_complete
 from spatial_health.config.options import DEFAULT_TABLE
 from spatial_health.ledger.commands import connection_flag
 from spatial_health.model.errors import ConfigError, printable
@@ -48,7 +49,7 @@ def command(
     given = given_options(flags)
     options = config.for_ledger(given) if undo else resolve_options(given, Caller())
     if not undo:
-        options.require_complete(has_data=False)
+        require_complete(options, has_data=False)
     if output and not options.path:
         raise ConfigError("--output is for files: a table is repaired where it is")
     complete = True

@@ -1,8 +1,15 @@
-"""Numbers as messages show them."""
+"""Numbers and lists as messages show them."""
+
+from collections.abc import Sequence
 
 
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def first_few(texts: Sequence[str], most: int = 5, between: str = ", ") -> str:
+    more = f"{between.strip(', ')} and {len(texts) - most:,} more" if len(texts) > most else ""
+    return between.join(texts[:most]) + more
 
 
 def figure(value: float, *limits: float) -> str:

@@ -7,14 +7,12 @@ import numpy as np
 
 from spatial_health.geo import nearby
 from spatial_health.geo.arrays import Floats, Points
-from spatial_health.geo.crs import horizontal, unit_size
+from spatial_health.geo.crs import nominal_metres
 from spatial_health.measures.grid import GRID, cell_size
 from spatial_health.measures.samples import BY_PLACE
 from spatial_health.measures.shared_facts import crs_number
 from spatial_health.model.places import LARGEST_CENTRE, Crs
 from spatial_health.model.profile import Profile
-
-_METRES_IN_A_DEGREE = 111_195
 
 
 def located(profile: Profile, entries: Any, frame: Crs) -> tuple[Any, Points]:
@@ -54,10 +52,7 @@ class Occupied:
                 own, size = cells["crs"] == crs_number(crs), cell_size(crs, grid.level)
                 entries["x"][own] = (cells["column"][own] + 0.5) * size
                 entries["y"][own] = (cells["row"][own] + 0.5) * size
-                metres = unit_size(crs) * (
-                    _METRES_IN_A_DEGREE if horizontal(crs).is_geographic else 1
-                )
-                slack = max(slack, 0.71 * size * metres)
+                slack = max(slack, 0.71 * size * nominal_metres(crs))
         entries, points = located(profile, entries, frame)
         space = nearby.in_space(frame, points)
         keep = np.isfinite(space).all(axis=1)

@@ -47,20 +47,11 @@ def of(profile: Profile) -> Repeats:
     by_place, by_id = profile[BY_PLACE], profile[BY_ID]
     stack, spot = 0.0, None
     for sample in (by_place, by_id):
-        places = _counts(sample.entries, "crs", "x", "y")
+        places = _counts(entries := sample.entries, "crs", "x", "y")
         if len(places) and (top := places[[places["rows"].argmax()]])["rows"][0] > 1:
             # One sample has a place with all its rows. The other has the same share of all places.
-            several = (
-                sample is by_id
-                and len(
-                    np.unique(
-                        sample.entries["hash"][
-                            (sample.entries["x"] == top["x"]) & (sample.entries["y"] == top["y"])
-                        ]
-                    )
-                )
-                > 1
-            )
+            there = entries["hash"][(entries["x"] == top["x"]) & (entries["y"] == top["y"])]
+            several = sample is by_id and len(np.unique(there)) > 1
             share = top["rows"][0] / (places["rows"].sum() if several else sample.rows)
             stack, spot = max((stack, spot), (float(share), top), key=lambda found: found[0])
 

@@ -82,10 +82,9 @@ def find(
 
 def _reached(space: Floats, start: Mask, step: float) -> Mask:
     """The places that can be reached from `start` by steps from one to the next."""
-    reached, newest = start.copy(), start
-    while newest.any() and not reached.all():
+    reached, newest = start.copy(), np.flatnonzero(start)
+    while len(newest) and not reached.all():
         rest = np.flatnonzero(~reached)
-        newest = np.zeros_like(reached)
-        newest[rest[nearby.nearest(space[rest], space[start])[0] <= step]] = True
-        reached, start = reached | newest, newest
+        newest = rest[nearby.nearest(space[rest], space[newest])[0] <= step]
+        reached[newest] = True
     return reached

@@ -20,7 +20,6 @@ DEFAULT_BATCH_COLUMN = "ingestion_batch_id"
 OUTPUT_FILES = ("report", "offenders", "clean_rows", "textfile")
 
 Paths = str | Path | Sequence[str | Path]
-_DATA_OUTPUTS = (".gpkg", ".parquet", ".geoparquet")
 _DAY = 86_400
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": _DAY, "w": 7 * _DAY}
 _DURATION = re.compile(r"(\d+(?:\.\d+)?) ?(?:([smhdw])(?:ec|econd|in|inute|our|ay|eek)?s?(?<!ms))?")
@@ -240,43 +239,6 @@ class Options(BaseModel):
             if getattr(self, one) and getattr(self, other):
                 raise ValueError(f"{one} and {other} cannot both be set")
         return self
-
-    def require_complete(self, *, has_data: bool) -> None:
-        """Raise unless these options, now merged from everywhere, describe a check."""
-        if has_data and (self.path or self.table):
-            raise ConfigError("data in memory cannot be checked together with a path or a table")
-        if not (has_data or self.path or self.table or self.batch_id is not None):
-            raise ConfigError("nothing to check: give a path, a table, a batch id or a dataset")
-        if self.offenders and not str(self.offenders).lower().endswith(".gpkg"):
-            raise ConfigError("offenders is a GeoPackage: end its name in .gpkg")
-        if self.clean_rows and not str(self.clean_rows).lower().endswith(_DATA_OUTPUTS):
-            raise ConfigError(
-                "clean_rows is a GeoPackage or GeoParquet: end its name in .gpkg or .parquet"
-            )
-        outputs = {option: output for option in OUTPUT_FILES if (output := getattr(self, option))}
-        for option, output in outputs.items():
-            self.require_apart_from_inputs(option, output)
-        if len({Path(output).expanduser().resolve() for output in outputs.values()}) < len(outputs):
-            raise ConfigError(f"each of {', '.join(outputs)} needs a file of its own")
-        needs = {
-            "reference_where": "reference_table",
-            "reference_layer": "reference",
-            "x_column": "y_column",
-            "y_column": "x_column",
-        }
-        for option, needed in needs.items():
-            if getattr(self, option) and not getattr(self, needed):
-                raise ConfigError(f"{option} needs {needed}")
-
-    def require_apart_from_inputs(self, option: str, output: str | Path) -> None:
-        """An output must not overwrite the data, nor become a part of the next batch."""
-        written = Path(output).expanduser().resolve()
-        inputs = self.path, self.reference, self.expectations.within
-        for path in [path for paths in inputs for path in as_list(paths or ())]:
-            read = Path(path).expanduser().resolve()
-            in_batch = written.is_relative_to(read) or written.match(str(read))
-            if written == read or (in_batch and written.suffix.lower() in _DATA_OUTPUTS):
-                raise ConfigError(f"{option} would be written over or among the data in {path}")
 
     @property
     def lists_rows(self) -> bool:

@@ -10,7 +10,7 @@ import shapely
 
 from spatial_health.geo import geodesy, ground, nearby
 from spatial_health.geo.chunk import Chunk
-from spatial_health.geo.crs import horizontal, same, unit_size
+from spatial_health.geo.crs import METRES_IN_A_DEGREE, horizontal, same, unit_size
 from spatial_health.geo.rows import assess
 from spatial_health.geo.zone import Zone
 from spatial_health.model.errors import ConfigError
@@ -84,7 +84,7 @@ def _converted(shape: Any, source: Crs, target: Crs) -> Any:
         )
         usable = shapely.union_all(ground.side_by_side(usable, 360 / unit_size(base)))
         shape = shapely.union_all(ground.polygons_in(shapely.intersection(shape, usable)))
-    return _moved(shapely.segmentize(shape, step / 111_195), base, target)
+    return _moved(shapely.segmentize(shape, step / METRES_IN_A_DEGREE), base, target)
 
 
 def _moved(shape: Any, source: Crs, target: Crs) -> Any:

@@ -15,6 +15,7 @@ from spatial_health.model.places import NO_CRS, Crs
 if TYPE_CHECKING:
     import pyproj
 
+METRES_IN_A_DEGREE = 111_195
 # A delivery must not make PROJ open a path or a URL of its choosing.
 _NAMES_A_FILE = re.compile(r"\b(?:init|\w*grids|file|model)\s*=\s*\S*[/\\]")
 _NAME = re.compile(
@@ -104,6 +105,11 @@ def same(left: Crs, right: Crs) -> bool:
     return same_definition(left.definition, right.definition)
 
 
+def in_frame(crs: Crs, frame: Crs) -> bool:
+    """As `same`, but also if both lack a definition in the same way."""
+    return crs == frame or same(crs, frame)
+
+
 @lru_cache(maxsize=1024)
 def same_definition(left: str, right: str) -> bool:
     one, other = _parse(left), _parse(right)
@@ -149,6 +155,11 @@ def vertical(definition: str) -> Vertical | None:
         for axis in (axis for axis in part.axis_info if axis.direction == "up"):
             return Vertical((part.datum or part).name, axis.unit_name, axis.unit_conversion_factor)
     return None
+
+
+def nominal_metres(crs: Crs) -> float:
+    """In one coordinate unit, without regard to the place."""
+    return unit_size(crs) * (METRES_IN_A_DEGREE if horizontal(crs).is_geographic else 1)
 
 
 def unit_size(crs: Crs) -> float:

@@ -8,7 +8,7 @@ import shapely.affinity
 
 from spatial_health.geo import geodesy, nearby
 from spatial_health.geo.arrays import Floats, Objects, Points
-from spatial_health.geo.crs import horizontal, unit_size
+from spatial_health.geo.crs import horizontal, nominal_metres, unit_size
 from spatial_health.model.places import Crs
 
 
@@ -31,7 +31,7 @@ def metres_per_unit(crs: Crs, points: Points) -> Points:
         np.pad(degrees(crs, points + towards_origin * axis), ((0, 1), (0, 0))) for axis in np.eye(2)
     )
     scale = np.column_stack([ellipsoid.inv(*start.T, *end.T)[2][:-1] / step for end in ends])
-    nominal = unit_size(crs) * (111_195 if horizontal(crs).is_geographic else 1)
+    nominal = nominal_metres(crs)
     return np.where(scale >= 0, np.maximum(scale, nominal * 1e-6), nominal)
 
 
@@ -48,12 +48,17 @@ def in_metres(crs: Crs, geometries: Objects) -> Objects:
     return np.asarray(shapely.set_coordinates(geometries.copy(), scaled))
 
 
-def polygons_in(geometries: Any) -> Objects:
-    """Every polygon, also from within collections."""
+def single_parts(geometries: Any) -> Objects:
+    """Every point, line and polygon that is not empty, also from within collections."""
     parts = np.atleast_1d(geometries)
     while (shapely.get_type_id(parts) > 3).any():
         parts = shapely.get_parts(parts)
-    return np.asarray(parts[(shapely.get_type_id(parts) == 3) & ~shapely.is_empty(parts)])
+    return np.asarray(parts[~shapely.is_empty(parts)])
+
+
+def polygons_in(geometries: Any) -> Objects:
+    parts = single_parts(geometries)
+    return np.asarray(parts[shapely.get_type_id(parts) == 3])
 
 
 def repaired(geometries: Any) -> Any:

@@ -25,6 +25,7 @@ from spatial_health.model.report import Report
 
 HISTORY_BATCHES = 10
 MOST_RUNS = 5000
+AREA_LABEL = "the baseline (all accepted batches)"
 
 
 class Seed(Frozen):
@@ -69,14 +70,9 @@ def seed_of(sql: Transaction, dataset: str) -> Seed | None:
 
 def frame_of(sql: Transaction, dataset: str, seed: Seed | None) -> Crs | None:
     """The CRS in which the next batch will be compared."""
-    latest = sql.one("baseline_accepted", dataset=dataset, limit=1)
-    return (
-        Outline.model_validate_json(latest.outline).crs
-        if latest
-        else seed.profile.frame
-        if seed
-        else None
-    )
+    if latest := sql.one("baseline_accepted", dataset=dataset, limit=1):
+        return Outline.model_validate_json(latest.outline).crs
+    return seed.profile.frame if seed else None
 
 
 @dataclass

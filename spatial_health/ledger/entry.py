@@ -89,7 +89,7 @@ class Entry:
             return evidence
         if feed:
             area = baseline.area(Limits.model_validate(self.options.thresholds))
-            self.baseline_label = "the baseline (all accepted batches)"
+            self.baseline_label = baselines.AREA_LABEL
             return replace(evidence, reference=area.profile, area=area)
         reference, self.baseline_label = baseline.snapshot(evidence.history)
         return replace(evidence, reference=reference)

@@ -20,7 +20,7 @@ from pyogrio.errors import DataLayerError, DataSourceError, FieldError
 from spatial_health.common.atomic_write import atomic_write
 from spatial_health.geo import wkb
 from spatial_health.geo.arrays import Mask
-from spatial_health.geo.crs import same
+from spatial_health.geo.crs import in_frame
 from spatial_health.geo.rows import Rows
 from spatial_health.measures.column_types import Types, as_type
 from spatial_health.model.errors import ConfigError, first_line
@@ -40,7 +40,7 @@ class CleanRows:
 
     def add(self, rows: Rows, clean: Mask) -> None:
         for crs in (crs for crs, indices in rows.by_crs.items() if clean[indices].any()):
-            if self._codes and crs != self._crs and not same(crs, self._crs):
+            if self._codes and not in_frame(crs, self._crs):
                 raise ConfigError(
                     f"the clean rows are in both {self._crs.label} and {crs.label}: set srid"
                 )

@@ -68,10 +68,7 @@ def fitted(shapes: Objects, vertices: int) -> tuple[Objects, bool]:
 
 
 def drawn(style: str, shapes: Objects, step: float | None = None) -> Drawing:
-    parts = shapes
-    while (shapely.get_type_id(parts) > 3).any():
-        parts = shapely.get_parts(parts)
-    parts = parts[~shapely.is_empty(parts)]
+    parts = ground.single_parts(shapes)
     dimensions = shapely.get_dimensions(parts)
     if step is None:
         bounds = shapely.bounds(parts)

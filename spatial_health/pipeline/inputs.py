@@ -21,7 +21,7 @@ from spatial_health.model.places import Crs
 from spatial_health.model.profile import Profile
 from spatial_health.pipeline import emit
 from spatial_health.sources import Progress, Source, no_progress
-from spatial_health.sources.urls import OpenStore, public_name
+from spatial_health.sources.urls import OpenStore, is_url, public_name
 
 # Each kind of source is imported on first use, so that none pays for another's libraries.
 if TYPE_CHECKING:
@@ -68,7 +68,7 @@ def dataset_name(options: Options, data: object = None) -> str:
         names = [type(data).__name__]
     elif options.path and not options.layer:
         path = as_list(options.path)[0]
-        whole = public_name(path) if "://" in path else str(Path(path).resolve())
+        whole = public_name(path) if is_url(path) else str(Path(path).resolve())
         # A file that is named by its date alone takes its folder's name.
         parts = without_dates(whole).split("/")
         names = [part.partition(".")[0] for part in reversed(parts) if not glob.has_magic(part)]

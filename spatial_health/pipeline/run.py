@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from spatial_health import checks
 from spatial_health.checks.base import Evidence, Finding
+from spatial_health.config.completeness import require_complete
 from spatial_health.config.datasets import datasets_of
 from spatial_health.config.options import OUTPUT_FILES, Options
 from spatial_health.ledger.database import Ledger
@@ -28,7 +29,7 @@ if TYPE_CHECKING:
 def run(options: Options, caller: Caller) -> Report:
     """Check a batch, record the run if there is a ledger, and write the outputs that are asked for."""
     options = sparing_outputs(options)
-    options.require_complete(has_data=caller.data is not None)
+    require_complete(options, has_data=caller.data is not None)
     emit.remove_earlier_files(options)
     with emit.reporting_failure(options.report):
         return _observed(options, caller)
@@ -218,9 +219,8 @@ class _Run:
 
         draw = partial(scene_of, evidence, findings, inspection)
         with timed("draw", self.timings):
-            return draw(FOR_A_PAGE) if self.options.report else None, draw(
-                FOR_THE_LEDGER
-            ) if keep else None
+            page = draw(FOR_A_PAGE) if self.options.report else None
+            return page, draw(FOR_THE_LEDGER) if keep else None
 
     def _record(self, report: Report, entry: Entry, scene: Scene | None) -> Report:
         own_scans = {}

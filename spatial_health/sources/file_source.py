@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from spatial_health.common.wording import first_few
 from spatial_health.geo import crs as crs_tools
 from spatial_health.geo.chunk import Chunk
 from spatial_health.geo.footprint import footprint
@@ -53,8 +54,7 @@ class FileSource(LocalSource):
 
     @property
     def _files_label(self) -> str:
-        more = f" and {len(self.patterns) - 1:,} more" if len(self.patterns) > 1 else ""
-        return public_name(self.patterns[0]) + more
+        return first_few([*map(public_name, self.patterns)], 1)
 
     @property
     def identity(self) -> str:

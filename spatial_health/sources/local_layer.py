@@ -13,12 +13,12 @@ from numpy.typing import NDArray
 from spatial_health.common.parallel import on_all_cores
 from spatial_health.geo.arrays import Floats, Indices, Mask
 from spatial_health.geo.chunk import Chunk
+from spatial_health.geo.crs import in_frame
 from spatial_health.geo.rows import assess
 from spatial_health.geo.zone import Zone
 from spatial_health.measures.values import texts
 from spatial_health.sources.vector.geoarrow import wkb_to_native
 from spatial_health.topology.layer import LayerSpec
-from spatial_health.topology.shapes import in_frame
 
 Keys = NDArray[np.uint64]
 _ONE = np.uint64(1)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from importlib import import_module
 from pathlib import Path
 
+from spatial_health.common.wording import first_few
 from spatial_health.geo.chunk import Chunk
 from spatial_health.model.errors import ConfigError, CouldNotCheck
 from spatial_health.model.profile import Profile
@@ -42,7 +43,7 @@ class Walk:
         pages = [page for reading in self.readings for page in reading.pages]
         self._remark(
             damage=[*missing_pages(pages)],
-            notes=[f"not read as spatial data: {_some(left_out)}"] if left_out else [],
+            notes=[f"not read as spatial data: {first_few(left_out)}"] if left_out else [],
         )
 
     def _remark(self, *, damage: Sequence[str], notes: Sequence[str] = ()) -> None:
@@ -168,14 +169,10 @@ def _family(name: str) -> str:
     return data_suffix(name) if _may_be_document(name) else "table" if reader in _TABLES else reader
 
 
-def _some(names: Sequence[str]) -> str:
-    return ", ".join(names[:5]) + (f" and {len(names) - 5:,} more" if len(names) > 5 else "")
-
-
 def _unknown_type(names: Sequence[str]) -> ConfigError | CouldNotCheck:
     if unfinished := [name for name in names if name.lower().endswith(formats.UNFINISHED)]:
-        return CouldNotCheck(f"the delivery is still being written: {_some(unfinished)}")
+        return CouldNotCheck(f"the delivery is still being written: {first_few(unfinished)}")
     return ConfigError(
-        f"cannot read {_some(names)}: convert it, or leave it out of the batch with a glob. "
+        f"cannot read {first_few(names)}: convert it, or leave it out of the batch with a glob. "
         f"The known types are {' '.join(FORMATS)}"
     )

@@ -12,7 +12,7 @@ from spatial_health.common.parallel import on_all_cores
 from spatial_health.geo import geodesy, ground, nearby
 from spatial_health.geo.arrays import Mask, Objects
 from spatial_health.geo.chunk import Chunk
-from spatial_health.geo.crs import same
+from spatial_health.geo.crs import in_frame
 from spatial_health.geo.rows import assess
 from spatial_health.model.places import LARGEST_CENTRE, Crs
 from spatial_health.model.rows import Row
@@ -89,10 +89,6 @@ def _table(spec: LayerSpec, chunk: Chunk) -> Any:
     table["geometry"], table["wkb"], table["row_at"] = shapes, chunk.wkb, chunk.row
     table["index"], table["invalid"] = rows.indices, invalid
     return table[(shapely.get_dimensions(shapes) == spec.dimension) & ~shapely.is_empty(shapes)]
-
-
-def in_frame(crs: Crs, frame: Crs) -> bool:
-    return crs == frame or same(crs, frame)
 
 
 def _in_frame(shapes: Objects, crs: Crs, frame: Crs) -> Objects:

@@ -13,10 +13,7 @@ from pipelines.samples import write_tile
 from spatial_health import ConfigError, check
 from spatial_health.sources.pointcloud import las, las_crs
 from tests.support import outside
-
-
-def reasons(report):
-    return list(report.check("validity").counts)
+from tests.support.rasters import reasons
 
 
 @pytest.fixture(autouse=True)

@@ -8,17 +8,13 @@ import rasterio
 
 from spatial_health import check
 from spatial_health.sources import raster
-from tests.support.rasters import HILLS, write_raster
+from tests.support.rasters import HILLS, reasons, write_raster
 
 
 def with_corner(value, size=20, values=HILLS):
     changed = values.copy()
     changed[-size:, -size:] = value
     return changed
-
-
-def reasons(report):
-    return list(report.check("validity").counts)
 
 
 @pytest.fixture(autouse=True)

@@ -20,3 +20,7 @@ def write_raster(name, values=HILLS, x=500_000, crs="EPSG:25832", **options):
     ) as file:
         file.write(bands)
     return Path(name)
+
+
+def reasons(report):
+    return list(report.check("validity").counts)

@@ -89,9 +89,7 @@ class TableSource:
 
     def srids_of(self, crs: Crs) -> list[int]:
         """Those among the rows that mean this CRS. Known once the table has been measured."""
-        return [
-            srid for srid, own in self._systems.items() if own == crs or crs_tools.same(own, crs)
-        ]
+        return [srid for srid, own in self._systems.items() if crs_tools.in_frame(own, crs)]
 
     def table(self, frame: Crs | None = None, id_column: str | None = None) -> Table:
         srid = crs_tools.srid_of(frame) if frame else None

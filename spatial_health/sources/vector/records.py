@@ -41,7 +41,8 @@ def id_among(reading: Reading, attributes: dict[str, Any]) -> Any:
 
 def identity(record: Record) -> int | None:
     """None without an id, since two rows may then be alike."""
-    return None if record[2] is None else hash(repr(record))
+    geometry, crs, row_id, attributes = record
+    return None if row_id is None else hash((geometry, repr((crs, row_id, attributes))))
 
 
 def chunks(reading: Reading, records: Iterable[Record], build: Build) -> Iterator[Chunk]:

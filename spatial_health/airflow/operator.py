@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from datetime import timedelta
 from functools import partial
 from pathlib import Path
@@ -14,7 +14,8 @@ from airflow.sdk.log import mask_secret
 
 from spatial_health.airflow import connections, links, storage
 from spatial_health.config.datasets import sqlite_path
-from spatial_health.config.options import OUTPUT_FILES, Options
+from spatial_health.config.options import Options
+from spatial_health.config.output_files import OUTPUT_FILES
 from spatial_health.ledger.database import Ledger
 from spatial_health.model.errors import ConfigError, CouldNotCheck, SpatialHealthError, printable
 from spatial_health.model.report import Report, Verdict
@@ -189,19 +190,7 @@ class SpatialHealthOperator(BaseOperator):
         )
 
     def _check(self, options: Options, caller: Caller) -> Report:
-        with ExitStack() as stack:
-            outputs = {
-                name: stack.enter_context(
-                    storage.uploading(
-                        self.options.get(name, value),
-                        self.storage_conn_id,
-                        stale_on_failure=name != "textfile",
-                    )
-                )
-                for name in OUTPUT_FILES
-                if (value := getattr(options, name))
-            }
-            local = options.model_copy(update=outputs)
+        with storage.uploading(options, self.options, self.storage_conn_id) as local:
             report = run(local, caller)
             report = run(local, caller) if self._repaired(report, local, caller) else report
         if options.report:

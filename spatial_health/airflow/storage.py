@@ -1,16 +1,27 @@
 """Object storage by way of Airflow's connections: for reading batches, and for uploading outputs."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 from typing import Any
 from urllib.parse import urlsplit
 
 from airflow.sdk import ObjectStoragePath
 
-from spatial_health.model.errors import CouldNotCheck, first_line
-from spatial_health.sources.urls import OpenStore, is_url, public_name
+from spatial_health.config.completeness import require_complete
+from spatial_health.config.options import Options
+from spatial_health.model.errors import ConfigError, CouldNotCheck, first_line
+from spatial_health.pipeline.emit import removing_on_failure
+from spatial_health.pipeline.output_guard import (
+    among_the_data,
+    data_of,
+    outputs_of,
+    require_harmless,
+)
+from spatial_health.sources.formats import is_document
+from spatial_health.sources.urls import OpenStore, is_url, is_web, public_name
 
 
 def _many(paths: Any) -> list[Any]:
@@ -70,24 +81,85 @@ def _locate(path: Any, conn_id: str | None) -> "str | ObjectStoragePath":
 
 
 @contextmanager
-def uploading(path: Any, conn_id: str | None, *, stale_on_failure: bool) -> Iterator[str]:
-    """A local path to write to. What is written there ends up at `path`."""
-    if isinstance(remote := _locate(path, conn_id), str):
-        Path(remote).parent.mkdir(parents=True, exist_ok=True)
-        yield remote
-        return
+def uploading(options: Options, given: Mapping[str, Any], conn_id: str | None) -> Iterator[Options]:
+    """`options` with a local path for each output. What is written there ends up where it belongs.
+
+    An `ObjectStoragePath` in `given` brings its own connection.
+    """
+    places = {
+        option: _locate(given.get(option, path), conn_id)
+        for option, (path, _) in outputs_of(options).items()
+    }
+    remote = {option: place for option, place in places.items() if not isinstance(place, str)}
     with TemporaryDirectory(prefix="spatial-health-") as folder:
-        local = Path(folder, remote.name)
-        try:
-            yield str(local)
-        except Exception:
-            with suppress(Exception):  # an earlier run's file must not pass for this one's
-                if local.exists():
-                    filesystem(remote).put_file(str(local), remote.path)
-                elif stale_on_failure:
-                    filesystem(remote).rm_file(remote.path)
-            raise
-        try:
-            filesystem(remote).put_file(str(local), remote.path)
-        except Exception as error:
-            raise CouldNotCheck(f"cannot write {remote}: {first_line(error)}") from None
+        paths = {
+            option: Path(folder, option, remote[option].name)
+            if option in remote
+            else Path(str(place))
+            for option, place in places.items()
+        }
+        local = options.model_copy(update={option: str(path) for option, path in paths.items()})
+        require_complete(local, has_data=False)
+        for path in paths.values():
+            path.expanduser().parent.mkdir(parents=True, exist_ok=True)
+        _require_apart(remote, data_of(options))
+        for option, place in remote.items():  # so that the guard sees what would be replaced
+            with _explaining(place), suppress(FileNotFoundError):
+                filesystem(place).get_file(place.path, str(paths[option]))
+        require_harmless(outputs_of(local), local)
+        for option, place in remote.items():
+            if paths[option].exists():
+                paths[option].unlink()
+                if option != "textfile":  # an earlier run's file must not pass for this one's
+                    with _explaining(place):
+                        filesystem(place).rm_file(place.path)
+
+        def upload(option: str) -> None:
+            if option in remote and paths[option].exists():
+                with _explaining(place := remote[option]):
+                    filesystem(place).put_file(str(paths[option]), place.path)
+
+        with removing_on_failure(local.clean_rows):
+            try:
+                yield local
+            except Exception:
+                with suppress(CouldNotCheck):  # the page says why there is no verdict
+                    upload("report")
+                raise
+            for option in remote:
+                upload(option)
+
+
+def _require_apart(outputs: Mapping[str, ObjectStoragePath], data: list[str]) -> None:
+    """As the guard of local files does, but by name: a store has no links."""
+    from fsspec.utils import glob_translate
+
+    if len({*map(_key, outputs.values())}) < len(outputs):
+        raise ConfigError(f"each of {', '.join(outputs)} needs a file of its own")
+    for pattern in (public_name(url) for url in data if is_url(url) and not is_web(url)):
+        store, read = _key(ObjectStoragePath(pattern))
+        for option, output in outputs.items():
+            own_store, written = _key(output)
+            names = [written]
+            if not is_document(Path(written)):
+                names += map(str, PurePosixPath(written).parents)
+            if store == own_store and any(
+                name == read or re.match(glob_translate(read), name) for name in names
+            ):
+                raise among_the_data(option, pattern)
+
+
+def _key(path: ObjectStoragePath) -> tuple[object, str]:
+    """The same for `gs://` and `gcs://`, and with or without a connection's name."""
+    from fsspec.registry import known_implementations
+
+    store = known_implementations.get(path.protocol, {}).get("class", path.protocol)
+    return store, path.path.strip("/")
+
+
+@contextmanager
+def _explaining(place: ObjectStoragePath) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # each store's client has its own
+        raise CouldNotCheck(f"cannot write {place}: {first_line(error)}") from None

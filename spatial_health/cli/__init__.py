@@ -18,6 +18,7 @@ import typer
 from spatial_health.cli import (
     baseline,
     check,
+    correct,
     decide,
     exporter,
     history,
@@ -46,6 +47,7 @@ COMMANDS: dict[str, Callable[..., int]] = {
     "history": history.command,
     "baseline": baseline.command,
     "repair": repair.command,
+    "correct": correct.command,
     "reindex": reindex.command,
     "tune": tune.command,
     "exporter": exporter.command,

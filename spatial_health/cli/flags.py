@@ -35,6 +35,8 @@ _METAVARS = {
     "ledger": "URL",
     "expected_interval": "DURATION",
     "dataset": "NAME",
+    "encoding": "NAME",
+    "reference_encoding": "NAME",
 }
 
 
@@ -61,6 +63,7 @@ SOURCE_OPTIONS = (
     "layer",
     "x_column",
     "y_column",
+    "encoding",
     "dsn",
     "table",
     "batch_id",

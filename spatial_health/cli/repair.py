@@ -38,7 +38,7 @@ def command(
         ),
     ] = MAX_AREA_CHANGE,
     output: Annotated[
-        Path | None, typer.Option(metavar="FILE.gpkg", help="For a file: the new one.")
+        Path | None, typer.Option(metavar="FILE", help="For a file: the new .gpkg or .parquet.")
     ] = None,
     undo: Annotated[
         str | None, typer.Option(metavar="ID", help="Put back what that repair changed.")
@@ -52,7 +52,6 @@ def command(
         require_complete(options, has_data=False)
     if output and not options.path:
         raise ConfigError("--output is for files: a table is repaired where it is")
-    complete = True
     with (
         progress_bar() as progress,
         Inputs(options, Caller(progress=progress), writable=apply or bool(undo)) as inputs,
@@ -60,7 +59,8 @@ def command(
         if options.path and not undo:
             from spatial_health.remedies import repair_file
 
-            lines = list(repair_file.repair(inputs.batch_files, max_area_change, output).lines())
+            outcome = repair_file.repair(inputs.batch_files, max_area_change, output)
+            lines, complete = list(outcome.lines()), not outcome.left
         else:
             from spatial_health.remedies import repair_table
 
@@ -73,6 +73,6 @@ def command(
                     outcome.next_step = (
                         f"{outcome.next_step} {connection_flag('--dsn', options.dsn)}"
                     )
-                lines = list(outcome.lines())
+                lines, complete = list(outcome.lines()), not (apply and outcome.left)
     print(*map(printable, lines), sep="\n")
     return 0 if complete else 1

@@ -1,27 +1,67 @@
 """Output files that appear whole, or not at all."""
 
+import glob
+import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Self
 
 from spatial_health.model.errors import CouldNotCheck, first_line
+
+_TOKEN_BYTES = 4
+
+
+class Draft:
+    """A file that waits under a hidden name. Unless it is published, it is gone after its block."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._partial = path.with_name(f".{path.name}.{os.urandom(_TOKEN_BYTES).hex()}.partial")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with suppress(OSError):
+            self._partial.unlink()
+
+    @contextmanager
+    def writing(self, *errors: type[Exception]) -> Iterator[Path]:
+        # Under a plain name elsewhere, since pyogrio would misread a `!` in the path.
+        with _explaining(self.path, *errors), TemporaryDirectory(prefix="spatial-health-") as tmp:
+            yield (file := Path(tmp, f"draft{self.path.suffix.lower()}"))
+            shutil.move(file, self._partial)
+
+    def publish(self) -> None:
+        with _explaining(self.path):
+            self._partial.replace(self.path)
 
 
 @contextmanager
 def atomic_write(path: Path, *errors: type[Exception]) -> Iterator[Path]:
     """A temporary file to write, which takes the place of `path` if the block succeeds."""
-    partial = path.with_name(f".{path.name}.partial")
+    with Draft(path) as draft:
+        with draft.writing(*errors) as file:
+            yield file
+        draft.publish()
+
+
+def remove(path: Path) -> None:
+    """Also the drafts of it that a killed process has left."""
+    drafts = path.parent.glob(f".{glob.escape(path.name)}.{'[0-9a-f]' * 2 * _TOKEN_BYTES}.partial")
+    with _explaining(path):
+        for file in (path, *drafts):
+            file.unlink(missing_ok=True)
+
+
+@contextmanager
+def _explaining(path: Path, *errors: type[Exception]) -> Iterator[None]:
     caught: tuple[type[Exception], ...] = (OSError, *errors)
     try:
-        # Under a plain name elsewhere, since pyogrio would misread a `!` in the path.
-        with TemporaryDirectory(prefix="spatial-health-") as folder:
-            yield (draft := Path(folder, f"draft{path.suffix.lower()}"))
-            shutil.move(draft, partial)
-        partial.replace(path)
+        yield
     except caught as error:
         cause = getattr(error, "strerror", None) or first_line(error)
         raise CouldNotCheck(f"cannot write {path}: {cause}") from None
-    finally:
-        partial.unlink(missing_ok=True)

@@ -11,7 +11,8 @@ from typing import Any
 import tomli_w
 
 from spatial_health.config.matching import SameTable, datasets_for
-from spatial_health.config.options import OUTPUT_FILES, Options, as_list
+from spatial_health.config.options import Options, as_list
+from spatial_health.config.output_files import OUTPUT_FILES
 from spatial_health.model.errors import ConfigError, suggest
 
 DEFAULT_FILE = Path("spatial-health.toml")
@@ -22,7 +23,7 @@ _REPLACES = {
     "path": ("table",),
     "table": ("path",),
     "reference": ("reference_table", "reference_where"),
-    "reference_table": ("reference", "reference_layer"),
+    "reference_table": ("reference", "reference_layer", "reference_encoding"),
 }
 
 

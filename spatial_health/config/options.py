@@ -1,5 +1,6 @@
 """Every option, defined once for the command line, the TOML file, the Python API and Airflow."""
 
+import codecs
 import re
 from collections.abc import Callable, Mapping, Sequence
 from datetime import date, timedelta
@@ -17,7 +18,16 @@ from spatial_health.model.profile import Load
 
 DEFAULT_TABLE = "raw_ingestion_layer"
 DEFAULT_BATCH_COLUMN = "ingestion_batch_id"
-OUTPUT_FILES = ("report", "offenders", "clean_rows", "textfile")
+FILE_OPTIONS = (
+    "layer",
+    "geometry_column",
+    "x_column",
+    "y_column",
+    "encoding",
+    "srid",
+    "assume_srid",
+)
+"""Those that say how a batch's files are read."""
 
 Paths = str | Path | Sequence[str | Path]
 _DAY = 86_400
@@ -36,6 +46,9 @@ class Options(BaseModel):
     layer: str | None = Field(default=None, description="The layer, where a file has several.")
     x_column: str | None = Field(default=None, description="A CSV's x or longitude column.")
     y_column: str | None = Field(default=None, description="A CSV's y or latitude column.")
+    encoding: str | None = Field(
+        default=None, description="Of text that is not UTF-8, such as windows-1252."
+    )
 
     dsn: str | None = Field(
         default=None,
@@ -66,6 +79,9 @@ class Options(BaseModel):
 
     reference: Paths | None = Field(default=None, description="Files to compare the batch with.")
     reference_layer: str | None = Field(default=None, description="The reference's layer.")
+    reference_encoding: str | None = Field(
+        default=None, description="The reference's encoding, if it is not the batch's."
+    )
     reference_table: str | None = Field(
         default=None, description="A table to compare the batch with."
     )
@@ -189,6 +205,19 @@ class Options(BaseModel):
     @classmethod
     def _without_authority(cls, value: Any) -> Any:
         return value.strip().upper().removeprefix("EPSG:") if isinstance(value, str) else value
+
+    @field_validator("encoding", "reference_encoding")
+    @classmethod
+    def _known_encoding(cls, name: str | None, info: Any) -> str | None:
+        if name is None:
+            return None
+        try:
+            b"text".decode(name, "replace")
+        except (LookupError, UnicodeError):
+            raise ValueError(
+                f"{info.field_name} {name!r} is not known: give one such as windows-1252"
+            ) from None
+        return codecs.lookup(name).name
 
     @field_validator("expected_interval")
     @classmethod

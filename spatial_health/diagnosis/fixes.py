@@ -1,9 +1,8 @@
-"""The SQL or the ogr2ogr command that undoes a fault. They are only ever shown."""
+"""The SQL or the command that undoes a fault. They are only ever shown."""
 
 import re
 import zlib
 from dataclasses import dataclass
-from pathlib import Path
 
 from spatial_health.common.quoting import shell, sql_quoted
 from spatial_health.common.wording import plural
@@ -13,9 +12,8 @@ from spatial_health.diagnosis.scope import Scope
 from spatial_health.geo.crs import horizontal, same
 from spatial_health.geo.geodesy import Box
 from spatial_health.model.places import NO_CRS, Crs
-from spatial_health.sources import Storage, StoredFile, StoredTable
+from spatial_health.sources import StoredTable
 
-_MOST_FILES = 12
 _TYPE_WITH_SRID = re.compile(r"(.+\(\w+,)\d+\)")
 
 
@@ -132,78 +130,41 @@ class TableTarget(StoredTable):
 
 @dataclass(frozen=True)
 class FileTarget:
-    """The commands write new GeoPackages in the working folder, and leave the inputs as they are."""
+    """The commands write new GeoPackages, and leave the inputs as they are."""
 
-    inputs: list[StoredFile]
+    command: list[str]
+    """`spatial-health correct`, with the files and how to read them."""
+    stem: str
+    """How the paths of the new files start."""
 
-    def _name(self, ending: str) -> str:
-        stem = re.sub(r"\W+", "_", Path(self.inputs[0].path).name.partition(".")[0])
-        return f"{stem if len(self.inputs) == 1 else 'batch'}_{ending}"
-
-    def _gather(self, name: str, step: list[str]) -> list[list[str]]:
-        """Copies every input into one layer."""
-        commands: list[list[str]] = []
-        for source in self.inputs:
-            opening = [w for pair in source.open_options.items() for w in ("-oo", "=".join(pair))]
-            files = [f"{name}.gpkg", source.path, *filter(None, [source.layer])]
-            mode = ["-addfields"] if commands else ["-overwrite", "-nlt", "GEOMETRY"]
-            commands.append(["ogr2ogr", *mode, "-nln", name, *opening, *step, *files])
-        return commands
-
-    def _sort_out(self, scope: Scope, into: str, step: list[str]) -> list[list[str]]:
-        """Copies the rows of `scope` through `step` to the layer `into`, and the rest as they are.
-
-        It goes by way of a GeoPackage, where SQL can pick rows: `-spat` would lose those that have
-        no geometry, and has no opposite.
-        """
-        fixed, unsorted = self._name("fixed"), self._name("unsorted_copy")
-        sides = [f"ST_{side}(geom)" for side in ("MinX", "MinY", "MaxX", "MaxY")]
-        picked = f"coalesce({' AND '.join(_in_boxes(scope, sides))}, 0)"
-
-        def copy(mode: str, name: str, *more: str) -> list[str]:
-            files = [f"{name}.gpkg", f"{unsorted}.gpkg"]
-            return ["ogr2ogr", mode, "-preserve_fid", "-nln", name, *more, *files]
-
-        first, *others = self._gather(unsorted, ["-a_srs", _srs(scope.label)])
-        return [
-            [first[0], "-lco", "GEOMETRY_NAME=geom", *first[1:]],
-            *others,
-            copy("-overwrite", fixed, "-where", f"NOT {picked}"),
-            copy("-append" if into == fixed else "-overwrite", into, *step, "-where", picked),
-            ["rm", f"{unsorted}.gpkg"],
-        ]
-
-    def _fix(self, scope: Scope, commands: list[list[str]], effect: str) -> Fix | None:
-        if scope.mixed or len(self.inputs) > _MOST_FILES:  # ogr2ogr cannot pick rows by their CRS
+    def _fix(self, scope: Scope, steps: dict[str, str | None], effect: str) -> Fix | None:
+        if scope.mixed:  # the command cannot pick rows by their CRS
             return None
+        boxes = {"--within": scope.within, "--not-within": scope.not_within}
+        steps = steps | {flag: ",".join(_numbers(*box)) for flag, box in boxes.items() if box}
+        steps["--output"] = fixed = f"{self.stem}_fixed.gpkg"
+        words = [word for step in steps.items() for word in step if word is not None]
         return Fix(
-            " && ".join(map(shell, commands)),
-            f"The fix writes {self._name('fixed')}.gpkg, with {plural(scope.rows, 'row')} {effect}.",
+            shell([*self.command, *words]),
+            f"The fix writes {fixed}, with {plural(scope.rows, 'row')} {effect}.",
         )
 
     def undo(self, hypothesis: Hypothesis, scope: Scope) -> Fix | None:
-        real, fixed = _srs(hypothesis.crs), self._name("fixed")
-        wanted = _srs(scope.wanted) if scope.wanted.definition else real
-        relabel = _only_the_label_is_wrong(hypothesis, scope)
-        step = (
-            ["-a_srs", real]
-            if relabel or same(hypothesis.crs, scope.wanted) or real == wanted
-            else ["-s_srs", real, "-t_srs", wanted]
-        )
+        steps: dict[str, str | None] = {}
         if hypothesis.kind == "longitudes_0_360":
-            step = ["-wrapdateline", "-s_srs", real, "-t_srs", wanted]
+            steps["--wrap-longitudes"] = None
         elif hypothesis.kind != "wrong_crs":
-            # Three control points give the change in plain x and y, whatever the CRS's axis order.
-            (a, b, c, d), (dx, dy) = hypothesis.matrix, hypothesis.offset
-            for x, y in ((0, 0), (1000, 0), (0, 1000)):
-                step += ["-gcp", *_numbers(x, y, a * x + b * y + dx, c * x + d * y + dy)]
-            step += ["-order", "1"]
-        commands = self._gather(fixed, step) if scope.whole else self._sort_out(scope, fixed, step)
-        return self._fix(scope, commands, "relabelled" if relabel else "corrected")
+            steps["--affine"] = ",".join(_numbers(*hypothesis.matrix, *hypothesis.offset))
+        if not same(hypothesis.crs, scope.label):
+            steps["--from-crs"] = _srs(hypothesis.crs)
+        relabel = _only_the_label_is_wrong(hypothesis, scope)
+        if scope.wanted.definition and not (relabel or same(hypothesis.crs, scope.wanted)):
+            steps["--to-crs"] = _srs(scope.wanted)
+        return self._fix(scope, steps, "relabelled" if relabel else "corrected")
 
     def drop(self, scope: Scope) -> Fix | None:
-        removed = self._name("removed")
-        return self._fix(scope, self._sort_out(scope, removed, []), f"moved to {removed}.gpkg")
+        removed = f"{self.stem}_removed.gpkg"
+        return self._fix(scope, {"--set-aside": removed}, f"moved to {removed}")
 
 
 def _srs(crs: Crs) -> str:
@@ -211,9 +172,3 @@ def _srs(crs: Crs) -> str:
 
 
 Target = TableTarget | FileTarget
-
-
-def target_of(storage: Storage | None) -> Target | None:
-    if isinstance(storage, StoredTable):
-        return TableTarget(**vars(storage))
-    return FileTarget(storage) if storage else None

@@ -1,7 +1,7 @@
 """The unit in which sources stream their rows."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 from spatial_health.geo.arrays import Indices, Mask, Objects
@@ -32,6 +32,36 @@ class Chunk:
     """Whether the format has only text, as CSV does."""
     flags: Mapping[str, Mask] = field(default_factory=dict)
     """By name, the rows that meet the conditions which the database has evaluated."""
+    originals: "Callable[[Indices], pa.RecordBatch] | None" = None
+    """Gives the columns of some rows exactly as they are stored, where `attributes` tidies them
+    for judging. It raises for text that could not be decoded."""
+
+    def as_they_came(self, indices: Indices) -> "list[tuple[pa.Field, pa.Array]]":
+        """Every column of some rows but the geometry, to be written."""
+        import pyarrow as pa
+
+        if self.originals:
+            batch = self.originals(indices)
+            return list(zip(batch.schema, batch.columns, strict=True))
+        some = self.take(indices)
+        batch = some.attributes
+        own = zip(batch.schema, batch.columns, strict=True) if batch is not None else ()
+        return [*((pa.field(n, a.type), a) for n, a in some.other_columns.items()), *own]
+
+    def take(self, indices: Indices) -> "Chunk":
+        """Some of the rows, to be measured."""
+        row, attributes = self.row, self.attributes
+        if attributes is not None and attributes.num_columns:
+            attributes = attributes.take(indices)
+        return replace(
+            self,
+            wkb=self.wkb[indices],
+            row=lambda i: row(int(indices[i])),
+            attributes=attributes,
+            other_columns={name: array.take(indices) for name, array in self.other_columns.items()},
+            flags={name: mask[indices] for name, mask in self.flags.items()},
+            originals=None,
+        )
 
     def geometries_at(self, indices: Indices) -> "Chunk":
         """Some of the rows, without their attributes."""

@@ -5,6 +5,7 @@ PostGIS stores all of these, so a file must be judged on them in the same way.
 
 import math
 import struct
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -61,14 +62,14 @@ def read(wkb: bytes) -> Shape | None:
     reader = _Reader(wkb)
     try:
         root = reader.node(0)
-        vertices = np.concatenate([np.empty((0, 2)), *reader.sequences])
+        points = np.concatenate([np.empty((0, 2)), *reader.sequences])
         fault = None
         try:
-            if not np.isfinite(vertices).all():
+            if not np.isfinite(points).all():
                 raise _Malformed(faults.NON_FINITE)
             stand_in = _linear(root)
         except _Malformed as malformed:
-            stand_in, fault = _vertices(vertices), str(malformed)
+            stand_in, fault = _vertices(points), str(malformed)
     except (ValueError, TypeError, KeyError, struct.error, shapely.errors.GEOSException):
         return None
     return Shape(TYPE_NAMES[root.code], reader.srid, stand_in, fault)
@@ -95,6 +96,28 @@ def to_iso(wkb: bytes) -> bytes:
     return b"".join([*pieces, wkb[done:]])
 
 
+def vertices(wkb: bytes) -> Points:
+    """The x and y of readable WKB, as it stores them."""
+    return np.concatenate([np.empty((0, 2)), *_coordinates(wkb)])
+
+
+def moved(shapes: Sequence[bytes | None], move: Callable[[Points], Points]) -> list[bytes | None]:
+    """Readable WKB with each x and y replaced, and all else as it was."""
+    copies = [bytearray(shape or b"") for shape in shapes]
+    views = [view for copy in copies if copy for view in _coordinates(copy)]
+    points, start = move(np.concatenate([np.empty((0, 2)), *views])), 0
+    for view in views:
+        view[:] = points[start : start + len(view)]
+        start += len(view)
+    return [bytes(copy) or None for copy in copies]
+
+
+def _coordinates(wkb: bytes | bytearray) -> list[Points]:
+    reader = _Reader(wkb)
+    reader.node(0)
+    return reader.views
+
+
 class _Malformed(Exception):
     pass
 
@@ -107,9 +130,10 @@ class _Node:
 
 
 class _Reader:
-    def __init__(self, wkb: bytes) -> None:
+    def __init__(self, wkb: bytes | bytearray) -> None:
         self.wkb, self.offset, self.srid = wkb, 0, 0
         self.sequences: list[Points] = []
+        self.views: list[Points] = []  # of the same x and y, where they lie in `wkb`
         self.headers: list[tuple[int, int, bytes]] = []
 
     def _number(self, layout: str) -> int:
@@ -121,7 +145,8 @@ class _Reader:
         count = 1 if code == 1 else self._number(order + "I")
         values = np.frombuffer(self.wkb, order + "f8", count * dimensions, self.offset)
         self.offset += values.nbytes
-        points = values.reshape(count, dimensions)[:, :2].astype(np.float64)
+        self.views.append(values.reshape(count, dimensions)[:, :2])
+        points = self.views[-1].astype(np.float64)
         if code == 1 and np.isnan(points).all():  # how WKB writes POINT EMPTY
             points = points[:0]
         self.sequences.append(points)

@@ -4,20 +4,33 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from spatial_health.common.atomic_write import remove
 from spatial_health.config.options import Options
+from spatial_health.config.output_files import PAGE
 from spatial_health.ledger import runs, summary
 from spatial_health.ledger.database import Ledger
-from spatial_health.model.errors import CouldNotCheck, Stopped, first_line, redact
+from spatial_health.model.errors import SpatialHealthError, Stopped, first_line, redact
 from spatial_health.model.report import Report
 from spatial_health.model.scene import Scene
 from spatial_health.model.status import DatasetStatus
+from spatial_health.pipeline.output_guard import require_own_kind
 
 
 def remove_earlier_files(options: Options) -> None:
     """If this run reaches no verdict, an earlier one's files must not be taken for its own."""
     for output in filter(None, (options.report, options.offenders, options.clean_rows)):
-        with suppress(OSError):  # writing it will fail too, and say why
-            Path(output).expanduser().unlink()
+        remove(Path(output).expanduser())
+
+
+@contextmanager
+def removing_on_failure(clean_rows: str | Path | None) -> Iterator[None]:
+    """For what follows a run: if its verdict reaches nobody, its clean rows must not go on."""
+    try:
+        yield
+    except BaseException:
+        if clean_rows:
+            remove(Path(clean_rows).expanduser())
+        raise
 
 
 @contextmanager
@@ -29,10 +42,9 @@ def reporting_failure(page: object) -> Iterator[None]:
         if isinstance(page, str | Path) and str(page).lower().endswith((".html", ".htm")):
             from spatial_health.outputs import html_report
 
-            with suppress(CouldNotCheck):  # the first error is the one to tell
-                html_report.write_without_verdict(
-                    Path(page).expanduser(), redact(first_line(error))
-                )
+            with suppress(SpatialHealthError):  # the first error is the one to tell
+                require_own_kind("report", path := Path(page).expanduser(), PAGE)
+                html_report.write_without_verdict(path, redact(first_line(error)))
         raise
 
 
@@ -41,6 +53,7 @@ def write_page(
 ) -> None:
     from spatial_health.outputs import html_report
 
+    require_own_kind("report", Path(path).expanduser(), PAGE)
     past = []
     if ledger:
         with ledger.reading() as sql:

@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 import shapely
@@ -13,7 +14,6 @@ from spatial_health.checks.base import Evidence, Finding
 from spatial_health.checks.crs import expected_crs
 from spatial_health.checks.marking import MarkedRows
 from spatial_health.common.parallel import on_all_cores
-from spatial_health.diagnosis.fixes import target_of
 from spatial_health.diagnosis.inspection import Inspection
 from spatial_health.diagnosis.offences import Offence
 from spatial_health.diagnosis.sampling import SAMPLE_FEATURES, FeatureSample
@@ -26,11 +26,15 @@ from spatial_health.geo.zone import Zone
 from spatial_health.model.errors import CouldNotCheck
 from spatial_health.model.places import Crs
 from spatial_health.model.report import CheckResult, Report
+from spatial_health.pipeline.fix_target import fix_target
 from spatial_health.pipeline.inputs import Inputs
 from spatial_health.pipeline.row_outputs import RowOutputs
 from spatial_health.sources import Source
 from spatial_health.topology.layer import LayerSpec
 from spatial_health.topology.shapes import Shapes
+
+if TYPE_CHECKING:
+    from spatial_health.pipeline.clean_rows import CleanRows
 
 _CLOSE_UPS = 6
 
@@ -44,6 +48,7 @@ def inspect(
     dataset: str,
     *,
     for_map: bool,
+    clean: "CleanRows | None",
 ) -> Inspection:
     """`to_diagnose` names the checks whose breach is to be explained."""
     options, batch = inputs.options, evidence.batch
@@ -55,13 +60,13 @@ def inspect(
         m.reads_attributes for check in marking for m in (*check.measures, *conditions)
     )
     with RowOutputs(inputs, dataset, batch) as outputs:
-        chunks = inputs.batch.chunks(
-            attributes=attributes or bool(options.clean_rows), conditions=conditions
-        )
+        chunks = inputs.batch.chunks(attributes=attributes or bool(clean), conditions=conditions)
         with closing(chunks):
             for marked in on_all_cores(partial(MarkedRows.of, markers), chunks):
                 found.add(marked)
                 outputs.add(marked)
+                if clean:
+                    clean.add(marked)
                 rows_read += len(marked.rows)
         if rows_read != batch.rows and options.lists_rows:
             raise CouldNotCheck("the batch changed while it was being checked")
@@ -86,7 +91,7 @@ def inspect(
             features=batch.rows,
             snapshot=evidence.load == "snapshot",
             extent_breached=any(name != "crs" for name in to_diagnose),
-            target=target_of(inputs.batch.storage),
+            target=fix_target(inputs, batch),
         )
         try:
             found.diagnosis = diagnosis.diagnose(case)

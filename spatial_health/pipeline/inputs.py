@@ -20,7 +20,9 @@ from spatial_health.model.indexes import TableIndex
 from spatial_health.model.places import Crs
 from spatial_health.model.profile import Profile
 from spatial_health.pipeline import emit
+from spatial_health.pipeline.needed_text import needed_text
 from spatial_health.sources import Progress, Source, no_progress
+from spatial_health.sources.text import NeededText
 from spatial_health.sources.urls import OpenStore, is_url, public_name
 
 # Each kind of source is imported on first use, so that none pays for another's libraries.
@@ -158,6 +160,9 @@ class Inputs(ExitStack):
             x_column=None,
             y_column=None,
             id_column=None,
+            encoding=options.reference_encoding,
+            default_encoding=options.encoding,
+            needed_text=NeededText(),
             layer_option="--reference-layer",
         )
         # The batch's column names are a first guess at the reference's.
@@ -277,9 +282,10 @@ class Inputs(ExitStack):
             known = self.batch.crs_of(srid) if in_table else crs_tools.from_srid(srid)
             return crs_tools.require_known(known, option)
 
-        shared = {"layer", "geometry_column", "x_column", "y_column", "id_column"}
+        shared = {"layer", "geometry_column", "x_column", "y_column", "id_column", "encoding"}
         return ReadOptions(
             **self.options.model_dump(include=shared),
+            needed_text=needed_text(self.options),
             assumed_crs=crs("assume_srid"),
             expected_crs=crs("srid"),
         )

@@ -1,11 +1,9 @@
-"""The outputs that list rows, which are written while the rows pass by."""
+"""The outputs that list offenders, which are written while the rows pass by."""
 
 from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
-
-import numpy as np
 
 from spatial_health.checks.base import Finding
 from spatial_health.checks.marking import MarkedRows
@@ -14,14 +12,12 @@ from spatial_health.model.profile import Profile
 from spatial_health.pipeline.inputs import Inputs
 
 if TYPE_CHECKING:
-    from spatial_health.outputs.clean_rows import CleanRows
     from spatial_health.outputs.offender_file import OffenderFile
     from spatial_health.outputs.offenders_table import OffendersTable
 
 
 class RowOutputs(ExitStack):
     file: "OffenderFile | None" = None
-    clean: "CleanRows | None" = None
     table: "OffendersTable | None" = None
 
     def __init__(self, inputs: Inputs, dataset: str, batch: Profile) -> None:
@@ -37,12 +33,6 @@ class RowOutputs(ExitStack):
             self.file = self.enter_context(
                 offender_file(Path(options.offenders).expanduser(), self.main_crs)
             )
-        if options.clean_rows:
-            from spatial_health.outputs.clean_rows import clean_rows
-
-            self.clean = self.enter_context(
-                clean_rows(Path(options.clean_rows).expanduser(), self.main_crs)
-            )
         if options.offenders_table:
             from spatial_health.outputs.offenders_table import OffendersTable
 
@@ -53,8 +43,6 @@ class RowOutputs(ExitStack):
         rows = marked.rows
         if self.file:
             self.file.add(rows, marked.reasons)
-        if self.clean:
-            self.clean.add(rows, ~np.isin(rows.indices, list(marked.reasons)))
         if self.table:
             for check, mark in marked.offences:
                 for crs, indices in marked.by_crs(mark.indices):

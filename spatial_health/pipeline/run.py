@@ -1,43 +1,54 @@
 """The steps of a run, in order. Each runs once, and none calls back into an earlier one."""
 
 import time
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from spatial_health import checks
 from spatial_health.checks.base import Evidence, Finding
+from spatial_health.common.atomic_write import Draft
 from spatial_health.config.completeness import require_complete
 from spatial_health.config.datasets import datasets_of
-from spatial_health.config.options import OUTPUT_FILES, Options
+from spatial_health.config.options import Options
+from spatial_health.config.output_files import OUTPUT_FILES
 from spatial_health.ledger.database import Ledger
 from spatial_health.ledger.entry import Entry
 from spatial_health.measures.base import Request
 from spatial_health.measures.checksum import CHECKSUM
 from spatial_health.model.errors import ConfigError
-from spatial_health.model.profile import Profile
 from spatial_health.model.report import Cause, Report, Timing, Verdict, timed
 from spatial_health.model.scene import Scene
 from spatial_health.outputs import telemetry
 from spatial_health.pipeline import emit, second_stage
 from spatial_health.pipeline.inputs import Caller, Inputs, dataset_name
+from spatial_health.pipeline.output_guard import outputs_of, require_harmless
 
 if TYPE_CHECKING:
     from spatial_health.diagnosis.inspection import Inspection
+    from spatial_health.pipeline.clean_rows import CleanRows
 
 
 def run(options: Options, caller: Caller) -> Report:
     """Check a batch, record the run if there is a ledger, and write the outputs that are asked for."""
     options = sparing_outputs(options)
     require_complete(options, has_data=caller.data is not None)
-    emit.remove_earlier_files(options)
-    with emit.reporting_failure(options.report):
-        return _observed(options, caller)
+    require_harmless(outputs_of(options), options)
+    with emit.reporting_failure(options.report), ExitStack() as stack:
+        emit.remove_earlier_files(options)
+        steps = _Run(options, Inputs(options, caller), dataset_name(options, caller.data))
+        if options.clean_rows:
+            steps.clean_rows = stack.enter_context(Draft(Path(options.clean_rows).expanduser()))
+        report = _observed(steps)
+        if steps.clean_rows:  # last of all, so that a run which ends sooner leaves none
+            steps.clean_rows.publish()
+        return report
 
 
-def _observed(options: Options, caller: Caller) -> Report:
-    start, report, failure = time.time_ns(), None, None
-    steps = _Run(options, Inputs(options, caller), dataset_name(options, caller.data))
+def _observed(steps: "_Run") -> Report:
+    options, start, report, failure = steps.options, time.time_ns(), None, None
     if not options.record:  # on-call must not hear of this run, so it sends no telemetry
         return steps.all()
     try:
@@ -76,17 +87,28 @@ class _Run:
     dataset: str
     timings: list[Timing] = field(default_factory=list)
     engine: str | None = None
+    request: Request = field(init=False)
+    """What the batch was measured with."""
+    clean_rows: Draft | None = None
+    """None if they are not asked for, or once it is known that the batch has none."""
 
     def all(self) -> Report:
         with self.inputs:
             entry = self._resolve()
             evidence = self._measure(entry)
             findings, report = self._judge(evidence, entry)
-            inspection, report = self._explain(evidence, findings, report, entry)
+            clean = self._gather_clean_rows(evidence, report)
+            inspection, report = self._explain(evidence, findings, report, entry, clean)
+            if clean:
+                with timed("clean rows", self.timings):
+                    clean.draft(report, findings, entry)
             page, kept = self._draw(
                 evidence, findings, inspection, keep=self._keeps_map(report, entry)
             )
             report = self._record(report, entry, kept) if entry else report
+            if clean:
+                report = clean.remarked_on(report)
+                self.clean_rows = self.clean_rows if clean.may_go_on(report) else None
         emit.write_files(self.options, self.dataset, report, page, entry.ledger if entry else None)
         return report
 
@@ -120,9 +142,8 @@ class _Run:
                 reference = inputs.measure_reference(Request(measures, None, id_column))
             frame = reference.frame if reference else None
         with timed("scan", self.timings):
-            batch = inputs.batch.measure(
-                Request((*measures, CHECKSUM) if entry else measures, frame, id_column)
-            )
+            self.request = Request((*measures, CHECKSUM) if entry else measures, frame, id_column)
+            batch = inputs.batch.measure(self.request)
         self.engine = inputs.batch.engine  # files show their kind only when they are read
         evidence = Evidence(
             batch=batch,
@@ -168,8 +189,21 @@ class _Run:
             causes=_causes(findings),
         )
 
+    def _gather_clean_rows(self, evidence: Evidence, report: Report) -> "CleanRows | None":
+        if not self.clean_rows:
+            return None
+        from spatial_health.pipeline.clean_rows import CleanRows
+
+        clean = CleanRows(self.clean_rows, evidence, self.request, held=report.verdict.holds)
+        return self.inputs.enter_context(clean)
+
     def _explain(
-        self, evidence: Evidence, findings: dict[str, Finding], report: Report, entry: Entry | None
+        self,
+        evidence: Evidence,
+        findings: dict[str, Finding],
+        report: Report,
+        entry: Entry | None,
+        clean: "CleanRows | None",
     ) -> "tuple[Inspection | None, Report]":
         """Read the rows themselves, if a breach is to be diagnosed or an output needs them."""
         options = self.options
@@ -190,13 +224,7 @@ class _Run:
                 misplaced if diagnose else [],
                 self.dataset,
                 for_map=for_map,
-            )
-        if options.clean_rows and (
-            whole := [c.name for c in report.checks if c.holds and not c.counts]
-        ):
-            note = f"the clean rows may be wrong too: {' and '.join(whole)} found a fault of the whole batch"
-            report = report.model_copy(
-                update={"profile": report.profile.merge(Profile.remarking(notes=[note]))}
+                clean=clean,
             )
         return inspection, explain.explained(report, inspection, misplaced)
 

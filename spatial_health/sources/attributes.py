@@ -1,12 +1,22 @@
-"""Attribute values as Arrow, in a form that any measure can work on."""
+"""Attribute values as Arrow, in a form that any measure can work on, and exactly as they came."""
 
 import json
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from datetime import date, datetime
 from decimal import Decimal
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pyarrow as pa
+
+from spatial_health.common import marks
+from spatial_health.common.mixed_values import as_text
+from spatial_health.model.errors import ConfigError
+from spatial_health.sources import text
+
+if TYPE_CHECKING:
+    from spatial_health.sources.reading import Reading
 
 _PLAIN_TYPES = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
 _FROM_POSTGRES: dict[str, tuple[Callable[[Any], Any], Any]] = {
@@ -20,7 +30,7 @@ _FROM_POSTGRES: dict[str, tuple[Callable[[Any], Any], Any]] = {
     "date": (date.fromisoformat, pa.date32()),
     "timestamp": (datetime.fromisoformat, pa.timestamp("us")),
     "timestamptz": (datetime.fromisoformat, pa.timestamp("us", "UTC")),
-    "bytea": (lambda text: bytes.fromhex(text[2:]), pa.binary()),
+    "bytea": (lambda digits: bytes.fromhex(digits[2:]), pa.binary()),
 }
 
 
@@ -49,26 +59,114 @@ def named_batch(arrays: list[pa.Array], names: Iterable[str]) -> pa.RecordBatch:
     return pa.record_batch(arrays, names=list(unique))
 
 
-def tidied(batch: pa.RecordBatch) -> pa.RecordBatch:
-    """With unique names, text that is UTF-8, and no view types, which few kernels take."""
+def tidied(batch: pa.RecordBatch, reading: "Reading") -> pa.RecordBatch:
+    """With unique names, text that is decoded, and no view types, which few kernels take."""
     if not batch.num_columns:
         return batch
-    return named_batch([_tidied(column) for column in batch.columns], batch.schema.names)
+    return named_batch([decoded(column, reading) for column in batch.columns], batch.schema.names)
 
 
 def without_views(array: pa.Array) -> pa.Array:
     return array.cast(_PLAIN_TYPES[array.type]) if array.type in [*_PLAIN_TYPES] else array
 
 
-def _tidied(array: pa.Array) -> pa.Array:
+def decoded(array: pa.Array, reading: "Reading") -> pa.Array:
+    """GDAL and Parquet pass on whatever bytes were stored, also where a format demands UTF-8."""
     array = without_views(array)
-    if pa.types.is_string(array.type) or pa.types.is_large_string(array.type):
-        try:
-            array.validate(full=True)
-        except pa.ArrowInvalid:  # GDAL and Parquet pass on whatever bytes were stored
-            values = array.cast(pa.large_binary()).to_pylist()
-            return pa.array([v if v is None else v.decode(errors="replace") for v in values])
-    return array
+    if not _is_text(array) or _highest_byte(array) < 0x80:
+        return array
+    if reading.encoding is None and _is_utf8(array):
+        return array
+    encoding = reading.encoding or reading.options.encoding
+    values = array.cast(pa.large_binary()).to_pylist()
+    return pa.array([v if v is None else text.decode(v, encoding) for v in values], array.type)
+
+
+def screened(batch: pa.RecordBatch, reading: "Reading") -> pa.RecordBatch:
+    """Stops the run if it needs text that could not be decoded. Other such text is only noted."""
+    needed = reading.options.needed_text
+    for name, example in _undecoded(batch):
+        if example is None and (needed.names or needed.everything):
+            raise reading.needs_encoding(name, "the names of its columns")
+        if example and needed.takes_in(name):
+            raise reading.needs_encoding(example, f"column '{name}'")
+        reading.undecoded.add(name)
+    return batch
+
+
+def require_decoded(batch: pa.RecordBatch, reading: "Reading") -> pa.RecordBatch:
+    for name, example in _undecoded(batch):
+        where = f"column '{name}'" if example else "the names of its columns"
+        raise reading.needs_encoding(example or name, where)
+    return batch
+
+
+def _undecoded(batch: pa.RecordBatch) -> Iterator[tuple[str, str | None]]:
+    """Each such column with its first such value, or with None if it is its name."""
+    for name, column in zip(batch.schema.names, batch.columns, strict=True):
+        if text.UNDECODED.search(name):
+            yield name, None
+        if _is_text(column) and _highest_byte(column) >= text.FIRST_BYTE_OF_UNDECODED:
+            import pyarrow.compute as pc  # slow to load, and seldom needed
+
+            found = column.filter(pc.match_substring_regex(column, text.UNDECODED.pattern))
+            if len(found):
+                yield name, found[0].as_py()
+
+
+def _is_text(array: pa.Array) -> bool:
+    return bool(pa.types.is_string(array.type) or pa.types.is_large_string(array.type))
+
+
+def _is_utf8(array: pa.Array) -> bool:
+    try:
+        array.validate(full=True)
+    except pa.ArrowInvalid:
+        return False
+    return True
+
+
+def _highest_byte(array: pa.Array) -> int:
+    _, offsets, data = array.buffers()
+    if not (len(array) and data):
+        return 0
+    layout = np.int64 if pa.types.is_large_string(array.type) else np.int32
+    edges = np.frombuffer(offsets, layout, array.offset + len(array) + 1)
+    return int(np.frombuffer(data, np.uint8)[edges[array.offset] : edges[-1]].max(initial=0))
+
+
+def marked(batch: pa.RecordBatch, name: str, mark: Mapping[bytes, bytes]) -> pa.RecordBatch:
+    index = batch.schema.get_field_index(name)
+    field = batch.schema.field(index)
+    field = field.with_metadata({**(field.metadata or {}), **mark})
+    return batch.set_column(index, field, batch.column(index))
+
+
+def exact_batch(columns: Iterable[tuple[str, list[Any]]], reading: "Reading") -> pa.RecordBatch:
+    """From names and their Python values, none of which is changed to fit the others."""
+    try:
+        found = [(name, *_exact(values)) for name, values in columns]
+        batch = named_batch([array for _, array, _ in found], [name for name, _, _ in found])
+    except UnicodeEncodeError as error:
+        shown = ascii(error.object[max(error.start - 30, 0) : error.end + 30])
+        raise ConfigError(f"{reading.name} has half of a character in {shown}") from None
+    for name, (_, _, mixed) in zip(batch.schema.names, found, strict=True):
+        batch = marked(batch, name, marks.MIXED) if mixed else batch
+    return require_decoded(batch, reading)
+
+
+def _exact(values: list[Any]) -> tuple[pa.Array, bool]:
+    """The array, and whether its values had to become text."""
+    kinds = {(type(v), getattr(v, "tzinfo", None)) for v in values if v is not None}
+    if len(kinds) < 2 or kinds == {(int, None), (float, None)}:
+        with suppress(pa.ArrowException, OverflowError, TypeError):
+            if not pa.types.is_nested((array := _whole(pa.array(values))).type):
+                return array, False
+    return pa.array(map(as_text, values), pa.string()), True
+
+
+def _whole(array: Any) -> pa.Array:
+    return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
 
 
 def _array(values: Any) -> pa.Array:
@@ -79,7 +177,7 @@ def _array(values: Any) -> pa.Array:
     # The type of nested values would depend on which rows share a chunk.
     if array is None or pa.types.is_nested(array.type):
         return pa.array([_text(value) for value in values], pa.string())
-    return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
+    return _whole(array)
 
 
 def _text(value: object) -> str | None:
@@ -91,5 +189,7 @@ def _text(value: object) -> str | None:
         return str(value)
 
 
-def _encodable(text: str) -> str:
-    return text.encode(errors="replace").decode()  # JSON may have half of a surrogate pair
+def _encodable(value: str) -> str:
+    return value.encode(
+        errors="backslashreplace"
+    ).decode()  # JSON may have half of a surrogate pair

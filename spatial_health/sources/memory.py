@@ -3,6 +3,7 @@
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,13 +12,14 @@ import pyarrow as pa
 import shapely
 
 from spatial_health.geo import crs as crs_tools
+from spatial_health.geo.arrays import Indices
 from spatial_health.geo.chunk import Chunk
 from spatial_health.measures.base import Request
 from spatial_health.measures.condition import Condition
 from spatial_health.model.errors import ConfigError, CouldNotCheck, first_line
 from spatial_health.model.profile import Profile
 from spatial_health.sources import MAX_CHUNK_ROWS, Progress
-from spatial_health.sources.attributes import record_batch
+from spatial_health.sources.attributes import exact_batch, named_batch, record_batch
 from spatial_health.sources.local import LocalSource, measure_stream
 from spatial_health.sources.reading import Reading, ReadOptions, require_column
 from spatial_health.sources.vector import geoarrow
@@ -91,17 +93,39 @@ def _read_geopandas(frame: Any, reading: Reading, /) -> Iterator[Chunk]:
         part = slice(start, start + MAX_CHUNK_ROWS)
         wkb = shapely.to_wkb(np.asarray(series.values[part]))
         row = reading.next_rows(len(wkb), ids[part].__getitem__)
-        attributes = None
+        attributes, originals = None, None
         if options.attributes:
-            others = frame.iloc[part].items() if columns else ()
-            attributes = record_batch((str(n), values) for n, values in others if n != series.name)
+            some = frame.iloc[part]
+            others = [(str(n), v) for n, v in (some.items() if columns else ()) if n != series.name]
+            attributes = record_batch(others)
+            levels = [name for name in some.index.names if name and str(name) not in columns]
+            index = [(str(n), some.index.get_level_values(n).to_series()) for n in levels]
+            originals = partial(_originals, reading, [*index, *others])
         yield Chunk(
             wkb=wkb,
             row=row,
             crs=options.or_assumed(crs),
             attributes=attributes,
+            originals=originals,
             geometry_column=series.name,
         )
+
+
+def _originals(
+    reading: Reading, columns: list[tuple[str, Any]], indices: Indices
+) -> pa.RecordBatch:
+    fields, arrays = [], []
+    for name, values in columns:
+        values = values.iloc[indices]
+        if values.dtype == object:
+            objects = values.where(values.notna(), None).tolist()
+            batch = exact_batch([(name, objects)], reading)
+        else:
+            batch = record_batch([(name, values)])
+        fields.append(batch.schema.field(0))
+        arrays.append(batch.column(0))
+    names = named_batch(arrays, [field.name for field in fields]).schema.names
+    return pa.record_batch(arrays, pa.schema(map(pa.Field.with_name, fields, names)))
 
 
 def _read_arrow(stream: Any, reading: Reading, /) -> Iterator[Chunk]:

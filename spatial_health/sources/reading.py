@@ -4,12 +4,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from spatial_health.common.wording import first_few
 from spatial_health.model.errors import ConfigError, CouldNotCheck, suggest
 from spatial_health.model.places import NO_CRS, Crs
 from spatial_health.model.profile import Profile
 from spatial_health.model.rows import Row
 from spatial_health.sources import CHUNK_BYTES, ID_COLUMNS, MAX_CHUNK_ROWS, Progress, no_progress
 from spatial_health.sources.paging import Page
+from spatial_health.sources.text import NeededText, shown
 
 # As text, room for 5 million vertices at full precision. As WKB, for 16 million.
 MAX_GEOMETRY_BYTES = 256 << 20
@@ -27,6 +29,10 @@ class ReadOptions:
     x_column: str | None = None
     y_column: str | None = None
     id_column: str | None = None
+    encoding: str | None = None
+    default_encoding: str | None = None
+    """Taken for a file that declares none, if `encoding` is not set."""
+    needed_text: NeededText = field(default_factory=NeededText)
     assumed_crs: Crs | None = None
     expected_crs: Crs | None = None
     attributes: bool = False
@@ -113,6 +119,10 @@ class Reading:
     pages: list[Page] = field(default_factory=list)
     links: list[str] = field(default_factory=list)
     """Where it says that more of its data is. Each must be another file of the batch."""
+    encoding: str | None = None
+    """That in which its text is read. None is UTF-8."""
+    undecoded: set[str] = field(default_factory=set)
+    """The columns that have bytes which are no text in that encoding."""
     # How GDAL's own tools open the same data, for the fixes that are suggested.
     gdal_path: str | None = None
     layer: str | None = None
@@ -148,7 +158,20 @@ class Reading:
             self.damaged(
                 f"has {self.rows_read:,} of the {self.rows_declared:,} rows that it declares"
             )
-        return Profile.remarking(damage=self.damage)
+        columns = first_few([f"'{shown(name)}'" for name in sorted(self.undecoded)])
+        note = f"{self._not_decoded} in {columns}: set encoding if it is to be compared or kept"
+        return Profile.remarking(damage=self.damage, notes=[note] if self.undecoded else [])
+
+    @property
+    def _not_decoded(self) -> str:
+        encoding = (self.encoding or "utf-8").removesuffix("-sig").upper()
+        return f"{self.name} has text that is not {encoding}"
+
+    def needs_encoding(self, text: str, where: str) -> ConfigError:
+        return ConfigError(
+            f"{self._not_decoded}, such as '{shown(text[:60])}' in {shown(where)}: "
+            "name its encoding with the option encoding, such as windows-1252"
+        )
 
     def next_rows(self, count: int, id_at: Callable[[int], object]) -> Callable[[int], Row]:
         """Count `count` more rows as read, and say how each is found again."""
@@ -157,7 +180,7 @@ class Reading:
 
         def row(index: int) -> Row:
             value = id_at(index)
-            label = position_label(start + index) if value in (None, "") else str(value)
+            label = position_label(start + index) if value in (None, "") else shown(str(value))
             return Row(id=label, file=file, position=start + index)
 
         return row

@@ -2,11 +2,16 @@
 
 from pathlib import Path
 
+import fsspec
 import geopandas
 import pytest
 
+from spatial_health import ConfigError, CouldNotCheck, Options
 from spatial_health.airflow import storage
+from spatial_health.pipeline.inputs import Caller
+from spatial_health.pipeline.run import run as run_check
 from tests.airflow.conftest import GATE
+from tests.support import files
 from tests.support.geometries import parcels
 from tests.support.servers import free_port
 
@@ -33,21 +38,46 @@ def test_a_signed_url_is_masked_in_the_rendered_options(start, tmp_path):
     assert "hunter2" not in rendered + run.log(GATE)
 
 
-@pytest.mark.parametrize("written", [None, "no verdict"])
-def test_a_failed_run_leaves_no_earlier_output_in_object_storage(written):
-    from airflow.sdk import ObjectStoragePath
+@pytest.fixture
+def bucket():
+    store = fsspec.filesystem("memory")
+    store.store.clear()
+    store.pipe("/in/a.gpkg", files.write(Path("a.gpkg"), parcels(4)).read_bytes())
+    return store
 
-    def run(text, error=None):
-        with storage.uploading(
-            "memory://outputs/report.html", None, stale_on_failure=True
-        ) as local:
-            if text:
-                Path(local).write_text(text)
-            if error:
-                raise error
 
-    run("pass")
-    with pytest.raises(TimeoutError):
-        run(written, TimeoutError())
-    remote = ObjectStoragePath("memory://outputs/report.html")
-    assert (remote.read_text() if remote.exists() else None) == written
+def upload(**given):
+    with storage.uploading(Options.of(given), {}, None) as local:
+        return run_check(local, Caller())
+
+
+def test_a_failed_run_leaves_no_earlier_output_in_object_storage(bucket):
+    outputs = {"report": "memory://out/report.html", "clean_rows": "memory://out/clean.gpkg"}
+    for _ in range(2):
+        assert upload(path="a.gpkg", **outputs).verdict == "pass"
+        assert bucket.find("/out") == ["/out/clean.gpkg", "/out/report.html"]
+    with pytest.raises(CouldNotCheck):
+        upload(path="missing.gpkg", **outputs)
+    assert bucket.find("/out") == ["/out/report.html"]
+    assert b"missing.gpkg" in bucket.cat("/out/report.html")
+
+
+def test_nor_does_a_batch_that_has_no_clean_rows(bucket):
+    upload(path="a.gpkg", clean_rows="memory://out/clean.gpkg")
+    assert upload(path="a.gpkg", srid=4326, clean_rows="memory://out/clean.gpkg").verdict == "fail"
+    assert bucket.find("/out") == []
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        {"path": "memory://in/a.gpkg", "clean_rows": "memory://in/a.gpkg"},
+        {"path": "memory://in/", "clean_rows": "memory://in/deep/clean.gpkg"},
+        {"path": "a.gpkg", "reference": "memory://i*/*.gpkg", "clean_rows": "memory://in/a.gpkg"},
+        {"path": "a.gpkg", "report": "memory://in/a.gpkg"},
+    ],
+)
+def test_an_upload_replaces_no_input_and_no_file_of_another_kind(bucket, given):
+    with pytest.raises(ConfigError, match=r"among the data|not an HTML page"):
+        upload(**given)
+    assert bucket.cat(bucket.find("/in")) == {"/in/a.gpkg": Path("a.gpkg").read_bytes()}

@@ -1,5 +1,7 @@
 """The clean rows, and the table of offenders."""
 
+import subprocess
+import sys
 from datetime import UTC, date, datetime
 from decimal import Decimal
 from pathlib import Path
@@ -14,7 +16,10 @@ import shapely
 import spatial_health
 from spatial_health import ConfigError, CouldNotCheck
 from spatial_health.sources import reading
+from tests.support import files
+from tests.support.geometries import parcels, points
 from tests.support.layers import Store
+from tests.support.shell import bash
 from tests.support.town import affine, coverage
 
 CELLS = coverage(30)
@@ -44,19 +49,102 @@ def test_the_clean_rows_are_those_that_broke_nothing_and_a_rerun_replaces_them(s
 
 
 def test_without_a_verdict_no_earlier_clean_rows_are_left():
-    Path("clean.gpkg").write_text("yesterday's")
+    spatial_health.check(files.write(Path("a.gpkg"), parcels(2)), clean_rows="clean.gpkg")
     with pytest.raises(CouldNotCheck):
         spatial_health.check("missing.gpkg", clean_rows="clean.gpkg")
-    assert not Path("clean.gpkg").exists()
-    with pytest.raises(ConfigError, match="over or among the data"):
-        spatial_health.check(".", clean_rows="clean.parquet")
+    assert [*Path().iterdir()] == [Path("a.gpkg")]
 
 
-def test_a_fault_of_the_whole_batch_is_said_to_be_in_the_clean_rows_too(store):
-    report = store.check(
-        store.put(affine(CELLS, offset=(30, 0))), store.put(CELLS), clean_rows="clean.gpkg"
+@pytest.mark.parametrize("output", ["--report", "--textfile"])
+def test_nor_are_there_any_if_another_output_cannot_be_written(cli, output):
+    batch = files.write(Path("a.gpkg"), parcels(2))
+    assert cli("check", batch, "--clean-rows", "clean.gpkg", output, "no/such").code == 3
+    assert [*Path().iterdir()] == [batch]
+
+
+def test_nor_if_the_verdict_cannot_be_printed():
+    batch = files.write(Path("a.gpkg"), parcels(2))
+    done = bash("spatial-health check a.gpkg --clean-rows clean.gpkg --format json > /dev/full")
+    assert (done.returncode, [*Path().iterdir()]) == (3, [batch])
+
+
+def test_nor_after_a_kill_and_the_next_run_clears_up():
+    batch = files.write(Path("a.gpkg"), parcels(2))
+    spatial_health.check(batch, clean_rows="clean.gpkg")
+    script = (
+        "import os, spatial_health; from spatial_health.outputs import telemetry; "
+        "telemetry.send = lambda _: os.kill(os.getpid(), 9); "
+        "spatial_health.check('a.gpkg', clean_rows='clean.gpkg')"
     )
-    assert "the clean rows may be wrong too: extent" in report.warnings[0]
+    assert subprocess.run([sys.executable, "-c", script]).returncode == -9
+    assert not Path("clean.gpkg").exists()
+    spatial_health.check(batch, clean_rows="clean.gpkg")
+    assert sorted(path.name for path in Path().iterdir()) == ["a.gpkg", "clean.gpkg"]
+
+
+@pytest.mark.parametrize(
+    ("shapes", "options", "check"),
+    [
+        (affine(CELLS, offset=(30, 0)), {}, "extent"),
+        (affine(CELLS, offset=(30_000, 0)), {}, "extent"),
+        ([*CELLS[:15], None], {}, "volume"),
+        (np.delete(CELLS, MIDDLE), {}, "topology"),
+        (CELLS, {"srid": 25833}, "crs"),
+        (CELLS, {"expect": {"columns": ["pin"], "between": {"id": [2, 99]}}}, "attributes"),
+    ],
+)
+def test_a_fault_of_the_whole_batch_leaves_no_clean_rows(store, shapes, options, check):
+    reference = store.put(CELLS)
+    store.check(reference, clean_rows="clean.gpkg")
+    report = store.check(store.put(shapes), reference, clean_rows="clean.gpkg", **options)
+    assert (report.check(check).holds, [*Path().glob("*clean*")]) == (True, [])
+    (note,) = (note for note in report.warnings if note.startswith("no clean rows were written"))
+    assert check in note
+
+
+def test_nor_do_swapped_axes_that_only_some_rows_give_away():
+    rows = points(*((35 + i / 100, 89.5 + i / 20) for i in range(40)))
+    report = spatial_health.check(files.write(Path("a.gpkg"), rows, 4326), clean_rows="clean.gpkg")
+    assert (report.causes[0].kind, Path("clean.gpkg").exists()) == ("axes_swapped", False)
+
+
+def test_nor_does_a_file_that_is_cut_short():
+    Path("a.csv").write_text("name,lon,lat\na,9,51\nb,9.1,51\nc,9")
+    report = spatial_health.check("a.csv", clean_rows="clean.gpkg")
+    assert (report.verdict, Path("clean.gpkg").exists()) == ("skip", False)
+
+
+def test_strays_are_left_out_and_the_rest_go_on(store):
+    rows = store.put([*CELLS, shapely.box(400_000, 5_000_000, 400_100, 5_000_100)])
+    report = store.check(rows, store.put(CELLS), clean_rows="clean.gpkg", diagnose=True)
+    assert report.check("extent").holds
+    assert sorted(geopandas.read_file("clean.gpkg").id) == [*range(1, 31)]
+
+
+def test_what_the_ledger_holds_has_clean_rows_only_under_the_rules_that_held_it(cli):
+    Path("a.csv").write_text("n,lon,lat\n" + "".join(f"{n},9.{n},51\n" for n in range(1, 6)))
+    one, other = {"between": {"n": [2, 9]}}, {"allowed": {"n": [1, 2, 3, 4]}}
+
+    def clean(**expect):
+        options = {"ledger": "runs.db", "batch_id": "b", "expect": expect}
+        report = spatial_health.check("a.csv", clean_rows="clean.gpkg", **options)
+        found = Path("clean.gpkg").exists() and "".join(geopandas.read_file("clean.gpkg").n)
+        return report.verdict, found
+
+    assert clean(**one, **other) == ("skip", "234")
+    assert clean() == clean(**one) == clean(**one) == ("skip", False)
+    assert clean(**one, **other) == ("skip", "234")
+    assert cli("reject", "--ledger", "runs.db", "--batch-id", "b", "--reason", "bad").code == 0
+    assert clean(**one, **other) == clean() == ("skip", False)
+
+
+def test_a_released_batch_has_clean_rows(cli):
+    batch, reference = (files.write(Path(f"{n}.gpkg"), parcels(n)) for n in (5, 10))
+    check = "check", batch, "--reference", reference, "--clean-rows", "clean.gpkg"
+    ledger = "--ledger", "runs.db", "--batch-id", "b"
+    assert (cli(*check, *ledger).code, Path("clean.gpkg").exists()) == (99, False)
+    assert cli("release", *ledger, "--reason", "it has shrunk").code == 0
+    assert (cli(*check, *ledger).code, len(geopandas.read_file("clean.gpkg"))) == (0, 5)
 
 
 def test_of_rows_that_were_loaded_twice_one_goes_on(store):

@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 import pytest
 import shapely
 
-from spatial_health.remedies import repair_attributes
+from spatial_health.sources.vector import records
 from tests.support import files
 from tests.support.geometries import SLIGHT_BOWTIE
 
@@ -53,7 +53,7 @@ def csv(header, cells, encoding="utf-8"):
 
 @pytest.mark.parametrize("name", ["a.geojson", "a.geojsonl"])
 def test_geojson(cli, name, monkeypatch):
-    monkeypatch.setattr(repair_attributes, "MAX_CHUNK_ROWS", 1)
+    monkeypatch.setattr(records, "MAX_CHUNK_ROWS", 1)
     kept = {
         "parcel": ["1234/05/06", "2024-01-02"],
         "seen": ["2024-01-02T03:04:05.678901+02:00", "2024-01-02T03:04:05Z"],
@@ -91,7 +91,7 @@ def test_parquet(cli):
             pa.array([moment], pa.timestamp("us", "+02:00")),
             "2024-01-02 05:04:05.678901+0200",
         ),
-        "coarse": ([moment.replace(microsecond=0)], "2024-01-02T03:04:05Z"),
+        "coarse": ([moment.replace(microsecond=0)], "2024-01-02T03:04:05.000Z"),
         "wide": ([Decimal("12345678901234567890.123456789")], "12345678901234567890.123456789"),
         "unsigned": (pa.array([2**64 - 1], pa.uint64()), str(2**64 - 1)),
         "day": ([date(2024, 1, 2)], "2024-01-02"),
@@ -113,7 +113,7 @@ def test_csv(cli):
 
 
 def test_a_geopackage_keeps_its_ids_and_time_zones(cli):
-    times = ["2024-01-02T03:04:05.678+02:00", "2024-07-02T03:04:05-05:00"]
+    times = ["2024-01-02T03:04:05.678+02:00", "2024-07-02T03:04:05.000-05:00"]
     source = geojson(*({"id": 7 * i + 7, "properties": {"seen": t}} for i, t in enumerate(times)))
     command = ["ogr2ogr", "-preserve_fid", "-lco", "FID=pin", "-nln", "a", "a.gpkg", source]
     subprocess.run(command, check=True)
@@ -124,12 +124,11 @@ def test_a_geopackage_keeps_its_ids_and_time_zones(cli):
 @pytest.mark.parametrize(
     ("write", "why"),
     [
-        (lambda: csv("street", "Grünstraße", "cp1252"), "not UTF-8 (in column 'street')"),
+        (lambda: csv("street", "Grünstraße", "cp1252"), r"'Gr\xfcnstra\xdfe' in column 'street'"),
         (lambda: csv("straße", "a", "cp1252"), "not UTF-8"),
         (lambda: geojson({"properties": {"a": "ü"}}, encoding="cp1252"), "not UTF-8"),
         (lambda: csv("Name,name", "a,b"), "both 'Name' and 'name'"),
         (lambda: parquet(Name=["a"], name=["b"]), "both 'Name' and 'name'"),
-        (lambda: geojson({"id": 1, "properties": {"id": 2}}), "differs from its id"),
         (lambda: parquet(note=["a\0b"]), "would change the values of 'note'"),
     ],
 )

@@ -12,7 +12,7 @@ from spatial_health.sources import no_progress
 from spatial_health.sources.file_source import FileSource
 from spatial_health.sources.reading import ReadOptions
 from tests.support import files
-from tests.support.geometries import BOWTIE, parcels, points
+from tests.support.geometries import parcels, points
 
 
 def attributes(path, **options):
@@ -67,7 +67,7 @@ def test_stored_text_that_is_not_utf_8_and_view_types():
     pq.write_table(
         pa.table({"a": odd, "b": pa.array(["x"], pa.string_view()), "geometry": point}), "a.parquet"
     )
-    assert attributes("a.parquet") == {"a": ["S\ufffdd"], "b": ["x"]}
+    assert attributes("a.parquet", encoding="cp1252") == {"a": ["Süd"], "b": ["x"]}
 
 
 def test_json_values_of_mixed_or_nested_types_become_text():
@@ -88,9 +88,10 @@ def test_a_repeated_name_is_numbered():
 
 
 @pytest.mark.parametrize("suffix", [".kml", ".gml"])
-def test_repair_refuses_a_format_whose_attributes_it_cannot_keep(cli, suffix):
-    outcome = cli("repair", files.write(Path("a" + suffix), [BOWTIE]), "--apply")
-    assert (outcome.code, "convert it first" in outcome.err) == (2, True)
+def test_repair_keeps_the_attributes_of_xml(cli, suffix):
+    shape = "POLYGON((9 51, 9.1 51, 9.1 51.1, 9 51.1, 9 51.2, 9 51.1, 9 51))"
+    assert cli("repair", files.write(Path("a" + suffix), [shape], 4326)).code == 0
+    assert ["Grünstraße 0"] in attributes("a_repaired.gpkg").values()
 
 
 @pytest.mark.parametrize("kind", ["esri", "topojson"])

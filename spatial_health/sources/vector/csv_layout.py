@@ -11,6 +11,7 @@ from spatial_health.geo.wkt import looks_like_geometry
 from spatial_health.model.errors import ConfigError
 from spatial_health.sources.formats import is_named_as_document
 from spatial_health.sources.reading import NotSpatial, Reading, find_name
+from spatial_health.sources.text import UNDECODED
 
 DELIMITERS = "\t;,|"
 _TITLE_LINES = 30
@@ -149,7 +150,11 @@ def _may_be_lost_data(reading: Reading, lines: list[str]) -> bool:
 def _explain(reading: Reading, lines: list[str]) -> str:
     first = next((line.strip() for line in lines if line.strip()), "")
     if "\0" in first:
-        return f"{reading.name} is not UTF-8 text (UTF-16?): save it as CSV UTF-8"
+        return f"{reading.name} is not text: save it as CSV, or set encoding"
+    if UNDECODED.search(first):
+        return (
+            f"no geometry column was found, and {reading.needs_encoding(first, 'its first line')}"
+        )
     options = reading.options
     if wanted := [*filter(None, (options.x_column, options.y_column, options.geometry_column))]:
         names = " and ".join(map(repr, wanted))

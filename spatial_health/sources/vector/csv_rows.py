@@ -26,6 +26,7 @@ _BLOCK_CHARACTERS = 1 << 20
 class Block:
     columns: list[pa.Array]
     """Without the spaces around each cell, and null where a cell is blank."""
+    untrimmed: list[pa.Array]
     lines: Sequence[int]
     """The line on which each row ends."""
     too_wide: Sequence[int] = ()
@@ -38,12 +39,18 @@ class CsvRows:
         self._width = len(layout.header)
         self._named = max(i for i, name in enumerate(layout.header) if name.strip()) + 1
         self._line = 0
+        self._spaced = False
+        """Whether a space after a delimiter is a part of it, and not of the next cell."""
 
     def blocks(self) -> Iterator[Block]:
-        rows = self._parser(iter(self._next_line, ""))
+        header: list[str] = []
+        rows = self._parser(_noting(iter(self._next_line, ""), header))
         try:
             for _ in range(self._layout.header_row + 1):
+                header.clear()
                 next(rows, None)
+            names = self._with_spaces(header)[1 : self._named]
+            self._spaced = bool(names) and all(name.startswith(" ") for name in names)
             self._line = rows.line_num
             while text := self._file.read(_BLOCK_CHARACTERS):
                 text += self._next_line()
@@ -62,13 +69,29 @@ class CsvRows:
     def _parser(self, lines: Iterator[str]) -> "csv._reader":  # type: ignore[name-defined]
         return csv.reader(lines, delimiter=self._layout.delimiter, skipinitialspace=True)
 
+    def _with_spaces(self, record: list[str]) -> list[str]:
+        """The cells of a record's lines, with the spaces that they start with."""
+        return next(csv.reader(record, delimiter=self._layout.delimiter), [])
+
+    def _untrimmed(self, row: list[str], record: list[str]) -> list[str]:
+        """A space before a quote is never a cell's own, so `row` then stays as it is."""
+        if self._spaced or not self._reading.options.attributes:
+            return row
+        if not any(line[0] == " " or f"{self._layout.delimiter} " in line for line in record):
+            return row
+        whole = self._with_spaces(record)
+        if len(whole) != len(row):
+            return row
+        pairs = zip(whole, row, strict=True)
+        return [own if own.lstrip(" ") == cell else cell for own, cell in pairs]
+
     def _regular(self, text: str) -> Block | None:
         delimiter = self._layout.delimiter
         # Arrow takes a quote after a space for text, and drops a byte order mark.
         spaced = '"' in text and any(
             f"{start} {end}" in text for start in delimiter + "\n" for end in '" '
         )
-        if spaced or not text.endswith("\n") or text[0] in " \ufeff":
+        if spaced or self._spaced or not text.endswith("\n") or text[0] in " \ufeff":
             return None
         # A quote that is still open swallows this last row, and so shows in the count.
         data = (text + delimiter.join("-" * self._width) + "\n").encode()
@@ -91,13 +114,14 @@ class CsvRows:
             return None
         if table.num_rows != count + 1:
             return None
-        columns = [_trimmed(column.chunk(0).slice(0, count)) for column in table.columns]
+        untrimmed = [column.chunk(0).slice(0, count) for column in table.columns]
+        columns = [*map(_trimmed, untrimmed)]
         if all(column.null_count for column in columns):
             blank = reduce(pc.and_, (column.is_null() for column in columns))
             if blank.true_count:
                 return None
         first, self._line = self._line + 1, self._line + count
-        return Block(columns, range(first, first + count))
+        return Block(columns, untrimmed, range(first, first + count))
 
     def _irregular(self, text: str) -> Block:
         """Reads on past `text` if that ends within a quoted cell."""
@@ -114,8 +138,11 @@ class CsvRows:
 
         rows: list[list[str]] = []
         start, width, ends, too_wide = self._line, self._width, [], []
-        parser = self._parser(lines())
+        record: list[str] = []
+        parser = self._parser(_noting(lines(), record))
         for row in parser:
+            row = self._untrimmed(row, record)
+            record.clear()
             # A record that only the end of the file closed has swallowed every line after it.
             if exhausted:
                 self._reading.damaged(f"has a quote that never closes, after line {self._line:,}")
@@ -129,19 +156,28 @@ class CsvRows:
                 ends.append(self._line)
             if parser.line_num >= len(own_lines):
                 break
-        columns = [_trimmed(pa.array(cells, pa.string())) for cells in zip(*rows, strict=True)]
-        return Block(columns, ends, too_wide)
+        untrimmed = [pa.array(cells, pa.string()) for cells in zip(*rows, strict=True)]
+        return Block([*map(_trimmed, untrimmed)], untrimmed, ends, too_wide)
 
     def _is_row(self, cells: list[str], line: str) -> bool:
         if "".join(cells).strip():
-            return not (len(cells) == 1 < self._width and cells[0].startswith("#"))
+            return not (len(cells) == 1 < self._width and cells[0].lstrip(" ").startswith("#"))
         # Where there is nothing but geometry, a row of empty cells is a missing one.
         only_geometry = self._named == len(self._layout.columns)
         return only_geometry and len(cells) == self._width and bool(line.strip())
 
 
+def _noting(lines: Iterator[str], seen: list[str]) -> Iterator[str]:
+    for line in lines:
+        seen.append(line)
+        yield line
+
+
 def _trimmed(cells: pa.Array) -> pa.Array:
-    cells = pc.utf8_trim_whitespace(cells)
+    return null_if_empty(pc.utf8_trim_whitespace(cells))
+
+
+def null_if_empty(cells: pa.Array) -> pa.Array:
     filled = pc.binary_length(cells).cast(pa.bool_())
     return (
         pc.if_else(filled, cells, pa.nulls(len(cells), cells.type)) if filled.false_count else cells

@@ -14,18 +14,20 @@ from typing import TextIO
 import numpy as np
 import pyarrow as pa
 
+from spatial_health.common import marks
 from spatial_health.geo import crs as crs_tools
 from spatial_health.geo import wkt
-from spatial_health.geo.arrays import Floats, Objects
+from spatial_health.geo.arrays import Floats, Indices, Objects
 from spatial_health.geo.chunk import Chunk
 from spatial_health.model.errors import ConfigError, CouldNotCheck
 from spatial_health.model.places import NO_CRS, Crs
 from spatial_health.sources import reading as limits
-from spatial_health.sources.attributes import named_batch
+from spatial_health.sources.attributes import named_batch, require_decoded, screened
 from spatial_health.sources.reading import NotSpatial, Reading
 from spatial_health.sources.sidecars import prj_crs
+from spatial_health.sources.text import UNDECODED, encoding_of, open_text
 from spatial_health.sources.vector.csv_layout import DELIMITERS, Layout, find_layout
-from spatial_health.sources.vector.csv_rows import Block, CsvRows
+from spatial_health.sources.vector.csv_rows import Block, CsvRows, null_if_empty
 from spatial_health.sources.vector.numbers import NumberStyle
 
 _SAMPLE_CHARACTERS = 256 << 10
@@ -34,6 +36,8 @@ _POINT = np.dtype([("order", "u1"), ("code", "<u4"), ("x", "<f8"), ("y", "<f8")]
 
 
 def read(reading: Reading) -> Iterator[Chunk]:
+    options = reading.options
+    reading.encoding = encoding_of(reading.path, options.encoding or options.default_encoding)
     yield from read_text(reading, reading.path, DELIMITERS)
 
 
@@ -42,14 +46,13 @@ def read_text(reading: Reading, path: Path, delimiters: str) -> Iterator[Chunk]:
     layout = layout_of(reading, path, delimiters)
     crs = _crs(reading, layout)
     style = _number_style(reading, layout, crs) if len(layout.columns) == 2 else None
-    roles = ("X", "Y") if style else ("GEOM",)
-    names = (layout.header[i] for i in layout.columns)
-    reading.open_options = {f"{r}_POSSIBLE_NAMES": n for r, n in zip(roles, names, strict=True)}
-    reading.open_options["KEEP_GEOM_COLUMNS"] = "NO"
+    if reading.options.needed_text.names:
+        for name in filter(UNDECODED.search, layout.header):
+            raise reading.needs_encoding(name, "its header")
     id_name = reading.options.choose_id_column(layout.header, reading.name)
     id_index = layout.header.index(id_name) if id_name else None
     sums, last = np.zeros(2), None
-    with _open(path) as file:
+    with _open(reading, path) as file:
         for block in CsvRows(reading, file, layout).blocks():
             cells = [block.columns[i] for i in layout.columns]
             if style:
@@ -64,9 +67,10 @@ def read_text(reading: Reading, path: Path, delimiters: str) -> Iterator[Chunk]:
                 wkb=wkb,
                 row=reading.next_rows(len(wkb), partial(_row_id, block, id_index)),
                 crs=crs,
-                attributes=_attributes(block, layout, id_index)
+                attributes=screened(_attributes(block, layout, id_index), reading)
                 if reading.options.attributes
                 else None,
+                originals=partial(_originals, reading, block, layout, id_index),
                 other_columns={
                     layout.header[i].strip(): block.columns[i] for i in layout.columns if style
                 },
@@ -83,14 +87,13 @@ def _ends_with_totals(block: Block, last_point: Floats, sums: Floats) -> bool:
     return labelled and bool(last_point.any()) and np.allclose(sums / 2, last_point, rtol=1e-4)
 
 
-def _open(path: Path) -> TextIO:
-    # Geometry is ASCII, so accents in any encoding cannot change the result.
-    return path.open(encoding="utf-8-sig", errors="replace", newline="")
+def _open(reading: Reading, path: Path) -> TextIO:
+    return open_text(path, reading.encoding or "utf-8")
 
 
 def layout_of(reading: Reading, path: Path, delimiters: str) -> Layout:
     csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_GEOMETRY_BYTES))
-    with _open(path) as file:
+    with _open(reading, path) as file:
         lines = io.StringIO(sample := file.read(_SAMPLE_CHARACTERS), newline="").readlines()
     if not lines:
         error = NotSpatial if path.suffix.lower() == ".txt" else CouldNotCheck
@@ -152,3 +155,18 @@ def _attributes(block: Block, layout: Layout, id_index: int | None) -> pa.Record
         if name.strip() and (i not in layout.columns or i == id_index)
     ]
     return named_batch([block.columns[i] for i in kept], [layout.header[i].strip() for i in kept])
+
+
+def _originals(
+    reading: Reading, block: Block, layout: Layout, id_index: int | None, indices: Indices
+) -> pa.RecordBatch:
+    """Coordinates are kept as they are written, and so is a column with values but no name."""
+    kept = [
+        i
+        for i, name in enumerate(layout.header)
+        if ((i,) != layout.columns or i == id_index)
+        and (name.strip() or block.columns[i].null_count < len(block.lines))
+    ]
+    names = [layout.header[i].strip() or f"{marks.SPARE_NAME}field_{i + 1}" for i in kept]
+    cells = [null_if_empty(block.untrimmed[i].take(indices)) for i in kept]
+    return require_decoded(named_batch(cells, names), reading)

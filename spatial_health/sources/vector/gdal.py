@@ -2,7 +2,9 @@
 
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -11,8 +13,12 @@ import pyogrio
 from pyogrio.errors import CRSError, DataLayerError, DataSourceError
 from pyogrio.util import vsi_path
 
+from spatial_health.common import marks
+from spatial_health.geo.arrays import Indices
 from spatial_health.geo.chunk import Chunk
 from spatial_health.model.errors import ConfigError, CouldNotCheck, first_line
+from spatial_health.sources import text
+from spatial_health.sources.attributes import marked, require_decoded, tidied
 from spatial_health.sources.reading import (
     NotSpatial,
     Reading,
@@ -49,16 +55,14 @@ def quiet() -> Iterator[None]:
         yield
 
 
-def read(
-    reading: Reading, hidden: Path | None = None, encoding: str | None = None
-) -> Iterator[Chunk]:
-    """`hidden` is a companion file that GDAL is not to see. `encoding` overrides the file's own."""
+def read(reading: Reading, hidden: Path | None = None, **open_options: str) -> Iterator[Chunk]:
+    """`hidden` is a companion file that GDAL is not to see."""
     _require_signature(reading)
     _check_geodatabase_tables(reading)
     opened = False
     with quiet(), _as_gdal_sees_it(reading.path.absolute(), hidden) as path:
         try:
-            for chunk in _chunks(reading, path, encoding):
+            for chunk in _chunks(reading, path, open_options):
                 opened = True
                 if chunk:
                     yield chunk
@@ -83,7 +87,7 @@ def _as_gdal_sees_it(path: Path, hidden: Path | None) -> Iterator[Path]:
         yield Path(folder, "data" + path.suffix)
 
 
-def _chunks(reading: Reading, path: Path, encoding: str | None) -> Iterator[Chunk | None]:
+def _chunks(reading: Reading, path: Path, open_options: dict[str, str]) -> Iterator[Chunk | None]:
     """None once the layer is open, then its chunks."""
     options = reading.options
     layer = None
@@ -92,33 +96,83 @@ def _chunks(reading: Reading, path: Path, encoding: str | None) -> Iterator[Chun
         if not spatial:
             raise NotSpatial(f"{reading.name} has no layer with geometry")
         layer = reading.layer = options.choose_layer(spatial, reading.name)
-    info = pyogrio.read_info(path, layer=layer, encoding=encoding)
+    info = pyogrio.read_info(path, layer=layer, **open_options)
     if info["features"] >= 0:
         reading.rows_declared = info["features"]
-    columns = []
+    # pyogrio decodes names as Latin-1 where GDAL has not recoded them, which gives the bytes back.
+    names = [text.decode(n.encode(info["encoding"]), reading.encoding) for n in info["fields"]]
+    id_column = None
     if options.id_column and options.id_column != info["fid_column"]:
-        columns = [require_column(options.id_column, list(info["fields"]), reading.name)]
+        for name in filter(text.UNDECODED.search, names if options.needed_text.names else ()):
+            raise reading.needs_encoding(name, "the names of its columns")
+        id_column = require_column(options.id_column, names, reading.name)
+
+    columns = None
+    if not options.attributes:
+        columns = [info["fields"][names.index(id_column)]] if id_column else []
+        names = [id_column] if id_column else []
 
     with pyogrio.open_arrow(
         path,
         layer=layer,
-        columns=None if options.attributes else columns,
-        encoding=encoding,
         return_fids=True,
+        datetime_as_string=True,  # keeps each value's own time zone
         use_pyarrow=True,
         batch_size=chunk_rows(_size(path), reading.rows_declared or 1000),
+        columns=columns,
+        **open_options,
     ) as (meta, batches):
-        name = meta["geometry_name"] or "wkb_geometry"
-        if name not in batches.schema.names:
+        if len(batches.schema) < len(names) + 2:
             raise ConfigError(f"{reading.name} has attributes, but no geometry")
         yield None
-        column = geoarrow.GeometryColumn(name, "wkb", meta["crs"])
+        stores_ids = layer is not None
+        # GDAL's names for what has none must not hide a real column of that name.
+        fid = _unlike(info["fid_column"] or "OGC_FID", names)
+        column = geoarrow.GeometryColumn(
+            _unlike(meta["geometry_name"] or "wkb_geometry", names), "wkb", meta["crs"]
+        )
         for batch in batches:
-            fid = batch.schema.names[0]
-            unnamed_fid = None if fid == options.id_column else fid
-            chunk = geoarrow.to_chunk(reading, batch, column, (columns or [fid])[0], unnamed_fid)
+            batch = batch.rename_columns([fid, *names, column.name])
+            chunk = geoarrow.to_chunk(
+                reading,
+                _with_timestamps(batch, in_utc=path.suffix.lower() == ".gpkg"),
+                column,
+                id_column or fid,
+                None if fid == options.id_column else fid,
+            )
             chunk.wkb[~chunk.wkb.astype(bool)] = None  # FlatGeobuf's way to give a missing geometry
-            yield chunk
+            yield replace(chunk, originals=partial(_originals, reading, batch, stores_ids))
+
+
+def _unlike(name: str, taken: list[str]) -> str:
+    return _unlike(name + "_", taken) if name in taken else name
+
+
+def _with_timestamps(batch: pa.RecordBatch, *, in_utc: bool) -> pa.RecordBatch:
+    """Times are judged in UTC. A column with a day that no calendar has stays text."""
+    for index, field in enumerate(batch.schema):
+        if marks.TIME.items() <= (field.metadata or {}).items():
+            from spatial_health.common import times  # loads Arrow's kernels, which takes a while
+
+            with suppress(pa.ArrowInvalid):
+                stamps = times.in_utc(batch.column(index))
+                stamps = stamps if in_utc else stamps.cast(pa.timestamp("ms"))
+                batch = batch.set_column(index, field.name, stamps)
+    return batch
+
+
+def _originals(
+    reading: Reading, batch: pa.RecordBatch, stores_ids: bool, indices: Indices
+) -> pa.RecordBatch:
+    """The first column numbers the rows, and the last has their geometry."""
+    batch = batch.select(range(not stores_ids, batch.num_columns - 1))
+    if not batch.num_columns:
+        return batch
+    exact = tidied(batch.take(indices), reading)
+    for name, field in zip(exact.schema.names, batch.schema, strict=True):
+        exact = marked(exact, name, field.metadata or {})
+    exact = marked(exact, exact.schema.names[0], marks.ROW_ID) if stores_ids else exact
+    return require_decoded(exact, reading)
 
 
 def _size(path: Path) -> int:

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
@@ -12,11 +13,18 @@ from numpy.typing import NDArray
 
 from spatial_health.geo import crs as crs_tools
 from spatial_health.geo import wkb, wkt
+from spatial_health.geo.arrays import Indices
 from spatial_health.geo.chunk import Chunk
 from spatial_health.model.errors import ConfigError
 from spatial_health.model.places import Crs
 from spatial_health.sources import reading as limits
-from spatial_health.sources.attributes import tidied, without_views
+from spatial_health.sources.attributes import (
+    decoded,
+    require_decoded,
+    screened,
+    tidied,
+    without_views,
+)
 from spatial_health.sources.reading import NotSpatial, Reading, ReadOptions, require_column
 
 _GEOARROW_WKB = 100_001  # its number among the types of geoarrow-c
@@ -101,7 +109,10 @@ def to_chunk(
     others = [
         i for i, name in enumerate(batch.schema.names) if name not in (column.name, row_numbers)
     ]
-    ids = batch.column(batch.schema.names.index(id_column)) if id_column else None
+    ids = decoded(batch.column(batch.schema.names.index(id_column)), reading) if id_column else None
+    attributes = None
+    if reading.options.attributes:
+        attributes = screened(tidied(batch.select(others), reading), reading)
     values = plain(batch.column(column.name))
     rows = (values.slice(i, 1) for i in range(len(values)))
     if values.nbytes > limits.MAX_GEOMETRY_BYTES and any(
@@ -113,9 +124,16 @@ def to_chunk(
         row=reading.next_rows(len(batch), lambda i: None if ids is None else _text(ids[i])),
         crs=reading.options.or_assumed(column.declared_crs),
         spherical=column.edges not in (None, "planar"),
-        attributes=tidied(batch.select(others)) if reading.options.attributes else None,
+        attributes=attributes,
+        originals=None if attributes is None else partial(_originals, reading, attributes),
         other_columns={row_numbers: batch.column(0)} if row_numbers else {},
         geometry_column=column.name,
+    )
+
+
+def _originals(reading: Reading, attributes: pa.RecordBatch, indices: Indices) -> pa.RecordBatch:
+    return (
+        require_decoded(attributes.take(indices), reading) if attributes.num_columns else attributes
     )
 
 
@@ -125,8 +143,6 @@ def plain(values: pa.Array) -> pa.Array:
 
 
 def _text(value: pa.Scalar) -> object:
-    if value.is_valid and pa.types.is_string(value.type):  # a DBF's text is often not UTF-8
-        return value.as_buffer().to_pybytes().decode(errors="replace")
     try:
         return value.as_py()
     except (OverflowError, ValueError):  # a date that Python does not have

@@ -7,7 +7,7 @@ which would pass a bad batch, and it follows a linked CRS over the network.
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
-from typing import Any
+from typing import Any, TextIO
 
 from spatial_health.geo import crs as crs_tools
 from spatial_health.geo.chunk import Chunk
@@ -17,6 +17,7 @@ from spatial_health.model.places import NO_CRS, Crs
 from spatial_health.sources import reading as limits
 from spatial_health.sources.paging import Page, whole_number
 from spatial_health.sources.reading import NotSpatial, Reading
+from spatial_health.sources.text import encoding_of, open_text
 from spatial_health.sources.vector import esri_json, records, topojson
 from spatial_health.sources.vector.geojson_geometry import CODES, to_wkb
 from spatial_health.sources.vector.jsonstream import JsonStream, ValueTooLong
@@ -47,7 +48,7 @@ class Document:
 
     @contextmanager
     def _stream(self) -> Iterator[JsonStream]:
-        with self._reading.path.open(encoding="utf-8-sig", errors="replace") as file:
+        with _open(self._reading) as file:
             # A vertex is a list and two numbers.
             yield JsonStream(file, limits.MAX_GEOMETRY_BYTES, 3 * limits.MAX_TEXT_VERTICES)
 
@@ -147,7 +148,7 @@ class Document:
         if not isinstance(attributes, dict):
             attributes = {}
         if feature.get("id") is not None:
-            attributes = {"id": feature["id"]} | attributes
+            attributes = records.with_own_id(feature["id"], attributes)
         identifier = feature.get(self._id_key, attributes.get(self._id_key))
         if identifier is None and self._reading.options.id_column:
             identifier = records.id_among(self._reading, attributes)
@@ -176,6 +177,11 @@ class Document:
             self._reading.damaged(f"is an error reply: it says {str(members)[:120]}")
 
 
+def _open(reading: Reading) -> TextIO:
+    reading.encoding = encoding_of(reading.path, reading.options.encoding)
+    return open_text(reading.path, reading.encoding)
+
+
 def _pass_over(stream: JsonStream) -> None:
     for _ in stream.elements():
         pass
@@ -187,8 +193,8 @@ def _crs_members(members: _Members) -> _Members:
 
 def _mentions_crs(reading: Reading) -> bool:
     """Far quicker than decoding the file, which most files are then spared."""
-    names, text = [f'"{name}"'.encode() for name in _CRS_MEMBERS], b""
-    with reading.path.open("rb") as file:
+    names, text = [f'"{name}"' for name in _CRS_MEMBERS], ""
+    with _open(reading) as file:
         while block := file.read(1 << 20):
             text = text[-32:] + block
             if any(name in text for name in names):

@@ -56,8 +56,7 @@ class JsonStream:
         near = self._text[at : at + 20]
         where = f"near {near!r}" if near else "at the end"
         cut_short = self._at_end and (len(self._text) - at < 8 or "unterminated" in cause)
-        hint = " (UTF-16? save it as UTF-8)" if "\0" in near else ""
-        return BrokenText(f"line {line:,}: {cause} {where}{hint}", cut_short=cut_short)
+        return BrokenText(f"line {line:,}: {cause} {where}", cut_short=cut_short)
 
     def peek(self) -> str:
         """The next character that is not white space, or nothing at the end of the file."""

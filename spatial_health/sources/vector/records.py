@@ -1,14 +1,18 @@
 """Gathers the records of a JSON or XML format into chunks."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
+from spatial_health.common import marks
+from spatial_health.geo.arrays import Indices
 from spatial_health.geo.chunk import Chunk
 from spatial_health.model.places import Crs
 from spatial_health.sources import CHUNK_BYTES, ID_COLUMNS, MAX_CHUNK_ROWS
-from spatial_health.sources.attributes import record_batch
+from spatial_health.sources.attributes import exact_batch, marked, record_batch, screened
 from spatial_health.sources.reading import Reading, does_not_open, find_name, require_column
 
 Record = tuple[bytes | str | None, Crs, Any, dict[str, Any]]
@@ -21,6 +25,18 @@ Build = Callable[[list[str]], list[bytes]]
 # Rows that each have names of their own would otherwise make a huge table of nulls.
 _MAX_CHUNK_CELLS = 2 << 20
 _MOST_NAMES = 5000
+_OWN_ID = marks.SPARE_NAME + "feature_id"
+
+
+class _WithOwnId(dict[str, Any]):
+    own_id: Any
+
+
+def with_own_id(own_id: Any, properties: dict[str, Any]) -> dict[str, Any]:
+    """A feature's id is its attribute `id`. If a property has that name, the id is kept aside."""
+    attributes = _WithOwnId({"id": own_id} | properties)
+    attributes.own_id = own_id
+    return attributes
 
 
 class BrokenText(Exception):
@@ -85,9 +101,24 @@ def _chunk(reading: Reading, rows: list[Record], names: Iterable[str], build: Bu
     if texts := [i for i, geometry in enumerate(geometries) if isinstance(geometry, str)]:
         wkb[texts] = np.array(build(wkb[texts].tolist()), dtype=object)
     columns = ((name, [own.get(name) for own in values]) for name in names)
+    wanted = reading.options.attributes
     return Chunk(
         wkb=wkb,
         row=reading.next_rows(len(rows), ids.__getitem__),
         crs=reading.options.or_assumed(systems[0]),
-        attributes=record_batch(columns) if reading.options.attributes else None,
+        attributes=screened(record_batch(columns), reading) if wanted else None,
+        originals=partial(_originals, reading, values, [*names]) if wanted else None,
     )
+
+
+def _originals(
+    reading: Reading, values: Sequence[dict[str, Any]], names: list[str], indices: Indices
+) -> pa.RecordBatch:
+    rows = [values[index] for index in indices.tolist()]
+    columns = [(name, [row.get(name) for row in rows]) for name in names]
+    ids = [getattr(row, "own_id", None) for row in rows]
+    batch = exact_batch([*columns, (_OWN_ID, ids)], reading)
+    is_in_id = all(
+        own is None or repr(own) == repr(row["id"]) for own, row in zip(ids, rows, strict=True)
+    )
+    return marked(batch, _OWN_ID, marks.REDUNDANT) if is_in_id else batch

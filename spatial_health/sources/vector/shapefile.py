@@ -3,11 +3,10 @@
 GDAL gives a record that it cannot read as a missing geometry, and does without the `.dbf`.
 """
 
+import re
 import struct
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
-from itertools import product
 from pathlib import Path
 from typing import BinaryIO
 
@@ -15,13 +14,16 @@ import numpy as np
 
 from spatial_health.geo.chunk import Chunk
 from spatial_health.model.errors import CouldNotCheck
-from spatial_health.model.places import NO_CRS
+from spatial_health.model.places import NO_CRS, Crs
+from spatial_health.sources import text
 from spatial_health.sources.reading import Reading
 from spatial_health.sources.sidecars import prj_crs, sidecar
 from spatial_health.sources.vector import gdal
 
 _HEADER_BYTES = 100
 _MULTIPOINT_TYPES = (8, 18, 28)
+_UTF_8 = re.compile(r"utf.?8|65001", re.IGNORECASE)
+_ANSI = b"\x57"  # in a .dbf's header. GDAL takes it for Latin-1, which has no euro sign.
 
 
 def read(reading: Reading) -> Iterator[Chunk]:
@@ -53,15 +55,36 @@ def _chunks(reading: Reading) -> Iterator[Chunk]:
     prj = prj_crs(reading.path)
     if prj != NO_CRS:
         reading.options = replace(reading.options, assumed_crs=prj)
-    # pyogrio refuses a field name that is not in the encoding that the file declares, as when it
-    # was cut in the middle of a letter. In Latin-1, any bytes are text.
-    hidden = [None] if prj == NO_CRS else [None, sidecar(reading.path, ".prj")]
-    *ways, last_way = product(hidden, [None, "ISO-8859-1"])
-    for way in ways:
-        with suppress(CouldNotCheck):  # raised only before the first row
-            yield from gdal.read(reading, *way)
-            return
-    yield from gdal.read(reading, *last_way)
+    hidden = sidecar(reading.path, ".prj")
+    if hidden and _is_for_gdal(text.decode(hidden.read_bytes(), "utf-8-sig"), prj):
+        hidden = None
+    if (encoding := _encoding(reading)) is None:
+        return gdal.read(reading, hidden)
+    reading.encoding = None if encoding == "utf-8" else encoding
+    return gdal.read(reading, hidden, ENCODING="")  # it then passes on the bytes
+
+
+def _is_for_gdal(stated: str, prj: Crs) -> bool:
+    """It finds the code of a CRS in WKT, and it alone reads ArcInfo's lines of keywords."""
+    is_wkt = bool(prj.definition and re.match(r"\s*\w+\[", stated))
+    is_arcinfo = stated.lower().startswith("projection")
+    return (is_wkt or is_arcinfo) and not text.UNDECODED.search(stated)
+
+
+def _encoding(reading: Reading) -> str | None:
+    """As the options or the file state it. None for a code page that is GDAL's to look up."""
+    options, cpg, dbf = reading.options, *(sidecar(reading.path, end) for end in (".cpg", ".dbf"))
+    if options.encoding:
+        return options.encoding
+    if cpg and (stated := cpg.read_text("latin-1").strip()):
+        return "utf-8" if _UTF_8.search(stated) else None
+    language = b""
+    if dbf:
+        with dbf.open("rb") as file:
+            language = file.read(30)[29:].strip(b"\0")
+    if language == _ANSI:
+        return options.default_encoding or "cp1252"
+    return None if language else options.default_encoding or "utf-8"
 
 
 def _check_dbf(reading: Reading, records: int) -> None:

@@ -15,7 +15,7 @@ from spatial_health.model.places import Crs
 from spatial_health.sources import reading as limits
 from spatial_health.sources.reading import Reading
 from spatial_health.sources.vector.geojson_geometry import MALFORMED, to_wkb
-from spatial_health.sources.vector.records import Record, id_among
+from spatial_health.sources.vector.records import Record, id_among, with_own_id
 
 # How many lists lie around each list of arc numbers.
 _DEPTHS = {"LineString": 0, "MultiLineString": 1, "Polygon": 1, "MultiPolygon": 2}
@@ -41,8 +41,8 @@ def records(reading: Reading, topology: dict[str, Any], crs: Crs) -> Iterator[Re
             yield NOT_A_GEOMETRY, crs, None, {}
             continue
         properties = row.get("properties")
-        attributes = {"id": row["id"]} if "id" in row else {}
-        attributes |= properties if isinstance(properties, dict) else {}
+        attributes = properties if isinstance(properties, dict) else {}
+        attributes = with_own_id(row["id"], attributes) if "id" in row else attributes
         yield arcs.to_wkb(row), crs, id_among(reading, attributes), attributes
 
 

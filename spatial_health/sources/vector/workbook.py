@@ -1,25 +1,29 @@
-"""Excel workbooks. GDAL gives each sheet's cells, which are then read as a CSV file is."""
+"""Excel workbooks. Each sheet's cells become text, and are then read as a CSV file is."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import csv
+import pickle
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import closing
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from threading import Lock
+from tempfile import TemporaryDirectory, TemporaryFile
+from typing import Any
 from xml.parsers import expat
 
-import pyarrow.csv
-import pyogrio
+import openpyxl
 
 from spatial_health.geo.chunk import Chunk
 from spatial_health.model.errors import ConfigError, first_line
 from spatial_health.sources.archive import opened_zip
 from spatial_health.sources.reading import NotSpatial, Reading, find_name
-from spatial_health.sources.vector import delimited, gdal
+from spatial_health.sources.vector import delimited
+from spatial_health.sources.vector.workbook_cells import cell_text
 from spatial_health.sources.vector.xmlstream import safe_parser
 
-# GDAL keeps a whole sheet in memory.
+# A workbook's texts are all kept in memory.
 MAX_UNPACKED_BYTES = 1 << 30
-_SETTINGS_LOCK = Lock()  # GDAL's settings are the whole process's
+MAX_CELLS = 200_000_000
+_MOST_ROWS = 1 << 20  # as in Excel
 _ENCRYPTED_OR_XLS = b"\xd0\xcf\x11\xe0"
 
 
@@ -27,10 +31,15 @@ def read(reading: Reading) -> Iterator[Chunk]:
     _require_whole(reading)
     with TemporaryDirectory(prefix="spatial-health-") as folder:
         try:
-            with gdal.quiet(), _cells_as_text():
+            with warnings.catch_warnings():
+                warnings.simplefilter(
+                    "ignore"
+                )  # of styles and extensions that openpyxl passes over
                 sheets = _as_csv(reading, Path(folder))
-        except gdal.GDAL_ERRORS as error:
-            cause = first_line(error).replace(f"{folder}/", "")
+        except (LookupError, TypeError, ValueError, AttributeError, OSError) as error:
+            if getattr(error, "errno", None):  # the disk's fault, and not the workbook's
+                raise
+            cause = first_line(error)
             raise ConfigError(f"{reading.name} does not open: {cause}; save it as CSV") from None
         spatial, causes = [], []
         for name, path in sheets.items():
@@ -45,7 +54,7 @@ def read(reading: Reading) -> Iterator[Chunk]:
 
 
 def _require_whole(reading: Reading) -> None:
-    """GDAL gives the rows that come before a fault in a sheet as if they were all."""
+    """Before anything is parsed that could be endless, or cut short."""
     with reading.path.open("rb") as file:
         if file.read(4) == _ENCRYPTED_OR_XLS:
             raise ConfigError(f"{reading.name} has a password or is an old .xls: save it as .xlsx")
@@ -65,30 +74,37 @@ def _require_whole(reading: Reading) -> None:
                 ) from None
 
 
-@contextmanager
-def _cells_as_text() -> Iterator[None]:
-    """As open options, these would apply only to a workbook's first sheet."""
-    settings = {"OGR_XLSX_HEADERS": "DISABLE", "OGR_XLSX_FIELD_TYPES": "STRING"}
-    with _SETTINGS_LOCK:
-        before = {name: pyogrio.get_gdal_config_option(name) for name in settings}
-        pyogrio.set_gdal_config_options(settings)
-        try:
-            yield
-        finally:
-            pyogrio.set_gdal_config_options(before)
-
-
 def _as_csv(reading: Reading, folder: Path) -> dict[str, Path]:
     """By name, each sheet that has cells, or only the one that `layer` names."""
-    # Under a plain name, and with its driver named, so that GDAL makes nothing else of it.
-    (link := folder / "workbook.xlsx").symlink_to(reading.path.absolute())
-    source, sheets = f"XLSX:{link}", {}
-    names = [name for name, _ in pyogrio.list_layers(source)]
-    chosen = find_name(reading.options.layer or "", names)
-    for number, name in enumerate([chosen] if chosen else names):
-        _, table = pyogrio.read_arrow(source, layer=name)
-        if table.num_rows and table.num_columns:
-            sheets[name] = folder / f"{number}.csv"
-            options = pyarrow.csv.WriteOptions(include_header=False)
-            pyarrow.csv.write_csv(table, sheets[name], options)
+    sheets = {}
+    with (
+        reading.path.open("rb") as file,
+        closing(openpyxl.load_workbook(file, read_only=True, data_only=True)) as book,
+    ):
+        names = [sheet.title for sheet in book.worksheets]
+        chosen = find_name(reading.options.layer or "", names)
+        for number, name in enumerate([chosen] if chosen else names):
+            book[name].reset_dimensions()  # some programs state them wrongly
+            if _write_sheet(reading, book[name].iter_rows(), path := folder / f"{number}.csv"):
+                sheets[name] = path
     return sheets
+
+
+def _write_sheet(reading: Reading, rows: Iterable[Iterable[Any]], path: Path) -> bool:
+    """Each row as wide as the widest, so that a note beside the table makes no row bad."""
+    width = height = 0
+    with TemporaryFile() as spool:
+        for number, row in enumerate(rows, 1):
+            cells = [*map(cell_text, row)]
+            while cells and not cells[-1]:
+                cells.pop()
+            pickle.dump(cells, spool)
+            width, height = max(width, len(cells)), number if cells else height
+            if number > _MOST_ROWS or width * height > MAX_CELLS:
+                raise ConfigError(f"{reading.name} has a sheet past the limit: save it as CSV")
+        spool.seek(0)
+        with path.open("w", encoding="utf-8", newline="") as file:
+            writer = csv.writer(file, quoting=csv.QUOTE_ALL)
+            for cells in (pickle.load(spool) for _ in range(height)):
+                writer.writerow(cells + [""] * (width - len(cells)))
+    return height > 0

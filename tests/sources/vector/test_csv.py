@@ -60,11 +60,6 @@ def test_accents_in_a_legacy_encoding_do_not_matter(saved):
     assert saved(CLEAN.replace("name", "libellé"), "cp1252").to_dict()["bounds"] == BOUNDS
 
 
-def test_utf_16_is_named_as_the_cause(saved):
-    with pytest.raises(ConfigError, match="UTF-16"):
-        saved(CLEAN, "utf-16")
-
-
 @pytest.mark.parametrize(
     "text",
     [

@@ -1,0 +1,95 @@
+"""`spatial-health correct`."""
+
+import math
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from spatial_health.cli.console import progress_bar
+from spatial_health.cli.flags import given_options, with_options
+from spatial_health.config.completeness import require_complete
+from spatial_health.config.options import FILE_OPTIONS, Options
+from spatial_health.config.output_files import ROWS
+from spatial_health.geo import crs as crs_tools
+from spatial_health.model.errors import ConfigError, printable
+from spatial_health.model.places import Crs
+from spatial_health.pipeline.inputs import Caller, Inputs
+from spatial_health.pipeline.output_guard import require_harmless
+
+_BOX = "XMIN,YMIN,XMAX,YMAX"
+
+
+@with_options(FILE_OPTIONS, path="Files, folders or globs.", srid="The CRS of a CSV that has none.")
+def command(
+    output: Annotated[Path, typer.Option(metavar="FILE", help="The copy: .gpkg or .parquet.")],
+    affine: Annotated[
+        str | None,
+        typer.Option(metavar="A,B,C,D,DX,DY", help="x becomes A*x+B*y+DX, and y C*x+D*y+DY."),
+    ] = None,
+    wrap_longitudes: Annotated[
+        bool, typer.Option("--wrap-longitudes", help="Take 360 from longitudes past 180.")
+    ] = False,
+    from_crs: Annotated[
+        str | None, typer.Option(metavar="CRS", help="What the coordinates are then really in.")
+    ] = None,
+    to_crs: Annotated[str | None, typer.Option(metavar="CRS", help="Reproject to this.")] = None,
+    within: Annotated[
+        str | None, typer.Option(metavar=_BOX, help="Only the rows that lie within this box.")
+    ] = None,
+    not_within: Annotated[
+        str | None, typer.Option(metavar=_BOX, help="Only the rows that do not lie within this.")
+    ] = None,
+    set_aside: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Move those rows here, unchanged.")
+    ] = None,
+    **flags: Any,
+) -> int:
+    """Copy files with their coordinates corrected and every value kept, as a diagnosis suggests."""
+    from spatial_health.remedies.correct_file import correct
+    from spatial_health.remedies.correction import Correction
+
+    options = Options.of(given_options(flags))
+    if not options.path:
+        raise ConfigError("nothing to correct: give a path")
+    require_complete(options, has_data=False)
+    named = {"--output": output, "--set-aside": set_aside}
+    require_harmless({flag: (path, ROWS) for flag, path in named.items() if path}, options)
+    correction = Correction(
+        affine=_numbers("--affine", affine, 6),
+        wrap_longitudes=wrap_longitudes,
+        from_crs=_crs("--from-crs", from_crs),
+        to_crs=_crs("--to-crs", to_crs),
+        within=_numbers("--within", within, 4),
+        not_within=_numbers("--not-within", not_within, 4),
+    )
+    if set_aside and (correction.changes_rows or not correction.picks_rows):
+        raise ConfigError("--set-aside goes with --within or --not-within, and with no correction")
+    with progress_bar() as progress, Inputs(options, Caller(progress=progress)) as inputs:
+        lines = correct(
+            inputs.batch_files,
+            correction,
+            output.expanduser(),
+            set_aside and set_aside.expanduser(),
+        )
+    print(*map(printable, lines), sep="\n")
+    return 0
+
+
+def _numbers(flag: str, text: str | None, count: int) -> tuple[float, ...] | None:
+    if text is None:
+        return None
+    try:
+        numbers = tuple(map(float, text.split(",")))
+    except ValueError:
+        numbers = ()
+    if len(numbers) != count or not all(map(math.isfinite, numbers)):
+        raise ConfigError(f"{flag} takes {count} numbers with commas between them, not {text!r}")
+    return numbers
+
+
+def _crs(flag: str, text: str | None) -> Crs | None:
+    if text is None:
+        return None
+    crs = crs_tools.from_srid(int(text)) if text.isdecimal() else crs_tools.from_definition(text)
+    return crs_tools.require_known(crs, flag)

@@ -1,0 +1,13 @@
+"""The command's own name, for the commands that are suggested."""
+
+import shutil
+import sysconfig
+from pathlib import Path
+
+_NAME = "spatial-health"
+
+
+def program() -> str:
+    """With its folder, if it lies in an environment that is not activated."""
+    installed = Path(sysconfig.get_path("scripts"), _NAME)
+    return str(installed) if installed.exists() and not shutil.which(_NAME) else _NAME

@@ -1,0 +1,61 @@
+"""Times with their zones, between Arrow's timestamps and the ISO text that GDAL takes and gives."""
+
+import re
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+_ZONE = r"(Z|[+-]\d\d:\d\d)$"
+# GDAL counts in milliseconds, and a zone in quarters of an hour.
+_FITS_GDAL = r"^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d{3})?(Z|[+-]\d\d:(00|15|30|45))?$"
+
+
+def type_of(texts: pa.Array) -> pa.DataType:
+    """The type that fits the first of these times."""
+    zone = re.search(_ZONE, texts[0].as_py())
+    return pa.timestamp("ms", zone and zone[0].replace("Z", "UTC"))
+
+
+def in_one_zone(texts: pa.Array, kind: pa.DataType) -> pa.Array:
+    """Raises unless all have the zone of `kind`."""
+    stamps = texts.cast(kind)
+    if not for_gdal(stamps).equals(for_gdal(texts)):
+        raise ValueError("the times are in several zones")
+    return stamps
+
+
+def in_utc(texts: pa.Array) -> pa.Array:
+    """A time without a zone counts as UTC."""
+    zoned = pc.replace_substring_regex(texts, r"(T[\d:.]+)$", r"\1Z")
+    return zoned.cast(pa.timestamp("ms", "UTC"))
+
+
+def with_every_digit(stamps: pa.Array) -> pa.Array:
+    texts = stamps.cast(pa.string())
+    if stamps.type.tz and not _reads_back(texts, stamps):
+        return stamps.cast(pa.timestamp(stamps.type.unit, "UTC")).cast(pa.string())
+    return texts
+
+
+def _reads_back(texts: pa.Array, stamps: pa.Array) -> bool:
+    """Before about 1900 a zone's offset has seconds, which its text leaves out."""
+    try:
+        return bool(texts.cast(stamps.type).equals(stamps))
+    except pa.ArrowInvalid:
+        return False
+
+
+def for_gdal(values: pa.Array) -> pa.Array:
+    """Timestamps or ISO text, in one spelling. Raises if GDAL would change one."""
+    if pa.types.is_timestamp(values.type):
+        values = with_every_digit(values.cast(pa.timestamp("ms", values.type.tz)))
+    for old, new in (
+        (" ", "T"),
+        (r"([+-]\d\d)(\d\d)$", r"\1:\2"),
+        (r"\+00:00$", "Z"),
+        (r"\.000", ""),
+    ):
+        values = pc.replace_substring_regex(values, old, new)
+    if pc.match_substring_regex(values, _FITS_GDAL).false_count:
+        raise ValueError("a time does not fit")
+    return values

@@ -1,0 +1,65 @@
+"""The files that a run may write, and how to tell one from a file that it must leave alone."""
+
+import sqlite3
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class OutputKind:
+    name: str
+    """What messages call such a file."""
+    recognises: Callable[[Path], bool]
+    suffixes: tuple[str, ...] = ()
+    """Those that its name may end in, if that matters."""
+
+    def may_replace(self, path: Path) -> bool:
+        """Whether `path` is free, is an empty file, or is a file of this kind."""
+        if not path.exists():
+            return True
+        return path.is_file() and (not path.stat().st_size or self.recognises(path))
+
+
+def _starts_with(*starts: bytes) -> Callable[[Path], bool]:
+    def recognises(path: Path) -> bool:
+        with path.open("rb") as file:
+            return file.read(256).lstrip().lower().startswith(starts)
+
+    return recognises
+
+
+def _layers(path: Path) -> list[str]:
+    """Of a GeoPackage. Any other file has none."""
+    try:
+        with closing(sqlite3.connect(f"{path.absolute().as_uri()}?immutable=1", uri=True)) as file:
+            return [name for (name,) in file.execute("SELECT table_name FROM gpkg_contents")]
+    except sqlite3.Error:
+        return []
+
+
+def _has_only_rows(path: Path) -> bool:
+    if path.suffix.lower() == ".gpkg":
+        return len(_layers(path)) == 1
+    return _starts_with(b"par1")(path)
+
+
+def geopackage_with(layer: str) -> OutputKind:
+    name = f"a GeoPackage with the layer {layer!r}"
+    return OutputKind(name, lambda path: layer in _layers(path), (".gpkg",))
+
+
+PAGE = OutputKind("an HTML page", _starts_with(b"<!doctype html", b"<html"))
+ROWS = OutputKind(
+    "a GeoPackage of one layer, or GeoParquet",
+    _has_only_rows,
+    (".gpkg", ".parquet", ".geoparquet"),
+)
+OUTPUT_FILES = {
+    "report": PAGE,
+    "offenders": geopackage_with("offenders"),
+    "textfile": OutputKind("a file of metrics", _starts_with(b"# help", b"# type")),
+    "clean_rows": ROWS,  # last, so that they are uploaded last
+}
+"""By option."""

@@ -1,0 +1,116 @@
+"""The rows that broke nothing. A held batch has them only if leaving out the others mends it."""
+
+from collections.abc import Mapping
+from contextlib import ExitStack
+from dataclasses import replace
+
+import numpy as np
+
+from spatial_health import checks
+from spatial_health.checks.base import Check, Evidence, Finding
+from spatial_health.checks.marking import MarkedRows
+from spatial_health.common.atomic_write import Draft
+from spatial_health.geo.crs import in_frame
+from spatial_health.geo.rows import assess
+from spatial_health.ledger import holds
+from spatial_health.ledger.entry import Entry
+from spatial_health.ledger.identity import RunKey
+from spatial_health.measures.base import Request
+from spatial_health.model.errors import ConfigError
+from spatial_health.model.places import NO_CRS, Crs
+from spatial_health.model.profile import Profile
+from spatial_health.model.report import Report
+from spatial_health.writing.layer_file import LayerFile
+
+_OF_THE_WORLD = ("grew", "partial")
+"""The diagnoses that find no fault with any row's coordinates."""
+
+
+class CleanRows(ExitStack):
+    """Gathers them as the rows pass by. Of a held batch it also measures them, to judge them anew."""
+
+    def __init__(self, draft: Draft, evidence: Evidence, request: Request, *, held: bool) -> None:
+        super().__init__()
+        self._draft, self._evidence, self._request, self._held = draft, evidence, request, held
+        self._file = self.enter_context(LayerFile())
+        self._profile = Profile()
+        self._systems: dict[Crs, None] = {}
+        self._mended: set[str] = set()
+        self._remarks: list[str] = []
+
+    def add(self, marked: MarkedRows) -> None:
+        rows = marked.rows
+        is_clean = ~np.isin(rows.indices, list(marked.reasons)) & (rows.codes > 0)
+        clean = np.flatnonzero(is_clean)
+        self._systems |= {crs: None for crs, own in rows.by_crs.items() if is_clean[own].any()}
+        self._file.add(rows.chunk, clean, [*map(rows.iso_wkb, clean.tolist())])
+        if self._held and len(clean):
+            measured = self._request.of_rows(assess(rows.chunk.take(clean)))
+            self._profile = self._profile.merge(measured)
+
+    def draft(self, report: Report, findings: Mapping[str, Finding], entry: Entry | None) -> None:
+        """Before the run is recorded, since a value that cannot be kept leaves it without a verdict."""
+        self._mended = self._mended_checks(report, findings)
+        if entry:
+            self._mended -= _held_under_other_options(entry, report)
+        if entry or self.may_go_on(report):  # a release may yet let the batch through
+            self._remarks = self._file.write(self._draft, self._crs())
+
+    def may_go_on(self, report: Report) -> bool:
+        return not (report.rejection or self._unmended(report))
+
+    def remarked_on(self, report: Report) -> Report:
+        """The final report, with what a person should know of the file, or why there is none."""
+        notes = self._remarks
+        if report.rejection:
+            notes = ["no clean rows were written: the batch is rejected"]
+        elif unmended := " and ".join(self._unmended(report)):
+            notes = [f"no clean rows were written: leaving out rows does not mend {unmended}"]
+        profile = report.profile.merge(Profile.remarking(notes=notes))
+        return report.model_copy(update={"profile": profile})
+
+    def _unmended(self, report: Report) -> list[str]:
+        return [c.name for c in report.checks if c.holds and c.name not in self._mended]
+
+    def _crs(self) -> Crs:
+        of_batch = [group.crs for group in self._evidence.batch.groups[:1]] or [NO_CRS]
+        crs, *others = self._systems or of_batch
+        for other in (other for other in others if not in_frame(other, crs)):
+            raise ConfigError(f"the clean rows are in both {crs.label} and {other.label}: set srid")
+        return crs
+
+    def _mended_checks(self, report: Report, findings: Mapping[str, Finding]) -> set[str]:
+        """Those that hold the batch, and would not hold its clean rows."""
+        holding = [check for check in checks.installed() if report.check(check.name).holds]
+        evidence = self._evidence
+        if not holding or evidence.batch.damage or evidence.batch.tiles:
+            return set()
+        # A check that names the rows which meet its conditions has left none of them in.
+        conditions = tuple(c for some in evidence.conditions.values() for c in some)
+        clean = self._profile if self._profile.states else self._request.of_nothing()
+        evidence = replace(evidence, batch=clean.merge(Request(conditions).of_nothing()))
+        # Where all rows are wrong in one way, those that look right do so by chance.
+        all_misplaced = any(
+            cause.features is None and cause.kind not in _OF_THE_WORLD for cause in report.diagnosis
+        )
+
+        def is_mended(check: Check, before: Finding) -> bool:
+            if before.between_rows:
+                return all(fault.to_blame for fault in before.between_rows)
+            if evidence.conditions.get(check.name) and not before.marker:
+                return False
+            after = checks.evaluate(check, evidence, evidence.thresholds)
+            if before.about_place and (all_misplaced or not after.evaluated):
+                return False
+            return after.waived or not after.is_breach
+
+        return {check.name for check in holding if is_mended(check, findings[check.name])}
+
+
+def _held_under_other_options(entry: Entry, report: Report) -> set[str]:
+    """The checks whose offenders this run may not name, since it lacks the rule that held them."""
+    key = RunKey.of(entry.dataset, entry.item, entry.options, report.profile)
+    settings = holds.settings_of(entry.options, entry.compared_with)
+    with entry.ledger.reading() as sql:
+        _, held_under = holds.carry_over(sql, key, report, settings)
+    return {name for name, then in held_under.items() if then != settings}

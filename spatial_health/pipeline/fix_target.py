@@ -1,0 +1,42 @@
+"""What a suggested fix is to be run on."""
+
+import glob
+import re
+from pathlib import Path
+
+from spatial_health.common.program import program
+from spatial_health.config.options import FILE_OPTIONS, as_list
+from spatial_health.diagnosis.fixes import FileTarget, TableTarget, Target
+from spatial_health.model.profile import Profile
+from spatial_health.pipeline.inputs import Inputs
+from spatial_health.pipeline.output_guard import data_of, is_among
+from spatial_health.sources import StoredTable
+from spatial_health.sources.urls import is_url
+
+_MOST_PATHS = 12
+
+
+def fix_target(inputs: Inputs, batch: Profile) -> Target | None:
+    options = inputs.options
+    if isinstance(table := inputs.batch.storage, StoredTable):
+        return TableTarget(**vars(table))
+    paths = as_list(options.path or ())
+    # A URL may have a secret in it, and a report must not.
+    if not 0 < len(paths) <= _MOST_PATHS or any(map(is_url, paths)) or batch.tiles or batch.damage:
+        return None
+    stem = re.sub(r"\W+", "_", Path(paths[0]).name.partition(".")[0])
+    stem = stem if stem and len(paths) == 1 and not glob.has_magic(paths[0]) else "batch"
+    # In the working folder, unless the copy would then be a part of the next batch.
+    places = (str(Path(*[".."] * up, stem)) for up in range(len(Path.cwd().parts)))
+    apart = (
+        place
+        for place in places
+        if not any(is_among(Path(f"{place}_fixed.gpkg"), data) for data in data_of(options))
+    )
+    if (place := next(apart, None)) is None:
+        return None
+    words = [program(), "correct", *("./" * path.startswith("-") + path for path in paths)]
+    for name in FILE_OPTIONS:
+        if (value := getattr(options, name)) is not None:
+            words += [f"--{name.replace('_', '-')}", str(value)]
+    return FileTarget(words, place)

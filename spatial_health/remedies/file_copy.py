@@ -1,0 +1,42 @@
+"""What the commands share that write a changed copy of some files."""
+
+from collections.abc import Iterator
+from contextlib import closing
+
+from spatial_health.common.parallel import on_all_cores
+from spatial_health.geo.crs import in_frame
+from spatial_health.geo.rows import Rows, assess
+from spatial_health.measures.base import Request
+from spatial_health.measures.counts import COUNTS
+from spatial_health.measures.faults import FAULTS
+from spatial_health.measures.places import PLACES
+from spatial_health.model.errors import ConfigError, CouldNotCheck
+from spatial_health.model.places import NO_CRS
+from spatial_health.sources.file_source import FileSource
+
+
+class FileToCopy:
+    """Vector data that is whole, and in one CRS. `command` is what messages call the copying."""
+
+    def __init__(self, source: FileSource, command: str) -> None:
+        self._source = source
+        self.profile = profile = source.measure(Request((COUNTS, FAULTS, PLACES)))
+        groups = [group for group in profile.groups if group.extent] or profile.groups[:1]
+        self.crs = groups[0].crs if groups else NO_CRS
+        if profile.tiles or not all(in_frame(group.crs, self.crs) for group in groups):
+            raise ConfigError(f"{command} takes vector data, in one CRS")
+        if profile.damage:
+            raise ConfigError(f"{command} cannot bring back lost rows: {profile.damage[0]}")
+
+    def rows(self) -> Iterator[Rows]:
+        count = 0
+        with closing(self._source.chunks(attributes=True)) as chunks:
+            for rows in on_all_cores(assess, chunks):
+                count += len(rows)
+                yield rows
+        if count != self.profile.features:
+            raise CouldNotCheck(f"{self._source.label} changed while it was being copied")
+
+
+def as_sentences(remarks: list[str]) -> list[str]:
+    return [f"{remark[0].upper()}{remark[1:]}." for remark in remarks]

@@ -1,0 +1,116 @@
+"""Writes a GeoPackage, and proves that its values read back as they went in."""
+
+import warnings
+from collections.abc import Callable, Collection, Iterator
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyogrio
+from pyogrio.errors import DataLayerError, DataSourceError, FieldError
+
+from spatial_health.common import marks, times
+from spatial_health.geo import wkb
+from spatial_health.model.places import Crs
+from spatial_health.writing.columns import unused_name
+
+ERRORS = (DataSourceError, DataLayerError, FieldError)
+_DIMENSIONS = {0: "", 1: " Z"}
+_MOST_COLUMNS = 1999  # SQLite has 2,000, and one numbers the rows
+Batches = Callable[[], Iterator[pa.RecordBatch]]
+
+
+class CannotKeep(Exception):
+    """Says which column or value a GeoPackage has no place for."""
+
+
+def write(
+    path: Path,
+    schema: pa.Schema,
+    batches: Batches,
+    *,
+    layer: str,
+    crs: Crs,
+    type_codes: Collection[int],
+    id_column: str | None,
+) -> None:
+    """The last column has the geometry. `id_column` numbers the rows, if it is fit to."""
+    _require_room_for(schema.names)
+    if not (id_column and _rises(batch[id_column] for batch in batches())):
+        id_column = unused_name("fid", schema.names)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # of a missing CRS, and of faults that the caller knows
+        pyogrio.write_arrow(
+            pa.RecordBatchReader.from_batches(schema, batches()),
+            path,
+            layer=layer,
+            driver="GPKG",
+            geometry_name=schema.names[-1],
+            geometry_type=_geometry_type(type_codes),
+            crs=crs.definition,
+            layer_options={"FID": id_column, "GEOMETRY_NAME": schema.names[-1]},
+            dataset_options={"VERSION": "1.2"},  # which every QGIS opens without a warning
+        )
+        _require_the_same(path, batches)
+
+
+def _require_room_for(names: list[str]) -> None:
+    if len(names) > _MOST_COLUMNS:
+        raise CannotKeep(f"a GeoPackage cannot have {len(names):,} columns: write .parquet")
+    seen: dict[bytes, str] = {}
+    for name in names:
+        if (other := seen.setdefault(name.encode().lower(), name)) != name:
+            raise CannotKeep(
+                f"a GeoPackage cannot have both {other!r} and {name!r}: write .parquet"
+            )
+
+
+def _rises(numbers: Iterator[pa.Array]) -> bool:
+    """A GeoPackage keeps its rows in the order of their numbers."""
+    last = -1
+    for some in numbers:
+        if some.null_count or (np.diff(some.to_numpy(), prepend=last) <= 0).any():
+            return False
+        last = some[-1].as_py()
+    return True
+
+
+def _geometry_type(codes: Collection[int]) -> str:
+    dimensions, code = divmod(min(codes, default=0), 1000)
+    if len(codes) == 1 and code <= 7 and dimensions in _DIMENSIONS:
+        return wkb.TYPE_NAMES[code] + _DIMENSIONS[dimensions]
+    return "Unknown"
+
+
+def _require_the_same(path: Path, batches: Batches) -> None:
+    with pyogrio.open_arrow(
+        path, return_fids=True, read_geometry=False, datetime_as_string=True, use_pyarrow=True
+    ) as (_, reader):
+        stored = reader.schema.empty_table()
+        for batch in batches():
+            while len(stored) < len(batch):
+                if (more := next(reader, None)) is None:
+                    raise CannotKeep("a GeoPackage would lose rows: write .parquet")
+                stored = pa.concat_tables([stored, pa.table(more)])
+            for field, values in zip(list(batch.schema)[:-1], batch.columns, strict=False):
+                if field.name not in stored.schema.names:
+                    raise CannotKeep(f"a GeoPackage cannot have {field.name!r}: write .parquet")
+                _compare(field, values, stored[field.name][: len(batch)].combine_chunks())
+            stored = stored.slice(len(batch))
+
+
+def _compare(field: pa.Field, given: pa.Array, stored: pa.Array) -> None:
+    stored = stored.cast(given.type)
+    if field.metadata == marks.TIME:
+        stored = times.for_gdal(stored)
+    elif pa.types.is_floating(given.type):  # SQLite has no NaN
+        given = pc.if_else(pc.is_nan(given), pa.scalar(None, given.type), given)
+    if not given.equals(stored):
+        same = pc.coalesce(pc.equal(given, stored), pc.and_(given.is_null(), stored.is_null()))
+        value = given.filter(pc.invert(same)).slice(0, 1)
+        shown = (value.cast(pa.string()) if pa.types.is_date(value.type) else value)[0].as_py()
+        raise CannotKeep(
+            f"a GeoPackage would change the values of {field.name!r}, "
+            f"such as {shown!r:.60}: write .parquet"
+        )

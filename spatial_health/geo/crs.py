@@ -21,6 +21,12 @@ _NAMES_A_FILE = re.compile(r"\b(?:init|\w*grids|file|model)\s*=\s*\S*[/\\]")
 _NAME = re.compile(
     r"(?:urn:|https?://www\.opengis\.net/def/crs/)[\w.:/,-]+|\w+::?\w+|\w+\[.*", re.S
 )
+# Names from registers that PROJ lacks: those of WMS, Ordnance Survey and the German AdV.
+_ALIASES = {
+    r"CRS:(84|83|27)": r"OGC:CRS\1",
+    r"osgb:BNG": "EPSG:27700",
+    r"urn:adv:crs:ETRS89_UTM(3[123])\b.*": r"EPSG:258\1",
+}
 # The placeholders that GeoPackage and GDAL write for "no CRS". They parse as real ones.
 _UNDEFINED = ("undefined geographic srs", "undefined cartesian srs", "undefined srs")
 
@@ -71,6 +77,9 @@ def from_definition(definition: str | None) -> Crs:
 
 def from_name(name: str) -> Crs:
     """A code, a URN or WKT from a delivery. Anything else may be a link, and is unknown."""
+    for alias, code in _ALIASES.items():
+        if found := re.fullmatch(alias, name, re.IGNORECASE):
+            return from_definition(found.expand(code))
     return (
         from_definition(name) if _NAME.fullmatch(name) else Crs(label="a linked or unreadable CRS")
     )

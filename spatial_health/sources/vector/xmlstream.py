@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from copy import copy
-from functools import lru_cache
 from typing import NoReturn
 from xml.etree.ElementTree import Element, TreeBuilder, tostring
 from xml.parsers import expat
@@ -17,7 +16,8 @@ from spatial_health.sources.vector.records import BrokenText
 MAX_DEPTH = 200
 NUMBER = re.compile(DECIMAL)
 _BLOCK = 1 << 20
-_PREFIXES = {"http://www.opengis.net/gml": "gml:", "http://www.google.com/kml/ext": "gx:"}
+_GML = "http://www.opengis.net/gml"
+_PREFIXES = {_GML: "gml:", "http://www.google.com/kml/ext": "gx:"}
 
 Wanted = Callable[[Sequence[Element], str], bool]
 """Whether an element, given its ancestors and its tag, is to be built with all that is in it."""
@@ -60,15 +60,49 @@ def safe_parser(name: str) -> expat.XMLParserType:
     def refuse(*_: object) -> NoReturn:
         raise ConfigError(f"{name} has XML entities of its own, which are never expanded")
 
-    parser = expat.ParserCreate(namespace_separator=" ")
+    parser = expat.ParserCreate()
     parser.EntityDeclHandler = parser.SkippedEntityHandler = refuse
     return parser
 
 
-@lru_cache(maxsize=4096)
-def _short(name: str) -> str:
-    namespace, _, local = name.rpartition(" ")
-    return next((p for start, p in _PREFIXES.items() if namespace.startswith(start)), "") + local
+def is_gml_namespace(name: str) -> bool:
+    return name.startswith(_GML)
+
+
+class _Namespaces:
+    """Shortens names. Expat's own handling refuses a prefix that is not declared, as `xsi:` often is."""
+
+    def __init__(self) -> None:
+        self._short = {prefix.rstrip(":"): prefix for prefix in _PREFIXES.values()}
+        self._hidden: list[tuple[int, str, str]] = []
+        """For each declaration in force: its depth, its prefix, and what that stood for before."""
+        self._depth = 0
+
+    def enter(self, name: str, attributes: dict[str, str]) -> tuple[str, dict[str, str]]:
+        """The tag and the attributes of an element that starts. Its declarations stay among them."""
+        self._depth += 1
+        if not attributes:
+            return self.short(name), attributes
+        for key, value in attributes.items():
+            if key.partition(":")[0] == "xmlns":
+                prefix = key.partition(":")[2]
+                self._hidden.append((self._depth, prefix, self._short.get(prefix, "")))
+                known = (short for start, short in _PREFIXES.items() if value.startswith(start))
+                self._short[prefix] = next(known, "")
+        return self.short(name), {
+            self.short(key) if ":" in key and not key.startswith("xmlns:") else key: value
+            for key, value in attributes.items()
+        }
+
+    def leave(self) -> None:
+        while self._hidden and self._hidden[-1][0] == self._depth:
+            _, prefix, before = self._hidden.pop()
+            self._short[prefix] = before
+        self._depth -= 1
+
+    def short(self, name: str) -> str:
+        prefix, _, local = name.rpartition(":")
+        return self._short.get(prefix, "") + local
 
 
 class _Walker:
@@ -78,12 +112,11 @@ class _Walker:
         """How many elements have ended, not counting those within a wanted one."""
         self._name, self._wanted = reading.name, wanted
         self._ancestors: list[Element] = []
-        self._builder = TreeBuilder()
+        self._namespaces, self._builder = _Namespaces(), TreeBuilder()
         self._depth = self._size = 0  # within a wanted element
 
     def start(self, name: str, attributes: dict[str, str]) -> None:
-        tag, ancestors = _short(name), self._ancestors
-        attributes = {_short(key): value for key, value in attributes.items()}
+        (tag, attributes), ancestors = self._namespaces.enter(name, attributes), self._ancestors
         if self._depth + len(ancestors) > MAX_DEPTH:
             raise ConfigError(f"{self._name} nests over {MAX_DEPTH} elements, past the limit")
         if self._depth or (ancestors and self._wanted(ancestors, tag)):
@@ -101,12 +134,14 @@ class _Walker:
             self._builder.data(text)
 
     def end(self, name: str) -> None:
+        tag = self._namespaces.short(name)
+        self._namespaces.leave()
         if not self._depth:
             self._ancestors.pop()
             self.steps += 1
             return
         self._depth -= 1
-        element = self._builder.end(_short(name))
+        element = self._builder.end(tag)
         if not self._depth:
             self.found.append((tuple(self._ancestors), element))
             self._builder, self._size, self.steps = TreeBuilder(), 0, self.steps + 1

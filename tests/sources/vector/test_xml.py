@@ -73,6 +73,14 @@ def test_a_bad_placemark_is_counted(bad, reason):
     assert (report.features, offenders(report)) == (3, [("p2", reason)])
 
 
+def test_kml_may_use_prefixes_that_it_does_not_declare():
+    track = "<gx:Track><gx:coord>1 2 0</gx:coord><gx:coord>3 4 0</gx:coord></gx:Track>"
+    placemarks = f"<Placemark><atom:author/>{POINT}</Placemark><Placemark>{track}</Placemark>"
+    text = f'<kml><Document xsi:schemaLocation="a b">{placemarks}</Document></kml>'
+    report = saved("a.kml", text).to_dict()
+    assert (report["verdict"], report["features"], report["bounds"]) == ("pass", 2, [1, 2, 9, 51])
+
+
 def test_a_folder_of_kml_can_be_picked():
     assert saved("a.kml", kml(POINT, ""), layer="f1").verdict == "pass"
     with pytest.raises(ConfigError, match="no layer 'f3'"):
@@ -167,7 +175,7 @@ def test_the_pages_of_a_wfs():
     saved("2.xml", page.replace('"s1"', '"s2"'))
     assert check(".").verdict == "pass"
     Path("3.xml").write_text("<ExceptionReport/>")
-    with pytest.raises(ConfigError, match=r"3\.xml is not a GML collection"):
+    with pytest.raises(ConfigError, match=r"3\.xml is an error reply"):
         check(".")
 
 

@@ -1,0 +1,167 @@
+"""Finds the geometries of a GML feature, and screens them for GDAL to build."""
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+from xml.etree.ElementTree import Element, SubElement
+
+from spatial_health.geo import crs as crs_tools
+from spatial_health.geo.wkt import NOT_A_GEOMETRY
+from spatial_health.model.places import NO_CRS, Crs
+from spatial_health.sources.reading import Reading
+from spatial_health.sources.vector import xmlstream
+from spatial_health.sources.vector.gdal_builder import GdalBuilder
+
+BUILDER = GdalBuilder(
+    suffix=".gml",
+    opening='<FeatureCollection xmlns:gml="http://www.opengis.net/gml">',
+    closing="</FeatureCollection>",
+    open_options={"WRITE_GFS": "NO", "DOWNLOAD_SCHEMA": "NO", "CONSIDER_EPSG_AS_URN": "NO"},
+)
+BOXES = ("gml:Envelope", "gml:Box")
+TYPE_BY_CONTENT = {
+    **dict.fromkeys(("gml:pos", "gml:coord", "gml:coordinates"), "gml:Point"),
+    "gml:posList": "gml:LineString",
+    "gml:segments": "gml:Curve",
+    **dict.fromkeys(("gml:exterior", "gml:outerBoundaryIs"), "gml:Polygon"),
+    "gml:patches": "gml:Surface",
+    **dict.fromkeys(("gml:pointMember", "gml:pointMembers"), "gml:MultiPoint"),
+    **dict.fromkeys(("gml:curveMember", "gml:curveMembers"), "gml:MultiCurve"),
+    **dict.fromkeys(("gml:surfaceMember", "gml:surfaceMembers"), "gml:MultiSurface"),
+}
+"""An application may derive a geometry type of its own. What is in it shows from which."""
+_GEOMETRY = re.compile(
+    r"gml:(?:[A-Z]\w*)?(?:Point|LineString|Curve|Polygon|Surface|Solid|Geometry|Tin|Triangle)"
+)
+_NUMBERS = ("gml:pos", "gml:posList", "gml:coordinates", "gml:X", "gml:Y", "gml:Z")
+_NOT_FOR_GDAL = ("srsName", "href", "schemaLocation", "gml:id", "xmlns")
+_EPSG = re.compile(r"EPSG(?:\.xml#|:[\d.]*:|:|/[\d.]+/)(\d{1,9})\b", re.IGNORECASE)
+_FME = "http://www.safe.com/gml/fme"
+
+
+class Context(NamedTuple):
+    """What a geometry inherits from the elements around it."""
+
+    crs_name: str = ""
+    dimension: str = ""
+    from_fme: bool = False
+
+    def within(self, *elements: Element | None) -> "Context":
+        """Each of `elements` overrides those before it."""
+        name, dimension, from_fme = self
+        for element in elements:
+            if element is not None and element.attrib:
+                name = element.get("srsName") or name
+                dimension = element.get("srsDimension") or dimension
+                from_fme = from_fme or element.get("xmlns:fme") == _FME
+        return Context(name, dimension, from_fme)
+
+
+class Part(NamedTuple):
+    element: Element
+    context: Context
+
+
+@lru_cache(maxsize=1024)
+def is_standard(tag: str) -> bool:
+    return bool(_GEOMETRY.fullmatch(tag))
+
+
+def _standard_tag(element: Element) -> str | None:
+    """The type in GML itself of an element that is a geometry."""
+    if element.tag.startswith("gml:"):
+        return element.tag if is_standard(element.tag) else None
+    kinds = [TYPE_BY_CONTENT[child.tag] for child in element if child.tag in TYPE_BY_CONTENT]
+    return "gml:LineString" if kinds[:2] == ["gml:Point"] * 2 else next(iter(kinds), None)
+
+
+def _outermost(element: Element, context: Context) -> Iterator[Part]:
+    if _standard_tag(element):
+        yield Part(element, context)
+    elif element.tag != "gml:boundedBy":
+        context = context.within(element)
+        for child in element:
+            yield from _outermost(child, context)
+
+
+def _dimension(part: Part) -> int:
+    tag = str(_standard_tag(part.element))
+    return 0 if tag.endswith("Point") else 1 if tag.endswith(("LineString", "Curve")) else 2
+
+
+def by_property(feature: Element, context: Context) -> dict[str, list[Part]]:
+    """The geometries of each property that has any, in the feature's order."""
+    found: dict[str, list[Part]] = {}
+    for child in feature:
+        if (len(child) or is_standard(child.tag)) and (parts := list(_outermost(child, context))):
+            if len(parts) > 1:  # beside an area or a line, a point is its label or its end
+                highest = max(map(_dimension, parts))
+                parts = [part for part in parts if _dimension(part) == highest]
+            found.setdefault(child.tag, []).extend(parts)
+    return found
+
+
+def for_gdal(
+    reading: Reading, parts: Sequence[Part], context: Context
+) -> tuple[str | bytes | None, Crs]:
+    """A record that has `parts` as its one geometry, and their CRS."""
+    from_fme, names = context.from_fme, set()
+    for element, around in parts:
+        own = {inner.get("srsName", "") for inner in element.iter()} - {""}
+        names |= own or {around.crs_name} - {""}
+        if around.dimension:
+            element.attrib.setdefault("srsDimension", around.dimension)
+    crs, safe_name = _crs(min(names, default=context.crs_name), from_fme)
+    if not crs.definition:
+        crs = reading.options.assumed_crs or crs
+    if not parts:
+        return None, crs
+    geometry = parts[0].element
+    if len(parts) > 1:
+        geometry = Element("gml:MultiGeometry")
+        for part in parts:
+            SubElement(geometry, "gml:geometryMember").append(part.element)
+    if len({_crs(name, from_fme) for name in names}) > 1 or not _screen(reading, geometry):
+        return NOT_A_GEOMETRY, crs
+    if safe_name:
+        geometry.set("srsName", safe_name)
+    text = xmlstream.as_text(geometry)
+    return f"<gml:featureMember><row><g>{text}</g></row></gml:featureMember>", crs
+
+
+def _screen(reading: Reading, geometry: Element) -> bool:
+    """Whether all of it is there, as numbers. Leaves plain GML, without what GDAL need not see."""
+    for element in geometry.iter():
+        if "href" in element.attrib and not len(element):
+            return False  # a part that is kept elsewhere
+        if not element.tag.startswith("gml:") and (tag := _standard_tag(element)):
+            element.tag = tag
+            element[:] = [child for child in element if child.tag.startswith("gml:")]
+        if element.attrib:
+            element.attrib = {k: v for k, v in element.items() if not k.startswith(_NOT_FOR_GDAL)}
+        if element.tag in _NUMBERS:
+            text = element.text or ""
+            if element.tag == "gml:coordinates":
+                for separator in (element.get("cs", ","), element.get("ts", " ")):
+                    text = text.replace(separator or " ", " ")
+                text = text.replace(element.get("decimal") or ".", ".")
+            numbers = xmlstream.words(reading, text, 2)
+            too_many = element.tag == "gml:pos" and len(numbers) > 4
+            if too_many or not all(map(xmlstream.NUMBER.fullmatch, numbers)):
+                return False
+    return True
+
+
+@lru_cache(maxsize=64)
+def _crs(name: str, from_fme: bool) -> tuple[Crs, str]:
+    """The CRS, and a name for it from which GDAL takes the same axis order, and nothing else."""
+    is_urn = name.lower().startswith("urn:")
+    if not (code := _EPSG.search(name)):
+        crs = crs_tools.from_name(name) if name else NO_CRS
+        return crs, name if is_urn and crs.definition else ""
+    # By convention, only the long forms have the axes in EPSG's order, latitude first. FME writes
+    # that order under the short form too.
+    official_order = is_urn or "/def/crs" in name or (from_fme and name.startswith("EPSG:"))
+    prefix = "urn:ogc:def:crs:EPSG::" if official_order else "EPSG:"
+    return crs_tools.from_srid(int(code[1])), prefix + code[1]

@@ -15,6 +15,7 @@ from spatial_health.model.errors import ConfigError, CouldNotCheck, first_line
 MAX_EXPANSION = 500
 MAX_MEMBERS = 100_000
 _ALWAYS_EXPANDED_BYTES = 256 << 20
+_GZIP_SIGNATURE = b"\x1f\x8b\x08"
 
 
 @contextmanager
@@ -74,13 +75,42 @@ def _unzip(archive: Path, name: str, folder: Path) -> Path:
 def _gunzip(archive: Path, name: str, folder: Path) -> Path:
     if not archive.stat().st_size:
         raise CouldNotCheck(f"{name} does not open: it is empty")
-    target = folder / archive.stem
+    _inflate(archive, name, target := folder / archive.stem)
+    for suffix in (".prj", ".PRJ"):
+        if (prj := archive.with_name(target.name).with_suffix(suffix)).is_file():
+            shutil.copyfile(prj, target.with_suffix(suffix))
+    return target
+
+
+def _inflate(archive: Path, name: str, target: Path) -> None:
     with _explaining_errors(name), gzip.open(archive) as packed, target.open("wb") as plain:
         # A gzip file states its size only at its end, and only up to 4 GB.
         while block := packed.read(1 << 20):
             plain.write(block)
             _limit_expansion(archive, name, plain.tell())
-    for suffix in (".prj", ".PRJ"):
-        if (prj := archive.with_name(target.name).with_suffix(suffix)).is_file():
-            shutil.copyfile(prj, target.with_suffix(suffix))
-    return target
+
+
+def is_gzip(file: Path) -> bool:
+    """A file that ends within the signature counts, since it is one that was cut short."""
+    with file.open("rb") as opened:
+        return _GZIP_SIGNATURE.startswith(opened.read(len(_GZIP_SIGNATURE)))
+
+
+def gunzip_in_place(file: Path, name: str) -> None:
+    """Any other file stays as it is."""
+    if is_gzip(file):
+        with TemporaryDirectory(dir=file.parent) as folder:
+            _inflate(file, name, plain := Path(folder, "plain"))
+            plain.replace(file)
+
+
+def settle_compression(download: Path, file_name: str, name: str) -> str:
+    """Makes a download agree with its file name, and gives that name as it must now be.
+
+    With `Content-Encoding: gzip`, an `a.csv` may arrive packed, and an `a.csv.gz` unpacked.
+    """
+    if not file_name.lower().endswith(".gz"):
+        gunzip_in_place(download, name)
+    elif not is_gzip(download):
+        return file_name[: -len(".gz")]
+    return file_name

@@ -1,13 +1,12 @@
 """Turns paths, folders and globs into the files of one batch, and accounts for every one."""
 
-import glob
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from spatial_health.model.errors import ConfigError, CouldNotCheck
-from spatial_health.sources import formats
+from spatial_health.sources import formats, globs
 from spatial_health.sources.formats import format_of
 
 _SCRATCH_FOLDERS = ("__MACOSX", "_temporary")
@@ -56,7 +55,7 @@ def list_files(patterns: Sequence[str]) -> Listing:
 
 def _matches(pattern: str) -> list[Path]:
     path = Path(pattern).expanduser()
-    matches = [path] if path.exists() else [*map(Path, glob.glob(str(path), recursive=True))]  # noqa: PTH207
+    matches = [path] if path.exists() else _glob(path)
     if not path.is_file():
         for folder in {parent for match in matches for parent in match.absolute().parents}:
             if kind := _table_kind(folder):
@@ -65,6 +64,21 @@ def _matches(pattern: str) -> list[Path]:
         cause = "is an empty folder" if path.exists() else "does not exist, and matches no file"
         raise CouldNotCheck(f"{pattern} {cause}")
     return files
+
+
+def _glob(pattern: Path) -> list[Path]:
+    folder, rest = globs.split(pattern.as_posix())
+    found = globs.expand(folder, rest, _entries) if Path(folder).is_dir() else ()
+    return [Path(entry.address) for entry in found]
+
+
+def _entries(folder: str) -> Iterator[globs.Entry]:
+    for path in Path(folder).iterdir():
+        try:
+            is_folder = path.is_dir()
+        except OSError:
+            is_folder = True  # it fails again if the glob has to look into it
+        yield globs.Entry(path.name, str(path), is_folder)
 
 
 def _table_kind(folder: Path) -> str | None:

@@ -69,10 +69,10 @@ class FileSource(LocalSource):
         return any(map(is_url, self.patterns))
 
     @cached_property
-    def _local_paths(self) -> Sequence[str]:
+    def _local(self) -> remote.Fetched:
         """Remote files are fetched once, so every read of a run sees the same data."""
         if not self.is_remote:
-            return self.patterns
+            return remote.Fetched(list(self.patterns))
         folder = self._copies.enter_context(TemporaryDirectory(prefix="spatial-health-"))
         return remote.fetch(self.patterns, Path(folder), self.open_store, self.progress)
 
@@ -98,7 +98,7 @@ class FileSource(LocalSource):
         ]
 
     def measure(self, request: Request) -> Profile:
-        walk, paths = self._walk(request.reads_attributes), self._local_paths
+        walk, paths = self._walk(request.reads_attributes), self._local.paths
         try:
             profile = measure_stream(walk.read(paths, self._files_label), request)
         except ConfigError:
@@ -113,9 +113,11 @@ class FileSource(LocalSource):
         self, *, attributes: bool = False, share: float = 1, conditions: Sequence[Condition] = ()
     ) -> Generator[Chunk, None, None]:
         """The rows of rasters and point clouds are their footprints."""
-        parts = self._tiles or self._walk(attributes).read(self._local_paths, self._files_label)
+        parts = self._tiles or self._walk(attributes).read(self._local.paths, self._files_label)
         for part in parts:
             yield footprint(part) if isinstance(part, Tile) else part
 
     def _walk(self, attributes: bool) -> Walk:
-        return Walk(replace(self.options, attributes=attributes), self.progress)
+        return Walk(
+            replace(self.options, attributes=attributes), self.progress, self._local.replies
+        )

@@ -1,7 +1,7 @@
 """What a file is, going by its name: data of some format, a sidecar or a document."""
 
 import re
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 _READERS = {
     "vector.gdal": ".gpkg .fgb .gdb",
@@ -23,12 +23,12 @@ FORMATS = {suffix: reader for reader, suffixes in _READERS.items() for suffix in
 """By extension, the module under `sources` that reads it."""
 EXTRAS = {"raster": "raster", "pointcloud.las": "pointcloud", "vector.delta": "delta"}
 """By module, the extra that installs what it needs."""
-WITH_LAYERS = (".gpkg", ".gdb", ".xlsx", ".xlsm", ".kml", ".gml", ".gpx", ".topojson")
+WITH_LAYERS = (".gpkg", ".gdb", ".xlsx", ".xlsm", ".kml", ".gml", ".xml", ".gpx", ".topojson")
 MOSTLY_DOCUMENTS = (".txt", ".xml")
 """Data if they turn out to have geometry, and otherwise documents."""
 
 _RASTER_SIDECARS = (".tfw", ".tifw", ".wld", "{}.aux.xml", "{}.msk")
-SIDECARS_READ = {
+_SIDECARS_READ = {
     ".shp": (".shx", ".dbf", ".prj", ".cpg"),
     ".tab": (".map", ".dat", ".id", ".ind", ".dbf"),
     ".mif": (".mid",),
@@ -74,6 +74,21 @@ def data_suffix(name: str) -> str:
     return Path(name.lower().removesuffix(".gz")).suffix
 
 
+def sidecars_read(name: str) -> list[str]:
+    """What the files that are read with this one may be called."""
+    name = name.removesuffix(".gz")
+    suffix = PurePosixPath(name).suffix
+    endings = [ending.format(suffix) for ending in _SIDECARS_READ.get(suffix.lower(), ())]
+    spellings = dict.fromkeys([*endings, *(e.upper() for e in endings)])
+    return [name.removesuffix(suffix) + ending for ending in spellings]
+
+
+def is_known(path: Path) -> bool:
+    """Whether the name alone says what the file is."""
+    suffixes = (*FORMATS, *_SIDECARS.split(), *_WITHOUT_DATA.split(), *UNFINISHED)
+    return data_suffix(path.name) in suffixes or is_document(path) or is_marker(path)
+
+
 def is_sidecar(path: Path, stems: set[Path]) -> bool:
     """`stems` are the batch's data files, without their extensions."""
     suffix, owner = path.suffix.lower(), path.with_suffix("")
@@ -86,6 +101,8 @@ def is_sidecar(path: Path, stems: set[Path]) -> bool:
 
 def is_marker(path: Path) -> bool:
     """Whether a program left it for itself, as Spark does `_SUCCESS`."""
+    if path.name.endswith("_$folder$"):  # Hadoop's stand-in for a folder in object storage
+        return True
     return (path.name.startswith("_") and not path.suffix) or path.name.lower() == "thumbs.db"
 
 

@@ -1,6 +1,6 @@
 """One reading of a batch's files, in order. Data that is not read stops the check."""
 
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Collection, Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from importlib import import_module
@@ -25,6 +25,8 @@ _TABLES = ("vector.delimited", "vector.workbook")
 class Walk:
     options: ReadOptions
     progress: Progress
+    replies: Collection[Path] = ()
+    """Files that a service gave when it was asked for data, and that cannot be documents."""
     readings: list[Reading] = field(default_factory=list)
     remarks: Profile = field(default_factory=Profile)
     _documents: list[str] = field(default_factory=list)
@@ -67,7 +69,9 @@ class Walk:
         several = several or len(_likely_data(files)) > 1
         for name, path in files.items():
             if format_of(path) != "archive":
-                yield from self._read_file(Reading(path, prefix + name, self.options, several))
+                # If it turns out to be data, its rows must be told from those of the others.
+                named = several or (len(files) > 1 and _may_be_document(name))
+                yield from self._read_file(Reading(path, prefix + name, self.options, named))
             elif in_archive:
                 raise ConfigError(f"{label} contains another archive, {name}: unpack it first")
             else:
@@ -121,6 +125,8 @@ class Walk:
                     yield part
                     reading.on_progress(reading.rows_read, reading.rows_declared)
         except NotSpatial as error:
+            if reading.path in self.replies:
+                raise
             self._without_geometry[reading.name] = error
             return
         self.readings.append(reading)

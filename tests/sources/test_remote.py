@@ -1,16 +1,17 @@
 """Files in object storage and on the web, from stand-ins on loopback."""
 
+import gzip
 import logging
 import sys
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
-from urllib.parse import unquote
+from urllib.parse import parse_qsl, unquote, urlsplit
 
 import pytest
 
 from spatial_health import ConfigError, CouldNotCheck, check
-from spatial_health.sources import remote
+from spatial_health.sources import stores
 from tests.support import clouds, files
 from tests.support.geometries import BOWTIE, parcels
 
@@ -78,6 +79,9 @@ def test_objects_prefixes_and_globs(tmp_path, delivery, store):
         "new/": 7,
         "*/*.shp": 3,
         "new/**/*.gpkg": 4,
+        "new/?.shp": 3,
+        "ne?/day=?/*.gpkg": 4,
+        "new/*": 7,
         "new/day=2/b [1].gpkg": 4,
     }
     with store(tmp_path, delivery) as bucket:
@@ -87,6 +91,64 @@ def test_objects_prefixes_and_globs(tmp_path, delivery, store):
             assert report.source == f"{bucket}/{key}"
         with pytest.raises(CouldNotCheck, match="does not exist"):
             check(f"{bucket}/old/*.shp")
+
+
+POINTS = b"lon,lat\n9,51\n9,52\n"
+
+
+def test_what_hadoop_and_content_encoding_leave_on_s3(tmp_path, delivery):
+    with clouds.s3(tmp_path) as client:
+        for name, content in (delivery | {"t/a.csv": POINTS, "t/a.csv.gz": POINTS}).items():
+            packed = gzip.compress(content)
+            client.put_object(Bucket="data", Key=name, Body=packed, ContentEncoding="gzip")
+        client.put_object(Bucket="data", Key="new/day=2_$folder$", Body=b"")
+        for key, features in {"new": 7, "new/*": 7, "new/a.shp": 3, "t": 4}.items():
+            report = check(f"s3://data/{key}")
+            assert (report.verdict, report.features) == ("pass", features)
+
+
+def test_a_client_may_undo_content_encoding_itself(tmp_path, monkeypatch):
+    from fsspec.implementations.local import LocalFileSystem
+
+    class Unpacking(LocalFileSystem):
+        def info(self, path):
+            return super().info(path) | {"contentEncoding": "gzip"}
+
+        def get_file(self, key, target):
+            Path(target).write_bytes(gzip.decompress(Path(key).read_bytes()))
+
+    Path("a.csv.gz").write_bytes(gzip.compress(POINTS))
+    monkeypatch.setattr(stores, "open_plainly", lambda _: (Unpacking(), str(tmp_path / "a.csv.gz")))
+    assert check("gs://data/a.csv.gz").features == 2
+
+
+@pytest.mark.parametrize(
+    ("status", "code", "error"),
+    [
+        (403, "AccessDenied", ConfigError),
+        (400, "InvalidRequest", ConfigError),
+        (409, "OperationAborted", CouldNotCheck),
+    ],
+)
+def test_a_prefix_that_cannot_be_listed_stops_a_glob(monkeypatch, status, code, error):
+    listings = {
+        "in/": "".join(f"<CommonPrefixes><Prefix>in/{n}/</Prefix></CommonPrefixes>" for n in "ab"),
+        "in/a/": f"<Contents><Key>in/a/1.csv</Key><Size>{len(POINTS)}</Size></Contents>",
+    }
+
+    def answer(_, path, __):
+        prefix = dict(parse_qsl(urlsplit(path).query)).get("prefix")
+        if prefix == "in/b/":
+            return status, f"<Error><Code>{code}</Code><Message>Not now</Message></Error>".encode()
+        if prefix is not None:
+            return 200, f"<ListBucketResult>{listings.get(prefix, '')}</ListBucketResult>".encode()
+        return (200, POINTS) if path.endswith("1.csv") else (404, b"")
+
+    with clouds.http_server(answer) as url:
+        monkeypatch.setenv("AWS_ENDPOINT_URL", url)
+        assert check("s3://data/in/a*/*.csv").features == 2
+        with pytest.raises(error, match="Not now"):
+            check("s3://data/in/*/*.csv")
 
 
 def test_a_signed_url_is_sent_as_it_is_and_never_shown(cli, delivery, caplog):
@@ -144,7 +206,7 @@ def test_an_object_that_arrives_shorter_than_it_is_listed(tmp_path, monkeypatch)
     store = fsspec.filesystem("file", skip_instance_cache=True)
     Path("a.csv").write_text("lon,lat\n9,51\n9,52\n")
     monkeypatch.setattr(store, "get_file", lambda _, to: Path(to).write_text("lon,lat\n9,51\n"))
-    monkeypatch.setattr(remote, "_open", lambda _: (store, str(tmp_path / "a.csv")))
+    monkeypatch.setattr(stores, "open_plainly", lambda _: (store, str(tmp_path / "a.csv")))
     with pytest.raises(CouldNotCheck, match="13 of the 18 bytes"):
         check("abfs://data@account.dfs.core.windows.net/a.csv")
 

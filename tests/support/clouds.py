@@ -1,6 +1,8 @@
 """Stand-ins for S3, GCS, Azure, BigQuery and the PVDAQ bucket, all on loopback."""
 
 import json
+import socket
+import struct
 import sys
 import threading
 from contextlib import contextmanager
@@ -79,15 +81,22 @@ def gcs(folder):
         yield contents
 
 
-@contextmanager
 def http_server(answer, port=0):
-    """Serves `answer(method, path, body)`, which gives a status, a body and maybe headers. Yields its URL."""
+    """Serves `answer(method, path, body)`, which gives a status, a body and maybe headers. Yields its URL.
+
+    If it gives None, the connection is reset.
+    """
 
     class Handler(BaseHTTPRequestHandler):
         def respond(self):
-            status, body, *more = answer(
-                self.command, self.path, self.rfile.read(int(self.headers["Content-Length"] or 0))
-            )
+            sent = self.rfile.read(int(self.headers["Content-Length"] or 0))
+            if (reply := answer(self.command, self.path, sent)) is None:
+                self.connection.setsockopt(
+                    socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0)
+                )
+                self.connection.close()
+                return
+            status, body, *more = reply
             self.send_response_only(status)
             for header in ({"Content-Length": str(len(body))} | dict(*more)).items():
                 self.send_header(*header)
@@ -96,7 +105,12 @@ def http_server(answer, port=0):
 
         do_GET = do_POST = do_HEAD = respond
 
-    with ThreadingHTTPServer(("127.0.0.1", port), Handler) as server:
+    return serving(Handler, port)
+
+
+@contextmanager
+def serving(handler, port=0):
+    with ThreadingHTTPServer(("127.0.0.1", port), handler) as server:
         threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
         try:
             yield f"http://127.0.0.1:{server.server_port}"

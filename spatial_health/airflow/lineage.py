@@ -1,7 +1,6 @@
 """A judged batch as OpenLineage's input datasets, with an assertion for each check."""
 
 import re
-from pathlib import Path
 from typing import Any
 
 import attrs
@@ -10,14 +9,15 @@ from openlineage.client.event_v2 import InputDataset
 from openlineage.client.facet_v2 import data_quality_assertions_dataset as assertions
 from openlineage.client.facet_v2 import data_quality_metrics_input_dataset as metrics
 
+from spatial_health.airflow.lineage_names import file_name
 from spatial_health.config.options import Options, as_list
 from spatial_health.model.report import CheckResult, Report
 from spatial_health.pipeline.inputs import Caller, Inputs
-from spatial_health.sources.urls import is_url, public_name
 
 
 def of(task: Any, report: Report, options: Options, caller: Caller) -> Any:
-    names = [*map(_file, as_list(options.path))] if options.path else [_table(options, caller)]
+    names = [file_name(path, caller.open_store) for path in as_list(options.path or ())]
+    names = names or [_table(options, caller)]
     # A check that was not evaluated is left out: it is neither a success nor a failure.
     judged = [_assertion(check) for check in report.checks if check.verdict]
     facets: dict[str, Any] = {
@@ -51,15 +51,6 @@ def _assertion(check: CheckResult) -> assertions.Assertion:
 
 
 # Namespaces and names follow OpenLineage's conventions, so that they match those of other tasks.
-def _file(path: str) -> tuple[str, str]:
-    if not is_url(path):
-        return "file", str(Path(path).expanduser().absolute())
-    scheme, _, rest = public_name(path).partition("://")
-    place, _, key = rest.partition("/")
-    # Before the @ is an Airflow connection, but in Azure's URLs the container.
-    return f"{scheme}://{place if scheme.startswith('abfs') else place.rpartition('@')[2]}", key
-
-
 def _table(options: Options, caller: Caller) -> tuple[str, str]:
     with Inputs(options, caller) as inputs:
         quoted = inputs.batch_table.selection.relation.identifier.as_string()

@@ -21,6 +21,7 @@ from spatial_health.sources.service_errors import (
 from spatial_health.sources.urls import public_name, without_secrets
 
 _BLOCK = 1 << 20
+_START = 8192
 _HTML_TAGS = "head body title meta link script style div center h1 h2 p pre ul table a b br"
 _TITLE = re.compile(rb"<title[^<>]*>([^<]*)", re.IGNORECASE)
 
@@ -43,9 +44,9 @@ class Reply:
     file_name: str
     """What `Content-Disposition` calls it."""
 
-    def start(self, size: int = 8192) -> bytes:
+    def start(self) -> bytes:
         with self.file.open("rb") as file:
-            return file.read(size)
+            return file.read(_START)
 
     @property
     def is_web_page(self) -> bool:
@@ -65,7 +66,7 @@ class Reply:
 
     def quoted(self, words: str) -> str:
         """The server's words, made fit for a message."""
-        return as_one_line(without_secrets(words, self.url, self.final_url))
+        return as_one_line(without_secrets(words[:_START], self.url, self.final_url))
 
 
 class WebClient:
@@ -98,7 +99,7 @@ class WebClient:
             archive.require_free_space(name, response.content_length or 0)
             while block := self._wait(response.content.read, _BLOCK):
                 copy.write(block)
-        if "gzip" in response.headers.get("Content-Encoding", "").lower():
+        if "gzip" in (packing := response.headers.get("Content-Encoding", "").lower()):
             archive.gunzip_in_place(file, name)
         disposition = response.content_disposition
         reply = Reply(
@@ -109,6 +110,8 @@ class WebClient:
             file_name=(disposition and disposition.filename) or "",
         )
         _require_success(reply, response.status, response.reason or "")
+        if packing in ("br", "deflate", "zstd"):
+            raise ConfigError(f"{name} has Content-Encoding: {packing}, but only gzip is undone")
         return reply
 
     def _wait(self, function: Any, *arguments: object) -> Any:
@@ -149,8 +152,7 @@ def _require_success(reply: Reply, status: int, phrase: str) -> None:
     elif first_tag(reply.file):
         reason = reply.title
     else:
-        # A secret that is cut in two would not be recognised.
-        reason = reply.start(_BLOCK).decode(errors="replace")
+        reason = reply.start().decode(errors="replace")
     said = f": {reply.quoted(reason)}" if reason.strip() else ""
     answer = "an error" if succeeded else f"HTTP {status} {reply.quoted(phrase)}".strip()
     if error and succeeded:

@@ -64,9 +64,6 @@ def suffix_by_content(reply: Reply) -> str:
     by_start = next((s for mark, s in _SUFFIX_BY_START.items() if start.startswith(mark)), "")
     if by_start == ".zip":
         return by_media_type(_ZIPPED) or by_start
-    # The first column of a CSV may be called `[id]`.
-    return (
-        ".csv"
-        if "csv" in reply.media_type and start[:1] == b"["
-        else by_start or by_media_type(_SUFFIX_BY_MEDIA_TYPE)
-    )
+    if start.startswith(b"[") and "csv" in reply.media_type:
+        return ".csv"  # its first column may be called `[id]`
+    return by_start or by_media_type(_SUFFIX_BY_MEDIA_TYPE)

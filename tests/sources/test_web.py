@@ -303,6 +303,12 @@ def test_content_encoding_has_the_limits_of_an_archive(monkeypatch):
             check(url)
 
 
+def test_another_content_encoding_is_named():
+    reply = 200, b"\x0b\x02", {"Content-Encoding": "br"}
+    with served(reply, "a.csv") as url, pytest.raises(ConfigError, match="Content-Encoding: br"):
+        check(url)
+
+
 def test_a_gzipped_table_comes_with_its_prj():
     prj = pyproj.CRS(25832).to_wkt().encode()
     with site({"a.csv.gz": gzip.compress(b"x,y\n500000,5700000\n"), "a.prj": prj}) as url:

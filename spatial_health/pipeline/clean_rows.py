@@ -10,6 +10,7 @@ from spatial_health import checks
 from spatial_health.checks.base import Check, Evidence, Finding
 from spatial_health.checks.marking import MarkedRows
 from spatial_health.common.atomic_write import Draft
+from spatial_health.geo import wkb
 from spatial_health.geo.crs import in_frame
 from spatial_health.geo.rows import assess
 from spatial_health.ledger import holds
@@ -43,7 +44,7 @@ class CleanRows(ExitStack):
         is_clean = ~np.isin(rows.indices, list(marked.reasons)) & (rows.codes > 0)
         clean = np.flatnonzero(is_clean)
         self._systems |= {crs: None for crs, own in rows.by_crs.items() if is_clean[own].any()}
-        self._file.add(rows.chunk, clean, [*map(rows.iso_wkb, clean.tolist())])
+        self._file.add(rows.chunk, clean, [*map(wkb.to_iso, rows.chunk.wkb[clean].tolist())])
         if self._held and len(clean):
             measured = self._request.of_rows(assess(rows.chunk.take(clean)))
             self._profile = self._profile.merge(measured)

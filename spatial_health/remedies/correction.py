@@ -87,7 +87,7 @@ def _wrapped(shape: bytes) -> bytes | None:
         shapely.intersection(whole, shapely.box(x0, -999, x0 + 999, 999)) for x0 in (-819, 180)
     )
     east = shapely.transform(
-        east, lambda points: points - (360, 0, 0)[: 2 + whole.has_z], whole.has_z
+        east, lambda points: points - (360, 0, 0)[: 2 + whole.has_z], include_z=whole.has_z
     )
     parts = shapely.get_parts([west, east])
     dimension = shapely.get_dimensions(whole)

@@ -165,3 +165,27 @@ def test_rows_are_sorted_out_of_other_kinds_of_file_too(names):
     InFile().run(check(names.split(), reference=reference, assume_srid=4326).causes[0])
     written = {p.stem.partition("_")[2]: len(InFile().rows(p)) for p in Path().glob("*_*.gpkg")}
     assert written == {"fixed": 9 * len(names.split()), "removed": len(names.split())}
+
+
+def test_a_fix_keeps_every_value_and_reads_the_file_as_the_check_did():
+    values = {"parcel": "1000/01/15", "opens": "12:30", "big": str(2**64), "name": " Müller "}
+    lines = [f"{';'.join(values.values())};{y};{x}" for x, y in LYON]
+    Path("in").mkdir()
+    Path("in/it's.csv").write_text(
+        "\n".join(["Title", ";".join([*values, "a;b"]), *lines]), "cp1252"
+    )
+    reference = files.write(Path("reference.gpkg"), points(*LYON), 4326)
+    options = {"x_column": "a", "y_column": "b", "encoding": "cp1252", "assume_srid": 4326}
+    InFile().run(check("in/it's.csv", reference=reference, **options).causes[0])
+    fixed = pyogrio.read_dataframe("it_s_fixed.gpkg")
+    assert fixed[list(values)].to_dict("records") == [values] * len(LYON)
+    assert list(fixed.geometry) == [*shapely.points(LYON)]
+
+
+def test_a_fix_is_written_outside_the_batchs_folder(monkeypatch):
+    reference = files.write(Path("reference.gpkg").absolute(), points(*LYON), 4326)
+    files.write(Path("in/a.gpkg"), points(*((y, x) for x, y in LYON)), 4326)
+    monkeypatch.chdir("in")
+    InFile().run(check(".", reference=reference).causes[0])
+    assert [*Path().iterdir()] == [Path("a.gpkg")]
+    assert check("../batch_fixed.gpkg", reference=reference).verdict == "pass"

@@ -1,7 +1,7 @@
 """The formats that GDAL reads well: GeoPackage, Shapefile, FlatGeobuf, File Geodatabase and MapInfo."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
@@ -99,8 +99,12 @@ def _chunks(reading: Reading, path: Path, open_options: dict[str, str]) -> Itera
     info = pyogrio.read_info(path, layer=layer, **open_options)
     if info["features"] >= 0:
         reading.rows_declared = info["features"]
+
     # pyogrio decodes names as Latin-1 where GDAL has not recoded them, which gives the bytes back.
-    names = [text.decode(n.encode(info["encoding"]), reading.encoding) for n in info["fields"]]
+    def decoded(fields: Iterable[str]) -> list[str]:
+        return [text.decode(name.encode(info["encoding"]), reading.encoding) for name in fields]
+
+    names = decoded(info["fields"])
     id_column = None
     if options.id_column and options.id_column != info["fid_column"]:
         for name in filter(text.UNDECODED.search, names if options.needed_text.names else ()):
@@ -110,7 +114,6 @@ def _chunks(reading: Reading, path: Path, open_options: dict[str, str]) -> Itera
     columns = None
     if not options.attributes:
         columns = [info["fields"][names.index(id_column)]] if id_column else []
-        names = [id_column] if id_column else []
 
     with pyogrio.open_arrow(
         path,
@@ -122,6 +125,7 @@ def _chunks(reading: Reading, path: Path, open_options: dict[str, str]) -> Itera
         columns=columns,
         **open_options,
     ) as (meta, batches):
+        names = decoded(meta["fields"] if columns is None else columns)
         if len(batches.schema) < len(names) + 2:
             raise ConfigError(f"{reading.name} has attributes, but no geometry")
         yield None

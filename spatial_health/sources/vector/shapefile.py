@@ -58,10 +58,11 @@ def _chunks(reading: Reading) -> Iterator[Chunk]:
     hidden = sidecar(reading.path, ".prj")
     if hidden and _is_for_gdal(text.decode(hidden.read_bytes(), "utf-8-sig"), prj):
         hidden = None
-    if (encoding := _encoding(reading)) is None:
-        return gdal.read(reading, hidden)
-    reading.encoding = None if encoding == "utf-8" else encoding
-    return gdal.read(reading, hidden, ENCODING="")  # it then passes on the bytes
+    settings = {"ADJUST_TYPE": "YES"}  # or a field of 19 digits would be rounded to a double
+    if encoding := _encoding(reading):
+        reading.encoding = None if encoding == "utf-8" else encoding
+        settings["ENCODING"] = ""  # GDAL then passes on the bytes
+    return gdal.read(reading, hidden, **settings)
 
 
 def _is_for_gdal(stated: str, prj: Crs) -> bool:

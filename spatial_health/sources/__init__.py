@@ -43,18 +43,6 @@ class StoredTable:
     assume_srid: int | None
 
 
-@dataclass(frozen=True)
-class StoredFile:
-    """How GDAL's own tools open a vector file, for the commands that are suggested."""
-
-    path: str
-    layer: str | None
-    open_options: dict[str, str]
-
-
-Storage = StoredTable | list[StoredFile]
-
-
 class Source(Protocol):
     """A batch or a reference."""
 
@@ -75,8 +63,8 @@ class Source(Protocol):
         """Whether `chunks` can follow `measure`."""
 
     @property
-    def storage(self) -> Storage | None:
-        """What a suggested fix would be run on. Known once the source has been read."""
+    def storage(self) -> StoredTable | None:
+        """The table that a suggested fix would be run on."""
 
     def crs_of(self, srid: int) -> Crs:
         """What an SRID in the options means for this source."""

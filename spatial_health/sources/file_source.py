@@ -1,6 +1,5 @@
 """A batch in files: vector data, rasters or point clouds."""
 
-import os
 from collections.abc import Generator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
@@ -17,7 +16,7 @@ from spatial_health.measures.condition import Condition
 from spatial_health.model.errors import ConfigError, redact
 from spatial_health.model.profile import Profile
 from spatial_health.model.tiles import Tile
-from spatial_health.sources import Progress, StoredFile, remote
+from spatial_health.sources import Progress, remote
 from spatial_health.sources.local import LocalSource, measure_stream
 from spatial_health.sources.reading import Reading, ReadOptions
 from spatial_health.sources.urls import OpenStore, is_url, public_name
@@ -41,7 +40,7 @@ class FileSource(LocalSource):
     _tiles: tuple[Tile, ...] = ()
     _copies: ExitStack = field(default_factory=ExitStack)
 
-    repeatable = True
+    repeatable, storage = True, None
     crs_of = staticmethod(crs_tools.from_srid)
 
     @property
@@ -82,20 +81,6 @@ class FileSource(LocalSource):
 
     def _with_layer(self, files: str) -> str:
         return redact(files + (f", layer {self.options.layer}" if self.options.layer else ""))
-
-    @property
-    def storage(self) -> list[StoredFile] | None:
-        if self.is_remote or self._tiles or not all(r.opens_in_gdal for r in self.readings):
-            return None
-
-        def shown(path: Path) -> str:
-            return (
-                str(path) if Path(self.patterns[0]).is_absolute() else f"./{os.path.relpath(path)}"
-            )
-
-        return [
-            StoredFile(r.gdal_path or shown(r.path), r.layer, r.open_options) for r in self.readings
-        ]
 
     def measure(self, request: Request) -> Profile:
         walk, paths = self._walk(request.reads_attributes), self._local.paths

@@ -17,7 +17,6 @@ from spatial_health.sources.text import NeededText, shown
 MAX_GEOMETRY_BYTES = 256 << 20
 # Parsing a vertex takes about 200 bytes, however short its text is.
 MAX_TEXT_VERTICES = 5_500_000
-_NOT_FOR_GDAL = ("vector.kml", "vector.gml", "vector.gpx", "vector.workbook", "vector.delta")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -114,8 +113,6 @@ class Reading:
     rows_read: int = 0
     rows_declared: int | None = None
     damage: list[str] = field(default_factory=list)
-    format: str = ""
-    """The module that reads it."""
     pages: list[Page] = field(default_factory=list)
     links: list[str] = field(default_factory=list)
     """Where it says that more of its data is. Each must be another file of the batch."""
@@ -123,16 +120,7 @@ class Reading:
     """That in which its text is read. None is UTF-8."""
     undecoded: set[str] = field(default_factory=set)
     """The columns that have bytes which are no text in that encoding."""
-    # How GDAL's own tools open the same data, for the fixes that are suggested.
-    gdal_path: str | None = None
     layer: str | None = None
-    geometry_column: str | None = None
-    open_options: dict[str, str] = field(default_factory=dict)
-
-    @property
-    def opens_in_gdal(self) -> bool:
-        """Whether GDAL, given the file itself, finds the same rows and reads nothing else."""
-        return self.format not in _NOT_FOR_GDAL and self.path.suffix.lower() != ".txt"
 
     def on_progress(self, done: int, total: int | None) -> None:
         self.progress(self.name, done, total)

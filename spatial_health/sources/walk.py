@@ -80,18 +80,11 @@ class Walk:
     def _read_archive(self, archive: Path, name: str, several: bool) -> Iterator[Chunk | Tile]:
         with unpacked(archive, name) as content:
             if content.is_dir():
-                before = len(self.readings)
                 yield from self._read_paths([str(content)], name, True, several)
-                # The unpacked copies are about to go, so name the originals as GDAL opens them.
-                for reading in self.readings[before:]:
-                    inside = reading.path.relative_to(content).parts[1:]
-                    reading.gdal_path = "/".join([f"/vsizip/{archive}", *inside])
             elif format_of(content) in (None, "archive", "vector.shapefile", "vector.mapinfo"):
                 raise ConfigError(f"{name} is not one file of a known type: unpack it first")
             else:
-                reading = Reading(content, name, self.options, several)
-                reading.gdal_path = f"/vsigzip/{archive}"
-                yield from self._read_file(reading)
+                yield from self._read_file(Reading(content, name, self.options, several))
 
     def _in_layer(self, files: dict[str, Path], label: str, in_archive: bool) -> dict[str, Path]:
         """A plain file is a layer named after itself. An archive's Shapefiles are its layers."""
@@ -111,7 +104,7 @@ class Walk:
             self._documents.append(reading.name)  # a README may well quote the data's header
             return
         # Imported on demand: GDAL alone takes longer to load than most files take to check.
-        module = reading.format = str(format_of(reading.path))
+        module = str(format_of(reading.path))
         try:
             reader = import_module(f"spatial_health.sources.{module}")
         except ModuleNotFoundError as error:

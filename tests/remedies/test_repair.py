@@ -42,6 +42,7 @@ def test_a_repair_needs_apply_makes_the_batch_pass_and_can_be_undone(db, repair,
     assert (contents(db), db.value("SELECT to_regnamespace('spatial_health')")) == (original, None)
 
     done = repair("--table", "t", "--batch-id", "b1", "--apply")
+    assert done.code == 0
     assert [db.check(table="t", batch_id=batch).verdict for batch in ("b1", "other")] == [
         "pass",
         "skip",
@@ -250,8 +251,10 @@ def test_a_file_and_a_table_are_repaired_alike(cli, db, repair):
     rows = [*MENDABLE, BOWTIE, None, BAD["short_ring"][0], BAD["nan_in_line"][0]]
     db.load("t", rows)
     files.write_csv(Path("a.csv"), rows)
-    in_file, in_table = cli("repair", "a.csv").out, repair("--table", "t", "--apply").out
-    assert in_file.splitlines()[1:-1] == in_table.splitlines()[1:-1]
+    assert repair("--table", "t").code == 0  # a plan leaves nothing
+    in_file, in_table = cli("repair", "a.csv"), repair("--table", "t", "--apply")
+    assert in_file.out.splitlines()[1:-1] == in_table.out.splitlines()[1:-1]
+    assert (in_file.code, in_table.code) == (1, 1)
     assert check("a_repaired.gpkg").profile.faults == db.check(table="t").profile.faults
 
 

@@ -1,9 +1,11 @@
 """Values that only one format can have come out as they went in."""
 
 import json
+import re
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from pathlib import Path
+from zipfile import ZipFile
 
 import openpyxl
 import pyarrow as pa
@@ -119,6 +121,21 @@ def test_a_workbooks_cells(epoch):
         book.active.cell(book.active.max_row, 3).number_format = number_format
     book.save("a.xlsx")
     assert clean("a.xlsx", encoding="cp1252")["value"] == [text for _, _, text in cells]
+
+
+def test_a_strict_workbook():
+    with ZipFile(stored.workbook({"name": ["a"]})) as usual, ZipFile("b.xlsx", "w") as strict:
+        for name in usual.namelist():
+            namespace = rb"schemas.openxmlformats.org/(spreadsheetml|officeDocument)/2006"
+            strict.writestr(name, re.sub(namespace, rb"purl.oclc.org/ooxml/\1", usual.read(name)))
+    assert clean("b.xlsx")["name"] == ["a"]
+
+
+def test_values_of_one_name_in_xml():
+    path = Path(stored.gml({"use": ["park"]}))
+    path.write_text(path.read_text().replace("<use>", "<use>\n  farm\n</use><use>"))
+    found = clean(path)
+    assert (found["use"], found["use_1"]) == (["park"], ["farm"])
 
 
 def test_what_changes_its_type_is_named():

@@ -95,9 +95,9 @@ SOURCES = {
     "csv": (stored.delimited("utf-8", ","), "text"),
     "tsv": (stored.delimited("utf-16", "\t"), "text"),
     "xlsx": (stored.workbook, "text, small, flag, day, time"),
-    "kml": (stored.kml, "words"),
-    "gml": (stored.gml, "words"),
-    "gpx": (stored.gpx, "words"),
+    "kml": (stored.kml, "text"),
+    "gml": (stored.gml, "text"),
+    "gpx": (stored.gpx, "text"),
     "postgis": (stored.postgis, "text, whole, number, flag, day, time, utc, bytes, decimal"),
 }
 

@@ -10,7 +10,7 @@ from spatial_health.sources.reading import Reading, require_column
 from spatial_health.sources.vector import gml_geometry, records, xmlstream
 from spatial_health.sources.vector.gml_geometry import BOXES, Context
 from spatial_health.sources.vector.gml_layout import Layout, survey
-from spatial_health.sources.vector.records import Record, id_among
+from spatial_health.sources.vector.records import Record, gathered, id_among
 
 
 def read(reading: Reading) -> Iterator[Chunk]:
@@ -63,15 +63,14 @@ def _record(reading: Reading, feature: Element, columns: list[str], context: Con
     box = next((inner for inner in feature.iter() if inner.tag in BOXES), None)
     context = context.within(feature, box)
     geometries = gml_geometry.by_property(feature, context)
-    attributes: dict[str, str | None] = {
-        name.replace(":", "_"): value
-        for name in ("gml:id", *ID_COLUMNS)
-        if (value := feature.get(name))
-    }
+    values = [
+        (n.replace(":", "_"), feature.get(n)) for n in ("gml:id", *ID_COLUMNS) if feature.get(n)
+    ]
     for child in feature:
         if child.tag not in (*geometries, *columns, "gml:boundedBy"):
             value = xmlstream.content(child) or child.get("href")
-            attributes[child.tag.removeprefix("gml:")] = value
+            values.append((child.tag.removeprefix("gml:"), value))
+    attributes = gathered(values)
     parts = [part for name in columns for part in geometries.get(name, ())]
     geometry, crs = gml_geometry.for_gdal(reading, parts, context)
     return geometry, crs, id_among(reading, attributes) or attributes.get("gml_id"), attributes

@@ -11,7 +11,7 @@ from spatial_health.model.errors import ConfigError
 from spatial_health.sources.reading import Reading
 from spatial_health.sources.vector import records, xmlstream
 from spatial_health.sources.vector.gdal_builder import GdalBuilder
-from spatial_health.sources.vector.records import BrokenText, Record, id_among
+from spatial_health.sources.vector.records import BrokenText, Record, gathered, id_among
 
 _LAYERS = {"wpt": "waypoints", "rte": "routes", "trk": "tracks"}
 _VERTEX_LAYERS = {"route_points": "rtept", "track_points": "trkpt"}
@@ -52,11 +52,13 @@ def _records(reading: Reading, tag: str) -> Iterator[Record]:
     crs = crs_tools.from_srid(4326)
     for element in _elements(reading, tag):
         fields = [*element, *element.iterfind("extensions/*")]
-        attributes = {
-            field.tag: xmlstream.content(field)
-            for field in fields
-            if not (len(field) or field.tag in (*_POINTS, "trkseg", "extensions"))
-        }
+        attributes = gathered(
+            [
+                (field.tag, xmlstream.content(field))
+                for field in fields
+                if not (len(field) or field.tag in (*_POINTS, "trkseg", "extensions"))
+            ]
+        )
         try:
             geometry: bytes | str = _plain(element, "wpt" if tag in _POINTS else tag)
         except ValueError:

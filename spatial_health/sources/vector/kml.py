@@ -12,7 +12,7 @@ from spatial_health.model.errors import ConfigError
 from spatial_health.sources.reading import Reading, find_name
 from spatial_health.sources.vector import records, xmlstream
 from spatial_health.sources.vector.gdal_builder import GdalBuilder
-from spatial_health.sources.vector.records import Record, id_among
+from spatial_health.sources.vector.records import Record, gathered, id_among
 
 _BUILDER = GdalBuilder(
     suffix=".kml",
@@ -55,14 +55,14 @@ def _records(reading: Reading) -> Iterator[Record]:
 
 
 def _attributes(placemark: Element) -> dict[str, str | None]:
-    values: dict[str, str | None] = {"id": placemark.get("id")} if placemark.get("id") else {}
+    values = [("id", placemark.get("id"))] if placemark.get("id") else []
     for child in placemark:
         if child.tag in ("name", "description", "address"):
-            values[child.tag] = xmlstream.content(child)
+            values.append((child.tag, xmlstream.content(child)))
     for data in placemark.iterfind("ExtendedData//*[@name]"):
         value = data.find("value") if data.tag == "Data" else data
-        values[data.attrib["name"]] = None if value is None else xmlstream.content(value)
-    return values
+        values.append((data.attrib["name"], None if value is None else xmlstream.content(value)))
+    return gathered(values)
 
 
 def _geometry(reading: Reading, placemark: Element) -> bytes | str | None:

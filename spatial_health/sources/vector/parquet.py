@@ -30,7 +30,7 @@ def read(reading: Reading) -> Iterator[Chunk]:
         declared, primary = declared_columns(reading, file)
         column = geoarrow.choose_column(reading, file.schema_arrow, declared, primary)
         id_column = reading.options.choose_id_column(file.schema_arrow.names, reading.name)
-        reading.rows_declared, reading.geometry_column = file.metadata.num_rows, column.name
+        reading.rows_declared = file.metadata.num_rows
         needed = [column.name, *filter(None, [id_column])]
         for number in range(file.num_row_groups):
             wanted = {

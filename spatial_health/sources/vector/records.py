@@ -1,5 +1,6 @@
 """Gathers the records of a JSON or XML format into chunks."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any
@@ -25,17 +26,40 @@ Build = Callable[[list[str]], list[bytes]]
 # Rows that each have names of their own would otherwise make a huge table of nulls.
 _MAX_CHUNK_CELLS = 2 << 20
 _MOST_NAMES = 5000
-_OWN_ID = marks.SPARE_NAME + "feature_id"
 
 
-class _WithOwnId(dict[str, Any]):
-    own_id: Any
+class _Attributes(dict[str, Any]):
+    hidden: dict[str, tuple[str, Any]]
+    """The values whose name another has taken: that name and the value, by a name to write it under."""
+
+
+class Trimmed(str):
+    """Text as it is judged, which knows how it was stored."""
+
+    stored: str
 
 
 def with_own_id(own_id: Any, properties: dict[str, Any]) -> dict[str, Any]:
     """A feature's id is its attribute `id`. If a property has that name, the id is kept aside."""
-    attributes = _WithOwnId({"id": own_id} | properties)
-    attributes.own_id = own_id
+    attributes = _Attributes({"id": own_id} | properties)
+    attributes.hidden = {"feature_id": ("id", own_id)}
+    return attributes
+
+
+def gathered(pairs: Sequence[tuple[str, Any]]) -> dict[str, Any]:
+    """Of the values that share a name, the last has it, and the others are kept aside."""
+    if len(plain := dict(pairs)) == len(pairs):
+        return plain
+    attributes, counts, seen = (
+        _Attributes(plain),
+        Counter(name for name, _ in pairs),
+        Counter[str](),
+    )
+    attributes.hidden = {}
+    for name, value in pairs:
+        seen[name] += 1
+        if seen[name] < counts[name]:
+            attributes.hidden[f"{name}_{seen[name]}"] = name, value
     return attributes
 
 
@@ -115,10 +139,19 @@ def _originals(
     reading: Reading, values: Sequence[dict[str, Any]], names: list[str], indices: Indices
 ) -> pa.RecordBatch:
     rows = [values[index] for index in indices.tolist()]
-    columns = [(name, [row.get(name) for row in rows]) for name in names]
-    ids = [getattr(row, "own_id", None) for row in rows]
-    batch = exact_batch([*columns, (_OWN_ID, ids)], reading)
-    is_in_id = all(
-        own is None or repr(own) == repr(row["id"]) for own, row in zip(ids, rows, strict=True)
+    hidden = [getattr(row, "hidden", {}) for row in rows]
+    columns = {name: [row.get(name) for row in rows] for name in names}
+    redundant = []
+    for name, taken in {name: own[name][0] for own in hidden for name in own}.items():
+        kept_aside = [own[name][1] if name in own else None for own in hidden]
+        columns[marks.SPARE_NAME + name] = kept_aside
+        pairs = zip(kept_aside, columns[taken], strict=True)
+        if all(value is None or repr(value) == repr(other) for value, other in pairs):
+            redundant.append(marks.SPARE_NAME + name)
+    stored = (
+        (n, [v.stored if type(v) is Trimmed else v for v in own]) for n, own in columns.items()
     )
-    return marked(batch, _OWN_ID, marks.REDUNDANT) if is_in_id else batch
+    batch = exact_batch(stored, reading)
+    for name in redundant:
+        batch = marked(batch, name, marks.REDUNDANT)
+    return batch

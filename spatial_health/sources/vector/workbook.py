@@ -2,6 +2,7 @@
 
 import csv
 import pickle
+import re
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import closing
@@ -9,6 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
 from typing import Any
 from xml.parsers import expat
+from zipfile import ZipFile
 
 import openpyxl
 
@@ -24,6 +26,9 @@ from spatial_health.sources.vector.xmlstream import safe_parser
 MAX_UNPACKED_BYTES = 1 << 30
 MAX_CELLS = 200_000_000
 _MOST_ROWS = 1 << 20  # as in Excel
+_STRICT = b'"http://purl.oclc.org/ooxml/'
+_STRICT_NAMESPACE = re.compile(b"=" + re.escape(_STRICT) + rb"(\w+)/")
+_USUAL_NAMESPACE = rb'="http://schemas.openxmlformats.org/\1/2006/'
 _ENCRYPTED_OR_XLS = b"\xd0\xcf\x11\xe0"
 
 
@@ -78,7 +83,7 @@ def _as_csv(reading: Reading, folder: Path) -> dict[str, Path]:
     """By name, each sheet that has cells, or only the one that `layer` names."""
     sheets = {}
     with (
-        reading.path.open("rb") as file,
+        _as_usual_xlsx(reading.path, folder).open("rb") as file,
         closing(openpyxl.load_workbook(file, read_only=True, data_only=True)) as book,
     ):
         names = [sheet.title for sheet in book.worksheets]
@@ -88,6 +93,17 @@ def _as_csv(reading: Reading, folder: Path) -> dict[str, Path]:
             if _write_sheet(reading, book[name].iter_rows(), path := folder / f"{number}.csv"):
                 sheets[name] = path
     return sheets
+
+
+def _as_usual_xlsx(path: Path, folder: Path) -> Path:
+    """Excel's "Strict Open XML" has other namespaces, in which openpyxl would find no sheet."""
+    with ZipFile(path) as strict:
+        if "_rels/.rels" not in strict.namelist() or _STRICT not in strict.read("_rels/.rels"):
+            return path
+        with ZipFile(folder / "usual.xlsx", "w") as usual:
+            for name in (name for name in strict.namelist() if name.endswith((".xml", ".rels"))):
+                usual.writestr(name, _STRICT_NAMESPACE.sub(_USUAL_NAMESPACE, strict.read(name)))
+    return folder / "usual.xlsx"
 
 
 def _write_sheet(reading: Reading, rows: Iterable[Iterable[Any]], path: Path) -> bool:

@@ -11,7 +11,7 @@ from spatial_health.geo.wkt import DECIMAL
 from spatial_health.model.errors import ConfigError
 from spatial_health.sources import reading as limits
 from spatial_health.sources.reading import Reading
-from spatial_health.sources.vector.records import BrokenText
+from spatial_health.sources.vector.records import BrokenText, Trimmed
 
 MAX_DEPTH = 200
 NUMBER = re.compile(DECIMAL)
@@ -155,7 +155,13 @@ def as_text(element: Element) -> str:
 
 def content(element: Element) -> str | None:
     """All the text in an element, as an attribute's value."""
-    return " ".join(filter(None, map(str.strip, element.itertext()))) or None
+    text = " ".join(filter(None, map(str.strip, element.itertext())))
+    stored = "" if len(element) else element.text or ""
+    # Around a value, a line break and the spaces after it only lay out the file.
+    if text and stored and stored != text and stored.strip(" \t\xa0") == text:
+        text = Trimmed(text)
+        text.stored = stored
+    return text or None
 
 
 def words(reading: Reading, text: str | None, most_per_vertex: int) -> list[str]:

@@ -51,7 +51,9 @@ def test_a_real_column_under_one_of_gdals_names(suffix):
 
 
 def test_a_time_of_day():
-    batch = stored.through_gdal("a.tab")({"opens": [time(12, 30)], "name": ["a"]})
+    header = 'Version 900\nDelimiter ","\nCoordSys Earth Projection 1, 104\nColumns 2\n'
+    (batch := Path("a.mif")).write_text(f"{header}opens Time\nname Char(9)\nData\nPoint 9 51\n")
+    Path("a.mid").write_text('123000000,"a"\n')
     assert (clean(batch, "clean.parquet")["opens"], clean(batch)["name"]) == ([time(12, 30)], ["a"])
 
 

@@ -1,11 +1,12 @@
 """How often the gate holds ordinary editions, and how often it catches faults.
 
-    python -m benchmarks.editions FOLDER [--seed N] [--dem FILE.tif] [--only NAME]...
+    python -m benchmarks.editions FOLDER [--seed N] [--dem FILE.tif] [--only NAME]... [--fault TEXT]
 
 FOLDER has `manifest.json`, and a folder of numbered GeoParquet editions for each dataset. Each is
-replayed through a ledger with only its `load`, its key and its `max_invalid_ratio`. What is held
-and is no incident is released. Every fault is then injected into three editions that passed, and
-for a dataset with a key the shifts once more without it. Details go to stderr.
+replayed through a ledger with only its `load`, its key and its `max_invalid_ratio`, and with its date
+in the batch id. What is held and is no incident is released. Every fault is injected into three
+editions that passed, in the last of them together with harmless changes, and for a dataset with a key
+the shifts once more without it. Details go to stderr.
 """
 
 import argparse
@@ -16,6 +17,7 @@ import tempfile
 import warnings
 from collections import Counter, defaultdict
 from pathlib import Path
+from typing import NamedTuple
 
 import geopandas
 import numpy as np
@@ -25,59 +27,74 @@ from benchmarks import faults, tile_faults
 from spatial_health.ledger import runs
 from spatial_health.ledger.database import Ledger
 
+HARMLESS = "harmless changes alone"
+_LABELS = ("ordinary", "major", "incident", HARMLESS)
+
+
+class Outcome(NamedTuple):
+    kind: str
+    report: spatial_health.Report
+    details: str
+    with_harmless: bool = False
+
+    @property
+    def rules(self):
+        """Those that hold it: a check's metric, or the check where it has none."""
+        holding = (check for check in self.report.checks if check.holds)
+        return {
+            f"{c.name}: {m.rpartition('.')[2]}".strip(": ") for c in holding for m in c.breaches
+        }
+
 
 def replay(folder, dataset, work, seed, key, faults_to_inject):
-    """Yields the kind of each batch, whether it was held, and details."""
+    name, editions = dataset["name"], dataset["editions"]
     ledger, trial, batch = (
-        work / f"{dataset['name']}-{bool(key)}.db",
+        work / f"{name}-{bool(key)}.db",
         work / "trial.db",
         work / "batch.parquet",
     )
     limits = {name: dataset[name] for name in ("max_invalid_ratio",) if name in dataset}
-    options = {
-        "dataset": dataset["name"],
-        "load": dataset["load"],
-        "id_column": key,
-        "thresholds": limits,
-        "diagnose": False,
-    }
+    options = {"dataset": name, "load": dataset["load"], "id_column": key, "thresholds": limits}
     warm_up = 5 if dataset["load"] == "incremental" else 1
-    ordinary = [
-        edition["n"] for edition in dataset["editions"][warm_up:] if edition["label"] == "ordinary"
-    ]
-    chosen = np.random.default_rng(seed).permutation(ordinary)[:3]
+    ordinary = [edition["n"] for edition in editions[warm_up:] if edition["label"] == "ordinary"]
+    chosen = list(np.random.default_rng(seed).permutation(ordinary)[:3]) if faults_to_inject else []
     earlier = []
-    for edition in dataset["editions"]:
+    for edition in editions:
         number, label = edition["n"], edition["label"]
-        source = folder / dataset["name"] / f"{number:02}.parquet"
-        before = ledger.read_bytes() if number in chosen else None
+        batch_id, source = f"{number} of {edition['date']}", folder / name / f"{number:02}.parquet"
+
+        def judge(ledger, batch_id=batch_id, **more):
+            return spatial_health.check(
+                batch, ledger=ledger, batch_id=batch_id, diagnose=False, **options, **more
+            )
+
+        if number in chosen:
+            shutil.copy(ledger, trial)
         shutil.copy(source, batch)
-        report = spatial_health.check(batch, ledger=ledger, batch_id=number, **options)
+        report = judge(ledger)
         if number > 1:
-            yield (
-                f"{label} {edition.get('severity', '')}".strip(),
-                report.verdict != "pass",
-                f"{number}: {report.why}",
+            yield Outcome(
+                f"{label} {edition.get('severity', '')}".strip(), report, f"{name} {number}"
             )
         if report.verdict == "skip" and label != "incident":
             with Ledger.at(ledger).writing() as sql:
-                runs.release(
-                    sql, dataset=None, batch_id=str(number), item=None, by="replay", reason=label
-                )
-            spatial_health.check(batch, ledger=ledger, batch_id=number, **options)
+                runs.release(sql, dataset=None, batch_id=batch_id, by="replay", reason=label)
+            judge(ledger)
 
-        layer = geopandas.read_parquet(source)
-        injector = (
-            faults.Injector(layer, key, earlier, [seed, number])
-            if before and report.verdict == "pass"
-            else None
-        )
-        for name, inject in faults_to_inject.items() if injector else ():
-            if (spoilt := inject(injector)) is not None:
-                spoilt.to_parquet(batch, index=False)
-                trial.write_bytes(before)
-                found = spatial_health.check(batch, ledger=trial, batch_id=number, **options)
-                yield name, found.verdict != "pass", f"{number}: {found.why}"
+        layer = geopandas.read_parquet(source) if chosen else None
+        if number in chosen and report.verdict == "pass":
+            injector = faults.Injector(layer, key, earlier, [seed, number])
+            with_harmless = bool(number == chosen[-1])
+            for kind, inject in (faults_to_inject | {HARMLESS: lambda it: it.layer}).items():
+                if (spoilt := inject(injector)) is not None:
+                    mixed = with_harmless or kind == HARMLESS
+                    (injector.harmlessly(spoilt) if mixed else spoilt).to_parquet(
+                        batch, index=False
+                    )
+                    found = judge(trial, record=False)
+                    yield Outcome(
+                        kind, found, f"{name} {number}", with_harmless and kind != HARMLESS
+                    )
         earlier.append(layer)
 
 
@@ -86,44 +103,55 @@ def outcomes(arguments, work):
         if arguments.only and dataset["name"] not in arguments.only:
             continue
         kinds = faults.ANY | (faults.SNAPSHOT if dataset["load"] == "snapshot" else faults.FEED)
+        kinds = {name: inject for name, inject in kinds.items() if arguments.fault in name}
         shared = arguments.folder, dataset, work, arguments.seed
-        for kind, held, details in replay(*shared, dataset["key"], kinds):
-            yield kind, held, f"{dataset['name']} {details}"
-        if dataset["key"] and dataset["load"] == "snapshot":
-            shifts = {name: inject for name, inject in kinds.items() if "shifted" in name}
-            for kind, held, details in replay(*shared, None, shifts):
-                if kind in shifts:
-                    yield kind, held, f"{dataset['name']} without its key {details}"
+        yield from replay(*shared, dataset["key"], kinds)
+        shifts = {name: inject for name, inject in kinds.items() if "shifted" in name}
+        if shifts and dataset["key"] and dataset["load"] == "snapshot":
+            for found in replay(*shared, None, shifts):
+                if found.kind in shifts:
+                    yield found._replace(details=f"{found.details} without its key")
     if arguments.dem:
-        yield from tile_faults.outcomes(arguments.dem, work, arguments.seed)
+        yield from (
+            Outcome(*found) for found in tile_faults.outcomes(arguments.dem, work, arguments.seed)
+        )
 
 
 def main():
     parser = argparse.ArgumentParser()
     parser.add_argument("folder", type=Path)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument(
-        "--dem", type=Path, help="a raster to cut into tiles, for the faults of tiles"
-    )
+    parser.add_argument("--dem", type=Path, help="a raster to cut into tiles, for their faults")
     parser.add_argument("--only", action="append")
+    parser.add_argument(
+        "--fault", default="", help="inject only those that have this in their name"
+    )
     warnings.simplefilter("ignore")
-    tally = defaultdict(Counter)
+    tally, by_rule = defaultdict(Counter), defaultdict(Counter)
     with tempfile.TemporaryDirectory() as work:
-        for kind, held, details in outcomes(parser.parse_args(), Path(work)):
-            labelled = kind.startswith(("ordinary", "major", "incident"))
-            for name in [kind] if labelled else [kind, "all injected faults"]:
+        for found in outcomes(parser.parse_args(), Path(work)):
+            kind, held = found.kind, found.report.verdict != "pass"
+            good, injected = kind in ("ordinary", HARMLESS), not kind.startswith(_LABELS)
+            totals = ["all injected faults", *["those with harmless changes"] * found.with_harmless]
+            for name in [kind, *(totals if injected else ())]:
                 tally[name][held] += 1
-            if held == (kind == "ordinary") or kind.startswith(("incident", "major")):
-                print(
-                    f"{'held' if held else 'passed'}: {kind}: {details}",
-                    file=sys.stderr,
-                    flush=True,
+            for rule in found.rules if kind != "major" else ():
+                by_rule[rule].update(
+                    ["wrongly"] if good else ["caught", *["alone"] * (len(found.rules) == 1)]
                 )
+            if held == good or kind.startswith(("incident", "major")):
+                said = (
+                    f"{'held' if held else 'passed'}: {kind}: {found.details}: {found.report.why}"
+                )
+                print(said, file=sys.stderr, flush=True)
     print("| batch | cases | held | share |\n|---|---|---|---|")
     for name, counts in sorted(tally.items()):
         print(
             f"| {name} | {counts.total()} | {counts[True]} | {counts[True] / counts.total():.1%} |"
         )
+    print("\n| rule | faults caught | by it alone | good batches held |\n|---|---|---|---|")
+    for rule, counts in sorted(by_rule.items()):
+        print(f"| {rule} | {counts['caught']} | {counts['alone']} | {counts['wrongly']} |")
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ import pandas as pd
 import shapely
 
 METRE = 1 / 111_195
+FEW = 40
 
 
 class Injector:
@@ -33,6 +34,27 @@ class Injector:
         return self.placed[
             np.argsort(np.hypot(*offsets.T))[: max(3, round(share * len(self.layer)))]
         ]
+
+    def few(self, rows=None):
+        """Forty of these rows, or else forty neighbours. None where that is over a fifth of the layer."""
+        if len(self.layer) < 5 * FEW or (rows is not None and len(rows) < FEW):
+            return None
+        return (
+            self.region(FEW / len(self.layer))
+            if rows is None
+            else self.some(FEW / len(self.layer), rows)
+        )
+
+    def harmlessly(self, layer):
+        """In another order of rows and columns, with Multi forms, other rings and noise in the digits."""
+        shapes = np.asarray(layer.geometry).copy()
+        polygons = (shapely.get_type_id(shapes) == 3) & ~shapely.is_empty(shapes)
+        shapes[polygons] = shapely.multipolygons(shapely.reverse(shapes[polygons])[:, np.newaxis])
+        # Each number has its own noise, so that rings stay closed and neighbours stay joined.
+        shapes = shapely.transform(shapes, lambda xy: xy * (1 + 1e-15 * np.sin(xy * 1e9)))
+        layer = layer.set_geometry(geopandas.GeoSeries(shapes, index=layer.index, crs=layer.crs))
+        rows, columns = map(self.chance.permutation, layer.shape)
+        return layer.iloc[rows, columns].assign(a_new_column=1)
 
     def with_shapes(self, rows, shapes):
         changed = self.shapes.copy()
@@ -114,6 +136,39 @@ def _more_rows(it):
     return pd.concat(copies)
 
 
+def _of_few(spoil, among=lambda it: None):
+    return lambda it: None if (rows := it.few(among(it))) is None else spoil(it, rows)
+
+
+def _open_lines(it):
+    lines = np.flatnonzero(shapely.get_dimensions(it.shapes) == 1)
+    return lines[~shapely.is_closed(it.shapes[lines])]
+
+
+def _in_parts(it):
+    """Those whose first part is no more than nine tenths of them."""
+    size = shapely.area if it.dimension == 2 else shapely.length
+    return np.flatnonzero(size(shapely.get_geometry(it.shapes, 0)) < 0.9 * size(it.shapes))
+
+
+def _renamed(it, rows):
+    ids = it.layer.loc[rows, it.key]
+    return it.with_ids(rows, ids + 10**9 if ids.dtype.kind == "i" else "new " + ids)
+
+
+def _doubled_with_new_ids(it, rows):
+    return pd.concat([it.layer, (_renamed(it, rows) if it.key else it.layer).loc[rows]])
+
+
+def _moved_elsewhere(it):
+    """A quarter of the rows are gone, and as many others have come beside the layer."""
+    rows = it.some(0.25)
+    beside = it.shifted(rows, 2 * it.radius()) if it.radius() < 1e6 else None
+    if beside is not None and it.key:
+        beside[it.key] = _renamed(it, rows)[it.key]
+    return beside
+
+
 ANY = {
     "all rows loaded twice": lambda it: pd.concat([it.layer, it.layer]),
     "a tenth of the rows loaded twice": lambda it: pd.concat(
@@ -151,6 +206,21 @@ SNAPSHOT = {
     ),
     "half of the vertices lost": _simplified,
     "a quarter of the length or area lost": _shrunk,
+    "a quarter of the rows replaced by others elsewhere": _moved_elsewhere,
+    "every id new": lambda it: it.key and _renamed(it, it.layer.index),
+    "three rows at 0, 0": lambda it: (
+        None if it.dimension else it.with_shapes(it.some(0), shapely.Point(0, 0))
+    ),
+    "40 neighbours gone": _of_few(lambda it, rows: it.layer.drop(rows)),
+    "40 neighbours shifted by 350 m": _of_few(lambda it, rows: it.shifted(rows, 350)),
+    "40 neighbours doubled": _of_few(_doubled_with_new_ids),
+    "40 ids new": _of_few(lambda it, rows: it.key and _renamed(it, rows), lambda it: it.placed),
+    "40 lines reversed": _of_few(
+        lambda it, rows: it.with_shapes(rows, shapely.reverse(it.shapes[rows])), _open_lines
+    ),
+    "40 rows cut to their first part": _of_few(
+        lambda it, rows: it.with_shapes(rows, shapely.get_geometry(it.shapes[rows], 0)), _in_parts
+    ),
 }
 FEED = {
     "a quarter of the usual rows": lambda it: it.layer.loc[it.some(0.25)],

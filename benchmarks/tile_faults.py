@@ -78,6 +78,6 @@ def outcomes(dem, work, seed):
             report = spatial_health.check(folder, reference=reference, diagnose=False)
             yield (
                 fault,
-                report.verdict != "pass",
+                report,
                 f"{name}, {'with' if reference else 'without'} a reference",
             )

@@ -23,7 +23,8 @@ from spatial_health.checks import (
     volume,
 )
 from spatial_health.checks.base import Check, Evidence, Finding
-from spatial_health.measures.base import Measure
+from spatial_health.measures.base import Measure, Request
+from spatial_health.measures.summaries import EXACT_ROWS, ROWS_FOR_A_GLANCE
 from spatial_health.model.errors import ConfigError, first_line
 from spatial_health.model.profile import NotMeasured
 
@@ -85,6 +86,12 @@ def measures() -> tuple[Measure[Any], ...]:
             measure for check in installed() for measure in (*check.measures, *check.also_measures)
         )
     )
+
+
+def request(id_column: str | None, limits: Mapping[str, float], *, compares: bool) -> Request:
+    """What they ask of a source. Every row is summarised only where that may hold a batch."""
+    exact = compares or limits.keys() & duplicates.Limits.model_fields.keys()
+    return Request(measures(), None, id_column, EXACT_ROWS if exact else ROWS_FOR_A_GLANCE)
 
 
 def evaluate(check: Check, evidence: Evidence, limits: Mapping[str, float]) -> Finding:

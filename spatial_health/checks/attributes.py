@@ -1,15 +1,18 @@
 """Is a column gone, of another type, or emptied? Do the expectations hold?"""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from pydantic import Field
 
-from spatial_health.checks import expectations, stated
+from spatial_health.checks import emptied, expectations, stated
 from spatial_health.checks.base import Check, Evidence, Finding, Thresholds
-from spatial_health.checks.learned import in_history
-from spatial_health.common.wording import first_few, percent, plural
-from spatial_health.measures.columns import COLUMNS, ColumnFacts
+from spatial_health.checks.numbers import judge, learned, told_finding
+from spatial_health.common.names import same_columns
+from spatial_health.common.wording import first_few, plural
+from spatial_health.measures.columns import COLUMNS
 from spatial_health.measures.counts import COUNTS
+from spatial_health.measures.summaries import SUMMARIES
 from spatial_health.model.profile import Profile
 from spatial_health.model.report import Cause, Measurement
 
@@ -19,8 +22,8 @@ _FEW_VALUES = 5
 
 
 class Limits(Thresholds):
-    max_values_lost_ratio: float = Field(
-        0.2, ge=0, le=1, description="share of its usual values that a column may lose"
+    max_values_lost_ratio: float | None = learned(
+        "share of its usual values that a column may lose", le=1
     )
     max_unexpected_rows_ratio: float = Field(
         0, ge=0, le=1, description="share of rows that may break each expectation"
@@ -31,83 +34,82 @@ def evaluate(evidence: Evidence, limits: Limits) -> Finding:
     if not evidence.batch.rows:
         return Finding.not_evaluated("the batch has no rows")
     expected = expectations.evaluate(evidence, limits.max_unexpected_rows_ratio)
-    return stated.together(expected, _against_earlier(evidence, limits))
+    return stated.together(expected, _against_earlier(evidence))
 
 
-def _against_earlier(evidence: Evidence, limits: Limits) -> Finding:
-    batch, reference = evidence.batch, evidence.reference
+def _against_earlier(evidence: Evidence) -> Finding:
+    batch, snapshot = evidence.batch, evidence.load == "snapshot"
     if COLUMNS not in batch:
         return Finding.not_evaluated("not for this kind of data")
-    earlier = [past.profile for past in evidence.history if COLUMNS in past.profile]
-    origin, binding = in_history(len(earlier)), True
-    if not earlier:
-        # With `incremental`, a reference may be no more than a service area.
-        if not (
-            evidence.load == "snapshot"
-            and reference
-            and reference.features
-            and COLUMNS in reference
-        ):
-            return Finding.not_evaluated("there are no earlier columns to compare with")
-        earlier, origin, binding = [reference], "from the reference", evidence.same_format
+    # A snapshot follows its latest edition. Each batch of a feed is as good a guide as the next.
+    guides = [past.profile for past in evidence.history if COLUMNS in past.profile]
+    reference, binding = evidence.reference, True
+    if snapshot and guides:
+        guides = guides[:1]
+        if not evidence.reference_batch:  # a reference that is named may have other columns
+            evidence = replace(evidence, reference=guides[0], changes=None)
+    elif snapshot and reference and reference.features and COLUMNS in reference:
+        # A published table often has other columns than its source.
+        guides, binding = [reference], _same_format(batch, reference) and batch.format != "postgis"
+    elif not guides:  # its numbers start the history, should it turn out to be a feed
+        evidence = replace(evidence, load="incremental")
 
-    faults = [
-        f"column {name!r} {fault}"
-        for name in earlier[0][COLUMNS].by_name
-        if (fault := _fault(name, batch, earlier, limits, sampled=evidence.load == "incremental"))
-    ]
-    columns = plural(len(batch[COLUMNS].by_name), "column")
-    listed = first_few(faults, between="; ")
-    if faults and not binding:
+    judged = judge(evidence, emptied.numbers)
+    told = [(each, each.number.tell(each.typical)) for each in judged if each.breached]
+    found = told_finding(judged, told, "")
+    if not guides:
+        nothing = Finding.not_evaluated("there are no earlier columns to compare with")
+        return replace(nothing, numbers=found.numbers)
+    faults = [*_gone_or_retyped(batch, guides, sampled=not snapshot)]
+    count, columns = len(faults) + len(told), plural(len(batch[COLUMNS].by_name), "column")
+    listed = first_few(
+        [*faults, *(told_finding([], [each], "").message for each in told)], between="; "
+    )
+    if count and not binding:
         warning = f"against the reference, which is stored in another way, {listed}"
-        return Finding(f"{columns}; {len(faults):,} of the reference's differ", warnings=[warning])
-    return Finding(
-        f"{listed} (what is usual comes {origin})"
-        if faults
-        else f"{columns}; none is gone, retyped or emptied",
-        [
-            Measurement(
-                metric="gis.spatial.column_fault_count", value=len(faults), maximum=0, additive=True
-            )
-        ],
-        causes=[
-            Cause(
-                kind="columns_changed", message=f"The columns have changed: {listed}. {_NEXT_STEP}"
-            )
-        ],
+        return Finding(f"{columns}; {count:,} of the reference's differ", warnings=[warning])
+    cause = Cause(
+        kind="columns_changed", message=f"The columns have changed: {listed}. {_NEXT_STEP}"
+    )
+    metric = "gis.spatial.column_fault_count"
+    return replace(
+        found,
+        message=listed or f"{columns}; none is gone, retyped or emptied",
+        measurements=[Measurement(metric=metric, value=count, maximum=0, additive=True)],
+        causes=[cause],
         next_step=_NEXT_STEP,
     )
 
 
-def _fault(
-    name: str, batch: Profile, earlier: Sequence[Profile], limits: Limits, *, sampled: bool
-) -> str | None:
-    now, then = batch[COLUMNS].by_name.get(name), [p[COLUMNS].by_name.get(name) for p in earlier]
-    # A snapshot follows its latest edition. Each batch of a feed is as good a guide as the next.
-    guides = list(zip(then, earlier, strict=True))[: None if sampled else 1]
-    usual = min((facts or ColumnFacts()).filled / profile.features for facts, profile in guides)
-    due, share = usual * batch.features, (now.filled if now else 0) / batch.features
-    if now is None:
-        always_there = all(facts for facts, _ in guides)
-        return (
-            "is gone" if always_there and (not sampled or usual == 1 or due > _FEW_VALUES) else None
-        )
+def _same_format(one: Profile, other: Profile) -> bool:
+    return one.format is not None and one.format == other.format
 
-    kinds = {kind for facts, _ in guides for kind in (facts.kinds if facts else ())}
-    if kinds and set(now.kinds) - kinds:
-        return f"was {' or '.join(sorted(kinds))}, and is now {' and '.join(now.kinds)}"
-    # Rows that are added without a value empty nothing.
-    if not sampled and then[0]:
-        due = min(due, then[0].filled)
-    chance = 3 * (due * (1 - usual)) ** 0.5 if sampled else 0
-    emptied = (
-        now.filled == 0
-        and (usual == 1 or due > _FEW_VALUES + chance)
-        and limits.max_values_lost_ratio < 1
-    )
-    if emptied or due - now.filled > max(limits.max_values_lost_ratio * due + chance, _FEW_VALUES):
-        return f"has a value in {percent(share)} of the rows, against {percent(usual)} before"
-    return None
+
+def _gone_or_retyped(batch: Profile, guides: Sequence[Profile], *, sampled: bool) -> Iterator[str]:
+    now, latest = batch[COLUMNS], guides[0]
+    for name, own in same_columns(list(latest[COLUMNS].by_name), now.names).items():
+        then = [guide[COLUMNS].by_name.get(name) for guide in guides]
+        if own is None and all(then):
+            share = min(f.filled / g.features for f, g in zip(then, guides, strict=True) if f)
+            # JSON has no trace of a column without a value.
+            if share == 1 or share * batch.features > _FEW_VALUES or (share and not sampled):
+                yield f"column {name!r} is gone"
+        elif own and own in now.by_name and (kinds := now.by_name[own].kinds):
+            before = {kind for facts in then if facts for kind in facts.kinds}
+            if not _same_format(batch, latest):
+                before, kinds = _meant(latest, name) or before, tuple(_meant(batch, own))
+            if before and set(kinds) - before:
+                yield f"column {name!r} was {' or '.join(sorted(before))}, and is now {' and '.join(kinds)}"
+
+
+def _meant(profile: Profile, column: str) -> set[str]:
+    """What its values are, whichever type a format gives them. A mixture is text."""
+    if SUMMARIES in profile and (found := set(profile[SUMMARIES].meanings.get(column, ()))):
+        return found if len(found) == 1 else {"text"}
+    declared = {
+        "number" if kind == "boolean" else kind for kind in profile[COLUMNS].by_name[column].kinds
+    }
+    return declared if declared <= {"number", "time"} else {"text", "number", "time"}
 
 
 CHECK = Check(

@@ -1,30 +1,47 @@
 """Is a part missing, moved, coarser or of another kind than before? Is a feed's batch unusual?"""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from dataclasses import replace
 
-from spatial_health.checks import change_in_feed, change_in_snapshot
+from spatial_health.checks import usual
 from spatial_health.checks.base import Check, Evidence, Finding, Thresholds
-from spatial_health.checks.learned import Limit, Rule, at_least_rows, finding_of, learned
-from spatial_health.common.wording import percent
-from spatial_health.geo.crs import horizontal, same
+from spatial_health.checks.numbers import Number, finding_of, judge, learned
+from spatial_health.common.wording import plural
 from spatial_health.measures.counts import COUNTS
 from spatial_health.measures.places import PLACES
-from spatial_health.measures.samples import BY_ID, BY_PLACE
-from spatial_health.measures.sizes import SIZES
-from spatial_health.model.profile import Profile
+from spatial_health.measures.summaries import SUMMARIES
 
-_KINDS = {"Point": "points", "String": "lines", "Curve": "lines", "Collection": "collections"}
+_WRONG_PLACE = ("region_missing_ratio", "region_moved_ratio", "moved_ratio", "jumped_ratio")
 
 
 class Limits(Thresholds):
     max_rows_lost_ratio: float | None = learned("snapshot: share of the rows that may be lost")
+    max_removed_ratio: float | None = learned(
+        "snapshot: share of the rows that may be removed, whatever is added"
+    )
     max_region_missing_ratio: float | None = learned(
-        "snapshot: share of the rows that may be gone from whole regions"
+        "snapshot: share of the rows that may be gone as one block of neighbours"
     )
-    max_moved_ratio: float | None = learned("snapshot: share of the rows that may move far")
     max_region_moved_ratio: float | None = learned(
-        "snapshot without ids: share of the rows that may move as whole regions"
+        "snapshot: share of the rows that may move as one block of neighbours"
     )
+    max_region_doubled_ratio: float | None = learned(
+        "snapshot: share of the rows that may be doubled as one block of neighbours"
+    )
+    max_moved_ratio: float | None = learned(
+        "snapshot: share of the rows that may leave their place"
+    )
+    max_jumped_ratio: float | None = learned(
+        "snapshot: share of the rows that may jump far, or to 0, 0"
+    )
+    max_ids_swapped_ratio: float | None = learned(
+        "snapshot: share of the rows that may have the geometry of another id"
+    )
+    max_ids_changed_ratio: float | None = learned(
+        "snapshot: share of the rows that may get a new id"
+    )
+    max_reversed_ratio: float | None = learned("snapshot: share of the lines that may be reversed")
+    max_parts_lost_ratio: float | None = learned("snapshot: share of the rows that may lose parts")
     max_size_lost_ratio: float | None = learned(
         "snapshot: share of the length or area that may be lost"
     )
@@ -36,6 +53,9 @@ class Limits(Thresholds):
     )
     max_largest_area_factor: float | None = learned(
         "snapshot: how many times larger the largest polygon may get"
+    )
+    max_heights_changed_ratio: float | None = learned(
+        "share of the rows whose heights may be lost or rescaled"
     )
     max_other_type_ratio: float | None = learned(
         "share of the rows that may be of another kind of geometry"
@@ -54,95 +74,59 @@ class Limits(Thresholds):
 
 
 def evaluate(evidence: Evidence, limits: Limits) -> Finding:
-    batch, snapshot = evidence.batch, evidence.load == "snapshot"
-    if batch.frame is None:
+    if evidence.batch.frame is None:
         return Finding.not_evaluated("the batch has no coordinates in a known CRS")
-    history = [past for past in evidence.history if SIZES in past.profile]
-    earlier = [past.profile for past in history]
-    if not snapshot:
-        if not earlier:
-            return Finding.not_evaluated(
-                "the ledger has no earlier batch of this feed to compare with"
-            )
-        rules, changes = change_in_feed.rules(evidence, history)
-        rules = [*_of_geometries(batch, earlier, sampled=True), *rules]
-        return finding_of(
-            evidence, rules, "the batch is like the feed's earlier ones", changes=changes
-        )
+    return _of_snapshot(evidence) if evidence.load == "snapshot" else _of_feed(evidence)
 
+
+def _of_feed(evidence: Evidence) -> Finding:
+    if not evidence.has_ledger:
+        return Finding.not_evaluated(_FIRST_OF_FEED)
+    from spatial_health.checks import change_in_feed, change_of_shapes
+
+    def numbers(evidence: Evidence) -> Iterator[Number]:
+        yield from change_of_shapes.shares(evidence)
+        yield from change_in_feed.numbers(evidence)
+
+    found = finding_of(judge(evidence, numbers), "nothing is unusual for this feed")
+    if not evidence.history:  # its numbers still start the history
+        return replace(Finding.not_evaluated(_FIRST_OF_FEED), numbers=found.numbers)
+    return replace(found, changes=change_in_feed.counts(evidence, found))
+
+
+_FIRST_OF_FEED = "the ledger has no earlier batch of this feed to compare with"
+
+
+def _of_snapshot(evidence: Evidence) -> Finding:
     if not (reference := evidence.reference):
         return Finding.not_evaluated("no reference given")
-    if not (evidence.editions and SIZES in reference):
-        why = "is empty" if not reference.features else "cannot be compared row by row"
-        return Finding.not_evaluated(f"the reference {why}")
-    rules, changes = change_in_snapshot.rules(evidence, evidence.editions)
-    rules = [*_of_geometries(batch, [reference, *earlier], sampled=False), *rules]
-    misplaced = any(
-        rule.kind in ("region_missing", "moved") and rule.measurement(evidence).breached
-        for rule in rules
+    if not reference.features:  # its numbers start the history, should it turn out to be a feed
+        as_feed = _of_feed(replace(evidence, load="incremental"))
+        return replace(Finding.not_evaluated("the reference is empty"), numbers=as_feed.numbers)
+    if not (changes := evidence.changes):
+        why = "the reference cannot be compared row by row"
+        return Finding.not_evaluated(why, f"{why}: only its box, count and columns were")
+    from spatial_health.checks import change_of_places, change_of_shapes
+
+    def numbers(evidence: Evidence) -> Iterator[Number]:
+        yield from change_of_shapes.shares(evidence)
+        yield from change_of_places.numbers(evidence)
+        yield from change_of_shapes.numbers(evidence)
+
+    counts, judged = changes.counts, judge(evidence, numbers)
+    summary = f"{counts}, which is usual" + (" for a live dataset" if evidence.turnover else "")
+    if counts.unchanged == evidence.batch.rows and not counts.removed:
+        summary = "no row was added, removed, moved or edited: is the source still updated?"
+        summary = summary if changes.exact else "no row of the sample has changed"
+    if not changes.exact:
+        summary += f" (from a sample of {plural(len(changes.after), 'row')})"
+    found = finding_of(
+        judged,
+        summary,
+        changes=counts,
+        about_place=any(each.breached and each.number.name in _WRONG_PLACE for each in judged),
     )
-    summary = "nothing is missing, moved or coarser"
-    if changes.unchanged == batch.features == reference.features:
-        summary = "no feature was added, removed or moved: is the source still updated?"
-    elif evidence.editions.regrouped:
-        summary = "the rows are redrawn, with the same total length or area"
-    return finding_of(evidence, rules, summary, changes=changes, about_place=misplaced)
+    return replace(found, numbers={**found.numbers, usual.TURNOVER: changes.turnover})
 
 
-def _of_geometries(batch: Profile, earlier: Sequence[Profile], *, sampled: bool) -> Iterator[Rule]:
-    """A feed's batches are `sampled` from what is usual, so their shares vary by chance."""
-    chance = batch.features**-0.5 if sampled else 0
-    origin = "from the earlier batches" if sampled else "the default"
-
-    shares, usual = _shares_by_kind(batch), [_shares_by_kind(profile) for profile in earlier]
-    excess, kind = max(
-        (share - 1.5 * max(u.get(kind, 0) for u in usual), kind) for kind, share in shares.items()
-    )
-    excess = max(excess, shares[kind] - max(u.get(kind, 0) for u in usual) - 0.25 - chance, 0)
-    yield Rule(
-        "other_type_ratio",
-        excess,
-        at_least_rows(Limit(0.01, origin), batch.features, fewest=min(3, batch.features)),
-        f"{percent(shares[kind])} of the features are {kind}, "
-        f"against {percent(usual[0].get(kind, 0))} before",
-        "geometry_type",
-        "Look for an export of centroids or outlines, or of the wrong layer.",
-    )
-
-    frame = batch.frame
-    if frame and (alike := [p for p in earlier if p.frame and same(p.frame, frame)]):
-        from spatial_health.compare.repeats import coarse_shares
-
-        # Grids of about 10 m and coarser: finer rounding moves nothing by more than a few metres.
-        degrees = horizontal(frame).is_geographic
-        decimals = range(4, -1, -1) if degrees else range(-1, -4, -1)
-        now, before = coarse_shares(batch, decimals), [coarse_shares(p, decimals) for p in alike]
-        excesses = [share - max(found[i] for found in before) for i, share in enumerate(now)]
-        worst = max(
-            reversed(range(len(now))),
-            key=lambda i: round(excesses[i], 1) if max(excesses) > 0.2 else excesses[i],
-        )
-        grid = (
-            f"{decimals[worst]} decimals" if degrees else f"multiples of {10 ** -decimals[worst]}"
-        )
-        yield Rule(
-            "rounded_ratio",
-            max(0.0, float(max(excesses))),
-            at_least_rows(Limit(0.05 + chance, origin), batch.features, fewest=5),
-            f"{percent(now[worst])} of the features have coordinates rounded to {grid}, "
-            f"against {percent(before[0][worst])} before",
-            "rounded",
-            "Look for an export or a spreadsheet that cut off digits.",
-        )
-
-
-def _shares_by_kind(profile: Profile) -> dict[str, float]:
-    """A Multi form is of the same kind as its single one."""
-    shares: dict[str, float] = {}
-    for name, count in profile.types.items():
-        kind = next((kind for end, kind in _KINDS.items() if name.endswith(end)), "polygons")
-        shares[kind] = shares.get(kind, 0) + count / sum(profile.types.values())
-    return shares
-
-
-CHECK = Check("change", [COUNTS, PLACES, SIZES, BY_PLACE, BY_ID], Limits, evaluate)
+CHECK = Check("change", [COUNTS, PLACES, SUMMARIES], Limits, evaluate)

@@ -1,122 +1,148 @@
-"""The rules of `change` for a batch that is a part of its dataset."""
+"""The numbers of `change` for a batch that is a part of its dataset."""
 
-import statistics
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from functools import partial
 
-from spatial_health.checks.base import Evidence, Past
-from spatial_health.checks.learned import FEWEST_BATCHES, Limit, Rule, in_history, usual_level
+import numpy as np
+
+from spatial_health.checks import usual
+from spatial_health.checks.base import Evidence, Finding
+from spatial_health.checks.comparing import rows_of
+from spatial_health.checks.naming import Named
+from spatial_health.checks.numbers import Number, Told
 from spatial_health.common.wording import distance, percent, plural
-from spatial_health.measures.samples import BY_ID, BY_PLACE
-from spatial_health.model.profile import Profile
+from spatial_health.compare.edition import Edition
+from spatial_health.compare.feeds import Feed, sent_before
 from spatial_health.model.report import RowChanges
 
-_FEWEST_FOR_COUNT = 3
 _FEWEST_PLACES = 10
 _LEAST_USUAL_METERS = 2.5
 
 
-def rules(evidence: Evidence, history: Sequence[Past]) -> tuple[list[Rule], RowChanges]:
-    resent, rows = _resent(evidence, history), evidence.batch.features
-    known = round(resent.value * rows)
-    changes = RowChanges(
-        added=rows - known, unchanged=known, estimated=evidence.batch[BY_PLACE].rate < 1
-    )
-    return [
-        resent,
-        *_count(evidence),
-        *_place(evidence, [past.profile for past in history]),
-    ], changes
+def numbers(evidence: Evidence) -> Iterator[Number]:
+    yield from _resent(evidence)
+    yield from _count(evidence)
+    released = [past.batch_id for past in evidence.history if past.released]
+    earlier = [own for name, own in evidence.earlier.items() if [name] != released]
+    if len(earlier) < usual.FEWEST_BATCHES:
+        return
+    feed = Feed(evidence.edition, earlier)
+    if (
+        len(feed.earlier) < usual.FEWEST_BATCHES
+        or len(feed.batch) < _FEWEST_PLACES
+        or feed.moves_on
+    ):
+        return
+    yield from _place(evidence, feed, "")
+    if (past := evidence.oldest) and not past.released:
+        feed = Feed(evidence.edition, earlier, Edition(past.profile, evidence.edition.frame))
+        if len(feed.known[0]) >= _FEWEST_PLACES:
+            yield from _place(
+                evidence, feed, f" since batch {past.batch_id}, an older accepted one"
+            )
 
 
-def _resent(evidence: Evidence, history: Sequence[Past]) -> Rule:
-    from spatial_health.compare.feeds import rows_seen_before
+def counts(evidence: Evidence, found: Finding) -> RowChanges:
+    rows = evidence.batch.rows
+    known = round(found.numbers.get("incremental resent_ratio", 0) * rows)
+    return RowChanges(added=rows - known, unchanged=known, estimated=evidence.edition.rate < 1)
 
-    batch, earlier = evidence.batch, [past.profile for past in history]
-    shares = rows_seen_before(batch, earlier, BY_PLACE)
+
+def _resent(evidence: Evidence) -> Iterator[Number]:
+    batch, earlier = evidence.edition, list(evidence.earlier.values())
+    if not (earlier or evidence.identical_to):
+        return
     # A load may stamp its rows, so an id at the same place is the same row too; but not in a feed
     # whose ids are those of its stations.
-    if (
-        batch[BY_ID].id_column
-        and len(earlier) > 1
-        and rows_seen_before(earlier[0], earlier[1:2], BY_ID)[0] < 0.25
-    ):
-        shares = [*map(max, shares, rows_seen_before(batch, earlier, BY_ID))]
-    share, name = (
-        (1.0, evidence.identical_to)
-        if evidence.identical_to
-        else max(zip(shares, (past.batch_id for past in history), strict=True))
-    )
-    return Rule(
-        "resent_ratio",
-        share,
-        usual_level(evidence, "resent_ratio", None, 0.25) or Limit(0.75, "the default"),
-        f"{percent(share)} of the rows were in batch {name} already",
-        "resent",
-        "Look for a delivery that was sent again, or a source that has stopped updating.",
+    by_id = len(earlier) > 1 and all(edition.id_column for edition in (batch, *earlier[:2]))
+    by_id = by_id and sent_before(earlier[0], earlier[1], by_id=True).mean() < 0.25
+    # A row that is found in a sample of an earlier batch stands for several.
+    seen = {
+        name: sent_before(batch, each, by_id=by_id) * max(1, batch.rate / each.rate)
+        for name, each in evidence.earlier.items()
+    }
+    if evidence.identical_to:
+        seen = {evidence.identical_to: np.ones(len(batch))}
+    weights = np.array(list(seen.values()))
+    rows = np.flatnonzero(weights.any(axis=0))
+    count = min(
+        round(np.where(weights > 0, weights, np.inf)[:, rows].min(axis=0).sum()), len(batch)
     )
 
+    def tell(typical: float) -> Told:
+        most = max(seen, key=lambda name: seen[name].sum())
+        others = " or another" * bool(np.count_nonzero(seen[most]) < len(rows))
+        about = "about " * (count > len(rows) and batch.rate == 1)
+        message = f"{about}{rows_of(batch, count)} were in batch {most}{others} already"
+        return Told(message, [Named(batch, rows, "was sent before")])
 
-def _count(evidence: Evidence) -> Iterator[Rule]:
-    counts, rows = [past.profile.features for past in evidence.history], evidence.batch.features
-    if len(counts) < _FEWEST_FOR_COUNT:
-        return
-    usual = statistics.median(counts)
-
-    def factor(count: float) -> float:
-        return max(count / usual, usual / count)
-
-    # Few rows vary more by chance, and few batches show less of what is usual.
-    least = 2 if len(counts) >= FEWEST_BATCHES else 3
-    by_chance = factor(max(0.5, usual - 4 * usual**0.5))
-    widest = 1.5 * max(map(factor, counts))
-    yield Rule(
-        "count_factor",
-        factor(rows),
-        Limit(max(least, by_chance, widest), in_history(len(counts))),
-        f"the batch has {plural(rows, 'row')}, where {usual:,.0f} are usual: {factor(rows):.1f} times "
-        + ("as many" if rows > usual else "fewer"),
-        "unusual_count",
-        "Look for a load that stopped early or ran twice, or for another period than usual.",
+    yield Number(
+        name="resent_ratio",
+        value=count / len(batch),
+        tell=tell,
+        kind="resent",
+        advice="Look for a delivery that was sent again, or a source that has stopped updating.",
     )
 
 
-def _place(evidence: Evidence, earlier: Sequence[Profile]) -> Iterator[Rule]:
-    from spatial_health.compare.feeds import Feed
+def _count(evidence: Evidence) -> Iterator[Number]:
+    rows = evidence.batch.features
 
-    assert evidence.batch.frame is not None
-    feed = Feed.of(evidence.batch, earlier, evidence.batch.frame)
-    if (
-        len(feed.earlier) < FEWEST_BATCHES
-        or len(feed.batch) < _FEWEST_PLACES
-        or not (gaps := feed.distances())
-    ):
-        return
+    def told(due: float) -> Told:
+        factor = (
+            f"{rows / due:.1f} times as many" if rows > due else f"{due / rows:.1f} times fewer"
+        )
+        return Told(f"the batch has {plural(rows, 'row')}, where {due:,.0f} are usual: {factor}")
+
+    def fewer_by_chance(typical: float) -> float:
+        return 1 / max(0.5, 1 / typical - usual.by_chance(1 / typical)) - typical
+
+    number = partial(
+        Number,
+        name="count_factor",
+        shown=lambda value, typical: value / typical,
+        kind="unusual_count",
+        advice="Look for a load that stopped early or ran twice, or for another period than usual.",
+    )
+    yield number(part="more", value=rows, chance=usual.by_chance, tell=told)
+    yield number(
+        part="fewer", value=1 / rows, chance=fewer_by_chance, tell=lambda low: told(1 / low)
+    )
+
+
+def _place(evidence: Evidence, feed: Feed, since: str) -> Iterator[Number]:
+    batch = evidence.edition
     # Rows that recur at the same places show a shift by the first, and scattered ones by the second.
     signs = {
-        "three quarters of the rows lie over {} from any earlier row": gaps,
-        "the rows have moved together by at least {}": feed.common_move(),
+        "gap": ("half of the rows lie over {} from any earlier row", feed.gaps()),
+        "move": ("the rows have moved together by at least {}", feed.common_moves()),
     }
-    factor, says = max(
-        (
-            metres / max(usual, _LEAST_USUAL_METERS),
-            f"{sign.format(distance(metres))}, against {distance(usual)} at most before",
+
+    def tell(says: str, metres: float, before: float, typical: float) -> Told:
+        message = f"{says.format(distance(metres))}{since}, against {distance(before)} before"
+        return Told(message, [Named(batch, np.flatnonzero(batch.placed), "shifted")])
+
+    for part, (says, (metres, before)) in signs.items():
+        yield Number(
+            name="displacement_factor",
+            part=part + " in all" * bool(since),
+            value=max(0, metres / max(before, _LEAST_USUAL_METERS) - 1),
+            shown=lambda value, typical: 1 + value,
+            tell=partial(tell, says, metres, before),
+            kind="shifted",
+            advice="Look for a shift, another datum or a new geocoder.",
         )
-        for sign, (metres, usual) in signs.items()
-    )
-    yield Rule(
-        "displacement_factor",
-        factor,
-        Limit(2, in_history(len(feed.earlier))),
-        says,
-        "shifted",
-        "Look for a shift, another datum or a new geocoder.",
-    )
-    share, where = feed.silent_part() or (0, "")
-    yield Rule(
-        "silent_ratio",
-        share,
-        Limit(0.05, "the default"),
-        f"there are no rows {where}, where {percent(share)} of them usually lie",
-        "region_missing",
-        "Look for a district, a sensor or a supplier that has stopped reporting.",
+    silence = feed.silence()
+    yield Number(
+        name="silent_ratio",
+        part="in all" * bool(since),
+        value=silence.share,
+        # One batch shows less of what is usual than several.
+        rows=min(len(feed.batch), int(np.median([*map(len, feed.known)]))) // (3 if since else 1),
+        tell=lambda typical: Told(
+            f"there are no rows {silence.where}{since}, where {percent(silence.share)} of the places usually lie",
+            [Named(silence.edition, silence.rows, "was where there is no row now", absent=True)],
+        ),
+        kind="region_missing",
+        advice="Look for a district, a sensor or a supplier that has stopped reporting.",
     )

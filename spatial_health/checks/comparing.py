@@ -1,26 +1,94 @@
-"""What the checks share that compare a batch with its reference."""
+"""What the checks share that compare a batch with its reference or its history."""
 
-from spatial_health.checks.base import Evidence, Past
-from spatial_health.compare.area import ANCHOR_BATCHES
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING
+
+from spatial_health.checks import usual
+from spatial_health.checks.base import Evidence
+from spatial_health.checks.numbers import Number, Told
+from spatial_health.common.wording import percent, plural
 from spatial_health.geo import geodesy
+from spatial_health.model.report import CauseKind
+
+if TYPE_CHECKING:
+    from spatial_health.compare.edition import Edition
 
 FIRST_LOAD = "the reference is empty (a first load?), so the batch was not compared with it"
 # Reprojecting the same features moves a box's edge by less than this.
 _INSIDE_METERS = 5.0
 
 
-def anchor(evidence: Evidence, check: str) -> Past | None:
-    """An older accepted snapshot, against which small steps add up. A released one starts afresh."""
-    history, reference = evidence.history[:ANCHOR_BATCHES], evidence.reference
-    if evidence.load != "snapshot" or not (history and reference):
-        return None
-    # A reference that is not the last accepted batch has been changed by other means.
-    latest = history[0].profile
-    boxes = geodesy.compare(latest, reference)
-    if latest.features != reference.features or not boxes or boxes.drift() > _INSIDE_METERS / 10:
-        return None
-    oldest = next((past for past in history if check in past.breached), history[-1])
-    return None if oldest is history[0] else oldest
+def rows_of(edition: "Edition", count: int, noun: str = "row") -> str:
+    """Some rows of its summaries, as a count and a share of the whole batch."""
+    about = "about " * (edition.rate < 1)
+    return f"{about}{plural(edition.in_all(count), noun)} ({percent(count / len(edition))})"
+
+
+def share_number(
+    evidence: Evidence,
+    name: str,
+    part: str,
+    count: Callable[["Edition"], int],
+    tell: Callable[[float], Told],
+    kind: CauseKind,
+    advice: str,
+    *,
+    excess: bool = False,
+    bursts: float | None = 0,
+) -> Number:
+    """A share of the rows that good data has too. `tell` is given what the share was before.
+
+    A feed has a usual level of it. In a snapshot it is judged by how far it has risen, so the
+    reference's level is always allowed. With `excess`, the metric is that rise, and not the share.
+    `bursts` is what is added to the variance of the count by rows that come together. It is
+    None for a count that chance does not raise.
+    """
+    changes, batch = evidence.changes, evidence.edition
+    rows, share = len(batch), count(batch) / len(batch)
+    number = partial(Number, name=name, part=part, rows=rows, kind=kind, advice=advice)
+    if not changes:
+        return number(
+            value=share,
+            chance=lambda usually: _by_chance(usually, rows, bursts),
+            shown=lambda value, typical: max(0, value - typical) if excess else value,
+            tell=tell,
+        )
+    earlier, fresh = (
+        count(changes.before),
+        len(changes.added) + len(changes.removed) + changes.moved.sum(),
+    )
+    level = min(1, earlier / min(len(changes.before), rows))
+    rise = max(0, share - level)
+    return number(
+        value=rise,
+        chance=lambda typical: usual.by_chance(level * (1 - level) * min(fresh, rows)) / rows,
+        swing=min(level, 1 - level) / 2 * excess,  # a layer of several kinds may gain rows of one
+        shown=lambda value, typical: value if excess else value + share - rise,
+        tell=lambda typical: tell(earlier / len(changes.before)),
+    )
+
+
+def _by_chance(share: float, rows: int, bursts: float | None) -> float:
+    if bursts is None:
+        return 0
+    # That a few batches had none does not show that none is due.
+    return usual.by_chance(share * (1 - share) * rows + bursts * (share > 0) + 1) / rows
+
+
+def count_chance(evidence: Evidence, *, lower: bool) -> tuple[float, float]:
+    """By which share a snapshot's count may change by chance, where rows come and go; and by which
+    it swings, if the snapshot is live."""
+    if not (changes := evidence.changes):
+        return 0, 0
+    then, now = len(changes.before), len(changes.after)
+    chance = usual.by_chance(2 * changes.turnover * min(then, now)) / then
+    if not evidence.turnover:
+        return chance * (evidence.steps == 1), 0
+    swing = usual.LIVE_SWING * evidence.turnover
+    if lower:
+        return chance, swing / (1 + swing) + usual.by_chance(then) / then
+    return chance, swing + usual.by_chance(then + now) / then
 
 
 def incremental_hint(evidence: Evidence) -> str:

@@ -1,44 +1,52 @@
 """Are more rows, ids or locations repeated than usual?"""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import partial
-from typing import TYPE_CHECKING
+from functools import cache, partial
+from typing import Any
 
-from spatial_health.checks.base import Check, Evidence, Finding, Mark, Marker, Thresholds, chained
-from spatial_health.checks.learned import FEWEST_ROWS, Rule, finding_of, learned, usual_level
-from spatial_health.common.names import find_column
-from spatial_health.common.wording import percent, plural
-from spatial_health.measures.columns import COLUMNS, filled
-from spatial_health.measures.condition import Condition
+from spatial_health.checks import allowances
+from spatial_health.checks.base import Check, Evidence, Finding, Thresholds
+from spatial_health.checks.comparing import rows_of, share_number
+from spatial_health.checks.numbers import Number, Told, finding_of, judge, learned
+from spatial_health.common.wording import percent
 from spatial_health.measures.counts import COUNTS
-from spatial_health.measures.samples import BY_ID, BY_PLACE
-from spatial_health.measures.values import Unique
-from spatial_health.model.profile import Profile
+from spatial_health.measures.summaries import SUMMARIES
 from spatial_health.model.report import CauseKind
 
-if TYPE_CHECKING:
-    from spatial_health.compare.repeats import Repeats
-    from spatial_health.geo.rows import Rows
-
 _TWICE = "Look for a load that ran twice, or for paging without a fixed order."
-# By name: what is allowed on top of the usual share, the wording, and the cause.
-_RULES: dict[str, tuple[float, str, CauseKind, str]] = {
-    "repeated_rows_ratio": (0.01, "are copies of another", "loaded_twice", _TWICE),
+# By name: what the rows are, an offender's reason, and the cause.
+_WORDING: dict[str, tuple[str, str, CauseKind, str]] = {
+    "repeated_rows_ratio": (
+        "are copies of another",
+        "a copy of another row",
+        "loaded_twice",
+        _TWICE,
+    ),
     "repeated_ids_ratio": (
-        0,
         "repeat another row's id",
+        "{id} is not unique",
         "repeated_ids",
         "Look for a join that matched twice, or for ids that were cut short.",
     ),
-    "missing_ids_ratio": (0, "have no id", "missing_ids", "Look for a join that found no match."),
+    "missing_ids_ratio": (
+        "have no id",
+        "has no id",
+        "missing_ids",
+        "Look for a join that found no match.",
+    ),
     "stacked_ratio": (
-        0.02,
         "are stacked {where}",
+        "stacked on one place",
         "stacked",
         "Look for a geocoder that fell back on a default place.",
     ),
-    "repeated_locations_ratio": (0.03, "repeat another row's geometry", "loaded_twice", _TWICE),
+    "repeated_locations_ratio": (
+        "repeat another row's geometry",
+        "repeats another row's geometry",
+        "loaded_twice",
+        _TWICE,
+    ),
 }
 
 
@@ -50,108 +58,68 @@ class Limits(Thresholds):
     max_repeated_locations_ratio: float | None = learned("share of rows that may repeat a geometry")
 
 
-def shared_ids(profile: Profile, id_column: str | None) -> Unique | None:
-    name = find_column(id_column, list(profile[COLUMNS].by_name)) if COLUMNS in profile else None
-    return Unique([name]) if name else None
+def evaluate(evidence: Evidence, limits: Limits) -> Finding:
+    if not evidence.batch.features:
+        return Finding.not_evaluated("the batch has no rows")
+    if evidence.batch.tiles or not len(evidence.edition):
+        return Finding.not_evaluated("not for this kind of data")
+    if not evidence.changes:  # only the shares themselves can be judged, as a feed's are
+        evidence = replace(evidence, load="incremental", anchor=None)
+    judged, rows = judge(evidence, _numbers), len(evidence.edition)
+    unjudged = [
+        each.number.tell(0).message
+        for each in judged
+        if each.limit is None
+        and each.value > allowances.FEED[each.number.name].above(0, rows, young=False)
+    ]
+    shares = {each.number.name: percent(each.value) for each in judged}
+    return finding_of(
+        judged,
+        f"{'about ' * (evidence.edition.rate < 1)}{shares['repeated_rows_ratio']} of the rows and "
+        f"{shares['repeated_locations_ratio']} of the geometries repeat",
+        warnings=[
+            f"{said}; there is nothing to show whether that is usual" for said in unjudged[:1]
+        ],
+    )
 
 
-def conditions(evidence: Evidence, limits: Limits) -> list[Condition]:
-    """Ids are counted exactly wherever the count may hold a batch, or be compared with later."""
-    key = shared_ids(evidence.batch, evidence.id_column)
-    matters = evidence.reference is not None or limits.max_repeated_ids_ratio is not None
-    return [key] if key and matters and evidence.can_read_again else []
-
-
-def _shares(profile: Profile, id_column: str | None) -> tuple[dict[str, float], "Repeats"]:
+def _numbers(evidence: Evidence) -> Iterator[Number]:
+    from spatial_health.checks.naming import Named
     from spatial_health.compare import repeats
 
-    found, columns = repeats.of(profile), profile[COLUMNS].by_name
-    shares = {
-        "repeated_rows_ratio": found.rows,
-        "stacked_ratio": found.stack,
-        "repeated_locations_ratio": found.locations,
+    batch, changes = evidence.edition, evidence.changes
+    stack = repeats.fastest_growing_stack(batch, changes.before if changes else None)
+    finders: dict[str, Callable[[Any], Any]] = {
+        "repeated_rows_ratio": repeats.copies,
+        "repeated_ids_ratio": repeats.of_ids,
+        "missing_ids_ratio": repeats.without_id,
+        "stacked_ratio": partial(repeats.at_place, stack),
+        "repeated_locations_ratio": repeats.of_geometries,
     }
-    if name := find_column(id_column, list(columns)):
-        # The sample would miss a few. Of the rows that share an id, at least half are repeats.
-        sharing = (
-            profile[key].count if (key := shared_ids(profile, id_column)) and key in profile else 0
-        )
-        shares["repeated_ids_ratio"] = max(found.ids or 0, sharing / 2 / profile.features)
-        shares["missing_ids_ratio"] = 1 - columns[name].filled / profile.features
-    return shares, found
 
+    def tell(name: str, before: float) -> Told:
+        says, reason, *_ = _WORDING[name]
+        rows = named = finders[name](batch)
+        if name == "repeated_ids_ratio":
+            named = repeats.sharing_ids(batch, evidence.changed(rows))
+        elif name != "stacked_ratio":
+            named = evidence.changed(rows)
+        message = f"{rows_of(batch, len(rows))} {says.format(where=batch.where(rows[:1]))}"
+        message += f", against {percent(before)} before" * bool(before)
+        return Told(message, [Named(batch, named, reason.replace("{id}", batch.id_column or ""))])
 
-def evaluate(evidence: Evidence, limits: Limits) -> Finding:
-    rows, reference = evidence.batch.features, evidence.reference
-    if not rows:
-        return Finding.not_evaluated("the batch has no rows")
-    shares, found = _shares(evidence.batch, evidence.id_column)
-    before: dict[str, float] = {}
-    if evidence.load == "snapshot" and reference and reference.features and COLUMNS in reference:
-        before = _shares(reference, evidence.id_column)[0]
-
-    rules, warnings = [], []
-    for name, (allowance, wording, kind, cause) in _RULES.items():
-        if (share := shares.get(name)) is None:
-            continue
-        about = "about " if found.estimated and name != "missing_ids_ratio" else ""
-        says = f"{about}{plural(round(share * rows), 'row')} ({percent(share)}) "
-        says += wording.format(where=found.stack_where)
-        # A few rows more are no breach, except where there were no faulty ids at all.
-        limit = usual_level(evidence, name, before.get(name), allowance)
-        if limit and limit.value:
-            limit = replace(
-                limit, value=limit.value + max(0, (FEWEST_ROWS - 0.5) / rows - allowance)
+    for name, find in finders.items():
+        if batch.id_column or "_ids_" not in name:
+            count = cache(lambda edition, find=find: len(find(edition)))
+            bursts = (
+                repeats.bursts(batch, find(batch))
+                if find in (repeats.copies, repeats.of_geometries)
+                else None
             )
-        rules.append(rule := Rule(name, share, limit, says, kind, cause))
-        if (
-            rule.applied(evidence) is None
-            and share > allowance
-            and (share * rows > 2.5 or not allowance)
-        ):
-            warnings.append(says)
-
-    summary = (
-        f"{percent(found.rows)} of the rows and {percent(found.locations)} of the geometries repeat"
-    )
-    markers: dict[str, Marker] = {
-        "missing_ids_ratio": partial(_mark_missing, evidence.id_column or ""),
-        "repeated_ids_ratio": lambda rows: [
-            Mark(key.indices(rows), key.reason) for key in evidence.conditions.get("duplicates", ())
-        ],
-        "stacked_ratio": partial(_mark_stack, found.stack_at),
-        "repeated_rows_ratio": partial(_mark_copies, {}),
-    }
-    names = [rule.name for rule in rules if rule.measurement(evidence).breached]
-    if "repeated_rows_ratio" in names:  # of a row's copies, one may go on
-        del markers["repeated_ids_ratio"]
-    breached = [marker for name, marker in markers.items() if name in names]
-    return finding_of(
-        evidence,
-        rules,
-        ("about " if found.estimated else "") + summary,
-        warnings=[f"{warnings[0]}; there is nothing to show whether that is usual"]
-        if warnings
-        else [],
-        marker=chained(*breached) if breached else None,
-    )
+            cause = _WORDING[name][2:]
+            yield share_number(
+                evidence, name, "", count, partial(tell, name), *cause, bursts=bursts
+            )
 
 
-def _mark_copies(seen: dict[tuple[int, int], object], rows: "Rows") -> Iterator[Mark]:
-    """All but one of each row's copies. `setdefault` is atomic, so threads can share `seen`."""
-    keys = zip(map(hash, rows.chunk.wkb), rows.attribute_hashes.tolist(), strict=True)
-    copies = [seen.setdefault(key, own := object()) is not own for key in keys]
-    yield Mark(rows.indices[copies], "a copy of another row")
-
-
-def _mark_missing(id_column: str, rows: "Rows") -> Iterator[Mark]:
-    yield Mark(rows.indices[~filled(rows.column(id_column))], "has no id")
-
-
-def _mark_stack(place: tuple[float, float] | None, rows: "Rows") -> Iterator[Mark]:
-    yield Mark(rows.indices[(rows.centres == place).all(axis=1)], "stacked on one place")
-
-
-CHECK = Check(
-    "duplicates", [COUNTS, COLUMNS, BY_PLACE, BY_ID], Limits, evaluate, conditions=conditions
-)
+CHECK = Check("duplicates", [COUNTS, SUMMARIES], Limits, evaluate)

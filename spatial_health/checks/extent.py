@@ -4,27 +4,26 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from pydantic import Field
 
 from spatial_health.checks import strays
 from spatial_health.checks.base import Check, Evidence, Finding, Mark, Thresholds, chained
-from spatial_health.checks.comparing import FIRST_LOAD, anchor, incremental_hint
-from spatial_health.checks.learned import learned
+from spatial_health.checks.comparing import FIRST_LOAD, incremental_hint
+from spatial_health.checks.numbers import learned
 from spatial_health.checks.tiles import far_tiles, mark_tiles, tile_offender
 from spatial_health.common.wording import figure, percent
 from spatial_health.geo import geodesy
-from spatial_health.measures.grid import GRID
 from spatial_health.measures.places import PLACES
-from spatial_health.measures.samples import BY_ID, BY_PLACE
+from spatial_health.measures.summaries import SUMMARIES
 from spatial_health.model.profile import Profile
 from spatial_health.model.report import Measurement
 from spatial_health.model.rows import MAX_OFFENDERS
 
 if TYPE_CHECKING:
     from spatial_health.compare.area import Area
-    from spatial_health.compare.editions import Editions
+    from spatial_health.compare.changes import Changes
     from spatial_health.geo.rows import Rows
 
 _FAR_TILE = "far from the other tiles"
@@ -104,7 +103,7 @@ def _against_reference(evidence: Evidence, limits: Limits) -> Finding:
     finding = None
     if boxes := geodesy.compare(batch, reference):
         if evidence.area:
-            finding = _in_area(batch, evidence.area, limits)
+            finding = _in_area(evidence, evidence.area, limits)
         elif evidence.load == "snapshot":
             finding = _snapshot(evidence, boxes, limits)
         else:
@@ -114,27 +113,29 @@ def _against_reference(evidence: Evidence, limits: Limits) -> Finding:
 
 
 def _snapshot(evidence: Evidence, boxes: geodesy.Comparison, limits: Limits) -> Finding | None:
-    limit, tolerance, editions = limits.max_drift_meters, limits.area_tolerance, evidence.editions
+    limit, tolerance, changes = limits.max_drift_meters, limits.area_tolerance, evidence.changes
     # Rounded, so that floating-point noise cannot carry a value over a limit that it equals.
     ratio = round(boxes.area_ratio(shortest_side=max(limit, 0.001)), 9)
     if not math.isfinite(boxes.drift() + ratio):
         return None
-    found = None
-    if editions is None:  # a baseline from before rows were sampled, or tiles against features
-        drift, tolerance = boxes.drift(), _BOX_TOLERANCE if tolerance is None else tolerance
-        moved = "the centre of the box moved {} m"
+    found, named, of_box = None, dict[str, Any](), "the centre of the box moved {} m"
+    if changes is None:  # a baseline without row summaries, or tiles against features
+        drift, moved = boxes.drift(), of_box
+        tolerance = _BOX_TOLERANCE if tolerance is None else tolerance
     else:
-        found = strays.in_snapshot(editions, limits.max_stray_meters)
-        drift, moved = _drift(editions, "")
-        if (
-            drift <= limit
-            and (older := anchor(evidence, "extent"))
-            and (since := evidence.matched_with(older.profile))
-        ):
-            further = _drift(since, f" since batch {older.batch_id}, an older accepted one")
-            drift, moved = further if further[0] > limit else (drift, moved)
-        if drift <= limit and found and 2 * found.rows > evidence.batch.rows:
-            drift, moved = boxes.drift(), "the centre of the box moved {} m"
+        from spatial_health.compare.strays import in_snapshot
+
+        others = [*evidence.earlier.values()] if evidence.reference_batch else []
+        found = in_snapshot(changes, others[1:], limits.max_stray_meters)
+        drift, moved, named = _drift(changes, limit, "")
+        if drift <= limit and (older := evidence.anchor) and older.changes:
+            since = f" since batch {older.reference_batch}, an older accepted one"
+            further = _drift(older.changes, limit, since)
+            drift, moved, named = further if further[0] > limit else (drift, moved, named)
+        if drift <= limit and 2 * len(found.rows) > len(changes.after):
+            drift, moved = boxes.drift(), of_box
+        elif drift <= limit and not (changes.exact or len(found.rows)):
+            drift, moved = _beyond_the_sample(changes, boxes, limits) or (drift, moved)
 
     drift = round(drift, 3)
     message = f"{moved.replace('{}', figure(drift, limit), 1)} (limit {limit:g} m)"
@@ -144,41 +145,55 @@ def _snapshot(evidence: Evidence, boxes: geodesy.Comparison, limits: Limits) -> 
         box = Measurement(metric=box.metric, value=ratio, minimum=low, maximum=high)
         message += f" and the bounding box is {percent(ratio, low, high)} of the reference's"
         message += f" (limit ±{tolerance * 100:g}%)"
-    finding = Finding(
-        message, [Measurement(metric=_DRIFT, value=drift, maximum=limit), box], next_step=_NEXT_STEP
-    )
+    measurements = [Measurement(metric=_DRIFT, value=drift, maximum=limit), box]
+    finding = Finding(message, measurements, next_step=_NEXT_STEP, **named)
     if box.breached:
         finding = replace(finding, message=message + incremental_hint(evidence))
-    return strays.added_to(finding, found, limits, evidence.batch.rows) if editions else finding
-
-
-def _drift(editions: "Editions", since: str) -> tuple[float, str]:
-    """How far the features have moved together, and a sentence with `{}` for that distance."""
-    if (shift := editions.shift) is None:
-        return 0.0, "the features moved {} m"
-    which = (
-        f"{percent(shift.share)} of the features, {shift.where}," if shift.where else "the features"
+    return (
+        strays.added_to(finding, evidence, changes.after, found) if changes and found else finding
     )
-    return shift.metres, f"{which} moved {{}} m {shift.direction}{since}"
 
 
-def _in_area(batch: Profile, area: "Area", limits: Limits) -> Finding | None:
+def _drift(changes: "Changes", limit: float, since: str) -> tuple[float, str, dict[str, Any]]:
+    """How far the features have moved together, a sentence with `{}` for that, and the offenders."""
+    from spatial_health.checks import naming
+
+    if (shift := changes.shift) is None:
+        return 0.0, "the features moved {} m", {}
+    which, named = "the features", {}
+    if shift.share < 0.9:
+        where = changes.before.where(changes.old[shift.pairs])
+        which = f"{percent(shift.share)} of the features, {where},"
+    if shift.metres > limit:
+        named = naming.fields([naming.Named(changes.after, changes.new[shift.pairs], "shifted")])
+    return shift.metres, f"{which} moved {{}} m {shift.direction}{since}", named
+
+
+def _beyond_the_sample(
+    changes: "Changes", boxes: geodesy.Comparison, limits: Limits
+) -> tuple[float, str] | None:
+    """A sample may lack the few strays, but the bounding box is that of every row."""
+    from spatial_health.compare.strays import far_for, radius_of
+
+    far = limits.max_stray_meters or far_for(radius_of(changes.before))
+    if not limits.max_stray_ratio and (reach := boxes.reach(margin=0)) > far:
+        return reach, "the batch reaches {} m beyond the reference's box"
+    return None
+
+
+def _in_area(evidence: Evidence, area: "Area", limits: Limits) -> Finding | None:
     """A few rows may lie outside the area, unless they are strays."""
     import numpy as np
 
-    from spatial_health.compare.area import few
-    from spatial_health.compare.points import Occupied
+    from spatial_health.compare.area import most_strays
+    from spatial_health.compare.edition import Edition
+    from spatial_health.compare.strays import in_feed
 
-    assert area.crs is not None
-    places, limit = Occupied.of(batch, area.crs), limits.max_drift_meters
-    if not len(places.rows):
+    batch, limit = Edition(evidence.batch, area.crs), limits.max_drift_meters
+    beyond = area.distances(batch.points, limits.incremental_margin)
+    if not len(furthest_first := np.sort(beyond[np.isfinite(beyond)])[::-1]):
         return None
-    beyond = np.maximum(area.distances(places, limits.incremental_margin) - places.slack, 0)
-    furthest_first = np.argsort(-beyond)
-    past_the_few = np.cumsum(places.rows[furthest_first]) > few(places.rows.sum())
-    reach = round(float(beyond[furthest_first[past_the_few.argmax()]]), 3)
-    if not math.isfinite(reach):
-        return None
+    reach = round(float(furthest_first[int(most_strays(len(furthest_first)))]), 3)
     message = (
         f"the batch reaches {figure(reach, limit)} m beyond the baseline's area widened by "
         f"{limits.incremental_margin * 100:g}%; the limit is {limit:g} m"
@@ -191,8 +206,8 @@ def _in_area(batch: Profile, area: "Area", limits: Limits) -> Finding | None:
         next_step=_NEXT_STEP,
         waived=not area.settled,
     )
-    found = strays.in_feed(places, area, beyond, limits.max_stray_meters) if beyond.any() else None
-    return strays.added_to(finding, found, limits, batch.rows)
+    found = in_feed(batch, area, beyond, limits.max_stray_meters)
+    return strays.added_to(finding, evidence, batch, found)
 
 
 def _increment(comparison: geodesy.Comparison, limits: Limits) -> Finding | None:
@@ -215,10 +230,10 @@ def _mark(reference: Profile, limits: Limits, breached: bool, rows: "Rows") -> I
         for crs, located in rows.located_by_crs().items():
             bounds, limit = rows.bounds[located], limits.max_drift_meters
             far = plane.boxes_beyond(crs, bounds, limits.incremental_margin) > limit
-            yield Mark(located[far], "outside the reference", offends=breached, misplaced=True)
+            yield Mark(located[far], strays.OUTSIDE, offends=breached, misplaced=True)
             if breached and limits.area_tolerance is not None:  # any row past the box has grown it
                 near = ~far & (plane.boxes_beyond(crs, bounds, 0) > limit)
-                yield Mark(located[near], "outside the reference")
+                yield Mark(located[near], strays.OUTSIDE)
 
 
-CHECK = Check("extent", [PLACES], Limits, evaluate, also_measures=[GRID, BY_PLACE, BY_ID])
+CHECK = Check("extent", [PLACES], Limits, evaluate, also_measures=[SUMMARIES])

@@ -55,7 +55,7 @@ def of_conditions(
 def together(one: Finding, other: Finding) -> Finding:
     """Of two findings of one check. The message leaves out what holds, if something does not."""
     if not (one.evaluated and other.evaluated):
-        return one if one.evaluated else other
+        return replace(one if one.evaluated else other, numbers={**one.numbers, **other.numbers})
     both = [one, other]
     told = [found for found in both if found.is_breach] or both
     return replace(
@@ -65,5 +65,7 @@ def together(one: Finding, other: Finding) -> Finding:
         counts={**one.counts, **other.counts},
         offenders=[*one.offenders, *other.offenders],
         warnings=[*one.warnings, *other.warnings],
+        numbers={**one.numbers, **other.numbers},
+        unusual=[*one.unusual, *other.unusual],
         marker=chained(one.marker, other.marker),
     )

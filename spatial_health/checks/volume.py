@@ -1,20 +1,23 @@
 """Does the batch have rows, and about as many as its reference?"""
 
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
 from pydantic import Field
 
 from spatial_health.checks.base import Check, Evidence, Finding, Thresholds
-from spatial_health.checks.comparing import FIRST_LOAD, anchor, incremental_hint
+from spatial_health.checks.comparing import FIRST_LOAD, count_chance, incremental_hint
+from spatial_health.checks.numbers import Number, Told, finding_of, judge, learned
 from spatial_health.common.wording import percent, plural
 from spatial_health.geo import geodesy
 from spatial_health.measures.counts import COUNTS
-from spatial_health.measures.samples import BY_ID, BY_PLACE
-from spatial_health.measures.sizes import SIZES
 from spatial_health.model.report import Measurement, Verdict
 
 
 class Limits(Thresholds):
     min_features: int = Field(1, ge=0, description="fewest rows that a batch may have")
-    count_tolerance: float = Field(0.2, ge=0, description="snapshot: count ratio within 1 ± this")
+    count_tolerance: float | None = learned("snapshot: count ratio within 1 ± this")
 
 
 def evaluate(evidence: Evidence, limits: Limits) -> Finding:
@@ -23,9 +26,9 @@ def evaluate(evidence: Evidence, limits: Limits) -> Finding:
     counted = Measurement(metric="gis.etl.feature_count", value=count, minimum=least, additive=True)
 
     if count < least or reference is None or evidence.load == "incremental":
-        found = features if count or not least else "the batch is empty (no rows)"
+        said = features if count or not least else "the batch is empty (no rows)"
         return Finding(
-            f"{found}; the minimum is {least:,}",
+            f"{said}; the minimum is {least:,}",
             [counted],
             verdict=Verdict.FAIL,
             next_step="Make sure that the batch id or path is right, and that the load finished.",
@@ -34,34 +37,80 @@ def evaluate(evidence: Evidence, limits: Limits) -> Finding:
         message = f"{features}; the reference is empty"
         return Finding(message, [counted], warnings=[FIRST_LOAD], evaluated=False)
 
-    tolerance, against = limits.count_tolerance, f"the reference's {reference.features:,}"
-    low, high = round(1 - tolerance, 12), round(1 + tolerance, 12)
-    ratio, editions = count / reference.features, evidence.editions
-    older = anchor(evidence, "volume")
-    if older and low <= ratio <= high and count / older.profile.features < low:
-        ratio, editions = count / older.profile.features, evidence.matched_with(older.profile)
-        against = f"the {older.profile.features:,} of batch {older.batch_id}, an older accepted one"
-    message = f"{features}, {percent(ratio, low, high)} of {against}"
-
-    compared = Measurement(
-        metric="gis.etl.feature_count_ratio", value=ratio, minimum=low, maximum=high
+    lost, gained = judged = judge(evidence, _numbers)
+    # The limits are on the rows that are really lost or new, and the metric is of all of them.
+    ratio = 1 - lost.value if lost.since else count / reference.features
+    redivided = 0 if lost.since else ratio - 1 - _growth(evidence)
+    low, high = (
+        round(1 - (lost.limit or 0) + redivided, 9),
+        round(1 + (gained.limit or 0) + redivided, 9),
     )
-    if (
-        compared.breached
-        and "count_tolerance" not in evidence.thresholds
-        and editions
-        and editions.regrouped
+    compared = Measurement(
+        metric="gis.etl.feature_count_ratio",
+        value=round(ratio, 9),
+        minimum=max(low, 0),
+        maximum=high,
+    )
+    summary = f"{_said(evidence)}; from {percent(max(low, 0))} to {percent(high)} is allowed"
+    found = finding_of(judged, summary, measurements=[counted, compared], causes=())
+    if lost.breached:
+        return replace(found, message=found.message + incremental_hint(evidence))
+    boxes = geodesy.compare(evidence.batch, reference) if gained.breached else None
+    return replace(found, about_place=bool(boxes and boxes.reach(margin=0) > 0))
+
+
+def _growth(evidence: Evidence) -> float:
+    """As a share of the reference's rows. Those that were only split or merged do not count."""
+    assert evidence.reference is not None
+    growth, changes = evidence.batch.features / evidence.reference.features - 1, evidence.changes
+    if changes and not evidence.batch.tiles and "count_tolerance" not in evidence.thresholds:
+        split = len(changes.added) - len(changes.gained) - len(changes.removed) + len(changes.lost)
+        growth -= split / len(changes.before)
+    return growth
+
+
+def _said(evidence: Evidence) -> str:
+    assert evidence.reference is not None
+    count, before = evidence.batch.features, evidence.reference.features
+    said = f"{plural(count, 'feature')}, {percent(count / before)} of the reference's {before:,}"
+    if split := abs(count - before - round(_growth(evidence) * before)):
+        said += f", with {split:,} of the difference from rows that were split or merged"
+    return said
+
+
+def _numbers(evidence: Evidence) -> Iterator[Number]:
+    def tell(lower: bool, typical: float) -> Told:
+        if not (changes := evidence.changes):
+            return Told(_said(evidence))
+        from spatial_health.checks.naming import Named
+
+        plain = "count_tolerance" in evidence.thresholds
+        gone = Named(
+            changes.before, changes.removed if plain else changes.lost, "gone", absent=True
+        )
+        new = Named(changes.after, changes.added if plain else changes.gained, "new")
+        return Told(_said(evidence), [gone if lower else new])
+
+    for name, lower, advice in (
+        (
+            "count_lost",
+            True,
+            "Look for a load that stopped early, or a part of the delivery that is missing.",
+        ),
+        ("count_gained", False, "Look for a load that ran twice."),
     ):
-        unlimited = Measurement(metric=compared.metric, value=ratio)
-        return Finding(f"{message}, but with the same total length or area", [counted, unlimited])
-    message += f"; the limit is ±{tolerance * 100:g}%"
-    next_step = "Look for a load that ran twice."
-    if ratio < low:
-        message += incremental_hint(evidence)
-        next_step = "Look for a load that stopped early, or a part of the delivery that is missing."
-    boxes = geodesy.compare(evidence.batch, reference) if ratio > high else None
-    grew = bool(boxes and boxes.reach(margin=0) > 0)
-    return Finding(message, [counted, compared], next_step=next_step, about_place=grew)
+        chance, swing = count_chance(evidence, lower=lower)
+        yield Number(
+            name=name,
+            value=max(0, -_growth(evidence) if lower else _growth(evidence)),
+            chance=lambda typical, chance=chance: chance,  # type: ignore[misc]
+            swing=swing,
+            threshold="count_tolerance",
+            always_adds_up=True,
+            tell=partial(tell, lower),
+            kind="rows_missing",
+            advice=advice,
+        )
 
 
-CHECK = Check("volume", [COUNTS], Limits, evaluate, also_measures=[SIZES, BY_PLACE, BY_ID])
+CHECK = Check("volume", [COUNTS], Limits, evaluate)

@@ -20,6 +20,7 @@ from spatial_health.cli import (
     check,
     correct,
     decide,
+    diff,
     exporter,
     history,
     init,
@@ -40,6 +41,7 @@ from spatial_health.model.errors import (
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 COMMANDS: dict[str, Callable[..., int]] = {
     "check": check.command,
+    "diff": diff.command,
     "init": init.command,
     "show": show.command,
     "release": decide.release,

@@ -14,7 +14,6 @@ from spatial_health.config.options import Options
 from spatial_health.ledger import baselines, runs
 from spatial_health.ledger.baselines import Baseline, Viewpoint
 from spatial_health.ledger.database import Ledger, NoLedgerYet
-from spatial_health.measures.base import Request
 from spatial_health.model.errors import ConfigError
 from spatial_health.pipeline import second_stage
 from spatial_health.pipeline.inputs import Caller, Inputs
@@ -76,7 +75,7 @@ def _restart(ledger: Ledger, options: Options, from_reference: bool) -> None:
     identity, profile = None, None
     if from_reference:
         with progress_bar() as progress, Inputs(options, Caller(progress=progress)) as inputs:
-            profile = inputs.measure_reference(Request(checks.measures(), None, options.id_column))
+            profile = inputs.measure_reference(checks.request(options.id_column, {}, compares=True))
             profile = profile and second_stage.for_baseline(inputs, profile)
             identity = inputs.reference and inputs.reference.identity
         if profile is None:

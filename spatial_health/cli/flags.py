@@ -31,6 +31,7 @@ _METAVARS = {
     "textfile": "FILE",
     "report": "FILE.html",
     "offenders": "FILE.gpkg",
+    "changes": "FILE.gpkg",
     "clean_rows": "FILE",
     "ledger": "URL",
     "expected_interval": "DURATION",

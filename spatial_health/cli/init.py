@@ -16,7 +16,6 @@ from spatial_health.config.completeness import require_complete
 from spatial_health.config.options import Options, as_list
 from spatial_health.geo.crs import srid_of
 from spatial_health.ledger.commands import connection_flag
-from spatial_health.measures.base import Request
 from spatial_health.model.errors import ConfigError, printable
 from spatial_health.model.profile import Profile
 from spatial_health.pipeline import proposals
@@ -49,7 +48,7 @@ def command(**flags: Any) -> int:
         name = dataset_name(options)
         if name in existing:
             raise ConfigError(f"{file} already has a dataset {name!r}; name another with --dataset")
-        profile = inputs.batch.measure(Request(checks.measures()))
+        profile = inputs.batch.measure(checks.request(None, {}, compares=False))
         expect = proposals.expectations(inputs, profile)
         if not options.path:
             rows = inputs.batch_table.selection

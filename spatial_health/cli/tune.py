@@ -4,6 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
+from spatial_health.checks.usual import MARGIN
 from spatial_health.cli.flags import LEDGER_HELP, given_options, with_options
 from spatial_health.config import datasets as config
 from spatial_health.ledger import runs
@@ -16,9 +17,12 @@ _RECENT_RUNS = 1000
 
 @with_options(dataset="The dataset to tune. Needed if the ledger has several.", **LEDGER_HELP)
 def command(
-    deviations: Annotated[
-        float, typer.Option(min=0, max=100, help="How many standard deviations above the mean.")
-    ] = 3,
+    margin: Annotated[
+        float,
+        typer.Option(
+            min=0, max=100, help="How many times the accepted batches' own variation to allow."
+        ),
+    ] = MARGIN,
     **flags: Any,
 ) -> int:
     """Propose thresholds from a dataset's accepted batches, as TOML."""
@@ -30,11 +34,11 @@ def command(
                 f"pick one of the ledger's datasets with --dataset: {', '.join(names)}"
             )
         past = runs.history(sql, dataset=dataset, limit=_RECENT_RUNS)
-    proposals = tune.propose([run.report for run in past], deviations)
+    proposals = tune.propose([run.report for run in past], margin)
 
     print(config.heading(str(dataset), "thresholds"))
     for name, proposal in proposals.items():
-        basis = f"mean {proposal.mean:.3g}, deviation {proposal.deviation:.3g}, {proposal.batches} batches"
+        basis = f"typically {proposal.typical:.3g}, in {proposal.batches} batches"
         print(f"{name} = {proposal.value}  # {basis}")
     replayed = [
         (run, tune.replay(run.report, proposals, options.on_breach)) for run in reversed(past)

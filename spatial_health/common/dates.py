@@ -29,5 +29,13 @@ def date_in(name: str) -> str | None:
     return f"{year}{month or only_month}{day or '01'}{re.sub('[^0-9]', '', time or ''):0<6}"
 
 
+def day_in(name: str) -> date | None:
+    """The day of `date_in`, if there is such a day."""
+    try:
+        return date.fromisoformat((date_in(name) or "")[:8])
+    except ValueError:
+        return None
+
+
 def without_dates(name: str, placeholder: str = "") -> str:
     return _DATE.sub(placeholder, name)

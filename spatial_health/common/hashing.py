@@ -73,14 +73,13 @@ def of_texts(array: Any) -> Hashes:
     return hashes
 
 
-def of_ids(column: Any) -> Hashes:
-    """Of each value as text, so that an id is the same in a CSV as in an integer column."""
-    import pyarrow as pa
-
-    as_text = pa.types.is_integer(column.type) or pa.types.is_floating(column.type)
-    return _of_column(
-        column.cast(pa.string()) if as_text or pa.types.is_decimal(column.type) else column
-    )
+def mixed(values: Any) -> NDArray[np.uint64]:
+    """64 well-spread bits for each integer or float (the last step of SplitMix64)."""
+    bits = (values.view(np.uint64) if values.itemsize == 8 else values.astype(np.uint64)).copy()
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        bits ^= bits >> np.uint64(shift)
+        bits *= np.uint64(factor)
+    return np.asarray(bits ^ (bits >> np.uint64(31)))
 
 
 def _column_weight(name: str) -> int:

@@ -11,3 +11,13 @@ def find_column(wanted: str | None, names: Sequence[str]) -> str | None:
     by_folded = {name.strip().casefold(): name for name in names} | {name: name for name in names}
     plain = (wanted or "").strip().strip('"')
     return by_folded.get(plain) or by_folded.get(plain.casefold()) if wanted else None
+
+
+def same_columns(earlier: Sequence[str], later: Sequence[str]) -> dict[str, str | None]:
+    """By each earlier column, the later one that it is. A Shapefile cuts names to 10 characters."""
+    found = {name: find_column(name, later) for name in earlier}
+    rest = [name for name in later if name not in found.values()]
+    for name in (name for name, own in found.items() if own is None):
+        cut = [n for n in rest if 10 in (len(n), len(name)) and n[:10].lower() == name[:10].lower()]
+        found[name] = cut[0] if len(cut) == 1 else None
+    return found

@@ -1,9 +1,10 @@
 """Loads the statements in `sql/`, which are written with psql's variables so that psql runs them.
 
-`:'name'` is a value, and is always bound. `:"name"` is an identifier. `:name` is a piece of SQL.
+`:'name'` is a value, and is bound. `:"name"` is an identifier. `:name` is a piece of SQL.
 """
 
 import re
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -45,7 +46,26 @@ def compose(name: str, /, **variables: object) -> tuple["sql.Composed", list[obj
     """
     from psycopg import sql  # not at the top: a SQLite ledger has no need of it
 
-    bound: list[str] = []
+    bound: list[object] = []
+
+    def placeholder(value: object) -> sql.Composable:
+        bound.append(value)
+        return sql.SQL(f"${len(bound)}")
+
+    return _expanded(name, variables, placeholder), bound
+
+
+def with_literals(name: str, /, **variables: object) -> "sql.Composed":
+    """For `COPY`, which takes no placeholders. psycopg quotes the values."""
+    from psycopg import sql
+
+    return _expanded(name, variables, sql.Literal)
+
+
+def _expanded(
+    name: str, variables: dict[str, object], of_value: "Callable[[object], sql.Composable]"
+) -> "sql.Composed":
+    from psycopg import sql
 
     def expand(text: str) -> sql.Composed:
         parts: list[sql.Composable] = []
@@ -57,8 +77,7 @@ def compose(name: str, /, **variables: object) -> tuple["sql.Composed", list[obj
             done = token.end()
             variable = variables[key := token[token.lastgroup]]
             if token.lastgroup == "value":
-                bound.append(key)
-                parts.append(sql.SQL(f"${len(bound)}"))
+                parts.append(of_value(variable))
             elif token.lastgroup == "identifier":
                 parts.append(sql.Identifier(str(variable)))
             elif isinstance(variable, Template):
@@ -69,7 +88,7 @@ def compose(name: str, /, **variables: object) -> tuple["sql.Composed", list[obj
                 raise TypeError(f"{key} is plain text, and cannot go into a statement as SQL")
         return sql.Composed([*parts, sql.SQL(text[done:])])
 
-    return expand(read(name)), [variables[key] for key in bound]
+    return expand(read(name))
 
 
 class Template(str):

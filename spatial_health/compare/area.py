@@ -2,25 +2,23 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from spatial_health.geo import geodesy
-from spatial_health.geo.crs import same
-from spatial_health.measures.grid import GRID, Grid, cell_size
-from spatial_health.measures.shared_facts import crs_number
+from spatial_health.geo.crs import horizontal, same
+from spatial_health.measures.summaries import has_summaries
 from spatial_health.model.base import Frozen
 from spatial_health.model.places import Crs, CrsGroup, Extent
 from spatial_health.model.profile import Counts, Profile
 
 if TYPE_CHECKING:
-    from spatial_health.compare.points import Occupied
-    from spatial_health.geo.arrays import Floats
+    from spatial_health.geo.arrays import Floats, Points
 
 _MOST_BOXES = 32
 # Boxes become one where the gap between them is at most this share of the larger one's size, or 2 km.
 _JOINING_GAP = 0.25
 # Growth that nobody released counts only after this many batches, so that it cannot creep.
-ANCHOR_BATCHES = 8
+_WAITING_BATCHES = 8
 
 
 class Region(NamedTuple):
@@ -62,9 +60,14 @@ class Region(NamedTuple):
         return CrsGroup(crs=crs, features=self.rows, extent=box)
 
 
+def _cell_size(crs: Crs) -> float:
+    """About 1 km, in the units of the CRS."""
+    return 2.0**-7 if horizontal(crs).is_geographic else 2.0**10
+
+
 def joined(known: Sequence[Region], more: Iterable[Region], crs: Crs) -> list[Region]:
     """Largest first. Boxes only grow, so the result does not depend on their order."""
-    regions, least = list(known), cell_size(crs, 1)
+    regions, least = list(known), 2 * _cell_size(crs)
     for new in more:
         while near := [
             r for r in regions if r.gap_to(new) <= max(least, _JOINING_GAP * max(r.size, new.size))
@@ -88,7 +91,7 @@ class Outline(Frozen):
         if not ((frame := profile.frame) and (extent := geodesy.whole_extent(frame, profile))):
             return cls(features=profile.features)
         whole = Region(*extent.bounds, profile.rows)
-        parts = _regions(profile[GRID], frame, whole) if GRID in profile else []
+        parts = _regions(profile, frame, whole) if has_summaries(profile) else []
         if len(parts) < 2:
             parts = [whole]
             if geodesy.boxes(frame, extent)[0] != extent.bounds:  # it crosses the antimeridian
@@ -108,12 +111,24 @@ class Outline(Frozen):
         return [Region(*extent.bounds, rows) for extent, rows in moved if extent]
 
 
-def _regions(grid: Grid, frame: Crs, whole: Region) -> list[Region]:
-    coarse = Grid.of(grid.cells[grid.cells["crs"] == crs_number(frame)], grid.level, _MOST_BOXES)
-    size = cell_size(frame, coarse.level)
+def _regions(profile: Profile, frame: Crs, whole: Region) -> list[Region]:
+    """From the finest grid in which the rows have no more than `_MOST_BOXES` cells."""
+    import numpy as np
+
+    from spatial_health.compare.edition import Edition
+
+    edition, size = Edition(profile), _cell_size(frame) / 2
+    places = np.floor(edition.points[edition.placed] / size)
+    rows: Any = np.ones(len(places))
+    while True:
+        places, size = places // 2, 2 * size
+        _, first, which = np.unique(places @ [2.0**26, 1], return_index=True, return_inverse=True)
+        places, rows = places[first], np.bincount(which, rows)
+        if len(places) <= _MOST_BOXES:
+            break
     cells = [
-        Region(column * size, row * size, (column + 1) * size, (row + 1) * size, rows)
-        for _, column, row, rows in coarse.cells.tolist()
+        Region(x * size, y * size, (x + 1) * size, (y + 1) * size, edition.in_all(count))
+        for (x, y), count in zip(places.tolist(), rows.tolist(), strict=True)
     ]
     return [
         Region(*map(max, part[:2], whole[:2]), *map(min, part[2:4], whole[2:4]), part.rows)  # type: ignore[call-arg,arg-type]
@@ -158,7 +173,7 @@ class Area:
             return cls(features)
         regions = joined([], seed.in_crs(crs) if seed else [], crs)
         settled, quiet, grown_by = bool(regions) or not settled_after, set[int](), None
-        recent = list(dict.fromkeys(run.batch_number for run in accepted))[-ANCHOR_BATCHES:]
+        recent = list(dict.fromkeys(run.batch_number for run in accepted))[-_WAITING_BATCHES:]
         for run in accepted:
             parts = run.outline.in_crs(crs)
             settled = settled or len(quiet - {run.batch_number}) >= settled_after
@@ -184,23 +199,28 @@ class Area:
         main = self.regions[0]
         return geodesy.distance(self.crs, main[:2], main[2:4]) / 4 if self.crs else 0
 
-    def distances(self, batch: "Occupied", margin: float) -> "Floats":
-        """Metres from each of the batch's places to the nearest region, widened by `margin` of its size."""
+    def distances(self, places: "Points", margin: float) -> "Floats":
+        """Metres from each place to the nearest region, widened by `margin` of its size.
+
+        Infinite for one that is not on Earth.
+        """
         import numpy as np
 
         from spatial_health.geo import nearby
 
         assert self.crs is not None
-        found, period = np.full(len(batch.points), np.inf), geodesy.period_of(self.crs)
+        found, period = np.full(len(places), np.inf), geodesy.period_of(self.crs)
         for region in self.regions:
             low, high = np.reshape(region[:4], (2, 2))
             open_ = np.flatnonzero(found > 0)
-            points = batch.points[open_]
+            points = places[open_]
             if period:  # the way round the globe that is nearest to this region
                 points[:, 0] -= period * np.round((points[:, 0] - (low[0] + high[0]) / 2) / period)
             edge = np.clip(points, low - margin * (high - low), high + margin * (high - low))
-            gaps = np.linalg.norm(nearby.in_space(self.crs, edge) - batch.space[open_], axis=1)
-            found[open_] = np.fmin(found[open_], np.where((edge == points).all(axis=1), 0, gaps))
+            found[open_[inside := (edge == points).all(axis=1)]] = 0
+            ends = (nearby.in_space(self.crs, some[~inside]) for some in (edge, points))
+            gaps = np.linalg.norm(np.subtract(*ends), axis=1)
+            found[open_[~inside]] = np.fmin(found[open_[~inside]], gaps)
         return found
 
 
@@ -219,9 +239,9 @@ def _reaches_beyond(parts: Sequence[Region], regions: Sequence[Region], margin: 
     outside = sum(
         part.rows for part in parts if not any(within(part, region) for region in regions)
     )
-    return outside > max(0, few(sum(part.rows for part in parts)))
+    return outside > max(0, most_strays(sum(part.rows for part in parts)))
 
 
-def few(rows: float) -> float:
-    """How many rows of a batch are only a few."""
+def most_strays(rows: float) -> float:
+    """The most far-off rows of a batch that still count as strays, and not as a new area."""
     return min(max(5, 0.01 * rows), (rows - 1) / 2)

@@ -1,59 +1,214 @@
-"""Where the sampled rows are gone, new and moved, for the map."""
+"""The table of changes between two editions. Verdicts, offenders, maps and `diff` all read it."""
 
-from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from spatial_health.compare.editions import Editions
-from spatial_health.compare.shifts import SAME_METERS
-from spatial_health.geo import nearby
-from spatial_health.geo.arrays import Floats, Mask, Points
+from spatial_health.common.names import same_columns
+from spatial_health.compare import neighbours, redivision
+from spatial_health.compare.edition import Edition, alone, comparable_values, vectors
+from spatial_health.compare.match import Match
+from spatial_health.geo.arrays import Floats, Mask
+from spatial_health.geo.crs import same
+from spatial_health.measures import summary_table
+from spatial_health.measures.summaries import SUMMARIES
+from spatial_health.model.profile import Profile
+from spatial_health.model.report import RowChanges
+
+if TYPE_CHECKING:
+    from spatial_health.compare.shift import Shift
+
+SAME_METERS = 0.02
+# The centre of a box moves by up to this share of its reach when its feature is transformed.
+_TRANSFORMED = 0.2
 
 
-@dataclass(frozen=True)
 class Changes:
-    """The centres of the rows' boxes, in the batch's CRS."""
+    """`old` and `new` are the indices of the paired rows, and the masks here have one value for each
+    pair. `removed` are indices in `before`, and `added` in `after`."""
 
-    gone: Points
-    new: Points
-    moved: Floats
-    """For each row, from where and to where."""
-
-
-def of(editions: Editions, limit: float) -> Changes:
-    matches = editions.matches
-    before, after = matches.before.points, matches.after.points
-    partners, moved = before, matches.metres > 0
-    gone, new = np.ones(len(before), dtype=bool), np.ones(len(after), dtype=bool)
-    if editions.by_id:
-        partners, gone = editions.partners(matches.before, matches.after), np.isinf(matches.metres)
-        new = ~np.isin(matches.after.entries["hash"], matches.before.entries["hash"])
-    elif len(before) and len(after):
-        vector = editions.shift_vector
-        if editions.exact or (editions.same_crs and vector is None):
-            partners, gone = _by_place(editions, limit)
-            new = ~np.isin(after @ [1, 1j], partners[~gone] @ [1, 1j])
-        else:
-            # The two samples are of other rows, and can show no more than a move of them all.
-            gone, new = ~gone, ~new
-            moved &= bool(editions.shift and editions.shift.where is None)
-            partners = before + (0 if vector is None else vector)
-    pairs = np.stack([before, partners], axis=1)[matches.followed & moved & ~gone]
-    return Changes(
-        *(
-            points / editions.scale
-            for points in (before[gone & matches.followed], after[new], pairs)
+    def __init__(self, batch: Profile, earlier: Profile) -> None:
+        rate = min(batch[SUMMARIES].rate, earlier[SUMMARIES].rate)
+        self.after = after = Edition(batch, rate=rate)
+        self.before = before = Edition(earlier, after.frame, rate)
+        self.same_crs = not earlier.frame or same(earlier.frame, after.frame)
+        self.slack = SAME_METERS + (
+            np.zeros(len(before)) if self.same_crs else _TRANSFORMED * before.reaches
         )
-    )
+        names = same_columns(before.columns, after.columns)
+        self.shared_columns = {then: now for then, now in names.items() if now}
+        """By its earlier name, each column's name in the batch."""
+        self._values = comparable_values(before, after)
+        match = Match(before, after, self._values, self.slack)
+        self.old = np.flatnonzero(match.partners >= 0)
+        self.new, self._by_id = match.partners[self.old], match.by_id[self.old]
+        self.removed = np.flatnonzero(match.partners < 0)
+        self.added = np.flatnonzero(np.bincount(self.new, minlength=len(after)) == 0)
 
+    @classmethod
+    def between(cls, batch: Profile, earlier: Profile) -> "Changes | None":
+        """None if they cannot be compared row by row."""
+        if not (batch.rows and earlier.rows) or bool(earlier.tiles) != bool(batch.tiles):
+            return None
+        ours, theirs = batch[SUMMARIES], earlier[SUMMARIES]
+        if min(ours.rate, theirs.rate) < 1 and not (ours.id_column and theirs.id_column):
+            # Samples are of the same rows only if they were drawn in the same way.
+            one_crs = batch.frame and earlier.frame and same(batch.frame, earlier.frame)
+            if ours.id_column or theirs.id_column or not one_crs:
+                return None
+        return cls(batch, earlier)
 
-def _by_place(editions: Editions, limit: float) -> tuple[Points, Mask]:
-    """What each row has become, and which are gone. It may follow the shift, or stay near its place."""
-    matches = editions.by_place
-    before, after = matches.before.points, matches.after.points
-    partners, gone = after[nearby.nearest(before, after)[1]], editions.out_of_place(limit)
-    if (vector := editions.shift_vector) is not None:
-        metres, which = nearby.nearest(before + vector, after)
-        shifted = (matches.metres > 0) & (metres <= SAME_METERS + 0.05 * np.linalg.norm(vector))
-        partners[shifted], gone = after[which[shifted]], gone & ~shifted
-    return partners, gone
+    @property
+    def exact(self) -> bool:
+        return self.after.rate == 1
+
+    def of_pairs(self, fact: str) -> tuple[Any, Any]:
+        return self.before[fact][self.old], self.after[fact][self.new]
+
+    @cached_property
+    def vectors(self) -> Floats:
+        """In metres. NaN where a row has lost or gained its place."""
+        ends = self.before.points[self.old], self.after.points[self.new]
+        found = vectors(self.after.frame, *ends)
+        found[np.isnan(ends[0][:, 0]) & np.isnan(ends[1][:, 0])] = 0
+        found[np.hypot(*found.T) <= self.slack[self.old]] = 0
+        return found
+
+    @cached_property
+    def metres(self) -> Floats:
+        return np.asarray(np.hypot(*self.vectors.T))
+
+    @cached_property
+    def turns(self) -> Floats:
+        """By which share of a circle a line's direction has changed: 0.5 if it was reversed."""
+        then, now = (own.astype(int) for own in self.of_pairs("direction"))
+        turns = np.abs(now - then) / 255
+        return np.asarray(np.minimum(turns, 1 - turns) * ((then > 0) & (now > 0)))
+
+    @cached_property
+    def reshaped(self) -> Mask:
+        found = self.turns > (0.01 if self.same_crs else 0.25)
+        for fact in ("dimension", "vertices", "parts"):
+            found |= np.not_equal(*self.of_pairs(fact))
+        found |= ~np.isclose(*self.of_pairs("height"), rtol=1e-6, atol=SAME_METERS, equal_nan=True)
+        sizes, reaches = self.of_pairs("size"), self.of_pairs("reach")
+        if self.same_crs and len(
+            at := np.flatnonzero(np.not_equal(*sizes) | np.not_equal(*reaches))
+        ):
+            before, old = self.before, self.old[at]
+            # What moving the outline by the slack would do, as a share of the row's reach.
+            with np.errstate(all="ignore"):
+                share = SAME_METERS / before.reaches[old] + 1e-6
+                found[at] |= np.abs(reaches[1][at] - reaches[0][at]) > share * reaches[0][at]
+            whole = 2 * reaches[0][at] ** before["dimension"][old]
+            found[at] |= np.abs(sizes[1][at] - sizes[0][at]) > share * whole + 1e-6 * sizes[0][at]
+        return np.asarray(found)
+
+    @cached_property
+    def moved(self) -> Mask:
+        """Its geometry has another place or shape."""
+        return np.asarray((self.metres != 0) | self.reshaped)
+
+    def as_stored(self, column: str, hashes: Any) -> Any:
+        """Hashes of each pair's later value, in the form that the earlier ones of `column` have."""
+        if self.before.hashes(column).dtype != np.uint8:
+            return hashes
+        return summary_table.shortened(hashes, self._salts)
+
+    @cached_property
+    def _salts(self) -> Any:
+        return summary_table.salts(self.before.table)[self.old]
+
+    @cached_property
+    def columns(self) -> dict[str, Mask]:
+        """By the name of each column that differs in any pair, in which it does."""
+        found = {
+            now: self.before.hashes(then)[self.old]
+            != self.as_stored(then, self.after.hashes(now)[self.new])
+            for then, now in self.shared_columns.items()
+        }
+        if self.after.id_column and self.before.id_column:
+            then, now = (
+                e.table["id"].take(at).is_valid()
+                for e, at in ((self.before, self.old), (self.after, self.new))
+            )
+            found[self.after.id_column] = ~self._by_id & (then.to_numpy() | now.to_numpy())
+        return {name: differs for name, differs in found.items() if differs.any()}
+
+    @property
+    def renamed(self) -> Mask:
+        """Its id has changed."""
+        return self.columns.get(self.after.id_column or "", np.zeros(len(self.old), dtype=bool))
+
+    @cached_property
+    def edited(self) -> Mask:
+        """Its values differ. The hash of them all shows what the byte of one column may miss."""
+        found = np.zeros(len(self.old), dtype=bool)
+        if self._values:
+            found = self._values[0][self.old] != self._values[1][self.new]
+        for differs in self.columns.values():
+            found |= differs
+        return found
+
+    @cached_property
+    def counts(self) -> RowChanges:
+        count, rows = self.after.in_all, self.after.profile.rows
+        added, moved = count(len(self.added)), count(self.moved.sum())
+        edited = count((self.edited & ~self.moved).sum())
+        return RowChanges(
+            added=added,
+            removed=count(len(self.removed)),
+            moved=moved,
+            edited=edited,
+            unchanged=max(0, rows - added - moved - edited),
+            estimated=not self.exact,
+            columns={name: count(differs.sum()) for name, differs in self.columns.items()},
+        )
+
+    @cached_property
+    def shift(self) -> "Shift | None":
+        from spatial_health.compare import shift
+
+        return shift.find(self)
+
+    @cached_property
+    def places(self) -> neighbours.Places:
+        """Of the earlier rows."""
+        return neighbours.Places(self.before)
+
+    @cached_property
+    def redivided(self) -> tuple[Mask, Mask]:
+        """Of all earlier rows, and of all later ones: those that were only split, merged or redrawn."""
+        return redivision.find(self)
+
+    @property
+    def lost(self) -> Any:
+        """The removed rows whose length or area no row there has taken over."""
+        return self.removed[~self.redivided[0][self.removed]]
+
+    @property
+    def gained(self) -> Any:
+        """The added rows that are no parts of earlier ones."""
+        return self.added[~self.redivided[1][self.added]]
+
+    @property
+    def turnover(self) -> float:
+        """The share of the rows that were replaced by others."""
+        return min(len(self.lost), len(self.gained)) / min(len(self.before), len(self.after))
+
+    @cached_property
+    def shared(self) -> float:
+        """Of the smaller edition's rows, the share that the other clearly has too.
+
+        A feed may repeat its places, or number its rows anew, so those alone do not count.
+        """
+        at_place = (self.metres == 0) & ~self.reshaped
+        known = at_place & (
+            ~self.edited
+            | alone(self.before.place_keys)[self.old] & alone(self.after.place_keys)[self.new]
+        )
+        if self._values and not known.all():
+            known |= ~self.edited & alone(self._values[0])[self.old]
+        known |= (self.before["size"][self.old] > 0) & ~self.reshaped & (self.metres != 0)
+        return float(known.sum() / max(min(len(self.before), len(self.after)), 1))

@@ -1,80 +1,61 @@
-"""How much of a batch is repeated, estimated from its samples."""
-
-from dataclasses import dataclass
-from typing import Any
+"""The rows of an edition that repeat another, in whole or in part. Of equal ones, the first does not."""
 
 import numpy as np
 
-from spatial_health.compare.points import located
-from spatial_health.geo import nearby
-from spatial_health.measures.packed import summed, table_of
-from spatial_health.measures.samples import BY_ID, BY_PLACE, Sample
-from spatial_health.model.profile import Profile
-
-# A row with thousands of copies is in a sample with all of them or with none, which would swing
-# the estimate. Such a stack is measured by itself.
-_MOST_COPIES = 10
+from spatial_health.common import hashing
+from spatial_health.compare.edition import Edition, repeats
+from spatial_health.geo.arrays import Indices
 
 
-@dataclass(frozen=True)
-class Repeats:
-    """Shares of the rows."""
-
-    rows: float
-    """Copies of another row, alike in geometry and attributes."""
-    locations: float
-    """Copies of another row's geometry."""
-    ids: float | None
-    stack: float
-    """Those at the most common place, if it has several."""
-    stack_at: tuple[float, float] | None
-    stack_where: str
-    estimated: bool
+def _whole_rows(edition: Edition) -> np.ndarray:
+    ids = hashing.mixed(edition.id_codes) if edition.id_column else np.uint64(0)
+    return np.asarray(edition.place_keys + edition.shape_keys + edition["values"] + ids)
 
 
-def _counts(entries: Any, *fields: str) -> Any:
-    layout = [(name, entries.dtype[name].str) for name in (*fields, "rows")]
-    return summed(table_of(layout, [entries[name] for name, _ in layout]))
+def copies(edition: Edition) -> Indices:
+    rows = of_geometries(edition)
+    return np.flatnonzero(repeats(_whole_rows(edition)) & edition.placed) if len(rows) else rows
 
 
-def _copies(sample: Sample, *fields: str) -> float:
-    counts = _counts(sample.at_rate(sample.rate), *fields)["rows"]
-    counts = counts if sample.rate == 1 else np.minimum(counts, _MOST_COPIES)
-    return float((counts - 1).sum() / max(counts.sum(), 1))
+def of_geometries(edition: Edition) -> Indices:
+    return np.flatnonzero(edition.repeats_geometry)
 
 
-def of(profile: Profile) -> Repeats:
-    by_place, by_id = profile[BY_PLACE], profile[BY_ID]
-    stack, spot = 0.0, None
-    for sample in (by_place, by_id):
-        places = _counts(entries := sample.entries, "crs", "x", "y")
-        if len(places) and (top := places[[places["rows"].argmax()]])["rows"][0] > 1:
-            # One sample has a place with all its rows. The other has the same share of all places.
-            there = entries["hash"][(entries["x"] == top["x"]) & (entries["y"] == top["y"])]
-            several = sample is by_id and len(np.unique(there)) > 1
-            share = top["rows"][0] / (places["rows"].sum() if several else sample.rows)
-            stack, spot = max((stack, spot), (float(share), top), key=lambda found: found[0])
-
-    where, at = "at one place", None
-    if spot is not None:
-        at = float(spot["x"][0]), float(spot["y"][0])
-        if frame := profile.frame:
-            space = nearby.in_space(frame, located(profile, spot, frame)[1])
-            where = nearby.describe(space) if len(space) and np.isfinite(space).all() else where
-    geometry = "crs", "x", "y", "size", "vertices"
-    return Repeats(
-        rows=_copies(by_place, *geometry, "attributes"),
-        locations=_copies(by_place, *geometry),
-        ids=_copies(by_id, "hash") if by_id.id_column else None,
-        stack=stack,
-        stack_at=at,
-        stack_where=where,
-        estimated=by_place.rate < 1,
-    )
+def bursts(edition: Edition, repeated: Indices) -> float:
+    """One event may leave many rows at one place. This is the variance that such groups add to a
+    count of repeats, beyond that of single ones."""
+    counts = np.unique(edition.place_keys[repeated], return_counts=True)[1]
+    return float((counts * (counts - 1.0)).sum())
 
 
-def coarse_shares(profile: Profile, decimals: range) -> np.ndarray:
-    """For each of `decimals`, the share of rows whose coordinates have no more than that many."""
-    entries = profile[BY_ID].entries if len(profile[BY_ID].packed) else profile[BY_PLACE].entries
-    places = _counts(entries, "x", "y", "decimals")  # a stack counts once
-    return np.array([(places["decimals"] <= most).sum() / max(len(places), 1) for most in decimals])
+def of_ids(edition: Edition) -> Indices:
+    if not edition.id_column or edition.id_codes.max(initial=-1) == len(edition) - 1:
+        return np.zeros(0, dtype=np.intp)
+    return np.flatnonzero(repeats(edition.id_codes) & (edition.id_codes >= 0))
+
+
+def without_id(edition: Edition) -> Indices:
+    return np.flatnonzero(edition.id_codes < 0) if edition.id_column else np.zeros(0, dtype=np.intp)
+
+
+def sharing_ids(edition: Edition, rows: Indices) -> Indices:
+    """With every row that has one of their ids. Of a row's exact copies, one may stay."""
+    unlike = np.setdiff1d(rows, copies(edition))
+    return np.union1d(rows, np.flatnonzero(np.isin(edition.id_codes, edition.id_codes[unlike])))
+
+
+def fastest_growing_stack(edition: Edition, earlier: Edition | None) -> np.uint64 | None:
+    """The key of the place that has gained the most rows, of those that have several."""
+    places, counts = np.unique(edition.place_keys[edition.placed], return_counts=True)
+    places, counts = places[counts > 1], counts[counts > 1]
+    if not len(places):
+        return None
+    if earlier:
+        known = np.sort(earlier.place_keys)
+        gained = counts - (known.searchsorted(places, "right") - known.searchsorted(places))
+        counts = gained if gained.max() > 1 else counts
+    return np.uint64(places[counts.argmax()])
+
+
+def at_place(key: np.uint64 | None, edition: Edition) -> Indices:
+    return np.zeros(0, dtype=np.intp) if key is None else np.flatnonzero(edition.place_keys == key)

@@ -1,83 +1,91 @@
 """Rows that lie far from all known places, with no trail of other rows that leads to them."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from spatial_health.compare.area import few
-from spatial_health.compare.points import Occupied
+from spatial_health.compare.area import Area, most_strays
+from spatial_health.compare.changes import Changes
+from spatial_health.compare.edition import Edition
 from spatial_health.geo import nearby
-from spatial_health.geo.arrays import Floats, Mask
-from spatial_health.model.places import Crs
+from spatial_health.geo.arrays import Floats, Indices, Mask
 
 _LEAST_METERS, _MOST_METERS = 500, 1_000_000
-
-
-def far_for(places: Occupied, known_radius: float = 0) -> float:
-    """What counts as far: the layer's own radius, or more where its rows are that far apart."""
-    radius = max(nearby.radius(places.space, places.rows, 0.8), known_radius)
-    return max(min(max(radius, _LEAST_METERS), _MOST_METERS), 3 * nearby.spacing(places.space, 0.9))
+_WEAK = 2
+"""In a snapshot, a new row that lies far off shows less than a known one that jumps."""
 
 
 @dataclass(frozen=True)
 class Strays:
-    rows: int
-    space: Floats
-    """Their places."""
-    where: str
-    """That of the furthest and its neighbours."""
-    metres: float
-    """From the furthest to the nearest known place."""
     far: float
     """What counted as far."""
-    slack: float
-    """How many metres a row may lie from its place."""
+    rows: Indices = field(default_factory=lambda: np.zeros(0, dtype=np.intp))
+    """Of the batch."""
+    space: Floats = field(default_factory=lambda: np.zeros((0, 3)))
+    chords: Floats = field(default_factory=lambda: np.zeros(0))
+    """From each to the nearest known place, in a straight line."""
+
+    @property
+    def metres(self) -> Floats:
+        return np.array([*map(nearby.along_ground, self.chords.tolist())])
+
+    @property
+    def beside_furthest(self) -> Indices:
+        apart = np.linalg.norm(self.space - self.space[self.chords.argmax()], axis=1)
+        return np.asarray(self.rows[apart <= self.far])
 
 
-def swapped(batch: Occupied, known: Occupied, to_known: Floats, frame: Crs) -> Mask:
-    """New places that are known ones with x and y swapped. In a wide layer, they need not be far."""
-    slack, found = batch.slack + known.slack, to_known > _LEAST_METERS
-    if found.any():
-        mirrored = np.nan_to_num(nearby.in_space(frame, batch.points[found, ::-1]))
-        gaps = nearby.nearest(mirrored, known.space)[0]
-        lonely = to_known[found] > 3 * nearby.spacing(known.space, 0.9)
-        found[found] = (gaps < 1) & (slack == 0) | (lonely & (gaps <= slack))
-    return found
+def far_for(radius: float) -> float:
+    """What is far in a layer of this radius."""
+    return min(max(radius, _LEAST_METERS), _MOST_METERS)
 
 
-def find(
-    batch: Occupied,
-    to_known: Floats,
-    far: float,
-    *,
-    only_few: bool = False,
-    also: Mask | None = None,
-) -> Strays | None:
-    """`to_known` is the distance from each of the batch's places to the nearest known one."""
-    far += 2 * batch.slack
-    apart = to_known > far
-    if apart.any():
-        apart &= ~_reached(batch.space, ~apart, far)
+def radius_of(edition: Edition) -> float:
+    space = edition.in_space(nearby.thinned(np.flatnonzero(edition.placed), 20_000))
+    return nearby.radius(space) if len(space) else 0
+
+
+def in_snapshot(changes: Changes, others: Sequence[Edition], limit: float | None) -> Strays:
+    """`others` are more of the accepted editions. `limit` is what counts as far, if it is set."""
+    after = changes.after
+    rows = np.concatenate([changes.added, changes.new[changes.metres != 0]])
+    if not (len(rows := np.sort(rows[after.placed[rows]])) and len(changes.places)):
+        return Strays(limit or 0)
+    far = _WEAK * far_for(radius_of(changes.before)) if limit is None else limit
+    # Nearly always this rough look, with a tree that is built anyway, leaves none.
+    rows = rows[changes.places.nearest(after.points[rows])[0] > far / 4]
+    editions = [changes.before, *others] if len(rows) else []
+    known = [e.in_space(np.unique(e.place_keys, return_index=True)[1]) for e in editions]
+    if not (known and len(known[0])):
+        return Strays(far)
+    space = nearby.in_space(after.frame, after.points[rows])
+    on_earth = np.isfinite(space).all(axis=1)
+    rows, space = rows[on_earth], space[on_earth]
+    chords = nearby.nearest(space, np.concatenate(known))[0]
+    if limit is None and (chords > far).any() and len(known[0]) > 2:
+        # A layer with remote islands may gain another. One alone may be a stray itself.
+        lonely = nearby.tree_of(known[0]).query(known[0], k=2)[0][:, 1]
+        far = max(far, _WEAK * float(np.partition(lonely, -2)[-2]))
+    apart = ~_reached(space, chords <= far, far)
+    return Strays(far, rows[apart], space[apart], chords[apart])
+
+
+def in_feed(batch: Edition, area: Area, beyond: Floats, limit: float | None) -> Strays:
+    """`beyond` is each row's distance from the area. Many rows in a new place may be growth."""
+    far = far_for(max(radius_of(batch), area.radius)) if limit is None else limit
+    rows = np.flatnonzero(np.isfinite(beyond))
+    if not (beyond[rows] > far).any():
+        return Strays(far)
+    space = nearby.in_space(batch.frame, batch.points[rows])
+    apart = ~_reached(space, beyond[rows] <= far, far)
     remaining = apart.copy()
-    while only_few and remaining.any():
-        group = _reached(batch.space, np.arange(len(apart)) == remaining.argmax(), far)
+    while remaining.any():
+        group = _reached(space, np.arange(len(rows)) == remaining.argmax(), far)
         remaining &= ~group
-        if batch.rows[group].sum() > few(batch.rows.sum()):
+        if group.sum() > most_strays(len(rows)):
             apart &= ~group
-    if also is not None:
-        apart |= also
-    if not apart.any():
-        return None
-    furthest = np.flatnonzero(apart)[to_known[apart].argmax()]
-    beside = apart & (np.linalg.norm(batch.space - batch.space[furthest], axis=1) <= far)
-    return Strays(
-        rows=int(batch.rows[apart].sum()),
-        space=batch.space[apart],
-        where=nearby.describe(batch.space[beside]),
-        metres=nearby.along_ground(float(to_known[furthest])),
-        far=far,
-        slack=batch.slack,
-    )
+    return Strays(far, rows[apart], space[apart], beyond[rows[apart]])
 
 
 def _reached(space: Floats, start: Mask, step: float) -> Mask:

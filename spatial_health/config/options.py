@@ -92,7 +92,8 @@ class Options(BaseModel):
         default=None, description="The reference's geometry column."
     )
     load: Load | None = Field(
-        default=None, description="snapshot (the default): a full new edition. incremental: a part."
+        default=None,
+        description="snapshot: a full new edition. incremental: a part. Unless set, the ledger's history decides.",
     )
 
     srid: int | None = Field(
@@ -133,6 +134,10 @@ class Options(BaseModel):
     report: str | Path | None = Field(default=None, description="Write the report here, as HTML.")
     offenders: str | Path | None = Field(
         default=None, description="Write every offending row to this GeoPackage."
+    )
+    changes: str | Path | None = Field(
+        default=None,
+        description="Write every added, removed, moved and edited row to this GeoPackage.",
     )
     clean_rows: str | Path | None = Field(
         default=None,

@@ -59,6 +59,7 @@ ROWS = OutputKind(
 OUTPUT_FILES = {
     "report": PAGE,
     "offenders": geopackage_with("offenders"),
+    "changes": geopackage_with("changes"),
     "textfile": OutputKind("a file of metrics", _starts_with(b"# help", b"# type")),
     "clean_rows": ROWS,  # last, so that they are uploaded last
 }

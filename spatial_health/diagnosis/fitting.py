@@ -3,13 +3,14 @@
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from spatial_health.diagnosis.hypotheses import Hypothesis
-from spatial_health.diagnosis.nearest import VertexIndex
 from spatial_health.diagnosis.sampling import FeatureSample
+from spatial_health.geo import nearby
 from spatial_health.geo.arrays import Points
 from spatial_health.geo.plane import LocalPlane
 
@@ -75,8 +76,8 @@ class ReferenceFitter:
         return np.column_stack([distinct.real, distinct.imag])
 
     @cached_property
-    def _index(self) -> VertexIndex:
-        return VertexIndex(self.vertices)
+    def _tree(self) -> Any:
+        return nearby.tree_of(self.vertices)
 
     @cached_property
     def share(self) -> float:
@@ -147,7 +148,7 @@ class ReferenceFitter:
         """From each point to the nearest of the reference's vertices."""
         found, finite = np.full(len(placed), np.inf), (np.abs(placed) < 1e9).all(axis=1)
         if len(self.vertices) and finite.any():
-            found[finite] = self._index.distances(placed[finite])
+            found[finite] = self._tree.query(placed[finite])[0]
         return found
 
     def nearest(self, placed: Points, quantile: float) -> float:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import shapely
 
-from spatial_health.checks.base import FaultBetweenRows
+from spatial_health.checks.base import Absent, FaultBetweenRows
 from spatial_health.checks.marking import MarkedRows
 from spatial_health.geo.arrays import Floats, Indices, Points
 from spatial_health.model.places import Crs
@@ -84,6 +84,16 @@ class Offences:
                     kept = shape if is_small or (rows.located[i] and not found) else None
                     found.append(Offence(check, rows.offender(i, mark.reason), crs, kept, draw))
                 self._keep((check, mark.reason), found)
+
+    def add_absent(self, check: str, absent: Absent) -> None:
+        edition, draws = absent.edition, self._chance.random(len(absent.rows))
+        self.counts[check, absent.reason] += len(absent.rows)
+        chosen = spread(edition.points[absent.rows], draws, MOST_KEPT)
+        offenders = zip(
+            edition.offenders(absent.rows[chosen], absent.reason), draws[chosen], strict=True
+        )
+        found = [Offence(check, row, edition.frame, None, draw) for row, draw in offenders]
+        self._keep((check, absent.reason), found)
 
     def add_between_rows(self, check: str, faults: Sequence[FaultBetweenRows]) -> None:
         """In place of the rows that are to blame for them."""

@@ -1,8 +1,7 @@
 """Distances between many points at once."""
 
 import math
-from collections.abc import Iterator
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -15,7 +14,6 @@ from spatial_health.model.places import Crs
 
 _Array = TypeVar("_Array", Floats, Indices)
 _EARTH_RADIUS = 6_371_000
-_CELLS_AT_ONCE = 1 << 20
 
 
 def converted(points: Points, source: Crs, target: Crs) -> Points:
@@ -39,50 +37,26 @@ def along_ground(chord: float) -> float:
     return 2 * _EARTH_RADIUS * math.asin(min(1.0, chord / (2 * _EARTH_RADIUS)))
 
 
-def squared_distances(points: Floats, others: Floats) -> Iterator[tuple[slice, Floats]]:
-    """A few of `points` at a time against all `others`. They are exact to about 1e-8 of the spread."""
-    middle = others.mean(axis=0)
-    points, others = points - middle, others - middle
-    lengths, step = (others**2).sum(axis=1), max(1, _CELLS_AT_ONCE // len(others))
-    for start in range(0, len(points), step):
-        part = points[start : start + step]
-        yield (
-            slice(start, start + step),
-            (part**2).sum(axis=1)[:, None] - 2 * part @ others.T + lengths,
-        )
+def tree_of(points: Floats) -> Any:
+    """SciPy's k-d tree. It takes a while to import, and most runs need none."""
+    from scipy.spatial import KDTree
+
+    return KDTree(points, balanced_tree=False, compact_nodes=False)
 
 
 def nearest(points: Floats, others: Floats) -> tuple[Floats, Indices]:
     """The distance from each point to the nearest of `others`, and which that is."""
-    if not len(others):
+    if not (len(points) and len(others)):
         return np.full(len(points), np.inf), np.zeros(len(points), dtype=np.intp)
-    which = np.zeros(len(points), dtype=np.intp)
-    for part, squares in squared_distances(points, others):
-        which[part] = squares.argmin(axis=1)
-    return np.linalg.norm(points - others[which], axis=1), which
+    distances, which = tree_of(others).query(points)
+    return distances, which
 
 
-def spacing(points: Floats, quantile: float) -> float:
-    """The distance from a point to its nearest neighbour that this share of the points stays within."""
-    points = np.unique(points, axis=0)
-    if len(points) < 2:
-        return 0.0
-    gaps = [
-        np.partition(squares, 1, axis=1)[:, 1]
-        for _, squares in squared_distances(thinned(points, 500), points)
-    ]
-    return math.sqrt(max(0.0, float(np.quantile(np.concatenate(gaps), quantile, method="lower"))))
-
-
-def radius(points: Floats, rows: Floats, share: float) -> float:
-    """Of the circle around the middle of the rows that has this share of them."""
-    middle = [_weighted_quantile(axis, rows, 0.5) for axis in points.T]
-    return _weighted_quantile(np.linalg.norm(points - middle, axis=1), rows, share)
-
-
-def _weighted_quantile(values: Floats, weights: Floats, share: float) -> float:
-    order = np.argsort(values)
-    return float(values[order][np.searchsorted(np.cumsum(weights[order]), share * weights.sum())])
+def radius(points: Floats) -> float:
+    """Of the circle around the middle of the points that has four fifths of them."""
+    some = thinned(points, 20_000)
+    distances = np.linalg.norm(some - np.median(some, axis=0), axis=1)
+    return float(np.quantile(distances, 0.8, method="lower"))
 
 
 def thinned(values: _Array, most: int) -> _Array:

@@ -1,5 +1,6 @@
 """Parses a chunk of WKB, and finds what is wrong with each row."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -15,8 +16,9 @@ from spatial_health.geo import faults, quick_validity, sphere, wkb
 from spatial_health.geo.arrays import Floats, Indices, Mask, Objects, Points
 from spatial_health.geo.chunk import Chunk
 from spatial_health.model.places import LARGEST_CENTRE, MAX_LATITUDE, MAX_LONGITUDE, Crs
-from spatial_health.model.rows import Offender
+from spatial_health.model.rows import Offender, position_label
 
+_PANDAS_INDEX = re.compile(r"__index_level_\d+__")
 _TOO_SHORT_TO_OVERFLOW = 16 << 10
 _SHAPELY_TO_WKB_CODE = np.array([1, 2, 2, 3, 4, 5, 6, 7, 0])  # the last is for -1: no geometry
 
@@ -75,6 +77,41 @@ class Rows:
         return {
             name: hashing.plain(array) for name, array in [*self.chunk.other_columns.items(), *own]
         }
+
+    @cached_property
+    def attribute_names(self) -> list[str]:
+        """Without the row numbers that pandas writes into a file."""
+        names = self.attributes.schema.names if self.attributes is not None else ()
+        return [name for name in names if not _PANDAS_INDEX.fullmatch(name)]
+
+    def labels(self, indices: Indices) -> Any:
+        """The ids by which reports name these rows, as an Arrow array. Null where it is the position."""
+        import pyarrow as pa
+
+        rows = map(self.chunk.row, indices.tolist())
+        return pa.array(
+            [None if r.id == position_label(r.position) else r.id for r in rows], pa.string()
+        )
+
+    def shapes_at(self, indices: Indices) -> dict[str, Any]:
+        """Of points, lines and polygons: their `parts`, their middle `height`, and the `chord` from
+        the start of a line's first part to its end."""
+        # What was proved valid from its bytes is flat and in one piece.
+        plain = (self.codes[indices] <= 6) & (self.vertices[indices] > 0)
+        built = np.where(plain, self._built[indices], np.array(None))
+        heights, chords = np.full(len(indices), np.nan), np.zeros((len(indices), 2))
+        if len(solid := np.flatnonzero(shapely.has_z(built))):
+            z = shapely.get_coordinates(built[solid], include_z=True)[:, 2]
+            starts = np.cumsum(counts := self.vertices[indices[solid]]) - counts
+            heights[solid] = np.fmin.reduceat(z, starts) / 2 + np.fmax.reduceat(z, starts) / 2
+        if len(lines := np.flatnonzero(plain & (self.codes[indices] % 3 == 2))):
+            first = shapely.get_geometry(self.geometries_at(indices[lines]), 0)
+            lines, first = lines[~shapely.is_empty(first)], first[~shapely.is_empty(first)]
+            xy, counts = shapely.get_coordinates(first), shapely.get_num_coordinates(first)
+            with np.errstate(all="ignore"):
+                chords[lines] = xy[np.cumsum(counts) - 1] - xy[np.cumsum(counts) - counts]
+        parts = np.maximum(shapely.get_num_geometries(built), plain)
+        return {"parts": parts, "height": heights, "chord": chords}
 
     def column(self, name: str) -> Any:
         """As an Arrow array. It is null if these rows lack it, as records of JSON may."""

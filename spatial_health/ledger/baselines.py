@@ -4,6 +4,7 @@ Nothing here is kept up to date as batches come and go. It is worked out from th
 each time, so a run that leaves the baseline leaves no trace in it.
 """
 
+import json
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,17 +14,21 @@ from itertools import groupby
 from pathlib import PurePath
 from typing import Any
 
-from spatial_health.checks.base import Past
+from spatial_health.checks.base import Past, Record
 from spatial_health.checks.extent import Limits
-from spatial_health.common.dates import without_dates
+from spatial_health.common.dates import day_in, without_dates
 from spatial_health.compare.area import Accepted, Area, Outline
+from spatial_health.ledger import summaries
 from spatial_health.ledger.database import Transaction
+from spatial_health.measures.summaries import SUMMARIES, has_summaries, without_summaries
 from spatial_health.model.base import Frozen
 from spatial_health.model.places import Crs
 from spatial_health.model.profile import Profile
 from spatial_health.model.report import Report
 
 HISTORY_BATCHES = 10
+RECORD_BATCHES = 420
+"""Enough for a daily batch to be compared with the same season of the year before."""
 MOST_RUNS = 5000
 AREA_LABEL = "the baseline (all accepted batches)"
 
@@ -55,12 +60,23 @@ def reset(
 ) -> None:
     """Forget the accepted batches, and start again from nothing or from a reference's profile."""
     sql("baseline_clear", dataset=dataset)
-    seed = (
-        None
-        if profile is None
-        else Seed(reference=reference, profile=profile, at=datetime.now(UTC))
-    )
+    sql("summary_delete", dataset=dataset, id=summaries.SEED)
+    summaries.prune(sql, dataset, [], 0, HISTORY_BATCHES)
+    seed = None
+    if profile is not None:
+        seed = Seed(reference=reference, profile=without_summaries(profile), at=datetime.now(UTC))
+        if has_summaries(profile):
+            summaries.save(sql, dataset, summaries.SEED, profile[SUMMARIES])
     sql("baseline_save", dataset=dataset, baseline=_Stored(seed=seed).model_dump_json())
+
+
+def prune(sql: Transaction, dataset: str, own_batch: int) -> None:
+    """Drop what no later run needs."""
+    accepted = sql("baseline_accepted", dataset=dataset, limit=MOST_RUNS)
+    summaries.prune(sql, dataset, accepted, own_batch, HISTORY_BATCHES + 1)
+    sql("profile_prune", dataset=dataset, batches=HISTORY_BATCHES + 1)
+    if too_old := sorted({run.batch_number for run in accepted})[: -RECORD_BATCHES - 1]:
+        sql("numbers_prune", dataset=dataset, batch_number=too_old[-1])
 
 
 def seed_of(sql: Transaction, dataset: str) -> Seed | None:
@@ -107,22 +123,61 @@ class Baseline:
         )
 
     def history(self, *, any_item: bool = False) -> list[Past]:
-        """This item's forerunners in the batches before its own, newest first."""
-        runs = self._runs if any_item else self._forerunners()
-        return [self._past(run) for run in runs[:HISTORY_BATCHES]]
+        """The same file in the latest batches before its own, newest first.
+
+        A backfill that is older than all whose rows are still known gets the nearest of those too.
+        """
+        earlier, later = (self._runs, []) if any_item else self._lineage
+        if earlier and earlier[0].row_count is None:
+            kept = sorted(
+                (steps, later_one, run.id, run)
+                for later_one, some in enumerate((earlier, later))
+                for steps, run in enumerate(some)
+                if run.row_count is not None
+            )
+            earlier = [run for *_, run in kept] or earlier
+        return [self._past(run) for run in (earlier or later)[:HISTORY_BATCHES]]
+
+    def records(self, *, any_item: bool = False) -> list[Record]:
+        earlier, later = (self._runs, []) if any_item else self._lineage
+        stored = {row.id: row.numbers for row in self.sql("baseline_numbers", dataset=self.dataset)}
+        return [
+            Record(
+                numbers=(own := json.loads(stored[run.id]))["numbers"],
+                unusual=frozenset(own["unusual"]),
+                released=bool(run.released or own["unusual"]),
+                day=day_in(run.batch_id),
+            )
+            for run in [run for run in earlier or later if run.id in stored][:RECORD_BATCHES]
+        ]
+
+    def steps_to(self, past: Past) -> int:
+        """How many batches lie between this one and that, plus one."""
+        return next(
+            (n for some in self._lineage for n, run in enumerate(some, 1) if run.id == past.run_id),
+            1,
+        )
+
+    def anchor(self) -> Past | None:
+        """An older accepted snapshot, against which small steps add up."""
+        earlier = self._lineage[0]
+        return self._past(earlier[at]) if (at := summaries.anchor_among(earlier)) else None
 
     def snapshot(self, history: Sequence[Past]) -> tuple[Profile, str]:
         """What a snapshot is compared with, and what to call that."""
         if history:
             return history[0].profile, f"the baseline (batch {history[0].batch_id})"
         if seed := self.seed:
-            return seed.profile, f"the baseline ({seed.reference}, as of {seed.at:%Y-%m-%d})"
+            profile = summaries.restored(self.sql, self.dataset, summaries.SEED, seed.profile)
+            return profile, f"the baseline ({seed.reference}, as of {seed.at:%Y-%m-%d})"
         return (
             Profile(),
             f"the baseline (no accepted {'file of this name' if self._runs else 'batch'} yet)",
         )
 
-    def _forerunners(self) -> list[Any]:
+    @cached_property
+    def _lineage(self) -> tuple[list[Any], list[Any]]:
+        """The same file in earlier batches, and in later ones that came first. Both nearest first."""
         view = self.view
         batches = [list(runs) for _, runs in groupby(self._runs, lambda run: run.batch_number)]
         own = _name(view)
@@ -146,17 +201,23 @@ class Baseline:
                     break
         position = view.batch_date, view.batch_number
         earlier = [run for run in chosen if (run.batch_date, run.batch_number) < position]
-        # A backfill from before all others is compared with the oldest that was there when it came.
-        return earlier or [run for run in chosen if run.batch_number < view.batch_number][-1:]
+        later = [
+            run
+            for run in chosen
+            if run.batch_number < view.batch_number
+            and (run.batch_date, run.batch_number) > position
+        ]
+        return earlier, later[::-1]
 
     def _past(self, run: Any) -> Past:
         row = self.sql.one("baseline_profile", id=run.id)
-        report = Report.model_validate_json(row.report)
+        if row.profile is None:
+            profile = Report.model_validate_json(row.report).profile
+        else:
+            profile = Profile.model_validate_json(row.profile)
+        profile = summaries.restored(self.sql, self.dataset, run.id, profile)
         return Past(
-            batch_id=run.batch_id,
-            profile=Profile.model_validate_json(row.profile) if row.profile else report.profile,
-            metrics=report.metrics,
-            breached=frozenset(check.name for check in report.checks if check.breached),
+            batch_id=run.batch_id, run_id=run.id, released=bool(run.released), profile=profile
         )
 
 

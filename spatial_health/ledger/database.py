@@ -12,14 +12,14 @@ from typing import TYPE_CHECKING, Any
 
 from spatial_health.common import statements
 from spatial_health.config.datasets import LEDGER_VARIABLE, sqlite_path
-from spatial_health.ledger import format_2
+from spatial_health.ledger import format_2, format_3
 from spatial_health.model.errors import ConfigError, CouldNotCheck, first_line
 
 if TYPE_CHECKING:
     from spatial_health.sources.postgis.connection import Connect
 
 # By format, what is done in Python after its script has run.
-_REWRITES = {2: format_2.upgrade}
+_REWRITES = {2: format_2.upgrade, 3: format_3.upgrade}
 
 
 class NoLedgerYet(CouldNotCheck):

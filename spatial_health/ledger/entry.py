@@ -5,20 +5,26 @@ import time
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 
-from spatial_health.checks.base import Evidence
+from spatial_health.checks import loads
+from spatial_health.checks.base import Evidence, Record
 from spatial_health.checks.extent import Limits
+from spatial_health.common.dates import day_in
 from spatial_health.compare.area import Outline
 from spatial_health.config.options import Options
-from spatial_health.ledger import baselines, holds, index_usage
+from spatial_health.geo import geodesy
+from spatial_health.ledger import baselines, holds, index_usage, summaries
 from spatial_health.ledger.baselines import Baseline, Viewpoint
 from spatial_health.ledger.commands import Commands
 from spatial_health.ledger.database import Ledger, Transaction
 from spatial_health.ledger.identity import Position, RunKey
+from spatial_health.measures.summaries import SUMMARIES, has_summaries, without_summaries
 from spatial_health.model.indexes import TableIndex
 from spatial_health.model.places import Crs
 from spatial_health.model.profile import Profile
 from spatial_health.model.report import Report, Verdict
 from spatial_health.model.scene import Scene
+
+_SAME_METERS = 0.5
 
 
 @dataclass
@@ -27,8 +33,8 @@ class Entry:
     options: Options
     dataset: str
     item: str
-    compared_with: str | None
-    """The identity of the reference, or "the baseline". None if the run compares nothing."""
+    compared_with: str
+    """The identity of the reference, or "the baseline"."""
     uses_baseline: bool
     frame: Crs | None
     baseline_label: str | None = None
@@ -52,9 +58,9 @@ class Entry:
             )
             seed = baselines.seed_of(sql, dataset)
             seeded_from_it = seed is not None and reference in (None, seed.reference)
-            uses_baseline = seeded_from_it or bool(options.load and not reference)
+            uses_baseline = seeded_from_it or not reference
             frame = baselines.frame_of(sql, dataset, seed) if uses_baseline else None
-        compared_with = "the baseline" if uses_baseline else reference
+        compared_with = reference if reference and not uses_baseline else "the baseline"
         return cls(ledger, options, dataset, item, compared_with, uses_baseline, frame)
 
     def _key(self, profile: Profile) -> RunKey:
@@ -65,10 +71,10 @@ class Entry:
         with self.ledger.reading() as sql:
             indexes = (index_usage.since_last_run(sql, self.dataset, t) for t in evidence.indexes)
             evidence = replace(evidence, indexes=tuple(indexes))
-            return self._with_baseline(sql, evidence) if self.compared_with else evidence
+            return self._with_baseline(sql, evidence)
 
     def _with_baseline(self, sql: Transaction, evidence: Evidence) -> Evidence:
-        key, feed = self._key(evidence.batch), evidence.load == "incremental"
+        key = self._key(evidence.batch)
         position = Position.find(sql, key, named=self.options.batch is not None)
         view = Viewpoint(
             batch_id=key.batch_id,
@@ -77,30 +83,63 @@ class Entry:
             batch_date=position.batch_date,
         )
         baseline = Baseline(sql, self.dataset, view)
-        # A feed's tiles are all each other's peers, whatever their names.
+        history, records = baseline.history(), baseline.records()
         evidence = replace(
-            evidence, history=baseline.history(any_item=feed and bool(evidence.batch.tiles))
+            evidence, has_ledger=True, history=history, records=records, day=day_in(key.batch_id)
         )
-        if feed and (
-            twin := sql.one("baseline_identical", **asdict(key), batch_number=position.batch_number)
-        ):
-            evidence = replace(evidence, identical_to=twin.batch_id)
+        if evidence.load == "snapshot":
+            evidence = self._as_snapshot(baseline, evidence)
+            if self.uses_baseline and not (self.options.load or baseline.seed):
+                evidence = loads.inferred(evidence)
+        if evidence.load == "snapshot":
+            return self._with_anchor(baseline, evidence)
+
+        if evidence.batch.tiles:  # a feed's tiles are all each other's peers, whatever their names
+            history, records = baseline.history(any_item=True), baseline.records(any_item=True)
+        twin = sql.one("baseline_identical", **asdict(key), batch_number=position.batch_number)
+        evidence = replace(
+            evidence, history=history, records=records, identical_to=twin and twin.batch_id
+        )
+        evidence = replace(evidence, oldest=baseline.anchor())
         if not self.uses_baseline:
             return evidence
-        if feed:
-            area = baseline.area(Limits.model_validate(self.options.thresholds))
-            self.baseline_label = baselines.AREA_LABEL
-            return replace(evidence, reference=area.profile, area=area)
+        area = baseline.area(Limits.model_validate(self.options.thresholds))
+        self.baseline_label = baselines.AREA_LABEL
+        return replace(evidence, reference=area.profile, area=area)
+
+    def _as_snapshot(self, baseline: Baseline, evidence: Evidence) -> Evidence:
+        if not self.uses_baseline:
+            return evidence
         reference, self.baseline_label = baseline.snapshot(evidence.history)
-        return replace(evidence, reference=reference)
+        if not evidence.history:
+            return evidence.against(reference)
+        latest = evidence.history[0]
+        return evidence.against(reference, latest.batch_id, baseline.steps_to(latest))
+
+    def _with_anchor(self, baseline: Baseline, evidence: Evidence) -> Evidence:
+        if not (evidence.history and (reference := evidence.reference) and evidence.steps == 1):
+            return evidence
+        # A reference that is not the last accepted batch has been changed by other means.
+        latest = evidence.history[0].profile
+        boxes = geodesy.compare(latest, reference)
+        if latest.features != reference.features or not boxes or boxes.drift() > _SAME_METERS:
+            return evidence
+        if (older := baseline.anchor()) is None:
+            return evidence
+        anchor = evidence.against(older.profile, older.batch_id, baseline.steps_to(older))
+        return replace(evidence, anchor=anchor)
 
     def record(
-        self, report: Report, own_scans: Mapping[TableIndex, index_usage.Scans], scene: Scene | None
+        self,
+        report: Report,
+        numbers: Record,
+        own_scans: Mapping[TableIndex, index_usage.Scans],
+        scene: Scene | None,
     ) -> Report:
         """The report as earlier holds, releases and rejections leave it."""
         key, options = self._key(report.profile), self.options
         with self.ledger.writing() if options.record else self.ledger.reading() as sql:
-            settings = holds.settings_of(options, self.compared_with)
+            settings = holds.settings_of(options, self.compared_with, report.load)
             report, held_under = holds.carry_over(sql, key, report, settings)
             report, rejected_run = holds.apply_rejection(sql, key, report)
             report = holds.apply_release(sql, key, report)
@@ -109,7 +148,7 @@ class Entry:
             for table, own in own_scans.items():
                 index_usage.save(sql, self.dataset, table, own)
             position = Position.find(sql, key, named=options.batch is not None)
-            run_id = _save(sql, key, position, report, held_under, rejected_run)
+            run_id = _save(sql, key, position, report, numbers, held_under, rejected_run)
             if scene and report.verdict.holds:
                 sql("scene_save", id=run_id, dataset=self.dataset, scene=scene.packed())
                 sql("scene_prune", dataset=self.dataset, runs=baselines.HISTORY_BATCHES)
@@ -137,6 +176,7 @@ def _save(
     key: RunKey,
     position: Position,
     report: Report,
+    numbers: Record,
     held_under: Mapping[str, holds.Settings],
     rejected_run: int | None,
 ) -> int:
@@ -169,11 +209,17 @@ def _save(
         rejected_run=rejected_run,
         held_under=json.dumps(held_under),
         outline=Outline.of(profile).model_dump_json() if accepted else None,
+        numbers=json.dumps({"numbers": numbers.numbers, "unusual": [*numbers.unusual]})
+        if accepted
+        else None,
         now=now,
         report=brief.model_dump_json(),
     )
-    sql("profile_save", id=run_id, dataset=key.dataset, profile=profile.model_dump_json())
-    sql("profile_prune", dataset=key.dataset, batches=baselines.HISTORY_BATCHES + 1)
+    stored = without_summaries(profile).model_dump_json()
+    sql("profile_save", id=run_id, dataset=key.dataset, profile=stored)
+    if accepted and has_summaries(profile):
+        summaries.save(sql, key.dataset, run_id, profile[SUMMARIES])
+    baselines.prune(sql, key.dataset, position.batch_number)
 
     known = {(row.check_name, row.metric) for row in sql("breach_list", id=run_id)}
     found = {(check.name, metric) for check in report.checks for metric in check.breaches}

@@ -16,6 +16,7 @@ from spatial_health.config.options import Options
 from spatial_health.ledger import runs
 from spatial_health.ledger.database import Transaction
 from spatial_health.ledger.identity import RunKey
+from spatial_health.model.profile import Load
 from spatial_health.model.report import CheckResult, Report, Verdict
 from spatial_health.sources.urls import public_name
 
@@ -24,12 +25,12 @@ _STILL_HELD = "held earlier, under other options: "
 _REJECTED = "rejected for this earlier: "
 
 
-def settings_of(options: Options, compared_with: str | None) -> Settings:
+def settings_of(options: Options, compared_with: str, load: Load | None) -> Settings:
     """The options that bear on a verdict. Those that are unset or at their default are left out."""
     defaults = {name: field.default for name, field in checks.thresholds().items()}
     settings = {
         "reference": compared_with,
-        "load": options.load if options.load == "incremental" else None,
+        "load": load if load == "incremental" else None,
         "srid": options.srid,
         "id_column": options.id_column,
         **{

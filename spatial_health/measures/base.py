@@ -31,8 +31,8 @@ class Query:
 
     The scan groups the rows by `keys`, and aggregates each group. These expressions may use the
     measure's `facts`, and those that every scan has: `row_id`, `srid`, `type`, `finding`,
-    `place`, `xmin`, `ymin`, `xmax`, `ymax`, `rows_so_far`, and the box's centre `x` and `y`.
-    `x` is NULL for a row that has no place on Earth.
+    `place`, `xmin`, `ymin`, `xmax`, `ymax`, and the box's centre `x` and `y`. `x` is NULL for a
+    row that has no place on Earth.
     """
 
     facts: Mapping[str, str] = field(default_factory=dict)
@@ -127,6 +127,10 @@ class Request:
     """The reference's CRS. Rows in another CRS have their extent measured in this one too."""
     id_column: str | None = None
     """What matches rows between editions. A reference need not have it."""
+    most_rows: int = 0
+    """How many rows get a summary. Past that, it is a sample of them."""
+    rows_known: int = 0
+    """How many rows the source is known to have."""
 
     @property
     def reads_attributes(self) -> bool:

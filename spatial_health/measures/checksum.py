@@ -4,13 +4,32 @@ import zlib
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from spatial_health.measures.base import Group, Measure, Query, Request, Table
-from spatial_health.measures.shared_facts import attribute_facts
+from spatial_health.measures.base import Column, Group, Measure, Query, Request, Table
 from spatial_health.model.base import State
 from spatial_health.model.tiles import Tile
 
 if TYPE_CHECKING:
     from spatial_health.geo.rows import Rows
+
+_HASHES = {
+    **dict.fromkeys(("int2", "int4", "int8"), "hashint8({})"),
+    **dict.fromkeys(("float4", "float8"), "hashfloat8({})"),
+    "numeric": "hash_numeric({})",
+    "timestamp": "timestamp_hash({})",
+    "timestamptz": "timestamp_hash({} AT TIME ZONE 'UTC')",
+    "date": "timestamp_hash({})",
+}
+
+
+def _attribute_facts(table: Table) -> dict[str, str]:
+    """`attributes` is a number that stands for all of a row's."""
+
+    def term(column: Column) -> str:
+        value = _HASHES.get(column.type, 'hashtext({}::text COLLATE "C")').format(column.sql)
+        return f"coalesce({value}, 0) * {zlib.crc32(column.name.encode()) % 2**20 | 1}::bigint"
+
+    terms = [term(column) for column in table.columns if not column.generated]
+    return {"attributes": " + ".join(terms) or "0::bigint"}
 
 
 class Checksums(State):
@@ -46,7 +65,7 @@ class _Checksum(Measure[Checksums]):
 
     def query(self, table: Table) -> Query:
         return Query(
-            facts={"geometry_hash": "geometry_hash(:geometry)", **attribute_facts(table)},
+            facts={"geometry_hash": "geometry_hash(:geometry)", **_attribute_facts(table)},
             sums={
                 "geometry": "geometry_hash",
                 "content": "hashint8(attributes + coalesce(geometry_hash, 0))",

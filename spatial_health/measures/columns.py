@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from spatial_health.geo.rows import Rows
 
 # A statement can return 1,664 columns, and each of these takes one.
-_MOST_TABLE_COLUMNS = 1500
+MOST_TABLE_COLUMNS = 1500
 _KINDS_BY_CATEGORY = {"N": "number", "S": "text", "E": "text", "B": "boolean", "D": "time"}
 
 
@@ -80,14 +80,12 @@ class _Columns(Measure[Columns]):
     name, state, reads_attributes = "columns", Columns, True
 
     def of_rows(self, rows: "Rows", request: Request) -> Columns:
-        from spatial_health.common.hashing import plain
-
-        if (batch := rows.attributes) is None or not len(rows):
+        if rows.attributes is None or not len(rows):
             return Columns()
-        columns = zip(batch.schema.names, map(plain, batch.columns), strict=True)
+        columns = {name: rows.columns[name] for name in rows.attribute_names}
         return Columns(
-            by_name={n: _facts(int(filled(c).sum()), _kind(c)) for n, c in columns},
-            others=tuple(sorted(rows.chunk.other_columns)),
+            by_name={n: _facts(int(filled(c).sum()), _kind(c)) for n, c in columns.items()},
+            others=tuple(sorted(rows.columns.keys() - columns.keys())),
             geometry=rows.chunk.geometry_column,
         )
 
@@ -96,7 +94,7 @@ class _Columns(Measure[Columns]):
             f"filled_{number}": f"""coalesce({column.sql} COLLATE "C" <> '', false)::int"""
             if column.category == "S"
             else f"num_nonnulls({column.sql})"
-            for number, column in enumerate(table.columns[:_MOST_TABLE_COLUMNS])
+            for number, column in enumerate(table.columns[:MOST_TABLE_COLUMNS])
         }
         return Query(facts=facts, sums={name: name for name in facts})
 
@@ -112,7 +110,7 @@ class _Columns(Measure[Columns]):
                     group[f"filled_{n}"], _KINDS_BY_CATEGORY.get(column.category, "other")
                 )
                 for group in groups
-                for n, column in enumerate(table.columns[:_MOST_TABLE_COLUMNS])
+                for n, column in enumerate(table.columns[:MOST_TABLE_COLUMNS])
             },
         )
 

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, PlainSerializer
 
 Layout = list[tuple[str, str]]
-"""A numpy structured type. Its last field, `rows`, counts the rows that have the other values."""
+"""A numpy structured type."""
 
 
 def _compress(data: bytes) -> str:
@@ -42,16 +42,3 @@ def table_of(layout: Layout, columns: Sequence[Any]) -> Any:
         for (name, _), values in zip(layout, columns, strict=True):
             table[name] = values
     return table
-
-
-def summed(table: Any) -> Any:
-    """In order, with equal entries as one."""
-    import numpy as np
-
-    keys = table.dtype.names[:-1]
-    table = table[np.lexsort([table[name] for name in reversed(keys)])]
-    differs = np.ones(len(table), dtype=bool)
-    differs[1:] = np.any([table[name][1:] != table[name][:-1] for name in keys], axis=0)
-    distinct = table[differs]
-    distinct["rows"] = np.add.reduceat(table["rows"], np.flatnonzero(differs))
-    return distinct

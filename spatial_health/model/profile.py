@@ -55,6 +55,14 @@ class Remarks(State):
         )
 
 
+class Stored(State):
+    format: str | None = None
+    """Such as `.gpkg` or `postgis`."""
+
+    def merge(self, other: "Stored") -> "Stored":
+        return other if other.format else self
+
+
 # The states that a report shows. They are small, and are stored with it.
 BASIC_STATES: dict[str, type[State]] = {
     "counts": Counts,
@@ -62,6 +70,7 @@ BASIC_STATES: dict[str, type[State]] = {
     "places": Places,
     "tiles": Tiles,
     "remarks": Remarks,
+    "stored": Stored,
 }
 
 
@@ -109,6 +118,9 @@ class Profile(Frozen):
             states[name] = states[name].merge(state) if name in states else state
         return Profile(states=states)
 
+    def stored_as(self, format_name: str | None) -> "Profile":
+        return self.merge(Profile(states={"stored": Stored(format=format_name)}))
+
     def only(self, *names: str) -> "Profile":
         return Profile(states={name: self.states[name] for name in names if name in self.states})
 
@@ -147,6 +159,10 @@ class Profile(Frozen):
     @property
     def notes(self) -> tuple[str, ...]:
         return self._basic("remarks", Remarks).notes
+
+    @property
+    def format(self) -> str | None:
+        return self._basic("stored", Stored).format
 
     @property
     def rows(self) -> int:

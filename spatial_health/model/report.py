@@ -11,7 +11,7 @@ from typing import Any, Literal, get_args
 
 from spatial_health.model.base import Frozen
 from spatial_health.model.places import merge_extents
-from spatial_health.model.profile import Profile
+from spatial_health.model.profile import Load, Profile
 from spatial_health.model.rows import Offender
 
 
@@ -107,7 +107,12 @@ CauseKind = Literal[
     "rows_missing",
     "region_missing",
     "moved",
+    "jumped",
     "ids_swapped",
+    "ids_changed",
+    "heights_changed",
+    "reversed",
+    "parts_lost",
     "geometry_type",
     "size_changed",
     "simplified",
@@ -145,17 +150,22 @@ class Cause(Frozen):
 
 
 class RowChanges(Frozen):
-    """What a comparison found, row by row. A row is unchanged if it is where it was."""
+    """What a comparison found. Each row of the batch counts once."""
 
     added: int
     removed: int = 0
     moved: int = 0
+    """Its geometry has another place or shape. Its values may differ too."""
+    edited: int = 0
+    """Only its values differ."""
     unchanged: int
     estimated: bool
     """Whether the counts come from a sample."""
+    columns: Mapping[str, int] = {}
+    """In how many rows each column differs, where that is any."""
 
     def __str__(self) -> str:
-        counts = self.model_dump(exclude={"estimated"})
+        counts = self.model_dump(exclude={"estimated", "columns"})
         return "about " * self.estimated + ", ".join(f"{n:,} {what}" for what, n in counts.items())
 
 
@@ -195,6 +205,10 @@ class Report(Frozen):
     reference: str | None = None
     checks: tuple[CheckResult, ...]
     profile: Profile
+    load: Load | None = None
+    """How the batch was compared, if it was."""
+    load_reason: str | None = None
+    """Why, if the options left that open."""
     changes: RowChanges | None = None
     causes: tuple[Cause, ...] = ()
     run_id: int | None = None
@@ -273,6 +287,7 @@ class Report(Frozen):
             "config": self.config,
             "batch_id": self.batch_id,
             "reference": self.reference,
+            "load": self.load,
             "crs": groups[0].crs.label if groups else None,
             "bounds": list(extent.bounds) if extent else None,
             "geometry_types": dict(self.profile.types),

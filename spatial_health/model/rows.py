@@ -35,3 +35,8 @@ def first_row(*rows: Row | None) -> Row | None:
 
 def first_offenders(offenders: Iterable[Offender]) -> tuple[Offender, ...]:
     return tuple(sorted(offenders, key=lambda row: (row.order, row.reason))[:MAX_OFFENDERS])
+
+
+def position_label(position: int) -> str:
+    """The id of a row that has none."""
+    return f"row {position + 1}"

@@ -43,6 +43,7 @@ def write(path: Path, report: Report, scene: Scene, past: Sequence[Run] = ()) ->
         own=own,
         checked=own.recorded_at if own else datetime.now(UTC),
         subject=text.subject(report),
+        load_taken=report.load_reason and text.load_taken(report),
         settings=text.settings(report),
         meaning=f"was {own.state}" if own and own.decision else text.MEANINGS[report.verdict],
         legend={style: name for style, name in _LEGEND.items() if style in styles},

@@ -1,14 +1,11 @@
 """Writes every offending row to a GeoPackage, a chunk at a time."""
 
-import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import shapely
-from pyogrio import raw
 from pyogrio.errors import DataLayerError, DataSourceError
 
 from spatial_health.checks.base import FaultBetweenRows
@@ -16,6 +13,7 @@ from spatial_health.common.atomic_write import atomic_write
 from spatial_health.geo.rows import Rows
 from spatial_health.model.places import Crs
 from spatial_health.model.rows import Offender
+from spatial_health.outputs.layers import Layers
 
 _FIELDS = ("source_id", "source_file", "reason", "x", "y")
 
@@ -28,8 +26,7 @@ class OffenderFile:
     """
 
     def __init__(self, path: Path, main_crs: Crs) -> None:
-        self._path, self._suffixes = path, {main_crs: ""}
-        self._started: set[str] = set()
+        self._layers, self._suffixes = Layers(path), {main_crs: ""}
         self._write(main_crs, [], [])  # an empty file says that there are none
 
     def add(self, rows: Rows, reasons: Mapping[int, str]) -> None:
@@ -44,6 +41,11 @@ class OffenderFile:
             offenders = [rows.offender(i, reasons[i]) for i in indices]
             self._write(crs, offenders, [*map(rows.iso_wkb, indices)])
 
+    def add_absent(self, crs: Crs, offenders: Sequence[Offender]) -> None:
+        """Earlier rows, which the batch lacks. A point stands for each."""
+        points = [row.location and shapely.Point(row.location).wkb for row in offenders]
+        self._write(crs, offenders, points)
+
     def _write(self, crs: Crs, offenders: Sequence[Offender], wkb: Sequence[bytes | None]) -> None:
         suffix = self._suffixes.setdefault(crs, f"_{len(self._suffixes) + 1}")
         xy = np.array([row.location or (np.nan, np.nan) for row in offenders]).reshape(-1, 2)
@@ -51,8 +53,8 @@ class OffenderFile:
         columns = [*(np.array(values, dtype=object) for values in texts), xy[:, 0], xy[:, 1]]
         points = np.where(np.isnan(xy[:, 0]), np.array(None), shapely.to_wkb(shapely.points(xy)))
         fields = dict(zip(_FIELDS, columns, strict=True))
-        self._append("offenders" + suffix, "Unknown", crs, wkb, fields)
-        self._append("locations" + suffix, "Point", crs, points, fields)
+        self._layers.append("offenders" + suffix, "Unknown", crs, wkb, fields)
+        self._layers.append("locations" + suffix, "Point", crs, points, fields)
 
     def add_between_rows(self, layer: str, faults: Sequence[FaultBetweenRows]) -> None:
         names = {
@@ -66,34 +68,13 @@ class OffenderFile:
             for field, name in names.items()
         }
         sizes = {"size": np.array([fault.size for fault in faults])}
-        self._append(
+        self._layers.append(
             layer,
             "Unknown",
             faults[0].crs,
             [fault.geometry.wkb for fault in faults],
             fields | sizes,
         )
-
-    def _append(
-        self, layer: str, kind: str, crs: Crs, geometries: Any, fields: Mapping[str, Any]
-    ) -> None:
-        with warnings.catch_warnings():
-            # GDAL warns of unclosed rings and missing CRSs, which this file is meant to show.
-            warnings.simplefilter("ignore")
-            raw.write(
-                self._path,
-                np.array(geometries, dtype=object),
-                list(fields.values()),
-                list(fields),
-                layer=layer,
-                driver="GPKG",
-                geometry_type=kind,
-                crs=crs.definition,
-                append=layer in self._started,
-                layer_options={"SPATIAL_INDEX": "NO"},  # it cannot take non-finite rows
-                dataset_options={"VERSION": "1.2"},  # which every QGIS opens without a warning
-            )
-        self._started.add(layer)
 
 
 @contextmanager

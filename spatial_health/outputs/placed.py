@@ -3,14 +3,16 @@
 import numpy as np
 import shapely
 
-from spatial_health.compare.points import located
+from spatial_health.compare.edition import Edition
 from spatial_health.diagnosis.offences import Offence
-from spatial_health.geo import ground
+from spatial_health.geo import ground, nearby
 from spatial_health.geo.arrays import Objects, Points
 from spatial_health.geo.plane import LocalPlane
-from spatial_health.measures.samples import BY_PLACE
+from spatial_health.measures.summaries import has_summaries
 from spatial_health.model.profile import Profile
 from spatial_health.outputs.drawing import Placing
+
+_MOST_POINTS = 20_000
 
 
 def meridian(profile: Profile | None) -> float | None:
@@ -22,10 +24,11 @@ def meridian(profile: Profile | None) -> float | None:
 
 
 def of_profile(profile: Profile, placing: Placing) -> Objects:
-    """Its sampled rows as points, or else its bounding boxes."""
-    if BY_PLACE in profile and (frame := profile.frame):
-        points = located(profile, profile[BY_PLACE].entries, frame)[1]
-        return placing.shapes(frame, shapely.points(points))
+    """Some of its rows as points, or else its bounding boxes."""
+    if has_summaries(profile) and profile.frame:
+        edition = Edition(profile)
+        points = nearby.thinned(edition.points[edition.placed], _MOST_POINTS)
+        return placing.shapes(edition.frame, shapely.points(points))
     boxes = [
         placing.shapes(g.crs, [shapely.box(*g.extent.bounds)]) for g in profile.groups if g.extent
     ]

@@ -8,11 +8,10 @@ import numpy as np
 import shapely
 
 from spatial_health.checks.base import Evidence, Finding
-from spatial_health.checks.extent import Limits
 from spatial_health.common.wording import plural
-from spatial_health.compare import changes
 from spatial_health.diagnosis.inspection import Inspection
 from spatial_health.diagnosis.offences import Offence
+from spatial_health.geo import nearby
 from spatial_health.geo.arrays import Objects
 from spatial_health.model.places import Crs
 from spatial_health.model.profile import Profile
@@ -219,25 +218,22 @@ class _Scenery:
         self, placing: Placing, batch: Objects, reference: Objects, notes: list[str]
     ) -> dict[str, Objects]:
         """Where the coordinates are wrong, everything would seem gone and new."""
-        editions, limit = (
-            self.evidence.editions,
-            Limits.model_validate(self.evidence.thresholds).max_drift_meters,
-        )
-        if editions is None or (self.inspection and self.inspection.diagnosis.readings):
+        changes, most = self.evidence.changes, self.detail.vertices // 10
+        if changes is None or (self.inspection and self.inspection.diagnosis.readings):
             return {}
-        found, frame, most = changes.of(editions, limit), editions.frame, self.detail.vertices // 10
+        before, after, moved = changes.before, changes.after, changes.metres > 0
+        found = [
+            before.points[changes.removed[before.placed[changes.removed]]],
+            after.points[changes.added[after.placed[changes.added]]],
+            np.stack([before.points[changes.old[moved]], after.points[changes.new[moved]]], axis=1),
+        ]
+        gone, new, moves = (nearby.thinned(some, most) for some in found)
         styled = {
-            "gone": placed.rows_at(
-                placing.shapes(frame, shapely.points(found.gone[:most])), reference
-            ),
-            "new": placed.rows_at(placing.shapes(frame, shapely.points(found.new[:most])), batch),
-            "moved": placing.shapes(
-                frame, shapely.linestrings(found.moved[:most]) if len(found.moved) else []
-            ),
+            "gone": placed.rows_at(placing.shapes(after.frame, shapely.points(gone)), reference),
+            "new": placed.rows_at(placing.shapes(after.frame, shapely.points(new)), batch),
+            "moved": placing.shapes(after.frame, shapely.linestrings(moves) if len(moves) else []),
         }
-        if any(map(len, styled.values())) and (
-            not editions.exact or max(map(len, vars(found).values())) > most
-        ):
+        if any(map(len, found)) and (not changes.exact or max(map(len, found)) > most):
             notes.append("What is gone, new and moved is drawn for a sample of the rows.")
         return {style: fitted(shapes, 5 * most)[0] for style, shapes in styled.items()}
 

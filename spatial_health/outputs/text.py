@@ -37,6 +37,11 @@ def subject(report: Report) -> str:
     return batch + report.source + (f" (dataset {report.dataset})" if report.dataset else "")
 
 
+def load_taken(report: Report) -> str:
+    kind = "a snapshot" if report.load == "snapshot" else "a batch of a feed"
+    return f"taken as {kind}, since {report.load_reason}; set load to say otherwise"
+
+
 def settings(report: Report) -> str:
     if report.config:
         return f"with the settings of dataset {report.dataset} in {report.config}"
@@ -50,6 +55,8 @@ def _lines(report: Report) -> Iterator[Text]:
     if report.reference:
         changes = f": {report.changes}" if report.changes else ""
         yield _line((f"      compared with {report.reference}{changes}", "dim"))
+    if report.load_reason:
+        yield _line((f"      {load_taken(report)}", "dim"))
     yield _line((f"      {settings(report)}", "dim"))
     for done, decision in (("released", report.release), ("rejected", report.rejection)):
         if decision:

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from contextlib import ExitStack
-from dataclasses import replace
 
 import numpy as np
 
@@ -89,7 +88,9 @@ class CleanRows(ExitStack):
         # A check that names the rows which meet its conditions has left none of them in.
         conditions = tuple(c for some in evidence.conditions.values() for c in some)
         clean = self._profile if self._profile.states else self._request.of_nothing()
-        evidence = replace(evidence, batch=clean.merge(Request(conditions).of_nothing()))
+        evidence = evidence.with_batch(
+            clean.merge(Request(conditions).of_nothing()).stored_as(evidence.batch.format)
+        )
         # Where all rows are wrong in one way, those that look right do so by chance.
         all_misplaced = any(
             cause.features is None and cause.kind not in _OF_THE_WORLD for cause in report.diagnosis
@@ -111,7 +112,7 @@ class CleanRows(ExitStack):
 def _held_under_other_options(entry: Entry, report: Report) -> set[str]:
     """The checks whose offenders this run may not name, since it lacks the rule that held them."""
     key = RunKey.of(entry.dataset, entry.item, entry.options, report.profile)
-    settings = holds.settings_of(entry.options, entry.compared_with)
+    settings = holds.settings_of(entry.options, entry.compared_with, report.load)
     with entry.ledger.reading() as sql:
         _, held_under = holds.carry_over(sql, key, report, settings)
     return {name for name, then in held_under.items() if then != settings}

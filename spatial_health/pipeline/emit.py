@@ -18,7 +18,9 @@ from spatial_health.pipeline.output_guard import require_own_kind
 
 def remove_earlier_files(options: Options) -> None:
     """If this run reaches no verdict, an earlier one's files must not be taken for its own."""
-    for output in filter(None, (options.report, options.offenders, options.clean_rows)):
+    for output in filter(
+        None, (options.report, options.offenders, options.changes, options.clean_rows)
+    ):
         remove(Path(output).expanduser())
 
 

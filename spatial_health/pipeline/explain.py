@@ -23,6 +23,7 @@ from spatial_health.geo.crs import same
 from spatial_health.geo.plane import LocalPlane
 from spatial_health.geo.rows import assess
 from spatial_health.geo.zone import Zone
+from spatial_health.measures.summaries import SUMMARIES
 from spatial_health.model.errors import CouldNotCheck
 from spatial_health.model.places import Crs
 from spatial_health.model.report import CheckResult, Report
@@ -57,7 +58,9 @@ def inspect(
     conditions = [*{c for some in evidence.conditions.values() for c in some if batch[c].count}]
     marking = (check for check in checks.installed() if check.name in markers)
     attributes = any(
-        m.reads_attributes for check in marking for m in (*check.measures, *conditions)
+        m.reads_attributes and m is not SUMMARIES
+        for check in marking
+        for m in (*check.measures, *conditions)
     )
     with RowOutputs(inputs, dataset, batch) as outputs:
         chunks = inputs.batch.chunks(attributes=attributes or bool(clean), conditions=conditions)
@@ -73,6 +76,8 @@ def inspect(
         outputs.finish(findings)
 
     for name, finding in findings.items():
+        for absent in finding.absent:
+            found.offences.add_absent(name, absent)
         if finding.between_rows:
             found.offences.add_between_rows(name, finding.between_rows)
     if for_map:

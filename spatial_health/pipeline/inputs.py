@@ -113,7 +113,10 @@ class Inputs(ExitStack):
         from spatial_health.sources.memory import MemorySource
 
         read_again = bool(
-            self.options.lists_rows or self.options.rules or self.options.expectations.stated
+            self.options.lists_rows
+            or self.options.changes
+            or self.options.rules
+            or self.options.expectations.stated
         )
         return MemorySource(data, self._read_options(), self.caller.progress, read_again)
 
@@ -177,10 +180,11 @@ class Inputs(ExitStack):
         return self.enter_context(closing(files))
 
     def measure_reference(self, request: Request) -> Profile | None:
-        profile = self.reference.measure(request) if self.reference else None
-        if profile and profile.damage:
+        if (reference := self.reference) is None:
+            return None
+        if (profile := reference.measure(request)).damage:
             raise CouldNotCheck(f"the reference is truncated or corrupt: {profile.damage[0]}")
-        return profile
+        return profile.stored_as(self.format_of(reference))
 
     def boundary(self) -> "Boundary | None":
         expect = self.options.expectations
@@ -222,15 +226,11 @@ class Inputs(ExitStack):
             names += [_plain(relation.label), _plain(relation.identifier.as_string())]
         return names
 
-    def same_format(self) -> bool:
-        """Whether the batch and the reference, once they are read, are files of one format."""
-        if not (self.options.path and self.options.reference):
-            return False
-        ours, theirs = (
-            {reading.path.suffix.lower() for reading in cast("FileSource", source).readings}
-            for source in (self.batch, self.reference)
-        )
-        return ours == theirs
+    def format_of(self, source: Source) -> str:
+        """Once it has been read. Two formats may give one column different types."""
+        if (readings := getattr(source, "readings", None)) is None:
+            return source.engine if source.engine == "postgis" else source.label
+        return " ".join(sorted({reading.path.suffix.lower() for reading in readings}))
 
     def expected_crs(self) -> Crs | None:
         srid = self.options.srid

@@ -52,6 +52,17 @@ class RowOutputs(ExitStack):
 
     def finish(self, findings: Mapping[str, Finding]) -> None:
         for check, finding in findings.items():
+            for absent in finding.absent if self.file or self.table else ():
+                crs, offenders = absent.edition.frame, list(absent.offenders())
+                if self.file:
+                    self.file.add_absent(crs, offenders)
+                if (
+                    self.table
+                ):  # SQL leaves out the rows that `id` names, and these are none of them
+                    moved_over = (
+                        row.model_copy(update={"id": None, "other_id": row.id}) for row in offenders
+                    )
+                    self.table.add(check, crs, list(moved_over))
             if self.file and finding.between_rows:
                 self.file.add_between_rows(check, finding.between_rows)
             if self.table and finding.between_rows:

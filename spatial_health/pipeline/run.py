@@ -2,13 +2,14 @@
 
 import time
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from spatial_health import checks
-from spatial_health.checks.base import Evidence, Finding
+from spatial_health.checks.base import Evidence, Finding, Record
+from spatial_health.checks.usual import SHARED
 from spatial_health.common.atomic_write import Draft
 from spatial_health.config.completeness import require_complete
 from spatial_health.config.datasets import datasets_of
@@ -18,7 +19,9 @@ from spatial_health.ledger.database import Ledger
 from spatial_health.ledger.entry import Entry
 from spatial_health.measures.base import Request
 from spatial_health.measures.checksum import CHECKSUM
+from spatial_health.measures.summaries import without_summaries
 from spatial_health.model.errors import ConfigError
+from spatial_health.model.profile import Profile
 from spatial_health.model.report import Cause, Report, Timing, Verdict, timed
 from spatial_health.model.scene import Scene
 from spatial_health.outputs import telemetry
@@ -105,19 +108,27 @@ class _Run:
             page, kept = self._draw(
                 evidence, findings, inspection, keep=self._keeps_map(report, entry)
             )
-            report = self._record(report, entry, kept) if entry else report
+            report = self._list_changes(evidence, report, entry)
+            if entry:
+                numbers = _numbers(evidence, findings, load_is_given=bool(self.options.load))
+                report = self._record(report, numbers, entry, kept)
             if clean:
                 report = clean.remarked_on(report)
                 self.clean_rows = self.clean_rows if clean.may_go_on(report) else None
+        report = report.model_copy(update={"profile": without_summaries(report.profile)})
         emit.write_files(self.options, self.dataset, report, page, entry.ledger if entry else None)
         return report
 
     def _resolve(self) -> Entry | None:
         options, batch, reference = self.options, self.inputs.batch, self.inputs.reference
         self.engine = batch.engine
-        if options.lists_rows and not batch.repeatable:
+        if options.changes and not (
+            reference or options.ledger or self.inputs.caller.connect_ledger
+        ):
+            raise ConfigError("changes needs a reference or a ledger to compare the batch with")
+        if (options.lists_rows or options.changes) and not batch.repeatable:
             raise ConfigError(
-                "report, offenders, clean_rows and offenders_table read the rows again, "
+                "report, offenders, changes, clean_rows and offenders_table read the rows again, "
                 "which Spark does not allow"
             )
         if options.offenders_table and batch.engine == "postgis":
@@ -131,7 +142,10 @@ class _Run:
         return entry
 
     def _measure(self, entry: Entry | None) -> Evidence:
-        inputs, measures, id_column = self.inputs, checks.measures(), self.options.id_column
+        inputs, options = self.inputs, self.options
+        request = checks.request(
+            options.id_column, options.thresholds, compares=bool(entry or inputs.reference)
+        )
         with timed("catalogs", self.timings):
             # Before the scans, which would count as scans that bypass the index.
             indexes, expected_crs = inputs.indexes(), inputs.expected_crs()
@@ -139,31 +153,33 @@ class _Run:
         reference, frame = None, entry.frame if entry else None
         if inputs.reference and not (entry and entry.uses_baseline):
             with timed("scan reference", self.timings):
-                reference = inputs.measure_reference(Request(measures, None, id_column))
+                reference = inputs.measure_reference(request)
             frame = reference.frame if reference else None
         with timed("scan", self.timings):
-            self.request = Request((*measures, CHECKSUM) if entry else measures, frame, id_column)
-            batch = inputs.batch.measure(self.request)
+            measures = (*request.measures, CHECKSUM) if entry else request.measures
+            self.request = replace(request, measures=measures, frame=frame)
+            batch = inputs.batch.measure(self.request).stored_as(inputs.format_of(inputs.batch))
         self.engine = inputs.batch.engine  # files show their kind only when they are read
         evidence = Evidence(
             batch=batch,
             reference=reference,
             load=self.options.load or "snapshot",
-            same_format=reference is not None and inputs.same_format(),
-            id_column=id_column,
+            id_column=options.id_column,
             thresholds=self.options.thresholds,
             expected_crs=expected_crs,
             indexes=indexes,
-            can_read_again=inputs.batch.repeatable,
             expect=self.options.expectations,
             rules=self.options.row_rules,
             boundary=boundary,
         )
-        evidence = entry.with_history(evidence) if entry else evidence
+        with timed("compare", self.timings):
+            if reference and evidence.load == "snapshot":
+                evidence = evidence.against(reference)
+            evidence = entry.with_history(evidence) if entry else evidence
         remember = bool(entry and entry.uses_baseline)
         other = None if remember else inputs.reference
         with timed("conditions", self.timings):
-            evidence = second_stage.with_conditions(inputs, other, evidence)
+            evidence = second_stage.with_conditions(inputs, evidence)
         with timed("between rows", self.timings):
             return second_stage.with_topology(inputs, other, evidence, remember=remember)
 
@@ -185,6 +201,8 @@ class _Run:
                 found.result(name, on_breach.get(name)) for name, found in findings.items()
             ),
             profile=evidence.batch,
+            load=evidence.load if evidence.reference or entry else None,
+            load_reason=evidence.load_reason,
             changes=next(filter(None, (found.changes for found in findings.values())), None),
             causes=_causes(findings),
         )
@@ -250,14 +268,35 @@ class _Run:
             page = draw(FOR_A_PAGE) if self.options.report else None
             return page, draw(FOR_THE_LEDGER) if keep else None
 
-    def _record(self, report: Report, entry: Entry, scene: Scene | None) -> Report:
+    def _list_changes(self, evidence: Evidence, report: Report, entry: Entry | None) -> Report:
+        if not self.options.changes:
+            return report
+        from spatial_health.pipeline import listing
+
+        earlier = None if entry and entry.uses_baseline else self.inputs.reference
+        with timed("list changes", self.timings):
+            notes = listing.write_for_check(self.inputs, evidence, earlier)
+        profile = report.profile.merge(Profile.remarking(notes=notes))
+        return report.model_copy(update={"profile": profile})
+
+    def _record(self, report: Report, numbers: Record, entry: Entry, scene: Scene | None) -> Report:
         own_scans = {}
         if entry.scan_counts:
             from spatial_health.sources.postgis.indexes import own_scans as scans_of
 
             own_scans = {table: scans_of(self.inputs.session, table) for table in entry.scan_counts}
         with timed("record", self.timings):
-            return entry.record(report, own_scans, scene)
+            return entry.record(report, numbers, own_scans, scene)
+
+
+def _numbers(evidence: Evidence, findings: dict[str, Finding], *, load_is_given: bool) -> Record:
+    """What later runs learn from this one, if it is accepted."""
+    numbers = {key: value for found in findings.values() for key, value in found.numbers.items()}
+    if evidence.shared is not None or load_is_given:
+        numbers[SHARED] = (
+            float(evidence.load == "snapshot") if evidence.shared is None else evidence.shared
+        )
+    return Record(numbers=numbers, unusual=[key for f in findings.values() for key in f.unusual])
 
 
 def _causes(findings: dict[str, Finding]) -> tuple[Cause, ...]:

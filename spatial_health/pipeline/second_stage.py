@@ -7,7 +7,6 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from spatial_health import checks
-from spatial_health.checks import duplicates
 from spatial_health.checks.base import Evidence
 from spatial_health.checks.topology import Limits
 from spatial_health.common.names import find_column
@@ -26,9 +25,8 @@ if TYPE_CHECKING:
     from spatial_health.topology.faults import Kind, Search
 
 
-def with_conditions(inputs: Inputs, reference: Source | None, evidence: Evidence) -> Evidence:
-    """`reference` is None if only its profile is known."""
-    batch, earlier = evidence.batch, evidence.reference
+def with_conditions(inputs: Inputs, evidence: Evidence) -> Evidence:
+    batch = evidence.batch
     by_check = {
         check.name: list(
             check.conditions(evidence, check.thresholds.model_validate(evidence.thresholds))
@@ -46,27 +44,12 @@ def with_conditions(inputs: Inputs, reference: Source | None, evidence: Evidence
         if COUNTS in found and found.features != batch.rows:
             raise CouldNotCheck("the batch changed while it was being checked")
         batch = batch.merge(found.only(*by_name))
-    if (
-        reference
-        and earlier
-        and evidence.load == "snapshot"
-        and any(batch[key].count for key in by_check.get("duplicates", ()))
-    ):
-        evidence = replace(
-            evidence, reference=_with_shared_ids(reference, earlier, evidence.id_column)
-        )
     return replace(evidence, batch=batch, conditions=by_check)
-
-
-def _with_shared_ids(source: Source, profile: Profile, id_column: str | None) -> Profile:
-    key = duplicates.shared_ids(profile, id_column)
-    return profile.merge(source.evaluate([key]).only(key.name)) if key else profile
 
 
 def for_baseline(inputs: Inputs, profile: Profile) -> Profile:
     """A reference's profile, with what checks would otherwise read the reference again for."""
     assert inputs.reference is not None
-    profile = _with_shared_ids(inputs.reference, profile, inputs.options.id_column)
     if not has_polygons(profile):
         return profile
     from spatial_health.topology import study

@@ -1,24 +1,23 @@
-"""Thresholds a few deviations above what is normal for a dataset."""
+"""Thresholds just above what is usual for a dataset."""
 
 import math
-import statistics
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from spatial_health.checks import change, duplicates
+from spatial_health.checks import change, duplicates, usual
 from spatial_health.model.errors import ConfigError
-from spatial_health.model.report import CheckResult, Report, Verdict, worst
+from spatial_health.model.report import CheckResult, Measurement, Report, Verdict, worst
 
 FEWEST_BATCHES = 10
-_ONE_OFF_SHARE = 0.1
 
 
 @dataclass(frozen=True)
 class _Tunable:
     threshold: str
     ideal: float
-    floor: float
-    """A history without variation must not give a limit that one stray row breaks."""
+    floor: float | None = None
+    """A history without variation must not give a limit that one stray row breaks. If None, it is
+    the tightest limit that the runs had."""
 
 
 _TUNABLES = {
@@ -28,9 +27,7 @@ _TUNABLES = {
     "gis.etl.feature_count_ratio": _Tunable("count_tolerance", 1, 0.01),
     # These set `max_NAME` on the metric `gis.spatial.NAME`.
     **{
-        f"gis.spatial.{name.removeprefix('max_')}": _Tunable(
-            name, 0, 2 if name.endswith("_factor") else 0.02
-        )
+        f"gis.spatial.{name.removeprefix('max_')}": _Tunable(name, 0)
         for check in (change, duplicates)
         for name in check.Limits.model_fields
         if not name.endswith("_ids_ratio")  # ids that are unique and complete must stay so
@@ -41,29 +38,25 @@ _TUNABLES = {
 @dataclass(frozen=True)
 class Proposal:
     value: float
-    mean: float
-    deviation: float
+    typical: float
     batches: int
 
 
-def propose(reports: Sequence[Report], deviations: float) -> dict[str, Proposal]:
-    """By threshold, for each metric that enough accepted batches have."""
-    accepted = [report for report in reports if report.verdict == Verdict.PASS]
-    # A rare release, such as an annexation, is not normal. Frequent ones show limits too tight.
-    if sum(bool(report.release) for report in accepted) <= _ONE_OFF_SHARE * len(accepted):
-        accepted = [report for report in accepted if not report.release]
-    proposals = {}
+def propose(reports: Sequence[Report], margin: float) -> dict[str, Proposal]:
+    """By threshold, for each metric that enough accepted batches have. `reports` are newest first."""
+    accepted, proposals = [report for report in reports if report.verdict == Verdict.PASS], {}
     for metric, tunable in _TUNABLES.items():
-        values = [
-            abs(report.metrics[metric] - tunable.ideal)
-            for report in accepted
-            if _counts(report, metric)
+        found = [(r, measured) for r in accepted if (measured := _measurement(r, metric))]
+        history = [
+            usual.Seen(abs(m.value - tunable.ideal), None, bool(r.release), m.breached)
+            for r, m in found
         ]
-        if len(values) >= FEWEST_BATCHES:
-            mean, deviation = statistics.fmean(values), statistics.stdev(values)
-            value = _rounded_up(max(mean + deviations * deviation, tunable.floor))
+        tightest = min((m.maximum or 0 for _, m in found), default=0)
+        allowance = usual.Allowance(least=tunable.floor or 0, times=0, needs=FEWEST_BATCHES)
+        if limit := usual.limit(history, allowance, margin=margin):
+            value = _rounded_up(max(limit.value, 0 if tunable.floor else tightest))
             value = min(value, 1) if tunable.threshold == "max_invalid_ratio" else value
-            proposals[tunable.threshold] = Proposal(value, mean, deviation, len(values))
+            proposals[tunable.threshold] = Proposal(value, limit.typical, len(history))
     if not proposals:
         raise ConfigError(
             f"too little history: {len(accepted)} accepted batches, and tuning needs {FEWEST_BATCHES}"
@@ -71,16 +64,18 @@ def propose(reports: Sequence[Report], deviations: float) -> dict[str, Proposal]
     return proposals
 
 
-def _counts(report: Report, metric: str) -> bool:
+def _measurement(report: Report, metric: str) -> Measurement | None:
     """What was measured against a baseline that was still growing says nothing of normal."""
-    return any(
-        measured.metric == metric
+    found = (
+        measured
+        for check in report.checks
+        for measured in check.measurements
+        if measured.metric == metric
         and measured.nearest_limit is not None
         and not (_is_tiled(report) and check.name == "validity")
         and (report.release or not check.waived)
-        for check in report.checks
-        for measured in check.measurements
     )
+    return next(found, None)
 
 
 def _is_tiled(report: Report) -> bool:
@@ -88,6 +83,8 @@ def _is_tiled(report: Report) -> bool:
 
 
 def _rounded_up(value: float) -> float:
+    if not value:
+        return 0
     step = 10.0 ** (math.floor(math.log10(value)) - 1)
     return float(f"{math.ceil(round(value / step, 6)) * step:.2g}")
 

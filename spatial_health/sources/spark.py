@@ -14,6 +14,7 @@ from spatial_health.geo.chunk import Chunk
 from spatial_health.geo.rows import assess
 from spatial_health.measures.base import Request
 from spatial_health.measures.condition import Condition
+from spatial_health.measures.summaries import SUMMARIES, Summaries
 from spatial_health.measures.values import Unique
 from spatial_health.model.errors import ConfigError, CouldNotCheck, first_line
 from spatial_health.model.profile import Profile
@@ -48,8 +49,12 @@ class SparkSource(LocalSource):
             ]
         quoted = ["`" + column.replace("`", "``") + "`" for column in wanted]
         options = replace(self.options, attributes=request.reads_attributes)
-        work = _PartitionProfiler(options, request, name, id_column)
         try:
+            if (
+                SUMMARIES in request.measures
+            ):  # or each partition would send all the rows that it may
+                request = replace(request, rows_known=self.frame.count())
+            work = _PartitionProfiler(options, request, name, id_column)
             # Spark collects partitions in order, which is the order of the rows.
             results = self.frame.select(*quoted).mapInArrow(work, "profile binary").collect()
         except Exception as error:  # Spark, Py4J and Spark Connect each have their own
@@ -123,6 +128,10 @@ def _renumbered(value: Any, rows_before: int) -> Any:
         return value.model_copy(
             update={"position": position, "id": position_label(position) if numbered else value.id}
         )
+    if isinstance(value, Summaries):
+        at = value.table.schema.get_field_index("position")
+        positions = pa.array(value.table[at].to_numpy() + rows_before)
+        return value.with_table(value.table.set_column(at, "position", positions))
     if isinstance(value, BaseModel):
         return value.model_copy(update=_renumbered(dict(value), rows_before))
     if isinstance(value, dict):

@@ -1,5 +1,5 @@
-SELECT id, batch_id, item, batch_number, batch_date, released, outline
-FROM runs
-WHERE dataset = :'dataset' AND in_baseline = 1
-ORDER BY batch_date DESC, batch_number DESC, id DESC
+SELECT r.id, r.batch_id, r.item, r.batch_number, r.batch_date, r.released, r.outline, s.row_count
+FROM runs AS r LEFT JOIN summaries AS s ON s.dataset = r.dataset AND s.run_id = r.id
+WHERE r.dataset = :'dataset' AND r.in_baseline = 1
+ORDER BY r.batch_date DESC, r.batch_number DESC, r.id DESC
 LIMIT :'limit'

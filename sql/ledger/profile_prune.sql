@@ -1,4 +1,5 @@
--- Keeps the profiles of the latest accepted batches, by date and by arrival, and of the quarantine.
+-- Keeps the profiles of the quarantine, of the latest accepted batches by date and by arrival, and of
+-- those that have row summaries.
 WITH kept AS (
     SELECT r.id, r.batch_number, r.batch_date, r.in_baseline, r.latest, r.verdict, r.rejection
     FROM profiles AS p JOIN runs AS r ON r.id = p.run_id
@@ -9,6 +10,7 @@ DELETE FROM profiles
 WHERE run_id IN (
     SELECT id FROM kept
     WHERE NOT (latest = 1 AND verdict = 'skip' AND rejection IS NULL AND id NOT IN (SELECT run_id FROM releases))
+        AND id NOT IN (SELECT run_id FROM summaries WHERE dataset = :'dataset')
         AND NOT (in_baseline = 1 AND (
             batch_number IN (SELECT batch_number FROM accepted ORDER BY batch_date DESC, batch_number DESC LIMIT :'batches')
             OR batch_number IN (SELECT batch_number FROM accepted ORDER BY batch_number DESC LIMIT :'batches')

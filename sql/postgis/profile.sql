@@ -23,11 +23,9 @@ WITH measured AS (
 ),
 
 boxed AS (
-    SELECT
-        *,
-        ST_XMin(box) AS xmin, ST_YMin(box) AS ymin, ST_XMax(box) AS xmax, ST_YMax(box) AS ymax,
-        row_number() OVER () AS rows_so_far
+    SELECT *, ST_XMin(box) AS xmin, ST_YMin(box) AS ymin, ST_XMax(box) AS xmax, ST_YMax(box) AS ymax
     FROM measured
+    OFFSET 0
 ),
 
 placed AS (

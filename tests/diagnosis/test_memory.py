@@ -2,10 +2,8 @@ import subprocess
 import sys
 
 import geopandas
-import numpy as np
 import pytest
 
-from spatial_health.diagnosis.nearest import VertexIndex
 from tests.support.town import affine, town
 
 # The peak from /proc, since `ru_maxrss` starts at that of the parent process.
@@ -25,11 +23,3 @@ def test_a_shift_of_100_000_rows_is_diagnosed_in_400_mb():
     kind, kibibytes = subprocess.check_output([sys.executable, "-c", CHECK], text=True).split()
     assert kind == "shifted"
     assert int(kibibytes) * 1024 < 400e6
-
-
-@pytest.mark.parametrize("count", [1, 256, 257, 5000])
-def test_the_index_finds_the_nearest_vertex(count):
-    chance = np.random.default_rng(0)
-    vertices, points = chance.normal(size=(count, 2)) ** 3, chance.normal(size=(200, 2)) ** 5
-    expected = np.hypot(*(vertices - points[:, np.newaxis]).T).min(axis=0)
-    assert VertexIndex(vertices).distances(points).tolist() == expected.tolist()

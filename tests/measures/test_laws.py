@@ -4,6 +4,8 @@ import numpy as np
 import pyarrow as pa
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from spatial_health.measures.grid import GRID
+from spatial_health.measures.samples import BY_ID, BY_PLACE
 
 from spatial_health import Options, checks
 from spatial_health.geo import crs, wkt
@@ -11,9 +13,7 @@ from spatial_health.geo.chunk import Chunk
 from spatial_health.geo.rows import assess
 from spatial_health.measures.base import Request
 from spatial_health.measures.checksum import CHECKSUM
-from spatial_health.measures.grid import GRID
 from spatial_health.measures.packed import summed
-from spatial_health.measures.samples import BY_ID, BY_PLACE
 from spatial_health.model.places import NO_CRS
 from spatial_health.model.profile import Profile
 from spatial_health.model.rows import Row

@@ -11,6 +11,7 @@ from spatial_health.geo import crs as crs_tools
 from spatial_health.measures.base import Request, Table
 from spatial_health.measures.condition import Condition
 from spatial_health.measures.places import PLACES, needs_framing
+from spatial_health.measures.summaries import SUMMARIES, Summaries
 from spatial_health.model.places import Crs
 from spatial_health.model.profile import Profile
 from spatial_health.sources import Progress, StoredTable, no_progress
@@ -73,8 +74,12 @@ class TableSource:
         if self.assume_srid:
             crs_tools.require_known(self._label(0), "assume_srid")
         self.progress(relation.label, 0, None)
+        in_sql = tuple(measure for measure in request.measures if measure is not SUMMARIES)
         try:
-            profile = self._scan(request)
+            profile = self._scan(replace(request, measures=in_sql))
+            if SUMMARIES in request.measures:
+                known = replace(request, rows_known=profile.features)
+                profile = profile.merge(Profile(states={SUMMARIES.name: self._summaries(known)}))
         except psycopg.Error as error:
             raise self.selection.blame(error) from None
         if (frame := request.frame) and any(
@@ -117,6 +122,16 @@ class TableSource:
             # ST_Transform raises on coordinates that cannot be in their CRS. That is for the
             # crs check to report.
             return scan(self.session, self.selection, request, replace(table, frame_srid=None))
+
+    def _summaries(self, request: Request) -> Summaries:
+        from spatial_health.sources.postgis import summaries
+
+        def progress(done: int) -> None:
+            self.progress(
+                self.selection.relation.label, done, min(request.rows_known, request.most_rows)
+            )
+
+        return summaries.read(self.session, self.selection, request, self.table(), progress)
 
     def _places_on_client(self, frame: Crs) -> Profile:
         """PostGIS transforms only into a CRS that has an SRID. Elsewhere, the rows come here."""

@@ -1,0 +1,227 @@
+"""The numbers of `change` on what the geometries are like."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import numpy as np
+
+from spatial_health.checks.base import Evidence
+from spatial_health.checks.change_of_places import of_pairs
+from spatial_health.checks.comparing import rows_of, share_number
+from spatial_health.checks.naming import Named
+from spatial_health.checks.numbers import Number, Told
+from spatial_health.common.wording import figure, percent
+from spatial_health.compare.changes import Changes
+from spatial_health.compare.edition import Edition, repeats
+from spatial_health.geo.arrays import Mask
+from spatial_health.geo.crs import horizontal
+from spatial_health.model.report import CauseKind
+
+_HEIGHTS = "Look for an export in two dimensions, or for heights in another unit."
+_RESCALED = 2
+"""A height that changes by this factor, and by a metre, is no new survey of the same thing."""
+
+
+def shares(evidence: Evidence) -> Iterator[Number]:
+    """Of the batch's rows. A snapshot's are set against its reference's, and a feed's against the usual."""
+    batch = evidence.edition
+
+    def share(
+        name: str,
+        part: str,
+        picks: Callable[[Edition], Mask],
+        says: str,
+        kind: CauseKind,
+        advice: str,
+    ) -> Number:
+        def tell(before: float) -> Told:
+            picked = np.flatnonzero(picks(batch))
+            message = f"{rows_of(batch, len(picked))} {says}, against {percent(before)} before"
+            return Told(
+                message,
+                [
+                    Named(
+                        batch,
+                        evidence.changed(picked),
+                        says.replace("are", "one of the", 1).replace("have", "has", 1),
+                    )
+                ],
+            )
+
+        return share_number(
+            evidence, name, part, lambda e: int(picks(e).sum()), tell, kind, advice, excess=True
+        )
+
+    for dimension, kind in enumerate(("points", "lines", "polygons")):
+        yield share(
+            "other_type_ratio",
+            kind,
+            partial(_of_dimension, dimension),
+            f"are {kind}",
+            "geometry_type",
+            "Look for an export of centroids or outlines, or of the wrong layer.",
+        )
+    # Grids of about 10 m and coarser: finer rounding moves nothing by more than a few metres.
+    degrees = horizontal(batch.frame).is_geographic
+    comparable = evidence.changes is None or evidence.changes.same_crs
+    for decimals in (range(5) if degrees else range(-3, 0)) if comparable else ():
+        grid = f"{decimals} decimals" if degrees else f"multiples of {10**-decimals}"
+        yield share(
+            "rounded_ratio",
+            grid,
+            partial(_rounded, decimals),
+            f"have coordinates rounded to {grid}",
+            "rounded",
+            "Look for an export or a spreadsheet that cut off digits.",
+        )
+    if evidence.load == "incremental":
+        yield share(
+            "heights_changed_ratio", "", _flat, "have no heights", "heights_changed", _HEIGHTS
+        )
+
+
+def _of_dimension(dimension: int, edition: Edition) -> Mask:
+    return np.asarray((edition["dimension"] == dimension) & edition.placed)
+
+
+def _rounded(decimals: int, edition: Edition) -> Mask:
+    """A stack of rows counts once."""
+    found = np.asarray((edition["decimals"] <= decimals) & edition.placed)
+    found[found] = ~repeats(edition.place_keys[found])
+    return found
+
+
+def _flat(edition: Edition) -> Mask:
+    return np.asarray(np.nan_to_num(edition["height"]) == 0)
+
+
+def numbers(evidence: Evidence) -> Iterator[Number]:
+    """Of the rows that a snapshot and its reference both have."""
+    changes = evidence.changes
+    assert changes is not None
+    pairs, plain = partial(of_pairs, changes), np.minimum(*changes.of_pairs("vertices")) > 0
+    then, now = (np.abs(np.nan_to_num(own)) for own in changes.of_pairs("height"))
+    rescaled = plain & (then > 0) & (np.abs(now - then) > 1)
+    rescaled &= np.maximum(now, then) > _RESCALED * np.minimum(now, then)
+    rescaled |= plain & (then > 0) & np.isnan(changes.of_pairs("height")[1])
+
+    def of_heights() -> str:
+        factors = now[rescaled] / then[rescaled]
+        if not factors.any():
+            return "have lost their heights"
+        alike = np.ptp(factors) < 0.01 * factors.max()
+        return (
+            f"have heights {figure(float(factors[0]))} times what they were"
+            if alike
+            else "have lost their heights, or have quite other ones"
+        )
+
+    yield pairs(
+        "heights_changed_ratio",
+        rescaled,
+        of_heights,
+        "has other heights",
+        "heights_changed",
+        _HEIGHTS,
+    )
+    yield pairs(
+        "reversed_ratio",
+        changes.turns > 0.45,
+        lambda: "now run the other way",
+        "reversed",
+        "reversed",
+        "Look for a merge or a snap that turned lines round. One-way rules and flows depend on it.",
+    )
+    fewer = plain & np.greater(*changes.of_pairs("parts"))
+    if fewer.any():  # parts that were joined, or became rows of their own, are not lost
+        smaller = changes.after.sizes[changes.new] < 0.99 * changes.before.sizes[changes.old]
+        fewer &= (smaller | (changes.before["dimension"][changes.old] == 0)) & ~changes.redivided[
+            0
+        ][changes.old]
+    yield pairs(
+        "parts_lost_ratio",
+        fewer,
+        lambda: "have lost some of their parts",
+        "has lost parts",
+        "parts_lost",
+        "Look for a cast to single geometries that kept only the first part.",
+    )
+    yield from _totals(changes, plain)
+
+
+def _totals(changes: Changes, plain: Mask) -> Iterator[Number]:
+    """Rows that are simply gone or new stay out of these, so that they hide nothing."""
+    before, after = changes.before, changes.after
+    old = np.union1d(changes.old[plain], np.flatnonzero(changes.redivided[0]))
+    new = np.union1d(changes.new[plain], np.flatnonzero(changes.redivided[1]))
+
+    def number(
+        name: str, value: float, fact: str, says: str, reason: str, kind: CauseKind, advice: str
+    ) -> Number:
+        grown = name.endswith("_factor")
+
+        def tell(typical: float) -> Told:
+            then, now = (own * 1.0 for own in changes.of_pairs(fact))
+            own = changes.new[changes.reshaped & (now > then if grown else now < then)]
+            return Told(
+                says, [Named(after, np.union1d(own, np.intersect1d(new, changes.added)), reason)]
+            )
+
+        shown = (lambda value, typical: 1 + value) if grown else (lambda value, typical: value)
+        return Number(
+            name=name, value=max(0, value), shown=shown, tell=tell, kind=kind, advice=advice
+        )
+
+    dimension = before["dimension"][old].max(initial=0)
+    then, now = (
+        float(e["size"][at][e["dimension"][at] == dimension].sum(dtype=float))
+        for e, at in ((before, old), (after, new))
+    )
+    if changes.same_crs and then:
+        says = f"the {'area' if dimension == 2 else 'length'} of the rows that both have is {percent(now / then)} of what it was"
+        advice = "Look for geometries that were clipped, or have lost some of their parts."
+        yield number(
+            "size_lost_ratio", 1 - now / then, "size", says, "smaller", "size_changed", advice
+        )
+        advice = "Look for geometries that were buffered, or replaced by their boxes."
+        yield number(
+            "size_growth_factor", now / then - 1, "size", says, "larger", "size_changed", advice
+        )
+    areas = [edition["size"] * (edition["dimension"] == 2) for edition in (before, after)]
+    if changes.same_crs and areas[0].any():
+        factor = float(areas[1].max() / areas[0].max())
+        yield Number(
+            name="largest_area_factor",
+            # Where rows were merged, the largest may be as large as all that it took over.
+            value=max(
+                0,
+                min(factor, factor - float(areas[0][changes.redivided[0]].sum() / areas[0].max()))
+                - 1,
+            ),
+            shown=lambda value, typical: 1 + value,
+            tell=lambda typical: Told(
+                f"the largest polygon is {figure(factor)} times as large as the largest was",
+                [
+                    Named(
+                        after,
+                        np.flatnonzero(areas[1] > (areas[0].max() + areas[1].max()) / 2),
+                        "far larger than any before",
+                    )
+                ],
+            ),
+            kind="size_changed",
+            advice="Look for a polygon with a misplaced vertex.",
+        )
+    then, now = float(before["vertices"][old].sum()), float(after["vertices"][new].sum())
+    if then > 2 * len(old):
+        # Merging rows lowers their vertices too.
+        kept = now / then * max(1, len(old) / max(len(new), 1))
+        yield number(
+            "detail_lost_ratio",
+            1 - kept,
+            "vertices",
+            f"the rows that both have keep {percent(now / then)} of their vertices",
+            "has fewer vertices",
+            "simplified",
+            "Look for a simplification, or an export for a smaller scale.",
+        )

@@ -1,0 +1,68 @@
+"""Turns rows of a summary into a finding's offenders, and finds them again when the batch is reread."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from threading import Lock
+from typing import Any
+
+import numpy as np
+
+from spatial_health.checks.base import Absent, Mark, Marker, chained
+from spatial_health.compare.edition import Edition
+from spatial_health.compare.finder import Finder
+from spatial_health.geo.arrays import Indices
+from spatial_health.geo.rows import Rows
+from spatial_health.model.rows import MAX_OFFENDERS
+
+
+@dataclass(frozen=True)
+class Named:
+    edition: Edition
+    rows: Indices
+    reason: str
+    absent: bool = False
+    """Whether they are earlier rows, which the batch lacks."""
+    misplaced: bool = False
+    """Whether the diagnosis is to treat them as lying in the wrong place."""
+
+    @cached_property
+    def _finder(self) -> Finder:
+        return Finder(self.edition, self.rows)
+
+    def marker(self) -> Marker:
+        lock = Lock()
+
+        def mark(rows: Rows) -> Iterator[Mark]:
+            with lock:  # the threads must share one
+                finder = self._finder
+            yield Mark(finder.find(rows)[0], self.reason, misplaced=self.misplaced)
+
+        return mark
+
+
+def fields(named: Sequence[Named]) -> dict[str, Any]:
+    """Those of a `Finding`. A row that is named twice keeps its first reason."""
+    distinct: list[Named] = []
+    for some in named:
+        taken = [other.rows for other in distinct if other.edition is some.edition]
+        if len(rows := np.setdiff1d(some.rows, np.concatenate([some.rows[:0], *taken]))):
+            distinct.append(replace(some, rows=rows))
+    counts: Counter[str] = Counter()
+    for some in distinct:
+        counts[some.reason] += some.edition.in_all(len(some.rows))
+    firsts = [
+        [*some.edition.offenders(some.edition.first(some.rows, MAX_OFFENDERS), some.reason)]
+        for some in distinct
+    ]
+    by_turn = [own[turn] for turn in range(MAX_OFFENDERS) for own in firsts if turn < len(own)]
+    present = [some.marker() for some in distinct if not some.absent]
+    return {
+        "counts": dict(counts),
+        "offenders": by_turn[:MAX_OFFENDERS],
+        "marker": chained(*present) if present else None,
+        "absent": [
+            Absent(some.edition, some.rows, some.reason) for some in distinct if some.absent
+        ],
+    }

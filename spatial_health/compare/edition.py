@@ -1,0 +1,201 @@
+"""The row summaries of one batch as arrays, placed in the CRS in which it is compared."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from spatial_health.common import hashing
+from spatial_health.common.names import same_columns
+from spatial_health.geo import geodesy, ground, nearby
+from spatial_health.geo.arrays import Floats, Indices, Mask, Points
+from spatial_health.geo.crs import horizontal
+from spatial_health.measures import summary_table
+from spatial_health.measures.summaries import SUMMARIES
+from spatial_health.measures.summary_table import COLUMN, crs_number
+from spatial_health.model.places import LARGEST_CENTRE, NO_CRS, Crs
+from spatial_health.model.profile import Profile
+from spatial_health.model.rows import Offender, position_label
+
+
+class Edition:
+    """`edition["size"]` is that column of `summary_table`, as a numpy array."""
+
+    def __init__(self, profile: Profile, frame: Crs | None = None, rate: float = 1) -> None:
+        summaries = profile[SUMMARIES]
+        self.profile, self.id_column = profile, summaries.id_column
+        self.frame = frame or profile.frame or next((g.crs for g in profile.groups), NO_CRS)
+        self.rate = min(rate, summaries.rate)
+        self.table = summaries.table
+        if self.rate < summaries.rate:
+            self.table = summary_table.thinned(self.table, rate, keyed=bool(self.id_column))
+        self._arrays: dict[str, Any] = {}
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    def __getitem__(self, name: str) -> Any:
+        if name not in self._arrays:
+            self._arrays[name] = self.table[name].to_numpy()
+        return self._arrays[name]
+
+    @property
+    def columns(self) -> list[str]:
+        return [n.removeprefix(COLUMN) for n in self.table.column_names if n.startswith(COLUMN)]
+
+    def hashes(self, column: str) -> Any:
+        return self.table[COLUMN + column].to_numpy()
+
+    def in_all(self, rows: float) -> int:
+        """How many rows of the batch these stand for."""
+        return round(rows / self.rate)
+
+    @cached_property
+    def _by_crs(self) -> list[tuple[Crs, Mask]]:
+        return [(group.crs, self["crs"] == crs_number(group.crs)) for group in self.profile.groups]
+
+    @cached_property
+    def points(self) -> Points:
+        """The centres in `frame`. NaN for a row that has no place in it."""
+        own = np.column_stack([self["x"], self["y"]])
+        for crs, rows in self._by_crs:
+            if crs != self.frame:
+                moved = nearby.converted(own[rows], crs, self.frame)
+                moved[~(np.abs(moved) < LARGEST_CENTRE).all(axis=1)] = np.nan
+                own[rows] = moved
+        return own
+
+    @cached_property
+    def placed(self) -> Mask:
+        return np.asarray(~np.isnan(self.points[:, 0]))
+
+    @cached_property
+    def _metres_per_unit(self) -> Floats:
+        """Of each row's own CRS, as a mean of both axes. 1 for a point, which has no size."""
+        found = np.ones(len(self))
+        for crs, rows in self._by_crs:
+            at = np.flatnonzero(rows & (self["reach"] > 0))
+            found[at] = scale_at(crs, np.column_stack([self["x"][at], self["y"][at]])).prod(axis=1)
+        return np.sqrt(found)
+
+    @cached_property
+    def reaches(self) -> Floats:
+        """About how many metres each row reaches from its centre."""
+        return np.asarray(self["reach"] * self._metres_per_unit)
+
+    @cached_property
+    def sizes(self) -> Floats:
+        """Lengths and areas, in metres and square metres."""
+        return np.asarray(self["size"] * self._metres_per_unit ** self["dimension"])
+
+    @cached_property
+    def place_keys(self) -> Any:
+        """Equal for rows that have the very same centre."""
+        x, y = (np.nan_to_num(axis, nan=np.inf) for axis in self.points.T)
+        return hashing.mixed(hashing.mixed(x) + y.view(np.uint64))
+
+    @cached_property
+    def shape_keys(self) -> Any:
+        """Equal for rows of the very same shape, wherever they lie."""
+        keys = self["size"].view(np.uint32) + (self["vertices"].astype(np.uint64) << np.uint64(32))
+        return hashing.mixed(keys) + self["direction"]
+
+    @cached_property
+    def repeats_geometry(self) -> Mask:
+        return repeats(self.place_keys + self.shape_keys) & self.placed
+
+    @cached_property
+    def id_codes(self) -> Any:
+        """Equal for rows that have the same id, and -1 for a row that has none."""
+        return (
+            self.table["id"].combine_chunks().dictionary_encode().indices.fill_null(-1).to_numpy()
+        )
+
+    def in_space(self, rows: Indices) -> Floats:
+        """Of those that have a place on Earth."""
+        space = nearby.in_space(self.frame, self.points[rows])
+        return space[np.isfinite(space).all(axis=1)]
+
+    def where(self, rows: Indices) -> str:
+        on_earth = self.frame.definition and len(space := self.in_space(rows))
+        return nearby.describe(space) if on_earth else "at no known place"
+
+    def names(self, rows: Indices) -> list[str | None]:
+        """As reports show their ids."""
+        pairs = zip(self.table["id"].take(rows).to_pylist(), self["position"][rows], strict=True)
+        return [name or (position_label(at) if at >= 0 else None) for name, at in pairs]
+
+    def first(self, rows: Indices, most: int) -> Indices:
+        """Those of a file in its order. Those of a table by id, since its order may change."""
+        if (self["position"][rows] >= 0).all():
+            return rows[:most]
+        ids = self.table["id"].take(rows)
+        keys = pa.table({"length": pc.binary_length(ids), "id": ids})
+        order = pc.sort_indices(keys, [("length", "ascending"), ("id", "ascending")])
+        return np.asarray(rows[order[:most].to_numpy()])
+
+    def offenders(self, rows: Indices, reason: str) -> Iterator[Offender]:
+        files, positions = (
+            self.table["file"].take(rows).to_pylist(),
+            self["position"][rows].tolist(),
+        )
+        for name, file, position, (x, y) in zip(
+            self.names(rows), files, positions, self.points[rows].tolist(), strict=True
+        ):
+            location = None if np.isnan(x) else (x, y)
+            yield Offender(
+                id=name, file=file, position=max(position, 0), reason=reason, location=location
+            )
+
+
+def comparable_values(before: Edition, after: Edition) -> tuple[Any, Any] | None:
+    """For each, a hash of each row's values in the columns that both have, apart from the id."""
+    then, now = ([name for name in e.columns if name != e.id_column] for e in (before, after))
+    shared = {name: own for name, own in same_columns(then, after.columns).items() if own}
+    theirs, ours = before["values"], after["values"]
+    if len(shared) < len(then):
+        if before.hashes(then[0]).dtype == np.uint8:
+            return None  # the ledger has only a byte of each
+        theirs = summary_table.row_hashes({n: before.hashes(n) for n in shared}, len(before))
+    if list(shared) != now:
+        if now and after.hashes(now[0]).dtype == np.uint8:
+            return None
+        hashes = {name: after.hashes(own) for name, own in shared.items()}
+        ours = summary_table.row_hashes(hashes, len(after))
+    return theirs, ours
+
+
+def scale_at(crs: Crs, points: Points) -> Points:
+    """Metres in a unit of x and of y. It is worked out once for each cell of about 25 km."""
+    if not crs.definition:
+        return np.ones_like(points)
+    size = 0.25 if horizontal(crs).is_geographic else 25_000.0
+    cells = np.floor(np.nan_to_num(points) / size)
+    _, first, which = np.unique(cells @ [2.0**26, 1], return_index=True, return_inverse=True)
+    return np.asarray(ground.metres_per_unit(crs, (cells[first] + 0.5) * size)[which])
+
+
+def vectors(crs: Crs, start: Points, end: Points) -> Points:
+    """In metres along x and y, the short way round the world."""
+    steps = end - start
+    if crs.definition and (period := geodesy.period_of(crs)):
+        steps[:, 0] -= period * np.round(steps[:, 0] / period)
+    moving = np.flatnonzero((steps[:, 0] != 0) | (steps[:, 1] != 0))
+    steps[moving] *= scale_at(crs, start[moving])
+    return steps
+
+
+def repeats(keys: Any) -> Mask:
+    """Which of these have come before."""
+    order, found = np.argsort(keys, kind="stable"), np.zeros(len(keys), dtype=bool)
+    found[order[1:]] = np.diff(keys[order]) == 0
+    return found
+
+
+def alone(keys: Any) -> Mask:
+    """Which of these no other equals."""
+    _, which, counts = np.unique(keys, return_inverse=True, return_counts=True)
+    return np.asarray(counts[which] == 1)

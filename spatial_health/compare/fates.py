@@ -1,0 +1,130 @@
+"""What has become of rows, as the table of changes shows it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from spatial_health.common.wording import distance
+from spatial_health.compare import strays
+from spatial_health.compare.changes import SAME_METERS, Changes
+from spatial_health.compare.edition import scale_at
+from spatial_health.geo import nearby
+from spatial_health.geo.arrays import Indices, Mask
+
+_SAME_SIZE = 0.25
+_AMONG = 3
+"""A new row lies among the earlier ones within this many times their spacing there."""
+
+
+def kept_their_size(changes: Changes) -> Mask:
+    """A row that was split or merged has a new centre, but has not moved."""
+    kept, at = ~changes.reshaped, np.flatnonzero(changes.reshaped)
+    if len(at):
+        then, now = changes.before.sizes[changes.old[at]], changes.after.sizes[changes.new[at]]
+        kept[at] = np.abs(now - then) <= _SAME_SIZE * then
+    return kept
+
+
+def left_their_place(changes: Changes, least: float) -> Mask:
+    """The pairs that moved further than `least` metres, and than their own reach."""
+    away = changes.metres > least
+    if away.any():
+        redivided = changes.redivided[0][changes.old] | changes.redivided[1][changes.new]
+        away &= (changes.metres > changes.before.reaches[changes.old]) & ~redivided
+    return away
+
+
+def took_another_place(changes: Changes, away: Mask) -> Mask:
+    """Of the pairs that are `away`, those that lie where a row lay which has left too."""
+    found, at = np.zeros_like(away), np.flatnonzero(away)
+    if len(at):
+        left = np.concatenate([changes.old[at], changes.removed])
+        left = left[changes.before.placed[left]]
+        scale = scale_at(changes.after.frame, changes.before.points[left[:1]])
+        points = changes.after.points[changes.new[at]], changes.before.points[left]
+        metres, which = nearby.nearest(points[0] * scale, points[1] * scale)
+        found[at] = metres <= changes.slack[left[which]] + changes.before.reaches[left[which]] / 10
+    return found
+
+
+def emptied_places(changes: Changes, away: Mask) -> Mask:
+    """The earlier places whose rows are all lost or away, and to which no other has come nearest."""
+    places, left = changes.places, np.concatenate([changes.lost, changes.old[away]])
+    emptied = places.with_any(left)
+    if emptied.any():
+        stayed = np.ones(len(changes.before), dtype=bool)
+        stayed[left] = False
+        emptied &= ~places.with_any(np.flatnonzero(stayed))
+        came = np.concatenate([changes.added, changes.new[away]])
+        emptied[places.nearest(changes.after.points[came[changes.after.placed[came]]])[1]] = False
+    return emptied
+
+
+def came_among_the_others(changes: Changes) -> int:
+    """How many new rows lie where the earlier ones did, and so may have replaced some."""
+    came, places = changes.gained, changes.places
+    if not (len(came) and len(changes.lost)) or len(places) < 2:
+        return len(came)
+    placed = came[changes.after.placed[came]]
+    metres, nearest = places.nearest(changes.after.points[placed])
+    spacing = places.around(nearest, 6)[0][:, -1]
+    return len(came) - int((metres > _AMONG * spacing).sum())
+
+
+def doubles(changes: Changes) -> tuple[Indices, Indices]:
+    """The added rows that have the geometry of a row which was there before, and those earlier rows."""
+    after, added = changes.after, changes.added[changes.after.placed[changes.added]]
+    if not (len(added) and len(changes.new)):
+        return added[:0], added[:0]
+    keys = after.place_keys + after.shape_keys
+    order = np.argsort(keys[changes.new])
+    at = order.take(keys[changes.new[order]].searchsorted(keys[added]), mode="clip")
+    found = (keys[changes.new[at]] == keys[added]) & changes.before.placed[changes.old[at]]
+    return added[found], changes.old[at[found]]
+
+
+def how_renamed(changes: Changes) -> str:
+    sides = (changes.before, changes.old), (changes.after, changes.new)
+    then, now = (edition.names(rows[changes.renamed][:1000]) for edition, rows in sides)
+    lost_zeros = all(
+        a and b and a != b and a.lstrip("0") == b.lstrip("0") and len(a) > len(b)
+        for a, b in zip(then, now, strict=True)
+    )
+    return f" ({'without its leading zeros: ' * lost_zeros}{then[0]} is now {now[0]})"
+
+
+@dataclass(frozen=True)
+class Jumps:
+    pairs: Mask
+    how: str
+
+
+def jumps(changes: Changes) -> Jumps:
+    """Known rows that went to 0, 0, had x and y swapped, or moved by the layer's radius.
+
+    One that comes from a lonelier place than it goes to was more likely put right.
+    """
+    before, after, found = changes.before, changes.after, np.zeros(len(changes.old), dtype=bool)
+    if not len(at := np.flatnonzero(changes.metres > strays.far_for(0))):
+        return Jumps(found, "")
+    then, now = (
+        np.column_stack([e["x"][rows[at]], e["y"][rows[at]]])
+        for e, rows in ((before, changes.old), (after, changes.new))
+    )
+    to_zero, swapped = (
+        np.asarray(~now.any(axis=1)),
+        np.asarray(np.isclose(then, now[:, ::-1], rtol=1e-9).all(axis=1)),
+    )
+    far = changes.metres[at] > (far_off := strays.far_for(strays.radius_of(before)))
+    chosen = np.flatnonzero((to_zero | swapped | far) & then.any(axis=1))
+    if len(chosen) and len(places := changes.places) > 1:
+        lonely_then = places.around(places.of_row[changes.old[at[chosen]]], 1)[0][:, 0]
+        lonely_now = places.nearest(after.points[changes.new[at[chosen]]])[0]
+        mended = lonely_now <= np.maximum(lonely_then / _AMONG, SAME_METERS)
+        mended &= ~swapped[chosen] | (lonely_then > far_off)
+        chosen = chosen[to_zero[chosen] | ~mended]  # another row may have gone to 0, 0 long ago
+    found[at[chosen]] = True
+    how = f"have jumped up to {distance(float(changes.metres[found].max(initial=0)))}"
+    if to_zero[chosen].all() or swapped[chosen].all():
+        how = "have jumped to 0, 0" if to_zero[chosen].all() else "have x and y swapped"
+    return Jumps(found, f"{how} from their place")

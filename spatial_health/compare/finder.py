@@ -1,0 +1,73 @@
+"""Finds rows of a summary again, as the rows of its source pass by."""
+
+import re
+from collections import defaultdict
+from threading import Lock
+from typing import Any
+
+import numpy as np
+
+from spatial_health.compare.edition import Edition
+from spatial_health.geo.arrays import Indices
+from spatial_health.geo.rows import Rows
+
+
+class Finder:
+    """A file's rows are known by their position. A table's have no order, so each is known by its id
+    and its centre, and is found once. So make one for each read."""
+
+    def __init__(self, edition: Edition, wanted: Indices) -> None:
+        self._edition, self._lock = edition, Lock()
+        self._in_table = bool((edition["position"] < 0).any())
+        self._by_name: dict[str | None, Any] = defaultdict(list)
+        if self._in_table:
+            self._centres = np.sort(_keys(edition["x"][wanted], edition["y"][wanted]))
+            names = list(map(_plain, edition.names(wanted)))
+        else:
+            wanted = wanted[np.argsort(edition["position"][wanted], kind="stable")]
+            names = (
+                edition.table["id" if edition.profile.tiles else "file"].take(wanted).to_pylist()
+            )
+        for name, row in zip(names, wanted.tolist(), strict=True):
+            self._by_name[name].append(row)
+        if not self._in_table:
+            self._by_name = {name: np.array(rows) for name, rows in self._by_name.items()}
+
+    def find(self, rows: Rows) -> tuple[Indices, Indices]:
+        """Their indices in the chunk, and in the summary."""
+        none = np.zeros(0, dtype=np.intp)
+        if not (len(rows) and self._by_name):
+            return none, none
+        if self._in_table:
+            found = np.array(self._by_id(rows), dtype=np.intp).reshape(-1, 2)
+            return found[:, 0], found[:, 1]
+        first = rows.chunk.row(0)
+        own = self._by_name.get(first.id if self._edition.profile.tiles else first.file, none)
+        at = self._edition["position"][own] - first.position
+        here = (at >= 0) & (at < len(rows))
+        return at[here], own[here]
+
+    def _by_id(self, rows: Rows) -> list[tuple[int, int]]:
+        own, x, y, found = _keys(*rows.centres.T), self._edition["x"], self._edition["y"], []
+        # PostGIS gives a curve or a broken geometry another box than it has here.
+        odd = (rows.codes > 6) | ~rows.located
+        there = self._centres.take(self._centres.searchsorted(own), mode="clip") == own
+        for i in np.flatnonzero(there | odd).tolist():
+            name = _plain(rows.chunk.row(i).id)
+            with self._lock:
+                left = self._by_name.get(name, [])
+                fitting = (
+                    n for n, at in enumerate(left) if odd[i] or complex(x[at], y[at]) == own[i]
+                )
+                if (number := next(fitting, None)) is not None:
+                    found.append((i, left.pop(number)))
+        return found
+
+
+def _keys(x: Any, y: Any) -> Any:
+    return np.nan_to_num(x, nan=1e300) + 1j * np.nan_to_num(y, nan=1e300)
+
+
+def _plain(name: str | None) -> str | None:
+    """As `meaning.as_ids` has it."""
+    return re.sub(r"^(-?\d+)\.0*$", r"\1", (name or "").strip()) or None

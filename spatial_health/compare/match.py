@@ -1,0 +1,174 @@
+"""Pairs each row of an edition with what it has become: by id, then by values and place."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from spatial_health.common import hashing
+from spatial_health.compare.edition import Edition, alone, scale_at, vectors
+from spatial_health.geo import nearby
+from spatial_health.geo.arrays import Floats, Indices, Points
+
+# A row that is this much nearer to a new one than to any neighbour has become that one.
+_CLEARLY_NEARER = 10
+_NEAR_METERS = 5.0
+_VOTERS, _BIN_METERS, _LEAST_VOTES = 1000, 0.5, 8
+
+
+class Match:
+    """`partners` has, for each earlier row, the index of the later one, or -1.
+
+    `values` are hashes of each edition's values, if they can be compared. `slack` is how many metres
+    each earlier row may move, and still be at its place.
+    """
+
+    def __init__(
+        self, before: Edition, after: Edition, values: tuple[Any, Any] | None, slack: Floats
+    ) -> None:
+        self.before, self.after, self.slack = before, after, slack
+        self.partners = np.full(len(before), -1)
+        self._taken = np.zeros(len(after), dtype=bool)
+        values_then, values_now = values or (np.uint64(0), np.uint64(0))
+        if before.id_column and after.id_column:
+            self._by_id(values_then, values_now)
+        self.by_id = self.partners >= 0
+        if not self._open:
+            return
+        places = before.place_keys, self._snapped()
+        self._pair(
+            places[0] + before.shape_keys + values_then, places[1] + after.shape_keys + values_now
+        )
+        self._pair(places[0] + values_then, places[1] + values_now)
+        # Where most ids have lasted, a row with another id and other values is another row.
+        ids_lasted = 2 * self.by_id.sum() > min(len(before), len(after))
+        if not ids_lasted:
+            self._pair(places[0] + before.shape_keys, places[1] + after.shape_keys)
+            self._pair(*places)
+        if values:
+            self._pair_if_unique(*values)
+        if ids_lasted:
+            return
+        self._pair_if_unique(before.shape_keys, after.shape_keys, sized=True)
+        self._pair(
+            before["x"].view(np.uint64) * 3 + before["y"].view(np.uint64),
+            after["y"].view(np.uint64) * 3 + after["x"].view(np.uint64),
+        )  # x and y swapped
+        while self._by_common_move():
+            pass
+        self._by_nearness()
+
+    @property
+    def _open(self) -> bool:
+        return not (self._taken.all() or (self.partners >= 0).all())
+
+    def _left(self, *, placed: bool = False) -> tuple[Indices, Indices]:
+        old, new = self.partners < 0, ~self._taken
+        if placed:
+            old, new = old & self.before.placed, new & self.after.placed
+        return np.flatnonzero(old), np.flatnonzero(new)
+
+    def _accept(self, old: Indices, new: Indices) -> None:
+        self.partners[old], self._taken[new] = new, True
+
+    def _pair(self, then: Any, now: Any, among: tuple[Any, Any] | None = None) -> None:
+        """Rows with equal keys. Of several, the first goes with the first, and so on."""
+        old, new = self._left()
+        if among:
+            old, new = old[among[0][old]], new[among[1][new]]
+        old, new = (
+            at[np.argsort(keys[at], kind="stable")] for at, keys in ((old, then), (new, now))
+        )
+        known, wanted = then[old], now[new]
+        turn = np.arange(len(new)) - np.searchsorted(wanted, wanted)
+        at = np.searchsorted(known, wanted) + turn
+        found = at < np.searchsorted(known, wanted, "right")
+        self._accept(old[at[found]], new[found])
+
+    def _pair_if_unique(self, then: Any, now: Any, *, sized: bool = False) -> None:
+        """Only a key that no other row has tells a row wherever it lies."""
+        if self._open:
+            among = alone(then), alone(now)
+            self._pair(
+                then, now, (among[0] & (self.before["size"] > 0), among[1]) if sized else among
+            )
+
+    def _by_id(self, values_then: Any, values_now: Any) -> None:
+        before, after = self.before, self.after
+        ids = pa.chunked_array([*before.table["id"].chunks, *after.table["id"].chunks], pa.string())
+        codes = ids.combine_chunks().dictionary_encode().indices.fill_null(-1).to_numpy()
+        then, now = codes[: len(before)], codes[len(before) :]
+        among = then >= 0, now >= 0
+        # Rows that share an id are told apart by their place and values.
+        if max(np.bincount(own[own >= 0], minlength=1).max() for own in (then, now)) > 1:
+            keys = hashing.mixed(then) + before.place_keys, hashing.mixed(now) + after.place_keys
+            self._pair(keys[0] + values_then, keys[1] + values_now, among)
+            self._pair(*keys, among)
+        self._pair(then, now, among)
+
+    def _snapped(self) -> Any:
+        """The later rows' place keys, with the earlier one where only the last digits differ."""
+        before, after, (old, new) = self.before, self.after, self._left(placed=True)
+        keys = after.place_keys.copy()
+        new = new[~np.isin(keys[new], before.place_keys[old])]
+        if len(old) and len(new):
+            near = old[nearby.nearest(*self._planar(after.points[new], before.points[old]))[1]]
+            close = self._metres(near, new) <= self.slack[near]
+            keys[new[close]] = before.place_keys[near[close]]
+        return keys
+
+    def _planar(self, *some: Points) -> list[Points]:
+        """In about metres, which is enough to tell which is nearest."""
+        scale = scale_at(self.after.frame, np.median(nearby.thinned(some[0], 1000), axis=0)[None])
+        return [points * scale for points in some]
+
+    def _metres(self, old: Indices, new: Indices) -> Floats:
+        moves = vectors(self.after.frame, self.before.points[old], self.after.points[new])
+        return np.asarray(np.hypot(*moves.T))
+
+    def _by_common_move(self) -> bool:
+        """Rows that have nothing but their place vote for each move that leads to a new row."""
+        old, new = self._left(placed=True)
+        if not (len(old) and len(new)):
+            return False
+        then, now = self._planar(self.before.points[old], self.after.points[new])
+        tree, voters = nearby.tree_of(now), nearby.thinned(then, _VOTERS)
+        roughly = np.median(now, axis=0) - np.median(then, axis=0)
+        near = tree.query(voters + roughly, k=[*range(1, min(len(new), _VOTERS) + 1)])[1]
+        moves = (now[near] - voters[:, np.newaxis]).reshape(-1, 2)
+        bins = np.round(moves / _BIN_METERS) @ [2.0**26, 1]
+        names, votes = np.unique(bins, return_counts=True)
+        move = np.median(moves[bins == names[votes.argmax()]], axis=0)
+        tolerance = min(0.05 * np.hypot(*move), _NEAR_METERS) + self.slack[old]
+
+        def landing(vector: Floats) -> tuple[Indices, Indices]:
+            gaps, which = tree.query(then + vector, distance_upper_bound=tolerance.max())
+            hits = np.flatnonzero(gaps <= tolerance)
+            hits = hits[np.argsort(gaps[hits], kind="stable")]
+            hits = hits[np.unique(which[hits], return_index=True)[1]]
+            return old[hits], new[which[hits]]
+
+        # As many rows land on another by chance as do for a move at right angles.
+        found, by_chance = landing(move), len(landing(move[::-1] * [1, -1])[0])
+        least = min(_LEAST_VOTES, max(3, len(old) // 2), max(len(self.before), len(self.after)))
+        if len(found[0]) < least + 3 * by_chance:
+            return False
+        self._accept(*found)
+        return True
+
+    def _by_nearness(self) -> None:
+        """A row that was redrawn stays within about its own size, or nearer than any neighbour."""
+        before, (old, new) = self.before, self._left(placed=True)
+        if not (len(old) and len(new)):
+            return
+        everywhere = before.points[before.placed]
+        then, now, everywhere = self._planar(before.points[old], self.after.points[new], everywhere)
+        which = nearby.nearest(then, now)[1]
+        mutual = nearby.nearest(now[which], then)[1] == np.arange(len(old))
+        old, new, then = old[mutual], new[which[mutual]], then[mutual]
+        spacing = nearby.tree_of(everywhere).query(then, k=2)[0][:, 1]
+        limit = np.maximum(
+            before.reaches[old] / 2, np.maximum(spacing / _CLEARLY_NEARER, _NEAR_METERS)
+        )
+        close = self._metres(old, new) <= limit
+        self._accept(old[close], new[close])

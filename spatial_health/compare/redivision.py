@@ -1,0 +1,66 @@
+"""Tells rows that were split, merged or redrawn from rows that are lost or new: their length or area
+has only passed to other rows at the same place."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from spatial_health.compare.edition import scale_at
+from spatial_health.geo import nearby
+from spatial_health.geo.arrays import Mask
+
+if TYPE_CHECKING:
+    from spatial_health.compare.changes import Changes
+
+_NEAREST = 4
+_NOTICEABLE = 0.02
+"""The share of its size that a row must lose or gain to take part."""
+
+
+def find(changes: "Changes") -> tuple[Mask, Mask]:
+    """The earlier rows whose loss is at least half made up by rows that they touch, and the later
+    rows whose gain is."""
+    before, after = changes.before, changes.after
+    found = np.zeros(len(before), dtype=bool), np.zeros(len(after), dtype=bool)
+    if not (before["size"].any() and after["size"].any()):
+        return found
+    losses, gains = before.sizes * before.placed, after.sizes * after.placed
+    growth = (gains[changes.new] - losses[changes.old]) * changes.reshaped
+    reaches = before.reaches[changes.old] + after.reaches[changes.new]
+    growth[changes.metres > reaches / 2] = 0  # it has gone elsewhere
+    growth[np.abs(growth) <= _NOTICEABLE * losses[changes.old]] = 0
+    losses[changes.old], gains[changes.new] = np.maximum(-growth, 0), np.maximum(growth, 0)
+    old, new = np.flatnonzero(losses * before.placed), np.flatnonzero(gains * after.placed)
+    if not (len(old) and len(new)):
+        return found
+
+    scale = scale_at(after.frame, np.median(before.points[old], axis=0)[np.newaxis])
+    then, now = before.points[old] * scale, after.points[new] * scale
+    one, other = _links(then, now)
+    apart = np.hypot(
+        *((then[one] - now[other]) / scale * scale_at(after.frame, then[one] / scale)).T
+    )
+    touch = apart <= np.maximum(before.reaches[old[one]], after.reaches[new[other]])
+    touch &= before["dimension"][old[one]] == after["dimension"][new[other]]
+    one, other = old[one[touch]], new[other[touch]]
+    for own, theirs, (ours, across), result in (
+        (losses, gains, (one, other), found[0]),
+        (gains, losses, (other, one), found[1]),
+    ):
+        # Each row on the other side shares what it has among its links, by what they need.
+        needed = np.bincount(across, own[ours], len(theirs))
+        result[:] = np.bincount(ours, theirs[across] / needed[across], len(own)) >= 0.5
+    return found
+
+
+def _links(then: np.ndarray, now: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each point with its nearest few on the other side."""
+    forth, back = (
+        nearby.tree_of(others).query(own, k=[*range(1, min(_NEAREST, len(others)) + 1)])[1]
+        for own, others in ((then, now), (now, then))
+    )
+    links = (
+        np.arange(len(then))[:, np.newaxis] * len(now) + forth,
+        back * len(now) + np.arange(len(now))[:, np.newaxis],
+    )
+    return np.divmod(np.unique(np.concatenate([some.ravel() for some in links])), len(now))

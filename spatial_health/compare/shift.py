@@ -1,0 +1,82 @@
+"""Finds, in the table of changes, the one move that many rows have made together."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from spatial_health.compare import fates
+from spatial_health.compare.changes import SAME_METERS, Changes
+from spatial_health.geo import geodesy, nearby
+from spatial_health.geo.arrays import Floats, Indices
+
+_LEAST_SHARE, _LEAST_PLACES = 0.05, 3
+_ALIKE = 0.05
+_FEWEST_FOR_AVERAGE = 20
+_COMPASS = (
+    "east",
+    "north-east",
+    "north",
+    "north-west",
+    "west",
+    "south-west",
+    "south",
+    "south-east",
+)
+
+
+@dataclass(frozen=True)
+class Shift:
+    pairs: Indices
+    """Those that made it."""
+    share: float
+    vector: Floats
+    """In metres."""
+    metres: float
+
+    @property
+    def direction(self) -> str:
+        return direction_of(self.vector)
+
+
+def direction_of(vector: Floats) -> str:
+    return _COMPASS[round(np.arctan2(vector[1], vector[0]) / (np.pi / 4)) % 8]
+
+
+def find(changes: Changes) -> Shift | None:
+    """The longest move that a twentieth of the rows share."""
+    pairs = np.flatnonzero(fates.kept_their_size(changes) & np.isfinite(changes.metres))
+    vectors, moving = changes.vectors[pairs], np.flatnonzero(changes.metres[pairs] > 0)
+    if not len(moving) or len(moving) < _LEAST_SHARE * len(changes.old):
+        return None
+
+    def alike(vector: Floats, among: Floats) -> np.ndarray:
+        return np.asarray(np.hypot(*(among - vector).T) <= _ALIKE * np.hypot(*vector) + SAME_METERS)
+
+    some, found = nearby.thinned(vectors[moving], 20_000), []
+    for vector in nearby.thinned(some, 200):
+        if (share := alike(vector, some).mean() * len(moving) / len(changes.old)) >= _LEAST_SHARE:
+            found.append((share, float(np.hypot(*vector)), vector))
+    while found:
+        longest = max(length for _, length, _ in found)
+        best = max((move for move in found if move[1] >= longest / 2), key=lambda move: move[0])
+        together = pairs[alike(best[2], vectors) & (changes.metres[pairs] > 0)]
+        places = np.unique(changes.before.place_keys[changes.old[together]])
+        if len(places) >= min(_LEAST_PLACES, len(changes.places)):
+            return _of(changes, together, np.median(changes.vectors[together], axis=0))
+        found = [move for move in found if not alike(best[2], move[2][np.newaxis])[0]]
+
+    # Rows that were redrawn each move a little. A shift shows in the middle of those moves, whose
+    # standard error is about the typical deviation over the root of the count.
+    middle = np.median(vectors, axis=0)
+    error = np.median(np.hypot(*(vectors - middle).T)) / len(pairs) ** 0.5
+    clear = len(pairs) >= _FEWEST_FOR_AVERAGE and np.hypot(*middle) > 5 * error + SAME_METERS
+    return _of(changes, pairs[moving], middle) if clear else None
+
+
+def _of(changes: Changes, pairs: Indices, vector: Floats) -> Shift:
+    """Its length is that on the ellipsoid, as the row nearest to `vector` shows it."""
+    typical = pairs[np.hypot(*(changes.vectors[pairs] - vector).T).argmin()]
+    ends = changes.before.points[changes.old[typical]], changes.after.points[changes.new[typical]]
+    exact = geodesy.distance(changes.after.frame, tuple(ends[0]), tuple(ends[1]))
+    metres = float(np.hypot(*vector)) * exact / float(changes.metres[typical])
+    return Shift(pairs, len(pairs) / len(changes.old), vector, metres)

@@ -1,0 +1,159 @@
+"""Hashes of values by what they mean, so that `1`, `1.0` and a CSV's `"1"` agree.
+
+Null, NaN and empty text are blank, and hash to 0. Text that spells a number, a boolean or an ISO
+time is that. A number with a leading zero, such as a postcode, stays text.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from spatial_health.common import hashing
+from spatial_health.geo.arrays import Floats, Mask
+
+BLANK, NUMBER, TIME, TEXT = range(4)
+
+_WHOLE = r"^-?(0|[1-9]\d{0,17})$"
+_FRACTION = r"^-?(0|[1-9]\d{0,17})(\.\d+|(\.\d+)?[eE][-+]?\d{1,2})$"
+_TIME = (
+    r"^(?P<day>\d{4}[-/]\d\d[-/]\d\d)(?:[T ](?P<hour>\d\d):(?P<minute>\d\d)"
+    r"(?::(?P<second>\d\d)(?:\.(?P<milli>\d{1,3})\d*)?)?"
+    r"(?:Z|(?P<sign>[-+])(?P<zone_hour>\d\d)(?::?(?P<zone_minute>\d\d))?)?)?$"
+)
+_SPELLINGS = {_WHOLE: "int64", _FRACTION: "float64", r"^(?i:true|false)$": "bool", _TIME: None}
+# Formats round the last digits of a fraction, so about 12 of them count.
+_NOISE_BITS = 12
+_MILLISECONDS = {"s": 1000, "ms": 1, "us": 1e-3, "ns": 1e-6}
+
+
+class Meaning(NamedTuple):
+    """Of each value of a column."""
+
+    hashes: NDArray[np.uint32]
+    kinds: NDArray[np.uint8]
+    numbers: Floats
+    """A number itself, or a time in milliseconds since 1970. NaN for the other kinds."""
+
+    @classmethod
+    def of_blanks(cls, rows: int) -> "Meaning":
+        return cls(np.zeros(rows, np.uint32), np.zeros(rows, np.uint8), np.full(rows, np.nan))
+
+    def put(self, where: Any, found: "Meaning") -> None:
+        self.hashes[where], self.kinds[where], self.numbers[where] = found
+
+
+def of(column: Any) -> Meaning:
+    """`column` is an Arrow array."""
+    column, found = hashing.plain(column), Meaning.of_blanks(len(column))
+    if column.null_count < len(column):
+        found.put(hashing.valid(column), _of_values(column.drop_null()))
+    return found
+
+
+def as_ids(column: Any) -> Any:
+    """As text in which 7 and 7.0 are one id, and 007 is another. A blank is null."""
+    column = hashing.plain(column)
+    if pa.types.is_integer(column.type):
+        return column.cast(pa.string())
+    if pa.types.is_floating(column.type):
+        column = pc.if_else(pc.is_nan(column), None, column)
+        if pc.all(pc.equal(pc.trunc(column), column)).as_py():  # Arrow would write 1e+15
+            column = column.cast(pa.decimal256(76, 0), safe=False)
+    texts = pc.replace_substring_regex(as_text(column), r"^(-?\d+)\.0*$", r"\1")
+    return pc.if_else(pc.equal(pc.binary_length(texts), 0), None, texts)
+
+
+def as_text(column: Any) -> Any:
+    """Without the spaces around it, with which some formats pad their text."""
+    try:
+        texts = column.cast(pa.string())
+    except pa.ArrowException:  # bytes that are no text, or nested values
+        texts = pa.array([_spelt(value) for value in column.to_pylist()], pa.string())
+    return pc.ascii_trim_whitespace(texts)
+
+
+def _spelt(value: object) -> str | None:
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
+    return None if value is None else repr(value)
+
+
+def _of_values(column: Any) -> Meaning:
+    kind = column.type
+    if pa.types.is_boolean(kind) or pa.types.is_integer(kind):
+        return _of_whole(column.cast(pa.int64(), safe=False).to_numpy(), NUMBER)
+    if pa.types.is_floating(kind):
+        return _of_fractions(column.cast(pa.float64()).to_numpy())
+    if pa.types.is_date(kind):
+        return _of_whole(column.cast(pa.date64()).cast(pa.int64()).to_numpy(), TIME)
+    if pa.types.is_timestamp(kind):
+        ticks, unit = column.cast(pa.int64()).to_numpy(), _MILLISECONDS[kind.unit]
+        return _of_whole(ticks * int(unit) if unit >= 1 else ticks // round(1 / unit), TIME)
+    distinct = as_text(column).dictionary_encode()
+    which = distinct.indices.to_numpy()
+    return Meaning(*(part[which] for part in _of_texts(distinct.dictionary)))
+
+
+def _hashed(bits: Any, kind: int) -> NDArray[np.uint32]:
+    hashes = hashing.mixed(hashing.mixed(bits) + np.uint64(kind)) >> np.uint64(32)
+    return np.maximum(hashes.astype(np.uint32), 1)
+
+
+def _of_whole(values: Any, kind: int) -> Meaning:
+    return Meaning(_hashed(values, kind), np.full(len(values), kind, np.uint8), values * 1.0)
+
+
+def _of_fractions(values: Floats) -> Meaning:
+    with np.errstate(all="ignore"):
+        whole, single = values.astype(np.int64), values.astype(np.float32)
+    is_whole = whole == values
+    # A format that has only doubles turns a single-precision 0.1 into 0.10000000149.
+    if (widened := (single == values) & ~is_whole & np.isfinite(values)).any():
+        values = values.copy()
+        values[widened] = pa.array(single[widened]).cast(pa.string()).cast(pa.float64()).to_numpy()
+    rounded = (values.view(np.int64) + (1 << _NOISE_BITS - 1)) >> _NOISE_BITS << _NOISE_BITS
+    with np.errstate(all="ignore"):
+        nearly = rounded.view(np.float64).astype(np.int64)
+    bits = np.where(is_whole, whole, np.where(nearly == rounded.view(np.float64), nearly, rounded))
+    filled = ~np.isnan(values)
+    return Meaning(_hashed(bits, NUMBER) * filled, filled * np.uint8(NUMBER), values)
+
+
+def matching(texts: Any, pattern: str) -> Mask:
+    return np.asarray(pc.match_substring_regex(texts, pattern).to_numpy(zero_copy_only=False))
+
+
+def _of_texts(texts: Any) -> Meaning:
+    filled = pc.binary_length(texts).to_numpy() > 0
+    hashes = _hashed(hashing.of_texts(texts), TEXT) * filled
+    found = Meaning(hashes, filled * np.uint8(TEXT), np.full(len(texts), np.nan))
+    at = np.flatnonzero(matching(texts, r"^(-?\d|(?i:true|false)$)"))
+    for pattern, kind in _SPELLINGS.items():
+        if len(at) and (fits := matching(texts.take(at), pattern)).any():
+            some = texts.take(at[fits])
+            found.put(at[fits], _of_times(some) if kind is None else _of_values(some.cast(kind)))
+            at = at[~fits]
+    return found
+
+
+def _of_times(texts: Any) -> Meaning:
+    parts = pc.extract_regex(texts, _TIME)
+
+    def number(name: str) -> Any:
+        digits = pc.utf8_rpad(parts.field(name), 3 if name == "milli" else 1, "0")
+        return digits.cast(pa.int64()).to_numpy()
+
+    spelt = pc.replace_substring(parts.field("day"), "/", "-")
+    days = pc.strptime(spelt, "%Y-%m-%d", "ms", error_is_null=True)
+    zone = (number("zone_hour") * 60 + number("zone_minute")) * np.where(
+        matching(parts.field("sign"), "-"), -1, 1
+    )
+    seconds = (number("hour") * 60 + number("minute") - zone) * 60 + number("second")
+    moments = days.cast(pa.int64()).fill_null(0).to_numpy() + seconds * 1000 + number("milli")
+    found, no_date = _of_whole(moments, TIME), ~hashing.valid(days)
+    found.hashes[no_date] = _hashed(hashing.of_texts(texts.filter(no_date)), TEXT)
+    found.kinds[no_date], found.numbers[no_date] = TEXT, np.nan
+    return found

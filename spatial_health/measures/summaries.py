@@ -1,0 +1,123 @@
+"""A summary of each row: its id, its centre, a few numbers of its shape, and hashes of its values.
+
+Past `Request.most_rows`, only the rows with the least hashes are kept: of their id, or else of their
+place. Those are the same rows in every edition, thread and Spark partition.
+"""
+
+import base64
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from pydantic import field_serializer, field_validator
+
+from spatial_health.measures.base import Group, Measure, Query, Request, Table
+from spatial_health.model.base import State, add_counts
+from spatial_health.model.profile import Profile
+from spatial_health.model.tiles import Tile
+
+if TYPE_CHECKING:
+    from spatial_health.geo.rows import Rows
+
+EXACT_ROWS = 2_500_000
+"""Up to this many, every row is compared."""
+ROWS_FOR_A_GLANCE = 50_000
+"""With nothing to compare with and no limit, repeats only warn, and this many are enough."""
+
+
+class Summaries(State):
+    rows: int = 0
+    """How many they were drawn from."""
+    most_rows: int = 0
+    drawn: float = 1
+    """The share of all hashes that every one of `parts` has."""
+    id_column: str | None = None
+    meanings: Mapping[str, Mapping[str, int]] = {}
+    """By column, how many of its values are a number, a time or text, whatever their type."""
+    parts: tuple[Any, ...] = ()
+    """Arrow tables, as `summary_table` describes them, or the bytes that they are stored as."""
+
+    @field_serializer("parts", when_used="json")
+    def _as_text(self, parts: tuple[Any, ...]) -> list[str]:
+        from spatial_health.measures import summary_table
+
+        return [base64.b64encode(summary_table.packed(self.table)).decode()] if parts else []
+
+    @field_validator("parts")
+    @classmethod
+    def _as_bytes(cls, parts: tuple[Any, ...]) -> tuple[Any, ...]:
+        return tuple(base64.b64decode(part) if isinstance(part, str) else part for part in parts)
+
+    @property
+    def rate(self) -> float:
+        """The share of the rows that is summarised. 1 if it is all of them."""
+        return min(self.drawn, self.most_rows / self.rows) if self.rows else 1
+
+    @cached_property
+    def table(self) -> Any:
+        from spatial_health.measures import summary_table
+
+        whole = summary_table.joined(self.parts)
+        return summary_table.thinned(whole, self.rate, keyed=self.id_column is not None)
+
+    def merge(self, other: "Summaries") -> "Summaries":
+        names = sorted({*self.meanings, *other.meanings})
+        both = Summaries(
+            rows=self.rows + other.rows,
+            most_rows=max(self.most_rows, other.most_rows),
+            drawn=min(self.drawn, other.drawn),
+            id_column=self.id_column or other.id_column,
+            meanings={
+                name: add_counts(self.meanings.get(name, {}), other.meanings.get(name, {}))
+                for name in names
+            },
+            parts=self.parts + other.parts,
+        )
+        # Thinning copies every row, so it waits until there is much to gain.
+        return (
+            both.with_table(both.table)
+            if sum(map(len, both.parts)) > 1.5 * both.most_rows
+            else both
+        )
+
+    def with_table(self, table: Any) -> "Summaries":
+        return self.changed(drawn=self.rate, parts=(table,))
+
+    def changed(self, **fields: Any) -> "Summaries":
+        """`model_copy` would carry the cached table over."""
+        return Summaries(**{name: getattr(self, name) for name in Summaries.model_fields} | fields)
+
+
+class _Summarise(Measure[Summaries]):
+    """A table's are not a part of its scan: `sources/postgis/summaries.py` streams them."""
+
+    name, state, reads_attributes = "summaries", Summaries, True
+
+    def of_rows(self, rows: "Rows", request: Request) -> Summaries:
+        from spatial_health.measures import summary_table
+
+        return summary_table.of_rows(rows, request)
+
+    def of_tile(self, tile: Tile, request: Request) -> Summaries:
+        return self.of_footprint(tile, request)
+
+    def query(self, table: Table) -> Query:
+        raise NotImplementedError
+
+    def of_groups(self, groups: Sequence[Group], table: Table) -> Summaries:
+        raise NotImplementedError
+
+
+SUMMARIES = _Summarise()
+
+
+def has_summaries(profile: Profile) -> bool:
+    return SUMMARIES in profile and bool(profile[SUMMARIES].parts)
+
+
+def without_summaries(profile: Profile) -> Profile:
+    """With only what they say of whole columns."""
+    if SUMMARIES not in profile:
+        return profile
+    own = profile[SUMMARIES].changed(parts=())
+    return Profile(states={**profile.states, SUMMARIES.name: own})

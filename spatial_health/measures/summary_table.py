@@ -1,0 +1,212 @@
+"""The table of row summaries: how it is made, sampled and stored.
+
+| column | what it is |
+|---|---|
+| `id`, `file`, `position` | how to find the row again. `id` is null where its position stands for it |
+| `crs`, `x`, `y` | the centre of its box. NaN if it has no place on Earth |
+| `reach` | from there to the box's corner |
+| `dimension`, `size` | 1 with a length, 2 with an area, else 0 |
+| `vertices`, `parts` | 0 for curves and collections, which engines measure differently |
+| `direction` | of a line, from its start to its end, from 1 to 255. 0 if it has none |
+| `height` | halfway between its least and greatest Z, or NaN |
+| `decimals` | how many it takes to write the corner of its box |
+| `values` | a hash of all its values but the id |
+| `column NAME` | a hash of that value, or 0 for a blank. Once stored it is one byte |
+"""
+
+import io
+import zlib
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from spatial_health.common import hashing
+from spatial_health.common.names import find_column
+from spatial_health.geo.arrays import Floats
+from spatial_health.measures import meaning
+from spatial_health.measures.base import Request
+from spatial_health.measures.summaries import Summaries
+from spatial_health.model.places import LARGEST_CENTRE, Crs
+
+COLUMN = "column "
+FINE_DECIMALS = 5
+"""Stands for that many or more."""
+# Without an id, rows are drawn by cells of 2^-12 units, whose edges no round number lies on.
+CELLS_IN_A_UNIT, CELL_OFFSET, CELL_SPREAD = 4096, 0.37, 1009
+_KINDS = {meaning.NUMBER: "number", meaning.TIME: "time", meaning.TEXT: "text"}
+_SCHEMA = pa.schema(
+    {
+        "id": pa.string(),
+        "file": pa.dictionary(pa.int32(), pa.string()),
+        "position": pa.int64(),
+        "crs": pa.uint32(),
+        "x": pa.float64(),
+        "y": pa.float64(),
+        "reach": pa.float32(),
+        "dimension": pa.uint8(),
+        "size": pa.float32(),
+        "vertices": pa.uint32(),
+        "parts": pa.uint32(),
+        "direction": pa.uint8(),
+        "height": pa.float32(),
+        "decimals": pa.int8(),
+        "values": pa.uint64(),
+    }
+)
+
+
+def crs_number(crs: Crs) -> int:
+    """Stands for a CRS in the table. The profile's groups have the CRS itself."""
+    return zlib.crc32(crs.label.encode(errors="replace"))
+
+
+def of_rows(rows: Any, request: Request) -> Summaries:
+    """`rows` is a `Rows`."""
+    if not len(rows):
+        return Summaries()
+    key, first = find_column(request.id_column, list(rows.columns)), rows.chunk.row(0)
+    ids = meaning.as_ids(rows.columns[key]) if key else None
+    # The batch has at least the rows so far, so a higher hash could not stay in its sample.
+    rate = min(1, request.most_rows / max(request.rows_known, first.position + len(rows)))
+    at = np.flatnonzero(_draws(ids, *rows.centres.T) < rate * 2**32) if rate < 1 else rows.indices
+    systems = np.zeros(len(rows), dtype=np.uint32)
+    for crs, indices in rows.by_crs.items():
+        systems[indices] = crs_number(crs)
+    codes = rows.codes[at]
+    facts = {
+        "id": ids.take(at) if ids is not None else rows.labels(at),
+        "file": pa.repeat(pa.scalar(first.file, pa.string()), len(at)),
+        "position": first.position + at,
+        "crs": systems[at],
+        "bounds": np.where(rows.located[at, np.newaxis], rows.bounds[at], np.nan),
+        "dimension": np.where((codes > 0) & (codes <= 6), (codes - 1) % 3, 0),
+        "size": rows.sizes[at],
+        "vertices": rows.vertices[at],
+        **rows.shapes_at(at),
+    }
+    compared = [name for name in rows.attribute_names if name not in rows.chunk.generated_columns]
+    columns = {name: rows.columns[name] for name in [*compared, *filter(None, [key])]}
+    columns = {name: column.take(at) for name, column in columns.items()} if rate < 1 else columns
+    return of_facts(facts, columns, key).changed(
+        rows=len(rows), most_rows=request.most_rows, drawn=rate
+    )
+
+
+def of_facts(facts: Mapping[str, Any], columns: Mapping[str, Any], key: str | None) -> Summaries:
+    """Of rows whose shapes have been measured, by a kernel or in the database."""
+    meanings = {name: meaning.of(column) for name, column in columns.items()}
+    bounds, chords, rows = facts["bounds"], facts["chord"], len(facts["bounds"])
+    with np.errstate(all="ignore"):
+        centres = bounds[:, :2] / 2 + bounds[:, 2:] / 2 + 0.0
+        centres[~(np.abs(centres) < LARGEST_CENTRE).all(axis=1)] = np.nan
+        turns = np.nan_to_num(np.arctan2(chords[:, 1], chords[:, 0]) / (2 * np.pi))
+        derived = {
+            "x": centres[:, 0],
+            "y": centres[:, 1],
+            "reach": np.nan_to_num(np.hypot(*(bounds[:, 2:] - centres).T)),
+            "size": np.where(facts["size"] < 1e30, facts["size"], 0),
+            "direction": (1 + np.round(turns * 255) % 255) * np.nan_to_num(chords).any(axis=1),
+            "decimals": _decimals(bounds[:, :2]),
+            "values": row_hashes({n: m.hashes for n, m in meanings.items() if n != key}, rows),
+        }
+        arrays = {
+            field.name: values.cast(field.type)
+            if isinstance(values := {**facts, **derived}[field.name], pa.Array)
+            else pa.array(values.astype(field.type.to_pandas_dtype()))
+            for field in _SCHEMA
+        }
+    counts = {name: np.bincount(found.kinds, minlength=4) for name, found in meanings.items()}
+    return Summaries(
+        id_column=key,
+        meanings={
+            name: {word: int(own[kind]) for kind, word in _KINDS.items() if own[kind]}
+            for name, own in counts.items()
+        },
+        parts=(pa.table(arrays | {COLUMN + name: m.hashes for name, m in meanings.items()}),),
+    )
+
+
+def row_hashes(columns: Mapping[str, Any], rows: int) -> NDArray[np.uint64]:
+    """The order of the columns does not matter, and a blank is like a column that is not there."""
+    total = np.zeros(rows, dtype=np.uint64)
+    for name, hashes in columns.items():
+        own = np.uint64(zlib.crc32(name.encode(errors="replace")) << 32)
+        total += hashing.mixed(hashes + own) * (hashes > 0)
+    return total
+
+
+def shortened(hashes: Any, salts: Any) -> NDArray[np.uint8]:
+    """One byte, which differs from row to row for one value, and so tells little of it."""
+    short = 1 + hashing.mixed(hashes + salts) % np.uint64(255)
+    return np.asarray(short.astype(np.uint8) * (hashes > 0))
+
+
+def salts(table: Any) -> NDArray[np.uint64]:
+    return np.asarray(table["values"].to_numpy() + hashing.mixed(table["x"].to_numpy()))
+
+
+def _decimals(corners: Floats) -> Any:
+    """Negative for whole tens, hundreds and thousands."""
+    found, at = np.full(len(corners), FINE_DECIMALS), np.arange(len(corners))
+    for decimals in range(FINE_DECIMALS - 1, -4, -1):
+        off = np.abs(np.round(corners, decimals) - corners) - 1e-14 * np.abs(corners)
+        on_grid = np.maximum(off[:, 0], off[:, 1]) < 1e-10
+        at, corners = at[on_grid], corners[on_grid]
+        found[at] = decimals
+    return found
+
+
+def _draws(ids: Any, x: Floats, y: Floats) -> NDArray[np.uint32]:
+    """sql/postgis/summaries.sql has the same."""
+    by_place = np.floor(x * CELLS_IN_A_UNIT + CELL_OFFSET) * CELL_SPREAD
+    by_place += np.floor(y * CELLS_IN_A_UNIT + CELL_OFFSET)
+    draws = hashing.of_integers(np.nan_to_num(by_place).astype(np.int64))
+    return draws if ids is None else np.where(hashing.valid(ids), hashing.of_texts(ids), draws)
+
+
+def thinned(table: Any, rate: float, *, keyed: bool) -> Any:
+    if rate == 1:
+        return table
+    ids = table["id"].combine_chunks() if keyed else None
+    return table.filter(_draws(ids, table["x"].to_numpy(), table["y"].to_numpy()) < rate * 2**32)
+
+
+def joined(parts: Sequence[Any]) -> Any:
+    """Records of JSON may lack a column that others have."""
+    parts = [_unpacked(part) if isinstance(part, bytes) else part for part in parts]
+    whole = pa.concat_tables(parts or [_SCHEMA.empty_table()], promote_options="default")
+    own = sorted(name for name in whole.column_names if name.startswith(COLUMN))
+    return pa.table(
+        {name: whole[name] for name in _SCHEMA.names} | {n: whole[n].fill_null(0) for n in own}
+    )
+
+
+def packed(table: Any) -> bytes:
+    """As the ledger keeps it: in Parquet, with one byte for each column of a row."""
+    import pyarrow.parquet as pq
+
+    own = salts(table)
+    for number, field in enumerate(table.schema):
+        if field.name.startswith(COLUMN) and field.type != pa.uint8():
+            short = shortened(table[number].to_numpy(), own)
+            table = table.set_column(number, field.name, pa.array(short))
+    floats = dict.fromkeys(("x", "y", "reach", "size", "height"), "BYTE_STREAM_SPLIT")
+    encodings = floats | {"id": "DELTA_BYTE_ARRAY", "position": "DELTA_BINARY_PACKED"}
+    pq.write_table(
+        table,
+        file := io.BytesIO(),
+        compression="zstd",
+        column_encoding=encodings,
+        use_dictionary=[name for name in table.column_names if name not in (*encodings, "values")],
+        write_statistics=False,
+    )
+    return file.getvalue()
+
+
+def _unpacked(data: bytes) -> Any:
+    import pyarrow.parquet as pq
+
+    return pq.ParquetFile(pa.BufferReader(data)).read()

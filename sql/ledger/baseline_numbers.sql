@@ -1,0 +1,1 @@
+SELECT id, numbers FROM runs WHERE dataset = :'dataset' AND in_baseline = 1 AND numbers IS NOT NULL

@@ -1,0 +1,1 @@
+DELETE FROM summaries WHERE dataset = :'dataset' AND run_id = :'id'

@@ -1,0 +1,1 @@
+SELECT rate, summary FROM summaries WHERE dataset = :'dataset' AND run_id = :'id'

@@ -1,0 +1,43 @@
+-- What spatial_health/measures/summary_table.py makes each row's summary from. No geometry is sent.
+-- Past a limit on the rows, only those with the least hashes are: of their id, or else of their place.
+COPY (
+    SELECT
+        id, srid, ST_XMin(box), ST_YMin(box), ST_XMax(box), ST_YMax(box), dimension,
+        CASE dimension WHEN 2 THEN ST_Area(shape) WHEN 1 THEN ST_Length(shape) END,
+        CASE WHEN dimension IS NOT NULL THEN ST_NPoints(shape) END,
+        CASE WHEN dimension IS NOT NULL THEN ST_NumGeometries(shape) END,
+        CASE WHEN dimension IS NOT NULL AND ST_Zmflag(shape) > 1 THEN ST_ZMin(box) / 2 + ST_ZMax(box) / 2 END,
+        CASE WHEN dimension = 1 THEN
+            ST_X(ST_EndPoint(ST_GeometryN(shape, 1))) - ST_X(ST_StartPoint(ST_GeometryN(shape, 1)))
+        END,
+        CASE WHEN dimension = 1 THEN
+            ST_Y(ST_EndPoint(ST_GeometryN(shape, 1))) - ST_Y(ST_StartPoint(ST_GeometryN(shape, 1)))
+        END
+        :names
+    FROM (
+        SELECT
+            (:row_id)::text AS id,
+            ST_SRID(:geometry) AS srid,
+            Box3D(:geometry) AS box,
+            CASE ST_GeometryType(:geometry) COLLATE "C"
+                WHEN 'ST_Polygon' THEN 2 WHEN 'ST_MultiPolygon' THEN 2
+                WHEN 'ST_Point' THEN 0 WHEN 'ST_MultiPoint' THEN 0
+                WHEN 'ST_LineString' THEN 1 WHEN 'ST_MultiLineString' THEN 1
+            END AS dimension,
+            :geometry AS shape
+            :values
+        FROM :relation
+        WHERE :filter AND (:'rate'::float8 >= 1 OR coalesce(
+            hashtext(:key COLLATE "C"),
+            hashint8(CASE
+                WHEN abs(ST_XMin(:geometry) / 2 + ST_XMax(:geometry) / 2) < :'largest_centre'::float8
+                    AND abs(ST_YMin(:geometry) / 2 + ST_YMax(:geometry) / 2) < :'largest_centre'::float8
+                THEN floor((ST_XMin(:geometry) / 2 + ST_XMax(:geometry) / 2) * :'cells'::float8 + :'offset'::float8)
+                    * :'spread'::float8
+                    + floor((ST_YMin(:geometry) / 2 + ST_YMax(:geometry) / 2) * :'cells'::float8 + :'offset'::float8)
+                ELSE 0
+            END::bigint)
+        ) & 4294967295 < :'rate'::float8 * 4294967296)
+        OFFSET 0
+    ) AS measured
+) TO STDOUT (FORMAT csv, ENCODING :'encoding')

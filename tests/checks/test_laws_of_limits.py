@@ -1,0 +1,121 @@
+"""The laws that every learned limit obeys, from the batch to the verdict."""
+
+import re
+import zlib
+from pathlib import Path
+
+import numpy as np
+import pyogrio
+import pytest
+
+from spatial_health import check
+from spatial_health.checks import allowances
+from spatial_health.ledger import runs
+from spatial_health.ledger.database import Ledger
+from tests.support import editions
+
+QUIET = 6
+LIMITS = [("snapshot", name) for name in editions.SNAPSHOT]
+LIMITS += [("incremental", name) for name in editions.FEED]
+every_limit = pytest.mark.parametrize(("load", "name"), LIMITS)
+METRICS = {
+    "count_lost": "feature_count_ratio",
+    "count_gained": "feature_count_ratio",
+    "stray_meters": "stray_count",
+    "values_lost_ratio": "column_fault_count",
+}
+
+
+class Dataset:
+    """It has had some quiet batches. Only the limit under test can hold one."""
+
+    def __init__(self, load, name):
+        self.load, self.name, self.batches = load, name, 0
+        self.seed = zlib.crc32(name.encode())
+        self.metric = METRICS.get(name, name.split()[0])
+        if load == "snapshot":
+            make, self.fault = editions.SNAPSHOT[name]
+            self.layer = make(self.seed)
+        for _ in range(QUIET):
+            assert self.judge(self.batch(0)).verdict == "pass"
+
+    def batch(self, size):
+        if self.load == "snapshot":
+            return self.fault(self.layer, size) if size else self.layer
+        number = self.batches + 1
+        return editions.FEED[self.name](number, size) if size else editions.day(number)
+
+    def judge(self, layer, *, again=False, **options):
+        self.batches += not again
+        options |= {"load": self.load, "id_column": "pin", "diagnose": False}
+        return check(layer, ledger="runs.db", batch_id=self.batches, **options)
+
+    def measured(self, report):
+        checks = [
+            c for c in report.checks for m in c.measurements if m.metric.endswith(f".{self.metric}")
+        ]
+        return checks[0], next(
+            m for m in checks[0].measurements if m.metric.endswith(f".{self.metric}")
+        )
+
+    def holds(self, report):
+        return self.measured(report)[1].breached
+
+    def release(self, layer):
+        with Ledger.at("runs.db").writing() as sql:
+            runs.release(sql, dataset=None, batch_id=str(self.batches), by="test", reason="real")
+        assert self.judge(layer, again=True).verdict == "pass"
+
+
+def test_every_learned_limit_has_a_fault():
+    assert editions.SNAPSHOT.keys() == allowances.SNAPSHOT.keys()
+    assert editions.FEED.keys() == allowances.FEED.keys()
+
+
+@every_limit
+def test_one_release_changes_no_limit_and_two_of_a_kind_do(load, name):
+    dataset, held = Dataset(load, name), []
+    for number in (1, 2, 3):
+        report = dataset.judge(layer := dataset.batch(number if load == "snapshot" else 1))
+        held.append(dataset.holds(report))
+        if report.verdict == "skip":
+            dataset.release(layer)
+    assert held == [True, True, False]
+
+
+@every_limit
+def test_a_fault_that_comes_in_steps_is_held_before_it_is_twice_as_large(load, name):
+    dataset = Dataset(load, name)
+    steps = int(np.random.default_rng(dataset.seed).integers(2, 21))
+    reports = (dataset.judge(dataset.batch(step / steps)) for step in range(1, 2 * steps))
+    held = next((report for report in reports if report.verdict != "pass"), None)
+    if name in ("count_gained", "count_factor more"):  # steady growth
+        assert held is None or steps < 3
+    else:
+        assert held is not None, f"it passed in {steps} steps"
+
+
+@every_limit
+def test_a_fault_stays_held_beside_harmless_changes_and_names_its_rows(load, name):
+    dataset = Dataset(load, name)
+    harmless = dataset.judge(editions.harmlessly(dataset.batch(0), dataset.seed), record=False)
+    assert harmless.why == ""
+    dataset.batches -= 1
+    layer = editions.harmlessly(dataset.batch(1), dataset.seed)
+    report = dataset.judge(layer, offenders="offenders.gpkg", changes="changes.gpkg")
+    result, measured = dataset.measured(report)
+    assert measured.breached
+    if name.startswith("count_factor"):  # no row of a feed is to blame for their number
+        return
+
+    named = pyogrio.read_dataframe("offenders.gpkg", layer="offenders")
+    assert result.offenders
+    assert len(named) >= sum(result.counts.values()) > 0
+    if load == "snapshot":
+        listed = pyogrio.read_dataframe(Path("changes.gpkg"), layer="changes")
+        counts = report.changes.model_dump(include={"added", "removed", "moved", "edited"})
+        assert listed.change.value_counts().to_dict() == {k: n for k, n in counts.items() if n}
+        gone = named.source_id[named.reason == "gone"]
+        assert set(gone) <= set(listed.id[listed.change == "removed"])
+        for said in re.findall(r"([\d,]+) (?:neighbouring )?rows \([\d.]+%\) are gone", report.why):
+            assert int(said.replace(",", "")) == result.counts.get("gone", gone.nunique())

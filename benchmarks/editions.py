@@ -23,7 +23,7 @@ import geopandas
 import numpy as np
 
 import spatial_health
-from benchmarks import faults, tile_faults
+from benchmarks import faults, tile_faults, value_faults
 from spatial_health.ledger import runs
 from spatial_health.ledger.database import Ledger
 
@@ -86,6 +86,7 @@ def replay(folder, dataset, work, seed, key, faults_to_inject):
             injector = faults.Injector(layer, key, earlier, [seed, number])
             with_harmless = bool(number == chosen[-1])
             for kind, inject in (faults_to_inject | {HARMLESS: lambda it: it.layer}).items():
+                injector.column = ""
                 if (spoilt := inject(injector)) is not None:
                     mixed = with_harmless or kind == HARMLESS
                     (injector.harmlessly(spoilt) if mixed else spoilt).to_parquet(
@@ -93,7 +94,10 @@ def replay(folder, dataset, work, seed, key, faults_to_inject):
                     )
                     found = judge(trial, record=False)
                     yield Outcome(
-                        kind, found, f"{name} {number}", with_harmless and kind != HARMLESS
+                        kind,
+                        found,
+                        f"{name} {number} {injector.column}".strip(),
+                        with_harmless and kind != HARMLESS,
                     )
         earlier.append(layer)
 
@@ -103,10 +107,15 @@ def outcomes(arguments, work):
         if arguments.only and dataset["name"] not in arguments.only:
             continue
         kinds = faults.ANY | (faults.SNAPSHOT if dataset["load"] == "snapshot" else faults.FEED)
+        kinds |= value_faults.FAULTS
         kinds = {name: inject for name, inject in kinds.items() if arguments.fault in name}
         shared = arguments.folder, dataset, work, arguments.seed
         yield from replay(*shared, dataset["key"], kinds)
-        shifts = {name: inject for name, inject in kinds.items() if "shifted" in name}
+        shifts = {
+            name: inject
+            for name, inject in kinds.items()
+            if "shifted by" in name and "values" not in name
+        }
         if shifts and dataset["key"] and dataset["load"] == "snapshot":
             for found in replay(*shared, None, shifts):
                 if found.kind in shifts:
@@ -133,6 +142,9 @@ def main():
             kind, held = found.kind, found.report.verdict != "pass"
             good, injected = kind in ("ordinary", HARMLESS), not kind.startswith(_LABELS)
             totals = ["all injected faults", *["those with harmless changes"] * found.with_harmless]
+            totals.append(
+                "those in values" if kind.startswith("values") else "those in rows and shapes"
+            )
             for name in [kind, *(totals if injected else ())]:
                 tally[name][held] += 1
             for rule in found.rules if kind != "major" else ():

@@ -1,8 +1,10 @@
 """What earlier releases stored keeps opening. The files in `stored/` are never edited."""
 
 import tomllib
+from functools import partial
 from pathlib import Path
 
+from spatial_health import check
 from spatial_health.config import datasets as config
 from tests.support.geometries import BOWTIE, SLIGHT_BOWTIE, parcels
 
@@ -10,7 +12,7 @@ STORED = Path(__file__).with_name("stored")
 
 
 def test_a_ledger_of_format_1(gate, db):
-    gate.load_format_1()
+    gate.load_format(1)
     assert gate.listed("runs") == [("moved", "skip"), ("bowtie", "skip"), ("clean", "pass")]
     assert gate.listed("quarantine") == [("moved", "skip")]
     assert gate.cli("history", "--format", "json").json["runs"][0]["causes"][0]["kind"] == "shifted"
@@ -22,9 +24,43 @@ def test_a_ledger_of_format_1(gate, db):
 
     # Its quarantine holds under any options, and its baselines still hold what they did.
     db.load("t", parcels(20, x=600_000), batch="moved")
-    assert db.check(batch_id="moved", **options | {"load": None}).verdict == "skip"
+    assert db.check(batch_id="moved", **options | {"load": "incremental"}).verdict == "skip"
     assert gate.baseline("incremental")["bounds"] == [500_000, 5_700_000, 500_190, 5_700_030]
-    assert gate.execute("SELECT max(version) FROM ledger_format") == [(2,)]
+    assert gate.execute("SELECT max(version) FROM ledger_format") == [(3,)]
+
+
+def test_a_ledger_of_format_2(gate):
+    def judged(dataset, batch_id, count, x=500_000, first=1, zone="a", **options):
+        places = (
+            f"{x + n % 10 * 37 + first % 7} {5_700_000 + n // 10 * 41 + first % 11}"
+            for n in range(count)
+        )
+        lines = (
+            f"{first + n},{zone},SRID=25832;POINT({place})\n" for n, place in enumerate(places)
+        )
+        Path("batch.csv").write_text("id,zone,wkt\n" + "".join(lines))
+        return check("batch.csv", ledger=gate.url, dataset=dataset, batch_id=batch_id, **options)
+
+    gate.load_format(2)
+    assert len(gate.listed("runs")) == 8
+    assert sorted(gate.listed("quarantine")) == [("2026-03-03", "skip"), ("held", "skip")]
+    assert gate.show("--dataset", "parcels", "--run", 2)["release"]["reason"] == "an annexation"
+
+    # Its baselines have no row summaries, and still hold a gross change.
+    snapshot = partial(judged, "parcels", "2026-03-04", load="snapshot")
+    assert snapshot(20).check("volume").holds
+    assert snapshot(60, 500_900).check("extent").holds
+    assert "'zone' has a value in 0%" in snapshot(60, zone="").why
+    feed = partial(judged, "events", "2026-03-04", first=4000, load="incremental")
+    assert "where 50 are usual" in feed(500).why
+    assert "'zone' has a value in 0%" in feed(50, zone="").why
+    assert (feed(50).why, snapshot(60).why) == ("", "")
+    assert judged("parcels", "2026-03-05", 59, load="snapshot").changes.removed == 1
+
+    # Data that was held without a comparison goes on once it is mended.
+    expect = {"allowed": {"zone": ["a"]}}
+    assert "held earlier" in judged("rules", "again", 5, zone="z").why
+    assert judged("rules", "again", 5, expect=expect).verdict == "pass"
 
 
 def test_a_repair_backup_of_format_1(cli, db):

@@ -20,6 +20,7 @@ from spatial_health.checks import (
     rules,
     topology,
     validity,
+    values,
     volume,
 )
 from spatial_health.checks.base import Check, Evidence, Finding
@@ -37,6 +38,7 @@ BUILT_IN = (
     change.CHECK,
     duplicates.CHECK,
     attributes.CHECK,
+    values.CHECK,
     consistency.CHECK,
     topology.CHECK,
     region.CHECK,
@@ -91,7 +93,9 @@ def measures() -> tuple[Measure[Any], ...]:
 def request(id_column: str | None, limits: Mapping[str, float], *, compares: bool) -> Request:
     """What they ask of a source. Every row is summarised only where that may hold a batch."""
     exact = compares or limits.keys() & duplicates.Limits.model_fields.keys()
-    return Request(measures(), None, id_column, EXACT_ROWS if exact else ROWS_FOR_A_GLANCE)
+    return Request(
+        measures(), None, id_column, EXACT_ROWS if exact else ROWS_FOR_A_GLANCE, compares
+    )
 
 
 def evaluate(check: Check, evidence: Evidence, limits: Mapping[str, float]) -> Finding:

@@ -17,7 +17,9 @@ SNAPSHOT = {
     "region_moved_ratio": _DOZENS,
     "region_doubled_ratio": _DOZENS,
     "moved_ratio": Allowance(least=0.05, piles_up=True),
-    "jumped_ratio": Allowance(piles_up=True),
+    "jumped_ratio": Allowance(piles_up=True),  # people correct a few such rows
+    "jumped_ratio to 0, 0": Allowance(fewest_rows=0.5),
+    "jumped_ratio swapped": Allowance(fewest_rows=0.5),
     "ids_swapped_ratio": _DOZENS_OF_EDITS,
     "ids_changed_ratio": _DOZENS_OF_EDITS,
     "heights_changed_ratio": _DOZENS_OF_EDITS,
@@ -35,8 +37,13 @@ SNAPSHOT = {
     "repeated_ids_ratio": Allowance(fewest_rows=0.5),
     "missing_ids_ratio": Allowance(fewest_rows=0.5),
     "values_lost_ratio": Allowance(least=0.2, fewest_rows=5.5),
+    "damaged_values_ratio": _DOZENS_OF_EDITS,
+    "scale_factor": Allowance(least=1.5),
+    "rewritten_ratio": Allowance(least=0.15, fewest_rows=9.5, piles_up=True),
     "stray_meters": Allowance(grows=True),
 }
+# How much less often neighbours may share a value in a feed's batch than they typically do.
+GOES_WITH_ITS_PLACE = Allowance(least=0.15, times=0.8, needs=3)
 
 
 def _share(least: float, fewest_rows: float = 2.5) -> Allowance:
@@ -52,6 +59,8 @@ FEED = {
     "displacement_factor": Allowance(least=1, times=0),
     "values_lost_ratio": Allowance(times=0.2, needs=1, fewest_rows=5.5),
     "stray_meters": Allowance(grows=True),
+    "damaged_values_ratio": Allowance(least=0.01, fewest_rows=4.5),
+    "scale_factor": Allowance(least=1.5, at_first=7),
     "other_type_ratio": _share(0.01),
     "rounded_ratio": _share(0.05, 4.5),
     "heights_changed_ratio": _share(0.05),

@@ -12,7 +12,7 @@ from spatial_health.common.names import same_columns
 from spatial_health.common.wording import first_few, plural
 from spatial_health.measures.columns import COLUMNS
 from spatial_health.measures.counts import COUNTS
-from spatial_health.measures.summaries import SUMMARIES
+from spatial_health.measures.statistics import STATISTICS
 from spatial_health.model.profile import Profile
 from spatial_health.model.report import Cause, Measurement
 
@@ -104,7 +104,8 @@ def _gone_or_retyped(batch: Profile, guides: Sequence[Profile], *, sampled: bool
 
 def _meant(profile: Profile, column: str) -> set[str]:
     """What its values are, whichever type a format gives them. A mixture is text."""
-    if SUMMARIES in profile and (found := set(profile[SUMMARIES].meanings.get(column, ()))):
+    own = profile[STATISTICS].by_name.get(column) if STATISTICS in profile else None
+    if own and (found := own.traits.keys() & {"number", "time", "text"}):
         return found if len(found) == 1 else {"text"}
     declared = {
         "number" if kind == "boolean" else kind for kind in profile[COLUMNS].by_name[column].kinds

@@ -18,7 +18,15 @@ from spatial_health.model.expectations import Expect, Rule
 from spatial_health.model.indexes import TableIndex
 from spatial_health.model.places import Crs
 from spatial_health.model.profile import Load, Profile
-from spatial_health.model.report import Cause, CheckResult, Measurement, RowChanges, Verdict, worst
+from spatial_health.model.report import (
+    Cause,
+    CheckResult,
+    ColumnView,
+    Measurement,
+    RowChanges,
+    Verdict,
+    worst,
+)
 from spatial_health.model.rows import Offender, Row
 
 if TYPE_CHECKING:
@@ -42,7 +50,8 @@ class Past:
     """An accepted batch of the same dataset."""
 
     batch_id: str
-    run_id: int
+    steps: int
+    """How many batches away it is."""
     released: bool
     profile: Profile
 
@@ -90,6 +99,7 @@ class Evidence:
     identical_to: str | None = None
     """An accepted batch, however old, that had the very same data."""
     id_column: str | None = None
+    ignore_columns: Sequence[str] = ()
     thresholds: Mapping[str, float] = field(default_factory=dict)
     """Only those that the user has set."""
     expected_crs: Crs | None = None
@@ -219,6 +229,7 @@ class Finding:
     offenders: Sequence[Offender] = ()
     between_rows: Sequence[FaultBetweenRows] = ()
     absent: Sequence[Absent] = ()
+    columns: Sequence[ColumnView] = ()
     changes: RowChanges | None = None
     numbers: Mapping[str, float] = field(default_factory=dict)
     """What the ledger keeps, for later limits to follow."""
@@ -288,6 +299,7 @@ class Finding:
             measurements=tuple(self.measurements),
             counts=self.counts,
             offenders=tuple(self.offenders),
+            columns=tuple(self.columns),
             warnings=tuple(self.warnings),
             next_step=self.next_step if self.is_breach else None,
             breached=self.is_breach,

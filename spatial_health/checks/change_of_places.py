@@ -1,6 +1,7 @@
 """The numbers of `change` on the rows of a snapshot that are gone, moved, doubled or renamed."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -48,19 +49,26 @@ def numbers(evidence: Evidence) -> Iterator[Number]:
             "Look for a join or a sort that parted the ids from their geometries.",
         )
         away = away & ~swapped
-    jumps = fates.jumps(changes)
-    yield pairs(
-        "jumped_ratio",
-        jumps.pairs,
-        lambda: jumps.how,
-        "jumped",
-        "jumped",
-        "Look for a geocoder that failed, or for a sign or an axis that was mixed up.",
-        misplaced=True,
-    )
     far = max(drift, _RESURVEY_METERS)
-    away = away & (changes.metres > far)
-    yield from _blocks(changes, away, far)
+    moving = changes.metres > far
+    if (shift := changes.shift) and shift.metres > drift:  # `extent` names these rows
+        moving[shift.pairs] = False
+    ways = {
+        "to 0, 0": ("have jumped to 0, 0 from their place", "jumped to 0, 0"),
+        "swapped": ("have x and y swapped", "has x and y swapped"),
+        "": ("have jumped further than the layer's radius from their place", "jumped"),
+    }
+    for (part, (says, reason)), jumped in zip(
+        ways.items(), fates.jumps(changes, away & moving), strict=True
+    ):
+        advice = "Look for a geocoder that failed, or for a sign or an axis that was mixed up."
+        number = pairs(
+            "jumped_ratio", jumped, partial(str, says), reason, "jumped", advice, misplaced=True
+        )
+        yield replace(number, part=part)
+        moving &= ~jumped
+    away = away & moving
+    yield from _blocks(changes, away, moving)
     yield from _losses(evidence, changes)
     yield pairs(
         "moved_ratio",
@@ -98,7 +106,7 @@ def of_pairs(
     )
 
 
-def _blocks(changes: Changes, away: Mask, far: float) -> Iterator[Number]:
+def _blocks(changes: Changes, away: Mask, moving: Mask) -> Iterator[Number]:
     before, after, places, rows = changes.before, changes.after, changes.places, len(changes.before)
     fewest = allowances.SNAPSHOT["region_missing_ratio"].above(0, rows, young=False) * rows
 
@@ -139,7 +147,7 @@ def _blocks(changes: Changes, away: Mask, far: float) -> Iterator[Number]:
     )
 
     # The centres of rows that were redrawn together move alike too, but not as far as they reach.
-    moving = (changes.metres > far) & (~changes.reshaped | away)
+    moving = moving & (~changes.reshaped | away)
     moves = np.zeros((len(places), 2))
     moves[places.of_row[changes.old[moving]]] = changes.vectors[moving]
     together = places.blocks(places.with_any(changes.old[moving]), fewest, moves)

@@ -146,7 +146,9 @@ def _snapshot(evidence: Evidence, boxes: geodesy.Comparison, limits: Limits) -> 
         message += f" and the bounding box is {percent(ratio, low, high)} of the reference's"
         message += f" (limit ±{tolerance * 100:g}%)"
     measurements = [Measurement(metric=_DRIFT, value=drift, maximum=limit), box]
-    finding = Finding(message, measurements, next_step=_NEXT_STEP, **named)
+    finding = Finding(
+        message, measurements, next_step=_NEXT_STEP, unusual=[_DRIFT] * (drift > limit), **named
+    )
     if box.breached:
         finding = replace(finding, message=message + incremental_hint(evidence))
     return (

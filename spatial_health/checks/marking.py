@@ -36,10 +36,11 @@ class MarkedRows:
 
     @cached_property
     def reasons(self) -> dict[int, str]:
-        """By index. A row gets the first check's reason."""
-        return {
-            i: mark.reason for _, mark in reversed(self.offences) for i in mark.indices.tolist()
-        }
+        """By index. A row gets the first check's reason, but "new" and "moved" say the least."""
+        marks = sorted(
+            (mark for _, mark in self.offences), key=lambda m: m.reason in ("new", "moved")
+        )
+        return {i: mark.reason for mark in reversed(marks) for i in mark.indices.tolist()}
 
     def by_crs(self, indices: Indices) -> Iterator[tuple[Crs, Indices]]:
         """Rows without a geometry have no CRS."""

@@ -5,13 +5,14 @@ A number has the metric `gis.spatial.NAME` and the threshold `max_NAME`, unless 
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from pydantic import Field
 
 from spatial_health.checks import allowances, usual
 from spatial_health.checks.base import Evidence, Finding
-from spatial_health.common.wording import figure, percent
+from spatial_health.common.wording import figure, first_few, percent
 from spatial_health.model.report import Cause, CauseKind, Measurement
 
 if TYPE_CHECKING:
@@ -36,6 +37,11 @@ class Number:
     name: str
     part: str = ""
     """Tells apart the numbers that share a metric, such as those of each column."""
+    about: str = ""
+    """The column that it is about, if any."""
+    allowance: usual.Allowance | None = None
+    may_be_usual: bool = False
+    """Whether too little is known to call it a fault."""
     value: float
     """Higher is worse."""
     rows: int | None = None
@@ -64,7 +70,7 @@ class Number:
         return self.threshold or f"max_{self.name}"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Judged:
     number: Number
     value: float
@@ -81,6 +87,10 @@ class Judged:
     def breached(self) -> bool:
         return self.limit is not None and self.value > self.limit
 
+    def excused(self) -> "Judged":
+        """As a number that no limit is set on."""
+        return replace(self, limit=None, remembered=[(k, v, False) for k, v, _ in self.remembered])
+
     @property
     def excess(self) -> tuple[bool, float]:
         return self.breached, self.value - (self.limit or 0) if self.breached else self.value
@@ -92,7 +102,7 @@ def judge(evidence: Evidence, numbers: Callable[[Evidence], Iterable[Number]]) -
     found = {n.key: _judged(evidence, n, evidence.steps) for n in numbers(evidence)}
     if (older := evidence.anchor) and not any(each.breached for each in found.values()):
         for number in numbers(older):
-            if number.key not in found or _allowance(evidence, number).grows:
+            if _allowance(evidence, number).grows:
                 continue
             if number.limit_name in evidence.thresholds and not number.always_adds_up:
                 continue
@@ -100,7 +110,7 @@ def judge(evidence: Evidence, numbers: Callable[[Evidence], Iterable[Number]]) -
                 continue
             if (total := _judged(older, number, older.steps)).breached:
                 since = f" since batch {older.reference_batch}, an older accepted one"
-                step = found[number.key].remembered
+                step = found[number.key].remembered if number.key in found else ()
                 found[number.key] = replace(
                     total, since=since, remembered=[*step, *total.remembered]
                 )
@@ -109,26 +119,27 @@ def judge(evidence: Evidence, numbers: Callable[[Evidence], Iterable[Number]]) -
 
 def _allowance(evidence: Evidence, number: Number) -> usual.Allowance:
     table = allowances.SNAPSHOT if evidence.load == "snapshot" else allowances.FEED
-    return table.get(number.key) or table[number.name]
+    return number.allowance or table.get(number.key) or table[number.name]
 
 
 def _judged(evidence: Evidence, number: Number, steps: int) -> Judged:
     key, allowance = f"{evidence.load} {number.key}", _allowance(evidence, number)
     history = evidence.seen(key)
-    limit = usual.limit(
-        history,
-        allowance,
+    limit_after = partial(
+        usual.limit,
+        allowance=allowance,
         today=evidence.day,
         rows=number.rows,
         chance=lambda typical: max(number.chance(typical), number.swing),
     )
-    if limit and steps > 1:
+    if (limit := limit_after(history)) and steps > 1:
+        # The steps that are being added up must not widen the limit on their sum.
+        quiet = [replace(seen, value=0) for seen in history[: steps - 1]] + history[steps - 1 :]
+        before = limit_after(quiet) or limit
+        total = max(limit.value, usual.CREEP * before.value, number.swing * steps**0.5)
         key = f"{key} for each batch"
-        pace = usual.pace(history, evidence.seen(key), allowance)
-        total = max(
-            limit.value, usual.CREEP * (limit.value - limit.typical), number.swing * steps**0.5
-        )
-        limit = replace(limit, value=total + pace * steps, origin=f"for {steps} batches together")
+        total += steps * usual.pace(history, evidence.seen(key), allowance)
+        limit = replace(limit, value=total, origin=f"for {steps} batches together")
     typical = limit.typical if limit else number.value
     value = round(number.shown(number.value, typical), 9)
     judged = Judged(number, value, None, typical=typical)
@@ -171,7 +182,12 @@ def finding_of(judged: Sequence[Judged], summary: str, **more: Any) -> Finding:
 
 
 def told_finding(
-    judged: Sequence[Judged], told: Sequence[tuple[Judged, Told]], summary: str, **more: Any
+    judged: Sequence[Judged],
+    told: Sequence[tuple[Judged, Told]],
+    summary: str,
+    *,
+    most: int = 20,
+    **more: Any,
 ) -> Finding:
     remembered = [entry for each in judged for entry in each.remembered]
     fields: dict[str, Any] = {
@@ -184,13 +200,16 @@ def told_finding(
         first, said = told[0][0].number, told[0][1].message + told[0][0].since
         fields |= naming.fields([named for _, each in told for named in each.rows])
         fields["causes"] = [
-            Cause(kind=first.kind, message=f"{said[0].upper()}{said[1:]}. {first.advice}")
+            Cause(
+                kind=first.kind,
+                message=f"{said[0] if first.about else said[0].upper()}{said[1:]}. {first.advice}",
+            )
         ]
         fields["next_step"] = first.advice
     limits: dict[str, str] = {}
     for each, own in told:  # two limits may be on one thing
         limits.setdefault(own.message + each.since, _limit(each))
-    message = "; ".join(f"{what} ({limit})" for what, limit in limits.items())
+    message = first_few([f"{what} ({limit})" for what, limit in limits.items()], most, "; ")
     return Finding(message or summary, **fields | more)
 
 

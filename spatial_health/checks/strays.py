@@ -39,7 +39,7 @@ def added_to(finding: Finding, evidence: Evidence, batch: "Edition", apart: "Str
         finding,
         measurements=[*finding.measurements, counted],
         numbers=learned.numbers,
-        unusual=learned.unusual if counted.breached else (),
+        unusual=[*finding.unusual, *(learned.unusual if counted.breached else ())],
     )
     if not count:
         return both

@@ -17,6 +17,7 @@ _Command = TypeVar("_Command", bound=Callable[..., Any])
 _REPEATED = {
     "reference": "--reference",
     "index_tables": "--index-table",
+    "ignore_columns": "--ignore-column",
     "thresholds": "--threshold",
     "on_breach": "--on-breach",
 }
@@ -25,6 +26,7 @@ _METAVARS = {
     "on_breach": "CHECK=skip|fail|warn",
     "load": "snapshot|incremental",
     "index_tables": "TABLE",
+    "ignore_columns": "COLUMN",
     "reference": "PATH",
     "reference_where": "SQL",
     "config": "FILE",

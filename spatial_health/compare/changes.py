@@ -30,9 +30,9 @@ class Changes:
 
     def __init__(self, batch: Profile, earlier: Profile) -> None:
         rate = min(batch[SUMMARIES].rate, earlier[SUMMARIES].rate)
-        self.after = after = Edition(batch, rate=rate)
+        self.after = after = Edition(batch, batch.frame or earlier.frame, rate)
         self.before = before = Edition(earlier, after.frame, rate)
-        self.same_crs = not earlier.frame or same(earlier.frame, after.frame)
+        self.same_crs = not (earlier.frame and batch.frame) or same(earlier.frame, batch.frame)
         self.slack = SAME_METERS + (
             np.zeros(len(before)) if self.same_crs else _TRANSFORMED * before.reaches
         )
@@ -49,12 +49,12 @@ class Changes:
     @classmethod
     def between(cls, batch: Profile, earlier: Profile) -> "Changes | None":
         """None if they cannot be compared row by row."""
-        if not (batch.rows and earlier.rows) or bool(earlier.tiles) != bool(batch.tiles):
+        if not (batch.frame and earlier.frame) or bool(earlier.tiles) != bool(batch.tiles):
             return None
         ours, theirs = batch[SUMMARIES], earlier[SUMMARIES]
         if min(ours.rate, theirs.rate) < 1 and not (ours.id_column and theirs.id_column):
             # Samples are of the same rows only if they were drawn in the same way.
-            one_crs = batch.frame and earlier.frame and same(batch.frame, earlier.frame)
+            one_crs = same(batch.frame, earlier.frame)
             if ours.id_column or theirs.id_column or not one_crs:
                 return None
         return cls(batch, earlier)
@@ -110,22 +110,39 @@ class Changes:
         """Its geometry has another place or shape."""
         return np.asarray((self.metres != 0) | self.reshaped)
 
-    def as_stored(self, column: str, hashes: Any) -> Any:
-        """Hashes of each pair's later value, in the form that the earlier ones of `column` have."""
-        if self.before.hashes(column).dtype != np.uint8:
-            return hashes
-        return summary_table.shortened(hashes, self._salts)
+    def had(self, column: str, hashes: Any, pairs: Any = slice(None)) -> Mask:
+        """Whether the earlier rows of these pairs had the values with these hashes in `column`."""
+        then = self.before.hashes(column)[self.old[pairs]]
+        if then.dtype != np.uint8:
+            return np.asarray(then == hashes)
+        found = then == summary_table.shortened(hashes, self._salts[pairs])
+        if self._values and column != self.before.id_column:
+            # A byte fits by chance now and then. Where no other column differs, the sums tell.
+            plain, weighted = self._differences[pairs].T
+            at = np.flatnonzero(
+                found & (plain != 0) & (plain * summary_table.weight(column) == weighted)
+            )
+            now = self.after.hashes(self.shared_columns[column])[self.new[pairs]]
+            terms = (summary_table.term(column, own[at]) for own in (now, hashes))
+            found[at] = np.subtract(*terms) == plain[at]
+        return np.asarray(found)
 
     @cached_property
     def _salts(self) -> Any:
         return summary_table.salts(self.before.table)[self.old]
 
     @cached_property
+    def _differences(self) -> Any:
+        """Of the two halves of each pair's row hashes."""
+        assert self._values is not None
+        then, now = self._values[0][self.old], self._values[1][self.new]
+        return (now.view(np.uint32) - then.view(np.uint32)).reshape(-1, 2)
+
+    @cached_property
     def columns(self) -> dict[str, Mask]:
         """By the name of each column that differs in any pair, in which it does."""
         found = {
-            now: self.before.hashes(then)[self.old]
-            != self.as_stored(then, self.after.hashes(now)[self.new])
+            now: ~self.had(then, self.after.hashes(now)[self.new])
             for then, now in self.shared_columns.items()
         }
         if self.after.id_column and self.before.id_column:

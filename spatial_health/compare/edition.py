@@ -14,6 +14,7 @@ from spatial_health.geo import geodesy, ground, nearby
 from spatial_health.geo.arrays import Floats, Indices, Mask, Points
 from spatial_health.geo.crs import horizontal
 from spatial_health.measures import summary_table
+from spatial_health.measures.distinct import Values
 from spatial_health.measures.summaries import SUMMARIES
 from spatial_health.measures.summary_table import COLUMN, crs_number
 from spatial_health.model.places import LARGEST_CENTRE, NO_CRS, Crs
@@ -25,7 +26,7 @@ class Edition:
     """`edition["size"]` is that column of `summary_table`, as a numpy array."""
 
     def __init__(self, profile: Profile, frame: Crs | None = None, rate: float = 1) -> None:
-        summaries = profile[SUMMARIES]
+        self._summaries = summaries = profile[SUMMARIES]
         self.profile, self.id_column = profile, summaries.id_column
         self.frame = frame or profile.frame or next((g.crs for g in profile.groups), NO_CRS)
         self.rate = min(rate, summaries.rate)
@@ -47,7 +48,17 @@ class Edition:
         return [n.removeprefix(COLUMN) for n in self.table.column_names if n.startswith(COLUMN)]
 
     def hashes(self, column: str) -> Any:
-        return self.table[COLUMN + column].to_numpy()
+        return self[COLUMN + column]
+
+    def values(self, column: str, rows: Indices | slice = slice(None)) -> Values:
+        """Only a batch that has just been read has them."""
+        return Values.look_up(self._summaries.distinct(column), self.hashes(column)[rows])
+
+    def nearest_rows(self, rows: Indices) -> Indices:
+        """For each of these placed rows, the nearest other one of them."""
+        points = self.points[rows] * scale_at(self.frame, self.points[rows[:1]])
+        first, second = nearby.tree_of(points).query(points, k=2)[1].T
+        return np.asarray(rows[np.where(first == np.arange(len(rows)), second, first)])
 
     def in_all(self, rows: float) -> int:
         """How many rows of the batch these stand for."""
@@ -62,7 +73,7 @@ class Edition:
         """The centres in `frame`. NaN for a row that has no place in it."""
         own = np.column_stack([self["x"], self["y"]])
         for crs, rows in self._by_crs:
-            if crs != self.frame:
+            if crs != self.frame and self.frame.definition:
                 moved = nearby.converted(own[rows], crs, self.frame)
                 moved[~(np.abs(moved) < LARGEST_CENTRE).all(axis=1)] = np.nan
                 own[rows] = moved

@@ -1,10 +1,7 @@
 """What has become of rows, as the table of changes shows it."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
-from spatial_health.common.wording import distance
 from spatial_health.compare import strays
 from spatial_health.compare.changes import SAME_METERS, Changes
 from spatial_health.compare.edition import scale_at
@@ -93,38 +90,27 @@ def how_renamed(changes: Changes) -> str:
     return f" ({'without its leading zeros: ' * lost_zeros}{then[0]} is now {now[0]})"
 
 
-@dataclass(frozen=True)
-class Jumps:
-    pairs: Mask
-    how: str
-
-
-def jumps(changes: Changes) -> Jumps:
-    """Known rows that went to 0, 0, had x and y swapped, or moved by the layer's radius.
+def jumps(changes: Changes, away: Mask) -> tuple[Mask, Mask, Mask]:
+    """Of the pairs that are `away`: those that went to 0, 0, those that have x and y swapped, and
+    the others that moved further than the layer's radius.
 
     One that comes from a lonelier place than it goes to was more likely put right.
     """
-    before, after, found = changes.before, changes.after, np.zeros(len(changes.old), dtype=bool)
-    if not len(at := np.flatnonzero(changes.metres > strays.far_for(0))):
-        return Jumps(found, "")
+    to_zero, swapped, far = np.zeros((3, len(away)), dtype=bool)
+    if not len(at := np.flatnonzero(away & (changes.metres > strays.far_for(0)))):
+        return to_zero, swapped, far
     then, now = (
-        np.column_stack([e["x"][rows[at]], e["y"][rows[at]]])
-        for e, rows in ((before, changes.old), (after, changes.new))
+        np.column_stack(axes)[at]
+        for axes in zip(changes.of_pairs("x"), changes.of_pairs("y"), strict=True)
     )
-    to_zero, swapped = (
-        np.asarray(~now.any(axis=1)),
-        np.asarray(np.isclose(then, now[:, ::-1], rtol=1e-9).all(axis=1)),
-    )
-    far = changes.metres[at] > (far_off := strays.far_for(strays.radius_of(before)))
-    chosen = np.flatnonzero((to_zero | swapped | far) & then.any(axis=1))
-    if len(chosen) and len(places := changes.places) > 1:
-        lonely_then = places.around(places.of_row[changes.old[at[chosen]]], 1)[0][:, 0]
-        lonely_now = places.nearest(after.points[changes.new[at[chosen]]])[0]
+    radius = strays.far_for(strays.radius_of(changes.before))
+    to_zero[at] = ~now.any(axis=1)
+    swapped[at] = np.isclose(then, now[:, ::-1], rtol=1e-9).all(axis=1)
+    far[at] = (changes.metres[at] > radius) & then.any(axis=1) & ~(to_zero | swapped)[at]
+    if len(at := np.flatnonzero(far | swapped)) and len(places := changes.places) > 1:
+        lonely_then = places.around(places.of_row[changes.old[at]], 1)[0][:, 0]
+        lonely_now = places.nearest(changes.after.points[changes.new[at]])[0]
         mended = lonely_now <= np.maximum(lonely_then / _AMONG, SAME_METERS)
-        mended &= ~swapped[chosen] | (lonely_then > far_off)
-        chosen = chosen[to_zero[chosen] | ~mended]  # another row may have gone to 0, 0 long ago
-    found[at[chosen]] = True
-    how = f"have jumped up to {distance(float(changes.metres[found].max(initial=0)))}"
-    if to_zero[chosen].all() or swapped[chosen].all():
-        how = "have jumped to 0, 0" if to_zero[chosen].all() else "have x and y swapped"
-    return Jumps(found, f"{how} from their place")
+        far[at] &= ~mended
+        swapped[at] &= ~(mended & (lonely_then > radius))
+    return to_zero, swapped, far

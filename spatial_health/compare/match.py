@@ -43,20 +43,23 @@ class Match:
         # Where most ids have lasted, a row with another id and other values is another row.
         ids_lasted = 2 * self.by_id.sum() > min(len(before), len(after))
         if not ids_lasted:
-            self._pair(places[0] + before.shape_keys, places[1] + after.shape_keys)
-            self._pair(*places)
-        if values:
+            self._by_geometry(places)
+        if values:  # after the geometry, since a row number may have passed to another row
             self._pair_if_unique(*values)
-        if ids_lasted:
-            return
+        if not ids_lasted:
+            self._by_nearness()
+
+    def _by_geometry(self, places: tuple[Any, Any]) -> None:
+        before, after = self.before, self.after
+        self._pair(places[0] + before.shape_keys, places[1] + after.shape_keys)
+        self._pair(*places)
         self._pair_if_unique(before.shape_keys, after.shape_keys, sized=True)
-        self._pair(
-            before["x"].view(np.uint64) * 3 + before["y"].view(np.uint64),
-            after["y"].view(np.uint64) * 3 + after["x"].view(np.uint64),
-        )  # x and y swapped
+        x, y, swapped_x, swapped_y = (
+            e[axis].view(np.uint64) for e in (before, after) for axis in "xy"
+        )
+        self._pair(3 * x + y, 3 * swapped_y + swapped_x)
         while self._by_common_move():
             pass
-        self._by_nearness()
 
     @property
     def _open(self) -> bool:

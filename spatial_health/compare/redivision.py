@@ -27,11 +27,23 @@ def find(changes: "Changes") -> tuple[Mask, Mask]:
     losses, gains = before.sizes * before.placed, after.sizes * after.placed
     growth = (gains[changes.new] - losses[changes.old]) * changes.reshaped
     reaches = before.reaches[changes.old] + after.reaches[changes.new]
-    growth[changes.metres > reaches / 2] = 0  # it has gone elsewhere
+    growth[(changes.metres > reaches / 2) & np.equal(*changes.of_pairs("parts"))] = (
+        0  # it went elsewhere
+    )
     growth[np.abs(growth) <= _NOTICEABLE * losses[changes.old]] = 0
     losses[changes.old], gains[changes.new] = np.maximum(-growth, 0), np.maximum(growth, 0)
     old, new = np.flatnonzero(losses * before.placed), np.flatnonzero(gains * after.placed)
     if not (len(old) and len(new)):
+        return found
+
+    # The parts of one row may lie far apart. If they only became rows of their own, or the reverse,
+    # there are as many parts as before and as large, in another number of rows.
+    parts = tuple(float(e["parts"].sum()) for e in (before, after))
+    regrouped = abs(len(after) - len(before))
+    if abs(parts[1] - parts[0]) < _NOTICEABLE * regrouped and np.isclose(
+        gains.sum(), losses.sum(), _NOTICEABLE
+    ):
+        found[0][old], found[1][new] = True, True
         return found
 
     scale = scale_at(after.frame, np.median(before.points[old], axis=0)[np.newaxis])

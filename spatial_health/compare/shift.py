@@ -32,6 +32,8 @@ class Shift:
     vector: Floats
     """In metres."""
     metres: float
+    offset: Floats
+    """In the units of the batch's CRS."""
 
     @property
     def direction(self) -> str:
@@ -79,4 +81,5 @@ def _of(changes: Changes, pairs: Indices, vector: Floats) -> Shift:
     ends = changes.before.points[changes.old[typical]], changes.after.points[changes.new[typical]]
     exact = geodesy.distance(changes.after.frame, tuple(ends[0]), tuple(ends[1]))
     metres = float(np.hypot(*vector)) * exact / float(changes.metres[typical])
-    return Shift(pairs, len(pairs) / len(changes.old), vector, metres)
+    offsets = changes.after.points[changes.new[pairs]] - changes.before.points[changes.old[pairs]]
+    return Shift(pairs, len(pairs) / len(changes.old), vector, metres, np.median(offsets, axis=0))

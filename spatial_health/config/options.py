@@ -110,6 +110,9 @@ class Options(BaseModel):
         default=(), description="The team's own conditions, in SQL or as functions."
     )
 
+    ignore_columns: Sequence[str] = Field(
+        default=(), description="A column whose values are not compared with earlier ones."
+    )
     thresholds: Mapping[str, float] = Field(default={}, description="Limits, by name.")
     on_breach: Mapping[str, Literal["skip", "fail", "warn"]] = Field(
         default={}, description="The verdict of a breach, by check."
@@ -201,7 +204,7 @@ class Options(BaseModel):
             raise ValueError(f"two rules are named {name!r}")
         return rules
 
-    @field_validator("index_tables", mode="before")
+    @field_validator("index_tables", "ignore_columns", mode="before")
     @classmethod
     def _one_or_many(cls, value: Any) -> Any:
         return [value] if isinstance(value, str) else value

@@ -11,7 +11,9 @@ __all__ = ["Case", "Diagnosis", "diagnose"]
 
 def diagnose(case: Case) -> Diagnosis:
     found = Diagnosis()
-    fitter = case.plane and ReferenceFitter(case.plane, case.reference, case.reference_features)
+    fitter = case.plane and ReferenceFitter(
+        case.plane, case.reference, case.reference_features, case.shift
+    )
     # Most readings of the coordinates put them nowhere, at infinity.
     with candidates.offline(), np.errstate(all="ignore"):
         for group in [group for group in case.groups[:3] if group.count]:

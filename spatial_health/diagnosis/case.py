@@ -31,6 +31,7 @@ class Case:
     plane: LocalPlane | None
     reference: FeatureSample
     reference_features: int
+    shift: tuple[Crs, Points] | None
     target: Target | None
 
 

@@ -6,20 +6,18 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from spatial_health.diagnosis.hypotheses import Hypothesis
 from spatial_health.diagnosis.sampling import FeatureSample
 from spatial_health.geo import nearby
 from spatial_health.geo.arrays import Points
 from spatial_health.geo.plane import LocalPlane
+from spatial_health.model.places import Crs
 
 CLOSE_METERS = 10.0
 MARGIN = 0.1
 _PROBES = 300
 _OUTLINE_VERTICES = 4000
-_MOVE_STEP = 0.05  # metres
-_MOVE_BASE = 1 << 32
 _ANGLES = np.linspace(0, 2 * np.pi, 32, endpoint=False)
 _DIRECTIONS = np.array([np.cos(_ANGLES), np.sin(_ANGLES)])
 
@@ -67,6 +65,8 @@ class ReferenceFitter:
     plane: LocalPlane
     reference: FeatureSample
     features: int
+    shift: tuple[Crs, Points] | None = None
+    """The move that the table of changes shows, in the units of that CRS."""
 
     @cached_property
     def vertices(self) -> Points:
@@ -108,41 +108,6 @@ class ReferenceFitter:
         """A few changed features move the outline in a few directions, so the worst half is ignored."""
         gaps = np.sort(np.abs(self._outline_gaps(placed)))
         return float(gaps[len(gaps) // 2])
-
-    def outline_shift(self, placed: Points) -> Points:
-        """The move that brings the most of the outline onto the reference's."""
-        directions, gaps = self._reach[0].T, self._outline_gaps(placed)
-        pairs = [
-            [i, j]
-            for i in range(len(gaps))
-            for j in range(i)
-            if abs(directions[i] @ directions[j]) < 0.8
-        ]
-        moves = np.linalg.solve(directions[pairs], -gaps[pairs][..., np.newaxis])[..., 0]
-        errors = np.sort(np.abs(gaps + moves @ directions.T), axis=1)[:, len(gaps) // 2]
-        return np.asarray(moves[errors.argmin()])
-
-    def vertex_shift(self, placed: Points) -> Points | None:
-        """The move that lands clearly the most of a few vertices on vertices of the reference."""
-        probes = np.unique(placed[:40], axis=0)[:12]
-        if len(probes) < 4 or not (len(self.vertices) and (np.abs(probes) < 1e9).all()):
-            return None
-        # There are millions of moves, so each is one number, and they are sorted where they are.
-        moves = np.empty(len(probes) * len(self.vertices), dtype=np.int64)
-        for row, probe in zip(np.split(moves, len(probes)), probes, strict=True):
-            x, y = np.round((self.vertices - probe) / _MOVE_STEP).astype(np.int64).T
-            row[:] = x * _MOVE_BASE + y
-        moves.sort()
-
-        def with_votes(least: int) -> NDArray[np.int64]:
-            later = moves[least - 1 :]
-            return np.unique(later[later == moves[: len(later)]])
-
-        votes = next((n for n in range(len(probes), 3, -1) if len(with_votes(n))), 0)
-        if not votes or len(best := with_votes(votes // 2 + 1)) > 1:
-            return None
-        x, y = divmod(int(best[0]) + _MOVE_BASE // 2, _MOVE_BASE)
-        return np.array([x * _MOVE_STEP, (y - _MOVE_BASE // 2) * _MOVE_STEP])
 
     def distances(self, placed: Points) -> Points:
         """From each point to the nearest of the reference's vertices."""

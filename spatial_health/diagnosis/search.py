@@ -14,7 +14,7 @@ from spatial_health.diagnosis.fitting import (
     Support,
 )
 from spatial_health.diagnosis.hypotheses import Hypothesis
-from spatial_health.geo.crs import horizontal, same
+from spatial_health.geo.crs import same
 from spatial_health.model.places import Crs
 
 _EXACT_METERS = 0.02
@@ -73,7 +73,7 @@ def best_fits(
         systems = candidates.likely_systems(fitter, subject, "EPSG")
         done = any(attempt([reading]) for reading in relabellings(systems))
     if not done:
-        done = attempt(_shifts(fitter, subject, label, current))
+        done = attempt(_shifts(fitter, subject, label))
     if not (done or fits) and gross:
         attempt(relabellings(candidates.likely_systems(fitter, subject, "ESRI")))
         fits[:] = [
@@ -92,35 +92,21 @@ def best_fits(
     return [fit for fit in fits if fit.metres <= allowed]
 
 
-def _shifts(
-    fitter: ReferenceFitter, subject: Coordinates, label: Crs, current: Fit
-) -> Iterable[Hypothesis]:
-    plane = fitter.plane
-    if not label.definition:
+def _shifts(fitter: ReferenceFitter, subject: Coordinates, label: Crs) -> Iterable[Hypothesis]:
+    if not (fitter.shift and label.definition and same(label, fitter.shift[0])):
         return
-    # The move is found in the reference's CRS, and must be undone in the batch's.
-    origin = np.median(subject.probes, axis=0)
-    step = 1e-4 if horizontal(label).is_geographic else 10.0
-    here, *ends = plane.place(label, origin + np.array([[0, 0], [step, 0], [0, step]]))
-    if not np.isfinite([here, *ends]).all():
-        return
-    units = np.linalg.pinv((np.array(ends) - here).T / step)
-
-    moves = [fitter.vertex_shift(current.probes)]
-    if subject.outline is not None:
-        moves.insert(0, fitter.outline_shift(plane.place(label, subject.outline)))
-    for move in (move for move in moves if move is not None):
-        east, north = -move
-        ways = [
-            f"{distance(abs(metres))} {names[int(metres > 0)]}"
-            for metres, names in ((east, ("west", "east")), (north, ("south", "north")))
-            if abs(metres) >= 0.05
-        ]
-        dx, dy = (units @ move).tolist()
-        shift = Hypothesis("shifted", label, f"are shifted {' and '.join(ways)}", offset=(dx, dy))
-        fit = fitter.fit(shift, subject, 0)
-        if ways and fit and fit.support < Support.INSIDE:
-            yield shift
+    origin, move = np.median(subject.probes, axis=0), fitter.shift[1]
+    east, north = np.subtract(*fitter.plane.place(label, np.array([origin, origin - move])))
+    ways = [
+        f"{distance(abs(metres))} {names[int(metres > 0)]}"
+        for metres, names in ((east, ("west", "east")), (north, ("south", "north")))
+        if 0.05 <= abs(metres) < np.inf
+    ]
+    dx, dy = (-move).tolist()
+    shift = Hypothesis("shifted", label, f"are shifted {' and '.join(ways)}", offset=(dx, dy))
+    fit = fitter.fit(shift, subject, 0)
+    if ways and fit and fit.support < Support.INSIDE:
+        yield shift
 
 
 def distinct(fits: list[Fit]) -> tuple[list[Fit], bool]:

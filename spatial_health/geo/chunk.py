@@ -18,6 +18,8 @@ class Chunk:
     """Bytes, or None where the geometry is missing."""
     row: Callable[[int], Row]
     """Identifies the row at an index. Called for a few rows only."""
+    ids: "Callable[[], pa.Array] | None" = None
+    """Gives the ids of all rows at once, where that is quicker. Null stands for the position."""
     crs: Crs
     """The CRS of rows that carry no SRID of their own."""
     spherical: bool = False
@@ -57,6 +59,7 @@ class Chunk:
             self,
             wkb=self.wkb[indices],
             row=lambda i: row(int(indices[i])),
+            ids=None,
             attributes=attributes,
             other_columns={name: array.take(indices) for name, array in self.other_columns.items()},
             flags={name: mask[indices] for name, mask in self.flags.items()},

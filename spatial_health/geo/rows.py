@@ -88,6 +88,8 @@ class Rows:
         """The ids by which reports name these rows, as an Arrow array. Null where it is the position."""
         import pyarrow as pa
 
+        if self.chunk.ids:
+            return self.chunk.ids().take(indices)
         rows = map(self.chunk.row, indices.tolist())
         return pa.array(
             [None if r.id == position_label(r.position) else r.id for r in rows], pa.string()

@@ -145,18 +145,11 @@ class Baseline:
             Record(
                 numbers=(own := json.loads(stored[run.id]))["numbers"],
                 unusual=frozenset(own["unusual"]),
-                released=bool(run.released or own["unusual"]),
+                released=bool(run.released or run.unusual),
                 day=day_in(run.batch_id),
             )
             for run in [run for run in earlier or later if run.id in stored][:RECORD_BATCHES]
         ]
-
-    def steps_to(self, past: Past) -> int:
-        """How many batches lie between this one and that, plus one."""
-        return next(
-            (n for some in self._lineage for n, run in enumerate(some, 1) if run.id == past.run_id),
-            1,
-        )
 
     def anchor(self) -> Past | None:
         """An older accepted snapshot, against which small steps add up."""
@@ -216,8 +209,9 @@ class Baseline:
         else:
             profile = Profile.model_validate_json(row.profile)
         profile = summaries.restored(self.sql, self.dataset, run.id, profile)
+        steps = (n for some in self._lineage for n, own in enumerate(some, 1) if own.id == run.id)
         return Past(
-            batch_id=run.batch_id, run_id=run.id, released=bool(run.released), profile=profile
+            batch_id=run.batch_id, steps=next(steps, 1), released=bool(run.unusual), profile=profile
         )
 
 

@@ -2,18 +2,14 @@
 
 import os
 import re
-import shutil
-import sys
 from dataclasses import dataclass
-from pathlib import Path
 
+from spatial_health.common.program import program
 from spatial_health.common.quoting import shell
 from spatial_health.config import datasets as config
 from spatial_health.config.options import Options
 from spatial_health.model.errors import ConfigError
 from spatial_health.model.report import Report
-
-_PROGRAM = "spatial-health"
 
 
 @dataclass(frozen=True)
@@ -22,7 +18,7 @@ class Commands:
     """Those that named the ledger."""
 
     def line(self, command: str, dataset: str, *arguments: str) -> str:
-        words = [_program(), command, "--dataset", dataset, *arguments]
+        words = [program(), command, "--dataset", dataset, *arguments]
         return f"{shell(words)} {self._ledger_flag(dataset)}"
 
     def to_decide(self, report: Report, batch_id: str) -> Report:
@@ -83,10 +79,3 @@ def _without_secrets(connection: str) -> str | None:
 def _variable_with(value: str) -> str | None:
     names = [config.LEDGER_VARIABLE, *sorted(os.environ)]
     return next((n for n in names if os.environ.get(n) == value and re.fullmatch(r"\w+", n)), None)
-
-
-def _program() -> str:
-    """By its path if it was started by one, from an environment that is not activated."""
-    started_as = Path(next(iter(sys.argv), ""))
-    by_path = started_as.name == _PROGRAM and not shutil.which(_PROGRAM)
-    return str(started_as.absolute()) if by_path else _PROGRAM

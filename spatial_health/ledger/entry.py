@@ -114,7 +114,7 @@ class Entry:
         if not evidence.history:
             return evidence.against(reference)
         latest = evidence.history[0]
-        return evidence.against(reference, latest.batch_id, baseline.steps_to(latest))
+        return evidence.against(reference, latest.batch_id, latest.steps)
 
     def _with_anchor(self, baseline: Baseline, evidence: Evidence) -> Evidence:
         if not (evidence.history and (reference := evidence.reference) and evidence.steps == 1):
@@ -126,7 +126,7 @@ class Entry:
             return evidence
         if (older := baseline.anchor()) is None:
             return evidence
-        anchor = evidence.against(older.profile, older.batch_id, baseline.steps_to(older))
+        anchor = evidence.against(older.profile, older.batch_id, older.steps)
         return replace(evidence, anchor=anchor)
 
     def record(
@@ -212,6 +212,7 @@ def _save(
         numbers=json.dumps({"numbers": numbers.numbers, "unusual": [*numbers.unusual]})
         if accepted
         else None,
+        unusual=int(bool(numbers.unusual)),
         now=now,
         report=brief.model_dump_json(),
     )

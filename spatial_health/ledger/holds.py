@@ -33,6 +33,7 @@ def settings_of(options: Options, compared_with: str, load: Load | None) -> Sett
         "load": load if load == "incremental" else None,
         "srid": options.srid,
         "id_column": options.id_column,
+        "ignore_columns": sorted(options.ignore_columns) or None,
         **{
             f"thresholds.{n}": value
             for n, value in options.thresholds.items()

@@ -12,7 +12,15 @@ from spatial_health.model.profile import Profile
 if TYPE_CHECKING:
     from spatial_health.ledger.database import Transaction
 
-_READ_WITH = {"assume_srid", "batch_column", "geometry_column", "id_column", "x_column", "y_column"}
+_READ_WITH = {
+    "assume_srid",
+    "batch_column",
+    "encoding",
+    "geometry_column",
+    "id_column",
+    "x_column",
+    "y_column",
+}
 
 
 @dataclass(frozen=True)

@@ -32,8 +32,8 @@ def restored(sql: Transaction, dataset: str, run_id: int, profile: Profile) -> P
 
 def anchor_among(batches: Sequence[Any]) -> int | None:
     """Which of these, newest first, small steps are added up from: the newest with row summaries
-    that is `RECENT_BATCHES` back, or else the oldest. None is from before a release."""
-    end = next((n for n, batch in enumerate(batches) if batch.released), len(batches))
+    that is `RECENT_BATCHES` back, or else the oldest. None is from before an unusual batch."""
+    end = next((n for n, batch in enumerate(batches) if batch.unusual), len(batches))
     kept = [n for n, batch in enumerate(batches[: end + 1]) if batch.row_count is not None]
     return next((n for n in kept if n >= RECENT_BATCHES), max(kept, default=None))
 
@@ -45,8 +45,8 @@ def prune(sql: Transaction, dataset: str, accepted: Sequence[Any], own: int, rec
     batch that will be the anchor in time. The `recent` ones keep a sample.
     """
     by_number: dict[int, Any] = {}
-    for run in accepted:  # one run stands for each batch, and a released one if there is one
-        if run.batch_number not in by_number or run.released:
+    for run in accepted:  # one run stands for each batch, and an unusual one if there is one
+        if run.batch_number not in by_number or run.unusual:
             by_number[run.batch_number] = run
     batches = list(by_number.values())
     anchors = {

@@ -129,6 +129,8 @@ class Request:
     """What matches rows between editions. A reference need not have it."""
     most_rows: int = 0
     """How many rows get a summary. Past that, it is a sample of them."""
+    with_values: bool = False
+    """Whether the summaries keep each column's distinct values, to compare them."""
     rows_known: int = 0
     """How many rows the source is known to have."""
 

@@ -86,7 +86,7 @@ def _of_values(column: Any) -> Meaning:
     if pa.types.is_boolean(kind) or pa.types.is_integer(kind):
         return _of_whole(column.cast(pa.int64(), safe=False).to_numpy(), NUMBER)
     if pa.types.is_floating(kind):
-        return _of_fractions(column.cast(pa.float64()).to_numpy())
+        return of_fractions(column.cast(pa.float64()).to_numpy())
     if pa.types.is_date(kind):
         return _of_whole(column.cast(pa.date64()).cast(pa.int64()).to_numpy(), TIME)
     if pa.types.is_timestamp(kind):
@@ -106,12 +106,14 @@ def _of_whole(values: Any, kind: int) -> Meaning:
     return Meaning(_hashed(values, kind), np.full(len(values), kind, np.uint8), values * 1.0)
 
 
-def _of_fractions(values: Floats) -> Meaning:
+def of_fractions(values: Floats) -> Meaning:
     with np.errstate(all="ignore"):
         whole, single = values.astype(np.int64), values.astype(np.float32)
     is_whole = whole == values
     # A format that has only doubles turns a single-precision 0.1 into 0.10000000149.
-    if (widened := (single == values) & ~is_whole & np.isfinite(values)).any():
+    with np.errstate(all="ignore"):
+        widened = (np.abs(single - values) <= 1e-15 + 1e-14 * np.abs(values)) & ~is_whole
+    if (widened := widened & (np.abs(values) > 1e-6)).any():
         values = values.copy()
         values[widened] = pa.array(single[widened]).cast(pa.string()).cast(pa.float64()).to_numpy()
     rounded = (values.view(np.int64) + (1 << _NOISE_BITS - 1)) >> _NOISE_BITS << _NOISE_BITS

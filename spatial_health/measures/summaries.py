@@ -9,10 +9,10 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from pydantic import field_serializer, field_validator
+from pydantic import Field, field_serializer, field_validator
 
 from spatial_health.measures.base import Group, Measure, Query, Request, Table
-from spatial_health.model.base import State, add_counts
+from spatial_health.model.base import State
 from spatial_health.model.profile import Profile
 from spatial_health.model.tiles import Tile
 
@@ -32,8 +32,8 @@ class Summaries(State):
     drawn: float = 1
     """The share of all hashes that every one of `parts` has."""
     id_column: str | None = None
-    meanings: Mapping[str, Mapping[str, int]] = {}
-    """By column, how many of its values are a number, a time or text, whatever their type."""
+    values: Mapping[str, tuple[Any, ...]] = Field({}, exclude=True)
+    """By column, tables of its distinct values, if they were asked for."""
     parts: tuple[Any, ...] = ()
     """Arrow tables, as `summary_table` describes them, or the bytes that they are stored as."""
 
@@ -60,17 +60,31 @@ class Summaries(State):
         whole = summary_table.joined(self.parts)
         return summary_table.thinned(whole, self.rate, keyed=self.id_column is not None)
 
+    def distinct(self, column: str) -> Any:
+        from spatial_health.measures import distinct
+
+        if column not in self._distinct:
+            self._distinct[column] = distinct.joined(self.values[column])
+        return self._distinct[column]
+
+    @cached_property
+    def _distinct(self) -> dict[str, Any]:
+        return {}
+
     def merge(self, other: "Summaries") -> "Summaries":
-        names = sorted({*self.meanings, *other.meanings})
+        from spatial_health.measures import distinct
+
+        names = {*self.values, *other.values}
+        values = {name: self.values.get(name, ()) + other.values.get(name, ()) for name in names}
+        for name, parts in values.items():
+            if sum(map(len, parts)) > 2 * distinct.MOST_VALUES:
+                values[name] = (distinct.joined(parts),)
         both = Summaries(
             rows=self.rows + other.rows,
             most_rows=max(self.most_rows, other.most_rows),
             drawn=min(self.drawn, other.drawn),
             id_column=self.id_column or other.id_column,
-            meanings={
-                name: add_counts(self.meanings.get(name, {}), other.meanings.get(name, {}))
-                for name in names
-            },
+            values=values,
             parts=self.parts + other.parts,
         )
         # Thinning copies every row, so it waits until there is much to gain.
@@ -99,7 +113,16 @@ class _Summarise(Measure[Summaries]):
         return summary_table.of_rows(rows, request)
 
     def of_tile(self, tile: Tile, request: Request) -> Summaries:
-        return self.of_footprint(tile, request)
+        import pyarrow as pa
+
+        found = self.of_footprint(tile, request)
+        at, content = (
+            found.table.schema.get_field_index("values"),
+            [tile.checksum % 2**64] * len(found.table),
+        )
+        return found.with_table(
+            found.table.set_column(at, "values", pa.array(content, pa.uint64()))
+        )
 
     def query(self, table: Table) -> Query:
         raise NotImplementedError
@@ -116,8 +139,8 @@ def has_summaries(profile: Profile) -> bool:
 
 
 def without_summaries(profile: Profile) -> Profile:
-    """With only what they say of whole columns."""
+    """As a report keeps it."""
     if SUMMARIES not in profile:
         return profile
-    own = profile[SUMMARIES].changed(parts=())
+    own = profile[SUMMARIES].changed(parts=(), values={})
     return Profile(states={**profile.states, SUMMARIES.name: own})

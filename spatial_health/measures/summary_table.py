@@ -26,7 +26,7 @@ from numpy.typing import NDArray
 from spatial_health.common import hashing
 from spatial_health.common.names import find_column
 from spatial_health.geo.arrays import Floats
-from spatial_health.measures import meaning
+from spatial_health.measures import distinct, meaning
 from spatial_health.measures.base import Request
 from spatial_health.measures.summaries import Summaries
 from spatial_health.model.places import LARGEST_CENTRE, Crs
@@ -36,7 +36,6 @@ FINE_DECIMALS = 5
 """Stands for that many or more."""
 # Without an id, rows are drawn by cells of 2^-12 units, whose edges no round number lies on.
 CELLS_IN_A_UNIT, CELL_OFFSET, CELL_SPREAD = 4096, 0.37, 1009
-_KINDS = {meaning.NUMBER: "number", meaning.TIME: "time", meaning.TEXT: "text"}
 _SCHEMA = pa.schema(
     {
         "id": pa.string(),
@@ -77,7 +76,7 @@ def of_rows(rows: Any, request: Request) -> Summaries:
         systems[indices] = crs_number(crs)
     codes = rows.codes[at]
     facts = {
-        "id": ids.take(at) if ids is not None else rows.labels(at),
+        "id": ids.take(at) if ids is not None else meaning.as_ids(rows.labels(at)),
         "file": pa.repeat(pa.scalar(first.file, pa.string()), len(at)),
         "position": first.position + at,
         "crs": systems[at],
@@ -90,12 +89,14 @@ def of_rows(rows: Any, request: Request) -> Summaries:
     compared = [name for name in rows.attribute_names if name not in rows.chunk.generated_columns]
     columns = {name: rows.columns[name] for name in [*compared, *filter(None, [key])]}
     columns = {name: column.take(at) for name, column in columns.items()} if rate < 1 else columns
-    return of_facts(facts, columns, key).changed(
+    return of_facts(facts, columns, key, request).changed(
         rows=len(rows), most_rows=request.most_rows, drawn=rate
     )
 
 
-def of_facts(facts: Mapping[str, Any], columns: Mapping[str, Any], key: str | None) -> Summaries:
+def of_facts(
+    facts: Mapping[str, Any], columns: Mapping[str, Any], key: str | None, request: Request
+) -> Summaries:
     """Of rows whose shapes have been measured, by a kernel or in the database."""
     meanings = {name: meaning.of(column) for name, column in columns.items()}
     bounds, chords, rows = facts["bounds"], facts["chord"], len(facts["bounds"])
@@ -118,24 +119,36 @@ def of_facts(facts: Mapping[str, Any], columns: Mapping[str, Any], key: str | No
             else pa.array(values.astype(field.type.to_pandas_dtype()))
             for field in _SCHEMA
         }
-    counts = {name: np.bincount(found.kinds, minlength=4) for name, found in meanings.items()}
+    kept = meanings if request.with_values else {}
     return Summaries(
         id_column=key,
-        meanings={
-            name: {word: int(own[kind]) for kind, word in _KINDS.items() if own[kind]}
-            for name, own in counts.items()
+        values={
+            name: (distinct.of(hashing.plain(columns[name]), own),) for name, own in kept.items()
         },
         parts=(pa.table(arrays | {COLUMN + name: m.hashes for name, m in meanings.items()}),),
     )
 
 
 def row_hashes(columns: Mapping[str, Any], rows: int) -> NDArray[np.uint64]:
-    """The order of the columns does not matter, and a blank is like a column that is not there."""
-    total = np.zeros(rows, dtype=np.uint64)
+    """The order of the columns does not matter, and a blank is like a column that is not there.
+
+    One half is a sum of the columns' terms, and the other a sum with a weight for each column. So
+    where only one column differs, the two differences tell which it is.
+    """
+    sums = np.zeros((rows, 2), dtype=np.uint32)
     for name, hashes in columns.items():
-        own = np.uint64(zlib.crc32(name.encode(errors="replace")) << 32)
-        total += hashing.mixed(hashes + own) * (hashes > 0)
-    return total
+        sums[:, 0] += (own := term(name, hashes))
+        sums[:, 1] += own * weight(name)
+    return sums.view(np.uint64)[:, 0]
+
+
+def weight(column: str) -> np.uint32:
+    return np.uint32(zlib.crc32(column.encode(errors="replace")) | 1)
+
+
+def term(column: str, hashes: Any) -> NDArray[np.uint32]:
+    mixed = hashing.mixed(hashes + (np.uint64(weight(column)) << np.uint64(32)))
+    return np.asarray(mixed.astype(np.uint32) * (hashes > 0))
 
 
 def shortened(hashes: Any, salts: Any) -> NDArray[np.uint8]:
@@ -178,7 +191,7 @@ def joined(parts: Sequence[Any]) -> Any:
     """Records of JSON may lack a column that others have."""
     parts = [_unpacked(part) if isinstance(part, bytes) else part for part in parts]
     whole = pa.concat_tables(parts or [_SCHEMA.empty_table()], promote_options="default")
-    own = sorted(name for name in whole.column_names if name.startswith(COLUMN))
+    own = [name for name in whole.column_names if name.startswith(COLUMN)]
     return pa.table(
         {name: whole[name] for name in _SCHEMA.names} | {n: whole[n].fill_null(0) for n in own}
     )

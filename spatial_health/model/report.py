@@ -63,6 +63,14 @@ class Measurement(Frozen):
         return min(limits, key=lambda limit: abs(limit - self.value), default=None)
 
 
+class ColumnView(Frozen):
+    """A column before and after, by its statistics."""
+
+    name: str
+    facts: tuple[tuple[str, str, str], ...]
+    """Each is what it is, what it was before, and what it is now."""
+
+
 class CheckResult(Frozen):
     name: str
     verdict: Verdict | None
@@ -71,6 +79,7 @@ class CheckResult(Frozen):
     measurements: tuple[Measurement, ...] = ()
     counts: Mapping[str, int] = {}
     offenders: tuple[Offender, ...] = ()
+    columns: tuple[ColumnView, ...] = ()
     warnings: tuple[str, ...] = ()
     next_step: str | None = None
     breached: bool = False
@@ -124,6 +133,8 @@ CauseKind = Literal[
     "missing_ids",
     "stacked",
     "columns_changed",
+    "values_damaged",
+    "values_rewritten",
     "odd_tile",
     "tile_missing",
     "tile_repeated",

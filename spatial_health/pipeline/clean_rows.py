@@ -16,6 +16,7 @@ from spatial_health.ledger import holds
 from spatial_health.ledger.entry import Entry
 from spatial_health.ledger.identity import RunKey
 from spatial_health.measures.base import Request
+from spatial_health.measures.statistics import with_statistics
 from spatial_health.model.errors import ConfigError
 from spatial_health.model.places import NO_CRS, Crs
 from spatial_health.model.profile import Profile
@@ -88,6 +89,7 @@ class CleanRows(ExitStack):
         # A check that names the rows which meet its conditions has left none of them in.
         conditions = tuple(c for some in evidence.conditions.values() for c in some)
         clean = self._profile if self._profile.states else self._request.of_nothing()
+        clean = with_statistics(clean)
         evidence = evidence.with_batch(
             clean.merge(Request(conditions).of_nothing()).stored_as(evidence.batch.format)
         )

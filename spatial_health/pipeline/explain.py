@@ -17,7 +17,7 @@ from spatial_health.common.parallel import on_all_cores
 from spatial_health.diagnosis.inspection import Inspection
 from spatial_health.diagnosis.offences import Offence
 from spatial_health.diagnosis.sampling import SAMPLE_FEATURES, FeatureSample
-from spatial_health.geo.arrays import Objects
+from spatial_health.geo.arrays import Objects, Points
 from spatial_health.geo.chunk import Chunk
 from spatial_health.geo.crs import same
 from spatial_health.geo.plane import LocalPlane
@@ -96,6 +96,7 @@ def inspect(
             features=batch.rows,
             snapshot=evidence.load == "snapshot",
             extent_breached=any(name != "crs" for name in to_diagnose),
+            shift=_shift(evidence),
             target=fix_target(inputs, batch),
         )
         try:
@@ -103,6 +104,14 @@ def inspect(
         except Exception as error:  # the verdict stands without it, and must not be lost
             warnings.warn(f"the diagnosis failed: {error!r}", RuntimeWarning, stacklevel=1)
     return found
+
+
+def _shift(evidence: Evidence) -> tuple[Crs, Points] | None:
+    """An increment is matched with its reference only for this."""
+    changes = evidence.changes
+    if changes is None and evidence.reference:
+        changes = evidence.against(evidence.reference).changes
+    return (changes.after.frame, changes.shift.offset) if changes and changes.shift else None
 
 
 def _with_neighbours(

@@ -15,6 +15,7 @@ from spatial_health.config.options import DEFAULT_TABLE, Options, as_list
 from spatial_health.geo import crs as crs_tools
 from spatial_health.measures.base import Request
 from spatial_health.measures.counts import COUNTS
+from spatial_health.measures.statistics import with_statistics
 from spatial_health.model.errors import CouldNotCheck
 from spatial_health.model.indexes import TableIndex
 from spatial_health.model.places import Crs
@@ -179,12 +180,15 @@ class Inputs(ExitStack):
         files = FileSource(paths, guess, caller.progress, caller.open_store, fallback=own)
         return self.enter_context(closing(files))
 
+    def measure(self, source: Source, request: Request) -> Profile:
+        return with_statistics(source.measure(request)).stored_as(self._format_of(source))
+
     def measure_reference(self, request: Request) -> Profile | None:
         if (reference := self.reference) is None:
             return None
-        if (profile := reference.measure(request)).damage:
+        if (profile := self.measure(reference, request)).damage:
             raise CouldNotCheck(f"the reference is truncated or corrupt: {profile.damage[0]}")
-        return profile.stored_as(self.format_of(reference))
+        return profile
 
     def boundary(self) -> "Boundary | None":
         expect = self.options.expectations
@@ -226,7 +230,7 @@ class Inputs(ExitStack):
             names += [_plain(relation.label), _plain(relation.identifier.as_string())]
         return names
 
-    def format_of(self, source: Source) -> str:
+    def _format_of(self, source: Source) -> str:
         """Once it has been read. Two formats may give one column different types."""
         if (readings := getattr(source, "readings", None)) is None:
             return source.engine if source.engine == "postgis" else source.label

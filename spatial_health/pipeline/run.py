@@ -158,13 +158,14 @@ class _Run:
         with timed("scan", self.timings):
             measures = (*request.measures, CHECKSUM) if entry else request.measures
             self.request = replace(request, measures=measures, frame=frame)
-            batch = inputs.batch.measure(self.request).stored_as(inputs.format_of(inputs.batch))
+            batch = inputs.measure(inputs.batch, self.request)
         self.engine = inputs.batch.engine  # files show their kind only when they are read
         evidence = Evidence(
             batch=batch,
             reference=reference,
             load=self.options.load or "snapshot",
             id_column=options.id_column,
+            ignore_columns=options.ignore_columns,
             thresholds=self.options.thresholds,
             expected_crs=expected_crs,
             indexes=indexes,

@@ -8,7 +8,7 @@ from spatial_health.common.wording import first_few
 from spatial_health.model.errors import ConfigError, CouldNotCheck, suggest
 from spatial_health.model.places import NO_CRS, Crs
 from spatial_health.model.profile import Profile
-from spatial_health.model.rows import Row
+from spatial_health.model.rows import Row, position_label
 from spatial_health.sources import CHUNK_BYTES, ID_COLUMNS, MAX_CHUNK_ROWS, Progress, no_progress
 from spatial_health.sources.paging import Page
 from spatial_health.sources.text import NeededText, shown
@@ -61,11 +61,6 @@ class ReadOptions:
         if self.id_column:
             return require_column(self.id_column, columns, container)
         return next(filter(None, (find_name(name, columns) for name in ID_COLUMNS)), None)
-
-
-def position_label(position: int) -> str:
-    """The id of a row that has none."""
-    return f"row {position + 1}"
 
 
 def too_large(name: str) -> ConfigError:

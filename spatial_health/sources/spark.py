@@ -18,10 +18,10 @@ from spatial_health.measures.summaries import SUMMARIES, Summaries
 from spatial_health.measures.values import Unique
 from spatial_health.model.errors import ConfigError, CouldNotCheck, first_line
 from spatial_health.model.profile import Profile
-from spatial_health.model.rows import Row
+from spatial_health.model.rows import Row, position_label
 from spatial_health.sources import MAX_CHUNK_ROWS
 from spatial_health.sources.local import LocalSource, evaluate_with
-from spatial_health.sources.reading import Reading, ReadOptions, position_label, require_column
+from spatial_health.sources.reading import Reading, ReadOptions, require_column
 from spatial_health.sources.vector import geoarrow
 
 _NAME = "the Spark DataFrame"

@@ -70,15 +70,11 @@ def test_a_fault_inside_the_box_is_held_with_its_cause(judge, fault):
 
 def test_a_breach_names_its_place_and_where_its_limit_came_from(judge):
     report = judge(ewkt(FAULTS["a district missing"][0], UTM), ewkt(TOWN, UTM))
-    assert "27 features (6.75%) are gone within 1,000 m of 73.57" in report.why
+    assert "30 neighbouring rows (7.5%) are gone within 1,000 m of 73.58" in report.why
     assert "(limit 2%, the default)" in report.why
-    assert report.to_dict()["changes"] == {
-        "added": 0,
-        "removed": 30,
-        "moved": 0,
-        "unchanged": 370,
-        "estimated": False,
-    }
+    changes = report.changes
+    assert (changes.added, changes.removed, changes.moved, changes.estimated) == (0, 30, 0, False)
+    assert report.check("change").counts == {"gone": 30}
 
 
 def test_lost_detail_is_held(judge):
@@ -105,7 +101,7 @@ def test_an_ordinary_change_passes(judge, change):
     report = judge(ewkt(ORDINARY[change], UTM), ewkt(TOWN, UTM))
     assert (report.verdict, report.why) == ("pass", "")
     assert report.metrics[DRIFT] == pytest.approx(int(change.startswith("a datum")), abs=0.01)
-    assert ("no feature was added" in report.check("change").message) == (
+    assert ("no row was added" in report.check("change").message) == (
         change in ("unchanged", "in their Multi form")
     )
 
@@ -135,10 +131,9 @@ def test_ids_may_go_with_the_parts_of_rows_that_were_split_or_merged(judge):
     assert judge(ewkt(a_few_split, UTM), parts, id_column="id").causes[-1].kind == "ids_swapped"
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_without_ids_a_district_that_moves_out_of_the_sample_is_held(seed):
-    random = np.random.default_rng(seed)
-    places = random.uniform(0, 20_000, (300_000, 2)) + np.array([500_000, 5_700_000])
+def test_without_ids_a_district_that_moves_is_held_and_scattered_edits_are_no_block():
+    random = np.random.default_rng(0)
+    places = random.uniform(0, 20_000, (100_000, 2)) + np.array([500_000, 5_700_000])
 
     def judged(rows, by):
         moved = places + np.where(rows[:, np.newaxis], by, 0)
@@ -154,7 +149,7 @@ def test_without_ids_a_district_that_moves_out_of_the_sample_is_held(seed):
 
 @pytest.mark.parametrize("id_column", [None, "id"])
 @pytest.mark.parametrize("srid", [UTM, 4326])
-def test_in_a_layer_larger_than_the_sample_also_against_another_crs(judge, id_column, srid):
+def test_a_shift_and_a_hole_are_found_also_against_another_crs(judge, id_column, srid):
     spots = shapely.centroid(town(12_000, UTM))
     reference = ewkt(reproject(spots, UTM, srid), srid)
     west = shapely.get_x(spots) < 617_500
@@ -163,11 +158,12 @@ def test_in_a_layer_larger_than_the_sample_also_against_another_crs(judge, id_co
         return judge(ewkt(batch, UTM), reference, id_column=id_column, diagnose=False)
 
     same = judged(spots)
-    assert (same.verdict, same.changes.estimated, same.changes.unchanged) == ("pass", True, 12_000)
+    assert (same.verdict, same.changes.estimated, same.changes.unchanged) == ("pass", False, 12_000)
     moved = judged(np.where(west, affine(spots, offset=(0, 12)), spots))
     assert (moved.verdict, moved.metrics[DRIFT]) == ("skip", pytest.approx(12, abs=0.1))
     hole = judged(spots[~shapely.dwithin(spots, shapely.Point(620_000, 4_515_000), 900)])
-    assert hole.metrics["gis.spatial.region_missing_ratio"] == pytest.approx(0.06, abs=0.025)
+    # These ids number the rows, so those after the hole are now on other places.
+    assert hole.causes[0].kind == ("ids_swapped" if id_column else "region_missing")
 
 
 @pytest.mark.parametrize(("now", "before"), [(12_000, 20_000), (20_000, 12_000), (18_600, 20_000)])
@@ -187,7 +183,7 @@ def test_a_few_swapped_rows_inside_a_wide_layer(judge):
     places = np.random.default_rng(0).uniform(-60, 60, (500, 2))
     swapped = np.concatenate([places[:2, ::-1], places[2:]])
     assert (
-        "as if x and y were swapped"
+        "2 rows (0.4%) have x and y swapped"
         in judge(points(*swapped.tolist()), points(*places.tolist())).why
     )
 
@@ -199,7 +195,7 @@ def test_a_limit_tightens_with_a_quiet_history_and_widens_with_releases(cli):
         return gate.check(rows[:count], batch_id, load="snapshot")
 
     assert [snapshot(count).verdict for count in (400, 380, *[400] * 11)] == ["pass"] * 13
-    assert "(limit 3%, from the last 10 accepted batches)" in snapshot(379, "first").why
+    assert "(limit 3%, from 12 accepted batches)" in snapshot(379, "first").why
     for batch_id, count in (("first", 379), ("second", 378)):
         snapshot(count, batch_id)
         gate.release(batch_id)

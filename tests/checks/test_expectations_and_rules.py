@@ -238,7 +238,7 @@ def test_a_run_adds_to_its_datasets_rules_and_cannot_drop_them_to_pass(store):
 
 def test_a_boundarys_signed_url_stays_out_of_the_ledger():
     options = Options(expect={"within": "https://user:secret@127.0.0.1/a.gpkg?signature=secret"})
-    assert "secret" not in str(holds.settings_of(options, None))
+    assert "secret" not in str(holds.settings_of(options, "", None))
 
 
 def test_init_proposes_what_the_data_meets(cli, store):

@@ -10,8 +10,6 @@ import pytest
 
 from spatial_health import check
 from spatial_health.checks import allowances
-from spatial_health.ledger import runs
-from spatial_health.ledger.database import Ledger
 from tests.support import editions
 
 QUIET = 6
@@ -62,8 +60,7 @@ class Dataset:
         return self.measured(report)[1].breached
 
     def release(self, layer):
-        with Ledger.at("runs.db").writing() as sql:
-            runs.release(sql, dataset=None, batch_id=str(self.batches), by="test", reason="real")
+        editions.release(self.batches)
         assert self.judge(layer, again=True).verdict == "pass"
 
 

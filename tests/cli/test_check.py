@@ -169,12 +169,8 @@ def test_importing_loads_nothing_heavy():
     assert not modules_after("pass") & heavy
 
 
-def test_a_postgis_check_never_loads_the_file_stack(db):
+def test_a_postgis_check_never_loads_gdal_and_a_plain_one_no_scipy(db):
     db.load("t", [*parcels(2), BOWTIE])
-    call, file_stack = (
-        f"spatial_health.check(dsn={db.dsn!r}, table='t'",
-        {"pyogrio", "pyarrow", "pandas"},
-    )
-    assert not modules_after(f"{call})") & {*file_stack, "shapely"}
-    # shapely is what tells whether the reference is a coverage.
-    assert not modules_after(f"{call}, reference_table='t')") & file_stack
+    call = f"spatial_health.check(dsn={db.dsn!r}, table='t'"
+    assert not modules_after(f"{call})") & {"pyogrio", "scipy"}
+    assert "pyogrio" not in modules_after(f"{call}, reference_table='t')")

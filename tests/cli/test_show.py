@@ -91,6 +91,6 @@ def test_what_it_cannot_find_is_an_error_that_says_what_there_is(gate):
 
 
 def test_a_run_of_format_1_is_shown_with_commands_that_work(gate):
-    gate.load_format_1()
+    gate.load_format(1)
     assert "--run 3" in gate.show()["release_command"]
     assert gate.show("--batch-id", "bowtie")["release_command"] is None

@@ -160,7 +160,7 @@ def test_a_table_that_each_load_overwrites_takes_its_batch_id_as_a_label(gate, d
     assert gate.listed("quarantine") == [("w2", "skip")]
 
 
-def test_only_recent_and_quarantined_runs_keep_their_profile(gate):
+def test_only_recent_and_quarantined_runs_and_the_anchor_keep_their_profile(gate):
     rows = in_metres(3000)
     gate.check(rows, "first", load="snapshot")
     gate.check(rows[:100], "held", load="snapshot")
@@ -175,7 +175,11 @@ def test_only_recent_and_quarantined_runs_keep_their_profile(gate):
         (longest,) = ledger.execute(
             "SELECT max(length(report) + length(outline)) FROM runs"
         ).fetchone()
-    assert (len(kept), "held" in kept, "first" in kept) == (12, True, False)
+    assert (len(kept), "held" in kept, "first" in kept) == (
+        13,
+        True,
+        True,
+    )  # the first is the anchor
     assert (max(kept.values()) < 200_000, longest < 8000) == (True, True)
 
 

@@ -17,12 +17,12 @@ WARN = dict.fromkeys(("extent", "change"), "warn")
 @pytest.mark.parametrize(
     "looser",
     [
-        {},
+        {"thresholds": {"max_drift_meters": 1e6, "max_stray_ratio": 1}},
         {"load": "incremental"},
         {"load": "snapshot", "on_breach": WARN},
         {"load": "snapshot", "reference": "far.csv"},
     ],
-    ids=["no load", "as an increment", "only a warning", "another reference"],
+    ids=["wider limits", "as an increment", "only a warning", "another reference"],
 )
 def test_looser_options_do_not_clear_a_quarantine(gate, looser, batch_id):
     files.write_csv(Path("far.csv"), FAR)

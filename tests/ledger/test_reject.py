@@ -142,7 +142,7 @@ def test_what_cannot_be_rejected_says_why(gate):
 
 
 def test_a_quarantine_of_format_1_can_be_rejected(gate, db):
-    gate.load_format_1()
+    gate.load_format(1)
     assert gate.reject("moved").code == 0
     db.load("t", FAR, batch="new")
     assert db.check(table="t", batch_id="new", ledger=gate.url, dataset="parcels").rejection

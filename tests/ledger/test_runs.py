@@ -101,8 +101,8 @@ def test_a_postgres_ledger_keeps_to_its_schema_and_needs_no_other_right(db, cli)
         db.execute(f"DROP OWNED BY {role}; DROP ROLE {role}")
 
 
-def test_merely_turning_the_ledger_on_holds_nothing_new(gate):
-    assert [gate.check(rows).verdict for rows in (HERE, FAR, parcels(3))] == ["pass"] * 3
+def test_a_ledger_alone_turns_the_comparison_on(gate):
+    assert [gate.check(rows).verdict for rows in (HERE, FAR, HERE[:2])] == ["pass", "skip", "skip"]
 
 
 def test_a_snapshot_is_compared_with_the_latest_accepted_batch(gate):

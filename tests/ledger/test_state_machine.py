@@ -40,7 +40,10 @@ def test_held_data_stays_held_and_a_baseline_is_its_accepted_batches(gate, load)
     paths = {
         name: files.write_csv(Path(f"{name}.csv"), rows).read_bytes() for name, rows in DATA.items()
     }
-    datasets, looser = count(), [{}, {"on_breach": WARN, "load": load}]
+    datasets, looser = (
+        count(),
+        [{"thresholds": {"max_invalid_ratio": 1}}, {"on_breach": WARN, "load": load}],
+    )
 
     def judge(dataset, batch_id, data, **options):
         Path("batch.csv").write_bytes(paths[data])

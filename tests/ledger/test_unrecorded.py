@@ -31,7 +31,7 @@ def test_history_holds_and_releases_apply_and_nothing_is_written(gate):
         None,
     )
     assert "this run was not recorded" in new.warnings
-    assert "held earlier" in look(FAR, "held").why
+    assert "held earlier" in look(FAR, "held", load="incremental").why
     assert look([BOWTIE, *HERE], "released").release.reason == "an annexation"
     assert look(HERE, "held", load="snapshot", report="r.html").verdict == "pass"
     assert gate.dump() == before
@@ -51,7 +51,7 @@ def test_a_ledger_that_could_not_be_created_is_still_an_error():
 
 
 def test_a_ledger_of_an_earlier_format_is_read_and_not_migrated(gate):
-    gate.load_format_1()
+    gate.load_format(1)
     before = gate.dump()
     report = gate.check(FAR, load="snapshot", record=False)
     assert (report.verdict, report.reference) == ("skip", "the baseline (batch clean)")

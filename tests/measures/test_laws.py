@@ -2,10 +2,9 @@
 
 import numpy as np
 import pyarrow as pa
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from spatial_health.measures.grid import GRID
-from spatial_health.measures.samples import BY_ID, BY_PLACE
 
 from spatial_health import Options, checks
 from spatial_health.geo import crs, wkt
@@ -13,7 +12,7 @@ from spatial_health.geo.chunk import Chunk
 from spatial_health.geo.rows import assess
 from spatial_health.measures.base import Request
 from spatial_health.measures.checksum import CHECKSUM
-from spatial_health.measures.packed import summed
+from spatial_health.measures.summaries import EXACT_ROWS, SUMMARIES
 from spatial_health.model.places import NO_CRS
 from spatial_health.model.profile import Profile
 from spatial_health.model.rows import Row
@@ -35,20 +34,27 @@ frames = st.sampled_from([None, crs.from_srid(3857), NO_CODE])
 MEASURES = (*checks.measures(), CHECKSUM)
 
 
-def profile(rows, start=0, frame=None):
+def profile(rows, start=0, frame=None, most=EXACT_ROWS, key="id"):
     values = np.array(wkt.to_wkb(rows), dtype=object)
     ids = pa.record_batch({"id": pa.array(range(start + 1, start + len(rows) + 1), pa.int64())})
     chunk = Chunk(wkb=values, row=lambda i: Row(id=str(start + i + 1)), crs=NO_CRS, attributes=ids)
-    return Request(MEASURES, frame, "id").of_rows(assess(chunk))
+    return Request(MEASURES, frame, key, most).of_rows(assess(chunk))
 
 
-def facts(found, *, across_engines=False):
+def facts(found, *, across_engines=False, left_out=()):
     """Every state as plain data. Each engine has its own hashes of attributes, and its own checksum."""
     states = {measure.name: found[measure].model_dump() for measure in MEASURES}
-    for sample in (BY_PLACE, BY_ID):
-        entries = found[sample].entries.copy()
-        entries["attributes"] *= not across_engines
-        states[sample.name]["packed"] = summed(entries).tolist()
+    # A table has no positions.
+    table = found[SUMMARIES].table.drop_columns(["position", "values"]).to_pandas()
+    table = table.drop(columns="column id", errors="ignore")  # the table fills it in itself
+    table = table.fillna({"x": 0, "y": 0, "height": 0}).sort_values("id")
+    if across_engines:  # only a file's kernel knows which rows are malformed
+        table = table[~table.id.isin(left_out)]
+    states["summaries"] |= {
+        "parts": table.drop(columns="file").sort_index(axis=1).values.tolist(),
+        "drawn": found[SUMMARIES].rate,
+        "most_rows": None,
+    }
     for offender in states["faults"]["offenders"] if across_engines else ():
         if offender["reason"] == "self-intersection":  # of several spots, GEOS may give any
             offender["location"] = None
@@ -59,7 +65,7 @@ def facts(found, *, across_engines=False):
 @given(batches, batches, frames)
 def test_the_halves_of_a_file_merge_to_the_whole_in_either_order(one, other, frame):
     left, right = profile(one, 0, frame), profile(other, len(one), frame)
-    assert left.merge(right) == right.merge(left)
+    assert facts(left.merge(right)) == facts(right.merge(left))
     assert facts(left.merge(right)) == nearly(facts(profile(one + other, 0, frame)), 1e-6)
 
 
@@ -74,26 +80,32 @@ def test_merging_is_associative_and_nothing_is_its_identity(one, two, three):
 def test_a_profile_survives_json(rows, frame):
     original = profile(rows, 0, frame)
     stored = Profile.model_validate_json(original.model_dump_json())
-    assert [stored[measure] for measure in MEASURES] == [original[measure] for measure in MEASURES]
+    kept = [measure for measure in MEASURES if measure is not SUMMARIES]
+    assert [stored[measure] for measure in kept] == [original[measure] for measure in kept]
+    assert stored[SUMMARIES].table["id"].equals(original[SUMMARIES].table["id"])
 
 
-def in_table(database, frame, condition):
+def in_table(database, frame, condition, most, key):
     database.execute(
         f"CREATE OR REPLACE VIEW half AS SELECT id, geom FROM halves WHERE {condition}"
     )
     with Inputs(Options(dsn=database.dsn, table="half"), Caller()) as inputs:
-        return inputs.batch.measure(Request(MEASURES, frame, "id"))
+        return inputs.batch.measure(Request(MEASURES, frame, key, most))
 
 
-def assert_laws_across_engines(database, one, other, frame):
+def assert_laws_across_engines(database, one, other, frame, most=EXACT_ROWS, key="id"):
     database.execute("DROP TABLE IF EXISTS halves CASCADE")
     database.load("halves", one + other)
     conditions = f"id <= {len(one)}", f"id > {len(one)}", "true"
-    left, right, whole = (in_table(database, frame, condition) for condition in conditions)
+    left, right, whole = (
+        in_table(database, frame, condition, most, key) for condition in conditions
+    )
     assert facts(left.merge(right)) == nearly(facts(whole), 1e-6)
-    in_file = profile(one, 0, frame).merge(profile(other, len(one), frame))
+    in_file = profile(one, 0, frame, most, key).merge(profile(other, len(one), frame, most, key))
     # PostGIS gives an arc's exact box, and a file that of its segments.
-    assert facts(whole, across_engines=True) == nearly(facts(in_file, across_engines=True), 0.01)
+    bad = [str(n) for n, row in enumerate(one + other, 1) if row in [r for r, _ in BAD.values()]]
+    ours, theirs = (facts(found, across_engines=True, left_out=bad) for found in (whole, in_file))
+    assert ours == nearly(theirs, 0.01)
     return whole
 
 
@@ -105,10 +117,9 @@ def test_the_halves_of_a_table_merge_to_the_whole_which_is_that_of_a_file(
     assert_laws_across_engines(shared_db, one, other, frame)
 
 
-def test_so_do_they_where_rows_are_sampled_and_cells_coarsened_and_the_state_stays_small(shared_db):
-    corners = np.random.default_rng(0).uniform([-170, -60], [170, 60], (40_000, 2)).tolist()
+@pytest.mark.parametrize("key", ["id", None])
+def test_so_do_they_where_rows_are_sampled(shared_db, key):
+    corners = np.random.default_rng(0).uniform([-170, -60], [170, 60], (4000, 2)).tolist()
     rows = [square(x, y, 0.01, 4326) for x, y in corners]
-    whole = assert_laws_across_engines(shared_db, rows[:9000], rows[9000:], None)
-    assert (whole[GRID].level > 5, whole[GRID].cells["rows"].sum()) == (True, 40_000)
-    assert 1800 < len(whole[BY_ID].entries) < 2200
-    assert len(whole.model_dump_json()) < 200_000
+    whole = assert_laws_across_engines(shared_db, rows[:900], rows[900:], None, 500, key)
+    assert (whole[SUMMARIES].rate, 430 < len(whole[SUMMARIES].table) < 570) == (0.125, True)

@@ -10,7 +10,9 @@ from tests.support.geometries import BOWTIE, parcels, points
 
 def test_every_offender_is_written_with_id_reason_and_location(judge):
     rows = [BOWTIE, *parcels(1)] * 20_000 + [None, *points((4.8, 45.7)), *parcels(1, x=900_000)]
-    judge(rows, parcels(1), offenders="bad.gpkg", thresholds={"max_stacked_ratio": 1})
+    names = "max_stacked_ratio", "max_repeated_rows_ratio", "max_repeated_locations_ratio"
+    any_count = dict.fromkeys(names, 1) | {"count_tolerance": 1e5}
+    judge(rows, parcels(1), offenders="bad.gpkg", thresholds=any_count)
     offenders, locations = (
         pyogrio.read_dataframe("bad.gpkg", layer=name) for name in ("offenders", "locations")
     )

@@ -51,6 +51,7 @@ def test_a_run_is_a_trace_and_a_set_of_metrics(receiver, db, protocol):
     assert spans.keys() == {
         "catalogs",
         "scan reference",
+        "compare",
         "scan",
         "conditions",
         "between rows",

@@ -69,6 +69,16 @@ def test_reported_changes(cli, monkeypatch, case):
     assert cli("check", *case["args"], "--format", "json").json["verdict"] in case["right"]
 
 
+@pytest.mark.parametrize(
+    "case",
+    [c for c in outside.cases("subtle/cases.json") if c["kind"] not in ("layers", "tiles")],
+    ids=lambda case: case["name"],
+)
+def test_subtle_faults(cli, monkeypatch, case):
+    monkeypatch.chdir(outside.DATA / "subtle")
+    assert cli("check", *case["args"], "--format", "json").json["verdict"] in case["right"]
+
+
 READING = [case for case in outside.cases("reported/cases.json") if case["kind"] == "reading"]
 
 

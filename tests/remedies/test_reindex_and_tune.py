@@ -105,14 +105,14 @@ def test_thresholds_are_proposed_from_accepted_batches_and_replayed(gate):
     gate.check([BOWTIE] * 50 + parcels(50), "far more", thresholds=loose, load="snapshot")
     out = gate.cli("tune", "--dataset", "parcels").out
     proposed = tomllib.loads(out)["datasets"]["parcels"]["thresholds"]
-    # A mean of 0.02, and three deviations of 0.00853. The others never varied.
+    # Typically 0.02, and twice the way from there to the second highest. The others never varied.
     assert (
         proposed.items()
         >= {
-            "max_invalid_ratio": 0.046,
+            "max_invalid_ratio": 0.04,
             "max_drift_meters": 1,
             "count_tolerance": 0.01,
-            "max_region_missing_ratio": 0.02,
+            "max_region_missing_ratio": 0.025,
         }.items()
     )
     assert proposed["max_stacked_ratio"] > 0.03  # three of the rows are at one place

@@ -11,6 +11,7 @@ from psycopg.conninfo import make_conninfo
 from spatial_health import ConfigError, CouldNotCheck, Options, checks
 from spatial_health.common import statements
 from spatial_health.measures.base import Request, Table
+from spatial_health.measures.summaries import SUMMARIES
 from spatial_health.pipeline.inputs import Caller, Inputs
 from spatial_health.pipeline.run import run
 from spatial_health.sources.postgis import scan
@@ -45,12 +46,12 @@ def plan_of_scan(db, **options):
     return plan
 
 
-def test_a_run_scans_the_batch_once_and_the_reference_once(db):
+def test_a_run_scans_each_table_once_for_its_profile_and_once_for_its_summaries(db):
     db.load("t", [*parcels(50), BOWTIE, None])
     db.load("r", points(*LYON))
     before = sum(db.scans("t")), sum(db.scans("r"))
     db.check(table="t", batch_id="b1", reference_table="r", index_tables=["t", "r"], diagnose=False)
-    assert (sum(db.scans("t")), sum(db.scans("r"))) == (before[0] + 1, before[1] + 1)
+    assert (sum(db.scans("t")), sum(db.scans("r"))) == (before[0] + 2, before[1] + 2)
 
 
 def test_validity_is_computed_once_for_each_row(db):
@@ -263,7 +264,9 @@ def test_the_scan_statement_runs_in_psql(db):
     with Inputs(Options(dsn=db.dsn, table="t"), Caller()) as inputs:
         table = Table(spherical=False, assume_srid=0, crs_of=None, frame=None, frame_srid=None)
         variables = scan.variables_of(
-            inputs.batch_table.selection, Request(checks.measures()), table
+            inputs.batch_table.selection,
+            Request(tuple(m for m in checks.measures() if m is not SUMMARIES)),
+            table,
         )
         statement, values = statements.compose("postgis/profile", **variables)
     # As a person would run it from the server's log: prepared, with its parameters.

@@ -8,6 +8,9 @@ import numpy as np
 import pandas as pd
 import shapely
 
+from spatial_health.ledger import runs
+from spatial_health.ledger.database import Ledger
+
 ROWS, ACROSS = 900, 30
 ORIGIN = np.array([500_000, 5_700_000])
 
@@ -23,6 +26,7 @@ def layer_of(shapes, first_id=1):
     columns = {
         "pin": ids,
         "owner": [f"owner {n}" for n in ids],
+        "price": np.random.default_rng(first_id).uniform(50, 90, len(ids)),
         "zone": np.resize([*"abc"], len(ids)),
     }
     return geopandas.GeoDataFrame(columns, geometry=shapes, crs=25832)
@@ -87,9 +91,11 @@ def _swapped(layer, count):
     return reshaped(layer, rows.ravel(), lambda shapes: shapes.reshape(-1, 2)[:, ::-1].ravel())
 
 
-def _jittered(layer, count):
+def _jittered(layer, count, metres=40):
     angles = np.random.default_rng(3).uniform(0, 2 * np.pi, round(count))
-    return moved(layer, scattered(count), 40 * np.column_stack([np.cos(angles), np.sin(angles)]))
+    return moved(
+        layer, scattered(count), metres * np.column_stack([np.cos(angles), np.sin(angles)])
+    )
 
 
 def _again(layer, rows, **columns):
@@ -114,6 +120,10 @@ def _strays(layer, count):
     return pd.concat([layer, layer_of(shapely.points(places), 20_000)], ignore_index=True)
 
 
+def _scaled_values(layer, rows, factor):
+    return edited(layer, rows, "price", layer.price.iloc[rows] * factor).astype({"price": float})
+
+
 def _first_parts(shapes):
     return shapely.get_geometry(shapes, 0)
 
@@ -130,9 +140,16 @@ SNAPSHOT = {
         lambda layer, n: _again(layer, block(24 * n), pin=lambda twins: twins.pin + 10_000),
     ),
     "moved_ratio": (points, lambda layer, n: _jittered(layer, 54 * n)),
-    "jumped_ratio": (
+    "jumped_ratio": (points, lambda layer, n: _jittered(layer, 3 * n, 4000)),
+    "jumped_ratio to 0, 0": (
         points,
-        lambda layer, n: reshaped(layer, scattered(3 * n), lambda shapes: shapely.Point(0, 0)),
+        lambda layer, n: reshaped(layer, scattered(n), lambda shapes: shapely.Point(0, 0)),
+    ),
+    "jumped_ratio swapped": (
+        points,
+        lambda layer, n: reshaped(
+            layer, scattered(n), lambda shapes: shapely.transform(shapes, np.fliplr)
+        ),
     ),
     "ids_swapped_ratio": (points, lambda layer, n: _swapped(layer, 24 * n)),
     "ids_changed_ratio": (
@@ -168,6 +185,17 @@ SNAPSHOT = {
     "values_lost_ratio": (
         points,
         lambda layer, n: edited(layer, scattered(ROWS * (1 - 0.76**n)), "zone", None),
+    ),
+    "damaged_values_ratio": (
+        points,
+        lambda layer, n: _scaled_values(layer, scattered(24 * n), 100),
+    ),
+    "scale_factor": (points, lambda layer, n: _scaled_values(layer, slice(None), 2.7**n)),
+    "rewritten_ratio": (
+        points,
+        lambda layer, n: edited(
+            layer, rows := scattered(150 * n), "owner", [f"heir {r}" for r in rows]
+        ),
     ),
     "stray_meters": (points, lambda layer, n: _strays(layer, n)),
 }
@@ -207,6 +235,8 @@ FEED = {
     "stray_meters": lambda number, n: moved(
         day(number), _first(2 * n), (90_000 * (-1) ** number, 9000 * number)
     ),
+    "damaged_values_ratio": lambda number, n: edited(day(number), _first(9 * n), "owner", "N/A"),
+    "scale_factor": lambda number, n: _scaled_values(day(number), slice(None), 2.7**n),
     "other_type_ratio": lambda number, n: reshaped(
         day(number), _first(12 * n), lambda shapes: shapely.buffer(shapes, 1)
     ),
@@ -240,3 +270,8 @@ def harmlessly(layer, seed):
         ),
     )
     return layer.iloc[chance.permutation(len(layer)), ::-1].assign(remark="none")
+
+
+def release(batch_id):
+    with Ledger.at("runs.db").writing() as sql:
+        runs.release(sql, dataset=None, batch_id=str(batch_id), by="test", reason="it is real")

@@ -7,7 +7,7 @@ from spatial_health import check
 from spatial_health.ledger import database
 from tests.support import files
 
-_FORMAT_1 = Path(__file__).parents[1] / "stored/ledger_1.sql"
+_STORED = Path(__file__).parents[1] / "stored"
 _TABLES = {
     "sqlite": "SELECT name FROM sqlite_master WHERE type = 'table'",
     "postgres": "SELECT tablename FROM pg_tables WHERE schemaname = 'spatial_health'",
@@ -62,12 +62,14 @@ class Gate:
                 for (table,) in sql.cursor.fetchall()
             }
 
-    def load_format_1(self):
+    def load_format(self, version):
         # Not through `writing`, which would create today's tables first.
         with database.Ledger.at(self.url)._transaction(write=True) as sql:
             if sql.dialect == "postgres":
                 sql("postgres_create_schema")
-            for statement in filter(str.strip, _FORMAT_1.read_text().split(";\n")):
+            for statement in filter(
+                str.strip, (_STORED / f"ledger_{version}.sql").read_text().split(";\n")
+            ):
                 sql.cursor.execute(statement)
 
     def execute(self, statement):

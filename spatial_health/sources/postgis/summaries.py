@@ -64,7 +64,7 @@ def read(
         variables["row_id"] = Template("NULL")
     parts = [Summaries(rows=request.rows_known, most_rows=request.most_rows, drawn=rate)]
     with closing(_blocks(session, variables)) as blocks:
-        for part in on_all_cores(partial(_summarised, columns, key, table), blocks):
+        for part in on_all_cores(partial(_summarised, columns, key, table, request), blocks):
             parts.append(part)
             progress(done := done + len(part.parts[0]))
     return SUMMARIES.merged(parts)
@@ -98,7 +98,9 @@ def _blocks(session: Session, variables: dict[str, object]) -> Any:
         yield block
 
 
-def _summarised(columns: list[Column], key: str | None, table: Table, block: bytes) -> Summaries:
+def _summarised(
+    columns: list[Column], key: str | None, table: Table, request: Request, block: bytes
+) -> Summaries:
     types = {"id": pa.binary()} | dict.fromkeys(_FACTS, pa.float64())
     types |= {str(n): _TYPES.get(column.type, pa.binary()) for n, column in enumerate(columns)}
     found = csv.read_csv(
@@ -123,7 +125,7 @@ def _summarised(columns: list[Column], key: str | None, table: Table, block: byt
         "height": found["height"].to_numpy(),
         **{n: found[n].fill_null(0).to_numpy() for n in ("dimension", "size", "vertices", "parts")},
     }
-    return summary_table.of_facts(facts, values, key)
+    return summary_table.of_facts(facts, values, key, request)
 
 
 def _crs_numbers(srids: Any, table: Table) -> Iterator[int]:

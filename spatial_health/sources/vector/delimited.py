@@ -66,6 +66,7 @@ def read_text(reading: Reading, path: Path, delimiters: str) -> Iterator[Chunk]:
             yield Chunk(
                 wkb=wkb,
                 row=reading.next_rows(len(wkb), partial(_row_id, block, id_index)),
+                ids=partial(_row_ids, block, id_index),
                 crs=crs,
                 attributes=screened(_attributes(block, layout, id_index), reading)
                 if reading.options.attributes
@@ -146,6 +147,16 @@ def _geometries(reading: Reading, cells: pa.Array) -> Objects:
 def _row_id(block: Block, id_index: int | None, row: int) -> str:
     own = None if id_index is None else block.columns[id_index][row].as_py()
     return own or f"line {block.lines[row]}"
+
+
+def _row_ids(block: Block, id_index: int | None) -> pa.Array:
+    import pyarrow.compute as pc
+
+    lines = pc.binary_join_element_wise("line", pa.array(block.lines).cast(pa.string()), " ")
+    if id_index is None:
+        return lines
+    own = block.columns[id_index].cast(pa.string())
+    return pc.if_else(pc.fill_null(pc.not_equal(own, ""), False), own, lines)
 
 
 def _attributes(block: Block, layout: Layout, id_index: int | None) -> pa.RecordBatch:

@@ -2,6 +2,9 @@
 
 -- JSON: the numbers of an accepted run that later limits follow. NULL once it is too old to count.
 ALTER TABLE runs ADD COLUMN numbers text;
+-- Whether it was accepted though it differed too much from earlier data. Small steps add up from there.
+ALTER TABLE runs ADD COLUMN unusual integer NOT NULL DEFAULT 0;
+UPDATE runs SET unusual = released;
 
 -- The row summaries of an accepted run, as Parquet. Run 0 is the reference that a baseline started from.
 CREATE TABLE summaries (

@@ -1,0 +1,67 @@
+"""The distinct values of a column, by their hashes. They stay in memory, and are never stored."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from spatial_health.geo.arrays import Floats, Mask
+from spatial_health.measures import meaning
+
+MOST_VALUES = 200_000
+"""Of a column that has more, those with the least hashes are kept."""
+LONGEST_TEXT = 300
+
+
+def of(column: Any, found: meaning.Meaning) -> Any:
+    """An Arrow table, in the order of the hashes."""
+    hashes, first = np.unique(found.hashes, return_index=True)
+    hashes, first = hashes[hashes > 0], first[hashes > 0]
+    kinds = found.kinds[first]
+    texts = pa.nulls(len(first), pa.string())
+    if (kinds == meaning.TEXT).any():
+        own = meaning.as_text(column.take(pa.array(first, mask=kinds != meaning.TEXT)))
+        texts = pc.utf8_slice_codeunits(own, 0, LONGEST_TEXT)
+    return pa.table({"hash": hashes, "kind": kinds, "number": found.numbers[first], "text": texts})
+
+
+def joined(parts: Sequence[Any]) -> Any:
+    whole = pa.concat_tables(parts)
+    first = np.unique(whole["hash"].to_numpy(), return_index=True)[1]
+    return whole.take(first[:MOST_VALUES]).combine_chunks()
+
+
+@dataclass(frozen=True)
+class Values:
+    """Those of some rows. A blank, or a value that was not kept, is of the kind `BLANK`."""
+
+    kinds: Any
+    numbers: Floats
+    texts: Any
+    """An Arrow array, which is null for the other kinds."""
+
+    @classmethod
+    def look_up(cls, table: Any, hashes: Any) -> "Values":
+        known = table["hash"].to_numpy()
+        at = np.minimum(known.searchsorted(hashes), max(len(known) - 1, 0))
+        missing = known[at] != hashes if len(known) else np.ones(len(hashes), dtype=bool)
+        rows = table.take(pa.array(at, mask=missing))
+        kinds = rows["kind"].fill_null(meaning.BLANK).to_numpy()
+        return cls(kinds, rows["number"].to_numpy(), rows["text"].combine_chunks())
+
+    def __len__(self) -> int:
+        return len(self.kinds)
+
+    @property
+    def known(self) -> Mask:
+        return np.asarray(self.kinds != meaning.BLANK)
+
+    def of_kind(self, kind: int) -> Floats:
+        """The numbers or the times, and NaN for all else."""
+        return np.where(self.kinds == kind, self.numbers, np.nan)
+
+    def matching(self, pattern: str) -> Mask:
+        return meaning.matching(self.texts.fill_null(""), pattern) & (self.kinds == meaning.TEXT)

@@ -70,3 +70,20 @@ FEED = {
     "repeated_ids_ratio": _share(0, 0.5),
     "missing_ids_ratio": _share(0, 0.5),
 }
+
+# Most of these are logarithms. Values that swing at all swing far on some days, hence `times`.
+TILES = {
+    "tile_rearranged_factor": Allowance(
+        least=1.0986, at_first=1.3863, times=3, grows=True
+    ),  # 3 and 4 times
+    "tile_unpacked_factor": Allowance(least=0.1),
+    "tile_rescaled_factor": Allowance(
+        least=0.4055, at_first=0.5306, times=4, piles_up=True
+    ),  # 1.5, 1.7
+    "tile_data_lost_ratio": Allowance(least=0.1, at_first=0.2, times=3, piles_up=True),
+    "tile_one_value_ratio": Allowance(least=0.15, at_first=0.2, times=3, piles_up=True),
+    "tile_class_lost_ratio": Allowance(least=1.6094, piles_up=True),  # a fifth is left
+    "tile_shift_factor": Allowance(least=0.8814, times=3, piles_up=True),  # 2 spans
+    "tile_spike_factor": Allowance(least=0.8814, times=3, piles_up=True),  # 2 spans
+    "tile_spread_factor": Allowance(least=2.3026, times=3, piles_up=True),  # 10 times
+}

@@ -1,12 +1,14 @@
-"""Is a raster or point-cloud tile unlike the others, on top of another, or missing?"""
+"""Is a raster or point-cloud tile unlike the others or its earlier edition, on top of another, or missing?"""
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 
 from pydantic import Field
 
 from spatial_health.checks.base import Check, Evidence, Finding, Thresholds
+from spatial_health.checks.numbers import learned
 from spatial_health.checks.tiles import mark_tiles, tile_offender
 from spatial_health.common.wording import first_few, plural
 from spatial_health.compare.mosaic import Mosaic, inner_points
@@ -22,6 +24,7 @@ _NEXT_STEPS: dict[CauseKind, str] = {
     "tile_repeated": "Look for a tile that was delivered twice, or has another's georeferencing.",
     "tile_missing": "Look for a download that failed.",
 }
+_STORAGE_TRAITS = ("data type", "nodata value")
 
 
 class Limits(Thresholds):
@@ -31,6 +34,16 @@ class Limits(Thresholds):
     max_nodata_excess: float = Field(
         0.5, ge=0, description="tiles: share of nodata allowed above that of all others"
     )
+    max_tile_scale_factor: float | None = learned(
+        "tiles: how many times larger or smaller the values, or their spread, may get"
+    )
+    max_tile_rearranged_factor: float | None = learned(
+        "tiles: how many times better a tile may fit the earlier one once that is mirrored or swapped"
+    )
+    max_tile_one_value_ratio: float | None = learned(
+        "tiles: share of the varied values that may turn into one value, such as 0"
+    )
+    max_tile_class_lost_ratio: float | None = learned("tiles: share of a class that may be lost")
 
 
 def evaluate(evidence: Evidence, limits: Limits) -> Finding:
@@ -40,12 +53,20 @@ def evaluate(evidence: Evidence, limits: Limits) -> Finding:
     reference = evidence.reference.tiles if evidence.reference and snapshot else ()
     accepted = [tile for past in evidence.history for tile in past.profile.tiles]
     earlier = [tile for tile in reference or accepted if tile.kind == tiles[0].kind]
-    if len(tiles) + len(earlier) < 2:
+    from spatial_health.checks import tile_changes  # loads numpy, which a table need not
+
+    changes = tile_changes.judged(evidence)
+    if len(tiles) + len(earlier) < 2 and not changes.pairs:
         return Finding.not_evaluated("there is no other tile to compare with")
 
     by_name = {tile.name: tile for tile in tiles}
-    editions = [t for t in (*reference, *accepted) if snapshot and t.kind == tiles[0].kind]
-    odd = [*_odd_traits(tiles, earlier), *_odd_contents(evidence, earlier, editions, limits)]
+    paired = {pair.now.name for pair in changes.pairs}
+    repacked = {pair.now.name for pair in changes.pairs if pair.repacked}
+    odd = [
+        *_odd_traits(tiles, earlier, repacked),
+        *changes.odd,
+        *(found for found in _odd_contents(evidence, earlier, limits) if found[0] not in paired),
+    ]
     on_top = _on_top(tiles, reference)
     missing = _missing(tiles, reference) if snapshot else []
     found: dict[CauseKind, list[str]] = {
@@ -59,14 +80,17 @@ def evaluate(evidence: Evidence, limits: Limits) -> Finding:
     faults = [fault for listed in found.values() for fault in listed]
     summary = first_few(faults, 3, "; ") or f"no odd one among {plural(len(tiles), 'tile')}"
     origin = "the reference" if reference else "the accepted tiles" if earlier else "each other"
+    if paired or earlier:
+        origin += f"; {len(paired):,} of {len(tiles):,} with an earlier tile at the same place"
     causes = [
         Cause(kind=kind, message=f"{listed[0]}. {_NEXT_STEPS[kind]}")
         for kind, listed in found.items()
         if listed
     ]
-    return Finding(
-        f"{summary} (compared with {origin})",
-        [
+    return replace(
+        changes.remembered,
+        message=f"{summary} (compared with {origin})",
+        measurements=[
             Measurement(
                 metric="gis.spatial.tile_fault_count", value=len(faults), maximum=0, additive=True
             )
@@ -88,8 +112,13 @@ def _alike(one: str | float, other: str | float) -> bool:
     return math.isclose(one, other, rel_tol=0.01)
 
 
-def _odd_traits(tiles: Sequence[Tile], earlier: Sequence[Tile]) -> Iterator[tuple[str, str, str]]:
-    """What was accepted before is usual; without that, what most tiles have."""
+def _odd_traits(
+    tiles: Sequence[Tile], earlier: Sequence[Tile], repacked: Collection[str]
+) -> Iterator[tuple[str, str, str]]:
+    """What was accepted before is usual; without that, what most tiles have.
+
+    A tile with a new scale or offset may be stored in another way: its real values are judged.
+    """
     for trait in dict.fromkeys(name for tile in tiles for name in tile.traits):
         # A pixel's size is in the units of its CRS.
         peers = [t for t in earlier if trait != "pixel size" or same(t.crs, tiles[0].crs)]
@@ -100,6 +129,8 @@ def _odd_traits(tiles: Sequence[Tile], earlier: Sequence[Tile]) -> Iterator[tupl
         if len(own) == 1 and [UNDECLARED] in ([*own], usual):
             continue  # all tiles have begun or ceased to declare it, which changes no value
         for tile in (tile for tile in tiles if tile.traits.get(trait) in odd):
+            if trait in _STORAGE_TRAITS and tile.name in repacked:
+                continue
             found, expected = (
                 v if isinstance(v, str) else f"{v:.6g}" for v in (tile.traits[trait], usual[0])
             )
@@ -107,9 +138,9 @@ def _odd_traits(tiles: Sequence[Tile], earlier: Sequence[Tile]) -> Iterator[tupl
 
 
 def _odd_contents(
-    evidence: Evidence, earlier: Sequence[Tile], editions: Sequence[Tile], limits: Limits
+    evidence: Evidence, earlier: Sequence[Tile], limits: Limits
 ) -> Iterator[tuple[str, str, str]]:
-    compared = evidence.batch.tiles, earlier, editions
+    compared = evidence.batch.tiles, earlier
     found = {"range of values": odd_values(*compared, limits.max_value_excess)}
     if "max_nodata_ratio" not in evidence.thresholds:
         found["share of nodata"] = odd_nodata(*compared, limits.max_nodata_excess)

@@ -28,6 +28,16 @@ def _area(box: Box) -> float:
     return max(box[2] - box[0], 0) * max(box[3] - box[1], 0)
 
 
+def same_place(box: Box, other: Box) -> bool:
+    shared = (
+        max(box[0], other[0]),
+        max(box[1], other[1]),
+        min(box[2], other[2]),
+        min(box[3], other[3]),
+    )
+    return box == other or _area(shared) > _SAME_PLACE * max(_area(box), _area(other))
+
+
 class Mosaic:
     """Tiles of one CRS, indexed by a grid of about their own size."""
 
@@ -55,14 +65,7 @@ class Mosaic:
             for other in self.at(centre(box)):
                 if other == name:
                     break
-                theirs = self.boxes[other]
-                shared = (
-                    max(box[0], theirs[0]),
-                    max(box[1], theirs[1]),
-                    min(box[2], theirs[2]),
-                    min(box[3], theirs[3]),
-                )
-                if _area(shared) > _SAME_PLACE * max(_area(box), _area(theirs)):
+                if _area(box) and same_place(box, self.boxes[other]):
                     yield name, other
                     break
 

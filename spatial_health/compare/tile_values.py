@@ -1,13 +1,11 @@
-"""Finds the tiles whose values, or whose share of nodata, lie far outside the others'.
+"""Finds the tiles whose values, or whose share of nodata, lie far outside the other tiles'.
 
-`earlier` are accepted tiles from anywhere. `editions` are those of a snapshot's earlier editions,
-which also show a fault that all tiles share. A feed has none: its new tiles may lie in new terrain.
+This is all that can be said of a tile with no earlier one at its place. `earlier` are accepted
+tiles from anywhere.
 """
 
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import accumulate
-from typing import TypeVar
 
 from spatial_health.common.wording import percent
 from spatial_health.model.tiles import Tile
@@ -15,41 +13,42 @@ from spatial_health.model.tiles import Tile
 _FEWEST_OTHERS = 3
 # Neighbours share values, so a gap between two ranges may be only this share of the excess allowed.
 _GAP = 0.25
-_THERE = "earlier tiles there"
 
 Tiles = Sequence[Tile]
 Range = tuple[float, float]
 Odd = tuple[Tile, str]
 """A tile, and what it has."""
-_Summary = TypeVar("_Summary")
 
 
-def odd_values(tiles: Tiles, earlier: Tiles, editions: Tiles, excess: float) -> Iterator[Odd]:
-    tiles, earlier, editions = (
-        [tile for tile in some if tile.value_range] for some in (tiles, earlier, editions)
+def odd_values(tiles: Tiles, earlier: Tiles, excess: float) -> Iterator[Odd]:
+    real = all(tile.bands for tile in earlier)  # an older ledger knows only the stored values
+    tiles, earlier = (
+        [tile for tile in (map(_unpacked, some) if real else some) if tile.value_range]
+        for some in (tiles, earlier)
     )
     if tiles and len(tiles) + len(earlier) > _FEWEST_OTHERS:
         yield from _apart(tiles, earlier, excess)
         # A point cloud's few noise points may lie anywhere.
         yield from _spikes(tiles, earlier, excess) if tiles[0].kind == "Raster" else ()
-    if len(editions) >= _FEWEST_OTHERS:
-        least, most = _span(*editions)
-        for tile, there in _at_the_same_place(tiles, editions, _span):
-            low, high = _span(tile)
-            if max(low - there[1], there[0] - high) > _GAP * excess * (most - least):
-                yield _values(tile, _THERE, there)
 
 
-def odd_nodata(tiles: Tiles, earlier: Tiles, editions: Tiles, excess: float) -> Iterator[Odd]:
+def odd_nodata(tiles: Tiles, earlier: Tiles, excess: float) -> Iterator[Odd]:
     emptiest = max(tiles, key=_most_nodata)
     others = [t for t in (*tiles, *earlier) if t is not emptiest and t.nodata_ratio is not None]
-    if len(others) < _FEWEST_OTHERS:
-        return
-    comparisons = [(emptiest, _most_nodata(*others), "the others")]
-    comparisons += [(*pair, _THERE) for pair in _at_the_same_place(tiles, editions, _most_nodata)]
-    for tile, most, whose in comparisons:
-        if (share := _most_nodata(tile)) - most > excess:
-            yield tile, f"{percent(share)} nodata, and {whose} {percent(most)} at most"
+    if len(others) >= _FEWEST_OTHERS:
+        share, most = _most_nodata(emptiest), _most_nodata(*others)
+        if share - most > excess:
+            yield emptiest, f"{percent(share)} nodata, and the others {percent(most)} at most"
+
+
+def from_to(ends: Range) -> str:
+    return f"from {ends[0]:.6g} to {ends[1]:.6g}"
+
+
+def _unpacked(tile: Tile) -> Tile:
+    if tile.bands and tile.bands[0].is_packed:
+        return tile.model_copy(update={"value_range": tile.bands[0].value_range})
+    return tile
 
 
 def _apart(tiles: Tiles, earlier: Tiles, excess: float) -> Iterator[Odd]:
@@ -67,7 +66,7 @@ def _apart(tiles: Tiles, earlier: Tiles, excess: float) -> Iterator[Odd]:
         for cut in range(first, len(ordered)):
             if lows[cut] - highest[cut - 1] > _GAP * excess * (highest[cut - 1] - lows[0]):
                 others = _span(*ordered[:cut])
-                yield from (_values(tile, "the others", others) for tile in ordered[cut:])
+                yield from (_values(tile, others) for tile in ordered[cut:])
                 break
 
 
@@ -77,18 +76,7 @@ def _spikes(tiles: Tiles, earlier: Tiles, excess: float) -> Iterator[Odd]:
         low, high = _span(tile)
         least, most = _span(*(other for other in (*tiles, *earlier) if other is not tile))
         if max(high - most, least - low) > excess * (most - least):
-            yield _values(tile, "the others", (least, most))
-
-
-def _at_the_same_place(
-    tiles: Tiles, editions: Tiles, summarise: Callable[..., _Summary]
-) -> list[tuple[Tile, _Summary]]:
-    """Each tile whose bounds earlier ones had, with a summary of those."""
-    by_bounds = defaultdict(list)
-    for tile in editions:
-        by_bounds[tile.bounds].append(tile)
-    there = {bounds: summarise(*found) for bounds, found in by_bounds.items() if bounds}
-    return [(tile, there[tile.bounds]) for tile in tiles if tile.bounds in there]
+            yield _values(tile, (least, most))
 
 
 def _span(*tiles: Tile) -> Range:
@@ -100,6 +88,5 @@ def _most_nodata(*tiles: Tile) -> float:
     return max(tile.nodata_ratio or 0 for tile in tiles)
 
 
-def _values(tile: Tile, whose: str, theirs: Range) -> Odd:
-    own, others = (f"from {low:.6g} to {high:.6g}" for low, high in (_span(tile), theirs))
-    return tile, f"values {own}, and {whose} {others}"
+def _values(tile: Tile, theirs: Range) -> Odd:
+    return tile, f"values {from_to(_span(tile))}, and the others {from_to(theirs)}"

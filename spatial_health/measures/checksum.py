@@ -60,7 +60,10 @@ class _Checksum(Measure[Checksums]):
         return Checksums(geometry=int(shapes.sum()), content=int(content))
 
     def of_tile(self, tile: Tile, request: Request) -> Checksums:
-        facts = tile.model_dump_json(exclude={"name"}).encode()
+        # Releases are stored under this hash, so it leaves out what follows from the stored values.
+        facts = tile.model_dump_json(exclude={"name", "bands"}).encode()
+        if any(band.is_packed for band in tile.bands):
+            facts += repr([band.packing for band in tile.bands]).encode()
         return Checksums(geometry=tile.checksum, content=zlib.crc32(facts))
 
     def query(self, table: Table) -> Query:

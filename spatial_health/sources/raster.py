@@ -23,13 +23,13 @@ from spatial_health.geo import crs as crs_tools
 from spatial_health.model.errors import ConfigError, CouldNotCheck, first_line
 from spatial_health.model.places import DEGREE_SLACK, Crs
 from spatial_health.model.tiles import UNDECLARED, Tile
+from spatial_health.sources.raster_sample import HUGE, Sample
 from spatial_health.sources.reading import Reading
 
 _WINDOW_VALUES = 4 << 20
 MAX_BLOCK_BYTES = 1 << 30
 _SENTINELS = (-999_999, -99_999, -32_768, -32_767, -9999, -999, 9999, 32_767, 65_535, 99_999)
 _TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
-_HUGE = 1e30
 # A sensor may saturate at the top of its range in a few pixels.
 _SATURATED_SHARE = 0.001
 
@@ -133,11 +133,11 @@ class _Band:
         values = np.abs(values) if np.iscomplexobj(values) else values
         while len(values):
             low, high = float(values.min()), float(values.max())
-            odd = next((v for v in (low, high) if v in _SENTINELS or not abs(v) < _HUGE), None)
+            odd = next((v for v in (low, high) if v in _SENTINELS or not abs(v) < HUGE), None)
             if odd is None:
                 self.low, self.high = min(self.low, low), max(self.high, high)
                 return
-            suspect = values == odd if odd in _SENTINELS else ~(np.abs(values) < _HUGE)
+            suspect = values == odd if odd in _SENTINELS else ~(np.abs(values) < HUGE)
             self.suspects[f"{odd:g}"] += int(suspect.sum())
             values = values[~suspect]
 
@@ -146,7 +146,7 @@ class _Band:
         gap = max(100, (self.high - self.low) / 4)
         for text, count in self.suspects.most_common():
             value = float(text)
-            saturated = 0 < value < _HUGE and count < _SATURATED_SHARE * pixels
+            saturated = 0 < value < HUGE and count < _SATURATED_SHARE * pixels
             if not (saturated or self.low - gap <= value <= self.high + gap):
                 return text, count
         return None
@@ -176,16 +176,20 @@ def _read_pixels(reading: Reading, dataset: Any, mask: Any) -> Tile:
     ]
     indexes = indexes or [1]
     bands, with_data, checksum = [_Band() for _ in indexes], 0, 0
+    sample = Sample(dataset, indexes)
     try:
         for window in _windows(reading, dataset):
             values = dataset.read(indexes, window=window)
             valid = _valid_pixels(dataset, mask, indexes, window, values)
             for number, band in enumerate(bands):
                 band.add(values[number].ravel() if valid is None else values[number][valid[number]])
+            sample.add(window, values, valid)
             with_data += values[0].size if valid is None else int(valid.any(axis=0).sum())
             checksum = zlib.crc32(values, checksum)
     except RasterioError as error:
         reading.damaged(f"cannot be read in full: {first_line(error.__cause__ or error)[-120:]}")
+    if not all(map(math.isfinite, (*dataset.scales, *dataset.offsets))):
+        reading.damaged("has a scale or an offset that is not a number")
 
     pixels, faults = dataset.width * dataset.height, {}
     if not reading.damage and with_data:
@@ -204,6 +208,7 @@ def _read_pixels(reading: Reading, dataset: Any, mask: Any) -> Tile:
         checksum=checksum,
         traits=_traits(dataset),
         value_range=(bands[0].low, bands[0].high) if bands[0].low <= bands[0].high else None,
+        bands=() if reading.damage else sample.bands([(band.low, band.high) for band in bands]),
     )
 
 

@@ -64,8 +64,11 @@ def all_tiles(folder, **changes):
 @pytest.mark.parametrize(
     ("changes", "why"),
     [
-        ({"values": PIXELS * 100}, "and earlier tiles there from 2"),
-        ({"values": np.where(np.arange(20) < 2, PIXELS, 255)}, "earlier tiles there 0% at most"),
+        ({"values": PIXELS * 100}, "about 100 times the earlier ones there"),
+        (
+            {"values": np.where(np.arange(20) < 2, PIXELS, 255)},
+            "90% nodata, and the earlier tile there 0%",
+        ),
         ({"values": PIXELS + 50}, ""),
         ({"crs": "EPSG:25832"}, ""),
     ],

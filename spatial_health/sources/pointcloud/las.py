@@ -13,6 +13,7 @@ import numpy as np
 from spatial_health.model.errors import CouldNotCheck, first_line
 from spatial_health.model.tiles import UNDECLARED, Tile
 from spatial_health.sources.pointcloud import las_crs
+from spatial_health.sources.pointcloud.heights import Heights
 from spatial_health.sources.reading import Reading, does_not_open
 
 _CHUNK_BYTES = 32 << 20
@@ -42,6 +43,7 @@ def read(reading: Reading) -> Iterator[Tile]:
         crs = reading.options.or_assumed(stated.crs)
         undeclared = _has_more_than_declared(reading, header)
         low, high = np.full(3, np.inf), np.full(3, -np.inf)
+        surface = Heights(header)
         try:
             for points in file.chunk_iterator(max(1, _CHUNK_BYTES // header.point_format.size)):
                 if not len(points):
@@ -50,6 +52,7 @@ def read(reading: Reading) -> Iterator[Tile]:
                 low = np.minimum(low, [axis.min() for axis in stored])
                 high = np.maximum(high, [axis.max() for axis in stored])
                 count, checksum = count + len(points), zlib.crc32(points.array.tobytes(), checksum)
+                surface.add(points)
                 reading.on_progress(count, header.point_count)
         except _LAS_ERRORS as error:
             reading.damaged(f"cannot be read past point {count:,}: {first_line(error)}")
@@ -90,6 +93,7 @@ def read(reading: Reading) -> Iterator[Tile]:
         bounds=bounds,
         traits=traits,
         value_range=heights,
+        bands=(surface.band(),) if count and not reading.damage else (),
     )
 
 

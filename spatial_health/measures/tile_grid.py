@@ -1,0 +1,44 @@
+"""The coarse grid of a tile's values, and how it is packed into a short text."""
+
+import base64
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+SIDE = 8
+"""The cells along each side of a grid."""
+_STEPS, _FULL = 65_535, 255
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Two squares of numbers, with north in the first row and west in the first column."""
+
+    means: Any
+    """Of the real values in each cell. NaN where it has none."""
+    filled: Any
+    """The share of each cell that has data."""
+
+    def packed(self) -> str:
+        """Three bytes a cell. A mean is kept as a step between the lowest and the highest."""
+        known = np.isfinite(self.means) & (self.filled > 0)
+        own = self.means[known] if known.any() else np.zeros(1)
+        low, high = own.min(), own.max()
+        steps = (np.where(known, self.means, low) - low) / ((high - low) or 1) * _STEPS
+        parts = (
+            np.array([low, high], "<f8"),
+            steps.round().astype("<u2"),
+            np.ceil(self.filled * known * _FULL).astype("u1"),
+        )
+        return base64.b64encode(b"".join(part.tobytes() for part in parts)).decode()
+
+    @classmethod
+    def unpacked(cls, text: str) -> "Grid":
+        data = base64.b64decode(text)
+        low, high = np.frombuffer(data, "<f8", 2)
+        cells = (len(data) - 16) // 3
+        shape = (round(cells**0.5),) * 2
+        steps = np.frombuffer(data, "<u2", cells, 16).reshape(shape)
+        filled = np.frombuffer(data, "u1", cells, 16 + 2 * cells).reshape(shape) / _FULL
+        return cls(np.where(filled > 0, low + steps / _STEPS * (high - low), np.nan), filled)

@@ -1,0 +1,338 @@
+"""A tile against the earlier one at its place."""
+
+import json
+import sqlite3
+import zlib
+from contextlib import closing
+from pathlib import Path
+
+import laspy
+import numpy as np
+import pytest
+import rasterio
+
+from pipelines.samples import write_tile
+from spatial_health import check
+from spatial_health.checks import allowances
+from spatial_health.ledger import runs
+from spatial_health.ledger.database import Ledger
+from spatial_health.measures.checksum import CHECKSUM
+from spatial_health.sources import raster
+from tests.support import outside
+from tests.support.rasters import terrain, write_raster
+
+LAND, NODATA = terrain(), -9999
+COVER = np.array([40, 10, 80, 30], "uint8")[np.digitize(LAND, [270, 300, 340])]
+COAST = np.maximum(LAND - 290, 0)
+BANDS = np.stack([terrain(seed) for seed in range(6)])
+
+
+def write(name, values, **options):
+    if values.dtype.kind == "f":
+        values, options = values.astype("float32"), {"nodata": NODATA} | options
+    return write_raster(name, values, **options)
+
+
+def against(now, then=LAND, **options):
+    return check(write("now.tif", now), reference=write("then.tif", then), **options)
+
+
+def wiped(values, share, value):
+    return np.where(np.arange(values.shape[-1]) < share * values.shape[-1], value, values)
+
+
+def resurveyed(values, seed=1):
+    values = values + np.random.default_rng(seed).normal(0.1, 0.5, values.shape)
+    values[..., 10:28, 20:44] -= 20
+    return values
+
+
+def packed(values, scale, offset):
+    return ((values - offset) / scale).round().astype("int16")
+
+
+def in_band(number, spoil):
+    return np.stack([spoil(own) if n == number else own for n, own in enumerate(BANDS, 1)])
+
+
+DAMAGE = {
+    "as from metres to feet": (resurveyed(LAND) / 0.3048, LAND),
+    "as from feet to metres": (COAST * 0.3048, COAST),
+    "about 100 times the earlier": (LAND * 100, LAND),
+    "about -1 times": (300 - LAND, LAND - 300),
+    "as from °C to °F": ((LAND - 280) / 5 * 1.8 + 32, (LAND - 280) / 5),
+    "times the spread": ((terrain(1) - 300) / 100, LAND - 300),
+    "has values from -": (terrain(1) / 10 - 30, LAND / 10 + 243),
+    "to 5000, and the earlier": (np.where(LAND.max() == LAND, 5000, LAND), LAND),
+    "the value 0 in about 90%": (wiped(LAND, 0.9, 0), LAND),
+    "the value 255 in about 50%": (wiped(LAND, 0.5, 255), LAND),
+    "the value 0 in about": (wiped(COAST, 0.5, 0), COAST),
+    "about 95% nodata": (wiped(LAND, 0.95, NODATA), LAND),
+    "and the earlier tile there 50%": (wiped(LAND, 0.9, NODATA), wiped(LAND, 0.5, NODATA)),
+    "upside down": (resurveyed(LAND)[::-1] + 5, LAND),
+    "mirrored east to west": (wiped(LAND, 0.3, NODATA)[:, ::-1], wiped(LAND, 0.3, NODATA)),
+    "turned by half a circle": (COVER[::-1, ::-1], COVER),
+    "east and west halves swapped": (np.roll(LAND, 60, axis=1), LAND),
+    "rows and columns swapped": (LAND[:, :90].T, LAND[:, :90]),
+    "in band 3 about 100% nodata": (in_band(3, lambda own: own * 0 + NODATA), BANDS),
+    "in band 6 the value 0": (in_band(6, lambda own: own * 0), BANDS),
+    "in band 5 values from": (in_band(5, lambda own: own * 2), BANDS),
+    "in band 1 the values that band 3 had": (BANDS[2::-1], BANDS[:3]),
+    "class 30 in 0% of its data": (np.where(COVER == 30, 80, COVER), COVER),
+}
+GOOD = {
+    "identical": (LAND, LAND),
+    "resurveyed": (resurveyed(BANDS), BANDS),
+    "with a small void": (wiped(LAND, 0.05, NODATA), LAND),
+    "with its voids filled": (LAND, wiped(LAND, 0.6, NODATA)),
+    "another day's weather": (terrain(1) + 40, LAND),
+    "a lake at another level": (np.maximum(LAND, 293), np.maximum(LAND, 290)),
+    "a class that grew": (np.where(wiped(COVER, 0.4, 10) == 10, 10, COVER), COVER),
+    "whole metres, one higher": ((LAND / 20).astype("int16") + 1, (LAND / 20).astype("int16")),
+    "symmetrical": (resurveyed(LAND + LAND[::-1]), LAND + LAND[::-1]),
+    "of two pixels": (LAND[:1, :2] + 0.1, LAND[:1, :2]),
+}
+
+
+@pytest.mark.parametrize("cause", DAMAGE)
+def test_damage_is_held_with_its_cause(cause):
+    report = against(*DAMAGE[cause])
+    assert report.verdict == "skip"
+    assert [offender.id for offender in report.check("consistency").offenders] == ["now.tif"]
+    assert [(c.kind, cause in c.message) for c in report.causes] == [("odd_tile", True)]
+
+
+@pytest.mark.parametrize("edition", GOOD)
+def test_good_editions_pass(edition):
+    report = against(*GOOD[edition])
+    assert (report.verdict, report.check("consistency").verdict) == ("pass", "pass")
+
+
+def test_how_a_raster_is_stored_changes_none_of_its_facts(monkeypatch):
+    def bands(path):
+        return check(path).profile.tiles[0].bands
+
+    values = wiped(BANDS, 0.2, NODATA)
+    plain = bands(write("plain.tif", values))
+    monkeypatch.setattr(raster, "_WINDOW_VALUES", 2000)
+    tiled = {"tiled": True, "blockxsize": 16, "blockysize": 16, "compress": "deflate"}
+    assert bands(write("tiled.tif", values, **tiled)) == plain
+    with rasterio.open(write("from_south.tif", values[:, ::-1]), "r+") as file:
+        file.transform = rasterio.Affine(1, 0, 500_000, 0, 1, 5_700_000 - 90)
+    assert bands("from_south.tif") == plain
+    assert len(plain[0].model_dump_json()) < 500
+
+
+def mosaic(folder, **own):
+    for n in range(5):
+        values, options = own.get(f"t{n}", (terrain(n), {}))
+        write(f"{folder}/t{n}.tif", values, x=500_000 + 120 * n, **options)
+    return folder
+
+
+def test_a_tile_may_be_packed_anew():
+    repacked = packed(terrain(2), 0.01, 100), {"packing": (0.01, 100), "nodata": -32768}
+    assert check(mosaic("now", t2=repacked), reference=mosaic("then")).why == ""
+
+
+def test_every_offending_tile_is_named():
+    now = mosaic("now", t1=(terrain(3), {}), t3=(terrain(1), {}), t4=(terrain(4) * 2, {}))
+    result = check(now, reference=mosaic("then")).check("consistency")
+    assert [offender.id for offender in result.offenders] == ["t1.tif", "t3.tif", "t4.tif"]
+    assert "t1.tif has the values that t3.tif had" in result.message
+
+
+def test_files_that_share_a_place_are_paired_by_name():
+    for folder, day in (("then", "2025-01-01"), ("now", "2025-01-02")):
+        write(f"{folder}/height_{day}.tif", LAND)
+        write(f"{folder}/slope_{day}.tif", terrain(1) / 50)
+    assert check("now", reference="then").why == ""
+    write("now/slope_2025-01-02.tif", LAND)
+    assert "slope_2025-01-02.tif has values from" in check("now", reference="then").why
+
+
+@pytest.mark.parametrize(
+    ("packing", "cause"),
+    [((0.01, 200), "lost its scale of 0.01 and offset of 200"), ((1, 50), "lost its offset of 50")],
+)
+def test_a_file_that_loses_its_scale_is_new_data_to_the_ledger(packing, cause):
+    stored = packed(LAND, *packing)
+    assert check(write("a.tif", stored, packing=packing), ledger="runs.db").why == ""
+    assert cause in check(write("a.tif", stored), ledger="runs.db").why
+
+
+@pytest.mark.parametrize("packing", [(np.nan, 0), (0, 0), (1e300, 0), (-1, np.inf)])
+def test_a_senseless_scale_is_held(packing):
+    stored = packed(LAND, 1, 0)
+    check(write("a.tif", stored), ledger="runs.db")
+    assert check(write("a.tif", stored, packing=packing), ledger="runs.db").verdict == "skip"
+
+
+@pytest.mark.parametrize(
+    ("cause", "limit"),
+    [
+        ("as from feet to metres", {"max_tile_scale_factor": 4}),
+        ("has values from -", {"max_value_excess": 100}),
+        ("about 95% nodata", {"max_nodata_excess": 0.96}),
+        ("about 95% nodata", {"max_nodata_ratio": 0.96}),
+        ("upside down", {"max_tile_rearranged_factor": 100}),
+        ("the value 255 in about 50%", {"max_tile_one_value_ratio": 0.6}),
+        ("class 30 in 0% of its data", {"max_tile_class_lost_ratio": 1}),
+    ],
+)
+def test_a_limit_that_is_set_wins(cause, limit):
+    assert against(*DAMAGE[cause], thresholds=limit).why == ""
+
+
+def cloud(name, seed, **changes):
+    """A new survey of the same ground, with noise points."""
+    chance = np.random.default_rng(seed)
+    points = laspy.read(write_tile(Path(name)))
+    x, y = chance.uniform(0, 60, (2, len(points)))
+    points.x, points.y = 500_000 + x, 5_700_000 + y
+    classes = chance.choice([1, 2, 5, 6, 7], len(x), p=[0.1, 0.6, 0.24, 0.05, 0.01])
+    above = np.select([classes == 5, classes == 7], [chance.uniform(2, 9, len(x)), 900 * seed])
+    points.z = LAND[y.astype(int), x.astype(int)] - 230 + above
+    points.classification = classes
+    for field, change in changes.items():
+        setattr(points, field, change(np.asarray(getattr(points, field))))
+    points.write(name)
+    return name
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({}, ""),
+        (
+            {
+                "classification": lambda own: np.where(np.isin(own, (1, 7)), 2, own),
+                "z": lambda z: z.clip(max=200),
+            },
+            "",
+        ),
+        ({"classification": lambda own: own * 0}, "class 0 in all of its points"),
+        ({"classification": lambda own: np.where(own == 6, 1, own)}, "class 6 in 0% of its points"),
+        ({"z": lambda z: z / 0.3048}, "as from metres to feet"),
+        ({"z": lambda z: z + 1000}, "heights from 1"),
+        ({"z": lambda z: z * (np.arange(len(z)) % 10 == 0)}, "the height 0 in 90%"),
+        ({"x": lambda x: 1_000_060 - x}, "mirrored east to west"),
+    ],
+)
+def test_a_point_cloud(changes, cause):
+    report = check(cloud("now.las", 1, **changes), reference=cloud("then.laz", 0))
+    assert (report.verdict, cause in report.why) == ("skip" if cause else "pass", True)
+
+
+@outside.required
+@pytest.mark.parametrize(
+    "case",
+    [case for case in outside.cases("subtle/cases.json") if case["kind"] == "tiles"],
+    ids=lambda case: case["name"],
+)
+def test_subtle_faults(cli, monkeypatch, case):
+    monkeypatch.chdir(outside.DATA / "subtle")
+    report = cli("check", *case["args"], "--format", "json").json
+    assert report["verdict"] in case["right"]
+    assert [cause["kind"] for cause in report["causes"]] == ["odd_tile"]
+
+
+class Dataset:
+    def __init__(self, **options):
+        self.batches, self.options = 0, {"ledger": "runs.db", "diagnose": False} | options
+
+    def judge(self, values, *, release=False, **stored):
+        self.batches += 1
+        path = write("a.tif", values, **stored)
+        report = check(path, batch_id=self.batches, **self.options)
+        if release and report.verdict == "skip":
+            with Ledger.at("runs.db").writing() as sql:
+                runs.release(sql, dataset=None, batch_id=str(self.batches), by="t", reason="real")
+            assert check(path, batch_id=self.batches, **self.options).verdict == "pass"
+        return report.check("consistency").verdict
+
+
+def thinned(size):
+    """Less and less of one class is left."""
+    lost = np.random.default_rng(0).random(COVER.shape) > 0.15**size
+    return np.where((COVER == 30) & lost, 80, COVER)
+
+
+# By the number that each breaches. A fault of size 1 is held, and each further 1 is as much again.
+GROWING = {
+    "tile_rescaled_factor": lambda size: (LAND - 300) * 1.6**size,
+    "tile_data_lost_ratio": lambda size: wiped(LAND, 1 - 0.8**size, NODATA),
+    "tile_one_value_ratio": lambda size: wiped(LAND, 1 - 0.75**size, 300),
+    "tile_class_lost_ratio": thinned,
+    "tile_shift_factor": lambda size: LAND + 1.7 * np.ptp(LAND) * size,
+}
+SUDDEN = {
+    "tile_rearranged_factor": lambda size: LAND[:: (-1) ** size],
+    "tile_spike_factor": lambda size: np.where(LAND.max() == LAND, 300 + 100 * 7**size, LAND),
+    "tile_spread_factor": lambda size: (terrain(size) - 300) / 20**size,
+}
+
+
+def test_every_learned_limit_has_a_fault():
+    assert {*GROWING, *SUDDEN, "tile_unpacked_factor"} == allowances.TILES.keys()
+
+
+@pytest.mark.parametrize("name", GROWING | SUDDEN)
+def test_one_release_changes_no_limit_and_two_of_a_kind_do(name):
+    dataset, fault = Dataset(), (GROWING | SUDDEN)[name]
+    verdicts = [dataset.judge(fault(size), release=True) for size in (0,) * 6 + (1, 2, 3)]
+    assert verdicts[1:] == ["pass"] * 5 + ["skip", "skip", "pass"]
+
+
+@pytest.mark.parametrize(
+    ("name", "load"),
+    [*((name, "snapshot") for name in GROWING), ("tile_rescaled_factor", "incremental")],
+)
+def test_a_fault_that_comes_in_steps_is_held_before_it_is_twice_as_large(name, load):
+    dataset = Dataset(load=load, on_breach={"change": "warn"})
+    for _ in range(6):
+        dataset.judge(GROWING[name](0))
+    verdicts = (dataset.judge(GROWING[name](step / 6)) for step in range(1, 12))
+    assert next(verdicts) == "pass"
+    assert "skip" in verdicts
+
+
+def test_weather_is_learned_and_another_unit_is_still_held():
+    dataset, chance = Dataset(), np.random.default_rng(0)
+
+    def day(swing):
+        return 250 + terrain(chance.integers(1000)) / 10 + swing
+
+    # The last swings would be held in a dataset without this history.
+    swings = [0, 12, -4, 10, -8, 9, -10, 18, -20, 22]
+    assert {dataset.judge(day(swing)) for swing in swings} == {None, "pass"}
+    assert against(day(22), day(-20)).verdict == "skip"
+    assert dataset.judge(day(0) - 273.15) == "skip"
+
+
+def forget_bands():
+    """Leaves the tiles as a ledger of format 1 or 2 has them."""
+    with closing(sqlite3.connect("runs.db")) as ledger, ledger:
+        for row, text in ledger.execute("SELECT rowid, profile FROM profiles").fetchall():
+            profile = json.loads(text)
+            for tile in profile["states"]["tiles"]["tiles"]:
+                del tile["bands"]
+            ledger.execute(
+                "UPDATE profiles SET profile = ? WHERE rowid = ?", (json.dumps(profile), row)
+            )
+
+
+def test_tiles_of_an_older_ledger_still_hold_gross_changes():
+    dataset, stored = Dataset(), packed(LAND, 0.01, 200)
+    options = {"packing": (0.01, 200), "nodata": NODATA}
+    dataset.judge(stored, **options)
+    forget_bands()
+    editions = stored // 100 + 30_000, wiped(stored, 0.9, NODATA), stored
+    assert [dataset.judge(own, **options) for own in editions] == ["skip", "skip", "pass"]
+
+
+def test_a_tile_keeps_the_hash_that_its_releases_are_stored_under():
+    (tile,) = check(write("a.tif", LAND)).profile.tiles
+    fields = "kind features faults nodata_ratio geotransform checksum traits value_range crs bounds"
+    earlier = tile.model_dump_json(include=set(fields.split()))
+    assert CHECKSUM.of_tile(tile, None).content == zlib.crc32(earlier.encode())

@@ -25,10 +25,11 @@ _FAHRENHEIT = {
     (1.8, 32.0): "1.8 times the earlier ones there plus 32, as from °C to °F",
     (1 / 1.8, -32 / 1.8): "the earlier ones there less 32 and over 1.8, as from °F to °C",
 }
-_FITS, _FITTING_CELLS, _FEWEST_CELLS = 0.25, 0.75, 4
-"""A factor is shown if that share of the cells fit it to this share of their standard deviation."""
+_FITTING_CELLS, _FEWEST_CELLS = 0.75, 4
+_FITS = {"Raster": 0.25, "PointCloud": 0.75}  # each survey hits other branches
+"""A cell fits a factor if it is within this share of the cells' standard deviation."""
 _FITS_IF_FLAT = 0.01
-"""Or to this share of their value."""
+"""Or within this share of their value."""
 _ZERO = 1e-4
 _NEGATED = 1000
 """The factor that another sign counts as."""
@@ -76,7 +77,7 @@ def rescaled(change: BandChange) -> Damage:
     now, then = now[either], then[either]
     unit = next((s for size, s in _UNITS.items() if math.isclose(factor, size, rel_tol=0.01)), "")
     fits = {(factor, 0.0): f"about {figure(factor)} times the earlier ones there{unit}"}
-    tolerance = max(_FITS * then.std(), _FITS_IF_FLAT * np.abs(then).mean())
+    tolerance = max(_FITS[change.pair.now.kind] * then.std(), _FITS_IF_FLAT * np.abs(then).mean())
     rank = int(_FITTING_CELLS * (len(now) - 1))
     misfit, times, said = min(
         (np.sort(np.abs((now - plus) / times - then))[rank] if times else math.inf, times, said)

@@ -119,7 +119,8 @@ class Evidence:
         if has_summaries(reference) and has_summaries(self.batch):
             from spatial_health.compare.changes import Changes
 
-            changes = Changes.between(self.batch, reference)
+            known = self.changes and self.changes.after.profile is self.batch
+            changes = Changes.between(self.batch, reference, self.edition if known else None)
         return replace(
             self, reference=reference, changes=changes, reference_batch=batch_id, steps=steps
         )
@@ -170,7 +171,9 @@ class Evidence:
             return rows
         import numpy as np
 
-        own = np.setdiff1d(rows, changes.new[~(changes.moved | changes.edited)])
+        fresh = np.ones(len(changes.after), dtype=bool)
+        fresh[changes.new] = changes.moved | changes.edited
+        own: Indices = rows[fresh[rows]]
         return own if len(own) else rows
 
 

@@ -152,8 +152,8 @@ def numbers(evidence: Evidence) -> Iterator[Number]:
 def _totals(changes: Changes, plain: Mask) -> Iterator[Number]:
     """Rows that are simply gone or new stay out of these, so that they hide nothing."""
     before, after = changes.before, changes.after
-    old = np.union1d(changes.old[plain], np.flatnonzero(changes.redivided[0]))
-    new = np.union1d(changes.new[plain], np.flatnonzero(changes.redivided[1]))
+    old, new = (own.copy() for own in changes.redivided)
+    old[changes.old[plain]], new[changes.new[plain]] = True, True
 
     def number(
         name: str, value: float, fact: str, says: str, reason: str, kind: CauseKind, advice: str
@@ -164,7 +164,8 @@ def _totals(changes: Changes, plain: Mask) -> Iterator[Number]:
             then, now = (own * 1.0 for own in changes.of_pairs(fact))
             own = changes.new[changes.reshaped & (now > then if grown else now < then)]
             return Told(
-                says, [Named(after, np.union1d(own, np.intersect1d(new, changes.added)), reason)]
+                says,
+                [Named(after, np.concatenate([own, changes.added[new[changes.added]]]), reason)],
             )
 
         shown = (lambda value, typical: 1 + value) if grown else (lambda value, typical: value)
@@ -213,9 +214,9 @@ def _totals(changes: Changes, plain: Mask) -> Iterator[Number]:
             advice="Look for a polygon with a misplaced vertex.",
         )
     then, now = float(before["vertices"][old].sum()), float(after["vertices"][new].sum())
-    if then > 2 * len(old):
+    if then > 2 * old.sum():
         # Merging rows lowers their vertices too.
-        kept = now / then * max(1, len(old) / max(len(new), 1))
+        kept = now / then * max(1, float(old.sum() / max(new.sum(), 1)))
         yield number(
             "detail_lost_ratio",
             1 - kept,

@@ -97,10 +97,13 @@ def _proved(changes: Changes, paired: dict[str, undoing.Column]) -> Iterator[Num
     proofs = {name: own.proof() for name, own in paired.items() if len(own.changed) > 2}
     said = {name: proof.says.format(name) for name, proof in proofs.items() if proof}
     for one, other in combinations(said, 2):
-        if said[one].endswith(f"values of {other}") and said[other].endswith(f"values of {one}"):
+        if said[one].endswith(undoing.TAKEN + other) and said[other].endswith(undoing.TAKEN + one):
             said[one] = said[other] = f"{one} and {other} have changed places"
     for name, proof in proofs.items():
-        if proof:
+        # That a few rows take another column's value is ordinary: what was planned has been built.
+        if proof and not (
+            undoing.TAKEN in said[name] and len(proof.pairs) < 0.15 * len(changes.old)
+        ):
             about = "about " * (not changes.exact or proof.estimated != len(proof.pairs))
             says = f"{said[name]} in {about}{plural(changes.after.in_all(proof.estimated), 'row')}"
             rows = partial(Named, changes.after, changes.new[proof.pairs], said[name])
@@ -267,6 +270,12 @@ def _parted_from_places(
     if len(rows := np.flatnonzero(edition.placed)[:20_000]) < FEWEST_VALUES:
         return
     beside = edition.nearest_rows(rows)
+
+    def tell(name: str, alike: float, typical: float) -> Told:
+        says = f"{name} no longer goes with the places of its rows: neighbours share its value "
+        says += f"{percent(max(alike, 0))} more often than by chance, against {percent(-typical)} before"
+        return Told(says, [_named(evidence, name)()])
+
     for name in columns:
         hashes = edition.hashes(name)
         by_chance = float(
@@ -281,10 +290,7 @@ def _parted_from_places(
             value=-alike,
             chance=lambda typical: deviations * (0.5 / len(rows)) ** 0.5,
             shown=lambda value, typical: max(0, value - typical),
-            tell=lambda typical, name=name, alike=alike: Told(
-                f"{name} no longer goes with the places of its rows: neighbours share its value {percent(max(alike, 0))} more often than by chance, against {percent(-typical)} before",
-                [_named(evidence, name)()],
-            ),
+            tell=partial(tell, name, alike),
             kind="values_damaged",
             advice="Look for a sort or a join that parted this column from its rows.",
         )

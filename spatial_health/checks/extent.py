@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import Field
 
-from spatial_health.checks import strays
+from spatial_health.checks import strays, usual
 from spatial_health.checks.base import Check, Evidence, Finding, Mark, Thresholds, chained
 from spatial_health.checks.comparing import FIRST_LOAD, incremental_hint
 from spatial_health.checks.numbers import learned
@@ -208,7 +208,8 @@ def _in_area(evidence: Evidence, area: "Area", limits: Limits) -> Finding | None
         next_step=_NEXT_STEP,
         waived=not area.settled,
     )
-    found = in_feed(batch, area, beyond, limits.max_stray_meters)
+    young = 0 < len(evidence.history) < usual.FEWEST_BATCHES
+    found = in_feed(batch, area, beyond, limits.max_stray_meters, young=young)
     return strays.added_to(finding, evidence, batch, found)
 
 

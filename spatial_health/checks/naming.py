@@ -47,7 +47,9 @@ def fields(named: Sequence[Named]) -> dict[str, Any]:
     distinct: list[Named] = []
     for some in named:
         taken = [other.rows for other in distinct if other.edition is some.edition]
-        if len(rows := np.setdiff1d(some.rows, np.concatenate([some.rows[:0], *taken]))):
+        left = np.bincount(some.rows, minlength=len(some.edition)) > 0
+        left[np.concatenate([some.rows[:0], *taken])] = False
+        if len(rows := np.flatnonzero(left)):
             distinct.append(replace(some, rows=rows))
     counts: Counter[str] = Counter()
     for some in distinct:

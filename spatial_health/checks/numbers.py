@@ -178,7 +178,8 @@ def finding_of(judged: Sequence[Judged], summary: str, **more: Any) -> Finding:
         (j, j.number.tell(j.typical))
         for j in sorted(worst, key=lambda j: order.index(j.number.name))
     ]
-    return told_finding(judged, told, summary, **{"measurements": measurements(judged)} | more)
+    more.setdefault("measurements", measurements(judged))
+    return told_finding(judged, told, summary, **more)
 
 
 def told_finding(

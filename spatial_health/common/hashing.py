@@ -30,21 +30,21 @@ def _mix(a: Hashes, b: Hashes, c: Hashes) -> tuple[Hashes, Hashes, Hashes]:
     return a, b, c
 
 
-def _finish(a: Hashes, b: Hashes, c: Hashes) -> Hashes:
+def _finish(a: Hashes, b: Hashes, c: Hashes, *, wide: bool = False) -> Any:
     for bits in (14, 11, 25, 16, 4, 14, 24):
         a, b, c = b, (c ^ b) - _rotated(b, bits), a
-    return b
+    return (a.astype(np.uint64) << np.uint64(32)) + b if wide else b
 
 
 def of_integers(values: NDArray[np.int64]) -> Hashes:
     high = (values >> 32).astype(np.uint32)
     folded = values.astype(np.uint32) ^ np.where(values < 0, ~high, high)
     start = np.full(len(values), _SEED + 4, dtype=np.uint32)
-    return _finish(start + folded, start, start)
+    return np.asarray(_finish(start + folded, start, start))
 
 
-def of_texts(array: Any) -> Hashes:
-    """Of an Arrow array of text or bytes."""
+def of_texts(array: Any, *, wide: bool = False) -> Any:
+    """Of an Arrow array of text or bytes. `wide` gives 64 bits, which millions of ids do not share."""
     import pyarrow as pa
 
     array = array.cast(pa.large_binary())
@@ -68,7 +68,7 @@ def of_texts(array: Any) -> Hashes:
         at[rows] += 12
         left[rows] -= 12
     tail = [words[at + skip] & _LOW_BYTES[np.clip(left - skip, 0, 4)] for skip in (0, 4, 8)]
-    hashes = _finish(a + tail[0], b + tail[1], c + (tail[2] << np.uint32(8)))
+    hashes = _finish(a + tail[0], b + tail[1], c + (tail[2] << np.uint32(8)), wide=wide)
     hashes[list(long)] = list(long.values())
     return hashes
 

@@ -28,9 +28,12 @@ class Changes:
     """`old` and `new` are the indices of the paired rows, and the masks here have one value for each
     pair. `removed` are indices in `before`, and `added` in `after`."""
 
-    def __init__(self, batch: Profile, earlier: Profile) -> None:
+    def __init__(self, batch: Profile, earlier: Profile, after: Edition | None = None) -> None:
+        """`after` is the batch as another comparison has prepared it."""
         rate = min(batch[SUMMARIES].rate, earlier[SUMMARIES].rate)
-        self.after = after = Edition(batch, batch.frame or earlier.frame, rate)
+        if after is None or after.rate != rate:
+            after = Edition(batch, batch.frame or earlier.frame, rate)
+        self.after = after
         self.before = before = Edition(earlier, after.frame, rate)
         self.same_crs = not (earlier.frame and batch.frame) or same(earlier.frame, batch.frame)
         self.slack = SAME_METERS + (
@@ -47,7 +50,9 @@ class Changes:
         self.added = np.flatnonzero(np.bincount(self.new, minlength=len(after)) == 0)
 
     @classmethod
-    def between(cls, batch: Profile, earlier: Profile) -> "Changes | None":
+    def between(
+        cls, batch: Profile, earlier: Profile, after: Edition | None = None
+    ) -> "Changes | None":
         """None if they cannot be compared row by row."""
         if not (batch.frame and earlier.frame) or bool(earlier.tiles) != bool(batch.tiles):
             return None
@@ -57,7 +62,7 @@ class Changes:
             one_crs = same(batch.frame, earlier.frame)
             if ours.id_column or theirs.id_column or not one_crs:
                 return None
-        return cls(batch, earlier)
+        return cls(batch, earlier, after)
 
     @property
     def exact(self) -> bool:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 from statistics import median
 from typing import Any
@@ -75,6 +76,14 @@ def _any_value(values: Values, hashes: Any) -> Mask:
     return np.asarray(hashes > 0)
 
 
+def _is_text(text: str, values: Values, hashes: Any) -> Mask:
+    return np.asarray(np.array(values.texts.to_pylist()) == text)
+
+
+def _has_hash(wanted: int, values: Values, hashes: Any) -> Mask:
+    return np.asarray(hashes == wanted)
+
+
 def _one_value(now: ColumnStatistics, earlier: Earlier) -> Iterator[Mark]:
     most = max(each.commonest for each in earlier)
     if (now.commonest >= _ONE_VALUE and most <= _VARIED) or now.commonest == 1 > most:
@@ -89,10 +98,7 @@ def _placeholders(now: ColumnStatistics, earlier: Earlier) -> Iterator[Mark]:
         return 1 - own.filled / own.rows
 
     for name, share in now.placeholders.items():
-        usual, own = (
-            max(each.placeholders.get(name, 0) for each in earlier),
-            traits.placeholder_hashes()[name],
-        )
+        usual = max(each.placeholders.get(name, 0) for each in earlier)
         were_blank = min(map(blanks, earlier))
         rise = (share * now.filled / now.rows) - usual * (1 - were_blank)
         if were_blank and blanks(now) <= _ALL_BUT_GONE * were_blank and rise > were_blank / 2:
@@ -101,7 +107,7 @@ def _placeholders(now: ColumnStatistics, earlier: Earlier) -> Iterator[Mark]:
             says = f"has {name}, which stands for no value, in {percent(share)} of its rows"
         else:
             continue
-        picks = lambda values, hashes, own=own: np.asarray(hashes == own)  # noqa: E731
+        picks = partial(_has_hash, traits.placeholder_hashes()[name])
         yield Mark(
             f"placeholder {name}", says, share - usual, picks, name in ("0", "-1") or bool(usual)
         )
@@ -138,12 +144,7 @@ def _renamed(now: ColumnStatistics, earlier: Earlier) -> Iterator[Mark]:
         name = min(new, key=lambda name: abs(math.log(new[name] / median(shares))))
         if median(shares) >= _USUAL_CATEGORY and 0.5 < new[name] / median(shares) < 2:
             says = f"has {name!r} in {percent(new[name])} of its values, and no longer {old!r}, which {percent(median(shares))} had"
-            yield Mark(
-                "category",
-                says,
-                new[name],
-                lambda values, _, name=name: np.array(values.texts.to_pylist()) == name,
-            )
+            yield Mark("category", says, new[name], partial(_is_text, name))
             return
 
 

@@ -119,11 +119,16 @@ class Edition:
         return repeats(self.place_keys + self.shape_keys) & self.placed
 
     @cached_property
-    def id_codes(self) -> Any:
-        """Equal for rows that have the same id, and -1 for a row that has none."""
-        return (
-            self.table["id"].combine_chunks().dictionary_encode().indices.fill_null(-1).to_numpy()
+    def id_keys(self) -> Any:
+        """A hash of each row's id, and 0 for a row that has none."""
+        ids = self.table["id"].chunks or [pa.array([], pa.string())]
+        return np.concatenate(
+            [hashing.of_texts(some, wide=True) * hashing.valid(some) for some in ids]
         )
+
+    @cached_property
+    def repeats_id(self) -> Mask:
+        return np.asarray(repeats(self.id_keys) & (self.id_keys > 0))
 
     def in_space(self, rows: Indices) -> Floats:
         """Of those that have a place on Earth."""
@@ -201,8 +206,10 @@ def vectors(crs: Crs, start: Points, end: Points) -> Points:
 
 def repeats(keys: Any) -> Mask:
     """Which of these have come before."""
-    order, found = np.argsort(keys, kind="stable"), np.zeros(len(keys), dtype=bool)
-    found[order[1:]] = np.diff(keys[order]) == 0
+    found = np.zeros(len(keys), dtype=bool)
+    if (np.diff(np.sort(keys)) == 0).any():  # far quicker than what follows
+        order = np.argsort(keys, kind="stable")
+        found[order[1:]] = np.diff(keys[order]) == 0
     return found
 
 

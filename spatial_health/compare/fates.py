@@ -48,7 +48,7 @@ def emptied_places(changes: Changes, away: Mask) -> Mask:
     """The earlier places whose rows are all lost or away, and to which no other has come nearest."""
     places, left = changes.places, np.concatenate([changes.lost, changes.old[away]])
     emptied = places.with_any(left)
-    if emptied.any():
+    if emptied.sum() > 2:
         stayed = np.ones(len(changes.before), dtype=bool)
         stayed[left] = False
         emptied &= ~places.with_any(np.flatnonzero(stayed))
@@ -110,7 +110,6 @@ def jumps(changes: Changes, away: Mask) -> tuple[Mask, Mask, Mask]:
     if len(at := np.flatnonzero(far | swapped)) and len(places := changes.places) > 1:
         lonely_then = places.around(places.of_row[changes.old[at]], 1)[0][:, 0]
         lonely_now = places.nearest(changes.after.points[changes.new[at]])[0]
-        mended = lonely_now <= np.maximum(lonely_then / _AMONG, SAME_METERS)
-        far[at] &= ~mended
-        swapped[at] &= ~(mended & (lonely_then > radius))
+        far[at] &= lonely_now > np.maximum(lonely_then / 3, SAME_METERS)
+        swapped[at] &= lonely_now > lonely_then / 10
     return to_zero, swapped, far

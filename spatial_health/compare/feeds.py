@@ -21,9 +21,7 @@ def sent_before(batch: Edition, earlier: Edition, *, by_id: bool) -> Mask:
     """The rows that `earlier` had too, at the same place: with their id, or else with all values."""
 
     def keys(edition: Edition, values: Any) -> Any:
-        ids = np.zeros(len(edition), dtype=np.uint32)
-        if batch.id_column and earlier.id_column:
-            ids = hashing.of_texts(edition.table["id"].combine_chunks())
+        ids = edition.id_keys if batch.id_column and earlier.id_column else np.uint64(0)
         # In single precision, so that noise in the last digits does not count.
         place = edition.points.astype(np.float32).view(np.uint64)[:, 0]
         return hashing.mixed(hashing.mixed(place) + ids) + values

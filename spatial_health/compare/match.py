@@ -3,9 +3,7 @@
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
-from spatial_health.common import hashing
 from spatial_health.compare.edition import Edition, alone, scale_at, vectors
 from spatial_health.geo import nearby
 from spatial_health.geo.arrays import Floats, Indices, Points
@@ -98,13 +96,11 @@ class Match:
 
     def _by_id(self, values_then: Any, values_now: Any) -> None:
         before, after = self.before, self.after
-        ids = pa.chunked_array([*before.table["id"].chunks, *after.table["id"].chunks], pa.string())
-        codes = ids.combine_chunks().dictionary_encode().indices.fill_null(-1).to_numpy()
-        then, now = codes[: len(before)], codes[len(before) :]
-        among = then >= 0, now >= 0
+        then, now = before.id_keys, after.id_keys
+        among = then > 0, now > 0
         # Rows that share an id are told apart by their place and values.
-        if max(np.bincount(own[own >= 0], minlength=1).max() for own in (then, now)) > 1:
-            keys = hashing.mixed(then) + before.place_keys, hashing.mixed(now) + after.place_keys
+        if before.repeats_id.any() or after.repeats_id.any():
+            keys = then + before.place_keys, now + after.place_keys
             self._pair(keys[0] + values_then, keys[1] + values_now, among)
             self._pair(*keys, among)
         self._pair(then, now, among)

@@ -64,6 +64,8 @@ class Places:
 
         `fewest` is how small a block may be of interest, which in a small layer is very small.
         """
+        if marked.sum() <= fewest:
+            return []
         labels = self._labels(marked, fewest, moves)
         sizes = np.bincount(labels[labels >= 0], minlength=1)
         of_row = np.append(labels, -1)[self.of_row]

@@ -2,13 +2,12 @@
 
 import numpy as np
 
-from spatial_health.common import hashing
 from spatial_health.compare.edition import Edition, repeats
 from spatial_health.geo.arrays import Indices
 
 
 def _whole_rows(edition: Edition) -> np.ndarray:
-    ids = hashing.mixed(edition.id_codes) if edition.id_column else np.uint64(0)
+    ids = edition.id_keys if edition.id_column else np.uint64(0)
     return np.asarray(edition.place_keys + edition.shape_keys + edition["values"] + ids)
 
 
@@ -29,19 +28,17 @@ def bursts(edition: Edition, repeated: Indices) -> float:
 
 
 def of_ids(edition: Edition) -> Indices:
-    if not edition.id_column or edition.id_codes.max(initial=-1) == len(edition) - 1:
-        return np.zeros(0, dtype=np.intp)
-    return np.flatnonzero(repeats(edition.id_codes) & (edition.id_codes >= 0))
+    return np.flatnonzero(edition.repeats_id) if edition.id_column else np.zeros(0, dtype=np.intp)
 
 
 def without_id(edition: Edition) -> Indices:
-    return np.flatnonzero(edition.id_codes < 0) if edition.id_column else np.zeros(0, dtype=np.intp)
+    return np.flatnonzero(edition.id_keys == 0) if edition.id_column else np.zeros(0, dtype=np.intp)
 
 
 def sharing_ids(edition: Edition, rows: Indices) -> Indices:
     """With every row that has one of their ids. Of a row's exact copies, one may stay."""
     unlike = np.setdiff1d(rows, copies(edition))
-    return np.union1d(rows, np.flatnonzero(np.isin(edition.id_codes, edition.id_codes[unlike])))
+    return np.union1d(rows, np.flatnonzero(np.isin(edition.id_keys, edition.id_keys[unlike])))
 
 
 def fastest_growing_stack(edition: Edition, earlier: Edition | None) -> np.uint64 | None:

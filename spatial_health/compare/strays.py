@@ -14,6 +14,8 @@ from spatial_health.geo.arrays import Floats, Indices, Mask
 _LEAST_METERS, _MOST_METERS = 500, 1_000_000
 _WEAK = 2
 """In a snapshot, a new row that lies far off shows less than a known one that jumps."""
+_UNSEEN = 4
+"""A feed's first few batches show little of its outskirts."""
 
 
 @dataclass(frozen=True)
@@ -71,9 +73,12 @@ def in_snapshot(changes: Changes, others: Sequence[Edition], limit: float | None
     return Strays(far, rows[apart], space[apart], chords[apart])
 
 
-def in_feed(batch: Edition, area: Area, beyond: Floats, limit: float | None) -> Strays:
+def in_feed(
+    batch: Edition, area: Area, beyond: Floats, limit: float | None, *, young: bool
+) -> Strays:
     """`beyond` is each row's distance from the area. Many rows in a new place may be growth."""
-    far = far_for(max(radius_of(batch), area.radius)) if limit is None else limit
+    far = far_for(max(radius_of(batch), area.radius)) * (_UNSEEN if young else 1)
+    far = far if limit is None else limit
     rows = np.flatnonzero(np.isfinite(beyond))
     if not (beyond[rows] > far).any():
         return Strays(far)

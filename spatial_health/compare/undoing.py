@@ -22,6 +22,7 @@ _UNITS = (
     *(1 / 0.3048, 3937 / 1200, 2.54, 25.4, 1.609344, 1609.344, 1.852, 5280),  # lengths
     *(0.3048**-2, 4046.8564224, 43_560, 1 / 0.40468564224, 1 / 0.45359237),  # areas and weights
 )
+TAKEN = " has taken the values of "
 _TRIAL_ROWS = 400
 _NEARLY_ALL = 0.9
 
@@ -62,23 +63,15 @@ class Column:
     @cached_property
     def rewritten(self) -> Indices:
         """The pairs that had a value and now have another, other than a later time."""
-        pairs = self.changed[(self.then[self.changed] > 0) & (self.now[self.changed] > 0)]
-        if len(pairs) and self.before.days:
-            values, latest = self.values(pairs), self.before.latest
-            if latest is None:  # dates such as 03/04/2026, in whichever order they are
-                latest = min(own[2] for own in self.before.days if own)
-            later = (
-                np.fmax(*traits.days(values))
-                if self.before.latest is None
-                else traits.days(values)[0]
-            )
-            if (
-                (later[values.known] >= latest).mean() >= _NEARLY_ALL
-                if values.known.any()
-                else False
-            ):
-                return pairs[later < latest]
-        return pairs
+        filled = (self.then[self.changed] > 0) & (self.now[self.changed] > 0)
+        pairs: Indices = self.changed[filled]
+        if not (len(pairs) and self.before.days and (values := self.values(pairs)).known.any()):
+            return pairs
+        days, latest = traits.days(values), self.before.latest
+        if latest is None:  # dates such as 03/04/2026, in whichever order they are
+            days, latest = (np.fmax(*days),) * 2, min(own[2] for own in self.before.days if own)
+        moved_on = (days[0][values.known] >= latest).mean() >= _NEARLY_ALL
+        return pairs[days[0] < latest] if moved_on else pairs
 
     def values(self, pairs: Indices) -> Values:
         return self.changes.after.values(self.name, self.changes.new[pairs])
@@ -114,7 +107,7 @@ class Column:
         for other in self.changes.columns:
             if other not in (self.name, self.changes.after.id_column):
                 yield Cause(
-                    f"{{}} has taken the values of {_literal(other)}",
+                    f"{{}}{TAKEN}{_literal(other)}",
                     partial(self._of_column, other),
                     True,
                 )

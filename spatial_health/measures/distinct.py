@@ -64,4 +64,5 @@ class Values:
         return np.where(self.kinds == kind, self.numbers, np.nan)
 
     def matching(self, pattern: str) -> Mask:
-        return meaning.matching(self.texts.fill_null(""), pattern) & (self.kinds == meaning.TEXT)
+        found = meaning.matching(self.texts.fill_null(""), pattern)
+        return np.asarray(found & (self.kinds == meaning.TEXT))

@@ -32,7 +32,7 @@ class Summaries(State):
     drawn: float = 1
     """The share of all hashes that every one of `parts` has."""
     id_column: str | None = None
-    values: Mapping[str, tuple[Any, ...]] = Field({}, exclude=True)
+    values: Mapping[str, tuple[Any, ...]] = Field(default={}, exclude=True)
     """By column, tables of its distinct values, if they were asked for."""
     parts: tuple[Any, ...] = ()
     """Arrow tables, as `summary_table` describes them, or the bytes that they are stored as."""

@@ -1,7 +1,7 @@
 """What a single value can be like. Damage shows where such a trait comes or goes in a whole column."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -81,6 +81,7 @@ TRAITS: dict[str, Callable[[Values], Mask]] = {
 }
 
 
+@cache
 def placeholder_hashes() -> dict[str, int]:
     hashes = meaning.of(pa.array(PLACEHOLDERS)).hashes.tolist()
     return dict(zip(PLACEHOLDERS, hashes, strict=True))

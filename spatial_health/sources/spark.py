@@ -1,4 +1,4 @@
-"""A Spark DataFrame of WKB. Executors profile their partitions, and only profiles come back."""
+"""A Spark DataFrame of WKB. Executors profile their partitions, and no geometry comes back."""
 
 import pickle
 from collections.abc import Generator, Iterator, Sequence
@@ -27,6 +27,7 @@ from spatial_health.sources.vector import geoarrow
 _NAME = "the Spark DataFrame"
 # Each key comes to the driver as 16 bytes, and Spark refuses results of over 1 GB by default.
 MOST_KEYS = 60_000_000
+_CELLS_AT_ONCE = 5_000_000
 _NOT_IN_ARROW = ("udt", "geometry", "geography", "vector", "variant")
 
 
@@ -55,16 +56,18 @@ class SparkSource(LocalSource):
             ):  # or each partition would send all the rows that it may
                 request = replace(request, rows_known=self.frame.count())
             work = _PartitionProfiler(options, request, name, id_column)
-            # Spark collects partitions in order, which is the order of the rows.
-            results = self.frame.select(*quoted).mapInArrow(work, "profile binary").collect()
+            profiles = self.frame.select(*quoted).mapInArrow(work, "profile binary")
+            whole = request.of_nothing()
+            for (pickled,) in _in_order(
+                profiles, min(request.rows_known, request.most_rows) * len(wanted)
+            ):
+                if isinstance(part := pickle.loads(pickled), ConfigError):
+                    raise part
+                whole = whole.merge(_renumbered(part, whole.features))
+        except ConfigError:
+            raise
         except Exception as error:  # Spark, Py4J and Spark Connect each have their own
             raise CouldNotCheck(f"the Spark job failed: {first_line(error)[:200]}") from None
-
-        whole = request.of_nothing()
-        for (pickled,) in results:
-            if isinstance(part := pickle.loads(pickled), ConfigError):
-                raise part
-            whole = whole.merge(_renumbered(part, whole.features))
         self._rows = whole.features or self._rows
         return whole
 
@@ -116,6 +119,18 @@ class _PartitionProfiler:
                 chunk = geoarrow.to_chunk(reading, part, column, self.id_column)
                 profile = profile.merge(self.request.of_rows(assess(chunk)))
         return profile
+
+
+def _in_order(profiles: Any, cells: int) -> Iterator[Any]:
+    """By partition, which is the order of the rows. Many summaries come one partition at a time."""
+    if cells <= _CELLS_AT_ONCE:
+        yield from profiles.collect()
+        return
+    try:
+        profiles.persist().count()
+        yield from profiles.toLocalIterator()
+    finally:
+        profiles.unpersist()
 
 
 def _renumbered(value: Any, rows_before: int) -> Any:

@@ -205,6 +205,7 @@ def _losses(evidence: Evidence, changes: Changes) -> Iterator[Number]:
         name for name in ("max_rows_lost_ratio", "count_tolerance") if name in evidence.thresholds
     )
     threshold = next(given, None)
+    allowed = evidence.thresholds.get(threshold or "", 0)
     yield Number(
         name="rows_lost_ratio",
         value=(len(lost) - replaced) / rows,
@@ -220,9 +221,8 @@ def _losses(evidence: Evidence, changes: Changes) -> Iterator[Number]:
         name="removed_ratio",
         value=len(lost) / rows,
         rows=rows,
-        chance=lambda typical: usual.by_chance(typical * rows) / rows,
+        chance=lambda typical: max(usual.by_chance(typical * rows) / rows, allowed),
         swing=swing,
-        threshold=None if "max_removed_ratio" in evidence.thresholds else threshold,
         tell=tell,
         kind="rows_missing",
         advice="Look for paging without a fixed order, or for a delivery from another source.",

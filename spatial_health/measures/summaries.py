@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 EXACT_ROWS = 2_500_000
 """Up to this many, every row is compared."""
-ROWS_FOR_A_GLANCE = 50_000
+ROWS_FOR_A_GLANCE = 20_000
 """With nothing to compare with and no limit, repeats only warn, and this many are enough."""
 
 

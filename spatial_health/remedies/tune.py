@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from spatial_health.checks import change, duplicates, usual, values
+from spatial_health.checks import change, duplicates, usual
 from spatial_health.model.errors import ConfigError
 from spatial_health.model.report import CheckResult, Measurement, Report, Verdict, worst
 
@@ -28,7 +28,7 @@ _TUNABLES = {
     # These set `max_NAME` on the metric `gis.spatial.NAME`.
     **{
         f"gis.spatial.{name.removeprefix('max_')}": _Tunable(name, 0)
-        for check in (change, duplicates, values)
+        for check in (change, duplicates)
         for name in check.Limits.model_fields
         if not name.endswith("_ids_ratio")  # ids that are unique and complete must stay so
     },

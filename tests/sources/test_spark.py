@@ -23,7 +23,9 @@ OWN = """{
 DRIVER = """
 import json, os, time
 from pyspark.sql import SparkSession
-import pyarrow.parquet as pq, spatial_health
+import pyarrow.parquet as pq, spatial_health, spatial_health.sources.spark
+
+spatial_health.sources.spark._CELLS_AT_ONCE = 40_000  # so that these rows count as many
 
 spark = (
     SparkSession.builder.master("local-cluster[2,1,1024]")
@@ -43,6 +45,8 @@ result = {
     "without": spatial_health.check(rows.drop("id"), **options).model_dump(mode="json"),
     "empty": spatial_health.check(rows.limit(0), srid=25832).verdict,
 }
+valued = rows.selectExpr("*", "(id % 97 + 1) * 100 AS land").where("id > 40")
+result["changed"] = spatial_health.check(valued, reference="valued.parquet", id_column="id", assume_srid=25832).to_dict()
 keyed, own = rows.where("id % 600 <> 1").selectExpr("*", "id % 29000 AS k"), eval(open("own.py").read())
 result["own"] = spatial_health.check(keyed, **own).to_dict()["checks"]
 for name, refused in {"topology": {"expect": {"no_gaps": True}}, "clean": {"clean_rows": "c.gpkg"}, "raises": {"rules": [lambda rows: 1 / 0]}}.items():
@@ -70,6 +74,8 @@ def test_the_report_equals_the_local_one():
     ):
         rows[number * 600] = row
     files.write_wkb_parquet(Path("rows.parquet"), wkt.to_wkb(rows))
+    whole = pq.read_table("rows.parquet")
+    pq.write_table(whole.append_column("land", [whole["id"].to_numpy() % 97 + 1]), "valued.parquet")
     files.write_csv(Path("reference.csv"), points((9, 51), (9.1, 52)))
     files.write(
         Path("region.gpkg"),
@@ -110,4 +116,10 @@ def test_the_report_equals_the_local_one():
             data, geometry_column="g", reference="reference.csv", assume_srid=25832, diagnose=False
         )
         assert local.profile.bad_rows == len(BAD)
+        result[name]["profile"]["states"]["stored"]["format"] = "Table"
         assert result[name] | {"source": "Table"} == local.model_dump(mode="json")
+    valued = table.append_column("land", [(table["id"].to_numpy() % 97 + 1) * 100])[40:]
+    options = {"reference": "valued.parquet", "id_column": "id", "assume_srid": 25832}
+    local = check(valued, geometry_column="g", diagnose=False, **options)
+    assert (local.changes.removed, "land is 100 times what it was" in local.why) == (40, True)
+    assert result["changed"] | {"source": "Table"} == local.to_dict()

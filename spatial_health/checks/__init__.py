@@ -23,7 +23,8 @@ from spatial_health.checks import (
     values,
     volume,
 )
-from spatial_health.checks.base import Check, Evidence, Finding
+from spatial_health.checks.base import Check, Finding
+from spatial_health.checks.evidence import Evidence
 from spatial_health.measures.base import Measure, Request
 from spatial_health.measures.summaries import EXACT_ROWS, ROWS_FOR_A_GLANCE
 from spatial_health.model.errors import ConfigError, first_line

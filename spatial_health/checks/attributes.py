@@ -6,7 +6,8 @@ from dataclasses import replace
 from pydantic import Field
 
 from spatial_health.checks import emptied, expectations, stated
-from spatial_health.checks.base import Check, Evidence, Finding, Thresholds
+from spatial_health.checks.base import Check, Finding, Thresholds
+from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.numbers import judge, learned, told_finding
 from spatial_health.common.names import same_columns
 from spatial_health.common.wording import first_few, plural

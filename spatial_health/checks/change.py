@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from spatial_health.checks import usual
-from spatial_health.checks.base import Check, Evidence, Finding, Thresholds
+from spatial_health.checks.base import Check, Finding, Thresholds
+from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.numbers import Number, finding_of, judge, learned
 from spatial_health.common.wording import plural
 from spatial_health.measures.counts import COUNTS

@@ -6,8 +6,9 @@ from functools import partial
 import numpy as np
 
 from spatial_health.checks import usual
-from spatial_health.checks.base import Evidence, Finding
+from spatial_health.checks.base import Finding
 from spatial_health.checks.comparing import rows_of
+from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.naming import Named
 from spatial_health.checks.numbers import Number, Told
 from spatial_health.common.wording import distance, percent, plural
@@ -140,7 +141,8 @@ def _place(evidence: Evidence, feed: Feed, since: str) -> Iterator[Number]:
         # One batch shows less of what is usual than several.
         rows=min(len(feed.batch), int(np.median([*map(len, feed.known)]))) // (3 if since else 1),
         tell=lambda typical: Told(
-            f"there are no rows {silence.where}{since}, where {percent(silence.share)} of the places usually lie",
+            f"there are no rows {silence.where}{since}, "
+            f"where {percent(silence.share)} of the places usually lie",
             [Named(silence.edition, silence.rows, "was where there is no row now", absent=True)],
         ),
         kind="region_missing",

@@ -7,8 +7,8 @@ from functools import partial
 import numpy as np
 
 from spatial_health.checks import allowances, usual
-from spatial_health.checks.base import Evidence
 from spatial_health.checks.comparing import count_chance, rows_of
+from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.extent import Limits as ExtentLimits
 from spatial_health.checks.naming import Named
 from spatial_health.checks.numbers import Number, Told

@@ -5,9 +5,9 @@ from functools import partial
 
 import numpy as np
 
-from spatial_health.checks.base import Evidence
 from spatial_health.checks.change_of_places import of_pairs
 from spatial_health.checks.comparing import rows_of, share_number
+from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.naming import Named
 from spatial_health.checks.numbers import Number, Told
 from spatial_health.common.wording import figure, percent
@@ -179,7 +179,8 @@ def _totals(changes: Changes, plain: Mask) -> Iterator[Number]:
         for e, at in ((before, old), (after, new))
     )
     if changes.same_crs and then:
-        says = f"the {'area' if dimension == 2 else 'length'} of the rows that both have is {percent(now / then)} of what it was"
+        what = "area" if dimension == 2 else "length"
+        says = f"the rows that stayed have {percent(now / then)} of their {what}"
         advice = "Look for geometries that were clipped, or have lost some of their parts."
         yield number(
             "size_lost_ratio", 1 - now / then, "size", says, "smaller", "size_changed", advice
@@ -221,7 +222,7 @@ def _totals(changes: Changes, plain: Mask) -> Iterator[Number]:
             "detail_lost_ratio",
             1 - kept,
             "vertices",
-            f"the rows that both have keep {percent(now / then)} of their vertices",
+            f"the rows that stayed have {percent(now / then)} of their vertices",
             "has fewer vertices",
             "simplified",
             "Look for a simplification, or an export for a smaller scale.",

@@ -5,7 +5,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from spatial_health.checks import usual
-from spatial_health.checks.base import Evidence
+from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.numbers import Number, Told
 from spatial_health.common.wording import percent, plural
 from spatial_health.geo import geodesy

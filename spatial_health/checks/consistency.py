@@ -7,7 +7,8 @@ from dataclasses import replace
 
 from pydantic import Field
 
-from spatial_health.checks.base import Check, Evidence, Finding, Thresholds
+from spatial_health.checks.base import Check, Finding, Thresholds
+from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.numbers import learned
 from spatial_health.checks.tiles import mark_tiles, tile_offender
 from spatial_health.common.wording import first_few, plural

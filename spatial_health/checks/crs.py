@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 
 from pydantic import Field
 
-from spatial_health.checks.base import Check, Evidence, Finding, Mark, Thresholds
+from spatial_health.checks.base import Check, Finding, Mark, Thresholds
+from spatial_health.checks.evidence import Evidence
 from spatial_health.common.wording import plural
 from spatial_health.geo.crs import horizontal, same, unit_size
 from spatial_health.geo.geodesy import outside_area_of_use

@@ -6,8 +6,9 @@ from functools import cache, partial
 from typing import Any
 
 from spatial_health.checks import allowances
-from spatial_health.checks.base import Check, Evidence, Finding, Thresholds
+from spatial_health.checks.base import Check, Finding, Thresholds
 from spatial_health.checks.comparing import rows_of, share_number
+from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.numbers import Number, Told, finding_of, judge, learned
 from spatial_health.common.wording import percent
 from spatial_health.measures.counts import COUNTS

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from spatial_health.checks import usual
-from spatial_health.checks.base import Evidence
+from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.numbers import Number, Told
 from spatial_health.common.names import same_columns
 from spatial_health.common.wording import percent

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from spatial_health.checks import stated
-from spatial_health.checks.base import Evidence, Finding
+from spatial_health.checks.base import Finding
+from spatial_health.checks.evidence import Evidence
 from spatial_health.common.names import GEOMETRY_NAMES, find_column
 from spatial_health.measures import values
 from spatial_health.measures.columns import COLUMNS

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any
 from pydantic import Field
 
 from spatial_health.checks import strays, usual
-from spatial_health.checks.base import Check, Evidence, Finding, Mark, Thresholds, chained
+from spatial_health.checks.base import Check, Finding, Mark, Thresholds, chained
 from spatial_health.checks.comparing import FIRST_LOAD, incremental_hint
+from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.numbers import learned
 from spatial_health.checks.tiles import far_tiles, mark_tiles, tile_offender
 from spatial_health.common.wording import figure, percent

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 from pydantic import Field
 
-from spatial_health.checks.base import Check, Evidence, Finding, Thresholds
+from spatial_health.checks.base import Check, Finding, Thresholds
+from spatial_health.checks.evidence import Evidence
 from spatial_health.common.wording import percent
 from spatial_health.model.indexes import TableIndex
 from spatial_health.model.report import Measurement, Verdict

@@ -4,7 +4,7 @@ from dataclasses import replace
 from statistics import median
 
 from spatial_health.checks import usual
-from spatial_health.checks.base import Evidence
+from spatial_health.checks.evidence import Evidence
 from spatial_health.common.wording import percent
 
 _NEXT_TO_NONE = 0.1

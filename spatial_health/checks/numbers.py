@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Any
 from pydantic import Field
 
 from spatial_health.checks import allowances, usual
-from spatial_health.checks.base import Evidence, Finding
+from spatial_health.checks.base import Finding
+from spatial_health.checks.evidence import Evidence
 from spatial_health.common.wording import figure, first_few, percent
 from spatial_health.model.report import Cause, CauseKind, Measurement
 

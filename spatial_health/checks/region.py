@@ -5,7 +5,8 @@ from dataclasses import replace
 from pydantic import Field
 
 from spatial_health.checks import stated
-from spatial_health.checks.base import Check, Evidence, Finding, Thresholds
+from spatial_health.checks.base import Check, Finding, Thresholds
+from spatial_health.checks.evidence import Evidence
 from spatial_health.measures.condition import Condition
 from spatial_health.measures.places import PLACES
 

@@ -3,7 +3,8 @@
 from pydantic import Field
 
 from spatial_health.checks import stated
-from spatial_health.checks.base import Check, Evidence, Finding, Thresholds
+from spatial_health.checks.base import Check, Finding, Thresholds
+from spatial_health.checks.evidence import Evidence
 from spatial_health.common.wording import plural
 from spatial_health.measures.columns import COLUMNS, Columns
 from spatial_health.measures.condition import Condition

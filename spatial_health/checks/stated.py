@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from spatial_health.checks.base import Evidence, Finding, Mark, chained
+from spatial_health.checks.base import Finding, Mark, chained
+from spatial_health.checks.evidence import Evidence
 from spatial_health.common.wording import percent, plural
 from spatial_health.measures.condition import Condition
 from spatial_health.model.report import Measurement

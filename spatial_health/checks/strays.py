@@ -3,7 +3,8 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from spatial_health.checks.base import Evidence, Finding
+from spatial_health.checks.base import Finding
+from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.numbers import Number, Told, judge, told_finding
 from spatial_health.common.wording import distance, plural
 from spatial_health.model.report import Measurement

@@ -9,7 +9,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from spatial_health.checks import allowances, usual
-from spatial_health.checks.base import Evidence, Finding
+from spatial_health.checks.base import Finding
+from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.numbers import Judged, Number, Told, finding_of, judge, told_finding
 from spatial_health.compare import tile_damage
 from spatial_health.compare.tile_pairs import BandChange, Layer, Pair, pair_up

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import Field
 
-from spatial_health.checks.base import Check, Evidence, FaultBetweenRows, Finding, Mark, Thresholds
+from spatial_health.checks.base import Check, FaultBetweenRows, Finding, Mark, Thresholds
+from spatial_health.checks.evidence import Evidence
 from spatial_health.common.wording import area, distance, plural
 from spatial_health.measures.counts import COUNTS
 from spatial_health.model.places import Crs

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 
 from pydantic import Field
 
-from spatial_health.checks.base import Check, Evidence, Finding, Mark, Thresholds
+from spatial_health.checks.base import Check, Finding, Mark, Thresholds
+from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.tiles import fault_of, mark_tiles, tile_offender
 from spatial_health.common.wording import percent, plural
 from spatial_health.measures.counts import COUNTS

@@ -2,7 +2,8 @@
 
 from dataclasses import replace
 
-from spatial_health.checks.base import Check, Evidence, Finding, Thresholds
+from spatial_health.checks.base import Check, Finding, Thresholds
+from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.numbers import (
     Judged,
     Number,
@@ -38,9 +39,9 @@ def evaluate(evidence: Evidence, limits: Limits) -> Finding:
     if STATISTICS not in evidence.batch:
         why = "no reference given" if evidence.reference is None else "the batch has no values"
         return Finding.not_evaluated(why)
-    from spatial_health.checks import column_faults
+    from spatial_health.checks import column_faults, compared_columns
 
-    if not (columns := column_faults.compared(evidence)):
+    if not (columns := compared_columns.compared(evidence)):
         return Finding.not_evaluated("there are no earlier values to compare with")
     if (oldest := evidence.oldest) and not oldest.released:  # a feed's small steps add up too
         older = replace(
@@ -68,7 +69,7 @@ def evaluate(evidence: Evidence, limits: Limits) -> Finding:
         warnings=warnings[:_MOST_TOLD],
     )
     shown = [
-        column_faults.before_and_after(columns[each.number.about])
+        compared_columns.before_and_after(columns[each.number.about])
         for each, _ in told[:_MOST_TOLD]
         if each.number.about in columns
     ]

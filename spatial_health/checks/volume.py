@@ -6,8 +6,9 @@ from functools import partial
 
 from pydantic import Field
 
-from spatial_health.checks.base import Check, Evidence, Finding, Thresholds
+from spatial_health.checks.base import Check, Finding, Thresholds
 from spatial_health.checks.comparing import FIRST_LOAD, count_chance, incremental_hint
+from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.numbers import Number, Told, finding_of, judge, learned
 from spatial_health.common.wording import percent, plural
 from spatial_health.geo import geodesy

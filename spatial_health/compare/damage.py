@@ -102,7 +102,8 @@ def _placeholders(now: ColumnStatistics, earlier: Earlier) -> Iterator[Mark]:
         were_blank = min(map(blanks, earlier))
         rise = (share * now.filled / now.rows) - usual * (1 - were_blank)
         if were_blank and blanks(now) <= _ALL_BUT_GONE * were_blank and rise > were_blank / 2:
-            says = f"has {name} in {percent(share)} of its rows and no blanks, against {percent(usual)} and {percent(were_blank)} before"
+            says = f"has {name} in {percent(share)} of its rows and no blanks, "
+            says += f"against {percent(usual)} and {percent(were_blank)} before"
         elif name not in ("0", "-1") and share > 10 * usual and (share * now.filled > 2):
             says = f"has {name}, which stands for no value, in {percent(share)} of its rows"
         else:
@@ -143,7 +144,8 @@ def _renamed(now: ColumnStatistics, earlier: Earlier) -> Iterator[Mark]:
             continue
         name = min(new, key=lambda name: abs(math.log(new[name] / median(shares))))
         if median(shares) >= _USUAL_CATEGORY and 0.5 < new[name] / median(shares) < 2:
-            says = f"has {name!r} in {percent(new[name])} of its values, and no longer {old!r}, which {percent(median(shares))} had"
+            says = f"has {name!r} in {percent(new[name])} of its values, "
+            says += f"and no longer {old!r}, which {percent(median(shares))} had"
             yield Mark("category", says, new[name], partial(_is_text, name))
             return
 

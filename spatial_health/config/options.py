@@ -93,7 +93,8 @@ class Options(BaseModel):
     )
     load: Load | None = Field(
         default=None,
-        description="snapshot: a full new edition. incremental: a part. Unless set, the ledger's history decides.",
+        description="snapshot: a full new edition. incremental: a part. "
+        "Unless set, the ledger's history decides.",
     )
 
     srid: int | None = Field(

@@ -14,7 +14,7 @@ from itertools import groupby
 from pathlib import PurePath
 from typing import Any
 
-from spatial_health.checks.base import Past, Record
+from spatial_health.checks.evidence import Past, Record
 from spatial_health.checks.extent import Limits
 from spatial_health.common.dates import day_in, without_dates
 from spatial_health.compare.area import Accepted, Area, Outline

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 
 from spatial_health.checks import loads
-from spatial_health.checks.base import Evidence, Record
+from spatial_health.checks.evidence import Evidence, Record
 from spatial_health.checks.extent import Limits
 from spatial_health.common.dates import day_in
 from spatial_health.compare.area import Outline

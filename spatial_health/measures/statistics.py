@@ -61,10 +61,13 @@ def with_statistics(profile: Profile) -> Profile:
 
 
 def _of(summaries: Summaries) -> Statistics:
-    from spatial_health.measures.summary_table import COLUMN, thinned
+    from spatial_health.common.hashing import mixed
+    from spatial_health.measures.summary_table import COLUMN, salts
 
-    rate = min(summaries.rate, SAMPLE_ROWS / summaries.rows)
-    sample = thinned(summaries.table, rate, keyed=summaries.id_column is not None)
+    # Not by place alone, as the summaries are drawn: the rows at one place are often alike.
+    sample = summaries.table
+    if len(sample) > SAMPLE_ROWS:
+        sample = sample.filter(mixed(salts(sample)) < SAMPLE_ROWS / len(sample) * 2.0**64)
     names = [name.removeprefix(COLUMN) for name in sample.column_names if name.startswith(COLUMN)]
     return Statistics(
         by_name={

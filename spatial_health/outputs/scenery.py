@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 import shapely
 
-from spatial_health.checks.base import Evidence, Finding
+from spatial_health.checks.base import Finding
+from spatial_health.checks.evidence import Evidence
 from spatial_health.common.wording import plural
 from spatial_health.diagnosis.inspection import Inspection
 from spatial_health.diagnosis.offences import Offence

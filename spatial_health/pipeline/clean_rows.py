@@ -6,7 +6,8 @@ from contextlib import ExitStack
 import numpy as np
 
 from spatial_health import checks
-from spatial_health.checks.base import Check, Evidence, Finding
+from spatial_health.checks.base import Check, Finding
+from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.marking import MarkedRows
 from spatial_health.common.atomic_write import Draft
 from spatial_health.geo import wkb

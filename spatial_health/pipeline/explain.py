@@ -10,8 +10,9 @@ import numpy as np
 import shapely
 
 from spatial_health import checks, diagnosis
-from spatial_health.checks.base import Evidence, Finding
+from spatial_health.checks.base import Finding
 from spatial_health.checks.crs import expected_crs
+from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.marking import MarkedRows
 from spatial_health.common.parallel import on_all_cores
 from spatial_health.diagnosis.inspection import Inspection

@@ -4,7 +4,7 @@ import sys
 from contextlib import ExitStack, closing
 from pathlib import Path
 
-from spatial_health.checks.base import Evidence
+from spatial_health.checks.evidence import Evidence
 from spatial_health.common.names import find_column
 from spatial_health.compare.changes import Changes
 from spatial_health.measures.base import Request

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from spatial_health import checks
-from spatial_health.checks.base import Evidence, Finding, Record
+from spatial_health.checks.base import Finding
+from spatial_health.checks.evidence import Evidence, Record
 from spatial_health.checks.usual import SHARED
 from spatial_health.common.atomic_write import Draft
 from spatial_health.config.completeness import require_complete

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from spatial_health import checks
-from spatial_health.checks.base import Evidence
+from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.topology import Limits
 from spatial_health.common.names import find_column
 from spatial_health.measures.base import Request

@@ -11,7 +11,7 @@ from psycopg import sql
 
 from spatial_health import checks
 from spatial_health.checks import index as index_check
-from spatial_health.checks.base import Evidence
+from spatial_health.checks.evidence import Evidence
 from spatial_health.model.errors import CouldNotCheck, first_line
 from spatial_health.model.profile import Profile
 from spatial_health.sources import Progress

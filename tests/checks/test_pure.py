@@ -4,7 +4,8 @@ import pytest
 
 from spatial_health import Profile, Verdict, checks
 from spatial_health.checks import crs, extent, index, validity, volume
-from spatial_health.checks.base import Check, Evidence, Finding, Thresholds
+from spatial_health.checks.base import Check, Finding, Thresholds
+from spatial_health.checks.evidence import Evidence
 from spatial_health.geo.crs import from_srid
 from spatial_health.measures.checksum import CHECKSUM
 from spatial_health.model.indexes import TableIndex

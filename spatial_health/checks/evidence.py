@@ -1,0 +1,155 @@
+"""What a check is given: the batch, and all that it is compared with."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import date
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from spatial_health.checks import usual
+from spatial_health.measures.condition import Condition
+from spatial_health.measures.summaries import has_summaries
+from spatial_health.model.expectations import Expect, Rule
+from spatial_health.model.indexes import TableIndex
+from spatial_health.model.places import Crs
+from spatial_health.model.profile import Load, Profile
+
+if TYPE_CHECKING:
+    from spatial_health.compare.area import Area
+    from spatial_health.compare.changes import Changes
+    from spatial_health.compare.edition import Edition
+    from spatial_health.geo.arrays import Indices
+    from spatial_health.geo.boundary import Boundary
+    from spatial_health.topology.study import Study
+
+
+@dataclass(frozen=True, kw_only=True)
+class Past:
+    """An accepted batch of the same dataset."""
+
+    batch_id: str
+    steps: int
+    """How many batches away it is."""
+    released: bool
+    profile: Profile
+
+
+@dataclass(frozen=True, kw_only=True)
+class Record:
+    """The numbers of an accepted batch, from which limits are learned."""
+
+    numbers: Mapping[str, float]
+    unusual: Collection[str] = ()
+    """Those that were past their limits."""
+    released: bool = False
+    day: date | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Evidence:
+    batch: Profile
+    reference: Profile | None = None
+    """The one that the options name, or else the baseline."""
+    load: Load = "snapshot"
+    load_reason: str | None = None
+    """Why that load was taken, if the options give none."""
+    shared: float | None = None
+    """The share of the rows that the last accepted batch had too, if that decided the load."""
+    changes: "Changes | None" = None
+    """Of a snapshot against its reference, if their rows can be compared. The checks share it."""
+    reference_batch: str | None = None
+    """The accepted batch that the reference is, if it is one."""
+    steps: int = 1
+    """How many batches back that is."""
+    anchor: "Evidence | None" = None
+    """The same snapshot against an older accepted one, in which small steps add up."""
+    oldest: Past | None = None
+    """Of a feed, the older accepted batch against which small steps add up."""
+    has_ledger: bool = False
+    history: Sequence[Past] = ()
+    """The latest accepted batches before this one, newest first."""
+    records: Sequence[Record] = ()
+    """Of those and of many more."""
+    day: date | None = None
+    """The date in the batch id."""
+    area: "Area | None" = None
+    """Of a feed's baseline, if that is what the batch is compared with."""
+    identical_to: str | None = None
+    """An accepted batch, however old, that had the very same data."""
+    id_column: str | None = None
+    ignore_columns: Sequence[str] = ()
+    thresholds: Mapping[str, float] = field(default_factory=dict)
+    """Only those that the user has set."""
+    expected_crs: Crs | None = None
+    indexes: tuple[TableIndex, ...] = ()
+    expect: Expect = field(default_factory=Expect)
+    rules: Sequence[Rule] = ()
+    boundary: "Boundary | None" = None
+    conditions: Mapping[str, Sequence[Condition]] = field(default_factory=dict)
+    """By check, those that it asked for. The batch's profile has their states."""
+    topology: "Study | None" = None
+
+    def against(
+        self, reference: Profile, batch_id: str | None = None, steps: int = 1
+    ) -> "Evidence":
+        """A snapshot, with its rows matched with those of this reference."""
+        changes = None
+        if has_summaries(reference) and has_summaries(self.batch):
+            from spatial_health.compare.changes import Changes
+
+            known = self.changes and self.changes.after.profile is self.batch
+            changes = Changes.between(self.batch, reference, self.edition if known else None)
+        return replace(
+            self, reference=reference, changes=changes, reference_batch=batch_id, steps=steps
+        )
+
+    def with_batch(self, batch: Profile) -> "Evidence":
+        """For other rows, compared with the same."""
+        own = replace(self, batch=batch, anchor=self.anchor and self.anchor.with_batch(batch))
+        if self.changes and self.reference:
+            return own.against(self.reference, self.reference_batch, self.steps)
+        return own
+
+    def seen(self, key: str) -> list[usual.Seen]:
+        """A number's history, newest first."""
+        return [
+            usual.Seen(record.numbers[key], record.day, record.released, key in record.unusual)
+            for record in self.records
+            if key in record.numbers
+        ]
+
+    @cached_property
+    def turnover(self) -> float:
+        """The share of its rows that a live snapshot typically replaces, and 0 for any other."""
+        typical = usual.typical(self.seen(usual.TURNOVER))
+        return typical if typical >= usual.LIVE_TURNOVER else 0
+
+    @cached_property
+    def edition(self) -> "Edition":
+        """The batch's row summaries."""
+        from spatial_health.compare.edition import Edition
+
+        return self.changes.after if self.changes else Edition(self.batch)
+
+    @cached_property
+    def earlier(self) -> "dict[str, Edition]":
+        """By batch id, the row summaries of those in `history` that still have them."""
+        from spatial_health.compare.edition import Edition
+
+        profiles = {past.batch_id: past.profile for past in reversed(self.history)}
+        return {
+            name: Edition(profile, self.edition.frame)
+            for name, profile in reversed(profiles.items())
+            if has_summaries(profile)
+        }
+
+    def changed(self, rows: "Indices") -> "Indices":
+        """Those of these rows of the batch that the reference did not have as they are, or else all."""
+        if not (changes := self.changes):
+            return rows
+        import numpy as np
+
+        fresh = np.ones(len(changes.after), dtype=bool)
+        fresh[changes.new] = changes.moved | changes.edited
+        own: Indices = rows[fresh[rows]]
+        return own if len(own) else rows

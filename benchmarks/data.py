@@ -1,6 +1,7 @@
 """Invented polygons of 17 vertices, one in a thousand of them invalid, as files and as tables."""
 
 import json
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
@@ -77,17 +78,41 @@ def _copy(database, record_batches):
                 copy.write_row(row)
 
 
-def geoparquet(path, count, hollow=False):
+def _parquet(path, parts):
     column = {
         "encoding": "WKB",
         "geometry_types": ["Polygon"],
         "crs": pyproj.CRS(SRID).to_json_dict(),
     }
     geo = {"version": "1.1.0", "primary_column": "geom", "columns": {"geom": column}}
-    with pq.ParquetWriter(path, SCHEMA.with_metadata({"geo": json.dumps(geo)})) as writer:
-        for batch in batches(count, hollow):
+    first = next(parts)
+    with pq.ParquetWriter(path, first.schema.with_metadata({"geo": json.dumps(geo)})) as writer:
+        for batch in chain([first], parts):
             writer.write_batch(batch)
     return path
+
+
+def geoparquet(path, count, hollow=False):
+    return _parquet(path, batches(count, hollow))
+
+
+def edition(path, count, number):
+    """With five more columns. Each edition loses one row in 997, and edits one in 101."""
+
+    def wide(batch):
+        ids = batch["id"].to_numpy()
+        columns = {
+            "street": np.char.add("Street ", (ids % 5000).astype(str)),
+            "number": ids % 200 + (ids % 101 < number),
+            "zone": np.char.add("R", (ids % 7).astype(str)),
+            "area": np.random.default_rng(ids[0]).uniform(200, 400, len(ids)),
+            "built": (ids % 9000).astype("datetime64[D]"),
+        }
+        return pa.record_batch({"id": ids, "geom": batch["geom"], **columns}).filter(
+            ids * 7919 % 997 >= number
+        )
+
+    return _parquet(path, map(wide, batches(count)))
 
 
 def points_csv(path, count):

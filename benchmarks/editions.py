@@ -39,11 +39,10 @@ class Outcome(NamedTuple):
 
     @property
     def rules(self):
-        """Those that hold it: a check's metric, or the check where it has none."""
+        """The metrics that hold it, but for a count of what other metrics have found."""
         holding = (check for check in self.report.checks if check.holds)
-        return {
-            f"{c.name}: {m.rpartition('.')[2]}".strip(": ") for c in holding for m in c.breaches
-        }
+        found = {f"{c.name}: {m.rpartition('.')[2]}" for c in holding for m in c.breaches}
+        return found - {"values: damaged_column_count"}
 
 
 def replay(folder, dataset, work, seed, key, faults_to_inject):

@@ -119,12 +119,30 @@ def _simplified(it):
             return it.with_shapes(slice(None), simple)
 
 
-def _shrunk(it):
-    """By a quarter of their length or area."""
-    if it.dimension:
-        factor = 0.75 ** (1 / it.dimension)
-        centres = np.repeat(it.centres, shapely.get_num_coordinates(it.shapes), axis=0)
-        return it.transformed(slice(None), lambda xy: centres + (xy - centres) * factor)
+def _resized(times):
+    """In their length or area."""
+
+    def resized(it):
+        if it.dimension:
+            factor = times ** (1 / it.dimension)
+            centres = np.repeat(it.centres, shapely.get_num_coordinates(it.shapes), axis=0)
+            return it.transformed(slice(None), lambda xy: centres + (xy - centres) * factor)
+
+    return resized
+
+
+def _as_circles(it):
+    if not it.dimension:
+        rows = it.some(0.1)
+        return it.with_shapes(rows, shapely.buffer(it.shapes[rows], METRE))
+
+
+def _joined_twice(it):
+    """A join that multiplies rows: the copies have other ids, and other values in a column."""
+    if it.columns:
+        rows, name = it.some(0.1), it.chance.choice(it.columns)
+        copies = (_renamed(it, rows) if it.key else it.layer).loc[rows]
+        return pd.concat([it.layer, copies.assign(**{name: np.roll(copies[name], 1)})])
 
 
 def _more_rows(it):
@@ -174,6 +192,8 @@ ANY = {
     "a tenth of the rows loaded twice": lambda it: pd.concat(
         [it.layer, it.layer.loc[it.some(0.1)]]
     ),
+    "a tenth of the rows doubled by a join": _joined_twice,
+    "a tenth of the points as circles": _as_circles,
     "2% of the ids repeated": lambda it: (
         it.key and it.with_ids(it.some(0.02), it.layer[it.key].to_numpy()[it.some(0.02)])
     ),
@@ -205,7 +225,8 @@ SNAPSHOT = {
         it.with_shapes(slice(None), shapely.centroid(it.shapes)) if it.dimension else None
     ),
     "half of the vertices lost": _simplified,
-    "a quarter of the length or area lost": _shrunk,
+    "a quarter of the length or area lost": _resized(0.75),
+    "twice the length or area": _resized(2),
     "a quarter of the rows replaced by others elsewhere": _moved_elsewhere,
     "every id new": lambda it: it.key and _renamed(it, it.layer.index),
     "three rows at 0, 0": lambda it: (

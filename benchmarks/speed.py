@@ -187,6 +187,34 @@ def text(folder, *_):
     compare("GeoJSON, 200,000 compact", commands, rounds=3)
 
 
+def editions(folder, dsn, database):
+    """The third edition is compared with the second, and with the first as its anchor."""
+    key = ["--id-column", "id"]
+    paths = [data.edition(folder / f"{n}.parquet", 1_000_000, n) for n in range(3)]
+    data.tables(database, 0)
+
+    def recorded(name, *sources):
+        """Each round starts from a copy of the ledger that has all sources but the last."""
+        kept, ledger = folder / f"{name}.db", folder / "runs.db"
+        for number, source in enumerate(sources):
+            words = [OURS, "check", *source, *key, "--dataset", "d"]
+            if number < len(sources) - 1:
+                subprocess.check_output([*words, "--ledger", kept])
+        script = 'rm -f "$2"*; test ! -e "$1" || cp "$1" "$2"; shift 2; exec "$@"'
+        return ["sh", "-c", script, "-", kept, ledger, *words, "--ledger", ledger], "PASS"
+
+    files = [[path, "--batch-id", path.stem] for path in paths]
+    table = ["--dsn", dsn, "--table", "wide"]
+    commands = {
+        "no comparison": ours(paths[0], *key, expected="PASS"),
+        **{f"edition {n} in a ledger": recorded(n, *files[:n]) for n in (1, 2, 3)},
+        "against a reference": ours(paths[1], "--reference", paths[0], *key, expected="PASS"),
+        "diff": ([OURS, "diff", *paths[:2], *key], "removed"),
+        "PostGIS, against the ledger": recorded("table", table, [*table, "--batch-id", "b1"]),
+    }
+    compare("1M, a key and five columns", commands, rounds=3)
+
+
 def topology(folder, dsn, database):
     (config := folder / "config.toml").write_text(
         "[datasets.d]\nexpect = {no_overlaps = true, no_gaps = true}"
@@ -269,7 +297,8 @@ def on_call(folder, dsn, _):
 
 
 def main(names):
-    suites = {suite.__name__: suite for suite in (postgis, files, text, topology, scaling, on_call)}
+    every = (postgis, files, text, editions, topology, scaling, on_call)
+    suites = {suite.__name__: suite for suite in every}
     print(
         "| work | program | median | peak memory | first row's time over this |\n|---|---|---|---|---|"
     )

@@ -58,6 +58,8 @@ class Mark:
     """Whether they go on the map and into the file of offenders."""
     misplaced: bool = False
     """Whether the diagnosis is to treat them as lying in the wrong place."""
+    left_out: bool = True
+    """Whether the batch may go on without them. Not if they only differ from what came before."""
 
 
 @dataclass(frozen=True)

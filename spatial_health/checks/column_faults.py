@@ -70,10 +70,10 @@ def _marked(evidence: Evidence, own: Compared, deviations: float) -> Iterator[Nu
     drawn = min(1, (len(changes.added) + len(changes.removed)) / len(edition)) if changes else 1
     fewest = min(now.filled, sum(each.filled for each in own.earlier))
     factor = damage.scale(now, own.earlier)
-    # Serial numbers follow on from the last batch's, and may start again.
-    ranges = [each.quartiles for each in own.earlier if each.quartiles]
+    # Serial numbers rise from nearly each batch to the next, and may start again.
+    middles = [each.quartiles[1] for each in own.earlier if each.quartiles]
     is_serial = not changes and "decimals" not in now.traits and now.distinct > 0.9
-    is_serial &= 2 * sum(a[0] > b[2] for a, b in pairwise(ranges)) >= len(ranges) - 1
+    is_serial &= sum(a > b for a, b in pairwise(middles)) >= 0.8 * (len(middles) - 1)
     if now.quartiles and not is_serial:
         spread = math.log(now.quartiles[2] / now.quartiles[0])
         times = (
@@ -97,7 +97,7 @@ def _marked(evidence: Evidence, own: Compared, deviations: float) -> Iterator[Nu
     def picked(mark: damage.Mark) -> Mask:
         return mark.picks(edition.values(name), edition.hashes(name))
 
-    for mark in damage.marks(now, own.earlier):
+    for mark in damage.marks(now, own.earlier, partial(edition.values, name)):
         # Where so many rows were due, or came, that many deviations are needed.
         chance = deviations**2 / 2 * drawn / fewest * mark.may_be_chance
         rows = naming(evidence, name, partial(picked, mark))

@@ -107,7 +107,8 @@ def _numbers(evidence: Evidence) -> Iterator[Number]:
             named = evidence.changed(rows)
         message = f"{rows_of(batch, len(rows))} {says.format(where=batch.where(rows[:1]))}"
         message += f", against {percent(before)} before" * bool(before)
-        return Told(message, [Named(batch, named, reason.replace("{id}", batch.id_column or ""))])
+        reason = reason.replace("{id}", batch.id_column or "")
+        return Told(message, [Named(batch, named, reason, left_out=True)])
 
     for name, find in finders.items():
         if batch.id_column or "_ids_" not in name:

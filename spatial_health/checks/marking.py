@@ -36,9 +36,10 @@ class MarkedRows:
 
     @cached_property
     def reasons(self) -> dict[int, str]:
-        """By index. A row gets the first check's reason, but "new" and "moved" say the least."""
+        """By index. A row gets the first check's reason, but a change says less than a fault."""
         marks = sorted(
-            (mark for _, mark in self.offences), key=lambda m: m.reason in ("new", "moved")
+            (mark for _, mark in self.offences),
+            key=lambda mark: (not mark.left_out, mark.reason in ("new", "moved")),
         )
         return {i: mark.reason for mark in reversed(marks) for i in mark.indices.tolist()}
 

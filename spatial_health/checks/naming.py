@@ -26,6 +26,8 @@ class Named:
     """Whether they are earlier rows, which the batch lacks."""
     misplaced: bool = False
     """Whether the diagnosis is to treat them as lying in the wrong place."""
+    left_out: bool = False
+    """Whether they are faulty in themselves. A change may be right, and then its rows must go on."""
 
     @cached_property
     def _finder(self) -> Finder:
@@ -37,7 +39,8 @@ class Named:
         def mark(rows: Rows) -> Iterator[Mark]:
             with lock:  # the threads must share one
                 finder = self._finder
-            yield Mark(finder.find(rows)[0], self.reason, misplaced=self.misplaced)
+            own = finder.find(rows)[0]
+            yield Mark(own, self.reason, misplaced=self.misplaced, left_out=self.left_out)
 
         return mark
 

@@ -55,5 +55,5 @@ def added_to(finding: Finding, evidence: Evidence, batch: "Edition", apart: "Str
     return replace(
         both,
         message=f"{finding.message}; {says}" if finding.is_breach else says,
-        **naming.fields([naming.Named(batch, rows, OUTSIDE, misplaced=True)]),
+        **naming.fields([naming.Named(batch, rows, OUTSIDE, misplaced=True, left_out=True)]),
     )

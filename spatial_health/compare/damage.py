@@ -49,8 +49,8 @@ class Mark:
     """Whether few such rows may be missing or extra by chance, in a batch of other rows."""
 
 
-def marks(now: ColumnStatistics, earlier: Earlier) -> Iterator[Mark]:
-    """The most telling first. All have enough values."""
+def marks(now: ColumnStatistics, earlier: Earlier, values: Callable[[], Values]) -> Iterator[Mark]:
+    """The most telling first. All have enough values. `values` gives those of the batch's rows."""
     yield from _one_value(now, earlier)
     yield from _placeholders(now, earlier)
     for trait in _GAINED:
@@ -65,7 +65,7 @@ def marks(now: ColumnStatistics, earlier: Earlier) -> Iterator[Mark]:
         if least and (share := now.traits.get(trait, 0)) <= _ALL_BUT_GONE * least:
             says = f"{says}: {percent(share)} of its values have {trait}, against {percent(usual)} before"
             yield Mark(trait, says, usual - share, _any_value)
-    yield from _renamed(now, earlier)
+    yield from _renamed(now, earlier, values)
 
 
 def _with(trait: str) -> Callable[[Values, Any], Mask]:
@@ -133,7 +133,9 @@ def _cut(now: ColumnStatistics, earlier: Earlier) -> Iterator[Mark]:
         )
 
 
-def _renamed(now: ColumnStatistics, earlier: Earlier) -> Iterator[Mark]:
+def _renamed(
+    now: ColumnStatistics, earlier: Earlier, values: Callable[[], Values]
+) -> Iterator[Mark]:
     known = {name for each in earlier for name in each.categories}
     new = {name: share for name, share in now.categories.items() if name not in known}
     for old in earlier[0].categories:
@@ -143,9 +145,14 @@ def _renamed(now: ColumnStatistics, earlier: Earlier) -> Iterator[Mark]:
         if min(shares) < _USUAL_CATEGORY / 2 or old in now.categories or not new or is_label:
             continue
         name = min(new, key=lambda name: abs(math.log(new[name] / median(shares))))
-        if median(shares) >= _USUAL_CATEGORY and 0.5 < new[name] / median(shares) < 2:
-            says = f"has {name!r} in {percent(new[name])} of its values, "
-            says += f"and no longer {old!r}, which {percent(median(shares))} had"
+        if median(shares) < _USUAL_CATEGORY or not 0.5 < new[name] / median(shares) < 2:
+            continue
+        # The statistics leave out a category of few rows, so only the rows show that it is gone.
+        left = _is_text(old, values(), None)
+        if left.mean() <= _ALL_BUT_GONE * min(shares) * now.filled / now.rows:
+            says = f"has {name!r} in {percent(new[name])} of its values, and "
+            says += f"{'hardly any' if left.any() else 'no longer'} {old!r}, "
+            says += f"which {percent(median(shares))} had"
             yield Mark("category", says, new[name], partial(_is_text, name))
             return
 

@@ -42,7 +42,9 @@ class CleanRows(ExitStack):
 
     def add(self, marked: MarkedRows) -> None:
         rows = marked.rows
-        is_clean = ~np.isin(rows.indices, list(marked.reasons)) & (rows.codes > 0)
+        is_clean = rows.codes > 0
+        for _, mark in marked.offences:
+            is_clean[mark.indices] &= not mark.left_out
         clean = np.flatnonzero(is_clean)
         self._systems |= {crs: None for crs, own in rows.by_crs.items() if is_clean[own].any()}
         self._file.add(rows.chunk, clean, [*map(wkb.to_iso, rows.chunk.wkb[clean].tolist())])

@@ -52,7 +52,10 @@ def propose(reports: Sequence[Report], margin: float) -> dict[str, Proposal]:
             for r, m in found
         ]
         tightest = min((m.maximum or 0 for _, m in found), default=0)
-        allowance = usual.Allowance(least=tunable.floor or 0, times=0, needs=FEWEST_BATCHES)
+        # A stated threshold cannot creep, so the oldest batches need not hold it back.
+        allowance = usual.Allowance(
+            least=tunable.floor or 0, times=0, needs=FEWEST_BATCHES, grows=True
+        )
         if limit := usual.limit(history, allowance, margin=margin):
             value = _rounded_up(max(limit.value, 0 if tunable.floor else tightest))
             value = min(value, 1) if tunable.threshold == "max_invalid_ratio" else value

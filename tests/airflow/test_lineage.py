@@ -25,7 +25,7 @@ def last_event(run):
 
 def failures(dataset):
     assertions = dataset["inputFacets"]["dataQualityAssertions"]["assertions"]
-    assert {"validity", "crs", "volume"} <= {a["assertion"] for a in assertions}
+    assert {"validity", "crs", "duplicates"} <= {a["assertion"] for a in assertions}
     assert "consistency" not in {a["assertion"] for a in assertions}  # it was not evaluated
     return {a["assertion"]: a["severity"] for a in assertions if not a["success"]}
 

@@ -140,6 +140,28 @@ def test_in_a_feed():
         assert says in judged(spoil(layer(8, 8)), "next", record=False).why
 
 
+def test_a_category_with_too_few_rows_for_the_statistics_is_not_called_gone():
+    def uses(day, **counts):
+        own = layer(day, day)[["pin", "geometry"]].head(sum(counts.values()))
+        listed = np.repeat(list(counts), list(counts.values()))
+        return own.assign(use=np.random.default_rng(day).permutation(listed))
+
+    judged(uses(0, housing=80, trade=24, farming=16), 0)
+    assert judged(uses(1, housing=80, trade=16, farming=24), 1, record=False).why == ""
+    renamed = uses(1, housing=80, commerce=24, farming=16)
+    assert "no longer 'trade'" in judged(renamed, 1).why
+
+
+def test_a_counter_of_a_feed_may_start_again():
+    def counted(day, so_far):
+        numbers = np.random.default_rng(day).choice(so_far * 10**4, ROWS, replace=False)
+        return layer(day, day)[["pin", "geometry"]].assign(case=numbers)
+
+    for day in range(8):
+        judged(counted(day, 10 + day), day)
+    assert judged(counted(8, 1), 8).why == ""
+
+
 def test_a_few_dozen_rows_among_ordinary_edits_are_named_and_only_those():
     judged(own := layer(), "first")
     own.loc[:39, "land"] *= 100

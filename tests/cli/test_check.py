@@ -34,6 +34,7 @@ def test_the_exit_code_and_both_formats_give_the_verdict(cli, tmp_path, rows, ve
         "change",
         "duplicates",
         "attributes",
+        "values",
         "consistency",
         "topology",
         "region",

@@ -199,8 +199,8 @@ def test_without_a_reference_the_coordinates_alone_speak(judge, rows, cause):
 
 def test_the_few_rows_that_are_right_stay_where_they_are(fixed):
     sound = town(600)
-    before, after = fixed(np.append(affine(sound[1:], (0, 1, 1, 0)), sound[0]), sound, 4326)
-    assert (before.causes[0].features, after.verdict, after.features) == (599, "pass", 600)
+    before, after = fixed(np.append(affine(sound[:-1], (0, 1, 1, 0)), sound[-1]), sound, 4326)
+    assert (before.causes[0].features, after.why, after.features) == (599, "", 600)
 
 
 def test_a_passing_batch_is_never_read_again(judge, monkeypatch):

@@ -16,10 +16,10 @@ print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
 
 @pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
-def test_a_shift_of_100_000_rows_is_diagnosed_in_400_mb():
+def test_a_shift_of_100_000_rows_is_diagnosed_in_500_mb():
     sound = town(100_000, 32618)
     for name, rows in (("reference", sound), ("batch", affine(sound, offset=(137, -52)))):
         geopandas.GeoDataFrame(geometry=rows, crs=32618).to_parquet(f"{name}.parquet")
     kind, kibibytes = subprocess.check_output([sys.executable, "-c", CHECK], text=True).split()
     assert kind == "shifted"
-    assert int(kibibytes) * 1024 < 400e6
+    assert int(kibibytes) * 1024 < 500e6

@@ -147,6 +147,28 @@ def test_a_released_batch_has_clean_rows(cli):
     assert (cli(*check, *ledger).code, len(geopandas.read_file("clean.gpkg"))) == (0, 5)
 
 
+@pytest.mark.parametrize("change", ["new", "moved", "land is 100 times what it was"])
+def test_rows_that_only_changed_are_named_and_never_left_out(db, change):
+    land = np.random.default_rng(0).integers(1000, 9000, 260)
+    places = shapely.points(np.random.default_rng(1).uniform(0, 900, (260, 2)) + 500e3)
+    store = Store("table", db)
+    earlier = store.put(places[:200], land=land[:200].tolist())
+    rows = 260 if change == "new" else 200
+    if change == "moved":
+        places[:60] = places[200:]
+    land[:60] *= 100 if "land" in change else 1
+    batch = store.put(places[:rows], land=land[:rows].tolist())
+    options = {"id_column": "id", "clean_rows": "clean.parquet", "offenders_table": "offenders"}
+
+    assert store.check(batch, earlier, **options).verdict == "skip"
+    assert not Path("clean.parquet").exists()
+    warn = dict.fromkeys(("volume", "change", "values"), "warn")
+    assert not store.check(batch, earlier, on_breach=warn, **options).verdict.holds
+    assert pq.read_metadata("clean.parquet").num_rows == rows
+    listed = "SELECT count(row_id), count(DISTINCT other_id) FROM offenders"
+    assert db.execute(listed).fetchall() == [(0, 60)]
+
+
 def test_of_rows_that_were_loaded_twice_one_goes_on(store):
     twice = store.put([*CELLS, *CELLS[:9]], id=[*range(1, 31), *range(1, 10)])
     store.check(twice, store.put(CELLS), expect={"no_overlaps": False}, clean_rows="clean.gpkg")

@@ -22,9 +22,10 @@ def sent_before(batch: Edition, earlier: Edition, *, by_id: bool) -> Mask:
 
     def keys(edition: Edition, values: Any) -> Any:
         ids = edition.id_keys if batch.id_column and earlier.id_column else np.uint64(0)
-        # In single precision, so that noise in the last digits does not count.
-        place = edition.points.astype(np.float32).view(np.uint64)[:, 0]
-        return hashing.mixed(hashing.mixed(place) + ids) + values
+        # Rounded to a few millimetres at most, so that noise in the last digits does not count.
+        bits = (np.nan_to_num(edition.points, nan=np.inf) + 0.0).view(np.uint64)
+        x, y = ((bits + np.uint64(1 << 19)) >> np.uint64(20)).T
+        return hashing.mixed(hashing.mixed(hashing.mixed(x) + y) + ids) + values
 
     values = (np.uint64(0),) * 2 if by_id else comparable_values(earlier, batch)
     if values is None:

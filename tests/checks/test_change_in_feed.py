@@ -1,9 +1,11 @@
 """What is unusual in one batch of a feed."""
 
+import geopandas
 import numpy as np
 import pytest
 import shapely
 
+from spatial_health import check
 from tests.support.geometries import points
 from tests.support.ledger import Gate
 from tests.support.town import ewkt, town
@@ -71,6 +73,17 @@ def test_a_batch_that_is_sent_again_is_held_however_old_it_is(cli):
     assert "were in batch day 0 already" in gate.check(batches[0], load="incremental").why
     assert "were in batch day 11 already" in gate.check(batches[11][:45], load="incremental").why
     assert gate.check(batches[11], "day 11", load="incremental").verdict == "pass"
+
+
+@pytest.mark.parametrize(("north", "resent"), [(1e-8, True), (0.1, False)])
+def test_rows_were_sent_before_only_if_they_lie_at_the_same_place(north, resent):
+    def why(batch_id, y):
+        places = geopandas.points_from_xy(500_000 + 30.0 * np.arange(50), [y] * 50)
+        rows = geopandas.GeoDataFrame(geometry=places, crs=25832)
+        return check(rows, dataset="d", ledger="l.db", load="incremental", batch_id=batch_id).why
+
+    why("first", 5_700_000)
+    assert ("in batch first already" in why("next", 5_700_000 + north)) == resent
 
 
 def test_an_increment_is_compared_with_a_named_reference_by_its_place_alone(judge):

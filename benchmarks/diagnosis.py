@@ -109,7 +109,7 @@ def cases(layer, chance):
     for axis in (0, 1):
         along = rows[np.argsort(shapely.bounds(rows)[:, axis + 2])]
         yield "other", {"grew"}, rows, along[: len(rows) * 85 // 100], "snapshot", None
-        yield "other", {"partial"}, along[: len(rows) // 2], rows, "snapshot", None
+        yield "other", {"partial", "rows_missing"}, along[: len(rows) // 2], rows, "snapshot", None
 
 
 def evaluate(layer, folder, chance):

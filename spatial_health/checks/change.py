@@ -108,6 +108,7 @@ def _of_snapshot(evidence: Evidence) -> Finding:
         why = "the reference cannot be compared row by row"
         return Finding.not_evaluated(why, f"{why}: only its box, count and columns were")
     from spatial_health.checks import change_of_places, change_of_shapes
+    from spatial_health.compare.changes import SAME_METERS
 
     def numbers(evidence: Evidence) -> Iterator[Number]:
         yield from change_of_shapes.shares(evidence)
@@ -121,12 +122,11 @@ def _of_snapshot(evidence: Evidence) -> Finding:
         summary = summary if changes.exact else "no row of the sample has changed"
     if not changes.exact:
         summary += f" (from a sample of {plural(len(changes.after), 'row')})"
-    found = finding_of(
-        judged,
-        summary,
-        changes=counts,
-        about_place=any(each.breached and each.number.name in _WRONG_PLACE for each in judged),
-    )
+    breached = {each.number.name for each in judged if each.breached}
+    # Wrong coordinates can keep their box, and then look like rows that were all replaced.
+    few_stayed = 2 * int((changes.metres <= SAME_METERS).sum()) < len(changes.after)
+    about_place = bool(breached) and (few_stayed or not breached.isdisjoint(_WRONG_PLACE))
+    found = finding_of(judged, summary, changes=counts, about_place=about_place)
     return replace(found, numbers={**found.numbers, usual.TURNOVER: changes.turnover})
 
 

@@ -1,6 +1,7 @@
 import subprocess
 from pathlib import Path
 
+import geopandas
 import numpy as np
 import pyproj
 import pytest
@@ -201,6 +202,15 @@ def test_the_few_rows_that_are_right_stay_where_they_are(fixed):
     sound = town(600)
     before, after = fixed(np.append(affine(sound[:-1], (0, 1, 1, 0)), sound[-1]), sound, 4326)
     assert (before.causes[0].features, after.why, after.features) == (599, "", 600)
+
+
+def test_a_lost_sign_is_diagnosed_in_a_layer_whose_box_it_leaves_as_it_was():
+    places = np.random.default_rng(0).uniform((-0.2, 51.4), (0.2, 51.6), (400, 2))
+    places[:2, 0] = -0.2, 0.2
+    for name, sign in (("reference.parquet", 1), ("a.parquet", -1)):
+        shapes = shapely.points(places * (sign, 1))
+        geopandas.GeoDataFrame(geometry=shapes, crs=4326).to_parquet(name)
+    assert check("a.parquet", reference="reference.parquet").causes[0].kind == "sign_flipped"
 
 
 def test_a_passing_batch_is_never_read_again(judge, monkeypatch):

@@ -27,7 +27,6 @@ _GEOS_PHRASES = {
     "point array must contain": TOO_FEW_POINTS,
     "exception": UNPARSEABLE,
 }
-MALFORMED_PATTERN = "|".join(phrase for phrase, name in _GEOS_PHRASES.items() if name in MALFORMED)
 NON_FINITE_PATTERN = "|".join(
     phrase for phrase, name in _GEOS_PHRASES.items() if name == NON_FINITE
 )

@@ -17,12 +17,20 @@ from spatial_health.model.rows import Offender
 from spatial_health.sources.postgis.connection import Session
 
 
+def _kept(row: Offender) -> Offender:
+    """Users' SQL leaves out the rows that `row_id` names, so it must not name this one."""
+    return row.model_copy(update={"id": None, "other_id": row.id})
+
+
 @dataclass
 class OffendersTable:
     name: str
     _rows: list[tuple[str | None, ...]] = field(default_factory=list)
 
-    def add(self, check: str, crs: Crs, offenders: Sequence[Offender]) -> None:
+    def add(
+        self, check: str, crs: Crs, offenders: Sequence[Offender], *, left_out: bool = True
+    ) -> None:
+        offenders = offenders if left_out else [*map(_kept, offenders)]
         points = np.array([row.location or (np.nan, np.nan) for row in offenders]).reshape(-1, 2)
         for row, (lon, lat) in zip(
             offenders, nearby.converted(points, crs, from_srid(4326)).tolist(), strict=True
@@ -39,11 +47,7 @@ class OffendersTable:
         offenders = []
         for fault in faults:
             first = fault.offender
-            offenders.append(
-                first
-                if fault.to_blame
-                else first.model_copy(update={"id": None, "other_id": first.id})
-            )
+            offenders.append(first if fault.to_blame else _kept(first))
             offenders += [
                 first.model_copy(update={**dict(row), "other_id": first.id})
                 for row in fault.to_blame[1:]

@@ -9,17 +9,11 @@ from spatial_health.checks.base import Finding
 from spatial_health.checks.marking import MarkedRows
 from spatial_health.model.places import NO_CRS
 from spatial_health.model.profile import Profile
-from spatial_health.model.rows import Offender
 from spatial_health.pipeline.inputs import Inputs
 
 if TYPE_CHECKING:
     from spatial_health.outputs.offender_file import OffenderFile
     from spatial_health.outputs.offenders_table import OffendersTable
-
-
-def _kept(named: list[Offender]) -> list[Offender]:
-    """For the table. Users' SQL leaves out the rows that `id` names, so it must not name these."""
-    return [row.model_copy(update={"id": None, "other_id": row.id}) for row in named]
 
 
 class RowOutputs(ExitStack):
@@ -53,7 +47,7 @@ class RowOutputs(ExitStack):
             for check, mark in marked.offences:
                 for crs, indices in marked.by_crs(mark.indices):
                     named = [rows.offender(i, mark.reason) for i in indices.tolist()]
-                    self.table.add(check, crs, named if mark.left_out else _kept(named))
+                    self.table.add(check, crs, named, left_out=mark.left_out)
 
     def finish(self, findings: Mapping[str, Finding]) -> None:
         for check, finding in findings.items():
@@ -62,7 +56,7 @@ class RowOutputs(ExitStack):
                 if self.file:
                     self.file.add_absent(crs, offenders)
                 if self.table:
-                    self.table.add(check, crs, _kept(offenders))
+                    self.table.add(check, crs, offenders, left_out=False)
             if self.file and finding.between_rows:
                 self.file.add_between_rows(check, finding.between_rows)
             if self.table and finding.between_rows:

@@ -29,6 +29,7 @@ from spatial_health.outputs import telemetry
 from spatial_health.pipeline import emit, second_stage
 from spatial_health.pipeline.inputs import Caller, Inputs, dataset_name
 from spatial_health.pipeline.output_guard import outputs_of, require_harmless
+from spatial_health.sources import Source
 
 if TYPE_CHECKING:
     from spatial_health.diagnosis.inspection import Inspection
@@ -179,11 +180,15 @@ class _Run:
                 evidence = evidence.against(reference)
             evidence = entry.with_history(evidence) if entry else evidence
         remember = bool(entry and entry.uses_baseline)
-        other = None if remember else inputs.reference
+        other = self._earlier_source(entry)
         with timed("conditions", self.timings):
             evidence = second_stage.with_conditions(inputs, evidence)
         with timed("between rows", self.timings):
             return second_stage.with_topology(inputs, other, evidence, remember=remember)
+
+    def _earlier_source(self, entry: Entry | None) -> Source | None:
+        """The reference, unless the ledger's baseline stands in for it."""
+        return None if entry and entry.uses_baseline else self.inputs.reference
 
     def _judge(self, evidence: Evidence, entry: Entry | None) -> tuple[dict[str, Finding], Report]:
         """Every check runs, so that one breach never hides another."""
@@ -234,7 +239,7 @@ class _Run:
             return None, report
         from spatial_health.pipeline import explain  # loads shapely, which a plain check need not
 
-        reference = None if entry and entry.uses_baseline else self.inputs.reference
+        reference = self._earlier_source(entry)
         with timed("inspect rows", self.timings):
             inspection = explain.inspect(
                 self.inputs,
@@ -275,7 +280,7 @@ class _Run:
             return report
         from spatial_health.pipeline import listing
 
-        earlier = None if entry and entry.uses_baseline else self.inputs.reference
+        earlier = self._earlier_source(entry)
         with timed("list changes", self.timings):
             notes = listing.write_for_check(self.inputs, evidence, earlier)
         profile = report.profile.merge(Profile.remarking(notes=notes))

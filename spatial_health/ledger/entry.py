@@ -167,8 +167,7 @@ class Entry:
         note = "this run was not recorded"
         if not sql("baseline_datasets", dataset=self.dataset):  # or the ledger is misspelt
             note += f", and the ledger has no history of dataset {self.dataset} to judge it with"
-        profile = report.profile.merge(Profile.remarking(notes=[note]))
-        return report.model_copy(update={"profile": profile})
+        return report.with_notes(note)
 
 
 def _save(

@@ -229,6 +229,8 @@ class Report(Frozen):
     release_command: str | None = None
     """How to let the batch through, if it is quarantined in a ledger."""
     reject_command: str | None = None
+    layers: Mapping[str, "Report"] = {}
+    """Of a delivery, each layer's own report. `checks` then has each check's result for them all."""
 
     @property
     def verdict(self) -> Verdict:
@@ -270,6 +272,11 @@ class Report(Frozen):
         """The result of the check called `name`."""
         return {check.name: check for check in self.checks}[name]
 
+    def with_notes(self, *notes: str) -> "Report":
+        return self.model_copy(
+            update={"profile": self.profile.merge(Profile.remarking(notes=notes))}
+        )
+
     def to_dict(self) -> dict[str, Any]:
         """The object that `--format json` prints."""
         groups = self.profile.groups
@@ -302,6 +309,11 @@ class Report(Frozen):
             "crs": groups[0].crs.label if groups else None,
             "bounds": list(extent.bounds) if extent else None,
             "geometry_types": dict(self.profile.types),
+            **(
+                {"layers": {n: own.to_dict() for n, own in self.layers.items()}}
+                if self.layers
+                else {}
+            ),
         }
 
     def to_json(self) -> str:

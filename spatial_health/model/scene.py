@@ -57,6 +57,8 @@ class Scene(Frozen):
     offenders: Sequence[Listed] = ()
     notes: Sequence[str] = ()
     """What is only a sample."""
+    layers: Mapping[str, "Scene"] = {}
+    """Of a delivery, which has nothing else."""
 
     def packed(self) -> str:
         return base64.b64encode(

@@ -70,8 +70,7 @@ class CleanRows(ExitStack):
             notes = ["no clean rows were written: the batch is rejected"]
         elif unmended := " and ".join(self._unmended(report)):
             notes = [f"no clean rows were written: leaving out rows does not mend {unmended}"]
-        profile = report.profile.merge(Profile.remarking(notes=notes))
-        return report.model_copy(update={"profile": profile})
+        return report.with_notes(*notes)
 
     def _unmended(self, report: Report) -> list[str]:
         return [c.name for c in report.checks if c.holds and c.name not in self._mended]

@@ -1,10 +1,9 @@
 """The second read of a batch: for its diagnosis, its map and its file of offenders."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 import shapely
@@ -35,9 +34,6 @@ from spatial_health.sources import Source
 from spatial_health.topology.layer import LayerSpec
 from spatial_health.topology.shapes import Shapes
 
-if TYPE_CHECKING:
-    from spatial_health.pipeline.clean_rows import CleanRows
-
 _CLOSE_UPS = 6
 
 
@@ -50,27 +46,31 @@ def inspect(
     dataset: str,
     *,
     for_map: bool,
-    clean: "CleanRows | None",
+    readers: Sequence[Callable[[MarkedRows], None]],
+    attributes: bool,
 ) -> Inspection:
-    """`to_diagnose` names the checks whose breach is to be explained."""
+    """`to_diagnose` names the checks whose breach is to be explained.
+
+    `readers` are given every row, with its other columns if `attributes` asks for them.
+    """
     options, batch = inputs.options, evidence.batch
     found, rows_read = Inspection(LocalPlane.of(evidence.reference)), 0
     markers = {name: finding.marker for name, finding in findings.items() if finding.marker}
     conditions = [*{c for some in evidence.conditions.values() for c in some if batch[c].count}]
     marking = (check for check in checks.installed() if check.name in markers)
-    attributes = any(
+    attributes = attributes or any(
         m.reads_attributes and m is not SUMMARIES
         for check in marking
         for m in (*check.measures, *conditions)
     )
     with RowOutputs(inputs, dataset, batch) as outputs:
-        chunks = inputs.batch.chunks(attributes=attributes or bool(clean), conditions=conditions)
+        chunks = inputs.batch.chunks(attributes=attributes, conditions=conditions)
         with closing(chunks):
             for marked in on_all_cores(partial(MarkedRows.of, markers), chunks):
                 found.add(marked)
                 outputs.add(marked)
-                if clean:
-                    clean.add(marked)
+                for read in readers:
+                    read(marked)
                 rows_read += len(marked.rows)
         if rows_read != batch.rows and options.lists_rows:
             raise CouldNotCheck("the batch changed while it was being checked")

@@ -22,7 +22,6 @@ from spatial_health.measures.base import Request
 from spatial_health.measures.checksum import CHECKSUM
 from spatial_health.measures.summaries import without_summaries
 from spatial_health.model.errors import ConfigError
-from spatial_health.model.profile import Profile
 from spatial_health.model.report import Cause, Report, Timing, Verdict, timed
 from spatial_health.model.scene import Scene
 from spatial_health.outputs import telemetry
@@ -249,7 +248,8 @@ class _Run:
                 misplaced if diagnose else [],
                 self.dataset,
                 for_map=for_map,
-                clean=clean,
+                readers=[clean.add] if clean else [],
+                attributes=bool(clean),
             )
         return inspection, explain.explained(report, inspection, misplaced)
 
@@ -283,8 +283,7 @@ class _Run:
         earlier = self._earlier_source(entry)
         with timed("list changes", self.timings):
             notes = listing.write_for_check(self.inputs, evidence, earlier)
-        profile = report.profile.merge(Profile.remarking(notes=notes))
-        return report.model_copy(update={"profile": profile})
+        return report.with_notes(*notes)
 
     def _record(self, report: Report, numbers: Record, entry: Entry, scene: Scene | None) -> Report:
         own_scans = {}

@@ -1,0 +1,70 @@
+"""The report of a delivery, made of its layers' reports.
+
+Each check has one result for the whole, so what reads the report of one layer can read this too.
+"""
+
+from collections.abc import Mapping, Sequence
+from itertools import zip_longest
+
+from spatial_health.common.wording import first_few
+from spatial_health.model.report import CheckResult, Measurement, Report, RowChanges, worst
+from spatial_health.model.rows import MAX_OFFENDERS, Offender
+
+
+def checks_of(layers: Mapping[str, Report]) -> list[CheckResult]:
+    by_name: dict[str, dict[str, CheckResult]] = {}
+    for layer, report in layers.items():
+        for check in report.checks:
+            by_name.setdefault(check.name, {})[layer] = check
+    return [_together(name, results) for name, results in by_name.items()]
+
+
+def _together(name: str, results: Mapping[str, CheckResult]) -> CheckResult:
+    evaluated = {layer: result for layer, result in results.items() if result.verdict}
+    if not evaluated:
+        return next(iter(results.values()))
+    verdict = worst(result.verdict for result in evaluated.values())
+    holding = {layer: result for layer, result in evaluated.items() if result.holds}
+    breached = holding or {layer: r for layer, r in evaluated.items() if r.breaches}
+    breached = breached or {layer: r for layer, r in evaluated.items() if r.breached}
+    told = breached or {layer: r for layer, r in evaluated.items() if r.verdict == verdict}
+    by_metric: dict[str, list[Measurement]] = {}
+    for layer, result in evaluated.items():
+        # An accepted breach of one layer must not be taken for the breach of another.
+        for measured in result.measurements if layer in breached or not result.breached else ():
+            by_metric.setdefault(measured.metric, []).append(measured)
+    by_turn = zip_longest(*(_named(layer, result.offenders) for layer, result in told.items()))
+    lines = [f"{layer}: {result.message}" for layer, result in told.items()]
+    return CheckResult(
+        name=name,
+        verdict=verdict,
+        message="; ".join(lines) if breached or len(lines) == 1 else f"in {first_few([*told])}",
+        measurements=tuple(max(some, key=lambda m: m.excess) for some in by_metric.values()),
+        counts={f"{layer}: {why}": n for layer, r in told.items() for why, n in r.counts.items()},
+        offenders=tuple(row for turn in by_turn for row in turn if row)[:MAX_OFFENDERS],
+        warnings=tuple(f"{layer}: {w}" for layer, r in evaluated.items() for w in r.warnings),
+        next_step=next(filter(None, (result.next_step for result in breached.values())), None),
+        breached=bool(breached),
+        grounds={f"{layer}: {g}": n for layer, r in breached.items() for g, n in r.grounds.items()},
+        waived=bool(breached) and all(result.waived for result in breached.values()),
+    )
+
+
+def _named(layer: str, offenders: Sequence[Offender]) -> list[Offender]:
+    return [offender.model_copy(update={"file": layer}) for offender in offenders]
+
+
+def changes_of(layers: Mapping[str, Report]) -> RowChanges | None:
+    """Of the layers that were compared."""
+    if not (compared := {name: own.changes for name, own in layers.items() if own.changes}):
+        return None
+    kinds = ("added", "removed", "moved", "edited", "unchanged")
+    return RowChanges(
+        **{kind: sum(getattr(changes, kind) for changes in compared.values()) for kind in kinds},
+        estimated=any(changes.estimated for changes in compared.values()),
+        columns={
+            f"{layer}.{column}": rows
+            for layer, changes in compared.items()
+            for column, rows in changes.columns.items()
+        },
+    )

@@ -63,7 +63,7 @@ def command(
         for run in sorted(found, key=_urgency)
     ]
     if page:
-        _write_page(page, shown[0], Ledger.at(options.ledger))
+        emit.write_page(page, emit.recorded_page(Ledger.at(options.ledger), shown[0]))
     if output_format == Format.JSON:
         first, *others = map(Run.to_dict, shown)
         print(json.dumps(first | {"other_items": others}))
@@ -71,14 +71,6 @@ def command(
         ids = {run.id for run in shown}
         _print(shown, [run for run in waiting if run.id not in ids], commands)
     return 0
-
-
-def _write_page(path: str, run: Run, ledger: Ledger) -> None:
-    from spatial_health.outputs.scenery import outline_of
-
-    with ledger.reading() as sql:
-        scene = runs.scene_of(sql, run) or outline_of(run.report.profile)
-    emit.write_page(path, run.dataset, run.report, scene, ledger)
 
 
 def _urgency(run: Run) -> tuple[object, ...]:

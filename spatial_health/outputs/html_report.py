@@ -5,12 +5,10 @@ import hashlib
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from importlib.resources import files
-from pathlib import Path
 
 import jinja2
 from markupsafe import Markup
 
-from spatial_health.common.atomic_write import atomic_write
 from spatial_health.geo.geodesy import place_name
 from spatial_health.ledger.runs import Run
 from spatial_health.model.errors import printable
@@ -31,12 +29,11 @@ _LEGEND = {
 }
 
 
-def write(path: Path, report: Report, scene: Scene, past: Sequence[Run] = ()) -> None:
+def render(report: Report, scene: Scene, past: Sequence[Run] = ()) -> str:
     """`past` is the dataset's recorded runs, oldest first."""
     own = next((run for run in past if run.id == report.run_id), None)
     styles = {drawing.style for each in scene.maps for drawing in each.drawings}
-    _render(
-        path,
+    return _filled(
         "report.html.jinja",
         report=report,
         scene=scene,
@@ -60,11 +57,11 @@ def write(path: Path, report: Report, scene: Scene, past: Sequence[Run] = ()) ->
     )
 
 
-def write_without_verdict(path: Path, problem: str) -> None:
-    _render(path, "no_verdict.html.jinja", problem=problem, checked=datetime.now(UTC))
+def without_verdict(problem: str) -> str:
+    return _filled("no_verdict.html.jinja", problem=problem, checked=datetime.now(UTC))
 
 
-def _render(path: Path, template: str, **values: object) -> None:
+def _filled(template: str, **values: object) -> str:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("spatial_health.outputs", "page"),
         autoescape=True,
@@ -92,8 +89,7 @@ def _render(path: Path, template: str, **values: object) -> None:
         **helpers,
         **values,
     )
-    with atomic_write(path) as draft:
-        draft.write_bytes(page.encode(errors="replace"))
+    return page.encode(errors="replace").decode()  # a file's name may not be valid text
 
 
 def _listed(check: CheckResult, scene: Scene) -> list[tuple[int, Listed]]:

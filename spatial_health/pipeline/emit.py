@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from spatial_health.common.atomic_write import remove
+from spatial_health.common.atomic_write import atomic_write, remove
 from spatial_health.config.options import Options
 from spatial_health.config.output_files import PAGE
 from spatial_health.ledger import runs, summary
@@ -45,17 +45,28 @@ def reporting_failure(page: object) -> Iterator[None]:
             from spatial_health.outputs import html_report
 
             with suppress(SpatialHealthError):  # the first error is the one to tell
-                require_own_kind("report", path := Path(page).expanduser(), PAGE)
-                html_report.write_without_verdict(path, redact(first_line(error)))
+                write_page(page, html_report.without_verdict(redact(first_line(error))))
         raise
 
 
-def write_page(
-    path: str | Path, dataset: str, report: Report, scene: Scene, ledger: Ledger | None
-) -> None:
+def write_page(path: str | Path, page: str) -> None:
+    require_own_kind("report", path := Path(path).expanduser(), PAGE)
+    with atomic_write(path) as draft:
+        draft.write_bytes(page.encode())
+
+
+def recorded_page(ledger: Ledger, run: runs.Run) -> str:
+    """The page of a recorded run in its present state, from the ledger alone."""
+    from spatial_health.outputs.scenery import outline_of
+
+    with ledger.reading() as sql:
+        scene = runs.scene_of(sql, run)
+    return _page(run.dataset, run.report, scene or outline_of(run.report.profile), ledger)
+
+
+def _page(dataset: str, report: Report, scene: Scene, ledger: Ledger | None) -> str:
     from spatial_health.outputs import html_report
 
-    require_own_kind("report", Path(path).expanduser(), PAGE)
     past = []
     if ledger:
         with ledger.reading() as sql:
@@ -64,7 +75,7 @@ def write_page(
                 past = runs.history(
                     sql, dataset=dataset, up_to=report.run_id, limit=html_report.TREND_RUNS
                 )
-    html_report.write(Path(path).expanduser(), report, scene, past[::-1])
+    return html_report.render(report, scene, past[::-1])
 
 
 def write_files(
@@ -75,7 +86,7 @@ def write_files(
     ledger: Ledger | None,
 ) -> None:
     if options.report and scene:
-        write_page(options.report, dataset, report, scene, ledger)
+        write_page(options.report, _page(dataset, report, scene, ledger))
     if options.textfile:
         from spatial_health.outputs import prometheus
 

@@ -26,7 +26,7 @@ def test_a_ledger_of_format_1(gate, db):
     db.load("t", parcels(20, x=600_000), batch="moved")
     assert db.check(batch_id="moved", **options | {"load": "incremental"}).verdict == "skip"
     assert gate.baseline("incremental")["bounds"] == [500_000, 5_700_000, 500_190, 5_700_030]
-    assert gate.execute("SELECT max(version) FROM ledger_format") == [(3,)]
+    assert gate.execute("SELECT max(version) FROM ledger_format") == [(4,)]
 
 
 def test_a_ledger_of_format_2(gate):
@@ -61,6 +61,35 @@ def test_a_ledger_of_format_2(gate):
     expect = {"allowed": {"zone": ["a"]}}
     assert "held earlier" in judged("rules", "again", 5, zone="z").why
     assert judged("rules", "again", 5, expect=expect).verdict == "pass"
+
+
+def test_the_states_and_decisions_of_format_2(gate):
+    rejection = '{"by":"ada","reason":"a test export","at":"2026-03-03T09:00:00Z"}'
+    gate.load_format(
+        2,
+        f"UPDATE runs SET rejection = '{rejection}', rejected_run = id WHERE id = 8;\n"
+        'UPDATE runs SET report = replace(report, \'"skip","message":"\','
+        ' \'"skip","message":"held earlier, under other options: \') WHERE id = 8',
+    )
+    listed = gate.history()
+    assert [run["state"] for run in listed["runs"]][::-1] == [
+        *("passed", "released", "released", "quarantined"),
+        *("passed", "passed", "passed", "rejected"),
+    ]
+    assert [(each["run_id"], each["by"]) for each in listed["decisions"]] == [
+        (8, "ada"),
+        (2, "gis"),
+    ]
+
+    def again():
+        lines = (f"{1 + n},z,SRID=25832;POINT({500_001 + n * 37} 5700001)\n" for n in range(5))
+        Path("batch.csv").write_text("id,zone,wkt\n" + "".join(lines))
+        return check("batch.csv", ledger=gate.url, dataset="rules", batch_id="again")
+
+    held = again()
+    assert (held.rejection.by, "held earlier" in held.why) == ("ada", False)
+    assert gate.release("held").code == 0
+    assert again().verdict == "pass"
 
 
 def test_a_repair_backup_of_format_1(cli, db):

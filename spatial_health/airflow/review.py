@@ -57,7 +57,7 @@ def record(ledger: Ledger, run_id: int, event: Mapping[str, Any]) -> tuple[bool,
     """Write the answer to the ledger. Gives whether it approves, the run, and a line for the log."""
     user, chosen = event.get("responded_by_user"), event.get("chosen_options")
     approved = bool(user) and chosen == [APPROVE]
-    which = {"dataset": None, "batch_id": None, "run_id": run_id}
+    which: dict[str, Any] = {"dataset": None, "batch_id": None, "run_id": run_id}
     with ledger.writing() as sql:
         outcome = f"The batch stays in quarantine: {event.get('error', 'nobody answered')}"
         if user and chosen in ([APPROVE], [REJECT]):

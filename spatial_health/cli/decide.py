@@ -16,10 +16,10 @@ from spatial_health.outputs.text import subject
 _ByFlag = Annotated[
     str | None, typer.Option(metavar="NAME", help="Who decided: your login unless set.")
 ]
-_DATASET_HELP = "The batch's dataset. Needed if several have a batch of this id in quarantine."
+_DATASET_HELP = "The batch's dataset. Needed if several have a batch of this id to decide on."
 
 
-@with_options(batch_id="The quarantined batch to release.", dataset=_DATASET_HELP, **LEDGER_HELP)
+@with_options(batch_id="The batch to release.", dataset=_DATASET_HELP, **LEDGER_HELP)
 def release(
     reason: Annotated[str, typer.Option(metavar="TEXT", help="Why the batch is right as it is.")],
     by: _ByFlag = None,
@@ -27,13 +27,13 @@ def release(
     run_id: RunFlag = None,
     **flags: Any,
 ) -> int:
-    """Let a quarantined batch through. Its next check passes, as long as its data is unchanged."""
+    """Let a quarantined or rejected batch through. Its next check passes, if its data is unchanged."""
     _decide(runs.release, "Released", flags, reason, by, item=item, run_id=run_id)
     print("Next: clear the gate's task in Airflow, or run the check again.")
     return 0
 
 
-@with_options(batch_id="The quarantined batch to reject.", dataset=_DATASET_HELP, **LEDGER_HELP)
+@with_options(batch_id="The batch to reject.", dataset=_DATASET_HELP, **LEDGER_HELP)
 def reject(
     reason: Annotated[str, typer.Option(metavar="TEXT", help="What is wrong with the batch.")],
     by: _ByFlag = None,
@@ -41,9 +41,9 @@ def reject(
     run_id: RunFlag = None,
     **flags: Any,
 ) -> int:
-    """Close a quarantine for good. That data never passes, and cannot be released."""
+    """Keep a quarantined or released batch out. Its data stays held, under any new batch id too."""
     _decide(runs.reject, "Rejected", flags, reason, by, item=item, run_id=run_id)
-    print("Next: load corrected data, under the same batch id or a new one.")
+    print("Next: load corrected data, under the same batch id or a new one. A release undoes this.")
     return 0
 
 
@@ -64,6 +64,12 @@ def _decide(
     with ledger.writing() as sql:
         who = (by or "").strip() or getpass.getuser()
         which |= {"dataset": options.dataset, "batch_id": options.batch}
-        decided = decide(sql, by=who, reason=reason, **which)
+        before = {run.id: run for run in runs.of_batch(sql, **which)}
+        decided = [before[run.id] for run in decide(sql, by=who, reason=reason, **which)]
     for run in decided:
-        print(printable(f"{done} {subject(run.report)}, held for {run.report.why}"))
+        held_for = f", held for {run.report.why}" if run.report.why else ""
+        print(printable(f"{done} {subject(run.report)}{held_for}"))
+        if earlier := run.decision:
+            print(printable(f"  It had been {run.state} by {earlier.by}: {earlier.reason}"))
+        if run.state == runs.State.RELEASED and not run.report.verdict.holds:
+            print("  It has passed already. It leaves the baseline; what was published stays.")

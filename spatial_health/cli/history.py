@@ -10,7 +10,7 @@ from spatial_health.cli.flags import LEDGER_HELP, Format, FormatFlag, given_opti
 from spatial_health.config import datasets as config
 from spatial_health.ledger import runs
 from spatial_health.ledger.database import Ledger, NoLedgerYet
-from spatial_health.ledger.runs import Run
+from spatial_health.ledger.runs import RecordedDecision, Run
 
 
 @with_options(dataset="List only this dataset.", batch_id="List only this batch.", **LEDGER_HELP)
@@ -26,20 +26,33 @@ def command(
             batch_id = options.batch and runs.recorded_id(sql, options.batch)
             latest = runs.history(sql, dataset=options.dataset, batch_id=batch_id, limit=limit)
             held = runs.quarantine(sql, dataset=options.dataset, batch_id=batch_id)
+            decided = runs.decisions(sql, dataset=options.dataset, batch_id=batch_id, limit=limit)
     except NoLedgerYet:
-        latest, held = [], []
+        latest, held, decided = [], [], []
 
     if output_format == Format.JSON:
-        print(
-            json.dumps(
-                {"runs": [*map(Run.to_dict, latest)], "quarantine": [*map(Run.to_dict, held)]}
-            )
-        )
+        lists = {
+            "runs": [*map(Run.to_dict, latest)],
+            "quarantine": [*map(Run.to_dict, held)],
+            "decisions": [*map(RecordedDecision.to_dict, decided)],
+        }
+        print(json.dumps(lists))
         return 0
     for title, listed in (("Latest runs", latest), ("In quarantine", held)):
         columns = ("run", "time (UTC)", "dataset", "batch", "source", "features", "verdict", "why")
         show_table(title, columns, [*map(_cells, listed)])
+    if undone := [_undone_cells(each) for each in decided if each.undone]:
+        show_table("Undone decisions", ("run", "time (UTC)", "dataset", "batch", "was"), undone)
     return 0
+
+
+def _undone_cells(undone: RecordedDecision) -> tuple[str, ...]:
+    decision = undone.decision
+    when, was = (
+        f"{decision.at:%Y-%m-%d %H:%M}",
+        f"{undone.kind} by {decision.by}: {decision.reason}",
+    )
+    return str(undone.run_id), when, undone.dataset, undone.batch_id, was
 
 
 def _cells(run: Run) -> tuple[str, ...]:

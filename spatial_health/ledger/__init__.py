@@ -1,1 +1,1 @@
-"""The ledger: recorded runs, quarantine and releases, baselines, and index usage."""
+"""The ledger: recorded runs, quarantine and decisions, baselines, and index usage."""

@@ -12,14 +12,14 @@ from typing import TYPE_CHECKING, Any
 
 from spatial_health.common import statements
 from spatial_health.config.datasets import LEDGER_VARIABLE, sqlite_path
-from spatial_health.ledger import format_2, format_3
+from spatial_health.ledger import format_2, format_3, format_4
 from spatial_health.model.errors import ConfigError, CouldNotCheck, first_line
 
 if TYPE_CHECKING:
     from spatial_health.sources.postgis.connection import Connect
 
 # By format, what is done in Python after its script has run.
-_REWRITES = {2: format_2.upgrade, 3: format_3.upgrade}
+_REWRITES = {2: format_2.upgrade, 3: format_3.upgrade, 4: format_4.upgrade}
 
 
 class NoLedgerYet(CouldNotCheck):
@@ -42,6 +42,11 @@ class Transaction:
 
     def one(self, name: str, /, **values: object) -> Any:
         return next(iter(self(name, **values)), None)
+
+    def script(self, text: str) -> None:
+        # sqlite3's own way to run a script would commit the transaction first.
+        for statement in filter(str.strip, text.split(";\n")):
+            self.cursor.execute(statement)
 
 
 @dataclass(frozen=True)
@@ -176,9 +181,7 @@ def _migrate(sql: Transaction) -> None:
             sql("postgres_create_schema")
         sql("format_create")
     for number, script in enumerate(migrations()[version:], version + 1):
-        # sqlite3's own way to run a script would commit the transaction first.
-        for statement in filter(str.strip, script.split(";\n")):
-            sql.cursor.execute(statement)
+        sql.script(script)
         if rewrite := _REWRITES.get(number):
             rewrite(sql)
         sql("format_add", version=number)

@@ -12,11 +12,12 @@ from spatial_health.common.dates import day_in
 from spatial_health.compare.area import Outline
 from spatial_health.config.options import Options
 from spatial_health.geo import geodesy
-from spatial_health.ledger import baselines, holds, index_usage, summaries
+from spatial_health.ledger import baselines, holds, index_usage, rules, summaries
 from spatial_health.ledger.baselines import Baseline, Viewpoint
 from spatial_health.ledger.commands import Commands
 from spatial_health.ledger.database import Ledger, Transaction
 from spatial_health.ledger.identity import Position, RunKey
+from spatial_health.ledger.runs import State
 from spatial_health.measures.summaries import SUMMARIES, has_summaries, without_summaries
 from spatial_health.model.indexes import TableIndex
 from spatial_health.model.places import Crs
@@ -139,16 +140,14 @@ class Entry:
         """The report as earlier holds, releases and rejections leave it."""
         key, options = self._key(report.profile), self.options
         with self.ledger.writing() if options.record else self.ledger.reading() as sql:
-            settings = holds.settings_of(options, self.compared_with, report.load)
-            report, held_under = holds.carry_over(sql, key, report, settings)
-            report, rejected_run = holds.apply_rejection(sql, key, report)
-            report = holds.apply_release(sql, key, report)
+            position = Position.find(sql, key, named=options.batch is not None)
+            ruling = self._ruling(sql, key, position, report)
+            report = ruling.report
             if not options.record:
                 return self._unrecorded(sql, report)
             for table, own in own_scans.items():
                 index_usage.save(sql, self.dataset, table, own)
-            position = Position.find(sql, key, named=options.batch is not None)
-            run_id = _save(sql, key, position, report, numbers, held_under, rejected_run)
+            run_id = _save(sql, key, position, ruling, numbers)
             if scene and report.verdict.holds:
                 sql("scene_save", id=run_id, dataset=self.dataset, scene=scene.packed())
                 sql("scene_prune", dataset=self.dataset, runs=baselines.HISTORY_BATCHES)
@@ -159,9 +158,30 @@ class Entry:
                 interval=options.interval_seconds,
             )
         report = report.model_copy(update={"run_id": run_id})
-        if report.verdict == Verdict.SKIP and not report.rejection:
+        if ruling.state == State.QUARANTINED:
             return Commands(options).to_decide(report, key.batch_id)
         return report
+
+    def held_under_other_options(self, report: Report) -> set[str]:
+        """The checks whose offenders this run may not name, since it lacks the rule that held them."""
+        key = self._key(report.profile)
+        with self.ledger.reading() as sql:
+            position = Position.find(sql, key, named=self.options.batch is not None)
+            held_under = self._ruling(sql, key, position, report).held_under
+        return {name for name, then in held_under.items() if then != self._settings(report)}
+
+    def _settings(self, report: Report) -> rules.Settings:
+        return holds.settings_of(self.options, self.compared_with, report.load)
+
+    def _ruling(
+        self, sql: Transaction, key: RunKey, position: Position, report: Report
+    ) -> rules.Ruling:
+        return rules.decide(
+            report,
+            self._settings(report),
+            holds.earlier_runs(sql, key, position.batch_number),
+            holds.decisions_on(sql, key, position.batch_number),
+        )
 
     def _unrecorded(self, sql: Transaction, report: Report) -> Report:
         note = "this run was not recorded"
@@ -170,21 +190,23 @@ class Entry:
         return report.with_notes(note)
 
 
+def _brief(report: Report) -> Report:
+    profile = report.profile.only("counts", "faults", "places", "remarks")
+    layers = {name: _brief(layer) for name, layer in report.layers.items()}
+    return report.model_copy(update={"profile": profile, "layers": layers})
+
+
 def _save(
-    sql: Transaction,
-    key: RunKey,
-    position: Position,
-    report: Report,
-    numbers: Record,
-    held_under: Mapping[str, holds.Settings],
-    rejected_run: int | None,
+    sql: Transaction, key: RunKey, position: Position, ruling: rules.Ruling, numbers: Record
 ) -> int:
+    report = ruling.report
     previous, profile, now = position.previous, report.profile, time.time()
     # A run that is held for something else is a new one, or an earlier release would cover that.
     retry = (
         position.same_data
         and previous.verdict == report.verdict
-        and holds.grounds(Report.model_validate_json(previous.report)) == holds.grounds(report)
+        and (previous.state, previous.decision_id) == (ruling.state, ruling.decision_id)
+        and rules.grounds(Report.model_validate_json(previous.report)) == rules.grounds(report)
     )
     run_id: int = previous.id if retry else position.next_id
     # An empty batch that a dataset allows says nothing of where its data lies.
@@ -192,9 +214,6 @@ def _save(
     if previous and not retry:
         sql("run_supersede", id=previous.id)
     sql("baseline_withdraw", **asdict(key), batch_number=position.batch_number)
-    brief = report.model_copy(
-        update={"profile": profile.only("counts", "faults", "places", "remarks")}
-    )
     sql(
         "run_save",
         **asdict(key),
@@ -203,17 +222,16 @@ def _save(
         batch_date=position.batch_date,
         verdict=report.verdict.value,
         in_baseline=int(accepted),
-        released=int(report.release is not None),
-        rejection=report.rejection and report.rejection.model_dump_json(),
-        rejected_run=rejected_run,
-        held_under=json.dumps(held_under),
+        state=ruling.state.value,
+        decision_id=ruling.decision_id,
+        held_under=json.dumps(ruling.held_under),
         outline=Outline.of(profile).model_dump_json() if accepted else None,
         numbers=json.dumps({"numbers": numbers.numbers, "unusual": [*numbers.unusual]})
         if accepted
         else None,
         unusual=int(bool(numbers.unusual)),
         now=now,
-        report=brief.model_dump_json(),
+        report=_brief(report.decided()).model_dump_json(),
     )
     stored = without_summaries(profile).model_dump_json()
     sql("profile_save", id=run_id, dataset=key.dataset, profile=stored)

@@ -1,28 +1,20 @@
-"""Held data stays held: until it passes under the options that held it, or a person releases it.
-
-Rejected data stays held for good.
-"""
+"""Gathers what the rules need to know of a run: its options, and the ledger's record of its data."""
 
 import inspect
 import json
 import zlib
-from collections import Counter
-from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
 from spatial_health import checks
 from spatial_health.config.options import Options
-from spatial_health.ledger import runs
 from spatial_health.ledger.database import Transaction
 from spatial_health.ledger.identity import RunKey
+from spatial_health.ledger.rules import EarlierRun, Settings, Standing
+from spatial_health.ledger.runs import State, decision_of
 from spatial_health.model.profile import Load
 from spatial_health.model.report import CheckResult, Report, Verdict
 from spatial_health.sources.urls import public_name
-
-Settings = Mapping[str, Any]
-_STILL_HELD = "held earlier, under other options: "
-_REJECTED = "rejected for this earlier: "
 
 
 def settings_of(options: Options, compared_with: str, load: Load | None) -> Settings:
@@ -55,89 +47,51 @@ def _digest(function: Any) -> str:
         return "a function"
 
 
-def carry_over(
-    sql: Transaction, key: RunKey, report: Report, settings: Settings
-) -> tuple[Report, dict[str, Settings]]:
-    """The report with the breaches that other options would hide, and what each hold is under."""
-    results = {check.name: check for check in report.checks}
-    installed = set(results)
-    held_under: dict[str, Settings] = {
-        name: settings for name, check in results.items() if check.holds
-    }
-    # Empty batches are all alike, and the index check is not about the data.
-    earlier = sql("run_of_data", **asdict(key)) if report.features else ()
-    for run in earlier:
-        for name, then in json.loads(run.held_under).items():
-            before = Report.model_validate_json(run.report).check(name)
-            differences = _differences(then, settings, before)
-            if name == "index" or (name in installed and not differences):
-                continue
-            held_under[name] = then
-            if not (name in results and results[name].holds):
-                listed = "; ".join(differences) or "the checks that are installed"
-                step = "Check it with the options that held it, or release it. They differ in"
-                results[name] = _held_again(before, _STILL_HELD, f"{step} {listed}.")
-    return report.model_copy(update={"checks": tuple(results.values())}), held_under
-
-
-def _held_again(before: CheckResult, prefix: str, next_step: str) -> CheckResult:
-    """A skip also where it failed, so that a person can release it."""
-    message = prefix + before.message.removeprefix(_STILL_HELD).removeprefix(_REJECTED)
-    changes = {"verdict": Verdict.SKIP, "message": message, "next_step": next_step}
-    return before.model_copy(update=changes)
-
-
-def _differences(then: Settings | None, now: Settings, held_by: CheckResult) -> list[str]:
-    if then is None:
-        return ["not known, since an older release recorded the run"]
-    names = {name for name in {*then, *now} if then.get(name) != now.get(name)}
-    if held_by.verdict == Verdict.FAIL and "srid" in then and "srid" in now:
-        names.discard("srid")  # a wrong one was put right
+def earlier_runs(sql: Transaction, key: RunKey, batch_number: int) -> list[EarlierRun]:
+    # Empty batches are all alike, so a hold on one does not follow the data.
+    rows = sql("run_of_data", **asdict(key), batch_number=batch_number) if key.features else ()
     return [
-        f"{name} ({then.get(name, 'unset')} then, {now.get(name, 'unset')} now)"
-        for name in sorted(names)
+        EarlierRun(
+            own=_is_own(row, key, batch_number) and row.content in (key.content, None),
+            state=State(row.state),
+            passed=row.verdict == Verdict.PASS,
+            breaches=_breaches(row),
+            held_under=json.loads(row.held_under),
+        )
+        for row in rows
     ]
 
 
-def apply_rejection(sql: Transaction, key: RunKey, report: Report) -> tuple[Report, int | None]:
-    """The report of rejected data, held for what it was rejected for, and the run that was rejected."""
-    if not (row := sql.one("rejection_find", **asdict(key))):
-        return report, None
-    step = f"Load corrected data. This data was rejected as batch {row.batch_id}."
-    if row.read_with not in (key.read_with, None):
-        options = ", ".join(sorted({*json.loads(row.read_with), *json.loads(key.read_with)}))
-        step += f" If it has been corrected, check it once with {options} as they were then."
-    results = {check.name: check for check in report.checks}
-    for before in Report.model_validate_json(row.report).checks:
-        now = results.get(before.name)
-        if before.holds and not (now and now.holds and not now.message.startswith(_STILL_HELD)):
-            results[before.name] = _held_again(before, _REJECTED, step)
-    changes = {"checks": tuple(results.values()), "rejection": runs.rejection_of(row)}
-    return report.model_copy(update=changes), row.id
+def decisions_on(sql: Transaction, key: RunKey, batch_number: int) -> list[Standing]:
+    def reaches_other_batches(row: Any) -> bool:
+        """Not that on an empty batch, nor a release of format 1, which knows only the geometries."""
+        return key.features > 0 and (row.kind == State.REJECTED or row.content is not None)
+
+    return [
+        Standing(
+            id=row.id,
+            kind=State(row.kind),
+            decision=decision_of(row),
+            batch_id=row.batch_id,
+            own=_is_own(row, key, batch_number),
+            breaches=_breaches(row),
+            read_otherwise=_read_otherwise(row.read_with or key.read_with, key.read_with),
+        )
+        for row in sql("decision_of_data", **asdict(key))
+        if _is_own(row, key, batch_number) or reaches_other_batches(row)
+    ]
 
 
-def grounds(report: Report) -> dict[str, Mapping[str, float]]:
-    """By the checks that hold the batch."""
-    return {check.name: check.grounds for check in report.checks if check.holds}
+def _is_own(run: Any, key: RunKey, batch_number: int) -> bool:
+    return bool(run.batch_number == batch_number and run.item == key.item)
 
 
-def _covers(released: Report, report: Report) -> bool:
-    """A run of format 1 has no grounds, so its release covers the whole check."""
-    seen = grounds(released)
-    return all(
-        name in seen and (not seen[name] or Counter(now) <= Counter(seen[name]))
-        for name, now in grounds(report).items()
-    )
+def _breaches(run: Any) -> list[CheckResult]:
+    results, held_under = Report.model_validate_json(run.report).checks, json.loads(run.held_under)
+    breaches = [check for check in results if check.holds or check.name in held_under]
+    # Format 1 did not say what had held a batch that passed by a release.
+    return breaches or [check for check in results if check.waived]
 
 
-def apply_release(sql: Transaction, key: RunKey, report: Report) -> Report:
-    """A release covers what this very data was held for when it was given, and nothing more."""
-    releasable = report.verdict == Verdict.SKIP and not report.rejection
-    for row in sql("release_find", **asdict(key)) if releasable else ():
-        if _covers(Report.model_validate_json(row.report), report):
-            waived = {"verdict": Verdict.WARN, "next_step": None, "waived": True}
-            results = tuple(c.model_copy(update=waived) if c.holds else c for c in report.checks)
-            return report.model_copy(
-                update={"checks": results, "causes": (), "release": runs.release_of(row)}
-            )
-    return report
+def _read_otherwise(then: str, now: str) -> list[str]:
+    return sorted({*json.loads(then), *json.loads(now)}) if then != now else []

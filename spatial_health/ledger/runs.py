@@ -1,6 +1,5 @@
 """Recorded runs, the quarantine, and the decisions that end it."""
 
-import time
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from enum import StrEnum
@@ -25,6 +24,9 @@ class State(StrEnum):
     """It was quarantined, and has been judged again since."""
 
 
+_UNDOES = {State.RELEASED: State.REJECTED, State.REJECTED: State.RELEASED}
+
+
 @dataclass(frozen=True)
 class Run:
     id: int
@@ -35,25 +37,10 @@ class Run:
     latest: bool
     """Whether no later run has judged the same item of the same batch."""
     report: Report
-    release: Decision | None
-    """The release of this run, or the one by which it passed."""
-    rejection: Decision | None
-    """Of its data, under this batch id or another."""
-
-    @property
-    def state(self) -> State:
-        if self.report.verdict == Verdict.FAIL:
-            return State.FAILED
-        if self.rejection or self.release:
-            return State.REJECTED if self.rejection else State.RELEASED
-        if self.report.verdict == Verdict.PASS:
-            return State.PASSED
-        return State.QUARANTINED if self.latest else State.SUPERSEDED
-
-    @property
-    def decision(self) -> Decision | None:
-        """The one that gave the run its state, if one did."""
-        return {State.RELEASED: self.release, State.REJECTED: self.rejection}.get(self.state)
+    state: State
+    decision: Decision | None
+    """The one that gave the run its state, if one did. It may have been made on another batch."""
+    decision_id: int | None
 
     @property
     def outcome(self) -> str:
@@ -66,29 +53,43 @@ class Run:
 
     def to_dict(self) -> dict[str, Any]:
         """The report's, and what has become of the run."""
+        release = self.decision if self.state == State.RELEASED else None
         return self.report.to_dict() | {
             "batch_id": self.batch_id,
             "recorded_at": self.recorded_at.isoformat(),
             "state": self.state.value,
             "in_quarantine": self.in_quarantine,
-            "release": self.release and self.release.model_dump(mode="json"),
+            "release": release and release.model_dump(mode="json"),
         }
 
 
-def release_of(row: Any) -> Decision | None:
-    if getattr(row, "released_by", None) is None:
-        return None
-    return Decision(
-        by=row.released_by, reason=row.reason, at=datetime.fromtimestamp(row.released_at, UTC)
-    )
+@dataclass(frozen=True)
+class RecordedDecision:
+    id: int
+    run_id: int
+    dataset: str
+    batch_id: str
+    kind: State
+    decision: Decision
+    undone: bool
+
+    def to_dict(self) -> dict[str, Any]:
+        own = {name: value for name, value in vars(self).items() if name != "decision"}
+        return own | self.decision.model_dump(mode="json")
 
 
-def rejection_of(row: Any) -> Decision | None:
-    return Decision.model_validate_json(row.rejection) if row.rejection else None
+def decision_of(row: Any) -> Decision:
+    at = datetime.fromtimestamp(row.decided_at, UTC)
+    return Decision(by=row.decided_by, reason=row.reason, at=at)
 
 
 def _run(row: Any) -> Run:
-    report, rejection = Report.model_validate_json(row.report), rejection_of(row)
+    report, state = Report.model_validate_json(row.report), State(row.state)
+    decision = decision_of(row) if row.decision_id else None
+    if row.kind == State.REJECTED:
+        report = report.decided(rejection=decision)
+    elif report.verdict == Verdict.PASS:
+        report = report.decided(release=decision)
     return Run(
         id=row.id,
         dataset=row.dataset,
@@ -96,9 +97,10 @@ def _run(row: Any) -> Run:
         item=row.item,
         recorded_at=datetime.fromtimestamp(row.recorded_at, UTC),
         latest=bool(row.latest),
-        report=report.model_copy(update={"run_id": row.id, "rejection": rejection}),
-        release=release_of(row) or report.release,
-        rejection=rejection,
+        report=report.model_copy(update={"run_id": row.id}),
+        state=state,
+        decision=decision if row.kind == state else None,
+        decision_id=row.decision_id,
     )
 
 
@@ -108,14 +110,34 @@ def history(
     dataset: str | None = None,
     batch_id: str | None = None,
     run_id: int | None = None,
+    state: State | None = None,
     only_latest: bool = False,
     up_to: int = _ALL,
     limit: int = _ALL,
 ) -> list[Run]:
     """Newest first."""
     filters = {"dataset": dataset or "", "batch_id": batch_id or "", "id": run_id or 0}
+    filters["state"] = state.value if state else ""
     rows = sql("run_list", **filters, only_latest=int(only_latest), up_to=up_to, limit=limit)
     return [*map(_run, rows)]
+
+
+def decisions(
+    sql: Transaction, *, dataset: str | None = None, batch_id: str | None = None, limit: int = _ALL
+) -> list[RecordedDecision]:
+    """Newest first, with those that were undone."""
+    return [
+        RecordedDecision(
+            id=row.id,
+            run_id=row.run_id,
+            dataset=row.dataset,
+            batch_id=row.batch_id,
+            kind=State(row.kind),
+            decision=decision_of(row),
+            undone=bool(row.undone),
+        )
+        for row in sql("decision_list", dataset=dataset or "", batch_id=batch_id or "", limit=limit)
+    ]
 
 
 def scene_of(sql: Transaction, run: Run) -> Scene | None:
@@ -132,7 +154,7 @@ def recorded_id(sql: Transaction, batch_id: str) -> str:
 def quarantine(
     sql: Transaction, *, dataset: str | None = None, batch_id: str | None = None
 ) -> list[Run]:
-    return [_run(row) for row in sql("quarantine", dataset=dataset or "", batch_id=batch_id or "")]
+    return history(sql, dataset=dataset, batch_id=batch_id, state=State.QUARANTINED)
 
 
 def of_batch(
@@ -170,35 +192,55 @@ def not_found(
     return f"the ledger has no {' of '.join(map(str, wanted))}; the latest batches: {ids}"
 
 
-def release(sql: Transaction, *, by: str, reason: str, **which: Any) -> list[Run]:
-    """Let through what is in quarantine of the runs that `of_batch` finds."""
-    held = _undecided(of_batch(sql, **which), "release")
-    for run in held:
-        sql("release_add", id=run.id, by=by, reason=reason, now=time.time())
-    return held
+def release(
+    sql: Transaction, *, by: str, reason: str, at: datetime | None = None, **which: Any
+) -> list[Run]:
+    """Let through the runs that `of_batch` finds: those in quarantine, or else the rejected ones."""
+    decision = Decision(by=by, reason=reason, at=at or datetime.now(UTC))
+    return _decide(sql, of_batch(sql, **which), State.RELEASED, decision)
 
 
-def reject(sql: Transaction, *, by: str, reason: str, **which: Any) -> list[Run]:
-    """Hold for good what is in quarantine of the runs that `of_batch` finds."""
-    held = _undecided(of_batch(sql, **which), "reject")
-    rejection = Decision(by=by, reason=reason, at=datetime.now(UTC)).model_dump_json()
-    for run in held:
-        features = run.report.features
-        sql("rejection_add", id=run.id, dataset=run.dataset, features=features, rejection=rejection)
-    return held
+def reject(
+    sql: Transaction, *, by: str, reason: str, at: datetime | None = None, **which: Any
+) -> list[Run]:
+    """Keep out the runs that `of_batch` finds: those in quarantine, or else the released ones."""
+    decision = Decision(by=by, reason=reason, at=at or datetime.now(UTC))
+    return _decide(sql, of_batch(sql, **which), State.REJECTED, decision)
 
 
-def _undecided(found: list[Run], verb: str) -> list[Run]:
-    held = [run for run in found if run.in_quarantine]
-    if len(datasets := sorted({run.dataset for run in held})) > 1:
+def _decide(sql: Transaction, found: list[Run], kind: State, decision: Decision) -> list[Run]:
+    """Gives the runs as the decision leaves them."""
+    chosen = _to_decide(found, kind)
+    for run in chosen:
+        about = {"run_id": run.id, "dataset": run.dataset, "kind": kind.value}
+        at = decision.at.timestamp()
+        added = sql.one("decision_add", **about, by=decision.by, reason=decision.reason, at=at)
+        sql("decision_apply", **about, decision_id=added.id, undoes=_UNDOES[kind].value)
+        if kind == State.REJECTED:
+            sql("decision_withdraw", run_id=run.id)
+    return [history(sql, run_id=run.id)[0] for run in chosen]
+
+
+def _to_decide(found: list[Run], kind: State) -> list[Run]:
+    verb = "release" if kind == State.RELEASED else "reject"
+    waiting, done, other_way = (
+        [run for run in found if run.state == state]
+        for state in (State.QUARANTINED, kind, _UNDOES[kind])
+    )
+    # A command that is run twice must not go on to undo the decisions on the other items.
+    chosen = waiting or ([] if done else other_way)
+    if len(datasets := sorted({run.dataset for run in chosen})) > 1:
         raise ConfigError(
-            f"batch {held[0].batch_id!r} is held in several datasets; "
+            f"batch {chosen[0].batch_id!r} is in several datasets; "
             f"pick one with --dataset: {', '.join(datasets)}"
         )
-    if not held:
-        run = max(found, key=lambda run: (run.report.verdict.holds, run.id))
-        raise ConfigError(f"nothing to {verb}: batch {run.batch_id!r} {_why_not(run)}")
-    return held
+    if not chosen:
+        run = max(done or found, key=lambda run: (run.report.verdict.holds, run.id))
+        problem = f"nothing to {verb}: batch {run.batch_id!r} {_why_not(run)}"
+        if other_way:
+            problem += f"; to {verb} what was {_UNDOES[kind]}, add --run {other_way[0].id}"
+        raise ConfigError(problem)
+    return chosen
 
 
 def _why_not(run: Run) -> str:

@@ -87,6 +87,8 @@ class CheckResult(Frozen):
     """What the breach consists of, and how many of each. A release covers these, and no more."""
     waived: bool = False
     """Whether its breach is accepted: a person released the batch, or the baseline is still new."""
+    found_earlier: str | None = None
+    """What an earlier run found, if the check holds the batch for that and not for what it finds now."""
 
     @property
     def holds(self) -> bool:
@@ -277,6 +279,14 @@ class Report(Frozen):
             update={"profile": self.profile.merge(Profile.remarking(notes=notes))}
         )
 
+    def decided(
+        self, *, release: Decision | None = None, rejection: Decision | None = None
+    ) -> "Report":
+        """With this decision and no other, on each of its layers too."""
+        decisions = {"release": release, "rejection": rejection}
+        layers = {name: layer.decided(**decisions) for name, layer in self.layers.items()}
+        return self.model_copy(update={**decisions, "layers": layers})
+
     def to_dict(self) -> dict[str, Any]:
         """The object that `--format json` prints."""
         groups = self.profile.groups
@@ -284,6 +294,7 @@ class Report(Frozen):
         internal: dict[str, Any] = {
             "grounds": True,
             "breached": True,
+            "found_earlier": True,
             "offenders": {"__all__": {"position"}},
             "measurements": {"__all__": {"additive"}},
         }

@@ -13,9 +13,7 @@ from spatial_health.common.atomic_write import Draft
 from spatial_health.geo import wkb
 from spatial_health.geo.crs import in_frame
 from spatial_health.geo.rows import assess
-from spatial_health.ledger import holds
 from spatial_health.ledger.entry import Entry
-from spatial_health.ledger.identity import RunKey
 from spatial_health.measures.base import Request
 from spatial_health.measures.statistics import with_statistics
 from spatial_health.model.errors import ConfigError
@@ -56,7 +54,7 @@ class CleanRows(ExitStack):
         """Before the run is recorded, since a value that cannot be kept leaves it without a verdict."""
         self._mended = self._mended_checks(report, findings)
         if entry:
-            self._mended -= _held_under_other_options(entry, report)
+            self._mended -= entry.held_under_other_options(report)
         if entry or self.may_go_on(report):  # a release may yet let the batch through
             self._remarks = self._file.write(self._draft, self._crs())
 
@@ -111,12 +109,3 @@ class CleanRows(ExitStack):
             return after.waived or not after.is_breach
 
         return {check.name for check in holding if is_mended(check, findings[check.name])}
-
-
-def _held_under_other_options(entry: Entry, report: Report) -> set[str]:
-    """The checks whose offenders this run may not name, since it lacks the rule that held them."""
-    key = RunKey.of(entry.dataset, entry.item, entry.options, report.profile)
-    settings = holds.settings_of(entry.options, entry.compared_with, report.load)
-    with entry.ledger.reading() as sql:
-        _, held_under = holds.carry_over(sql, key, report, settings)
-    return {name for name, then in held_under.items() if then != settings}

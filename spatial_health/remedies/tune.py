@@ -44,7 +44,8 @@ class Proposal:
 
 def propose(reports: Sequence[Report], margin: float) -> dict[str, Proposal]:
     """By threshold, for each metric that enough accepted batches have. `reports` are newest first."""
-    accepted, proposals = [report for report in reports if report.verdict == Verdict.PASS], {}
+    accepted = [r for r in reports if r.verdict == Verdict.PASS and not r.rejection]
+    proposals = {}
     for metric, tunable in _TUNABLES.items():
         found = [(r, measured) for r in accepted if (measured := _measurement(r, metric))]
         history = [

@@ -2,7 +2,7 @@
 -- judged last if it breached, and the latest in quarantine. Else the one judged last.
 WITH candidates AS (
     SELECT id, dataset, batch_id, batch_number, judged_at,
-        verdict = 'skip' AND rejection IS NULL AND id NOT IN (SELECT run_id FROM releases) AS waiting,
+        state = 'quarantined' AS waiting,
         id IN (SELECT run_id FROM breaches) AS breached
     FROM runs
     WHERE latest = 1 AND (dataset = :'dataset' OR :'dataset' = '')

@@ -1,7 +1,7 @@
 -- Keeps the profiles of the quarantine, of the latest accepted batches by date and by arrival, and of
 -- those that have row summaries.
 WITH kept AS (
-    SELECT r.id, r.batch_number, r.batch_date, r.in_baseline, r.latest, r.verdict, r.rejection
+    SELECT r.id, r.batch_number, r.batch_date, r.in_baseline, r.state
     FROM profiles AS p JOIN runs AS r ON r.id = p.run_id
     WHERE p.dataset = :'dataset'
 ),
@@ -9,7 +9,7 @@ accepted AS (SELECT DISTINCT batch_number, batch_date FROM kept WHERE in_baselin
 DELETE FROM profiles
 WHERE run_id IN (
     SELECT id FROM kept
-    WHERE NOT (latest = 1 AND verdict = 'skip' AND rejection IS NULL AND id NOT IN (SELECT run_id FROM releases))
+    WHERE state <> 'quarantined'
         AND id NOT IN (SELECT run_id FROM summaries WHERE dataset = :'dataset')
         AND NOT (in_baseline = 1 AND (
             batch_number IN (SELECT batch_number FROM accepted ORDER BY batch_date DESC, batch_number DESC LIMIT :'batches')

@@ -1,6 +1,6 @@
--- Under any batch id: the last judgement of these geometries, and the last one of them with these
--- very attributes. The two differ if other attributes came in between.
-SELECT held_under, report FROM runs WHERE id IN (
+-- The last judgement of these geometries, the last one of them with these very attributes, and the
+-- last one of that in this item of this batch. They differ if other data or batches came in between.
+SELECT batch_number, item, content, state, verdict, held_under, report FROM runs WHERE id IN (
     (
         SELECT id FROM runs WHERE dataset = :'dataset' AND fingerprint = :'fingerprint'
         ORDER BY judged_at DESC, id DESC LIMIT 1
@@ -8,6 +8,11 @@ SELECT held_under, report FROM runs WHERE id IN (
     (
         SELECT id FROM runs WHERE dataset = :'dataset' AND fingerprint = :'fingerprint' AND content = :'content'
         ORDER BY judged_at DESC, id DESC LIMIT 1
+    ),
+    (
+        SELECT max(id) FROM runs
+        WHERE dataset = :'dataset' AND batch_number = :'batch_number' AND item = :'item'
+            AND fingerprint = :'fingerprint' AND (content = :'content' OR content IS NULL)
     )
 )
 ORDER BY judged_at, id

@@ -1,4 +1,4 @@
-"""Rejected data never passes."""
+"""Rejected data stays held, and each decision is about its own batch."""
 
 from pathlib import Path
 
@@ -48,17 +48,83 @@ def test_it_passes_under_no_options_not_even_those_that_held_it(gate, batch_id):
             1,
         )
         assert "held earlier" not in report.why
-    refused = gate.release(batch_id)
-    assert (refused.code, "already rejected" in refused.err) == (2, True)
 
 
-def test_it_cannot_be_released_as_another_batch_nor_pass_by_an_earlier_release(gate):
-    for batch_id in ("released", "waiting", "rejected"):
+def states(gate):
+    return [(run["batch_id"], run["state"]) for run in gate.history()["runs"]][::-1]
+
+
+@pytest.mark.parametrize("order", [1, -1], ids=["released first", "rejected first"])
+def test_a_decision_is_about_its_own_batch(gate, order):
+    for batch_id in ("a", "b", "waiting"):
         gate.check(BAD, batch_id)
-    gate.release("released")
-    gate.reject("rejected")
-    assert (gate.release("waiting").code, gate.listed("quarantine")) == (2, [])
-    assert gate.check(BAD, "released").verdict == "skip"
+    for decide, batch_id in [(gate.release, "a"), (gate.reject, "b")][::order]:
+        assert decide(batch_id).code == 0
+    assert states(gate) == [("a", "released"), ("b", "rejected"), ("waiting", "quarantined")]
+
+    a, b, new, waiting = (gate.check(BAD, name, **WARN) for name in ("a", "b", "new", "waiting"))
+    assert [report.verdict for report in (a, b, new, waiting)] == ["pass", "skip", "skip", "skip"]
+    assert (new.rejection, waiting.rejection) == (b.rejection, None)
+    assert "rejected the same data as batch b: a wrong export" in waiting.warnings[-1]
+    assert gate.listed("quarantine") == [("waiting", "skip")]
+
+
+@pytest.mark.parametrize("options", [{"load": "incremental"}, {}])
+def test_rejecting_the_second_copy_of_a_feed_leaves_the_first(gate, options):
+    gate.check(HERE, "first", **options)
+    assert "were in batch first" in gate.check(HERE, "copy", load="incremental").why
+    gate.reject("copy")
+    assert gate.check(HERE, "first", **options).verdict == "pass"
+    assert gate.baseline("incremental")["features"] == 20
+    assert gate.check(HERE, "third", **WARN).rejection.reason == "a wrong export"
+
+
+def test_a_rerun_of_the_first_copy_does_not_end_the_hold_on_the_second(gate):
+    verdicts = [gate.check(HERE, name, load="incremental").verdict for name in ("a", "b", "a")]
+    assert verdicts == ["pass", "skip", "pass"]
+    assert gate.check(HERE, "b", load="incremental", **WARN).verdict == "skip"
+
+
+def test_a_rejection_is_undone_by_a_release(gate):
+    gate.check(BAD, "b")
+    gate.reject("b", "--by", "a slip")
+    assert "It had been rejected by a slip: a wrong export" in gate.release("b").out
+    assert [gate.check(BAD, batch_id).verdict for batch_id in ("b", "new")] == ["pass", "pass"]
+    listed = [(each["kind"], each["undone"]) for each in gate.history()["decisions"]]
+    assert listed == [("released", False), ("rejected", True)]
+    assert "rejected by a slip" in gate.cli("history").out.partition("Undone decisions")[2]
+
+
+def test_a_release_is_undone_by_a_rejection_even_after_the_batch_has_passed(gate):
+    gate.check(HERE, "good", load="snapshot")
+    gate.check(FAR, "b", load="snapshot")
+    for _ in range(2):
+        assert gate.release("b").code == 0
+        assert gate.check(FAR, "b", load="snapshot").verdict == "pass"
+        assert "It has passed already" in gate.reject("b").out
+        assert {state for name, state in states(gate) if name == "b"} == {"rejected"}
+        assert gate.baseline("snapshot")["compared_with"] == "the baseline (batch good)"
+    for batch_id in ("b", "new"):
+        report = gate.check(FAR, batch_id, **WARN)
+        assert (report.verdict, report.release) == ("skip", None)
+
+
+def test_a_release_can_be_undone_after_the_batch_was_corrected(gate):
+    faulty = gate.check(BAD, "b")
+    gate.release("b")
+    gate.check(HERE, "b")
+    assert gate.reject("b", "--run", faulty.run_id).code == 0
+    assert states(gate) == [("b", "rejected"), ("b", "passed")]
+    assert gate.check(BAD, "new").verdict == "skip"
+
+
+def test_a_command_that_is_run_twice_undoes_nothing(gate):
+    for name in ("1.csv", "2.csv"):
+        gate.check([BOWTIE], "survey", name, [name])
+    gate.reject("survey", "--item", "1.csv")
+    first, second = gate.release("survey"), gate.release("survey")
+    assert (first.code, second.code, "was rejected, add --run 1" in second.err) == (0, 2, True)
+    assert states(gate) == [("survey", "rejected"), ("survey", "released")]
 
 
 def test_corrected_data_is_judged_afresh_and_the_rejected_stays_held(gate):
@@ -129,13 +195,13 @@ def test_a_decision_on_an_empty_batch_covers_no_other(gate, decide, allowed):
 def test_what_cannot_be_rejected_says_why(gate):
     gate.check(HERE, "good")
     gate.check(HERE + points((4, 45)), "mixed")
-    gate.check(BAD, "released")
-    gate.release("released")
+    gate.check(BAD, "rejected")
+    gate.reject("rejected")
     for batch_id, why in (
         ("good", "passed"),
         ("mixed", "must be fixed"),
-        ("released", "already released"),
-        ("x", "no batch 'x'; the latest batches: released, mixed, good"),
+        ("rejected", "already rejected"),
+        ("x", "no batch 'x'; the latest batches: rejected, mixed, good"),
     ):
         outcome = gate.reject(batch_id)
         assert (outcome.code, why in outcome.err) == (2, True)

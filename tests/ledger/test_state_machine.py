@@ -71,53 +71,87 @@ def test_held_data_stays_held_and_a_baseline_is_its_accepted_batches(gate, load)
             super().__init__()
             self.dataset = f"d{next(datasets)}"
             self.latest, self.accepted = {}, {}
-            self.held, self.released, self.rejected = set(), set(), set()
+            """By batch id: its data and its state; and the data of those in the baseline."""
+            self.decided, self.last_state = {}, {}
+            """By batch id and data: the latest decision, and the state of the last run."""
+            self.held, self.decisions = set(), 0
 
-        def waiting(self):
-            with Ledger.at(gate.url).writing() as sql:
-                return sorted(run.batch_id for run in runs.quarantine(sql, dataset=self.dataset))
+        def data_that_is(self, kind):
+            return {data for (_, data), latest in self.decided.items() if latest == kind}
+
+        def batches_that_are(self, *states):
+            return sorted(name for name, (_, state) in self.latest.items() if state in states)
 
         def run(self, batch_id, data, **options):
-            passed = judge(self.dataset, batch_id, data, **options).verdict == "pass"
-            assert not (passed and data in self.rejected)
-            self.latest[batch_id] = data, passed
+            report = judge(self.dataset, batch_id, data, **options)
+            passed, own = report.verdict == "pass", self.decided.get((batch_id, data))
+            was_accepted, before = self.last_state.get((batch_id, data), (False, None))
+            rejected_elsewhere = data in self.data_that_is("rejected") and not (own or was_accepted)
+            assert not (passed and (own == "rejected" or rejected_elsewhere))
+            if own == "rejected" or (rejected_elsewhere and before != "quarantined"):
+                state = "rejected"
+            elif report.release:
+                state = "released"
+                assert data in self.data_that_is("released")
+            else:
+                state = "passed" if passed else "quarantined"
+            if (old := self.latest.get(batch_id)) and old[1] == "quarantined":
+                self.last_state[batch_id, old[0]] = False, "superseded"
+            self.latest[batch_id], self.last_state[batch_id, data] = (data, state), (passed, state)
             (self.held.discard if passed else self.held.add)(data)
             self.accepted.pop(batch_id, None)
             if passed:
                 self.accepted[batch_id] = data
             return passed
 
+        def decide(self, command, kind, batch_id):
+            codes = [command(batch_id, "--dataset", self.dataset).code for _ in range(2)]
+            assert codes == [0, 2]
+            data = self.latest[batch_id][0]
+            self.decided[batch_id, data], self.latest[batch_id] = kind, (data, kind)
+            self.decisions += 1
+            return data
+
+        def never_let_through(self):
+            return sorted(self.held - self.data_that_is("released") - {*self.accepted.values()})
+
         @rule(batch_id=dates, data=st.sampled_from(list(DATA)))
         def check_reload_or_backfill(self, batch_id, data):
             self.run(batch_id, data, load=load)
 
-        @precondition(lambda self: self.held - self.released)
+        @precondition(lambda self: self.latest)
+        @rule(draw=st.data(), batch_id=dates, as_a_copy=st.booleans())
+        def send_a_batch_again(self, draw, batch_id, as_a_copy):
+            first = draw.draw(st.sampled_from(sorted(self.latest)))
+            self.run(batch_id if as_a_copy else first, self.latest[first][0], load=load)
+
+        @precondition(lambda self: self.never_let_through())
         @rule(draw=st.data(), batch_id=dates, options=st.sampled_from(looser))
         def rerun_with_looser_options(self, draw, batch_id, options):
-            data = draw.draw(st.sampled_from(sorted(self.held - self.released)))
-            assert not self.run(batch_id, data, **options)
+            data = draw.draw(st.sampled_from(self.never_let_through()))
+            was_accepted, _ = self.last_state.get((batch_id, data), (False, None))
+            assert not self.run(batch_id, data, **options) or was_accepted
 
-        @precondition(lambda self: self.waiting())
+        @precondition(lambda self: self.batches_that_are("quarantined", "rejected"))
+        @rule(draw=st.data(), check_again=st.booleans())
+        def release_or_undo_a_rejection(self, draw, check_again):
+            batch_id = draw.draw(st.sampled_from(self.batches_that_are("quarantined", "rejected")))
+            data = self.decide(gate.release, "released", batch_id)
+            if check_again:
+                self.run(batch_id, data, load=load)
+
+        @precondition(lambda self: self.batches_that_are("quarantined", "released"))
         @rule(draw=st.data())
-        def release_and_check_again(self, draw):
-            batch_id = draw.draw(st.sampled_from(self.waiting()))
-            assert gate.release(batch_id, "--dataset", self.dataset).code == 0
-            self.released.add(data := self.latest[batch_id][0])
-            self.run(batch_id, data, load=load)
+        def reject_or_undo_a_release(self, draw):
+            batch_id = draw.draw(st.sampled_from(self.batches_that_are("quarantined", "released")))
+            self.decide(gate.reject, "rejected", batch_id)
+            self.accepted.pop(batch_id, None)
 
-        @precondition(lambda self: self.waiting())
-        @rule(draw=st.data())
-        def reject(self, draw):
-            batch_id = draw.draw(st.sampled_from(self.waiting()))
-            assert gate.reject(batch_id, "--dataset", self.dataset).code == 0
-            self.rejected.add(self.latest[batch_id][0])
-            assert gate.release(batch_id, "--dataset", self.dataset).code == 2
-
-        @precondition(lambda self: self.rejected)
+        @precondition(lambda self: self.data_that_is("rejected"))
         @rule(draw=st.data(), batch_id=dates, options=st.sampled_from([*looser, {"load": load}]))
         def send_rejected_data_again(self, draw, batch_id, options):
-            data = draw.draw(st.sampled_from(sorted(self.rejected)))
-            assert not self.run(batch_id, data, **options)
+            data = draw.draw(st.sampled_from(sorted(self.data_that_is("rejected"))))
+            self.run(batch_id, data, **options)
 
         @rule(batch_id=dates, data=st.sampled_from(list(DATA)), then_record=st.booleans())
         def look_without_recording(self, batch_id, data, then_record):
@@ -128,10 +162,14 @@ def test_held_data_stays_held_and_a_baseline_is_its_accepted_batches(gate, load)
                 assert self.run(batch_id, data, load=load) == (seen.verdict == "pass")
 
         @invariant()
-        def the_quarantine_has_what_is_held_and_not_rejected(self):
-            latest = self.latest.items()
-            held = [name for name, (data, ok) in latest if not ok and data not in self.rejected]
-            assert self.waiting() == sorted(held)
+        def each_batch_has_its_own_state_and_no_decision_is_lost(self):
+            with Ledger.at(gate.url).writing() as sql:
+                latest = runs.history(sql, dataset=self.dataset, only_latest=True)
+                waiting = runs.quarantine(sql, dataset=self.dataset)
+                assert len(runs.decisions(sql, dataset=self.dataset)) == self.decisions
+            expected = {batch_id: state for batch_id, (_, state) in self.latest.items()}
+            assert {run.batch_id: run.state for run in latest} == expected
+            assert sorted(run.batch_id for run in waiting) == self.batches_that_are("quarantined")
 
         @invariant()
         def the_baseline_has_the_accepted_batches(self):

@@ -38,11 +38,11 @@ class Gate:
     def cli(self, *arguments):
         return self._cli(*arguments, "--ledger", self.url)
 
+    def history(self):
+        return self.cli("history", "--format", "json").json
+
     def listed(self, what):
-        return [
-            (run["batch_id"], run["verdict"])
-            for run in self.cli("history", "--format", "json").json[what]
-        ]
+        return [(run["batch_id"], run["verdict"]) for run in self.history()[what]]
 
     def release(self, batch_id, *more):
         return self.cli("release", "--batch-id", batch_id, "--reason", "an annexation", *more)
@@ -62,15 +62,12 @@ class Gate:
                 for (table,) in sql.cursor.fetchall()
             }
 
-    def load_format(self, version):
+    def load_format(self, version, changes=""):
         # Not through `writing`, which would create today's tables first.
         with database.Ledger.at(self.url)._transaction(write=True) as sql:
             if sql.dialect == "postgres":
                 sql("postgres_create_schema")
-            for statement in filter(
-                str.strip, (_STORED / f"ledger_{version}.sql").read_text().split(";\n")
-            ):
-                sql.cursor.execute(statement)
+            sql.script((_STORED / f"ledger_{version}.sql").read_text() + changes)
 
     def execute(self, statement):
         with database.Ledger.at(self.url).writing() as sql:

@@ -1,0 +1,178 @@
+"""What becomes of a run, given the earlier runs of its data and the decisions on it.
+
+Nothing here reads or writes. `docs/ledger.md` has these rules as a table.
+"""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from spatial_health.ledger.runs import State
+from spatial_health.model.report import CheckResult, Decision, Report, Verdict
+
+Settings = Mapping[str, Any]
+_STATES = {Verdict.PASS: State.PASSED, Verdict.SKIP: State.QUARANTINED, Verdict.FAIL: State.FAILED}
+
+
+@dataclass(frozen=True, kw_only=True)
+class EarlierRun:
+    """A run of the same geometries."""
+
+    own: bool
+    """Whether it judged this very data, in this item of this batch."""
+    state: State
+    passed: bool
+    breaches: Sequence[CheckResult]
+    """What held it, or would have but for a release."""
+    held_under: Mapping[str, Settings | None]
+    """For each of those, the options under which it first did. None if they are not known."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Standing:
+    """A decision on the same data that has not been undone."""
+
+    id: int
+    kind: State
+    decision: Decision
+    batch_id: str
+    own: bool
+    """Whether it is about this item of this batch."""
+    breaches: Sequence[CheckResult]
+    """What the person saw."""
+    read_otherwise: Sequence[str] = ()
+    """The options by which the data was read in another way, so that only its coordinates agree."""
+
+
+@dataclass(frozen=True)
+class Ruling:
+    report: Report
+    state: State
+    decision_id: int | None
+    held_under: Mapping[str, Settings | None]
+
+
+def decide(
+    report: Report,
+    settings: Settings,
+    earlier: Sequence[EarlierRun],
+    decisions: Sequence[Standing],
+) -> Ruling:
+    """`report` has the checks' own verdicts. The earlier runs and the decisions are oldest first."""
+    last = next((run for run in reversed(earlier) if run.own), None)
+    own = [decided for decided in decisions if decided.own]
+    # A batch that was accepted or decided on is not touched by the rejection of another.
+    settled = bool(own or (last and last.passed))
+    if settled:
+        earlier = [run for run in earlier if run.own or run.state != State.REJECTED]
+    report, held_under = _with_earlier_holds(report, settings, earlier)
+
+    rejections = [d for d in (own[-1:] if settled else decisions) if d.kind == State.REJECTED]
+    if rejections:
+        rejection = min(rejections, key=lambda decided: bool(decided.read_otherwise))
+        report = _with_rejected_breaches(report, rejection)
+        if not own and last and last.state == State.QUARANTINED:  # it waits for its own decision
+            return Ruling(_noting(report, rejection), _STATES[report.verdict], None, held_under)
+        state = State.FAILED if report.verdict == Verdict.FAIL else State.REJECTED
+        return Ruling(report.decided(rejection=rejection.decision), state, rejection.id, held_under)
+
+    if report.verdict == Verdict.SKIP:
+        for decided in sorted(decisions, key=lambda d: (d.own, d.id), reverse=True):
+            if decided.kind == State.RELEASED and _covers(decided.breaches, report):
+                released = _waived(report).decided(release=decided.decision)
+                return Ruling(released, State.RELEASED, decided.id, held_under)
+    return Ruling(report, _STATES[report.verdict], None, held_under)
+
+
+def grounds(report: Report) -> dict[str, Mapping[str, float]]:
+    """By the checks that hold the batch."""
+    return {check.name: check.grounds for check in report.checks if check.holds}
+
+
+def _with_earlier_holds(
+    report: Report, settings: Settings, earlier: Sequence[EarlierRun]
+) -> tuple[Report, dict[str, Settings | None]]:
+    """The report with the breaches that other options would hide, and what each hold is under."""
+    results = {check.name: check for check in report.checks}
+    evaluated = set(results)
+    held_under: dict[str, Settings | None] = dict.fromkeys(grounds(report), settings)
+    for run in earlier:
+        for before in run.breaches:
+            name = before.name
+            if name == "index" or name not in run.held_under:  # an index is not about the data
+                continue
+            differences = _differences(then := run.held_under[name], settings, before)
+            if name in evaluated and not differences:
+                continue
+            held_under[name] = then
+            if not (name in results and results[name].holds):
+                listed = "; ".join(differences) or "the checks that are run"
+                step = "Check it with the options that held it, or release it. They differ in"
+                results[name] = _held_again(
+                    before, "held earlier, under other options", f"{step} {listed}."
+                )
+    return report.model_copy(update={"checks": tuple(results.values())}), held_under
+
+
+def _differences(then: Settings | None, now: Settings, held_by: CheckResult) -> list[str]:
+    if then is None:
+        return ["not known, since an older release recorded the run"]
+    names = {name for name in {*then, *now} if then.get(name) != now.get(name)}
+    if held_by.verdict == Verdict.FAIL and "srid" in then and "srid" in now:
+        names.discard("srid")  # a wrong one was put right
+    return [
+        f"{name} ({then.get(name, 'unset')} then, {now.get(name, 'unset')} now)"
+        for name in sorted(names)
+    ]
+
+
+def _with_rejected_breaches(report: Report, rejection: Standing) -> Report:
+    step = f"Load corrected data. This data was rejected as batch {rejection.batch_id}."
+    if options := ", ".join(rejection.read_otherwise):
+        step += f" If it has been corrected, check it once with {options} as they were then."
+    results = {check.name: check for check in report.checks}
+    for before in rejection.breaches:
+        now = results.get(before.name)
+        if not (now and now.holds and now.found_earlier is None):
+            results[before.name] = _held_again(before, "rejected for this earlier", step)
+    return report.model_copy(update={"checks": tuple(results.values())})
+
+
+def _noting(report: Report, rejection: Standing) -> Report:
+    by, reason = rejection.decision.by, rejection.decision.reason
+    return report.with_notes(f"{by} rejected the same data as batch {rejection.batch_id}: {reason}")
+
+
+def _held_again(before: CheckResult, why: str, next_step: str) -> CheckResult:
+    """A skip also where it failed, so that a person can release it."""
+    found = before.message if before.found_earlier is None else before.found_earlier
+    return before.model_copy(
+        update={
+            "verdict": Verdict.SKIP,
+            "message": f"{why}: {found}",
+            "found_earlier": found,
+            "next_step": next_step,
+            "waived": False,
+        }
+    )
+
+
+def _covers(released: Sequence[CheckResult], report: Report) -> bool:
+    """A run of format 1 has no grounds, so its release covers the whole check."""
+    seen = {check.name: check.grounds for check in released}
+    return all(
+        name in seen and (not seen[name] or Counter(now) <= Counter(seen[name]))
+        for name, now in grounds(report).items()
+    )
+
+
+def _waived(report: Report) -> Report:
+    waived = {"verdict": Verdict.WARN, "next_step": None, "waived": True}
+    return report.model_copy(
+        update={
+            "checks": tuple(c.model_copy(update=waived) if c.holds else c for c in report.checks),
+            "causes": (),
+            "layers": {name: _waived(layer) for name, layer in report.layers.items()},
+        }
+    )

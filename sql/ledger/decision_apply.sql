@@ -1,0 +1,2 @@
+UPDATE runs SET state = :'kind', decision_id = :'decision_id'
+WHERE id IN (SELECT rerun_id FROM reruns WHERE run_id = :'run_id') AND state IN ('quarantined', :'undoes')

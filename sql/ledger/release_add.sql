@@ -1,1 +1,0 @@
-INSERT INTO releases (run_id, released_by, reason, released_at) VALUES (:'id', :'by', :'reason', :'now')

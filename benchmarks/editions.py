@@ -3,7 +3,7 @@
     python -m benchmarks.editions FOLDER [--seed N] [--dem FILE.tif] [--only NAME]... [--fault TEXT]
 
 FOLDER has `manifest.json`, and a folder of numbered GeoParquet editions for each dataset. Each is
-replayed through a ledger with only its `load`, its key and its `max_invalid_ratio`, and with its date
+replayed as by `backtest`, with only its `load`, its key and its `max_invalid_ratio`, and with its date
 in the batch id. What is held and is no incident is released. Every fault is injected into three
 editions that passed, in the last of them together with harmless changes, and for a dataset with a key
 the shifts once more without it. Details go to stderr.
@@ -24,8 +24,8 @@ import numpy as np
 
 import spatial_health
 from benchmarks import faults, tile_faults, value_faults
-from spatial_health.ledger import runs
-from spatial_health.ledger.database import Ledger
+from spatial_health.pipeline.backtest import Replay
+from spatial_health.pipeline.editions import Edition
 
 HARMLESS = "harmless changes alone"
 _LABELS = ("ordinary", "major", "incident", HARMLESS)
@@ -46,41 +46,37 @@ class Outcome(NamedTuple):
 
 
 def replay(folder, dataset, work, seed, key, faults_to_inject):
-    name, editions = dataset["name"], dataset["editions"]
+    name, labelled = dataset["name"], dataset["editions"]
     ledger, trial, batch = (
         work / f"{name}-{bool(key)}.db",
         work / "trial.db",
         work / "batch.parquet",
     )
     limits = {name: dataset[name] for name in ("max_invalid_ratio",) if name in dataset}
-    options = {"dataset": name, "load": dataset["load"], "id_column": key, "thresholds": limits}
+    options = spatial_health.Options(
+        dataset=name, load=dataset["load"], id_column=key, thresholds=limits, diagnose=False
+    )
     warm_up = 5 if dataset["load"] == "incremental" else 1
-    ordinary = [edition["n"] for edition in editions[warm_up:] if edition["label"] == "ordinary"]
+    ordinary = [edition["n"] for edition in labelled[warm_up:] if edition["label"] == "ordinary"]
     chosen = list(np.random.default_rng(seed).permutation(ordinary)[:3]) if faults_to_inject else []
+    editions = [
+        Edition([str(folder / name / f"{each['n']:02}.parquet")], f"{each['n']} of {each['date']}")
+        for each in labelled
+    ]
+    # The labels decide, not the next edition: an incident that lasts must not become the baseline.
+    replayed = Replay(options, ledger).of(editions, lambda n, _: labelled[n]["label"] != "incident")
     earlier = []
-    for edition in editions:
-        number, label = edition["n"], edition["label"]
-        batch_id, source = f"{number} of {edition['date']}", folder / name / f"{number:02}.parquet"
-
-        def judge(ledger, batch_id=batch_id, **more):
-            return spatial_health.check(
-                batch, ledger=ledger, batch_id=batch_id, diagnose=False, **options, **more
-            )
-
+    for facts, edition in zip(labelled, editions, strict=True):
+        number, label = facts["n"], facts["label"]
         if number in chosen:
             shutil.copy(ledger, trial)
-        shutil.copy(source, batch)
-        report = judge(ledger)
+        report = _report(next(replayed).outcome)
         if number > 1:
             yield Outcome(
-                f"{label} {edition.get('severity', '')}".strip(), report, f"{name} {number}"
+                f"{label} {facts.get('severity', '')}".strip(), report, f"{name} {number}"
             )
-        if report.verdict == "skip" and label != "incident":
-            with Ledger.at(ledger).writing() as sql:
-                runs.release(sql, dataset=None, batch_id=batch_id, by="replay", reason=label)
-            judge(ledger)
 
-        layer = geopandas.read_parquet(source) if chosen else None
+        layer = geopandas.read_parquet(edition.paths[0]) if chosen else None
         if number in chosen and report.verdict == "pass":
             injector = faults.Injector(layer, key, earlier, [seed, number])
             with_harmless = bool(number == chosen[-1])
@@ -91,14 +87,21 @@ def replay(folder, dataset, work, seed, key, faults_to_inject):
                     (injector.harmlessly(spoilt) if mixed else spoilt).to_parquet(
                         batch, index=False
                     )
-                    found = judge(trial, record=False)
+                    in_its_place = Edition([str(batch)], edition.batch_id)
                     yield Outcome(
                         kind,
-                        found,
+                        _report(Replay(options, trial).judge(in_its_place, record=False)),
                         f"{name} {number} {injector.column}".strip(),
                         with_harmless and kind != HARMLESS,
                     )
         earlier.append(layer)
+
+
+def _report(outcome):
+    """A run that could not check stops the benchmark. It must not count as a catch."""
+    if not outcome.report:
+        raise outcome.result
+    return outcome.report
 
 
 def outcomes(arguments, work):

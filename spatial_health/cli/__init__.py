@@ -16,6 +16,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from spatial_health.cli import (
+    backtest,
     baseline,
     check,
     correct,
@@ -34,8 +35,8 @@ from spatial_health.model.errors import (
     CouldNotCheck,
     SpatialHealthError,
     Stopped,
-    first_line,
     printable,
+    problem_in,
 )
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -43,6 +44,7 @@ COMMANDS: dict[str, Callable[..., int]] = {
     "check": check.command,
     "diff": diff.command,
     "init": init.command,
+    "backtest": backtest.command,
     "show": show.command,
     "release": decide.release,
     "reject": decide.reject,
@@ -87,19 +89,11 @@ def run(arguments: list[str]) -> int:
         code = app(arguments or ["--help"], prog_name="spatial-health", standalone_mode=False)
         sys.stdout.flush()  # a verdict that could not be printed is no verdict
         return int(code or 0) if arguments else ConfigError.exit_code  # 0 would read as a pass
-    except SpatialHealthError as error:
-        problem = error
-    except Stopped as stop:
-        problem = CouldNotCheck(str(stop))
-    except OSError as error:
-        problem = CouldNotCheck(
-            f"{error.filename or 'output'}: {error.strerror or first_line(error)}"
-        )
-    except Exception as error:
+    except (Exception, Stopped) as error:
         if hasattr(error, "format_message"):  # typer does not export the base of its usage errors
             problem = ConfigError(f"{error.format_message()} (see --help)")
         else:
-            problem = CouldNotCheck(f"unexpected {type(error).__name__}: {first_line(error)}")
+            problem = problem_in(error)
     heading = (
         "could not check"
         if isinstance(problem, CouldNotCheck) and "check" in arguments[:1]

@@ -59,3 +59,14 @@ class CouldNotCheck(SpatialHealthError):
 
 class Stopped(BaseException):
     """Unwinds a command on a signal, which cancels its query and removes its temporary files."""
+
+
+def problem_in(error: BaseException) -> SpatialHealthError:
+    """Whatever ended a run, as one line that is safe to show."""
+    if isinstance(error, SpatialHealthError):
+        return error
+    if isinstance(error, Stopped):
+        return CouldNotCheck(str(error))
+    if isinstance(error, OSError):
+        return CouldNotCheck(f"{error.filename or 'output'}: {error.strerror or first_line(error)}")
+    return CouldNotCheck(f"unexpected {type(error).__name__}: {first_line(error)}")

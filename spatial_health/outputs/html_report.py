@@ -33,7 +33,7 @@ def render(report: Report, scene: Scene, past: Sequence[Run] = ()) -> str:
     """`past` is the dataset's recorded runs, oldest first."""
     own = next((run for run in past if run.id == report.run_id), None)
     styles = {drawing.style for each in scene.maps for drawing in each.drawings}
-    return _filled(
+    return filled(
         "report.html.jinja",
         report=report,
         scene=scene,
@@ -58,10 +58,10 @@ def render(report: Report, scene: Scene, past: Sequence[Run] = ()) -> str:
 
 
 def without_verdict(problem: str) -> str:
-    return _filled("no_verdict.html.jinja", problem=problem, checked=datetime.now(UTC))
+    return filled("no_verdict.html.jinja", problem=problem, checked=datetime.now(UTC))
 
 
-def _filled(template: str, **values: object) -> str:
+def filled(template: str, **values: object) -> str:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("spatial_health.outputs", "page"),
         autoescape=True,

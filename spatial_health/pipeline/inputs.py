@@ -48,6 +48,8 @@ class Caller:
     progress: Progress = no_progress
     open_store: OpenStore | None = None
     """Opens object storage, in place of the clients' own credentials."""
+    announces: bool = True
+    """Whether on-call hears of the run. A replay of the past is no news."""
 
 
 def resolve_options(given: Mapping[str, Any], caller: Caller) -> Options:

@@ -53,7 +53,7 @@ def run(options: Options, caller: Caller) -> Report:
 
 def _observed(steps: "_Run") -> Report:
     options, start, report, failure = steps.options, time.time_ns(), None, None
-    if not options.record:  # on-call must not hear of this run, so it sends no telemetry
+    if not (options.record and steps.inputs.caller.announces):
         return steps.all()
     try:
         return (report := steps.all())

@@ -1,0 +1,134 @@
+"""`spatial-health backtest`."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Annotated, Any
+
+import typer
+from rich.text import Text
+
+from spatial_health.cli.console import progress_bar, show
+from spatial_health.cli.flags import Format, FormatFlag, given_options, with_options
+from spatial_health.cli.outcomes import line, tally
+from spatial_health.common.wording import first_few, plural
+from spatial_health.config import datasets as config
+from spatial_health.config.options import FILE_OPTIONS, Options, as_list
+from spatial_health.config.output_files import PAGE
+from spatial_health.model.errors import ConfigError, printable
+from spatial_health.pipeline import archive, backtest, emit
+from spatial_health.pipeline.backtest import Replay, Replayed
+from spatial_health.pipeline.editions import Edition
+from spatial_health.pipeline.inputs import Caller
+from spatial_health.pipeline.outcome import worst_of
+from spatial_health.pipeline.output_guard import require_harmless
+
+_RELEASED = "released, since the next edition kept its change: "
+
+
+@with_options(
+    [*FILE_OPTIONS, "id_column", "load", "ignore_columns", "thresholds", "on_breach", "config"],
+    path="Past editions: files, folders or globs, with dates or running numbers in their names.",
+    dataset="Replay only this dataset. Without it, each one that has editions there.",
+    dsn="The database of a boundary that is a table.",
+    ledger="With --record: the ledger to start, if it is not the dataset's.",
+)
+def command(
+    record: Annotated[
+        bool, typer.Option("--record", help="Start the ledger from the accepted editions.")
+    ] = False,
+    page: Annotated[
+        str | None, typer.Option("--report", metavar="FILE.html", help="Also write a page here.")
+    ] = None,
+    output_format: FormatFlag = Format.TEXT,
+    **flags: Any,
+) -> int:
+    """Replay past editions in order, and print what would have been said of each.
+
+    It exits with 0 whatever the verdicts, unless an edition could not be checked.
+    """
+    given = given_options(flags)
+    if not (asked := Options.of(given)).path:
+        raise ConfigError("name a folder of past editions, or their files")
+    datasets = config.datasets_of(asked)
+    found = archive.find(as_list(asked.path), datasets, asked.dataset)
+    settings = {name: _options_of(name, given, datasets) for name in found.editions}
+    for name, options in settings.items():
+        require_harmless({"report": (page, PAGE)} if page else {}, options)
+        if record:
+            backtest.require_unused_ledger(options, found.editions[name])
+
+    as_text, results = output_format == Format.TEXT, dict[str, list[Replayed]]()
+    with emit.reporting_failure(page), TemporaryDirectory(prefix="spatial-health-") as folder:
+        scratch = Path(folder, "backtest.db")
+        for name, options in settings.items():
+            # Only the page shows a held edition's map and cause.
+            options = options.model_copy(update={"diagnose": options.diagnose and bool(page)})
+            results[name] = _replay(options, found.editions[name], scratch, record=record)
+            if as_text:
+                _print(options, results[name])
+        if page:
+            from spatial_health.pipeline.overviews import backtest_page
+
+            emit.write_page(page, backtest_page(results, scratch))
+
+    replayed = [each for own in results.values() for each in own]
+    if as_text:
+        _print_sum(replayed, found.left_out, record=record)
+    else:
+        listed = [each.outcome.to_dict() | _after_verdict(each) for each in replayed]
+        print(json.dumps({"editions": listed, "left_out": found.left_out, "recorded": record}))
+    broken = [each.outcome for each in replayed if not each.outcome.report]
+    return worst_of(broken).exit_code if broken else 0
+
+
+def _options_of(name: str, given: dict[str, Any], datasets: dict[str, Options]) -> Options:
+    if name in datasets or "dataset" in given:
+        options = config.resolve(given | {"dataset": name})
+        is_table = name in datasets and datasets[name].table and "geometry_column" not in given
+        # Files have their own name for a table's geometry column.
+        return options.model_copy(update={"geometry_column": None}) if is_table else options
+    options = config.resolve(given)
+    return options.model_copy(update={"dataset": options.dataset or name})
+
+
+def _replay(
+    options: Options, editions: Sequence[Edition], scratch: Path, *, record: bool
+) -> list[Replayed]:
+    with progress_bar() as progress:
+        caller = Caller(progress=progress)
+        replayed = list(Replay(options, scratch, caller).of(editions))
+        if record:
+            backtest.start_ledger(options, replayed, caller)
+    return replayed
+
+
+def _after_verdict(each: Replayed) -> dict[str, Any]:
+    """The run's number and its commands belonged to a ledger that is gone."""
+    gone = dict.fromkeys(("run_id", "release_command", "reject_command"))
+    return gone | {"released": each.released}
+
+
+def _print(options: Options, replayed: Sequence[Replayed]) -> None:
+    origin = f"its settings in {options.config}" if options.config else "no settings from a file"
+    show(Text(printable(f"{options.dataset}, with {origin}"), style="bold"))
+    width = max(len(each.edition.name) for each in replayed)
+    for each in replayed:
+        show(line(each.outcome, each.edition.name.ljust(width), _RELEASED * each.released))
+    print(flush=True)
+
+
+def _print_sum(replayed: Sequence[Replayed], left_out: Sequence[str], *, record: bool) -> None:
+    released = sum(each.released for each in replayed)
+    print(
+        f"{plural(len(replayed), 'edition')}: {tally(each.outcome for each in replayed)}"
+        + (f"; {released:,} of the held released" if released else "")
+    )
+    if left_out:
+        print(printable(f"Left out, as no edition of these datasets: {first_few(left_out)}"))
+    accepted = plural(sum(each.accepted for each in replayed), "accepted edition")
+    if record:
+        print(f"The ledger has the {accepted}.")
+    else:
+        print(f"Nothing was recorded. With --record, the ledger starts from the {accepted}.")

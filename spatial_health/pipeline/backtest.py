@@ -1,0 +1,129 @@
+"""Replays a dataset's past editions through a ledger, as if each had been checked in its day."""
+
+import shutil
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from spatial_health.config.options import Options
+from spatial_health.config.output_files import OUTPUT_FILES
+from spatial_health.ledger import runs
+from spatial_health.ledger.database import Ledger
+from spatial_health.model.errors import ConfigError, CouldNotCheck, SpatialHealthError
+from spatial_health.model.report import Report, Verdict
+from spatial_health.pipeline.editions import Edition
+from spatial_health.pipeline.inputs import Caller, Inputs
+from spatial_health.pipeline.outcome import Outcome, attempt
+
+_REASON = "the next edition kept its change"
+# Today's table, reference and outputs have no part in the past.
+_OF_TODAY = {
+    *("table", "schema", "index_tables", "offenders_table", *OUTPUT_FILES),
+    *(name for name in Options.model_fields if name.startswith("reference")),
+}
+
+
+@dataclass(frozen=True)
+class Replayed:
+    edition: Edition
+    outcome: Outcome
+    """What was said of it first, before any release."""
+    released: bool
+
+    @property
+    def accepted(self) -> bool:
+        return self.released or self.outcome.verdict == Verdict.PASS
+
+
+class Replay:
+    """Runs that are recorded in `ledger`, and that nobody is told of."""
+
+    def __init__(self, options: Options, ledger: str | Path, caller: Caller | None = None) -> None:
+        kept = {name: getattr(options, name) for name in options.model_fields_set - _OF_TODAY}
+        self.options = Options.of(kept | {"ledger": ledger, "record": True})
+        self.caller = replace(caller or Caller(), announces=False)
+
+    def of(
+        self, editions: Sequence[Edition], is_right: Callable[[int, Report], bool] | None = None
+    ) -> Iterator[Replayed]:
+        """`is_right` says whether to release the quarantined edition at an index.
+
+        Without it, one is released if the next keeps its change. That needs a ledger in a file.
+        """
+        for index, edition in enumerate(editions):
+            outcome, released = self.judge(edition), False
+            if (held := outcome.report) and held.verdict == Verdict.SKIP:
+                released = (
+                    is_right(index, held)
+                    if is_right
+                    else self._keeps_change(editions[index + 1 : index + 2], edition, held)
+                )
+                if released:
+                    self._release(edition, held)
+            yield Replayed(edition, outcome, released)
+
+    def judge(self, edition: Edition, *, record: bool = True) -> Outcome:
+        options = edition.under(self.options).model_copy(update={"record": record})
+        return attempt(options, self.caller, edition.name)
+
+    def _release(self, edition: Edition, held: Report) -> None:
+        which = {"dataset": self.options.dataset, "batch_id": None, "run_id": held.run_id}
+        with Ledger.at(self.options.ledger).writing() as sql:
+            runs.release(sql, by="backtest", reason=_REASON, **which)
+        if isinstance(result := self.judge(edition).result, SpatialHealthError):
+            raise result
+
+    def _keeps_change(self, following: Sequence[Edition], edition: Edition, held: Report) -> bool:
+        """Whether the next one is held for the same, and would not be after a release.
+
+        So a fault that is one in every edition is no change, and nor are two faults in a row.
+        """
+        before = self.judge(following[0], record=False).report if following else None
+        if not (before and (shared := _breaches(held) & _breaches(before))):
+            return False
+        ledger = Path(str(self.options.ledger))
+        trial = Replay(self.options, shutil.copy(ledger, ledger.with_suffix(".trial")), self.caller)
+        trial._release(edition, held)
+        after = trial.judge(following[0], record=False).report
+        return bool(after and not shared & _breaches(after))
+
+
+def _breaches(report: Report) -> set[tuple[str, str, str]]:
+    """By layer, check and metric: what holds the batch, or would but for a release."""
+    return {
+        (layer, check.name, metric)
+        for layer, own in (report.layers or {"": report}).items()
+        for check in own.checks
+        if check.holds or (check.waived and (report.release or own.release))
+        for metric in [m.metric for m in check.measurements if m.breached] or [""]
+    }
+
+
+def require_unused_ledger(options: Options, editions: Sequence[Edition]) -> None:
+    """Past editions can start a dataset's history. Among its other runs they would upset it."""
+    if others := _recorded(options) - {_id_in_ledger(edition, options) for edition in editions}:
+        raise ConfigError(
+            f"--record starts a history, and the ledger already has batch {min(others)!r} of "
+            f"dataset {options.dataset!r}: leave out --record, or name a new ledger"
+        )
+
+
+def start_ledger(options: Options, replayed: Sequence[Replayed], caller: Caller) -> None:
+    """Record the accepted editions. A held one is left out, or it would wait in quarantine."""
+    accepted, done = [each.edition for each in replayed if each.accepted], _recorded(options)
+    # After an interruption it goes on from the last one recorded, which may lack its release.
+    known = [n for n, edition in enumerate(accepted) if _id_in_ledger(edition, options) in done]
+    rest = accepted[max(known, default=0) :]
+    for each in Replay(options, options.ledger or "", caller).of(rest, lambda *_: True):
+        if not each.accepted:
+            raise CouldNotCheck(f"cannot record {each.edition.name}: {each.outcome.why}")
+
+
+def _recorded(options: Options) -> set[str]:
+    with replace(Ledger.at(options.ledger), untouched=True).reading() as sql:
+        return {run.batch_id for run in runs.history(sql, dataset=options.dataset)}
+
+
+def _id_in_ledger(edition: Edition, options: Options) -> str:
+    with Inputs(edition.under(options), Caller()) as inputs:
+        return edition.batch_id or inputs.batch_files.identity

@@ -1,0 +1,70 @@
+"""Sorts files into editions: those of one date, or else those of one number."""
+
+import glob
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from spatial_health.common.dates import date_in
+from spatial_health.common.wording import first_few
+from spatial_health.config.options import Options, as_list
+from spatial_health.model.errors import ConfigError
+from spatial_health.sources.urls import is_url
+
+
+@dataclass(frozen=True)
+class Edition:
+    paths: Sequence[str]
+    batch_id: str | None = None
+    """Without one the paths are the id, as they are when `check` is given them."""
+    layer: str | None = None
+
+    @property
+    def name(self) -> str:
+        return self.batch_id or first_few(self.paths, 1)
+
+    @property
+    def date(self) -> str:
+        return date_in(self.batch_id or self.paths[-1]) or ""
+
+    def under(self, options: Options) -> Options:
+        own = {"path": list(self.paths), "batch_id": self.batch_id}
+        return options.model_copy(update=own | {"layer": self.layer or options.layer})
+
+
+def by_date(paths: Iterable[str]) -> list[Edition]:
+    """Oldest first. Every path has a date."""
+    dated: dict[str, list[str]] = defaultdict(list)
+    for path in sorted(paths):
+        dated[date_in(path) or ""].append(path)
+    return [Edition(dated[date]) for date in sorted(dated)]
+
+
+def by_number(paths: Sequence[str]) -> list[Edition]:
+    """For names without dates. With two numbers, as in 01-02-2026, the order would be a guess."""
+    parts = [re.split(r"(\d+)", os.path.splitext(path)[0]) for path in paths]  # noqa: PTH122
+    alike = len({len(own) for own in parts}) == 1
+    differing = [n for n, own in enumerate(zip(*parts, strict=False)) if len(set(own)) > 1]
+    if not (alike and len(differing) == 1 and differing[0] % 2):
+        raise ConfigError(
+            f"cannot tell the order of {first_few(paths, 3)}: give each edition a date "
+            "such as 2026-03-01 in its name or its folder's, or a running number"
+        )
+    numbers = [int(own[differing[0]]) for own in parts]
+    return [Edition([path]) for _, path in sorted(zip(numbers, paths, strict=True))]
+
+
+def matched_by(options: Options) -> list[Edition]:
+    """The editions on disk, if `path` is a glob that leaves their date open. Otherwise none."""
+    found: list[str] = []
+    for pattern in as_list(options.path or ()):
+        if is_url(pattern) or Path(pattern).exists():
+            return []
+        matches = glob.glob(pattern, recursive=True)  # noqa: PTH207
+        if not matches or any(date_in(path) in (None, date_in(pattern)) for path in matches):
+            return []
+        found += matches
+    return by_date(found)

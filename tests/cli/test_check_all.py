@@ -1,0 +1,70 @@
+from pathlib import Path
+
+import pytest
+
+from tests.support.archive import EMPTY, HALVED, USUAL, configure, monthly, write
+from tests.support.geometries import BOWTIE, parcels
+
+
+def checked(cli, *arguments):
+    listed = cli("check", "--all", *arguments, "--format", "json").json["datasets"]
+    return [(each["batch_id"], each["verdict"]) for each in listed]
+
+
+def test_it_goes_on_after_a_dataset_that_breaks_and_exits_with_the_worst(cli, db):
+    db.load("good", parcels(3))
+    db.load("held", [BOWTIE])
+    added = [
+        ("good", {"table": "good"}, 0, "PASS"),
+        ("held", {"table": "held"}, 99, "SKIP"),
+        ("gone", {"table": "gone"}, 3, "ERROR"),
+        ("misspelt", {"table": "good", "id_column": "pn"}, 2, "ERROR"),
+        ("empty", {"path": write("empty.parquet", EMPTY)}, 1, "FAIL"),
+    ]
+    for count, (*_, code, _mark) in enumerate(added, 1):
+        configure(**{name: own for name, own, *_ in reversed(added[:count])})
+        outcome = cli("check", "--all", "--dsn", db.dsn, "--ledger", "runs.db")
+        assert outcome.code == code
+    lines = outcome.out.splitlines()
+    assert [line.split()[:2] for line in lines if line[:1].isalpha()] == [
+        [mark, name] for name, _, _, mark in reversed(added)
+    ]
+    assert "spatial-health release --dataset held" in outcome.out
+    assert lines[-1] == "5 datasets: 1 passed, 1 held, 1 failed, 2 could not be checked"
+
+
+def test_each_edition_that_has_arrived_is_a_batch_of_its_own(cli):
+    configure(wells={"path": "in/wells_*.parquet", "ledger": "runs.db"})
+    pattern = "in/wells_{}.parquet"
+    _, february = monthly(pattern, USUAL, USUAL)
+    assert checked(cli) == checked(cli) == [(february, "pass")]
+
+    march, april, may = monthly(pattern, HALVED, USUAL, USUAL, first=3)
+    Path(april).rename("whole")
+    Path(april).symlink_to("not yet")
+    assert checked(cli) == [(march, "skip"), (april, None)]
+    Path("whole").rename(april)
+    write(march, USUAL)
+    assert checked(cli) == [(march, "pass"), (april, "pass"), (may, "pass")]
+    assert checked(cli, "--batch-id", "2026-02-01", "--no-record") == [("2026-02-01", "pass")]
+
+
+def test_a_glob_of_parts_without_dates_stays_one_batch(cli):
+    write("in/a.parquet", USUAL[:20])
+    write("in/b_2026-01-01.parquet", USUAL[20:50])
+    configure(wells={"path": "in/*.parquet"})
+    (report,) = cli("check", "--all", "--format", "json").json["datasets"]
+    assert report["features"] == 50
+
+
+@pytest.mark.parametrize("flags", [["a.gpkg"], ["--dataset", "a"], ["--report", "r.html"]])
+def test_what_is_about_one_dataset_is_refused(cli, flags):
+    configure(a={"path": "a.gpkg"})
+    outcome = cli("check", "--all", *flags)
+    assert (outcome.code, "is about one dataset" in outcome.err) == (2, True)
+
+
+def test_nothing_to_check_is_no_pass(cli):
+    assert cli("check", "--all").code == 2
+    configure()
+    assert cli("check", "--all").code == 2

@@ -40,6 +40,7 @@ lint: .venv/.dev
 services: .venv/.dev
 	scripts/install-services
 	scripts/install-pdal
+	scripts/install-dbt
 
 pipeline: .venv/.dev
 	scripts/run-pipeline $(DAG)

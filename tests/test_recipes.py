@@ -6,12 +6,18 @@ from pathlib import Path
 
 import pytest
 import yaml
+from psycopg.conninfo import conninfo_to_dict
 
+from tests.support.geometries import BOWTIE, parcels
 from tests.support.shell import bash
 
 ROOT = Path(__file__).parents[1]
 BLOCKS = re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs/recipes.md").read_text(), re.S)
 FIRST = dict(reversed(BLOCKS))
+
+
+def script_with(word):
+    return next(code for language, code in BLOCKS if language == "sh" and word in code)
 
 
 @pytest.fixture(params=["parcels", "parcels_faulty"])
@@ -46,9 +52,29 @@ def test_a_ci_job(good):
 @pytest.mark.slow
 def test_a_dagster_asset_check(good, tmp_path):
     Path("dagster.yaml").write_text("telemetry: {enabled: false}")
-    done = bash(FIRST["sh"], DAGSTER_HOME=tmp_path)
+    done = bash(script_with("dagster"), DAGSTER_HOME=tmp_path)
     published = (
         Path("data/published.geojson").read_text() == Path("data/parcels.geojson").read_text()
     )
     assert (done.returncode == 0, published) == (good, good), done.stderr
     assert ("'parcels_are_healthy' on 'parcels' did not pass" in done.stderr) != good
+
+
+@pytest.mark.slow
+def test_dbt(db):
+    for code in (code for language, code in BLOCKS if language == "sql"):
+        (model := Path(code.split()[1])).parent.mkdir(parents=True)
+        model.write_text(code)
+    login = {"password": "", "port": 5432} | conninfo_to_dict(db.dsn)
+    target = login | {"type": "postgres", "schema": "analytics", "port": int(login["port"])}
+    Path("dbt_project.yml").write_text("{name: gis, profile: gis}")
+    Path("profiles.yml").write_text(yaml.dump({"gis": {"target": "t", "outputs": {"t": target}}}))
+    variables = {"PGDATABASE" if k == "dbname" else f"PG{k.upper()}": v for k, v in login.items()}
+    variables |= {"DO_NOT_TRACK": 1, "DBT_SEND_ANONYMOUS_USAGE_STATS": "false"}
+
+    for rows, code in (parcels(3), 0), ([BOWTIE], 99):
+        db.load("raw_parcels", rows)
+        done = bash(script_with("dbt"), **variables)
+        assert done.returncode == code, done.stdout + done.stderr
+        assert db.value("SELECT count(*) FROM analytics.parcels") == 3
+    assert db.value("SELECT count(*) FROM analytics.stg_parcels") == 4

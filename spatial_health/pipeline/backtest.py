@@ -74,18 +74,18 @@ class Replay:
             raise result
 
     def _keeps_change(self, following: Sequence[Edition], edition: Edition, held: Report) -> bool:
-        """Whether the next one is held for the same, and would not be after a release.
+        """Whether the next one is held for all the same, and would not be after a release.
 
         So a fault that is one in every edition is no change, and nor are two faults in a row.
         """
         before = self.judge(following[0], record=False).report if following else None
-        if not (before and (shared := _breaches(held) & _breaches(before))):
+        if not (before and (change := _breaches(held)) <= _breaches(before)):
             return False
         ledger = Path(str(self.options.ledger))
         trial = Replay(self.options, shutil.copy(ledger, ledger.with_suffix(".trial")), self.caller)
         trial._release(edition, held)
         after = trial.judge(following[0], record=False).report
-        return bool(after and not shared & _breaches(after))
+        return bool(after and not change & _breaches(after))
 
 
 def _breaches(report: Report) -> set[tuple[str, str, str]]:

@@ -36,6 +36,12 @@ def test_two_different_faults_in_a_row_release_neither(cli):
     assert replayed(cli, "past") == [("pass", False), *[("skip", False)] * 2, ("pass", False)]
 
 
+def test_a_loss_that_is_mostly_made_good_is_not_released(cli):
+    mended = USUAL.drop(USUAL.index[editions.block(180)[-60:]])
+    monthly("past/wells_{}.parquet", USUAL, HALVED, mended)
+    assert replayed(cli, "past") == [("pass", False), *[("skip", False)] * 2]
+
+
 def test_a_broken_file_that_is_sent_twice_is_not_released(cli):
     for day in (1, 2):
         files.write_csv(Path(f"a_2026-01-0{day}.csv"), [BOWTIE, *parcels(3)])

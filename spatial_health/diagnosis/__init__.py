@@ -20,4 +20,5 @@ def diagnose(case: Case) -> Diagnosis:
             suspects = Suspects(case, group, found)
             causes = with_reference.causes(suspects, fitter) if fitter else []
             found.causes += tuple(causes or without_reference.causes(suspects))
-    return found
+    in_all = sum(cause.features or case.features for cause in found.causes)
+    return found if found.readings or case.breach.may_come_from(in_all) else Diagnosis()

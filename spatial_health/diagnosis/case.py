@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from spatial_health.common.wording import plural
+from spatial_health.diagnosis.breach import Breach
 from spatial_health.diagnosis.fixes import Fix, Target
 from spatial_health.diagnosis.hypotheses import Hypothesis
 from spatial_health.diagnosis.sampling import FeatureSample, Group
@@ -28,6 +30,7 @@ class Case:
     features: int
     snapshot: bool
     extent_breached: bool
+    breach: Breach
     plane: LocalPlane | None
     reference: FeatureSample
     reference_features: int
@@ -94,6 +97,10 @@ class Suspects:
     def _with_fix(
         self, cause: Cause, scope: Scope, fix_for: Callable[[Target], Fix | None]
     ) -> Cause:
+        if not scope.whole and (others := self.case.breach.left_unexplained(scope.rows)):
+            named = ", ".join(f"{reason} ({plural(n, 'row')})" for reason, n in others.items())
+            caveat = f"That does not explain the other offenders: {named}."
+            cause = cause.model_copy(update={"message": f"{cause.message} {caveat}"})
         if not scope.can_be_picked:
             advice = "No command can pick them out from the other rows: load them again."
             return cause.model_copy(update={"message": f"{cause.message} {advice}"})

@@ -119,10 +119,19 @@ class ReferenceFitter:
     def nearest(self, placed: Points, quantile: float) -> float:
         return float(np.quantile(self.distances(placed), quantile, method="lower"))
 
+    def _share_met(self, placed: Points) -> float:
+        """How many of the reference's vertices these points are close to, for each distinct point."""
+        points = np.unique(placed, axis=0)
+        close = points[self.distances(points) <= CLOSE_METERS]
+        return len(np.unique(self._tree.query(close)[1])) / len(points)
+
     def vertex_error(self, placed: Points) -> float:
         """Infinite unless a good part of the vertices are closer to the reference's than by chance."""
         quantile = 0.3 * self.share
         if quantile * _PROBES < 3 or (error := self.nearest(placed, quantile)) > CLOSE_METERS:
+            return np.inf
+        # A reading that shrinks the batch onto one vertex, such as a row at 0, 0, is close to it too.
+        if self._share_met(placed) < quantile / 2:
             return np.inf
         scattered = placed + np.random.default_rng(0).uniform(-200, 200, placed.shape)
         return error if error <= 0.2 * self.nearest(scattered, quantile) else np.inf

@@ -114,6 +114,9 @@ class Offences:
         chosen = spread(points, np.array([offence.draw for offence in pool]), MOST_KEPT)
         self._kept[key] = [pool[i] for i in chosen]
 
+    def kept(self, check: str, reason: str) -> list[Offence]:
+        return self._kept.get((check, reason), [])
+
     def sample(self, most: int, rows: int) -> list[Offence]:
         """By turns from each reason. One that nearly all `rows` have would only hide the map."""
         turns = [

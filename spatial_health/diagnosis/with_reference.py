@@ -153,14 +153,20 @@ def _strays_among_the_rest(
     shapes = np.concatenate([suspects.group.inside.shapes, suspects.group.outside.shapes])[:5000]
     points, owners = shapely.get_coordinates(shapes, return_index=True)
     firsts = points[np.unique(owners, return_index=True)[1]]
-    astray = shapes[fitter.distances(fitter.plane.place(suspects.group.crs, firsts)) > 1]
+    is_astray = fitter.distances(fitter.plane.place(suspects.group.crs, firsts)) > 1
+    astray = shapes[is_astray]
     if not FEW_ROWS < len(astray) < 0.9 * len(shapes) or len(far) >= 0.5 * len(astray):
         return []
     subject = Coordinates.of(shapely.get_coordinates(astray), None)
     fits = search.best_fits(fitter, subject, suspects.group.crs, [], least_inside=0.9)
-    rows = round(len(astray) * suspects.group.count / len(shapes))
     on_vertices = [fit for fit in fits if fit.support == Support.VERTICES]
-    return _causes(suspects, on_vertices, lambda _: suspects.scope.part(rows))
+
+    def brought_home(reading: Hypothesis) -> Scope:
+        """The others that lie on no vertex may just be new."""
+        home = fitter.distances(fitter.place(reading, firsts[is_astray])) <= CLOSE_METERS
+        return suspects.scope.part(round(home.sum() * suspects.group.count / len(shapes)))
+
+    return _causes(suspects, on_vertices, brought_home)
 
 
 def _change_of_area(suspects: Suspects, fitter: ReferenceFitter, whole: Coordinates) -> list[Cause]:
@@ -177,9 +183,15 @@ def _change_of_area(suspects: Suspects, fitter: ReferenceFitter, whole: Coordina
     furthest = int(np.abs(sides).argmax() if case.snapshot else sides.argmax())
     side = f"{distance(abs(sides[furthest]))} in the {('west', 'south', 'east', 'north')[furthest]}"
     more = case.features > case.reference_features and in_place
-    if np.isfinite(sides).all() and sides[furthest] > 0 and (more or not case.snapshot):
+    if not np.isfinite(sides).all() or abs(sides[furthest]) <= CLOSE_METERS:
+        return []
+    if (
+        sides[furthest] > 0
+        and (more or not case.snapshot)
+        and case.breach.lies_outside(plane, -plane.half_size, plane.half_size)
+    ):
         message = (
-            f"The area has grown by {side}, with no gap between the old and the new"
+            f"The area has grown by {side}"
             + (f": {counts}." if case.snapshot else ".")
             + " If that is real, release the batch or update the reference."
         )
@@ -192,6 +204,7 @@ def _change_of_area(suspects: Suspects, fitter: ReferenceFitter, whole: Coordina
         and in_place
         and case.features < case.reference_features
         and sides[furthest] < 0
+        and case.breach.lies_outside(plane, placed.min(axis=0), placed.max(axis=0))
     ):
         message = (
             f"This is a part of the reference: {counts}, falling short by {side}. "

@@ -14,6 +14,7 @@ from spatial_health.checks.crs import expected_crs
 from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.marking import MarkedRows
 from spatial_health.common.parallel import on_all_cores
+from spatial_health.diagnosis.breach import Breach
 from spatial_health.diagnosis.inspection import Inspection
 from spatial_health.diagnosis.offences import Offence
 from spatial_health.diagnosis.sampling import SAMPLE_FEATURES, FeatureSample
@@ -97,6 +98,7 @@ def inspect(
             features=batch.rows,
             snapshot=evidence.load == "snapshot",
             extent_breached=any(name != "crs" for name in to_diagnose),
+            breach=_breach(found, findings, to_diagnose),
             shift=_shift(evidence),
             target=fix_target(inputs, batch),
         )
@@ -105,6 +107,17 @@ def inspect(
         except Exception as error:  # the verdict stands without it, and must not be lost
             warnings.warn(f"the diagnosis failed: {error!r}", RuntimeWarning, stacklevel=1)
     return found
+
+
+def _breach(found: Inspection, findings: Mapping[str, Finding], names: Sequence[str]) -> Breach:
+    """The offenders of the named checks, and the rows that any check has found to be gone."""
+    gone = {(name, absent.reason) for name, own in findings.items() for absent in own.absent}
+    counts, offences = dict[str, int](), list[Offence]()
+    for (name, reason), count in found.offences.counts.most_common():
+        if (name in names or (name, reason) in gone) and reason not in counts:
+            counts[reason] = count
+            offences += found.offences.kept(name, reason)
+    return Breach(counts, offences)
 
 
 def _shift(evidence: Evidence) -> tuple[Crs, Points] | None:

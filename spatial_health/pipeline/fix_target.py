@@ -27,7 +27,7 @@ def fix_target(inputs: Inputs, batch: Profile) -> Target | None:
     stem = re.sub(r"\W+", "_", Path(paths[0]).name.partition(".")[0])
     stem = stem if stem and len(paths) == 1 and not glob.has_magic(paths[0]) else "batch"
     # In the working folder, unless the copy would then be a part of the next batch.
-    places = (str(Path(*[".."] * up, stem)) for up in range(len(Path.cwd().parts)))
+    places = (str(folder / stem) for folder in (Path.cwd(), *Path.cwd().parents))
     apart = (
         place
         for place in places
@@ -35,8 +35,15 @@ def fix_target(inputs: Inputs, batch: Profile) -> Target | None:
     )
     if (place := next(apart, None)) is None:
         return None
-    words = [program(), "correct", *("./" * path.startswith("-") + path for path in paths)]
+    words = [program(), "correct", *map(_from_anywhere, paths)]
     for name in FILE_OPTIONS:
         if (value := getattr(options, name)) is not None:
             words += [f"--{name.replace('_', '-')}", str(value)]
     return FileTarget(words, place)
+
+
+def _from_anywhere(path: str) -> str:
+    """The fix is read later, and in another folder."""
+    given = Path(path).expanduser()
+    is_pattern = glob.has_magic(path) and not given.exists()
+    return str(Path(glob.escape(str(Path.cwd())) if is_pattern else Path.cwd(), given))

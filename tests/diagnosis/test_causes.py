@@ -63,8 +63,8 @@ def fixed(request):
         files.write(Path("it's $(a) batch.gpkg"), ewkt(batch, srid), srid, layer="a layer")
         files.write(Path("reference.gpkg"), ewkt(reference, srid), srid)
         before = check("it's $(a) batch.gpkg", reference="reference.gpkg")
-        for _ in range(2):
-            subprocess.run(["bash", "-c", before.causes[0].fix], check=True)
+        for folder in (".", ".."):
+            subprocess.run(["bash", "-c", before.causes[0].fix], check=True, cwd=folder)
         return before, check("*_fixed.gpkg", reference="reference.gpkg", srid=srid)
 
     return in_table if request.param == "table" else in_file
@@ -165,6 +165,56 @@ def test_rows_that_moved_among_the_rest_are_named_without_a_fix(judge):
         ewkt(sound, 32618),
     ).causes
     assert (cause.kind, cause.features, cause.fix) == ("shifted", 40, None)
+
+
+def grid(columns, rows):
+    """Irregular points, about 100 m apart."""
+    cells = np.mgrid[0:columns, 0:rows].reshape(2, -1).T
+    places = 100 * cells + np.random.default_rng(2).uniform(0, 60, cells.shape)
+    return shapely.points(places + np.array([500_000, 5_700_000])), cells
+
+
+def held(engines, batch, reference, srid=25832):
+    report = engines["file"](ewkt(batch, srid), ewkt(reference, srid))
+    assert report.verdict == "skip"
+    return report
+
+
+@pytest.mark.parametrize("with_a_corner", [False, True])
+def test_a_hole_is_not_put_down_to_the_edge_of_the_layer(engines, with_a_corner):
+    sound, cells = grid(30, 30)
+    sound = np.append(sound, shapely.Point(503_300, 5_703_300))
+    kept = np.append(np.abs(cells - 15).max(axis=1) > 5, not with_a_corner)
+    report = held(engines, sound[kept], sound)
+    assert [cause.kind for cause in report.causes] == ["region_missing"]
+
+
+def test_growth_is_not_the_cause_of_a_hole(engines):
+    sound, cells = grid(34, 30)
+    report = held(engines, sound[np.abs(cells - 15).max(axis=1) > 4], sound[cells[:, 0] < 31])
+    assert [cause.kind for cause in report.causes] == ["region_missing"]
+
+
+def test_a_cause_of_a_few_rows_says_what_it_leaves_unexplained(engines):
+    sound, cells = grid(30, 30)
+    batch = np.append(sound[np.abs(cells - 15).max(axis=1) > 5], shapely.Point(0, 0))
+    (cause,) = held(engines, batch, sound).diagnosis
+    assert (cause.kind, cause.features) == ("outliers", 1)
+    assert "That does not explain the other offenders: gone (121 rows)." in cause.message
+
+
+def test_a_few_shifted_rows_are_not_the_cause_of_many_lost_ones(store):
+    sound, cells = grid(16, 16)
+    batch, kept = sound.copy(), np.flatnonzero(np.abs(cells - 8).max(axis=1) > 4)
+    batch[:12] = affine(batch[:12], offset=(3, 0))
+    report = store.check(store.put(batch[kept], id=kept + 1), store.put(sound), diagnose=True)
+    assert [cause.kind for cause in report.causes] == ["region_missing"]
+
+
+def test_a_row_at_null_island_in_the_reference_does_not_attract_the_batch(engines):
+    before, after = np.random.default_rng(0).uniform(-60, 60, (2, 200, 2))
+    before[0] = 0
+    assert held(engines, shapely.points(after), shapely.points(before), 4326).diagnosis == []
 
 
 def test_other_data_altogether_gets_no_cause(judge):

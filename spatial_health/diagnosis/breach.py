@@ -1,0 +1,39 @@
+"""The rows that a cause has to explain: those that the checks have objected to."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from spatial_health.diagnosis.offences import Offence
+from spatial_health.geo.arrays import Points
+from spatial_health.geo.plane import LocalPlane
+
+_LEAST_SHARE = 0.5
+"""A cause explains some offenders if it accounts for this share of them."""
+
+
+@dataclass(frozen=True)
+class Breach:
+    counts: Mapping[str, int]
+    """By reason. Empty where the checks name no rows, and then any cause may explain it."""
+    offences: Sequence[Offence]
+    """A sample of those rows."""
+
+    def left_unexplained(self, rows: int) -> dict[str, int]:
+        """The reasons that have too many offenders for a fault in this many rows."""
+        return {reason: n for reason, n in self.counts.items() if rows < _LEAST_SHARE * n}
+
+    def may_come_from(self, rows: int) -> bool:
+        return not self.counts or self.left_unexplained(rows) != self.counts
+
+    def lies_outside(self, plane: LocalPlane, low: Points, high: Points) -> bool:
+        """Whether its rows lie outside this box on the plane."""
+        placed = [
+            plane.place(crs, np.array([o.spot for o in self.offences if o.spot and o.crs == crs]))
+            for crs in {offence.crs for offence in self.offences if offence.spot}
+        ]
+        if not placed:
+            return True
+        places = np.concatenate(placed)
+        return bool(((places < low) | (places > high)).any(axis=1).mean() >= _LEAST_SHARE)

@@ -24,7 +24,9 @@ from spatial_health.ledger.commands import Commands
 from spatial_health.ledger.database import Ledger
 from spatial_health.ledger.runs import Run, State
 from spatial_health.model.errors import ConfigError, printable
+from spatial_health.model.scene import Scene
 from spatial_health.outputs import text
+from spatial_health.outputs.standing import Standing
 from spatial_health.pipeline import emit
 
 _IN_FULL, _LISTED = 3, 20
@@ -49,7 +51,7 @@ def command(
     """Print a recorded run, what became of it and what to do next. It reads only the ledger."""
     options = config.for_ledger(given_options(flags))
     dataset, batch_id, commands = options.dataset, options.batch, Commands(options)
-    with Ledger.at(options.ledger).reading() as sql:
+    with (ledger := Ledger.at(options.ledger)).reading() as sql:
         if batch_id is None and run_id is None:
             if not (chosen := sql.one("batch_to_show", dataset=dataset or "")):
                 raise ConfigError(runs.not_found(sql, dataset))
@@ -63,14 +65,22 @@ def command(
         for run in sorted(found, key=_urgency)
     ]
     if page:
-        emit.write_page(page, emit.recorded_page(Ledger.at(options.ledger), shown[0]))
+        emit.write_page(page, emit.recorded_page(ledger, shown[0]))
     if output_format == Format.JSON:
-        first, *others = map(Run.to_dict, shown)
+        first, *others = (_as_dict(run, ledger) for run in shown)
         print(json.dumps(first | {"other_items": others}))
     else:
         ids = {run.id for run in shown}
-        _print(shown, [run for run in waiting if run.id not in ids], commands)
+        _print(shown, [run for run in waiting if run.id not in ids], commands, ledger)
     return 0
+
+
+def _as_dict(run: Run, ledger: Ledger) -> dict[str, Any]:
+    found = replace(run, report=Standing.of(run.report, run).report).to_dict()
+    scene = emit.recorded_scene(ledger, run) or Scene()
+    for own, drawn in [(found, scene), *((found["layers"][n], s) for n, s in scene.layers.items())]:
+        own["changed_rows"] = [row.model_dump() for row in drawn.changed]
+    return found
 
 
 def _urgency(run: Run) -> tuple[object, ...]:
@@ -82,9 +92,9 @@ def _breached(run: Run) -> bool:
     return any(check.breaches for check in run.report.checks)
 
 
-def _print(shown: list[Run], also_waiting: list[Run], commands: Commands) -> None:
+def _print(shown: list[Run], also_waiting: list[Run], commands: Commands, ledger: Ledger) -> None:
     in_full = [shown[0], *filter(_breached, shown[1:])][:_IN_FULL]
-    show(Text("\n\n").join(Text("\n").join(_lines(run)) for run in in_full))
+    show(Text("\n\n").join(Text("\n").join(_lines(run, ledger)) for run in in_full))
     for title, listed in (
         ("Other items of the batch", [run for run in shown if run not in in_full]),
         ("Also in quarantine", also_waiting),
@@ -103,12 +113,13 @@ def _print(shown: list[Run], also_waiting: list[Run], commands: Commands) -> Non
         show(Text.assemble(("To see one: ", "bold"), first))
 
 
-def _lines(run: Run) -> Iterator[Text]:
+def _lines(run: Run, ledger: Ledger) -> Iterator[Text]:
     state = f"Run {run.id}, recorded {run.recorded_at:%Y-%m-%d %H:%M} UTC: {run.state}"
     if decision := run.decision:
         state += f" on {decision.at:%Y-%m-%d %H:%M} UTC by {decision.by}: {decision.reason}"
     yield Text(printable(state), style="bold")
-    yield text.render(run.report)
+    scene = emit.recorded_scene(ledger, run) or Scene()
+    yield text.render_standing(Standing.of(run.report, run), scene)
     if run.state == State.RELEASED and run.latest and run.report.verdict.holds:
         yield Text(
             "It passes at its next check: clear the gate's task in Airflow, or run it again."

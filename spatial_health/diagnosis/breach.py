@@ -9,8 +9,8 @@ from spatial_health.diagnosis.offences import Offence
 from spatial_health.geo.arrays import Points
 from spatial_health.geo.plane import LocalPlane
 
-_LEAST_SHARE = 0.5
-"""A cause explains some offenders if it accounts for this share of them."""
+_EXPLAINS, _WORTH_NAMING = 0.5, 0.25
+"""The shares of a reason's offenders that a cause has to account for."""
 
 
 @dataclass(frozen=True)
@@ -22,10 +22,11 @@ class Breach:
 
     def left_unexplained(self, rows: int) -> dict[str, int]:
         """The reasons that have too many offenders for a fault in this many rows."""
-        return {reason: n for reason, n in self.counts.items() if rows < _LEAST_SHARE * n}
+        return {reason: n for reason, n in self.counts.items() if rows < _EXPLAINS * n}
 
     def may_come_from(self, rows: int) -> bool:
-        return not self.counts or self.left_unexplained(rows) != self.counts
+        """Whether a fault in this many rows would be a good part of it, for any one reason."""
+        return rows >= _WORTH_NAMING * min(self.counts.values(), default=0)
 
     def lies_outside(self, plane: LocalPlane, low: Points, high: Points) -> bool:
         """Whether its rows lie outside this box on the plane."""
@@ -36,4 +37,4 @@ class Breach:
         if not placed:
             return True
         places = np.concatenate(placed)
-        return bool(((places < low) | (places > high)).any(axis=1).mean() >= _LEAST_SHARE)
+        return bool(((places < low) | (places > high)).any(axis=1).mean() >= _EXPLAINS)

@@ -99,7 +99,7 @@ class Suspects:
     ) -> Cause:
         if not scope.whole and (others := self.case.breach.left_unexplained(scope.rows)):
             named = ", ".join(f"{reason} ({plural(n, 'row')})" for reason, n in others.items())
-            caveat = f"That does not explain the other offenders: {named}."
+            caveat = f"That does not explain all the offenders: {named}."
             cause = cause.model_copy(update={"message": f"{cause.message} {caveat}"})
         if not scope.can_be_picked:
             advice = "No command can pick them out from the other rows: load them again."

@@ -2,9 +2,12 @@
 
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from spatial_health.checks.marking import MarkedRows
 from spatial_health.diagnosis.case import Diagnosis
 from spatial_health.diagnosis.offences import Offence, Offences
+from spatial_health.diagnosis.outlines import Outlines
 from spatial_health.diagnosis.sampling import FeatureSample, Group
 from spatial_health.geo.arrays import Objects
 from spatial_health.geo.plane import LocalPlane
@@ -19,11 +22,19 @@ class Inspection:
     """In the CRS of `plane`. Empty for a stored baseline, whose rows are not kept."""
     groups: dict[Crs, Group] = field(default_factory=dict)
     offences: Offences = field(default_factory=Offences)
-    close_ups: list[tuple[Offence, Objects]] = field(default_factory=list)
-    """Some of the offences, each with the geometries around it."""
+    outlines: dict[Crs, Outlines] = field(default_factory=dict)
+    """Of the batch."""
+    reference_outlines: Outlines = field(default_factory=lambda: Outlines(whole=False))
+    neighbours: dict[Offence, Objects] = field(default_factory=dict)
+    """The batch's shapes around those offences that a map may list."""
+    gone: Objects = field(default_factory=lambda: np.zeros(0, dtype=object))
+    """The reference's shapes around those that are gone, unless `reference_outlines` has them."""
     diagnosis: Diagnosis = field(default_factory=Diagnosis)
 
-    def add(self, marked: MarkedRows) -> None:
+    def add(self, marked: MarkedRows, *, outlined: bool) -> None:
         self.offences.add(marked)
-        for crs, indices in marked.rows.by_crs.items():
-            self.groups.setdefault(crs, Group(crs)).add(marked.rows, indices, marked.misplaced)
+        rows = marked.rows
+        for crs, indices in rows.by_crs.items():
+            self.groups.setdefault(crs, Group(crs)).add(rows, indices, marked.misplaced)
+            located = indices[rows.located[indices]]
+            self.outlines.setdefault(crs, Outlines(whole=outlined)).add(rows.geometries[located])

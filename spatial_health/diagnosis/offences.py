@@ -20,7 +20,7 @@ _CELLS_ACROSS = 24
 _LARGEST_WKB = 1 << 20
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Offence:
     check: str
     offender: Offender
@@ -29,6 +29,8 @@ class Offence:
     """The row's, or that of the fault between rows. None if it has none, or is too large to keep."""
     draw: float
     """A random number. The lowest are kept."""
+    absent: bool = False
+    """Whether it is an earlier row, which the batch lacks."""
 
     @cached_property
     def spot(self) -> tuple[float, float] | None:
@@ -92,7 +94,9 @@ class Offences:
         offenders = zip(
             edition.offenders(absent.rows[chosen], absent.reason), draws[chosen], strict=True
         )
-        found = [Offence(check, row, edition.frame, None, draw) for row, draw in offenders]
+        found = [
+            Offence(check, row, edition.frame, None, draw, absent=True) for row, draw in offenders
+        ]
         self._keep((check, absent.reason), found)
 
     def add_between_rows(self, check: str, faults: Sequence[FaultBetweenRows]) -> None:

@@ -33,6 +33,11 @@ NON_FINITE_PATTERN = "|".join(
 _LOCATION = re.compile(r"\[(\S+) ([^\s\]]+)")
 
 
+def in_words(reason: str) -> str:
+    """For a person, to whom "missing" alone does not say what is. JSON keeps the short name."""
+    return f"{reason} geometry" if reason in (MISSING, EMPTY, UNPARSEABLE) else reason
+
+
 def from_geos(finding: str) -> Fault:
     """The reason and the location in a text such as `Self-intersection[0.5 0.5]`."""
     text = finding.partition("[")[0].strip().lower()

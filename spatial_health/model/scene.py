@@ -1,13 +1,20 @@
-"""What the report's maps show. It has only ids and coordinates, so the ledger may keep it."""
+"""What the report's maps show, and the rows that it lists.
+
+It has only ids, coordinates and column names, so the ledger may keep it.
+"""
 
 import base64
 import zlib
 from collections.abc import Mapping, Sequence
+from typing import Literal, get_args
 
 from spatial_health.model.base import Frozen
+from spatial_health.model.report import Report, RowChanges
 from spatial_health.model.rows import Offender
 
 Box = tuple[float, float, float, float]
+Change = Literal["gone", "new", "moved", "edited"]
+CHANGES: tuple[Change, ...] = get_args(Change)
 
 
 class Drawing(Frozen):
@@ -19,6 +26,11 @@ class Drawing(Frozen):
     lines: Sequence[list[int]] = ()
     areas: Sequence[list[list[int]]] = ()
     """The rings of each polygon."""
+    rows: Sequence[int] = ()
+    """For each area, then each line and each dot, its place in `Scene.changed`."""
+    tolerance: float = 0
+    """About how far the outlines may lie from the true ones."""
+    unfilled: bool = False
 
 
 class Pin(Frozen):
@@ -50,15 +62,42 @@ class Listed(Frozen):
     lon_lat: tuple[float, float] | None = None
 
 
+class ChangedRow(Frozen):
+    change: Change
+    id: str | None
+    file: str | None = None
+    lon_lat: tuple[float, float] | None = None
+    metres: float = 0
+    """How far it has moved."""
+    columns: tuple[str, ...] = ()
+    """Those whose values differ."""
+
+
 class Scene(Frozen):
     maps: Sequence[Map] = ()
     """The first has the pins."""
     close_ups: Sequence[Map] = ()
     offenders: Sequence[Listed] = ()
+    changed: Sequence[ChangedRow] = ()
+    changes: RowChanges | None = None
+    """Of the comparison that `changed` is from."""
     notes: Sequence[str] = ()
     """What is only a sample."""
     layers: Mapping[str, "Scene"] = {}
     """Of a delivery, which has nothing else."""
+
+    def fitting(self, report: Report) -> "Scene":
+        """Runs of the same data share a scene, but may have been compared with other editions."""
+        if self.layers:
+            names = [name for name in self.layers if name in report.layers]
+            return Scene(layers={n: self.layers[n].fitting(report.layers[n]) for n in names})
+        if self.changes in (None, report.changes):
+            return self
+        maps = [
+            each.model_copy(update={"drawings": [own for own in each.drawings if not own.rows]})
+            for each in self.maps
+        ]
+        return self.model_copy(update={"maps": maps, "changed": (), "changes": None})
 
     def packed(self) -> str:
         return base64.b64encode(

@@ -1,21 +1,23 @@
 """Small maps of single faults, among their neighbours."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 import shapely
 
 from spatial_health.diagnosis.offences import Offence
-from spatial_health.geo import faults
+from spatial_health.geo import faults, ground
 from spatial_health.geo.arrays import Objects, Points
 from spatial_health.model.scene import Box, Map, Pin
-from spatial_health.outputs.drawing import Placing, drawn, fitted
+from spatial_health.outputs.drawing import Placing, joined
+from spatial_health.outputs.sheet import Figures, Sheet
 
-_MOST_NEIGHBOURS = 60
+_MOST_PARTS = 30
 
 
 def of(
-    offence: Offence, number: int, neighbours: Objects, vertices: int, *, between_rows: bool
+    offence: Offence, number: int, neighbours: Any, vertices: int, *, between_rows: bool
 ) -> Map | None:
     row, crs = offence.offender, offence.crs
     location = np.array([row.location])
@@ -46,26 +48,22 @@ def of(
         corners.min(axis=0) / 2 + corners.max(axis=0) / 2, size * (0.9 if not between_rows else 1.5)
     )
     near = placing.shapes(crs, neighbours)
-    near = near[
-        np.argsort(shapely.distance(shapely.envelope(near), shapely.Point(spot)))[:_MOST_NEIGHBOURS]
-    ]
     near = near[~shapely.equals_exact(near, own[0])]
     closest = corners[np.argsort(np.abs(corners - spot).max(axis=1))[:50]]
-    styled = {
-        "batch": fitted(near, vertices)[0],
-        "between" if between_rows else "faulty": _with_detail(own, spot, 3 * reach, vertices),
-        "missing": np.array(missing, dtype=object),
-        "vertices": shapely.points(closest),
-    }
+    sheet, figures = Sheet(), partial(Figures, step=reach / 3000)
+    # Simplifying could mend the fault, or make one beside it.
+    sheet.keep_edges_in(joined([near, own]), _around(spot, 3 * reach))
+    # Not every row around it is here, and between filled ones the others would look like gaps.
+    sheet.add_or_dot(figures("batch", _near_parts(near, spot), unfilled=True), vertices)
+    style = "between" if between_rows else "faulty"
+    sheet.add_or_dot(figures(style, _near_parts(own, spot)), vertices)
+    sheet.add_exact(figures("missing", np.array(missing, dtype=object)))
+    sheet.add_exact(figures("vertices", shapely.points(closest)))
     name = " and ".join(filter(None, (row.id or "?", row.other_id)))
     return Map(
-        caption=f"{name}: {row.reason}",
+        caption=f"{name}: {faults.in_words(row.reason)}",
         on_earth=placing.meridian is not None,
-        drawings=[
-            drawn(style, shapes, reach / (300 if style == "batch" else 3000))
-            for style, shapes in styled.items()
-            if len(shapes)
-        ],
+        drawings=sheet.drawings(),
         views={"with its neighbours": whole, "at the fault": _around(spot, reach)},
         pins=[Pin(number=number, x=spot[0], y=spot[1], reach=reach)],
     )
@@ -86,16 +84,9 @@ def _runs(corners: Points) -> list[Points]:
     return [*runs, corners[start:]] if start < len(corners) else runs
 
 
-def _with_detail(shapes: Objects, spot: Points, reach: float, vertices: int) -> Objects:
-    """Simplifying an invalid shape could mend it, so a large one keeps all its vertices near the fault."""
-    if (total := shapely.get_num_coordinates(shapes).sum()) <= vertices:
-        return shapes
-    parts = shapely.get_parts(shapes)
-    lines = np.concatenate([shapely.get_rings(parts), parts[shapely.get_dimensions(parts) == 1]])
-    kept = []
-    for line in lines[np.argsort(shapely.distance(lines, shapely.Point(spot)))[:20]]:
-        xy = shapely.get_coordinates(line)
-        keep = np.convolve(np.abs(xy - spot).max(axis=1) < reach, [1, 1, 1])[1:-1] > 0
-        keep[:: total // vertices + 1] = keep[-1] = True
-        kept.append(shapely.linestrings(xy[keep]))
-    return np.array(kept, dtype=object)
+def _near_parts(shapes: Objects, spot: Points) -> Objects:
+    """Of shapes with very many rings and lines, only those nearest to the spot."""
+    parts = ground.single_parts(shapes)
+    lines = joined([shapely.get_rings(parts), parts[shapely.get_dimensions(parts) == 1]])
+    nearest = np.argsort(shapely.distance(lines, shapely.Point(spot)))[:_MOST_PARTS]
+    return shapes if len(lines) <= _MOST_PARTS else lines[nearest]

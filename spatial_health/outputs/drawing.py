@@ -1,6 +1,6 @@
-"""Brings shapes onto a map, within a budget of vertices."""
+"""Brings shapes onto a map, and into the compact form of a drawing."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -10,7 +10,8 @@ import shapely
 
 from spatial_health.diagnosis.hypotheses import Hypothesis
 from spatial_health.geo import ground
-from spatial_health.geo.arrays import Objects, Points
+from spatial_health.geo.arrays import Indices, Objects, Points
+from spatial_health.geo.simplifying import parts_of, sizes_of
 from spatial_health.model.places import Crs
 from spatial_health.model.scene import Box, Drawing
 
@@ -46,33 +47,29 @@ class Placing:
         return np.asarray(shapely.transform(np.delete(shapes, lost), partial(self.points, crs)))
 
 
+def rounded(places: Points) -> list[tuple[float, float] | None]:
+    """Longitudes and latitudes to about a centimetre."""
+    return [None if np.isnan(x + y) else (round(x, 7), round(y, 7)) for x, y in places.tolist()]
+
+
+def joined(shapes: Iterable[Objects]) -> Objects:
+    return np.concatenate([np.zeros(0, dtype=object), *shapes])
+
+
 def box_of(*shapes: Objects) -> Box | None:
-    whole = np.concatenate([np.zeros(0, dtype=object), *shapes])
+    whole = joined(shapes)
     bounds = shapely.total_bounds(whole) if len(shapely.get_coordinates(whole)) else None
     return None if bounds is None else (bounds[0], bounds[1], bounds[2], bounds[3])
 
 
-def fitted(shapes: Objects, vertices: int) -> tuple[Objects, bool]:
-    """Within the budget, simplified if that will do. Else dots for the first of them, and True."""
-    if (total := shapely.get_num_coordinates(shapes).sum()) <= vertices:
-        return shapes, False
-    if 5 * len(shapes) <= vertices:
-        tolerance = shapely.length(shapes).sum() / total / 8 or 1e-9
-        for _ in range(24):
-            simpler = shapely.simplify(shapes, tolerance := 2 * tolerance, preserve_topology=False)
-            lost = shapely.is_empty(simpler)
-            simpler[lost] = shapely.points(ground.centres(shapes[lost]))
-            if shapely.get_num_coordinates(simpler).sum() <= vertices:
-                return np.asarray(simpler), False
-    return np.asarray(shapely.points(ground.centres(shapes[: vertices // 3]))), True
-
-
-def drawn(style: str, shapes: Objects, step: float | None = None) -> Drawing:
-    parts = ground.single_parts(shapes)
+def drawn(
+    style: str, shapes: Objects, step: float | None = None, rows: Indices | None = None
+) -> Drawing:
+    """`rows` has a number for each shape, by which the page names it."""
+    parts, owners = parts_of(shapes)
     dimensions = shapely.get_dimensions(parts)
     if step is None:
-        bounds = shapely.bounds(parts)
-        sizes = (bounds[:, 2:] - bounds[:, :2]).max(axis=1)
+        sizes = sizes_of(parts)
         typical = np.median(sizes[sizes > 0]) / 300 if sizes.any() else 1e-6
         step = float(10 ** np.floor(np.log10(typical)))
     step = max(step, 1e-10, float(np.abs(shapely.get_coordinates(parts)).max(initial=0)) * 1e-15)
@@ -89,11 +86,13 @@ def drawn(style: str, shapes: Objects, step: float | None = None) -> Drawing:
     areas: dict[int, list[list[int]]] = {}
     for owner, ring in zip(polygon[~shapely.is_empty(rings)].tolist(), runs(rings), strict=True):
         areas.setdefault(owner, []).append(ring)
-    dots = np.unique(shapely.get_coordinates(parts[dimensions == 0]), axis=0)
+    dots = shapely.get_coordinates(parts[dimensions == 0])
+    dots = np.unique(dots, axis=0) if rows is None else dots
     return Drawing(
         style=style,
         step=step,
         dots=runs(shapely.multipoints([dots]))[0] if len(dots) else [],
         lines=runs(parts[dimensions == 1]),
         areas=list(areas.values()),
+        rows=[] if rows is None else rows[owners[np.argsort(-dimensions, kind="stable")]].tolist(),
     )

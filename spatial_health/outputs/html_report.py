@@ -2,59 +2,60 @@
 
 import base64
 import hashlib
+import re
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from importlib.resources import files
 
 import jinja2
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
+from spatial_health.common.wording import plural
 from spatial_health.geo.geodesy import place_name
 from spatial_health.ledger.runs import Run
 from spatial_health.model.errors import printable
-from spatial_health.model.report import CheckResult, Measurement, Report
-from spatial_health.model.scene import Listed, Scene
-from spatial_health.outputs import text, trends
-from spatial_health.outputs.trends import metric_value
+from spatial_health.model.report import Report
+from spatial_health.model.scene import Scene
+from spatial_health.outputs import phrases, text, trends
+from spatial_health.outputs.sections import Section
+from spatial_health.outputs.standing import Standing
 
 TREND_RUNS = 20
-_LEGEND = {
-    "batch": "batch",
-    "reference": "reference",
-    "region": "region",
-    "gone": "gone",
-    "new": "new",
-    "moved": "moved",
-    "between": "overlap, gap or undershoot",
-}
+_SCRIPTS = ("shapes.js", "map.js", "lists.js", "report.js")
 
 
 def render(report: Report, scene: Scene, past: Sequence[Run] = ()) -> str:
     """`past` is the dataset's recorded runs, oldest first."""
     own = next((run for run in past if run.id == report.run_id), None)
-    styles = {drawing.style for each in scene.maps for drawing in each.drawings}
+    standing = Standing.of(report, own)
+    report = standing.report
+    layers = [
+        Section(
+            layer,
+            scene.layers.get(name, Scene()),
+            [chart for chart in trends.charts(report, past, name) if chart.notable],
+            name,
+            anchor=f"layer{number}-",
+        )
+        for number, (name, layer) in enumerate(phrases.layers_worst_first(report).items())
+    ]
     return filled(
-        "report.html.jinja",
+        "delivery.html.jinja" if layers else "report.html.jinja",
         report=report,
-        scene=scene,
+        standing=standing,
         own=own,
+        replacement=own and _replacement(own, past),
         checked=own.recorded_at if own else datetime.now(UTC),
         subject=text.subject(report),
-        load_taken=report.load_reason and text.load_taken(report),
-        settings=text.settings(report),
-        meaning=f"was {own.state}" if own and own.decision else text.MEANINGS[report.verdict],
-        legend={style: name for style, name in _LEGEND.items() if style in styles},
-        pinned={pin.number for each in scene.maps[:1] for pin in each.pins},
-        offenders=[
-            (check, listed) for check in report.worst_first if (listed := _listed(check, scene))
-        ],
-        maps=[
-            {**each.model_dump(), "views": list(each.views.items())}
-            for each in [*scene.maps, *scene.close_ups]
-        ],
+        sections=layers or [Section(report, scene, list(trends.charts(report, past)))],
         past=past,
-        charts=list(trends.charts(past)),
     )
+
+
+def _replacement(run: Run, past: Sequence[Run]) -> Run | None:
+    """The run that has judged the same batch last, if that is another and a recent one."""
+    same = (other for other in past if (other.batch_id, other.item) == (run.batch_id, run.item))
+    return next((other for other in same if other.latest and other is not run), None)
 
 
 def without_verdict(problem: str) -> str:
@@ -71,42 +72,27 @@ def filled(template: str, **values: object) -> str:
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    style, script = (
-        (files(__package__) / "page" / name).read_text("utf-8")
-        for name in ("report.css", "report.js")
-    )
+    environment.filters |= {"with_code": _with_code, "thousands": "{:,}".format}
+    folder = files(__package__) / "page"
+    script = "\n".join((folder / name).read_text("utf-8") for name in _SCRIPTS)
     helpers = {
         "name_of": trends.metric_name,
-        "shown": metric_value,
-        "limits": _limits,
+        "shown": trends.metric_value,
+        "limits": trends.limits_in_words,
         "place_name": place_name,
+        "plural": plural,
+        "phrases": phrases,
     }
     page = environment.get_template(template).render(
-        style=Markup(style),
+        style=Markup((folder / "report.css").read_text("utf-8")),
         script=Markup(script),
         # The page's policy lets this one script run, and no other.
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-        **helpers,
-        **values,
+        **helpers | values,
     )
     return page.encode(errors="replace").decode()  # a file's name may not be valid text
 
 
-def _listed(check: CheckResult, scene: Scene) -> list[tuple[int, Listed]]:
-    """With their numbers. Where the scene has none of the check's, those that the report names."""
-    own = [
-        (number, listed)
-        for number, listed in enumerate(scene.offenders)
-        if listed.check == check.name
-    ]
-    return own or [(-1, Listed(check=check.name, offender=row)) for row in check.offenders]
-
-
-def _limits(measured: Measurement) -> str:
-    low, high = (
-        None if v is None else metric_value(measured.metric, v)
-        for v in (measured.minimum, measured.maximum)
-    )
-    if low and high:
-        return f"{low} to {high}"
-    return f"at least {low}" if low else f"at most {high}" if high else "no limit"
+def _with_code(advice: str) -> Markup:
+    """Advice has its commands between backticks."""
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(printable(advice)))))

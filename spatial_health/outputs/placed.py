@@ -1,18 +1,41 @@
-"""Where a profile's rows and its offenders lie on a map."""
+"""Where a batch, its reference and its offenders lie on a map."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import shapely
 
+from spatial_health.checks.evidence import Evidence
 from spatial_health.compare.edition import Edition
+from spatial_health.diagnosis.inspection import Inspection
 from spatial_health.diagnosis.offences import Offence
-from spatial_health.geo import ground, nearby
+from spatial_health.diagnosis.outlines import Outlines
+from spatial_health.geo import faults, ground, nearby
 from spatial_health.geo.arrays import Objects, Points
 from spatial_health.geo.plane import LocalPlane
 from spatial_health.measures.summaries import has_summaries
+from spatial_health.model.places import Crs
 from spatial_health.model.profile import Profile
-from spatial_health.outputs.drawing import Placing
+from spatial_health.outputs.drawing import Placing, joined
 
 _MOST_POINTS = 20_000
+_MISPLACED_FIRST = 300
+
+
+@dataclass(frozen=True)
+class PlacedLayer:
+    shapes: Objects
+    rows: int
+    """How many rows they stand for."""
+    whole: bool = True
+    """False for a sample of its shapes, which must not be drawn as if it were all of them."""
+    tolerance: float = 0
+
+    def in_any_order(self) -> Objects:
+        """So that the first few are a fair sample."""
+        return np.random.default_rng(0).permutation(self.shapes) if self.whole else self.shapes
 
 
 def meridian(profile: Profile | None) -> float | None:
@@ -23,7 +46,46 @@ def meridian(profile: Profile | None) -> float | None:
     return None
 
 
-def of_profile(profile: Profile, placing: Placing) -> Objects:
+def batch(evidence: Evidence, found: Inspection | None, placing: Placing) -> PlacedLayer:
+    rows = evidence.batch.rows - evidence.batch.faults.get(faults.MISSING, 0)
+    if found is None:
+        return PlacedLayer(_of_profile(evidence.batch, placing), rows)
+    if all(own.whole for own in found.outlines.values()):
+        return _of_outlines(found.outlines, rows, placing)
+    groups = found.groups.values()
+    # Misplaced rows come first, so that a few of them are not lost from a sample.
+    parts = [placing.shapes(g.crs, g.outside.shapes[:_MISPLACED_FIRST]) for g in groups]
+    parts += [
+        placing.shapes(g.crs, own)
+        for g in groups
+        for own in (g.inside.shapes, g.outside.shapes[_MISPLACED_FIRST:])
+    ]
+    return PlacedLayer(joined(parts), rows, whole=False)
+
+
+def reference(evidence: Evidence, found: Inspection | None, placing: Placing) -> PlacedLayer:
+    if found and found.plane and len(found.reference.shapes) and evidence.reference:
+        crs, rows = found.plane.crs, evidence.reference.rows
+        if found.reference_outlines.whole:
+            return _of_outlines({crs: found.reference_outlines}, rows, placing)
+        return PlacedLayer(placing.shapes(crs, found.reference.shapes), rows, whole=False)
+    earlier = [past.profile for past in evidence.history] if evidence.area else [evidence.reference]
+    profiles = [profile for profile in earlier if profile]
+    known = joined(_of_profile(profile, placing) for profile in profiles)
+    return PlacedLayer(known, sum(profile.rows for profile in profiles))
+
+
+def _of_outlines(outlines: Mapping[Crs, Outlines], rows: int, placing: Placing) -> PlacedLayer:
+    parts, tolerance = [], 0.0
+    for crs, own in outlines.items():
+        parts.append(placing.shapes(crs, own.shapes))
+        if own.tolerance:
+            scale = shapely.length(parts[-1]).sum() / shapely.length(own.shapes).sum()
+            tolerance = max(tolerance, own.tolerance * scale)
+    return PlacedLayer(joined(parts), rows, tolerance=tolerance)
+
+
+def _of_profile(profile: Profile, placing: Placing) -> Objects:
     """Some of its rows as points, or else its bounding boxes."""
     if has_summaries(profile) and profile.frame:
         edition = Edition(profile)
@@ -32,7 +94,14 @@ def of_profile(profile: Profile, placing: Placing) -> Objects:
     boxes = [
         placing.shapes(g.crs, [shapely.box(*g.extent.bounds)]) for g in profile.groups if g.extent
     ]
-    return np.concatenate([np.zeros(0, dtype=object), *boxes])
+    return joined(boxes)
+
+
+def shapes(placing: Placing, found: Iterable[tuple[Crs, Any]]) -> Objects:
+    by_crs: dict[Crs, list[Any]] = {}
+    for crs, shape in found:
+        by_crs.setdefault(crs, []).append(shape)
+    return joined(placing.shapes(crs, own) for crs, own in by_crs.items())
 
 
 def rows_at(centres: Objects, shapes: Objects) -> Objects:
@@ -54,10 +123,14 @@ def places(placing: Placing, offences: list[Offence]) -> Points:
     return places
 
 
-def reaches(placing: Placing, offences: list[Offence]) -> list[float]:
-    """Twice each offender's size, and some tens of metres at least."""
+def reaches(placing: Placing, offences: list[Offence], neighbours: list[Objects]) -> list[float]:
+    """Twice each offender's size, or else its nearest neighbour's; some tens of metres at least."""
     reaches = np.full(len(offences), 30 if placing.meridian is None else 3e-4, dtype=float)
-    bounds = shapely.bounds(np.array([offence.geometry for offence in offences], dtype=object))
+    sized = [
+        near[0] if offence.geometry is None and len(near) else offence.geometry
+        for offence, near in zip(offences, neighbours, strict=True)
+    ]
+    bounds = shapely.bounds(np.array(sized, dtype=object))
     for crs in {offence.crs for offence in offences}:
         own = np.array([offence.crs == crs for offence in offences])
         low, high = (placing.points(crs, bounds[own, side : side + 2]) for side in (0, 2))

@@ -1,12 +1,17 @@
 """The report as lines for a terminal or a log: the verdict first, and the next step last."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import zip_longest
 
 from rich.text import Text
 
+from spatial_health.common.wording import first_few, plural
 from spatial_health.model.errors import printable
 from spatial_health.model.report import CheckResult, Report, Verdict
 from spatial_health.model.rows import Offender
+from spatial_health.model.scene import ChangedRow, Scene
+from spatial_health.outputs import phrases
+from spatial_health.outputs.standing import Standing
 
 _STYLES = {
     Verdict.PASS: "green",
@@ -15,12 +20,7 @@ _STYLES = {
     Verdict.FAIL: "bold red",
     None: "dim",
 }
-MEANINGS = {
-    Verdict.PASS: "may go on",
-    Verdict.SKIP: "is quarantined",
-    Verdict.FAIL: "is stopped, and a person must act",
-}
-_SHOWN_OFFENDERS = 5
+_SHOWN_OFFENDERS, _SHOWN_CHANGES, _SHOWN_REASONS = 5, 10, 12
 
 
 def _line(*parts: str | tuple[str, str]) -> Text:
@@ -29,7 +29,12 @@ def _line(*parts: str | tuple[str, str]) -> Text:
 
 
 def render(report: Report) -> Text:
-    return Text("\n").join(_lines(report))
+    return render_standing(Standing.of(report), Scene())
+
+
+def render_standing(standing: Standing, scene: Scene) -> Text:
+    """With the changed rows that `scene` has."""
+    return Text("\n").join(_lines(standing, scene))
 
 
 def subject(report: Report) -> str:
@@ -37,39 +42,27 @@ def subject(report: Report) -> str:
     return batch + report.source + (f" (dataset {report.dataset})" if report.dataset else "")
 
 
-def load_taken(report: Report) -> str:
-    kind = "a snapshot" if report.load == "snapshot" else "a batch of a feed"
-    return f"taken as {kind}, since {report.load_reason}; set load to say otherwise"
-
-
-def settings(report: Report) -> str:
-    if report.config:
-        return f"with the settings of dataset {report.dataset} in {report.config}"
-    return "with no dataset from a config file"
-
-
-def _lines(report: Report) -> Iterator[Text]:
-    verdict = report.verdict
-    meaning = "was rejected" if report.rejection else MEANINGS[verdict]
-    yield _line((verdict.upper(), f"bold {_STYLES[verdict]}"), f"  {subject(report)} {meaning}")
+def _lines(standing: Standing, scene: Scene) -> Iterator[Text]:
+    report, verdict = standing.report, standing.report.verdict
+    headline = f"  {subject(report)} {standing.meaning}"
+    yield _line((verdict.upper(), f"bold {_STYLES[verdict]}"), headline)
     if report.reference:
         changes = f": {report.changes}" if report.changes else ""
         yield _line((f"      compared with {report.reference}{changes}", "dim"))
     if report.load_reason:
-        yield _line((f"      {load_taken(report)}", "dim"))
-    yield _line((f"      {settings(report)}", "dim"))
+        yield _line((f"      {phrases.load_taken(report)}", "dim"))
+    yield _line((f"      {phrases.settings(report)}", "dim"))
     for done, decision in (("released", report.release), ("rejected", report.rejection)):
         if decision:
             yield _line(f"      {done} by {decision.by}: {decision.reason}")
     yield Text()
     yield from _checks(report)
-    for cause in report.diagnosis:
-        yield Text()
-        yield _line(("Possible cause: " if cause.tied else "Likely cause: ", "bold"), cause.message)
-        if cause.fix:
-            yield _line("  ", (cause.fix, "cyan"))
+    yield from _layers(report)
+    for name, layer in (phrases.layers_worst_first(report) or {"": report}).items():
+        yield from _causes(layer, f" in {name}" if name else "")
     for check in report.worst_first:
-        yield from _details(check)
+        yield from _offenders(check, by_layer=bool(report.layers))
+    yield from _changed_rows(report, scene)
     if report.warnings:
         yield Text()
     for warning in report.warnings:
@@ -92,7 +85,7 @@ def _lines(report: Report) -> Iterator[Text]:
 def _checks(report: Report) -> Iterator[Text]:
     """What breached comes first. Those that did not apply, and on a hold those that passed, share a line."""
     folded = (Verdict.PASS, None) if report.verdict.holds else (None,)
-    shown = [check for check in report.worst_first if check.verdict not in folded]
+    shown = [check for check in phrases.checks_in_brief(report) if check.verdict not in folded]
     width = max((len(check.name) for check in shown), default=0)
     for check in shown:
         mark = (f"{check.verdict:<4}", _STYLES[check.verdict])
@@ -109,24 +102,79 @@ def _checks(report: Report) -> Iterator[Text]:
         yield _line((f"  -     not evaluated: {reasons}", "dim"))
 
 
-def _details(check: CheckResult) -> Iterator[Text]:
+def _layers(delivery: Report) -> Iterator[Text]:
+    if not (layers := phrases.layers_worst_first(delivery)):
+        return
+    yield Text()
+    yield _line(("Layers:", "bold"))
+    rows = [
+        (name, plural(own.features, "row"), phrases.changes_in_brief(own.changes), phrases.why(own))
+        for name, own in layers.items()
+    ]
+    for layer, line in zip(layers.values(), _aligned(rows), strict=True):
+        tone = phrases.tone(layer)
+        yield _line("  ", (f"{tone:<4}", _STYLES[tone]), line)
+
+
+def _causes(report: Report, where: str) -> Iterator[Text]:
+    for cause in report.diagnosis:
+        yield Text()
+        label = f"{'Possible' if cause.tied else 'Likely'} cause{where}: "
+        yield _line((label, "bold"), cause.message)
+        if cause.fix:
+            yield _line("  ", (cause.fix, "cyan"))
+
+
+def _offenders(check: CheckResult, *, by_layer: bool) -> Iterator[Text]:
     if not check.counts:
         return
     yield Text()
-    counts = "; ".join(f"{reason} ({count:,})" for reason, count in check.counts.items())
-    yield _line((f"Offenders of {check.name}: ", "bold"), counts)
-    rows = [("id", "reason", "location"), *map(_cells, check.offenders[:_SHOWN_OFFENDERS])]
-    if len(rows) > 1:
-        widths = [max(len(row[i]) for row in rows) for i in (0, 1)]
-        for number, (row_id, reason, location) in enumerate(rows):
-            cells = f"  {row_id:<{widths[0]}}  {reason:<{widths[1]}}  {location}".rstrip()
-            yield _line((cells, "" if number else "dim"))
-        if (more := sum(check.counts.values()) - (len(rows) - 1)) > 0:
-            yield _line((f"  and {more:,} more", "dim"))
+    counts = [f"{phrases.reason(reason)} ({count:,})" for reason, count in check.counts.items()]
+    yield _line((f"Offenders of {check.name}: ", "bold"), first_few(counts, _SHOWN_REASONS, "; "))
+
+    def cells(row: Offender) -> tuple[str, ...]:
+        name = phrases.row_name(row.model_copy(update={"file": None}) if by_layer else row)
+        location = " ".join(f"{value:.10g}" for value in row.location or ())
+        return (row.file or "") * by_layer, name, phrases.reason(row.reason), location
+
+    rows = [*map(cells, check.offenders[:_SHOWN_OFFENDERS])]
+    yield from _table(("layer", "id", "reason", "location"), rows, sum(check.counts.values()))
 
 
-def _cells(offender: Offender) -> tuple[str, str, str]:
-    row_id = ": ".join(filter(None, (offender.file, (offender.id or "?")[:80])))
-    location = " ".join(f"{value:.10g}" for value in offender.location or ())
-    row_id += f" and {offender.other_id[:80]}" if offender.other_id else ""
-    return printable(row_id), offender.reason, location
+def _changed_rows(report: Report, scene: Scene) -> Iterator[Text]:
+    """A delivery's layers take turns, the held ones first."""
+    layers = phrases.layers_worst_first(report)
+    scenes = {name: scene.layers[name] for name in layers if name in scene.layers} or {"": scene}
+
+    def cells(layer: str, row: ChangedRow) -> tuple[str, ...]:
+        how, place = phrases.how_changed(row), " ".join(f"{v:.6f}" for v in row.lon_lat or ())
+        return layer, phrases.row_name(row), "" if how == row.change else how, place
+
+    for change, count in phrases.changed_counts(report.changes).items():
+        by_layer = [
+            [cells(name, row) for row in own.changed if row.change == change]
+            for name, own in scenes.items()
+        ]
+        if rows := [row for turn in zip_longest(*by_layer) for row in turn if row]:
+            about = "about " * bool(report.changes and report.changes.estimated)
+            yield Text()
+            yield _line((f"{change.capitalize()}: ", "bold"), about + plural(count, "row"))
+            yield from _table(("layer", "id", "change", "lon lat"), rows[:_SHOWN_CHANGES], count)
+
+
+def _table(heading: Sequence[str], rows: Sequence[Sequence[str]], total: int) -> Iterator[Text]:
+    """Without the columns in which no row has anything."""
+    if not rows:
+        return
+    used = [n for n in range(len(heading)) if any(row[n] for row in rows)]
+    first, *others = _aligned([[row[n] for n in used] for row in (heading, *rows)])
+    yield _line((first, "dim"))
+    yield from map(_line, others)
+    if total > len(rows):
+        yield _line((f"  and {total - len(rows):,} more", "dim"))
+
+
+def _aligned(rows: Sequence[Sequence[str]]) -> list[str]:
+    shown = [[*map(printable, row)] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*shown, strict=True)]
+    return ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in shown]

@@ -1,21 +1,25 @@
 """A dataset's recent runs as small charts, one for each metric."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from spatial_health.ledger.runs import Run
-from spatial_health.model.report import Measurement
+from spatial_health.model.report import Measurement, Report
 
 _ALWAYS_SHOWN = "gis.etl.feature_count"
+_LEFT, _WIDTH, _BOTTOM, _HEIGHT = 68, 172, 98, 80
 
 
 @dataclass(frozen=True)
 class Chart:
-    """On a plot of 300 by 104. A run has the same x in every chart."""
+    """On a plot of 300 by 124. A run has the same x in every chart."""
 
     caption: str
     points: list[tuple[float, float, Run, str]]
     limits: list[tuple[float, str]]
+    levels: list[tuple[float, str]]
+    """The marks of the value axis."""
     ticks: list[tuple[float, int]]
     notable: bool
 
@@ -24,45 +28,81 @@ def metric_name(metric: str) -> str:
     return metric.rpartition(".")[2].removesuffix("_meters").replace("_", " ")
 
 
-def metric_value(metric: str, value: float) -> str:
+def metric_value(metric: str, value: float, digits: int = 3) -> str:
     if metric.endswith("_ratio"):
-        return f"{value * 100:,.0f}%" if value >= 10 else f"{value * 100:.4g}%"
-    number = f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+        return f"{value * 100:,.0f}%" if value >= 10 else f"{value * 100:.{digits + 1}g}%"
+    number = f"{value:,.0f}" if abs(value) >= 10 ** (digits - 1) else f"{value:,.{digits}g}"
     return f"{number} m" if metric.endswith("_meters") else number
 
 
-def charts(runs: Sequence[Run]) -> Iterator[Chart]:
-    """`runs` are oldest first."""
+def limits_in_words(measured: Measurement) -> str:
+    low, high = (
+        None if v is None else metric_value(measured.metric, v)
+        for v in (measured.minimum, measured.maximum)
+    )
+    if low and high:
+        return f"{low} to {high}"
+    return f"at least {low}" if low else f"at most {high}" if high else "no limit"
+
+
+def charts(report: Report, runs: Sequence[Run], layer: str | None = None) -> Iterator[Chart]:
+    """Captions and limits are those of `report`, or of its `layer`. `runs` are oldest first."""
+    if len(runs) < 2:
+        return
     series: dict[str, dict[int, Measurement]] = {}
     for position, run in enumerate(runs):
-        for measured in (m for check in run.report.checks for m in check.measurements):
-            series.setdefault(measured.metric, {})[position] = measured
-    if len(runs) > 1:
-        yield from (_chart(metric, measured, runs) for metric, measured in series.items())
+        for metric, measured in _measured(run.report, layer).items():
+            series.setdefault(metric, {})[position] = measured
+    own, when = _measured(report, layer), f"run {report.run_id}" if report.run_id else "this run"
+    for metric, history in series.items():
+        yield _chart(metric, history, runs, own.get(metric), when)
 
 
-def _chart(metric: str, measured: dict[int, Measurement], runs: Sequence[Run]) -> Chart:
-    latest = measured.get(len(runs) - 1)
-    limits = [
-        limit for limit in ((latest.minimum, latest.maximum) if latest else ()) if limit is not None
-    ]
-    values = [*(each.value for each in measured.values()), *limits]
-    low, span = min(values), (max(values) - min(values)) or 1
+def _measured(report: Report, layer: str | None) -> dict[str, Measurement]:
+    own = report if layer is None else report.layers.get(layer)
+    return {m.metric: m for check in (own.checks if own else ()) for m in check.measurements}
+
+
+def _chart(
+    metric: str,
+    history: dict[int, Measurement],
+    runs: Sequence[Run],
+    own: Measurement | None,
+    when: str,
+) -> Chart:
+    limits = [limit for limit in ((own.minimum, own.maximum) if own else ()) if limit is not None]
+    values = [each.value for each in history.values()]
+    # A minimum of one row would flatten the counts. The caption still has it.
+    limits = [limit for limit in limits if limit >= min(values) / 2 or (own and own.breached)]
+    levels = _levels([*values, *limits])
 
     def x(position: int) -> float:
-        return round(12 + position * 230 / (len(runs) - 1), 1)
+        return round(_LEFT + position * _WIDTH / (len(runs) - 1), 1)
 
     def y(value: float) -> float:
-        return round(78 - 64 * (value - low) / span, 1)
+        return round(_BOTTOM - _HEIGHT * (value - levels[0]) / (levels[-1] - levels[0]), 1)
 
-    now = metric_value(metric, latest.value) if latest else "not measured"
+    now = metric_value(metric, own.value) if own else "not measured"
     return Chart(
-        caption=f"{metric_name(metric)}: {now} in run {runs[-1].id}",
+        caption=f"{metric_name(metric)}: {now} in {when}"
+        + (f" ({limits_in_words(own)})" if own else ""),
         points=[
             (x(n), y(each.value), runs[n], metric_value(metric, each.value))
-            for n, each in measured.items()
+            for n, each in history.items()
         ],
         limits=[(y(limit), metric_value(metric, limit)) for limit in limits],
-        ticks=[(x(n), runs[n].id) for n in range(len(runs) - 1, -1, -(len(runs) // 8 + 1))],
-        notable=metric == _ALWAYS_SHOWN or any(each.breached for each in measured.values()),
+        levels=[(y(level), metric_value(metric, level, digits=6)) for level in levels],
+        ticks=[(x(n), runs[n].id) for n in range(len(runs) - 1, -1, -(len(runs) // 7 + 1))],
+        notable=metric == _ALWAYS_SHOWN or any(each.breached for each in history.values()),
     )
+
+
+def _levels(values: Sequence[float]) -> list[float]:
+    """A few round numbers, evenly spaced, that have all the values between them."""
+    low, high = min(values), max(values)
+    third = ((high - low) or abs(high) or 1) / 3
+    power = 10.0 ** math.floor(math.log10(third))
+    step = next(factor * power for factor in (1, 2, 5, 10) if factor * power >= third)
+    step = max(step, 1) if all(isinstance(value, int) for value in values) else step
+    first = math.floor(low / step)
+    return [n * step for n in range(first, max(math.ceil(high / step), first + 1) + 1)]

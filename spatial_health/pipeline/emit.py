@@ -59,9 +59,14 @@ def recorded_page(ledger: Ledger, run: runs.Run) -> str:
     """The page of a recorded run in its present state, from the ledger alone."""
     from spatial_health.outputs.scenery import outline_of
 
+    scene = recorded_scene(ledger, run) or outline_of(run.report)
+    return _page(run.dataset, run.report, scene, ledger)
+
+
+def recorded_scene(ledger: Ledger, run: runs.Run) -> Scene | None:
     with ledger.reading() as sql:
         scene = runs.scene_of(sql, run)
-    return _page(run.dataset, run.report, scene or outline_of(run.report.profile), ledger)
+    return scene and scene.fitting(run.report)
 
 
 def _page(dataset: str, report: Report, scene: Scene, ledger: Ledger | None) -> str:

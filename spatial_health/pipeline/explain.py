@@ -6,7 +6,6 @@ from contextlib import closing
 from functools import partial
 
 import numpy as np
-import shapely
 
 from spatial_health import checks, diagnosis
 from spatial_health.checks.base import Finding
@@ -17,25 +16,22 @@ from spatial_health.common.parallel import on_all_cores
 from spatial_health.diagnosis.breach import Breach
 from spatial_health.diagnosis.inspection import Inspection
 from spatial_health.diagnosis.offences import Offence
-from spatial_health.diagnosis.sampling import SAMPLE_FEATURES, FeatureSample
-from spatial_health.geo.arrays import Objects, Points
-from spatial_health.geo.chunk import Chunk
+from spatial_health.diagnosis.outlines import MOST_ROWS, Outlines
+from spatial_health.diagnosis.sampling import SAMPLE_FEATURES
+from spatial_health.geo.arrays import Points
 from spatial_health.geo.crs import same
 from spatial_health.geo.plane import LocalPlane
 from spatial_health.geo.rows import assess
-from spatial_health.geo.zone import Zone
 from spatial_health.measures.summaries import SUMMARIES
 from spatial_health.model.errors import CouldNotCheck
 from spatial_health.model.places import Crs
 from spatial_health.model.report import CheckResult, Report
+from spatial_health.outputs.detail import FOR_A_PAGE, FOR_THE_LEDGER
+from spatial_health.pipeline import neighbours
 from spatial_health.pipeline.fix_target import fix_target
 from spatial_health.pipeline.inputs import Inputs
 from spatial_health.pipeline.row_outputs import RowOutputs
 from spatial_health.sources import Source
-from spatial_health.topology.layer import LayerSpec
-from spatial_health.topology.shapes import Shapes
-
-_CLOSE_UPS = 6
 
 
 def inspect(
@@ -68,7 +64,7 @@ def inspect(
         chunks = inputs.batch.chunks(attributes=attributes, conditions=conditions)
         with closing(chunks):
             for marked in on_all_cores(partial(MarkedRows.of, markers), chunks):
-                found.add(marked)
+                found.add(marked, outlined=for_map and batch.rows <= MOST_ROWS)
                 outputs.add(marked)
                 for read in readers:
                     read(marked)
@@ -82,11 +78,13 @@ def inspect(
             found.offences.add_absent(name, absent)
         if finding.between_rows:
             found.offences.add_between_rows(name, finding.between_rows)
-    if for_map:
-        found.close_ups = _with_neighbours(inputs.batch, found, findings, batch.rows)
     reference_rows = evidence.reference.rows if evidence.reference else 0
     if found.plane and reference and (to_diagnose or for_map):
-        found.reference = _sample(reference, found.plane.crs, reference_rows)
+        found.reference_outlines = Outlines(whole=for_map and reference_rows <= MOST_ROWS)
+        _sample(reference, found.plane.crs, reference_rows, found)
+    if for_map:
+        listed = (FOR_A_PAGE if options.report else FOR_THE_LEDGER).offenders
+        _add_neighbours(found, found.offences.sample(listed, batch.rows), inputs.batch, reference)
     if to_diagnose and rows_read == batch.rows:
         case = diagnosis.Case(
             groups=sorted(found.groups.values(), key=lambda group: -group.count),
@@ -128,53 +126,27 @@ def _shift(evidence: Evidence) -> tuple[Crs, Points] | None:
     return (changes.after.frame, changes.shift.offset) if changes and changes.shift else None
 
 
-def _with_neighbours(
-    source: Source, found: Inspection, findings: Mapping[str, Finding], rows: int
-) -> list[tuple[Offence, Objects]]:
-    """The offences that are worth a close-up: those that have a faulty spot."""
-    chosen = [
-        offence
-        for offence in found.offences.sample(100, rows)
-        if offence.geometry is not None
-        and offence.offender.location
-        and (offence.check == "validity" or findings[offence.check].between_rows)
-    ][:_CLOSE_UPS]
-    bounds = shapely.bounds(np.array([offence.geometry for offence in chosen], dtype=object))
-    with np.errstate(all="ignore"):
-        boxes = np.nan_to_num(
-            bounds + (bounds[:, 2:] - bounds[:, :2]).max(axis=1, keepdims=True) * [-1, -1, 1, 1]
+def _add_neighbours(
+    found: Inspection, offences: list[Offence], batch: Source, reference: Source | None
+) -> None:
+    for crs, group in found.groups.items():
+        sample = np.concatenate([group.inside.shapes, group.outside.shapes])
+        found.neighbours |= neighbours.around(offences, batch, crs, found.outlines[crs], sample)
+    if found.plane and reference and not (outlines := found.reference_outlines).whole:
+        gone = [offence for offence in offences if offence.absent]
+        earlier = neighbours.around(
+            gone, reference, found.plane.crs, outlines, found.reference.shapes
         )
-    around = {}
-    for crs in {offence.crs for offence in chosen}:
-        samples = (
-            [found.groups[crs].inside, found.groups[crs].outside] if crs in found.groups else []
-        )
-        shapes = np.concatenate([np.zeros(0, dtype=object), *(sample.shapes for sample in samples)])
-        if len(shapes) < sum(sample.count for sample in samples):
-            spec = LayerSpec(2 if (shapely.get_dimensions(shapes) == 2).any() else 1, crs)
-            zone = Zone.around(boxes)
-            chunks = (_within(chunk, zone) for chunk in source.layer(spec).near(zone))
-            shapes = Shapes.of(chunks, spec).geometries
-        around[crs] = shapely.STRtree(shapes)
-    return [
-        (offence, around[offence.crs].geometries[around[offence.crs].query(shapely.box(*box))])
-        for offence, box in zip(chosen, boxes, strict=True)
-    ]
+        found.gone = np.concatenate([found.gone, *earlier.values()])
 
 
-def _within(chunk: Chunk, zone: Zone) -> Chunk:
-    """A layer gives its invalid rows wherever they lie."""
-    return chunk.geometries_at(np.flatnonzero(zone.touches(assess(chunk).bounds)))
-
-
-def _sample(source: Source, frame: Crs, features: int) -> FeatureSample:
-    sample = FeatureSample()
+def _sample(source: Source, frame: Crs, features: int, found: Inspection) -> None:
     with closing(source.chunks(share=min(1.0, SAMPLE_FEATURES / max(features, 1)))) as chunks:
         for rows in on_all_cores(assess, chunks):
             for crs, located in rows.located_by_crs().items():
                 if same(crs, frame):
-                    sample.add(rows.geometries_at(located))
-    return sample
+                    found.reference.add(shapes := rows.geometries_at(located))
+                    found.reference_outlines.add(shapes)
 
 
 def explained(report: Report, found: Inspection, misplaced: Sequence[str]) -> Report:

@@ -1,5 +1,6 @@
 """`show`, from the ledger alone."""
 
+import re
 from pathlib import Path
 
 from tests.support import files
@@ -17,7 +18,8 @@ def test_it_prints_what_the_check_printed_once_the_data_is_gone(gate):
     path.unlink()
     shown = gate.cli("show", "--batch-id", "b")
     heading, _, rest = shown.out.partition("\n")
-    assert (shown.code, rest) == (0, printed)
+    changed_rows = re.compile(r"\n(New|Moved): \d+ rows?\n(  .*\n)+")
+    assert (shown.code, changed_rows.subn("", rest)) == (0, (printed, 2))
     assert heading.startswith("Run 2, recorded 20")
     assert heading.endswith("UTC: quarantined")
     assert gate.show("--batch-id", "b").items() >= as_json.items()

@@ -200,7 +200,7 @@ def test_a_cause_of_a_few_rows_says_what_it_leaves_unexplained(engines):
     batch = np.append(sound[np.abs(cells - 15).max(axis=1) > 5], shapely.Point(0, 0))
     (cause,) = held(engines, batch, sound).diagnosis
     assert (cause.kind, cause.features) == ("outliers", 1)
-    assert "That does not explain the other offenders: gone (121 rows)." in cause.message
+    assert "That does not explain all the offenders: gone (121 rows)." in cause.message
 
 
 def test_a_few_shifted_rows_are_not_the_cause_of_many_lost_ones(store):

@@ -10,16 +10,11 @@ from playwright.sync_api import expect
 
 from spatial_health.diagnosis import sampling
 from tests.support import files
+from tests.support.browser import MAIN_MAP, middle
 from tests.support.geometries import BOWTIE, parcels, points
 from tests.support.layers import Store
+from tests.support.ledger import Gate
 from tests.support.town import affine, coverage, ewkt, reproject, town
-
-MAIN = ".maps svg >> nth=0"
-
-
-def middle(locator):
-    box = locator.bounding_box()
-    return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
 
 
 def grid_with_bowties():
@@ -34,13 +29,13 @@ def test_the_map_pans_and_zooms_and_says_where_on_earth_it_is(judge, opened):
     judge([*parcels(30, x=500_020), BOWTIE], report="report.html")
     page = opened()
     ticks, pin = (
-        page.locator(MAIN).locator(".tick").all_text_contents(),
-        page.locator(MAIN).locator(".pin"),
+        page.locator(MAIN_MAP).locator(".tick").all_text_contents(),
+        page.locator(MAIN_MAP).locator(".pin"),
     )
     assert any(re.fullmatch(r"9\.00\d+° E", tick) for tick in ticks)
     assert any(re.fullmatch(r"51\.45\d+° N", tick) for tick in ticks)
-    page.locator(MAIN).scroll_into_view_if_needed()
-    (x, y), scale = middle(pin), page.locator(MAIN).locator(".distance")
+    page.locator(MAIN_MAP).scroll_into_view_if_needed()
+    (x, y), scale = middle(pin), page.locator(MAIN_MAP).locator(".distance")
     page.mouse.move(x + 100, y - 50)
     page.mouse.down()
     page.mouse.move(x + 160, y - 80)
@@ -49,11 +44,18 @@ def test_the_map_pans_and_zooms_and_says_where_on_earth_it_is(judge, opened):
     assert middle(pin) == pytest.approx((x + 60, y - 30), abs=1)
     before = scale.text_content()
     page.mouse.move(*middle(pin))
+    page.keyboard.down("Control")
     for _ in range(8):
         page.mouse.wheel(0, -100)
     expect(scale).not_to_have_text(before)
     page.wait_for_timeout(100)
     assert middle(pin) == pytest.approx((x + 60, y - 30), abs=10)
+
+    page.keyboard.up("Control")
+    zoomed, top = scale.text_content(), page.evaluate("() => scrollY")
+    page.mouse.wheel(0, 150)
+    page.wait_for_function(f"() => scrollY > {top}")
+    assert scale.text_content() == zoomed
 
 
 def test_a_row_out_of_place_is_listed_and_leads_to_its_mark(judge, opened):
@@ -66,8 +68,10 @@ def test_a_row_out_of_place_is_listed_and_leads_to_its_mark(judge, opened):
     assert re.fullmatch(r"73\.\d{5}° W, 41\.\d{5}° N", link.inner_text())
     assert re.search(r"mlat=41\.\d+&mlon=-73\.\d+", link.get_attribute("href"))
     page.click(".offenders a[href='#map']")
-    assert middle(page.locator(".pin.chosen")) == pytest.approx(middle(page.locator(MAIN)), abs=1)
-    assert page.locator(MAIN).locator(".batch.areas").bounding_box()["width"] > 40
+    assert middle(page.locator(".pin.chosen")) == pytest.approx(
+        middle(page.locator(MAIN_MAP)), abs=1
+    )
+    assert page.locator(MAIN_MAP).locator(".batch.areas").bounding_box()["width"] > 40
     assert page.inner_text("#picked").startswith("8: outside the reference, at 73.")
 
 
@@ -83,7 +87,7 @@ def test_marks_are_spread_fairly_and_what_is_sampled_is_said(shared_db, cli, ope
         ledger="runs.db",
     )
     assert cli("show", "--ledger", "runs.db", "--report", "shown.html").code == 0
-    for name, fewest in (("report.html", 700), ("shown.html", 180)):
+    for name, fewest in (("report.html", 700), ("shown.html", 80)):
         page = opened(name)
         numbers = page.locator("tr[data-number]", has_text="self-intersection").evaluate_all(
             "rows => rows.map(row => row.cells[0].textContent)"
@@ -94,7 +98,7 @@ def test_marks_are_spread_fairly_and_what_is_sampled_is_said(shared_db, cli, ope
             4,
             True,
         )
-        assert page.locator(MAIN).locator("circle.pin").count() >= len(numbers)
+        assert page.locator(MAIN_MAP).locator("circle.pin").count() >= len(numbers)
     assert re.search(
         r"The map has [\d,]+ of the batch's 20,000 rows, as dots", page.inner_text("#sampled")
     )
@@ -136,7 +140,7 @@ def test_the_change_the_faults_and_the_region_are_drawn(store, opened, id_column
     )
     page = opened()
     drawn = {
-        style: page.locator(MAIN).locator(f"path.{style}").first
+        style: page.locator(MAIN_MAP).locator(f"path.{style}").first
         for style in ("gone", "new", "moved", "region", "between")
     }
     assert [
@@ -148,7 +152,8 @@ def test_the_change_the_faults_and_the_region_are_drawn(store, opened, id_column
     assert "gap" in page.locator("h3").all_inner_texts()[0]
 
 
-def test_the_ledger_keeps_small_maps_and_only_of_recent_holds(gate):
+def test_the_ledger_keeps_small_maps_and_only_of_recent_holds(cli):
+    gate = Gate("runs.db", cli)
     gate.check(
         ewkt(grid_with_bowties(), 25832),
         "large",
@@ -157,9 +162,13 @@ def test_the_ledger_keeps_small_maps_and_only_of_recent_holds(gate):
     for number in range(12):
         gate.check([*parcels(number), BOWTIE], "reloaded")
     sizes = [size for (size,) in gate.execute("SELECT length(scene) FROM scenes")]
-    assert (len(sizes), max(sizes) < 70_000) == (11, True)
+    assert (len(sizes), max(sizes) < 100_000) == (11, True)
 
 
 def test_fiji_is_drawn_in_one_piece(judge, opened):
     judge(points((179.5, -17), (-179.5, -17), (179.9, -16.5)), report="report.html")
-    assert opened().locator(MAIN).locator(".distance").text_content() in ("5 km", "10 km", "20 km")
+    assert opened().locator(MAIN_MAP).locator(".distance").text_content() in (
+        "5 km",
+        "10 km",
+        "20 km",
+    )

@@ -6,3 +6,10 @@ QUIET = [
     "--disable-sync",
     "--disable-quic",
 ]
+
+MAIN_MAP = ".maps svg >> nth=0"
+
+
+def middle(locator):
+    box = locator.bounding_box()
+    return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2

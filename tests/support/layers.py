@@ -66,5 +66,11 @@ class Store:
         return self.database.check(**{"id_column": "id", "diagnose": False} | named | options)
 
 
+def write_layer(path, shapes, **columns):
+    """As GeoParquet, in EPSG:25832."""
+    geopandas.GeoDataFrame(columns, geometry=list(shapes), crs=25832).to_parquet(path)
+    return path
+
+
 def offending_ids(report, check):
     return sorted(int(row.id) for row in report.check(check).offenders)

@@ -1,0 +1,33 @@
+"""Every shape of a small layer, for its map. In a sample, the rows left out would look like gaps."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import shapely
+
+from spatial_health.diagnosis.sampling import SAMPLE_VERTICES
+from spatial_health.geo import simplifying
+from spatial_health.geo.arrays import Objects
+
+MOST_ROWS = 50_000
+
+
+@dataclass
+class Outlines:
+    whole: bool = True
+    """False once they have proved too many to keep. There are then no `shapes`."""
+    shapes: Objects = field(default_factory=lambda: np.zeros(0, dtype=object))
+    tolerance: float = 0
+    """By how much they had to be simplified, in the units of their CRS."""
+
+    def add(self, geometries: Objects) -> None:
+        if not self.whole:
+            return
+        self.shapes = np.concatenate([self.shapes, geometries])
+        if shapely.get_num_coordinates(self.shapes).sum() <= 2 * SAMPLE_VERTICES:
+            return
+        if needed := simplifying.needed(self.shapes, SAMPLE_VERTICES, self.tolerance):
+            self.shapes = simplifying.reduced(self.shapes, needed.vertices)
+            self.tolerance = needed.tolerance
+        else:
+            self.whole, self.shapes = False, self.shapes[:0].copy()

@@ -1,0 +1,213 @@
+"""The main map of a run: the batch over its reference, what has changed, and the offenders."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import shapely
+
+from spatial_health.checks.base import Finding
+from spatial_health.checks.evidence import Evidence
+from spatial_health.common.wording import distance, plural
+from spatial_health.diagnosis.inspection import Inspection
+from spatial_health.diagnosis.offences import Offence
+from spatial_health.geo.arrays import Objects
+from spatial_health.model.scene import CHANGES, Box, Drawing, Map, Pin
+from spatial_health.outputs import placed
+from spatial_health.outputs.changed_rows import ChangedRows
+from spatial_health.outputs.detail import Detail
+from spatial_health.outputs.drawing import Placing, box_of, joined
+from spatial_health.outputs.placed import PlacedLayer
+from spatial_health.outputs.sheet import Figures, Sheet
+
+_METRES_IN_A_DEGREE = 111_195
+_PLAIN_OUTLINE = 10
+"""The vertices that a neighbour needs to keep its look."""
+
+
+@dataclass
+class MainMap:
+    evidence: Evidence
+    findings: Mapping[str, Finding]
+    inspection: Inspection | None
+    detail: Detail
+    placing: Placing
+    offences: list[Offence] = field(default_factory=list)
+    """`draw` leaves only those whose neighbours it had room for."""
+    changed: ChangedRows | None = None
+    notes: list[str] = field(default_factory=list)
+    _sheet: Sheet = field(default_factory=Sheet)
+
+    @cached_property
+    def batch(self) -> PlacedLayer:
+        return placed.batch(self.evidence, self.inspection, self.placing)
+
+    @cached_property
+    def _reference(self) -> PlacedLayer:
+        if self.placing.meridian is None:
+            return PlacedLayer(joined([]), rows=0)
+        return placed.reference(self.evidence, self.inspection, Placing(self.placing.meridian))
+
+    def draw(self, caption: str) -> Map | None:
+        batch, reference = self.batch, self._reference
+        if not len(batch.shapes) + len(reference.shapes):
+            return None
+        self._add_batch()
+        self._add_reference()
+        self._add_offenders()
+        if self.placing.meridian is not None and not self.placing.readings:
+            self._add_region()
+            self._add_changes()
+        drawings, pins = self._sheet.drawings(), self._pins()
+        self._note_simplification(drawings)
+
+        marked = shapely.points(np.array([(pin.x, pin.y) for pin in pins]).reshape(-1, 2))
+        if (whole := box_of(batch.shapes, reference.shapes, marked)) is None:
+            return None
+        layers = {"reference": reference, "batch": batch}
+        boxes = {name: box for name, layer in layers.items() if (box := box_of(layer.shapes))}
+        apart = {f"The {name}": box for name, box in boxes.items() if 2 * _span(box) < _span(whole)}
+        return Map(
+            caption=caption,
+            on_earth=self.placing.meridian is not None,
+            drawings=drawings,
+            views={"Everything": whole, **apart},
+            pins=pins,
+            labels=boxes if len(boxes) > 1 else {},
+        )
+
+    def _add_batch(self) -> None:
+        """The offenders' neighbours get their outlines even if the other rows are dots."""
+        batch, near = self.batch, self._neighbours()
+        outlined = self._add_layer("batch", batch, _without(batch, near))
+        if not outlined:
+            self.offences = self.offences[: self._room_for_neighbours()]
+            near = self._neighbours()
+        # Unless all the other rows are filled too, those that are not would look like gaps.
+        figures = Figures("batch", near, batch.tolerance, unfilled=not outlined)
+        if not self._sheet.add(figures, self.detail.near):
+            self._sheet.add_or_dot(figures, self.detail.near + self.detail.vertices)
+        if len(near) and not outlined:
+            self.notes.append("Each marked offender has its outline, and those of its neighbours.")
+
+    def _add_reference(self) -> None:
+        reference, batch = self._reference, self.batch
+        may_agree = batch.whole and reference.whole and not self.placing.readings
+        shapes = _without(reference, batch.shapes) if may_agree else reference.shapes
+        if not self.changed:
+            added = self._add_layer("reference", reference, shapes)
+        else:  # a dot with no row of the batch on it would seem gone, and the changes have those
+            shapes = shapes[shapely.get_dimensions(shapes) > 0]
+            figures = Figures("reference", shapes, reference.tolerance)
+            added = may_agree and self._sheet.add(figures, self.detail.vertices)
+        if added and 0 < len(shapes) < len(reference.shapes):
+            self.notes.append("The reference is drawn where it differs from the batch.")
+
+    def _add_layer(self, name: str, layer: PlacedLayer, shapes: Objects) -> bool:
+        """Adds these of its shapes, or else dots for some of its rows. Whether it was the shapes."""
+        budget, shown = self.detail.vertices, len(layer.shapes)
+        outlined = layer.whole and self._sheet.add(Figures(name, shapes, layer.tolerance), budget)
+        if not outlined:
+            dots = Figures(name, layer.in_any_order()).as_dots(budget // 3)
+            self._sheet.add_exact(dots)
+            shown = len(dots.shapes)
+        as_dots = not outlined and bool((shapely.get_dimensions(layer.shapes) > 0).any())
+        if shown and (as_dots or shown < 0.99 * layer.rows):
+            some = f"{shown:,} of " * (shown < layer.rows)
+            rows = plural(layer.rows, "row")
+            self.notes.append(f"The map has {some}the {name}'s {rows}{', as dots' * as_dots}.")
+        return outlined
+
+    def _around(self, offence: Offence) -> Objects:
+        return (
+            self.inspection.neighbours.get(offence, joined([])) if self.inspection else joined([])
+        )
+
+    def _neighbours(self) -> Objects:
+        distinct = {id(shape): (o.crs, shape) for o in self.offences for shape in self._around(o)}
+        return placed.shapes(self.placing, distinct.values())
+
+    def _room_for_neighbours(self) -> int:
+        """How many of the offenders can be shown among theirs."""
+        vertices, counted = 0, set[int]()
+        for number, offence in enumerate(self.offences):
+            fresh = [shape for shape in self._around(offence) if id(shape) not in counted]
+            counted.update(map(id, fresh))
+            vertices += sum(min(shapely.get_num_coordinates(s), _PLAIN_OUTLINE) for s in fresh)
+            if number and vertices > self.detail.near:
+                return number
+        return len(self.offences)
+
+    def _add_offenders(self) -> None:
+        between = [o for o in self.offences if self.findings[o.check].between_rows]
+        rows = [o for o in self.offences if not self.findings[o.check].between_rows]
+        gone = [(o.crs, shapely.Point(o.spot)) for o in rows if o.absent and o.spot]
+        own = joined(
+            [
+                placed.shapes(self.placing, [(o.crs, o.geometry) for o in rows]),
+                placed.rows_at(placed.shapes(self.placing, gone), self._earlier_shapes),
+            ]
+        )
+        budget = self.detail.near // 2
+        self._sheet.add_or_dot(Figures("faulty", own[shapely.get_dimensions(own) > 0]), budget)
+        faults = placed.shapes(self.placing, [(o.crs, o.geometry) for o in between])
+        self._sheet.add_or_dot(Figures("between", faults), budget)
+
+    @cached_property
+    def _earlier_shapes(self) -> Objects:
+        found = self.inspection
+        if not (found and found.plane):
+            return self._reference.shapes
+        return joined([self._reference.shapes, self.placing.shapes(found.plane.crs, found.gone)])
+
+    def _add_region(self) -> None:
+        parts = self.evidence.boundary.parts.items() if self.evidence.boundary else ()
+        outlines = [(crs, shapely.segmentize(s.boundary, s.length / 200)) for crs, s in parts]
+        figures = Figures("region", placed.shapes(self.placing, outlines))
+        self._sheet.add_or_dot(figures, self.detail.vertices // 2)
+
+    def _add_changes(self) -> None:
+        if not (changed := self.changed):
+            return
+        centres, origins = (
+            self.placing.points(changed.frame, own) for own in (changed.centres, changed.origins)
+        )
+        present = joined([self._neighbours(), self.batch.shapes])
+        for change in reversed(CHANGES):
+            rows = changed.numbers(change)
+            rows = rows[np.isfinite(centres[rows]).all(axis=1)]
+            known = self._earlier_shapes if change == "gone" else present
+            shapes = placed.rows_at(shapely.points(centres[rows]), known)
+            self._sheet.add_or_dot(Figures(change, shapes, rows=rows), self.detail.vertices // 2)
+        if len(rows := np.flatnonzero(np.isfinite(centres + origins).all(axis=1))):
+            moves = shapely.linestrings(np.stack([origins[rows], centres[rows]], axis=1))
+            self._sheet.add_exact(Figures("move", moves, rows=rows))
+
+    def _pins(self) -> list[Pin]:
+        places = placed.places(self.placing, self.offences).tolist()
+        reaches = placed.reaches(self.placing, self.offences, [*map(self._around, self.offences)])
+        return [
+            Pin(number=number, x=round(x, 7), y=round(y, 7), reach=float(f"{reach:.2g}"))
+            for number, ((x, y), reach) in enumerate(zip(places, reaches, strict=True))
+            if np.isfinite(x + y)
+        ]
+
+    def _note_simplification(self, drawings: list[Drawing]) -> None:
+        if tolerance := max((drawing.tolerance for drawing in drawings), default=0):
+            metres = float(f"{tolerance * _METRES_IN_A_DEGREE:.2g}")
+            far = f"{tolerance:.2g} units" if self.placing.meridian is None else distance(metres)
+            self.notes.append(
+                f"Outlines are simplified by up to about {far}, so narrower gaps do not show."
+            )
+
+
+def _without(layer: PlacedLayer, others: Objects) -> Objects:
+    if not (layer.whole and len(others) and len(layer.shapes)):
+        return layer.shapes
+    known = set(shapely.to_wkb(others))
+    return layer.shapes.compress([wkb not in known for wkb in shapely.to_wkb(layer.shapes)])
+
+
+def _span(box: Box) -> float:
+    return max(box[2] - box[0], box[3] - box[1])

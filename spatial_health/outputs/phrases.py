@@ -1,0 +1,111 @@
+"""What the terminal and the page both say of a report, in the same words."""
+
+from spatial_health.common.wording import distance, first_few
+from spatial_health.geo.faults import in_words
+from spatial_health.model.report import CheckResult, Report, RowChanges, Verdict, worst
+from spatial_health.model.rows import Offender
+from spatial_health.model.scene import Change, ChangedRow
+
+_LONGEST_ID = 120
+
+
+def load_taken(report: Report) -> str:
+    kind = "a snapshot" if report.load == "snapshot" else "a batch of a feed"
+    return f"taken as {kind}, since {report.load_reason}; set load to say otherwise"
+
+
+def settings(report: Report) -> str:
+    if report.config:
+        return f"with the settings of dataset {report.dataset} in {report.config}"
+    return "with no dataset from a config file"
+
+
+def reason(text: str) -> str:
+    """A delivery puts the layer before it."""
+    layer, colon, own = text.rpartition(": ")
+    return layer + colon + in_words(own)
+
+
+def row_name(row: Offender | ChangedRow) -> str:
+    other = row.other_id if isinstance(row, Offender) else None
+    ids = " and ".join(own[:_LONGEST_ID] for own in (row.id or "?", other) if own)
+    return f"{row.file}: {ids}" if row.file else ids
+
+
+def changed_counts(changes: RowChanges | None) -> dict[Change, int]:
+    """Of the kinds that there are any of."""
+    if changes is None:
+        return {}
+    counts: dict[Change, int] = {
+        "gone": changes.removed,
+        "new": changes.added,
+        "moved": changes.moved,
+        "edited": changes.edited,
+    }
+    return {change: count for change, count in counts.items() if count}
+
+
+def changes_in_brief(changes: RowChanges | None) -> str:
+    if changes is None:
+        return "not compared"
+    counts = ", ".join(f"{n:,} {change}" for change, n in changed_counts(changes).items())
+    if changes.estimated:
+        return f"about {counts}" if counts else "no change in a sample"
+    return counts or "unchanged"
+
+
+def how_changed(row: ChangedRow) -> str:
+    what: str = row.change
+    if row.change == "moved":
+        what = f"moved {distance(row.metres)}" if row.metres else "moved or reshaped"
+    if not row.columns:
+        return what
+    return f"{what}{'; edited' * (row.change != 'edited')}: {first_few(row.columns)}"
+
+
+def notable(report: Report) -> list[CheckResult]:
+    """The checks that hold or warn, worst first."""
+    return [check for check in report.worst_first if check.verdict not in (Verdict.PASS, None)]
+
+
+def tone(layer: Report) -> Verdict:
+    """Its verdict, or `warn` if it passes with one."""
+    return worst(check.verdict for check in layer.checks)
+
+
+def layers_worst_first(delivery: Report) -> dict[str, Report]:
+    order = [*reversed(Verdict)]
+    return dict(sorted(delivery.layers.items(), key=lambda item: order.index(tone(item[1]))))
+
+
+def why(layer: Report) -> str:
+    """What holds it, or else what it warns of."""
+    return layer.why or "; ".join(f"{check.name}: {check.message}" for check in notable(layer))
+
+
+def own_warnings(delivery: Report) -> list[str]:
+    """Those that are not said with one of its layers."""
+    of_layers = {
+        said
+        for name, layer in delivery.layers.items()
+        for warning in layer.warnings
+        for said in (warning, f"{name}: {warning}")
+    }
+    return [warning for warning in delivery.warnings if warning not in of_layers]
+
+
+def checks_in_brief(report: Report) -> list[CheckResult]:
+    return [_in_brief(check, report) for check in report.worst_first]
+
+
+def _in_brief(check: CheckResult, delivery: Report) -> CheckResult:
+    """What several layers have found is said with each of them, so here they are only named."""
+    names = [
+        name
+        for name, layer in delivery.layers.items()
+        if any((own.name, own.verdict) == (check.name, check.verdict) for own in layer.checks)
+    ]
+    if not (names and check.verdict):
+        return check
+    message = f"in {first_few(names)}" if len(names) > 1 else check.message
+    return check.model_copy(update={"message": message, "measurements": ()})

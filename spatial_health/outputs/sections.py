@@ -1,0 +1,68 @@
+"""The part of a page that is about one layer: its maps, its changed rows and its offenders."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from spatial_health.model.report import CheckResult, Report
+from spatial_health.model.scene import Listed, Scene
+from spatial_health.outputs import phrases
+from spatial_health.outputs.trends import Chart
+
+_LEGEND = {
+    "batch": "batch",
+    "reference": "reference",
+    "region": "region",
+    "gone": "gone",
+    "new": "new",
+    "moved": "moved",
+    "edited": "edited",
+    "between": "overlap, gap or undershoot",
+}
+
+
+@dataclass(frozen=True)
+class Section:
+    report: Report
+    scene: Scene
+    charts: Sequence[Chart]
+    name: str = ""
+    anchor: str = ""
+    """How the ids of its elements start. Both are empty unless it is a layer of a delivery."""
+
+    @property
+    def has_something_to_show(self) -> bool:
+        return bool(phrases.notable(self.report) or self.report.warnings or self.scene.changed)
+
+    @property
+    def legend(self) -> dict[str, str]:
+        styles = {drawing.style for each in self.scene.maps for drawing in each.drawings}
+        return {style: name for style, name in _LEGEND.items() if style in styles}
+
+    @cached_property
+    def pinned(self) -> set[int]:
+        """The numbers of the offenders that are on the map."""
+        return {pin.number for each in self.scene.maps[:1] for pin in each.pins}
+
+    @cached_property
+    def drawn(self) -> set[int]:
+        """The numbers of the changed rows that are on the map."""
+        return {row for each in self.scene.maps[:1] for own in each.drawings for row in own.rows}
+
+    @property
+    def offenders(self) -> list[tuple[CheckResult, list[tuple[int, Listed]]]]:
+        return [(c, listed) for c in self.report.worst_first if (listed := self._listed(c))]
+
+    def _listed(self, check: CheckResult) -> list[tuple[int, Listed]]:
+        """With their numbers. Where the scene has none of the check's, those that the report names."""
+        own = [(n, row) for n, row in enumerate(self.scene.offenders) if row.check == check.name]
+        return own or [(-1, Listed(check=check.name, offender=row)) for row in check.offenders]
+
+    @property
+    def maps(self) -> list[dict[str, Any]]:
+        """For the script."""
+        return [
+            {**each.model_dump(), "views": list(each.views.items())}
+            for each in [*self.scene.maps, *self.scene.close_ups]
+        ]

@@ -1,0 +1,56 @@
+"""What has become of a run since it was judged, and which of its advice still holds."""
+
+import re
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from spatial_health.model.report import Cause, Report, Verdict
+
+if TYPE_CHECKING:
+    from spatial_health.ledger.runs import Run
+
+_MEANINGS = {
+    Verdict.PASS: "may go on",
+    Verdict.SKIP: "is quarantined",
+    Verdict.FAIL: "is stopped, and a person must act",
+}
+_EARLIER = {Verdict.PASS: "passed", Verdict.SKIP: "was held", Verdict.FAIL: "was stopped"}
+_WHAT_THE_FIX_DOES = re.compile(r" The fix (?:updates|relabels|moves|writes) .*", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Standing:
+    report: Report
+    """Without the advice that no longer holds."""
+    label: str
+    """The verdict, or the state that has taken its place."""
+    meaning: str
+    """Ends a sentence that starts with the batch."""
+
+    @classmethod
+    def of(cls, report: Report, run: "Run | None" = None) -> "Standing":
+        """`run` is the report's record in the ledger, if it has one."""
+        verdict = report.verdict
+        if run is None or (run.latest and not run.decision):
+            return cls(report, verdict, "was rejected" if report.rejection else _MEANINGS[verdict])
+        meaning = f"was {run.state}" if run.decision else _EARLIER[verdict]
+        meaning += "" if run.latest else ", and has been checked again since"
+        # Rejected data is still wrong. Released data is right, and replaced data is no longer there.
+        to_mend = run.latest and run.state == "rejected"
+        label = run.state if verdict == Verdict.SKIP else verdict
+        return cls(report if to_mend else _without_advice(report), label, meaning)
+
+
+def _without_advice(report: Report) -> Report:
+    return report.model_copy(
+        update={
+            "causes": tuple(map(_without_fix, report.causes)),
+            "checks": tuple(c.model_copy(update={"next_step": None}) for c in report.checks),
+            "layers": {name: _without_advice(own) for name, own in report.layers.items()},
+        }
+    )
+
+
+def _without_fix(cause: Cause) -> Cause:
+    message = _WHAT_THE_FIX_DOES.sub("", cause.message)
+    return cause.model_copy(update={"fix": None, "message": message})

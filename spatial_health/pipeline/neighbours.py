@@ -1,0 +1,69 @@
+"""Finds the shapes around each offender that a map will list."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import shapely
+
+from spatial_health.diagnosis.offences import Offence
+from spatial_health.diagnosis.outlines import Outlines
+from spatial_health.geo.arrays import Floats, Indices, Objects
+from spatial_health.geo.chunk import Chunk
+from spatial_health.geo.rows import assess
+from spatial_health.geo.simplifying import sizes_of
+from spatial_health.geo.zone import Zone
+from spatial_health.model.places import Crs
+from spatial_health.sources import Source
+from spatial_health.topology.layer import LayerSpec
+from spatial_health.topology.shapes import Shapes
+
+_FEWEST, _MOST = 8, 24
+"""An offender gets those whose boxes touch its own, within these limits."""
+
+
+def around(
+    offences: Sequence[Offence], source: Source, crs: Crs, outlines: Outlines, sample: Objects
+) -> dict[Offence, Objects]:
+    """Of those in `crs`, nearest first. `source` is read again only if `outlines` is not whole."""
+    offences = [o for o in offences if o.crs == crs and o.spot and np.isfinite(o.spot).all()]
+    dimension = int(shapely.get_dimensions(sample).max(initial=0))
+    if not (offences and dimension):  # a point has no outline to show
+        return {}
+    spots = np.array([offence.spot for offence in offences])
+    boxes = shapely.bounds(np.array([offence.geometry for offence in offences], dtype=object))
+    boxes = np.where(np.isfinite(boxes), boxes, np.tile(spots, 2))
+    with np.errstate(all="ignore"):
+        reach = np.fmax((boxes[:, 2:] - boxes[:, :2]).max(axis=1), np.median(sizes_of(sample)))
+        windows = np.nan_to_num(boxes + reach[:, np.newaxis] * [-1, -1, 1, 1])
+
+    def nearest(shapes: Objects) -> list[Indices]:
+        tree, bounds = shapely.STRtree(shapes), shapely.bounds(shapes)
+        found = (tree.query(window) for window in shapely.box(*windows.T))
+        return [
+            at[_ranked(bounds[at], box, spot)]
+            for at, box, spot in zip(found, boxes, spots, strict=True)
+        ]
+
+    shapes = outlines.shapes
+    if not outlines.whole:
+        spec, zone = LayerSpec(dimension, crs), Zone.around(windows)
+        for chunk in source.layer(spec).near(zone):
+            some = Shapes.of([_within(chunk, zone)], spec).geometries
+            shapes = np.concatenate([shapes, some[np.unique(np.concatenate(nearest(some)))]])
+    return {offence: shapes[at] for offence, at in zip(offences, nearest(shapes), strict=True)}
+
+
+def _ranked(others: Floats, box: Floats, spot: Floats) -> Indices:
+    apart = _gaps(others, box)
+    order = np.lexsort([_gaps(others, np.tile(spot, 2)), apart])
+    return order[: min(max(int((apart == 0).sum()), _FEWEST), _MOST)]
+
+
+def _gaps(boxes: Floats, box: Floats) -> Floats:
+    sides = np.maximum(boxes[:, :2] - box[2:], box[:2] - boxes[:, 2:])
+    return np.asarray(sides.max(axis=1, initial=0))
+
+
+def _within(chunk: Chunk, zone: Zone) -> Chunk:
+    """A layer gives its invalid rows wherever they lie."""
+    return chunk.geometries_at(np.flatnonzero(zone.touches(assess(chunk).bounds)))

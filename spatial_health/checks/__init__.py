@@ -16,6 +16,7 @@ from spatial_health.checks import (
     duplicates,
     extent,
     index,
+    links,
     region,
     rules,
     topology,
@@ -44,6 +45,7 @@ BUILT_IN = (
     topology.CHECK,
     region.CHECK,
     rules.CHECK,
+    links.CHECK,
 )
 ENTRY_POINT_GROUP = "spatial_health.checks"
 
@@ -100,6 +102,8 @@ def request(id_column: str | None, limits: Mapping[str, float], *, compares: boo
 
 
 def evaluate(check: Check, evidence: Evidence, limits: Mapping[str, float]) -> Finding:
+    if check.needs_geometry and not evidence.batch.has_geometry:
+        return Finding.not_evaluated("the table has no geometry")
     if not all(measure in evidence.batch for measure in check.measures):
         return Finding.not_evaluated("not for this kind of data")
     try:

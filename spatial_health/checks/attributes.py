@@ -62,6 +62,8 @@ def _against_earlier(evidence: Evidence) -> Finding:
         nothing = Finding.not_evaluated("there are no earlier columns to compare with")
         return replace(nothing, numbers=found.numbers)
     faults = [*_gone_or_retyped(batch, guides, sampled=not snapshot)]
+    if guides[0].has_geometry and not batch.has_geometry:
+        faults, binding = ["the geometry is gone", *faults], True
     count, columns = len(faults) + len(told), plural(len(batch[COLUMNS].by_name), "column")
     listed = first_few(
         [*faults, *(told_finding([], [each], "").message for each in told)], between="; "
@@ -121,4 +123,5 @@ CHECK = Check(
     evaluate,
     also_measures=[COLUMNS],
     conditions=lambda evidence, _: expectations.conditions(evidence),
+    needs_geometry=False,
 )

@@ -184,3 +184,5 @@ class Check:
     """Measured too, but the check does without them."""
     conditions: Callable[[Evidence, Any], Iterable[Condition]] | None = None
     """What is to be evaluated on each row, once the batch's profile is known."""
+    needs_geometry: bool = True
+    """If so, it is not evaluated on a plain table."""

@@ -75,7 +75,7 @@ class Limits(Thresholds):
 
 
 def evaluate(evidence: Evidence, limits: Limits) -> Finding:
-    if evidence.batch.frame is None:
+    if evidence.batch.frame is None and evidence.batch.has_geometry:
         return Finding.not_evaluated("the batch has no coordinates in a known CRS")
     return _of_snapshot(evidence) if evidence.load == "snapshot" else _of_feed(evidence)
 
@@ -86,7 +86,7 @@ def _of_feed(evidence: Evidence) -> Finding:
     from spatial_health.checks import change_in_feed, change_of_shapes
 
     def numbers(evidence: Evidence) -> Iterator[Number]:
-        yield from change_of_shapes.shares(evidence)
+        yield from change_of_shapes.shares(evidence) if evidence.batch.has_geometry else ()
         yield from change_in_feed.numbers(evidence)
 
     found = finding_of(judge(evidence, numbers), "nothing is unusual for this feed")
@@ -111,6 +111,9 @@ def _of_snapshot(evidence: Evidence) -> Finding:
     from spatial_health.compare.changes import SAME_METERS
 
     def numbers(evidence: Evidence) -> Iterator[Number]:
+        if not evidence.batch.has_geometry:
+            yield from change_of_places.of_plain_table(evidence)
+            return
         yield from change_of_shapes.shares(evidence)
         yield from change_of_places.numbers(evidence)
         yield from change_of_shapes.numbers(evidence)
@@ -130,4 +133,4 @@ def _of_snapshot(evidence: Evidence) -> Finding:
     return replace(found, numbers={**found.numbers, usual.TURNOVER: changes.turnover})
 
 
-CHECK = Check("change", [COUNTS, PLACES, SUMMARIES], Limits, evaluate)
+CHECK = Check("change", [COUNTS, PLACES, SUMMARIES], Limits, evaluate, needs_geometry=False)

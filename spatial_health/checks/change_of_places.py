@@ -32,14 +32,7 @@ def numbers(evidence: Evidence) -> Iterator[Number]:
     away = fates.left_their_place(changes, drift)
     pairs = partial(of_pairs, changes)
     if changes.after.id_column and changes.before.id_column:
-        yield pairs(
-            "ids_changed_ratio",
-            changes.renamed,
-            lambda: f"have a new id{fates.how_renamed(changes)}, but are the same rows",
-            "has a new id",
-            "ids_changed",
-            "Look for ids that are made anew for each export, or were read as numbers.",
-        )
+        yield _renamed(changes)
         yield pairs(
             "ids_swapped_ratio",
             swapped := fates.took_another_place(changes, away),
@@ -80,6 +73,28 @@ def numbers(evidence: Evidence) -> Iterator[Number]:
     )
 
 
+def of_plain_table(evidence: Evidence) -> Iterator[Number]:
+    changes = evidence.changes
+    assert changes is not None
+    lost, removed = _losses(evidence, changes)
+    if changes.after.id_column and changes.before.id_column:
+        yield from (_renamed(changes), lost, removed)
+    else:  # a row that was edited cannot be told from one that was replaced
+        yield lost
+
+
+def _renamed(changes: Changes) -> Number:
+    return of_pairs(
+        changes,
+        "ids_changed_ratio",
+        changes.renamed,
+        lambda: f"have a new id{fates.how_renamed(changes)}, but are the same rows",
+        "has a new id",
+        "ids_changed",
+        "Look for ids that are made anew for each export, or were read as numbers.",
+    )
+
+
 def of_pairs(
     changes: Changes,
     name: str,
@@ -95,7 +110,8 @@ def of_pairs(
 
     def tell(typical: float) -> Told:
         before, count = changes.before, int(pairs.sum())
-        message = f"{rows_of(before, count)} {says()}, {before.where(changes.old[pairs])}"
+        message = f"{rows_of(before, count)} {says()}"
+        message += f", {before.where(changes.old[pairs])}" * before.profile.has_geometry
         return Told(
             message, [Named(changes.after, changes.new[pairs], reason, misplaced=misplaced)]
         )
@@ -195,7 +211,8 @@ def _losses(evidence: Evidence, changes: Changes) -> Iterator[Number]:
 
     def tell(typical: float) -> Told:
         message = f"{rows_of(before, len(lost))} are gone"
-        message += f", and {before.in_all(replaced):,} have come in their area" * bool(replaced)
+        where = " in their area" * before.profile.has_geometry
+        message += f", and {before.in_all(replaced):,} have come{where}" * bool(replaced)
         return Told(message, [Named(before, lost, "gone", absent=True)])
 
     chance, swing = count_chance(evidence, lower=True)

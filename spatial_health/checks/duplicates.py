@@ -74,10 +74,12 @@ def evaluate(evidence: Evidence, limits: Limits) -> Finding:
         and each.value > allowances.FEED[each.number.name].above(0, rows, young=False)
     ]
     shares = {each.number.name: percent(each.value) for each in judged}
+    said = f"{'about ' * (evidence.edition.rate < 1)}{shares['repeated_rows_ratio']} of the rows"
+    if evidence.batch.has_geometry:
+        said += f" and {shares['repeated_locations_ratio']} of the geometries"
     return finding_of(
         judged,
-        f"{'about ' * (evidence.edition.rate < 1)}{shares['repeated_rows_ratio']} of the rows and "
-        f"{shares['repeated_locations_ratio']} of the geometries repeat",
+        f"{said} repeat",
         warnings=[
             f"{said}; there is nothing to show whether that is usual" for said in unjudged[:1]
         ],
@@ -94,9 +96,10 @@ def _numbers(evidence: Evidence) -> Iterator[Number]:
         "repeated_rows_ratio": repeats.copies,
         "repeated_ids_ratio": repeats.of_ids,
         "missing_ids_ratio": repeats.without_id,
-        "stacked_ratio": partial(repeats.at_place, stack),
-        "repeated_locations_ratio": repeats.of_geometries,
     }
+    if evidence.batch.has_geometry:
+        finders["stacked_ratio"] = partial(repeats.at_place, stack)
+        finders["repeated_locations_ratio"] = repeats.of_geometries
 
     def tell(name: str, before: float) -> Told:
         says, reason, *_ = _WORDING[name]
@@ -124,4 +127,4 @@ def _numbers(evidence: Evidence) -> Iterator[Number]:
             )
 
 
-CHECK = Check("duplicates", [COUNTS, SUMMARIES], Limits, evaluate)
+CHECK = Check("duplicates", [COUNTS, SUMMARIES], Limits, evaluate, needs_geometry=False)

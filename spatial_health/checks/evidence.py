@@ -46,6 +46,20 @@ class Record:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Links:
+    """What was found of the rules between this layer and others."""
+
+    learned: Collection[str] = ()
+    """The names of the conditions that nobody stated."""
+    still_holding: int = 0
+    """How many more held before, and hold now."""
+    untested: Sequence[str] = ()
+    """Why a link could not be tested."""
+    numbers: Mapping[str, float] = field(default_factory=dict)
+    """For later runs to learn from: 1 for a link that holds, and 0 for one that has ceased to."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Evidence:
     batch: Profile
     reference: Profile | None = None
@@ -88,6 +102,7 @@ class Evidence:
     conditions: Mapping[str, Sequence[Condition]] = field(default_factory=dict)
     """By check, those that it asked for. The batch's profile has their states."""
     topology: "Study | None" = None
+    links: Links = Links()
 
     def against(
         self, reference: Profile, batch_id: str | None = None, steps: int = 1

@@ -29,6 +29,7 @@ def _resolve(evidence: Evidence) -> dict[str, str | None]:
     before = _names(*earlier)
     keys = [name for key in expect.unique for name in key]
     named = [*expect.columns, *keys, *expect.not_null, *expect.allowed, *expect.between]
+    named += [link.column for link in expect.links if link.column]
     found = {name: find_column(name, present) for name in named}
     for name, column in found.items():
         if column or find_column(name, before):
@@ -58,7 +59,8 @@ def conditions(evidence: Evidence) -> Iterator[Condition]:
 
 def evaluate(evidence: Evidence, max_ratio: float) -> Finding:
     found = _resolve(evidence)
-    if not (found or evidence.expect.geometry_types):
+    lacks_geometry = evidence.expect.needs_geometry and not evidence.batch.has_geometry
+    if not (found or evidence.expect.geometry_types or lacks_geometry):
         return Finding.not_evaluated("there are no expectations")
     present = _names(evidence.batch)
     missing = [
@@ -67,6 +69,7 @@ def evaluate(evidence: Evidence, max_ratio: float) -> Finding:
         for name, column in found.items()
         if column is None
     ]
+    missing += ["the table has no geometry, which expect asks for"] * lacks_geometry
     counted = Measurement(
         metric="gis.spatial.missing_column_count", value=len(missing), maximum=0, additive=True
     )
@@ -82,4 +85,4 @@ def evaluate(evidence: Evidence, max_ratio: float) -> Finding:
         max_ratio=max_ratio,
         all_hold="every row meets the expectations",
     )
-    return stated.together(of_rows, columns) if found else of_rows
+    return stated.together(of_rows, columns) if found or missing else of_rows

@@ -42,4 +42,4 @@ def evaluate(evidence: Evidence, limits: Limits) -> Finding:
     )
 
 
-CHECK = Check("rules", [COUNTS], Limits, evaluate, conditions=conditions)
+CHECK = Check("rules", [COUNTS], Limits, evaluate, conditions=conditions, needs_geometry=False)

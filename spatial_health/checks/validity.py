@@ -36,6 +36,8 @@ def evaluate(evidence: Evidence, limits: Limits) -> Finding:
     batch = evidence.batch
     if not (batch.rows or batch.damage):
         return Finding.not_evaluated("the batch has no rows")
+    if not (batch.has_geometry or batch.damage):
+        return Finding.not_evaluated("the table has no geometry")
     finding = _of_tiles(batch, limits) if batch.tiles else _of_features(batch, limits)
     # Rows may be missing, so a dataset that tolerates bad geometries still holds a damaged file.
     return replace(finding, breached=True, at_least=Verdict.SKIP) if batch.damage else finding
@@ -114,4 +116,4 @@ def _special_types(batch: Profile) -> str:
     return remarks
 
 
-CHECK = Check("validity", [COUNTS, FAULTS], Limits, evaluate)
+CHECK = Check("validity", [COUNTS], Limits, evaluate, also_measures=[FAULTS], needs_geometry=False)

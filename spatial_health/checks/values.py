@@ -107,4 +107,4 @@ def _as_a_whole(evidence: Evidence, judged: list[Judged]) -> tuple[list[Judged],
     return [*kept, replace(whole, value=0, limit=None)], warnings
 
 
-CHECK = Check("values", [COUNTS, SUMMARIES], Limits, evaluate)
+CHECK = Check("values", [COUNTS, SUMMARIES], Limits, evaluate, needs_geometry=False)

@@ -114,4 +114,4 @@ def _numbers(evidence: Evidence) -> Iterator[Number]:
         )
 
 
-CHECK = Check("volume", [COUNTS], Limits, evaluate)
+CHECK = Check("volume", [COUNTS], Limits, evaluate, needs_geometry=False)

@@ -38,6 +38,8 @@ _METAVARS = {
     "ledger": "URL",
     "expected_interval": "DURATION",
     "dataset": "NAME",
+    "schema": "NAME",
+    "reference_schema": "NAME",
     "encoding": "NAME",
     "reference_encoding": "NAME",
 }
@@ -82,8 +84,8 @@ SOURCE_OPTIONS = (
 )
 
 
-# Expectations and rules are tables, and belong in the config file.
-CHECK_OPTIONS = [name for name in Options.model_fields if name not in ("expect", "rules")]
+# Expectations, rules and layers are tables, and belong in the config file.
+CHECK_OPTIONS = [name for name in Options.model_fields if name not in ("expect", "rules", "layers")]
 LEDGER_HELP = {
     "ledger": f"A PostgreSQL URL or a SQLite file. Unless set, the config file's, or ${LEDGER_VARIABLE}.",
     "config": "The config file that names the ledger: spatial-health.toml unless set.",

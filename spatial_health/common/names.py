@@ -4,6 +4,8 @@ from collections.abc import Sequence
 
 GEOMETRY_NAMES = ("geom", "geometry")
 """In expectations and rules these mean the geometry, unless a column has that name."""
+ID_COLUMNS = ("id", "fid", "gid", "ogc_fid", "objectid")
+"""Those that identify a row where there is no primary key, best first."""
 
 
 def find_column(wanted: str | None, names: Sequence[str]) -> str | None:

@@ -54,12 +54,15 @@ class Changes:
         cls, batch: Profile, earlier: Profile, after: Edition | None = None
     ) -> "Changes | None":
         """None if they cannot be compared row by row."""
-        if not (batch.frame and earlier.frame) or bool(earlier.tiles) != bool(batch.tiles):
+        plain_tables = not (batch.has_geometry or earlier.has_geometry)
+        if not (plain_tables or (batch.frame and earlier.frame)):
+            return None
+        if bool(earlier.tiles) != bool(batch.tiles):
             return None
         ours, theirs = batch[SUMMARIES], earlier[SUMMARIES]
         if min(ours.rate, theirs.rate) < 1 and not (ours.id_column and theirs.id_column):
             # Samples are of the same rows only if they were drawn in the same way.
-            one_crs = same(batch.frame, earlier.frame)
+            one_crs = batch.frame and earlier.frame and same(batch.frame, earlier.frame)
             if ours.id_column or theirs.id_column or not one_crs:
                 return None
         return cls(batch, earlier, after)
@@ -230,6 +233,8 @@ class Changes:
             ~self.edited
             | alone(self.before.place_keys)[self.old] & alone(self.after.place_keys)[self.new]
         )
+        if not self.after.profile.has_geometry:  # only its id shows that an edited row is the same
+            known |= self._by_id
         if self._values and not known.all():
             known |= ~self.edited & alone(self._values[0])[self.old]
         known |= (self.before["size"][self.old] > 0) & ~self.reshaped & (self.metres != 0)

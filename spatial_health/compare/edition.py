@@ -10,9 +10,9 @@ import pyarrow.compute as pc
 
 from spatial_health.common import hashing
 from spatial_health.common.names import same_columns
-from spatial_health.geo import geodesy, ground, nearby
+from spatial_health.geo import geodesy, nearby
 from spatial_health.geo.arrays import Floats, Indices, Mask, Points
-from spatial_health.geo.crs import horizontal
+from spatial_health.geo.ground import scale_at
 from spatial_health.measures import summary_table
 from spatial_health.measures.distinct import Values
 from spatial_health.measures.summaries import SUMMARIES
@@ -182,16 +182,6 @@ def comparable_values(before: Edition, after: Edition) -> tuple[Any, Any] | None
         hashes = {name: after.hashes(own) for name, own in shared.items()}
         ours = summary_table.row_hashes(hashes, len(after))
     return theirs, ours
-
-
-def scale_at(crs: Crs, points: Points) -> Points:
-    """Metres in a unit of x and of y. It is worked out once for each cell of about 25 km."""
-    if not crs.definition:
-        return np.ones_like(points)
-    size = 0.25 if horizontal(crs).is_geographic else 25_000.0
-    cells = np.floor(np.nan_to_num(points) / size)
-    _, first, which = np.unique(cells @ [2.0**26, 1], return_index=True, return_inverse=True)
-    return np.asarray(ground.metres_per_unit(crs, (cells[first] + 0.5) * size)[which])
 
 
 def vectors(crs: Crs, start: Points, end: Points) -> Points:

@@ -4,9 +4,9 @@ import numpy as np
 
 from spatial_health.compare import strays
 from spatial_health.compare.changes import SAME_METERS, Changes
-from spatial_health.compare.edition import scale_at
 from spatial_health.geo import nearby
 from spatial_health.geo.arrays import Indices, Mask
+from spatial_health.geo.ground import scale_at
 
 _SAME_SIZE = 0.25
 _AMONG = 3

@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from spatial_health.compare.edition import Edition, alone, scale_at, vectors
+from spatial_health.compare.edition import Edition, alone, vectors
 from spatial_health.geo import nearby
 from spatial_health.geo.arrays import Floats, Indices, Points
+from spatial_health.geo.ground import scale_at
 
 # A row that is this much nearer to a new one than to any neighbour has become that one.
 _CLEARLY_NEARER = 10
@@ -40,11 +41,12 @@ class Match:
         self._pair(places[0] + values_then, places[1] + values_now)
         # Where most ids have lasted, a row with another id and other values is another row.
         ids_lasted = 2 * self.by_id.sum() > min(len(before), len(after))
-        if not ids_lasted:
+        by_geometry = after.profile.has_geometry and not ids_lasted
+        if by_geometry:
             self._by_geometry(places)
         if values:  # after the geometry, since a row number may have passed to another row
             self._pair_if_unique(*values)
-        if not ids_lasted:
+        if by_geometry:
             self._by_nearness()
 
     def _by_geometry(self, places: tuple[Any, Any]) -> None:

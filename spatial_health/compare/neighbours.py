@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from spatial_health.compare.edition import Edition, scale_at
+from spatial_health.compare.edition import Edition
 from spatial_health.geo import nearby
 from spatial_health.geo.arrays import Floats, Indices, Mask, Points
+from spatial_health.geo.ground import scale_at
 
 _NEAREST = 6
 """A place is inside a block if four fifths of this many neighbours share its fate."""

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from spatial_health.compare.edition import scale_at
 from spatial_health.geo import nearby
 from spatial_health.geo.arrays import Mask
+from spatial_health.geo.ground import scale_at
 
 if TYPE_CHECKING:
     from spatial_health.compare.changes import Changes

@@ -12,6 +12,8 @@ def _whole_rows(edition: Edition) -> np.ndarray:
 
 
 def copies(edition: Edition) -> Indices:
+    if not edition.profile.has_geometry:
+        return np.flatnonzero(repeats(_whole_rows(edition)))
     rows = of_geometries(edition)
     return np.flatnonzero(repeats(_whole_rows(edition)) & edition.placed) if len(rows) else rows
 
@@ -23,7 +25,8 @@ def of_geometries(edition: Edition) -> Indices:
 def bursts(edition: Edition, repeated: Indices) -> float:
     """One event may leave many rows at one place. This is the variance that such groups add to a
     count of repeats, beyond that of single ones."""
-    counts = np.unique(edition.place_keys[repeated], return_counts=True)[1]
+    keys = edition.place_keys if edition.profile.has_geometry else edition["values"]
+    counts = np.unique(keys[repeated], return_counts=True)[1]
     return float((counts * (counts - 1.0)).sum())
 
 

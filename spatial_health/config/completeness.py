@@ -6,10 +6,16 @@ from spatial_health.model.errors import ConfigError
 
 def require_complete(options: Options, *, has_data: bool) -> None:
     """Raise unless the options, now merged from everywhere, describe a check."""
-    if has_data and (options.path or options.table):
+    named = options.path or options.table or options.schema
+    if has_data and named:
         raise ConfigError("data in memory cannot be checked together with a path or a table")
-    if not (has_data or options.path or options.table or options.batch_id is not None):
+    if not (has_data or named or options.batch_id is not None):
         raise ConfigError("nothing to check: give a path, a table, a batch id or a dataset")
+    for option in ("layers", "reference_schema"):
+        if getattr(options, option) and (options.layer or not (options.path or options.schema)):
+            raise ConfigError(f"{option} is for a delivery: give a path or a schema, and no layer")
+    if options.schema and options.layer:
+        raise ConfigError("pick one table of a schema with table, and not with layer")
     needs = {
         "reference_where": "reference_table",
         "reference_layer": "reference",

@@ -5,25 +5,30 @@ import os
 import re
 import tomllib
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import tomli_w
 
+from spatial_health.common.names import find_column
 from spatial_health.config.matching import SameTable, datasets_for
-from spatial_health.config.options import Options, as_list
+from spatial_health.config.options import BATCH_OPTIONS, Options, as_list
 from spatial_health.config.output_files import OUTPUT_FILES
 from spatial_health.model.errors import ConfigError, suggest
+from spatial_health.sources.formats import is_file
 
 DEFAULT_FILE = Path("spatial-health.toml")
 LEDGER_VARIABLE = "SPATIAL_HEALTH_LEDGER"
 _CONNECTION_STRING = re.compile(r"(?!sqlite:)[\w+]+://|\s*[a-z_]+\s*=")
 # Setting the first of these for a run sets aside the dataset's other way of naming the same thing.
 _REPLACES = {
-    "path": ("table",),
-    "table": ("path",),
-    "reference": ("reference_table", "reference_where"),
-    "reference_table": ("reference", "reference_layer", "reference_encoding"),
+    "path": ("table", "schema"),
+    "table": ("path", "schema"),
+    "schema": ("path", "table"),
+    "reference": ("reference_table", "reference_schema", "reference_where"),
+    "reference_table": ("reference", "reference_schema", "reference_layer", "reference_encoding"),
+    "reference_schema": ("reference", "reference_table", "reference_layer", "reference_encoding"),
 }
 
 
@@ -53,22 +58,30 @@ def _dataset(file: Path, name: str, table: dict[str, Any]) -> Options:
     for key in table.keys() & {"dataset", "config"}:
         raise ConfigError(f"{origin}{key!r} cannot be set in the file")
     options = Options.of(table, origin)
-    paths = {
-        key: [_beside(file, path) for path in as_list(value)]
-        for key in ("path", "reference")
-        if (value := getattr(options, key))
-    }
-    changes: dict[str, Any] = dict(paths)
+    changes = _inputs_beside(file, options, "path", "reference")
+    # A layer's own path lies within the delivery's.
+    if options.layers:
+        changes["layers"] = {
+            name: own.model_copy(update=_inputs_beside(file, own, "reference"))
+            for name, own in options.layer_options.items()
+        }
     for key in OUTPUT_FILES:
         if (output := getattr(options, key)) and "://" not in str(output):
             changes[key] = file.parent / Path(output).expanduser()
-    if within := options.expectations.within:
-        changes["expect"] = options.expectations.model_copy(
-            update={"within": _beside(file, str(within))}
-        )
     if options.ledger and (database := sqlite_path(options.ledger)):
         changes["ledger"] = file.parent / database
     return options.model_copy(update=changes)
+
+
+def _inputs_beside(file: Path, options: Options, *keys: str) -> dict[str, Any]:
+    changes: dict[str, Any] = {
+        key: [_beside(file, path) for path in as_list(value)]
+        for key in keys
+        if (value := getattr(options, key))
+    }
+    if "expect" in options.model_fields_set:
+        changes["expect"] = options.expectations.with_files(partial(_beside, file), is_file)
+    return changes
 
 
 def _beside(file: Path, path: str) -> str:
@@ -102,10 +115,24 @@ def resolve(
     if run.config or file.exists():
         datasets = read_datasets(file)
         if (name := _choose(run, datasets, file, has_data, same_table)) is not None:
-            values = _overlay(datasets[name], values, has_data) | {"dataset": name, "config": file}
+            values = overlay(datasets[name], values, has_data=has_data) | {
+                "dataset": name,
+                "config": file,
+            }
     if ledger := os.environ.get(LEDGER_VARIABLE):
         values.setdefault("ledger", ledger)
-    return Options.of(values)
+    return _of_picked_layer(Options.of(values), run)
+
+
+def _of_picked_layer(options: Options, run: Options) -> Options:
+    """If one layer is checked by itself, it still has the options that the delivery gives it."""
+    picked = options.layer or (options.table or "").rpartition(".")[2]
+    if not (picked and options.layers):
+        return options
+    own = options.layers.get(find_column(picked, list(options.layers)) or "", Options())
+    values = {key: value for key, value in own.given.items() if key not in run.model_fields_set}
+    values.pop("path", None)
+    return Options.of(overlay(options, values) | {"layers": {}})
 
 
 def for_ledger(given: Mapping[str, Any]) -> Options:
@@ -148,7 +175,7 @@ def _choose(
         return run.dataset
     # A check of a configured table or file must not fall back to looser defaults unnoticed.
     candidates = [] if has_data else datasets_for(run, datasets, same_table)
-    if not candidates and (run.config or not (run.path or run.table or has_data)):
+    if not candidates and (run.config or not (run.path or run.table or run.schema or has_data)):
         wants_table = run.batch_id is not None and not run.config
         candidates = [
             name for name, dataset in datasets.items() if not (wants_table and dataset.path)
@@ -162,9 +189,9 @@ def _choose(
     return next(iter(candidates), None)
 
 
-def _overlay(dataset: Options, given: dict[str, Any], has_data: bool) -> dict[str, Any]:
+def overlay(dataset: Options, given: dict[str, Any], *, has_data: bool = False) -> dict[str, Any]:
     replaced = {key for option in given for key in _REPLACES.get(option, ())}
-    replaced |= {"path", "table"} if has_data else set()
+    replaced |= {*BATCH_OPTIONS} if has_data else set()
     stored = {key: getattr(dataset, key) for key in dataset.model_fields_set - replaced}
     merged = {
         key: {**stored.get(key, {}), **given.get(key, {})} for key in ("thresholds", "on_breach")
@@ -176,5 +203,10 @@ def _overlay(dataset: Options, given: dict[str, Any], has_data: bool) -> dict[st
         for expect in (dataset.expectations, run.expectations)
         for key in expect.model_fields_set
     }
+    if run.layers:
+        merged["layers"] = {**dataset.layers} | {
+            name: overlay(dataset.layers.get(name, Options()), own.given)
+            for name, own in run.layer_options.items()
+        }
     rules = {rule.name: rule for rule in [*dataset.row_rules, *run.row_rules]}
     return stored | given | merged | {"rules": list(rules.values())}

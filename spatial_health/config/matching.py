@@ -32,6 +32,8 @@ def datasets_for(
             if all(any(_covers(p, file) for p in theirs) for file in files)
         ]
 
+    if run.schema:
+        return [n for n, own in datasets.items() if _bare(own.schema or "") == _bare(run.schema)]
     if not (table := run.table):
         return []
     tables = {name: dataset.table for name, dataset in datasets.items() if dataset.table}

@@ -2,6 +2,7 @@
 
 import codecs
 import re
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from datetime import date, timedelta
 from pathlib import Path
@@ -18,6 +19,8 @@ from spatial_health.model.profile import Load
 
 DEFAULT_TABLE = "raw_ingestion_layer"
 DEFAULT_BATCH_COLUMN = "ingestion_batch_id"
+BATCH_OPTIONS = ("path", "table", "schema")
+REFERENCE_OPTIONS = ("reference", "reference_table", "reference_schema")
 FILE_OPTIONS = (
     "layer",
     "geometry_column",
@@ -28,11 +31,19 @@ FILE_OPTIONS = (
     "assume_srid",
 )
 """Those that say how a batch's files are read."""
+LAYER_OPTIONS = (
+    *("path", *FILE_OPTIONS, "whole_table", "batch_column", "id_column", "index_tables", "load"),
+    *("reference", "reference_layer", "reference_encoding", "reference_table", "reference_where"),
+    *("reference_geometry_column", "expect", "rules", "ignore_columns", "thresholds", "on_breach"),
+)
+"""Those that a layer of a delivery may have. The others are of the whole."""
 
 Paths = str | Path | Sequence[str | Path]
 _DAY = 86_400
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": _DAY, "w": 7 * _DAY}
 _DURATION = re.compile(r"(\d+(?:\.\d+)?) ?(?:([smhdw])(?:ec|econd|in|inute|our|ay|eek)?s?(?<!ms))?")
+# The option takes the place of a method that pydantic has deprecated.
+warnings.filterwarnings("ignore", 'Field name "schema" in "Options"', UserWarning)
 
 
 class Options(BaseModel):
@@ -43,7 +54,12 @@ class Options(BaseModel):
     )
 
     path: Paths | None = Field(default=None, description="Files, folders or globs: one batch.")
-    layer: str | None = Field(default=None, description="The layer, where a file has several.")
+    layer: str | None = Field(
+        default=None, description="Check only this layer, and not all as one delivery."
+    )
+    layers: Mapping[str, Any] = Field(
+        default={}, description="By name, the options of a delivery's layers."
+    )
     x_column: str | None = Field(default=None, description="A CSV's x or longitude column.")
     y_column: str | None = Field(default=None, description="A CSV's y or latitude column.")
     encoding: str | None = Field(
@@ -57,6 +73,9 @@ class Options(BaseModel):
     )
     table: str | None = Field(
         default=None, description=f"The table or view. With a batch id, {DEFAULT_TABLE} unless set."
+    )
+    schema: str | None = Field(  # type: ignore[assignment]
+        default=None, description="Check every table of this schema, as one delivery."
     )
     batch_id: str | int | date | UUID | None = Field(
         default=None, description="The batch. Without it, the whole table is checked."
@@ -84,6 +103,9 @@ class Options(BaseModel):
     )
     reference_table: str | None = Field(
         default=None, description="A table to compare the batch with."
+    )
+    reference_schema: str | None = Field(
+        default=None, description="A schema to compare a delivery's layers with."
     )
     reference_where: str | None = Field(
         default=None, description="SQL that picks the reference's rows."
@@ -191,6 +213,23 @@ class Options(BaseModel):
         except ValidationError as invalid:
             raise ValueError(problem_of(invalid, Expect, "expect")) from None
 
+    @field_validator("layers")
+    @classmethod
+    def _of_each_layer(cls, layers: Mapping[str, Any]) -> dict[str, "Options"]:
+        found = {}
+        for name, given in layers.items():
+            if not isinstance(given, Mapping | Options):
+                raise ValueError(f"layers.{name} is a table of options")
+            try:
+                found[name] = cls.model_validate(given)
+            except ValidationError as invalid:
+                raise ValueError(f"layer {name!r}: {problem_of(invalid, Options)}") from None
+            for option in sorted(found[name].model_fields_set - {*LAYER_OPTIONS}):
+                raise ValueError(f"layer {name!r}: {option} is an option of the whole delivery")
+        if len({name.casefold() for name in found}) < len(found):
+            raise ValueError("the names of two layers differ only in case")
+        return found
+
     @field_validator("rules", mode="plain")
     @classmethod
     def _named_rules(cls, given: Any) -> list[Rule]:
@@ -273,9 +312,9 @@ class Options(BaseModel):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        for one, other in (("path", "table"), ("reference", "reference_table")):
-            if getattr(self, one) and getattr(self, other):
-                raise ValueError(f"{one} and {other} cannot both be set")
+        for ways in (BATCH_OPTIONS, REFERENCE_OPTIONS):
+            if len(given := [option for option in ways if getattr(self, option)]) > 1:
+                raise ValueError(f"{given[0]} and {given[1]} cannot both be set")
         return self
 
     @property
@@ -286,6 +325,15 @@ class Options(BaseModel):
     @property
     def expectations(self) -> Expect:
         return Expect.model_validate(self.expect)
+
+    @property
+    def given(self) -> dict[str, Any]:
+        """Those that are set."""
+        return {name: getattr(self, name) for name in self.model_fields_set}
+
+    @property
+    def layer_options(self) -> Mapping[str, "Options"]:
+        return self.layers
 
     @property
     def row_rules(self) -> list[Rule]:

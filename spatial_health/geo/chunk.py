@@ -23,6 +23,8 @@ class Chunk:
     crs: Crs
     """The CRS of rows that carry no SRID of their own."""
     spherical: bool = False
+    has_geometry: bool = True
+    """False for a plain table, whose rows are not meant to have one."""
     attributes: "pa.RecordBatch | None" = None
     """The other columns. They are read only if a measure asks for them."""
     generated_columns: tuple[str, ...] = ()

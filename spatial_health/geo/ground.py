@@ -35,6 +35,16 @@ def metres_per_unit(crs: Crs, points: Points) -> Points:
     return np.where(scale >= 0, np.maximum(scale, nominal * 1e-6), nominal)
 
 
+def scale_at(crs: Crs, points: Points) -> Points:
+    """Metres in a unit of x and of y. It is worked out once for each cell of about 25 km."""
+    if not crs.definition:
+        return np.ones_like(points)
+    size = 0.25 if horizontal(crs).is_geographic else 25_000.0
+    cells = np.floor(np.nan_to_num(points) / size)
+    _, first, which = np.unique(cells @ [2.0**26, 1], return_index=True, return_inverse=True)
+    return np.asarray(metres_per_unit(crs, (cells[first] + 0.5) * size)[which])
+
+
 def centres(geometries: Objects) -> Points:
     bounds = shapely.bounds(geometries)
     return np.asarray(bounds[:, :2] / 2 + bounds[:, 2:] / 2)

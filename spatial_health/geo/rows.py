@@ -164,6 +164,10 @@ class Rows:
 
 def assess(chunk: Chunk) -> Rows:
     count = len(chunk.wkb)
+    if not chunk.has_geometry:
+        codes, bounds, vertices, sizes = quick_validity.nothing_proved(count)
+        none = np.zeros(count, dtype=bool)
+        return Rows(chunk, codes, bounds * np.nan, vertices, sizes, none, {}, {}, chunk.wkb, none)
     codes, bounds, vertices, sizes = (
         quick_validity.nothing_proved(count)
         if chunk.spherical

@@ -1,8 +1,9 @@
 """What a measure is, and what it asks of a source."""
 
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
@@ -137,6 +138,11 @@ class Request:
     @property
     def reads_attributes(self) -> bool:
         return any(measure.reads_attributes for measure in self.measures)
+
+    @property
+    def of_every_row(self) -> "Request":
+        """For a table with neither ids nor places, by which a sample could be drawn."""
+        return replace(self, most_rows=sys.maxsize)
 
     def of_nothing(self) -> Profile:
         return Profile(states={measure.name: measure.state() for measure in self.measures})

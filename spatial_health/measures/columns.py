@@ -103,7 +103,7 @@ class _Columns(Measure[Columns]):
             return Columns()
         geometry, *others = (column.name for column in table.other_columns)
         return Columns(
-            geometry=geometry,
+            geometry=geometry or None,
             others=tuple(others),
             by_name={
                 column.name: _facts(

@@ -1,6 +1,6 @@
 """Conditions on a row that come from the options, and are evaluated in a read of their own."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from spatial_health.measures.base import Measure, Query, Table
@@ -31,9 +31,11 @@ class Condition(Flag):
         reason: str,
         sql: Callable[[Table], str] | None,
         mask: Callable[["Rows"], Any],
+        columns: Sequence[str] = (),
     ) -> None:
+        """`columns` are those that it looks at."""
         super().__init__(name, reason=reason, sql="", mask=mask, reads_attributes=True)
-        self.sql_for = sql
+        self.sql_for, self.columns = sql, columns
 
     def indices(self, rows: "Rows") -> "Indices":
         evaluated = rows.chunk.flags.get(self.name)
@@ -43,6 +45,10 @@ class Condition(Flag):
     def flags_nothing(self) -> bool:
         """Whether the survey has shown that."""
         return False
+
+    def involves(self, rows: "Rows", index: int) -> object:
+        """What else a flagged row's fault consists of, if that is outside the row."""
+        return None
 
     def learn(self, survey: Any) -> None:
         self.surveyed = survey

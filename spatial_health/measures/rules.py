@@ -57,7 +57,8 @@ class SqlRule(Condition):
         self._columns = {
             word: column for word, column in found.items() if column and column != geometry
         }
-        self.survey = TypeSurvey(self.name, set(self._columns.values()))
+        self.columns = sorted(set(self._columns.values()))
+        self.survey = TypeSurvey(self.name, self.columns)
 
     def _in_table(self, table: Table) -> str:
         named = {word: table.column(column).sql for word, column in self._columns.items()}
@@ -153,15 +154,19 @@ class SomeRows:
 class FunctionRule(Condition):
     def __init__(self, rule: Rule, columns: Sequence[str]) -> None:
         super().__init__(
-            f"rule.{rule.name}", reason=f"breaks {rule.name}", sql=None, mask=self._failed
+            f"rule.{rule.name}",
+            reason=f"breaks {rule.name}",
+            sql=None,
+            mask=self._failed,
+            columns=columns,
         )
-        self._rule, self._columns = rule, columns
+        self._rule = rule
         self.survey = TypeSurvey(self.name, columns)
 
     def _failed(self, rows: "Rows") -> Any:
         assert self._rule.function is not None
         try:
-            answers = self._rule.function(SomeRows(rows, self._columns, self.surveyed))
+            answers = self._rule.function(SomeRows(rows, self.columns, self.surveyed))
         except (Exception, SystemExit) as error:
             cause = f"{type(error).__name__}: {first_line(error)}"
             raise cannot_run(self._rule.name, cause) from error

@@ -68,6 +68,7 @@ def of_rows(rows: Any, request: Request) -> Summaries:
         return Summaries()
     key, first = find_column(request.id_column, list(rows.columns)), rows.chunk.row(0)
     ids = meaning.as_ids(rows.columns[key]) if key else None
+    request = request if key or rows.chunk.has_geometry else request.of_every_row
     # The batch has at least the rows so far, so a higher hash could not stay in its sample.
     rate = min(1, request.most_rows / max(request.rows_known, first.position + len(rows)))
     at = np.flatnonzero(_draws(ids, *rows.centres.T) < rate * 2**32) if rate < 1 else rows.indices

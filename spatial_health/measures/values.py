@@ -70,7 +70,9 @@ def _of_values(
         refused = {text for text in set(values) if text is not None and not accepts(text)}
         return [text in refused for text in values]
 
-    return Condition(f"{name}.{column}", reason=reason, sql=refused_sql, mask=mask)
+    return Condition(
+        f"{name}.{column}", reason=reason, sql=refused_sql, mask=mask, columns=[column]
+    )
 
 
 def not_null(column: str) -> Condition:
@@ -83,7 +85,9 @@ def not_null(column: str) -> Condition:
         nan = "nan" if str(values.type) in ("float", "double") else None
         return [text in (None, nan) for text in texts(values)]
 
-    return Condition(f"not_null.{column}", reason=f"{column} has no value", sql=sql, mask=mask)
+    return Condition(
+        f"not_null.{column}", reason=f"{column} has no value", sql=sql, mask=mask, columns=[column]
+    )
 
 
 def allowed(column: str, values: Sequence[Any]) -> Condition:
@@ -184,7 +188,11 @@ class Unique(Condition):
         listed = ", ".join(columns)
         reason = f"{listed if len(columns) == 1 else f'({listed})'} is not unique"
         super().__init__(
-            f"unique.{listed}", reason=reason, sql=self._repeated_sql, mask=self._repeated
+            f"unique.{listed}",
+            reason=reason,
+            sql=self._repeated_sql,
+            mask=self._repeated,
+            columns=columns,
         )
         self.survey = _KeySurvey(self.name, columns)
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from datetime import date, datetime
 from decimal import Decimal
 from pathlib import Path
@@ -11,6 +12,7 @@ from pydantic import field_validator, model_validator
 
 from spatial_health.model.base import Frozen
 from spatial_health.model.errors import suggest
+from spatial_health.model.links import Link
 from spatial_health.model.sql_condition import SqlCondition
 
 # Each type, and the others that count as it.
@@ -24,6 +26,11 @@ GEOMETRY_TYPES: dict[str, tuple[str, ...]] = {
     **dict.fromkeys(("MultiPoint", "MultiLineString", "MultiPolygon", "GeometryCollection"), ()),
     **dict.fromkeys(("MultiCurve", "MultiSurface", "PolyhedralSurface", "Tin", "Triangle"), ()),
 }
+OF_GEOMETRY = (
+    *("geometry_types", "within", "within_layer", "within_table", "within_where", "within_by"),
+    *("disjoint_from", "no_overlaps", "no_gaps", "no_undershoots"),
+)
+"""The expectations that a plain table cannot meet."""
 
 
 def _listed(value: Any) -> list[Any]:
@@ -57,14 +64,20 @@ class Expect(Frozen):
     """Two numbers or two dates, both of them allowed."""
     within: str | Path | None = None
     within_layer: str | None = None
+    """Of the file `within`, or without that, of this delivery."""
     within_table: str | None = None
     within_where: str | None = None
+    within_by: str | None = None
+    """The column that names the very row to lie within."""
+    references: Mapping[str, str] = {}
+    """By column, where each of its values is found, such as `parcels.pin`."""
+    disjoint_from: Sequence[str] = ()
     no_overlaps: bool | None = None
     """If it is not set, a coverage must have no new ones. So too for `no_gaps`."""
     no_gaps: bool | None = None
     no_undershoots: bool = False
 
-    @field_validator("geometry_types", "columns", "not_null", mode="before")
+    @field_validator("geometry_types", "columns", "not_null", "disjoint_from", mode="before")
     @classmethod
     def _one_or_many(cls, names: Any) -> Any:
         return _listed(names)
@@ -109,15 +122,78 @@ class Expect(Frozen):
 
     @model_validator(mode="after")
     def _one_boundary(self) -> Self:
-        for option in ("within", "within_layer", "within_table", "within_where"):
+        for option in ("within", "within_layer", "within_table", "within_where", "within_by"):
             if not str(getattr(self, option)).strip():
                 raise ValueError(f"expect.{option} is empty")
         if self.within and self.within_table:
             raise ValueError("expect.within and expect.within_table cannot both be set")
-        for option, needed in (("within_layer", "within"), ("within_where", "within_table")):
-            if getattr(self, option) and not getattr(self, needed):
-                raise ValueError(f"expect.{option} needs expect.{needed}")
+        if self.within_layer and self.within_table:
+            raise ValueError("expect.within_layer and expect.within_table cannot both be set")
+        if self.within_where and not self.within_table:
+            raise ValueError("expect.within_where needs expect.within_table")
+        if not all(name.strip() for name in self.disjoint_from):
+            raise ValueError("expect.disjoint_from has an empty name")
+        if self.within_by and not (self._enclosing or self.within_by in self.references):
+            raise ValueError(
+                f"expect.within_by needs expect.within_layer, or {self.within_by!r} in expect.references"
+            )
         return self
+
+    @field_validator("references")
+    @classmethod
+    def _with_columns(cls, references: Mapping[str, str]) -> Mapping[str, str]:
+        for column, target in references.items():
+            if not all(part.strip() for part in target.rpartition(".")):
+                raise ValueError(
+                    f'expect.references.{column} names a layer and its column, such as "parcels.{column}"'
+                )
+        return references
+
+    @property
+    def _enclosing(self) -> str | None:
+        if self.within:
+            return f"{self.within}#{self.within_layer}" if self.within_layer else str(self.within)
+        return self.within_table or self.within_layer
+
+    @property
+    def has_boundary(self) -> bool:
+        """Whether the rows must lie within one region outside the delivery."""
+        return bool(self.within or self.within_table) and not self.within_by
+
+    @property
+    def links(self) -> list[Link]:
+        found = {}
+        for column, target in self.references.items():
+            other, _, key = target.rpartition(".")
+            found[column] = Link(kind="references", other=other, column=column, other_column=key)
+        links = [*found.values(), *(Link(kind="disjoint", other=n) for n in self.disjoint_from)]
+        if by := self.within_by:
+            stated = found.get(by) or Link(kind="references", other="", column=by, other_column=by)
+            paired = replace(stated, other=self._enclosing or stated.other, where=self.within_where)
+            # A key that names no row there is a fault of its own.
+            return list(dict.fromkeys([*links, paired, replace(paired, kind="within")]))
+        if self._enclosing and not self.has_boundary:
+            links.append(Link(kind="within", other=self._enclosing))
+        return links
+
+    def with_files(self, change: Callable[[str], str], is_file: Callable[[str], bool]) -> Self:
+        """With the name of each file that it reads changed."""
+
+        def changed(name: str) -> str:
+            path, mark, layer = name.partition("#")
+            return change(path) + mark + layer if is_file(name) else name
+
+        targets = {column: target.rpartition(".") for column, target in self.references.items()}
+        fields = {
+            "within": self.within and change(str(self.within)),
+            "references": {c: f"{changed(other)}.{key}" for c, (other, _, key) in targets.items()},
+            "disjoint_from": [*map(changed, self.disjoint_from)],
+        }
+        return self.model_copy(update={name: value for name, value in fields.items() if value})
+
+    @property
+    def needs_geometry(self) -> bool:
+        return any(getattr(self, name) for name in OF_GEOMETRY)
 
     @property
     def accepted_types(self) -> set[str]:

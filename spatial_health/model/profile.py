@@ -58,6 +58,10 @@ class Remarks(State):
 class Stored(State):
     format: str | None = None
     """Such as `.gpkg` or `postgis`."""
+    has_geometry: bool = True
+    """False for a plain table."""
+    layer: str | None = None
+    """Its name, in a format that has layers."""
 
     def merge(self, other: "Stored") -> "Stored":
         return other if other.format else self
@@ -118,8 +122,8 @@ class Profile(Frozen):
             states[name] = states[name].merge(state) if name in states else state
         return Profile(states=states)
 
-    def stored_as(self, format_name: str | None) -> "Profile":
-        return self.merge(Profile(states={"stored": Stored(format=format_name)}))
+    def stored_as(self, stored: Stored) -> "Profile":
+        return self.merge(Profile(states={"stored": stored}))
 
     def only(self, *names: str) -> "Profile":
         return Profile(states={name: self.states[name] for name in names if name in self.states})
@@ -161,8 +165,16 @@ class Profile(Frozen):
         return self._basic("remarks", Remarks).notes
 
     @property
+    def stored(self) -> Stored:
+        return self._basic("stored", Stored)
+
+    @property
     def format(self) -> str | None:
-        return self._basic("stored", Stored).format
+        return self.stored.format
+
+    @property
+    def has_geometry(self) -> bool:
+        return self.stored.has_geometry
 
     @property
     def rows(self) -> int:

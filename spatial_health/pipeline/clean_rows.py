@@ -91,7 +91,7 @@ class CleanRows(ExitStack):
         clean = self._profile if self._profile.states else self._request.of_nothing()
         clean = with_statistics(clean)
         evidence = evidence.with_batch(
-            clean.merge(Request(conditions).of_nothing()).stored_as(evidence.batch.format)
+            clean.merge(Request(conditions).of_nothing()).stored_as(evidence.batch.stored)
         )
         # Where all rows are wrong in one way, those that look right do so by chance.
         all_misplaced = any(

@@ -68,7 +68,7 @@ def resolve_options(given: Mapping[str, Any], caller: Caller) -> Options:
 
 def dataset_name(options: Options, data: object = None) -> str:
     """The `dataset` option, or else a name made from the table's, the layer's or the file's."""
-    names = [options.layer or options.table or DEFAULT_TABLE]
+    names = [options.layer or options.table or options.schema or DEFAULT_TABLE]
     if data is not None:
         names = [type(data).__name__]
     elif options.path and not options.layer:
@@ -87,6 +87,9 @@ def _plain(name: str) -> str:
 
 class Inputs(ExitStack):
     """The batch and its reference, opened on first use. Tables share one snapshot."""
+
+    may_be_table = False
+    """Whether a batch without geometry is judged as a plain table. If not, that is an error."""
 
     def __init__(self, options: Options, caller: Caller, *, writable: bool = False) -> None:
         super().__init__()
@@ -112,7 +115,7 @@ class Inputs(ExitStack):
         if hasattr(type(data), "mapInArrow"):
             from spatial_health.sources.spark import SparkSource
 
-            return SparkSource(data, self._read_options())
+            return SparkSource(data, self.read_options)
         from spatial_health.sources.memory import MemorySource
 
         read_again = bool(
@@ -121,20 +124,22 @@ class Inputs(ExitStack):
             or self.options.rules
             or self.options.expectations.stated
         )
-        return MemorySource(data, self._read_options(), self.caller.progress, read_again)
+        return MemorySource(data, self.read_options, self.caller.progress, read_again)
 
     @cached_property
     def batch_table(self) -> "TableSource":
-        options = self.options
-        table = self._table(options.table or DEFAULT_TABLE, "geometry_column")
-        rows, column = table.selection, table.selection.batch_column
-        if options.batch is not None and not options.whole_table:
+        table = self.table(self.options.table or DEFAULT_TABLE, "geometry_column")
+        return self._batch_in(table, whole=self.options.whole_table)
+
+    def _batch_in(self, table: "TableSource", *, whole: bool) -> "TableSource":
+        options, rows, column = self.options, table.selection, table.selection.batch_column
+        if options.batch is not None and not whole:
             column = rows.relation.column(options.batch_column)
         rows = replace(
             rows,
             id_column=options.id_column,
             batch_column=column,
-            batch_id=None if options.whole_table else options.batch,
+            batch_id=None if whole else options.batch,
         )
         return replace(table, selection=rows)
 
@@ -143,23 +148,38 @@ class Inputs(ExitStack):
         from spatial_health.sources.file_source import FileSource
 
         paths = as_list(self.options.path or ())
-        files = FileSource(
-            paths, self._read_options(), self.caller.progress, self.caller.open_store
-        )
+        files = FileSource(paths, self.read_options, self.caller.progress, self.caller.open_store)
         return self.enter_context(closing(files))
 
     @cached_property
     def reference(self) -> Source | None:
+        return self._own_reference()
+
+    def _own_reference(self) -> Source | None:
         options = self.options
-        if options.reference_table:
-            table = self._table(options.reference_table, "reference_geometry_column")
-            return replace(table, selection=replace(table.selection, where=options.reference_where))
-        if not options.reference:
+        if not options.reference_table:
+            return self.reference_files
+        table = self.table(
+            options.reference_table, "reference_geometry_column", may_be_plain=self.may_be_table
+        )
+        return replace(table, selection=replace(table.selection, where=options.reference_where))
+
+    @cached_property
+    def reference_files(self) -> "FileSource | None":
+        if not self.options.reference:
             return None
         from spatial_health.sources.file_source import FileSource
 
+        (guess, own), caller = self._reference_options(), self.caller
+        paths = as_list(self.options.reference)
+        files = FileSource(paths, guess, caller.progress, caller.open_store, fallback=own)
+        return self.enter_context(closing(files))
+
+    def _reference_options(self) -> "tuple[ReadOptions, ReadOptions]":
+        """With the batch's column names, which are a first guess at the reference's, and without."""
+        options = self.options
         own = replace(
-            self._read_options(),
+            self.read_options,
             layer=options.reference_layer,
             default_layer=options.layer,
             geometry_column=options.reference_geometry_column,
@@ -171,19 +191,16 @@ class Inputs(ExitStack):
             needed_text=NeededText(),
             layer_option="--reference-layer",
         )
-        # The batch's column names are a first guess at the reference's.
         guess = replace(
             own,
             geometry_column=own.geometry_column or options.geometry_column,
             x_column=options.x_column,
             y_column=options.y_column,
         )
-        paths, caller = as_list(options.reference), self.caller
-        files = FileSource(paths, guess, caller.progress, caller.open_store, fallback=own)
-        return self.enter_context(closing(files))
+        return guess, own
 
     def measure(self, source: Source, request: Request) -> Profile:
-        return with_statistics(source.measure(request)).stored_as(self._format_of(source))
+        return with_statistics(source.measure(request)).stored_as(source.stored)
 
     def measure_reference(self, request: Request) -> Profile | None:
         if (reference := self.reference) is None:
@@ -195,48 +212,57 @@ class Inputs(ExitStack):
     def boundary(self) -> "Boundary | None":
         expect = self.options.expectations
         source: Source
-        if expect.within_table:
-            table = self._table(expect.within_table, None)
-            source = replace(
-                table,
-                selection=replace(
-                    table.selection, where=expect.within_where, where_option="within_where"
-                ),
-            )
-        elif expect.within:
-            from spatial_health.sources.file_source import FileSource
-            from spatial_health.sources.reading import ReadOptions
-
-            own = ReadOptions(
-                layer=expect.within_layer,
-                assumed_crs=self._read_options().assumed_crs,
-                layer_option="expect.within_layer",
-            )
-            source = FileSource(
-                [str(expect.within)], own, self.caller.progress, self.caller.open_store
-            )
-            self.callback(source.close)
-        else:
+        if not expect.has_boundary:
             return None
+        if expect.within_table:
+            source = self.outside_table(expect.within_table, expect.within_where)
+        else:
+            source = self.outside_file(
+                str(expect.within), expect.within_layer, "expect.within_layer"
+            )
         from spatial_health.geo.boundary import Boundary
 
         if damage := source.measure(Request((COUNTS,))).damage:
             raise CouldNotCheck(f"the boundary is truncated or corrupt: {damage[0]}")
         return Boundary.read(source.label, source.chunks())
 
+    def outside_table(
+        self, name: str, where: str | None, *, may_be_plain: bool = False
+    ) -> "TableSource":
+        """One that a rule names."""
+        table = self.table(name, None, may_be_plain=may_be_plain)
+        rows = replace(table.selection, where=where, where_option="within_where")
+        return replace(table, selection=rows)
+
+    def outside_file(
+        self, path: str, layer: str | None, layer_option: str, *, may_be_plain: bool = False
+    ) -> "FileSource":
+        from spatial_health.sources.file_source import FileSource
+        from spatial_health.sources.reading import ReadOptions
+
+        own = ReadOptions(
+            layer=layer,
+            default_encoding=self.options.encoding,
+            assumed_crs=self.read_options.assumed_crs,
+            may_be_table=may_be_plain,
+            layer_option=layer_option,
+        )
+        files = FileSource([path], own, self.caller.progress, self.caller.open_store)
+        return self.enter_context(closing(files))
+
+    @property
+    def in_table(self) -> bool:
+        options = self.options
+        elsewhere = self.caller.data is not None or options.path or options.schema
+        return not elsewhere and bool(options.table or options.batch)
+
     def dataset_names(self) -> list[str]:
         """`dataset_name`, and what it would be if the same table were written another way."""
         names = [dataset_name(self.options, self.caller.data)]
-        if self.batch.engine == "postgis" and not self.options.dataset:
+        if self.in_table and not self.options.dataset:
             relation = self.batch_table.selection.relation
             names += [_plain(relation.label), _plain(relation.identifier.as_string())]
         return names
-
-    def _format_of(self, source: Source) -> str:
-        """Once it has been read. Two formats may give one column different types."""
-        if (readings := getattr(source, "readings", None)) is None:
-            return source.engine if source.engine == "postgis" else source.label
-        return " ".join(sorted({reading.path.suffix.lower() for reading in readings}))
 
     def expected_crs(self) -> Crs | None:
         srid = self.options.srid
@@ -247,7 +273,7 @@ class Inputs(ExitStack):
         read = [
             source
             for source in (self.batch, self.reference)
-            if source and source.engine == "postgis"
+            if source and source.engine == "postgis" and source.stored.has_geometry
         ]
         if not (read or self.options.index_tables):
             return ()
@@ -256,7 +282,9 @@ class Inputs(ExitStack):
         selections = [cast("TableSource", source).selection for source in read]
         return inspect_indexes(self.session, selections, self.options.index_tables)
 
-    def _table(self, name: str, column_option: str | None) -> "TableSource":
+    def table(
+        self, name: str, column_option: str | None, *, may_be_plain: bool = False
+    ) -> "TableSource":
         from spatial_health.sources.postgis.catalog import find_relation
         from spatial_health.sources.postgis.selection import Selection
         from spatial_health.sources.postgis.source import TableSource
@@ -265,33 +293,31 @@ class Inputs(ExitStack):
         column = getattr(options, column_option) if column_option else None
         if column is None and options.geometry_column in relation.spatial_columns:
             column = options.geometry_column
+        is_plain = may_be_plain and not (column or relation.spatial_columns)
         rows = Selection(
             relation=relation,
-            geometry_column=relation.geometry_column(
-                column, column_option or "within_table to a view with one"
-            ),
+            geometry_column=""
+            if is_plain
+            else relation.geometry_column(column, column_option or "the rule to a view with one"),
             batch_column=options.batch_column if options.batch_column in relation.columns else None,
         )
         return TableSource(self.session, rows, options.assume_srid, self.caller.progress)
 
-    def _read_options(self) -> "ReadOptions":
+    @cached_property
+    def read_options(self) -> "ReadOptions":
         from spatial_health.sources.reading import ReadOptions
 
         def crs(option: str) -> Crs | None:
             if (srid := getattr(self.options, option)) is None:
                 return None
-            in_table = (
-                self.caller.data is None
-                and not self.options.path
-                and (self.options.table or self.options.batch)
-            )
-            known = self.batch.crs_of(srid) if in_table else crs_tools.from_srid(srid)
+            known = self.batch.crs_of(srid) if self.in_table else crs_tools.from_srid(srid)
             return crs_tools.require_known(known, option)
 
         shared = {"layer", "geometry_column", "x_column", "y_column", "id_column", "encoding"}
         return ReadOptions(
             **self.options.model_dump(include=shared),
             needed_text=needed_text(self.options),
+            may_be_table=self.may_be_table,
             assumed_crs=crs("assume_srid"),
             expected_crs=crs("srid"),
         )

@@ -1,15 +1,15 @@
 """Which text a run's options look into, so that it must be decoded."""
 
+from spatial_health.common.names import ID_COLUMNS
 from spatial_health.config.options import Options
 from spatial_health.model.sql_condition import SqlCondition
-from spatial_health.sources import ID_COLUMNS
 from spatial_health.sources.text import NeededText
 
 
 def needed_text(options: Options) -> NeededText:
     expect, rules = options.expectations, options.row_rules
     in_sql = [name for rule in rules if rule.sql for name in SqlCondition.of(rule.sql).names]
-    columns = [*expect.allowed, *in_sql]
+    columns = [*expect.allowed, *in_sql, *(link.column for link in expect.links if link.column)]
     if options.offenders or options.offenders_table:  # other programs join on their ids
         columns += [options.id_column] if options.id_column else ID_COLUMNS
     keys = [name for key in expect.unique for name in key]

@@ -11,7 +11,7 @@ from spatial_health.config import datasets
 from spatial_health.config.options import Options, as_list
 from spatial_health.config.output_files import OUTPUT_FILES, OutputKind
 from spatial_health.model.errors import ConfigError, CouldNotCheck
-from spatial_health.sources.formats import is_document
+from spatial_health.sources.formats import is_document, is_file
 from spatial_health.sources.urls import is_url
 
 Outputs = Mapping[str, tuple[str | Path, OutputKind]]
@@ -25,9 +25,13 @@ def outputs_of(options: Options) -> Outputs:
 
 
 def data_of(options: Options) -> list[str]:
-    """The files, folders, globs and URLs of the batch, the reference and the boundary."""
-    named = options.path, options.reference, options.expectations.within
-    return [pattern for patterns in named for pattern in as_list(patterns or ())]
+    """The files, folders, globs and URLs of the batch, the reference, and what rules name."""
+    found = as_list(options.path or ())
+    for own in (options, *options.layer_options.values()):
+        found += [*as_list(own.reference or ()), *as_list(own.expectations.within or ())]
+        others = (link.other for link in own.expectations.links)
+        found += [other.partition("#")[0] for other in others if is_file(other)]
+    return found
 
 
 def require_harmless(outputs: Outputs, options: Options) -> None:

@@ -32,7 +32,7 @@ def with_conditions(inputs: Inputs, evidence: Evidence) -> Evidence:
             check.conditions(evidence, check.thresholds.model_validate(evidence.thresholds))
         )
         for check in checks.installed()
-        if check.conditions and batch.rows
+        if check.conditions and batch.rows and (batch.has_geometry or not check.needs_geometry)
     }
     # Two checks may ask for the same condition, which is then evaluated once.
     by_name = {condition.name: condition for some in by_check.values() for condition in some}
@@ -84,7 +84,7 @@ def with_topology(
         compares and evidence.load == "snapshot" and has_polygons(batch) and inputs.batch.repeatable
     ):
         watched, remember = [], False
-    if not (batch.rows and (expected or watched)):
+    if not (batch.rows and batch.has_geometry and (expected or watched)):
         return evidence
 
     from spatial_health.topology import study

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Protocol
 from spatial_health.measures.base import Request
 from spatial_health.measures.condition import Condition
 from spatial_health.model.places import Crs
-from spatial_health.model.profile import Profile
+from spatial_health.model.profile import Profile, Stored
 from spatial_health.topology.layer import Layer, LayerSpec
 
 if TYPE_CHECKING:
@@ -20,9 +20,6 @@ Progress = Callable[[str, int, int | None], None]
 def no_progress(label: str, done: int, total: int | None) -> None:
     """The `Progress` of a run that nobody watches."""
 
-
-# Columns that identify a row where there is no primary key, best first.
-ID_COLUMNS = ("id", "fid", "gid", "ogc_fid", "objectid")
 
 CHUNK_BYTES = 4 << 20
 MAX_CHUNK_ROWS = 16_384
@@ -61,6 +58,10 @@ class Source(Protocol):
     @property
     def repeatable(self) -> bool:
         """Whether `chunks` can follow `measure`."""
+
+    @property
+    def stored(self) -> Stored:
+        """Known once it has been measured. Two formats may give one column different types."""
 
     @property
     def storage(self) -> StoredTable | None:

@@ -1,7 +1,7 @@
 """A batch in files: vector data, rasters or point clouds."""
 
 from collections.abc import Generator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -14,7 +14,7 @@ from spatial_health.geo.footprint import footprint
 from spatial_health.measures.base import Request
 from spatial_health.measures.condition import Condition
 from spatial_health.model.errors import ConfigError, redact
-from spatial_health.model.profile import Profile
+from spatial_health.model.profile import Profile, Stored
 from spatial_health.model.tiles import Tile
 from spatial_health.sources import Progress, remote
 from spatial_health.sources.local import LocalSource, measure_stream
@@ -35,6 +35,8 @@ class FileSource(LocalSource):
     """Opens object storage, in place of the clients' own credentials."""
     fallback: ReadOptions | None = None
     """Tried where `options` name columns that the files lack."""
+    part_of: tuple[str, str] | None = None
+    """The label and the identity of a delivery's layer, whose files may be temporary copies."""
     readings: list[Reading] = field(default_factory=list)
     """The files, once they have been read."""
     _tiles: tuple[Tile, ...] = ()
@@ -49,7 +51,7 @@ class FileSource(LocalSource):
 
     @property
     def label(self) -> str:
-        return self._with_layer(self._files_label)
+        return self.part_of[0] if self.part_of else self._with_layer(self._files_label)
 
     @property
     def _files_label(self) -> str:
@@ -57,11 +59,25 @@ class FileSource(LocalSource):
 
     @property
     def identity(self) -> str:
+        if self.part_of:
+            return self.part_of[1]
         names = (
             public_name(path) if is_url(path) else str(Path(path).expanduser().resolve())
             for path in self.patterns
         )
         return self._with_layer(", ".join(sorted(names)))
+
+    @property
+    def stored(self) -> Stored:
+        return Stored(
+            format=" ".join(sorted({reading.path.suffix.lower() for reading in self.readings})),
+            has_geometry=all(reading.has_geometry for reading in self.readings),
+            layer=next((reading.layer for reading in self.readings), None),
+        )
+
+    @property
+    def local_paths(self) -> list[str]:
+        return self._local.paths
 
     @property
     def is_remote(self) -> bool:
@@ -83,22 +99,40 @@ class FileSource(LocalSource):
         return redact(files + (f", layer {self.options.layer}" if self.options.layer else ""))
 
     def measure(self, request: Request) -> Profile:
-        walk, paths = self._walk(request.reads_attributes), self._local.paths
+        walk, paths = self._walk(request.reads_attributes), self.local_paths
         try:
             profile = measure_stream(walk.read(paths, self._files_label), request)
         except ConfigError:
-            if self.fallback in (None, self.options):
+            if not self._falls_back():
                 raise
-            self.options = self.fallback or self.options
             return self.measure(request)
         self.readings, self._tiles = walk.readings, profile.tiles
         return profile.merge(walk.remarks)
+
+    def first_columns(self) -> tuple[list[str], bool]:
+        """Those of the first rows, and whether they have a geometry."""
+        try:
+            with closing(self._walk(True).read(self.local_paths, self._files_label)) as parts:
+                first = next(parts, None)
+        except ConfigError:
+            if not self._falls_back():
+                raise
+            return self.first_columns()
+        if not isinstance(first, Chunk):
+            return [], True
+        names = [] if first.attributes is None else first.attributes.schema.names
+        geometry = filter(None, [first.geometry_column])
+        return [*names, *first.other_columns, *geometry], first.has_geometry
+
+    def _falls_back(self) -> bool:
+        tried, self.options = self.options, self.fallback or self.options
+        return self.options != tried
 
     def chunks(
         self, *, attributes: bool = False, share: float = 1, conditions: Sequence[Condition] = ()
     ) -> Generator[Chunk, None, None]:
         """The rows of rasters and point clouds are their footprints."""
-        parts = self._tiles or self._walk(attributes).read(self._local.paths, self._files_label)
+        parts = self._tiles or self._walk(attributes).read(self.local_paths, self._files_label)
         for part in parts:
             yield footprint(part) if isinstance(part, Tile) else part
 

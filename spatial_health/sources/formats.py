@@ -58,6 +58,17 @@ _DOCUMENT_NAME = re.compile(
     r"(?<![a-z])(read_?me|licen[cs]e|copying|notice|changelog|manifest|metadata|datapackage|schema"
     r"|checksums?|(md5|sha\d+)sums?)(?![a-z])"
 )
+_HOUSEKEEPING = re.compile(
+    r"layer_styles|qgis_projects|spatial_ref_sys|ogr_empty_table"
+    r"|(gpkg|gpkgext|rtree|sqlite|gdb|st_aux|st_spindex)_.*|.*__attach(rel)?"
+    r"|t_\d+_(dirtyareas|pointerrors|lineerrors|polyerrors)|fras_.*",
+    re.IGNORECASE,
+)
+
+
+def is_housekeeping(table: str) -> bool:
+    """Whether QGIS, ArcGIS, GDAL or PostGIS keeps this table for itself, as they do styles."""
+    return bool(_HOUSEKEEPING.fullmatch(table))
 
 
 def format_of(path: Path) -> str | None:
@@ -72,6 +83,12 @@ def format_of(path: Path) -> str | None:
 def data_suffix(name: str) -> str:
     """The extension, or that of the file inside a `.gz`."""
     return Path(name.lower().removesuffix(".gz")).suffix
+
+
+def is_file(name: str) -> bool:
+    """Whether a rule's name for another layer is a path or a URL, and no layer's or table's name."""
+    path = name.partition("#")[0]
+    return "/" in path or "\\" in path or Path(path).suffix.lower() in FORMATS
 
 
 def sidecars_read(name: str) -> list[str]:

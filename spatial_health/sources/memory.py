@@ -17,7 +17,7 @@ from spatial_health.geo.chunk import Chunk
 from spatial_health.measures.base import Request
 from spatial_health.measures.condition import Condition
 from spatial_health.model.errors import ConfigError, CouldNotCheck, first_line
-from spatial_health.model.profile import Profile
+from spatial_health.model.profile import Profile, Stored
 from spatial_health.sources import MAX_CHUNK_ROWS, Progress
 from spatial_health.sources.attributes import exact_batch, named_batch, record_batch
 from spatial_health.sources.local import LocalSource, measure_stream
@@ -40,6 +40,10 @@ class MemorySource(LocalSource):
     @property
     def label(self) -> str:
         return type(self.data).__name__
+
+    @property
+    def stored(self) -> Stored:
+        return Stored(format=self.label)
 
     @property
     def identity(self) -> str:

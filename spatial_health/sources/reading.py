@@ -4,12 +4,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from spatial_health.common.names import ID_COLUMNS
 from spatial_health.common.wording import first_few
 from spatial_health.model.errors import ConfigError, CouldNotCheck, suggest
 from spatial_health.model.places import NO_CRS, Crs
 from spatial_health.model.profile import Profile
 from spatial_health.model.rows import Row, position_label
-from spatial_health.sources import CHUNK_BYTES, ID_COLUMNS, MAX_CHUNK_ROWS, Progress, no_progress
+from spatial_health.sources import CHUNK_BYTES, MAX_CHUNK_ROWS, Progress, no_progress
 from spatial_health.sources.paging import Page
 from spatial_health.sources.text import NeededText, shown
 
@@ -36,24 +37,33 @@ class ReadOptions:
     expected_crs: Crs | None = None
     attributes: bool = False
     """Whether to read the other columns too."""
+    may_be_table: bool = False
+    """Whether a file that has no geometry is read as a plain table."""
+    lists_layers: bool = False
+    """Whether to stop at the list of a file's layers, with `SeveralLayers`, even if it has one."""
+    named_layers: Sequence[str] = ()
+    """The sheets of a workbook that are layers even if they have no geometry."""
     layer_option: str = "--layer"
     """What messages call `layer`. The reference and the boundary each have their own."""
 
     def or_assumed(self, declared: Crs) -> Crs:
         return declared if declared != NO_CRS else self.assumed_crs or NO_CRS
 
-    def choose_layer(self, layers: Sequence[str], container: str) -> str:
-        wanted = self.layer
-        if wanted is None and len(layers) == 1:
-            return layers[0]
-        if wanted is None and self.default_layer in layers:
-            return str(self.default_layer)
-        listed = ", ".join(map(repr, layers))
+    def choose_layer(
+        self, layers: Sequence[str], container: str, tables: Sequence[str] = ()
+    ) -> str:
+        """`tables` have no geometry, and are read only if they are asked for."""
+        wanted, every = self.layer, [*layers, *tables]
+        listed = ", ".join(map(repr, every))
+        if wanted is None and not self.lists_layers:
+            if len(layers) == 1:
+                return layers[0]
+            if self.default_layer in every:
+                return str(self.default_layer)
         if wanted is None:
-            raise ConfigError(
-                f"{container} has {len(layers)} layers; pick one with {self.layer_option}: {listed}"
-            )
-        if (found := find_name(wanted, layers)) is None:
+            advice = f"pick one with {self.layer_option}: {listed}"
+            raise SeveralLayers(f"{container} has {len(every)} layers; {advice}", every)
+        if (found := find_name(wanted, every)) is None:
             raise ConfigError(f"{container} has no layer {wanted!r}; its layers are {listed}")
         return found
 
@@ -95,6 +105,14 @@ class NotSpatial(ConfigError):
     """The file opens, but has no geometry to read. A folder may have such files beside its data."""
 
 
+class SeveralLayers(ConfigError):
+    """No layer was picked. A check then judges them all, as a delivery."""
+
+    def __init__(self, message: str, names: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        self.names = names
+
+
 @dataclass
 class Reading:
     """One file being read. The reader fills in what it learns."""
@@ -116,6 +134,7 @@ class Reading:
     undecoded: set[str] = field(default_factory=set)
     """The columns that have bytes which are no text in that encoding."""
     layer: str | None = None
+    has_geometry: bool = True
 
     def on_progress(self, done: int, total: int | None) -> None:
         self.progress(self.name, done, total)
@@ -123,10 +142,14 @@ class Reading:
     def damaged(self, how: str) -> None:
         self.damage.append(f"{self.name} {how}")
 
-    def choose_layer(self, layers: Sequence[str]) -> str:
+    def choose_layer(self, layers: Sequence[str], tables: Sequence[str] = ()) -> str:
         """A file with one layer may also be named after itself, as a plain file is."""
-        by_own_name = len(layers) == 1 and self.options.layer == self.path.stem
-        self.layer = layers[0] if by_own_name else self.options.choose_layer(layers, self.name)
+        options = self.options
+        if len(layers) == 1 and options.layer == self.path.stem and options.layer not in tables:
+            self.layer = layers[0]
+        else:
+            self.layer = options.choose_layer(layers, self.name, tables)
+        self.has_geometry = self.layer not in tables
         return self.layer
 
     def add_page(self, page: Page, *, returned: int | None) -> None:

@@ -17,7 +17,7 @@ from spatial_health.measures.condition import Condition
 from spatial_health.measures.summaries import SUMMARIES, Summaries
 from spatial_health.measures.values import Unique
 from spatial_health.model.errors import ConfigError, CouldNotCheck, first_line
-from spatial_health.model.profile import Profile
+from spatial_health.model.profile import Profile, Stored
 from spatial_health.model.rows import Row, position_label
 from spatial_health.sources import MAX_CHUNK_ROWS
 from spatial_health.sources.local import LocalSource, evaluate_with
@@ -38,6 +38,7 @@ class SparkSource(LocalSource):
     _rows: int = 0
 
     engine, label, identity, repeatable, storage = "spark", "DataFrame", "DataFrame", False, None
+    stored = Stored(format=label)
     crs_of = staticmethod(crs_tools.from_srid)
 
     def measure(self, request: Request) -> Profile:

@@ -13,7 +13,7 @@ from spatial_health.model.profile import Profile
 from spatial_health.model.tiles import Tile
 from spatial_health.sources import Progress, formats
 from spatial_health.sources.archive import unpacked
-from spatial_health.sources.discovery import list_files
+from spatial_health.sources.discovery import Listing, list_files
 from spatial_health.sources.formats import FORMATS, data_suffix, format_of
 from spatial_health.sources.paging import missing_pages
 from spatial_health.sources.reading import NotSpatial, Reading, ReadOptions, missing_extra
@@ -54,17 +54,10 @@ class Walk:
     def _read_paths(
         self, patterns: Sequence[str], label: str, in_archive: bool = False, several: bool = False
     ) -> Iterator[Chunk | Tile]:
-        listing = list_files(patterns)
         prefix = f"{label}/" if in_archive else ""
-        if listing.unknown:
-            raise _unknown_type([prefix + name for name in listing.unknown])
+        listing, damage = listed(patterns, prefix)
         self._documents += [prefix + name for name in listing.documents]
-        self._remark(
-            damage=[
-                f"{prefix}{name} has no {formats.MAIN_FILES[data_suffix(name)]} file"
-                for name in listing.orphans
-            ]
-        )
+        self._remark(damage=damage)
         files = self._in_layer(listing.files, label, in_archive)
         several = several or len(_likely_data(files)) > 1
         for name, path in files.items():
@@ -152,6 +145,17 @@ class Walk:
                     f"{reading.name} links to data outside the batch, which is never followed: "
                     "check the linked file itself"
                 )
+
+
+def listed(patterns: Sequence[str], prefix: str) -> tuple[Listing, list[str]]:
+    """With what is missing from them. `prefix` comes before each name in a message."""
+    listing = list_files(patterns)
+    if listing.unknown:
+        raise _unknown_type([prefix + name for name in listing.unknown])
+    return listing, [
+        f"{prefix}{name} has no {formats.MAIN_FILES[data_suffix(name)]} file"
+        for name in listing.orphans
+    ]
 
 
 def _may_be_document(name: str) -> bool:

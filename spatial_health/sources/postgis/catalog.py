@@ -1,16 +1,18 @@
 """Finds tables, their columns and their SRIDs in the catalogs."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from psycopg import sql
 
+from spatial_health.common.names import ID_COLUMNS, find_column
 from spatial_health.common.quoting import sql_quoted
 from spatial_health.geo import crs as crs_tools
 from spatial_health.model.errors import ConfigError, CouldNotCheck, suggest
 from spatial_health.model.places import NO_CRS, Crs
-from spatial_health.sources import ID_COLUMNS
+from spatial_health.sources.formats import is_housekeeping
 from spatial_health.sources.postgis.connection import Session
 
 _IDENTIFIER = r'(?:"(?:[^"]|"")+"|[^\W\d][\w$]*)'
@@ -93,6 +95,22 @@ def find_relation(session: Session, name: str) -> Relation:
         row_security=row.row_security,
         columns={column.name: column for column in session.fetch("columns", relation=row.oid)},
     )
+
+
+def tables_of(
+    session: Session, schema: str, *, views: Sequence[str], left_out: str | None
+) -> tuple[str, dict[str, str]]:
+    """The schema as SQL writes it, and so its tables, by their plain names. Of views, only these."""
+    parsed = schema if re.fullmatch(_IDENTIFIER, schema) else None
+    if not (rows := session.fetch("schema_tables", name=schema, parsed=parsed)):
+        raise CouldNotCheck(f"no schema {schema!r} in database {session.connection.info.dbname!r}")
+    own = {(row.schema, row.name) for row in relations_named(session, left_out or "")}
+    return rows[0].label, {
+        row.name: row.table
+        for row in rows
+        if row.name is not None and (row.schema, row.name) not in own
+        if find_column(row.name, views) or not (row.is_view or is_housekeeping(row.name))
+    }
 
 
 def find_crs(session: Session, srid: int) -> Crs:

@@ -117,6 +117,11 @@ def _box_scans(session: Session, selection: Selection) -> dict[str, bool]:
     return _planned(session, _unfiltered(selection))
 
 
+def is_indexed(session: Session, selection: Selection) -> bool:
+    scans = _box_scans(session, selection)
+    return bool(scans) and all(scans.values())
+
+
 def _unfiltered(selection: Selection) -> Selection:
     return Selection(relation=selection.relation, geometry_column=selection.geometry_column)
 

@@ -82,7 +82,8 @@ def _chunk(rows: list[TableRow], selection: Selection, crs: Crs, flags: Sequence
         spherical=selection.spherical,
         attributes=attributes,
         other_columns=others,
-        geometry_column=selection.geometry_column,
+        geometry_column=selection.geometry_column or None,
+        has_geometry=bool(selection.geometry_column),
         flags=dict(zip(flags, np.array([row.flags for row in rows], dtype=bool).T, strict=False))
         if flags
         else {},

@@ -14,6 +14,7 @@ from spatial_health.model.places import MAX_LATITUDE, MAX_LONGITUDE
 from spatial_health.sources.postgis.catalog import Relation
 
 _FACTS = ("plain", "troublesome", "finding", "undecided", "place")
+_NO_GEOMETRY = Column(name="", sql="NULL", type="geometry", category="U", generated=False)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,6 +23,7 @@ class Selection:
 
     relation: Relation
     geometry_column: str
+    """Empty for a plain table."""
     id_column: str | None = None
     batch_column: str | None = None
     batch_id: str | None = None
@@ -31,7 +33,7 @@ class Selection:
 
     @property
     def spatial_type(self) -> str:
-        return str(self.relation.columns[self.geometry_column].type)
+        return self._column(self.geometry_column).type
 
     @property
     def spherical(self) -> bool:
@@ -46,9 +48,11 @@ class Selection:
 
     @property
     def other_columns(self) -> list[Column]:
-        return [*map(self._column, filter(None, (self.geometry_column, self.batch_column)))]
+        return [*map(self._column, (self.geometry_column, *filter(None, [self.batch_column])))]
 
     def _column(self, name: str) -> Column:
+        if not name:
+            return _NO_GEOMETRY
         column, own_id = (
             self.relation.columns[name],
             self.id_column and self.relation.column(self.id_column),
@@ -90,7 +94,9 @@ class Selection:
             "filter": condition,
             "batch_column": self.batch_column,
             "batch_id": self.batch_id,
-            "geometry": Template('(:"geometry_column"::geometry)'),
+            "geometry": Template(
+                '(:"geometry_column"::geometry)' if self.geometry_column else "(NULL::geometry)"
+            ),
             **{name: Template.of_file(f"postgis/facts/{name}") for name in _FACTS},
             "spherical": self.spherical,
             "planar_span": PLANAR_SPAN_DEGREES,

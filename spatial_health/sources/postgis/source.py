@@ -10,10 +10,11 @@ from spatial_health.common.statements import Template
 from spatial_health.geo import crs as crs_tools
 from spatial_health.measures.base import Request, Table
 from spatial_health.measures.condition import Condition
+from spatial_health.measures.faults import FAULTS
 from spatial_health.measures.places import PLACES, needs_framing
 from spatial_health.measures.summaries import SUMMARIES, Summaries
 from spatial_health.model.places import Crs
-from spatial_health.model.profile import Profile
+from spatial_health.model.profile import Profile, Stored
 from spatial_health.sources import Progress, StoredTable, no_progress
 from spatial_health.sources.postgis.catalog import find_crs
 from spatial_health.sources.postgis.connection import Session
@@ -45,8 +46,13 @@ class TableSource:
         return self.label
 
     @property
-    def storage(self) -> StoredTable:
-        rows = self.selection
+    def stored(self) -> Stored:
+        return Stored(format=self.engine, has_geometry=bool(self.selection.geometry_column))
+
+    @property
+    def storage(self) -> StoredTable | None:
+        if not (rows := self.selection).geometry_column:
+            return None
         return StoredTable(
             table=rows.relation.printable_sql,
             column=rows.geometry_column,
@@ -74,7 +80,8 @@ class TableSource:
         if self.assume_srid:
             crs_tools.require_known(self._label(0), "assume_srid")
         self.progress(relation.label, 0, None)
-        in_sql = tuple(measure for measure in request.measures if measure is not SUMMARIES)
+        left_out = (SUMMARIES,) if self.selection.geometry_column else (SUMMARIES, FAULTS)
+        in_sql = tuple(measure for measure in request.measures if measure not in left_out)
         try:
             profile = self._scan(replace(request, measures=in_sql))
             if SUMMARIES in request.measures:

@@ -45,11 +45,12 @@ def read(
     key = find_column(request.id_column, list(by_name))
     compared = [column for column in table.columns[:MOST_TABLE_COLUMNS] if not column.generated]
     columns = list(dict.fromkeys([*compared, *([by_name[key]] if key else [])]))
+    request = request if key or selection.geometry_column else request.of_every_row
     rate, done = min(1, request.most_rows / max(request.rows_known, 1)), 0
     variables = selection.variables | {
         "values": Template("".join(f", {_value(c)} AS value_{n}" for n, c in enumerate(columns))),
         "names": Template("".join(f", value_{n}" for n in range(len(columns)))),
-        "key": Template(_id_text(by_name[key]) if key else "NULL::text"),
+        "key": Template(id_text(by_name[key]) if key else "NULL::text"),
         "rate": rate,
         "largest_centre": LARGEST_CENTRE,
         "cells": summary_table.CELLS_IN_A_UNIT,
@@ -75,7 +76,7 @@ def _value(column: Column) -> str:
     return casts.get(column.type, "{}").format(column.sql)
 
 
-def _id_text(column: Column) -> str:
+def id_text(column: Column) -> str:
     """As `meaning.as_ids` has it."""
     if column.type in ("int2", "int4", "int8", "uuid"):
         return f"{column.sql}::text"

@@ -3,6 +3,7 @@
 import csv
 import re
 import unicodedata
+from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -43,7 +44,7 @@ class Layout:
     """How many records come before the header."""
     header: list[str]
     columns: tuple[int, ...]
-    """One column of WKT, or x and y."""
+    """One column of WKT, or x and y. A plain table has none."""
     in_degrees: bool
     """Whether the columns are named like longitude and latitude."""
     sample: list[list[str]]
@@ -54,9 +55,7 @@ def find_layout(reading: Reading, lines: list[str], delimiters: str) -> Layout:
     """`lines` are the first of the file."""
     candidates = []
     for delimiter in delimiters:
-        records: list[list[str]] = []
-        with suppress(csv.Error):
-            records.extend(csv.reader(lines, delimiter=delimiter, skipinitialspace=True))
+        records = _records(lines, delimiter)
         for number, header in enumerate(records[:_TITLE_LINES]):
             if any(looks_like_geometry(cell.strip()) for cell in header):
                 break
@@ -70,6 +69,8 @@ def find_layout(reading: Reading, lines: list[str], delimiters: str) -> Layout:
         candidates = [found for found in candidates if _has_numbers(found[3][0], found[4])]
     if not candidates:
         error = ConfigError if _may_be_lost_data(reading, lines) else NotSpatial
+        if error is NotSpatial and _may_be_table(reading) and (table := _table(lines, delimiters)):
+            return table
         raise error(_explain(reading, lines))
 
     delimiter, number, header, options, sample = max(candidates, key=lambda found: len(found[2]))
@@ -81,6 +82,33 @@ def find_layout(reading: Reading, lines: list[str], delimiters: str) -> Layout:
         )
     in_degrees = options[0] in _pairs(header, _DEGREES)
     return Layout(delimiter, number, header, options[0], in_degrees, sample)
+
+
+def _records(lines: list[str], delimiter: str) -> list[list[str]]:
+    records: list[list[str]] = []
+    with suppress(csv.Error):
+        records.extend(csv.reader(lines, delimiter=delimiter, skipinitialspace=True))
+    return records
+
+
+def _may_be_table(reading: Reading) -> bool:
+    options = reading.options
+    return options.may_be_table and not (options.x_column or options.geometry_column)
+
+
+def _table(lines: list[str], delimiters: str) -> Layout | None:
+    """By the delimiter that gives the most rows one width. A title has far fewer cells than the header."""
+    found = []
+    for delimiter in delimiters:
+        records = _records(lines, delimiter)
+        named = [sum(bool(cell.strip()) for cell in record) for record in records[:_TITLE_LINES]]
+        if any(named):
+            widths = Counter(len(record) for record in records if record)
+            width, rows = max(widths.items(), key=lambda item: (item[1], item[0]))
+            number = next(n for n, cells in enumerate(named) if 2 * cells > max(named))
+            layout = Layout(delimiter, number, records[number], (), False, records[number + 1 :])
+            found.append(((width > 1, rows, width), layout))
+    return max(found, key=lambda each: each[0])[1] if found else None
 
 
 def _geometry_columns(

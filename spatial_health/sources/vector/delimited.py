@@ -44,7 +44,7 @@ def read(reading: Reading) -> Iterator[Chunk]:
 def read_text(reading: Reading, path: Path, delimiters: str) -> Iterator[Chunk]:
     """`path` has the rows of `reading`, separated by one of `delimiters`."""
     layout = layout_of(reading, path, delimiters)
-    crs = _crs(reading, layout)
+    crs, reading.has_geometry = _crs(reading, layout), bool(layout.columns)
     style = _number_style(reading, layout, crs) if len(layout.columns) == 2 else None
     if reading.options.needed_text.names:
         for name in filter(UNDECODED.search, layout.header):
@@ -60,9 +60,15 @@ def read_text(reading: Reading, path: Path, delimiters: str) -> Iterator[Chunk]:
                 with np.errstate(all="ignore"):
                     sums += np.nansum(coordinates, axis=1)
                 last = block, coordinates[:, -1]
-            else:
+            elif cells:
                 wkb = _geometries(reading, cells[0])
-            wkb[list(block.too_wide)] = wkt.NOT_A_GEOMETRY
+            else:
+                wkb = np.full(len(block.lines), None, dtype=object)
+            if cells:
+                wkb[list(block.too_wide)] = wkt.NOT_A_GEOMETRY
+            elif block.too_wide and not reading.damage:
+                line = block.lines[block.too_wide[0]]
+                reading.damaged(f"has more cells than its header in line {line:,}")
             yield Chunk(
                 wkb=wkb,
                 row=reading.next_rows(len(wkb), partial(_row_id, block, id_index)),
@@ -75,7 +81,10 @@ def read_text(reading: Reading, path: Path, delimiters: str) -> Iterator[Chunk]:
                 other_columns={
                     layout.header[i].strip(): block.columns[i] for i in layout.columns if style
                 },
-                geometry_column=None if style else layout.header[layout.columns[0]].strip(),
+                geometry_column=layout.header[layout.columns[0]].strip()
+                if len(cells) == 1
+                else None,
+                has_geometry=reading.has_geometry,
                 untyped=True,
             )
     if last and _ends_with_totals(*last, sums):

@@ -19,6 +19,7 @@ from spatial_health.geo.chunk import Chunk
 from spatial_health.model.errors import ConfigError, CouldNotCheck, first_line
 from spatial_health.sources import text
 from spatial_health.sources.attributes import marked, require_decoded, tidied
+from spatial_health.sources.formats import is_housekeeping
 from spatial_health.sources.reading import (
     NotSpatial,
     Reading,
@@ -92,10 +93,17 @@ def _chunks(reading: Reading, path: Path, open_options: dict[str, str]) -> Itera
     options = reading.options
     layer = None
     if path.suffix.lower() in _WITH_LAYERS:
-        spatial = [name for name, geometry_type in pyogrio.list_layers(path) if geometry_type]
-        if not spatial:
+        listed = [
+            (name, geometry_type)
+            for name, geometry_type in pyogrio.list_layers(path)
+            if name == options.layer or not is_housekeeping(name)
+        ]
+        spatial = [name for name, geometry_type in listed if geometry_type]
+        tables = [name for name, geometry_type in listed if not geometry_type]
+        if not (spatial or (tables and (options.layer or options.lists_layers))):
             raise NotSpatial(f"{reading.name} has no layer with geometry")
-        layer = reading.layer = options.choose_layer(spatial, reading.name)
+        layer = reading.layer = options.choose_layer(spatial, reading.name, tables)
+        reading.has_geometry = layer in spatial
     info = pyogrio.read_info(path, layer=layer, **open_options)
     if info["features"] >= 0:
         reading.rows_declared = info["features"]
@@ -126,7 +134,7 @@ def _chunks(reading: Reading, path: Path, open_options: dict[str, str]) -> Itera
         **open_options,
     ) as (meta, batches):
         names = decoded(meta["fields"] if columns is None else columns)
-        if len(batches.schema) < len(names) + 2:
+        if reading.has_geometry and len(batches.schema) < len(names) + 2:
             raise ConfigError(f"{reading.name} has attributes, but no geometry")
         yield None
         stores_ids = layer is not None
@@ -136,6 +144,7 @@ def _chunks(reading: Reading, path: Path, open_options: dict[str, str]) -> Itera
             _unlike(meta["geometry_name"] or "wkb_geometry", names), "wkb", meta["crs"]
         )
         for batch in batches:
+            batch = batch if reading.has_geometry else geoarrow.with_no_geometry(batch, column)
             batch = batch.rename_columns([fid, *names, column.name])
             chunk = geoarrow.to_chunk(
                 reading,

@@ -98,6 +98,11 @@ def bare_column(options: ReadOptions, name: str, encoding: str) -> GeometryColum
     return GeometryColumn(name, encoding, crs and crs.definition)
 
 
+def with_no_geometry(batch: pa.RecordBatch, column: GeometryColumn) -> pa.RecordBatch:
+    """A plain table's rows, in the form of a layer's."""
+    return batch.append_column(column.name, pa.nulls(len(batch), pa.binary()))
+
+
 def to_chunk(
     reading: Reading,
     batch: pa.RecordBatch,
@@ -128,7 +133,8 @@ def to_chunk(
         attributes=attributes,
         originals=None if attributes is None else partial(_originals, reading, attributes),
         other_columns={row_numbers: batch.column(0)} if row_numbers else {},
-        geometry_column=column.name,
+        geometry_column=column.name if reading.has_geometry else None,
+        has_geometry=reading.has_geometry,
     )
 
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from xml.etree.ElementTree import Element
 
+from spatial_health.common.names import ID_COLUMNS
 from spatial_health.geo.chunk import Chunk
-from spatial_health.sources import ID_COLUMNS
 from spatial_health.sources.paging import Page, whole_number
 from spatial_health.sources.reading import Reading, require_column
 from spatial_health.sources.vector import gml_geometry, records, xmlstream

@@ -12,7 +12,7 @@ from spatial_health.geo.chunk import Chunk
 from spatial_health.model.errors import ConfigError, CouldNotCheck, first_line
 from spatial_health.sources import CHUNK_BYTES
 from spatial_health.sources import reading as limits
-from spatial_health.sources.reading import Reading, chunk_rows
+from spatial_health.sources.reading import NotSpatial, Reading, chunk_rows
 from spatial_health.sources.vector import geoarrow
 from spatial_health.sources.vector.geoarrow import GeometryColumn
 
@@ -28,20 +28,29 @@ def read(reading: Reading) -> Iterator[Chunk]:
         raise CouldNotCheck(f"{reading.name} does not open: {first_line(error)}") from None
     with file:
         declared, primary = declared_columns(reading, file)
-        column = geoarrow.choose_column(reading, file.schema_arrow, declared, primary)
+        try:
+            column = geoarrow.choose_column(reading, file.schema_arrow, declared, primary)
+        except NotSpatial:
+            if not reading.options.may_be_table:
+                raise
+            column, reading.has_geometry = GeometryColumn("\0", "wkb"), False
         id_column = reading.options.choose_id_column(file.schema_arrow.names, reading.name)
         reading.rows_declared = file.metadata.num_rows
         needed = [column.name, *filter(None, [id_column])]
         for number in range(file.num_row_groups):
             wanted = {
                 "row_groups": [number],
-                "columns": None if reading.options.attributes else needed,
+                "columns": needed
+                if reading.has_geometry and not reading.options.attributes
+                else None,
             }
             try:
                 batches = file.iter_batches(
                     _rows_at_once(reading, file, number, column.name), **wanted
                 )
                 for batch in batches:
+                    if not reading.has_geometry:
+                        batch = geoarrow.with_no_geometry(batch, column)
                     yield geoarrow.to_chunk(reading, batch, column, id_column)
             except (OSError, pa.ArrowException) as error:
                 reading.damaged(f"cannot be read in row group {number}: {first_line(error)}")
@@ -49,6 +58,8 @@ def read(reading: Reading) -> Iterator[Chunk]:
 
 def _rows_at_once(reading: Reading, file: pq.ParquetFile, number: int, column: str) -> int:
     group = file.metadata.row_group(number)
+    if not reading.has_geometry:
+        return chunk_rows(group.total_byte_size, group.num_rows)
     leaves = (group.column(i) for i in range(group.num_columns))
     size = sum(
         leaf.total_uncompressed_size

@@ -9,10 +9,11 @@ import numpy as np
 import pyarrow as pa
 
 from spatial_health.common import marks
+from spatial_health.common.names import ID_COLUMNS
 from spatial_health.geo.arrays import Indices
 from spatial_health.geo.chunk import Chunk
 from spatial_health.model.places import Crs
-from spatial_health.sources import CHUNK_BYTES, ID_COLUMNS, MAX_CHUNK_ROWS
+from spatial_health.sources import CHUNK_BYTES, MAX_CHUNK_ROWS
 from spatial_health.sources.attributes import exact_batch, marked, record_batch, screened
 from spatial_health.sources.reading import Reading, does_not_open, find_name, require_column
 

@@ -49,10 +49,16 @@ def read(reading: Reading) -> Iterator[Chunk]:
         spatial, causes = [], []
         for name, path in sheets.items():
             try:
-                delimited.layout_of(reading, path, ",")
-                spatial.append(name)
+                if delimited.layout_of(reading, path, ",").columns:
+                    spatial.append(name)
             except NotSpatial as cause:  # notes and look-up tables have sheets of their own
                 causes.append(cause)
+        # A sheet without geometry is a layer only if it is asked for, or is all that there is.
+        options = reading.options
+        named = [name for name in sheets if find_name(name, options.named_layers)]
+        spatial = list(dict.fromkeys([*spatial, *named]))
+        if options.may_be_table and (options.layer or not spatial):
+            spatial = list(sheets)
         if not spatial:
             raise causes[0] if causes else NotSpatial(f"{reading.name} has no cells")
         yield from delimited.read_text(reading, sheets[reading.choose_layer(spatial)], ",")

@@ -1,0 +1,95 @@
+"""The options of one layer of a delivery: its own, over those of the whole that apply to it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from spatial_health.common.names import GEOMETRY_NAMES, find_column
+from spatial_health.config.datasets import overlay
+from spatial_health.config.options import Options
+from spatial_health.model.errors import ConfigError, suggest
+from spatial_health.model.expectations import OF_GEOMETRY, Rule
+from spatial_health.model.sql_condition import SqlCondition
+
+_NAME_A_COLUMN = ("id_column", "geometry_column", "x_column", "y_column")
+_OF_THE_WHOLE = (
+    *("path", "schema", "layers", "index_tables"),
+    *("reference", "reference_schema", "reference_encoding"),
+)
+
+
+@dataclass(frozen=True)
+class Shape:
+    """What a layer has, as far as its first rows show it."""
+
+    columns: Sequence[str]
+    has_geometry: bool
+
+
+def depends_on_shapes(whole: Options) -> bool:
+    named = (getattr(whole, name) for name in (*_NAME_A_COLUMN, "ignore_columns", "rules"))
+    return any(named) or bool(whole.expectations.stated)
+
+
+def require_known_columns(whole: Options, shapes: Mapping[str, Shape]) -> None:
+    """An option that applies to no layer is more likely misspelt than meant."""
+    expect, present = whole.expectations, [n for shape in shapes.values() for n in shape.columns]
+    named = [*filter(None, (getattr(whole, name) for name in _NAME_A_COLUMN))]
+    named += [name for key in expect.unique for name in key]
+    named += [*expect.not_null, *expect.allowed, *expect.between, *expect.references]
+    for name in [*named, *filter(None, [expect.within_by])] if present else ():
+        if not find_column(name, [*present, *GEOMETRY_NAMES]):
+            raise ConfigError(f"no layer has a column {name!r}; {suggest(name, present)}")
+
+
+def options_of(name: str, whole: Options, shapes: Mapping[str, Shape]) -> Options:
+    """Without `shapes`, all options of the whole apply."""
+    values = {key: value for key, value in whole.given.items() if key not in _OF_THE_WHOLE}
+    # A layer may have no rows. Whether it had some is for the check `layers` to say.
+    values["thresholds"] = {"min_features": 0, **whole.thresholds}
+    if shapes:
+        values |= _applying(name, whole, shapes)
+    own = whole.layer_options.get(name, Options())
+    given = {key: value for key, value in own.given.items() if key not in ("path", "layer")}
+    return Options.of(overlay(Options.of(values), given))
+
+
+def _applying(name: str, whole: Options, shapes: Mapping[str, Shape]) -> dict[str, Any]:
+    shape, expect = shapes[name], whole.expectations
+
+    def has(*columns: str | None, shape: Shape = shape) -> bool:
+        present = [*shape.columns, *(GEOMETRY_NAMES if shape.has_geometry else ())]
+        return all(find_column(column, present) for column in columns)
+
+    def applies(rule: Rule) -> bool:
+        words = SqlCondition.of(rule.sql).names if rule.sql else ()
+        used = [w for w in words if any(has(w, shape=each) for each in shapes.values())]
+        # One that fits no layer runs on them all, and so ends in an error.
+        return has(*used) or not any(has(*used, shape=each) for each in shapes.values())
+
+    def is_other(layer: str | None) -> bool:
+        return (layer or "").casefold() != name.casefold()
+
+    stated = {key: getattr(expect, key) for key in expect.model_fields_set} | {
+        "unique": [key for key in expect.unique if has(*key)],
+        "not_null": [*filter(has, expect.not_null)],
+        "allowed": {column: own for column, own in expect.allowed.items() if has(column)},
+        "between": {column: own for column, own in expect.between.items() if has(column)},
+        "references": {
+            column: target
+            for column, target in expect.references.items()
+            if has(column) and is_other(target.rpartition(".")[0])
+        },
+        "disjoint_from": [*filter(is_other, expect.disjoint_from)],
+    }
+    enclosing = [link for link in expect.links if link.kind == "within"]
+    if any(
+        not is_other(link.other) or (link.column and not has(link.column)) for link in enclosing
+    ):
+        stated = {key: value for key, value in stated.items() if not key.startswith("within")}
+    return {
+        **{option: None for option in _NAME_A_COLUMN if not has(getattr(whole, option))},
+        "ignore_columns": [*filter(has, whole.ignore_columns)],
+        "rules": [*filter(applies, whole.row_rules)],
+        "expect": {k: v for k, v in stated.items() if shape.has_geometry or k not in OF_GEOMETRY},
+    }

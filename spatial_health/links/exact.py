@@ -1,0 +1,200 @@
+"""Which rows of one side break a link with the other."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow.compute as pc
+import shapely
+
+from spatial_health.common.parallel import on_all_cores
+from spatial_health.geo import ground
+from spatial_health.geo.arrays import Floats, Indices, Mask, Objects
+from spatial_health.links.side import Side
+from spatial_health.model.links import Link
+from spatial_health.model.places import Crs
+
+_BLOCK_ROWS = 16_384
+_LEAST_METERS = 1e-6
+"""Rounding must not put a row across a line that it lies on."""
+
+
+def missing_keys(own: Side, other: Side, link: Link) -> Any:
+    """The distinct values that the other side lacks, as an Arrow array."""
+    keys = own.keys(link.column or "").drop_null()
+    return pc.unique(keys.filter(pc.invert(pc.is_in(keys, other.keys(link.other_column or "")))))
+
+
+@dataclass(frozen=True)
+class _Block:
+    """Some rows, and those of the other side that they may meet."""
+
+    rows: Indices
+    others: Indices
+    pairs: tuple[Indices, Indices] | None = None
+    """Places in those two, if keys say which go together."""
+
+
+def misplaced(own: Side, other: Side, link: Link, tolerance: float) -> tuple[Indices, Indices]:
+    """The offending rows, and for each a row that it enters, or -1. A row may come more than once.
+
+    Rows without a place are for `validity` to count. They are judged in the other side's CRS.
+    """
+    found = [np.zeros((2, 0), dtype=np.intp)]
+    if own.frame:
+        frame = other.frame or own.frame
+        blocks = (
+            _by_key(own, other, link) if link.column else _by_place(own, other, frame, tolerance)
+        )
+        found += on_all_cores(partial(_judged, own, other, link, frame, tolerance), blocks)
+    rows, others = np.hstack(found)
+    return rows, others
+
+
+def _by_key(own: Side, other: Side, link: Link) -> Iterator[_Block]:
+    """A row whose key names no row is for `references` to count."""
+    known = other.keys(link.other_column or "").dictionary_encode()
+    theirs = known.indices.fill_null(-1).to_numpy()
+    ours = pc.index_in(own.keys(link.column or ""), known.dictionary).fill_null(-1).to_numpy()
+    order = np.argsort(theirs, kind="stable")
+    edges = np.searchsorted(theirs[order], np.arange(len(known.dictionary) + 1))
+    # The rows that share a key come together, so that its geometry is built once.
+    wanted = np.flatnonzero((ours >= 0) & own.placed)
+    wanted = wanted[np.argsort(ours[wanted], kind="stable")]
+    for rows in np.array_split(wanted, len(wanted) // _BLOCK_ROWS + 1):
+        starts, counts = edges[ours[rows]], np.diff(edges)[ours[rows]]
+        at = np.repeat(np.arange(len(rows)), counts)
+        partners = order[np.arange(len(at)) + (starts - (np.cumsum(counts) - counts))[at]]
+        others, which = np.unique(partners, return_inverse=True)
+        yield _Block(rows, others, (at, which))
+
+
+def _by_place(own: Side, other: Side, frame: Crs, tolerance: float) -> Iterator[_Block]:
+    """Blocks of neighbours: the rows are halved until few are left, and so are those near them."""
+    boxes, theirs = own.boxes(frame), other.boxes(frame)
+    known = ~np.isnan(boxes).any(axis=1)
+    yield _Block(np.flatnonzero(own.placed & ~known), np.zeros(0, dtype=np.intp))
+    rows = np.flatnonzero(known)
+    ours, theirs = padded(boxes[rows], frame, tolerance).T.copy(), theirs.T.copy()
+
+    def halves(at: Indices, others: Indices) -> Iterator[_Block]:
+        west, south, east, north = own_boxes = ours[:, at]
+        near = theirs[:, others]
+        apart = (near[0] > east.max()) | (near[2] < west.min())
+        others = others[~(apart | (near[1] > north.max()) | (near[3] < south.min()))]
+        if len(at) <= _BLOCK_ROWS:
+            yield _Block(rows[at], others)
+            return
+        along = own_boxes[int(np.ptp(south) > np.ptp(west))]
+        for half in np.array_split(at[np.argpartition(along, len(at) // 2)], 2):
+            yield from halves(half, others)
+
+    if len(rows):
+        yield from halves(np.arange(len(rows)), np.flatnonzero(other.placed))
+
+
+def padded(boxes: Floats, frame: Crs, tolerance: float) -> Floats:
+    # One length serves for all: too wide a box only costs time.
+    extremes = [*boxes.argmin(axis=0), *boxes.argmax(axis=0)] if len(boxes) else []
+    corners = boxes[extremes].reshape(-1, 2)
+    metres = ground.metres_per_unit(frame, corners).min(initial=np.inf)
+    return np.asarray(boxes + 2 * (tolerance + _LEAST_METERS) / metres * np.array([-1, -1, 1, 1]))
+
+
+def _judged(
+    own: Side, other: Side, link: Link, frame: Crs, tolerance: float, block: _Block
+) -> Indices:
+    def slack(some: Objects) -> Floats:
+        """The tolerance in the CRS's units."""
+        metres = ground.scale_at(frame, ground.centres(some)).max(axis=1)
+        return np.asarray((tolerance + _LEAST_METERS) / metres)
+
+    shapes = own.shapes(block.rows, frame)
+    if link.kind == "disjoint":
+        at, entered = _entering(shapes, other, block.others, frame, slack)
+        return np.array([block.rows[at], entered])
+    rows = block.rows[_outside(shapes, other, block, frame, slack)]
+    return np.array([rows, np.full(len(rows), -1)])
+
+
+def _pieces(other: Side, rows: Indices, frame: Crs) -> Iterator[tuple[Indices, Objects]]:
+    """A few rows may be near very many, which are not all built at once."""
+    for some in np.array_split(rows, len(rows) // (4 * _BLOCK_ROWS) + 1):
+        yield some, other.shapes(some, frame)
+
+
+def _outside(shapes: Objects, other: Side, block: _Block, frame: Crs, slack: Any) -> Mask:
+    """Most rows lie in one other. The rest may lie across several, or within the tolerance."""
+    outside = np.ones(len(shapes), dtype=bool)
+    near: list[tuple[Indices, Objects]] = []
+    if block.pairs:
+        (at, which), areas = block.pairs, other.shapes(block.others, frame)
+        outside[at[_covers(areas, which, shapes[at])]] = False
+        near.append((at, areas[which]))
+    else:
+        tree = shapely.STRtree(shapes)
+        for _, areas in _pieces(other, block.others, frame):
+            which, at = tree.query(areas)
+            outside[at[_covers(areas, which, shapes[at])]] = False
+            if len(left := np.flatnonzero(outside & ~shapely.is_missing(shapes))):
+                around = shapely.bounds(shapes[left]) + np.outer(
+                    slack(shapes[left]), [-1, -1, 1, 1]
+                )
+                which, at = shapely.STRtree(shapely.box(*around.T)).query(areas)
+                near.append((left[at], areas[which]))
+    for at, areas in [map(np.concatenate, zip(*near, strict=True))] if near else ():
+        doubtful = outside[at] & ~shapely.is_missing(areas) & ~shapely.is_missing(shapes[at])
+        if doubtful.any():
+            outside[_nearly_inside(shapes, at[doubtful], areas[doubtful], slack)] = False
+    return outside
+
+
+def _covers(areas: Objects, which: Indices, shapes: Objects) -> Mask:
+    """Whether each shape lies in the area that `which` names."""
+    # An area's index is worth keeping only if several rows are tested against it.
+    shapely.prepare(areas[np.bincount(which, minlength=len(areas)) > 2])
+    areas, covered = areas[which], np.zeros(len(shapes), dtype=bool)
+    points = shapely.get_type_id(shapes) == shapely.GeometryType.POINT
+    covered[points] = shapely.intersects_xy(areas[points], shapely.get_coordinates(shapes[points]))
+    covered[~points] = shapely.covers(areas[~points], shapes[~points])
+    return covered
+
+
+def _nearly_inside(shapes: Objects, at: Indices, areas: Objects, slack: Any) -> Indices:
+    """Of the rows `at`, those that their `areas` cover together, once widened by the tolerance."""
+    margins = slack(shapes[at])
+    close = shapely.dwithin(areas, shapes[at], margins)
+    points = shapely.get_type_id(shapes[at]) == shapely.GeometryType.POINT
+    inside, rest = at[close & points], np.flatnonzero(close & ~points)
+    rest = rest[np.argsort(at[rest], kind="stable")]
+    if not len(rest):
+        return inside
+    around = shapely.bounds(shapes[at[rest]]) + np.outer(2 * margins[rest], [-1, -1, 1, 1])
+    widened = shapely.buffer(
+        shapely.intersection(areas[rest], shapely.box(*around.T)), margins[rest]
+    )
+    rows, starts = np.unique(at[rest], return_index=True)
+    together = [shapely.union_all(some) for some in np.split(widened, starts[1:])]
+    return np.concatenate([inside, rows[shapely.covers(together, shapes[rows])]])
+
+
+def _entering(
+    shapes: Objects, other: Side, others: Indices, frame: Crs, slack: Any
+) -> tuple[Indices, Indices]:
+    """Pairs whose interiors meet. A polygon must be entered by more than the tolerance."""
+    tree, found = shapely.STRtree(shapes), [np.zeros((2, 0), dtype=np.intp)]
+    for rows, theirs in _pieces(other, others, frame):
+        which, at = tree.query(theirs, predicate="intersects")
+        meet = shapely.relate_pattern(theirs[which], shapes[at], "T********")
+        which, at = which[meet], at[meet]
+        flip = shapely.get_dimensions(theirs[which]) < 2
+        area, guest = np.where(flip, [shapes[at], theirs[which]], [theirs[which], shapes[at]])
+        deep = np.ones(len(at), dtype=bool)
+        if (solid := shapely.get_dimensions(area) == 2).any():
+            core = shapely.buffer(area[solid], -slack(shapes[at[solid]]))
+            deep[solid] = shapely.is_empty(core) | shapely.intersects(core, guest[solid])
+        found.append(np.array([at[deep], rows[which[deep]]]))
+    at, entered = np.hstack(found)
+    return at, entered

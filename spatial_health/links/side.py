@@ -1,0 +1,154 @@
+"""One side of a link: the keys and the geometries of a layer's rows, in memory."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import shapely
+
+from spatial_health.geo import geodesy, ground, nearby
+from spatial_health.geo.arrays import Floats, Indices, Mask, Objects
+from spatial_health.geo.chunk import Chunk
+from spatial_health.geo.crs import in_frame
+from spatial_health.geo.rows import Rows, assess
+from spatial_health.measures import meaning
+from spatial_health.measures.base import Request
+from spatial_health.measures.condition import Survey
+from spatial_health.model.base import State
+from spatial_health.model.places import LARGEST_CENTRE, NO_CRS, Crs
+
+# In another CRS, a shape may reach past its box's corners by this share of its size.
+_BULGE = 0.25
+
+
+@dataclass(frozen=True)
+class Part:
+    """What is kept of one chunk."""
+
+    keys: dict[str, Any]
+    wkb: Objects
+    bounds: Floats
+    irregular: Mask
+    """Invalid rows, curves, collections, and geographies that may cross the antimeridian."""
+    by_crs: dict[Crs, Indices]
+    """The rows that have a place."""
+
+
+class _Parts(State):
+    parts: tuple[Any, ...] = ()
+
+    def merge(self, other: "_Parts") -> "_Parts":
+        return _Parts(parts=self.parts + other.parts)
+
+
+class Keep(Survey):
+    """Keeps a side while its rows pass by, so that a layer need not be read again for it."""
+
+    name, state = "side of a link", _Parts
+
+    def __init__(self, columns: Iterable[str], *, shapes: bool) -> None:
+        self.columns, self.shapes = set(columns), shapes
+
+    def of_rows(self, rows: Rows, request: Request | None = None) -> _Parts:
+        keys = {name: keys_of(rows, name) for name in self.columns}
+        if not self.shapes:
+            nothing = rows.chunk.wkb[:0].copy(), np.zeros((0, 4)), np.zeros(0, dtype=bool)
+            return _Parts(parts=(Part(keys, *nothing, {}),))
+        placed = rows.located & (np.abs(rows.bounds) < LARGEST_CENTRE).all(axis=1)
+        irregular = rows.codes > 6
+        irregular[list(rows.faults)] = True
+        if rows.chunk.spherical:
+            irregular |= placed & (rows.bounds[:, 2] - rows.bounds[:, 0] > 180)
+        by_crs = {crs: own[placed[own]] for crs, own in rows.by_crs.items() if placed[own].any()}
+        return _Parts(parts=(Part(keys, rows.chunk.wkb, rows.bounds, irregular, by_crs),))
+
+
+def keys_of(rows: Rows, column: str) -> Any:
+    """As text in which 7, 7.0 and "7" agree. A blank is null."""
+    return meaning.as_ids(rows.column(column)).cast(pa.large_string())
+
+
+class Side:
+    def __init__(self, parts: Sequence[Part]) -> None:
+        self._parts = parts
+        self.wkb: Objects = np.concatenate([np.zeros(0, dtype=object), *(p.wkb for p in parts)])
+        self._irregular = np.concatenate([np.zeros(0, dtype=bool), *(p.irregular for p in parts)])
+        self.systems = list(dict.fromkeys(crs for part in parts for crs in part.by_crs))
+        self._system = np.full(len(self.wkb), -1, dtype=np.int32)
+        start = 0
+        for part in parts:
+            for crs, own in part.by_crs.items():
+                self._system[start + own] = self.systems.index(crs)
+            start += len(part.wkb)
+
+    def keys(self, column: str) -> Any:
+        none = pa.array([], pa.large_string())
+        return pa.concat_arrays([none, *(part.keys[column] for part in self._parts)])
+
+    @cached_property
+    def placed(self) -> Mask:
+        return self._system >= 0
+
+    @cached_property
+    def frame(self) -> Crs | None:
+        """The CRS of most rows."""
+        counts = np.bincount(self._system[self.placed])
+        return self.systems[int(counts.argmax())] if self.systems else None
+
+    def boxes(self, frame: Crs) -> Floats:
+        """Each has its row inside it. NaN for a row without a place in `frame`."""
+        boxes = np.concatenate([np.zeros((0, 4)), *(part.bounds for part in self._parts)])
+        boxes[~self.placed] = np.nan
+        for number, crs in enumerate(self.systems):
+            if not in_frame(crs, frame):
+                own = self._system == number
+                boxes[own] = converted_boxes(boxes[own], crs, frame)
+        return boxes
+
+    def shapes(self, indices: Indices, frame: Crs) -> Objects:
+        """Valid, and in `frame`. None for a row without a place in it."""
+        shapes, systems = np.full(len(indices), None, dtype=object), self._system[indices]
+        irregular = self._irregular[indices] & (systems >= 0)
+        plain = ~irregular & (systems >= 0)
+        shapes[plain] = shapely.from_wkb(self.wkb[indices[plain]])
+        for number, crs in enumerate(self.systems):
+            own = systems == number
+            if (odd := own & irregular).any():
+                shapes[odd] = _regular(self.wkb[indices[odd]], crs)
+            if not in_frame(crs, frame):
+                shapes[own] = _converted(shapes[own], crs, frame)
+        return shapes
+
+
+def converted_boxes(boxes: Floats, source: Crs, target: Crs) -> Floats:
+    corners = boxes[:, [0, 1, 0, 3, 2, 1, 2, 3]].reshape(-1, 2)
+    corners = nearby.converted(corners, source, target).reshape(-1, 4, 2)
+    low, high = corners.min(axis=1), corners.max(axis=1)
+    bulge = _BULGE * (high - low).max(axis=1, keepdims=True)
+    return np.hstack([low - bulge, high + bulge])
+
+
+def _converted(shapes: Objects, source: Crs, target: Crs) -> Objects:
+    def moved(points: Floats) -> Floats:
+        return np.nan_to_num(convert(points), nan=2 * LARGEST_CENTRE)
+
+    convert = partial(nearby.converted, source=source, target=target)
+    shapes = np.asarray(shapely.transform(shapes, moved))
+    shapes[~(np.abs(shapely.bounds(shapes)) < LARGEST_CENTRE).all(axis=1)] = None
+    bent = ~shapely.is_valid(shapes) & ~shapely.is_missing(shapes)
+    shapes[bent] = ground.repaired(shapes[bent])
+    return shapes
+
+
+def _regular(wkb: Objects, crs: Crs) -> Objects:
+    """An invalid row is judged as it would be once repaired, or by its vertices if nothing is left."""
+    shapes = assess(Chunk(wkb=wkb, row=NotImplemented, crs=NO_CRS)).geometries
+    if crs.definition and (period := geodesy.period_of(crs)):
+        for i, shape in enumerate(shapes):
+            if ground.crosses_antimeridian(shape, period):
+                shapes[i] = ground.cut_at_antimeridian(shape, period)
+    mended = np.array([shapely.union_all(ground.single_parts(s)) for s in ground.repaired(shapes)])
+    return np.where(shapely.is_empty(mended), shapely.extract_unique_points(shapes), mended)

@@ -1,0 +1,188 @@
+"""Finds a delivery's layers, and opens each as the inputs of a run of its own."""
+
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from spatial_health.config import layers as config
+from spatial_health.config.options import Options, as_list
+from spatial_health.model.errors import ConfigError
+from spatial_health.pipeline.inputs import Inputs
+from spatial_health.sources import Source, contents, no_progress
+from spatial_health.sources.contents import Contents, Member, Named
+from spatial_health.sources.file_source import FileSource
+from spatial_health.sources.reading import ReadOptions, find_name
+from spatial_health.sources.text import NeededText
+
+if TYPE_CHECKING:
+    from spatial_health.sources.postgis.connection import Session
+    from spatial_health.sources.postgis.source import TableSource
+
+_OF_COORDINATES = ("geometry_column", "x_column", "y_column")
+
+
+class Layers:
+    """Of the batch and of the reference. `whole` keeps their files and their one snapshot."""
+
+    def __init__(self, whole: Inputs) -> None:
+        self.whole, self.options = whole, whole.options
+        self._named = {
+            name: Named(paths=as_list(own.path or ()), layer=own.layer)
+            for name, own in self.options.layer_options.items()
+        }
+
+    @cached_property
+    def label(self) -> str:
+        return self._schema[0] if self.options.schema else self.whole.batch_files.label
+
+    @property
+    def identity(self) -> str:
+        return self.label if self.options.schema else self.whole.batch_files.identity
+
+    @cached_property
+    def _schema(self) -> tuple[str, Contents]:
+        return self._of_schema(self.options.schema or "")
+
+    @cached_property
+    def batch(self) -> Contents:
+        return self._schema[1] if self.options.schema else self._of_files(self.whole.batch_files)
+
+    @cached_property
+    def reference(self) -> tuple[str, str, Contents] | None:
+        """With its label and its identity."""
+        if schema := self.options.reference_schema:
+            label, found = self._of_schema(schema)
+            return label, label, found
+        if files := self.whole.reference_files:
+            return files.label, files.identity, self._of_files(files)
+        return None
+
+    def are_several(self) -> bool:
+        """Whether one GeoPackage or File Geodatabase has several, or the reference has its one among others."""
+        options, whole = self.options, self.whole
+        if not contents.is_database(whole.batch_files.local_paths):
+            return False
+        if self.batch.most_in_one_file > 1:
+            return True
+        files = None if options.reference_layer else whole.reference_files
+        if not (files and contents.is_database(files.local_paths) and self.reference):
+            return False
+        earlier = self.reference[2]
+        shared = (find_name(name, list(earlier.members)) for name in self.batch.members)
+        return earlier.most_in_one_file > 1 and any(shared)
+
+    def open(self) -> dict[str, "LayerInputs"]:
+        options, members = self.options, self.batch.members
+        for option in ("reference_table", "reference_layer", "clean_rows"):
+            if getattr(options, option):
+                raise ConfigError(
+                    f"{self.label} is a delivery of several layers, and {option} is for one: "
+                    f"pick it with {'--table' if options.schema else '--layer'}"
+                )
+        shapes = {}
+        if config.depends_on_shapes(options):
+            shapes = {name: self._shape(name, member) for name, member in members.items()}
+            config.require_known_columns(options, shapes)
+        opened = {
+            name: self.whole.enter_context(
+                LayerInputs(self, name, config.options_of(name, options, shapes))
+            )
+            for name in members
+        }
+        for first in [own for own in opened.values() if own.has_geometry][:1]:
+            tables = [*first.options.index_tables, *options.index_tables]
+            first.options = first.options.model_copy(update={"index_tables": tables})
+        return opened
+
+    def _shape(self, name: str, member: Member) -> config.Shape:
+        if member.table:
+            from spatial_health.sources.postgis.catalog import find_relation
+
+            relation = find_relation(self.whole.session, member.table)
+            return config.Shape(list(relation.columns), bool(relation.spatial_columns))
+        own = self.options.layer_options.get(name, Options())
+        given = own.model_dump(include={"encoding", *_OF_COORDINATES}, exclude_none=True)
+        guess = replace(self.whole.read_options, **given, id_column=None, may_be_table=True)
+        guess = replace(guess, layer=member.layer, needed_text=NeededText())
+        # The whole's columns of coordinates may be those of other files.
+        plain = replace(guess, **{option: given.get(option) for option in _OF_COORDINATES})
+        files = FileSource(member.paths, guess, no_progress, fallback=plain)
+        return config.Shape(*files.first_columns())
+
+    def _of_files(self, files: FileSource) -> Contents:
+        plain = replace(files.options, **dict.fromkeys(_OF_COORDINATES))
+        return contents.of_files(files.local_paths, plain, self._named, self.whole)
+
+    def _of_schema(self, schema: str) -> tuple[str, Contents]:
+        from spatial_health.sources.postgis.catalog import tables_of
+
+        label, tables = tables_of(
+            self.whole.session,
+            schema,
+            views=[own.layer or name for name, own in self._named.items()],
+            left_out=self.options.offenders_table,
+        )
+        return f"schema {label}", contents.of_tables(tables, self._named)
+
+
+class LayerInputs(Inputs):
+    """One layer, and the layer of that name in the reference, unless it has a reference of its own."""
+
+    may_be_table = True
+
+    def __init__(self, layers: Layers, name: str, options: Options) -> None:
+        self._layers, self.name, self._member = layers, name, layers.batch.members[name]
+        member, whole = self._member, layers.whole
+        # A suggested fix names `path`, so that must not be a temporary copy.
+        lasting = member.paths and not (member.unpacked or whole.batch_files.is_remote)
+        where = {"path": member.paths if lasting else None, "layer": member.layer}
+        where = {"table": member.table} if member.table else where
+        super().__init__(options.model_copy(update=where), whole.caller)
+
+    @cached_property
+    def session(self) -> "Session":
+        return self._layers.whole.session
+
+    @property
+    def in_table(self) -> bool:
+        return self._member.table is not None
+
+    @property
+    def has_geometry(self) -> bool:
+        """Of files, that is not known before they are read."""
+        return not self._member.table or self.batch.stored.has_geometry
+
+    @cached_property
+    def batch(self) -> Source:
+        if self._member.table:
+            return self.batch_table
+        layers = self._layers
+        return self._files(self._member, self.read_options, layers.label, layers.identity)
+
+    @cached_property
+    def batch_table(self) -> "TableSource":
+        """A table without the batch id's column, such as a list of codes, is judged whole."""
+        table = self.table(self.options.table or "", "geometry_column", may_be_plain=True)
+        has_batches = find_name(self.options.batch_column, list(table.selection.relation.columns))
+        return self._batch_in(table, whole=self.options.whole_table or not has_batches)
+
+    @cached_property
+    def reference(self) -> Source | None:
+        options, whole = self.options, self._layers.reference
+        if options.reference or options.reference_table or not whole:
+            return self._own_reference()
+        label, identity, earlier = whole
+        if (name := find_name(self.name, list(earlier.members))) is None:
+            return None
+        member = earlier.members[name]
+        if member.table:
+            return self.table(member.table, "reference_geometry_column", may_be_plain=True)
+        encoding = self._layers.options.reference_encoding
+        guess, plain = (replace(own, encoding=encoding) for own in self._reference_options())
+        files = self._files(member, guess, label, identity)
+        return replace(files, fallback=replace(plain, layer=member.layer))
+
+    def _files(self, member: Member, options: ReadOptions, *whole: str) -> FileSource:
+        label, identity = (f"{name}, layer {self.name}" for name in whole)
+        options = replace(options, layer=member.layer)
+        return FileSource(member.paths, options, self.caller.progress, part_of=(label, identity))

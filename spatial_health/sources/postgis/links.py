@@ -1,0 +1,64 @@
+"""Tests a link between two tables in their database. Only the rows that it cannot clear, and the
+other table's rows that bear on those, come to the client for the exact test."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import psycopg
+
+from spatial_health.common import statements
+from spatial_health.common.statements import Template
+from spatial_health.geo.chunk import Chunk
+from spatial_health.geo.zone import Zone
+from spatial_health.model.links import Link
+from spatial_health.sources.postgis.indexes import is_indexed
+from spatial_health.sources.postgis.source import TableSource
+from spatial_health.sources.postgis.summaries import id_text
+
+
+def suspects(own: TableSource, other: TableSource, link: Link) -> list[Chunk] | None:
+    """None if the database cannot tell them: it would compare each row with every other, the CRSs
+    differ, or PostGIS refuses a geometry."""
+    if link.is_spatial and not _can_compare(own, other, by_key=bool(link.column)):
+        return None
+    statement = "within_by" if link.is_spatial and link.column else link.kind
+    theirs = other.selection.variables | {"key": _key(other, link.other_column)}
+    variables = {
+        "other": statements.with_literals("links/other", **theirs),
+        "key": _key(own, link.column),
+    }
+    # Without statistics, as after a load, the planner may take a table for tiny and loop over it.
+    plan = {"enable_nestloop": "off"} if link.column else {}
+    session, only = own.session, Template.of_file(f"links/{statement}")
+    try:
+        with session.connection.transaction(force_rollback=True):  # of the settings
+            for setting, value in {**plan, "cursor_tuple_fraction": "1"}.items():
+                session.fetch("set_local", setting=setting, value=value)
+            return list(own.stream(only, variables, attributes=True))
+    except psycopg.errors.InternalError_:
+        return None
+
+
+def with_keys(table: TableSource, column: str, keys: Any) -> Iterator[Chunk]:
+    only = Template(":key IN (SELECT unnest(:'keys'::text[]))")
+    return table.stream(only, {"key": _key(table, column), "keys": keys}, attributes=True)
+
+
+def near(table: TableSource, zone: Zone) -> Iterator[Chunk]:
+    return table.stream(Template(zone.touches_sql("Box3D(:geometry)")), {})
+
+
+def _key(table: TableSource, column: str | None) -> Template:
+    text = id_text(table.table().column(column)) if column else "NULL"
+    return Template(f'({text} COLLATE "C")' if column else text)
+
+
+def _can_compare(own: TableSource, other: TableSource, *, by_key: bool) -> bool:
+    srids = {
+        row.srid
+        for table in (own, other)
+        for row in table.session.fetch("links/srids", **table.selection.variables)
+    }
+    if len(srids) > 1 or own.selection.spherical or other.selection.spherical:
+        return False
+    return by_key or is_indexed(other.session, other.selection)

@@ -32,7 +32,9 @@ def test_toml_examples_are_valid(tmp_path, text):
 
 
 def test_the_thresholds_are_documented_with_their_defaults():
-    manual = (ROOT / "docs/checks.md").read_text() + (ROOT / "docs/rules.md").read_text()
+    manual = "".join(
+        (ROOT / f"docs/{page}.md").read_text() for page in ("checks", "rules", "deliveries")
+    )
     for name, field in checks.thresholds().items():
         assert f"| `{name}` | {'' if field.default is None else f'{field.default:g} |'}" in manual
 

@@ -26,6 +26,7 @@ from spatial_health.checks import (
 )
 from spatial_health.checks.base import Check, Finding
 from spatial_health.checks.evidence import Evidence
+from spatial_health.checks.layers import LAYERS
 from spatial_health.measures.base import Measure, Request
 from spatial_health.measures.summaries import EXACT_ROWS, ROWS_FOR_A_GLANCE
 from spatial_health.model.errors import ConfigError, first_line
@@ -67,7 +68,7 @@ def installed() -> tuple[Check, ...]:
             )
         found.append(check)
     names = {
-        "checks": [check.name for check in found],
+        "checks": [LAYERS, *(check.name for check in found)],
         "thresholds": [name for check in found for name in check.thresholds.model_fields],
         "measures": [
             measure.name

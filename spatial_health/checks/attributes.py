@@ -50,8 +50,9 @@ def _against_earlier(evidence: Evidence) -> Finding:
         if not evidence.reference_batch:  # a reference that is named may have other columns
             evidence = replace(evidence, reference=guides[0], changes=None)
     elif snapshot and reference and reference.features and COLUMNS in reference:
-        # A published table often has other columns than its source.
-        guides, binding = [reference], _same_format(batch, reference) and batch.format != "postgis"
+        # A published table often has other columns than its source. An earlier delivery does not.
+        is_published = batch.format == "postgis" and not reference.stored.layer
+        guides, binding = [reference], _same_format(batch, reference) and not is_published
     elif not guides:  # its numbers start the history, should it turn out to be a feed
         evidence = replace(evidence, load="incremental")
 

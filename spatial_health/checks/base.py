@@ -24,6 +24,7 @@ from spatial_health.model.report import (
 from spatial_health.model.rows import Offender, Row
 
 if TYPE_CHECKING:
+    from spatial_health.checks.naming import Named
     from spatial_health.compare.edition import Edition
     from spatial_health.geo.arrays import Indices
     from spatial_health.geo.rows import Rows
@@ -60,6 +61,10 @@ class Mark:
     """Whether the diagnosis is to treat them as lying in the wrong place."""
     left_out: bool = True
     """Whether the batch may go on without them. Not if they only differ from what came before."""
+    condition: Flag | None = None
+    """What they break."""
+    summarised: bool = False
+    """Whether they are those of the finding's `named`."""
 
 
 @dataclass(frozen=True)
@@ -92,6 +97,8 @@ class Finding:
     offenders: Sequence[Offender] = ()
     between_rows: Sequence[FaultBetweenRows] = ()
     absent: Sequence[Absent] = ()
+    named: "Sequence[Named]" = ()
+    """The offenders that were found in row summaries, the absent ones too."""
     columns: Sequence[ColumnView] = ()
     changes: RowChanges | None = None
     numbers: Mapping[str, float] = field(default_factory=dict)
@@ -136,7 +143,7 @@ class Finding:
             [Measurement(metric=metric, value=ratio, maximum=max_ratio)],
             counts={flag.reason: found.count} if found.count else {},
             offenders=found.offenders,
-            marker=lambda rows: [Mark(flag.indices(rows), flag.reason)],
+            marker=lambda rows: [Mark(flag.indices(rows), flag.reason, condition=flag)],
             next_step=next_step,
         )
 

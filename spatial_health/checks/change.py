@@ -75,6 +75,8 @@ class Limits(Thresholds):
 
 
 def evaluate(evidence: Evidence, limits: Limits) -> Finding:
+    if not evidence.batch.rows:
+        return Finding.not_evaluated("the batch has no rows")
     if evidence.batch.frame is None and evidence.batch.has_geometry:
         return Finding.not_evaluated("the batch has no coordinates in a known CRS")
     return _of_snapshot(evidence) if evidence.load == "snapshot" else _of_feed(evidence)

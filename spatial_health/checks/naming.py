@@ -40,7 +40,9 @@ class Named:
             with lock:  # the threads must share one
                 finder = self._finder
             own = finder.find(rows)[0]
-            yield Mark(own, self.reason, misplaced=self.misplaced, left_out=self.left_out)
+            yield Mark(
+                own, self.reason, misplaced=self.misplaced, left_out=self.left_out, summarised=True
+            )
 
         return mark
 
@@ -67,6 +69,7 @@ def fields(named: Sequence[Named]) -> dict[str, Any]:
         "counts": dict(counts),
         "offenders": by_turn[:MAX_OFFENDERS],
         "marker": chained(*present) if present else None,
+        "named": distinct,
         "absent": [
             Absent(some.edition, some.rows, some.reason) for some in distinct if some.absent
         ],

@@ -40,7 +40,7 @@ def of_conditions(
     ]
 
     def mark(rows: "Rows") -> Iterator[Mark]:
-        return (Mark(condition.indices(rows), condition.reason) for condition in broken)
+        return (Mark(c.indices(rows), c.reason, condition=c) for c in broken)
 
     limit = f"; the limit is {max_ratio * 100:g}%" if max_ratio else ""
     return Finding(
@@ -68,5 +68,6 @@ def together(one: Finding, other: Finding) -> Finding:
         warnings=[*one.warnings, *other.warnings],
         numbers={**one.numbers, **other.numbers},
         unusual=[*one.unusual, *other.unusual],
+        named=[*one.named, *other.named],
         marker=chained(one.marker, other.marker),
     )

@@ -13,7 +13,7 @@ from spatial_health.common.wording import area, distance, plural
 from spatial_health.measures.counts import COUNTS
 from spatial_health.model.places import Crs
 from spatial_health.model.report import Cause, Measurement
-from spatial_health.model.rows import MAX_OFFENDERS, Offender
+from spatial_health.model.rows import MAX_OFFENDERS, Offender, Row
 
 if TYPE_CHECKING:
     from spatial_health.geo.rows import Rows
@@ -69,6 +69,9 @@ def evaluate(evidence: Evidence, limits: Limits) -> Finding:
     message = "; ".join(told.values()) or "no " + " and no ".join(
         f"{noun}s" for noun in nouns.values()
     )
+    if usual := Counter(fault.kind for fault in study.usual):
+        small = " and ".join(plural(count, f"small {kind}") for kind, count in usual.items())
+        message += f", apart from {small} of a size and number that are usual here"
     if limit:
         message += f"; the limit is {limit * 100:g}% of the rows"
     elif study.compared and (not told or told.keys() & {*study.compared}):
@@ -114,24 +117,32 @@ def _spot(fault: "Fault") -> tuple[float, float]:
     return x, y
 
 
-def _described(fault: "Fault", frame: Crs) -> FaultBetweenRows:
+def _rows_of(fault: "Fault") -> list[tuple[bool, Row]]:
+    """Each with whether it is of the reference. The batch's come first."""
     rows = [
         (not in_batch, fault.rows.row(i)) for i, in_batch in enumerate(fault.rows.in_batch.tolist())
     ]
-    if fault.kind != "undershoot":
-        rows.sort(key=lambda found: (found[0], found[1].order))
+    return rows if fault.kind == "undershoot" else sorted(rows, key=lambda r: (r[0], r[1].order))
+
+
+def offender_of(fault: "Fault") -> Offender:
+    rows = _rows_of(fault)
     names = [
         ": ".join(filter(None, (row.file, row.id or "?"))) + " of the reference" * of_reference
         for of_reference, row in rows
     ]
-    offender = Offender(
+    return Offender(
         **rows[0][1].model_dump(),
         reason=_REASONS[fault.kind],
         location=_spot(fault),
         other_id=names[1] if len(names) > 1 else None,
     )
-    to_blame = [row for of_reference, row in rows[: _TO_BLAME[fault.kind]] if not of_reference]
-    return FaultBetweenRows(offender, fault.geometry, frame, fault.size, to_blame)
+
+
+def _described(fault: "Fault", frame: Crs) -> FaultBetweenRows:
+    blamed = _rows_of(fault)[: _TO_BLAME[fault.kind]]
+    to_blame = [row for of_reference, row in blamed if not of_reference]
+    return FaultBetweenRows(offender_of(fault), fault.geometry, frame, fault.size, to_blame)
 
 
 def _to_blame(faults: Sequence["Fault"]) -> dict[str, set[Any]]:

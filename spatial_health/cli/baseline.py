@@ -62,7 +62,8 @@ def command(
     if output_format == Format.JSON:
         print(json.dumps({"baselines": shown}))
     else:
-        columns = ("dataset", "load", "compared_with", "features", "crs", "bounds", "state")
+        layer = ["layer"] * any(row["layer"] for row in shown)
+        columns = ("dataset", *layer, "load", "compared_with", "features", "crs", "bounds", "state")
         show_table(
             "Baselines", columns, [tuple(_text(row[name]) for name in columns) for row in shown]
         )
@@ -102,8 +103,8 @@ def _forget(ledger: Ledger, options: Options, batch_id: str) -> None:
 def _describe(ledger: Ledger, options: Options) -> list[dict[str, Any]]:
     shown = []
     with ledger.reading() as sql:
-        for row in sql("baseline_datasets", dataset=options.dataset or ""):
-            baseline = Baseline(sql, row.name, Viewpoint())
+        for series in baselines.all_series(sql, options.dataset):
+            baseline = Baseline(sql, series, Viewpoint())
             for load in [options.load] if options.load else ("snapshot", "incremental"):
                 if load == "snapshot":
                     profile, label = baseline.snapshot(baseline.history(any_item=True))
@@ -117,14 +118,15 @@ def _describe(ledger: Ledger, options: Options) -> list[dict[str, Any]]:
                 bounds = group.extent.bounds if group and group.extent else None
                 shown.append(
                     {
-                        "dataset": row.name,
+                        "dataset": series.dataset,
+                        "layer": series.layer or None,
                         "load": load,
                         "compared_with": label,
                         "features": profile.features,
                         "crs": group and group.crs.label,
                         "bounds": bounds,
                         "regions": regions or [*filter(None, [bounds])],
-                        "state": state if group else "empty",
+                        "state": state if profile.features else "empty",
                     }
                 )
     return shown

@@ -1,16 +1,19 @@
 """`spatial-health release` and `spatial-health reject`."""
 
 import getpass
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Iterator
 from typing import Annotated, Any
 
 import typer
 
 from spatial_health.cli.flags import LEDGER_HELP, ItemFlag, RunFlag, given_options, with_options
+from spatial_health.common.wording import plural
 from spatial_health.config import datasets as config
-from spatial_health.ledger import runs
-from spatial_health.ledger.database import Ledger
+from spatial_health.ledger import exceptions, runs
+from spatial_health.ledger.database import Ledger, Transaction
 from spatial_health.model.errors import ConfigError, printable
+from spatial_health.model.offending_rows import OffendingRow
 from spatial_health.outputs.text import subject
 
 _ByFlag = Annotated[
@@ -25,10 +28,27 @@ def release(
     by: _ByFlag = None,
     item: ItemFlag = None,
     run_id: RunFlag = None,
+    as_exceptions: Annotated[
+        bool,
+        typer.Option(
+            "--as-exceptions",
+            help="Its offending rows no longer count, while they stay as they are.",
+        ),
+    ] = False,
     **flags: Any,
 ) -> int:
     """Let a quarantined or rejected batch through. Its next check passes, if its data is unchanged."""
-    _decide(runs.release, "Released", flags, reason, by, item=item, run_id=run_id)
+    known: list[str] = []
+
+    def release_them(sql: Transaction, **which: Any) -> list[runs.Run]:
+        released = runs.release(sql, **which)
+        for run in released if as_exceptions else ():
+            known.extend(_now_known(run, exceptions.add(sql, run)))
+        return released
+
+    _decide(release_them, "Released", flags, reason, by, item=item, run_id=run_id)
+    for line in known:
+        print(printable(f"  {line}"))
     print("Next: clear the gate's task in Airflow, or run the check again.")
     return 0
 
@@ -45,6 +65,16 @@ def reject(
     _decide(runs.reject, "Rejected", flags, reason, by, item=item, run_id=run_id)
     print("Next: load corrected data, under the same batch id or a new one. A release undoes this.")
     return 0
+
+
+def _now_known(run: runs.Run, rows: list[OffendingRow]) -> Iterator[str]:
+    counts = Counter(row.check for row in rows)
+    for check in (check.name for check in run.report.checks if check.holds):
+        yield (
+            f"{check}: {plural(counts[check], 'exception')} known from now on"
+            if counts[check]
+            else f"{check} names no rows, so it is released for this batch only"
+        )
 
 
 def _decide(

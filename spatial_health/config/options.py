@@ -12,6 +12,7 @@ from uuid import UUID
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
 from spatial_health import checks
+from spatial_health.checks.layers import LAYERS
 from spatial_health.config.problems import problem_of
 from spatial_health.model.errors import ConfigError, suggest
 from spatial_health.model.expectations import Expect, Rule
@@ -305,7 +306,7 @@ class Options(BaseModel):
     @field_validator("on_breach")
     @classmethod
     def _known_checks(cls, on_breach: Mapping[str, str]) -> Mapping[str, str]:
-        names = [check.name for check in checks.installed()]
+        names = [*(check.name for check in checks.installed()), LAYERS]
         for name in on_breach.keys() - set(names):
             raise ValueError(f"on_breach names an unknown check {name!r}; {suggest(name, names)}")
         return on_breach

@@ -6,8 +6,8 @@ each time, so a run that leaves the baseline leaves no trace in it.
 
 import json
 import sys
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from functools import cached_property, lru_cache
 from itertools import groupby
@@ -20,6 +20,8 @@ from spatial_health.common.dates import day_in, without_dates
 from spatial_health.compare.area import Accepted, Area, Outline
 from spatial_health.ledger import summaries
 from spatial_health.ledger.database import Transaction
+from spatial_health.ledger.identity import Position, RunKey
+from spatial_health.ledger.series import WHOLE, Series
 from spatial_health.measures.summaries import SUMMARIES, has_summaries, without_summaries
 from spatial_health.model.base import Frozen
 from spatial_health.model.places import Crs
@@ -54,29 +56,62 @@ class Viewpoint:
     batch_number: int = sys.maxsize
     batch_date: str = "9"
 
+    @classmethod
+    def of(cls, key: RunKey, position: Position) -> "Viewpoint":
+        return cls(
+            batch_id=key.batch_id,
+            item=key.item,
+            batch_number=position.batch_number,
+            batch_date=position.batch_date,
+        )
+
 
 def reset(
     sql: Transaction, dataset: str, reference: str = "", profile: Profile | None = None
 ) -> None:
     """Forget the accepted batches, and start again from nothing or from a reference's profile."""
     sql("baseline_clear", dataset=dataset)
-    sql("summary_delete", dataset=dataset, id=summaries.SEED)
-    summaries.prune(sql, dataset, [], 0, HISTORY_BATCHES)
+    sql("summary_clear", dataset=dataset)
     seed = None
     if profile is not None:
         seed = Seed(reference=reference, profile=without_summaries(profile), at=datetime.now(UTC))
         if has_summaries(profile):
-            summaries.save(sql, dataset, summaries.SEED, profile[SUMMARIES])
+            summaries.save(sql, Series(dataset), summaries.SEED, profile[SUMMARIES])
     sql("baseline_save", dataset=dataset, baseline=_Stored(seed=seed).model_dump_json())
 
 
-def prune(sql: Transaction, dataset: str, own_batch: int) -> None:
+def save(
+    sql: Transaction, series: Series, run_id: int, profile: Profile, record: Record | None
+) -> None:
+    """One layer of a run. It has a `record` if it enters the baseline."""
+    own = {"id": run_id, "dataset": series.dataset, "layer": series.layer}
+    sql("profile_save", **own, profile=without_summaries(profile).model_dump_json())
+    if record is None:
+        return
+    sql(
+        "accepted_save",
+        **own,
+        outline=Outline.of(profile).model_dump_json(),
+        numbers=json.dumps({"numbers": record.numbers, "unusual": [*record.unusual]}),
+        unusual=int(bool(record.unusual)),
+    )
+    if SUMMARIES in profile:  # of no rows too, or the batch would seem to have lost them to age
+        summaries.save(sql, series, run_id, profile[SUMMARIES])
+
+
+def prune(sql: Transaction, series: Series, own_batch: int) -> None:
     """Drop what no later run needs."""
-    accepted = sql("baseline_accepted", dataset=dataset, limit=MOST_RUNS)
-    summaries.prune(sql, dataset, accepted, own_batch, HISTORY_BATCHES + 1)
-    sql("profile_prune", dataset=dataset, batches=HISTORY_BATCHES + 1)
+    accepted = sql("baseline_accepted", **asdict(series), limit=MOST_RUNS)
+    summaries.prune(sql, series, accepted, own_batch, HISTORY_BATCHES + 1)
+    sql("profile_prune", **asdict(series), batches=HISTORY_BATCHES + 1)
     if too_old := sorted({run.batch_number for run in accepted})[: -RECORD_BATCHES - 1]:
-        sql("numbers_prune", dataset=dataset, batch_number=too_old[-1])
+        sql("numbers_prune", **asdict(series), batch_number=too_old[-1])
+
+
+def all_series(sql: Transaction, dataset: str | None) -> Iterator[Series]:
+    for known in sql("baseline_datasets", dataset=dataset or ""):
+        layers = [row.layer for row in sql("baseline_layers", dataset=known.name)] or [""]
+        yield from (Series.of(known.name, layer) for layer in layers if layer != WHOLE)
 
 
 def seed_of(sql: Transaction, dataset: str) -> Seed | None:
@@ -84,27 +119,28 @@ def seed_of(sql: Transaction, dataset: str) -> Seed | None:
     return _Stored.model_validate_json(row.baseline).seed if row else None
 
 
-def frame_of(sql: Transaction, dataset: str, seed: Seed | None) -> Crs | None:
+def frame_of(sql: Transaction, series: Series) -> Crs | None:
     """The CRS in which the next batch will be compared."""
-    if latest := sql.one("baseline_accepted", dataset=dataset, limit=1):
+    if latest := sql.one("baseline_accepted", **asdict(series), limit=1):
         return Outline.model_validate_json(latest.outline).crs
+    seed = Baseline(sql, series, Viewpoint()).seed
     return seed.profile.frame if seed else None
 
 
 @dataclass
 class Baseline:
     sql: Transaction
-    dataset: str
+    series: Series
     view: Viewpoint
 
     @cached_property
     def seed(self) -> Seed | None:
-        return seed_of(self.sql, self.dataset)
+        return None if self.series.earlier else seed_of(self.sql, self.series.dataset)
 
     @cached_property
     def _runs(self) -> list[Any]:
         """Newest first. On a rerun or a reload, the item is left out of its own baseline."""
-        runs = self.sql("baseline_accepted", dataset=self.dataset, limit=MOST_RUNS)
+        runs = self.sql("baseline_accepted", **asdict(self.series), limit=MOST_RUNS)
         return [
             r for r in runs if (r.batch_number, r.item) != (self.view.batch_number, self.view.item)
         ]
@@ -140,7 +176,9 @@ class Baseline:
 
     def records(self, *, any_item: bool = False) -> list[Record]:
         earlier, later = (self._runs, []) if any_item else self._lineage
-        stored = {row.id: row.numbers for row in self.sql("baseline_numbers", dataset=self.dataset)}
+        stored = {
+            row.id: row.numbers for row in self.sql("baseline_numbers", **asdict(self.series))
+        }
         return [
             Record(
                 numbers=(own := json.loads(stored[run.id]))["numbers"],
@@ -161,7 +199,7 @@ class Baseline:
         if history:
             return history[0].profile, f"the baseline (batch {history[0].batch_id})"
         if seed := self.seed:
-            profile = summaries.restored(self.sql, self.dataset, summaries.SEED, seed.profile)
+            profile = summaries.restored(self.sql, self.series, summaries.SEED, seed.profile)
             return profile, f"the baseline ({seed.reference}, as of {seed.at:%Y-%m-%d})"
         return (
             Profile(),
@@ -202,13 +240,21 @@ class Baseline:
         ]
         return earlier, later[::-1]
 
+    def latest(self) -> tuple[str, Profile] | None:
+        """The item and the profile of the nearest batch, without its rows."""
+        earlier, later = self._lineage
+        return next(((run.item, self._profile(run)) for run in earlier or later), None)
+
+    def _profile(self, run: Any) -> Profile:
+        row = self.sql.one("baseline_profile", id=run.id, layer=run.layer)
+        if row.profile is not None:
+            return Profile.model_validate_json(row.profile)
+        report = Report.model_validate_json(row.report)
+        own = (layer for name, layer in report.layers.items() if name.casefold() == run.layer)
+        return next(own, report).profile
+
     def _past(self, run: Any) -> Past:
-        row = self.sql.one("baseline_profile", id=run.id)
-        if row.profile is None:
-            profile = Report.model_validate_json(row.report).profile
-        else:
-            profile = Profile.model_validate_json(row.profile)
-        profile = summaries.restored(self.sql, self.dataset, run.id, profile)
+        profile = summaries.restored(self.sql, self.series, run.id, self._profile(run))
         steps = (n for some in self._lineage for n, own in enumerate(some, 1) if own.id == run.id)
         return Past(
             batch_id=run.batch_id, steps=next(steps, 1), released=bool(run.unusual), profile=profile

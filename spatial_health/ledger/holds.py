@@ -7,21 +7,32 @@ from dataclasses import asdict
 from typing import Any
 
 from spatial_health import checks
-from spatial_health.config.options import Options
+from spatial_health.config.options import Options, as_list
 from spatial_health.ledger.database import Transaction
 from spatial_health.ledger.identity import RunKey
 from spatial_health.ledger.rules import EarlierRun, Settings, Standing
 from spatial_health.ledger.runs import State, decision_of
 from spatial_health.model.profile import Load
 from spatial_health.model.report import CheckResult, Report, Verdict
+from spatial_health.sources.formats import is_file
 from spatial_health.sources.urls import public_name
 
 
 def settings_of(options: Options, compared_with: str, load: Load | None) -> Settings:
     """The options that bear on a verdict. Those that are unset or at their default are left out."""
+    settings = {"reference": compared_with, **_stated(options, load)}
+    for name, own in options.layer_options.items():
+        reference = [*map(public_name, as_list(own.reference or ()))] or own.reference_table
+        stated = {"reference": reference, **_stated(own, own.load)}
+        settings |= {f"layers.{name}.{option}": value for option, value in stated.items()}
+        settings[f"layers.{name}"] = "named"
+    return {name: value for name, value in settings.items() if value is not None}
+
+
+def _stated(options: Options, load: Load | None) -> dict[str, Any]:
     defaults = {name: field.default for name, field in checks.thresholds().items()}
-    settings = {
-        "reference": compared_with,
+    expect = options.expectations.with_files(public_name, is_file)
+    return {
         "load": load if load == "incremental" else None,
         "srid": options.srid,
         "id_column": options.id_column,
@@ -32,11 +43,9 @@ def settings_of(options: Options, compared_with: str, load: Load | None) -> Sett
             if value != defaults[n]
         },
         **{f"on_breach.{name}": verdict for name, verdict in options.on_breach.items()},
-        **{f"expect.{name}": value for name, value in options.expectations.stated.items()},
-        "expect.within": (within := options.expectations.within) and public_name(str(within)),
+        **{f"expect.{name}": value for name, value in expect.stated.items()},
         **{f"rules.{rule.name}": rule.sql or _digest(rule.function) for rule in options.row_rules},
     }
-    return {name: value for name, value in settings.items() if value is not None}
 
 
 def _digest(function: Any) -> str:

@@ -1,6 +1,7 @@
 """How the ledger knows a run's data again, and where the run belongs among its dataset's batches."""
 
 import hashlib
+import json
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -46,10 +47,18 @@ class RunKey:
             item=item,
             fingerprint=fingerprint(profile),
             content=str(profile[CHECKSUM].content),
-            read_with=options.model_dump_json(include=_READ_WITH, exclude_defaults=True),
+            read_with=_read_with(options),
             coordinates=f"{profile.features} {profile[CHECKSUM].geometry}",
             features=profile.features,
         )
+
+
+def _read_with(options: Options) -> str:
+    found = options.model_dump(include=_READ_WITH, exclude_defaults=True)
+    for name, own in sorted(options.layer_options.items()):
+        given = own.model_dump(include=_READ_WITH, exclude_defaults=True)
+        found |= {f"layers.{name}.{option}": value for option, value in given.items()}
+    return json.dumps(found, separators=(",", ":"), ensure_ascii=False)
 
 
 def fingerprint(profile: Profile) -> str:

@@ -1,10 +1,12 @@
 """The row summaries that the ledger keeps: only those that a later run needs."""
 
 from collections.abc import Sequence
+from dataclasses import asdict, replace
 from typing import Any
 
 from spatial_health.checks.usual import RECENT_BATCHES
 from spatial_health.ledger.database import Transaction
+from spatial_health.ledger.series import Series
 from spatial_health.measures.summaries import SUMMARIES, Summaries
 from spatial_health.model.profile import Profile
 
@@ -14,17 +16,18 @@ SAMPLE_ROWS = 20_000
 """Of a recent batch that no snapshot will be compared with, unless it is run again."""
 
 
-def save(sql: Transaction, dataset: str, run_id: int, summaries: Summaries) -> None:
+def save(sql: Transaction, series: Series, run_id: int, summaries: Summaries) -> None:
     from spatial_health.measures.summary_table import packed
 
     table = summaries.table
     stored = {"rate": summaries.rate, "row_count": len(table), "summary": packed(table)}
-    sql("summary_save", dataset=dataset, id=run_id, **stored)
+    sql("summary_save", dataset=series.dataset, layer=series.layer, id=run_id, **stored)
 
 
-def restored(sql: Transaction, dataset: str, run_id: int, profile: Profile) -> Profile:
+def restored(sql: Transaction, series: Series, run_id: int, profile: Profile) -> Profile:
     """The profile with its row summaries, if they are still kept."""
-    if SUMMARIES in profile and (row := sql.one("summary_get", dataset=dataset, id=run_id)):
+    has_rows = SUMMARIES in profile and profile.rows
+    if has_rows and (row := sql.one("summary_get", **asdict(series), id=run_id)):
         own = profile[SUMMARIES].changed(drawn=row.rate, parts=(row.summary,))
         return Profile(states={**profile.states, SUMMARIES.name: own})
     return profile
@@ -38,7 +41,7 @@ def anchor_among(batches: Sequence[Any]) -> int | None:
     return next((n for n in kept if n >= RECENT_BATCHES), max(kept, default=None))
 
 
-def prune(sql: Transaction, dataset: str, accepted: Sequence[Any], own: int, recent: int) -> None:
+def prune(sql: Transaction, series: Series, accepted: Sequence[Any], own: int, recent: int) -> None:
     """`accepted` are the runs of the baseline, newest first, and `own` is the batch just judged.
 
     The next batch needs the latest, and a rerun the one before. Each needs the anchor, and the
@@ -60,14 +63,19 @@ def prune(sql: Transaction, dataset: str, accepted: Sequence[Any], own: int, rec
     }
     sampled = {*list(by_number)[:recent], *sorted(by_number)[-recent:]}
     numbers = {run.id: run.batch_number for run in accepted}
-    for row in sql("summary_list", dataset=dataset):
+    for row in sql("summary_list", **asdict(series)):
         if (number := numbers.get(row.run_id)) in whole:
             continue
         if number not in sampled:
-            sql("summary_delete", dataset=dataset, id=row.run_id)
+            sql("summary_delete", **asdict(series), id=row.run_id)
         elif row.row_count > 1.1 * SAMPLE_ROWS:
             profile = Profile.model_validate_json(
-                sql.one("baseline_profile", id=row.run_id).profile
+                sql.one("baseline_profile", id=row.run_id, layer=row.layer).profile
             )
-            kept = restored(sql, dataset, row.run_id, profile)[SUMMARIES]
-            save(sql, dataset, row.run_id, kept.changed(most_rows=SAMPLE_ROWS))
+            kept = restored(sql, series, row.run_id, profile)[SUMMARIES]
+            save(
+                sql,
+                replace(series, layer=row.layer),
+                row.run_id,
+                kept.changed(most_rows=SAMPLE_ROWS),
+            )

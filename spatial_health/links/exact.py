@@ -170,7 +170,7 @@ def _nearly_inside(shapes: Objects, at: Indices, areas: Objects, slack: Any) -> 
     inside, rest = at[close & points], np.flatnonzero(close & ~points)
     rest = rest[np.argsort(at[rest], kind="stable")]
     if not len(rest):
-        return inside
+        return np.asarray(inside)
     around = shapely.bounds(shapes[at[rest]]) + np.outer(2 * margins[rest], [-1, -1, 1, 1])
     widened = shapely.buffer(
         shapely.intersection(areas[rest], shapely.box(*around.T)), margins[rest]

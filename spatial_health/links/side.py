@@ -125,8 +125,8 @@ class Side:
 
 def converted_boxes(boxes: Floats, source: Crs, target: Crs) -> Floats:
     corners = boxes[:, [0, 1, 0, 3, 2, 1, 2, 3]].reshape(-1, 2)
-    corners = nearby.converted(corners, source, target).reshape(-1, 4, 2)
-    low, high = corners.min(axis=1), corners.max(axis=1)
+    moved = nearby.converted(corners, source, target).reshape(-1, 4, 2)
+    low, high = moved.min(axis=1), moved.max(axis=1)
     bulge = _BULGE * (high - low).max(axis=1, keepdims=True)
     return np.hstack([low - bulge, high + bulge])
 

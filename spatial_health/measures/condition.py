@@ -18,6 +18,7 @@ class Condition(Flag):
     `sql` gives the condition for a table, and is None for what only Python can evaluate.
     """
 
+    columns: Sequence[str]
     survey: Measure[Any] | None = None
     """What the mask needs to know of all rows. Outside a database, it is measured beforehand."""
     surveyed: Any = None
@@ -45,10 +46,6 @@ class Condition(Flag):
     def flags_nothing(self) -> bool:
         """Whether the survey has shown that."""
         return False
-
-    def involves(self, rows: "Rows", index: int) -> object:
-        """What else a flagged row's fault consists of, if that is outside the row."""
-        return None
 
     def learn(self, survey: Any) -> None:
         self.surveyed = survey

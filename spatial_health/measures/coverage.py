@@ -20,10 +20,16 @@ class Coverage(State):
     packed: Packed = b""
     usual_areas: Mapping[str, float] = {}
     """By kind of fault, the area up to which they come and go from one edition to the next."""
+    usual_counts: Mapping[str, int] = {}
+    """How many of those it has. `packed` has only the largest, if there are very many."""
 
     @property
     def faults(self) -> Any:
         return unpack(self.packed, LAYOUT)
+
+    def small_faults(self, kind: str) -> int:
+        own = self.faults["area"][self.faults["is_gap"] == (kind == "gap")]
+        return self.usual_counts.get(kind) or int((own <= self.usual_areas.get(kind, 0)).sum())
 
     def merge(self, other: "Coverage") -> "Coverage":
         raise NotImplementedError("it is found from all rows at once")

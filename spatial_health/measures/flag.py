@@ -31,6 +31,8 @@ class Flag(Measure[Flagged]):
     """
 
     state = Flagged
+    columns: Sequence[str] | None = None
+    """Those that it looks at, if that is known."""
 
     def __init__(
         self,
@@ -51,6 +53,10 @@ class Flag(Measure[Flagged]):
         if mask.shape != (len(rows),):
             raise ValueError(f"the mask of {self.name!r} must have one value for each row")
         return np.flatnonzero(mask != False)  # noqa: E712 (None is not False)
+
+    def involves(self, rows: "Rows", index: int) -> object:
+        """What else a flagged row's fault consists of, if that is outside the row."""
+        return None
 
     def of_rows(self, rows: "Rows", request: Request) -> Flagged:
         flagged = self.indices(rows).tolist()

@@ -1,9 +1,12 @@
 """A rule between the rows of two layers."""
 
+import json
 from dataclasses import dataclass
 from typing import Literal
 
 from spatial_health.model.errors import redact
+
+_PREFIX = "link "
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,5 +29,18 @@ class Link:
     @property
     def key(self) -> str:
         """Names it among the links of its layer, in whichever case a format writes its names."""
-        parts = self.kind, self.column, redact(self.other.partition("?")[0]), self.other_column
-        return " ".join(["link", *filter(None, parts)]).casefold()
+        other = redact(self.other.partition("?")[0])
+        return _PREFIX + json.dumps(
+            [
+                part and part.casefold()
+                for part in (self.kind, other, self.column, self.other_column)
+            ]
+        )
+
+    @classmethod
+    def learned_from(cls, key: str) -> "Link | None":
+        """None if it is the key of some other number."""
+        if not key.startswith(_PREFIX):
+            return None
+        kind, other, column, theirs = json.loads(key.removeprefix(_PREFIX))
+        return cls(kind=kind, other=other, column=column, other_column=theirs, learned=True)

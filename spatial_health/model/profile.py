@@ -67,6 +67,14 @@ class Stored(State):
         return other if other.format else self
 
 
+class Delivered(State):
+    rows: Mapping[str, int] = {}
+    """Of a delivery, by layer."""
+
+    def merge(self, other: "Delivered") -> "Delivered":
+        return Delivered(rows={**self.rows, **other.rows})
+
+
 # The states that a report shows. They are small, and are stored with it.
 BASIC_STATES: dict[str, type[State]] = {
     "counts": Counts,
@@ -75,6 +83,7 @@ BASIC_STATES: dict[str, type[State]] = {
     "tiles": Tiles,
     "remarks": Remarks,
     "stored": Stored,
+    "delivered": Delivered,
 }
 
 
@@ -171,6 +180,10 @@ class Profile(Frozen):
     @property
     def format(self) -> str | None:
         return self.stored.format
+
+    @property
+    def rows_by_layer(self) -> Mapping[str, int]:
+        return self._basic("delivered", Delivered).rows
 
     @property
     def has_geometry(self) -> bool:

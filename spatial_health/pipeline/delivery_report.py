@@ -3,12 +3,47 @@
 Each check has one result for the whole, so what reads the report of one layer can read this too.
 """
 
-from collections.abc import Mapping, Sequence
+import hashlib
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 from itertools import zip_longest
 
 from spatial_health.common.wording import first_few
-from spatial_health.model.report import CheckResult, Measurement, Report, RowChanges, worst
+from spatial_health.ledger.identity import fingerprint
+from spatial_health.measures.checksum import CHECKSUM, Checksums
+from spatial_health.model.profile import Delivered, Profile, merge_profiles
+from spatial_health.model.report import Cause, CheckResult, Measurement, Report, RowChanges, worst
 from spatial_health.model.rows import MAX_OFFENDERS, Offender
+
+
+def profile_of(layers: Mapping[str, Profile]) -> Profile:
+    """What a report shows of them all, and the hashes by which the ledger knows the delivery."""
+    whole = merge_profiles(own.only("counts", "faults", "places") for own in layers.values())
+    rows = {name: own.features for name, own in layers.items()}
+
+    def hashed(fact: Callable[[Profile], object]) -> int:
+        facts = sorted((n.casefold(), fact(p)) for n, p in layers.items() if CHECKSUM in p)
+        return int(hashlib.sha256(repr(facts).encode()).hexdigest()[:15], 16)
+
+    checksum = Checksums(
+        geometry=hashed(lambda own: (own.features, own[CHECKSUM].geometry)),
+        content=hashed(lambda own: (own[CHECKSUM].content, fingerprint(own))),
+    )
+    return whole.merge(Profile(states={"delivered": Delivered(rows=rows), CHECKSUM.name: checksum}))
+
+
+def reference_of(layers: Mapping[str, Report]) -> str | None:
+    """What most of them were compared with."""
+    found = Counter(filter(None, (own.reference for own in layers.values())))
+    return max(found, key=found.__getitem__, default=None)
+
+
+def causes_of(layers: Mapping[str, Report]) -> tuple[Cause, ...]:
+    return tuple(
+        cause.model_copy(update={"message": f"{name}: {cause.message}"})
+        for name, own in layers.items()
+        for cause in own.causes
+    )
 
 
 def checks_of(layers: Mapping[str, Report]) -> list[CheckResult]:

@@ -2,7 +2,7 @@
 
 import glob
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -218,7 +218,7 @@ class Inputs(ExitStack):
             source = self.outside_table(expect.within_table, expect.within_where)
         else:
             source = self.outside_file(
-                str(expect.within), expect.within_layer, "expect.within_layer"
+                [str(expect.within)], expect.within_layer, "expect.within_layer"
             )
         from spatial_health.geo.boundary import Boundary
 
@@ -235,7 +235,12 @@ class Inputs(ExitStack):
         return replace(table, selection=rows)
 
     def outside_file(
-        self, path: str, layer: str | None, layer_option: str, *, may_be_plain: bool = False
+        self,
+        paths: Sequence[str],
+        layer: str | None,
+        layer_option: str,
+        *,
+        may_be_plain: bool = False,
     ) -> "FileSource":
         from spatial_health.sources.file_source import FileSource
         from spatial_health.sources.reading import ReadOptions
@@ -247,8 +252,26 @@ class Inputs(ExitStack):
             may_be_table=may_be_plain,
             layer_option=layer_option,
         )
-        files = FileSource([path], own, self.caller.progress, self.caller.open_store)
+        files = FileSource(paths, own, self.caller.progress, self.caller.open_store)
         return self.enter_context(closing(files))
+
+    @property
+    def identity(self) -> str:
+        """Of the batch. It is the same from any working folder, and however a name is quoted."""
+        return (
+            self.schema_label(self.options.schema) if self.options.schema else self.batch.identity
+        )
+
+    @property
+    def reference_identity(self) -> str | None:
+        if schema := self.options.reference_schema:
+            return self.schema_label(schema)
+        return self.reference.identity if self.reference else None
+
+    def schema_label(self, schema: str) -> str:
+        from spatial_health.sources.postgis.catalog import tables_of
+
+        return f"schema {tables_of(self.session, schema)[0]}"
 
     @property
     def in_table(self) -> bool:

@@ -11,14 +11,13 @@ from spatial_health.pipeline.inputs import Inputs
 from spatial_health.sources import Source, contents, no_progress
 from spatial_health.sources.contents import Contents, Member, Named
 from spatial_health.sources.file_source import FileSource
+from spatial_health.sources.formats import is_layer
 from spatial_health.sources.reading import ReadOptions, find_name
 from spatial_health.sources.text import NeededText
 
 if TYPE_CHECKING:
     from spatial_health.sources.postgis.connection import Session
     from spatial_health.sources.postgis.source import TableSource
-
-_OF_COORDINATES = ("geometry_column", "x_column", "y_column")
 
 
 class Layers:
@@ -33,33 +32,35 @@ class Layers:
 
     @cached_property
     def label(self) -> str:
-        return self._schema[0] if self.options.schema else self.whole.batch_files.label
-
-    @property
-    def identity(self) -> str:
-        return self.label if self.options.schema else self.whole.batch_files.identity
+        return self.identity if self.options.schema else self.whole.batch_files.label
 
     @cached_property
-    def _schema(self) -> tuple[str, Contents]:
-        return self._of_schema(self.options.schema or "")
+    def identity(self) -> str:
+        return self.whole.identity
 
     @cached_property
     def batch(self) -> Contents:
-        return self._schema[1] if self.options.schema else self._of_files(self.whole.batch_files)
+        schema = self.options.schema
+        return self._of_schema(schema) if schema else self._of_files(self.whole.batch_files)
 
     @cached_property
     def reference(self) -> tuple[str, str, Contents] | None:
         """With its label and its identity."""
         if schema := self.options.reference_schema:
-            label, found = self._of_schema(schema)
-            return label, label, found
+            label = self.whole.schema_label(schema)
+            return label, label, self._of_schema(schema)
         if files := self.whole.reference_files:
             return files.label, files.identity, self._of_files(files)
         return None
 
     def are_several(self) -> bool:
-        """Whether one GeoPackage or File Geodatabase has several, or the reference has its one among others."""
+        """As far as the options say so, or a quick look at a GeoPackage or File Geodatabase does.
+        One that has a single layer left is a delivery too, if its reference has that among others."""
         options, whole = self.options, self.whole
+        if options.schema or options.layers or options.reference_schema:
+            return True
+        if any(is_layer(link.other) for link in options.expectations.links):
+            return True
         if not contents.is_database(whole.batch_files.local_paths):
             return False
         if self.batch.most_in_one_file > 1:
@@ -70,6 +71,14 @@ class Layers:
         earlier = self.reference[2]
         shared = (find_name(name, list(earlier.members)) for name in self.batch.members)
         return earlier.most_in_one_file > 1 and any(shared)
+
+    def in_reference(self, name: str) -> Source:
+        """Only to be counted."""
+        assert self.reference is not None
+        member = self.reference[2].members[name]
+        if member.table:
+            return self.whole.outside_table(member.table, None, may_be_plain=True)
+        return self.whole.outside_file(member.paths, member.layer, "", may_be_plain=True)
 
     def open(self) -> dict[str, "LayerInputs"]:
         options, members = self.options, self.batch.members
@@ -101,28 +110,32 @@ class Layers:
             relation = find_relation(self.whole.session, member.table)
             return config.Shape(list(relation.columns), bool(relation.spatial_columns))
         own = self.options.layer_options.get(name, Options())
-        given = own.model_dump(include={"encoding", *_OF_COORDINATES}, exclude_none=True)
+        given = own.model_dump(
+            include={"encoding", "geometry_column", "x_column", "y_column"}, exclude_none=True
+        )
         guess = replace(self.whole.read_options, **given, id_column=None, may_be_table=True)
         guess = replace(guess, layer=member.layer, needed_text=NeededText())
         # The whole's columns of coordinates may be those of other files.
-        plain = replace(guess, **{option: given.get(option) for option in _OF_COORDINATES})
+        plain = replace(
+            guess, geometry_column=own.geometry_column, x_column=own.x_column, y_column=own.y_column
+        )
         files = FileSource(member.paths, guess, no_progress, fallback=plain)
         return config.Shape(*files.first_columns())
 
     def _of_files(self, files: FileSource) -> Contents:
-        plain = replace(files.options, **dict.fromkeys(_OF_COORDINATES))
+        plain = replace(files.options, geometry_column=None, x_column=None, y_column=None)
         return contents.of_files(files.local_paths, plain, self._named, self.whole)
 
-    def _of_schema(self, schema: str) -> tuple[str, Contents]:
+    def _of_schema(self, schema: str) -> Contents:
         from spatial_health.sources.postgis.catalog import tables_of
 
-        label, tables = tables_of(
+        _, tables = tables_of(
             self.whole.session,
             schema,
             views=[own.layer or name for name, own in self._named.items()],
             left_out=self.options.offenders_table,
         )
-        return f"schema {label}", contents.of_tables(tables, self._named)
+        return contents.of_tables(tables, self._named)
 
 
 class LayerInputs(Inputs):
@@ -176,7 +189,8 @@ class LayerInputs(Inputs):
             return None
         member = earlier.members[name]
         if member.table:
-            return self.table(member.table, "reference_geometry_column", may_be_plain=True)
+            table = self.table(member.table, "reference_geometry_column", may_be_plain=True)
+            return replace(table, layer_name=name)
         encoding = self._layers.options.reference_encoding
         guess, plain = (replace(own, encoding=encoding) for own in self._reference_options())
         files = self._files(member, guess, label, identity)

@@ -45,6 +45,12 @@ class Contents:
     remarks: Profile = field(default_factory=Profile)
     most_in_one_file: int = 0
 
+    @property
+    def are_several(self) -> bool:
+        """Whether one file has several layers, or one archive has several files that are no parts of one."""
+        packed = [member for member in self.members.values() if member.unpacked]
+        return self.most_in_one_file > 1 or len(packed) > 1
+
 
 def is_database(paths: Sequence[str]) -> bool:
     """Whether they are one GeoPackage or File Geodatabase, packed or not. Those are quick to list."""

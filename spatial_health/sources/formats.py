@@ -91,6 +91,11 @@ def is_file(name: str) -> bool:
     return "/" in path or "\\" in path or Path(path).suffix.lower() in FORMATS
 
 
+def is_layer(name: str) -> bool:
+    """Whether a rule names another layer, and neither a file nor a table with its schema."""
+    return not is_file(name) and "." not in name
+
+
 def sidecars_read(name: str) -> list[str]:
     """What the files that are read with this one may be called."""
     name = name.removesuffix(".gz")

@@ -1,6 +1,7 @@
 """Whether a layer is a coverage, and which of its faults it had before."""
 
 import math
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -24,7 +25,7 @@ _PROBES = 300
 _MOST_KNOWN = 1000
 # A fault is the same as one before if it has grown by no more than this.
 _GROWTH = 0.25
-# Where a coverage has faults below this share of a polygon, such slivers are usual.
+# Faults below this share of a polygon may come and go, as long as they hardly get more.
 _SLIVER_SHARE = 0.05
 
 
@@ -88,12 +89,29 @@ def remembered(faults: Sequence[Fault], typical: float, search: Search) -> Cover
     }
     for fault in by_size[_MOST_KNOWN:]:
         usual[fault.kind] = max(usual.get(fault.kind, 0), fault.size * (1 + _GROWTH))
-    return Coverage(packed=pack(_described(by_size[:_MOST_KNOWN], search)), usual_areas=usual)
+    small = Counter[str](fault.kind for fault in faults if fault.size <= usual.get(fault.kind, 0))
+    known = pack(_described(by_size[:_MOST_KNOWN], search))
+    return Coverage(packed=known, usual_areas=usual, usual_counts=small)
 
 
-def new_among(faults: Sequence[Fault], before: Coverage, search: Search) -> list[Fault]:
+def new_among(
+    faults: Sequence[Fault], before: Coverage, search: Search
+) -> tuple[list[Fault], list[Fault]]:
+    """Those that are new and count, and the new small ones that the coverage is used to."""
+
+    def is_small(fault: Fault) -> bool:
+        return fault.size <= before.usual_areas.get(fault.kind, 0)
+
+    now = Counter(fault.kind for fault in faults if is_small(fault))
+    as_many = {kind for kind, n in now.items() if n <= (1 + _GROWTH) * before.small_faults(kind)}
+    found: tuple[list[Fault], list[Fault]] = [], []
+    for fault in _not_there_before(faults, before, search):
+        found[fault.kind in as_many and is_small(fault)].append(fault)
+    return found
+
+
+def _not_there_before(faults: Sequence[Fault], before: Coverage, search: Search) -> list[Fault]:
     """A lake may be redrawn, split or joined with another. It may not grow by much."""
-    faults = [fault for fault in faults if fault.size > before.usual_areas.get(fault.kind, 0)]
     now, then = _described(faults, search), before.faults
     boxes = [
         shapely.box(*(table[side] for side in ("west", "south", "east", "north")))

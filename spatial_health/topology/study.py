@@ -1,6 +1,6 @@
 """What a run looks for: the faults that are expected not to be there, and a coverage's new ones."""
 
-from collections.abc import Collection, Generator, Iterator
+from collections.abc import Collection, Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -66,6 +66,8 @@ class Study:
     """The kinds of which only the new ones are in `faults`."""
     coverage: Coverage | None = None
     """To be kept for the next edition."""
+    usual: Sequence[Fault] = ()
+    """Small ones that were not there before, of a kind that has hardly got more."""
 
 
 def of_snapshot(
@@ -84,17 +86,19 @@ def of_snapshot(
     faults = [fault for fault in found if fault.kind in expected]
     # How many invalid rows are too many is for `validity` to say.
     doubtful = [f for f in found if f.kind in compared and not f.rows.table["invalid"].any()]
+    usual: list[Fault] = []
     if doubtful and earlier:
         if isinstance(earlier, Edition):
             earlier = coverage.remembered(
                 earlier.faults(compared), earlier.typical_area or 0, earlier.search
             )
-        faults += coverage.new_among(doubtful, earlier, search)
+        new, usual = coverage.new_among(doubtful, earlier, search)
+        faults += new
     if "undershoot" in expected:
         lines = LayerSpec(1, search.frame)
         faults += of_lines(Layers(lines, batch.source.layer(lines)), search)
     kept = coverage.remembered(found, typical, search) if typical else None
-    return Study(search.frame, faults, expected, compared, kept)
+    return Study(search.frame, faults, expected, compared, kept, usual)
 
 
 def of_increment(

@@ -1,6 +1,8 @@
-SELECT r.id, r.batch_id, r.item, r.batch_number, r.batch_date, r.state = 'released' AS released,
-    r.unusual, r.outline, s.row_count
-FROM runs AS r LEFT JOIN summaries AS s ON s.dataset = r.dataset AND s.run_id = r.id
-WHERE r.dataset = :'dataset' AND r.in_baseline = 1
+SELECT r.id, a.layer, r.batch_id, r.item, r.batch_number, r.batch_date, r.state = 'released' AS released,
+    a.unusual, a.outline, s.row_count
+FROM accepted AS a
+JOIN runs AS r ON r.id = a.run_id
+LEFT JOIN layer_summaries AS s ON s.dataset = a.dataset AND s.layer = a.layer AND s.run_id = a.run_id
+WHERE a.dataset = :'dataset' AND a.layer IN (:'layer', :'earlier') AND r.in_baseline = 1
 ORDER BY r.batch_date DESC, r.batch_number DESC, r.id DESC
 LIMIT :'limit'

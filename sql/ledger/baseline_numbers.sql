@@ -1,1 +1,2 @@
-SELECT id, numbers FROM runs WHERE dataset = :'dataset' AND in_baseline = 1 AND numbers IS NOT NULL
+SELECT run_id AS id, numbers FROM accepted
+WHERE dataset = :'dataset' AND layer IN (:'layer', :'earlier') AND numbers IS NOT NULL

@@ -1,2 +1,3 @@
-UPDATE runs SET numbers = NULL
-WHERE dataset = :'dataset' AND in_baseline = 1 AND numbers IS NOT NULL AND batch_number <= :'batch_number'
+UPDATE accepted SET numbers = NULL
+WHERE dataset = :'dataset' AND layer IN (:'layer', :'earlier') AND numbers IS NOT NULL
+    AND (SELECT batch_number FROM runs WHERE id = run_id) <= :'batch_number'

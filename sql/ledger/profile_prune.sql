@@ -2,15 +2,15 @@
 -- those that have row summaries.
 WITH kept AS (
     SELECT r.id, r.batch_number, r.batch_date, r.in_baseline, r.state
-    FROM profiles AS p JOIN runs AS r ON r.id = p.run_id
-    WHERE p.dataset = :'dataset'
+    FROM layer_profiles AS p JOIN runs AS r ON r.id = p.run_id
+    WHERE p.dataset = :'dataset' AND p.layer IN (:'layer', :'earlier')
 ),
 accepted AS (SELECT DISTINCT batch_number, batch_date FROM kept WHERE in_baseline = 1)
-DELETE FROM profiles
-WHERE run_id IN (
+DELETE FROM layer_profiles
+WHERE layer IN (:'layer', :'earlier') AND run_id IN (
     SELECT id FROM kept
     WHERE state <> 'quarantined'
-        AND id NOT IN (SELECT run_id FROM summaries WHERE dataset = :'dataset')
+        AND id NOT IN (SELECT run_id FROM layer_summaries WHERE dataset = :'dataset' AND layer IN (:'layer', :'earlier'))
         AND NOT (in_baseline = 1 AND (
             batch_number IN (SELECT batch_number FROM accepted ORDER BY batch_date DESC, batch_number DESC LIMIT :'batches')
             OR batch_number IN (SELECT batch_number FROM accepted ORDER BY batch_number DESC LIMIT :'batches')

@@ -1,2 +1,2 @@
-INSERT INTO profiles (run_id, dataset, profile) VALUES (:'id', :'dataset', :'profile')
-ON CONFLICT (run_id) DO UPDATE SET profile = excluded.profile
+INSERT INTO layer_profiles (run_id, layer, dataset, profile) VALUES (:'id', :'layer', :'dataset', :'profile')
+ON CONFLICT (run_id, layer) DO UPDATE SET profile = excluded.profile

@@ -1,1 +1,1 @@
-DELETE FROM summaries WHERE dataset = :'dataset' AND run_id = :'id'
+DELETE FROM layer_summaries WHERE dataset = :'dataset' AND layer IN (:'layer', :'earlier') AND run_id = :'id'

@@ -1,1 +1,1 @@
-SELECT rate, summary FROM summaries WHERE dataset = :'dataset' AND run_id = :'id'
+SELECT rate, summary FROM layer_summaries WHERE dataset = :'dataset' AND layer IN (:'layer', :'earlier') AND run_id = :'id'

@@ -1,1 +1,1 @@
-SELECT run_id, row_count FROM summaries WHERE dataset = :'dataset' AND run_id > 0
+SELECT run_id, layer, row_count FROM layer_summaries WHERE dataset = :'dataset' AND layer IN (:'layer', :'earlier') AND run_id > 0

@@ -39,6 +39,7 @@ def test_the_exit_code_and_both_formats_give_the_verdict(cli, tmp_path, rows, ve
         "topology",
         "region",
         "rules",
+        "links",
     ]
     assert data.json["causes"] == []
 
@@ -54,7 +55,7 @@ def test_every_option_is_a_flag_and_is_documented(cli):
     usage, manual = cli("check", "--help").out, (ROOT / "docs/configuration.md").read_text()
     for name in Options.model_fields:
         is_flag = name.replace("_", "-").removesuffix("s") in usage.lower()
-        assert is_flag or name in ("expect", "rules")
+        assert is_flag or name in ("expect", "rules", "layers")
         assert f"`{name}`" in manual
 
 
@@ -96,7 +97,7 @@ def test_no_arguments_show_the_help_and_are_no_pass(cli):
 
 
 def test_a_bug_is_no_verdict(cli, monkeypatch):
-    monkeypatch.setattr(run._Run, "_measure", lambda *_: 1 / 0)
+    monkeypatch.setattr(run._Run, "_judge", lambda *_: 1 / 0)
     outcome = cli("check", "a.gpkg")
     assert (outcome.code, outcome.out) == (3, "")
     assert "Traceback" not in outcome.err

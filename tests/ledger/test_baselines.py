@@ -169,11 +169,11 @@ def test_only_recent_and_quarantined_runs_and_the_anchor_keep_their_profile(gate
     with closing(sqlite3.connect(Path("runs.db"))) as ledger:
         kept = dict(
             ledger.execute(
-                "SELECT batch_id, length(profile) FROM profiles JOIN runs ON id = run_id"
+                "SELECT batch_id, length(profile) FROM layer_profiles JOIN runs ON id = run_id"
             )
         )
         (longest,) = ledger.execute(
-            "SELECT max(length(report) + length(outline)) FROM runs"
+            "SELECT max(length(report) + length(outline)) FROM runs JOIN accepted ON id = run_id"
         ).fetchone()
     assert (len(kept), "held" in kept, "first" in kept) == (
         13,

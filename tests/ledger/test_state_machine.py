@@ -19,6 +19,7 @@ from spatial_health.checks.extent import Limits
 from spatial_health.ledger import runs
 from spatial_health.ledger.baselines import Baseline, Viewpoint
 from spatial_health.ledger.database import Ledger
+from spatial_health.ledger.series import Series
 from tests.support import files
 from tests.support.geometries import BOWTIE, parcels, points
 
@@ -58,7 +59,7 @@ def test_held_data_stays_held_and_a_baseline_is_its_accepted_batches(gate, load)
 
     def baseline(dataset):
         with Ledger.at(gate.url).writing() as sql:
-            found = Baseline(sql, dataset, Viewpoint())
+            found = Baseline(sql, Series(dataset), Viewpoint())
             area = found.area(Limits())
             return (
                 [(past.batch_id, past.profile) for past in found.history()],

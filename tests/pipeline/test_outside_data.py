@@ -71,7 +71,7 @@ def test_reported_changes(cli, monkeypatch, case):
 
 @pytest.mark.parametrize(
     "case",
-    [c for c in outside.cases("subtle/cases.json") if c["kind"] not in ("layers", "tiles")],
+    [c for c in outside.cases("subtle/cases.json") if c["kind"] != "tiles"],
     ids=lambda case: case["name"],
 )
 def test_subtle_faults(cli, monkeypatch, case):

@@ -160,8 +160,9 @@ def test_upper_case_extensions(tmp_path):
 def test_several_layers_are_listed(tmp_path):
     path = files.write(tmp_path / "a.gpkg", parcels(3), layer="parcels")
     files.write(path, [BOWTIE], layer="roads + rails")
-    with pytest.raises(ConfigError, match=r"--layer: 'parcels', 'roads \+ rails'"):
-        check(path)
+    assert list(check(path).layers) == ["parcels", "roads + rails"]
+    with pytest.raises(ConfigError, match=r"--reference-layer: 'parcels', 'roads \+ rails'"):
+        check(files.write(tmp_path / "b.gpkg", parcels(3)), reference=path)
     with pytest.raises(ConfigError, match="no layer 'rivers'; its layers are 'parcels'"):
         check(path, layer="rivers")
     assert check(path, layer="roads + rails").verdict == "skip"
@@ -176,8 +177,7 @@ def test_a_zip_is_read_like_the_files_in_it(tmp_path):
     )
     files.write(tmp_path / "in/b.shp", parcels(5))
     archive = zipped(tmp_path / "both.zip", *tmp_path.glob("in/*"))
-    with pytest.raises(ConfigError, match="'a', 'b'"):
-        check(archive)
+    assert {name: own.features for name, own in check(archive).layers.items()} == {"a": 3, "b": 5}
     assert check(archive, layer="b").features == 5
 
 

@@ -98,7 +98,7 @@ def find_relation(session: Session, name: str) -> Relation:
 
 
 def tables_of(
-    session: Session, schema: str, *, views: Sequence[str], left_out: str | None
+    session: Session, schema: str, *, views: Sequence[str] = (), left_out: str | None = None
 ) -> tuple[str, dict[str, str]]:
     """The schema as SQL writes it, and so its tables, by their plain names. Of views, only these."""
     parsed = schema if re.fullmatch(_IDENTIFIER, schema) else None

@@ -7,6 +7,7 @@ from typing import Any
 import psycopg
 
 from spatial_health.common import statements
+from spatial_health.common.names import find_column
 from spatial_health.common.statements import Template
 from spatial_health.geo.chunk import Chunk
 from spatial_health.geo.zone import Zone
@@ -49,8 +50,9 @@ def near(table: TableSource, zone: Zone) -> Iterator[Chunk]:
 
 
 def _key(table: TableSource, column: str | None) -> Template:
-    text = id_text(table.table().column(column)) if column else "NULL"
-    return Template(f'({text} COLLATE "C")' if column else text)
+    if not (name := find_column(column, list(table.selection.relation.columns))):
+        return Template("NULL::text")
+    return Template(f'({id_text(table.table().column(name))} COLLATE "C")')
 
 
 def _can_compare(own: TableSource, other: TableSource, *, by_key: bool) -> bool:

@@ -32,6 +32,8 @@ class TableSource:
     selection: Selection
     assume_srid: int | None = None
     progress: Progress = no_progress
+    layer_name: str | None = None
+    """Its name in a delivery."""
     _systems: dict[int, Crs] = field(default_factory=dict)
 
     engine, repeatable = "postgis", True
@@ -47,7 +49,11 @@ class TableSource:
 
     @property
     def stored(self) -> Stored:
-        return Stored(format=self.engine, has_geometry=bool(self.selection.geometry_column))
+        return Stored(
+            format=self.engine,
+            has_geometry=bool(self.selection.geometry_column),
+            layer=self.layer_name,
+        )
 
     @property
     def storage(self) -> StoredTable | None:

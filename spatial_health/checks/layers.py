@@ -1,0 +1,53 @@
+"""Is a layer of a delivery gone, or emptied?"""
+
+from collections.abc import Collection, Mapping
+
+from spatial_health.checks.base import Finding
+from spatial_health.common.names import find_column
+from spatial_health.common.wording import first_few, plural
+from spatial_health.model.errors import closest
+from spatial_health.model.profile import Profile
+from spatial_health.model.report import Measurement, Verdict
+
+LAYERS = "layers"
+"""The check's name. It is the only one that looks at the whole, so it is not among the installed ones."""
+
+
+def evaluate(
+    whole: Profile,
+    earlier: Mapping[str, int],
+    named: Collection[str],
+    may_be_empty: Collection[str],
+) -> Finding:
+    """`earlier` has the rows of each layer before, and `named` are those that the options count on."""
+    now = whole.rows_by_layer
+    due = {name: None for name in named if not find_column(name, list(earlier))} | dict(earlier)
+    new = [name for name in now if not find_column(name, list(due))]
+    faults, gone = {}, 0
+    for name, rows in due.items():
+        before = "which the options name" if rows is None else f"which had {plural(rows, 'row')}"
+        if (own := find_column(name, list(now))) is None:
+            hint = f" (is it {like!r} now?)" if (like := closest(name, new)) else ""
+            faults[name], gone = f"layer {name!r}, {before}, is missing{hint}", gone + 1
+        elif rows != 0 and not now[own] and own not in may_be_empty:
+            faults[name] = f"layer {name!r}, {before}, is empty"
+    counts = {"missing": gone, "emptied": len(faults) - gone}
+    is_empty = not whole.features and (not now or bool(now.keys() - {*may_be_empty}))
+    said = [*faults.values(), *whole.damage] or ["no layer has any rows"] * is_empty
+    fine = plural(len(now), "layer") + "; none is missing or emptied" * bool(due)
+    unknown = [name for name in new if not (now[name] or name in may_be_empty or earlier)]
+    return Finding(
+        first_few(said, between="; ") or fine + f"; new: {first_few(new)}" * bool(earlier and new),
+        [
+            Measurement(metric=f"gis.spatial.{kind}_layer_count", value=n, maximum=0, additive=True)
+            for kind, n in counts.items()
+        ],
+        warnings=[f"no rows in {first_few(unknown)}, and nothing shows whether that is usual"]
+        if unknown and not is_empty
+        else [],
+        breached=bool(said),
+        verdict=Verdict.FAIL if is_empty else Verdict.SKIP,
+        at_least=Verdict.SKIP if whole.damage else Verdict.WARN,
+        next_step="Ask the supplier for the whole delivery. If a layer is gone for good, release it, "
+        "and take the layer out of the options.",
+    )

@@ -1,0 +1,106 @@
+"""Known exceptions: offending rows that a person has accepted for as long as they stay as they are."""
+
+import time
+from collections import Counter, defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+from spatial_health.ledger.database import Transaction
+from spatial_health.ledger.runs import Run, decision_of
+from spatial_health.ledger.series import Series
+from spatial_health.model.errors import ConfigError
+from spatial_health.model.offending_rows import MOST_EXCEPTIONS, OffendingRow, OffendingRows
+from spatial_health.model.report import Decision
+from spatial_health.model.rows import Offender
+
+
+@dataclass(frozen=True)
+class KnownException:
+    id: int
+    dataset: str
+    layer: str
+    check: str
+    key: str
+    offender: Offender
+    decision: Decision
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "id": self.id,
+            "dataset": self.dataset,
+            "layer": self.layer or None,
+            "check": self.check,
+            "offender": self.offender.model_dump(mode="json", exclude={"position"}),
+            **self.decision.model_dump(mode="json"),
+        }
+
+
+def listed(sql: Transaction, dataset: str | None) -> list[KnownException]:
+    return [
+        KnownException(
+            id=row.id,
+            dataset=row.dataset,
+            layer=row.layer,
+            check=row.check_name,
+            key=row.row_key,
+            offender=Offender.model_validate_json(row.offender),
+            decision=decision_of(row),
+        )
+        for row in sql("exception_list", dataset=dataset or "")
+    ]
+
+
+def keys_of(known: Collection[KnownException], series: Series) -> dict[str, Counter[str]]:
+    """By check, how many rows of each key are known in one layer."""
+    found: dict[str, Counter[str]] = defaultdict(Counter)
+    for each in (each for each in known if each.layer in (series.layer, series.earlier)):
+        found[each.check][each.key] += 1
+    return dict(found)
+
+
+def keep_offenders(sql: Transaction, dataset: str, run_id: int, found: OffendingRows) -> None:
+    sql(
+        "offending_save",
+        id=run_id,
+        dataset=dataset,
+        listed=found.model_dump_json(exclude_defaults=True),
+    )
+    sql("offending_prune", dataset=dataset)
+
+
+def add(sql: Transaction, released: Run) -> list[OffendingRow]:
+    """Make known the offending rows of a run that has just been released, and give them."""
+    problem = f"run {released.id} cannot be released as exceptions"
+    if not (kept := sql.one("offending_get", id=released.id)):
+        raise ConfigError(
+            f"{problem}: its rows were not kept. Check it again, with the diagnosis on"
+        )
+    found = OffendingRows.model_validate_json(kept.listed)
+    if found.too_many:
+        raise ConfigError(
+            f"{problem}: it has over {MOST_EXCEPTIONS:,} offending rows, or only a sample of them"
+        )
+    if not found.rows:
+        raise ConfigError(f"{problem}: what holds it is not a matter of single rows")
+    # Another batch with the same rows may have been released since this one was judged.
+    known = Counter((each.layer, each.check, each.key) for each in listed(sql, released.dataset))
+    for row in (row for row in found.rows if row.number > known[row.layer, row.check, row.key]):
+        sql(
+            "exception_add",
+            decision_id=released.decision_id,
+            dataset=released.dataset,
+            **row.model_dump(include={"layer", "check", "key"}),
+            offender=row.offender.model_dump_json(exclude_defaults=True),
+        )
+    return list(found.rows)
+
+
+def forget(sql: Transaction, dataset: str | None, ids: Collection[int], by: str) -> None:
+    known = {each.id for each in listed(sql, dataset)}
+    for unknown in sorted({*ids} - known):
+        raise ConfigError(
+            f"there is no exception {unknown}{f' in dataset {dataset!r}' if dataset else ''}"
+        )
+    for each in ids:
+        sql("exception_forget", id=each, by=by, now=time.time())

@@ -1,0 +1,178 @@
+"""The run of a delivery: each layer is judged as one alone is, and then they share one verdict."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import reduce
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from spatial_health.checks import layers as layers_check
+from spatial_health.checks.evidence import Record
+from spatial_health.checks.layers import LAYERS
+from spatial_health.common.names import find_column
+from spatial_health.config.options import Options
+from spatial_health.ledger.entry import Entry, Kept
+from spatial_health.ledger.series import WHOLE, Series
+from spatial_health.links import learned
+from spatial_health.measures.base import Request
+from spatial_health.measures.counts import COUNTS
+from spatial_health.model.offending_rows import OffendingRows
+from spatial_health.model.profile import Profile
+from spatial_health.model.report import Report, Timing, Verdict, timed
+from spatial_health.model.scene import Scene
+from spatial_health.pipeline import delivery_report, links
+from spatial_health.pipeline.layer_run import LayerRun
+from spatial_health.pipeline.layers import Layers
+from spatial_health.sources.formats import is_layer
+
+
+class Delivery:
+    def __init__(
+        self, layers: Layers, dataset: str, entry: Entry | None, timings: list[Timing]
+    ) -> None:
+        self._layers, self._dataset, self._entry, self._timings = layers, dataset, entry, timings
+        self._options = layers.options
+
+    def judge(self) -> tuple[Report, Scene]:
+        """Gives the report as the ledger leaves it, and its maps."""
+        runs = self._open()
+        with _joined_files(self._options, runs):
+            whole = self._judge_each(runs)
+        report = self._report(runs, whole)
+        if self._entry:
+            with timed("record", self._timings):
+                report = self._entry.record(report, self._kept(runs, whole))
+        return report, Scene(layers={name: run.page for name, run in runs.items() if run.page})
+
+    def _open(self) -> dict[str, LayerRun]:
+        entry, opened, runs = self._entry, self._layers.open(), {}
+        was_alone = self._layer_that_was_alone()
+        for name, inputs in opened.items():
+            series = Series.of(self._dataset, name.casefold(), was_alone=name == was_alone)
+            uses_baseline = not inputs.reference
+            history = (
+                entry.history(series, inputs.options, uses_baseline=uses_baseline)
+                if entry
+                else None
+            )
+            runs[name] = LayerRun(inputs, self._dataset, self._timings, entry, history)
+        return runs
+
+    def _layer_that_was_alone(self) -> str | None:
+        """A dataset that had one layer, and now has more, keeps the baseline of that one."""
+        if not (self._entry and (latest := self._entry.latest(Series(self._dataset)))):
+            return None
+        (item, profile), names = latest, list(self._layers.batch.members)
+        if profile.stored.layer:
+            return find_column(profile.stored.layer, names) or profile.stored.layer
+        # The ledger has no name for it. Its item may show one, or it was the file's only spatial layer.
+        in_item = item.rpartition(", layer ")[2], Path(item).stem, item.rpartition(".")[2]
+        named = (find_column(name, names) for name in in_item)
+        return next(filter(None, named), None if self._options.schema else next(iter(names), None))
+
+    def _judge_each(self, runs: Mapping[str, LayerRun]) -> Profile:
+        """All are measured first, since the ledger knows a delivery by all its data."""
+        keep = links.to_keep({name: run.options.expectations.links for name, run in runs.items()})
+        compares = bool(self._layers.reference)
+        sides = {
+            name: links.Layer.of(name, run, keep.get(name), compares=compares)
+            for name, run in runs.items()
+        }
+        profiles = {name: side.profile for name, side in sides.items()}
+        whole = delivery_report.profile_of(profiles).merge(self._layers.batch.remarks)
+        with timed("between layers", self._timings):
+            holding = learned.holding(profiles) if compares or self._entry else {}
+            references = {n: r for n, run in runs.items() if (r := run.evidence.reference)}
+            held = learned.holding(references)
+        linker = links.Linker(self._layers.whole, sides, is_delivery=True)
+        for name, run in runs.items():
+            run.compare(whole)
+            with timed("between layers", self._timings):
+                run.evidence = linker.tested(
+                    name, run.evidence, holding.get(name, ()), held.get(name)
+                )
+            run.judge()
+            run.explain()
+            run.list_changes()
+        return whole
+
+    def _report(self, runs: Mapping[str, LayerRun], whole: Profile) -> Report:
+        options, reports = self._options, {name: run.report for name, run in runs.items()}
+        rules = (link.other for run in runs.values() for link in run.options.expectations.links)
+        named = [*options.layers, *filter(is_layer, rules)]
+        may_be_empty = [
+            name
+            for name in runs
+            for own in (options, options.layer_options.get(name))
+            if own and own.thresholds.get("min_features") == 0
+        ]
+        with timed(LAYERS, self._timings):
+            found = layers_check.evaluate(whole, self._earlier(runs, whole), named, may_be_empty)
+        on_breach = options.on_breach.get(LAYERS)
+        own = found.result(LAYERS, Verdict(on_breach) if on_breach else None)
+        reference = self._layers.reference
+        notes = (f"{name}: {note}" for name, r in reports.items() for note in r.profile.notes)
+        return Report(
+            source=self._layers.label,
+            dataset=self._dataset if self._entry else options.dataset,
+            config=str(options.config) if options.config else None,
+            batch_id=options.batch,
+            reference=reference[0] if reference else delivery_report.reference_of(reports),
+            checks=(own, *delivery_report.checks_of(reports)),
+            profile=whole,
+            changes=delivery_report.changes_of(reports),
+            causes=delivery_report.causes_of(reports),
+            layers=reports,
+        ).with_notes(*notes)
+
+    def _earlier(self, runs: Mapping[str, LayerRun], whole: Profile) -> Mapping[str, int]:
+        """The rows of each layer, in the reference or else in the last accepted delivery."""
+        if reference := self._layers.reference:
+            found = {}
+            for name in reference[2].members:
+                own = runs.get(find_column(name, list(runs)) or "")
+                known = own.evidence.reference if own else None
+                if known is None:
+                    source = self._layers.in_reference(name)
+                    known = source.measure(Request((COUNTS,)))
+                found[name] = known.features
+            return found
+        series = Series.of(self._dataset, WHOLE, was_alone=True)
+        if not (self._entry and (latest := self._entry.latest(series, whole))):
+            return {}
+        alone = self._layer_that_was_alone()
+        return latest[1].rows_by_layer or ({alone: latest[1].features} if alone else {})
+
+    def _kept(self, runs: Mapping[str, LayerRun], whole: Profile) -> Kept:
+        layers = {Series.of(self._dataset, WHOLE): (whole, Record(numbers={}))}
+        for run in runs.values():
+            # An empty batch of a feed says nothing of what is usual. An empty snapshot does.
+            if run.history and (run.report.features or run.evidence.load == "snapshot"):
+                layers[run.history.series] = run.learned()
+        held = [run for run in runs.values() if run.report.verdict.holds]
+        offending = [run.offending for run in held if run.offending]
+        return Kept(
+            layers=layers,
+            own_scans={t: scans for run in runs.values() for t, scans in run.own_scans().items()},
+            scene=Scene(layers={name: run.kept_map for name, run in runs.items() if run.kept_map}),
+            offenders=reduce(OffendingRows.merge, offending, OffendingRows())
+            if len(offending) == len(held)
+            else None,
+        )
+
+
+@contextmanager
+def _joined_files(options: Options, runs: Mapping[str, LayerRun]) -> Iterator[None]:
+    """Each layer lists its rows in a temporary file, and those become the one that was asked for."""
+    wanted = {name: path for name in ("offenders", "changes") if (path := getattr(options, name))}
+    with TemporaryDirectory(prefix="spatial-health-") as folder:
+        for number, run in enumerate(runs.values()):
+            own = {name: Path(folder, f"{name}_{number}.gpkg") for name in wanted}
+            run.inputs.options = run.options.model_copy(update=own)
+        yield
+        for name, path in wanted.items():
+            from spatial_health.outputs.merged_file import merge
+
+            parts = {layer: getattr(run.options, name) for layer, run in runs.items()}
+            if written := {layer: part for layer, part in parts.items() if part.exists()}:
+                merge(written, Path(path).expanduser())

@@ -1,0 +1,189 @@
+"""Judges a check anew without its known exceptions.
+
+An exception never waives a breach. It only takes its row out of the evidence, so whatever else is
+wrong, with other rows or with none, still counts in full.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from dataclasses import replace
+from threading import Lock
+
+import numpy as np
+
+from spatial_health import checks
+from spatial_health.checks.base import Check, Finding, Mark, Marker
+from spatial_health.checks.evidence import Evidence
+from spatial_health.common.parallel import on_all_cores
+from spatial_health.common.wording import plural
+from spatial_health.compare.edition import Edition
+from spatial_health.compare.finder import Finder
+from spatial_health.geo.arrays import Indices, Mask
+from spatial_health.geo.chunk import Chunk
+from spatial_health.geo.rows import Rows, assess
+from spatial_health.measures.base import Request
+from spatial_health.measures.columns import COLUMNS
+from spatial_health.measures.counts import COUNTS
+from spatial_health.measures.summaries import SUMMARIES, has_summaries
+from spatial_health.model.profile import Profile, merge_profiles
+from spatial_health.pipeline import row_keys
+from spatial_health.sources import Source
+
+
+class _Known:
+    """Each exception excuses one row, so make one for each read."""
+
+    def __init__(self, keys: Counter[str], *, with_id: bool = False) -> None:
+        self._left, self._with_id, self._lock = Counter(keys), with_id, Lock()
+
+    def among(self, keys: Iterable[str]) -> Mask:
+        found = []
+        with self._lock:
+            for key in keys:
+                found.append(self._left[key] > 0)
+                if found[-1]:
+                    self._left[key] -= 1
+        return np.array(found, dtype=bool)
+
+    def marked(self, rows: Rows, mark: Mark) -> Mask:
+        if mark.summarised or not mark.offends:
+            return np.zeros(len(mark.indices), dtype=bool)
+        return self.among(row_keys.of_marked(rows, mark, with_id=self._with_id))
+
+    def summarised(self, edition: Edition, *prefixes: str) -> Mask:
+        found = np.zeros(len(edition), dtype=bool)
+        for prefix in prefixes:
+            if own := [int(key[len(prefix) :]) for key in self._left if key.startswith(prefix)]:
+                keys = row_keys.of_summaries(edition, prefix)
+                # The last ones, since of rows that are alike it is those that repeat the first.
+                at = np.flatnonzero(np.isin(keys, np.array(own, dtype=np.uint64)))[::-1]
+                found[at[self.among(f"{prefix}{key}" for key in keys[at].tolist())]] = True
+        return found
+
+
+def excused(
+    check: Check,
+    finding: Finding,
+    evidence: Evidence,
+    keys: Counter[str],
+    source: Source,
+    request: Request,
+) -> tuple[Finding, Evidence]:
+    """Gives the finding, and the evidence that it is of. `request` is what the batch was measured with."""
+    if evidence.batch.tiles or not source.repeatable or not (finding.counts or finding.is_breach):
+        return finding, evidence
+    with_id = bool(evidence.id_column)
+    if (study := evidence.topology) and finding.between_rows:
+        known = _Known(keys).among(map(row_keys.of_fault, study.faults))
+        faults = [
+            fault for fault, is_known in zip(study.faults, known, strict=True) if not is_known
+        ]
+        rest, count = replace(evidence, topology=replace(study, faults=faults)), int(known.sum())
+    else:
+        rest, count = _without_rows(check, finding, evidence, keys, source, request)
+    if not count:
+        return finding, evidence
+    found = checks.evaluate(check, rest, evidence.thresholds)
+    marker = found.marker
+    if marker and not found.between_rows:
+        marker = _sparing(marker, _Known(keys, with_id=with_id))
+    message = f"{found.message}; not counting {plural(count, 'known exception')}"
+    return replace(found, message=message, marker=marker, changes=finding.changes), rest
+
+
+def _sparing(marker: Marker, known: _Known) -> Marker:
+    def mark(rows: Rows) -> Iterator[Mark]:
+        return (replace(own, indices=own.indices[~known.marked(rows, own)]) for own in marker(rows))
+
+    return mark
+
+
+def _without_rows(
+    check: Check,
+    finding: Finding,
+    evidence: Evidence,
+    keys: Counter[str],
+    source: Source,
+    request: Request,
+) -> tuple[Evidence, int]:
+    """Rows that were found in summaries leave those. All leave the other states, which are measured anew."""
+    dropped, gone = np.zeros(0, dtype=np.intp), 0
+    if finding.named and has_summaries(evidence.batch):
+        dropped = _known_summaries(evidence.edition, keys)
+        if changes := evidence.changes:
+            gone = int(
+                _Known(keys).summarised(changes.before, row_keys.GONE)[changes.removed].sum()
+            )
+    own = (*check.measures, *check.also_measures, *evidence.conditions.get(check.name, ()))
+    measures = tuple(m for m in dict.fromkeys(own) if m not in (COUNTS, COLUMNS, SUMMARIES))
+    batch, count = evidence.batch, len(dropped)
+    if finding.marker and measures:
+        known = _Known(keys, with_id=bool(evidence.id_column))
+        finder = Finder(evidence.edition, dropped) if len(dropped) else None
+        anew, marker = replace(request, measures=measures), finding.marker
+
+        def measured(chunk: Chunk) -> tuple[Profile, int]:
+            rows = assess(chunk)
+            is_known, offends = np.zeros((2, len(rows)), dtype=bool)
+            for mark in (mark for mark in marker(rows) if mark.offends and not mark.summarised):
+                excusing = known.marked(rows, mark)
+                is_known[mark.indices[excusing]] = True
+                offends[mark.indices[~excusing]] = True
+            is_known &= ~offends
+            found = finder.find(rows)[0] if finder else dropped
+            is_known[found] = True
+            left = assess(chunk.take(np.flatnonzero(~is_known))) if is_known.any() else rows
+            profile = anew.of_rows(left) if len(left) else anew.of_nothing()
+            return profile, int(is_known.sum()) - len(found)
+
+        conditions = evidence.conditions.get(check.name, ())
+        with closing(source.chunks(attributes=True, conditions=conditions)) as chunks:
+            parts = list(on_all_cores(measured, chunks))
+        count += sum(rows for _, rows in parts)
+        batch = Profile(states={**batch.states, **merge_profiles(p for p, _ in parts).states})
+    if not (len(dropped) or gone):
+        return replace(evidence, batch=batch), count
+    if len(dropped) == len(evidence.edition):  # nothing would be left to judge
+        return evidence, 0
+    rest = _compared_without(evidence, _without(batch, evidence.edition, dropped), dropped, keys)
+    return rest, count + gone
+
+
+def _known_summaries(edition: Edition, keys: Counter[str]) -> Indices:
+    known = _Known(keys).summarised(edition, row_keys.WITH_VALUES, row_keys.BY_PLACE)
+    if edition.id_column:  # a new row that has the id of known ones must still have one to repeat
+        ids = edition.id_keys
+        shared = np.flatnonzero(known & (ids > 0) & np.isin(ids, ids[~known]))
+        alike = row_keys.of_summaries(edition, row_keys.WITH_VALUES)
+        shared = shared[~np.isin(alike[shared], alike[~known])]
+        known[shared[np.unique(ids[shared], return_index=True)[1]]] = False
+    return np.flatnonzero(known)
+
+
+def _compared_without(
+    evidence: Evidence, batch: Profile, dropped: Indices, keys: Counter[str]
+) -> Evidence:
+    """The earlier selves of the dropped rows leave the reference, and so do those known to be gone."""
+    anchor = evidence.anchor and _compared_without(evidence.anchor, batch, dropped, keys)
+    rest = replace(evidence, batch=batch, anchor=anchor)
+    if not (changes := evidence.changes) or changes.after.rate < 1:
+        return rest
+    gone = _Known(keys).summarised(changes.before, row_keys.GONE)[changes.removed]
+    earlier = np.concatenate([changes.old[np.isin(changes.new, dropped)], changes.removed[gone]])
+    reference = changes.before.profile
+    if len(earlier) < len(changes.before):
+        reference = _without(reference, changes.before, earlier)
+    return rest.against(reference, evidence.reference_batch, evidence.steps)
+
+
+def _without(profile: Profile, edition: Edition, rows: Indices) -> Profile:
+    summaries, counts = profile[SUMMARIES], profile[COUNTS]
+    table = edition.table.take(np.setdiff1d(np.arange(len(edition)), rows))
+    left = {
+        SUMMARIES.name: summaries.changed(
+            rows=summaries.rows - len(rows), drawn=edition.rate, parts=(table,)
+        ),
+        COUNTS.name: counts.model_copy(update={"features": counts.features - len(rows)}),
+    }
+    return Profile(states={**profile.states, **left})

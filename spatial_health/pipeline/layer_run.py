@@ -1,0 +1,249 @@
+"""The steps for one layer, in order. Each runs once, and none calls back into an earlier one."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import TYPE_CHECKING
+
+from spatial_health import checks
+from spatial_health.checks.base import Finding
+from spatial_health.checks.evidence import Evidence, Record
+from spatial_health.checks.usual import SHARED
+from spatial_health.config.options import Options
+from spatial_health.ledger.entry import Entry
+from spatial_health.ledger.history import History
+from spatial_health.ledger.index_usage import Scans
+from spatial_health.measures.base import Request
+from spatial_health.measures.checksum import CHECKSUM
+from spatial_health.model.errors import ConfigError
+from spatial_health.model.indexes import TableIndex
+from spatial_health.model.offending_rows import OffendingRows
+from spatial_health.model.profile import Profile
+from spatial_health.model.report import Cause, Report, Timing, Verdict, timed
+from spatial_health.model.scene import Scene
+from spatial_health.pipeline import second_stage
+from spatial_health.pipeline.inputs import Inputs
+from spatial_health.sources import Source
+
+if TYPE_CHECKING:
+    from spatial_health.diagnosis.inspection import Inspection
+    from spatial_health.links.side import Keep
+    from spatial_health.pipeline.clean_rows import CleanRows
+    from spatial_health.pipeline.offending import Offending
+
+
+@dataclass
+class LayerRun:
+    inputs: Inputs
+    dataset: str
+    timings: list[Timing]
+    entry: Entry | None = None
+    history: History | None = None
+    """Both are None without a ledger."""
+    request: Request = field(init=False)
+    """What the batch was measured with."""
+    evidence: Evidence = field(init=False)
+    findings: dict[str, Finding] = field(default_factory=dict)
+    report: Report = field(init=False)
+    page: Scene | None = None
+    kept_map: Scene | None = None
+    offending: OffendingRows | None = None
+    """The last two are for the ledger."""
+    _excused: dict[str, Evidence] = field(default_factory=dict)
+    """By check, the evidence without its known exceptions."""
+    _watched: tuple[TableIndex, ...] = ()
+    """The tables whose scans are counted, as they were before this run's."""
+
+    @property
+    def options(self) -> Options:
+        return self.inputs.options
+
+    @property
+    def _uses_baseline(self) -> bool:
+        return bool(self.history and self.history.uses_baseline)
+
+    @property
+    def _earlier_source(self) -> Source | None:
+        """The reference, unless the ledger's baseline stands in for it."""
+        return None if self._uses_baseline else self.inputs.reference
+
+    def measure(self, keep: "Keep | None" = None, *, compares: bool = False) -> Profile:
+        """Gives what `keep` has kept of the rows. A table's stay in the database."""
+        inputs, options = self.inputs, self.options
+        self._require_possible()
+        compares = compares or bool(self.entry or inputs.reference)
+        request = checks.request(options.id_column, options.thresholds, compares=compares)
+        with timed("catalogs", self.timings):
+            # Before the scans, which would count as scans that bypass the index.
+            indexes, expected_crs = inputs.indexes(), inputs.expected_crs()
+            boundary = inputs.boundary()
+        reference, frame = None, self.history.frame if self.history else None
+        if self._earlier_source:
+            with timed("scan reference", self.timings):
+                reference = inputs.measure_reference(request)
+            frame = reference.frame if reference else None
+        with timed("scan", self.timings):
+            measures = (*request.measures, CHECKSUM) if self.entry else request.measures
+            self.request = replace(request, measures=measures, frame=frame)
+            more = [keep] if keep and inputs.batch.engine == "shapely" else []
+            found = inputs.measure(inputs.batch, replace(self.request, measures=(*measures, *more)))
+        self._watched = tuple(table for table in indexes if table.tables)
+        kept = [measure.name for measure in more]
+        self.evidence = Evidence(
+            batch=found.only(*(name for name in found.states if name not in kept)),
+            reference=reference,
+            load=options.load or "snapshot",
+            id_column=options.id_column,
+            ignore_columns=options.ignore_columns,
+            thresholds=options.thresholds,
+            expected_crs=expected_crs,
+            indexes=indexes,
+            expect=options.expectations,
+            rules=options.row_rules,
+            boundary=boundary,
+        )
+        return found.only(*kept)
+
+    def _require_possible(self) -> None:
+        options, batch = self.options, self.inputs.batch
+        if (options.lists_rows or options.changes) and not batch.repeatable:
+            raise ConfigError(
+                "report, offenders, changes, clean_rows and offenders_table read the rows again, "
+                "which Spark does not allow"
+            )
+        if options.offenders_table and batch.engine == "postgis":
+            self.inputs.batch_table.selection.require_lasting_id()
+
+    def compare(self, whole: Profile) -> None:
+        """`whole` is the profile of the delivery, or of this layer if it is the whole batch."""
+        inputs, evidence = self.inputs, self.evidence
+        with timed("compare", self.timings):
+            if evidence.reference and evidence.load == "snapshot":
+                evidence = evidence.against(evidence.reference)
+            if self.entry and self.history:
+                evidence = self.entry.with_history(self.history, evidence, whole)
+        with timed("conditions", self.timings):
+            evidence = second_stage.with_conditions(inputs, evidence)
+        with timed("between rows", self.timings):
+            self.evidence = second_stage.with_topology(
+                inputs, self._earlier_source, evidence, remember=self._uses_baseline
+            )
+
+    def judge(self) -> None:
+        """Every check runs, so that one breach never hides another."""
+        options, evidence, findings = self.options, self.evidence, self.findings
+        for check in checks.installed():
+            with timed(check.name, self.timings):
+                findings[check.name] = checks.evaluate(check, evidence, options.thresholds)
+                if self.history and (known := self.history.exceptions.get(check.name)):
+                    from spatial_health.pipeline.excusing import excused
+
+                    findings[check.name], self._excused[check.name] = excused(
+                        check,
+                        findings[check.name],
+                        evidence,
+                        known,
+                        self.inputs.batch,
+                        self.request,
+                    )
+        on_breach = {name: Verdict(verdict) for name, verdict in options.on_breach.items()}
+        reference = self._earlier_source.label if self._earlier_source else None
+        self.report = Report(
+            source=self.inputs.batch.label,
+            dataset=self.dataset if self.entry else options.dataset,
+            config=str(options.config) if options.config else None,
+            batch_id=options.batch,
+            reference=reference or (self.history.baseline_label if self.history else None),
+            checks=tuple(
+                found.result(name, on_breach.get(name)) for name, found in findings.items()
+            ),
+            profile=evidence.batch,
+            load=evidence.load if evidence.reference or self.entry else None,
+            load_reason=evidence.load_reason,
+            changes=next(filter(None, (found.changes for found in findings.values())), None),
+            causes=_causes(findings),
+        )
+
+    def explain(self, clean: "CleanRows | None" = None) -> None:
+        """Read the rows themselves, if a breach is to be diagnosed or an output needs them."""
+        options, report = self.options, self.report
+        # The ledger keeps a map of each batch that a person will have to look at.
+        keeps = bool(self.entry and options.record and report.verdict.holds)
+        misplaced = [
+            c.name for c in report.checks if c.breaches and self.findings[c.name].about_place
+        ]
+        diagnose = options.diagnose and report.verdict.holds and bool(misplaced)
+        for_map = bool(options.report) or (options.diagnose and keeps)
+        inspection = None
+        if self.inputs.batch.repeatable and (diagnose or for_map or options.lists_rows):
+            from spatial_health.pipeline import (
+                explain,  # loads shapely, which a plain check need not
+            )
+
+            offending = self._gathering() if keeps else None
+            with timed("inspect rows", self.timings):
+                inspection = explain.inspect(
+                    self.inputs,
+                    self._earlier_source,
+                    self.evidence,
+                    self.findings,
+                    misplaced if diagnose else [],
+                    self.dataset,
+                    for_map=for_map,
+                    readers=[reader.add for reader in (clean, offending) if reader],
+                    # An exception of a row without an id or a place is known by its values.
+                    attributes=bool(clean) or not report.profile.has_geometry,
+                )
+            self.report = explain.explained(report, inspection, misplaced)
+            self.offending = offending.all() if offending else None
+        if keeps or options.report:
+            self._draw(inspection, keep=keeps)
+
+    def _gathering(self) -> "Offending":
+        from spatial_health.pipeline.offending import Offending
+
+        assert self.history is not None
+        holding = {c.name: self.findings[c.name] for c in self.report.checks if c.holds}
+        return Offending(holding, self._excused.get("topology", self.evidence), self.history)
+
+    def _draw(self, inspection: "Inspection | None", *, keep: bool) -> None:
+        """The maps for the page, and the smaller ones for the ledger."""
+        from spatial_health.outputs.scenery import FOR_A_PAGE, FOR_THE_LEDGER, scene_of
+
+        draw = partial(scene_of, self.evidence, self.findings, inspection)
+        with timed("draw", self.timings):
+            self.page = draw(FOR_A_PAGE) if self.options.report else None
+            self.kept_map = draw(FOR_THE_LEDGER) if keep else None
+
+    def list_changes(self) -> None:
+        if self.options.changes:
+            from spatial_health.pipeline import listing
+
+            with timed("list changes", self.timings):
+                notes = listing.write_for_check(self.inputs, self.evidence, self._earlier_source)
+            self.report = self.report.with_notes(*notes)
+
+    def learned(self) -> tuple[Profile, Record]:
+        """What later runs learn from this one, if it is accepted."""
+        evidence, findings = self.evidence, self.findings.values()
+        numbers = {key: value for found in findings for key, value in found.numbers.items()}
+        if evidence.shared is not None or self.options.load:
+            shared = evidence.shared
+            numbers[SHARED] = float(evidence.load == "snapshot") if shared is None else shared
+        unusual = [key for found in findings for key in found.unusual]
+        return self.report.profile, Record(numbers=numbers, unusual=unusual)
+
+    def own_scans(self) -> Mapping[TableIndex, Scans]:
+        if not self._watched:
+            return {}
+        from spatial_health.sources.postgis.indexes import own_scans
+
+        return {table: own_scans(self.inputs.session, table) for table in self._watched}
+
+
+def _causes(findings: dict[str, Finding]) -> tuple[Cause, ...]:
+    """Those that the checks name. Wrong coordinates upset them all, and only the diagnosis can tell."""
+    breaches = [found for found in findings.values() if found.is_breach and not found.waived]
+    if any(found.about_place and not found.causes for found in breaches):
+        return ()
+    return tuple(cause for found in breaches for cause in found.causes)

@@ -1,0 +1,239 @@
+"""Finds the other side of each link, and tests the link: in the database, or on rows kept in memory."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, cast
+
+import numpy as np
+
+from spatial_health.checks import usual
+from spatial_health.checks.evidence import Evidence, Links
+from spatial_health.checks.links import Limits
+from spatial_health.common.names import find_column
+from spatial_health.geo.chunk import Chunk
+from spatial_health.geo.zone import Zone
+from spatial_health.links import exact
+from spatial_health.links.broken import Broken
+from spatial_health.links.side import Keep, Side
+from spatial_health.measures.base import Request
+from spatial_health.measures.columns import COLUMNS
+from spatial_health.measures.counts import COUNTS
+from spatial_health.measures.places import PLACES
+from spatial_health.model.errors import ConfigError, CouldNotCheck, suggest
+from spatial_health.model.links import Link
+from spatial_health.model.profile import Profile
+from spatial_health.pipeline.inputs import Inputs
+from spatial_health.pipeline.layer_run import LayerRun
+from spatial_health.sources import Source
+from spatial_health.sources.formats import is_file, is_layer
+from spatial_health.sources.local import measure_stream
+
+if TYPE_CHECKING:
+    from spatial_health.sources.postgis.source import TableSource
+
+
+@dataclass
+class Layer:
+    """One side of links, once it has been measured."""
+
+    name: str
+    source: Source
+    profile: Profile
+    links: Sequence[Link] = ()
+    """Those that its options state."""
+    kept: tuple[Keep, Side] | None = None
+    """What the scan kept of it."""
+
+    @classmethod
+    def of(cls, name: str, run: LayerRun, keep: Keep | None, *, compares: bool = False) -> "Layer":
+        """Measures it."""
+        kept = run.measure(keep, compares=compares)
+        side = (keep, Side(kept[keep].parts)) if keep and keep in kept else None
+        return cls(name, run.inputs.batch, run.evidence.batch, run.options.expectations.links, side)
+
+    def side(self, column: str | None, *, shapes: bool) -> Side:
+        keep, side = self.kept or (Keep((), shapes=False), None)
+        if side and keep.shapes >= shapes and column in (None, *keep.columns):
+            return side
+        return _side_of(self.source.chunks(attributes=bool(column)), column, shapes=shapes)
+
+    def lacks(self, column: str | None, *, shapes: bool) -> str | None:
+        profile = self.profile
+        if shapes and profile.tiles:
+            return f"{self.name} is no vector layer"
+        if shapes and not profile.has_geometry:
+            return f"{self.name} has no geometry"
+        names = profile[COLUMNS].names if COLUMNS in profile else []
+        if column and profile.rows and not find_column(column, names):
+            return f"{self.name} has no column {column!r}; {suggest(column, names)}"
+        return None
+
+
+def to_keep(links: Mapping[str, Sequence[Link]]) -> dict[str, Keep]:
+    """By layer, what its scan is to keep for these links, which are by the layer that states them."""
+    columns: dict[str | None, set[str]] = defaultdict(set)
+    shapes: set[str | None] = set()
+    for layer, some in links.items():
+        for link in some:
+            other = find_column(link.other, list(links))
+            for name, column in ((layer, link.column), (other, link.other_column)):
+                columns[name].update(filter(None, [column]))
+                shapes |= {name} if link.is_spatial else set()
+    return {name: Keep(own, shapes=name in shapes) for name, own in columns.items() if name}
+
+
+class Linker:
+    """`layers` are those of the delivery, or the batch alone."""
+
+    def __init__(self, inputs: Inputs, layers: Mapping[str, Layer], *, is_delivery: bool) -> None:
+        self._inputs, self._layers, self._is_delivery = inputs, layers, is_delivery
+        self._outside: dict[tuple[str, str | None], Layer] = {}
+
+    def tested(
+        self, name: str, evidence: Evidence, holding: Sequence[Link], held: Sequence[Link] | None
+    ) -> Evidence:
+        """`holding` are the unstated links that hold now, and `held` those that hold in the reference."""
+        own = self._layers[name]
+        due, numbers = _learned(evidence, holding, held)
+        due = [link for link in due if self._is_open(name, link)]
+        suspect = [link for link in due if not numbers[link.key]]
+        tolerance = Limits.model_validate(evidence.thresholds).link_tolerance_meters
+        conditions, untested, batch = [], [], evidence.batch
+        for link in [*own.links, *suspect] if batch.rows else ():
+            other = self._other(link)
+            if other is own and link.is_spatial:
+                raise ConfigError(
+                    f"a rule of {name} names that layer itself: see expect.no_overlaps"
+                )
+            if problem := _why_untested(own, other, link):
+                # What a learned link lacks is for the checks of layers and of columns to hold.
+                untested += [] if link.learned else [problem]
+                continue
+            assert other is not None
+            condition, found = _test(own, other, link, tolerance)
+            conditions.append(condition)
+            batch = batch.merge(found.only(condition.name))
+            if link.learned and condition.flags_nothing:
+                numbers[link.key] = 1
+        links = Links(
+            learned={link.key for link in suspect},
+            still_holding=len(due) - len(suspect),
+            untested=list(dict.fromkeys(untested)),
+            numbers=numbers,
+        )
+        by_check = {**evidence.conditions, "links": conditions}
+        return replace(evidence, batch=batch, conditions=by_check, links=links)
+
+    def _is_open(self, name: str, learned: Link) -> bool:
+        """A guess neither repeats nor contradicts what the options say of a column."""
+        stated = [
+            (layer, link)
+            for layer, own in self._layers.items()
+            for link in own.links
+            if find_column(learned.column, [*filter(None, (link.column, link.other_column))])
+        ]
+        if any(layer == name for layer, _ in stated):
+            return False
+        return not stated or bool(find_column(learned.other, [link.other for _, link in stated]))
+
+    def _other(self, link: Link) -> Layer | None:
+        if self._is_delivery and not link.where:
+            if name := find_column(link.other, list(self._layers)):
+                return self._layers[name]
+            if link.learned or is_layer(link.other):
+                return None
+        if (key := (link.other, link.where)) not in self._outside:
+            source = self._open(link)
+            profile = self._inputs.measure(source, Request((COUNTS, COLUMNS, PLACES)))
+            for damage in profile.damage:
+                raise CouldNotCheck(
+                    f"{source.label}, which a rule names, is truncated or corrupt: {damage}"
+                )
+            label = Path(source.label).name if is_file(link.other) else source.label
+            self._outside[key] = Layer(label, source, profile)
+        other = self._outside[key]
+        if problem := other.lacks(link.other_column, shapes=link.is_spatial):
+            raise ConfigError(problem)
+        return other
+
+    def _open(self, link: Link) -> Source:
+        inputs, options = self._inputs, self._inputs.options
+        if is_file(link.other):
+            path, _, layer = link.other.partition("#")
+            path, layer = (link.other, "") if Path(link.other).exists() else (path, layer)
+            return inputs.outside_file(
+                [path], layer or None, "a # after its name", may_be_plain=True
+            )
+        if options.path and options.layer and is_layer(link.other):
+            paths = inputs.batch_files.local_paths
+            return inputs.outside_file(paths, link.other, "--layer", may_be_plain=True)
+        return inputs.outside_table(link.other, link.where, may_be_plain=True)
+
+
+def _learned(
+    evidence: Evidence, holding: Sequence[Link], held: Sequence[Link] | None
+) -> tuple[list[Link], dict[str, float]]:
+    """The links that must still hold, and which hold now. One that was released when it broke is
+    not asked for again until it has held for a while."""
+    records = evidence.records[: usual.RECENT_BATCHES]
+    broken = {key for record in records for key, value in record.numbers.items() if not value}
+    latest = [*filter(None, map(Link.learned_from, records[0].numbers if records else ()))]
+    due = [link for link in (latest if held is None else held) if link.key not in broken]
+    numbers = {link.key: 0.0 for link in (*latest, *due)} | {link.key: 1 for link in holding}
+    return due, numbers
+
+
+def _why_untested(own: Layer, other: Layer | None, link: Link) -> str | None:
+    if other is None:
+        return f"there is no layer {link.other!r}, which a rule names"
+    shapes = link.is_spatial
+    problem = own.lacks(link.column, shapes=shapes) or other.lacks(link.other_column, shapes=shapes)
+    known = {
+        bool(g.crs.definition) for side in (own, other) for g in side.profile.groups if g.extent
+    }
+    if shapes and len(known) > 1:
+        return f"{own.name} cannot be laid over {other.name}, since a CRS is not known"
+    return problem
+
+
+def _test(own: Layer, other: Layer, link: Link, tolerance: float) -> tuple[Broken, Profile]:
+    shapes, suspects = link.is_spatial, None
+    if not own.source.repeatable:
+        raise ConfigError("a link needs all rows in one place, which Spark does not allow")
+    if own.source.engine == other.source.engine == "postgis":
+        from spatial_health.sources.postgis import links as in_database
+
+        tables = cast("TableSource", own.source), cast("TableSource", other.source)
+        suspects = in_database.suspects(*tables, link)
+    if suspects is None:
+        sides = own.side(link.column, shapes=shapes), other.side(link.other_column, shapes=shapes)
+    else:
+        ours = _side_of(suspects, link.column, shapes=shapes)
+        related = _related(tables[1], ours, link, tolerance) if suspects else ()
+        sides = ours, _side_of(related, link.other_column, shapes=shapes)
+    condition = Broken(link, other.name, *sides, tolerance)
+    request = Request((condition,))
+    if condition.flags_nothing:
+        return condition, request.of_nothing()
+    chunks = own.source.chunks(attributes=True) if suspects is None else (c for c in suspects)
+    return condition, measure_stream(chunks, request)
+
+
+def _related(table: "TableSource", suspects: Side, link: Link, tolerance: float) -> Iterable[Chunk]:
+    from spatial_health.sources.postgis import links as in_database
+
+    if link.column and link.other_column:
+        keys = suspects.keys(link.column).drop_null().unique().to_pylist()
+        return in_database.with_keys(table, link.other_column, keys)
+    if not suspects.frame:
+        return ()
+    boxes = suspects.boxes(suspects.frame)
+    boxes = boxes[~np.isnan(boxes).any(axis=1)]
+    return in_database.near(table, Zone.around(exact.padded(boxes, suspects.frame, tolerance)))
+
+
+def _side_of(chunks: Iterable[Chunk], column: str | None, *, shapes: bool) -> Side:
+    keep = Keep(filter(None, [column]), shapes=shapes)
+    return Side(measure_stream((chunk for chunk in chunks), Request((keep,)))[keep].parts)

@@ -1,0 +1,63 @@
+"""Gathers every offending row of the checks that hold a layer, for `release --as-exceptions`."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+
+from spatial_health.checks.base import Finding
+from spatial_health.checks.evidence import Evidence
+from spatial_health.checks.marking import MarkedRows
+from spatial_health.checks.topology import offender_of
+from spatial_health.ledger.history import History
+from spatial_health.model.offending_rows import MOST_EXCEPTIONS, OffendingRow, OffendingRows
+from spatial_health.model.rows import Offender
+from spatial_health.pipeline import row_keys
+
+
+class Offending:
+    def __init__(
+        self, holding: Mapping[str, Finding], evidence: Evidence, history: History
+    ) -> None:
+        self._layer, self._with_id = history.series.layer, bool(evidence.id_column)
+        self._seen = {name: Counter(history.exceptions.get(name, ())) for name in holding}
+        self._rows: list[OffendingRow] = []
+        self._too_many = False
+        # The rows of rasters and point clouds are whole files, which cannot be left out.
+        holding = {} if evidence.batch.tiles else holding
+        self._marking = {name for name, found in holding.items() if not found.between_rows}
+        for name, finding in holding.items():
+            for named in finding.named:
+                self._too_many |= named.edition.rate < 1
+                if self._has_room(len(named.rows)):
+                    prefix = row_keys.BY_PLACE if named.misplaced else row_keys.WITH_VALUES
+                    prefix = row_keys.GONE if named.absent else prefix
+                    keys = row_keys.of_summaries(named.edition, prefix)[named.rows].tolist()
+                    offenders = named.edition.offenders(named.rows, named.reason)
+                    self._add(name, (f"{prefix}{key}" for key in keys), offenders)
+            if (study := evidence.topology) and finding.between_rows:
+                faults = study.faults if self._has_room(len(study.faults)) else []
+                offenders = (offender_of(fault) for fault in faults)
+                self._add(name, map(row_keys.of_fault, faults), offenders)
+
+    def add(self, marked: MarkedRows) -> None:
+        rows = marked.rows
+        for name, mark in marked.offences:
+            if name in self._marking and not mark.summarised and self._has_room(len(mark.indices)):
+                offenders = (rows.offender(i, mark.reason) for i in mark.indices.tolist())
+                self._add(name, row_keys.of_marked(rows, mark, with_id=self._with_id), offenders)
+
+    def all(self) -> OffendingRows:
+        return OffendingRows(too_many=True) if self._too_many else OffendingRows(rows=self._rows)
+
+    def _has_room(self, rows: int) -> bool:
+        self._too_many |= len(self._rows) + rows > MOST_EXCEPTIONS
+        return not self._too_many
+
+    def _add(self, check: str, keys: Iterable[str], offenders: Iterable[Offender]) -> None:
+        for key, offender in zip(keys, offenders, strict=True):
+            self._seen[check][key] += 1
+            number = self._seen[check][key]
+            self._rows.append(
+                OffendingRow(
+                    layer=self._layer, check=check, key=key, number=number, offender=offender
+                )
+            )

@@ -1,0 +1,58 @@
+"""The run of a batch that is one layer."""
+
+from spatial_health.common.atomic_write import Draft
+from spatial_health.ledger.entry import Entry, Kept
+from spatial_health.ledger.series import Series
+from spatial_health.model.report import Report, Timing, timed
+from spatial_health.model.scene import Scene
+from spatial_health.pipeline.inputs import Inputs
+from spatial_health.pipeline.layer_run import LayerRun
+
+_NAME = "the batch"
+
+
+def judge(
+    inputs: Inputs, dataset: str, entry: Entry | None, timings: list[Timing], draft: Draft | None
+) -> tuple[Report, Scene | None, bool]:
+    """Gives the report as the ledger leaves it, its maps, and whether the clean rows may go on."""
+    options, series = inputs.options, Series(dataset)
+    history = entry.history(series, options, uses_baseline=not entry.reference) if entry else None
+    layer = LayerRun(inputs, dataset, timings, entry, history)
+    if stated := options.expectations.links:
+        from spatial_health.pipeline import links
+
+        keep = links.to_keep({_NAME: stated})[_NAME]
+        side = links.Layer.of(_NAME, layer, keep)
+    else:
+        layer.measure()
+    layer.compare(layer.evidence.batch)
+    if stated:
+        with timed("between layers", timings):
+            linker = links.Linker(inputs, {_NAME: side}, is_delivery=False)
+            layer.evidence = linker.tested(_NAME, layer.evidence, (), ())
+    layer.judge()
+
+    clean = None
+    if draft:
+        from spatial_health.pipeline.clean_rows import CleanRows
+
+        held = layer.report.verdict.holds
+        clean = inputs.enter_context(CleanRows(draft, layer.evidence, layer.request, held=held))
+    layer.explain(clean)
+    if clean:
+        with timed("clean rows", timings):
+            clean.draft(layer.report, layer.findings, entry)
+    layer.list_changes()
+    report = layer.report
+    if entry:
+        kept = Kept(
+            layers={series: layer.learned()},
+            own_scans=layer.own_scans(),
+            scene=layer.kept_map,
+            offenders=layer.offending,
+        )
+        with timed("record", timings):
+            report = entry.record(report, kept)
+    if not clean:
+        return report, layer.page, False
+    return clean.remarked_on(report), layer.page, clean.may_go_on(report)

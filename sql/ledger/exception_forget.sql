@@ -1,0 +1,1 @@
+UPDATE exceptions SET forgotten_by = :'by', forgotten_at = :'now' WHERE id = :'id'

@@ -1,0 +1,1 @@
+SELECT listed FROM offending_rows WHERE run_id = :'id'

@@ -1,0 +1,1 @@
+DELETE FROM layer_summaries WHERE dataset = :'dataset'

@@ -91,24 +91,30 @@ def _run_on_a_worker(context: Any) -> None:
     """The scheduler marks an empty task as a success by itself, unless it has a callback."""
 
 
-def subject_shown_for(request: Any, context: Any) -> str:
-    """Post a `HITLOperator`'s request, and give the subject that Airflow then shows.
-
-    Up to 3.3, a task that asks again keeps the subject and the body of its first request.
-    """
-    from airflow.sdk.execution_time import comms, task_runner
-
-    payload = comms.CreateHITLDetailPayload(
-        ti_id=context["ti"].id,
-        options=request.options,
-        subject=request.subject,
-        body=request.body,
-        params=request.serialized_params,
-        assigned_users=[],
-    )
-    return str(getattr(task_runner.SUPERVISOR_COMMS.send(payload), "subject", ""))
+def store_across_tries(context: Any) -> Any:
+    """The task's own store, which outlives a retry and a clearing. None before Airflow 3.3."""
+    return context.get("task_state_store")
 
 
 def execute_in_place(operator: BaseOperator, context: Any) -> None:
     """As a part of the running task, without the warning that Airflow logs for that."""
     inspect.unwrap(type(operator).execute)(operator, context)
+
+
+def may_read_dag() -> Callable[..., None]:
+    """In the API server: refuses a request unless its user may read the DAG `dag_id` of its query."""
+    from airflow.api_fastapi.core_api.security import requires_access_dag
+
+    return requires_access_dag("GET")
+
+
+def stored_xcom(dag_id: str, run_id: str, task_id: str, map_index: int, key: str) -> Any:
+    """In the API server: an XCom's value, or None."""
+    from airflow.models.xcom import XComModel
+    from airflow.sdk.execution_time.xcom import XCom
+    from airflow.utils.session import create_session
+
+    names = {"dag_id": dag_id, "run_id": run_id, "task_id": task_id, "map_index": map_index}
+    with create_session() as session:
+        row = session.query(XComModel).filter_by(**names, key=key).first()
+        return XCom.deserialize_value(row) if row else None

@@ -12,13 +12,18 @@ from airflow.sdk import BaseOperator, Context
 from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
 from airflow.sdk.log import mask_secret
 
-from spatial_health.airflow import connections, links, storage
+from spatial_health.airflow import connections, kept_answers, links, review, storage
+from spatial_health.airflow.recorded_run import RECORDED_KEY, RecordedRun
+from spatial_health.airflow.review import Answer
 from spatial_health.config.datasets import sqlite_path
 from spatial_health.config.options import Options
 from spatial_health.config.output_files import OUTPUT_FILES
+from spatial_health.ledger.commands import Commands
 from spatial_health.ledger.database import Ledger
+from spatial_health.ledger.runs import Run
 from spatial_health.model.errors import ConfigError, CouldNotCheck, SpatialHealthError, printable
 from spatial_health.model.report import Report, Verdict
+from spatial_health.pipeline import emit
 from spatial_health.pipeline.inputs import Caller, Inputs, resolve_options
 from spatial_health.pipeline.run import run, sparing_outputs
 
@@ -66,8 +71,8 @@ class SpatialHealthOperator(BaseOperator):
         self.review_within = review_within
         self.report_url = report_url
         self.allowed: set[str] = set()
-        self.written_to: str | None = None
-        """The web address of this try's HTML report, if it has one."""
+        self.report_link: str | None = None
+        """The web address of this try's report, if it has one."""
         self._secrets = {"dsn": dsn, "ledger": ledger}
         self._connections = connections.Connections()
         self._lineage: Callable[[], Any] = _nothing
@@ -86,37 +91,31 @@ class SpatialHealthOperator(BaseOperator):
             mask_secret(secret)
 
     def execute(self, context: Context) -> dict[str, Any]:
-        with self._resolved(context) as (options, caller):
-            report = self._check(options, caller)
-        summary = self._publish(report, options, caller, context)
-        if self.review_within and report.verdict == Verdict.SKIP and not report.rejection:
-            from spatial_health.airflow import review
-
-            review.ask(context, report, self.written_to, self.review_within)
-            self.log.warning(
-                "Airflow would show a reviewer the reason of an earlier try, so nobody is asked. "
-                "Decide with one of the commands above, and clear this task."
-            )
-        return _conclude(report, summary)
+        return self._gate(context, kept_answers.left_over(context) if self.review_within else None)
 
     def execute_complete(self, context: Context, event: dict[str, Any]) -> dict[str, Any]:
         """Resumes the task when its review has an answer, or has timed out."""
-        from spatial_health.airflow import review
-
         ti = context["ti"]
         asked = ti.xcom_pull(self.task_id, key=REPORT_KEY, map_indexes=ti.map_index)
-        with self._resolved(context) as (options, caller):
-            ledger = Ledger.at(options.ledger, caller.connect_ledger)
-            approved, reviewed, outcome = review.record(ledger, asked["run_id"], event)
-            self.log.info("%s", printable(outcome))
-            if approved:  # the data may have changed while the task waited
-                report = self._check(options, caller)
+        return self._gate(context, Answer.of(event, asked["run_id"]))
+
+    def _gate(self, context: Context, answer: Answer | None) -> dict[str, Any]:
+        with kept_answers.until_done(context, answer), self._resolved(context) as (options, caller):
+            check = partial(self._check, options, caller)
+            if answer:
+                ledger = _ledger(options, caller)
+                step = review.act_on(answer, ledger, check, partial(self._recall, options, ledger))
+                self.log.info("%s", printable(step.remark))
             else:
-                report, self.written_to = reviewed.report, asked["report_url"]
-                if reviewed.in_quarantine:
-                    commands = ("release_command", "reject_command")
-                    report = report.model_copy(update={name: asked[name] for name in commands})
-        return _conclude(report, self._publish(report, options, caller, context))
+                step = review.Step.after_check(check())
+            self._leave_link(step, options, caller, context)
+        summary = self._publish(step.report, options, caller, context)
+        if self.review_within and step.asks:
+            from spatial_health.airflow import request
+
+            own_page = self.report_url if options.report else None
+            request.ask(context, step.report, own_page, self.review_within)
+        return _conclude(step.report, summary)
 
     def get_openlineage_facets_on_complete(self, task_instance: object) -> Any:
         """The OpenLineage provider calls this after a success, a skip and a failure."""
@@ -193,10 +192,31 @@ class SpatialHealthOperator(BaseOperator):
         with storage.uploading(options, self.options, self.storage_conn_id) as local:
             report = run(local, caller)
             report = run(local, caller) if self._repaired(report, local, caller) else report
+        return report
+
+    def _recall(self, options: Options, ledger: Ledger, recorded: Run) -> Report:
+        """The report of a recorded run. Once that is decided on, its page is written anew."""
+        if recorded.in_quarantine:
+            return Commands(options).to_decide(recorded.report, recorded.batch_id)
+        if options.report:
+            others = dict.fromkeys(name for name in OUTPUT_FILES if name != "report")
+            only_page = options.model_copy(update=others)
+            with storage.uploading(only_page, self.options, self.storage_conn_id) as local:
+                emit.write_page(str(local.report), emit.recorded_page(ledger, recorded))
+        return recorded.report
+
+    def _leave_link(
+        self, step: review.Step, options: Options, caller: Caller, context: Context
+    ) -> None:
         if options.report:
             self.log.info("The HTML report is at %s", printable(str(options.report)))
-            self.written_to = self.report_url or links.web_address(str(options.report))
-        return report
+            self.report_link = self.report_url or links.web_address(str(options.report))
+        if run_id := step.report.run_id:
+            # An answer that ends the review speaks for itself.
+            remark = step.remark if step.asks else ""
+            recorded = RecordedRun.of(_ledger(options, caller), run_id, self.ledger_conn_id, remark)
+            context["ti"].xcom_push(RECORDED_KEY, recorded.model_dump(mode="json"))
+            self.report_link = self.report_link or links.served_report(context["ti"])
 
     def _repaired(self, report: Report, options: Options, caller: Caller) -> bool:
         holding = [check.name for check in report.checks if check.holds]
@@ -226,7 +246,7 @@ class SpatialHealthOperator(BaseOperator):
         (self.log.warning if report.verdict.holds else self.log.info)("%s", headline)
         for line in details:
             self.log.info("%s", line)
-        summary = self._item(context) | _summary(report) | {"report_url": self.written_to}
+        summary = self._item(context) | _summary(report) | {"report_url": self.report_link}
         context["ti"].xcom_push(REPORT_KEY, summary)
         context["ti"].xcom_push(VERDICT_KEY, report.verdict.value)
 
@@ -253,6 +273,10 @@ class SpatialHealthOperator(BaseOperator):
     def _stop_if_killed(self, *_progress: object) -> None:
         if self._killed:
             raise CouldNotCheck("the task was stopped")
+
+
+def _ledger(options: Options, caller: Caller) -> Ledger:
+    return Ledger.at(options.ledger, caller.connect_ledger)
 
 
 def _nothing() -> None:

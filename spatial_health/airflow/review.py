@@ -1,73 +1,107 @@
-"""Asks a person, in Airflow's UI, what is to become of a quarantined batch."""
+"""What follows from an answer. A decision is recorded only on the run that the person was shown."""
 
-import re
-import textwrap
-from collections.abc import Mapping
-from datetime import timedelta
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import Any
-from urllib.parse import quote
 
-from airflow.providers.standard.operators.hitl import HITLOperator
-from airflow.sdk import Context, Param
-
-from spatial_health.airflow import compat
 from spatial_health.ledger import runs
 from spatial_health.ledger.database import Ledger
-from spatial_health.model.errors import ConfigError, printable
-from spatial_health.model.report import Report
-from spatial_health.outputs import text
+from spatial_health.ledger.runs import Run, State
+from spatial_health.model.base import Frozen
+from spatial_health.model.errors import printable
+from spatial_health.model.report import Decision, Report, Verdict
 
-APPROVE, REJECT = "Approve", "Reject"
-_WIDTH = 90
-
-
-def ask(context: Context, report: Report, link: str | None, timeout: timedelta) -> None:
-    """Park the task, which resumes in its `execute_complete`. Returns only if it cannot ask."""
-    reason = Param("", type=["string", "null"], title="Reason", description="Kept in the ledger.")
-    request = HITLOperator(
-        task_id="review",
-        # With the run's number, so that no other data and no other breach has the same subject.
-        subject=printable(f"Quarantined: {text.subject(report)}, run {report.run_id}"),
-        body=_body(report, link),
-        options=[APPROVE, REJECT],
-        params={"reason": reason},
-        response_timeout=timeout,
-    )
-    if compat.subject_shown_for(request, context) == request.subject:
-        compat.execute_in_place(request, context)
+APPROVE, REJECT, CHECK_AGAIN = "Approve", "Reject", "Check again"
 
 
-def _body(report: Report, link: str | None) -> str:
-    """Markdown. The report has users' text in it, so it goes into a block that it cannot end."""
-    plain = text.render(report.model_copy(update={"release_command": None, "reject_command": None}))
-    fixes = {cause.fix for cause in report.causes}
-    lines = "\n".join(
-        line if line.strip() in fixes else textwrap.fill(line, _WIDTH, subsequent_indent=" " * 8)
-        for line in plain.plain.splitlines()
-    )
-    fence = "`" * (3 + max(map(len, re.findall("`+", lines)), default=0))
-    opening = f" [Open the report]({quote(link, safe=':/?&=%#@+')})." if link else ""
-    return (
-        f"**{APPROVE}** releases this data under your name, and the run goes on. "
-        f"**{REJECT}** holds it for good.{opening}\n\n{fence}text\n{lines}\n{fence}"
-    )
+class Answer(Frozen):
+    run_id: int
+    """The run that the task waited on."""
+    option: str | None
+    """None if nobody answered in time."""
+    by: str
+    at: datetime
+    reason: str
+    named_run: str | None
+    """The form's run number. None if it was not sent, as the REST API allows."""
+
+    @classmethod
+    def of(cls, event: Mapping[str, Any], run_id: int) -> "Answer":
+        user, form = event.get("responded_by_user") or {}, event.get("params_input") or {}
+        chosen = list(event.get("chosen_options") or ())
+        return cls(
+            run_id=run_id,
+            option=chosen[0] if user and len(chosen) == 1 else None,
+            by=user.get("name") or user.get("id") or "",
+            at=event.get("responded_at") or datetime.now(UTC),
+            reason=printable(str(form.get("reason") or "").strip()),
+            named_run=str(form["run"]) if "run" in form else None,
+        )
 
 
-def record(ledger: Ledger, run_id: int, event: Mapping[str, Any]) -> tuple[bool, runs.Run, str]:
-    """Write the answer to the ledger. Gives whether it approves, the run, and a line for the log."""
-    user, chosen = event.get("responded_by_user"), event.get("chosen_options")
-    approved = bool(user) and chosen == [APPROVE]
-    which: dict[str, Any] = {"dataset": None, "batch_id": None, "run_id": run_id}
+@dataclass(frozen=True)
+class Step:
+    report: Report
+    asks: bool
+    """Whether the task goes on to wait for a person."""
+    remark: str = ""
+    """What became of the last answer."""
+
+    @classmethod
+    def after_check(cls, report: Report, remark: str = "") -> "Step":
+        return cls(report, report.verdict == Verdict.SKIP and not report.rejection, remark)
+
+
+def act_on(
+    answer: Answer, ledger: Ledger, check: Callable[[], Report], recall: Callable[[Run], Report]
+) -> Step:
+    """`check` judges the data as it is now, and `recall` gives a recorded run's report."""
+    with ledger.reading() as sql:
+        shown = next(iter(runs.history(sql, run_id=answer.run_id)), None)
+    if shown is None:
+        return Step.after_check(check(), f"Run {answer.run_id} is no longer in the ledger.")
+    if answer.option == CHECK_AGAIN:
+        return Step.after_check(check(), f"{answer.by} had it checked again.")
+    if answer.option not in (APPROVE, REJECT):
+        if shown.state == State.RELEASED:
+            return Step.after_check(check(), f"Nobody answered, but run {shown.id} was released.")
+        return Step(recall(shown), asks=False, remark=f"Nobody answered. The run is {shown.state}.")
+    if lack := _lack(answer, shown):
+        return Step(recall(shown), asks=True, remark=f"{answer.option} was not recorded: {lack}")
+
+    if answer.option == REJECT:
+        run, remark = _record(ledger, answer, State.REJECTED)
+        return Step.after_check(recall(run) if run.state == State.REJECTED else check(), remark)
+    # The same run comes of a check only if the data and its breaches are still the same.
+    if (report := check()).run_id != shown.id:
+        remark = f"{APPROVE} released nothing: the result is no longer that of run {shown.id}."
+        return Step.after_check(report, remark)
+    run, remark = _record(ledger, answer, State.RELEASED)
+    return Step.after_check(check() if run.state == State.RELEASED else recall(run), remark)
+
+
+def _lack(answer: Answer, shown: Run) -> str | None:
+    """What the answer must have before it counts."""
+    if answer.named_run not in (None, str(shown.id)):
+        return f"its run number was not {shown.id}."
+    if answer.option == APPROVE and shown.state == State.REJECTED and not answer.reason:
+        return "it would undo a rejection, which needs a reason."
+    return None
+
+
+def _record(ledger: Ledger, answer: Answer, kind: State) -> tuple[Run, str]:
+    """Gives the run as it then stands, and what happened."""
+    reason = answer.reason or f"{'approved' if kind == State.RELEASED else kind} in Airflow"
     with ledger.writing() as sql:
-        outcome = f"The batch stays in quarantine: {event.get('error', 'nobody answered')}"
-        if user and chosen in ([APPROVE], [REJECT]):
-            done = "approved" if approved else "rejected"
-            reason = str((event.get("params_input") or {}).get("reason") or "").strip()
-            decide, by = runs.release if approved else runs.reject, user["name"] or user["id"]
-            try:
-                decide(sql, by=by, reason=printable(reason) or f"{done} in Airflow", **which)
-                outcome = f"The batch was {done} by {by}"
-            except ConfigError as error:  # it was decided, or judged again, while the task waited
-                outcome = f"The answer of {by} was not recorded: {error}"
-        (run,) = runs.of_batch(sql, dataset=None, batch_id=None, run_id=run_id)
-    return approved, run, outcome
+        (run,) = runs.history(sql, run_id=answer.run_id)
+        remark = f"{answer.by} {kind} run {run.id}."
+        if earlier := run.decision:
+            was = f"run {run.id} was {run.state} by {earlier.by}: {earlier.reason}"
+            if run.state == kind:
+                return run, f"{answer.option} changed nothing: {was}"
+            if earlier.at > answer.at:
+                return run, f"{answer.option} was not recorded: later, {was}"
+            remark += f" Before that, {was}"
+        decision = Decision(by=answer.by, reason=reason, at=answer.at)
+        return runs.decide(sql, run, kind, decision), remark

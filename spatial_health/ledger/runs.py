@@ -192,33 +192,29 @@ def not_found(
     return f"the ledger has no {' of '.join(map(str, wanted))}; the latest batches: {ids}"
 
 
-def release(
-    sql: Transaction, *, by: str, reason: str, at: datetime | None = None, **which: Any
-) -> list[Run]:
+def release(sql: Transaction, *, by: str, reason: str, **which: Any) -> list[Run]:
     """Let through the runs that `of_batch` finds: those in quarantine, or else the rejected ones."""
-    decision = Decision(by=by, reason=reason, at=at or datetime.now(UTC))
-    return _decide(sql, of_batch(sql, **which), State.RELEASED, decision)
+    decision = Decision(by=by, reason=reason, at=datetime.now(UTC))
+    chosen = _to_decide(of_batch(sql, **which), State.RELEASED)
+    return [decide(sql, run, State.RELEASED, decision) for run in chosen]
 
 
-def reject(
-    sql: Transaction, *, by: str, reason: str, at: datetime | None = None, **which: Any
-) -> list[Run]:
+def reject(sql: Transaction, *, by: str, reason: str, **which: Any) -> list[Run]:
     """Keep out the runs that `of_batch` finds: those in quarantine, or else the released ones."""
-    decision = Decision(by=by, reason=reason, at=at or datetime.now(UTC))
-    return _decide(sql, of_batch(sql, **which), State.REJECTED, decision)
+    decision = Decision(by=by, reason=reason, at=datetime.now(UTC))
+    chosen = _to_decide(of_batch(sql, **which), State.REJECTED)
+    return [decide(sql, run, State.REJECTED, decision) for run in chosen]
 
 
-def _decide(sql: Transaction, found: list[Run], kind: State, decision: Decision) -> list[Run]:
-    """Gives the runs as the decision leaves them."""
-    chosen = _to_decide(found, kind)
-    for run in chosen:
-        about = {"run_id": run.id, "dataset": run.dataset, "kind": kind.value}
-        at = decision.at.timestamp()
-        added = sql.one("decision_add", **about, by=decision.by, reason=decision.reason, at=at)
-        sql("decision_apply", **about, decision_id=added.id, undoes=_UNDOES[kind].value)
-        if kind == State.REJECTED:
-            sql("decision_withdraw", run_id=run.id)
-    return [history(sql, run_id=run.id)[0] for run in chosen]
+def decide(sql: Transaction, run: Run, kind: State, decision: Decision) -> Run:
+    """Add a decision on a run that was held. Gives the run as that leaves it."""
+    about = {"run_id": run.id, "dataset": run.dataset, "kind": kind.value}
+    at = decision.at.timestamp()
+    added = sql.one("decision_add", **about, by=decision.by, reason=decision.reason, at=at)
+    sql("decision_apply", **about, decision_id=added.id, undoes=_UNDOES[kind].value)
+    if kind == State.REJECTED:
+        sql("decision_withdraw", run_id=run.id)
+    return history(sql, run_id=run.id)[0]
 
 
 def _to_decide(found: list[Run], kind: State) -> list[Run]:

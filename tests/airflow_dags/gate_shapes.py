@@ -128,17 +128,24 @@ for name, review in {"tiles": False, "reviewed_tiles": True}.items():
         tiles = tile.partial(review=review).expand(path=discover())
         tiles >> [collect(), step("needs_all", "none_failed")]
 
-for name, seconds in {"reviewed": 600, "reviewed_in_haste": 2}.items():
+for name, arguments in {
+    "reviewed": {},
+    "reviewed_in_haste": {"review_timeout": timedelta(seconds=2)},
+    "reviewed_with_own_site": {
+        "report": "{{ dag_run.conf.marks }}/../reports/{{ run_id }}.html",
+        "report_url": "http://127.0.0.1/{{ run_id }}.html",
+    },
+}.items():
     with DAG(name, params={"of_the_dag": 1}):
         gate = SpatialHealthGate(
             path=PATH,
             ledger_conn_id="{{ dag_run.conf.conn_id }}",
             review=True,
-            review_timeout=timedelta(seconds=seconds),
-            report="{{ dag_run.conf.marks }}/../reports/{{ run_id }}.html",
-            report_url="{{ dag_run.conf.get('site', 'http://127.0.0.1') }}/{{ run_id }}.html",
+            retry_delay=timedelta(seconds=2),
+            retry_exponential_backoff=0,
             pool="gates",
             outlets=[Asset("reviewed_parcels")],
+            **arguments,
         )
         gate >> step("publish", "all_done")
 

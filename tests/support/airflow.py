@@ -19,6 +19,8 @@ from tests.support.servers import free_port, running, wait_for
 ROOT = Path(__file__).parents[2]
 AIRFLOW = Path(sys.executable).with_name("airflow")
 USER = "on_call"
+GUEST = "guest"
+"""Can sign in, and may read nothing."""
 # Only two DAGs send lineage, and with all of their tasks' attributes.
 _LINEAGE_POLICY = [
     {"scope": {}, "controls": {"emit": False}},
@@ -106,11 +108,13 @@ class DagRun:
             "value"
         ]
 
-    def log(self, task_id):
-        folder = (
+    def _logs(self, task_id):
+        return (
             self.airflow.home / f"logs/dag_id={self.dag_id}/run_id={self.run_id}/task_id={task_id}"
         )
-        return "".join(file.read_text() for file in sorted(folder.rglob("*.log")))
+
+    def log(self, task_id):
+        return "".join(file.read_text() for file in sorted(self._logs(task_id).rglob("*.log")))
 
     def clear(self, *task_ids, downstream=True, wait=True):
         request = {
@@ -130,20 +134,27 @@ class DagRun:
     def mark(self, task_id, state):
         self.airflow.call("PATCH", f"{self.url}/taskInstances/{task_id}", new_state=state)
 
-    def link(self, task_id):
-        return self.airflow.call("GET", f"{self.url}/taskInstances/{task_id}/links")["extra_links"][
-            "Report"
-        ]
+    def link(self, task_id, index=-1):
+        url = f"{self.url}/taskInstances/{task_id}/links?map_index={index}"
+        return self.airflow.call("GET", url)["extra_links"]["Report"]
 
     def request(self, task_id, index=-1):
         """Waits until the task asks a person, and gives what it asks."""
         name = task_id + (f"[{index}]" if index >= 0 else "")
         wait_for(lambda: self.states.get(name) == "awaiting_input", 90, "the request", pause=0.4)
         # If the task resumes before the scheduler has seen its worker exit, Airflow fails the try.
-        key = f"task_id='{task_id}', run_id='{self.run_id}', try_number={self.tasks[name]['try_number']}, map_index={index})"
-        log = self.airflow.home / "scheduler.log"
+        attempt = self.tasks[name]["try_number"]
+        key = (
+            f"task_id='{task_id}', run_id='{self.run_id}', try_number={attempt}, map_index={index})"
+        )
         exited = re.compile(f"executor event with state success.*{re.escape(key)}")
-        wait_for(lambda: exited.search(log.read_text()), what="the worker to exit", pause=0.4)
+        folder = self._logs(task_id) / (f"map_index={index}" if index >= 0 else "")
+
+        def has_exited():
+            asked = (folder / f"attempt={attempt}.log").read_text().count("Waiting for response")
+            return len(exited.findall((self.airflow.home / "scheduler.log").read_text())) >= asked
+
+        wait_for(has_exited, what="the worker to exit", pause=0.4)
         return self.airflow.call("GET", f"{self.url}/taskInstances/{task_id}/{index}/hitlDetails")
 
     def answer(self, task_id, option, index=-1, **form):
@@ -192,7 +203,7 @@ def airflow_server(home, metadata_dsn, **variables):
         "CORE__EXECUTOR": "LocalExecutor",
         "CORE__PARALLELISM": "3",
         "CORE__DAGS_ARE_PAUSED_AT_CREATION": "false",
-        "CORE__SIMPLE_AUTH_MANAGER_USERS": f"{USER}:admin",
+        "CORE__SIMPLE_AUTH_MANAGER_USERS": f"{USER}:admin,{GUEST}:",
         "CORE__SIMPLE_AUTH_MANAGER_PASSWORDS_FILE": str(home / "passwords.json"),
         "API__HOST": "127.0.0.1",
         "API__PORT": str(port),
@@ -209,7 +220,9 @@ def airflow_server(home, metadata_dsn, **variables):
         "WORKERS__MIN_HEARTBEAT_INTERVAL": "1",
     }
     login = {"username": USER, "password": uuid.uuid4().hex}
-    (home / "passwords.json").write_text(json.dumps({USER: login["password"]}))
+    (home / "passwords.json").write_text(
+        json.dumps(dict.fromkeys([USER, GUEST], login["password"]))
+    )
     env = environment(
         home, **{f"AIRFLOW__{key}": value for key, value in settings.items()}, **variables
     )

@@ -23,6 +23,18 @@ from spatial_health.pipeline.output_guard import (
 from spatial_health.sources.formats import is_document
 from spatial_health.sources.urls import OpenStore, is_url, is_web, public_name
 
+_AZURE_ACCOUNT = re.compile(r"(abfss?|az)://([^/@]+)@([^/.]+)\.(?:dfs|blob)\.[^/]+(.*)", re.DOTALL)
+
+
+def _parse(url: str, conn_id: str | None = None) -> ObjectStoragePath:
+    """Airflow takes what is before an @ for a connection. Before an Azure account it is the container."""
+    if not (azure := _AZURE_ACCOUNT.fullmatch(url)):
+        return ObjectStoragePath(url, conn_id=conn_id)
+    scheme, container, account, key = azure.groups()
+    return ObjectStoragePath(
+        f"{scheme}://{container}{key or '/'}", conn_id=conn_id, account_name=account
+    )
+
 
 def _many(paths: Any) -> list[Any]:
     one = isinstance(paths, str | Path | ObjectStoragePath) or not hasattr(paths, "__len__")
@@ -53,7 +65,7 @@ def opener(conn_id: str | None, *given: Any) -> OpenStore:
     own = {str(p): p for paths in given for p in _many(paths) if isinstance(p, ObjectStoragePath)}
 
     def open_store(url: str) -> tuple[Any, str]:
-        path = own[url] if url in own else ObjectStoragePath(url, conn_id=conn_id)
+        path = own[url] if url in own else _parse(url, conn_id)
         return filesystem(path), path.path
 
     return open_store
@@ -63,20 +75,20 @@ def filesystem(path: ObjectStoragePath) -> Any:
     """Without a connection, s3fs or gcsfs find their own credentials, and need no provider."""
     import fsspec
 
-    return (
-        path.fs
-        if path.conn_id
-        else fsspec.filesystem(path.protocol or "file", skip_instance_cache=True)
-    )
+    account = path.storage_options.get("account_name")
+    if not path.conn_id:
+        named = {"account_name": account} if account else {}
+        return fsspec.filesystem(path.protocol or "file", skip_instance_cache=True, **named)
+    if account and (connected := path.fs.service_client.account_name) != account:
+        raise ConfigError(f"connection {path.conn_id} is to the account {connected}, not {account}")
+    return path.fs
 
 
 def _locate(path: Any, conn_id: str | None) -> "str | ObjectStoragePath":
     """Text for a local path."""
     if not is_url(str(path)):
         return str(path)
-    found = (
-        path if isinstance(path, ObjectStoragePath) else ObjectStoragePath(path, conn_id=conn_id)
-    )
+    found = path if isinstance(path, ObjectStoragePath) else _parse(path, conn_id)
     return str(found.path) if str(found).startswith("file://") else found
 
 
@@ -137,7 +149,7 @@ def _require_apart(outputs: Mapping[str, ObjectStoragePath], data: list[str]) ->
     if len({*map(_key, outputs.values())}) < len(outputs):
         raise ConfigError(f"each of {', '.join(outputs)} needs a file of its own")
     for pattern in (public_name(url) for url in data if is_url(url) and not is_web(url)):
-        store, read = _key(ObjectStoragePath(pattern))
+        store, read = _key(_parse(pattern))
         for option, output in outputs.items():
             own_store, written = _key(output)
             names = [written]

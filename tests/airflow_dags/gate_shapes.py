@@ -141,6 +141,7 @@ for name, arguments in {
             path=PATH,
             ledger_conn_id="{{ dag_run.conf.conn_id }}",
             review=True,
+            retries=10,
             retry_delay=timedelta(seconds=2),
             retry_exponential_backoff=0,
             pool="gates",

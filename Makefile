@@ -26,7 +26,7 @@ quick: services
 
 # Airflow asks for newer libraries than the package does, so it has an environment of its own.
 lowest: services
-	scripts/install-lowest .venv/lowest delta,pointcloud,raster,remote,spark,sql .
+	scripts/install-lowest .venv/lowest delta,notify,pointcloud,raster,remote,spark,sql .
 	.venv/lowest/bin/pytest $(QUICK) $(LOWEST) --ignore tests/airflow --ignore tests/dags $(ARGS)
 	scripts/install-lowest .venv/lowest-airflow pipelines 'airflow|bigquery|pyflwdir'
 	.venv/lowest-airflow/bin/pytest $(QUICK) $(LOWEST) tests/airflow tests/dags $(ARGS)

@@ -15,12 +15,14 @@ from tests.support.database import new_database
 from tests.support.layers import Store
 from tests.support.ledger import Gate
 from tests.support.otlp import otlp_receiver
+from tests.support.receivers import Webhook
 from tests.support.servers import postgres_cluster
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=60)
 settings.load_profile("seeded")
-# A developer's own collector and ledger are not the tests' to write to.
-for _name in [name for name in os.environ if name.startswith(("OTEL_", "SPATIAL_HEALTH_LEDGER"))]:
+# A developer's own collector, ledger and receivers are not the tests' to write to.
+_OWN = "OTEL_", "SPATIAL_HEALTH_LEDGER", "SPATIAL_HEALTH_NOTIFY"
+for _name in [name for name in os.environ if name.startswith(_OWN)]:
     del os.environ[_name]
 os.environ.update(clouds.VARIABLES)
 os.environ["GRPC_ENABLE_FORK_SUPPORT"] = "0"  # or the test receiver logs into each child's stderr
@@ -138,6 +140,12 @@ def cli(capsys):
         return Outcome(code, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture
+def webhook():
+    with Webhook() as receiver:
+        yield receiver
 
 
 @pytest.fixture(params=["sqlite", "postgres"])

@@ -2,6 +2,8 @@
 
 import re
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -49,6 +51,24 @@ def test_a_ci_job(good):
     assert Path("report.html").exists()
 
 
+def test_cron(webhook, tmp_path):
+    lines = FIRST["crontab"].replace("127.0.0.1:8000", webhook.address)
+    lines = lines.replace("/opt/spatial-health/bin", str(Path(sys.executable).parent)).splitlines()
+    variables = dict(line.split("=", 1) for line in lines if re.match(r"\w+=", line))
+    variables |= {"HOME": str(tmp_path), "PYTHONPATH": str(ROOT)}
+    shutil.copytree(ROOT / "examples", "gis")
+
+    jobs = [line.split(maxsplit=5)[5] for line in lines if line[:1].isdigit()]
+    assert "%" not in "".join(jobs)  # which cron would take for a line break
+    assert [subprocess.run(["/bin/sh", "-c", job], env=variables).returncode for job in jobs] == [
+        99,
+        1,
+    ]
+    assert webhook.news() == ["districts: a batch is quarantined", "1 of 1 dataset needs a person"]
+    assert Path("gis/check.log").read_text().startswith("SKIP")
+    assert Path("gis/status.html").exists()
+
+
 @pytest.mark.slow
 def test_a_dagster_asset_check(good, tmp_path):
     Path("dagster.yaml").write_text("telemetry: {enabled: false}")
@@ -69,8 +89,7 @@ def test_dbt(db):
     target = login | {"type": "postgres", "schema": "analytics", "port": int(login["port"])}
     Path("dbt_project.yml").write_text("{name: gis, profile: gis}")
     Path("profiles.yml").write_text(yaml.dump({"gis": {"target": "t", "outputs": {"t": target}}}))
-    variables = {"PGDATABASE" if k == "dbname" else f"PG{k.upper()}": v for k, v in login.items()}
-    variables |= {"DO_NOT_TRACK": 1, "DBT_SEND_ANONYMOUS_USAGE_STATS": "false"}
+    variables = db.libpq_variables | {"DO_NOT_TRACK": 1, "DBT_SEND_ANONYMOUS_USAGE_STATS": "false"}
 
     for rows, code in (parcels(3), 0), ([BOWTIE], 99):
         db.load("raw_parcels", rows)

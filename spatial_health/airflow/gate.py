@@ -91,6 +91,7 @@ class SpatialHealthGate(TaskGroup):
             task_group=self,
             dsn=options.pop("dsn", None),
             ledger=options.pop("ledger", None),
+            notify=options.pop("notify", None),
             options=_storable(options),
             conn_id=conn_id,
             ledger_conn_id=ledger_conn_id,

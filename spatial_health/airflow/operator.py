@@ -35,7 +35,7 @@ _ITEM_NAME = "spatial_health_item"
 class SpatialHealthOperator(BaseOperator):
     """Use it through `SpatialHealthGate`, which also guards the tasks downstream."""
 
-    # `dsn` and `ledger` may contain passwords, so they stay out of what Airflow stores and shows.
+    # `dsn`, `ledger` and `notify` may be secret, so they stay out of what Airflow stores and shows.
     template_fields: Sequence[str] = (
         "options",
         "conn_id",
@@ -54,6 +54,7 @@ class SpatialHealthOperator(BaseOperator):
         options: dict[str, Any],
         dsn: str | None,
         ledger: str | Path | None,
+        notify: str | Sequence[str] | None,
         conn_id: str | None,
         ledger_conn_id: str | None,
         storage_conn_id: str | None,
@@ -73,7 +74,7 @@ class SpatialHealthOperator(BaseOperator):
         self.allowed: set[str] = set()
         self.report_link: str | None = None
         """The web address of this try's report, if it has one."""
-        self._secrets = {"dsn": dsn, "ledger": ledger}
+        self._secrets = {"dsn": dsn, "ledger": ledger, "notify": notify}
         self._connections = connections.Connections()
         self._lineage: Callable[[], Any] = _nothing
         self._killed = False

@@ -29,6 +29,7 @@ from spatial_health.cli import (
     reindex,
     repair,
     show,
+    status,
     tune,
 )
 from spatial_health.model.errors import (
@@ -46,6 +47,7 @@ COMMANDS: dict[str, Callable[..., int]] = {
     "diff": diff.command,
     "init": init.command,
     "backtest": backtest.command,
+    "status": status.command,
     "show": show.command,
     "release": decide.release,
     "reject": decide.reject,

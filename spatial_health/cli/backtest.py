@@ -86,11 +86,17 @@ def command(
 def _options_of(name: str, given: dict[str, Any], datasets: dict[str, Options]) -> Options:
     if name in datasets or "dataset" in given:
         options = config.resolve(given | {"dataset": name})
-        is_table = name in datasets and datasets[name].table and "geometry_column" not in given
-        # Files have their own name for a table's geometry column.
-        return options.model_copy(update={"geometry_column": None}) if is_table else options
+        in_tables = name in datasets and (datasets[name].table or datasets[name].schema)
+        return _for_files(options) if in_tables and "geometry_column" not in given else options
     options = config.resolve(given)
     return options.model_copy(update={"dataset": options.dataset or name})
+
+
+def _for_files(options: Options) -> Options:
+    """Files have their own name for a table's geometry column."""
+    layers = {name: _for_files(own) for name, own in options.layer_options.items()}
+    own = options.given | {"geometry_column": None} | ({"layers": layers} if layers else {})
+    return Options.of(own)
 
 
 def _replay(

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from dataclasses import replace
 from typing import Any
 
 from rich.text import Text
@@ -18,10 +19,10 @@ from spatial_health.pipeline.outcome import Outcome, worst_of
 
 def check_all(given: dict[str, Any], output_format: Format) -> int:
     names, outcomes = all_datasets.names(given), list[Outcome]()
-    width = max(map(len, names))
+    width, caller = max(map(len, names)), Caller()
     for number, name in enumerate(names, 1):
         with progress_bar(f"{number} of {len(names)}: reading ") as progress:
-            own = list(all_datasets.check(name, given, Caller(progress=progress)))
+            own = list(all_datasets.check(name, given, replace(caller, progress=progress)))
         outcomes += own
         for outcome in own if output_format == Format.TEXT else ():
             _print(outcome, name.ljust(width))

@@ -22,7 +22,10 @@ def show_table(title: str, columns: Sequence[str], rows: Sequence[Sequence[str]]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     for number, line in enumerate(lines):
         cells = "  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True))
-        show(Text(f"  {cells}".rstrip(), style="" if number else "dim"))
+        if number:
+            print(f"  {cells}".rstrip())
+        else:
+            show(Text(f"  {cells}".rstrip(), style="dim"))
 
 
 @contextmanager

@@ -20,6 +20,7 @@ _REPEATED = {
     "ignore_columns": "--ignore-column",
     "thresholds": "--threshold",
     "on_breach": "--on-breach",
+    "notify": "--notify",
 }
 _METAVARS = {
     "thresholds": "NAME=VALUE",
@@ -36,6 +37,7 @@ _METAVARS = {
     "changes": "FILE.gpkg",
     "clean_rows": "FILE",
     "ledger": "URL",
+    "notify": "URL",
     "expected_interval": "DURATION",
     "dataset": "NAME",
     "schema": "NAME",

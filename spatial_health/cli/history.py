@@ -7,6 +7,7 @@ import typer
 
 from spatial_health.cli.console import show_table
 from spatial_health.cli.flags import LEDGER_HELP, Format, FormatFlag, given_options, with_options
+from spatial_health.cli.troubles import Troubles
 from spatial_health.config import datasets as config
 from spatial_health.ledger import runs
 from spatial_health.ledger.database import Ledger, NoLedgerYet
@@ -19,7 +20,7 @@ def command(
     output_format: FormatFlag = Format.TEXT,
     **flags: Any,
 ) -> int:
-    """List the latest runs, and everything that is in quarantine."""
+    """List the latest runs, and all that has failed, could not check or is in quarantine."""
     options = config.for_ledger(given_options(flags))
     try:
         with Ledger.at(options.ledger).reading() as sql:
@@ -27,8 +28,9 @@ def command(
             latest = runs.history(sql, dataset=options.dataset, batch_id=batch_id, limit=limit)
             held = runs.quarantine(sql, dataset=options.dataset, batch_id=batch_id)
             decided = runs.decisions(sql, dataset=options.dataset, batch_id=batch_id, limit=limit)
+            troubles = Troubles.read(sql, options.dataset, batch_id)
     except NoLedgerYet:
-        latest, held, decided = [], [], []
+        latest, held, decided, troubles = [], [], [], Troubles()
 
     if output_format == Format.JSON:
         lists = {
@@ -36,8 +38,9 @@ def command(
             "quarantine": [*map(Run.to_dict, held)],
             "decisions": [*map(RecordedDecision.to_dict, decided)],
         }
-        print(json.dumps(lists))
+        print(json.dumps(lists | troubles.to_dict()))
         return 0
+    troubles.print()
     for title, listed in (("Latest runs", latest), ("In quarantine", held)):
         columns = ("run", "time (UTC)", "dataset", "batch", "source", "features", "verdict", "why")
         show_table(title, columns, [*map(_cells, listed)])

@@ -1,88 +1,157 @@
 """`spatial-health init`."""
 
+import glob
 import os
-import shlex
+import sys
+from collections.abc import Collection, Mapping
+from itertools import count
 from pathlib import Path
 from typing import Any
 
-import tomli_w
-
-from spatial_health import checks
 from spatial_health.cli.console import progress_bar
 from spatial_health.cli.flags import SOURCE_OPTIONS, given_options, with_options
 from spatial_health.common.dates import date_in, without_dates
+from spatial_health.common.quoting import shell
+from spatial_health.common.wording import plural
 from spatial_health.config import datasets as config
+from spatial_health.config import writing
 from spatial_health.config.completeness import require_complete
+from spatial_health.config.matching import datasets_for
 from spatial_health.config.options import Options, as_list
-from spatial_health.geo.crs import srid_of
 from spatial_health.ledger.commands import connection_flag
-from spatial_health.model.errors import ConfigError, printable
-from spatial_health.model.profile import Profile
-from spatial_health.pipeline import proposals
-from spatial_health.pipeline.inputs import Caller, Inputs, dataset_name
+from spatial_health.model.errors import ConfigError, SpatialHealthError, printable
+from spatial_health.pipeline import candidates
+from spatial_health.pipeline.inputs import Caller, dataset_name
+from spatial_health.pipeline.proposals import Proposal
 from spatial_health.sources.urls import is_url, public_name
 
 # A connection string may hold a password, and the batch id changes from run to run.
 _NOT_STORED = {"dsn", "batch_id", "dataset", "config"}
+# Links between tables are found from a summary of each row, and those are all kept in memory.
+_MOST_ROWS_FOR_LINKS = 5_000_000
 
 
 @with_options(
     [*SOURCE_OPTIONS, "reference", "reference_table", "srid", "load", "expected_interval"],
-    path="A delivery to learn from: files, folders or globs.",
+    path="Data to learn from: files, folders or globs. Each layer in a folder becomes a dataset.",
+    table="A table, or a pattern such as 'gis.*' for a dataset of each.",
+    schema="A schema whose tables are one delivery.",
     batch_id="The batch to learn from. Without it, the whole table. It is not stored.",
     dsn="The database. It is not stored.",
+    ledger="The ledger of the new datasets. It is not stored if it has a password.",
     dataset="The new dataset's name. Unless set, it is made from the file's or the table's.",
     config="The file to add it to: spatial-health.toml unless set.",
 )
 def command(**flags: Any) -> int:
-    """Inspect a file or table, and add a starting dataset for it to the config file."""
+    """Inspect files or tables, and add starting datasets for them to the config file."""
     options = Options.of(given := given_options(flags))
     require_complete(options, has_data=False)
     file = config.file_of(options)
     existing = config.read_datasets(file) if file.exists() else {}
-
-    settings = options.model_dump(exclude_unset=True, exclude=_NOT_STORED)
-    if options.expected_interval:
-        settings["expected_interval"] = given["expected_interval"]  # as typed, not in seconds
-    with progress_bar() as progress, Inputs(options, Caller(progress=progress)) as inputs:
-        name = dataset_name(options)
-        if name in existing:
+    with progress_bar() as progress:
+        caller = Caller(progress=progress)
+        several = candidates.tables_matching(options, caller) or candidates.in_folder(
+            options, caller
+        )
+        if several and not options.dataset:
+            sources = _named_apart(_not_among(existing, several), existing)
+        else:
+            sources = {dataset_name(options): (several or [options])[0]}
+        for name in sources.keys() & existing.keys():
             raise ConfigError(f"{file} already has a dataset {name!r}; name another with --dataset")
-        profile = inputs.batch.measure(checks.request(None, {}, compares=False))
-        expect = proposals.expectations(inputs, profile)
-        if not options.path:
-            rows = inputs.batch_table.selection
-            settings |= {"table": rows.relation.label, "geometry_column": rows.geometry_column}
-            if options.batch_column in rows.relation.columns and not options.whole_table:
-                settings["batch_column"] = options.batch_column
-    for key in settings.keys() & {"path", "reference"}:
-        paths = [_from_folder_of(file, path) for path in as_list(settings[key])]
+        proposed, problems = _proposals(sources, caller)
+
+    if problems and not several:
+        raise next(iter(problems.values()))
+    if proposed:
+        writing.append(
+            file,
+            {name: _settings(sources[name], own, given, file) for name, own in proposed.items()},
+        )
+    for name, own in proposed.items():
+        print(printable(f"Added dataset {name!r} to {file}: {_summary(own, sources[name])}."))
+    for name, problem in problems.items():
+        print(printable(f"spatial-health: left out {name!r}: {problem}"), file=sys.stderr)
+    if known := len(several or ()) - len(sources) if several else 0:
+        print(f"{file} already has {known:,} of these.")
+    _print_next(options, sources if not several or options.dataset else None)
+    return min((problem.exit_code for problem in problems.values()), default=0)
+
+
+def _not_among(existing: Mapping[str, Options], found: list[Options]) -> list[Options]:
+    """So that a second `init` adds only what is new. A table may be written without its schema."""
+    tables = {dataset.table for dataset in existing.values() if dataset.table}
+    return [
+        own
+        for own in found
+        if not datasets_for(own, existing, None)
+        and (own.table or "").partition(".")[2] not in tables
+    ]
+
+
+def _named_apart(found: list[Options], taken: Collection[str]) -> dict[str, Options]:
+    named: dict[str, Options] = {}
+    for own in found:
+        names = (dataset_name(own) + (f"_{n}" if n > 1 else "") for n in count(1))
+        named[next(name for name in names if name not in named and name not in taken)] = own
+    return named
+
+
+def _proposals(
+    sources: Mapping[str, Options], caller: Caller
+) -> tuple[dict[str, Proposal], dict[str, SpatialHealthError]]:
+    from spatial_health.pipeline import link_proposals, survey  # they load numpy
+
+    proposed: dict[str, Proposal] = {}
+    problems, rows = {}, 0
+    for name, options in sources.items():
+        for_links = len(sources) > 1 and rows < _MOST_ROWS_FOR_LINKS
+        try:
+            proposed[name] = survey.propose(options, caller, for_links=for_links)
+        except SpatialHealthError as problem:
+            problems[name] = problem
+        else:
+            rows += proposed[name].profile.features
+    tables = {own.settings["table"]: own for own in proposed.values() if "table" in own.settings}
+    link_proposals.add_references(tables)
+    return proposed, problems
+
+
+def _settings(
+    options: Options, proposal: Proposal, given: dict[str, Any], file: Path
+) -> dict[str, Any]:
+    own = options.model_dump(exclude_unset=True, exclude=_NOT_STORED)
+    own |= {
+        key: value for key, value in proposal.settings.items() if key not in own or key == "table"
+    }
+    if options.expected_interval:
+        own["expected_interval"] = given["expected_interval"]  # as typed, not in seconds
+    for key in own.keys() & {"path", "reference"}:
+        paths = [_from_folder_of(file, path) for path in as_list(own[key])]
         if key == "path":  # the next delivery has another date
-            paths = list(dict.fromkeys(without_dates(path, "*") for path in paths))
-        settings[key] = paths[0] if len(paths) == 1 else paths
-    if profile.frame and (srid := srid_of(profile.frame)):
-        settings.setdefault("srid", srid)
+            paths = list(dict.fromkeys(_of_any_date(path, file.parent) for path in paths))
+        own[key] = paths[0] if len(paths) == 1 else paths
+    if database := options.ledger and config.sqlite_path(options.ledger):
+        own["ledger"] = _from_folder_of(file, str(database))
+    elif _has_secret_ledger(options):
+        del own["ledger"]
+    return own
 
-    try:
-        with file.open("a", encoding="utf-8") as toml:
-            toml.write(
-                ("\n\n" if toml.tell() else "") + _dataset_toml(name, settings, expect, profile)
-            )
-    except OSError as error:
-        raise ConfigError(f"cannot write {file}: {error.strerror}") from None
 
-    dated = [path for path in as_list(options.path or ()) if date_in(path)]
-    arguments = ["spatial-health", "check", *dated, "--dataset", name]
-    arguments += ["--config", str(file)] if options.config else []
-    arguments += ["--batch-id", options.batch] if options.batch else []
-    connection = (
-        f" {connection_flag('--dsn', options.dsn)}" if options.dsn and not options.path else ""
-    )
-    print(printable(f"Added dataset {name!r} to {file}: {_summary(profile)}."))
-    if options.dsn:
-        print("The connection is not stored: pass --dsn, or use libpq's environment.")
-    print(printable(f"Next: {shlex.join(arguments)}{connection}"))
-    return 0
+def _of_any_date(path: str, folder: Path) -> str:
+    is_literal = date_in(path) and glob.has_magic(path) and (folder / path).exists()
+    pattern = glob.escape(path) if is_literal else path
+    # `roads_*` would also take in `roads_planned_2026-03-01`.
+    matches = glob.glob(without_dates(pattern, "*"), root_dir=folder) if date_in(path) else ()  # noqa: PTH207
+    has_namesakes = any(without_dates(match) != without_dates(path) for match in matches)
+    return without_dates(pattern, "[0-9]*" if has_namesakes else "*")
+
+
+def _has_secret_ledger(options: Options) -> bool:
+    ledger = str(options.ledger)
+    if not options.ledger or config.sqlite_path(ledger):
+        return False
+    return connection_flag("--ledger", ledger) != shell(["--ledger", ledger])
 
 
 def _from_folder_of(file: Path, path: str) -> str:
@@ -93,42 +162,30 @@ def _from_folder_of(file: Path, path: str) -> str:
     )
 
 
-def _summary(profile: Profile) -> str:
-    crs = ", ".join(group.crs.label for group in profile.groups) or "no CRS"
-    return f"{profile.features:,} features ({profile.bad_rows:,} bad), {crs}"
+def _summary(proposal: Proposal, options: Options) -> str:
+    profile, settings = proposal.profile, proposal.settings
+    said = [plural(len(settings["layers"]), "layer")] if "layers" in settings else []
+    said.append(f"{profile.features:,} features ({profile.bad_rows:,} bad)")
+    said += [group.crs.label for group in profile.groups]
+    if any(not group.crs.definition for group in profile.groups):
+        said.append("so set assume_srid")
+    if "layers" not in settings:
+        key = options.id_column or settings.get("id_column")
+        said.append(f"key {key}" if key else "no key found")
+    return ", ".join(said)
 
 
-def _dataset_toml(
-    name: str, settings: dict[str, Any], expect: dict[str, Any], profile: Profile
-) -> str:
-    hints = {
-        "assume_srid": "4326  # the data declares no CRS: say which it is in",
-        "reference_table"
-        if "table" in settings
-        else "reference": '"..."  # to judge extent and volume',
-        "id_column": '"..."  # to follow each row from one edition to the next',
-        "load": '"snapshot"  # or "incremental", if a batch is a part of the reference',
-    }
-    if profile.frame or not profile.groups:
-        del hints["assume_srid"]
-    check_names = ", ".join(check.name for check in checks.installed())
-    lines = [
-        printable(f"# {_summary(profile)}"),
-        config.heading(name),
-        tomli_w.dumps(settings).strip(),
-        *(f"# {key} = {hint}" for key, hint in hints.items() if key not in settings),
-        "",
-        config.heading(name, "expect"),
-        "# The data meets these now. Delete those that need not hold of every batch.",
-        tomli_w.dumps(expect),
-        config.heading(name, "thresholds"),
-        "# Those with ... follow the reference or the accepted batches, unless you set them.",
-        *(
-            f"# {key} = {'...' if field.default is None else field.default}  # {field.description}"
-            for key, field in checks.thresholds().items()
-        ),
-        "",
-        config.heading(name, "on_breach"),
-        f'# validity = "fail"  # skip, fail or warn, for {check_names}',
-    ]
-    return "\n".join(lines) + "\n"
+def _print_next(options: Options, only: Mapping[str, Options] | None) -> None:
+    arguments = ["--all"]
+    for name, source in (only or {}).items():
+        arguments = [*filter(date_in, as_list(source.path or ())), "--dataset", name]
+    arguments += ["--config", str(options.config)] if options.config else []
+    arguments += ["--batch-id", options.batch] if options.batch else []
+    line = shell(["spatial-health", "check", *arguments])
+    if options.dsn and not options.path:
+        print("The connection is not stored: pass --dsn, or use libpq's environment.")
+        line += f" {connection_flag('--dsn', options.dsn)}"
+    if _has_secret_ledger(options):
+        print(f"The ledger has a password, and is not stored: set {config.LEDGER_VARIABLE}.")
+        line += f" {connection_flag('--ledger', str(options.ledger))}"
+    print(f"Next: {line}")

@@ -18,6 +18,7 @@ from spatial_health.cli.flags import (
     given_options,
     with_options,
 )
+from spatial_health.cli.troubles import Troubles
 from spatial_health.config import datasets as config
 from spatial_health.ledger import runs
 from spatial_health.ledger.commands import Commands
@@ -34,7 +35,7 @@ _MOST_URGENT_FIRST = [State.FAILED, State.QUARANTINED, State.REJECTED, State.REL
 
 
 @with_options(
-    batch_id="The batch to show. Without it: the latest if it breached, else the latest in quarantine.",
+    batch_id="The batch to show. Without it, the one that most needs a person.",
     dataset="Look only in this dataset.",
     **LEDGER_HELP,
 )
@@ -52,9 +53,11 @@ def command(
     options = config.for_ledger(given_options(flags))
     dataset, batch_id, commands = options.dataset, options.batch, Commands(options)
     with (ledger := Ledger.at(options.ledger)).reading() as sql:
+        troubles = Troubles()
         if batch_id is None and run_id is None:
+            troubles = Troubles.read(sql, dataset, None)
             if not (chosen := sql.one("batch_to_show", dataset=dataset or "")):
-                raise ConfigError(runs.not_found(sql, dataset))
+                raise ConfigError(troubles.instead_of_a_run() or runs.not_found(sql, dataset))
             dataset, batch_id = chosen.dataset, chosen.batch_id
         found = runs.of_batch(sql, dataset=dataset, batch_id=batch_id, item=item, run_id=run_id)
         waiting = runs.quarantine(sql, dataset=options.dataset)
@@ -68,8 +71,9 @@ def command(
         emit.write_page(page, emit.recorded_page(ledger, shown[0]))
     if output_format == Format.JSON:
         first, *others = (_as_dict(run, ledger) for run in shown)
-        print(json.dumps(first | {"other_items": others}))
+        print(json.dumps(first | {"other_items": others} | troubles.to_dict()))
     else:
+        troubles.print(shown)
         ids = {run.id for run in shown}
         _print(shown, [run for run in waiting if run.id not in ids], commands, ledger)
     return 0

@@ -154,6 +154,11 @@ class Options(BaseModel):
     expected_interval: timedelta | str | float | None = Field(
         default=None, description="The longest normal gap between runs, such as 26h or 8d."
     )
+    notify: Sequence[str] = Field(
+        default=(),
+        repr=False,
+        description="An Apprise URL that is told of a held batch, and of the recovery.",
+    )
 
     diagnose: bool = Field(
         default=True, description="Look for the cause of a crs or extent breach."
@@ -245,7 +250,7 @@ class Options(BaseModel):
             raise ValueError(f"two rules are named {name!r}")
         return rules
 
-    @field_validator("index_tables", "ignore_columns", mode="before")
+    @field_validator("index_tables", "ignore_columns", "notify", mode="before")
     @classmethod
     def _one_or_many(cls, value: Any) -> Any:
         return [value] if isinstance(value, str) else value

@@ -22,6 +22,10 @@ if TYPE_CHECKING:
 _REWRITES = {2: format_2.upgrade, 3: format_3.upgrade, 4: format_4.upgrade}
 
 
+class LedgerUnusable(CouldNotCheck):
+    """It is no use to turn to the ledger again in this run."""
+
+
 class NoLedgerYet(CouldNotCheck):
     """The database answers, but nothing has been recorded in it."""
 
@@ -129,7 +133,7 @@ def _sqlite(path: Path, write: bool, timeout: float) -> Iterator[Transaction]:
             yield Transaction(database.cursor(), "sqlite")
             database.commit()
     except sqlite3.Error as error:
-        raise CouldNotCheck(f"the ledger {path} cannot be used: {error}") from None
+        raise LedgerUnusable(f"the ledger {path} cannot be used: {error}") from None
 
 
 @contextmanager
@@ -155,7 +159,7 @@ def _postgres(connect: "Connect", write: bool, timeout: float) -> Iterator[Trans
             database.commit()
     except psycopg.Error as error:
         hint = "; put it in ~/.pgpass or PGPASSWORD" if "no password supplied" in str(error) else ""
-        raise CouldNotCheck(f"the ledger cannot be used: {first_line(error)}{hint}") from None
+        raise LedgerUnusable(f"the ledger cannot be used: {first_line(error)}{hint}") from None
 
 
 def migrations() -> list[str]:

@@ -8,7 +8,7 @@ from functools import cached_property
 
 from spatial_health.checks.evidence import Evidence, Record
 from spatial_health.config.options import Options
-from spatial_health.ledger import baselines, exceptions, holds, index_usage, rules
+from spatial_health.ledger import baselines, errors, exceptions, holds, index_usage, rules
 from spatial_health.ledger.baselines import Baseline, Viewpoint
 from spatial_health.ledger.commands import Commands
 from spatial_health.ledger.database import Ledger, Transaction
@@ -113,6 +113,7 @@ class Entry:
                 sql("scene_prune", dataset=self.dataset, runs=baselines.HISTORY_BATCHES)
             if kept.offenders and report.verdict.holds:
                 exceptions.keep_offenders(sql, self.dataset, run_id, kept.offenders)
+            errors.clear(sql, self.dataset, options)
             sql(
                 "dataset_save",
                 dataset=self.dataset,

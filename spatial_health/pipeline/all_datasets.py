@@ -7,7 +7,7 @@ from typing import Any
 
 from spatial_health.common.dates import date_in
 from spatial_health.config import datasets as config
-from spatial_health.config.options import Options
+from spatial_health.config.options import BATCH_OPTIONS, REFERENCE_OPTIONS, Options
 from spatial_health.config.output_files import OUTPUT_FILES
 from spatial_health.ledger import runs
 from spatial_health.ledger.database import Ledger
@@ -17,16 +17,7 @@ from spatial_health.pipeline.editions import Edition
 from spatial_health.pipeline.inputs import Caller, resolve_options
 from spatial_health.pipeline.outcome import Outcome, attempt
 
-_OF_ONE_DATASET = (
-    "path",
-    "table",
-    "schema",
-    "layer",
-    "dataset",
-    "reference",
-    "reference_table",
-    *OUTPUT_FILES,
-)
+_OF_ONE_DATASET = (*BATCH_OPTIONS, *REFERENCE_OPTIONS, "layer", "dataset", *OUTPUT_FILES)
 _RECENT_RUNS = 50
 
 

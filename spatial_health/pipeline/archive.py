@@ -1,21 +1,29 @@
 """Finds the past editions in some files and folders, and the dataset that each belongs to."""
 
 import os
+import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from spatial_health.common.dates import date_in, without_dates
 from spatial_health.config.matching import datasets_for
-from spatial_health.config.options import Options
-from spatial_health.model.errors import ConfigError
+from spatial_health.config.options import Options, as_list
+from spatial_health.model.errors import ConfigError, SpatialHealthError
 from spatial_health.pipeline import editions
 from spatial_health.pipeline.editions import Edition
 from spatial_health.pipeline.inputs import dataset_name
+from spatial_health.sources import contents
 from spatial_health.sources.discovery import list_files
 from spatial_health.sources.formats import format_of, is_document, is_named_as_document
+from spatial_health.sources.reading import ReadOptions
 from spatial_health.sources.urls import is_url, public_name
+
+_Files = dict[Path, str | None]
+"""A dataset's files, each with its layer if that is not for the options to say."""
+_WILDCARDS = re.compile(r"\[.*?\]|[*?]")
 
 
 @dataclass
@@ -42,9 +50,10 @@ def find(patterns: Sequence[str], datasets: Mapping[str, Options], wanted: str |
         found = {name: _dated_editions(own, dated, sizes) for name, own in owned.items()}
     else:
         entries = sorted({root / file.relative_to(root).parts[0] for file in files})
-        owners = _configured_owners(entries[0], root, datasets)
+        owners = _owners([entries[0], root], datasets, _names_of_editions(datasets))
         name = wanted or next(iter(owners), None) or _name_of(root)
-        owned, found = {name: files}, {name: editions.by_number([*map(_shown, entries)])}
+        owned = {name: dict.fromkeys(files)}
+        found = {name: editions.by_number([*map(_shown, entries)])}
     used = {file for own in owned.values() for file in own}
     unused = [_shown(file) for file in files if file not in used]
     return Archive(dict(sorted(found.items())), [*unused, *listing.unknown, *listing.orphans])
@@ -65,43 +74,65 @@ def _holder_of_date(file: Path, root: Path) -> Path | None:
 
 def _by_dataset(
     dated: Mapping[Path, Path], datasets: Mapping[str, Options], wanted: str | None
-) -> dict[str, list[Path]]:
-    configured: dict[str, list[Path]] = defaultdict(list)
-    others: dict[str, list[Path]] = defaultdict(list)
-    owners: dict[str, list[str]] = {}
+) -> dict[str, _Files]:
+    configured: dict[str, _Files] = defaultdict(dict)
+    others: dict[str, _Files] = defaultdict(dict)
+    series_in = defaultdict(set)
+    for holder in dated.values():
+        series_in[holder.parent].add(without_dates(holder.name))
+    names, owners = _names_of_editions(datasets), dict[str, list[str]]()
     for file, holder in dated.items():
         if (series := without_dates(str(file))) not in owners:
-            owners[series] = _configured_owners(file, holder, datasets)
-        for name in owners[series]:
-            configured[name].append(file)
-        if not owners[series]:
-            others[_name_of(holder)].append(file)
+            # A folder's name says whose its files are, unless it has files of several names.
+            folder = [holder.parent] if len(series_in[holder.parent]) == 1 else []
+            owners[series] = _owners([file, holder, *folder], datasets, names)
+        layers = dict.fromkeys(owners[series]) or _owners_of_layers(file, names)
+        for name, layer in layers.items():
+            configured[name][file] = layer
+        if not layers:
+            others[_name_of(holder)][file] = None
     if not wanted:
         return configured or others
-    own = configured.get(wanted) or others.get(wanted) or [f for o in others.values() for f in o]
-    if not own:
+    unclaimed = dict.fromkeys(file for own in others.values() for file in own)
+    if not (own := configured.get(wanted) or others.get(wanted) or unclaimed):
         raise ConfigError(f"these are editions of {', '.join(configured)}, and none of {wanted}")
     return {wanted: own}
 
 
-def _configured_owners(file: Path, holder: Path, datasets: Mapping[str, Options]) -> list[str]:
-    """Those that `check` would take for the file, or else those that go by its name."""
-    if found := datasets_for(Options(path=file), datasets, None):
-        return found
-    for name in map(_name_of, (file, holder, holder.parent)):
-        if name in datasets:
-            return [name]
-        if found := [own for own, dataset in datasets.items() if name in _names(own, dataset)]:
-            return found
-    return []
+def _owners(
+    places: Sequence[Path], datasets: Mapping[str, Options], names: Mapping[str, list[str]]
+) -> list[str]:
+    """The datasets that `check` would take for the first, or else those that go by the name of one."""
+    by_name = (names.get(_name_of(place)) for place in places)
+    return datasets_for(Options(path=places[0]), datasets, None) or next(filter(None, by_name), [])
 
 
-def _names(name: str, dataset: Options) -> set[str]:
-    """What the files of a dataset's editions may be called."""
-    table = dataset.table or name
-    spellings = name, table, table.rpartition(".")[2]
-    names = {dataset_name(Options(table=spelling)) for spelling in spellings}
-    return names | ({dataset_name(Options(path=dataset.path))} if dataset.path else set())
+def _owners_of_layers(file: Path, names: Mapping[str, list[str]]) -> dict[str, str | None]:
+    """Of a copy of a whole schema in one file: by dataset, its layer there."""
+    if not (names and contents.is_database([str(file)])):
+        return {}
+    with suppress(SpatialHealthError), ExitStack() as copies:
+        members = contents.of_files([str(file)], ReadOptions(), {}, copies).members
+        return {
+            owner: member.layer
+            for layer, member in members.items()
+            for owner in names.get(dataset_name(Options(table=layer)), ())
+        }
+    return {}
+
+
+def _names_of_editions(datasets: Mapping[str, Options]) -> dict[str, list[str]]:
+    """By what their files or layers may be called, the datasets. A dataset's own name comes first."""
+    names = defaultdict(list)
+    for name, dataset in datasets.items():
+        table = dataset.table or dataset.schema or name
+        own = {
+            dataset_name(Options(table=each)) for each in (name, table, table.rpartition(".")[2])
+        }
+        own |= {_name_of(Path(_WILDCARDS.sub("", path))) for path in as_list(dataset.path or ())}
+        for spelling in own:
+            names[spelling].append(name)
+    return names | {name: [name] for name in datasets}
 
 
 def _name_of(path: Path) -> str:
@@ -109,14 +140,15 @@ def _name_of(path: Path) -> str:
 
 
 def _dated_editions(
-    files: list[Path], dated: Mapping[Path, Path], sizes: Mapping[Path, int]
+    files: _Files, dated: Mapping[Path, Path], sizes: Mapping[Path, int]
 ) -> list[Edition]:
     """A dated folder whose files are all the dataset's is read as a whole, as `check` would."""
     own = Counter(dated[file] for file in files)
     whole = {
         holder for holder, count in own.items() if count == sizes[holder] and not format_of(holder)
     }
-    return editions.by_date({_shown(dated[f] if dated[f] in whole else f) for f in files})
+    layers = {_shown(dated[f] if dated[f] in whole else f): layer for f, layer in files.items()}
+    return [replace(each, layer=layers[each.paths[0]]) for each in editions.by_date(layers)]
 
 
 def _shown(path: Path) -> str:

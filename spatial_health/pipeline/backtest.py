@@ -4,6 +4,7 @@ import shutil
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from spatial_health.config.options import Options
 from spatial_health.config.output_files import OUTPUT_FILES
@@ -14,6 +15,7 @@ from spatial_health.model.report import Report, Verdict
 from spatial_health.pipeline.editions import Edition
 from spatial_health.pipeline.inputs import Caller, Inputs
 from spatial_health.pipeline.outcome import Outcome, attempt
+from spatial_health.sources.formats import is_layer
 
 _REASON = "the next edition kept its change"
 # Today's table, reference and outputs have no part in the past.
@@ -39,8 +41,7 @@ class Replay:
     """Runs that are recorded in `ledger`, and that nobody is told of."""
 
     def __init__(self, options: Options, ledger: str | Path, caller: Caller | None = None) -> None:
-        kept = {name: getattr(options, name) for name in options.model_fields_set - _OF_TODAY}
-        self.options = Options.of(kept | {"ledger": ledger, "record": True})
+        self.options = Options.of(_for_the_past(options) | {"ledger": ledger, "record": True})
         self.caller = replace(caller or Caller(), announces=False)
 
     def of(
@@ -67,9 +68,10 @@ class Replay:
         return attempt(options, self.caller, edition.name)
 
     def _release(self, edition: Edition, held: Report) -> None:
-        which = {"dataset": self.options.dataset, "batch_id": None, "run_id": held.run_id}
         with Ledger.at(self.options.ledger).writing() as sql:
-            runs.release(sql, by="backtest", reason=_REASON, **which)
+            runs.release(
+                sql, by="backtest", reason=_REASON, dataset=None, batch_id=None, run_id=held.run_id
+            )
         if isinstance(result := self.judge(edition).result, SpatialHealthError):
             raise result
 
@@ -88,11 +90,24 @@ class Replay:
         return bool(after and not change & _breaches(after))
 
 
+def _for_the_past(options: Options) -> dict[str, Any]:
+    kept = {name: value for name, value in options.given.items() if name not in _OF_TODAY}
+    if options.layers:
+        kept["layers"] = {name: _for_the_past(own) for name, own in options.layer_options.items()}
+    expect = options.expectations
+    # Keys that have since been retired would be missing from today's table.
+    inside = {c: to for c, to in expect.references.items() if is_layer(to.rpartition(".")[0])}
+    if outside := expect.references.keys() - inside.keys():
+        within_by = None if expect.within_by in outside else expect.within_by
+        kept["expect"] = expect.model_copy(update={"references": inside, "within_by": within_by})
+    return kept
+
+
 def _breaches(report: Report) -> set[tuple[str, str, str]]:
     """By layer, check and metric: what holds the batch, or would but for a release."""
     return {
         (layer, check.name, metric)
-        for layer, own in (report.layers or {"": report}).items()
+        for layer, own in {"": report, **report.layers}.items()
         for check in own.checks
         if check.holds or (check.waived and (report.release or own.release))
         for metric in [m.metric for m in check.measurements if m.breached] or [""]

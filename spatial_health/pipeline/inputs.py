@@ -4,7 +4,7 @@ import glob
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
@@ -50,6 +50,8 @@ class Caller:
     """Opens object storage, in place of the clients' own credentials."""
     announces: bool = True
     """Whether on-call hears of the run. A replay of the past is no news."""
+    silent_receivers: set[str] = field(default_factory=set)
+    """Those that took no message. Runs that share this set wait for each of them only once."""
 
 
 def resolve_options(given: Mapping[str, Any], caller: Caller) -> Options:

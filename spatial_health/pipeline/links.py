@@ -107,12 +107,12 @@ class Linker:
                 raise ConfigError(
                     f"a rule of {name} names that layer itself: see expect.no_overlaps"
                 )
-            if problem := _why_untested(own, other, link):
+            if problem := why_untested(own, other, link):
                 # What a learned link lacks is for the checks of layers and of columns to hold.
                 untested += [] if link.learned else [problem]
                 continue
             assert other is not None
-            condition, found = _test(own, other, link, tolerance)
+            condition, found = evaluate(own, other, link, tolerance)
             conditions.append(condition)
             batch = batch.merge(found.only(condition.name))
             if link.learned and condition.flags_nothing:
@@ -185,7 +185,7 @@ def _learned(
     return due, numbers
 
 
-def _why_untested(own: Layer, other: Layer | None, link: Link) -> str | None:
+def why_untested(own: Layer, other: Layer | None, link: Link) -> str | None:
     if other is None:
         return f"there is no layer {link.other!r}, which a rule names"
     shapes = link.is_spatial
@@ -198,7 +198,7 @@ def _why_untested(own: Layer, other: Layer | None, link: Link) -> str | None:
     return problem
 
 
-def _test(own: Layer, other: Layer, link: Link, tolerance: float) -> tuple[Broken, Profile]:
+def evaluate(own: Layer, other: Layer, link: Link, tolerance: float) -> tuple[Broken, Profile]:
     shapes, suspects = link.is_spatial, None
     if not own.source.repeatable:
         raise ConfigError("a link needs all rows in one place, which Spark does not allow")

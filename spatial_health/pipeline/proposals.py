@@ -1,9 +1,12 @@
-"""The expectations that a batch meets, as a start for a dataset's own."""
+"""The settings that suit a layer, and the expectations that it meets."""
 
 import re
+from dataclasses import dataclass
 from typing import Any
 
-from spatial_health.common.names import find_column
+from spatial_health import checks
+from spatial_health.common.names import ID_COLUMNS, find_column
+from spatial_health.geo.crs import srid_of
 from spatial_health.measures.columns import COLUMNS
 from spatial_health.measures.values import Unique
 from spatial_health.model.expectations import GEOMETRY_TYPES
@@ -13,20 +16,48 @@ from spatial_health.pipeline.inputs import Inputs
 
 _LIKE_A_KEY = re.compile(r"(id|key|code|pin|apn|nr|no|num|number|ref|fips|uprn)\d*$", re.IGNORECASE)
 _MOST_KEYS_TRIED = 12
+# An export numbers its rows anew under these names, so they follow no row to the next edition.
+_ROW_NUMBERS = {*ID_COLUMNS} - {"id"}
+_BY_DIMENSION = "Point", "LineString", "Polygon"
+_SINGLES = {multi: single for single in _BY_DIMENSION for multi in GEOMETRY_TYPES[single]}
 
 
-def expectations(inputs: Inputs, profile: Profile) -> dict[str, Any]:
+@dataclass
+class Proposal:
+    settings: dict[str, Any]
+    profile: Profile
+
+
+def of_layer(inputs: Inputs, *, for_links: bool) -> Proposal:
+    profile = inputs.measure(inputs.batch, checks.request(None, {}, compares=for_links))
+    settings: dict[str, Any] = {}
+    if inputs.in_table:
+        rows, options = inputs.batch_table.selection, inputs.options
+        has_batches = options.batch_column in rows.relation.columns and not options.whole_table
+        settings = {
+            "table": rows.relation.label,
+            "geometry_column": rows.geometry_column,
+            "batch_column": has_batches and options.batch_column,
+        }
+    expect = _expectations(inputs, profile)
+    settings["id_column"] = next(iter(expect.get("unique", ())), None)
+    settings["srid"] = profile.frame and srid_of(profile.frame)
+    return Proposal({k: v for k, v in settings.items() if v} | {"expect": expect}, profile)
+
+
+def dimension(profile: Profile) -> int:
+    """0 for points, 1 for lines and 2 for polygons: the highest that it has. Else -1."""
+    types = {_SINGLES.get(name, name) for name in profile.types}
+    return max((n for n, name in enumerate(_BY_DIMENSION) if name in types), default=-1)
+
+
+def _expectations(inputs: Inputs, profile: Profile) -> dict[str, Any]:
     if not profile.features or COLUMNS not in profile:
         return {}
-    singles = {
-        multi: single
-        for single in ("Point", "LineString", "Polygon")
-        for multi in GEOMETRY_TYPES[single]
-    }
     columns = profile[COLUMNS].by_name
     key = _key(inputs, profile)
     proposed = {
-        "geometry_types": sorted({singles.get(name, name) for name in profile.types}),
+        "geometry_types": sorted({_SINGLES.get(name, name) for name in profile.types}),
         # JSON leaves out a column that has no value, so one that is mostly empty may come and go.
         "columns": [name for name, facts in columns.items() if 2 * facts.filled > profile.features],
         "unique": key,
@@ -38,17 +69,16 @@ def expectations(inputs: Inputs, profile: Profile) -> dict[str, Any]:
 
 
 def _key(inputs: Inputs, profile: Profile) -> list[str]:
-    """Any column of measurements is unique by chance, so a key must be named like one, or come first."""
+    """Any column of measurements is unique by chance, so a key must be declared, be named
+    like one, or come first."""
     columns = profile[COLUMNS].by_name
-    generated = (
-        []
-        if inputs.options.path
-        else [c.name for c in inputs.batch_table.selection.attribute_columns if c.generated]
-    )
-    own = [name for name in columns if name not in generated]
-    named = find_column(inputs.options.id_column, own)
+    stored = inputs.batch_table.selection.relation.columns if inputs.in_table else {}
+    generated = [name for name, column in stored.items() if column.generated]
+    named = find_column(inputs.options.id_column, list(columns))
+    own = [n for n in columns if n not in generated and n.casefold() not in _ROW_NUMBERS]
     likely = [
-        *filter(_LIKE_A_KEY.search, own),
+        *(name for name in own if name in stored and stored[name].in_primary_key),
+        *sorted(filter(_LIKE_A_KEY.search, own), key=lambda name: name.casefold() == "id"),
         *(name for name in own[:1] if columns[name].kinds == ("text",)),
     ]
     complete = [

@@ -19,6 +19,7 @@ from spatial_health.model.scene import Scene
 from spatial_health.outputs import telemetry
 from spatial_health.pipeline import emit, one_layer
 from spatial_health.pipeline.inputs import Caller, Inputs, dataset_name
+from spatial_health.pipeline.news import News
 from spatial_health.pipeline.output_guard import outputs_of, require_harmless
 from spatial_health.sources.reading import SeveralLayers
 
@@ -43,10 +44,15 @@ def _observed(steps: "_Run") -> Report:
     options, start, report, failure = steps.options, time.time_ns(), None, None
     if not (options.record and steps.inputs.caller.announces):
         return steps.all()
+    news = News.of(options, steps.inputs.caller)
     try:
-        return (report := steps.all())
+        report = steps.all()
+        news.verdict(steps.dataset, report)
+        return report
     except BaseException as error:
         failure = error
+        if isinstance(error, Exception):  # one who stops a run must not have to wait
+            news.error(steps.dataset, error)
         raise
     finally:
         telemetry.send(

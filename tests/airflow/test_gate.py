@@ -8,6 +8,7 @@ from psycopg.conninfo import make_conninfo
 from tests.airflow.conftest import GATE, ROWS
 from tests.support import clouds, files
 from tests.support.geometries import BOWTIE, SLIGHT_BOWTIE, parcels
+from tests.support.receivers import TOKEN
 from tests.support.servers import free_port, wait_for
 
 pytestmark = pytest.mark.slow
@@ -182,3 +183,10 @@ def test_a_dataset_from_the_config_with_its_files_and_report_on_s3(airflow, star
         "s3://data/old/*/*.gpkg",
     )
     assert recorded["metrics"]["gis.etl.feature_count_ratio"] == 1
+
+
+def test_a_hold_is_told_once_and_the_url_is_shown_nowhere(start, webhook, tmp_path):
+    run = start("notifying", "skip", ledger=tmp_path / "ledger.db", notify=webhook.url).wait()
+    run.clear(GATE)
+    assert webhook.news() == ["notifying: a batch is quarantined"]
+    assert TOKEN not in f"{run.log(GATE)}{run.xcom(GATE, 'report')}{run.tasks[GATE]}"

@@ -25,7 +25,7 @@ SHAPES = {
     "reviewed": "SpatialHealthGate(path='a', review=True) >> task('a')",
     "review_timeout_wrong": "SpatialHealthGate(path='a', review=True, review_timeout=60)",
     "two_gates": "SpatialHealthGate(path='a') >> SpatialHealthGate(path='b')",
-    "secret": "SpatialHealthGate(table='t', dsn='password=hunter2', ledger='postgresql://u:hunter2@x/y') >> "
+    "secret": "SpatialHealthGate(table='t', dsn='password=hunter2', ledger='postgresql://u:hunter2@x/y', notify='json://x/hunter2') >> "
     "BashOperator.partial(task_id='m').expand(bash_command=['true'])",
 }
 PRELUDE = """

@@ -178,3 +178,6 @@ for name, arguments in {
             conn_id="{{ dag_run.conf.conn_id }}", table="t", batch_id=ingest(), **arguments
         )
         gate >> step("publish")
+
+with DAG("notifying"):
+    SpatialHealthGate(path=PATH, ledger=LEDGER, notify=["{{ dag_run.conf.notify }}"])

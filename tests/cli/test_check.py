@@ -6,7 +6,6 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
-from psycopg.conninfo import conninfo_to_dict
 
 from spatial_health import Options
 from spatial_health.pipeline import run
@@ -69,8 +68,8 @@ def test_thresholds_and_verdicts_can_be_flags(cli, tmp_path):
 
 def test_without_a_dsn_the_libpq_environment_applies(cli, db, monkeypatch):
     db.load("raw_ingestion_layer", parcels(2))
-    for key, value in conninfo_to_dict(db.dsn).items():
-        monkeypatch.setenv("PGDATABASE" if key == "dbname" else f"PG{key.upper()}", value)
+    for name, value in db.libpq_variables.items():
+        monkeypatch.setenv(name, value)
     assert cli("check", "--batch-id", "b1").code == 0
     assert cli("check", "--batch-id", "b2").code == 1
 

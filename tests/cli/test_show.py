@@ -58,7 +58,7 @@ def test_without_a_batch_id_it_finds_what_the_alert_is_about(gate):
     assert after(HERE + points((4, 45)), "failed") == "failed"
     assert [after(HERE, "1"), after([BOWTIE], "other", dataset="roads")] == ["failed", "failed"]
     assert "held" in gate.cli("show", "--dataset", "parcels").out.partition("Also in quarantine")[2]
-    assert gate.show()["batch_id"] == "other"
+    assert gate.show()["batch_id"] == "failed"
 
 
 def test_of_many_items_the_held_ones_come_first(gate):

@@ -110,7 +110,7 @@ def test_init_writes_a_config_that_works_and_keeps_what_is_there(cli):
     assert TOML.read_text().startswith(first)
     assert cli("check", "--dataset", 'all "of" it').code == 99
 
-    TOML.write_text(first.replace("# max_invalid_ratio = 0.005", "max_invalid_ratio = 0.1"))
+    TOML.write_text(first + "[datasets.a.thresholds]\nmax_invalid_ratio = 0.1")
     assert cli("check", "--dataset", "a").code == 0
 
 

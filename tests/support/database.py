@@ -4,7 +4,7 @@ import uuid
 from contextlib import contextmanager
 
 import psycopg
-from psycopg.conninfo import make_conninfo
+from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
 import spatial_health
 from tests.support.servers import wait_for
@@ -16,6 +16,11 @@ class Database:
         self.connection = psycopg.connect(dsn, autocommit=True)
         self.name = self.connection.info.dbname
         self.execute = self.connection.execute
+
+    @property
+    def libpq_variables(self):
+        given = conninfo_to_dict(self.dsn).items()
+        return {"PGDATABASE" if key == "dbname" else f"PG{key.upper()}": v for key, v in given}
 
     def value(self, query, parameters=None):
         return self.execute(query, parameters).fetchone()[0]

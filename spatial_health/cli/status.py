@@ -1,0 +1,102 @@
+"""`spatial-health status`."""
+
+import json
+import sys
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+import typer
+from rich.text import Text
+
+from spatial_health.cli.console import show, show_table
+from spatial_health.cli.flags import LEDGER_HELP, Format, FormatFlag, given_options, with_options
+from spatial_health.config.output_files import PAGE
+from spatial_health.model.errors import ConfigError, CouldNotCheck
+from spatial_health.outputs import messages, status_text
+from spatial_health.outputs.receivers import NOTIFY_VARIABLE, Receiver, receivers_of, send
+from spatial_health.pipeline import emit
+from spatial_health.pipeline.output_guard import require_harmless
+from spatial_health.pipeline.status import Status, statuses
+
+_NEEDS_A_PERSON = 1
+
+
+@with_options(dataset="List only this dataset.", **LEDGER_HELP)
+def command(
+    urls: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[URL]...", help="With --notify: the digest's receivers."),
+    ] = None,
+    notify: Annotated[
+        bool,
+        typer.Option(
+            "--notify", help="Send a digest to the URLs that follow, or else to each dataset's."
+        ),
+    ] = False,
+    page: Annotated[
+        str | None, typer.Option("--report", metavar="FILE.html", help="Also write a page here.")
+    ] = None,
+    output_format: FormatFlag = Format.TEXT,
+    **flags: Any,
+) -> int:
+    """List how each dataset stands, worst first. It exits with 1 if any needs a person."""
+    if urls and not notify:
+        raise ConfigError("status takes no arguments, but for URLs after --notify: try --dataset")
+    with emit.reporting_failure(page):
+        found = statuses(given_options(flags))
+    shares = _shares(found, urls or ()) if notify else {}
+    standings = [status.standing for status in found]
+    if output_format == Format.JSON:
+        print(json.dumps({"datasets": [standing.to_dict() for standing in standings]}))
+    else:
+        _print(found)
+    all_told = _send_digests(shares)  # first, since a page that fails must not silence it
+    if page:
+        from spatial_health.pipeline.overviews import status_page
+
+        for options in {status.options.ledger: status.options for status in found}.values():
+            require_harmless({"report": (page, PAGE)}, options)
+        emit.write_page(page, status_page(found))
+    if any(standing.needs_a_person for standing in standings):
+        return _NEEDS_A_PERSON
+    return 0 if all_told else CouldNotCheck.exit_code
+
+
+def _print(found: Sequence[Status]) -> None:
+    standings = [status.standing for status in found]
+    rows = [
+        (s.dataset, status_text.state(s), status_text.since(s), status_text.remarks(s))
+        for s in standings
+    ]
+    show_table(status_text.summary(standings), ("dataset", "state", "since (UTC)", "why"), rows)
+    if command := _first_held(found):
+        show(Text.assemble(("To see the first that is held: ", "bold"), command))
+
+
+def _first_held(found: Sequence[Status]) -> str | None:
+    return next((status.show_command for status in found if status.standing.holds), None)
+
+
+def _shares(found: Sequence[Status], urls: Sequence[str]) -> dict[Receiver, list[Status]]:
+    """The datasets that each receiver is told of."""
+    named = [tuple(urls or status.options.notify) for status in found]
+    receivers = {own: receivers_of(own) for own in dict.fromkeys(named)}
+    shares = defaultdict(list)
+    for status, own in zip(found, named, strict=True):
+        for receiver in receivers[own]:
+            shares[receiver].append(status)
+    if not shares:
+        raise ConfigError(f"--notify needs a URL after it, a dataset's notify or {NOTIFY_VARIABLE}")
+    return shares
+
+
+def _send_digests(shares: dict[Receiver, list[Status]]) -> bool:
+    mail = {
+        receiver: [messages.digest([status.standing for status in own], _first_held(own))]
+        for receiver, own in shares.items()
+    }
+    silent = [receiver for receiver, taken in send(mail).items() if not taken]
+    for receiver in silent:
+        print(f"spatial-health: could not notify {receiver.label}", file=sys.stderr)
+    return not silent

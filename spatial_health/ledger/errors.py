@@ -1,0 +1,53 @@
+"""Runs that could not check. Each is kept until its dataset has a verdict again."""
+
+import time
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+from spatial_health.common.wording import first_few
+from spatial_health.config.options import Options, as_list
+from spatial_health.ledger.database import Transaction
+from spatial_health.model.errors import SpatialHealthError, printable, redact
+from spatial_health.sources.urls import public_name
+
+
+@dataclass(frozen=True)
+class RecordedError:
+    dataset: str
+    batch_id: str
+    source: str
+    message: str
+    first_at: datetime
+    last_at: datetime
+
+    def to_dict(self) -> dict[str, Any]:
+        times = {"first_at": self.first_at.isoformat(), "last_at": self.last_at.isoformat()}
+        return vars(self) | times
+
+
+def save(sql: Transaction, dataset: str, options: Options, problem: SpatialHealthError) -> None:
+    sql("error_save", **_key(dataset, options), message=printable(str(problem)), now=time.time())
+
+
+def clear(sql: Transaction, dataset: str, options: Options) -> None:
+    """For a run with these options that has reached a verdict."""
+    sql("error_clear", **_key(dataset, options))
+
+
+def listed(sql: Transaction, dataset: str | None = None) -> list[RecordedError]:
+    """Newest first."""
+    return [
+        RecordedError(
+            **vars(row)
+            | {at: datetime.fromtimestamp(getattr(row, at), UTC) for at in ("first_at", "last_at")}
+        )
+        for row in sql("error_list", dataset=dataset or "")
+    ]
+
+
+def _key(dataset: str, options: Options) -> dict[str, str]:
+    """From the options alone, since the source itself may be out of reach."""
+    paths = first_few([*map(public_name, as_list(options.path or ()))], 1)
+    source = printable(redact(paths or options.table or options.schema or ""))
+    return {"dataset": dataset, "batch_id": options.batch or "", "source": source}

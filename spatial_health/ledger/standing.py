@@ -1,0 +1,115 @@
+"""How each dataset stands. The cost grows with the number of datasets, and hardly with their runs."""
+
+from collections import defaultdict
+from dataclasses import replace
+from datetime import UTC, datetime
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from spatial_health.common.dates import day_in
+from spatial_health.common.rhythm import missing_dates
+from spatial_health.ledger import errors, runs
+from spatial_health.ledger.database import Transaction
+from spatial_health.ledger.runs import Run, State
+from spatial_health.model.report import Verdict
+from spatial_health.model.standing import COULD_NOT_CHECK, DatasetStanding
+
+RECENT = 30
+"""The runs that are shown of a dataset, and the dates in which its rhythm is looked for."""
+_day_in = lru_cache(maxsize=4096)(day_in)  # datasets mostly share their dates
+
+
+class Mark(NamedTuple):
+    run_id: int
+    batch_id: str
+    outcome: str
+
+
+def standings(sql: Transaction, dataset: str | None = None) -> dict[str, DatasetStanding]:
+    """Of the datasets that have a run, with a verdict or without."""
+    current = defaultdict(list)
+    for row in sql("standing_current", dataset=dataset or ""):
+        current[row.dataset].append(row)
+    waiting = {row.dataset: row for row in sql("standing_waiting", dataset=dataset or "")}
+    found = {
+        row.name: _with_rhythm(sql, _by_runs(sql, row, current[row.name], waiting.get(row.name)))
+        for row in sql("standing_streaks", dataset=dataset or "")
+    }
+    since: dict[str, datetime] = {}
+    for error in reversed(errors.listed(sql, dataset)):
+        name = error.dataset
+        since[name] = min(error.first_at, since.get(name, error.first_at))
+        found[name] = replace(
+            found.get(name) or DatasetStanding(dataset=name, state=COULD_NOT_CHECK),
+            state=COULD_NOT_CHECK,
+            why=error.message,
+            since=since[name],
+            batch_id=error.batch_id or None,
+        )
+    return found
+
+
+def failures(sql: Transaction, dataset: str | None = None) -> list[Run]:
+    """The failed runs that no later batch has followed, newest first."""
+    current = sql("standing_current", dataset=dataset or "")
+    return [run_of(sql, row.id) for row in reversed(current) if row.state == State.FAILED]
+
+
+def is_flowing(sql: Transaction, dataset: str) -> bool:
+    """Whether all of its current batches have passed, and nothing has failed to check since."""
+    verdicts = {row.verdict for row in sql("standing_current", dataset=dataset)}
+    return verdicts == {Verdict.PASS} and not errors.listed(sql, dataset)
+
+
+def recent(sql: Transaction, dataset: str) -> list[Mark]:
+    """Oldest first."""
+    decided = State.RELEASED, State.REJECTED
+    return [
+        Mark(row.id, row.batch_id, row.state if row.state in decided else row.verdict)
+        for row in reversed(sql("standing_recent", dataset=dataset, limit=RECENT))
+    ]
+
+
+def run_of(sql: Transaction, run_id: int) -> Run:
+    # SQLite finds `up_to` by its index, and would read every run for `run_id`.
+    return runs.history(sql, up_to=run_id, limit=1)[0]
+
+
+def _by_runs(sql: Transaction, streak: Any, current: list[Any], waiting: Any) -> DatasetStanding:
+    order = State.PASSED, State.RELEASED, State.REJECTED, State.QUARANTINED, State.FAILED
+    worst = max(current, key=lambda row: (order.index(row.state), row.id))
+    standing = DatasetStanding(
+        dataset=streak.name,
+        state=worst.state,
+        since=_time(streak.since if streak.verdict == worst.verdict else worst.recorded_at),
+        run_id=worst.id,
+        batch_id=worst.batch_id,
+        quarantined=waiting.batches if waiting else 0,
+        last_verdict_at=_time(streak.last_run_at),
+        expected_interval=streak.expected_interval,
+    )
+    if waiting and worst.state != State.FAILED:
+        run = run_of(sql, waiting.last_id)
+        standing = replace(standing, since=_time(waiting.since))
+    elif worst.state == State.PASSED:
+        return standing
+    else:
+        run = run_of(sql, worst.id)
+    if decision := run.decision:
+        return replace(standing, why=f"by {decision.by}: {decision.reason}", since=decision.at)
+    return replace(
+        standing, state=run.state.value, why=run.report.why, run_id=run.id, batch_id=run.batch_id
+    )
+
+
+def _with_rhythm(sql: Transaction, standing: DatasetStanding) -> DatasetStanding:
+    rows = sql("standing_dates", dataset=standing.dataset, limit=RECENT)
+    if not (missing := missing_dates([day for row in rows if (day := _day_in(row.batch_date))])):
+        return standing
+    last = f"{missing[-1]:%Y%m%d}"
+    next_batch = sql.one("standing_first_after", dataset=standing.dataset, batch_date=last)
+    return replace(standing, missing_dates=missing, missed_at=_time(next_batch.at))
+
+
+def _time(seconds: float) -> datetime:
+    return datetime.fromtimestamp(seconds, UTC)

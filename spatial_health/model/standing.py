@@ -1,0 +1,68 @@
+"""How a dataset stands, as `status` tells a person."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, timedelta
+from typing import Any
+
+COULD_NOT_CHECK, NEVER_RUN, UNKNOWN = "could_not_check", "never_run", "unknown"
+"""The states beside those of a run. One is unknown if its ledger cannot be read, or it has none."""
+_NEED_A_PERSON = ("failed", COULD_NOT_CHECK, UNKNOWN, "quarantined", NEVER_RUN)
+_WORST_FIRST = (*_NEED_A_PERSON, "rejected", "released", "passed")
+# A date that never comes, such as a holiday's, must not call for a person for ever.
+_MISSING_IS_NEWS_FOR = timedelta(days=7)
+
+
+@dataclass(frozen=True, kw_only=True)
+class DatasetStanding:
+    dataset: str
+    state: str
+    why: str = ""
+    since: datetime | None = None
+    run_id: int | None = None
+    """The run that gives it its state, or else the one that holds a batch."""
+    batch_id: str | None = None
+    quarantined: int = 0
+    """How many of its batches wait for a decision."""
+    last_verdict_at: datetime | None = None
+    expected_interval: float | None = None
+    missing_dates: Sequence[date] = ()
+    missed_at: datetime | None = None
+    """When a later batch showed that the last of these is missing."""
+
+    @property
+    def holds(self) -> bool:
+        """Whether `run_id` is a run that waits for a person."""
+        return self.state == "failed" or self.quarantined > 0
+
+    @property
+    def overdue(self) -> bool:
+        if not (self.expected_interval and self.last_verdict_at):
+            return False
+        return (datetime.now(UTC) - self.last_verdict_at).total_seconds() > self.expected_interval
+
+    @property
+    def needs_a_person(self) -> bool:
+        missed = self.missed_at and datetime.now(UTC) - self.missed_at < _MISSING_IS_NEWS_FOR
+        return self.state in _NEED_A_PERSON or self.overdue or bool(missed)
+
+    @property
+    def urgency(self) -> tuple[bool, int, bool, str]:
+        """Sorts the worst first."""
+        state = _WORST_FIRST.index(self.state)
+        return not self.needs_a_person, state, not self.overdue, self.dataset
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "dataset": self.dataset,
+            "state": self.state,
+            "since": self.since and self.since.isoformat(),
+            "why": self.why,
+            "overdue": self.overdue,
+            "missing_dates": [day.isoformat() for day in self.missing_dates],
+            "needs_a_person": self.needs_a_person,
+            "run_id": self.run_id,
+            "batch_id": self.batch_id,
+            "quarantined": self.quarantined,
+            "last_verdict_at": self.last_verdict_at and self.last_verdict_at.isoformat(),
+        }

@@ -1,0 +1,45 @@
+"""A dataset's standing in words, alike on the terminal, on the page and in the digest."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+from spatial_health.common.wording import first_few, plural
+from spatial_health.model.standing import DatasetStanding
+
+_UNITS = (("day", 86_400), ("hour", 3600), ("minute", 60))
+
+
+def state(standing: DatasetStanding) -> str:
+    return standing.state.replace("_", " ")
+
+
+def since(standing: DatasetStanding) -> str:
+    return f"{standing.since:%Y-%m-%d %H:%M}" if standing.since else ""
+
+
+def remarks(standing: DatasetStanding) -> str:
+    """Why it has its state, after what is late or waiting."""
+    said = []
+    if standing.overdue and standing.last_verdict_at and standing.expected_interval:
+        silence = (datetime.now(UTC) - standing.last_verdict_at).total_seconds()
+        limit = _duration(standing.expected_interval)
+        said.append(f"overdue: no verdict for {_duration(silence)} (limit {limit})")
+    if missing := standing.missing_dates:
+        said.append(f"no batch for {first_few([str(day) for day in reversed(missing)], 3)}")
+    if standing.quarantined > (standing.state == "quarantined"):
+        said.append(f"batches in quarantine: {standing.quarantined:,}")
+    return "; ".join(filter(None, [*said, standing.why]))
+
+
+def summary(standings: Sequence[DatasetStanding]) -> str:
+    count, datasets = sum(s.needs_a_person for s in standings), plural(len(standings), "dataset")
+    if not count:
+        return f"{datasets}, and none needs a person"
+    return f"{count:,} of {datasets} {'needs' if count == 1 else 'need'} a person"
+
+
+def _duration(seconds: float) -> str:
+    for unit, length in _UNITS:
+        if seconds >= 3 * length:
+            return plural(int(seconds // length), unit)
+    return plural(round(seconds), "second")

@@ -1,0 +1,47 @@
+"""The links that hold between some layers, as expectations."""
+
+from collections.abc import Mapping
+
+from spatial_health.checks.links import Limits
+from spatial_health.links import learned
+from spatial_health.model.links import Link
+from spatial_health.pipeline import links
+from spatial_health.pipeline.proposals import Proposal, dimension
+
+_POLYGONS = 2
+
+
+def add_references(layers: Mapping[str, Proposal]) -> dict[str, list[Link]]:
+    """The layers are by the names that a rule would give them. Gives the links that it has added."""
+    holding = learned.holding({name: own.profile for name, own in layers.items()})
+    dimensions = {name: dimension(own.profile) for name, own in layers.items()}
+    added = {}
+    for name, found in holding.items():
+        # Where a key is in two layers, the addresses refer to the parcels, and not the reverse.
+        own_key = layers[name].settings.get("id_column")
+        chosen = {
+            link.column: link
+            for link in sorted(found, key=lambda link: dimensions[link.other])
+            if link.column != own_key or dimensions[name] < dimensions[link.other]
+            if "." not in f"{link.other_column}"  # a rule could not name that column
+        }
+        if chosen:
+            targets = {c: f"{link.other}.{link.other_column}" for c, link in chosen.items()}
+            layers[name].settings["expect"]["references"] = targets
+        added[name] = list(chosen.values())
+    return added
+
+
+def add_enclosure(own: Proposal, link: Link, sides: Mapping[str, links.Layer], name: str) -> None:
+    """If each row lies inside the very polygon that it refers to."""
+    ours, theirs = sides[name], sides[link.other]
+    within = Link(
+        kind="within", other=link.other, column=link.column, other_column=link.other_column
+    )
+    if dimension(theirs.profile) != _POLYGONS or links.why_untested(ours, theirs, within):
+        return
+    condition, found = links.evaluate(
+        ours, theirs, within, Limits.model_validate({}).link_tolerance_meters
+    )
+    if not found[condition].count:
+        own.settings["expect"].setdefault("within_by", link.column)

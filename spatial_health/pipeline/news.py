@@ -1,0 +1,131 @@
+"""Tells the ledger of a run that could not check, and the receivers of what is new to them.
+
+Nothing that goes wrong here changes how the run ends.
+"""
+
+import logging
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+
+from spatial_health.config.options import Options
+from spatial_health.ledger import errors, notices, standing
+from spatial_health.ledger.commands import Commands
+from spatial_health.ledger.database import Ledger, LedgerUnusable, Transaction
+from spatial_health.model.errors import SpatialHealthError, problem_in
+from spatial_health.model.report import Report
+from spatial_health.outputs import messages
+from spatial_health.outputs.messages import Message
+from spatial_health.outputs.receivers import Receiver, receivers_of, send
+from spatial_health.pipeline.inputs import Caller
+
+_log = logging.getLogger(__name__)
+_LOCK_SECONDS = 5
+
+
+@contextmanager
+def _never_raising() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        _log.warning("spatial-health: could not tell of this run: %s", problem_in(error))
+
+
+@dataclass(frozen=True)
+class News:
+    options: Options
+    caller: Caller
+    receivers: Sequence[Receiver]
+
+    @classmethod
+    def of(cls, options: Options, caller: Caller) -> "News":
+        """Before the run, so that a bad URL is found on a day when the batch is good."""
+        return cls(options, caller, receivers_of(options.notify))
+
+    @_never_raising()
+    def verdict(self, dataset: str, report: Report) -> None:
+        if not self.receivers:
+            return
+        if not report.verdict.holds:
+            self._tell(lambda sql: self._queue_recovery(sql, dataset, report), None)
+            return
+        run_id = report.run_id
+        show = (
+            Commands(self.options).line("show", dataset, "--run", str(run_id)) if run_id else None
+        )
+        message = messages.held(dataset, report, show)
+        self._tell(
+            lambda sql: self._queue(sql, dataset, notices.of_hold(sql, run_id or 0), message),
+            message,
+        )
+
+    @_never_raising()
+    def error(self, dataset: str, error: Exception) -> None:
+        problem = problem_in(error)
+        plain = messages.could_not_check(dataset, problem, None)
+
+        def record(sql: Transaction) -> None:
+            errors.save(sql, dataset, self.options, problem)
+            if self.receivers:
+                command = Commands(self.options).line("status", dataset)
+                message = messages.could_not_check(dataset, problem, command)
+                self._queue(sql, dataset, notices.of_errors(sql, dataset), message)
+
+        if isinstance(error, LedgerUnusable) or not self._is_a_dataset(dataset):
+            self._send_unrecorded(plain)
+        else:
+            self._tell(record, plain)
+
+    def _ledger(self) -> Ledger:
+        return Ledger.at(self.options.ledger, self.caller.connect_ledger, _LOCK_SECONDS)
+
+    def _is_a_dataset(self, name: str) -> bool:
+        """A mistyped path must not become one."""
+        if self.options.dataset:
+            return True
+        with suppress(SpatialHealthError), self._ledger().reading() as sql:
+            return bool(sql("baseline_datasets", dataset=name))
+        return False
+
+    def _queue(self, sql: Transaction, dataset: str, subject: str, message: Message) -> None:
+        for receiver in self.receivers:
+            notices.add(sql, receiver.key, dataset, subject, message.model_dump_json())
+
+    def _queue_recovery(self, sql: Transaction, dataset: str, report: Report) -> None:
+        for receiver in self.receivers:
+            subject = notices.of_recovery(sql, receiver.key, dataset)
+            if subject and standing.is_flowing(sql, dataset):
+                waiting = sql.one("status_quarantined", dataset=dataset).batches
+                message = messages.recovered(dataset, report, waiting)
+                notices.add(sql, receiver.key, dataset, subject, message.model_dump_json())
+
+    def _tell(self, queue: Callable[[Transaction], None], without_ledger: Message | None) -> None:
+        """Write to the ledger, and then send all that it has for the receivers."""
+        try:
+            with self._ledger().writing() as sql:
+                queue(sql)
+                claimed = {each: notices.claim(sql, each.key) for each in self._reachable()}
+        except SpatialHealthError:
+            self._send_unrecorded(without_ledger)
+            return
+        if not (claimed := {receiver: own for receiver, own in claimed.items() if own}):
+            return
+        mail = {r: [*map(Message.model_validate_json, own.values())] for r, own in claimed.items()}
+        taken = self._send(mail, "; the next run tries again")
+        with suppress(SpatialHealthError), self._ledger().writing() as sql:
+            for receiver, own in claimed.items():
+                notices.settle(sql, list(own), taken[receiver])
+
+    def _send_unrecorded(self, message: Message | None) -> None:
+        if message:
+            self._send({receiver: [message] for receiver in self._reachable()}, "")
+
+    def _reachable(self) -> list[Receiver]:
+        return [each for each in self.receivers if each.key not in self.caller.silent_receivers]
+
+    def _send(self, mail: Mapping[Receiver, Sequence[Message]], then: str) -> dict[Receiver, int]:
+        taken = send(mail)
+        for receiver in (each for each in mail if taken[each] < len(mail[each])):
+            self.caller.silent_receivers.add(receiver.key)
+            _log.warning("spatial-health: could not notify %s%s", receiver.label, then)
+        return taken

@@ -1,0 +1,1 @@
+UPDATE notices SET message = NULL WHERE id = :'id'

@@ -1,0 +1,1 @@
+UPDATE notices SET claimed_at = 0 WHERE id = :'id'

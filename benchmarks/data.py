@@ -39,6 +39,26 @@ def geopackage(path, count, hollow=False):
     return path
 
 
+def county(path, count):
+    """Parcels, and an address in each, in another order. One address in 10,000 lies beside its parcel."""
+
+    def with_pins(batch):
+        pins = np.char.add("P", np.char.zfill(batch["id"].to_numpy().astype(str), 8))
+        return pa.record_batch({"pin": pins, "geom": batch["geom"]})
+
+    ids = np.random.default_rng(0).permutation(count)
+    places = np.column_stack([450_000 + ids % 3000 * 30, 5_650_000 + ids // 3000 * 30])
+    places = places + np.random.default_rng(1).uniform(-1, 1, (count, 2))
+    places[ids % 10_000 == 7] += 15
+    points = pa.record_batch([ids, pa.array(shapely.to_wkb(shapely.points(places)))], SCHEMA)
+    layers = {"parcels": ("Polygon", batches(count)), "addresses": ("Point", [points])}
+    for name, (kind, parts) in layers.items():
+        table = pa.Table.from_batches(map(with_pins, parts))
+        options = {"geometry_name": "geom", "geometry_type": kind, "SPATIAL_INDEX": "NO"}
+        pyogrio.write_arrow(table, path, layer=name, crs=f"EPSG:{SRID}", **options)
+    return path
+
+
 def voronoi(count):
     """A clean coverage, in no spatial order."""
     side = 30 * count**0.5

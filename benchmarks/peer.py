@@ -2,6 +2,7 @@
 
 For points in a CSV, which cannot be invalid: the repeats, the nulls and the bounds.
 `coverage` is GeoPandas, which also asks whether the polygons are a valid coverage.
+`sjoin` is GeoPandas, which only counts the addresses that lie in no parcel.
 """
 
 import sys
@@ -32,6 +33,13 @@ elif name == "sedonadb":
     session.read_parquet(path).to_view("t")
     query = "SELECT count(*) FILTER (WHERE NOT ST_IsValid(geom)), ST_Envelope_Agg(geom) FROM t"
     invalid = session.sql(query).to_arrow_table()[0][0].as_py()
+elif name == "sjoin":
+    import geopandas
+
+    parcels, addresses = (
+        geopandas.read_file(path, layer=layer, use_arrow=True) for layer in ("parcels", "addresses")
+    )
+    invalid = addresses.sjoin(parcels, "left", "within")["index_right"].isna().sum()
 elif name == "coverage":
     import geopandas
 

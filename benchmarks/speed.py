@@ -254,6 +254,20 @@ def topology(folder, dsn, database):
     )
 
 
+def delivery(folder, *_):
+    large, small = (data.county(folder / f"county{n}.gpkg", n) for n in (1_000_000, 100_000))
+    for rule in ('within_layer = "parcels"', 'within_layer = "parcels", within_by = "pin"'):
+        (config := folder / "config.toml").write_text(
+            f"[datasets.d.layers.addresses]\nexpect = {{{rule}}}\non_breach.links = 'warn'"
+        )
+        commands = {
+            "spatial-health": ours(large, "--config", config, expected=": 100 rows"),
+            "GeoPandas": peer("sjoin", large, "100 of"),
+            "100,000": ours(small, "--config", config, expected=": 10 rows"),
+        }
+        compare(f"1M addresses in 1M parcels, {rule.split()[-3]}", commands, rounds=5)
+
+
 def scaling(folder, *_):
     small, large = (data.geopackage(folder / f"scale{n}.gpkg", n * 1_000_000) for n in (1, 10))
     compare("GeoPackage", {"10M": ours(large, expected="9,999 of"), "1M": ours(small)}, rounds=3)
@@ -297,7 +311,7 @@ def on_call(folder, dsn, _):
 
 
 def main(names):
-    every = (postgis, files, text, editions, topology, scaling, on_call)
+    every = (postgis, files, text, editions, topology, delivery, scaling, on_call)
     suites = {suite.__name__: suite for suite in every}
     print(
         "| work | program | median | peak memory | first row's time over this |\n|---|---|---|---|---|"

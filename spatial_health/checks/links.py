@@ -33,18 +33,16 @@ def evaluate(evidence: Evidence, limits: Limits) -> Finding:
         max_ratio=limits.max_broken_link_ratio,
         all_hold=f"every row meets {plural(len(conditions) + links.still_holding, 'link')}",
     )
-    message = found.message
-    if learned := [c for c in conditions if c.name in links.learned and evidence.batch[c].count]:
-        message += (
-            f"; before, every {' and '.join(dict.fromkeys(c.columns[0] for c in learned))} was"
-        )
+    message, learned = found.message, [c for c in conditions if c.name in links.learned]
+    if columns := dict.fromkeys(c.columns[0] for c in learned if evidence.batch[c].count):
+        message += f"; before, every {' and '.join(columns)} was"
     if links.untested:
         message = "; ".join([*links.untested, *([message] if found.counts else [])])
     return replace(
         found,
         message=message,
         breached=bool(links.untested),
-        numbers=links.numbers,
+        numbers={**links.numbers, **{c.name: 1 for c in learned if not evidence.batch[c].count}},
         next_step="Look for rows that are missing from the other layer, or for layers of different dates.",
     )
 

@@ -1,12 +1,11 @@
 """Which rows of one side break a link with the other."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
-import pyarrow.compute as pc
 import shapely
 
 from spatial_health.common.parallel import on_all_cores
@@ -19,12 +18,8 @@ from spatial_health.model.places import Crs
 _BLOCK_ROWS = 16_384
 _LEAST_METERS = 1e-6
 """Rounding must not put a row across a line that it lies on."""
-
-
-def missing_keys(own: Side, other: Side, link: Link) -> Any:
-    """The distinct values that the other side lacks, as an Arrow array."""
-    keys = own.keys(link.column or "").drop_null()
-    return pc.unique(keys.filter(pc.invert(pc.is_in(keys, other.keys(link.other_column or "")))))
+_Slack = Callable[[Objects], Floats]
+"""Gives the tolerance at each of some shapes, in the CRS's units."""
 
 
 @dataclass(frozen=True)
@@ -37,11 +32,15 @@ class _Block:
     """Places in those two, if keys say which go together."""
 
 
-def misplaced(own: Side, other: Side, link: Link, tolerance: float) -> tuple[Indices, Indices]:
+def offending(own: Side, other: Side, link: Link, tolerance: float) -> tuple[Indices, Indices]:
     """The offending rows, and for each a row that it enters, or -1. A row may come more than once.
 
-    Rows without a place are for `validity` to count. They are judged in the other side's CRS.
+    Rows without a place are for `validity` to count. The others are judged in the other side's CRS.
     """
+    if not link.is_spatial:
+        ours, theirs = own.numbered_keys(other, link)
+        rows = np.flatnonzero(ours > theirs.max(initial=-1))
+        return rows, np.full(len(rows), -1)
     found = [np.zeros((2, 0), dtype=np.intp)]
     if own.frame:
         frame = other.frame or own.frame
@@ -55,16 +54,15 @@ def misplaced(own: Side, other: Side, link: Link, tolerance: float) -> tuple[Ind
 
 def _by_key(own: Side, other: Side, link: Link) -> Iterator[_Block]:
     """A row whose key names no row is for `references` to count."""
-    known = other.keys(link.other_column or "").dictionary_encode()
-    theirs = known.indices.fill_null(-1).to_numpy()
-    ours = pc.index_in(own.keys(link.column or ""), known.dictionary).fill_null(-1).to_numpy()
+    ours, theirs = own.numbered_keys(other, link)
     order = np.argsort(theirs, kind="stable")
-    edges = np.searchsorted(theirs[order], np.arange(len(known.dictionary) + 1))
+    edges = np.cumsum(np.bincount(theirs + 1, minlength=1))
     # The rows that share a key come together, so that its geometry is built once.
-    wanted = np.flatnonzero((ours >= 0) & own.placed)
-    wanted = wanted[np.argsort(ours[wanted], kind="stable")]
-    for rows in np.array_split(wanted, len(wanted) // _BLOCK_ROWS + 1):
-        starts, counts = edges[ours[rows]], np.diff(edges)[ours[rows]]
+    wanted = np.flatnonzero((ours >= 0) & (ours < len(edges) - 1) & own.placed)
+    wanted = wanted[np.argsort(ours[wanted])]
+    for rows in _in_blocks(wanted, _BLOCK_ROWS):
+        starts = edges[ours[rows]]
+        counts = edges[ours[rows] + 1] - starts
         at = np.repeat(np.arange(len(rows)), counts)
         partners = order[np.arange(len(at)) + (starts - (np.cumsum(counts) - counts))[at]]
         others, which = np.unique(partners, return_inverse=True)
@@ -72,27 +70,30 @@ def _by_key(own: Side, other: Side, link: Link) -> Iterator[_Block]:
 
 
 def _by_place(own: Side, other: Side, frame: Crs, tolerance: float) -> Iterator[_Block]:
-    """Blocks of neighbours: the rows are halved until few are left, and so are those near them."""
-    boxes, theirs = own.boxes(frame), other.boxes(frame)
-    known = ~np.isnan(boxes).any(axis=1)
+    """Blocks of neighbours: strips from west to east, each of them cut from south to north."""
+    ours, theirs = own.boxes(frame), other.boxes(frame)
+    known = ~np.isnan(ours).any(axis=1)
     yield _Block(np.flatnonzero(own.placed & ~known), np.zeros(0, dtype=np.intp))
-    rows = np.flatnonzero(known)
-    ours, theirs = padded(boxes[rows], frame, tolerance).T.copy(), theirs.T.copy()
+    if not len(rows := np.flatnonzero(known)):
+        return
 
-    def halves(at: Indices, others: Indices) -> Iterator[_Block]:
-        west, south, east, north = own_boxes = ours[:, at]
-        near = theirs[:, others]
-        apart = (near[0] > east.max()) | (near[2] < west.min())
-        others = others[~(apart | (near[1] > north.max()) | (near[3] < south.min()))]
-        if len(at) <= _BLOCK_ROWS:
-            yield _Block(rows[at], others)
-            return
-        along = own_boxes[int(np.ptp(south) > np.ptp(west))]
-        for half in np.array_split(at[np.argpartition(along, len(at) // 2)], 2):
-            yield from halves(half, others)
+    def near(some: Indices, among: Floats) -> Mask:
+        """A box that is not known may be anywhere."""
+        west, south, east, north = padded(ours.take(some, axis=0), frame, tolerance).T
+        apart = (among[0] > east.max()) | (among[2] < west.min())
+        return np.asarray(~(apart | (among[1] > north.max()) | (among[3] < south.min())))
 
-    if len(rows):
-        yield from halves(np.arange(len(rows)), np.flatnonzero(other.placed))
+    others = np.flatnonzero(other.placed)
+    theirs = theirs.take(others, axis=0).T.copy()
+    for strip in _in_blocks(rows[ours[rows, 0].argsort()], math.isqrt(len(rows) * _BLOCK_ROWS)):
+        beside = np.flatnonzero(near(strip, theirs))
+        boxes = theirs.take(beside, axis=1)
+        for block in _in_blocks(strip[ours[strip, 1].argsort()], _BLOCK_ROWS):
+            yield _Block(block, others[beside[near(block, boxes)]])
+
+
+def _in_blocks(rows: Indices, most: int) -> list[Indices]:
+    return np.array_split(rows, -(-len(rows) // most)) if len(rows) else []
 
 
 def padded(boxes: Floats, frame: Crs, tolerance: float) -> Floats:
@@ -107,7 +108,6 @@ def _judged(
     own: Side, other: Side, link: Link, frame: Crs, tolerance: float, block: _Block
 ) -> Indices:
     def slack(some: Objects) -> Floats:
-        """The tolerance in the CRS's units."""
         metres = ground.scale_at(frame, ground.centres(some)).max(axis=1)
         return np.asarray((tolerance + _LEAST_METERS) / metres)
 
@@ -121,11 +121,11 @@ def _judged(
 
 def _pieces(other: Side, rows: Indices, frame: Crs) -> Iterator[tuple[Indices, Objects]]:
     """A few rows may be near very many, which are not all built at once."""
-    for some in np.array_split(rows, len(rows) // (4 * _BLOCK_ROWS) + 1):
+    for some in _in_blocks(rows, 4 * _BLOCK_ROWS):
         yield some, other.shapes(some, frame)
 
 
-def _outside(shapes: Objects, other: Side, block: _Block, frame: Crs, slack: Any) -> Mask:
+def _outside(shapes: Objects, other: Side, block: _Block, frame: Crs, slack: _Slack) -> Mask:
     """Most rows lie in one other. The rest may lie across several, or within the tolerance."""
     outside = np.ones(len(shapes), dtype=bool)
     near: list[tuple[Indices, Objects]] = []
@@ -162,7 +162,7 @@ def _covers(areas: Objects, which: Indices, shapes: Objects) -> Mask:
     return covered
 
 
-def _nearly_inside(shapes: Objects, at: Indices, areas: Objects, slack: Any) -> Indices:
+def _nearly_inside(shapes: Objects, at: Indices, areas: Objects, slack: _Slack) -> Indices:
     """Of the rows `at`, those that their `areas` cover together, once widened by the tolerance."""
     margins = slack(shapes[at])
     close = shapely.dwithin(areas, shapes[at], margins)
@@ -181,20 +181,22 @@ def _nearly_inside(shapes: Objects, at: Indices, areas: Objects, slack: Any) -> 
 
 
 def _entering(
-    shapes: Objects, other: Side, others: Indices, frame: Crs, slack: Any
+    shapes: Objects, other: Side, others: Indices, frame: Crs, slack: _Slack
 ) -> tuple[Indices, Indices]:
     """Pairs whose interiors meet. A polygon must be entered by more than the tolerance."""
     tree, found = shapely.STRtree(shapes), [np.zeros((2, 0), dtype=np.intp)]
     for rows, theirs in _pieces(other, others, frame):
         which, at = tree.query(theirs, predicate="intersects")
-        meet = shapely.relate_pattern(theirs[which], shapes[at], "T********")
-        which, at = which[meet], at[meet]
-        flip = shapely.get_dimensions(theirs[which]) < 2
-        area, guest = np.where(flip, [shapes[at], theirs[which]], [theirs[which], shapes[at]])
-        deep = np.ones(len(at), dtype=bool)
-        if (solid := shapely.get_dimensions(area) == 2).any():
-            core = shapely.buffer(area[solid], -slack(shapes[at[solid]]))
-            deep[solid] = shapely.is_empty(core) | shapely.intersects(core, guest[solid])
+        deep, decided = np.zeros((2, len(at)), dtype=bool)
+        for areas, own, guests in ((theirs, which, shapes[at]), (shapes, at, theirs[which])):
+            pairs = np.flatnonzero(~decided & (shapely.get_dimensions(areas[own]) == 2))
+            each_once, again = np.unique(own[pairs], return_inverse=True)
+            cores = shapely.buffer(areas[each_once], -slack(areas[each_once]))
+            shapely.prepare(cores)
+            deep[pairs] = shapely.intersects(cores[again], guests[pairs])
+            decided[pairs] = ~shapely.is_empty(cores)[again]
+        rest = np.flatnonzero(~decided)
+        deep[rest] = shapely.relate_pattern(theirs[which[rest]], shapes[at[rest]], "T********")
         found.append(np.array([at[deep], rows[which[deep]]]))
     at, entered = np.hstack(found)
     return at, entered

@@ -1,8 +1,8 @@
 """One side of a link: the keys and the geometries of a layer's rows, in memory."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,12 +13,15 @@ from spatial_health.geo import geodesy, ground, nearby
 from spatial_health.geo.arrays import Floats, Indices, Mask, Objects
 from spatial_health.geo.chunk import Chunk
 from spatial_health.geo.crs import in_frame
+from spatial_health.geo.faults import finite_point
 from spatial_health.geo.rows import Rows, assess
 from spatial_health.measures import meaning
 from spatial_health.measures.base import Request
 from spatial_health.measures.condition import Survey
 from spatial_health.model.base import State
+from spatial_health.model.links import Link
 from spatial_health.model.places import LARGEST_CENTRE, NO_CRS, Crs
+from spatial_health.model.rows import MAX_OFFENDERS, Offender, Row, first_offenders
 
 # In another CRS, a shape may reach past its box's corners by this share of its size.
 _BULGE = 0.25
@@ -29,12 +32,16 @@ class Part:
     """What is kept of one chunk."""
 
     keys: dict[str, Any]
-    wkb: Objects
     bounds: Floats
+    """NaN for a row that has no place."""
+    by_crs: dict[Crs, Indices]
+    """The rows that have one."""
     irregular: Mask
     """Invalid rows, curves, collections, and geographies that may cross the antimeridian."""
-    by_crs: dict[Crs, Indices]
-    """The rows that have a place."""
+    wkb: Objects
+    """Empty unless shapes are kept."""
+    row: Callable[[int], Row] | None
+    """None unless its rows are to be named. It may keep the whole chunk in memory."""
 
 
 class _Parts(State):
@@ -49,21 +56,29 @@ class Keep(Survey):
 
     name, state = "side of a link", _Parts
 
-    def __init__(self, columns: Iterable[str], *, shapes: bool) -> None:
-        self.columns, self.shapes = set(columns), shapes
+    def __init__(self, columns: Iterable[str], *, shapes: bool, names: bool) -> None:
+        self.columns, self.shapes, self.names = set(columns), shapes, names
 
-    def of_rows(self, rows: Rows, request: Request | None = None) -> _Parts:
-        keys = {name: keys_of(rows, name) for name in self.columns}
-        if not self.shapes:
-            nothing = rows.chunk.wkb[:0].copy(), np.zeros((0, 4)), np.zeros(0, dtype=bool)
-            return _Parts(parts=(Part(keys, *nothing, {}),))
-        placed = rows.located & (np.abs(rows.bounds) < LARGEST_CENTRE).all(axis=1)
+    def covers(self, other: "Keep") -> bool:
+        more = self.shapes >= other.shapes and self.names >= other.names
+        return more and self.columns >= other.columns
+
+    def of_rows(self, rows: Rows, request: Request) -> _Parts:
+        placed = ~np.isnan(rows.centres[:, 0])
+        bounds = np.where(placed[:, np.newaxis], rows.bounds, np.nan)
         irregular = rows.codes > 6
         irregular[list(rows.faults)] = True
         if rows.chunk.spherical:
-            irregular |= placed & (rows.bounds[:, 2] - rows.bounds[:, 0] > 180)
-        by_crs = {crs: own[placed[own]] for crs, own in rows.by_crs.items() if placed[own].any()}
-        return _Parts(parts=(Part(keys, rows.chunk.wkb, rows.bounds, irregular, by_crs),))
+            irregular |= bounds[:, 2] - bounds[:, 0] > 180
+        part = Part(
+            keys={name: keys_of(rows, name) for name in self.columns},
+            bounds=bounds,
+            by_crs={crs: own[placed[own]] for crs, own in rows.by_crs.items() if placed[own].any()},
+            irregular=irregular,
+            wkb=rows.chunk.wkb if self.shapes else np.zeros(0, dtype=object),
+            row=rows.chunk.row if self.names else None,
+        )
+        return _Parts(parts=(part,))
 
 
 def keys_of(rows: Rows, column: str) -> Any:
@@ -77,12 +92,35 @@ class Side:
         self.wkb: Objects = np.concatenate([np.zeros(0, dtype=object), *(p.wkb for p in parts)])
         self._irregular = np.concatenate([np.zeros(0, dtype=bool), *(p.irregular for p in parts)])
         self.systems = list(dict.fromkeys(crs for part in parts for crs in part.by_crs))
-        self._system = np.full(len(self.wkb), -1, dtype=np.int32)
-        start = 0
-        for part in parts:
+        self._starts = np.cumsum([0, *(len(part.bounds) for part in parts)])
+        self._system = np.full(self._starts[-1], -1, dtype=np.int32)
+        for start, part in zip(self._starts, parts, strict=False):
             for crs, own in part.by_crs.items():
                 self._system[start + own] = self.systems.index(crs)
-            start += len(part.wkb)
+        self._numbered: dict[object, tuple[Indices, Indices]] = {}
+
+    def first(self, rows: Indices, reason: str) -> tuple[Offender, ...]:
+        """Of these, which are in order, the first few of each chunk are enough for a file. A table's
+        rows come in any order, and reports sort them by id."""
+        found = []
+        for start, part in zip(self._starts, self._parts, strict=False):
+            own = rows[slice(*rows.searchsorted([start, start + len(part.bounds)]))] - start
+            if len(own) and (row := part.row):
+                in_file = row(int(own[-1])).position > 0
+                at = own[:MAX_OFFENDERS] if in_file else own
+                for i in sorted(at.tolist(), key=lambda i: row(i).order)[:MAX_OFFENDERS]:
+                    corner = finite_point(*part.bounds[i, :2])
+                    found.append(Offender(**row(i).model_dump(), reason=reason, location=corner))
+        return first_offenders(found)
+
+    def numbered_keys(self, other: "Side", link: Link) -> tuple[Indices, Indices]:
+        """Of both sides. Equal keys have equal numbers, the other side's the lowest, and a blank -1."""
+        if (pair := (other, link.column, link.other_column)) not in self._numbered:
+            theirs = other.keys(link.other_column or "")
+            both = pa.concat_arrays([theirs, self.keys(link.column or "")]).dictionary_encode()
+            numbers = both.indices.fill_null(-1).to_numpy().astype(np.intp)
+            self._numbered[pair] = numbers[len(theirs) :], numbers[: len(theirs)]
+        return self._numbered[pair]
 
     def keys(self, column: str) -> Any:
         none = pa.array([], pa.large_string())
@@ -101,7 +139,6 @@ class Side:
     def boxes(self, frame: Crs) -> Floats:
         """Each has its row inside it. NaN for a row without a place in `frame`."""
         boxes = np.concatenate([np.zeros((0, 4)), *(part.bounds for part in self._parts)])
-        boxes[~self.placed] = np.nan
         for number, crs in enumerate(self.systems):
             if not in_frame(crs, frame):
                 own = self._system == number
@@ -133,9 +170,8 @@ def converted_boxes(boxes: Floats, source: Crs, target: Crs) -> Floats:
 
 def _converted(shapes: Objects, source: Crs, target: Crs) -> Objects:
     def moved(points: Floats) -> Floats:
-        return np.nan_to_num(convert(points), nan=2 * LARGEST_CENTRE)
+        return np.nan_to_num(nearby.converted(points, source, target), nan=2 * LARGEST_CENTRE)
 
-    convert = partial(nearby.converted, source=source, target=target)
     shapes = np.asarray(shapely.transform(shapes, moved))
     shapes[~(np.abs(shapely.bounds(shapes)) < LARGEST_CENTRE).all(axis=1)] = None
     bent = ~shapely.is_valid(shapes) & ~shapely.is_missing(shapes)
@@ -145,7 +181,7 @@ def _converted(shapes: Objects, source: Crs, target: Crs) -> Objects:
 
 def _regular(wkb: Objects, crs: Crs) -> Objects:
     """An invalid row is judged as it would be once repaired, or by its vertices if nothing is left."""
-    shapes = assess(Chunk(wkb=wkb, row=NotImplemented, crs=NO_CRS)).geometries
+    shapes = assess(Chunk(wkb=wkb, row=lambda _: Row(id=None), crs=NO_CRS)).geometries
     if crs.definition and (period := geodesy.period_of(crs)):
         for i, shape in enumerate(shapes):
             if ground.crosses_antimeridian(shape, period):

@@ -31,8 +31,8 @@ class Flag(Measure[Flagged]):
     """
 
     state = Flagged
-    columns: Sequence[str] | None = None
-    """Those that it looks at, if that is known."""
+    columns: Sequence[str] | None
+    """Those that it looks at. None if that may be any."""
 
     def __init__(
         self,
@@ -44,7 +44,7 @@ class Flag(Measure[Flagged]):
         reads_attributes: bool = False,
     ) -> None:
         self.name, self.reason, self.reads_attributes = name, reason, reads_attributes
-        self._sql, self._mask = sql, mask
+        self._sql, self._mask, self.columns = sql, mask, None if reads_attributes else ()
 
     def indices(self, rows: "Rows") -> "Indices":
         import numpy as np

@@ -89,7 +89,7 @@ class Delivery:
             run.compare(whole)
             with timed("between layers", self._timings):
                 run.evidence = linker.tested(
-                    name, run.evidence, holding.get(name, ()), held.get(name)
+                    name, run.evidence, holding.get(name, ()), held.get(name, ())
                 )
             run.judge()
             run.explain()
@@ -117,7 +117,7 @@ class Delivery:
             dataset=self._dataset if self._entry else options.dataset,
             config=str(options.config) if options.config else None,
             batch_id=options.batch,
-            reference=reference[0] if reference else delivery_report.reference_of(reports),
+            reference=reference.label if reference else delivery_report.reference_of(reports),
             checks=(own, *delivery_report.checks_of(reports)),
             profile=whole,
             changes=delivery_report.changes_of(reports),
@@ -129,7 +129,7 @@ class Delivery:
         """The rows of each layer, in the reference or else in the last accepted delivery."""
         if reference := self._layers.reference:
             found = {}
-            for name in reference[2].members:
+            for name in reference.members:
                 own = runs.get(find_column(name, list(runs)) or "")
                 known = own.evidence.reference if own else None
                 if known is None:

@@ -16,7 +16,7 @@ from spatial_health.geo import crs as crs_tools
 from spatial_health.measures.base import Request
 from spatial_health.measures.counts import COUNTS
 from spatial_health.measures.statistics import with_statistics
-from spatial_health.model.errors import CouldNotCheck
+from spatial_health.model.errors import ConfigError, CouldNotCheck
 from spatial_health.model.indexes import TableIndex
 from spatial_health.model.places import Crs
 from spatial_health.model.profile import Profile
@@ -130,6 +130,8 @@ class Inputs(ExitStack):
 
     @cached_property
     def batch_table(self) -> "TableSource":
+        if schema := self.options.schema:
+            raise ConfigError(f"this works on one table: pick one of schema {schema} with --table")
         table = self.table(self.options.table or DEFAULT_TABLE, "geometry_column")
         return self._batch_in(table, whole=self.options.whole_table)
 

@@ -1,6 +1,7 @@
 """Finds a delivery's layers, and opens each as the inputs of a run of its own."""
 
-from dataclasses import replace
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -18,6 +19,15 @@ from spatial_health.sources.text import NeededText
 if TYPE_CHECKING:
     from spatial_health.sources.postgis.connection import Session
     from spatial_health.sources.postgis.source import TableSource
+
+
+@dataclass(frozen=True)
+class Earlier:
+    """A delivery's reference."""
+
+    label: str
+    identity: str
+    members: Mapping[str, Member]
 
 
 class Layers:
@@ -44,14 +54,17 @@ class Layers:
         return self._of_schema(schema) if schema else self._of_files(self.whole.batch_files)
 
     @cached_property
-    def reference(self) -> tuple[str, str, Contents] | None:
-        """With its label and its identity."""
+    def reference(self) -> Earlier | None:
         if schema := self.options.reference_schema:
             label = self.whole.schema_label(schema)
-            return label, label, self._of_schema(schema)
-        if files := self.whole.reference_files:
-            return files.label, files.identity, self._of_files(files)
-        return None
+            return Earlier(label, label, self._of_schema(schema).members)
+        if not (files := self.whole.reference_files):
+            return None
+        members, names = self._of_files(files).members, list(self.batch.members)
+        # A plain file goes by its own name, which is seldom that of the layer that it is an edition of.
+        if len(members) == 1 and names and not find_name(min(members), names):
+            members = {names[0]: next(iter(members.values()))}
+        return Earlier(files.label, files.identity, members)
 
     def are_several(self) -> bool:
         """As far as the options say so, or a quick look at a GeoPackage or File Geodatabase does.
@@ -61,33 +74,37 @@ class Layers:
             return True
         if any(is_layer(link.other) for link in options.expectations.links):
             return True
-        if not contents.is_database(whole.batch_files.local_paths):
+        if self._option_of_one_layer or not contents.is_database(whole.batch_files.local_paths):
             return False
         if self.batch.most_in_one_file > 1:
             return True
-        files = None if options.reference_layer else whole.reference_files
-        if not (files and contents.is_database(files.local_paths) and self.reference):
+        if not ((files := whole.reference_files) and contents.is_database(files.local_paths)):
             return False
-        earlier = self.reference[2]
+        earlier = self._of_files(files)
         shared = (find_name(name, list(earlier.members)) for name in self.batch.members)
         return earlier.most_in_one_file > 1 and any(shared)
+
+    @property
+    def _option_of_one_layer(self) -> str | None:
+        """With one of these, a file with one spatial layer is that layer, whatever tables it has."""
+        options = ("reference_table", "reference_layer", "clean_rows")
+        return next((option for option in options if getattr(self.options, option)), None)
 
     def in_reference(self, name: str) -> Source:
         """Only to be counted."""
         assert self.reference is not None
-        member = self.reference[2].members[name]
+        member = self.reference.members[name]
         if member.table:
             return self.whole.outside_table(member.table, None, may_be_plain=True)
         return self.whole.outside_file(member.paths, member.layer, "", may_be_plain=True)
 
     def open(self) -> dict[str, "LayerInputs"]:
         options, members = self.options, self.batch.members
-        for option in ("reference_table", "reference_layer", "clean_rows"):
-            if getattr(options, option):
-                raise ConfigError(
-                    f"{self.label} is a delivery of several layers, and {option} is for one: "
-                    f"pick it with {'--table' if options.schema else '--layer'}"
-                )
+        if option := self._option_of_one_layer:
+            raise ConfigError(
+                f"{self.label} is a delivery of several layers, and {option} is for one: "
+                f"pick it with {'--table' if options.schema else '--layer'}"
+            )
         shapes = {}
         if config.depends_on_shapes(options):
             shapes = {name: self._shape(name, member) for name, member in members.items()}
@@ -181,10 +198,9 @@ class LayerInputs(Inputs):
 
     @cached_property
     def reference(self) -> Source | None:
-        options, whole = self.options, self._layers.reference
-        if options.reference or options.reference_table or not whole:
+        options, earlier = self.options, self._layers.reference
+        if options.reference or options.reference_table or not earlier:
             return self._own_reference()
-        label, identity, earlier = whole
         if (name := find_name(self.name, list(earlier.members))) is None:
             return None
         member = earlier.members[name]
@@ -193,7 +209,7 @@ class LayerInputs(Inputs):
             return replace(table, layer_name=name)
         encoding = self._layers.options.reference_encoding
         guess, plain = (replace(own, encoding=encoding) for own in self._reference_options())
-        files = self._files(member, guess, label, identity)
+        files = self._files(member, guess, earlier.label, earlier.identity)
         return replace(files, fallback=replace(plain, layer=member.layer))
 
     def _files(self, member: Member, options: ReadOptions, *whole: str) -> FileSource:

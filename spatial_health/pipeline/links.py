@@ -53,11 +53,10 @@ class Layer:
         side = (keep, Side(kept[keep].parts)) if keep and keep in kept else None
         return cls(name, run.inputs.batch, run.evidence.batch, run.options.expectations.links, side)
 
-    def side(self, column: str | None, *, shapes: bool) -> Side:
-        keep, side = self.kept or (Keep((), shapes=False), None)
-        if side and keep.shapes >= shapes and column in (None, *keep.columns):
-            return side
-        return _side_of(self.source.chunks(attributes=bool(column)), column, shapes=shapes)
+    def side(self, needed: Keep) -> Side:
+        if self.kept and self.kept[0].covers(needed):
+            return self.kept[1]
+        return _side_of(self.source.chunks(attributes=bool(needed.columns)), needed)
 
     def lacks(self, column: str | None, *, shapes: bool) -> str | None:
         profile = self.profile
@@ -81,7 +80,11 @@ def to_keep(links: Mapping[str, Sequence[Link]]) -> dict[str, Keep]:
             for name, column in ((layer, link.column), (other, link.other_column)):
                 columns[name].update(filter(None, [column]))
                 shapes |= {name} if link.is_spatial else set()
-    return {name: Keep(own, shapes=name in shapes) for name, own in columns.items() if name}
+    return {
+        name: Keep(own, shapes=name in shapes, names=bool(links[name]))
+        for name, own in columns.items()
+        if name
+    }
 
 
 class Linker:
@@ -92,7 +95,7 @@ class Linker:
         self._outside: dict[tuple[str, str | None], Layer] = {}
 
     def tested(
-        self, name: str, evidence: Evidence, holding: Sequence[Link], held: Sequence[Link] | None
+        self, name: str, evidence: Evidence, holding: Sequence[Link], held: Sequence[Link]
     ) -> Evidence:
         """`holding` are the unstated links that hold now, and `held` those that hold in the reference."""
         own = self._layers[name]
@@ -112,11 +115,8 @@ class Linker:
                 untested += [] if link.learned else [problem]
                 continue
             assert other is not None
-            condition, found = evaluate(own, other, link, tolerance)
-            conditions.append(condition)
-            batch = batch.merge(found.only(condition.name))
-            if link.learned and condition.flags_nothing:
-                numbers[link.key] = 1
+            conditions.append(broken := evaluate(own, other, link, tolerance))
+            batch = batch.merge(Profile(states={broken.name: broken.found}))
         links = Links(
             learned={link.key for link in suspect},
             still_holding=len(due) - len(suspect),
@@ -173,16 +173,16 @@ class Linker:
 
 
 def _learned(
-    evidence: Evidence, holding: Sequence[Link], held: Sequence[Link] | None
+    evidence: Evidence, holding: Sequence[Link], held: Sequence[Link]
 ) -> tuple[list[Link], dict[str, float]]:
     """The links that must still hold, and which hold now. One that was released when it broke is
     not asked for again until it has held for a while."""
     records = evidence.records[: usual.RECENT_BATCHES]
     broken = {key for record in records for key, value in record.numbers.items() if not value}
     latest = [*filter(None, map(Link.learned_from, records[0].numbers if records else ()))]
-    due = [link for link in (latest if held is None else held) if link.key not in broken]
-    numbers = {link.key: 0.0 for link in (*latest, *due)} | {link.key: 1 for link in holding}
-    return due, numbers
+    known = {link.key: link for link in (*latest, *held)}
+    numbers = dict.fromkeys(known, 0.0) | {link.key: 1 for link in holding}
+    return [link for key, link in known.items() if key not in broken], numbers
 
 
 def why_untested(own: Layer, other: Layer | None, link: Link) -> str | None:
@@ -198,27 +198,26 @@ def why_untested(own: Layer, other: Layer | None, link: Link) -> str | None:
     return problem
 
 
-def evaluate(own: Layer, other: Layer, link: Link, tolerance: float) -> tuple[Broken, Profile]:
-    shapes, suspects = link.is_spatial, None
+def evaluate(own: Layer, other: Layer, link: Link, tolerance: float) -> Broken:
+    return Broken(link, other.name, *_sides(own, other, link, tolerance), tolerance)
+
+
+def _sides(own: Layer, other: Layer, link: Link, tolerance: float) -> tuple[Side, Side]:
+    """Of two tables, only the rows that the database could not clear, and those that bear on them."""
     if not own.source.repeatable:
         raise ConfigError("a link needs all rows in one place, which Spark does not allow")
+    ours = Keep(filter(None, [link.column]), shapes=link.is_spatial, names=True)
+    theirs = Keep(filter(None, [link.other_column]), shapes=link.is_spatial, names=False)
     if own.source.engine == other.source.engine == "postgis":
         from spatial_health.sources.postgis import links as in_database
 
         tables = cast("TableSource", own.source), cast("TableSource", other.source)
-        suspects = in_database.suspects(*tables, link)
-    if suspects is None:
-        sides = own.side(link.column, shapes=shapes), other.side(link.other_column, shapes=shapes)
-    else:
-        ours = _side_of(suspects, link.column, shapes=shapes)
-        related = _related(tables[1], ours, link, tolerance) if suspects else ()
-        sides = ours, _side_of(related, link.other_column, shapes=shapes)
-    condition = Broken(link, other.name, *sides, tolerance)
-    request = Request((condition,))
-    if condition.flags_nothing:
-        return condition, request.of_nothing()
-    chunks = own.source.chunks(attributes=True) if suspects is None else (c for c in suspects)
-    return condition, measure_stream(chunks, request)
+        if (suspects := in_database.suspects(*tables, link)) is not None:
+            side = _side_of(suspects, ours)
+            return side, _side_of(
+                _related(tables[1], side, link, tolerance) if suspects else (), theirs
+            )
+    return own.side(ours), other.side(theirs)
 
 
 def _related(table: "TableSource", suspects: Side, link: Link, tolerance: float) -> Iterable[Chunk]:
@@ -234,6 +233,5 @@ def _related(table: "TableSource", suspects: Side, link: Link, tolerance: float)
     return in_database.near(table, Zone.around(exact.padded(boxes, suspects.frame, tolerance)))
 
 
-def _side_of(chunks: Iterable[Chunk], column: str | None, *, shapes: bool) -> Side:
-    keep = Keep(filter(None, [column]), shapes=shapes)
+def _side_of(chunks: Iterable[Chunk], keep: Keep) -> Side:
     return Side(measure_stream((chunk for chunk in chunks), Request((keep,)))[keep].parts)

@@ -20,7 +20,7 @@ class Offending:
         self._layer, self._with_id = history.series.layer, bool(evidence.id_column)
         self._seen = {name: Counter(history.exceptions.get(name, ())) for name in holding}
         self._rows: list[OffendingRow] = []
-        self._too_many = False
+        self._too_many = sum(sum(f.counts.values()) for f in holding.values()) > MOST_EXCEPTIONS
         # The rows of rasters and point clouds are whole files, which cannot be left out.
         holding = {} if evidence.batch.tiles else holding
         self._marking = {name for name, found in holding.items() if not found.between_rows}

@@ -254,3 +254,13 @@ def test_a_coverage_with_some_small_overlaps_may_not_get_many_more(files):
     report = files.check(widened(SMALL, *range(3, 144, 12)), legacy, id_column="pin")
     assert report.verdict == "pass"
     assert "apart from 12 small overlaps" in report.layers["parcels"].check("topology").message
+
+
+def test_a_learned_link_stays_in_force_beside_its_exceptions(files, sqlite_gate):
+    weeks = Weeks(files, sqlite_gate, id_column="deed")
+    weeks.judged(SMALL)
+    weeks.excepted(known := changed(SMALL, "owners", 3, pin="P999"))
+    assert [weeks.judged(known).verdict for _ in range(2)] == ["pass", "pass"]
+    assert offenders(weeks.judged(changed(known, "owners", 4, pin="P999"))) == {
+        ("owners", "D4", "pin is not in parcels.pin")
+    }

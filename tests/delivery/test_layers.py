@@ -196,6 +196,16 @@ def test_a_folder_or_an_archive_is_a_delivery_if_the_config_names_its_layers(pac
     assert report.layers["parcels"].changes.unchanged == 144
 
 
+def test_a_layer_with_a_table_beside_it_takes_the_options_of_one_layer(files):
+    GOOD["parcels"].to_parquet("published.parquet")
+    report = files.check(SMALL, clean_rows="clean.parquet")
+    assert (report.features, report.layers, Path("clean.parquet").exists()) == (144, {}, True)
+    assert (
+        check("county.gpkg", reference="published.parquet").layers["parcels"].changes.unchanged
+        == 144
+    )
+
+
 def test_a_folder_of_parts_stays_one_layer():
     Path("parts").mkdir()
     for number, part in enumerate((GOOD["parcels"][:70], GOOD["parcels"][70:])):
@@ -279,4 +289,4 @@ def test_one_file_lists_the_offenders_and_one_the_changes_of_all_layers(files):
 )
 def test_mistakes_in_the_options_are_named(files, options, message):
     with pytest.raises(ConfigError, match=message):
-        files.check(SMALL, **options)
+        files.check(SMALL | {"roads": GOOD["roads"]}, **options)

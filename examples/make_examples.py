@@ -1,9 +1,12 @@
-"""Writes the example files: an invented block of parcels and a town of districts, in metres (EPSG:25832)."""
+"""Writes the example files: invented parcels, districts and a county, in metres (EPSG:25832)."""
 
 import json
 from pathlib import Path
 
+import geopandas
 import numpy as np
+import pandas
+import pyogrio
 import shapely
 import shapely.affinity
 
@@ -52,3 +55,37 @@ write("districts_published.geojson", districts())
 delivered = [row for row in districts() if row["properties"]["code"] != "D22"]
 delivered[40]["properties"]["zone"] = "Rural"
 write("districts.geojson", delivered)
+
+
+def county():
+    """Forty parcels in five rows, with an address in each, a road below each row, and their owners."""
+    lots = [shapely.geometry.shape(parcel(n)["geometry"]) for n in range(40)]
+    pins = [f"P{101 + n}" for n in range(40)]
+    roads = [
+        shapely.LineString([(499_990, y), (500_250, y)]) for y in range(5_699_998, 5_700_190, 40)
+    ]
+    layers = {
+        "parcels": {"pin": pins, "geometry": lots},
+        "addresses": {
+            "address": [f"{2 * (n % 8) + 1} Row {n // 8 + 1}" for n in range(40)],
+            "pin": pins,
+            "geometry": shapely.centroid(lots),
+        },
+        "roads": {"name": [f"Row {n}" for n in range(1, 6)], "geometry": roads},
+    }
+    owners = {"deed": [f"D{5001 + n}" for n in range(48)], "pin": pins + pins[::5]}
+    spatial = {name: geopandas.GeoDataFrame(own, crs=25832) for name, own in layers.items()}
+    return spatial | {"owners": pandas.DataFrame(owners)}
+
+
+def write_delivery(name, layers):
+    (path := Path(__file__).with_name("county") / name).unlink(missing_ok=True)
+    for layer, rows in layers.items():
+        pyogrio.write_dataframe(rows, path, layer=layer, SPATIAL_INDEX="NO", VERSION="1.2")
+
+
+write_delivery("county_2026-03-01.gpkg", county())
+april = county()
+april["addresses"].loc[10, "geometry"] = shapely.Point(500_095, 5_700_058)
+april["owners"].loc[7, "pin"] = "P801"
+write_delivery("county_2026-04-01.gpkg", april)

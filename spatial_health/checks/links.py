@@ -35,7 +35,7 @@ def evaluate(evidence: Evidence, limits: Limits) -> Finding:
     )
     message, learned = found.message, [c for c in conditions if c.name in links.learned]
     if columns := dict.fromkeys(c.columns[0] for c in learned if evidence.batch[c].count):
-        message += f"; before, every {' and '.join(columns)} was"
+        message += f"; every {' and '.join(columns)} was found there before"
     if links.untested:
         message = "; ".join([*links.untested, *([message] if found.counts else [])])
     return replace(

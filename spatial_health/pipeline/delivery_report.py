@@ -57,7 +57,9 @@ def checks_of(layers: Mapping[str, Report]) -> list[CheckResult]:
 def _together(name: str, results: Mapping[str, CheckResult]) -> CheckResult:
     evaluated = {layer: result for layer, result in results.items() if result.verdict}
     if not evaluated:
-        return next(iter(results.values()))
+        layer, first = next(iter(results.items()))
+        alike = len({result.message for result in results.values()}) == 1
+        return first if alike else first.model_copy(update={"message": f"{layer}: {first.message}"})
     verdict = worst(result.verdict for result in evaluated.values())
     holding = {layer: result for layer, result in evaluated.items() if result.holds}
     breached = holding or {layer: r for layer, r in evaluated.items() if r.breaches}

@@ -40,8 +40,6 @@ def add_enclosure(own: Proposal, link: Link, sides: Mapping[str, links.Layer], n
     )
     if dimension(theirs.profile) != _POLYGONS or links.why_untested(ours, theirs, within):
         return
-    condition, found = links.evaluate(
-        ours, theirs, within, Limits.model_validate({}).link_tolerance_meters
-    )
-    if not found[condition].count:
+    tolerance = Limits.model_validate({}).link_tolerance_meters
+    if not links.evaluate(ours, theirs, within, tolerance).found.count:
         own.settings["expect"].setdefault("within_by", link.column)

@@ -97,8 +97,11 @@ class SpatialHealthOperator(BaseOperator):
     def execute_complete(self, context: Context, event: dict[str, Any]) -> dict[str, Any]:
         """Resumes the task when its review has an answer, or has timed out."""
         ti = context["ti"]
-        asked = ti.xcom_pull(self.task_id, key=REPORT_KEY, map_indexes=ti.map_index)
-        return self._gate(context, Answer.of(event, asked["run_id"]))
+        if not (left := ti.xcom_pull(self.task_id, key=RECORDED_KEY, map_indexes=ti.map_index)):
+            self.log.warning("It is not known which run the answer is about, so it is not used.")
+            return self._gate(context, None)
+        asked = RecordedRun.model_validate(left)
+        return self._gate(context, Answer.of(event, asked.run_id, asked.recorded_at))
 
     def _gate(self, context: Context, answer: Answer | None) -> dict[str, Any]:
         with kept_answers.until_done(context, answer), self._resolved(context) as (options, caller):

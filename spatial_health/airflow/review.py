@@ -17,7 +17,8 @@ APPROVE, REJECT, CHECK_AGAIN = "Approve", "Reject", "Check again"
 
 class Answer(Frozen):
     run_id: int
-    """The run that the task waited on."""
+    recorded_at: datetime
+    """Of the run that the task waited on. A restored ledger may have another of its number."""
     option: str | None
     """None if nobody answered in time."""
     by: str
@@ -27,11 +28,12 @@ class Answer(Frozen):
     """The form's run number. None if it was not sent, as the REST API allows."""
 
     @classmethod
-    def of(cls, event: Mapping[str, Any], run_id: int) -> "Answer":
+    def of(cls, event: Mapping[str, Any], run_id: int, recorded_at: datetime) -> "Answer":
         user, form = event.get("responded_by_user") or {}, event.get("params_input") or {}
         chosen = list(event.get("chosen_options") or ())
         return cls(
             run_id=run_id,
+            recorded_at=recorded_at,
             option=chosen[0] if user and len(chosen) == 1 else None,
             by=user.get("name") or user.get("id") or "",
             at=event.get("responded_at") or datetime.now(UTC),
@@ -59,7 +61,7 @@ def act_on(
     """`check` judges the data as it is now, and `recall` gives a recorded run's report."""
     with ledger.reading() as sql:
         shown = next(iter(runs.history(sql, run_id=answer.run_id)), None)
-    if shown is None:
+    if shown is None or shown.recorded_at != answer.recorded_at:
         return Step.after_check(check(), f"Run {answer.run_id} is no longer in the ledger.")
     if answer.option == CHECK_AGAIN:
         return Step.after_check(check(), f"{answer.by} had it checked again.")

@@ -17,14 +17,15 @@ def answer(gate):
     """Batch b waits as run 1. Gives the step that follows an answer, when the file has `rows`."""
     gate.check(BAD, "b")
 
-    def give(option, rows=BAD, waiting_on=1, seconds_ago=0, **form):
+    def give(option, rows=BAD, waiting_on=1, seconds_ago=0, recorded_at=None, **form):
         event = {
             "chosen_options": [option],
             "params_input": form,
             "responded_by_user": {"id": "7", "name": "ada"},
             "responded_at": datetime.now(UTC) - timedelta(seconds=seconds_ago),
         }
-        given = Answer.of(event if option else {"error": "timed out"}, waiting_on)
+        recorded_at = recorded_at or gate.show("--run", waiting_on)["recorded_at"]
+        given = Answer.of(event if option else {"error": "timed out"}, waiting_on, recorded_at)
         return act_on(given, Ledger.at(gate.url), lambda: gate.check(rows, "b"), lambda r: r.report)
 
     return give
@@ -70,6 +71,11 @@ def test_a_rejection_covers_what_was_shown_and_stops_the_run_whatever_came_since
         step = answer("Reject", GOOD, reason="a test export")
         assert (step.report.verdict, step.asks, kinds(gate)) == ("skip", False, ["rejected"])
     assert [gate.check(rows, "b").verdict for rows in (GOOD, BAD)] == ["pass", "skip"]
+
+
+def test_another_run_of_the_same_number_is_not_decided_on(gate, answer):
+    step = answer("Approve", recorded_at=datetime(2020, 1, 1, tzinfo=UTC))
+    assert (step.asks, kinds(gate)) == (True, [])
 
 
 def test_without_an_answer_only_a_released_batch_goes_on(gate, answer):

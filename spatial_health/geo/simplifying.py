@@ -63,7 +63,7 @@ def needed(shapes: Objects, budget: int, finest: float = 0) -> Needed | None:
         _COARSEST * np.nanmean(sizes_of(shapes)),
     )
     tolerance = finest or shapely.length(lines).sum() / total / 16
-    while tolerance > 0:
+    while 0 < tolerance < np.inf:
         # One of a few fixed values, so that two editions of a layer are simplified alike.
         tolerance = 2 ** (np.round(2 * np.log2(tolerance)) / 2)
         simpler = shapely.simplify(lines, tolerance, preserve_topology=False)

@@ -26,7 +26,9 @@ class Outlines:
         self.shapes = np.concatenate([self.shapes, geometries])
         if shapely.get_num_coordinates(self.shapes).sum() <= 2 * SAMPLE_VERTICES:
             return
-        if needed := simplifying.needed(self.shapes, SAMPLE_VERTICES, self.tolerance):
+        with np.errstate(all="ignore"):  # the length of a wild geometry overflows
+            needed = simplifying.needed(self.shapes, SAMPLE_VERTICES, self.tolerance)
+        if needed:
             self.shapes = simplifying.reduced(self.shapes, needed.vertices)
             self.tolerance = needed.tolerance
         else:

@@ -1,6 +1,10 @@
 """How much a scene may hold."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+
+from spatial_health.model.report import Report
+from spatial_health.outputs.phrases import has_something_to_show
 
 
 @dataclass(frozen=True)
@@ -14,11 +18,15 @@ class Detail:
     """Rows that are gone, new, moved or edited."""
     close_ups: int
 
-    def shared_by(self, layers: int) -> "Detail":
-        """For each layer of a delivery. All of them together get at most twice what one would."""
-        parts = max(1, layers / 2)
-        return Detail(**{name: max(1, int(most / parts)) for name, most in asdict(self).items()})
+    def for_layer(self, layer: Report, delivery: Sequence[Report]) -> "Detail":
+        """The held layers share what one layer alone would get, and the others half as much."""
+        held = sum(own.verdict.holds for own in delivery)
+        others = sum(map(has_something_to_show, delivery)) - held
+        parts = max(1, held if layer.verdict.holds else others * (2 if held else 1))
+        least = asdict(_LEAST)
+        return Detail(**{what: max(n // parts, least[what]) for what, n in asdict(self).items()})
 
 
+_LEAST = Detail(vertices=300, near=300, offenders=10, changed=20, close_ups=0)
 FOR_A_PAGE = Detail(vertices=120_000, near=120_000, offenders=2000, changed=5000, close_ups=6)
 FOR_THE_LEDGER = Detail(vertices=4500, near=10_000, offenders=400, changed=1000, close_ups=6)

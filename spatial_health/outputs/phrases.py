@@ -68,6 +68,10 @@ def notable(report: Report) -> list[CheckResult]:
     return [check for check in report.worst_first if check.verdict not in (Verdict.PASS, None)]
 
 
+def has_something_to_show(layer: Report) -> bool:
+    return bool(notable(layer) or layer.warnings or changed_counts(layer.changes))
+
+
 def tone(layer: Report) -> Verdict:
     """Its verdict, or `warn` if it passes with one."""
     return worst(check.verdict for check in layer.checks)

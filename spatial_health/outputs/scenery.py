@@ -16,11 +16,9 @@ from spatial_health.model.report import Report
 from spatial_health.model.scene import Listed, Map, Scene
 from spatial_health.outputs import close_ups, placed
 from spatial_health.outputs.changed_rows import ChangedRows
-from spatial_health.outputs.detail import FOR_A_PAGE, FOR_THE_LEDGER, Detail
+from spatial_health.outputs.detail import FOR_THE_LEDGER, Detail
 from spatial_health.outputs.drawing import Placing, rounded
 from spatial_health.outputs.main_map import MainMap
-
-__all__ = ["FOR_A_PAGE", "FOR_THE_LEDGER", "Detail", "outline_of", "scene_of"]
 
 
 def scene_of(
@@ -62,8 +60,11 @@ def _scene(
     meridian = placed.meridian(evidence.reference) or placed.meridian(evidence.batch) or 0
     main = main_map(detail, Placing(meridian), offences, changed)
     caption = "The batch as it is labelled" if readings else "The batch"
-    if not len(main.batch.shapes):
-        main = main_map(detail, Placing(None), offences)
+    plain = main_map(detail, Placing(None), offences)
+    if not evidence.batch.rows:
+        caption = "The reference: the batch has no rows"
+    elif not len(main.batch.shapes) and len(plain.batch.shapes):
+        main = plain
         caption = "The batch's coordinates as plain numbers: they have no place on Earth"
     maps = [main.draw(caption)]
     if readings:

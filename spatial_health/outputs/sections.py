@@ -33,7 +33,7 @@ class Section:
 
     @property
     def has_something_to_show(self) -> bool:
-        return bool(phrases.notable(self.report) or self.report.warnings or self.scene.changed)
+        return phrases.has_something_to_show(self.report)
 
     @property
     def legend(self) -> dict[str, str]:

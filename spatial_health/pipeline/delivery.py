@@ -92,7 +92,9 @@ class Delivery:
                     name, run.evidence, holding.get(name, ()), held.get(name, ())
                 )
             run.judge()
-            run.explain()
+        judged = [run.report for run in runs.values()]
+        for run in runs.values():
+            run.explain(delivery=judged)
             run.list_changes()
         return whole
 

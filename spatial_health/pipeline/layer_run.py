@@ -1,6 +1,6 @@
 """The steps for one layer, in order. Each runs once, and none calls back into an earlier one."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING
@@ -21,6 +21,8 @@ from spatial_health.model.offending_rows import OffendingRows
 from spatial_health.model.profile import Profile
 from spatial_health.model.report import Cause, Report, Timing, Verdict, timed
 from spatial_health.model.scene import Scene
+from spatial_health.outputs import detail
+from spatial_health.outputs.phrases import has_something_to_show
 from spatial_health.pipeline import second_stage
 from spatial_health.pipeline.inputs import Inputs
 from spatial_health.sources import Source
@@ -164,8 +166,11 @@ class LayerRun:
             causes=_causes(findings),
         )
 
-    def explain(self, clean: "CleanRows | None" = None) -> None:
-        """Read the rows themselves, if a breach is to be diagnosed or an output needs them."""
+    def explain(self, clean: "CleanRows | None" = None, delivery: Sequence[Report] = ()) -> None:
+        """Read the rows themselves, if a breach is to be diagnosed or an output needs them.
+
+        `delivery` has the reports of all the layers that share its page.
+        """
         options, report = self.options, self.report
         # The ledger keeps a map of each batch that a person will have to look at.
         keeps = bool(self.entry and options.record and report.verdict.holds)
@@ -173,7 +178,8 @@ class LayerRun:
             c.name for c in report.checks if c.breaches and self.findings[c.name].about_place
         ]
         diagnose = options.diagnose and report.verdict.holds and bool(misplaced)
-        for_map = bool(options.report) or (options.diagnose and keeps)
+        on_page = bool(options.report) and (not delivery or has_something_to_show(report))
+        for_map = on_page or (options.diagnose and keeps)
         inspection = None
         if self.inputs.batch.repeatable and (diagnose or for_map or options.lists_rows):
             from spatial_health.pipeline import (
@@ -196,8 +202,11 @@ class LayerRun:
                 )
             self.report = explain.explained(report, inspection, misplaced)
             self.offending = offending.all() if offending else None
-        if keeps or options.report:
-            self._draw(inspection, keep=keeps)
+        # What has changed in a layer that passes may be why another is held.
+        beside_held = any(own.verdict.holds for own in delivery) and has_something_to_show(report)
+        keeps = keeps or bool(self.entry and options.record and beside_held)
+        if keeps or on_page:
+            self._draw(inspection, delivery, page=on_page, keep=keeps)
 
     def _gathering(self) -> "Offending":
         from spatial_health.pipeline.offending import Offending
@@ -206,14 +215,18 @@ class LayerRun:
         holding = {c.name: self.findings[c.name] for c in self.report.checks if c.holds}
         return Offending(holding, self._excused.get("topology", self.evidence), self.history)
 
-    def _draw(self, inspection: "Inspection | None", *, keep: bool) -> None:
+    def _draw(
+        self, inspection: "Inspection | None", delivery: Sequence[Report], *, page: bool, keep: bool
+    ) -> None:
         """The maps for the page, and the smaller ones for the ledger."""
-        from spatial_health.outputs.scenery import FOR_A_PAGE, FOR_THE_LEDGER, scene_of
+        from spatial_health.outputs.scenery import scene_of
 
         draw = partial(scene_of, self.evidence, self.findings, inspection)
         with timed("draw", self.timings):
-            self.page = draw(FOR_A_PAGE) if self.options.report else None
-            self.kept_map = draw(FOR_THE_LEDGER) if keep else None
+            self.page = draw(detail.FOR_A_PAGE.for_layer(self.report, delivery)) if page else None
+            self.kept_map = (
+                draw(detail.FOR_THE_LEDGER.for_layer(self.report, delivery)) if keep else None
+            )
 
     def list_changes(self) -> None:
         if self.options.changes:

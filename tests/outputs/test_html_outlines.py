@@ -7,14 +7,13 @@ import shapely
 from spatial_health import check
 from spatial_health.diagnosis import outlines
 from spatial_health.geo import simplifying
-from spatial_health.outputs import scenery
-from spatial_health.outputs.detail import Detail
+from spatial_health.outputs import detail
 from spatial_health.pipeline import explain
 from tests.support.browser import MAIN_MAP
 from tests.support.layers import Store, write_layer
 from tests.support.town import coverage
 
-SMALL = Detail(vertices=1500, near=3000, offenders=100, changed=100, close_ups=1)
+SMALL = detail.Detail(vertices=1500, near=3000, offenders=100, changed=100, close_ups=1)
 # The share of a grid of pixels, around the middle of the map, that no fill of the batch covers.
 UNCOVERED = """svg => {
   const fills = [...svg.querySelectorAll('.fill.batch path')], steps = [...Array(60).keys()];
@@ -58,7 +57,7 @@ def test_holes_lines_and_points_survive_simplifying():
 
 @pytest.mark.parametrize("kind", ["shared vertices", "other vertices", "loaded twice", "thinned"])
 def test_a_coverage_is_drawn_without_slivers_or_holes(opened, monkeypatch, kind):
-    monkeypatch.setattr(scenery, "FOR_A_PAGE", SMALL)
+    monkeypatch.setattr(detail, "FOR_A_PAGE", SMALL)
     cells = winding(60)
     if kind == "other vertices":
         cells = np.array([shapely.affinity.translate(c, n * 1e-6) for n, c in enumerate(cells)])
@@ -79,7 +78,7 @@ def test_each_listed_offender_of_a_large_layer_is_drawn_among_its_neighbours(
     shared_db, opened, monkeypatch, kind, read_again
 ):
     store = Store(kind, shared_db)
-    monkeypatch.setattr(scenery, "FOR_A_PAGE", SMALL)
+    monkeypatch.setattr(detail, "FOR_A_PAGE", SMALL)
     monkeypatch.setattr(explain, "MOST_ROWS", 0 if read_again else 1000)
     cells, zones = coverage(1000), np.where(np.arange(1000) % 10, "a", "b")
     store.check(

@@ -81,7 +81,8 @@ def command(
 
 def _as_dict(run: Run, ledger: Ledger) -> dict[str, Any]:
     found = replace(run, report=Standing.of(run.report, run).report).to_dict()
-    scene = emit.recorded_scene(ledger, run) or Scene()
+    was_held = run.state != State.PASSED  # a batch may have thousands of items that were not
+    scene = (emit.recorded_scene(ledger, run) if was_held else None) or Scene()
     for own, drawn in [(found, scene), *((found["layers"][n], s) for n, s in scene.layers.items())]:
         own["changed_rows"] = [row.model_dump() for row in drawn.changed]
     return found

@@ -5,6 +5,7 @@ import hashlib
 import re
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from functools import cache
 from importlib.resources import files
 
 import jinja2
@@ -62,7 +63,9 @@ def without_verdict(problem: str) -> str:
     return filled("no_verdict.html.jinja", problem=problem, checked=datetime.now(UTC))
 
 
-def filled(template: str, **values: object) -> str:
+@cache
+def _environment() -> jinja2.Environment:
+    """It keeps the compiled templates, for a process that writes many pages."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("spatial_health.outputs", "page"),
         autoescape=True,
@@ -73,6 +76,10 @@ def filled(template: str, **values: object) -> str:
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     environment.filters |= {"with_code": _with_code, "thousands": "{:,}".format}
+    return environment
+
+
+def filled(template: str, **values: object) -> str:
     folder = files(__package__) / "page"
     script = "\n".join((folder / name).read_text("utf-8") for name in _SCRIPTS)
     helpers = {
@@ -83,12 +90,16 @@ def filled(template: str, **values: object) -> str:
         "plural": plural,
         "phrases": phrases,
     }
-    page = environment.get_template(template).render(
-        style=Markup((folder / "report.css").read_text("utf-8")),
-        script=Markup(script),
-        # The page's policy lets this one script run, and no other.
-        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-        **helpers | values,
+    page = (
+        _environment()
+        .get_template(template)
+        .render(
+            style=Markup((folder / "report.css").read_text("utf-8")),
+            script=Markup(script),
+            # The page's policy lets this one script run, and no other.
+            script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+            **helpers | values,
+        )
     )
     return page.encode(errors="replace").decode()  # a file's name may not be valid text
 

@@ -78,13 +78,22 @@ def tone(layer: Report) -> Verdict:
 
 
 def layers_worst_first(delivery: Report) -> dict[str, Report]:
-    order = [*reversed(Verdict)]
-    return dict(sorted(delivery.layers.items(), key=lambda item: order.index(tone(item[1]))))
+    """Of those that pass, the changed ones come first."""
+
+    def rank(name: str) -> tuple[int, bool]:
+        layer = delivery.layers[name]
+        return -list(Verdict).index(tone(layer)), not has_something_to_show(layer)
+
+    return {name: delivery.layers[name] for name in sorted(delivery.layers, key=rank)}
 
 
 def why(layer: Report) -> str:
     """What holds it, or else what it warns of."""
-    return layer.why or "; ".join(f"{check.name}: {check.message}" for check in notable(layer))
+    return layer.why or "; ".join(
+        f"{check.name}: {said}"
+        for check in notable(layer)
+        for said in ((check.message,) if check.breached else check.warnings)
+    )
 
 
 def own_warnings(delivery: Report) -> list[str]:

@@ -9,6 +9,7 @@ from spatial_health.config.options import FILE_OPTIONS, as_list
 from spatial_health.diagnosis.fixes import FileTarget, TableTarget, Target
 from spatial_health.model.profile import Profile
 from spatial_health.pipeline.inputs import Inputs
+from spatial_health.pipeline.layers import LayerInputs
 from spatial_health.pipeline.output_guard import data_of, is_among
 from spatial_health.sources import StoredTable
 from spatial_health.sources.urls import is_url
@@ -26,6 +27,10 @@ def fix_target(inputs: Inputs, batch: Profile) -> Target | None:
         return None
     stem = re.sub(r"\W+", "_", Path(paths[0]).name.partition(".")[0])
     stem = stem if stem and len(paths) == 1 and not glob.has_magic(paths[0]) else "batch"
+    if (
+        isinstance(inputs, LayerInputs) and options.layer
+    ):  # or one fix would overwrite another's file
+        stem += "_" + re.sub(r"\W+", "_", options.layer)
     # In the working folder, unless the copy would then be a part of the next batch.
     places = (str(folder / stem) for folder in (Path.cwd(), *Path.cwd().parents))
     apart = (

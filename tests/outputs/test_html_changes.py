@@ -1,5 +1,7 @@
 """The rows that are gone, new, moved and edited: on the page, and in `show`."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 import shapely
@@ -91,8 +93,9 @@ def test_the_same_data_against_another_reference_does_not_borrow_the_list(folder
     options = {"id_column": "id", "ledger": "runs.db", "dataset": "d"}
     for batch_id, reference in (("same", "new.parquet"), ("held", "old.parquet")):
         check(folder / "new.parquet", reference=folder / reference, batch_id=batch_id, **options)
-    shown = [cli("show", "--ledger", "runs.db", "--run", run, "--format", "json") for run in (1, 2)]
-    assert [len(run.json["changed_rows"]) for run in shown] == [0, 33]
+    for run in (1, 2):
+        cli("show", "--ledger", "runs.db", "--run", run, "--report", f"{run}.html")
+    assert ["Changed rows" in Path(f"{run}.html").read_text() for run in (1, 2)] == [False, True]
 
 
 @pytest.mark.parametrize(

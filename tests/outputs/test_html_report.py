@@ -107,6 +107,7 @@ def with_history(gate):
 def test_the_trend_shows_the_ledgers_verdicts(gate, opened):
     with_history(gate)
     page, recorded = opened(), gate.cli("history", "--format", "json").json["runs"]
+    assert page.locator(MAIN_MAP).locator("path.reference").count() == 1  # of an empty batch
     rows = page.locator("#runs tr[data-run]").all()
     for row, run in zip(rows, recorded, strict=True):
         _, when, batch, verdict = row.locator("td").all_inner_texts()

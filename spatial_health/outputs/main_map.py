@@ -12,6 +12,7 @@ from spatial_health.checks.evidence import Evidence
 from spatial_health.common.wording import distance, plural
 from spatial_health.diagnosis.inspection import Inspection
 from spatial_health.diagnosis.offences import Offence
+from spatial_health.geo import simplifying
 from spatial_health.geo.arrays import Objects
 from spatial_health.model.scene import CHANGES, Box, Drawing, Map, Pin
 from spatial_health.outputs import placed
@@ -80,16 +81,18 @@ class MainMap:
     def _add_batch(self) -> None:
         """The offenders' neighbours get their outlines even if the other rows are dots."""
         batch, near = self.batch, self._neighbours()
-        outlined = self._add_layer("batch", batch, _without(batch, near))
-        if not outlined:
-            self.offences = self.offences[: self._room_for_neighbours()]
-            near = self._neighbours()
-        # Unless all the other rows are filled too, those that are not would look like gaps.
-        figures = Figures("batch", near, batch.tolerance, unfilled=not outlined)
-        if not self._sheet.add(figures, self.detail.near):
-            self._sheet.add_or_dot(figures, self.detail.near + self.detail.vertices)
-        if len(near) and not outlined:
-            self.notes.append("Each marked offender has its outline, and those of its neighbours.")
+        if simplifying.needed(near, self.detail.near) is None:  # too many to get more detail
+            near = near[:0]
+        if self._add_layer("batch", batch, _without(batch, near)):
+            self._sheet.add(Figures("batch", near, batch.tolerance), self.detail.near)
+            return
+        self.offences = self.offences[: self._room_for_neighbours()]
+        if len(near := self._neighbours()):
+            # If these were filled, the rows between them would look like gaps.
+            figures = Figures("batch", near, batch.tolerance, unfilled=True)
+            if not self._sheet.add(figures, self.detail.near):
+                self._sheet.add_or_dot(figures, self.detail.near + self.detail.vertices)
+            self.notes.append("Outlines are drawn around the marked offenders.")
 
     def _add_reference(self) -> None:
         reference, batch = self._reference, self.batch
@@ -120,9 +123,8 @@ class MainMap:
         return outlined
 
     def _around(self, offence: Offence) -> Objects:
-        return (
-            self.inspection.neighbours.get(offence, joined([])) if self.inspection else joined([])
-        )
+        known = self.inspection.neighbours if self.inspection else {}
+        return known.get(offence, joined([]))
 
     def _neighbours(self) -> Objects:
         distinct = {id(shape): (o.crs, shape) for o in self.offences for shape in self._around(o)}

@@ -12,7 +12,7 @@ _MONTH_DAYS = 30.44
 _WEEKEND = {5, 6}
 
 
-def missing_dates(dates: Collection[date]) -> list[date]:
+def missing_dates(dates: Collection[date], days_since_last: int = 0) -> list[date]:
     """Oldest first. A missing month is given as its first day. An irregular series lacks none."""
     days = sorted(set(dates))
     if len(days) < _FEWEST_DATES:
@@ -24,7 +24,7 @@ def missing_dates(dates: Collection[date]) -> list[date]:
         return []
     missing = [
         _after(day, step, count)
-        for day, gap in zip(days, gaps, strict=False)
+        for day, gap in zip(days, [*gaps, days_since_last], strict=True)
         if gap > 1.75 * step
         for count in range(1, round(gap / step))
     ]

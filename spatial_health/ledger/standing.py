@@ -16,6 +16,7 @@ from spatial_health.model.standing import COULD_NOT_CHECK, DatasetStanding
 
 RECENT = 30
 """The runs that are shown of a dataset, and the dates in which its rhythm is looked for."""
+_DAY_SECONDS = 86_400
 _day_in = lru_cache(maxsize=4096)(day_in)  # datasets mostly share their dates
 
 
@@ -31,10 +32,10 @@ def standings(sql: Transaction, dataset: str | None = None) -> dict[str, Dataset
     for row in sql("standing_current", dataset=dataset or ""):
         current[row.dataset].append(row)
     waiting = {row.dataset: row for row in sql("standing_waiting", dataset=dataset or "")}
-    found = {
-        row.name: _with_rhythm(sql, _by_runs(sql, row, current[row.name], waiting.get(row.name)))
-        for row in sql("standing_streaks", dataset=dataset or "")
-    }
+    found = {}
+    for row in sql("standing_streaks", dataset=dataset or ""):
+        own = _by_runs(sql, row, current[row.name], waiting.get(row.name))
+        found[row.name] = _with_rhythm(sql, own, current[row.name][-1], row.last_run_at)
     since: dict[str, datetime] = {}
     for error in reversed(errors.listed(sql, dataset)):
         name = error.dataset
@@ -102,13 +103,20 @@ def _by_runs(sql: Transaction, streak: Any, current: list[Any], waiting: Any) ->
     )
 
 
-def _with_rhythm(sql: Transaction, standing: DatasetStanding) -> DatasetStanding:
+def _with_rhythm(
+    sql: Transaction, standing: DatasetStanding, last_run: Any, checked_at: float
+) -> DatasetStanding:
+    if not _day_in(last_run.batch_id):
+        return standing
     rows = sql("standing_dates", dataset=standing.dataset, limit=RECENT)
-    if not (missing := missing_dates([day for row in rows if (day := _day_in(row.batch_date))])):
+    days = [day for row in rows if (day := _day_in(row.batch_date))]
+    # Checks that keep finding the same last batch are not overdue, but show that no new one comes.
+    waited = round((checked_at - last_run.recorded_at) / _DAY_SECONDS)
+    if not (missing := missing_dates(days, waited)):
         return standing
     last = f"{missing[-1]:%Y%m%d}"
     next_batch = sql.one("standing_first_after", dataset=standing.dataset, batch_date=last)
-    return replace(standing, missing_dates=missing, missed_at=_time(next_batch.at))
+    return replace(standing, missing_dates=missing, missed_at=_time(next_batch.at or checked_at))
 
 
 def _time(seconds: float) -> datetime:

@@ -55,11 +55,14 @@ def _expectations(inputs: Inputs, profile: Profile) -> dict[str, Any]:
     if not profile.features or COLUMNS not in profile:
         return {}
     columns = profile[COLUMNS].by_name
-    key = _key(inputs, profile)
+    stored = inputs.batch_table.selection.relation.columns if inputs.in_table else {}
+    generated = [name for name, column in stored.items() if column.generated]
+    own = [n for n in columns if n not in generated and n.casefold() not in _ROW_NUMBERS]
+    key = _key(inputs, profile, own, [n for n in own if n in stored and stored[n].in_primary_key])
     proposed = {
         "geometry_types": sorted({_SINGLES.get(name, name) for name in profile.types}),
         # JSON leaves out a column that has no value, so one that is mostly empty may come and go.
-        "columns": [name for name, facts in columns.items() if 2 * facts.filled > profile.features],
+        "columns": [name for name in own if 2 * columns[name].filled > profile.features],
         "unique": key,
         "not_null": key,
     }
@@ -68,16 +71,13 @@ def _expectations(inputs: Inputs, profile: Profile) -> dict[str, Any]:
     )
 
 
-def _key(inputs: Inputs, profile: Profile) -> list[str]:
+def _key(inputs: Inputs, profile: Profile, own: list[str], declared: list[str]) -> list[str]:
     """Any column of measurements is unique by chance, so a key must be declared, be named
     like one, or come first."""
     columns = profile[COLUMNS].by_name
-    stored = inputs.batch_table.selection.relation.columns if inputs.in_table else {}
-    generated = [name for name, column in stored.items() if column.generated]
     named = find_column(inputs.options.id_column, list(columns))
-    own = [n for n in columns if n not in generated and n.casefold() not in _ROW_NUMBERS]
     likely = [
-        *(name for name in own if name in stored and stored[name].in_primary_key),
+        *declared,
         *sorted(filter(_LIKE_A_KEY.search, own), key=lambda name: name.casefold() == "id"),
         *(name for name in own[:1] if columns[name].kinds == ("text",)),
     ]

@@ -102,6 +102,17 @@ def test_a_missing_date_needs_a_person_for_a_week_or_until_it_comes(gate):
     assert standings(gate)["parcels"]["missing_dates"] == []
 
 
+def test_a_date_is_missing_when_the_checks_go_on_and_no_new_batch_comes(gate):
+    for day in (2, 3, 4, 5):
+        gate.check(GOOD, f"2026-03-0{day}")
+    gate.execute(f"UPDATE runs SET recorded_at = recorded_at - {2 * DAY}")
+    gate.check(GOOD, "2026-03-05")
+    assert (gate.cli("status").code, standings(gate)["parcels"]["missing_dates"]) == (
+        1,
+        ["2026-03-06"],
+    )
+
+
 def test_history_and_a_bare_show_hide_no_failure_behind_later_passes(gate):
     cannot_check(gate, dataset="roads")
     assert "roads could not check: gone.csv" in gate.cli("show").err

@@ -87,7 +87,7 @@ def _sent(url: str, message: Message) -> bool:
 
     # A new service for each message, since one that is used again sleeps for seconds in between.
     sender = apprise.Apprise(_service(url))
-    tone, plain = apprise.NotifyType(message.tone), apprise.NotifyFormat.TEXT
+    tone, plain = getattr(apprise.NotifyType, message.tone.upper()), apprise.NotifyFormat.TEXT
     return bool(sender.notify(message.body, message.title, tone, plain))
 
 

@@ -112,6 +112,7 @@ def test_a_dataset_s_ledger_reference_outputs_and_telemetry_are_left_alone(cli, 
     }
 
 
+@pytest.mark.parametrize("gate", ["postgres"], indirect=True)
 def test_record_starts_the_ledger_from_the_accepted_editions_once(gate):
     monthly("past/wells_{}.parquet", USUAL, HALVED, USUAL, GROWN, GROWN)
     assert gate.cli("backtest", "past", "--record").code == 0

@@ -94,6 +94,7 @@ def test_a_missing_date_needs_a_person_for_a_week_or_until_it_comes(gate):
     outcome = gate.cli("status")
     assert (outcome.code, "no batch for 2026-03-05" in outcome.out) == (1, True)
     gate.execute(f"UPDATE runs SET recorded_at = recorded_at - {8 * DAY}")
+    gate.execute(f"UPDATE datasets SET last_run_at = last_run_at - {8 * DAY}")
     assert (gate.cli("status").code, standings(gate)["parcels"]["missing_dates"]) == (
         0,
         ["2026-03-05"],
@@ -102,6 +103,7 @@ def test_a_missing_date_needs_a_person_for_a_week_or_until_it_comes(gate):
     assert standings(gate)["parcels"]["missing_dates"] == []
 
 
+@pytest.mark.parametrize("gate", ["sqlite"], indirect=True)
 def test_a_date_is_missing_when_the_checks_go_on_and_no_new_batch_comes(gate):
     for day in (2, 3, 4, 5):
         gate.check(GOOD, f"2026-03-0{day}")

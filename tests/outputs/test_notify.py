@@ -38,6 +38,7 @@ def held():
     return files.write_csv(Path("parcels.csv"), HELD)
 
 
+@pytest.mark.parametrize("gate", ["sqlite"], indirect=True)
 def test_once_for_a_hold_and_once_for_the_recovery(gate, webhook, told):
     assert told(GOOD, "monday") == []
     assert told(HELD, "tuesday", record=False) == []

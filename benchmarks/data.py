@@ -1,4 +1,4 @@
-"""Invented polygons of 17 vertices, one in a thousand of them invalid, as files and as tables."""
+"""Invented polygons of 5 to 25 vertices, one in a thousand of them invalid, as files and as tables."""
 
 import json
 from itertools import chain
@@ -17,18 +17,21 @@ SCHEMA = pa.schema({"id": pa.int64(), "geom": pa.binary()})
 
 def batches(count, hollow=False):
     """Compact blobs, or with `hollow` C shapes, which no shortcut can prove valid."""
-    angles = np.linspace(0, 2 * np.pi, 16, endpoint=False)
     for start in range(0, count, STEP):
-        ids = np.arange(start, start + STEP)
-        radii = np.random.default_rng(start).uniform(8, 12, (STEP, 16, 1))
-        rings = radii * np.column_stack([np.cos(angles), np.sin(angles)])
-        if hollow:
-            arc = np.linspace(0.5, 2 * np.pi - 0.5, 8)
-            c_shape = np.column_stack([np.cos(arc), np.sin(arc)])
-            rings = radii * np.concatenate([c_shape, 0.5 * c_shape[::-1]])
-        rings[ids % 1000 == 0, 2:6] = rings[ids % 1000 == 0, 5:1:-1]
+        ids, random = np.arange(start, start + STEP), np.random.default_rng(start)
+        corners = 2 * random.integers(3, 13, STEP) if hollow else random.integers(4, 25, STEP)
+        row, of = np.repeat(np.arange(STEP), corners), np.repeat(corners, corners)
+        turn = np.arange(len(row)) - np.repeat(np.cumsum(corners) - corners, corners)
+        bad = ids[row] % 1000 == 0
+        turn = np.where(bad & (turn == 1), 2, np.where(bad & (turn == 2), 1, turn))
+        angles, radii = 2 * np.pi * turn / of, np.where(bad, 10, random.uniform(8, 12, len(row)))
+        if hollow:  # out along one arc, and back along a smaller one
+            back = turn >= of / 2
+            along = 1.5 + (2 * np.pi - 3) * np.where(back, of - 1 - turn, turn) / (of / 2 - 1)
+            angles, radii = np.where(bad, angles, along), np.where(back & ~bad, radii / 3, radii)
         centres = np.column_stack([450_000 + ids % 3000 * 30, 5_650_000 + ids // 3000 * 30])
-        wkb = shapely.to_wkb(shapely.polygons(rings + centres[:, np.newaxis]))
+        points = centres[row] + (radii * [np.cos(angles), np.sin(angles)]).T
+        wkb = shapely.to_wkb(shapely.polygons(shapely.linearrings(points, indices=row)))
         yield pa.record_batch([ids, pa.array(wkb, pa.binary())], SCHEMA)
 
 

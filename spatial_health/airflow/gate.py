@@ -2,7 +2,7 @@
 
 import inspect
 import math
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from datetime import timedelta
 from decimal import Decimal
 from typing import Any
@@ -11,7 +11,7 @@ from airflow.sdk import DAG, BaseOperator, TaskGroup, XComArg
 from pydantic import BaseModel
 
 from spatial_health.airflow import guard
-from spatial_health.airflow.operator import SpatialHealthOperator
+from spatial_health.airflow.operator import SpatialHealthOperator, leaves
 from spatial_health.config.options import Options
 from spatial_health.model.errors import ConfigError
 from spatial_health.remedies import MAX_AREA_CHANGE
@@ -68,6 +68,8 @@ class SpatialHealthGate(TaskGroup):
             raise ConfigError(
                 "repair is for tables: the tasks downstream would still read the bad file"
             )
+        if repair and "schema" in options:
+            raise ConfigError("repair is for one table, and not for a schema")
         if not (isinstance(review_timeout, timedelta) and review_timeout > timedelta(0)):
             raise ConfigError("review_timeout is a timedelta above zero")
 
@@ -127,18 +129,10 @@ def _storable(value: Any) -> Any:
     return Decimal(value) if isinstance(value, float) and math.isinf(value) else value
 
 
-def _leaves(value: Any) -> Iterator[Any]:
-    if isinstance(value, dict | list | tuple):
-        for part in value.values() if isinstance(value, dict) else value:
-            yield from _leaves(part)
-    else:
-        yield value
-
-
 def _is_known_later(value: Any) -> bool:
     return any(
         "{{" in leaf or "{%" in leaf if isinstance(leaf, str) else hasattr(leaf, "resolve")
-        for leaf in _leaves(value)
+        for leaf in leaves(value)
     )
 
 

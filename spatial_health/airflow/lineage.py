@@ -10,31 +10,41 @@ from openlineage.client.facet_v2 import data_quality_assertions_dataset as asser
 from openlineage.client.facet_v2 import data_quality_metrics_input_dataset as metrics
 
 from spatial_health.airflow.lineage_names import file_name
+from spatial_health.checks.layers import LAYERS
 from spatial_health.config.options import Options, as_list
 from spatial_health.model.report import CheckResult, Report
 from spatial_health.pipeline.inputs import Caller, Inputs
+from spatial_health.sources.postgis.catalog import find_relation
 
 
 def of(task: Any, report: Report, options: Options, caller: Caller) -> Any:
-    names = [file_name(path, caller.open_store) for path in as_list(options.path or ())]
-    names = names or [_table(options, caller)]
+    """A schema's tables each have their own results. Files have those of the whole."""
+    files = [file_name(path, caller.open_store) for path in as_list(options.path or ())]
+    judged = dict.fromkeys(files, report) or _tables(report, options, caller)
+    # The provider reports a task's inlets and outlets only if the task reports nothing itself.
+    lineage: Any = OperatorLineage()
+    ExtractorManager().extract_inlets_and_outlets(lineage, task)  # type: ignore[no-untyped-call]
+    lineage.inputs = [
+        *(
+            InputDataset(namespace=space, name=name, inputFacets=_facets(own, len(files) < 2))
+            for (space, name), own in judged.items()
+        ),
+        *(inlet for inlet in lineage.inputs if (inlet.namespace, inlet.name) not in judged),
+    ]
+    return lineage
+
+
+def _facets(report: Report, with_count: bool) -> dict[str, Any]:
     # A check that was not evaluated is left out: it is neither a success nor a failure.
     judged = [_assertion(check) for check in report.checks if check.verdict]
     facets: dict[str, Any] = {
         "dataQualityAssertions": assertions.DataQualityAssertionsDatasetFacet(assertions=judged)
     }
-    if len(names) == 1:
+    if with_count:
         facets["dataQualityMetrics"] = metrics.DataQualityMetricsInputDatasetFacet(
             columnMetrics={}, rowCount=report.features
         )
-    # The provider reports a task's inlets and outlets only if the task reports nothing itself.
-    lineage: Any = OperatorLineage()
-    ExtractorManager().extract_inlets_and_outlets(lineage, task)  # type: ignore[no-untyped-call]
-    lineage.inputs = [
-        *(InputDataset(namespace=space, name=name, inputFacets=facets) for space, name in names),
-        *(inlet for inlet in lineage.inputs if (inlet.namespace, inlet.name) not in names),
-    ]
-    return lineage
+    return facets
 
 
 def _assertion(check: CheckResult) -> assertions.Assertion:
@@ -51,9 +61,14 @@ def _assertion(check: CheckResult) -> assertions.Assertion:
 
 
 # Namespaces and names follow OpenLineage's conventions, so that they match those of other tasks.
-def _table(options: Options, caller: Caller) -> tuple[str, str]:
+def _tables(report: Report, options: Options, caller: Caller) -> dict[tuple[str, str], Report]:
+    found = {}
     with Inputs(options, caller) as inputs:
-        quoted = inputs.batch_table.selection.relation.identifier.as_string()
-        parts = [part.replace('""', '"') for part in re.findall('"((?:[^"]|"")*)"', quoted)]
         server = inputs.session.connection.info
-        return f"postgres://{server.host}:{server.port}", ".".join([server.dbname, *parts])
+        whole = [check for check in report.checks if check.name == LAYERS]
+        for own in report.layers.values() or [report] * (not options.schema):
+            quoted = find_relation(inputs.session, own.source).identifier.as_string()
+            parts = [part.replace('""', '"') for part in re.findall('"((?:[^"]|"")*)"', quoted)]
+            name = f"postgres://{server.host}:{server.port}", ".".join([server.dbname, *parts])
+            found[name] = own.model_copy(update={"checks": (*own.checks, *whole)})
+    return found

@@ -1,7 +1,7 @@
 """The gate's one task: runs the check, and turns its verdict into a task state."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
 from functools import partial
@@ -82,13 +82,7 @@ class SpatialHealthOperator(BaseOperator):
     def render_template_fields(self, context: Context, jinja_env: Any = None) -> None:
         """Airflow shows the rendered options, and a signed URL among them is a secret."""
         super().render_template_fields(context, jinja_env)
-        expect = self.options.get("expect")
-        within = (
-            expect.get("within") if isinstance(expect, Mapping) else getattr(expect, "within", None)
-        )
-        for secret in storage.secrets_in(
-            self.options.get("path"), self.options.get("reference"), within
-        ):
+        for secret in storage.secrets_in(*leaves(self.options)):
             mask_secret(secret)
 
     def execute(self, context: Context) -> dict[str, Any]:
@@ -228,6 +222,7 @@ class SpatialHealthOperator(BaseOperator):
         if (
             self.repair_within is None
             or options.path
+            or report.layers
             or holding != ["validity"]
             or report.rejection
         ):
@@ -279,6 +274,14 @@ class SpatialHealthOperator(BaseOperator):
             raise CouldNotCheck("the task was stopped")
 
 
+def leaves(value: Any) -> Iterator[Any]:
+    if isinstance(value, dict | list | tuple):
+        for part in value.values() if isinstance(value, dict) else value:
+            yield from leaves(part)
+    else:
+        yield value
+
+
 def _ledger(options: Options, caller: Caller) -> Ledger:
     return Ledger.at(options.ledger, caller.connect_ledger)
 
@@ -304,4 +307,9 @@ def _summary(report: Report) -> dict[str, Any]:
     checks = [
         {key: check[key] for key in ("name", "verdict", "message")} for check in whole["checks"]
     ]
-    return {key: whole[key] for key in kept} | {"why": report.why, "checks": checks}
+    layers = {
+        name: {"verdict": own.verdict.value, "features": own.features, "why": own.why}
+        for name, own in report.layers.items()
+    }
+    more = {"why": report.why, "checks": checks} | ({"layers": layers} if layers else {})
+    return {key: whole[key] for key in kept} | more

@@ -11,13 +11,13 @@ from tests.support.servers import wait_for
 pytestmark = pytest.mark.slow
 
 
-def last_event(run):
+def last_event(run, gate=GATE):
     def events():
         lines = (run.airflow.home / "lineage.jsonl").read_text().split("\n")[:-1]
         return [
             event
             for event in (json.loads(line) for line in lines if run.run_id in line)
-            if event["job"]["name"].endswith(GATE) and event["eventType"] != "START"
+            if event["job"]["name"].endswith(gate) and event["eventType"] != "START"
         ]
 
     return wait_for(events, what="the gate's event")[-1]

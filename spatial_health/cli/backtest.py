@@ -10,7 +10,7 @@ import typer
 from rich.text import Text
 
 from spatial_health.cli.console import progress_bar, show
-from spatial_health.cli.flags import Format, FormatFlag, given_options, with_options
+from spatial_health.cli.flags import Format, FormatFlag, PageFlag, given_options, with_options
 from spatial_health.cli.outcomes import line, tally
 from spatial_health.common.wording import first_few, plural
 from spatial_health.config import datasets as config
@@ -38,9 +38,7 @@ def command(
     record: Annotated[
         bool, typer.Option("--record", help="Start the ledger from the accepted editions.")
     ] = False,
-    page: Annotated[
-        str | None, typer.Option("--report", metavar="FILE.html", help="Also write a page here.")
-    ] = None,
+    page: PageFlag = None,
     output_format: FormatFlag = Format.TEXT,
     **flags: Any,
 ) -> int:

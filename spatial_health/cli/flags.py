@@ -59,6 +59,9 @@ FormatFlag = Annotated[Format, typer.Option("--format", help="json prints one ob
 ItemFlag = Annotated[
     str | None, typer.Option(metavar="FILE", help="Only this file or table of the batch.")
 ]
+PageFlag = Annotated[
+    str | None, typer.Option("--report", metavar="FILE.html", help="Also write a page here.")
+]
 RunFlag = Annotated[
     int | None,
     typer.Option("--run", min=1, metavar="NUMBER", help="Only the run of this number."),

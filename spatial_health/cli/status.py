@@ -10,7 +10,14 @@ import typer
 from rich.text import Text
 
 from spatial_health.cli.console import show, show_table
-from spatial_health.cli.flags import LEDGER_HELP, Format, FormatFlag, given_options, with_options
+from spatial_health.cli.flags import (
+    LEDGER_HELP,
+    Format,
+    FormatFlag,
+    PageFlag,
+    given_options,
+    with_options,
+)
 from spatial_health.config.output_files import PAGE
 from spatial_health.model.errors import ConfigError, CouldNotCheck
 from spatial_health.outputs import messages, status_text
@@ -34,9 +41,7 @@ def command(
             "--notify", help="Send a digest to the URLs that follow, or else to each dataset's."
         ),
     ] = False,
-    page: Annotated[
-        str | None, typer.Option("--report", metavar="FILE.html", help="Also write a page here.")
-    ] = None,
+    page: PageFlag = None,
     output_format: FormatFlag = Format.TEXT,
     **flags: Any,
 ) -> int:

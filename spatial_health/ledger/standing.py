@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -32,10 +32,15 @@ def standings(sql: Transaction, dataset: str | None = None) -> dict[str, Dataset
     for row in sql("standing_current", dataset=dataset or ""):
         current[row.dataset].append(row)
     waiting = {row.dataset: row for row in sql("standing_waiting", dataset=dataset or "")}
+    days: dict[str, list[date]] = defaultdict(list)
+    for row in sql("standing_dates", dataset=dataset or "", limit=RECENT):
+        days[row.dataset] += filter(None, [_day_in(row.batch_date)])
     found = {}
     for row in sql("standing_streaks", dataset=dataset or ""):
         own = _by_runs(sql, row, current[row.name], waiting.get(row.name))
-        found[row.name] = _with_rhythm(sql, own, current[row.name][-1], row.last_run_at)
+        found[row.name] = _with_rhythm(
+            sql, own, days[row.name], current[row.name][-1], row.last_run_at
+        )
     since: dict[str, datetime] = {}
     for error in reversed(errors.listed(sql, dataset)):
         name = error.dataset
@@ -104,12 +109,10 @@ def _by_runs(sql: Transaction, streak: Any, current: list[Any], waiting: Any) ->
 
 
 def _with_rhythm(
-    sql: Transaction, standing: DatasetStanding, last_run: Any, checked_at: float
+    sql: Transaction, standing: DatasetStanding, days: list[date], last_run: Any, checked_at: float
 ) -> DatasetStanding:
     if not _day_in(last_run.batch_id):
         return standing
-    rows = sql("standing_dates", dataset=standing.dataset, limit=RECENT)
-    days = [day for row in rows if (day := _day_in(row.batch_date))]
     # Checks that keep finding the same last batch are not overdue, but show that no new one comes.
     waited = round((checked_at - last_run.recorded_at) / _DAY_SECONDS)
     if not (missing := missing_dates(days, waited)):

@@ -1,8 +1,11 @@
 -- Each dataset's last verdict, and since when its runs have had that one.
+-- Each other verdict is looked up by itself, so that a long streak is not read through.
+WITH verdicts (verdict) AS (VALUES ('pass'), ('skip'), ('fail'))
 SELECT d.name, d.last_run_at, d.expected_interval, last.verdict, (
     SELECT recorded_at FROM runs
-    WHERE dataset = d.name AND id > coalesce((
-        SELECT id FROM runs WHERE dataset = d.name AND verdict <> last.verdict ORDER BY id DESC LIMIT 1
+    WHERE dataset = d.name AND verdict = last.verdict AND id > coalesce((
+        SELECT max((SELECT max(id) FROM runs WHERE dataset = d.name AND verdict = other.verdict))
+        FROM verdicts AS other WHERE other.verdict <> last.verdict
     ), 0)
     ORDER BY id LIMIT 1
 ) AS since

@@ -24,7 +24,9 @@ CREATE TABLE notices (
 );
 CREATE INDEX notices_unsent ON notices (receiver, id) WHERE message IS NOT NULL;
 
-CREATE INDEX runs_in_order ON runs (dataset, id, verdict);
+CREATE INDEX runs_in_order ON runs (dataset, id);
+DROP INDEX runs_by_verdict;
+CREATE INDEX runs_by_verdict ON runs (dataset, verdict, id);
 
 -- The batches that say how a dataset stands: the last to arrive, the one with the latest date, and
 -- that of the last run. They differ after a backfill or a rerun, which must hide no failure.

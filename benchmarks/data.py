@@ -120,20 +120,25 @@ def geoparquet(path, count, hollow=False):
 
 
 def edition(path, count, number):
-    """With five more columns. Each edition loses one row in 997, and edits one in 101."""
+    """With five more columns. Each edition loses one row in 1,000, gains one, moves one and edits ten."""
 
     def wide(batch):
-        ids = batch["id"].to_numpy()
+        ids, wkb = batch["id"].to_numpy(), batch["geom"].to_numpy(zero_copy_only=False)
+        lot = np.random.default_rng(ids[0]).integers(0, 1000, len(ids))
+        lot[ids % 1000 == 0] = 999
+        moved = (lot >= 20) & (lot < 20 + number)
+        wkb[moved] = shapely.to_wkb(
+            shapely.transform(shapely.from_wkb(wkb[moved]), lambda xy: xy + 1)
+        )
         columns = {
             "street": np.char.add("Street ", (ids % 5000).astype(str)),
-            "number": ids % 200 + (ids % 101 < number),
+            "number": ids % 200 + ((lot >= 100) & (lot < 100 + 10 * number)),
             "zone": np.char.add("R", (ids % 7).astype(str)),
             "area": np.random.default_rng(ids[0]).uniform(200, 400, len(ids)),
             "built": (ids % 9000).astype("datetime64[D]"),
         }
-        return pa.record_batch({"id": ids, "geom": batch["geom"], **columns}).filter(
-            ids * 7919 % 997 >= number
-        )
+        kept = (lot >= number) & ~((lot >= 10 + number) & (lot < 13))
+        return pa.record_batch({"id": ids, "geom": pa.array(wkb), **columns}).filter(kept)
 
     return _parquet(path, map(wide, batches(count)))
 

@@ -10,9 +10,10 @@ from spatial_health.checks.comparing import rows_of, share_number
 from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.naming import Named
 from spatial_health.checks.numbers import Number, Told
+from spatial_health.common.grouping import repeats
 from spatial_health.common.wording import figure, percent
 from spatial_health.compare.changes import Changes
-from spatial_health.compare.edition import Edition, repeats
+from spatial_health.compare.edition import Edition
 from spatial_health.geo.arrays import Mask
 from spatial_health.geo.crs import horizontal
 from spatial_health.model.report import CauseKind
@@ -134,10 +135,11 @@ def numbers(evidence: Evidence) -> Iterator[Number]:
     )
     fewer = plain & np.greater(*changes.of_pairs("parts"))
     if fewer.any():  # parts that were joined, or became rows of their own, are not lost
-        smaller = changes.after.sizes[changes.new] < 0.99 * changes.before.sizes[changes.old]
-        fewer &= (smaller | (changes.before["dimension"][changes.old] == 0)) & ~changes.redivided[
-            0
-        ][changes.old]
+        old, new = changes.old[fewer], changes.new[fewer]
+        smaller = changes.after.sizes(new) < 0.99 * changes.before.sizes(old)
+        fewer[fewer] = (smaller | (changes.before["dimension"][old] == 0)) & ~changes.redivided[0][
+            old
+        ]
     yield pairs(
         "parts_lost_ratio",
         fewer,

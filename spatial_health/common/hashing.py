@@ -17,6 +17,7 @@ Hashes = NDArray[np.uint32]
 _SEED = 0x9E3779B9 + 3923095
 # The loop runs once for each 12 bytes of the longest text, so longer ones are hashed one by one.
 _LONGEST_TEXT = 240
+_IN_CACHE = 1 << 15
 _LOW_BYTES = np.array([0, 0xFF, 0xFFFF, 0xFFFFFF, 0xFFFFFFFF], dtype=np.uint32)
 
 
@@ -75,11 +76,14 @@ def of_texts(array: Any, *, wide: bool = False) -> Any:
 
 def mixed(values: Any) -> NDArray[np.uint64]:
     """64 well-spread bits for each integer or float (the last step of SplitMix64)."""
-    bits = (values.view(np.uint64) if values.itemsize == 8 else values.astype(np.uint64)).copy()
-    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
-        bits ^= bits >> np.uint64(shift)
-        bits *= np.uint64(factor)
-    return np.asarray(bits ^ (bits >> np.uint64(31)))
+    bits = values.view(np.uint64).copy() if values.itemsize == 8 else values.astype(np.uint64)
+    for start in range(0, len(bits), _IN_CACHE):
+        some = bits[start : start + _IN_CACHE]
+        for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+            some ^= some >> np.uint64(shift)
+            some *= np.uint64(factor)
+        some ^= some >> np.uint64(31)
+    return np.asarray(bits)
 
 
 def _column_weight(name: str) -> int:

@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from spatial_health.common.grouping import alone
 from spatial_health.common.names import same_columns
 from spatial_health.compare import neighbours, redivision
-from spatial_health.compare.edition import Edition, alone, comparable_values, vectors
+from spatial_health.compare.edition import Edition, comparable_values, vectors
 from spatial_health.compare.match import Match
 from spatial_health.geo.arrays import Floats, Mask
 from spatial_health.geo.crs import same
@@ -36,9 +37,10 @@ class Changes:
         self.after = after
         self.before = before = Edition(earlier, after.frame, rate)
         self.same_crs = not (earlier.frame and batch.frame) or same(earlier.frame, batch.frame)
-        self.slack = SAME_METERS + (
-            np.zeros(len(before)) if self.same_crs else _TRANSFORMED * before.reaches
+        slack = SAME_METERS + (
+            0 if self.same_crs else _TRANSFORMED * before.reaches(np.arange(len(before)))
         )
+        self.slack = np.broadcast_to(slack, len(before))
         names = same_columns(before.columns, after.columns)
         self.shared_columns = {then: now for then, now in names.items() if now}
         """By its earlier name, each column's name in the batch."""
@@ -72,34 +74,45 @@ class Changes:
         return self.after.rate == 1
 
     def of_pairs(self, fact: str) -> tuple[Any, Any]:
-        return self.before[fact][self.old], self.after[fact][self.new]
+        return self.before[fact].take(self.old), self.after[fact].take(self.new)
 
     @cached_property
     def vectors(self) -> Floats:
         """In metres. NaN where a row has lost or gained its place."""
-        ends = self.before.points[self.old], self.after.points[self.new]
-        found = vectors(self.after.frame, *ends)
-        found[np.isnan(ends[0][:, 0]) & np.isnan(ends[1][:, 0])] = 0
-        found[np.hypot(*found.T) <= self.slack[self.old]] = 0
+        ends = self.before.points.take(self.old, axis=0), self.after.points.take(self.new, axis=0)
+        found = np.zeros((len(self.old), 2))
+        at = np.flatnonzero((ends[0][:, 0] != ends[1][:, 0]) | (ends[0][:, 1] != ends[1][:, 1]))
+        then, now = ends[0][at], ends[1][at]
+        moves = vectors(self.after.frame, then, now)
+        nowhere = np.isnan(then[:, 0]) & np.isnan(now[:, 0])
+        stayed = nowhere | (np.hypot(*moves.T) <= self.slack[self.old[at]])
+        found[at[~stayed]] = moves[~stayed]
         return found
 
     @cached_property
     def metres(self) -> Floats:
-        return np.asarray(np.hypot(*self.vectors.T))
+        found, (east, north) = np.zeros(len(self.old)), self.vectors.T
+        at = np.flatnonzero((east != 0) | (north != 0))
+        found[at] = np.hypot(east[at], north[at])
+        return found
 
     @cached_property
     def turns(self) -> Floats:
         """By which share of a circle a line's direction has changed: 0.5 if it was reversed."""
-        then, now = (own.astype(int) for own in self.of_pairs("direction"))
-        turns = np.abs(now - then) / 255
-        return np.asarray(np.minimum(turns, 1 - turns) * ((then > 0) & (now > 0)))
+        (then, now), found = self.of_pairs("direction"), np.zeros(len(self.old))
+        at = np.flatnonzero((then != now) & (then > 0) & (now > 0))
+        turns = np.abs(now[at].astype(int) - then[at]) / 255
+        found[at] = np.minimum(turns, 1 - turns)
+        return found
 
     @cached_property
     def reshaped(self) -> Mask:
         found = self.turns > (0.01 if self.same_crs else 0.25)
         for fact in ("dimension", "vertices", "parts"):
             found |= np.not_equal(*self.of_pairs(fact))
-        found |= ~np.isclose(*self.of_pairs("height"), rtol=1e-6, atol=SAME_METERS, equal_nan=True)
+        then, now = self.of_pairs("height")
+        at = np.flatnonzero(~(np.isnan(then) & np.isnan(now)))
+        found[at] |= ~np.isclose(then[at], now[at], rtol=1e-6, atol=SAME_METERS)
         sizes, reaches = self.of_pairs("size"), self.of_pairs("reach")
         if self.same_crs and len(
             at := np.flatnonzero(np.not_equal(*sizes) | np.not_equal(*reaches))
@@ -107,7 +120,7 @@ class Changes:
             before, old = self.before, self.old[at]
             # What moving the outline by the slack would do, as a share of the row's reach.
             with np.errstate(all="ignore"):
-                share = SAME_METERS / before.reaches[old] + 1e-6
+                share = SAME_METERS / before.reaches(old) + 1e-6
                 found[at] |= np.abs(reaches[1][at] - reaches[0][at]) > share * reaches[0][at]
             whole = 2 * reaches[0][at] ** before["dimension"][old]
             found[at] |= np.abs(sizes[1][at] - sizes[0][at]) > share * whole + 1e-6 * sizes[0][at]
@@ -120,45 +133,48 @@ class Changes:
 
     def had(self, column: str, hashes: Any, pairs: Any = slice(None)) -> Mask:
         """Whether the earlier rows of these pairs had the values with these hashes in `column`."""
-        then = self.before.hashes(column)[self.old[pairs]]
+        before, old, new = self.before, self.old[pairs], self.new[pairs]
+        then = before.hashes(column)[old]
         if then.dtype != np.uint8:
             return np.asarray(then == hashes)
-        found = then == summary_table.shortened(hashes, self._salts[pairs])
+        salts = summary_table.salted(before["values"][old], before["x"][old])
+        found = then == summary_table.shortened(hashes, salts)
         if self._values and column != self.before.id_column:
             # A byte fits by chance now and then. Where no other column differs, the sums tell.
-            plain, weighted = self._differences[pairs].T
+            halves = self._values[1][new].view(np.uint32) - self._values[0][old].view(np.uint32)
+            plain, weighted = halves.reshape(-1, 2).T
             at = np.flatnonzero(
                 found & (plain != 0) & (plain * summary_table.weight(column) == weighted)
             )
-            now = self.after.hashes(self.shared_columns[column])[self.new[pairs]]
+            now = self.after.hashes(self.shared_columns[column])[new]
             terms = (summary_table.term(column, own[at]) for own in (now, hashes))
             found[at] = np.subtract(*terms) == plain[at]
         return np.asarray(found)
 
     @cached_property
-    def _salts(self) -> Any:
-        return summary_table.salts(self.before.table)[self.old]
-
-    @cached_property
-    def _differences(self) -> Any:
-        """Of the two halves of each pair's row hashes."""
-        assert self._values is not None
-        then, now = self._values[0][self.old], self._values[1][self.new]
-        return (now.view(np.uint32) - then.view(np.uint32)).reshape(-1, 2)
+    def _other_values(self) -> Mask:
+        if not self._values:
+            return np.zeros(len(self.old), dtype=bool)
+        return np.asarray(self._values[0][self.old] != self._values[1][self.new])
 
     @cached_property
     def columns(self) -> dict[str, Mask]:
         """By the name of each column that differs in any pair, in which it does."""
-        found = {
-            now: ~self.had(then, self.after.hashes(now)[self.new])
-            for then, now in self.shared_columns.items()
-        }
-        if self.after.id_column and self.before.id_column:
-            then, now = (
-                e.table["id"].take(at).is_valid()
-                for e, at in ((self.before, self.old), (self.after, self.new))
-            )
-            found[self.after.id_column] = ~self._by_id & (then.to_numpy() | now.to_numpy())
+        found, before, after = {}, self.before, self.after
+        # Where the hash of all values is the same, no column differs.
+        pairs = np.flatnonzero(self._other_values) if self._values else slice(None)
+        for then, now in self.shared_columns.items():
+            is_id = then == before.id_column
+            if not (is_id and now == after.id_column):
+                some, found[now] = slice(None) if is_id else pairs, np.zeros(len(self.old), bool)
+                found[now][some] = ~self.had(then, after.hashes(now)[self.new[some]], some)
+        if after.id_column and before.id_column:
+            differs = found[after.id_column] = ~self._by_id
+            differs[differs] = (
+                before.id_keys[self.old[differs]] | after.id_keys[self.new[differs]]
+            ) > 0
+        order = [*self.shared_columns.values(), after.id_column]
+        found = {name: found[name] for name in order if name in found}
         return {name: differs for name, differs in found.items() if differs.any()}
 
     @property
@@ -169,9 +185,7 @@ class Changes:
     @cached_property
     def edited(self) -> Mask:
         """Its values differ. The hash of them all shows what the byte of one column may miss."""
-        found = np.zeros(len(self.old), dtype=bool)
-        if self._values:
-            found = self._values[0][self.old] != self._values[1][self.new]
+        found = self._other_values.copy()
         for differs in self.columns.values():
             found |= differs
         return found
@@ -229,13 +243,13 @@ class Changes:
         A feed may repeat its places, or number its rows anew, so those alone do not count.
         """
         at_place = (self.metres == 0) & ~self.reshaped
-        known = at_place & (
-            ~self.edited
-            | alone(self.before.place_keys)[self.old] & alone(self.after.place_keys)[self.new]
-        )
+        known, at = at_place & ~self.edited, np.flatnonzero(at_place & self.edited)
+        known[at] = alone(self.before.place_keys, self.old[at])
+        known[at] &= alone(self.after.place_keys, self.new[at])
         if not self.after.profile.has_geometry:  # only its id shows that an edited row is the same
             known |= self._by_id
-        if self._values and not known.all():
-            known |= ~self.edited & alone(self._values[0])[self.old]
+        if self._values:
+            at = np.flatnonzero(~known & ~self.edited)
+            known[at] = alone(self._values[0], self.old[at])
         known |= (self.before["size"][self.old] > 0) & ~self.reshaped & (self.metres != 0)
         return float(known.sum() / max(min(len(self.before), len(self.after)), 1))

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from spatial_health.common import hashing
+from spatial_health.common.grouping import repeats
 from spatial_health.common.names import same_columns
 from spatial_health.geo import geodesy, nearby
 from spatial_health.geo.arrays import Floats, Indices, Mask, Points
@@ -83,29 +84,29 @@ class Edition:
     def placed(self) -> Mask:
         return np.asarray(~np.isnan(self.points[:, 0]))
 
-    @cached_property
-    def _metres_per_unit(self) -> Floats:
+    def _metres_per_unit(self, rows: Indices) -> Floats:
         """Of each row's own CRS, as a mean of both axes. 1 for a point, which has no size."""
-        found = np.ones(len(self))
-        for crs, rows in self._by_crs:
-            at = np.flatnonzero(rows & (self["reach"] > 0))
-            found[at] = scale_at(crs, np.column_stack([self["x"][at], self["y"][at]])).prod(axis=1)
+        found = np.ones(len(rows))
+        for crs, own in self._by_crs:
+            at = np.flatnonzero(own[rows] & (self["reach"][rows] > 0))
+            centres = np.column_stack([self[axis][rows[at]] for axis in "xy"])
+            found[at] = scale_at(crs, centres).prod(axis=1)
         return np.sqrt(found)
 
-    @cached_property
-    def reaches(self) -> Floats:
-        """About how many metres each row reaches from its centre."""
-        return np.asarray(self["reach"] * self._metres_per_unit)
+    def reaches(self, rows: Indices) -> Floats:
+        """About how many metres each of these reaches from its centre."""
+        return np.asarray(self["reach"][rows] * self._metres_per_unit(rows))
 
-    @cached_property
-    def sizes(self) -> Floats:
+    def sizes(self, rows: Indices) -> Floats:
         """Lengths and areas, in metres and square metres."""
-        return np.asarray(self["size"] * self._metres_per_unit ** self["dimension"])
+        return np.asarray(
+            self["size"][rows] * self._metres_per_unit(rows) ** self["dimension"][rows]
+        )
 
     @cached_property
     def place_keys(self) -> Any:
         """Equal for rows that have the very same centre."""
-        x, y = (np.nan_to_num(axis, nan=np.inf) for axis in self.points.T)
+        x, y = (self.points if self.placed.all() else np.nan_to_num(self.points, nan=np.inf)).T
         return hashing.mixed(hashing.mixed(x) + y.view(np.uint64))
 
     @cached_property
@@ -192,18 +193,3 @@ def vectors(crs: Crs, start: Points, end: Points) -> Points:
     moving = np.flatnonzero((steps[:, 0] != 0) | (steps[:, 1] != 0))
     steps[moving] *= scale_at(crs, start[moving])
     return steps
-
-
-def repeats(keys: Any) -> Mask:
-    """Which of these have come before."""
-    found = np.zeros(len(keys), dtype=bool)
-    if (np.diff(np.sort(keys)) == 0).any():  # far quicker than what follows
-        order = np.argsort(keys, kind="stable")
-        found[order[1:]] = np.diff(keys[order]) == 0
-    return found
-
-
-def alone(keys: Any) -> Mask:
-    """Which of these no other equals."""
-    _, which, counts = np.unique(keys, return_inverse=True, return_counts=True)
-    return np.asarray(counts[which] == 1)

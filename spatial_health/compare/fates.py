@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from spatial_health.common import grouping
 from spatial_health.compare import strays
 from spatial_health.compare.changes import SAME_METERS, Changes
 from spatial_health.geo import nearby
@@ -17,7 +18,7 @@ def kept_their_size(changes: Changes) -> Mask:
     """A row that was split or merged has a new centre, but has not moved."""
     kept, at = ~changes.reshaped, np.flatnonzero(changes.reshaped)
     if len(at):
-        then, now = changes.before.sizes[changes.old[at]], changes.after.sizes[changes.new[at]]
+        then, now = changes.before.sizes(changes.old[at]), changes.after.sizes(changes.new[at])
         kept[at] = np.abs(now - then) <= _SAME_SIZE * then
     return kept
 
@@ -27,7 +28,8 @@ def left_their_place(changes: Changes, least: float) -> Mask:
     away = changes.metres > least
     if away.any():
         redivided = changes.redivided[0][changes.old] | changes.redivided[1][changes.new]
-        away &= (changes.metres > changes.before.reaches[changes.old]) & ~redivided
+        away &= ~redivided
+        away[away] = changes.metres[away] > changes.before.reaches(changes.old[away])
     return away
 
 
@@ -40,7 +42,7 @@ def took_another_place(changes: Changes, away: Mask) -> Mask:
         scale = scale_at(changes.after.frame, changes.before.points[left[:1]])
         points = changes.after.points[changes.new[at]], changes.before.points[left]
         metres, which = nearby.nearest(points[0] * scale, points[1] * scale)
-        found[at] = metres <= changes.slack[left[which]] + changes.before.reaches[left[which]] / 10
+        found[at] = metres <= changes.slack[left[which]] + changes.before.reaches(left[which]) / 10
     return found
 
 
@@ -74,8 +76,10 @@ def doubles(changes: Changes) -> tuple[Indices, Indices]:
     if not (len(added) and len(changes.new)):
         return added[:0], added[:0]
     keys = after.place_keys + after.shape_keys
-    order = np.argsort(keys[changes.new])
-    at = order.take(keys[changes.new[order]].searchsorted(keys[added]), mode="clip")
+    if grouping.alone(keys, added).all():
+        return added[:0], added[:0]
+    order, ordered = grouping.in_order(keys[changes.new])
+    at = order.take(ordered.searchsorted(keys[added]), mode="clip")
     found = (keys[changes.new[at]] == keys[added]) & changes.before.placed[changes.old[at]]
     return added[found], changes.old[at[found]]
 

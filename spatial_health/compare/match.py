@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from spatial_health.compare.edition import Edition, alone, vectors
+from spatial_health.common import grouping
+from spatial_health.compare.edition import Edition, vectors
 from spatial_health.geo import nearby
 from spatial_health.geo.arrays import Floats, Indices, Points
 from spatial_health.geo.ground import scale_at
@@ -74,38 +75,41 @@ class Match:
     def _accept(self, old: Indices, new: Indices) -> None:
         self.partners[old], self._taken[new] = new, True
 
-    def _pair(self, then: Any, now: Any, among: tuple[Any, Any] | None = None) -> None:
+    def _pair(self, then: Any, now: Any, among: tuple[Indices, Indices] | None = None) -> None:
         """Rows with equal keys. Of several, the first goes with the first, and so on."""
-        old, new = self._left()
-        if among:
-            old, new = old[among[0][old]], new[among[1][new]]
-        old, new = (
-            at[np.argsort(keys[at], kind="stable")] for at, keys in ((old, then), (new, now))
+        old, new = among or self._left()
+        (order, known), (turns, wanted) = (
+            grouping.in_order(keys.take(at)) for keys, at in ((then, old), (now, new))
         )
-        known, wanted = then[old], now[new]
-        turn = np.arange(len(new)) - np.searchsorted(wanted, wanted)
-        at = np.searchsorted(known, wanted) + turn
-        found = at < np.searchsorted(known, wanted, "right")
-        self._accept(old[at[found]], new[found])
+        if not len(known):
+            return
+        at = np.searchsorted(known, wanted)
+        if (wanted[1:] == wanted[:-1]).any():
+            at += np.arange(len(new)) - np.searchsorted(wanted, wanted)
+        found = (known.take(at, mode="clip") == wanted) & (at < len(known))
+        self._accept(old[order[at[found]]], new[turns[found]])
 
     def _pair_if_unique(self, then: Any, now: Any, *, sized: bool = False) -> None:
         """Only a key that no other row has tells a row wherever it lies."""
-        if self._open:
-            among = alone(then), alone(now)
-            self._pair(
-                then, now, (among[0] & (self.before["size"] > 0), among[1]) if sized else among
-            )
+        old, new = self._left()
+        old = old[self.before["size"][old] > 0] if sized else old
+        old, new = old[np.isin(then[old], now[new])], new[np.isin(now[new], then[old])]
+        self._pair(then, now, (old[grouping.alone(then, old)], new[grouping.alone(now, new)]))
 
     def _by_id(self, values_then: Any, values_now: Any) -> None:
         before, after = self.before, self.after
         then, now = before.id_keys, after.id_keys
-        among = then > 0, now > 0
+
+        def pair(ours: Any, theirs: Any) -> None:
+            old, new = self._left()
+            self._pair(ours, theirs, (old[then[old] > 0], new[now[new] > 0]))
+
         # Rows that share an id are told apart by their place and values.
         if before.repeats_id.any() or after.repeats_id.any():
             keys = then + before.place_keys, now + after.place_keys
-            self._pair(keys[0] + values_then, keys[1] + values_now, among)
-            self._pair(*keys, among)
-        self._pair(then, now, among)
+            pair(keys[0] + values_then, keys[1] + values_now)
+            pair(*keys)
+        pair(then, now)
 
     def _snapped(self) -> Any:
         """The later rows' place keys, with the earlier one where only the last digits differ."""
@@ -169,7 +173,7 @@ class Match:
         old, new, then = old[mutual], new[which[mutual]], then[mutual]
         spacing = nearby.tree_of(everywhere).query(then, k=2)[0][:, 1]
         limit = np.maximum(
-            before.reaches[old] / 2, np.maximum(spacing / _CLEARLY_NEARER, _NEAR_METERS)
+            before.reaches(old) / 2, np.maximum(spacing / _CLEARLY_NEARER, _NEAR_METERS)
         )
         close = self._metres(old, new) <= limit
         self._accept(old[close], new[close])

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from spatial_health.common import grouping
 from spatial_health.compare.edition import Edition
 from spatial_health.geo import nearby
 from spatial_health.geo.arrays import Floats, Indices, Mask, Points
@@ -32,12 +33,10 @@ class Places:
 
     def __init__(self, edition: Edition) -> None:
         self.edition, rows = edition, np.flatnonzero(edition.placed)
-        _, first, which = np.unique(
-            edition.place_keys[rows], return_index=True, return_inverse=True
-        )
+        first, which = grouping.groups(edition.place_keys[rows])
         self.of_row = np.full(len(edition), -1)
         self.of_row[rows], self.first_rows = which, rows[first]
-        some = nearby.thinned(edition.points[rows], 1000) if len(rows) else np.zeros((1, 2))
+        some = edition.points[nearby.thinned(rows, 1000)] if len(rows) else np.zeros((1, 2))
         self._scale = scale_at(edition.frame, np.median(some, axis=0)[np.newaxis])
 
     def __len__(self) -> int:
@@ -45,7 +44,7 @@ class Places:
 
     @cached_property
     def _tree(self) -> Any:
-        return nearby.tree_of(self.edition.points[self.first_rows] * self._scale)
+        return nearby.tree_of(self.edition.points.take(self.first_rows, axis=0) * self._scale)
 
     def nearest(self, points: Points) -> tuple[Floats, Indices]:
         """The place nearest to each point, and about how many metres away it is."""

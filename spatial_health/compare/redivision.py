@@ -24,14 +24,19 @@ def find(changes: "Changes") -> tuple[Mask, Mask]:
     found = np.zeros(len(before), dtype=bool), np.zeros(len(after), dtype=bool)
     if not (before["size"].any() and after["size"].any()):
         return found
-    losses, gains = before.sizes * before.placed, after.sizes * after.placed
-    growth = (gains[changes.new] - losses[changes.old]) * changes.reshaped
-    reaches = before.reaches[changes.old] + after.reaches[changes.new]
-    growth[(changes.metres > reaches / 2) & np.equal(*changes.of_pairs("parts"))] = (
-        0  # it went elsewhere
-    )
-    growth[np.abs(growth) <= _NOTICEABLE * losses[changes.old]] = 0
-    losses[changes.old], gains[changes.new] = np.maximum(-growth, 0), np.maximum(growth, 0)
+    at = np.flatnonzero(changes.reshaped)
+    was, became = changes.old[at], changes.new[at]
+    losses, gains = np.zeros(len(before)), np.zeros(len(after))
+    for own, edition, rows in (
+        (losses, before, np.concatenate([changes.removed, was])),
+        (gains, after, np.concatenate([changes.added, became])),
+    ):
+        own[rows] = edition.sizes(rows) * edition.placed[rows]
+    growth = gains[became] - losses[was]
+    elsewhere = changes.metres[at] > (before.reaches(was) + after.reaches(became)) / 2
+    growth[elsewhere & (before["parts"][was] == after["parts"][became])] = 0
+    growth[np.abs(growth) <= _NOTICEABLE * losses[was]] = 0
+    losses[was], gains[became] = np.maximum(-growth, 0), np.maximum(growth, 0)
     old, new = np.flatnonzero(losses * before.placed), np.flatnonzero(gains * after.placed)
     if not (len(old) and len(new)):
         return found
@@ -52,7 +57,7 @@ def find(changes: "Changes") -> tuple[Mask, Mask]:
     apart = np.hypot(
         *((then[one] - now[other]) / scale * scale_at(after.frame, then[one] / scale)).T
     )
-    touch = apart <= np.maximum(before.reaches[old[one]], after.reaches[new[other]])
+    touch = apart <= np.maximum(before.reaches(old[one]), after.reaches(new[other]))
     touch &= before["dimension"][old[one]] == after["dimension"][new[other]]
     one, other = old[one[touch]], new[other[touch]]
     for own, theirs, (ours, across), result in (

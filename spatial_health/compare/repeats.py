@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from spatial_health.compare.edition import Edition, repeats
+from spatial_health.common.grouping import repeats
+from spatial_health.compare.edition import Edition
 from spatial_health.geo.arrays import Indices
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from spatial_health.common import grouping
 from spatial_health.compare.area import Area, most_strays
 from spatial_health.compare.changes import Changes
 from spatial_health.compare.edition import Edition
@@ -58,7 +59,7 @@ def in_snapshot(changes: Changes, others: Sequence[Edition], limit: float | None
     # Nearly always this rough look, with a tree that is built anyway, leaves none.
     rows = rows[changes.places.nearest(after.points[rows])[0] > far / 4]
     editions = [changes.before, *others] if len(rows) else []
-    known = [e.in_space(np.unique(e.place_keys, return_index=True)[1]) for e in editions]
+    known = [e.in_space(grouping.firsts(e.place_keys)) for e in editions]
     if not (known and len(known[0])):
         return Strays(far)
     space = nearby.in_space(after.frame, after.points[rows])

@@ -53,9 +53,9 @@ class _Checksum(Measure[Checksums]):
 
         from spatial_health.common import hashing
 
-        shapes = np.array(
-            [zlib.crc32(wkb or b"") for wkb in rows.chunk.wkb.tolist()], dtype=np.int64
-        )
+        wkb = rows.chunk.wkb.tolist()
+        wkb = wkb if rows.codes.all() else [shape or b"" for shape in wkb]
+        shapes = np.fromiter(map(zlib.crc32, wkb), np.int64, len(wkb))
         content = hashing.of_integers(rows.attribute_hashes + shapes).sum(dtype=np.int64)
         return Checksums(geometry=int(shapes.sum()), content=int(content))
 

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from spatial_health.common import grouping
 from spatial_health.geo.arrays import Floats, Mask
 from spatial_health.measures import meaning
 
@@ -18,9 +19,9 @@ LONGEST_TEXT = 300
 
 def of(column: Any, found: meaning.Meaning) -> Any:
     """An Arrow table, in the order of the hashes."""
-    hashes, first = np.unique(found.hashes, return_index=True)
-    hashes, first = hashes[hashes > 0], first[hashes > 0]
-    kinds = found.kinds[first]
+    first = grouping.firsts(found.hashes)
+    first = first[found.hashes[first] > 0]
+    hashes, kinds = found.hashes[first], found.kinds[first]
     texts = pa.nulls(len(first), pa.string())
     if (kinds == meaning.TEXT).any():
         own = meaning.as_text(column.take(pa.array(first, mask=kinds != meaning.TEXT)))
@@ -30,7 +31,7 @@ def of(column: Any, found: meaning.Meaning) -> Any:
 
 def joined(parts: Sequence[Any]) -> Any:
     whole = pa.concat_tables(parts)
-    first = np.unique(whole["hash"].to_numpy(), return_index=True)[1]
+    first = grouping.firsts(whole["hash"].to_numpy())
     return whole.take(first[:MOST_VALUES]).combine_chunks()
 
 

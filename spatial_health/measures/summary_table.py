@@ -159,7 +159,11 @@ def shortened(hashes: Any, salts: Any) -> NDArray[np.uint8]:
 
 
 def salts(table: Any) -> NDArray[np.uint64]:
-    return np.asarray(table["values"].to_numpy() + hashing.mixed(table["x"].to_numpy()))
+    return salted(table["values"].to_numpy(), table["x"].to_numpy())
+
+
+def salted(values: Any, x: Floats) -> NDArray[np.uint64]:
+    return np.asarray(values + hashing.mixed(x))
 
 
 def _decimals(corners: Floats) -> Any:

@@ -10,6 +10,7 @@ import pyarrow as pa
 import shapely
 from numpy.typing import NDArray
 
+from spatial_health.common.hashing import mixed
 from spatial_health.common.parallel import on_all_cores
 from spatial_health.geo.arrays import Floats, Indices, Mask
 from spatial_health.geo.chunk import Chunk
@@ -104,16 +105,9 @@ class LocalLayer:
         )
 
 
-def _mixed(values: Keys) -> Keys:
-    """The last step of SplitMix64."""
-    values = (values ^ (values >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    values = (values ^ (values >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return values ^ (values >> np.uint64(31))
-
-
 def _vertices(points: Any) -> tuple[Floats, Floats, Keys]:
     x, y = (points.field(axis).to_numpy() for axis in (0, 1))
-    return x, y, _mixed(_mixed(x.view(np.uint64)) + y.view(np.uint64))
+    return x, y, mixed(mixed(x.view(np.uint64)) + y.view(np.uint64))
 
 
 def _edges(wkb: pa.Array) -> tuple[Keys, Indices]:
@@ -132,7 +126,7 @@ def _edges(wkb: pa.Array) -> tuple[Keys, Indices]:
     )
     one, other = hashes[:-1][is_edge], hashes[1:][is_edge]
     side = (one < other) == inside_is_left[ring[:-1][is_edge]]
-    keys = _mixed(_mixed(np.minimum(one, other)) + np.maximum(one, other)) << _ONE | side
+    keys = mixed(mixed(np.minimum(one, other)) + np.maximum(one, other)) << _ONE | side
     return keys, np.searchsorted(np.flatnonzero(is_edge), starts[shells[rows.offsets.to_numpy()]])
 
 

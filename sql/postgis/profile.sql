@@ -3,43 +3,41 @@
 -- Gives rows of JSON, each with the number of the measure that it is for. The geometries that
 -- PostGIS cannot judge are `undecided`: they go to the client whole, under the number -1.
 --
--- Each OFFSET 0 keeps the columns above it from being computed again wherever they are used.
-WITH measured AS (
-    -- Parallel workers compute these, and pass up no geometry.
+-- Each `:once` keeps the columns beside it from being computed again wherever they are used.
+WITH grouped AS MATERIALIZED (
+    -- Grouped by the keys of all measures at once. Each measure then regroups this by its own.
     SELECT
-        :sortable_id AS row_id,
-        ST_SRID(:geometry) AS srid,
-        ST_GeometryType(:geometry) COLLATE "C" AS type,
-        Box3D(:geometry) AS box,
-        :finding AS finding,
-        CASE WHEN :undecided IS NOT NULL THEN json_build_object(
-            'id', (:row_id)::text, 'srid', ST_SRID(:geometry), 'wkb', encode(:undecided, 'hex'),
-            'attributes', :attributes
-        )::text END COLLATE "C" AS undecided
-        :facts
-    FROM :relation
-    WHERE :filter
-    OFFSET 0
-),
-
-boxed AS (
-    SELECT *, ST_XMin(box) AS xmin, ST_YMin(box) AS ymin, ST_XMax(box) AS xmax, ST_YMax(box) AS ymax
-    FROM measured
-    OFFSET 0
-),
-
-placed AS (
-    SELECT *, :place AS place, :x AS x, ymin / 2 + ymax / 2 AS y FROM boxed OFFSET 0
-),
-
--- Grouped by the keys of all measures at once. Each measure then regroups this by its own.
-grouped AS MATERIALIZED (
-    SELECT
-        undecided
-        :keys,
+        undecided,
         count(*) AS features
+        :keys
         :aggregates
-    FROM (SELECT * :derived FROM placed OFFSET 0) AS with_derived
+    FROM (
+        SELECT * :derived
+        FROM (
+            SELECT *, :place AS place, :x AS x, ymin / 2 + ymax / 2 AS y, :once AS once_placed
+            FROM (
+                SELECT
+                    *, ST_XMin(box) AS xmin, ST_YMin(box) AS ymin, ST_XMax(box) AS xmax, ST_YMax(box) AS ymax,
+                    :once AS once_boxed
+                FROM (
+                    SELECT
+                        :sortable_id AS row_id,
+                        ST_SRID(:geometry) AS srid,
+                        ST_GeometryType(:geometry) COLLATE "C" AS type,
+                        Box3D(:geometry) AS box,
+                        :finding AS finding,
+                        CASE WHEN :undecided IS NOT NULL THEN json_build_object(
+                            'id', (:row_id)::text, 'srid', ST_SRID(:geometry),
+                            'wkb', encode(:undecided, 'hex'), 'attributes', :attributes
+                        )::text END COLLATE "C" AS undecided,
+                        :once AS once_measured
+                        :facts
+                    FROM :relation
+                    WHERE :filter
+                ) AS measured
+            ) AS boxed
+        ) AS placed
+    ) AS with_derived
     GROUP BY :key_positions
 )
 

@@ -29,14 +29,7 @@ COPY (
         FROM :relation
         WHERE :filter AND (:'rate'::float8 >= 1 OR coalesce(
             hashtext(:key COLLATE "C"),
-            hashint8(CASE
-                WHEN abs(ST_XMin(:geometry) / 2 + ST_XMax(:geometry) / 2) < :'largest_centre'::float8
-                    AND abs(ST_YMin(:geometry) / 2 + ST_YMax(:geometry) / 2) < :'largest_centre'::float8
-                THEN floor((ST_XMin(:geometry) / 2 + ST_XMax(:geometry) / 2) * :'cells'::float8 + :'offset'::float8)
-                    * :'spread'::float8
-                    + floor((ST_YMin(:geometry) / 2 + ST_YMax(:geometry) / 2) * :'cells'::float8 + :'offset'::float8)
-                ELSE 0
-            END::bigint)
+            hashint8(coalesce(:column * :'spread'::float8 + :row, 0)::bigint)
         ) & 4294967295 < :'rate'::float8 * 4294967296)
         OFFSET 0
     ) AS measured

@@ -1,6 +1,6 @@
 """The one scan of a table: the queries of all measures, joined into one statement."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from spatial_health.common.quoting import sql_quoted
@@ -34,23 +34,18 @@ def variables_of(selection: Selection, request: Request, table: Table) -> dict[s
     """The variables of sql/postgis/profile.sql."""
     queries = [measure.query(table) for measure in request.measures]
     facts = {name: fact for query in queries for name, fact in query.facts.items()}
-    keys = [
-        f"{key} AS {_column(number, name)}"
-        for number, query in enumerate(queries)
-        for name, key in query.keys.items()
-    ]
-    aggregates = [
-        f"{function}({value}) AS {_column(number, name)}"
-        for number, query in enumerate(queries)
-        for function, name, value in _aggregates(query)
-    ]
     derived = {name: value for query in queries for name, value in query.derived.items()}
+    derived |= {"once_derived": ":once"} if derived else {}
+    # What several measures ask for is computed once.
+    keys = list(dict.fromkeys(key for query in queries for key in query.keys.values()))
+    sums = [f"{f}({value})" for query in queries for f, _, value in _aggregates(query)]
+    aliases = {value: f"c{n}" for n, value in enumerate(dict.fromkeys([*keys, *sums]))}
     return selection.variables | {
         "facts": _more(f"{fact} AS {_quoted(name)}" for name, fact in facts.items()),
-        "keys": _more(keys),
-        "aggregates": _more(aggregates),
-        "key_positions": Template(", ".join(map(str, range(1, len(keys) + 2)))),
-        "summaries": Template("".join(map(_summary, range(len(queries)), queries))),
+        "keys": _more(f"{key} AS {aliases[key]}" for key in keys),
+        "aggregates": _more(f"{each} AS {aliases[each]}" for each in dict.fromkeys(sums)),
+        "key_positions": Template(", ".join(map(str, [1, *range(3, len(keys) + 3)]))),
+        "summaries": Template("".join(_summary(n, q, aliases) for n, q in enumerate(queries))),
         "derived": _more(f"{value} AS {_quoted(name)}" for name, value in derived.items()),
         "attributes": selection.attributes_as_json
         if request.reads_attributes
@@ -75,10 +70,6 @@ def _quoted(name: str) -> str:
     return sql_quoted(name, '"')
 
 
-def _column(number: int, name: str) -> str:
-    return _quoted(f"{number}.{name}")
-
-
 def _more(columns: Iterable[str]) -> Template:
     return Template("".join(f",\n        {column}" for column in columns))
 
@@ -91,11 +82,12 @@ def _aggregates(query: Query) -> list[tuple[str, str, str]]:
     ]
 
 
-def _summary(number: int, query: Query) -> str:
-    keys = [_column(number, name) for name in query.keys]
-    columns = [f"{_column(number, name)} AS {_quoted(name)}" for name in query.keys]
+def _summary(number: int, query: Query, aliases: Mapping[str, str]) -> str:
+    keys = [aliases[key] for key in query.keys.values()]
+    columns = [f"{aliases[key]} AS {_quoted(name)}" for name, key in query.keys.items()]
     columns += [
-        f"{f}({_column(number, name)}) AS {_quoted(name)}" for f, name, _ in _aggregates(query)
+        f"{f}({aliases[f'{f}({value})']}) AS {_quoted(name)}"
+        for f, name, value in _aggregates(query)
     ]
     groups = (
         f"SELECT {', '.join([*columns, 'sum(features)::bigint AS features'])} FROM grouped "

@@ -13,7 +13,7 @@ from spatial_health.model.errors import ConfigError
 from spatial_health.model.places import MAX_LATITUDE, MAX_LONGITUDE
 from spatial_health.sources.postgis.catalog import Relation
 
-_FACTS = ("plain", "troublesome", "finding", "undecided", "place")
+_FACTS = ("plain", "troublesome", "finding", "undecided", "place", "once")
 _NO_GEOMETRY = Column(name="", sql="NULL", type="geometry", category="U", generated=False)
 
 

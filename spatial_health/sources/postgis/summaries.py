@@ -52,6 +52,8 @@ def read(
         "names": Template("".join(f", value_{n}" for n in range(len(columns)))),
         "key": Template(id_text(by_name[key]) if key else "NULL::text"),
         "rate": rate,
+        "column": _cell("X"),
+        "row": _cell("Y"),
         "largest_centre": LARGEST_CENTRE,
         "cells": summary_table.CELLS_IN_A_UNIT,
         "offset": summary_table.CELL_OFFSET,
@@ -69,6 +71,11 @@ def read(
             parts.append(part)
             progress(done := done + len(part.parts[0]))
     return SUMMARIES.merged(parts)
+
+
+def _cell(axis: str) -> Template:
+    centre = f"ST_{axis}Min(:geometry) / 2 + ST_{axis}Max(:geometry) / 2"
+    return Template(Template.of_file("postgis/facts/cell").replace(":centre", centre))
 
 
 def _value(column: Column) -> str:

@@ -1,0 +1,66 @@
+"""Sorts and groups hashes. numpy sorts plain numbers many times faster than it finds their order."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Indices = NDArray[np.intp]
+Mask = NDArray[np.bool_]
+
+
+def in_order(keys: Any) -> tuple[Indices, Any]:
+    """A stable order of unsigned hashes, and they in that order."""
+    bits = np.uint64(max(len(keys) - 1, 1).bit_length())
+    # Each index takes the place of its hash's last bits, or of none if the hash is short.
+    packed = keys >> bits if keys.itemsize == 8 else keys.astype(np.uint64)
+    packed <<= bits
+    packed |= np.arange(len(keys), dtype=np.uint64)
+    packed.sort()
+    packed &= (np.uint64(1) << bits) - np.uint64(1)
+    order = packed.view(np.intp)
+    ordered = keys.take(order)
+    if (ordered[1:] < ordered[:-1]).any():  # a few differ only in those bits
+        again = np.argsort(ordered, kind="stable")
+        return order[again], ordered[again]
+    return order, ordered
+
+
+def _starts(ordered: Any) -> Mask:
+    return np.concatenate([np.ones(len(ordered[:1]), dtype=bool), ordered[1:] != ordered[:-1]])
+
+
+def firsts(keys: Any) -> Indices:
+    """Where each distinct hash first comes, in the order of the hashes."""
+    order, ordered = in_order(keys)
+    return order[_starts(ordered)]
+
+
+def groups(keys: Any) -> tuple[Indices, Indices]:
+    """`firsts`, and for each hash its place among those."""
+    order, ordered = in_order(keys)
+    starts, which = _starts(ordered), np.empty(len(keys), dtype=np.intp)
+    which[order] = np.cumsum(starts) - 1
+    return order[starts], which
+
+
+def _repeated(keys: Any) -> Any:
+    ordered = np.sort(keys)
+    return ordered[1:][ordered[1:] == ordered[:-1]]
+
+
+def repeats(keys: Any) -> Mask:
+    """Which of these have come before."""
+    found = np.zeros(len(keys), dtype=bool)
+    if len(_repeated(keys)):
+        order, ordered = in_order(keys)
+        found[order] = ~_starts(ordered)
+    return found
+
+
+def alone(keys: Any, at: Indices) -> Mask:
+    """Which of those at these places no other equals."""
+    if not len(at) or not len(repeated := _repeated(keys)):
+        return np.ones(len(at), dtype=bool)
+    own = keys.take(at)
+    return np.asarray(repeated.take(repeated.searchsorted(own), mode="clip") != own)

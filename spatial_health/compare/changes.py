@@ -122,8 +122,10 @@ class Changes:
             with np.errstate(all="ignore"):
                 share = SAME_METERS / before.reaches(old) + 1e-6
                 found[at] |= np.abs(reaches[1][at] - reaches[0][at]) > share * reaches[0][at]
-            whole = 2 * reaches[0][at] ** before["dimension"][old]
-            found[at] |= np.abs(sizes[1][at] - sizes[0][at]) > share * whole + 1e-6 * sizes[0][at]
+                whole = 2 * reaches[0][at] ** before["dimension"][old]
+                found[at] |= (
+                    np.abs(sizes[1][at] - sizes[0][at]) > share * whole + 1e-6 * sizes[0][at]
+                )
         return np.asarray(found)
 
     @cached_property

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from spatial_health.common import hashing
-from spatial_health.common.grouping import repeats
+from spatial_health.common.grouping import in_order, repeats
 from spatial_health.common.names import same_columns
 from spatial_health.geo import geodesy, nearby
 from spatial_health.geo.arrays import Floats, Indices, Mask, Points
@@ -31,10 +31,14 @@ class Edition:
         self.profile, self.id_column = profile, summaries.id_column
         self.frame = frame or profile.frame or next((g.crs for g in profile.groups), NO_CRS)
         self.rate = min(rate, summaries.rate)
-        self.table = summaries.table
-        if self.rate < summaries.rate:
-            self.table = summary_table.thinned(self.table, rate, keyed=bool(self.id_column))
         self._arrays: dict[str, Any] = {}
+
+    @cached_property
+    def table(self) -> Any:
+        table = self._summaries.table
+        if self.rate < self._summaries.rate:
+            return summary_table.thinned(table, self.rate, keyed=bool(self.id_column))
+        return table
 
     def __len__(self) -> int:
         return len(self.table)
@@ -129,7 +133,17 @@ class Edition:
 
     @cached_property
     def repeats_id(self) -> Mask:
-        return np.asarray(repeats(self.id_keys) & (self.id_keys > 0))
+        order, keys = self.by_id
+        found = np.zeros(len(self), dtype=bool)
+        found[order[1:][keys[1:] == keys[:-1]]] = True
+        return found
+
+    @cached_property
+    def by_id(self) -> tuple[Indices, Any]:
+        """The rows that have an id in the order of `id_keys`, and those keys."""
+        order, keys = in_order(self.id_keys)
+        blank = int(keys.searchsorted(np.uint64(1)))
+        return order[blank:], keys[blank:]
 
     def in_space(self, rows: Indices) -> Floats:
         """Of those that have a place on Earth."""

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from spatial_health.common import hashing
+from spatial_health.common import grouping, hashing
 from spatial_health.compare.edition import Edition, comparable_values
 from spatial_health.geo import nearby
 from spatial_health.geo.arrays import Floats, Indices, Mask
@@ -53,7 +53,7 @@ class Feed:
         self, batch: Edition, earlier: Sequence[Edition], oldest: Edition | None = None
     ) -> None:
         def places(edition: Edition) -> Floats:
-            distinct = np.unique(edition.place_keys, return_index=True)[1]
+            distinct = grouping.firsts(edition.place_keys)
             return edition.in_space(distinct[:_MOST_PLACES])
 
         self.batch, self._latest = places(batch), oldest or earlier[0]

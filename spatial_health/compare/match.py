@@ -81,13 +81,17 @@ class Match:
         (order, known), (turns, wanted) = (
             grouping.in_order(keys.take(at)) for keys, at in ((then, old), (now, new))
         )
+        self._pair_in_order(old[order], known, new[turns], wanted)
+
+    def _pair_in_order(self, old: Indices, known: Any, new: Indices, wanted: Any) -> None:
+        """Both sides' rows come with their keys, and in the order of those."""
         if not len(known):
             return
         at = np.searchsorted(known, wanted)
         if (wanted[1:] == wanted[:-1]).any():
             at += np.arange(len(new)) - np.searchsorted(wanted, wanted)
         found = (known.take(at, mode="clip") == wanted) & (at < len(known))
-        self._accept(old[order[at[found]]], new[turns[found]])
+        self._accept(old[at[found]], new[found])
 
     def _pair_if_unique(self, then: Any, now: Any, *, sized: bool = False) -> None:
         """Only a key that no other row has tells a row wherever it lies."""
@@ -98,18 +102,15 @@ class Match:
 
     def _by_id(self, values_then: Any, values_now: Any) -> None:
         before, after = self.before, self.after
-        then, now = before.id_keys, after.id_keys
-
-        def pair(ours: Any, theirs: Any) -> None:
-            old, new = self._left()
-            self._pair(ours, theirs, (old[then[old] > 0], new[now[new] > 0]))
-
+        if not (before.repeats_id.any() or after.repeats_id.any()):
+            self._pair_in_order(*before.by_id, *after.by_id)
+            return
         # Rows that share an id are told apart by their place and values.
-        if before.repeats_id.any() or after.repeats_id.any():
-            keys = then + before.place_keys, now + after.place_keys
-            pair(keys[0] + values_then, keys[1] + values_now)
-            pair(*keys)
-        pair(then, now)
+        then, now = before.id_keys, after.id_keys
+        placed = then + before.place_keys, now + after.place_keys
+        for keys in ((placed[0] + values_then, placed[1] + values_now), placed, (then, now)):
+            old, new = self._left()
+            self._pair(*keys, (old[then[old] > 0], new[now[new] > 0]))
 
     def _snapped(self) -> Any:
         """The later rows' place keys, with the earlier one where only the last digits differ."""

@@ -7,7 +7,7 @@ each time, so a run that leaves the baseline leaves no trace in it.
 import json
 import sys
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property, lru_cache
 from itertools import groupby
@@ -132,6 +132,7 @@ class Baseline:
     sql: Transaction
     series: Series
     view: Viewpoint
+    _read: dict[int, Past] = field(default_factory=dict)
 
     @cached_property
     def seed(self) -> Seed | None:
@@ -254,6 +255,11 @@ class Baseline:
         return next(own, report).profile
 
     def _past(self, run: Any) -> Past:
+        if run.id not in self._read:
+            self._read[run.id] = self._read_past(run)
+        return self._read[run.id]
+
+    def _read_past(self, run: Any) -> Past:
         profile = summaries.restored(self.sql, self.series, run.id, self._profile(run))
         steps = (n for some in self._lineage for n, own in enumerate(some, 1) if own.id == run.id)
         return Past(

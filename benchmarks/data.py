@@ -89,13 +89,14 @@ def stored(name, wkb, folder, database):
     return path
 
 
-def _copy(database, record_batches):
+def _copy(database, record_batches, types=None):
+    types = types or {"id": "bigint", "geom": "bytea"}
     database.execute(
         "CREATE EXTENSION IF NOT EXISTS postgis; DROP TABLE IF EXISTS wkb;"
-        "CREATE TEMPORARY TABLE wkb (id bigint, geom bytea)"
+        f"CREATE TEMPORARY TABLE wkb ({', '.join(map(' '.join, types.items()))})"
     )
     with database.connection.cursor().copy("COPY wkb FROM STDIN (FORMAT binary)") as copy:
-        copy.set_types(["bigint", "bytea"])
+        copy.set_types([*types.values()])
         for batch in record_batches:
             for row in zip(*batch.to_pydict().values(), strict=True):
                 copy.write_row(row)
@@ -115,12 +116,8 @@ def _parquet(path, parts):
     return path
 
 
-def geoparquet(path, count, hollow=False):
-    return _parquet(path, batches(count, hollow))
-
-
-def edition(path, count, number):
-    """With five more columns. Each edition loses one row in 1,000, gains one, moves one and edits ten."""
+def edition(path, count, number, times=1):
+    """With `times` five more columns. Of 1,000 rows, each edition loses, gains and moves one, and edits ten."""
 
     def wide(batch):
         ids, wkb = batch["id"].to_numpy(), batch["geom"].to_numpy(zero_copy_only=False)
@@ -136,6 +133,9 @@ def edition(path, count, number):
             "zone": np.char.add("R", (ids % 7).astype(str)),
             "area": np.random.default_rng(ids[0]).uniform(200, 400, len(ids)),
             "built": (ids % 9000).astype("datetime64[D]"),
+        }
+        columns |= {
+            f"{name}_{n}": np.roll(own, n) for name, own in columns.items() for n in range(1, times)
         }
         kept = (lot >= number) & ~((lot >= 10 + number) & (lot < 13))
         return pa.record_batch({"id": ids, "geom": pa.array(wkb), **columns}).filter(kept)
@@ -156,24 +156,24 @@ def points_csv(path, count):
     return path
 
 
-def geojson(path, count):
-    stream = pa.RecordBatchReader.from_batches(SCHEMA, batches(count))
-    options = {"geometry_name": "geom", "geometry_type": "Polygon", "COORDINATE_PRECISION": 3}
-    pyogrio.write_arrow(stream, path, crs=f"EPSG:{SRID}", **options)
-    return path
+def as_table(database, path):
+    """An edition, in a table with a spatial index."""
+    name, rows = f"edition_{path.stem}", pq.read_table(path).to_batches(STEP)
+    types = {"id": "bigint", "geom": "bytea", "street": "text", "number": "bigint"}
+    _copy(database, rows, types | {"zone": "text", "area": "float8", "built": "date"})
+    database.execute(
+        f"CREATE UNLOGGED TABLE {name} AS SELECT id, ST_GeomFromWKB(geom, {SRID}) AS geom, "
+        f"street, number, zone, area, built FROM wkb; CREATE INDEX ON {name} USING gist (geom)"
+    )
+    database.execute(f"VACUUM ANALYZE {name}")
+    return name
 
 
 def tables(database, millions):
-    """`one` is one batch of a million. `many` has copies of it, in batches of 10,000.
-
-    `wide` is `one` with five more columns.
-    """
+    """`one` is one batch of a million. `many` has copies of it, in batches of 10,000."""
     _copy(database, batches(1_000_000))
     queries = {
         "one": f"SELECT id, 'b1' AS ingestion_batch_id, ST_GeomFromWKB(geom, {SRID}) AS geom FROM wkb",
-        "wide": "SELECT *, 'Street ' || id % 5000 AS street, (id % 200)::int AS number, "
-        "'R' || id % 7 AS zone, ST_Area(geom) AS area, "
-        "date '2000-01-01' + (id % 9000)::int AS built FROM one",
         "small": "SELECT id, 'b' || id / 10000 AS ingestion_batch_id, geom FROM one WHERE id < 100000",
         "many": f"SELECT n, 'b' || n / 10000, geom FROM generate_series(0, {millions - 1}) AS copy, one, "
         "LATERAL (SELECT copy * 1000000 + id AS n) AS numbered",

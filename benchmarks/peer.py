@@ -1,5 +1,6 @@
 """What each peer runs: the count of invalid geometries, and the bounds. `peer.py NAME FILE`.
 
+Given an earlier edition too, DuckDB also joins the two, and counts the rows that differ in any column.
 For points in a CSV, which cannot be invalid: the repeats, the nulls and the bounds.
 `coverage` is GeoPandas, which also asks whether the polygons are a valid coverage.
 `sjoin` is GeoPandas, which only counts the addresses that lie in no parcel.
@@ -9,7 +10,7 @@ import sys
 from importlib.util import find_spec
 from pathlib import Path
 
-name, path = sys.argv[1:]
+name, path, *earlier = sys.argv[1:]
 
 if name == "duckdb" and path.endswith(".csv"):
     import duckdb
@@ -26,13 +27,11 @@ elif name == "duckdb":
     table = f"'{path}'" if path.endswith(".parquet") else f"ST_Read('{path}')"
     query = f"SELECT count(*) FILTER (NOT ST_IsValid(geom)), ST_Extent_Agg(geom) FROM {table}"
     invalid = duckdb.sql(query).fetchone()[0]
-elif name == "sedonadb":
-    import sedonadb
-
-    session = sedonadb.connect()
-    session.read_parquet(path).to_view("t")
-    query = "SELECT count(*) FILTER (WHERE NOT ST_IsValid(geom)), ST_Envelope_Agg(geom) FROM t"
-    invalid = session.sql(query).to_arrow_table()[0][0].as_py()
+    for before in earlier:
+        columns = ("geom", "street", "number", "zone", "area", "built")
+        differs = " OR ".join(f"a.{name} IS DISTINCT FROM b.{name}" for name in columns)
+        joined = f"{table} AS a FULL JOIN '{before}' AS b USING (id)"
+        assert duckdb.sql(f"SELECT count(*) FILTER ({differs}) FROM {joined}").fetchone()[0]
 elif name == "sjoin":
     import geopandas
 
@@ -40,15 +39,10 @@ elif name == "sjoin":
         geopandas.read_file(path, layer=layer, use_arrow=True) for layer in ("parcels", "addresses")
     )
     invalid = addresses.sjoin(parcels, "left", "within")["index_right"].isna().sum()
-elif name == "coverage":
-    import geopandas
-
-    frame = geopandas.read_file(path, columns=[], use_arrow=True)
-    invalid = (~frame.is_valid).sum() + (not frame.is_valid_coverage())
 else:
     import geopandas
 
     frame = geopandas.read_file(path, columns=[], use_arrow=True)
-    invalid, _ = (~frame.is_valid).sum(), frame.total_bounds
+    invalid = (~frame.is_valid).sum() + (not frame.is_valid_coverage())
 
 print(f"{invalid:,} of")

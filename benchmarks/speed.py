@@ -1,4 +1,4 @@
-"""Times whole processes, interleaved, and prints medians: `make bench ARGS="postgis files"`."""
+"""Times whole processes, interleaved, and prints medians: `make bench ARGS="full plain"`."""
 
 import json
 import os
@@ -42,37 +42,67 @@ SELECT run_id + 1000 * n, check_name, metric, dataset, recorded_at FROM breaches
 """
 
 
-def compare(title, commands, rounds=7):
+def compare(title, commands, rounds=5):
     """Each command is its words and a text that it must print. The first is ours."""
     results = {name: [] for name in commands}
-    for _ in range(rounds + 1):  # the first round warms the caches
+    for _ in range(rounds + (rounds > 1)):  # a first round warms the caches
         for name, (words, expected) in commands.items():
             out = subprocess.check_output(
                 [sys.executable, "-c", METER, *map(str, words)], text=True, env=os.environ | QUIET
             )
             assert expected in out, out
             results[name].append([*map(float, out.splitlines()[-1].split())])
-    medians = {
-        name: [statistics.median(column) for column in zip(*runs[1:], strict=True)]
-        for name, runs in results.items()
-    }
-    ours = next(iter(medians.values()))[0]
-    for name, (seconds, megabytes) in medians.items():
-        print(
-            f"| {title} | {name} | {seconds:.2f} s | {megabytes:.0f} MB | {ours / seconds:.2f} |",
-            flush=True,
-        )
+    ours = [seconds for seconds, _ in next(iter(results.values()))[-rounds:]]
+    for name, runs in results.items():
+        seconds, megabytes = zip(*runs[-rounds:], strict=True)
+        ratios = sorted(own / theirs for own, theirs in zip(ours, seconds, strict=True))
+        ratio = f"{statistics.median(ratios):.2f} ({ratios[0]:.2f} to {ratios[-1]:.2f})"
+        medians = f"{statistics.median(seconds):.2f} s | {statistics.median(megabytes):.0f} MB"
+        print(f"| {title} | {name} | {medians} | {ratio} |", flush=True)
+
+
+def sent(title, command, rows):
+    """What passes over the loopback interface in one run, with TCP's headers."""
+    counter = Path("/sys/class/net/lo/statistics/rx_bytes")
+    before = int(counter.read_text())
+    subprocess.check_output([*map(str, command[0])])
+    print(f"| {title} | sent | {(int(counter.read_text()) - before) / rows:.1f} bytes a row | | |")
 
 
 def ours(*arguments, expected="1,000 of"):
     return [OURS, "check", *arguments], expected
 
 
-def peer(name, path, expected="1,000 of"):
-    return [PEERS / "python", ROOT / "benchmarks/peer.py", name, path], expected
+def peer(name, *paths, expected="1,000 of"):
+    return [PEERS / "python", ROOT / "benchmarks/peer.py", name, *paths], expected
 
 
-def soda(folder, dsn, table="one", columns=()):
+def bare_scan(dsn, table):
+    """`ST_IsValid(geom)` is quicker than `ST_IsValid(geom, 0)`, once its notices are off."""
+    query = f"SELECT count(*) FILTER (WHERE NOT ST_IsValid(geom)) FROM {table}"
+    return [
+        "psql",
+        dsn,
+        "-c",
+        "SET jit = off; SET client_min_messages = warning",
+        "-c",
+        query,
+    ], "1000"
+
+
+def recorded(folder, name, *editions):
+    """The check of the last edition. Each round starts from a ledger that has the others."""
+    kept, ledger = folder / f"{name}.db", folder / "runs.db"
+    for number, source in enumerate(editions):
+        words = [OURS, "check", *source, "--id-column", "id", "--dataset", "d"]
+        words += ["--batch-id", str(number)]
+        if number < len(editions) - 1:
+            subprocess.check_output([*words, "--ledger", kept])
+    script = 'rm -f "$2"*; cp "$1" "$2"; shift 2; exec "$@"'
+    return ["sh", "-c", script, "-", kept, ledger, *words, "--ledger", ledger], "unchanged"
+
+
+def soda(folder, dsn):
     parts = conninfo_to_dict(dsn)
     connection = {
         "host": parts["host"],
@@ -82,7 +112,7 @@ def soda(folder, dsn, table="one", columns=()):
         "database": parts["dbname"],
     }
     limits = {
-        "avg(CASE WHEN ST_IsValid(geom, 0) THEN 0 ELSE 1 END)": 0.005,
+        "avg(CASE WHEN ST_IsValid(geom) THEN 0 ELSE 1 END)": 0.005,
         "count(DISTINCT ST_SRID(geom))": 1,
     }
     checks = [
@@ -96,10 +126,8 @@ def soda(folder, dsn, table="one", columns=()):
         for n, (expression, limit) in enumerate(limits.items())
     ]
     contract = {
-        "dataset": f"gis/{parts['dbname']}/public/{table}",
-        "columns": [
-            {"name": name, "checks": [{check: {}} for check in wanted]} for name, wanted in columns
-        ],
+        "dataset": f"gis/{parts['dbname']}/public/one",
+        "columns": [],
         "filter": "ingestion_batch_id = 'b1'",
         "checks": checks,
     }
@@ -118,101 +146,72 @@ def soda(folder, dsn, table="one", columns=()):
     ], "PASSED"
 
 
-def postgis(folder, dsn, database):
-    data.tables(database, 10)
-    bare = "SELECT count(*) FILTER (WHERE NOT ST_IsValid(geom, 0)) FROM one WHERE ingestion_batch_id = 'b1'"
-    compare(
-        "PostGIS, 1M",
-        {
-            "spatial-health": ours("--dsn", dsn, "--table", "one", "--batch-id", "b1"),
-            "Soda": soda(folder, dsn),
-            "a bare parallel scan in psql": (
-                ["psql", dsn, "-c", "SET jit = off", "-c", bare],
-                "1000",
-            ),
-        },
-    )
-    others = ((name, ["missing"]) for name in ("street", "number", "zone", "area", "built"))
-    compare(
-        "PostGIS, 1M, a key and five columns",
-        {
-            "spatial-health": ours(
-                "--dsn", dsn, "--table", "wide", "--batch-id", "b1", "--id-column", "id"
-            ),
-            "Soda": soda(folder, dsn, "wide", [("id", ["missing", "duplicate"]), *others]),
-        },
-    )
-    whole = {
-        "10M": ours("--dsn", dsn, "--table", "many", expected="10,000 of"),
-        "1M": ours("--dsn", dsn, "--table", "one"),
+def full(folder, dsn, database):
+    """The third edition is compared with the second, and with the first as its anchor."""
+    paths = [data.edition(folder / f"{n}.parquet", 1_000_000, n) for n in range(3)]
+    tables = [
+        ["--dsn", dsn, "--table", data.as_table(database, path), "--whole-table"] for path in paths
+    ]
+    of_table = {
+        "spatial-health": recorded(folder, "third", *tables),
+        "a bare parallel scan": bare_scan(dsn, tables[2][3]),
+        "the second edition": recorded(folder, "second", *tables[:2]),
     }
-    compare("PostGIS, whole table", whole, rounds=3)
-    increments = {}
+    compare("PostGIS, with a baseline", of_table, rounds=3)
+    sent("PostGIS, with a baseline", of_table["spatial-health"], 1_000_000)
+    files = [[path] for path in paths]
+    of_file = {
+        "spatial-health": recorded(folder, "third_file", *files),
+        "DuckDB": peer("duckdb", paths[2], paths[1]),
+        "the second edition": recorded(folder, "second_file", *files[:2]),
+        "diff": ([OURS, "diff", *paths[1:], "--id-column", "id"], "removed"),
+    }
+    compare("GeoParquet, with a baseline", of_file, rounds=3)
+
+
+def plain(folder, dsn, database):
+    """With nothing to compare, and no ledger."""
+    data.tables(database, 0)
+    of_table = {
+        "spatial-health": ours("--dsn", dsn, "--table", "one", "--batch-id", "b1"),
+        "a bare parallel scan": bare_scan(dsn, "one WHERE ingestion_batch_id = 'b1'"),
+        "Soda": soda(folder, dsn),
+    }
+    compare("PostGIS, plain", of_table)
+    sent("PostGIS, plain", of_table["spatial-health"], 1_000_000)
+    for shape in ("compact", "hollow"):
+        path = data.geopackage(folder / f"{shape}.gpkg", 1_000_000, hollow=shape == "hollow")
+        compare(
+            f"GeoPackage, {shape}", {"spatial-health": ours(path), "DuckDB": peer("duckdb", path)}
+        )
+    path = data.points_csv(folder / "points.csv", 1_000_000)
+    compare("CSV, 1M points", {"spatial-health": ours(path), "DuckDB": peer("duckdb", path)})
+
+
+def scaling(folder, *_):
+    """The second edition, in GeoParquet."""
+    sizes = {"1M": (1, 1), "3M": (3, 1), "10M": (10, 1), "1M of 50 columns": (1, 10)}
+    commands = {}
+    for name, (millions, times) in sizes.items():
+        paths = (folder / f"{name}_{n}.parquet" for n in (0, 1))
+        editions = ([data.edition(p, millions * 10**6, n, times)] for n, p in enumerate(paths))
+        commands[name] = recorded(folder, name, *editions)
+    compare("with a baseline", commands, rounds=1)
+    alone = {n: ours(folder / f"{n}_0.parquet", expected="PASS") for n in ("1M", "10M")}
+    compare("plain", alone, rounds=1)
+
+
+def increments(folder, dsn, database):
+    data.tables(database, 10)
+    commands = {}
     for table, rows in (("many", "10M"), ("small", "100,000")):
         shared = ["--dsn", dsn, "--ledger", dsn, "--dataset", table]
         subprocess.check_output(
             [OURS, "baseline", *shared, "--from-reference", "--reference-table", table]
         )
-        increments[f"in a table of {rows}"] = ours(
-            *shared,
-            "--table",
-            table,
-            "--batch-id",
-            "b3",
-            "--load",
-            "incremental",
-            expected="pass  extent",
-        )
-    compare("10,000 rows, stored baseline", increments)
-
-
-def files(folder, *_):
-    formats = (
-        ("GeoPackage", data.geopackage, ".gpkg", "GeoPandas"),
-        ("GeoParquet", data.geoparquet, ".parquet", "SedonaDB"),
-    )
-    for title, write, suffix, other in formats:
-        for shape in ("compact", "hollow"):
-            path = write(folder / f"{shape}{suffix}", 1_000_000, hollow=shape == "hollow")
-            peers = {name: peer(name.lower(), path) for name in ("DuckDB", other)}
-            compare(f"{title}, 1M {shape}", {"spatial-health": ours(path), **peers})
-
-
-def text(folder, *_):
-    path = data.points_csv(folder / "points.csv", 1_000_000)
-    compare("CSV, 1M points", {"spatial-health": ours(path), "DuckDB": peer("duckdb", path)})
-    path = data.geojson(folder / "polygons.geojson", 200_000)
-    peers = {name: peer(name.lower(), path, "200 of") for name in ("DuckDB", "GeoPandas")}
-    commands = {"spatial-health": ours(path, expected="200 of"), **peers}
-    compare("GeoJSON, 200,000 compact", commands, rounds=3)
-
-
-def editions(folder, dsn, database):
-    """The third edition is compared with the second, and with the first as its anchor."""
-    key = ["--id-column", "id"]
-    paths = [data.edition(folder / f"{n}.parquet", 1_000_000, n) for n in range(3)]
-    data.tables(database, 0)
-
-    def recorded(name, *sources):
-        """Each round starts from a copy of the ledger that has all sources but the last."""
-        kept, ledger = folder / f"{name}.db", folder / "runs.db"
-        for number, source in enumerate(sources):
-            words = [OURS, "check", *source, *key, "--dataset", "d"]
-            if number < len(sources) - 1:
-                subprocess.check_output([*words, "--ledger", kept])
-        script = 'rm -f "$2"*; test ! -e "$1" || cp "$1" "$2"; shift 2; exec "$@"'
-        return ["sh", "-c", script, "-", kept, ledger, *words, "--ledger", ledger], "PASS"
-
-    files = [[path, "--batch-id", path.stem] for path in paths]
-    table = ["--dsn", dsn, "--table", "wide"]
-    commands = {
-        "no comparison": ours(paths[0], *key, expected="PASS"),
-        **{f"edition {n} in a ledger": recorded(n, *files[:n]) for n in (1, 2, 3)},
-        "against a reference": ours(paths[1], "--reference", paths[0], *key, expected="PASS"),
-        "diff": ([OURS, "diff", *paths[:2], *key], "removed"),
-        "PostGIS, against the ledger": recorded("table", table, [*table, "--batch-id", "b1"]),
-    }
-    compare("1M, a key and five columns", commands, rounds=3)
+        batch = "--table", table, "--batch-id", "b3", "--load", "incremental"
+        commands[f"in a table of {rows}"] = ours(*shared, *batch, expected="pass  extent")
+    compare("10,000 rows, stored baseline", commands)
 
 
 def topology(folder, dsn, database):
@@ -229,7 +228,7 @@ def topology(folder, dsn, database):
     pile = data.stored("pile", data.voronoi(9)[:1].repeat(100_000), folder, database)
     of_file = {
         "spatial-health": both(large),
-        "GeoPandas": peer("coverage", large, "0 of"),
+        "GeoPandas": peer("coverage", large, expected="0 of"),
         "100,000": both(small),
     }
     compare("topology, GeoPackage, 1M", of_file, rounds=3)
@@ -262,15 +261,10 @@ def delivery(folder, *_):
         )
         commands = {
             "spatial-health": ours(large, "--config", config, expected=": 100 rows"),
-            "GeoPandas": peer("sjoin", large, "100 of"),
+            "GeoPandas": peer("sjoin", large, expected="100 of"),
             "100,000": ours(small, "--config", config, expected=": 10 rows"),
         }
-        compare(f"1M addresses in 1M parcels, {rule.split()[-3]}", commands, rounds=5)
-
-
-def scaling(folder, *_):
-    small, large = (data.geopackage(folder / f"scale{n}.gpkg", n * 1_000_000) for n in (1, 10))
-    compare("GeoPackage", {"10M": ours(large, expected="9,999 of"), "1M": ours(small)}, rounds=3)
+        compare(f"1M addresses in 1M parcels, {rule.split()[-3]}", commands, rounds=3)
 
 
 def on_call(folder, dsn, _):
@@ -311,10 +305,10 @@ def on_call(folder, dsn, _):
 
 
 def main(names):
-    every = (postgis, files, text, editions, topology, delivery, scaling, on_call)
+    every = (full, plain, scaling, topology, delivery, increments, on_call)
     suites = {suite.__name__: suite for suite in every}
     print(
-        "| work | program | median | peak memory | first row's time over this |\n|---|---|---|---|---|"
+        "| work | program | median | peak memory | first row's time over this (range) |\n|---|---|---|---|---|"
     )
     for name in names or suites:
         with ExitStack() as stack:

@@ -119,6 +119,10 @@ class LayerRun:
     def compare(self, whole: Profile) -> None:
         """`whole` is the profile of the delivery, or of this layer if it is the whole batch."""
         inputs, evidence = self.inputs, self.evidence
+        if evidence.reference or self.entry:
+            inputs.caller.progress(
+                f"{inputs.batch.label} and the earlier rows, for changes", 0, None
+            )
         with timed("compare", self.timings):
             if evidence.reference and evidence.load == "snapshot":
                 evidence = evidence.against(evidence.reference)

@@ -115,6 +115,7 @@ class Linker:
                 untested += [] if link.learned else [problem]
                 continue
             assert other is not None
+            self._inputs.caller.progress(f"{name} and {other.name}, for a link", 0, None)
             conditions.append(broken := evaluate(own, other, link, tolerance))
             batch = batch.merge(Profile(states={broken.name: broken.found}))
         links = Links(

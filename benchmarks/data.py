@@ -117,7 +117,8 @@ def _parquet(path, parts):
 
 
 def edition(path, count, number, times=1):
-    """With `times` five more columns. Of 1,000 rows, each edition loses, gains and moves one, and edits ten."""
+    """With `times` five more columns. Of 1,000 rows, each edition loses, gains and moves one,
+    and edits ten."""
 
     def wide(batch):
         ids, wkb = batch["id"].to_numpy(), batch["geom"].to_numpy(zero_copy_only=False)

@@ -308,7 +308,9 @@ def main(names):
     every = (full, plain, scaling, topology, delivery, increments, on_call)
     suites = {suite.__name__: suite for suite in every}
     print(
-        "| work | program | median | peak memory | first row's time over this (range) |\n|---|---|---|---|---|"
+        "| work | program | median | peak memory | the first's time over this |\n"
+        + "|---" * 5
+        + "|"
     )
     for name in names or suites:
         with ExitStack() as stack:

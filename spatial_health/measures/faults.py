@@ -55,7 +55,9 @@ def fault_in_table(
         return faults.MISSING, None
     if place == "non_finite":
         return faults.NON_FINITE, None
-    return faults.from_geos(finding) if finding else (faults.EMPTY, None)
+    fault = faults.from_geos(finding) if finding else (faults.EMPTY, None)
+    # In WKB, POINT(NaN NaN) is the empty point. Only newer versions of GEOS call it invalid.
+    return (faults.EMPTY, None) if place is None and fault[0] == faults.NON_FINITE else fault
 
 
 def _of_group(group: Group) -> Faults:

@@ -1,4 +1,4 @@
-"""What a reader tells the writer of a column, as the metadata of its Arrow field."""
+"""What a reader tells the writer of a column in its Arrow field, and the writer's own mark."""
 
 TIME = {b"GDAL:OGR:type": b"DateTime"}
 """Times as ISO text, so that each keeps its own zone. GDAL reads and writes this mark."""
@@ -10,3 +10,5 @@ SPARE_NAME = "\0"
 """Starts a name of our own, which gives way to a real column of that name."""
 ROW_ID = {b"spatial_health": b"row_id"}
 """The numbers that a GeoPackage or a geodatabase stores for its rows."""
+WRITTEN = "Written by spatial-health"
+"""In a file of rows, what tells it from the user's own data, which is never replaced."""

@@ -6,6 +6,8 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
+from spatial_health.common import marks
+
 
 @dataclass(frozen=True)
 class OutputKind:
@@ -30,19 +32,26 @@ def _starts_with(*starts: bytes) -> Callable[[Path], bool]:
     return recognises
 
 
-def _layers(path: Path) -> list[str]:
-    """Of a GeoPackage. Any other file has none."""
+def _layers(path: Path) -> dict[str, str | None]:
+    """Of a GeoPackage, with their descriptions. Any other file has none."""
     try:
         with closing(sqlite3.connect(f"{path.absolute().as_uri()}?immutable=1", uri=True)) as file:
-            return [name for (name,) in file.execute("SELECT table_name FROM gpkg_contents")]
+            return dict(file.execute("SELECT table_name, description FROM gpkg_contents"))
     except sqlite3.Error:
-        return []
+        return {}
 
 
-def _has_only_rows(path: Path) -> bool:
+def _has_written_rows(path: Path) -> bool:
+    """A delivered file looks just like one, and a forgotten argument may name it."""
     if path.suffix.lower() == ".gpkg":
-        return len(_layers(path)) == 1
-    return _starts_with(b"par1")(path)
+        return [*_layers(path).values()] == [marks.WRITTEN]
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    try:
+        return marks.WRITTEN.encode() in (pq.read_metadata(path).metadata or {}).values()
+    except pa.ArrowException:
+        return False
 
 
 def geopackage_with(layer: str) -> OutputKind:
@@ -52,8 +61,8 @@ def geopackage_with(layer: str) -> OutputKind:
 
 PAGE = OutputKind("an HTML page", _starts_with(b"<!doctype html", b"<html"))
 ROWS = OutputKind(
-    "a GeoPackage of one layer, or GeoParquet",
-    _has_only_rows,
+    "a file of rows that spatial-health wrote",
+    _has_written_rows,
     (".gpkg", ".parquet", ".geoparquet"),
 )
 OUTPUT_FILES = {

@@ -49,7 +49,11 @@ def write(
             geometry_name=schema.names[-1],
             geometry_type=_geometry_type(type_codes),
             crs=crs.definition,
-            layer_options={"FID": id_column, "GEOMETRY_NAME": schema.names[-1]},
+            layer_options={
+                "FID": id_column,
+                "GEOMETRY_NAME": schema.names[-1],
+                "DESCRIPTION": marks.WRITTEN,
+            },
             dataset_options={"VERSION": "1.2"},  # which every QGIS opens without a warning
         )
         _require_the_same(path, batches)

@@ -112,6 +112,7 @@ class LayerFile(ExitStack):
         column |= {"edges": "spherical"} if self._spherical else {}
         name = schema.names[-1]
         geo = {"version": "1.1.0", "primary_column": name, "columns": {name: column}}
-        with pq.ParquetWriter(path, schema.with_metadata({"geo": json.dumps(geo)})) as writer:
+        metadata = {"geo": json.dumps(geo), "description": marks.WRITTEN}
+        with pq.ParquetWriter(path, schema.with_metadata(metadata)) as writer:
             for batch in self._batches(schema):
                 writer.write_batch(batch)

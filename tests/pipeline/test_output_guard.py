@@ -49,6 +49,7 @@ def _delivery(_in_own_folder, cli):
         "--offenders other.gpkg linked.gpkg",
         "--clean-rows other.gpkg",
         "other.gpkg --clean-rows layers.gpkg",
+        "--clean-rows d/a.gpkg other.gpkg",
         "other.gpkg --ledger runs.db --report runs.db",
         "other.gpkg --ledger runs.db --textfile runs.db",
         "other.gpkg --ledger sqlite:///new.db --textfile new.db",

@@ -39,10 +39,17 @@ def test_the_thresholds_are_documented_with_their_defaults():
         assert f"| `{name}` | {'' if field.default is None else f'{field.default:g} |'}" in manual
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.M)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
-        assert (page.parent / target).exists()
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists()
+        assert not anchor or anchor in anchors(target)
 
 
 def test_the_tutorial_goes_as_it_says(tmp_path):
@@ -52,13 +59,11 @@ def test_the_tutorial_goes_as_it_says(tmp_path):
     done = bash("".join(f'{line}\necho "exit $?"\n' for line in lines))
     assert done.stderr == ""
     assert re.findall(r"^(PASS|SKIP|exit [1-9].*)", done.stdout, re.M) == [
-        "PASS",
-        "PASS",
-        "SKIP",
-        "exit 99",
-        "SKIP",
-        "PASS",
+        *("PASS", "SKIP", "exit 99", "SKIP"),  # the districts
+        *("PASS", "SKIP", "exit 99", "PASS"),  # the county
     ]
     assert "1 gap of 1.57 km²" in done.stdout
     assert "no_gaps = true" in (tmp_path / "trial/spatial-health.toml").read_text()
     assert (tmp_path / "trial/report.html").exists()
+    exceptions = done.stdout.split("Known exceptions")[-1]
+    assert re.findall(r"links +(5 Row 2|D5008) ", exceptions) == ["5 Row 2", "D5008"]

@@ -1,4 +1,4 @@
-"""The recipes of `docs/recipes.md`, each run by its own tool on a good and a bad delivery."""
+"""The recipes of `docs/recipes.md`, each run by its own tool on a good and a bad batch."""
 
 import re
 import shutil
@@ -27,7 +27,7 @@ def good(request):
     Path("spatial-health.toml").write_text(FIRST["toml"])
     for code in (code for language, code in BLOCKS if language == "python"):
         Path(code.split()[1]).write_text(code)  # its first line names the file
-    for folder in ("data", "delivery"):
+    for folder in ("data", "incoming"):
         Path(folder).mkdir()
         shutil.copy(ROOT / f"examples/{request.param}.geojson", f"{folder}/parcels.geojson")
     shutil.copy(ROOT / "examples/parcels_published.geojson", "data/published.geojson")

@@ -95,7 +95,7 @@ def measures() -> tuple[Measure[Any], ...]:
 
 
 def request(id_column: str | None, limits: Mapping[str, float], *, compares: bool) -> Request:
-    """What they ask of a source. Every row is summarised only where that may hold a batch."""
+    """What to measure of a source. A sample of row summaries is enough where they can only warn."""
     exact = compares or limits.keys() & duplicates.Limits.model_fields.keys()
     return Request(
         measures(), None, id_column, EXACT_ROWS if exact else ROWS_FOR_A_GLANCE, compares

@@ -50,7 +50,7 @@ def _against_earlier(evidence: Evidence) -> Finding:
         if not evidence.reference_batch:  # a reference that is named may have other columns
             evidence = replace(evidence, reference=guides[0], changes=None)
     elif snapshot and reference and reference.features and COLUMNS in reference:
-        # A published table often has other columns than its source. An earlier delivery does not.
+        # A published table often has other columns than its source. An earlier edition does not.
         is_published = batch.format == "postgis" and not reference.stored.layer
         guides, binding = [reference], _same_format(batch, reference) and not is_published
     elif not guides:  # its numbers start the history, should it turn out to be a feed
@@ -107,7 +107,7 @@ def _gone_or_retyped(batch: Profile, guides: Sequence[Profile], *, sampled: bool
 
 
 def _meant(profile: Profile, column: str) -> set[str]:
-    """What its values are, whichever type a format gives them. A mixture is text."""
+    """The kinds of value that a column has, whatever type its format declares. A mixture is text."""
     own = profile[STATISTICS].by_name.get(column) if STATISTICS in profile else None
     if own and (found := own.traits.keys() & {"number", "time", "text"}):
         return found if len(found) == 1 else {"text"}

@@ -114,8 +114,9 @@ def _count(evidence: Evidence) -> Iterator[Number]:
 def _place(evidence: Evidence, feed: Feed, since: str) -> Iterator[Number]:
     batch = evidence.edition
     # Rows that recur at the same places show a shift by the first, and scattered ones by the second.
+    # The ledger stores these keys.
     signs = {
-        "gap": ("half of the rows lie over {} from any earlier row", feed.gaps()),
+        "gap": ("half of the rows lie over {} from any earlier row", feed.distances()),
         "move": ("the rows have moved together by at least {}", feed.common_moves()),
     }
 

@@ -25,7 +25,7 @@ _RESURVEY_METERS = 20
 
 
 def numbers(evidence: Evidence) -> Iterator[Number]:
-    """The more telling a cause, the earlier it comes."""
+    """Numbers that point to a specific cause come first."""
     changes = evidence.changes
     assert changes is not None
     drift = ExtentLimits.model_validate(evidence.thresholds).max_drift_meters
@@ -127,7 +127,7 @@ def _blocks(changes: Changes, away: Mask, moving: Mask) -> Iterator[Number]:
     fewest = allowances.SNAPSHOT["region_missing_ratio"].above(0, rows, young=False) * rows
 
     def number(name: str, found: list[Block], marked: Mask | None, **more: object) -> Number:
-        """Its value counts places, since rows that share one share their fate."""
+        """The value counts distinct places: rows at one place usually change together."""
         largest = found[0].places if found else 0
         chance = places.by_chance(marked, fewest) if marked is not None and largest > fewest else 0
         return Number(

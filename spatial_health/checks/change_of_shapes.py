@@ -86,7 +86,7 @@ def _of_dimension(dimension: int, edition: Edition) -> Mask:
 
 
 def _rounded(decimals: int, edition: Edition) -> Mask:
-    """A stack of rows counts once."""
+    """Rows at the same place count once."""
     found = np.asarray((edition["decimals"] <= decimals) & edition.placed)
     found[found] = ~repeats(edition.place_keys[found])
     return found
@@ -152,7 +152,7 @@ def numbers(evidence: Evidence) -> Iterator[Number]:
 
 
 def _totals(changes: Changes, plain: Mask) -> Iterator[Number]:
-    """Rows that are simply gone or new stay out of these, so that they hide nothing."""
+    """Removed and added rows are left out of the totals, so that they cannot hide a loss."""
     before, after = changes.before, changes.after
     old, new = (own.copy() for own in changes.redivided)
     old[changes.old[plain]], new[changes.new[plain]] = True, True

@@ -1,4 +1,4 @@
-"""The numbers of `values`, for each column. The more that one says of the cause, the earlier it comes."""
+"""The numbers of `values`, for each column. Those that name a cause come first."""
 
 import math
 from collections.abc import Iterator

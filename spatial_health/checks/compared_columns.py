@@ -34,7 +34,7 @@ class Compared:
 
 
 def compared(evidence: Evidence) -> dict[str, Compared]:
-    """A row number says nothing of its row, and text that could not be decoded is not known."""
+    """The columns to compare: all but row numbers, and text that could not be decoded."""
     profiles = [past.profile for past in evidence.history]
     if evidence.load == "snapshot":
         profiles = [evidence.reference] if evidence.reference else []
@@ -65,7 +65,7 @@ def number_of(
 def naming(
     evidence: Evidence, column: str, picks: Callable[[], Mask] | None = None
 ) -> Callable[[], Named]:
-    """Those that `picks` gives. Of a snapshot, only the rows that are new or differ in this column."""
+    """Name the rows that `picks` gives. In a snapshot, prefer those new or edited in this column."""
 
     def named() -> Named:
         edition, changes = evidence.edition, evidence.changes

@@ -1,4 +1,4 @@
-"""What the checks share that compare a batch with its reference or its history."""
+"""Helpers for the checks that compare a batch with its reference or its history."""
 
 from collections.abc import Callable
 from functools import partial

@@ -83,7 +83,7 @@ class Evidence:
     history: Sequence[Past] = ()
     """The latest accepted batches before this one, newest first."""
     records: Sequence[Record] = ()
-    """Of those and of many more."""
+    """The numbers of the accepted batches, which go further back than `history`."""
     day: date | None = None
     """The date in the batch id."""
     area: "Area | None" = None
@@ -119,7 +119,7 @@ class Evidence:
         )
 
     def with_batch(self, batch: Profile) -> "Evidence":
-        """For other rows, compared with the same."""
+        """The evidence for another batch, against the same reference and history."""
         own = replace(self, batch=batch, anchor=self.anchor and self.anchor.with_batch(batch))
         if self.changes and self.reference:
             return own.against(self.reference, self.reference_batch, self.steps)
@@ -159,7 +159,7 @@ class Evidence:
         }
 
     def changed(self, rows: "Indices") -> "Indices":
-        """Those of these rows of the batch that the reference did not have as they are, or else all."""
+        """Those of `rows` that are new, moved or edited. All of them if none is."""
         if not (changes := self.changes):
             return rows
         import numpy as np

@@ -89,7 +89,7 @@ class Judged:
         return self.limit is not None and self.value > self.limit
 
     def excused(self) -> "Judged":
-        """As a number that no limit is set on."""
+        """A copy without a limit, which is therefore no breach."""
         return replace(self, limit=None, remembered=[(k, v, False) for k, v, _ in self.remembered])
 
     @property

@@ -1,4 +1,4 @@
-"""What the checks share that hold the rows to what a team has stated."""
+"""Helpers for the checks of the user's own expectations and rules."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -54,7 +54,7 @@ def of_conditions(
 
 
 def together(one: Finding, other: Finding) -> Finding:
-    """Of two findings of one check. The message leaves out what holds, if something does not."""
+    """Merge two findings of one check. If either is a breach, the message has only the breaches."""
     if not (one.evaluated and other.evaluated):
         return replace(one if one.evaluated else other, numbers={**one.numbers, **other.numbers})
     both = [one, other]

@@ -151,7 +151,7 @@ def _in_band(change: BandChange) -> str:
 
 
 def _offenders(each: Judged) -> Iterator[tuple[str, str, str]]:
-    """The worst tile is told with the limit."""
+    """The worst tile's description also gives the limit."""
     number = each.number
     if not (each.breached and isinstance(number, _TileNumber)):
         return

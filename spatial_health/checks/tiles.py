@@ -40,20 +40,20 @@ def mark_tiles(reasons: Mapping[str, str]) -> Marker:
     return marker
 
 
-def far_tiles(tiles: Sequence[Tile], max_gap: float) -> tuple[list[Tile], float]:
-    """The tiles over `max_gap` tile sizes from the largest cluster, and the first one's metres from it."""
+def far_tiles(tiles: Sequence[Tile], max_distance: float) -> tuple[list[Tile], float]:
+    """The tiles over `max_distance` tile sizes from the main cluster, and the first one's metres from it."""
     placed = [tile for tile in tiles if tile.bounds and tile.crs.definition]
     if len(placed) < 2:
         return [], 0
     crs = statistics.mode(tile.crs for tile in placed)
     boxes = {tile.name: tile.bounds for tile in placed if tile.bounds and same(tile.crs, crs)}
     size = statistics.median_high(max(box[2] - box[0], box[3] - box[1]) for box in boxes.values())
-    reach, period = (max_gap + 1) * size, geodesy.period_of(crs)
+    reach, period = (max_distance + 1) * size, geodesy.period_of(crs)
     if not 0 < reach < math.inf:
         return [], 0
     centres = {name: centre(box) for name, box in boxes.items()}
 
-    # Clusters grow cell by cell, which is linear in the tiles. A gap is thus judged to half a reach.
+    # Clusters grow cell by cell, which is linear in the tiles. A distance is thus judged to half a reach.
     cells: dict[tuple[int, int], list[str]] = {}
     wraps = (
         period

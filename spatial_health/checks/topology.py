@@ -118,7 +118,7 @@ def _spot(fault: "Fault") -> tuple[float, float]:
 
 
 def _rows_of(fault: "Fault") -> list[tuple[bool, Row]]:
-    """Each with whether it is of the reference. The batch's come first."""
+    """A fault's rows, each with whether it is the reference's. The batch's come first."""
     rows = [
         (not in_batch, fault.rows.row(i)) for i, in_batch in enumerate(fault.rows.in_batch.tolist())
     ]
@@ -146,7 +146,7 @@ def _described(fault: "Fault", frame: Crs) -> FaultBetweenRows:
 
 
 def _to_blame(faults: Sequence["Fault"]) -> dict[str, set[Any]]:
-    """By their bytes, which find a row again even in a view that has no key."""
+    """The offenders' WKB, by reason. That finds a row again even in a view that has no key."""
     found: dict[str, set[Any]] = {}
     for fault in faults:
         rows = fault.rows.table[: _TO_BLAME[fault.kind]]

@@ -18,7 +18,7 @@ MARGIN = 2.0
 CREEP = 1.5
 """Small steps may add up to this many times what is allowed in one."""
 DEVIATIONS = 4.0
-"""Chance may take a count this many standard deviations from what is due."""
+"""Chance may take a count this many standard deviations from its expected value."""
 LIVE_TURNOVER, LIVE_SWING = 0.05, 5.0
 """A snapshot is live if it typically replaces this share of its rows. Its count may then swing by
 this many times that share."""
@@ -143,12 +143,12 @@ def pace(steps: Sequence[Seen], released: Sequence[Seen], allowance: Allowance) 
 
 
 def by_chance(due: float) -> float:
-    """How far a count of independent events may lie from what is due."""
+    """How far a count of independent events may lie from its expected value, `due`."""
     return float(DEVIATIONS * max(due, 0) ** 0.5)
 
 
 def _counted(history: Sequence[Seen]) -> list[Seen]:
-    """One release is an exception, and teaches nothing. Two of a kind show that it is usual."""
+    """The history to learn from. Released batches count only if there are at least two."""
     released, breached = sum(s.released for s in history), sum(s.breached for s in history)
     return [
         s for s in history if not ((s.released and released < 2) or (s.breached and breached < 2))
@@ -166,7 +166,7 @@ def _old(peers: Sequence[Seen]) -> Sequence[Seen]:
 def _like_today(
     history: list[Seen], today: date | None, room: Callable[[float], float]
 ) -> list[Seen]:
-    """Without the kinds of day on which the number is clearly another than on today's."""
+    """The history without the weekdays or seasons in which the number clearly differs from today's."""
     days = sorted({seen.day for seen in history if seen.day})
     if today is None or len(days) < 2:
         return history

@@ -1,4 +1,4 @@
-"""The numbers of `values` that need a snapshot's rows paired with their earlier selves."""
+"""The numbers of `values` that need each row of a snapshot paired with its earlier version."""
 
 from collections.abc import Iterator
 from functools import partial

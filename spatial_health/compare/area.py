@@ -15,8 +15,8 @@ if TYPE_CHECKING:
     from spatial_health.geo.arrays import Floats, Points
 
 _MOST_BOXES = 32
-# Boxes become one where the gap between them is at most this share of the larger one's size, or 2 km.
-_JOINING_GAP = 0.25
+# Boxes become one where the distance between them is at most this share of the larger one's size, or 2 km.
+_JOINING_DISTANCE = 0.25
 # Growth that nobody released counts only after this many batches, so that it cannot creep.
 _WAITING_BATCHES = 8
 
@@ -32,7 +32,7 @@ class Region(NamedTuple):
     def size(self) -> float:
         return max(self.xmax - self.xmin, self.ymax - self.ymin)
 
-    def gap_to(self, other: "Region") -> float:
+    def distance_to(self, other: "Region") -> float:
         return max(
             self.xmin - other.xmax,
             other.xmin - self.xmax,
@@ -70,7 +70,9 @@ def joined(known: Sequence[Region], more: Iterable[Region], crs: Crs) -> list[Re
     regions, least = list(known), 2 * _cell_size(crs)
     for new in more:
         while near := [
-            r for r in regions if r.gap_to(new) <= max(least, _JOINING_GAP * max(r.size, new.size))
+            r
+            for r in regions
+            if r.distance_to(new) <= max(least, _JOINING_DISTANCE * max(r.size, new.size))
         ]:
             for region in near:
                 regions.remove(region)
@@ -219,8 +221,8 @@ class Area:
             edge = np.clip(points, low - margin * (high - low), high + margin * (high - low))
             found[open_[inside := (edge == points).all(axis=1)]] = 0
             ends = (nearby.in_space(self.crs, some[~inside]) for some in (edge, points))
-            gaps = np.linalg.norm(np.subtract(*ends), axis=1)
-            found[open_[~inside]] = np.fmin(found[open_[~inside]], gaps)
+            apart = np.linalg.norm(np.subtract(*ends), axis=1)
+            found[open_[~inside]] = np.fmin(found[open_[~inside]], apart)
         return found
 
 

@@ -220,7 +220,7 @@ class Changes:
 
     @cached_property
     def redivided(self) -> tuple[Mask, Mask]:
-        """Of all earlier rows, and of all later ones: those that were only split, merged or redrawn."""
+        """Masks of the earlier and of the later rows that were only split, merged or redrawn."""
         return redivision.find(self)
 
     @property

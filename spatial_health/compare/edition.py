@@ -98,7 +98,7 @@ class Edition:
         return np.sqrt(found)
 
     def reaches(self, rows: Indices) -> Floats:
-        """About how many metres each of these reaches from its centre."""
+        """The rough radius of each of these rows, in metres."""
         return np.asarray(self["reach"][rows] * self._metres_per_unit(rows))
 
     def sizes(self, rows: Indices) -> Floats:
@@ -146,7 +146,7 @@ class Edition:
         return order[blank:], keys[blank:]
 
     def in_space(self, rows: Indices) -> Floats:
-        """Of those that have a place on Earth."""
+        """x, y, z in metres for those of these rows that have a place on Earth."""
         space = nearby.in_space(self.frame, self.points[rows])
         return space[np.isfinite(space).all(axis=1)]
 
@@ -155,12 +155,12 @@ class Edition:
         return nearby.describe(space) if on_earth else "at no known place"
 
     def names(self, rows: Indices) -> list[str | None]:
-        """As reports show their ids."""
+        """The ids of these rows, as reports show them."""
         pairs = zip(self.table["id"].take(rows).to_pylist(), self["position"][rows], strict=True)
         return [name or (position_label(at) if at >= 0 else None) for name, at in pairs]
 
     def first(self, rows: Indices, most: int) -> Indices:
-        """Those of a file in its order. Those of a table by id, since its order may change."""
+        """The first `most` rows: in a file's order, or by id for a table, whose order may change."""
         if (self["position"][rows] >= 0).all():
             return rows[:most]
         ids = self.table["id"].take(rows)

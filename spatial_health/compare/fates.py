@@ -34,7 +34,7 @@ def left_their_place(changes: Changes, least: float) -> Mask:
 
 
 def took_another_place(changes: Changes, away: Mask) -> Mask:
-    """Of the pairs that are `away`, those that lie where a row lay which has left too."""
+    """Find the moved rows (`away`) that now lie at the old place of a moved or removed row."""
     found, at = np.zeros_like(away), np.flatnonzero(away)
     if len(at):
         left = np.concatenate([changes.old[at], changes.removed])
@@ -47,7 +47,7 @@ def took_another_place(changes: Changes, away: Mask) -> Mask:
 
 
 def emptied_places(changes: Changes, away: Mask) -> Mask:
-    """The earlier places whose rows are all lost or away, and to which no other has come nearest."""
+    """Find the earlier places whose rows are all lost or moved, with no new row nearest to them."""
     places, left = changes.places, np.concatenate([changes.lost, changes.old[away]])
     emptied = places.with_any(left)
     if emptied.sum() > 2:

@@ -72,7 +72,7 @@ class Feed:
     def moves_on(self) -> bool:
         """Whether each batch lies somewhere new, as those of a survey do."""
         others = np.concatenate(self.earlier[1:])
-        return _gap(self.earlier[0], others) > max(self.radius / 2, 1)
+        return _median_distance(self.earlier[0], others) > max(self.radius / 2, 1)
 
     def silence(self) -> Silence:
         centres = nearby.thinned(self._pooled, _PROBES)
@@ -91,17 +91,17 @@ class Feed:
         where = nearby.describe(self._pooled[inside[1]])
         return Silence(float(due.max()), self._latest, np.flatnonzero(inside[0]), where)
 
-    def gaps(self) -> tuple[float, float]:
+    def distances(self) -> tuple[float, float]:
         """How far half of the batch's places lie from any earlier one, and the most that
         an earlier batch's did from the others'."""
         some, count = self.earlier, min(len(self.known), len(self.earlier) - 1)
         others = [np.concatenate([*some[n + 1 :], *some[:n]][:count]) for n in range(len(some))]
         # The fewer places there are, the further apart they lie.
-        gaps = (
-            _gap(own, rest) * max(1, len(rest) / len(self._pooled)) ** 0.5
+        usual = (
+            _median_distance(own, rest) * max(1, len(rest) / len(self._pooled)) ** 0.5
             for own, rest in zip(some, others, strict=True)
         )
-        return _gap(self.batch, self._pooled), max(gaps)
+        return _median_distance(self.batch, self._pooled), max(usual)
 
     def common_moves(self) -> tuple[float, float]:
         """How far the batch has moved as a whole, and how far a batch's middle usually strays.
@@ -120,5 +120,5 @@ class Feed:
         )
 
 
-def _gap(places: Floats, others: Floats) -> float:
+def _median_distance(places: Floats, others: Floats) -> float:
     return float(np.quantile(nearby.nearest(nearby.thinned(places, 1000), others)[0], 0.5))

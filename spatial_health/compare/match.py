@@ -94,7 +94,7 @@ class Match:
         self._accept(old[at[found]], new[found])
 
     def _pair_if_unique(self, then: Any, now: Any, *, sized: bool = False) -> None:
-        """Only a key that no other row has tells a row wherever it lies."""
+        """Pair rows at any distance, by a key that only one row of each edition has."""
         old, new = self._left()
         old = old[self.before["size"][old] > 0] if sized else old
         old, new = old[np.isin(then[old], now[new])], new[np.isin(now[new], then[old])]
@@ -133,7 +133,7 @@ class Match:
         return np.asarray(np.hypot(*moves.T))
 
     def _by_common_move(self) -> bool:
-        """Rows that have nothing but their place vote for each move that leads to a new row."""
+        """Pair the remaining rows by the one shift that takes most of them onto a later row."""
         old, new = self._left(placed=True)
         if not (len(old) and len(new)):
             return False
@@ -148,9 +148,9 @@ class Match:
         tolerance = min(0.05 * np.hypot(*move), _NEAR_METERS) + self.slack[old]
 
         def landing(vector: Floats) -> tuple[Indices, Indices]:
-            gaps, which = tree.query(then + vector, distance_upper_bound=tolerance.max())
-            hits = np.flatnonzero(gaps <= tolerance)
-            hits = hits[np.argsort(gaps[hits], kind="stable")]
+            metres, which = tree.query(then + vector, distance_upper_bound=tolerance.max())
+            hits = np.flatnonzero(metres <= tolerance)
+            hits = hits[np.argsort(metres[hits], kind="stable")]
             hits = hits[np.unique(which[hits], return_index=True)[1]]
             return old[hits], new[which[hits]]
 

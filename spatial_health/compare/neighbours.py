@@ -1,4 +1,4 @@
-"""Finds blocks of neighbouring rows that share a fate. Ordinary edits are scattered, and form none."""
+"""Finds blocks of neighbours that changed in the same way. Ordinary edits are scattered, and form none."""
 
 import math
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ from spatial_health.geo.arrays import Floats, Indices, Mask, Points
 from spatial_health.geo.ground import scale_at
 
 _NEAREST = 6
-"""A place is inside a block if four fifths of this many neighbours share its fate."""
+"""A place is inside a block if four fifths of this many neighbours changed as it did."""
 _LINKED = 20
 """Two such places are of one block if one is among this many neighbours of the other."""
 _ALIKE = 0.1
@@ -75,14 +75,14 @@ class Places:
         return [Block(order[a:b], int(sizes[n])) for n, (a, b) in zip(large, edges, strict=True)]
 
     def only(self, blocks: list[Block], rows: Indices) -> list[Block]:
-        """What these rows are of the blocks, largest first."""
+        """The blocks reduced to these rows, largest first."""
         wanted = np.bincount(rows, minlength=len(self.edition)) > 0
         parts = (block.rows[wanted[block.rows]] for block in blocks)
         found = [Block(own, len(np.unique(self.of_row[own]))) for own in parts if len(own)]
         return sorted(found, key=lambda block: -block.places)
 
     def by_chance(self, marked: Mask, fewest: float) -> int:
-        """The places of the largest block, if as many were marked at random."""
+        """The size of the largest block that forms if as many places are marked at random."""
         chance, count = np.random.default_rng(0), int(marked.sum())
         shuffles = min(_SHUFFLES, math.ceil(_SHUFFLED_PLACES / max(count, len(self) / 100, 1)))
         labels = (self._labels(chance.permutation(marked), fewest) for _ in range(shuffles))

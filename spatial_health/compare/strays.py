@@ -14,9 +14,9 @@ from spatial_health.geo.arrays import Floats, Indices, Mask
 
 _LEAST_METERS, _MOST_METERS = 500, 1_000_000
 _WEAK = 2
-"""In a snapshot, a new row that lies far off shows less than a known one that jumps."""
+"""In a snapshot, a new row must lie this many times further off than a known row must jump."""
 _UNSEEN = 4
-"""A feed's first few batches show little of its outskirts."""
+"""A young feed's limit is this many times wider: a few batches show little of its outskirts."""
 
 
 @dataclass(frozen=True)

@@ -168,7 +168,7 @@ def class_lost(change: BandChange) -> Damage:
 
 
 def shifted(change: BandChange) -> Damage:
-    """How far the values have left their range. It is 2 `spans` once the gap is half a span."""
+    """How far the values have left their range. Ranges half a span apart count as 2 `spans`."""
     if not (change.now.value_range and change.then.value_range):
         return None
     (low, high), (least, most) = change.now.value_range, change.then.value_range
@@ -189,7 +189,7 @@ def spiked(change: BandChange) -> Damage:
 
 
 def swing_of_spikes(change: BandChange) -> float:
-    """A new picture has peaks of its own, as a storm has."""
+    """The allowance for peaks where most cells have changed, as with a storm."""
     return math.asinh(_PEAK_SPANS / 2) * (
         change.pair.now.kind == "Raster" and change.is_new_picture
     )

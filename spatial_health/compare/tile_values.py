@@ -11,8 +11,8 @@ from spatial_health.common.wording import percent
 from spatial_health.model.tiles import Tile
 
 _FEWEST_OTHERS = 3
-# Neighbours share values, so a gap between two ranges may be only this share of the excess allowed.
-_GAP = 0.25
+# Neighbours share values, so two ranges may lie apart by only this share of the excess allowed.
+_APART = 0.25
 
 Tiles = Sequence[Tile]
 Range = tuple[float, float]
@@ -52,7 +52,7 @@ def _unpacked(tile: Tile) -> Tile:
 
 
 def _apart(tiles: Tiles, earlier: Tiles, excess: float) -> Iterator[Odd]:
-    """Up to a quarter of the tiles, if a wide gap parts their values from all the others'."""
+    """Up to a quarter of the tiles, if their values lie far from all the others'."""
     ours = {*map(id, tiles)}
     for sign in (1, -1):
         ranges = [(sorted(sign * end for end in _span(t)), t) for t in (*tiles, *earlier)]
@@ -64,7 +64,7 @@ def _apart(tiles: Tiles, earlier: Tiles, excess: float) -> Iterator[Odd]:
         )
         first = max(_FEWEST_OTHERS, last_accepted + 1, len(ordered) - (len(tiles) // 4 or 1))
         for cut in range(first, len(ordered)):
-            if lows[cut] - highest[cut - 1] > _GAP * excess * (highest[cut - 1] - lows[0]):
+            if lows[cut] - highest[cut - 1] > _APART * excess * (highest[cut - 1] - lows[0]):
                 others = _span(*ordered[:cut])
                 yield from (_values(tile, others) for tile in ordered[cut:])
                 break

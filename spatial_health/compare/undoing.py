@@ -192,7 +192,7 @@ class Column:
         return None
 
     def _reordered(self, pairs: Indices) -> Proof | None:
-        """Many rows differ, yet the column has the values that it had."""
+        """Detect values that moved to other rows: many rows differ, yet the column has the same values."""
         share = len(pairs) / np.count_nonzero(self.then)
         if share < 0.3 or not self.before.sketch:
             return None

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     import pyproj
 
 METRES_IN_A_DEGREE = 111_195
-# A delivery must not make PROJ open a path or a URL of its choosing.
+# A file must not make PROJ open a path or a URL of its choosing.
 _NAMES_A_FILE = re.compile(r"\b(?:init|\w*grids|file|model)\s*=\s*\S*[/\\]")
 _NAME = re.compile(
     r"(?:urn:|https?://www\.opengis\.net/def/crs/)[\w.:/,-]+|\w+::?\w+|\w+\[.*", re.S
@@ -76,7 +76,7 @@ def from_definition(definition: str | None) -> Crs:
 
 
 def from_name(name: str) -> Crs:
-    """A code, a URN or WKT from a delivery. Anything else may be a link, and is unknown."""
+    """A code, a URN or WKT from an untrusted file. Anything else may be a link, and is unknown."""
     for alias, code in _ALIASES.items():
         if found := re.fullmatch(alias, name, re.IGNORECASE):
             return from_definition(found.expand(code))

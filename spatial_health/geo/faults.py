@@ -34,7 +34,7 @@ _LOCATION = re.compile(r"\[(\S+) ([^\s\]]+)")
 
 
 def in_words(reason: str) -> str:
-    """For a person, to whom "missing" alone does not say what is. JSON keeps the short name."""
+    """The reason for a reader, who needs to know what is "missing". JSON keeps the short name."""
     return f"{reason} geometry" if reason in (MISSING, EMPTY, UNPARSEABLE) else reason
 
 

@@ -52,7 +52,7 @@ def centres(geometries: Objects) -> Points:
 
 
 def in_metres(crs: Crs, geometries: Objects) -> Objects:
-    """Each by itself, in ground metres from its own centre."""
+    """Each shape, in ground metres from its own centre."""
     middle = centres(geometries)
     xy, owner = shapely.get_coordinates(geometries, return_index=True)
     scaled = (xy - middle[owner]) * metres_per_unit(crs, middle)[owner]
@@ -113,5 +113,5 @@ def cut_at_antimeridian(geometry: Any, period: float) -> Any:
 
 
 def side_by_side(geometry: Any, period: float) -> list[Any]:
-    """It, and its copies one world to the west and one to the east."""
+    """The shape, with copies shifted west and east by the width of the world."""
     return [shapely.affinity.translate(geometry, turn * period) for turn in (-1, 0, 1)]

@@ -53,7 +53,7 @@ def nearest(points: Floats, others: Floats) -> tuple[Floats, Indices]:
 
 
 def radius(points: Floats) -> float:
-    """Of the circle around the middle of the points that has four fifths of them."""
+    """The radius of the circle around the points' middle that holds 80% of them."""
     some = thinned(points, 20_000)
     distances = np.linalg.norm(some - np.median(some, axis=0), axis=1)
     return float(np.quantile(distances, 0.8, method="lower"))

@@ -86,7 +86,7 @@ def of_edges_in(shapes: Objects, box: tuple[float, float, float, float]) -> Keys
 
 
 def reduced(shapes: Objects, vertices: Keys) -> Objects:
-    """Each with only these of its vertices. A part that is left with too few becomes a point."""
+    """Each shape with only the needed vertices. A part that is left with too few becomes a point."""
     parts, owners = parts_of(shapes)
     dimensions = shapely.get_dimensions(parts)
     simpler = shapely.points(shapely.bounds(parts).reshape(-1, 2, 2).mean(axis=1))

@@ -199,6 +199,6 @@ def unlike(one: ColumnStatistics, other: ColumnStatistics) -> float:
     ]
     if one.quartiles and other.quartiles:
         spread = max(own.quartiles[2] - own.quartiles[0] for own in (one, other))
-        apart = max(abs(a - b) for a, b in zip(one.quartiles, other.quartiles, strict=True))
-        found.append(min(1, apart / (2 * spread or apart or 1)))
+        furthest = max(abs(a - b) for a, b in zip(one.quartiles, other.quartiles, strict=True))
+        found.append(min(1, furthest / (2 * spread or furthest or 1)))
     return max(found)

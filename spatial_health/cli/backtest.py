@@ -17,7 +17,7 @@ from spatial_health.config import datasets as config
 from spatial_health.config.options import FILE_OPTIONS, Options, as_list
 from spatial_health.config.output_files import PAGE
 from spatial_health.model.errors import ConfigError, printable
-from spatial_health.pipeline import archive, backtest, emit
+from spatial_health.pipeline import backtest, emit
 from spatial_health.pipeline.backtest import Replay, Replayed
 from spatial_health.pipeline.editions import Edition
 from spatial_health.pipeline.inputs import Caller
@@ -46,6 +46,8 @@ def command(
 
     It exits with 0 whatever the verdicts, unless an edition could not be checked.
     """
+    from spatial_health.pipeline import archive  # it loads numpy
+
     given = given_options(flags)
     if not (asked := Options.of(given)).path:
         raise ConfigError("name a folder of past editions, or their files")

@@ -3,9 +3,8 @@
 import json
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Annotated, Any
+from typing import Any
 
-import typer
 from rich.text import Text
 
 from spatial_health.cli.console import show, show_table
@@ -14,6 +13,7 @@ from spatial_health.cli.flags import (
     Format,
     FormatFlag,
     ItemFlag,
+    PageFlag,
     RunFlag,
     given_options,
     with_options,
@@ -42,10 +42,7 @@ _MOST_URGENT_FIRST = [State.FAILED, State.QUARANTINED, State.REJECTED, State.REL
 def command(
     item: ItemFlag = None,
     run_id: RunFlag = None,
-    page: Annotated[
-        str | None,
-        typer.Option("--report", metavar="FILE.html", help="Also write the run's report here."),
-    ] = None,
+    page: PageFlag = None,
     output_format: FormatFlag = Format.TEXT,
     **flags: Any,
 ) -> int:

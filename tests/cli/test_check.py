@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from spatial_health import Options
+from spatial_health import Options, check
 from spatial_health.pipeline import run
 from tests.support import files
 from tests.support.geometries import BOWTIE, parcels
@@ -153,10 +153,12 @@ def test_progress_is_shown_on_a_terminal(tmp_path):
 
 def modules_after(code):
     script = f"import sys, spatial_health; {code}; print(*sys.modules)"
-    return set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
+    return set(
+        subprocess.check_output([sys.executable, "-c", script], text=True).splitlines()[-1].split()
+    )
 
 
-def test_importing_loads_nothing_heavy():
+def test_importing_help_and_status_load_nothing_heavy():
     heavy = {
         "airflow",
         "opentelemetry",
@@ -167,7 +169,9 @@ def test_importing_loads_nothing_heavy():
         "psycopg",
         "numpy",
     }
-    assert not modules_after("pass") & heavy
+    check(files.write_csv(Path("wells.csv"), [BOWTIE]), ledger="runs.db")
+    commands = "assert (cli.run(['--help']), cli.run(['status', '--ledger', 'runs.db'])) == (0, 1)"
+    assert not modules_after(f"from spatial_health import cli; {commands}") & heavy
 
 
 def test_a_postgis_check_never_loads_gdal_and_a_plain_one_no_scipy(db):

@@ -32,9 +32,10 @@ def append(file: Path, datasets: Mapping[str, Mapping[str, Any]]) -> None:
 
 def _sections(place: tuple[str, ...], settings: Mapping[str, Any]) -> Iterator[str]:
     own = {key: value for key, value in settings.items() if key not in ("expect", "layers")}
-    yield "".join(f"{line}\n" for line in [heading(*place), *map(_setting, own.items())])
+    lines = [heading(*place), *map(_setting, own.items())]
     if expect := settings.get("expect"):
-        yield from _sections((*place, "expect"), expect)
+        lines += [heading(*place, "expect"), *map(_setting, expect.items())]
+    yield "".join(f"{line}\n" for line in lines)
     for name, layer in settings.get("layers", {}).items():
         yield from _sections((*place, "layers", _key(name)), layer)
 

@@ -36,7 +36,7 @@ def of_layer(inputs: Inputs, *, for_links: bool) -> Proposal:
         has_batches = options.batch_column in rows.relation.columns and not options.whole_table
         settings = {
             "table": rows.relation.label,
-            "geometry_column": rows.geometry_column,
+            "geometry_column": len(rows.relation.spatial_columns) > 1 and rows.geometry_column,
             "batch_column": has_batches and options.batch_column,
         }
     expect = _expectations(inputs, profile)

@@ -119,9 +119,9 @@ def test_init_inspects_a_table_and_stores_no_password(cli, db):
     assert cli("init", "--dsn", f"password=hunter2 {db.dsn}", "--table", "Raw Parcels").code == 0
     assert "hunter2" not in TOML.read_text()
     stored = tomllib.loads(TOML.read_text())["datasets"]["raw_parcels"]
-    assert (stored["table"], stored["geometry_column"], stored["srid"]) == (
+    assert (stored["table"], stored.get("geometry_column"), stored["srid"]) == (
         '"Raw Parcels"',
-        "geom",
+        None,
         25832,
     )
     assert (

@@ -8,7 +8,7 @@ from statistics import median_low
 
 _FEWEST_DATES = 4
 _LEAST_REGULAR_SHARE = 0.6
-_MONTH_DAYS = 30.44
+_WEEK_DAYS, _MONTH_DAYS = 7, 30.44
 _WEEKEND = {5, 6}
 
 
@@ -29,6 +29,8 @@ def missing_dates(dates: Collection[date], days_since_last: int = 0) -> list[dat
         for count in range(1, round(gap / step))
     ]
     quiet = _quiet_weekdays(days, missing) if step == 1 else set()
+    if 1 < step < _WEEK_DAYS:  # as on Tuesdays and Thursdays
+        quiet = set(range(_WEEK_DAYS)) - {day.weekday() for day in days}
     return [day for day in missing if day.weekday() not in quiet]
 
 

@@ -48,6 +48,8 @@ def by_number(paths: Sequence[str]) -> list[Edition]:
     parts = [re.split(r"(\d+)", os.path.splitext(path)[0]) for path in paths]  # noqa: PTH122
     alike = len({len(own) for own in parts}) == 1
     differing = [n for n, own in enumerate(zip(*parts, strict=False)) if len(set(own)) > 1]
+    if len(paths) == 1:
+        return [Edition(paths)]
     if not (alike and len(differing) == 1 and differing[0] % 2):
         raise ConfigError(
             f"cannot tell the order of {first_few(paths, 3)}: give each edition a date "

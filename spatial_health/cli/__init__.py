@@ -4,6 +4,7 @@ import gc
 import json
 import logging
 import os
+import re
 import signal
 import sys
 from collections.abc import Callable
@@ -28,6 +29,7 @@ from spatial_health.cli import (
     init,
     reindex,
     repair,
+    retire,
     show,
     status,
     tune,
@@ -48,6 +50,7 @@ COMMANDS: dict[str, Callable[..., int]] = {
     "init": init.command,
     "backtest": backtest.command,
     "status": status.command,
+    "retire": retire.command,
     "show": show.command,
     "release": decide.release,
     "reject": decide.reject,
@@ -95,7 +98,9 @@ def run(arguments: list[str]) -> int:
         return int(code or 0) if arguments else ConfigError.exit_code  # 0 would read as a pass
     except (Exception, Stopped) as error:
         if hasattr(error, "format_message"):  # typer does not export the base of its usage errors
-            problem = ConfigError(f"{error.format_message()} (see --help)")
+            # It quotes a stray argument, which may be a receiver's URL.
+            said = re.sub(r"://[^\s')]+", "://...", error.format_message())
+            problem = ConfigError(f"{said} (see --help)")
         else:
             problem = problem_in(error)
     heading = (

@@ -1,6 +1,7 @@
 """`spatial-health check`."""
 
 import sys
+from collections.abc import Sequence
 from typing import Annotated, Any
 
 import typer
@@ -8,10 +9,13 @@ import typer
 from spatial_health.cli.check_all import check_all
 from spatial_health.cli.console import progress_bar, show
 from spatial_health.cli.flags import CHECK_OPTIONS, Format, FormatFlag, given_options, with_options
+from spatial_health.model.errors import ConfigError
 from spatial_health.outputs import text
+from spatial_health.outputs.receivers import is_receiver
 from spatial_health.pipeline.emit import removing_on_failure
 from spatial_health.pipeline.inputs import Caller, resolve_options
 from spatial_health.pipeline.run import run, sparing_outputs
+from spatial_health.sources.urls import STORES, is_url, is_web
 
 
 @with_options(CHECK_OPTIONS)
@@ -25,6 +29,7 @@ def command(
     """Judge a batch in files or in PostGIS: pass, skip (quarantine) or fail."""
     if every_dataset:
         return check_all(given_options(flags), output_format)
+    _refuse_receivers(flags["path"] or (), notifies=bool(flags["notify"]))
     with progress_bar() as progress:
         options = resolve_options(given_options(flags), caller := Caller(progress=progress))
         report = run(options, caller)
@@ -35,3 +40,12 @@ def command(
             show(text.render(report))
         sys.stdout.flush()
     return report.verdict.exit_code
+
+
+def _refuse_receivers(paths: Sequence[str], *, notifies: bool) -> None:
+    """A receiver's URL that is taken for data would be named in the error, and so in the ledger."""
+    for url in filter(is_url, paths):
+        may_be_data = is_web(url) or url.partition(":")[0].lower() in STORES
+        # Apprise is slow to load, so a plain check of a URL does without it.
+        if (notifies or not may_be_data) and is_receiver(url):
+            raise ConfigError("each receiver's URL needs a --notify of its own")

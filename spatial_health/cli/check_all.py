@@ -18,11 +18,11 @@ from spatial_health.pipeline.outcome import Outcome, worst_of
 
 
 def check_all(given: dict[str, Any], output_format: Format) -> int:
-    names, outcomes = all_datasets.names(given), list[Outcome]()
-    width, caller = max(map(len, names)), Caller()
-    for number, name in enumerate(names, 1):
-        with progress_bar(f"{number} of {len(names)}: reading ") as progress:
-            own = list(all_datasets.check(name, given, replace(caller, progress=progress)))
+    datasets, outcomes = all_datasets.configured(given), list[Outcome]()
+    width, caller = max(map(len, datasets)), Caller()
+    for number, (name, dataset) in enumerate(datasets.items(), 1):
+        with progress_bar(f"{number} of {len(datasets)}: reading ") as progress:
+            own = list(all_datasets.check(name, dataset, given, replace(caller, progress=progress)))
         outcomes += own
         for outcome in own if output_format == Format.TEXT else ():
             _print(outcome, name.ljust(width))
@@ -30,7 +30,7 @@ def check_all(given: dict[str, Any], output_format: Format) -> int:
     if output_format == Format.JSON:
         print(json.dumps({"verdict": worst.verdict, "datasets": [o.to_dict() for o in outcomes]}))
     else:
-        print(f"\n{plural(len(names), 'dataset')}: {tally(outcomes)}")
+        print(f"\n{plural(len(datasets), 'dataset')}: {tally(outcomes)}")
     return worst.exit_code
 
 

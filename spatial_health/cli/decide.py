@@ -88,10 +88,7 @@ def _decide(
     options = config.for_ledger(given_options(flags))
     if options.batch is None or not reason.strip():
         raise ConfigError("a decision needs --batch-id, and a --reason that is not empty")
-    ledger = Ledger.at(options.ledger)
-    with ledger.reading():
-        pass  # fails on a misspelt ledger, which writing would create
-    with ledger.writing() as sql:
+    with Ledger.at(options.ledger).amending() as sql:
         who = (by or "").strip() or getpass.getuser()
         which |= {"dataset": options.dataset, "batch_id": options.batch}
         before = {run.id: run for run in runs.of_batch(sql, **which)}

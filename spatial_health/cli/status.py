@@ -19,7 +19,7 @@ from spatial_health.cli.flags import (
     with_options,
 )
 from spatial_health.config.output_files import PAGE
-from spatial_health.model.errors import ConfigError, CouldNotCheck
+from spatial_health.model.errors import ConfigError, CouldNotCheck, printable
 from spatial_health.outputs import messages, status_text
 from spatial_health.outputs.receivers import NOTIFY_VARIABLE, Receiver, receivers_of, send
 from spatial_health.pipeline import emit
@@ -77,6 +77,9 @@ def _print(found: Sequence[Status]) -> None:
     show_table(status_text.summary(standings), ("dataset", "state", "since (UTC)", "why"), rows)
     if command := _first_held(found):
         show(Text.assemble(("To see the first that is held: ", "bold"), command))
+    for status in [s for s in found if not s.is_configured and s.standing.may_be_gone][:1]:
+        advice = printable(f"If {status.standing.dataset} is no longer checked: ")
+        show(Text.assemble((advice, "bold"), status.retire_command))
 
 
 def _first_held(found: Sequence[Status]) -> str | None:

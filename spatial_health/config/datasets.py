@@ -5,6 +5,7 @@ import os
 import re
 import tomllib
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -32,8 +33,28 @@ _REPLACES = {
 }
 
 
-def read_datasets(file: Path) -> dict[str, Options]:
-    """Every dataset in the file, validated, with paths taken from the file's folder."""
+def read_datasets(file: Path, wanted: str | None = None) -> dict[str, Options]:
+    """The `wanted` dataset, or else all: validated, with paths taken from the file's folder."""
+    tables = _tables_in(file)
+    names = [wanted] if wanted in tables else tables
+    return {name: _dataset(file, name, tables[name]) for name in names}
+
+
+def read_despite_mistakes(file: Path) -> tuple[dict[str, Options], dict[str, ConfigError]]:
+    """Every dataset, and the mistakes by name. One with a mistake has only its ledger and receivers."""
+    datasets, mistakes = {}, {}
+    for name, table in _tables_in(file).items():
+        try:
+            datasets[name] = _dataset(file, name, table)
+        except ConfigError as mistake:
+            datasets[name], mistakes[name] = Options(), mistake
+            with suppress(ConfigError):
+                kept = {key: table[key] for key in table.keys() & {"ledger", "notify"}}
+                datasets[name] = _dataset(file, name, kept)
+    return datasets, mistakes
+
+
+def _tables_in(file: Path) -> dict[str, dict[str, Any]]:
     try:
         document = tomllib.loads(file.read_text(encoding="utf-8-sig"))
     except OSError as error:
@@ -50,7 +71,7 @@ def read_datasets(file: Path) -> dict[str, Options]:
     tables = document.get("datasets", {})
     if not (isinstance(tables, dict) and all(isinstance(table, dict) for table in tables.values())):
         raise ConfigError(f"{file}: each dataset needs its own [datasets.NAME] heading")
-    return {name: _dataset(file, name, table) for name, table in tables.items()}
+    return tables
 
 
 def _dataset(file: Path, name: str, table: dict[str, Any]) -> Options:
@@ -112,8 +133,8 @@ def resolve(
     }
     run = Options.of(values)
     file = file_of(run)
-    if run.config or file.exists():
-        datasets = read_datasets(file)
+    if has_file(run):
+        datasets = read_datasets(file, run.dataset)
         if (name := _choose(run, datasets, file, has_data, same_table)) is not None:
             values = overlay(datasets[name], values, has_data=has_data) | {
                 "dataset": name,
@@ -138,7 +159,7 @@ def _of_picked_layer(options: Options, run: Options) -> Options:
 def for_ledger(given: Mapping[str, Any]) -> Options:
     """The options of a command that works on the ledger, and on all datasets unless one is named."""
     run = Options.of(given)
-    datasets = datasets_of(run)
+    datasets = read_datasets(file_of(run), run.dataset) if has_file(run) else {}
     if run.dataset in datasets:
         return resolve(given)
     ledgers = {dataset.ledger for dataset in datasets.values() if dataset.ledger}
@@ -147,8 +168,13 @@ def for_ledger(given: Mapping[str, Any]) -> Options:
 
 
 def datasets_of(run: Options) -> dict[str, Options]:
-    """The datasets in a run's config file. The default file need not exist."""
-    return read_datasets(file_of(run)) if run.config or DEFAULT_FILE.exists() else {}
+    """The datasets in a run's config file."""
+    return read_datasets(file_of(run)) if has_file(run) else {}
+
+
+def has_file(run: Options) -> bool:
+    """The default file need not exist."""
+    return bool(run.config) or DEFAULT_FILE.exists()
 
 
 def heading(dataset: str, *parts: str) -> str:

@@ -108,6 +108,14 @@ class Ledger:
             yield sql
 
     @contextmanager
+    def amending(self) -> Iterator[Transaction]:
+        """Writing, to one that exists. A misspelt one is not created."""
+        with self.reading():
+            pass
+        with self.writing() as sql:
+            yield sql
+
+    @contextmanager
     def _transaction(self, *, write: bool) -> Iterator[Transaction]:
         begin: Callable[..., Any] = _sqlite if isinstance(self.location, Path) else _postgres
         with begin(self.location, write, self.timeout) as sql:

@@ -2,9 +2,10 @@
 
 import time
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
+from spatial_health.common.dates import day_in
 from spatial_health.common.wording import first_few
 from spatial_health.config.options import Options, as_list
 from spatial_health.ledger.database import Transaction
@@ -32,7 +33,19 @@ def save(sql: Transaction, dataset: str, options: Options, problem: SpatialHealt
 
 def clear(sql: Transaction, dataset: str, options: Options) -> None:
     """For a run with these options that has reached a verdict."""
-    sql("error_clear", **_key(dataset, options))
+    judged = _key(dataset, options)
+    for error in listed(sql, dataset):
+        if not _outlasts(error, judged["batch_id"], judged["source"]):
+            sql("error_clear", dataset=dataset, batch_id=error.batch_id, source=error.source)
+
+
+def _outlasts(error: RecordedError, batch_id: str, source: str) -> bool:
+    """A verdict says nothing of the other items of its batch, nor of a later day's batch."""
+    if batch_id and error.batch_id == batch_id:
+        return error.source != source
+    judged, unchecked = day_in(batch_id or source), day_in(error.batch_id or error.source)
+    # A day that had not begun anywhere is a typing mistake, and no verdict would ever follow it.
+    return bool(judged and unchecked and judged < unchecked <= error.last_at.date() + timedelta(1))
 
 
 def listed(sql: Transaction, dataset: str | None = None) -> list[RecordedError]:

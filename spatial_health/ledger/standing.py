@@ -12,7 +12,7 @@ from spatial_health.ledger import errors, runs
 from spatial_health.ledger.database import Transaction
 from spatial_health.ledger.runs import Run, State
 from spatial_health.model.report import Verdict
-from spatial_health.model.standing import COULD_NOT_CHECK, DatasetStanding
+from spatial_health.model.standing import COULD_NOT_CHECK, GAP_IS_NEWS_FOR, DatasetStanding
 
 RECENT = 30
 """The runs that are shown of a dataset, and the dates in which its rhythm is looked for."""
@@ -35,9 +35,14 @@ def standings(sql: Transaction, dataset: str | None = None) -> dict[str, Dataset
     days: dict[str, list[date]] = defaultdict(list)
     for row in sql("standing_dates", dataset=dataset or "", limit=RECENT):
         days[row.dataset] += filter(None, [_day_in(row.batch_date)])
+    failed = defaultdict(list)
+    for run in _failures_in_feeds(sql, dataset):
+        failed[run.dataset].append(run)
     found = {}
     for row in sql("standing_streaks", dataset=dataset or ""):
         own = _by_runs(sql, row, current[row.name], waiting.get(row.name))
+        others = [run.batch_id for run in failed[row.name] if run.id != own.run_id]
+        own = replace(own, failed_batches=list(dict.fromkeys(others)))
         found[row.name] = _with_rhythm(
             sql, own, days[row.name], current[row.name][-1], row.last_run_at
         )
@@ -56,9 +61,24 @@ def standings(sql: Transaction, dataset: str | None = None) -> dict[str, Dataset
 
 
 def failures(sql: Transaction, dataset: str | None = None) -> list[Run]:
-    """The failed runs that no later batch has followed, newest first."""
+    """The failed runs that no later batch has made up for, newest first."""
     current = sql("standing_current", dataset=dataset or "")
-    return [run_of(sql, row.id) for row in reversed(current) if row.state == State.FAILED]
+    found = {row.id: run_of(sql, row.id) for row in current if row.state == State.FAILED}
+    found |= {run.id: run for run in _failures_in_feeds(sql, dataset)}
+    return [found[run_id] for run_id in sorted(found, reverse=True)]
+
+
+def _failures_in_feeds(sql: Transaction, dataset: str | None) -> list[Run]:
+    """A snapshot replaces the one that failed. The next batch of a feed has other rows."""
+    after = (datetime.now(UTC) - GAP_IS_NEWS_FOR).timestamp()
+    rows = sql("standing_failed", dataset=dataset or "", after=after)
+    lately = (run_of(sql, row.id) for row in rows)
+    return [run for run in lately if run.report.load == "incremental"]
+
+
+def retire(sql: Transaction, dataset: str) -> bool:
+    """Whether it was listed. Its runs, holds and baseline stay, and its next run lists it again."""
+    return any([sql("dataset_retire", dataset=dataset), sql("error_retire", dataset=dataset)])
 
 
 def is_flowing(sql: Transaction, dataset: str) -> bool:

@@ -9,8 +9,8 @@ COULD_NOT_CHECK, NEVER_RUN, UNKNOWN = "could_not_check", "never_run", "unknown"
 """The states beside those of a run. One is unknown if its ledger cannot be read, or it has none."""
 _NEED_A_PERSON = ("failed", COULD_NOT_CHECK, UNKNOWN, "quarantined", NEVER_RUN)
 _WORST_FIRST = (*_NEED_A_PERSON, "rejected", "released", "passed")
-# A date that never comes, such as a holiday's, must not call for a person for ever.
-_MISSING_IS_NEWS_FOR = timedelta(days=7)
+GAP_IS_NEWS_FOR = timedelta(days=7)
+"""A batch that never comes, such as a holiday's, or is never fixed, must not call for ever."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,6 +24,8 @@ class DatasetStanding:
     batch_id: str | None = None
     quarantined: int = 0
     """How many of its batches wait for a decision."""
+    failed_batches: Sequence[str] = ()
+    """Those of a feed that failed lately. The batches after them do not bring their rows."""
     last_verdict_at: datetime | None = None
     expected_interval: float | None = None
     missing_dates: Sequence[date] = ()
@@ -42,9 +44,14 @@ class DatasetStanding:
         return (datetime.now(UTC) - self.last_verdict_at).total_seconds() > self.expected_interval
 
     @property
+    def may_be_gone(self) -> bool:
+        """Whether it stands as one does that was renamed, given up or mistyped."""
+        return self.overdue or self.state in ("failed", COULD_NOT_CHECK)
+
+    @property
     def needs_a_person(self) -> bool:
-        missed = self.missed_at and datetime.now(UTC) - self.missed_at < _MISSING_IS_NEWS_FOR
-        return self.state in _NEED_A_PERSON or self.overdue or bool(missed)
+        missed = self.missed_at and datetime.now(UTC) - self.missed_at < GAP_IS_NEWS_FOR
+        return self.state in _NEED_A_PERSON or self.overdue or bool(missed or self.failed_batches)
 
     @property
     def urgency(self) -> tuple[bool, int, bool, str]:
@@ -64,5 +71,6 @@ class DatasetStanding:
             "run_id": self.run_id,
             "batch_id": self.batch_id,
             "quarantined": self.quarantined,
+            "failed_batches": list(self.failed_batches),
             "last_verdict_at": self.last_verdict_at and self.last_verdict_at.isoformat(),
         }

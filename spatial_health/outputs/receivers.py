@@ -56,6 +56,13 @@ def receivers_of(urls: Sequence[str]) -> list[Receiver]:
     return found
 
 
+def is_receiver(url: str) -> bool:
+    """Without Apprise, none is."""
+    with _unlogged(), suppress(ConfigError):
+        return _service(url) is not None
+    return False
+
+
 def send(mail: Mapping[Receiver, Sequence[Message]]) -> dict[Receiver, int]:
     """How many of its messages each one took. They go in order, and to all receivers at once."""
     taken, start = dict.fromkeys(mail, 0), time.monotonic()

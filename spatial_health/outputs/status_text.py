@@ -26,6 +26,8 @@ def remarks(standing: DatasetStanding) -> str:
         said.append(f"overdue: no verdict for {_duration(silence)} (limit {limit})")
     if missing := standing.missing_dates:
         said.append(f"no batch for {first_few([str(day) for day in reversed(missing)], 3)}")
+    if failed := standing.failed_batches:
+        said.append(f"failed, and not passed since: {first_few(failed, 3)}")
     if standing.quarantined > (standing.state == "quarantined"):
         said.append(f"batches in quarantine: {standing.quarantined:,}")
     return "; ".join(filter(None, [*said, standing.why]))

@@ -12,7 +12,7 @@ from spatial_health.config.options import Options
 from spatial_health.ledger import errors, notices, standing
 from spatial_health.ledger.commands import Commands
 from spatial_health.ledger.database import Ledger, LedgerUnusable, Transaction
-from spatial_health.model.errors import SpatialHealthError, problem_in
+from spatial_health.model.errors import ConfigError, SpatialHealthError, Stopped, problem_in
 from spatial_health.model.report import Report
 from spatial_health.outputs import messages
 from spatial_health.outputs.messages import Message
@@ -20,7 +20,7 @@ from spatial_health.outputs.receivers import Receiver, receivers_of, send
 from spatial_health.pipeline.inputs import Caller
 
 _log = logging.getLogger(__name__)
-_LOCK_SECONDS = 5
+_LOCK_SECONDS, _LOCK_SECONDS_WHEN_STOPPED = 5, 0.5
 
 
 @contextmanager
@@ -31,6 +31,21 @@ def _never_raising() -> Iterator[None]:
         _log.warning("spatial-health: could not tell of this run: %s", problem_in(error))
 
 
+@contextmanager
+def telling_of_refusal(options: Options, caller: Caller) -> Iterator[None]:
+    """Around what precedes a run. Its dataset must not go on standing as it did after the last one."""
+    try:
+        yield
+    except Exception as error:
+        try:
+            news = News.of(options, caller)
+        except ConfigError:  # of a receiver's URL
+            news = News(options, caller, ())
+        if news and options.dataset:
+            news.refusal(options.dataset, error)
+        raise
+
+
 @dataclass(frozen=True)
 class News:
     options: Options
@@ -38,9 +53,13 @@ class News:
     receivers: Sequence[Receiver]
 
     @classmethod
-    def of(cls, options: Options, caller: Caller) -> "News":
-        """Before the run, so that a bad URL is found on a day when the batch is good."""
-        return cls(options, caller, receivers_of(options.notify))
+    def of(cls, options: Options, caller: Caller) -> "News | None":
+        """Before the run, so that a bad URL is found on a day when the batch is good.
+
+        None for a run that nobody is to hear of.
+        """
+        is_news = options.record and caller.announces
+        return cls(options, caller, receivers_of(options.notify)) if is_news else None
 
     @_never_raising()
     def verdict(self, dataset: str, report: Report) -> None:
@@ -76,14 +95,32 @@ class News:
         else:
             self._tell(record, plain)
 
-    def _ledger(self) -> Ledger:
-        return Ledger.at(self.options.ledger, self.caller.connect_ledger, _LOCK_SECONDS)
+    @_never_raising()
+    def refusal(self, dataset: str, error: Exception) -> None:
+        """Of options that are refused, so what they name as a ledger is written only if it is one."""
+        try:
+            with self._ledger().reading():
+                pass
+        except SpatialHealthError:
+            self._send_unrecorded(messages.could_not_check(dataset, problem_in(error), None))
+        else:
+            self.error(dataset, error)
 
-    def _is_a_dataset(self, name: str) -> bool:
+    @_never_raising()
+    def stop(self, dataset: str, signal: Stopped) -> None:
+        """A time limit ends a run that hangs in this way. Nothing is sent, so that it ends at once."""
+        if self._is_a_dataset(dataset, timeout := _LOCK_SECONDS_WHEN_STOPPED):
+            with suppress(SpatialHealthError), self._ledger(timeout).writing() as sql:
+                errors.save(sql, dataset, self.options, problem_in(signal))
+
+    def _ledger(self, timeout: float = _LOCK_SECONDS) -> Ledger:
+        return Ledger.at(self.options.ledger, self.caller.connect_ledger, timeout)
+
+    def _is_a_dataset(self, name: str, timeout: float = _LOCK_SECONDS) -> bool:
         """A mistyped path must not become one."""
         if self.options.dataset:
             return True
-        with suppress(SpatialHealthError), self._ledger().reading() as sql:
+        with suppress(SpatialHealthError), self._ledger(timeout).reading() as sql:
             return bool(sql("baseline_datasets", dataset=name))
         return False
 

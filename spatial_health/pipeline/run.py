@@ -7,19 +7,19 @@ from pathlib import Path
 
 from spatial_health.common.atomic_write import Draft
 from spatial_health.config.completeness import require_complete
-from spatial_health.config.datasets import datasets_of
+from spatial_health.config.datasets import file_of, read_datasets
 from spatial_health.config.options import Options
 from spatial_health.config.output_files import OUTPUT_FILES
 from spatial_health.ledger.database import Ledger
 from spatial_health.ledger.entry import Entry
 from spatial_health.measures.summaries import without_summaries
-from spatial_health.model.errors import ConfigError
+from spatial_health.model.errors import ConfigError, Stopped
 from spatial_health.model.report import Report, Timing
 from spatial_health.model.scene import Scene
 from spatial_health.outputs import telemetry
 from spatial_health.pipeline import emit, one_layer
 from spatial_health.pipeline.inputs import Caller, Inputs, dataset_name
-from spatial_health.pipeline.news import News
+from spatial_health.pipeline.news import News, telling_of_refusal
 from spatial_health.pipeline.output_guard import outputs_of, require_harmless
 from spatial_health.sources.reading import SeveralLayers
 
@@ -27,32 +27,34 @@ from spatial_health.sources.reading import SeveralLayers
 def run(options: Options, caller: Caller) -> Report:
     """Check a batch, record the run if there is a ledger, and write the outputs that are asked for."""
     options = sparing_outputs(options)
-    require_complete(options, has_data=caller.data is not None)
-    require_harmless(outputs_of(options), options)
-    with emit.reporting_failure(options.report), ExitStack() as stack:
-        emit.remove_earlier_files(options)
-        steps = _Run(options, Inputs(options, caller), dataset_name(options, caller.data))
-        if options.clean_rows:
-            steps.clean_rows = stack.enter_context(Draft(Path(options.clean_rows).expanduser()))
-        report = _observed(steps)
+    with ExitStack() as stack:
+        with telling_of_refusal(options, caller):
+            require_complete(options, has_data=caller.data is not None)
+            require_harmless(outputs_of(options), options)
+            stack.enter_context(emit.reporting_failure(options.report))
+            emit.remove_earlier_files(options)
+            steps = _Run(options, Inputs(options, caller), dataset_name(options, caller.data))
+            if options.clean_rows:
+                steps.clean_rows = stack.enter_context(Draft(Path(options.clean_rows).expanduser()))
+            news = News.of(options, caller)
+        report = _observed(steps, news) if news else steps.all()
         if steps.clean_rows:  # last of all, so that a run which ends sooner leaves none
             steps.clean_rows.publish()
         return report
 
 
-def _observed(steps: "_Run") -> Report:
+def _observed(steps: "_Run", news: News) -> Report:
     options, start, report, failure = steps.options, time.time_ns(), None, None
-    if not (options.record and steps.inputs.caller.announces):
-        return steps.all()
-    news = News.of(options, steps.inputs.caller)
     try:
         report = steps.all()
         news.verdict(steps.dataset, report)
         return report
     except BaseException as error:
         failure = error
-        if isinstance(error, Exception):  # one who stops a run must not have to wait
+        if isinstance(error, Exception):
             news.error(steps.dataset, error)
+        elif isinstance(error, Stopped):
+            news.stop(steps.dataset, error)
         raise
     finally:
         telemetry.send(
@@ -72,7 +74,8 @@ def sparing_outputs(options: Options) -> Options:
     """A run that is not recorded leaves alone the metrics, and the outputs of its dataset."""
     if options.record:
         return options
-    configured = datasets_of(options).get(options.dataset or "") if options.config else None
+    name = options.dataset or ""
+    configured = read_datasets(file_of(options), name).get(name) if options.config else None
     outputs = *OUTPUT_FILES, "offenders_table"
     shared = [n for n in outputs if getattr(configured, n, None) == getattr(options, n)]
     return options.model_copy(update=dict.fromkeys(["textfile", *shared]))

@@ -4,7 +4,6 @@ import os
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from spatial_health.config import datasets as config
@@ -13,10 +12,7 @@ from spatial_health.ledger import standing as in_ledger
 from spatial_health.ledger.commands import Commands
 from spatial_health.ledger.database import Ledger, NoLedgerYet
 from spatial_health.model.errors import ConfigError, CouldNotCheck, suggest
-from spatial_health.model.standing import NEVER_RUN, UNKNOWN, DatasetStanding
-
-# An error of a dataset that is not configured and never had a verdict is mostly a typing mistake.
-_STRAY_ERRORS_COUNT_FOR = timedelta(days=7)
+from spatial_health.model.standing import COULD_NOT_CHECK, NEVER_RUN, UNKNOWN, DatasetStanding
 
 
 @dataclass(frozen=True)
@@ -24,6 +20,11 @@ class Status:
     standing: DatasetStanding
     options: Options
     """Those that name its ledger, and its receivers."""
+    is_configured: bool
+
+    @property
+    def retire_command(self) -> str:
+        return Commands(self.options).line("retire", self.standing.dataset)
 
     @property
     def show_command(self) -> str:
@@ -35,7 +36,8 @@ class Status:
 def statuses(given: Mapping[str, Any]) -> list[Status]:
     """Worst first. Each dataset is looked for in the ledger that its check would use."""
     asked, default = Options.of(given), os.environ.get(config.LEDGER_VARIABLE) or None
-    datasets = config.datasets_of(asked)
+    file = config.file_of(asked)
+    datasets, mistakes = config.read_despite_mistakes(file) if config.has_file(asked) else ({}, {})
     by_ledger: dict[Any, dict[str, Options]] = defaultdict(dict)
     for name, dataset in datasets.items():
         if asked.dataset in (None, name):
@@ -49,8 +51,11 @@ def statuses(given: Mapping[str, Any]) -> list[Status]:
     for ledger, own in by_ledger.items():
         named = {"ledger": ledger, "config": asked.config}
         for name, standing in _standings(ledger, own, asked.dataset).items():
-            if name in own or (name not in datasets and not _is_stray(standing)):
-                found.append(Status(standing, own.get(name, asked).model_copy(update=named)))
+            if name in mistakes:
+                standing = replace(standing, state=COULD_NOT_CHECK, why=str(mistakes[name]))
+            if name in own or name not in datasets:
+                options = own.get(name, asked).model_copy(update=named)
+                found.append(Status(standing, options, is_configured=name in own))
     if not found:
         if asked.dataset and datasets:
             raise ConfigError(f"no dataset {asked.dataset!r}; {suggest(asked.dataset, datasets)}")
@@ -82,9 +87,3 @@ def _standings(
             own, expected_interval=dataset.interval_seconds or own.expected_interval
         )
     return found
-
-
-def _is_stray(standing: DatasetStanding) -> bool:
-    if standing.last_verdict_at or not standing.since:
-        return False
-    return datetime.now(UTC) - standing.since > _STRAY_ERRORS_COUNT_FOR

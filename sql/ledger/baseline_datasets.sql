@@ -1,3 +1,8 @@
-SELECT name FROM (SELECT name FROM datasets UNION SELECT dataset FROM baselines) AS known
+-- One that was retired is found only by its name.
+SELECT name FROM (
+    SELECT name FROM datasets
+    UNION SELECT dataset FROM baselines
+    UNION SELECT dataset FROM runs WHERE id = (SELECT max(id) FROM runs WHERE dataset = :'dataset')
+) AS known
 WHERE name = :'dataset' OR :'dataset' = ''
 ORDER BY name

@@ -4,6 +4,7 @@ import pytest
 
 from tests.support.archive import EMPTY, HALVED, USUAL, configure, monthly, write
 from tests.support.geometries import BOWTIE, parcels
+from tests.support.receivers import Webhook
 
 
 def checked(cli, *arguments):
@@ -68,3 +69,35 @@ def test_nothing_to_check_is_no_pass(cli):
     assert cli("check", "--all").code == 2
     configure()
     assert cli("check", "--all").code == 2
+
+
+def test_an_edition_that_comes_late_or_is_corrected_or_released_is_checked(cli):
+    configure(wells={"path": "in/wells_*.parquet", "ledger": "runs.db", "diagnose": False})
+    pattern = "in/wells_{}.parquet"
+    _, february = monthly(pattern, EMPTY, USUAL)
+    assert checked(cli) == [(february, "pass")]
+    april, may = monthly(pattern, HALVED, USUAL, first=4)
+    assert checked(cli) == [(april, "skip"), (may, "pass")]
+    (march,) = monthly(pattern, EMPTY, first=3)
+    assert checked(cli) == [(march, "fail")]
+    write(march, USUAL)
+    cli("release", "--batch-id", april, "--reason", "half were closed")
+    assert checked(cli) == [(march, "pass"), (april, "pass")]
+    assert [name for name, _ in checked(cli, "--batch-id", "2026-06-01")] == [may]
+
+
+@pytest.mark.parametrize(
+    ("mistake", "is_told"),
+    [({"sird": 1}, True), ({"report": "a.parquet"}, True), ({"notify": "none://x"}, False)],
+)
+def test_a_mistake_in_one_dataset_stops_no_other_and_is_not_hidden(cli, mistake, is_told):
+    with Webhook() as webhook:
+        shared = {"path": write("a.parquet", USUAL[:9]), "ledger": "runs.db", "notify": webhook.url}
+        configure(shared, bad={}, good={})
+        assert cli("check", "--all").code == 0
+        configure(shared, bad=mistake, good={})
+        assert checked(cli) == checked(cli) == [(None, None), (None, "pass")]
+        assert webhook.news() == ["bad: a batch could not be checked"] * is_told
+    listed = cli("status", "--format", "json").json["datasets"]
+    assert [each["state"] for each in listed] == ["could_not_check", "passed"]
+    assert cli("show", "--dataset", "good").code == 0

@@ -85,7 +85,45 @@ def test_an_error_stands_until_a_verdict_and_another_item_does_not_hide_it(gate)
     cannot_check(gate, dataset="parcles")
     assert list(standings(gate)) == ["parcles", "parcels"]
     gate.execute(f"UPDATE errors SET first_at = first_at - {8 * DAY}")
+    assert gate.cli("status").code == 1
+    gate.cli("retire", "--dataset", "parcles")
     assert list(standings(gate)) == ["parcels"]
+
+
+def test_no_backfill_hides_an_error_unless_its_date_is_mistyped(gate):
+    cannot_check(gate, batch_id="2026-03-09")
+    cannot_check(gate, batch_id="2099-03-09")
+    gate.check(GOOD, "2026-03-08")
+    assert [error["batch_id"] for error in gate.history()["could_not_check"]] == ["2026-03-09"]
+    gate.check(GOOD, "2026-03-10")
+    assert state(gate) == "passed"
+
+
+def test_the_next_batch_of_a_feed_does_not_make_up_for_one_that_failed(gate):
+    gate.feed(EMPTY, "monday")
+    gate.feed(GOOD, "tuesday")
+    outcome = gate.cli("status")
+    assert (outcome.code, "failed, and not passed since: monday" in outcome.out) == (1, True)
+    assert [run["batch_id"] for run in gate.history()["failed"]] == ["monday"]
+    gate.execute(f"UPDATE runs SET judged_at = judged_at - {8 * DAY}")
+    assert gate.cli("status").code == 0
+
+
+def test_a_retired_dataset_is_left_out_until_it_runs_again_and_keeps_its_holds(gate):
+    gate.check(HELD, "monday", expected_interval="1h")
+    gate.check(GOOD, dataset="roads")
+    gate.execute(f"UPDATE datasets SET last_run_at = last_run_at - {DAY}")
+    configure(parcels={}, roads={})
+    assert "first" in gate.cli("retire", "--dataset", "parcels").err
+    assert "retire --dataset" not in gate.cli("status").out
+    configure(roads={})
+    assert "spatial-health retire --dataset parcels" in gate.cli("status").out
+    assert [gate.cli("retire", "--dataset", "parcels").code for _ in range(2)] == [0, 2]
+    assert gate.cli("status").code == 0
+    configure(parcels={}, roads={})
+    assert gate.cli("status").code == 1
+    gate.check(GOOD, "tuesday")
+    assert state(gate) == "quarantined"
 
 
 def test_a_missing_date_needs_a_person_for_a_week_or_until_it_comes(gate):

@@ -55,6 +55,7 @@ def test_a_record_that_cannot_be_written_is_no_verdict_and_leaves_nothing(gate):
     gate.execute("ALTER TABLE datasets RENAME TO elsewhere")  # the last thing that a run writes
     with pytest.raises(CouldNotCheck, match="ledger"):
         gate.check(HERE)
+    gate.execute("ALTER TABLE elsewhere RENAME TO datasets")
     assert gate.listed("runs") == [("b1", "pass")]
 
 

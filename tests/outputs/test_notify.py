@@ -178,3 +178,15 @@ def test_the_digest_tells_each_receiver_of_its_datasets_and_of_what_is_overdue(c
     )
     webhook.status = 500
     assert (cli(*other, webhook.url).code, cli(*other).code) == (3, 2)
+
+
+def test_a_url_that_lacks_its_flag_stays_secret(cli, webhook, held):
+    first = "check", held, "--dataset", "parcels", "--ledger", "runs.db"
+    outcomes = [
+        cli(*first, "--notify", webhook.url, webhook.url),
+        cli(*first, webhook.url),
+        cli("history", webhook.url),
+    ]
+    assert [(each.code, TOKEN in each.err) for each in outcomes] == [(2, False)] * 3
+    assert "a --notify of its own" in outcomes[0].err
+    assert (Path("runs.db").exists(), webhook.news()) == (False, [])

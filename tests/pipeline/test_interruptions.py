@@ -51,7 +51,7 @@ def assert_no_verdict(process, number=None):
 def slow_scan(db):
     db.load("stored", parcels(3))
     db.execute("CREATE VIEW t AS SELECT stored.* FROM stored, pg_sleep(60)")
-    return start("check", "--dsn", db.dsn, "--table", "t")
+    return start("check", "--dsn", db.dsn, "--table", "t", "--dataset", "t", "--ledger", "runs.db")
 
 
 def test_the_backend_is_terminated_mid_scan(db, slow_scan):
@@ -60,11 +60,13 @@ def test_the_backend_is_terminated_mid_scan(db, slow_scan):
 
 
 @pytest.mark.parametrize("number", SIGNALS)
-def test_a_signal_during_a_scan_leaves_no_query_running(db, slow_scan, number):
+def test_a_signal_during_a_scan_leaves_no_query_running(cli, db, slow_scan, number):
     waiting_backend(db)
     slow_scan.send_signal(number)
     assert_no_verdict(slow_scan, number)
     db.settle()
+    if number != signal.SIGKILL:
+        assert f"stopped by {number.name}" in cli("status", "--ledger", "runs.db").out
 
 
 @pytest.mark.parametrize("number", SIGNALS[:2])

@@ -1,0 +1,1 @@
+DELETE FROM datasets WHERE name = :'dataset' RETURNING name

@@ -1,0 +1,1 @@
+DELETE FROM errors WHERE dataset = :'dataset' RETURNING dataset

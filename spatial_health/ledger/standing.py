@@ -43,9 +43,7 @@ def standings(sql: Transaction, dataset: str | None = None) -> dict[str, Dataset
         own = _by_runs(sql, row, current[row.name], waiting.get(row.name))
         others = [run.batch_id for run in failed[row.name] if run.id != own.run_id]
         own = replace(own, failed_batches=list(dict.fromkeys(others)))
-        found[row.name] = _with_rhythm(
-            sql, own, days[row.name], current[row.name][-1], row.last_run_at
-        )
+        found[row.name] = _with_rhythm(sql, own, days[row.name], current[row.name][-1], row)
     since: dict[str, datetime] = {}
     for error in reversed(errors.listed(sql, dataset)):
         name = error.dataset
@@ -129,17 +127,19 @@ def _by_runs(sql: Transaction, streak: Any, current: list[Any], waiting: Any) ->
 
 
 def _with_rhythm(
-    sql: Transaction, standing: DatasetStanding, days: list[date], last_run: Any, checked_at: float
+    sql: Transaction, standing: DatasetStanding, days: list[date], last_run: Any, streak: Any
 ) -> DatasetStanding:
     if not _day_in(last_run.batch_id):
         return standing
     # Checks that keep finding the same last batch are not overdue, but show that no new one comes.
-    waited = round((checked_at - last_run.recorded_at) / _DAY_SECONDS)
+    waited = round((streak.last_run_at - last_run.recorded_at) / _DAY_SECONDS)
     if not (missing := missing_dates(days, waited)):
         return standing
     last = f"{missing[-1]:%Y%m%d}"
     next_batch = sql.one("standing_first_after", dataset=standing.dataset, batch_date=last)
-    return replace(standing, missing_dates=missing, missed_at=_time(next_batch.at or checked_at))
+    shown_at = next_batch.at or streak.last_run_at
+    is_news = shown_at > streak.replayed_at
+    return replace(standing, missing_dates=missing, missed_at=_time(shown_at) if is_news else None)
 
 
 def _time(seconds: float) -> datetime:

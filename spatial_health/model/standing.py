@@ -30,7 +30,7 @@ class DatasetStanding:
     expected_interval: float | None = None
     missing_dates: Sequence[date] = ()
     missed_at: datetime | None = None
-    """When a run showed that the last of these is missing."""
+    """When a run showed that the last of these is missing, unless a backtest did."""
 
     @property
     def holds(self) -> bool:

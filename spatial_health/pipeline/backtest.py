@@ -132,6 +132,9 @@ def start_ledger(options: Options, replayed: Sequence[Replayed], caller: Caller)
     for each in Replay(options, options.ledger or "", caller).of(rest, lambda *_: True):
         if not each.accepted:
             raise CouldNotCheck(f"cannot record {each.edition.name}: {each.outcome.why}")
+    if rest:
+        with Ledger.at(options.ledger).writing() as sql:
+            sql("dataset_replayed", dataset=options.dataset)
 
 
 def _recorded(options: Options) -> set[str]:

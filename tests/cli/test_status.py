@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from spatial_health import CouldNotCheck, check
-from tests.support.archive import configure
+from tests.support.archive import USUAL, configure, write
 from tests.support.geometries import BOWTIE, parcels
 
 GOOD, HELD, EMPTY = parcels(3), [BOWTIE, *parcels(2)], []
@@ -187,3 +187,11 @@ def test_each_dataset_is_looked_for_in_its_own_ledger(cli):
 
 def test_nothing_to_look_at_is_not_all_well(cli):
     assert (cli("status").code, cli("status", "--ledger", "misspelt.db").code) == (2, 3)
+
+
+def test_a_date_that_the_archive_lacks_is_listed_and_needs_nobody(gate):
+    for day in (2, 3, 4, 6):
+        write(f"archive/wells_2026-03-0{day}.parquet", USUAL[:9])
+    gate.cli("backtest", "archive", "--record")
+    outcome = gate.cli("status")
+    assert (outcome.code, "no batch for 2026-03-05" in outcome.out) == (0, True)

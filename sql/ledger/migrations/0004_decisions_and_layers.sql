@@ -136,6 +136,9 @@ CREATE TABLE notices (
 );
 CREATE INDEX notices_unsent ON notices (receiver, id) WHERE message IS NOT NULL;
 
+-- When a backtest last recorded past editions. The dates that those lack are no news.
+ALTER TABLE datasets ADD COLUMN replayed_at double precision NOT NULL DEFAULT 0;
+
 CREATE INDEX runs_in_order ON runs (dataset, id);
 DROP INDEX runs_by_verdict;
 CREATE INDEX runs_by_verdict ON runs (dataset, verdict, id);

@@ -1,0 +1,1 @@
+UPDATE datasets SET replayed_at = last_run_at WHERE name = :'dataset'

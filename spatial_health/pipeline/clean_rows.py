@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import ExitStack
+from functools import cache
 
 import numpy as np
 
@@ -20,6 +21,7 @@ from spatial_health.model.errors import ConfigError
 from spatial_health.model.places import NO_CRS, Crs
 from spatial_health.model.profile import Profile
 from spatial_health.model.report import Report
+from spatial_health.pipeline.excusing import Excused
 from spatial_health.writing.layer_file import LayerFile
 
 _OF_THE_WORLD = ("grew", "partial")
@@ -29,11 +31,22 @@ _OF_THE_WORLD = ("grew", "partial")
 class CleanRows(ExitStack):
     """Gathers them as the rows pass by. Of a held batch it also measures them, to judge them anew."""
 
-    def __init__(self, draft: Draft, evidence: Evidence, request: Request, *, held: bool) -> None:
+    def __init__(
+        self,
+        draft: Draft,
+        evidence: Evidence,
+        request: Request,
+        excused: Mapping[str, Excused],
+        *,
+        held: bool,
+    ) -> None:
         super().__init__()
         self._draft, self._evidence, self._request, self._held = draft, evidence, request, held
         self._file = self.enter_context(LayerFile())
-        self._profile = Profile()
+        self._excused = excused
+        self._known = {name: own.finder() for name, own in excused.items() if own.finder}
+        # A check's known exceptions go on with the clean rows, but it does not judge them.
+        self._profiles = {name: Profile() for name in (None, *self._known)}
         self._systems: dict[Crs, None] = {}
         self._mended: set[str] = set()
         self._remarks: list[str] = []
@@ -46,9 +59,11 @@ class CleanRows(ExitStack):
         clean = np.flatnonzero(is_clean)
         self._systems |= {crs: None for crs, own in rows.by_crs.items() if is_clean[own].any()}
         self._file.add(rows.chunk, clean, [*map(wkb.to_iso, rows.chunk.wkb[clean].tolist())])
-        if self._held and len(clean):
-            measured = self._request.of_rows(assess(rows.chunk.take(clean)))
-            self._profile = self._profile.merge(measured)
+        for name, profile in self._profiles.items() if self._held else ():
+            judged = clean[~self._known[name].among(rows)[0][clean]] if name else clean
+            if len(judged):
+                measured = self._request.of_rows(assess(rows.chunk.take(judged)))
+                self._profiles[name] = profile.merge(measured)
 
     def draft(self, report: Report, findings: Mapping[str, Finding], entry: Entry | None) -> None:
         """Before the run is recorded, since a value that cannot be kept leaves it without a verdict."""
@@ -86,13 +101,7 @@ class CleanRows(ExitStack):
         evidence = self._evidence
         if not holding or evidence.batch.damage or evidence.batch.tiles:
             return set()
-        # A check that names the rows which meet its conditions has left none of them in.
-        conditions = tuple(c for some in evidence.conditions.values() for c in some)
-        clean = self._profile if self._profile.states else self._request.of_nothing()
-        clean = with_statistics(clean)
-        evidence = evidence.with_batch(
-            clean.merge(Request(conditions).of_nothing()).stored_as(evidence.batch.stored)
-        )
+        of_clean = cache(self._of_clean_rows)
         # Where all rows are wrong in one way, those that look right do so by chance.
         all_misplaced = any(
             cause.features is None and cause.kind not in _OF_THE_WORLD for cause in report.diagnosis
@@ -103,9 +112,21 @@ class CleanRows(ExitStack):
                 return all(fault.to_blame for fault in before.between_rows)
             if evidence.conditions.get(check.name) and not before.marker:
                 return False
-            after = checks.evaluate(check, evidence, evidence.thresholds)
+            rest = of_clean(check.name if check.name in self._known else None)
+            after = checks.evaluate(check, rest, evidence.thresholds)
             if before.about_place and (all_misplaced or not after.evaluated):
                 return False
             return after.waived or not after.is_breach
 
         return {check.name for check in holding if is_mended(check, findings[check.name])}
+
+    def _of_clean_rows(self, excused: str | None) -> Evidence:
+        """Without the known exceptions of that check."""
+        evidence = self._excused[excused].evidence if excused else self._evidence
+        clean = self._profiles[excused]
+        clean = with_statistics(clean if clean.states else self._request.of_nothing())
+        # A check that names the rows which meet its conditions has left none of them in.
+        conditions = tuple(c for some in evidence.conditions.values() for c in some)
+        return evidence.with_batch(
+            clean.merge(Request(conditions).of_nothing()).stored_as(evidence.batch.stored)
+        )

@@ -5,9 +5,10 @@ wrong, with other rows or with none, still counts in full.
 """
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import partial
 from threading import Lock
 
 import numpy as np
@@ -62,6 +63,40 @@ class _Known:
         return found
 
 
+class KnownRows:
+    """Finds the rows whose every offence against one check is known. Make one for each read."""
+
+    def __init__(self, finding: Finding, evidence: Evidence, keys: Counter[str]) -> None:
+        self._marker, self._known = finding.marker, _Known(keys, with_id=bool(evidence.id_column))
+        self.in_summaries = np.zeros(0, dtype=np.intp)
+        if finding.named and has_summaries(evidence.batch):
+            self.in_summaries = _known_summaries(evidence.edition, keys)
+        some = len(self.in_summaries)
+        self._finder = Finder(evidence.edition, self.in_summaries) if some else None
+
+    def among(self, rows: Rows) -> tuple[Mask, int]:
+        """Also how many of them are not `in_summaries`."""
+        is_known, offends = np.zeros((2, len(rows)), dtype=bool)
+        for mark in self._marker(rows) if self._marker else ():
+            if mark.offends and not mark.summarised:
+                excusing = self._known.marked(rows, mark)
+                is_known[mark.indices[excusing]] = True
+                offends[mark.indices[~excusing]] = True
+        is_known &= ~offends
+        found = self._finder.find(rows)[0] if self._finder else self.in_summaries
+        is_known[found] = True
+        return is_known, int(is_known.sum()) - len(found)
+
+
+@dataclass(frozen=True)
+class Excused:
+    finding: Finding
+    evidence: Evidence
+    """What the finding is of."""
+    finder: Callable[[], KnownRows] | None = None
+    """Makes one for each read."""
+
+
 def excused(
     check: Check,
     finding: Finding,
@@ -69,11 +104,11 @@ def excused(
     keys: Counter[str],
     source: Source,
     request: Request,
-) -> tuple[Finding, Evidence]:
-    """Gives the finding, and the evidence that it is of. `request` is what the batch was measured with."""
+) -> Excused:
+    """`request` is what the batch was measured with."""
     if evidence.batch.tiles or not source.repeatable or not (finding.counts or finding.is_breach):
-        return finding, evidence
-    with_id = bool(evidence.id_column)
+        return Excused(finding, evidence)
+    with_id, finder = bool(evidence.id_column), None
     if (study := evidence.topology) and finding.between_rows:
         known = _Known(keys).among(map(row_keys.of_fault, study.faults))
         faults = [
@@ -81,15 +116,17 @@ def excused(
         ]
         rest, count = replace(evidence, topology=replace(study, faults=faults)), int(known.sum())
     else:
+        finder = partial(KnownRows, finding, evidence, keys)
         rest, count = _without_rows(check, finding, evidence, keys, source, request)
     if not count:
-        return finding, evidence
+        return Excused(finding, evidence)
     found = checks.evaluate(check, rest, evidence.thresholds)
     marker = found.marker
     if marker and not found.between_rows:
         marker = _sparing(marker, _Known(keys, with_id=with_id))
     message = f"{found.message}; not counting {plural(count, 'known exception')}"
-    return replace(found, message=message, marker=marker, changes=finding.changes), rest
+    found = replace(found, message=message, marker=marker, changes=finding.changes)
+    return Excused(found, rest, finder)
 
 
 def _sparing(marker: Marker, known: _Known) -> Marker:
@@ -108,34 +145,22 @@ def _without_rows(
     request: Request,
 ) -> tuple[Evidence, int]:
     """Rows that were found in summaries leave those. All leave the other states, which are measured anew."""
-    dropped, gone = np.zeros(0, dtype=np.intp), 0
-    if finding.named and has_summaries(evidence.batch):
-        dropped = _known_summaries(evidence.edition, keys)
-        if changes := evidence.changes:
-            gone = int(
-                _Known(keys).summarised(changes.before, row_keys.GONE)[changes.removed].sum()
-            )
+    known = KnownRows(finding, evidence, keys)
+    dropped, gone = known.in_summaries, 0
+    if finding.named and has_summaries(evidence.batch) and (changes := evidence.changes):
+        gone = int(_Known(keys).summarised(changes.before, row_keys.GONE)[changes.removed].sum())
     own = (*check.measures, *check.also_measures, *evidence.conditions.get(check.name, ()))
     measures = tuple(m for m in dict.fromkeys(own) if m not in (COUNTS, COLUMNS, SUMMARIES))
     batch, count = evidence.batch, len(dropped)
     if finding.marker and measures:
-        known = _Known(keys, with_id=bool(evidence.id_column))
-        finder = Finder(evidence.edition, dropped) if len(dropped) else None
-        anew, marker = replace(request, measures=measures), finding.marker
+        anew = replace(request, measures=measures)
 
         def measured(chunk: Chunk) -> tuple[Profile, int]:
             rows = assess(chunk)
-            is_known, offends = np.zeros((2, len(rows)), dtype=bool)
-            for mark in (mark for mark in marker(rows) if mark.offends and not mark.summarised):
-                excusing = known.marked(rows, mark)
-                is_known[mark.indices[excusing]] = True
-                offends[mark.indices[~excusing]] = True
-            is_known &= ~offends
-            found = finder.find(rows)[0] if finder else dropped
-            is_known[found] = True
+            is_known, count = known.among(rows)
             left = assess(chunk.take(np.flatnonzero(~is_known))) if is_known.any() else rows
             profile = anew.of_rows(left) if len(left) else anew.of_nothing()
-            return profile, int(is_known.sum()) - len(found)
+            return profile, count
 
         conditions = evidence.conditions.get(check.name, ())
         with closing(source.chunks(attributes=True, conditions=conditions)) as chunks:

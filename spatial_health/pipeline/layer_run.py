@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from spatial_health.diagnosis.inspection import Inspection
     from spatial_health.links.side import Keep
     from spatial_health.pipeline.clean_rows import CleanRows
+    from spatial_health.pipeline.excusing import Excused
     from spatial_health.pipeline.offending import Offending
 
 
@@ -51,8 +52,8 @@ class LayerRun:
     kept_map: Scene | None = None
     offending: OffendingRows | None = None
     """The last two are for the ledger."""
-    _excused: dict[str, Evidence] = field(default_factory=dict)
-    """By check, the evidence without its known exceptions."""
+    excused: "dict[str, Excused]" = field(default_factory=dict)
+    """Of the checks that have known exceptions."""
     _watched: tuple[TableIndex, ...] = ()
     """The tables whose scans are counted, as they were before this run's."""
 
@@ -144,7 +145,7 @@ class LayerRun:
                 if self.history and (known := self.history.exceptions.get(check.name)):
                     from spatial_health.pipeline.excusing import excused
 
-                    findings[check.name], self._excused[check.name] = excused(
+                    self.excused[check.name] = excused(
                         check,
                         findings[check.name],
                         evidence,
@@ -152,6 +153,7 @@ class LayerRun:
                         self.inputs.batch,
                         self.request,
                     )
+                    findings[check.name] = self.excused[check.name].finding
         on_breach = {name: Verdict(verdict) for name, verdict in options.on_breach.items()}
         reference = self._earlier_source.label if self._earlier_source else None
         self.report = Report(
@@ -191,6 +193,8 @@ class LayerRun:
             )
 
             offending = self._gathering() if keeps else None
+            # An exception of a row without an id or a place is known by its values.
+            lacks_places = report.profile.bad_rows or not report.profile.has_geometry
             with timed("inspect rows", self.timings):
                 inspection = explain.inspect(
                     self.inputs,
@@ -201,8 +205,7 @@ class LayerRun:
                     self.dataset,
                     for_map=for_map,
                     readers=[reader.add for reader in (clean, offending) if reader],
-                    # An exception of a row without an id or a place is known by its values.
-                    attributes=bool(clean) or not report.profile.has_geometry,
+                    attributes=bool(clean or (lacks_places and (offending or self.excused))),
                 )
             self.report = explain.explained(report, inspection, misplaced)
             self.offending = offending.all() if offending else None
@@ -217,7 +220,8 @@ class LayerRun:
 
         assert self.history is not None
         holding = {c.name: self.findings[c.name] for c in self.report.checks if c.holds}
-        return Offending(holding, self._excused.get("topology", self.evidence), self.history)
+        topology = self.excused.get("topology")
+        return Offending(holding, topology.evidence if topology else self.evidence, self.history)
 
     def _draw(
         self, inspection: "Inspection | None", delivery: Sequence[Report], *, page: bool, keep: bool

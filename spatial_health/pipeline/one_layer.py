@@ -37,7 +37,9 @@ def judge(
         from spatial_health.pipeline.clean_rows import CleanRows
 
         held = layer.report.verdict.holds
-        clean = inputs.enter_context(CleanRows(draft, layer.evidence, layer.request, held=held))
+        clean = inputs.enter_context(
+            CleanRows(draft, layer.evidence, layer.request, layer.excused, held=held)
+        )
     layer.explain(clean)
     if clean:
         with timed("clean rows", timings):

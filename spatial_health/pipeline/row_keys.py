@@ -6,6 +6,7 @@ another stays known when its owner changes.
 
 import hashlib
 from collections.abc import Iterator
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from spatial_health.compare.edition import Edition
 from spatial_health.geo import ground
 from spatial_health.geo.rows import Rows
 from spatial_health.measures import meaning
+from spatial_health.model.rows import position_label
 from spatial_health.topology.faults import Fault
 
 # By which prefix a key says that it is of a row summary: of the batch, with or without its values,
@@ -27,16 +29,23 @@ WITH_VALUES, BY_PLACE, GONE = "values:", "place:", "gone:"
 def of_marked(rows: Rows, mark: Mark, *, with_id: bool) -> Iterator[str]:
     flag, at = mark.condition, mark.indices
     columns = flag.columns if flag else ()
-    # A plain table's row without an id is known only by all its values.
-    if columns is None or not (with_id or rows.chunk.has_geometry):
-        columns = [n for n in rows.attribute_names if n not in rows.chunk.generated_columns]
-    hashes = [meaning.of(rows.column(name).take(at)).hashes.tolist() for name in sorted(columns)]
+    every = [name for name in rows.attribute_names if name not in rows.chunk.generated_columns]
+
+    @cache
+    def hashes(column: str) -> Any:
+        return meaning.of(rows.column(column).take(at)).hashes.tolist()
+
     for turn, (i, shape) in enumerate(zip(at.tolist(), rows.geometries_at(at), strict=True)):
+        row = rows.chunk.row(i)
+        own_id = row.id if with_id and row.id != position_label(row.position) else None
+        outline = rows.chunk.wkb[i] if shape is None else _outline(shape)
+        # Only its values tell a row from others that have neither an id nor a geometry.
+        names = every if columns is None or not (own_id or outline) else columns
         yield _digest(
             mark.reason,
-            rows.chunk.row(i).id if with_id else None,
-            rows.chunk.wkb[i] if shape is None else _outline(shape),
-            [column[turn] for column in hashes],
+            own_id or None,
+            outline,
+            [hashes(name)[turn] for name in sorted(names)],
             flag and flag.involves(rows, i),
         )
 
@@ -51,9 +60,9 @@ def of_summaries(edition: Edition, prefix: str) -> Any:
     """A number for each row. Its key is the prefix and that number."""
     x, y = (hashing.mixed(np.nan_to_num(edition[axis])) for axis in "xy")
     keys = hashing.mixed(x + hashing.mixed(y) + edition.shape_keys)
-    keys += edition.id_keys if edition.id_column else np.uint64(0)
-    by_values = prefix == WITH_VALUES or not (edition.id_column or edition.profile.has_geometry)
-    return keys + edition["values"] if by_values else keys
+    ids = edition.id_keys if edition.id_column else np.uint64(0)
+    by_values = (prefix == WITH_VALUES) | ((ids == 0) & np.isnan(edition["x"]))
+    return keys + ids + edition["values"] * by_values
 
 
 def _outline(shape: Any) -> bytes:

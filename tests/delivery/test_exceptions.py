@@ -264,3 +264,23 @@ def test_a_learned_link_stays_in_force_beside_its_exceptions(files, sqlite_gate)
     assert offenders(weeks.judged(changed(known, "owners", 4, pin="P999"))) == {
         ("owners", "D4", "pin is not in parcels.pin")
     }
+
+
+def test_a_row_without_an_id_or_a_geometry_is_known_by_its_values(engine, sqlite_gate):
+    weeks = Weeks(engine, sqlite_gate)
+    good = {name: GOOD[name] for name in ("parcels", "buildings")}
+    weeks.excepted(known := changed(good, "buildings", 3, geometry=None))
+    assert weeks.judged(known).verdict == "pass"
+    other = weeks.judged(changed(good, "buildings", 9, geometry=None))
+    assert held_by(other) == {"buildings": ["validity"]}
+
+
+def test_known_rows_go_on_with_the_clean_rows_of_a_held_batch(files, sqlite_gate):
+    def twisted(layers, row):
+        corners = shapely.get_coordinates(layers["parcels"].geometry[row])
+        return changed(layers, "parcels", row, geometry=shapely.Polygon(corners[[0, 2, 1, 3]]))
+
+    weeks = Weeks(files, sqlite_gate, clean_rows="clean.gpkg", on_breach={"topology": "warn"})
+    weeks.excepted(known := twisted({"parcels": GOOD["parcels"]}, 3))
+    assert weeks.judged(twisted(known, 9)).verdict == "skip"
+    assert {*GOOD["parcels"].pin} - {*pyogrio.read_dataframe("clean.gpkg").pin} == {"P009"}

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 
 from spatial_health.checks.base import Finding
-from spatial_health.common.names import find_column
+from spatial_health.common.names import find_layer
 from spatial_health.common.wording import first_few, plural
 from spatial_health.model.errors import closest
 from spatial_health.model.profile import Profile
@@ -21,12 +21,12 @@ def evaluate(
 ) -> Finding:
     """`earlier` has the rows of each layer before, and `named` are those that the options count on."""
     now = whole.rows_by_layer
-    due = {name: None for name in named if not find_column(name, list(earlier))} | dict(earlier)
-    new = [name for name in now if not find_column(name, list(due))]
+    due = {name: None for name in named if not find_layer(name, list(earlier))} | dict(earlier)
+    new = [name for name in now if not find_layer(name, list(due))]
     faults, gone = {}, 0
     for name, rows in due.items():
         before = "which the options name" if rows is None else f"which had {plural(rows, 'row')}"
-        if (own := find_column(name, list(now))) is None:
+        if (own := find_layer(name, list(now))) is None:
             hint = f" (is it {like!r} now?)" if (like := closest(name, new)) else ""
             faults[name], gone = f"layer {name!r}, {before}, is missing{hint}", gone + 1
         elif rows != 0 and not now[own] and own not in may_be_empty:

@@ -26,15 +26,17 @@ def evaluate(evidence: Evidence, limits: Limits) -> Finding:
         return replace(Finding.not_evaluated("the batch has no rows"), numbers=links.numbers)
     if not (conditions or links.untested or links.still_holding):
         return replace(Finding.not_evaluated("not asked for"), numbers=links.numbers)
+    limit = limits.max_broken_link_ratio
     found = stated.of_conditions(
         evidence,
         conditions,
         metric="gis.spatial.broken_link_ratio",
-        max_ratio=limits.max_broken_link_ratio,
+        max_ratio=limit,
         all_hold=f"every row meets {plural(len(conditions) + links.still_holding, 'link')}",
     )
     message, learned = found.message, [c for c in conditions if c.name in links.learned]
-    if columns := dict.fromkeys(c.columns[0] for c in learned if evidence.batch[c].count):
+    shares = {c: evidence.batch[c].count / evidence.batch.rows for c in learned}
+    if columns := dict.fromkeys(c.columns[0] for c in learned if shares[c]):
         message += f"; every {' and '.join(columns)} was found there before"
     if links.untested:
         message = "; ".join([*links.untested, *([message] if found.counts else [])])
@@ -42,7 +44,8 @@ def evaluate(evidence: Evidence, limits: Limits) -> Finding:
         found,
         message=message,
         breached=bool(links.untested),
-        numbers={**links.numbers, **{c.name: 1 for c in learned if not evidence.batch[c].count}},
+        # A link stays in force while its orphans are within the limit.
+        numbers={**links.numbers, **{c.name: float(shares[c] <= limit) for c in learned}},
         next_step="Look for rows that are missing from the other layer, or for layers of different dates.",
     )
 

@@ -1,6 +1,9 @@
 """Column names as users write them."""
 
+import re
 from collections.abc import Sequence
+
+from spatial_health.common.dates import without_dates
 
 GEOMETRY_NAMES = ("geom", "geometry")
 """In expectations and rules these mean the geometry, unless a column has that name."""
@@ -13,6 +16,24 @@ def find_column(wanted: str | None, names: Sequence[str]) -> str | None:
     by_folded = {name.strip().casefold(): name for name in names} | {name: name for name in names}
     plain = (wanted or "").strip().strip('"')
     return by_folded.get(plain) or by_folded.get(plain.casefold()) if wanted else None
+
+
+def plain_name(layer: str) -> str:
+    """Without what a loader may change: `Tax-Parcels` becomes `tax_parcels` in PostGIS."""
+    return re.sub(r"\W", "_", layer.strip().casefold())
+
+
+def undated(name: str) -> str:
+    return without_dates(name).strip("-_. ") if without_dates(name) != name else name
+
+
+def find_layer(wanted: str, names: Sequence[str]) -> str | None:
+    """The layer that a name means, in another format or in a delivery of another date."""
+    if found := find_column(wanted, names):
+        return found
+    spellings = plain_name(wanted), plain_name(undated(wanted))
+    alike = [name for name in names if plain_name(name) in spellings]
+    return alike[0] if len(alike) == 1 else None
 
 
 def same_columns(earlier: Sequence[str], later: Sequence[str]) -> dict[str, str | None]:

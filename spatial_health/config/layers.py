@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from spatial_health.common.names import GEOMETRY_NAMES, find_column
+from spatial_health.common.names import GEOMETRY_NAMES, find_column, find_layer
 from spatial_health.config.datasets import overlay
 from spatial_health.config.options import Options
 from spatial_health.model.errors import ConfigError, suggest
@@ -68,7 +68,7 @@ def _applying(name: str, whole: Options, shapes: Mapping[str, Shape]) -> dict[st
         return has(*used) or not any(has(*used, shape=each) for each in shapes.values())
 
     def is_other(layer: str | None) -> bool:
-        return (layer or "").casefold() != name.casefold()
+        return not find_layer(layer or "", [name])
 
     stated = {key: getattr(expect, key) for key in expect.model_fields_set} | {
         "unique": [key for key in expect.unique if has(*key)],

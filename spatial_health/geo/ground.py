@@ -112,6 +112,17 @@ def cut_at_antimeridian(geometry: Any, period: float) -> Any:
     return shapely.union_all([*map(whole, polygons_in(geometry))])
 
 
+def lines_cut_at_antimeridian(geometry: Any, period: float) -> Any:
+    """The same for lines."""
+    world, pieces = shapely.box(-period / 2, -period * 9, period / 2, period * 9), []
+    for part in single_parts(geometry):
+        xy = shapely.get_coordinates(part)
+        xy[1:, 0] += np.cumsum(_turns(xy, period)) * period
+        line = shapely.linestrings(xy) if len(xy) > 1 else part
+        pieces += [*shapely.intersection(side_by_side(line, period), world)]
+    return shapely.union_all(pieces)
+
+
 def side_by_side(geometry: Any, period: float) -> list[Any]:
     """The shape, with copies shifted west and east by the width of the world."""
     return [shapely.affinity.translate(geometry, turn * period) for turn in (-1, 0, 1)]

@@ -21,7 +21,7 @@ from spatial_health.compare.area import Accepted, Area, Outline
 from spatial_health.ledger import summaries
 from spatial_health.ledger.database import Transaction
 from spatial_health.ledger.identity import Position, RunKey
-from spatial_health.ledger.series import WHOLE, Series
+from spatial_health.ledger.series import WHOLE, Series, stored_names
 from spatial_health.measures.summaries import SUMMARIES, has_summaries, without_summaries
 from spatial_health.model.base import Frozen
 from spatial_health.model.places import Crs
@@ -251,7 +251,8 @@ class Baseline:
         if row.profile is not None:
             return Profile.model_validate_json(row.profile)
         report = Report.model_validate_json(row.report)
-        own = (layer for name, layer in report.layers.items() if name.casefold() == run.layer)
+        stored = stored_names(report.layers)
+        own = (layer for name, layer in report.layers.items() if stored[name] == run.layer)
         return next(own, report).profile
 
     def _past(self, run: Any) -> Past:

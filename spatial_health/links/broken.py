@@ -56,6 +56,8 @@ class Broken(Condition):
 def _reason(link: Link, other: str) -> str:
     if link.kind == "references":
         return f"{link.column} is not in {other}.{link.other_column}"
-    if link.column:
+    if link.other_column:
         return f"outside the row of {other} that its {link.column} names"
+    if link.column:
+        return f"outside {other}, and without a {link.column}"
     return f"outside {other}" if link.kind == "within" else f"enters {other}"

@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 import shapely
 
+from spatial_health.common import hashing
 from spatial_health.common.parallel import on_all_cores
 from spatial_health.geo import ground
 from spatial_health.geo.arrays import Floats, Indices, Mask, Objects
@@ -44,9 +45,13 @@ def offending(own: Side, other: Side, link: Link, tolerance: float) -> tuple[Ind
     found = [np.zeros((2, 0), dtype=np.intp)]
     if own.frame:
         frame = other.frame or own.frame
-        blocks = (
-            _by_key(own, other, link) if link.column else _by_place(own, other, frame, tolerance)
-        )
+        if link.other_column:
+            blocks = _by_key(own, other, link)
+        else:
+            wanted = (
+                own.placed & ~hashing.valid(own.keys(link.column)) if link.column else own.placed
+            )
+            blocks = _by_place(own, wanted, other, frame, tolerance)
         found += on_all_cores(partial(_judged, own, other, link, frame, tolerance), blocks)
     rows, others = np.hstack(found)
     return rows, others
@@ -69,11 +74,15 @@ def _by_key(own: Side, other: Side, link: Link) -> Iterator[_Block]:
         yield _Block(rows, others, (at, which))
 
 
-def _by_place(own: Side, other: Side, frame: Crs, tolerance: float) -> Iterator[_Block]:
+def _by_place(
+    own: Side, wanted: Mask, other: Side, frame: Crs, tolerance: float
+) -> Iterator[_Block]:
     """Blocks of neighbours: strips from west to east, each of them cut from south to north."""
+    if not wanted.any():
+        return
     ours, theirs = own.boxes(frame), other.boxes(frame)
-    known = ~np.isnan(ours).any(axis=1)
-    yield _Block(np.flatnonzero(own.placed & ~known), np.zeros(0, dtype=np.intp))
+    known = wanted & ~np.isnan(ours).any(axis=1)
+    yield _Block(np.flatnonzero(wanted & ~known), np.zeros(0, dtype=np.intp))
     if not len(rows := np.flatnonzero(known)):
         return
 

@@ -1,10 +1,12 @@
 """The links that hold between the layers of a delivery, though nobody has stated them.
 
-They are found from the hashes in the row summaries, so no layer is read for them.
+They are found from the hashes in the row summaries, so a layer is read again only for a key that
+those leave out.
 """
 
+import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import permutations
@@ -14,12 +16,17 @@ import numpy as np
 
 from spatial_health.common.names import ID_COLUMNS
 from spatial_health.measures import meaning
+from spatial_health.measures.columns import COLUMNS, Columns
 from spatial_health.measures.summaries import SUMMARIES, has_summaries
 from spatial_health.measures.summary_table import COLUMN
 from spatial_health.model.links import Link
 from spatial_health.model.profile import Profile
 
 _PROBES = 100
+_ROW_NUMBERS = re.compile(rf"({'|'.join(ID_COLUMNS)})(_\d+)?", re.IGNORECASE)
+"""Their names. ArcGIS keeps an earlier copy's as OBJECTID_1."""
+Read = Callable[[str, str], Any]
+"""Gives the values of a layer's column."""
 
 
 @dataclass
@@ -27,26 +34,34 @@ class _Column:
     layer: str
     name: str
     profile: Profile
+    read: Read | None = None
+    """Of a serial key or a file's FID, which the summaries leave out."""
+
+    @cached_property
+    def _meaning(self) -> meaning.Meaning:
+        """Every row's hash, but maybe only the kinds and numbers of some distinct values."""
+        if self.read:
+            return meaning.of(self.read(self.layer, self.name))
+        summaries = self.profile[SUMMARIES]
+        some = summaries.distinct(self.name)
+        hashes = summaries.table[COLUMN + self.name].to_numpy()
+        return meaning.Meaning(hashes, some["kind"].to_numpy(), some["number"].to_numpy())
 
     @cached_property
     def _filled(self) -> Any:
-        hashes = self.profile[SUMMARIES].table[COLUMN + self.name].to_numpy()
-        return hashes[hashes > 0]
+        return self._meaning.hashes[self._meaning.hashes > 0]
 
     @cached_property
     def hashes(self) -> Any:
         return np.unique(self._filled)
 
     @cached_property
-    def _numbers(self) -> Any:
-        return self.profile[SUMMARIES].distinct(self.name)["number"].to_numpy()
-
-    @cached_property
     def may_be_key(self) -> bool:
         """Text and whole numbers may. Times and measurements agree for other reasons."""
-        kinds = self.profile[SUMMARIES].distinct(self.name)["kind"].to_numpy()
+        kinds, numbers = self._meaning.kinds, self._meaning.numbers
         return (
-            len(self.hashes) > 0 and not ((kinds == meaning.TIME) | (self._numbers % 1 > 0)).any()
+            len(self.hashes) > 0
+            and not ((kinds == meaning.TIME) | (np.floor(numbers) < numbers)).any()
         )
 
     @cached_property
@@ -57,22 +72,33 @@ class _Column:
         return rows > 1 and rows - len(self.hashes) <= by_chance + 5 * by_chance**0.5
 
     @cached_property
+    def names_rows(self) -> bool:
+        """The few values of a column that is mostly blank differ without being meant to."""
+        return self.is_unique and 2 * len(self._filled) > self.profile.rows
+
+    @cached_property
     def counts_rows(self) -> bool:
         """Whether its values are most of the whole numbers in a range, each of them once."""
-        return self.is_unique and bool(np.ptp(self._numbers) < 2 * len(self._filled))
+        return self.is_unique and bool(np.ptp(self._meaning.numbers) < 2 * len(self._filled))
 
     def is_among(self, other: "_Column") -> bool:
-        return all(
-            (other.hashes.take(other.hashes.searchsorted(some), mode="clip") == some).all()
-            for some in (self.hashes[:_PROBES], self.hashes)
-        )
+        return all(other._has(some).all() for some in (self.hashes[:_PROBES], self.hashes))
+
+    def lies_in_run_of(self, other: "_Column") -> bool:
+        """Whether the numbers next to its own are mostly there too, so that any would be found."""
+        numbers = self._meaning.numbers[:_PROBES]
+        beside = meaning.of_fractions(np.concatenate([numbers - 1, numbers + 1]))
+        return other.counts_rows or bool(other._has(beside.hashes).mean() >= 0.5)
+
+    def _has(self, hashes: Any) -> Any:
+        return self.hashes.take(self.hashes.searchsorted(hashes), mode="clip") == hashes
 
 
-def holding(layers: Mapping[str, Profile]) -> dict[str, list[Link]]:
+def holding(layers: Mapping[str, Profile], read: Read | None = None) -> dict[str, list[Link]]:
     """By layer, its columns whose every value is in a unique column of the same name elsewhere."""
     found: dict[str, list[Link]] = {name: [] for name in layers}
-    for own, other in _namesakes(layers):
-        if own.may_be_key and other.may_be_key and other.is_unique and own.is_among(other):
+    for own, other in _namesakes(layers, read):
+        if own.may_be_key and other.may_be_key and other.names_rows and own.is_among(other):
             link = Link(
                 kind="references",
                 other=other.layer,
@@ -84,20 +110,26 @@ def holding(layers: Mapping[str, Profile]) -> dict[str, list[Link]]:
     return found
 
 
-def _namesakes(layers: Mapping[str, Profile]) -> Iterator[tuple[_Column, ...]]:
+def _namesakes(layers: Mapping[str, Profile], read: Read | None) -> Iterator[tuple[_Column, ...]]:
     by_name = defaultdict(list)
     for layer, profile in layers.items():
         if has_summaries(profile) and profile[SUMMARIES].rate == 1:
-            for name in profile[SUMMARIES].values:
+            summarised = profile[SUMMARIES].values
+            for name in summarised:
                 by_name[name.casefold()].append(_Column(layer, name, profile))
-    for columns in by_name.values():
-        yield from permutations(columns, 2)
+            columns = profile[COLUMNS] if read and COLUMNS in profile else Columns()
+            for name in (*columns.by_name, *columns.others):
+                if name not in summarised and not _ROW_NUMBERS.fullmatch(name):
+                    by_name[name.casefold()].append(_Column(layer, name, profile, read))
+    for namesakes in by_name.values():
+        yield from (pair for pair in permutations(namesakes, 2) if not pair[0].read)
 
 
 def _by_chance(own: _Column, other: _Column) -> bool:
     """Layers that each number their own rows share numbers, and nothing else. But a plain table with
     just the numbers of another layer is about that layer's rows."""
-    if not (own.counts_rows and other.counts_rows):
-        return own.name.casefold() in ID_COLUMNS and other.counts_rows
     is_about_it = not (own.profile.has_geometry and other.profile.has_geometry)
-    return not (is_about_it and len(own.hashes) == len(other.hashes))
+    if is_about_it and own.is_unique and len(own.hashes) == len(other.hashes):
+        return False
+    says_little = own.counts_rows or len(own.hashes) == 1 or _ROW_NUMBERS.fullmatch(own.name)
+    return bool(says_little) and own.lies_in_run_of(other)

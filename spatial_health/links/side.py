@@ -143,6 +143,12 @@ class Side:
             if not in_frame(crs, frame):
                 own = self._system == number
                 boxes[own] = converted_boxes(boxes[own], crs, frame)
+        if period := _period(
+            frame
+        ):  # a row that crosses the antimeridian lies outside its vertices
+            wide = boxes[:, 2] - boxes[:, 0] > period / 2
+            boxes[wide, 0] = np.minimum(boxes[wide, 0], -period / 2)
+            boxes[wide, 2] = np.maximum(boxes[wide, 2], period / 2)
         return boxes
 
     def shapes(self, indices: Indices, frame: Crs) -> Objects:
@@ -174,17 +180,32 @@ def _converted(shapes: Objects, source: Crs, target: Crs) -> Objects:
 
     shapes = np.asarray(shapely.transform(shapes, moved))
     shapes[~(np.abs(shapely.bounds(shapes)) < LARGEST_CENTRE).all(axis=1)] = None
+    if not _period(source):  # where the world does not wrap, no edge goes the long way round
+        shapes = _cut(shapes, target)
     bent = ~shapely.is_valid(shapes) & ~shapely.is_missing(shapes)
     shapes[bent] = ground.repaired(shapes[bent])
+    return shapes
+
+
+def _period(crs: Crs) -> float | None:
+    return geodesy.period_of(crs) if crs.definition else None
+
+
+def _cut(shapes: Objects, crs: Crs) -> Objects:
+    """With each edge read the short way round, and so in two if it crosses the antimeridian."""
+    if period := _period(crs):
+        bounds = shapely.bounds(shapes)
+        for i in np.flatnonzero(bounds[:, 2] - bounds[:, 0] > period / 2).tolist():
+            if ground.crosses_antimeridian(shapes[i], period):
+                shapes[i] = ground.cut_at_antimeridian(shapes[i], period)
+            elif shapely.get_dimensions(shapes[i]) == 1:
+                shapes[i] = ground.lines_cut_at_antimeridian(shapes[i], period)
     return shapes
 
 
 def _regular(wkb: Objects, crs: Crs) -> Objects:
     """An invalid row is judged as it would be once repaired, or by its vertices if nothing is left."""
     shapes = assess(Chunk(wkb=wkb, row=lambda _: Row(id=None), crs=NO_CRS)).geometries
-    if crs.definition and (period := geodesy.period_of(crs)):
-        for i, shape in enumerate(shapes):
-            if ground.crosses_antimeridian(shape, period):
-                shapes[i] = ground.cut_at_antimeridian(shape, period)
+    shapes = _cut(shapes, crs)
     mended = np.array([shapely.union_all(ground.single_parts(s)) for s in ground.repaired(shapes)])
     return np.where(shapely.is_empty(mended), shapely.extract_unique_points(shapes), mended)

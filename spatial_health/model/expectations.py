@@ -171,7 +171,10 @@ class Expect(Frozen):
             stated = found.get(by) or Link(kind="references", other="", column=by, other_column=by)
             paired = replace(stated, other=self._enclosing or stated.other, where=self.within_where)
             # A key that names no row there is a fault of its own.
-            return list(dict.fromkeys([*links, paired, replace(paired, kind="within")]))
+            links += [paired, replace(paired, kind="within")]
+            if self._enclosing:  # a row without a key must still lie somewhere in it
+                links.append(replace(paired, kind="within", other_column=None))
+            return list(dict.fromkeys(links))
         if self._enclosing and not self.has_boundary:
             links.append(Link(kind="within", other=self._enclosing))
         return links

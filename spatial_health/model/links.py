@@ -16,7 +16,8 @@ class Link:
     """A layer, a table or a file, as the options name it."""
     column: str | None = None
     other_column: str | None = None
-    """With `column`, what pairs the rows. Without them, their places do."""
+    """With `column`, what pairs the rows. Without it their places do, and `column` leaves to this
+    link only the rows that have no value there."""
     where: str | None = None
     """SQL that picks the rows of the other table."""
     learned: bool = False

@@ -9,11 +9,10 @@ from tempfile import TemporaryDirectory
 from spatial_health.checks import layers as layers_check
 from spatial_health.checks.evidence import Record
 from spatial_health.checks.layers import LAYERS
-from spatial_health.common.names import find_column
+from spatial_health.common.names import find_layer
 from spatial_health.config.options import Options
 from spatial_health.ledger.entry import Entry, Kept
-from spatial_health.ledger.series import WHOLE, Series
-from spatial_health.links import learned
+from spatial_health.ledger.series import WHOLE, Series, stored_names
 from spatial_health.measures.base import Request
 from spatial_health.measures.counts import COUNTS
 from spatial_health.model.offending_rows import OffendingRows
@@ -46,9 +45,9 @@ class Delivery:
 
     def _open(self) -> dict[str, LayerRun]:
         entry, opened, runs = self._entry, self._layers.open(), {}
-        was_alone = self._layer_that_was_alone()
+        was_alone, stored = self._layer_that_was_alone(), stored_names(opened)
         for name, inputs in opened.items():
-            series = Series.of(self._dataset, name.casefold(), was_alone=name == was_alone)
+            series = Series.of(self._dataset, stored[name], was_alone=name == was_alone)
             uses_baseline = not inputs.reference
             history = (
                 entry.history(series, inputs.options, uses_baseline=uses_baseline)
@@ -64,10 +63,10 @@ class Delivery:
             return None
         (item, profile), names = latest, list(self._layers.batch.members)
         if profile.stored.layer:
-            return find_column(profile.stored.layer, names) or profile.stored.layer
+            return find_layer(profile.stored.layer, names) or profile.stored.layer
         # The ledger has no name for it. Its item may show one, or it was the file's only spatial layer.
         in_item = item.rpartition(", layer ")[2], Path(item).stem, item.rpartition(".")[2]
-        named = (find_column(name, names) for name in in_item)
+        named = (find_layer(name, names) for name in in_item)
         return next(filter(None, named), None if self._options.schema else next(iter(names), None))
 
     def _judge_each(self, runs: Mapping[str, LayerRun]) -> Profile:
@@ -81,9 +80,14 @@ class Delivery:
         profiles = {name: side.profile for name, side in sides.items()}
         whole = delivery_report.profile_of(profiles).merge(self._layers.batch.remarks)
         with timed("between layers", self._timings):
-            holding = learned.holding(profiles) if compares or self._entry else {}
-            references = {n: r for n, run in runs.items() if (r := run.evidence.reference)}
-            held = learned.holding(references)
+            holding = links.holding(sides) if compares or self._entry else {}
+            held = links.holding(
+                {
+                    name: links.Layer(name, source, profile)
+                    for name, run in runs.items()
+                    if (profile := run.evidence.reference) and (source := run.inputs.reference)
+                }
+            )
         linker = links.Linker(self._layers.whole, sides, is_delivery=True)
         for name, run in runs.items():
             run.compare(whole)
@@ -132,7 +136,7 @@ class Delivery:
         if reference := self._layers.reference:
             found = {}
             for name in reference.members:
-                own = runs.get(find_column(name, list(runs)) or "")
+                own = runs.get(find_layer(name, list(runs)) or "")
                 known = own.evidence.reference if own else None
                 if known is None:
                     source = self._layers.in_reference(name)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from spatial_health.common.names import find_layer
 from spatial_health.config import layers as config
 from spatial_health.config.options import Options, as_list
 from spatial_health.model.errors import ConfigError
@@ -62,7 +63,7 @@ class Layers:
             return None
         members, names = self._of_files(files).members, list(self.batch.members)
         # A plain file goes by its own name, which is seldom that of the layer that it is an edition of.
-        if len(members) == 1 and names and not find_name(min(members), names):
+        if len(members) == 1 and names and not find_layer(min(members), names):
             members = {names[0]: next(iter(members.values()))}
         return Earlier(files.label, files.identity, members)
 
@@ -81,7 +82,7 @@ class Layers:
         if not ((files := whole.reference_files) and contents.is_database(files.local_paths)):
             return False
         earlier = self._of_files(files)
-        shared = (find_name(name, list(earlier.members)) for name in self.batch.members)
+        shared = (find_layer(name, list(earlier.members)) for name in self.batch.members)
         return earlier.most_in_one_file > 1 and any(shared)
 
     @property
@@ -201,7 +202,7 @@ class LayerInputs(Inputs):
         options, earlier = self.options, self._layers.reference
         if options.reference or options.reference_table or not earlier:
             return self._own_reference()
-        if (name := find_name(self.name, list(earlier.members))) is None:
+        if (name := find_layer(self.name, list(earlier.members))) is None:
             return None
         member = earlier.members[name]
         if member.table:

@@ -4,17 +4,17 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
 from spatial_health.checks import usual
 from spatial_health.checks.evidence import Evidence, Links
 from spatial_health.checks.links import Limits
-from spatial_health.common.names import find_column
+from spatial_health.common.names import find_column, find_layer
 from spatial_health.geo.chunk import Chunk
 from spatial_health.geo.zone import Zone
-from spatial_health.links import exact
+from spatial_health.links import exact, learned
 from spatial_health.links.broken import Broken
 from spatial_health.links.side import Keep, Side
 from spatial_health.measures.base import Request
@@ -26,6 +26,7 @@ from spatial_health.model.links import Link
 from spatial_health.model.profile import Profile
 from spatial_health.pipeline.inputs import Inputs
 from spatial_health.pipeline.layer_run import LayerRun
+from spatial_health.pipeline.layers import Layers
 from spatial_health.sources import Source
 from spatial_health.sources.formats import is_file, is_layer
 from spatial_health.sources.local import measure_stream
@@ -44,7 +45,7 @@ class Layer:
     links: Sequence[Link] = ()
     """Those that its options state."""
     kept: tuple[Keep, Side] | None = None
-    """What the scan kept of it."""
+    """What the scan, or an earlier link, kept of it."""
 
     @classmethod
     def of(cls, name: str, run: LayerRun, keep: Keep | None, *, compares: bool = False) -> "Layer":
@@ -56,7 +57,10 @@ class Layer:
     def side(self, needed: Keep) -> Side:
         if self.kept and self.kept[0].covers(needed):
             return self.kept[1]
-        return _side_of(self.source.chunks(attributes=bool(needed.columns)), needed)
+        side = _side_of(self.source.chunks(attributes=bool(needed.columns)), needed)
+        if not self.kept or needed.covers(self.kept[0]):
+            self.kept = needed, side
+        return side
 
     def lacks(self, column: str | None, *, shapes: bool) -> str | None:
         profile = self.profile
@@ -76,7 +80,7 @@ def to_keep(links: Mapping[str, Sequence[Link]]) -> dict[str, Keep]:
     shapes: set[str | None] = set()
     for layer, some in links.items():
         for link in some:
-            other = find_column(link.other, list(links))
+            other = find_layer(link.other, list(links))
             for name, column in ((layer, link.column), (other, link.other_column)):
                 columns[name].update(filter(None, [column]))
                 shapes |= {name} if link.is_spatial else set()
@@ -101,7 +105,7 @@ class Linker:
         own = self._layers[name]
         due, numbers = _learned(evidence, holding, held)
         due = [link for link in due if self._is_open(name, link)]
-        suspect = [link for link in due if not numbers[link.key]]
+        suspect = [link for link in due if link.key not in numbers]
         tolerance = Limits.model_validate(evidence.thresholds).link_tolerance_meters
         conditions, untested, batch = [], [], evidence.batch
         for link in [*own.links, *suspect] if batch.rows else ():
@@ -127,21 +131,21 @@ class Linker:
         by_check = {**evidence.conditions, "links": conditions}
         return replace(evidence, batch=batch, conditions=by_check, links=links)
 
-    def _is_open(self, name: str, learned: Link) -> bool:
+    def _is_open(self, name: str, guess: Link) -> bool:
         """A guess neither repeats nor contradicts what the options say of a column."""
         stated = [
             (layer, link)
             for layer, own in self._layers.items()
             for link in own.links
-            if find_column(learned.column, [*filter(None, (link.column, link.other_column))])
+            if find_column(guess.column, [*filter(None, (link.column, link.other_column))])
         ]
         if any(layer == name for layer, _ in stated):
             return False
-        return not stated or bool(find_column(learned.other, [link.other for _, link in stated]))
+        return not stated or bool(find_layer(guess.other, [link.other for _, link in stated]))
 
     def _other(self, link: Link) -> Layer | None:
         if self._is_delivery and not link.where:
-            if name := find_column(link.other, list(self._layers)):
+            if name := find_layer(link.other, list(self._layers)):
                 return self._layers[name]
             if link.learned or is_layer(link.other):
                 return None
@@ -167,23 +171,41 @@ class Linker:
             return inputs.outside_file(
                 [path], layer or None, "a # after its name", may_be_plain=True
             )
-        if options.path and options.layer and is_layer(link.other):
-            paths = inputs.batch_files.local_paths
-            return inputs.outside_file(paths, link.other, "--layer", may_be_plain=True)
-        return inputs.outside_table(link.other, link.where, may_be_plain=True)
+        # For a layer or a table that is checked alone, a name means first of all the one beside it.
+        name = link.other
+        if options.path and options.layer:
+            members = Layers(inputs).batch.members
+            if (own := find_layer(name, list(members))) or is_layer(name):
+                paths = inputs.batch_files.local_paths
+                name = (own and members[own].layer) or name
+                return inputs.outside_file(paths, name, "--layer", may_be_plain=True)
+        if options.table and is_layer(name) and name != options.expectations.within_table:
+            from spatial_health.sources.postgis.catalog import table_beside
+
+            name = table_beside(inputs.session, options.table, name) or name
+        return inputs.outside_table(name, link.where, may_be_plain=True)
 
 
 def _learned(
     evidence: Evidence, holding: Sequence[Link], held: Sequence[Link]
 ) -> tuple[list[Link], dict[str, float]]:
     """The links that must still hold, and which hold now. One that was released when it broke is
-    not asked for again until it has held for a while."""
+    not asked for again until it has held for a while. Only a test can show that a link broke."""
     records = evidence.records[: usual.RECENT_BATCHES]
     broken = {key for record in records for key, value in record.numbers.items() if not value}
     latest = [*filter(None, map(Link.learned_from, records[0].numbers if records else ()))]
     known = {link.key: link for link in (*latest, *held)}
-    numbers = dict.fromkeys(known, 0.0) | {link.key: 1 for link in holding}
+    numbers = {key: 0.0 for key in known if key in broken} | {link.key: 1 for link in holding}
     return [link for key, link in known.items() if key not in broken], numbers
+
+
+def holding(layers: Mapping[str, Layer]) -> dict[str, list[Link]]:
+    """By layer, the unstated links that hold."""
+
+    def read(layer: str, column: str) -> Any:
+        return layers[layer].side(Keep([column], shapes=False, names=False)).keys(column)
+
+    return learned.holding({name: own.profile for name, own in layers.items()}, read)
 
 
 def why_untested(own: Layer, other: Layer | None, link: Link) -> str | None:

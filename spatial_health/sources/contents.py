@@ -7,7 +7,7 @@ from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from spatial_health.common.dates import without_dates
+from spatial_health.common.names import find_layer, plain_name, undated
 from spatial_health.common.wording import first_few
 from spatial_health.model.profile import Profile
 from spatial_health.sources import formats, no_progress
@@ -134,25 +134,23 @@ def _is_file_of(layer: str, named: Named, name: str, path: Path) -> bool:
     """By the layer's `path`. Without one, the file or a folder above it has the layer's name."""
     if named.paths:
         return any(own.match(pattern) for pattern in named.paths for own in (path, Path(name)))
-    return find_name(layer, [_undated(_stem(part)) for part in Path(name).parts]) is not None
+    return find_name(layer, [undated(_stem(part)) for part in Path(name).parts]) is not None
 
 
 def _stem(name: str) -> str:
     return Path(name.removesuffix(".gz").removesuffix(".zip")).stem
 
 
-def _undated(name: str) -> str:
-    return without_dates(name).strip("-_. ") if without_dates(name) != name else name
-
-
 def _names(layers: Sequence[str], named: Mapping[str, Named]) -> Iterable[str]:
     """As the options spell them, and without a date that would make each delivery's layers new ones."""
     by_source = {own.layer or name: name for name, own in named.items()}
-    taken = Counter(_undated(layer).casefold() for layer in layers)
-    alike = Counter(layer.casefold() for layer in layers)
+    taken = Counter(undated(layer).casefold() for layer in layers)
+    alike = Counter(map(plain_name, layers))
     for layer in layers:
         plain = (
-            _undated(layer) if _undated(layer) and taken[_undated(layer).casefold()] == 1 else layer
+            undated(layer) if undated(layer) and taken[undated(layer).casefold()] == 1 else layer
         )
-        found = find_name(layer, list(by_source)) or find_name(plain, list(by_source))
-        yield by_source[found] if found and alike[layer.casefold()] == 1 else plain
+        found = find_name(layer, list(by_source))
+        if not found and taken[undated(layer).casefold()] == 1:
+            found = find_layer(layer, list(by_source))
+        yield by_source[found] if found and alike[plain_name(layer)] == 1 else plain

@@ -240,3 +240,51 @@ def test_layers_that_each_number_their_rows_are_not_linked(files):
     }
     grown = {**before, "addresses": changed({"": numbered("addresses", 141)}, "", 3, id=500)[""]}
     assert files.check(grown, before).verdict == "pass"
+
+
+def test_a_row_without_a_key_must_still_lie_within_the_layer(engine):
+    delivered = {name: GOOD[name] for name in ("parcels", "addresses")}
+    for row in (0, 5):
+        delivered = changed(delivered, "addresses", row, pin=None)
+    delivered = shifted(delivered, "addresses", 0, east=-50)
+    report = engine.check(delivered, layers={"addresses": RULES["addresses"]})
+    assert offenders(report) == {("addresses", "A0", "outside parcels, and without a pin")}
+
+
+def test_a_learned_link_outlasts_allowed_orphans_and_an_empty_layer(files):
+    def judged(batch_id, orphans, rows=200):
+        owners = GOOD["owners"][:rows].copy()
+        owners.loc[owners.index < orphans, "pin"] = "X"
+        return files.check(
+            {"parcels": GOOD["parcels"], "owners": owners},
+            ledger="runs.db",
+            batch_id=batch_id,
+            thresholds={"max_broken_link_ratio": 0.01},
+            on_breach={"layers": "warn", "volume": "warn"},
+        )
+
+    accepted = judged("1", 0), judged("2", 0, rows=0), judged("3", 0), judged("4", 1)
+    assert [report.verdict for report in accepted] == ["pass"] * 4
+    assert held_by(judged("5", 4)) == {"owners": ["links"]}
+
+
+def test_rows_cross_the_antimeridian_the_short_way(shared_db, files):
+    schema = load(shared_db, {})
+    shapes = {
+        "reef": "POLYGON((178 -18, -178 -18, -178 -16, 178 -16, 178 -18))",
+        "buoy": "POINT(179 -17)",
+        "cable": "LINESTRING(179 -17, -179 -17)",
+    }
+    for name, shape in shapes.items():
+        shared_db.execute(f"CREATE TABLE {schema}.{name} AS SELECT 1 id, '{shape}'::geography geog")
+    rules = {
+        "buoy": {"expect": {"disjoint_from": "reef"}},
+        "cable": {"expect": {"within_layer": "reef"}},
+    }
+    assert offenders(shared_db.check(schema=schema, layers=rules)) == {("buoy", "1", "enters reef")}
+
+    halves = [shapely.box(178, -18, 180, -16), shapely.box(-180, -18, -178, -16)]
+    reef = layer(halves).set_crs(4326, allow_override=True)
+    cable = layer([shapely.from_wkt(shapes["cable"])]).set_crs(4326, allow_override=True)
+    delivered = {"reef": reef, "cable": cable.to_crs(3460)}
+    assert not offenders(files.check(delivered, layers={"cable": rules["cable"]}))

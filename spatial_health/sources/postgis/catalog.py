@@ -7,7 +7,7 @@ from typing import Any
 
 from psycopg import sql
 
-from spatial_health.common.names import ID_COLUMNS, find_column
+from spatial_health.common.names import ID_COLUMNS, find_column, find_layer
 from spatial_health.common.quoting import sql_quoted
 from spatial_health.geo import crs as crs_tools
 from spatial_health.model.errors import ConfigError, CouldNotCheck, suggest
@@ -111,6 +111,13 @@ def tables_of(
         if row.name is not None and (row.schema, row.name) not in own
         if find_column(row.name, views) or not (row.is_view or is_housekeeping(row.name))
     }
+
+
+def table_beside(session: Session, table: str, name: str) -> str | None:
+    """The table or view of this name in the schema of `table`, as SQL writes it."""
+    schema = sql_quoted(relations_named(session, table)[0].schema, '"')
+    _, tables = tables_of(session, schema, views=[name])
+    return tables.get(find_layer(name, list(tables)) or "")
 
 
 def find_crs(session: Session, srid: int) -> Crs:

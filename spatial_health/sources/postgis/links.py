@@ -20,6 +20,10 @@ from spatial_health.sources.postgis.summaries import id_text
 def suspects(own: TableSource, other: TableSource, link: Link) -> list[Chunk] | None:
     """None if the database cannot tell them: it would compare each row with every other, the CRSs
     differ, or PostGIS refuses a geometry."""
+    if link.column and not link.other_column:
+        keyless = Template(":key IS NULL")
+        found = list(own.stream(keyless, {"key": _key(own, link.column)}, attributes=True))
+        return found if not found or _can_compare(own, other, by_key=True) else None
     if link.is_spatial and not _can_compare(own, other, by_key=bool(link.column)):
         return None
     statement = "within_by" if link.is_spatial and link.column else link.kind

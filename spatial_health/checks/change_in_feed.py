@@ -82,7 +82,7 @@ def _resent(evidence: Evidence) -> Iterator[Number]:
         value=count / len(batch),
         tell=tell,
         kind="resent",
-        advice="Look for a delivery that was sent again, or a source that has stopped updating.",
+        advice="Look for a batch that was sent again, or a source that has stopped updating.",
     )
 
 

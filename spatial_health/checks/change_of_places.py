@@ -159,7 +159,7 @@ def _blocks(changes: Changes, away: Mask, moving: Mask) -> Iterator[Number]:
         emptied,
         tell=tell_missing,
         kind="region_missing",
-        advice="Look for a file, a page or a district that is missing from the delivery.",
+        advice="Look for a file, a page or a district that is missing from the batch.",
     )
 
     # The centres of rows that were redrawn together move alike too, but not as far as they reach.
@@ -242,5 +242,5 @@ def _losses(evidence: Evidence, changes: Changes) -> Iterator[Number]:
         swing=swing,
         tell=tell,
         kind="rows_missing",
-        advice="Look for paging without a fixed order, or for a delivery from another source.",
+        advice="Look for paging without a fixed order, or for a batch from another source.",
     )

@@ -78,7 +78,7 @@ def evaluate(evidence: Evidence, limits: Limits) -> Finding:
         counts={_FAR_TILE: len(apart)},
         offenders=[tile_offender(tile, _FAR_TILE) for tile in apart[:MAX_OFFENDERS]],
         marker=chained(mark_tiles({tile.name: _FAR_TILE for tile in apart}), compared.marker),
-        next_step="See whether those tiles belong to this delivery, and whether their CRS is right.",
+        next_step="See whether those tiles belong to this batch, and whether their CRS is right.",
         breached=True,
         waived=False,
     )

@@ -55,7 +55,7 @@ def _of_features(batch: Profile, limits: Limits) -> Finding:
         message = (
             f"truncated or corrupt: {'; '.join(batch.damage[:3])}. Of what was read, {message}"
         )
-        next_step = "Fetch the delivery again, or ask its supplier for a whole copy."
+        next_step = "Fetch the data again, or ask its supplier for a whole copy."
     return Finding(
         message + _special_types(batch),
         [Measurement(metric=_RATIO, value=ratio, maximum=limit)] if batch.features else [],

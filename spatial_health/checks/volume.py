@@ -96,7 +96,7 @@ def _numbers(evidence: Evidence) -> Iterator[Number]:
         (
             "count_lost",
             True,
-            "Look for a load that stopped early, or a part of the delivery that is missing.",
+            "Look for a load that stopped early, or a part of the batch that is missing.",
         ),
         ("count_gained", False, "Look for a load that ran twice."),
     ):

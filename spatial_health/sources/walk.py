@@ -167,14 +167,14 @@ def _likely_data(files: dict[str, Path]) -> list[str]:
 
 
 def _family(name: str) -> str:
-    """Files of one family stand in for each other as the parts of a delivery."""
+    """Files of one family stand in for each other as the parts of a batch."""
     reader = FORMATS.get(data_suffix(name), name)
     return data_suffix(name) if _may_be_document(name) else "table" if reader in _TABLES else reader
 
 
 def _unknown_type(names: Sequence[str]) -> ConfigError | CouldNotCheck:
     if unfinished := [name for name in names if name.lower().endswith(formats.UNFINISHED)]:
-        return CouldNotCheck(f"the delivery is still being written: {first_few(unfinished)}")
+        return CouldNotCheck(f"the batch is still being written: {first_few(unfinished)}")
     return ConfigError(
         f"cannot read {first_few(names)}: convert it, or leave it out of the batch with a glob. "
         f"The known types are {' '.join(FORMATS)}"

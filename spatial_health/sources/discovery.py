@@ -30,7 +30,11 @@ class Listing:
 
 
 def list_files(patterns: Sequence[str]) -> Listing:
-    found = {file.resolve(): file.absolute() for pattern in patterns for file in _matches(pattern)}
+    try:
+        found = {file.resolve(): file.absolute() for own in patterns for file in _matches(own)}
+    except OSError as error:
+        where = error.filename or ", ".join(patterns)
+        raise CouldNotCheck(f"cannot read {where}: {error.strerror}") from None
     data = {file for file in found.values() if format_of(file)}
     stems = {file.with_suffix("") for file in data if file.suffix.lower() != ".xml"}
     listing = Listing()

@@ -313,12 +313,12 @@ def test_weather_is_learned_and_another_unit_is_still_held():
 def forget_bands():
     """Leaves the tiles as a ledger of format 1 or 2 has them."""
     with closing(sqlite3.connect("runs.db")) as ledger, ledger:
-        for row, text in ledger.execute("SELECT rowid, profile FROM profiles").fetchall():
+        for row, text in ledger.execute("SELECT rowid, profile FROM layer_profiles").fetchall():
             profile = json.loads(text)
             for tile in profile["states"]["tiles"]["tiles"]:
                 del tile["bands"]
             ledger.execute(
-                "UPDATE profiles SET profile = ? WHERE rowid = ?", (json.dumps(profile), row)
+                "UPDATE layer_profiles SET profile = ? WHERE rowid = ?", (json.dumps(profile), row)
             )
 
 

@@ -42,7 +42,7 @@ def plan_of_scan(db, **options):
         return connection
 
     run(Options(table="t", **options), Caller(connect=connect))
-    (plan,) = [plan for plan in plans if "WITH measured" in plan]
+    (plan,) = [plan for plan in plans if "WITH grouped" in plan]
     return plan
 
 

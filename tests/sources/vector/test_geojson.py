@@ -250,8 +250,8 @@ def test_topojson_is_put_together_from_its_arcs(saved):
     text = topology(UNIT, {"type": "Point", "coordinates": [4, 4]})
     report = saved(text, name="a.topojson").to_dict()
     assert (report["verdict"], report["bounds"]) == ("pass", [9, 51, 11, 52])
-    with pytest.raises(ConfigError, match="'units', 'roads'"):
-        saved(topology(UNIT, roads={"type": "GeometryCollection", "geometries": []}))
+    several = saved(topology(UNIT, roads={"type": "GeometryCollection", "geometries": []}))
+    assert {name: own.features for name, own in several.layers.items()} == {"units": 1, "roads": 0}
 
 
 @pytest.mark.parametrize(

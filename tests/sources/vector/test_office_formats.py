@@ -53,8 +53,7 @@ def test_a_sheets_booleans_meet_an_expectation_of_booleans():
 
 def test_sheets_with_geometry_are_layers():
     path = workbook(north=ROWS, south=ROWS[:2])
-    with pytest.raises(ConfigError, match="'north', 'south'"):
-        check(path)
+    assert list(check(path).layers) == ["north", "south"]
     assert check(path, layer="south").features == 1
 
 

@@ -184,8 +184,7 @@ def test_gpx_has_layers_and_its_bad_points_are_counted():
     assert saved("a.gpx", f"<gpx>{waypoints}</gpx>").profile.faults == {"unparseable": 2}
     track = '<trk><trkseg><trkpt lat="1" lon="2"/>{}<trkpt lat="3" lon="4"/></trkseg></trk>'
     tracks = track.format("") + track.format('<trkpt lon="3"/>')
-    with pytest.raises(ConfigError, match="'waypoints', 'tracks'"):
-        saved("a.gpx", f"<gpx>{waypoints}{tracks}</gpx>")
+    assert list(saved("a.gpx", f"<gpx>{waypoints}{tracks}</gpx>").layers) == ["waypoints", "tracks"]
     report = check("a.gpx", layer="tracks")
     assert offenders(report) == [("row 2", "unparseable")]
     assert report.to_dict()["bounds"] == [2, 1, 4, 3]

@@ -90,6 +90,11 @@ class Entry:
                 view = Viewpoint.of(key, position)
             return Baseline(sql, series, view).latest()
 
+    def has_deliveries(self) -> bool:
+        """Whether any item of the dataset was one."""
+        with self.ledger.reading() as sql:
+            return any(row.layer == WHOLE for row in sql("baseline_layers", dataset=self.dataset))
+
     def was_delivery(self) -> bool:
         return self.latest(Series.of(self.dataset, WHOLE)) is not None
 

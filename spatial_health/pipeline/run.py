@@ -116,6 +116,11 @@ class _Run:
     def _judge(self, entry: Entry | None) -> tuple[Report, Scene | None]:
         options, inputs = self.options, self.inputs
         if options.layer or not (options.path or options.schema):
+            if entry and entry.has_deliveries():  # alone, it would be compared with nothing
+                raise ConfigError(
+                    f"dataset {self.dataset} has a baseline of deliveries, whose layers are judged "
+                    "together: check the whole delivery, or give this layer a dataset of its own"
+                )
             return self._judge_one(entry)
         from spatial_health.pipeline.layers import Layers
 

@@ -290,3 +290,13 @@ def test_one_file_lists_the_offenders_and_one_the_changes_of_all_layers(files):
 def test_mistakes_in_the_options_are_named(files, options, message):
     with pytest.raises(ConfigError, match=message):
         files.check(SMALL | {"roads": GOOD["roads"]}, **options)
+
+
+@pytest.mark.parametrize("batch_id", [1, 2])
+def test_one_layer_does_not_slip_past_the_baseline_of_its_delivery(batch_id):
+    kept = {"dataset": "county", "ledger": "runs.db"}
+    assert check(write("a.gpkg", SMALL), batch_id=1, **kept).verdict == "pass"
+    halved = SMALL | {"parcels": SMALL["parcels"].iloc[::2]}
+    for source, picked in ((write("b.gpkg", halved), "parcels"), (halved["parcels"], None)):
+        with pytest.raises(ConfigError, match="check the whole delivery"):
+            check(source, layer=picked, batch_id=batch_id, **kept)

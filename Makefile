@@ -2,7 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 # Old releases use what their own dependencies have since deprecated.
 LOWEST := -W ignore::DeprecationWarning
-QUICK := -m "not slow" --numprocesses auto --maxprocesses 4 --dist worksteal
+PARALLEL := --numprocesses auto --maxprocesses 4 --dist worksteal
+QUICK := -m "not slow" $(PARALLEL)
 
 .PHONY: demo test quick lowest lint services pipeline bench constraints
 
@@ -12,13 +13,13 @@ demo: .venv/.runtime
 	$(BIN)/spatial-health check --config examples/spatial-health.toml; \
 		code=$$?; echo; echo "exit code $$code"; test $$code -eq 99
 
-# The slow tests share one Airflow, and need the machine to themselves.
+# The tests that share one running Airflow need the machine to themselves.
 test: services
 ifdef ARGS
 	$(BIN)/pytest $(ARGS)
 else
-	$(BIN)/pytest $(QUICK)
-	$(BIN)/pytest -m slow
+	$(BIN)/pytest -m "not live_airflow" $(PARALLEL)
+	$(BIN)/pytest -m live_airflow
 endif
 
 quick: services

@@ -50,6 +50,7 @@ def county(path, count):
         return pa.record_batch({"pin": pins, "geom": batch["geom"]})
 
     ids = np.random.default_rng(0).permutation(count)
+    ids += ids % 1000 == 0  # programs differ on what lies inside an invalid parcel
     places = np.column_stack([450_000 + ids % 3000 * 30, 5_650_000 + ids // 3000 * 30])
     places = places + np.random.default_rng(1).uniform(-1, 1, (count, 2))
     places[ids % 10_000 == 7] += 15

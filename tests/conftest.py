@@ -28,6 +28,13 @@ os.environ.update(clouds.VARIABLES)
 os.environ["GRPC_ENABLE_FORK_SUPPORT"] = "0"  # or the test receiver logs into each child's stderr
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "airflow" in item.fixturenames:
+            item.add_marker("live_airflow")
+
+
 @pytest.fixture(autouse=True)
 def _in_own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

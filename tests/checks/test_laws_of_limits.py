@@ -3,6 +3,7 @@
 import re
 import zlib
 from pathlib import Path
+from typing import ClassVar
 
 import numpy as np
 import pyogrio
@@ -27,6 +28,8 @@ METRICS = {
 class Dataset:
     """It has had some quiet batches. Only the limit under test can hold one."""
 
+    quiet_ledgers: ClassVar = {}
+
     def __init__(self, load, name):
         self.load, self.name, self.batches = load, name, 0
         self.seed = zlib.crc32(name.encode())
@@ -34,8 +37,13 @@ class Dataset:
         if load == "snapshot":
             make, self.fault = editions.SNAPSHOT[name]
             self.layer = make(self.seed)
-        for _ in range(QUIET):
-            assert self.judge(self.batch(0)).verdict == "pass"
+        history = name if load == "snapshot" else "every feed has the same quiet days"
+        if history not in self.quiet_ledgers:
+            for _ in range(QUIET):
+                assert self.judge(self.batch(0)).verdict == "pass"
+            self.quiet_ledgers[history] = Path("runs.db").read_bytes()
+        Path("runs.db").write_bytes(self.quiet_ledgers[history])
+        self.batches = QUIET
 
     def batch(self, size):
         if self.load == "snapshot":

@@ -61,7 +61,10 @@ def test_every_runbook_starts_from_show_and_every_check_has_one():
 
 @pytest.mark.parametrize(
     "alert",
-    [pytest.param(name, marks=[pytest.mark.slow] * ("Silent" in name)) for name in RUNBOOKS],
+    [
+        pytest.param(name, marks=[pytest.mark.slow, pytest.mark.live_airflow] * ("Silent" in name))
+        for name in RUNBOOKS
+    ],
 )
 def test_its_commands_run(alert, db, request, tmp_path):
     rows, expected = CASES[alert]

@@ -77,7 +77,8 @@ class Entry:
     def with_history(self, history: History, evidence: Evidence, whole: Profile) -> Evidence:
         """`whole` is the profile of the delivery, or of the batch if it has one layer."""
         with self.ledger.reading() as sql:
-            return history.added_to(evidence, sql, self._key(whole))
+            key = self._key(whole)
+            return history.added_to(evidence, sql, key, self._position(sql, key))
 
     def latest(self, series: Series, whole: Profile | None = None) -> tuple[str, Profile] | None:
         """The item and the profile of the accepted batch before this one. Until `whole` says which
@@ -86,8 +87,7 @@ class Entry:
             view = Viewpoint(batch_id=self.options.batch or self.item, item=self.item)
             if whole is not None:
                 key = self._key(whole)
-                position = Position.find(sql, key, named=self.options.batch is not None)
-                view = Viewpoint.of(key, position)
+                view = Viewpoint.of(key, self._position(sql, key))
             return Baseline(sql, series, view).latest()
 
     def has_deliveries(self) -> bool:
@@ -101,11 +101,14 @@ class Entry:
     def _key(self, profile: Profile) -> RunKey:
         return RunKey.of(self.dataset, self.item, self.options, profile)
 
+    def _position(self, sql: Transaction, key: RunKey) -> Position:
+        return Position.find(sql, key, named=self.options.batch is not None)
+
     def record(self, report: Report, kept: Kept) -> Report:
         """The report as earlier holds, releases and rejections leave it."""
         key, options = self._key(report.profile), self.options
         with self.ledger.writing() if options.record else self.ledger.reading() as sql:
-            position = Position.find(sql, key, named=options.batch is not None)
+            position = self._position(sql, key)
             ruling = self._ruling(sql, key, position, report)
             report = ruling.report
             if not options.record:
@@ -134,9 +137,9 @@ class Entry:
         """The checks whose offenders this run may not name, since it lacks the rule that held them."""
         key = self._key(report.profile)
         with self.ledger.reading() as sql:
-            position = Position.find(sql, key, named=self.options.batch is not None)
-            held_under = self._ruling(sql, key, position, report).held_under
-        return {name for name, then in held_under.items() if then != self._settings(report)}
+            held_under = self._ruling(sql, key, self._position(sql, key), report).held_under
+        settings = self._settings(report)
+        return {name for name, then in held_under.items() if then != settings}
 
     def _settings(self, report: Report) -> rules.Settings:
         return holds.settings_of(self.options, self.reference or "the baseline", report.load)

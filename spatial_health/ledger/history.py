@@ -30,14 +30,17 @@ class History:
     exceptions: Mapping[str, Counter[str]]
     baseline_label: str | None = None
 
-    def added_to(self, evidence: Evidence, sql: Transaction, key: RunKey) -> Evidence:
-        """`key` is that of the whole run."""
+    def added_to(
+        self, evidence: Evidence, sql: Transaction, key: RunKey, position: Position
+    ) -> Evidence:
+        """`key` and `position` are those of the whole run."""
         dataset = self.series.dataset
         indexes = (index_usage.since_last_run(sql, dataset, table) for table in evidence.indexes)
-        return self._with_baseline(sql, replace(evidence, indexes=tuple(indexes)), key)
+        return self._with_baseline(sql, replace(evidence, indexes=tuple(indexes)), key, position)
 
-    def _with_baseline(self, sql: Transaction, evidence: Evidence, key: RunKey) -> Evidence:
-        position = Position.find(sql, key, named=self.options.batch is not None)
+    def _with_baseline(
+        self, sql: Transaction, evidence: Evidence, key: RunKey, position: Position
+    ) -> Evidence:
         baseline = Baseline(sql, self.series, Viewpoint.of(key, position))
         history, records = baseline.history(), baseline.records()
         evidence = replace(

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from functools import reduce
+from functools import cached_property, reduce
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -45,7 +45,7 @@ class Delivery:
 
     def _open(self) -> dict[str, LayerRun]:
         entry, opened, runs = self._entry, self._layers.open(), {}
-        was_alone, stored = self._layer_that_was_alone(), stored_names(opened)
+        was_alone, stored = self._layer_that_was_alone, stored_names(opened)
         for name, inputs in opened.items():
             series = Series.of(self._dataset, stored[name], was_alone=name == was_alone)
             uses_baseline = not inputs.reference
@@ -57,6 +57,7 @@ class Delivery:
             runs[name] = LayerRun(inputs, self._dataset, self._timings, entry, history)
         return runs
 
+    @cached_property
     def _layer_that_was_alone(self) -> str | None:
         """A dataset that had one layer, and now has more, keeps the baseline of that one."""
         if not (self._entry and (latest := self._entry.latest(Series(self._dataset)))):
@@ -146,7 +147,7 @@ class Delivery:
         series = Series.of(self._dataset, WHOLE, was_alone=True)
         if not (self._entry and (latest := self._entry.latest(series, whole))):
             return {}
-        alone = self._layer_that_was_alone()
+        alone = self._layer_that_was_alone
         return latest[1].rows_by_layer or ({alone: latest[1].features} if alone else {})
 
     def _kept(self, runs: Mapping[str, LayerRun], whole: Profile) -> Kept:

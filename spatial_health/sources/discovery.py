@@ -33,8 +33,7 @@ def list_files(patterns: Sequence[str]) -> Listing:
     try:
         found = {file.resolve(): file.absolute() for own in patterns for file in _matches(own)}
     except OSError as error:
-        where = error.filename or ", ".join(patterns)
-        raise CouldNotCheck(f"cannot read {where}: {error.strerror}") from None
+        raise unreadable(error, ", ".join(patterns)) from None
     data = {file for file in found.values() if format_of(file)}
     stems = {file.with_suffix("") for file in data if file.suffix.lower() != ".xml"}
     listing = Listing()
@@ -55,6 +54,10 @@ def list_files(patterns: Sequence[str]) -> Listing:
     # The other parts of an orphan are reported with it.
     listing.unknown = [n for n in listing.unknown if not formats.is_sidecar(Path(root, n), stems)]
     return listing
+
+
+def unreadable(error: OSError, label: str) -> CouldNotCheck:
+    return CouldNotCheck(f"cannot read {error.filename or label}: {error.strerror}")
 
 
 def _matches(pattern: str) -> list[Path]:

@@ -13,7 +13,7 @@ from spatial_health.model.profile import Profile
 from spatial_health.model.tiles import Tile
 from spatial_health.sources import Progress, formats
 from spatial_health.sources.archive import unpacked
-from spatial_health.sources.discovery import Listing, list_files
+from spatial_health.sources.discovery import Listing, list_files, unreadable
 from spatial_health.sources.formats import FORMATS, data_suffix, format_of
 from spatial_health.sources.paging import missing_pages
 from spatial_health.sources.reading import NotSpatial, Reading, ReadOptions, missing_extra
@@ -37,9 +37,7 @@ class Walk:
         try:
             yield from self._read_paths(patterns, label)
         except OSError as error:
-            raise CouldNotCheck(
-                f"cannot read {error.filename or label}: {error.strerror}"
-            ) from None
+            raise unreadable(error, label) from None
         self._require_nothing_unread(label)
         left_out = sorted([*self._documents, *self._without_geometry])
         pages = [page for reading in self.readings for page in reading.pages]

@@ -44,16 +44,25 @@ def of_integers(values: NDArray[np.int64]) -> Hashes:
     return np.asarray(_finish(start + folded, start, start))
 
 
+def as_bytes(array: Any) -> tuple[NDArray[np.uint8], NDArray[np.int64]]:
+    """An Arrow array of text or bytes, end to end, and the edges between its values."""
+    if not len(array):
+        return np.zeros(0, np.uint8), np.zeros(1, np.int64)
+    if str(array.type).endswith("_view"):
+        array = array.cast("large_binary")
+    _, offsets, data = array.buffers()
+    layout = np.dtype(np.int64 if str(array.type).startswith("large") else np.int32)
+    edges = np.frombuffer(offsets, layout, len(array) + 1, layout.itemsize * array.offset)
+    own = np.frombuffer(data or b"", np.uint8)[edges[0] : edges[-1]]
+    return own, edges - np.int64(edges[0])
+
+
 def of_texts(array: Any, *, wide: bool = False) -> Any:
     """Of an Arrow array of text or bytes. `wide` gives 64 bits, which millions of ids do not share."""
-    import pyarrow as pa
-
-    array = array.cast(pa.large_binary())
-    _, offsets, data = array.buffers()
-    edges = np.frombuffer(offsets, np.int64, len(array) + 1, 8 * array.offset)
-    text = (data[edges[0] : edges[-1]].to_pybytes() if data else b"") + bytes(16)
+    data, edges = as_bytes(array)
+    text = data.tobytes() + bytes(16)
     words = np.ndarray(len(text) - 3, "<u4", text, strides=(1,))
-    at, lengths = edges[:-1] - edges[0], np.diff(edges)
+    at, lengths = edges[:-1].copy(), np.diff(edges)
     long = {
         i: zlib.crc32(text[at[i] : at[i] + lengths[i]])
         for i in np.flatnonzero(lengths > _LONGEST_TEXT)

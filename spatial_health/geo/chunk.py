@@ -4,6 +4,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
+from spatial_health.common.caching import cached
 from spatial_health.geo.arrays import Indices, Mask, Objects
 from spatial_health.model.places import Crs
 from spatial_health.model.rows import Row
@@ -14,8 +17,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, kw_only=True)
 class Chunk:
-    wkb: Objects
-    """Bytes, or None where the geometry is missing."""
+    shapes: "Objects | pa.Array"
+    """WKB as the source has it: Python's bytes, or an Arrow array. Null where it is missing."""
     row: Callable[[int], Row]
     """Identifies the row at an index. Called for a few rows only."""
     ids: "Callable[[], pa.Array] | None" = None
@@ -40,6 +43,28 @@ class Chunk:
     """Gives the columns of some rows exactly as they are stored, where `attributes` tidies them
     for judging. It raises for text that could not be decoded."""
 
+    def __len__(self) -> int:
+        return len(self.shapes)
+
+    @cached
+    def wkb(self) -> Objects:
+        """As Python's bytes, which take a while to make."""
+        shapes = self.shapes
+        return shapes if isinstance(shapes, np.ndarray) else shapes.to_numpy(zero_copy_only=False)
+
+    @cached
+    def arrow_wkb(self) -> "pa.Array":
+        import pyarrow as pa
+
+        shapes = self.shapes
+        return pa.array(shapes, pa.large_binary()) if isinstance(shapes, np.ndarray) else shapes
+
+    def wkb_at(self, indices: Indices) -> Objects:
+        if isinstance(self.shapes, np.ndarray) or 4 * len(indices) > len(self):
+            return self.wkb[indices]
+        found: Objects = self.shapes.take(indices).to_numpy(zero_copy_only=False)
+        return found
+
     def as_they_came(self, indices: Indices) -> "list[tuple[pa.Field, pa.Array]]":
         """Every column of some rows but the geometry, to be written."""
         import pyarrow as pa
@@ -59,7 +84,7 @@ class Chunk:
             attributes = attributes.take(indices)
         return replace(
             self,
-            wkb=self.wkb[indices],
+            shapes=self.wkb_at(indices),
             row=lambda i: row(int(indices[i])),
             ids=None,
             attributes=attributes,
@@ -72,7 +97,7 @@ class Chunk:
         """Some of the rows, without their attributes."""
         row = self.row
         return Chunk(
-            wkb=self.wkb[indices],
+            shapes=self.wkb_at(indices),
             row=lambda i: row(int(indices[i])),
             crs=self.crs,
             spherical=self.spherical,

@@ -17,4 +17,4 @@ def footprint(tile: Tile) -> Chunk:
         # More vertices, so that its sides may bend in another CRS.
         outline = shapely.segmentize(outline, size / 16) if 0 < size < 1e15 else outline
     wkb = np.array([shapely.to_wkb(outline)], dtype=object)
-    return Chunk(wkb=wkb, row=lambda _: Row(id=tile.name), crs=tile.crs)
+    return Chunk(shapes=wkb, row=lambda _: Row(id=tile.name), crs=tile.crs)

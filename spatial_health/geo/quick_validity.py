@@ -1,35 +1,25 @@
 """Proves the plainest rows valid straight from their bytes, so that GEOS need not build them.
 
-A point is valid if it is finite, and a line if it also has a length. A closed ring that turns
-about one centre, always the same way and just once, cannot cross or touch itself; most parcels and
-buildings are such rings. A row that is not proved valid is not thereby bad: GEOS judges it.
+A point is valid if it is finite, a line if it also has a length, and a polygon without holes if its
+ring is simple. A row that is not proved valid is not thereby bad: GEOS judges it.
 """
 
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from spatial_health.geo.arrays import Floats, Indices, Mask, Objects
+from spatial_health.common import hashing
+from spatial_health.geo import simple_rings
+from spatial_health.geo.arrays import Floats, Indices, Mask
 
-_SLOT = 16  # the bytes of one x, y pair
-# The rounding error of a cross product is under 1e-15 of the squared size.
-_SAFE_TURN = 1e-12
-_TRIAL_ROWS = 256
-
-
-@dataclass(frozen=True)
-class _Vertices:
-    """Rows end to end. Each begins with a copy of its first vertex where its header was."""
-
-    x: Floats
-    y: Floats
-    starts: Indices
-    slots: Indices
-    header_slots: int
-    bounds: Floats
+_VERTEX_BYTES = 16
+_MOST_VERTICES = 70
+"""What GEOS takes to build a row matters only if the row is small."""
+_AT_ONCE = 1 << 16
+"""How many vertices fit the processor's cache, with all that is worked out from them."""
 
 
 class Proved(NamedTuple):
@@ -43,45 +33,12 @@ class Proved(NamedTuple):
     """A polygon's area, or a line's length."""
 
 
-def _is_finite(rows: _Vertices) -> Mask:
-    return np.asarray((np.abs(rows.bounds) < 1e100).all(axis=1))
+def _point(xy: Floats, counts: Indices, box: Floats) -> tuple[Mask, Floats]:
+    return np.ones(len(counts), dtype=bool), np.zeros(len(counts))
 
 
-def _point(rows: _Vertices) -> tuple[Mask, Floats]:
-    return _is_finite(rows), np.zeros(len(rows.starts))
-
-
-def _line(rows: _Vertices) -> tuple[Mask, Floats]:
-    steps = np.append(np.hypot(np.diff(rows.x), np.diff(rows.y)), 0)
-    steps[rows.starts + rows.slots - 1] = 0  # the step on to the next row
-    has_length = (rows.bounds[:, 2:] > rows.bounds[:, :2]).any(axis=1)
-    return _is_finite(rows) & has_length, np.add.reduceat(steps, rows.starts)
-
-
-def _star_shaped_ring(rows: _Vertices) -> tuple[Mask, Floats]:
-    xmin, ymin, xmax, ymax = rows.bounds.T
-    starts, ends = rows.starts, rows.starts + rows.slots - 1
-    closed = (rows.x[starts] == rows.x[ends]) & (rows.y[starts] == rows.y[ends])
-    x = rows.x - np.repeat((xmin + xmax) / 2, rows.slots)
-    y = rows.y - np.repeat((ymin + ymax) / 2, rows.slots)
-
-    turns = np.empty_like(x)
-    np.subtract(x[:-1] * y[1:], y[:-1] * x[1:], out=turns[:-1])
-    below = y < 0
-    rises = np.append(below[:-1] & ~below[1:], False)
-    # The steps over a header, and on to the next row, are not edges.
-    first_turn = turns[starts + rows.header_slots]
-    for step in (ends, *(starts + i for i in range(rows.header_slots))):
-        turns[step], rises[step] = first_turn, False
-
-    size = np.maximum(xmax - xmin, ymax - ymin)
-    least = np.where(
-        first_turn > 0, np.minimum.reduceat(turns, starts), -np.maximum.reduceat(turns, starts)
-    )
-    once = np.bincount(np.searchsorted(ends, np.flatnonzero(rises)), minlength=len(starts)) == 1
-    valid = _is_finite(rows) & closed & once & (size > 1e-100) & (least > _SAFE_TURN * size**2)
-    twice_the_area = np.add.reduceat(turns, starts) - first_turn * (rows.header_slots + 1)
-    return valid, np.abs(twice_the_area) / 2
+def _line(xy: Floats, counts: Indices, box: Floats) -> tuple[Mask, Floats]:
+    return (box[1] > box[0]).any(axis=0), np.hypot(*np.diff(xy, axis=1)).sum(axis=0)
 
 
 @dataclass(frozen=True)
@@ -91,8 +48,8 @@ class _Form:
     code: int
     prefix: bytes
     fewest_vertices: int
-    proves: Callable[[_Vertices], tuple[Mask, Floats]]
-    """Which rows are valid, and their sizes."""
+    proves: Callable[[Floats, Indices, Floats], tuple[Mask, Floats]]
+    """Which rows are valid, and their sizes. See `simple_rings.prove` for what it is given."""
 
     @property
     def header_bytes(self) -> int:
@@ -100,8 +57,8 @@ class _Form:
 
 
 _FORMS = (
-    _Form(3, struct.pack("<BII", 1, 3, 1), 4, _star_shaped_ring),
-    _Form(6, struct.pack("<BIIBII", 1, 6, 1, 1, 3, 1), 4, _star_shaped_ring),
+    _Form(3, struct.pack("<BII", 1, 3, 1), 4, simple_rings.prove),
+    _Form(6, struct.pack("<BIIBII", 1, 6, 1, 1, 3, 1), 4, simple_rings.prove),
     _Form(1, struct.pack("<BI", 1, 1), 1, _point),
     _Form(2, struct.pack("<BI", 1, 2), 2, _line),
     _Form(5, struct.pack("<BIIBI", 1, 5, 1, 1, 2), 2, _line),
@@ -115,47 +72,62 @@ def nothing_proved(rows: int) -> Proved:
     )
 
 
-def prove_valid(values: Objects) -> Proved:
-    found = nothing_proved(len(values))
-    # Where few rows are this plain, trying them all would cost more than it saves.
-    if len(values) > _TRIAL_ROWS and np.mean(prove_valid(values[:_TRIAL_ROWS])[0] > 0) < 0.25:
+def prove_valid(wkb: Any) -> Proved:
+    """`wkb` is an Arrow array of bytes."""
+    found = nothing_proved(len(wkb))
+    if wkb.null_count == len(wkb):
         return found
-    heads = values.astype(f"S{_LONGEST_HEADER}").view(np.uint8).reshape(-1, _LONGEST_HEADER)
+    data, edges = hashing.as_bytes(wkb)
+    starts, lengths = edges[:-1], np.diff(edges) * hashing.valid(wkb)
+    # Room to read the last row as if it were as long as any.
+    data = np.concatenate([data, np.zeros(_MOST_VERTICES * _VERTEX_BYTES, np.uint8)])
+    heads = _pieces(data, starts, _LONGEST_HEADER)
     for form in _FORMS:
-        rows = np.flatnonzero(heads[:, 1] == form.code)
-        rows = rows[
-            (heads[rows, : len(form.prefix)] == np.frombuffer(form.prefix, np.uint8)).all(axis=1)
+        if not len(rows := np.flatnonzero(heads[:, 1] == form.code)):
+            continue
+        prefix, count = np.hsplit(heads.take(rows, axis=0), [len(form.prefix), form.header_bytes])[
+            :2
         ]
-        counts = np.ones(len(rows), dtype=np.intp)
-        if form.code != 1:
-            counts = (
-                heads[rows, len(form.prefix) : form.header_bytes]
-                .copy()
-                .view("<u4")[:, 0]
-                .astype(np.intp)
-            )
-        lengths = np.fromiter(map(len, values[rows].tolist()), np.intp, len(rows))
-        whole = (lengths == form.header_bytes + _SLOT * counts) & (counts >= form.fewest_vertices)
-        if whole.any():
+        counts = (
+            np.ones_like(rows) if form.code == 1 else count.copy().view("<u4")[:, 0].astype(int)
+        )
+        fits = prefix.copy().view(f"S{len(form.prefix)}")[:, 0] == form.prefix
+        fits &= lengths[rows] == form.header_bytes + _VERTEX_BYTES * counts
+        fits &= (counts >= form.fewest_vertices) & (counts <= _MOST_VERTICES)
+        for own, vertices in _of_like_size(rows[fits], counts[fits]):
+            xy = _side_by_side(data, starts[own] + form.header_bytes, vertices)
             with np.errstate(all="ignore"):
-                vertices = _lay_out(values[rows[whole]], counts[whole], form)
-                valid, sizes = form.proves(vertices)
-            proved = rows[whole][valid]
-            found.codes[proved], found.bounds[proved] = form.code, vertices.bounds[valid]
-            found.vertices[proved], found.sizes[proved] = counts[whole][valid], sizes[valid]
+                box = np.array([xy.min(axis=1), xy.max(axis=1)])
+                valid, sizes = form.proves(xy, vertices, box)
+            valid &= (np.abs(box) < 1e100).all(axis=(0, 1))
+            found.codes[own], found.vertices[own] = form.code * valid, vertices * valid
+            found.bounds[own], found.sizes[own] = box.reshape(4, -1).T, sizes
+    unproved = np.flatnonzero(found.codes == 0)
+    found.bounds[unproved], found.sizes[unproved] = 0, 0
     return found
 
 
-def _lay_out(values: Objects, counts: Indices, form: _Form) -> _Vertices:
-    # Padding each header to whole slots lines all the coordinates up in one array.
-    padding = bytes(-form.header_bytes % _SLOT)
-    header_slots = (form.header_bytes + len(padding)) // _SLOT
-    x, y = np.frombuffer(padding.join([b"", *values.tolist()]), "<f8").reshape(-1, 2).T.copy()
-    slots = counts + header_slots
-    starts = np.cumsum(slots) - slots
-    for slot in range(header_slots):
-        x[starts + slot], y[starts + slot] = x[starts + header_slots], y[starts + header_slots]
-    bounds = [
-        extreme.reduceat(axis, starts) for extreme in (np.minimum, np.maximum) for axis in (x, y)
-    ]
-    return _Vertices(x, y, starts, slots, header_slots, np.column_stack(bounds))
+def _pieces(data: Any, starts: Indices, length: int) -> Any:
+    """A row of `length` bytes from each of `starts`."""
+    from_each_byte = np.ndarray(len(data) - length + 1, f"V{length}", data, strides=(1,))
+    return from_each_byte[starts].view(np.uint8).reshape(-1, length)
+
+
+def _of_like_size(rows: Indices, counts: Indices) -> Iterator[tuple[Indices, Indices]]:
+    """Groups of rows, with their numbers of vertices, which differ by less than a half."""
+    classes = (np.log(counts, dtype=np.float32) / np.log(1.45)).astype(np.uint8)
+    for own in np.flatnonzero(np.bincount(classes)):
+        at = np.flatnonzero(classes == own)
+        for some in np.array_split(at, counts[at].sum() // _AT_ONCE + 1):
+            yield rows[some], counts[some]
+
+
+def _side_by_side(data: Any, starts: Indices, counts: Indices) -> Floats:
+    """By axis, vertex and row. A row that is shorter than the longest repeats its last vertex."""
+    fewest, most = counts.min(), counts.max()
+    by_row = _pieces(data, starts, most * _VERTEX_BYTES).view("<f8").reshape(-1, most, 2)
+    xy: Floats = by_row.T.copy()
+    last = by_row.reshape(-1, 2).take(np.arange(len(counts)) * most + counts - 1, axis=0)
+    past_the_end = np.arange(fewest, most)[:, np.newaxis] >= counts
+    xy[:, fewest:] = np.where(past_the_end, last.T.copy()[:, np.newaxis], xy[:, fewest:])
+    return xy

@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ import shapely
 from numpy.typing import NDArray
 
 from spatial_health.common import hashing
+from spatial_health.common.caching import cached
 from spatial_health.common.names import GEOMETRY_NAMES, find_column
 from spatial_health.geo import crs as crs_tools
 from spatial_health.geo import faults, quick_validity, sphere, wkb
@@ -51,7 +51,7 @@ class Rows:
     def indices(self) -> Indices:
         return np.arange(len(self))
 
-    @cached_property
+    @cached
     def geometries(self) -> Objects:
         """Shapely geometries, or None where a row's is missing or unparseable.
 
@@ -61,7 +61,7 @@ class Rows:
 
     def geometries_at(self, indices: Indices) -> Objects:
         geometries, unbuilt = self._built[indices], self._unbuilt[indices]
-        geometries[unbuilt] = shapely.from_wkb(self.chunk.wkb[indices[unbuilt]])
+        geometries[unbuilt] = shapely.from_wkb(self.chunk.wkb_at(indices[unbuilt]))
         return geometries
 
     @property
@@ -69,7 +69,7 @@ class Rows:
         """The other columns as an Arrow record batch, or None if no measure asked for them."""
         return self.chunk.attributes
 
-    @cached_property
+    @cached
     def columns(self) -> dict[str, Any]:
         """Every column by name, as a plain Arrow array."""
         batch = self.attributes
@@ -78,7 +78,7 @@ class Rows:
             name: hashing.plain(array) for name, array in [*self.chunk.other_columns.items(), *own]
         }
 
-    @cached_property
+    @cached
     def attribute_names(self) -> list[str]:
         """Without the row numbers that pandas writes into a file."""
         names = self.attributes.schema.names if self.attributes is not None else ()
@@ -124,11 +124,11 @@ class Rows:
         is_geometry = name in (self.chunk.geometry_column, *GEOMETRY_NAMES)
         return pa.array(self.chunk.wkb, pa.binary()) if is_geometry else pa.nulls(len(self))
 
-    @cached_property
+    @cached
     def attribute_hashes(self) -> NDArray[np.int64]:
         return hashing.of_attributes(self.attributes, len(self), self.chunk.generated_columns)
 
-    @cached_property
+    @cached
     def centres(self) -> Points:
         """Of the bounding boxes. NaN for a row that has no place on Earth."""
         with np.errstate(all="ignore"):
@@ -163,7 +163,7 @@ class Rows:
 
 
 def assess(chunk: Chunk) -> Rows:
-    count = len(chunk.wkb)
+    count = len(chunk)
     if not chunk.has_geometry:
         codes, bounds, vertices, sizes = quick_validity.nothing_proved(count)
         none = np.zeros(count, dtype=bool)
@@ -171,13 +171,13 @@ def assess(chunk: Chunk) -> Rows:
     codes, bounds, vertices, sizes = (
         quick_validity.nothing_proved(count)
         if chunk.spherical
-        else quick_validity.prove_valid(chunk.wkb)
+        else quick_validity.prove_valid(chunk.arrow_wkb)
     )
     proved = codes > 0
     rest = np.flatnonzero(~proved)
     geometries, srids = np.full(count, None, dtype=object), np.zeros(count, dtype=np.intp)
     with np.errstate(all="ignore"):  # non-finite coordinates are faults, not accidents
-        geometries[rest], codes[rest], srids[rest], found = _parse(chunk.wkb[rest])
+        geometries[rest], codes[rest], srids[rest], found = _parse(chunk.wkb_at(rest))
         bounds[rest] = shapely.bounds(geometries[rest])
         _validate(geometries[rest], bounds[rest], found, chunk.spherical)
     by_row = {int(rest[i]): fault for i, fault in found.items()}

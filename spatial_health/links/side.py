@@ -205,7 +205,7 @@ def _cut(shapes: Objects, crs: Crs) -> Objects:
 
 def _regular(wkb: Objects, crs: Crs) -> Objects:
     """An invalid row is judged as it would be once repaired, or by its vertices if nothing is left."""
-    shapes = assess(Chunk(wkb=wkb, row=lambda _: Row(id=None), crs=NO_CRS)).geometries
+    shapes = assess(Chunk(shapes=wkb, row=lambda _: Row(id=None), crs=NO_CRS)).geometries
     shapes = _cut(shapes, crs)
     mended = np.array([shapely.union_all(ground.single_parts(s)) for s in ground.repaired(shapes)])
     return np.where(shapely.is_empty(mended), shapely.extract_unique_points(shapes), mended)

@@ -47,15 +47,12 @@ class Columns(State):
 def filled(column: Any) -> Any:
     """Which values of an Arrow array are neither null nor empty text."""
     import numpy as np
-    import pyarrow as pa
 
     from spatial_health.common import hashing
 
     present = hashing.valid(column)
     if hashing.is_text(column) and len(column):
-        column = column.cast(pa.large_binary())
-        edges = np.frombuffer(column.buffers()[1], np.int64, len(column) + 1, 8 * column.offset)
-        present &= np.diff(edges) > 0
+        present &= np.diff(hashing.as_bytes(column)[1]) > 0
     return present
 
 

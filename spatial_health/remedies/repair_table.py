@@ -88,7 +88,10 @@ def _bad_rows(source: TableSource) -> Iterator[tuple[list[_Found], Rows, dict[in
             wkb = np.array([row.wkb for row in found], dtype=np.object_)
             rows = assess(
                 Chunk(
-                    wkb=wkb, row=lambda _: Row(id=None), crs=NO_CRS, spherical=selection.spherical
+                    shapes=wkb,
+                    row=lambda _: Row(id=None),
+                    crs=NO_CRS,
+                    spherical=selection.spherical,
                 )
             )
             faults = (

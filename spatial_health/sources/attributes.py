@@ -7,10 +7,9 @@ from datetime import date, datetime
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pyarrow as pa
 
-from spatial_health.common import marks
+from spatial_health.common import hashing, marks
 from spatial_health.common.mixed_values import as_text
 from spatial_health.model.errors import ConfigError
 from spatial_health.sources import text
@@ -127,12 +126,7 @@ def _is_utf8(array: pa.Array) -> bool:
 
 
 def _highest_byte(array: pa.Array) -> int:
-    _, offsets, data = array.buffers()
-    if not (len(array) and data):
-        return 0
-    layout = np.int64 if pa.types.is_large_string(array.type) else np.int32
-    edges = np.frombuffer(offsets, layout, array.offset + len(array) + 1)
-    return int(np.frombuffer(data, np.uint8)[edges[array.offset] : edges[-1]].max(initial=0))
+    return int(hashing.as_bytes(array)[0].max(initial=0))
 
 
 def marked(batch: pa.RecordBatch, name: str, mark: Mapping[bytes, bytes]) -> pa.RecordBatch:

@@ -40,7 +40,7 @@ class _Part:
         wkb = self.wkb.take(indices).to_numpy(zero_copy_only=False)
         row = self.empty.row
         return Chunk(
-            wkb=wkb,
+            shapes=wkb,
             row=lambda i: row(int(indices[i])),
             crs=self.empty.crs,
             spherical=self.empty.spherical,
@@ -93,9 +93,12 @@ class LocalLayer:
         for crs, indices in rows.by_crs.items():
             regular[indices] &= in_frame(crs, spec.frame)
         empty = Chunk(
-            wkb=chunk.wkb[:0].copy(), row=chunk.row, crs=chunk.crs, spherical=chunk.spherical
+            shapes=np.zeros(0, dtype=object),
+            row=chunk.row,
+            crs=chunk.crs,
+            spherical=chunk.spherical,
         )
-        wkb = pa.array(chunk.wkb, pa.large_binary())
+        wkb = chunk.arrow_wkb.cast(pa.large_binary())
         return _Part(
             empty,
             wkb,

@@ -106,7 +106,7 @@ def _read_geopandas(frame: Any, reading: Reading, /) -> Iterator[Chunk]:
             index = [(str(n), some.index.get_level_values(n).to_series()) for n in levels]
             originals = partial(_originals, reading, [*index, *others])
         yield Chunk(
-            wkb=wkb,
+            shapes=wkb,
             row=row,
             crs=options.or_assumed(crs),
             attributes=attributes,

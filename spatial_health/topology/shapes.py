@@ -68,7 +68,7 @@ class Shapes:
 
 
 def _table(spec: LayerSpec, chunk: Chunk) -> Any:
-    rows, table = assess(chunk), np.zeros(len(chunk.wkb), _LAYOUT)
+    rows, table = assess(chunk), np.zeros(len(chunk), _LAYOUT)
     shapes = np.full(len(rows), None, dtype=object)
     for crs, located in rows.located_by_crs().items():
         shapes[located] = _in_frame(shapely.force_2d(rows.geometries_at(located)), crs, spec.frame)

@@ -49,8 +49,8 @@ class Edition:
     def _first(self, wanted: int) -> Iterator[Chunk]:
         with closing(self.source.chunks()) as chunks:
             for chunk in chunks:
-                yield chunk.geometries_at(np.arange(min(wanted, len(chunk.wkb))))
-                if (wanted := wanted - len(chunk.wkb)) <= 0:
+                yield chunk.geometries_at(np.arange(min(wanted, len(chunk))))
+                if (wanted := wanted - len(chunk)) <= 0:
                     return
 
 

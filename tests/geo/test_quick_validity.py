@@ -1,9 +1,10 @@
-"""The shortcut past GEOS must never prove a bad row sound."""
+"""The shortcut past GEOS must never prove a bad row valid."""
 
 import json
 import struct
 
 import numpy as np
+import pyarrow as pa
 import pytest
 import shapely
 
@@ -19,8 +20,8 @@ def ring(points):
 def proved(values):
     """Which rows it proves. Asserts that GEOS agrees on each, and on its type and bounds."""
     values = np.array(values, dtype=object)
-    parts = [quick_validity.prove_valid(values[i : i + 256]) for i in range(0, len(values), 256)]
-    codes, bounds, vertices, sizes = (np.concatenate(column) for column in zip(*parts, strict=True))
+    array = pa.array([b"not one of the rows", *values], pa.binary()).slice(1)
+    codes, bounds, vertices, sizes = quick_validity.prove_valid(array)
     geometries = shapely.from_wkb(values[codes > 0])
     assert shapely.is_valid(geometries).all()
     assert (shapely.bounds(geometries) == bounds[codes > 0]).all()
@@ -45,6 +46,37 @@ def test_rings_on_a_small_grid_where_touching_is_common(scale, offset):
     assert found.sum() > 1000 if 1e-20 < scale < 1e20 else not found.any()
 
 
+def horseshoes(chance, count, corners):
+    """No point sees all of such a ring, so only the test of its edges in pairs can prove it."""
+    angles = np.linspace(0.5, 5.8, corners // 2) + chance.uniform(0, 7, (count, 1))
+    radii = chance.uniform(9, 10, (count, corners)) * np.repeat([1, 0.5], corners // 2)
+    angles = np.hstack([angles, angles[:, ::-1]])
+    return np.stack([radii * np.cos(angles), radii * np.sin(angles)], axis=2)
+
+
+@pytest.mark.parametrize("offset", [0, 5_700_000])
+def test_a_ring_of_any_shape_is_proved_just_if_it_is_valid(offset):
+    chance, rings = np.random.default_rng(3), []
+    for corners in range(10, 70, 2):
+        for points in horseshoes(chance, 100, corners) + offset:
+            points[chance.integers(corners)] += chance.normal(0, 4, 2)
+            rings.append(ring([*points, points[0]]))
+    valid = shapely.is_valid(shapely.from_wkb(rings))
+    assert 0.2 < valid.mean() < 0.8
+    assert (proved(rings) == valid).all()
+
+
+@pytest.mark.parametrize("gap", [0, 1e-15, -1e-15, 1e-13, -1e-13])
+def test_a_vertex_on_or_a_hair_from_any_edge_is_left_to_geos(gap):
+    rings = []
+    for points in horseshoes(chance := np.random.default_rng(5), 2000, 12):
+        edge, vertex = (chance.integers(12) + np.array([0, chance.integers(2, 12)])) % 12
+        along = chance.choice([0, 0.5, chance.random()])
+        points[vertex] = points[edge] * (1 - along) + points[(edge + 1) % 12] * along + gap
+        rings.append(ring([*points, points[0]]))
+    assert not proved(rings).any()
+
+
 def test_a_ring_that_turns_twice_or_does_not_close_is_not_proved():
     def star(step, corners):
         angles = 2 * np.pi * (step * np.arange(corners + 1) % corners) / corners
@@ -65,7 +97,7 @@ def test_each_plain_form_is_proved_and_no_bad_row_is():
     bad = [row and row.removeprefix("SRID=25832;") for row, _ in BAD.values()]
     whole = wkt.to_wkb(plain)[3]
     assert not proved(
-        [*wkt.to_wkb([*bad, "LINESTRING(1 2,1 2)"]), whole[:-1], whole + bytes(16), b""]
+        [*wkt.to_wkb([*bad, "LINESTRING(1 2,1 2)"]), whole[:-1], whole + bytes(16), b"", None]
     ).any()
 
 

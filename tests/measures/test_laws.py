@@ -37,7 +37,9 @@ MEASURES = (*checks.measures(), CHECKSUM)
 def profile(rows, start=0, frame=None, most=EXACT_ROWS, key="id"):
     values = np.array(wkt.to_wkb(rows), dtype=object)
     ids = pa.record_batch({"id": pa.array(range(start + 1, start + len(rows) + 1), pa.int64())})
-    chunk = Chunk(wkb=values, row=lambda i: Row(id=str(start + i + 1)), crs=NO_CRS, attributes=ids)
+    chunk = Chunk(
+        shapes=values, row=lambda i: Row(id=str(start + i + 1)), crs=NO_CRS, attributes=ids
+    )
     return Request(MEASURES, frame, key, most).of_rows(assess(chunk))
 
 

@@ -76,7 +76,7 @@ def _chunk(rows: list[TableRow], selection: Selection, crs: Crs, flags: Sequence
             others[column.name] = from_postgres([row.batch for row in rows], column.type)
     ids = [row.id for row in rows]
     return Chunk(
-        wkb=np.array([row.wkb for row in rows], dtype=object),
+        shapes=np.array([row.wkb for row in rows], dtype=object),
         row=lambda i: Row(id=ids[i]),
         crs=crs,
         spherical=selection.spherical,

@@ -70,7 +70,7 @@ def read_text(reading: Reading, path: Path, delimiters: str) -> Iterator[Chunk]:
                 line = block.lines[block.too_wide[0]]
                 reading.damaged(f"has more cells than its header in line {line:,}")
             yield Chunk(
-                wkb=wkb,
+                shapes=wkb,
                 row=reading.next_rows(len(wkb), partial(_row_id, block, id_index)),
                 ids=partial(_row_ids, block, id_index),
                 crs=crs,

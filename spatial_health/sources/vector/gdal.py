@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
 import pyarrow as pa
 import pyogrio
 from pyogrio.errors import CRSError, DataLayerError, DataSourceError
@@ -16,6 +17,7 @@ from pyogrio.util import vsi_path
 from spatial_health.common import marks
 from spatial_health.geo.arrays import Indices
 from spatial_health.geo.chunk import Chunk
+from spatial_health.measures.columns import filled
 from spatial_health.model.errors import ConfigError, CouldNotCheck, first_line
 from spatial_health.sources import text
 from spatial_health.sources.attributes import marked, require_decoded, tidied
@@ -65,7 +67,7 @@ def read(reading: Reading, hidden: Path | None = None, **open_options: str) -> I
         try:
             for chunk in _chunks(reading, path, open_options):
                 opened = True
-                if chunk:
+                if chunk is not None:
                     yield chunk
         except GDAL_ERRORS as error:
             cause = first_line(error).replace(str(path), reading.name)
@@ -153,7 +155,8 @@ def _chunks(reading: Reading, path: Path, open_options: dict[str, str]) -> Itera
                 id_column or fid,
                 None if fid == options.id_column else fid,
             )
-            chunk.wkb[~chunk.wkb.astype(bool)] = None  # FlatGeobuf's way to give a missing geometry
+            if not (present := filled(chunk.arrow_wkb)).all():  # FlatGeobuf has b"" for a null
+                chunk = replace(chunk, shapes=np.where(present, chunk.wkb, np.array(None)))
             yield replace(chunk, originals=partial(_originals, reading, batch, stores_ids))
 
 

@@ -9,11 +9,10 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from spatial_health.geo import crs as crs_tools
 from spatial_health.geo import wkb, wkt
-from spatial_health.geo.arrays import Indices
+from spatial_health.geo.arrays import Indices, Objects
 from spatial_health.geo.chunk import Chunk
 from spatial_health.model.errors import ConfigError
 from spatial_health.model.places import Crs
@@ -125,7 +124,7 @@ def to_chunk(
     ):
         raise limits.too_large(reading.name)
     return Chunk(
-        wkb=_to_wkb(values, column.encoding.lower()),
+        shapes=_to_wkb(values, column.encoding.lower()),
         row=reading.next_rows(len(batch), lambda i: None if ids is None else _text(ids[i])),
         ids=lambda: pa.nulls(len(batch), pa.string()) if ids is None else ids,
         crs=reading.options.or_assumed(column.declared_crs),
@@ -156,15 +155,15 @@ def _text(value: pa.Scalar) -> object:
         return None
 
 
-def _to_wkb(array: pa.Array, encoding: str) -> NDArray[np.object_]:
+def _to_wkb(array: pa.Array, encoding: str) -> Objects | pa.Array:
     if encoding == "wkt":
         return np.array(wkt.to_wkb(array.to_pylist()), dtype=object)
     if encoding in _NATIVE:
         array = _native_to_wkb(array, encoding)
     elif encoding != "wkb":
         raise ConfigError(f"the geometry encoding {encoding!r} is not supported: write it as WKB")
-    values: NDArray[np.object_] = array.to_numpy(zero_copy_only=False)
-    return values
+    is_bytes = array.type in (pa.binary(), pa.large_binary())
+    return array if is_bytes else array.to_numpy(zero_copy_only=False)
 
 
 def _native_to_wkb(array: pa.Array, encoding: str) -> pa.Array:

@@ -7,7 +7,7 @@ import csv
 import re
 import struct
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import filterfalse
 from pathlib import Path
 
@@ -38,11 +38,10 @@ def read(reading: Reading) -> Iterator[Chunk]:
         raise does_not_open(reading.name, "it is not a MapInfo file", cut_short=len(header) < 8)
     contents = _survey_tab(reading, header) if is_tab else _survey_mif(reading, header)
     for chunk in gdal.read(reading):
-        first = reading.rows_read - len(chunk.wkb)
-        chunk.wkb[[i - first for i in contents.unreadable if first <= i < reading.rows_read]] = (
-            NOT_A_GEOMETRY
-        )
-        yield chunk
+        first, wkb = reading.rows_read - len(chunk), chunk.wkb.copy()
+        unreadable = [i - first for i in contents.unreadable if first <= i < reading.rows_read]
+        wkb[unreadable] = NOT_A_GEOMETRY
+        yield replace(chunk, shapes=wkb)
     reading.rows_declared = contents.rows
 
 

@@ -128,7 +128,7 @@ def _chunk(reading: Reading, rows: list[Record], names: Iterable[str], build: Bu
     columns = ((name, [own.get(name) for own in values]) for name in names)
     wanted = reading.options.attributes
     return Chunk(
-        wkb=wkb,
+        shapes=wkb,
         row=reading.next_rows(len(rows), ids.__getitem__),
         crs=reading.options.or_assumed(systems[0]),
         attributes=screened(record_batch(columns), reading) if wanted else None,

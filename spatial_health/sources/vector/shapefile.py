@@ -10,8 +10,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
 
-import numpy as np
-
 from spatial_health.geo.chunk import Chunk
 from spatial_health.model.errors import CouldNotCheck
 from spatial_health.model.places import NO_CRS, Crs
@@ -31,7 +29,7 @@ def read(reading: Reading) -> Iterator[Chunk]:
         raise CouldNotCheck(f"{reading.name} does not open: its .shx file is missing")
     missing = 0
     for chunk in _chunks(reading):
-        missing += int(np.equal(chunk.wkb, np.array(None)).sum())
+        missing += chunk.arrow_wkb.null_count
         yield chunk
 
     records = (shx.stat().st_size - _HEADER_BYTES) // 8

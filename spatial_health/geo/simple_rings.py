@@ -1,0 +1,85 @@
+"""Proves many rings at once to be simple: closed, and neither crossing nor touching themselves.
+
+Each test leaves a margin for rounding. A ring that is too close to call is not proved.
+"""
+
+from functools import cache
+
+import numpy as np
+
+from spatial_health.geo.arrays import Floats, Indices, Mask
+
+# The rounding error of a cross product is under 1e-15 of the squared size.
+_SAFE_TURN = 1e-12
+# For fewer rings, or more tangled ones, GEOS is quicker than testing their edges in pairs.
+_FEWEST_RINGS, _MOST_PAIRS_AN_EDGE = 20, 4
+
+
+def prove(xy: Floats, counts: Indices, box: Floats) -> tuple[Mask, Floats]:
+    """Which rings are simple, and their areas.
+
+    `xy` is by axis, vertex and ring. A ring has `counts` vertices, and then repeats its last.
+    `box` has the least and the greatest coordinates, by axis and ring. `xy` is overwritten.
+    """
+    closed, centre = (xy[:, 0] == xy[:, -1]).all(axis=0), (box[0] + box[1]) / 2
+    margin = _SAFE_TURN * (box[1] - box[0]).max(axis=0) ** 2
+    xy -= centre[:, np.newaxis]
+    x, y = xy
+    turns = x[:-1] * y[1:]
+    turns -= y[:-1] * x[1:]
+    areas, is_edge = turns.sum(axis=0) / 2, np.arange(len(turns))[:, np.newaxis] < counts - 1
+    possible = closed & (margin > 1e-200) & (np.abs(areas) > len(turns) * margin)
+
+    # A ring that turns about its centre, always the same way and just once, cannot meet itself.
+    turns *= np.sign(areas)
+    below = y < 0
+    once = (below[:-1] > below[1:]).sum(axis=0, dtype=np.uint32) == 1
+    simple = possible & once & ((turns > margin) == is_edge).all(axis=0)
+    rest = np.flatnonzero(possible & ~simple)
+    if len(rest) >= _FEWEST_RINGS:
+        own = (values.take(rest, axis=-1) for values in (xy, is_edge, box - centre, margin))
+        simple[rest] = _edges_apart(*own)
+    return simple, np.abs(areas)
+
+
+def _edges_apart(xy: Floats, is_edge: Mask, box: Floats, margin: Floats) -> Mask:
+    """Whether each edge is clear of all but the two beside it.
+
+    That covers an edge which doubles back on the one before, as its end then lies on another edge.
+    """
+    (edges, rings), near = is_edge.shape, _near_edges(xy, is_edge, box)
+    if np.count_nonzero(near) > _MOST_PAIRS_AN_EDGE * is_edge.size:
+        return np.zeros(rings, dtype=bool)
+    pair, ring = np.divmod(np.flatnonzero(near), rings)
+    first, second = (own[pair] * rings + ring for own in _pairs(edges))
+    x, y = xy.reshape(2, -1)
+    for _ in range(2):  # two edges are apart if one lies wholly on one side of the other
+        x0, y0 = x[first], y[first]
+        dx, dy = x[first + rings] - x0, y[first + rings] - y0
+        a, b = (dx * (y[end] - y0) - dy * (x[end] - x0) for end in (second, second + rings))
+        meets = np.flatnonzero(np.maximum(np.minimum(a, b), -np.maximum(a, b)) <= margin[ring])
+        first, second, ring = second[meets], first[meets], ring[meets]
+    return np.bincount(ring, minlength=rings) == 0
+
+
+def _near_edges(xy: Floats, is_edge: Mask, box: Floats) -> Mask:
+    """For each of `_pairs` and each ring, whether the boxes of the edges meet on a coarse grid."""
+    edges = len(is_edge)
+    cells = xy - box[0][:, np.newaxis]
+    cells *= 254 / (box[1] - box[0])[:, np.newaxis]
+    cells = cells.astype(np.int32).astype(np.uint8)
+    low = np.minimum(cells[:, :-1], cells[:, 1:]) | ~is_edge * np.uint8(255)
+    high = np.maximum(cells[:, :-1], cells[:, 1:])
+    reaches = low[0, :, np.newaxis] <= high[0]
+    reaches &= low[1, :, np.newaxis] <= high[1]
+    one, other = _pairs(edges)
+    near = reaches[one, other] & reaches[other, one]
+    near[: edges - 3] &= is_edge[3:]  # the last edge is a neighbour of the first
+    near[edges - 3] = False
+    return np.asarray(near)
+
+
+@cache
+def _pairs(edges: int) -> tuple[Indices, ...]:
+    """Of edges that do not follow each other. Those of the first edge come first."""
+    return np.triu_indices(edges, 2)

@@ -129,7 +129,8 @@ def _of_snapshot(evidence: Evidence) -> Finding:
         summary += f" (from a sample of {plural(len(changes.after), 'row')})"
     breached = {each.number.name for each in judged if each.breached}
     # Wrong coordinates can keep their box, and then look like rows that were all replaced.
-    few_stayed = 2 * int((changes.metres <= SAME_METERS).sum()) < len(changes.after)
+    stayed = changes.paired - int((~(changes.metres <= SAME_METERS)).sum())
+    few_stayed = 2 * stayed < len(changes.after)
     about_place = bool(breached) and (few_stayed or not breached.isdisjoint(_WRONG_PLACE))
     found = finding_of(judged, summary, changes=counts, about_place=about_place)
     return replace(found, numbers={**found.numbers, usual.TURNOVER: changes.turnover})

@@ -36,7 +36,7 @@ def numbers(evidence: Evidence) -> Iterator[Number]:
         return
     yield from _place(evidence, feed, "")
     if (past := evidence.oldest) and not past.released:
-        feed = Feed(evidence.edition, earlier, Edition(past.profile, evidence.edition.frame))
+        feed = Feed(evidence.edition, earlier, Edition.of(past.profile, evidence.edition.frame))
         if len(feed.known[0]) >= _FEWEST_PLACES:
             yield from _place(
                 evidence, feed, f" since batch {past.batch_id}, an older accepted one"

@@ -50,7 +50,14 @@ def shares(evidence: Evidence) -> Iterator[Number]:
             )
 
         return share_number(
-            evidence, name, part, lambda e: int(picks(e).sum()), tell, kind, advice, excess=True
+            evidence,
+            name,
+            part,
+            lambda e: int(np.count_nonzero(picks(e))),
+            tell,
+            kind,
+            advice,
+            excess=True,
         )
 
     for dimension, kind in enumerate(("points", "lines", "polygons")):
@@ -154,7 +161,8 @@ def numbers(evidence: Evidence) -> Iterator[Number]:
 def _totals(changes: Changes, plain: Mask) -> Iterator[Number]:
     """Removed and added rows are left out of the totals, so that they cannot hide a loss."""
     before, after = changes.before, changes.after
-    old, new = (own.copy() for own in changes.redivided)
+    old = changes.redivided[0] | (changes.identical[0] & (before["vertices"] > 0))
+    new = changes.redivided[1] | (changes.identical[1] & (after["vertices"] > 0))
     old[changes.old[plain]], new[changes.new[plain]] = True, True
 
     def number(
@@ -175,9 +183,9 @@ def _totals(changes: Changes, plain: Mask) -> Iterator[Number]:
             name=name, value=max(0, value), shown=shown, tell=tell, kind=kind, advice=advice
         )
 
-    dimension = before["dimension"][old].max(initial=0)
+    dimension = (before["dimension"] * old).max(initial=0)
     then, now = (
-        float(e["size"][at][e["dimension"][at] == dimension].sum(dtype=float))
+        float(e["size"][at & (e["dimension"] == dimension)].sum(dtype=float))
         for e, at in ((before, old), (after, new))
     )
     if changes.same_crs and then:
@@ -217,9 +225,9 @@ def _totals(changes: Changes, plain: Mask) -> Iterator[Number]:
             advice="Look for a polygon with a misplaced vertex.",
         )
     then, now = float(before["vertices"][old].sum()), float(after["vertices"][new].sum())
-    if then > 2 * old.sum():
+    if then > 2 * (rows := int(np.count_nonzero(old))):
         # Merging rows lowers their vertices too.
-        kept = now / then * max(1, float(old.sum() / max(new.sum(), 1)))
+        kept = now / then * max(1, rows / max(int(np.count_nonzero(new)), 1))
         yield number(
             "detail_lost_ratio",
             1 - kept,

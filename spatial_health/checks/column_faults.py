@@ -15,7 +15,6 @@ from spatial_health.checks.naming import Named
 from spatial_health.checks.numbers import Number, Told
 from spatial_health.common.wording import figure, percent
 from spatial_health.compare import damage, undoing
-from spatial_health.compare.neighbours import Places
 from spatial_health.geo.arrays import Indices, Mask
 from spatial_health.measures.statistics import FEWEST_VALUES
 
@@ -139,7 +138,7 @@ def _blank_in_an_area(
         lost = np.flatnonzero(blank & (blank.mean() > 2 * usually))
     if len(lost) <= fewest:
         return
-    places = Places(edition)
+    places = edition.places
     marked = places.with_any(np.flatnonzero(blank)) & ~places.with_any(np.flatnonzero(~blank))
     if not (blocks := places.only(places.blocks(marked, fewest), lost)):
         return

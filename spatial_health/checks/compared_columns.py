@@ -70,9 +70,7 @@ def naming(
     def named() -> Named:
         edition, changes = evidence.edition, evidence.changes
         chosen = picks() if picks else edition.hashes(column) > 0
-        fresh = np.ones(len(edition), dtype=bool)
-        if changes:
-            fresh[changes.new] = changes.columns.get(column, False)
+        fresh = changes.fresh(changes.columns.get(column, False)) if changes else chosen
         rows = np.flatnonzero(chosen & fresh if (chosen & fresh).any() else chosen)
         return Named(edition, rows, f"{column} looks damaged")
 

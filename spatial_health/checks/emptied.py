@@ -66,5 +66,6 @@ def _told(evidence: Evidence, name: str, earlier: str, before: float) -> Told:
 
     blank = evidence.edition.hashes(name) == 0
     if changes and earlier in changes.before.columns:
-        blank[changes.new[changes.before.hashes(earlier)[changes.old] == 0]] = False
+        old, new = changes.all_pairs
+        blank[new[changes.before.hashes(earlier)[old] == 0]] = False
     return Told(said, [Named(evidence.edition, blank.nonzero()[0], f"{name} has no value")])

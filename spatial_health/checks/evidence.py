@@ -112,8 +112,7 @@ class Evidence:
         if has_summaries(reference) and has_summaries(self.batch):
             from spatial_health.compare.changes import Changes
 
-            known = self.changes and self.changes.after.profile is self.batch
-            changes = Changes.between(self.batch, reference, self.edition if known else None)
+            changes = Changes.between(self.batch, reference)
         return replace(
             self, reference=reference, changes=changes, reference_batch=batch_id, steps=steps
         )
@@ -144,7 +143,7 @@ class Evidence:
         """The batch's row summaries."""
         from spatial_health.compare.edition import Edition
 
-        return self.changes.after if self.changes else Edition(self.batch)
+        return self.changes.after if self.changes else Edition.of(self.batch)
 
     @cached_property
     def earlier(self) -> "dict[str, Edition]":
@@ -153,7 +152,7 @@ class Evidence:
 
         profiles = {past.batch_id: past.profile for past in reversed(self.history)}
         return {
-            name: Edition(profile, self.edition.frame)
+            name: Edition.of(profile, self.edition.frame)
             for name, profile in reversed(profiles.items())
             if has_summaries(profile)
         }
@@ -162,9 +161,5 @@ class Evidence:
         """Those of `rows` that are new, moved or edited. All of them if none is."""
         if not (changes := self.changes):
             return rows
-        import numpy as np
-
-        fresh = np.ones(len(changes.after), dtype=bool)
-        fresh[changes.new] = changes.moved | changes.edited
-        own: Indices = rows[fresh[rows]]
+        own: Indices = rows[changes.fresh(changes.moved | changes.edited)[rows]]
         return own if len(own) else rows

@@ -192,8 +192,8 @@ def _in_area(evidence: Evidence, area: "Area", limits: Limits) -> Finding | None
     from spatial_health.compare.edition import Edition
     from spatial_health.compare.strays import in_feed
 
-    batch, limit = Edition(evidence.batch, area.crs), limits.max_drift_meters
-    beyond = area.distances(batch.points, limits.incremental_margin)
+    batch, limit = Edition.of(evidence.batch, area.crs), limits.max_drift_meters
+    beyond = area.distances(batch.points(), limits.incremental_margin)
     if not len(furthest_first := np.sort(beyond[np.isfinite(beyond)])[::-1]):
         return None
     reach = round(float(furthest_first[int(most_strays(len(furthest_first)))]), 3)

@@ -23,20 +23,18 @@ def proved(changes: Changes, paired: dict[str, undoing.Column]) -> Iterator[Numb
             said[one] = said[other] = f"{one} and {other} have changed places"
     for name, proof in proofs.items():
         # That a few rows take another column's value is ordinary: what was planned has been built.
-        if proof and not (
-            undoing.TAKEN in said[name] and len(proof.pairs) < 0.15 * len(changes.old)
-        ):
+        if proof and not (undoing.TAKEN in said[name] and len(proof.pairs) < 0.15 * changes.paired):
             about = "about " * (not changes.exact or proof.estimated != len(proof.pairs))
             says = f"{said[name]} in {about}{plural(changes.after.in_all(proof.estimated), 'row')}"
             rows = partial(Named, changes.after, changes.new[proof.pairs], said[name])
-            count = len(changes.old)
+            count = changes.paired
             yield number_of(name, "proved", says, rows, value=proof.estimated / count, rows=count)
 
 
 def rewritten(
     evidence: Evidence, own: Compared, column: undoing.Column, deviations: float
 ) -> Number:
-    changes, pairs, count = column.changes, column.rewritten, max(len(column.changes.old), 1)
+    changes, pairs, count = column.changes, column.rewritten, max(column.changes.paired, 1)
     says = f"{own.name} has another value in {rows_of(changes.after, len(pairs))}"
     # Without a history, a measurement or a label that is made anew may change like this every time.
     is_text = own.now.traits.get("text", 0) > 0.5 and not own.now.days

@@ -125,6 +125,7 @@ def main() -> NoReturn:
         logging.getLogger(library).setLevel(logging.CRITICAL)
     # Start-up is a good part of a run. Nothing here needs BLAS threads or frequent collections.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # NumPy can reuse what it frees
     gc.set_threshold(200_000)
     code = run(sys.argv[1:])
     with suppress(OSError):  # or Python would flush again, fail, and change the exit code

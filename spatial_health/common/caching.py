@@ -1,20 +1,42 @@
-"""A property that is worked out once."""
+"""Properties that are worked out once, by whichever thread asks first."""
 
 from collections.abc import Callable
-from typing import Any, Generic, TypeVar
+from contextlib import suppress
+from functools import cached_property
+from threading import RLock, Thread
+from typing import TYPE_CHECKING, Any
 
-_Value = TypeVar("_Value")
+_under_way: dict[tuple[int, str], RLock] = {}
+
+if TYPE_CHECKING:
+    cached = cached_property
+else:
+
+    class cached(cached_property):
+        """Its base has one lock for all instances in Python 3.11, and none in later versions."""
+
+        def __get__(self, instance: object, owner: type | None = None) -> Any:
+            if instance is None:
+                return self
+            key, known = (id(instance), self.attrname), vars(instance)
+            try:
+                with _under_way.setdefault(key, RLock()):
+                    if self.attrname not in known:
+                        known[self.attrname] = self.func(instance)
+                    return known[self.attrname]
+            finally:
+                _under_way.pop(key, None)
 
 
-class cached(Generic[_Value]):
-    """Like `functools.cached_property`, which in Python 3.11 has one lock for all instances, and so
-    makes threads wait for each other."""
+def ahead(*works: Callable[[], object]) -> None:
+    """Ask for `cached` properties on another core, so that they are ready when they are needed.
 
-    def __init__(self, work: Callable[[Any], _Value]) -> None:
-        self._work, self.__doc__ = work, work.__doc__
+    One that fails is worked out again by whoever needs it, who then gets the error.
+    """
 
-    def __get__(self, instance: object, owner: type | None = None) -> _Value:
-        if instance is None:
-            return self  # type: ignore[return-value]
-        value = vars(instance)[self._work.__name__] = self._work(instance)
-        return value
+    def run() -> None:
+        for work in works:
+            with suppress(Exception):
+                work()
+
+    Thread(target=run, name="spatial-health-ahead").start()

@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 Indices = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 
+_SLOTS = 1 << 18
+
 
 def in_order(keys: Any) -> tuple[Indices, Any]:
     """A stable order of unsigned hashes, and they in that order."""
@@ -36,6 +38,19 @@ def firsts(keys: Any) -> Indices:
     return order[_starts(ordered)]
 
 
+def _slots(keys: Any) -> Indices:
+    return np.asarray((keys & (_SLOTS - 1)).astype(np.intp))
+
+
+def nearly_distinct(keys: Any) -> Indices:
+    """Like `firsts`, without a sort: in any order, and maybe with a few repeats."""
+    slots, rows = _slots(keys), np.arange(len(keys), dtype=np.int32)
+    table = np.empty(_SLOTS, dtype=np.int32)
+    table[slots[::-1]] = rows[::-1]
+    first = table.take(slots)
+    return np.flatnonzero((first == rows) | (keys.take(first) != keys))
+
+
 def groups(keys: Any) -> tuple[Indices, Indices]:
     """`firsts`, and for each hash its place among those."""
     order, ordered = in_order(keys)
@@ -49,6 +64,15 @@ def _repeated(keys: Any) -> Any:
     return ordered[1:][ordered[1:] == ordered[:-1]]
 
 
+def sharing(keys: Any) -> Indices:
+    """Where those are that another equals."""
+    if not len(_repeated(keys)):
+        return np.zeros(0, dtype=np.intp)
+    order, ordered = in_order(keys)
+    later = ~_starts(ordered)
+    return np.sort(order[later | np.roll(later, -1)])
+
+
 def repeats(keys: Any) -> Mask:
     """Which of these have come before."""
     found = np.zeros(len(keys), dtype=bool)
@@ -60,7 +84,6 @@ def repeats(keys: Any) -> Mask:
 
 def alone(keys: Any, at: Indices) -> Mask:
     """Which of those at these places no other equals."""
-    if not len(at) or not len(repeated := _repeated(keys)):
-        return np.ones(len(at), dtype=bool)
-    own = keys.take(at)
-    return np.asarray(repeated.take(repeated.searchsorted(own), mode="clip") != own)
+    own, sieve = keys.take(at), np.zeros(_SLOTS, dtype=bool)
+    sieve[_slots(own)] = True
+    return ~np.isin(own, _repeated(keys[sieve.take(_slots(keys))] if len(at) else own))

@@ -12,13 +12,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from spatial_health.common.buffers import as_bytes, pieces
+
 Hashes = NDArray[np.uint32]
 
 _SEED = 0x9E3779B9 + 3923095
 # The loop runs once for each 12 bytes of the longest text, so longer ones are hashed one by one.
 _LONGEST_TEXT = 240
 _IN_CACHE = 1 << 15
-_LOW_BYTES = np.array([0, 0xFF, 0xFFFF, 0xFFFFFF, 0xFFFFFFFF], dtype=np.uint32)
+_FIRST_BYTES = (np.tri(12, k=-1, dtype=np.uint8) * np.uint8(255)).view("<u4")
+"""By their number, a mask for the first bytes of three words."""
 
 
 def _rotated(values: Hashes, bits: int) -> Hashes:
@@ -44,40 +47,24 @@ def of_integers(values: NDArray[np.int64]) -> Hashes:
     return np.asarray(_finish(start + folded, start, start))
 
 
-def as_bytes(array: Any) -> tuple[NDArray[np.uint8], NDArray[np.int64]]:
-    """An Arrow array of text or bytes, end to end, and the edges between its values."""
-    if not len(array):
-        return np.zeros(0, np.uint8), np.zeros(1, np.int64)
-    if str(array.type).endswith("_view"):
-        array = array.cast("large_binary")
-    _, offsets, data = array.buffers()
-    layout = np.dtype(np.int64 if str(array.type).startswith("large") else np.int32)
-    edges = np.frombuffer(offsets, layout, len(array) + 1, layout.itemsize * array.offset)
-    own = np.frombuffer(data or b"", np.uint8)[edges[0] : edges[-1]]
-    return own, edges - np.int64(edges[0])
-
-
 def of_texts(array: Any, *, wide: bool = False) -> Any:
     """Of an Arrow array of text or bytes. `wide` gives 64 bits, which millions of ids do not share."""
     data, edges = as_bytes(array)
-    text = data.tobytes() + bytes(16)
-    words = np.ndarray(len(text) - 3, "<u4", text, strides=(1,))
+    data = np.concatenate([data, np.zeros(12, np.uint8)])
     at, lengths = edges[:-1].copy(), np.diff(edges)
     long = {
-        i: zlib.crc32(text[at[i] : at[i] + lengths[i]])
+        i: zlib.crc32(data[at[i] : at[i] + lengths[i]].data)
         for i in np.flatnonzero(lengths > _LONGEST_TEXT)
     }
 
-    left = np.where(lengths > _LONGEST_TEXT, 0, lengths)
-    a, b, c = ((lengths + _SEED).astype(np.uint32) for _ in range(3))
+    left = lengths * (lengths <= _LONGEST_TEXT)
+    a, b, c = np.tile(lengths.astype(np.uint32) + np.uint32(_SEED), (3, 1))
     while len(rows := np.flatnonzero(left >= 12)):
-        start = at[rows]
-        a[rows], b[rows], c[rows] = _mix(
-            a[rows] + words[start], b[rows] + words[start + 4], c[rows] + words[start + 8]
-        )
+        words = pieces(data, at[rows], 12).view("<u4").T
+        a[rows], b[rows], c[rows] = _mix(a[rows] + words[0], b[rows] + words[1], c[rows] + words[2])
         at[rows] += 12
         left[rows] -= 12
-    tail = [words[at + skip] & _LOW_BYTES[np.clip(left - skip, 0, 4)] for skip in (0, 4, 8)]
+    tail = (pieces(data, at, 12).view("<u4") & _FIRST_BYTES.take(left, axis=0)).T
     hashes = _finish(a + tail[0], b + tail[1], c + (tail[2] << np.uint32(8)), wide=wide)
     hashes[list(long)] = list(long.values())
     return hashes
@@ -141,13 +128,14 @@ def _of_column(column: Any) -> Hashes:
         layout = f"{'f' if pa.types.is_floating(kind) else 'i'}{kind.bit_width // 8}"
         values = np.frombuffer(column.buffers()[1], layout)[column.offset :][: len(column)]
         with np.errstate(all="ignore"):
-            # JSON's 2 and 2.0 are one value, whichever type a chunk's column takes.
-            whole = values.astype(np.int64)
-            bits = np.where(whole == values, whole, values.astype(np.float64).view(np.int64))
-        hashes = of_integers(bits) + of_integers(bits >> 32) * np.uint32(3)
+            bits = values.astype(np.int64, copy=False)
+            if pa.types.is_floating(kind):  # JSON's 2 and 2.0 are one value
+                bits = np.where(bits == values, bits, values.astype(np.float64).view(np.int64))
+        high = bits >> 32
+        hashes = of_integers(bits) + of_integers(high if high.any() else high[:1]) * np.uint32(3)
     elif pa.types.is_boolean(kind):
         return _of_column(column.cast(pa.int8()))
     else:
         texts = (repr(value).encode(errors="replace") for value in column.to_pylist())
         hashes = np.fromiter(map(zlib.crc32, texts), np.uint32, len(column))
-    return np.where(valid(column), hashes, np.uint32(0))
+    return np.asarray(hashes * valid(column) if column.null_count else hashes)

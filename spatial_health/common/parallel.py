@@ -11,12 +11,16 @@ import numpy as np
 _Chunk = TypeVar("_Chunk")
 _Result = TypeVar("_Result")
 
+_MOST_THREADS = 8
+"""Each holds a chunk in memory."""
+
 
 def on_all_cores(work: Callable[[_Chunk], _Result], chunks: Iterable[_Chunk]) -> Iterator[_Result]:
     """The results in order. Reading waits for the workers, which keeps memory bounded."""
     cores = (
         len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     )
+    cores = min(cores, _MOST_THREADS)
     # Once glibc has freed a block this large, it reuses memory for the chunks' arrays, rather than
     # have the system map and zero it afresh for each.
     np.empty(30 << 20, dtype=np.uint8)
@@ -25,7 +29,7 @@ def on_all_cores(work: Callable[[_Chunk], _Result], chunks: Iterable[_Chunk]) ->
     try:
         for chunk in chunks:
             pending.append(pool.submit(work, chunk))
-            if len(pending) > cores + 1:
+            if len(pending) > cores:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()

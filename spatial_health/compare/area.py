@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from spatial_health.geo import geodesy
 from spatial_health.geo.crs import horizontal, same
@@ -119,15 +119,17 @@ def _regions(profile: Profile, frame: Crs, whole: Region) -> list[Region]:
 
     from spatial_health.compare.edition import Edition
 
-    edition, size = Edition(profile), _cell_size(frame) / 2
-    places = np.floor(edition.points[edition.placed] / size)
-    rows: Any = np.ones(len(places))
-    while True:
+    edition, size = Edition.of(profile), _cell_size(frame)
+    while max(map(abs, whole[:4])) > size * 2**24:  # or one number could not stand for a cell
+        size *= 2
+    x, y = (np.floor(axis[edition.placed] / size) for axis in edition.xy)
+    keys, rows = np.unique(x * 2.0**26 + y, return_counts=True)
+    east = np.round(keys / 2.0**26)
+    places = np.column_stack([east, keys - east * 2.0**26])
+    while len(places) > _MOST_BOXES:
         places, size = places // 2, 2 * size
         _, first, which = np.unique(places @ [2.0**26, 1], return_index=True, return_inverse=True)
         places, rows = places[first], np.bincount(which, rows)
-        if len(places) <= _MOST_BOXES:
-            break
     cells = [
         Region(x * size, y * size, (x + 1) * size, (y + 1) * size, edition.in_all(count))
         for (x, y), count in zip(places.tolist(), rows.tolist(), strict=True)

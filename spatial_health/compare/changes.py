@@ -1,16 +1,16 @@
 """The table of changes between two editions. Verdicts, offenders, maps and `diff` all read it."""
 
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from spatial_health.common.caching import cached
 from spatial_health.common.grouping import alone
 from spatial_health.common.names import same_columns
-from spatial_health.compare import neighbours, redivision
+from spatial_health.compare import redivision
 from spatial_health.compare.edition import Edition, comparable_values, vectors
 from spatial_health.compare.match import Match
-from spatial_health.geo.arrays import Floats, Mask
+from spatial_health.geo.arrays import Floats, Indices, Mask
 from spatial_health.geo.crs import same
 from spatial_health.measures import summary_table
 from spatial_health.measures.summaries import SUMMARIES
@@ -23,19 +23,21 @@ if TYPE_CHECKING:
 SAME_METERS = 0.02
 # The centre of a box moves by up to this share of its reach when its feature is transformed.
 _TRANSFORMED = 0.2
+_SHAPE = "dimension", "size", "reach", "vertices", "parts", "direction", "height"
 
 
 class Changes:
-    """`old` and `new` are the indices of the paired rows, and the masks here have one value for each
-    pair. `removed` are indices in `before`, and `added` in `after`."""
+    """`partners` has, for each earlier row, the index of the later one, or -1. `removed` are
+    indices in `before`, and `added` in `after`.
 
-    def __init__(self, batch: Profile, earlier: Profile, after: Edition | None = None) -> None:
-        """`after` is the batch as another comparison has prepared it."""
+    Most pairs are identical, and are only counted. `old` and `new` are the indices of the rows in
+    the other pairs, and the masks here have one value for each of those.
+    """
+
+    def __init__(self, batch: Profile, earlier: Profile) -> None:
         rate = min(batch[SUMMARIES].rate, earlier[SUMMARIES].rate)
-        if after is None or after.rate != rate:
-            after = Edition(batch, batch.frame or earlier.frame, rate)
-        self.after = after
-        self.before = before = Edition(earlier, after.frame, rate)
+        self.after = after = Edition.of(batch, batch.frame or earlier.frame, rate)
+        self.before = before = Edition.of(earlier, after.frame, rate)
         self.same_crs = not (earlier.frame and batch.frame) or same(earlier.frame, batch.frame)
         slack = SAME_METERS + (
             0 if self.same_crs else _TRANSFORMED * before.reaches(np.arange(len(before)))
@@ -46,15 +48,36 @@ class Changes:
         """By its earlier name, each column's name in the batch."""
         self._values = comparable_values(before, after)
         match = Match(before, after, self._values, self.slack)
-        self.old = np.flatnonzero(match.partners >= 0)
+        vars(before).pop("by_id", None)  # it is large, and only pairing needs it
+        self.partners, paired = match.partners, match.partners >= 0
+        self.paired = int(np.count_nonzero(paired))
+        self.old = np.flatnonzero(paired & self._may_differ(match))
         self.new, self._by_id = match.partners[self.old], match.by_id[self.old]
-        self.removed = np.flatnonzero(match.partners < 0)
-        self.added = np.flatnonzero(np.bincount(self.new, minlength=len(after)) == 0)
+        self.removed = np.flatnonzero(~paired)
+        taken = np.zeros(len(after), dtype=bool)
+        taken[match.partners[paired]] = True
+        self.added = np.flatnonzero(~taken)
+        paired[self.old], taken[self.new] = False, False
+        self.identical = paired, taken
+        """Masks of the earlier and of the later rows that are in identical pairs."""
+
+    def _may_differ(self, match: Match) -> Mask:
+        """For each earlier row, whether any bit of its summary differs from that of its partner."""
+        before, after = self.before, self.after
+        same_id = (
+            self.shared_columns.get(before.id_column or "", before.id_column) == after.id_column
+        )
+        if not (self._values and same_id and len(after)):
+            return np.ones(len(before), dtype=bool)
+        differs = ~match.by_id if after.id_column else np.zeros(len(before), dtype=bool)
+        facts = [(before[fact], after[fact]) for fact in _SHAPE]
+        for then, now in (*zip(before.xy, after.xy, strict=True), self._values, *facts):
+            bits = f"u{then.itemsize}"
+            differs |= then.view(bits) != now.view(bits).take(match.partners)
+        return differs
 
     @classmethod
-    def between(
-        cls, batch: Profile, earlier: Profile, after: Edition | None = None
-    ) -> "Changes | None":
+    def between(cls, batch: Profile, earlier: Profile) -> "Changes | None":
         """None if they cannot be compared row by row."""
         plain_tables = not (batch.has_geometry or earlier.has_geometry)
         if not (plain_tables or (batch.frame and earlier.frame)):
@@ -67,19 +90,31 @@ class Changes:
             one_crs = batch.frame and earlier.frame and same(batch.frame, earlier.frame)
             if ours.id_column or theirs.id_column or not one_crs:
                 return None
-        return cls(batch, earlier, after)
+        return cls(batch, earlier)
 
     @property
     def exact(self) -> bool:
         return self.after.rate == 1
 
+    @property
+    def all_pairs(self) -> tuple[Indices, Indices]:
+        """Like `old` and `new`, with the identical ones."""
+        old = np.flatnonzero(self.partners >= 0)
+        return old, self.partners[old]
+
+    def fresh(self, pairs: Mask | bool) -> Mask:
+        """A mask of the later rows that were added, or are in these pairs."""
+        found: Mask = ~self.identical[1]
+        found[self.new] = pairs
+        return found
+
     def of_pairs(self, fact: str) -> tuple[Any, Any]:
         return self.before[fact].take(self.old), self.after[fact].take(self.new)
 
-    @cached_property
+    @cached
     def vectors(self) -> Floats:
         """In metres. NaN where a row has lost or gained its place."""
-        ends = self.before.points.take(self.old, axis=0), self.after.points.take(self.new, axis=0)
+        ends = self.before.points(self.old), self.after.points(self.new)
         found = np.zeros((len(self.old), 2))
         at = np.flatnonzero((ends[0][:, 0] != ends[1][:, 0]) | (ends[0][:, 1] != ends[1][:, 1]))
         then, now = ends[0][at], ends[1][at]
@@ -89,14 +124,14 @@ class Changes:
         found[at[~stayed]] = moves[~stayed]
         return found
 
-    @cached_property
+    @cached
     def metres(self) -> Floats:
         found, (east, north) = np.zeros(len(self.old)), self.vectors.T
         at = np.flatnonzero((east != 0) | (north != 0))
         found[at] = np.hypot(east[at], north[at])
         return found
 
-    @cached_property
+    @cached
     def turns(self) -> Floats:
         """By which share of a circle a line's direction has changed: 0.5 if it was reversed."""
         (then, now), found = self.of_pairs("direction"), np.zeros(len(self.old))
@@ -105,7 +140,7 @@ class Changes:
         found[at] = np.minimum(turns, 1 - turns)
         return found
 
-    @cached_property
+    @cached
     def reshaped(self) -> Mask:
         found = self.turns > (0.01 if self.same_crs else 0.25)
         for fact in ("dimension", "vertices", "parts"):
@@ -128,7 +163,7 @@ class Changes:
                 )
         return np.asarray(found)
 
-    @cached_property
+    @cached
     def moved(self) -> Mask:
         """Its geometry has another place or shape."""
         return np.asarray((self.metres != 0) | self.reshaped)
@@ -153,13 +188,13 @@ class Changes:
             found[at] = np.subtract(*terms) == plain[at]
         return np.asarray(found)
 
-    @cached_property
+    @cached
     def _other_values(self) -> Mask:
         if not self._values:
             return np.zeros(len(self.old), dtype=bool)
         return np.asarray(self._values[0][self.old] != self._values[1][self.new])
 
-    @cached_property
+    @cached
     def columns(self) -> dict[str, Mask]:
         """By the name of each column that differs in any pair, in which it does."""
         found, before, after = {}, self.before, self.after
@@ -184,7 +219,7 @@ class Changes:
         """Its id has changed."""
         return self.columns.get(self.after.id_column or "", np.zeros(len(self.old), dtype=bool))
 
-    @cached_property
+    @cached
     def edited(self) -> Mask:
         """Its values differ. The hash of them all shows what the byte of one column may miss."""
         found = self._other_values.copy()
@@ -192,7 +227,7 @@ class Changes:
             found |= differs
         return found
 
-    @cached_property
+    @cached
     def counts(self) -> RowChanges:
         count, rows = self.after.in_all, self.after.profile.rows
         added, moved = count(len(self.added)), count(self.moved.sum())
@@ -207,18 +242,13 @@ class Changes:
             columns={name: count(differs.sum()) for name, differs in self.columns.items()},
         )
 
-    @cached_property
+    @cached
     def shift(self) -> "Shift | None":
         from spatial_health.compare import shift
 
         return shift.find(self)
 
-    @cached_property
-    def places(self) -> neighbours.Places:
-        """Of the earlier rows."""
-        return neighbours.Places(self.before)
-
-    @cached_property
+    @cached
     def redivided(self) -> tuple[Mask, Mask]:
         """Masks of the earlier and of the later rows that were only split, merged or redrawn."""
         return redivision.find(self)
@@ -238,7 +268,7 @@ class Changes:
         """The share of the rows that were replaced by others."""
         return min(len(self.lost), len(self.gained)) / min(len(self.before), len(self.after))
 
-    @cached_property
+    @cached
     def shared(self) -> float:
         """Of the smaller edition's rows, the share that the other clearly has too.
 
@@ -246,12 +276,12 @@ class Changes:
         """
         at_place = (self.metres == 0) & ~self.reshaped
         known, at = at_place & ~self.edited, np.flatnonzero(at_place & self.edited)
-        known[at] = alone(self.before.place_keys, self.old[at])
-        known[at] &= alone(self.after.place_keys, self.new[at])
+        known[at] = self.before.alone(self.old[at]) & self.after.alone(self.new[at])
         if not self.after.profile.has_geometry:  # only its id shows that an edited row is the same
             known |= self._by_id
         if self._values:
             at = np.flatnonzero(~known & ~self.edited)
             known[at] = alone(self._values[0], self.old[at])
         known |= (self.before["size"][self.old] > 0) & ~self.reshaped & (self.metres != 0)
-        return float(known.sum() / max(min(len(self.before), len(self.after)), 1))
+        count = self.paired - len(self.old) + known.sum()
+        return float(count / max(min(len(self.before), len(self.after)), 1))

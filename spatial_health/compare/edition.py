@@ -1,16 +1,18 @@
 """The row summaries of one batch as arrays, placed in the CRS in which it is compared."""
 
 from collections.abc import Iterator
-from functools import cached_property
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from spatial_health.common import hashing
-from spatial_health.common.grouping import in_order, repeats
+from spatial_health.common.caching import cached
+from spatial_health.common.grouping import in_order, sharing
 from spatial_health.common.names import same_columns
+from spatial_health.compare.neighbours import Places
 from spatial_health.geo import geodesy, nearby
 from spatial_health.geo.arrays import Floats, Indices, Mask, Points
 from spatial_health.geo.ground import scale_at
@@ -21,6 +23,9 @@ from spatial_health.measures.summary_table import COLUMN, crs_number
 from spatial_health.model.places import LARGEST_CENTRE, NO_CRS, Crs
 from spatial_health.model.profile import Profile
 from spatial_health.model.rows import Offender, position_label
+
+_AT_ONCE = 1 << 15
+_in_use: "WeakValueDictionary[object, Edition]" = WeakValueDictionary()
 
 
 class Edition:
@@ -33,24 +38,56 @@ class Edition:
         self.rate = min(rate, summaries.rate)
         self._arrays: dict[str, Any] = {}
 
-    @cached_property
+    @classmethod
+    def of(cls, profile: Profile, frame: Crs | None = None, rate: float = 1) -> "Edition":
+        """The one that is in use already, if any, with all that has been worked out for it."""
+        new = cls(profile, frame, rate)
+        return _in_use.setdefault((id(profile), new.frame, new.rate), new)
+
+    def prepare(self) -> None:
+        """Work out what comparing a snapshot with this edition will need."""
+        if self.id_column:
+            _ = self.repeats_id
+        if self.profile.has_geometry:
+            _ = self.places.tree, self.crowded
+
+    @cached
+    def places(self) -> Places:
+        return Places(self.frame, self.xy, self.place_keys)
+
+    @cached
+    def _drawn(self) -> Mask | None:
+        """Which of the summaries it has, if not all."""
+        if self.rate == self._summaries.rate:
+            return None
+        return summary_table.drawn(self._summaries.columns, self.rate, keyed=bool(self.id_column))
+
+    @property
     def table(self) -> Any:
         table = self._summaries.table
-        if self.rate < self._summaries.rate:
-            return summary_table.thinned(table, self.rate, keyed=bool(self.id_column))
-        return table
+        return table if self._drawn is None else table.filter(self._drawn)
+
+    def column(self, name: str) -> Any:
+        """As Arrow has it. It is not kept."""
+        whole = self._summaries.columns[name]
+        return whole if self._drawn is None else whole.filter(self._drawn)
 
     def __len__(self) -> int:
-        return len(self.table)
+        return len(self["x"])
 
     def __getitem__(self, name: str) -> Any:
         if name not in self._arrays:
-            self._arrays[name] = self.table[name].to_numpy()
+            own = self.column(name).to_numpy()
+            bits = own.view(f"u{own.itemsize}")
+            # Most layers have one CRS, one dimension and no heights, which then take no room.
+            is_constant = len(own) and bits[0] == bits[-1] and (bits == bits[0]).all()
+            self._arrays[name] = np.broadcast_to(own[:1].copy(), len(own)) if is_constant else own
         return self._arrays[name]
 
     @property
     def columns(self) -> list[str]:
-        return [n.removeprefix(COLUMN) for n in self.table.column_names if n.startswith(COLUMN)]
+        names = self._summaries.columns.column_names
+        return [name.removeprefix(COLUMN) for name in names if name.startswith(COLUMN)]
 
     def hashes(self, column: str) -> Any:
         return self[COLUMN + column]
@@ -61,7 +98,7 @@ class Edition:
 
     def nearest_rows(self, rows: Indices) -> Indices:
         """For each of these placed rows, the nearest other one of them."""
-        points = self.points[rows] * scale_at(self.frame, self.points[rows[:1]])
+        points = self.points(rows) * scale_at(self.frame, self.points(rows[:1]))
         first, second = nearby.tree_of(points).query(points, k=2)[1].T
         return np.asarray(rows[np.where(first == np.arange(len(rows)), second, first)])
 
@@ -69,30 +106,34 @@ class Edition:
         """How many rows of the batch these stand for."""
         return round(rows / self.rate)
 
-    @cached_property
-    def _by_crs(self) -> list[tuple[Crs, Mask]]:
-        return [(group.crs, self["crs"] == crs_number(group.crs)) for group in self.profile.groups]
+    def _in_crs(self, crs: Crs, rows: Any = slice(None)) -> Mask:
+        return np.asarray(self["crs"][rows] == crs_number(crs))
 
-    @cached_property
-    def points(self) -> Points:
+    @cached
+    def xy(self) -> tuple[Floats, Floats]:
         """The centres in `frame`. NaN for a row that has no place in it."""
-        own = np.column_stack([self["x"], self["y"]])
-        for crs, rows in self._by_crs:
-            if crs != self.frame and self.frame.definition:
-                moved = nearby.converted(own[rows], crs, self.frame)
+        x, y = self["x"], self["y"]
+        for group in self.profile.groups:
+            if group.crs != self.frame and self.frame.definition:
+                rows, x, y = self._in_crs(group.crs), x.copy(), y.copy()
+                moved = nearby.converted(np.column_stack([x[rows], y[rows]]), group.crs, self.frame)
                 moved[~(np.abs(moved) < LARGEST_CENTRE).all(axis=1)] = np.nan
-                own[rows] = moved
-        return own
+                x[rows], y[rows] = moved.T
+        return x, y
 
-    @cached_property
+    def points(self, rows: Any = slice(None)) -> Points:
+        """`xy` of some rows, side by side."""
+        return np.stack([axis[rows] for axis in self.xy], axis=-1)
+
+    @cached
     def placed(self) -> Mask:
-        return np.asarray(~np.isnan(self.points[:, 0]))
+        return np.asarray(~np.isnan(self.xy[0]))
 
     def _metres_per_unit(self, rows: Indices) -> Floats:
         """Of each row's own CRS, as a mean of both axes. 1 for a point, which has no size."""
         found = np.ones(len(rows))
-        for crs, own in self._by_crs:
-            at = np.flatnonzero(own[rows] & (self["reach"][rows] > 0))
+        for crs in (group.crs for group in self.profile.groups):
+            at = np.flatnonzero(self._in_crs(crs, rows) & (self["reach"][rows] > 0))
             centres = np.column_stack([self[axis][rows[at]] for axis in "xy"])
             found[at] = scale_at(crs, centres).prod(axis=1)
         return np.sqrt(found)
@@ -107,38 +148,54 @@ class Edition:
             self["size"][rows] * self._metres_per_unit(rows) ** self["dimension"][rows]
         )
 
-    @cached_property
+    @cached
     def place_keys(self) -> Any:
         """Equal for rows that have the very same centre."""
-        x, y = (self.points if self.placed.all() else np.nan_to_num(self.points, nan=np.inf)).T
+        x, y = self.xy if self.placed.all() else np.nan_to_num(self.xy, nan=np.inf)
         return hashing.mixed(hashing.mixed(x) + y.view(np.uint64))
 
-    @cached_property
-    def shape_keys(self) -> Any:
+    def shape_keys(self, rows: Any = slice(None)) -> Any:
         """Equal for rows of the very same shape, wherever they lie."""
-        keys = self["size"].view(np.uint32) + (self["vertices"].astype(np.uint64) << np.uint64(32))
-        return hashing.mixed(keys) + self["direction"]
+        keys = self["vertices"][rows].astype(np.uint64)
+        keys <<= np.uint64(32)
+        keys += self["size"][rows].view(np.uint32)
+        keys = hashing.mixed(keys)
+        keys += self["direction"][rows]
+        return keys
 
-    @cached_property
-    def repeats_geometry(self) -> Mask:
-        return repeats(self.place_keys + self.shape_keys) & self.placed
+    @cached
+    def crowded(self) -> Indices:
+        """The rows whose centre is also that of another."""
+        if "places" in vars(self) and len(self.places) == np.count_nonzero(self.placed):
+            return np.zeros(0, dtype=np.intp)
+        rows = sharing(self.place_keys)
+        return np.asarray(rows[self.placed[rows]])
 
-    @cached_property
+    def alone(self, rows: Indices) -> Mask:
+        """Which of these share their centre, or their lack of one, with no other row."""
+        lone_unplaced = len(self) - np.count_nonzero(self.placed) == 1
+        return np.asarray(~np.isin(rows, self.crowded) & (self.placed[rows] | lone_unplaced))
+
+    def geometry_keys(self, rows: Indices) -> Any:
+        return self.place_keys[rows] + self.shape_keys(rows)
+
+    @cached
     def id_keys(self) -> Any:
         """A hash of each row's id, and 0 for a row that has none."""
-        ids = self.table["id"].chunks or [pa.array([], pa.string())]
-        return np.concatenate(
-            [hashing.of_texts(some, wide=True) * hashing.valid(some) for some in ids]
-        )
+        ids, keys = self.column("id"), np.empty(len(self), dtype=np.uint64)
+        for start in range(0, len(keys), _AT_ONCE):
+            some = ids.slice(start, _AT_ONCE).combine_chunks()
+            keys[start : start + _AT_ONCE] = hashing.of_texts(some, wide=True) * hashing.valid(some)
+        return keys
 
-    @cached_property
+    @cached
     def repeats_id(self) -> Mask:
         order, keys = self.by_id
         found = np.zeros(len(self), dtype=bool)
         found[order[1:][keys[1:] == keys[:-1]]] = True
         return found
 
-    @cached_property
+    @cached
     def by_id(self) -> tuple[Indices, Any]:
         """The rows that have an id in the order of `id_keys`, and those keys."""
         order, keys = in_order(self.id_keys)
@@ -147,7 +204,7 @@ class Edition:
 
     def in_space(self, rows: Indices) -> Floats:
         """x, y, z in metres for those of these rows that have a place on Earth."""
-        space = nearby.in_space(self.frame, self.points[rows])
+        space = nearby.in_space(self.frame, self.points(rows))
         return space[np.isfinite(space).all(axis=1)]
 
     def where(self, rows: Indices) -> str:
@@ -156,25 +213,25 @@ class Edition:
 
     def names(self, rows: Indices) -> list[str | None]:
         """The ids of these rows, as reports show them."""
-        pairs = zip(self.table["id"].take(rows).to_pylist(), self["position"][rows], strict=True)
+        pairs = zip(self.column("id").take(rows).to_pylist(), self["position"][rows], strict=True)
         return [name or (position_label(at) if at >= 0 else None) for name, at in pairs]
 
     def first(self, rows: Indices, most: int) -> Indices:
         """The first `most` rows: in a file's order, or by id for a table, whose order may change."""
         if (self["position"][rows] >= 0).all():
             return rows[:most]
-        ids = self.table["id"].take(rows)
+        ids = self.column("id").take(rows)
         keys = pa.table({"length": pc.binary_length(ids), "id": ids})
         order = pc.sort_indices(keys, [("length", "ascending"), ("id", "ascending")])
         return np.asarray(rows[order[:most].to_numpy()])
 
     def offenders(self, rows: Indices, reason: str) -> Iterator[Offender]:
         files, positions = (
-            self.table["file"].take(rows).to_pylist(),
+            self.column("file").take(rows).to_pylist(),
             self["position"][rows].tolist(),
         )
         for name, file, position, (x, y) in zip(
-            self.names(rows), files, positions, self.points[rows].tolist(), strict=True
+            self.names(rows), files, positions, self.points(rows).tolist(), strict=True
         ):
             location = None if np.isnan(x) else (x, y)
             yield Offender(

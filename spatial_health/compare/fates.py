@@ -39,8 +39,8 @@ def took_another_place(changes: Changes, away: Mask) -> Mask:
     if len(at):
         left = np.concatenate([changes.old[at], changes.removed])
         left = left[changes.before.placed[left]]
-        scale = scale_at(changes.after.frame, changes.before.points[left[:1]])
-        points = changes.after.points[changes.new[at]], changes.before.points[left]
+        scale = scale_at(changes.after.frame, changes.before.points(left[:1]))
+        points = changes.after.points(changes.new[at]), changes.before.points(left)
         metres, which = nearby.nearest(points[0] * scale, points[1] * scale)
         found[at] = metres <= changes.slack[left[which]] + changes.before.reaches(left[which]) / 10
     return found
@@ -48,40 +48,40 @@ def took_another_place(changes: Changes, away: Mask) -> Mask:
 
 def emptied_places(changes: Changes, away: Mask) -> Mask:
     """Find the earlier places whose rows are all lost or moved, with no new row nearest to them."""
-    places, left = changes.places, np.concatenate([changes.lost, changes.old[away]])
+    places, left = changes.before.places, np.concatenate([changes.lost, changes.old[away]])
     emptied = places.with_any(left)
     if emptied.sum() > 2:
-        stayed = np.ones(len(changes.before), dtype=bool)
-        stayed[left] = False
-        emptied &= ~places.with_any(np.flatnonzero(stayed))
+        emptied &= ~places.with_any(np.setdiff1d(changes.before.crowded, left))
         came = np.concatenate([changes.added, changes.new[away]])
-        emptied[places.nearest(changes.after.points[came[changes.after.placed[came]]])[1]] = False
+        emptied[places.nearest(changes.after.points(came[changes.after.placed[came]]))[1]] = False
     return emptied
 
 
 def came_among_the_others(changes: Changes) -> int:
     """How many new rows lie where the earlier ones did, and so may have replaced some."""
-    came, places = changes.gained, changes.places
+    came, places = changes.gained, changes.before.places
     if not (len(came) and len(changes.lost)) or len(places) < 2:
         return len(came)
     placed = came[changes.after.placed[came]]
-    metres, nearest = places.nearest(changes.after.points[placed])
+    metres, nearest = places.nearest(changes.after.points(placed))
     spacing = places.around(nearest, 6)[0][:, -1]
     return len(came) - int((metres > _AMONG * spacing).sum())
 
 
 def doubles(changes: Changes) -> tuple[Indices, Indices]:
     """The added rows that have the geometry of a row which was there before, and those earlier rows."""
-    after, added = changes.after, changes.added[changes.after.placed[changes.added]]
-    if not (len(added) and len(changes.new)):
+    after, added = changes.after, np.intersect1d(changes.added, changes.after.crowded)
+    old, new = changes.all_pairs if len(added) else (added, added)
+    if not len(at := np.flatnonzero(np.isin(new, after.crowded))):
         return added[:0], added[:0]
-    keys = after.place_keys + after.shape_keys
-    if grouping.alone(keys, added).all():
-        return added[:0], added[:0]
-    order, ordered = grouping.in_order(keys[changes.new])
-    at = order.take(ordered.searchsorted(keys[added]), mode="clip")
-    found = (keys[changes.new[at]] == keys[added]) & changes.before.placed[changes.old[at]]
-    return added[found], changes.old[at[found]]
+    (order, ordered), keys = (
+        grouping.in_order(after.geometry_keys(new[at])),
+        after.geometry_keys(added),
+    )
+    nearest = np.minimum(ordered.searchsorted(keys), len(at) - 1)
+    originals = old[at[order[nearest]]]
+    found = (ordered[nearest] == keys) & changes.before.placed[originals]
+    return added[found], originals[found]
 
 
 def how_renamed(changes: Changes) -> str:
@@ -111,9 +111,9 @@ def jumps(changes: Changes, away: Mask) -> tuple[Mask, Mask, Mask]:
     to_zero[at] = ~now.any(axis=1)
     swapped[at] = np.isclose(then, now[:, ::-1], rtol=1e-9).all(axis=1)
     far[at] = (changes.metres[at] > radius) & then.any(axis=1) & ~(to_zero | swapped)[at]
-    if len(at := np.flatnonzero(far | swapped)) and len(places := changes.places) > 1:
+    if len(at := np.flatnonzero(far | swapped)) and len(places := changes.before.places) > 1:
         lonely_then = places.around(places.of_row[changes.old[at]], 1)[0][:, 0]
-        lonely_now = places.nearest(changes.after.points[changes.new[at]])[0]
+        lonely_now = places.nearest(changes.after.points(changes.new[at]))[0]
         far[at] &= lonely_now > np.maximum(lonely_then / 3, SAME_METERS)
         swapped[at] &= lonely_now > lonely_then / 10
     return to_zero, swapped, far

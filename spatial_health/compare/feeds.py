@@ -23,7 +23,7 @@ def sent_before(batch: Edition, earlier: Edition, *, by_id: bool) -> Mask:
     def keys(edition: Edition, values: Any) -> Any:
         ids = edition.id_keys if batch.id_column and earlier.id_column else np.uint64(0)
         # Rounded to a few millimetres at most, so that noise in the last digits does not count.
-        bits = (np.nan_to_num(edition.points, nan=np.inf) + 0.0).view(np.uint64)
+        bits = (np.nan_to_num(edition.points(), nan=np.inf) + 0.0).view(np.uint64)
         x, y = ((bits + np.uint64(1 << 19)) >> np.uint64(20)).T
         return hashing.mixed(hashing.mixed(hashing.mixed(x) + y) + ids) + values
 
@@ -84,7 +84,7 @@ class Feed:
         ]
         due = np.quantile(shares, 0.2, axis=0, method="lower") * (radii > 0)
         centre, radius = centres[due.argmax()], radii[due.argmax()]
-        latest = nearby.in_space(self._latest.frame, self._latest.points)
+        latest = nearby.in_space(self._latest.frame, self._latest.points())
         inside = [
             np.linalg.norm(some - centre, axis=1) <= radius for some in (latest, self._pooled)
         ]

@@ -26,7 +26,7 @@ class Finder:
         else:
             wanted = wanted[np.argsort(edition["position"][wanted], kind="stable")]
             names = (
-                edition.table["id" if edition.profile.tiles else "file"].take(wanted).to_pylist()
+                edition.column("id" if edition.profile.tiles else "file").take(wanted).to_pylist()
             )
         for name, row in zip(names, wanted.tolist(), strict=True):
             self._by_name[name].append(row)

@@ -1,5 +1,6 @@
 """Pairs each row of an edition with what it has become: by id, then by values and place."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,13 @@ _CLEARLY_NEARER = 10
 _NEAR_METERS = 5.0
 _VOTERS, _BIN_METERS, _LEAST_VOTES = 1000, 0.5, 8
 
+_Key = tuple[Callable[[Any], Any], Callable[[Any], Any]]
+"""For each edition, what gives the hashes of some rows. Few may be left to pair, among millions."""
+
+
+def _of_arrays(then: Any, now: Any) -> _Key:
+    return then.__getitem__, now.__getitem__
+
 
 class Match:
     """`partners` has, for each earlier row, the index of the later one, or -1.
@@ -29,36 +37,33 @@ class Match:
         self.before, self.after, self.slack = before, after, slack
         self.partners = np.full(len(before), -1)
         self._taken = np.zeros(len(after), dtype=bool)
-        values_then, values_now = values or (np.uint64(0), np.uint64(0))
+        own = [_of_arrays(*values)] if values else []
         if before.id_column and after.id_column:
-            self._by_id(values_then, values_now)
+            self._by_id(own)
         self.by_id = self.partners >= 0
         if not self._open:
             return
-        places = before.place_keys, self._snapped()
-        self._pair(
-            places[0] + before.shape_keys + values_then, places[1] + after.shape_keys + values_now
-        )
-        self._pair(places[0] + values_then, places[1] + values_now)
+        places, shapes = self._snapped(), (before.shape_keys, after.shape_keys)
+        self._pair(places, shapes, *own)
+        self._pair(places, *own)
         # Where most ids have lasted, a row with another id and other values is another row.
-        ids_lasted = 2 * self.by_id.sum() > min(len(before), len(after))
+        ids_lasted = 2 * np.count_nonzero(self.by_id) > min(len(before), len(after))
         by_geometry = after.profile.has_geometry and not ids_lasted
         if by_geometry:
-            self._by_geometry(places)
-        if values:  # after the geometry, since a row number may have passed to another row
-            self._pair_if_unique(*values)
+            self._by_geometry(places, shapes)
+        if own:  # after the geometry, since a row number may have passed to another row
+            self._pair_if_unique(*own)
         if by_geometry:
             self._by_nearness()
 
-    def _by_geometry(self, places: tuple[Any, Any]) -> None:
-        before, after = self.before, self.after
-        self._pair(places[0] + before.shape_keys, places[1] + after.shape_keys)
-        self._pair(*places)
-        self._pair_if_unique(before.shape_keys, after.shape_keys, sized=True)
+    def _by_geometry(self, places: _Key, shapes: _Key) -> None:
+        self._pair(places, shapes)
+        self._pair(places)
+        self._pair_if_unique(shapes, sized=True)
         x, y, swapped_x, swapped_y = (
-            e[axis].view(np.uint64) for e in (before, after) for axis in "xy"
+            e[axis].view(np.uint64) for e in (self.before, self.after) for axis in "xy"
         )
-        self._pair(3 * x + y, 3 * swapped_y + swapped_x)
+        self._pair((lambda at: 3 * x[at] + y[at], lambda at: 3 * swapped_y[at] + swapped_x[at]))
         while self._by_common_move():
             pass
 
@@ -75,11 +80,12 @@ class Match:
     def _accept(self, old: Indices, new: Indices) -> None:
         self.partners[old], self._taken[new] = new, True
 
-    def _pair(self, then: Any, now: Any, among: tuple[Indices, Indices] | None = None) -> None:
-        """Rows with equal keys. Of several, the first goes with the first, and so on."""
+    def _pair(self, *keys: _Key, among: tuple[Indices, Indices] | None = None) -> None:
+        """Rows that are equal in all these. Of several, the first goes with the first, and so on."""
         old, new = among or self._left()
         (order, known), (turns, wanted) = (
-            grouping.in_order(keys.take(at)) for keys, at in ((then, old), (now, new))
+            grouping.in_order(sum(key[side](rows) for key in keys))
+            for side, rows in enumerate((old, new))
         )
         self._pair_in_order(old[order], known, new[turns], wanted)
 
@@ -93,35 +99,38 @@ class Match:
         found = (known.take(at, mode="clip") == wanted) & (at < len(known))
         self._accept(old[at[found]], new[found])
 
-    def _pair_if_unique(self, then: Any, now: Any, *, sized: bool = False) -> None:
+    def _pair_if_unique(self, key: _Key, *, sized: bool = False) -> None:
         """Pair rows at any distance, by a key that only one row of each edition has."""
-        old, new = self._left()
+        (old, new), (then, now) = self._left(), key
         old = old[self.before["size"][old] > 0] if sized else old
-        old, new = old[np.isin(then[old], now[new])], new[np.isin(now[new], then[old])]
-        self._pair(then, now, (old[grouping.alone(then, old)], new[grouping.alone(now, new)]))
+        old, new = old[np.isin(then(old), now(new))], new[np.isin(now(new), then(old))]
+        if len(old):
+            every = slice(None)
+            old, new = old[grouping.alone(then(every), old)], new[grouping.alone(now(every), new)]
+            self._pair(key, among=(old, new))
 
-    def _by_id(self, values_then: Any, values_now: Any) -> None:
+    def _by_id(self, values: list[_Key]) -> None:
         before, after = self.before, self.after
         if not (before.repeats_id.any() or after.repeats_id.any()):
             self._pair_in_order(*before.by_id, *after.by_id)
             return
         # Rows that share an id are told apart by their place and values.
         then, now = before.id_keys, after.id_keys
-        placed = then + before.place_keys, now + after.place_keys
-        for keys in ((placed[0] + values_then, placed[1] + values_now), placed, (then, now)):
+        ids, places = _of_arrays(then, now), _of_arrays(before.place_keys, after.place_keys)
+        for keys in ((ids, places, *values), (ids, places), (ids,)):
             old, new = self._left()
-            self._pair(*keys, (old[then[old] > 0], new[now[new] > 0]))
+            self._pair(*keys, among=(old[then[old] > 0], new[now[new] > 0]))
 
-    def _snapped(self) -> Any:
-        """The later rows' place keys, with the earlier one where only the last digits differ."""
+    def _snapped(self) -> _Key:
+        """The places. A later row takes the earlier one where only the last digits differ."""
         before, after, (old, new) = self.before, self.after, self._left(placed=True)
         keys = after.place_keys.copy()
         new = new[~np.isin(keys[new], before.place_keys[old])]
         if len(old) and len(new):
-            near = old[nearby.nearest(*self._planar(after.points[new], before.points[old]))[1]]
+            near = old[nearby.nearest(*self._planar(after.points(new), before.points(old)))[1]]
             close = self._metres(near, new) <= self.slack[near]
             keys[new[close]] = before.place_keys[near[close]]
-        return keys
+        return _of_arrays(before.place_keys, keys)
 
     def _planar(self, *some: Points) -> list[Points]:
         """In about metres, which is enough to tell which is nearest."""
@@ -129,7 +138,7 @@ class Match:
         return [points * scale for points in some]
 
     def _metres(self, old: Indices, new: Indices) -> Floats:
-        moves = vectors(self.after.frame, self.before.points[old], self.after.points[new])
+        moves = vectors(self.after.frame, self.before.points(old), self.after.points(new))
         return np.asarray(np.hypot(*moves.T))
 
     def _by_common_move(self) -> bool:
@@ -137,7 +146,7 @@ class Match:
         old, new = self._left(placed=True)
         if not (len(old) and len(new)):
             return False
-        then, now = self._planar(self.before.points[old], self.after.points[new])
+        then, now = self._planar(self.before.points(old), self.after.points(new))
         tree, voters = nearby.tree_of(now), nearby.thinned(then, _VOTERS)
         roughly = np.median(now, axis=0) - np.median(then, axis=0)
         near = tree.query(voters + roughly, k=[*range(1, min(len(new), _VOTERS) + 1)])[1]
@@ -167,8 +176,8 @@ class Match:
         before, (old, new) = self.before, self._left(placed=True)
         if not (len(old) and len(new)):
             return
-        everywhere = before.points[before.placed]
-        then, now, everywhere = self._planar(before.points[old], self.after.points[new], everywhere)
+        everywhere = before.points(before.placed)
+        then, now, everywhere = self._planar(before.points(old), self.after.points(new), everywhere)
         which = nearby.nearest(then, now)[1]
         mutual = nearby.nearest(now[which], then)[1] == np.arange(len(old))
         old, new, then = old[mutual], new[which[mutual]], then[mutual]

@@ -1,17 +1,18 @@
 """Finds blocks of neighbours that changed in the same way. Ordinary edits are scattered, and form none."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from spatial_health.common import grouping
-from spatial_health.compare.edition import Edition
+from spatial_health.common.caching import cached
 from spatial_health.geo import nearby
 from spatial_health.geo.arrays import Floats, Indices, Mask, Points
 from spatial_health.geo.ground import scale_at
+from spatial_health.model.places import Crs
 
 _NEAREST = 6
 """A place is inside a block if four fifths of this many neighbours changed as it did."""
@@ -28,62 +29,78 @@ class Block:
     places: int
 
 
+def _in_cells(xy: Sequence[Floats], keys: Any) -> Any:
+    """Keys of places that sort near ones together. A k-d tree builds three times as fast from those."""
+    keys = keys >> np.uint64(16)
+    for byte, axis in zip((7, 6), xy, strict=True) if len(keys) else ():
+        cells = axis - axis.min()
+        cells *= 255 / max(cells.max(), 1e-9)
+        keys.view(np.uint8)[byte::8] = cells
+    return keys
+
+
 class Places:
     """The distinct places of an edition's rows. Rows that share one are one piece of evidence."""
 
-    def __init__(self, edition: Edition) -> None:
-        self.edition, rows = edition, np.flatnonzero(edition.placed)
-        first, which = grouping.groups(edition.place_keys[rows])
-        self.of_row = np.full(len(edition), -1)
-        self.of_row[rows], self.first_rows = which, rows[first]
-        some = edition.points[nearby.thinned(rows, 1000)] if len(rows) else np.zeros((1, 2))
-        self._scale = scale_at(edition.frame, np.median(some, axis=0)[np.newaxis])
+    def __init__(self, frame: Crs, xy: Sequence[Floats], keys: Any) -> None:
+        self.of_row: Any = np.full(len(keys), -1, dtype=np.int32)
+        placed = ~np.isnan(xy[0])
+        if not placed.all():
+            xy, keys = [axis[placed] for axis in xy], keys[placed]
+        first, self.of_row[placed] = grouping.groups(_in_cells(xy, keys))
+        middle = [np.median(nearby.thinned(axis, 1000)) if len(axis) else 0.0 for axis in xy]
+        self._scale, self._points = scale_at(frame, np.array([middle])), np.empty((len(first), 2))
+        for number, axis in enumerate(xy):
+            self._points[:, number] = axis.take(first) * self._scale[0, number]
 
     def __len__(self) -> int:
-        return len(self.first_rows)
+        return len(self._points)
 
-    @cached_property
-    def _tree(self) -> Any:
-        return nearby.tree_of(self.edition.points.take(self.first_rows, axis=0) * self._scale)
+    @cached
+    def tree(self) -> Any:
+        return nearby.tree_of(self._points)
 
     def nearest(self, points: Points) -> tuple[Floats, Indices]:
         """The place nearest to each point, and about how many metres away it is."""
-        return self._tree.query(points * self._scale)  # type: ignore[no-any-return]
+        return self.tree.query(points * self._scale)  # type: ignore[no-any-return]
 
     def around(self, places: Indices, count: int) -> tuple[Floats, Indices]:
         """The nearest other places. There must be one."""
         ranks = [*range(2, min(count + 1, len(self)) + 1)]
-        return self._tree.query(self._tree.data[places], k=ranks)  # type: ignore[no-any-return]
+        return self.tree.query(self._points[places], k=ranks)  # type: ignore[no-any-return]
 
     def with_any(self, rows: Indices) -> Mask:
-        own = self.of_row[rows]
-        return np.bincount(own[own >= 0], minlength=len(self)) > 0
+        found = np.zeros(len(self) + 1, dtype=bool)
+        found[self.of_row[rows]] = True
+        return found[:-1]
 
     def blocks(self, marked: Mask, fewest: float, moves: Floats | None = None) -> list[Block]:
         """Of the `marked` places, largest first. With `moves`, they must also have moved alike.
 
         `fewest` is how small a block may be of interest, which in a small layer is very small.
         """
-        if marked.sum() <= fewest:
+        if np.count_nonzero(marked) <= fewest:
             return []
         labels = self._labels(marked, fewest, moves)
-        sizes = np.bincount(labels[labels >= 0], minlength=1)
+        if not (sizes := np.bincount(labels[labels >= 0], minlength=1)).any():
+            return []
         of_row = np.append(labels, -1)[self.of_row]
         large = np.argsort(-sizes, kind="stable")[: max(1, int((sizes > fewest).sum()))]
-        order = np.argsort(of_row, kind="stable") if sizes.any() else np.zeros(0, dtype=np.intp)
+        order = np.argsort(of_row, kind="stable")
         edges = np.searchsorted(of_row[order], [large, large + 1]).T
         return [Block(order[a:b], int(sizes[n])) for n, (a, b) in zip(large, edges, strict=True)]
 
     def only(self, blocks: list[Block], rows: Indices) -> list[Block]:
         """The blocks reduced to these rows, largest first."""
-        wanted = np.bincount(rows, minlength=len(self.edition)) > 0
+        wanted = np.zeros(len(self.of_row), dtype=bool)
+        wanted[rows] = True
         parts = (block.rows[wanted[block.rows]] for block in blocks)
         found = [Block(own, len(np.unique(self.of_row[own]))) for own in parts if len(own)]
         return sorted(found, key=lambda block: -block.places)
 
     def by_chance(self, marked: Mask, fewest: float) -> int:
         """The size of the largest block that forms if as many places are marked at random."""
-        chance, count = np.random.default_rng(0), int(marked.sum())
+        chance, count = np.random.default_rng(0), int(np.count_nonzero(marked))
         shuffles = min(_SHUFFLES, math.ceil(_SHUFFLED_PLACES / max(count, len(self) / 100, 1)))
         labels = (self._labels(chance.permutation(marked), fewest) for _ in range(shuffles))
         return max(int(np.bincount(some[some >= 0], minlength=1).max()) for some in labels)

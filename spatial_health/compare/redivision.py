@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from spatial_health.compare.edition import Edition
 from spatial_health.geo import nearby
-from spatial_health.geo.arrays import Mask
+from spatial_health.geo.arrays import Floats, Indices, Mask
 from spatial_health.geo.ground import scale_at
 
 if TYPE_CHECKING:
@@ -26,18 +27,15 @@ def find(changes: "Changes") -> tuple[Mask, Mask]:
         return found
     at = np.flatnonzero(changes.reshaped)
     was, became = changes.old[at], changes.new[at]
-    losses, gains = np.zeros(len(before)), np.zeros(len(after))
-    for own, edition, rows in (
-        (losses, before, np.concatenate([changes.removed, was])),
-        (gains, after, np.concatenate([changes.added, became])),
-    ):
-        own[rows] = edition.sizes(rows) * edition.placed[rows]
-    growth = gains[became] - losses[was]
+    old, new = np.concatenate([was, changes.removed]), np.concatenate([became, changes.added])
+    losses, gains = (e.sizes(rows) * e.placed[rows] for e, rows in ((before, old), (after, new)))
+    pairs = slice(len(at))
+    growth = gains[pairs] - losses[pairs]
     elsewhere = changes.metres[at] > (before.reaches(was) + after.reaches(became)) / 2
     growth[elsewhere & (before["parts"][was] == after["parts"][became])] = 0
-    growth[np.abs(growth) <= _NOTICEABLE * losses[was]] = 0
-    losses[was], gains[became] = np.maximum(-growth, 0), np.maximum(growth, 0)
-    old, new = np.flatnonzero(losses * before.placed), np.flatnonzero(gains * after.placed)
+    growth[np.abs(growth) <= _NOTICEABLE * losses[pairs]] = 0
+    losses[pairs], gains[pairs] = np.maximum(-growth, 0), np.maximum(growth, 0)
+    (old, losses), (new, gains) = _nonzero(before, old, losses), _nonzero(after, new, gains)
     if not (len(old) and len(new)):
         return found
 
@@ -51,23 +49,30 @@ def find(changes: "Changes") -> tuple[Mask, Mask]:
         found[0][old], found[1][new] = True, True
         return found
 
-    scale = scale_at(after.frame, np.median(before.points[old], axis=0)[np.newaxis])
-    then, now = before.points[old] * scale, after.points[new] * scale
+    scale = scale_at(after.frame, np.median(before.points(old), axis=0)[np.newaxis])
+    then, now = before.points(old) * scale, after.points(new) * scale
     one, other = _links(then, now)
     apart = np.hypot(
         *((then[one] - now[other]) / scale * scale_at(after.frame, then[one] / scale)).T
     )
     touch = apart <= np.maximum(before.reaches(old[one]), after.reaches(new[other]))
     touch &= before["dimension"][old[one]] == after["dimension"][new[other]]
-    one, other = old[one[touch]], new[other[touch]]
-    for own, theirs, (ours, across), result in (
-        (losses, gains, (one, other), found[0]),
-        (gains, losses, (other, one), found[1]),
+    one, other = one[touch], other[touch]
+    for own, theirs, (ours, across), rows, result in (
+        (losses, gains, (one, other), old, found[0]),
+        (gains, losses, (other, one), new, found[1]),
     ):
         # Each row on the other side shares what it has among its links, by what they need.
         needed = np.bincount(across, own[ours], len(theirs))
-        result[:] = np.bincount(ours, theirs[across] / needed[across], len(own)) >= 0.5
+        result[rows] = np.bincount(ours, theirs[across] / needed[across], len(own)) >= 0.5
     return found
+
+
+def _nonzero(edition: Edition, rows: Indices, sizes: Floats) -> tuple[Indices, Floats]:
+    """The placed rows that have a size here, in order, and those sizes."""
+    kept = np.flatnonzero(sizes * edition.placed[rows])
+    kept = kept[np.argsort(rows[kept])]
+    return rows[kept], sizes[kept]
 
 
 def _links(then: np.ndarray, now: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -7,20 +7,14 @@ from spatial_health.compare.edition import Edition
 from spatial_health.geo.arrays import Indices
 
 
-def _whole_rows(edition: Edition) -> np.ndarray:
-    ids = edition.id_keys if edition.id_column else np.uint64(0)
-    return np.asarray(edition.place_keys + edition.shape_keys + edition["values"] + ids)
-
-
 def copies(edition: Edition) -> Indices:
-    if not edition.profile.has_geometry:
-        return np.flatnonzero(repeats(_whole_rows(edition)))
-    rows = of_geometries(edition)
-    return np.flatnonzero(repeats(_whole_rows(edition)) & edition.placed) if len(rows) else rows
+    rows = edition.crowded if edition.profile.has_geometry else np.arange(len(edition))
+    ids = edition.id_keys[rows] if edition.id_column else np.uint64(0)
+    return np.asarray(rows[repeats(edition.geometry_keys(rows) + edition["values"][rows] + ids)])
 
 
 def of_geometries(edition: Edition) -> Indices:
-    return np.flatnonzero(edition.repeats_geometry)
+    return np.asarray(edition.crowded[repeats(edition.geometry_keys(edition.crowded))])
 
 
 def bursts(edition: Edition, repeated: Indices) -> float:
@@ -47,8 +41,7 @@ def sharing_ids(edition: Edition, rows: Indices) -> Indices:
 
 def fastest_growing_stack(edition: Edition, earlier: Edition | None) -> np.uint64 | None:
     """The key of the place that has gained the most rows, of those that have several."""
-    places, counts = np.unique(edition.place_keys[edition.placed], return_counts=True)
-    places, counts = places[counts > 1], counts[counts > 1]
+    places, counts = np.unique(edition.place_keys[edition.crowded], return_counts=True)
     if not len(places):
         return None
     if earlier:

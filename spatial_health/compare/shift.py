@@ -48,7 +48,7 @@ def find(changes: Changes) -> Shift | None:
     """The longest move that a twentieth of the rows share."""
     pairs = np.flatnonzero(fates.kept_their_size(changes) & np.isfinite(changes.metres))
     vectors, moving = changes.vectors[pairs], np.flatnonzero(changes.metres[pairs] > 0)
-    if not len(moving) or len(moving) < _LEAST_SHARE * len(changes.old):
+    if not len(moving) or len(moving) < _LEAST_SHARE * changes.paired:
         return None
 
     def alike(vector: Floats, among: Floats) -> np.ndarray:
@@ -56,30 +56,31 @@ def find(changes: Changes) -> Shift | None:
 
     some, found = nearby.thinned(vectors[moving], 20_000), []
     for vector in nearby.thinned(some, 200):
-        if (share := alike(vector, some).mean() * len(moving) / len(changes.old)) >= _LEAST_SHARE:
+        if (share := alike(vector, some).mean() * len(moving) / changes.paired) >= _LEAST_SHARE:
             found.append((share, float(np.hypot(*vector)), vector))
     while found:
         longest = max(length for _, length, _ in found)
         best = max((move for move in found if move[1] >= longest / 2), key=lambda move: move[0])
         together = pairs[alike(best[2], vectors) & (changes.metres[pairs] > 0)]
         places = np.unique(changes.before.place_keys[changes.old[together]])
-        if len(places) >= min(_LEAST_PLACES, len(changes.places)):
+        if len(places) >= min(_LEAST_PLACES, len(changes.before.places)):
             return _of(changes, together, np.median(changes.vectors[together], axis=0))
         found = [move for move in found if not alike(best[2], move[2][np.newaxis])[0]]
 
     # Rows that were redrawn each move a little. A shift shows in the middle of those moves, whose
     # standard error is about the typical deviation over the root of the count.
+    vectors = np.pad(vectors, ((0, changes.paired - len(changes.old)), (0, 0)))
     middle = np.median(vectors, axis=0)
-    error = np.median(np.hypot(*(vectors - middle).T)) / len(pairs) ** 0.5
-    clear = len(pairs) >= _FEWEST_FOR_AVERAGE and np.hypot(*middle) > 5 * error + SAME_METERS
+    error = np.median(np.hypot(*(vectors - middle).T)) / len(vectors) ** 0.5
+    clear = len(vectors) >= _FEWEST_FOR_AVERAGE and np.hypot(*middle) > 5 * error + SAME_METERS
     return _of(changes, pairs[moving], middle) if clear else None
 
 
 def _of(changes: Changes, pairs: Indices, vector: Floats) -> Shift:
     """Its length is that on the ellipsoid, as the row nearest to `vector` shows it."""
     typical = pairs[np.hypot(*(changes.vectors[pairs] - vector).T).argmin()]
-    ends = changes.before.points[changes.old[typical]], changes.after.points[changes.new[typical]]
+    ends = changes.before.points(changes.old[typical]), changes.after.points(changes.new[typical])
     exact = geodesy.distance(changes.after.frame, tuple(ends[0]), tuple(ends[1]))
     metres = float(np.hypot(*vector)) * exact / float(changes.metres[typical])
-    offsets = changes.after.points[changes.new[pairs]] - changes.before.points[changes.old[pairs]]
-    return Shift(pairs, len(pairs) / len(changes.old), vector, metres, np.median(offsets, axis=0))
+    offsets = changes.after.points(changes.new[pairs]) - changes.before.points(changes.old[pairs])
+    return Shift(pairs, len(pairs) / changes.paired, vector, metres, np.median(offsets, axis=0))

@@ -53,16 +53,16 @@ def in_snapshot(changes: Changes, others: Sequence[Edition], limit: float | None
     """`others` are more of the accepted editions. `limit` is what counts as far, if it is set."""
     after = changes.after
     rows = np.concatenate([changes.added, changes.new[changes.metres != 0]])
-    if not (len(rows := np.sort(rows[after.placed[rows]])) and len(changes.places)):
+    if not (len(rows := np.sort(rows[after.placed[rows]])) and len(changes.before.places)):
         return Strays(limit or 0)
     far = _WEAK * far_for(radius_of(changes.before)) if limit is None else limit
     # Nearly always this rough look, with a tree that is built anyway, leaves none.
-    rows = rows[changes.places.nearest(after.points[rows])[0] > far / 4]
+    rows = rows[changes.before.places.nearest(after.points(rows))[0] > far / 4]
     editions = [changes.before, *others] if len(rows) else []
     known = [e.in_space(grouping.firsts(e.place_keys)) for e in editions]
     if not (known and len(known[0])):
         return Strays(far)
-    space = nearby.in_space(after.frame, after.points[rows])
+    space = nearby.in_space(after.frame, after.points(rows))
     on_earth = np.isfinite(space).all(axis=1)
     rows, space = rows[on_earth], space[on_earth]
     chords = nearby.nearest(space, np.concatenate(known))[0]
@@ -83,7 +83,7 @@ def in_feed(
     rows = np.flatnonzero(np.isfinite(beyond))
     if not (beyond[rows] > far).any():
         return Strays(far)
-    space = nearby.in_space(batch.frame, batch.points[rows])
+    space = nearby.in_space(batch.frame, batch.points(rows))
     apart = ~_reached(space, beyond[rows] <= far, far)
     remaining = apart.copy()
     while remaining.any():

@@ -3,13 +3,14 @@
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from spatial_health.common.caching import cached
 from spatial_health.compare.changes import Changes
 from spatial_health.geo import nearby
 from spatial_health.geo.arrays import Indices
@@ -56,11 +57,17 @@ class Column:
         self.then = changes.before.hashes(earlier)[changes.old]
         self.now = changes.after.hashes(self.name)[changes.new]
 
-    @cached_property
+    @property
+    def _had_values(self) -> int:
+        """How many of all pairs did."""
+        had = self.changes.before.hashes(self.earlier) > 0
+        return int(np.count_nonzero(had) - np.count_nonzero(had[self.changes.removed]))
+
+    @cached
     def changed(self) -> Indices:
         return np.flatnonzero(self.changes.columns.get(self.name, self.now[:0]))
 
-    @cached_property
+    @cached
     def rewritten(self) -> Indices:
         """The pairs that had a value and now have another, other than a later time."""
         filled = (self.then[self.changed] > 0) & (self.now[self.changed] > 0)
@@ -97,7 +104,7 @@ class Column:
         is_proved = nearly_all or (
             not cause.throughout and len(shown) > 4 * (by_chance + len(pairs) / 255)
         )
-        if is_proved and len(shown) and estimated >= cause.least * (self.then > 0).sum():
+        if is_proved and len(shown) and estimated >= cause.least * self._had_values:
             return Proof(
                 cause.says, pairs if nearly_all and known < len(pairs) else shown, estimated
             )
@@ -182,18 +189,19 @@ class Column:
 
     def _filled_with_placeholder(self) -> Proof | None:
         """Blanks that are filled with real values get many different ones, and seldom all at once."""
-        blank = np.flatnonzero(self.then == 0)
+        blank, pairs = np.flatnonzero(self.then == 0), self.changes.paired
+        all_blanks = pairs - self._had_values
         for name, own in traits.placeholder_hashes().items() if len(self.changed) else ():
             filled = blank[self.now[blank] == own]
             # A few blanks may really be 0, in a column where that is a usual value.
-            is_plausible = name in self.before.placeholders and len(filled) < 0.05 * len(self.now)
-            if len(filled) > len(blank) / 2 and not is_plausible:
+            is_plausible = name in self.before.placeholders and len(filled) < 0.05 * pairs
+            if len(filled) > all_blanks / 2 and not is_plausible:
                 return Proof(f"{{}} has {name} in place of a blank", filled, len(filled))
         return None
 
     def _reordered(self, pairs: Indices) -> Proof | None:
         """Detect values that moved to other rows: many rows differ, yet the column has the same values."""
-        share = len(pairs) / np.count_nonzero(self.then)
+        share = len(pairs) / self._had_values
         if share < 0.3 or not self.before.sketch:
             return None
         if np.isin(self.before.sketch, self.changes.after.hashes(self.name)).mean() < 1 - share / 5:

@@ -90,7 +90,7 @@ class Offences:
     def add_absent(self, check: str, absent: Absent) -> None:
         edition, draws = absent.edition, self._chance.random(len(absent.rows))
         self.counts[check, absent.reason] += len(absent.rows)
-        chosen = spread(edition.points[absent.rows], draws, MOST_KEPT)
+        chosen = spread(edition.points(absent.rows), draws, MOST_KEPT)
         offenders = zip(
             edition.offenders(absent.rows[chosen], absent.reason), draws[chosen], strict=True
         )

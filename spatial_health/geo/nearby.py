@@ -41,7 +41,7 @@ def tree_of(points: Floats) -> Any:
     """SciPy's k-d tree. It takes a while to import, and most runs need none."""
     from scipy.spatial import KDTree
 
-    return KDTree(points, balanced_tree=False, compact_nodes=False)
+    return KDTree(points, leafsize=24, balanced_tree=False, compact_nodes=False)
 
 
 def nearest(points: Floats, others: Floats) -> tuple[Floats, Indices]:

@@ -12,13 +12,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from spatial_health.common import hashing
+from spatial_health.common.buffers import as_bytes, pieces
 from spatial_health.geo import simple_rings
 from spatial_health.geo.arrays import Floats, Indices, Mask
 
 _VERTEX_BYTES = 16
 _MOST_VERTICES = 70
 """What GEOS takes to build a row matters only if the row is small."""
-_AT_ONCE = 1 << 16
+_AT_ONCE = 1 << 17
 """How many vertices fit the processor's cache, with all that is worked out from them."""
 
 
@@ -77,11 +78,11 @@ def prove_valid(wkb: Any) -> Proved:
     found = nothing_proved(len(wkb))
     if wkb.null_count == len(wkb):
         return found
-    data, edges = hashing.as_bytes(wkb)
+    data, edges = as_bytes(wkb)
     starts, lengths = edges[:-1], np.diff(edges) * hashing.valid(wkb)
     # Room to read the last row as if it were as long as any.
     data = np.concatenate([data, np.zeros(_MOST_VERTICES * _VERTEX_BYTES, np.uint8)])
-    heads = _pieces(data, starts, _LONGEST_HEADER)
+    heads = pieces(data, starts, _LONGEST_HEADER)
     for form in _FORMS:
         if not len(rows := np.flatnonzero(heads[:, 1] == form.code)):
             continue
@@ -107,12 +108,6 @@ def prove_valid(wkb: Any) -> Proved:
     return found
 
 
-def _pieces(data: Any, starts: Indices, length: int) -> Any:
-    """A row of `length` bytes from each of `starts`."""
-    from_each_byte = np.ndarray(len(data) - length + 1, f"V{length}", data, strides=(1,))
-    return from_each_byte[starts].view(np.uint8).reshape(-1, length)
-
-
 def _of_like_size(rows: Indices, counts: Indices) -> Iterator[tuple[Indices, Indices]]:
     """Groups of rows, with their numbers of vertices, which differ by less than a half."""
     classes = (np.log(counts, dtype=np.float32) / np.log(1.45)).astype(np.uint8)
@@ -125,7 +120,7 @@ def _of_like_size(rows: Indices, counts: Indices) -> Iterator[tuple[Indices, Ind
 def _side_by_side(data: Any, starts: Indices, counts: Indices) -> Floats:
     """By axis, vertex and row. A row that is shorter than the longest repeats its last vertex."""
     fewest, most = counts.min(), counts.max()
-    by_row = _pieces(data, starts, most * _VERTEX_BYTES).view("<f8").reshape(-1, most, 2)
+    by_row = pieces(data, starts, most * _VERTEX_BYTES).view("<f8").reshape(-1, most, 2)
     xy: Floats = by_row.T.copy()
     last = by_row.reshape(-1, 2).take(np.arange(len(counts)) * most + counts - 1, axis=0)
     past_the_end = np.arange(fewest, most)[:, np.newaxis] >= counts

@@ -13,9 +13,9 @@ from spatial_health.common.caching import cached
 from spatial_health.common.names import GEOMETRY_NAMES, find_column
 from spatial_health.geo import crs as crs_tools
 from spatial_health.geo import faults, quick_validity, sphere, wkb
-from spatial_health.geo.arrays import Floats, Indices, Mask, Objects, Points
+from spatial_health.geo.arrays import Floats, Indices, Mask, Objects, Points, centres_of
 from spatial_health.geo.chunk import Chunk
-from spatial_health.model.places import LARGEST_CENTRE, MAX_LATITUDE, MAX_LONGITUDE, Crs
+from spatial_health.model.places import MAX_LATITUDE, MAX_LONGITUDE, Crs
 from spatial_health.model.rows import Offender, position_label
 
 _PANDAS_INDEX = re.compile(r"__index_level_\d+__")
@@ -131,19 +131,18 @@ class Rows:
     @cached
     def centres(self) -> Points:
         """Of the bounding boxes. NaN for a row that has no place on Earth."""
-        with np.errstate(all="ignore"):
-            centres = (self.bounds[:, :2] + self.bounds[:, 2:]) / 2
-        centres[~(self.located & (np.abs(centres) < LARGEST_CENTRE).all(axis=1))] = np.nan
-        return centres
+        return centres_of(np.where(self.located, self.bounds.T, np.nan).T)
 
     def located_by_crs(self) -> dict[Crs, Indices]:
         return {crs: indices[self.located[indices]] for crs, indices in self.by_crs.items()}
 
     def beyond_degree_range(self, indices: Indices) -> Mask:
-        """Which of these rows reach past ±180/±90."""
-        limits = np.array([MAX_LONGITUDE, MAX_LATITUDE] * 2)
-        beyond = np.abs(self.bounds.take(indices, axis=0)) > limits
-        return np.asarray(beyond[:, 0] | beyond[:, 1] | beyond[:, 2] | beyond[:, 3])
+        return self.beyond(indices, MAX_LONGITUDE, MAX_LATITUDE)
+
+    def beyond(self, indices: Indices, x: float, y: float) -> Mask:
+        """Which of these rows reach past ±x or ±y."""
+        sides = np.abs(self.bounds.take(indices, axis=0)).T
+        return np.asarray((sides[0] > x) | (sides[1] > y) | (sides[2] > x) | (sides[3] > y))
 
     def iso_wkb(self, index: int) -> bytes | None:
         """A row's geometry as WKB that GDAL can write, if it has one."""
@@ -181,7 +180,8 @@ def assess(chunk: Chunk) -> Rows:
         bounds[rest] = shapely.bounds(geometries[rest])
         _validate(geometries[rest], bounds[rest], found, chunk.spherical)
     by_row = {int(rest[i]): fault for i, fault in found.items()}
-    located = np.asarray(np.isfinite(bounds).all(axis=1))
+    located = proved.copy()
+    located[rest] = np.isfinite(bounds[rest]).all(axis=1)
     located[[i for i, (reason, _) in by_row.items() if reason == faults.NON_FINITE]] = False
     measurable = located & ~proved & (codes <= 6)
     measurable[[i for i, (reason, _) in by_row.items() if reason in faults.MALFORMED]] = False
@@ -194,7 +194,7 @@ def assess(chunk: Chunk) -> Rows:
     present = np.ones(count, dtype=bool)
     present[[i for i, (reason, _) in by_row.items() if reason == faults.MISSING]] = False
     by_crs: dict[Crs, Indices] = {}
-    for srid in set(srids[present].tolist()):
+    for srid in set(srids[present].tolist() if srids.any() else [0] * bool(present.any())):
         crs = crs_tools.from_srid(srid) if srid else chunk.crs
         indices = np.flatnonzero(present & (srids == srid))
         by_crs[crs] = np.union1d(by_crs[crs], indices) if crs in by_crs else indices

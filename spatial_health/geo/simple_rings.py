@@ -4,6 +4,7 @@ Each test leaves a margin for rounding. A ring that is too close to call is not 
 """
 
 from functools import cache
+from typing import Any
 
 import numpy as np
 
@@ -37,7 +38,9 @@ def prove(xy: Floats, counts: Indices, box: Floats) -> tuple[Mask, Floats]:
     simple = possible & once & ((turns > margin) == is_edge).all(axis=0)
     rest = np.flatnonzero(possible & ~simple)
     if len(rest) >= _FEWEST_RINGS:
-        own = (values.take(rest, axis=-1) for values in (xy, is_edge, box - centre, margin))
+        own: list[Any] = [
+            values.take(rest, axis=-1) for values in (xy, is_edge, box - centre, margin)
+        ]
         simple[rest] = _edges_apart(*own)
     return simple, np.abs(areas)
 
@@ -59,7 +62,7 @@ def _edges_apart(xy: Floats, is_edge: Mask, box: Floats, margin: Floats) -> Mask
         a, b = (dx * (y[end] - y0) - dy * (x[end] - x0) for end in (second, second + rings))
         meets = np.flatnonzero(np.maximum(np.minimum(a, b), -np.maximum(a, b)) <= margin[ring])
         first, second, ring = second[meets], first[meets], ring[meets]
-    return np.bincount(ring, minlength=rings) == 0
+    return np.asarray(np.bincount(ring, minlength=rings) == 0)
 
 
 def _near_edges(xy: Floats, is_edge: Mask, box: Floats) -> Mask:

@@ -132,7 +132,8 @@ class Baseline:
     sql: Transaction
     series: Series
     view: Viewpoint
-    _read: dict[int, Past] = field(default_factory=dict)
+    profiles: dict[int, Profile] = field(default_factory=dict)
+    """By run, those that have been read, with their row summaries."""
 
     @cached_property
     def seed(self) -> Seed | None:
@@ -256,12 +257,10 @@ class Baseline:
         return next(own, report).profile
 
     def _past(self, run: Any) -> Past:
-        if run.id not in self._read:
-            self._read[run.id] = self._read_past(run)
-        return self._read[run.id]
-
-    def _read_past(self, run: Any) -> Past:
-        profile = summaries.restored(self.sql, self.series, run.id, self._profile(run))
+        if run.id not in self.profiles:
+            own = self._profile(run)
+            self.profiles[run.id] = summaries.restored(self.sql, self.series, run.id, own)
+        profile = self.profiles[run.id]
         steps = (n for some in self._lineage for n, own in enumerate(some, 1) if own.id == run.id)
         return Past(
             batch_id=run.batch_id, steps=next(steps, 1), released=bool(run.unusual), profile=profile

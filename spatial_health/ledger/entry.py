@@ -74,6 +74,15 @@ class Entry:
         with self.ledger.reading() as sql:
             return exceptions.listed(sql, self.dataset)
 
+    @property
+    def _as_a_new_batch(self) -> Viewpoint:
+        return Viewpoint(batch_id=self.options.batch or self.item, item=self.item)
+
+    def expected(self, history: History) -> list[Profile]:
+        """What the batch will be compared with, if it is a new snapshot."""
+        with self.ledger.reading() as sql:
+            return history.expected(sql, self._as_a_new_batch)
+
     def with_history(self, history: History, evidence: Evidence, whole: Profile) -> Evidence:
         """`whole` is the profile of the delivery, or of the batch if it has one layer."""
         with self.ledger.reading() as sql:
@@ -84,7 +93,7 @@ class Entry:
         """The item and the profile of the accepted batch before this one. Until `whole` says which
         batch this is, it is taken for a new one."""
         with self.ledger.reading() as sql:
-            view = Viewpoint(batch_id=self.options.batch or self.item, item=self.item)
+            view = self._as_a_new_batch
             if whole is not None:
                 key = self._key(whole)
                 view = Viewpoint.of(key, self._position(sql, key))

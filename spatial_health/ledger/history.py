@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 
 from spatial_health.checks import loads
 from spatial_health.checks.evidence import Evidence
@@ -16,6 +16,7 @@ from spatial_health.ledger.database import Transaction
 from spatial_health.ledger.identity import Position, RunKey
 from spatial_health.ledger.series import Series
 from spatial_health.model.places import Crs
+from spatial_health.model.profile import Profile
 
 _SAME_METERS = 0.5
 
@@ -29,6 +30,13 @@ class History:
     """The CRS in which the layer will be compared, if the baseline decides that."""
     exceptions: Mapping[str, Counter[str]]
     baseline_label: str | None = None
+    _profiles: dict[int, Profile] = field(default_factory=dict)
+
+    def expected(self, sql: Transaction, view: Viewpoint) -> list[Profile]:
+        """The accepted batches that a snapshot will most likely be compared with."""
+        baseline = Baseline(sql, self.series, view, self._profiles)
+        found = [*baseline.history()[: self.uses_baseline], baseline.anchor()]
+        return [past.profile for past in found if past]
 
     def added_to(
         self, evidence: Evidence, sql: Transaction, key: RunKey, position: Position
@@ -41,7 +49,7 @@ class History:
     def _with_baseline(
         self, sql: Transaction, evidence: Evidence, key: RunKey, position: Position
     ) -> Evidence:
-        baseline = Baseline(sql, self.series, Viewpoint.of(key, position))
+        baseline = Baseline(sql, self.series, Viewpoint.of(key, position), self._profiles)
         history, records = baseline.history(), baseline.records()
         evidence = replace(
             evidence, has_ledger=True, history=history, records=records, day=day_in(key.batch_id)

@@ -17,10 +17,11 @@ SAMPLE_ROWS = 20_000
 
 
 def save(sql: Transaction, series: Series, run_id: int, summaries: Summaries) -> None:
-    from spatial_health.measures.summary_table import packed
-
-    table = summaries.table
-    stored = {"rate": summaries.rate, "row_count": len(table), "summary": packed(table)}
+    stored = {
+        "rate": summaries.rate,
+        "row_count": len(summaries.table),
+        "summary": summaries.packed,
+    }
     sql("summary_save", dataset=series.dataset, layer=series.layer, id=run_id, **stored)
 
 

@@ -48,11 +48,11 @@ def filled(column: Any) -> Any:
     """Which values of an Arrow array are neither null nor empty text."""
     import numpy as np
 
-    from spatial_health.common import hashing
+    from spatial_health.common import buffers, hashing
 
     present = hashing.valid(column)
     if hashing.is_text(column) and len(column):
-        present &= np.diff(hashing.as_bytes(column)[1]) > 0
+        present &= np.diff(buffers.as_bytes(column)[1]) > 0
     return present
 
 

@@ -18,8 +18,8 @@ LONGEST_TEXT = 300
 
 
 def of(column: Any, found: meaning.Meaning) -> Any:
-    """An Arrow table, in the order of the hashes."""
-    first = grouping.firsts(found.hashes)
+    """An Arrow table, in which a few values may still be repeated."""
+    first = grouping.nearly_distinct(found.hashes)
     first = first[found.hashes[first] > 0]
     hashes, kinds = found.hashes[first], found.kinds[first]
     texts = pa.nulls(len(first), pa.string())
@@ -30,9 +30,23 @@ def of(column: Any, found: meaning.Meaning) -> Any:
 
 
 def joined(parts: Sequence[Any]) -> Any:
+    """One table, in the order of the hashes."""
     whole = pa.concat_tables(parts)
-    first = grouping.firsts(whole["hash"].to_numpy())
-    return whole.take(first[:MOST_VALUES]).combine_chunks()
+    hashes = whole["hash"].to_numpy()
+    if len(parts) == 1 and (hashes[1:] > hashes[:-1]).all():
+        return whole
+    # The first part may be full already, and then no higher hash can stay.
+    at = (
+        np.flatnonzero(hashes <= hashes[:MOST_VALUES].max())
+        if _is_full(hashes)
+        else np.arange(len(hashes))
+    )
+    return whole.combine_chunks().take(at[grouping.firsts(hashes[at])[:MOST_VALUES]])
+
+
+def _is_full(hashes: Any) -> bool:
+    first = hashes[:MOST_VALUES]
+    return len(first) == MOST_VALUES and bool((first[1:] > first[:-1]).all())
 
 
 @dataclass(frozen=True)

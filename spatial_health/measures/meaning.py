@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from spatial_health.common import hashing
+from spatial_health.common import buffers, hashing
 from spatial_health.geo.arrays import Floats, Mask
 
 BLANK, NUMBER, TIME, TEXT = range(4)
@@ -24,6 +24,8 @@ _TIME = (
     r"(?:Z|(?P<sign>[-+])(?P<zone_hour>\d\d)(?::?(?P<zone_minute>\d\d))?)?)?$"
 )
 _SPELLINGS = {_WHOLE: "int64", _FRACTION: "float64", r"^(?i:true|false)$": "bool", _TIME: None}
+_MAY_SPELL = np.isin(np.arange(256), list(b"-0123456789tTfF"))
+"""By their first byte, the texts that may fit one of those."""
 # Formats round the last digits of a fraction, so about 12 of them count.
 _NOISE_BITS = 12
 _MILLISECONDS = {"s": 1000, "ms": 1, "us": 1e-3, "ns": 1e-6}
@@ -47,7 +49,9 @@ class Meaning(NamedTuple):
 
 def of(column: Any) -> Meaning:
     """`column` is an Arrow array."""
-    column, found = hashing.plain(column), Meaning.of_blanks(len(column))
+    if len(column := hashing.plain(column)) and not column.null_count:
+        return _of_values(column)
+    found = Meaning.of_blanks(len(column))
     if column.null_count < len(column):
         found.put(hashing.valid(column), _of_values(column.drop_null()))
     return found
@@ -93,8 +97,8 @@ def _of_values(column: Any) -> Meaning:
         ticks, unit = column.cast(pa.int64()).to_numpy(), _MILLISECONDS[kind.unit]
         return _of_whole(ticks * int(unit) if unit >= 1 else ticks // round(1 / unit), TIME)
     distinct = as_text(column).dictionary_encode()
-    which = distinct.indices.to_numpy()
-    return Meaning(*(part[which] for part in _of_texts(distinct.dictionary)))
+    which = distinct.indices.to_numpy().astype(np.intp)
+    return Meaning(*(part.take(which) for part in _of_texts(distinct.dictionary)))
 
 
 def _hashed(bits: Any, kind: int) -> NDArray[np.uint32]:
@@ -132,7 +136,9 @@ def _of_texts(texts: Any) -> Meaning:
     filled = pc.binary_length(texts).to_numpy() > 0
     hashes = _hashed(hashing.of_texts(texts), TEXT) * filled
     found = Meaning(hashes, filled * np.uint8(TEXT), np.full(len(texts), np.nan))
-    at = np.flatnonzero(matching(texts, r"^(-?\d|(?i:true|false)$)"))
+    data, edges = buffers.as_bytes(texts)
+    at = np.flatnonzero(filled)
+    at = at[_MAY_SPELL.take(data.take(edges[at]))]
     for pattern, kind in _SPELLINGS.items():
         if len(at) and (fits := matching(texts.take(at), pattern)).any():
             some = texts.take(at[fits])

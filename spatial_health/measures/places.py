@@ -98,8 +98,7 @@ def _of_rows(rows: "Rows", crs: Crs, indices: "Indices", frame: Crs | None) -> C
 
 def off_earth(rows: "Rows", located: "Indices") -> "Indices":
     """Those of the rows that have a coordinate that no CRS has."""
-    far: Indices = located[(abs(rows.bounds[located]) > MAX_COORDINATE).any(axis=1)]
-    return far
+    return located[rows.beyond(located, MAX_COORDINATE, MAX_COORDINATE)]
 
 
 def needs_framing(crs: Crs, frame: Crs) -> bool:

@@ -57,26 +57,29 @@ STATISTICS = _Key()
 def with_statistics(profile: Profile) -> Profile:
     if not (has_summaries(profile) and profile[SUMMARIES].values):
         return profile
-    return profile.merge(Profile(states={STATISTICS.name: _of(profile[SUMMARIES])}))
+    summaries = profile[SUMMARIES].in_one_piece()
+    found = {SUMMARIES.name: summaries, STATISTICS.name: _of(summaries)}
+    return Profile(states={**profile.states, **found})
 
 
 def _of(summaries: Summaries) -> Statistics:
     from spatial_health.common.hashing import mixed
+    from spatial_health.common.parallel import on_all_cores
     from spatial_health.measures.summary_table import COLUMN, salts
 
     # Not by place alone, as the summaries are drawn: the rows at one place are often alike.
-    sample = summaries.table
-    if len(sample) > SAMPLE_ROWS:
-        sample = sample.filter(mixed(salts(sample)) < SAMPLE_ROWS / len(sample) * 2.0**64)
-    names = [name.removeprefix(COLUMN) for name in sample.column_names if name.startswith(COLUMN)]
-    return Statistics(
-        by_name={
-            name: _of_column(
-                sample[COLUMN + name].to_numpy(), summaries.distinct(name), summaries.rows
-            )
-            for name in names
-        }
-    )
+    table = summaries.table
+    sample = table.select([name for name in table.column_names if name.startswith(COLUMN)])
+    if len(table) > SAMPLE_ROWS:
+        sample = sample.filter(mixed(salts(table)) < SAMPLE_ROWS / len(table) * 2.0**64)
+    names = [name.removeprefix(COLUMN) for name in sample.column_names]
+
+    def of_column(name: str) -> ColumnStatistics:
+        return _of_column(
+            sample[COLUMN + name].to_numpy(), summaries.distinct(name), summaries.rows
+        )
+
+    return Statistics(by_name=dict(zip(names, on_all_cores(of_column, names), strict=True)))
 
 
 def _of_column(hashes: Any, distinct: Any, all_rows: int) -> ColumnStatistics:

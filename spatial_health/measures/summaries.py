@@ -6,11 +6,11 @@ place. Those are the same rows in every edition, thread and Spark partition.
 
 import base64
 from collections.abc import Mapping, Sequence
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from pydantic import Field, field_serializer, field_validator
+from pydantic import ConfigDict, Field, field_serializer, field_validator
 
+from spatial_health.common.caching import cached
 from spatial_health.measures.base import Group, Measure, Query, Request, Table
 from spatial_health.model.base import State
 from spatial_health.model.profile import Profile
@@ -26,6 +26,8 @@ ROWS_FOR_A_GLANCE = 20_000
 
 
 class Summaries(State):
+    model_config = ConfigDict(ignored_types=(cached,))
+
     rows: int = 0
     """How many they were drawn from."""
     most_rows: int = 0
@@ -39,9 +41,7 @@ class Summaries(State):
 
     @field_serializer("parts", when_used="json")
     def _as_text(self, parts: tuple[Any, ...]) -> list[str]:
-        from spatial_health.measures import summary_table
-
-        return [base64.b64encode(summary_table.packed(self.table)).decode()] if parts else []
+        return [base64.b64encode(self.packed).decode()] if parts else []
 
     @field_validator("parts")
     @classmethod
@@ -53,12 +53,41 @@ class Summaries(State):
         """The share of the rows that is summarised. 1 if it is all of them."""
         return min(self.drawn, self.most_rows / self.rows) if self.rows else 1
 
-    @cached_property
+    @cached
     def table(self) -> Any:
         from spatial_health.measures import summary_table
 
         whole = summary_table.joined(self.parts)
+        if self._is_one_piece:
+            return whole
         return summary_table.thinned(whole, self.rate, keyed=self.id_column is not None)
+
+    @property
+    def _is_one_piece(self) -> bool:
+        return len(self.parts) == 1 and self.drawn == self.rate
+
+    @cached
+    def columns(self) -> Any:
+        """Like `table`, to be read by column. One that is stored is unpacked only when it is read."""
+        from spatial_health.measures import summary_table
+
+        is_stored = self._is_one_piece and isinstance(self.parts[0], bytes)
+        return summary_table.Stored(self.parts[0]) if is_stored else self.table
+
+    @cached
+    def packed(self) -> bytes:
+        """As the ledger keeps it."""
+        from spatial_health.measures import summary_table
+
+        return summary_table.packed(self.table)
+
+    def in_one_piece(self) -> "Summaries":
+        """Once all rows are in. NumPy then reads the columns without a copy."""
+        from spatial_health.common.parallel import on_all_cores
+
+        joined = on_all_cores(self.distinct, self.values)
+        values = {name: (own,) for name, own in zip(self.values, joined, strict=True)}
+        return self.with_table(self.table.combine_chunks()).changed(values=values)
 
     def distinct(self, column: str) -> Any:
         from spatial_health.measures import distinct
@@ -67,7 +96,7 @@ class Summaries(State):
             self._distinct[column] = distinct.joined(self.values[column])
         return self._distinct[column]
 
-    @cached_property
+    @cached
     def _distinct(self) -> dict[str, Any]:
         return {}
 

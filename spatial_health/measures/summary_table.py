@@ -25,11 +25,11 @@ from numpy.typing import NDArray
 
 from spatial_health.common import hashing
 from spatial_health.common.names import find_column
-from spatial_health.geo.arrays import Floats
+from spatial_health.geo.arrays import Floats, Mask, centres_of
 from spatial_health.measures import distinct, meaning
 from spatial_health.measures.base import Request
 from spatial_health.measures.summaries import Summaries
-from spatial_health.model.places import LARGEST_CENTRE, Crs
+from spatial_health.model.places import Crs
 
 COLUMN = "column "
 FINE_DECIMALS = 5
@@ -75,13 +75,14 @@ def of_rows(rows: Any, request: Request) -> Summaries:
     systems = np.zeros(len(rows), dtype=np.uint32)
     for crs, indices in rows.by_crs.items():
         systems[indices] = crs_number(crs)
-    codes = rows.codes[at]
+    codes, bounds = rows.codes[at], rows.bounds.take(at, axis=0)
+    bounds[~rows.located[at]] = np.nan
     facts = {
         "id": ids.take(at) if ids is not None else meaning.as_ids(rows.labels(at)),
         "file": pa.repeat(pa.scalar(first.file, pa.string()), len(at)),
         "position": first.position + at,
         "crs": systems[at],
-        "bounds": np.where(rows.located[at, np.newaxis], rows.bounds[at], np.nan),
+        "bounds": bounds,
         "dimension": np.where((codes > 0) & (codes <= 6), (codes - 1) % 3, 0),
         "size": rows.sizes[at],
         "vertices": rows.vertices[at],
@@ -100,24 +101,22 @@ def of_facts(
 ) -> Summaries:
     """Of rows whose shapes have been measured, by a kernel or in the database."""
     meanings = {name: meaning.of(column) for name, column in columns.items()}
-    bounds, chords, rows = facts["bounds"], facts["chord"], len(facts["bounds"])
+    bounds, rows = facts["bounds"], len(facts["bounds"])
     with np.errstate(all="ignore"):
-        centres = bounds[:, :2] / 2 + bounds[:, 2:] / 2 + 0.0
-        centres[~(np.abs(centres) < LARGEST_CENTRE).all(axis=1)] = np.nan
-        turns = np.nan_to_num(np.arctan2(chords[:, 1], chords[:, 0]) / (2 * np.pi))
+        centres = centres_of(bounds)
         derived = {
             "x": centres[:, 0],
             "y": centres[:, 1],
-            "reach": np.nan_to_num(np.hypot(*(bounds[:, 2:] - centres).T)),
+            "reach": np.nan_to_num(np.hypot(*(bounds[:, n + 2] - centres[:, n] for n in (0, 1)))),
             "size": np.where(facts["size"] < 1e30, facts["size"], 0),
-            "direction": (1 + np.round(turns * 255) % 255) * np.nan_to_num(chords).any(axis=1),
-            "decimals": _decimals(bounds[:, :2]),
+            "direction": _directions(*facts["chord"].T),
+            "decimals": _decimals(bounds[:, :2].T.copy()),
             "values": row_hashes({n: m.hashes for n, m in meanings.items() if n != key}, rows),
         }
         arrays = {
             field.name: values.cast(field.type)
             if isinstance(values := {**facts, **derived}[field.name], pa.Array)
-            else pa.array(values.astype(field.type.to_pandas_dtype()))
+            else pa.array(values.astype(field.type.to_pandas_dtype(), copy=False))
             for field in _SCHEMA
         }
     kept = meanings if request.with_values else {}
@@ -166,13 +165,19 @@ def salted(values: Any, x: Floats) -> NDArray[np.uint64]:
     return np.asarray(values + hashing.mixed(x))
 
 
+def _directions(east: Floats, north: Floats) -> NDArray[np.uint8]:
+    found, at = np.zeros(len(east), np.uint8), np.flatnonzero(np.abs(east) + np.abs(north) > 0)
+    found[at] = 1 + np.round(np.arctan2(north[at], east[at]) / (2 * np.pi) * 255) % 255
+    return found
+
+
 def _decimals(corners: Floats) -> Any:
-    """Negative for whole tens, hundreds and thousands."""
-    found, at = np.full(len(corners), FINE_DECIMALS), np.arange(len(corners))
+    """`corners` are by axis. Negative for whole tens, hundreds and thousands."""
+    found, at = np.full(corners.shape[1], FINE_DECIMALS), np.arange(corners.shape[1])
     for decimals in range(FINE_DECIMALS - 1, -4, -1):
         off = np.abs(np.round(corners, decimals) - corners) - 1e-14 * np.abs(corners)
-        on_grid = np.maximum(off[:, 0], off[:, 1]) < 1e-10
-        at, corners = at[on_grid], corners[on_grid]
+        on_grid = np.flatnonzero(np.maximum(*off) < 1e-10)
+        at, corners = at[on_grid], corners.take(on_grid, axis=1)
         found[at] = decimals
     return found
 
@@ -185,16 +190,19 @@ def _draws(ids: Any, x: Floats, y: Floats) -> NDArray[np.uint32]:
     return draws if ids is None else np.where(hashing.valid(ids), hashing.of_texts(ids), draws)
 
 
-def thinned(table: Any, rate: float, *, keyed: bool) -> Any:
-    if rate == 1:
-        return table
+def drawn(table: Any, rate: float, *, keyed: bool) -> Mask:
+    """Which rows a sample of this rate has."""
     ids = table["id"].combine_chunks() if keyed else None
-    return table.filter(_draws(ids, table["x"].to_numpy(), table["y"].to_numpy()) < rate * 2**32)
+    return _draws(ids, table["x"].to_numpy(), table["y"].to_numpy()) < rate * 2**32
+
+
+def thinned(table: Any, rate: float, *, keyed: bool) -> Any:
+    return table if rate == 1 else table.filter(drawn(table, rate, keyed=keyed))
 
 
 def joined(parts: Sequence[Any]) -> Any:
     """Records of JSON may lack a column that others have."""
-    parts = [_unpacked(part) if isinstance(part, bytes) else part for part in parts]
+    parts = [Stored(part).whole() if isinstance(part, bytes) else part for part in parts]
     whole = pa.concat_tables(parts or [_SCHEMA.empty_table()], promote_options="default")
     own = [name for name in whole.column_names if name.startswith(COLUMN)]
     return pa.table(
@@ -224,7 +232,24 @@ def packed(table: Any) -> bytes:
     return file.getvalue()
 
 
-def _unpacked(data: bytes) -> Any:
-    import pyarrow.parquet as pq
+class Stored:
+    """What `packed` has made, with as much of an Arrow table as is needed to read a column."""
 
-    return pq.ParquetFile(pa.BufferReader(data)).read()
+    def __init__(self, data: bytes) -> None:
+        self._data = data
+        self.column_names: list[str] = self._file().schema_arrow.names
+
+    def _file(self) -> Any:
+        import pyarrow.parquet as pq
+
+        return pq.ParquetFile(pa.BufferReader(self._data), pre_buffer=False)
+
+    def __len__(self) -> int:
+        return int(self._file().metadata.num_rows)
+
+    def __getitem__(self, name: str) -> Any:
+        # By number, since a name with a dot would be read as a path.
+        return self._file().reader.read_column(self.column_names.index(name))
+
+    def whole(self) -> Any:
+        return self._file().read()

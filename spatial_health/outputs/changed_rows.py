@@ -45,10 +45,10 @@ class ChangedRows:
         listed = [*_named("gone", before, gone), *_named("new", after, new)]
         listed += [*of_pairs("moved", moved), *of_pairs("edited", edited)]
         present = np.concatenate([new, changes.new[moved], changes.new[edited]])
-        centres = np.concatenate([before.points[gone], after.points[present]])
+        centres = np.concatenate([before.points(gone), after.points(present)])
         origins = np.full_like(centres, np.nan)
         left = np.flatnonzero(changes.metres[moved] > 0)
-        origins[len(gone) + len(new) + left] = before.points[changes.old[moved[left]]]
+        origins[len(gone) + len(new) + left] = before.points(changes.old[moved[left]])
         return cls(listed, after.frame, centres, origins)
 
     def numbers(self, change: Change) -> Indices:
@@ -69,7 +69,7 @@ def _spread(rows: Indices, most: int) -> Indices:
 
 
 def _named(change: Change, edition: Edition, rows: Indices) -> list[ChangedRow]:
-    places = rounded(Placing(0).points(edition.frame, edition.points[rows]))
+    places = rounded(Placing(0).points(edition.frame, edition.points(rows)))
     return [
         ChangedRow(change=change, id=row.id, file=row.file, lon_lat=place)
         for row, place in zip(edition.offenders(rows, change), places, strict=True)

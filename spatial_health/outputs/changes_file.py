@@ -173,7 +173,7 @@ def _again(
     if chunks is None:
         for own in np.array_split(wanted, len(wanted) // _AT_ONCE + 1):
             points = np.where(
-                edition.placed[own], shapely.points(edition.points[own]), np.array(None)
+                edition.placed[own], shapely.points(edition.points(own)), np.array(None)
             )
             yield own, points, [None] * len(own)
         return

@@ -88,8 +88,8 @@ def _of_outlines(outlines: Mapping[Crs, Outlines], rows: int, placing: Placing) 
 def _of_profile(profile: Profile, placing: Placing) -> Objects:
     """Some of its rows as points, or else its bounding boxes."""
     if has_summaries(profile) and profile.frame:
-        edition = Edition(profile)
-        points = nearby.thinned(edition.points[edition.placed], _MOST_POINTS)
+        edition = Edition.of(profile)
+        points = nearby.thinned(edition.points(edition.placed), _MOST_POINTS)
         return placing.shapes(edition.frame, shapely.points(points))
     boxes = [
         placing.shapes(g.crs, [shapely.box(*g.extent.bounds)]) for g in profile.groups if g.extent

@@ -195,7 +195,7 @@ def _compared_without(
     if not (changes := evidence.changes) or changes.after.rate < 1:
         return rest
     gone = _Known(keys).summarised(changes.before, row_keys.GONE)[changes.removed]
-    earlier = np.concatenate([changes.old[np.isin(changes.new, dropped)], changes.removed[gone]])
+    earlier = np.union1d(np.flatnonzero(np.isin(changes.partners, dropped)), changes.removed[gone])
     reference = changes.before.profile
     if len(earlier) < len(changes.before):
         reference = _without(reference, changes.before, earlier)

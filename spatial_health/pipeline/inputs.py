@@ -204,7 +204,12 @@ class Inputs(ExitStack):
         return guess, own
 
     def measure(self, source: Source, request: Request) -> Profile:
-        return with_statistics(source.measure(request)).stored_as(source.stored)
+        found = with_statistics(source.measure(request)).stored_as(source.stored)
+        if request.with_values:
+            import pyarrow as pa
+
+            pa.default_memory_pool().release_unused()  # what the scan's threads have left behind
+        return found
 
     def measure_reference(self, request: Request) -> Profile | None:
         if (reference := self.reference) is None:

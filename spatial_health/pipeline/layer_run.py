@@ -9,12 +9,14 @@ from spatial_health import checks
 from spatial_health.checks.base import Finding
 from spatial_health.checks.evidence import Evidence, Record
 from spatial_health.checks.usual import SHARED
+from spatial_health.common.caching import ahead
 from spatial_health.config.options import Options
 from spatial_health.ledger.entry import Entry
 from spatial_health.ledger.history import History
 from spatial_health.ledger.index_usage import Scans
 from spatial_health.measures.base import Request
 from spatial_health.measures.checksum import CHECKSUM
+from spatial_health.measures.summaries import SUMMARIES, has_summaries
 from spatial_health.model.errors import ConfigError
 from spatial_health.model.indexes import TableIndex
 from spatial_health.model.offending_rows import OffendingRows
@@ -28,6 +30,7 @@ from spatial_health.pipeline.inputs import Inputs
 from spatial_health.sources import Source
 
 if TYPE_CHECKING:
+    from spatial_health.compare.edition import Edition
     from spatial_health.diagnosis.inspection import Inspection
     from spatial_health.links.side import Keep
     from spatial_health.pipeline.clean_rows import CleanRows
@@ -54,6 +57,8 @@ class LayerRun:
     """The last two are for the ledger."""
     excused: "dict[str, Excused]" = field(default_factory=dict)
     """Of the checks that have known exceptions."""
+    _prepared: "Sequence[Edition]" = ()
+    """`Edition.of` finds them for as long as they are kept."""
     _watched: tuple[TableIndex, ...] = ()
     """The tables whose scans are counted, as they were before this run's."""
 
@@ -86,6 +91,7 @@ class LayerRun:
                 reference = inputs.measure_reference(request)
             frame = reference.frame if reference else None
         with timed("scan", self.timings):
+            self._prepare_earlier(reference)
             measures = (*request.measures, CHECKSUM) if self.entry else request.measures
             self.request = replace(request, measures=measures, frame=frame)
             more = [keep] if keep and inputs.batch.engine == "shapely" else []
@@ -107,6 +113,17 @@ class LayerRun:
         )
         return found.only(*kept)
 
+    def _prepare_earlier(self, reference: Profile | None) -> None:
+        """Use the time that a scan leaves idle."""
+        if self.options.load == "incremental":
+            return
+        accepted = self.entry.expected(self.history) if self.entry and self.history else []
+        if profiles := [own for own in (reference, *accepted) if own and has_summaries(own)]:
+            from spatial_health.compare.edition import Edition
+
+            self._prepared = [*map(Edition.of, profiles)]
+            ahead(*(edition.prepare for edition in self._prepared))
+
     def _require_possible(self) -> None:
         options, batch = self.options, self.inputs.batch
         if (options.lists_rows or options.changes) and not batch.repeatable:
@@ -124,6 +141,10 @@ class LayerRun:
             inputs.caller.progress(
                 f"{inputs.batch.label} and the earlier rows, for changes", 0, None
             )
+        if self._prepared and has_summaries(evidence.batch):
+            edition, summaries = evidence.edition, evidence.batch[SUMMARIES]
+            records = self.entry and self.options.record
+            ahead(lambda: edition.crowded, lambda: records and summaries.packed)
         with timed("compare", self.timings):
             if evidence.reference and evidence.load == "snapshot":
                 evidence = evidence.against(evidence.reference)

@@ -59,7 +59,7 @@ def of_fault(fault: Fault) -> str:
 def of_summaries(edition: Edition, prefix: str) -> Any:
     """A number for each row. Its key is the prefix and that number."""
     x, y = (hashing.mixed(np.nan_to_num(edition[axis])) for axis in "xy")
-    keys = hashing.mixed(x + hashing.mixed(y) + edition.shape_keys)
+    keys = hashing.mixed(x + hashing.mixed(y) + edition.shape_keys())
     ids = edition.id_keys if edition.id_column else np.uint64(0)
     by_values = (prefix == WITH_VALUES) | ((ids == 0) & np.isnan(edition["x"]))
     return keys + ids + edition["values"] * by_values

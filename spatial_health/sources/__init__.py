@@ -21,8 +21,9 @@ def no_progress(label: str, done: int, total: int | None) -> None:
     """The `Progress` of a run that nobody watches."""
 
 
-CHUNK_BYTES = 4 << 20
-MAX_CHUNK_ROWS = 16_384
+# Threads wait for each other between calls into NumPy, so few large chunks are quicker than many.
+CHUNK_BYTES = 16 << 20
+MAX_CHUNK_ROWS = 65_536
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
-from spatial_health.common import hashing, marks
+from spatial_health.common import buffers, marks
 from spatial_health.common.mixed_values import as_text
 from spatial_health.model.errors import ConfigError
 from spatial_health.sources import text
@@ -126,7 +126,7 @@ def _is_utf8(array: pa.Array) -> bool:
 
 
 def _highest_byte(array: pa.Array) -> int:
-    return int(hashing.as_bytes(array)[0].max(initial=0))
+    return int(buffers.as_bytes(array)[0].max(initial=0))
 
 
 def marked(batch: pa.RecordBatch, name: str, mark: Mapping[bytes, bytes]) -> pa.RecordBatch:

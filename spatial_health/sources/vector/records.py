@@ -99,7 +99,7 @@ def chunks(reading: Reading, records: Iterable[Record], build: Build) -> Iterato
                 first_names |= attributes
             if rows and (
                 (crs is not rows[0][1] and crs != rows[0][1])
-                or size > CHUNK_BYTES
+                or size > CHUNK_BYTES // 4  # parsed text takes far more room
                 or len(rows) >= MAX_CHUNK_ROWS
                 or len(rows) * len(names) > _MAX_CHUNK_CELLS
             ):

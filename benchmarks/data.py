@@ -11,12 +11,13 @@ import pyogrio
 import pyproj
 import shapely
 
-SRID, STEP = 25832, 100_000
+SRID, STEP, EDITIONS = 25832, 100_000, 12
 SCHEMA = pa.schema({"id": pa.int64(), "geom": pa.binary()})
 
 
-def batches(count, hollow=False):
-    """Compact blobs, or with `hollow` C shapes, which no shortcut can prove valid."""
+def batches(count, shape="compact"):
+    """Compact blobs, hollow C shapes, or blobs with a hole, which no shortcut proves valid."""
+    hollow = shape == "hollow"
     for start in range(0, count, STEP):
         ids, random = np.arange(start, start + STEP), np.random.default_rng(start)
         corners = 2 * random.integers(3, 13, STEP) if hollow else random.integers(4, 25, STEP)
@@ -31,12 +32,15 @@ def batches(count, hollow=False):
             angles, radii = np.where(bad, angles, along), np.where(back & ~bad, radii / 3, radii)
         centres = np.column_stack([450_000 + ids % 3000 * 30, 5_650_000 + ids // 3000 * 30])
         points = centres[row] + (radii * [np.cos(angles), np.sin(angles)]).T
-        wkb = shapely.to_wkb(shapely.polygons(shapely.linearrings(points, indices=row)))
+        holes = None
+        if shape == "holed":
+            holes = shapely.linearrings(centres[:, None] + [[0, 0], [1, 0], [0, 1]])[:, None]
+        wkb = shapely.to_wkb(shapely.polygons(shapely.linearrings(points, indices=row), holes))
         yield pa.record_batch([ids, pa.array(wkb, pa.binary())], SCHEMA)
 
 
-def geopackage(path, count, hollow=False):
-    stream = pa.RecordBatchReader.from_batches(SCHEMA, batches(count, hollow))
+def geopackage(path, count, shape="compact"):
+    stream = pa.RecordBatchReader.from_batches(SCHEMA, batches(count, shape))
     options = {"geometry_name": "geom", "geometry_type": "Polygon", "SPATIAL_INDEX": "NO"}
     pyogrio.write_arrow(stream, path, crs=f"EPSG:{SRID}", **options)
     return path
@@ -139,7 +143,7 @@ def edition(path, count, number, times=1):
         columns |= {
             f"{name}_{n}": np.roll(own, n) for name, own in columns.items() for n in range(1, times)
         }
-        kept = (lot >= number) & ~((lot >= 10 + number) & (lot < 13))
+        kept = (lot >= number) & ~((lot >= 500 + number) & (lot < 500 + EDITIONS))
         return pa.record_batch({"id": ids, "geom": pa.array(wkb), **columns}).filter(kept)
 
     return _parquet(path, map(wide, batches(count)))

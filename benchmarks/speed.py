@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import socket
 import statistics
 import subprocess
@@ -43,10 +44,13 @@ SELECT run_id + 1000 * n, check_name, metric, dataset, recorded_at FROM breaches
 
 
 def compare(title, commands, rounds=5):
-    """Each command is its words and a text that it must print. The first is ours."""
+    """Each command is its words, a text that it must print, and maybe what to do before it.
+    The first is ours."""
     results = {name: [] for name in commands}
     for _ in range(rounds + (rounds > 1)):  # a first round warms the caches
-        for name, (words, expected) in commands.items():
+        for name, (words, expected, *before) in commands.items():
+            for prepare in before:
+                prepare()
             out = subprocess.check_output(
                 [sys.executable, "-c", METER, *map(str, words)], text=True, env=os.environ | QUIET
             )
@@ -64,6 +68,8 @@ def compare(title, commands, rounds=5):
 def sent(title, command, rows):
     """What passes over the loopback interface in one run, with TCP's headers."""
     counter = Path("/sys/class/net/lo/statistics/rx_bytes")
+    for prepare in command[2:]:
+        prepare()
     before = int(counter.read_text())
     subprocess.check_output([*map(str, command[0])])
     print(f"| {title} | sent | {(int(counter.read_text()) - before) / rows:.1f} bytes a row | | |")
@@ -98,8 +104,12 @@ def recorded(folder, name, *editions):
         words += ["--batch-id", str(number)]
         if number < len(editions) - 1:
             subprocess.check_output([*words, "--ledger", kept])
-    script = 'rm -f "$2"*; cp "$1" "$2"; shift 2; exec "$@"'
-    return ["sh", "-c", script, "-", kept, ledger, *words, "--ledger", ledger], "unchanged"
+
+    def restore():
+        shutil.copy(kept, ledger)
+        os.sync()  # or the run would wait for this copy to reach the disk
+
+    return [*words, "--ledger", ledger], "unchanged", restore
 
 
 def soda(folder, dsn):
@@ -148,9 +158,10 @@ def soda(folder, dsn):
 
 def full(folder, dsn, database):
     """The third edition is compared with the second, and with the first as its anchor."""
-    paths = [data.edition(folder / f"{n}.parquet", 1_000_000, n) for n in range(3)]
+    paths = [data.edition(folder / f"{n}.parquet", 1_000_000, n) for n in range(data.EDITIONS)]
     tables = [
-        ["--dsn", dsn, "--table", data.as_table(database, path), "--whole-table"] for path in paths
+        ["--dsn", dsn, "--table", data.as_table(database, path), "--whole-table"]
+        for path in paths[:3]
     ]
     of_table = {
         "spatial-health": recorded(folder, "third", *tables),
@@ -161,10 +172,11 @@ def full(folder, dsn, database):
     sent("PostGIS, with a baseline", of_table["spatial-health"], 1_000_000)
     files = [[path] for path in paths]
     of_file = {
-        "spatial-health": recorded(folder, "third_file", *files),
+        "spatial-health": recorded(folder, "third_file", *files[:3]),
         "DuckDB": peer("duckdb", paths[2], paths[1]),
         "the second edition": recorded(folder, "second_file", *files[:2]),
-        "diff": ([OURS, "diff", *paths[1:], "--id-column", "id"], "removed"),
+        "the twelfth edition": recorded(folder, "twelfth_file", *files),
+        "diff": ([OURS, "diff", *paths[1:3], "--id-column", "id"], "removed"),
     }
     compare("GeoParquet, with a baseline", of_file, rounds=3)
 
@@ -179,8 +191,8 @@ def plain(folder, dsn, database):
     }
     compare("PostGIS, plain", of_table)
     sent("PostGIS, plain", of_table["spatial-health"], 1_000_000)
-    for shape in ("compact", "hollow"):
-        path = data.geopackage(folder / f"{shape}.gpkg", 1_000_000, hollow=shape == "hollow")
+    for shape in ("compact", "hollow", "holed"):
+        path = data.geopackage(folder / f"{shape}.gpkg", 1_000_000, shape)
         compare(
             f"GeoPackage, {shape}", {"spatial-health": ours(path), "DuckDB": peer("duckdb", path)}
         )

@@ -29,7 +29,7 @@ else:
 
 
 def ahead(*works: Callable[[], object]) -> None:
-    """Ask for `cached` properties on another core, so that they are ready when they are needed.
+    """Ask for `cached` properties or modules on another core, to have them ready when they are needed.
 
     One that fails is worked out again by whoever needs it, who then gets the error.
     """

@@ -2,7 +2,7 @@
 -- Past a limit on the rows, only those with the least hashes are: of their id, or else of their place.
 COPY (
     SELECT
-        id, srid, ST_XMin(box), ST_YMin(box), ST_XMax(box), ST_YMax(box), dimension,
+        id::text, srid, ST_XMin(box), ST_YMin(box), ST_XMax(box), ST_YMax(box), dimension,
         CASE dimension WHEN 2 THEN ST_Area(shape) WHEN 1 THEN ST_Length(shape) END,
         CASE WHEN dimension IS NOT NULL THEN ST_NPoints(shape) END,
         CASE WHEN dimension IS NOT NULL THEN ST_NumGeometries(shape) END,
@@ -16,21 +16,28 @@ COPY (
         :names
     FROM (
         SELECT
-            (:row_id)::text AS id,
-            ST_SRID(:geometry) AS srid,
-            Box3D(:geometry) AS box,
-            CASE ST_GeometryType(:geometry) COLLATE "C"
+            *,
+            ST_SRID(shape) AS srid,
+            CASE ST_GeometryType(shape) COLLATE "C"
                 WHEN 'ST_Polygon' THEN 2 WHEN 'ST_MultiPolygon' THEN 2
                 WHEN 'ST_Point' THEN 0 WHEN 'ST_MultiPoint' THEN 0
                 WHEN 'ST_LineString' THEN 1 WHEN 'ST_MultiLineString' THEN 1
-            END AS dimension,
-            :geometry AS shape
-            :values
-        FROM :relation
-        WHERE :filter AND (:'rate'::float8 >= 1 OR coalesce(
-            hashtext(:key COLLATE "C"),
+            END AS dimension
+        FROM (
+            SELECT
+                :row_id AS id,
+                :geometry AS shape,
+                -- `:once` in a column also keeps the condition below from computing it again.
+                CASE WHEN :once IS NULL THEN Box3D(:geometry) END AS box,
+                :key AS key
+                :values
+            FROM :relation
+            WHERE :filter
+        ) AS boxed
+        WHERE :'rate'::float8 >= 1 OR coalesce(
+            hashtext(key COLLATE "C"),
             hashint8(coalesce(:column * :'spread'::float8 + :row, 0)::bigint)
-        ) & 4294967295 < :'rate'::float8 * 4294967296)
+        ) & 4294967295 < :'rate'::float8 * 4294967296
         OFFSET 0
-    ) AS measured
+    ) AS drawn
 ) TO STDOUT (FORMAT csv, ENCODING :'encoding')

@@ -259,6 +259,18 @@ def test_a_slow_scan_ends_at_the_statement_timeout(db):
     db.settle()
 
 
+@pytest.mark.parametrize("row", [1, 50, 9000])
+def test_an_error_amid_the_row_summaries_gives_no_verdict(db, row):
+    db.load("t", parcels(1))
+    fails = f"(n <> {row} OR current_query() NOT LIKE '%TO STDOUT%')::int"
+    db.execute(
+        f"CREATE VIEW v AS SELECT n, geom, 1 / {fails} AS one FROM t, generate_series(1, 10000) AS n"
+    )
+    with pytest.raises(CouldNotCheck, match="division by zero"):
+        db.check(table="v")
+    db.settle()
+
+
 def test_the_scan_statement_runs_in_psql(db):
     db.load("t", [*parcels(2), BOWTIE])
     with Inputs(Options(dsn=db.dsn, table="t"), Caller()) as inputs:

@@ -1,6 +1,6 @@
 """One snapshot of a database, and what its failures mean for a check."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from os import environ
@@ -65,6 +65,30 @@ class Session:
                 binary=True,
             )
             return cursor.fetchall() if cursor.description else []
+
+    def copy(
+        self, name: str, size: int, /, **variables: object
+    ) -> Generator[bytearray, None, None]:
+        """What a `COPY ... TO STDOUT` gives, in blocks of whole lines and about `size` bytes."""
+        libpq, block = self.connection.pgconn, bytearray()
+        statement = statements.with_literals(f"postgis/{name}", **variables)
+        with self.connection.cursor().copy(statement) as lines:
+            for first in lines:
+                # psycopg waits for a line, and libpq gives those that came with it three times as fast.
+                length, line = len(first), first
+                while length > 0:
+                    block += line
+                    length, line = libpq.get_copy_data(1)
+                if length < 0:
+                    for result in [*iter(libpq.get_result, None)]:
+                        if result.status != psycopg.pq.ExecStatus.COMMAND_OK:
+                            raise errors.error_from_result(result)
+                    break
+                if len(block) > size:
+                    yield block
+                    block = bytearray()
+        if block:
+            yield block
 
     @contextmanager
     def sorting(self) -> Iterator[None]:

@@ -2,10 +2,12 @@
 
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass, field, replace
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 import psycopg
 
+from spatial_health.common.caching import ahead
 from spatial_health.common.statements import Template
 from spatial_health.geo import crs as crs_tools
 from spatial_health.measures.base import Request, Table
@@ -88,6 +90,12 @@ class TableSource:
         self.progress(relation.label, 0, None)
         left_out = (SUMMARIES,) if self.selection.geometry_column else (SUMMARIES, FAULTS)
         in_sql = tuple(measure for measure in request.measures if measure not in left_out)
+        if (
+            SUMMARIES in request.measures
+        ):  # Arrow and PROJ take a while to load, and the scan is a wait
+            ahead(
+                lambda: import_module(f"{__package__}.summaries"), lambda: crs_tools.from_srid(4326)
+            )
         try:
             profile = self._scan(replace(request, measures=in_sql))
             if SUMMARIES in request.measures:

@@ -10,7 +10,6 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import csv
 
-from spatial_health.common import statements
 from spatial_health.common.names import find_column
 from spatial_health.common.parallel import on_all_cores
 from spatial_health.common.statements import Template
@@ -50,7 +49,7 @@ def read(
     variables = selection.variables | {
         "values": Template("".join(f", {_value(c)} AS value_{n}" for n, c in enumerate(columns))),
         "names": Template("".join(f", value_{n}" for n in range(len(columns)))),
-        "key": Template(id_text(by_name[key]) if key else "NULL::text"),
+        "key": Template(id_text(by_name[key]) if key and rate < 1 else "NULL::text"),
         "rate": rate,
         "column": _cell("X"),
         "row": _cell("Y"),
@@ -66,7 +65,7 @@ def read(
     if key:
         variables["row_id"] = Template("NULL")
     parts = [Summaries(rows=request.rows_known, most_rows=request.most_rows, drawn=rate)]
-    with closing(_blocks(session, variables)) as blocks:
+    with closing(session.copy("summaries", CHUNK_BYTES // 2, **variables)) as blocks:
         for part in on_all_cores(partial(_summarised, columns, key, table, request), blocks):
             parts.append(part)
             progress(done := done + len(part.parts[0]))
@@ -74,7 +73,7 @@ def read(
 
 
 def _cell(axis: str) -> Template:
-    centre = f"ST_{axis}Min(:geometry) / 2 + ST_{axis}Max(:geometry) / 2"
+    centre = f"ST_{axis}Min(box) / 2 + ST_{axis}Max(box) / 2"
     return Template(Template.of_file("postgis/facts/cell").replace(":centre", centre))
 
 
@@ -90,20 +89,6 @@ def id_text(column: Column) -> str:
     exact = f"{column.sql}::numeric" if column.category == "N" else column.sql
     text = f"""btrim({exact}::text COLLATE "C")"""
     return f"nullif(regexp_replace({text}, '^(-?[0-9]+)[.]0*$', '\\1'), '')"
-
-
-def _blocks(session: Session, variables: dict[str, object]) -> Any:
-    """Of whole lines."""
-    statement = statements.with_literals("postgis/summaries", **variables)
-    block = bytearray()
-    with session.connection.cursor().copy(statement) as lines:
-        for line in lines:
-            block += line
-            if len(block) > CHUNK_BYTES:
-                yield block
-                block = bytearray()
-    if block:
-        yield block
 
 
 def _summarised(

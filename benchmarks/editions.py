@@ -25,7 +25,7 @@ import numpy as np
 import spatial_health
 from benchmarks import faults, tile_faults, value_faults
 from spatial_health.pipeline.backtest import Replay
-from spatial_health.pipeline.editions import Edition
+from spatial_health.pipeline.editions import EditionFiles
 
 HARMLESS = "harmless changes alone"
 _LABELS = ("ordinary", "major", "incident", HARMLESS)
@@ -60,7 +60,9 @@ def replay(folder, dataset, work, seed, key, faults_to_inject):
     ordinary = [edition["n"] for edition in labelled[warm_up:] if edition["label"] == "ordinary"]
     chosen = list(np.random.default_rng(seed).permutation(ordinary)[:3]) if faults_to_inject else []
     editions = [
-        Edition([str(folder / name / f"{each['n']:02}.parquet")], f"{each['n']} of {each['date']}")
+        EditionFiles(
+            [str(folder / name / f"{each['n']:02}.parquet")], f"{each['n']} of {each['date']}"
+        )
         for each in labelled
     ]
     # The labels decide, not the next edition: an incident that lasts must not become the baseline.
@@ -87,7 +89,7 @@ def replay(folder, dataset, work, seed, key, faults_to_inject):
                     (injector.harmlessly(spoilt) if mixed else spoilt).to_parquet(
                         batch, index=False
                     )
-                    in_its_place = Edition([str(batch)], edition.batch_id)
+                    in_its_place = EditionFiles([str(batch)], edition.batch_id)
                     yield Outcome(
                         kind,
                         _report(Replay(options, trial).judge(in_its_place, record=False)),

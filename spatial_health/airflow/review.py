@@ -7,7 +7,7 @@ from typing import Any
 
 from spatial_health.ledger import runs
 from spatial_health.ledger.database import Ledger
-from spatial_health.ledger.runs import Run, State
+from spatial_health.ledger.runs import Run, RunState
 from spatial_health.model.base import Frozen
 from spatial_health.model.errors import printable
 from spatial_health.model.report import Decision, Report, Verdict
@@ -66,35 +66,35 @@ def act_on(
     if answer.option == CHECK_AGAIN:
         return Step.after_check(check(), f"{answer.by} had it checked again.")
     if answer.option not in (APPROVE, REJECT):
-        if shown.state == State.RELEASED:
+        if shown.state == RunState.RELEASED:
             return Step.after_check(check(), f"Nobody answered, but run {shown.id} was released.")
         return Step(recall(shown), asks=False, remark=f"Nobody answered. The run is {shown.state}.")
     if lack := _lack(answer, shown):
         return Step(recall(shown), asks=True, remark=f"{answer.option} was not recorded: {lack}")
 
     if answer.option == REJECT:
-        run, remark = _record(ledger, answer, State.REJECTED)
-        return Step.after_check(recall(run) if run.state == State.REJECTED else check(), remark)
+        run, remark = _record(ledger, answer, RunState.REJECTED)
+        return Step.after_check(recall(run) if run.state == RunState.REJECTED else check(), remark)
     # The same run comes of a check only if the data and its breaches are still the same.
     if (report := check()).run_id != shown.id:
         remark = f"{APPROVE} released nothing: the result is no longer that of run {shown.id}."
         return Step.after_check(report, remark)
-    run, remark = _record(ledger, answer, State.RELEASED)
-    return Step.after_check(check() if run.state == State.RELEASED else recall(run), remark)
+    run, remark = _record(ledger, answer, RunState.RELEASED)
+    return Step.after_check(check() if run.state == RunState.RELEASED else recall(run), remark)
 
 
 def _lack(answer: Answer, shown: Run) -> str | None:
     """What the answer must have before it counts."""
     if answer.named_run not in (None, str(shown.id)):
         return f"its run number was not {shown.id}."
-    if answer.option == APPROVE and shown.state == State.REJECTED and not answer.reason:
+    if answer.option == APPROVE and shown.state == RunState.REJECTED and not answer.reason:
         return "it would undo a rejection, which needs a reason."
     return None
 
 
-def _record(ledger: Ledger, answer: Answer, kind: State) -> tuple[Run, str]:
+def _record(ledger: Ledger, answer: Answer, kind: RunState) -> tuple[Run, str]:
     """Gives the run as it then stands, and what happened."""
-    reason = answer.reason or f"{'approved' if kind == State.RELEASED else kind} in Airflow"
+    reason = answer.reason or f"{'approved' if kind == RunState.RELEASED else kind} in Airflow"
     with ledger.writing() as sql:
         (run,) = runs.history(sql, run_id=answer.run_id)
         remark = f"{answer.by} {kind} run {run.id}."

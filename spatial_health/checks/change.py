@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from spatial_health.checks import usual
 from spatial_health.checks.base import Check, Finding, Thresholds
+from spatial_health.checks.comparing import NO_EARLIER_ROWS
 from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.numbers import Number, finding_of, judge, learned
 from spatial_health.common.wording import plural
@@ -105,7 +106,7 @@ def _of_snapshot(evidence: Evidence) -> Finding:
         return Finding.not_evaluated("no reference given")
     if not reference.features:  # its numbers start the history, should it turn out to be a feed
         as_feed = _of_feed(replace(evidence, load="incremental"))
-        return replace(Finding.not_evaluated("the reference is empty"), numbers=as_feed.numbers)
+        return replace(Finding.not_evaluated(NO_EARLIER_ROWS), numbers=as_feed.numbers)
     if not (changes := evidence.changes):
         why = "the reference cannot be compared row by row"
         return Finding.not_evaluated(why, f"{why}: only its box, count and columns were")

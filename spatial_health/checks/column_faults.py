@@ -26,7 +26,7 @@ def numbers(evidence: Evidence) -> Iterator[Number]:
     # The more columns there are, the further one of them strays by chance.
     deviations = (usual.DEVIATIONS**2 + 2 * math.log(max(len(columns), 1))) ** 0.5
     paired = {
-        name: undoing.Column(changes, own.earlier_name, own.earlier[0])
+        name: undoing.PairedColumn(changes, own.earlier_name, own.earlier[0])
         for name, own in columns.items()
         if changes
         and own.earlier_name in changes.shared_columns
@@ -127,7 +127,7 @@ def _marked(evidence: Evidence, own: Compared, deviations: float) -> Iterator[Nu
 
 
 def _blank_in_an_area(
-    evidence: Evidence, own: Compared, paired: undoing.Column | None
+    evidence: Evidence, own: Compared, paired: undoing.PairedColumn | None
 ) -> Iterator[Number]:
     edition, blank = evidence.edition, evidence.edition.hashes(own.name) == 0
     fewest = allowances.SNAPSHOT[DAMAGED].above(0, len(edition), young=False) * len(edition)

@@ -10,7 +10,7 @@ from pydantic import Field
 
 from spatial_health.checks import strays, usual
 from spatial_health.checks.base import Check, Finding, Mark, Thresholds, chained
-from spatial_health.checks.comparing import FIRST_LOAD, incremental_hint
+from spatial_health.checks.comparing import FIRST_LOAD, NO_EARLIER_ROWS, incremental_hint
 from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.numbers import learned
 from spatial_health.checks.tiles import far_tiles, mark_tiles, tile_offender
@@ -89,7 +89,7 @@ def _against_reference(evidence: Evidence, limits: Limits) -> Finding:
     if reference is None:
         return Finding.not_evaluated("no reference given")
     if not reference.features:
-        return Finding.not_evaluated("the reference is empty", FIRST_LOAD)
+        return Finding.not_evaluated(NO_EARLIER_ROWS, FIRST_LOAD)
     if not any(group.extent for group in reference.groups):
         return Finding.not_evaluated(*["the reference has no coordinates"] * 2)
     if batch.frame is None:

@@ -15,7 +15,7 @@ from spatial_health.compare import undoing
 from spatial_health.compare.changes import Changes
 
 
-def proved(changes: Changes, paired: dict[str, undoing.Column]) -> Iterator[Number]:
+def proved(changes: Changes, paired: dict[str, undoing.PairedColumn]) -> Iterator[Number]:
     proofs = {name: own.proof() for name, own in paired.items() if len(own.changed) > 2}
     said = {name: proof.says.format(name) for name, proof in proofs.items() if proof}
     for one, other in combinations(said, 2):
@@ -32,7 +32,7 @@ def proved(changes: Changes, paired: dict[str, undoing.Column]) -> Iterator[Numb
 
 
 def rewritten(
-    evidence: Evidence, own: Compared, column: undoing.Column, deviations: float
+    evidence: Evidence, own: Compared, column: undoing.PairedColumn, deviations: float
 ) -> Number:
     changes, pairs, count = column.changes, column.rewritten, max(column.changes.paired, 1)
     says = f"{own.name} has another value in {rows_of(changes.after, len(pairs))}"

@@ -7,7 +7,12 @@ from functools import partial
 from pydantic import Field
 
 from spatial_health.checks.base import Check, Finding, Thresholds
-from spatial_health.checks.comparing import FIRST_LOAD, count_chance, incremental_hint
+from spatial_health.checks.comparing import (
+    FIRST_LOAD,
+    NO_EARLIER_ROWS,
+    count_chance,
+    incremental_hint,
+)
 from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.numbers import Number, Told, finding_of, judge, learned
 from spatial_health.common.wording import percent, plural
@@ -35,7 +40,7 @@ def evaluate(evidence: Evidence, limits: Limits) -> Finding:
             next_step="Make sure that the batch id or path is right, and that the load finished.",
         )
     if not reference.features:
-        message = f"{features}; the reference is empty"
+        message = f"{features}; {NO_EARLIER_ROWS}"
         return Finding(message, [counted], warnings=[FIRST_LOAD], evaluated=False)
 
     lost, gained = judged = judge(evidence, _numbers)

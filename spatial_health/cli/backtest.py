@@ -19,7 +19,7 @@ from spatial_health.config.output_files import PAGE
 from spatial_health.model.errors import ConfigError, printable
 from spatial_health.pipeline import backtest, emit
 from spatial_health.pipeline.backtest import Replay, Replayed
-from spatial_health.pipeline.editions import Edition
+from spatial_health.pipeline.editions import EditionFiles
 from spatial_health.pipeline.inputs import Caller
 from spatial_health.pipeline.outcome import worst_of
 from spatial_health.pipeline.output_guard import require_harmless
@@ -100,7 +100,7 @@ def _for_files(options: Options) -> Options:
 
 
 def _replay(
-    options: Options, editions: Sequence[Edition], scratch: Path, *, record: bool
+    options: Options, editions: Sequence[EditionFiles], scratch: Path, *, record: bool
 ) -> list[Replayed]:
     with progress_bar() as progress:
         caller = Caller(progress=progress)

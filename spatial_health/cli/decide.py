@@ -98,5 +98,5 @@ def _decide(
         print(printable(f"{done} {subject(run.report)}{held_for}"))
         if earlier := run.decision:
             print(printable(f"  It had been {run.state} by {earlier.by}: {earlier.reason}"))
-        if run.state == runs.State.RELEASED and not run.report.verdict.holds:
+        if run.state == runs.RunState.RELEASED and not run.report.verdict.holds:
             print("  It has passed already. It leaves the baseline; what was published stays.")

@@ -23,7 +23,7 @@ from spatial_health.config import datasets as config
 from spatial_health.ledger import runs
 from spatial_health.ledger.commands import Commands
 from spatial_health.ledger.database import Ledger
-from spatial_health.ledger.runs import Run, State
+from spatial_health.ledger.runs import Run, RunState
 from spatial_health.model.errors import ConfigError, printable
 from spatial_health.model.scene import Scene
 from spatial_health.outputs import text
@@ -31,7 +31,7 @@ from spatial_health.outputs.standing import Standing
 from spatial_health.pipeline import emit
 
 _IN_FULL, _LISTED = 3, 20
-_MOST_URGENT_FIRST = [State.FAILED, State.QUARANTINED, State.REJECTED, State.RELEASED]
+_MOST_URGENT_FIRST = [RunState.FAILED, RunState.QUARANTINED, RunState.REJECTED, RunState.RELEASED]
 
 
 @with_options(
@@ -78,7 +78,7 @@ def command(
 
 def _as_dict(run: Run, ledger: Ledger) -> dict[str, Any]:
     found = replace(run, report=Standing.of(run.report, run).report).to_dict()
-    was_held = run.state != State.PASSED  # a batch may have thousands of items that were not
+    was_held = run.state != RunState.PASSED  # a batch may have thousands of items that were not
     scene = (emit.recorded_scene(ledger, run) if was_held else None) or Scene()
     for own, drawn in [(found, scene), *((found["layers"][n], s) for n, s in scene.layers.items())]:
         own["changed_rows"] = [row.model_dump() for row in drawn.changed]
@@ -122,7 +122,7 @@ def _lines(run: Run, ledger: Ledger) -> Iterator[Text]:
     yield Text(printable(state), style="bold")
     scene = emit.recorded_scene(ledger, run) or Scene()
     yield text.render_standing(Standing.of(run.report, run), scene)
-    if run.state == State.RELEASED and run.latest and run.report.verdict.holds:
+    if run.state == RunState.RELEASED and run.latest and run.report.verdict.holds:
         yield Text(
             "It passes at its next check: clear the gate's task in Airflow, or run it again."
         )

@@ -12,7 +12,7 @@ from spatial_health.common import hashing
 from spatial_health.common.caching import cached
 from spatial_health.common.grouping import in_order, sharing
 from spatial_health.common.names import same_columns
-from spatial_health.compare.neighbours import Places
+from spatial_health.compare.neighbours import DistinctPlaces
 from spatial_health.geo import geodesy, nearby
 from spatial_health.geo.arrays import Floats, Indices, Mask, Points
 from spatial_health.geo.ground import scale_at
@@ -52,8 +52,8 @@ class Edition:
             _ = self.places.tree, self.crowded
 
     @cached
-    def places(self) -> Places:
-        return Places(self.frame, self.xy, self.place_keys)
+    def places(self) -> DistinctPlaces:
+        return DistinctPlaces(self.frame, self.xy, self.place_keys)
 
     @cached
     def _drawn(self) -> Mask | None:

@@ -39,7 +39,7 @@ def _in_cells(xy: Sequence[Floats], keys: Any) -> Any:
     return keys
 
 
-class Places:
+class DistinctPlaces:
     """The distinct places of an edition's rows. Rows that share one are one piece of evidence."""
 
     def __init__(self, frame: Crs, xy: Sequence[Floats], keys: Any) -> None:

@@ -29,7 +29,7 @@ _NEARLY_ALL = 0.9
 
 
 @dataclass(frozen=True)
-class Cause:
+class Suspicion:
     says: str
     """With `{}` for the column."""
     undone: Callable[[Indices], Any]
@@ -48,7 +48,7 @@ class Proof:
     """How many pairs it stands for, if not every value is known."""
 
 
-class Column:
+class PairedColumn:
     """A column of a snapshot, in the pairs in which it differs."""
 
     def __init__(self, changes: Changes, earlier: str, before: ColumnStatistics | None) -> None:
@@ -110,33 +110,33 @@ class Column:
             )
         return self._filled_with_placeholder() or self._reordered(pairs)
 
-    def _causes(self, sample: Values) -> Iterator[Cause]:
+    def _causes(self, sample: Values) -> Iterator[Suspicion]:
         for other in self.changes.columns:
             if other not in (self.name, self.changes.after.id_column):
-                yield Cause(
+                yield Suspicion(
                     f"{{}}{TAKEN}{_literal(other)}",
                     partial(self._of_column, other),
                     True,
                 )
         for step in (1, -1, 2, -2):
-            yield Cause(
+            yield Suspicion(
                 "{} is shifted against its rows", partial(self._of_row_beside, step), True, 0.01
             )
         if (sample.kinds == meaning.NUMBER).any():
             for factor in (*_UNITS, *(1 / unit for unit in _UNITS)):
                 times = f"{factor:,.6g} times" if factor > 1 else f"1/{1 / factor:,.6g} of"
                 for decimals in dict.fromkeys((None, self._decimals)):
-                    yield Cause(
+                    yield Suspicion(
                         f"{{}} is {times} what it was", partial(self._divided, factor, decimals)
                     )
-            yield Cause("{} has the opposite sign", partial(self._divided, -1, None), True)
+            yield Suspicion("{} has the opposite sign", partial(self._divided, -1, None), True)
             for width in sorted(self.before.lengths, key=lambda n: -self.before.lengths[n])[:3]:
-                yield Cause("{} lost its leading zeros", partial(self._padded, width))
-        yield Cause("{} has day and month swapped", self._day_for_month)
+                yield Suspicion("{} lost its leading zeros", partial(self._padded, width))
+        yield Suspicion("{} has day and month swapped", self._day_for_month)
         if (sample.kinds == meaning.TEXT).any():
-            yield Cause("{} is encoded twice", partial(self._of_texts, _decoded_again))
+            yield Suspicion("{} is encoded twice", partial(self._of_texts, _decoded_again))
             for change in (pc.utf8_upper, pc.utf8_lower, pc.utf8_title, pc.utf8_capitalize):
-                yield Cause(
+                yield Suspicion(
                     "{} has another letter case", partial(self._of_texts, change), least=0.15
                 )
 

@@ -14,7 +14,7 @@ from spatial_health.ledger.commands import Commands
 from spatial_health.ledger.database import Ledger, Transaction
 from spatial_health.ledger.history import History
 from spatial_health.ledger.identity import Position, RunKey
-from spatial_health.ledger.runs import State
+from spatial_health.ledger.runs import RunState
 from spatial_health.ledger.series import WHOLE, Series
 from spatial_health.model.indexes import TableIndex
 from spatial_health.model.offending_rows import OffendingRows
@@ -138,7 +138,7 @@ class Entry:
                 interval=options.interval_seconds,
             )
         report = report.model_copy(update={"run_id": run_id})
-        if ruling.state == State.QUARANTINED:
+        if ruling.state == RunState.QUARANTINED:
             return Commands(options).to_decide(report, key.batch_id)
         return report
 

@@ -11,7 +11,7 @@ from spatial_health.config.options import Options, as_list
 from spatial_health.ledger.database import Transaction
 from spatial_health.ledger.identity import RunKey
 from spatial_health.ledger.rules import EarlierRun, Settings, Standing
-from spatial_health.ledger.runs import State, decision_of
+from spatial_health.ledger.runs import RunState, decision_of
 from spatial_health.model.profile import Load
 from spatial_health.model.report import CheckResult, Report, Verdict
 from spatial_health.sources.formats import is_file
@@ -62,7 +62,7 @@ def earlier_runs(sql: Transaction, key: RunKey, batch_number: int) -> list[Earli
     return [
         EarlierRun(
             own=_is_own(row, key, batch_number) and row.content in (key.content, None),
-            state=State(row.state),
+            state=RunState(row.state),
             passed=row.verdict == Verdict.PASS,
             breaches=_breaches(row),
             held_under=json.loads(row.held_under),
@@ -74,12 +74,12 @@ def earlier_runs(sql: Transaction, key: RunKey, batch_number: int) -> list[Earli
 def decisions_on(sql: Transaction, key: RunKey, batch_number: int) -> list[Standing]:
     def reaches_other_batches(row: Any) -> bool:
         """Not that on an empty batch, nor a release of format 1, which knows only the geometries."""
-        return key.features > 0 and (row.kind == State.REJECTED or row.content is not None)
+        return key.features > 0 and (row.kind == RunState.REJECTED or row.content is not None)
 
     return [
         Standing(
             id=row.id,
-            kind=State(row.kind),
+            kind=RunState(row.kind),
             decision=decision_of(row),
             batch_id=row.batch_id,
             own=_is_own(row, key, batch_number),

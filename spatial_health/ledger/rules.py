@@ -8,11 +8,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from spatial_health.ledger.runs import State
+from spatial_health.ledger.runs import RunState
 from spatial_health.model.report import CheckResult, Decision, Report, Verdict
 
 Settings = Mapping[str, Any]
-_STATES = {Verdict.PASS: State.PASSED, Verdict.SKIP: State.QUARANTINED, Verdict.FAIL: State.FAILED}
+_STATES = {
+    Verdict.PASS: RunState.PASSED,
+    Verdict.SKIP: RunState.QUARANTINED,
+    Verdict.FAIL: RunState.FAILED,
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,7 +25,7 @@ class EarlierRun:
 
     own: bool
     """Whether it judged this very data, in this item of this batch."""
-    state: State
+    state: RunState
     passed: bool
     breaches: Sequence[CheckResult]
     """What held it, or would have but for a release."""
@@ -34,7 +38,7 @@ class Standing:
     """A decision on the same data that has not been undone."""
 
     id: int
-    kind: State
+    kind: RunState
     decision: Decision
     batch_id: str
     own: bool
@@ -48,7 +52,7 @@ class Standing:
 @dataclass(frozen=True)
 class Ruling:
     report: Report
-    state: State
+    state: RunState
     decision_id: int | None
     held_under: Mapping[str, Settings | None]
 
@@ -65,23 +69,23 @@ def decide(
     # A batch that was accepted or decided on is not touched by the rejection of another.
     settled = bool(own or (last and last.passed))
     if settled:
-        earlier = [run for run in earlier if run.own or run.state != State.REJECTED]
+        earlier = [run for run in earlier if run.own or run.state != RunState.REJECTED]
     report, held_under = _with_earlier_holds(report, settings, earlier)
 
-    rejections = [d for d in (own[-1:] if settled else decisions) if d.kind == State.REJECTED]
+    rejections = [d for d in (own[-1:] if settled else decisions) if d.kind == RunState.REJECTED]
     if rejections:
         rejection = min(rejections, key=lambda decided: bool(decided.read_otherwise))
         report = _with_rejected_breaches(report, rejection)
-        if not own and last and last.state == State.QUARANTINED:  # it waits for its own decision
+        if not own and last and last.state == RunState.QUARANTINED:  # it waits for its own decision
             return Ruling(_noting(report, rejection), _STATES[report.verdict], None, held_under)
-        state = State.FAILED if report.verdict == Verdict.FAIL else State.REJECTED
+        state = RunState.FAILED if report.verdict == Verdict.FAIL else RunState.REJECTED
         return Ruling(report.decided(rejection=rejection.decision), state, rejection.id, held_under)
 
     if report.verdict == Verdict.SKIP:
         for decided in sorted(decisions, key=lambda d: (d.own, d.id), reverse=True):
-            if decided.kind == State.RELEASED and _covers(decided.breaches, report):
+            if decided.kind == RunState.RELEASED and _covers(decided.breaches, report):
                 released = _waived(report).decided(release=decided.decision)
-                return Ruling(released, State.RELEASED, decided.id, held_under)
+                return Ruling(released, RunState.RELEASED, decided.id, held_under)
     return Ruling(report, _STATES[report.verdict], None, held_under)
 
 

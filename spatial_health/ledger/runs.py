@@ -14,7 +14,7 @@ from spatial_health.model.scene import Scene
 _ALL = 2**31 - 1
 
 
-class State(StrEnum):
+class RunState(StrEnum):
     PASSED = "passed"
     FAILED = "failed"
     QUARANTINED = "quarantined"
@@ -24,7 +24,7 @@ class State(StrEnum):
     """It was quarantined, and has been judged again since."""
 
 
-_UNDOES = {State.RELEASED: State.REJECTED, State.REJECTED: State.RELEASED}
+_UNDOES = {RunState.RELEASED: RunState.REJECTED, RunState.REJECTED: RunState.RELEASED}
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Run:
     latest: bool
     """Whether no later run has judged the same item of the same batch."""
     report: Report
-    state: State
+    state: RunState
     decision: Decision | None
     """The one that gave the run its state, if one did. It may have been made on another batch."""
     decision_id: int | None
@@ -49,11 +49,11 @@ class Run:
 
     @property
     def in_quarantine(self) -> bool:
-        return self.state == State.QUARANTINED
+        return self.state == RunState.QUARANTINED
 
     def to_dict(self) -> dict[str, Any]:
         """The report's, and what has become of the run."""
-        release = self.decision if self.state == State.RELEASED else None
+        release = self.decision if self.state == RunState.RELEASED else None
         return self.report.to_dict() | {
             "batch_id": self.batch_id,
             "recorded_at": self.recorded_at.isoformat(),
@@ -69,7 +69,7 @@ class RecordedDecision:
     run_id: int
     dataset: str
     batch_id: str
-    kind: State
+    kind: RunState
     decision: Decision
     undone: bool
 
@@ -84,9 +84,9 @@ def decision_of(row: Any) -> Decision:
 
 
 def _run(row: Any) -> Run:
-    report, state = Report.model_validate_json(row.report), State(row.state)
+    report, state = Report.model_validate_json(row.report), RunState(row.state)
     decision = decision_of(row) if row.decision_id else None
-    if row.kind == State.REJECTED:
+    if row.kind == RunState.REJECTED:
         report = report.decided(rejection=decision)
     elif report.verdict == Verdict.PASS:
         report = report.decided(release=decision)
@@ -110,7 +110,7 @@ def history(
     dataset: str | None = None,
     batch_id: str | None = None,
     run_id: int | None = None,
-    state: State | None = None,
+    state: RunState | None = None,
     only_latest: bool = False,
     up_to: int = _ALL,
     limit: int = _ALL,
@@ -132,7 +132,7 @@ def decisions(
             run_id=row.run_id,
             dataset=row.dataset,
             batch_id=row.batch_id,
-            kind=State(row.kind),
+            kind=RunState(row.kind),
             decision=decision_of(row),
             undone=bool(row.undone),
         )
@@ -154,7 +154,7 @@ def recorded_id(sql: Transaction, batch_id: str) -> str:
 def quarantine(
     sql: Transaction, *, dataset: str | None = None, batch_id: str | None = None
 ) -> list[Run]:
-    return history(sql, dataset=dataset, batch_id=batch_id, state=State.QUARANTINED)
+    return history(sql, dataset=dataset, batch_id=batch_id, state=RunState.QUARANTINED)
 
 
 def of_batch(
@@ -195,33 +195,33 @@ def not_found(
 def release(sql: Transaction, *, by: str, reason: str, **which: Any) -> list[Run]:
     """Let through the runs that `of_batch` finds: those in quarantine, or else the rejected ones."""
     decision = Decision(by=by, reason=reason, at=datetime.now(UTC))
-    chosen = _to_decide(of_batch(sql, **which), State.RELEASED)
-    return [decide(sql, run, State.RELEASED, decision) for run in chosen]
+    chosen = _to_decide(of_batch(sql, **which), RunState.RELEASED)
+    return [decide(sql, run, RunState.RELEASED, decision) for run in chosen]
 
 
 def reject(sql: Transaction, *, by: str, reason: str, **which: Any) -> list[Run]:
     """Keep out the runs that `of_batch` finds: those in quarantine, or else the released ones."""
     decision = Decision(by=by, reason=reason, at=datetime.now(UTC))
-    chosen = _to_decide(of_batch(sql, **which), State.REJECTED)
-    return [decide(sql, run, State.REJECTED, decision) for run in chosen]
+    chosen = _to_decide(of_batch(sql, **which), RunState.REJECTED)
+    return [decide(sql, run, RunState.REJECTED, decision) for run in chosen]
 
 
-def decide(sql: Transaction, run: Run, kind: State, decision: Decision) -> Run:
+def decide(sql: Transaction, run: Run, kind: RunState, decision: Decision) -> Run:
     """Add a decision on a run that was held. Gives the run as that leaves it."""
     about = {"run_id": run.id, "dataset": run.dataset, "kind": kind.value}
     at = decision.at.timestamp()
     added = sql.one("decision_add", **about, by=decision.by, reason=decision.reason, at=at)
     sql("decision_apply", **about, decision_id=added.id, undoes=_UNDOES[kind].value)
-    if kind == State.REJECTED:
+    if kind == RunState.REJECTED:
         sql("decision_withdraw", run_id=run.id)
     return history(sql, run_id=run.id)[0]
 
 
-def _to_decide(found: list[Run], kind: State) -> list[Run]:
-    verb = "release" if kind == State.RELEASED else "reject"
+def _to_decide(found: list[Run], kind: RunState) -> list[Run]:
+    verb = "release" if kind == RunState.RELEASED else "reject"
     waiting, done, other_way = (
         [run for run in found if run.state == state]
-        for state in (State.QUARANTINED, kind, _UNDOES[kind])
+        for state in (RunState.QUARANTINED, kind, _UNDOES[kind])
     )
     # A command that is run twice must not go on to undo the decisions on the other items.
     chosen = waiting or ([] if done else other_way)
@@ -242,8 +242,8 @@ def _to_decide(found: list[Run], kind: State) -> list[Run]:
 def _why_not(run: Run) -> str:
     if run.decision:
         return f"was already {run.state} by {run.decision.by}: {run.decision.reason}"
-    if run.state == State.SUPERSEDED:
+    if run.state == RunState.SUPERSEDED:
         return f"has been judged again since run {run.id}; look at it again before you decide"
-    if run.state == State.FAILED:
+    if run.state == RunState.FAILED:
         return "failed, and must be fixed; only a quarantined batch can be released or rejected"
     return "passed"

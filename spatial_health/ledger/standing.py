@@ -10,7 +10,7 @@ from spatial_health.common.dates import day_in
 from spatial_health.common.rhythm import missing_dates
 from spatial_health.ledger import errors, runs
 from spatial_health.ledger.database import Transaction
-from spatial_health.ledger.runs import Run, State
+from spatial_health.ledger.runs import Run, RunState
 from spatial_health.model.report import Verdict
 from spatial_health.model.standing import COULD_NOT_CHECK, GAP_IS_NEWS_FOR, DatasetStanding
 
@@ -61,7 +61,7 @@ def standings(sql: Transaction, dataset: str | None = None) -> dict[str, Dataset
 def failures(sql: Transaction, dataset: str | None = None) -> list[Run]:
     """The failed runs that no later batch has made up for, newest first."""
     current = sql("standing_current", dataset=dataset or "")
-    found = {row.id: run_of(sql, row.id) for row in current if row.state == State.FAILED}
+    found = {row.id: run_of(sql, row.id) for row in current if row.state == RunState.FAILED}
     found |= {run.id: run for run in _failures_in_feeds(sql, dataset)}
     return [found[run_id] for run_id in sorted(found, reverse=True)]
 
@@ -87,7 +87,7 @@ def is_flowing(sql: Transaction, dataset: str) -> bool:
 
 def recent(sql: Transaction, dataset: str) -> list[Mark]:
     """Oldest first."""
-    decided = State.RELEASED, State.REJECTED
+    decided = RunState.RELEASED, RunState.REJECTED
     return [
         Mark(row.id, row.batch_id, row.state if row.state in decided else row.verdict)
         for row in reversed(sql("standing_recent", dataset=dataset, limit=RECENT))
@@ -100,7 +100,13 @@ def run_of(sql: Transaction, run_id: int) -> Run:
 
 
 def _by_runs(sql: Transaction, streak: Any, current: list[Any], waiting: Any) -> DatasetStanding:
-    order = State.PASSED, State.RELEASED, State.REJECTED, State.QUARANTINED, State.FAILED
+    order = (
+        RunState.PASSED,
+        RunState.RELEASED,
+        RunState.REJECTED,
+        RunState.QUARANTINED,
+        RunState.FAILED,
+    )
     worst = max(current, key=lambda row: (order.index(row.state), row.id))
     standing = DatasetStanding(
         dataset=streak.name,
@@ -112,10 +118,10 @@ def _by_runs(sql: Transaction, streak: Any, current: list[Any], waiting: Any) ->
         last_verdict_at=_time(streak.last_run_at),
         expected_interval=streak.expected_interval,
     )
-    if waiting and worst.state != State.FAILED:
+    if waiting and worst.state != RunState.FAILED:
         run = run_of(sql, waiting.last_id)
         standing = replace(standing, since=_time(waiting.since))
-    elif worst.state == State.PASSED:
+    elif worst.state == RunState.PASSED:
         return standing
     else:
         run = run_of(sql, worst.id)

@@ -72,7 +72,7 @@ class Summaries(State):
         from spatial_health.measures import summary_table
 
         is_stored = self._is_one_piece and isinstance(self.parts[0], bytes)
-        return summary_table.Stored(self.parts[0]) if is_stored else self.table
+        return summary_table.PackedTable(self.parts[0]) if is_stored else self.table
 
     @cached
     def packed(self) -> bytes:

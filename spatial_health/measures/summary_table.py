@@ -202,7 +202,7 @@ def thinned(table: Any, rate: float, *, keyed: bool) -> Any:
 
 def joined(parts: Sequence[Any]) -> Any:
     """Records of JSON may lack a column that others have."""
-    parts = [Stored(part).whole() if isinstance(part, bytes) else part for part in parts]
+    parts = [PackedTable(part).whole() if isinstance(part, bytes) else part for part in parts]
     whole = pa.concat_tables(parts or [_SCHEMA.empty_table()], promote_options="default")
     own = [name for name in whole.column_names if name.startswith(COLUMN)]
     return pa.table(
@@ -232,7 +232,7 @@ def packed(table: Any) -> bytes:
     return file.getvalue()
 
 
-class Stored:
+class PackedTable:
     """What `packed` has made, with as much of an Arrow table as is needed to read a column."""
 
     def __init__(self, data: bytes) -> None:

@@ -12,11 +12,11 @@ from spatial_health.config import datasets as config
 from spatial_health.config.options import BATCH_OPTIONS, REFERENCE_OPTIONS, Options
 from spatial_health.config.output_files import OUTPUT_FILES
 from spatial_health.ledger.database import Ledger
-from spatial_health.ledger.runs import State
+from spatial_health.ledger.runs import RunState
 from spatial_health.model.errors import ConfigError, SpatialHealthError
 from spatial_health.model.report import Verdict
 from spatial_health.pipeline import editions
-from spatial_health.pipeline.editions import Edition
+from spatial_health.pipeline.editions import EditionFiles
 from spatial_health.pipeline.inputs import Caller, resolve_options
 from spatial_health.pipeline.news import telling_of_refusal
 from spatial_health.pipeline.outcome import Outcome, attempt
@@ -44,10 +44,11 @@ def check(
         told = {"ledger": dataset.ledger or ledger, "notify": dataset.notify}
         with telling_of_refusal(Options.of(told | given), caller):
             options = resolve_options(given, caller)
+            found = editions.matched_by(options)
     except SpatialHealthError as error:
         yield Outcome(name, None, error)
         return
-    if not (found := editions.matched_by(options)):
+    if not found:
         yield attempt(options, caller, options.batch)
         return
     for edition in _due(found, options):
@@ -56,7 +57,7 @@ def check(
             return
 
 
-def _due(found: list[Edition], options: Options) -> list[Edition]:
+def _due(found: list[EditionFiles], options: Options) -> list[EditionFiles]:
     """Oldest first. If there is nothing new, the latest is checked again."""
     due = {edition.date: edition for edition in _unsettled(found, options)}
     if batch_id := options.batch:
@@ -66,7 +67,7 @@ def _due(found: list[Edition], options: Options) -> list[Edition]:
     return [due[date] for date in sorted(due)] or found[-1:]
 
 
-def _unsettled(found: list[Edition], options: Options) -> list[Edition]:
+def _unsettled(found: list[EditionFiles], options: Options) -> list[EditionFiles]:
     """Those that are new, late, written anew, or waiting for another look."""
     rows = []
     with suppress(SpatialHealthError), Ledger.at(options.ledger).reading() as sql:
@@ -76,13 +77,13 @@ def _unsettled(found: list[Edition], options: Options) -> list[Edition]:
     began: float = min(row.recorded_at for row in rows)
     latest = max(last_runs)
 
-    def is_unsettled(edition: Edition) -> bool:
+    def is_unsettled(edition: EditionFiles) -> bool:
         if not (run := last_runs.get(edition.date)):
             # What lay there before the dataset's first run is its archive.
             return edition.date > latest or _written_at(edition) > began
         # A held one may pass now, and then it is what the next is compared with.
-        may_pass = run.state == State.RELEASED or (
-            edition.date == latest and run.state != State.REJECTED
+        may_pass = run.state == RunState.RELEASED or (
+            edition.date == latest and run.state != RunState.REJECTED
         )
         written_since: bool = _written_at(edition) > run.judged_at
         return written_since or (may_pass and run.verdict != Verdict.PASS)
@@ -90,7 +91,7 @@ def _unsettled(found: list[Edition], options: Options) -> list[Edition]:
     return [*filter(is_unsettled, found)]
 
 
-def _written_at(edition: Edition) -> float:
+def _written_at(edition: EditionFiles) -> float:
     files = [file for path in map(Path, edition.paths) for file in (path, *path.rglob("*"))]
     try:
         return max(file.stat().st_mtime for file in files)

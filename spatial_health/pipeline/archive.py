@@ -13,7 +13,7 @@ from spatial_health.config.matching import datasets_for
 from spatial_health.config.options import Options, as_list
 from spatial_health.model.errors import ConfigError, SpatialHealthError
 from spatial_health.pipeline import editions
-from spatial_health.pipeline.editions import Edition
+from spatial_health.pipeline.editions import EditionFiles
 from spatial_health.pipeline.inputs import dataset_name
 from spatial_health.sources import contents
 from spatial_health.sources.discovery import list_files
@@ -28,7 +28,7 @@ _WILDCARDS = re.compile(r"\[.*?\]|[*?]")
 
 @dataclass
 class Archive:
-    editions: dict[str, list[Edition]]
+    editions: dict[str, list[EditionFiles]]
     """By dataset, oldest first."""
     left_out: list[str] = field(default_factory=list)
     """Files that have no date, are of no known type, or belong to no dataset that was asked for."""
@@ -141,7 +141,7 @@ def _name_of(path: Path) -> str:
 
 def _dated_editions(
     files: _Files, dated: Mapping[Path, Path], sizes: Mapping[Path, int]
-) -> list[Edition]:
+) -> list[EditionFiles]:
     """A dated folder whose files are all the dataset's is read as a whole, as `check` would."""
     own = Counter(dated[file] for file in files)
     whole = {

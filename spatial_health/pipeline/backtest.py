@@ -12,7 +12,7 @@ from spatial_health.ledger import runs
 from spatial_health.ledger.database import Ledger
 from spatial_health.model.errors import ConfigError, CouldNotCheck, SpatialHealthError
 from spatial_health.model.report import Report, Verdict
-from spatial_health.pipeline.editions import Edition
+from spatial_health.pipeline.editions import EditionFiles
 from spatial_health.pipeline.inputs import Caller, Inputs
 from spatial_health.pipeline.outcome import Outcome, attempt
 from spatial_health.sources.formats import is_layer
@@ -27,7 +27,7 @@ _OF_TODAY = {
 
 @dataclass(frozen=True)
 class Replayed:
-    edition: Edition
+    edition: EditionFiles
     outcome: Outcome
     """What was said of it first, before any release."""
     released: bool
@@ -45,7 +45,9 @@ class Replay:
         self.caller = replace(caller or Caller(), announces=False)
 
     def of(
-        self, editions: Sequence[Edition], is_right: Callable[[int, Report], bool] | None = None
+        self,
+        editions: Sequence[EditionFiles],
+        is_right: Callable[[int, Report], bool] | None = None,
     ) -> Iterator[Replayed]:
         """`is_right` says whether to release the quarantined edition at an index.
 
@@ -63,11 +65,11 @@ class Replay:
                     self._release(edition, held)
             yield Replayed(edition, outcome, released)
 
-    def judge(self, edition: Edition, *, record: bool = True) -> Outcome:
+    def judge(self, edition: EditionFiles, *, record: bool = True) -> Outcome:
         options = edition.under(self.options).model_copy(update={"record": record})
         return attempt(options, self.caller, edition.name)
 
-    def _release(self, edition: Edition, held: Report) -> None:
+    def _release(self, edition: EditionFiles, held: Report) -> None:
         with Ledger.at(self.options.ledger).writing() as sql:
             runs.release(
                 sql, by="backtest", reason=_REASON, dataset=None, batch_id=None, run_id=held.run_id
@@ -75,7 +77,9 @@ class Replay:
         if isinstance(result := self.judge(edition).result, SpatialHealthError):
             raise result
 
-    def _keeps_change(self, following: Sequence[Edition], edition: Edition, held: Report) -> bool:
+    def _keeps_change(
+        self, following: Sequence[EditionFiles], edition: EditionFiles, held: Report
+    ) -> bool:
         """Whether the next one is held for all the same, and would not be after a release.
 
         So a fault that is one in every edition is no change, and nor are two faults in a row.
@@ -114,7 +118,7 @@ def _breaches(report: Report) -> set[tuple[str, str, str]]:
     }
 
 
-def require_unused_ledger(options: Options, editions: Sequence[Edition]) -> None:
+def require_unused_ledger(options: Options, editions: Sequence[EditionFiles]) -> None:
     """Past editions can start a dataset's history. Among its other runs they would upset it."""
     if others := _recorded(options) - {_id_in_ledger(edition, options) for edition in editions}:
         raise ConfigError(
@@ -142,6 +146,6 @@ def _recorded(options: Options) -> set[str]:
         return {run.batch_id for run in runs.history(sql, dataset=options.dataset)}
 
 
-def _id_in_ledger(edition: Edition, options: Options) -> str:
+def _id_in_ledger(edition: EditionFiles, options: Options) -> str:
     with Inputs(edition.under(options), Caller()) as inputs:
         return edition.batch_id or inputs.batch_files.identity

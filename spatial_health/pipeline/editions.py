@@ -1,6 +1,5 @@
 """Sorts files into editions: those of one date, or else those of one number."""
 
-import glob
 import os
 import re
 from collections import defaultdict
@@ -12,11 +11,12 @@ from spatial_health.common.dates import date_in
 from spatial_health.common.wording import first_few
 from spatial_health.config.options import Options, as_list
 from spatial_health.model.errors import ConfigError
+from spatial_health.sources import discovery, formats
 from spatial_health.sources.urls import is_url
 
 
 @dataclass(frozen=True)
-class Edition:
+class EditionFiles:
     paths: Sequence[str]
     batch_id: str | None = None
     """Without one the paths are the id, as they are when `check` is given them."""
@@ -35,38 +35,51 @@ class Edition:
         return options.model_copy(update=own | {"layer": self.layer or options.layer})
 
 
-def by_date(paths: Iterable[str]) -> list[Edition]:
+def by_date(paths: Iterable[str]) -> list[EditionFiles]:
     """Oldest first. Every path has a date."""
     dated: dict[str, list[str]] = defaultdict(list)
     for path in sorted(paths):
         dated[date_in(path) or ""].append(path)
-    return [Edition(dated[date]) for date in sorted(dated)]
+    return [EditionFiles(dated[date]) for date in sorted(dated)]
 
 
-def by_number(paths: Sequence[str]) -> list[Edition]:
+def by_number(paths: Sequence[str]) -> list[EditionFiles]:
     """For names without dates. With two numbers, as in 01-02-2026, the order would be a guess."""
     parts = [re.split(r"(\d+)", os.path.splitext(path)[0]) for path in paths]  # noqa: PTH122
     alike = len({len(own) for own in parts}) == 1
     differing = [n for n, own in enumerate(zip(*parts, strict=False)) if len(set(own)) > 1]
     if len(paths) == 1:
-        return [Edition(paths)]
+        return [EditionFiles(paths)]
     if not (alike and len(differing) == 1 and differing[0] % 2):
         raise ConfigError(
             f"cannot tell the order of {first_few(paths, 3)}: give each edition a date "
             "such as 2026-03-01 in its name or its folder's, or a running number"
         )
     numbers = [int(own[differing[0]]) for own in parts]
-    return [Edition([path]) for _, path in sorted(zip(numbers, paths, strict=True))]
+    return [EditionFiles([path]) for _, path in sorted(zip(numbers, paths, strict=True))]
 
 
-def matched_by(options: Options) -> list[Edition]:
+def matched_by(options: Options) -> list[EditionFiles]:
     """The editions on disk, if `path` is a glob that leaves their date open. Otherwise none."""
     found: list[str] = []
     for pattern in as_list(options.path or ()):
-        if is_url(pattern) or Path(pattern).exists():
+        if is_url(pattern) or (path := Path(pattern).expanduser()).exists():
             return []
-        matches = glob.glob(pattern, recursive=True)  # noqa: PTH207
-        if not matches or any(date_in(path) in (None, date_in(pattern)) for path in matches):
+        try:
+            matches = [str(own) for own in discovery.matching(path) if not _is_beside_data(own)]
+        except OSError as error:
+            raise discovery.unreadable(error, pattern) from None
+        undated = [own for own in matches if date_in(own) in (None, date_in(str(path)))]
+        if undated and len({date_in(own) for own in matches if own not in undated}) > 1:
+            raise ConfigError(
+                f"{pattern} matches several dates, and {first_few(sorted(undated))} with none: "
+                "narrow the glob, or name their folder if all are parts of one batch"
+            )
+        if undated or not matches:
             return []
         found += matches
     return by_date(found)
+
+
+def _is_beside_data(path: Path) -> bool:
+    return not formats.format_of(path) and (formats.is_document(path) or formats.is_marker(path))

@@ -151,13 +151,17 @@ class Linker:
                 return None
         if (key := (link.other, link.where)) not in self._outside:
             source = self._open(link)
-            profile = self._inputs.measure(source, Request((COUNTS, COLUMNS, PLACES)))
+            keep = _to_keep_of_other(link)
+            kept = [keep] if is_file(link.other) else []  # a table's rows may never be needed here
+            profile = self._inputs.measure(source, Request((COUNTS, COLUMNS, PLACES, *kept)))
             for damage in profile.damage:
                 raise CouldNotCheck(
                     f"{source.label}, which a rule names, is truncated or corrupt: {damage}"
                 )
             label = Path(source.label).name if is_file(link.other) else source.label
             self._outside[key] = Layer(label, source, profile)
+            if keep in profile:
+                self._outside[key].kept = keep, Side(profile[keep].parts)
         other = self._outside[key]
         if problem := other.lacks(link.other_column, shapes=link.is_spatial):
             raise ConfigError(problem)
@@ -225,12 +229,16 @@ def evaluate(own: Layer, other: Layer, link: Link, tolerance: float) -> Broken:
     return Broken(link, other.name, *_sides(own, other, link, tolerance), tolerance)
 
 
+def _to_keep_of_other(link: Link) -> Keep:
+    return Keep(filter(None, [link.other_column]), shapes=link.is_spatial, names=False)
+
+
 def _sides(own: Layer, other: Layer, link: Link, tolerance: float) -> tuple[Side, Side]:
     """Of two tables, only the rows that the database could not clear, and those that bear on them."""
     if not own.source.repeatable:
         raise ConfigError("a link needs all rows in one place, which Spark does not allow")
     ours = Keep(filter(None, [link.column]), shapes=link.is_spatial, names=True)
-    theirs = Keep(filter(None, [link.other_column]), shapes=link.is_spatial, names=False)
+    theirs = _to_keep_of_other(link)
     if own.source.engine == other.source.engine == "postgis":
         from spatial_health.sources.postgis import links as in_database
 

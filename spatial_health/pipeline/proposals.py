@@ -92,9 +92,9 @@ def _key(inputs: Inputs, profile: Profile, own: list[str], declared: list[str]) 
 def _of_coverage(inputs: Inputs, profile: Profile) -> dict[str, bool]:
     if not second_stage.has_polygons(profile):
         return {}
-    from spatial_health.topology.study import Edition
+    from spatial_health.topology.study import LayerToSearch
 
-    edition = Edition(inputs.batch, profile.rows, second_stage.search_in(profile, inputs))
+    edition = LayerToSearch(inputs.batch, profile.rows, second_stage.search_in(profile, inputs))
     if not edition.typical_area:
         return {}
     found = {fault.kind for fault in edition.faults(["overlap", "gap"])}

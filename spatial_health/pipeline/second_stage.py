@@ -54,7 +54,7 @@ def for_baseline(inputs: Inputs, profile: Profile) -> Profile:
         return profile
     from spatial_health.topology import study
 
-    edition = study.Edition(inputs.reference, profile.rows, search_in(profile, inputs))
+    edition = study.LayerToSearch(inputs.reference, profile.rows, search_in(profile, inputs))
     found = study.of_snapshot(edition, None, expected=(), watched=["overlap", "gap"], remember=True)
     return _with_coverage(profile, found.coverage)
 
@@ -103,8 +103,8 @@ def with_topology(
     else:
         before: study.Earlier = earlier[COVERAGE] if earlier and COVERAGE in earlier else None
         if reference and earlier and has_polygons(earlier):
-            before = study.Edition(reference, earlier.rows, search_in(earlier, inputs))
-        edition = study.Edition(inputs.batch, batch.rows, search)
+            before = study.LayerToSearch(reference, earlier.rows, search_in(earlier, inputs))
+        edition = study.LayerToSearch(inputs.batch, batch.rows, search)
         found = study.of_snapshot(
             edition, before, expected=expected, watched=watched, remember=remember
         )

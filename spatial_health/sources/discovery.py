@@ -62,7 +62,7 @@ def unreadable(error: OSError, label: str) -> CouldNotCheck:
 
 def _matches(pattern: str) -> list[Path]:
     path = Path(pattern).expanduser()
-    matches = [path] if path.exists() else _glob(path)
+    matches = [path] if path.exists() else matching(path)
     if not path.is_file():
         for folder in {parent for match in matches for parent in match.absolute().parents}:
             if kind := _table_kind(folder):
@@ -73,7 +73,8 @@ def _matches(pattern: str) -> list[Path]:
     return files
 
 
-def _glob(pattern: Path) -> list[Path]:
+def matching(pattern: Path) -> list[Path]:
+    """The files and folders that fit a glob."""
     folder, rest = globs.split(pattern.as_posix())
     found = globs.expand(folder, rest, _entries) if Path(folder).is_dir() else ()
     return [Path(entry.address) for entry in found]

@@ -28,7 +28,7 @@ class HasLayers(Protocol):
 
 
 @dataclass(frozen=True)
-class Edition:
+class LayerToSearch:
     source: HasLayers
     rows: int
     search: Search
@@ -54,7 +54,7 @@ class Edition:
                     return
 
 
-Earlier = Edition | Coverage | None
+Earlier = LayerToSearch | Coverage | None
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ class Study:
 
 
 def of_snapshot(
-    batch: Edition,
+    batch: LayerToSearch,
     earlier: Earlier,
     *,
     expected: Collection[Kind],
@@ -88,7 +88,7 @@ def of_snapshot(
     doubtful = [f for f in found if f.kind in compared and not f.rows.table["invalid"].any()]
     usual: list[Fault] = []
     if doubtful and earlier:
-        if isinstance(earlier, Edition):
+        if isinstance(earlier, LayerToSearch):
             earlier = coverage.remembered(
                 earlier.faults(compared), earlier.typical_area or 0, earlier.search
             )

@@ -58,6 +58,23 @@ def test_a_glob_of_parts_without_dates_stays_one_batch(cli):
     assert report["features"] == 50
 
 
+def test_an_undated_file_among_editions_is_named_and_a_document_is_not(cli, monkeypatch, tmp_path):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    write("in/wells_2026-01-01.parquet", USUAL[:20])
+    write("in/wells_2026-02-01.parquet", USUAL[:30])
+    (tmp_path / "in/notes.pdf").write_text("about the wells")
+    configure(wells={"path": "~/in/*"})
+    (report,) = cli("check", "--all", "--format", "json").json["datasets"]
+    assert report["features"] == 30
+
+    write("in/wells_latest.parquet", USUAL[:30])
+    outcome = cli("check", "--all")
+    assert (outcome.code, "wells_latest.parquet with none" in outcome.out + outcome.err) == (
+        2,
+        True,
+    )
+
+
 @pytest.mark.parametrize("flags", [["a.gpkg"], ["--dataset", "a"], ["--report", "r.html"]])
 def test_what_is_about_one_dataset_is_refused(cli, flags):
     configure(a={"path": "a.gpkg"})

@@ -3,14 +3,14 @@
 from datetime import UTC, datetime
 
 from spatial_health.ledger import rules
-from spatial_health.ledger.runs import State
+from spatial_health.ledger.runs import RunState
 from spatial_health.model.profile import Profile
 from spatial_health.model.report import CheckResult, Decision, Report, Verdict
 
 HELD = CheckResult(name="layers", verdict=Verdict.SKIP, message="no roads", grounds={"roads": 1})
 RELEASE = rules.Standing(
     id=1,
-    kind=State.RELEASED,
+    kind=RunState.RELEASED,
     decision=Decision(by="ada", reason="none this week", at=datetime.now(UTC)),
     batch_id="b",
     own=True,
@@ -30,7 +30,11 @@ def test_a_release_waives_the_checks_of_each_layer():
 
 def test_a_check_that_is_no_longer_run_holds_until_it_is_released():
     held = rules.EarlierRun(
-        own=True, state=State.QUARANTINED, passed=False, breaches=[HELD], held_under={"layers": {}}
+        own=True,
+        state=RunState.QUARANTINED,
+        passed=False,
+        breaches=[HELD],
+        held_under={"layers": {}},
     )
     why = rules.decide(report(), {}, [held], []).report.why
     assert why == "layers: held earlier, under other options: no roads"

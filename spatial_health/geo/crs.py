@@ -6,7 +6,8 @@ whenever it parses a DAG.
 
 import math
 import re
-from functools import lru_cache
+from collections.abc import Collection
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from spatial_health.model.errors import ConfigError
@@ -66,13 +67,14 @@ def from_definition(definition: str | None) -> Crs:
         return NO_CRS
     if not (parsed.is_geographic or parsed.is_projected):
         return Crs(label=f"{parsed.name} (neither geographic nor projected)")
+    known = partial(Crs, with_heights=definition if vertical(definition) else None)
     if parsed.equals("EPSG:4326", ignore_axis_order=True) and "84" in parsed.name:
-        return Crs(label="EPSG:4326", definition="EPSG:4326", srid=4326)
+        return known(label="EPSG:4326", definition="EPSG:4326", srid=4326)
     identifier = parsed.to_json_dict().get("id", {})
     code = f"{identifier.get('authority')}:{identifier.get('code')}"
     if code.startswith(("EPSG:", "ESRI:")) and same_definition(code, definition):
-        return Crs(label=code, definition=code, srid=int(identifier["code"]))
-    return Crs(label=parsed.name, definition=definition)
+        return known(label=code, definition=code, srid=int(identifier["code"]))
+    return known(label=parsed.name, definition=definition)
 
 
 def from_name(name: str) -> Crs:
@@ -164,6 +166,24 @@ def vertical(definition: str) -> Vertical | None:
         for axis in (axis for axis in part.axis_info if axis.direction == "up"):
             return Vertical((part.datum or part).name, axis.unit_name, axis.unit_conversion_factor)
     return None
+
+
+def as_written(crs: Crs, sources: Collection[str | None]) -> str | None:
+    """The definition for a file in `crs`, of rows that came with these `Crs.with_heights`."""
+    import pyproj
+
+    declared = list(sources) if any(sources) else [crs.with_heights]
+    if not (crs.definition and (whole := declared[0])):
+        return crs.definition
+    if len({own and vertical(own) for own in declared}) > 1:
+        return horizontal(crs).to_wkt()  # no one vertical CRS is true of all the rows
+    if same_definition(whole, crs.definition):
+        return whole
+    # Reprojecting leaves Z as it is, which is wrong only for heights above the ellipsoid.
+    if not (heights := pyproj.CRS(whole).sub_crs_list[1:]):
+        return horizontal(crs).to_wkt()
+    parts = [horizontal(crs), *heights]
+    return pyproj.crs.CompoundCRS(" + ".join(part.name for part in parts), parts).to_wkt()
 
 
 def nominal_metres(crs: Crs) -> float:

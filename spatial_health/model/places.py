@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from functools import reduce
 
+from pydantic import Field
+
 from spatial_health.model.base import Frozen, State
 from spatial_health.model.rows import Row, first_row
 
@@ -22,6 +24,18 @@ class Crs(Frozen):
     definition: str | None = None
     """Text that PROJ reads, or None where the CRS is unknown or unusable."""
     srid: int | None = None
+    with_heights: str | None = Field(default=None, exclude=True, repr=False)
+    """The whole definition, if it has a vertical part. Written files keep it, and no check judges it."""
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Crs) and self._horizontal == other._horizontal
+
+    def __hash__(self) -> int:
+        return hash(self._horizontal)
+
+    @property
+    def _horizontal(self) -> tuple[object, ...]:
+        return self.label, self.definition, self.srid
 
 
 NO_CRS = Crs(label="no CRS")

@@ -12,7 +12,6 @@ from pyogrio.errors import DataLayerError, DataSourceError, FieldError
 
 from spatial_health.common import marks, times
 from spatial_health.geo import wkb
-from spatial_health.model.places import Crs
 from spatial_health.writing.columns import unused_name
 
 ERRORS = (DataSourceError, DataLayerError, FieldError)
@@ -31,7 +30,7 @@ def write(
     batches: Batches,
     *,
     layer: str,
-    crs: Crs,
+    crs: str | None,
     type_codes: Collection[int],
     id_column: str | None,
 ) -> None:
@@ -48,7 +47,7 @@ def write(
             driver="GPKG",
             geometry_name=schema.names[-1],
             geometry_type=_geometry_type(type_codes),
-            crs=crs.definition,
+            crs=crs,
             layer_options={
                 "FID": id_column,
                 "GEOMETRY_NAME": schema.names[-1],

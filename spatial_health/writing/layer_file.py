@@ -16,6 +16,7 @@ from spatial_health.common import marks
 from spatial_health.common.atomic_write import Draft
 from spatial_health.geo.arrays import Indices
 from spatial_health.geo.chunk import Chunk
+from spatial_health.geo.crs import as_written
 from spatial_health.model.errors import ConfigError
 from spatial_health.model.places import Crs
 from spatial_health.writing import geopackage
@@ -32,6 +33,7 @@ class LayerFile(ExitStack):
         self._chunks, self._spherical = 0, False
         self._columns: dict[str, Column] = {}
         self._type_codes: set[int] = set()
+        self._with_heights: set[str | None] = set()
 
     def add(self, chunk: Chunk, indices: Indices, geometries: Sequence[bytes | None]) -> None:
         """Some rows of a chunk, and a geometry for each of them, as ISO WKB."""
@@ -43,6 +45,7 @@ class LayerFile(ExitStack):
         }
         self._spherical |= chunk.spherical
         if len(indices):
+            self._with_heights.add(chunk.crs.with_heights)
             pickle.dump((pa.array(geometries, pa.binary()), parts), self._spool)
             self._chunks += 1
             self.rows += len(indices)
@@ -50,6 +53,7 @@ class LayerFile(ExitStack):
     def write(self, draft: Draft, crs: Crs, layer: str | None = None) -> list[str]:
         """The draft's name says which format. Gives what a person should know of the result."""
         in_geopackage = draft.path.suffix.lower() == ".gpkg"
+        definition = as_written(crs, self._with_heights)
         self._columns = {n: c for n, c in self._columns.items() if not c.has(marks.REDUNDANT)}
         columns = list(self._columns.values())
         for column in (c for c in columns if c.name.startswith(marks.SPARE_NAME)):
@@ -65,12 +69,12 @@ class LayerFile(ExitStack):
                         schema,
                         lambda: self._batches(schema),
                         layer=layer or draft.path.stem,
-                        crs=crs,
+                        crs=definition,
                         type_codes=self._type_codes,
                         id_column=next((c.name for c in columns if c.has(marks.ROW_ID)), None),
                     )
                 else:
-                    self._write_parquet(path, schema, crs)
+                    self._write_parquet(path, schema, definition)
         except geopackage.CannotKeep as error:
             raise ConfigError(f"cannot write {draft.path}: {error}") from None
         remarks = {
@@ -105,10 +109,10 @@ class LayerFile(ExitStack):
             ]
             yield pa.record_batch([*values, geometries], schema=schema)
 
-    def _write_parquet(self, path: Path, schema: pa.Schema, crs: Crs) -> None:
+    def _write_parquet(self, path: Path, schema: pa.Schema, crs: str | None) -> None:
         column: dict[str, Any] = {"encoding": "WKB", "geometry_types": [], "crs": None}
-        if crs.definition:
-            column["crs"] = pyproj.CRS(crs.definition).to_json_dict()
+        if crs:
+            column["crs"] = pyproj.CRS(crs).to_json_dict()
         column |= {"edges": "spherical"} if self._spherical else {}
         name = schema.names[-1]
         geo = {"version": "1.1.0", "primary_column": name, "columns": {name: column}}

@@ -129,5 +129,5 @@ def find_crs(session: Session, srid: int) -> Crs:
         for definition in (official, row.srtext, row.proj4text):
             if (crs := crs_tools.from_definition(definition)).definition:
                 label = crs.label if crs.srid == srid else f"SRID {srid} ({crs.label})"
-                return Crs(label=label, definition=crs.definition, srid=srid)
+                return crs.model_copy(update={"label": label, "srid": srid})
     return Crs(label=f"SRID {srid}, which spatial_ref_sys does not define")

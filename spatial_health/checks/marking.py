@@ -45,7 +45,9 @@ class MarkedRows:
 
     def by_crs(self, indices: Indices) -> Iterator[tuple[Crs, Indices]]:
         """Rows without a geometry have no CRS."""
+        left = np.zeros(len(self.rows), dtype=bool)
+        left[indices] = True
         for crs, own in self.rows.by_crs.items():
-            yield crs, np.intersect1d(indices, own)
-            indices = np.setdiff1d(indices, own)
-        yield NO_CRS, indices
+            yield crs, own[left[own]]
+            left[own] = False
+        yield NO_CRS, np.flatnonzero(left)

@@ -1,4 +1,7 @@
-"""Sorts and groups hashes. numpy sorts plain numbers many times faster than it finds their order."""
+"""Sorts and groups hashes.
+
+NumPy sorts plain numbers many times faster than it finds their order, or than `unique` and `isin` take.
+"""
 
 from typing import Any
 
@@ -36,6 +39,21 @@ def firsts(keys: Any) -> Indices:
     """Where each distinct hash first comes, in the order of the hashes."""
     order, ordered = in_order(keys)
     return order[_starts(ordered)]
+
+
+def distinct(values: Any) -> Any:
+    """In order."""
+    ordered = np.sort(values)
+    return ordered[_starts(ordered)]
+
+
+def among(keys: Any, known: Any) -> Mask:
+    """Which of `keys` are in `known` too."""
+    found = np.zeros(len(keys), dtype=bool)
+    if len(known := np.sort(known)):
+        order, ordered = in_order(keys)
+        found[order] = known.take(known.searchsorted(ordered), mode="clip") == ordered
+    return found
 
 
 def _slots(keys: Any) -> Indices:
@@ -86,4 +104,4 @@ def alone(keys: Any, at: Indices) -> Mask:
     """Which of those at these places no other equals."""
     own, sieve = keys.take(at), np.zeros(_SLOTS, dtype=bool)
     sieve[_slots(own)] = True
-    return ~np.isin(own, _repeated(keys[sieve.take(_slots(keys))] if len(at) else own))
+    return ~among(own, _repeated(keys[sieve.take(_slots(keys))] if len(at) else own))

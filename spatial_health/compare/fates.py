@@ -51,7 +51,7 @@ def emptied_places(changes: Changes, away: Mask) -> Mask:
     places, left = changes.before.places, np.concatenate([changes.lost, changes.old[away]])
     emptied = places.with_any(left)
     if emptied.sum() > 2:
-        emptied &= ~places.with_any(np.setdiff1d(changes.before.crowded, left))
+        emptied &= ~places.with_any(np.setdiff1d(changes.before.crowded, left, assume_unique=True))
         came = np.concatenate([changes.added, changes.new[away]])
         emptied[places.nearest(changes.after.points(came[changes.after.placed[came]]))[1]] = False
     return emptied
@@ -70,7 +70,7 @@ def came_among_the_others(changes: Changes) -> int:
 
 def doubles(changes: Changes) -> tuple[Indices, Indices]:
     """The added rows that have the geometry of a row which was there before, and those earlier rows."""
-    after, added = changes.after, np.intersect1d(changes.added, changes.after.crowded)
+    after, added = changes.after, changes.added[np.isin(changes.added, changes.after.crowded)]
     old, new = changes.all_pairs if len(added) else (added, added)
     if not len(at := np.flatnonzero(np.isin(new, after.crowded))):
         return added[:0], added[:0]

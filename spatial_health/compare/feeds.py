@@ -30,7 +30,7 @@ def sent_before(batch: Edition, earlier: Edition, *, by_id: bool) -> Mask:
     values = (np.uint64(0),) * 2 if by_id else comparable_values(earlier, batch)
     if values is None:
         return np.zeros(len(batch), dtype=bool)
-    return np.isin(keys(batch, values[1]), keys(earlier, values[0]))
+    return grouping.among(keys(batch, values[1]), keys(earlier, values[0]))
 
 
 @dataclass(frozen=True)

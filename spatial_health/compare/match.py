@@ -103,7 +103,10 @@ class Match:
         """Pair rows at any distance, by a key that only one row of each edition has."""
         (old, new), (then, now) = self._left(), key
         old = old[self.before["size"][old] > 0] if sized else old
-        old, new = old[np.isin(then(old), now(new))], new[np.isin(now(new), then(old))]
+        old, new = (
+            old[grouping.among(then(old), now(new))],
+            new[grouping.among(now(new), then(old))],
+        )
         if len(old):
             every = slice(None)
             old, new = old[grouping.alone(then(every), old)], new[grouping.alone(now(every), new)]
@@ -125,7 +128,7 @@ class Match:
         """The places. A later row takes the earlier one where only the last digits differ."""
         before, after, (old, new) = self.before, self.after, self._left(placed=True)
         keys = after.place_keys.copy()
-        new = new[~np.isin(keys[new], before.place_keys[old])]
+        new = new[~grouping.among(keys[new], before.place_keys[old])]
         if len(old) and len(new):
             near = old[nearby.nearest(*self._planar(after.points(new), before.points(old)))[1]]
             close = self._metres(near, new) <= self.slack[near]

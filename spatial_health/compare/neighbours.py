@@ -95,7 +95,7 @@ class DistinctPlaces:
         wanted = np.zeros(len(self.of_row), dtype=bool)
         wanted[rows] = True
         parts = (block.rows[wanted[block.rows]] for block in blocks)
-        found = [Block(own, len(np.unique(self.of_row[own]))) for own in parts if len(own)]
+        found = [Block(own, len(grouping.distinct(self.of_row[own]))) for own in parts if len(own)]
         return sorted(found, key=lambda block: -block.places)
 
     def by_chance(self, marked: Mask, fewest: float) -> int:

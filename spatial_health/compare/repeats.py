@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from spatial_health.common.grouping import repeats
+from spatial_health.common.grouping import among, repeats
 from spatial_health.compare.edition import Edition
 from spatial_health.geo.arrays import Indices
 
@@ -35,8 +35,10 @@ def without_id(edition: Edition) -> Indices:
 
 def sharing_ids(edition: Edition, rows: Indices) -> Indices:
     """With every row that has one of their ids. Of a row's exact copies, one may stay."""
-    unlike = np.setdiff1d(rows, copies(edition))
-    return np.union1d(rows, np.flatnonzero(np.isin(edition.id_keys, edition.id_keys[unlike])))
+    unlike = rows[~np.isin(rows, copies(edition))]
+    found = among(edition.id_keys, edition.id_keys[unlike])
+    found[rows] = True
+    return np.flatnonzero(found)
 
 
 def fastest_growing_stack(edition: Edition, earlier: Edition | None) -> np.uint64 | None:

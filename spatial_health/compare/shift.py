@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from spatial_health.common import grouping
 from spatial_health.compare import fates
 from spatial_health.compare.changes import SAME_METERS, Changes
 from spatial_health.geo import geodesy, nearby
@@ -62,7 +63,7 @@ def find(changes: Changes) -> Shift | None:
         longest = max(length for _, length, _ in found)
         best = max((move for move in found if move[1] >= longest / 2), key=lambda move: move[0])
         together = pairs[alike(best[2], vectors) & (changes.metres[pairs] > 0)]
-        places = np.unique(changes.before.place_keys[changes.old[together]])
+        places = grouping.distinct(changes.before.place_keys[changes.old[together]])
         if len(places) >= min(_LEAST_PLACES, len(changes.before.places)):
             return _of(changes, together, np.median(changes.vectors[together], axis=0))
         found = [move for move in found if not alike(best[2], move[2][np.newaxis])[0]]

@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from spatial_health.common import grouping
 from spatial_health.common.caching import cached
 from spatial_health.compare.changes import Changes
 from spatial_health.geo import nearby
@@ -204,7 +205,8 @@ class PairedColumn:
         share = len(pairs) / self._had_values
         if share < 0.3 or not self.before.sketch:
             return None
-        if np.isin(self.before.sketch, self.changes.after.hashes(self.name)).mean() < 1 - share / 5:
+        sketch = np.array(self.before.sketch, dtype=np.uint32)
+        if grouping.among(sketch, self.changes.after.hashes(self.name)).mean() < 1 - share / 5:
             return None
         return Proof("{} has its earlier values on other rows", pairs, len(pairs))
 

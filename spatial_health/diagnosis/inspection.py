@@ -31,10 +31,12 @@ class Inspection:
     """The reference's shapes around those that are gone, unless `reference_outlines` has them."""
     diagnosis: Diagnosis = field(default_factory=Diagnosis)
 
-    def add(self, marked: MarkedRows, *, outlined: bool) -> None:
+    def add(self, marked: MarkedRows, *, outlined: bool, hashed: bool) -> None:
         self.offences.add(marked)
         rows = marked.rows
         for crs, indices in rows.by_crs.items():
-            self.groups.setdefault(crs, Group(crs)).add(rows, indices, marked.misplaced)
+            self.groups.setdefault(crs, Group(crs)).add(
+                rows, indices, marked.misplaced, hashed=hashed
+            )
             located = indices[rows.located[indices]]
             self.outlines.setdefault(crs, Outlines(whole=outlined)).add(rows.geometries[located])

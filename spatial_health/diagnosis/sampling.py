@@ -73,8 +73,10 @@ class Group:
     _boxes: list[Floats] = field(default_factory=list)
     _hashes: list[NDArray[np.int64]] = field(default_factory=list)
 
-    def add(self, rows: Rows, indices: Indices, misplaced: Mask) -> None:
-        hashes, located = row_hashes(rows.chunk.wkb[indices]), rows.located[indices]
+    def add(self, rows: Rows, indices: Indices, misplaced: Mask, *, hashed: bool) -> None:
+        """Only the SQL that fixes a table needs the rows `hashed`."""
+        hashes = row_hashes(rows.chunk.wkb[indices]) if hashed else np.zeros(len(indices), np.int64)
+        located = rows.located[indices]
         self.rows += len(indices)
         self.checksum += int(hashes.sum())
         outside = located & misplaced[indices]

@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from spatial_health.common import grouping
 from spatial_health.common.names import ID_COLUMNS
 from spatial_health.measures import meaning
 from spatial_health.measures.columns import COLUMNS, Columns
@@ -53,7 +54,7 @@ class _Column:
 
     @cached_property
     def hashes(self) -> Any:
-        return np.unique(self._filled)
+        return grouping.distinct(self._filled)
 
     @cached_property
     def may_be_key(self) -> bool:

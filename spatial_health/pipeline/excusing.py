@@ -204,7 +204,7 @@ def _compared_without(
 
 def _without(profile: Profile, edition: Edition, rows: Indices) -> Profile:
     summaries, counts = profile[SUMMARIES], profile[COUNTS]
-    table = edition.table.take(np.setdiff1d(np.arange(len(edition)), rows))
+    table = edition.table.take(np.delete(np.arange(len(edition)), rows))
     left = {
         SUMMARIES.name: summaries.changed(
             rows=summaries.rows - len(rows), drawn=edition.rate, parts=(table,)

@@ -60,11 +60,12 @@ def inspect(
         for check in marking
         for m in (*check.measures, *conditions)
     )
+    hashed = bool(to_diagnose and inputs.batch.storage)
     with RowOutputs(inputs, dataset, batch) as outputs:
         chunks = inputs.batch.chunks(attributes=attributes, conditions=conditions)
         with closing(chunks):
             for marked in on_all_cores(partial(MarkedRows.of, markers), chunks):
-                found.add(marked, outlined=for_map and batch.rows <= MOST_ROWS)
+                found.add(marked, outlined=for_map and batch.rows <= MOST_ROWS, hashed=hashed)
                 outputs.add(marked)
                 for read in readers:
                     read(marked)

@@ -150,6 +150,7 @@ class LayerRun:
                 evidence = evidence.against(evidence.reference)
             if self.entry and self.history:
                 evidence = self.entry.with_history(self.history, evidence, whole)
+        self._prepared = ()
         with timed("conditions", self.timings):
             evidence = second_stage.with_conditions(inputs, evidence)
         with timed("between rows", self.timings):

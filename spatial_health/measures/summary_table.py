@@ -184,6 +184,8 @@ def _decimals(corners: Floats) -> Any:
 
 def _draws(ids: Any, x: Floats, y: Floats) -> NDArray[np.uint32]:
     """sql/postgis/summaries.sql has the same."""
+    if ids is not None and not ids.null_count:
+        return np.asarray(hashing.of_texts(ids))
     by_place = np.floor(x * CELLS_IN_A_UNIT + CELL_OFFSET) * CELL_SPREAD
     by_place += np.floor(y * CELLS_IN_A_UNIT + CELL_OFFSET)
     draws = hashing.of_integers(np.nan_to_num(by_place).astype(np.int64))

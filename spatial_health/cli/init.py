@@ -21,7 +21,8 @@ from spatial_health.config.options import Options, as_list
 from spatial_health.ledger.commands import connection_flag
 from spatial_health.model.errors import ConfigError, SpatialHealthError, printable
 from spatial_health.pipeline import candidates
-from spatial_health.pipeline.inputs import Caller, dataset_name
+from spatial_health.pipeline.dataset_names import dataset_name
+from spatial_health.pipeline.inputs import Caller
 from spatial_health.pipeline.proposals import Proposal
 from spatial_health.sources.urls import is_url, public_name
 

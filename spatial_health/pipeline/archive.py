@@ -13,8 +13,8 @@ from spatial_health.config.matching import datasets_for
 from spatial_health.config.options import Options, as_list
 from spatial_health.model.errors import ConfigError, SpatialHealthError
 from spatial_health.pipeline import editions
+from spatial_health.pipeline.dataset_names import dataset_name
 from spatial_health.pipeline.editions import EditionFiles
-from spatial_health.pipeline.inputs import dataset_name
 from spatial_health.sources import contents
 from spatial_health.sources.discovery import list_files
 from spatial_health.sources.formats import format_of, is_document, is_named_as_document

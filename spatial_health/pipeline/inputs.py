@@ -1,15 +1,11 @@
 """Resolves a run's options to the sources that they name."""
 
-import glob
-import re
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
-from spatial_health.common.dates import without_dates
 from spatial_health.config import datasets
 from spatial_health.config.options import DEFAULT_TABLE, Options, as_list
 from spatial_health.geo import crs as crs_tools
@@ -21,10 +17,11 @@ from spatial_health.model.indexes import TableIndex
 from spatial_health.model.places import Crs
 from spatial_health.model.profile import Profile
 from spatial_health.pipeline import emit
+from spatial_health.pipeline.dataset_names import dataset_name, plain_name
 from spatial_health.pipeline.needed_text import needed_text
 from spatial_health.sources import Progress, Source, no_progress
 from spatial_health.sources.text import NeededText
-from spatial_health.sources.urls import OpenStore, is_url, public_name
+from spatial_health.sources.urls import OpenStore
 
 # Each kind of source is imported on first use, so that none pays for another's libraries.
 if TYPE_CHECKING:
@@ -66,25 +63,6 @@ def resolve_options(given: Mapping[str, Any], caller: Caller) -> Options:
 
     with emit.reporting_failure(given.get("report")):
         return datasets.resolve(given, has_data=caller.data is not None, same_table=same_table)
-
-
-def dataset_name(options: Options, data: object = None) -> str:
-    """The `dataset` option, or else a name made from the table's, the layer's or the file's."""
-    names = [options.layer or options.table or options.schema or DEFAULT_TABLE]
-    if data is not None:
-        names = [type(data).__name__]
-    elif options.path and not options.layer:
-        path = as_list(options.path)[0]
-        whole = public_name(path) if is_url(path) else str(Path(path).resolve())
-        # A file that is named by its date alone takes its folder's name.
-        parts = without_dates(whole).split("/")
-        names = [part.partition(".")[0] for part in reversed(parts) if not glob.has_magic(part)]
-    plain = (_plain(without_dates(name) if options.path else name) for name in names)
-    return options.dataset or next(filter(None, plain), "dataset")
-
-
-def _plain(name: str) -> str:
-    return re.sub(r"[\W_]+", "_", name).strip("_").lower()
 
 
 class Inputs(ExitStack):
@@ -293,7 +271,7 @@ class Inputs(ExitStack):
         names = [dataset_name(self.options, self.caller.data)]
         if self.in_table and not self.options.dataset:
             relation = self.batch_table.selection.relation
-            names += [_plain(relation.label), _plain(relation.identifier.as_string())]
+            names += [plain_name(relation.label), plain_name(relation.identifier.as_string())]
         return names
 
     def expected_crs(self) -> Crs | None:

@@ -18,7 +18,8 @@ from spatial_health.model.report import Report, Timing
 from spatial_health.model.scene import Scene
 from spatial_health.outputs import telemetry
 from spatial_health.pipeline import emit, one_layer
-from spatial_health.pipeline.inputs import Caller, Inputs, dataset_name
+from spatial_health.pipeline.dataset_names import dataset_name
+from spatial_health.pipeline.inputs import Caller, Inputs
 from spatial_health.pipeline.news import News, telling_of_refusal
 from spatial_health.pipeline.output_guard import outputs_of, require_harmless
 from spatial_health.sources.reading import SeveralLayers

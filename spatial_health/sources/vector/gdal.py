@@ -131,7 +131,8 @@ def _chunks(reading: Reading, path: Path, open_options: dict[str, str]) -> Itera
         return_fids=True,
         datetime_as_string=True,  # keeps each value's own time zone
         use_pyarrow=True,
-        batch_size=chunk_rows(_size(path), reading.rows_declared or 1000),
+        # Half the usual size, since GDAL reads several ahead.
+        batch_size=chunk_rows(2 * _size(path), reading.rows_declared or 1000),
         columns=columns,
         **open_options,
     ) as (meta, batches):

@@ -48,7 +48,7 @@ def test_every_offender_is_found_as_a_test_of_all_pairs_finds_it(engine, monkeyp
     zones, things = coverage(64)[:48], scattered(240, seed=1)
     keys = shapely.STRtree(zones).nearest(shapely.centroid(things)) // 2
     if rule == "disjoint_from":
-        wrong = shapely.relate_pattern(things[:, None], zones, "T********").any(axis=1)
+        wrong = [shapely.relate_pattern(own, zones, "T********").any() for own in things]
     elif rule == "within_by":
         wrong = [
             not shapely.union_all(zones[2 * k : 2 * k + 2]).covers(own)

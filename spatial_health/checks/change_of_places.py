@@ -123,12 +123,8 @@ def of_pairs(
 
 
 def _blocks(changes: Changes, away: Mask, moving: Mask) -> Iterator[Number]:
-    before, after, places, rows = (
-        changes.before,
-        changes.after,
-        changes.before.places,
-        len(changes.before),
-    )
+    before, after = changes.before, changes.after
+    places, rows = before.places, len(before)
     fewest = allowances.SNAPSHOT["region_missing_ratio"].above(0, rows, young=False) * rows
 
     def number(name: str, found: list[Block], marked: Mask | None, **more: object) -> Number:

@@ -47,12 +47,17 @@ def distinct(values: Any) -> Any:
     return ordered[_starts(ordered)]
 
 
+def in_sorted(values: Any, known: Any) -> Mask:
+    """Which of `values` are in `known`, which is sorted and not empty."""
+    return np.asarray(known.take(known.searchsorted(values), mode="clip") == values)
+
+
 def among(keys: Any, known: Any) -> Mask:
     """Which of `keys` are in `known` too."""
     found = np.zeros(len(keys), dtype=bool)
     if len(known := np.sort(known)):
         order, ordered = in_order(keys)
-        found[order] = known.take(known.searchsorted(ordered), mode="clip") == ordered
+        found[order] = in_sorted(ordered, known)
     return found
 
 

@@ -53,12 +53,9 @@ class Changes:
         self.paired = int(np.count_nonzero(paired))
         self.old = np.flatnonzero(paired & self._may_differ(match))
         self.new, self._by_id = match.partners[self.old], match.by_id[self.old]
-        self.removed = np.flatnonzero(~paired)
-        taken = np.zeros(len(after), dtype=bool)
-        taken[match.partners[paired]] = True
-        self.added = np.flatnonzero(~taken)
-        paired[self.old], taken[self.new] = False, False
-        self.identical = paired, taken
+        self.removed, self.added = np.flatnonzero(~paired), np.flatnonzero(~match.taken)
+        paired[self.old], match.taken[self.new] = False, False
+        self.identical = paired, match.taken
         """Masks of the earlier and of the later rows that are in identical pairs."""
 
     def _may_differ(self, match: Match) -> Mask:

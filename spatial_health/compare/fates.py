@@ -74,10 +74,8 @@ def doubles(changes: Changes) -> tuple[Indices, Indices]:
     old, new = changes.all_pairs if len(added) else (added, added)
     if not len(at := np.flatnonzero(np.isin(new, after.crowded))):
         return added[:0], added[:0]
-    (order, ordered), keys = (
-        grouping.in_order(after.geometry_keys(new[at])),
-        after.geometry_keys(added),
-    )
+    order, ordered = grouping.in_order(after.geometry_keys(new[at]))
+    keys = after.geometry_keys(added)
     nearest = np.minimum(ordered.searchsorted(keys), len(at) - 1)
     originals = old[at[order[nearest]]]
     found = (ordered[nearest] == keys) & changes.before.placed[originals]

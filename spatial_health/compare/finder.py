@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from spatial_health.common import grouping
 from spatial_health.compare.edition import Edition
 from spatial_health.geo.arrays import Indices
 from spatial_health.geo.rows import Rows
@@ -51,7 +52,7 @@ class Finder:
         own, x, y, found = _keys(*rows.centres.T), self._edition["x"], self._edition["y"], []
         # PostGIS gives a curve or a broken geometry another box than it has here.
         odd = (rows.codes > 6) | ~rows.located
-        there = self._centres.take(self._centres.searchsorted(own), mode="clip") == own
+        there = grouping.in_sorted(own, self._centres)
         for i in np.flatnonzero(there | odd).tolist():
             name = _plain(rows.chunk.row(i).id)
             with self._lock:

@@ -26,6 +26,7 @@ def _of_arrays(then: Any, now: Any) -> _Key:
 
 class Match:
     """`partners` has, for each earlier row, the index of the later one, or -1.
+    `taken` marks those later rows.
 
     `values` are hashes of each edition's values, if they can be compared. `slack` is how many metres
     each earlier row may move, and still be at its place.
@@ -36,7 +37,7 @@ class Match:
     ) -> None:
         self.before, self.after, self.slack = before, after, slack
         self.partners = np.full(len(before), -1)
-        self._taken = np.zeros(len(after), dtype=bool)
+        self.taken = np.zeros(len(after), dtype=bool)
         own = [_of_arrays(*values)] if values else []
         if before.id_column and after.id_column:
             self._by_id(own)
@@ -69,16 +70,16 @@ class Match:
 
     @property
     def _open(self) -> bool:
-        return not (self._taken.all() or (self.partners >= 0).all())
+        return not (self.taken.all() or (self.partners >= 0).all())
 
     def _left(self, *, placed: bool = False) -> tuple[Indices, Indices]:
-        old, new = self.partners < 0, ~self._taken
+        old, new = self.partners < 0, ~self.taken
         if placed:
             old, new = old & self.before.placed, new & self.after.placed
         return np.flatnonzero(old), np.flatnonzero(new)
 
     def _accept(self, old: Indices, new: Indices) -> None:
-        self.partners[old], self._taken[new] = new, True
+        self.partners[old], self.taken[new] = new, True
 
     def _pair(self, *keys: _Key, among: tuple[Indices, Indices] | None = None) -> None:
         """Rows that are equal in all these. Of several, the first goes with the first, and so on."""
@@ -103,10 +104,8 @@ class Match:
         """Pair rows at any distance, by a key that only one row of each edition has."""
         (old, new), (then, now) = self._left(), key
         old = old[self.before["size"][old] > 0] if sized else old
-        old, new = (
-            old[grouping.among(then(old), now(new))],
-            new[grouping.among(now(new), then(old))],
-        )
+        theirs, ours = then(old), now(new)
+        old, new = old[grouping.among(theirs, ours)], new[grouping.among(ours, theirs)]
         if len(old):
             every = slice(None)
             old, new = old[grouping.alone(then(every), old)], new[grouping.alone(now(every), new)]

@@ -20,7 +20,7 @@ _VERTEX_BYTES = 16
 _MOST_VERTICES = 70
 """What GEOS takes to build a row matters only if the row is small."""
 _AT_ONCE = 1 << 17
-"""How many vertices fit the processor's cache, with all that is worked out from them."""
+"""Vertices. It bounds the arrays that are worked out from them."""
 
 
 class Proved(NamedTuple):
@@ -86,13 +86,11 @@ def prove_valid(wkb: Any) -> Proved:
     for form in _FORMS:
         if not len(rows := np.flatnonzero(heads[:, 1] == form.code)):
             continue
-        prefix, count = np.hsplit(heads.take(rows, axis=0), [len(form.prefix), form.header_bytes])[
-            :2
-        ]
-        counts = (
-            np.ones_like(rows) if form.code == 1 else count.copy().view("<u4")[:, 0].astype(int)
-        )
-        fits = prefix.copy().view(f"S{len(form.prefix)}")[:, 0] == form.prefix
+        own_heads, cut = heads.take(rows, axis=0), len(form.prefix)
+        counts = np.ones_like(rows)
+        if form.code != 1:
+            counts[:] = own_heads[:, cut : form.header_bytes].copy().view("<u4")[:, 0]
+        fits = own_heads[:, :cut].copy().view(f"S{cut}")[:, 0] == form.prefix
         fits &= lengths[rows] == form.header_bytes + _VERTEX_BYTES * counts
         fits &= (counts >= form.fewest_vertices) & (counts <= _MOST_VERTICES)
         for own, vertices in _of_like_size(rows[fits], counts[fits]):

@@ -92,7 +92,7 @@ class _Column:
         return other.counts_rows or bool(other._has(beside.hashes).mean() >= 0.5)
 
     def _has(self, hashes: Any) -> Any:
-        return self.hashes.take(self.hashes.searchsorted(hashes), mode="clip") == hashes
+        return grouping.in_sorted(hashes, self.hashes)
 
 
 def holding(layers: Mapping[str, Profile], read: Read | None = None) -> dict[str, list[Link]]:

@@ -33,20 +33,16 @@ def joined(parts: Sequence[Any]) -> Any:
     """One table, in the order of the hashes."""
     whole = pa.concat_tables(parts)
     hashes = whole["hash"].to_numpy()
-    if len(parts) == 1 and (hashes[1:] > hashes[:-1]).all():
+    if len(parts) == 1 and _rise(hashes):
         return whole
-    # The first part may be full already, and then no higher hash can stay.
-    at = (
-        np.flatnonzero(hashes <= hashes[:MOST_VALUES].max())
-        if _is_full(hashes)
-        else np.arange(len(hashes))
-    )
+    at, first = np.arange(len(hashes)), hashes[:MOST_VALUES]
+    if len(first) == MOST_VALUES and _rise(first):  # it is full, so no higher hash can stay
+        at = at[hashes <= first[-1]]
     return whole.combine_chunks().take(at[grouping.firsts(hashes[at])[:MOST_VALUES]])
 
 
-def _is_full(hashes: Any) -> bool:
-    first = hashes[:MOST_VALUES]
-    return len(first) == MOST_VALUES and bool((first[1:] > first[:-1]).all())
+def _rise(hashes: Any) -> bool:
+    return bool((hashes[1:] > hashes[:-1]).all())
 
 
 @dataclass(frozen=True)

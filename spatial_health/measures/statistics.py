@@ -55,6 +55,7 @@ STATISTICS = _Key()
 
 
 def with_statistics(profile: Profile) -> Profile:
+    """Once all rows are in. Its summaries are then in one piece."""
     if not (has_summaries(profile) and profile[SUMMARIES].values):
         return profile
     summaries = profile[SUMMARIES].in_one_piece()

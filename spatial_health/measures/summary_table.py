@@ -246,9 +246,6 @@ class PackedTable:
 
         return pq.ParquetFile(pa.BufferReader(self._data), pre_buffer=False)
 
-    def __len__(self) -> int:
-        return int(self._file().metadata.num_rows)
-
     def __getitem__(self, name: str) -> Any:
         # By number, since a name with a dot would be read as a path.
         return self._file().reader.read_column(self.column_names.index(name))

@@ -218,4 +218,6 @@ class Unique(Condition):
         if self.flags_nothing:
             return [False] * len(rows)
         own = self.survey.digests(rows)
-        return self.surveyed.take(self.surveyed.searchsorted(own), mode="clip") == own
+        from spatial_health.common.grouping import in_sorted
+
+        return in_sorted(own, self.surveyed)

@@ -69,8 +69,9 @@ def matched_by(options: Options) -> list[EditionFiles]:
             matches = [str(own) for own in discovery.matching(path) if not _is_beside_data(own)]
         except OSError as error:
             raise discovery.unreadable(error, pattern) from None
-        undated = [own for own in matches if date_in(own) in (None, date_in(str(path)))]
-        if undated and len({date_in(own) for own in matches if own not in undated}) > 1:
+        dates, no_own_date = {own: date_in(own) for own in matches}, {None, date_in(str(path))}
+        undated = [own for own, date in dates.items() if date in no_own_date]
+        if undated and len({*dates.values()} - no_own_date) > 1:
             raise ConfigError(
                 f"{pattern} matches several dates, and {first_few(sorted(undated))} with none: "
                 "narrow the glob, or name their folder if all are parts of one batch"

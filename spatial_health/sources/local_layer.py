@@ -10,6 +10,7 @@ import pyarrow as pa
 import shapely
 from numpy.typing import NDArray
 
+from spatial_health.common import grouping
 from spatial_health.common.hashing import mixed
 from spatial_health.common.parallel import on_all_cores
 from spatial_health.geo.arrays import Floats, Indices, Mask
@@ -37,10 +38,9 @@ class _Part:
 
     def chunk(self, regular: Mask) -> Chunk:
         indices = np.concatenate([self.regular[regular], self.irregular])
-        wkb = self.wkb.take(indices).to_numpy(zero_copy_only=False)
         row = self.empty.row
         return Chunk(
-            shapes=wkb,
+            shapes=self.wkb.take(indices),
             row=lambda i: row(int(indices[i])),
             crs=self.empty.crs,
             spherical=self.empty.spherical,
@@ -67,11 +67,7 @@ class LocalLayer:
             self.spec.dimension,
         )
         for part, keys, starts in keyed:
-            open_ = (
-                unsealed.take(unsealed.searchsorted(keys), mode="clip") == keys
-                if len(unsealed)
-                else keys != keys
-            )
+            open_ = grouping.in_sorted(keys, unsealed) if len(unsealed) else keys != keys
             so_far = np.concatenate([[0], np.cumsum(open_)])[starts]
             yield part.chunk(np.diff(so_far) > 0)
 

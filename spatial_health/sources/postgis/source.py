@@ -28,6 +28,12 @@ if TYPE_CHECKING:
     from spatial_health.geo.chunk import Chunk
 
 
+def _load_arrow_and_proj() -> None:
+    """They take a while to load, and are needed as soon as the scan ends."""
+    import_module(f"{__package__}.summaries")
+    crs_tools.from_srid(4326)
+
+
 @dataclass
 class TableSource:
     session: Session
@@ -90,12 +96,8 @@ class TableSource:
         self.progress(relation.label, 0, None)
         left_out = (SUMMARIES,) if self.selection.geometry_column else (SUMMARIES, FAULTS)
         in_sql = tuple(measure for measure in request.measures if measure not in left_out)
-        if (
-            SUMMARIES in request.measures
-        ):  # Arrow and PROJ take a while to load, and the scan is a wait
-            ahead(
-                lambda: import_module(f"{__package__}.summaries"), lambda: crs_tools.from_srid(4326)
-            )
+        if SUMMARIES in request.measures:
+            ahead(_load_arrow_and_proj)
         try:
             profile = self._scan(replace(request, measures=in_sql))
             if SUMMARIES in request.measures:

@@ -173,7 +173,7 @@ def as_written(crs: Crs, sources: Collection[str | None]) -> str | None:
     import pyproj
 
     declared = list(sources) if any(sources) else [crs.with_heights]
-    if not (crs.definition and (whole := declared[0])):
+    if not (crs.definition and (whole := min(filter(None, declared), default=None))):
         return crs.definition
     if len({own and vertical(own) for own in declared}) > 1:
         return horizontal(crs).to_wkt()  # no one vertical CRS is true of all the rows

@@ -6,6 +6,7 @@ import pytest
 import shapely
 
 from spatial_health import check
+from spatial_health.geo.crs import as_written, from_definition
 
 RD_AND_NAP = pyproj.CRS(7415)
 
@@ -56,3 +57,11 @@ def test_none_is_claimed_for_files_that_differ_in_it():
     parts = [saved(wells(), "a.gpkg"), saved(wells(28992, first=5), "b.gpkg")]
     assert check(parts, clean_rows="clean.gpkg").verdict == "pass"
     assert crs_of("clean.gpkg") == pyproj.CRS(28992)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_nor_where_the_crs_has_no_code(order):
+    local = pyproj.CRS("+proj=tmerc +lon_0=5 +ellps=GRS80")
+    whole = pyproj.crs.CompoundCRS("local + NAP", [local, pyproj.CRS(5709)]).to_wkt()
+    written = as_written(from_definition(whole), [whole, None][::order])
+    assert pyproj.CRS(written) == local

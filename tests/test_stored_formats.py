@@ -7,6 +7,7 @@ from pathlib import Path
 from spatial_health import check
 from spatial_health.config import datasets as config
 from tests.support.geometries import BOWTIE, SLIGHT_BOWTIE, parcels
+from tests.support.stored_data import lots
 
 STORED = Path(__file__).with_name("stored")
 
@@ -90,6 +91,34 @@ def test_the_states_and_decisions_of_format_2(gate):
     assert (held.rejection.by, "held earlier" in held.why) == ("ada", False)
     assert gate.release("held").code == 0
     assert again().verdict == "pass"
+
+
+def test_a_ledger_of_format_4(gate):
+    def judged(dataset, batch_id, path, **options):
+        return check(path, ledger=gate.url, dataset=dataset, batch_id=batch_id, **options)
+
+    gate.load_format(4, f"UPDATE runs SET item = replace(item, '/data', '{Path.cwd()}')")
+    assert len(gate.listed("runs")) == 11
+    assert gate.listed("quarantine") == [("2026-03-04", "skip")]
+    assert "90 rows" in gate.cli("show", "--dataset", "parcels").out
+
+    snapshot = partial(judged, "parcels", id_column="lot")
+    assert snapshot("2026-03-02", lots(90)).release.reason == "an annexation"
+    assert snapshot("again", lots(90, price=100), ignore_columns=["price"]).rejection.by == "gis"
+    assert "held earlier" in snapshot("moved", lots(90, east=900), on_breach={"extent": "warn"}).why
+    latest = snapshot("2026-03-05", lots(89))
+    assert (latest.why, latest.changes.removed, latest.changes.unchanged) == ("", 1, 89)
+
+    feed = partial(judged, "events", "2026-03-04")
+    assert "where 30 are usual" in feed(lots(300, first=4000)).why
+    assert feed(lots(30, first=4000)).why == ""
+    expect = {"allowed": {"zone": ["a", "b"]}}
+    assert judged("rules", "second", lots(3, price=2), id_column="lot", expect=expect).why == ""
+    Path("county").mkdir()
+    lots(25, name="county/lots.csv")
+    assert (
+        "'sheds', which had 25" in judged("county", "2026-04-01", "county", layers={"lots": {}}).why
+    )
 
 
 def test_a_repair_backup_of_format_1(cli, db):

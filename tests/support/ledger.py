@@ -65,9 +65,11 @@ class Gate:
     def load_format(self, version, changes=""):
         # Not through `writing`, which would create today's tables first.
         with database.Ledger.at(self.url)._transaction(write=True) as sql:
+            script = (_STORED / f"ledger_{version}.sql").read_text() + changes
             if sql.dialect == "postgres":
                 sql("postgres_create_schema")
-            sql.script((_STORED / f"ledger_{version}.sql").read_text() + changes)
+                script = script.replace(",X'", ",'\\x")
+            sql.script(script)
 
     def execute(self, statement):
         with database.Ledger.at(self.url).writing() as sql:

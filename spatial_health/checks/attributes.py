@@ -9,7 +9,6 @@ from spatial_health.checks import emptied, expectations, stated
 from spatial_health.checks.base import Check, Finding, Thresholds
 from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.numbers import judge, learned, told_finding
-from spatial_health.common.names import same_columns
 from spatial_health.common.wording import first_few, plural
 from spatial_health.measures.columns import COLUMNS
 from spatial_health.measures.counts import COUNTS
@@ -17,14 +16,16 @@ from spatial_health.measures.statistics import STATISTICS
 from spatial_health.model.profile import Profile
 from spatial_health.model.report import Cause, Measurement
 
+_METRIC = "gis.spatial.column_fault_count"
 _NEXT_STEP = "Look for a change in the supplier's schema, or a join or a cast that failed."
+_IF_PUBLISHED = " If the reference is meant to have a column of its own, name it in ignore_columns."
 # A column that had this many values or fewer may be empty by chance, and JSON then leaves it out.
 _FEW_VALUES = 5
 
 
 class Limits(Thresholds):
     max_values_lost_ratio: float | None = learned(
-        "share of its usual values that a column may lose", le=1
+        "share of its usual values that a column may lose", _METRIC, le=1
     )
     max_unexpected_rows_ratio: float = Field(
         0, ge=0, le=1, description="share of rows that may break each expectation"
@@ -44,15 +45,13 @@ def _against_earlier(evidence: Evidence) -> Finding:
         return Finding.not_evaluated("not for this kind of data")
     # A snapshot follows its latest edition. Each batch of a feed is as good a guide as the next.
     guides = [past.profile for past in evidence.history if COLUMNS in past.profile]
-    reference, binding = evidence.reference, True
+    reference, is_published = evidence.reference, False
     if snapshot and guides:
         guides = guides[:1]
-        if not evidence.reference_batch:  # a reference that is named may have other columns
+        if not evidence.reference_batch:  # what only the reference has was asked about already
             evidence = replace(evidence, reference=guides[0], changes=None)
     elif snapshot and reference and reference.features and COLUMNS in reference:
-        # A published table often has other columns than its source. An earlier edition does not.
-        is_published = batch.format == "postgis" and not reference.stored.layer
-        guides, binding = [reference], _same_format(batch, reference) and not is_published
+        guides, is_published = [reference], True
     elif not guides:  # its numbers start the history, should it turn out to be a feed
         evidence = replace(evidence, load="incremental")
 
@@ -62,26 +61,22 @@ def _against_earlier(evidence: Evidence) -> Finding:
     if not guides:
         nothing = Finding.not_evaluated("there are no earlier columns to compare with")
         return replace(nothing, numbers=found.numbers)
-    faults = [*_gone_or_retyped(batch, guides, sampled=not snapshot)]
+    faults = [*_gone_or_retyped(evidence, guides)]
     if guides[0].has_geometry and not batch.has_geometry:
-        faults, binding = ["the geometry is gone", *faults], True
+        faults = ["the geometry is gone", *faults]
     count, columns = len(faults) + len(told), plural(len(batch[COLUMNS].by_name), "column")
     listed = first_few(
         [*faults, *(told_finding([], [each], "").message for each in told)], between="; "
     )
-    if count and not binding:
-        warning = f"against the reference, which is stored in another way, {listed}"
-        return Finding(f"{columns}; {count:,} of the reference's differ", warnings=[warning])
     cause = Cause(
         kind="columns_changed", message=f"The columns have changed: {listed}. {_NEXT_STEP}"
     )
-    metric = "gis.spatial.column_fault_count"
     return replace(
         found,
         message=listed or f"{columns}; none is gone, retyped or emptied",
-        measurements=[Measurement(metric=metric, value=count, maximum=0, additive=True)],
+        measurements=[Measurement(metric=_METRIC, value=count, maximum=0, additive=True)],
         causes=[cause],
-        next_step=_NEXT_STEP,
+        next_step=_NEXT_STEP + _IF_PUBLISHED * is_published,
     )
 
 
@@ -89,9 +84,10 @@ def _same_format(one: Profile, other: Profile) -> bool:
     return one.format is not None and one.format == other.format
 
 
-def _gone_or_retyped(batch: Profile, guides: Sequence[Profile], *, sampled: bool) -> Iterator[str]:
-    now, latest = batch[COLUMNS], guides[0]
-    for name, own in same_columns(list(latest[COLUMNS].by_name), now.names).items():
+def _gone_or_retyped(evidence: Evidence, guides: Sequence[Profile]) -> Iterator[str]:
+    batch, latest, sampled = evidence.batch, guides[0], evidence.load == "incremental"
+    now = batch[COLUMNS]
+    for name, own in emptied.counterparts(evidence, latest).items():
         then = [guide[COLUMNS].by_name.get(name) for guide in guides]
         if own is None and all(then):
             share = min(f.filled / g.features for f, g in zip(then, guides, strict=True) if f)

@@ -11,7 +11,9 @@ from spatial_health.checks.numbers import Number, finding_of, judge, learned
 from spatial_health.common.wording import plural
 from spatial_health.measures.counts import COUNTS
 from spatial_health.measures.places import PLACES
-from spatial_health.measures.summaries import SUMMARIES
+from spatial_health.measures.summaries import SUMMARIES, has_summaries
+from spatial_health.model.profile import Profile
+from spatial_health.model.report import Verdict
 
 _WRONG_PLACE = ("region_missing_ratio", "region_moved_ratio", "moved_ratio", "jumped_ratio")
 
@@ -78,6 +80,20 @@ class Limits(Thresholds):
 def evaluate(evidence: Evidence, limits: Limits) -> Finding:
     if not evidence.batch.rows:
         return Finding.not_evaluated("the batch has no rows")
+    found = _compared(evidence)
+    if not (doubt := evidence.doubt):
+        return found
+    return replace(
+        found,
+        message=doubt.message + f"; {found.message}" * found.is_breach,
+        next_step=doubt.next_step,
+        evaluated=True,
+        breached=True,
+        at_least=Verdict.SKIP,
+    )
+
+
+def _compared(evidence: Evidence) -> Finding:
     if evidence.batch.frame is None and evidence.batch.has_geometry:
         return Finding.not_evaluated("the batch has no coordinates in a known CRS")
     return _of_snapshot(evidence) if evidence.load == "snapshot" else _of_feed(evidence)
@@ -108,8 +124,7 @@ def _of_snapshot(evidence: Evidence) -> Finding:
         as_feed = _of_feed(replace(evidence, load="incremental"))
         return replace(Finding.not_evaluated(NO_EARLIER_ROWS), numbers=as_feed.numbers)
     if not (changes := evidence.changes):
-        why = "the reference cannot be compared row by row"
-        return Finding.not_evaluated(why, f"{why}: only its box, count and columns were")
+        return _without_pairs(evidence.batch, reference)
     from spatial_health.checks import change_of_places, change_of_shapes
     from spatial_health.compare.changes import SAME_METERS
 
@@ -135,6 +150,20 @@ def _of_snapshot(evidence: Evidence) -> Finding:
     about_place = bool(breached) and (few_stayed or not breached.isdisjoint(_WRONG_PLACE))
     found = finding_of(judged, summary, changes=counts, about_place=about_place)
     return replace(found, numbers={**found.numbers, usual.TURNOVER: changes.turnover})
+
+
+def _without_pairs(batch: Profile, reference: Profile) -> Finding:
+    why = "the reference cannot be compared row by row"
+    has_rows = all(has_summaries(own) and not own.tiles for own in (batch, reference))
+    if not (has_rows and min(batch[SUMMARIES].rate, reference[SUMMARIES].rate) < 1):
+        return Finding.not_evaluated(why, f"{why}: only its box, count and columns were")
+    return Finding(
+        f"{why}: at this size both are sampled, which needs an id_column in both, "
+        "or in neither and then one CRS",
+        next_step="Set id_column as it was for the earlier rows. If it has changed for good, release "
+        "this batch.",
+        breached=True,
+    )
 
 
 CHECK = Check("change", [COUNTS, PLACES, SUMMARIES], Limits, evaluate, needs_geometry=False)

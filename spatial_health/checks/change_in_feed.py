@@ -25,14 +25,17 @@ def numbers(evidence: Evidence) -> Iterator[Number]:
     yield from _count(evidence)
     released = [past.batch_id for past in evidence.history if past.released]
     earlier = [own for name, own in evidence.earlier.items() if [name] != released]
-    if len(earlier) < usual.FEWEST_BATCHES:
+    stated = evidence.thresholds.keys() & {"max_silent_ratio", "max_displacement_factor"}
+    if len(earlier) < (1 if stated else usual.FEWEST_BATCHES):
         return
     feed = Feed(evidence.edition, earlier)
-    if (
-        len(feed.earlier) < usual.FEWEST_BATCHES
-        or len(feed.batch) < _FEWEST_PLACES
-        or feed.moves_on
-    ):
+    if not (feed.earlier and len(feed.batch)):
+        return
+    is_known = len(feed.earlier) >= usual.FEWEST_BATCHES and len(feed.batch) >= _FEWEST_PLACES
+    if not is_known or feed.moves_on:  # too little for a learned limit, but not for one that is set
+        yield from (
+            n for n in (_place(evidence, feed, "") if stated else ()) if n.limit_name in stated
+        )
         return
     yield from _place(evidence, feed, "")
     if (past := evidence.oldest) and not past.released:
@@ -102,6 +105,7 @@ def _count(evidence: Evidence) -> Iterator[Number]:
         Number,
         name="count_factor",
         shown=lambda value, typical: value / typical,
+        is_relative=True,
         kind="unusual_count",
         advice="Look for a load that stopped early or ran twice, or for another period than usual.",
     )
@@ -115,10 +119,11 @@ def _place(evidence: Evidence, feed: Feed, since: str) -> Iterator[Number]:
     batch = evidence.edition
     # Rows that recur at the same places show a shift by the first, and scattered ones by the second.
     # The ledger stores these keys.
-    signs = {
-        "gap": ("half of the rows lie over {} from any earlier row", feed.distances()),
-        "move": ("the rows have moved together by at least {}", feed.common_moves()),
-    }
+    signs = {"move": ("the rows have moved together by at least {}", feed.common_moves())}
+    if len(feed.earlier) > 1:
+        signs = {
+            "gap": ("half of the rows lie over {} from any earlier row", feed.distances())
+        } | signs
 
     def tell(says: str, metres: float, before: float, typical: float) -> Told:
         message = f"{says.format(distance(metres))}{since}, against {distance(before)} before"

@@ -22,6 +22,9 @@ from spatial_health.model.report import CauseKind
 
 _RESURVEY_METERS = 20
 """A new survey may move a street's rows this far."""
+_LIMITS_ON_MOVES = {
+    f"max_{name}_ratio" for name in ("moved", "region_moved", "jumped", "ids_swapped")
+}
 
 
 def numbers(evidence: Evidence) -> Iterator[Number]:
@@ -29,7 +32,18 @@ def numbers(evidence: Evidence) -> Iterator[Number]:
     changes = evidence.changes
     assert changes is not None
     drift = ExtentLimits.model_validate(evidence.thresholds).max_drift_meters
+    # Each moved row counts for the first number that fits it. A limit that is set counts all.
+    if evidence.thresholds.keys() & _LIMITS_ON_MOVES:
+        drift = min(drift, _RESURVEY_METERS)
     away = fates.left_their_place(changes, drift)
+    all_moving = changes.metres > max(drift, _RESURVEY_METERS)
+    unclaimed = np.ones_like(all_moving)
+
+    def counted(threshold: str) -> tuple[Mask, Mask]:
+        """The pairs that have left their place, and those that have moved at all."""
+        own = unclaimed | (threshold in evidence.thresholds)
+        return away & all_moving & own, all_moving & own
+
     pairs = partial(of_pairs, changes)
     if changes.after.id_column and changes.before.id_column:
         yield _renamed(changes)
@@ -41,31 +55,28 @@ def numbers(evidence: Evidence) -> Iterator[Number]:
             "ids_swapped",
             "Look for a join or a sort that parted the ids from their geometries.",
         )
-        away = away & ~swapped
-    far = max(drift, _RESURVEY_METERS)
-    moving = changes.metres > far
+        unclaimed &= ~swapped
     if (shift := changes.shift) and shift.metres > drift:  # `extent` names these rows
-        moving[shift.pairs] = False
+        unclaimed[shift.pairs] = False
     ways = {
         "to 0, 0": ("have jumped to 0, 0 from their place", "jumped to 0, 0"),
         "swapped": ("have x and y swapped", "has x and y swapped"),
         "": ("have jumped further than the layer's radius from their place", "jumped"),
     }
     for (part, (says, reason)), jumped in zip(
-        ways.items(), fates.jumps(changes, away & moving), strict=True
+        ways.items(), fates.jumps(changes, counted("max_jumped_ratio")[0]), strict=True
     ):
         advice = "Look for a geocoder that failed, or for a sign or an axis that was mixed up."
         number = pairs(
             "jumped_ratio", jumped, partial(str, says), reason, "jumped", advice, misplaced=True
         )
         yield replace(number, part=part)
-        moving &= ~jumped
-    away = away & moving
-    yield from _blocks(changes, away, moving)
+        unclaimed &= ~jumped
+    yield from _blocks(evidence, changes, *counted("max_region_moved_ratio"))
     yield from _losses(evidence, changes)
     yield pairs(
         "moved_ratio",
-        away,
+        counted("max_moved_ratio")[0],
         lambda: "have left their place",
         "moved",
         "moved",
@@ -122,10 +133,12 @@ def of_pairs(
     )
 
 
-def _blocks(changes: Changes, away: Mask, moving: Mask) -> Iterator[Number]:
+def _blocks(evidence: Evidence, changes: Changes, away: Mask, moving: Mask) -> Iterator[Number]:
     before, after = changes.before, changes.after
     places, rows = before.places, len(before)
     fewest = allowances.SNAPSHOT["region_missing_ratio"].above(0, rows, young=False) * rows
+    for kind in ("missing", "moved", "doubled"):
+        fewest = min(fewest, evidence.thresholds.get(f"max_region_{kind}_ratio", 1) * rows)
 
     def number(name: str, found: list[Block], marked: Mask | None, **more: object) -> Number:
         """The value counts distinct places: rows at one place usually change together."""

@@ -15,7 +15,6 @@ if TYPE_CHECKING:
     from spatial_health.compare.edition import Edition
 
 NO_EARLIER_ROWS = "there are no earlier rows to compare with"
-FIRST_LOAD = f"{NO_EARLIER_ROWS}, so this is taken for a first load"
 # Reprojecting the same features moves a box's edge by less than this.
 _INSIDE_METERS = 5.0
 

@@ -25,6 +25,7 @@ _NEXT_STEPS: dict[CauseKind, str] = {
     "tile_repeated": "Look for a tile that was delivered twice, or has another's georeferencing.",
     "tile_missing": "Look for a download that failed.",
 }
+_METRIC = "gis.spatial.tile_fault_count"
 _STORAGE_TRAITS = ("data type", "nodata value")
 
 
@@ -36,15 +37,18 @@ class Limits(Thresholds):
         0.5, ge=0, description="tiles: share of nodata allowed above that of all others"
     )
     max_tile_scale_factor: float | None = learned(
-        "tiles: how many times larger or smaller the values, or their spread, may get"
+        "tiles: how many times larger or smaller the values, or their spread, may get", _METRIC
     )
     max_tile_rearranged_factor: float | None = learned(
-        "tiles: how many times better a tile may fit the earlier one once that is mirrored or swapped"
+        "tiles: how many times better a tile may fit the earlier one once that is mirrored or swapped",
+        _METRIC,
     )
     max_tile_one_value_ratio: float | None = learned(
-        "tiles: share of the varied values that may turn into one value, such as 0"
+        "tiles: share of the varied values that may turn into one value, such as 0", _METRIC
     )
-    max_tile_class_lost_ratio: float | None = learned("tiles: share of a class that may be lost")
+    max_tile_class_lost_ratio: float | None = learned(
+        "tiles: share of a class that may be lost", _METRIC
+    )
 
 
 def evaluate(evidence: Evidence, limits: Limits) -> Finding:
@@ -91,11 +95,7 @@ def evaluate(evidence: Evidence, limits: Limits) -> Finding:
     return replace(
         changes.remembered,
         message=f"{summary} (compared with {origin})",
-        measurements=[
-            Measurement(
-                metric="gis.spatial.tile_fault_count", value=len(faults), maximum=0, additive=True
-            )
-        ],
+        measurements=[Measurement(metric=_METRIC, value=len(faults), maximum=0, additive=True)],
         counts=Counter(reasons.values()),
         offenders=[
             tile_offender(by_name[name], why)

@@ -6,10 +6,13 @@ from functools import partial
 from spatial_health.checks import usual
 from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.numbers import Number, Told
-from spatial_health.common.names import same_columns
+from spatial_health.common.names import find_column, same_columns
 from spatial_health.common.wording import percent
 from spatial_health.measures.columns import COLUMNS
+from spatial_health.measures.portable import is_added_id
+from spatial_health.measures.statistics import STATISTICS
 from spatial_health.measures.summaries import has_summaries
+from spatial_health.model.profile import Profile
 
 _number = partial(Number, name="values_lost_ratio", kind="columns_changed", advice="")
 
@@ -17,12 +20,31 @@ _number = partial(Number, name="values_lost_ratio", kind="columns_changed", advi
 def numbers(evidence: Evidence) -> Iterator[Number]:
     columns, reference = evidence.batch[COLUMNS].by_name, evidence.reference
     if evidence.load == "incremental":
-        yield from (_in_feed(evidence, name) for name in columns)
+        yield from (_in_feed(evidence, name) for name in counterparts(evidence, evidence.batch))
     elif reference and COLUMNS in reference:
         earlier = reference[COLUMNS].by_name
-        for then, now in same_columns(list(earlier), list(columns)).items():
-            if now and earlier[then].filled:
+        for then, now in counterparts(evidence, reference).items():
+            if now and now in columns and earlier[then].filled:
                 yield _in_snapshot(evidence, now, then, earlier[then].filled, reference.features)
+
+
+def counterparts(evidence: Evidence, earlier: Profile) -> dict[str, str | None]:
+    """By each earlier column that the batch must have too, what it is called there."""
+    batch, names = evidence.batch, list(earlier[COLUMNS].by_name)
+    found = same_columns(names, batch[COLUMNS].names)
+    ignored = {find_column(name, names) for name in evidence.ignore_columns}
+
+    def is_made_by_loading(name: str) -> bool:
+        is_default = STATISTICS in earlier and name not in earlier[STATISTICS].by_name
+        return is_default or is_added_id(name, earlier)
+
+    # A format or a database adds these by itself, so only the same one owes them.
+    is_alike = batch.format == earlier.format and evidence.reference_batch is not None
+    return {
+        name: own
+        for name, own in found.items()
+        if name not in ignored and (own or is_alike or not is_made_by_loading(name))
+    }
 
 
 def _in_feed(evidence: Evidence, name: str) -> Number:

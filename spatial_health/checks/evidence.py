@@ -59,6 +59,15 @@ class Links:
     """For later runs to learn from: 1 for a link that holds, and 0 for one that has ceased to."""
 
 
+@dataclass(frozen=True)
+class Doubt:
+    """Why a batch cannot be judged against its history. It is held until a person settles that."""
+
+    message: str
+    next_step: str
+    about_load: bool = False
+
+
 @dataclass(frozen=True, kw_only=True)
 class Evidence:
     batch: Profile
@@ -67,8 +76,7 @@ class Evidence:
     load: Load = "snapshot"
     load_reason: str | None = None
     """Why that load was taken, if the options give none."""
-    shared: float | None = None
-    """The share of the rows that the last accepted batch had too, if that decided the load."""
+    doubt: Doubt | None = None
     changes: "Changes | None" = None
     """Of a snapshot against its reference, if their rows can be compared. The checks share it."""
     reference_batch: str | None = None
@@ -80,6 +88,8 @@ class Evidence:
     oldest: Past | None = None
     """Of a feed, the older accepted batch against which small steps add up."""
     has_ledger: bool = False
+    in_first_batch: bool = False
+    """Whether all that the dataset has accepted are other files of this very batch."""
     history: Sequence[Past] = ()
     """The latest accepted batches before this one, newest first."""
     records: Sequence[Record] = ()
@@ -123,6 +133,10 @@ class Evidence:
         if self.changes and self.reference:
             return own.against(self.reference, self.reference_batch, self.steps)
         return own
+
+    @property
+    def is_first_load(self) -> bool:
+        return bool(self.reference and not self.reference.features and not self.doubt)
 
     def seen(self, key: str) -> list[usual.Seen]:
         """A number's history, newest first."""

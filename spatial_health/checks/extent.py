@@ -10,7 +10,7 @@ from pydantic import Field
 
 from spatial_health.checks import strays, usual
 from spatial_health.checks.base import Check, Finding, Mark, Thresholds, chained
-from spatial_health.checks.comparing import FIRST_LOAD, NO_EARLIER_ROWS, incremental_hint
+from spatial_health.checks.comparing import NO_EARLIER_ROWS, incremental_hint
 from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.numbers import learned
 from spatial_health.checks.tiles import far_tiles, mark_tiles, tile_offender
@@ -39,13 +39,14 @@ _NEXT_STEP = (
 class Limits(Thresholds):
     max_drift_meters: float = Field(5.0, ge=0, description="ground metres of drift allowed")
     area_tolerance: float | None = learned(
-        "snapshot: bounding box within 1 ± this of the reference's"
+        "snapshot: bounding box within 1 ± this of the reference's",
+        "gis.spatial.extent_area_ratio",
     )
     incremental_margin: float = Field(
         0.1, ge=0, description="incremental: share by which each side of the reference is widened"
     )
     max_stray_meters: float | None = learned(
-        "how far rows may lie from all others and from the known ones"
+        "how far rows may lie from all others and from the known ones", "gis.spatial.stray_count"
     )
     max_stray_ratio: float = Field(0, ge=0, le=1, description="share of rows that may lie that far")
     max_tile_gap: float = Field(
@@ -89,9 +90,13 @@ def _against_reference(evidence: Evidence, limits: Limits) -> Finding:
     if reference is None:
         return Finding.not_evaluated("no reference given")
     if not reference.features:
-        return Finding.not_evaluated(NO_EARLIER_ROWS, FIRST_LOAD)
+        return Finding.not_evaluated(NO_EARLIER_ROWS)
     if not any(group.extent for group in reference.groups):
-        return Finding.not_evaluated(*["the reference has no coordinates"] * 2)
+        return Finding(
+            "the reference has no coordinates, so the batch cannot be shown to match it",
+            next_step="See whether the reference has lost its geometries.",
+            breached=True,
+        )
     if batch.frame is None:
         return Finding.not_evaluated("the batch has no coordinates in a known CRS")
 
@@ -210,7 +215,9 @@ def _in_area(evidence: Evidence, area: "Area", limits: Limits) -> Finding | None
         waived=not area.settled,
     )
     young = 0 < len(evidence.history) < usual.FEWEST_BATCHES
-    found = in_feed(batch, area, beyond, limits.max_stray_meters, young=young)
+    found = in_feed(
+        batch, area, beyond, limits.max_stray_meters, young=young, alone=not evidence.in_first_batch
+    )
     return strays.added_to(finding, evidence, batch, found)
 
 

@@ -1,30 +1,88 @@
 """Tells a dataset of snapshots from a feed, where the options do not say which it is."""
 
+from collections.abc import Sequence
 from dataclasses import replace
-from statistics import median
 
-from spatial_health.checks import usual
-from spatial_health.checks.evidence import Evidence
-from spatial_health.common.wording import percent
+from spatial_health.checks import allowances, thresholds, usual
+from spatial_health.checks.evidence import Doubt, Evidence, Record
+from spatial_health.common.wording import percent, plural
+from spatial_health.model.profile import Load
 
-_NEXT_TO_NONE = 0.1
+NEXT_TO_NONE = 0.1
+"""Two batches that share fewer of their rows than this are not editions of one thing."""
+_MANY, _NEARLY_ALL = 0.5, 0.8
+_CALLED: dict[Load, str] = {"snapshot": "a snapshot", "incremental": "a batch of a feed"}
 
 
-def inferred(evidence: Evidence) -> Evidence:
-    """`evidence` is that of a snapshot. A feed's batches share next to none of their rows.
+def inferred(evidence: Evidence, load: Load | None, *, may_decide: bool) -> Evidence:
+    """`evidence` is that of a snapshot, and `load` is what has been `decided`.
 
-    The history decides, so that a broken batch cannot choose how it is judged. The batch itself
-    counts only while the history is empty, or split evenly.
+    The first two batches decide. After that the history does, so that a broken batch cannot choose
+    how it is judged.
     """
-    own = evidence.changes.shared if evidence.changes else None
-    shares = [seen.value for seen in evidence.seen(usual.SHARED)[: usual.RECENT_BATCHES]]
-    votes = [share < _NEXT_TO_NONE for share in shares]
-    if own is not None and 2 * sum(votes) == len(votes):
-        shares.append(own)
-    if not shares:
+    reason, doubt = "the accepted batches were", None
+    if load is None:
+        if not (evidence.changes and may_decide):
+            return evidence
+        load, reason, is_clear = _by_rows(evidence)
+        if name := next((n for n in evidence.thresholds if _is_only_for_other(n, load)), None):
+            reason, is_clear = f"{reason}, though {name} is set", False
+        if not is_clear:
+            doubt = Doubt(
+                f"is each batch a full snapshot, or a part of a feed? It is unclear, since {reason}",
+                f"Set load to snapshot or incremental. A release takes it for {_CALLED[load]}.",
+                about_load=True,
+            )
+    evidence = replace(evidence, load_reason=reason, doubt=doubt)
+    if load == "snapshot":
         return evidence
-    reason = f"successive batches share {percent(round(median(shares), 2))} of their rows"
-    evidence = replace(evidence, shared=own, load_reason=reason)
-    if median(shares) >= _NEXT_TO_NONE:
-        return evidence
-    return replace(evidence, load="incremental", changes=None, reference_batch=None, steps=1)
+    return replace(evidence, load=load, changes=None, reference_batch=None, steps=1)
+
+
+def shared_rows(evidence: Evidence) -> float:
+    """The share of a snapshot's rows that its reference seems to have too."""
+    from spatial_health.compare.overlap import Overlap
+
+    return Overlap.of(evidence.changes).same_places if evidence.changes else 0
+
+
+def decided(records: Sequence[Record]) -> Load | None:
+    """By the majority, since a run may have set `load`. The oldest breaks a tie."""
+    shares = [own.numbers[usual.SHARED] for own in records if usual.SHARED in own.numbers]
+    votes = [share >= NEXT_TO_NONE for share in shares[: usual.RECENT_BATCHES]]
+    if not votes:
+        return None
+    return "snapshot" if 2 * sum(votes) + votes[-1] > len(votes) else "incremental"
+
+
+def _by_rows(evidence: Evidence) -> tuple[Load, str, bool]:
+    """The likelier load, why, and whether the other can be ruled out."""
+    from spatial_health.compare.overlap import Overlap
+
+    assert evidence.changes is not None
+    assert evidence.reference is not None
+    found = Overlap.of(evidence.changes)
+
+    def sharing(share: float, what: str) -> str:
+        return f"it shares {percent(round(share, 2))} of its {what} with the earlier batch"
+
+    rows = sharing(found.same_rows, "rows")
+    if found.same_rows < _MANY and found.same_places >= _MANY:
+        return "snapshot", sharing(found.same_places, "places"), found.same_places >= _NEARLY_ALL
+    if found.same_rows >= NEXT_TO_NONE:
+        return "snapshot", rows, found.same_rows >= _MANY
+    if found.same_ids >= _MANY:
+        return "snapshot", sharing(found.same_ids, "ids, and little else,"), False
+    fewer, more = sorted(counts := (evidence.batch.rows, evidence.reference.rows))
+    if more > fewer * (1 + allowances.FEED["count_factor fewer"].times_at_first):
+        return (
+            "incremental",
+            f"{rows}, and has {plural(counts[0], 'row')} against {counts[1]:,}",
+            False,
+        )
+    return "incremental", rows, True
+
+
+def _is_only_for_other(threshold: str, load: Load) -> bool:
+    other = "feed:" if load == "snapshot" else "snapshot:"
+    return (thresholds()[threshold].description or "").startswith(other)

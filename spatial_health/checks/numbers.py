@@ -20,9 +20,14 @@ if TYPE_CHECKING:
     from spatial_health.checks.naming import Named
 
 
-def learned(description: str, **limits: Any) -> Any:
-    """A threshold that follows the dataset's history, unless it is set."""
-    return Field(None, ge=0, description=description, **limits)
+def learned(description: str, metric: str | None = None, **limits: Any) -> Any:
+    """A threshold that follows the dataset's history, unless it is set.
+
+    `metric` is the one that has a limit wherever the threshold applies, if it is not its namesake.
+    """
+    return Field(
+        None, ge=0, description=description, json_schema_extra={"metric": metric}, **limits
+    )
 
 
 @dataclass(frozen=True)
@@ -53,6 +58,8 @@ class Number:
     """How far it goes up and down in a live snapshot."""
     shown: Callable[[float, float], float] = lambda value, typical: value
     """A value as the metric and the threshold have it."""
+    is_relative: bool = False
+    """Whether `shown` means nothing until there is a typical value."""
     threshold: str | None = None
     always_adds_up: bool = False
     """Whether a limit that is set also holds for small steps together."""
@@ -126,6 +133,8 @@ def _allowance(evidence: Evidence, number: Number) -> usual.Allowance:
 def _judged(evidence: Evidence, number: Number, steps: int) -> Judged:
     key, allowance = f"{evidence.load} {number.key}", _allowance(evidence, number)
     history = evidence.seen(key)
+    if number.limit_name in evidence.thresholds:  # it applies as soon as there is a typical value
+        allowance = replace(allowance, needs=min(allowance.needs, 1))
     limit_after = partial(
         usual.limit,
         allowance=allowance,
@@ -144,7 +153,9 @@ def _judged(evidence: Evidence, number: Number, steps: int) -> Judged:
     typical = limit.typical if limit else number.value
     value = round(number.shown(number.value, typical), 9)
     judged = Judged(number, value, None, typical=typical)
-    if (threshold := number.limit_name) in evidence.thresholds:
+    if (threshold := number.limit_name) in evidence.thresholds and not (
+        limit is None and number.is_relative
+    ):
         allowed = evidence.thresholds[threshold]
         judged = replace(judged, limit=allowed, origin=f"set by {threshold}")
     elif limit:

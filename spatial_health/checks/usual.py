@@ -28,7 +28,8 @@ DAILY_DAYS = 3
 """The day of the week counts for batches that come at least this often."""
 
 TURNOVER, SHARED = "turnover", "shared"
-"""What the ledger calls the shares of a batch's rows that are replaced, and that are not new."""
+"""What the ledger calls the share of a batch's rows that are replaced, and a number that is near 0
+for a feed's batch and not for a snapshot."""
 
 
 @dataclass(frozen=True, kw_only=True)

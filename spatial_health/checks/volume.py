@@ -8,7 +8,6 @@ from pydantic import Field
 
 from spatial_health.checks.base import Check, Finding, Thresholds
 from spatial_health.checks.comparing import (
-    FIRST_LOAD,
     NO_EARLIER_ROWS,
     count_chance,
     incremental_hint,
@@ -23,7 +22,9 @@ from spatial_health.model.report import Measurement, Verdict
 
 class Limits(Thresholds):
     min_features: int = Field(1, ge=0, description="fewest rows that a batch may have")
-    count_tolerance: float | None = learned("snapshot: count ratio within 1 ± this")
+    count_tolerance: float | None = learned(
+        "snapshot: count ratio within 1 ± this", "gis.etl.feature_count_ratio"
+    )
 
 
 def evaluate(evidence: Evidence, limits: Limits) -> Finding:
@@ -41,7 +42,7 @@ def evaluate(evidence: Evidence, limits: Limits) -> Finding:
         )
     if not reference.features:
         message = f"{features}; {NO_EARLIER_ROWS}"
-        return Finding(message, [counted], warnings=[FIRST_LOAD], evaluated=False)
+        return Finding(message, [counted], evaluated=False)
 
     lost, gained = judged = judge(evidence, _numbers)
     # The limits are on the rows that are really lost or new, and the metric is of all of them.

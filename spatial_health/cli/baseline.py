@@ -9,6 +9,7 @@ from spatial_health import checks
 from spatial_health.checks.extent import Limits
 from spatial_health.cli.console import progress_bar, show_table
 from spatial_health.cli.flags import LEDGER_HELP, Format, FormatFlag, given_options, with_options
+from spatial_health.common.wording import first_few
 from spatial_health.config import datasets as config
 from spatial_health.config.options import Options
 from spatial_health.ledger import baselines, runs
@@ -41,6 +42,9 @@ def command(
     forget: Annotated[
         str | None, typer.Option(metavar="BATCH_ID", help="Take this batch out of the baseline.")
     ] = None,
+    run: Annotated[
+        int | None, typer.Option(help="With --forget: only this run, by its number.")
+    ] = None,
     output_format: FormatFlag = Format.TEXT,
     **flags: Any,
 ) -> int:
@@ -50,10 +54,12 @@ def command(
     ledger = Ledger.at(options.ledger)
     if given.keys() & _REFERENCE_OPTIONS and not from_reference:
         raise ConfigError("add --from-reference to replace the baseline with that reference")
+    if run is not None and forget is None:
+        raise ConfigError("--run picks one run of the batch that --forget names")
     if reset or from_reference:
         _restart(ledger, options, from_reference)
     if forget is not None:
-        _forget(ledger, options, forget)
+        _forget(ledger, options, forget, run)
 
     try:
         shown = _describe(ledger, options)
@@ -87,16 +93,24 @@ def _restart(ledger: Ledger, options: Options, from_reference: bool) -> None:
         baselines.reset(sql, options.dataset, identity or "", profile)
 
 
-def _forget(ledger: Ledger, options: Options, batch_id: str) -> None:
-    with ledger.writing() as sql:
+def _forget(ledger: Ledger, options: Options, batch_id: str, run_id: int | None) -> None:
+    with ledger.amending() as sql:
         batch_id = runs.recorded_id(sql, batch_id)
-        names = [row.name for row in sql("baseline_datasets", dataset=options.dataset or "")]
-        having = [name for name in names if sql("baseline_forget", dataset=name, batch_id=batch_id)]
-        if not having:
-            raise ConfigError(f"no baseline has a batch {batch_id!r}")
-        if len(having) > 1:  # which also undoes the above
+        which = {"dataset": options.dataset or "", "batch_id": batch_id, "id": run_id or 0}
+        if not (found := sql("baseline_forget", **which)):
+            raise ConfigError(
+                f"no baseline has {f'run {run_id} of' if run_id else 'a'} batch {batch_id!r}"
+            )
+        # An error also undoes the above.
+        if len(having := sorted({run.dataset for run in found})) > 1:
             raise ConfigError(
                 f"several datasets have batch {batch_id!r}; pick one with --dataset: {', '.join(having)}"
+            )
+        if (batches := len({run.batch_number for run in found})) > 1:
+            latest = [str(number) for number in sorted((run.id for run in found), reverse=True)]
+            raise ConfigError(
+                f"{batches:,} accepted batches have the id {batch_id!r}, since they were checked "
+                f"without one; pick one with --run, as `history` lists them: {first_few(latest)}"
             )
 
 

@@ -1,5 +1,6 @@
 """Column names as users write them."""
 
+import operator
 import re
 from collections.abc import Sequence
 
@@ -37,10 +38,24 @@ def find_layer(wanted: str, names: Sequence[str]) -> str | None:
 
 
 def same_columns(earlier: Sequence[str], later: Sequence[str]) -> dict[str, str | None]:
-    """By each earlier column, the later one that it is. A Shapefile cuts names to 10 characters."""
+    """By each earlier column, the later one that it is, whatever a loader has made of its name."""
     found = {name: find_column(name, later) for name in earlier}
     rest = [name for name in later if name not in found.values()]
-    for name in (name for name, own in found.items() if own is None):
-        cut = [n for n in rest if 10 in (len(n), len(name)) and n[:10].lower() == name[:10].lower()]
-        found[name] = cut[0] if len(cut) == 1 else None
+    for are_one in (operator.eq, _is_cut, _is_cut_and_numbered):
+        for name in [name for name, own in found.items() if own is None]:
+            if own := next((n for n in rest if are_one(plain_name(name), plain_name(n))), None):
+                found[name] = own
+                rest.remove(own)
     return found
+
+
+def _is_cut(*names: str) -> bool:
+    """A Shapefile cuts a name to 10 bytes."""
+    short, long = sorted(names, key=len)
+    return long.encode(errors="replace")[:10].decode(errors="ignore") == short
+
+
+def _is_cut_and_numbered(*names: str) -> bool:
+    """Of names that are then equal, GDAL numbers all but the first: `populati_1`."""
+    short, long = sorted(names, key=len)
+    return bool(re.fullmatch(r".{8}[_\d]\d", short)) and len(long) > 10 and long[:8] == short[:8]

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from spatial_health.common.caching import cached
-from spatial_health.common.grouping import alone
 from spatial_health.common.names import same_columns
 from spatial_health.compare import redivision
 from spatial_health.compare.edition import Edition, comparable_values, vectors
@@ -52,7 +51,7 @@ class Changes:
         self.partners, paired = match.partners, match.partners >= 0
         self.paired = int(np.count_nonzero(paired))
         self.old = np.flatnonzero(paired & self._may_differ(match))
-        self.new, self._by_id = match.partners[self.old], match.by_id[self.old]
+        self.new, self.by_id = match.partners[self.old], match.by_id[self.old]
         self.removed, self.added = np.flatnonzero(~paired), np.flatnonzero(~match.taken)
         paired[self.old], match.taken[self.new] = False, False
         self.identical = paired, match.taken
@@ -203,7 +202,7 @@ class Changes:
                 some, found[now] = slice(None) if is_id else pairs, np.zeros(len(self.old), bool)
                 found[now][some] = ~self.had(then, after.hashes(now)[self.new[some]], some)
         if after.id_column and before.id_column:
-            differs = found[after.id_column] = ~self._by_id
+            differs = found[after.id_column] = ~self.by_id
             differs[differs] = (
                 before.id_keys[self.old[differs]] | after.id_keys[self.new[differs]]
             ) > 0
@@ -264,21 +263,3 @@ class Changes:
     def turnover(self) -> float:
         """The share of the rows that were replaced by others."""
         return min(len(self.lost), len(self.gained)) / min(len(self.before), len(self.after))
-
-    @cached
-    def shared(self) -> float:
-        """Of the smaller edition's rows, the share that the other clearly has too.
-
-        A feed may repeat its places, or number its rows anew, so those alone do not count.
-        """
-        at_place = (self.metres == 0) & ~self.reshaped
-        known, at = at_place & ~self.edited, np.flatnonzero(at_place & self.edited)
-        known[at] = self.before.alone(self.old[at]) & self.after.alone(self.new[at])
-        if not self.after.profile.has_geometry:  # only its id shows that an edited row is the same
-            known |= self._by_id
-        if self._values:
-            at = np.flatnonzero(~known & ~self.edited)
-            known[at] = alone(self._values[0], self.old[at])
-        known |= (self.before["size"][self.old] > 0) & ~self.reshaped & (self.metres != 0)
-        count = self.paired - len(self.old) + known.sum()
-        return float(count / max(min(len(self.before), len(self.after)), 1))

@@ -75,9 +75,10 @@ def in_snapshot(changes: Changes, others: Sequence[Edition], limit: float | None
 
 
 def in_feed(
-    batch: Edition, area: Area, beyond: Floats, limit: float | None, *, young: bool
+    batch: Edition, area: Area, beyond: Floats, limit: float | None, *, young: bool, alone: bool
 ) -> Strays:
-    """`beyond` is each row's distance from the area. Many rows in a new place may be growth."""
+    """`beyond` is each row's distance from the area. Many rows in a new place may be growth, but
+    not the whole of a batch that is judged `alone`."""
     far = far_for(max(radius_of(batch), area.radius)) * (_UNSEEN if young else 1)
     far = far if limit is None else limit
     rows = np.flatnonzero(np.isfinite(beyond))
@@ -85,7 +86,8 @@ def in_feed(
         return Strays(far)
     space = nearby.in_space(batch.frame, batch.points(rows))
     apart = ~_reached(space, beyond[rows] <= far, far)
-    remaining = apart.copy()
+    is_all_apart = np.count_nonzero(~apart) <= most_strays(len(rows)) / 2
+    remaining = apart & (not (alone and is_all_apart))
     while remaining.any():
         group = _reached(space, np.arange(len(rows)) == remaining.argmax(), far)
         remaining &= ~group

@@ -78,6 +78,8 @@ def _dataset(file: Path, name: str, table: dict[str, Any]) -> Options:
     origin = f"{file}, dataset {name!r}: "
     for key in table.keys() & {"dataset", "config"}:
         raise ConfigError(f"{origin}{key!r} cannot be set in the file")
+    if isinstance(table.get("ledger"), str):
+        table = table | {"ledger": _with_variables(table["ledger"], origin)}
     options = Options.of(table, origin)
     changes = _inputs_beside(file, options, "path", "reference")
     # A layer's own path lies within the delivery's.
@@ -92,6 +94,15 @@ def _dataset(file: Path, name: str, table: dict[str, Any]) -> Options:
     if options.ledger and (database := sqlite_path(options.ledger)):
         changes["ledger"] = file.parent / database
     return options.model_copy(update=changes)
+
+
+def _with_variables(text: str, origin: str) -> str:
+    def value(found: re.Match[str]) -> str:
+        if not (own := os.environ.get(found[1])):
+            raise ConfigError(f"{origin}ledger names the variable {found[1]}, which is not set")
+        return own
+
+    return re.sub(r"\$\{(\w+)\}", value, text)
 
 
 def _inputs_beside(file: Path, options: Options, *keys: str) -> dict[str, Any]:

@@ -55,6 +55,8 @@ class Viewpoint:
     item: str = ""
     batch_number: int = sys.maxsize
     batch_date: str = "9"
+    fingerprint: str = ""
+    content: str = ""
 
     @classmethod
     def of(cls, key: RunKey, position: Position) -> "Viewpoint":
@@ -63,6 +65,8 @@ class Viewpoint:
             item=key.item,
             batch_number=position.batch_number,
             batch_date=position.batch_date,
+            fingerprint=key.fingerprint,
+            content=key.content,
         )
 
 
@@ -140,17 +144,55 @@ class Baseline:
         return None if self.series.earlier else seed_of(self.sql, self.series.dataset)
 
     @cached_property
+    def _accepted(self) -> list[Any]:
+        return self.sql("baseline_accepted", **asdict(self.series), limit=MOST_RUNS)
+
+    @cached_property
+    def _own(self) -> Any:
+        """What this item of this batch was accepted with, if it was."""
+        own = self.view.batch_number, self.view.item
+        return next((run for run in self._accepted if (run.batch_number, run.item) == own), None)
+
+    @property
+    def _is_rerun(self) -> bool:
+        own, view = self._own, self.view
+        return bool(
+            own and own.fingerprint == view.fingerprint and own.content in (view.content, None)
+        )
+
+    @cached_property
     def _runs(self) -> list[Any]:
         """Newest first. On a rerun or a reload, the item is left out of its own baseline."""
-        runs = self.sql("baseline_accepted", **asdict(self.series), limit=MOST_RUNS)
-        return [
-            r for r in runs if (r.batch_number, r.item) != (self.view.batch_number, self.view.item)
-        ]
+        return [run for run in self._accepted if run is not self._own]
+
+    @cached_property
+    def _stand_ins(self) -> list[Any]:
+        """What an item without a lineage may be another edition of. Those of its name come first.
+
+        A rerun is not set against what came after it.
+        """
+        runs = [run for run in self._accepted if not self._is_rerun or run.id < self._own.id]
+        name = _name(self.view)
+        runs.sort(key=lambda run: (_name(run) != name, run.row_count is None))
+        return runs[:HISTORY_BATCHES]
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self._accepted or self.seed)
+
+    def stand_ins(self) -> Iterator[tuple[Past, bool]]:
+        """Each with whether it has the name of this item."""
+        return ((self._past(run), _name(run) == _name(self.view)) for run in self._stand_ins)
+
+    def basis(self, *, any_item: bool) -> set[int]:
+        """The runs on which a verdict rests. Others may come and go while it is reached."""
+        lineage = [run for some in self._lineage for run in some]
+        return {run.id for run in (self._accepted if any_item or not lineage else lineage)}
 
     def area(self, limits: Limits) -> Area:
         accepted = [
             Accepted(run.batch_number, Outline.model_validate_json(run.outline), bool(run.released))
-            for run in reversed(self._runs)
+            for run in reversed(self._runs or self._stand_ins)
         ]
         return Area.of(
             Outline.of(self.seed.profile) if self.seed else None,
@@ -166,7 +208,7 @@ class Baseline:
         A backfill that is older than all whose rows are still known gets the nearest of those too.
         """
         earlier, later = (self._runs, []) if any_item else self._lineage
-        if earlier and earlier[0].row_count is None:
+        if (earlier or later) and (earlier or later)[0].row_count is None:
             kept = sorted(
                 (steps, later_one, run.id, run)
                 for later_one, some in enumerate((earlier, later))
@@ -178,18 +220,24 @@ class Baseline:
 
     def records(self, *, any_item: bool = False) -> list[Record]:
         earlier, later = (self._runs, []) if any_item else self._lineage
+        known = self._records
+        return [known[run.id] for run in earlier or later if run.id in known][:RECORD_BATCHES]
+
+    @cached_property
+    def _records(self) -> dict[int, Record]:
         stored = {
             row.id: row.numbers for row in self.sql("baseline_numbers", **asdict(self.series))
         }
-        return [
-            Record(
+        return {
+            run.id: Record(
                 numbers=(own := json.loads(stored[run.id]))["numbers"],
                 unusual=frozenset(own["unusual"]),
                 released=bool(run.released or run.unusual),
                 day=day_in(run.batch_id),
             )
-            for run in [run for run in earlier or later if run.id in stored][:RECORD_BATCHES]
-        ]
+            for run in self._runs
+            if run.id in stored
+        }
 
     def anchor(self) -> Past | None:
         """An older accepted snapshot, against which small steps add up."""
@@ -245,7 +293,8 @@ class Baseline:
     def latest(self) -> tuple[str, Profile] | None:
         """The item and the profile of the nearest batch, without its rows."""
         earlier, later = self._lineage
-        return next(((run.item, self._profile(run)) for run in earlier or later), None)
+        runs = earlier or later or self._stand_ins
+        return next(((run.item, self._profile(run)) for run in runs), None)
 
     def _profile(self, run: Any) -> Profile:
         row = self.sql.one("baseline_profile", id=run.id, layer=run.layer)

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 # By format, what is done in Python after its script has run.
 _REWRITES = {2: format_2.upgrade, 3: format_3.upgrade, 4: format_4.upgrade}
+_VARIABLE = re.compile(r"\$\{.*?\}|\$\(\w+\)|\{\{.*?\}\}|(?<![^/])(\$\w+|%\w+%)")
 
 
 class LedgerUnusable(CouldNotCheck):
@@ -73,6 +74,13 @@ class Ledger:
                 f"no ledger given: set --ledger, a dataset's ledger or {LEDGER_VARIABLE}"
             )
         if path := sqlite_path(url):
+            if variable := _VARIABLE.search(
+                str(path)
+            ):  # each worker would start a ledger of its own
+                raise ConfigError(
+                    f"the ledger's path has {variable[0]}, which nothing has filled in: give its "
+                    "value, or write ${NAME} in the config file"
+                )
             return cls(path, timeout)
         if re.match(r"(?!postgres(ql)?://)[\w+]+://", str(url)):
             raise ConfigError("a ledger is postgresql://..., sqlite:///FILE or a file's path")

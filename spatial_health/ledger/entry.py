@@ -7,13 +7,14 @@ from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 
 from spatial_health.checks.evidence import Evidence, Record
+from spatial_health.common.dates import is_ambiguous
 from spatial_health.config.options import Options
 from spatial_health.ledger import baselines, errors, exceptions, holds, index_usage, rules
 from spatial_health.ledger.baselines import Baseline, Viewpoint
 from spatial_health.ledger.commands import Commands
 from spatial_health.ledger.database import Ledger, Transaction
 from spatial_health.ledger.history import History
-from spatial_health.ledger.identity import Position, RunKey
+from spatial_health.ledger.identity import Position, RunKey, date_of
 from spatial_health.ledger.runs import RunState
 from spatial_health.ledger.series import WHOLE, Series
 from spatial_health.model.indexes import TableIndex
@@ -21,6 +22,15 @@ from spatial_health.model.offending_rows import OffendingRows
 from spatial_health.model.profile import Profile
 from spatial_health.model.report import Report, Verdict
 from spatial_health.model.scene import Scene
+
+_WHICH_IS_THE_MONTH = (
+    "is the day or the month first in this batch's date? Until a batch id shows that, batches count "
+    "in the order of their arrival: give a backfill a batch id such as 2026-03-04"
+)
+
+
+class Overtaken(Exception):
+    """Another run changed the baseline while this one was judged. It must be compared again."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,6 +52,8 @@ class Entry:
     item: str
     reference: str | None
     """Its identity, unless there is none or the baseline has been started from it."""
+    baseline_name: str
+    _histories: list[History] = field(default_factory=list)
 
     @classmethod
     def open(
@@ -61,13 +73,15 @@ class Entry:
             )
             seed = baselines.seed_of(sql, dataset)
         seeded_from_it = seed is not None and reference == seed.reference
-        return cls(ledger, options, dataset, item, None if seeded_from_it else reference)
+        name = f"the baseline from {seed.reference}" if seed else "the baseline"
+        return cls(ledger, options, dataset, item, None if seeded_from_it else reference, name)
 
     def history(self, series: Series, options: Options, *, uses_baseline: bool) -> History:
         with self.ledger.reading() as sql:
             frame = baselines.frame_of(sql, series) if uses_baseline else None
         known = exceptions.keys_of(self._exceptions, series)
-        return History(series, options, uses_baseline, frame, known)
+        self._histories.append(history := History(series, options, uses_baseline, frame, known))
+        return history
 
     @cached_property
     def _exceptions(self) -> list[exceptions.KnownException]:
@@ -114,7 +128,10 @@ class Entry:
         return Position.find(sql, key, named=self.options.batch is not None)
 
     def record(self, report: Report, kept: Kept) -> Report:
-        """The report as earlier holds, releases and rejections leave it."""
+        """The report as earlier holds, releases and rejections leave it.
+
+        Raises `Overtaken`, and records nothing, if it would pass against an outdated baseline.
+        """
         key, options = self._key(report.profile), self.options
         with self.ledger.writing() if options.record else self.ledger.reading() as sql:
             position = self._position(sql, key)
@@ -122,6 +139,12 @@ class Entry:
             report = ruling.report
             if not options.record:
                 return self._unrecorded(sql, report)
+            if not report.verdict.holds and any(
+                history.is_outdated(sql, key, position) for history in self._histories
+            ):
+                raise Overtaken
+            if is_ambiguous(key.batch_id) and not date_of(sql, key):
+                report = report.with_notes(_WHICH_IS_THE_MONTH)
             for table, own in kept.own_scans.items():
                 index_usage.save(sql, self.dataset, table, own)
             run_id = _save(sql, key, position, ruling, kept)
@@ -151,16 +174,17 @@ class Entry:
         return {name for name, then in held_under.items() if then != settings}
 
     def _settings(self, report: Report) -> rules.Settings:
-        return holds.settings_of(self.options, self.reference or "the baseline", report.load)
+        return holds.settings_of(self.options, self.reference or self.baseline_name, report)
 
     def _ruling(
         self, sql: Transaction, key: RunKey, position: Position, report: Report
     ) -> rules.Ruling:
+        twins = holds.twins_of(sql, key)
         return rules.decide(
             report,
             self._settings(report),
-            holds.earlier_runs(sql, key, position.batch_number),
-            holds.decisions_on(sql, key, position.batch_number),
+            holds.earlier_runs(sql, key, twins, position.batch_number),
+            holds.decisions_on(sql, key, twins, position.batch_number),
         )
 
     def _unrecorded(self, sql: Transaction, report: Report) -> Report:
@@ -193,10 +217,15 @@ def _save(
     accepted = report.verdict == Verdict.PASS and report.features > 0
     if previous and not retry:
         sql("run_supersede", id=previous.id)
-    sql("baseline_withdraw", **asdict(key), batch_number=position.batch_number)
+    sql(
+        "baseline_withdraw",
+        **asdict(key),
+        batch_number=position.batch_number,
+        accepted=int(accepted),
+    )
     sql(
         "run_save",
-        **asdict(key),
+        **asdict(key) | {"portable": key.portable if report.verdict.holds else None},
         id=run_id,
         batch_number=position.batch_number,
         batch_date=position.batch_date,

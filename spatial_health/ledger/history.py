@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
 
 from spatial_health.checks import loads
-from spatial_health.checks.evidence import Evidence
+from spatial_health.checks.evidence import Doubt, Evidence, Past
 from spatial_health.checks.extent import Limits
 from spatial_health.common.dates import day_in
 from spatial_health.config.options import Options
@@ -19,6 +19,15 @@ from spatial_health.model.places import Crs
 from spatial_health.model.profile import Profile
 
 _SAME_METERS = 0.5
+_NO_BASELINE = Doubt(
+    "the dataset has had accepted batches, but none is left in its baseline to compare this with",
+    "If this batch is right, release it: the baseline then starts from it.",
+)
+_NEW_FILE = Doubt(
+    "no accepted file of the dataset has this one's name or its rows, so it was compared with none",
+    "If it is a new part of the dataset, release it. If each batch has other files, set load to "
+    "incremental, or check them together.",
+)
 
 
 @dataclass
@@ -30,6 +39,10 @@ class History:
     """The CRS in which the layer will be compared, if the baseline decides that."""
     exceptions: Mapping[str, Counter[str]]
     baseline_label: str | None = None
+    may_be_new: bool = False
+    """Whether it may lack a history in a dataset that has one, as a delivery's new layer does."""
+    _basis: tuple[bool, set[int], str | None] | None = None
+    """What the verdict rests on: whether on all items, their runs, and an identical batch."""
     _profiles: dict[int, Profile] = field(default_factory=dict)
 
     def expected(self, sql: Transaction, view: Viewpoint) -> list[Profile]:
@@ -46,27 +59,61 @@ class History:
         indexes = (index_usage.since_last_run(sql, dataset, table) for table in evidence.indexes)
         return self._with_baseline(sql, replace(evidence, indexes=tuple(indexes)), key, position)
 
+    def is_outdated(self, sql: Transaction, key: RunKey, position: Position) -> bool:
+        """Whether another run has changed the baseline since `added_to` read it."""
+        if self._basis is None:
+            return False
+        baseline = Baseline(sql, self.series, Viewpoint.of(key, position))
+        any_item, runs, twin = self._basis
+        return (runs, twin) != (baseline.basis(any_item=any_item), _twin(sql, key, position))
+
     def _with_baseline(
         self, sql: Transaction, evidence: Evidence, key: RunKey, position: Position
     ) -> Evidence:
         baseline = Baseline(sql, self.series, Viewpoint.of(key, position), self._profiles)
-        history, records = baseline.history(), baseline.records()
+        past = sql.one("baseline_past", **asdict(key), batch_number=position.batch_number)
+        if past.has_history and evidence.reference and not evidence.reference.features:
+            self.uses_baseline = True  # an emptied reference must not make this a first load
+        history = lineage = baseline.history()
+        load = self.options.load or loads.decided(baseline.records(any_item=True))
+        is_known_feed = load == "incremental" and past.has_history
+        if self.uses_baseline and not (lineage or baseline.seed or is_known_feed):
+            history = _stand_in(baseline, evidence)
         evidence = replace(
-            evidence, has_ledger=True, history=history, records=records, day=day_in(key.batch_id)
+            evidence,
+            has_ledger=True,
+            in_first_batch=not (past.has_history or history or baseline.seed),
+            history=history,
+            records=baseline.records(),
+            day=day_in(key.batch_id),
         )
         if evidence.load == "snapshot":
             evidence = self._as_snapshot(baseline, evidence)
             if self.uses_baseline and not (self.options.load or baseline.seed):
-                evidence = loads.inferred(evidence)
-        if evidence.load == "snapshot":
-            return self._with_anchor(baseline, evidence)
-
-        if evidence.batch.tiles:  # a feed's tiles are all each other's peers, whatever their names
-            history, records = baseline.history(any_item=True), baseline.records(any_item=True)
-        twin = sql.one("baseline_identical", **asdict(key), batch_number=position.batch_number)
-        evidence = replace(
-            evidence, history=history, records=records, identical_to=twin and twin.batch_id
+                # A batch that is loaded again has its own rows, whatever the dataset is.
+                is_reload = not lineage and any(own.batch_id == key.batch_id for own in history)
+                evidence = loads.inferred(evidence, load, may_decide=not is_reload)
+        # A feed's tiles are all each other's peers, and so are files that keep changing their names.
+        any_item = evidence.load == "incremental" and bool(
+            evidence.batch.tiles or not (lineage or evidence.in_first_batch)
         )
+        twin = _twin(sql, key, position)
+        if self.uses_baseline or evidence.load == "incremental":
+            self._basis = any_item, baseline.basis(any_item=any_item), twin
+        if evidence.load == "snapshot":
+            evidence = self._with_anchor(baseline, evidence)
+        else:
+            evidence = self._as_feed(baseline, replace(evidence, identical_to=twin), any_item)
+
+        is_new_layer = self.may_be_new and baseline.is_empty
+        if evidence.is_first_load and past.has_history and not (past.passed_before or is_new_layer):
+            return replace(evidence, doubt=_NO_BASELINE if baseline.is_empty else _NEW_FILE)
+        return evidence
+
+    def _as_feed(self, baseline: Baseline, evidence: Evidence, any_item: bool) -> Evidence:
+        if any_item:
+            history, records = baseline.history(any_item=True), baseline.records(any_item=True)
+            evidence = replace(evidence, history=history, records=records)
         evidence = replace(evidence, oldest=baseline.anchor())
         if not self.uses_baseline:
             return evidence
@@ -95,3 +142,20 @@ class History:
             return evidence
         anchor = evidence.against(older.profile, older.batch_id, older.steps)
         return replace(evidence, anchor=anchor)
+
+
+def _twin(sql: Transaction, key: RunKey, position: Position) -> str | None:
+    """An accepted batch that had the very same data."""
+    row = sql.one("baseline_identical", **asdict(key), batch_number=position.batch_number)
+    return row.batch_id if row else None
+
+
+def _stand_in(baseline: Baseline, evidence: Evidence) -> list[Past]:
+    """For a file without an earlier edition: what it replaces in its batch, or one that has its rows."""
+    best, most = [], loads.NEXT_TO_NONE
+    for past, has_its_name in baseline.stand_ins():
+        if has_its_name:
+            return [past]
+        if (share := loads.shared_rows(evidence.against(past.profile))) >= most:
+            best, most = [past], share
+    return best

@@ -3,14 +3,15 @@
 import inspect
 import json
 import zlib
-from dataclasses import asdict
+from collections.abc import Sequence
+from dataclasses import asdict, replace
 from typing import Any
 
 from spatial_health import checks
 from spatial_health.config.options import Options, as_list
 from spatial_health.ledger.database import Transaction
-from spatial_health.ledger.identity import RunKey
-from spatial_health.ledger.rules import EarlierRun, Settings, Standing
+from spatial_health.ledger.identity import Portable, RunKey
+from spatial_health.ledger.rules import LOAD_IS_UNCLEAR, EarlierRun, Settings, Standing
 from spatial_health.ledger.runs import RunState, decision_of
 from spatial_health.model.profile import Load
 from spatial_health.model.report import CheckResult, Report, Verdict
@@ -18,9 +19,10 @@ from spatial_health.sources.formats import is_file
 from spatial_health.sources.urls import public_name
 
 
-def settings_of(options: Options, compared_with: str, load: Load | None) -> Settings:
+def settings_of(options: Options, compared_with: str, report: Report) -> Settings:
     """The options that bear on a verdict. Those that are unset or at their default are left out."""
-    settings = {"reference": compared_with, **_stated(options, load)}
+    settings = {"reference": compared_with, **_stated(options, report.load or options.load)}
+    settings[LOAD_IS_UNCLEAR] = report.load_is_unclear or None
     for name, own in options.layer_options.items():
         reference = [*map(public_name, as_list(own.reference or ()))] or own.reference_table
         stated = {"reference": reference, **_stated(own, own.load)}
@@ -56,39 +58,77 @@ def _digest(function: Any) -> str:
         return "a function"
 
 
-def earlier_runs(sql: Transaction, key: RunKey, batch_number: int) -> list[EarlierRun]:
-    # Empty batches are all alike, so a hold on one does not follow the data.
-    rows = sql("run_of_data", **asdict(key), batch_number=batch_number) if key.features else ()
+def twins_of(sql: Transaction, key: RunKey) -> list[RunKey]:
+    """The keys under which the same data was held in another format, or with other layers."""
     return [
-        EarlierRun(
-            own=_is_own(row, key, batch_number) and row.content in (key.content, None),
-            state=RunState(row.state),
-            passed=row.verdict == Verdict.PASS,
-            breaches=_breaches(row),
-            held_under=json.loads(row.held_under),
-        )
-        for row in rows
+        replace(key, fingerprint=row.fingerprint, content=row.content, portable=row.portable)
+        for row in sql("run_portable", dataset=key.dataset)
+        if _portable(key).is_twin_of(_portable(row)) and row.content != key.content
     ]
 
 
-def decisions_on(sql: Transaction, key: RunKey, batch_number: int) -> list[Standing]:
+def _portable(run: Any) -> Portable:
+    return Portable(*json.loads(run.portable))
+
+
+def earlier_runs(
+    sql: Transaction, key: RunKey, twins: Sequence[RunKey], batch_number: int
+) -> list[EarlierRun]:
+    found = []
+    # Empty batches are all alike, so a hold on one does not follow the data.
+    for data in [*twins, key] if key.features else ():
+        as_delivery = _portable(data).is_delivery
+        other_layers = (
+            {}
+            if as_delivery == _portable(key).is_delivery
+            else {"layers": "all" if as_delivery else "one"}
+        )
+        for row in sql("run_of_data", **asdict(data), batch_number=batch_number):
+            same_values = row.content in (data.content, None)
+            is_exact = same_values and data is key
+            if row.state == RunState.RELEASED and not is_exact:  # a person has ended that hold
+                continue
+            held_under = json.loads(row.held_under)
+            found.append(
+                EarlierRun(
+                    own=is_exact and _is_own(row, key, batch_number),
+                    same_values=same_values,
+                    state=RunState(row.state),
+                    passed=row.verdict == Verdict.PASS,
+                    breaches=_breaches(row),
+                    held_under={
+                        name: then and then | other_layers for name, then in held_under.items()
+                    },
+                )
+            )
+    return found
+
+
+def decisions_on(
+    sql: Transaction, key: RunKey, twins: Sequence[RunKey], batch_number: int
+) -> list[Standing]:
     def reaches_other_batches(row: Any) -> bool:
         """Not that on an empty batch, nor a release of format 1, which knows only the geometries."""
         return key.features > 0 and (row.kind == RunState.REJECTED or row.content is not None)
 
-    return [
-        Standing(
+    found = {
+        row.id: Standing(
             id=row.id,
             kind=RunState(row.kind),
             decision=decision_of(row),
             batch_id=row.batch_id,
-            own=_is_own(row, key, batch_number),
+            own=data is key and _is_own(row, key, batch_number),
             breaches=_breaches(row),
-            read_otherwise=_read_otherwise(row.read_with or key.read_with, key.read_with),
+            read_otherwise=_read_otherwise(row.read_with or key.read_with, key.read_with)
+            if data is key
+            else (),
         )
-        for row in sql("decision_of_data", **asdict(key))
+        for data in [*twins, key]
+        for row in sql("decision_of_data", **asdict(data))
         if _is_own(row, key, batch_number) or reaches_other_batches(row)
-    ]
+        if data is key or row.kind == RunState.REJECTED  # a release covers only what a person saw
+    }
+    return [found[number] for number in sorted(found)]
 
 
 def _is_own(run: Any, key: RunKey, batch_number: int) -> bool:

@@ -2,10 +2,11 @@
 
 import hashlib
 import json
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from spatial_health.common.dates import date_in
+from spatial_health.common.dates import date_in, is_ambiguous, month_comes_first
 from spatial_health.config.options import Options
 from spatial_health.measures.checksum import CHECKSUM
 from spatial_health.model.profile import Profile
@@ -38,6 +39,8 @@ class RunKey:
     coordinates: str
     """Of the geometries, whatever their CRS. None of those options changes it."""
     features: int
+    portable: str
+    """A `Portable`, as JSON."""
 
     @classmethod
     def of(cls, dataset: str, item: str, options: Options, profile: Profile) -> "RunKey":
@@ -50,7 +53,27 @@ class RunKey:
             read_with=_read_with(options),
             coordinates=f"{profile.features} {profile[CHECKSUM].geometry}",
             features=profile.features,
+            portable=json.dumps(Portable.of(profile)),
         )
+
+
+class Portable(NamedTuple):
+    """How data is known again in another format, or as one layer of a delivery."""
+
+    format: str | None
+    is_delivery: bool
+    hashes: Sequence[str]
+
+    @classmethod
+    def of(cls, profile: Profile) -> "Portable":
+        return cls(profile.format, bool(profile.rows_by_layer), sorted(profile[CHECKSUM].portable))
+
+    def is_twin_of(self, other: "Portable") -> bool:
+        """Within one format only the checksums count, since they show the smallest correction."""
+        ours, theirs = {*self.hashes}, {*other.hashes}
+        if self.is_delivery != other.is_delivery:
+            return bool(ours & theirs)
+        return bool(ours) and ours == theirs and self.format != other.format
 
 
 def _read_with(options: Options) -> str:
@@ -99,7 +122,16 @@ class Position:
         return cls(
             numbers.next_id,
             numbers.next_batch,
-            date_in(key.batch_id) or numbers.last_date,
+            date_of(sql, key) or numbers.last_date,
             previous,
             False,
         )
+
+
+def date_of(sql: "Transaction", key: RunKey) -> str | None:
+    """None also for one such as 03-04-2026, until another batch id shows which is the month."""
+    if not is_ambiguous(key.batch_id):
+        return date_in(key.batch_id)
+    ids = (row.batch_id for row in sql("run_verdicts", dataset=key.dataset))
+    month_first = month_comes_first(ids)
+    return None if month_first is None else date_in(key.batch_id, month_first=month_first)

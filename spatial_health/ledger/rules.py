@@ -12,6 +12,10 @@ from spatial_health.ledger.runs import RunState
 from spatial_health.model.report import CheckResult, Decision, Report, Verdict
 
 Settings = Mapping[str, Any]
+LOAD_IS_UNCLEAR = "load is unclear"
+"""Among the settings of a run that asked whether its batch is a snapshot."""
+_OF_GEOMETRIES = ("validity", "crs", "extent", "volume", "topology", "region")
+"""The checks whose breach no other attributes can mend."""
 _STATES = {
     Verdict.PASS: RunState.PASSED,
     Verdict.SKIP: RunState.QUARANTINED,
@@ -25,6 +29,8 @@ class EarlierRun:
 
     own: bool
     """Whether it judged this very data, in this item of this batch."""
+    same_values: bool
+    """Whether it had the same attributes too."""
     state: RunState
     passed: bool
     breaches: Sequence[CheckResult]
@@ -97,32 +103,44 @@ def grounds(report: Report) -> dict[str, Mapping[str, float]]:
 def _with_earlier_holds(
     report: Report, settings: Settings, earlier: Sequence[EarlierRun]
 ) -> tuple[Report, dict[str, Settings | None]]:
-    """The report with the breaches that other options would hide, and what each hold is under."""
+    """The report with the breaches that this run would hide, and what each hold is under."""
     results = {check.name: check for check in report.checks}
-    evaluated = set(results)
+    judged = {
+        check.name: check.limited for check in report.checks if check.verdict and not check.waived
+    }
     held_under: dict[str, Settings | None] = dict.fromkeys(grounds(report), settings)
     for run in earlier:
         for before in run.breaches:
             name = before.name
             if name == "index" or name not in run.held_under:  # an index is not about the data
                 continue
+            if not (run.same_values or name in _OF_GEOMETRIES):
+                continue
             differences = _differences(then := run.held_under[name], settings, before)
-            if name in evaluated and not differences:
+            breached = {m.metric for m in before.measurements if m.breached}
+            is_judged_again = name in judged and breached <= judged[name]
+            if not differences and (is_judged_again or LOAD_IS_UNCLEAR in (then or ())):
                 continue
             held_under[name] = then
             if not (name in results and results[name].holds):
-                listed = "; ".join(differences) or "the checks that are run"
-                step = "Check it with the options that held it, or release it. They differ in"
-                results[name] = _held_again(
-                    before, "held earlier, under other options", f"{step} {listed}."
-                )
+                results[name] = _held_again(before, *_why_still_held(differences))
     return report.model_copy(update={"checks": tuple(results.values())}), held_under
+
+
+def _why_still_held(differences: Sequence[str]) -> tuple[str, str]:
+    if not differences:
+        return "held earlier, and not judged now", "Load corrected data, or release this."
+    step = "Check it with the options that held it, or release it. They differ in"
+    return "held earlier, under other options", f"{step} {'; '.join(differences)}."
 
 
 def _differences(then: Settings | None, now: Settings, held_by: CheckResult) -> list[str]:
     if then is None:
         return ["not known, since an older release recorded the run"]
     names = {name for name in {*then, *now} if then.get(name) != now.get(name)}
+    names.discard(LOAD_IS_UNCLEAR)
+    if LOAD_IS_UNCLEAR in then:  # setting it is the answer, also for one layer
+        names -= {n for n in names if n.rpartition(".")[2] == "load" or now.get(n) == "named"}
     if held_by.verdict == Verdict.FAIL and "srid" in then and "srid" in now:
         names.discard("srid")  # a wrong one was put right
     return [

@@ -38,7 +38,7 @@ class Columns(State):
             return ColumnFacts(filled=one.filled + two.filled, kinds=kinds)
 
         return Columns(
-            by_name={name: both(name) for name in sorted({*self.by_name, *other.by_name})},
+            by_name={name: both(name) for name in {**self.by_name, **other.by_name}},
             others=tuple(sorted({*self.others, *other.others})),
             geometry=min(filter(None, (self.geometry, other.geometry)), default=None),
         )

@@ -95,6 +95,11 @@ class CheckResult(Frozen):
         return bool(self.verdict and self.verdict.holds)
 
     @property
+    def limited(self) -> set[str]:
+        """The metrics that it has set against a limit."""
+        return {m.metric for m in self.measurements if m.nearest_limit is not None}
+
+    @property
     def breaches(self) -> list[str]:
         """The metrics that are past their limits. A breach without a metric gives an empty name."""
         if self.waived or not self.breached:
@@ -222,6 +227,10 @@ class Report(Frozen):
     """How the batch was compared, if it was."""
     load_reason: str | None = None
     """Why, if the options left that open."""
+    load_is_unclear: bool = False
+    """Whether it is held until a person says which it is."""
+    first_load: bool = False
+    """Whether there were no earlier rows, so that nothing was compared."""
     changes: RowChanges | None = None
     causes: tuple[Cause, ...] = ()
     run_id: int | None = None
@@ -317,6 +326,7 @@ class Report(Frozen):
             "batch_id": self.batch_id,
             "reference": self.reference,
             "load": self.load,
+            "first_load": self.first_load,
             "crs": groups[0].crs.label if groups else None,
             "bounds": list(extent.bounds) if extent else None,
             "geometry_types": dict(self.profile.types),

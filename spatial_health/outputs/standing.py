@@ -32,7 +32,12 @@ class Standing:
         """`run` is the report's record in the ledger, if it has one."""
         verdict = report.verdict
         if run is None or (run.latest and not run.decision):
-            return cls(report, verdict, "was rejected" if report.rejection else _MEANINGS[verdict])
+            meaning = "was rejected" if report.rejection else _MEANINGS[verdict]
+            return cls(
+                report,
+                verdict,
+                meaning + ", as a first load: nothing was compared" * report.first_load,
+            )
         meaning = f"was {run.state}" if run.decision else _EARLIER[verdict]
         meaning += "" if run.latest else ", and has been checked again since"
         # Rejected data is still wrong. Released data is right, and replaced data is no longer there.

@@ -8,6 +8,8 @@ from spatial_health.common.dates import without_dates
 from spatial_health.config.options import DEFAULT_TABLE, Options, as_list
 from spatial_health.sources.urls import is_url, public_name
 
+_COPY = re.compile(r"( ?\(\d+\)|[-_ ]+(copy( \d+)?|v\d+))+(?=(\.\w+)*/?$)", re.IGNORECASE)
+
 
 def dataset_name(options: Options, data: object = None) -> str:
     """The `dataset` option, or else a name made from the table's, the layer's or the file's."""
@@ -22,6 +24,12 @@ def dataset_name(options: Options, data: object = None) -> str:
         names = [part.partition(".")[0] for part in reversed(parts) if not glob.has_magic(part)]
     plain = (plain_name(without_dates(name) if options.path else name) for name in names)
     return options.dataset or next(filter(None, plain), "dataset")
+
+
+def name_of_original(options: Options) -> str:
+    """`dataset_name`, had the file not been saved as a copy or a new version of another."""
+    path = _COPY.sub("", as_list(options.path or "")[0])
+    return dataset_name(options.model_copy(update={"path": path}))
 
 
 def plain_name(name: str) -> str:

@@ -1,17 +1,18 @@
 """The run of a delivery: each layer is judged as one alone is, and then they share one verdict."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property, reduce
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from spatial_health import checks
 from spatial_health.checks import layers as layers_check
 from spatial_health.checks.evidence import Record
 from spatial_health.checks.layers import LAYERS
 from spatial_health.common.names import find_layer
 from spatial_health.config.options import Options
-from spatial_health.ledger.entry import Entry, Kept
+from spatial_health.ledger.entry import Entry, Kept, Overtaken
 from spatial_health.ledger.series import WHOLE, Series, stored_names
 from spatial_health.measures.base import Request
 from spatial_health.measures.counts import COUNTS
@@ -35,13 +36,32 @@ class Delivery:
     def judge(self) -> tuple[Report, Scene]:
         """Gives the report as the ledger leaves it, and its maps."""
         runs = self._open()
+        # All are measured first, since the ledger knows a delivery by all its data.
+        keep = links.to_keep({name: run.options.expectations.links for name, run in runs.items()})
+        sides = {
+            name: links.Layer.of(name, run, keep.get(name), compares=bool(self._layers.reference))
+            for name, run in runs.items()
+        }
+        profiles = {name: side.profile for name, side in sides.items()}
+        whole = delivery_report.profile_of(profiles).merge(self._layers.batch.remarks)
+        while True:
+            with suppress(Overtaken):
+                report = self._judged(runs, sides, whole)
+                return report, Scene(layers={n: run.page for n, run in runs.items() if run.page})
+
+    def _judged(
+        self, runs: Mapping[str, LayerRun], sides: Mapping[str, links.Layer], whole: Profile
+    ) -> Report:
+        earlier = self._earlier(runs, whole)
+        for history in (run.history for run in runs.values() if run.history):
+            history.may_be_new = bool(earlier)
         with _joined_files(self._options, runs):
-            whole = self._judge_each(runs)
-        report = self._report(runs, whole)
-        if self._entry:
-            with timed("record", self._timings):
-                report = self._entry.record(report, self._kept(runs, whole))
-        return report, Scene(layers={name: run.page for name, run in runs.items() if run.page})
+            self._judge_each(runs, sides, whole)
+        report = self._report(runs, whole, earlier)
+        if not self._entry:
+            return report
+        with timed("record", self._timings):
+            return self._entry.record(report, self._kept(runs, whole))
 
     def _open(self) -> dict[str, LayerRun]:
         entry, opened, runs = self._entry, self._layers.open(), {}
@@ -70,23 +90,17 @@ class Delivery:
         named = (find_layer(name, names) for name in in_item)
         return next(filter(None, named), None if self._options.schema else next(iter(names), None))
 
-    def _judge_each(self, runs: Mapping[str, LayerRun]) -> Profile:
-        """All are measured first, since the ledger knows a delivery by all its data."""
-        keep = links.to_keep({name: run.options.expectations.links for name, run in runs.items()})
+    def _judge_each(
+        self, runs: Mapping[str, LayerRun], sides: Mapping[str, links.Layer], whole: Profile
+    ) -> None:
         compares = bool(self._layers.reference)
-        sides = {
-            name: links.Layer.of(name, run, keep.get(name), compares=compares)
-            for name, run in runs.items()
-        }
-        profiles = {name: side.profile for name, side in sides.items()}
-        whole = delivery_report.profile_of(profiles).merge(self._layers.batch.remarks)
         with timed("between layers", self._timings):
             holding = links.holding(sides) if compares or self._entry else {}
             held = links.holding(
                 {
                     name: links.Layer(name, source, profile)
                     for name, run in runs.items()
-                    if (profile := run.evidence.reference) and (source := run.inputs.reference)
+                    if (profile := run.reference) and (source := run.inputs.reference)
                 }
             )
         linker = links.Linker(self._layers.whole, sides, is_delivery=True)
@@ -101,9 +115,10 @@ class Delivery:
         for run in runs.values():
             run.explain(delivery=judged)
             run.list_changes()
-        return whole
 
-    def _report(self, runs: Mapping[str, LayerRun], whole: Profile) -> Report:
+    def _report(
+        self, runs: Mapping[str, LayerRun], whole: Profile, earlier: Mapping[str, int]
+    ) -> Report:
         options, reports = self._options, {name: run.report for name, run in runs.items()}
         rules = (link.other for run in runs.values() for link in run.options.expectations.links)
         named = [*options.layers, *filter(is_layer, rules)]
@@ -114,11 +129,15 @@ class Delivery:
             if own and own.thresholds.get("min_features") == 0
         ]
         with timed(LAYERS, self._timings):
-            found = layers_check.evaluate(whole, self._earlier(runs, whole), named, may_be_empty)
+            found = layers_check.evaluate(whole, earlier, named, may_be_empty)
         on_breach = options.on_breach.get(LAYERS)
         own = found.result(LAYERS, Verdict(on_breach) if on_breach else None)
         reference = self._layers.reference
-        notes = (f"{name}: {note}" for name, r in reports.items() for note in r.profile.notes)
+        notes = checks.unapplied(options.thresholds, reports.values())
+        for name, report in reports.items():
+            stated = options.layer_options.get(name, Options()).thresholds
+            own_notes = *report.profile.notes, *checks.unapplied(stated, [report])
+            notes += [f"{name}: {note}" for note in own_notes]
         return Report(
             source=self._layers.label,
             dataset=self._dataset if self._entry else options.dataset,
@@ -127,6 +146,8 @@ class Delivery:
             reference=reference.label if reference else delivery_report.reference_of(reports),
             checks=(own, *delivery_report.checks_of(reports)),
             profile=whole,
+            load_is_unclear=any(own.load_is_unclear for own in reports.values()),
+            first_load=bool(reports) and all(own.first_load for own in reports.values()),
             changes=delivery_report.changes_of(reports),
             causes=delivery_report.causes_of(reports),
             layers=reports,
@@ -138,7 +159,7 @@ class Delivery:
             found = {}
             for name in reference.members:
                 own = runs.get(find_layer(name, list(runs)) or "")
-                known = own.evidence.reference if own else None
+                known = own.reference if own else None
                 if known is None:
                     source = self._layers.in_reference(name)
                     known = source.measure(Request((COUNTS,)))

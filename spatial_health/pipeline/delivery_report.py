@@ -11,7 +11,7 @@ from itertools import zip_longest
 from spatial_health.common.wording import first_few
 from spatial_health.ledger.identity import fingerprint
 from spatial_health.measures.checksum import CHECKSUM, Checksums
-from spatial_health.model.profile import Delivered, Profile, merge_profiles
+from spatial_health.model.profile import Delivered, Profile, Stored, merge_profiles
 from spatial_health.model.report import Cause, CheckResult, Measurement, Report, RowChanges, worst
 from spatial_health.model.rows import MAX_OFFENDERS, Offender
 
@@ -28,8 +28,11 @@ def profile_of(layers: Mapping[str, Profile]) -> Profile:
     checksum = Checksums(
         geometry=hashed(lambda own: (own.features, own[CHECKSUM].geometry)),
         content=hashed(lambda own: (own[CHECKSUM].content, fingerprint(own))),
+        portable=[h for own in layers.values() if CHECKSUM in own for h in own[CHECKSUM].portable],
     )
-    return whole.merge(Profile(states={"delivered": Delivered(rows=rows), CHECKSUM.name: checksum}))
+    stored = Stored(format=" ".join(sorted({own.format or "" for own in layers.values()})))
+    states = {"delivered": Delivered(rows=rows), "stored": stored, CHECKSUM.name: checksum}
+    return whole.merge(Profile(states=states))
 
 
 def reference_of(layers: Mapping[str, Report]) -> str | None:

@@ -17,7 +17,7 @@ from spatial_health.model.indexes import TableIndex
 from spatial_health.model.places import Crs
 from spatial_health.model.profile import Profile
 from spatial_health.pipeline import emit
-from spatial_health.pipeline.dataset_names import dataset_name, plain_name
+from spatial_health.pipeline.dataset_names import dataset_name, name_of_original, plain_name
 from spatial_health.pipeline.needed_text import needed_text
 from spatial_health.sources import Progress, Source, no_progress
 from spatial_health.sources.text import NeededText
@@ -267,11 +267,13 @@ class Inputs(ExitStack):
         return not elsewhere and bool(options.table or options.batch)
 
     def dataset_names(self) -> list[str]:
-        """`dataset_name`, and what it would be if the same table were written another way."""
+        """`dataset_name`, and what it would be if the same table or file were named another way."""
         names = [dataset_name(self.options, self.caller.data)]
         if self.in_table and not self.options.dataset:
             relation = self.batch_table.selection.relation
             names += [plain_name(relation.label), plain_name(relation.identifier.as_string())]
+        elif self.options.path:
+            names.append(name_of_original(self.options))
         return names
 
     def expected_crs(self) -> Crs | None:

@@ -16,6 +16,7 @@ from spatial_health.ledger.history import History
 from spatial_health.ledger.index_usage import Scans
 from spatial_health.measures.base import Request
 from spatial_health.measures.checksum import CHECKSUM
+from spatial_health.measures.portable import with_portable_hash
 from spatial_health.measures.summaries import SUMMARIES, has_summaries
 from spatial_health.model.errors import ConfigError
 from spatial_health.model.indexes import TableIndex
@@ -37,6 +38,8 @@ if TYPE_CHECKING:
     from spatial_health.pipeline.excusing import Excused
     from spatial_health.pipeline.offending import Offending
 
+_FIRST_LOAD = "there are no earlier rows to compare with, so this is taken for a first load"
+
 
 @dataclass
 class LayerRun:
@@ -57,6 +60,8 @@ class LayerRun:
     """The last two are for the ledger."""
     excused: "dict[str, Excused]" = field(default_factory=dict)
     """Of the checks that have known exceptions."""
+    _measured: Evidence = field(init=False)
+    """Before any comparison."""
     _prepared: "Sequence[Edition]" = ()
     """`Edition.of` finds them for as long as they are kept."""
     _watched: tuple[TableIndex, ...] = ()
@@ -65,6 +70,11 @@ class LayerRun:
     @property
     def options(self) -> Options:
         return self.inputs.options
+
+    @property
+    def reference(self) -> Profile | None:
+        """Of the one that the options name."""
+        return self._measured.reference
 
     @property
     def _uses_baseline(self) -> bool:
@@ -98,8 +108,9 @@ class LayerRun:
             found = inputs.measure(inputs.batch, replace(self.request, measures=(*measures, *more)))
         self._watched = tuple(table for table in indexes if table.tables)
         kept = [measure.name for measure in more]
-        self.evidence = Evidence(
-            batch=found.only(*(name for name in found.states if name not in kept)),
+        batch = found.only(*(name for name in found.states if name not in kept))
+        self.evidence = self._measured = Evidence(
+            batch=with_portable_hash(batch) if self.entry else batch,
             reference=reference,
             load=options.load or "snapshot",
             id_column=options.id_column,
@@ -136,7 +147,7 @@ class LayerRun:
 
     def compare(self, whole: Profile) -> None:
         """`whole` is the profile of the delivery, or of this layer if it is the whole batch."""
-        inputs, evidence = self.inputs, self.evidence
+        inputs, evidence = self.inputs, self._measured
         if evidence.reference or self.entry:
             inputs.caller.progress(
                 f"{inputs.batch.label} and the earlier rows, for changes", 0, None
@@ -190,9 +201,11 @@ class LayerRun:
             profile=evidence.batch,
             load=evidence.load if evidence.reference or self.entry else None,
             load_reason=evidence.load_reason,
+            load_is_unclear=bool(evidence.doubt and evidence.doubt.about_load),
+            first_load=evidence.is_first_load,
             changes=next(filter(None, (found.changes for found in findings.values())), None),
             causes=_causes(findings),
-        )
+        ).with_notes(*[_FIRST_LOAD] * evidence.is_first_load)
 
     def explain(self, clean: "CleanRows | None" = None, delivery: Sequence[Report] = ()) -> None:
         """Read the rows themselves, if a breach is to be diagnosed or an output needs them.
@@ -270,9 +283,8 @@ class LayerRun:
         """What later runs learn from this one, if it is accepted."""
         evidence, findings = self.evidence, self.findings.values()
         numbers = {key: value for found in findings for key, value in found.numbers.items()}
-        if evidence.shared is not None or self.options.load:
-            shared = evidence.shared
-            numbers[SHARED] = float(evidence.load == "snapshot") if shared is None else shared
+        if evidence.load_reason or self.options.load:
+            numbers[SHARED] = float(evidence.load == "snapshot")
         unusual = [key for found in findings for key in found.unusual]
         return self.report.profile, Record(numbers=numbers, unusual=unusual)
 

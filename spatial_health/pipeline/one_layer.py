@@ -1,12 +1,19 @@
 """The run of a batch that is one layer."""
 
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from spatial_health import checks
 from spatial_health.common.atomic_write import Draft
-from spatial_health.ledger.entry import Entry, Kept
+from spatial_health.ledger.entry import Entry, Kept, Overtaken
 from spatial_health.ledger.series import Series
 from spatial_health.model.report import Report, Timing, timed
 from spatial_health.model.scene import Scene
 from spatial_health.pipeline.inputs import Inputs
 from spatial_health.pipeline.layer_run import LayerRun
+
+if TYPE_CHECKING:
+    from spatial_health.pipeline.links import Layer
 
 _NAME = "the batch"
 
@@ -18,15 +25,26 @@ def judge(
     options, series = inputs.options, Series(dataset)
     history = entry.history(series, options, uses_baseline=not entry.reference) if entry else None
     layer = LayerRun(inputs, dataset, timings, entry, history)
+    side = None
     if stated := options.expectations.links:
         from spatial_health.pipeline import links
 
-        keep = links.to_keep({_NAME: stated})[_NAME]
-        side = links.Layer.of(_NAME, layer, keep)
+        side = links.Layer.of(_NAME, layer, links.to_keep({_NAME: stated})[_NAME])
     else:
         layer.measure()
+    while True:
+        with suppress(Overtaken):
+            return _judged(layer, side, draft)
+
+
+def _judged(
+    layer: LayerRun, side: "Layer | None", draft: Draft | None
+) -> tuple[Report, Scene | None, bool]:
+    inputs, entry, timings = layer.inputs, layer.entry, layer.timings
     layer.compare(layer.evidence.batch)
-    if stated:
+    if side:
+        from spatial_health.pipeline import links
+
         with timed("between layers", timings):
             linker = links.Linker(inputs, {_NAME: side}, is_delivery=False)
             layer.evidence = linker.tested(_NAME, layer.evidence, (), ())
@@ -45,10 +63,10 @@ def judge(
         with timed("clean rows", timings):
             clean.draft(layer.report, layer.findings, entry)
     layer.list_changes()
-    report = layer.report
+    report = layer.report.with_notes(*checks.unapplied(layer.options.thresholds, [layer.report]))
     if entry:
         kept = Kept(
-            layers={series: layer.learned()},
+            layers={Series(layer.dataset): layer.learned()},
             own_scans=layer.own_scans(),
             scene=layer.kept_map,
             offenders=layer.offending,

@@ -1,5 +1,5 @@
 SELECT r.id, a.layer, r.batch_id, r.item, r.batch_number, r.batch_date, r.state = 'released' AS released,
-    a.unusual, a.outline, s.row_count
+    r.fingerprint, r.content, a.unusual, a.outline, s.row_count
 FROM accepted AS a
 JOIN runs AS r ON r.id = a.run_id
 LEFT JOIN layer_summaries AS s ON s.dataset = a.dataset AND s.layer = a.layer AND s.run_id = a.run_id

@@ -1,3 +1,7 @@
--- Only the last judgement of an item can be in the baseline.
+-- An item is in the baseline once. Other data that is held does not take the place of what passed.
 UPDATE runs SET in_baseline = 0
 WHERE dataset = :'dataset' AND batch_number = :'batch_number' AND item = :'item' AND in_baseline = 1
+    AND (
+        CAST(:'accepted' AS integer) = 1
+        OR (fingerprint = :'fingerprint' AND (content = :'content' OR content IS NULL))
+    )

@@ -1,0 +1,1 @@
+SELECT DISTINCT fingerprint, content, portable FROM runs WHERE dataset = :'dataset' AND portable IS NOT NULL

@@ -6,7 +6,7 @@ from functools import partial
 from spatial_health.checks import usual
 from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.numbers import Number, Told
-from spatial_health.common.names import find_column, same_columns
+from spatial_health.common.names import LOADER_IDS, find_column, same_columns
 from spatial_health.common.wording import percent
 from spatial_health.measures.columns import COLUMNS
 from spatial_health.measures.portable import is_added_id
@@ -20,7 +20,7 @@ _number = partial(Number, name="values_lost_ratio", kind="columns_changed", advi
 def numbers(evidence: Evidence) -> Iterator[Number]:
     columns, reference = evidence.batch[COLUMNS].by_name, evidence.reference
     if evidence.load == "incremental":
-        yield from (_in_feed(evidence, name) for name in counterparts(evidence, evidence.batch))
+        yield from (_in_feed(evidence, name) for name in columns)
     elif reference and COLUMNS in reference:
         earlier = reference[COLUMNS].by_name
         for then, now in counterparts(evidence, reference).items():
@@ -32,18 +32,20 @@ def counterparts(evidence: Evidence, earlier: Profile) -> dict[str, str | None]:
     """By each earlier column that the batch must have too, what it is called there."""
     batch, names = evidence.batch, list(earlier[COLUMNS].by_name)
     found = same_columns(names, batch[COLUMNS].names)
-    ignored = {find_column(name, names) for name in evidence.ignore_columns}
+    # A reference may have columns of its own. The dataset's own history may not.
+    ignored = () if evidence.history else [find_column(n, names) for n in evidence.ignore_columns]
+    is_alike = batch.format == earlier.format and (evidence.history or batch.format != "postgis")
 
     def is_made_by_loading(name: str) -> bool:
         is_default = STATISTICS in earlier and name not in earlier[STATISTICS].by_name
-        return is_default or is_added_id(name, earlier)
+        return name.casefold() in LOADER_IDS or (
+            not is_alike and (is_default or is_added_id(name, earlier))
+        )
 
-    # A format or a database adds these by itself, so only the same one owes them.
-    is_alike = batch.format == earlier.format and evidence.reference_batch is not None
     return {
         name: own
         for name, own in found.items()
-        if name not in ignored and (own or is_alike or not is_made_by_loading(name))
+        if name not in ignored and (own or not is_made_by_loading(name))
     }
 
 

@@ -10,6 +10,8 @@ GEOMETRY_NAMES = ("geom", "geometry")
 """In expectations and rules these mean the geometry, unless a column has that name."""
 ID_COLUMNS = ("id", "fid", "gid", "ogc_fid", "objectid")
 """Those that identify a row where there is no primary key, best first."""
+LOADER_IDS = ("fid", "ogc_fid", "gml_id")
+"""Those that GDAL adds to what it writes."""
 
 
 def find_column(wanted: str | None, names: Sequence[str]) -> str | None:

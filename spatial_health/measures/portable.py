@@ -5,7 +5,7 @@ It is coarser than the checksum, since formats round coordinates and have other 
 
 import zlib
 
-from spatial_health.common.names import ID_COLUMNS, plain_name
+from spatial_health.common.names import ID_COLUMNS, LOADER_IDS, plain_name
 from spatial_health.measures.checksum import CHECKSUM
 from spatial_health.measures.statistics import STATISTICS
 from spatial_health.measures.summaries import SUMMARIES, has_summaries
@@ -56,7 +56,7 @@ def _portable_hash(profile: Profile) -> str:
 def is_added_id(column: str, profile: Profile) -> bool:
     """Whether a format or a loader made it, as a row's number or as a GeoJSON feature's id."""
     name = column.casefold()
-    if name in ("fid", "ogc_fid", "gml_id") or (name == "id" and "json" in (profile.format or "")):
+    if name in LOADER_IDS or (name == "id" and "json" in (profile.format or "")):
         return True
     own = profile[STATISTICS].by_name.get(column) if STATISTICS in profile else None
     return name in ID_COLUMNS and bool(own and own.numbers_rows)

@@ -37,6 +37,7 @@ class Delivery:
         runs = self._open()
         with _joined_files(self._options, runs):
             whole = self._judge_each(runs)
+            self._layers.whole.require_unchanged()
         report = self._report(runs, whole)
         if self._entry:
             with timed("record", self._timings):

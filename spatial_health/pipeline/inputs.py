@@ -131,7 +131,13 @@ class Inputs(ExitStack):
 
         paths = as_list(self.options.path or ())
         files = FileSource(paths, self.read_options, self.caller.progress, self.caller.open_store)
+        files.handed_on = bool(self.options.clean_rows)
         return self.enter_context(closing(files))
+
+    def require_unchanged(self) -> None:
+        """Just before a verdict, which is also taken for one on the files as they are now."""
+        if self.options.path:
+            self.batch_files.require_unchanged()
 
     @cached_property
     def reference(self) -> Source | None:

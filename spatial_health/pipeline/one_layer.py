@@ -45,6 +45,7 @@ def judge(
         with timed("clean rows", timings):
             clean.draft(layer.report, layer.findings, entry)
     layer.list_changes()
+    inputs.require_unchanged()
     report = layer.report
     if entry:
         kept = Kept(

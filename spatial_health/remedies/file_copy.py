@@ -10,7 +10,7 @@ from spatial_health.measures.base import Request
 from spatial_health.measures.counts import COUNTS
 from spatial_health.measures.faults import FAULTS
 from spatial_health.measures.places import PLACES
-from spatial_health.model.errors import ConfigError, CouldNotCheck
+from spatial_health.model.errors import ConfigError
 from spatial_health.model.places import NO_CRS
 from spatial_health.sources.file_source import FileSource
 
@@ -29,13 +29,8 @@ class FileToCopy:
             raise ConfigError(f"{command} cannot bring back lost rows: {profile.damage[0]}")
 
     def rows(self) -> Iterator[Rows]:
-        count = 0
         with closing(self._source.chunks(attributes=True)) as chunks:
-            for rows in on_all_cores(assess, chunks):
-                count += len(rows)
-                yield rows
-        if count != self.profile.features:
-            raise CouldNotCheck(f"{self._source.label} changed while it was being copied")
+            yield from on_all_cores(assess, chunks)
 
 
 def as_sentences(remarks: list[str]) -> list[str]:

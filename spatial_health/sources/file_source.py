@@ -1,7 +1,7 @@
 """A batch in files: vector data, rasters or point clouds."""
 
-from collections.abc import Generator, Sequence
-from contextlib import ExitStack, closing
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -13,12 +13,13 @@ from spatial_health.geo.chunk import Chunk
 from spatial_health.geo.footprint import footprint
 from spatial_health.measures.base import Request
 from spatial_health.measures.condition import Condition
-from spatial_health.model.errors import ConfigError, redact
+from spatial_health.model.errors import ConfigError, CouldNotCheck, SpatialHealthError, redact
 from spatial_health.model.profile import Profile, Stored
 from spatial_health.model.tiles import Tile
 from spatial_health.sources import Progress, remote
 from spatial_health.sources.local import LocalSource, measure_stream
 from spatial_health.sources.reading import Reading, ReadOptions
+from spatial_health.sources.stamps import Stamps, stamps_of
 from spatial_health.sources.urls import OpenStore, is_url, public_name
 from spatial_health.sources.walk import Walk
 
@@ -37,9 +38,12 @@ class FileSource(LocalSource):
     """Tried where `options` name columns that the files lack."""
     part_of: tuple[str, str] | None = None
     """The label and the identity of a delivery's layer, whose files may be temporary copies."""
+    handed_on: bool = False
+    """Whether its rows go on as judged. That is worth a checksum of the files after each read."""
     readings: list[Reading] = field(default_factory=list)
     """The files, once they have been read."""
     _tiles: tuple[Tile, ...] = ()
+    _stamps: Stamps | None = None
     _copies: ExitStack = field(default_factory=ExitStack)
 
     repeatable, storage = True, None
@@ -77,7 +81,30 @@ class FileSource(LocalSource):
 
     @property
     def local_paths(self) -> list[str]:
+        """From the first use on, the files must stay as they are."""
+        if self._stamps is None:
+            self._stamps = stamps_of(self._local.paths, checksums=self.handed_on)
         return self._local.paths
+
+    def require_unchanged(self) -> None:
+        if self._stamps is None:
+            return
+        try:
+            if stamps_of(self._local.paths, checksums=self.handed_on) == self._stamps:
+                return
+        except SpatialHealthError:
+            pass  # they could be listed before
+        raise CouldNotCheck(f"{self.label} changed while it was being read")
+
+    @contextmanager
+    def _reading(self) -> Iterator[list[str]]:
+        paths = self.local_paths
+        try:
+            yield paths
+        except Exception:
+            self.require_unchanged()  # a half-replaced file may fail in any way, and merits a retry
+            raise
+        self.require_unchanged()
 
     @property
     def is_remote(self) -> bool:
@@ -99,9 +126,10 @@ class FileSource(LocalSource):
         return redact(files + (f", layer {self.options.layer}" if self.options.layer else ""))
 
     def measure(self, request: Request) -> Profile:
-        walk, paths = self._walk(request.reads_attributes), self.local_paths
+        walk = self._walk(request.reads_attributes)
         try:
-            profile = measure_stream(walk.read(paths, self._files_label), request)
+            with self._reading() as paths:
+                profile = measure_stream(walk.read(paths, self._files_label), request)
         except ConfigError:
             if not self._falls_back():
                 raise
@@ -132,9 +160,9 @@ class FileSource(LocalSource):
         self, *, attributes: bool = False, share: float = 1, conditions: Sequence[Condition] = ()
     ) -> Generator[Chunk, None, None]:
         """The rows of rasters and point clouds are their footprints."""
-        parts = self._tiles or self._walk(attributes).read(self.local_paths, self._files_label)
-        for part in parts:
-            yield footprint(part) if isinstance(part, Tile) else part
+        with self._reading() as paths:
+            for part in self._tiles or self._walk(attributes).read(paths, self._files_label):
+                yield footprint(part) if isinstance(part, Tile) else part
 
     def _walk(self, attributes: bool) -> Walk:
         return Walk(

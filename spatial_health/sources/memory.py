@@ -31,7 +31,8 @@ class MemorySource(LocalSource):
     options: ReadOptions
     progress: Progress
     read_again: bool = False
-    """Whether the run needs the rows a second time. A stream is then kept in memory."""
+    """Whether the run needs the rows a second time. The first read then keeps them in memory,
+    since a frame may be edited meanwhile, and a lazy query would run again."""
     _kept: Any = None
 
     engine, storage = "shapely", None
@@ -72,12 +73,16 @@ class MemorySource(LocalSource):
                 f"cannot check a {self.label}: give a path, a GeoDataFrame or an Arrow stream"
             )
         reading = Reading(Path(), f"the {self.label}", replace(self.options, attributes=attributes))
-        if self._is_stream and self.read_again and self._kept is None:
+        if self.read_again and self._kept is None:
             with _breaking_off(reading):
-                self._kept = pa.table(self.data)
+                self._kept = self.data.copy() if read is _read_geopandas else _whole(self.data)
         for chunk in read(self.data if self._kept is None else self._kept, reading):
             yield chunk
             self.progress(reading.name, reading.rows_read, reading.rows_declared)
+
+
+def _whole(stream: Any) -> pa.Table:
+    return pa.RecordBatchReader.from_stream(stream).read_all()
 
 
 def _read_geopandas(frame: Any, reading: Reading, /) -> Iterator[Chunk]:

@@ -1,0 +1,62 @@
+"""Tells whether a source's files are still those that were first read."""
+
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from spatial_health.model.errors import SpatialHealthError
+from spatial_health.sources.discovery import list_files, unreadable
+from spatial_health.sources.formats import sidecars_read
+from spatial_health.sources.reading import Reading, ReadOptions
+
+Stamps = dict[Path, tuple[int, ...]]
+
+
+def stamps_of(patterns: Sequence[str], *, checksums: bool) -> Stamps:
+    """For each file that is read, numbers that any write or replacement changes.
+
+    A copy can keep size and mtime, but not ctime. `checksums` also covers file systems that have
+    no ctime, or only a coarse one.
+    """
+    stamps = {}
+    try:
+        for data in list_files(patterns).files.values():
+            _settle(data)
+            for file in _parts(data):
+                with suppress(FileNotFoundError):
+                    if stamp := _stamp(file):
+                        stamps[file] = (*stamp, _checksum(file) if checksums else 0)
+    except OSError as error:
+        raise unreadable(error, ", ".join(patterns)) from None
+    return stamps
+
+
+def _settle(data: Path) -> None:
+    """GDAL merges a GeoPackage's abandoned write-ahead log into it, even if it only reads."""
+    if data.suffix.lower() == ".gpkg" and data.with_name(f"{data.name}-wal").exists():
+        from spatial_health.sources.vector import gdal
+
+        with suppress(SpatialHealthError):  # the real read will say so
+            next(gdal.read(Reading(data, data.name, ReadOptions(lists_layers=True))), None)
+
+
+def _parts(data: Path) -> Iterator[Path]:
+    if data.is_dir():  # ArcGIS leaves locks in a geodatabase that it only reads
+        return (file for file in data.rglob("*") if file.is_file() and file.suffix != ".lock")
+    return map(data.with_name, [data.name, *sidecars_read(data.name)])
+
+
+def _stamp(file: Path) -> tuple[int, ...]:
+    status = file.stat()
+    if file.name.endswith("-wal"):  # SQLite's readers create an empty one, and set its owner
+        return (status.st_size, status.st_mtime_ns) if status.st_size else ()
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
+
+
+def _checksum(file: Path) -> int:
+    checksum = 0
+    with file.open("rb") as opened:
+        while block := opened.read(1 << 20):
+            checksum = zlib.crc32(block, checksum)
+    return checksum

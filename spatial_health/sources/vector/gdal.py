@@ -95,9 +95,13 @@ def _chunks(reading: Reading, path: Path, open_options: dict[str, str]) -> Itera
     options = reading.options
     layer = None
     if path.suffix.lower() in _WITH_LAYERS:
+        lost = _lost_tables(path) if path.is_dir() else {}
         listed = [
             (name, geometry_type)
-            for name, geometry_type in pyogrio.list_layers(path)
+            for name, geometry_type in {
+                **dict(pyogrio.list_layers(path)),
+                **dict.fromkeys(lost, "Unknown"),
+            }.items()
             if name == options.layer or not is_housekeeping(name)
         ]
         spatial = [name for name, geometry_type in listed if geometry_type]
@@ -106,7 +110,15 @@ def _chunks(reading: Reading, path: Path, open_options: dict[str, str]) -> Itera
             raise NotSpatial(f"{reading.name} has no layer with geometry")
         layer = reading.layer = options.choose_layer(spatial, reading.name, tables)
         reading.has_geometry = layer in spatial
+        if layer in lost:
+            compressed = lost[layer]
+            cause = "compressed: uncompress it in ArcGIS" if compressed else "missing"
+            name = f"layer {layer!r} of {reading.name}"
+            raise does_not_open(name, f"its table is {cause}", cut_short=not compressed)
     info = pyogrio.read_info(path, layer=layer, **open_options)
+    if path.is_dir() and not (info["fid_column"] or len(info["fields"]) or reading.damage):
+        # GDAL gives such a table as an empty layer. A real one has at least its object ids.
+        reading.damaged(f"has a table that does not open, that of layer {layer!r}")
     if info["features"] >= 0:
         reading.rows_declared = info["features"]
 
@@ -194,6 +206,17 @@ def _originals(
 
 def _size(path: Path) -> int:
     return sum(file.stat().st_size for file in (path.iterdir() if path.is_dir() else [path]))
+
+
+def _lost_tables(geodatabase: Path) -> dict[str, bool]:
+    """Those in its catalog that GDAL leaves out for want of their file, and whether each is compressed."""
+    _, catalog = pyogrio.read_arrow(geodatabase, layer="GDB_SystemCatalog", return_fids=True)
+    present = {file.name.lower() for file in geodatabase.iterdir()}
+    return {
+        name: f"{file}.cdf" in present
+        for number, name in zip(catalog[0].to_pylist(), catalog["Name"].to_pylist(), strict=True)
+        if name and (file := f"a{number:08x}.gdbtable") not in present
+    }
 
 
 def _check_geodatabase_tables(reading: Reading) -> None:

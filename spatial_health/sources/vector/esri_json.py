@@ -10,7 +10,7 @@ from spatial_health.model.places import NO_CRS, Crs
 from spatial_health.sources.paging import whole_number
 from spatial_health.sources.reading import Reading
 from spatial_health.sources.vector.gdal_builder import GdalBuilder
-from spatial_health.sources.vector.geojson_geometry import to_wkb
+from spatial_health.sources.vector.geojson_geometry import M, Z, padded, to_wkb
 from spatial_health.sources.vector.records import Record, id_among
 
 BUILDER = GdalBuilder(
@@ -20,6 +20,8 @@ BUILDER = GdalBuilder(
     separator=",",
     closing="]}",
 )
+DIMENSIONS = ("hasZ", "hasM")
+"""The members, of a reply or of one geometry, that say what follows x and y in a position."""
 _TYPES = {"points": "MultiPoint", "paths": "MultiLineString", "rings": "Polygon"}
 _CURVES = {"curvePaths", "curveRings"}
 _MEMBERS = {"x", *_TYPES, *_CURVES}
@@ -42,7 +44,7 @@ def crs_of(reference: Any) -> Crs:
     return crs_tools.from_name(str(text)) if text else NO_CRS
 
 
-def record(reading: Reading, feature: dict[str, Any], crs: Crs) -> Record:
+def record(reading: Reading, feature: dict[str, Any], crs: Crs, reply: dict[str, Any]) -> Record:
     attributes, geometry = feature.get("attributes"), feature.get("geometry")
     attributes = attributes if isinstance(attributes, dict) else {}
     identifier = id_among(reading, attributes)
@@ -51,21 +53,37 @@ def record(reading: Reading, feature: dict[str, Any], crs: Crs) -> Record:
     if not _CURVES.isdisjoint(geometry):
         raise ConfigError(f"{reading.name} has true curves: query it with returnTrueCurves=false")
     own = geometry.get("spatialReference")
-    return _geometry(geometry), crs_of(own) if own else crs, identifier, attributes
+    return _geometry(geometry, reply), crs_of(own) if own else crs, identifier, attributes
 
 
-def _geometry(geometry: dict[str, Any]) -> bytes | str:
+def _point(geometry: dict[str, Any]) -> bytes:
+    x, y, z, m = (None if (value := geometry.get(name)) == "NaN" else value for name in "xyzm")
+    position = [] if x is None else [x, y, *(value for value in (z, m) if value is not None)]
+    beyond_xy = Z * (z is not None) + M * (m is not None)
+    return to_wkb({"type": "Point", "coordinates": position}, beyond_xy)
+
+
+def _beyond_xy(geometry: dict[str, Any], reply: dict[str, Any], parts: Any) -> int:
+    """Where nothing says otherwise, a third value is Z and a fourth M."""
+    while isinstance(parts, list) and parts and isinstance(parts[0], list):
+        parts = parts[0]
+    if isinstance(parts, list) and len(parts) > 3:
+        return Z + M
+    has_z, has_m = (geometry.get(name, reply.get(name)) in (True, "true") for name in DIMENSIONS)
+    return Z * has_z + M if has_m else Z
+
+
+def _geometry(geometry: dict[str, Any], reply: dict[str, Any]) -> bytes | str:
     if "x" in geometry:
-        empty = geometry["x"] in (None, "NaN")
-        position = [] if empty else [geometry["x"], geometry.get("y")]
-        return to_wkb({"type": "Point", "coordinates": position})
+        return _point(geometry)
     member = next(name for name in _TYPES if name in geometry)
     kind, parts = _TYPES[member], geometry[member]
     if member == "paths" and isinstance(parts, list) and len(parts) == 1:
         kind, parts = "LineString", parts[0]
-    wkb = to_wkb({"type": kind, "coordinates": parts})
+    wkb = to_wkb({"type": kind, "coordinates": parts}, _beyond_xy(geometry, reply, parts))
     if not (wkb and member == "rings" and len(parts) > 1):
         return wkb
     # The rings of all parts are in one list. GDAL finds which are holes, and of which part.
-    rings = [[position[:2] for position in ring] for ring in parts]
-    return json.dumps({"geometry": {"rings": rings}})
+    iso = int.from_bytes(wkb[1:5], "little") // 1000 * 1000
+    rings = [padded(ring, iso) for ring in parts] if iso else parts
+    return json.dumps({"geometry": {"hasZ": iso in (Z, Z + M), "hasM": iso >= M, "rings": rings}})

@@ -25,6 +25,7 @@ from spatial_health.sources.vector.records import BrokenText, Record
 
 SEQUENCE_SUFFIXES = (".geojsonl", ".geojsons", ".geojsonseq", ".ndjson", ".jsonl")
 _CRS_MEMBERS = ("crs", "spatialReference")
+_NEEDED_MEMBERS = (*_CRS_MEMBERS, *esri_json.DIMENSIONS)
 _ERROR_MEMBERS = {"error", "errors", "exception", "exceptions"}
 _Members = dict[str, Any]
 
@@ -69,10 +70,10 @@ class Document:
         stated, rows, first = None, 0, None
         for key in stream.keys():  # noqa: SIM118 (not a dict)
             if key == "features" and stream.peek() == "[":
-                self._recognised, stated = True, self._stated_crs(members)
+                self._recognised, stated = True, self._stated(members)
                 systems = self._systems(stated)
                 for feature in stream.elements():
-                    yield (record := self._record(feature, *systems))
+                    yield (record := self._record(feature, *systems, stated))
                     rows, first = rows + 1, first or record
             else:
                 members[key] = stream.value()
@@ -80,8 +81,10 @@ class Document:
             yield from self._loose(members)
             return
         self._collections += 1
-        if stated != _crs_members(members):
-            raise ConfigError(f"{self._reading.name} names its CRS twice, and not alike")
+        if stated != _needed_members(members):
+            raise ConfigError(
+                f"{self._reading.name} names its CRS or its dimensions twice, and not alike"
+            )
         self._note_page(members, rows, first)
 
     def _loose(self, value: Any) -> Iterator[Record]:
@@ -90,12 +93,12 @@ class Document:
         kind, name = str(members.get("type")).upper(), self._reading.name
         if isinstance(features := members.get("features"), list):
             systems = self._systems(members)
-            yield from (found := [self._record(feature, *systems) for feature in features])
+            yield from (found := [self._record(feature, *systems, members) for feature in features])
             self._note_page(members, len(found), next(iter(found), None))
         elif kind == "TOPOLOGY":
             yield from topojson.records(self._reading, members, self._systems(members)[0])
         elif "geometry" in members or kind in CODES or kind == "FEATURE":
-            yield self._record(value, self._default_crs, NO_CRS)
+            yield self._record(value, self._default_crs, NO_CRS, {})
         elif _ERROR_MEMBERS & members.keys() or kind == "FEATURECOLLECTION":
             # It stands for a page of any number of rows, so it is more than one bad row.
             raise ConfigError(f"{name} is JSON, but not GeoJSON: it says {str(members)[:120]}")
@@ -105,18 +108,29 @@ class Document:
             yield NOT_A_GEOMETRY, self._default_crs, None, {}
         self._recognised = True
 
-    def _stated_crs(self, members_so_far: _Members) -> _Members:
-        """Rows need their CRS as they are read, but a collection may name it after them."""
-        if stated := _crs_members(members_so_far):
+    def _stated(self, members_so_far: _Members) -> _Members:
+        """Rows need their CRS and dimensions as they are read, but these may come after them."""
+        stated = _needed_members(members_so_far)
+        known = {*stated, *(_CRS_MEMBERS if stated.keys() & _CRS_MEMBERS else ())}
+        if self._mentioned <= known:
             return stated
-        ahead = self._crs_members_by_collection[self._collections : self._collections + 1]
-        return ahead[0] if ahead else {}
+        ahead = self._members_by_collection[self._collections : self._collections + 1]
+        later = ahead[0] if ahead else {}
+        return stated | {name: value for name, value in later.items() if name not in known}
 
     @cached_property
-    def _crs_members_by_collection(self) -> list[_Members]:
+    def _mentioned(self) -> set[str]:
+        """Far quicker than decoding the file, which most files are then spared."""
+        found, text = set(), ""
+        with _open(self._reading) as file:
+            while block := file.read(1 << 20):
+                text = text[-32:] + block
+                found |= {name for name in _NEEDED_MEMBERS if f'"{name}"' in text}
+        return found
+
+    @cached_property
+    def _members_by_collection(self) -> list[_Members]:
         found: list[_Members] = []
-        if not _mentions_crs(self._reading):
-            return found
         with self._stream() as stream, suppress(BrokenText):  # the main read reports it
             while start := stream.peek():
                 if start == "[":
@@ -129,7 +143,7 @@ class Document:
                         streamed = True
                     else:
                         members[key] = stream.value()
-                found += [_crs_members(members)] if streamed else []
+                found += [_needed_members(members)] if streamed else []
         return found
 
     def _systems(self, members: _Members) -> tuple[Crs, Crs]:
@@ -139,11 +153,11 @@ class Document:
             return _crs(members["crs"]), esri
         return self._default_crs if esri == NO_CRS else esri, esri
 
-    def _record(self, feature: Any, crs: Crs, esri_crs: Crs) -> Record:
+    def _record(self, feature: Any, crs: Crs, esri_crs: Crs, collection: _Members) -> Record:
         if not isinstance(feature, dict):
             return NOT_A_GEOMETRY, crs, None, {}
         if "type" not in feature and esri_json.is_feature(feature):
-            return esri_json.record(self._reading, feature, esri_crs)
+            return esri_json.record(self._reading, feature, esri_crs, collection)
         attributes = feature.get("properties")
         if not isinstance(attributes, dict):
             attributes = {}
@@ -187,19 +201,8 @@ def _pass_over(stream: JsonStream) -> None:
         pass
 
 
-def _crs_members(members: _Members) -> _Members:
-    return {name: members[name] for name in _CRS_MEMBERS if name in members}
-
-
-def _mentions_crs(reading: Reading) -> bool:
-    """Far quicker than decoding the file, which most files are then spared."""
-    names, text = [f'"{name}"' for name in _CRS_MEMBERS], ""
-    with _open(reading) as file:
-        while block := file.read(1 << 20):
-            text = text[-32:] + block
-            if any(name in text for name in names):
-                return True
-    return False
+def _needed_members(members: _Members) -> _Members:
+    return {name: members[name] for name in _NEEDED_MEMBERS if name in members}
 
 
 def _crs(member: Any) -> Crs:

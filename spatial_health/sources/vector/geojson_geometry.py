@@ -12,19 +12,21 @@ from spatial_health.geo.wkt import NOT_A_GEOMETRY
 CODES = {name: code for name, code in TYPE_CODES.items() if code <= 7}
 MALFORMED = (TypeError, ValueError, LookupError, AttributeError, OverflowError)
 """What JSON of the wrong shape makes Python raise."""
+Z, M = 1000, 2000
+"""What each adds to an ISO WKB type code."""
 
 
-class _HasHeights(Exception):
+class _NotFlat(Exception):
     pass
 
 
-def to_wkb(geometry: Any) -> bytes:
-    """`NOT_A_GEOMETRY` for anything else."""
+def to_wkb(geometry: Any, beyond_xy: int = Z) -> bytes:
+    """`NOT_A_GEOMETRY` for anything else. `beyond_xy` says what follows x and y, if anything does."""
     try:
         try:
             return _encode(geometry, 0, iso=0)
-        except _HasHeights:
-            return _encode(geometry, 0, iso=1000)
+        except _NotFlat:
+            return _encode(geometry, 0, iso=beyond_xy)
     except MALFORMED:
         return NOT_A_GEOMETRY
 
@@ -52,11 +54,25 @@ def _body(coordinates: list[Any], code: int, iso: int) -> bytes:
     return counted([header(code - 3 + iso) + _body(part, code - 3, iso) for part in coordinates])
 
 
+def padded(positions: list[Any], iso: int) -> list[Any]:
+    """A Z that is absent or null is 0, and such an M is NaN."""
+
+    def m(rest: list[Any]) -> Any:
+        return nan if rest in ([], [None], ["NaN"]) else rest[0]
+
+    if iso == M:
+        return [(p[0], p[1], m(p[2:3])) for p in positions]
+    with_z = [(p[0], p[1], (p[2] if len(p) > 2 else 0) or 0) for p in positions]
+    if iso == Z:
+        return with_z
+    return [(*xyz, m(p[3:4])) for xyz, p in zip(with_z, positions, strict=True)]
+
+
 def _positions(positions: list[Any], iso: int) -> bytes:
-    if iso:  # a height is not judged, so one that is absent or null does no harm
-        positions = [(p[0], p[1], (p[2] if len(p) > 2 else 0) or 0) for p in positions]
+    if iso:
+        positions = padded(positions, iso)
     elif set(map(len, positions)) - {2}:
-        raise _HasHeights
+        raise _NotFlat
     numbers = list(chain.from_iterable(positions))
     if bool in map(type, numbers):
         raise TypeError("true and false are no numbers")

@@ -1,12 +1,21 @@
 """The files that a run may write, and how to tell one from a file that it must leave alone."""
 
+import re
 import sqlite3
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from spatial_health.common import marks
+
+_TABLES = """
+    SELECT t.name, description, (SELECT group_concat(name) FROM pragma_table_info(t.name))
+    FROM sqlite_master AS t LEFT JOIN gpkg_contents ON table_name = t.name
+    WHERE type IN ('table', 'view') AND t.name <> 'layer_styles'
+    AND NOT (t.name GLOB 'gpkg_*' OR t.name GLOB 'rtree_*' OR t.name GLOB 'sqlite_*')
+"""
 
 
 @dataclass(frozen=True)
@@ -32,19 +41,28 @@ def _starts_with(*starts: bytes) -> Callable[[Path], bool]:
     return recognises
 
 
-def _layers(path: Path) -> dict[str, str | None]:
-    """Of a GeoPackage, with their descriptions. Any other file has none."""
+class _Table(NamedTuple):
+    name: str
+    description: str | None
+    columns: str
+
+
+def _tables(path: Path) -> list[_Table]:
+    """All of a GeoPackage's, listed as layers or not, but for its housekeeping. Any other file has none."""
+    path = path.resolve()
+    # What QGIS has just added may be only in the write-ahead log, which `immutable` ignores.
+    mode = "mode=ro" if path.with_name(f"{path.name}-wal").exists() else "immutable=1"
     try:
-        with closing(sqlite3.connect(f"{path.absolute().as_uri()}?immutable=1", uri=True)) as file:
-            return dict(file.execute("SELECT table_name, description FROM gpkg_contents"))
+        with closing(sqlite3.connect(f"{path.as_uri()}?{mode}", uri=True)) as file:
+            return [*map(_Table._make, file.execute(_TABLES))]
     except sqlite3.Error:
-        return {}
+        return []
 
 
 def _has_written_rows(path: Path) -> bool:
     """A delivered file looks just like one, and a forgotten argument may name it."""
     if path.suffix.lower() == ".gpkg":
-        return [*_layers(path).values()] == [marks.WRITTEN]
+        return [table.description for table in _tables(path)] == [marks.WRITTEN]
     import pyarrow as pa
     import pyarrow.parquet as pq
 
@@ -54,9 +72,20 @@ def _has_written_rows(path: Path) -> bool:
         return False
 
 
-def geopackage_with(layer: str) -> OutputKind:
-    name = f"a GeoPackage with the layer {layer!r}"
-    return OutputKind(name, lambda path: layer in _layers(path), (".gpkg",))
+def _geopackage_of(what: str, **layers: str) -> OutputKind:
+    """One that has nothing but these layers, each with just these columns."""
+
+    def is_own(table: _Table) -> bool:
+        # A further CRS adds a number to the name, and a delivery the column `layer`.
+        name = re.sub(r"_\d\d?$", "", table.name)
+        columns = {*table.columns.split(",")} - {"fid", "geom", "layer"}
+        return name in layers and columns == {*layers[name].split()}
+
+    def recognises(path: Path) -> bool:
+        return bool(tables := _tables(path)) and all(map(is_own, tables))
+
+    name = f"a GeoPackage with only the {what} that spatial-health wrote"
+    return OutputKind(name, recognises, (".gpkg",))
 
 
 PAGE = OutputKind("an HTML page", _starts_with(b"<!doctype html", b"<html"))
@@ -67,8 +96,13 @@ ROWS = OutputKind(
 )
 OUTPUT_FILES = {
     "report": PAGE,
-    "offenders": geopackage_with("offenders"),
-    "changes": geopackage_with("changes"),
+    "offenders": _geopackage_of(
+        "offenders",
+        offenders="source_id source_file reason x y",
+        locations="source_id source_file reason x y",
+        topology="source_id source_file other_id reason size",
+    ),
+    "changes": _geopackage_of("changes", changes="id change columns before after", old_shapes="id"),
     "textfile": OutputKind("a file of metrics", _starts_with(b"# help", b"# type")),
     "clean_rows": ROWS,  # last, so that they are uploaded last
 }

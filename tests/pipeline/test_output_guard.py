@@ -1,13 +1,18 @@
 """No output replaces what a run reads, or a file of another kind."""
 
 import os
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
+import pyogrio
 import pytest
 
 from spatial_health import ConfigError, check
 from tests.support import files
 from tests.support.geometries import parcels
+from tests.support.layers import write_layer
+from tests.support.town import coverage
 
 
 def everything():
@@ -93,3 +98,49 @@ def test_outputs_replace_their_own_kind_and_may_lie_beside_the_data(cli):
     for _ in range(2):
         assert cli("check", "d/**/*.gpkg", *outputs.split()).code == 0
         assert all(map(os.path.getsize, outputs.split()[1::2]))
+
+
+COMMANDS = {
+    "offenders": "check other.gpkg --offenders out.gpkg",
+    "changes": "check other.gpkg --reference linked.gpkg --changes out.gpkg",
+    "diff": "diff other.gpkg linked.gpkg --output out.gpkg",
+    "clean": "check other.gpkg --clean-rows out.gpkg",
+}
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+@pytest.mark.parametrize("added", ["layer", "table", "table in the log"])
+def test_a_geopackage_that_the_user_has_added_to_is_not_replaced(cli, command, added):
+    arguments = COMMANDS[command].split()
+    assert cli(*arguments).code == cli(*arguments).code == 0
+    with closing(sqlite3.connect("out.gpkg", isolation_level=None)) as editor:
+        if added == "layer":
+            files.write(Path("out.gpkg"), parcels(2), layer="survey")
+        else:
+            mode = "WAL" if "log" in added else "DELETE"
+            editor.executescript(f"PRAGMA journal_mode = {mode}; CREATE TABLE survey (note)")
+        assert cli(*arguments).code == 2
+    with closing(sqlite3.connect("out.gpkg")) as file:
+        file.execute("SELECT * FROM survey")
+
+
+@pytest.mark.parametrize("layer", ["offenders", "changes"])
+def test_nor_is_a_layer_of_the_users_that_has_the_outputs_name(cli, layer):
+    files.write(Path("out.gpkg"), parcels(2), layer=layer)
+    before = everything()
+    assert (cli(*COMMANDS[layer].split()).code, everything()) == (2, before)
+
+
+@pytest.mark.parametrize("in_delivery", [False, True])
+def test_every_layer_that_a_run_writes_is_known_for_its_own(in_delivery):
+    cells = coverage(30)
+    Path("new").mkdir()
+    Path("old").mkdir()
+    write_layer("old/lots.parquet", cells, id=range(30))
+    write_layer("new/lots.parquet", [cells[0].buffer(5), *cells[1:]], id=range(30))
+    files.write(Path("new/far.gpkg"), ["POLYGON((0 0, 1 1, 1 0, 0 1, 0 0))"], 4326)
+    options = {"layers": {"lots": {}, "far": {}}} if in_delivery else {}
+    for _ in range(2):
+        check("new", reference="old", offenders="o.gpkg", changes="c.gpkg", **options)
+    written = {name for file in ("o.gpkg", "c.gpkg") for name, _ in pyogrio.list_layers(file)}
+    assert written >= {"offenders_2", "locations", "topology", "changes", "old_shapes"}

@@ -108,6 +108,8 @@ def _numbers(evidence: Evidence) -> Iterator[Number]:
             named = repeats.sharing_ids(batch, evidence.changed(rows))
         elif name != "stacked_ratio":
             named = evidence.changed(rows)
+        elif {*rows[1:].tolist()} <= {*repeats.copies(batch).tolist()}:
+            named = rows[1:]  # of a stack of exact copies, one may stay
         message = f"{rows_of(batch, len(rows))} {says.format(where=batch.where(rows[:1]))}"
         message += f", against {percent(before)} before" * bool(before)
         reason = reason.replace("{id}", batch.id_column or "")

@@ -43,6 +43,8 @@ class OffendersTable:
 
     def add_between_rows(self, check: str, faults: Sequence[FaultBetweenRows]) -> None:
         """In place of the check's rows so far, which name no second row."""
+        own = [row for row in self._rows if row[2] == check]
+        spared = {(row[4], row[1]) for row in own if row[0] is None} - {row[:2] for row in own}
         self._rows = [row for row in self._rows if row[2] != check]
         offenders = []
         for fault in faults:
@@ -52,7 +54,8 @@ class OffendersTable:
                 first.model_copy(update={**dict(row), "other_id": first.id})
                 for row in fault.to_blame[1:]
             ]
-        self.add(check, faults[0].crs, offenders)
+        listed = [_kept(row) if (row.id, row.file) in spared else row for row in offenders]
+        self.add(check, faults[0].crs, listed)
 
     def replace(self, session: Session, *, dataset: str, batch_id: str, source: str) -> None:
         """In one transaction, so that a reader sees the last run's rows or this one's."""

@@ -28,6 +28,7 @@ from spatial_health.model.places import Crs
 from spatial_health.model.report import CheckResult, Report
 from spatial_health.outputs.detail import FOR_A_PAGE, FOR_THE_LEDGER
 from spatial_health.pipeline import neighbours
+from spatial_health.pipeline.copies import Copies
 from spatial_health.pipeline.fix_target import fix_target
 from spatial_health.pipeline.inputs import Inputs
 from spatial_health.pipeline.row_outputs import RowOutputs
@@ -61,11 +62,14 @@ def inspect(
         for m in (*check.measures, *conditions)
     )
     hashed = bool(to_diagnose and inputs.batch.storage)
+    leaves_out = options.clean_rows or options.offenders_table
+    copies = Copies(inputs.batch, evidence, conditions) if leaves_out else None
     with RowOutputs(inputs, dataset, batch) as outputs:
-        chunks = inputs.batch.chunks(attributes=attributes, conditions=conditions)
+        chunks = inputs.batch.chunks(attributes=attributes or bool(copies), conditions=conditions)
         with closing(chunks):
             for marked in on_all_cores(partial(MarkedRows.of, markers), chunks):
                 found.add(marked, outlined=for_map and batch.rows <= MOST_ROWS, hashed=hashed)
+                marked = copies.sparing_one(marked) if copies else marked
                 outputs.add(marked)
                 for read in readers:
                     read(marked)

@@ -10,5 +10,7 @@ SPARE_NAME = "\0"
 """Starts a name of our own, which gives way to a real column of that name."""
 ROW_ID = {b"spatial_health": b"row_id"}
 """The numbers that a GeoPackage or a geodatabase stores for its rows."""
+GEOMETRY = b"spatial_health:geometry"
+"""The key for a further column of WKB. Its value is JSON with the `crs`, `edges` and `epoch`."""
 WRITTEN = "Written by spatial-health"
 """In a file of rows, what tells it from the user's own data, which is never replaced."""

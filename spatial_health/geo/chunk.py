@@ -26,6 +26,8 @@ class Chunk:
     crs: Crs
     """The CRS of rows that carry no SRID of their own."""
     spherical: bool = False
+    epoch: float | None = None
+    """The decimal year at which coordinates in a dynamic CRS hold. It is kept, and not judged."""
     has_geometry: bool = True
     """False for a plain table, whose rows are not meant to have one."""
     attributes: "pa.RecordBatch | None" = None

@@ -8,7 +8,7 @@ import math
 import re
 from collections.abc import Collection
 from functools import lru_cache, partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from spatial_health.model.errors import ConfigError
 from spatial_health.model.places import NO_CRS, Crs
@@ -184,6 +184,15 @@ def as_written(crs: Crs, sources: Collection[str | None]) -> str | None:
         return horizontal(crs).to_wkt()
     parts = [horizontal(crs), *heights]
     return pyproj.crs.CompoundCRS(" + ".join(part.name for part in parts), parts).to_wkt()
+
+
+def described(definition: str | None, *, edges: str | None, epoch: float | None) -> dict[str, Any]:
+    """What GeoParquet says of a column's coordinates."""
+    import pyproj
+
+    stated = {"edges": None if edges == "planar" else edges, "epoch": epoch}
+    crs = pyproj.CRS(definition).to_json_dict() if definition else None
+    return {"crs": crs} | {name: value for name, value in stated.items() if value}
 
 
 def nominal_metres(crs: Crs) -> float:

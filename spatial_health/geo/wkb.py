@@ -96,6 +96,22 @@ def to_iso(wkb: bytes) -> bytes:
     return b"".join([*pieces, wkb[done:]])
 
 
+def type_codes(wkb: bytes) -> set[int]:
+    """The ISO codes of a geometry and, in a collection, of its members. Empty if it is not WKB."""
+    code = int.from_bytes(wkb[1:5], "little" if wkb[0] else "big")
+    if code < 4000 and 0 < code % 1000 < 7:
+        return {code}
+    reader = _Reader(wkb)
+    try:
+        reader.node(0)
+    except (ValueError, KeyError, struct.error):
+        return set()
+    return {
+        int.from_bytes(plain, "little" if wkb[start - 1] else "big")
+        for start, _, plain in reader.headers
+    }
+
+
 def vertices(wkb: bytes) -> Points:
     """The x and y of readable WKB, as it stores them."""
     return np.concatenate([np.empty((0, 2)), *_coordinates(wkb)])

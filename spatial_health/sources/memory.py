@@ -129,6 +129,11 @@ def _originals(
         if values.dtype == object:
             objects = values.where(values.notna(), None).tolist()
             batch = exact_batch([(name, objects)], reading)
+        elif values.dtype.name == "geometry":
+            crs, shapes = values.values.crs, shapely.to_wkb(np.asarray(values), flavor="iso")
+            column = geoarrow.GeometryColumn(name, "wkb", crs and crs.to_wkt())
+            field = pa.field(name, pa.binary(), metadata=column.mark)
+            batch = pa.record_batch([pa.array(shapes, pa.binary())], pa.schema([field]))
         else:
             batch = record_batch([(name, values)])
         fields.append(batch.schema.field(0))

@@ -18,6 +18,10 @@ from spatial_health.measures.column_types import common_type
 _DIGITS_OF_A_DOUBLE = 15
 
 
+class CannotKeep(Exception):
+    """Says which column or value a format has no place for."""
+
+
 @dataclass(frozen=True)
 class Part:
     """A column's values in one chunk."""

@@ -8,20 +8,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyogrio
+import pyproj
 from pyogrio.errors import DataLayerError, DataSourceError, FieldError
 
 from spatial_health.common import marks, times
 from spatial_health.geo import wkb
-from spatial_health.writing.columns import unused_name
+from spatial_health.writing.columns import CannotKeep, unused_name
 
 ERRORS = (DataSourceError, DataLayerError, FieldError)
 _DIMENSIONS = {0: "", 1: " Z"}
 _MOST_COLUMNS = 1999  # SQLite has 2,000, and one numbers the rows
 Batches = Callable[[], Iterator[pa.RecordBatch]]
-
-
-class CannotKeep(Exception):
-    """Says which column or value a GeoPackage has no place for."""
 
 
 def write(
@@ -31,6 +28,7 @@ def write(
     *,
     layer: str,
     crs: str | None,
+    epoch: float | None,
     type_codes: Collection[int],
     id_column: str | None,
 ) -> None:
@@ -47,7 +45,7 @@ def write(
             driver="GPKG",
             geometry_name=schema.names[-1],
             geometry_type=_geometry_type(type_codes),
-            crs=crs,
+            crs=_with_epoch(crs, epoch) if crs and epoch else crs,
             layer_options={
                 "FID": id_column,
                 "GEOMETRY_NAME": schema.names[-1],
@@ -56,6 +54,13 @@ def write(
             dataset_options={"VERSION": "1.2"},  # which every QGIS opens without a warning
         )
         _require_the_same(path, batches)
+
+
+def _with_epoch(crs: str, epoch: float) -> str:
+    """GDAL refuses one for a static CRS, where it means nothing."""
+    text = pyproj.CRS(crs).to_wkt()
+    is_dynamic = "DYNAMIC[" in text or 'ENSEMBLE["World Geodetic System 1984' in text
+    return f"COORDINATEMETADATA[{text},EPOCH[{epoch}]]" if is_dynamic else crs
 
 
 def _require_room_for(names: list[str]) -> None:

@@ -2,25 +2,25 @@
 
 import json
 import pickle
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack
-from pathlib import Path
 from tempfile import TemporaryFile
-from typing import Any
+from typing import TypeVar
 
 import pyarrow as pa
-import pyarrow.parquet as pq
-import pyproj
 
 from spatial_health.common import marks
 from spatial_health.common.atomic_write import Draft
+from spatial_health.geo import wkb
 from spatial_health.geo.arrays import Indices
 from spatial_health.geo.chunk import Chunk
-from spatial_health.geo.crs import as_written
+from spatial_health.geo.crs import as_written, described
 from spatial_health.model.errors import ConfigError
 from spatial_health.model.places import Crs
-from spatial_health.writing import geopackage
-from spatial_health.writing.columns import Column, Part, parts_of, unused_name
+from spatial_health.writing import geopackage, geoparquet
+from spatial_health.writing.columns import CannotKeep, Column, Part, parts_of, unused_name
+
+_T = TypeVar("_T")
 
 
 class LayerFile(ExitStack):
@@ -34,18 +34,24 @@ class LayerFile(ExitStack):
         self._columns: dict[str, Column] = {}
         self._type_codes: set[int] = set()
         self._with_heights: set[str | None] = set()
+        self._epochs: set[float | None] = set()
+        self._further: dict[str, set[bytes]] = {}
+        """The other geometry columns, each with all that was said of its coordinates."""
+        self._further_codes: set[int] = set()
 
     def add(self, chunk: Chunk, indices: Indices, geometries: Sequence[bytes | None]) -> None:
         """Some rows of a chunk, and a geometry for each of them, as ISO WKB."""
         parts = parts_of(chunk, indices)
         for name, part in parts.items():
             self._columns.setdefault(name, Column(name)).note(part)
-        self._type_codes |= {
-            int.from_bytes(wkb[1:5], "little" if wkb[0] else "big") for wkb in geometries if wkb
-        }
+            if marks.GEOMETRY in part.marks and len(indices):
+                self._further.setdefault(name, set()).add(part.marks[marks.GEOMETRY])
+                self._further_codes |= _type_codes(part.values.to_pylist())
+        self._type_codes |= _type_codes(geometries)
         self._spherical |= chunk.spherical
         if len(indices):
             self._with_heights.add(chunk.crs.with_heights)
+            self._epochs.add(chunk.epoch)
             pickle.dump((pa.array(geometries, pa.binary()), parts), self._spool)
             self._chunks += 1
             self.rows += len(indices)
@@ -60,6 +66,12 @@ class LayerFile(ExitStack):
             column.name = unused_name(column.name[1:], self._columns)
         try:
             self._choose_types(in_geopackage)
+            epoch = _the_one(self._epochs or [None], "coordinate epoch")
+            further = {n: _the_one(own, f"CRS in {n!r}") for n, own in self._further.items()}
+            for name, stated in further.items() if in_geopackage else ():
+                # A layer has one geometry column. Another is a blob, and its comment has the CRS.
+                column = self._columns[name]
+                column.field = column.field.with_metadata({"GDAL:OGR:comment": stated})
             geometry = unused_name("geom" if in_geopackage else "geometry", self._columns)
             schema = pa.schema([*(column.field for column in columns), (geometry, pa.binary())])
             with draft.writing(*geopackage.ERRORS, pa.ArrowException) as path:
@@ -70,12 +82,23 @@ class LayerFile(ExitStack):
                         lambda: self._batches(schema),
                         layer=layer or draft.path.stem,
                         crs=definition,
+                        epoch=epoch,
                         type_codes=self._type_codes,
                         id_column=next((c.name for c in columns if c.has(marks.ROW_ID)), None),
                     )
                 else:
-                    self._write_parquet(path, schema, definition)
-        except geopackage.CannotKeep as error:
+                    edges = "spherical" if self._spherical else None
+                    geoparquet.write(
+                        path,
+                        schema,
+                        self._batches(schema),
+                        geometries={
+                            geometry: described(definition, edges=edges, epoch=epoch),
+                            **{name: json.loads(stated) for name, stated in further.items()},
+                        },
+                        type_codes=self._type_codes | self._further_codes,
+                    )
+        except CannotKeep as error:
             raise ConfigError(f"cannot write {draft.path}: {error}") from None
         remarks = {
             "are text, since no one type fits them": [c.name for c in columns if c.as_text],
@@ -109,14 +132,12 @@ class LayerFile(ExitStack):
             ]
             yield pa.record_batch([*values, geometries], schema=schema)
 
-    def _write_parquet(self, path: Path, schema: pa.Schema, crs: str | None) -> None:
-        column: dict[str, Any] = {"encoding": "WKB", "geometry_types": [], "crs": None}
-        if crs:
-            column["crs"] = pyproj.CRS(crs).to_json_dict()
-        column |= {"edges": "spherical"} if self._spherical else {}
-        name = schema.names[-1]
-        geo = {"version": "1.1.0", "primary_column": name, "columns": {name: column}}
-        metadata = {"geo": json.dumps(geo), "description": marks.WRITTEN}
-        with pq.ParquetWriter(path, schema.with_metadata(metadata)) as writer:
-            for batch in self._batches(schema):
-                writer.write_batch(batch)
+
+def _type_codes(geometries: Iterable[bytes | None]) -> set[int]:
+    return {code for geometry in geometries if geometry for code in wkb.type_codes(geometry)}
+
+
+def _the_one(found: Collection[_T], what: str) -> _T:
+    if len(found) > 1:
+        raise CannotKeep(f"the rows have more than one {what}: take their files one at a time")
+    return next(iter(found))

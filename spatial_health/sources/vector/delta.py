@@ -51,6 +51,6 @@ def _geometry_column(reading: Reading, schema: pa.Schema, files: list[Path]) -> 
             declared, primary = parquet.declared_columns(reading, file)
         if declared:
             columns.append(geoarrow.choose_column(reading, schema, declared, primary))
-    if len({(column.name, column.declared_crs) for column in columns}) > 1:
+    if len({(column.name, column.declared_crs, column.epoch) for column in columns}) > 1:
         raise ConfigError(f"the files of {reading.name} declare different geometry columns or CRSs")
     return columns[0] if columns else geoarrow.choose_column(reading, schema, {})

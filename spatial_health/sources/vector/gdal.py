@@ -1,8 +1,9 @@
 """The formats that GDAL reads well: GeoPackage, Shapefile, FlatGeobuf, File Geodatabase and MapInfo."""
 
+import sqlite3
 import warnings
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -156,7 +157,10 @@ def _chunks(reading: Reading, path: Path, open_options: dict[str, str]) -> Itera
         # GDAL's names for what has none must not hide a real column of that name.
         fid = _unlike(info["fid_column"] or "OGC_FID", names)
         column = geoarrow.GeometryColumn(
-            _unlike(meta["geometry_name"] or "wkb_geometry", names), "wkb", meta["crs"]
+            _unlike(meta["geometry_name"] or "wkb_geometry", names),
+            "wkb",
+            meta["crs"],
+            epoch=_epoch(path, layer) if options.attributes else None,
         )
         for batch in batches:
             batch = batch if reading.has_geometry else geoarrow.with_no_geometry(batch, column)
@@ -171,6 +175,19 @@ def _chunks(reading: Reading, path: Path, open_options: dict[str, str]) -> Itera
             if not (present := filled(chunk.arrow_wkb)).all():  # FlatGeobuf has b"" for a null
                 chunk = replace(chunk, shapes=np.where(present, chunk.wkb, np.array(None)))
             yield replace(chunk, originals=partial(_originals, reading, batch, stores_ids))
+
+
+def _epoch(path: Path, layer: str | None) -> float | None:
+    """The coordinate epoch of a GeoPackage's layer, which pyogrio does not give."""
+    if path.suffix.lower() != ".gpkg":
+        return None
+    query = "SELECT epoch FROM gpkg_spatial_ref_sys JOIN gpkg_geometry_columns USING (srs_id)"
+    with (
+        suppress(sqlite3.Error, TypeError),  # most have no such column, or no value in it
+        closing(sqlite3.connect(f"{path.as_uri()}?immutable=1", uri=True)) as file,
+    ):
+        return float(file.execute(f"{query} WHERE table_name = ?", [layer]).fetchone()[0])
+    return None
 
 
 def _unlike(name: str, taken: list[str]) -> str:

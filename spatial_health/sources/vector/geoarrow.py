@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from types import SimpleNamespace
 from typing import Any
@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from spatial_health.common import marks
 from spatial_health.geo import crs as crs_tools
 from spatial_health.geo import wkb, wkt
 from spatial_health.geo.arrays import Indices, Objects
@@ -19,6 +20,7 @@ from spatial_health.model.places import Crs
 from spatial_health.sources import reading as limits
 from spatial_health.sources.attributes import (
     decoded,
+    marked,
     require_decoded,
     screened,
     tidied,
@@ -37,12 +39,22 @@ class GeometryColumn:
     crs: Any = None
     """PROJJSON, or any text that PROJ reads."""
     edges: str | None = None
+    epoch: float | None = None
+    others: tuple["GeometryColumn", ...] = ()
+    """The further geometry columns beside it, which are judged as attributes."""
 
     @property
     def declared_crs(self) -> Crs:
         return crs_tools.from_definition(
             json.dumps(self.crs) if isinstance(self.crs, dict) else self.crs
         )
+
+    @property
+    def mark(self) -> dict[bytes, bytes]:
+        crs = self.declared_crs
+        whole = crs.with_heights or crs.definition
+        stated = crs_tools.described(whole, edges=self.edges, epoch=self.epoch)
+        return {marks.GEOMETRY: json.dumps(stated).encode()}
 
 
 def tagged_columns(schema: pa.Schema) -> dict[str, GeometryColumn]:
@@ -83,12 +95,14 @@ def choose_column(
             f"{reading.name} declares no geometry column: name one with geometry_column"
         )
     name = require_column(name, schema.names, reading.name)
+    others = tuple(column for column in declared.values() if column.name != name)
     if name in declared:
-        return declared[name]
+        return replace(declared[name], others=others)
     kind = str(schema.field(name).type)
     if "binary" not in kind and "string" not in kind:
         raise NotSpatial(f"column {name!r} of {reading.name} is {kind}, not WKB or WKT")
-    return bare_column(reading.options, name, "wkb" if "binary" in kind else "wkt")
+    bare = bare_column(reading.options, name, "wkb" if "binary" in kind else "wkt")
+    return replace(bare, others=others)
 
 
 def bare_column(options: ReadOptions, name: str, encoding: str) -> GeometryColumn:
@@ -129,18 +143,27 @@ def to_chunk(
         ids=lambda: pa.nulls(len(batch), pa.string()) if ids is None else ids,
         crs=reading.options.or_assumed(column.declared_crs),
         spherical=column.edges not in (None, "planar"),
+        epoch=column.epoch,
         attributes=attributes,
-        originals=None if attributes is None else partial(_originals, reading, attributes),
+        originals=None if attributes is None else partial(_originals, reading, attributes, column),
         other_columns={row_numbers: batch.column(0)} if row_numbers else {},
         geometry_column=column.name if reading.has_geometry else None,
         has_geometry=reading.has_geometry,
     )
 
 
-def _originals(reading: Reading, attributes: pa.RecordBatch, indices: Indices) -> pa.RecordBatch:
-    return (
-        require_decoded(attributes.take(indices), reading) if attributes.num_columns else attributes
-    )
+def _originals(
+    reading: Reading, attributes: pa.RecordBatch, column: GeometryColumn, indices: Indices
+) -> pa.RecordBatch:
+    if not attributes.num_columns:
+        return attributes
+    batch = require_decoded(attributes.take(indices), reading)
+    for other in column.others:
+        index, encoding = batch.schema.get_field_index(other.name), other.encoding.lower()
+        if index >= 0 and encoding in ("wkb", *_NATIVE):
+            values = pa.array(_to_wkb(plain(batch.column(index)), encoding), pa.binary())
+            batch = marked(batch.set_column(index, other.name, values), other.name, other.mark)
+    return batch
 
 
 def plain(values: pa.Array) -> pa.Array:

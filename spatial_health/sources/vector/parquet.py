@@ -96,7 +96,8 @@ def _declared_columns(file: pq.ParquetFile) -> tuple[dict[str, GeometryColumn], 
     geo = json.loads(keys.get(b"geo", b'{"columns": {}}'))
     for name, stated in geo["columns"].items():
         crs = stated.get("crs", _DEFAULT_CRS)
-        columns[name] = GeometryColumn(name, stated["encoding"], crs, stated.get("edges"))
+        epoch = float(stated["epoch"]) if stated.get("epoch") else None
+        columns[name] = GeometryColumn(name, stated["encoding"], crs, stated.get("edges"), epoch)
     return columns, geo.get("primary_column")
 
 

@@ -104,16 +104,17 @@ def _numbers(evidence: Evidence) -> Iterator[Number]:
     def tell(name: str, before: float) -> Told:
         says, reason, *_ = _WORDING[name]
         rows = named = finders[name](batch)
+        spared = []
         if name == "repeated_ids_ratio":
             named = repeats.sharing_ids(batch, evidence.changed(rows))
         elif name != "stacked_ratio":
             named = evidence.changed(rows)
         elif {*rows[1:].tolist()} <= {*repeats.copies(batch).tolist()}:
-            named = rows[1:]  # of a stack of exact copies, one may stay
+            named, spared = rows[1:], [Named(batch, rows[:1], reason)]  # one exact copy may stay
         message = f"{rows_of(batch, len(rows))} {says.format(where=batch.where(rows[:1]))}"
         message += f", against {percent(before)} before" * bool(before)
         reason = reason.replace("{id}", batch.id_column or "")
-        return Told(message, [Named(batch, named, reason, left_out=True)])
+        return Told(message, [Named(batch, named, reason, left_out=True), *spared])
 
     for name, find in finders.items():
         if batch.id_column or "_ids_" not in name:

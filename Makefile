@@ -5,7 +5,7 @@ LOWEST := -W ignore::DeprecationWarning
 PARALLEL := --numprocesses auto --maxprocesses 4 --dist worksteal
 QUICK := -m "not slow" $(PARALLEL)
 
-.PHONY: demo test quick lowest lint services pipeline bench constraints
+.PHONY: demo test quick bare lowest lint services pipeline bench constraints
 
 demo: .venv/.runtime
 	$(BIN)/spatial-health check examples/parcels.geojson --reference examples/parcels_published.geojson
@@ -25,11 +25,16 @@ endif
 quick: services
 	$(BIN)/pytest $(QUICK) $(ARGS)
 
+# The tests' own tools bring pandas, which a user may not have.
+bare: services
+	scripts/install-lowest .venv/bare '' . pytest
+	.venv/bare/bin/pytest $(LOWEST) --confcutdir tests/bare tests/bare $(ARGS)
+
 # Airflow asks for newer libraries than the package does, so it has an environment of its own.
 lowest: services
-	scripts/install-lowest .venv/lowest delta,notify,pointcloud,raster,remote,spark,sql .
+	scripts/install-lowest .venv/lowest delta,notify,pointcloud,raster,remote,spark,sql,tools .
 	.venv/lowest/bin/pytest $(QUICK) $(LOWEST) --ignore tests/airflow --ignore tests/dags $(ARGS)
-	scripts/install-lowest .venv/lowest-airflow pipelines 'airflow|bigquery|pyflwdir'
+	scripts/install-lowest .venv/lowest-airflow pipelines,tools 'airflow|bigquery|pyflwdir'
 	.venv/lowest-airflow/bin/pytest $(QUICK) $(LOWEST) tests/airflow tests/dags $(ARGS)
 
 lint: .venv/.dev

@@ -96,6 +96,11 @@ def of_rows(rows: Any, request: Request) -> Summaries:
     )
 
 
+def _numpy_type(kind: pa.DataType) -> Any:
+    """Not `to_pandas_dtype`, which imports pandas up to pyarrow 25."""
+    return np.dtype({"float": "float32"}.get(str(kind), str(kind)))
+
+
 def of_facts(
     facts: Mapping[str, Any], columns: Mapping[str, Any], key: str | None, request: Request
 ) -> Summaries:
@@ -116,7 +121,7 @@ def of_facts(
         arrays = {
             field.name: values.cast(field.type)
             if isinstance(values := {**facts, **derived}[field.name], pa.Array)
-            else pa.array(values.astype(field.type.to_pandas_dtype(), copy=False))
+            else pa.array(values.astype(_numpy_type(field.type), copy=False))
             for field in _SCHEMA
         }
     kept = meanings if request.with_values else {}

@@ -57,6 +57,7 @@ class Delivery:
             history.may_be_new = bool(earlier)
         with _joined_files(self._options, runs):
             self._judge_each(runs, sides, whole)
+            self._layers.whole.require_unchanged()
         report = self._report(runs, whole, earlier)
         if not self._entry:
             return report

@@ -63,6 +63,7 @@ def _judged(
         with timed("clean rows", timings):
             clean.draft(layer.report, layer.findings, entry)
     layer.list_changes()
+    inputs.require_unchanged()
     report = layer.report.with_notes(*checks.unapplied(layer.options.thresholds, [layer.report]))
     if entry:
         kept = Kept(

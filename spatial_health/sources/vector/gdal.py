@@ -1,8 +1,9 @@
 """The formats that GDAL reads well: GeoPackage, Shapefile, FlatGeobuf, File Geodatabase and MapInfo."""
 
+import sqlite3
 import warnings
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -95,9 +96,13 @@ def _chunks(reading: Reading, path: Path, open_options: dict[str, str]) -> Itera
     options = reading.options
     layer = None
     if path.suffix.lower() in _WITH_LAYERS:
+        lost = _lost_tables(path) if path.is_dir() else {}
         listed = [
             (name, geometry_type)
-            for name, geometry_type in pyogrio.list_layers(path)
+            for name, geometry_type in {
+                **dict(pyogrio.list_layers(path)),
+                **dict.fromkeys(lost, "Unknown"),
+            }.items()
             if name == options.layer or not is_housekeeping(name)
         ]
         spatial = [name for name, geometry_type in listed if geometry_type]
@@ -106,7 +111,15 @@ def _chunks(reading: Reading, path: Path, open_options: dict[str, str]) -> Itera
             raise NotSpatial(f"{reading.name} has no layer with geometry")
         layer = reading.layer = options.choose_layer(spatial, reading.name, tables)
         reading.has_geometry = layer in spatial
+        if layer in lost:
+            compressed = lost[layer]
+            cause = "compressed: uncompress it in ArcGIS" if compressed else "missing"
+            name = f"layer {layer!r} of {reading.name}"
+            raise does_not_open(name, f"its table is {cause}", cut_short=not compressed)
     info = pyogrio.read_info(path, layer=layer, **open_options)
+    if path.is_dir() and not (info["fid_column"] or len(info["fields"]) or reading.damage):
+        # GDAL gives such a table as an empty layer. A real one has at least its object ids.
+        reading.damaged(f"has a table that does not open, that of layer {layer!r}")
     if info["features"] >= 0:
         reading.rows_declared = info["features"]
 
@@ -144,7 +157,10 @@ def _chunks(reading: Reading, path: Path, open_options: dict[str, str]) -> Itera
         # GDAL's names for what has none must not hide a real column of that name.
         fid = _unlike(info["fid_column"] or "OGC_FID", names)
         column = geoarrow.GeometryColumn(
-            _unlike(meta["geometry_name"] or "wkb_geometry", names), "wkb", meta["crs"]
+            _unlike(meta["geometry_name"] or "wkb_geometry", names),
+            "wkb",
+            meta["crs"],
+            epoch=_epoch(path, layer) if options.attributes else None,
         )
         for batch in batches:
             batch = batch if reading.has_geometry else geoarrow.with_no_geometry(batch, column)
@@ -159,6 +175,19 @@ def _chunks(reading: Reading, path: Path, open_options: dict[str, str]) -> Itera
             if not (present := filled(chunk.arrow_wkb)).all():  # FlatGeobuf has b"" for a null
                 chunk = replace(chunk, shapes=np.where(present, chunk.wkb, np.array(None)))
             yield replace(chunk, originals=partial(_originals, reading, batch, stores_ids))
+
+
+def _epoch(path: Path, layer: str | None) -> float | None:
+    """The coordinate epoch of a GeoPackage's layer, which pyogrio does not give."""
+    if path.suffix.lower() != ".gpkg":
+        return None
+    query = "SELECT epoch FROM gpkg_spatial_ref_sys JOIN gpkg_geometry_columns USING (srs_id)"
+    with (
+        suppress(sqlite3.Error, TypeError),  # most have no such column, or no value in it
+        closing(sqlite3.connect(f"{path.as_uri()}?immutable=1", uri=True)) as file,
+    ):
+        return float(file.execute(f"{query} WHERE table_name = ?", [layer]).fetchone()[0])
+    return None
 
 
 def _unlike(name: str, taken: list[str]) -> str:
@@ -194,6 +223,17 @@ def _originals(
 
 def _size(path: Path) -> int:
     return sum(file.stat().st_size for file in (path.iterdir() if path.is_dir() else [path]))
+
+
+def _lost_tables(geodatabase: Path) -> dict[str, bool]:
+    """Those in its catalog that GDAL leaves out for want of their file, and whether each is compressed."""
+    _, catalog = pyogrio.read_arrow(geodatabase, layer="GDB_SystemCatalog", return_fids=True)
+    present = {file.name.lower() for file in geodatabase.iterdir()}
+    return {
+        name: f"{file}.cdf" in present
+        for number, name in zip(catalog[0].to_pylist(), catalog["Name"].to_pylist(), strict=True)
+        if name and (file := f"a{number:08x}.gdbtable") not in present
+    }
 
 
 def _check_geodatabase_tables(reading: Reading) -> None:

@@ -149,6 +149,8 @@ def _postgres(connect: "Connect", write: bool, timeout: float) -> Iterator[Trans
     import psycopg
     from psycopg.rows import tuple_row
 
+    from spatial_health.sources.postgis.connection import Session
+
     try:
         with closing(connect()) as database:
             database.rollback()
@@ -159,9 +161,7 @@ def _postgres(connect: "Connect", write: bool, timeout: float) -> Iterator[Trans
             sql = Transaction(psycopg.RawCursor(database, row_factory=tuple_row), "postgres")
             sql("postgres_begin", timeout_ms=str(round(timeout * 1000)))
             if write:
-                sql.cursor.execute(
-                    statements.read("postgis/watch_client")
-                )  # or the lock outlives us
+                Session(database).watch_client()  # or the lock outlives us
                 sql("postgres_lock")
             yield sql
             database.commit()

@@ -79,6 +79,7 @@ def apply(connect: Connect, chosen: Plan, timeout: float, progress: Progress) ->
     try:
         with _session(connect) as session, _session(connect) as watcher:
             session.fetch("reindex/settings", timeout_ms=str(round(timeout * 1000)))
+            session.watch_client()  # the next run drops what a stopped rebuild has left
             for table in sorted(chosen.tables):
                 progress(f"Waiting for running checks of {table}", 0, None)
                 session.fetch("reindex/lock", table=table)

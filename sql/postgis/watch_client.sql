@@ -1,4 +1,2 @@
--- Makes the server drop the scan when its client is killed. Needs PostgreSQL 14, and not Windows.
-SELECT set_config('client_connection_check_interval', '1000', true)
-FROM pg_settings
-WHERE name = 'client_connection_check_interval' AND version() !~ 'Visual C|mingw|windows'
+-- Makes the server drop the work of a client that is killed. PostgreSQL 13 has no such setting.
+SELECT set_config(name, '1000', :'is_local') FROM pg_settings WHERE name = 'client_connection_check_interval'

@@ -90,6 +90,11 @@ class Session:
         if block:
             yield block
 
+    def watch_client(self) -> None:
+        """Not every server can: none on Windows, nor PostgreSQL 14 on macOS or BSD."""
+        with suppress(errors.InvalidParameterValue), self.connection.transaction():
+            self.fetch("watch_client", is_local=not self.connection.autocommit)
+
     @contextmanager
     def sorting(self) -> Iterator[None]:
         """For a statement that has to sort, which sql/postgis/begin.sql discourages."""
@@ -121,7 +126,7 @@ def snapshot(
         )
         if settings.postgis_schema is None:
             raise CouldNotCheck(f"PostGIS is not installed in database {connection.info.dbname!r}")
-        session.fetch("watch_client")
+        session.watch_client()
         yield session
     except psycopg.Error as error:
         needs = "the right to change it" if writable else "SELECT on it"

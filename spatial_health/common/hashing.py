@@ -5,6 +5,7 @@ cheaply and keeps the same between versions. So a table and a file sample the sa
 library has this variant.
 """
 
+import re
 import zlib
 from collections.abc import Collection
 from typing import Any
@@ -136,6 +137,11 @@ def _of_column(column: Any) -> Hashes:
     elif pa.types.is_boolean(kind):
         return _of_column(column.cast(pa.int8()))
     else:
-        texts = (repr(value).encode(errors="replace") for value in column.to_pylist())
+        from spatial_health.common import nested_values
+
+        # Ledgers have the hashes of the other values as Python writes them.
+        has_times = re.search(r"(timestamp|time64|duration)\[", str(kind))
+        listed = nested_values.values(column) if has_times else column.to_pylist()
+        texts = (repr(value).encode(errors="replace") for value in listed)
         hashes = np.fromiter(map(zlib.crc32, texts), np.uint32, len(column))
     return np.asarray(hashes * valid(column) if column.null_count else hashes)

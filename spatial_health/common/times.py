@@ -1,6 +1,8 @@
 """Times with their zones, between Arrow's timestamps and the ISO text that GDAL takes and gives."""
 
 import re
+from contextlib import suppress
+from datetime import UTC, datetime
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -28,6 +30,15 @@ def in_utc(texts: pa.Array) -> pa.Array:
     """A time without a zone counts as UTC."""
     zoned = pc.replace_substring_regex(texts, r"(T[\d:.]+)$", r"\1Z")
     return zoned.cast(pa.timestamp("ms", "UTC"))
+
+
+def as_in_utc_session(text: str) -> str:
+    """A time with the text that PostgreSQL gives it in UTC. Any other text stays as it is."""
+    if found := re.fullmatch(r"([\d-]{10} [\d:]{8})(\.\d+)?((?!\+00:00)[-+][\d:]+)", text):
+        with suppress(ValueError, OverflowError):
+            moment = datetime.fromisoformat(found[1] + found[3]).astimezone(UTC)
+            return f"{moment:%Y-%m-%d %H:%M:%S}{found[2] or ''}+00"
+    return text
 
 
 def with_every_digit(stamps: pa.Array) -> pa.Array:

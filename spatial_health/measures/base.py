@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
+from spatial_health.common.statements import Template
 from spatial_health.model.base import State
 from spatial_health.model.places import Crs
 from spatial_health.model.profile import Profile
@@ -19,6 +20,7 @@ S = TypeVar("S", bound=State)
 Group = Mapping[str, Any]
 """One row of a query's result, by column. It always has `features`, the count of its rows."""
 NO_ID = -(2**63)
+_MONEY_IN_LOCALE_C = 'FMMI"$"99,999,999,999,999,990.009'
 
 
 def id_of(row_id: str | int) -> str | None:
@@ -61,6 +63,27 @@ class Column:
     """PostgreSQL's letter for its kind of type."""
     generated: bool
     """Whether the database fills it in anew on each load, as it does a serial id."""
+    zoned: bool = False
+    """Whether its text has times in the session's zone, and that is not UTC."""
+
+    @property
+    def stable(self) -> str:
+        """SQL for its value, whose text is the same in every session.
+
+        `TimeZone` and `lc_monetary` cannot be set for the check: views and the user's SQL use them.
+        """
+        if self.type == "timestamptz":
+            return f"({self.sql} AT TIME ZONE 'UTC')"
+        if self.type == "money":
+            return f"to_char({self.sql}::numeric, '{_MONEY_IN_LOCALE_C}')"
+        return self.in_utc
+
+    @property
+    def in_utc(self) -> str:
+        """SQL for its value, with the text that a session in UTC gives."""
+        if not self.zoned:
+            return self.sql
+        return Template.of_file("postgis/facts/in_utc").replace(":value", self.sql)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -15,9 +15,7 @@ _HASHES = {
     **dict.fromkeys(("int2", "int4", "int8"), "hashint8({})"),
     **dict.fromkeys(("float4", "float8"), "hashfloat8({})"),
     "numeric": "hash_numeric({})",
-    "timestamp": "timestamp_hash({})",
-    "timestamptz": "timestamp_hash({} AT TIME ZONE 'UTC')",
-    "date": "timestamp_hash({})",
+    **dict.fromkeys(("timestamp", "timestamptz", "date"), "timestamp_hash({})"),
 }
 
 
@@ -25,7 +23,7 @@ def _attribute_facts(table: Table) -> dict[str, str]:
     """`attributes` is a number that stands for all of a row's."""
 
     def term(column: Column) -> str:
-        value = _HASHES.get(column.type, 'hashtext({}::text COLLATE "C")').format(column.sql)
+        value = _HASHES.get(column.type, 'hashtext({}::text COLLATE "C")').format(column.stable)
         return f"coalesce({value}, 0) * {zlib.crc32(column.name.encode()) % 2**20 | 1}::bigint"
 
     terms = [term(column) for column in table.columns if not column.generated]

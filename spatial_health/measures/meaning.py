@@ -4,6 +4,7 @@ Null, NaN and empty text are blank, and hash to 0. Text that spells a number, a 
 time is that. A number with a leading zero, such as a postcode, stays text.
 """
 
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from spatial_health.common import buffers, hashing
+from spatial_health.common import buffers, hashing, nested_values
 from spatial_health.geo.arrays import Floats, Mask
 
 BLANK, NUMBER, TIME, TEXT = range(4)
@@ -66,23 +67,26 @@ def as_ids(column: Any) -> Any:
         column = pc.if_else(pc.is_nan(column), None, column)
         if pc.all(pc.equal(pc.trunc(column), column)).as_py():  # Arrow would write 1e+15
             column = column.cast(pa.decimal256(76, 0), safe=False)
-    texts = pc.replace_substring_regex(as_text(column), r"^(-?\d+)\.0*$", r"\1")
+    texts = pc.replace_substring_regex(_trimmed(column), r"^(-?\d+)\.0*$", r"\1")
     return pc.if_else(pc.equal(pc.binary_length(texts), 0), None, texts)
 
 
 def as_text(column: Any) -> Any:
-    """Without the spaces around it, with which some formats pad their text."""
-    try:
-        texts = column.cast(pa.string())
-    except pa.ArrowException:  # bytes that are no text, or nested values
-        texts = pa.array([_spelt(value) for value in column.to_pylist()], pa.string())
-    return pc.ascii_trim_whitespace(texts)
+    """A list is spelt in one way, whether it was one, or JSON in a column of text."""
+    texts = _trimmed(column)
+    if (lists := pc.starts_with(texts, "[").fill_null(False)).true_count:
+        own = map(nested_values.respelt, texts.filter(lists).to_pylist())
+        encoded = [text.encode(errors="backslashreplace") for text in own]
+        return pc.replace_with_mask(texts, lists, pa.array(encoded, pa.string()))
+    return texts
 
 
-def _spelt(value: object) -> str | None:
-    if isinstance(value, bytes):
-        return value.decode(errors="backslashreplace")
-    return None if value is None else repr(value)
+def _trimmed(column: Any) -> Any:
+    """As text without the spaces around it, with which some formats pad it."""
+    if not nested_values.is_nested_or_bytes(column):
+        with suppress(pa.ArrowException):
+            return pc.ascii_trim_whitespace(column.cast(pa.string()))
+    return pa.array(nested_values.texts(column), pa.string())
 
 
 def _of_values(column: Any) -> Meaning:

@@ -35,17 +35,18 @@ def texts(column: Any) -> list[str | None]:
     """An Arrow array's values, as PostgreSQL would write them."""
     import pyarrow as pa
 
+    from spatial_health.common import nested_values
+
     if getattr(column.type, "tz", None):
         column = column.cast(pa.timestamp(column.type.unit))  # in UTC
-    if "binary" in str(column.type) or pa.types.is_nested(column.type):
-        return [None if value is None else repr(value) for value in column.to_pylist()]
+    if nested_values.is_nested_or_bytes(column):
+        return nested_values.texts(column)
     return [text or None for text in column.cast(pa.large_string()).to_pylist()]
 
 
 def text_sql(table: Table, name: str) -> str:
     column = table.column(name)
-    value = f"({column.sql} AT TIME ZONE 'UTC')" if column.type == "timestamptz" else column.sql
-    return f"""nullif({value}::text COLLATE "C", '')"""
+    return f"""nullif({column.stable}::text COLLATE "C", '')"""
 
 
 def _number(text: str) -> Decimal | None:

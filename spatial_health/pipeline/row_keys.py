@@ -13,7 +13,7 @@ import numpy as np
 import shapely
 
 from spatial_health.checks.base import Mark
-from spatial_health.common import hashing
+from spatial_health.common import hashing, times
 from spatial_health.compare.edition import Edition
 from spatial_health.geo import ground
 from spatial_health.geo.rows import Rows
@@ -43,7 +43,7 @@ def of_marked(rows: Rows, mark: Mark, *, with_id: bool) -> Iterator[str]:
         names = every if columns is None or not (own_id or outline) else columns
         yield _digest(
             mark.reason,
-            own_id or None,
+            times.as_in_utc_session(own_id) if own_id else None,
             outline,
             [hashes(name)[turn] for name in sorted(names)],
             flag and flag.involves(rows, i),

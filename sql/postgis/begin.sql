@@ -14,8 +14,11 @@ SELECT
     ) AS search_path,
     -- Expectations compare values as text, and rules are read as the standard has it.
     set_config('DateStyle', 'ISO', true) AS date_style,
+    set_config('IntervalStyle', 'postgres', true) AS interval_style,
     set_config('bytea_output', 'hex', true) AS bytea_output,
     set_config('standard_conforming_strings', 'on', true) AS standard_strings,
+    -- The ledger knows a table by its name as the server writes it.
+    set_config('quote_all_identifiers', 'off', true) AS quoting,
     -- Coordinates reach the client as JSON, and must keep every digit.
     set_config('extra_float_digits', '3', true) AS float_digits,
     -- Room for the scan's groups, some tens of thousands, which would otherwise spill to disk.

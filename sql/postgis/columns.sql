@@ -3,6 +3,17 @@ WITH RECURSIVE typed AS (
     SELECT attnum, atttypid AS type FROM pg_attribute WHERE attrelid = :'relation'::bigint::oid
     UNION ALL
     SELECT attnum, typbasetype FROM typed JOIN pg_type ON pg_type.oid = type WHERE typtype = 'd'
+),
+-- The types that each column is made of. PostgreSQL 13 has no multiranges.
+parts AS (
+    SELECT attnum, type FROM typed
+    UNION
+    SELECT parts.attnum, part FROM parts JOIN pg_type AS t ON t.oid = parts.type, LATERAL (
+        VALUES (t.typelem), (t.typbasetype)
+        UNION ALL SELECT atttypid FROM pg_attribute WHERE attrelid = t.typrelid AND attnum > 0
+        UNION ALL SELECT rngsubtype FROM pg_range AS r
+        WHERE t.typcategory = 'R' AND t.oid IN (rngtypid, (to_json(r) ->> 'rngmultitypid')::oid)
+    ) AS own (part)
 )
 SELECT
     a.attname AS name,
@@ -12,6 +23,8 @@ SELECT
     format_type(a.atttypid, a.atttypmod) ~ '\((?!Geometry[ZM]*[,)])' AS of_one_type,
     a.attidentity <> '' OR coalesce(pg_get_expr(d.adbin, d.adrelid), '')
         ~* 'nextval\(|now\(|current_(date|time)|_timestamp\(|localtime|uuid' AS generated,
+    current_setting('TimeZone') NOT IN ('UTC', 'Etc/UTC')
+        AND a.attnum IN (SELECT attnum FROM parts WHERE type = 'timestamptz'::regtype) AS zoned,
     has_column_privilege(a.attrelid, a.attnum, 'SELECT') AS readable,
     EXISTS (
         SELECT FROM pg_index AS i

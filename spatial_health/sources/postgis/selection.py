@@ -63,20 +63,19 @@ class Selection:
             type=column.type,
             category=column.category,
             generated=column.generated and name != own_id,
+            zoned=column.zoned,
         )
 
     @property
-    def attributes_as_json(self) -> sql.Composable:
+    def attributes_as_json(self) -> Template:
         """An object with a value for each of `attribute_columns`, in order."""
 
-        def value(column: Column) -> sql.Composable:
+        def value(column: Column) -> str:
             # Numbers, booleans and dates. Python would round a JSON number of many digits.
             native = column.category in "NBD" and column.type != "numeric"
-            return sql.SQL("{}" if native else "{}::text").format(sql.Identifier(column.name))
+            return column.sql if native else f"{column.in_utc}::text"
 
-        return sql.SQL("to_json(ROW({}))").format(
-            sql.SQL(", ").join(map(value, self.attribute_columns))
-        )
+        return Template(f"to_json(ROW({', '.join(map(value, self.attribute_columns))}))")
 
     @property
     def variables(self) -> dict[str, object]:

@@ -78,15 +78,14 @@ def _cell(axis: str) -> Template:
 
 
 def _value(column: Column) -> str:
-    casts = {"bool": "{}::int", "timestamptz": "{} AT TIME ZONE 'UTC'"}
-    return casts.get(column.type, "{}").format(column.sql)
+    return f"{column.sql}::int" if column.type == "bool" else column.stable
 
 
 def id_text(column: Column) -> str:
     """As `meaning.as_ids` has it."""
     if column.type in ("int2", "int4", "int8", "uuid"):
         return f"{column.sql}::text"
-    exact = f"{column.sql}::numeric" if column.category == "N" else column.sql
+    exact = f"{column.sql}::numeric" if column.category == "N" else column.in_utc
     text = f"""btrim({exact}::text COLLATE "C")"""
     return f"nullif(regexp_replace({text}, '^(-?[0-9]+)[.]0*$', '\\1'), '')"
 
@@ -102,14 +101,14 @@ def _summarised(
         csv.ParseOptions(newlines_in_values=True),
         csv.ConvertOptions(column_types=types, null_values=[""], strings_can_be_null=True),
     )
-    values = {c.name: found[str(n)].combine_chunks() for n, c in enumerate(columns)}
+    values = {c.name: _decoded(found[str(n)]) for n, c in enumerate(columns)}
 
     def numbers(*names: str) -> Any:
         return np.column_stack([found[name].to_numpy() for name in names])
 
     srids, which = np.unique(numbers("srid")[:, 0], return_inverse=True)
     facts = {
-        "id": meaning.as_ids(values[key]) if key else meaning.as_text(found["id"].combine_chunks()),
+        "id": meaning.as_ids(values[key]) if key else meaning.as_text(_decoded(found["id"])),
         "file": pa.nulls(len(found), pa.string()),
         "position": np.full(len(found), -1),
         "crs": np.array([*_crs_numbers(srids, table)])[which],
@@ -119,6 +118,19 @@ def _summarised(
         **{n: found[n].fill_null(0).to_numpy() for n in ("dimension", "size", "vertices", "parts")},
     }
     return summary_table.of_facts(facts, values, key, request)
+
+
+def _decoded(column: Any) -> Any:
+    """Text is read as bytes, since a database without an encoding may have any."""
+    if not pa.types.is_binary((column := column.combine_chunks()).type):
+        return column
+    try:
+        return column.cast(pa.string())
+    except pa.ArrowInvalid:
+        texts = (
+            v if v is None else v.decode(errors="backslashreplace") for v in column.to_pylist()
+        )
+        return pa.array(texts, pa.string())
 
 
 def _crs_numbers(srids: Any, table: Table) -> Iterator[int]:

@@ -5,9 +5,11 @@ import math
 from collections.abc import Collection
 from datetime import timedelta
 from decimal import Decimal
+from importlib import metadata
 from typing import Any
 
 from airflow.sdk import DAG, BaseOperator, TaskGroup, XComArg
+from packaging.version import Version
 from pydantic import BaseModel
 
 from spatial_health.airflow import guard
@@ -73,6 +75,9 @@ class SpatialHealthGate(TaskGroup):
         if not (isinstance(review_timeout, timedelta) and review_timeout > timedelta(0)):
             raise ConfigError("review_timeout is a timedelta above zero")
 
+        if review:
+            _require_provider_for_review()
+
         placement: dict[str, Any] = {"dag": dag, "parent_group": parent_group}
         super().__init__(
             group_id=group_id or "spatial_health_gate",
@@ -116,6 +121,15 @@ class SpatialHealthGate(TaskGroup):
     def output(self) -> XComArg:
         """The summary of the report, for tasks downstream."""
         return self.task.output
+
+
+def _require_provider_for_review() -> None:
+    """No lower bound of the package: managed Airflow pins its providers, and few gates need this."""
+    name, lowest = "apache-airflow-providers-standard", "1.12.3"
+    if Version(installed := metadata.version(name)) < Version(lowest):
+        raise ConfigError(
+            f"review needs a newer {name} than {installed}: pip install '{name}>={lowest}'"
+        )
 
 
 def _storable(value: Any) -> Any:

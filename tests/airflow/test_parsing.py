@@ -150,6 +150,14 @@ def test_a_gate_fails_if_airflow_never_let_it_guard_the_dag(tmp_path):
     assert "AirflowFailException: Airflow did not validate this DAG" in error
 
 
+def test_only_review_needs_a_recent_standard_provider(tmp_path):
+    older = "from importlib import metadata; metadata.version = lambda name: '1.12.2'\n"
+    script = f"{GATED}    {older}    SpatialHealthGate(path='b'); print('parsed')\n"
+    ended = run_script(tmp_path, script + "    SpatialHealthGate(path='c', review=True)")
+    assert "parsed" in ended.stdout
+    assert "pip install 'apache-airflow-providers-standard>=1.12.3'" in ended.stderr
+
+
 def test_without_airflow_the_install_command_is_given():
     script = "import sys; sys.modules['airflow'] = None; from spatial_health.airflow import SpatialHealthGate"
     error = subprocess.run([sys.executable, "-c", script], text=True, capture_output=True).stderr

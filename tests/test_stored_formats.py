@@ -26,7 +26,7 @@ def test_a_ledger_of_format_1(gate, db):
     db.load("t", parcels(20, x=600_000), batch="moved")
     assert db.check(batch_id="moved", **options | {"load": "incremental"}).verdict == "skip"
     assert gate.baseline("incremental")["bounds"] == [500_000, 5_700_000, 500_190, 5_700_030]
-    assert gate.execute("SELECT max(version) FROM ledger_format") == [(4,)]
+    assert gate.execute("SELECT max(version) FROM ledger_format") == [(5,)]
 
 
 def test_a_ledger_of_format_2(gate):

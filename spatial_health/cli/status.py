@@ -104,7 +104,7 @@ def _send_digests(shares: dict[Receiver, list[Status]]) -> bool:
         receiver: [messages.digest([status.standing for status in own], _first_held(own))]
         for receiver, own in shares.items()
     }
-    silent = [receiver for receiver, taken in send(mail).items() if not taken]
+    silent = [receiver for receiver, sent in send(mail).items() if not all(sent.taken)]
     for receiver in silent:
         print(f"spatial-health: could not notify {receiver.label}", file=sys.stderr)
     return not silent

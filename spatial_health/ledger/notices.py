@@ -1,13 +1,25 @@
 """What each receiver has been told, and what it is still to be told."""
 
 import time
-from collections.abc import Sequence
+from typing import NamedTuple
 
 from spatial_health.ledger import errors
 from spatial_health.ledger.database import Transaction
 
 _RECOVERY = "recovery after notice "
 _ABANDONED_AFTER_SECONDS = 120
+_RETRIED_FOR_SECONDS = 7 * 86_400
+
+
+class Notice(NamedTuple):
+    id: int
+    message: str
+    failed_at: float | None
+    """When its receiver first failed to take it."""
+
+    @property
+    def is_last_try(self) -> bool:
+        return self.failed_at is not None and time.time() - self.failed_at > _RETRIED_FOR_SECONDS
 
 
 def of_hold(sql: Transaction, run_id: int) -> str:
@@ -31,15 +43,19 @@ def add(sql: Transaction, receiver: str, dataset: str, subject: str, message: st
     sql("notice_add", receiver=receiver, dataset=dataset, subject=subject, message=message)
 
 
-def claim(sql: Transaction, receiver: str) -> dict[int, str]:
-    """The unsent messages of any dataset, by number and oldest first. No other run sends these."""
+def claim(sql: Transaction, receiver: str) -> list[Notice]:
+    """The unsent messages of any dataset, oldest first. No other run sends these."""
     now = time.time()
     abandoned = now - _ABANDONED_AFTER_SECONDS
     rows = sql("notice_claim", receiver=receiver, now=now, abandoned_before=abandoned)
-    return dict(sorted((row.id, row.message) for row in rows))
+    return sorted(Notice(**vars(row)) for row in rows)
 
 
-def settle(sql: Transaction, claimed: Sequence[int], sent: int) -> None:
-    """The first so many were sent. The rest are left for the next run."""
-    for position, number in enumerate(claimed):
-        sql("notice_sent" if position < sent else "notice_unclaim", id=number)
+def settle(sql: Transaction, notice: Notice, taken: bool | None) -> None:
+    """`taken` is None if it was not tried. Unless it was taken, it is left for the next run."""
+    if taken is None:
+        sql("notice_unclaim", id=notice.id)
+    elif taken or notice.is_last_try:
+        sql("notice_sent", id=notice.id)
+    else:
+        sql("notice_failed", id=notice.id, now=time.time())

@@ -2,10 +2,11 @@
 
 import hashlib
 import logging
+import math
 import os
 import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -17,8 +18,11 @@ from spatial_health.outputs.messages import Message
 from spatial_health.sources.reading import missing_extra
 
 NOTIFY_VARIABLE = "SPATIAL_HEALTH_NOTIFY"
-PATIENCE_SECONDS = 4.0
-"""How long a receiver may take over one message. Nor is another begun after this time."""
+PATIENCE_SECONDS = 3.0
+"""A receiver is slow once its failures have taken this long."""
+_RETRY_READ_SECONDS = 15.0
+# Apprise times each read, which a server can draw out. The ledger's claims last longer than these.
+_LAST_START_SECONDS, _DEADLINE_SECONDS = 30.0, 90.0
 
 _handling_url = ContextVar("handling_url", default=False)
 # These write a URL, or the path with its token, into their records.
@@ -36,6 +40,17 @@ class Receiver:
     def key(self) -> str:
         """What the ledger calls it. The hash is slow, since the URL may have a weak password."""
         return _slow_hash(self.url)
+
+
+@dataclass
+class Sent:
+    taken: list[bool | None]
+    """For each message, whether the receiver took it. None if it was not tried."""
+    lost_seconds: float = 0
+
+    @property
+    def is_slow(self) -> bool:
+        return self.lost_seconds >= PATIENCE_SECONDS
 
 
 def receivers_of(urls: Sequence[str]) -> list[Receiver]:
@@ -63,37 +78,45 @@ def is_receiver(url: str) -> bool:
     return False
 
 
-def send(mail: Mapping[Receiver, Sequence[Message]]) -> dict[Receiver, int]:
-    """How many of its messages each one took. They go in order, and to all receivers at once."""
-    taken, start = dict.fromkeys(mail, 0), time.monotonic()
-    begun = dict.fromkeys(mail, start)
+def send(
+    mail: Mapping[Receiver, Sequence[Message]], retries: Container[tuple[Receiver, int]] = ()
+) -> dict[Receiver, Sent]:
+    """To all receivers at once, and to each in order. A message that fails holds up no other.
+
+    `retries` are the positions of those that have failed before. A slow receiver is spared them.
+    """
+    start, sent = time.monotonic(), {each: Sent([None] * len(mail[each])) for each in mail}
 
     def deliver(receiver: Receiver) -> None:
-        with _unlogged(), suppress(Exception):
-            for message in mail[receiver]:
-                begun[receiver] = time.monotonic()
-                if begun[receiver] > start + PATIENCE_SECONDS or not _sent(receiver.url, message):
-                    return
-                taken[receiver] += 1
+        own = sent[receiver]
+        for position, message in enumerate(mail[receiver]):
+            begun, is_retry = time.monotonic(), (receiver, position) in retries
+            if begun > start + _LAST_START_SECONDS or (is_retry and own.is_slow):
+                continue
+            own.taken[position] = False
+            with _unlogged(), suppress(Exception):
+                own.taken[position] = _sent(receiver.url, message, is_retry)
+            if not own.taken[position]:
+                own.lost_seconds += time.monotonic() - begun
 
     # Daemons, so that a receiver which never answers does not keep the process alive.
     threads = {each: threading.Thread(target=deliver, args=[each], daemon=True) for each in mail}
     for thread in threads.values():
         thread.start()
     for receiver, thread in threads.items():
-        while (
-            thread.is_alive()
-            and (left := begun[receiver] + PATIENCE_SECONDS - time.monotonic()) > 0
-        ):
-            thread.join(left)
-    return dict(taken)
+        thread.join(start + _DEADLINE_SECONDS - time.monotonic())
+        if thread.is_alive():
+            sent[receiver] = Sent([*sent[receiver].taken], math.inf)
+    return sent
 
 
-def _sent(url: str, message: Message) -> bool:
+def _sent(url: str, message: Message, is_retry: bool) -> bool:
     import apprise
 
     # A new service for each message, since one that is used again sleeps for seconds in between.
-    sender = apprise.Apprise(_service(url))
+    sender = apprise.Apprise(service := _service(url))
+    if is_retry:  # or a receiver that answers late would get this message with every run
+        service.socket_read_timeout = max(service.socket_read_timeout, _RETRY_READ_SECONDS)
     tone, plain = getattr(apprise.NotifyType, message.tone.upper()), apprise.NotifyFormat.TEXT
     return bool(sender.notify(message.body, message.title, tone, plain))
 

@@ -48,7 +48,7 @@ class Caller:
     announces: bool = True
     """Whether on-call hears of the run. A replay of the past is no news."""
     silent_receivers: set[str] = field(default_factory=set)
-    """Those that took no message. Runs that share this set wait for each of them only once."""
+    """Those that were slow to fail. Runs that share this set wait for each of them only once."""
 
 
 def resolve_options(given: Mapping[str, Any], caller: Caller) -> Options:

@@ -4,9 +4,10 @@ Nothing that goes wrong here changes how the run ends.
 """
 
 import logging
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from itertools import chain
 
 from spatial_health.config.options import Options
 from spatial_health.ledger import errors, notices, standing
@@ -16,7 +17,7 @@ from spatial_health.model.errors import ConfigError, SpatialHealthError, Stopped
 from spatial_health.model.report import Report
 from spatial_health.outputs import messages
 from spatial_health.outputs.messages import Message
-from spatial_health.outputs.receivers import Receiver, receivers_of, send
+from spatial_health.outputs.receivers import Receiver, Sent, receivers_of, send
 from spatial_health.pipeline.inputs import Caller
 
 _log = logging.getLogger(__name__)
@@ -147,22 +148,39 @@ class News:
             return
         if not (claimed := {receiver: own for receiver, own in claimed.items() if own}):
             return
-        mail = {r: [*map(Message.model_validate_json, own.values())] for r, own in claimed.items()}
-        taken = self._send(mail, "; the next run tries again")
+        mail = {r: [Message.model_validate_json(n.message) for n in claimed[r]] for r in claimed}
+        retries = {(r, at) for r in claimed for at, n in enumerate(claimed[r]) if n.failed_at}
+        results = {
+            receiver: list(zip(claimed[receiver], sent.taken, strict=True))
+            for receiver, sent in self._send(mail, retries).items()
+        }
+        for receiver, own in results.items():
+            if any(taken is False and notice.is_last_try for notice, taken in own):
+                _warn(receiver, " for a week, and gave up a message")
+            elif not all(taken for _, taken in own):
+                _warn(receiver, "; the next run tries again")
         with suppress(SpatialHealthError), self._ledger().writing() as sql:
-            for receiver, own in claimed.items():
-                notices.settle(sql, list(own), taken[receiver])
+            for notice, taken in chain(*results.values()):
+                notices.settle(sql, notice, taken)
 
     def _send_unrecorded(self, message: Message | None) -> None:
-        if message:
-            self._send({receiver: [message] for receiver in self._reachable()}, "")
+        mail = {receiver: [message] for receiver in self._reachable()} if message else {}
+        for receiver, sent in self._send(mail).items():
+            if not all(sent.taken):
+                _warn(receiver, "")
 
     def _reachable(self) -> list[Receiver]:
         return [each for each in self.receivers if each.key not in self.caller.silent_receivers]
 
-    def _send(self, mail: Mapping[Receiver, Sequence[Message]], then: str) -> dict[Receiver, int]:
-        taken = send(mail)
-        for receiver in (each for each in mail if taken[each] < len(mail[each])):
-            self.caller.silent_receivers.add(receiver.key)
-            _log.warning("spatial-health: could not notify %s%s", receiver.label, then)
-        return taken
+    def _send(
+        self,
+        mail: Mapping[Receiver, Sequence[Message]],
+        retries: Container[tuple[Receiver, int]] = (),
+    ) -> dict[Receiver, Sent]:
+        sent = send(mail, retries)
+        self.caller.silent_receivers.update(each.key for each in sent if sent[each].is_slow)
+        return sent
+
+
+def _warn(receiver: Receiver, then: str) -> None:
+    _log.warning("spatial-health: could not notify %s%s", receiver.label, then)

@@ -10,6 +10,7 @@ import pytest
 
 from spatial_health import CouldNotCheck, check
 from spatial_health.outputs import receivers
+from spatial_health.outputs.messages import Message
 from tests.support import files
 from tests.support.archive import configure
 from tests.support.geometries import BOWTIE, parcels
@@ -92,8 +93,9 @@ def test_a_receiver_that_is_down_is_told_by_the_next_run_and_its_url_is_nowhere(
 
 
 def test_a_receiver_that_never_answers_is_waited_for_once(cli, webhook, held, monkeypatch, caplog):
-    monkeypatch.setattr(receivers, "PATIENCE_SECONDS", 0.2)
-    configure({"path": str(held), "ledger": "runs.db", "notify": webhook.url}, a={}, b={}, c={})
+    monkeypatch.setattr(receivers, "PATIENCE_SECONDS", 0.1)
+    url = f"{webhook.url}?rto=0.2"
+    configure({"path": str(held), "ledger": "runs.db", "notify": url}, a={}, b={}, c={})
     webhook.answering.clear()
     start = time.monotonic()
     assert (cli("check", "--all").code, caplog.text.count("could not notify")) == (99, 1)
@@ -102,6 +104,59 @@ def test_a_receiver_that_never_answers_is_waited_for_once(cli, webhook, held, mo
     webhook.answering.set()
     cli("check", "--dataset", "a")
     assert [title[0] for title in webhook.news()] == ["a", "b", "c"]
+
+
+def test_a_message_that_is_refused_holds_up_no_other_and_is_given_up(
+    cli, gate, webhook, held, caplog
+):
+    configure({"path": str(held), "ledger": gate.url, "notify": webhook.url}, a={}, b={}, c={})
+    webhook.refused = " a: "
+    cli("check", "--all")
+    assert [title[0] for title in webhook.news()] == ["b", "c"]
+    gate.execute("UPDATE notices SET failed_at = failed_at - 8 * 86400")
+    cli("check", "--dataset", "b")
+    assert "for a week, and gave up a message" in caplog.text
+    webhook.refused = None
+    cli("check", "--dataset", "b")
+    assert webhook.news() == []
+
+
+@pytest.mark.parametrize("gate", ["sqlite"], indirect=True)
+def test_a_receiver_that_answers_late_gets_each_message_at_most_twice(gate, webhook, monkeypatch):
+    monkeypatch.setattr(receivers, "PATIENCE_SECONDS", 0.05)
+    webhook.delay = 0.3
+    for rows in HELD, GOOD, GOOD, GOOD:
+        gate.check(rows, notify=f"{webhook.url}?rto=0.1")
+    assert webhook.news() == [QUARANTINED, QUARANTINED, RECOVERED, RECOVERED]
+
+
+def test_a_slow_receiver_gets_what_is_new_and_cannot_stop_a_run(webhook, monkeypatch):
+    monkeypatch.setattr(receivers, "PATIENCE_SECONDS", 0.05)
+    monkeypatch.setattr(receivers, "_RETRY_READ_SECONDS", 0.1)
+    message = Message(title="t", body="b", tone="warning")
+    (hasty, patient) = receivers.receivers_of([f"{webhook.url}?rto=0.1", webhook.url])
+    webhook.answering.clear()
+    sent = receivers.send({hasty: [message] * 3}, {(hasty, 0), (hasty, 1)})
+    assert sent[hasty].taken == [False, None, False]
+    monkeypatch.setattr(receivers, "_DEADLINE_SECONDS", 0.3)
+    assert receivers.send({patient: [message] * 2})[patient].taken == [False, None]
+
+
+@pytest.mark.slow
+def test_a_mail_server_gets_the_time_that_apprise_allows_it(held, caplog):
+    with Mailbox() as mailbox:
+        mailbox.delay = 4.5
+        check(held, notify=mailbox.url)
+    assert (len(mailbox.received), caplog.text) == (1, "")
+
+
+def test_the_documented_url_for_teams_leads_to_power_automate(held, monkeypatch):
+    page = Path(__file__).parents[2] / "docs/many-datasets.md"
+    (url,) = re.findall(r"`(workflows://.*?)`", page.read_text())
+    posted = []
+    monkeypatch.setattr("requests.post", lambda address, **_: posted.append(address))
+    check(held, notify=url.replace("HOST", "127.0.0.1"))
+    assert posted[0].startswith("https://127.0.0.1/powerautomate/automations/direct/workflows/")
 
 
 def test_without_a_ledger_that_works_each_bad_run_is_told(cli, webhook, held, monkeypatch):

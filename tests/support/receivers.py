@@ -4,6 +4,8 @@ import email
 import email.policy
 import json
 import threading
+import time
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler
 from socketserver import StreamRequestHandler, ThreadingTCPServer
 
@@ -17,6 +19,7 @@ class _Server(ThreadingTCPServer):
         super().__init__(("127.0.0.1", 0), self.Handler)
         self.address, self.received = f"127.0.0.1:{self.server_address[1]}", []
         self.status, self.answering = 200, threading.Event()
+        self.delay, self.refused = 0, None
         self.answering.set()
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
 
@@ -33,11 +36,14 @@ class Webhook(_Server):
             if not self.server.answering.is_set():
                 self.server.answering.wait()
                 return
-            if self.server.status == 200:
+            refuses = self.server.refused and self.server.refused in posted["title"]
+            if (status := 400 if refuses else self.server.status) == 200:
                 self.server.received.append(posted)
-            self.send_response(self.server.status)
-            self.end_headers()
-            self.wfile.write(b"ok")
+            time.sleep(self.server.delay)
+            with suppress(ConnectionError):
+                self.send_response(status)
+                self.end_headers()
+                self.wfile.write(b"ok")
 
         def log_message(self, *_):
             pass
@@ -57,6 +63,7 @@ class Webhook(_Server):
 class Mailbox(_Server):
     class Handler(StreamRequestHandler):
         def handle(self):
+            time.sleep(self.server.delay)
             self.wfile.write(b"220 ready\r\n")
             for line in self.rfile:
                 if line.upper().startswith(b"DATA"):

@@ -2,6 +2,9 @@
 
 import shlex
 
+NO_BATCH_ID = "NULL"
+"""The id of the batch of those rows that have none."""
+
 
 def sql_quoted(text: str, mark: str) -> str:
     """A SQL literal or identifier that is safe to print: control characters become escapes."""
@@ -10,6 +13,12 @@ def sql_quoted(text: str, mark: str) -> str:
         return mark + inner + mark
     escaped = "".join(c if c.isprintable() and c != "\\" else f"\\+{ord(c):06X}" for c in inner)
     return f"U&{mark}{escaped}{mark}"
+
+
+def batch_id_sql(column: str) -> str:
+    """A row's batch id as text. `column` is SQL."""
+    text = f'{column}::text COLLATE "C"'
+    return f"CASE WHEN btrim({text}) <> '' THEN {text} ELSE '{NO_BATCH_ID}' END"
 
 
 def shell(words: list[str]) -> str:

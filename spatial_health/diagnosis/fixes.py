@@ -4,7 +4,7 @@ import re
 import zlib
 from dataclasses import dataclass
 
-from spatial_health.common.quoting import shell, sql_quoted
+from spatial_health.common.quoting import NO_BATCH_ID, batch_id_sql, shell, sql_quoted
 from spatial_health.common.wording import plural
 from spatial_health.diagnosis.hypotheses import Hypothesis
 from spatial_health.diagnosis.sampling import ROW_HASH_SQL
@@ -58,7 +58,9 @@ class TableTarget(StoredTable):
         conditions = list(more)
         if self.batch:
             column, batch_id = self.batch
-            conditions.append(sql_quoted(column, '"') + " = " + sql_quoted(batch_id, "'"))
+            column = sql_quoted(column, '"')
+            column = batch_id_sql(column) if batch_id == NO_BATCH_ID else column
+            conditions.append(column + " = " + sql_quoted(batch_id, "'"))
         if scope.mixed:
             unlabelled = "0, " if self.assume_srid and self.assume_srid == scope.label.srid else ""
             conditions.append(f"ST_SRID({self._geometry}) IN ({unlabelled}{scope.label.srid or 0})")

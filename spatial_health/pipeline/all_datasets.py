@@ -1,27 +1,31 @@
 """Checks every dataset of a config file. One that breaks does not stop the others."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from spatial_health.common.dates import date_in
 from spatial_health.config import datasets as config
 from spatial_health.config.options import BATCH_OPTIONS, REFERENCE_OPTIONS, Options
 from spatial_health.config.output_files import OUTPUT_FILES
+from spatial_health.ledger import stamps
 from spatial_health.ledger.database import Ledger
 from spatial_health.ledger.runs import RunState
+from spatial_health.ledger.stamps import Known
 from spatial_health.model.errors import ConfigError, SpatialHealthError
 from spatial_health.model.report import Verdict
 from spatial_health.pipeline import editions
-from spatial_health.pipeline.editions import EditionFiles
+from spatial_health.pipeline.arrivals import FileBatch, TableBatch, in_tables
 from spatial_health.pipeline.inputs import Caller, resolve_options
 from spatial_health.pipeline.news import telling_of_refusal
 from spatial_health.pipeline.outcome import Outcome, attempt
 
 _OF_ONE_DATASET = (*BATCH_OPTIONS, *REFERENCE_OPTIONS, "layer", "dataset", *OUTPUT_FILES)
+Batch = FileBatch | TableBatch
+_Seen = tuple[str, int, list[str]]
+"""A batch, the run that judged it, and its stamps from before that run."""
 
 
 def configured(given: Mapping[str, Any]) -> dict[str, Options]:
@@ -37,63 +41,81 @@ def configured(given: Mapping[str, Any]) -> dict[str, Options]:
 def check(
     name: str, dataset: Options, given: Mapping[str, Any], caller: Caller
 ) -> Iterator[Outcome]:
-    """One outcome, or one for each edition that has arrived since the dataset was last checked."""
+    """One outcome, or one for each batch that has arrived since the dataset was last checked."""
     given = {**given, "dataset": name}
     ledger = os.environ.get(config.LEDGER_VARIABLE) or None
     try:
         told = {"ledger": dataset.ledger or ledger, "notify": dataset.notify}
         with telling_of_refusal(Options.of(told | given), caller):
             options = resolve_options(given, caller)
-            found = editions.matched_by(options)
+            found: Sequence[Batch] = [*map(FileBatch, editions.matched_by(options))]
     except SpatialHealthError as error:
         yield Outcome(name, None, error)
+        return
+    try:
+        if (options.table or options.schema) and not (options.batch or options.whole_table):
+            found = in_tables(options, caller)
+        known = _known(options) if found and options.ledger else Known()
+    except Exception as error:
+        yield attempt(options, replace(caller, failure=error), options.batch)
         return
     if not found:
         yield attempt(options, caller, options.batch)
         return
-    for edition in _due(found, options):
-        yield (outcome := attempt(edition.under(options), caller, edition.name))
+    due, records = _due(found, known, options), bool(options.ledger and options.record)
+    seen = _not_due(found, due, known) if records else []
+    for batch in due:
+        before = batch.stamps(known) if records else []
+        outcome = attempt(batch.under(options), caller, batch.name)
+        if records and outcome.report and outcome.report.run_id:
+            seen.append((batch.key, outcome.report.run_id, before))
+        _remember(options, seen)
+        seen = []
+        yield outcome
         if not outcome.report:  # later ones wait, or their verdict would hide this error
             return
 
 
-def _due(found: list[EditionFiles], options: Options) -> list[EditionFiles]:
+def _known(options: Options) -> Known:
+    with replace(Ledger.at(options.ledger), untouched=True).reading() as sql:
+        return Known.of(sql, options.dataset or "", date_in if options.path else str)
+
+
+def _due(found: Sequence[Batch], known: Known, options: Options) -> list[Batch]:
     """Oldest first. If there is nothing new, the latest is checked again."""
-    due = {edition.date: edition for edition in _unsettled(found, options)}
+    latest = next((batch for batch in reversed(found) if batch.key in known.runs), None)
+
+    def may_pass_now(batch: Batch) -> bool:
+        """Then it is what the next one is compared with."""
+        if not (run := known.runs.get(batch.key)) or run.verdict == Verdict.PASS:
+            return False
+        return run.state == RunState.RELEASED or (
+            batch is latest and run.state != RunState.REJECTED
+        )
+
+    due = {batch.key: batch for batch in found if may_pass_now(batch) or batch.is_new(known)}
     if batch_id := options.batch:
         # Another day's files must not pass for those of a day that has none.
-        date = date_in(batch_id) or found[-1].date
-        due |= {e.date: replace(e, batch_id=batch_id) for e in found if e.date == date}
-    return [due[date] for date in sorted(due)] or found[-1:]
+        date = date_in(batch_id) or found[-1].key
+        for batch in found:
+            if isinstance(batch, FileBatch) and batch.key == date:
+                due[date] = FileBatch(replace(batch.edition, batch_id=batch_id))
+    return [due[batch.key] for batch in found if batch.key in due] or [found[-1]]
 
 
-def _unsettled(found: list[EditionFiles], options: Options) -> list[EditionFiles]:
-    """Those that are new, late, written anew, or waiting for another look."""
-    rows = []
-    with suppress(SpatialHealthError), Ledger.at(options.ledger).reading() as sql:
-        rows = sql("run_verdicts", dataset=options.dataset)
-    if not (last_runs := {date: row for row in rows if (date := date_in(row.batch_id))}):
-        return []
-    began: float = min(row.recorded_at for row in rows)
-    latest = max(last_runs)
-
-    def is_unsettled(edition: EditionFiles) -> bool:
-        if not (run := last_runs.get(edition.date)):
-            # What lay there before the dataset's first run is its archive.
-            return edition.date > latest or _written_at(edition) > began
-        # A held one may pass now, and then it is what the next is compared with.
-        may_pass = run.state == RunState.RELEASED or (
-            edition.date == latest and run.state != RunState.REJECTED
-        )
-        written_since: bool = _written_at(edition) > run.judged_at
-        return written_since or (may_pass and run.verdict != Verdict.PASS)
-
-    return [*filter(is_unsettled, found)]
+def _not_due(found: Sequence[Batch], due: Sequence[Batch], known: Known) -> list[_Seen]:
+    """Those whose stamps the ledger lacks."""
+    keys, seen = {batch.key for batch in due}, []
+    for batch in (batch for batch in found if batch.key not in keys):
+        run, stored = known.runs.get(batch.key), known.stamps.get(batch.key)
+        if (run or not stored) and {*(own := batch.stamps(known, is_archive=not run))} != stored:
+            seen.append((batch.key, run.id if run else stamps.ARCHIVE, own))
+    return seen
 
 
-def _written_at(edition: EditionFiles) -> float:
-    files = [file for path in map(Path, edition.paths) for file in (path, *path.rglob("*"))]
-    try:
-        return max(file.stat().st_mtime for file in files)
-    except OSError:  # its check will say what is wrong
-        return float("inf")
+def _remember(options: Options, seen: Sequence[_Seen]) -> None:
+    if seen:
+        # A batch that is left without its stamps is at worst checked again.
+        with suppress(SpatialHealthError), Ledger.at(options.ledger).amending() as sql:
+            for each in seen:
+                stamps.save(sql, options.dataset or "", *each)

@@ -49,6 +49,8 @@ class Caller:
     """Whether on-call hears of the run. A replay of the past is no news."""
     silent_receivers: set[str] = field(default_factory=set)
     """Those that were slow to fail. Runs that share this set wait for each of them only once."""
+    failure: Exception | None = None
+    """What went wrong in finding the batch. The run ends with it, as with an error of its own."""
 
 
 def resolve_options(given: Mapping[str, Any], caller: Caller) -> Options:

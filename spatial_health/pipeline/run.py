@@ -93,6 +93,8 @@ class _Run:
     """None if they are not asked for, or once it is known that the batch has none."""
 
     def all(self) -> Report:
+        if failure := self.inputs.caller.failure:
+            raise failure
         with self.inputs:
             entry = self._entry()
             report, page = self._judge(entry)

@@ -1,5 +1,5 @@
 -- How each item of each batch of a dataset stands, in the order in which they were last judged.
-SELECT batch_id, verdict, state, recorded_at, judged_at
+SELECT id, batch_id, verdict, state, coordinates, content, recorded_at, judged_at
 FROM runs
 WHERE dataset = :'dataset' AND latest = 1
 ORDER BY judged_at, id

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import psycopg
 from psycopg import errors, sql
 
-from spatial_health.common.quoting import sql_quoted
+from spatial_health.common.quoting import NO_BATCH_ID, batch_id_sql, sql_quoted
 from spatial_health.common.statements import Template
 from spatial_health.geo.faults import PLANAR_SPAN_DEGREES
 from spatial_health.measures.base import Column
@@ -81,7 +81,9 @@ class Selection:
     def variables(self) -> dict[str, object]:
         """What the statements need to read these rows, and to judge them: sql/postgis/facts."""
         condition: object = sql.SQL("true")
-        if self.batch_id is not None:
+        if self.batch_id == NO_BATCH_ID:
+            condition = Template(batch_id_sql(':"batch_column"') + " = :'batch_id'")
+        elif self.batch_id is not None:
             # Bound without a type, so the server reads it as the column's and can use its index.
             condition = Template(""":"batch_column" = :'batch_id'""")
         elif self.where:

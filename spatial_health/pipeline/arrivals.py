@@ -1,0 +1,155 @@
+"""The batches that a dataset's source has, and which of them the ledger has not seen as they are."""
+
+import hashlib
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from spatial_health.common.dates import date_in
+from spatial_health.common.quoting import NO_BATCH_ID
+from spatial_health.config.options import Options
+from spatial_health.ledger.stamps import Known
+from spatial_health.pipeline.editions import EditionFiles
+from spatial_health.pipeline.inputs import Caller, Inputs
+from spatial_health.sources import formats
+
+if TYPE_CHECKING:
+    from spatial_health.sources.postgis.source import TableSource
+
+
+@dataclass
+class FileBatch:
+    """The files of one date."""
+
+    edition: EditionFiles
+
+    @property
+    def key(self) -> str:
+        return self.edition.date
+
+    @property
+    def name(self) -> str:
+        return self.edition.name
+
+    def under(self, options: Options) -> Options:
+        return self.edition.under(options)
+
+    def is_new(self, known: Known) -> bool:
+        try:
+            if stamps := known.stamps.get(self.key):
+                return not ({self._listed(), self._touched} & stamps or self._content in stamps)
+            # A copy can keep its modification time, but not the time of its inode.
+            written = max(max(own.st_mtime, own.st_ctime) for own in self._files.values())
+        except OSError:  # its check will say what is wrong
+            return True
+        if run := known.runs.get(self.key):
+            return bool(written > run.judged_at)
+        if known.has_stamps or known.began is None:
+            return known.has_stamps
+        return self.key > max(known.runs) or written > known.began
+
+    def stamps(self, known: Known, *, is_archive: bool = False) -> list[str]:
+        """The archive is never read, and a change of its owner is no reason to check it."""
+        try:
+            if is_archive:
+                return [self._listed()]
+            is_untouched = self._touched in (stamps := known.stamps.get(self.key, set()))
+            return sorted(stamps if is_untouched else [self._touched, self._content])
+        except OSError:
+            return ["unreadable"]
+
+    @cached_property
+    def _files(self) -> dict[Path, os.stat_result]:
+        found: list[Path] = []
+        for path in map(Path, self.edition.paths):
+            sidecars = map(path.with_name, formats.sidecars_read(path.name))
+            found += [path, *sorted(path.rglob("*")), *filter(Path.exists, sidecars)]
+        return {file: file.stat() for file in found}
+
+    def _listed(self, *more: str) -> str:
+        facts = "st_size", "st_mtime_ns", *more
+        return _hash(
+            [(f.name, *(getattr(own, n) for n in facts)) for f, own in self._files.items()]
+        )
+
+    @cached_property
+    def _touched(self) -> str:
+        return self._listed("st_ctime_ns", "st_ino")
+
+    @cached_property
+    def _content(self) -> str:
+        def digest(file: Path) -> str:
+            with file.open("rb") as opened:
+                return hashlib.file_digest(opened, "sha256").hexdigest()
+
+        return _hash([(file.name, digest(file)) for file in self._files if file.is_file()])
+
+
+@dataclass
+class TableBatch:
+    """The rows of one batch id, in a table or in the tables of a schema."""
+
+    key: str
+    groups: Mapping[str, Any]
+    """By table, the rows' count, checksums and age."""
+
+    @property
+    def name(self) -> str:
+        return self.key
+
+    def under(self, options: Options) -> Options:
+        return options.model_copy(update={"batch_id": self.key})
+
+    def is_new(self, known: Known) -> bool:
+        if known.stamps.get(self.key) == {*self.stamps(known)}:
+            return False
+        # Another command may have judged these very rows.
+        run, own = known.runs.get(self.key), [*self.groups.values()]
+        found = [(f"{each.features} {each.geometry or 0}", str(each.content)) for each in own]
+        return not run or found != [(run.coordinates, run.content)]
+
+    def stamps(self, known: Known, *, is_archive: bool = False) -> list[str]:
+        return [_hash([(n, g.features, g.geometry, g.content) for n, g in self.groups.items()])]
+
+
+def in_tables(options: Options, caller: Caller) -> list[TableBatch]:
+    """Oldest first. None unless some rows have a batch id."""
+    from spatial_health.sources.postgis.batches import batches_of
+
+    groups: dict[str, dict[str, Any]] = defaultdict(dict)
+    with Inputs(options.model_copy(update={"batch_id": NO_BATCH_ID}), caller) as inputs:
+        for table in sorted(_with_batches(inputs), key=lambda table: table.label):
+            for group in batches_of(table):
+                groups[group.batch_id][table.label] = group
+    if not (ids := groups.keys() - {NO_BATCH_ID}):
+        return []
+    are_numbered = len({re.sub(r"\d+", "0", batch_id) for batch_id in ids}) == 1
+
+    def order(batch_id: str) -> tuple[bool, str, int, Sequence[int], str]:
+        age = 0 if are_numbered else max(group.age for group in groups[batch_id].values())
+        numbers = [*map(int, re.findall(r"\d+", batch_id))]
+        return batch_id in ids, date_in(batch_id) or "", -age, numbers, batch_id
+
+    return [TableBatch(batch_id, groups[batch_id]) for batch_id in sorted(groups, key=order)]
+
+
+def _with_batches(inputs: Inputs) -> "Iterator[TableSource]":
+    options = inputs.options
+    if options.schema:
+        from spatial_health.pipeline.layers import Layers
+
+        tables = [layer.batch_table for layer in Layers(inputs).open().values()]
+    else:
+        has_column = inputs.table(options.table or "", "geometry_column").selection.batch_column
+        is_named = "batch_column" in options.model_fields_set
+        tables = [inputs.batch_table] if has_column or is_named else []
+    return (table for table in tables if table.selection.batch_id)
+
+
+def _hash(facts: object) -> str:
+    return hashlib.sha256(ascii(facts).encode()).hexdigest()[:32]

@@ -1,0 +1,1 @@
+SELECT batch, run_id, stamps FROM stamps WHERE dataset = :'dataset'

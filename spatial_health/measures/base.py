@@ -83,7 +83,8 @@ class Column:
         """SQL for its value, with the text that a session in UTC gives."""
         if not self.zoned:
             return self.sql
-        return Template.of_file("postgis/facts/in_utc").replace(":value", self.sql)
+        name = "range_in_utc" if self.type == "tstzrange" else "in_utc"
+        return Template.of_file(f"postgis/facts/{name}").replace(":value", self.sql)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -55,14 +55,16 @@ def in_sessions(db, **options):
 
 def test_a_table_is_unchanged_in_another_session(db):
     fill(db, OF_THE_SESSION)
+    odd = "empty", "(-infinity,0044-03-15 12:00+00 BC]", "(,)", None
+    db.execute("UPDATE t SET period = (%s::tstzrange[])[n - 1] WHERE n BETWEEN 2 AND 5", [[*odd]])
     periods = {"allowed": {"period": ['["2026-03-02 23:30:00.25+00",)']}}
     options = {"expect": periods, "on_breach": {"attributes": "warn"}, "ledger": "runs.db"}
     here, there = in_sessions(db, id_column="n", **options)
     first, second = here(batch_id="1", whole_table=True), there(batch_id="2", whole_table=True)
     assert (second.verdict, second.changes.unchanged) == ("pass", 60)
     assert second.profile[CHECKSUM] == first.profile[CHECKSUM]
-    assert "59 rows" in first.check("attributes").message
-    assert "59 rows" in second.check("attributes").message
+    assert "58 rows" in first.check("attributes").message
+    assert "58 rows" in second.check("attributes").message
 
 
 @pytest.mark.parametrize("flags", [[], ["--as-exceptions"]])

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import psycopg
 from psycopg import errors, sql
 
-from spatial_health.common.quoting import sql_quoted
+from spatial_health.common.quoting import NO_BATCH_ID, batch_id_sql, sql_quoted
 from spatial_health.common.statements import Template
 from spatial_health.geo.faults import PLANAR_SPAN_DEGREES
 from spatial_health.measures.base import Column
@@ -63,26 +63,27 @@ class Selection:
             type=column.type,
             category=column.category,
             generated=column.generated and name != own_id,
+            zoned=column.zoned,
         )
 
     @property
-    def attributes_as_json(self) -> sql.Composable:
+    def attributes_as_json(self) -> Template:
         """An object with a value for each of `attribute_columns`, in order."""
 
-        def value(column: Column) -> sql.Composable:
+        def value(column: Column) -> str:
             # Numbers, booleans and dates. Python would round a JSON number of many digits.
             native = column.category in "NBD" and column.type != "numeric"
-            return sql.SQL("{}" if native else "{}::text").format(sql.Identifier(column.name))
+            return column.sql if native else f"{column.in_utc}::text"
 
-        return sql.SQL("to_json(ROW({}))").format(
-            sql.SQL(", ").join(map(value, self.attribute_columns))
-        )
+        return Template(f"to_json(ROW({', '.join(map(value, self.attribute_columns))}))")
 
     @property
     def variables(self) -> dict[str, object]:
         """What the statements need to read these rows, and to judge them: sql/postgis/facts."""
         condition: object = sql.SQL("true")
-        if self.batch_id is not None:
+        if self.batch_id == NO_BATCH_ID:
+            condition = Template(batch_id_sql(':"batch_column"') + " = :'batch_id'")
+        elif self.batch_id is not None:
             # Bound without a type, so the server reads it as the column's and can use its index.
             condition = Template(""":"batch_column" = :'batch_id'""")
         elif self.where:

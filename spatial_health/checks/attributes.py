@@ -13,6 +13,7 @@ from spatial_health.common.wording import first_few, plural
 from spatial_health.measures.columns import COLUMNS
 from spatial_health.measures.counts import COUNTS
 from spatial_health.measures.statistics import STATISTICS
+from spatial_health.measures.summaries import SUMMARIES
 from spatial_health.model.profile import Profile
 from spatial_health.model.report import Cause, Measurement
 
@@ -94,12 +95,22 @@ def _gone_or_retyped(evidence: Evidence, guides: Sequence[Profile]) -> Iterator[
             # JSON has no trace of a column without a value.
             if share == 1 or share * batch.features > _FEW_VALUES or (share and not sampled):
                 yield f"column {name!r} is gone"
+        elif own and not sampled and evidence.history and _fell_back(latest, name, batch, own):
+            yield f"column {name!r} was loaded, and now has only the table's default"
         elif own and own in now.by_name and (kinds := now.by_name[own].kinds):
             before = {kind for facts in then if facts for kind in facts.kinds}
             if not _same_format(batch, latest):
                 before, kinds = _meant(latest, name) or before, tuple(_meant(batch, own))
             if before and set(kinds) - before:
                 yield f"column {name!r} was {' or '.join(sorted(before))}, and is now {' and '.join(kinds)}"
+
+
+def _fell_back(earlier: Profile, name: str, batch: Profile, own: str) -> bool:
+    """A table's column has no statistics while the table fills it in itself."""
+    if not (_same_format(earlier, batch) and STATISTICS in earlier and STATISTICS in batch):
+        return False
+    was_loaded = name in earlier[STATISTICS].by_name and name != earlier[SUMMARIES].id_column
+    return was_loaded and own in batch[COLUMNS].by_name.keys() - batch[STATISTICS].by_name.keys()
 
 
 def _meant(profile: Profile, column: str) -> set[str]:

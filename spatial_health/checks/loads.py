@@ -66,13 +66,11 @@ def _by_rows(evidence: Evidence) -> tuple[Load, str, bool]:
     def sharing(share: float, what: str) -> str:
         return f"it shares {percent(round(share, 2))} of its {what} with the earlier batch"
 
-    rows = sharing(found.same_rows, "rows")
-    if found.same_rows < _MANY and found.same_places >= _MANY:
+    rows = sharing(found.look_alike, "rows")
+    if found.look_alike < _MANY and found.same_places >= _MANY:
         return "snapshot", sharing(found.same_places, "places"), found.same_places >= _NEARLY_ALL
-    if found.same_rows >= NEXT_TO_NONE:
-        return "snapshot", rows, found.same_rows >= _MANY
-    if found.same_ids >= _MANY:
-        return "snapshot", sharing(found.same_ids, "ids, and little else,"), False
+    if found.look_alike >= NEXT_TO_NONE:
+        return "snapshot", rows, found.look_alike >= _MANY
     fewer, more = sorted(counts := (evidence.batch.rows, evidence.reference.rows))
     if more > fewer * (1 + allowances.FEED["count_factor fewer"].times_at_first):
         return (

@@ -19,7 +19,6 @@ from spatial_health.config.output_files import PAGE
 from spatial_health.model.errors import ConfigError, printable
 from spatial_health.pipeline import backtest, emit
 from spatial_health.pipeline.backtest import Replay, Replayed
-from spatial_health.pipeline.editions import EditionFiles
 from spatial_health.pipeline.inputs import Caller
 from spatial_health.pipeline.outcome import worst_of
 from spatial_health.pipeline.output_guard import require_harmless
@@ -44,7 +43,7 @@ def command(
 ) -> int:
     """Replay past editions in order, and print what would have been said of each.
 
-    It exits with 0 whatever the verdicts, unless an edition could not be checked.
+    It exits with 0 whatever the verdicts, unless an edition could not be checked or none was compared.
     """
     from spatial_health.pipeline import archive  # it loads numpy
 
@@ -54,6 +53,8 @@ def command(
     datasets = config.datasets_of(asked)
     found = archive.find(as_list(asked.path), datasets, asked.dataset)
     settings = {name: _options_of(name, given, datasets) for name in found.editions}
+    if not page:  # only it shows a held edition's map and cause
+        settings = {n: own.model_copy(update={"diagnose": False}) for n, own in settings.items()}
     for name, options in settings.items():
         require_harmless({"report": (page, PAGE)} if page else {}, options)
         if record:
@@ -63,17 +64,21 @@ def command(
     with emit.reporting_failure(page), TemporaryDirectory(prefix="spatial-health-") as folder:
         scratch = Path(folder, "backtest.db")
         for name, options in settings.items():
-            # Only the page shows a held edition's map and cause.
-            options = options.model_copy(update={"diagnose": options.diagnose and bool(page)})
-            results[name] = _replay(options, found.editions[name], scratch, record=record)
+            with progress_bar() as progress:
+                replay = Replay(options, scratch, Caller(progress=progress))
+                results[name] = list(replay.of(found.editions[name]))
             if as_text:
                 _print(options, results[name])
+        replayed = [each for own in results.values() for each in own]
+        _require_comparison(replayed)
+        for name, options in settings.items() if record else ():
+            with progress_bar() as progress:
+                backtest.start_ledger(options, results[name], Caller(progress=progress))
         if page:
             from spatial_health.pipeline.overviews import backtest_page
 
             emit.write_page(page, backtest_page(results, scratch))
 
-    replayed = [each for own in results.values() for each in own]
     if as_text:
         _print_sum(replayed, found.left_out, record=record)
     else:
@@ -99,15 +104,14 @@ def _for_files(options: Options) -> Options:
     return Options.of(own)
 
 
-def _replay(
-    options: Options, editions: Sequence[EditionFiles], scratch: Path, *, record: bool
-) -> list[Replayed]:
-    with progress_bar() as progress:
-        caller = Caller(progress=progress)
-        replayed = list(Replay(options, scratch, caller).of(editions))
-        if record:
-            backtest.start_ledger(options, replayed, caller)
-    return replayed
+def _require_comparison(replayed: Sequence[Replayed]) -> None:
+    """Or its count of held editions would look like good news."""
+    if all(each.outcome.report and each.outcome.report.first_load for each in replayed):
+        names = first_few([each.edition.name for each in replayed], 3)
+        raise ConfigError(
+            f"nothing was compared, since no edition has an earlier one of its dataset: {names}. "
+            "If they are of one dataset, give them one name but for their dates"
+        )
 
 
 def _after_verdict(each: Replayed) -> dict[str, Any]:

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 SAME_METERS = 0.02
 # The centre of a box moves by up to this share of its reach when its feature is transformed.
+# That is allowed only where the vertices could not be.
 _TRANSFORMED = 0.2
 _SHAPE = "dimension", "size", "reach", "vertices", "parts", "direction", "height"
 
@@ -35,12 +36,19 @@ class Changes:
 
     def __init__(self, batch: Profile, earlier: Profile) -> None:
         rate = min(batch[SUMMARIES].rate, earlier[SUMMARIES].rate)
-        self.after = after = Edition.of(batch, batch.frame or earlier.frame, rate)
+        frame, measured = batch.frame or earlier.frame, batch[SUMMARIES].columns.column_names
+        is_framed = earlier.frame and summary_table.framed_names(earlier.frame)[0] in measured
+        self.after = after = (
+            Edition(batch, frame, rate, earlier.frame)
+            if is_framed
+            else Edition.of(batch, frame, rate)
+        )
         self.before = before = Edition.of(earlier, after.frame, rate)
         self.same_crs = not (earlier.frame and batch.frame) or same(earlier.frame, batch.frame)
-        slack = SAME_METERS + (
-            0 if self.same_crs else _TRANSFORMED * before.reaches(np.arange(len(before)))
-        )
+        slack: Any = SAME_METERS
+        if not self.same_crs:  # curves and collections have no vertices to transform
+            is_rough = (before["vertices"] == 0) | (not is_framed)
+            slack += _TRANSFORMED * before.reaches(np.arange(len(before))) * is_rough
         self.slack = np.broadcast_to(slack, len(before))
         names = same_columns(before.columns, after.columns)
         self.shared_columns = {then: now for then, now in names.items() if now}

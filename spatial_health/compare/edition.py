@@ -19,7 +19,7 @@ from spatial_health.geo.ground import scale_at
 from spatial_health.measures import summary_table
 from spatial_health.measures.distinct import Values
 from spatial_health.measures.summaries import SUMMARIES
-from spatial_health.measures.summary_table import COLUMN, crs_number
+from spatial_health.measures.summary_table import COLUMN, crs_number, framed_names
 from spatial_health.model.places import LARGEST_CENTRE, NO_CRS, Crs
 from spatial_health.model.profile import Profile
 from spatial_health.model.rows import Offender, position_label
@@ -31,7 +31,15 @@ _in_use: "WeakValueDictionary[object, Edition]" = WeakValueDictionary()
 class Edition:
     """`edition["size"]` is that column of `summary_table`, as a numpy array."""
 
-    def __init__(self, profile: Profile, frame: Crs | None = None, rate: float = 1) -> None:
+    def __init__(
+        self,
+        profile: Profile,
+        frame: Crs | None = None,
+        rate: float = 1,
+        boxed_in: Crs | None = None,
+    ) -> None:
+        """`boxed_in` is the CRS whose boxes give the centres, where they were measured in it."""
+        self._boxed_in = boxed_in
         self._summaries = summaries = profile[SUMMARIES]
         self.profile, self.id_column = profile, summaries.id_column
         self.frame = frame or profile.frame or next((g.crs for g in profile.groups), NO_CRS)
@@ -119,6 +127,11 @@ class Edition:
                 moved = nearby.converted(np.column_stack([x[rows], y[rows]]), group.crs, self.frame)
                 moved[~(np.abs(moved) < LARGEST_CENTRE).all(axis=1)] = np.nan
                 x[rows], y[rows] = moved.T
+        if self._boxed_in:
+            centres = np.column_stack([*map(self.__getitem__, framed_names(self._boxed_in))])
+            centres = nearby.converted(centres, self._boxed_in, self.frame)
+            known = (np.abs(centres) < LARGEST_CENTRE).all(axis=1)
+            x, y = np.where(known, centres.T, [x, y])
         return x, y
 
     def points(self, rows: Any = slice(None)) -> Points:

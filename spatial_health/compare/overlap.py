@@ -8,7 +8,8 @@ import numpy as np
 from spatial_health.common import grouping
 from spatial_health.compare.changes import Changes
 from spatial_health.compare.edition import Edition
-from spatial_health.geo.arrays import Mask
+from spatial_health.geo.arrays import Indices, Mask
+from spatial_health.measures.meaning import NUMBER
 
 _NEARLY_ALL = 0.9
 
@@ -21,45 +22,50 @@ class Overlap:
     """The other edition clearly has them too: by a key, by most of their values or by their shape."""
     same_places: float
     """Those, and the ones that only lie at the same place. A feed may repeat its places."""
-    same_ids: float
-    """Those paired by `id_column`, though it may be a row number that starts anew in each batch."""
+    look_alike: float
+    """The first, and those that are only alike: the cells of a grid, or rows with nothing but a number."""
 
     @classmethod
     def of(cls, changes: Changes) -> "Overlap":
-        before, after = changes.before, changes.after
-        unmoved = changes.metres == 0
+        before, after, old = changes.before, changes.after, changes.old
+        moved = changes.metres != 0
         # Among several rows at one place, a pair is arbitrary.
-        is_alone = ~unmoved | (before.alone(changes.old) & after.alone(changes.new))
-        by_key, mostly = _agreement(changes)
-        same = by_key | (mostly & is_alone) | (~changes.moved & ~changes.edited)
-        same |= (before["size"][changes.old] > 0) & ~changes.reshaped & ~unmoved
+        is_alone = moved | (before.alone(old) & after.alone(changes.new))
+        by_key, agreeing, differing = _agreement(changes)
+        kept_shape = (before["size"][old] > 0) & ~changes.reshaped & moved
+        shifted = np.zeros(len(old), dtype=bool)
+        shifted[changes.shift.pairs if changes.shift else []] = True
+        same = by_key | ((agreeing > differing) & is_alone) | ~(changes.moved | changes.edited)
+        same |= kept_shape & grouping.alone(before.shape_keys(), old)
+        same |= shifted & (before["size"][old] == 0)
         at_place = ~changes.moved & is_alone & after.profile.has_geometry
-        identical, rows = changes.paired - len(changes.old), max(min(len(before), len(after)), 1)
-        masks = same, same | at_place, changes.by_id
+        numbered = changes.by_id | (bool(changes.shared_columns) & ~changes.edited)
+        alike = kept_shape | (numbered & (differing == 0))
+        identical, rows = changes.paired - len(old), max(min(len(before), len(after)), 1)
+        masks = same, same | at_place, same | alike
         return cls(*(float((identical + mask.sum()) / rows) for mask in masks))
 
 
-def _agreement(changes: Changes) -> tuple[Mask, Mask]:
-    """The pairs that agree in a unique column, and those that agree in most columns.
+def _agreement(changes: Changes) -> tuple[Mask, Indices, Indices]:
+    """For each pair, whether it agrees in a unique column, and in how many columns it does and does not.
 
     A column with one value, such as the date of the load, describes the batch and not the row.
     """
     after, none = changes.after, np.zeros(len(changes.old), dtype=bool)
-    by_key, votes = none, np.zeros(len(changes.old), dtype=int)
+    by_key, (agreeing, differing) = none, np.zeros((2, len(changes.old)), dtype=np.intp)
     for name in changes.shared_columns.values():
         hashes = after.hashes(name)
         distinct = len(grouping.distinct(hashes[hashes > 0]))
         if distinct < 2 or _is_row_number(after, name):
             continue
         filled, differs = hashes[changes.new] > 0, changes.columns.get(name, none)
-        votes += filled * np.where(differs, -1, 1)
+        agreeing += filled & ~differs
+        differing += filled & differs
         if distinct >= _NEARLY_ALL * len(after):
             by_key = by_key | (filled & ~differs)
-    return by_key, votes > 0
+    return by_key, agreeing, differing
 
 
 def _is_row_number(edition: Edition, column: str) -> bool:
-    from spatial_health.measures.meaning import NUMBER
-
     numbers = edition.values(column, slice(1000)).of_kind(NUMBER)
     return bool(((numbers % 1 == 0) & (numbers >= 0) & (numbers <= edition.profile.rows)).all())

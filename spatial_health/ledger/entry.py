@@ -174,7 +174,8 @@ class Entry:
         return {name for name, then in held_under.items() if then != settings}
 
     def _settings(self, report: Report) -> rules.Settings:
-        return holds.settings_of(self.options, self.reference or self.baseline_name, report)
+        stated = holds.settings_of(self.options, self.reference or self.baseline_name, report.load)
+        return {**stated, rules.LOAD_IS_UNCLEAR: True} if report.load_is_unclear else stated
 
     def _ruling(
         self, sql: Transaction, key: RunKey, position: Position, report: Report

@@ -141,7 +141,11 @@ class History:
         if (older := baseline.anchor()) is None:
             return evidence
         anchor = evidence.against(older.profile, older.batch_id, older.steps)
-        return replace(evidence, anchor=anchor)
+        return (
+            evidence
+            if evidence.changes and not anchor.changes
+            else replace(evidence, anchor=anchor)
+        )
 
 
 def _twin(sql: Transaction, key: RunKey, position: Position) -> str | None:

@@ -11,7 +11,7 @@ from spatial_health import checks
 from spatial_health.config.options import Options, as_list
 from spatial_health.ledger.database import Transaction
 from spatial_health.ledger.identity import Portable, RunKey
-from spatial_health.ledger.rules import LOAD_IS_UNCLEAR, EarlierRun, Settings, Standing
+from spatial_health.ledger.rules import EarlierRun, Settings, Standing
 from spatial_health.ledger.runs import RunState, decision_of
 from spatial_health.model.profile import Load
 from spatial_health.model.report import CheckResult, Report, Verdict
@@ -19,10 +19,9 @@ from spatial_health.sources.formats import is_file
 from spatial_health.sources.urls import public_name
 
 
-def settings_of(options: Options, compared_with: str, report: Report) -> Settings:
+def settings_of(options: Options, compared_with: str, load: Load | None) -> Settings:
     """The options that bear on a verdict. Those that are unset or at their default are left out."""
-    settings = {"reference": compared_with, **_stated(options, report.load or options.load)}
-    settings[LOAD_IS_UNCLEAR] = report.load_is_unclear or None
+    settings = {"reference": compared_with, **_stated(options, load or options.load)}
     for name, own in options.layer_options.items():
         reference = [*map(public_name, as_list(own.reference or ()))] or own.reference_table
         stated = {"reference": reference, **_stated(own, own.load)}

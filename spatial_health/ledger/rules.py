@@ -76,7 +76,7 @@ def decide(
     settled = bool(own or (last and last.passed))
     if settled:
         earlier = [run for run in earlier if run.own or run.state != RunState.REJECTED]
-    report, held_under = _with_earlier_holds(report, settings, earlier)
+    report, held_under = _with_earlier_holds(report, settings, earlier, bool(last and last.passed))
 
     rejections = [d for d in (own[-1:] if settled else decisions) if d.kind == RunState.REJECTED]
     if rejections:
@@ -101,7 +101,7 @@ def grounds(report: Report) -> dict[str, Mapping[str, float]]:
 
 
 def _with_earlier_holds(
-    report: Report, settings: Settings, earlier: Sequence[EarlierRun]
+    report: Report, settings: Settings, earlier: Sequence[EarlierRun], has_passed: bool
 ) -> tuple[Report, dict[str, Settings | None]]:
     """The report with the breaches that this run would hide, and what each hold is under."""
     results = {check.name: check for check in report.checks}
@@ -119,7 +119,9 @@ def _with_earlier_holds(
             differences = _differences(then := run.held_under[name], settings, before)
             breached = {m.metric for m in before.measurements if m.breached}
             is_judged_again = name in judged and breached <= judged[name]
-            if not differences and (is_judged_again or LOAD_IS_UNCLEAR in (then or ())):
+            # The first of two copies has nothing to be compared with, and needs nothing.
+            is_excused = (has_passed and not run.own) or LOAD_IS_UNCLEAR in (then or ())
+            if not differences and (is_judged_again or is_excused):
                 continue
             held_under[name] = then
             if not (name in results and results[name].holds):

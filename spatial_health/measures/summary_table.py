@@ -12,11 +12,12 @@
 | `decimals` | how many it takes to write the corner of its box |
 | `values` | a hash of all its values but the id |
 | `column NAME` | a hash of that value, or 0 for a blank. Once stored it is one byte |
+| `framed x N`, `framed y N` | the centre of its box in the earlier rows' CRS. Not stored |
 """
 
 import io
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -25,13 +26,14 @@ from numpy.typing import NDArray
 
 from spatial_health.common import hashing
 from spatial_health.common.names import find_column
-from spatial_health.geo.arrays import Floats, Mask, centres_of
+from spatial_health.geo.arrays import Floats, Indices, Mask, centres_of
 from spatial_health.measures import distinct, meaning
 from spatial_health.measures.base import Request
+from spatial_health.measures.places import needs_framing
 from spatial_health.measures.summaries import Summaries
 from spatial_health.model.places import Crs
 
-COLUMN = "column "
+COLUMN, _FRAMED = "column ", "framed "
 FINE_DECIMALS = 5
 """Stands for that many or more."""
 # Without an id, rows are drawn by cells of 2^-12 units, whose edges no round number lies on.
@@ -88,12 +90,45 @@ def of_rows(rows: Any, request: Request) -> Summaries:
         "vertices": rows.vertices[at],
         **rows.shapes_at(at),
     }
+    if request.frame:
+        own = ((crs, some[rows.vertices[some] > 1]) for crs, some in rows.by_crs.items())
+        centres = framed(rows.geometries_at, own, request.frame, len(rows))
+        facts["framed"] = None if centres is None else centres[at]
     compared = [name for name in rows.attribute_names if name not in rows.chunk.generated_columns]
     columns = {name: rows.columns[name] for name in [*compared, *filter(None, [key])]}
     columns = {name: column.take(at) for name, column in columns.items()} if rate < 1 else columns
     return of_facts(facts, columns, key, request).changed(
         rows=len(rows), most_rows=request.most_rows, drawn=rate
     )
+
+
+def framed(
+    shapes_at: Callable[[Indices], Any],
+    by_crs: Iterable[tuple[Crs, Indices]],
+    frame: Crs,
+    rows: int,
+) -> Floats | None:
+    """The centre that each row's box has in `frame`, if any row is in another CRS.
+
+    A box does not turn with its shape, so transforming its centre would be off by a part of its size.
+    """
+    found = None
+    for crs, own in (pair for pair in by_crs if needs_framing(pair[0], frame)):
+        import shapely
+
+        from spatial_health.geo.nearby import converted
+
+        points, row = shapely.get_coordinates(shapes_at(own), return_index=True)
+        found = np.full((rows, 2), np.nan) if found is None else found
+        if len(row):
+            points, starts = converted(points, crs, frame), np.flatnonzero(np.diff(row, prepend=-1))
+            corners = [extreme.reduceat(points, starts) for extreme in (np.minimum, np.maximum)]
+            found[own[row[starts]]] = centres_of(np.hstack(corners))
+    return found
+
+
+def framed_names(frame: Crs) -> list[str]:
+    return [f"{_FRAMED}{axis} {crs_number(frame)}" for axis in "xy"]
 
 
 def _numpy_type(kind: pa.DataType) -> Any:
@@ -124,6 +159,8 @@ def of_facts(
             else pa.array(values.astype(_numpy_type(field.type), copy=False))
             for field in _SCHEMA
         }
+    if request.frame and (others := facts.get("framed")) is not None:
+        arrays |= dict(zip(framed_names(request.frame), map(pa.array, others.T), strict=True))
     kept = meanings if request.with_values else {}
     return Summaries(
         id_column=key,
@@ -212,9 +249,8 @@ def joined(parts: Sequence[Any]) -> Any:
     parts = [PackedTable(part).whole() if isinstance(part, bytes) else part for part in parts]
     whole = pa.concat_tables(parts or [_SCHEMA.empty_table()], promote_options="default")
     own = [name for name in whole.column_names if name.startswith(COLUMN)]
-    return pa.table(
-        {name: whole[name] for name in _SCHEMA.names} | {n: whole[n].fill_null(0) for n in own}
-    )
+    facts = [name for name in whole.column_names if name not in own]
+    return pa.table({name: whole[name] for name in facts} | {n: whole[n].fill_null(0) for n in own})
 
 
 def packed(table: Any) -> bytes:
@@ -222,6 +258,7 @@ def packed(table: Any) -> bytes:
     import pyarrow.parquet as pq
 
     own = salts(table)
+    table = table.drop_columns([name for name in table.column_names if name.startswith(_FRAMED)])
     for number, field in enumerate(table.schema):
         if field.name.startswith(COLUMN) and field.type != pa.uint8():
             short = shortened(table[number].to_numpy(), own)

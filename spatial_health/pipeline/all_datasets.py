@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from spatial_health.common.dates import date_in
+from spatial_health.common.wording import first_few
 from spatial_health.config import datasets as config
 from spatial_health.config.options import BATCH_OPTIONS, REFERENCE_OPTIONS, Options
 from spatial_health.config.output_files import OUTPUT_FILES
@@ -55,7 +55,7 @@ def check(
     try:
         if (options.table or options.schema) and not (options.batch or options.whole_table):
             found = in_tables(options, caller)
-        known = _known(options) if found and options.ledger else Known()
+        known = _known(options, found[0]) if found and options.ledger else Known()
     except Exception as error:
         yield attempt(options, replace(caller, failure=error), options.batch)
         return
@@ -63,6 +63,13 @@ def check(
         yield attempt(options, caller, options.batch)
         return
     due, records = _due(found, known, options), bool(options.ledger and options.record)
+    if options.clean_rows and len(due) > 1:  # each would replace the rows of the one before
+        refusal = ConfigError(
+            f"{len(due):,} batches are due ({first_few([batch.name for batch in due], 3)}), and "
+            "clean_rows is one file: check each by itself, with --clean-rows"
+        )
+        yield attempt(options, replace(caller, failure=refusal), options.batch)
+        return
     seen = _not_due(found, due, known) if records else []
     for batch in due:
         before = batch.stamps(known) if records else []
@@ -76,9 +83,9 @@ def check(
             return
 
 
-def _known(options: Options) -> Known:
+def _known(options: Options, some: Batch) -> Known:
     with replace(Ledger.at(options.ledger), untouched=True).reading() as sql:
-        return Known.of(sql, options.dataset or "", date_in if options.path else str)
+        return Known.of(sql, options.dataset or "", some.key_of)
 
 
 def _due(found: Sequence[Batch], known: Known, options: Options) -> list[Batch]:
@@ -96,7 +103,7 @@ def _due(found: Sequence[Batch], known: Known, options: Options) -> list[Batch]:
     due = {batch.key: batch for batch in found if may_pass_now(batch) or batch.is_new(known)}
     if batch_id := options.batch:
         # Another day's files must not pass for those of a day that has none.
-        date = date_in(batch_id) or found[-1].key
+        date = found[-1].key_of(batch_id) or found[-1].key
         for batch in found:
             if isinstance(batch, FileBatch) and batch.key == date:
                 due[date] = FileBatch(replace(batch.edition, batch_id=batch_id))

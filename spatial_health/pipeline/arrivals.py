@@ -10,7 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from spatial_health.common.dates import date_in
+from spatial_health.common.dates import date_in, month_comes_first
 from spatial_health.common.quoting import NO_BATCH_ID
 from spatial_health.config.options import Options
 from spatial_health.ledger.stamps import Known
@@ -38,6 +38,9 @@ class FileBatch:
 
     def under(self, options: Options) -> Options:
         return self.edition.under(options)
+
+    def key_of(self, batch_id: str) -> str | None:
+        return date_in(batch_id, month_first=self.edition.month_first)
 
     def is_new(self, known: Known) -> bool:
         try:
@@ -105,6 +108,9 @@ class TableBatch:
     def under(self, options: Options) -> Options:
         return options.model_copy(update={"batch_id": self.key})
 
+    def key_of(self, batch_id: str) -> str | None:
+        return batch_id
+
     def is_new(self, known: Known) -> bool:
         if known.stamps.get(self.key) == {*self.stamps(known)}:
             return False
@@ -128,12 +134,19 @@ def in_tables(options: Options, caller: Caller) -> list[TableBatch]:
                 groups[group.batch_id][table.label] = group
     if not (ids := groups.keys() - {NO_BATCH_ID}):
         return []
+    month_first = bool(month_comes_first(ids))
     are_numbered = len({re.sub(r"\d+", "0", batch_id) for batch_id in ids}) == 1
 
     def order(batch_id: str) -> tuple[bool, str, int, Sequence[int], str]:
         age = 0 if are_numbered else max(group.age for group in groups[batch_id].values())
         numbers = [*map(int, re.findall(r"\d+", batch_id))]
-        return batch_id in ids, date_in(batch_id) or "", -age, numbers, batch_id
+        return (
+            batch_id in ids,
+            date_in(batch_id, month_first=month_first) or "",
+            -age,
+            numbers,
+            batch_id,
+        )
 
     return [TableBatch(batch_id, groups[batch_id]) for batch_id in sorted(groups, key=order)]
 

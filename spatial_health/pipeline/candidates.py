@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from spatial_health.common.dates import date_in, without_dates
+from spatial_health.common.dates import date_in, month_comes_first, without_dates
 from spatial_health.config.options import Options, as_list
 from spatial_health.measures.base import Request
 from spatial_health.measures.columns import COLUMNS
@@ -54,7 +54,11 @@ def in_folder(options: Options, caller: Caller) -> list[Options] | None:
     by_series = defaultdict(list)
     for entry in entries:
         by_series[without_dates(entry.name, "*")].append(entry)
-    latest = [max(own, key=lambda entry: date_in(entry.name) or "") for own in by_series.values()]
+    month_first = bool(month_comes_first(entry.name for entry in entries))
+    latest = [
+        max(own, key=lambda entry: date_in(entry.name, month_first=month_first) or "")
+        for own in by_series.values()
+    ]
     dated = any(date_in(entry.name) for entry in latest)
     if options.dataset and len(latest) > 1:
         return None
@@ -69,7 +73,7 @@ def layers_by_file(options: Options, caller: Caller) -> list[str]:
     entries = _entries(Path(paths[0]).expanduser()) if len(paths) == 1 and not options.layer else []
     if _are_parts(entries, options, caller):
         return []
-    names = (without_dates(entry.name.partition(".")[0]).strip("-_. ") for entry in entries)
+    names = (without_dates(entry.name).partition(".")[0].strip("-_. ") for entry in entries)
     return list(dict.fromkeys(name or dataset_name(options) for name in names))
 
 

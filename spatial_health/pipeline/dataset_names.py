@@ -26,10 +26,12 @@ def dataset_name(options: Options, data: object = None) -> str:
     return options.dataset or next(filter(None, plain), "dataset")
 
 
-def name_of_original(options: Options) -> str:
-    """`dataset_name`, had the file not been saved as a copy or a new version of another."""
-    path = _COPY.sub("", as_list(options.path or "")[0])
-    return dataset_name(options.model_copy(update={"path": path}))
+def names_of_originals(options: Options) -> list[str]:
+    """What `dataset_name` is for the file that this one is a copy or a later version of."""
+    path = as_list(options.path or "")[0]
+    name = dataset_name(options.model_copy(update={"path": _COPY.sub("", path)}))
+    version = re.fullmatch(rf"{name}_v(\d{{1,3}})", dataset_name(options))
+    return [name, *(f"{name}_v{n}" for n in range(int(version[1]) if version else 0))]
 
 
 def plain_name(name: str) -> str:

@@ -3,11 +3,11 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from spatial_health.common.dates import date_in
+from spatial_health.common.dates import date_in, is_ambiguous, month_comes_first
 from spatial_health.common.wording import first_few
 from spatial_health.config.options import Options, as_list
 from spatial_health.model.errors import ConfigError
@@ -21,6 +21,8 @@ class EditionFiles:
     batch_id: str | None = None
     """Without one the paths are the id, as they are when `check` is given them."""
     layer: str | None = None
+    month_first: bool = False
+    """How to read a date such as 03-04-2026."""
 
     @property
     def name(self) -> str:
@@ -28,23 +30,34 @@ class EditionFiles:
 
     @property
     def date(self) -> str:
-        return date_in(self.batch_id or self.paths[-1]) or ""
+        return date_in(self.batch_id or self.paths[-1], month_first=self.month_first) or ""
 
     def under(self, options: Options) -> Options:
         own = {"path": list(self.paths), "batch_id": self.batch_id}
         return options.model_copy(update=own | {"layer": self.layer or options.layer})
 
 
-def by_date(paths: Iterable[str]) -> list[EditionFiles]:
+def by_date(paths: Collection[str]) -> list[EditionFiles]:
     """Oldest first. Every path has a date."""
-    dated: dict[str, list[str]] = defaultdict(list)
-    for path in sorted(paths):
-        dated[date_in(path) or ""].append(path)
-    return [EditionFiles(dated[date]) for date in sorted(dated)]
+
+    def read(month_first: bool) -> list[EditionFiles]:
+        dated: dict[str, list[str]] = defaultdict(list)
+        for path in sorted(paths):
+            dated[date_in(path, month_first=month_first) or ""].append(path)
+        return [EditionFiles(dated[date], month_first=month_first) for date in sorted(dated)]
+
+    if (month_first := month_comes_first(paths)) is not None:
+        return read(month_first)
+    if [own.paths for own in read(False)] != [own.paths for own in read(True)]:
+        raise ConfigError(
+            f"cannot tell the order of {first_few(sorted(filter(is_ambiguous, paths)), 3)}: is the "
+            "day or the month first? Write the dates as 2026-03-01"
+        )
+    return read(False)
 
 
 def by_number(paths: Sequence[str]) -> list[EditionFiles]:
-    """For names without dates. With two numbers, as in 01-02-2026, the order would be a guess."""
+    """For names without dates. With two numbers, as in 1-2, the order would be a guess."""
     parts = [re.split(r"(\d+)", os.path.splitext(path)[0]) for path in paths]  # noqa: PTH122
     alike = len({len(own) for own in parts}) == 1
     differing = [n for n, own in enumerate(zip(*parts, strict=False)) if len(set(own)) > 1]

@@ -17,7 +17,7 @@ from spatial_health.model.indexes import TableIndex
 from spatial_health.model.places import Crs
 from spatial_health.model.profile import Profile
 from spatial_health.pipeline import emit
-from spatial_health.pipeline.dataset_names import dataset_name, name_of_original, plain_name
+from spatial_health.pipeline.dataset_names import dataset_name, names_of_originals, plain_name
 from spatial_health.pipeline.needed_text import needed_text
 from spatial_health.sources import Progress, Source, no_progress
 from spatial_health.sources.text import NeededText
@@ -281,7 +281,7 @@ class Inputs(ExitStack):
             relation = self.batch_table.selection.relation
             names += [plain_name(relation.label), plain_name(relation.identifier.as_string())]
         elif self.options.path:
-            names.append(name_of_original(self.options))
+            names += names_of_originals(self.options)
         return names
 
     def expected_crs(self) -> Crs | None:

@@ -2,6 +2,7 @@
 
 import sys
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from pathlib import Path
 
 from spatial_health.checks.evidence import Evidence
@@ -20,8 +21,9 @@ def diff(inputs: Inputs) -> Changes:
     """Of the batch against its reference. No verdict waits for it, so it takes every row."""
     id_column = inputs.options.id_column
     request = Request((COUNTS, PLACES, SUMMARIES), None, id_column, most_rows=sys.maxsize)
-    old, new = inputs.measure_reference(request), inputs.batch.measure(request)
+    old = inputs.measure_reference(request)
     assert old is not None
+    new = inputs.batch.measure(replace(request, frame=old.frame))
     for damage in new.damage:
         raise CouldNotCheck(f"the new edition is truncated or corrupt: {damage}")
     changes = Changes(new, old)

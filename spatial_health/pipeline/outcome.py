@@ -39,6 +39,7 @@ class Outcome:
         if not (report := self.report) or report.verdict.holds:
             return self.why
         changes = f": {report.changes}" if report.changes else ""
+        changes += ", as a first load: nothing was compared" * report.first_load
         warned = ", ".join(check.name for check in report.checks if check.verdict == Verdict.WARN)
         return plural(report.features, "row") + changes + (warned and f"; warnings of {warned}")
 

@@ -22,7 +22,7 @@ SELECT
     t.typcategory::text AS category,
     format_type(a.atttypid, a.atttypmod) ~ '\((?!Geometry[ZM]*[,)])' AS of_one_type,
     a.attidentity <> '' OR coalesce(pg_get_expr(d.adbin, d.adrelid), '')
-        ~* 'nextval\(|now\(|current_(date|time)|_timestamp\(|localtime|uuid' AS generated,
+        ~* 'nextval\(|now\(|current_(date|time)|_timestamp\(|localtime|uuid\w*\(' AS generated,
     current_setting('TimeZone') NOT IN ('UTC', 'Etc/UTC')
         AND a.attnum IN (SELECT attnum FROM parts WHERE type = 'timestamptz'::regtype) AS zoned,
     has_column_privilege(a.attrelid, a.attnum, 'SELECT') AS readable,

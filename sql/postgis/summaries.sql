@@ -1,4 +1,5 @@
--- What spatial_health/measures/summary_table.py makes each row's summary from. No geometry is sent.
+-- What spatial_health/measures/summary_table.py makes each row's summary from. No geometry is sent,
+-- but for the vertices of a batch that is compared with rows in another CRS.
 -- Past a limit on the rows, only those with the least hashes are: of their id, or else of their place.
 COPY (
     SELECT
@@ -12,7 +13,8 @@ COPY (
         END,
         CASE WHEN dimension = 1 THEN
             ST_Y(ST_EndPoint(ST_GeometryN(shape, 1))) - ST_Y(ST_StartPoint(ST_GeometryN(shape, 1)))
-        END
+        END,
+        CASE WHEN :'with_vertices'::boolean AND dimension > 0 THEN ST_Points(shape) END
         :names
     FROM (
         SELECT

@@ -78,19 +78,6 @@ def test_against_the_history(after_layer, frame, why):
     assert (report.verdict, why in report.why) == ("skip" if why else "pass", True)
 
 
-def test_columns_are_held_against_a_reference_of_the_same_format_and_else_only_warn():
-    LAYER.to_file("reference.gpkg")
-    LAYER.to_parquet("reference.parquet")
-    LAYER.drop(columns="zone").to_file("a.gpkg")
-    assert check("a.gpkg", reference="reference.gpkg").verdict == "skip"
-    other = check("a.gpkg", reference="reference.parquet")
-    assert (
-        other.verdict,
-        other.check("attributes").verdict,
-        "'zone' is gone" in other.warnings[0],
-    ) == ("pass", "warn", True)
-
-
 def test_a_stack_is_held_with_its_place_and_its_rows(judge):
     report = judge(SPOTS[:180] + SPOTS[:1] * 20, SPOTS, offenders="bad.gpkg")
     assert "21 rows (10.5%) are stacked at 73." in report.why

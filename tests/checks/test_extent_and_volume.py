@@ -151,7 +151,7 @@ def test_an_empty_batch_fails_and_nothing_else_is_called_passed(judge, load):
 
 def test_a_reference_whose_crs_has_no_code_is_compared_vertex_by_vertex(db):
     custom = "+proj=lcc +lat_0=46 +lon_0=-3 +lat_1=44 +lat_2=49 +datum=WGS84"
-    files.frame(points(*LYON), 4326).to_crs(custom).to_file("reference.gpkg")
+    files.frame(points(*LYON), 4326).geometry.to_crs(custom).to_file("reference.gpkg")
     db.load("t", points(*LYON))
     in_file = check(files.write_csv(Path("a.csv"), points(*LYON)), reference="reference.gpkg")
     for report in (in_file, db.check(table="t", reference="reference.gpkg")):

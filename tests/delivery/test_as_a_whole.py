@@ -2,7 +2,9 @@
 
 from pathlib import Path
 
+import numpy
 import pandas
+import shapely
 
 from spatial_health import check
 from tests.support.county import RULES, changed, county, held_by, shifted, write
@@ -102,9 +104,10 @@ def test_a_feed_and_a_fixed_table_may_share_a_delivery():
         events = (
             GOOD["addresses"]
             .sample(60, random_state=day)
-            .assign(address_id=[f"{day}-{n}" for n in range(60)])
+            .assign(address_id=[f"{day}-{n}" for n in range(60)])[["address_id", "geometry"]]
         )
-        events.geometry = events.geometry.translate(day / 10, day / 7)
+        noise = numpy.random.default_rng(day).normal(0, 30, (60, 2))
+        events.geometry = shapely.points(shapely.get_coordinates(events.geometry) + noise)
         notes = pandas.DataFrame({"note": [f"{day}/{n}" for n in range(40)]})
         path = write(
             f"day_2026-03-0{day}.gpkg", {"events": events, "notes": notes, "owners": GOOD["owners"]}

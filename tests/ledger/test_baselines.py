@@ -62,8 +62,10 @@ def test_growth_and_a_country_with_overseas_parts_pass(gate):
     assert [gate.feed(rows).verdict for rows in batches] == ["pass"] * 4
 
 
-def test_a_reload_is_not_compared_with_its_own_bad_version_which_leaves_the_baseline(gate):
+def test_a_released_reload_of_the_first_batch_takes_its_place_in_the_baseline(gate):
     gate.check(FAR, "b1", load="snapshot")
+    assert gate.check(HERE, "b1", load="snapshot").verdict == "skip"
+    gate.release("b1")
     assert gate.check(HERE, "b1", load="snapshot").verdict == "pass"
     assert gate.baseline("incremental")["regions"] == [[500_000, 5_700_000, 500_190, 5_700_030]]
 

@@ -40,7 +40,7 @@ def test_batches_that_share_their_rows_are_snapshots(key):
     judged(LAYER, 1, id_column=key)
     report = judged(LAYER[:90], 2, id_column=key)
     assert (report.verdict, report.to_dict()["load"]) == ("skip", "snapshot")
-    assert "taken as a snapshot, since successive batches share 100%" in text.render(report).plain
+    assert "taken as a snapshot, since it shares 100% of its rows" in text.render(report).plain
     judged(LAYER, 2, id_column=key)
     # From now on, a batch that is wholly wrong cannot pass for a feed's.
     assert judged(editions.day(1, 900), 3, id_column=key).load == "snapshot"

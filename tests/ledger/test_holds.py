@@ -18,7 +18,7 @@ WARN = dict.fromkeys(("extent", "change"), "warn")
     "looser",
     [
         {"thresholds": {"max_drift_meters": 1e6, "max_stray_ratio": 1}},
-        {"load": "incremental"},
+        {"load": "incremental", "thresholds": {"max_stray_ratio": 1}},
         {"load": "snapshot", "on_breach": WARN},
         {"load": "snapshot", "reference": "far.csv"},
     ],

@@ -31,11 +31,12 @@ def test_a_release_waives_the_checks_of_each_layer():
 def test_a_check_that_is_no_longer_run_holds_until_it_is_released():
     held = rules.EarlierRun(
         own=True,
+        same_values=True,
         state=RunState.QUARANTINED,
         passed=False,
         breaches=[HELD],
         held_under={"layers": {}},
     )
     why = rules.decide(report(), {}, [held], []).report.why
-    assert why == "layers: held earlier, under other options: no roads"
+    assert why == "layers: held earlier, and not judged now: no roads"
     assert rules.decide(report(), {}, [held], [RELEASE]).state == "released"

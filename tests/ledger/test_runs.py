@@ -154,7 +154,7 @@ def test_a_union_only_warns_until_it_has_stopped_growing(gate):
 
 
 def test_the_tiles_of_one_batch_cannot_settle_the_union(gate):
-    for number, rows in enumerate([HERE] * 8 + [FAR]):
+    for number, rows in enumerate([*(parcels(20, x=500_000 + n) for n in range(8)), FAR]):
         assert gate.check(rows, "survey", f"{number}.csv", load="incremental").verdict == "pass"
 
 
@@ -172,8 +172,11 @@ def test_a_baseline_can_be_reset(gate):
     assert "500000 5700000" in gate.cli("baseline", "--dataset", "parcels").out
     assert gate.cli("baseline", "--dataset", "parcles", "--reset").code == 2
     assert "empty" in gate.cli("baseline", "--dataset", "parcels", "--reset").out
-    assert [gate.check(rows, load="snapshot").verdict for rows in (FAR, HERE)] == ["pass", "skip"]
-    assert len(gate.listed("runs")) == 3
+    assert "none is left in its baseline" in gate.check(FAR, "anew", load="snapshot").why
+    gate.release("anew")
+    verdicts = [gate.check(FAR, "anew", load="snapshot"), gate.check(HERE, load="snapshot")]
+    assert [report.verdict for report in verdicts] == ["pass", "skip"]
+    assert len(gate.listed("runs")) == 4
 
 
 @pytest.mark.parametrize("load", ["snapshot", "incremental"])

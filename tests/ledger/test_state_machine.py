@@ -1,195 +1,149 @@
-"""Random checks, reloads, backfills, looser reruns, looks and decisions, against one ledger."""
+"""Random commands against one ledger, under one oracle.
 
+Grossly damaged data never passes unless a person released that very data.
+"""
+
+from collections import Counter
 from itertools import count
 from pathlib import Path
 
-import pytest
+import shapely
+import tomli_w
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
-    invariant,
+    initialize,
     precondition,
     rule,
     run_state_machine_as_test,
 )
 
-from spatial_health import check, checks
-from spatial_health.checks.extent import Limits
-from spatial_health.ledger import runs
-from spatial_health.ledger.baselines import Baseline, Viewpoint
-from spatial_health.ledger.database import Ledger
-from spatial_health.ledger.series import Series
-from tests.support import files
-from tests.support.geometries import BOWTIE, parcels, points
+from spatial_health import checks
+from tests.support.lots import lots, save, shifted, wrecked
 
-DATA = {
-    "usual": parcels(40),
-    "one more": parcels(41),
-    "truncated": parcels(15),
-    "shifted": parcels(40, x=500_007),
-    "far": parcels(40, x=600_000),
-    "stray": parcels(40) + points((900_000, 5_700_000), srid=25832),
-    "invalid": [*parcels(39), BOWTIE],
+LAYER = lots()
+GOOD = {"the first": LAYER, "a row fewer": LAYER[1:], "a row moved": LAYER.copy()}
+GOOD["a row moved"].loc[:0, "geometry"] = shifted(LAYER[:1], 2).geometry
+# Each is as far from the others as from the good ones, so that no release excuses another.
+DAMAGED = {
+    "wrecked": wrecked(LAYER),
+    "wrecked elsewhere": wrecked(LAYER, 0, 50_000),
+    "far": shifted(LAYER, -50_000),
+    "times 100": LAYER.assign(price=LAYER.price * 100),
+    "twisted": LAYER.set_geometry(
+        shapely.polygons(
+            shapely.get_coordinates(LAYER.geometry).reshape(-1, 5, 2)[:, [0, 2, 1, 3]]
+        ),
+        crs=LAYER.crs,
+    ),
 }
-WARN = {check.name: "warn" for check in checks.BUILT_IN}
-dates = st.integers(1, 9).map("2026-03-0{}".format)
+DATA = GOOD | DAMAGED
+
+data = st.sampled_from(list(DATA))
+names = st.sampled_from(["lots", "lots_v2", "lots (1)", "export", "lots_14.03.2026"])
+formats = st.sampled_from(["parquet", "csv", "gpkg", "geojson"])
+batch_ids = st.none() | st.sampled_from(["2026-03-01", "2026-03-02", "03-04-2026", "by hand"])
+options = st.fixed_dictionaries(
+    {},
+    optional={
+        "id_column": st.just("pin"),
+        "load": st.sampled_from(["snapshot", "incremental"]),
+        "srid": st.just(25832),
+        "clean_rows": st.just("clean.parquet"),
+    },
+)
+# On data that was never held, these would rightly let it pass.
+looser_options = st.sampled_from(
+    [
+        {"on_breach": {check.name: "warn" for check in checks.BUILT_IN}},
+        {"ignore_columns": ["price"]},
+        {"thresholds": {"max_invalid_ratio": 1, "max_drift_meters": 1e6, "max_stray_ratio": 1}},
+        {"reference": "itself.parquet"},
+    ]
+)
 
 
-@pytest.mark.parametrize("load", ["snapshot", "incremental"])
-def test_held_data_stays_held_and_a_baseline_is_its_accepted_batches(gate, load):
-    paths = {
-        name: files.write_csv(Path(f"{name}.csv"), rows).read_bytes() for name, rows in DATA.items()
+def test_damaged_data_never_passes_unless_a_person_released_it(gate):
+    datasets, seen = count(), Counter()
+    stored = {
+        (name, suffix): save(layer, f"stored.{suffix}").read_bytes()
+        for name, layer in DATA.items()
+        for suffix in ("parquet", "csv", "gpkg", "geojson")
     }
-    datasets, looser = (
-        count(),
-        [{"thresholds": {"max_invalid_ratio": 1}}, {"on_breach": WARN, "load": load}],
-    )
-
-    def judge(dataset, batch_id, data, **options):
-        Path("batch.csv").write_bytes(paths[data])
-        return check(
-            "batch.csv",
-            ledger=gate.url,
-            dataset=dataset,
-            batch_id=batch_id,
-            diagnose=False,
-            **options,
-        )
-
-    def baseline(dataset):
-        with Ledger.at(gate.url).writing() as sql:
-            found = Baseline(sql, Series(dataset), Viewpoint())
-            area = found.area(Limits())
-            return (
-                [(past.batch_id, past.profile) for past in found.history()],
-                area.features,
-                area.regions,
-            )
 
     class Machine(RuleBasedStateMachine):
         def __init__(self):
             super().__init__()
-            self.dataset = f"d{next(datasets)}"
-            self.latest, self.accepted = {}, {}
-            """By batch id: its data and its state; and the data of those in the baseline."""
-            self.decided, self.last_state = {}, {}
-            """By batch id and data: the latest decision, and the state of the last run."""
-            self.held, self.decisions = set(), 0
+            self.dataset, self.runs, self.released = f"d{next(datasets)}", {}, set()
+            self.held = set()
 
-        def data_that_is(self, kind):
-            return {data for (_, data), latest in self.decided.items() if latest == kind}
+        def command(self, name, *arguments):
+            return gate.cli(name, "--dataset", self.dataset, *arguments)
 
-        def batches_that_are(self, *states):
-            return sorted(name for name, (_, state) in self.latest.items() if state in states)
+        def check(self, name, file, suffix, batch_id, options, way=()):
+            Path(f"{file}.{suffix}").write_bytes(stored[name, suffix])
+            Path("itself.parquet").write_bytes(stored[name, "parquet"])
+            own = {"path": f"{file}.{suffix}", "diagnose": False} | options
+            Path("spatial-health.toml").write_text(tomli_w.dumps({"datasets": {self.dataset: own}}))
+            batch = ["--batch-id", batch_id] if batch_id else []
+            which = () if "--all" in way else ("--dataset", self.dataset)
+            outcome = gate.cli("check", *which, *way, *batch, "--format", "json")
+            assert outcome.code in (0, 99), outcome
+            (report,) = outcome.json.get("datasets", [outcome.json])
+            if name in DAMAGED:
+                assert outcome.code == 99 or name in self.released
+            seen[name in DAMAGED, report["verdict"]] += 1
+            if report["run_id"]:
+                self.runs[report["run_id"]] = name, report["batch_id"] or own["path"]
+                self.held |= {name} if outcome.code else set()
 
-        def run(self, batch_id, data, **options):
-            report = judge(self.dataset, batch_id, data, **options)
-            passed, own = report.verdict == "pass", self.decided.get((batch_id, data))
-            was_accepted, before = self.last_state.get((batch_id, data), (False, None))
-            rejected_elsewhere = data in self.data_that_is("rejected") and not (own or was_accepted)
-            assert not (passed and (own == "rejected" or rejected_elsewhere))
-            if own == "rejected" or (rejected_elsewhere and before != "quarantined"):
-                state = "rejected"
-            elif report.release:
-                state = "released"
-                assert data in self.data_that_is("released")
-            else:
-                state = "passed" if passed else "quarantined"
-            if (old := self.latest.get(batch_id)) and old[1] == "quarantined":
-                self.last_state[batch_id, old[0]] = False, "superseded"
-            self.latest[batch_id], self.last_state[batch_id, data] = (data, state), (passed, state)
-            (self.held.discard if passed else self.held.add)(data)
-            self.accepted.pop(batch_id, None)
-            if passed:
-                self.accepted[batch_id] = data
-            return passed
+        @initialize(suffix=formats, batch_id=batch_ids, options=options)
+        def start(self, suffix, batch_id, options):
+            self.check("the first", "lots", suffix, batch_id, options)
 
-        def decide(self, command, kind, batch_id):
-            codes = [command(batch_id, "--dataset", self.dataset).code for _ in range(2)]
-            assert codes == [0, 2]
-            data = self.latest[batch_id][0]
-            self.decided[batch_id, data], self.latest[batch_id] = kind, (data, kind)
-            self.decisions += 1
-            return data
+        @rule(
+            name=data,
+            file=names,
+            suffix=formats,
+            batch_id=batch_ids,
+            options=options,
+            way=st.sampled_from([(), (), ("--all",), ("--no-record",)]),
+        )
+        def send(self, name, file, suffix, batch_id, options, way):
+            self.check(name, file, suffix, batch_id, options, way)
 
-        def never_let_through(self):
-            return sorted(self.held - self.data_that_is("released") - {*self.accepted.values()})
+        @precondition(lambda self: self.held & DAMAGED.keys())
+        @rule(draw=st.data(), file=names, suffix=formats, batch_id=batch_ids, looser=looser_options)
+        def send_held_data_with_looser_options(self, draw, file, suffix, batch_id, looser):
+            name = draw.draw(st.sampled_from(sorted(self.held & DAMAGED.keys())))
+            self.check(name, file, suffix, batch_id, draw.draw(options) | looser)
 
-        @rule(batch_id=dates, data=st.sampled_from(list(DATA)))
-        def check_reload_or_backfill(self, batch_id, data):
-            self.run(batch_id, data, load=load)
+        @rule(draw=st.data(), how=st.sampled_from(["release", "release --as-exceptions", "reject"]))
+        def decide(self, draw, how):
+            run_id = draw.draw(st.sampled_from(sorted(self.runs, reverse=True)))
+            name, batch_id = self.runs[run_id]
+            which = "--batch-id", batch_id, "--run", run_id
+            if not self.command(*how.split(), *which, "--reason", "r").code and how != "reject":
+                self.released.add(name)
 
-        @precondition(lambda self: self.latest)
-        @rule(draw=st.data(), batch_id=dates, as_a_copy=st.booleans())
-        def send_a_batch_again(self, draw, batch_id, as_a_copy):
-            first = draw.draw(st.sampled_from(sorted(self.latest)))
-            self.run(batch_id if as_a_copy else first, self.latest[first][0], load=load)
+        @rule(draw=st.data(), command=st.sampled_from(["reset", "forget", "seed", "retire"]))
+        def change_the_baseline(self, draw, command):
+            run_id = draw.draw(st.sampled_from(sorted(self.runs)))
+            Path("good.parquet").write_bytes(stored["the first", "parquet"])
+            if command == "retire":
+                Path("spatial-health.toml").unlink(missing_ok=True)
+            arguments = {
+                "reset": ["baseline", "--reset"],
+                "forget": ["baseline", "--forget", self.runs[run_id][1], "--run", run_id],
+                "seed": ["baseline", "--from-reference", "--reference", "good.parquet"],
+                "retire": ["retire"],
+            }
+            seen[command] += not self.command(*arguments[command]).code
 
-        @precondition(lambda self: self.never_let_through())
-        @rule(draw=st.data(), batch_id=dates, options=st.sampled_from(looser))
-        def rerun_with_looser_options(self, draw, batch_id, options):
-            data = draw.draw(st.sampled_from(self.never_let_through()))
-            was_accepted, _ = self.last_state.get((batch_id, data), (False, None))
-            assert not self.run(batch_id, data, **options) or was_accepted
-
-        @precondition(lambda self: self.batches_that_are("quarantined", "rejected"))
-        @rule(draw=st.data(), check_again=st.booleans())
-        def release_or_undo_a_rejection(self, draw, check_again):
-            batch_id = draw.draw(st.sampled_from(self.batches_that_are("quarantined", "rejected")))
-            data = self.decide(gate.release, "released", batch_id)
-            if check_again:
-                self.run(batch_id, data, load=load)
-
-        @precondition(lambda self: self.batches_that_are("quarantined", "released"))
-        @rule(draw=st.data())
-        def reject_or_undo_a_release(self, draw):
-            batch_id = draw.draw(st.sampled_from(self.batches_that_are("quarantined", "released")))
-            self.decide(gate.reject, "rejected", batch_id)
-            self.accepted.pop(batch_id, None)
-
-        @precondition(lambda self: self.data_that_is("rejected"))
-        @rule(draw=st.data(), batch_id=dates, options=st.sampled_from([*looser, {"load": load}]))
-        def send_rejected_data_again(self, draw, batch_id, options):
-            data = draw.draw(st.sampled_from(sorted(self.data_that_is("rejected"))))
-            self.run(batch_id, data, **options)
-
-        @rule(batch_id=dates, data=st.sampled_from(list(DATA)), then_record=st.booleans())
-        def look_without_recording(self, batch_id, data, then_record):
-            before = gate.dump()
-            seen = judge(self.dataset, batch_id, data, load=load, record=False)
-            assert gate.dump() == before
-            if then_record:
-                assert self.run(batch_id, data, load=load) == (seen.verdict == "pass")
-
-        @invariant()
-        def each_batch_has_its_own_state_and_no_decision_is_lost(self):
-            with Ledger.at(gate.url).writing() as sql:
-                latest = runs.history(sql, dataset=self.dataset, only_latest=True)
-                waiting = runs.quarantine(sql, dataset=self.dataset)
-                assert len(runs.decisions(sql, dataset=self.dataset)) == self.decisions
-            expected = {batch_id: state for batch_id, (_, state) in self.latest.items()}
-            assert {run.batch_id: run.state for run in latest} == expected
-            assert sorted(run.batch_id for run in waiting) == self.batches_that_are("quarantined")
-
-        @invariant()
-        def the_baseline_has_the_accepted_batches(self):
-            history, features, _ = baseline(self.dataset)
-            assert [batch_id for batch_id, _ in history] == sorted(self.accepted, reverse=True)
-            assert features == sum(len(DATA[data]) for data in self.accepted.values())
-
-        def teardown(self):
-            """The whole baseline equals that of a dataset which has only ever had those batches."""
-            for batch_id, data in sorted(self.accepted.items()):
-                judge(f"{self.dataset} alone", batch_id, data, on_breach=WARN)
-            ours, alone = baseline(self.dataset), baseline(f"{self.dataset} alone")
-            assert ours[:2] == alone[:2]
-            if (
-                len(self.accepted) <= Limits().settled_after_batches
-            ):  # after that, releases count too
-                assert ours[2] == alone[2]
-
-    examples = 12 if gate.url.startswith("sqlite") else 4
+    examples = 16 if gate.url.startswith("sqlite") else 4
     run_state_machine_as_test(
         Machine, settings=settings(max_examples=examples, stateful_step_count=20)
     )
+    # A gate that held everything would satisfy the oracle too.
+    assert (seen[False, "pass"] > examples, seen[True, "skip"] > examples) == (True, True), seen

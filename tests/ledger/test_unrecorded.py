@@ -31,7 +31,7 @@ def test_history_holds_and_releases_apply_and_nothing_is_written(gate):
         None,
     )
     assert "this run was not recorded" in new.warnings
-    assert "held earlier" in look(FAR, "held", load="incremental").why
+    assert "held earlier" in look(FAR, "held", on_breach={"extent": "warn"}).why
     assert look([BOWTIE, *HERE], "released").release.reason == "an annexation"
     assert look(HERE, "held", load="snapshot", report="r.html").verdict == "pass"
     assert gate.dump() == before

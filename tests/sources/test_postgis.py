@@ -101,7 +101,13 @@ def test_a_role_with_only_select_suffices(db):
             db.check(dsn=dsn, table="hidden")
 
         db.execute("ALTER TABLE t ENABLE ROW LEVEL SECURITY; CREATE POLICY p ON t USING (id < 4)")
-        assert "row-level security" in db.check(dsn=dsn, table="t").warnings[0]
+        with pytest.raises(ConfigError, match="row-level security may hide rows"):
+            db.check(dsn=dsn, table="t")
+        db.execute(f"CREATE POLICY every ON t FOR SELECT TO {role} USING (true)")
+        assert db.check(dsn=dsn, table="t").features == report.features
+        db.execute("CREATE POLICY fewer ON t AS RESTRICTIVE USING (id < 4)")
+        with pytest.raises(ConfigError, match="row-level security may hide rows"):
+            db.check(dsn=dsn, table="t")
     finally:
         db.execute(f"DROP OWNED BY {role}; DROP ROLE {role}")
 

@@ -30,6 +30,8 @@ class Selection:
     where: str | None = None
     """SQL from whoever configures the gate."""
     where_option: str = "reference_where"
+    loaded: frozenset[str] = frozenset()
+    """The columns that a loader has filled, though their default would have."""
 
     @property
     def spatial_type(self) -> str:
@@ -62,7 +64,7 @@ class Selection:
             sql=sql_quoted(name, '"'),
             type=column.type,
             category=column.category,
-            generated=column.generated and name != own_id,
+            generated=column.generated and name != own_id and name not in self.loaded,
             zoned=column.zoned,
         )
 

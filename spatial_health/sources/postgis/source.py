@@ -15,11 +15,13 @@ from spatial_health.measures.condition import Condition
 from spatial_health.measures.faults import FAULTS
 from spatial_health.measures.places import PLACES, needs_framing
 from spatial_health.measures.summaries import SUMMARIES, Summaries
+from spatial_health.model.errors import ConfigError
 from spatial_health.model.places import Crs
 from spatial_health.model.profile import Profile, Stored
 from spatial_health.sources import Progress, StoredTable, no_progress
 from spatial_health.sources.postgis.catalog import find_crs
 from spatial_health.sources.postgis.connection import Session
+from spatial_health.sources.postgis.defaults import filled_by_loader
 from spatial_health.sources.postgis.scan import scan
 from spatial_health.sources.postgis.selection import Selection
 from spatial_health.topology.layer import Layer, LayerSpec
@@ -91,6 +93,11 @@ class TableSource:
 
     def measure(self, request: Request) -> Profile:
         relation = self.selection.relation
+        if relation.row_security:
+            raise ConfigError(
+                f"row-level security may hide rows of {relation.label} from this role: let it see "
+                "them all, or check a view of the rows that count"
+            )
         if self.assume_srid:
             crs_tools.require_known(self._label(0), "assume_srid")
         self.progress(relation.label, 0, None)
@@ -99,9 +106,15 @@ class TableSource:
         if SUMMARIES in request.measures:
             ahead(_load_arrow_and_proj)
         try:
+            if request.with_values:
+                loaded = filled_by_loader(self.session, self.selection)
+                self.selection = replace(self.selection, loaded=loaded)
             profile = self._scan(replace(request, measures=in_sql))
             if SUMMARIES in request.measures:
-                known = replace(request, rows_known=profile.features)
+                frame = request.frame
+                if not (frame and any(needs_framing(group.crs, frame) for group in profile.groups)):
+                    frame = None
+                known = replace(request, rows_known=profile.features, frame=frame)
                 profile = profile.merge(Profile(states={SUMMARIES.name: self._summaries(known)}))
         except psycopg.Error as error:
             raise self.selection.blame(error) from None
@@ -110,9 +123,6 @@ class TableSource:
             for group in profile.groups
         ):
             profile = Profile(states={**profile.states, **self._places_on_client(frame).states})
-        if relation.row_security:
-            note = f"row-level security may hide rows of {relation.label} from this role"
-            profile = profile.merge(Profile.remarking(notes=[note]))
         return profile
 
     def srids_of(self, crs: Crs) -> list[int]:

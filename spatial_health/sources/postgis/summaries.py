@@ -51,6 +51,7 @@ def read(
         "names": Template("".join(f", value_{n}" for n in range(len(columns)))),
         "key": Template(id_text(by_name[key]) if key and rate < 1 else "NULL::text"),
         "rate": rate,
+        "with_vertices": bool(request.frame),
         "column": _cell("X"),
         "row": _cell("Y"),
         "largest_centre": LARGEST_CENTRE,
@@ -93,7 +94,7 @@ def id_text(column: Column) -> str:
 def _summarised(
     columns: list[Column], key: str | None, table: Table, request: Request, block: bytes
 ) -> Summaries:
-    types = {"id": pa.binary()} | dict.fromkeys(_FACTS, pa.float64())
+    types = {"id": pa.binary()} | dict.fromkeys(_FACTS, pa.float64()) | {"points": pa.string()}
     types |= {str(n): _TYPES.get(column.type, pa.binary()) for n, column in enumerate(columns)}
     found = csv.read_csv(
         pa.BufferReader(block),
@@ -117,6 +118,13 @@ def _summarised(
         "height": found["height"].to_numpy(),
         **{n: found[n].fill_null(0).to_numpy() for n in ("dimension", "size", "vertices", "parts")},
     }
+    if request.frame:
+        import shapely
+
+        shapes = shapely.from_wkb(found["points"].to_numpy(zero_copy_only=False))
+        known = (n for n, srid in enumerate(srids) if not np.isnan(srid))
+        by_crs = [(table.crs_of(int(srids[n])), np.flatnonzero(which == n)) for n in known]
+        facts["framed"] = summary_table.framed(shapes.take, by_crs, request.frame, len(found))
     return summary_table.of_facts(facts, values, key, request)
 
 

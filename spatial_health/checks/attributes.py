@@ -12,7 +12,7 @@ from spatial_health.checks.numbers import judge, learned, told_finding
 from spatial_health.common.wording import first_few, plural
 from spatial_health.measures.columns import COLUMNS
 from spatial_health.measures.counts import COUNTS
-from spatial_health.measures.statistics import STATISTICS
+from spatial_health.measures.statistics import STATISTICS, is_tables_own
 from spatial_health.measures.summaries import SUMMARIES
 from spatial_health.model.profile import Profile
 from spatial_health.model.report import Cause, Measurement
@@ -106,11 +106,9 @@ def _gone_or_retyped(evidence: Evidence, guides: Sequence[Profile]) -> Iterator[
 
 
 def _fell_back(earlier: Profile, name: str, batch: Profile, own: str) -> bool:
-    """A table's column has no statistics while the table fills it in itself."""
-    if not (_same_format(earlier, batch) and STATISTICS in earlier and STATISTICS in batch):
-        return False
-    was_loaded = name in earlier[STATISTICS].by_name and name != earlier[SUMMARIES].id_column
-    return was_loaded and own in batch[COLUMNS].by_name.keys() - batch[STATISTICS].by_name.keys()
+    was_loaded = _same_format(earlier, batch) and not is_tables_own(name, earlier)
+    is_default = own in batch[COLUMNS].by_name and is_tables_own(own, batch)
+    return was_loaded and is_default and name != earlier[SUMMARIES].id_column
 
 
 def _meant(profile: Profile, column: str) -> set[str]:

@@ -39,7 +39,9 @@ def compared(evidence: Evidence) -> dict[str, Compared]:
     if evidence.load == "snapshot":
         profiles = [evidence.reference] if evidence.reference else []
     elif len(unusual := [past.profile for past in evidence.history if past.released]) == 1:
-        profiles = [profile for profile in profiles if profile is not unusual[0]]
+        profiles = [profile for profile in profiles if profile is not unusual[0]] or unusual
+    if evidence.area and evidence.reference and not profiles:
+        profiles = [evidence.reference]  # what the baseline was started from
     earlier = [profile[STATISTICS].by_name for profile in profiles if STATISTICS in profile]
     now = evidence.batch[STATISTICS].by_name
     left_out = {find_column(name, list(now)) for name in evidence.ignore_columns}

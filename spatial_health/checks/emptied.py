@@ -10,7 +10,7 @@ from spatial_health.common.names import LOADER_IDS, find_column, same_columns
 from spatial_health.common.wording import percent
 from spatial_health.measures.columns import COLUMNS
 from spatial_health.measures.portable import is_added_id
-from spatial_health.measures.statistics import STATISTICS
+from spatial_health.measures.statistics import is_tables_own
 from spatial_health.measures.summaries import has_summaries
 from spatial_health.model.profile import Profile
 
@@ -37,9 +37,8 @@ def counterparts(evidence: Evidence, earlier: Profile) -> dict[str, str | None]:
     is_alike = batch.format == earlier.format and (evidence.history or batch.format != "postgis")
 
     def is_made_by_loading(name: str) -> bool:
-        is_default = STATISTICS in earlier and name not in earlier[STATISTICS].by_name
         return name.casefold() in LOADER_IDS or (
-            not is_alike and (is_default or is_added_id(name, earlier))
+            not is_alike and (is_tables_own(name, earlier) or is_added_id(name, earlier))
         )
 
     return {

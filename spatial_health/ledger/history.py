@@ -15,6 +15,7 @@ from spatial_health.ledger.baselines import Baseline, Viewpoint
 from spatial_health.ledger.database import Transaction
 from spatial_health.ledger.identity import Position, RunKey
 from spatial_health.ledger.series import Series
+from spatial_health.measures.statistics import STATISTICS
 from spatial_health.model.places import Crs
 from spatial_health.model.profile import Profile
 
@@ -119,7 +120,8 @@ class History:
             return evidence
         area = baseline.area(Limits.model_validate(self.options.thresholds))
         self.baseline_label = baselines.AREA_LABEL
-        return replace(evidence, reference=area.profile, area=area)
+        values = baseline.seed.profile.only(STATISTICS.name) if baseline.seed else Profile()
+        return replace(evidence, reference=area.profile.merge(values), area=area)
 
     def _as_snapshot(self, baseline: Baseline, evidence: Evidence) -> Evidence:
         if not self.uses_baseline:

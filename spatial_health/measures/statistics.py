@@ -54,6 +54,12 @@ class _Key:
 STATISTICS = _Key()
 
 
+def is_tables_own(column: str, profile: Profile) -> bool:
+    """Whether a table has filled it in itself, so that its values are not compared."""
+    compared = profile[STATISTICS].by_name if STATISTICS in profile else {}
+    return profile.format == "postgis" and column not in compared
+
+
 def with_statistics(profile: Profile) -> Profile:
     """Once all rows are in. Its summaries are then in one piece."""
     if not (has_summaries(profile) and profile[SUMMARIES].values):

@@ -1,7 +1,7 @@
 """The checks, in the order in which reports list them."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from functools import cache
 from importlib.metadata import entry_points
 from typing import Any
@@ -31,7 +31,6 @@ from spatial_health.measures.base import Measure, Request
 from spatial_health.measures.summaries import EXACT_ROWS, ROWS_FOR_A_GLANCE
 from spatial_health.model.errors import ConfigError, first_line
 from spatial_health.model.profile import NotMeasured
-from spatial_health.model.report import Report
 
 BUILT_IN = (
     validity.CHECK,
@@ -101,19 +100,6 @@ def request(id_column: str | None, limits: Mapping[str, float], *, compares: boo
     return Request(
         measures(), None, id_column, EXACT_ROWS if exact else ROWS_FOR_A_GLANCE, compares
     )
-
-
-def unapplied(stated: Iterable[str], reports: Iterable[Report]) -> list[str]:
-    """A warning, if a learned threshold is set and none of these layers had a number for it."""
-    limited = {metric for report in reports for own in report.checks for metric in own.limited}
-    names = [
-        name
-        for name in stated
-        if isinstance(extra := thresholds()[name].json_schema_extra, dict)
-        and (extra["metric"] or f"gis.spatial.{name.removeprefix('max_')}") not in limited
-    ]
-    said = f"not applied, since this batch gave nothing to measure for it: {', '.join(names)}"
-    return [said] if names else []
 
 
 def evaluate(check: Check, evidence: Evidence, limits: Mapping[str, float]) -> Finding:

@@ -95,7 +95,7 @@ def _gone_or_retyped(evidence: Evidence, guides: Sequence[Profile]) -> Iterator[
             # JSON has no trace of a column without a value.
             if share == 1 or share * batch.features > _FEW_VALUES or (share and not sampled):
                 yield f"column {name!r} is gone"
-        elif own and not sampled and evidence.history and _fell_back(latest, name, batch, own):
+        elif own and evidence.history and not sampled and _fell_back(latest, name, evidence, own):
             yield f"column {name!r} was loaded, and now has only the table's default"
         elif own and own in now.by_name and (kinds := now.by_name[own].kinds):
             before = {kind for facts in then if facts for kind in facts.kinds}
@@ -105,7 +105,10 @@ def _gone_or_retyped(evidence: Evidence, guides: Sequence[Profile]) -> Iterator[
                 yield f"column {name!r} was {' or '.join(sorted(before))}, and is now {' and '.join(kinds)}"
 
 
-def _fell_back(earlier: Profile, name: str, batch: Profile, own: str) -> bool:
+def _fell_back(earlier: Profile, name: str, evidence: Evidence, own: str) -> bool:
+    if own in evidence.private_columns:
+        return False
+    batch = evidence.batch
     was_loaded = _same_format(earlier, batch) and not is_tables_own(name, earlier)
     is_default = own in batch[COLUMNS].by_name and is_tables_own(own, batch)
     return was_loaded and is_default and name != earlier[SUMMARIES].id_column

@@ -102,6 +102,8 @@ class Evidence:
     """An accepted batch, however old, that had the very same data."""
     id_column: str | None = None
     ignore_columns: Sequence[str] = ()
+    private_columns: Sequence[str] = ()
+    """Those of the batch. They have no summaries and no statistics."""
     thresholds: Mapping[str, float] = field(default_factory=dict)
     """Only those that the user has set."""
     expected_crs: Crs | None = None

@@ -13,9 +13,7 @@ from spatial_health.checks.numbers import (
     measurements,
     told_finding,
 )
-from spatial_health.common.names import find_column
 from spatial_health.common.wording import plural
-from spatial_health.measures.columns import COLUMNS
 from spatial_health.measures.counts import COUNTS
 from spatial_health.measures.statistics import STATISTICS
 from spatial_health.measures.summaries import SUMMARIES
@@ -52,13 +50,6 @@ def evaluate(evidence: Evidence, limits: Limits) -> Finding:
     judged, warnings = _as_a_whole(evidence, judge(evidence, column_faults.numbers))
     first_of_each = {each.number.about: each for each in reversed(judged) if each.breached}
     told = [(each, each.number.tell(each.typical)) for each in reversed(first_of_each.values())]
-    sides = evidence.batch, evidence.reference or evidence.batch
-    known = [name for side in sides if COLUMNS in side for name in side[COLUMNS].names]
-    warnings += [
-        f"ignore_columns names {name!r}, which is no column"
-        for name in evidence.ignore_columns
-        if not find_column(name, known)
-    ]
     count = Measurement(
         metric="gis.spatial.damaged_column_count", value=len(told), maximum=0, additive=True
     )

@@ -24,6 +24,7 @@ from spatial_health.cli import (
     decide,
     diff,
     exceptions,
+    export,
     exporter,
     history,
     init,
@@ -47,6 +48,7 @@ app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_mar
 COMMANDS: dict[str, Callable[..., int]] = {
     "check": check.command,
     "diff": diff.command,
+    "export": export.command,
     "init": init.command,
     "backtest": backtest.command,
     "status": status.command,

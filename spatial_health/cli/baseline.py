@@ -1,6 +1,7 @@
 """`spatial-health baseline`."""
 
 import json
+from dataclasses import replace
 from typing import Annotated, Any
 
 import typer
@@ -23,7 +24,7 @@ _REFERENCE_OPTIONS = [name for name in Options.model_fields if name.startswith("
 
 
 @with_options(
-    [*_REFERENCE_OPTIONS, "assume_srid", "statement_timeout"],
+    [*_REFERENCE_OPTIONS, "assume_srid", "private_columns", "statement_timeout"],
     dataset="The dataset. Without it, every baseline is shown.",
     reference="With --from-reference: the files to start the baseline from.",
     reference_table="With --from-reference: the table to start the baseline from.",
@@ -82,7 +83,8 @@ def _restart(ledger: Ledger, options: Options, from_reference: bool) -> None:
     identity, profile = None, None
     if from_reference:
         with progress_bar() as progress, Inputs(options, Caller(progress=progress)) as inputs:
-            profile = inputs.measure_reference(checks.request(options.id_column, {}, compares=True))
+            request = checks.request(options.id_column, {}, compares=True)
+            profile = inputs.measure_reference(replace(request, private=options.private_columns))
             profile = profile and second_stage.for_baseline(inputs, profile)
             identity = inputs.reference and inputs.reference.identity
         if profile is None:

@@ -1,21 +1,35 @@
 """`spatial-health diff`."""
 
 import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from spatial_health.cli.console import progress_bar
-from spatial_health.cli.flags import Format, FormatFlag, given_options, with_options
+from spatial_health.cli.flags import LEDGER_HELP, Format, FormatFlag, given_options, with_options
 from spatial_health.common.atomic_write import remove
 from spatial_health.common.wording import plural
+from spatial_health.config import datasets as config
 from spatial_health.config.completeness import require_complete
 from spatial_health.config.options import FILE_OPTIONS, Options
 from spatial_health.config.output_files import OUTPUT_FILES
-from spatial_health.model.errors import printable
+from spatial_health.model.errors import ConfigError, printable
+from spatial_health.model.report import RowChanges
 from spatial_health.pipeline.inputs import Caller, Inputs
 from spatial_health.pipeline.output_guard import require_harmless
+
+
+@dataclass(frozen=True)
+class _Found:
+    changes: RowChanges
+    columns_removed: Sequence[str]
+    columns_added: Sequence[str]
+    of_kept: Mapping[str, Any] = field(default_factory=dict)
+    """What only a comparison of kept editions gives."""
 
 
 @with_options(
@@ -23,44 +37,106 @@ from spatial_health.pipeline.output_guard import require_harmless
     srid="The CRS of a CSV that has none.",
     id_column="What identifies a row. Without it, rows are matched by their values and place.",
     dsn="The database, if OLD and NEW are tables.",
+    dataset="In place of OLD and NEW: compare two of this dataset's kept editions.",
+    **LEDGER_HELP,
 )
 def command(
-    old: Annotated[str, typer.Argument(help="The earlier edition: a file, a folder or a glob.")],
-    new: Annotated[str, typer.Argument(help="The later edition.")],
+    old: Annotated[
+        str | None, typer.Argument(help="The earlier edition: a file, a folder or a glob.")
+    ] = None,
+    new: Annotated[str | None, typer.Argument(help="The later edition.")] = None,
+    from_run: Annotated[
+        int | None, typer.Option(metavar="NUMBER", help="The run of the earlier kept edition.")
+    ] = None,
+    since: Annotated[
+        datetime | None,
+        typer.Option(
+            formats=["%Y-%m-%d"], metavar="DATE", help="Or the day on which it was current."
+        ),
+    ] = None,
+    to_run: Annotated[
+        int | None, typer.Option(metavar="NUMBER", help="That of the later one, if not the latest.")
+    ] = None,
     output: Annotated[
         Path | None, typer.Option(metavar="FILE.gpkg", help="List every changed row here.")
     ] = None,
     output_format: FormatFlag = Format.TEXT,
     **flags: Any,
 ) -> int:
-    """Say which rows were added, removed, moved and edited. It gives no verdict, and uses no ledger."""
-    from spatial_health.pipeline import listing
-
-    given = given_options(flags)
-    names = ("reference_table", "table") if "dsn" in given else ("reference", "path")
-    options = Options.of(given | dict(zip(names, (old, new), strict=True)))
-    require_complete(options, has_data=False)
-    if output:
-        require_harmless({"--output": (output, OUTPUT_FILES["changes"])}, options)
-        remove(output.expanduser())
-    with progress_bar() as progress, Inputs(options, Caller(progress=progress)) as inputs:
-        changes = listing.diff(inputs)
-        if output:
-            listing.write(output, changes, inputs.batch, inputs.reference)
-    only = {
-        "columns_removed": [n for n in changes.before.columns if n not in changes.shared_columns],
-        "columns_added": [
-            n for n in changes.after.columns if n not in changes.shared_columns.values()
-        ],
-    }
+    """Say which rows were added, removed, moved and edited. It gives no verdict, and records nothing."""
+    given, names_a_run = given_options(flags), any((from_run, since, to_run))
+    if old and new and not (names_a_run or given.keys() & {"dataset", "ledger", "config"}):
+        found = _of_sources(given, old, new, output)
+    elif not old and bool(from_run) != bool(since):
+        found = _of_kept(given, from_run, since, to_run, output)
+    else:
+        raise ConfigError("name OLD and NEW, or else --dataset with either --from-run or --since")
+    only = {"columns_removed": found.columns_removed, "columns_added": found.columns_added}
     if output_format == Format.JSON:
-        print(json.dumps({"changes": changes.counts.model_dump(), **only}))
+        print(json.dumps({"changes": found.changes.model_dump(), **only, **found.of_kept}))
         return 0
-    lines = [str(changes.counts)]
+    lines = [str(found.changes)]
+    if kept := found.of_kept:
+        by = f", with rows paired by {kept['key']}" if kept["key"] else ""
+        lines += [f"  from run {kept['from_run']} to run {kept['to_run']}{by}"]
+        lines += [f"  {then} is now called {now}" for then, now in kept["columns_renamed"].items()]
     lines += [
-        f"  {name} differs in {plural(n, 'row')}" for name, n in changes.counts.columns.items()
+        f"  {name} differs in {plural(n, 'row')}" for name, n in found.changes.columns.items()
     ]
     for which, own in zip(("old", "new"), only.values(), strict=True):
         lines += [f"  only the {which} edition has the column {name}" for name in own]
     print(*map(printable, lines), sep="\n")
     return 0
+
+
+def _clear(output: Path | None, options: Options) -> None:
+    if output:
+        require_harmless({"--output": (output, OUTPUT_FILES["changes"])}, options)
+        remove(output.expanduser())
+
+
+def _of_sources(given: dict[str, Any], old: str, new: str, output: Path | None) -> _Found:
+    from spatial_health.pipeline import listing
+
+    names = ("reference_table", "table") if "dsn" in given else ("reference", "path")
+    options = Options.of(given | dict(zip(names, (old, new), strict=True)))
+    require_complete(options, has_data=False)
+    _clear(output, options)
+    with progress_bar() as progress, Inputs(options, Caller(progress=progress)) as inputs:
+        changes = listing.diff(inputs)
+        if output:
+            listing.write(output, changes, inputs.batch, inputs.reference)
+    return _Found(
+        changes.counts,
+        [name for name in changes.before.columns if name not in changes.shared_columns],
+        [name for name in changes.after.columns if name not in changes.shared_columns.values()],
+    )
+
+
+def _of_kept(
+    given: dict[str, Any],
+    from_run: int | None,
+    since: datetime | None,
+    to_run: int | None,
+    output: Path | None,
+) -> _Found:
+    from spatial_health.editions.comparison import compare
+    from spatial_health.pipeline.past_editions import past_of
+
+    options = config.for_ledger(given)
+    _clear(output, options)
+    with past_of(options, given.get("layer")) as past:
+        if since:
+            earlier = past.on(since.date(), later := past.of_run(to_run))
+        else:
+            later = past.of_run(to_run, (earlier := past.of_run(from_run)).part)
+        old, new = past.kept.load(earlier), past.kept.load(later)
+    key = given.get("id_column") or new.description.id_column
+    found = compare(old, new, id_column=key, ignore=options.ignore_columns)
+    if output:
+        from spatial_health.outputs import edition_changes
+
+        edition_changes.write(output.expanduser(), found)
+    runs = {"from_run": earlier.run_id, "to_run": later.run_id, "key": found.key}
+    renamed = {then: now for now, then in found.renamed.items()}
+    return _Found(found.counts, found.removed, found.added, runs | {"columns_renamed": renamed})

@@ -2,7 +2,7 @@
 
 import operator
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from spatial_health.common.dates import without_dates
 
@@ -19,6 +19,13 @@ def find_column(wanted: str | None, names: Sequence[str]) -> str | None:
     by_folded = {name.strip().casefold(): name for name in names} | {name: name for name in names}
     plain = (wanted or "").strip().strip('"')
     return by_folded.get(plain) or by_folded.get(plain.casefold()) if wanted else None
+
+
+def is_private(column: str, private: Collection[str], id_column: str | None) -> bool:
+    """`*` stands for all but the id, by which reports name their rows."""
+    if "*" in private and not find_column(id_column, [column]):
+        return True
+    return any(same_columns([name], [column])[name] for name in private)
 
 
 def plain_name(layer: str) -> str:

@@ -240,6 +240,8 @@ def overlay(dataset: Options, given: dict[str, Any], *, has_data: bool = False) 
         for expect in (dataset.expectations, run.expectations)
         for key in expect.model_fields_set
     }
+    if private := [*dataset.private_columns, *run.private_columns]:  # no run makes one public
+        merged["private_columns"] = private  # type: ignore[assignment]
     if run.layers:
         merged["layers"] = {**dataset.layers} | {
             name: overlay(dataset.layers.get(name, Options()), own.given)

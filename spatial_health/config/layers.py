@@ -27,7 +27,7 @@ class Shape:
 
 
 def depends_on_shapes(whole: Options) -> bool:
-    named = (getattr(whole, name) for name in (*_NAME_A_COLUMN, "ignore_columns", "rules"))
+    named = (getattr(whole, name) for name in (*_NAME_A_COLUMN, "rules"))
     return any(named) or bool(whole.expectations.stated)
 
 
@@ -89,7 +89,6 @@ def _applying(name: str, whole: Options, shapes: Mapping[str, Shape]) -> dict[st
         stated = {key: value for key, value in stated.items() if not key.startswith("within")}
     return {
         **{option: None for option in _NAME_A_COLUMN if not has(getattr(whole, option))},
-        "ignore_columns": [*filter(has, whole.ignore_columns)],
         "rules": [*filter(applies, whole.row_rules)],
         "expect": {k: v for k, v in stated.items() if shape.has_geometry or k not in OF_GEOMETRY},
     }

@@ -13,6 +13,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 
 from spatial_health import checks
 from spatial_health.checks.layers import LAYERS
+from spatial_health.common.names import find_column
 from spatial_health.config.problems import problem_of
 from spatial_health.model.errors import ConfigError, suggest
 from spatial_health.model.expectations import Expect, Rule
@@ -36,6 +37,7 @@ LAYER_OPTIONS = (
     *("path", *FILE_OPTIONS, "whole_table", "batch_column", "id_column", "index_tables", "load"),
     *("reference", "reference_layer", "reference_encoding", "reference_table", "reference_where"),
     *("reference_geometry_column", "expect", "rules", "ignore_columns", "thresholds", "on_breach"),
+    "private_columns",
 )
 """Those that a layer of a delivery may have. The others are of the whole."""
 
@@ -151,6 +153,12 @@ class Options(BaseModel):
         default=True,
         description="Record the run (the default). If not, the ledger is only read, and no metrics go out.",
     )
+    keep_editions: int | None = Field(
+        default=None, ge=0, description="How many accepted editions to keep, for export and diff."
+    )
+    private_columns: Sequence[str] = Field(
+        default=(), description='A column whose values are neither kept nor compared; "*" for all.'
+    )
     expected_interval: timedelta | str | float | None = Field(
         default=None, description="The longest normal gap between runs, such as 26h or 8d."
     )
@@ -250,7 +258,7 @@ class Options(BaseModel):
             raise ValueError(f"two rules are named {name!r}")
         return rules
 
-    @field_validator("index_tables", "ignore_columns", "notify", mode="before")
+    @field_validator("index_tables", "ignore_columns", "private_columns", "notify", mode="before")
     @classmethod
     def _one_or_many(cls, value: Any) -> Any:
         return [value] if isinstance(value, str) else value
@@ -321,6 +329,8 @@ class Options(BaseModel):
         for ways in (BATCH_OPTIONS, REFERENCE_OPTIONS):
             if len(given := [option for option in ways if getattr(self, option)]) > 1:
                 raise ValueError(f"{given[0]} and {given[1]} cannot both be set")
+        if find_column(self.id_column, self.private_columns):
+            raise ValueError(f"reports name rows by {self.id_column}, so it cannot be private")
         return self
 
     @property

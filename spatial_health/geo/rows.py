@@ -80,9 +80,7 @@ class Rows:
 
     @cached
     def attribute_names(self) -> list[str]:
-        """Without the row numbers that pandas writes into a file."""
-        names = self.attributes.schema.names if self.attributes is not None else ()
-        return [name for name in names if not _PANDAS_INDEX.fullmatch(name)]
+        return attribute_names(self.chunk)
 
     def labels(self, indices: Indices) -> Any:
         """The ids by which reports name these rows, as an Arrow array. Null where it is the position."""
@@ -159,6 +157,12 @@ class Rows:
         return Offender(
             **self.chunk.row(index).model_dump(), reason=reason, location=spot or corner
         )
+
+
+def attribute_names(chunk: Chunk) -> list[str]:
+    """Without the row numbers that pandas writes into a file."""
+    names = chunk.attributes.schema.names if chunk.attributes is not None else ()
+    return [name for name in names if not _PANDAS_INDEX.fullmatch(name)]
 
 
 def assess(chunk: Chunk) -> Rows:

@@ -317,11 +317,11 @@ class Baseline:
 
 
 def _name(run: Any) -> PurePath:
-    return _without_batch(run.item, run.batch_id)
+    return part_of(run.item, run.batch_id)
 
 
 @lru_cache(maxsize=2 * MOST_RUNS)
-def _without_batch(item: str, batch_id: str) -> PurePath:
+def part_of(item: str, batch_id: str) -> PurePath:
     """An item's path without what changes from batch to batch."""
     before, found, after = item.rpartition(batch_id or "\0")
     whole_word = found and item != batch_id and not (before[-1:].isalnum() or after[:1].isalnum())

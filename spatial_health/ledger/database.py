@@ -1,9 +1,10 @@
 """Transactions on a ledger in PostgreSQL or SQLite, and its format's migrations."""
 
+import os
 import re
 import sqlite3
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -20,6 +21,11 @@ if TYPE_CHECKING:
 
 # By format, what is done in Python after its script has run.
 _REWRITES = {2: format_2.upgrade, 3: format_3.upgrade, 4: format_4.upgrade}
+_EDITIONS = "spatial_health_editions"
+_GRANT = (
+    f"; to read kept editions it needs GRANT USAGE ON SCHEMA {_EDITIONS}, "
+    f"and GRANT SELECT ON ALL TABLES IN SCHEMA {_EDITIONS}"
+)
 _VARIABLE = re.compile(r"\$\{.*?\}|\$\(\w+\)|\{\{.*?\}\}|(?<![^/])(\$\w+|%\w+%)")
 
 
@@ -33,14 +39,16 @@ class NoLedgerYet(CouldNotCheck):
 
 @dataclass(frozen=True)
 class Transaction:
-    """Runs the statements of `sql/ledger`."""
+    """Runs the statements in `sql/`. A name without a folder is one of `sql/ledger`."""
 
     cursor: Any
     dialect: str
 
     def __call__(self, name: str, /, **values: object) -> list[Any]:
         marker = "?" if self.dialect == "sqlite" else "$"
-        self.cursor.execute(*statements.bind(f"ledger/{name}", marker, **values))
+        self.cursor.execute(
+            *statements.bind(name if "/" in name else f"ledger/{name}", marker, **values)
+        )
         columns = [column[0] for column in self.cursor.description or ()]
         rows = self.cursor.fetchall() if columns else ()
         return [SimpleNamespace(**dict(zip(columns, row, strict=True))) for row in rows]
@@ -62,6 +70,14 @@ class Ledger:
     timeout: float = 30
     untouched: bool = False
     """Whether reading must leave it as it is, even if it is missing or of an earlier format."""
+    with_editions: bool = False
+    """Whether its transactions reach the kept editions, which fewer may read."""
+
+    @property
+    def editions_place(self) -> str:
+        if isinstance(self.location, Path):
+            return str(_editions_file(self.location))
+        return f"the ledger's schema {_EDITIONS}"
 
     @classmethod
     def at(
@@ -126,7 +142,7 @@ class Ledger:
     @contextmanager
     def _transaction(self, *, write: bool) -> Iterator[Transaction]:
         begin: Callable[..., Any] = _sqlite if isinstance(self.location, Path) else _postgres
-        with begin(self.location, write, self.timeout) as sql:
+        with begin(self.location, write, self.timeout, self.with_editions) as sql:
             yield sql
 
 
@@ -139,21 +155,43 @@ def _empty() -> Iterator[Transaction]:
 
 
 @contextmanager
-def _sqlite(path: Path, write: bool, timeout: float) -> Iterator[Transaction]:
+def _sqlite(path: Path, write: bool, timeout: float, with_editions: bool) -> Iterator[Transaction]:
     uri = f"{path.absolute().as_uri()}?mode={'rwc' if write else 'rw'}"
     try:
         with closing(
             sqlite3.connect(uri, uri=True, timeout=timeout, isolation_level=None)
         ) as database:
+            if with_editions:
+                _attach_editions(database, _editions_file(path), write)
             database.execute("BEGIN IMMEDIATE" if write else "BEGIN")
             yield Transaction(database.cursor(), "sqlite")
             database.commit()
-    except sqlite3.Error as error:
+    except (sqlite3.Error, PermissionError) as error:
         raise LedgerUnusable(f"the ledger {path} cannot be used: {error}") from None
 
 
+def _editions_file(ledger: Path) -> Path:
+    return ledger.with_name(f"{ledger.name}-editions")
+
+
+def _attach_editions(database: sqlite3.Connection, file: Path, write: bool) -> None:
+    """One commit then covers both files."""
+    if write:
+        with suppress(FileExistsError):  # closing a file that is in use would drop SQLite's locks
+            file.touch(mode=0o600, exist_ok=False)
+    elif file.exists() and not os.access(file, os.R_OK):
+        raise PermissionError(f"only its owner can read {file}")
+    database.execute(f"ATTACH ? AS {_EDITIONS}", [str(file) if file.exists() else ":memory:"])
+    if write:  # what is deleted leaves no bytes behind
+        database.execute(f"PRAGMA {_EDITIONS}.secure_delete = ON")
+        if not file.stat().st_size:
+            database.execute(f"PRAGMA {_EDITIONS}.auto_vacuum = FULL")
+
+
 @contextmanager
-def _postgres(connect: "Connect", write: bool, timeout: float) -> Iterator[Transaction]:
+def _postgres(
+    connect: "Connect", write: bool, timeout: float, with_editions: bool
+) -> Iterator[Transaction]:
     import psycopg
     from psycopg.rows import tuple_row
 
@@ -175,6 +213,10 @@ def _postgres(connect: "Connect", write: bool, timeout: float) -> Iterator[Trans
             database.commit()
     except psycopg.Error as error:
         hint = "; put it in ~/.pgpass or PGPASSWORD" if "no password supplied" in str(error) else ""
+        if with_editions and isinstance(error, psycopg.errors.InsufficientPrivilege):
+            hint = (
+                f"; to keep editions the role must own the schema {_EDITIONS}" if write else _GRANT
+            )
         raise LedgerUnusable(f"the ledger cannot be used: {first_line(error)}{hint}") from None
 
 

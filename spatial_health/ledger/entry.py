@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 
@@ -42,6 +42,8 @@ class Kept:
     scene: Scene | None = None
     offenders: OffendingRows | None = None
     """Both are kept only if the run is held."""
+    store_editions: Callable[[Transaction, int | None], None] | None = None
+    """Given the run's id, if it is accepted."""
 
 
 @dataclass
@@ -65,7 +67,9 @@ class Entry:
         reference: str | None,
     ) -> "Entry":
         """Of the `names` that the dataset may go by, it takes the first that the ledger knows."""
-        ledger = replace(ledger, untouched=not options.record)
+        private = (own.private_columns for own in (options, *options.layer_options.values()))
+        has_editions = options.record and (options.keep_editions is not None or any(private))
+        ledger = replace(ledger, untouched=not options.record, with_editions=has_editions)
         # Writing, so that a ledger which could not take the record is found before the scan.
         with ledger.writing() if options.record else ledger.reading() as sql:
             dataset = next(
@@ -148,6 +152,8 @@ class Entry:
             for table, own in kept.own_scans.items():
                 index_usage.save(sql, self.dataset, table, own)
             run_id = _save(sql, key, position, ruling, kept)
+            if kept.store_editions:
+                kept.store_editions(sql, run_id if _is_accepted(report) else None)
             if kept.scene and report.verdict.holds:
                 sql("scene_save", id=run_id, dataset=self.dataset, scene=kept.scene.packed())
                 sql("scene_prune", dataset=self.dataset, runs=baselines.HISTORY_BATCHES)
@@ -167,11 +173,16 @@ class Entry:
 
     def held_under_other_options(self, report: Report) -> set[str]:
         """The checks whose offenders this run may not name, since it lacks the rule that held them."""
+        held_under, settings = self._foreseen(report).held_under, self._settings(report)
+        return {name for name, then in held_under.items() if then != settings}
+
+    def would_accept(self, report: Report) -> bool:
+        return _is_accepted(self._foreseen(report).report)
+
+    def _foreseen(self, report: Report) -> rules.Ruling:
         key = self._key(report.profile)
         with self.ledger.reading() as sql:
-            held_under = self._ruling(sql, key, self._position(sql, key), report).held_under
-        settings = self._settings(report)
-        return {name for name, then in held_under.items() if then != settings}
+            return self._ruling(sql, key, self._position(sql, key), report)
 
     def _settings(self, report: Report) -> rules.Settings:
         stated = holds.settings_of(self.options, self.reference or self.baseline_name, report.load)
@@ -195,6 +206,11 @@ class Entry:
         return report.with_notes(note)
 
 
+def _is_accepted(report: Report) -> bool:
+    """An empty batch that a dataset allows says nothing of where its data lies."""
+    return report.verdict == Verdict.PASS and report.features > 0
+
+
 def _brief(report: Report) -> Report:
     profile = report.profile.only("counts", "faults", "places", "remarks", "stored", "delivered")
     layers = {name: _brief(layer) for name, layer in report.layers.items()}
@@ -214,8 +230,7 @@ def _save(
         and rules.grounds(Report.model_validate_json(previous.report)) == rules.grounds(report)
     )
     run_id: int = previous.id if retry else position.next_id
-    # An empty batch that a dataset allows says nothing of where its data lies.
-    accepted = report.verdict == Verdict.PASS and report.features > 0
+    accepted = _is_accepted(report)
     if previous and not retry:
         sql("run_supersede", id=previous.id)
     sql(

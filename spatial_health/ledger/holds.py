@@ -38,6 +38,7 @@ def _stated(options: Options, load: Load | None) -> dict[str, Any]:
         "srid": options.srid,
         "id_column": options.id_column,
         "ignore_columns": sorted(options.ignore_columns) or None,
+        "private_columns": sorted({*options.private_columns}) or None,
         **{
             f"thresholds.{n}": value
             for n, value in options.thresholds.items()

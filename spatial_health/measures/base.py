@@ -2,11 +2,12 @@
 
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
+from spatial_health.common.names import is_private
 from spatial_health.common.statements import Template
 from spatial_health.model.base import State
 from spatial_health.model.places import Crs
@@ -158,6 +159,12 @@ class Request:
     """Whether the summaries keep each column's distinct values, to compare them."""
     rows_known: int = 0
     """How many rows the source is known to have."""
+
+    private: Collection[str] = ()
+    """The columns that get no summary."""
+
+    def summarises(self, column: str) -> bool:
+        return not is_private(column, self.private, self.id_column)
 
     @property
     def reads_attributes(self) -> bool:

@@ -95,6 +95,7 @@ def of_rows(rows: Any, request: Request) -> Summaries:
         centres = framed(rows.geometries_at, own, request.frame, len(rows))
         facts["framed"] = None if centres is None else centres[at]
     compared = [name for name in rows.attribute_names if name not in rows.chunk.generated_columns]
+    compared = [*filter(request.summarises, compared)]
     columns = {name: rows.columns[name] for name in [*compared, *filter(None, [key])]}
     columns = {name: column.take(at) for name, column in columns.items()} if rate < 1 else columns
     return of_facts(facts, columns, key, request).changed(

@@ -3,14 +3,11 @@
 import json
 import sqlite3
 from collections.abc import Iterable, Iterator
-from contextlib import closing
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import shapely
-from jinja2 import Template
 from pyogrio.errors import DataLayerError, DataSourceError
 
 from spatial_health.common.atomic_write import atomic_write
@@ -24,15 +21,9 @@ from spatial_health.geo.chunk import Chunk
 from spatial_health.geo.crs import in_frame
 from spatial_health.geo.rows import Rows, assess
 from spatial_health.measures.values import texts
+from spatial_health.outputs import changes_style
 from spatial_health.outputs.layers import Layers
 
-_MULTI = {0: "MultiPoint", 1: "MultiLineString", 2: "MultiPolygon"}
-_COLOURS = {
-    "added": "26,152,80",
-    "removed": "215,48,39",
-    "moved": "69,117,180",
-    "edited": "253,174,97",
-}
 _AT_ONCE = 50_000
 
 
@@ -44,7 +35,7 @@ def write(
         file = _ChangesFile(Layers(draft), changes, shapes_known=earlier is not None)
         file.add_earlier(earlier)
         file.add_batch(batch)
-        file.add_style(draft)
+        changes_style.add(draft, file.dimension)
 
 
 class _ChangesFile:
@@ -56,14 +47,13 @@ class _ChangesFile:
         dimensions = {int(d) for e in sides for d in np.unique(e["dimension"][e.placed])}
         dimensions |= set() if shapes_known or not len(changes.removed) else {0}
         is_plain = all((e["vertices"][e.placed] > 0).all() for e in sides)
-        # QGIS asks which part of a layer to show, unless it has one type of geometry.
-        self._dimension = min(dimensions) if len(dimensions) == 1 and is_plain else None
+        self.dimension = min(dimensions) if len(dimensions) == 1 and is_plain else None
         self._old_type = self._type if shapes_known else "MultiPoint"
         self._add([], np.zeros(0, dtype=object), [], [], [], [])  # no change is an empty layer
 
     @property
     def _type(self) -> str:
-        return _MULTI.get(-1 if self._dimension is None else self._dimension, "Unknown")
+        return changes_style.layer_type(self.dimension)
 
     def add_earlier(self, chunks: Iterable[Chunk] | None) -> None:
         changes, before = self._changes, self._changes.before
@@ -137,33 +127,6 @@ class _ChangesFile:
         self._layers.append(
             "changes", self._type, self._changes.after.frame, shapely.to_wkb(shapes), fields
         )
-
-    def add_style(self, path: Path) -> None:
-        """QGIS colours the layer by the style that it finds in this table."""
-        if self._dimension is None:
-            return
-        template = Template((files(__package__) / "page/changes.qml.jinja").read_text("utf-8"))
-        style = {
-            "f_table_catalog": "",
-            "f_table_schema": "",
-            "f_table_name": "changes",
-            "f_geometry_column": "geom",
-            "styleName": "changes",
-            "styleQML": template.render(colours=_COLOURS, dimension=self._dimension),
-        }
-        # It stays out of the list of layers, so that programs see only the changes.
-        with closing(sqlite3.connect(path)) as file, file:
-            columns = ", ".join(
-                f"{name} TEXT"
-                for name in [*style, "styleSLD", "description", "owner", "ui", "update_time"]
-            )
-            file.execute(
-                f"CREATE TABLE layer_styles (id INTEGER PRIMARY KEY, useAsDefault BOOLEAN, {columns})"
-            )
-            file.execute(
-                f"INSERT INTO layer_styles (useAsDefault, {', '.join(style)}) VALUES (1{', ?' * len(style)})",
-                [*style.values()],
-            )
 
 
 def _again(

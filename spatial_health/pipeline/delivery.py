@@ -6,7 +6,6 @@ from functools import cached_property, reduce
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from spatial_health import checks
 from spatial_health.checks import layers as layers_check
 from spatial_health.checks.evidence import Record
 from spatial_health.checks.layers import LAYERS
@@ -21,8 +20,10 @@ from spatial_health.model.profile import Profile
 from spatial_health.model.report import Report, Timing, Verdict, timed
 from spatial_health.model.scene import Scene
 from spatial_health.pipeline import delivery_report, links
+from spatial_health.pipeline.idle_options import idle_options
 from spatial_health.pipeline.layer_run import LayerRun
 from spatial_health.pipeline.layers import Layers
+from spatial_health.pipeline.recording import record
 from spatial_health.sources.formats import is_layer
 
 
@@ -61,8 +62,9 @@ class Delivery:
         report = self._report(runs, whole, earlier)
         if not self._entry:
             return report
-        with timed("record", self._timings):
-            return self._entry.record(report, self._kept(runs, whole))
+        stored = {run.history.series.layer: run for run in runs.values() if run.history}
+        kept = self._kept(runs, whole)
+        return record(self._entry, report, kept, stored, self._layers.whole, self._timings)
 
     def _open(self) -> dict[str, LayerRun]:
         entry, opened, runs = self._entry, self._layers.open(), {}
@@ -134,11 +136,10 @@ class Delivery:
         on_breach = options.on_breach.get(LAYERS)
         own = found.result(LAYERS, Verdict(on_breach) if on_breach else None)
         reference = self._layers.reference
-        notes = checks.unapplied(options.thresholds, reports.values())
-        for name, report in reports.items():
-            stated = options.layer_options.get(name, Options()).thresholds
-            own_notes = *report.profile.notes, *checks.unapplied(stated, [report])
-            notes += [f"{name}: {note}" for note in own_notes]
+        notes = idle_options(options, runs.values())
+        for name, run in runs.items():
+            idle = idle_options(options.layer_options.get(name, Options()), [run])
+            notes += [f"{name}: {note}" for note in (*run.report.profile.notes, *idle)]
         return Report(
             source=self._layers.label,
             dataset=self._dataset if self._entry else options.dataset,

@@ -104,6 +104,7 @@ class Inputs(ExitStack):
             self.options.lists_rows
             or self.options.changes
             or self.options.rules
+            or self.options.keep_editions
             or self.options.expectations.stated
         )
         return MemorySource(data, self.read_options, self.caller.progress, read_again)

@@ -1,6 +1,6 @@
 """The steps for one layer, in order. Each runs once, and none calls back into an earlier one."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING
@@ -10,12 +10,14 @@ from spatial_health.checks.base import Finding
 from spatial_health.checks.evidence import Evidence, Record
 from spatial_health.checks.usual import SHARED
 from spatial_health.common.caching import ahead
+from spatial_health.common.wording import first_few
 from spatial_health.config.options import Options
 from spatial_health.ledger.entry import Entry
 from spatial_health.ledger.history import History
 from spatial_health.ledger.index_usage import Scans
 from spatial_health.measures.base import Request
 from spatial_health.measures.checksum import CHECKSUM
+from spatial_health.measures.columns import COLUMNS
 from spatial_health.measures.portable import with_portable_hash
 from spatial_health.measures.summaries import SUMMARIES, has_summaries
 from spatial_health.model.errors import ConfigError
@@ -37,8 +39,6 @@ if TYPE_CHECKING:
     from spatial_health.pipeline.clean_rows import CleanRows
     from spatial_health.pipeline.excusing import Excused
     from spatial_health.pipeline.offending import Offending
-
-_FIRST_LOAD = "there are no earlier rows to compare with, so this is taken for a first load"
 
 
 @dataclass
@@ -91,6 +91,7 @@ class LayerRun:
         self._require_possible()
         compares = compares or bool(self.entry or inputs.reference)
         request = checks.request(options.id_column, options.thresholds, compares=compares)
+        request = replace(request, private=options.private_columns)
         with timed("catalogs", self.timings):
             # Before the scans, which would count as scans that bypass the index.
             indexes, expected_crs = inputs.indexes(), inputs.expected_crs()
@@ -109,12 +110,14 @@ class LayerRun:
         self._watched = tuple(table for table in indexes if table.tables)
         kept = [measure.name for measure in more]
         batch = found.only(*(name for name in found.states if name not in kept))
+        names = batch[COLUMNS].by_name if COLUMNS in batch else {}
         self.evidence = self._measured = Evidence(
             batch=with_portable_hash(batch) if self.entry else batch,
             reference=reference,
             load=options.load or "snapshot",
             id_column=options.id_column,
             ignore_columns=options.ignore_columns,
+            private_columns=[n for n in names if not request.summarises(n)],
             thresholds=options.thresholds,
             expected_crs=expected_crs,
             indexes=indexes,
@@ -205,7 +208,7 @@ class LayerRun:
             first_load=evidence.is_first_load,
             changes=next(filter(None, (found.changes for found in findings.values())), None),
             causes=_causes(findings),
-        ).with_notes(*[_FIRST_LOAD] * evidence.is_first_load)
+        ).with_notes(*_notes(evidence))
 
     def explain(self, clean: "CleanRows | None" = None, delivery: Sequence[Report] = ()) -> None:
         """Read the rows themselves, if a breach is to be diagnosed or an output needs them.
@@ -294,6 +297,13 @@ class LayerRun:
         from spatial_health.sources.postgis.indexes import own_scans
 
         return {table: own_scans(self.inputs.session, table) for table in self._watched}
+
+
+def _notes(evidence: Evidence) -> Iterator[str]:
+    if evidence.is_first_load:
+        yield "there are no earlier rows to compare with, so this is taken for a first load"
+    if private := evidence.private_columns:
+        yield f"the values of private columns were not compared: {first_few(private)}"
 
 
 def _causes(findings: dict[str, Finding]) -> tuple[Cause, ...]:

@@ -3,14 +3,15 @@
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from spatial_health import checks
 from spatial_health.common.atomic_write import Draft
 from spatial_health.ledger.entry import Entry, Kept, Overtaken
 from spatial_health.ledger.series import Series
 from spatial_health.model.report import Report, Timing, timed
 from spatial_health.model.scene import Scene
+from spatial_health.pipeline.idle_options import idle_options
 from spatial_health.pipeline.inputs import Inputs
 from spatial_health.pipeline.layer_run import LayerRun
+from spatial_health.pipeline.recording import record
 
 if TYPE_CHECKING:
     from spatial_health.pipeline.links import Layer
@@ -64,7 +65,7 @@ def _judged(
             clean.draft(layer.report, layer.findings, entry)
     layer.list_changes()
     inputs.require_unchanged()
-    report = layer.report.with_notes(*checks.unapplied(layer.options.thresholds, [layer.report]))
+    report = layer.report.with_notes(*idle_options(layer.options, [layer]))
     if entry:
         kept = Kept(
             layers={Series(layer.dataset): layer.learned()},
@@ -72,8 +73,7 @@ def _judged(
             scene=layer.kept_map,
             offenders=layer.offending,
         )
-        with timed("record", timings):
-            report = entry.record(report, kept)
+        report = record(entry, report, kept, {"": layer}, inputs, timings)
     if not clean:
         return report, layer.page, False
     return clean.remarked_on(report), layer.page, clean.may_go_on(report)

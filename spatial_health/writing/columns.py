@@ -1,6 +1,6 @@
 """One type for each column that is written, in which no value of any chunk changes."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -69,6 +69,12 @@ class Column:
         """Whether all its parts have the mark."""
         return mark.items() <= (self._marks or {}).items()
 
+    @property
+    def lasting_marks(self) -> dict[bytes, bytes]:
+        """Those that are still true once its values have been converted."""
+        spent = *marks.TIME.items(), *marks.MIXED.items()
+        return dict(item for item in (self._marks or {}).items() if item not in spent)
+
     def note(self, part: Part) -> None:
         shared = part.marks if self._marks is None else self._marks
         self._marks = dict(shared.items() & part.marks.items())
@@ -129,6 +135,33 @@ class Column:
                 raise ValueError("too many digits")
             values = values.cast(pa.string())  # a direct cast may miss the nearest double
         return values.cast(kind)
+
+
+def to_write(columns: Mapping[str, Column]) -> dict[str, Column]:
+    """Once all parts are noted: without those that repeat another, and each with its final name."""
+    kept = {name: column for name, column in columns.items() if not column.has(marks.REDUNDANT)}
+    for column in (c for c in kept.values() if c.name.startswith(marks.SPARE_NAME)):
+        column.name = unused_name(column.name[1:], kept)
+    return kept
+
+
+def joined(
+    chunks: Sequence[tuple[int, Mapping[str, Part]]],
+) -> tuple[list[pa.Field], list[pa.Array]]:
+    """Whole columns, from each chunk's count of rows and its parts. They can be written later."""
+    columns: dict[str, Column] = {}
+    for name, part in (item for _, parts in chunks for item in parts.items()):
+        columns.setdefault(name, Column(name)).note(part)
+    fields, arrays = [], []
+    for name, column in to_write(columns).items():
+        column.propose_type(in_geopackage=False)
+        for part in (parts[name] for _, parts in chunks if name in parts):
+            column.try_out(part)
+        kind = column.field.type
+        own = [column.converted(p[name]) if name in p else pa.nulls(n, kind) for n, p in chunks]
+        fields.append(column.field.with_metadata(column.lasting_marks))
+        arrays.append(pa.chunked_array(own, kind).combine_chunks())
+    return fields, arrays
 
 
 def _family(kind: pa.DataType) -> str:

@@ -18,7 +18,7 @@ from spatial_health.geo.crs import as_written, described
 from spatial_health.model.errors import ConfigError
 from spatial_health.model.places import Crs
 from spatial_health.writing import geopackage, geoparquet
-from spatial_health.writing.columns import CannotKeep, Column, Part, parts_of, unused_name
+from spatial_health.writing.columns import CannotKeep, Column, Part, parts_of, to_write, unused_name
 
 _T = TypeVar("_T")
 
@@ -60,10 +60,8 @@ class LayerFile(ExitStack):
         """The draft's name says which format. Gives what a person should know of the result."""
         in_geopackage = draft.path.suffix.lower() == ".gpkg"
         definition = as_written(crs, self._with_heights)
-        self._columns = {n: c for n, c in self._columns.items() if not c.has(marks.REDUNDANT)}
+        self._columns = to_write(self._columns)
         columns = list(self._columns.values())
-        for column in (c for c in columns if c.name.startswith(marks.SPARE_NAME)):
-            column.name = unused_name(column.name[1:], self._columns)
         try:
             self._choose_types(in_geopackage)
             epoch = _the_one(self._epochs or [None], "coordinate epoch")

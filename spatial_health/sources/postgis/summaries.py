@@ -43,6 +43,7 @@ def read(
     by_name = {column.name: column for column in table.columns}
     key = find_column(request.id_column, list(by_name))
     compared = [column for column in table.columns[:MOST_TABLE_COLUMNS] if not column.generated]
+    compared = [column for column in compared if request.summarises(column.name)]
     columns = list(dict.fromkeys([*compared, *([by_name[key]] if key else [])]))
     request = request if key or selection.geometry_column else request.of_every_row
     rate, done = min(1, request.most_rows / max(request.rows_known, 1)), 0

@@ -1,0 +1,34 @@
+"""`spatial-health export`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from spatial_health.cli.flags import LEDGER_HELP, RunFlag, given_options, with_options
+from spatial_health.common.wording import plural
+from spatial_health.config import datasets as config
+from spatial_health.config.output_files import ROWS
+from spatial_health.model.errors import printable
+from spatial_health.pipeline.output_guard import require_harmless
+
+
+@with_options(dataset="The dataset.", layer="The layer, of a delivery.", **LEDGER_HELP)
+def command(
+    output: Annotated[Path, typer.Option(metavar="FILE", help="A .gpkg or .parquet file.")],
+    run_id: RunFlag = None,
+    **flags: Any,
+) -> int:
+    """Write a kept edition as it was checked: the latest accepted one, or that of a run."""
+    from spatial_health.pipeline import past_editions
+
+    given = given_options(flags)
+    layer, options = given.pop("layer", None), config.for_ledger(given)
+    require_harmless({"--output": (output, ROWS)}, options)
+    with past_editions.past_of(options, layer) as past:
+        row = past.of_run(run_id)
+        edition = past.kept.load(row)
+    remarks = past_editions.export(edition, output.expanduser(), row.layer or past.kept.dataset)
+    said = f"Wrote {plural(len(edition), 'row')} of run {row.run_id}, batch {row.batch_id}, to {output}"
+    print(*map(printable, [said, *remarks]), sep="\n")
+    return 0

@@ -1,0 +1,91 @@
+"""When two values are the same, whatever types their formats gave them."""
+
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from spatial_health.common import hashing
+from spatial_health.editions.tolerances import RELATIVE
+from spatial_health.geo.arrays import Indices, Mask
+from spatial_health.measures import meaning
+
+
+def identical(one: Any, other: Any) -> Mask:
+    """Which values of two Arrow arrays have the same type and the same bytes."""
+    if one.type != other.type:
+        return np.zeros(len(one), dtype=bool)
+    if pa.types.is_floating(one.type):  # so that NaN is itself, and -0 is not 0
+        bits = getattr(pa, f"uint{one.type.bit_width}")()
+        one, other = one.view(bits), other.view(bits)
+    if pa.types.is_nested(one.type):  # Arrow has no kernel for these
+        return pl.Series(one).eq_missing(pl.Series(other)).to_numpy()
+    both_null = pc.and_(one.is_null(), other.is_null())
+    equal = (
+        both_null if pa.types.is_null(one.type) else pc.coalesce(pc.equal(one, other), both_null)
+    )
+    return np.asarray(equal.to_numpy(zero_copy_only=False))
+
+
+@dataclass
+class ColumnPair:
+    """One column in two editions."""
+
+    old: Any
+    new: Any
+    are_typed: bool
+    """Whether both formats could have stored a number as one."""
+
+    def same(self, old_rows: Indices, new_rows: Indices) -> Mask:
+        old, new = self.old.take(old_rows), self.new.take(new_rows)
+        found = identical(old, new).copy()
+        if len(rest := np.flatnonzero(~found)):
+            found[rest] = self._mean_the_same(old.take(rest), new.take(rest))
+        return found
+
+    def _mean_the_same(self, old: Any, new: Any) -> Mask:
+        then, now = meaning.of(old), meaning.of(new)
+        same_kind = then.kinds == now.kinds
+        # Whole numbers are exact. Their hashes tell apart those that a float cannot.
+        exact = (then.numbers == now.numbers) & (then.hashes == now.hashes)
+        with np.errstate(invalid="ignore"):
+            is_fraction = (then.numbers % 1 != 0) | (now.numbers % 1 != 0)
+        close = is_fraction & np.isclose(then.numbers, now.numbers, rtol=RELATIVE, atol=0)
+        is_number = then.kinds == meaning.NUMBER
+        found = same_kind & ((then.kinds == meaning.BLANK) | exact | (close & is_number))
+        is_spelt = then.kinds == meaning.TEXT
+        if is_number.any() and self._has_codes:
+            is_spelt |= is_number
+        if len(at := np.flatnonzero(same_kind & is_spelt)):
+            found[at] = _same_text(meaning.as_text(old.take(at)), meaning.as_text(new.take(at)))
+        return np.asarray(found)
+
+    @cached_property
+    def _has_codes(self) -> bool:
+        """Whether its digits are text, so that lot 12.10 is not lot 12.1."""
+        texts = [column for column in (self.old, self.new) if hashing.is_text(column)]
+        return (len(texts) == 2 and self.are_typed) or any(map(_loses_as_numbers, texts))
+
+
+def _loses_as_numbers(column: Any) -> bool:
+    """Whether it has other text too, or spells one number in two ways."""
+    distinct = meaning.of(meaning.as_text(column).unique())
+    numbers = distinct.hashes[distinct.kinds == meaning.NUMBER]
+    spellings = pl.DataFrame([numbers, distinct.numbers[distinct.kinds == meaning.NUMBER]])
+    return bool((distinct.kinds == meaning.TEXT).any() or spellings.is_duplicated().any())
+
+
+def _same_text(old: Any, new: Any) -> Mask:
+    found = identical(old, new).copy()
+    are_objects = pc.and_(pc.starts_with(old, "{"), pc.starts_with(new, "{"))
+    for row in np.flatnonzero(~found & are_objects.to_numpy(zero_copy_only=False)).tolist():
+        try:
+            found[row] = json.loads(old[row].as_py()) == json.loads(new[row].as_py())
+        except (ValueError, RecursionError):
+            continue
+    return found

@@ -1,0 +1,76 @@
+"""Writes the changes between two kept editions as a GeoPackage, with the old shapes and values."""
+
+import json
+import sqlite3
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+import shapely
+from pyogrio.errors import DataLayerError, DataSourceError
+
+from spatial_health.common.atomic_write import atomic_write
+from spatial_health.editions.comparison import Comparison
+from spatial_health.editions.edition import Edition
+from spatial_health.geo.arrays import Indices
+from spatial_health.measures.values import texts
+from spatial_health.outputs import changes_style
+from spatial_health.outputs.layers import Layers
+
+
+def write(path: Path, found: Comparison) -> None:
+    old, new, frame = found.old, found.new, found.new.description.frame
+    changes = found.changes.with_row_index("at")
+    before, after = (changes.filter(pl.col(side).is_not_null()) for side in ("old_row", "new_row"))
+    old_rows, new_rows = before["old_row"].to_numpy(), after["new_row"].to_numpy()
+    old_at, new_at = before["at"].to_numpy(), after["at"].to_numpy()
+    later_names = {then: now for now, then in found.columns.items()}
+
+    def column(of_old: Any, of_new: Any) -> Any:
+        """The later row's, or the earlier one's where there is none."""
+        own = np.full(len(changes), None, dtype=object)
+        own[old_at], own[new_at] = of_old, of_new
+        return own
+
+    old_shapes = old.geometries(old_rows, frame)
+    shapes = column(old_shapes, new.geometries(new_rows, frame))
+    ids = column(
+        old.names(old_rows, found.columns.get(found.key or "")), new.names(new_rows, found.key)
+    )
+    fields = {
+        "id": ids,
+        "change": changes["kind"].to_numpy(),
+        "columns": changes["columns"].list.join(", ").replace("", None).to_numpy(),
+        "before": np.full(len(changes), None, dtype=object),
+        "after": np.full(len(changes), None, dtype=object),
+    }
+    fields["before"][old_at] = _values(old, old_rows, before["columns"], later_names)
+    fields["after"][new_at] = _values(new, new_rows, after["columns"], {})
+    types = {*shapely.get_type_id(np.concatenate([shapes, old_shapes])).tolist()} - {-1}
+    dimension = next((d for d, own in enumerate(_TYPES) if types and types <= own), None)
+    kind, moved = changes_style.layer_type(dimension), (before["kind"] == "moved").to_numpy()
+    with atomic_write(path, DataSourceError, DataLayerError, sqlite3.Error) as draft:
+        layers = Layers(draft)
+        layers.append("changes", kind, frame, shapely.to_wkb(shapes), fields)
+        if moved.any():
+            named = {"id": ids[old_at[moved]]}
+            layers.append("old_shapes", kind, frame, shapely.to_wkb(old_shapes[moved]), named)
+        changes_style.add(draft, dimension)
+
+
+_TYPES = ({0, 4}, {1, 5}, {3, 6})
+"""Shapely's ids of the single and the Multi type of each dimension."""
+
+
+def _values(
+    edition: Edition, rows: Indices, differing: pl.Series, names: Mapping[str, str]
+) -> list[str | None]:
+    """As JSON: of a pair the values that differ, and of an added or a removed row all."""
+    columns = {names.get(n, n): texts(edition.columns[n].take(rows)) for n in edition.attributes}
+    values = (
+        {name: columns[name][n] for name in (columns if own is None else own)}
+        for n, own in enumerate(differing.to_list())
+    )
+    return [json.dumps(own, ensure_ascii=False) if own else None for own in values]

@@ -1,0 +1,30 @@
+"""Warnings of options that had no effect on a run, in any of its layers."""
+
+from collections.abc import Collection
+
+from spatial_health import checks
+from spatial_health.common.names import find_column
+from spatial_health.config.options import Options
+from spatial_health.measures.columns import COLUMNS
+from spatial_health.pipeline.layer_run import LayerRun
+
+
+def idle_options(options: Options, layers: Collection[LayerRun]) -> list[str]:
+    limited = {metric for run in layers for own in run.report.checks for metric in own.limited}
+    idle = [name for name in options.thresholds if _metric_of(name) not in (None, *limited)]
+    found = [f"not applied, since this batch gave nothing to measure for it: {', '.join(idle)}"]
+    sides = [side for run in layers for side in (run.evidence.batch, run.reference) if side]
+    known = [name for side in sides if COLUMNS in side for name in side[COLUMNS].names]
+    return found * bool(idle) + [
+        f"{option} names {name!r}, which is no column"
+        for option in ("ignore_columns", "private_columns")
+        for name in getattr(options, option)
+        if known and name != "*" and not find_column(name, known)
+    ]
+
+
+def _metric_of(threshold: str) -> str | None:
+    """None for one that is not learned, and so has a default that always applies."""
+    if not isinstance(extra := checks.thresholds()[threshold].json_schema_extra, dict):
+        return None
+    return str(extra["metric"] or f"gis.spatial.{threshold.removeprefix('max_')}")

@@ -1,0 +1,104 @@
+"""Finds the kept edition that a command names, and writes it out."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from datetime import UTC, date, datetime
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from spatial_health.common import marks
+from spatial_health.common.atomic_write import Draft
+from spatial_health.common.dates import day_in
+from spatial_health.common.names import find_layer
+from spatial_health.common.wording import first_few
+from spatial_health.config.options import Options
+from spatial_health.editions.edition import Edition
+from spatial_health.geo import wkb
+from spatial_health.geo.crs import in_frame
+from spatial_health.geo.rows import assess
+from spatial_health.ledger.database import Ledger
+from spatial_health.ledger.kept_editions import KeptEditions
+from spatial_health.ledger.runs import RunState
+from spatial_health.model.errors import ConfigError
+from spatial_health.writing.layer_file import LayerFile
+
+
+@dataclass
+class Past:
+    """The kept editions of one layer that still count as accepted, newest first."""
+
+    kept: KeptEditions
+    rows: list[Any]
+
+    def of_run(self, run_id: int | None, part: str | None = None) -> Any:
+        """Without a number, the latest: of that part, if one is given."""
+        if run_id is None:
+            rows = [row for row in self.rows if row.in_baseline and part in (None, row.part)]
+            return self._first(
+                rows or [row for row in self.rows if row.in_baseline], "in its baseline"
+            )
+        return self._first([row for row in self.rows if row.run_id == run_id], f"of run {run_id}")
+
+    def on(self, day: date, later: Any) -> Any:
+        """The edition that was current on that day, before `later`."""
+        rows = [row for row in self.rows if row.in_baseline and row.part == later.part]
+        return self._first([row for row in rows if _day_of(row) <= day], f"from {day} or earlier")
+
+    def _first(self, rows: list[Any], which: str) -> Any:
+        if not rows:
+            known = first_few([f"{row.run_id} ({_day_of(row)})" for row in self.rows], 10)
+            raise ConfigError(
+                f"dataset {self.kept.dataset!r} has no kept edition {which}; its runs that have one: {known}"
+            )
+        return rows[0]
+
+
+def _day_of(row: Any) -> date:
+    return day_in(row.batch_id) or datetime.fromtimestamp(row.recorded_at, UTC).date()
+
+
+@contextmanager
+def past_of(options: Options, layer: str | None) -> Iterator[Past]:
+    if not (dataset := options.dataset):
+        raise ConfigError("name the dataset with --dataset")
+    with replace(Ledger.at(options.ledger), with_editions=True).reading() as sql:
+        kept = KeptEditions(sql, dataset)
+        if not (rows := [row for row in kept.listed() if row.state != RunState.REJECTED]):
+            raise ConfigError(
+                f"no edition of dataset {dataset!r} is kept: set keep_editions, and check it again"
+            )
+        # A delivery has the same run for each of its layers.
+        layers = [row.layer for row in rows if layer or row.run_id == rows[0].run_id]
+        if (own := find_layer(layer, [*{*layers}]) if layer else layers[0]) is None or (
+            not layer and len(layers) > 1
+        ):
+            names = ", ".join(sorted({*layers} - {""})) or "it has none"
+            raise ConfigError(f"pick a layer of dataset {dataset!r} with --layer: {names}")
+        yield Past(kept, [row for row in rows if row.layer == own])
+
+
+def export(edition: Edition, path: Path, layer: str) -> list[str]:
+    """Gives what a person should know of the file."""
+    frame = edition.description.frame
+    with Draft(path) as draft, LayerFile() as file:
+        if not edition.description.has_geometry:
+            if path.suffix.lower() == ".gpkg":
+                raise ConfigError("a table without geometry is exported as .parquet")
+            schema = edition.schema.with_metadata({"description": marks.WRITTEN})
+            with draft.writing(pa.ArrowException) as own:
+                pq.write_table(pa.table([*edition.columns.values()], schema=schema), own)
+            draft.publish()
+            return []
+        for _, chunk in edition.chunks(np.arange(len(edition)), attributes=True):
+            for crs in (crs for crs in assess(chunk).by_crs if not in_frame(crs, frame)):
+                raise ConfigError(f"the edition has rows in both {frame.label} and {crs.label}")
+            shapes = [shape and wkb.to_iso(shape) for shape in chunk.wkb.tolist()]
+            file.add(chunk, np.arange(len(chunk)), shapes)
+        remarks = file.write(draft, frame, layer)
+        draft.publish()
+        return remarks

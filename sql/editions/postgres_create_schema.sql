@@ -1,0 +1,1 @@
+CREATE SCHEMA spatial_health_editions

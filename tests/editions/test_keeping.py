@@ -1,0 +1,292 @@
+"""The accepted editions are kept, apart from the run records, and come back as they were checked."""
+
+import json
+import subprocess
+import sys
+import uuid
+from itertools import count
+from pathlib import Path
+
+import geopandas
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pyogrio
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+from psycopg.conninfo import make_conninfo
+
+from spatial_health import ConfigError, check, checks
+from spatial_health.pipeline import keeping
+from tests.support.ledger import Gate
+from tests.support.lots import load, lots, save, shifted, wrecked
+
+LAYER = lots()
+ANYTHING_GOES = {check.name: "warn" for check in checks.BUILT_IN}
+STORE = Path("runs.db-editions")
+
+
+@pytest.fixture
+def local(cli):
+    return Gate("runs.db", cli)
+
+
+def kept(gate, layer, batch_id, name="lots.parquet", **options):
+    own = {"dataset": "lots", "keep_editions": 60, "diagnose": False, "load": "snapshot"}
+    return check(save(layer, name), ledger=gate.url, batch_id=batch_id, **own | options)
+
+
+def exported(gate, *arguments, dataset="lots"):
+    outcome = gate.cli("export", "--dataset", dataset, "--output", "out.parquet", *arguments)
+    return None if outcome.code else geopandas.read_parquet("out.parquet")
+
+
+def assert_same(one, other):
+    one, other = (own.to_wkb().reset_index(drop=True) for own in (one, other))
+    pd.testing.assert_frame_equal(one, other, check_like=True, check_exact=True)
+
+
+EDITS = {
+    "nothing": lambda layer, chance: layer,
+    "rows go": lambda layer, chance: layer.drop(chance.choice(layer.index, 3)),
+    "rows come": lambda layer, chance: pd.concat(
+        [lots(chance.integers(10**6), 4, chance.integers(200, 10**6)), layer], ignore_index=True
+    ),
+    "rows are doubled": lambda layer, chance: pd.concat([layer, layer[:3]], ignore_index=True),
+    "another order": lambda layer, chance: layer.sample(frac=1, random_state=chance),
+    "values": lambda layer, chance: layer.assign(
+        price=np.where(chance.random(len(layer)) < 0.1, chance.choice([np.nan, 1e-9]), layer.price)
+    ),
+    "the last digit": lambda layer, chance: layer.assign(price=np.nextafter(layer.price, 99)),
+    "shapes": lambda layer, chance: pd.concat([shifted(layer[:5], 1e-6), layer[5:]]),
+    "a stamp": lambda layer, chance: layer.assign(stamp=int(chance.integers(9))),
+    "another type": lambda layer, chance: layer.assign(stamp="text"),
+    "a column goes": lambda layer, chance: layer.drop(columns="stamp", errors="ignore"),
+    "other rows": lambda layer, chance: lots(chance.integers(10**6), first=chance.integers(10**6)),
+}
+
+
+def test_export_gives_back_every_accepted_edition(gate):
+    datasets = count()
+    steps = st.tuples(st.sampled_from(list(EDITS)), st.integers(1, 9))
+
+    @settings(max_examples=8, suppress_health_check=list(HealthCheck))
+    @given(st.lists(steps, min_size=4, max_size=7), st.sampled_from([2, 4, 60]), st.booleans())
+    def holds(steps, keep, keyed):
+        dataset, layer, layers = f"d{next(datasets)}", LAYER, {}
+        options = {"dataset": dataset, "keep_editions": keep, "on_breach": ANYTHING_GOES}
+        for number, (edit, day) in enumerate(steps):  # with reloads and backfills
+            layer = EDITS[edit](layer, np.random.default_rng(number))
+            batch_id = f"2026-03-0{day}"
+            report = kept(gate, layer, batch_id, id_column="pin" if keyed else None, **options)
+            layers[batch_id, report.run_id] = layer
+        for age, (key, layer) in enumerate(sorted(layers.items(), reverse=True)):
+            found = exported(gate, "--run", key[1], dataset=dataset)
+            assert (found is None) == (age >= keep)
+            if age < keep:
+                assert_same(found, layer)
+
+    holds()
+
+
+def test_a_held_or_rejected_batch_is_no_edition_and_a_released_one_is(gate):
+    first = kept(gate, LAYER, 1)
+    assert ["a copy of each accepted edition is kept" in said for said in first.warnings].count(
+        True
+    ) == 1
+    kept(gate, wrecked(LAYER), 2)
+    assert len(exported(gate)) == 120
+    gate.release(2)
+    assert kept(gate, wrecked(LAYER), 2).warnings == []
+    assert len(exported(gate)) == 20
+    gate.reject(2)
+    assert len(exported(gate)) == 120
+
+
+@pytest.mark.parametrize("form", ["csv", "gpkg", "shp", "geojson", "table", "frame", "stream"])
+@pytest.mark.parametrize("output", ["out.gpkg", "out.parquet"])
+def test_the_export_of_any_source_passes_as_unchanged(local, shared_db, form, output):
+    layer = LAYER.assign(seen=pd.Timestamp("2026-03-01 10:00", tz="UTC")).drop(
+        columns=["seen"] * (form == "shp")
+    )
+    sources = {
+        "table": lambda: {"table": load(shared_db, "kept", layer), "dsn": shared_db.dsn},
+        "frame": lambda: {"source": layer},
+        "stream": lambda: {"source": pa.table(layer.to_arrow()).to_reader()},
+    }
+    source = sources.get(form, lambda: {"source": save(layer, f"lots.{form}")})()
+    check(source.pop("source", None), **source, ledger="runs.db", dataset="lots", keep_editions=1)
+    assert local.cli("export", "--dataset", "lots", "--output", output).code == 0
+    report = check(output, ledger="runs.db", dataset="lots")
+    assert (report.why, report.changes.unchanged) == ("", 120)
+
+
+def test_nested_values_and_odd_types_come_back(local):
+    def stored(day):
+        table = pq.read_table(save(LAYER, "lots.parquet"))
+        own = {
+            "tags": pa.array([[n, day * (n == 3)] for n in range(120)]),
+            "owner": pa.array([{"name": str(n), "share": -0.0} for n in range(120)]),
+            "zero": pa.array([-0.0 if n == day else 0.0 for n in range(120)]),
+            "none": pa.nulls(120, pa.string()),
+            "large": pa.array([2**63 + n for n in range(120)], pa.uint64()),
+        }
+        for name, column in own.items():
+            table = table.append_column(name, column)
+        pq.write_table(table, "lots.parquet")
+        check("lots.parquet", ledger="runs.db", keep_editions=2)
+        return table
+
+    _, table = stored(1), stored(2)
+    exported(local)
+    assert repr(pq.read_table("out.parquet").select(table.column_names).to_pylist()) == repr(
+        table.to_pylist()
+    )
+
+
+def test_each_layer_of_a_delivery_is_kept(local):
+    save(LAYER, "county.gpkg")
+    pyogrio.write_dataframe(pd.DataFrame(LAYER[["pin"]]), "county.gpkg", layer="Owners")
+    check("county.gpkg", ledger="runs.db", dataset="lots", keep_editions=2)
+    refused = local.cli("export", "--dataset", "lots", "--output", "out.parquet")
+    assert (refused.code, "--layer: county, owners" in refused.err) == (2, True)
+    assert list(exported(local, "--layer", "county").pin) == list(LAYER.pin)
+    local.cli("export", "--dataset", "lots", "--layer", "Owners", "--output", "out.parquet")
+    assert pq.read_table("out.parquet")["pin"].to_pylist() == list(LAYER.pin)
+
+
+def test_diff_has_the_old_values_and_shapes_of_kept_editions(gate):
+    edited = LAYER.copy()
+    edited.loc[[7], "geometry"] = shifted(edited.loc[[7]], 3).geometry
+    edited.loc[8, "zone"] = "z"
+    runs = [
+        kept(gate, layer, f"2026-03-0{day}").run_id
+        for day, layer in ((1, LAYER), (3, edited), (5, edited[1:]))
+    ]
+
+    def diff(*arguments):
+        return gate.cli("diff", "--dataset", "lots", *arguments, "--format", "json").json
+
+    assert diff("--from-run", runs[0], "--to-run", runs[1])["changes"]["removed"] == 0
+    assert diff("--since", "2026-03-04")["from_run"] == runs[1]
+    assert "no kept edition from 2026-02-01" in diff("--since", "2026-02-01")["error"]
+    assert diff("--since", "2026-03-02", "--output", "changes.gpkg")["key"] == "pin"
+    rows = pyogrio.read_dataframe("changes.gpkg", layer="changes").set_index("id")
+    assert rows.change.to_dict() == {"P00007": "moved", "P00008": "edited", "P00000": "removed"}
+    assert [json.loads(rows[side]["P00008"]) for side in ("before", "after")] == [
+        {"zone": LAYER.zone[8]},
+        {"zone": "z"},
+    ]
+    assert json.loads(rows.before["P00000"])["price"] == str(LAYER.price[0])
+    assert rows.geometry["P00000"].equals(LAYER.geometry[0])
+    old_shapes = pyogrio.read_dataframe("changes.gpkg", layer="old_shapes")
+    assert old_shapes.geometry[0].equals(LAYER.geometry[7])
+    assert diff("--from-run", runs[2], "--output", "changes.gpkg")["changes"]["unchanged"] == 119
+
+
+def test_an_edition_costs_only_what_has_changed_also_with_a_load_date(local):
+    layer = lots(rows=20_000)
+    for day in range(1, 13):
+        layer.loc[layer.index % 100 == day, "price"] += 1
+        kept(local, layer.assign(loaded=f"2026-03-{day:02}"), day, on_breach={"topology": "warn"})
+    assert STORE.stat().st_size < 1.5 * Path("lots.parquet").stat().st_size
+
+
+def stored_columns(gate):
+    summaries = gate.execute("SELECT summary FROM layer_summaries ORDER BY run_id")[-1][0]
+    return pq.read_schema(pa.BufferReader(summaries)).names
+
+
+@pytest.mark.parametrize(("private", "left"), [("Price", {"pin", "zone"}), ("*", {"pin"})])
+def test_private_columns_are_neither_kept_nor_compared_and_leave_earlier_editions(
+    gate, private, left
+):
+    first = kept(gate, LAYER, 1, id_column="pin")
+    report = kept(
+        gate, LAYER.assign(price=LAYER.price * 100), 2, id_column="pin", private_columns=[private]
+    )
+    assert (report.why, "private columns were not compared: price" in report.warnings[0]) == (
+        "",
+        True,
+    )
+    for run_id in (first.run_id, report.run_id):
+        assert {*exported(gate, "--run", run_id)} == {*left, "geometry"}
+    assert {name[7:] for name in stored_columns(gate) if name.startswith("column ")} == left
+
+
+def test_a_tables_private_column_is_left_out_too_and_an_id_cannot_be_one(local, db):
+    options = {"table": load(db, "t", LAYER), "ledger": "runs.db", "dataset": "lots"}
+    db.check(**options)
+    assert (
+        db.check(
+            **options, private_columns=["price"], keep_editions=1, batch_id=2, whole_table=True
+        ).why
+        == ""
+    )
+    assert ("price" in exported(local), "column price" in stored_columns(local)) == (False, False)
+    with pytest.raises(ConfigError, match="cannot be private"):
+        db.check(**options, private_columns=["pin"], id_column="pin")
+
+
+def test_only_the_owner_reads_the_file_and_zero_empties_it(local):
+    kept(local, lots(rows=5000), 1)
+    assert (STORE.stat().st_mode & 0o777, STORE.stat().st_size > 10**5) == (0o600, True)
+    kept(local, lots(rows=5000), 1, keep_editions=0)
+    assert (exported(local), STORE.stat().st_size < 50_000) == (None, True)
+
+
+def test_a_role_that_reads_the_runs_cannot_read_an_edition(db, cli):
+    role = f"reader_{uuid.uuid4().hex[:8]}"
+    db.execute(
+        f"CREATE ROLE {role} LOGIN PASSWORD 'x'; ALTER DEFAULT PRIVILEGES GRANT USAGE ON SCHEMAS TO {role};"
+        f"ALTER DEFAULT PRIVILEGES GRANT SELECT ON TABLES TO {role}"
+    )
+    try:
+        kept(Gate(db.dsn, cli), LAYER, 1)
+        reader = Gate(make_conninfo(db.dsn, user=role, password="x"), cli)
+        assert [reader.cli(command).code for command in ("history", "show", "status")] == [0, 0, 0]
+        assert kept(reader, LAYER, 2, record=False).verdict == "pass"
+        refused = reader.cli("export", "--dataset", "lots", "--output", "out.parquet")
+        assert (refused.code, "GRANT SELECT ON ALL TABLES" in refused.err) == (3, True)
+        db.execute(f"GRANT SELECT ON ALL TABLES IN SCHEMA spatial_health_editions TO {role}")
+        assert len(exported(reader)) == 120
+    finally:
+        db.execute(f"DROP OWNED BY {role}; DROP ROLE {role}")
+
+
+def test_a_ledger_that_was_started_anew_has_none_of_the_old_editions(local):
+    kept(local, LAYER, 1)
+    Path("runs.db").unlink()
+    kept(local, LAYER[5:], 1, keep_editions=None)
+    assert exported(local) is None
+    kept(local, LAYER[5:], 1)
+    assert_same(exported(local), LAYER[5:])
+
+
+def test_a_kill_while_editions_are_replaced_loses_nothing(gate):
+    kept(gate, LAYER, 1, keep_editions=1)
+    save(LAYER[1:], "lots.parquet")
+    script = f"""
+import os, signal, spatial_health
+from spatial_health.ledger.kept_editions import KeptEditions
+delete = KeptEditions._delete
+KeptEditions._delete = lambda *own: (delete(*own), os.kill(os.getpid(), signal.SIGKILL))
+spatial_health.check("lots.parquet", ledger={gate.url!r}, dataset="lots", batch_id=2, keep_editions=1)
+"""
+    assert subprocess.run([sys.executable, "-c", script], check=False).returncode == -9
+    assert_same(exported(gate), LAYER)
+    kept(gate, LAYER[1:], 2, keep_editions=1)
+    assert_same(exported(gate), LAYER[1:])
+
+
+@pytest.mark.parametrize("limit", ["MOST_ROWS", "MOST_BYTES"])
+def test_a_layer_past_the_limit_is_judged_and_said_not_to_be_kept(local, monkeypatch, limit):
+    monkeypatch.setattr(keeping, limit, 100)
+    report = kept(local, LAYER, 1)
+    assert (report.verdict, report.warnings[0][:18], exported(local)) == (
+        "pass",
+        "no edition is kept",
+        None,
+    )

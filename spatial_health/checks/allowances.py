@@ -52,8 +52,8 @@ def _share(least: float, fewest_rows: float = 2.5) -> Allowance:
 
 
 FEED = {
-    "count_factor more": Allowance(times_at_first=2, needs=3, grows=True),
-    "count_factor fewer": Allowance(times_at_first=2, needs=3),
+    "count_factor more": Allowance(times_at_first=2, needs=2, grows=True),
+    "count_factor fewer": Allowance(times_at_first=2, needs=2),
     "resent_ratio": Allowance(least=0.25, at_first=0.75, times=0.5, ceiling=1, fewest_rows=0),
     "silent_ratio": Allowance(least=0.05, fewest_rows=10),
     "displacement_factor": Allowance(least=1, times=0),

@@ -66,19 +66,15 @@ def _by_rows(evidence: Evidence) -> tuple[Load, str, bool]:
     def sharing(share: float, what: str) -> str:
         return f"it shares {percent(round(share, 2))} of its {what} with the earlier batch"
 
-    rows = sharing(found.look_alike, "rows")
-    if found.look_alike < _MANY and found.same_places >= _MANY:
-        return "snapshot", sharing(found.same_places, "places"), found.same_places >= _NEARLY_ALL
-    if found.look_alike >= NEXT_TO_NONE:
-        return "snapshot", rows, found.look_alike >= _MANY
     fewer, more = sorted(counts := (evidence.batch.rows, evidence.reference.rows))
-    if more > fewer * (1 + allowances.FEED["count_factor fewer"].times_at_first):
-        return (
-            "incremental",
-            f"{rows}, and has {plural(counts[0], 'row')} against {counts[1]:,}",
-            False,
-        )
-    return "incremental", rows, True
+    is_as_large = more <= fewer * (1 + allowances.FEED["count_factor fewer"].times_at_first)
+    size = "" if is_as_large else f", and has {plural(counts[0], 'row')} against {counts[1]:,}"
+    if found.look_alike < _MANY <= found.same_places:
+        is_clear = is_as_large and found.same_places >= _NEARLY_ALL
+        return "snapshot", sharing(found.same_places, "places") + size, is_clear
+    if found.look_alike >= NEXT_TO_NONE:
+        return "snapshot", sharing(found.look_alike, "rows"), found.look_alike >= _MANY
+    return "incremental", sharing(found.look_alike, "rows") + size, is_as_large
 
 
 def _is_only_for_other(threshold: str, load: Load) -> bool:

@@ -12,6 +12,7 @@ ID_COLUMNS = ("id", "fid", "gid", "ogc_fid", "objectid")
 """Those that identify a row where there is no primary key, best first."""
 LOADER_IDS = ("fid", "ogc_fid", "gml_id")
 """Those that GDAL adds to what it writes."""
+_COPY = re.compile(r"( ?\(\d+\)|[-_ ]+(copy( \d+)?|v\d+))+(?=(\.\w+)*/?$)", re.IGNORECASE)
 
 
 def find_column(wanted: str | None, names: Sequence[str]) -> str | None:
@@ -35,6 +36,11 @@ def plain_name(layer: str) -> str:
 
 def undated(name: str) -> str:
     return without_dates(name).strip("-_. ") if without_dates(name) != name else name
+
+
+def of_original(path: str) -> str:
+    """Without what marks a copy or a version, as in `lots (1).gpkg` and `lots_v2.gpkg`."""
+    return _COPY.sub("", path)
 
 
 def find_layer(wanted: str, names: Sequence[str]) -> str | None:

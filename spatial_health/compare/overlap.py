@@ -36,7 +36,8 @@ class Overlap:
         shifted = np.zeros(len(old), dtype=bool)
         shifted[changes.shift.pairs if changes.shift else []] = True
         same = by_key | ((agreeing > differing) & is_alone) | ~(changes.moved | changes.edited)
-        same |= kept_shape & grouping.alone(before.shape_keys(), old)
+        # All tiles of a survey have one footprint.
+        same |= kept_shape & grouping.alone(before.shape_keys(), old) & (not after.profile.tiles)
         same |= shifted & (before["size"][old] == 0)
         at_place = ~changes.moved & is_alone & after.profile.has_geometry
         numbered = changes.by_id | (bool(changes.shared_columns) & ~changes.edited)

@@ -17,6 +17,7 @@ from typing import Any
 from spatial_health.checks.evidence import Past, Record
 from spatial_health.checks.extent import Limits
 from spatial_health.common.dates import day_in, without_dates
+from spatial_health.common.names import of_original
 from spatial_health.compare.area import Accepted, Area, Outline
 from spatial_health.ledger import summaries
 from spatial_health.ledger.database import Transaction
@@ -154,7 +155,7 @@ class Baseline:
         return next((run for run in self._accepted if (run.batch_number, run.item) == own), None)
 
     @property
-    def _is_rerun(self) -> bool:
+    def is_rerun(self) -> bool:
         own, view = self._own, self.view
         return bool(
             own and own.fingerprint == view.fingerprint and own.content in (view.content, None)
@@ -171,7 +172,7 @@ class Baseline:
 
         A rerun is not set against what came after it.
         """
-        runs = [run for run in self._accepted if not self._is_rerun or run.id < self._own.id]
+        runs = [run for run in self._accepted if not self.is_rerun or run.id < self._own.id]
         name = _name(self.view)
         runs.sort(key=lambda run: (_name(run) != name, run.row_count is None))
         return runs[:HISTORY_BATCHES]
@@ -181,8 +182,9 @@ class Baseline:
         return not (self._accepted or self.seed)
 
     def stand_ins(self) -> Iterator[tuple[Past, bool]]:
-        """Each with whether it has the name of this item."""
-        return ((self._past(run), _name(run) == _name(self.view)) for run in self._stand_ins)
+        """Each with whether it has the name of this item, but for the mark of a copy."""
+        name = of_original(str(_name(self.view)))
+        return ((self._past(run), of_original(str(_name(run))) == name) for run in self._stand_ins)
 
     def basis(self, *, any_item: bool) -> set[int]:
         """The runs on which a verdict rests. Others may come and go while it is reached."""

@@ -84,7 +84,9 @@ class Entry:
         with self.ledger.reading() as sql:
             frame = baselines.frame_of(sql, series) if uses_baseline else None
         known = exceptions.keys_of(self._exceptions, series)
-        self._histories.append(history := History(series, options, uses_baseline, frame, known))
+        by_file = bool(self.options.path and not self.options.dataset)
+        history = History(series, options, uses_baseline, frame, known, by_file)
+        self._histories.append(history)
         return history
 
     @cached_property

@@ -14,6 +14,7 @@ from spatial_health.ledger import baselines, index_usage
 from spatial_health.ledger.baselines import Baseline, Viewpoint
 from spatial_health.ledger.database import Transaction
 from spatial_health.ledger.identity import Position, RunKey
+from spatial_health.ledger.relatives import doubt_of_first_load
 from spatial_health.ledger.series import Series
 from spatial_health.measures.statistics import STATISTICS
 from spatial_health.model.places import Crs
@@ -39,6 +40,8 @@ class History:
     frame: Crs | None
     """The CRS in which the layer will be compared, if the baseline decides that."""
     exceptions: Mapping[str, Counter[str]]
+    is_named_by_its_file: bool
+    """Whether no option names the dataset, so that another file name makes it another."""
     baseline_label: str | None = None
     may_be_new: bool = False
     """Whether it may lack a history in a dataset that has one, as a delivery's new layer does."""
@@ -72,18 +75,20 @@ class History:
         self, sql: Transaction, evidence: Evidence, key: RunKey, position: Position
     ) -> Evidence:
         baseline = Baseline(sql, self.series, Viewpoint.of(key, position), self._profiles)
-        past = sql.one("baseline_past", **asdict(key), batch_number=position.batch_number)
-        if past.has_history and evidence.reference and not evidence.reference.features:
+        has_history = sql.one(
+            "baseline_past", **asdict(key), batch_number=position.batch_number
+        ).has_history
+        if has_history and evidence.reference and not evidence.reference.features:
             self.uses_baseline = True  # an emptied reference must not make this a first load
         history = lineage = baseline.history()
         load = self.options.load or loads.decided(baseline.records(any_item=True))
-        is_known_feed = load == "incremental" and past.has_history
+        is_known_feed = load == "incremental" and has_history
         if self.uses_baseline and not (lineage or baseline.seed or is_known_feed):
             history = _stand_in(baseline, evidence)
         evidence = replace(
             evidence,
             has_ledger=True,
-            in_first_batch=not (past.has_history or history or baseline.seed),
+            in_first_batch=not (has_history or history or baseline.seed),
             history=history,
             records=baseline.records(),
             day=day_in(key.batch_id),
@@ -106,9 +111,16 @@ class History:
         else:
             evidence = self._as_feed(baseline, replace(evidence, identical_to=twin), any_item)
 
-        is_new_layer = self.may_be_new and baseline.is_empty
-        if evidence.is_first_load and past.has_history and not (past.passed_before or is_new_layer):
+        if (
+            not evidence.is_first_load
+            or baseline.is_rerun
+            or (self.may_be_new and baseline.is_empty)
+        ):
+            return evidence
+        if has_history:
             return replace(evidence, doubt=_NO_BASELINE if baseline.is_empty else _NEW_FILE)
+        if self.is_named_by_its_file and baseline.is_empty:
+            return replace(evidence, doubt=doubt_of_first_load(sql, key, self.series, evidence))
         return evidence
 
     def _as_feed(self, baseline: Baseline, evidence: Evidence, any_item: bool) -> Evidence:

@@ -63,12 +63,8 @@ def twins_of(sql: Transaction, key: RunKey) -> list[RunKey]:
     return [
         replace(key, fingerprint=row.fingerprint, content=row.content, portable=row.portable)
         for row in sql("run_portable", dataset=key.dataset)
-        if _portable(key).is_twin_of(_portable(row)) and row.content != key.content
+        if Portable.of_run(key).is_twin_of(Portable.of_run(row)) and row.content != key.content
     ]
-
-
-def _portable(run: Any) -> Portable:
-    return Portable(*json.loads(run.portable))
 
 
 def earlier_runs(
@@ -77,10 +73,10 @@ def earlier_runs(
     found = []
     # Empty batches are all alike, so a hold on one does not follow the data.
     for data in [*twins, key] if key.features else ():
-        as_delivery = _portable(data).is_delivery
+        as_delivery = Portable.of_run(data).is_delivery
         other_layers = (
             {}
-            if as_delivery == _portable(key).is_delivery
+            if as_delivery == Portable.of_run(key).is_delivery
             else {"layers": "all" if as_delivery else "one"}
         )
         for row in sql("run_of_data", **asdict(data), batch_number=batch_number):

@@ -68,6 +68,10 @@ class Portable(NamedTuple):
     def of(cls, profile: Profile) -> "Portable":
         return cls(profile.format, bool(profile.rows_by_layer), sorted(profile[CHECKSUM].portable))
 
+    @classmethod
+    def of_run(cls, run: Any) -> "Portable":
+        return cls(*json.loads(run.portable))
+
     def is_twin_of(self, other: "Portable") -> bool:
         """Within one format only the checksums count, since they show the smallest correction."""
         ours, theirs = {*self.hashes}, {*other.hashes}

@@ -14,7 +14,7 @@ from spatial_health.ledger import stamps
 from spatial_health.ledger.database import Ledger
 from spatial_health.ledger.runs import RunState
 from spatial_health.ledger.stamps import Known
-from spatial_health.model.errors import ConfigError, SpatialHealthError
+from spatial_health.model.errors import ConfigError, CouldNotCheck, SpatialHealthError
 from spatial_health.model.report import Verdict
 from spatial_health.pipeline import editions
 from spatial_health.pipeline.arrivals import FileBatch, TableBatch, in_tables
@@ -63,11 +63,7 @@ def check(
         yield attempt(options, caller, options.batch)
         return
     due, records = _due(found, known, options), bool(options.ledger and options.record)
-    if options.clean_rows and len(due) > 1:  # each would replace the rows of the one before
-        refusal = ConfigError(
-            f"{len(due):,} batches are due ({first_few([batch.name for batch in due], 3)}), and "
-            "clean_rows is one file: check each by itself, with --clean-rows"
-        )
+    if refusal := _refusal(found, due, known, options):
         yield attempt(options, replace(caller, failure=refusal), options.batch)
         return
     seen = _not_due(found, due, known) if records else []
@@ -81,6 +77,27 @@ def check(
         yield outcome
         if not outcome.report:  # later ones wait, or their verdict would hide this error
             return
+
+
+def _refusal(
+    found: Sequence[Batch], due: Sequence[Batch], known: Known, options: Options
+) -> SpatialHealthError | None:
+    if options.clean_rows and len(due) > 1:  # each would replace the rows of the one before
+        return ConfigError(
+            f"{len(due):,} batches are due ({first_few([batch.name for batch in due], 3)}), and "
+            "clean_rows is one file: check each by itself, with --clean-rows"
+        )
+    # Old batches may be purged. But a pass of one must not stand for later ones that are lost.
+    runs = [known.runs.get(batch.key) for batch in found]
+    if options.path or not all(run and run.verdict == Verdict.PASS for run in runs):
+        return None
+    latest = max(run.recorded_at for run in runs if run)
+    passed = (run for run in known.runs.values() if run.verdict == Verdict.PASS)
+    if gone := [run.batch_id for run in passed if run.recorded_at > latest]:
+        return CouldNotCheck(
+            f"accepted batches are gone, though older ones remain: {first_few(gone)}"
+        )
+    return None
 
 
 def _known(options: Options, some: Batch) -> Known:

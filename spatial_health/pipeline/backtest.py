@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from spatial_health.common.names import same_columns
 from spatial_health.config.options import Options
 from spatial_health.config.output_files import OUTPUT_FILES
 from spatial_health.ledger import runs
@@ -67,7 +68,7 @@ class Replay:
 
     def judge(self, edition: EditionFiles, *, record: bool = True) -> Outcome:
         options = edition.under(self.options).model_copy(update={"record": record})
-        return attempt(options, self.caller, edition.name)
+        return attempt(_with_names_in_file(options), self.caller, edition.name)
 
     def _release(self, edition: EditionFiles, held: Report) -> None:
         with Ledger.at(self.options.ledger).writing() as sql:
@@ -105,6 +106,37 @@ def _for_the_past(options: Options) -> dict[str, Any]:
         within_by = None if expect.within_by in outside else expect.within_by
         kept["expect"] = expect.model_copy(update={"references": inside, "within_by": within_by})
     return kept
+
+
+def _with_names_in_file(options: Options) -> Options:
+    """The config has a table's names for the columns. A Shapefile cuts them, and a loader tidies them."""
+    expect = options.expectations
+    lists = {"columns": expect.columns, "not_null": expect.not_null}
+    maps = {"allowed": expect.allowed, "between": expect.between}
+    named = [n for own in (*lists.values(), *maps.values(), *expect.unique) for n in own]
+    named += [*options.ignore_columns, *filter(None, [options.id_column])]
+    if not named:
+        return options
+    try:
+        with Inputs(options.model_copy(update={"id_column": None}), Caller()) as inputs:
+            found = same_columns([*dict.fromkeys(named)], inputs.batch_files.first_columns()[0])
+    except Exception:  # its check will say what is wrong, or find that it is a delivery
+        return options
+
+    def own(name: str) -> str:
+        return found[name] or name
+
+    stated: dict[str, Any] = {key: [*map(own, names)] for key, names in lists.items()}
+    stated |= {
+        key: {own(n): value for n, value in by_name.items()} for key, by_name in maps.items()
+    }
+    stated["unique"] = [[*map(own, key)] for key in expect.unique]
+    changed = {
+        "expect": expect.model_copy(update={key: value for key, value in stated.items() if value}),
+        "id_column": options.id_column and own(options.id_column),
+        "ignore_columns": [*map(own, options.ignore_columns)],
+    }
+    return options.model_copy(update=changed)
 
 
 def _breaches(report: Report) -> set[tuple[str, str, str]]:

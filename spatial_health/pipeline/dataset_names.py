@@ -5,10 +5,9 @@ import re
 from pathlib import Path
 
 from spatial_health.common.dates import without_dates
+from spatial_health.common.names import of_original
 from spatial_health.config.options import DEFAULT_TABLE, Options, as_list
 from spatial_health.sources.urls import is_url, public_name
-
-_COPY = re.compile(r"( ?\(\d+\)|[-_ ]+(copy( \d+)?|v\d+))+(?=(\.\w+)*/?$)", re.IGNORECASE)
 
 
 def dataset_name(options: Options, data: object = None) -> str:
@@ -29,7 +28,7 @@ def dataset_name(options: Options, data: object = None) -> str:
 def names_of_originals(options: Options) -> list[str]:
     """What `dataset_name` is for the file that this one is a copy or a later version of."""
     path = as_list(options.path or "")[0]
-    name = dataset_name(options.model_copy(update={"path": _COPY.sub("", path)}))
+    name = dataset_name(options.model_copy(update={"path": of_original(path)}))
     version = re.fullmatch(rf"{name}_v(\d{{1,3}})", dataset_name(options))
     return [name, *(f"{name}_v{n}" for n in range(int(version[1]) if version else 0))]
 

@@ -1,11 +1,13 @@
 """A dataset that has a history is compared with it, or held. Nothing but a release ends that."""
 
 from concurrent.futures import ThreadPoolExecutor
+from itertools import product
 from pathlib import Path
 from threading import Barrier
 
 import numpy as np
 import pandas as pd
+import pyogrio
 import pytest
 import shapely
 
@@ -13,6 +15,7 @@ from spatial_health import ConfigError, check, checks
 from spatial_health.ledger.entry import Entry
 from tests.support import editions
 from tests.support.lots import load, lots, save, shifted, wrecked
+from tests.support.rasters import HILLS, write_raster
 
 GOOD, DEAR = lots(), lots().assign(price=lambda own: own.price * 100)
 
@@ -84,6 +87,51 @@ def test_without_a_dataset_a_date_or_a_copy_starts_no_new_one(names):
         for layer, name in zip((GOOD, wrecked(GOOD)), names, strict=True)
     )
     assert (second.dataset, second.verdict) == (first.dataset, "skip")
+
+
+@pytest.mark.parametrize("name", ["lots_final", "Copy of lots", "lots_202604"])
+def test_a_new_name_that_has_the_rows_of_a_known_dataset_is_asked_about(cli, name):
+    judged(GOOD, None, dataset=None)
+    assert "has rows of dataset lots" in judged(wrecked(GOOD), 2, f"{name}.gpkg", dataset=None).why
+    assert judged(lots(1, first=1000), None, "lots_north.gpkg", dataset=None).first_load
+    decide(cli, "release", 2)
+    assert judged(wrecked(GOOD), 2, f"{name}.gpkg", dataset=None).verdict == "pass"
+
+
+def test_held_data_does_not_start_a_dataset_under_the_name_of_its_layer():
+    for day, layer in enumerate([GOOD, wrecked(GOOD)], 1):
+        for name in ("parcels", "sheds"):
+            layer.to_file(path := f"c_2026-03-0{day}.gpkg", layer=name)
+        check(path, ledger="runs.db")
+    assert "is quarantined in dataset c" in check(path, layer="parcels", ledger="runs.db").why
+
+
+def test_a_version_in_the_first_batch_is_compared_though_it_shares_no_rows():
+    judged(GOOD, 1, load="snapshot")
+    assert (
+        judged(wrecked(lots(1, first=1000)), 1, "lots_v2.parquet", load="snapshot").verdict
+        == "skip"
+    )
+
+
+def test_the_tiles_of_a_first_batch_are_no_editions_of_each_other():
+    for batch_id, number in product((1, 2), range(3)):
+        tile = write_raster(f"{'abc'[number]}.tif", HILLS + number, 500_000 + 640 * number)
+        assert check(tile, ledger="runs.db", dataset="dem", batch_id=batch_id).why == ""
+
+
+@pytest.mark.parametrize("command", [["--reset"], ["--forget", "1"]])
+def test_what_was_forgotten_does_not_pass_again_as_a_first_load(cli, command):
+    assert [judged(GOOD, 1).verdict for _ in range(2)] == ["pass", "pass"]
+    assert cli("baseline", "--dataset", "lots", "--ledger", "runs.db", *command).code == 0
+    assert "none is left in its baseline" in judged(GOOD, 1).why
+
+
+def test_a_first_batch_that_a_new_rule_holds_is_still_what_its_correction_is_compared_with():
+    judged(GOOD, 1)
+    rule = {"expect": {"allowed": {"zone": ["a", "b"]}}}
+    assert judged(GOOD, 1, **rule).verdict == "skip"
+    assert "moved 50,0" in judged(wrecked(GOOD), 1, **rule).why
 
 
 def test_an_ambiguous_date_is_asked_about_until_another_shows_the_order():
@@ -184,8 +232,6 @@ def test_a_hold_follows_its_data_into_another_format(cli, db, form, decision):
 
 
 def test_a_held_delivery_does_not_pass_as_its_one_spatial_layer(cli):
-    import pyogrio
-
     for name, owners in (("published.gpkg", 120), ("county.gpkg", 20)):
         save(GOOD, name)
         pyogrio.write_dataframe(pd.DataFrame(GOOD[["pin"]][:owners]), name, layer="owners")
@@ -269,6 +315,13 @@ def events(day, rows=70):
     towns = (chance.random(rows) ** 2 * len(GOOD)).astype(int)
     own = lots(day, rows, first=1000 * day).assign(town=[f"town {n}" for n in towns])
     return own.set_geometry(GOOD.centroid.iloc[towns].to_numpy(), crs=GOOD.crs)
+
+
+@pytest.mark.parametrize("batches", [1, 2])
+def test_a_young_feeds_batch_of_one_row_is_held(batches):
+    for day in range(1, batches + 1):
+        judged(events(day), day)
+    assert "1 row" in judged(events(6, 1), 6).why
 
 
 def test_events_at_town_centres_are_a_feed_and_stay_one():

@@ -88,6 +88,7 @@ with _TestableDAG(
         srid=25832,
         reference_table="validated_master_layer",
         reference_where="layer_type = 'cadastral'",
+        ignore_columns=["layer_type", "area_m2"],  # only the published layer has them
         index_tables=["validated_master_layer"],
         expect={"unique": ["parcel_id"], "not_null": ["parcel_id"]},
         rules=[{"name": "parcel_sized", "sql": "ST_Area(geom) BETWEEN 10 AND 1e6"}],

@@ -106,8 +106,9 @@ def _for_files(options: Options) -> Options:
 
 
 def _require_comparison(replayed: Sequence[Replayed]) -> None:
-    """Or its count of held editions would look like good news."""
-    if all(each.outcome.report and each.outcome.report.first_load for each in replayed):
+    """Or editions that passed would look like good news."""
+    reports = [each.outcome.report for each in replayed]
+    if any(each.accepted for each in replayed) and all(own and own.first_load for own in reports):
         names = first_few([each.edition.name for each in replayed], 3)
         raise ConfigError(
             f"nothing was compared, since no edition has an earlier one of its dataset: {names}. "

@@ -34,7 +34,7 @@ class Checksums(State):
     geometry: int = 0
     content: int = 0
     """Of each geometry together with its attributes; of a tile, with its georeferencing."""
-    portable: Sequence[str] = ()
+    portable: tuple[str, ...] = ()
     """Once all rows are in: the portable hash of each layer."""
 
     def merge(self, other: "Checksums") -> "Checksums":

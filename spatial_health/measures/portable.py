@@ -22,7 +22,7 @@ def with_portable_hash(profile: Profile) -> Profile:
     """Tiles have none, since their checksum is of their values already."""
     if profile.tiles or not (profile.features and has_summaries(profile)):
         return profile
-    own = profile[CHECKSUM].model_copy(update={"portable": [_portable_hash(profile)]})
+    own = profile[CHECKSUM].model_copy(update={"portable": (_portable_hash(profile),)})
     return Profile(states={**profile.states, CHECKSUM.name: own})
 
 
@@ -34,12 +34,14 @@ def _portable_hash(profile: Profile) -> str:
     from spatial_health.measures.summary_table import CELL_OFFSET, COLUMN
 
     table = profile[SUMMARIES].table
-    x, y, size, height = (table[name].to_numpy() for name in ("x", "y", "size", "height"))
+    x, y, size, height = (
+        table[name].to_numpy().astype(float, copy=False) for name in ("x", "y", "size", "height")
+    )
     is_large = np.fmax.reduce(np.abs(x), initial=0) > 2 * MAX_LONGITUDE
     cells = _CELLS_IN_A_METRE if is_large else _CELLS_IN_A_DEGREE
     sizes = np.log2(size, out=np.zeros(len(size)), where=size > 0) * _STEPS_IN_A_DOUBLING
     shapes = mixed(table["vertices"].to_numpy() * np.uint64(256) + table["direction"].to_numpy())
-    for numbers in (x * cells, y * cells, sizes, height * np.float64(_CELLS_IN_A_METRE)):
+    for numbers in (x * cells, y * cells, sizes, height * _CELLS_IN_A_METRE):
         steps = np.floor(numbers + CELL_OFFSET)
         steps[np.isnan(steps)] = 0
         shapes = mixed(shapes + steps.view(np.uint64))

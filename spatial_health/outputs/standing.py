@@ -36,7 +36,9 @@ class Standing:
             return cls(
                 report,
                 verdict,
-                meaning + ", as a first load: nothing was compared" * report.first_load,
+                meaning
+                + ", as a first load: nothing was compared"
+                * (report.first_load and not verdict.holds),
             )
         meaning = f"was {run.state}" if run.decision else _EARLIER[verdict]
         meaning += "" if run.latest else ", and has been checked again since"

@@ -28,7 +28,9 @@ def profile_of(layers: Mapping[str, Profile]) -> Profile:
     checksum = Checksums(
         geometry=hashed(lambda own: (own.features, own[CHECKSUM].geometry)),
         content=hashed(lambda own: (own[CHECKSUM].content, fingerprint(own))),
-        portable=[h for own in layers.values() if CHECKSUM in own for h in own[CHECKSUM].portable],
+        portable=tuple(
+            h for own in layers.values() if CHECKSUM in own for h in own[CHECKSUM].portable
+        ),
     )
     stored = Stored(format=" ".join(sorted({own.format or "" for own in layers.values()})))
     states = {"delivered": Delivered(rows=rows), "stored": stored, CHECKSUM.name: checksum}

@@ -182,6 +182,30 @@ def test_the_ledger_and_its_commands():
         assert run(command, *ledger) == 0
 
 
+def test_editions_are_kept_exported_and_compared(capsys):
+    ledger = "--ledger", "runs.db", "--dataset", "lots"
+    tagged = lots().append_column("tags", pa.array([[n] for n in range(ROWS)]))
+    for table in (tagged, tagged[1:].rename_columns({"land": "area"})):
+        name = save("lots.parquet", table)
+        assert (
+            run(
+                "check",
+                name,
+                *ledger,
+                "--keep-editions",
+                2,
+                "--on-breach",
+                "attributes=warn",
+                "--on-breach",
+                "topology=warn",
+            )
+            == 0
+        )
+    assert run("export", *ledger, "--output", "last.gpkg") == 0
+    assert run("diff", *ledger, "--from-run", 1, "--output", "changes.gpkg") == 0
+    assert "land is now called area" in capsys.readouterr().out
+
+
 def test_a_delivery_and_the_other_commands():
     shutil.copytree(EXAMPLES / "county", "county")
     march, april = sorted(Path("county").glob("*.gpkg"))

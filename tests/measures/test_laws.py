@@ -49,7 +49,7 @@ def facts(found, *, across_engines=False, left_out=()):
     # A table has no positions.
     table = found[SUMMARIES].table.drop_columns(["position", "values"]).to_pandas()
     table = table.drop(columns="column id", errors="ignore")  # the table fills it in itself
-    table = table.fillna({"x": 0, "y": 0, "height": 0}).sort_values("id")
+    table = table.fillna(dict.fromkeys(table.select_dtypes("float"), 0)).sort_values("id")
     if across_engines:  # only a file's kernel knows which rows are malformed
         table = table[~table.id.isin(left_out)]
     states["summaries"] |= {

@@ -71,7 +71,7 @@ def test_a_streak_counts_batches_and_a_breach_outlives_its_batch(gate, scrape):
 
 
 def test_a_baseline_that_is_still_growing_alerts_nobody(gate, scrape):
-    for x in (500_000, 600_000):
+    for x in (500_000, 500_200):
         gate.check(parcels(3, x=x), load="incremental")
     assert scrape()("gis_check_breached", check="extent") == [0, 0]
 

@@ -106,7 +106,8 @@ def recorded(folder, name, *editions):
             subprocess.check_output([*words, "--ledger", kept])
 
     def restore():
-        shutil.copy(kept, ledger)
+        for file in folder.glob(f"{kept.name}*"):  # with its kept editions
+            shutil.copy(file, folder / file.name.replace(kept.name, ledger.name))
         os.sync()  # or the run would wait for this copy to reach the disk
 
     return [*words, "--ledger", ledger], "unchanged", restore
@@ -179,6 +180,29 @@ def full(folder, dsn, database):
         "diff": ([OURS, "diff", *paths[1:3], "--id-column", "id"], "removed"),
     }
     compare("GeoParquet, with a baseline", of_file, rounds=3)
+
+
+def keeping(folder, dsn, database):
+    """What `keep_editions` costs, and the commands that read the copies."""
+    paths = [data.edition(folder / f"{n}.parquet", 1_000_000, n) for n in range(data.EDITIONS)]
+    keep, kept = ["--keep-editions", "60"], ["--dataset", "d", "--ledger", folder / "kept.db"]
+    of_file = {
+        "the twelfth edition, kept": recorded(folder, "kept", *([path, *keep] for path in paths)),
+        "not kept": recorded(folder, "unkept", *([path] for path in paths)),
+        "diff of kept editions": ([OURS, "diff", *kept, "--from-run", "10"], "removed"),
+        "export": ([OURS, "export", *kept, "--output", folder / "export.parquet"], "Wrote"),
+    }
+    compare("GeoParquet", of_file, rounds=3)
+    times = (folder / "runs.db-editions").stat().st_size / paths[-1].stat().st_size
+    print(f"| GeoParquet | twelve kept editions | {times:.2f} times one file | | |")
+    tables = [
+        ["--dsn", dsn, "--table", data.as_table(database, p), "--whole-table"] for p in paths[:2]
+    ]
+    of_table = {
+        "the second edition, kept": recorded(folder, "kept_table", *([*t, *keep] for t in tables)),
+        "not kept": recorded(folder, "unkept_table", *tables),
+    }
+    compare("PostGIS", of_table, rounds=1)
 
 
 def plain(folder, dsn, database):
@@ -317,7 +341,7 @@ def on_call(folder, dsn, _):
 
 
 def main(names):
-    every = (full, plain, scaling, topology, delivery, increments, on_call)
+    every = (full, keeping, plain, scaling, topology, delivery, increments, on_call)
     suites = {suite.__name__: suite for suite in every}
     print(
         "| work | program | median | peak memory | the first's time over this |\n"

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 class Past:
     """An accepted batch of the same dataset."""
 
+    run_id: int
     batch_id: str
     steps: int
     """How many batches away it is."""

@@ -65,13 +65,13 @@ class Pairing:
                 self._pair(self._shapes)
 
     def by_values_and_place(self) -> None:
-        """Where most keys have lasted, a row with another key and other values is another row."""
-        if not all(map(len, self.left)):
-            return
+        """Where most keys have lasted, a row with another key and another shape is another row."""
         keys_lasted = self.key and 2 * len(self.pairs[0]) > min(len(self._old), len(self._new))
+        if keys_lasted or not all(map(len, self.left)):
+            return
         if self._lasting_columns:
             self._pair(self._values, unique=self._new.description.has_geometry)
-        if self._new.description.has_geometry and not keys_lasted:
+        if self._new.description.has_geometry:
             self._by_nearness()
 
     def _pair(self, *keys: Sides, unique: bool = False) -> None:

@@ -314,7 +314,11 @@ class Baseline:
         profile = self.profiles[run.id]
         steps = (n for some in self._lineage for n, own in enumerate(some, 1) if own.id == run.id)
         return Past(
-            batch_id=run.batch_id, steps=next(steps, 1), released=bool(run.unusual), profile=profile
+            run_id=run.id,
+            batch_id=run.batch_id,
+            steps=next(steps, 1),
+            released=bool(run.unusual),
+            profile=profile,
         )
 
 

@@ -35,6 +35,7 @@ from spatial_health.sources import Source
 if TYPE_CHECKING:
     from spatial_health.compare.edition import Edition
     from spatial_health.diagnosis.inspection import Inspection
+    from spatial_health.editions.edition import Edition as WholeEdition
     from spatial_health.links.side import Keep
     from spatial_health.pipeline.clean_rows import CleanRows
     from spatial_health.pipeline.excusing import Excused
@@ -279,8 +280,22 @@ class LayerRun:
             from spatial_health.pipeline import listing
 
             with timed("list changes", self.timings):
-                notes = listing.write_for_check(self.inputs, self.evidence, self._earlier_source)
+                notes = listing.write_for_check(
+                    self.inputs, self.evidence, self._earlier_source, self._kept_baseline()
+                )
             self.report = self.report.with_notes(*notes)
+
+    def _kept_baseline(self) -> "WholeEdition | None":
+        evidence, entry = self.evidence, self.entry
+        if not (entry and self.history and self.options.keep_editions and evidence.reference_batch):
+            return None
+        from spatial_health.ledger.kept_editions import KeptEditions
+
+        series, run_id = self.history.series, evidence.history[0].run_id
+        with replace(entry.ledger, with_editions=True).reading() as sql:
+            kept = KeptEditions(sql, entry.dataset)
+            own = (row for row in kept.listed() if row.layer in (series.layer, series.earlier))
+            return next((kept.load(row) for row in own if row.run_id == run_id), None)
 
     def learned(self) -> tuple[Profile, Record]:
         """What later runs learn from this one, if it is accepted."""

@@ -4,6 +4,7 @@ import sys
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from spatial_health.checks.evidence import Evidence
 from spatial_health.common.names import find_column
@@ -15,6 +16,9 @@ from spatial_health.measures.summaries import SUMMARIES
 from spatial_health.model.errors import ConfigError, CouldNotCheck
 from spatial_health.pipeline.inputs import Inputs
 from spatial_health.sources import Source
+
+if TYPE_CHECKING:
+    from spatial_health.editions.edition import Edition
 
 
 def diff(inputs: Inputs) -> Changes:
@@ -43,8 +47,16 @@ def write(path: str | Path, changes: Changes, batch: Source, earlier: Source | N
         changes_file.write(Path(path).expanduser(), changes, new, old)
 
 
-def write_for_check(inputs: Inputs, evidence: Evidence, earlier: Source | None) -> list[str]:
-    """Gives what a person should know of the list. A feed's rows, and a first load's, are all added."""
+def write_for_check(
+    inputs: Inputs, evidence: Evidence, earlier: Source | None, kept: "Edition | None"
+) -> list[str]:
+    """Gives what a person should know of the list. A feed's rows, and a first load's, are all added.
+
+    `kept` is the baseline with its values and shapes, if the ledger has those.
+    """
+    assert inputs.options.changes is not None
+    if kept and _wrote_against(kept, inputs, evidence, Path(inputs.options.changes).expanduser()):
+        return []
     changes, nothing = evidence.changes, Request((COUNTS, SUMMARIES)).of_nothing()
     if changes is None:
         has_earlier = evidence.load == "snapshot" and evidence.reference and evidence.reference.rows
@@ -54,6 +66,19 @@ def write_for_check(inputs: Inputs, evidence: Evidence, earlier: Source | None) 
         changes = Changes(
             evidence.batch, evidence.reference if known and evidence.reference else nothing
         )
-    assert inputs.options.changes is not None
     write(inputs.options.changes, changes, inputs.batch, earlier)
     return [] if changes.exact else ["the list of changes has those of a sample of the rows"]
+
+
+def _wrote_against(kept: "Edition", inputs: Inputs, evidence: Evidence, path: Path) -> bool:
+    from spatial_health.editions.comparison import compare
+    from spatial_health.outputs import edition_changes
+    from spatial_health.pipeline import whole_edition
+
+    try:
+        batch = whole_edition.read(inputs, evidence.batch)
+    except whole_edition.TooLarge:
+        return False
+    ignore = [*evidence.ignore_columns, *evidence.private_columns]
+    edition_changes.write(path, compare(kept, batch, id_column=evidence.id_column, ignore=ignore))
+    return True

@@ -14,7 +14,8 @@ COPY (
         CASE WHEN dimension = 1 THEN
             ST_Y(ST_EndPoint(ST_GeometryN(shape, 1))) - ST_Y(ST_StartPoint(ST_GeometryN(shape, 1)))
         END,
-        CASE WHEN :'with_vertices'::boolean AND dimension > 0 THEN ST_Points(shape) END
+        CASE WHEN :'with_vertices'::boolean AND dimension IS NOT NULL AND ST_NPoints(shape) > 1
+            THEN ST_Points(shape) END
         :names
     FROM (
         SELECT

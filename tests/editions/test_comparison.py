@@ -15,8 +15,8 @@ from spatial_health.editions.comparison import compare
 from spatial_health.geo.crs import from_srid
 from spatial_health.measures.base import Request
 from spatial_health.measures.places import PLACES
+from spatial_health.pipeline import whole_edition
 from spatial_health.pipeline.inputs import Caller, Inputs
-from spatial_health.pipeline.keeping import edition_of
 from tests.support.lots import lots, save, shifted
 
 OLD = lots()
@@ -24,8 +24,7 @@ OLD = lots()
 
 def edition(layer, suffix="parquet"):
     with Inputs(Options(path=save(layer, f"a.{suffix}")), Caller()) as inputs:
-        profile = inputs.batch.measure(Request((PLACES,)))
-        return edition_of(inputs.batch.chunks(attributes=True), (), None, profile)
+        return whole_edition.read(inputs, inputs.batch.measure(Request((PLACES,))))
 
 
 def compared(old, new, formats=("parquet", "parquet"), **options):

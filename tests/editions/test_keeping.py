@@ -19,7 +19,7 @@ from hypothesis import strategies as st
 from psycopg.conninfo import make_conninfo
 
 from spatial_health import ConfigError, check, checks
-from spatial_health.pipeline import keeping
+from spatial_health.pipeline import whole_edition
 from tests.support.ledger import Gate
 from tests.support.lots import load, lots, save, shifted, wrecked
 
@@ -186,6 +186,19 @@ def test_diff_has_the_old_values_and_shapes_of_kept_editions(gate):
     assert diff("--from-run", runs[2], "--output", "changes.gpkg")["changes"]["unchanged"] == 119
 
 
+@pytest.mark.parametrize("as_delivery", [False, True])
+def test_the_changes_of_a_held_batch_have_the_old_values_and_shapes(as_delivery):
+    for layer in (LAYER, LAYER[1:].assign(price=LAYER.price * 100)):
+        save(layer, "lots.gpkg")
+        if as_delivery:
+            LAYER.to_file("lots.gpkg", layer="sheds")
+        report = check("lots.gpkg", ledger="runs.db", keep_editions=2, changes="changes.gpkg")
+    rows = pyogrio.read_dataframe("changes.gpkg", layer="changes").set_index("id")
+    assert (report.verdict, len(rows)) == ("skip", 120)
+    assert json.loads(rows.before["P00001"]) == {"price": str(LAYER.price[1])}
+    assert rows.geometry["P00000"].equals(LAYER.geometry[0])
+
+
 def test_an_edition_costs_only_what_has_changed_also_with_a_load_date(local):
     layer = lots(rows=20_000)
     for day in range(1, 13):
@@ -283,7 +296,7 @@ spatial_health.check("lots.parquet", ledger={gate.url!r}, dataset="lots", batch_
 
 @pytest.mark.parametrize("limit", ["MOST_ROWS", "MOST_BYTES"])
 def test_a_layer_past_the_limit_is_judged_and_said_not_to_be_kept(local, monkeypatch, limit):
-    monkeypatch.setattr(keeping, limit, 100)
+    monkeypatch.setattr(whole_edition, limit, 100)
     report = kept(local, LAYER, 1)
     assert (report.verdict, report.warnings[0][:18], exported(local)) == (
         "pass",

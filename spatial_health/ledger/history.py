@@ -75,12 +75,30 @@ class History:
         self, sql: Transaction, evidence: Evidence, key: RunKey, position: Position
     ) -> Evidence:
         baseline = Baseline(sql, self.series, Viewpoint.of(key, position), self._profiles)
-        has_history = sql.one(
-            "baseline_past", **asdict(key), batch_number=position.batch_number
-        ).has_history
+        which = asdict(key) | {"batch_number": position.batch_number}
+        has_history = bool(sql.one("baseline_past", **which).has_history)
         if has_history and evidence.reference and not evidence.reference.features:
             self.uses_baseline = True  # an emptied reference must not make this a first load
-        history = lineage = baseline.history()
+        evidence = self._with_earlier_batches(baseline, evidence, has_history)
+        # A feed's tiles are all each other's peers, and so are files that keep changing their names.
+        is_known = baseline.history() or baseline.is_rerun or evidence.in_first_batch
+        any_item = evidence.load == "incremental" and bool(evidence.batch.tiles or not is_known)
+        twin = _twin(sql, key, position)
+        if self.uses_baseline or evidence.load == "incremental":
+            self._basis = any_item, baseline.basis(any_item=any_item), twin
+        if evidence.load == "snapshot":
+            evidence = self._with_anchor(baseline, evidence)
+        else:
+            evidence = self._as_feed(baseline, replace(evidence, identical_to=twin), any_item)
+        if not evidence.is_first_load or baseline.is_rerun:
+            return evidence
+        return replace(evidence, doubt=self._doubt(baseline, evidence, key, has_history))
+
+    def _with_earlier_batches(
+        self, baseline: Baseline, evidence: Evidence, has_history: bool
+    ) -> Evidence:
+        """And with its load. A snapshot is also set against the latest of them."""
+        history, batch_id = (lineage := baseline.history()), baseline.view.batch_id
         load = self.options.load or loads.decided(baseline.records(any_item=True))
         is_known_feed = load == "incremental" and has_history
         if self.uses_baseline and not (lineage or baseline.seed or is_known_feed):
@@ -91,37 +109,30 @@ class History:
             in_first_batch=not (has_history or history or baseline.seed),
             history=history,
             records=baseline.records(),
-            day=day_in(key.batch_id),
+            day=day_in(batch_id),
         )
-        if evidence.load == "snapshot":
-            evidence = self._as_snapshot(baseline, evidence)
-            if self.uses_baseline and not (self.options.load or baseline.seed):
-                # A batch that is loaded again has its own rows, whatever the dataset is.
-                is_reload = not lineage and any(own.batch_id == key.batch_id for own in history)
-                evidence = loads.inferred(evidence, load, may_decide=not is_reload)
-        # A feed's tiles are all each other's peers, and so are files that keep changing their names.
-        any_item = evidence.load == "incremental" and bool(
-            evidence.batch.tiles or not (lineage or evidence.in_first_batch)
-        )
-        twin = _twin(sql, key, position)
-        if self.uses_baseline or evidence.load == "incremental":
-            self._basis = any_item, baseline.basis(any_item=any_item), twin
-        if evidence.load == "snapshot":
-            evidence = self._with_anchor(baseline, evidence)
-        else:
-            evidence = self._as_feed(baseline, replace(evidence, identical_to=twin), any_item)
-
-        if (
-            not evidence.is_first_load
-            or baseline.is_rerun
-            or (self.may_be_new and baseline.is_empty)
-        ):
+        if evidence.load == "incremental" or not self.uses_baseline:
             return evidence
+        evidence = self._as_snapshot(baseline, evidence)
+        if self.options.load or baseline.seed:
+            return evidence
+        # A batch that is loaded again has its own rows, whatever the dataset is.
+        is_reload = not lineage and any(own.batch_id == batch_id for own in history)
+        return loads.inferred(evidence, load, may_decide=not is_reload)
+
+    def _doubt(
+        self, baseline: Baseline, evidence: Evidence, key: RunKey, has_history: bool
+    ) -> Doubt | None:
+        """Why a batch that had nothing to be compared with is no first load, if it is none."""
+        if not baseline.is_empty:
+            return _NEW_FILE if has_history else None
+        if self.may_be_new:
+            return None
         if has_history:
-            return replace(evidence, doubt=_NO_BASELINE if baseline.is_empty else _NEW_FILE)
-        if self.is_named_by_its_file and baseline.is_empty:
-            return replace(evidence, doubt=doubt_of_first_load(sql, key, self.series, evidence))
-        return evidence
+            return _NO_BASELINE
+        if self.is_named_by_its_file:
+            return doubt_of_first_load(baseline.sql, key, self.series, evidence)
+        return None
 
     def _as_feed(self, baseline: Baseline, evidence: Evidence, any_item: bool) -> Evidence:
         if any_item:
@@ -136,8 +147,6 @@ class History:
         return replace(evidence, reference=area.profile.merge(values), area=area)
 
     def _as_snapshot(self, baseline: Baseline, evidence: Evidence) -> Evidence:
-        if not self.uses_baseline:
-            return evidence
         reference, self.baseline_label = baseline.snapshot(evidence.history)
         if not evidence.history:
             return evidence.against(reference)

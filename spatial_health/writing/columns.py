@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import types
 
-from spatial_health.common import marks, times
+from spatial_health.common import marks, nested_values, times
 from spatial_health.common.hashing import plain
 from spatial_health.common.mixed_values import as_text
 from spatial_health.geo.arrays import Indices
@@ -196,5 +196,7 @@ def _text(part: Part, *, among_others: bool) -> pa.Array:
         return pa.array([n if n is None else f"{n} {kind.unit}" for n in counts], pa.string())
     to_mark_off = _family(kind) == "text" and among_others and not part.has(marks.MIXED)
     if to_mark_off or types.is_nested(kind) or "binary" in _family(kind):
-        return pa.array(map(as_text, values.to_pylist()), pa.string())
+        # Python has no type for nanoseconds, unless pandas is installed.
+        plain_values = nested_values.values(values) if "[ns" in str(kind) else values.to_pylist()
+        return pa.array(map(as_text, plain_values), pa.string())
     return values.cast(pa.string())

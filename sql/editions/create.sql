@@ -3,8 +3,8 @@ CREATE TABLE spatial_health_editions.editions (
     run_id bigint NOT NULL,
     layer text NOT NULL,
     dataset text NOT NULL,
-    -- The run's checksum. A ledger that was started anew has other runs under the same ids.
-    content text NOT NULL,
+    -- The run's. A ledger that was started anew has other runs under the same ids.
+    recorded_at double precision NOT NULL,
     -- The item without its date. The editions of one part follow each other.
     part text NOT NULL,
     -- The run whose edition this one has the changes to. NULL if it is whole.

@@ -1,2 +1,2 @@
 SELECT e.run_id, e.layer FROM spatial_health_editions.editions AS e
-WHERE NOT EXISTS (SELECT 1 FROM runs AS r WHERE r.id = e.run_id AND r.dataset = e.dataset AND r.content = e.content)
+WHERE NOT EXISTS (SELECT 1 FROM runs AS r WHERE r.id = e.run_id AND r.recorded_at = e.recorded_at)

@@ -122,6 +122,7 @@ def test_every_kind_of_value_in_a_stream():
         table = table.append_column(f"c{number}", pa.array([value] * ROWS))
     for unit in ("s", "ns"):
         table = table.append_column(unit, table["seen"].cast(pa.timestamp(unit, "Europe/Berlin")))
+    table = table.append_column("times", pa.array([[1]] * ROWS, pa.list_(pa.timestamp("ns"))))
     table = table.append_column("kind", table["pin"].dictionary_encode())
     reference = save("old.parquet", table)
     for output in ("clean.gpkg", "clean.parquet"):

@@ -65,7 +65,7 @@ def lots(shift=0.0, factor=1):
 
 
 def save(name, table):
-    suffix, rows = Path(name).suffix, table.to_pylist()
+    suffix = Path(name).suffix
     if suffix == ".parquet":
         column = {"encoding": "WKB", "crs": pyproj.CRS(4326).to_json_dict()}
         geo = {"primary_column": "geometry", "columns": {"geometry": column}}
@@ -73,7 +73,7 @@ def save(name, table):
     elif suffix == ".xlsx":
         book = openpyxl.Workbook()
         book.active.append(["pin", "land", "wkt"])
-        for row in rows:
+        for row in table.to_pylist():
             book.active.append([row["pin"], row["land"], shapely.from_wkb(row["geometry"]).wkt])
         book.save(name)
     else:

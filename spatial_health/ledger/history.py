@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
+from itertools import dropwhile
 
 from spatial_health.checks import loads
 from spatial_health.checks.evidence import Doubt, Evidence, Past
@@ -103,6 +104,8 @@ class History:
         is_known_feed = load == "incremental" and has_history
         if self.uses_baseline and not (lineage or baseline.seed or is_known_feed):
             history = _stand_in(baseline, evidence)
+        if evidence.batch.features:  # a layer that is filled again is compared with its last rows
+            history = [*dropwhile(lambda past: not past.profile.features, history)] or history
         evidence = replace(
             evidence,
             has_ledger=True,
@@ -124,8 +127,8 @@ class History:
         self, baseline: Baseline, evidence: Evidence, key: RunKey, has_history: bool
     ) -> Doubt | None:
         """Why a batch that had nothing to be compared with is no first load, if it is none."""
-        if not baseline.is_empty:
-            return _NEW_FILE if has_history else None
+        if not baseline.is_empty:  # a delivery's layer may have been empty all along
+            return _NEW_FILE if has_history and not evidence.history else None
         if self.may_be_new:
             return None
         if has_history:

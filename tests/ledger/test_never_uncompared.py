@@ -186,6 +186,17 @@ def test_samples_that_cannot_be_matched_hold_the_batch(cli, monkeypatch):
     assert [judged(layer[18:], batch_id).why for batch_id in (2, 3)] == ["", ""]
 
 
+def test_a_layer_that_is_filled_again_is_compared_with_its_last_rows():
+    def delivered(batch_id, sheds):
+        save(GOOD, "county.gpkg")
+        sheds.drop(columns="pin").to_file("county.gpkg", layer="sheds")
+        options = {"thresholds": {"min_features": 0}, "on_breach": {"volume": "warn"}}
+        return check("county.gpkg", ledger="runs.db", batch_id=batch_id, **options).why
+
+    assert [delivered(n, own) for n, own in enumerate([GOOD[:0], GOOD, GOOD[:0]])] == [""] * 3
+    assert "sheds: the features moved 50,0" in delivered(4, wrecked(GOOD))
+
+
 def test_an_emptied_reference_leaves_the_baseline_to_compare_with():
     assert judged(GOOD, 1, reference=save(GOOD[:0], "published.gpkg")).first_load
     assert "moved 50,0" in judged(wrecked(GOOD), 2, reference="published.gpkg").why

@@ -62,6 +62,7 @@ looser_options = st.sampled_from(
         {"reference": "itself.parquet"},
     ]
 )
+baseline_changes = st.sampled_from(["reset", "forget", "seed", "retire", "backtest", "exception"])
 
 
 def test_damaged_data_never_passes_unless_a_person_released_it(gate):
@@ -71,6 +72,9 @@ def test_damaged_data_never_passes_unless_a_person_released_it(gate):
         for name, layer in DATA.items()
         for suffix in ("parquet", "csv", "gpkg", "geojson")
     }
+    Path("past").mkdir()
+    for day, name in enumerate(["a row fewer", "a row moved"], 1):
+        Path(f"past/lots_2026-02-0{day}.parquet").write_bytes(stored[name, "parquet"])
 
     class Machine(RuleBasedStateMachine):
         def __init__(self):
@@ -98,8 +102,12 @@ def test_damaged_data_never_passes_unless_a_person_released_it(gate):
                 self.runs[report["run_id"]] = name, report["batch_id"] or own["path"]
                 self.held |= {name} if outcome.code else set()
 
-        @initialize(suffix=formats, batch_id=batch_ids, options=options)
-        def start(self, suffix, batch_id, options):
+        @initialize(suffix=formats, batch_id=batch_ids, options=options, backtest=st.booleans())
+        def start(self, suffix, batch_id, options, backtest):
+            if backtest:
+                Path("spatial-health.toml").unlink(missing_ok=True)
+                assert self.command("backtest", "past", "--record").code == 0
+                options = options | {"load": "snapshot"}  # A feed would be sending its rows again.
             self.check("the first", "lots", suffix, batch_id, options)
 
         @rule(
@@ -127,21 +135,24 @@ def test_damaged_data_never_passes_unless_a_person_released_it(gate):
             if not self.command(*how.split(), *which, "--reason", "r").code and how != "reject":
                 self.released.add(name)
 
-        @rule(draw=st.data(), command=st.sampled_from(["reset", "forget", "seed", "retire"]))
+        @rule(draw=st.data(), command=baseline_changes)
         def change_the_baseline(self, draw, command):
             run_id = draw.draw(st.sampled_from(sorted(self.runs)))
             Path("good.parquet").write_bytes(stored["the first", "parquet"])
             if command == "retire":
                 Path("spatial-health.toml").unlink(missing_ok=True)
+            known = self.command("exceptions", "--format", "json").json["exceptions"]
             arguments = {
                 "reset": ["baseline", "--reset"],
                 "forget": ["baseline", "--forget", self.runs[run_id][1], "--run", run_id],
                 "seed": ["baseline", "--from-reference", "--reference", "good.parquet"],
                 "retire": ["retire"],
+                "backtest": ["backtest", "past", "--record"],
+                "exception": ["exceptions", "--forget", known[0]["id"] if known else 1],
             }
             seen[command] += not self.command(*arguments[command]).code
 
-    examples = 16 if gate.url.startswith("sqlite") else 4
+    examples = 16 if gate.url.startswith("sqlite") else 8
     run_state_machine_as_test(
         Machine, settings=settings(max_examples=examples, stateful_step_count=20)
     )

@@ -9,7 +9,14 @@ import typer
 from spatial_health import checks
 from spatial_health.checks.extent import Limits
 from spatial_health.cli.console import progress_bar, show_table
-from spatial_health.cli.flags import LEDGER_HELP, Format, FormatFlag, given_options, with_options
+from spatial_health.cli.flags import (
+    LEDGER_HELP,
+    Format,
+    FormatFlag,
+    RunFlag,
+    given_options,
+    with_options,
+)
 from spatial_health.common.wording import first_few
 from spatial_health.config import datasets as config
 from spatial_health.config.options import Options
@@ -43,9 +50,7 @@ def command(
     forget: Annotated[
         str | None, typer.Option(metavar="BATCH_ID", help="Take this batch out of the baseline.")
     ] = None,
-    run: Annotated[
-        int | None, typer.Option(help="With --forget: only this run, by its number.")
-    ] = None,
+    run: RunFlag = None,
     output_format: FormatFlag = Format.TEXT,
     **flags: Any,
 ) -> int:

@@ -106,6 +106,7 @@ def _gone_or_retyped(evidence: Evidence, guides: Sequence[Profile]) -> Iterator[
 
 
 def _fell_back(earlier: Profile, name: str, evidence: Evidence, own: str) -> bool:
+    """Whether a column that used to be loaded now holds only what the table's default gave it."""
     if own in evidence.private_columns:
         return False
     batch = evidence.batch

@@ -18,12 +18,12 @@ _NEARLY_ALL = 0.9
 class Overlap:
     """Shares of the smaller edition's rows."""
 
-    same_rows: float
-    """The other edition clearly has them too: by a key, by most of their values or by their shape."""
     same_places: float
-    """Those, and the ones that only lie at the same place. A feed may repeat its places."""
+    """The rows that the other edition clearly has too, by a key, by most of their values or by their
+    shape, and those that only lie at the same place. A feed may repeat its places."""
     look_alike: float
-    """The first, and those that are only alike: the cells of a grid, or rows with nothing but a number."""
+    """The rows that it clearly has too, and those that are only alike: the cells of a grid, or rows
+    with nothing but a number."""
 
     @classmethod
     def of(cls, changes: Changes) -> "Overlap":
@@ -43,7 +43,7 @@ class Overlap:
         numbered = changes.by_id | (bool(changes.shared_columns) & ~changes.edited)
         alike = kept_shape | (numbered & (differing == 0))
         identical, rows = changes.paired - len(old), max(min(len(before), len(after)), 1)
-        masks = same, same | at_place, same | alike
+        masks = same | at_place, same | alike
         return cls(*(float((identical + mask.sum()) / rows) for mask in masks))
 
 

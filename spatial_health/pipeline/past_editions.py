@@ -29,7 +29,7 @@ from spatial_health.writing.layer_file import LayerFile
 
 
 @dataclass
-class Past:
+class PastEditions:
     """The kept editions of one layer that still count as accepted, newest first."""
 
     kept: KeptEditions
@@ -45,7 +45,7 @@ class Past:
         return self._first([row for row in self.rows if row.run_id == run_id], f"of run {run_id}")
 
     def on(self, day: date, later: Any) -> Any:
-        """The edition that was current on that day, before `later`."""
+        """The edition that was current on that day, of the same part as `later`."""
         rows = [row for row in self.rows if row.in_baseline and row.part == later.part]
         return self._first([row for row in rows if _day_of(row) <= day], f"from {day} or earlier")
 
@@ -63,7 +63,7 @@ def _day_of(row: Any) -> date:
 
 
 @contextmanager
-def past_of(options: Options, layer: str | None) -> Iterator[Past]:
+def past_of(options: Options, layer: str | None) -> Iterator[PastEditions]:
     if not (dataset := options.dataset):
         raise ConfigError("name the dataset with --dataset")
     with replace(Ledger.at(options.ledger), with_editions=True).reading() as sql:
@@ -79,7 +79,7 @@ def past_of(options: Options, layer: str | None) -> Iterator[Past]:
         ):
             names = ", ".join(sorted({*layers} - {""})) or "it has none"
             raise ConfigError(f"pick a layer of dataset {dataset!r} with --layer: {names}")
-        yield Past(kept, [row for row in rows if row.layer == own])
+        yield PastEditions(kept, [row for row in rows if row.layer == own])
 
 
 def export(edition: Edition, path: Path, layer: str) -> list[str]:

@@ -1,21 +1,24 @@
 """How often the gate holds ordinary editions, and how often it catches faults.
 
-    python -m benchmarks.editions FOLDER [--seed N] [--dem FILE.tif] [--only NAME]... [--fault TEXT]
+    python -m benchmarks.editions FOLDER [--settings none|stated|init] [--seed N] [--dem FILE.tif]
+        [--only NAME]... [--fault TEXT] [--other-faults] [--totals]
 
 FOLDER has `manifest.json`, and a folder of numbered GeoParquet editions for each dataset. Each is
-replayed as by `backtest`, with only its `load`, its key and its `max_invalid_ratio`, and with its date
-in the batch id. What is held and is no incident is released. Every fault is injected into three
-editions that passed, in the last of them together with harmless changes, and for a dataset with a key
-the shifts once more without it. Details go to stderr.
+replayed as by `backtest`, with its date in the batch id. By default nothing is set but a ledger.
+`stated` sets its `load`, its key and its `max_invalid_ratio`, and `init` what that command proposes
+from the first edition. What is held and is no incident is released. Every fault is injected into three
+editions that passed, in the last of them together with harmless changes. Details go to stderr.
 """
 
 import argparse
 import json
-import shutil
+import multiprocessing
 import sys
 import tempfile
 import warnings
 from collections import Counter, defaultdict
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,8 +27,11 @@ import numpy as np
 
 import spatial_health
 from benchmarks import faults, tile_faults, value_faults
+from spatial_health.ledger.database import Ledger
+from spatial_health.pipeline import survey
 from spatial_health.pipeline.backtest import Replay
 from spatial_health.pipeline.editions import EditionFiles
+from spatial_health.pipeline.inputs import Caller
 
 HARMLESS = "harmless changes alone"
 _LABELS = ("ordinary", "major", "incident", HARMLESS)
@@ -44,18 +50,28 @@ class Outcome(NamedTuple):
         found = {f"{c.name}: {m.rpartition('.')[2]}" for c in holding for m in c.breaches}
         return found - {"values: damaged_column_count"}
 
+    def in_brief(self):
+        """What another process can send."""
+        held, why = self.report.verdict != "pass", self.report.why
+        return self.kind, held, self.rules, f"{self.details}: {why}", self.with_harmless
 
-def replay(folder, dataset, work, seed, key, faults_to_inject):
-    name, labelled = dataset["name"], dataset["editions"]
-    ledger, trial, batch = (
-        work / f"{name}-{bool(key)}.db",
-        work / "trial.db",
-        work / "batch.parquet",
-    )
-    limits = {name: dataset[name] for name in ("max_invalid_ratio",) if name in dataset}
-    options = spatial_health.Options(
-        dataset=name, load=dataset["load"], id_column=key, thresholds=limits, diagnose=False
-    )
+
+def _options(settings, dataset, first):
+    own = {"dataset": dataset["name"], "diagnose": False}
+    if settings == "stated":
+        limits = {name: dataset[name] for name in ("max_invalid_ratio",) if name in dataset}
+        own |= {"load": dataset["load"], "id_column": dataset["key"], "thresholds": limits}
+    if settings == "init":
+        own |= survey.propose(
+            spatial_health.Options(path=first), Caller(), for_links=False
+        ).settings
+    return spatial_health.Options.of(own)
+
+
+def replay(folder, dataset, work, arguments, faults_to_inject):
+    name, labelled, key, seed = dataset["name"], dataset["editions"], dataset["key"], arguments.seed
+    ledger, trial, batch = work / "runs.db", work / "trial.db", work / "batch.parquet"
+    options = _options(arguments.settings, dataset, str(folder / name / "01.parquet"))
     warm_up = 5 if dataset["load"] == "incremental" else 1
     ordinary = [edition["n"] for edition in labelled[warm_up:] if edition["label"] == "ordinary"]
     chosen = list(np.random.default_rng(seed).permutation(ordinary)[:3]) if faults_to_inject else []
@@ -71,9 +87,9 @@ def replay(folder, dataset, work, seed, key, faults_to_inject):
     for facts, edition in zip(labelled, editions, strict=True):
         number, label = facts["n"], facts["label"]
         if number in chosen:
-            shutil.copy(ledger, trial)
+            Ledger.at(ledger).copy_to(trial)
         report = _report(next(replayed).outcome)
-        if number > 1:
+        if number > 1 and not facts.get("continues"):
             yield Outcome(
                 f"{label} {facts.get('severity', '')}".strip(), report, f"{name} {number}"
             )
@@ -106,33 +122,40 @@ def _report(outcome):
     return outcome.report
 
 
+def _of_dataset(arguments, dataset):
+    warnings.simplefilter("ignore")
+    kinds = faults.ANY | (faults.SNAPSHOT if dataset["load"] == "snapshot" else faults.FEED)
+    kinds |= value_faults.FAULTS
+    if arguments.other_faults:
+        from benchmarks import reported_faults
+
+        kinds = reported_faults.FAULTS
+    kinds = {name: inject for name, inject in kinds.items() if arguments.fault in name}
+    with tempfile.TemporaryDirectory() as work:
+        found = replay(arguments.folder, dataset, Path(work), arguments, kinds)
+        return [each.in_brief() for each in found]
+
+
 def outcomes(arguments, work):
-    for dataset in json.loads((arguments.folder / "manifest.json").read_text())["datasets"]:
-        if arguments.only and dataset["name"] not in arguments.only:
-            continue
-        kinds = faults.ANY | (faults.SNAPSHOT if dataset["load"] == "snapshot" else faults.FEED)
-        kinds |= value_faults.FAULTS
-        kinds = {name: inject for name, inject in kinds.items() if arguments.fault in name}
-        shared = arguments.folder, dataset, work, arguments.seed
-        yield from replay(*shared, dataset["key"], kinds)
-        shifts = {
-            name: inject
-            for name, inject in kinds.items()
-            if "shifted by" in name and "values" not in name
-        }
-        if shifts and dataset["key"] and dataset["load"] == "snapshot":
-            for found in replay(*shared, None, shifts):
-                if found.kind in shifts:
-                    yield found._replace(details=f"{found.details} without its key")
-    if arguments.dem:
-        yield from (
-            Outcome(*found) for found in tile_faults.outcomes(arguments.dem, work, arguments.seed)
-        )
+    datasets = json.loads((arguments.folder / "manifest.json").read_text())["datasets"]
+    datasets = [own for own in datasets if not arguments.only or own["name"] in arguments.only]
+    with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
+        for found in pool.map(partial(_of_dataset, arguments), datasets):
+            yield from found
+    for found in tile_faults.outcomes(arguments.dem, work, arguments.seed) if arguments.dem else ():
+        yield Outcome(*found).in_brief()
 
 
 def main():
     parser = argparse.ArgumentParser()
     parser.add_argument("folder", type=Path)
+    parser.add_argument("--settings", choices=["none", "stated", "init"], default="none")
+    parser.add_argument(
+        "--other-faults", action="store_true", help="inject those of reported_faults"
+    )
+    parser.add_argument(
+        "--totals", action="store_true", help="say nothing of single editions or rules"
+    )
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--dem", type=Path, help="a raster to cut into tiles, for their faults")
     parser.add_argument("--only", action="append")
@@ -140,25 +163,25 @@ def main():
         "--fault", default="", help="inject only those that have this in their name"
     )
     warnings.simplefilter("ignore")
+    arguments = parser.parse_args()
     tally, by_rule = defaultdict(Counter), defaultdict(Counter)
     with tempfile.TemporaryDirectory() as work:
-        for found in outcomes(parser.parse_args(), Path(work)):
-            kind, held = found.kind, found.report.verdict != "pass"
+        for kind, held, rules, details, with_harmless in outcomes(arguments, Path(work)):
             good, injected = kind in ("ordinary", HARMLESS), not kind.startswith(_LABELS)
-            totals = ["all injected faults", *["those with harmless changes"] * found.with_harmless]
+            totals = ["all injected faults", *["those with harmless changes"] * with_harmless]
             totals.append(
                 "those in values" if kind.startswith("values") else "those in rows and shapes"
             )
-            for name in [kind, *(totals if injected else ())]:
+            for name in [kind, *totals][arguments.totals :] if injected else [kind]:
                 tally[name][held] += 1
-            for rule in found.rules if kind != "major" else ():
+            if arguments.totals:
+                continue
+            for rule in rules if kind != "major" else ():
                 by_rule[rule].update(
-                    ["wrongly"] if good else ["caught", *["alone"] * (len(found.rules) == 1)]
+                    ["wrongly"] if good else ["caught", *["alone"] * (len(rules) == 1)]
                 )
             if held == good or kind.startswith(("incident", "major")):
-                said = (
-                    f"{'held' if held else 'passed'}: {kind}: {found.details}: {found.report.why}"
-                )
+                said = f"{'held' if held else 'passed'}: {kind}: {details}"
                 print(said, file=sys.stderr, flush=True)
     print("| batch | cases | held | share |\n|---|---|---|---|")
     for name, counts in sorted(tally.items()):

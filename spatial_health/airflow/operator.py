@@ -178,7 +178,9 @@ class SpatialHealthOperator(BaseOperator):
             for name in ("path", "reference")
             if (value := getattr(options, name))
         }
-        options = options.model_copy(update=inputs_to_read | self._names(options, context))
+        # Airflow's logs and pages have readers who may not read the data.
+        shown = {"show_values": options.given.get("show_values", False)}
+        options = options.model_copy(update=inputs_to_read | self._names(options, context) | shown)
         return sparing_outputs(options), Caller(
             connect=partial(connect, options.dsn),
             connect_ledger=connect_ledger,

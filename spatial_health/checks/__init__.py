@@ -27,8 +27,8 @@ from spatial_health.checks import (
 from spatial_health.checks.base import Check, Finding
 from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.layers import LAYERS
+from spatial_health.editions import measure as edition
 from spatial_health.measures.base import Measure, Request
-from spatial_health.measures.summaries import EXACT_ROWS, ROWS_FOR_A_GLANCE
 from spatial_health.model.errors import ConfigError, first_line
 from spatial_health.model.profile import NotMeasured
 
@@ -95,11 +95,10 @@ def measures() -> tuple[Measure[Any], ...]:
 
 
 def request(id_column: str | None, limits: Mapping[str, float], *, compares: bool) -> Request:
-    """What to measure of a source. A sample of row summaries is enough where they can only warn."""
-    exact = compares or limits.keys() & duplicates.Limits.model_fields.keys()
-    return Request(
-        measures(), None, id_column, EXACT_ROWS if exact else ROWS_FOR_A_GLANCE, compares
-    )
+    """What to measure of a source. A small sample of its rows is enough where they can only warn."""
+    is_exact = compares or limits.keys() & duplicates.Limits.model_fields.keys()
+    rows = edition.MOST_ROWS if is_exact else edition.ROWS_FOR_A_GLANCE
+    return Request(measures(), None, id_column, rows, edition.MOST_BYTES, compares)
 
 
 def evaluate(check: Check, evidence: Evidence, limits: Mapping[str, float]) -> Finding:

@@ -7,13 +7,13 @@ from pydantic import Field
 
 from spatial_health.checks import emptied, expectations, stated
 from spatial_health.checks.base import Check, Finding, Thresholds
+from spatial_health.checks.emptied import is_tables_own
 from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.numbers import judge, learned, told_finding
 from spatial_health.common.wording import first_few, plural
+from spatial_health.editions.measure import edition_of
 from spatial_health.measures.columns import COLUMNS
 from spatial_health.measures.counts import COUNTS
-from spatial_health.measures.statistics import STATISTICS, is_tables_own
-from spatial_health.measures.summaries import SUMMARIES
 from spatial_health.model.profile import Profile
 from spatial_health.model.report import Cause, Measurement
 
@@ -94,7 +94,9 @@ def _gone_or_retyped(evidence: Evidence, guides: Sequence[Profile]) -> Iterator[
             share = min(f.filled / g.features for f, g in zip(then, guides, strict=True) if f)
             # JSON has no trace of a column without a value.
             if share == 1 or share * batch.features > _FEW_VALUES or (share and not sampled):
-                yield f"column {name!r} is gone"
+                renamed = evidence.changes.renamed_columns.items() if evidence.changes else ()
+                fate = next((f"now called {n!r}" for n, was in renamed if was == name), "gone")
+                yield f"column {name!r} is {fate}"
         elif own and evidence.history and not sampled and _fell_back(latest, name, evidence, own):
             yield f"column {name!r} was loaded, and now has only the table's default"
         elif own and own in now.by_name and (kinds := now.by_name[own].kinds):
@@ -112,14 +114,17 @@ def _fell_back(earlier: Profile, name: str, evidence: Evidence, own: str) -> boo
     batch = evidence.batch
     was_loaded = _same_format(earlier, batch) and not is_tables_own(name, earlier)
     is_default = own in batch[COLUMNS].by_name and is_tables_own(own, batch)
-    return was_loaded and is_default and name != earlier[SUMMARIES].id_column
+    return was_loaded and is_default and name != getattr(edition_of(earlier), "id_column", None)
 
 
 def _meant(profile: Profile, column: str) -> set[str]:
     """The kinds of value that a column has, whatever type its format declares. A mixture is text."""
-    own = profile[STATISTICS].by_name.get(column) if STATISTICS in profile else None
-    if own and (found := own.traits.keys() & {"number", "time", "text"}):
-        return found if len(found) == 1 else {"text"}
+    from spatial_health.checks.values_shown import sample
+
+    if (edition := edition_of(profile)) and column in edition.attributes:
+        names = "", "number", "time", "text"
+        if found := {names[kind] for kind in {*sample(edition, column).kinds.tolist()}} - {""}:
+            return found if len(found) == 1 else {"text"}
     declared = {
         "number" if kind == "boolean" else kind for kind in profile[COLUMNS].by_name[column].kinds
     }

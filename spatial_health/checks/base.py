@@ -25,7 +25,7 @@ from spatial_health.model.rows import Offender, Row
 
 if TYPE_CHECKING:
     from spatial_health.checks.naming import Named
-    from spatial_health.compare.edition import Edition
+    from spatial_health.editions.edition import Edition
     from spatial_health.geo.arrays import Indices
     from spatial_health.geo.rows import Rows
 
@@ -98,8 +98,10 @@ class Finding:
     between_rows: Sequence[FaultBetweenRows] = ()
     absent: Sequence[Absent] = ()
     named: "Sequence[Named]" = ()
-    """The offenders that were found in row summaries, the absent ones too."""
+    """The offenders that were found in an edition, the absent ones too."""
     columns: Sequence[ColumnView] = ()
+    examples: Sequence[str] = ()
+    """Values of rows. They reach only those who could read the data, so no message may have any."""
     changes: RowChanges | None = None
     numbers: Mapping[str, float] = field(default_factory=dict)
     """What the ledger keeps, for later limits to follow."""
@@ -170,6 +172,7 @@ class Finding:
             counts=self.counts,
             offenders=tuple(self.offenders),
             columns=tuple(self.columns),
+            examples=tuple(self.examples),
             warnings=tuple(self.warnings),
             next_step=self.next_step if self.is_breach else None,
             breached=self.is_breach,

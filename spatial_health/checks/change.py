@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from spatial_health.checks import usual
+from spatial_health.checks import limits
 from spatial_health.checks.base import Check, Finding, Thresholds
 from spatial_health.checks.comparing import NO_EARLIER_ROWS
 from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.numbers import Number, finding_of, judge, learned
 from spatial_health.common.wording import plural
+from spatial_health.editions.measure import EDITION, edition_of
 from spatial_health.measures.counts import COUNTS
 from spatial_health.measures.places import PLACES
-from spatial_health.measures.summaries import SUMMARIES, has_summaries
 from spatial_health.model.profile import Profile
 from spatial_health.model.report import Verdict
 
@@ -24,13 +24,13 @@ class Limits(Thresholds):
         "snapshot: share of the rows that may be removed, whatever is added"
     )
     max_region_missing_ratio: float | None = learned(
-        "snapshot: share of the rows that may be gone as one block of neighbours"
+        "snapshot: share of the rows that may be gone as one group"
     )
     max_region_moved_ratio: float | None = learned(
-        "snapshot: share of the rows that may move as one block of neighbours"
+        "snapshot: share of the rows that may move as one group"
     )
     max_region_doubled_ratio: float | None = learned(
-        "snapshot: share of the rows that may be doubled as one block of neighbours"
+        "snapshot: share of the rows that may be doubled as one group"
     )
     max_moved_ratio: float | None = learned(
         "snapshot: share of the rows that may leave their place"
@@ -46,6 +46,9 @@ class Limits(Thresholds):
     )
     max_reversed_ratio: float | None = learned("snapshot: share of the lines that may be reversed")
     max_parts_lost_ratio: float | None = learned("snapshot: share of the rows that may lose parts")
+    max_reshaped_ratio: float | None = learned(
+        "snapshot: share of the rows that may be redrawn alike, as one group"
+    )
     max_size_lost_ratio: float | None = learned(
         "snapshot: share of the length or area that may be lost"
     )
@@ -77,7 +80,7 @@ class Limits(Thresholds):
     )
 
 
-def evaluate(evidence: Evidence, limits: Limits) -> Finding:
+def evaluate(evidence: Evidence, _: Limits) -> Finding:
     if not evidence.batch.rows:
         return Finding.not_evaluated("the batch has no rows")
     found = _compared(evidence)
@@ -126,7 +129,7 @@ def _of_snapshot(evidence: Evidence) -> Finding:
     if not (changes := evidence.changes):
         return _without_pairs(evidence.batch, reference)
     from spatial_health.checks import change_of_places, change_of_shapes
-    from spatial_health.compare.changes import SAME_METERS
+    from spatial_health.editions.tolerances import METRES
 
     def numbers(evidence: Evidence) -> Iterator[Number]:
         if not evidence.batch.has_geometry:
@@ -145,17 +148,18 @@ def _of_snapshot(evidence: Evidence) -> Finding:
         summary += f" (from a sample of {plural(len(changes.after), 'row')})"
     breached = {each.number.name for each in judged if each.breached}
     # Wrong coordinates can keep their box, and then look like rows that were all replaced.
-    stayed = changes.paired - int((~(changes.metres <= SAME_METERS)).sum())
+    stayed = changes.paired - int((~(changes.metres <= METRES)).sum())
     few_stayed = 2 * stayed < len(changes.after)
     about_place = bool(breached) and (few_stayed or not breached.isdisjoint(_WRONG_PLACE))
     found = finding_of(judged, summary, changes=counts, about_place=about_place)
-    return replace(found, numbers={**found.numbers, usual.TURNOVER: changes.turnover})
+    return replace(found, numbers={**found.numbers, limits.TURNOVER: changes.turnover})
 
 
 def _without_pairs(batch: Profile, reference: Profile) -> Finding:
     why = "the reference cannot be compared row by row"
-    has_rows = all(has_summaries(own) and not own.tiles for own in (batch, reference))
-    if not (has_rows and min(batch[SUMMARIES].rate, reference[SUMMARIES].rate) < 1):
+    editions = [own for own in map(edition_of, (batch, reference)) if own]
+    has_rows = len(editions) == 2 and not (batch.tiles or reference.tiles)
+    if not (has_rows and min(own.rate for own in editions) < 1):
         return Finding.not_evaluated(why, f"{why}: only its box, count and columns were")
     return Finding(
         f"{why}: at this size both are sampled, which needs an id_column in both, "
@@ -166,4 +170,4 @@ def _without_pairs(batch: Profile, reference: Profile) -> Finding:
     )
 
 
-CHECK = Check("change", [COUNTS, PLACES, SUMMARIES], Limits, evaluate, needs_geometry=False)
+CHECK = Check("change", [COUNTS, PLACES, EDITION], Limits, evaluate, needs_geometry=False)

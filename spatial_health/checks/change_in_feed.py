@@ -5,15 +5,15 @@ from functools import partial
 
 import numpy as np
 
-from spatial_health.checks import usual
+from spatial_health.checks import limits
 from spatial_health.checks.base import Finding
 from spatial_health.checks.comparing import rows_of
 from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.naming import Named
 from spatial_health.checks.numbers import Number, Told
 from spatial_health.common.wording import distance, percent, plural
-from spatial_health.compare.edition import Edition
 from spatial_health.compare.feeds import Feed, sent_before
+from spatial_health.editions.measure import edition_of
 from spatial_health.model.report import RowChanges
 
 _FEWEST_PLACES = 10
@@ -26,20 +26,20 @@ def numbers(evidence: Evidence) -> Iterator[Number]:
     released = [past.batch_id for past in evidence.history if past.released]
     earlier = [own for name, own in evidence.earlier.items() if [name] != released]
     stated = evidence.thresholds.keys() & {"max_silent_ratio", "max_displacement_factor"}
-    if len(earlier) < (1 if stated else usual.FEWEST_BATCHES):
+    if len(earlier) < (1 if stated else limits.FEWEST_BATCHES):
         return
     feed = Feed(evidence.edition, earlier)
     if not (feed.earlier and len(feed.batch)):
         return
-    is_known = len(feed.earlier) >= usual.FEWEST_BATCHES and len(feed.batch) >= _FEWEST_PLACES
+    is_known = len(feed.earlier) >= limits.FEWEST_BATCHES and len(feed.batch) >= _FEWEST_PLACES
     if not is_known or feed.moves_on:  # too little for a learned limit, but not for one that is set
         yield from (
             n for n in (_place(evidence, feed, "") if stated else ()) if n.limit_name in stated
         )
         return
     yield from _place(evidence, feed, "")
-    if (past := evidence.oldest) and not past.released:
-        feed = Feed(evidence.edition, earlier, Edition.of(past.profile, evidence.edition.frame))
+    if (past := evidence.oldest) and not past.released and (oldest := edition_of(past.profile)):
+        feed = Feed(evidence.edition, earlier, oldest.in_crs(evidence.edition.frame))
         if len(feed.known[0]) >= _FEWEST_PLACES:
             yield from _place(
                 evidence, feed, f" since batch {past.batch_id}, an older accepted one"
@@ -83,6 +83,7 @@ def _resent(evidence: Evidence) -> Iterator[Number]:
     yield Number(
         name="resent_ratio",
         value=count / len(batch),
+        rows=len(batch),
         tell=tell,
         kind="resent",
         advice="Look for a batch that was sent again, or a source that has stopped updating.",
@@ -98,21 +99,15 @@ def _count(evidence: Evidence) -> Iterator[Number]:
         )
         return Told(f"the batch has {plural(rows, 'row')}, where {due:,.0f} are usual: {factor}")
 
-    def fewer_by_chance(typical: float) -> float:
-        return 1 / max(0.5, 1 / typical - usual.by_chance(1 / typical)) - typical
-
     number = partial(
         Number,
         name="count_factor",
-        shown=lambda value, typical: value / typical,
-        is_relative=True,
+        noise=(evidence.history[0].profile.features or 1) ** -0.5 if evidence.history else 0,
         kind="unusual_count",
         advice="Look for a load that stopped early or ran twice, or for another period than usual.",
     )
-    yield number(part="more", value=rows, chance=usual.by_chance, tell=told)
-    yield number(
-        part="fewer", value=1 / rows, chance=fewer_by_chance, tell=lambda low: told(1 / low)
-    )
+    yield number(part="more", value=rows, level=limits.GROWING_COUNT, tell=told)
+    yield number(part="fewer", value=1 / rows, level=limits.COUNT, tell=lambda low: told(1 / low))
 
 
 def _place(evidence: Evidence, feed: Feed, since: str) -> Iterator[Number]:
@@ -134,7 +129,6 @@ def _place(evidence: Evidence, feed: Feed, since: str) -> Iterator[Number]:
             name="displacement_factor",
             part=part + " in all" * bool(since),
             value=max(0, metres / max(before, _LEAST_USUAL_METERS) - 1),
-            shown=lambda value, typical: 1 + value,
             tell=partial(tell, says, metres, before),
             kind="shifted",
             advice="Look for a shift, another datum or a new geocoder.",

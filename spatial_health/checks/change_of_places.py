@@ -2,20 +2,20 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
+from typing import Any
 
 import numpy as np
 
-from spatial_health.checks import allowances, usual
-from spatial_health.checks.comparing import count_chance, rows_of
+from spatial_health.checks import limits
+from spatial_health.checks.comparing import count_noise, rows_of
 from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.extent import Limits as ExtentLimits
 from spatial_health.checks.naming import Named
 from spatial_health.checks.numbers import Number, Told
-from spatial_health.common.wording import distance, plural
-from spatial_health.compare import fates
+from spatial_health.common.wording import distance
+from spatial_health.compare import fates, where
 from spatial_health.compare.changes import Changes
-from spatial_health.compare.neighbours import Block
 from spatial_health.compare.shift import direction_of
 from spatial_health.geo.arrays import Indices, Mask
 from spatial_health.model.report import CauseKind
@@ -45,7 +45,7 @@ def numbers(evidence: Evidence) -> Iterator[Number]:
         return away & all_moving & own, all_moving & own
 
     pairs = partial(of_pairs, changes)
-    if changes.after.id_column and changes.before.id_column:
+    if changes.ids:
         yield _renamed(changes)
         yield pairs(
             "ids_swapped_ratio",
@@ -70,9 +70,9 @@ def numbers(evidence: Evidence) -> Iterator[Number]:
         number = pairs(
             "jumped_ratio", jumped, partial(str, says), reason, "jumped", advice, misplaced=True
         )
-        yield replace(number, part=part)
+        yield replace(number, part=part, warns=True)
         unclaimed &= ~jumped
-    yield from _blocks(evidence, changes, *counted("max_region_moved_ratio"))
+    yield from _groups(evidence, changes, *counted("max_region_moved_ratio"))
     yield from _losses(evidence, changes)
     yield pairs(
         "moved_ratio",
@@ -88,10 +88,11 @@ def of_plain_table(evidence: Evidence) -> Iterator[Number]:
     changes = evidence.changes
     assert changes is not None
     lost, removed = _losses(evidence, changes)
-    if changes.after.id_column and changes.before.id_column:
-        yield from (_renamed(changes), lost, removed)
-    else:  # a row that was edited cannot be told from one that was replaced
-        yield lost
+    if changes.ids:
+        yield _renamed(changes)
+    yield lost
+    if changes.key:  # or a row that was edited cannot be told from one that was replaced
+        yield from (removed, _missing(evidence, changes, None))
 
 
 def _renamed(changes: Changes) -> Number:
@@ -122,7 +123,7 @@ def of_pairs(
     def tell(typical: float) -> Told:
         before, count = changes.before, int(pairs.sum())
         message = f"{rows_of(before, count)} {says()}"
-        message += f", {before.where(changes.old[pairs])}" * before.profile.has_geometry
+        message += f", {before.where(changes.old[pairs])}" * before.has_geometry
         return Told(
             message, [Named(changes.after, changes.new[pairs], reason, misplaced=misplaced)]
         )
@@ -133,89 +134,95 @@ def of_pairs(
     )
 
 
-def _blocks(evidence: Evidence, changes: Changes, away: Mask, moving: Mask) -> Iterator[Number]:
-    before, after = changes.before, changes.after
-    places, rows = before.places, len(before)
-    fewest = allowances.SNAPSHOT["region_missing_ratio"].above(0, rows, young=False) * rows
-    for kind in ("missing", "moved", "doubled"):
-        fewest = min(fewest, evidence.thresholds.get(f"max_region_{kind}_ratio", 1) * rows)
+def _of_group(
+    evidence: Evidence,
+    name: str,
+    event: Indices,
+    block: where.Group | None,
+    tell: Callable[[where.Group, str], Told],
+    **more: Any,
+) -> Number:
+    """The share of the earlier rows in the largest group that has the event. `tell` is given that
+    group, and how many rows it has."""
+    assert evidence.changes is not None
+    before = evidence.changes.before
+    min_rows = limits.min_rows(name, len(before), evidence.thresholds)
+    described = where.find(before, event, None, None, min_rows)
+    group = max(filter(None, (block, described)), key=len, default=None)
 
-    def number(name: str, found: list[Block], marked: Mask | None, **more: object) -> Number:
-        """The value counts distinct places: rows at one place usually change together."""
-        largest = found[0].places if found else 0
-        chance = places.by_chance(marked, fewest) if marked is not None and largest > fewest else 0
-        return Number(
-            name=name,
-            value=largest / rows,
-            rows=rows,
-            chance=lambda typical: usual.MARGIN * chance / rows,
-            **more,  # type: ignore[arg-type]
-        )
+    def told(typical: float) -> Told:
+        assert group is not None
+        return tell(group, rows_of(before, len(group.rows)))
 
-    def said(found: list[Block], what: str) -> tuple[str, Indices]:
-        first, others = found[0].rows, np.concatenate([block.rows for block in found])
-        message = f"{rows_of(before, len(first), 'neighbouring row')} {what} {before.where(first)}"
-        if more := before.in_all(len(others) - len(first)):
-            message += f", and {more:,} more in {plural(len(found) - 1, 'other place')}"
-        return message, others
+    value = len(group) / len(before) if group else 0
+    return Number(name=name, value=value, rows=len(before), tell=told, **more)
 
-    emptied = fates.emptied_places(changes, away)
-    blocks = places.blocks(emptied, fewest)
-    lost = places.only(blocks, changes.lost)
 
-    def tell_missing(typical: float) -> Told:
-        message, gone = said(lost, "are gone")
-        return Told(message, [Named(before, gone, "gone", absent=True)])
+def _missing(evidence: Evidence, changes: Changes, block: where.Group | None) -> Number:
+    def tell(group: where.Group, rows: str) -> Told:
+        gone = Named(changes.before, group.rows, "gone", absent=True)
+        return Told(f"{rows} are gone: {group.says}", [gone], group.examples)
 
-    yield number(
+    return _of_group(
+        evidence,
         "region_missing_ratio",
-        lost,
-        emptied,
-        tell=tell_missing,
-        kind="region_missing",
-        advice="Look for a file, a page or a district that is missing from the batch.",
+        changes.lost,
+        block,
+        tell,
+        kind="region_missing" if block else "rows_missing",
+        advice="Look for a file, a page, a district or a kind of row that is missing from the batch.",
     )
+
+
+def _groups(evidence: Evidence, changes: Changes, away: Mask, moving: Mask) -> Iterator[Number]:
+    before, after = changes.before, changes.after
+
+    def block(
+        kind: str, event: Indices, marked: Callable[[], Mask] | None, moves: Any = None
+    ) -> Any:
+        min_rows = limits.min_rows(f"region_{kind}_ratio", len(before), evidence.thresholds)
+        return where.in_a_block(before, event, min_rows, marked, moves)
+
+    emptied = cache(partial(fates.emptied_places, changes, away))
+    yield _missing(evidence, changes, block("missing", changes.lost, emptied))
 
     # The centres of rows that were redrawn together move alike too, but not as far as they reach.
     moving = moving & (~changes.reshaped | away)
-    moves = np.zeros((len(places), 2))
-    moves[places.of_row[changes.old[moving]]] = changes.vectors[moving]
-    together = places.blocks(places.with_any(changes.old[moving]), fewest, moves)
-    together = places.only(together, changes.old[moving])
-    left = places.only(blocks, changes.old[away])
-    alike = sum(b.places for b in together[:1]) >= sum(b.places for b in left[:1]) / 2
+    together = block("moved", changes.old[moving], None, changes.vectors[moving])
+    left = block("moved", changes.old[away], emptied)
 
-    def tell_moved(typical: float) -> Told:
-        what = "have left their place"
-        if alike:
-            move = np.median(moves[places.of_row[together[0].rows]], axis=0)
-            what = f"have moved {distance(float(np.hypot(*move)))} {direction_of(move)}, from"
-        message, moved = said(together if alike else left, what)
-        return Told(message, [Named(after, changes.new[np.isin(changes.old, moved)], "moved")])
+    def tell_moved(group: where.Group, rows: str) -> Told:
+        pairs, what = np.isin(changes.old, group.rows), "have left their place"
+        if group is together:
+            move = np.median(changes.vectors[pairs], axis=0)
+            what = f"have moved {distance(float(np.hypot(*move)))} {direction_of(move)}"
+        moved = Named(after, changes.new[pairs], "moved")
+        return Told(f"{rows} {what}: {group.says}", [moved], group.examples)
 
-    yield number(
+    yield _of_group(
+        evidence,
         "region_moved_ratio",
-        together if alike else left,
-        None if alike else emptied,
-        tell=tell_moved,
+        changes.old[away],
+        together if together and 2 * len(together) >= len(left or ()) else left,
+        tell_moved,
         kind="moved",
         advice="Look for a district that was shifted, or that came from another source.",
     )
 
     twins, originals = fates.doubles(changes)
-    doubled = places.only(places.blocks(marked := places.with_any(originals), fewest), originals)
 
-    def tell_doubled(typical: float) -> Told:
-        message, own = said(doubled, "have come again")
-        return Told(message, [Named(after, twins[np.isin(originals, own)], "lies on another row")])
+    def tell_doubled(group: where.Group, rows: str) -> Told:
+        again = Named(after, twins[np.isin(originals, group.rows)], "lies on another row")
+        return Told(f"{rows} have come again: {group.says}", [again], group.examples)
 
-    yield number(
+    yield _of_group(
+        evidence,
         "region_doubled_ratio",
-        doubled,
-        marked,
-        tell=tell_doubled,
+        np.unique(originals),
+        block("doubled", originals, lambda: before.places.with_any(originals)),
+        tell_doubled,
         kind="loaded_twice",
-        advice="Look for a file, a page or a district that was loaded twice.",
+        advice="Look for a file, a page or a district that was loaded twice, or a join that matched twice.",
     )
 
 
@@ -225,11 +232,11 @@ def _losses(evidence: Evidence, changes: Changes) -> Iterator[Number]:
 
     def tell(typical: float) -> Told:
         message = f"{rows_of(before, len(lost))} are gone"
-        where = " in their area" * before.profile.has_geometry
+        where = " in their area" * before.has_geometry
         message += f", and {before.in_all(replaced):,} have come{where}" * bool(replaced)
         return Told(message, [Named(before, lost, "gone", absent=True)])
 
-    chance, swing = count_chance(evidence, lower=True)
+    noise, swing = count_noise(evidence, lower=True)
     advice = "Look for a load that stopped early, or a limit on the rows of a reply."
     # A user who allows some loss has allowed it for both of these.
     given = (
@@ -241,7 +248,7 @@ def _losses(evidence: Evidence, changes: Changes) -> Iterator[Number]:
         name="rows_lost_ratio",
         value=(len(lost) - replaced) / rows,
         rows=rows,
-        chance=lambda typical: chance,
+        noise=noise,
         swing=swing,
         threshold=threshold,
         tell=tell,
@@ -252,7 +259,7 @@ def _losses(evidence: Evidence, changes: Changes) -> Iterator[Number]:
         name="removed_ratio",
         value=len(lost) / rows,
         rows=rows,
-        chance=lambda typical: max(usual.by_chance(typical * rows) / rows, allowed),
+        noise=allowed,
         swing=swing,
         tell=tell,
         kind="rows_missing",

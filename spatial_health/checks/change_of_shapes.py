@@ -1,19 +1,21 @@
 """The numbers of `change` on what the geometries are like."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
+from spatial_health.checks import limits
 from spatial_health.checks.change_of_places import of_pairs
 from spatial_health.checks.comparing import rows_of, share_number
 from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.naming import Named
 from spatial_health.checks.numbers import Number, Told
-from spatial_health.common.grouping import repeats
 from spatial_health.common.wording import figure, percent
+from spatial_health.compare import repeats, where
 from spatial_health.compare.changes import Changes
-from spatial_health.compare.edition import Edition
+from spatial_health.editions.edition import Edition
 from spatial_health.geo.arrays import Mask
 from spatial_health.geo.crs import horizontal
 from spatial_health.model.report import CauseKind
@@ -89,13 +91,13 @@ def shares(evidence: Evidence) -> Iterator[Number]:
 
 
 def _of_dimension(dimension: int, edition: Edition) -> Mask:
-    return np.asarray((edition["dimension"] == dimension) & edition.placed)
+    return np.asarray((edition.dimensions == dimension) & edition.placed)
 
 
 def _rounded(decimals: int, edition: Edition) -> Mask:
     """Rows at the same place count once."""
     found = np.asarray((edition["decimals"] <= decimals) & edition.placed)
-    found[found] = ~repeats(edition.place_keys[found])
+    found[found] = ~repeats.have_come_before(edition.place_keys[found])
     return found
 
 
@@ -144,7 +146,7 @@ def numbers(evidence: Evidence) -> Iterator[Number]:
     if fewer.any():  # parts that were joined, or became rows of their own, are not lost
         old, new = changes.old[fewer], changes.new[fewer]
         smaller = changes.after.sizes(new) < 0.99 * changes.before.sizes(old)
-        fewer[fewer] = (smaller | (changes.before["dimension"][old] == 0)) & ~changes.redivided[0][
+        fewer[fewer] = (smaller | (changes.before.dimensions[old] == 0)) & ~changes.redivided[0][
             old
         ]
     yield pairs(
@@ -155,7 +157,38 @@ def numbers(evidence: Evidence) -> Iterator[Number]:
         "parts_lost",
         "Look for a cast to single geometries that kept only the first part.",
     )
+    yield from _redrawn_alike(evidence, changes, plain)
     yield from _totals(changes, plain)
+
+
+def _redrawn_alike(evidence: Evidence, changes: Changes, plain: Mask) -> Iterator[Number]:
+    """A group of rows whose shapes have all changed in one way. People redraw scattered ones."""
+    before, rows = changes.before, len(changes.before)
+    plain = plain & changes.moved & ~changes.redivided[0][changes.old]
+    holes, vertices, sizes = (changes.of_pairs(fact) for fact in ("holes", "vertices", "size"))
+    same_facts = (changes.metres == 0) & np.isclose(*sizes, rtol=1e-6, atol=0) & ~changes.reshaped
+    events = {
+        "have lost their holes": ((holes[0] > 0) & (holes[1] == 0), before["holes"] > 0),
+        "have under half of their vertices": (vertices[1] < vertices[0] / 2, None),
+        "have under half of their size": (sizes[1] < sizes[0] / 2, None),
+        "have over twice their size": (sizes[1] > 2 * sizes[0], None),
+        "are mirrored or turned": (same_facts & (sizes[0] > 0), None),
+    }
+    min_rows = limits.min_rows("reshaped_ratio", rows, evidence.thresholds)
+    for says, (pairs, among) in events.items():
+        event = changes.old[pairs & plain]
+        group = where.find(before, event, among, None, min_rows)
+        group = group or where.in_a_block(before, event, min_rows)
+        number = of_pairs(
+            changes,
+            "reshaped_ratio",
+            np.isin(changes.old, group.rows if group else []),
+            partial(str, says),
+            says.replace("have", "has").replace("are", "is").replace("their", "its"),
+            "reshaped",
+            "Look for a step that simplifies, buffers, clips or converts geometries.",
+        )
+        yield replace(number, part=says)
 
 
 def _totals(changes: Changes, plain: Mask) -> Iterator[Number]:
@@ -178,17 +211,14 @@ def _totals(changes: Changes, plain: Mask) -> Iterator[Number]:
                 [Named(after, np.concatenate([own, changes.added[new[changes.added]]]), reason)],
             )
 
-        shown = (lambda value, typical: 1 + value) if grown else (lambda value, typical: value)
-        return Number(
-            name=name, value=max(0, value), shown=shown, tell=tell, kind=kind, advice=advice
-        )
+        return Number(name=name, value=max(0, value), tell=tell, kind=kind, advice=advice)
 
-    dimension = (before["dimension"] * old).max(initial=0)
+    dimension = (before.dimensions * old).max(initial=0)
     then, now = (
-        float(e["size"][at & (e["dimension"] == dimension)].sum(dtype=float))
+        float(e["size"][at & (e.dimensions == dimension)].sum(dtype=float))
         for e, at in ((before, old), (after, new))
     )
-    if changes.same_crs and then:
+    if then:
         what = "area" if dimension == 2 else "length"
         says = f"the rows that stayed have {percent(now / then)} of their {what}"
         advice = "Look for geometries that were clipped, or have lost some of their parts."
@@ -199,8 +229,10 @@ def _totals(changes: Changes, plain: Mask) -> Iterator[Number]:
         yield number(
             "size_growth_factor", now / then - 1, "size", says, "larger", "size_changed", advice
         )
-    areas = [edition["size"] * (edition["dimension"] == 2) for edition in (before, after)]
-    if changes.same_crs and areas[0].any():
+    areas = [
+        edition["size"] * (edition.dimensions == 2) * edition.placed for edition in (before, after)
+    ]
+    if areas[0].any():
         factor = float(areas[1].max() / areas[0].max())
         yield Number(
             name="largest_area_factor",
@@ -210,7 +242,6 @@ def _totals(changes: Changes, plain: Mask) -> Iterator[Number]:
                 min(factor, factor - float(areas[0][changes.redivided[0]].sum() / areas[0].max()))
                 - 1,
             ),
-            shown=lambda value, typical: 1 + value,
             tell=lambda typical: Told(
                 f"the largest polygon is {figure(factor)} times as large as the largest was",
                 [

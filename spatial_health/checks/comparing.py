@@ -4,23 +4,25 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
-from spatial_health.checks import usual
+from spatial_health.checks import limits
 from spatial_health.checks.evidence import Evidence
-from spatial_health.checks.numbers import Number, Told
+from spatial_health.checks.numbers import Number, Told, as_it_is
 from spatial_health.common.wording import percent, plural
 from spatial_health.geo import geodesy
 from spatial_health.model.report import CauseKind
 
 if TYPE_CHECKING:
-    from spatial_health.compare.edition import Edition
+    from spatial_health.editions.edition import Edition
 
 NO_EARLIER_ROWS = "there are no earlier rows to compare with"
 # Reprojecting the same features moves a box's edge by less than this.
 _INSIDE_METERS = 5.0
+_OF_A_KEY = "repeated_ids_ratio", "missing_ids_ratio"
+"""A key that has never failed may not fail once, so these have no level even in a feed."""
 
 
 def rows_of(edition: "Edition", count: int, noun: str = "row") -> str:
-    """Some rows of its summaries, as a count and a share of the whole batch."""
+    """Some of its rows, as a count and a share of the whole batch."""
     about = "about " * (edition.rate < 1)
     return f"{about}{plural(edition.in_all(count), noun)} ({percent(count / len(edition))})"
 
@@ -35,24 +37,21 @@ def share_number(
     advice: str,
     *,
     excess: bool = False,
-    bursts: float | None = 0,
 ) -> Number:
     """A share of the rows that good data has too. `tell` is given what the share was before.
 
     A feed has a usual level of it. In a snapshot it is judged by how far it has risen, so the
     reference's level is always allowed. With `excess`, the metric is that rise, and not the share.
-    `bursts` is what is added to the variance of the count by rows that come together. It is
-    None for a count that chance does not raise.
     """
     changes, batch = evidence.changes, evidence.edition
     rows, share = len(batch), count(batch) / len(batch)
     number = partial(Number, name=name, part=part, rows=rows, kind=kind, advice=advice)
+    if not changes and name in _OF_A_KEY:
+        is_known = bool(evidence.seen(f"{evidence.load} {name}"))
+        return number(value=share, shown=as_it_is, holds=is_known, tell=tell)
     if not changes:
         return number(
-            value=share,
-            chance=lambda usually: _by_chance(usually, rows, bursts),
-            shown=lambda value, typical: max(0, value - typical) if excess else value,
-            tell=tell,
+            value=share, level=limits.SHARE, shown=None if excess else as_it_is, tell=tell
         )
     earlier, fresh = (
         count(changes.before),
@@ -62,33 +61,26 @@ def share_number(
     rise = max(0, share - level)
     return number(
         value=rise,
-        chance=lambda typical: usual.by_chance(level * (1 - level) * min(fresh, rows)) / rows,
+        noise=limits.sampling_noise(level * (1 - level) * min(fresh, rows)) / rows,
         swing=min(level, 1 - level) / 2 * excess,  # a layer of several kinds may gain rows of one
         shown=lambda value, typical: value if excess else value + share - rise,
         tell=lambda typical: tell(earlier / len(changes.before)),
     )
 
 
-def _by_chance(share: float, rows: int, bursts: float | None) -> float:
-    if bursts is None:
-        return 0
-    # That a few batches had none does not show that none is due.
-    return usual.by_chance(share * (1 - share) * rows + bursts * (share > 0) + 1) / rows
-
-
-def count_chance(evidence: Evidence, *, lower: bool) -> tuple[float, float]:
+def count_noise(evidence: Evidence, *, lower: bool) -> tuple[float, float]:
     """By which share a snapshot's count may change by chance, where rows come and go; and by which
     it swings, if the snapshot is live."""
     if not (changes := evidence.changes):
         return 0, 0
     then, now = len(changes.before), len(changes.after)
-    chance = usual.by_chance(2 * changes.turnover * min(then, now)) / then
+    chance = limits.sampling_noise(2 * changes.turnover * min(then, now)) / then
     if not evidence.turnover:
         return chance * (evidence.steps == 1), 0
-    swing = usual.LIVE_SWING * evidence.turnover
+    swing = limits.LIVE_SWING * evidence.turnover
     if lower:
-        return chance, swing / (1 + swing) + usual.by_chance(then) / then
-    return chance, swing + usual.by_chance(then + now) / then
+        return chance, swing / (1 + swing) + limits.sampling_noise(then) / then
+    return chance, swing + limits.sampling_noise(then + now) / then
 
 
 def incremental_hint(evidence: Evidence) -> str:

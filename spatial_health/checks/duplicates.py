@@ -5,14 +5,13 @@ from dataclasses import replace
 from functools import cache, partial
 from typing import Any
 
-from spatial_health.checks import allowances
 from spatial_health.checks.base import Check, Finding, Thresholds
 from spatial_health.checks.comparing import rows_of, share_number
 from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.numbers import Number, Told, finding_of, judge, learned
 from spatial_health.common.wording import percent
+from spatial_health.editions.measure import EDITION, edition_of
 from spatial_health.measures.counts import COUNTS
-from spatial_health.measures.summaries import SUMMARIES
 from spatial_health.model.report import CauseKind
 
 _TWICE = "Look for a load that ran twice, or for paging without a fixed order."
@@ -62,7 +61,7 @@ class Limits(Thresholds):
 def evaluate(evidence: Evidence, limits: Limits) -> Finding:
     if not evidence.batch.features:
         return Finding.not_evaluated("the batch has no rows")
-    if evidence.batch.tiles or not len(evidence.edition):
+    if evidence.batch.tiles or not edition_of(evidence.batch):
         return Finding.not_evaluated("not for this kind of data")
     if not evidence.changes:  # only the shares themselves can be judged, as a feed's are
         evidence = replace(evidence, load="incremental", anchor=None)
@@ -70,15 +69,14 @@ def evaluate(evidence: Evidence, limits: Limits) -> Finding:
     unjudged = [
         each.number.tell(0).message
         for each in judged
-        if each.limit is None
-        and each.value > allowances.FEED[each.number.name].above(0, rows, young=False)
+        if each.limit is None and each.value > each.number.amount.allowed(rows)
     ]
     shares = {each.number.name: percent(each.value) for each in judged}
     said = f"{'about ' * (evidence.edition.rate < 1)}{shares['repeated_rows_ratio']} of the rows"
     if evidence.batch.has_geometry:
         said += f" and {shares['repeated_locations_ratio']} of the geometries"
     return finding_of(
-        judged,
+        [replace(each, warns=False) for each in judged],
         f"{said} repeat",
         warnings=[
             f"{said}; there is nothing to show whether that is usual" for said in unjudged[:1]
@@ -119,15 +117,8 @@ def _numbers(evidence: Evidence) -> Iterator[Number]:
     for name, find in finders.items():
         if batch.id_column or "_ids_" not in name:
             count = cache(lambda edition, find=find: len(find(edition)))
-            bursts = (
-                repeats.bursts(batch, find(batch))
-                if find in (repeats.copies, repeats.of_geometries)
-                else None
-            )
             cause = _WORDING[name][2:]
-            yield share_number(
-                evidence, name, "", count, partial(tell, name), *cause, bursts=bursts
-            )
+            yield share_number(evidence, name, "", count, partial(tell, name), *cause)
 
 
-CHECK = Check("duplicates", [COUNTS, SUMMARIES], Limits, evaluate, needs_geometry=False)
+CHECK = Check("duplicates", [COUNTS, EDITION], Limits, evaluate, needs_geometry=False)

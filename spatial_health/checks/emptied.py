@@ -3,15 +3,13 @@
 from collections.abc import Iterator
 from functools import partial
 
-from spatial_health.checks import usual
+from spatial_health.checks import limits
 from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.numbers import Number, Told
 from spatial_health.common.names import LOADER_IDS, find_column, same_columns
 from spatial_health.common.wording import percent
+from spatial_health.editions.measure import edition_of
 from spatial_health.measures.columns import COLUMNS
-from spatial_health.measures.portable import is_added_id
-from spatial_health.measures.statistics import is_tables_own
-from spatial_health.measures.summaries import has_summaries
 from spatial_health.model.profile import Profile
 
 _number = partial(Number, name="values_lost_ratio", kind="columns_changed", advice="")
@@ -38,7 +36,7 @@ def counterparts(evidence: Evidence, earlier: Profile) -> dict[str, str | None]:
 
     def is_made_by_loading(name: str) -> bool:
         return name.casefold() in LOADER_IDS or (
-            not is_alike and (is_tables_own(name, earlier) or is_added_id(name, earlier))
+            not is_alike and (is_tables_own(name, earlier) or _is_added_id(name, earlier))
         )
 
     return {
@@ -48,14 +46,28 @@ def counterparts(evidence: Evidence, earlier: Profile) -> dict[str, str | None]:
     }
 
 
+def is_tables_own(column: str, profile: Profile) -> bool:
+    """Whether a table has filled it in itself, so that its values are not compared."""
+    edition = edition_of(profile)
+    return profile.format == "postgis" and not (
+        edition and column in edition.description.attributes
+    )
+
+
+def _is_added_id(column: str, profile: Profile) -> bool:
+    from spatial_health.editions.fingerprint import is_added_id
+
+    return bool((edition := edition_of(profile)) and is_added_id(column, edition))
+
+
 def _in_feed(evidence: Evidence, name: str) -> Number:
     """Its value is the share of rows with a value, negated so that higher is worse."""
     rows, filled = evidence.batch.features, evidence.batch[COLUMNS].by_name[name].filled
     return _number(
         part=name,
         value=-filled / rows,
-        rows=rows if filled else None,
-        chance=lambda typical: usual.by_chance(-typical * (1 + typical) * rows) / rows,
+        rows=rows,
+        level=limits.SHARE,
         shown=lambda value, typical: 1 - value / typical if typical else 0,
         tell=lambda typical: _told(evidence, name, name, -typical),
     )
@@ -72,8 +84,8 @@ def _in_snapshot(
         part=name,
         value=max(0, 1 - filled / due),
         rows=None if share == 1 and not filled else max(1, round(due)),
-        chance=lambda typical: usual.by_chance(share * (1 - share) * min(replaced, rows)) / due,
-        swing=usual.LIVE_SWING * evidence.turnover * (1 - share),
+        noise=limits.sampling_noise(share * (1 - share) * min(replaced, rows)) / due,
+        swing=limits.LIVE_SWING * evidence.turnover * (1 - share),
         always_adds_up=True,
         tell=lambda typical: _told(evidence, name, earlier, share),
     )
@@ -83,12 +95,13 @@ def _told(evidence: Evidence, name: str, earlier: str, before: float) -> Told:
     batch, changes = evidence.batch, evidence.changes
     now = percent(batch[COLUMNS].by_name[name].filled / batch.features)
     said = f"column {name!r} has a value in {now} of the rows, against {percent(before)} before"
-    if not (has_summaries(batch) and name in evidence.edition.columns):
+    if not (edition_of(batch) and name in evidence.edition.attributes):
         return Told(said)
     from spatial_health.checks.naming import Named
+    from spatial_health.measures import meaning
 
-    blank = evidence.edition.hashes(name) == 0
-    if changes and earlier in changes.before.columns:
+    blank = meaning.of(evidence.edition.values(name)).hashes == 0
+    if changes and earlier in changes.before.attributes:
         old, new = changes.all_pairs
-        blank[new[changes.before.hashes(earlier)[old] == 0]] = False
+        blank[new[meaning.of(changes.before.values(earlier)).hashes[old] == 0]] = False
     return Told(said, [Named(evidence.edition, blank.nonzero()[0], f"{name} has no value")])

@@ -1,14 +1,14 @@
 """What a check is given: the batch, and all that it is compared with."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from spatial_health.checks import usual
+from spatial_health.checks import limits
+from spatial_health.editions.measure import EDITION, edition_of
 from spatial_health.measures.condition import Condition
-from spatial_health.measures.summaries import has_summaries
 from spatial_health.model.expectations import Expect, Rule
 from spatial_health.model.indexes import TableIndex
 from spatial_health.model.places import Crs
@@ -17,7 +17,7 @@ from spatial_health.model.profile import Load, Profile
 if TYPE_CHECKING:
     from spatial_health.compare.area import Area
     from spatial_health.compare.changes import Changes
-    from spatial_health.compare.edition import Edition
+    from spatial_health.editions.edition import Edition
     from spatial_health.geo.arrays import Indices
     from spatial_health.geo.boundary import Boundary
     from spatial_health.topology.study import Study
@@ -42,7 +42,6 @@ class Record:
     numbers: Mapping[str, float]
     unusual: Collection[str] = ()
     """Those that were past their limits."""
-    released: bool = False
     day: date | None = None
 
 
@@ -89,6 +88,8 @@ class Evidence:
     oldest: Past | None = None
     """Of a feed, the older accepted batch against which small steps add up."""
     has_ledger: bool = False
+    seed: Profile | None = None
+    """Of the reference that a feed's baseline was started from."""
     in_first_batch: bool = False
     """Whether all that the dataset has accepted are other files of this very batch."""
     history: Sequence[Past] = ()
@@ -104,7 +105,7 @@ class Evidence:
     id_column: str | None = None
     ignore_columns: Sequence[str] = ()
     private_columns: Sequence[str] = ()
-    """Those of the batch. They have no summaries and no statistics."""
+    """Those of the batch. Its edition lacks them."""
     thresholds: Mapping[str, float] = field(default_factory=dict)
     """Only those that the user has set."""
     expected_crs: Crs | None = None
@@ -122,10 +123,10 @@ class Evidence:
     ) -> "Evidence":
         """A snapshot, with its rows matched with those of this reference."""
         changes = None
-        if has_summaries(reference) and has_summaries(self.batch):
+        if (earlier := edition_of(reference)) and (later := edition_of(self.batch)):
             from spatial_health.compare.changes import Changes
 
-            changes = Changes.between(self.batch, reference)
+            changes = Changes.between(earlier, later, self.ignore_columns)
         return replace(
             self, reference=reference, changes=changes, reference_batch=batch_id, steps=steps
         )
@@ -141,10 +142,10 @@ class Evidence:
     def is_first_load(self) -> bool:
         return bool(self.reference and not self.reference.features and not self.doubt)
 
-    def seen(self, key: str) -> list[usual.Seen]:
+    def seen(self, key: str) -> list[limits.Seen]:
         """A number's history, newest first."""
         return [
-            usual.Seen(record.numbers[key], record.day, record.released, key in record.unusual)
+            limits.Seen(record.numbers[key], record.day, key in record.unusual)
             for record in self.records
             if key in record.numbers
         ]
@@ -152,27 +153,34 @@ class Evidence:
     @cached_property
     def turnover(self) -> float:
         """The share of its rows that a live snapshot typically replaces, and 0 for any other."""
-        typical = usual.typical(self.seen(usual.TURNOVER))
-        return typical if typical >= usual.LIVE_TURNOVER else 0
+        typical = limits.typical(self.seen(limits.TURNOVER))
+        return typical if typical >= limits.LIVE_TURNOVER else 0
 
     @cached_property
     def edition(self) -> "Edition":
-        """The batch's row summaries."""
-        from spatial_health.compare.edition import Edition
-
-        return self.changes.after if self.changes else Edition.of(self.batch)
+        """The batch's rows, in one CRS."""
+        if self.changes:
+            return self.changes.after
+        own: Edition = self.batch[EDITION].edition
+        return own.in_crs(own.frame)
 
     @cached_property
     def earlier(self) -> "dict[str, Edition]":
-        """By batch id, the row summaries of those in `history` that still have them."""
-        from spatial_health.compare.edition import Edition
+        """By batch id, the editions of `history` that are still kept."""
+        return dict(self.each_earlier())
 
-        profiles = {past.batch_id: past.profile for past in reversed(self.history)}
-        return {
-            name: Edition.of(profile, self.edition.frame)
-            for name, profile in reversed(profiles.items())
-            if has_summaries(profile)
-        }
+    def each_earlier(self) -> "Iterator[tuple[str, Edition]]":
+        for batch_id, past in {past.batch_id: past for past in self.history}.items():
+            if own := edition_of(past.profile):
+                yield batch_id, own.in_crs(self.edition.frame)
+
+    @cached_property
+    def guides(self) -> "list[Edition]":
+        """What a feed's values should look like. One release shows nothing of that."""
+        released = [past.run_id for past in self.history if past.released]
+        usual = [past for past in self.history if [past.run_id] != released] or self.history
+        profiles: list[Profile | None] = [past.profile for past in usual]
+        return [*filter(None, map(edition_of, profiles or [self.seed]))]
 
     def changed(self, rows: "Indices") -> "Indices":
         """Those of `rows` that are new, moved or edited. All of them if none is."""

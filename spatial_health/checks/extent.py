@@ -8,16 +8,17 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import Field
 
-from spatial_health.checks import strays, usual
+from spatial_health.checks import strays
 from spatial_health.checks.base import Check, Finding, Mark, Thresholds, chained
 from spatial_health.checks.comparing import NO_EARLIER_ROWS, incremental_hint
 from spatial_health.checks.evidence import Evidence
+from spatial_health.checks.limits import FEWEST_BATCHES
 from spatial_health.checks.numbers import learned
 from spatial_health.checks.tiles import far_tiles, mark_tiles, tile_offender
 from spatial_health.common.wording import figure, percent
+from spatial_health.editions.measure import EDITION
 from spatial_health.geo import geodesy
 from spatial_health.measures.places import PLACES
-from spatial_health.measures.summaries import SUMMARIES
 from spatial_health.model.profile import Profile
 from spatial_health.model.report import Measurement
 from spatial_health.model.rows import MAX_OFFENDERS
@@ -125,14 +126,14 @@ def _snapshot(evidence: Evidence, boxes: geodesy.Comparison, limits: Limits) -> 
     if not math.isfinite(boxes.drift() + ratio):
         return None
     found, named, of_box = None, dict[str, Any](), "the centre of the box moved {} m"
-    if changes is None:  # a baseline without row summaries, or tiles against features
+    if changes is None:  # a baseline without its edition, or tiles against features
         drift, moved = boxes.drift(), of_box
         tolerance = _BOX_TOLERANCE if tolerance is None else tolerance
     else:
         from spatial_health.compare.strays import in_snapshot
 
-        others = [*evidence.earlier.values()] if evidence.reference_batch else []
-        found = in_snapshot(changes, others[1:], limits.max_stray_meters)
+        others = (own for _, own in evidence.each_earlier()) if evidence.reference_batch else ()
+        found = in_snapshot(changes, others, limits.max_stray_meters)
         drift, moved, named = _drift(changes, limit, "")
         if drift <= limit and (older := evidence.anchor) and older.changes:
             since = f" since batch {older.reference_batch}, an older accepted one"
@@ -194,10 +195,12 @@ def _in_area(evidence: Evidence, area: "Area", limits: Limits) -> Finding | None
     import numpy as np
 
     from spatial_health.compare.area import most_strays
-    from spatial_health.compare.edition import Edition
     from spatial_health.compare.strays import in_feed
 
-    batch, limit = Edition.of(evidence.batch, area.crs), limits.max_drift_meters
+    batch, limit = (
+        evidence.edition.in_crs(area.crs or evidence.edition.frame),
+        limits.max_drift_meters,
+    )
     beyond = area.distances(batch.points(), limits.incremental_margin)
     if not len(furthest_first := np.sort(beyond[np.isfinite(beyond)])[::-1]):
         return None
@@ -214,7 +217,7 @@ def _in_area(evidence: Evidence, area: "Area", limits: Limits) -> Finding | None
         next_step=_NEXT_STEP,
         waived=not area.settled,
     )
-    young = 0 < len(evidence.history) < usual.FEWEST_BATCHES
+    young = 0 < len(evidence.history) < FEWEST_BATCHES
     found = in_feed(
         batch, area, beyond, limits.max_stray_meters, young=young, alone=not evidence.in_first_batch
     )
@@ -247,4 +250,4 @@ def _mark(reference: Profile, limits: Limits, breached: bool, rows: "Rows") -> I
                 yield Mark(located[near], strays.OUTSIDE)
 
 
-CHECK = Check("extent", [PLACES], Limits, evaluate, also_measures=[SUMMARIES])
+CHECK = Check("extent", [PLACES], Limits, evaluate, also_measures=[EDITION])

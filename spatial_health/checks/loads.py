@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from spatial_health.checks import allowances, thresholds, usual
+from spatial_health.checks import limits, thresholds
 from spatial_health.checks.evidence import Doubt, Evidence, Record
 from spatial_health.common.wording import percent, plural
 from spatial_health.model.profile import Load
 
 NEXT_TO_NONE = 0.1
 """Two batches that share fewer of their rows than this are not editions of one thing."""
-_MANY, _NEARLY_ALL = 0.5, 0.8
+_MANY, _NEARLY_ALL, _LIKE_IN_SIZE = 0.5, 0.8, 3
 _CALLED: dict[Load, str] = {"snapshot": "a snapshot", "incremental": "a batch of a feed"}
 
 
@@ -48,8 +48,8 @@ def shared_rows(evidence: Evidence) -> float:
 
 def decided(records: Sequence[Record]) -> Load | None:
     """By the majority, since a run may have set `load`. The oldest breaks a tie."""
-    shares = [own.numbers[usual.SHARED] for own in records if usual.SHARED in own.numbers]
-    votes = [share >= NEXT_TO_NONE for share in shares[: usual.RECENT_BATCHES]]
+    shares = [own.numbers[limits.SHARED] for own in records if limits.SHARED in own.numbers]
+    votes = [share >= NEXT_TO_NONE for share in shares[: limits.RECENT_BATCHES]]
     if not votes:
         return None
     return "snapshot" if 2 * sum(votes) + votes[-1] > len(votes) else "incremental"
@@ -67,7 +67,7 @@ def _by_rows(evidence: Evidence) -> tuple[Load, str, bool]:
         return f"it shares {percent(round(share, 2))} of its {what} with the earlier batch"
 
     fewer, more = sorted(counts := (evidence.batch.rows, evidence.reference.rows))
-    is_as_large = more <= fewer * (1 + allowances.FEED["count_factor fewer"].times_at_first)
+    is_as_large = more <= fewer * _LIKE_IN_SIZE
     size = "" if is_as_large else f", and has {plural(counts[0], 'row')} against {counts[1]:,}"
     if found.look_alike < _MANY <= found.same_places:
         is_clear = is_as_large and found.same_places >= _NEARLY_ALL

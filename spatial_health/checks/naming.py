@@ -1,4 +1,4 @@
-"""Turns rows of a summary into a finding's offenders, and finds them again when the batch is reread."""
+"""Turns rows of an edition into a finding's offenders, and finds them again when the batch is reread."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from spatial_health.checks.base import Absent, Mark, Marker, chained
-from spatial_health.compare.edition import Edition
 from spatial_health.compare.finder import Finder
+from spatial_health.editions.edition import Edition
 from spatial_health.geo.arrays import Indices
 from spatial_health.geo.rows import Rows
 from spatial_health.model.rows import MAX_OFFENDERS

@@ -5,12 +5,11 @@ A number has the metric `gis.spatial.NAME` and the threshold `max_NAME`, unless 
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from pydantic import Field
 
-from spatial_health.checks import allowances, usual
+from spatial_health.checks import limits
 from spatial_health.checks.base import Finding
 from spatial_health.checks.evidence import Evidence
 from spatial_health.common.wording import figure, first_few, percent
@@ -19,14 +18,16 @@ from spatial_health.model.report import Cause, CauseKind, Measurement
 if TYPE_CHECKING:
     from spatial_health.checks.naming import Named
 
+_MOST_WARNINGS = 5
 
-def learned(description: str, metric: str | None = None, **limits: Any) -> Any:
+
+def learned(description: str, metric: str | None = None, **bounds: Any) -> Any:
     """A threshold that follows the dataset's history, unless it is set.
 
     `metric` is the one that has a limit wherever the threshold applies, if it is not its namesake.
     """
     return Field(
-        None, ge=0, description=description, json_schema_extra={"metric": metric}, **limits
+        None, ge=0, description=description, json_schema_extra={"metric": metric}, **bounds
     )
 
 
@@ -36,6 +37,8 @@ class Told:
 
     message: str
     rows: "Sequence[Named]" = ()
+    examples: Sequence[str] = ()
+    """Values of rows, which the message must not have."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,26 +48,27 @@ class Number:
     """Tells apart the numbers that share a metric, such as those of each column."""
     about: str = ""
     """The column that it is about, if any."""
-    allowance: usual.Allowance | None = None
-    may_be_usual: bool = False
-    """Whether too little is known to call it a fault."""
     value: float
     """Higher is worse."""
+    level: limits.Level | None = None
+    """Unless it is an amount of change."""
     rows: int | None = None
     """What it is a share of."""
-    chance: Callable[[float], float] = lambda typical: 0
-    """How far above a typical value it may lie by chance."""
+    noise: float = 0
+    """Of an amount, how large it may be by chance. Of a level's size, its standard error."""
     swing: float = 0
-    """How far it goes up and down in a live snapshot."""
-    shown: Callable[[float, float], float] = lambda value, typical: value
-    """A value as the metric and the threshold have it."""
-    is_relative: bool = False
-    """Whether `shown` means nothing until there is a typical value."""
+    """How far an amount goes up and down in a live snapshot."""
+    shown: Callable[[float, float], float] | None = None
+    """Given a value and the typical one, it gives the value as the metric and the threshold have it."""
     threshold: str | None = None
     always_adds_up: bool = False
     """Whether a limit that is set also holds for small steps together."""
+    holds: bool = True
+    """If not, it only warns past its limit, unless that is set."""
+    warns: bool = False
+    """Whether it warns of a few rows that are within its limit."""
     tell: Callable[[float], Told]
-    """Given the typical value. Called only on a breach."""
+    """Given the typical value. Called only on a breach or a warning."""
     kind: CauseKind
     advice: str
     """What usually lies behind a breach."""
@@ -77,27 +81,40 @@ class Number:
     def limit_name(self) -> str:
         return self.threshold or f"max_{self.name}"
 
+    @property
+    def amount(self) -> limits.Amount:
+        return limits.AMOUNTS.get(self.key) or limits.AMOUNTS[self.name]
+
+    def as_metric(self, value: float, typical: float) -> float:
+        """By default, a factor is how many times, and a level how far it is from the typical one."""
+        if self.shown:
+            return round(self.shown(value, typical), 9)
+        if not self.level:
+            return round(value + self.name.endswith("_factor"), 9)
+        if self.level.is_share:
+            return round(
+                abs(value - typical) if self.level.both_ways else max(value - typical, 0), 9
+            )
+        return round(max(value / typical, self.level.both_ways * typical / value), 9)
+
 
 @dataclass(frozen=True, eq=False)
 class Judged:
     number: Number
     value: float
     limit: float | None
-    """Both as shown. None if there is nothing to tell what is usual."""
+    """Both as the metric has them. None if there is nothing to tell what is usual."""
     origin: str = ""
     typical: float = 0
     since: str = ""
     """If small steps have added up, since when."""
     remembered: Sequence[tuple[str, float, bool]] = ()
     """What the ledger is to keep: keys, values, and whether each was past its limit."""
+    warns: bool = False
 
     @property
     def breached(self) -> bool:
         return self.limit is not None and self.value > self.limit
-
-    def excused(self) -> "Judged":
-        """A copy without a limit, which is therefore no breach."""
-        return replace(self, limit=None, remembered=[(k, v, False) for k, v, _ in self.remembered])
 
     @property
     def excess(self) -> tuple[bool, float]:
@@ -105,18 +122,20 @@ class Judged:
 
 
 def judge(evidence: Evidence, numbers: Callable[[Evidence], Iterable[Number]]) -> list[Judged]:
-    """Those of the batch against its reference. So that small steps cannot add up unseen, they are
-    worked out against an older accepted edition too."""
-    found = {n.key: _judged(evidence, n, evidence.steps) for n in numbers(evidence)}
+    """Those of the batch against its reference. So that small steps cannot add up unseen, amounts
+    are worked out against an older accepted edition too."""
+    own = list(numbers(evidence))
+    levels = sum(bool(number.level) for number in own)
+    found = {n.key: _judged(evidence, n, _limit(evidence, n, levels)) for n in own}
     if (older := evidence.anchor) and not any(each.breached for each in found.values()):
         for number in numbers(older):
-            if _allowance(evidence, number).grows:
+            if number.level or number.amount.grows or not number.holds:
                 continue
             if number.limit_name in evidence.thresholds and not number.always_adds_up:
                 continue
             if evidence.turnover and not number.swing:  # a live one keeps too few rows to follow
                 continue
-            if (total := _judged(older, number, older.steps)).breached:
+            if (total := _judged(older, number, _limit(older, number, levels))).breached:
                 since = f" since batch {older.reference_batch}, an older accepted one"
                 step = found[number.key].remembered if number.key in found else ()
                 found[number.key] = replace(
@@ -125,45 +144,62 @@ def judge(evidence: Evidence, numbers: Callable[[Evidence], Iterable[Number]]) -
     return list(found.values())
 
 
-def _allowance(evidence: Evidence, number: Number) -> usual.Allowance:
-    table = allowances.SNAPSHOT if evidence.load == "snapshot" else allowances.FEED
-    return number.allowance or table.get(number.key) or table[number.name]
+def _key(evidence: Evidence, number: Number) -> str:
+    return f"{evidence.load} {number.key}"
 
 
-def _judged(evidence: Evidence, number: Number, steps: int) -> Judged:
-    key, allowance = f"{evidence.load} {number.key}", _allowance(evidence, number)
+def _limit(evidence: Evidence, number: Number, levels: int) -> limits.Limit | None:
+    key, steps = _key(evidence, number), evidence.steps
     history = evidence.seen(key)
-    if number.limit_name in evidence.thresholds:  # it applies as soon as there is a typical value
-        allowance = replace(allowance, needs=min(allowance.needs, 1))
-    limit_after = partial(
-        usual.limit,
-        allowance=allowance,
-        today=evidence.day,
-        rows=number.rows,
-        chance=lambda typical: max(number.chance(typical), number.swing),
-    )
-    if (limit := limit_after(history)) and steps > 1:
-        # The steps that are being added up must not widen the limit on their sum.
-        quiet = [replace(seen, value=0) for seen in history[: steps - 1]] + history[steps - 1 :]
-        before = limit_after(quiet) or limit
-        total = max(limit.value, usual.CREEP * before.value, number.swing * steps**0.5)
-        key = f"{key} for each batch"
-        total += steps * usual.pace(history, evidence.seen(key), allowance)
-        limit = replace(limit, value=total, origin=f"for {steps} batches together")
-    typical = limit.typical if limit else number.value
-    value = round(number.shown(number.value, typical), 9)
-    judged = Judged(number, value, None, typical=typical)
-    if (threshold := number.limit_name) in evidence.thresholds and not (
-        limit is None and number.is_relative
-    ):
-        allowed = evidence.thresholds[threshold]
-        judged = replace(judged, limit=allowed, origin=f"set by {threshold}")
+    if level := number.level:
+        noise = 0.5 / number.rows**0.5 if number.rows else number.noise
+        return limits.of_level(
+            history, level, number.value, levels=levels, today=evidence.day, noise=noise
+        )
+
+    def after(past: Sequence[limits.Seen]) -> limits.Limit:
+        noise = max(number.noise, number.swing)
+        return limits.of_amount(
+            past, number.amount, today=evidence.day, rows=number.rows, noise=noise
+        )
+
+    if steps == 1:
+        return after(history)
+    # The steps that are being added up must not widen the limit on their sum.
+    quiet = [replace(seen, value=0) for seen in history[: steps - 1]] + history[steps - 1 :]
+    total = max((limit := after(history)).value, limits.CREEP * after(quiet).value)
+    total = max(total, number.swing * steps**0.5)
+    total += steps * limits.pace(history, evidence.seen(f"{key} for each batch"), number.amount)
+    return replace(limit, value=total, origin=f"for {steps} batches together")
+
+
+def _judged(evidence: Evidence, number: Number, limit: limits.Limit | None) -> Judged:
+    typical, threshold = limit.typical if limit else number.value, number.limit_name
+    found = Judged(number, number.as_metric(number.value, typical), None, typical=typical)
+    # Without a typical value, only a level that its metric shows as it is can be held to a limit.
+    if threshold in evidence.thresholds and (limit or number.shown is as_it_is):
+        found = replace(found, limit=evidence.thresholds[threshold], origin=f"set by {threshold}")
     elif limit:
-        highest = round(number.shown(limit.value, typical), 9)
-        judged = replace(judged, limit=highest, origin=limit.origin)
-    if steps > 1 and not judged.breached:
-        return judged
-    return replace(judged, remembered=[(key, number.value / steps, judged.breached)])
+        found = replace(found, limit=number.as_metric(limit.value, typical), origin=limit.origin)
+        if not number.holds:
+            found = replace(found, limit=None, warns=found.breached)
+    if number.warns and number.value > typical and not found.breached:
+        found = replace(found, warns=True)
+    key, steps = _key(evidence, number), 1 if number.level else evidence.steps
+    if steps > 1 and not found.breached:
+        return found
+    key += " for each batch" * (steps > 1)
+    return replace(found, remembered=[(key, number.value / steps, found.breached)])
+
+
+def as_it_is(value: float, typical: float) -> float:
+    return value
+
+
+def worst_first(judged: Iterable[Judged]) -> list[Judged]:
+    """The breaches, by how many times each is past its limit."""
+    breaches = (each for each in judged if each.breached)
+    return sorted(breaches, key=lambda each: -each.value / (each.limit or 1e-9))
 
 
 def measurements(judged: Iterable[Judged]) -> list[Measurement]:
@@ -181,11 +217,8 @@ def measurements(judged: Iterable[Judged]) -> list[Measurement]:
 
 def finding_of(judged: Sequence[Judged], summary: str, **more: Any) -> Finding:
     """The message has each breach, with its limit and where that came from, or else `summary`."""
-    breaches = sorted(
-        (each for each in judged if each.breached), key=lambda j: j.excess, reverse=True
-    )
     order = [each.number.name for each in judged]
-    worst = {each.number.name: each for each in reversed(breaches)}.values()
+    worst = {each.number.name: each for each in reversed(worst_first(judged))}.values()
     told = [
         (j, j.number.tell(j.typical))
         for j in sorted(worst, key=lambda j: order.index(j.number.name))
@@ -203,30 +236,48 @@ def told_finding(
     **more: Any,
 ) -> Finding:
     remembered = [entry for each in judged for entry in each.remembered]
+    about = {each.number.about for each, _ in told} - {""}
+    warning = [each for each in judged if each.warns and each.number.about not in about]
+    warned = [each.number.tell(each.typical) for each in warning[:_MOST_WARNINGS]]
     fields: dict[str, Any] = {
         "numbers": {key: value for key, value, _ in remembered},
         "unusual": [key for key, _, breached in remembered if breached],
+        "warnings": [*more.pop("warnings", ()), *map(_with_names, warned)],
+        "examples": [
+            text for own in (*(t for _, t in told[:most]), *warned) for text in own.examples
+        ],
     }
     if told:
         from spatial_health.checks import naming
 
         first, said = told[0][0].number, told[0][1].message + told[0][0].since
         fields |= naming.fields([named for _, each in told for named in each.rows])
-        fields["causes"] = [
-            Cause(
-                kind=first.kind,
-                message=f"{said[0] if first.about else said[0].upper()}{said[1:]}. {first.advice}",
-            )
-        ]
+        said = said if first.about else said[0].upper() + said[1:]
+        fields["causes"] = [Cause(kind=first.kind, message=f"{said}. {first.advice}")]
         fields["next_step"] = first.advice
-    limits: dict[str, str] = {}
+    said_of: dict[str, str] = {}
     for each, own in told:  # two limits may be on one thing
-        limits.setdefault(own.message + each.since, _limit(each))
-    message = first_few([f"{what} ({limit})" for what, limit in limits.items()], most, "; ")
-    return Finding(message or summary, **fields | more)
+        said_of.setdefault(own.message + each.since, _limit_in_words(each))
+    message = first_few([f"{what} ({limit})" for what, limit in said_of.items()], most, "; ")
+    return Finding(
+        message
+        or first_few(fields["warnings"][-len(warned) :] if warned else [], 1, "; ")
+        or summary,
+        **fields | more,
+    )
 
 
-def _limit(judged: Judged) -> str:
+def _with_names(told: Told) -> str:
+    """A few rows are named, since a warning has no offenders."""
+    few = [some for some in told.rows if len(some.rows) <= _MOST_WARNINGS]
+    names = [name for some in few for name in some.edition.names(some.rows) if name]
+    return told.message + f": {', '.join(names)}" * bool(names)
+
+
+def _limit_in_words(judged: Judged) -> str:
     assert judged.limit is not None
-    shown = figure if judged.number.name.endswith(("_factor", "_count")) else percent
-    return f"limit {shown(judged.limit, judged.value)}, {judged.origin}"
+    number = judged.number
+    if number.name.endswith(("_factor", "_count")):
+        return f"limit {figure(judged.limit, judged.value)}, {judged.origin}"
+    of_a_level = " from that" * bool(number.level and not number.shown)
+    return f"limit {percent(judged.limit, judged.value)}{of_a_level}, {judged.origin}"

@@ -66,6 +66,7 @@ def together(one: Finding, other: Finding) -> Finding:
         counts={**one.counts, **other.counts},
         offenders=[*one.offenders, *other.offenders],
         warnings=[*one.warnings, *other.warnings],
+        examples=[*one.examples, *other.examples],
         numbers={**one.numbers, **other.numbers},
         unusual=[*one.unusual, *other.unusual],
         named=[*one.named, *other.named],

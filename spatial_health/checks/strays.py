@@ -10,8 +10,8 @@ from spatial_health.common.wording import distance, plural
 from spatial_health.model.report import Measurement
 
 if TYPE_CHECKING:
-    from spatial_health.compare.edition import Edition
     from spatial_health.compare.strays import Strays
+    from spatial_health.editions.edition import Edition
 
 OUTSIDE = "outside the reference"
 
@@ -21,7 +21,7 @@ def added_to(finding: Finding, evidence: Evidence, batch: "Edition", apart: "Str
     number = Number(
         name="stray_meters",
         value=float(apart.metres.max(initial=0)),
-        chance=lambda typical: apart.far,
+        noise=apart.far,
         tell=lambda typical: Told(""),
         kind="outliers",
         advice="",

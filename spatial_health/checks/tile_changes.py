@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from spatial_health.checks import allowances, usual
+from spatial_health.checks import limits
 from spatial_health.checks.base import Finding
 from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.numbers import Judged, Number, Told, finding_of, judge, told_finding
@@ -53,7 +53,7 @@ class TileChanges:
 
 def judged(evidence: Evidence) -> TileChanges:
     if evidence.load == "incremental" and (oldest := evidence.oldest) and evidence.area:
-        steps = min(len(evidence.records), usual.RECENT_BATCHES)
+        steps = min(len(evidence.records), limits.RECENT_BATCHES)
         older = replace(
             evidence,
             reference=oldest.profile,
@@ -126,16 +126,13 @@ def _numbers(evidence: Evidence, pairs: Sequence[Pair]) -> Iterator[Number]:
 def _number(
     sign: _Sign, part: int, found: Sequence[tuple[tuple[float, str], BandChange]]
 ) -> Number:
-    allowance = allowances.TILES[sign.name]
+    default = limits.AMOUNTS[sign.name].default
     tiles = [(size, own.pair.now.name, _in_band(own) + said) for (size, said), own in found]
     return _TileNumber(
         name=sign.name,
         part=str(part),
         value=tiles[0][0],
-        allowance=allowance,
-        swing=min(
-            (sign.swing(own) for (size, _), own in found if size > allowance.least), default=0
-        ),
+        swing=min((sign.swing(own) for (size, _), own in found if size > default), default=0),
         threshold=sign.threshold,
         shown=lambda value, typical: sign.shown(value),
         tell=lambda typical: Told(tiles[0][2]),
@@ -157,5 +154,5 @@ def _offenders(each: Judged) -> Iterator[tuple[str, str, str]]:
         return
     yield number.tiles[0][1], number.what, finding_of([each], "").message
     for size, name, detail in number.tiles[1:]:
-        if replace(each, value=round(number.shown(size, each.typical), 9)).breached:
+        if replace(each, value=number.as_metric(size, each.typical)).breached:
             yield name, number.what, detail + each.since

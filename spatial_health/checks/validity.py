@@ -9,6 +9,7 @@ from pydantic import Field
 
 from spatial_health.checks.base import Check, Finding, Mark, Thresholds
 from spatial_health.checks.evidence import Evidence
+from spatial_health.checks.limits import released
 from spatial_health.checks.tiles import fault_of, mark_tiles, tile_offender
 from spatial_health.common.wording import percent, plural
 from spatial_health.measures.counts import COUNTS
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
     from spatial_health.geo.rows import Rows
 
 _RATIO = "gis.spatial.geometry_invalid_ratio"
+_NEW, _KNOWN = "new invalid_ratio", "known invalid rows"
+"""What the ledger calls them."""
 _CURVES = ("CircularString", "CompoundCurve", "CurvePolygon", "MultiCurve", "MultiSurface")
 _SURFACES = ("PolyhedralSurface", "Tin")
 
@@ -38,32 +41,58 @@ def evaluate(evidence: Evidence, limits: Limits) -> Finding:
         return Finding.not_evaluated("the batch has no rows")
     if not (batch.has_geometry or batch.damage):
         return Finding.not_evaluated("the table has no geometry")
-    finding = _of_tiles(batch, limits) if batch.tiles else _of_features(batch, limits)
+    finding = _of_tiles(batch, limits) if batch.tiles else _of_features(evidence, limits)
     # Rows may be missing, so a dataset that tolerates bad geometries still holds a damaged file.
     return replace(finding, breached=True, at_least=Verdict.SKIP) if batch.damage else finding
 
 
-def _of_features(batch: Profile, limits: Limits) -> Finding:
-    limit = limits.max_invalid_ratio
-    ratio = batch.bad_rows / batch.features if batch.features else 0.0
+def _of_features(evidence: Evidence, limits: Limits) -> Finding:
+    batch, default = evidence.batch, limits.max_invalid_ratio
+    rows, known, limit = batch.features or 1, 0, default
+    if "max_invalid_ratio" not in evidence.thresholds:
+        known, limit = _released_rows(evidence), max(limit, released(evidence.seen(_NEW)))
+    ratio, new = batch.bad_rows / rows, (batch.bad_rows - known) / rows
     message = (
         f"{batch.bad_rows:,} of {plural(batch.features, 'feature')} ({percent(ratio, limit)}) "
-        f"{'is' if batch.bad_rows == 1 else 'are'} invalid; the limit is {limit * 100:g}%"
+        f"{'is' if batch.bad_rows == 1 else 'are'} invalid"
     )
+    if known:
+        message += f", and {batch.bad_rows - known:,} ({percent(new, limit)}) newly so"
+    message += f"; the limit is {limit * 100:.3g}%" + ", from two releases" * (limit > default)
+    is_breach = new > limit
     next_step = "Fix the bad rows at their source and reload. The command `repair` can mend many."
     if batch.damage:
         message = (
             f"truncated or corrupt: {'; '.join(batch.damage[:3])}. Of what was read, {message}"
         )
         next_step = "Fetch the data again, or ask its supplier for a whole copy."
+    maximum = limit + known / rows if is_breach else max(limit + known / rows, ratio)
     return Finding(
         message + _special_types(batch),
-        [Measurement(metric=_RATIO, value=ratio, maximum=limit)] if batch.features else [],
+        [Measurement(metric=_RATIO, value=ratio, maximum=maximum)] if batch.features else [],
+        warnings=[f"still invalid, and released earlier: {plural(known, 'row')}"] * bool(known),
+        # A breach enters the history only once it is released, and then with all its rows.
+        numbers={_NEW: new, _KNOWN: batch.bad_rows if is_breach else known},
+        unusual=[_NEW, _KNOWN] * is_breach,
         counts=batch.faults,
         offenders=batch.offenders,
         marker=_mark_faults,
         next_step=next_step,
     )
+
+
+def _released_rows(evidence: Evidence) -> int:
+    """How many of a snapshot's bad rows a person has accepted, and are still as they were."""
+    accepted = evidence.records[0].numbers.get(_KNOWN) if evidence.records else 0
+    if not (evidence.load == "snapshot" and evidence.history and accepted):
+        return 0
+    if not evidence.reference_batch:  # a reference may have only the clean rows
+        evidence = evidence.against(evidence.history[0].profile)
+    if not (changes := evidence.changes):
+        return 0
+    stayed = ~changes.fresh(changes.moved | (changes.before["invalid"][changes.old] == 0))
+    count = changes.after.in_all(int(changes.after["invalid"][stayed].sum()))
+    return int(min(count, accepted, evidence.batch.bad_rows))
 
 
 def _mark_faults(rows: "Rows") -> Iterator[Mark]:

@@ -9,7 +9,7 @@ from pydantic import Field
 from spatial_health.checks.base import Check, Finding, Thresholds
 from spatial_health.checks.comparing import (
     NO_EARLIER_ROWS,
-    count_chance,
+    count_noise,
     incremental_hint,
 )
 from spatial_health.checks.evidence import Evidence
@@ -106,11 +106,11 @@ def _numbers(evidence: Evidence) -> Iterator[Number]:
         ),
         ("count_gained", False, "Look for a load that ran twice."),
     ):
-        chance, swing = count_chance(evidence, lower=lower)
+        noise, swing = count_noise(evidence, lower=lower)
         yield Number(
             name=name,
             value=max(0, -_growth(evidence) if lower else _growth(evidence)),
-            chance=lambda typical, chance=chance: chance,  # type: ignore[misc]
+            noise=noise,
             swing=swing,
             threshold="count_tolerance",
             always_adds_up=True,

@@ -65,8 +65,7 @@ def command(
         scratch = Path(folder, "backtest.db")
         for name, options in settings.items():
             with progress_bar() as progress:
-                unkept = options.model_copy(update={"keep_editions": None})
-                replay = Replay(unkept, scratch, Caller(progress=progress))
+                replay = Replay(options, scratch, Caller(progress=progress))
                 results[name] = list(replay.of(found.editions[name]))
             if as_text:
                 _print(options, results[name])

@@ -20,9 +20,11 @@ from spatial_health.cli.flags import (
 from spatial_health.common.wording import first_few
 from spatial_health.config import datasets as config
 from spatial_health.config.options import Options
+from spatial_health.editions.measure import EDITION
 from spatial_health.ledger import baselines, runs
 from spatial_health.ledger.baselines import Baseline, Viewpoint
 from spatial_health.ledger.database import Ledger, NoLedgerYet
+from spatial_health.ledger.kept_editions import SEED, KeptEditions, NewEdition
 from spatial_health.model.errors import ConfigError
 from spatial_health.pipeline import second_stage
 from spatial_health.pipeline.inputs import Caller, Inputs
@@ -85,6 +87,8 @@ def command(
 def _restart(ledger: Ledger, options: Options, from_reference: bool) -> None:
     if options.dataset is None:
         raise ConfigError("name the dataset with --dataset")
+    from spatial_health.pipeline.keeping import packed
+
     identity, profile = None, None
     if from_reference:
         with progress_bar() as progress, Inputs(options, Caller(progress=progress)) as inputs:
@@ -94,10 +98,15 @@ def _restart(ledger: Ledger, options: Options, from_reference: bool) -> None:
             identity = inputs.reference and inputs.reference.identity
         if profile is None:
             raise ConfigError("--from-reference needs --reference or --reference-table")
-    with ledger.writing() as sql:
+    with replace(ledger, with_editions=True).writing() as sql:
         if not (from_reference or sql("baseline_datasets", dataset=options.dataset)):
             raise ConfigError(f"the ledger has no baseline for dataset {options.dataset!r}")
         baselines.reset(sql, options.dataset, identity or "", profile)
+        kept = KeptEditions(ledger, options.dataset).within(sql)
+        if profile is None:
+            kept.remove_orphans()
+        else:
+            kept.add(SEED, [NewEdition("", "", None, packed(profile[EDITION].edition))])
 
 
 def _forget(ledger: Ledger, options: Options, batch_id: str, run_id: int | None) -> None:

@@ -35,15 +35,22 @@ def release(
             help="Its offending rows no longer count, while they stay as they are.",
         ),
     ] = False,
+    once: Annotated[
+        bool, typer.Option("--once", help="For this batch only: nothing is learned from it.")
+    ] = False,
     **flags: Any,
 ) -> int:
     """Let a quarantined or rejected batch through. Its next check passes, if its data is unchanged."""
+    if once and as_exceptions:
+        raise ConfigError("--once and --as-exceptions contradict each other")
     known: list[str] = []
 
     def release_them(sql: Transaction, **which: Any) -> list[runs.Run]:
         released = runs.release(sql, **which)
         for run in released if as_exceptions else ():
             known.extend(_now_known(run, exceptions.add(sql, run)))
+        for run in released if once else ():
+            sql("decision_make_once", id=run.decision_id)
         return released
 
     _decide(release_them, "Released", flags, reason, by, item=item, run_id=run_id)

@@ -1,11 +1,9 @@
 """`spatial-health diff`."""
 
 import json
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -18,24 +16,17 @@ from spatial_health.config.completeness import require_complete
 from spatial_health.config.options import FILE_OPTIONS, Options
 from spatial_health.config.output_files import OUTPUT_FILES
 from spatial_health.model.errors import ConfigError, printable
-from spatial_health.model.report import RowChanges
 from spatial_health.pipeline.inputs import Caller, Inputs
 from spatial_health.pipeline.output_guard import require_harmless
 
-
-@dataclass(frozen=True)
-class _Found:
-    changes: RowChanges
-    columns_removed: Sequence[str]
-    columns_added: Sequence[str]
-    of_kept: Mapping[str, Any] = field(default_factory=dict)
-    """What only a comparison of kept editions gives."""
+if TYPE_CHECKING:
+    from spatial_health.compare.changes import Changes
 
 
 @with_options(
-    [*FILE_OPTIONS, "reference_layer", "reference_encoding", "statement_timeout"],
+    [*FILE_OPTIONS, "reference_layer", "reference_encoding", "ignore_columns", "statement_timeout"],
     srid="The CRS of a CSV that has none.",
-    id_column="What identifies a row. Without it, rows are matched by their values and place.",
+    id_column="What identifies a row. Without it, a key is looked for, and else values and place.",
     dsn="The database, if OLD and NEW are tables.",
     dataset="In place of OLD and NEW: compare two of this dataset's kept editions.",
     **LEDGER_HELP,
@@ -66,23 +57,27 @@ def command(
     """Say which rows were added, removed, moved and edited. It gives no verdict, and records nothing."""
     given, names_a_run = given_options(flags), any((from_run, since, to_run))
     if old and new and not (names_a_run or given.keys() & {"dataset", "ledger", "config"}):
-        found = _of_sources(given, old, new, output)
+        found, runs = _of_sources(given, old, new, output), dict[str, int]()
     elif not old and bool(from_run) != bool(since):
-        found = _of_kept(given, from_run, since, to_run, output)
+        found, runs = _of_kept(given, from_run, since, to_run, output)
     else:
         raise ConfigError("name OLD and NEW, or else --dataset with either --from-run or --since")
+    if output:
+        from spatial_health.outputs import changes_file
+
+        changes_file.write(output.expanduser(), found)
     only = {"columns_removed": found.columns_removed, "columns_added": found.columns_added}
+    renamed = {then: now for now, then in found.renamed_columns.items()}
     if output_format == Format.JSON:
-        print(json.dumps({"changes": found.changes.model_dump(), **only, **found.of_kept}))
+        more = {"columns_renamed": renamed, "key": found.key, **runs}
+        print(json.dumps({"changes": found.counts.model_dump(), **only, **more}))
         return 0
-    lines = [str(found.changes)]
-    if kept := found.of_kept:
-        by = f", with rows paired by {kept['key']}" if kept["key"] else ""
-        lines += [f"  from run {kept['from_run']} to run {kept['to_run']}{by}"]
-        lines += [f"  {then} is now called {now}" for then, now in kept["columns_renamed"].items()]
-    lines += [
-        f"  {name} differs in {plural(n, 'row')}" for name, n in found.changes.columns.items()
-    ]
+    lines = [str(found.counts)]
+    if runs:
+        by = f", with rows paired by {found.key}" if found.key else ""
+        lines += [f"  from run {runs['from_run']} to run {runs['to_run']}{by}"]
+    lines += [f"  {then} is now called {now}" for then, now in renamed.items()]
+    lines += [f"  {name} differs in {plural(n, 'row')}" for name, n in found.counts.columns.items()]
     for which, own in zip(("old", "new"), only.values(), strict=True):
         lines += [f"  only the {which} edition has the column {name}" for name in own]
     print(*map(printable, lines), sep="\n")
@@ -95,7 +90,7 @@ def _clear(output: Path | None, options: Options) -> None:
         remove(output.expanduser())
 
 
-def _of_sources(given: dict[str, Any], old: str, new: str, output: Path | None) -> _Found:
+def _of_sources(given: dict[str, Any], old: str, new: str, output: Path | None) -> "Changes":
     from spatial_health.pipeline import listing
 
     names = ("reference_table", "table") if "dsn" in given else ("reference", "path")
@@ -103,14 +98,7 @@ def _of_sources(given: dict[str, Any], old: str, new: str, output: Path | None) 
     require_complete(options, has_data=False)
     _clear(output, options)
     with progress_bar() as progress, Inputs(options, Caller(progress=progress)) as inputs:
-        changes = listing.diff(inputs)
-        if output:
-            listing.write(output, changes, inputs.batch, inputs.reference)
-    return _Found(
-        changes.counts,
-        [name for name in changes.before.columns if name not in changes.shared_columns],
-        [name for name in changes.after.columns if name not in changes.shared_columns.values()],
-    )
+        return listing.diff(inputs)
 
 
 def _of_kept(
@@ -119,8 +107,8 @@ def _of_kept(
     since: datetime | None,
     to_run: int | None,
     output: Path | None,
-) -> _Found:
-    from spatial_health.editions.comparison import compare
+) -> "tuple[Changes, dict[str, int]]":
+    from spatial_health.compare.changes import Changes
     from spatial_health.pipeline.past_editions import past_of
 
     options = config.for_ledger(given)
@@ -131,12 +119,8 @@ def _of_kept(
         else:
             later = past.of_run(to_run, (earlier := past.of_run(from_run)).part)
         old, new = past.kept.load(earlier), past.kept.load(later)
-    key = given.get("id_column") or new.description.id_column
-    found = compare(old, new, id_column=key, ignore=options.ignore_columns)
-    if output:
-        from spatial_health.outputs import edition_changes
-
-        edition_changes.write(output.expanduser(), found)
-    runs = {"from_run": earlier.run_id, "to_run": later.run_id, "key": found.key}
-    renamed = {then: now for now, then in found.renamed.items()}
-    return _Found(found.counts, found.removed, found.added, runs | {"columns_renamed": renamed})
+    if key := given.get("id_column"):
+        new = new.keyed_by(key)
+    if not (found := Changes.between(old, new, options.ignore_columns)):
+        raise ConfigError("those two editions cannot be compared row by row")
+    return found, {"from_run": earlier.run_id, "to_run": later.run_id}

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
-from spatial_health.checks.usual import MARGIN
+from spatial_health.checks.limits import MARGIN
 from spatial_health.cli.flags import LEDGER_HELP, given_options, with_options
 from spatial_health.config import datasets as config
 from spatial_health.ledger import runs

@@ -4,14 +4,15 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
+from spatial_health.editions.measure import edition_of
 from spatial_health.geo import geodesy
 from spatial_health.geo.crs import horizontal, same
-from spatial_health.measures.summaries import has_summaries
 from spatial_health.model.base import Frozen
 from spatial_health.model.places import Crs, CrsGroup, Extent
 from spatial_health.model.profile import Counts, Profile
 
 if TYPE_CHECKING:
+    from spatial_health.editions.edition import Edition
     from spatial_health.geo.arrays import Floats, Points
 
 _MOST_BOXES = 32
@@ -93,7 +94,7 @@ class Outline(Frozen):
         if not ((frame := profile.frame) and (extent := geodesy.whole_extent(frame, profile))):
             return cls(features=profile.features)
         whole = Region(*extent.bounds, profile.rows)
-        parts = _regions(profile, frame, whole) if has_summaries(profile) else []
+        parts = _regions(edition.in_crs(frame), whole) if (edition := edition_of(profile)) else []
         if len(parts) < 2:
             parts = [whole]
             if geodesy.boxes(frame, extent)[0] != extent.bounds:  # it crosses the antimeridian
@@ -113,13 +114,11 @@ class Outline(Frozen):
         return [Region(*extent.bounds, rows) for extent, rows in moved if extent]
 
 
-def _regions(profile: Profile, frame: Crs, whole: Region) -> list[Region]:
+def _regions(edition: "Edition", whole: Region) -> list[Region]:
     """From the finest grid in which the rows have no more than `_MOST_BOXES` cells."""
     import numpy as np
 
-    from spatial_health.compare.edition import Edition
-
-    edition, size = Edition.of(profile), _cell_size(frame)
+    frame, size = edition.frame, _cell_size(edition.frame)
     while max(map(abs, whole[:4])) > size * 2**24:  # or one number could not stand for a cell
         size *= 2
     x, y = (np.floor(axis[edition.placed] / size) for axis in edition.xy)

@@ -1,110 +1,152 @@
-"""The table of changes between two editions. Verdicts, offenders, maps and `diff` all read it."""
+"""The changes between two editions, by their real values and vertices.
 
+A reference and a baseline are compared alike. Verdicts, offenders, maps and `diff` all read this.
+"""
+
+from collections.abc import Collection
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import polars as pl
 
 from spatial_health.common.caching import cached
-from spatial_health.common.names import same_columns
+from spatial_health.common.names import LOADER_IDS, find_column, same_columns
 from spatial_health.compare import redivision
-from spatial_health.compare.edition import Edition, comparable_values, vectors
-from spatial_health.compare.match import Match
+from spatial_health.editions import moves, shapes
+from spatial_health.editions.edition import Edition
+from spatial_health.editions.pairing import Pairing, with_the_same_bytes
+from spatial_health.editions.tolerances import METRES, RELATIVE
+from spatial_health.editions.values import ColumnPair, identical, sample_of
 from spatial_health.geo.arrays import Floats, Indices, Mask
-from spatial_health.geo.crs import same
-from spatial_health.measures import summary_table
-from spatial_health.measures.summaries import SUMMARIES
-from spatial_health.model.profile import Profile
+from spatial_health.geo.crs import in_frame
+from spatial_health.measures import meaning
+from spatial_health.model.places import NO_CRS
 from spatial_health.model.report import RowChanges
 
 if TYPE_CHECKING:
     from spatial_health.compare.shift import Shift
 
-SAME_METERS = 0.02
-# The centre of a box moves by up to this share of its reach when its feature is transformed.
-# That is allowed only where the vertices could not be.
-_TRANSFORMED = 0.2
-_SHAPE = "dimension", "size", "reach", "vertices", "parts", "direction", "height"
+KINDS = "added", "removed", "moved", "edited"
+_AT_ONCE = 100_000
+_MOST_EQUAL = 0.8
+"""A new column is an earlier one under another name if this share of its values is the same."""
 
 
 class Changes:
     """`partners` has, for each earlier row, the index of the later one, or -1. `removed` are
     indices in `before`, and `added` in `after`.
 
-    Most pairs are identical, and are only counted. `old` and `new` are the indices of the rows in
-    the other pairs, and the masks here have one value for each of those.
+    Most pairs have the same bytes, and are only counted. `old` and `new` are the rows of the other
+    pairs, and the masks here have one value for each of those.
     """
 
-    def __init__(self, batch: Profile, earlier: Profile) -> None:
-        rate = min(batch[SUMMARIES].rate, earlier[SUMMARIES].rate)
-        frame, measured = batch.frame or earlier.frame, batch[SUMMARIES].columns.column_names
-        is_framed = earlier.frame and summary_table.framed_names(earlier.frame)[0] in measured
-        self.after = after = (
-            Edition(batch, frame, rate, earlier.frame)
-            if is_framed
-            else Edition.of(batch, frame, rate)
+    def __init__(self, earlier: Edition, later: Edition, ignore: Collection[str] = ()) -> None:
+        rate = min(earlier.rate, later.rate)
+        frame = later.frame if later.frame.definition or not len(earlier) else earlier.frame
+        self.before, self.after = before, after = [
+            own.thinned(rate).in_crs(frame if len(later) else earlier.frame)
+            for own in (earlier, later)
+        ]
+        self.same_crs = in_frame(earlier.frame, later.frame) or NO_CRS in (
+            earlier.frame,
+            later.frame,
         )
-        self.before = before = Edition.of(earlier, after.frame, rate)
-        self.same_crs = not (earlier.frame and batch.frame) or same(earlier.frame, batch.frame)
-        slack: Any = SAME_METERS
-        if not self.same_crs:  # curves and collections have no vertices to transform
-            is_rough = (before["vertices"] == 0) | (not is_framed)
-            slack += _TRANSFORMED * before.reaches(np.arange(len(before))) * is_rough
-        self.slack = np.broadcast_to(slack, len(before))
-        names = same_columns(before.columns, after.columns)
-        self.shared_columns = {then: now for then, now in names.items() if now}
-        """By its earlier name, each column's name in the batch."""
-        self._values = comparable_values(before, after)
-        match = Match(before, after, self._values, self.slack)
-        vars(before).pop("by_id", None)  # it is large, and only pairing needs it
-        self.partners, paired = match.partners, match.partners >= 0
-        self.paired = int(np.count_nonzero(paired))
-        self.old = np.flatnonzero(paired & self._may_differ(match))
-        self.new, self.by_id = match.partners[self.old], match.by_id[self.old]
-        self.removed, self.added = np.flatnonzero(~paired), np.flatnonzero(~match.taken)
-        paired[self.old], match.taken[self.new] = False, False
-        self.identical = paired, match.taken
-        """Masks of the earlier and of the later rows that are in identical pairs."""
-
-    def _may_differ(self, match: Match) -> Mask:
-        """For each earlier row, whether any bit of its summary differs from that of its partner."""
-        before, after = self.before, self.after
-        same_id = (
-            self.shared_columns.get(before.id_column or "", before.id_column) == after.id_column
-        )
-        if not (self._values and same_id and len(after)):
-            return np.ones(len(before), dtype=bool)
-        differs = ~match.by_id if after.id_column else np.zeros(len(before), dtype=bool)
-        facts = [(before[fact], after[fact]) for fact in _SHAPE]
-        for then, now in (*zip(before.xy, after.xy, strict=True), self._values, *facts):
-            bits = f"u{then.itemsize}"
-            differs |= then.view(bits) != now.view(bits).take(match.partners)
-        return differs
+        self._names = [_attributes(own, ignore) for own in (before, after)]
+        self.pairs_of = {
+            now: ColumnPair(before, after, then, now)
+            for then, now in same_columns(*self._names).items()
+            if now
+        }
+        """By its later name, each column that is compared."""
+        self.twins = with_the_same_bytes(before, after)
+        self.identical = np.zeros(len(before) + 1, dtype=bool), self.twins >= 0
+        self.identical[0][self.twins] = True
+        self.identical = self.identical[0][:-1], self.identical[1]
+        """Masks of the earlier and of the later rows that are in pairs with the same bytes."""
+        pairing = Pairing(before, after, self.pairs_of, self.twins.copy())
+        self.ids = self._stated_ids()
+        if self.ids and after.id_column:
+            pairing.by_ids(after.id_column, self.ids)
+        else:
+            pairing.by_found_key()
+        by_key = pairing.partners >= 0
+        pairing.by_place(has_ids=bool(self.ids))
+        self.key, (self.removed, self.added) = pairing.key, pairing.left
+        self.new = np.flatnonzero((pairing.partners >= 0) & ~self.identical[1])
+        self.old, self.by_key = pairing.partners[self.new], by_key[self.new] & bool(self.key)
+        self.paired = len(after) - len(self.added)
+        self._partners = pairing.partners
+        self.renamed_columns = self._renamed_columns()
+        """By its later name, the earlier one of each column that only its values show to be one."""
 
     @classmethod
-    def between(cls, batch: Profile, earlier: Profile) -> "Changes | None":
+    def between(
+        cls, earlier: Edition, later: Edition, ignore: Collection[str] = ()
+    ) -> "Changes | None":
         """None if they cannot be compared row by row."""
-        plain_tables = not (batch.has_geometry or earlier.has_geometry)
-        if not (plain_tables or (batch.frame and earlier.frame)):
+        both = earlier.description, later.description
+        if any(own.has_geometry for own in both) and not all(own.frame.definition for own in both):
             return None
-        if bool(earlier.tiles) != bool(batch.tiles):
+        if both[0].of_tiles != both[1].of_tiles:
             return None
-        ours, theirs = batch[SUMMARIES], earlier[SUMMARIES]
-        if min(ours.rate, theirs.rate) < 1 and not (ours.id_column and theirs.id_column):
-            # Samples are of the same rows only if they were drawn in the same way.
-            one_crs = batch.frame and earlier.frame and same(batch.frame, earlier.frame)
-            if ours.id_column or theirs.id_column or not one_crs:
+        one_crs = in_frame(earlier.frame, later.frame)
+        if not (one_crs or both[0].has_shapes or not earlier["size"].any()):
+            return None
+        if min(earlier.rate, later.rate) < 1:  # samples have the same rows only if drawn alike
+            if earlier.rate < 1 and not both[0].has_shapes:
                 return None
-        return cls(batch, earlier)
+            by_id = earlier.id_column and later.id_column
+            if not (by_id or (one_crs and not (earlier.id_column or later.id_column))):
+                return None
+        return cls(earlier, later, ignore)
+
+    def _stated_ids(self) -> tuple[Any, Any] | None:
+        """Of the batch's `id_column`, if the earlier edition has it, whatever its own key was."""
+        before, after = self.before, self.after
+        if not after.id_column:
+            return None
+        if (name := find_column(after.id_column, before.schema.names)) and name != before.id_column:
+            return before.values(name), after.array("id")
+        return (before.array("id"), after.array("id")) if name or self._has_only_ids else None
+
+    @property
+    def _has_only_ids(self) -> bool:
+        return bool(self.before.id_column and not self.before.description.has_shapes)
+
+    def _renamed_columns(self) -> dict[str, str]:
+        found: dict[str, str] = {}
+        if not (self.columns_removed and self.columns_added and self.paired):
+            return found
+        old, new = (rows[sample_of(self.paired)] for rows in self.all_pairs)
+        for now in self.columns_added:
+            hashes = meaning.of(self.after.values(now).take(new)).hashes
+            # Two columns that each have one value would fit by chance.
+            if len(np.unique(hashes[filled := hashes > 0])) > 1 and self.columns_removed:
+                tried = (ColumnPair(self.before, self.after, n, now) for n in self.columns_removed)
+                shares = [(own.same(old[filled], new[filled]).mean(), own) for own in tried]
+                share, best = max(shares, key=lambda each: each[0])
+                if share >= _MOST_EQUAL:
+                    found[now], self.pairs_of[now] = best.earlier_name, best
+        return found
+
+    @property
+    def columns_removed(self) -> list[str]:
+        shared = {own.earlier_name for own in self.pairs_of.values()}
+        return [name for name in self._names[0] if name not in shared]
+
+    @property
+    def columns_added(self) -> list[str]:
+        return [name for name in self._names[1] if name not in self.pairs_of]
 
     @property
     def exact(self) -> bool:
         return self.after.rate == 1
 
-    @property
+    @cached
     def all_pairs(self) -> tuple[Indices, Indices]:
         """Like `old` and `new`, with the identical ones."""
-        old = np.flatnonzero(self.partners >= 0)
-        return old, self.partners[old]
+        new = np.flatnonzero(self._partners >= 0)
+        return self._partners[new], new
 
     def fresh(self, pairs: Mask | bool) -> Mask:
         """A mask of the later rows that were added, or are in these pairs."""
@@ -116,132 +158,124 @@ class Changes:
         return self.before[fact].take(self.old), self.after[fact].take(self.new)
 
     @cached
-    def vectors(self) -> Floats:
-        """In metres. NaN where a row has lost or gained its place."""
-        ends = self.before.points(self.old), self.after.points(self.new)
-        found = np.zeros((len(self.old), 2))
-        at = np.flatnonzero((ends[0][:, 0] != ends[1][:, 0]) | (ends[0][:, 1] != ends[1][:, 1]))
-        then, now = ends[0][at], ends[1][at]
-        moves = vectors(self.after.frame, then, now)
-        nowhere = np.isnan(then[:, 0]) & np.isnan(now[:, 0])
-        stayed = nowhere | (np.hypot(*moves.T) <= self.slack[self.old[at]])
-        found[at[~stayed]] = moves[~stayed]
+    def _steps(self) -> Floats:
+        found = moves.vectors(self.before, self.after, self.old, self.new)
+        found[~(self.before.placed[self.old] | self.after.placed[self.new])] = 0
         return found
 
     @cached
+    def moved(self) -> Mask:
+        """Its geometry has another place or shape. Equal bytes are not parsed, nor unequal boxes."""
+        before, after = self.before, self.after
+        if not (before.has_geometry and after.has_geometry):
+            return np.zeros(len(self.old), dtype=bool)
+        found = ~(np.hypot(*self._steps.T) <= 2 * METRES) | np.not_equal(*self.of_pairs("vertices"))
+        at = np.flatnonzero(~found & np.not_equal(*self.of_pairs("shape_key")))
+        if not before.description.has_shapes:
+            found[at] = self._differ_in_form(at)
+            return np.asarray(found)
+        for some in np.array_split(at, len(at) // _AT_ONCE + 1):
+            old, new = self.old[some], self.new[some]
+            same_bytes = identical(before.shapes(old), after.shapes(new))
+            is_open = ~(same_bytes & (self.same_crs | ~after.placed[new]))
+            then, now = before.geometries(old[is_open]), after.geometries(new[is_open])
+            found[some[is_open]] = ~shapes.same(then, now, after.frame)
+        return np.asarray(found)
+
+    @cached
+    def vectors(self) -> Floats:
+        """In metres. NaN where a row has lost or gained its place."""
+        stayed = ~self.moved | (np.hypot(*self._steps.T) <= METRES)
+        return np.where(stayed[:, np.newaxis], 0, self._steps)
+
+    @cached
     def metres(self) -> Floats:
-        found, (east, north) = np.zeros(len(self.old)), self.vectors.T
-        at = np.flatnonzero((east != 0) | (north != 0))
-        found[at] = np.hypot(east[at], north[at])
-        return found
+        return np.asarray(np.hypot(*self.vectors.T))
 
     @cached
     def turns(self) -> Floats:
         """By which share of a circle a line's direction has changed: 0.5 if it was reversed."""
-        (then, now), found = self.of_pairs("direction"), np.zeros(len(self.old))
-        at = np.flatnonzero((then != now) & (then > 0) & (now > 0))
-        turns = np.abs(now[at].astype(int) - then[at]) / 255
-        found[at] = np.minimum(turns, 1 - turns)
-        return found
+        then, now = self.of_pairs("direction")
+        turns = np.abs(now.astype(int) - then) / 255 * ((then > 0) & (now > 0))
+        return np.asarray(np.minimum(turns, 1 - turns))
 
     @cached
     def reshaped(self) -> Mask:
-        found = self.turns > (0.01 if self.same_crs else 0.25)
-        for fact in ("dimension", "vertices", "parts"):
-            found |= np.not_equal(*self.of_pairs(fact))
-        then, now = self.of_pairs("height")
-        at = np.flatnonzero(~(np.isnan(then) & np.isnan(now)))
-        found[at] |= ~np.isclose(then[at], now[at], rtol=1e-6, atol=SAME_METERS)
-        sizes, reaches = self.of_pairs("size"), self.of_pairs("reach")
-        if self.same_crs and len(
-            at := np.flatnonzero(np.not_equal(*sizes) | np.not_equal(*reaches))
-        ):
-            before, old = self.before, self.old[at]
-            # What moving the outline by the slack would do, as a share of the row's reach.
-            with np.errstate(all="ignore"):
-                share = SAME_METERS / before.reaches(old) + 1e-6
-                found[at] |= np.abs(reaches[1][at] - reaches[0][at]) > share * reaches[0][at]
-                whole = 2 * reaches[0][at] ** before["dimension"][old]
-                found[at] |= (
-                    np.abs(sizes[1][at] - sizes[0][at]) > share * whole + 1e-6 * sizes[0][at]
-                )
-        return np.asarray(found)
+        """It has not just been shifted."""
+        found = self.moved.copy()
+        found[found] = self._differ_in_form(np.flatnonzero(found))
+        return found
 
-    @cached
-    def moved(self) -> Mask:
-        """Its geometry has another place or shape."""
-        return np.asarray((self.metres != 0) | self.reshaped)
-
-    def had(self, column: str, hashes: Any, pairs: Any = slice(None)) -> Mask:
-        """Whether the earlier rows of these pairs had the values with these hashes in `column`."""
-        before, old, new = self.before, self.old[pairs], self.new[pairs]
-        then = before.hashes(column)[old]
-        if then.dtype != np.uint8:
-            return np.asarray(then == hashes)
-        salts = summary_table.salted(before["values"][old], before["x"][old])
-        found = then == summary_table.shortened(hashes, salts)
-        if self._values and column != self.before.id_column:
-            # A byte fits by chance now and then. Where no other column differs, the sums tell.
-            halves = self._values[1][new].view(np.uint32) - self._values[0][old].view(np.uint32)
-            plain, weighted = halves.reshape(-1, 2).T
-            at = np.flatnonzero(
-                found & (plain != 0) & (plain * summary_table.weight(column) == weighted)
-            )
-            now = self.after.hashes(self.shared_columns[column])[new]
-            terms = (summary_table.term(column, own[at]) for own in (now, hashes))
-            found[at] = np.subtract(*terms) == plain[at]
-        return np.asarray(found)
-
-    @cached
-    def _other_values(self) -> Mask:
-        if not self._values:
-            return np.zeros(len(self.old), dtype=bool)
-        return np.asarray(self._values[0][self.old] != self._values[1][self.new])
+    def _differ_in_form(self, pairs: Indices) -> Mask:
+        before, after, old, new = self.before, self.after, self.old[pairs], self.new[pairs]
+        found = (self.turns[pairs] > 0.01) | (before.dimensions[old] != after.dimensions[new])
+        for fact in ("vertices", "parts"):
+            found |= before[fact][old] != after[fact][new]
+        found |= ~np.isclose(before["height"][old], after["height"][new], RELATIVE, METRES, True)
+        reaches, sizes = before.reaches(old), before.sizes(old)
+        # What moving its outline by the tolerance would do, and the scale's change from cell to cell.
+        outline = METRES * 4 * reaches ** np.maximum(before.dimensions[old] - 1.0, 0)
+        found |= np.abs(after.reaches(new) - reaches) > METRES + 0.01 * reaches
+        return np.asarray(found | (np.abs(after.sizes(new) - sizes) > outline + 0.01 * sizes))
 
     @cached
     def columns(self) -> dict[str, Mask]:
         """By the name of each column that differs in any pair, in which it does."""
-        found, before, after = {}, self.before, self.after
-        # Where the hash of all values is the same, no column differs.
-        pairs = np.flatnonzero(self._other_values) if self._values else slice(None)
-        for then, now in self.shared_columns.items():
-            is_id = then == before.id_column
-            if not (is_id and now == after.id_column):
-                some, found[now] = slice(None) if is_id else pairs, np.zeros(len(self.old), bool)
-                found[now][some] = ~self.had(then, after.hashes(now)[self.new[some]], some)
-        if after.id_column and before.id_column:
-            differs = found[after.id_column] = ~self.by_id
-            differs[differs] = (
-                before.id_keys[self.old[differs]] | after.id_keys[self.new[differs]]
-            ) > 0
-        order = [*self.shared_columns.values(), after.id_column]
-        found = {name: found[name] for name in order if name in found}
+        key, found = self.after.id_column, {}
+        for name, own in self.pairs_of.items() if len(self.old) else ():
+            found[name] = (
+                self.renamed if self.ids and name == key else ~own.same(self.old, self.new)
+            )
+        if self.ids and key and key not in found:
+            found[key] = self.renamed
         return {name: differs for name, differs in found.items() if differs.any()}
 
-    @property
-    def renamed(self) -> Mask:
-        """Its id has changed."""
-        return self.columns.get(self.after.id_column or "", np.zeros(len(self.old), dtype=bool))
-
     @cached
-    def edited(self) -> Mask:
-        """Its values differ. The hash of them all shows what the byte of one column may miss."""
-        found = self._other_values.copy()
-        for differs in self.columns.values():
-            found |= differs
+    def renamed(self) -> Mask:
+        """Its `id_column` has another value."""
+        found = ~self.by_key & bool(self.ids)
+        if self.ids and found.any():
+            then, now = self.ids[0].take(self.old[found]), self.ids[1].take(self.new[found])
+            found[found] = ~identical(meaning.as_ids(then), meaning.as_ids(now))
         return found
 
     @cached
+    def edited(self) -> Mask:
+        """Its values differ."""
+        return np.asarray(np.logical_or.reduce([self.renamed, *self.columns.values()]))
+
+    @cached
+    def table(self) -> pl.DataFrame:
+        """One row for each that differs.
+
+        | column | what it is |
+        |---|---|
+        | `old_row`, `new_row` | indices in the editions; null for an added or a removed row |
+        | `kind` | one of `KINDS`. A moved row has another shape, and may have other values too |
+        | `move` | ground metres between the centres of a moved row's boxes |
+        | `columns` | the names of those whose values differ |
+        """
+        at = np.flatnonzero(self.moved | self.edited)
+        moved = pl.Series(self.moved[at])
+        listed = [pl.when(pl.Series(own[at])).then(pl.lit(n)) for n, own in self.columns.items()]
+        changed = pl.DataFrame({"old_row": self.old[at], "new_row": self.new[at]}).with_columns(
+            kind=pl.when(moved).then(pl.lit("moved")).otherwise(pl.lit("edited")),
+            move=pl.when(moved).then(pl.Series(self.metres[at], nan_to_null=True)),
+            columns=pl.concat_list(*listed, pl.lit(None, pl.String)).list.drop_nulls(),
+        )
+        removed = pl.DataFrame({"old_row": self.removed}).with_columns(kind=pl.lit("removed"))
+        added = pl.DataFrame({"new_row": self.added}).with_columns(kind=pl.lit("added"))
+        return pl.concat([changed, removed, added], how="diagonal")
+
+    @cached
     def counts(self) -> RowChanges:
-        count, rows = self.after.in_all, self.after.profile.rows
-        added, moved = count(len(self.added)), count(self.moved.sum())
-        edited = count((self.edited & ~self.moved).sum())
+        count = self.after.in_all
+        kinds = dict.fromkeys(KINDS, 0) | dict(self.table["kind"].value_counts().iter_rows())
+        kinds = {kind: count(rows) for kind, rows in kinds.items()}
+        present = sum(kinds.values()) - kinds["removed"]
         return RowChanges(
-            added=added,
-            removed=count(len(self.removed)),
-            moved=moved,
-            edited=edited,
-            unchanged=max(0, rows - added - moved - edited),
+            **kinds,
+            unchanged=max(0, self.after.description.all_rows - present),
             estimated=not self.exact,
             columns={name: count(differs.sum()) for name, differs in self.columns.items()},
         )
@@ -271,3 +305,8 @@ class Changes:
     def turnover(self) -> float:
         """The share of the rows that were replaced by others."""
         return min(len(self.lost), len(self.gained)) / min(len(self.before), len(self.after))
+
+
+def _attributes(edition: Edition, ignore: Collection[str]) -> list[str]:
+    left_out = {find_column(name, edition.attributes) for name in (*ignore, *LOADER_IDS)}
+    return [name for name in edition.attributes if name not in left_out]

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from spatial_health.common import grouping
 from spatial_health.compare import strays
-from spatial_health.compare.changes import SAME_METERS, Changes
+from spatial_health.compare.changes import Changes
+from spatial_health.editions.tolerances import METRES
 from spatial_health.geo import nearby
 from spatial_health.geo.arrays import Indices, Mask
 from spatial_health.geo.ground import scale_at
@@ -42,7 +42,7 @@ def took_another_place(changes: Changes, away: Mask) -> Mask:
         scale = scale_at(changes.after.frame, changes.before.points(left[:1]))
         points = changes.after.points(changes.new[at]), changes.before.points(left)
         metres, which = nearby.nearest(points[0] * scale, points[1] * scale)
-        found[at] = metres <= changes.slack[left[which]] + changes.before.reaches(left[which]) / 10
+        found[at] = metres <= 2 * METRES + changes.before.reaches(left[which]) / 10
     return found
 
 
@@ -74,7 +74,8 @@ def doubles(changes: Changes) -> tuple[Indices, Indices]:
     old, new = changes.all_pairs if len(added) else (added, added)
     if not len(at := np.flatnonzero(np.isin(new, after.crowded))):
         return added[:0], added[:0]
-    order, ordered = grouping.in_order(after.geometry_keys(new[at]))
+    order = np.argsort(known := after.geometry_keys(new[at]), kind="stable")
+    ordered = known[order]
     keys = after.geometry_keys(added)
     nearest = np.minimum(ordered.searchsorted(keys), len(at) - 1)
     originals = old[at[order[nearest]]]
@@ -101,10 +102,8 @@ def jumps(changes: Changes, away: Mask) -> tuple[Mask, Mask, Mask]:
     to_zero, swapped, far = np.zeros((3, len(away)), dtype=bool)
     if not len(at := np.flatnonzero(away & (changes.metres > strays.far_for(0)))):
         return to_zero, swapped, far
-    then, now = (
-        np.column_stack(axes)[at]
-        for axes in zip(changes.of_pairs("x"), changes.of_pairs("y"), strict=True)
-    )
+    then = changes.before.as_read.points(changes.old[at])
+    now = changes.after.as_read.points(changes.new[at])
     radius = strays.far_for(strays.radius_of(changes.before))
     to_zero[at] = ~now.any(axis=1)
     swapped[at] = np.isclose(then, now[:, ::-1], rtol=1e-9).all(axis=1)
@@ -112,6 +111,6 @@ def jumps(changes: Changes, away: Mask) -> tuple[Mask, Mask, Mask]:
     if len(at := np.flatnonzero(far | swapped)) and len(places := changes.before.places) > 1:
         lonely_then = places.around(places.of_row[changes.old[at]], 1)[0][:, 0]
         lonely_now = places.nearest(changes.after.points(changes.new[at]))[0]
-        far[at] &= lonely_now > np.maximum(lonely_then / 3, SAME_METERS)
+        far[at] &= lonely_now > np.maximum(lonely_then / 3, METRES)
         swapped[at] &= lonely_now > lonely_then / 10
     return to_zero, swapped, far

@@ -3,34 +3,48 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
-from spatial_health.common import grouping, hashing
-from spatial_health.compare.edition import Edition, comparable_values
+from spatial_health.common import hashing
+from spatial_health.common.names import same_columns
+from spatial_health.editions import fingerprint
+from spatial_health.editions.edition import Edition
 from spatial_health.geo import nearby
 from spatial_health.geo.arrays import Floats, Indices, Mask
+from spatial_health.geo.ground import scale_at
+from spatial_health.measures import meaning
 
-_PROBES = 300
+_PROBES, _FEWEST_NEIGHBOURS = 300, 20
 _MOST_PLACES = 10_000
 _ACROSS = 0.1, 0.3, 0.5, 0.7, 0.9
 
 
 def sent_before(batch: Edition, earlier: Edition, *, by_id: bool) -> Mask:
     """The rows that `earlier` had too, at the same place: with their id, or else with all values."""
+    names = same_columns(earlier.attributes, batch.attributes)
+    if by_id or not earlier.description.has_shapes:
+        names = {}
+    keys = []
+    for edition, columns in ((earlier, names), (batch, names.values())):
+        shared = [n for n, own in zip(columns, names.values(), strict=True) if n and own]
+        own = fingerprint.of_rows(edition, np.arange(len(edition)), [])
+        for name in shared:
+            own = hashing.mixed(own + meaning.of(edition.values(name)).hashes)
+        if batch.id_column and earlier.id_column:
+            own += hashing.of_bytes(meaning.as_ids(edition.array("id")))
+        keys.append(own)
+    is_known = names or by_id or earlier.description.has_shapes
+    return np.isin(keys[1], keys[0]) if is_known else np.zeros(len(batch), dtype=bool)
 
-    def keys(edition: Edition, values: Any) -> Any:
-        ids = edition.id_keys if batch.id_column and earlier.id_column else np.uint64(0)
-        # Rounded to a few millimetres at most, so that noise in the last digits does not count.
-        bits = (np.nan_to_num(edition.points(), nan=np.inf) + 0.0).view(np.uint64)
-        x, y = ((bits + np.uint64(1 << 19)) >> np.uint64(20)).T
-        return hashing.mixed(hashing.mixed(hashing.mixed(x) + y) + ids) + values
 
-    values = (np.uint64(0),) * 2 if by_id else comparable_values(earlier, batch)
-    if values is None:
-        return np.zeros(len(batch), dtype=bool)
-    return grouping.among(keys(batch, values[1]), keys(earlier, values[0]))
+def nearest_rows(edition: Edition, rows: Indices) -> tuple[Indices, Indices] | None:
+    """As places in `rows`, those that have a place and the nearest other one to each."""
+    if len(at := np.flatnonzero(edition.placed[rows])) < _FEWEST_NEIGHBOURS:
+        return None
+    points = edition.points(rows[at]) * scale_at(edition.frame, edition.points(rows[at[:1]]))
+    first, second = nearby.tree_of(points).query(points, k=2)[1].T
+    return at, at[np.where(first == np.arange(len(at)), second, first)]
 
 
 @dataclass(frozen=True)
@@ -53,7 +67,7 @@ class Feed:
         self, batch: Edition, earlier: Sequence[Edition], oldest: Edition | None = None
     ) -> None:
         def places(edition: Edition) -> Floats:
-            distinct = grouping.firsts(edition.place_keys)
+            distinct = np.unique(edition.place_keys, return_index=True)[1]
             return edition.in_space(distinct[:_MOST_PLACES])
 
         self.batch, self._latest = places(batch), oldest or earlier[0]

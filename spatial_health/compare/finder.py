@@ -1,4 +1,4 @@
-"""Finds rows of a summary again, as the rows of its source pass by."""
+"""Finds rows of an edition again, as the rows of its source pass by."""
 
 import re
 from collections import defaultdict
@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from spatial_health.common import grouping
-from spatial_health.compare.edition import Edition
+from spatial_health.editions.edition import Edition
 from spatial_health.geo.arrays import Indices
 from spatial_health.geo.rows import Rows
 
@@ -18,16 +17,19 @@ class Finder:
     and its centre, and is found once. So make one for each read."""
 
     def __init__(self, edition: Edition, wanted: Indices) -> None:
+        edition = edition.as_read
         self._edition, self._lock = edition, Lock()
         self._in_table = bool((edition["position"] < 0).any())
         self._by_name: dict[str | None, Any] = defaultdict(list)
         if self._in_table:
-            self._centres = np.sort(_keys(edition["x"][wanted], edition["y"][wanted]))
+            self._centres = _keys(*edition.points(wanted).T)
             names = list(map(_plain, edition.names(wanted)))
         else:
             wanted = wanted[np.argsort(edition["position"][wanted], kind="stable")]
             names = (
-                edition.column("id" if edition.profile.tiles else "file").take(wanted).to_pylist()
+                edition.array("id" if edition.description.of_tiles else "file")
+                .take(wanted)
+                .to_pylist()
             )
         for name, row in zip(names, wanted.tolist(), strict=True):
             self._by_name[name].append(row)
@@ -35,7 +37,7 @@ class Finder:
             self._by_name = {name: np.array(rows) for name, rows in self._by_name.items()}
 
     def find(self, rows: Rows) -> tuple[Indices, Indices]:
-        """Their indices in the chunk, and in the summary."""
+        """Their indices in the chunk, and in the edition."""
         none = np.zeros(0, dtype=np.intp)
         if not (len(rows) and self._by_name):
             return none, none
@@ -43,16 +45,18 @@ class Finder:
             found = np.array(self._by_id(rows), dtype=np.intp).reshape(-1, 2)
             return found[:, 0], found[:, 1]
         first = rows.chunk.row(0)
-        own = self._by_name.get(first.id if self._edition.profile.tiles else first.file, none)
+        own = self._by_name.get(
+            first.id if self._edition.description.of_tiles else first.file, none
+        )
         at = self._edition["position"][own] - first.position
         here = (at >= 0) & (at < len(rows))
         return at[here], own[here]
 
     def _by_id(self, rows: Rows) -> list[tuple[int, int]]:
-        own, x, y, found = _keys(*rows.centres.T), self._edition["x"], self._edition["y"], []
+        own, (x, y), found = _keys(*rows.centres.T), self._edition.xy, []
         # PostGIS gives a curve or a broken geometry another box than it has here.
         odd = (rows.codes > 6) | ~rows.located
-        there = grouping.in_sorted(own, self._centres)
+        there = np.isin(own, self._centres)
         for i in np.flatnonzero(there | odd).tolist():
             name = _plain(rows.chunk.row(i).id)
             with self._lock:

@@ -4,12 +4,12 @@ from another part of the dataset."""
 from dataclasses import dataclass
 
 import numpy as np
+import polars as pl
 
-from spatial_health.common import grouping
 from spatial_health.compare.changes import Changes
-from spatial_health.compare.edition import Edition
+from spatial_health.editions.values import is_row_number
 from spatial_health.geo.arrays import Indices, Mask
-from spatial_health.measures.meaning import NUMBER
+from spatial_health.measures import meaning
 
 _NEARLY_ALL = 0.9
 
@@ -37,10 +37,14 @@ class Overlap:
         shifted[changes.shift.pairs if changes.shift else []] = True
         same = by_key | ((agreeing > differing) & is_alone) | ~(changes.moved | changes.edited)
         # All tiles of a survey have one footprint.
-        same |= kept_shape & grouping.alone(before.shape_keys(), old) & (not after.profile.tiles)
+        same |= (
+            kept_shape
+            & pl.Series(before.form_keys()).is_unique().to_numpy()[old]
+            & (not after.description.of_tiles)
+        )
         same |= shifted & (before["size"][old] == 0)
-        at_place = ~changes.moved & is_alone & after.profile.has_geometry
-        numbered = changes.by_id | (bool(changes.shared_columns) & ~changes.edited)
+        at_place = ~changes.moved & is_alone & after.has_geometry
+        numbered = (changes.by_key & bool(changes.ids)) | (bool(changes.pairs_of) & ~changes.edited)
         alike = kept_shape | (numbered & (differing == 0))
         identical, rows = changes.paired - len(old), max(min(len(before), len(after)), 1)
         masks = same | at_place, same | alike
@@ -54,10 +58,10 @@ def _agreement(changes: Changes) -> tuple[Mask, Indices, Indices]:
     """
     after, none = changes.after, np.zeros(len(changes.old), dtype=bool)
     by_key, (agreeing, differing) = none, np.zeros((2, len(changes.old)), dtype=np.intp)
-    for name in changes.shared_columns.values():
-        hashes = after.hashes(name)
-        distinct = len(grouping.distinct(hashes[hashes > 0]))
-        if distinct < 2 or _is_row_number(after, name):
+    for name, column in changes.pairs_of.items() if len(changes.old) else ():
+        hashes = meaning.of(column.new).hashes
+        distinct = len(np.unique(hashes[hashes > 0]))
+        if distinct < 2 or is_row_number(column.new, after.description.all_rows):
             continue
         filled, differs = hashes[changes.new] > 0, changes.columns.get(name, none)
         agreeing += filled & ~differs
@@ -65,8 +69,3 @@ def _agreement(changes: Changes) -> tuple[Mask, Indices, Indices]:
         if distinct >= _NEARLY_ALL * len(after):
             by_key = by_key | (filled & ~differs)
     return by_key, agreeing, differing
-
-
-def _is_row_number(edition: Edition, column: str) -> bool:
-    numbers = edition.values(column, slice(1000)).of_kind(NUMBER)
-    return bool(((numbers % 1 == 0) & (numbers >= 0) & (numbers <= edition.profile.rows)).all())

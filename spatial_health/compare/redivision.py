@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from spatial_health.common import grouping
-from spatial_health.compare.edition import Edition
+from spatial_health.editions.edition import Edition
 from spatial_health.geo import nearby
 from spatial_health.geo.arrays import Floats, Indices, Mask
 from spatial_health.geo.ground import scale_at
@@ -57,7 +56,7 @@ def find(changes: "Changes") -> tuple[Mask, Mask]:
         *((then[one] - now[other]) / scale * scale_at(after.frame, then[one] / scale)).T
     )
     touch = apart <= np.maximum(before.reaches(old[one]), after.reaches(new[other]))
-    touch &= before["dimension"][old[one]] == after["dimension"][new[other]]
+    touch &= before.dimensions[old[one]] == after.dimensions[new[other]]
     one, other = one[touch], other[touch]
     for own, theirs, (ours, across), rows, result in (
         (losses, gains, (one, other), old, found[0]),
@@ -86,4 +85,4 @@ def _links(then: np.ndarray, now: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         np.arange(len(then))[:, np.newaxis] * len(now) + forth,
         back * len(now) + np.arange(len(now))[:, np.newaxis],
     )
-    return np.divmod(grouping.distinct(np.concatenate([some.ravel() for some in links])), len(now))
+    return np.divmod(np.unique(np.concatenate([some.ravel() for some in links])), len(now))

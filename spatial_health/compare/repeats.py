@@ -1,44 +1,43 @@
 """The rows of an edition that repeat another, in whole or in part. Of equal ones, the first does not."""
 
-import numpy as np
+from typing import Any
 
-from spatial_health.common.grouping import among, repeats
-from spatial_health.compare.edition import Edition
-from spatial_health.geo.arrays import Indices
+import numpy as np
+import polars as pl
+
+from spatial_health.editions import fingerprint
+from spatial_health.editions.edition import Edition
+from spatial_health.geo.arrays import Indices, Mask
+
+
+def have_come_before(keys: Any) -> Mask:
+    own = pl.Series(keys)
+    return (~own.is_first_distinct() & own.is_not_null()).to_numpy()
 
 
 def copies(edition: Edition) -> Indices:
-    rows = edition.crowded if edition.profile.has_geometry else np.arange(len(edition))
-    ids = edition.id_keys[rows] if edition.id_column else np.uint64(0)
-    return np.asarray(rows[repeats(edition.geometry_keys(rows) + edition["values"][rows] + ids)])
+    rows = edition.crowded if edition.has_geometry else np.arange(len(edition))
+    keys = fingerprint.of_rows(edition, rows, edition.attributes) + edition.geometry_keys(rows)
+    return np.asarray(rows[have_come_before(keys)])
 
 
 def of_geometries(edition: Edition) -> Indices:
-    return np.asarray(edition.crowded[repeats(edition.geometry_keys(edition.crowded))])
-
-
-def bursts(edition: Edition, repeated: Indices) -> float:
-    """One event may leave many rows at one place. This is the variance that such groups add to a
-    count of repeats, beyond that of single ones."""
-    keys = edition.place_keys if edition.profile.has_geometry else edition["values"]
-    counts = np.unique(keys[repeated], return_counts=True)[1]
-    return float((counts * (counts - 1.0)).sum())
+    return np.asarray(edition.crowded[have_come_before(edition.geometry_keys(edition.crowded))])
 
 
 def of_ids(edition: Edition) -> Indices:
-    return np.flatnonzero(edition.repeats_id) if edition.id_column else np.zeros(0, dtype=np.intp)
+    ids = pl.Series(edition.array("id") if edition.id_column else [])
+    return np.flatnonzero(have_come_before(ids) if ids.n_unique() < len(ids) else [])
 
 
 def without_id(edition: Edition) -> Indices:
-    return np.flatnonzero(edition.id_keys == 0) if edition.id_column else np.zeros(0, dtype=np.intp)
+    return np.flatnonzero(pl.Series(edition.array("id")).is_null() if edition.id_column else [])
 
 
 def sharing_ids(edition: Edition, rows: Indices) -> Indices:
     """With every row that has one of their ids. Of a row's exact copies, one may stay."""
-    unlike = rows[~np.isin(rows, copies(edition))]
-    found = among(edition.id_keys, edition.id_keys[unlike])
-    found[rows] = True
-    return np.flatnonzero(found)
+    ids, unlike = pl.Series(edition.array("id")), rows[~np.isin(rows, copies(edition))]
+    return np.union1d(rows, ids.is_in(ids.gather(unlike).implode()).arg_true().to_numpy())
 
 
 def fastest_growing_stack(edition: Edition, earlier: Edition | None) -> np.uint64 | None:

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from spatial_health.common import grouping
 from spatial_health.compare import fates
-from spatial_health.compare.changes import SAME_METERS, Changes
+from spatial_health.compare.changes import Changes
+from spatial_health.editions.tolerances import METRES
 from spatial_health.geo import geodesy, nearby
 from spatial_health.geo.arrays import Floats, Indices
 
@@ -53,7 +53,7 @@ def find(changes: Changes) -> Shift | None:
         return None
 
     def alike(vector: Floats, among: Floats) -> np.ndarray:
-        return np.asarray(np.hypot(*(among - vector).T) <= _ALIKE * np.hypot(*vector) + SAME_METERS)
+        return np.asarray(np.hypot(*(among - vector).T) <= _ALIKE * np.hypot(*vector) + METRES)
 
     some, found = nearby.thinned(vectors[moving], 20_000), []
     for vector in nearby.thinned(some, 200):
@@ -63,7 +63,7 @@ def find(changes: Changes) -> Shift | None:
         longest = max(length for _, length, _ in found)
         best = max((move for move in found if move[1] >= longest / 2), key=lambda move: move[0])
         together = pairs[alike(best[2], vectors) & (changes.metres[pairs] > 0)]
-        places = grouping.distinct(changes.before.place_keys[changes.old[together]])
+        places = np.unique(changes.before.place_keys[changes.old[together]])
         if len(places) >= min(_LEAST_PLACES, len(changes.before.places)):
             return _of(changes, together, np.median(changes.vectors[together], axis=0))
         found = [move for move in found if not alike(best[2], move[2][np.newaxis])[0]]
@@ -73,7 +73,7 @@ def find(changes: Changes) -> Shift | None:
     vectors = np.pad(vectors, ((0, changes.paired - len(changes.old)), (0, 0)))
     middle = np.median(vectors, axis=0)
     error = np.median(np.hypot(*(vectors - middle).T)) / len(vectors) ** 0.5
-    clear = len(vectors) >= _FEWEST_FOR_AVERAGE and np.hypot(*middle) > 5 * error + SAME_METERS
+    clear = len(vectors) >= _FEWEST_FOR_AVERAGE and np.hypot(*middle) > 5 * error + METRES
     return _of(changes, pairs[moving], middle) if clear else None
 
 

@@ -1,14 +1,13 @@
 """Rows that lie far from all known places, with no trail of other rows that leads to them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from spatial_health.common import grouping
 from spatial_health.compare.area import Area, most_strays
 from spatial_health.compare.changes import Changes
-from spatial_health.compare.edition import Edition
+from spatial_health.editions.edition import Edition
 from spatial_health.geo import nearby
 from spatial_health.geo.arrays import Floats, Indices, Mask
 
@@ -49,7 +48,7 @@ def radius_of(edition: Edition) -> float:
     return nearby.radius(space) if len(space) else 0
 
 
-def in_snapshot(changes: Changes, others: Sequence[Edition], limit: float | None) -> Strays:
+def in_snapshot(changes: Changes, others: Iterable[Edition], limit: float | None) -> Strays:
     """`others` are more of the accepted editions. `limit` is what counts as far, if it is set."""
     after = changes.after
     rows = np.concatenate([changes.added, changes.new[changes.metres != 0]])
@@ -59,7 +58,7 @@ def in_snapshot(changes: Changes, others: Sequence[Edition], limit: float | None
     # Nearly always this rough look, with a tree that is built anyway, leaves none.
     rows = rows[changes.before.places.nearest(after.points(rows))[0] > far / 4]
     editions = [changes.before, *others] if len(rows) else []
-    known = [e.in_space(grouping.firsts(e.place_keys)) for e in editions]
+    known = [e.in_space(np.unique(e.place_keys, return_index=True)[1]) for e in editions]
     if not (known and len(known[0])):
         return Strays(far)
     space = nearby.in_space(after.frame, after.points(rows))

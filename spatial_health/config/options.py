@@ -153,9 +153,7 @@ class Options(BaseModel):
         default=True,
         description="Record the run (the default). If not, the ledger is only read, and no metrics go out.",
     )
-    keep_editions: int | None = Field(
-        default=None, ge=0, description="How many accepted editions to keep, for export and diff."
-    )
+    keep_editions: int = Field(default=60, ge=2, description="How many accepted editions to keep.")
     private_columns: Sequence[str] = Field(
         default=(), description='A column whose values are neither kept nor compared; "*" for all.'
     )
@@ -170,6 +168,9 @@ class Options(BaseModel):
 
     diagnose: bool = Field(
         default=True, description="Look for the cause of a crs or extent breach."
+    )
+    show_values: bool = Field(
+        default=True, description="Give examples of rows' values. In Airflow it is off unless set."
     )
     report: str | Path | None = Field(default=None, description="Write the report here, as HTML.")
     offenders: str | Path | None = Field(

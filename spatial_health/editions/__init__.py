@@ -1,1 +1,1 @@
-"""Whole editions with their values and shapes: how they are compared, and how they are stored."""
+"""An edition is every row of one layer: how it is gathered from a source, paired and stored."""

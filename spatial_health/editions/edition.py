@@ -1,103 +1,323 @@
-"""Every row of one layer, in memory."""
+"""The rows of one layer: their ids, values and shapes, and the facts of those shapes."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from threading import Lock
 from typing import Any
 
 import numpy as np
+import polars as pl
 import pyarrow as pa
+import pyarrow.compute as pc
 import shapely
 
-from spatial_health.common.names import ID_COLUMNS, find_column
+from spatial_health.common import hashing
+from spatial_health.common.caching import cached
+from spatial_health.common.names import find_column
+from spatial_health.editions import facts, sampling
+from spatial_health.editions.places import DistinctPlaces
 from spatial_health.geo import nearby
-from spatial_health.geo.arrays import Indices, Objects
+from spatial_health.geo.arrays import Floats, Indices, Mask, Objects, Points
 from spatial_health.geo.chunk import Chunk
 from spatial_health.geo.crs import in_frame
+from spatial_health.geo.ground import scale_at
 from spatial_health.geo.rows import assess
 from spatial_health.measures import meaning
 from spatial_health.model.base import Frozen
-from spatial_health.model.places import NO_CRS, Crs
-from spatial_health.model.rows import Row, position_label
+from spatial_health.model.errors import ConfigError, suggest
+from spatial_health.model.places import LARGEST_CENTRE, NO_CRS, Crs
+from spatial_health.model.rows import Offender, Row, position_label
 
+COLUMN = "column "
+ARRAYS = "id", "file", "position", "system", "shape_key", "row_key", *facts.TYPES
+"""Beside one for each column. `id` is null where `position` stands for it, which is -1 in a table."""
 _AT_ONCE = 65_536
 
 
 class Description(Frozen):
     """What an edition has beside its rows. It is stored as JSON."""
 
+    rows: int = 0
+    all_rows: int = 0
+    rate: float = 1
+    """If it is a sample: the share of `all_rows` that was drawn."""
     systems: tuple[Crs, ...] = ()
-    """The CRSs that its files or its table declare. A row with an SRID of its own has that."""
     frame: Crs = NO_CRS
     """The CRS of most rows."""
     has_geometry: bool = True
+    has_shapes: bool = True
+    """False if only ids and places are known."""
+    of_tiles: bool = False
     spherical: bool = False
     epoch: float | None = None
+    format: str | None = None
     untyped: bool = False
     """Whether its format has only text, as CSV does."""
+    is_exact: bool = True
+    """False if some of its text could not be decoded."""
     id_column: str | None = None
     attributes: tuple[str, ...] = ()
     """The columns that are compared. The others are row numbers, coordinates and the like."""
+    mixed: tuple[str, ...] = ()
+    """Those with values of several types, in which text such as "7" has quotes."""
 
 
-@dataclass(frozen=True)
 class Edition:
-    description: Description
-    schema: pa.Schema
-    columns: Mapping[str, Any]
-    """Arrow arrays, with each value as the source stored it."""
-    shapes: Any
-    """An Arrow array of WKB."""
-    systems: Any
-    """An Arrow array of each row's index in `description.systems`."""
+    """`edition["size"]` is that array or fact, in numpy. Each is loaded on first use."""
+
+    def __init__(
+        self,
+        description: Description,
+        schema: pa.Schema,
+        load: Callable[[str], Any],
+        shapes: Callable[[Indices], Any],
+    ) -> None:
+        """`load` gives an Arrow array by its name, and `shapes` the WKB of some rows."""
+        self.description, self.schema, self._load, self.shapes = description, schema, load, shapes
+        self.frame, self.rate = description.frame, description.rate
+        self.id_column, self.has_geometry = description.id_column, description.has_geometry
+        self.attributes = [name for name in description.attributes if name in schema.names]
+        self._arrays: dict[str, Any] = {}
+        self._locks: dict[str, Lock] = {}
+        self._views: dict[object, Edition] = {}
 
     def __len__(self) -> int:
-        return len(self.shapes)
+        return self.description.rows
+
+    def array(self, name: str) -> Any:
+        with self._locks.setdefault(name, Lock()):
+            if name not in self._arrays:
+                self._arrays[name] = self._load(name)
+        return self._arrays[name]
+
+    def __getitem__(self, name: str) -> Any:
+        return self.array(name).to_numpy()
+
+    def prepare(self) -> None:
+        """Load what comparing a snapshot with it will need."""
+        for name in ("row_key", *(COLUMN + name for name in self.attributes), *facts.TYPES):
+            self.array(name)
+
+    def values(self, column: str) -> Any:
+        """An Arrow array, to be compared."""
+        own = self.array(COLUMN + column)
+        if column in self.description.mixed:
+            return pc.replace_substring_regex(own, '^"(.*)"$', r"\1")
+        return own
+
+    def _with(self, load: Callable[[str], Any], shapes: Any = None, **changes: Any) -> "Edition":
+        description = self.description.model_copy(update=changes)
+        return Edition(description, self.schema, load, shapes or self.shapes)
+
+    def take(self, rows: Indices, **changes: Any) -> "Edition":
+        return self._with(
+            lambda name: self.array(name).take(rows),
+            lambda some: self.shapes(rows[some]),
+            rows=len(rows),
+            **changes,
+        )
+
+    def keyed_by(self, column: str) -> "Edition":
+        if not (own := find_column(column, self.schema.names)):
+            raise ConfigError(
+                f"the edition has no column {column!r}; {suggest(column, self.schema.names)}"
+            )
+        return self._with(
+            lambda name: self.array(COLUMN + own if name == "id" else name), id_column=own
+        )
+
+    def thinned(self, rate: float) -> "Edition":
+        """The rows that a sample of this rate has."""
+        if rate >= self.rate:
+            return self
+        if rate not in self._views:
+            ids = self.array("id") if self.id_column else None
+            rows = np.flatnonzero(sampling.drawn(ids, self.points(), rate))
+            self._views[rate] = self.take(rows, rate=rate)
+        return self._views[rate]
+
+    def in_crs(self, frame: Crs) -> "Edition":
+        """With the facts that its shapes have in `frame`. A row that has no place there has none."""
+        others = [n for n, crs in enumerate(self.description.systems) if not in_frame(crs, frame)]
+        if not (others and frame.definition):
+            return self
+        if "as read" in self._views:
+            return self if frame == self.frame else self.as_read.in_crs(frame)
+        if frame not in self._views:
+            rows = np.flatnonzero(np.isin(self["system"], others) & (self["code"] > 0))
+            if not len(rows) and in_frame(self.frame, frame):
+                return self
+            found = facts.that_depend_on_the_crs(
+                self.geometries(rows, frame), self.dimensions[rows]
+            )
+
+            def load(name: str) -> Any:
+                if name not in found:
+                    return self.array(name)
+                own = self[name].copy()
+                own[rows] = found[name]
+                return pa.array(own)
+
+            self._views[frame] = view = self._with(load, frame=frame)
+            view._views["as read"] = self.as_read
+        return self._views[frame]
 
     @property
-    def attributes(self) -> list[str]:
-        return [name for name in self.description.attributes if name in self.columns]
-
-    def names(self, rows: Indices, key: str | None) -> list[str]:
-        """What people call these rows: their key, a usual id column, or else their number."""
-        usual = (find_column(name, list(self.columns)) for name in (key, *ID_COLUMNS))
-        column = next(filter(None, usual), None)
-        ids = meaning.as_ids(self.columns[column].take(rows)).to_pylist() if column else None
-        return [(ids and ids[n]) or position_label(row) for n, row in enumerate(rows.tolist())]
+    def as_read(self) -> "Edition":
+        """With each row in its own CRS."""
+        return self._views.get("as read", self)
 
     def chunks(self, rows: Indices, *, attributes: bool = False) -> Iterator[tuple[Indices, Chunk]]:
         """These rows as a source would stream them, each chunk with its indices in `rows`."""
-        own, systems = self.description, self.systems.take(rows).to_numpy()
+        own, systems = self.description, self["system"][rows]
         for number, crs in enumerate(own.systems):
             at = np.flatnonzero(systems == number)
-            for some in np.array_split(at, len(at) // _AT_ONCE + 1):
+            for some in np.array_split(at, len(at) // _AT_ONCE + 1) if len(at) else ():
                 chunk = Chunk(
-                    shapes=self.shapes.take(rows[some]),
+                    shapes=self.shapes(rows[some]),
                     row=lambda _: Row(id=None),
                     crs=crs,
                     spherical=own.spherical,
                     epoch=own.epoch,
                     has_geometry=own.has_geometry,
                 )
-                if attributes and self.columns:
-                    values = [column.take(rows[some]) for column in self.columns.values()]
+                if attributes and self.schema.names:
+                    values = [self.array(COLUMN + n).take(rows[some]) for n in self.schema.names]
                     chunk = replace(chunk, attributes=pa.record_batch(values, schema=self.schema))
                 yield some, chunk
 
-    def geometries(self, rows: Indices, frame: Crs) -> Objects:
-        """Shapely's, in `frame`. None for a row that has no finite coordinates."""
-        found = np.full(len(rows), None, dtype=object)
+    def geometries(self, rows: Indices, frame: Crs | None = None) -> Objects:
+        """Shapely's, in `frame` or its own. None for a row that has no finite coordinates there."""
+        found, frame = np.full(len(rows), None, dtype=object), frame or self.frame
+        if not self.description.has_shapes:  # their centres stand for them
+            found = shapely.points(self.as_read.points(rows))
+            for number, crs in enumerate(self.description.systems):
+                at = self["system"][rows] == number
+                found[at] = _in_frame(found[at], crs, frame)
+            return np.where(np.isnan(shapely.get_x(found)), np.array(None), found)
         for at, chunk in self.chunks(rows):
             parsed = assess(chunk)
             for crs, own in parsed.located_by_crs().items():
                 found[at[own]] = _in_frame(parsed.geometries_at(own), crs, frame)
         return found
 
+    @cached
+    def xy(self) -> tuple[Floats, Floats]:
+        """The centres of the boxes. NaN for a row that has no place on Earth."""
+        with np.errstate(all="ignore"):
+            x, y = (self[f"{axis}min"] / 2 + self[f"{axis}max"] / 2 + 0.0 for axis in "xy")
+            nowhere = ~(np.maximum(np.abs(x), np.abs(y)) < LARGEST_CENTRE)
+        x[nowhere], y[nowhere] = np.nan, np.nan
+        return x, y
+
+    def points(self, rows: Any = slice(None)) -> Points:
+        """`xy` of some rows, side by side."""
+        return np.stack([axis[rows] for axis in self.xy], axis=-1)
+
+    @cached
+    def placed(self) -> Mask:
+        return np.asarray(~np.isnan(self.xy[0]))
+
+    @cached
+    def dimensions(self) -> Any:
+        """1 for a line, 2 for a polygon, and 0 for all else."""
+        return np.array([0, 0, 1, 2, 0, 1, 2, 0], np.uint8).take(self["code"], mode="clip")
+
+    def reaches(self, rows: Indices) -> Floats:
+        """Metres from the centre of each row's box to its corner."""
+        with np.errstate(all="ignore"):
+            sides = [self[f"{axis}max"][rows] - self[f"{axis}min"][rows] for axis in "xy"]
+            return np.asarray(np.nan_to_num(np.hypot(*sides)) / 2 * self._metres_per_unit(rows))
+
+    def sizes(self, rows: Indices) -> Floats:
+        """Lengths and areas, in metres and square metres."""
+        own = np.where(self.placed[rows] & (self["size"][rows] < 1e30), self["size"][rows], 0)
+        return np.asarray(own * self._metres_per_unit(rows) ** self.dimensions[rows])
+
+    def _metres_per_unit(self, rows: Indices) -> Floats:
+        """A mean of both axes."""
+        return np.asarray(np.sqrt(scale_at(self.frame, self.points(rows)).prod(axis=1)))
+
+    @cached
+    def places(self) -> DistinctPlaces:
+        return DistinctPlaces(self.frame, self.xy, self.place_keys)
+
+    @cached
+    def place_keys(self) -> hashing.Hashes:
+        """Equal for rows that have the very same centre."""
+        x, y = self.xy if self.placed.all() else np.nan_to_num(self.xy, nan=np.inf)
+        return hashing.mixed(hashing.mixed(x) + y.view(np.uint64))
+
+    def form_keys(self, rows: Any = slice(None)) -> hashing.Hashes:
+        """Equal for rows of the same size, vertices and direction, wherever they lie."""
+        with np.errstate(all="ignore"):
+            sizes = self["size"][rows].astype(np.float32).view(np.uint32)
+        keys = hashing.mixed((self["vertices"][rows].astype(np.uint64) << np.uint64(32)) + sizes)
+        return np.asarray(keys + self["direction"][rows])
+
+    def geometry_keys(self, rows: Indices) -> hashing.Hashes:
+        return np.asarray(self.place_keys[rows] + self.form_keys(rows))
+
+    @cached
+    def crowded(self) -> Indices:
+        """The rows whose centre is also that of another."""
+        if (keys := pl.Series(self.place_keys)).n_unique() == len(keys):
+            return np.zeros(0, dtype=np.intp)
+        return np.flatnonzero(keys.is_duplicated().to_numpy() & self.placed)
+
+    def alone(self, rows: Indices) -> Mask:
+        """Which of these share their centre, or their lack of one, with no other row."""
+        lone_unplaced = len(self) - np.count_nonzero(self.placed) == 1
+        return np.asarray(~np.isin(rows, self.crowded) & (self.placed[rows] | lone_unplaced))
+
+    def in_space(self, rows: Indices) -> Floats:
+        """x, y, z in metres for those of these rows that have a place on Earth."""
+        space = nearby.in_space(self.frame, self.points(rows))
+        return space[np.isfinite(space).all(axis=1)]
+
+    def where(self, rows: Indices) -> str:
+        on_earth = self.frame.definition and len(space := self.in_space(rows))
+        return nearby.describe(space) if on_earth else "at no known place"
+
+    def in_all(self, rows: float) -> int:
+        """How many rows of the layer these stand for."""
+        return round(rows / self.rate)
+
+    def names(self, rows: Indices) -> list[str | None]:
+        """The ids of these rows, as reports show them."""
+        ids = meaning.as_ids(self.array("id").take(rows)).to_pylist()
+        pairs = zip(ids, self["position"][rows].tolist(), strict=True)
+        return [name or (position_label(at) if at >= 0 else None) for name, at in pairs]
+
+    def first(self, rows: Indices, most: int) -> Indices:
+        """The first `most` rows: in a file's order, or by id for a table, whose order may change."""
+        if (self["position"][rows] >= 0).all():
+            return rows[:most]
+        ids = pl.DataFrame({"id": self.array("id").take(rows).cast(pa.string()), "row": rows})
+        order = [pl.col("id").str.len_bytes(), "id"]
+        return ids.bottom_k(most, by=order).sort(order)["row"].to_numpy()
+
+    def offenders(self, rows: Indices, reason: str) -> Iterator[Offender]:
+        """Each lies in `frame`."""
+        files, positions = (
+            self.array("file").take(rows).to_pylist(),
+            self["position"][rows].tolist(),
+        )
+        for name, file, position, (x, y) in zip(
+            self.names(rows), files, positions, self.points(rows).tolist(), strict=True
+        ):
+            location = None if np.isnan(x) else (x, y)
+            yield Offender(
+                id=name, file=file, position=max(position, 0), reason=reason, location=location
+            )
+
 
 def _in_frame(geometries: Objects, crs: Crs, frame: Crs) -> Any:
-    if in_frame(crs, frame) or not (crs.definition and frame.definition):
+    if in_frame(crs, frame) or not frame.definition:
         return geometries
-
-    def moved(points: Any) -> Any:
-        return np.column_stack([nearby.converted(points[:, :2], crs, frame), points[:, 2:]])
-
-    return shapely.transform(geometries, moved, include_z=None)
+    # Not `shapely.transform`, which raises for a ring that no longer closes.
+    points, row = shapely.get_coordinates(geometries, include_z=True, return_index=True)
+    points[:, :2] = nearby.converted(points[:, :2], crs, frame)
+    is_lost = np.bincount(row, np.isnan(points[:, 0] + points[:, 1]), len(geometries)) > 0
+    kept = np.where(is_lost, np.array(None), geometries)
+    return shapely.set_coordinates(kept, points[~is_lost[row]])

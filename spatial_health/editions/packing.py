@@ -1,17 +1,17 @@
 """An edition as pieces of Parquet: whole, or as what has changed since its parent.
 
-| piece | columns |
-|---|---|
-| `column NAME`, `shapes`, `systems` | `value`, and `row` unless it has every row's |
-| `parents` | `value`: for each row its index in the parent, or -1. A whole edition has none |
+| piece | its rows | its columns |
+|---|---|---|
+| `rows` | all | the complete arrays, and unless it is whole `parent`: an index in that, or -1 |
+| `changed` | those that differ from their parent's | `row`, and the other arrays |
+| `shapes` | all, or those that differ | `shapes`, and `row` unless it has all |
 
-A value that no piece has for its row is that of the parent's row. So a column that each load stamps
-anew costs only itself.
+A value that no piece has is that of the parent's row. An array that differs in many rows is complete,
+so a column that each load stamps anew costs only itself.
 """
 
 import base64
-import io
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,134 +19,214 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from spatial_health.common.caching import cached
 from spatial_health.common.parallel import on_all_cores
-from spatial_health.editions.comparison import paired
-from spatial_health.editions.edition import Description, Edition
+from spatial_health.editions import columns, facts
+from spatial_health.editions.edition import ARRAYS, COLUMN, Description, Edition
+from spatial_health.editions.pairing import joined, with_the_same_bytes
 from spatial_health.editions.values import identical
 from spatial_health.geo.arrays import Indices
 from spatial_health.model.base import Frozen
 
-COLUMN, _SHAPES, _SYSTEMS, _PARENTS = "column ", "shapes", "systems", "parents"
-_AT_ONCE = 100_000
+ROWS, CHANGED, SHAPES, _ROW, _PARENT = "rows", "changed", "shapes", "row", "parent"
+_MOST_CHANGED = 0.25
+"""An array that differs in more of its rows is stored complete."""
 
 
 class Header(Frozen):
     description: Description
-    rows: int
     arrow_schema: str
-    """In base 64. Parquet has no place for some of Arrow's types, such as times in seconds."""
+    """Of its columns, in base 64. Parquet has no place for some types, such as times in seconds."""
+
+    @classmethod
+    def of(cls, description: Description, schema: pa.Schema) -> "Header":
+        return cls(
+            description=description, arrow_schema=base64.b64encode(schema.serialize()).decode()
+        )
 
     @property
-    def fields(self) -> list[pa.Field]:
-        return [*pa.ipc.read_schema(pa.py_buffer(base64.b64decode(self.arrow_schema)))]
+    def columns(self) -> pa.Schema:
+        return pa.ipc.read_schema(pa.py_buffer(base64.b64decode(self.arrow_schema)))
 
 
 @dataclass(frozen=True)
 class Packed:
     header: Header
-    pieces: Mapping[str, bytes]
-
-    @property
-    def is_whole(self) -> bool:
-        return _PARENTS not in self.pieces
+    pieces: Mapping[str, Any]
+    is_whole: bool = True
 
 
-def pack(edition: Edition, parent: Edition | None = None) -> Packed:
-    """It is whole unless `parent` has half of its rows."""
-    parents = paired(parent, edition, edition.description.id_column).partners if parent else None
-    if parent is None or parents is None or 2 * np.count_nonzero(parents >= 0) < len(edition):
-        tables = {name: {"value": own} for name, own in _arrays(edition).items()}
-    else:
-        earlier = _arrays(parent)
-        tables = {n: _changed(own, earlier.get(n), parents) for n, own in _arrays(edition).items()}
-        tables[_PARENTS] = {"value": parents.astype(np.int32)}
-    schema = base64.b64encode(edition.schema.serialize()).decode()
+def pack(edition: Edition, parent: Edition | None = None, twins: Indices | None = None) -> Packed:
+    """It is whole unless `parent` has half of its rows. `twins` is `with_the_same_bytes` of both."""
+    names = [*ARRAYS, *(COLUMN + name for name in edition.schema.names)]
+    tables = parent and parent.description.has_shapes and _changes(edition, parent, names, twins)
+    pieces = tables or {
+        SHAPES: {SHAPES: edition.shapes(np.arange(len(edition)))},
+        ROWS: {name: edition.array(name) for name in names},
+    }
     return Packed(
-        Header(description=edition.description, rows=len(edition), arrow_schema=schema),
-        dict(zip(tables, on_all_cores(_as_parquet, tables.values()), strict=True)),
+        Header.of(edition.description, edition.schema),
+        dict(zip(pieces, on_all_cores(_as_parquet, pieces.values()), strict=True)),
+        is_whole=not tables,
     )
 
 
-def _arrays(edition: Edition) -> dict[str, Any]:
-    columns = {COLUMN + name: own for name, own in edition.columns.items()}
-    return {_SHAPES: edition.shapes, _SYSTEMS: edition.systems, **columns}
+def _changes(
+    edition: Edition, parent: Edition, names: list[str], twins: Indices | None
+) -> dict[str, Any] | None:
+    parents = with_the_same_bytes(parent, edition) if twins is None else twins.copy()
+    differing = np.flatnonzero(parents < 0)
+    old, new = _by_shape(edition, parent, parents, differing)
+    parents[differing[new]] = old
+    if 2 * np.count_nonzero(parents >= 0) < len(edition):
+        return None
+    # A row's key covers these, so they are the same wherever that is.
+    covered = {"shape_key", "row_key", *facts.TYPES, *(COLUMN + n for n in edition.attributes)}
+    covered.remove("reusable")
+    paired, doubtful = np.flatnonzero(parents >= 0), differing[new]
+    is_changed, complete = parents < 0, {_PARENT: pa.array(parents.astype(np.int32))}
+    for name in names:
+        own, at = edition.array(name), doubtful if name in covered else paired
+        is_new = name.startswith(COLUMN) and name.removeprefix(COLUMN) not in parent.schema.names
+        if not is_new and (earlier := parent.array(name)).type == own.type:
+            at = at[~identical(earlier.take(parents[at]), own.take(at))]
+            if len(at) <= _MOST_CHANGED * len(edition) and name != "position":
+                is_changed[at] = True
+                continue
+        complete[name] = own
+    rows, fresh = np.flatnonzero(is_changed), np.flatnonzero(parents < 0)
+    changed = {name: edition.array(name).take(rows) for name in names if name not in complete}
+    return {
+        ROWS: complete,
+        CHANGED: {_ROW: rows.astype(np.int32), **changed},
+        SHAPES: {_ROW: fresh.astype(np.int32), SHAPES: edition.shapes(fresh)},
+    }
 
 
-def _changed(values: Any, earlier: Any, parents: Indices) -> dict[str, Any]:
-    if earlier is None or earlier.type != values.type or not len(earlier):
-        return {"value": values}
-    is_same = parents >= 0
-    for start in range(0, len(values), _AT_ONCE):
-        some = slice(start, start + _AT_ONCE)
-        is_same[some] &= identical(earlier.take(np.maximum(parents[some], 0)), values[some])
-    rows = np.flatnonzero(~is_same)
-    if 2 * len(rows) > len(values):
-        return {"value": values}
-    return {"row": rows.astype(np.int32), "value": values.take(rows)}
+def _by_shape(
+    edition: Edition, parent: Edition, parents: Indices, differing: Indices
+) -> tuple[Indices, Indices]:
+    is_left = np.ones(len(parent) + 1, dtype=bool)
+    is_left[parents] = False
+    left = np.flatnonzero(is_left[:-1])
+    old, new = joined([(parent["shape_key"][left], edition["shape_key"][differing])])
+    return left[old], new
 
 
-def _as_parquet(columns: Mapping[str, Any]) -> bytes:
-    table, file = pa.table(columns), io.BytesIO()
-    counting = [field.name for field in table.schema if pa.types.is_integer(field.type)]
+def _as_parquet(arrays: Any) -> Any:
+    table, file = pa.table(arrays), pa.BufferOutputStream()
+    counting = [field.name for field in table.schema if pa.types.is_signed_integer(field.type)]
+    # Coordinates and hashes have few repeats, so a dictionary or a thorough codec only takes time.
+    varied = {SHAPES, "shape_key", "row_key", "id", "size", *facts.BOX, *counting}
     pq.write_table(
         table,
         file,
-        compression="zstd",
+        compression="snappy" if SHAPES in table.column_names else "zstd",
         column_encoding=dict.fromkeys(counting, "DELTA_BINARY_PACKED") or None,
-        use_dictionary=not counting and not pa.types.is_large_binary(table["value"].type),
+        use_dictionary=[name for name in table.column_names if name not in varied],
         write_statistics=False,
     )
     return file.getvalue()
 
 
-def unpack(lineage: Iterable[Packed]) -> Edition:
-    """`lineage` is the edition, its parent and so on, up to one that is whole.
+class _Piece:
+    def __init__(self, data: bytes) -> None:
+        self._data = pa.py_buffer(data)
+        self._metadata = pq.read_metadata(pa.BufferReader(self._data))
+        self.names = self.file().schema_arrow.names
 
-    Each value is copied once, from the latest piece that has it.
-    """
-    rest = iter(lineage)
-    own = next(rest)
-    fields = [field for field in own.header.fields if COLUMN + field.name in own.pieces]
-    types = {_SHAPES: pa.large_binary(), _SYSTEMS: pa.int32()}
-    types |= {COLUMN + field.name: field.type for field in fields}
-    arrays = {name: _Gathered(own.header.rows, kind) for name, kind in types.items()}
-    at, step = np.arange(own.header.rows), own
-    while True:
-        rows = np.full(step.header.rows + 1, -1)  # the last takes those that it does not have
-        rows[at] = np.arange(len(at))
-        for name, array in arrays.items():
-            if not array.is_complete:
-                array.add(_from_parquet(step.pieces[name]), rows[:-1])
-        if step.is_whole:
-            break
-        parents = _from_parquet(step.pieces[_PARENTS])["value"].to_numpy()
-        at, step = np.append(parents, -1)[at], next(rest)
-    found = dict(zip(arrays, on_all_cores(_Gathered.whole, arrays.values()), strict=True))
-    columns = {field.name: found[COLUMN + field.name] for field in fields}
-    return Edition(
-        own.header.description, pa.schema(fields), columns, found[_SHAPES], found[_SYSTEMS]
-    )
+    def file(self) -> Any:
+        return pq.ParquetFile(
+            pa.BufferReader(self._data), metadata=self._metadata, pre_buffer=False
+        )
+
+    def column(self, name: str) -> Any:
+        # By number, since a name with a dot would be read as a path.
+        return self.file().reader.read_column(self.names.index(name))
 
 
-def _from_parquet(piece: bytes) -> Any:
-    return pq.ParquetFile(pa.BufferReader(piece)).read()
+class Stored:
+    """One packed edition. It fetches and unpacks only what is asked for, and each value once."""
 
+    def __init__(
+        self, header: Header, parent: "Stored | None", fetch: Callable[[str], bytes]
+    ) -> None:
+        self.header, self.parent, self._fetch = header, parent, fetch
+        self.depth: int = parent.depth + 1 if parent else 0
+        self._sources: dict[tuple[str, int], Indices] = {}
 
-class _Gathered:
-    """One array's values, as they are found in ever earlier pieces."""
+    @cached
+    def edition(self) -> Edition:
+        return Edition(self.header.description, self.header.columns, self._array, self._shapes_at)
 
-    def __init__(self, rows: int, kind: pa.DataType) -> None:
-        self._kind, self._parts, self._sources = kind, list[Any](), np.full(rows, -1)
-        self.is_complete = False
+    @cached
+    def _rows(self) -> _Piece:
+        return _Piece(self._fetch(ROWS))
 
-    def add(self, piece: Any, final_rows: Indices) -> None:
-        """`final_rows` says what each row of the piece's edition has become, or -1."""
-        self.is_complete = "row" not in piece.column_names
-        rows = final_rows if self.is_complete else final_rows[piece["row"].to_numpy()]
-        new = np.flatnonzero(rows >= 0)
-        new = new[self._sources[rows[new]] < 0]
-        self._sources[rows[new]] = sum(map(len, self._parts)) + new
-        self._parts += piece["value"].cast(self._kind).chunks
+    @cached
+    def _changed(self) -> Any:
+        return _Piece(self._fetch(CHANGED)).file().read(use_threads=False)
 
-    def whole(self) -> Any:
-        return pa.chunked_array(self._parts, self._kind).combine_chunks().take(self._sources)
+    @cached
+    def _shapes(self) -> Any:
+        return _Piece(self._fetch(SHAPES)).file().read(use_threads=False)
+
+    @cached
+    def _parents(self) -> Indices:
+        """With a last -1, which the rows without a parent keep."""
+        return np.append(self._rows.column(_PARENT).to_numpy(), np.int32(-1))
+
+    def fetch(self) -> None:
+        """All but the shapes, so that other threads need no database."""
+        for own in self._lineage(lambda _: False):
+            _ = own._rows, own.parent and own._changed
+
+    def without_columns(self, names: Collection[str]) -> Packed:
+        """The row keys go too, since a value could be guessed from them."""
+        pieces, gone = {SHAPES: self._fetch(SHAPES)}, {COLUMN + name for name in names}
+        for piece in (ROWS, CHANGED) if self.parent else (ROWS,):
+            table = _Piece(self._fetch(piece)).file().read()
+            table = table.drop_columns([*gone.intersection(table.column_names)])
+            if (at := table.schema.get_field_index("row_key")) >= 0:
+                table = table.set_column(at, "row_key", pa.array(np.zeros(len(table), np.uint64)))
+            pieces[piece] = _as_parquet(table)
+        schema = pa.schema([field for field in self.header.columns if field.name not in names])
+        return Packed(Header.of(self.header.description, schema), pieces, not self.parent)
+
+    def _lineage(self, is_complete: Callable[["Stored"], bool]) -> list["Stored"]:
+        found = [self]
+        while (parent := found[-1].parent) and not is_complete(found[-1]):
+            found.append(parent)
+        return found
+
+    def _array(self, name: str) -> Any:
+        *later, oldest = self._lineage(lambda own: name in own._rows.names)
+        parts = [*(own._changed[name] for own in later), oldest._rows.column(name)]
+        column = name.removeprefix(COLUMN)
+        kind = self.edition.schema.field(column).type if column != name else parts[0].type
+        chunks = [chunk.cast(kind) for part in parts for chunk in part.chunks]
+        whole = pa.chunked_array(chunks, kind).combine_chunks()
+        return whole.take(self._sources_in(CHANGED, later)) if later else whole
+
+    def _shapes_at(self, rows: Indices) -> Any:
+        if not (len(rows) and self.header.description.has_shapes):
+            return pa.nulls(len(rows), pa.large_binary())
+        *later, oldest = self._lineage(lambda _: False)
+        chunks = [chunk for own in (*later, oldest) for chunk in own._shapes[SHAPES].chunks]
+        return columns.taken(chunks, self._sources_in(SHAPES, later)[rows] if later else rows)
+
+    def _sources_in(self, piece: str, later: list["Stored"]) -> Indices:
+        """Where each row's value is, among those of `later` end to end and then the complete ones."""
+        if (piece, len(later)) not in self._sources:
+            at: Any = np.arange(self.header.description.rows, dtype=np.int32)
+            sources, start = np.empty(len(at), np.int32), 0
+            for step in later:
+                own = (step._changed if piece == CHANGED else step._shapes)[_ROW].to_numpy()
+                # A value that this step has becomes a place in the sources, as a negative number.
+                table = step._parents.copy()
+                table[own] = -2 - start - np.arange(len(own))
+                at = table.take(at)
+                found = np.flatnonzero(at < -1)
+                sources[found], at[found], start = -2 - at[found], -1, start + len(own)
+            self._sources[piece, len(later)] = np.where(at >= 0, at + start, sources)
+        return self._sources[piece, len(later)]

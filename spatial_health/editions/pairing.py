@@ -1,4 +1,4 @@
-"""Pairs each row of an edition with what it has become: by a key, then by shape, values and place."""
+"""Pairs each row of an edition with what it has become: by its bytes, a key, its values and its place."""
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
@@ -7,221 +7,229 @@ from typing import Any
 import numpy as np
 import polars as pl
 import pyarrow as pa
-import shapely
 
 from spatial_health.common import hashing
+from spatial_health.editions import moves
 from spatial_health.editions.edition import Edition
-from spatial_health.editions.values import ColumnPair, identical
-from spatial_health.geo import nearby
-from spatial_health.geo.arrays import Indices, Mask, Points
-from spatial_health.geo.ground import centres, scale_at
+from spatial_health.editions.values import ColumnPair, is_row_number, sample_of
+from spatial_health.geo.arrays import Indices, Mask
 from spatial_health.measures import meaning
 
-_SAMPLE = 2000
 _NEARLY_ALL = 0.9
-_NEAR_METRES = 5.0
-Sides = tuple[pl.Series, pl.Series]
-"""Something of each earlier row, and of each later one."""
+_AXES = np.array([3, 1], np.uint64)
+Sides = tuple[Any, Any]
+"""Something of some earlier rows, and of some later ones."""
 
 
-class Pairing:
-    """`partners` has, for each later row, the index of the earlier one, or -1.
-
-    Hashes only propose pairs. Whether two rows are the same is decided on their values.
-    """
-
-    def __init__(self, old: Edition, new: Edition, columns: Mapping[str, ColumnPair]) -> None:
-        self._old, self._new, self._columns = old, new, columns
-        self.partners = np.full(len(new), -1)
-        self.key: str | None = None
-
-    @property
-    def pairs(self) -> tuple[Indices, Indices]:
-        new = np.flatnonzero(self.partners >= 0)
-        return self.partners[new], new
-
-    @property
-    def left(self) -> tuple[Indices, Indices]:
-        """The earlier and the later rows that have no partner."""
-        is_left = np.ones(len(self._old), dtype=bool)
-        is_left[self.partners[self.partners >= 0]] = False
-        return np.flatnonzero(is_left), np.flatnonzero(self.partners < 0)
-
-    def by_key(self, stated: str | None) -> None:
-        self.key = stated or self._found_key()
-        if self.key:
-            ids = self._ids(self.key)
-            if any(side.is_duplicated().any() for side in ids):
-                self._pair(ids, self._shapes, self._values)
-                self._pair(ids, self._shapes)
-            self._pair(ids)
-
-    def by_shape(self) -> None:
-        """For the rows whose geometry has the same bytes."""
-        if self._new.description.has_geometry and all(map(len, self.left)):
-            self._pair(self._shapes, unique=True)
-            if len(_joined([self._shapes], *self.left)[0]):
-                self._pair(self._shapes, self._values)
-                self._pair(self._shapes)
-
-    def by_values_and_place(self) -> None:
-        """Where most keys have lasted, a row with another key and another shape is another row."""
-        keys_lasted = self.key and 2 * len(self.pairs[0]) > min(len(self._old), len(self._new))
-        if keys_lasted or not all(map(len, self.left)):
-            return
-        if self._lasting_columns:
-            self._pair(self._values, unique=self._new.description.has_geometry)
-        if self._new.description.has_geometry:
-            self._by_nearness()
-
-    def _pair(self, *keys: Sides, unique: bool = False) -> None:
-        """With `unique`, by one key that no other row of either edition has."""
-        old, new = self.left
-        if unique:
-            ((then, now),) = keys
-            old, new = old[then.is_unique().to_numpy()[old]], new[now.is_unique().to_numpy()[new]]
-        old, new = _joined(keys, old, new)
-        self.partners[new] = old
-
-    def _ids(self, name: str) -> Sides:
-        own = self._columns[name]
-        if pa.types.is_integer(own.old.type) and own.old.type == own.new.type:
-            return pl.Series(own.old), pl.Series(own.new)
-        return pl.Series(meaning.as_ids(own.old)), pl.Series(meaning.as_ids(own.new))
-
-    @cached_property
-    def _shapes(self) -> Sides:
-        return pl.Series(self._old.shapes).hash(), pl.Series(self._new.shapes).hash()
-
-    @cached_property
-    def _lasting_columns(self) -> list[tuple[Any, Any]]:
-        """The hashes of all but the key, row numbers, and those that each export makes anew."""
-        found = []
-        for name, own in self._columns.items():
-            if name != self.key and not _is_row_number(own.new):
-                old, new = meaning.of(own.old).hashes, meaning.of(own.new).hashes
-                if np.isin(new[_sample(len(new))], old).mean() > 1 - _NEARLY_ALL:
-                    found.append((old, new))
-        return found
-
-    @cached_property
-    def _values(self) -> Sides:
-        old, new = (np.zeros(len(side), np.uint64) for side in (self._old, self._new))
-        for then, now in self._lasting_columns:
-            old, new = hashing.mixed(old + then), hashing.mixed(new + now)
-        return pl.Series(old), pl.Series(new)
-
-    def _found_key(self) -> str | None:
-        """The unique column that pairs the most rows which also agree in place or in values."""
-        supports = {name: self._support(name) for name in self._columns}
-        best = max(supports, key=supports.__getitem__, default=None)
-        return best if best and supports[best] else None
-
-    def _support(self, name: str) -> float:
-        own = self._columns[name]
-        if not all(pa.types.is_integer(c.type) or hashing.is_text(c) for c in (own.old, own.new)):
-            return 0
-        if not _is_unique(pl.Series(own.new[:_SAMPLE])) or not all(
-            map(_is_unique, ids := self._ids(name))
-        ):
-            return 0
-        old, new = _joined([ids], *self.left)
-        if not len(new) or (_is_row_number(own.new) and self._renumbered(name)):
-            return 0
-        some = _sample(len(new))
-        share = float(self._agree(old[some], new[some], but_for=name).mean())
-        return share * len(new) if share > 0.5 else 0
-
-    def _renumbered(self, name: str) -> bool:
-        """Whether a row with the same shape, or else the same other values, has another number."""
-        for key in (self._shapes, self._values):
-            trial = Pairing(self._old, self._new, self._columns)
-            trial._pair(key, unique=True)
-            if not self._columns[name].same(*trial.pairs).all():
-                return True
-            if 2 * len(trial.pairs[0]) > len(self._new):
-                break
-        return False
-
-    def _agree(self, old: Indices, new: Indices, but_for: str) -> Mask:
-        """Which pairs have the same shape, or the same values in most columns that vary."""
-        votes = np.zeros(len(new), dtype=int)
-        for name, own in self._columns.items():
-            varies = len(np.unique(meaning.of(own.new.take(new)).hashes)) > 1
-            if name != but_for and varies and not _is_row_number(own.new):
-                votes += np.where(own.same(old, new), 1, -1)
-        found: Mask = votes > 0
-        if self._new.description.has_geometry:
-            found |= identical(self._old.shapes.take(old), self._new.shapes.take(new))
-            at = np.flatnonzero(~found)
-            (then, reach), (now, _) = self._places(old[at], new[at])
-            found[at] = np.hypot(*(then - now).T) <= reach
-        return found
-
-    def _places(self, old: Indices, new: Indices) -> list[tuple[Any, Any]]:
-        """For both, each row's centre and how far it may move and still be itself, in about metres."""
-        frame = self._new.description.frame
-        shapes = self._old.geometries(old, frame), self._new.geometries(new, frame)
-        known = (points := centres(shapes[1]))[np.isfinite(points).all(axis=1)]
-        scale = scale_at(frame, np.median(known, axis=0)[None]) if len(known) else np.ones(2)
-
-        def reach(some: Any) -> Any:
-            sides = np.diff(shapely.bounds(some).reshape(-1, 2, 2), axis=1)[:, 0] * scale
-            return np.fmax(np.hypot(*sides.T) / 4, _NEAR_METRES)
-
-        return [(centres(some) * scale, reach(some)) for some in shapes]
-
-    def _by_nearness(self) -> None:
-        """Pair rows by places that are each other's nearest, and near."""
-        rows = self.left
-        (then, reach), (now, _) = self._places(*rows)
-        (old_spots, old_at), (new_spots, new_at) = _spots(then), _spots(now)
-        if not (len(old_spots) and len(new_spots)):
-            return
-        metres, nearest = nearby.nearest(old_spots, new_spots)
-        mutual = nearby.nearest(new_spots[nearest], old_spots)[1] == np.arange(len(old_spots))
-        is_near = (old_at >= 0) & mutual[old_at] & (metres[old_at] <= reach)
-        old, new = np.full(len(self._old), -1), np.full(len(self._new), -2)
-        old[rows[0][is_near]], new[rows[1][new_at >= 0]] = (
-            nearest[old_at[is_near]],
-            new_at[new_at >= 0],
-        )
-        self._pair((pl.Series(old), pl.Series(new)), self._values)  # of several at one place
-        self._pair((pl.Series(old), pl.Series(new)))
+def with_the_same_bytes(old: Edition, new: Edition) -> Indices:
+    """For each later row, the earlier one that has its shape and its values, or -1."""
+    partners = np.full(len(new), -1)
+    if old.description.has_shapes:
+        # A key is 0 once a column has been taken out of a kept edition.
+        then, now = joined([(pl.Series(old["row_key"]).replace(0, None), new["row_key"])])
+        partners[now] = then
+    return partners
 
 
-def _spots(points: Points) -> tuple[Points, Indices]:
-    """The distinct places, and for each point its index among them, or -1."""
-    placed, at = np.isfinite(points).all(axis=1), np.full(len(points), -1)
-    spots, at[placed] = np.unique(points[placed] @ [1, 1j], return_inverse=True)
-    return np.column_stack([spots.real, spots.imag]), at
-
-
-def _joined(keys: Sequence[Sides], old: Indices, new: Indices) -> tuple[Indices, Indices]:
-    """The rows that are equal in all `keys`. Of several, the first goes with the first, and so on."""
+def joined(keys: Sequence[Sides]) -> tuple[Indices, Indices]:
+    """The places at which all `keys` are equal. Of several, the first goes with the first."""
     names = [str(number) for number in range(len(keys))]
     sides = [
-        pl.DataFrame({name: key[n].gather(rows) for name, key in zip(names, keys, strict=True)})
-        .with_columns(row=pl.Series(rows))
+        pl.DataFrame({name: key[side] for name, key in zip(names, keys, strict=True)})
+        .with_row_index("row")
         .drop_nulls()
-        for n, rows in enumerate((old, new))
+        for side in (0, 1)
     ]
     if any(side.n_unique(names) < len(side) for side in sides):
         sides = [side.with_columns(turn=pl.col("row").cum_count().over(names)) for side in sides]
         names.append("turn")
     pairs = sides[0].join(sides[1], on=names, suffix="_new", maintain_order="right")
-    return pairs["row"].to_numpy(), pairs["row_new"].to_numpy()
+    return pairs["row"].to_numpy().astype(np.intp), pairs["row_new"].to_numpy().astype(np.intp)
 
 
-def _sample(rows: int) -> Indices:
-    return nearby.thinned(np.arange(rows), _SAMPLE)
+class Pairing:
+    """`partners` has, for each later row, the index of the earlier one, or -1.
+
+    Apart from the cache's keys, hashes only propose pairs. Their values decide what is the same.
+    """
+
+    def __init__(
+        self, old: Edition, new: Edition, columns: Mapping[str, ColumnPair], partners: Indices
+    ) -> None:
+        self._old, self._new, self._columns, self.partners = old, new, columns, partners
+        self.key: str | None = None
+        self.left = self._unpaired()
+        """The earlier and the later rows that have no partner yet."""
+
+    def _unpaired(self) -> tuple[Indices, Indices]:
+        is_left = np.ones(len(self._old) + 1, dtype=bool)
+        is_left[self.partners] = False
+        return np.flatnonzero(is_left[:-1]), np.flatnonzero(self.partners < 0)
+
+    @property
+    def _is_open(self) -> bool:
+        return all(map(len, self.left))
+
+    @property
+    def _most_are_paired(self) -> bool:
+        return 2 * (len(self._new) - len(self.left[1])) > min(len(self._old), len(self._new))
+
+    def _accept(self, old: Indices, new: Indices) -> None:
+        """These are places in `left`."""
+        self.partners[self.left[1][new]] = self.left[0][old]
+        self.left = np.delete(self.left[0], old), np.delete(self.left[1], new)
+
+    def _pair(self, *keys: Any) -> None:
+        """Each key gives its `Sides` for the rows that are left."""
+        if self._is_open:
+            self._accept(*joined([key(*self.left) for key in keys]))
+
+    def by_ids(self, key: str, ids: Sides) -> None:
+        """By the column that the user has named."""
+        self.key = key
+
+        def own(old: Indices, new: Indices) -> Sides:
+            return _as_ids(ids[0].take(old), ids[1].take(new))
+
+        if any(side.drop_nulls().is_duplicated().any() for side in own(*self.left)):
+            self._pair(own, self._places, self._values)
+            self._pair(own, self._places)
+        self._pair(own)
+
+    def by_found_key(self) -> None:
+        """By the unique column that pairs the most rows which also agree in place or in values."""
+        found = {name: own for name in self._columns if (own := self._pairs_by(name))}
+        if found:
+            self.key = max(found, key=lambda name: len(found[name][0]))
+            self._accept(*found[self.key])
+
+    def by_place(self, *, has_ids: bool) -> None:
+        """Where most keys have lasted, a row with another key and another place is another row."""
+        keys_lasted = self.key is not None and self._most_are_paired
+        if self._is_open and self._new.has_geometry:
+            self._pair(self._places, self._forms, self._values)
+            self._pair(self._places, self._values)
+            if not (keys_lasted and has_ids):
+                self._pair(self._places, self._forms)
+            if not keys_lasted:
+                self._pair(self._places)
+                self._pair_if_unique(self._sized_forms)
+                self._pair(self._swapped_axes)
+                while self._is_open and (found := moves.common(self._old, self._new, *self.left)):
+                    self._accept(*found)
+        elif self._is_open:
+            self._pair(self._values)
+        if self._is_open and self._new.has_geometry and not keys_lasted:
+            if self._lasting_columns:  # after the geometry, since a row number may have passed on
+                self._pair_if_unique(self._values)
+            self._accept(*moves.short(self._old, self._new, *self.left))
+
+    def _pair_if_unique(self, key: Any) -> None:
+        """At any distance, by a key that only one row of each edition has."""
+        old, new = joined([key(*self.left)])
+        if len(old):
+            every = key(np.arange(len(self._old)), np.arange(len(self._new)))
+            then, now = (pl.Series(side).is_unique().to_numpy() for side in every)
+            is_unique = then[self.left[0][old]] & now[self.left[1][new]]
+            self._accept(old[is_unique], new[is_unique])
+
+    def _places(self, old: Indices, new: Indices) -> Sides:
+        return self._old.place_keys[old], self._snapped[new]
+
+    @cached_property
+    def _snapped(self) -> Any:
+        return moves.snapped(self._old, self._new, *self.left)
+
+    def _forms(self, old: Indices, new: Indices) -> Sides:
+        return self._old.form_keys(old), self._new.form_keys(new)
+
+    def _sized_forms(self, old: Indices, new: Indices) -> Sides:
+        then, now = self._forms(old, new)
+        return pl.Series(pa.array(then, mask=self._old["size"][old] == 0)), now
+
+    def _swapped_axes(self, old: Indices, new: Indices) -> Sides:
+        then, now = self._old.points(old), self._new.points(new)[:, ::-1].copy()
+        return then.view(np.uint64) @ _AXES, now.view(np.uint64) @ _AXES
+
+    def _values(self, old: Indices, new: Indices) -> Sides:
+        found = [np.zeros(len(rows), np.uint64) for rows in (old, new)]
+        for column in self._lasting_columns:
+            for side, own in enumerate((column.old.take(old), column.new.take(new))):
+                found[side] = hashing.mixed(found[side] + meaning.of(own).hashes)
+        return found[0], found[1]
+
+    @cached_property
+    def _lasting_columns(self) -> list[ColumnPair]:
+        """All but the key, row numbers, and those that each export makes anew."""
+        paired = np.flatnonzero(self.partners >= 0)
+        new = paired if self._most_are_paired else self.left[1]
+        new = new[sample_of(len(new))]
+
+        def has_lasted(own: ColumnPair) -> bool:
+            if self._most_are_paired:
+                found = own.same(self.partners[new], new)
+            else:
+                then, now = meaning.of(own.old).hashes, meaning.of(own.new.take(new)).hashes
+                found = np.isin(now, then)
+            return bool(found.mean() > 1 - _NEARLY_ALL)
+
+        others = (own for name, own in self._columns.items() if name != self.key)
+        return [own for own in others if not self._numbers_rows(own) and has_lasted(own)]
+
+    def _numbers_rows(self, column: ColumnPair) -> bool:
+        return is_row_number(column.new, self._new.description.all_rows)
+
+    def _pairs_by(self, name: str) -> tuple[Indices, Indices] | None:
+        """As places in `left`. None if the column is no key."""
+        own, (left_old, left_new) = self._columns[name], self.left
+        if not all(pa.types.is_integer(c.type) or hashing.is_text(c) for c in (own.new, own.old)):
+            return None
+        if not all(map(_is_unique, (own.new.take(sample_of(len(own.new))), own.new, own.old))):
+            return None
+        if self._numbers_rows(own) and self._is_renumbered(own):
+            return None
+        old, new = joined([_as_ids(own.old.take(left_old), own.new.take(left_new))])
+        some, identical = sample_of(len(new)), len(self._new) - len(left_new)
+        share = (
+            self._agree(left_old[old[some]], left_new[new[some]], name).mean() if len(new) else 0
+        )
+        if not 2 * (identical + share * len(new)) > identical + len(new):
+            return None
+        agree = self._agree(left_old[old], left_new[new], name)
+        return old[agree], new[agree]
+
+    def _is_renumbered(self, column: ColumnPair) -> bool:
+        """Whether a row at the same place, or else with the same other values, has another number."""
+        for key in (self._places, self._values) if self._is_open else ():
+            sides = [pl.Series(side) for side in key(*self.left)]
+            then, now = (side.set(side.is_duplicated(), None) for side in sides)
+            old, new = joined([(then, now)])
+            if not column.same(self.left[0][old], self.left[1][new]).all():
+                return True
+            if 2 * len(new) > len(self.left[1]):
+                break
+        return False
+
+    def _agree(self, old: Indices, new: Indices, but_for: str) -> Mask:
+        """Which pairs lie at about the same place, or have the same values in most columns."""
+        found = np.zeros(len(new), dtype=bool)
+        if self._new.has_geometry:
+            found = moves.are_near(self._old, self._new, old, new)
+        at, some = np.flatnonzero(~found), sample_of(len(self._new))
+        votes = np.zeros(len(at), dtype=int)
+        for name, own in self._columns.items() if len(at) else ():
+            varies = len(np.unique(meaning.of(own.new.take(some)).hashes)) > 1
+            if name != but_for and varies and not self._numbers_rows(own):
+                votes += np.where(own.same(old[at], new[at]), 1, -1)
+        found[at] = votes >= (1 if self._numbers_rows(self._columns[but_for]) else 0)
+        return found
 
 
-def _is_unique(ids: pl.Series) -> bool:
-    return ids.drop_nulls().n_unique() >= _NEARLY_ALL * len(ids)
+def _as_ids(old: Any, new: Any) -> Sides:
+    if pa.types.is_integer(old.type) and old.type == new.type:
+        return pl.Series(old), pl.Series(new)
+    return pl.Series(meaning.as_ids(old)), pl.Series(meaning.as_ids(new))
 
 
-def _is_row_number(column: Any) -> bool:
-    numbers = meaning.of(column.take(_sample(len(column)))).numbers
-    is_small = ((numbers >= 0) & (numbers <= len(column))).all() and not (numbers % 1).any()
-    return bool(is_small and len(np.unique(numbers)) == len(numbers))
+def _is_unique(column: Any) -> bool:
+    return pl.Series(column).drop_nulls().n_unique() >= _NEARLY_ALL * len(column)

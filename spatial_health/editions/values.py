@@ -3,7 +3,7 @@
 import json
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
@@ -12,8 +12,12 @@ import pyarrow.compute as pc
 
 from spatial_health.common import hashing
 from spatial_health.editions.tolerances import RELATIVE
+from spatial_health.geo import nearby
 from spatial_health.geo.arrays import Indices, Mask
 from spatial_health.measures import meaning
+
+if TYPE_CHECKING:
+    from spatial_health.editions.edition import Edition
 
 
 def identical(one: Any, other: Any) -> Mask:
@@ -32,14 +36,34 @@ def identical(one: Any, other: Any) -> Mask:
     return np.asarray(equal.to_numpy(zero_copy_only=False))
 
 
+def sample_of(rows: int) -> Indices:
+    """Evenly spread, and enough to tell what a column is like."""
+    return nearby.thinned(np.arange(rows), 2000)
+
+
+def is_row_number(column: Any, rows: int) -> bool:
+    """Whether its values are distinct whole numbers up to `rows`, as far as a sample shows."""
+    numbers = meaning.of(column.take(sample_of(len(column)))).numbers
+    is_small = ((numbers >= 0) & (numbers <= rows)).all() and not (numbers % 1).any()
+    return bool(is_small and len(np.unique(numbers)) == len(numbers))
+
+
 @dataclass
 class ColumnPair:
-    """One column in two editions."""
+    """One column in two editions, where it may have two names."""
 
-    old: Any
-    new: Any
-    are_typed: bool
-    """Whether both formats could have stored a number as one."""
+    before: "Edition"
+    after: "Edition"
+    earlier_name: str
+    name: str
+
+    @cached_property
+    def old(self) -> Any:
+        return self.before.values(self.earlier_name)
+
+    @cached_property
+    def new(self) -> Any:
+        return self.after.values(self.name)
 
     def same(self, old_rows: Indices, new_rows: Indices) -> Mask:
         old, new = self.old.take(old_rows), self.new.take(new_rows)
@@ -69,7 +93,8 @@ class ColumnPair:
     def _has_codes(self) -> bool:
         """Whether its digits are text, so that lot 12.10 is not lot 12.1."""
         texts = [column for column in (self.old, self.new) if hashing.is_text(column)]
-        return (len(texts) == 2 and self.are_typed) or any(map(_loses_as_numbers, texts))
+        are_typed = not (self.before.description.untyped or self.after.description.untyped)
+        return (len(texts) == 2 and are_typed) or any(map(_loses_as_numbers, texts))
 
 
 def _loses_as_numbers(column: Any) -> bool:

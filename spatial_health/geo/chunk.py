@@ -45,6 +45,12 @@ class Chunk:
     """Gives the columns of some rows exactly as they are stored, where `attributes` tidies them
     for judging. It raises for text that could not be decoded."""
 
+    shape_keys: Any = None
+    row_keys: Any = None
+    """The keys of `editions/cache.py`, where a database has worked them out."""
+    twins: Indices | None = None
+    """For each row, the one in the cache that has its shape, or -1. It need not be in `shapes`."""
+
     def __len__(self) -> int:
         return len(self.shapes)
 
@@ -93,6 +99,9 @@ class Chunk:
             other_columns={name: array.take(indices) for name, array in self.other_columns.items()},
             flags={name: mask[indices] for name, mask in self.flags.items()},
             originals=None,
+            shape_keys=None,
+            row_keys=None,
+            twins=None,
         )
 
     def geometries_at(self, indices: Indices) -> "Chunk":

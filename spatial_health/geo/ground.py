@@ -6,7 +6,6 @@ import numpy as np
 import shapely
 import shapely.affinity
 
-from spatial_health.common import grouping, hashing
 from spatial_health.geo import geodesy, nearby
 from spatial_health.geo.arrays import Floats, Objects, Points
 from spatial_health.geo.crs import horizontal, nominal_metres, unit_size
@@ -42,7 +41,7 @@ def scale_at(crs: Crs, points: Points) -> Points:
         return np.ones_like(points)
     size = 0.25 if horizontal(crs).is_geographic else 25_000.0
     cells = np.nan_to_num(np.floor(points / size), copy=False)
-    first, which = grouping.groups(hashing.mixed(cells[:, 0] * 2.0**26 + cells[:, 1]))
+    _, first, which = np.unique(cells @ [2.0**26, 1], return_index=True, return_inverse=True)
     return np.asarray(metres_per_unit(crs, (cells[first] + 0.5) * size).take(which, axis=0))
 
 

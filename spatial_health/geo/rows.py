@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import shapely
-from numpy.typing import NDArray
 
 from spatial_health.common import hashing
 from spatial_health.common.caching import cached
@@ -40,7 +39,8 @@ class Rows:
     faults: dict[int, faults.Fault]
     by_crs: dict[Crs, Indices]
     """Leaves out the rows without a geometry."""
-    _built: Objects
+    built: Objects
+    """The geometries that GEOS had to build, and None for the others."""
     _unbuilt: Mask
     """The rows that were proved valid from their bytes. GEOS builds them only on demand."""
 
@@ -60,7 +60,7 @@ class Rows:
         return self.geometries_at(self.indices)
 
     def geometries_at(self, indices: Indices) -> Objects:
-        geometries, unbuilt = self._built[indices], self._unbuilt[indices]
+        geometries, unbuilt = self.built[indices], self._unbuilt[indices]
         geometries[unbuilt] = shapely.from_wkb(self.chunk.wkb_at(indices[unbuilt]))
         return geometries
 
@@ -93,26 +93,6 @@ class Rows:
             [None if r.id == position_label(r.position) else r.id for r in rows], pa.string()
         )
 
-    def shapes_at(self, indices: Indices) -> dict[str, Any]:
-        """Of points, lines and polygons: their `parts`, their middle `height`, and the `chord` from
-        the start of a line's first part to its end."""
-        # What was proved valid from its bytes is flat and in one piece.
-        plain = (self.codes[indices] <= 6) & (self.vertices[indices] > 0)
-        built = np.where(plain, self._built[indices], np.array(None))
-        heights, chords = np.full(len(indices), np.nan), np.zeros((len(indices), 2))
-        if len(solid := np.flatnonzero(shapely.has_z(built))):
-            z = shapely.get_coordinates(built[solid], include_z=True)[:, 2]
-            starts = np.cumsum(counts := self.vertices[indices[solid]]) - counts
-            heights[solid] = np.fmin.reduceat(z, starts) / 2 + np.fmax.reduceat(z, starts) / 2
-        if len(lines := np.flatnonzero(plain & (self.codes[indices] % 3 == 2))):
-            first = shapely.get_geometry(self.geometries_at(indices[lines]), 0)
-            lines, first = lines[~shapely.is_empty(first)], first[~shapely.is_empty(first)]
-            xy, counts = shapely.get_coordinates(first), shapely.get_num_coordinates(first)
-            with np.errstate(all="ignore"):
-                chords[lines] = xy[np.cumsum(counts) - 1] - xy[np.cumsum(counts) - counts]
-        parts = np.maximum(shapely.get_num_geometries(built), plain)
-        return {"parts": parts, "height": heights, "chord": chords}
-
     def column(self, name: str) -> Any:
         """As an Arrow array. It is null if these rows lack it, as records of JSON may."""
         import pyarrow as pa
@@ -123,7 +103,7 @@ class Rows:
         return pa.array(self.chunk.wkb, pa.binary()) if is_geometry else pa.nulls(len(self))
 
     @cached
-    def attribute_hashes(self) -> NDArray[np.int64]:
+    def attribute_hashes(self) -> hashing.Hashes:
         return hashing.of_attributes(self.attributes, len(self), self.chunk.generated_columns)
 
     @cached
@@ -165,17 +145,14 @@ def attribute_names(chunk: Chunk) -> list[str]:
     return [name for name in names if not _PANDAS_INDEX.fullmatch(name)]
 
 
-def assess(chunk: Chunk) -> Rows:
+def assess(chunk: Chunk, known: quick_validity.Proved | None = None) -> Rows:
+    """`known` has the facts of the rows that are known to be valid."""
     count = len(chunk)
     if not chunk.has_geometry:
         codes, bounds, vertices, sizes = quick_validity.nothing_proved(count)
         none = np.zeros(count, dtype=bool)
         return Rows(chunk, codes, bounds * np.nan, vertices, sizes, none, {}, {}, chunk.wkb, none)
-    codes, bounds, vertices, sizes = (
-        quick_validity.nothing_proved(count)
-        if chunk.spherical
-        else quick_validity.prove_valid(chunk.arrow_wkb)
-    )
+    codes, bounds, vertices, sizes = _proved(chunk, known)
     proved = codes > 0
     rest = np.flatnonzero(~proved)
     geometries, srids = np.full(count, None, dtype=object), np.zeros(count, dtype=np.intp)
@@ -203,6 +180,17 @@ def assess(chunk: Chunk) -> Rows:
         indices = np.flatnonzero(present & (srids == srid))
         by_crs[crs] = np.union1d(by_crs[crs], indices) if crs in by_crs else indices
     return Rows(chunk, codes, bounds, vertices, sizes, located, by_row, by_crs, geometries, proved)
+
+
+def _proved(chunk: Chunk, known: quick_validity.Proved | None) -> quick_validity.Proved:
+    if known:
+        rest = np.flatnonzero(known.codes == 0)
+        for facts, found in zip(known, _proved(chunk.geometries_at(rest), None), strict=True):
+            facts[rest] = found
+        return known
+    if chunk.spherical:
+        return quick_validity.nothing_proved(len(chunk))
+    return quick_validity.prove_valid(chunk.arrow_wkb)
 
 
 def _parse(values: Objects) -> tuple[Objects, Indices, Indices, dict[int, faults.Fault]]:

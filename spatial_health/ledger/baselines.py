@@ -16,14 +16,15 @@ from typing import Any
 
 from spatial_health.checks.evidence import Past, Record
 from spatial_health.checks.extent import Limits
+from spatial_health.checks.limits import RECENT_BATCHES
 from spatial_health.common.dates import day_in, without_dates
 from spatial_health.common.names import of_original
 from spatial_health.compare.area import Accepted, Area, Outline
-from spatial_health.ledger import summaries
+from spatial_health.editions.measure import with_edition, without_edition
 from spatial_health.ledger.database import Transaction
 from spatial_health.ledger.identity import Position, RunKey
+from spatial_health.ledger.kept_editions import SEED, KeptEditions
 from spatial_health.ledger.series import WHOLE, Series, stored_names
-from spatial_health.measures.summaries import SUMMARIES, has_summaries, without_summaries
 from spatial_health.model.base import Frozen
 from spatial_health.model.places import Crs
 from spatial_health.model.profile import Profile
@@ -76,39 +77,45 @@ def reset(
 ) -> None:
     """Forget the accepted batches, and start again from nothing or from a reference's profile."""
     sql("baseline_clear", dataset=dataset)
-    sql("summary_clear", dataset=dataset)
     seed = None
     if profile is not None:
-        seed = Seed(reference=reference, profile=without_summaries(profile), at=datetime.now(UTC))
-        if has_summaries(profile):
-            summaries.save(sql, Series(dataset), summaries.SEED, profile[SUMMARIES])
+        seed = Seed(reference=reference, profile=without_edition(profile), at=datetime.now(UTC))
     sql("baseline_save", dataset=dataset, baseline=_Stored(seed=seed).model_dump_json())
 
 
 def save(
-    sql: Transaction, series: Series, run_id: int, profile: Profile, record: Record | None
+    sql: Transaction,
+    series: Series,
+    run_id: int,
+    profile: Profile,
+    record: Record | None,
+    *,
+    teaches: bool,
 ) -> None:
     """One layer of a run. It has a `record` if it enters the baseline."""
     own = {"id": run_id, "dataset": series.dataset, "layer": series.layer}
-    sql("profile_save", **own, profile=without_summaries(profile).model_dump_json())
+    sql("profile_save", **own, profile=without_edition(profile).model_dump_json())
     if record is None:
         return
+    numbers = {
+        k: value for k, value in record.numbers.items() if teaches or k not in record.unusual
+    }
+    outline = (
+        Outline.of(profile) if teaches else Outline(features=profile.features, crs=profile.frame)
+    )
     sql(
         "accepted_save",
         **own,
-        outline=Outline.of(profile).model_dump_json(),
-        numbers=json.dumps({"numbers": record.numbers, "unusual": [*record.unusual]}),
+        outline=outline.model_dump_json(),
+        numbers=json.dumps({"numbers": numbers, "unusual": [*record.unusual]}),
         unusual=int(bool(record.unusual)),
     )
-    if SUMMARIES in profile:  # of no rows too, or the batch would seem to have lost them to age
-        summaries.save(sql, series, run_id, profile[SUMMARIES])
 
 
-def prune(sql: Transaction, series: Series, own_batch: int) -> None:
-    """Drop what no later run needs."""
+def prune(sql: Transaction, series: Series, keep: int) -> None:
+    """Drop what no later run needs. `keep` is how many editions stay."""
     accepted = sql("baseline_accepted", **asdict(series), limit=MOST_RUNS)
-    summaries.prune(sql, series, accepted, own_batch, HISTORY_BATCHES + 1)
-    sql("profile_prune", **asdict(series), batches=HISTORY_BATCHES + 1)
+    sql("profile_prune", **asdict(series), batches=max(HISTORY_BATCHES, keep + keep // 10) + 1)
     if too_old := sorted({run.batch_number for run in accepted})[: -RECORD_BATCHES - 1]:
         sql("numbers_prune", **asdict(series), batch_number=too_old[-1])
 
@@ -137,8 +144,29 @@ class Baseline:
     sql: Transaction
     series: Series
     view: Viewpoint
+    editions: KeptEditions | None = None
+    """Without them, its profiles have no rows."""
     profiles: dict[int, Profile] = field(default_factory=dict)
-    """By run, those that have been read, with their row summaries."""
+    """By run, those that have been read."""
+
+    @cached_property
+    def _kept(self) -> dict[tuple[int, str], Any]:
+        listed = self.editions.within(self.sql).listed() if self.editions else ()
+        return {(row.run_id, row.layer): row for row in listed}
+
+    def _is_kept(self, run: Any) -> bool:
+        return (run.id, run.layer) in self._kept
+
+    def _with_rows(self, profile: Profile, run_id: int, layer: str) -> Profile:
+        if self.editions and (row := self._kept.get((run_id, layer))):
+            return with_edition(profile, self.editions.load(row))
+        return profile
+
+    def fetch(self, past: Past) -> None:
+        """Its rows, so that other threads can unpack them."""
+        for layer in {self.series.layer, self.series.earlier}:
+            if self.editions and (row := self._kept.get((past.run_id, layer))):
+                self.editions.stored(row).fetch()
 
     @cached_property
     def seed(self) -> Seed | None:
@@ -174,7 +202,7 @@ class Baseline:
         """
         runs = [run for run in self._accepted if not self.is_rerun or run.id < self._own.id]
         name = _name(self.view)
-        runs.sort(key=lambda run: (_name(run) != name, run.row_count is None))
+        runs.sort(key=lambda run: (_name(run) != name, not self._is_kept(run)))
         return runs[:HISTORY_BATCHES]
 
     @property
@@ -210,12 +238,12 @@ class Baseline:
         A backfill that is older than all whose rows are still known gets the nearest of those too.
         """
         earlier, later = (self._runs, []) if any_item else self._lineage
-        if (earlier or later) and (earlier or later)[0].row_count is None:
+        if (earlier or later) and not self._is_kept((earlier or later)[0]):
             kept = sorted(
                 (steps, later_one, run.id, run)
                 for later_one, some in enumerate((earlier, later))
                 for steps, run in enumerate(some)
-                if run.row_count is not None
+                if self._is_kept(run)
             )
             earlier = [run for *_, run in kept] or earlier
         return [self._past(run) for run in (earlier or later)[:HISTORY_BATCHES]]
@@ -234,7 +262,6 @@ class Baseline:
             run.id: Record(
                 numbers=(own := json.loads(stored[run.id]))["numbers"],
                 unusual=frozenset(own["unusual"]),
-                released=bool(run.released or run.unusual),
                 day=day_in(run.batch_id),
             )
             for run in self._runs
@@ -242,16 +269,21 @@ class Baseline:
         }
 
     def anchor(self) -> Past | None:
-        """An older accepted snapshot, against which small steps add up."""
-        earlier = self._lineage[0]
-        return self._past(earlier[at]) if (at := summaries.anchor_among(earlier)) else None
+        """An older accepted snapshot, against which small steps add up. None is from before a release."""
+        earlier = self._lineage[0][: RECENT_BATCHES + 1]
+        end = next((n for n, run in enumerate(earlier) if run.unusual), len(earlier))
+        kept = [run for run in earlier[1 : end + 1] if self._is_kept(run)]
+        return self._past(kept[-1]) if kept else None
+
+    def seed_with_rows(self) -> Profile:
+        return self._with_rows(self.seed.profile, SEED, "") if self.seed else Profile()
 
     def snapshot(self, history: Sequence[Past]) -> tuple[Profile, str]:
         """What a snapshot is compared with, and what to call that."""
         if history:
             return history[0].profile, f"the baseline (batch {history[0].batch_id})"
         if seed := self.seed:
-            profile = summaries.restored(self.sql, self.series, summaries.SEED, seed.profile)
+            profile = self.seed_with_rows()
             return profile, f"the baseline ({seed.reference}, as of {seed.at:%Y-%m-%d})"
         return (
             Profile(),
@@ -309,9 +341,8 @@ class Baseline:
 
     def _past(self, run: Any) -> Past:
         if run.id not in self.profiles:
-            own = self._profile(run)
-            self.profiles[run.id] = summaries.restored(self.sql, self.series, run.id, own)
-        profile = self.profiles[run.id]
+            self.profiles[run.id] = self._profile(run)
+        profile = self._with_rows(self.profiles[run.id], run.id, run.layer)
         steps = (n for some in self._lineage for n, own in enumerate(some, 1) if own.id == run.id)
         return Past(
             run_id=run.id,

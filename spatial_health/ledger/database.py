@@ -2,25 +2,26 @@
 
 import os
 import re
+import shutil
 import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from spatial_health.common import statements
 from spatial_health.config.datasets import LEDGER_VARIABLE, sqlite_path
-from spatial_health.ledger import format_2, format_3, format_4
+from spatial_health.ledger import format_2, format_3, format_4, format_5
 from spatial_health.model.errors import ConfigError, CouldNotCheck, first_line
 
 if TYPE_CHECKING:
     from spatial_health.sources.postgis.connection import Connect
 
 # By format, what is done in Python after its script has run.
-_REWRITES = {2: format_2.upgrade, 3: format_3.upgrade, 4: format_4.upgrade}
+_REWRITES = {2: format_2.upgrade, 3: format_3.upgrade, 4: format_4.upgrade, 5: format_5.upgrade}
 _EDITIONS = "spatial_health_editions"
 _GRANT = (
     f"; to read kept editions it needs GRANT USAGE ON SCHEMA {_EDITIONS}, "
@@ -37,17 +38,20 @@ class NoLedgerYet(CouldNotCheck):
     """The database answers, but nothing has been recorded in it."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Transaction:
     """Runs the statements in `sql/`. A name without a folder is one of `sql/ledger`."""
 
     cursor: Any
     dialect: str
+    is_open: bool = True
 
     def __call__(self, name: str, /, **values: object) -> list[Any]:
         marker = "?" if self.dialect == "sqlite" else "$"
+        statement = statements.bind(name if "/" in name else f"ledger/{name}", marker, **values)
+        # As text, PostgreSQL would send twice the bytes of an edition.
         self.cursor.execute(
-            *statements.bind(name if "/" in name else f"ledger/{name}", marker, **values)
+            *statement, **{"binary": True} if marker == "$" and "piece" in name else {}
         )
         columns = [column[0] for column in self.cursor.description or ()]
         rows = self.cursor.fetchall() if columns else ()
@@ -128,7 +132,11 @@ class Ledger:
     def writing(self) -> Iterator[Transaction]:
         """Writers take turns, so each sees all that was written before it."""
         with self._transaction(write=True) as sql:
-            _migrate(sql)
+            if self.with_editions or not 0 < _version(sql) < len(migrations()):
+                _migrate(sql)
+                yield sql
+                return
+        with replace(self, with_editions=True).writing() as sql:  # a migration may move rows there
             yield sql
 
     @contextmanager
@@ -142,27 +150,39 @@ class Ledger:
     @contextmanager
     def _transaction(self, *, write: bool) -> Iterator[Transaction]:
         begin: Callable[..., Any] = _sqlite if isinstance(self.location, Path) else _postgres
-        with begin(self.location, write, self.timeout, self.with_editions) as sql:
-            yield sql
+        with begin(self, write) as sql:
+            try:
+                yield sql
+            finally:
+                sql.is_open = False
+
+    def copy_to(self, path: Path) -> None:
+        """Of a ledger in a file that is not in use, with its editions."""
+        assert isinstance(self.location, Path)
+        shutil.copy(self.location, path)
+        shutil.copy(_editions_file(self.location), _editions_file(path))
 
 
 @contextmanager
 def _empty() -> Iterator[Transaction]:
     """Stands in for a ledger that is yet to be created."""
     with closing(sqlite3.connect(":memory:", isolation_level=None)) as database:
+        database.execute(f"ATTACH ':memory:' AS {_EDITIONS}")
         _migrate(sql := Transaction(database.cursor(), "sqlite"))
         yield sql
+        sql.is_open = False
 
 
 @contextmanager
-def _sqlite(path: Path, write: bool, timeout: float, with_editions: bool) -> Iterator[Transaction]:
+def _sqlite(ledger: Ledger, write: bool) -> Iterator[Transaction]:
+    path, timeout = cast(Path, ledger.location), ledger.timeout
     uri = f"{path.absolute().as_uri()}?mode={'rwc' if write else 'rw'}"
     try:
         with closing(
             sqlite3.connect(uri, uri=True, timeout=timeout, isolation_level=None)
         ) as database:
-            if with_editions:
-                _attach_editions(database, _editions_file(path), write)
+            if ledger.with_editions:
+                _attach_editions(database, _editions_file(path), write and not ledger.untouched)
             database.execute("BEGIN IMMEDIATE" if write else "BEGIN")
             yield Transaction(database.cursor(), "sqlite")
             database.commit()
@@ -189,23 +209,21 @@ def _attach_editions(database: sqlite3.Connection, file: Path, write: bool) -> N
 
 
 @contextmanager
-def _postgres(
-    connect: "Connect", write: bool, timeout: float, with_editions: bool
-) -> Iterator[Transaction]:
+def _postgres(ledger: Ledger, write: bool) -> Iterator[Transaction]:
     import psycopg
     from psycopg.rows import tuple_row
 
     from spatial_health.sources.postgis.connection import Session
 
     try:
-        with closing(connect()) as database:
+        with closing(cast("Connect", ledger.location)()) as database:
             database.rollback()
             database.autocommit, database.prepare_threshold = False, None
             levels = psycopg.IsolationLevel
             # A writer's snapshot must not date from before it got the lock.
             database.isolation_level = levels.READ_COMMITTED if write else levels.REPEATABLE_READ
             sql = Transaction(psycopg.RawCursor(database, row_factory=tuple_row), "postgres")
-            sql("postgres_begin", timeout_ms=str(round(timeout * 1000)))
+            sql("postgres_begin", timeout_ms=str(round(ledger.timeout * 1000)))
             if write:
                 Session(database).watch_client()  # or the lock outlives us
                 sql("postgres_lock")
@@ -213,7 +231,7 @@ def _postgres(
             database.commit()
     except psycopg.Error as error:
         hint = "; put it in ~/.pgpass or PGPASSWORD" if "no password supplied" in str(error) else ""
-        if with_editions and isinstance(error, psycopg.errors.InsufficientPrivilege):
+        if ledger.with_editions and isinstance(error, psycopg.errors.InsufficientPrivilege):
             hint = (
                 f"; to keep editions the role must own the schema {_EDITIONS}" if write else _GRANT
             )

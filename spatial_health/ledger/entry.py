@@ -3,18 +3,20 @@
 import json
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from spatial_health.checks.evidence import Evidence, Record
 from spatial_health.common.dates import is_ambiguous
 from spatial_health.config.options import Options
+from spatial_health.editions.measure import EDITION, without_edition
 from spatial_health.ledger import baselines, errors, exceptions, holds, index_usage, rules
 from spatial_health.ledger.baselines import Baseline, Viewpoint
 from spatial_health.ledger.commands import Commands
 from spatial_health.ledger.database import Ledger, Transaction
 from spatial_health.ledger.history import History
 from spatial_health.ledger.identity import Position, RunKey, date_of
+from spatial_health.ledger.kept_editions import KeptEditions
 from spatial_health.ledger.runs import RunState
 from spatial_health.ledger.series import WHOLE, Series
 from spatial_health.model.indexes import TableIndex
@@ -67,9 +69,7 @@ class Entry:
         reference: str | None,
     ) -> "Entry":
         """Of the `names` that the dataset may go by, it takes the first that the ledger knows."""
-        private = (own.private_columns for own in (options, *options.layer_options.values()))
-        has_editions = options.record and (options.keep_editions is not None or any(private))
-        ledger = replace(ledger, untouched=not options.record, with_editions=has_editions)
+        ledger = replace(ledger, untouched=not options.record, with_editions=True)
         # Writing, so that a ledger which could not take the record is found before the scan.
         with ledger.writing() if options.record else ledger.reading() as sql:
             dataset = next(
@@ -85,9 +85,13 @@ class Entry:
             frame = baselines.frame_of(sql, series) if uses_baseline else None
         known = exceptions.keys_of(self._exceptions, series)
         by_file = bool(self.options.path and not self.options.dataset)
-        history = History(series, options, uses_baseline, frame, known, by_file)
+        history = History(series, options, self.editions, uses_baseline, frame, known, by_file)
         self._histories.append(history)
         return history
+
+    @cached_property
+    def editions(self) -> KeptEditions:
+        return KeptEditions(self.ledger, self.dataset)
 
     @cached_property
     def _exceptions(self) -> list[exceptions.KnownException]:
@@ -153,7 +157,7 @@ class Entry:
                 report = report.with_notes(_WHICH_IS_THE_MONTH)
             for table, own in kept.own_scans.items():
                 index_usage.save(sql, self.dataset, table, own)
-            run_id = _save(sql, key, position, ruling, kept)
+            run_id = _save(sql, key, position, ruling, kept, options.keep_editions)
             if kept.store_editions:
                 kept.store_editions(sql, run_id if _is_accepted(report) else None)
             if kept.scene and report.verdict.holds:
@@ -214,13 +218,15 @@ def _is_accepted(report: Report) -> bool:
 
 
 def _brief(report: Report) -> Report:
-    profile = report.profile.only("counts", "faults", "places", "remarks", "stored", "delivered")
+    profile = without_edition(report.profile).only(
+        "counts", "faults", "places", "remarks", "stored", "delivered", EDITION.name
+    )
     layers = {name: _brief(layer) for name, layer in report.layers.items()}
     return report.model_copy(update={"profile": profile, "layers": layers})
 
 
 def _save(
-    sql: Transaction, key: RunKey, position: Position, ruling: rules.Ruling, kept: Kept
+    sql: Transaction, key: RunKey, position: Position, ruling: rules.Ruling, kept: Kept, keep: int
 ) -> int:
     report = ruling.report
     previous, now = position.previous, time.time()
@@ -237,13 +243,13 @@ def _save(
         sql("run_supersede", id=previous.id)
     sql(
         "baseline_withdraw",
-        **asdict(key),
+        **vars(key),
         batch_number=position.batch_number,
         accepted=int(accepted),
     )
     sql(
         "run_save",
-        **asdict(key) | {"portable": key.portable if report.verdict.holds else None},
+        **vars(key) | {"portable": key.portable.as_json() if report.verdict.holds else None},
         id=run_id,
         batch_number=position.batch_number,
         batch_date=position.batch_date,
@@ -253,11 +259,12 @@ def _save(
         decision_id=ruling.decision_id,
         held_under=json.dumps(ruling.held_under),
         now=now,
-        report=_brief(report.decided()).model_dump_json(),
+        report=_brief(report.decided().without_examples()).model_dump_json(),
     )
+    teaches = not (ruling.decision_id and sql.one("decision_once", id=ruling.decision_id).once)
     for series, (profile, record) in kept.layers.items():
-        baselines.save(sql, series, run_id, profile, record if accepted else None)
-        baselines.prune(sql, series, position.batch_number)
+        baselines.save(sql, series, run_id, profile, record if accepted else None, teaches=teaches)
+        baselines.prune(sql, series, keep)
 
     known = {(row.check_name, row.metric) for row in sql("breach_list", id=run_id)}
     found = {(check.name, metric) for check in report.checks for metric in check.breaches}

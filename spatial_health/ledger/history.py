@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from itertools import dropwhile
 
 from spatial_health.checks import loads
@@ -10,14 +10,15 @@ from spatial_health.checks.evidence import Doubt, Evidence, Past
 from spatial_health.checks.extent import Limits
 from spatial_health.common.dates import day_in
 from spatial_health.config.options import Options
+from spatial_health.editions.measure import EDITION, edition_of
 from spatial_health.geo import geodesy
 from spatial_health.ledger import baselines, index_usage
 from spatial_health.ledger.baselines import Baseline, Viewpoint
 from spatial_health.ledger.database import Transaction
 from spatial_health.ledger.identity import Position, RunKey
+from spatial_health.ledger.kept_editions import KeptEditions
 from spatial_health.ledger.relatives import doubt_of_first_load
 from spatial_health.ledger.series import Series
-from spatial_health.measures.statistics import STATISTICS
 from spatial_health.model.places import Crs
 from spatial_health.model.profile import Profile
 
@@ -25,6 +26,11 @@ _SAME_METERS = 0.5
 _NO_BASELINE = Doubt(
     "the dataset has had accepted batches, but none is left in its baseline to compare this with",
     "If this batch is right, release it: the baseline then starts from it.",
+)
+_NO_EDITION = Doubt(
+    "the ledger has lost its copy of the accepted edition, so the rows could not be compared",
+    "Restore the kept editions from the ledger's backup. Or, if this batch is right, release it: "
+    "it is then the kept edition.",
 )
 _NEW_FILE = Doubt(
     "no accepted file of the dataset has this one's name or its rows, so it was compared with none",
@@ -37,6 +43,7 @@ _NEW_FILE = Doubt(
 class History:
     series: Series
     options: Options
+    editions: KeptEditions
     uses_baseline: bool
     frame: Crs | None
     """The CRS in which the layer will be compared, if the baseline decides that."""
@@ -52,9 +59,11 @@ class History:
 
     def expected(self, sql: Transaction, view: Viewpoint) -> list[Profile]:
         """The accepted batches that a snapshot will most likely be compared with."""
-        baseline = Baseline(sql, self.series, view, self._profiles)
-        found = [*baseline.history()[: self.uses_baseline], baseline.anchor()]
-        return [past.profile for past in found if past]
+        baseline = Baseline(sql, self.series, view, self.editions, self._profiles)
+        found = [*filter(None, [*baseline.history()[: self.uses_baseline], baseline.anchor()])]
+        for past in found:
+            baseline.fetch(past)
+        return [past.profile for past in found]
 
     def added_to(
         self, evidence: Evidence, sql: Transaction, key: RunKey, position: Position
@@ -75,8 +84,10 @@ class History:
     def _with_baseline(
         self, sql: Transaction, evidence: Evidence, key: RunKey, position: Position
     ) -> Evidence:
-        baseline = Baseline(sql, self.series, Viewpoint.of(key, position), self._profiles)
-        which = asdict(key) | {"batch_number": position.batch_number}
+        baseline = Baseline(
+            sql, self.series, Viewpoint.of(key, position), self.editions, self._profiles
+        )
+        which = vars(key) | {"batch_number": position.batch_number}
         has_history = bool(sql.one("baseline_past", **which).has_history)
         if has_history and evidence.reference and not evidence.reference.features:
             self.uses_baseline = True  # an emptied reference must not make this a first load
@@ -91,9 +102,20 @@ class History:
             evidence = self._with_anchor(baseline, evidence)
         else:
             evidence = self._as_feed(baseline, replace(evidence, identical_to=twin), any_item)
-        if not evidence.is_first_load or baseline.is_rerun:
+        if baseline.is_rerun:
             return evidence
+        if not evidence.is_first_load:
+            return (
+                replace(evidence, doubt=_NO_EDITION) if self._lacks_edition(evidence) else evidence
+            )
         return replace(evidence, doubt=self._doubt(baseline, evidence, key, has_history))
+
+    def _lacks_edition(self, evidence: Evidence) -> bool:
+        """Whether the rows that it is to be compared with were kept once, and are gone."""
+        earlier = evidence.reference if self.uses_baseline else None
+        if evidence.load == "incremental":
+            earlier = evidence.history[0].profile if evidence.history else evidence.seed
+        return bool(earlier and earlier.rows and EDITION in earlier and not edition_of(earlier))
 
     def _with_earlier_batches(
         self, baseline: Baseline, evidence: Evidence, has_history: bool
@@ -134,7 +156,9 @@ class History:
         if has_history:
             return _NO_BASELINE
         if self.is_named_by_its_file:
-            return doubt_of_first_load(baseline.sql, key, self.series, evidence)
+            return doubt_of_first_load(
+                baseline.sql, self.editions.ledger, key, self.series, evidence
+            )
         return None
 
     def _as_feed(self, baseline: Baseline, evidence: Evidence, any_item: bool) -> Evidence:
@@ -146,8 +170,7 @@ class History:
             return evidence
         area = baseline.area(Limits.model_validate(self.options.thresholds))
         self.baseline_label = baselines.AREA_LABEL
-        values = baseline.seed.profile.only(STATISTICS.name) if baseline.seed else Profile()
-        return replace(evidence, reference=area.profile.merge(values), area=area)
+        return replace(evidence, reference=area.profile, seed=baseline.seed_with_rows(), area=area)
 
     def _as_snapshot(self, baseline: Baseline, evidence: Evidence) -> Evidence:
         reference, self.baseline_label = baseline.snapshot(evidence.history)
@@ -176,7 +199,7 @@ class History:
 
 def _twin(sql: Transaction, key: RunKey, position: Position) -> str | None:
     """An accepted batch that had the very same data."""
-    row = sql.one("baseline_identical", **asdict(key), batch_number=position.batch_number)
+    row = sql.one("baseline_identical", **vars(key), batch_number=position.batch_number)
     return row.batch_id if row else None
 
 

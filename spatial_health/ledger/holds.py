@@ -4,7 +4,7 @@ import inspect
 import json
 import zlib
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any
 
 from spatial_health import checks
@@ -61,9 +61,10 @@ def _digest(function: Any) -> str:
 def twins_of(sql: Transaction, key: RunKey) -> list[RunKey]:
     """The keys under which the same data was held in another format, or with other layers."""
     return [
-        replace(key, fingerprint=row.fingerprint, content=row.content, portable=row.portable)
+        replace(key, fingerprint=row.fingerprint, content=row.content, portable=own)
         for row in sql("run_portable", dataset=key.dataset)
-        if Portable.of_run(key).is_twin_of(Portable.of_run(row)) and row.content != key.content
+        if row.content != key.content
+        and key.portable.is_twin_of(own := Portable.of_json(row.portable))
     ]
 
 
@@ -73,13 +74,13 @@ def earlier_runs(
     found = []
     # Empty batches are all alike, so a hold on one does not follow the data.
     for data in [*twins, key] if key.features else ():
-        as_delivery = Portable.of_run(data).is_delivery
+        as_delivery = data.portable.is_delivery
         other_layers = (
             {}
-            if as_delivery == Portable.of_run(key).is_delivery
+            if as_delivery == key.portable.is_delivery
             else {"layers": "all" if as_delivery else "one"}
         )
-        for row in sql("run_of_data", **asdict(data), batch_number=batch_number):
+        for row in sql("run_of_data", **vars(data), batch_number=batch_number):
             same_values = row.content in (data.content, None)
             is_exact = same_values and data is key
             if row.state == RunState.RELEASED and not is_exact:  # a person has ended that hold
@@ -104,7 +105,7 @@ def decisions_on(
     sql: Transaction, key: RunKey, twins: Sequence[RunKey], batch_number: int
 ) -> list[Standing]:
     def reaches_other_batches(row: Any) -> bool:
-        """Not that on an empty batch, nor a release of format 1, which knows only the geometries."""
+        """Not that on an empty batch, nor a release that knows only the geometries."""
         return key.features > 0 and (row.kind == RunState.REJECTED or row.content is not None)
 
     found = {
@@ -120,7 +121,7 @@ def decisions_on(
             else (),
         )
         for data in [*twins, key]
-        for row in sql("decision_of_data", **asdict(data))
+        for row in sql("decision_of_data", **vars(data))
         if _is_own(row, key, batch_number) or reaches_other_batches(row)
         if data is key or row.kind == RunState.REJECTED  # a release covers only what a person saw
     }

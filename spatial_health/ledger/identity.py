@@ -2,9 +2,10 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 from spatial_health.common.dates import date_in, is_ambiguous, month_comes_first
 from spatial_health.config.options import Options
@@ -39,8 +40,7 @@ class RunKey:
     coordinates: str
     """Of the geometries, whatever their CRS. None of those options changes it."""
     features: int
-    portable: str
-    """A `Portable`, as JSON."""
+    portable: "Portable"
 
     @classmethod
     def of(cls, dataset: str, item: str, options: Options, profile: Profile) -> "RunKey":
@@ -53,31 +53,40 @@ class RunKey:
             read_with=_read_with(options),
             coordinates=f"{profile.features} {profile[CHECKSUM].geometry}",
             features=profile.features,
-            portable=json.dumps(Portable.of(profile)),
+            portable=Portable.of(profile),
         )
 
 
-class Portable(NamedTuple):
+@dataclass(frozen=True)
+class Portable:
     """How data is known again in another format, or as one layer of a delivery."""
 
     format: str | None
     is_delivery: bool
-    hashes: Sequence[str]
+    fingerprints: Sequence[Callable[[], str]]
+    """Of each layer."""
 
     @classmethod
     def of(cls, profile: Profile) -> "Portable":
-        return cls(profile.format, bool(profile.rows_by_layer), sorted(profile[CHECKSUM].portable))
+        return cls(profile.format, bool(profile.rows_by_layer), profile[CHECKSUM].portable)
 
     @classmethod
-    def of_run(cls, run: Any) -> "Portable":
-        return cls(*json.loads(run.portable))
+    def of_json(cls, text: str) -> "Portable":
+        own, is_delivery, hashes = json.loads(text)
+        return cls(own, is_delivery, [partial(str, each) for each in hashes])
+
+    def as_json(self) -> str:
+        return json.dumps([self.format, self.is_delivery, sorted(self.hashes)])
+
+    @property
+    def hashes(self) -> set[str]:
+        return {fingerprint() for fingerprint in self.fingerprints}
 
     def is_twin_of(self, other: "Portable") -> bool:
         """Within one format only the checksums count, since they show the smallest correction."""
-        ours, theirs = {*self.hashes}, {*other.hashes}
         if self.is_delivery != other.is_delivery:
-            return bool(ours & theirs)
-        return bool(ours) and ours == theirs and self.format != other.format
+            return bool(self.hashes & other.hashes)
+        return self.format != other.format and bool(self.hashes) and self.hashes == other.hashes
 
 
 def _read_with(options: Options) -> str:
@@ -113,14 +122,14 @@ class Position:
 
     @classmethod
     def find(cls, sql: "Transaction", key: RunKey, *, named: bool) -> "Position":
-        numbers, previous = (sql.one(name, **asdict(key)) for name in ("run_numbers", "run_latest"))
+        numbers, previous = (sql.one(name, **vars(key)) for name in ("run_numbers", "run_latest"))
         same_data = (
             bool(previous)
             and previous.fingerprint == key.fingerprint
             and previous.content in (key.content, None)
         )
         # Without a batch id, new data at the same path is a new batch.
-        known = previous if same_data else sql.one("run_of_batch", **asdict(key)) if named else None
+        known = previous if same_data else sql.one("run_of_batch", **vars(key)) if named else None
         if known:
             return cls(numbers.next_id, known.batch_number, known.batch_date, previous, same_data)
         return cls(

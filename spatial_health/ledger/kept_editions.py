@@ -1,19 +1,23 @@
 """The accepted editions themselves. They lie apart from the run records, where fewer can read them."""
 
+import uuid
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 from spatial_health.common import statements
-from spatial_health.editions import packing
-from spatial_health.editions.edition import Edition
-from spatial_health.editions.packing import Header, Packed
-from spatial_health.ledger.database import Transaction
+from spatial_health.ledger.database import Ledger, Transaction
 from spatial_health.model.errors import CouldNotCheck
 
+if TYPE_CHECKING:
+    from spatial_health.editions.edition import Edition
+    from spatial_health.editions.packing import Packed, Stored
+
 FORMAT = 1
+SEED = 0
+"""In place of a run's id, for the reference that a baseline started from."""
 IsPrivate = Callable[[str, str], bool]
 """Given a layer and a column."""
 
@@ -22,95 +26,136 @@ IsPrivate = Callable[[str, str], bool]
 class NewEdition:
     layer: str
     part: str
-    parent_id: int | None
-    packed: Packed
+    parent: Any
+    """One of `listed`, unless it is whole."""
+    packed: "Packed"
 
 
 @dataclass
 class KeptEditions:
-    """Of one dataset, in a transaction of a ledger that was opened `with_editions`."""
+    """Of one dataset. An edition fetches its pieces as they are needed, also in later transactions."""
 
-    sql: Transaction
+    ledger: Ledger
     dataset: str
+    _sql: Transaction | None = None
+    _listed: list[Any] | None = None
+    _stored: "dict[str, Stored]" = field(default_factory=dict)
+
+    def within(self, sql: Transaction) -> "KeptEditions":
+        """`sql` must be of a ledger that was opened `with_editions`."""
+        if sql is not self._sql:
+            self._sql, self._listed = sql, None
+        return self
 
     def _run(self, name: str, /, **values: object) -> list[Any]:
-        return self.sql(f"editions/{name}", **values)
-
-    @cached_property
-    def _existing(self) -> Any:
-        return self._run(f"{self.sql.dialect}_exists")[0]
+        if self._sql and self._sql.is_open:
+            return self._sql(f"editions/{name.format(self._sql.dialect)}", **values)
+        with replace(self.ledger, with_editions=True).reading() as sql:
+            return sql(f"editions/{name.format(sql.dialect)}", **values)
 
     def listed(self) -> list[Any]:
         """Newest first."""
-        rows = self._run("list", dataset=self.dataset) if self._existing.has_tables else []
-        if any(row.format > FORMAT for row in rows):
+        if self._listed is None:
+            has_tables = self._run("{}_exists")[0].has_tables
+            self._listed = self._run("list", dataset=self.dataset) if has_tables else []
+        if any(row.format > FORMAT for row in self._listed):
             raise CouldNotCheck("the kept editions are of a newer release: upgrade spatial-health")
-        return rows
+        return self._listed
 
-    def load(self, row: Any) -> Edition:
+    def find(self, run_id: int, layer: str) -> Any:
+        return next(
+            (row for row in self.listed() if (row.run_id, row.layer) == (run_id, layer)), None
+        )
+
+    def stored(self, row: Any) -> "Stored":
         """`row` is one of `listed`."""
-        by_id = {own.run_id: own for own in self.listed() if own.layer == row.layer}
+        from spatial_health.editions.packing import Header, Stored
 
-        def lineage(own: Any) -> Iterator[Packed]:
-            while own:
-                pieces = self._run("piece_list", run_id=own.run_id, layer=own.layer)
-                header = Header.model_validate_json(own.header)
-                yield Packed(header, {piece.name: piece.parquet for piece in pieces})
-                own = by_id.get(own.parent_id)
+        if row.id not in self._stored:
+            parent = (
+                None if row.parent_id is None else self.stored(self.find(row.parent_id, row.layer))
+            )
+            header = Header.model_validate_json(row.header)
+            self._stored[row.id] = Stored(header, parent, partial(self._piece, row.id))
+        return self._stored[row.id]
 
-        return packing.unpack(lineage(row))
+    def load(self, row: Any) -> "Edition":
+        return self.stored(row).edition
+
+    def _piece(self, edition_id: str, name: str) -> bytes:
+        for row in self._run("piece_get", id=edition_id, name=name):
+            return row.parquet  # type: ignore[no-any-return]
+        raise CouldNotCheck("another run has replaced a kept edition that this one was reading")
 
     def latest(self, layer: str, part: str) -> Any:
         """What the next edition of that part is stored against, if anything."""
         return next((row for row in self.listed() if (row.layer, row.part) == (layer, part)), None)
 
     def has_parents_of(self, editions: Sequence[NewEdition]) -> bool:
-        known = {(row.run_id, row.layer) for row in self.listed()}
-        return all(new.parent_id is None or (new.parent_id, new.layer) in known for new in editions)
+        known = {row.id for row in self.listed()}
+        return all(new.parent is None or new.parent.id in known for new in editions)
 
     def add(self, run_id: int, editions: Sequence[NewEdition]) -> None:
-        """A retry's edition is there already."""
+        """A retry's edition is there already, unless it has only ids and places."""
         self._create()
-        for orphan in self._run("orphans"):
+        self.remove_orphans()
+        for new in editions:
+            if known := self.find(run_id, new.layer):
+                if run_id != SEED and self.load(known).description.has_shapes:
+                    continue
+                self._delete(known)
+            self._save(run_id, new.layer, new.part, new.parent and new.parent.run_id, new.packed)
+
+    def remove_orphans(self) -> None:
+        for orphan in self._run("orphans") if self._run("{}_exists")[0].has_tables else ():
             self._delete(orphan)
-        known = {row.layer for row in self.listed() if row.run_id == run_id}
-        for new in (new for new in editions if new.layer not in known):
-            self._save(run_id, new)
 
     def _create(self) -> None:
-        if self._existing.has_tables:
+        assert self._sql is not None
+        if (existing := self._run("{}_exists")[0]).has_tables:
             return
-        if not self._existing.has_schema:  # a role may be given it without the right to create one
+        if not existing.has_schema:  # a role may be given it without the right to create one
             self._run("postgres_create_schema")
-        self.sql.script(statements.read("editions/create"))
-        if self.sql.dialect == "postgres":
+        self._sql.script(statements.read("editions/create"))
+        if self._sql.dialect == "postgres":
             self._run("postgres_seal")
-        del self._existing
 
-    def _save(self, run_id: int, new: NewEdition) -> None:
-        own = {"run_id": run_id, "layer": new.layer}
-        header = new.packed.header.model_dump_json()
-        self._run(
-            "save", **own, part=new.part, parent_id=new.parent_id, format=FORMAT, header=header
-        )
-        for name, parquet in new.packed.pieces.items():
-            self._run("piece_save", **own, name=name, parquet=parquet)
+    def _save(
+        self, run_id: int, layer: str, part: str, parent_id: int | None, new: "Packed"
+    ) -> None:
+        own, header = uuid.uuid4().hex, new.header.model_dump_json()
+        which = {"dataset": self.dataset, "run_id": run_id, "layer": layer, "part": part}
+        self._run("save", id=own, **which, parent_id=parent_id, format=FORMAT, header=header)
+        for name, parquet in new.pieces.items():
+            self._run("piece_save", id=own, name=name, parquet=memoryview(parquet))
+        self._listed = None
 
     def _delete(self, row: Any) -> None:
-        self._run("delete", run_id=row.run_id, layer=row.layer)
-        self._run("piece_delete", run_id=row.run_id, layer=row.layer, name="")
+        self._run("delete", id=row.id)
+        self._run("piece_delete", id=row.id)
+        self._listed, self._stored = None, {}
+
+    def _replace(self, row: Any, parent_id: int | None, new: "Packed") -> None:
+        self._delete(row)
+        self._save(row.run_id, row.layer, row.part, parent_id, new)
 
     def remove_columns(self, is_private: IsPrivate) -> None:
         """From every edition, also those that were kept before a column was made private."""
         for row in self.listed():
-            for field in Header.model_validate_json(row.header).fields:
-                if is_private(row.layer, field.name):
-                    name = packing.COLUMN + field.name
-                    self._run("piece_delete", run_id=row.run_id, layer=row.layer, name=name)
+            stored = self.stored(row)
+            if names := [
+                name for name in stored.edition.schema.names if is_private(row.layer, name)
+            ]:
+                self._replace(row, row.parent_id, stored.without_columns(names))
 
     def prune(self, keep: int) -> None:
         """The oldest that stays has to be rewritten whole, so up to a tenth more wait to go together."""
-        rows, of_part = self.listed(), Counter[tuple[str, str]]()
+        from spatial_health.editions.packing import pack
+
+        rows, of_part = (
+            [row for row in self.listed() if row.run_id != SEED],
+            Counter[tuple[str, str]](),
+        )
         batches = {n: age for age, n in enumerate(dict.fromkeys(row.batch_number for row in rows))}
         ages = []
         for row in rows:  # a batch that is loaded again and again has many editions too
@@ -123,8 +168,6 @@ class KeptEditions:
         }
         for row in rows:
             if (row.parent_id, row.layer) in going and (row.run_id, row.layer) not in going:
-                whole = NewEdition(row.layer, row.part, None, packing.pack(self.load(row)))
-                self._delete(row)
-                self._save(row.run_id, whole)
+                self._replace(row, None, pack(self.load(row)))
         for row in going.values():
             self._delete(row)

@@ -1,7 +1,6 @@
 """The links that hold between the layers of a delivery, though nobody has stated them.
 
-They are found from the hashes in the row summaries, so a layer is read again only for a key that
-those leave out.
+They are found in the editions, so a layer is read again only for a key that those do not compare.
 """
 
 import re
@@ -14,12 +13,10 @@ from typing import Any
 
 import numpy as np
 
-from spatial_health.common import grouping
 from spatial_health.common.names import ID_COLUMNS
+from spatial_health.editions.measure import EDITION, edition_of
 from spatial_health.measures import meaning
 from spatial_health.measures.columns import COLUMNS, Columns
-from spatial_health.measures.summaries import SUMMARIES, has_summaries
-from spatial_health.measures.summary_table import COLUMN
 from spatial_health.model.links import Link
 from spatial_health.model.profile import Profile
 
@@ -36,17 +33,14 @@ class _Column:
     name: str
     profile: Profile
     read: Read | None = None
-    """Of a serial key or a file's FID, which the summaries leave out."""
+    """Of a serial key or a file's FID, which is no attribute."""
 
     @cached_property
     def _meaning(self) -> meaning.Meaning:
-        """Every row's hash, but maybe only the kinds and numbers of some distinct values."""
-        if self.read:
-            return meaning.of(self.read(self.layer, self.name))
-        summaries = self.profile[SUMMARIES]
-        some = summaries.distinct(self.name)
-        hashes = summaries.table[COLUMN + self.name].to_numpy()
-        return meaning.Meaning(hashes, some["kind"].to_numpy(), some["number"].to_numpy())
+        edition = self.profile[EDITION].edition
+        return meaning.of(
+            self.read(self.layer, self.name) if self.read else edition.values(self.name)
+        )
 
     @cached_property
     def _filled(self) -> Any:
@@ -54,7 +48,7 @@ class _Column:
 
     @cached_property
     def hashes(self) -> Any:
-        return grouping.distinct(self._filled)
+        return np.unique(self._filled)
 
     @cached_property
     def may_be_key(self) -> bool:
@@ -92,7 +86,7 @@ class _Column:
         return other.counts_rows or bool(other._has(beside.hashes).mean() >= 0.5)
 
     def _has(self, hashes: Any) -> Any:
-        return grouping.in_sorted(hashes, self.hashes)
+        return np.isin(hashes, self.hashes)
 
 
 def holding(layers: Mapping[str, Profile], read: Read | None = None) -> dict[str, list[Link]]:
@@ -114,8 +108,8 @@ def holding(layers: Mapping[str, Profile], read: Read | None = None) -> dict[str
 def _namesakes(layers: Mapping[str, Profile], read: Read | None) -> Iterator[tuple[_Column, ...]]:
     by_name = defaultdict(list)
     for layer, profile in layers.items():
-        if has_summaries(profile) and profile[SUMMARIES].rate == 1:
-            summarised = profile[SUMMARIES].values
+        if (edition := edition_of(profile)) and edition.rate == 1:
+            summarised = edition.attributes
             for name in summarised:
                 by_name[name.casefold()].append(_Column(layer, name, profile))
             columns = profile[COLUMNS] if read and COLUMNS in profile else Columns()

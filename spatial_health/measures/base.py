@@ -3,7 +3,7 @@
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import reduce
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
@@ -15,6 +15,7 @@ from spatial_health.model.profile import Profile
 from spatial_health.model.tiles import Tile, Tiles
 
 if TYPE_CHECKING:
+    from spatial_health.geo.chunk import Chunk
     from spatial_health.geo.rows import Rows
 
 S = TypeVar("S", bound=State)
@@ -153,33 +154,38 @@ class Request:
     """The reference's CRS. Rows in another CRS have their extent measured in this one too."""
     id_column: str | None = None
     """What matches rows between editions. A reference need not have it."""
-    most_rows: int = 0
-    """How many rows get a summary. Past that, it is a sample of them."""
-    with_values: bool = False
-    """Whether the summaries keep each column's distinct values, to compare them."""
+    most_rows: int = sys.maxsize
+    most_bytes: int = sys.maxsize
+    """Past either, the edition is a sample of the rows."""
+    compares: bool = False
+    """Whether the edition's values will be compared or kept."""
+    cache: Any = None
+    """A `Cache` of an earlier edition. It saves work, and changes no result."""
     rows_known: int = 0
     """How many rows the source is known to have."""
 
+    drawn: float = 1
+    """The share of them that a database has drawn for a sample already."""
     private: Collection[str] = ()
-    """The columns that get no summary."""
+    """The columns that the edition leaves out."""
 
-    def summarises(self, column: str) -> bool:
+    def keeps(self, column: str) -> bool:
         return not is_private(column, self.private, self.id_column)
 
     @property
     def reads_attributes(self) -> bool:
         return any(measure.reads_attributes for measure in self.measures)
 
-    @property
-    def of_every_row(self) -> "Request":
-        """For a table with neither ids nor places, by which a sample could be drawn."""
-        return replace(self, most_rows=sys.maxsize)
-
     def of_nothing(self) -> Profile:
         return Profile(states={measure.name: measure.state() for measure in self.measures})
 
     def of_rows(self, rows: "Rows") -> Profile:
         return Profile(states={m.name: m.of_rows(rows, self) for m in self.measures})
+
+    def of_chunk(self, chunk: "Chunk") -> Profile:
+        from spatial_health.geo.rows import assess
+
+        return self.of_rows(self.cache.assess(chunk) if self.cache else assess(chunk))
 
     def of_tile(self, tile: Tile) -> Profile:
         states = {m.name: state for m in self.measures if (state := m.of_tile(tile, self))}

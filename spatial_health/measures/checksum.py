@@ -1,8 +1,10 @@
 """A hash of the data, by which the ledger knows it again. It ignores the order of the rows."""
 
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
+
+from pydantic import Field
 
 from spatial_health.measures.base import Column, Group, Measure, Query, Request, Table
 from spatial_health.model.base import State
@@ -34,8 +36,8 @@ class Checksums(State):
     geometry: int = 0
     content: int = 0
     """Of each geometry together with its attributes; of a tile, with its georeferencing."""
-    portable: tuple[str, ...] = ()
-    """Once all rows are in: the portable hash of each layer."""
+    portable: tuple[Callable[[], str], ...] = Field(default=(), exclude=True)
+    """Gives the fingerprint of each layer. That takes a while, and few runs need it."""
 
     def merge(self, other: "Checksums") -> "Checksums":
         return Checksums(
@@ -53,10 +55,8 @@ class _Checksum(Measure[Checksums]):
 
         from spatial_health.common import hashing
 
-        wkb = rows.chunk.wkb.tolist()
-        wkb = wkb if rows.codes.all() else [shape or b"" for shape in wkb]
-        shapes = np.fromiter(map(zlib.crc32, wkb), np.int64, len(wkb))
-        content = hashing.of_integers(rows.attribute_hashes + shapes).sum(dtype=np.int64)
+        shapes = hashing.of_bytes(rows.chunk.arrow_wkb)
+        content = (hashing.mixed(rows.attribute_hashes + shapes) >> np.uint64(32)).sum()
         return Checksums(geometry=int(shapes.sum()), content=int(content))
 
     def of_tile(self, tile: Tile, request: Request) -> Checksums:

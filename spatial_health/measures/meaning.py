@@ -138,7 +138,7 @@ def matching(texts: Any, pattern: str) -> Mask:
 
 def _of_texts(texts: Any) -> Meaning:
     filled = pc.binary_length(texts).to_numpy() > 0
-    hashes = _hashed(hashing.of_texts(texts), TEXT) * filled
+    hashes = _hashed(hashing.of_bytes(texts), TEXT) * filled
     found = Meaning(hashes, filled * np.uint8(TEXT), np.full(len(texts), np.nan))
     data, edges = buffers.as_bytes(texts)
     at = np.flatnonzero(filled)
@@ -166,6 +166,6 @@ def _of_times(texts: Any) -> Meaning:
     seconds = (number("hour") * 60 + number("minute") - zone) * 60 + number("second")
     moments = days.cast(pa.int64()).fill_null(0).to_numpy() + seconds * 1000 + number("milli")
     found, no_date = _of_whole(moments, TIME), ~hashing.valid(days)
-    found.hashes[no_date] = _hashed(hashing.of_texts(texts.filter(no_date)), TEXT)
+    found.hashes[no_date] = _hashed(hashing.of_bytes(texts.filter(no_date)), TEXT)
     found.kinds[no_date], found.numbers[no_date] = TEXT, np.nan
     return found

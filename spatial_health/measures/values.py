@@ -218,7 +218,6 @@ class Unique(Condition):
     def _repeated(self, rows: "Rows") -> Any:
         if self.flags_nothing:
             return [False] * len(rows)
-        own = self.survey.digests(rows)
-        from spatial_health.common.grouping import in_sorted
+        import numpy as np
 
-        return in_sorted(own, self.surveyed)
+        return np.isin(self.survey.digests(rows), self.surveyed)

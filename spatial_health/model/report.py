@@ -80,6 +80,8 @@ class CheckResult(Frozen):
     counts: Mapping[str, int] = {}
     offenders: tuple[Offender, ...] = ()
     columns: tuple[ColumnView, ...] = ()
+    examples: tuple[str, ...] = ()
+    """Values of rows, with `show_values`. The ledger, XCom and notifications never have them."""
     warnings: tuple[str, ...] = ()
     next_step: str | None = None
     breached: bool = False
@@ -132,6 +134,7 @@ CauseKind = Literal[
     "geometry_type",
     "size_changed",
     "simplified",
+    "reshaped",
     "rounded",
     "unusual_count",
     "resent",
@@ -287,6 +290,11 @@ class Report(Frozen):
         return self.model_copy(
             update={"profile": self.profile.merge(Profile.remarking(notes=notes))}
         )
+
+    def without_examples(self) -> "Report":
+        checks = tuple(check.model_copy(update={"examples": ()}) for check in self.checks)
+        layers = {name: layer.without_examples() for name, layer in self.layers.items()}
+        return self.model_copy(update={"checks": checks, "layers": layers})
 
     def decided(
         self, *, release: Decision | None = None, rejection: Decision | None = None

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from spatial_health.compare.changes import Changes
-from spatial_health.compare.edition import Edition
+from spatial_health.editions.edition import Edition
 from spatial_health.geo.arrays import Indices, Points
 from spatial_health.model.places import Crs
 from spatial_health.model.scene import Change, ChangedRow

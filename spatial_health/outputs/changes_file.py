@@ -1,165 +1,81 @@
-"""Writes the table of changes as a GeoPackage: every added, removed, moved and edited row."""
+"""Writes the changes between two editions as a GeoPackage, with the old shapes and values."""
 
 import json
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import polars as pl
 import shapely
 from pyogrio.errors import DataLayerError, DataSourceError
 
 from spatial_health.common.atomic_write import atomic_write
-from spatial_health.common.parallel import on_all_cores
 from spatial_health.compare.changes import Changes
-from spatial_health.compare.edition import Edition
-from spatial_health.compare.finder import Finder
-from spatial_health.geo import nearby
-from spatial_health.geo.arrays import Indices, Objects
-from spatial_health.geo.chunk import Chunk
-from spatial_health.geo.crs import in_frame
-from spatial_health.geo.rows import Rows, assess
+from spatial_health.editions.edition import Edition
+from spatial_health.geo.arrays import Indices
 from spatial_health.measures.values import texts
 from spatial_health.outputs import changes_style
 from spatial_health.outputs.layers import Layers
 
-_AT_ONCE = 50_000
 
+def write(path: Path, found: Changes) -> None:
+    old, new, frame = found.before, found.after, found.after.frame
+    changes = found.table.with_row_index("at")
+    before, after = (changes.filter(pl.col(side).is_not_null()) for side in ("old_row", "new_row"))
+    old_rows, new_rows = before["old_row"].to_numpy(), after["new_row"].to_numpy()
+    old_at, new_at = before["at"].to_numpy(), after["at"].to_numpy()
+    later_names = {own.earlier_name: now for now, own in found.pairs_of.items()}
 
-def write(
-    path: Path, changes: Changes, batch: Iterable[Chunk], earlier: Iterable[Chunk] | None
-) -> None:
-    """Without the `earlier` rows, which the ledger does not have, a point stands for each of them."""
+    def column(of_old: Any, of_new: Any) -> Any:
+        """The later row's, or the earlier one's where there is none."""
+        own = np.full(len(changes), None, dtype=object)
+        own[old_at], own[new_at] = of_old, of_new
+        return own
+
+    old_shapes = old.geometries(old_rows, frame)
+    shapes = column(old_shapes, new.geometries(new_rows, frame))
+    key = found.pairs_of.get(found.key or "")
+    old_key, new_key = (key.earlier_name, key.name) if key else (None, None)
+    ids = column(_names(old, old_rows, old_key), _names(new, new_rows, new_key))
+    fields = {
+        "id": ids,
+        "change": changes["kind"].to_numpy(),
+        "columns": changes["columns"].list.join(", ").replace("", None).to_numpy(),
+        "before": np.full(len(changes), None, dtype=object),
+        "after": np.full(len(changes), None, dtype=object),
+    }
+    fields["before"][old_at] = _values(old, old_rows, before["columns"], later_names)
+    fields["after"][new_at] = _values(new, new_rows, after["columns"], {})
+    types = {*shapely.get_type_id(np.concatenate([shapes, old_shapes])).tolist()} - {-1}
+    dimension = next((d for d, own in enumerate(_TYPES) if types and types <= own), None)
+    kind, moved = changes_style.layer_type(dimension), (before["kind"] == "moved").to_numpy()
     with atomic_write(path, DataSourceError, DataLayerError, sqlite3.Error) as draft:
-        file = _ChangesFile(Layers(draft), changes, shapes_known=earlier is not None)
-        file.add_earlier(earlier)
-        file.add_batch(batch)
-        changes_style.add(draft, file.dimension)
+        layers = Layers(draft)
+        layers.append("changes", kind, frame, shapely.to_wkb(shapes), fields)
+        if moved.any():
+            named = {"id": ids[old_at[moved]]}
+            layers.append("old_shapes", kind, frame, shapely.to_wkb(old_shapes[moved]), named)
+        changes_style.add(draft, dimension)
 
 
-class _ChangesFile:
-    def __init__(self, layers: Layers, changes: Changes, *, shapes_known: bool) -> None:
-        self._layers, self._changes = layers, changes
-        self._pairs = np.flatnonzero(changes.moved | changes.edited)
-        self._values_before: dict[int, str] = {}
-        sides = changes.before, changes.after
-        dimensions = {int(d) for e in sides for d in np.unique(e["dimension"][e.placed])}
-        dimensions |= set() if shapes_known or not len(changes.removed) else {0}
-        is_plain = all((e["vertices"][e.placed] > 0).all() for e in sides)
-        self.dimension = min(dimensions) if len(dimensions) == 1 and is_plain else None
-        self._old_type = self._type if shapes_known else "MultiPoint"
-        self._add([], np.zeros(0, dtype=object), [], [], [], [])  # no change is an empty layer
-
-    @property
-    def _type(self) -> str:
-        return changes_style.layer_type(self.dimension)
-
-    def add_earlier(self, chunks: Iterable[Chunk] | None) -> None:
-        changes, before = self._changes, self._changes.before
-        pair_of = np.full(len(before), -1)
-        pair_of[changes.old[self._pairs]] = self._pairs
-        for own, shapes, values in _again(
-            before, np.union1d(changes.removed, changes.old[self._pairs]), chunks
-        ):
-            names, pairs = np.array(before.names(own), dtype=object), pair_of[own]
-            gone = np.flatnonzero(pairs < 0)
-            self._add(
-                names[gone],
-                shapes[gone],
-                ["removed"] * len(gone),
-                None,
-                [_as_json(values[i]) for i in gone],
-                None,
-            )
-            for i in np.flatnonzero(pairs >= 0).tolist():
-                renamed = {
-                    changes.shared_columns.get(n, n): v for n, v in (values[i] or {}).items()
-                }
-                shown = {name: renamed.get(name) for name in self._columns(pairs[i])}
-                self._values_before[pairs[i]] = _as_json(shown if renamed else None)
-            if len(moved := np.flatnonzero(pairs >= 0)) and len(
-                moved := moved[changes.moved[pairs[moved]]]
-            ):
-                fields = {
-                    "id": np.array(changes.after.names(changes.new[pairs[moved]]), dtype=object)
-                }
-                self._layers.append(
-                    "old_shapes",
-                    self._old_type,
-                    before.frame,
-                    shapely.to_wkb(shapes[moved]),
-                    fields,
-                )
-
-    def add_batch(self, chunks: Iterable[Chunk]) -> None:
-        changes, after = self._changes, self._changes.after
-        pair_of = np.full(len(after), -1)
-        pair_of[changes.new[self._pairs]] = self._pairs
-        for own, shapes, values in _again(
-            after, np.union1d(changes.added, changes.new[self._pairs]), chunks
-        ):
-            pairs = pair_of[own].tolist()
-            columns = [None if pair < 0 else self._columns(pair) for pair in pairs]
-            self._add(
-                after.names(own),
-                shapes,
-                ["added" if p < 0 else "moved" if changes.moved[p] else "edited" for p in pairs],
-                [", ".join(names) if names else None for names in columns],
-                [self._values_before.get(pair) for pair in pairs],
-                [
-                    _as_json(
-                        row if names is None else {name: (row or {}).get(name) for name in names}
-                    )
-                    for row, names in zip(values, columns, strict=True)
-                ],
-            )
-
-    def _columns(self, pair: int) -> list[str]:
-        return [name for name, differs in self._changes.columns.items() if differs[pair]]
-
-    def _add(self, ids: Any, shapes: Objects, *more: Any) -> None:
-        columns = zip(("id", "change", "columns", "before", "after"), (ids, *more), strict=True)
-        fields = {
-            name: np.array([None] * len(ids) if own is None else own, dtype=object)
-            for name, own in columns
-        }
-        self._layers.append(
-            "changes", self._type, self._changes.after.frame, shapely.to_wkb(shapes), fields
-        )
+_TYPES = ({0, 4}, {1, 5}, {3, 6})
+"""Shapely's ids of the single and the Multi type of each dimension."""
 
 
-def _again(
-    edition: Edition, wanted: Indices, chunks: Iterable[Chunk] | None
-) -> Iterator[tuple[Indices, Objects, list[dict[str, Any] | None]]]:
-    """Some of the wanted rows at a time, with their shapes and their values."""
-    if chunks is None:
-        for own in np.array_split(wanted, len(wanted) // _AT_ONCE + 1):
-            points = np.where(
-                edition.placed[own], shapely.points(edition.points(own)), np.array(None)
-            )
-            yield own, points, [None] * len(own)
-        return
-    finder = Finder(edition, wanted)
-    for rows in on_all_cores(assess, chunks) if len(wanted) else ():
-        at, own = finder.find(rows)
-        if len(at):
-            names = [name for name in edition.columns if name in rows.columns]
-            columns = [texts(rows.columns[name].take(at)) for name in names]
-            values = [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
-            yield own, _shapes(rows, at, edition), [*values] or [None] * len(at)
+def _names(edition: Edition, rows: Indices, key: str | None) -> list[str | None]:
+    """A key that was found names a row better than its number does."""
+    return (edition.keyed_by(key) if key and not edition.id_column else edition).names(rows)
 
 
-def _shapes(rows: Rows, at: Indices, edition: Edition) -> Objects:
-    shapes = np.where(rows.located[at], rows.geometries_at(at), np.array(None))
-    for crs, own in rows.by_crs.items():
-        if crs.definition and not in_frame(crs, edition.frame):
-            chosen = np.isin(at, own)
-            shapes[chosen] = shapely.transform(
-                shapes[chosen], lambda xy, crs=crs: nearby.converted(xy, crs, edition.frame)
-            )
-    return shapes
-
-
-def _as_json(values: dict[str, Any] | None) -> Any:
-    return json.dumps(values, ensure_ascii=False) if values else None
+def _values(
+    edition: Edition, rows: Indices, differing: pl.Series, names: Mapping[str, str]
+) -> list[str | None]:
+    """As JSON: of a pair the values that differ, and of an added or a removed row all."""
+    columns = {names.get(n, n): texts(edition.values(n).take(rows)) for n in edition.attributes}
+    values = (
+        {name: columns[name][n] for name in (columns if own is None else own) if name in columns}
+        for n, own in enumerate(differing.to_list())
+    )
+    return [json.dumps(own, ensure_ascii=False) if own else None for own in values]

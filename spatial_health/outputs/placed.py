@@ -8,14 +8,13 @@ import numpy as np
 import shapely
 
 from spatial_health.checks.evidence import Evidence
-from spatial_health.compare.edition import Edition
 from spatial_health.diagnosis.inspection import Inspection
 from spatial_health.diagnosis.offences import Offence
 from spatial_health.diagnosis.outlines import Outlines
+from spatial_health.editions.measure import edition_of
 from spatial_health.geo import faults, ground, nearby
 from spatial_health.geo.arrays import Objects, Points
 from spatial_health.geo.plane import LocalPlane
-from spatial_health.measures.summaries import has_summaries
 from spatial_health.model.places import Crs
 from spatial_health.model.profile import Profile
 from spatial_health.outputs.drawing import Placing, joined
@@ -87,8 +86,8 @@ def _of_outlines(outlines: Mapping[Crs, Outlines], rows: int, placing: Placing) 
 
 def _of_profile(profile: Profile, placing: Placing) -> Objects:
     """Some of its rows as points, or else its bounding boxes."""
-    if has_summaries(profile) and profile.frame:
-        edition = Edition.of(profile)
+    if profile.frame and (edition := edition_of(profile)):
+        edition = edition.in_crs(edition.frame)
         points = nearby.thinned(edition.points(edition.placed), _MOST_POINTS)
         return placing.shapes(edition.frame, shapely.points(points))
     boxes = [

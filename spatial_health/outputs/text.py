@@ -90,6 +90,8 @@ def _checks(report: Report) -> Iterator[Text]:
     for check in shown:
         mark = (f"{check.verdict:<4}", _STYLES[check.verdict])
         yield _line("  ", mark, f"  {check.name:<{width}}  ", check.message)
+        for example in check.examples:
+            yield _line((f"{'':{width + 10}}such as {example}", "dim"))
     if report.verdict.holds and (
         passed := [c.name for c in report.checks if c.verdict == Verdict.PASS]
     ):

@@ -1,6 +1,5 @@
 """Replays a dataset's past editions through a ledger, as if each had been checked in its day."""
 
-import shutil
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -88,8 +87,9 @@ class Replay:
         before = self.judge(following[0], record=False).report if following else None
         if not (before and (change := _breaches(held)) <= _breaches(before)):
             return False
-        ledger = Path(str(self.options.ledger))
-        trial = Replay(self.options, shutil.copy(ledger, ledger.with_suffix(".trial")), self.caller)
+        copy = Path(str(self.options.ledger)).with_suffix(".trial")
+        Ledger.at(self.options.ledger).copy_to(copy)
+        trial = Replay(self.options, copy, self.caller)
         trial._release(edition, held)
         after = trial.judge(following[0], record=False).report
         return bool(after and not change & _breaches(after))

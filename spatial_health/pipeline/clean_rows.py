@@ -11,12 +11,12 @@ from spatial_health.checks.base import Check, Finding
 from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.marking import MarkedRows
 from spatial_health.common.atomic_write import Draft
+from spatial_health.editions.measure import assembled
 from spatial_health.geo import wkb
 from spatial_health.geo.crs import in_frame
 from spatial_health.geo.rows import assess
 from spatial_health.ledger.entry import Entry
 from spatial_health.measures.base import Request
-from spatial_health.measures.statistics import with_statistics
 from spatial_health.model.errors import ConfigError
 from spatial_health.model.places import NO_CRS, Crs
 from spatial_health.model.profile import Profile
@@ -124,9 +124,10 @@ class CleanRows(ExitStack):
         """Without the known exceptions of that check."""
         evidence = self._excused[excused].evidence if excused else self._evidence
         clean = self._profiles[excused]
-        clean = with_statistics(clean if clean.states else self._request.of_nothing())
+        clean = (clean if clean.states else self._request.of_nothing()).stored_as(
+            evidence.batch.stored
+        )
+        clean = assembled(clean, self._request)
         # A check that names the rows which meet its conditions has left none of them in.
         conditions = tuple(c for some in evidence.conditions.values() for c in some)
-        return evidence.with_batch(
-            clean.merge(Request(conditions).of_nothing()).stored_as(evidence.batch.stored)
-        )
+        return evidence.with_batch(clean.merge(Request(conditions).of_nothing()))

@@ -84,6 +84,7 @@ def _together(name: str, results: Mapping[str, CheckResult]) -> CheckResult:
         measurements=tuple(max(some, key=lambda m: m.excess) for some in by_metric.values()),
         counts={f"{layer}: {why}": n for layer, r in told.items() for why, n in r.counts.items()},
         offenders=tuple(row for turn in by_turn for row in turn if row)[:MAX_OFFENDERS],
+        examples=tuple(f"{layer}.{e}" for layer, r in told.items() for e in r.examples),
         warnings=tuple(f"{layer}: {w}" for layer, r in evaluated.items() for w in r.warnings),
         next_step=next(filter(None, (result.next_step for result in breached.values())), None),
         breached=bool(breached),

@@ -18,15 +18,15 @@ from spatial_health.checks.base import Check, Finding, Mark, Marker
 from spatial_health.checks.evidence import Evidence
 from spatial_health.common.parallel import on_all_cores
 from spatial_health.common.wording import plural
-from spatial_health.compare.edition import Edition
 from spatial_health.compare.finder import Finder
+from spatial_health.editions.edition import Edition
+from spatial_health.editions.measure import EDITION, edition_of, with_edition
 from spatial_health.geo.arrays import Indices, Mask
 from spatial_health.geo.chunk import Chunk
 from spatial_health.geo.rows import Rows, assess
 from spatial_health.measures.base import Request
 from spatial_health.measures.columns import COLUMNS
 from spatial_health.measures.counts import COUNTS
-from spatial_health.measures.summaries import SUMMARIES, has_summaries
 from spatial_health.model.profile import Profile, merge_profiles
 from spatial_health.pipeline import row_keys
 from spatial_health.sources import Source
@@ -50,16 +50,25 @@ class _Known:
     def marked(self, rows: Rows, mark: Mark) -> Mask:
         if mark.summarised or not mark.offends:
             return np.zeros(len(mark.indices), dtype=bool)
-        return self.among(row_keys.of_marked(rows, mark, with_id=self._with_id))
+        found = self.among(row_keys.of_marked(rows, mark, with_id=self._with_id))
+        if any(key.startswith(row_keys.AT) for key in self._left):
+            rest = (rows.offender(i, mark.reason) for i in mark.indices[~found].tolist())
+            found[~found] = self.among(map(row_keys.by_id_and_place, rest))
+        return found
 
     def summarised(self, edition: Edition, *prefixes: str) -> Mask:
         found = np.zeros(len(edition), dtype=bool)
         for prefix in prefixes:
-            if own := [int(key[len(prefix) :]) for key in self._left if key.startswith(prefix)]:
-                keys = row_keys.of_summaries(edition, prefix)
+            own = [key.removeprefix(prefix) for key in self._left if key.startswith(prefix)]
+            if numbers := [int(key) for key in own if key.isdigit()]:
+                keys = row_keys.of_edition(edition, prefix)
                 # The last ones, since of rows that are alike it is those that repeat the first.
-                at = np.flatnonzero(np.isin(keys, np.array(own, dtype=np.uint64)))[::-1]
+                at = np.flatnonzero(np.isin(keys, np.array(numbers, dtype=np.uint64)))[::-1]
                 found[at[self.among(f"{prefix}{key}" for key in keys[at].tolist())]] = True
+            if len(numbers) < len(own):
+                at = np.flatnonzero(~found)[::-1]
+                named = map(row_keys.by_id_and_place, edition.offenders(at, ""))
+                found[at[self.among(prefix + key for key in named)]] = True
         return found
 
 
@@ -68,14 +77,14 @@ class KnownRows:
 
     def __init__(self, finding: Finding, evidence: Evidence, keys: Counter[str]) -> None:
         self._marker, self._known = finding.marker, _Known(keys, with_id=bool(evidence.id_column))
-        self.in_summaries = np.zeros(0, dtype=np.intp)
-        if finding.named and has_summaries(evidence.batch):
-            self.in_summaries = _known_summaries(evidence.edition, keys)
-        some = len(self.in_summaries)
-        self._finder = Finder(evidence.edition, self.in_summaries) if some else None
+        self.in_edition = np.zeros(0, dtype=np.intp)
+        if finding.named and edition_of(evidence.batch):
+            self.in_edition = _known_in_edition(evidence.edition, keys)
+        some = len(self.in_edition)
+        self._finder = Finder(evidence.edition, self.in_edition) if some else None
 
     def among(self, rows: Rows) -> tuple[Mask, int]:
-        """Also how many of them are not `in_summaries`."""
+        """Also how many of them are not `in_edition`."""
         is_known, offends = np.zeros((2, len(rows)), dtype=bool)
         for mark in self._marker(rows) if self._marker else ():
             if mark.offends and not mark.summarised:
@@ -83,7 +92,7 @@ class KnownRows:
                 is_known[mark.indices[excusing]] = True
                 offends[mark.indices[~excusing]] = True
         is_known &= ~offends
-        found = self._finder.find(rows)[0] if self._finder else self.in_summaries
+        found = self._finder.find(rows)[0] if self._finder else self.in_edition
         is_known[found] = True
         return is_known, int(is_known.sum()) - len(found)
 
@@ -144,13 +153,13 @@ def _without_rows(
     source: Source,
     request: Request,
 ) -> tuple[Evidence, int]:
-    """Rows that were found in summaries leave those. All leave the other states, which are measured anew."""
+    """Rows that were found in the edition leave it. All leave the other states, which are measured anew."""
     known = KnownRows(finding, evidence, keys)
-    dropped, gone = known.in_summaries, 0
-    if finding.named and has_summaries(evidence.batch) and (changes := evidence.changes):
+    dropped, gone = known.in_edition, 0
+    if finding.named and edition_of(evidence.batch) and (changes := evidence.changes):
         gone = int(_Known(keys).summarised(changes.before, row_keys.GONE)[changes.removed].sum())
     own = (*check.measures, *check.also_measures, *evidence.conditions.get(check.name, ()))
-    measures = tuple(m for m in dict.fromkeys(own) if m not in (COUNTS, COLUMNS, SUMMARIES))
+    measures = tuple(m for m in dict.fromkeys(own) if m not in (COUNTS, COLUMNS, EDITION))
     batch, count = evidence.batch, len(dropped)
     if finding.marker and measures:
         anew = replace(request, measures=measures)
@@ -175,12 +184,12 @@ def _without_rows(
     return rest, count + gone
 
 
-def _known_summaries(edition: Edition, keys: Counter[str]) -> Indices:
+def _known_in_edition(edition: Edition, keys: Counter[str]) -> Indices:
     known = _Known(keys).summarised(edition, row_keys.WITH_VALUES, row_keys.BY_PLACE)
     if edition.id_column:  # a new row that has the id of known ones must still have one to repeat
-        ids = edition.id_keys
+        ids = row_keys.of_ids(edition)
         shared = np.flatnonzero(known & (ids > 0) & np.isin(ids, ids[~known]))
-        alike = row_keys.of_summaries(edition, row_keys.WITH_VALUES)
+        alike = row_keys.of_edition(edition, row_keys.WITH_VALUES)
         shared = shared[~np.isin(alike[shared], alike[~known])]
         known[shared[np.unique(ids[shared], return_index=True)[1]]] = False
     return np.flatnonzero(known)
@@ -195,20 +204,17 @@ def _compared_without(
     if not (changes := evidence.changes) or changes.after.rate < 1:
         return rest
     gone = _Known(keys).summarised(changes.before, row_keys.GONE)[changes.removed]
-    earlier = np.union1d(np.flatnonzero(np.isin(changes.partners, dropped)), changes.removed[gone])
-    reference = changes.before.profile
+    old, new = changes.all_pairs
+    earlier = np.union1d(old[np.isin(new, dropped)], changes.removed[gone])
+    assert evidence.reference is not None
+    reference = evidence.reference
     if len(earlier) < len(changes.before):
         reference = _without(reference, changes.before, earlier)
     return rest.against(reference, evidence.reference_batch, evidence.steps)
 
 
 def _without(profile: Profile, edition: Edition, rows: Indices) -> Profile:
-    summaries, counts = profile[SUMMARIES], profile[COUNTS]
-    table = edition.table.take(np.delete(np.arange(len(edition)), rows))
-    left = {
-        SUMMARIES.name: summaries.changed(
-            rows=summaries.rows - len(rows), drawn=edition.rate, parts=(table,)
-        ),
-        COUNTS.name: counts.model_copy(update={"features": counts.features - len(rows)}),
-    }
-    return Profile(states={**profile.states, **left})
+    counts, all_rows = profile[COUNTS], edition.description.all_rows - len(rows)
+    left = edition.as_read.take(np.delete(np.arange(len(edition)), rows), all_rows=all_rows)
+    counts = counts.model_copy(update={"features": counts.features - len(rows)})
+    return with_edition(Profile(states={**profile.states, COUNTS.name: counts}), left)

@@ -18,11 +18,11 @@ from spatial_health.diagnosis.inspection import Inspection
 from spatial_health.diagnosis.offences import Offence
 from spatial_health.diagnosis.outlines import MOST_ROWS, Outlines
 from spatial_health.diagnosis.sampling import SAMPLE_FEATURES
+from spatial_health.editions.measure import EDITION
 from spatial_health.geo.arrays import Points
 from spatial_health.geo.crs import same
 from spatial_health.geo.plane import LocalPlane
 from spatial_health.geo.rows import assess
-from spatial_health.measures.summaries import SUMMARIES
 from spatial_health.model.errors import CouldNotCheck
 from spatial_health.model.places import Crs
 from spatial_health.model.report import CheckResult, Report
@@ -57,7 +57,7 @@ def inspect(
     conditions = [*{c for some in evidence.conditions.values() for c in some if batch[c].count}]
     marking = (check for check in checks.installed() if check.name in markers)
     attributes = attributes or any(
-        m.reads_attributes and m is not SUMMARIES
+        m.reads_attributes and m is not EDITION
         for check in marking
         for m in (*check.measures, *conditions)
     )

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any, cast
 
 from spatial_health.config import datasets
 from spatial_health.config.options import DEFAULT_TABLE, Options, as_list
+from spatial_health.editions.measure import assembled
 from spatial_health.geo import crs as crs_tools
 from spatial_health.measures.base import Request
 from spatial_health.measures.counts import COUNTS
-from spatial_health.measures.statistics import with_statistics
 from spatial_health.model.errors import ConfigError, CouldNotCheck
 from spatial_health.model.indexes import TableIndex
 from spatial_health.model.places import Crs
@@ -101,11 +101,7 @@ class Inputs(ExitStack):
         from spatial_health.sources.memory import MemorySource
 
         read_again = bool(
-            self.options.lists_rows
-            or self.options.changes
-            or self.options.rules
-            or self.options.keep_editions
-            or self.options.expectations.stated
+            self.options.lists_rows or self.options.rules or self.options.expectations.stated
         )
         return MemorySource(data, self.read_options, self.caller.progress, read_again)
 
@@ -191,8 +187,8 @@ class Inputs(ExitStack):
         return guess, own
 
     def measure(self, source: Source, request: Request) -> Profile:
-        found = with_statistics(source.measure(request)).stored_as(source.stored)
-        if request.with_values:
+        found = assembled(source.measure(request).stored_as(source.stored), request)
+        if request.compares:
             import pyarrow as pa
 
             pa.default_memory_pool().release_unused()  # what the scan's threads have left behind

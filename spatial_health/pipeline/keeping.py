@@ -1,4 +1,4 @@
-"""Keeps the rows of an accepted batch, so that they can be exported and compared later."""
+"""Keeps the rows of an accepted batch: they are the baseline of the next one."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -6,21 +6,25 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 from spatial_health.common.names import is_private
-from spatial_health.editions import packing
+from spatial_health.common.wording import percent
+from spatial_health.editions import measure, packing
 from spatial_health.editions.edition import Edition
+from spatial_health.editions.measure import EDITION
 from spatial_health.ledger.baselines import part_of
 from spatial_health.ledger.database import Transaction
 from spatial_health.ledger.entry import Entry, Overtaken
-from spatial_health.ledger.kept_editions import KeptEditions, NewEdition
+from spatial_health.ledger.kept_editions import NewEdition
 from spatial_health.model.errors import ConfigError
 from spatial_health.model.report import Report
-from spatial_health.pipeline import whole_edition
 from spatial_health.pipeline.layer_run import LayerRun
+
+_LONGEST_CHAIN = 30
+"""After this many editions that are stored as changes, one is whole again. That bounds a read."""
 
 
 @dataclass
 class Keeping:
-    """Reads the editions before the run is recorded, and stores them in its transaction."""
+    """Packs the editions before the run is recorded, and stores them in its transaction."""
 
     entry: Entry
     layers: Mapping[str, LayerRun]
@@ -29,50 +33,57 @@ class Keeping:
 
     def prepare(self, report: Report) -> Report:
         """Gives the report with what a person should know of its copy."""
-        options = self.entry.options
-        if not (options.keep_editions and self.entry.would_accept(report)):
+        entry = self.entry
+        if not entry.would_accept(report):
             return report
-        part, notes = str(part_of(self.entry.item, options.batch or self.entry.item)), []
+        part = str(part_of(entry.item, entry.options.batch or entry.item))
+        with entry.ledger.reading() as sql:
+            kept = entry.editions.within(sql)
+            notes = [
+                f"a copy of each accepted edition is kept from now on, in {entry.ledger.editions_place}"
+            ]
+            notes *= not any(kept.load(row).description.has_shapes for row in kept.listed()[:1])
+            parents = {name: kept.latest(name, part) for name in self.layers}
+            stored = {name: row and kept.stored(row) for name, row in parents.items()}
         editions = []
         for name, layer in self.layers.items():
-            if layer.report.profile.tiles or not layer.inputs.batch.repeatable:
-                notes.append("no edition is kept of tiles or of a Spark frame")
-                continue
-            try:
-                edition = whole_edition.read(layer.inputs, layer.report.profile)
-            except whole_edition.TooLarge as limit:
-                notes.append(f"no edition is kept of {layer.report.source}, which has over {limit}")
-            else:
-                editions.append(self._packed(name, part, edition))
-        with self.entry.ledger.reading() as sql:
-            if editions and not KeptEditions(sql, self.entry.dataset).listed():
-                where = self.entry.ledger.editions_place
-                notes.append(f"a copy of each accepted edition is kept from now on, in {where}")
+            edition, changes = layer.evidence.batch[EDITION].edition, layer.evidence.changes
+            parent = own.edition if (own := stored[name]) and own.depth < _LONGEST_CHAIN else None
+            is_paired = changes and changes.before is parent and changes.after is edition
+            found = packed(edition, parent, changes.twins if changes and is_paired else None)
+            editions.append(
+                NewEdition(name, part, None if found.is_whole else parents[name], found)
+            )
+            notes += [f"{layer.report.source}: {of_a_sample(edition)}"] * (edition.rate < 1)
         self.editions = editions
         return report.with_notes(*notes)
 
-    def _packed(self, layer: str, part: str, edition: Edition) -> NewEdition:
-        with self.entry.ledger.reading() as sql:
-            kept = KeptEditions(sql, self.entry.dataset)
-            parent = (row := kept.latest(layer, part)) and kept.load(row)
-        try:
-            packed = packing.pack(edition, parent)
-        except pa.ArrowNotImplementedError as error:
-            raise ConfigError(
-                f"Parquet has no place for a column ({error}): name it in private_columns"
-            ) from None
-        return NewEdition(layer, part, None if packed.is_whole else row.run_id, packed)
-
     def store(self, sql: Transaction, accepted_run: int | None) -> None:
-        kept, keep = KeptEditions(sql, self.entry.dataset), self.entry.options.keep_editions
-        if accepted_run and self.editions:
-            if not kept.has_parents_of(self.editions):
+        kept, options = self.entry.editions.within(sql), self.entry.options
+        if accepted_run:
+            if not (self.editions and kept.has_parents_of(self.editions)):
                 raise Overtaken
             kept.add(accepted_run, self.editions)
-        kept.remove_columns(self._is_private)
-        if keep is not None:
-            kept.prune(keep)
+            kept.prune(options.keep_editions)
+        if any(own.private_columns for own in (options, *options.layer_options.values())):
+            kept.remove_columns(self._is_private)
 
     def _is_private(self, layer: str, column: str) -> bool:
         options = self.layers[layer].options if layer in self.layers else self.entry.options
         return is_private(column, options.private_columns, options.id_column)
+
+
+def packed(edition: Edition, *against: object) -> packing.Packed:
+    try:
+        return packing.pack(edition, *against)  # type: ignore[arg-type]
+    except pa.ArrowNotImplementedError as error:
+        raise ConfigError(
+            f"Parquet has no place for a column ({error}): name it in private_columns"
+        ) from None
+
+
+def of_a_sample(edition: Edition) -> str:
+    limits = f"{measure.MOST_ROWS:,} rows or {measure.MOST_BYTES >> 20} MB"
+    return (
+        f"only a sample of {percent(edition.rate)} of the rows is kept, since it has over {limits}"
+    )

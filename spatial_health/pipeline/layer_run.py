@@ -3,23 +3,23 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from spatial_health import checks
 from spatial_health.checks.base import Finding
 from spatial_health.checks.evidence import Evidence, Record
-from spatial_health.checks.usual import SHARED
+from spatial_health.checks.limits import SHARED
 from spatial_health.common.caching import ahead
 from spatial_health.common.wording import first_few
 from spatial_health.config.options import Options
+from spatial_health.editions.measure import edition_of, with_fingerprint
 from spatial_health.ledger.entry import Entry
 from spatial_health.ledger.history import History
 from spatial_health.ledger.index_usage import Scans
 from spatial_health.measures.base import Request
 from spatial_health.measures.checksum import CHECKSUM
 from spatial_health.measures.columns import COLUMNS
-from spatial_health.measures.portable import with_portable_hash
-from spatial_health.measures.summaries import SUMMARIES, has_summaries
 from spatial_health.model.errors import ConfigError
 from spatial_health.model.indexes import TableIndex
 from spatial_health.model.offending_rows import OffendingRows
@@ -33,9 +33,8 @@ from spatial_health.pipeline.inputs import Inputs
 from spatial_health.sources import Source
 
 if TYPE_CHECKING:
-    from spatial_health.compare.edition import Edition
     from spatial_health.diagnosis.inspection import Inspection
-    from spatial_health.editions.edition import Edition as WholeEdition
+    from spatial_health.editions.cache import Cache
     from spatial_health.links.side import Keep
     from spatial_health.pipeline.clean_rows import CleanRows
     from spatial_health.pipeline.excusing import Excused
@@ -63,8 +62,6 @@ class LayerRun:
     """Of the checks that have known exceptions."""
     _measured: Evidence = field(init=False)
     """Before any comparison."""
-    _prepared: "Sequence[Edition]" = ()
-    """`Edition.of` finds them for as long as they are kept."""
     _watched: tuple[TableIndex, ...] = ()
     """The tables whose scans are counted, as they were before this run's."""
 
@@ -103,9 +100,9 @@ class LayerRun:
                 reference = inputs.measure_reference(request)
             frame = reference.frame if reference else None
         with timed("scan", self.timings):
-            self._prepare_earlier(reference)
+            cache = self._cache(reference)
             measures = (*request.measures, CHECKSUM) if self.entry else request.measures
-            self.request = replace(request, measures=measures, frame=frame)
+            self.request = replace(request, measures=measures, frame=frame, cache=cache)
             more = [keep] if keep and inputs.batch.engine == "shapely" else []
             found = inputs.measure(inputs.batch, replace(self.request, measures=(*measures, *more)))
         self._watched = tuple(table for table in indexes if table.tables)
@@ -113,12 +110,12 @@ class LayerRun:
         batch = found.only(*(name for name in found.states if name not in kept))
         names = batch[COLUMNS].by_name if COLUMNS in batch else {}
         self.evidence = self._measured = Evidence(
-            batch=with_portable_hash(batch) if self.entry else batch,
+            batch=with_fingerprint(batch) if self.entry else batch,
             reference=reference,
             load=options.load or "snapshot",
             id_column=options.id_column,
             ignore_columns=options.ignore_columns,
-            private_columns=[n for n in names if not request.summarises(n)],
+            private_columns=[n for n in names if not request.keeps(n)],
             thresholds=options.thresholds,
             expected_crs=expected_crs,
             indexes=indexes,
@@ -128,22 +125,25 @@ class LayerRun:
         )
         return found.only(*kept)
 
-    def _prepare_earlier(self, reference: Profile | None) -> None:
-        """Use the time that a scan leaves idle."""
+    def _cache(self, reference: Profile | None) -> "Cache | None":
+        """Of the edition that a snapshot will most likely be compared with. Meanwhile, another
+        thread uses the time that the scan leaves idle."""
         if self.options.load == "incremental":
-            return
+            return None
         accepted = self.entry.expected(self.history) if self.entry and self.history else []
-        if profiles := [own for own in (reference, *accepted) if own and has_summaries(own)]:
-            from spatial_health.compare.edition import Edition
+        if not (editions := [*filter(None, map(edition_of, (reference, *accepted)))]):
+            return None
+        from spatial_health.editions.cache import Cache
 
-            self._prepared = [*map(Edition.of, profiles)]
-            ahead(*(edition.prepare for edition in self._prepared))
+        cache = Cache(editions[0])
+        ahead(cache.prepare, *(edition.prepare for edition in editions))
+        return cache
 
     def _require_possible(self) -> None:
         options, batch = self.options, self.inputs.batch
-        if (options.lists_rows or options.changes) and not batch.repeatable:
+        if options.lists_rows and not batch.repeatable:
             raise ConfigError(
-                "report, offenders, changes, clean_rows and offenders_table read the rows again, "
+                "report, offenders, clean_rows and offenders_table read the rows again, "
                 "which Spark does not allow"
             )
         if options.offenders_table and batch.engine == "postgis":
@@ -156,16 +156,11 @@ class LayerRun:
             inputs.caller.progress(
                 f"{inputs.batch.label} and the earlier rows, for changes", 0, None
             )
-        if self._prepared and has_summaries(evidence.batch):
-            edition, summaries = evidence.edition, evidence.batch[SUMMARIES]
-            records = self.entry and self.options.record
-            ahead(lambda: edition.crowded, lambda: records and summaries.packed)
         with timed("compare", self.timings):
             if evidence.reference and evidence.load == "snapshot":
                 evidence = evidence.against(evidence.reference)
             if self.entry and self.history:
                 evidence = self.entry.with_history(self.history, evidence, whole)
-        self._prepared = ()
         with timed("conditions", self.timings):
             evidence = second_stage.with_conditions(inputs, evidence)
         with timed("between rows", self.timings):
@@ -281,21 +276,9 @@ class LayerRun:
 
             with timed("list changes", self.timings):
                 notes = listing.write_for_check(
-                    self.inputs, self.evidence, self._earlier_source, self._kept_baseline()
+                    Path(self.options.changes).expanduser(), self.evidence
                 )
             self.report = self.report.with_notes(*notes)
-
-    def _kept_baseline(self) -> "WholeEdition | None":
-        evidence, entry = self.evidence, self.entry
-        if not (entry and self.history and self.options.keep_editions and evidence.reference_batch):
-            return None
-        from spatial_health.ledger.kept_editions import KeptEditions
-
-        series, run_id = self.history.series, evidence.history[0].run_id
-        with replace(entry.ledger, with_editions=True).reading() as sql:
-            kept = KeptEditions(sql, entry.dataset)
-            own = (row for row in kept.listed() if row.layer in (series.layer, series.earlier))
-            return next((kept.load(row) for row in own if row.run_id == run_id), None)
 
     def learned(self) -> tuple[Profile, Record]:
         """What later runs learn from this one, if it is accepted."""
@@ -317,6 +300,11 @@ class LayerRun:
 def _notes(evidence: Evidence) -> Iterator[str]:
     if evidence.is_first_load:
         yield "there are no earlier rows to compare with, so this is taken for a first load"
+    earlier = [evidence.reference, *(past.profile for past in evidence.history[:1])]
+    if (
+        kept := next(filter(None, map(edition_of, earlier)), None)
+    ) and not kept.description.has_shapes:
+        yield "the baseline has only ids and places: values and shapes are compared from the next batch on"
     if private := evidence.private_columns:
         yield f"the values of private columns were not compared: {first_few(private)}"
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
-from spatial_health.checks import usual
+from spatial_health.checks import limits
 from spatial_health.checks.evidence import Evidence, Links
 from spatial_health.checks.links import Limits
 from spatial_health.common.names import find_column, find_layer
@@ -195,7 +195,7 @@ def _learned(
 ) -> tuple[list[Link], dict[str, float]]:
     """The links that must still hold, and which hold now. One that was released when it broke is
     not asked for again until it has held for a while. Only a test can show that a link broke."""
-    records = evidence.records[: usual.RECENT_BATCHES]
+    records = evidence.records[: limits.RECENT_BATCHES]
     broken = {key for record in records for key, value in record.numbers.items() if not value}
     latest = [*filter(None, map(Link.learned_from, records[0].numbers if records else ()))]
     known = {link.key: link for link in (*latest, *held)}

@@ -17,7 +17,7 @@ from spatial_health.common.dates import day_in
 from spatial_health.common.names import find_layer
 from spatial_health.common.wording import first_few
 from spatial_health.config.options import Options
-from spatial_health.editions.edition import Edition
+from spatial_health.editions.edition import COLUMN, Edition
 from spatial_health.geo import wkb
 from spatial_health.geo.crs import in_frame
 from spatial_health.geo.rows import assess
@@ -25,6 +25,7 @@ from spatial_health.ledger.database import Ledger
 from spatial_health.ledger.kept_editions import KeptEditions
 from spatial_health.ledger.runs import RunState
 from spatial_health.model.errors import ConfigError
+from spatial_health.pipeline.keeping import of_a_sample
 from spatial_health.writing.layer_file import LayerFile
 
 
@@ -66,11 +67,13 @@ def _day_of(row: Any) -> date:
 def past_of(options: Options, layer: str | None) -> Iterator[PastEditions]:
     if not (dataset := options.dataset):
         raise ConfigError("name the dataset with --dataset")
-    with replace(Ledger.at(options.ledger), with_editions=True).reading() as sql:
-        kept = KeptEditions(sql, dataset)
-        if not (rows := [row for row in kept.listed() if row.state != RunState.REJECTED]):
+    ledger = replace(Ledger.at(options.ledger), with_editions=True)
+    with ledger.reading() as sql:
+        kept = KeptEditions(ledger, dataset).within(sql)
+        rows = [row for row in kept.listed() if row.state not in (None, RunState.REJECTED)]
+        if not (rows := [row for row in rows if kept.load(row).description.has_shapes]):
             raise ConfigError(
-                f"no edition of dataset {dataset!r} is kept: set keep_editions, and check it again"
+                f"no edition of dataset {dataset!r} is kept: its next accepted batch will be"
             )
         # A delivery has the same run for each of its layers.
         layers = [row.layer for row in rows if layer or row.run_id == rows[0].run_id]
@@ -84,14 +87,22 @@ def past_of(options: Options, layer: str | None) -> Iterator[PastEditions]:
 
 def export(edition: Edition, path: Path, layer: str) -> list[str]:
     """Gives what a person should know of the file."""
-    frame = edition.description.frame
+    frame = edition.frame
+    if edition.rate < 1:
+        raise ConfigError(f"the edition cannot be exported: {of_a_sample(edition)}")
+    if not edition.description.is_exact:
+        raise ConfigError(
+            "the edition has text that could not be decoded: check it again with encoding set"
+        )
     with Draft(path) as draft, LayerFile() as file:
         if not edition.description.has_geometry:
             if path.suffix.lower() == ".gpkg":
                 raise ConfigError("a table without geometry is exported as .parquet")
             schema = edition.schema.with_metadata({"description": marks.WRITTEN})
             with draft.writing(pa.ArrowException) as own:
-                pq.write_table(pa.table([*edition.columns.values()], schema=schema), own)
+                pq.write_table(
+                    pa.table([edition.array(COLUMN + n) for n in schema.names], schema=schema), own
+                )
             draft.publish()
             return []
         for _, chunk in edition.chunks(np.arange(len(edition)), attributes=True):

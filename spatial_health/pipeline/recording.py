@@ -18,7 +18,7 @@ def record(
     timings: list[Timing],
 ) -> Report:
     """`layers` are by the names that they are stored under."""
-    if entry.ledger.with_editions:
+    if entry.options.record:
         from spatial_health.pipeline.keeping import Keeping  # loads Polars
 
         keeping = Keeping(entry, layers)

@@ -5,6 +5,7 @@ another stays known when its owner changes.
 """
 
 import hashlib
+import json
 from collections.abc import Iterator
 from functools import cache
 from typing import Any
@@ -14,16 +15,18 @@ import shapely
 
 from spatial_health.checks.base import Mark
 from spatial_health.common import hashing, times
-from spatial_health.compare.edition import Edition
+from spatial_health.editions import fingerprint
+from spatial_health.editions.edition import Edition
 from spatial_health.geo import ground
 from spatial_health.geo.rows import Rows
 from spatial_health.measures import meaning
-from spatial_health.model.rows import position_label
+from spatial_health.model.rows import Offender, position_label
 from spatial_health.topology.faults import Fault
 
-# By which prefix a key says that it is of a row summary: of the batch, with or without its values,
+# By which prefix a key says that it is of an edition's row: of the batch, with or without its values,
 # or of an earlier row that is gone.
 WITH_VALUES, BY_PLACE, GONE = "values:", "place:", "gone:"
+AT = "at "
 
 
 def of_marked(rows: Rows, mark: Mark, *, with_id: bool) -> Iterator[str]:
@@ -56,13 +59,24 @@ def of_fault(fault: Fault) -> str:
     return _digest(fault.kind, sorted(map(_outline, shapes)))
 
 
-def of_summaries(edition: Edition, prefix: str) -> Any:
+def of_edition(edition: Edition, prefix: str) -> Any:
     """A number for each row. Its key is the prefix and that number."""
-    x, y = (hashing.mixed(np.nan_to_num(edition[axis])) for axis in "xy")
-    keys = hashing.mixed(x + hashing.mixed(y) + edition.shape_keys())
-    ids = edition.id_keys if edition.id_column else np.uint64(0)
-    by_values = (prefix == WITH_VALUES) | ((ids == 0) & np.isnan(edition["x"]))
-    return keys + ids + edition["values"] * by_values
+    rows, ids = np.arange(len(edition)), of_ids(edition)
+    keys = fingerprint.of_rows(edition, rows, []) + ids
+    at = rows[(prefix == WITH_VALUES) | ((ids == 0) & ~edition.placed)]
+    keys[at] += fingerprint.of_values(edition, at, edition.attributes)
+    return keys
+
+
+def of_ids(edition: Edition) -> Any:
+    """0 for a row that has none."""
+    ids = meaning.as_ids(edition.array("id"))
+    return hashing.mixed(hashing.of_bytes(ids)) * np.uint64(bool(edition.id_column))
+
+
+def by_id_and_place(offender: Offender) -> str:
+    """For an exception that has no hash."""
+    return AT + json.dumps([offender.id, offender.location])
 
 
 def _outline(shape: Any) -> bytes:

@@ -10,9 +10,9 @@ from spatial_health.config.completeness import require_complete
 from spatial_health.config.datasets import file_of, read_datasets
 from spatial_health.config.options import Options
 from spatial_health.config.output_files import OUTPUT_FILES
+from spatial_health.editions.measure import without_edition
 from spatial_health.ledger.database import Ledger
 from spatial_health.ledger.entry import Entry
-from spatial_health.measures.summaries import without_summaries
 from spatial_health.model.errors import ConfigError, Stopped
 from spatial_health.model.report import Report, Timing
 from spatial_health.model.scene import Scene
@@ -98,7 +98,9 @@ class _Run:
         with self.inputs:
             entry = self._entry()
             report, page = self._judge(entry)
-        report = _without_summaries(report)
+        report = _without_editions(
+            report if self.options.show_values else report.without_examples()
+        )
         emit.write_files(self.options, self.dataset, report, page, entry.ledger if entry else None)
         return report
 
@@ -149,8 +151,6 @@ class _Run:
         return report, page
 
 
-def _without_summaries(report: Report) -> Report:
-    layers = {name: _without_summaries(layer) for name, layer in report.layers.items()}
-    return report.model_copy(
-        update={"profile": without_summaries(report.profile), "layers": layers}
-    )
+def _without_editions(report: Report) -> Report:
+    layers = {name: _without_editions(layer) for name, layer in report.layers.items()}
+    return report.model_copy(update={"profile": without_edition(report.profile), "layers": layers})

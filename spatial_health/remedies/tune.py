@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from spatial_health.checks import change, duplicates, usual
+from spatial_health.checks import change, duplicates, limits
 from spatial_health.model.errors import ConfigError
 from spatial_health.model.report import CheckResult, Measurement, Report, Verdict, worst
 
@@ -48,16 +48,9 @@ def propose(reports: Sequence[Report], margin: float) -> dict[str, Proposal]:
     proposals = {}
     for metric, tunable in _TUNABLES.items():
         found = [(r, measured) for r in accepted if (measured := _measurement(r, metric))]
-        history = [
-            usual.Seen(abs(m.value - tunable.ideal), None, bool(r.release), m.breached)
-            for r, m in found
-        ]
+        history = [limits.Seen(abs(m.value - tunable.ideal), None, m.breached) for _, m in found]
         tightest = min((m.maximum or 0 for _, m in found), default=0)
-        # A stated threshold cannot creep, so the oldest batches need not hold it back.
-        allowance = usual.Allowance(
-            least=tunable.floor or 0, times=0, needs=FEWEST_BATCHES, grows=True
-        )
-        if limit := usual.limit(history, allowance, margin=margin):
+        if limit := limits.to_be_set(history, tunable.floor or 0, margin):
             value = _rounded_up(max(limit.value, 0 if tunable.floor else tightest))
             value = min(value, 1) if tunable.threshold == "max_invalid_ratio" else value
             proposals[tunable.threshold] = Proposal(value, limit.typical, len(history))

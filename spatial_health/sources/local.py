@@ -7,7 +7,6 @@ from functools import partial
 
 from spatial_health.common.parallel import on_all_cores
 from spatial_health.geo.chunk import Chunk
-from spatial_health.geo.rows import assess
 from spatial_health.measures.base import Request
 from spatial_health.measures.condition import Condition
 from spatial_health.measures.counts import COUNTS
@@ -24,7 +23,7 @@ def measure_stream(parts: Generator[Chunk | Tile, None, None], request: Request)
 
 
 def _measure(request: Request, part: Chunk | Tile) -> Profile:
-    return request.of_tile(part) if isinstance(part, Tile) else request.of_rows(assess(part))
+    return request.of_tile(part) if isinstance(part, Tile) else request.of_chunk(part)
 
 
 def evaluate_with(

@@ -10,7 +10,6 @@ import pyarrow as pa
 import shapely
 from numpy.typing import NDArray
 
-from spatial_health.common import grouping
 from spatial_health.common.hashing import mixed
 from spatial_health.common.parallel import on_all_cores
 from spatial_health.geo.arrays import Floats, Indices, Mask
@@ -67,7 +66,11 @@ class LocalLayer:
             self.spec.dimension,
         )
         for part, keys, starts in keyed:
-            open_ = grouping.in_sorted(keys, unsealed) if len(unsealed) else keys != keys
+            open_ = (
+                unsealed.take(unsealed.searchsorted(keys), mode="clip") == keys
+                if len(unsealed)
+                else keys != keys
+            )
             so_far = np.concatenate([[0], np.cumsum(open_)])[starts]
             yield part.chunk(np.diff(so_far) > 0)
 

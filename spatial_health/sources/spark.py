@@ -1,4 +1,4 @@
-"""A Spark DataFrame of WKB. Executors profile their partitions, and no geometry comes back."""
+"""A Spark DataFrame of WKB. Executors profile their partitions, and send the rows of the edition."""
 
 import pickle
 from collections.abc import Generator, Iterator, Sequence
@@ -9,12 +9,12 @@ from typing import Any
 import pyarrow as pa
 from pydantic import BaseModel
 
+from spatial_health.editions.measure import EDITION, Gathered
 from spatial_health.geo import crs as crs_tools
 from spatial_health.geo.chunk import Chunk
 from spatial_health.geo.rows import assess
 from spatial_health.measures.base import Request
 from spatial_health.measures.condition import Condition
-from spatial_health.measures.summaries import SUMMARIES, Summaries
 from spatial_health.measures.values import Unique
 from spatial_health.model.errors import ConfigError, CouldNotCheck, first_line
 from spatial_health.model.profile import Profile, Stored
@@ -52,10 +52,8 @@ class SparkSource(LocalSource):
         quoted = ["`" + column.replace("`", "``") + "`" for column in wanted]
         options = replace(self.options, attributes=request.reads_attributes)
         try:
-            if (
-                SUMMARIES in request.measures
-            ):  # or each partition would send all the rows that it may
-                request = replace(request, rows_known=self.frame.count())
+            if EDITION in request.measures:  # or each partition would send all the rows that it may
+                request = replace(request, rows_known=self.frame.count(), cache=None)
             work = _PartitionProfiler(options, request, name, id_column)
             profiles = self.frame.select(*quoted).mapInArrow(work, "profile binary")
             whole = request.of_nothing()
@@ -82,7 +80,7 @@ class SparkSource(LocalSource):
     def chunks(
         self, *, attributes: bool = False, share: float = 1, conditions: Sequence[Condition] = ()
     ) -> Generator[Chunk, None, None]:
-        raise ConfigError(f"the rows of {_NAME} are never brought to the driver")
+        raise ConfigError(f"the rows of {_NAME} cannot be read again")
 
     def _geometry_column(self) -> str:
         types = dict(self.frame.dtypes)
@@ -123,7 +121,7 @@ class _PartitionProfiler:
 
 
 def _in_order(profiles: Any, cells: int) -> Iterator[Any]:
-    """By partition, which is the order of the rows. Many summaries come one partition at a time."""
+    """By partition, which is the order of the rows. Many rows come one partition at a time."""
     if cells <= _CELLS_AT_ONCE:
         yield from profiles.collect()
         return
@@ -144,10 +142,8 @@ def _renumbered(value: Any, rows_before: int) -> Any:
         return value.model_copy(
             update={"position": position, "id": position_label(position) if numbered else value.id}
         )
-    if isinstance(value, Summaries):
-        at = value.table.schema.get_field_index("position")
-        positions = pa.array(value.table[at].to_numpy() + rows_before)
-        return value.with_table(value.table.set_column(at, "position", positions))
+    if isinstance(value, Gathered):
+        return value.model_copy(update={"parts": tuple(p.after(rows_before) for p in value.parts)})
     if isinstance(value, BaseModel):
         return value.model_copy(update=_renumbered(dict(value), rows_before))
     if isinstance(value, dict):

@@ -12,8 +12,8 @@ import pyproj
 from pyogrio.errors import DataLayerError, DataSourceError, FieldError
 
 from spatial_health.common import marks, times
+from spatial_health.editions.columns import CannotKeep, unused_name
 from spatial_health.geo import wkb
-from spatial_health.writing.columns import CannotKeep, unused_name
 
 ERRORS = (DataSourceError, DataLayerError, FieldError)
 _DIMENSIONS = {0: "", 1: " Z"}

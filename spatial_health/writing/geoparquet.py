@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from spatial_health.common import marks
+from spatial_health.editions.columns import CannotKeep
 from spatial_health.geo.wkb import TYPE_NAMES
-from spatial_health.writing.columns import CannotKeep
 
 
 class _Wkb(pa.ExtensionType):  # type: ignore[misc]

@@ -11,6 +11,14 @@ import pyarrow as pa
 
 from spatial_health.common import marks
 from spatial_health.common.atomic_write import Draft
+from spatial_health.editions.columns import (
+    CannotKeep,
+    Column,
+    Part,
+    parts_of,
+    to_write,
+    unused_name,
+)
 from spatial_health.geo import wkb
 from spatial_health.geo.arrays import Indices
 from spatial_health.geo.chunk import Chunk
@@ -18,7 +26,6 @@ from spatial_health.geo.crs import as_written, described
 from spatial_health.model.errors import ConfigError
 from spatial_health.model.places import Crs
 from spatial_health.writing import geopackage, geoparquet
-from spatial_health.writing.columns import CannotKeep, Column, Part, parts_of, to_write, unused_name
 
 _T = TypeVar("_T")
 

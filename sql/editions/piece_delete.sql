@@ -1,2 +1,1 @@
-DELETE FROM spatial_health_editions.pieces
-WHERE run_id = :'run_id' AND layer = :'layer' AND (name = :'name' OR :'name' = '')
+DELETE FROM spatial_health_editions.pieces WHERE edition_id = :'id'

@@ -1,1 +1,1 @@
-INSERT INTO spatial_health_editions.pieces VALUES (:'run_id', :'layer', :'name', :'parquet')
+INSERT INTO spatial_health_editions.pieces VALUES (:'id', :'name', :'parquet')

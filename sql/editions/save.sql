@@ -1,3 +1,5 @@
-INSERT INTO spatial_health_editions.editions (run_id, layer, dataset, recorded_at, part, parent_id, format, header)
-SELECT id, :'layer', dataset, recorded_at, :'part', CAST(:'parent_id' AS bigint), CAST(:'format' AS integer), :'header'
-FROM runs WHERE id = :'run_id'
+INSERT INTO spatial_health_editions.editions (id, dataset, run_id, layer, recorded_at, part, parent_id, format, header)
+VALUES (
+    :'id', :'dataset', :'run_id', :'layer', (SELECT recorded_at FROM runs WHERE id = :'run_id'), :'part',
+    :'parent_id', :'format', :'header'
+)

@@ -1,5 +1,4 @@
--- Keeps the profiles of the quarantine, of the latest accepted batches by date and by arrival, and of
--- those that have row summaries.
+-- Keeps the profiles of the quarantine and of the latest accepted batches by date and by arrival.
 WITH kept AS (
     SELECT r.id, r.batch_number, r.batch_date, r.in_baseline, r.state
     FROM layer_profiles AS p JOIN runs AS r ON r.id = p.run_id
@@ -10,7 +9,6 @@ DELETE FROM layer_profiles
 WHERE layer IN (:'layer', :'earlier') AND run_id IN (
     SELECT id FROM kept
     WHERE state <> 'quarantined'
-        AND id NOT IN (SELECT run_id FROM layer_summaries WHERE dataset = :'dataset' AND layer IN (:'layer', :'earlier'))
         AND NOT (in_baseline = 1 AND (
             batch_number IN (SELECT batch_number FROM accepted ORDER BY batch_date DESC, batch_number DESC LIMIT :'batches')
             OR batch_number IN (SELECT batch_number FROM accepted ORDER BY batch_number DESC LIMIT :'batches')

@@ -10,7 +10,6 @@ import pyogrio
 import pytest
 
 from spatial_health import check
-from spatial_health.checks import allowances
 from tests.support import editions
 
 QUIET = 6

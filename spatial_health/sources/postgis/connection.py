@@ -68,9 +68,9 @@ class Session:
 
     def copy(
         self, name: str, size: int, /, **variables: object
-    ) -> Generator[bytearray, None, None]:
-        """What a `COPY ... TO STDOUT` gives, in blocks of whole lines and about `size` bytes."""
-        libpq, block = self.connection.pgconn, bytearray()
+    ) -> Generator[tuple[bytearray, list[int]], None, None]:
+        """What a `COPY ... TO STDOUT` gives, in blocks of about `size` bytes, each with its rows' lengths."""
+        libpq, block, lengths = self.connection.pgconn, bytearray(), list[int]()
         statement = statements.with_literals(f"postgis/{name}", **variables)
         with self.connection.cursor().copy(statement) as lines:
             for first in lines:
@@ -78,6 +78,7 @@ class Session:
                 length, line = len(first), first
                 while length > 0:
                     block += line
+                    lengths.append(length)
                     length, line = libpq.get_copy_data(1)
                 if length < 0:
                     for result in [*iter(libpq.get_result, None)]:
@@ -85,10 +86,10 @@ class Session:
                             raise errors.error_from_result(result)
                     break
                 if len(block) > size:
-                    yield block
-                    block = bytearray()
+                    yield block, lengths
+                    block, lengths = bytearray(), []
         if block:
-            yield block
+            yield block, lengths
 
     def watch_client(self) -> None:
         """Not every server can: none on Windows, nor PostgreSQL 14 on macOS or BSD."""

@@ -13,8 +13,8 @@ from spatial_health.geo.chunk import Chunk
 from spatial_health.geo.zone import Zone
 from spatial_health.model.links import Link
 from spatial_health.sources.postgis.indexes import is_indexed
+from spatial_health.sources.postgis.selection import id_text
 from spatial_health.sources.postgis.source import TableSource
-from spatial_health.sources.postgis.summaries import id_text
 
 
 def suspects(own: TableSource, other: TableSource, link: Link) -> list[Chunk] | None:

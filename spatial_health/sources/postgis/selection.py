@@ -1,5 +1,6 @@
 """Some rows of a relation, and the pieces of SQL that read them."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import psycopg
@@ -33,9 +34,12 @@ class Selection:
     loaded: frozenset[str] = frozenset()
     """The columns that a loader has filled, though their default would have."""
 
+    narrowing: tuple[str, Mapping[str, object]] | None = None
+    """A further condition from this package, and its variables."""
+
     @property
     def spatial_type(self) -> str:
-        return self._column(self.geometry_column).type
+        return self.column(self.geometry_column).type
 
     @property
     def spherical(self) -> bool:
@@ -46,13 +50,13 @@ class Selection:
         """The batch id is left out: it is the same in every row, and changes with each batch."""
         left_out = ("ctid", self.geometry_column, self.batch_column)
         readable = (name for name, column in self.relation.columns.items() if column.readable)
-        return [self._column(name) for name in readable if name not in left_out]
+        return [self.column(name) for name in readable if name not in left_out]
 
     @property
     def other_columns(self) -> list[Column]:
-        return [*map(self._column, (self.geometry_column, *filter(None, [self.batch_column])))]
+        return [*map(self.column, (self.geometry_column, *filter(None, [self.batch_column])))]
 
-    def _column(self, name: str) -> Column:
+    def column(self, name: str) -> Column:
         if not name:
             return _NO_GEOMETRY
         column, own_id = (
@@ -94,7 +98,9 @@ class Selection:
             "relation": self.relation.identifier,
             "geometry_column": self.geometry_column,
             "row_id": self.relation.row_id(self.id_column),
-            "filter": condition,
+            **(self.narrowing[1] if self.narrowing else {}),
+            "picked": condition,
+            "filter": Template(f":picked AND {self.narrowing[0]}") if self.narrowing else condition,
             "batch_column": self.batch_column,
             "batch_id": self.batch_id,
             "geometry": Template(
@@ -125,3 +131,12 @@ class Selection:
             denied = isinstance(error, errors.InsufficientPrivilege)
             return error if denied else ConfigError(f"{self.where_option} cannot be run: {cause}")
         return error
+
+
+def id_text(column: Column) -> str:
+    """As `meaning.as_ids` has it."""
+    if column.type in ("int2", "int4", "int8", "uuid"):
+        return f"{column.sql}::text"
+    exact = f"{column.sql}::numeric" if column.category == "N" else column.in_utc
+    text = f"""btrim({exact}::text COLLATE "C")"""
+    return f"nullif(regexp_replace({text}, '^(-?[0-9]+)[.]0*$', '\\1'), '')"

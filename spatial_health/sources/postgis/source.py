@@ -2,19 +2,17 @@
 
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass, field, replace
-from importlib import import_module
 from typing import TYPE_CHECKING
 
 import psycopg
 
-from spatial_health.common.caching import ahead
 from spatial_health.common.statements import Template
+from spatial_health.editions.measure import EDITION
 from spatial_health.geo import crs as crs_tools
 from spatial_health.measures.base import Request, Table
 from spatial_health.measures.condition import Condition
 from spatial_health.measures.faults import FAULTS
 from spatial_health.measures.places import PLACES, needs_framing
-from spatial_health.measures.summaries import SUMMARIES, Summaries
 from spatial_health.model.errors import ConfigError
 from spatial_health.model.places import Crs
 from spatial_health.model.profile import Profile, Stored
@@ -28,12 +26,6 @@ from spatial_health.topology.layer import Layer, LayerSpec
 
 if TYPE_CHECKING:
     from spatial_health.geo.chunk import Chunk
-
-
-def _load_arrow_and_proj() -> None:
-    """They take a while to load, and are needed as soon as the scan ends."""
-    import_module(f"{__package__}.summaries")
-    crs_tools.from_srid(4326)
 
 
 @dataclass
@@ -101,21 +93,20 @@ class TableSource:
         if self.assume_srid:
             crs_tools.require_known(self._label(0), "assume_srid")
         self.progress(relation.label, 0, None)
-        left_out = (SUMMARIES,) if self.selection.geometry_column else (SUMMARIES, FAULTS)
-        in_sql = tuple(measure for measure in request.measures if measure not in left_out)
-        if SUMMARIES in request.measures:
-            ahead(_load_arrow_and_proj)
+        if not self.selection.geometry_column:
+            request = replace(
+                request, measures=tuple(m for m in request.measures if m is not FAULTS)
+            )
         try:
-            if request.with_values:
+            if request.compares:
                 loaded = filled_by_loader(self.session, self.selection)
                 self.selection = replace(self.selection, loaded=loaded)
-            profile = self._scan(replace(request, measures=in_sql))
-            if SUMMARIES in request.measures:
-                frame = request.frame
-                if not (frame and any(needs_framing(group.crs, frame) for group in profile.groups)):
-                    frame = None
-                known = replace(request, rows_known=profile.features, frame=frame)
-                profile = profile.merge(Profile(states={SUMMARIES.name: self._summaries(known)}))
+            if EDITION in request.measures:
+                from spatial_health.sources.postgis.edition import EditionReader
+
+                profile = EditionReader(self, request, self._scan).measure()
+            else:
+                profile = self._scan(self.selection, request)
         except psycopg.Error as error:
             raise self.selection.blame(error) from None
         if (frame := request.frame) and any(
@@ -144,27 +135,17 @@ class TableSource:
             else None,
         )
 
-    def _scan(self, request: Request) -> Profile:
+    def _scan(self, selection: Selection, request: Request) -> Profile:
         table = self.table(request.frame, request.id_column)
         try:
             with self.session.connection.transaction():
-                return scan(self.session, self.selection, request, table)
+                return scan(self.session, selection, request, table)
         except psycopg.errors.InternalError_:
             if table.frame_srid is None:
                 raise
             # ST_Transform raises on coordinates that cannot be in their CRS. That is for the
             # crs check to report.
-            return scan(self.session, self.selection, request, replace(table, frame_srid=None))
-
-    def _summaries(self, request: Request) -> Summaries:
-        from spatial_health.sources.postgis import summaries
-
-        def progress(done: int) -> None:
-            self.progress(
-                self.selection.relation.label, done, min(request.rows_known, request.most_rows)
-            )
-
-        return summaries.read(self.session, self.selection, request, self.table(), progress)
+            return scan(self.session, selection, request, replace(table, frame_srid=None))
 
     def _places_on_client(self, frame: Crs) -> Profile:
         """PostGIS transforms only into a CRS that has an SRID. Elsewhere, the rows come here."""

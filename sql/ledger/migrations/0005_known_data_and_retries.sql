@@ -16,3 +16,8 @@ ALTER TABLE notices ADD COLUMN failed_at double precision;
 -- Of a run that was held, as JSON: how its data was stored, and hashes of it that no format changes.
 ALTER TABLE runs ADD COLUMN portable text;
 CREATE INDEX runs_with_portable ON runs (dataset, id) WHERE portable IS NOT NULL;
+
+-- Whether a release is for its batch alone, so that nothing is learned from it.
+ALTER TABLE decisions ADD COLUMN once integer NOT NULL DEFAULT 0;
+
+-- spatial_health/ledger/format_5.py turns the row summaries into kept editions, and drops them.

@@ -1,0 +1,325 @@
+"""What is usual for a dataset. Every learned limit comes from here, for one of two kinds of number.
+
+An **amount** says how much has changed, and is 0 where nothing has:
+    limit = median + max(default, noise, MARGIN * (second highest - median))
+
+A **level** describes one batch of a feed, whose rows come in clusters. So the batch is the unit:
+    limit = median + t * spread
+That is a Student's t prediction interval, on a scale where the spread is about constant.
+"""
+
+import math
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import date
+from itertools import pairwise
+from statistics import NormalDist, median, median_low
+
+RECENT_BATCHES = 30
+"""A limit follows this many accepted batches. Older ones keep it from creeping."""
+FEWEST_BATCHES = 5
+"""From this many on, a quiet history tightens a default."""
+MARGIN = 2.0
+CREEP = 1.5
+"""Small steps may add up to this many times what is allowed in one."""
+DEVIATIONS = 4.0
+"""Sampling noise may take a count this many standard deviations from its expected value."""
+LIVE_TURNOVER, LIVE_SWING = 0.05, 5.0
+"""A snapshot is live if it typically replaces this share of its rows. Its count may then swing by
+this many times that share."""
+FALSE_ALARMS = 0.005
+"""The share of a feed's good batches that all its levels together may hold."""
+CHECKS_WITH_LEVELS = 4
+"""Each gets an equal part of that, and divides it among its own levels."""
+PRIOR_BATCHES = 3
+"""Until the history shows a level's spread, an assumed one counts as much as this many batches."""
+SEASON_DAYS = 45
+"""Days this near in the year are of one season."""
+DAILY_DAYS = 3
+"""The day of the week counts for batches that come at least this often."""
+TURNOVER, SHARED = "turnover", "shared"
+"""What the ledger calls the share of a batch's rows that are replaced, and a number that is near 0
+for a feed's batch and not for a snapshot."""
+
+
+@dataclass(frozen=True)
+class Amount:
+    default: float = 0
+    at_first: float = 0
+    """In place of `default` until `FEWEST_BATCHES`, if it is more."""
+    min_rows: int = 3
+    """Of a share of the rows: fewer than this are no breach, however small the layer."""
+    max_rows: float = math.inf
+    """And this many are one by default, however large."""
+    grows: bool = False
+    """Whether it may rise for ever, if it does so steadily."""
+    piles_up: bool = False
+    """Whether ordinary edits add to it, edition after edition."""
+
+    def allowed(self, rows: int | None, *, young: bool = False) -> float:
+        default = max(self.default, self.at_first * young)
+        if not rows:
+            return default
+        return max(min(default, (self.max_rows - 0.5) / rows), (self.min_rows - 0.5) / rows)
+
+
+@dataclass(frozen=True)
+class Level:
+    is_share: bool
+    """A share is judged by its arcsine square root, and a size by its logarithm."""
+    spread: float
+    """What is assumed of it on that scale."""
+    both_ways: bool = False
+    grows: bool = False
+
+    def scaled(self, value: float) -> float:
+        if self.is_share:
+            return math.copysign(math.asin(math.sqrt(min(abs(value), 1))), value)
+        return math.log(max(value, 1e-300))
+
+    def unscaled(self, value: float) -> float:
+        if self.is_share:
+            return math.copysign(math.sin(min(abs(value), math.pi / 2)) ** 2, value)
+        return math.exp(min(value, 700))
+
+
+SHARE, SIZE = Level(True, 0.02), Level(False, 0.1)
+SHARE_BOTH_WAYS, SIZE_BOTH_WAYS = replace(SHARE, both_ways=True), replace(SIZE, both_ways=True)
+COUNT = Level(False, 0.15)
+GROWING_COUNT = replace(COUNT, grows=True)
+
+_BLOCK = Amount(0.02, max_rows=21)
+_SYSTEMATIC = Amount(0.05, max_rows=21, piles_up=True)
+_ANY_ROW = Amount(min_rows=1)
+AMOUNTS = {
+    **dict.fromkeys(("region_missing_ratio", "region_moved_ratio", "region_doubled_ratio"), _BLOCK),
+    **dict.fromkeys(
+        ("ids_swapped_ratio", "ids_changed_ratio", "heights_changed_ratio"), _SYSTEMATIC
+    ),
+    **dict.fromkeys(("reversed_ratio", "parts_lost_ratio", "reshaped_ratio"), _SYSTEMATIC),
+    "damaged_values_ratio": _SYSTEMATIC,
+    **dict.fromkeys(("jumped_ratio to 0, 0", "jumped_ratio swapped"), _ANY_ROW),
+    **dict.fromkeys(("repeated_ids_ratio", "missing_ids_ratio"), _ANY_ROW),
+    "jumped_ratio": Amount(piles_up=True),
+    "count_lost": Amount(0.2),
+    "count_gained": Amount(0.2, grows=True),
+    "rows_lost_ratio": Amount(0.03, at_first=0.1, min_rows=5),
+    "removed_ratio": Amount(0.1, at_first=0.5, min_rows=5, piles_up=True),
+    "moved_ratio": Amount(0.05, piles_up=True),
+    "size_lost_ratio": Amount(0.05, at_first=0.1),
+    "size_growth_factor": Amount(0.5),
+    "largest_area_factor": Amount(9),
+    "detail_lost_ratio": Amount(0.3, at_first=0.4),
+    "other_type_ratio": Amount(0.01),
+    "rounded_ratio": Amount(0.05, min_rows=5),
+    "repeated_rows_ratio": Amount(0.05, max_rows=11),
+    "repeated_locations_ratio": Amount(0.03),
+    "stacked_ratio": Amount(0.02),
+    "values_lost_ratio": Amount(0.2, min_rows=6),
+    "scale_factor": Amount(1.5),
+    "rewritten_ratio": Amount(0.15, min_rows=10, piles_up=True),
+    "stray_meters": Amount(grows=True),
+    "resent_ratio": Amount(0.25, at_first=0.75, min_rows=1),
+    "silent_ratio": Amount(0.05, min_rows=11),
+    "displacement_factor": Amount(1),
+    # Of tiles. A factor is judged by its logarithm, and a number of spans by asinh(spans / 2).
+    "tile_rearranged_factor": Amount(math.log(3), at_first=math.log(4), grows=True),
+    "tile_unpacked_factor": Amount(0.1),
+    "tile_rescaled_factor": Amount(math.log(1.5), at_first=math.log(1.7), piles_up=True),
+    "tile_data_lost_ratio": Amount(0.1, at_first=0.2, piles_up=True),
+    "tile_one_value_ratio": Amount(0.15, at_first=0.2, piles_up=True),
+    "tile_class_lost_ratio": Amount(math.log(5), piles_up=True),
+    "tile_shift_factor": Amount(math.asinh(1), piles_up=True),
+    "tile_spike_factor": Amount(math.asinh(1), piles_up=True),
+    "tile_spread_factor": Amount(math.log(10), piles_up=True),
+}
+
+
+@dataclass(frozen=True)
+class Seen:
+    """A number of an accepted batch. Higher is worse."""
+
+    value: float
+    day: date | None = None
+    breached: bool = False
+    """Whether the batch was held for this number, and released."""
+
+
+@dataclass(frozen=True)
+class Limit:
+    value: float
+    typical: float
+    origin: str
+
+
+def min_rows(name: str, rows: int, thresholds: Mapping[str, float]) -> float:
+    """Up to this many rows cannot breach that amount, so no search for a group is needed."""
+    return min(AMOUNTS[name].allowed(rows), thresholds.get(f"max_{name}", 1)) * rows
+
+
+def sampling_noise(count: float) -> float:
+    """How far a count of independent events may lie from this, its expected value."""
+    return float(DEVIATIONS * max(count, 0) ** 0.5)
+
+
+def of_amount(
+    history: Sequence[Seen],
+    amount: Amount,
+    *,
+    today: date | None = None,
+    rows: int | None = None,
+    noise: float = 0,
+) -> Limit:
+    """`history` is newest first, and `rows` is what the number is a share of, if it is one."""
+    counted = _counted(history)
+    default = amount.allowed(rows, young=len(counted) < FEWEST_BATCHES)
+
+    def reach(some: Sequence[Seen]) -> tuple[float, float]:
+        typical, excess = _median_and_excess(some)
+        # An amount that is seldom 0 may always double, or as a share go halfway to 1.
+        usual = min(typical, (1 - typical) / 2) if rows else typical
+        return typical, max(default, noise, usual, MARGIN * excess)
+
+    peers = _like_today(
+        counted, today, lambda one, other: abs(one - other) > max(default, noise, min(one, other))
+    )
+    typical, above = _followed(peers, reach, grows=amount.grows)
+    if typical + above <= typical + noise > typical + default:
+        return Limit(typical + above, typical, "what sampling noise allows")
+    if typical + above == amount.allowed(rows, young=True):
+        return Limit(typical + above, typical, "the default")
+    return Limit(typical + above, typical, _origin(peers))
+
+
+def to_be_set(history: Sequence[Seen], floor: float, margin: float) -> Limit | None:
+    """A threshold that suits this history. One that is set cannot creep, so only recent batches count."""
+    if len(recent := _counted(history)[:RECENT_BATCHES]) < FEWEST_BATCHES:
+        return None
+    typical, above = _median_and_excess(recent)
+    return Limit(typical + max(floor, margin * above), typical, _origin(recent))
+
+
+def _median_and_excess(history: Sequence[Seen]) -> tuple[float, float]:
+    """The median, and how far the second highest lies above it."""
+    values = sorted(seen.value for seen in history) or [0.0]
+    return median_low(values), values[-2:][0] - median_low(values)
+
+
+def of_level(
+    history: Sequence[Seen],
+    level: Level,
+    value: float,
+    *,
+    levels: int,
+    today: date | None = None,
+    noise: float = 0,
+) -> Limit | None:
+    """The limit on the side of `value`, if it has one there. None without an earlier batch.
+
+    `levels` is how many its check has, and `noise` the standard error of this batch's own.
+    """
+    if not (counted := _counted(history)):
+        return None
+    from scipy.special import stdtrit
+
+    alarms = FALSE_ALARMS / CHECKS_WITH_LEVELS / levels / (1 + level.both_ways)
+    by_chance = -NormalDist().inv_cdf(alarms) * noise
+    scaled = [replace(seen, value=level.scaled(seen.value)) for seen in counted]
+    side = -1 if level.both_ways and level.scaled(value) < median(s.value for s in scaled) else 1
+    scaled = [replace(seen, value=side * seen.value) for seen in scaled]
+
+    def reach(some: Sequence[Seen]) -> tuple[float, float]:
+        typical, count = median(seen.value for seen in some), len(some)
+        squares = sum((seen.value - typical) ** 2 for seen in some if not seen.breached)
+        freedom = PRIOR_BATCHES + count - 1
+        spread = math.sqrt((PRIOR_BATCHES * level.spread**2 + squares) / freedom * (1 + 1 / count))
+        released = sorted(seen.value - typical for seen in some if seen.breached)
+        above = max(-float(stdtrit(freedom, alarms)) * spread, by_chance)
+        return typical, max(above, CREEP * released[-2] if released[1:] else 0)
+
+    apart = DEVIATIONS * math.hypot(level.spread, noise)
+    peers = _like_today(scaled, today, lambda one, other: abs(one - other) > apart)
+    typical, above = _followed(peers, reach, grows=level.grows)
+    highest, typical = (level.unscaled(side * own) for own in (typical + above, typical))
+    return Limit(highest, typical, _origin(peers))
+
+
+def _followed(
+    peers: Sequence[Seen], reach: Callable[[Sequence[Seen]], tuple[float, float]], *, grows: bool
+) -> tuple[float, float]:
+    """The typical value of the recent batches and the room above it, unless that has crept up."""
+    peers = peers[: 2 * RECENT_BATCHES]
+    typical, above = reach(
+        [*peers[:RECENT_BATCHES], *(s for s in peers[RECENT_BATCHES:] if s.breached)]
+    )
+    if grows:
+        return typical, above
+    old = _old(peers)
+    then, room = reach([*old, *(s for s in peers[: len(peers) - len(old)] if s.breached)])
+    return typical, min(above, then + CREEP * room - typical)
+
+
+def _origin(peers: Sequence[Seen]) -> str:
+    count = min(len(peers), RECENT_BATCHES)
+    return "from the last accepted batch" if count == 1 else f"from {count} accepted batches"
+
+
+def typical(history: Sequence[Seen]) -> float:
+    return median_low([seen.value for seen in _counted(history)[:RECENT_BATCHES]] or [0.0])
+
+
+def released(history: Sequence[Seen]) -> float:
+    """What two releases have shown to be acceptable, with a margin. 0 until there are two."""
+    values = sorted(seen.value for seen in history[: 2 * RECENT_BATCHES] if seen.breached)
+    return MARGIN * values[-2] if values[1:] else 0
+
+
+def pace(steps: Sequence[Seen], sums: Sequence[Seen], amount: Amount) -> float:
+    """How much a batch may steadily add to an amount: what it did long ago, or what was released.
+
+    `sums` has the amount for each batch of the sums that were released.
+    """
+    old = _old(_counted(steps)[: 2 * RECENT_BATCHES]) if amount.piles_up else ()
+    return max(MARGIN * sorted([0.0, 0.0, *(seen.value for seen in old)])[-2], released(sums))
+
+
+def _counted(history: Sequence[Seen]) -> list[Seen]:
+    """The history to learn from. A release teaches only about its own number, and only a second one."""
+    return list(history) if released_twice(history) else [s for s in history if not s.breached]
+
+
+def released_twice(history: Sequence[Seen]) -> bool:
+    return sum(seen.breached for seen in history) > 1
+
+
+def _old(peers: Sequence[Seen]) -> Sequence[Seen]:
+    return peers[min(RECENT_BATCHES, max(0, len(peers) - FEWEST_BATCHES)) :]
+
+
+def _like_today(
+    history: list[Seen], today: date | None, differ: Callable[[float, float], bool]
+) -> list[Seen]:
+    """The history without the weekdays or seasons in which the number clearly differs from today's."""
+    if today is None or len({seen.value for seen in history}) < 2:
+        return history
+    if len(days := sorted({seen.day for seen in history if seen.day})) < 2:
+        return history
+    kinds: list[Callable[[date], Hashable]] = []
+    if median((later - day).days for day, later in pairwise(days)) <= DAILY_DAYS:
+        kinds += [lambda day: day.weekday() >= 5, date.weekday]
+
+    def season(day: date) -> Hashable:
+        apart = (day - today).days % 365
+        return None if min(apart, 365 - apart) <= SEASON_DAYS else (day.month + 1) // 3
+
+    if sum(season(day) is None and (today - day).days > 2 * SEASON_DAYS for day in days) >= 2:
+        kinds.append(season)
+    for kind_of in kinds:
+        values: dict[Hashable, list[float]] = {}
+        for seen in (seen for seen in history if seen.day):
+            values.setdefault(kind_of(seen.day or today), []).append(seen.value)
+        levels = {kind: median(own[:RECENT_BATCHES]) for kind, own in values.items() if own[1:]}
+        level = levels.get(kind_of(today), median(seen.value for seen in history[:RECENT_BATCHES]))
+        unlike = {kind for kind, own in levels.items() if differ(own, level)}
+        history = [s for s in history if not (s.day and kind_of(s.day) in unlike)] or history
+    return history

@@ -1,0 +1,172 @@
+"""The numbers of `values` for a feed: a few of each column, which have a usual level."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from spatial_health.checks import limits
+from spatial_health.checks.evidence import Evidence
+from spatial_health.checks.naming import Named
+from spatial_health.checks.numbers import Number, Told
+from spatial_health.checks.values_shown import examples, number_of, sample
+from spatial_health.common.names import LOADER_IDS, find_column, same_columns
+from spatial_health.common.wording import figure, percent
+from spatial_health.compare import feeds
+from spatial_health.compare.forms import DAY, FEWEST_VALUES, Values
+from spatial_health.editions.edition import Edition
+from spatial_health.geo import nearby
+from spatial_health.geo.arrays import Mask
+from spatial_health.measures import meaning
+
+_SAMPLE = 20_000
+_FEWEST_ROWS = 5
+_OF_TEXT = {
+    "small letters": r"\p{Ll}",
+    "characters beyond ASCII": r"[^\x00-\x7f]",
+    "digits": r"\d",
+    "spaces": " ",
+    "punctuation": r"[[:punct:]]",
+    "a leading zero": r"^0\d+$",
+}
+
+
+def compared(evidence: Evidence) -> dict[str, list[tuple[Edition, str]]]:
+    """By each of the batch's columns, the earlier editions that have it, with its name there."""
+    batch = evidence.edition
+    left_out = {find_column(n, batch.attributes) for n in (*evidence.ignore_columns, *LOADER_IDS)}
+    found: dict[str, list[tuple[Edition, str]]] = {
+        n: [] for n in batch.attributes if n not in left_out
+    }
+    for edition in evidence.guides:
+        for then, now in same_columns(edition.attributes, list(found)).items():
+            found[now or ""] += [(edition, then)] if now else []
+    return found
+
+
+def numbers(evidence: Evidence) -> Iterator[Number]:
+    batch = evidence.edition
+    rows = nearby.thinned(np.arange(len(batch)), _SAMPLE)
+    beside = feeds.nearest_rows(batch, rows)
+    for name, guides in compared(evidence).items():
+        column = _Column(batch, name, rows, guides)
+        if column.values.filled.sum() >= _FEWEST_ROWS and not column.is_left_out:
+            yield from column.numbers(beside)
+
+
+class _Column:
+    def __init__(
+        self, batch: Edition, name: str, rows: Any, guides: list[tuple[Edition, str]]
+    ) -> None:
+        self.batch, self.name, self.rows = batch, name, rows
+        self.values = Values(batch.values(name).take(rows))
+        each = [sample(edition, then, _SAMPLE // len(guides)) for edition, then in guides]
+        self.each = [own for own in each if own.filled.sum() >= _FEWEST_ROWS]
+        self.earlier = Values.joined(each)
+
+    @property
+    def is_left_out(self) -> bool:
+        """A column that has one value in each batch, and not always the same, describes the batch."""
+        constant = sum(own.distinct == 1 for own in self.each)
+        describes_it = 2 * constant > len(self.each) and self.values.distinct <= 2
+        is_like = not any(rows.any() for rows in self.values.unlike(self.earlier).values())
+        return (describes_it and is_like) or self.values.is_undecoded or self.earlier.is_undecoded
+
+    def numbers(self, beside: Any) -> Iterator[Number]:
+        now, earlier = self.values, self.earlier
+        for kind, rows in now.unlike(earlier).items():
+            yield self._share(f"a {kind} that it never had", rows, both_ways=False)
+        is_time = 2 * now.is_date.sum() > now.filled.sum()
+        if is_time:
+            yield from self._of_times()
+            return
+        for trait, pattern in (
+            _OF_TEXT.items()
+            if (now.kinds == meaning.TEXT).any() or (earlier.kinds == meaning.TEXT).any()
+            else ()
+        ):
+            yield self._share(trait, now.matching(pattern) & (now.kinds == meaning.TEXT))
+        if len(earlier) >= FEWEST_VALUES:
+            yield self._share(
+                "a value that is new", ~np.isin(now.hashes, earlier.hashes), both_ways=False
+            )
+            if (earlier.kinds == meaning.TEXT).any():
+                long = np.quantile(earlier.lengths, 0.85, method="lower")
+                yield self._share("a long text", now.lengths >= long)
+        values, counts = np.unique(now.hashes[now.filled], return_counts=True)
+        yield self._share(
+            "its commonest value", now.hashes == values[counts.argmax()], both_ways=False
+        )
+        if np.count_nonzero(np.abs(now.numbers) > 0) >= _FEWEST_ROWS:
+            yield from self._of_numbers()
+        if beside is not None and 1 < now.distinct < len(now) / 2:
+            yield self._with_its_place(beside)
+
+    def _of_numbers(self) -> Iterator[Number]:
+        numbers = self.values.numbers
+        yield self._share("decimals", numbers % 1 > 0)
+        yield self._share("the value 0", numbers == 0, both_ways=False)
+        yield self._share("a round number", (numbers % 10 == 0) & (numbers != 0), both_ways=False)
+        if not self.values.is_serial:  # those rise, and may start again
+            sizes = np.log(np.abs(numbers[np.abs(numbers) > 0]))
+            yield self._size("scale_factor", "size", "its typical size is", sizes)
+
+    def _of_times(self) -> Iterator[Number]:
+        times = self.values.times
+        yield self._share("a valid time", ~np.isnan(times))
+        yield self._share("a time of day", times % DAY > 0)
+        latest = self.each[0].times if self.each else times[:0]
+        if (~np.isnan(times)).any() and (~np.isnan(latest)).any():
+            days = np.abs(times[~np.isnan(times)] - np.nanmedian(latest)) / DAY
+            says = "its distance in time from the last batch is"
+            yield self._size("time_gap_factor", "", says, np.log1p(days), both_ways=False)
+
+    def _share(self, trait: str, rows: Mask, *, both_ways: bool = True) -> Number:
+        now = self.values
+        rows, count = rows & now.filled, int(now.filled.sum())
+
+        def tell(typical: float) -> Told:
+            says = f"{self.name} has {trait} in {percent(rows.sum() / count)} of its values"
+            odd = rows if rows.sum() > typical * count else now.filled & ~rows
+            return self._told(f"{says}, where {percent(typical)} is usual", odd)
+
+        kind = limits.SHARE_BOTH_WAYS if both_ways else limits.SHARE
+        return number_of(
+            self.name, trait, tell, value=float(rows.sum() / count), rows=count, level=kind
+        )
+
+    def _size(
+        self, name: str, part: str, says: str, logs: Any, *, both_ways: bool = True
+    ) -> Number:
+        value = float(np.exp(logs.mean()))
+
+        def tell(typical: float) -> Told:
+            return self._told(
+                f"{self.name}: {says} {figure(value / typical)} times the usual", self.values.filled
+            )
+
+        kind = limits.SIZE_BOTH_WAYS if both_ways else limits.SIZE
+        noise = float(logs.std() / len(logs) ** 0.5)
+        return number_of(self.name, part, tell, name=name, value=value, noise=noise, level=kind)
+
+    def _with_its_place(self, beside: Any) -> Number:
+        """This shows that a column such as the district is shifted against its rows."""
+        hashes = self.values.hashes
+        differing = float((hashes[beside[0]] != hashes[beside[1]]).mean())
+
+        def tell(typical: float) -> Told:
+            says = f"{percent(differing)} of the rows differ from their nearest neighbour in {self.name}"
+            return self._told(f"{says}, where {percent(typical)} is usual", self.values.filled)
+
+        advice = "Look for a sort or a join that parted this column from its rows."
+        more = {
+            "value": differing,
+            "rows": len(beside[0]) // 2,
+            "level": limits.SHARE,
+            "advice": advice,
+        }
+        return number_of(self.name, "neighbours", tell, **more)
+
+    def _told(self, says: str, rows: Mask) -> Told:
+        named = Named(self.batch, self.rows[rows], f"{self.name} looks damaged")
+        return Told(says, [named], examples(self.name, self.values[rows]))

@@ -1,0 +1,232 @@
+"""The numbers of `values` for a snapshot: what has become of each column, and in which rows."""
+
+import re
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+from spatial_health.checks import limits
+from spatial_health.checks.comparing import rows_of
+from spatial_health.checks.evidence import Evidence
+from spatial_health.checks.naming import Named
+from spatial_health.checks.numbers import Number, Told
+from spatial_health.checks.values_shown import DAMAGED, examples, number_of
+from spatial_health.common.wording import figure
+from spatial_health.compare import what, where
+from spatial_health.compare.changes import Changes
+from spatial_health.compare.forms import FEWEST_VALUES, Values
+from spatial_health.compare.what import Needs, Sign
+from spatial_health.editions.values import ColumnPair, identical, is_row_number
+from spatial_health.geo import nearby
+from spatial_health.geo.arrays import Indices, Mask
+
+_BULK = 0.15
+_SAMPLE = 20_000
+_VERSION = re.compile(r"version|revision|(^|_)rev($|_)", re.IGNORECASE)
+
+
+def numbers(evidence: Evidence) -> Iterator[Number]:
+    changes = evidence.changes
+    assert changes is not None
+    for name, pair in changes.pairs_of.items():
+        if name == changes.after.id_column:
+            continue
+        column = _Column(changes, pair)
+        min_rows = limits.min_rows(DAMAGED, changes.paired, evidence.thresholds)
+        is_judged = len(column.pairs) and not (column.numbers_rows or column.is_undecoded)
+        yield from column.numbers(min_rows) if is_judged else ()
+        yield column.rewritten(bool(is_judged))
+
+
+class _Column:
+    """The pairs in which one column differs. Of very many, an even sample is looked at."""
+
+    def __init__(self, changes: Changes, pair: ColumnPair) -> None:
+        self.changes, self.pair, self.name = changes, pair, pair.name
+        self.all = np.flatnonzero(changes.columns.get(self.name, np.zeros(0, dtype=bool)))
+        self.pairs = nearby.thinned(self.all, _SAMPLE)
+        if len(self.pairs):
+            self.old = Values(pair.old.take(changes.old[self.pairs]))
+            self.new = Values(pair.new.take(changes.new[self.pairs]))
+
+    @property
+    def numbers_rows(self) -> bool:
+        sides = (self.pair.old, self.changes.before), (self.pair.new, self.changes.after)
+        return all(is_row_number(own, side.description.all_rows) for own, side in sides)
+
+    @property
+    def is_undecoded(self) -> bool:
+        return self.old.is_undecoded or self.new.is_undecoded
+
+    def numbers(self, min_rows: float) -> Iterator[Number]:
+        weight, earlier = len(self.all) / len(self.pairs), self._earlier()
+        if earlier.distinct == 1 and self.new.distinct == 1 and self.new.filled.all():
+            is_like = not any(rows.any() for rows in self.new.unlike(earlier).values())
+            if (
+                is_like
+                and len(self.all) >= where.PURITY * self.changes.paired * earlier.filled.mean()
+            ):
+                return  # it describes the edition, as its date does
+        is_claimed = np.zeros(len(self.pairs), dtype=bool)
+        for sign in self._signs(earlier) if len(self.all) > min_rows else self._unlike(earlier):
+            if (sign.rows & ~is_claimed).any() and (
+                found := self._systematic(sign, min_rows / weight)
+            ):
+                rows, says = found
+                is_claimed[rows] |= len(rows) * weight > min_rows
+                yield self._number(sign, rows, says, weight)
+        yield from self._scaled()
+
+    def _earlier(self) -> Values:
+        rows = nearby.thinned(
+            np.arange(len(self.pair.old)), 5 * _SAMPLE if len(self.all) > 2 else _SAMPLE
+        )
+        return Values(self.pair.old.take(np.union1d(rows, self.changes.old[self.pairs])))
+
+    def _signs(self, earlier: Values) -> Iterator[Sign]:
+        yield from self._misplaced()
+        yield from what.signs(self.old, self.new)
+        has_fallen = self.new.numbers < self.old.numbers
+        if _VERSION.search(self.name) and has_fallen.mean() >= where.PURITY:
+            yield Sign("back", "has gone back", has_fallen, Needs.NOTHING)
+        yield from self._unlike(earlier)
+
+    def _unlike(self, earlier: Values) -> Iterator[Sign]:
+        for kind, rows in self.new.unlike(earlier).items():
+            yield Sign(kind, f"has a {kind} that it never had", rows, Needs.NOTHING)
+
+    def _misplaced(self) -> Iterator[Sign]:
+        """Values that the row beside it had, or another of its columns."""
+        before, some = self.changes.before, nearby.thinned(np.arange(len(self.pairs)), 200)
+        old, new = self.changes.old[self.pairs[some]], self.changes.new[self.pairs[some]]
+        now, every = self.pair.new.take(new), np.ones(len(self.pairs), dtype=bool)
+        if not self.new.filled.any():
+            return
+        for step in (1, -1, 2, -2) if len(some) > FEWEST_VALUES else ():
+            if (
+                identical(self.pair.old.take((old + step) % len(before)), now).mean()
+                >= where.PURITY
+            ):
+                yield Sign("shifted", "is shifted against its rows", every, Needs.NOTHING)
+        for other in (name for name in before.attributes if name != self.pair.earlier_name):
+            own = before.values(other).take(old)
+            if identical(own, now).mean() >= where.PURITY and own.null_count < len(own) / 2:
+                yield Sign("copied", f"has the values that {other} had", every, Needs.BULK)
+
+    def _systematic(self, sign: Sign, min_rows: float) -> tuple[Indices, str] | None:
+        """Those of its rows that count, as places in `pairs`, and what picks them out."""
+        rows, changes = np.flatnonzero(sign.rows), self.changes
+        if sign.needs == Needs.NOTHING:
+            return rows, ""
+        if len(rows) <= min_rows:
+            return None
+        old, weight = changes.old[self.pairs], len(self.all) / len(self.pairs)
+        among = np.zeros(len(changes.before), dtype=bool)
+        among[changes.all_pairs[0]] = True
+        among &= self._could_have(sign)
+        if sign.needs == Needs.BULK and len(rows) * weight >= _BULK * np.count_nonzero(among):
+            return rows, ""
+        if weight > 1:  # the unchanged rows are thinned as the changed ones were
+            among &= np.arange(len(among)) % round(weight) == 0
+            among[changes.old[self.all]] = False
+        group = where.find(changes.before, old[rows], among, self._own_features(), min_rows)
+        if not group and sign.name == "blank":
+            group = where.in_a_block(changes.before, old[rows], min_rows)
+        return (rows[np.isin(old[rows], group.rows)], group.says) if group else None
+
+    def _could_have(self, sign: Sign) -> Mask:
+        """A mask of the earlier rows."""
+        earlier = Values(self.pair.old)
+        if sign.name == "merged":
+            return np.asarray(
+                earlier.filled & (earlier.hashes != self.new.hashes[sign.rows.argmax()])
+            )
+        return ~earlier.filled if sign.name == "filled" else earlier.filled
+
+    def _own_features(self) -> dict[str, where.Feature]:
+        def of(feature: str, rows: Indices) -> np.ndarray:
+            return getattr(Values(self.pair.old.take(rows)), feature)  # type: ignore[no-any-return]
+
+        def having(pattern: str, rows: Indices) -> Mask:
+            return Values(self.pair.old.take(rows)).matching(pattern)
+
+        return {
+            "that had one value": partial(of, "hashes"),
+            "that had the highest or the lowest values": partial(of, "numbers"),
+            "that had the longest or the shortest values": partial(of, "lengths"),
+            "that had a leading zero": partial(having, "^0"),
+            "that had characters beyond ASCII": partial(having, r"[^\x00-\x7f]"),
+            "that had punctuation": partial(having, r"[[:punct:]]"),
+        }
+
+    def _number(self, sign: Sign, rows: Indices, which: str, weight: float) -> Number:
+        changes, count = self.changes, round(len(rows) * weight)
+        pairs = (
+            self.all
+            if weight > 1 and len(rows) >= where.PURITY * len(self.pairs)
+            else self.pairs[rows]
+        )
+
+        def tell(typical: float) -> Told:
+            says = f"{self.name} {sign.says} in {'about ' * (weight > 1)}{rows_of(changes.after, count)}"
+            says += f": {which}" * bool(which)
+            named = Named(changes.after, changes.new[pairs], f"{self.name} {sign.says}")
+            return Told(says, [named], examples(self.name, self.old[rows], self.new[rows]))
+
+        return number_of(
+            self.name,
+            sign.name,
+            tell,
+            value=count / changes.paired,
+            rows=changes.paired,
+            warns=sign.name in ("form", "size"),
+        )
+
+    def _scaled(self) -> Iterator[Number]:
+        """Values that are measured anew, and all come out far larger or smaller."""
+        then, now = np.abs(self.old.numbers), np.abs(self.new.numbers)
+        both = (then > 0) & (now > 0)
+        if (
+            both.sum() < FEWEST_VALUES
+            or len(self.all) < self.changes.paired / 2
+            or self.old.is_serial
+        ):
+            return
+        factors = np.quantile(now[both] / then[both], [0.1, 0.9])
+        factor = float(factors[0] if factors[0] > 1 else min(factors[1], 1))
+        says = (
+            f"{self.name} is {'over' if factor > 1 else 'under'} {figure(factor)} times what it was"
+        )
+        told = self._told(
+            f"{says} in nine of ten changed rows", self.all, f"{self.name} has another scale"
+        )
+        yield number_of(self.name, "", told, name="scale_factor", value=max(factor, 1 / factor) - 1)
+
+    def rewritten(self, is_judged: bool) -> Number:
+        """Filled blanks and times that move on are left out."""
+        pairs = self.all[:0]
+        if is_judged:
+            is_news = ~self.old.filled | (self.new.times > self.old.times)
+            pairs = self.pairs[~is_news]
+        count = round(len(pairs) * len(self.all) / max(len(self.pairs), 1))
+        says = f"{self.name} has changed in {rows_of(self.changes.after, count)}"
+        return number_of(
+            self.name,
+            "",
+            self._told(says, pairs, f"{self.name} has another value"),
+            name="rewritten_ratio",
+            value=count / max(self.changes.paired, 1),
+            rows=max(self.changes.paired, 1),
+            holds=False,
+            kind="values_rewritten",
+            advice="Look for a join on the wrong key, or ask whether the source has revised this column.",
+        )
+
+    def _told(self, says: str, pairs: Indices, reason: str) -> "partial[Told]":
+        def tell(typical: float) -> Told:
+            named = Named(self.changes.after, self.changes.new[pairs], reason)
+            some = np.isin(self.pairs, pairs)
+            return Told(says, [named], examples(self.name, self.old[some], self.new[some]))
+
+        return partial(tell)

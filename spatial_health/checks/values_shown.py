@@ -1,0 +1,54 @@
+"""How `values` speaks of a column."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from spatial_health.checks.numbers import Number, Told
+from spatial_health.common.wording import percent
+from spatial_health.compare.forms import Values
+from spatial_health.editions.edition import Edition
+from spatial_health.geo import nearby
+from spatial_health.model.report import ColumnView
+
+DAMAGED = "damaged_values_ratio"
+_ADVICE = (
+    "Look at the step that last wrote this column: an export, a spreadsheet, a join or a cast."
+)
+_EXAMPLES, _LONGEST_EXAMPLE = 3, 60
+
+
+def number_of(column: str, part: str, tell: Callable[[float], Told], /, **more: Any) -> Number:
+    fields: dict[str, Any] = {"name": DAMAGED, "kind": "values_damaged", "advice": _ADVICE} | more
+    return Number(part=f"{part} {column}".strip(), about=column, tell=tell, **fields)
+
+
+def examples(column: str, *sides: Values) -> list[str]:
+    """A few distinct values, or pairs of an earlier and a later one."""
+
+    def shown(text: str) -> str:
+        return text[:_LONGEST_EXAMPLE] + "…" * (len(text) > _LONGEST_EXAMPLE) or "(blank)"
+
+    rows = dict.fromkeys(zip(*(own[:1000].texts for own in sides), strict=True))
+    return [f"{column}: {' → '.join(map(shown, row))}" for row in [*rows][:_EXAMPLES]]
+
+
+def sample(edition: Edition, column: str, rows: int = 20_000) -> Values:
+    return Values(edition.values(column).take(nearby.thinned(np.arange(len(edition)), rows)))
+
+
+def before_and_after(name: str, before: Values, after: Values) -> ColumnView:
+    """It is stored with the run, so it has no value."""
+
+    def facts(own: Values) -> dict[str, str]:
+        counts = np.unique(own.hashes[own.filled], return_counts=True)[1]
+        return {
+            "rows with a value": percent(float(own.filled.mean())),
+            "distinct values": percent(own.distinct / max(counts.sum(), 1)),
+            "commonest value": percent(counts.max(initial=0) / max(counts.sum(), 1)),
+            "longest text": f"{own.lengths.max():.0f}",
+        }
+
+    then, now = facts(before), facts(after)
+    return ColumnView(name=name, facts=tuple((fact, then[fact], now[fact]) for fact in then))

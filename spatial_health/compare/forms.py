@@ -1,0 +1,123 @@
+"""What a column's values look like, and which values look like none of the earlier ones."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from spatial_health.geo.arrays import Floats, Mask
+from spatial_health.measures import meaning
+
+FEWEST_VALUES = 20
+"""Fewer do not show what a column is like."""
+DAY = 86_400_000
+_SLASHED_DATE = r"^\d\d?[-/.]\d\d?[-/.]\d{4}(\D.*)?$"
+_NO_VALUE = r"(?i)^(null|none|nan|nat|n/?a|undefined|<na>|<null>|#.+[!?]|#n/a|-?9{4,}|(1970-01-01|1900-01-01|1899-12-30|0001-01-01|9999-12-31)([T ]00:00.*)?)$"  # noqa: E501
+"""What programs write for no value."""
+# As `sources/text.py` keeps the bytes that are no text in their encoding.
+_UNDECODED = r"[\x{10fe00}-\x{10feff}]"
+_RARE = 0.02
+"""A column's forms are all known if fewer of its values than this have a form of their own."""
+_TIMES_LARGER = 10
+
+
+class Values:
+    """Some values of one column."""
+
+    def __init__(self, column: Any) -> None:
+        self._column = column
+        self.hashes, self.kinds, self._numbers = meaning.of(column)
+        self.filled: Mask = self.kinds != meaning.BLANK
+
+    @classmethod
+    def joined(cls, some: "list[Values]") -> "Values":
+        """Without the blanks. As text, since they may have several types."""
+        texts = [pl.Series(dtype=pl.String), *(own.texts.filter(own.filled) for own in some)]
+        return cls(pl.concat(texts).rechunk().to_arrow())
+
+    def __len__(self) -> int:
+        return len(self.kinds)
+
+    def __getitem__(self, which: Any) -> "Values":
+        return Values(self._column.take(np.arange(len(self))[which]))
+
+    @cached_property
+    def numbers(self) -> Floats:
+        """NaN for all else."""
+        return np.where(
+            (self.kinds == meaning.NUMBER) & np.isfinite(self._numbers), self._numbers, np.nan
+        )
+
+    @cached_property
+    def times(self) -> Floats:
+        """In milliseconds. NaN for all else."""
+        return np.where(self.kinds == meaning.TIME, self._numbers, np.nan)
+
+    @cached_property
+    def texts(self) -> pl.Series:
+        """Empty for a blank."""
+        return (
+            pl.Series(meaning.as_text(self._column))
+            .set(pl.Series(~self.filled), None)
+            .fill_null("")
+        )
+
+    @cached_property
+    def lengths(self) -> Floats:
+        return self.texts.str.len_chars().to_numpy().astype(float)
+
+    def matching(self, pattern: str) -> Mask:
+        return self.texts.str.contains(pattern).to_numpy()
+
+    @cached_property
+    def is_date(self) -> Mask:
+        """Also if it is text such as 03/04/2026, whose month may come first or second."""
+        return np.asarray((self.kinds == meaning.TIME) | self.matching(_SLASHED_DATE))
+
+    @property
+    def is_undecoded(self) -> bool:
+        return bool((self.kinds == meaning.TEXT).any() and self.matching(_UNDECODED).any())
+
+    @cached_property
+    def distinct(self) -> int:
+        return len(np.unique(self.hashes[self.filled]))
+
+    @property
+    def is_serial(self) -> bool:
+        """Whether they are distinct whole numbers, as ids and row numbers are."""
+        own = self.numbers[self.filled]
+        return bool(len(own) and not (own % 1 != 0).any() and self.distinct > 0.99 * len(own))
+
+    @cached_property
+    def forms(self) -> pl.Series:
+        """Such as `Aa 9` for "Elm 12". All numbers have one form, and so have all times."""
+        texts = self.texts.str.replace_all(r"[\p{Lu}\d]*\d[\p{L}\d]*|\p{L}+\d[\p{L}\d]*", "9")
+        texts = texts.str.replace_all(r"\p{Lu}+", "A").str.replace_all(r"[\p{L}--A]+", "a")
+        kinds = pl.Series(self.kinds).cast(pl.String)
+        own = texts.zip_with(pl.Series(self.kinds == meaning.TEXT), kinds)
+        return own.set(pl.Series(self.matching(_NO_VALUE)), "no value")
+
+    def unlike(self, earlier: "Values") -> dict[str, Mask]:
+        """By what is new about them, the values of a form or a size that `earlier` never has."""
+        if (count := np.count_nonzero(earlier.filled)) < FEWEST_VALUES:
+            return {}
+        seen = earlier.forms.filter(earlier.filled).value_counts(name="rows")
+        is_new = ~self.forms.is_in(seen[:, 0].implode()).to_numpy() & self.filled
+        if (
+            seen["rows"] == 1
+        ).sum() >= _RARE * count:  # free text, of which only the symbols are known
+            known = earlier.texts.str.extract_all(_SYMBOL).explode().drop_nulls().unique()
+            own = self.texts.str.extract_all(_SYMBOL).list.set_difference(known.implode())
+            is_new &= (own.list.len() > 0).to_numpy() | (self.forms == "no value").to_numpy()
+        sizes, numbers = np.abs(earlier.numbers[np.abs(earlier.numbers) > 0]), self.numbers
+        if len(sizes) < FEWEST_VALUES:
+            return {"form": is_new}
+        is_odd = np.abs(numbers) > _TIMES_LARGER * sizes.max()
+        is_odd |= (
+            (numbers < 0) if (earlier.numbers[~np.isnan(earlier.numbers)] >= 0).all() else False
+        )
+        return {"form": is_new, "size": is_odd & ~is_new}
+
+
+_SYMBOL = r"[^\p{L}\p{N}\s]|[ÂÃ]"

@@ -1,0 +1,186 @@
+"""Do a column's new values carry no new information?
+
+A person brings facts from outside. A faulty program can only blank, merge, cut, rescale or misplace
+what was there. Each test here picks the changed values that follow from the old ones in one such way.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from enum import Enum, auto
+
+import numpy as np
+import polars as pl
+
+from spatial_health.common.wording import figure
+from spatial_health.compare.forms import DAY, Values
+from spatial_health.compare.where import PURITY
+from spatial_health.geo import nearby
+from spatial_health.geo.arrays import Floats, Mask
+from spatial_health.measures import meaning
+
+_SLIGHT_FACTOR = 1.25
+"""Prices are indexed and areas measured anew by less."""
+_SLIGHT_ROUNDING = 1e-3
+_FEWEST_DISTINCT = 5
+
+
+class Needs(Enum):
+    """What it takes to call a sign damage, apart from enough rows."""
+
+    NOTHING = auto()
+    BULK = auto()
+    """A large share of the column, or a description that picks out its rows."""
+    GROUP = auto()
+    """A description. People do the same to scattered rows."""
+
+
+@dataclass(frozen=True)
+class Sign:
+    name: str
+    says: str
+    """What follows the column's name."""
+    rows: Mask
+    needs: Needs
+
+
+def signs(old: Values, new: Values) -> Iterator[Sign]:
+    """Of pairs of values that differ. The most telling come first."""
+    both = old.filled & new.filled
+    yield from _of_numbers(old.numbers, new.numbers, old.is_serial)
+    yield from _of_times(old.times, new.times)
+    is_text = both & ((old.kinds == meaning.TEXT) | (new.kinds == meaning.TEXT))
+    yield from _of_texts(old, new, is_text & ~(old.is_date & new.is_date), both & old.is_date)
+    yield Sign("blank", "has turned blank", old.filled & ~new.filled, Needs.GROUP)
+    if _is_permuted(old.hashes, new.hashes) and not old.is_serial:
+        yield Sign("permuted", "has its earlier values on other rows", both, Needs.NOTHING)
+    # A time that moves on is news, also if many rows get the same one.
+    is_news = (new.times > old.times) | (old.is_date & new.is_date & np.isnan(old.times))
+    yield from _merged(old, new, both & ~is_news)
+    if len(filled := new.numbers[~old.filled]) and np.ptp(filled) == 0 and filled[0] <= 0:
+        yield Sign("filled", "has one number in place of its blanks", ~old.filled, Needs.GROUP)
+
+
+def _commonest(candidates: Floats, fits: Callable[[float], Mask]) -> tuple[float, Mask] | None:
+    """Of some of the `candidates`, the one that `fits` the most rows, and those rows."""
+    tried = nearby.thinned(np.sort(candidates[np.isfinite(candidates)]), 15)
+    found = [(own, fits(own)) for own in tried.tolist()]
+    return max(found, key=lambda each: np.count_nonzero(each[1]), default=None)
+
+
+def _last_digit(numbers: Floats) -> Floats:
+    """The unit of each number's last digit that is not 0."""
+    found = np.zeros(len(numbers))
+    for power in range(-6, 13):
+        steps = numbers / 10.0**power
+        found[np.abs(steps - np.round(steps)) <= 1e-13 * np.abs(steps)] = 10.0**power
+    return found
+
+
+def _of_numbers(old: Floats, new: Floats, are_ids: bool) -> Iterator[Sign]:
+    if not (both := ~np.isnan(old + new)).any():
+        return
+    digit = _last_digit(np.nan_to_num(new))
+    slack = min(1, np.median(digit[both])) / 2 + 1e-4 * np.abs(new)
+
+    def is_varied(rows: Mask) -> bool:
+        return len(np.unique(old[rows])) >= _FEWEST_DISTINCT
+
+    with np.errstate(all="ignore"):
+        # The largest values show the factor best, since rounding matters least to them.
+        ratios = np.where(np.abs(new) >= np.nanmedian(np.abs(new[both])), new / old, np.nan)
+        found = _commonest(ratios, lambda ratio: np.abs(new - ratio * old) <= slack)
+        if found and found[0] and not 1 / _SLIGHT_FACTOR < found[0] < _SLIGHT_FACTOR:
+            factor = float(np.median(ratios[found[1] & np.isfinite(ratios)]))
+            # Small whole numbers double and halve by themselves.
+            is_exact = is_varied(found[1] & (np.abs(new) > 40 * slack))
+            if is_exact or found[1].sum() >= PURITY * both.sum():
+                says = f"is {figure(factor)} times what it was"
+                yield Sign("factor", says, found[1], Needs.NOTHING if is_exact else Needs.GROUP)
+        loss = np.abs(new - old)
+        is_rounded = (loss < np.where(new == 0, 1, digit)) & (
+            _last_digit(np.nan_to_num(old)) < digit
+        )
+        is_rounded &= (loss > _SLIGHT_ROUNDING * np.abs(old)) | (old % 1 == 0)
+        if is_rounded.sum() >= PURITY * both.sum() / 2 and is_varied(is_rounded):
+            yield Sign("rounded", "has lost its last digits", is_rounded, Needs.BULK)
+    if is_varied(both) and not are_ids:
+        slope, offset = np.polyfit(old[both], new[both], 1)
+        fits = np.abs(new - slope * old - offset) <= 2 * slack
+        is_counting = np.isclose(slope, 1) and np.isclose(offset, 1)  # as an age or a version is
+        is_slight = np.median(loss[both]) < (_SLIGHT_FACTOR - 1) * np.std(old[both])
+        if fits.sum() >= PURITY * both.sum() and not (is_counting or is_slight):
+            says = "follows from its earlier values by one linear formula"
+            yield Sign("formula", says, fits, Needs.GROUP)
+
+
+def _of_times(old: Floats, new: Floats) -> Iterator[Sign]:
+    if not (both := ~np.isnan(old + new)).any():
+        return
+    steps = new - old
+    is_cut = (new % DAY == 0) & (steps < 0) & (steps > -DAY)
+    yield Sign("time of day", "has lost its time of day", is_cut, Needs.BULK)
+    found = _commonest(steps, lambda step: steps == step)
+    if found and len(np.unique(old[found[1]])) >= _FEWEST_DISTINCT and found[0] % DAY:
+        says = f"has moved by {figure(found[0] / DAY * 24)} hours"
+        yield Sign("time shift", says, found[1], Needs.BULK)
+    # Formats differ in how much of a second they keep.
+    if (back := steps <= -1000).sum() >= PURITY * both.sum():
+        yield Sign("back", "has gone back in time", back, Needs.NOTHING)
+
+
+def _of_texts(old: Values, new: Values, are_texts: Mask, were_dates: Mask) -> Iterator[Sign]:
+    if not (are_texts | were_dates).any():
+        return
+    then, now = pl.col("then"), pl.col("now")
+
+    def letters(text: pl.Expr, form: str = "NFD") -> pl.Expr:
+        own = text.str.normalize("NFD") if form == "NFD" else text
+        return own.str.replace_all(r"[^A-Za-z0-9]", "").str.to_lowercase()
+
+    def words(text: pl.Expr) -> pl.Expr:
+        return text.str.to_lowercase().str.extract_all(r"\p{L}+|\d+").list.sort()
+
+    has_letters = letters(then) != ""
+    tests = {
+        "has lost its leading zeros": then.str.strip_chars_start("0")
+        == now.str.strip_chars_start("0"),
+        "has another letter case": then.str.to_lowercase() == now.str.to_lowercase(),
+        "has the same letters with other accents or signs": has_letters
+        & ((letters(then) == letters(now)) | (letters(then, "") == letters(now, ""))),
+        "is cut short": then.str.contains(now, literal=True),
+        "has its earlier text with more around it": now.str.contains(then, literal=True),
+        "has its parts in another order": words(then) == words(now),
+    }
+    texts = pl.DataFrame({"then": old.texts, "now": new.texts})
+    found = texts.select(**tests)
+    for says in tests:
+        rows = found[says].to_numpy()
+        # A date is compared by what it means, so only a slip of its day and month shows in its text.
+        rows = rows & (are_texts | were_dates if "order" in says else are_texts)
+        yield Sign(says, says, rows, Needs.BULK)
+
+
+def _is_permuted(old: np.ndarray, new: np.ndarray) -> bool:
+    """Whether each value comes as often as before, far more exactly than in another random draw."""
+    _, which = np.unique(np.concatenate([old, new]), return_inverse=True)
+    then, now = (np.bincount(own, minlength=which.max() + 1) for own in np.split(which, 2))
+    by_chance = np.minimum(np.sqrt(then + now), then + now).sum()
+    return bool(len(then) > 2 * _FEWEST_DISTINCT and np.abs(then - now).sum() < by_chance / 5)
+
+
+def _merged(old: Values, new: Values, both: Mask) -> Iterator[Sign]:
+    """Rows that all have one new value, or few where there were many."""
+    if not both.any():
+        return
+    values, counts = np.unique(new.hashes[both], return_counts=True)
+    commonest = both & (new.hashes == values[counts.argmax()])
+    if len(np.unique(old.hashes[commonest])) == 1:
+        yield Sign("recoded", "has one value replaced by another", commonest, Needs.GROUP)
+    else:
+        yield Sign("merged", "has one value where it had several", commonest, Needs.GROUP)
+    pairs = np.unique(old.hashes[both].astype(np.uint64) << np.uint64(32) | new.hashes[both])
+    distinct = len(np.unique(old.hashes[both]))
+    if len(values) * _FEWEST_DISTINCT <= distinct:
+        yield Sign("fewer", "has far fewer distinct values", both, Needs.GROUP)
+    elif len(pairs) == distinct and 1 < distinct <= both.sum() / _FEWEST_DISTINCT:
+        yield Sign("recoded", "has its values replaced one for one", both, Needs.GROUP)

@@ -1,0 +1,156 @@
+"""Does a simple description pick out the rows that something has happened to?
+
+A program treats all rows of a kind alike, and people's edits are scattered. So this looks for a
+decision stump on the earlier edition: the first or the last rows of the file, those with one value
+of a column, those with a number above or below some point, or a block of neighbours.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from spatial_health.common.wording import plural
+from spatial_health.editions.edition import Edition
+from spatial_health.editions.values import sample_of
+from spatial_health.geo.arrays import Floats, Indices, Mask
+from spatial_health.measures import meaning
+from spatial_health.measures.values import texts
+
+PURITY = 0.95
+"""This share of the rows that fit a description must have the event."""
+_TIMES_CHANCE = 2
+_SURPRISE = 12
+"""-log of how likely it is that a group has the event by chance. Thousands of groups are tried."""
+Feature = Callable[[Indices], Any]
+"""Something of each of some rows. Floats are tried as thresholds, and all else by equal values."""
+
+
+@dataclass(frozen=True)
+class Group:
+    rows: Indices
+    """Those of its rows that have the event."""
+    says: str
+    """Such as "nearly all with one value of district". It has no value of a row."""
+    size: int
+    """What it counts for. Rows at one place often change together, so a block counts its places."""
+    examples: Sequence[str] = ()
+
+    def __len__(self) -> int:
+        return self.size
+
+
+def find(
+    edition: Edition,
+    event: Indices,
+    among: Mask | None = None,
+    own: Mapping[str, Feature] | None = None,
+    min_rows: float = 0,
+) -> Group | None:
+    """The largest group, if it has over `min_rows`. `among` are the rows that could have had the
+    event, and `own` are more descriptions to try."""
+    others = np.ones(len(edition), dtype=bool) if among is None else among.copy()
+    others[event] = False
+    rest = np.flatnonzero(others)
+    if len(event) <= min_rows:
+        return None
+    if len(event) >= PURITY * (len(event) + len(rest)):
+        return Group(event, "nearly all", len(event))
+    min_rows = max(min_rows, _SURPRISE / math.log1p(len(rest) / len(event)))
+    found = []
+    for says, column, feature in _features(edition, own or {}) if len(event) > min_rows else ():
+        # Against a sample of the other rows, which is enough to rule out nearly all.
+        values, is_larger = feature(event), len(rest) > len(some := rest[sample_of(len(rest))])
+        picked = _best(values, feature(some))
+        if picked.sum() > min_rows and is_larger:
+            picked = _best(values, feature(rest))
+        if picked.sum() > min_rows:
+            rows = event[picked]
+            shared = (
+                [f"{column}: {texts(edition.values(column).take(rows[:1]))[0]}"] if column else []
+            )
+            found.append(Group(rows, f"nearly all {says}", len(rows), shared))
+    return max(found, key=len, default=None)
+
+
+def _features(
+    edition: Edition, own: Mapping[str, Feature]
+) -> Iterator[tuple[str, str | None, Feature]]:
+    yield from ((says, None, feature) for says, feature in own.items())
+    for name in edition.attributes:
+        column = edition.values(name)
+        # What has expired or was edited on one day is picked out by its date.
+        if name != edition.id_column and not _has_times(column):
+            yield f"with one value of {name}", name, partial(_hashes, column)
+    yield "of one type", None, edition["code"].take
+    yield "with holes", None, lambda rows: edition["holes"][rows] > 0
+    yield "in several parts", None, lambda rows: edition["parts"][rows] > 1
+    yield "that are the largest or the smallest", None, edition["size"].take
+    yield "with the most or the fewest vertices", None, lambda rows: edition["vertices"][rows] * 1.0
+    if len(edition) and edition["position"][0] >= 0:
+        yield "of one file", None, lambda rows: _hashes(edition.array("file"), rows)
+        yield "at the start or the end of the file", None, lambda rows: rows * 1.0
+
+
+def _hashes(column: Any, rows: Indices) -> Any:
+    return meaning.of(column.take(rows)).hashes
+
+
+def _has_times(column: Any) -> bool:
+    return bool((meaning.of(column[:100]).kinds == meaning.TIME).any())
+
+
+def _best(with_event: Any, without: Any) -> Mask:
+    """Which of the rows with the event the best stump on this feature picks."""
+    if with_event.dtype.kind != "f":
+        counts = pl.DataFrame({"value": with_event}).group_by("value").len("with")
+        counts = counts.join(
+            pl.DataFrame({"value": without}).group_by("value").len(), "value", "left"
+        )
+        pure = counts.filter(
+            pl.col("with") >= PURITY * (pl.col("with") + pl.col("len").fill_null(0))
+        )
+        best = pure.sort("with", "value")["value"].tail(1).to_numpy()
+        return np.isin(with_event, best)
+    found = []
+    for sign in (1, -1):
+        ours, theirs = (np.sort(sign * own[~np.isnan(own)]) for own in (with_event, without))
+        hits, misses = ours.searchsorted(ours, "right"), theirs.searchsorted(ours, "right")
+        found.append(
+            sign * with_event <= ours[hits >= PURITY * (hits + misses)].max(initial=-np.inf)
+        )
+    return max(found, key=np.count_nonzero)  # type: ignore[no-any-return]
+
+
+def in_a_block(
+    edition: Edition,
+    event: Indices,
+    min_rows: float,
+    marked: Callable[[], Mask] | None = None,
+    moves: Floats | None = None,
+) -> Group | None:
+    """Neighbours that have the event, if they are more than chance would put side by side.
+
+    `marked` gives the places that count. With the `moves` of the rows, they must have moved alike.
+    """
+    if not edition.has_geometry or len(event) <= min_rows:
+        return None
+    places, by_place = edition.places, None
+    own = marked() if marked else places.with_any(event)
+    if moves is not None:
+        by_place = np.zeros((len(places), 2))
+        by_place[places.of_row[event]] = moves
+    elif not marked:
+        own &= ~places.with_any(np.setdiff1d(edition.crowded, event))
+    blocks = places.only(places.blocks(own, min_rows, by_place), event)
+    if not blocks or (count := blocks[0].places) <= min_rows:
+        return None
+    if moves is None and count <= _TIMES_CHANCE * places.by_chance(own, min_rows):
+        return None
+    says = f"neighbours {edition.where(blocks[0].rows)}"
+    says += f", and in {plural(len(blocks) - 1, 'other place')}" * (len(blocks) > 1)
+    return Group(np.concatenate([block.rows for block in blocks]), says, count)

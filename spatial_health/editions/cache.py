@@ -1,0 +1,95 @@
+"""Spares the work on rows whose bytes an earlier edition had too.
+
+The keys are hashes that only this library version, or this database, gives. Another one makes every
+lookup miss, which costs time and changes no result.
+"""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+
+from spatial_health.common import hashing
+from spatial_health.common.caching import cached
+from spatial_health.editions.facts import BOX
+from spatial_health.geo.arrays import Indices
+from spatial_health.geo.chunk import Chunk
+from spatial_health.geo.quick_validity import Proved
+from spatial_health.geo.rows import Rows, assess
+
+if TYPE_CHECKING:
+    from spatial_health.editions.edition import Edition
+
+
+def shape_keys(chunk: Chunk) -> hashing.Hashes:
+    """The same bytes are another shape in another CRS."""
+    if chunk.shape_keys is not None:
+        return chunk.shape_keys  # type: ignore[no-any-return]
+    reading = hashing.of_name(f"{chunk.crs.label} {chunk.crs.definition} {chunk.spherical}")
+    return np.asarray(_of_column(chunk.arrow_wkb) + reading)
+
+
+def row_keys(shapes: hashing.Hashes, columns: Mapping[str, Any]) -> hashing.Hashes:
+    keys = shapes
+    for name, column in sorted(columns.items()):
+        own = _of_column(column) * hashing.of_name(f"{name} {column.type}")
+        keys = hashing.mixed(keys + own)
+    return keys
+
+
+def _of_column(column: Any) -> Any:
+    if (numbers := hashing.numbers_in(column) if len(column) else None) is None:
+        return pl.Series(hashing.as_bytes(column).cast(pa.large_binary())).hash().to_numpy()
+    # By their bits, since Polars takes -0 for 0.
+    bits = hashing.mixed(numbers.view(f"u{numbers.itemsize}")) + np.uint64(1)
+    return bits * hashing.valid(column) if column.null_count else bits
+
+
+class Cache:
+    def __init__(self, edition: "Edition") -> None:
+        self.edition = edition
+
+    @cached
+    def _by_key(self) -> tuple[Any, Indices]:
+        rows = pl.DataFrame({"key": self.edition["shape_key"]}).with_row_index()
+        rows = rows.filter(self.edition["reusable"] > 0).sort("key")
+        return rows["key"].to_numpy(), rows["index"].to_numpy().astype(np.intp)
+
+    def prepare(self) -> None:
+        _ = self._by_key, *(self.edition[name] for name in (*BOX, "code", "vertices", "size"))
+
+    def twins(self, keys: hashing.Hashes) -> Indices:
+        """For each of these shapes, a valid earlier row that has it, or -1."""
+        known, rows = self._by_key
+        if not len(known):
+            return np.full(len(keys), -1)
+        order, at = np.argsort(keys), np.empty(len(keys), np.intp)  # in order, it is twice as fast
+        at[order] = np.minimum(known.searchsorted(keys[order]), len(known) - 1)
+        return np.where(known[at] == keys, rows[at], -1)
+
+    def whole_twins(self, keys: hashing.Hashes) -> Indices:
+        """For each of these row keys, a valid earlier row that has it, or -1."""
+        known = pl.DataFrame({"key": self.edition["row_key"]}).with_row_index()
+        known = known.filter(self.edition["reusable"] > 0).unique("key")
+        found = pl.DataFrame({"key": keys}).join(known, "key", "left", maintain_order="left")
+        return found["index"].cast(pl.Int64).fill_null(-1).to_numpy()
+
+    def assess(self, chunk: Chunk) -> Rows:
+        """As `geo.rows.assess`, which then parses only the rows that have no twin."""
+        if not chunk.has_geometry:
+            return assess(chunk)
+        keys, edition = shape_keys(chunk), self.edition
+        twins = self.twins(keys) if chunk.twins is None else chunk.twins
+        chunk, is_known = replace(chunk, shape_keys=keys, twins=twins), twins >= 0
+        if not is_known.any():
+            return assess(chunk)
+        known = Proved(
+            codes=edition["code"].take(twins) * is_known.astype(np.intp),
+            bounds=np.column_stack([edition[side].take(twins) for side in BOX]),
+            vertices=edition["vertices"].take(twins).astype(np.intp),
+            sizes=edition["size"].take(twins),
+        )
+        return assess(chunk, known)

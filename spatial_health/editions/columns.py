@@ -1,0 +1,220 @@
+"""One type for each column that is written, in which no value of any chunk changes."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import types
+
+from spatial_health.common import marks, nested_values, times
+from spatial_health.common.hashing import plain
+from spatial_health.common.mixed_values import as_text
+from spatial_health.geo.arrays import Indices
+from spatial_health.geo.chunk import Chunk
+from spatial_health.measures.column_types import common_type
+
+_DIGITS_OF_A_DOUBLE = 15
+
+
+class CannotKeep(Exception):
+    """Says which column or value a format has no place for."""
+
+
+@dataclass(frozen=True)
+class Part:
+    """A column's values in one chunk."""
+
+    values: pa.Array
+    marks: dict[bytes, bytes]
+    untyped: bool
+
+    def has(self, mark: dict[bytes, bytes]) -> bool:
+        return mark.items() <= self.marks.items()
+
+    @property
+    def is_empty(self) -> bool:
+        return bool(self.values.null_count == len(self.values))
+
+
+def parts_of(chunk: Chunk, indices: Indices) -> dict[str, Part]:
+    return {
+        field.name: Part(plain(values), field.metadata or {}, chunk.untyped)
+        for field, values in chunk.as_they_came(indices)
+    }
+
+
+def unused_name(name: str, taken: Iterable[str]) -> str:
+    folded = {other.lower() for other in taken}
+    return unused_name(name + "_", folded) if name in folded else name
+
+
+class Column:
+    """Note every part, propose a type, and try it out on every part. Then convert them."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.field = pa.field(name, pa.string())
+        self.as_text = False
+        """Whether its values are written as text, for want of a type."""
+        self.has_nan = False
+        self._kinds: dict[tuple[Any, bool], Part] = {}
+        """A first value of each type, with whether that is text which stands for a time."""
+        self._declared = pa.null()
+        self._marks: dict[bytes, bytes] | None = None
+        self.is_mixed = False
+
+    def has(self, mark: dict[bytes, bytes]) -> bool:
+        """Whether all its parts have the mark."""
+        return mark.items() <= (self._marks or {}).items()
+
+    @property
+    def lasting_marks(self) -> dict[bytes, bytes]:
+        """Those that are still true once its values have been converted."""
+        spent = *marks.TIME.items(), *marks.MIXED.items()
+        return dict(item for item in (self._marks or {}).items() if item not in spent)
+
+    def note(self, part: Part) -> None:
+        shared = part.marks if self._marks is None else self._marks
+        self._marks = dict(shared.items() & part.marks.items())
+        if part.is_empty:
+            declared = pa.timestamp("ms") if part.has(marks.TIME) else part.values.type
+            self._declared = self._declared if types.is_null(declared) else declared
+            return
+        self.is_mixed |= part.has(marks.MIXED)
+        if (kind := (part.values.type, part.has(marks.TIME))) not in self._kinds:
+            first = part.values.drop_null().take([0])
+            self._kinds[kind] = Part(first, part.marks, part.untyped)
+
+    def propose_type(self, in_geopackage: bool) -> None:
+        kinds = [
+            times.type_of(part.values) if part.has(marks.TIME) else part.values.type
+            for part in self._kinds.values()
+        ] or [pa.string() if types.is_null(self._declared) else self._declared]
+        self.is_mixed |= len({*map(_family, kinds)}) > 1
+        if in_geopackage and all(map(types.is_timestamp, kinds)):
+            self.field = pa.field(self.name, pa.string(), metadata=marks.TIME)
+            return
+        kind = kinds[0]
+        for other in kinds[1:]:
+            kind = common_type(kind, other)
+        kind = _in_geopackage(kind) if in_geopackage else kind
+        is_text = kind is not None and _family(kind) == "text"
+        if kind is None or self.is_mixed or (is_text and _family(kinds[0]) != "text"):
+            self._fall_back_on_text()
+        else:
+            # Such as a field's width, and the name that a form shows for it.
+            own = {k: v for k, v in (self._marks or {}).items() if k.startswith(b"GDAL:")}
+            self.field = pa.field(self.name, kind, metadata=own if in_geopackage else None)
+
+    def try_out(self, part: Part) -> None:
+        try:
+            values = self.converted(part)
+        except (pa.ArrowException, ValueError):
+            self._fall_back_on_text()
+        else:
+            self.has_nan |= types.is_floating(values.type) and pc.is_nan(values).true_count > 0
+
+    def _fall_back_on_text(self) -> None:
+        self.field, self.as_text, self.has_nan = pa.field(self.name, pa.string()), True, False
+
+    def converted(self, part: Part) -> pa.Array:
+        """Raises if a value would change."""
+        values, kind = part.values, self.field.type
+        if part.is_empty:
+            return pa.nulls(len(values), kind)
+        if self.as_text:
+            return _text(part, among_others=self.is_mixed and not part.untyped)
+        if self.field.metadata == marks.TIME:
+            return times.for_gdal(values)
+        if part.has(marks.TIME):
+            return times.in_one_zone(values, kind)
+        if types.is_decimal(values.type) and types.is_floating(kind):
+            if values.type.precision > _DIGITS_OF_A_DOUBLE:
+                raise ValueError("too many digits")
+            values = values.cast(pa.string())  # a direct cast may miss the nearest double
+        return values.cast(kind)
+
+
+def to_write(columns: Mapping[str, Column]) -> dict[str, Column]:
+    """Once all parts are noted: without those that repeat another, and each with its final name."""
+    kept = {name: column for name, column in columns.items() if not column.has(marks.REDUNDANT)}
+    for column in (c for c in kept.values() if c.name.startswith(marks.SPARE_NAME)):
+        column.name = unused_name(column.name[1:], kept)
+    return kept
+
+
+def joined(
+    chunks: Sequence[tuple[int, Mapping[str, Part]]],
+) -> tuple[list[pa.Field], list[pa.Array], list[str]]:
+    """Whole columns, from each chunk's count of rows and its parts. They can be written later.
+
+    Also the names of those that have values of several types.
+    """
+    columns: dict[str, Column] = {}
+    for name, part in (item for _, parts in chunks for item in parts.items()):
+        columns.setdefault(name, Column(name)).note(part)
+    fields, arrays = [], []
+    for name, column in to_write(columns).items():
+        column.propose_type(in_geopackage=False)
+        for part in (parts[name] for _, parts in chunks if name in parts):
+            column.try_out(part)
+        kind = column.field.type
+        own = [column.converted(p[name]) if name in p else pa.nulls(n, kind) for n, p in chunks]
+        fields.append(column.field.with_metadata(column.lasting_marks))
+        arrays.append(pa.chunked_array(own, kind).combine_chunks())
+    return fields, arrays, [own.name for own in columns.values() if own.is_mixed]
+
+
+def taken(chunks: Sequence[pa.Array], rows: Indices) -> pa.Array:
+    """Some rows of bytes in chunks. Arrow's own `take` would first copy all chunks into one."""
+    starts = np.cumsum([0, *map(len, chunks)])
+    if len(rows) == starts[-1] and (np.diff(rows) == 1).all():
+        return pa.chunked_array(chunks, pa.large_binary()).combine_chunks()
+    order = np.argsort(rows, kind="stable")
+    some = np.split(rows[order], rows[order].searchsorted(starts[1:-1]))
+    parts = [
+        chunk.take(own - start) for chunk, own, start in zip(chunks, some, starts, strict=False)
+    ]
+    found = pa.chunked_array(parts, pa.large_binary()).combine_chunks()
+    return found if (np.diff(rows) >= 0).all() else found.take(np.argsort(order))
+
+
+def _family(kind: pa.DataType) -> str:
+    """Types of one family may have a type in common that changes no value."""
+    if types.is_integer(kind) or types.is_floating(kind) or types.is_decimal(kind):
+        return "number"
+    if types.is_string(kind) or types.is_large_string(kind):
+        return "text"
+    if types.is_nested(kind):
+        return "nested"
+    return str(kind).removeprefix("large_").partition("[")[0]
+
+
+def _in_geopackage(kind: pa.DataType) -> pa.DataType | None:
+    if types.is_unsigned_integer(kind):
+        return pa.int64()
+    if types.is_decimal(kind) or types.is_float16(kind):
+        return pa.float64()
+    if types.is_date(kind):
+        return pa.date32()
+    if "binary" in _family(kind):
+        return pa.binary()
+    return kind if _family(kind) in ("number", "text", "bool") else None
+
+
+def _text(part: Part, *, among_others: bool) -> pa.Array:
+    values, kind = part.values, part.values.type
+    if types.is_timestamp(kind):
+        return times.with_every_digit(values)
+    if types.is_duration(kind):  # a cast would leave out the unit
+        counts = values.cast(pa.int64()).to_pylist()
+        return pa.array([n if n is None else f"{n} {kind.unit}" for n in counts], pa.string())
+    to_mark_off = _family(kind) == "text" and among_others and not part.has(marks.MIXED)
+    if to_mark_off or types.is_nested(kind) or "binary" in _family(kind):
+        # Python has no type for nanoseconds, unless pandas is installed.
+        plain_values = nested_values.values(values) if "[ns" in str(kind) else values.to_pylist()
+        return pa.array(map(as_text, plain_values), pa.string())
+    return values.cast(pa.string())

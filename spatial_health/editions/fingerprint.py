@@ -1,0 +1,75 @@
+"""The fingerprint of a row: a hash that is the same in every format and every release.
+
+It is taken of the row's canonical form. That has its values by what they mean, and its shape as
+the centre of its box to about 5 cm, its size to about 0.3%, its vertices, direction and height.
+Formats round coordinates and reorder rings, so the bytes of a shape would not do.
+"""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from spatial_health.common import hashing
+from spatial_health.common.names import ID_COLUMNS, LOADER_IDS, plain_name
+from spatial_health.editions.edition import Edition
+from spatial_health.editions.sampling import CELL_OFFSET
+from spatial_health.editions.values import is_row_number
+from spatial_health.geo.arrays import Indices
+from spatial_health.geo.crs import horizontal, srid_of
+from spatial_health.measures import meaning
+
+_CELLS_IN_A_DEGREE, _CELLS_IN_A_METRE, _STEPS_IN_A_DOUBLING = 2**21, 16, 256
+_SHORTEST_NAME = 8
+"""A Shapefile keeps at least this much of a column's name."""
+
+
+def of_rows(
+    edition: Edition, rows: Indices, columns: Iterable[str] | None = None
+) -> hashing.Hashes:
+    """With these columns, or else with all that no format or loader has added."""
+    if columns is None:
+        columns = (name for name in edition.attributes if not is_added_id(name, edition))
+    return hashing.mixed(_of_shapes(edition, rows) + of_values(edition, rows, columns))
+
+
+def of_values(edition: Edition, rows: Indices, columns: Iterable[str]) -> hashing.Hashes:
+    """The order of the columns does not matter, and a blank is like a column that is not there."""
+    total = np.zeros(len(rows), np.uint64)
+    for name in columns:
+        hashes = meaning.of(edition.values(name).take(rows)).hashes
+        weight = hashing.of_name(plain_name(name)[:_SHORTEST_NAME]) << np.uint64(32)
+        total += hashing.mixed(hashes + weight) * (hashes > 0)
+    return total
+
+
+def _of_shapes(edition: Edition, rows: Indices) -> hashing.Hashes:
+    in_degrees = edition.frame.definition and horizontal(edition.frame).is_geographic
+    x, y = edition.points(rows).T * (_CELLS_IN_A_DEGREE if in_degrees else _CELLS_IN_A_METRE)
+    size = edition["size"][rows]
+    sizes = np.log2(size, out=np.zeros(len(rows)), where=size > 0) * _STEPS_IN_A_DOUBLING
+    found = hashing.mixed(edition["vertices"][rows] * np.uint64(256) + edition["direction"][rows])
+    for numbers in (x, y, sizes, edition["height"][rows].astype(float) * _CELLS_IN_A_METRE):
+        found = hashing.mixed(
+            found + np.nan_to_num(np.floor(numbers + CELL_OFFSET)).view(np.uint64)
+        )
+    return found
+
+
+def of_edition(edition: Edition) -> str:
+    """Of all its rows, in any order."""
+    total = int(of_rows(edition, np.arange(len(edition))).sum())
+    crs = srid_of(edition.frame) or edition.frame.label
+    total += int(hashing.of_name(f"{edition.description.all_rows} {crs}"))
+    return f"{total % 2**64:016x}"
+
+
+def is_added_id(column: str, edition: Edition) -> bool:
+    """Whether a format or a loader made it, as a row's number or as a GeoJSON feature's id."""
+    name = column.casefold()
+    if column == edition.id_column and name not in ID_COLUMNS:
+        return False
+    if name in LOADER_IDS or (name == "id" and "json" in (edition.description.format or "")):
+        return True
+    if name not in ID_COLUMNS or column not in edition.attributes:
+        return False
+    return is_row_number(edition.values(column), edition.description.all_rows)

@@ -1,0 +1,220 @@
+"""Makes a part of an edition from each chunk of rows, and then the edition from its parts."""
+
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from spatial_health.common import marks
+from spatial_health.common.names import find_column
+from spatial_health.editions import cache, columns, facts, sampling
+from spatial_health.editions.edition import COLUMN, Description, Edition
+from spatial_health.editions.measure import EDITION, Gathered
+from spatial_health.geo.arrays import Indices, Points
+from spatial_health.geo.chunk import Chunk
+from spatial_health.geo.rows import Rows
+from spatial_health.measures import meaning
+from spatial_health.measures.base import Request
+from spatial_health.model.errors import ConfigError
+from spatial_health.model.places import NO_CRS, Crs
+from spatial_health.model.profile import Profile
+
+
+@dataclass(frozen=True, kw_only=True)
+class Part:
+    """Of a row that has a twin in the cache, it has neither the shape nor the facts."""
+
+    description: Description
+    rate: float
+    file: str | None
+    ids: Any
+    arrays: Mapping[str, Any]
+    """In numpy, with a value for each row: `position`, `system`, `twin` and the cache's keys."""
+    centres: Points
+    values: Mapping[str, columns.Part]
+    facts: Mapping[str, Any]
+    shapes: Any
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def thinned(self, rate: float) -> "Part":
+        if rate >= self.rate:
+            return self
+        ids = self.ids if self.description.id_column else None
+        kept = sampling.drawn(ids, self.centres, rate)
+        own = kept[self.arrays["twin"] < 0]
+        return replace(
+            self,
+            rate=rate,
+            ids=self.ids.filter(kept),
+            arrays={name: array[kept] for name, array in self.arrays.items()},
+            centres=self.centres[kept],
+            values={n: replace(v, values=v.values.filter(kept)) for n, v in self.values.items()},
+            facts={name: array[own] for name, array in self.facts.items()},
+            shapes=self.shapes.filter(own),
+        )
+
+    def after(self, rows: int) -> "Part":
+        """With its rows numbered on from so many."""
+        return replace(self, arrays={**self.arrays, "position": self.arrays["position"] + rows})
+
+
+def of_rows(rows: Rows, request: Request) -> Gathered:
+    if not len(rows):
+        return Gathered()
+    chunk, first = rows.chunk, rows.chunk.row(0)
+    key = find_column(request.id_column, list(rows.columns))
+    if not (key or chunk.has_geometry):  # there is nothing to draw a sample by
+        request = replace(request, most_rows=sys.maxsize, most_bytes=sys.maxsize)
+    # The batch has at least the rows so far, so a higher draw could not stay in its sample.
+    rate = min(1, request.most_rows / max(request.rows_known, first.position + len(rows)))
+    at, in_table = rows.indices, chunk.row_keys is not None
+    if rate < request.drawn:
+        at = at[sampling.drawn(rows.columns[key] if key else None, rows.centres, rate)]
+    twins = np.full(len(at), -1) if chunk.twins is None else chunk.twins[at]
+    systems, numbers = list({**rows.by_crs, chunk.crs: None}), np.zeros(len(rows), np.int32)
+    for number, own in enumerate(rows.by_crs.values()):
+        numbers[own] = number
+    arrays = {
+        "position": np.full(len(at), -1) if in_table else first.position + at,
+        "system": numbers[at],
+        "twin": twins,
+        "shape_key": cache.shape_keys(chunk)[at],
+        **({"row_key": chunk.row_keys[at]} if in_table else {}),
+    }
+    values, is_exact = _values(chunk, at)
+    values = {n: own for n, own in values.items() if request.keeps(n.lstrip(marks.SPARE_NAME))}
+    part = Part(
+        description=Description(
+            systems=tuple(systems),
+            spherical=chunk.spherical,
+            epoch=chunk.epoch,
+            untyped=chunk.untyped,
+            is_exact=is_exact,
+            id_column=key,
+            attributes=tuple(n for n in rows.attribute_names if n not in chunk.generated_columns),
+        ),
+        rate=rate,
+        file=first.file,
+        ids=_as_ids(rows.columns[key].take(at) if key and not in_table else rows.labels(at)),
+        arrays=arrays,
+        centres=rows.centres[at],
+        values=values,
+        facts=facts.of_rows(rows, at[twins < 0]),
+        shapes=chunk.arrow_wkb.take(at[twins < 0]).cast(pa.large_binary()),
+    )
+    # Counted from the facts, so that it is the same with and without a cache.
+    size = 16 * int(rows.vertices.sum())
+    size += sum(own.values.nbytes for own in values.values()) * len(rows) // max(len(at), 1)
+    limits = {"most_rows": request.most_rows, "most_bytes": request.most_bytes}
+    whole = round(len(rows) / request.drawn), round(size / request.drawn)
+    return Gathered(rows=whole[0], size=whole[1], parts=(part,), **limits)
+
+
+def _values(chunk: Chunk, at: Indices) -> tuple[dict[str, columns.Part], bool]:
+    """As they were stored. Text that cannot be decoded can be compared, but not exported."""
+    try:
+        return columns.parts_of(chunk, at), True
+    except ConfigError:
+        return columns.parts_of(replace(chunk, originals=None), at), False
+
+
+def _as_ids(ids: Any) -> Any:
+    """Whole numbers stay, since text takes longer to make."""
+    return ids.cast(pa.int64()) if pa.types.is_signed_integer(ids.type) else meaning.as_ids(ids)
+
+
+def assembled(profile: Profile, request: Request) -> Edition:
+    gathered = profile[EDITION]
+    rate = gathered.rate_of(profile.rows)
+    parts: list[Part] = [part.thinned(rate) for part in gathered.parts]
+    fields, values, mixed = columns.joined([(len(part), part.values) for part in parts])
+    named = {name for part in parts for name in part.description.attributes}
+    key = next((part.description.id_column for part in parts if part.description.id_column), None)
+    systems = list(dict.fromkeys(crs for part in parts for crs in part.description.systems))
+    description = (parts[0].description if parts else Description()).model_copy(
+        update={
+            "rows": sum(map(len, parts)),
+            "all_rows": profile.rows,
+            "rate": rate if parts else 1,
+            "systems": tuple(systems),
+            "frame": profile.frame or next((group.crs for group in profile.groups), NO_CRS),
+            "has_geometry": profile.has_geometry,
+            "of_tiles": bool(profile.tiles),
+            "format": profile.format,
+            "is_exact": all(part.description.is_exact for part in parts),
+            "id_column": key,
+            "attributes": tuple(f.name for f in fields if f.name in named or f.name == key),
+            "mixed": tuple(mixed),
+        }
+    )
+    arrays = {COLUMN + field.name: own for field, own in zip(fields, values, strict=True)}
+    arrays |= _of_every_row(parts, systems)
+    own = _OwnRows(parts, request.cache and request.cache.edition, description, arrays)
+    if description.rate == 1 and own.array("invalid").to_numpy().sum() != profile.bad_rows:
+        arrays["reusable"] = pa.array(
+            np.zeros(description.rows, np.uint8)
+        )  # PostGIS judges otherwise
+    return Edition(description, pa.schema(fields), own.array, own.shapes)
+
+
+def _of_every_row(parts: list[Part], systems: list[Crs]) -> dict[str, Any]:
+    def joined(name: str, kind: str) -> Any:
+        return pa.array(np.concatenate([np.zeros(0, kind), *(p.arrays[name] for p in parts)]))
+
+    ids = [part.ids for part in parts]
+    kind = pa.int64() if all(own.type == pa.int64() for own in ids) else pa.large_string()
+    numbers = (
+        np.array([*map(systems.index, part.description.systems)], np.int32)[part.arrays["system"]]
+        for part in parts
+    )
+    files = [pa.repeat(pa.scalar(part.file, pa.string()), len(part)) for part in parts]
+    found = {
+        "id": pa.chunked_array([own.cast(kind) for own in ids], kind).combine_chunks(),
+        "file": pa.chunked_array(files, pa.string()).combine_chunks(),
+        "system": pa.array(np.concatenate([np.zeros(0, np.int32), *numbers])),
+        "position": joined("position", "i8"),
+        "shape_key": joined("shape_key", "u8"),
+    }
+    if parts and all("row_key" in part.arrays for part in parts):
+        found["row_key"] = joined("row_key", "u8")
+    return found
+
+
+class _OwnRows:
+    """Gives an edition's arrays. The shape and the facts of a row with a twin are the twin's."""
+
+    def __init__(
+        self, parts: list[Part], earlier: Edition | None, of: Description, arrays: dict[str, Any]
+    ) -> None:
+        self._earlier, self._description, self._arrays = earlier, of, arrays
+        self._twins = np.concatenate([np.zeros(0, np.intp), *(p.arrays["twin"] for p in parts)])
+        self._facts = [part.facts for part in parts]
+        self._shapes = [part.shapes for part in parts]
+        self._fresh = np.flatnonzero(self._twins < 0)
+
+    def array(self, name: str) -> Any:
+        if name in facts.TYPES and name not in self._arrays:
+            none = np.zeros(0, facts.TYPES[name])
+            own = np.concatenate([none, *(part[name] for part in self._facts)])
+            if self._earlier is None or len(own) == len(self._twins):
+                return pa.array(own)
+            found = self._earlier[name].take(self._twins)
+            found[self._fresh] = own
+            return pa.array(found)
+        if name == "row_key" and name not in self._arrays:
+            values = {own: self._arrays[COLUMN + own] for own in self._description.attributes}
+            return pa.array(cache.row_keys(self._arrays["shape_key"].to_numpy(), values))
+        return self._arrays.get(name)
+
+    def shapes(self, rows: Indices) -> Any:
+        twins = self._twins[rows]
+        own = columns.taken(self._shapes, self._fresh.searchsorted(rows[twins < 0]))
+        if self._earlier is None or len(own) == len(rows):
+            return own
+        both = [own, self._earlier.shapes(twins[twins >= 0])]
+        return columns.taken(both, np.argsort(np.argsort(twins >= 0, kind="stable")))

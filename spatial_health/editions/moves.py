@@ -1,0 +1,109 @@
+"""How far rows have moved, and which rows a move has turned into which.
+
+`old` and `new` are rows of two editions in one CRS. Pairs are given as places in those two.
+"""
+
+import numpy as np
+import polars as pl
+
+from spatial_health.common.hashing import Hashes
+from spatial_health.editions.edition import Edition
+from spatial_health.editions.tolerances import METRES
+from spatial_health.geo import geodesy, nearby
+from spatial_health.geo.arrays import Floats, Indices, Mask, Points
+from spatial_health.geo.ground import scale_at
+
+NEAR_METRES = 5.0
+_CLEARLY_NEARER = 10
+"""A row that is this much nearer to a new one than to any neighbour has become that one."""
+_VOTERS, _BIN_METRES, _LEAST_VOTES = 1000, 0.5, 8
+
+
+def vectors(before: Edition, after: Edition, old: Indices, new: Indices) -> Points:
+    """In metres along x and y, the short way round the world."""
+    start = before.points(old)
+    steps = after.points(new) - start
+    if after.frame.definition and (period := geodesy.period_of(after.frame)):
+        steps[:, 0] -= period * np.round(steps[:, 0] / period)
+    moving = np.flatnonzero((steps[:, 0] != 0) | (steps[:, 1] != 0))
+    steps[moving] *= scale_at(after.frame, start[moving])
+    return steps
+
+
+def _metres(before: Edition, after: Edition, old: Indices, new: Indices) -> Floats:
+    return np.asarray(np.hypot(*vectors(before, after, old, new).T))
+
+
+def are_near(before: Edition, after: Edition, old: Indices, new: Indices) -> Mask:
+    """Which of these pairs have moved by less than about their own size."""
+    found = _metres(before, after, old, new)
+    is_far = found > NEAR_METRES
+    found[is_far] -= before.reaches(old[is_far]) / 2 - NEAR_METRES
+    return np.asarray(found <= NEAR_METRES)
+
+
+def _planar(edition: Edition, *some: Points) -> list[Points]:
+    """In about metres, which is enough to tell which is nearest."""
+    scale = scale_at(edition.frame, np.median(nearby.thinned(some[0], 1000), axis=0)[None])
+    return [points * scale for points in some]
+
+
+def _placed(before: Edition, after: Edition, old: Indices, new: Indices) -> tuple[Indices, Indices]:
+    return np.flatnonzero(before.placed[old]), np.flatnonzero(after.placed[new])
+
+
+def snapped(before: Edition, after: Edition, old: Indices, new: Indices) -> Hashes:
+    """The later rows' place keys. A row takes the earlier place where only the last digits differ."""
+    keys, old, new = after.place_keys.copy(), old[before.placed[old]], new[after.placed[new]]
+    new = new[~pl.Series(keys[new]).is_in(pl.Series(before.place_keys[old]).implode()).to_numpy()]
+    if len(old) and len(new):
+        near = old[nearby.nearest(*_planar(after, after.points(new), before.points(old)))[1]]
+        is_close = _metres(before, after, near, new) <= 2 * METRES
+        keys[new[is_close]] = before.place_keys[near[is_close]]
+    return keys
+
+
+def common(
+    before: Edition, after: Edition, old: Indices, new: Indices
+) -> tuple[Indices, Indices] | None:
+    """The pairs of the one shift that takes the most rows onto a later row, if there is one."""
+    old_at, new_at = _placed(before, after, old, new)
+    if not (len(old_at) and len(new_at)):
+        return None
+    then, now = _planar(after, before.points(old[old_at]), after.points(new[new_at]))
+    tree, voters = nearby.tree_of(now), nearby.thinned(then, _VOTERS)
+    roughly = np.median(now, axis=0) - np.median(then, axis=0)
+    near = tree.query(voters + roughly, k=[*range(1, min(len(now), _VOTERS) + 1)])[1]
+    steps = (now[near] - voters[:, np.newaxis]).reshape(-1, 2)
+    bins = np.round(steps / _BIN_METRES) @ [2.0**26, 1]
+    names, votes = np.unique(bins, return_counts=True)
+    move = np.median(steps[bins == names[votes.argmax()]], axis=0)
+    tolerance = min(0.05 * np.hypot(*move), NEAR_METRES) + METRES
+
+    def landing(vector: Floats) -> tuple[Indices, Indices]:
+        metres, which = tree.query(then + vector, distance_upper_bound=tolerance)
+        hits = np.flatnonzero(metres <= tolerance)
+        hits = hits[np.argsort(metres[hits], kind="stable")]
+        hits = hits[np.unique(which[hits], return_index=True)[1]]
+        return old_at[hits], new_at[which[hits]]
+
+    # As many rows land on another by chance as do for a move at right angles.
+    found, by_chance = landing(move), len(landing(move[::-1] * [1, -1])[0])
+    least = min(_LEAST_VOTES, max(3, len(then) // 2), max(len(before), len(after)))
+    return found if len(found[0]) >= least + 3 * by_chance else None
+
+
+def short(before: Edition, after: Edition, old: Indices, new: Indices) -> tuple[Indices, Indices]:
+    """A row that was redrawn stays within about its own size, or nearer than any neighbour."""
+    old_at, new_at = _placed(before, after, old, new)
+    if not (len(old_at) and len(new_at)):
+        return old_at[:0], new_at[:0]
+    then, now = _planar(after, before.points(old[old_at]), after.points(new[new_at]))
+    which = nearby.nearest(then, now)[1]
+    is_mutual = nearby.nearest(now[which], then)[1] == np.arange(len(then))
+    old_at, new_at = old_at[is_mutual], new_at[which[is_mutual]]
+    old, new, places = old[old_at], new[new_at], before.places
+    spacing = places.around(places.of_row[old], 1)[0][:, 0] if len(places) > 1 else np.inf
+    is_close = _metres(before, after, old, new) <= spacing * before.alone(old) / _CLEARLY_NEARER
+    is_close |= are_near(before, after, old, new)
+    return old_at[is_close], new_at[is_close]

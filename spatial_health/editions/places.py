@@ -1,0 +1,143 @@
+"""Finds blocks of neighbours that changed in the same way. Ordinary edits are scattered, and form none."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from spatial_health.common.caching import cached
+from spatial_health.geo import nearby
+from spatial_health.geo.arrays import Floats, Indices, Mask, Points
+from spatial_health.geo.ground import scale_at
+from spatial_health.model.places import Crs
+
+_NEAREST = 6
+"""A place is inside a block if four fifths of this many neighbours changed as it did."""
+_LINKED = 20
+"""Two such places are of one block if one is among this many neighbours of the other."""
+_ALIKE = 0.1
+_SHUFFLES, _SHUFFLED_PLACES = 20, 100_000
+
+
+@dataclass(frozen=True)
+class Block:
+    rows: Indices
+    """Of the earlier edition."""
+    places: int
+
+
+def _in_cells(xy: Sequence[Floats], keys: Any) -> Any:
+    """Keys of places that sort near ones together. A k-d tree builds three times as fast from those."""
+    keys = keys >> np.uint64(16)
+    for byte, axis in zip((7, 6), xy, strict=True) if len(keys) else ():
+        cells = axis - axis.min()
+        cells *= 255 / max(cells.max(), 1e-9)
+        keys.view(np.uint8)[byte::8] = cells
+    return keys
+
+
+class DistinctPlaces:
+    """The distinct places of an edition's rows. Rows that share one are one piece of evidence."""
+
+    def __init__(self, frame: Crs, xy: Sequence[Floats], keys: Any) -> None:
+        self.of_row: Any = np.full(len(keys), -1, dtype=np.int32)
+        placed = ~np.isnan(xy[0])
+        if not placed.all():
+            xy, keys = [axis[placed] for axis in xy], keys[placed]
+        rows = pl.DataFrame({"key": _in_cells(xy, keys)}).with_row_index().sort("key")
+        order, is_first = rows["index"].to_numpy(), rows["key"].diff().ne_missing(0).to_numpy()
+        first, self.of_row[np.flatnonzero(placed)[order]] = order[is_first], np.cumsum(is_first) - 1
+        middle = [np.median(nearby.thinned(axis, 1000)) if len(axis) else 0.0 for axis in xy]
+        self._scale, self._points = scale_at(frame, np.array([middle])), np.empty((len(first), 2))
+        for number, axis in enumerate(xy):
+            self._points[:, number] = axis.take(first) * self._scale[0, number]
+
+    def __len__(self) -> int:
+        return len(self._points)
+
+    @cached
+    def tree(self) -> Any:
+        return nearby.tree_of(self._points)
+
+    def nearest(self, points: Points) -> tuple[Floats, Indices]:
+        """The place nearest to each point, and about how many metres away it is."""
+        return self.tree.query(points * self._scale)  # type: ignore[no-any-return]
+
+    def around(self, places: Indices, count: int) -> tuple[Floats, Indices]:
+        """The nearest other places. There must be one."""
+        ranks = [*range(2, min(count + 1, len(self)) + 1)]
+        return self.tree.query(self._points[places], k=ranks)  # type: ignore[no-any-return]
+
+    def with_any(self, rows: Indices) -> Mask:
+        found = np.zeros(len(self) + 1, dtype=bool)
+        found[self.of_row[rows]] = True
+        return found[:-1]
+
+    def blocks(self, marked: Mask, fewest: float, moves: Floats | None = None) -> list[Block]:
+        """Of the `marked` places, largest first. With `moves`, they must also have moved alike.
+
+        `fewest` is how small a block may be of interest, which in a small layer is very small.
+        """
+        if np.count_nonzero(marked) <= fewest:
+            return []
+        labels = self._labels(marked, fewest, moves)
+        if not (sizes := np.bincount(labels[labels >= 0], minlength=1)).any():
+            return []
+        of_row = np.append(labels, -1)[self.of_row]
+        large = np.argsort(-sizes, kind="stable")[: max(1, int((sizes > fewest).sum()))]
+        order = np.argsort(of_row, kind="stable")
+        edges = np.searchsorted(of_row[order], [large, large + 1]).T
+        return [Block(order[a:b], int(sizes[n])) for n, (a, b) in zip(large, edges, strict=True)]
+
+    def only(self, blocks: list[Block], rows: Indices) -> list[Block]:
+        """The blocks reduced to these rows, largest first."""
+        wanted = np.zeros(len(self.of_row), dtype=bool)
+        wanted[rows] = True
+        parts = (block.rows[wanted[block.rows]] for block in blocks)
+        found = [Block(own, len(np.unique(self.of_row[own]))) for own in parts if len(own)]
+        return sorted(found, key=lambda block: -block.places)
+
+    def by_chance(self, marked: Mask, fewest: float) -> int:
+        """The size of the largest block that forms if as many places are marked at random."""
+        chance, count = np.random.default_rng(0), int(np.count_nonzero(marked))
+        shuffles = min(_SHUFFLES, math.ceil(_SHUFFLED_PLACES / max(count, len(self) / 100, 1)))
+        labels = (self._labels(chance.permutation(marked), fewest) for _ in range(shuffles))
+        return max(int(np.bincount(some[some >= 0], minlength=1).max()) for some in labels)
+
+    def _labels(self, marked: Mask, fewest: float, moves: Floats | None = None) -> Indices:
+        """The number of each place's block, or -1."""
+        labels, own = np.full(len(self), -1), np.flatnonzero(marked)
+        if len(own) < 3:
+            return labels
+
+        def alike(places: Indices, others: Indices) -> Mask:
+            if moves is None:
+                return marked[others]
+            apart = np.linalg.norm(moves[others] - moves[places, np.newaxis], axis=2)
+            return np.asarray(
+                marked[others] & (apart <= _ALIKE * np.hypot(*moves[places].T)[:, None])
+            )
+
+        near = self.around(own, min(_NEAREST, max(2, int(fewest))))[1]
+        fellows = alike(own, near)
+        if not len(inner := own[fellows.mean(axis=1) >= 0.8]):
+            return labels
+        from scipy.sparse import coo_matrix
+        from scipy.sparse.csgraph import connected_components
+
+        number = np.full(len(self), -1)
+        number[inner] = np.arange(len(inner))
+        wider = self.around(inner, _LINKED)[1]
+        one, rank = np.nonzero(alike(inner, wider) & (number[wider] >= 0))
+        links = np.ones(len(one), dtype=bool), (one, number[wider[one, rank]])
+        labels[inner] = connected_components(coo_matrix(links, (len(inner),) * 2), directed=False)[
+            1
+        ]
+        # Those at its rim have neighbours outside it, and join by the ones inside.
+        for _ in range(2):
+            beside = np.where(fellows, labels[near], -1).max(axis=1)
+            labels[own] = np.where(labels[own] < 0, beside, labels[own])
+        return labels

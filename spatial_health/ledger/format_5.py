@@ -1,0 +1,141 @@
+"""The part of the migration to format 5 that SQL cannot do.
+
+Row summaries become kept editions that have ids and places, but no values or shapes. What was known
+by a hash that no release computes any more is from now on known by its geometries, or its id and place.
+"""
+
+import base64
+import json
+import uuid
+import zlib
+from typing import TYPE_CHECKING, Any
+
+from spatial_health.common import statements
+
+if TYPE_CHECKING:
+    from spatial_health.ledger.database import Transaction
+
+_ON_VALUES = "attributes", "rules", "links"
+_NO_CRS = {"label": "no CRS"}
+
+
+def upgrade(sql: "Transaction") -> None:
+    kept = set()
+    for own in sql("format_5_summaries"):
+        row = sql.one("format_5_summary", **vars(own))
+        seed = row.baseline and json.loads(row.baseline)["seed"]
+        if profile := seed["profile"] if seed else row.profile and json.loads(row.profile):
+            _keep(sql, own, row, profile["states"])
+            kept.add((own.dataset, own.layer, own.run_id))
+    for row in sql("format_5_profiles"):
+        profile = _without_summaries(
+            json.loads(row.profile), (row.dataset, row.layer, row.run_id) in kept
+        )
+        sql(
+            "profile_save",
+            id=row.run_id,
+            dataset=row.dataset,
+            layer=row.layer,
+            profile=json.dumps(profile),
+        )
+    for row in sql("baseline_get", dataset=""):
+        if seed := json.loads(row.baseline)["seed"]:
+            seed["profile"] = _without_summaries(seed["profile"], (row.dataset, "", 0) in kept)
+        sql("baseline_save", dataset=row.dataset, baseline=json.dumps({"seed": seed}))
+    for row in sql("format_5_held"):
+        if _is_of_files(json.loads(row.report)):
+            sql("format_5_forget_content", id=row.id)
+    for row in sql("format_5_exceptions"):
+        key = _key(row.check_name, row.row_key, json.loads(row.offender))
+        sql("format_5_exception_save", id=row.id, key=key)
+    for row in sql("format_5_offending"):
+        listed = json.loads(row.listed)
+        for own in listed.get("rows", ()):
+            own["key"] = _key(own["check"], own["key"], own["offender"])
+        sql("offending_save", id=row.run_id, dataset=row.dataset, listed=json.dumps(listed))
+    sql("format_5_drop")
+
+
+def _without_summaries(profile: dict[str, Any], has_edition: bool) -> dict[str, Any]:
+    """The statistics go too, since they have the commonest values."""
+    states = {n: s for n, s in profile["states"].items() if n not in ("summaries", "statistics")}
+    return {"states": states | ({"edition": {}} if has_edition else {})}
+
+
+def _is_of_files(report: dict[str, Any]) -> bool:
+    """The checksum of a table or of tiles is still what it was."""
+    layers = [own["profile"]["states"] for own in (report.get("layers") or {"": report}).values()]
+    return not all(
+        own.get("stored", {}).get("format") == "postgis"
+        or own.get("counts", {}).get("types", {}).keys() & {"Raster", "PointCloud"}
+        for own in layers
+    )
+
+
+def _key(check: str, key: str, offender: dict[str, Any]) -> str:
+    prefix, colon, _ = key.rpartition(":")
+    is_unnamed = (offender.get("id") or "row ").startswith("row ") and not offender.get("location")
+    if not (colon or check in _ON_VALUES or is_unnamed):
+        return key
+    return f"{prefix}{colon}at {json.dumps([offender.get('id'), offender.get('location')])}"
+
+
+def _keep(sql: "Transaction", run: Any, row: Any, states: dict[str, Any]) -> None:
+    import numpy as np
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    old = pq.ParquetFile(pa.BufferReader(row.summary)).read()
+    x, y, reach, vertices, parts = (
+        old[n].to_numpy() for n in ("x", "y", "reach", "vertices", "parts")
+    )
+    half, none = reach.astype(float) / 2**0.5, np.zeros(len(old), np.uint8)
+    groups = states.get("places", {}).get("groups", [])
+    systems = [group["crs"] for group in groups] or [_NO_CRS]
+    numbers = np.array([zlib.crc32(crs["label"].encode(errors="replace")) for crs in systems])
+    arrays = {
+        name: old[name] for name in ("id", "position", "vertices", "parts", "height", "decimals")
+    }
+    arrays |= {
+        "file": old["file"].cast(pa.string()),
+        "system": (old["crs"].to_numpy()[:, None] == numbers).argmax(axis=1).astype(np.int32),
+        **dict.fromkeys(("shape_key", "row_key"), none.astype(np.uint64)),
+        **{"xmin": x - half, "ymin": y - half, "xmax": x + half, "ymax": y + half},
+        "size": old["size"].cast(pa.float64()),
+        "code": np.where(vertices > 0, old["dimension"].to_numpy() + 1, 7 * ~np.isnan(x)).astype(
+            np.uint8
+        ),
+        "direction": old["direction"].to_numpy() * (parts == 1),  # it was that of the first part
+        "holes": none.astype(np.uint32),
+        **dict.fromkeys(("invalid", "reusable"), none),
+    }
+    pq.write_table(pa.table(arrays), piece := pa.BufferOutputStream(), compression="zstd")
+    tiles, stored = states.get("tiles", {}).get("tiles", []), states.get("stored", {})
+    placed = (
+        group["crs"] for group in groups if group["crs"].get("definition") and group.get("extent")
+    )
+    description = {
+        "rows": len(old),
+        "all_rows": len(tiles) or states["counts"]["features"],
+        "rate": row.rate,
+        "systems": systems,
+        "frame": next(placed, systems[0]),
+        "has_geometry": stored.get("has_geometry", True),
+        "has_shapes": False,
+        "of_tiles": bool(tiles),
+        "format": stored.get("format"),
+        "id_column": states["summaries"].get("id_column"),
+        "attributes": [
+            n.removeprefix("column ") for n in old.column_names if n.startswith("column ")
+        ],
+    }
+    if not (existing := sql.one(f"editions/{sql.dialect}_exists")).has_tables:
+        if not existing.has_schema:
+            sql("editions/postgres_create_schema")
+        sql.script(statements.read("editions/create"))
+        if sql.dialect == "postgres":
+            sql("editions/postgres_seal")
+    schema = base64.b64encode(pa.schema([]).serialize()).decode()
+    header, own = json.dumps({"description": description, "arrow_schema": schema}), uuid.uuid4().hex
+    sql("editions/save", id=own, **vars(run), part="", parent_id=None, format=1, header=header)
+    sql("editions/piece_save", id=own, name="rows", parquet=piece.getvalue().to_pybytes())

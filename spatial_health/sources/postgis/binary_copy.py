@@ -1,0 +1,69 @@
+"""Turns what `COPY ... (FORMAT binary)` sends into Arrow columns, without a loop over the rows."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from spatial_health.common.buffers import pieces
+
+NUMBERS = {"bool": "?", "int2": "i2", "int4": "i4", "int8": "i8", "float4": "f4", "float8": "f8"}
+"""These types and `bytea` are sent as they are, and all others as text."""
+FROM_TEXT = {
+    "date": pa.date32(),
+    "timestamp": pa.timestamp("us"),
+    "timestamptz": pa.timestamp("us", "UTC"),
+    "numeric": None,
+}
+_SIGNATURE, _HEADER_BYTES, _WIDEST = b"PGCOPY", 19, 8
+
+
+def columns_of(block: bytearray, lengths: Sequence[int], types: Sequence[str]) -> list[Any]:
+    """`block` has whole rows of these `lengths`, with the header and the trailer if they came."""
+    at = np.cumsum([0, *lengths[:-1]])
+    at[0] = _HEADER_BYTES * block.startswith(_SIGNATURE)
+    data = np.frombuffer(block + bytes(_WIDEST), np.uint8)
+    at = at[pieces(data, at, 2).view(">i2")[:, 0] > 0] + 2
+    found = []
+    for kind in types:
+        sizes = pieces(data, at, 4).view(">i4")[:, 0].astype(np.int64)
+        start, at = at + 4, at + 4 + np.maximum(sizes, 0)
+        if layout := NUMBERS.get(kind):
+            own = pieces(data, start, np.dtype(layout).itemsize).view(f">{layout}")[:, 0]
+            found.append(pa.array(own.astype(layout), mask=sizes < 0))
+            continue
+        # Every second value of this array is one of the column, and the others lie between.
+        edges = pa.py_buffer(np.append(np.column_stack([start, at]), at[-1:] if len(at) else 0))
+        both = pa.Array.from_buffers(
+            pa.large_binary(), 2 * len(at), [None, edges, pa.py_buffer(data)]
+        )
+        own = both.take(pa.array(2 * np.arange(len(at)), mask=sizes < 0))
+        found.append(own if kind == "bytea" else _typed(_decoded(own), kind))
+    return found
+
+
+def _decoded(column: Any) -> Any:
+    """A database without an encoding may have any bytes in its text."""
+    try:
+        return column.cast(pa.string())
+    except pa.ArrowInvalid:
+        texts = (
+            v if v is None else v.decode(errors="backslashreplace") for v in column.to_pylist()
+        )
+        return pa.array(texts, pa.string())
+
+
+def _typed(texts: Any, kind: str) -> Any:
+    """It stays text if Arrow has no such value, as for `infinity`."""
+    with suppress(pa.ArrowException, ValueError):
+        return texts.cast(FROM_TEXT[kind] or _decimal_for(texts)) if kind in FROM_TEXT else texts
+    return texts
+
+
+def _decimal_for(texts: Any) -> Any:
+    parts = pc.extract_regex(texts, r"^-?(?P<whole>\d*)\.?(?P<fraction>\d*)")
+    whole, scale = (pc.max(pc.binary_length(own)).as_py() or 0 for own in parts.flatten())
+    return (pa.decimal128 if whole + scale <= 38 else pa.decimal256)(max(whole + scale, 1), scale)

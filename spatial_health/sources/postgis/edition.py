@@ -1,0 +1,235 @@
+"""Measures a table and fetches its edition. Of the rows that the cache has, only the keys are sent,
+and PostGIS does not judge them again."""
+
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+
+from spatial_health.common.names import find_column
+from spatial_health.common.parallel import on_all_cores
+from spatial_health.common.statements import Template
+from spatial_health.editions import sampling
+from spatial_health.editions.edition import COLUMN, Edition
+from spatial_health.editions.measure import EDITION
+from spatial_health.geo.arrays import Indices
+from spatial_health.geo.chunk import Chunk
+from spatial_health.measures.base import Column, Request
+from spatial_health.measures.checksum import CHECKSUM
+from spatial_health.measures.columns import COLUMNS, MOST_TABLE_COLUMNS
+from spatial_health.measures.counts import COUNTS
+from spatial_health.measures.faults import FAULTS
+from spatial_health.measures.places import PLACES, needs_framing
+from spatial_health.model.places import LARGEST_CENTRE, Crs
+from spatial_health.model.profile import Profile, merge_profiles
+from spatial_health.model.rows import Row
+from spatial_health.sources import CHUNK_BYTES, MAX_CHUNK_ROWS
+from spatial_health.sources.postgis import binary_copy, keys
+from spatial_health.sources.postgis.selection import Selection, id_text
+
+if TYPE_CHECKING:
+    from spatial_health.sources.postgis.source import TableSource
+
+_OF_SHAPES, _OF_VALUES = (COUNTS, FAULTS, PLACES), (COLUMNS, CHECKSUM)
+_MOST_MISSES = 0.25
+"""If the cache lacks more of the rows, listing them for the server takes longer than it saves."""
+_INTEGERS = "int2", "int4", "int8"
+Scan = Callable[[Selection, Request], Profile]
+
+
+class EditionReader:
+    def __init__(self, source: "TableSource", request: Request, scan: Scan) -> None:
+        self._source, self._request, self._scan = source, request, scan
+        self._selection, self._table = source.selection, source.table()
+        by_name = {column.name: column for column in self._table.columns}
+        self._key = by_name.get(find_column(request.id_column, list(by_name)) or "")
+        kept = (own for own in self._table.columns[:MOST_TABLE_COLUMNS] if request.keeps(own.name))
+        self._columns = list(dict.fromkeys([*kept, *filter(None, [self._key])]))
+        self._id, self._id_type = self._row_id()
+        self._of_keys = keys.variables(self._table, self._columns, self._id)
+
+    def _row_id(self) -> tuple[str, str]:
+        relation = self._selection.relation
+        names = [self._key.name] if self._key else relation.id_columns(self._selection.id_column)
+        if len(names) == 1 and (kind := relation.columns[names[0]].type) in _INTEGERS:
+            return self._selection.column(names[0]).sql, kind
+        return id_text(self._key) if self._key else "(:row_id)::text", "text"
+
+    def measure(self) -> Profile:
+        if cached := self._with_cache():
+            return cached
+        profile = self._scan(self._selection, self._only(lambda own: own is not EDITION))
+        request = replace(self._request, rows_known=profile.features, cache=None)
+        has_draws = self._key or self._selection.geometry_column
+        rate = min(1, request.most_rows / max(profile.features, 1)) if has_draws else 1
+        return profile.merge(self._fetched(self._selection, request, rate, None))
+
+    def _only(self, is_wanted: Callable[[Any], bool]) -> Request:
+        return replace(self._request, measures=tuple(filter(is_wanted, self._request.measures)))
+
+    def _may_use(self, earlier: Edition) -> bool:
+        """Not one of another engine or CRS, nor a column that stayed text for want of a type."""
+        frame, wanted, types = earlier.frame, self._request.frame, earlier.schema
+        if earlier.description.format != "postgis" or earlier.rate < 1 or not earlier.has_geometry:
+            return False
+        typed = (own.name for own in self._columns if own.type in binary_copy.FROM_TEXT)
+        return (
+            all(
+                crs.srid is None or crs == self._table.crs_of(crs.srid)
+                for crs in earlier.description.systems
+            )
+            and all(
+                not (wanted and needs_framing(crs, wanted)) for crs in earlier.description.systems
+            )
+            and bool(frame.definition)
+            and not any(
+                name in types.names and types.field(name).type == pa.string() for name in typed
+            )
+        )
+
+    def _with_cache(self) -> Profile | None:
+        request, cache = self._request, self._request.cache
+        if not (cache and self._selection.geometry_column and self._may_use(cache.edition)):
+            return None
+        summed = self._only(_OF_VALUES.__contains__).measures
+        arguments = self._selection, self._table, self._of_keys, summed, request.most_rows
+        if not (found := keys.read(self._source.session, *arguments)):
+            return None
+        twins = cache.whole_twins(found.of("row"))
+        is_new_shape = twins < 0
+        is_new_shape[twins < 0] = cache.twins(found.of("shape")[twins < 0]) < 0
+        if is_new_shape.mean() > _MOST_MISSES:
+            return None
+        profile = self._scan(
+            found.narrowed("shape", is_new_shape), self._only(_OF_SHAPES.__contains__)
+        )
+        if (
+            others := self._only(lambda own: own not in (EDITION, *_OF_SHAPES, *_OF_VALUES))
+        ).measures:
+            profile = profile.merge(self._scan(self._selection, others))
+        missing, new_shapes = found.narrowed("row", twins < 0), found.rows["shape"][is_new_shape]
+        if (twins < 0).mean() > _MOST_MISSES:  # as when each load fills a column anew
+            missing, twins = self._selection, twins[:0]
+        of_known = self._only(lambda own: own in (EDITION, *_OF_SHAPES))
+        rows = np.sort(twins[twins >= 0])
+        known = on_all_cores(of_known.of_chunk, self._cached_chunks(cache.edition, rows))
+        profile = merge_profiles([found.profile, profile, *known])
+        profile = profile.merge(self._fetched(missing, request, 1, new_shapes.tolist()))
+        # A view may give other rows each time.
+        return profile if profile.features == profile[EDITION].rows == len(found.rows) else None
+
+    def _cached_chunks(self, earlier: Edition, rows: Indices) -> Iterator[Chunk]:
+        systems = earlier["system"][rows]
+        for number, crs in enumerate(earlier.description.systems):
+            own = rows[systems == number]
+            for at in np.array_split(own, len(own) // MAX_CHUNK_ROWS + 1) if len(own) else ():
+                at = at[_first_in_front(earlier.array("id").take(at))]
+                arrays = [earlier.array(name).take(at) for name in ("shape_key", "row_key", "id")]
+                values = [earlier.array(COLUMN + column.name).take(at) for column in self._columns]
+                yield replace(
+                    self._chunk(crs, pa.nulls(len(at), pa.large_binary()), arrays, values), twins=at
+                )
+
+    def _chunk(self, crs: Crs, shapes: Any, keys_and_ids: list[Any], values: list[Any]) -> Chunk:
+        shape_keys, row_keys, ids = keys_and_ids
+        return Chunk(
+            shapes=shapes,
+            row=lambda i: Row(id=None if (own := ids[i].as_py()) is None else str(own)),
+            ids=lambda: ids,
+            crs=crs,
+            spherical=self._selection.spherical,
+            attributes=pa.record_batch(values, [column.name for column in self._columns]),
+            has_geometry=bool(self._selection.geometry_column),
+            generated_columns=tuple(column.name for column in self._columns if column.generated),
+            shape_keys=shape_keys.to_numpy().view(np.uint64),
+            row_keys=row_keys.to_numpy().view(np.uint64),
+        )
+
+    def _fetched(
+        self, selection: Selection, request: Request, rate: float, new_shapes: list[int] | None
+    ) -> Profile:
+        """With a list of keys in `new_shapes`, the cache has all other shapes."""
+        session, done = self._source.session, 0
+        server_encoding = session.connection.info.parameter_status("server_encoding")
+        is_new = "true" if new_shapes is None else "shape_key = ANY (:'new_shapes'::bigint[])"
+        variables = (
+            selection.variables
+            | self._of_keys
+            | {
+                "id": Template(self._id),
+                "values": Template(
+                    "".join(f", {_value(c)} AS value_{n}" for n, c in enumerate(self._columns))
+                ),
+                "names": Template("".join(f", value_{n}" for n in range(len(self._columns)))),
+                "is_new_shape": Template(is_new),
+                "new_shapes": keys.as_array(new_shapes or ()),
+                "is_drawn": Template("true" if rate == 1 else ":draw < :'highest_draw'::float8"),
+                "draw": Template.of_file("postgis/facts/draw"),
+                "highest_draw": rate * sampling.PRIME,
+                "key": Template(id_text(self._key) if self._key else "NULL::text"),
+                "prime": sampling.PRIME,
+                "digits": sampling.DIGITS,
+                "largest_centre": LARGEST_CENTRE,
+                "cells": sampling.CELLS_IN_A_UNIT,
+                "offset": sampling.CELL_OFFSET,
+                "spread": sampling.CELL_SPREAD,
+                # A database without an encoding may have any bytes in its text.
+                "encoding": "SQL_ASCII" if server_encoding == "SQL_ASCII" else "UTF8",
+            }
+        )
+        profile = replace(request, measures=(EDITION,)).of_nothing()
+        with closing(session.copy("edition", CHUNK_BYTES, **variables)) as blocks:
+            for part in on_all_cores(partial(self._measured, request, rate), blocks):
+                profile, done = profile.merge(part), done + part[EDITION].rows
+                self._source.progress(
+                    self._source.label, done, round(request.rows_known * rate) or None
+                )
+        return profile
+
+    def _measured(
+        self, request: Request, rate: float, block: tuple[bytearray, list[int]]
+    ) -> Profile:
+        types = ["int8", "int8", "int4", "bytea", self._id_type, *(c.type for c in self._columns)]
+        shape_keys, row_keys, srids, shapes, ids, *values = binary_copy.columns_of(*block, types)
+        found, srids = replace(request, measures=(EDITION,)).of_nothing(), srids.to_numpy()
+        twins = np.full(len(srids), -1)
+        if request.cache:
+            twins = request.cache.twins(shape_keys.to_numpy().view(np.uint64))
+        for srid, is_known in sorted({*zip(srids.tolist(), (twins >= 0).tolist(), strict=True)}):
+            at = np.flatnonzero((srids == srid) & ((twins >= 0) == is_known))
+            at = at[_first_in_front(ids.take(at))] if is_known else at
+            arrays = [own.take(at) for own in (shape_keys, row_keys, ids)]
+            chunk = self._chunk(
+                self._table.crs_of(srid), shapes.take(at), arrays, [v.take(at) for v in values]
+            )
+            # The scan has measured the shapes that the cache lacks.
+            measures = (
+                own
+                for own in request.measures
+                if own is EDITION or (is_known and own in _OF_SHAPES)
+            )
+            own = replace(request, measures=tuple(measures), drawn=rate)
+            found = found.merge(own.of_chunk(replace(chunk, twins=twins[at])))
+        return found
+
+
+def _value(column: Column) -> str:
+    is_native = column.type in (*binary_copy.NUMBERS, "bytea")
+    return (
+        column.sql
+        if is_native
+        else f"({column.stable if column.type == 'money' else column.in_utc})::text"
+    )
+
+
+def _first_in_front(ids: Any) -> Indices:
+    """An order of the rows that starts with the one which a scan would name first."""
+    own, order = pl.Series(ids), np.arange(len(ids))
+    first = (own.str.pad_start(20) if own.dtype == pl.String else own).arg_min() or 0
+    order[[0, first]] = first, 0
+    return order

@@ -1,0 +1,113 @@
+"""The cache's keys of a table's rows. PostgreSQL works them out, so that only they need to be sent."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from spatial_health.common import hashing
+from spatial_health.common.quoting import sql_quoted
+from spatial_health.common.statements import Template
+from spatial_health.geo.arrays import Mask
+from spatial_health.measures.base import Column, Measure, Table
+from spatial_health.model.profile import Profile
+from spatial_health.sources.postgis.connection import Session
+from spatial_health.sources.postgis.selection import Selection
+
+_HASHES = {
+    **dict.fromkeys(("int2", "int4"), "hashint4extended({}, {})"),
+    **dict.fromkeys(("float4", "float8"), "hashfloat8extended({}, {})"),
+    **dict.fromkeys(("timestamp", "timestamptz"), "timestamp_hash_extended({}, {})"),
+}
+_OF_TEXT = 'hashtextextended({}::text COLLATE "C", {})'
+_LAYOUT = [("shape", ">i8"), ("row", ">i8"), ("page", ">u4"), ("slot", ">u2")]
+
+
+def variables(table: Table, columns: Sequence[Column], row_id: str) -> dict[str, object]:
+    """`row_id` is SQL. A key covers the names and the types too, and how the shapes are read."""
+
+    def term(value: str, name: str, kind: str) -> str:
+        seed = hashing.of_name(f"{name} {kind}")
+        return f"coalesce({_HASHES.get(kind, _OF_TEXT).format(value, seed)}, {seed})"
+
+    terms = [term(column.stable, column.name, column.type) for column in columns]
+    if row_id not in [column.sql for column in columns]:
+        terms.append(term(row_id, "", "text"))
+    reading = 2 * table.assume_srid + table.spherical + 1
+    return {
+        "shape_key": Template(f"hash_array_extended(ARRAY[:geometry::bytea], {reading})"),
+        "values_key": Template(f"({' # '.join(terms)})"),
+        "row_key": Template("shape_key # values_key"),
+    }
+
+
+@dataclass(frozen=True)
+class Keys:
+    """Of every row of a selection."""
+
+    rows: Any
+    """A numpy array of `_LAYOUT`."""
+    selection: Selection
+    variables: dict[str, object]
+    profile: Profile
+    """Of the measures that were summed up on the way."""
+
+    def of(self, kind: str) -> hashing.Hashes:
+        return np.asarray(self.rows[kind].astype(np.int64).view(np.uint64))
+
+    def narrowed(self, kind: str, rows: Mask) -> Selection:
+        """To these rows. They must be all that have their keys of this kind, `shape` or `row`."""
+        key = ":shape_key" if kind == "shape" else "(:shape_key # :values_key)"
+        only, own = f"{key} = ANY (:'narrowed_keys'::bigint[])", self.rows[rows]
+        more = self.variables | {"narrowed_keys": as_array(own[kind].tolist())}
+        if _has_addresses(self.selection):  # which spare a second scan
+            only = f"ctid = ANY (:'addresses'::tid[]) AND {only}"
+            more["addresses"] = as_array(
+                [f'"({p},{s})"' for p, s in own[["page", "slot"]].tolist()]
+            )
+        return replace(self.selection, narrowing=(only, more))
+
+
+def as_array(values: Sequence[object]) -> str:
+    return "{" + ",".join(map(str, values)) + "}"
+
+
+def _has_addresses(selection: Selection) -> bool:
+    relation = selection.relation
+    return (
+        relation.kind in "rmp" and "ctid" in relation.columns and relation.columns["ctid"].readable
+    )
+
+
+def read(
+    session: Session,
+    selection: Selection,
+    table: Table,
+    of_keys: dict[str, object],
+    measures: Sequence[Measure[Any]],
+    most_rows: int,
+) -> Keys | None:
+    """`measures` have only facts and sums. None if there are too many rows, or ones that PostGIS
+    cannot judge."""
+    queries = [measure.query(table) for measure in measures]
+    facts = {name: fact for query in queries for name, fact in query.facts.items()}
+    sums = {name: value for query in queries for name, value in query.sums.items()}
+    (found,) = session.fetch(
+        "keys",
+        **selection.variables | of_keys,
+        address=Template(
+            "tidsend(ctid)" if _has_addresses(selection) else "'\\x000000000000'::bytea"
+        ),
+        facts=Template(
+            "".join(f", {fact} AS {sql_quoted(n, chr(34))}" for n, fact in facts.items())
+        ),
+        sums=Template(", ".join(f"sum({value})::text" for value in sums.values()) or "NULL"),
+        most_rows=most_rows + 1,
+    )
+    if found.undecided or not 0 < found.features <= most_rows:
+        return None
+    totals = (own and int(own) for own in found.sums)
+    group = {"features": found.features, **dict(zip(sums, totals, strict=False))}
+    profile = Profile(states={own.name: own.of_groups([group], table) for own in measures})
+    return Keys(np.frombuffer(found.keys, _LAYOUT), selection, of_keys, profile)

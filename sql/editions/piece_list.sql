@@ -1,1 +1,0 @@
-SELECT name, parquet FROM spatial_health_editions.pieces WHERE run_id = :'run_id' AND layer = :'layer'

@@ -1,0 +1,1 @@
+UPDATE decisions SET once = 1 WHERE id = :'id'

@@ -1,0 +1,1 @@
+SELECT once FROM decisions WHERE id = :'id'

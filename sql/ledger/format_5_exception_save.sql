@@ -1,0 +1,1 @@
+UPDATE exceptions SET row_key = :'key' WHERE id = :'id'

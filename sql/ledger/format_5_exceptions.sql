@@ -1,0 +1,1 @@
+SELECT id, check_name, row_key, offender FROM exceptions

@@ -1,0 +1,1 @@
+UPDATE runs SET content = NULL WHERE id = :'id'

@@ -1,0 +1,1 @@
+SELECT run_id, dataset, listed FROM offending_rows

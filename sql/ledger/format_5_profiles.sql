@@ -1,0 +1,1 @@
+SELECT run_id, dataset, layer, profile FROM layer_profiles

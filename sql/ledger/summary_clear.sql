@@ -1,1 +1,0 @@
-DELETE FROM layer_summaries WHERE dataset = :'dataset'

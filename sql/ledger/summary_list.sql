@@ -1,1 +1,0 @@
-SELECT run_id, layer, row_count FROM layer_summaries WHERE dataset = :'dataset' AND layer IN (:'layer', :'earlier') AND run_id > 0

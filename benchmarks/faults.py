@@ -149,7 +149,9 @@ def _more_rows(it):
     """Four times as many, none of them a copy."""
     copies = []
     for number in range(4):
-        copy = it.transformed(it.placed, lambda xy: xy + it.chance.normal(0, 20 * METRE, xy.shape))
+        steps = it.chance.normal(0, 20 * METRE, (len(it.placed), 2))
+        steps = np.repeat(steps, shapely.get_num_coordinates(it.shapes[it.placed]), axis=0)
+        copy = it.transformed(it.placed, lambda xy, steps=steps: xy + steps)
         copies.append(copy.assign(**{it.key: copy[it.key] + number * 10**10}) if it.key else copy)
     return pd.concat(copies)
 

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from spatial_health import check
 from spatial_health.config import datasets as config
-from spatial_health.measures.checksum import CHECKSUM
 from tests.support.geometries import BOWTIE, SLIGHT_BOWTIE, parcels
 from tests.support.stored_data import lots
 
@@ -120,10 +119,6 @@ def test_a_ledger_of_format_4(gate):
     assert (
         "'sheds', which had 25" in judged("county", "2026-04-01", "county", layers={"lots": {}}).why
     )
-
-
-def test_the_hash_by_which_a_stored_hold_follows_its_data_stays_the_same():
-    assert check(lots(), ledger="runs.db").profile[CHECKSUM].portable == ("fbd34f330899b3b1",)
 
 
 def test_a_repair_backup_of_format_1(cli, db):

@@ -22,6 +22,7 @@ from spatial_health.model.report import CauseKind
 
 _RESURVEY_METERS = 20
 """A new survey may move a street's rows this far."""
+_LIMITS_ON_LOSSES = "max_rows_lost_ratio", "count_tolerance"
 _LIMITS_ON_MOVES = {
     f"max_{name}_ratio" for name in ("moved", "region_moved", "jumped", "ids_swapped")
 }
@@ -140,6 +141,8 @@ def _of_group(
     event: Indices,
     block: where.Group | None,
     tell: Callable[[where.Group, str], Told],
+    *,
+    describes: bool = True,
     **more: Any,
 ) -> Number:
     """The share of the earlier rows in the largest group that has the event. `tell` is given that
@@ -147,7 +150,7 @@ def _of_group(
     assert evidence.changes is not None
     before = evidence.changes.before
     min_rows = limits.min_rows(name, len(before), evidence.thresholds)
-    described = where.find(before, event, None, None, min_rows)
+    described = where.find(before, event, None, None, min_rows) if describes else None
     group = max(filter(None, (block, described)), key=len, default=None)
 
     def told(typical: float) -> Told:
@@ -169,6 +172,8 @@ def _missing(evidence: Evidence, changes: Changes, block: where.Group | None) ->
         changes.lost,
         block,
         tell,
+        # A user who allows some loss has allowed it for the last rows of a file too.
+        describes=not evidence.thresholds.keys() & _LIMITS_ON_LOSSES,
         kind="region_missing" if block else "rows_missing",
         advice="Look for a file, a page, a district or a kind of row that is missing from the batch.",
     )
@@ -239,10 +244,7 @@ def _losses(evidence: Evidence, changes: Changes) -> Iterator[Number]:
     noise, swing = count_noise(evidence, lower=True)
     advice = "Look for a load that stopped early, or a limit on the rows of a reply."
     # A user who allows some loss has allowed it for both of these.
-    given = (
-        name for name in ("max_rows_lost_ratio", "count_tolerance") if name in evidence.thresholds
-    )
-    threshold = next(given, None)
+    threshold = next((name for name in _LIMITS_ON_LOSSES if name in evidence.thresholds), None)
     allowed = evidence.thresholds.get(threshold or "", 0)
     yield Number(
         name="rows_lost_ratio",

@@ -21,6 +21,7 @@ from spatial_health.geo.crs import horizontal
 from spatial_health.model.report import CauseKind
 
 _HEIGHTS = "Look for an export in two dimensions, or for heights in another unit."
+_FEW_ROWS = 10
 _RESCALED = 2
 """A height that changes by this factor, and by a metre, is no new survey of the same thing."""
 
@@ -219,11 +220,21 @@ def _totals(changes: Changes, plain: Mask) -> Iterator[Number]:
         for e, at in ((before, old), (after, new))
     )
     if then:
+        # One row that is redrawn is no fault of a program, however large it is.
+        largest = float(np.subtract(*changes.of_pairs("size"))[plain].max(initial=0)) * (
+            changes.paired > _FEW_ROWS
+        )
         what = "area" if dimension == 2 else "length"
         says = f"the rows that stayed have {percent(now / then)} of their {what}"
         advice = "Look for geometries that were clipped, or have lost some of their parts."
         yield number(
-            "size_lost_ratio", 1 - now / then, "size", says, "smaller", "size_changed", advice
+            "size_lost_ratio",
+            1 - (now + largest) / then,
+            "size",
+            says,
+            "smaller",
+            "size_changed",
+            advice,
         )
         advice = "Look for geometries that were buffered, or replaced by their boxes."
         yield number(

@@ -37,11 +37,13 @@ def share_number(
     advice: str,
     *,
     excess: bool = False,
+    cluster: float = 1,
 ) -> Number:
     """A share of the rows that good data has too. `tell` is given what the share was before.
 
     A feed has a usual level of it. In a snapshot it is judged by how far it has risen, so the
     reference's level is always allowed. With `excess`, the metric is that rise, and not the share.
+    `cluster` is how many of these rows come together.
     """
     changes, batch = evidence.changes, evidence.edition
     rows, share = len(batch), count(batch) / len(batch)
@@ -51,7 +53,11 @@ def share_number(
         return number(value=share, shown=as_it_is, holds=is_known, tell=tell)
     if not changes:
         return number(
-            value=share, level=limits.SHARE, shown=None if excess else as_it_is, tell=tell
+            value=share,
+            rows=max(1, round(rows / cluster)),
+            level=limits.SHARE,
+            shown=None if excess else as_it_is,
+            tell=tell,
         )
     earlier, fresh = (
         count(changes.before),

@@ -46,6 +46,9 @@ class Limits(Thresholds):
     max_tile_one_value_ratio: float | None = learned(
         "tiles: share of the varied values that may turn into one value, such as 0", _METRIC
     )
+    max_tile_class_new_ratio: float | None = learned(
+        "tiles: share of a raster that may have classes between its earlier ones", _METRIC
+    )
     max_tile_class_lost_ratio: float | None = learned(
         "tiles: share of a class that may be lost", _METRIC
     )

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cache, partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from spatial_health.checks.base import Check, Finding, Thresholds
 from spatial_health.checks.comparing import rows_of, share_number
@@ -13,6 +13,9 @@ from spatial_health.common.wording import percent
 from spatial_health.editions.measure import EDITION, edition_of
 from spatial_health.measures.counts import COUNTS
 from spatial_health.model.report import CauseKind
+
+if TYPE_CHECKING:
+    from spatial_health.editions.edition import Edition
 
 _TWICE = "Look for a load that ran twice, or for paging without a fixed order."
 # By name: what the rows are, an offender's reason, and the cause.
@@ -90,12 +93,20 @@ def _numbers(evidence: Evidence) -> Iterator[Number]:
 
     batch, changes = evidence.edition, evidence.changes
     stack = repeats.fastest_growing_stack(batch, changes.before if changes else None)
-    finders: dict[str, Callable[[Any], Any]] = {
-        "repeated_rows_ratio": repeats.copies,
-        "repeated_ids_ratio": repeats.of_ids,
-        "missing_ids_ratio": repeats.without_id,
-    }
-    if evidence.batch.has_geometry:
+
+    found_key = changes.pairs_of.get(changes.key or "") if changes and not batch.id_column else None
+
+    def keyed(edition: "Edition") -> "Edition":
+        """By the key that the comparison has found, if none is set."""
+        if not found_key:
+            return edition
+        return edition.keyed_by(found_key.name if edition is batch else found_key.earlier_name)
+
+    finders: dict[str, Callable[[Any], Any]] = {"repeated_rows_ratio": repeats.copies}
+    if batch.id_column or found_key:
+        finders["repeated_ids_ratio"] = lambda edition: repeats.of_ids(keyed(edition))
+        finders["missing_ids_ratio"] = lambda edition: repeats.without_id(keyed(edition))
+    if batch.has_geometry:
         finders["stacked_ratio"] = partial(repeats.at_place, stack)
         finders["repeated_locations_ratio"] = repeats.of_geometries
 
@@ -104,21 +115,26 @@ def _numbers(evidence: Evidence) -> Iterator[Number]:
         rows = named = finders[name](batch)
         spared = []
         if name == "repeated_ids_ratio":
-            named = repeats.sharing_ids(batch, evidence.changed(rows))
+            named = repeats.sharing_ids(keyed(batch), evidence.changed(rows))
         elif name != "stacked_ratio":
             named = evidence.changed(rows)
         elif {*rows[1:].tolist()} <= {*repeats.copies(batch).tolist()}:
             named, spared = rows[1:], [Named(batch, rows[:1], reason)]  # one exact copy may stay
         message = f"{rows_of(batch, len(rows))} {says.format(where=batch.where(rows[:1]))}"
+        message += f" in {found_key.name}" if found_key and "_ids_" in name else ""
         message += f", against {percent(before)} before" * bool(before)
-        reason = reason.replace("{id}", batch.id_column or "")
+        reason = reason.replace("{id}", keyed(batch).id_column or "")
         return Told(message, [Named(batch, named, reason, left_out=True), *spared])
 
     for name, find in finders.items():
-        if batch.id_column or "_ids_" not in name:
-            count = cache(lambda edition, find=find: len(find(edition)))
-            cause = _WORDING[name][2:]
-            yield share_number(evidence, name, "", count, partial(tell, name), *cause)
+        count = cache(lambda edition, find=find: len(find(edition)))
+        part = "found" if found_key and "_ids_" in name else ""
+        is_of_events = not changes and find in (repeats.copies, repeats.of_geometries)
+        cluster = repeats.cluster_size(batch, find(batch)) if is_of_events else 1
+        cause = _WORDING[name][2:]
+        yield share_number(
+            evidence, name, part, count, partial(tell, name), *cause, cluster=cluster
+        )
 
 
 CHECK = Check("duplicates", [COUNTS, EDITION], Limits, evaluate, needs_geometry=False)

@@ -14,7 +14,7 @@ from spatial_health.checks.comparing import NO_EARLIER_ROWS, incremental_hint
 from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.limits import FEWEST_BATCHES
 from spatial_health.checks.numbers import learned
-from spatial_health.checks.tiles import far_tiles, mark_tiles, tile_offender
+from spatial_health.checks.tiles import far_tiles, half_a_pixel, mark_tiles, tile_offender
 from spatial_health.common.wording import figure, percent
 from spatial_health.editions.measure import EDITION
 from spatial_health.geo import geodesy
@@ -121,6 +121,8 @@ def _against_reference(evidence: Evidence, limits: Limits) -> Finding:
 
 def _snapshot(evidence: Evidence, boxes: geodesy.Comparison, limits: Limits) -> Finding | None:
     limit, tolerance, changes = limits.max_drift_meters, limits.area_tolerance, evidence.changes
+    if "max_drift_meters" not in evidence.thresholds:
+        limit = max(limit, half_a_pixel(evidence.batch.tiles))
     # Rounded, so that floating-point noise cannot carry a value over a limit that it equals.
     ratio = round(boxes.area_ratio(shortest_side=max(limit, 0.001)), 9)
     if not math.isfinite(boxes.drift() + ratio):

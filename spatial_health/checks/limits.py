@@ -27,6 +27,8 @@ DEVIATIONS = 4.0
 LIVE_TURNOVER, LIVE_SWING = 0.05, 5.0
 """A snapshot is live if it typically replaces this share of its rows. Its count may then swing by
 this many times that share."""
+LIVE_MIN_ROWS = 5
+"""In such a snapshot, fewer rows than this are no breach, however small it is."""
 FALSE_ALARMS = 0.005
 """The share of a feed's good batches that all its levels together may hold."""
 CHECKS_WITH_LEVELS = 4
@@ -83,13 +85,14 @@ class Level:
         return math.exp(min(value, 700))
 
 
-SHARE, SIZE = Level(True, 0.02), Level(False, 0.1)
+SHARE, SIZE = Level(True, 0.03), Level(False, 0.1)
 SHARE_BOTH_WAYS, SIZE_BOTH_WAYS = replace(SHARE, both_ways=True), replace(SIZE, both_ways=True)
 COUNT = Level(False, 0.15)
 GROWING_COUNT = replace(COUNT, grows=True)
 
 _BLOCK = Amount(0.02, max_rows=21)
 _SYSTEMATIC = Amount(0.05, max_rows=21, piles_up=True)
+_OF_A_FOUND_KEY = Amount(0.01, max_rows=21)
 _ANY_ROW = Amount(min_rows=1)
 AMOUNTS = {
     **dict.fromkeys(("region_missing_ratio", "region_moved_ratio", "region_doubled_ratio"), _BLOCK),
@@ -100,6 +103,7 @@ AMOUNTS = {
     "damaged_values_ratio": _SYSTEMATIC,
     **dict.fromkeys(("jumped_ratio to 0, 0", "jumped_ratio swapped"), _ANY_ROW),
     **dict.fromkeys(("repeated_ids_ratio", "missing_ids_ratio"), _ANY_ROW),
+    **dict.fromkeys(("repeated_ids_ratio found", "missing_ids_ratio found"), _OF_A_FOUND_KEY),
     "jumped_ratio": Amount(piles_up=True),
     "count_lost": Amount(0.2),
     "count_gained": Amount(0.2, grows=True),
@@ -129,6 +133,7 @@ AMOUNTS = {
     "tile_data_lost_ratio": Amount(0.1, at_first=0.2, piles_up=True),
     "tile_one_value_ratio": Amount(0.15, at_first=0.2, piles_up=True),
     "tile_class_lost_ratio": Amount(math.log(5), piles_up=True),
+    "tile_class_new_ratio": Amount(0.005, piles_up=True),
     "tile_shift_factor": Amount(math.asinh(1), piles_up=True),
     "tile_spike_factor": Amount(math.asinh(1), piles_up=True),
     "tile_spread_factor": Amount(math.log(10), piles_up=True),
@@ -191,10 +196,9 @@ def of_amount(
     return Limit(typical + above, typical, _origin(peers))
 
 
-def to_be_set(history: Sequence[Seen], floor: float, margin: float) -> Limit | None:
+def to_be_set(history: Sequence[Seen], floor: float, margin: float) -> Limit:
     """A threshold that suits this history. One that is set cannot creep, so only recent batches count."""
-    if len(recent := _counted(history)[:RECENT_BATCHES]) < FEWEST_BATCHES:
-        return None
+    recent = _counted(history)[:RECENT_BATCHES]
     typical, above = _median_and_excess(recent)
     return Limit(typical + max(floor, margin * above), typical, _origin(recent))
 
@@ -230,7 +234,7 @@ def of_level(
 
     def reach(some: Sequence[Seen]) -> tuple[float, float]:
         typical, count = median(seen.value for seen in some), len(some)
-        squares = sum((seen.value - typical) ** 2 for seen in some if not seen.breached)
+        squares = sum((seen.value - typical) ** 2 for seen in some)
         freedom = PRIOR_BATCHES + count - 1
         spread = math.sqrt((PRIOR_BATCHES * level.spread**2 + squares) / freedom * (1 + 1 / count))
         released = sorted(seen.value - typical for seen in some if seen.breached)
@@ -268,10 +272,14 @@ def typical(history: Sequence[Seen]) -> float:
     return median_low([seen.value for seen in _counted(history)[:RECENT_BATCHES]] or [0.0])
 
 
-def released(history: Sequence[Seen]) -> float:
-    """What two releases have shown to be acceptable, with a margin. 0 until there are two."""
+def released(history: Sequence[Seen], rows: float = math.inf) -> float:
+    """What two releases have shown to be acceptable, with a margin. 0 until there are two.
+
+    `rows` is what it is a share of.
+    """
     values = sorted(seen.value for seen in history[: 2 * RECENT_BATCHES] if seen.breached)
-    return MARGIN * values[-2] if values[1:] else 0
+    usual = values[-2] if values[1:] else 0
+    return max(MARGIN * usual, usual + sampling_noise(usual / rows))
 
 
 def pace(steps: Sequence[Seen], sums: Sequence[Seen], amount: Amount) -> float:

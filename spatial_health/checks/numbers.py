@@ -159,6 +159,8 @@ def _limit(evidence: Evidence, number: Number, levels: int) -> limits.Limit | No
 
     def after(past: Sequence[limits.Seen]) -> limits.Limit:
         noise = max(number.noise, number.swing)
+        if evidence.turnover and number.rows and number.amount.min_rows > 1:
+            noise = max(noise, (limits.LIVE_MIN_ROWS - 0.5) / number.rows)
         return limits.of_amount(
             past, number.amount, today=evidence.day, rows=number.rows, noise=noise
         )

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from spatial_health.compare.strays import Strays
     from spatial_health.editions.edition import Edition
 
+_SET = {"max_stray_meters", "max_stray_ratio"}
 OUTSIDE = "outside the reference"
 
 
@@ -31,8 +32,15 @@ def added_to(finding: Finding, evidence: Evidence, batch: "Edition", apart: "Str
     rows = apart.rows[apart.metres > far]
     count = batch.in_all(len(rows))
     allowed = int(evidence.thresholds.get("max_stray_ratio", 0) * evidence.batch.rows + 1e-9)
+    # A feed's rows are new each time, and one may be geocoded to a namesake far away.
+    is_single = (
+        count == 1 and evidence.area and evidence.history and not evidence.thresholds.keys() & _SET
+    )
     counted = Measurement(
-        metric="gis.spatial.stray_count", value=count, maximum=allowed, additive=True
+        metric="gis.spatial.stray_count",
+        value=count,
+        maximum=1 if is_single else allowed,
+        additive=True,
     )
     if counted.breached and finding.waived:  # what only warns must not show as a breach beside this
         finding = replace(finding, measurements=[], waived=False)
@@ -54,6 +62,7 @@ def added_to(finding: Finding, evidence: Evidence, batch: "Edition", apart: "Str
     )
     return replace(
         both,
+        warnings=[f"{says}: {batch.names(rows)[0]}"] if is_single else [],
         message=f"{finding.message}; {says}" if finding.is_breach else says,
         **naming.fields([naming.Named(batch, rows, OUTSIDE, misplaced=True, left_out=True)]),
     )

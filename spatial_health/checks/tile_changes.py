@@ -98,6 +98,7 @@ def _signs(evidence: Evidence) -> list[_Sign]:
         ),
         of_scale("tile_rescaled_factor", tile_damage.rescaled),
         _Sign("tile_class_lost_ratio", tile_damage.class_lost, "set of classes", shown=_lost),
+        _Sign("tile_class_new_ratio", tile_damage.classes_blended, "set of classes"),
         of_range("tile_shift_factor", tile_damage.shifted),
         of_range("tile_spike_factor", tile_damage.spiked, swing=tile_damage.swing_of_spikes),
         of_scale("tile_spread_factor", tile_damage.spread_changed),

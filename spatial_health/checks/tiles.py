@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from spatial_health.checks.base import Mark, Marker
 from spatial_health.compare.mosaic import centre
 from spatial_health.geo import geodesy
-from spatial_health.geo.crs import same
+from spatial_health.geo.crs import nominal_metres, same
 from spatial_health.model.rows import Offender
 from spatial_health.model.tiles import Tile
 
@@ -24,6 +24,13 @@ def fault_of(tile: Tile, max_nodata_ratio: float) -> tuple[str, str] | None:
     if tile.nodata_ratio is not None and tile.nodata_ratio > max_nodata_ratio:
         return "too much nodata", f"{tile.nodata_ratio:.1%}, over {max_nodata_ratio * 100:g}%"
     return next(iter(tile.faults.items()), None)
+
+
+def half_a_pixel(tiles: Sequence[Tile]) -> float:
+    """In metres, of the finest raster. Two scenes of one place may have frames that differ by so much."""
+    sizes = [(t.traits.get("pixel size"), t.crs) for t in tiles if t.crs.definition]
+    metres = [size * nominal_metres(crs) for size, crs in sizes if isinstance(size, float)]
+    return round(min(metres, default=0) / 2, 3)
 
 
 def tile_offender(tile: Tile, reason: str) -> Offender:

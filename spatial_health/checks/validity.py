@@ -50,7 +50,7 @@ def _of_features(evidence: Evidence, limits: Limits) -> Finding:
     batch, default = evidence.batch, limits.max_invalid_ratio
     rows, known, limit = batch.features or 1, 0, default
     if "max_invalid_ratio" not in evidence.thresholds:
-        known, limit = _released_rows(evidence), max(limit, released(evidence.seen(_NEW)))
+        known, limit = _released_rows(evidence), max(limit, released(evidence.seen(_NEW), rows))
     ratio, new = batch.bad_rows / rows, (batch.bad_rows - known) / rows
     message = (
         f"{batch.bad_rows:,} of {plural(batch.features, 'feature')} ({percent(ratio, limit)}) "

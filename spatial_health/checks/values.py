@@ -52,7 +52,8 @@ def evaluate(evidence: Evidence, limits: Limits) -> Finding:
     if not earlier:
         nothing = Finding.not_evaluated("there are no earlier values to compare with")
         return replace(nothing, numbers=told_finding(judged, [], "").numbers)
-    worst = {each.number.about: each for each in reversed(worst_first(judged))}
+    # The first breach of a column is the most telling.
+    worst = {each.number.about: each for each in reversed(judged) if each.breached}
     told = [(each, each.number.tell(each.typical)) for each in worst_first(worst.values())]
     count = Measurement(
         metric="gis.spatial.damaged_column_count", value=len(told), maximum=0, additive=True

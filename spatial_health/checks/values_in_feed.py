@@ -1,6 +1,7 @@
 """The numbers of `values` for a feed: a few of each column, which have a usual level."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from spatial_health.checks import limits
 from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.naming import Named
 from spatial_health.checks.numbers import Number, Told
-from spatial_health.checks.values_shown import examples, number_of, sample
+from spatial_health.checks.values_shown import examples, number_of
 from spatial_health.common.names import LOADER_IDS, find_column, same_columns
 from spatial_health.common.wording import figure, percent
 from spatial_health.compare import feeds
@@ -20,7 +21,8 @@ from spatial_health.geo.arrays import Mask
 from spatial_health.measures import meaning
 
 _SAMPLE = 20_000
-_FEWEST_ROWS = 5
+_FEWEST_ROWS, _FEW_VALUES, _ROWS_IN_A_CLUSTER = 5, 5, 3
+_NEARLY_ALL, _ONE_VALUE = 0.9, 0.98
 _OF_TEXT = {
     "small letters": r"\p{Ll}",
     "characters beyond ASCII": r"[^\x00-\x7f]",
@@ -40,7 +42,8 @@ def compared(evidence: Evidence) -> dict[str, list[tuple[Edition, str]]]:
     }
     for edition in evidence.guides:
         for then, now in same_columns(edition.attributes, list(found)).items():
-            found[now or ""] += [(edition, then)] if now else []
+            if now:
+                found[now].append((edition, then))
     return found
 
 
@@ -60,52 +63,58 @@ class _Column:
     ) -> None:
         self.batch, self.name, self.rows = batch, name, rows
         self.values = Values(batch.values(name).take(rows))
-        each = [sample(edition, then, _SAMPLE // len(guides)) for edition, then in guides]
-        self.each = [own for own in each if own.filled.sum() >= _FEWEST_ROWS]
-        self.earlier = Values.joined(each)
+        each = [own.values(then) for own, then in guides]
+        self.each = [
+            own.take(nearby.thinned(np.arange(len(own)), _SAMPLE // len(each))) for own in each
+        ]
+        self.earlier = Values.joined(self.each)
+        self.unlike = self.values.unlike(self.earlier)
 
     @property
     def is_left_out(self) -> bool:
-        """A column that has one value in each batch, and not always the same, describes the batch."""
-        constant = sum(own.distinct == 1 for own in self.each)
-        describes_it = 2 * constant > len(self.each) and self.values.distinct <= 2
-        is_like = not any(rows.any() for rows in self.values.unlike(self.earlier).values())
-        return (describes_it and is_like) or self.values.is_undecoded or self.earlier.is_undecoded
+        """A column that has one value in each batch describes the batch, as its weekday does."""
+        describes_it = self.values.distinct <= _FEW_VALUES and self.each
+        if describes_it and not any(rows.any() for rows in self.unlike.values()):
+            constant = sum(Values(own).commonest.mean() > _NEARLY_ALL for own in self.each)
+            if 2 * constant > len(self.each):
+                return True
+        return self.values.is_undecoded or self.earlier.is_undecoded
 
     def numbers(self, beside: Any) -> Iterator[Number]:
         now, earlier = self.values, self.earlier
-        for kind, rows in now.unlike(earlier).items():
-            yield self._share(f"a {kind} that it never had", rows, both_ways=False)
-        is_time = 2 * now.is_date.sum() > now.filled.sum()
-        if is_time:
+        for kind, rows in self.unlike.items():
+            yield self._share(
+                f"a {kind} that it never had", rows, both_ways=False, in_clusters=False
+            )
+        if 2 * now.is_date.sum() > now.filled.sum():
             yield from self._of_times()
             return
-        for trait, pattern in (
-            _OF_TEXT.items()
-            if (now.kinds == meaning.TEXT).any() or (earlier.kinds == meaning.TEXT).any()
-            else ()
-        ):
-            yield self._share(trait, now.matching(pattern) & (now.kinds == meaning.TEXT))
-        if len(earlier) >= FEWEST_VALUES:
-            yield self._share(
-                "a value that is new", ~np.isin(now.hashes, earlier.hashes), both_ways=False
-            )
-            if (earlier.kinds == meaning.TEXT).any():
-                long = np.quantile(earlier.lengths, 0.85, method="lower")
-                yield self._share("a long text", now.lengths >= long)
-        values, counts = np.unique(now.hashes[now.filled], return_counts=True)
-        yield self._share(
-            "its commonest value", now.hashes == values[counts.argmax()], both_ways=False
-        )
+        if any((own.kinds == meaning.TEXT).any() for own in (now, earlier)):
+            yield from self._of_text()
         if np.count_nonzero(np.abs(now.numbers) > 0) >= _FEWEST_ROWS:
             yield from self._of_numbers()
+        # Which value is the commonest, and by how much, drifts.
+        number = self._share(
+            "its commonest value", now.commonest, both_ways=False, in_clusters=False
+        )
+        yield replace(number, holds=number.value > _ONE_VALUE)
         if beside is not None and 1 < now.distinct < len(now) / 2:
             yield self._with_its_place(beside)
+
+    def _of_text(self) -> Iterator[Number]:
+        now, earlier = self.values, self.earlier
+        for trait, pattern in _OF_TEXT.items():
+            yield self._share(trait, now.matching(pattern) & (now.kinds == meaning.TEXT))
+        if len(earlier) >= FEWEST_VALUES:
+            yield self._share("a long text", now.lengths >= np.quantile(earlier.lengths, 0.85))
+            if earlier.distinct * _FEWEST_ROWS < len(earlier):  # they are categories
+                is_new = ~np.isin(now.hashes, earlier.hashes) & (now.kinds == meaning.TEXT)
+                yield self._share("a value that is new", is_new, both_ways=False, in_clusters=False)
 
     def _of_numbers(self) -> Iterator[Number]:
         numbers = self.values.numbers
         yield self._share("decimals", numbers % 1 > 0)
-        yield self._share("the value 0", numbers == 0, both_ways=False)
+        yield self._share("the value 0", numbers == 0, both_ways=False, in_clusters=False)
         yield self._share("a round number", (numbers % 10 == 0) & (numbers != 0), both_ways=False)
         if not self.values.is_serial:  # those rise, and may start again
             sizes = np.log(np.abs(numbers[np.abs(numbers) > 0]))
@@ -115,13 +124,16 @@ class _Column:
         times = self.values.times
         yield self._share("a valid time", ~np.isnan(times))
         yield self._share("a time of day", times % DAY > 0)
-        latest = self.each[0].times if self.each else times[:0]
+        latest = Values(self.each[0]).times if self.each else times[:0]
         if (~np.isnan(times)).any() and (~np.isnan(latest)).any():
             days = np.abs(times[~np.isnan(times)] - np.nanmedian(latest)) / DAY
             says = "its distance in time from the last batch is"
             yield self._size("time_gap_factor", "", says, np.log1p(days), both_ways=False)
 
-    def _share(self, trait: str, rows: Mask, *, both_ways: bool = True) -> Number:
+    def _share(
+        self, trait: str, rows: Mask, *, both_ways: bool = True, in_clusters: bool = True
+    ) -> Number:
+        """`in_clusters` says that the rows with one value are one piece of evidence."""
         now = self.values
         rows, count = rows & now.filled, int(now.filled.sum())
 
@@ -130,9 +142,10 @@ class _Column:
             odd = rows if rows.sum() > typical * count else now.filled & ~rows
             return self._told(f"{says}, where {percent(typical)} is usual", odd)
 
+        draws = min(count, _ROWS_IN_A_CLUSTER * now.distinct) if in_clusters else count
         kind = limits.SHARE_BOTH_WAYS if both_ways else limits.SHARE
         return number_of(
-            self.name, trait, tell, value=float(rows.sum() / count), rows=count, level=kind
+            self.name, trait, tell, value=float(rows.sum() / count), rows=draws, level=kind
         )
 
     def _size(
@@ -152,15 +165,16 @@ class _Column:
     def _with_its_place(self, beside: Any) -> Number:
         """This shows that a column such as the district is shifted against its rows."""
         hashes = self.values.hashes
-        differing = float((hashes[beside[0]] != hashes[beside[1]]).mean())
+        by_chance = float(((np.unique(hashes, return_counts=True)[1] / len(hashes)) ** 2).sum())
+        alike = max(0, float((hashes[beside[0]] == hashes[beside[1]]).mean()) - by_chance)
 
         def tell(typical: float) -> Told:
-            says = f"{percent(differing)} of the rows differ from their nearest neighbour in {self.name}"
-            return self._told(f"{says}, where {percent(typical)} is usual", self.values.filled)
+            says = f"neighbours share their {self.name} {percent(alike)} more often than by chance"
+            return self._told(f"{says}, where {percent(-typical)} is usual", self.values.filled)
 
         advice = "Look for a sort or a join that parted this column from its rows."
         more = {
-            "value": differing,
+            "value": -alike,
             "rows": len(beside[0]) // 2,
             "level": limits.SHARE,
             "advice": advice,

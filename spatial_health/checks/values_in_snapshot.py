@@ -21,7 +21,8 @@ from spatial_health.editions.values import ColumnPair, identical, is_row_number
 from spatial_health.geo import nearby
 from spatial_health.geo.arrays import Indices, Mask
 
-_BULK = 0.15
+_BULK, _LARGE_GROUP = 0.15, 0.05
+_ALSO_EDITS = "merged", "recoded", "fewer", "formula"
 _SAMPLE = 20_000
 _VERSION = re.compile(r"version|revision|(^|_)rev($|_)", re.IGNORECASE)
 
@@ -32,7 +33,7 @@ def numbers(evidence: Evidence) -> Iterator[Number]:
     for name, pair in changes.pairs_of.items():
         if name == changes.after.id_column:
             continue
-        column = _Column(changes, pair)
+        column = _Column(changes, pair, is_live=bool(evidence.turnover))
         min_rows = limits.min_rows(DAMAGED, changes.paired, evidence.thresholds)
         is_judged = len(column.pairs) and not (column.numbers_rows or column.is_undecoded)
         yield from column.numbers(min_rows) if is_judged else ()
@@ -42,7 +43,8 @@ def numbers(evidence: Evidence) -> Iterator[Number]:
 class _Column:
     """The pairs in which one column differs. Of very many, an even sample is looked at."""
 
-    def __init__(self, changes: Changes, pair: ColumnPair) -> None:
+    def __init__(self, changes: Changes, pair: ColumnPair, *, is_live: bool) -> None:
+        self.is_live = is_live
         self.changes, self.pair, self.name = changes, pair, pair.name
         self.all = np.flatnonzero(changes.columns.get(self.name, np.zeros(0, dtype=bool)))
         self.pairs = nearby.thinned(self.all, _SAMPLE)
@@ -131,6 +133,11 @@ class _Column:
             among &= np.arange(len(among)) % round(weight) == 0
             among[changes.old[self.all]] = False
         group = where.find(changes.before, old[rows], among, self._own_features(), min_rows)
+        # People set a value for a whole district, and in a live snapshot old rows expire together.
+        may_be_an_edit = self.is_live or sign.name in _ALSO_EDITS
+        if group and group.says != where.NEARLY_ALL and may_be_an_edit:
+            is_large = len(group) * weight >= _LARGE_GROUP * np.count_nonzero(among)
+            group = group if is_large and not (group.examples or self.is_live) else None
         if not group and sign.name == "blank":
             group = where.in_a_block(changes.before, old[rows], min_rows)
         return (rows[np.isin(old[rows], group.rows)], group.says) if group else None
@@ -170,7 +177,7 @@ class _Column:
 
         def tell(typical: float) -> Told:
             says = f"{self.name} {sign.says} in {'about ' * (weight > 1)}{rows_of(changes.after, count)}"
-            says += f": {which}" * bool(which)
+            says += f": {which}" * (which not in ("", where.NEARLY_ALL))
             named = Named(changes.after, changes.new[pairs], f"{self.name} {sign.says}")
             return Told(says, [named], examples(self.name, self.old[rows], self.new[rows]))
 

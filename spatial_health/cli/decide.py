@@ -46,11 +46,9 @@ def release(
     known: list[str] = []
 
     def release_them(sql: Transaction, **which: Any) -> list[runs.Run]:
-        released = runs.release(sql, **which)
+        released = runs.release(sql, once=once, **which)
         for run in released if as_exceptions else ():
             known.extend(_now_known(run, exceptions.add(sql, run)))
-        for run in released if once else ():
-            sql("decision_make_once", id=run.decision_id)
         return released
 
     _decide(release_them, "Released", flags, reason, by, item=item, run_id=run_id)

@@ -28,7 +28,7 @@ from spatial_health.sources.urls import is_url, public_name
 
 # A connection string may hold a password, and the batch id changes from run to run.
 _NOT_STORED = {"dsn", "batch_id", "dataset", "config"}
-# Links between tables are found from a summary of each row, and those are all kept in memory.
+# Links between tables are found from their rows, and those are all kept in memory.
 _MOST_ROWS_FOR_LINKS = 5_000_000
 
 

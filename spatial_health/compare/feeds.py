@@ -22,20 +22,23 @@ _ACROSS = 0.1, 0.3, 0.5, 0.7, 0.9
 
 def sent_before(batch: Edition, earlier: Edition, *, by_id: bool) -> Mask:
     """The rows that `earlier` had too, at the same place: with their id, or else with all values."""
-    names = same_columns(earlier.attributes, batch.attributes)
-    if by_id or not earlier.description.has_shapes:
-        names = {}
-    keys = []
-    for edition, columns in ((earlier, names), (batch, names.values())):
-        shared = [n for n, own in zip(columns, names.values(), strict=True) if n and own]
-        own = fingerprint.of_rows(edition, np.arange(len(edition)), [])
-        for name in shared:
-            own = hashing.mixed(own + meaning.of(edition.values(name)).hashes)
-        if batch.id_column and earlier.id_column:
-            own += hashing.of_bytes(meaning.as_ids(edition.array("id")))
-        keys.append(own)
-    is_known = names or by_id or earlier.description.has_shapes
-    return np.isin(keys[1], keys[0]) if is_known else np.zeros(len(batch), dtype=bool)
+    if not (by_id or earlier.description.has_shapes):
+        return np.zeros(len(batch), dtype=bool)
+    sides = earlier, batch
+    keys = [fingerprint.of_rows(own, np.arange(len(own)), []) for own in sides]
+    rows = [np.flatnonzero(np.isin(keys[n], keys[1 - n])) for n in (0, 1)]
+    keys = [own[at] for own, at in zip(keys, rows, strict=True)]
+    names = [] if by_id else same_columns(earlier.attributes, batch.attributes).items()
+    columns = [
+        (earlier.values(then), batch.values(now)) for then, now in names if now and len(rows[1])
+    ]
+    if batch.id_column and earlier.id_column:
+        columns.insert(0, (earlier.array("id"), batch.array("id")))
+    for pair in (own for own in columns if len(rows[1])):  # each leaves fewer rows to look at
+        keys = [hashing.mixed(keys[n] + meaning.of(pair[n].take(rows[n])).hashes) for n in (0, 1)]
+        kept = [np.isin(keys[n], keys[1 - n]) for n in (0, 1)]
+        keys, rows = ([own[n][kept[n]] for n in (0, 1)] for own in (keys, rows))
+    return np.isin(np.arange(len(batch)), rows[1])
 
 
 def nearest_rows(edition: Edition, rows: Indices) -> tuple[Indices, Indices] | None:

@@ -18,7 +18,7 @@ _NO_VALUE = r"(?i)^(null|none|nan|nat|n/?a|undefined|<na>|<null>|#.+[!?]|#n/a|-?
 # As `sources/text.py` keeps the bytes that are no text in their encoding.
 _UNDECODED = r"[\x{10fe00}-\x{10feff}]"
 _RARE = 0.02
-"""A column's forms are all known if fewer of its values than this have a form of their own."""
+"""A column's forms are all known if fewer of its distinct values than this have a form of their own."""
 _TIMES_LARGER = 10
 
 
@@ -31,10 +31,11 @@ class Values:
         self.filled: Mask = self.kinds != meaning.BLANK
 
     @classmethod
-    def joined(cls, some: "list[Values]") -> "Values":
+    def joined(cls, columns: list[Any]) -> "Values":
         """Without the blanks. As text, since they may have several types."""
-        texts = [pl.Series(dtype=pl.String), *(own.texts.filter(own.filled) for own in some)]
-        return cls(pl.concat(texts).rechunk().to_arrow())
+        texts = [pl.Series(dtype=pl.String), *(pl.Series(meaning.as_text(own)) for own in columns)]
+        every = cls(pl.concat(texts).rechunk().to_arrow())
+        return every if every.filled.all() else every[every.filled]
 
     def __len__(self) -> int:
         return len(self.kinds)
@@ -84,6 +85,11 @@ class Values:
         return len(np.unique(self.hashes[self.filled]))
 
     @property
+    def commonest(self) -> Mask:
+        values, counts = np.unique(self.hashes[self.filled], return_counts=True)
+        return np.isin(self.hashes, values[np.argsort(counts)[-1:]])
+
+    @property
     def is_serial(self) -> bool:
         """Whether they are distinct whole numbers, as ids and row numbers are."""
         own = self.numbers[self.filled]
@@ -100,18 +106,19 @@ class Values:
 
     def unlike(self, earlier: "Values") -> dict[str, Mask]:
         """By what is new about them, the values of a form or a size that `earlier` never has."""
-        if (count := np.count_nonzero(earlier.filled)) < FEWEST_VALUES:
+        if np.count_nonzero(earlier.filled) < FEWEST_VALUES:
             return {}
+        earlier = earlier[np.unique(earlier.hashes, return_index=True)[1]]
         seen = earlier.forms.filter(earlier.filled).value_counts(name="rows")
         is_new = ~self.forms.is_in(seen[:, 0].implode()).to_numpy() & self.filled
         if (
             seen["rows"] == 1
-        ).sum() >= _RARE * count:  # free text, of which only the symbols are known
+        ).sum() >= _RARE * earlier.distinct:  # free text, of which only the symbols are known
             known = earlier.texts.str.extract_all(_SYMBOL).explode().drop_nulls().unique()
             own = self.texts.str.extract_all(_SYMBOL).list.set_difference(known.implode())
             is_new &= (own.list.len() > 0).to_numpy() | (self.forms == "no value").to_numpy()
         sizes, numbers = np.abs(earlier.numbers[np.abs(earlier.numbers) > 0]), self.numbers
-        if len(sizes) < FEWEST_VALUES:
+        if len(sizes) < 2:
             return {"form": is_new}
         is_odd = np.abs(numbers) > _TIMES_LARGER * sizes.max()
         is_odd |= (

@@ -25,18 +25,29 @@ def of_geometries(edition: Edition) -> Indices:
     return np.asarray(edition.crowded[have_come_before(edition.geometry_keys(edition.crowded))])
 
 
-def of_ids(edition: Edition) -> Indices:
+def cluster_size(edition: Edition, rows: Indices) -> float:
+    """One event may leave many rows at one place. This is how many the average one of these is among."""
+    counts = np.unique(edition.place_keys[rows], return_counts=True)[1]
+    return float((counts**2).sum() / len(rows)) if len(rows) and edition.has_geometry else 1
+
+
+def _ids(edition: Edition) -> pl.Series:
     ids = pl.Series(edition.array("id") if edition.id_column else [])
+    return ids.replace("", None) if ids.dtype == pl.String else ids
+
+
+def of_ids(edition: Edition) -> Indices:
+    ids = _ids(edition)
     return np.flatnonzero(have_come_before(ids) if ids.n_unique() < len(ids) else [])
 
 
 def without_id(edition: Edition) -> Indices:
-    return np.flatnonzero(pl.Series(edition.array("id")).is_null() if edition.id_column else [])
+    return np.flatnonzero(_ids(edition).is_null())
 
 
 def sharing_ids(edition: Edition, rows: Indices) -> Indices:
     """With every row that has one of their ids. Of a row's exact copies, one may stay."""
-    ids, unlike = pl.Series(edition.array("id")), rows[~np.isin(rows, copies(edition))]
+    ids, unlike = _ids(edition), rows[~np.isin(rows, copies(edition))]
     return np.union1d(rows, ids.is_in(ids.gather(unlike).implode()).arg_true().to_numpy())
 
 

@@ -167,6 +167,21 @@ def class_lost(change: BandChange) -> Damage:
     return max(-math.log(left[code]), 0), said
 
 
+def classes_blended(change: BandChange) -> Damage:
+    """The share of a raster with codes between its earlier ones, as averaging them gives."""
+    now, then = change.now.classes, change.then.classes
+    if change.pair.now.kind != "Raster" or not then:
+        return None
+    if 2 * len(then) > max(then) - min(then):  # they may be measurements, with a few gaps by chance
+        return 0, ""
+    new = sum(
+        share for code, share in now.items() if code not in then and min(then) < code < max(then)
+    )
+    new = new if len(now.keys() - then.keys()) > 1 else 0  # one class may really be new
+    said = f"classes in {percent(new)} of its data" if now else "many more values, and so some"
+    return new if now else 1, f"{said} that {_THERE} has none of"
+
+
 def shifted(change: BandChange) -> Damage:
     """How far the values have left their range. Ranges half a span apart count as 2 `spans`."""
     if not (change.now.value_range and change.then.value_range):

@@ -56,8 +56,9 @@ def signs(old: Values, new: Values) -> Iterator[Sign]:
     # A time that moves on is news, also if many rows get the same one.
     is_news = (new.times > old.times) | (old.is_date & new.is_date & np.isnan(old.times))
     yield from _merged(old, new, both & ~is_news)
-    if len(filled := new.numbers[~old.filled]) and np.ptp(filled) == 0 and filled[0] <= 0:
-        yield Sign("filled", "has one number in place of its blanks", ~old.filled, Needs.GROUP)
+    if (~old.filled).any() and (number := np.median(new.numbers[~old.filled])) <= 0:
+        is_filled = ~old.filled & (new.numbers == number)
+        yield Sign("filled", "has one number in place of its blanks", is_filled, Needs.GROUP)
 
 
 def _commonest(candidates: Floats, fits: Callable[[float], Mask]) -> tuple[float, Mask] | None:
@@ -100,7 +101,9 @@ def _of_numbers(old: Floats, new: Floats, are_ids: bool) -> Iterator[Sign]:
         is_rounded = (loss < np.where(new == 0, 1, digit)) & (
             _last_digit(np.nan_to_num(old)) < digit
         )
-        is_rounded &= (loss > _SLIGHT_ROUNDING * np.abs(old)) | (old % 1 == 0)
+        is_rounded &= (loss > _SLIGHT_ROUNDING * np.abs(old)) | (
+            (old % 1 == 0) & (loss > 1e-8 * np.abs(old))
+        )
         if is_rounded.sum() >= PURITY * both.sum() / 2 and is_varied(is_rounded):
             yield Sign("rounded", "has lost its last digits", is_rounded, Needs.BULK)
     if is_varied(both) and not are_ids:

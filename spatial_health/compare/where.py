@@ -12,7 +12,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from spatial_health.common.wording import plural
 from spatial_health.editions.edition import Edition
@@ -23,6 +22,7 @@ from spatial_health.measures.values import texts
 
 PURITY = 0.95
 """This share of the rows that fit a description must have the event."""
+NEARLY_ALL = "nearly all"
 _TIMES_CHANCE = 2
 _SURPRISE = 12
 """-log of how likely it is that a group has the event by chance. Thousands of groups are tried."""
@@ -59,21 +59,21 @@ def find(
     if len(event) <= min_rows:
         return None
     if len(event) >= PURITY * (len(event) + len(rest)):
-        return Group(event, "nearly all", len(event))
+        return Group(event, NEARLY_ALL, len(event))
     min_rows = max(min_rows, _SURPRISE / math.log1p(len(rest) / len(event)))
-    found = []
+    found, some = [], rest[sample_of(len(rest))]
     for says, column, feature in _features(edition, own or {}) if len(event) > min_rows else ():
         # Against a sample of the other rows, which is enough to rule out nearly all.
-        values, is_larger = feature(event), len(rest) > len(some := rest[sample_of(len(rest))])
-        picked = _best(values, feature(some))
-        if picked.sum() > min_rows and is_larger:
+        values, against = np.split(feature(np.concatenate([event, some])), [len(event)])
+        picked = _best(values, against)
+        if picked.sum() > min_rows and len(some) < len(rest):
             picked = _best(values, feature(rest))
         if picked.sum() > min_rows:
             rows = event[picked]
             shared = (
                 [f"{column}: {texts(edition.values(column).take(rows[:1]))[0]}"] if column else []
             )
-            found.append(Group(rows, f"nearly all {says}", len(rows), shared))
+            found.append(Group(rows, f"{NEARLY_ALL} {says}", len(rows), shared))
     return max(found, key=len, default=None)
 
 
@@ -83,8 +83,7 @@ def _features(
     yield from ((says, None, feature) for says, feature in own.items())
     for name in edition.attributes:
         column = edition.values(name)
-        # What has expired or was edited on one day is picked out by its date.
-        if name != edition.id_column and not _has_times(column):
+        if name != edition.id_column:
             yield f"with one value of {name}", name, partial(_hashes, column)
     yield "of one type", None, edition["code"].take
     yield "with holes", None, lambda rows: edition["holes"][rows] > 0
@@ -97,25 +96,19 @@ def _features(
 
 
 def _hashes(column: Any, rows: Indices) -> Any:
-    return meaning.of(column.take(rows)).hashes
-
-
-def _has_times(column: Any) -> bool:
-    return bool((meaning.of(column[:100]).kinds == meaning.TIME).any())
+    """Each time stands alone, since what has expired or was edited on one day has one date."""
+    own = meaning.of(column.take(rows))
+    return np.where(own.kinds == meaning.TIME, -1 - rows, own.hashes)
 
 
 def _best(with_event: Any, without: Any) -> Mask:
     """Which of the rows with the event the best stump on this feature picks."""
     if with_event.dtype.kind != "f":
-        counts = pl.DataFrame({"value": with_event}).group_by("value").len("with")
-        counts = counts.join(
-            pl.DataFrame({"value": without}).group_by("value").len(), "value", "left"
-        )
-        pure = counts.filter(
-            pl.col("with") >= PURITY * (pl.col("with") + pl.col("len").fill_null(0))
-        )
-        best = pure.sort("with", "value")["value"].tail(1).to_numpy()
-        return np.isin(with_event, best)
+        values, which, hits = np.unique(with_event, return_inverse=True, return_counts=True)
+        theirs = np.sort(without)
+        misses = theirs.searchsorted(values, "right") - theirs.searchsorted(values)
+        hits *= hits >= PURITY * (hits + misses)
+        return np.asarray((which == hits.argmax()) & hits.any())
     found = []
     for sign in (1, -1):
         ours, theirs = (np.sort(sign * own[~np.isnan(own)]) for own in (with_event, without))

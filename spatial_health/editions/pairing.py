@@ -58,6 +58,9 @@ class Pairing:
     ) -> None:
         self._old, self._new, self._columns, self.partners = old, new, columns, partners
         self.key: str | None = None
+        self._is_key_in_doubt = False
+        self._hashed = np.zeros(len(old), np.uint64), np.zeros(len(new), np.uint64)
+        """Of each row's lasting values, once they have been asked for."""
         self.left = self._unpaired()
         """The earlier and the later rows that have no partner yet."""
 
@@ -73,6 +76,12 @@ class Pairing:
     @property
     def _most_are_paired(self) -> bool:
         return 2 * (len(self._new) - len(self.left[1])) > min(len(self._old), len(self._new))
+
+    def _forget_values(self) -> None:
+        """They leave out the key."""
+        vars(self).pop("_lasting_columns", None)
+        for hashes in self._hashed:
+            hashes[:] = 0
 
     def _accept(self, old: Indices, new: Indices) -> None:
         """These are places in `left`."""
@@ -101,11 +110,13 @@ class Pairing:
         found = {name: own for name in self._columns if (own := self._pairs_by(name))}
         if found:
             self.key = max(found, key=lambda name: len(found[name][0]))
-            self._accept(*found[self.key])
+            self._forget_values()
+            old, new, self._is_key_in_doubt = found[self.key]
+            self._accept(old, new)
 
     def by_place(self, *, has_ids: bool) -> None:
         """Where most keys have lasted, a row with another key and another place is another row."""
-        keys_lasted = self.key is not None and self._most_are_paired
+        keys_lasted = self.key is not None and self._most_are_paired and not self._is_key_in_doubt
         if self._is_open and self._new.has_geometry:
             self._pair(self._places, self._forms, self._values)
             self._pair(self._places, self._values)
@@ -152,11 +163,13 @@ class Pairing:
         return then.view(np.uint64) @ _AXES, now.view(np.uint64) @ _AXES
 
     def _values(self, old: Indices, new: Indices) -> Sides:
-        found = [np.zeros(len(rows), np.uint64) for rows in (old, new)]
-        for column in self._lasting_columns:
-            for side, own in enumerate((column.old.take(old), column.new.take(new))):
-                found[side] = hashing.mixed(found[side] + meaning.of(own).hashes)
-        return found[0], found[1]
+        for side, rows in enumerate((old, new)):
+            hashes = self._hashed[side]
+            rows = rows[hashes[rows] == 0]
+            for column in self._lasting_columns if len(rows) else ():
+                own = (column.old, column.new)[side].take(rows)
+                hashes[rows] = hashing.mixed(hashes[rows] + meaning.of(own).hashes + np.uint64(1))
+        return self._hashed[0][old], self._hashed[1][new]
 
     @cached_property
     def _lasting_columns(self) -> list[ColumnPair]:
@@ -179,8 +192,8 @@ class Pairing:
     def _numbers_rows(self, column: ColumnPair) -> bool:
         return is_row_number(column.new, self._new.description.all_rows)
 
-    def _pairs_by(self, name: str) -> tuple[Indices, Indices] | None:
-        """As places in `left`. None if the column is no key."""
+    def _pairs_by(self, name: str) -> tuple[Indices, Indices, bool] | None:
+        """As places in `left`, and whether others had to be refused. None if the column is no key."""
         own, (left_old, left_new) = self._columns[name], self.left
         if not all(pa.types.is_integer(c.type) or hashing.is_text(c) for c in (own.new, own.old)):
             return None
@@ -196,7 +209,7 @@ class Pairing:
         if not 2 * (identical + share * len(new)) > identical + len(new):
             return None
         agree = self._agree(left_old[old], left_new[new], name)
-        return old[agree], new[agree]
+        return old[agree], new[agree], not agree.all()
 
     def _is_renumbered(self, column: ColumnPair) -> bool:
         """Whether a row at the same place, or else with the same other values, has another number."""
@@ -216,12 +229,15 @@ class Pairing:
         if self._new.has_geometry:
             found = moves.are_near(self._old, self._new, old, new)
         at, some = np.flatnonzero(~found), sample_of(len(self._new))
-        votes = np.zeros(len(at), dtype=int)
+        votes, voters = np.zeros(len(at), dtype=int), 0
         for name, own in self._columns.items() if len(at) else ():
             varies = len(np.unique(meaning.of(own.new.take(some)).hashes)) > 1
             if name != but_for and varies and not self._numbers_rows(own):
-                votes += np.where(own.same(old[at], new[at]), 1, -1)
-        found[at] = votes >= (1 if self._numbers_rows(self._columns[but_for]) else 0)
+                votes, voters = votes + np.where(own.same(old[at], new[at]), 1, -1), voters + 1
+        key = self._columns[but_for]
+        # With no other column to ask, a key counts unless the places speak against it.
+        stands = len(at) and not (voters or self._numbers_rows(key) or self._is_renumbered(key))
+        found[at] = (votes > 0) | bool(stands)
         return found
 
 

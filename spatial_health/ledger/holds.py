@@ -11,7 +11,7 @@ from spatial_health import checks
 from spatial_health.config.options import Options, as_list
 from spatial_health.ledger.database import Transaction
 from spatial_health.ledger.identity import Portable, RunKey
-from spatial_health.ledger.rules import EarlierRun, Settings, Standing
+from spatial_health.ledger.rules import OF_GEOMETRIES, EarlierRun, Settings, Standing
 from spatial_health.ledger.runs import RunState, decision_of
 from spatial_health.model.profile import Load
 from spatial_health.model.report import CheckResult, Report, Verdict
@@ -105,8 +105,12 @@ def decisions_on(
     sql: Transaction, key: RunKey, twins: Sequence[RunKey], batch_number: int
 ) -> list[Standing]:
     def reaches_other_batches(row: Any) -> bool:
-        """Not that on an empty batch, nor a release that knows only the geometries."""
-        return key.features > 0 and (row.kind == RunState.REJECTED or row.content is not None)
+        """Not that on an empty batch, nor a release of values that knows only the geometries."""
+        if key.features and (row.kind == RunState.REJECTED or row.content is not None):
+            return True
+        return key.features > 0 and all(
+            c.grounds and c.name in OF_GEOMETRIES for c in _breaches(row)
+        )
 
     found = {
         row.id: Standing(

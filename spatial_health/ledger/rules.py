@@ -14,7 +14,7 @@ from spatial_health.model.report import CheckResult, Decision, Report, Verdict
 Settings = Mapping[str, Any]
 LOAD_IS_UNCLEAR = "load is unclear"
 """Among the settings of a run that asked whether its batch is a snapshot."""
-_OF_GEOMETRIES = ("validity", "crs", "extent", "volume", "topology", "region")
+OF_GEOMETRIES = ("validity", "crs", "extent", "volume", "topology", "region")
 """The checks whose breach no other attributes can mend."""
 _STATES = {
     Verdict.PASS: RunState.PASSED,
@@ -114,7 +114,7 @@ def _with_earlier_holds(
             name = before.name
             if name == "index" or name not in run.held_under:  # an index is not about the data
                 continue
-            if not (run.same_values or name in _OF_GEOMETRIES):
+            if not (run.same_values or name in OF_GEOMETRIES):
                 continue
             differences = _differences(then := run.held_under[name], settings, before)
             breached = {m.metric for m in before.measurements if m.breached}

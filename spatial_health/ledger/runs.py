@@ -192,11 +192,19 @@ def not_found(
     return f"the ledger has no {' of '.join(map(str, wanted))}; the latest batches: {ids}"
 
 
-def release(sql: Transaction, *, by: str, reason: str, **which: Any) -> list[Run]:
-    """Let through the runs that `of_batch` finds: those in quarantine, or else the rejected ones."""
+def release(
+    sql: Transaction, *, by: str, reason: str, once: bool = False, **which: Any
+) -> list[Run]:
+    """Let through the runs that `of_batch` finds: those in quarantine, or else the rejected ones.
+
+    With `once`, nothing is learned from it.
+    """
     decision = Decision(by=by, reason=reason, at=datetime.now(UTC))
     chosen = _to_decide(of_batch(sql, **which), RunState.RELEASED)
-    return [decide(sql, run, RunState.RELEASED, decision) for run in chosen]
+    released = [decide(sql, run, RunState.RELEASED, decision) for run in chosen]
+    for run in released if once else ():
+        sql("decision_make_once", id=run.decision_id)
+    return released
 
 
 def reject(sql: Transaction, *, by: str, reason: str, **which: Any) -> list[Run]:

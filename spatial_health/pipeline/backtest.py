@@ -69,11 +69,10 @@ class Replay:
         options = edition.under(self.options).model_copy(update={"record": record})
         return attempt(_with_names_in_file(options), self.caller, edition.name)
 
-    def _release(self, edition: EditionFiles, held: Report) -> None:
+    def _release(self, edition: EditionFiles, held: Report, *, once: bool = False) -> None:
         with Ledger.at(self.options.ledger).writing() as sql:
-            runs.release(
-                sql, by="backtest", reason=_REASON, dataset=None, batch_id=None, run_id=held.run_id
-            )
+            which = {"dataset": None, "batch_id": None, "run_id": held.run_id}
+            runs.release(sql, by="backtest", reason=_REASON, once=once, **which)
         if isinstance(result := self.judge(edition).result, SpatialHealthError):
             raise result
 
@@ -90,7 +89,8 @@ class Replay:
         copy = Path(str(self.options.ledger)).with_suffix(".trial")
         Ledger.at(self.options.ledger).copy_to(copy)
         trial = Replay(self.options, copy, self.caller)
-        trial._release(edition, held)
+        # Only a person may accept invalid rows for good.
+        trial._release(edition, held, once=held.check("validity").holds)
         after = trial.judge(following[0], record=False).report
         return bool(after and not change & _breaches(after))
 

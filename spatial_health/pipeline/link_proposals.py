@@ -27,7 +27,7 @@ def add_references(layers: Mapping[str, Proposal]) -> dict[str, list[Link]]:
         }
         if chosen:
             targets = {c: f"{link.other}.{link.other_column}" for c, link in chosen.items()}
-            layers[name].settings["expect"]["references"] = targets
+            layers[name].settings["expect"] = {"references": targets}
         added[name] = list(chosen.values())
     return added
 
@@ -42,4 +42,4 @@ def add_enclosure(own: Proposal, link: Link, sides: Mapping[str, links.Layer], n
         return
     tolerance = Limits.model_validate({}).link_tolerance_meters
     if not links.evaluate(ours, theirs, within, tolerance).found.count:
-        own.settings["expect"].setdefault("within_by", link.column)
+        own.settings.setdefault("expect", {}).setdefault("within_by", link.column)

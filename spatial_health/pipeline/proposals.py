@@ -1,4 +1,4 @@
-"""The settings that suit a layer, and the expectations that it meets."""
+"""The settings that suit a layer: only those that the gate cannot learn from its history."""
 
 import re
 from dataclasses import dataclass
@@ -6,15 +6,19 @@ from typing import Any
 
 from spatial_health import checks
 from spatial_health.common.names import ID_COLUMNS, find_column
+from spatial_health.editions.edition import Edition
+from spatial_health.editions.measure import edition_of
+from spatial_health.editions.values import is_row_number
 from spatial_health.geo.crs import srid_of
+from spatial_health.measures import meaning
 from spatial_health.measures.columns import COLUMNS
 from spatial_health.measures.values import Unique
 from spatial_health.model.expectations import GEOMETRY_TYPES
 from spatial_health.model.profile import Profile
-from spatial_health.pipeline import second_stage
 from spatial_health.pipeline.inputs import Inputs
 
 _LIKE_A_KEY = re.compile(r"(id|key|code|pin|apn|nr|no|num|number|ref|fips|uprn)\d*$", re.IGNORECASE)
+_GUID = r"(?i)^\{?[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}\}?$"
 _MOST_KEYS_TRIED = 12
 # An export numbers its rows anew under these names, so they follow no row to the next edition.
 _ROW_NUMBERS = {*ID_COLUMNS} - {"id"}
@@ -39,10 +43,9 @@ def of_layer(inputs: Inputs, *, for_links: bool) -> Proposal:
             "geometry_column": len(rows.relation.spatial_columns) > 1 and rows.geometry_column,
             "batch_column": has_batches and options.batch_column,
         }
-    expect = _expectations(inputs, profile)
-    settings["id_column"] = next(iter(expect.get("unique", ())), None)
+    settings["id_column"] = _key(inputs, profile)
     settings["srid"] = profile.frame and srid_of(profile.frame)
-    return Proposal({k: v for k, v in settings.items() if v} | {"expect": expect}, profile)
+    return Proposal({name: value for name, value in settings.items() if value}, profile)
 
 
 def dimension(profile: Profile) -> int:
@@ -51,51 +54,32 @@ def dimension(profile: Profile) -> int:
     return max((n for n, name in enumerate(_BY_DIMENSION) if name in types), default=-1)
 
 
-def _expectations(inputs: Inputs, profile: Profile) -> dict[str, Any]:
-    if not profile.features or COLUMNS not in profile:
-        return {}
+def _key(inputs: Inputs, profile: Profile) -> str | None:
+    """Any column of measurements is unique by chance, so a key must be declared, be named like one,
+    or come first. One edition cannot show that a GUID or a row number will last."""
+    if not (edition := edition_of(profile)) or profile.tiles:
+        return None
     columns = profile[COLUMNS].by_name
     stored = inputs.batch_table.selection.relation.columns if inputs.in_table else {}
-    generated = [name for name, column in stored.items() if column.generated]
-    own = [n for n in columns if n not in generated and n.casefold() not in _ROW_NUMBERS]
-    key = _key(inputs, profile, own, [n for n in own if n in stored and stored[n].in_primary_key])
-    proposed = {
-        "geometry_types": sorted({_SINGLES.get(name, name) for name in profile.types}),
-        # JSON leaves out a column that has no value, so one that is mostly empty may come and go.
-        "columns": [name for name in own if 2 * columns[name].filled > profile.features],
-        "unique": key,
-        "not_null": key,
-    }
-    return {name: value for name, value in proposed.items() if value} | _of_coverage(
-        inputs, profile
-    )
-
-
-def _key(inputs: Inputs, profile: Profile, own: list[str], declared: list[str]) -> list[str]:
-    """Any column of measurements is unique by chance, so a key must be declared, be named
-    like one, or come first."""
-    columns = profile[COLUMNS].by_name
-    named = find_column(inputs.options.id_column, list(columns))
+    own = [name for name in edition.attributes if name.casefold() not in _ROW_NUMBERS]
+    declared = [name for name in own if name in stored and stored[name].in_primary_key]
     likely = [
-        *declared,
         *sorted(filter(_LIKE_A_KEY.search, own), key=lambda name: name.casefold() == "id"),
         *(name for name in own[:1] if columns[name].kinds == ("text",)),
     ]
+    named = find_column(inputs.options.id_column, list(columns))
+    lasting = [name for name in likely if not _may_be_made_anew(edition, name)]
     complete = [
-        name for name in ([named] if named else likely) if columns[name].filled == profile.features
+        name
+        for name in ([named] if named else [*declared, *lasting])
+        if columns[name].filled == profile.features
     ]
     tried = {name: Unique([name]) for name in complete[:_MOST_KEYS_TRIED]}
     found = inputs.batch.evaluate(list(tried.values())) if tried else Profile()
-    return [name for name, unique in tried.items() if not found[unique].count][:1]
+    return next((name for name, unique in tried.items() if not found[unique].count), None)
 
 
-def _of_coverage(inputs: Inputs, profile: Profile) -> dict[str, bool]:
-    if not second_stage.has_polygons(profile):
-        return {}
-    from spatial_health.topology.study import LayerToSearch
-
-    edition = LayerToSearch(inputs.batch, profile.rows, second_stage.search_in(profile, inputs))
-    if not edition.typical_area:
-        return {}
-    found = {fault.kind for fault in edition.faults(["overlap", "gap"])}
-    return {f"no_{kind}s": True for kind in ("overlap", "gap") if kind not in found}
+def _may_be_made_anew(edition: Edition, column: str) -> bool:
+    values = edition.values(column)
+    is_guid = meaning.matching(meaning.as_text(values[:100]).fill_null(""), _GUID).all()
+    return bool(is_guid) or is_row_number(values, edition.description.all_rows)

@@ -50,7 +50,8 @@ def propose(reports: Sequence[Report], margin: float) -> dict[str, Proposal]:
         found = [(r, measured) for r in accepted if (measured := _measurement(r, metric))]
         history = [limits.Seen(abs(m.value - tunable.ideal), None, m.breached) for _, m in found]
         tightest = min((m.maximum or 0 for _, m in found), default=0)
-        if limit := limits.to_be_set(history, tunable.floor or 0, margin):
+        if len(history) >= FEWEST_BATCHES:
+            limit = limits.to_be_set(history, tunable.floor or 0, margin)
             value = _rounded_up(max(limit.value, 0 if tunable.floor else tightest))
             value = min(value, 1) if tunable.threshold == "max_invalid_ratio" else value
             proposals[tunable.threshold] = Proposal(value, limit.typical, len(history))

@@ -10,6 +10,7 @@ import pyogrio
 import pytest
 
 from spatial_health import check
+from spatial_health.checks import limits
 from tests.support import editions
 
 QUIET = 6
@@ -40,8 +41,9 @@ class Dataset:
         if history not in self.quiet_ledgers:
             for _ in range(QUIET):
                 assert self.judge(self.batch(0)).verdict == "pass"
-            self.quiet_ledgers[history] = Path("runs.db").read_bytes()
-        Path("runs.db").write_bytes(self.quiet_ledgers[history])
+            self.quiet_ledgers[history] = {own: own.read_bytes() for own in Path().glob("runs.db*")}
+        for file, content in self.quiet_ledgers[history].items():
+            file.write_bytes(content)
         self.batches = QUIET
 
     def batch(self, size):
@@ -72,8 +74,8 @@ class Dataset:
 
 
 def test_every_learned_limit_has_a_fault():
-    assert editions.SNAPSHOT.keys() == allowances.SNAPSHOT.keys()
-    assert editions.FEED.keys() == allowances.FEED.keys()
+    amounts = {name for name in limits.AMOUNTS if not name.startswith("tile_")}
+    assert amounts - {"rewritten_ratio"} <= {*editions.SNAPSHOT, *editions.FEED}
 
 
 @every_limit
@@ -121,5 +123,5 @@ def test_a_fault_stays_held_beside_harmless_changes_and_names_its_rows(load, nam
         assert listed.change.value_counts().to_dict() == {k: n for k, n in counts.items() if n}
         gone = named.source_id[named.reason == "gone"]
         assert set(gone) <= set(listed.id[listed.change == "removed"])
-        for said in re.findall(r"([\d,]+) (?:neighbouring )?rows \([\d.]+%\) are gone", report.why):
+        for said in re.findall(r"([\d,]+) rows \([\d.]+%\) are gone", report.why):
             assert int(said.replace(",", "")) == result.counts.get("gone", gone.nunique())

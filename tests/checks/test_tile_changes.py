@@ -13,7 +13,7 @@ import rasterio
 
 from pipelines.samples import write_tile
 from spatial_health import check
-from spatial_health.checks import allowances
+from spatial_health.checks import limits
 from spatial_health.ledger import runs
 from spatial_health.ledger.database import Ledger
 from spatial_health.measures.checksum import CHECKSUM
@@ -274,7 +274,9 @@ SUDDEN = {
 
 
 def test_every_learned_limit_has_a_fault():
-    assert {*GROWING, *SUDDEN, "tile_unpacked_factor"} == allowances.TILES.keys()
+    assert {*GROWING, *SUDDEN, "tile_unpacked_factor"} == {
+        name for name in limits.AMOUNTS if name.startswith("tile_")
+    }
 
 
 @pytest.mark.parametrize("name", GROWING | SUDDEN)

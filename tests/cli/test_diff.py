@@ -13,7 +13,8 @@ import pyogrio
 import pytest
 import shapely
 
-from spatial_health import check, checks
+from spatial_health import check
+from spatial_health.editions import measure
 from tests.support import editions
 
 OLD = editions.polygons(0)[:300]
@@ -227,7 +228,7 @@ def test_a_time_is_the_same_in_any_zone_and_spelling():
 
 @pytest.mark.parametrize("key", ["id", None])
 def test_past_the_limit_the_same_code_samples_and_says_so(store, monkeypatch, key):
-    monkeypatch.setattr(checks, "EXACT_ROWS", 1500)
+    monkeypatch.setattr(measure, "MOST_ROWS", 1500)
     places = editions.centres(0, 6000)
     old, new = (store.put(shapely.points(some)) for some in (places, places[:5600]))
     same, part = (store.check(batch, old, id_column=key) for batch in (old, new))

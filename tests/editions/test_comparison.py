@@ -9,26 +9,26 @@ import shapely
 from hypothesis import given
 from hypothesis import strategies as st
 
-from spatial_health import Options
+from spatial_health import Options, checks
+from spatial_health.compare.changes import Changes
 from spatial_health.editions import shapes
-from spatial_health.editions.comparison import compare
+from spatial_health.editions.measure import EDITION
 from spatial_health.geo.crs import from_srid
-from spatial_health.measures.base import Request
-from spatial_health.measures.places import PLACES
-from spatial_health.pipeline import whole_edition
 from spatial_health.pipeline.inputs import Caller, Inputs
 from tests.support.lots import lots, save, shifted
 
 OLD = lots()
 
 
-def edition(layer, suffix="parquet"):
-    with Inputs(Options(path=save(layer, f"a.{suffix}")), Caller()) as inputs:
-        return whole_edition.read(inputs, inputs.batch.measure(Request((PLACES,))))
+def edition(layer, suffix="parquet", id_column=None):
+    with Inputs(Options(path=save(layer, f"a.{suffix}"), id_column=id_column), Caller()) as inputs:
+        return inputs.measure(inputs.batch, checks.request(id_column, {}, compares=True))[
+            EDITION
+        ].edition
 
 
-def compared(old, new, formats=("parquet", "parquet"), **options):
-    return compare(edition(old, formats[0]), edition(new, formats[1]), **options)
+def compared(old, new, formats=("parquet", "parquet"), id_column=None, ignore=()):
+    return Changes(edition(old, formats[0]), edition(new, formats[1], id_column), ignore)
 
 
 def counted(found):
@@ -48,7 +48,7 @@ def test_the_table_of_changes_has_each_row_that_differs():
             own["move"] and round(own["move"]),
             own["columns"],
         )
-        for own in found.changes.to_dicts()
+        for own in found.table.to_dicts()
     ] == [
         ("moved", 10, 9, 30, ["price"]),
         ("edited", 21, 20, None, ["price"]),
@@ -119,7 +119,7 @@ def test_neither_a_row_number_nor_a_new_guid_is_taken_for_the_key(with_pin, gone
 
     found = compared(exported(OLD, 1), exported(OLD.drop([gone]), 2))
     assert found.key == ("pin" if with_pin else None)
-    assert found.changes.filter(kind="removed")["old_row"].to_list() == [gone]
+    assert found.table.filter(kind="removed")["old_row"].to_list() == [gone]
     assert (found.counts.added, found.counts.moved) == (0, 0)
 
 
@@ -145,7 +145,8 @@ def test_a_renamed_column_is_found_by_its_values_which_are_still_compared():
     new = OLD.rename(columns={"price": "value"}).drop(columns="zone").assign(floors=2)
     new.loc[:4, "value"] = 0
     found = compared(OLD, new)
-    assert (found.renamed, found.removed, found.added) == ({"value": "price"}, ["zone"], ["floors"])
+    assert (found.columns_removed, found.columns_added) == (["zone"], ["floors"])
+    assert found.renamed_columns == {"value": "price"}
     assert counted(found) == {"edited": 5, "columns": {"value": 5}}
 
 

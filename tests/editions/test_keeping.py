@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 import uuid
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
@@ -18,8 +19,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from psycopg.conninfo import make_conninfo
 
-from spatial_health import ConfigError, check, checks
-from spatial_health.pipeline import whole_edition
+from spatial_health import ConfigError, CouldNotCheck, check, checks
+from spatial_health.editions import measure
+from spatial_health.ledger.database import Ledger
 from tests.support.ledger import Gate
 from tests.support.lots import load, lots, save, shifted, wrecked
 
@@ -34,7 +36,7 @@ def local(cli):
 
 
 def kept(gate, layer, batch_id, name="lots.parquet", **options):
-    own = {"dataset": "lots", "keep_editions": 60, "diagnose": False, "load": "snapshot"}
+    own = {"dataset": "lots", "diagnose": False, "load": "snapshot"}
     return check(save(layer, name), ledger=gate.url, batch_id=batch_id, **own | options)
 
 
@@ -117,7 +119,7 @@ def test_the_export_of_any_source_passes_as_unchanged(local, shared_db, form, ou
         "stream": lambda: {"source": pa.table(layer.to_arrow()).to_reader()},
     }
     source = sources.get(form, lambda: {"source": save(layer, f"lots.{form}")})()
-    check(source.pop("source", None), **source, ledger="runs.db", dataset="lots", keep_editions=1)
+    check(source.pop("source", None), **source, ledger="runs.db", dataset="lots")
     assert local.cli("export", "--dataset", "lots", "--output", output).code == 0
     report = check(output, ledger="runs.db", dataset="lots")
     assert (report.why, report.changes.unchanged) == ("", 120)
@@ -208,8 +210,10 @@ def test_an_edition_costs_only_what_has_changed_also_with_a_load_date(local):
 
 
 def stored_columns(gate):
-    summaries = gate.execute("SELECT summary FROM layer_summaries ORDER BY run_id")[-1][0]
-    return pq.read_schema(pa.BufferReader(summaries)).names
+    with replace(Ledger.at(gate.url), with_editions=True).reading() as sql:
+        sql.cursor.execute("SELECT parquet FROM spatial_health_editions.pieces")
+        schemas = [pq.read_schema(pa.BufferReader(piece)) for (piece,) in sql.cursor.fetchall()]
+    return {name[7:] for own in schemas for name in own.names if name.startswith("column ")}
 
 
 @pytest.mark.parametrize(("private", "left"), [("Price", {"pin", "zone"}), ("*", {"pin"})])
@@ -226,28 +230,42 @@ def test_private_columns_are_neither_kept_nor_compared_and_leave_earlier_edition
     )
     for run_id in (first.run_id, report.run_id):
         assert {*exported(gate, "--run", run_id)} == {*left, "geometry"}
-    assert {name[7:] for name in stored_columns(gate) if name.startswith("column ")} == left
+    assert stored_columns(gate) == left
 
 
 def test_a_tables_private_column_is_left_out_too_and_an_id_cannot_be_one(local, db):
     options = {"table": load(db, "t", LAYER), "ledger": "runs.db", "dataset": "lots"}
     db.check(**options)
-    assert (
-        db.check(
-            **options, private_columns=["price"], keep_editions=1, batch_id=2, whole_table=True
-        ).why
-        == ""
-    )
-    assert ("price" in exported(local), "column price" in stored_columns(local)) == (False, False)
+    assert db.check(**options, private_columns=["price"], batch_id=2, whole_table=True).why == ""
+    assert ("price" in exported(local), "price" in stored_columns(local)) == (False, False)
     with pytest.raises(ConfigError, match="cannot be private"):
         db.check(**options, private_columns=["pin"], id_column="pin")
 
 
-def test_only_the_owner_reads_the_file_and_zero_empties_it(local):
-    kept(local, lots(rows=5000), 1)
-    assert (STORE.stat().st_mode & 0o777, STORE.stat().st_size > 10**5) == (0o600, True)
-    kept(local, lots(rows=5000), 1, keep_editions=0)
-    assert (exported(local), STORE.stat().st_size < 50_000) == (None, True)
+def test_only_the_owner_reads_the_file_and_the_run_records_have_no_value(local):
+    layer = LAYER.assign(owner=["Ada Quill"] * 60 + ["Town of Elm"] * 60)
+    kept(local, layer, 1)
+    held = kept(local, layer.assign(owner=layer.owner.str.upper()), 2)
+    assert held.check("values").examples[0] == "owner: Ada Quill → ADA QUILL"
+    assert STORE.stat().st_mode & 0o777 == 0o600
+    assert b"quill" not in Path("runs.db").read_bytes().lower()
+    assert (
+        "QUILL" not in kept(local, layer.assign(owner="ADA QUILL"), 3, show_values=False).to_json()
+    )
+
+
+@pytest.mark.parametrize("load", ["snapshot", "incremental"])
+def test_a_ledger_that_has_lost_its_editions_holds_the_next_batch_until_a_release(local, load):
+    def batch(number):
+        return LAYER[number:] if load == "snapshot" else lots(number, first=1000 * number)
+
+    kept(local, batch(1), 1, load=load)
+    STORE.unlink()
+    held = kept(local, batch(2), 2, load=load)
+    assert "has lost its copy of the accepted edition" in held.why
+    assert "release it" in held.check("change").next_step
+    local.release(2)
+    assert [kept(local, batch(n), n, load=load).why for n in (2, 3)] == ["", ""]
 
 
 def test_a_role_that_reads_the_runs_cannot_read_an_edition(db, cli):
@@ -260,11 +278,13 @@ def test_a_role_that_reads_the_runs_cannot_read_an_edition(db, cli):
         kept(Gate(db.dsn, cli), LAYER, 1)
         reader = Gate(make_conninfo(db.dsn, user=role, password="x"), cli)
         assert [reader.cli(command).code for command in ("history", "show", "status")] == [0, 0, 0]
-        assert kept(reader, LAYER, 2, record=False).verdict == "pass"
+        with pytest.raises(CouldNotCheck, match="GRANT USAGE ON SCHEMA spatial_health_editions"):
+            kept(reader, LAYER, 2, record=False)
         refused = reader.cli("export", "--dataset", "lots", "--output", "out.parquet")
         assert (refused.code, "GRANT SELECT ON ALL TABLES" in refused.err) == (3, True)
         db.execute(f"GRANT SELECT ON ALL TABLES IN SCHEMA spatial_health_editions TO {role}")
         assert len(exported(reader)) == 120
+        assert kept(reader, LAYER, 2, record=False).verdict == "pass"
     finally:
         db.execute(f"DROP OWNED BY {role}; DROP ROLE {role}")
 
@@ -272,34 +292,38 @@ def test_a_role_that_reads_the_runs_cannot_read_an_edition(db, cli):
 def test_a_ledger_that_was_started_anew_has_none_of_the_old_editions(local):
     kept(local, LAYER, 1)
     Path("runs.db").unlink()
-    kept(local, LAYER[5:], 1, keep_editions=None)
+    kept(local, LAYER[:0], 1, thresholds={"min_features": 0})
     assert exported(local) is None
     kept(local, LAYER[5:], 1)
     assert_same(exported(local), LAYER[5:])
 
 
 def test_a_kill_while_editions_are_replaced_loses_nothing(gate):
-    kept(gate, LAYER, 1, keep_editions=1)
-    save(LAYER[1:], "lots.parquet")
+    for number in (0, 1):
+        kept(gate, LAYER[number:], number + 1, keep_editions=2)
+    save(LAYER[2:], "lots.parquet")
     script = f"""
 import os, signal, spatial_health
 from spatial_health.ledger.kept_editions import KeptEditions
 delete = KeptEditions._delete
 KeptEditions._delete = lambda *own: (delete(*own), os.kill(os.getpid(), signal.SIGKILL))
-spatial_health.check("lots.parquet", ledger={gate.url!r}, dataset="lots", batch_id=2, keep_editions=1)
+spatial_health.check("lots.parquet", ledger={gate.url!r}, dataset="lots", batch_id=3, keep_editions=2)
 """
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == -9
-    assert_same(exported(gate), LAYER)
-    kept(gate, LAYER[1:], 2, keep_editions=1)
     assert_same(exported(gate), LAYER[1:])
+    kept(gate, LAYER[2:], 3, keep_editions=2)
+    assert_same(exported(gate), LAYER[2:])
 
 
-@pytest.mark.parametrize("limit", ["MOST_ROWS", "MOST_BYTES"])
-def test_a_layer_past_the_limit_is_judged_and_said_not_to_be_kept(local, monkeypatch, limit):
-    monkeypatch.setattr(whole_edition, limit, 100)
-    report = kept(local, LAYER, 1)
-    assert (report.verdict, report.warnings[0][:18], exported(local)) == (
-        "pass",
-        "no edition is kept",
-        None,
+@pytest.mark.parametrize(("limit", "most"), [("MOST_ROWS", 1000), ("MOST_BYTES", 100_000)])
+def test_past_a_limit_a_sample_is_kept_and_compared(local, monkeypatch, limit, most):
+    monkeypatch.setattr(measure, limit, most)
+    layer = lots(rows=4000)
+    assert any("only a sample of 2" in said for said in kept(local, layer, 1).warnings)
+    assert (
+        "price is 100 times what it was in about"
+        in kept(local, layer.assign(price=layer.price * 100), 2).why
+    )
+    assert (
+        "only a sample" in local.cli("export", "--dataset", "lots", "--output", "out.parquet").err
     )

@@ -11,7 +11,8 @@ import pyogrio
 import pytest
 import shapely
 
-from spatial_health import ConfigError, check, checks
+from spatial_health import ConfigError, check
+from spatial_health.editions import measure
 from spatial_health.ledger.entry import Entry
 from tests.support import editions
 from tests.support.lots import load, lots, save, shifted, wrecked
@@ -178,7 +179,7 @@ def test_a_variable_that_nothing_filled_in_is_no_file_name(ledger):
 
 
 def test_samples_that_cannot_be_matched_hold_the_batch(cli, monkeypatch):
-    monkeypatch.setattr(checks, "EXACT_ROWS", 400)
+    monkeypatch.setattr(measure, "MOST_ROWS", 400)
     layer = editions.points(0)
     judged(layer, 1, id_column="pin")
     assert "cannot be compared row by row" in judged(layer[18:], 2).why

@@ -1,18 +1,20 @@
 """Profiles merge: two halves give the whole."""
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from spatial_health import Options, checks
+from spatial_health.editions import facts as shape_facts
+from spatial_health.editions.measure import EDITION, MOST_ROWS, assembled, without_edition
 from spatial_health.geo import crs, wkt
 from spatial_health.geo.chunk import Chunk
 from spatial_health.geo.rows import assess
 from spatial_health.measures.base import Request
 from spatial_health.measures.checksum import CHECKSUM
-from spatial_health.measures.summaries import EXACT_ROWS, SUMMARIES
 from spatial_health.model.places import NO_CRS
 from spatial_health.model.profile import Profile
 from spatial_health.model.rows import Row
@@ -34,7 +36,7 @@ frames = st.sampled_from([None, crs.from_srid(3857), NO_CODE])
 MEASURES = (*checks.measures(), CHECKSUM)
 
 
-def profile(rows, start=0, frame=None, most=EXACT_ROWS, key="id"):
+def profile(rows, start=0, frame=None, most=MOST_ROWS, key="id"):
     values = np.array(wkt.to_wkb(rows), dtype=object)
     ids = pa.record_batch({"id": pa.array(range(start + 1, start + len(rows) + 1), pa.int64())})
     chunk = Chunk(
@@ -45,18 +47,13 @@ def profile(rows, start=0, frame=None, most=EXACT_ROWS, key="id"):
 
 def facts(found, *, across_engines=False, left_out=()):
     """Every state as plain data. Each engine has its own hashes of attributes, and its own checksum."""
-    states = {measure.name: found[measure].model_dump() for measure in MEASURES}
-    # A table has no positions.
-    table = found[SUMMARIES].table.drop_columns(["position", "values"]).to_pandas()
-    table = table.drop(columns="column id", errors="ignore")  # the table fills it in itself
-    table = table.fillna(dict.fromkeys(table.select_dtypes("float"), 0)).sort_values("id")
+    states = {own.name: found[own].model_dump() for own in MEASURES if own is not EDITION}
+    edition = assembled(found, Request(MEASURES))[EDITION].edition
+    table = pd.DataFrame({name: edition[name] for name in shape_facts.TYPES if name != "reusable"})
+    table = table.fillna(0).assign(id=edition.names(np.arange(len(edition)))).sort_values("id")
     if across_engines:  # only a file's kernel knows which rows are malformed
         table = table[~table.id.isin(left_out)]
-    states["summaries"] |= {
-        "parts": table.drop(columns="file").sort_index(axis=1).values.tolist(),
-        "drawn": found[SUMMARIES].rate,
-        "most_rows": None,
-    }
+    states["edition"] = {"rows": table.values.tolist(), "rate": edition.rate}
     for offender in states["faults"]["offenders"] if across_engines else ():
         if offender["reason"] == "self-intersection":  # of several spots, GEOS may give any
             offender["location"] = None
@@ -81,10 +78,9 @@ def test_merging_is_associative_and_nothing_is_its_identity(one, two, three):
 @given(batches, frames)
 def test_a_profile_survives_json(rows, frame):
     original = profile(rows, 0, frame)
-    stored = Profile.model_validate_json(original.model_dump_json())
-    kept = [measure for measure in MEASURES if measure is not SUMMARIES]
+    stored = Profile.model_validate_json(without_edition(original).model_dump_json())
+    kept = [measure for measure in MEASURES if measure is not EDITION]
     assert [stored[measure] for measure in kept] == [original[measure] for measure in kept]
-    assert stored[SUMMARIES].table["id"].equals(original[SUMMARIES].table["id"])
 
 
 def in_table(database, frame, condition, most, key):
@@ -95,7 +91,7 @@ def in_table(database, frame, condition, most, key):
         return inputs.batch.measure(Request(MEASURES, frame, key, most))
 
 
-def assert_laws_across_engines(database, one, other, frame, most=EXACT_ROWS, key="id"):
+def assert_laws_across_engines(database, one, other, frame, most=MOST_ROWS, key="id"):
     database.execute("DROP TABLE IF EXISTS halves CASCADE")
     database.load("halves", one + other)
     conditions = f"id <= {len(one)}", f"id > {len(one)}", "true"
@@ -124,4 +120,5 @@ def test_so_do_they_where_rows_are_sampled(shared_db, key):
     corners = np.random.default_rng(0).uniform([-170, -60], [170, 60], (4000, 2)).tolist()
     rows = [square(x, y, 0.01, 4326) for x, y in corners]
     whole = assert_laws_across_engines(shared_db, rows[:900], rows[900:], None, 500, key)
-    assert (whole[SUMMARIES].rate, 430 < len(whole[SUMMARIES].table) < 570) == (0.125, True)
+    edition = assembled(whole, Request(MEASURES))[EDITION].edition
+    assert (edition.rate, 430 < len(edition) < 570) == (0.125, True)

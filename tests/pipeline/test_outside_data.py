@@ -79,6 +79,15 @@ def test_subtle_faults(cli, monkeypatch, case):
     assert cli("check", *case["args"], "--format", "json").json["verdict"] in case["right"]
 
 
+@pytest.mark.parametrize(
+    "case", outside.cases("systematic/cases.json"), ids=lambda case: case["name"]
+)
+def test_systematic_faults_and_harmless_rewrites(cli, monkeypatch, case):
+    monkeypatch.chdir(outside.DATA / "systematic")
+    verdicts = {0: "pass", 99: "skip", 1: "fail"}
+    assert verdicts.get(cli("check", *case["args"]).code, "none") in case["right"]
+
+
 READING = [case for case in outside.cases("reported/cases.json") if case["kind"] == "reading"]
 
 

@@ -10,8 +10,8 @@ from psycopg.conninfo import make_conninfo
 
 from spatial_health import ConfigError, CouldNotCheck, Options, checks
 from spatial_health.common import statements
+from spatial_health.editions.measure import EDITION
 from spatial_health.measures.base import Request, Table
-from spatial_health.measures.summaries import SUMMARIES
 from spatial_health.pipeline.inputs import Caller, Inputs
 from spatial_health.pipeline.run import run
 from spatial_health.sources.postgis import scan
@@ -46,7 +46,7 @@ def plan_of_scan(db, **options):
     return plan
 
 
-def test_a_run_scans_each_table_once_for_its_profile_and_once_for_its_summaries(db):
+def test_a_run_scans_each_table_once_for_its_profile_and_once_for_its_rows(db):
     db.load("t", [*parcels(50), BOWTIE, None])
     db.load("r", points(*LYON))
     # A column with a default costs a look at the first rows too.
@@ -268,7 +268,7 @@ def test_a_slow_scan_ends_at_the_statement_timeout(db):
 
 
 @pytest.mark.parametrize("row", [1, 50, 9000])
-def test_an_error_amid_the_row_summaries_gives_no_verdict(db, row):
+def test_an_error_amid_the_rows_gives_no_verdict(db, row):
     db.load("t", parcels(1))
     fails = f"(n <> {row} OR current_query() NOT LIKE '%TO STDOUT%')::int"
     db.execute(
@@ -285,7 +285,7 @@ def test_the_scan_statement_runs_in_psql(db):
         table = Table(spherical=False, assume_srid=0, crs_of=None, frame=None, frame_srid=None)
         variables = scan.variables_of(
             inputs.batch_table.selection,
-            Request(tuple(m for m in checks.measures() if m is not SUMMARIES)),
+            Request(tuple(m for m in checks.measures() if m is not EDITION)),
             table,
         )
         statement, values = statements.compose("postgis/profile", **variables)

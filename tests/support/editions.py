@@ -191,12 +191,7 @@ SNAPSHOT = {
         lambda layer, n: _scaled_values(layer, scattered(24 * n), 100),
     ),
     "scale_factor": (points, lambda layer, n: _scaled_values(layer, slice(None), 2.7**n)),
-    "rewritten_ratio": (
-        points,
-        lambda layer, n: edited(
-            layer, rows := scattered(150 * n), "owner", [f"heir {r}" for r in rows]
-        ),
-    ),
+    "reshaped_ratio": (polygons, lambda layer, n: scaled(layer, block(24 * n), 0.6)),
     "stray_meters": (points, lambda layer, n: _strays(layer, n)),
 }
 

@@ -1,0 +1,21 @@
+"""Ledgers store these hashes, so they may never change."""
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+from spatial_health.common import hashing
+from spatial_health.editions import fingerprint
+from tests.editions.test_comparison import edition
+from tests.support.lots import lots
+
+
+@pytest.mark.parametrize("suffix", ["parquet", "csv", "gpkg", "shp"])
+def test_a_layer_has_one_fingerprint_in_every_format_and_order(suffix):
+    assert fingerprint.of_edition(edition(lots()[::-1], suffix)) == "FP1"
+
+
+def test_the_fingerprint_of_a_row_and_the_checksum_of_its_values():
+    assert fingerprint.of_rows(edition(lots()), np.arange(1)).tolist() == ["FP2"]
+    values = pa.record_batch({"name": ["Müller"], "price": [1.5], "floors": [2]})
+    assert hashing.of_attributes(values, 1).tolist() == ["FP3"]

@@ -16,11 +16,14 @@ SCHEMA = pa.schema({"id": pa.int64(), "geom": pa.binary()})
 
 
 def batches(count, shape="compact"):
-    """Compact blobs, hollow C shapes, or blobs with a hole, which no shortcut proves valid."""
+    """Compact blobs, hollow C shapes, blobs with a hole, which no shortcut proves valid, or
+    detailed ones of 200 vertices."""
     hollow = shape == "hollow"
     for start in range(0, count, STEP):
         ids, random = np.arange(start, start + STEP), np.random.default_rng(start)
         corners = 2 * random.integers(3, 13, STEP) if hollow else random.integers(4, 25, STEP)
+        if shape == "detailed":
+            corners[:] = 200
         row, of = np.repeat(np.arange(STEP), corners), np.repeat(corners, corners)
         turn = np.arange(len(row)) - np.repeat(np.cumsum(corners) - corners, corners)
         bad = ids[row] % 1000 == 0
@@ -121,9 +124,9 @@ def _parquet(path, parts):
     return path
 
 
-def edition(path, count, number, times=1):
+def edition(path, count, number, times=1, shape="compact", nudge=0):
     """With `times` five more columns. Of 1,000 rows, each edition loses, gains and moves one,
-    and edits ten."""
+    and edits ten. `nudge` moves every row by so many metres."""
 
     def wide(batch):
         ids, wkb = batch["id"].to_numpy(), batch["geom"].to_numpy(zero_copy_only=False)
@@ -133,6 +136,8 @@ def edition(path, count, number, times=1):
         wkb[moved] = shapely.to_wkb(
             shapely.transform(shapely.from_wkb(wkb[moved]), lambda xy: xy + 1)
         )
+        if nudge:
+            wkb = shapely.to_wkb(shapely.transform(shapely.from_wkb(wkb), lambda xy: xy + nudge))
         columns = {
             "street": np.char.add("Street ", (ids % 5000).astype(str)),
             "number": ids % 200 + ((lot >= 100) & (lot < 100 + 10 * number)),
@@ -146,7 +151,7 @@ def edition(path, count, number, times=1):
         kept = (lot >= number) & ~((lot >= 500 + number) & (lot < 500 + EDITIONS))
         return pa.record_batch({"id": ids, "geom": pa.array(wkb), **columns}).filter(kept)
 
-    return _parquet(path, map(wide, batches(count)))
+    return _parquet(path, map(wide, batches(count, shape)))
 
 
 def points_csv(path, count):

@@ -83,7 +83,7 @@ def peer(name, *paths, expected="1,000 of"):
     return [PEERS / "python", ROOT / "benchmarks/peer.py", name, *paths], expected
 
 
-def bare_scan(dsn, table):
+def bare_scan(dsn, table, invalid="1000"):
     """`ST_IsValid(geom)` is quicker than `ST_IsValid(geom, 0)`, once its notices are off."""
     query = f"SELECT count(*) FILTER (WHERE NOT ST_IsValid(geom)) FROM {table}"
     return [
@@ -93,7 +93,7 @@ def bare_scan(dsn, table):
         "SET jit = off; SET client_min_messages = warning",
         "-c",
         query,
-    ], "1000"
+    ], invalid
 
 
 def recorded(folder, name, *editions):
@@ -106,11 +106,13 @@ def recorded(folder, name, *editions):
             subprocess.check_output([*words, "--ledger", kept])
 
     def restore():
+        for file in folder.glob(f"{ledger.name}*"):
+            file.unlink()
         for file in folder.glob(f"{kept.name}*"):  # with its kept editions
             shutil.copy(file, folder / file.name.replace(kept.name, ledger.name))
         os.sync()  # or the run would wait for this copy to reach the disk
 
-    return [*words, "--ledger", ledger], "unchanged", restore
+    return [*words, "--ledger", ledger], "unchanged" if editions[1:] else "PASS", restore
 
 
 def soda(folder, dsn):
@@ -157,52 +159,49 @@ def soda(folder, dsn):
     ], "PASSED"
 
 
+def _with_baseline(folder, dsn, database, title, paths, rows):
+    """The last edition, in a table and in a file, against the peers. It gives our commands."""
+    tables = [["--dsn", dsn, "--table", data.as_table(database, p), "--whole-table"] for p in paths]
+    of_table = recorded(folder, "table", *tables)
+    peers = {"a bare parallel scan": bare_scan(dsn, tables[-1][3], str(rows // 1000))}
+    compare(f"PostGIS, {title}", {"spatial-health": of_table, **peers}, rounds=3)
+    sent(f"PostGIS, {title}", of_table, rows)
+    of_file = recorded(folder, "file", *([path] for path in paths))
+    peers = {"DuckDB": peer("duckdb", *paths[:-3:-1], expected=f"{rows // 1000:,} of")}
+    compare(f"GeoParquet, {title}", {"spatial-health": of_file, **peers}, rounds=3)
+    times = (folder / "runs.db-editions").stat().st_size / paths[-1].stat().st_size
+    print(f"| GeoParquet, {title} | all kept editions | {times:.2f} times one file | | |")
+    return tables
+
+
 def full(folder, dsn, database):
-    """The third edition is compared with the second, and with the first as its anchor."""
+    """The twelfth edition is compared with the eleventh, and with the first as its anchor."""
     paths = [data.edition(folder / f"{n}.parquet", 1_000_000, n) for n in range(data.EDITIONS)]
-    tables = [
-        ["--dsn", dsn, "--table", data.as_table(database, path), "--whole-table"]
-        for path in paths[:3]
-    ]
-    of_table = {
-        "spatial-health": recorded(folder, "third", *tables),
-        "a bare parallel scan": bare_scan(dsn, tables[2][3]),
-        "the second edition": recorded(folder, "second", *tables[:2]),
-    }
-    compare("PostGIS, with a baseline", of_table, rounds=3)
-    sent("PostGIS, with a baseline", of_table["spatial-health"], 1_000_000)
-    files = [[path] for path in paths]
-    of_file = {
-        "spatial-health": recorded(folder, "third_file", *files[:3]),
-        "DuckDB": peer("duckdb", paths[2], paths[1]),
-        "the second edition": recorded(folder, "second_file", *files[:2]),
-        "the twelfth edition": recorded(folder, "twelfth_file", *files),
-        "diff": ([OURS, "diff", *paths[1:3], "--id-column", "id"], "removed"),
-    }
-    compare("GeoParquet, with a baseline", of_file, rounds=3)
-
-
-def keeping(folder, dsn, database):
-    """What `keep_editions` costs, and the commands that read the copies."""
-    paths = [data.edition(folder / f"{n}.parquet", 1_000_000, n) for n in range(data.EDITIONS)]
-    keep, kept = ["--keep-editions", "60"], ["--dataset", "d", "--ledger", folder / "kept.db"]
-    of_file = {
-        "the twelfth edition, kept": recorded(folder, "kept", *([path, *keep] for path in paths)),
-        "not kept": recorded(folder, "unkept", *([path] for path in paths)),
+    tables = _with_baseline(folder, dsn, database, "the twelfth edition", paths, 1_000_000)
+    kept = ["--dataset", "d", "--ledger", folder / "file.db"]
+    of_kept = {
+        "diff of two files": ([OURS, "diff", *paths[:2], "--id-column", "id"], "removed"),
         "diff of kept editions": ([OURS, "diff", *kept, "--from-run", "10"], "removed"),
         "export": ([OURS, "export", *kept, "--output", folder / "export.parquet"], "Wrote"),
     }
-    compare("GeoParquet", of_file, rounds=3)
-    times = (folder / "runs.db-editions").stat().st_size / paths[-1].stat().st_size
-    print(f"| GeoParquet | twelve kept editions | {times:.2f} times one file | | |")
-    tables = [
-        ["--dsn", dsn, "--table", data.as_table(database, p), "--whole-table"] for p in paths[:2]
-    ]
-    of_table = {
-        "the second edition, kept": recorded(folder, "kept_table", *([*t, *keep] for t in tables)),
-        "not kept": recorded(folder, "unkept_table", *tables),
+    compare("GeoParquet", of_kept, rounds=1)
+    anew = data.edition(folder / "anew.parquet", 1_000_000, 1, nudge=0.001)
+    sources = {
+        "PostGIS": (tables[0], [*tables[0][:3], data.as_table(database, anew), "--whole-table"]),
+        "GeoParquet": ([paths[0]], [anew]),
     }
-    compare("PostGIS", of_table, rounds=1)
+    for name, (first, second) in sources.items():
+        without_cache = {
+            "a first run": recorded(folder, f"first{name}", first),
+            "every row has other bytes": recorded(folder, f"anew{name}", first, second),
+        }
+        compare(name, without_cache, rounds=1)
+
+
+def detailed(folder, dsn, database):
+    """Polygons of 200 vertices, in their third edition."""
+    paths = [data.edition(folder / f"{n}.parquet", 200_000, n, shape="detailed") for n in range(3)]
+    _with_baseline(folder, dsn, database, "200,000 of 200 vertices", paths, 200_000)
 
 
 def plain(folder, dsn, database):
@@ -341,7 +340,7 @@ def on_call(folder, dsn, _):
 
 
 def main(names):
-    every = (full, keeping, plain, scaling, topology, delivery, increments, on_call)
+    every = (full, detailed, plain, scaling, topology, delivery, increments, on_call)
     suites = {suite.__name__: suite for suite in every}
     print(
         "| work | program | median | peak memory | the first's time over this |\n"

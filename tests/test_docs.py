@@ -62,8 +62,8 @@ def test_the_tutorial_goes_as_it_says(tmp_path):
         *("PASS", "SKIP", "exit 99", "SKIP"),  # the districts
         *("PASS", "SKIP", "exit 99", "PASS"),  # the county
     ]
-    assert "1 gap of 1.57 km²" in done.stdout
-    assert "no_gaps = true" in (tmp_path / "trial/spatial-health.toml").read_text()
+    assert "1 new gap of 1.57 km²" in done.stdout
+    assert 'id_column = "code"' in (tmp_path / "trial/spatial-health.toml").read_text()
     assert (tmp_path / "trial/report.html").exists()
     exceptions = done.stdout.split("Known exceptions")[-1]
     assert re.findall(r"links +(5 Row 2|D5008) ", exceptions) == ["5 Row 2", "D5008"]

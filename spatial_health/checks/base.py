@@ -63,8 +63,8 @@ class Mark:
     """Whether the batch may go on without them. Not if they only differ from what came before."""
     condition: Flag | None = None
     """What they break."""
-    summarised: bool = False
-    """Whether they are those of the finding's `named`."""
+    of_edition: bool = False
+    """Whether they are rows of the edition, as in the finding's `named`."""
 
 
 @dataclass(frozen=True)

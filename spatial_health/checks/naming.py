@@ -41,7 +41,7 @@ class Named:
                 finder = self._finder
             own = finder.find(rows)[0]
             yield Mark(
-                own, self.reason, misplaced=self.misplaced, left_out=self.left_out, summarised=True
+                own, self.reason, misplaced=self.misplaced, left_out=self.left_out, of_edition=True
             )
 
         return mark

@@ -24,12 +24,12 @@ _SAMPLE = 20_000
 _FEWEST_ROWS, _FEW_VALUES, _ROWS_IN_A_CLUSTER = 5, 5, 3
 _NEARLY_ALL, _ONE_VALUE = 0.9, 0.98
 _OF_TEXT = {
+    "a leading zero": r"^0\d+$",
     "small letters": r"\p{Ll}",
     "characters beyond ASCII": r"[^\x00-\x7f]",
     "digits": r"\d",
     "spaces": " ",
     "punctuation": r"[[:punct:]]",
-    "a leading zero": r"^0\d+$",
 }
 
 

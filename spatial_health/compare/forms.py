@@ -91,9 +91,13 @@ class Values:
 
     @property
     def is_serial(self) -> bool:
-        """Whether they are distinct whole numbers, as ids and row numbers are."""
+        """Whether they are distinct whole numbers, as ids and row numbers are. Amounts of money or
+        people may be so too, but those are skewed to the right."""
         own = self.numbers[self.filled]
-        return bool(len(own) and not (own % 1 != 0).any() and self.distinct > 0.99 * len(own))
+        if not len(own) or (own % 1 != 0).any() or self.distinct <= 0.99 * len(own):
+            return False
+        least, median, most = np.quantile(own, [0, 0.5, 1])
+        return bool(most < 2 * least or median - least >= (most - least) / 4)
 
     @cached_property
     def forms(self) -> pl.Series:

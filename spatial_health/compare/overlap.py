@@ -45,7 +45,8 @@ class Overlap:
         same |= shifted & (before["size"][old] == 0)
         at_place = ~changes.moved & is_alone & after.has_geometry
         numbered = (changes.by_key & bool(changes.ids)) | (bool(changes.pairs_of) & ~changes.edited)
-        alike = kept_shape | (numbered & (differing == 0))
+        has_stayed = ~changes.moved & (before["size"][old] > 0)
+        alike = kept_shape | ((numbered | has_stayed) & (differing == 0))
         identical, rows = changes.paired - len(old), max(min(len(before), len(after)), 1)
         masks = same | at_place, same | alike
         return cls(*(float((identical + mask.sum()) / rows) for mask in masks))

@@ -7,7 +7,7 @@
 | `shapes` | all, or those that differ | `shapes`, and `row` unless it has all |
 
 A value that no piece has is that of the parent's row. An array that differs in many rows is complete,
-so a column that each load stamps anew costs only itself.
+so a column that each load stamps anew costs only itself and the row keys, at 8 bytes a row.
 """
 
 import base64

@@ -109,12 +109,11 @@ def _namesakes(layers: Mapping[str, Profile], read: Read | None) -> Iterator[tup
     by_name = defaultdict(list)
     for layer, profile in layers.items():
         if (edition := edition_of(profile)) and edition.rate == 1:
-            summarised = edition.attributes
-            for name in summarised:
+            for name in edition.attributes:
                 by_name[name.casefold()].append(_Column(layer, name, profile))
             columns = profile[COLUMNS] if read and COLUMNS in profile else Columns()
             for name in (*columns.by_name, *columns.others):
-                if name not in summarised and not _ROW_NUMBERS.fullmatch(name):
+                if name not in edition.attributes and not _ROW_NUMBERS.fullmatch(name):
                     by_name[name.casefold()].append(_Column(layer, name, profile, read))
     for namesakes in by_name.values():
         yield from (pair for pair in permutations(namesakes, 2) if not pair[0].read)

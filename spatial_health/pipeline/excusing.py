@@ -48,7 +48,7 @@ class _Known:
         return np.array(found, dtype=bool)
 
     def marked(self, rows: Rows, mark: Mark) -> Mask:
-        if mark.summarised or not mark.offends:
+        if mark.of_edition or not mark.offends:
             return np.zeros(len(mark.indices), dtype=bool)
         found = self.among(row_keys.of_marked(rows, mark, with_id=self._with_id))
         if any(key.startswith(row_keys.AT) for key in self._left):
@@ -56,7 +56,7 @@ class _Known:
             found[~found] = self.among(map(row_keys.by_id_and_place, rest))
         return found
 
-    def summarised(self, edition: Edition, *prefixes: str) -> Mask:
+    def in_edition(self, edition: Edition, *prefixes: str) -> Mask:
         found = np.zeros(len(edition), dtype=bool)
         for prefix in prefixes:
             own = [key.removeprefix(prefix) for key in self._left if key.startswith(prefix)]
@@ -87,7 +87,7 @@ class KnownRows:
         """Also how many of them are not `in_edition`."""
         is_known, offends = np.zeros((2, len(rows)), dtype=bool)
         for mark in self._marker(rows) if self._marker else ():
-            if mark.offends and not mark.summarised:
+            if mark.offends and not mark.of_edition:
                 excusing = self._known.marked(rows, mark)
                 is_known[mark.indices[excusing]] = True
                 offends[mark.indices[~excusing]] = True
@@ -157,7 +157,7 @@ def _without_rows(
     known = KnownRows(finding, evidence, keys)
     dropped, gone = known.in_edition, 0
     if finding.named and edition_of(evidence.batch) and (changes := evidence.changes):
-        gone = int(_Known(keys).summarised(changes.before, row_keys.GONE)[changes.removed].sum())
+        gone = int(_Known(keys).in_edition(changes.before, row_keys.GONE)[changes.removed].sum())
     own = (*check.measures, *check.also_measures, *evidence.conditions.get(check.name, ()))
     measures = tuple(m for m in dict.fromkeys(own) if m not in (COUNTS, COLUMNS, EDITION))
     batch, count = evidence.batch, len(dropped)
@@ -185,7 +185,7 @@ def _without_rows(
 
 
 def _known_in_edition(edition: Edition, keys: Counter[str]) -> Indices:
-    known = _Known(keys).summarised(edition, row_keys.WITH_VALUES, row_keys.BY_PLACE)
+    known = _Known(keys).in_edition(edition, row_keys.WITH_VALUES, row_keys.BY_PLACE)
     if edition.id_column:  # a new row that has the id of known ones must still have one to repeat
         ids = row_keys.of_ids(edition)
         shared = np.flatnonzero(known & (ids > 0) & np.isin(ids, ids[~known]))
@@ -203,7 +203,7 @@ def _compared_without(
     rest = replace(evidence, batch=batch, anchor=anchor)
     if not (changes := evidence.changes) or changes.after.rate < 1:
         return rest
-    gone = _Known(keys).summarised(changes.before, row_keys.GONE)[changes.removed]
+    gone = _Known(keys).in_edition(changes.before, row_keys.GONE)[changes.removed]
     old, new = changes.all_pairs
     earlier = np.union1d(old[np.isin(new, dropped)], changes.removed[gone])
     assert evidence.reference is not None

@@ -41,7 +41,7 @@ class Offending:
     def add(self, marked: MarkedRows) -> None:
         rows = marked.rows
         for name, mark in marked.offences:
-            if name in self._marking and not mark.summarised and self._has_room(len(mark.indices)):
+            if name in self._marking and not mark.of_edition and self._has_room(len(mark.indices)):
                 offenders = (rows.offender(i, mark.reason) for i in mark.indices.tolist())
                 self._add(name, row_keys.of_marked(rows, mark, with_id=self._with_id), offenders)
 

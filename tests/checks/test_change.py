@@ -70,7 +70,7 @@ def test_a_fault_inside_the_box_is_held_with_its_cause(judge, fault):
 
 def test_a_breach_names_its_place_and_where_its_limit_came_from(judge):
     report = judge(ewkt(FAULTS["a district missing"][0], UTM), ewkt(TOWN, UTM))
-    assert "30 neighbouring rows (7.5%) are gone within 1,000 m of 73.58" in report.why
+    assert "30 rows (7.5%) are gone: neighbours within 1,000 m of 73.58" in report.why
     assert "(limit 2%, the default)" in report.why
     changes = report.changes
     assert (changes.added, changes.removed, changes.moved, changes.estimated) == (0, 30, 0, False)
@@ -190,9 +190,11 @@ def test_a_few_swapped_rows_inside_a_wide_layer(judge):
 
 def test_a_limit_tightens_with_a_quiet_history_and_widens_with_releases(cli):
     gate, rows = Gate("runs.db", cli), ewkt(TOWN, UTM)
+    scattered = np.random.default_rng(0).permutation(len(rows))
 
     def snapshot(count, batch_id=None):
-        return gate.check(rows[:count], batch_id, load="snapshot")
+        kept = [rows[n] for n in np.sort(scattered[:count])]
+        return gate.check(kept, batch_id, load="snapshot")
 
     assert [snapshot(count).verdict for count in (400, 380, *[400] * 11)] == ["pass"] * 13
     assert "(limit 3%, from 12 accepted batches)" in snapshot(379, "first").why

@@ -241,7 +241,7 @@ def test_a_boundarys_signed_url_stays_out_of_the_ledger():
     assert "secret" not in str(holds.settings_of(options, "", None))
 
 
-def test_init_proposes_what_the_data_meets(cli, store):
+def test_init_writes_only_what_the_gate_cannot_learn(cli, store):
     cells = coverage(50)
     batch = store.put(
         cells,
@@ -252,13 +252,6 @@ def test_init_proposes_what_the_data_meets(cli, store):
     )
     source = ["--table", batch] if store.kind == "table" else [batch]
     assert cli("init", *source, "--dataset", "d", "--dsn", store.database.dsn).code == 0
-    expect = tomllib.loads(Path("spatial-health.toml").read_text())["datasets"]["d"]["expect"]
-    assert sorted(expect.pop("columns")) == ["area", "id", "pin"]
-    assert expect == {
-        "geometry_types": ["Polygon"],
-        "unique": ["pin"],
-        "not_null": ["pin"],
-        "no_overlaps": True,
-        "no_gaps": True,
-    }
+    written = tomllib.loads(Path("spatial-health.toml").read_text())["datasets"]["d"]
+    assert (written["id_column"], written["srid"], "expect" in written) == ("pin", 25832, False)
     assert cli("check", "--dataset", "d", "--dsn", store.database.dsn).code == 0

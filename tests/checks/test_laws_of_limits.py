@@ -75,11 +75,28 @@ class Dataset:
 
 def test_every_learned_limit_has_a_fault():
     amounts = {name for name in limits.AMOUNTS if not name.startswith("tile_")}
-    assert amounts - {"rewritten_ratio"} <= {*editions.SNAPSHOT, *editions.FEED}
+    with_a_test_of_their_own = {
+        "rewritten_ratio",
+        "repeated_ids_ratio found",
+        "missing_ids_ratio found",
+    }
+    assert amounts - with_a_test_of_their_own <= {*editions.SNAPSHOT, *editions.FEED}
+
+
+@pytest.mark.parametrize(("value", "metric"), [(1, "repeated_ids"), (None, "missing_ids")])
+def test_a_key_that_was_found_is_held_to_a_looser_limit_than_one_that_is_set(value, metric):
+    layer = editions.points(0).drop(columns="owner")
+    check(layer, ledger="runs.db", batch_id=0)
+    for rows, verdict in ((3, "pass"), (30, "skip")):
+        spoiled = editions.edited(layer, editions.scattered(rows), "pin", value)
+        report = check(spoiled.astype({"pin": "Int64"}), ledger="runs.db", record=False)
+        assert report.check("duplicates").verdict == verdict
+        assert report.metrics[f"gis.spatial.{metric}_ratio"] > 0
 
 
 @every_limit
 def test_one_release_changes_no_limit_and_two_of_a_kind_do(load, name):
+    """So no dataset is held three times running for a cause that was released."""
     dataset, held = Dataset(load, name), []
     for number in (1, 2, 3):
         report = dataset.judge(layer := dataset.batch(number if load == "snapshot" else 1))

@@ -43,67 +43,81 @@ FAULTS = {
     "scaled": (
         lambda own: own.assign(land=own.land * 100),
         "land is 100 times what it was in 600 rows",
-        "the quartiles of land are all at least",
+        "land has a size that it never had",
     ),
     "in feet": (
         lambda own: own.assign(land=(own.land / 0.3048).round(2)),
-        "land is 3.28084 times what it was in 600 rows",
-        "the quartiles of land are all at least",
+        "land is 3.28 times what it was in 600 rows",
+        "land has decimals in 99.8% of its values",
     ),
     "swapped": (
         lambda own: own.assign(land=own.building, building=own.land),
-        "land and building have changed places",
-        "land looks as building did",
+        "land has the values that building had",
+        "its typical size is",
     ),
     "shifted": (
         lambda own: own.assign(district=np.roll(own.district, 1)),
         "district is shifted against its rows",
-        "district no longer goes with the places of its rows",
+        "neighbours share their district 0% more often",
     ),
     "zeros lost": (
         text("zip", lambda code: code.lstrip("0")),
-        "zip lost its leading zeros in",
-        "zip has lost its leading zeros",
+        "zip has lost its leading zeros in 189 rows",
+        "zip has a leading zero in 0% of its values",
     ),
     "digits lost": (
         lambda own: own.assign(depth=own.depth.round()),
-        "depth has lost decimals",
-        "depth has lost decimals",
+        "depth has lost its last digits",
+        "depth has decimals in 0% of its values",
     ),
     "encoded twice": (
         text("street", lambda name: name.encode().decode("cp1252")),
-        "street is encoded twice in",
-        "street has twice-encoded characters",
+        "street has the same letters with other accents or signs",
+        "street has a form that it never had",
     ),
     "replaced": (
         text("street", lambda name: name.encode("cp1252").decode(errors="replace")),
-        "street has replaced characters",
-        "street has replaced characters",
+        "street has the same letters with other accents or signs",
+        "street has a form that it never had",
     ),
-    "cut": (text("street", lambda name: name[:16]), *["street is cut at 16 characters"] * 2),
-    "capitals": (text("use", str.upper), *["use has another letter case"] * 2),
+    "cut": (
+        text("street", lambda name: name[:16]),
+        "street is cut short",
+        "street has a form that it never had",
+    ),
+    "capitals": (
+        text("use", str.upper),
+        "use has another letter case",
+        "use has a form that it never had",
+    ),
     "day for month": (
         text("seen", lambda t: f"{t[:5]}{t[8:10]}-{t[5:7]}{t[10:]}"),
-        "seen has day and month swapped in 600 rows",
-        "seen fits the feed's dates only with day and month swapped",
+        "seen has its parts in another order in 600 rows",
+        "seen: its distance in time from the last batch is",
     ),
     "zero for blank": (
         lambda own: own.assign(depth=own.depth.fillna(0)),
-        "depth has 0 in place of a blank",
-        "depth has 0 in",
+        "depth has one number in place of its blanks",
+        "values: depth has",
     ),
     "placeholder": (
         lambda own: own.assign(land=own.land.where(own.index % 15 > 0, -9999)),
-        *["land has -9999, which stands for no value"] * 2,
+        *["land has a form that it never had"] * 2,
     ),
-    "one value": (lambda own: own.assign(use="trade"), *["use has one value in 100%"] * 2),
+    "one value": (
+        lambda own: own.assign(use="trade"),
+        "use has one value where it had several",
+        "use has its commonest value in 100%",
+    ),
     "renamed": (
         text("use", lambda use: use.replace("trade", "commerce")),
-        *["no longer 'trade'"] * 2,
+        "use has one value replaced by another",
+        "use has a value that is new",
     ),
     "blank in an area": (
         lambda own: own.assign(use=own.use.where(own.geometry.x > 500_600)),
-        *["use is blank in"] * 2,
+        "use has turned blank in 64 rows",
+        "'use' has a value in 88.2% of the rows",
     ),
 }
 
@@ -140,7 +154,7 @@ def test_in_a_feed():
         assert says in judged(spoil(layer(8, 8)), "next", record=False).why
 
 
-def test_a_category_with_too_few_rows_for_the_statistics_is_not_called_gone():
+def test_a_young_feed_may_have_other_shares_of_its_categories_but_no_new_ones():
     def uses(day, **counts):
         own = layer(day, day)[["pin", "geometry"]].head(sum(counts.values()))
         listed = np.repeat(list(counts), list(counts.values()))
@@ -149,7 +163,7 @@ def test_a_category_with_too_few_rows_for_the_statistics_is_not_called_gone():
     judged(uses(0, housing=80, trade=24, farming=16), 0)
     assert judged(uses(1, housing=80, trade=16, farming=24), 1, record=False).why == ""
     renamed = uses(1, housing=80, commerce=24, farming=16)
-    assert "no longer 'trade'" in judged(renamed, 1).why
+    assert "use has a value that is new" in judged(renamed, 1).why
 
 
 def test_a_counter_of_a_feed_may_start_again():
@@ -197,18 +211,17 @@ def other_owners(own, share, seed):
     return own.assign(street=own.street.mask(rows, layer(seed + 1).street))
 
 
-def test_a_column_that_is_rewritten_far_more_than_usual_is_held_and_no_cause_is_named():
+def test_a_column_that_is_refreshed_with_like_values_only_warns_unless_a_limit_is_set():
     own = layer()
     for number in range(4):
         own = other_owners(own, 0.03, number)
-        assert judged(own, number).why == ""
-    report = judged(other_owners(own, 0.4, 9), "next")
-    assert report.why.startswith("values: street has another value in")
-    assert report.causes[0].kind == "values_rewritten"
-    for options in ({"ignore_columns": "Street"}, {"thresholds": {"max_rewritten_ratio": 0.5}}):
-        assert (
-            judged(other_owners(own, 0.4, 10).iloc[1:], "other", record=False, **options).why == ""
-        )
+        assert judged(own, number).check("values").verdict != "warn"
+    own = other_owners(own, 0.4, 9)
+    report = judged(own, "next", record=False)
+    assert (report.why, report.warnings[0].startswith("street has changed in")) == ("", True)
+    limit = {"record": False, "thresholds": {"max_rewritten_ratio": 0.2}}
+    assert judged(own, "next", **limit).causes[0].kind == "values_rewritten"
+    assert judged(own, "next", ignore_columns="Street", **limit).why == ""
 
 
 def test_drift_passes():
@@ -227,19 +240,25 @@ def test_drift_passes():
         assert judged(own, number).why == "", number
 
 
-def test_a_wide_layer_is_not_held_for_each_column_that_is_corrected():
-    chance, held = np.random.default_rng(0), 0
-    columns = pd.DataFrame(
-        chance.integers(1, 500, (ROWS, 100)), columns=[f"c{n}" for n in range(100)]
-    )
-    own = pd.concat([layer(), columns], axis=1)
-    for number in range(10):
-        own.loc[chance.random(ROWS) < 0.3 * (number > 2), f"c{number}"] += 1
-        if judged(own, number).verdict == "skip":
-            held += 1
+def test_two_releases_teach_about_their_own_column_and_no_other():
+    own, verdicts = layer(), []
+    judged(own, 0)
+    for number in (1, 2, 3):
+        own = own.assign(land=own.land * 2)
+        verdicts.append(judged(own, number).verdict)
+        if verdicts[-1] == "skip":
             editions.release(number)
             judged(own, number)
-    assert held == 2
+    assert verdicts == ["skip", "skip", "pass"]
+    assert "depth is 2 times what it was" in judged(own.assign(depth=own.depth * 2), 4).why
+
+
+def test_a_renamed_column_is_found_by_its_values_which_are_still_judged():
+    judged(own := layer(), "first")
+    own.loc[:39, "land"] *= 100
+    report = judged(own.rename(columns={"land": "ground"}), "next")
+    assert all(name in report.check("attributes").message for name in ("land", "ground"))
+    assert "ground is 100 times what it was in 40 rows" in report.why
 
 
 def test_chance_holds_no_small_batch_of_a_wide_feed():
@@ -261,11 +280,10 @@ def test_text_that_could_not_be_decoded_is_not_called_rewritten():
     assert check("a.csv", reference="reference.csv", assume_srid=25832).why == ""
 
 
-def test_the_ledger_keeps_no_value_of_a_single_row(tmp_path):
-    judged(layer().assign(owner=["Ada Quill"] + ["Town of Elm"] * 300 + [None] * 299), "first")
-    stored = (tmp_path / "runs.db").read_bytes()
-    assert (b"Town of Elm" in stored, b"Ada Quill" in stored, b"Long Lane" in stored) == (
-        True,
-        False,
-        False,
-    )
+def test_examples_are_shown_unless_turned_off_and_the_run_records_have_no_value(tmp_path):
+    judged(layer(), "first")
+    spoiled = FAULTS["capitals"][0](layer())
+    assert "use: trade → TRADE" in judged(spoiled, "next").check("values").examples
+    assert "TRADE" not in judged(spoiled, "next", show_values=False).to_json()
+    stored = (tmp_path / "runs.db").read_bytes().lower()
+    assert (b"housing" in stored, b"long lane" in stored) == (False, False)

@@ -12,10 +12,10 @@ from tests.support.lots import lots
 
 @pytest.mark.parametrize("suffix", ["parquet", "csv", "gpkg", "shp"])
 def test_a_layer_has_one_fingerprint_in_every_format_and_order(suffix):
-    assert fingerprint.of_edition(edition(lots()[::-1], suffix)) == "FP1"
+    assert fingerprint.of_edition(edition(lots()[::-1], suffix)) == "15d0a8ff623ca938"
 
 
 def test_the_fingerprint_of_a_row_and_the_checksum_of_its_values():
-    assert fingerprint.of_rows(edition(lots()), np.arange(1)).tolist() == ["FP2"]
+    assert fingerprint.of_rows(edition(lots()), np.arange(1)).tolist() == [14538336765995528968]
     values = pa.record_batch({"name": ["Müller"], "price": [1.5], "floors": [2]})
-    assert hashing.of_attributes(values, 1).tolist() == ["FP3"]
+    assert hashing.of_attributes(values, 1).tolist() == [16516281535005598980]

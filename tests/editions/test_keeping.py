@@ -202,11 +202,13 @@ def test_the_changes_of_a_held_batch_have_the_old_values_and_shapes(as_delivery)
 
 
 def test_an_edition_costs_only_what_has_changed_also_with_a_load_date(local):
-    layer = lots(rows=20_000)
+    layer, sizes = lots(rows=20_000), []
     for day in range(1, 13):
         layer.loc[layer.index % 100 == day, "price"] += 1
         kept(local, layer.assign(loaded=f"2026-03-{day:02}"), day, on_breach={"topology": "warn"})
-    assert STORE.stat().st_size < 1.5 * Path("lots.parquet").stat().st_size
+        sizes.append(STORE.stat().st_size)
+    assert sizes[0] < 1.5 * Path("lots.parquet").stat().st_size
+    assert sizes[-1] - sizes[0] < 11 * 12 * len(layer)
 
 
 def stored_columns(gate):

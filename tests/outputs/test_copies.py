@@ -70,10 +70,17 @@ def test_a_serial_id_makes_no_difference_and_the_table_of_offenders_agrees(db):
     assert len(db.execute(kept).fetchall()) == 30
 
 
-def test_with_the_config_that_init_writes(cli):
+def test_with_a_key_that_must_be_unique():
     lines = [f"{n},9.{n:02},51\n" for n in range(1, 41)]
-    Path("a.csv").write_text("".join(["id,lon,lat\n", *lines]))
-    assert cli("init", "a.csv").code == 0
     Path("a.csv").write_text("".join(["id,lon,lat\n", *lines, lines[0]]))
-    assert check("a.csv", clean_rows="clean.gpkg").check("attributes").holds
+    assert (
+        check(
+            "a.csv",
+            clean_rows="clean.gpkg",
+            id_column="id",
+            expect={"unique": ["id"], "not_null": ["id"]},
+        )
+        .check("attributes")
+        .holds
+    )
     assert sorted(map(int, clean())) == [*range(1, 41)]

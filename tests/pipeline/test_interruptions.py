@@ -142,7 +142,7 @@ def test_the_disk_is_full(flag):
     """A limit on file size stands in for a full disk: writes fail in the same way."""
     path, output = files.write_csv(Path("a.csv"), parcels(3)), Path(flag.partition("=")[2])
     assert start("check", path, flag, "--batch-id=first").communicate()[1] == ""
-    before = output.read_bytes()
+    before = {own: own.read_bytes() for own in Path().glob(f"{output}*")}
     process = start(
         "check",
         path,
@@ -152,7 +152,7 @@ def test_the_disk_is_full(flag):
     )
     assert output.name in assert_no_verdict(process)
     # What describes one run must not be left to stand for the next.
-    kept = {} if flag.startswith(("--report", "--offenders")) else {output: before}
+    kept = {} if flag.startswith(("--report", "--offenders")) else before
     assert {left: left.read_bytes() for left in Path().iterdir() if left != path} == kept
 
 

@@ -230,10 +230,10 @@ FEED = {
     "stray_meters": lambda number, n: moved(
         day(number), _first(2 * n), (90_000 * (-1) ** number, 9000 * number)
     ),
-    "damaged_values_ratio": lambda number, n: edited(day(number), _first(9 * n), "owner", "N/A"),
+    "damaged_values_ratio": lambda number, n: edited(day(number), _first(24 * n), "owner", "N/A"),
     "scale_factor": lambda number, n: _scaled_values(day(number), slice(None), 2.7**n),
     "other_type_ratio": lambda number, n: reshaped(
-        day(number), _first(12 * n), lambda shapes: shapely.buffer(shapes, 1)
+        day(number), _first(24 * n), lambda shapes: shapely.buffer(shapes, 1)
     ),
     "rounded_ratio": lambda number, n: reshaped(day(number), _first(42 * n), _rounded),
     "heights_changed_ratio": lambda number, n: reshaped(
@@ -267,6 +267,8 @@ def harmlessly(layer, seed):
     return layer.iloc[chance.permutation(len(layer)), ::-1].assign(remark="none")
 
 
-def release(batch_id):
+def release(batch_id, **more):
     with Ledger.at("runs.db").writing() as sql:
-        runs.release(sql, dataset=None, batch_id=str(batch_id), by="test", reason="it is real")
+        runs.release(
+            sql, dataset=None, batch_id=str(batch_id), by="test", reason="it is real", **more
+        )

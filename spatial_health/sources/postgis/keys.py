@@ -22,6 +22,8 @@ _HASHES = {
 }
 _OF_TEXT = 'hashtextextended({}::text COLLATE "C", {})'
 _LAYOUT = [("shape", ">i8"), ("row", ">i8"), ("page", ">u4"), ("slot", ">u2")]
+_MOST_ROWS = 20_000_000
+"""Their keys are sent as one value, which may not pass 1 GB."""
 
 
 def variables(table: Table, columns: Sequence[Column], row_id: str) -> dict[str, object]:
@@ -90,6 +92,7 @@ def read(
 ) -> Keys | None:
     """`measures` have only facts and sums. None if there are too many rows, or ones that PostGIS
     cannot judge."""
+    most_rows = min(most_rows, _MOST_ROWS)
     queries = [measure.query(table) for measure in measures]
     facts = {name: fact for query in queries for name, fact in query.facts.items()}
     sums = {name: value for query in queries for name, value in query.sums.items()}

@@ -90,6 +90,9 @@ def test_the_states_and_decisions_of_format_2(gate):
     held = again()
     assert (held.rejection.by, "held earlier" in held.why) == ("ada", False)
     assert gate.release("held").code == 0
+    # Its values are not known any more, so that release reaches no other batch.
+    assert (again().verdict, again().rejection) == ("skip", None)
+    assert gate.release("again").code == 0
     assert again().verdict == "pass"
 
 

@@ -98,7 +98,8 @@ def request(id_column: str | None, limits: Mapping[str, float], *, compares: boo
     """What to measure of a source. A small sample of its rows is enough where they can only warn."""
     is_exact = compares or limits.keys() & duplicates.Limits.model_fields.keys()
     rows = edition.MOST_ROWS if is_exact else edition.ROWS_FOR_A_GLANCE
-    return Request(measures(), None, id_column, rows, edition.MOST_BYTES, compares)
+    size = edition.MOST_BYTES if is_exact else edition.BYTES_FOR_A_GLANCE
+    return Request(measures(), None, id_column, rows, size, compares)
 
 
 def evaluate(check: Check, evidence: Evidence, limits: Mapping[str, float]) -> Finding:

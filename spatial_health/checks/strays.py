@@ -47,7 +47,7 @@ def added_to(finding: Finding, evidence: Evidence, batch: "Edition", apart: "Str
     both = replace(
         finding,
         measurements=[*finding.measurements, counted],
-        numbers=learned.numbers,
+        numbers={} if is_single else learned.numbers,  # nobody has said that it is right
         unusual=[*finding.unusual, *(learned.unusual if counted.breached else ())],
     )
     if not count:

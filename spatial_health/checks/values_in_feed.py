@@ -14,7 +14,7 @@ from spatial_health.checks.values_shown import examples, number_of
 from spatial_health.common.names import LOADER_IDS, find_column, same_columns
 from spatial_health.common.wording import figure, percent
 from spatial_health.compare import feeds
-from spatial_health.compare.forms import DAY, FEWEST_VALUES, Values
+from spatial_health.compare.forms import DAY, FEWEST_VALUES, NO_VALUE, Values
 from spatial_health.editions.edition import Edition
 from spatial_health.geo import nearby
 from spatial_health.geo.arrays import Mask
@@ -105,6 +105,8 @@ class _Column:
         now, earlier = self.values, self.earlier
         for trait, pattern in _OF_TEXT.items():
             yield self._share(trait, now.matching(pattern) & (now.kinds == meaning.TEXT))
+        is_placeholder = (now.forms == NO_VALUE).to_numpy()
+        yield self._share("a placeholder", is_placeholder, both_ways=False, in_clusters=False)
         if len(earlier) >= FEWEST_VALUES:
             yield self._share("a long text", now.lengths >= np.quantile(earlier.lengths, 0.85))
             if earlier.distinct * _FEWEST_ROWS < len(earlier):  # they are categories

@@ -30,8 +30,8 @@ def examples(column: str, *sides: Values) -> list[str]:
     def shown(text: str) -> str:
         return text[:_LONGEST_EXAMPLE] + "…" * (len(text) > _LONGEST_EXAMPLE) or "(blank)"
 
-    rows = dict.fromkeys(zip(*(own[:1000].texts for own in sides), strict=True))
-    return [f"{column}: {' → '.join(map(shown, row))}" for row in [*rows][:_EXAMPLES]]
+    rows = sorted({*zip(*(own[:1000].texts for own in sides), strict=True)})
+    return [f"{column}: {' → '.join(map(shown, row))}" for row in rows[:_EXAMPLES]]
 
 
 def sample(edition: Edition, column: str, rows: int = 20_000) -> Values:

@@ -12,8 +12,10 @@ from spatial_health.measures import meaning
 FEWEST_VALUES = 20
 """Fewer do not show what a column is like."""
 DAY = 86_400_000
+NO_VALUE = "no value"
+"""The form of a placeholder."""
 _SLASHED_DATE = r"^\d\d?[-/.]\d\d?[-/.]\d{4}(\D.*)?$"
-_NO_VALUE = r"(?i)^(null|none|nan|nat|n/?a|undefined|<na>|<null>|#.+[!?]|#n/a|-?9{4,}|(1970-01-01|1900-01-01|1899-12-30|0001-01-01|9999-12-31)([T ]00:00.*)?)$"  # noqa: E501
+_PLACEHOLDERS = r"(?i)^(null|none|nan|nat|n/?a|undefined|<na>|<null>|#.+[!?]|#n/a|-?9{4,}|(1970-01-01|1900-01-01|1899-12-30|0001-01-01|9999-12-31)([T ]00:00.*)?)$"  # noqa: E501
 """What programs write for no value."""
 # As `sources/text.py` keeps the bytes that are no text in their encoding.
 _UNDECODED = r"[\x{10fe00}-\x{10feff}]"
@@ -106,7 +108,7 @@ class Values:
         texts = texts.str.replace_all(r"\p{Lu}+", "A").str.replace_all(r"[\p{L}--A]+", "a")
         kinds = pl.Series(self.kinds).cast(pl.String)
         own = texts.zip_with(pl.Series(self.kinds == meaning.TEXT), kinds)
-        return own.set(pl.Series(self.matching(_NO_VALUE)), "no value")
+        return own.set(pl.Series(self.matching(_PLACEHOLDERS)), NO_VALUE)
 
     def unlike(self, earlier: "Values") -> dict[str, Mask]:
         """By what is new about them, the values of a form or a size that `earlier` never has."""
@@ -120,7 +122,7 @@ class Values:
         ).sum() >= _RARE * earlier.distinct:  # free text, of which only the symbols are known
             known = earlier.texts.str.extract_all(_SYMBOL).explode().drop_nulls().unique()
             own = self.texts.str.extract_all(_SYMBOL).list.set_difference(known.implode())
-            is_new &= (own.list.len() > 0).to_numpy() | (self.forms == "no value").to_numpy()
+            is_new &= (own.list.len() > 0).to_numpy() | (self.forms == NO_VALUE).to_numpy()
         sizes, numbers = np.abs(earlier.numbers[np.abs(earlier.numbers) > 0]), self.numbers
         if len(sizes) < 2:
             return {"form": is_new}

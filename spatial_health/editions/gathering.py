@@ -46,6 +46,8 @@ class Part:
             return self
         ids = self.ids if self.description.id_column else None
         kept = sampling.drawn(ids, self.centres, rate)
+        if kept.all():
+            return replace(self, rate=rate)
         own = kept[self.arrays["twin"] < 0]
         return replace(
             self,

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 MOST_ROWS, MOST_BYTES = 2_500_000, 900 << 20
 """Past either, an edition is a sample. A database takes no piece of over 1 GB."""
-ROWS_FOR_A_GLANCE = 20_000
+ROWS_FOR_A_GLANCE, BYTES_FOR_A_GLANCE = 20_000, 16 << 20
 """With nothing to compare with and no limit, repeats only warn, and this many are enough."""
 _OF_A_TILE, _ROOM = "checksum", 1.15
 

@@ -63,9 +63,10 @@ def _lines(standing: Standing, scene: Scene) -> Iterator[Text]:
     for check in report.worst_first:
         yield from _offenders(check, by_layer=bool(report.layers))
     yield from _changed_rows(report, scene)
-    if report.warnings:
+    shown = {check.message for check in report.checks if check.verdict == Verdict.WARN}
+    if warnings := [warning for warning in report.warnings if warning not in shown]:
         yield Text()
-    for warning in report.warnings:
+    for warning in warnings:
         yield _line(("Warning: ", "yellow"), warning)
 
     steps: dict[str, list[str]] = {}

@@ -2,20 +2,20 @@
 
 import re
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from spatial_health import checks
 from spatial_health.common.names import ID_COLUMNS, find_column
-from spatial_health.editions.edition import Edition
 from spatial_health.editions.measure import edition_of
-from spatial_health.editions.values import is_row_number
 from spatial_health.geo.crs import srid_of
-from spatial_health.measures import meaning
 from spatial_health.measures.columns import COLUMNS
 from spatial_health.measures.values import Unique
 from spatial_health.model.expectations import GEOMETRY_TYPES
 from spatial_health.model.profile import Profile
 from spatial_health.pipeline.inputs import Inputs
+
+if TYPE_CHECKING:
+    from spatial_health.editions.edition import Edition
 
 _LIKE_A_KEY = re.compile(r"(id|key|code|pin|apn|nr|no|num|number|ref|fips|uprn)\d*$", re.IGNORECASE)
 _GUID = r"(?i)^\{?[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}\}?$"
@@ -79,7 +79,10 @@ def _key(inputs: Inputs, profile: Profile) -> str | None:
     return next((name for name, unique in tried.items() if not found[unique].count), None)
 
 
-def _may_be_made_anew(edition: Edition, column: str) -> bool:
+def _may_be_made_anew(edition: "Edition", column: str) -> bool:
+    from spatial_health.editions.values import is_row_number
+    from spatial_health.measures import meaning
+
     values = edition.values(column)
     is_guid = meaning.matching(meaning.as_text(values[:100]).fill_null(""), _GUID).all()
     return bool(is_guid) or is_row_number(values, edition.description.all_rows)

@@ -259,10 +259,10 @@ def thinned(size):
 
 
 def blended(size):
-    """More and more pixels have a code between the classes."""
+    """Some pixels have codes between the classes, and other codes for each `size`."""
     draws = np.random.default_rng(0).random(COVER.shape)
-    between = np.where(draws * 1000 % 1 < 0.5, 20, 60).astype("uint8")
-    return np.where(draws < 0.008 * size, between, COVER)
+    between = np.where(draws * 1000 % 1 < 0.5, 20 + size, 60 + size).astype("uint8")
+    return np.where(draws < 0.008 * bool(size), between, COVER)
 
 
 # By the number that each breaches. A fault of size 1 is held, and each further 1 is as much again.
@@ -274,9 +274,7 @@ GROWING = {
     "tile_shift_factor": lambda size: LAND + 1.7 * np.ptp(LAND) * size,
 }
 SUDDEN = {
-    "tile_class_new_ratio": lambda size: (
-        blended(size) + np.isin(blended(size), (20, 60)) * np.uint8(size)
-    ),
+    "tile_class_new_ratio": blended,
     "tile_rearranged_factor": lambda size: LAND[:: (-1) ** size],
     "tile_spike_factor": lambda size: np.where(LAND.max() == LAND, 300 + 100 * 7**size, LAND),
     "tile_spread_factor": lambda size: (terrain(size) - 300) / 20**size,

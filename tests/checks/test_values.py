@@ -161,9 +161,9 @@ def test_a_young_feed_may_have_other_shares_of_its_categories_but_no_new_ones():
         return own.assign(use=np.random.default_rng(day).permutation(listed))
 
     judged(uses(0, housing=80, trade=24, farming=16), 0)
-    assert judged(uses(1, housing=80, trade=16, farming=24), 1, record=False).why == ""
-    renamed = uses(1, housing=80, commerce=24, farming=16)
-    assert "use has a value that is new" in judged(renamed, 1).why
+    assert judged(uses(1, housing=80, trade=16, farming=24), 1).why == ""
+    renamed = uses(2, housing=80, commerce=24, farming=16)
+    assert "use has a value that is new" in judged(renamed, 2).why
 
 
 def test_a_counter_of_a_feed_may_start_again():

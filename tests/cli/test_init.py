@@ -66,7 +66,7 @@ def test_a_pattern_of_tables_gives_a_short_dataset_for_each_with_keys_and_links(
         "gis_parcels": "pin",
     }
     assert stored()["gis_addresses"]["expect"]["references"] == {"pin": "gis.parcels.pin"}
-    assert "references" not in stored()["gis_parcels"]["expect"]
+    assert "expect" not in stored()["gis_parcels"]
     first = TOML.read_text()
     assert (len(first.splitlines()) < 32, "hunter2" in first) == (True, False)
 

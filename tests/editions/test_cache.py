@@ -92,3 +92,14 @@ def test_only_the_shapes_that_are_new_or_invalid_are_measured(kind, db, monkeypa
         )
         report = db.check(**source, ledger="runs.db", diagnose=False)
     assert (sum(measured), report.profile.bad_rows, report.changes.edited) == (3, 1, 400)
+
+
+@pytest.mark.parametrize("kind", ["float4", "float8", "int4", "int8", "numeric", "text"])
+def test_a_null_that_turns_into_zero_is_a_change(db, kind):
+    db.execute(
+        f"CREATE TABLE t AS SELECT n AS pin, NULL::{kind} AS depth, ST_Point(n, 1, 4326) AS geom "
+        "FROM generate_series(1, 9) AS n"
+    )
+    db.check(table="t", ledger="runs.db")
+    db.execute("UPDATE t SET depth = '0' WHERE pin = 3")
+    assert db.check(table="t", ledger="runs.db").changes.edited == 1

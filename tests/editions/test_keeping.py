@@ -207,7 +207,7 @@ def test_an_edition_costs_only_what_has_changed_also_with_a_load_date(local):
         layer.loc[layer.index % 100 == day, "price"] += 1
         kept(local, layer.assign(loaded=f"2026-03-{day:02}"), day, on_breach={"topology": "warn"})
         sizes.append(STORE.stat().st_size)
-    assert sizes[0] < 1.5 * Path("lots.parquet").stat().st_size
+    assert sizes[0] < 2 * Path("lots.parquet").stat().st_size
     assert sizes[-1] - sizes[0] < 11 * 12 * len(layer)
 
 

@@ -2,6 +2,7 @@
 
 import sqlite3
 from contextlib import closing
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -33,9 +34,11 @@ def in_metres(count, seed=0, east=0, size=1000):
 def test_a_stray_is_held_while_the_baseline_grows_and_its_release_adds_only_its_place(gate):
     for day in range(4):
         assert gate.feed(scattered(100, day)).verdict == "pass"
-    rows = scattered(100, 4) + points((-20, 0.1))
+    alone = gate.check(scattered(100, 4) + points((-20, 0.1)), load="incremental", record=False)
+    assert (alone.why, "1 row lies apart" in alone.warnings[0]) == ("", True)
+    rows = scattered(100, 4) + points((-20, 0.1), (-20.1, 0.1))
     held = gate.check(rows, "fifth", load="incremental")
-    assert (held.verdict, "1 row lies apart" in held.why, "20.0000° W" in held.why) == (
+    assert (held.verdict, "2 rows lie apart" in held.why, "° W" in held.why) == (
         "skip",
         True,
         True,
@@ -44,7 +47,8 @@ def test_a_stray_is_held_while_the_baseline_grows_and_its_release_adds_only_its_
     assert gate.check(rows, "fifth", load="incremental").verdict == "pass"
     assert gate.baseline("incremental")["bounds"][1] > 40
     there, between = (
-        gate.feed(scattered(100, 5 + n) + points(p)) for n, p in enumerate([(-20, 0.1), (-45, 20)])
+        gate.feed(scattered(100, 5 + n) + points((x, y), (x, y + 0.01)))
+        for n, (x, y) in enumerate([(-20, 0.1), (-45, 20)])
     )
     assert (there.verdict, between.verdict) == ("pass", "skip")
 
@@ -98,9 +102,9 @@ def test_a_released_backfill_does_not_become_the_latest_snapshot(gate):
 
 @pytest.mark.parametrize("thresholds", [{}, {"count_tolerance": 0.2}])
 def test_a_slow_loss_is_held_within_eight_runs(gate, thresholds):
-    rows = in_metres(1000)
+    rows, draws = in_metres(1000), np.random.default_rng(0).random(1000)
     verdicts = [
-        gate.check(rows[: round(1000 * 0.93**run)], load="snapshot", thresholds=thresholds)
+        gate.check([*compress(rows, draws < 0.93**run)], load="snapshot", thresholds=thresholds)
         for run in range(8)
     ]
     assert "an older accepted one" in next(report.why for report in verdicts if report.why)
@@ -162,12 +166,12 @@ def test_a_table_that_each_load_overwrites_takes_its_batch_id_as_a_label(gate, d
     assert gate.listed("quarantine") == [("w2", "skip")]
 
 
-def test_only_recent_and_quarantined_runs_and_the_anchor_keep_their_profile(gate):
+def test_only_recent_and_quarantined_runs_and_kept_editions_keep_their_profile(gate):
     rows = in_metres(3000)
     gate.check(rows, "first", load="snapshot")
     gate.check(rows[:100], "held", load="snapshot")
     for _ in range(14):
-        gate.check(rows, load="snapshot")
+        gate.check(rows, load="snapshot", keep_editions=2)
     with closing(sqlite3.connect(Path("runs.db"))) as ledger:
         kept = dict(
             ledger.execute(
@@ -177,11 +181,7 @@ def test_only_recent_and_quarantined_runs_and_the_anchor_keep_their_profile(gate
         (longest,) = ledger.execute(
             "SELECT max(length(report) + length(outline)) FROM runs JOIN accepted ON id = run_id"
         ).fetchone()
-    assert (len(kept), "held" in kept, "first" in kept) == (
-        13,
-        True,
-        True,
-    )  # the first is the anchor
+    assert (len(kept), "held" in kept, "first" in kept) == (12, True, False)
     assert (max(kept.values()) < 200_000, longest < 8000) == (True, True)
 
 

@@ -46,14 +46,14 @@ def plan_of_scan(db, **options):
     return plan
 
 
-def test_a_run_scans_each_table_once_for_its_profile_and_once_for_its_rows(db):
+def test_a_table_is_scanned_for_its_profile_and_its_rows_and_a_batch_for_the_caches_keys(db):
     db.load("t", [*parcels(50), BOWTIE, None])
     db.load("r", points(*LYON))
     # A column with a default costs a look at the first rows too.
     db.execute("ALTER TABLE t ALTER id DROP DEFAULT; ALTER TABLE r ALTER id DROP DEFAULT")
     before = sum(db.scans("t")), sum(db.scans("r"))
     db.check(table="t", batch_id="b1", reference_table="r", index_tables=["t", "r"], diagnose=False)
-    assert (sum(db.scans("t")), sum(db.scans("r"))) == (before[0] + 2, before[1] + 2)
+    assert (sum(db.scans("t")), sum(db.scans("r"))) == (before[0] + 3, before[1] + 2)
 
 
 def test_validity_is_computed_once_for_each_row(db):

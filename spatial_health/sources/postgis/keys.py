@@ -31,7 +31,8 @@ def variables(table: Table, columns: Sequence[Column], row_id: str) -> dict[str,
 
     def term(value: str, name: str, kind: str) -> str:
         seed = hashing.of_name(f"{name} {kind}")
-        return f"coalesce({_HASHES.get(kind, _OF_TEXT).format(value, seed)}, {seed})"
+        # The hash of the float 0 is the seed itself, so a null needs another.
+        return f"coalesce({_HASHES.get(kind, _OF_TEXT).format(value, seed)}, -{seed})"
 
     terms = [term(column.stable, column.name, column.type) for column in columns]
     if row_id not in [column.sql for column in columns]:

@@ -37,7 +37,7 @@ def sent_before(batch: Edition, earlier: Edition, *, by_id: bool) -> Mask:
     for pair in (own for own in columns if len(rows[1])):  # each leaves fewer rows to look at
         keys = [hashing.mixed(keys[n] + meaning.of(pair[n].take(rows[n])).hashes) for n in (0, 1)]
         kept = [np.isin(keys[n], keys[1 - n]) for n in (0, 1)]
-        keys, rows = ([own[n][kept[n]] for n in (0, 1)] for own in (keys, rows))
+        keys, rows = [keys[n][kept[n]] for n in (0, 1)], [rows[n][kept[n]] for n in (0, 1)]
     return np.isin(np.arange(len(batch)), rows[1])
 
 

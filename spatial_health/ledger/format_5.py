@@ -43,7 +43,7 @@ def upgrade(sql: "Transaction") -> None:
             seed["profile"] = _without_summaries(seed["profile"], (row.dataset, "", 0) in kept)
         sql("baseline_save", dataset=row.dataset, baseline=json.dumps({"seed": seed}))
     for row in sql("format_5_held"):
-        if _is_of_files(json.loads(row.report)):
+        if not _is_of_tiles(json.loads(row.report)):
             sql("format_5_forget_content", id=row.id)
     for row in sql("format_5_exceptions"):
         key = _key(row.check_name, row.row_key, json.loads(row.offender))
@@ -62,13 +62,11 @@ def _without_summaries(profile: dict[str, Any], has_edition: bool) -> dict[str, 
     return {"states": states | ({"edition": {}} if has_edition else {})}
 
 
-def _is_of_files(report: dict[str, Any]) -> bool:
-    """The checksum of a table or of tiles is still what it was."""
+def _is_of_tiles(report: dict[str, Any]) -> bool:
+    """Only their checksum is still what it was."""
     layers = [own["profile"]["states"] for own in (report.get("layers") or {"": report}).values()]
-    return not all(
-        own.get("stored", {}).get("format") == "postgis"
-        or own.get("counts", {}).get("types", {}).keys() & {"Raster", "PointCloud"}
-        for own in layers
+    return all(
+        own.get("counts", {}).get("types", {}).keys() & {"Raster", "PointCloud"} for own in layers
     )
 
 

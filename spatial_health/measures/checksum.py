@@ -15,7 +15,8 @@ if TYPE_CHECKING:
 
 _HASHES = {
     **dict.fromkeys(("int2", "int4", "int8"), "hashint8({})"),
-    **dict.fromkeys(("float4", "float8"), "hashfloat8({})"),
+    # The hash of 0 is 0, which stands for a null here.
+    **dict.fromkeys(("float4", "float8"), "(hashfloat8({0}) # ({0} = 0)::int)"),
     "numeric": "hash_numeric({})",
     **dict.fromkeys(("timestamp", "timestamptz", "date"), "timestamp_hash({})"),
 }

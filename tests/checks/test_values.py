@@ -154,16 +154,17 @@ def test_in_a_feed():
         assert says in judged(spoil(layer(8, 8)), "next", record=False).why
 
 
-def test_a_young_feed_may_have_other_shares_of_its_categories_but_no_new_ones():
+def test_a_feed_may_have_other_shares_of_its_categories_but_no_new_ones():
     def uses(day, **counts):
         own = layer(day, day)[["pin", "geometry"]].head(sum(counts.values()))
         listed = np.repeat(list(counts), list(counts.values()))
         return own.assign(use=np.random.default_rng(day).permutation(listed))
 
     judged(uses(0, housing=80, trade=24, farming=16), 0)
-    assert judged(uses(1, housing=80, trade=16, farming=24), 1).why == ""
-    renamed = uses(2, housing=80, commerce=24, farming=16)
-    assert "use has a value that is new" in judged(renamed, 2).why
+    for day in range(1, 6):
+        assert judged(uses(day, housing=80, trade=16, farming=24), day).why == ""
+    renamed = uses(6, housing=80, commerce=24, farming=16)
+    assert "use has a value that is new" in judged(renamed, 6).why
 
 
 def test_a_counter_of_a_feed_may_start_again():

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from spatial_health.checks.base import Check, Finding, Mark, Thresholds
 from spatial_health.checks.evidence import Evidence
-from spatial_health.checks.limits import released
+from spatial_health.checks.limits import SHARE, of_level, released, released_twice
 from spatial_health.checks.tiles import fault_of, mark_tiles, tile_offender
 from spatial_health.common.wording import percent, plural
 from spatial_health.measures.counts import COUNTS
@@ -50,7 +50,7 @@ def _of_features(evidence: Evidence, limits: Limits) -> Finding:
     batch, default = evidence.batch, limits.max_invalid_ratio
     rows, known, limit = batch.features or 1, 0, default
     if "max_invalid_ratio" not in evidence.thresholds:
-        known, limit = _released_rows(evidence), max(limit, released(evidence.seen(_NEW), rows))
+        known, limit = _released_rows(evidence), max(limit, _taught(evidence, rows))
     ratio, new = batch.bad_rows / rows, (batch.bad_rows - known) / rows
     message = (
         f"{batch.bad_rows:,} of {plural(batch.features, 'feature')} ({percent(ratio, limit)}) "
@@ -79,6 +79,15 @@ def _of_features(evidence: Evidence, limits: Limits) -> Finding:
         marker=_mark_faults,
         next_step=next_step,
     )
+
+
+def _taught(evidence: Evidence, rows: int) -> float:
+    """After two releases, a feed's share is a level like its others."""
+    history = evidence.seen(_NEW)
+    if evidence.load == "incremental" and released_twice(history):
+        usual = of_level(history, SHARE, 1, levels=1, noise=0.5 / rows**0.5)
+        return max(usual.value if usual else 0, released(history, rows))
+    return released(history, rows)
 
 
 def _released_rows(evidence: Evidence) -> int:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from spatial_health.checks import limits
 from spatial_health.checks.evidence import Evidence
@@ -23,6 +24,8 @@ from spatial_health.measures import meaning
 _SAMPLE = 20_000
 _FEWEST_ROWS, _FEW_VALUES, _ROWS_IN_A_CLUSTER = 5, 5, 3
 _NEARLY_ALL, _ONE_VALUE = 0.9, 0.98
+_OF_MISSED_BATCHES = 0.35
+"""As a standard error, this lets the gap in time grow about fourfold."""
 _OF_TEXT = {
     "a leading zero": r"^0\d+$",
     "small letters": r"\p{Ll}",
@@ -88,18 +91,24 @@ class _Column:
             )
         if 2 * now.is_date.sum() > now.filled.sum():
             yield from self._of_times()
+            yield self._commonest()
             return
         if any((own.kinds == meaning.TEXT).any() for own in (now, earlier)):
             yield from self._of_text()
         if np.count_nonzero(np.abs(now.numbers) > 0) >= _FEWEST_ROWS:
             yield from self._of_numbers()
-        # Which value is the commonest, and by how much, drifts.
-        number = self._share(
-            "its commonest value", now.commonest, both_ways=False, in_clusters=False
-        )
-        yield replace(number, holds=number.value > _ONE_VALUE)
+        if earlier.is_key:
+            repeats = pl.Series(now.hashes).is_duplicated().to_numpy()
+            yield self._share("a repeated value", repeats, both_ways=False, in_clusters=False)
+        yield self._commonest()
         if beside is not None and 1 < now.distinct < len(now) / 2:
             yield self._with_its_place(beside)
+
+    def _commonest(self) -> Number:
+        """Which value that is, and by how much, drifts. So it only warns, short of all rows."""
+        rows = self.values.commonest
+        number = self._share("its commonest value", rows, both_ways=False, in_clusters=False)
+        return replace(number, holds=number.value > _ONE_VALUE)
 
     def _of_text(self) -> Iterator[Number]:
         now, earlier = self.values, self.earlier
@@ -130,7 +139,8 @@ class _Column:
         if (~np.isnan(times)).any() and (~np.isnan(latest)).any():
             days = np.abs(times[~np.isnan(times)] - np.nanmedian(latest)) / DAY
             says = "its distance in time from the last batch is"
-            yield self._size("time_gap_factor", "", says, np.log1p(days), both_ways=False)
+            number = self._size("time_gap_factor", "", says, np.log1p(days), both_ways=False)
+            yield replace(number, noise=max(number.noise, _OF_MISSED_BATCHES))
 
     def _share(
         self, trait: str, rows: Mask, *, both_ways: bool = True, in_clusters: bool = True

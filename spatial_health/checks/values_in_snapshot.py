@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
+import polars as pl
 
 from spatial_health.checks import limits
 from spatial_health.checks.comparing import rows_of
@@ -97,6 +98,10 @@ class _Column:
     def _unlike(self, earlier: Values) -> Iterator[Sign]:
         for kind, rows in self.new.unlike(earlier).items():
             yield Sign(kind, f"has a {kind} that it never had", rows, Needs.NOTHING)
+        if earlier.is_key:  # a layer may have several, and only one pairs its rows
+            repeats = pl.Series(self.pair.new).is_duplicated().to_numpy()
+            rows = ~self.new.filled | repeats[self.changes.new[self.pairs]]
+            yield Sign("key", "was unique, and is blank or repeated", rows, Needs.NOTHING)
 
     def _misplaced(self) -> Iterator[Sign]:
         """Values that the row beside it had, or another of its columns."""

@@ -92,6 +92,12 @@ class Values:
         return np.isin(self.hashes, values[np.argsort(counts)[-1:]])
 
     @property
+    def is_key(self) -> bool:
+        """Whether each row has a value of its own. Fractions and times may have by chance."""
+        is_code = (self.kinds == meaning.TEXT) | (self.numbers % 1 == 0)
+        return bool(is_code.all()) and self.distinct == len(self) >= FEWEST_VALUES
+
+    @property
     def is_serial(self) -> bool:
         """Whether they are distinct whole numbers, as ids and row numbers are. Amounts of money or
         people may be so too, but those are skewed to the right."""

@@ -288,3 +288,11 @@ def test_examples_are_shown_unless_turned_off_and_the_run_records_have_no_value(
     assert "TRADE" not in judged(spoiled, "next", show_values=False).to_json()
     stored = (tmp_path / "runs.db").read_bytes().lower()
     assert (b"housing" in stored, b"long lane" in stored) == (False, False)
+
+
+@pytest.mark.parametrize("value", [None, "R-599"])
+def test_a_second_key_stays_unique(value):
+    own = layer().assign(register=[f"R-{n}" for n in range(ROWS)])
+    judged(own, "first")
+    spoiled = own.assign(register=own.register.mask(own.index % 20 == 3, value))
+    assert "register was unique, and is blank or repeated in 30 rows" in judged(spoiled, "next").why

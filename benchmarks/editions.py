@@ -1,13 +1,13 @@
 """How often the gate holds ordinary editions, and how often it catches faults.
 
     python -m benchmarks.editions FOLDER [--settings none|stated|init] [--seed N] [--dem FILE.tif]
-        [--only NAME]... [--fault TEXT] [--other-faults] [--totals]
+        [--only NAME]... [--fault TEXT] [--times N] [--other-faults] [--totals]
 
 FOLDER has `manifest.json`, and a folder of numbered GeoParquet editions for each dataset. Each is
 replayed as by `backtest`, with its date in the batch id. By default nothing is set but a ledger.
 `stated` sets its `load`, its key and its `max_invalid_ratio`, and `init` what that command proposes
-from the first edition. What is held and is no incident is released. Every fault is injected into three
-editions that passed, in the last of them together with harmless changes. Details go to stderr.
+from the first edition. What is held and is no incident is released. Every fault is injected into `--times`
+editions that passed, in the third together with harmless changes. Details go to stderr.
 """
 
 import argparse
@@ -34,6 +34,7 @@ from spatial_health.pipeline.editions import EditionFiles
 from spatial_health.pipeline.inputs import Caller
 
 HARMLESS = "harmless changes alone"
+_REPORTED = "from a public report"
 _LABELS = ("ordinary", "major", "incident", HARMLESS)
 
 
@@ -74,7 +75,11 @@ def replay(folder, dataset, work, arguments, faults_to_inject):
     options = _options(arguments.settings, dataset, str(folder / name / "01.parquet"))
     warm_up = 5 if dataset["load"] == "incremental" else 1
     ordinary = [edition["n"] for edition in labelled[warm_up:] if edition["label"] == "ordinary"]
-    chosen = list(np.random.default_rng(seed).permutation(ordinary)[:3]) if faults_to_inject else []
+    chosen = [
+        *np.random.default_rng(seed).permutation(ordinary)[
+            : arguments.times * bool(faults_to_inject)
+        ]
+    ]
     editions = [
         EditionFiles(
             [str(folder / name / f"{each['n']:02}.parquet")], f"{each['n']} of {each['date']}"
@@ -97,7 +102,7 @@ def replay(folder, dataset, work, arguments, faults_to_inject):
         layer = geopandas.read_parquet(edition.paths[0]) if chosen else None
         if number in chosen and report.verdict == "pass":
             injector = faults.Injector(layer, key, earlier, [seed, number])
-            with_harmless = bool(number == chosen[-1])
+            with_harmless = number in chosen[2:3]
             for kind, inject in (faults_to_inject | {HARMLESS: lambda it: it.layer}).items():
                 injector.column = ""
                 if (spoilt := inject(injector)) is not None:
@@ -129,7 +134,7 @@ def _of_dataset(arguments, dataset):
     if arguments.other_faults:
         from benchmarks import reported_faults
 
-        kinds = reported_faults.FAULTS
+        kinds |= {f"{_REPORTED}: {name}": own for name, own in reported_faults.FAULTS.items()}
     kinds = {name: inject for name, inject in kinds.items() if arguments.fault in name}
     with tempfile.TemporaryDirectory() as work:
         found = replay(arguments.folder, dataset, Path(work), arguments, kinds)
@@ -151,11 +156,12 @@ def main():
     parser.add_argument("folder", type=Path)
     parser.add_argument("--settings", choices=["none", "stated", "init"], default="none")
     parser.add_argument(
-        "--other-faults", action="store_true", help="inject those of reported_faults"
+        "--other-faults", action="store_true", help="inject those of reported_faults too"
     )
     parser.add_argument(
         "--totals", action="store_true", help="say nothing of single editions or rules"
     )
+    parser.add_argument("--times", type=int, default=3)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--dem", type=Path, help="a raster to cut into tiles, for their faults")
     parser.add_argument("--only", action="append")
@@ -172,6 +178,8 @@ def main():
             totals.append(
                 "those in values" if kind.startswith("values") else "those in rows and shapes"
             )
+            if kind.startswith(_REPORTED):
+                totals = ["all faults from public reports"]
             for name in [kind, *totals][arguments.totals :] if injected else [kind]:
                 tally[name][held] += 1
             if arguments.totals:

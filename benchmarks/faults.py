@@ -152,7 +152,10 @@ def _more_rows(it):
         steps = it.chance.normal(0, 20 * METRE, (len(it.placed), 2))
         steps = np.repeat(steps, shapely.get_num_coordinates(it.shapes[it.placed]), axis=0)
         copy = it.transformed(it.placed, lambda xy, steps=steps: xy + steps)
-        copies.append(copy.assign(**{it.key: copy[it.key] + number * 10**10}) if it.key else copy)
+        if it.key:
+            is_number = copy[it.key].dtype.kind in "iuf"
+            copy[it.key] += number * 10**10 if is_number else str(number or "")
+        copies.append(copy)
     return pd.concat(copies)
 
 

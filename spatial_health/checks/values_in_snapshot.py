@@ -110,11 +110,11 @@ class _Column:
         now, every = self.pair.new.take(new), np.ones(len(self.pairs), dtype=bool)
         if not self.new.filled.any():
             return
+        # The next row must follow too, or a counter that goes up by one would look shifted.
+        run = self.pair.new.take(np.append(new, new + 1) % len(self.pair.new))
         for step in (1, -1, 2, -2) if len(some) > FEWEST_VALUES else ():
-            if (
-                identical(self.pair.old.take((old + step) % len(before)), now).mean()
-                >= where.PURITY
-            ):
+            then = self.pair.old.take((np.append(old, old + 1) + step) % len(before))
+            if identical(then, run).mean() >= where.PURITY:
                 yield Sign("shifted", "is shifted against its rows", every, Needs.NOTHING)
         for other in (name for name in before.attributes if name != self.pair.earlier_name):
             own = before.values(other).take(old)

@@ -15,7 +15,7 @@ import numpy as np
 
 from spatial_health.common.wording import plural
 from spatial_health.editions.edition import Edition
-from spatial_health.editions.values import sample_of
+from spatial_health.geo import nearby
 from spatial_health.geo.arrays import Floats, Indices, Mask
 from spatial_health.measures import meaning
 from spatial_health.measures.values import texts
@@ -24,6 +24,7 @@ PURITY = 0.95
 """This share of the rows that fit a description must have the event."""
 NEARLY_ALL = "nearly all"
 _TIMES_CHANCE = 2
+_SAMPLE = 5000
 _SURPRISE = 12
 """-log of how likely it is that a group has the event by chance. Thousands of groups are tried."""
 Feature = Callable[[Indices], Any]
@@ -61,7 +62,7 @@ def find(
     if len(event) >= PURITY * (len(event) + len(rest)):
         return Group(event, NEARLY_ALL, len(event))
     min_rows = max(min_rows, _SURPRISE / math.log1p(len(rest) / len(event)))
-    found, some = [], rest[sample_of(len(rest))]
+    found, some = [], nearby.thinned(rest, max(_SAMPLE, 4 * len(event)))
     for says, column, feature in _features(edition, own or {}) if len(event) > min_rows else ():
         # Against a sample of the other rows, which is enough to rule out nearly all.
         values, against = np.split(feature(np.concatenate([event, some])), [len(event)])

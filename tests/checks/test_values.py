@@ -296,3 +296,9 @@ def test_a_second_key_stays_unique(value):
     judged(own, "first")
     spoiled = own.assign(register=own.register.mask(own.index % 20 == 3, value))
     assert "register was unique, and is blank or repeated in 30 rows" in judged(spoiled, "next").why
+
+
+def test_scattered_counters_that_go_up_by_one_are_not_called_shifted():
+    judged(own := layer().assign(visits=np.arange(ROWS) % 200), "first")
+    later = own.assign(visits=own.visits + (np.random.default_rng(0).random(ROWS) < 0.1))
+    assert judged(later, "next").why == ""

@@ -27,7 +27,6 @@ from spatial_health.sources.vector import geoarrow
 _NAME = "the Spark DataFrame"
 # Each key comes to the driver as 16 bytes, and Spark refuses results of over 1 GB by default.
 MOST_KEYS = 60_000_000
-_CELLS_AT_ONCE = 5_000_000
 _NOT_IN_ARROW = ("udt", "geometry", "geography", "vector", "variant")
 
 
@@ -57,9 +56,7 @@ class SparkSource(LocalSource):
             work = _PartitionProfiler(options, request, name, id_column)
             profiles = self.frame.select(*quoted).mapInArrow(work, "profile binary")
             whole = request.of_nothing()
-            for (pickled,) in _in_order(
-                profiles, min(request.rows_known, request.most_rows) * len(wanted)
-            ):
+            for (pickled,) in _in_order(profiles, are_large=request.compares):
                 if isinstance(part := pickle.loads(pickled), ConfigError):
                     raise part
                 whole = whole.merge(_renumbered(part, whole.features))
@@ -120,9 +117,10 @@ class _PartitionProfiler:
         return profile
 
 
-def _in_order(profiles: Any, cells: int) -> Iterator[Any]:
-    """By partition, which is the order of the rows. Many rows come one partition at a time."""
-    if cells <= _CELLS_AT_ONCE:
+def _in_order(profiles: Any, *, are_large: bool) -> Iterator[Any]:
+    """By partition, which is the order of the rows. The rows of an edition come one partition at
+    a time, since Spark limits the size of one result."""
+    if not are_large:
         yield from profiles.collect()
         return
     try:

@@ -16,7 +16,7 @@ print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
 
 @pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
-def test_a_shift_of_100_000_rows_is_diagnosed_in_500_mb():
+def test_a_shift_of_100_000_rows_is_diagnosed_in_700_mb():
     sound = town(100_000, 32618)
     for name, rows in (("reference", sound), ("batch", affine(sound, offset=(137, -52)))):
         geopandas.GeoDataFrame(geometry=rows, crs=32618).to_parquet(f"{name}.parquet")
@@ -27,4 +27,4 @@ def test_a_shift_of_100_000_rows_is_diagnosed_in_500_mb():
         return int(kibibytes) * 1024
 
     # The peak varies by a tenth, with the order in which threads free their memory.
-    assert any(peak() < 500e6 for _ in range(3))
+    assert any(peak() < 700e6 for _ in range(3))

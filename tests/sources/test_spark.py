@@ -23,9 +23,7 @@ OWN = """{
 DRIVER = """
 import json, os, time
 from pyspark.sql import SparkSession
-import pyarrow.parquet as pq, spatial_health, spatial_health.sources.spark
-
-spatial_health.sources.spark._CELLS_AT_ONCE = 40_000  # so that these rows count as many
+import pyarrow.parquet as pq, spatial_health
 
 spark = (
     SparkSession.builder.master("local-cluster[2,1,1024]")
@@ -33,7 +31,7 @@ spark = (
     .config("spark.driver.host", "127.0.0.1")
     .config("spark.scheduler.minRegisteredResourcesRatio", "1")
     .config("spark.cores.max", "2")
-    .config("spark.driver.maxResultSize", "1500k")  # half of the rows
+    .config("spark.driver.maxResultSize", "1500k")  # less than all rows
     .getOrCreate()
 )
 rows = spark.read.parquet("rows.parquet").repartitionByRange(6, "id").sortWithinPartitions("id").cache()

@@ -47,7 +47,7 @@ def fetch_rows(
         while rows := cursor.fetchmany(wanted):
             yield rows
             size = sum(len(row.wkb or b"") for row in rows)
-            wanted = max(1, min(MAX_CHUNK_ROWS, 8 * wanted, CHUNK_BYTES * len(rows) // (size + 1)))
+            wanted = max(1, min(MAX_CHUNK_ROWS, 2 * wanted, CHUNK_BYTES * len(rows) // (size + 1)))
 
 
 def chunks_of(

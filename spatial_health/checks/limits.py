@@ -35,6 +35,8 @@ CHECKS_WITH_LEVELS = 4
 """Each gets an equal part of that, and divides it among its own levels."""
 PRIOR_BATCHES = 3
 """Until the history shows a level's spread, an assumed one counts as much as this many batches."""
+_MOST_NEW = 0.5
+"""However short the history, no more of a column may be unlike all its earlier values."""
 SEASON_DAYS = 45
 """Days this near in the year are of one season."""
 DAILY_DAYS = 3
@@ -73,6 +75,8 @@ class Level:
     """What is assumed of it on that scale."""
     both_ways: bool = False
     grows: bool = False
+    starts_at_zero: bool = False
+    """Whether it is of something that no earlier batch had, so that it needs no history."""
 
     def scaled(self, value: float) -> float:
         if self.is_share:
@@ -87,6 +91,7 @@ class Level:
 
 SHARE, SIZE = Level(True, 0.03), Level(False, 0.1)
 SHARE_BOTH_WAYS, SIZE_BOTH_WAYS = replace(SHARE, both_ways=True), replace(SIZE, both_ways=True)
+NEW_SHARE = replace(SHARE, starts_at_zero=True)
 COUNT = Level(False, 0.15)
 GROWING_COUNT = replace(COUNT, grows=True)
 
@@ -222,7 +227,7 @@ def of_level(
 
     `levels` is how many its check has, and `noise` the standard error of this batch's own.
     """
-    if not (counted := _counted(history)):
+    if not (counted := _counted(history) or [Seen(0)] * level.starts_at_zero):
         return None
     from scipy.special import stdtrit
 
@@ -245,6 +250,8 @@ def of_level(
     peers = _like_today(scaled, today, lambda one, other: abs(one - other) > apart)
     typical, above = _followed(peers, reach, grows=level.grows)
     highest, typical = (level.unscaled(side * own) for own in (typical + above, typical))
+    if level.starts_at_zero and max(seen.value for seen in counted) < _MOST_NEW:
+        highest = min(highest, _MOST_NEW)
     return Limit(highest, typical, _origin(peers))
 
 

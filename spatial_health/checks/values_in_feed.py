@@ -86,9 +86,8 @@ class _Column:
     def numbers(self, beside: Any) -> Iterator[Number]:
         now, earlier = self.values, self.earlier
         for kind, rows in self.unlike.items():
-            yield self._share(
-                f"a {kind} that it never had", rows, both_ways=False, in_clusters=False
-            )
+            number = self._share(f"a {kind} that it never had", rows, in_clusters=False)
+            yield replace(number, level=limits.NEW_SHARE)
         if 2 * now.is_date.sum() > now.filled.sum():
             yield from self._of_times()
             yield self._commonest()

@@ -302,3 +302,9 @@ def test_scattered_counters_that_go_up_by_one_are_not_called_shifted():
     judged(own := layer().assign(visits=np.arange(ROWS) % 200), "first")
     later = own.assign(visits=own.visits + (np.random.default_rng(0).random(ROWS) < 0.1))
     assert judged(later, "next").why == ""
+
+
+def test_a_feeds_second_batch_is_held_for_values_of_a_form_that_the_first_never_had():
+    judged(layer(), 0, load="incremental")
+    spoiled = FAULTS["capitals"][0](layer(1, 4))
+    assert "use has a form that it never had" in judged(spoiled, 1, load="incremental").why

@@ -72,6 +72,8 @@ class _Column:
         ]
         self.earlier = Values.joined(self.each)
         self.unlike = self.values.unlike(self.earlier)
+        if self.each and self.values.is_serial and Values(self.each[0]).is_serial:
+            self.unlike.pop("size", None)  # a counter may leap
 
     @property
     def is_left_out(self) -> bool:

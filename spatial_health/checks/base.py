@@ -1,6 +1,6 @@
 """What a check is, and what it gives back."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +11,7 @@ from spatial_health.common.wording import percent, plural
 from spatial_health.measures.base import Measure
 from spatial_health.measures.condition import Condition
 from spatial_health.measures.flag import Flag
-from spatial_health.model.places import Crs
+from spatial_health.model.offences import Offence
 from spatial_health.model.report import (
     Cause,
     CheckResult,
@@ -21,11 +21,10 @@ from spatial_health.model.report import (
     Verdict,
     worst,
 )
-from spatial_health.model.rows import Offender, Row
+from spatial_health.model.rows import Offender
 
 if TYPE_CHECKING:
     from spatial_health.checks.naming import Named
-    from spatial_health.editions.edition import Edition
     from spatial_health.geo.arrays import Indices
     from spatial_health.geo.rows import Rows
 
@@ -34,19 +33,6 @@ class Thresholds(BaseModel):
     """The base of each check's thresholds. Their names are unique across all checks."""
 
     model_config = ConfigDict(frozen=True, extra="ignore", allow_inf_nan=False, defer_build=True)
-
-
-@dataclass(frozen=True)
-class Absent:
-    """Offenders that are earlier rows, which the batch lacks."""
-
-    edition: "Edition"
-    rows: "Indices"
-    reason: str
-
-    def offenders(self) -> Iterator[Offender]:
-        """Each lies in the CRS `edition.frame`."""
-        return self.edition.offenders(self.rows, self.reason)
 
 
 @dataclass(frozen=True)
@@ -67,18 +53,6 @@ class Mark:
     """Whether they are rows of the edition, as in the finding's `named`."""
 
 
-@dataclass(frozen=True)
-class FaultBetweenRows:
-    """A fault with a shape of its own, such as an overlap."""
-
-    offender: Offender
-    geometry: Any
-    crs: Crs
-    size: float
-    """In square metres or metres on the ground."""
-    to_blame: Sequence[Row]
-
-
 Marker = Callable[["Rows"], Iterable[Mark]]
 
 
@@ -95,8 +69,8 @@ class Finding:
     counts: Mapping[str, int] = field(default_factory=dict)
     """Offending rows by reason."""
     offenders: Sequence[Offender] = ()
-    between_rows: Sequence[FaultBetweenRows] = ()
-    absent: Sequence[Absent] = ()
+    between_rows: Sequence[Offence] = ()
+    """Faults with a shape of their own, such as overlaps."""
     named: "Sequence[Named]" = ()
     """The offenders that were found in an edition, the absent ones too."""
     columns: Sequence[ColumnView] = ()
@@ -148,6 +122,10 @@ class Finding:
             marker=lambda rows: [Mark(flag.indices(rows), flag.reason, condition=flag)],
             next_step=next_step,
         )
+
+    @property
+    def absent(self) -> "list[Named]":
+        return [some for some in self.named if some.absent]
 
     @property
     def is_breach(self) -> bool:

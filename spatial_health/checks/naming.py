@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from spatial_health.checks.base import Absent, Mark, Marker, chained
+from spatial_health.checks.base import Mark, Marker, chained
 from spatial_health.compare.finder import Finder
 from spatial_health.editions.edition import Edition
 from spatial_health.geo.arrays import Indices
@@ -70,7 +70,4 @@ def fields(named: Sequence[Named]) -> dict[str, Any]:
         "offenders": by_turn[:MAX_OFFENDERS],
         "marker": chained(*present) if present else None,
         "named": distinct,
-        "absent": [
-            Absent(some.edition, some.rows, some.reason) for some in distinct if some.absent
-        ],
     }

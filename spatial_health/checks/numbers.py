@@ -12,6 +12,7 @@ from pydantic import Field
 from spatial_health.checks import limits
 from spatial_health.checks.base import Finding
 from spatial_health.checks.evidence import Evidence
+from spatial_health.common.caching import side_by_side
 from spatial_health.common.wording import figure, first_few, percent
 from spatial_health.model.report import Cause, CauseKind, Measurement
 
@@ -124,11 +125,14 @@ class Judged:
 def judge(evidence: Evidence, numbers: Callable[[Evidence], Iterable[Number]]) -> list[Judged]:
     """Those of the batch against its reference. So that small steps cannot add up unseen, amounts
     are worked out against an older accepted edition too."""
-    own = list(numbers(evidence))
+    older = evidence.anchor
+    own, *summed = side_by_side(
+        lambda each: list(numbers(each)), [*filter(None, (evidence, older))]
+    )
     levels = sum(bool(number.level) for number in own)
     found = {n.key: _judged(evidence, n, _limit(evidence, n, levels)) for n in own}
-    if (older := evidence.anchor) and not any(each.breached for each in found.values()):
-        for number in numbers(older):
+    if older and not any(each.breached for each in found.values()):
+        for number in summed[0]:
             if number.level or number.amount.grows or not number.holds:
                 continue
             if number.limit_name in evidence.thresholds and not number.always_adds_up:

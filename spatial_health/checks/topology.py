@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import Field
 
-from spatial_health.checks.base import Check, FaultBetweenRows, Finding, Mark, Thresholds
+from spatial_health.checks.base import Check, Finding, Mark, Thresholds
 from spatial_health.checks.evidence import Evidence
 from spatial_health.common.wording import area, distance, plural
 from spatial_health.measures.counts import COUNTS
+from spatial_health.model.offences import Offence
 from spatial_health.model.places import Crs
 from spatial_health.model.report import Cause, Measurement
 from spatial_health.model.rows import MAX_OFFENDERS, Offender, Row
@@ -139,10 +140,16 @@ def offender_of(fault: "Fault") -> Offender:
     )
 
 
-def _described(fault: "Fault", frame: Crs) -> FaultBetweenRows:
+def _described(fault: "Fault", frame: Crs) -> Offence:
     blamed = _rows_of(fault)[: _TO_BLAME[fault.kind]]
-    to_blame = [row for of_reference, row in blamed if not of_reference]
-    return FaultBetweenRows(offender_of(fault), fault.geometry, frame, fault.size, to_blame)
+    return Offence(
+        check=CHECK.name,
+        offender=offender_of(fault),
+        crs=frame,
+        geometry=fault.geometry,
+        size=fault.size,
+        to_blame=tuple(row for of_reference, row in blamed if not of_reference),
+    )
 
 
 def _to_blame(faults: Sequence["Fault"]) -> dict[str, set[Any]]:

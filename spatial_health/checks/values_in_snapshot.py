@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 import polars as pl
@@ -147,9 +147,13 @@ class _Column:
             group = where.in_a_block(changes.before, old[rows], min_rows)
         return (rows[np.isin(old[rows], group.rows)], group.says) if group else None
 
+    @cached_property
+    def _every_earlier(self) -> Values:
+        return Values(self.pair.old)
+
     def _could_have(self, sign: Sign) -> Mask:
         """A mask of the earlier rows."""
-        earlier = Values(self.pair.old)
+        earlier = self._every_earlier
         if sign.name == "merged":
             return np.asarray(
                 earlier.filled & (earlier.hashes != self.new.hashes[sign.rows.argmax()])

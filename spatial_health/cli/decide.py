@@ -13,7 +13,7 @@ from spatial_health.config import datasets as config
 from spatial_health.ledger import exceptions, runs
 from spatial_health.ledger.database import Ledger, Transaction
 from spatial_health.model.errors import ConfigError, printable
-from spatial_health.model.offending_rows import OffendingRow
+from spatial_health.model.offences import Offence
 from spatial_health.outputs.text import subject
 
 _ByFlag = Annotated[
@@ -72,7 +72,7 @@ def reject(
     return 0
 
 
-def _now_known(run: runs.Run, rows: list[OffendingRow]) -> Iterator[str]:
+def _now_known(run: runs.Run, rows: list[Offence]) -> Iterator[str]:
     counts = Counter(row.check for row in rows)
     for check in (check.name for check in run.report.checks if check.holds):
         yield (

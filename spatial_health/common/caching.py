@@ -1,11 +1,14 @@
 """Properties that are worked out once, by whichever thread asks first."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cached_property
 from threading import RLock, Thread
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
+_Given = TypeVar("_Given")
+_Result = TypeVar("_Result")
 _under_way: dict[tuple[int, str], RLock] = {}
 
 if TYPE_CHECKING:
@@ -26,6 +29,13 @@ else:
                     return known[self.attrname]
             finally:
                 _under_way.pop(key, None)
+
+
+def side_by_side(work: Callable[[_Given], _Result], each: Sequence[_Given]) -> list[_Result]:
+    """The first in this thread, and each of the others in its own."""
+    with ThreadPoolExecutor(thread_name_prefix="spatial-health") as pool:
+        others = [pool.submit(work, own) for own in each[1:]]
+        return [*map(work, each[:1]), *(own.result() for own in others)]
 
 
 def ahead(*works: Callable[[], object]) -> None:

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
-from spatial_health.common.caching import cached
+from spatial_health.common.caching import ahead, cached
 from spatial_health.common.names import LOADER_IDS, find_column, same_columns
 from spatial_health.compare import redivision
 from spatial_health.editions import moves, shapes
 from spatial_health.editions.edition import Edition
-from spatial_health.editions.pairing import Pairing, with_the_same_bytes
-from spatial_health.editions.tolerances import METRES, RELATIVE
+from spatial_health.editions.pairing import Pairing, unpaired, with_the_same_bytes
+from spatial_health.editions.tolerances import METRES
 from spatial_health.editions.values import ColumnPair, identical, sample_of
 from spatial_health.geo.arrays import Floats, Indices, Mask
 from spatial_health.geo.crs import in_frame
@@ -27,7 +27,8 @@ if TYPE_CHECKING:
     from spatial_health.compare.shift import Shift
 
 KINDS = "added", "removed", "moved", "edited"
-_AT_ONCE = 100_000
+_LARGE = 100_000
+"""From this many rows on, another thread makes the indexes that the checks will need."""
 _MOST_EQUAL = 0.8
 """A new column is an earlier one under another name if this share of its values is the same."""
 
@@ -59,10 +60,11 @@ class Changes:
         }
         """By its later name, each column that is compared."""
         self.twins = with_the_same_bytes(before, after)
-        self.identical = np.zeros(len(before) + 1, dtype=bool), self.twins >= 0
-        self.identical[0][self.twins] = True
-        self.identical = self.identical[0][:-1], self.identical[1]
+        self.identical = ~unpaired(self.twins, len(before)), self.twins >= 0
         """Masks of the earlier and of the later rows that are in pairs with the same bytes."""
+        if len(before) > _LARGE and before.has_geometry and not all(map(np.all, self.identical)):
+            _ = before.xy  # only this thread may read from the ledger
+            ahead(lambda: before.places.tree, lambda: before.crowded, lambda: after.crowded)
         pairing = Pairing(before, after, self.pairs_of, self.twins.copy())
         self.ids = self._stated_ids()
         if self.ids and after.id_column:
@@ -171,15 +173,10 @@ class Changes:
             return np.zeros(len(self.old), dtype=bool)
         found = ~(np.hypot(*self._steps.T) <= 2 * METRES) | np.not_equal(*self.of_pairs("vertices"))
         at = np.flatnonzero(~found & np.not_equal(*self.of_pairs("shape_key")))
-        if not before.description.has_shapes:
+        if before.description.has_shapes:
+            found[at] = ~shapes.same_rows(before, after, self.old[at], self.new[at], self.same_crs)
+        else:
             found[at] = self._differ_in_form(at)
-            return np.asarray(found)
-        for some in np.array_split(at, len(at) // _AT_ONCE + 1):
-            old, new = self.old[some], self.new[some]
-            same_bytes = identical(before.shapes(old), after.shapes(new))
-            is_open = ~(same_bytes & (self.same_crs | ~after.placed[new]))
-            then, now = before.geometries(old[is_open]), after.geometries(new[is_open])
-            found[some[is_open]] = ~shapes.same(then, now, after.frame)
         return np.asarray(found)
 
     @cached
@@ -207,16 +204,8 @@ class Changes:
         return found
 
     def _differ_in_form(self, pairs: Indices) -> Mask:
-        before, after, old, new = self.before, self.after, self.old[pairs], self.new[pairs]
-        found = (self.turns[pairs] > 0.01) | (before.dimensions[old] != after.dimensions[new])
-        for fact in ("vertices", "parts"):
-            found |= before[fact][old] != after[fact][new]
-        found |= ~np.isclose(before["height"][old], after["height"][new], RELATIVE, METRES, True)
-        reaches, sizes = before.reaches(old), before.sizes(old)
-        # What moving its outline by the tolerance would do, and the scale's change from cell to cell.
-        outline = METRES * 4 * reaches ** np.maximum(before.dimensions[old] - 1.0, 0)
-        found |= np.abs(after.reaches(new) - reaches) > METRES + 0.01 * reaches
-        return np.asarray(found | (np.abs(after.sizes(new) - sizes) > outline + 0.01 * sizes))
+        found = shapes.differ_in_form(self.before, self.after, self.old[pairs], self.new[pairs])
+        return np.asarray(found | (self.turns[pairs] > 0.01))
 
     @cached
     def columns(self) -> dict[str, Mask]:

@@ -8,10 +8,12 @@ import polars as pl
 
 from spatial_health.compare.changes import Changes
 from spatial_health.editions.values import is_row_number
+from spatial_health.geo import nearby
 from spatial_health.geo.arrays import Indices, Mask
 from spatial_health.measures import meaning
+from spatial_health.measures.columns import filled
 
-_NEARLY_ALL = 0.9
+_NEARLY_ALL, _SAMPLE = 0.9, 20_000
 
 
 @dataclass(frozen=True)
@@ -60,13 +62,13 @@ def _agreement(changes: Changes) -> tuple[Mask, Indices, Indices]:
     after, none = changes.after, np.zeros(len(changes.old), dtype=bool)
     by_key, (agreeing, differing) = none, np.zeros((2, len(changes.old)), dtype=np.intp)
     for name, column in changes.pairs_of.items() if len(changes.old) else ():
-        hashes = meaning.of(column.new).hashes
+        hashes = meaning.of(column.new.take(nearby.thinned(np.arange(len(after)), _SAMPLE))).hashes
         distinct = len(np.unique(hashes[hashes > 0]))
         if distinct < 2 or is_row_number(column.new, after.description.all_rows):
             continue
-        filled, differs = hashes[changes.new] > 0, changes.columns.get(name, none)
-        agreeing += filled & ~differs
-        differing += filled & differs
-        if distinct >= _NEARLY_ALL * len(after):
-            by_key = by_key | (filled & ~differs)
+        has_value, differs = filled(column.new)[changes.new], changes.columns.get(name, none)
+        agreeing += has_value & ~differs
+        differing += has_value & differs
+        if distinct >= _NEARLY_ALL * len(hashes):
+            by_key = by_key | (has_value & ~differs)
     return by_key, agreeing, differing

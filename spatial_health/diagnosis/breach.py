@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from spatial_health.diagnosis.offences import Offence
 from spatial_health.geo.arrays import Points
 from spatial_health.geo.plane import LocalPlane
+from spatial_health.model.offences import Offence
 
 _EXPLAINS, _WORTH_NAMING = 0.5, 0.25
 """The shares of a reason's offenders that a cause has to account for."""

@@ -6,11 +6,12 @@ import numpy as np
 
 from spatial_health.checks.marking import MarkedRows
 from spatial_health.diagnosis.case import Diagnosis
-from spatial_health.diagnosis.offences import Offence, Offences
+from spatial_health.diagnosis.offences import OffenceSample
 from spatial_health.diagnosis.outlines import Outlines
 from spatial_health.diagnosis.sampling import FeatureSample, Group
 from spatial_health.geo.arrays import Objects
 from spatial_health.geo.plane import LocalPlane
+from spatial_health.model.offences import Offence
 from spatial_health.model.places import Crs
 
 
@@ -21,7 +22,7 @@ class Inspection:
     reference: FeatureSample = field(default_factory=FeatureSample)
     """In the CRS of `plane`. Empty for a stored baseline, whose rows are not kept."""
     groups: dict[Crs, Group] = field(default_factory=dict)
-    offences: Offences = field(default_factory=Offences)
+    offences: OffenceSample = field(default_factory=OffenceSample)
     outlines: dict[Crs, Outlines] = field(default_factory=dict)
     """Of the batch."""
     reference_outlines: Outlines = field(default_factory=lambda: Outlines(whole=False))

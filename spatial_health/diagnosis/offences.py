@@ -3,16 +3,13 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Any
 
 import numpy as np
-import shapely
 
-from spatial_health.checks.base import Absent, FaultBetweenRows
 from spatial_health.checks.marking import MarkedRows
+from spatial_health.checks.naming import Named
 from spatial_health.geo.arrays import Floats, Indices, Points
-from spatial_health.model.places import Crs
+from spatial_health.model.offences import Offence
 from spatial_health.model.rows import MAX_OFFENDERS, Offender, first_offenders
 
 MOST_KEPT = 1000
@@ -20,26 +17,8 @@ _CELLS_ACROSS = 24
 _LARGEST_WKB = 1 << 20
 
 
-@dataclass(frozen=True, eq=False)
-class Offence:
-    check: str
-    offender: Offender
-    crs: Crs
-    geometry: Any
-    """The row's, or that of the fault between rows. None if it has none, or is too large to keep."""
-    draw: float
-    """A random number. The lowest are kept."""
-    absent: bool = False
-    """Whether it is an earlier row, which the batch lacks."""
-
-    @cached_property
-    def spot(self) -> tuple[float, float] | None:
-        """Where to mark it. Without a faulty spot, its location is a corner of its box, off its shape."""
-        shape, location = self.geometry, self.offender.location
-        if shape is None or location != shape.bounds[:2] or not shapely.is_valid(shape):
-            return location
-        x, y = shapely.get_coordinates(shapely.point_on_surface(shape))[0]
-        return x, y
+Drawn = tuple[float, Offence]
+"""With a random number. The lowest are kept."""
 
 
 def spread(points: Points, draws: Floats, most: int) -> Indices:
@@ -55,12 +34,12 @@ def spread(points: Points, draws: Floats, most: int) -> Indices:
 
 
 @dataclass
-class Offences:
+class OffenceSample:
     counts: Counter[tuple[str, str]] = field(default_factory=Counter)
     """By check and reason."""
     first: dict[str, tuple[Offender, ...]] = field(default_factory=dict)
     """By check."""
-    _kept: dict[tuple[str, str], list[Offence]] = field(default_factory=dict)
+    _kept: dict[tuple[str, str], list[Drawn]] = field(default_factory=dict)
     _chance: np.random.Generator = field(default_factory=lambda: np.random.default_rng(0))
 
     def add(self, marked: MarkedRows) -> None:
@@ -75,7 +54,7 @@ class Offences:
             for crs, indices in marked.by_crs(mark.indices):
                 draws = self._chance.random(len(indices))
                 chosen = spread(rows.bounds[indices, :2], draws, MOST_KEPT)
-                found: list[Offence] = []
+                found: list[Drawn] = []
                 for i, shape, draw in zip(
                     indices[chosen].tolist(),
                     rows.geometries_at(indices[chosen]),
@@ -84,10 +63,11 @@ class Offences:
                 ):
                     is_small = rows.located[i] and len(rows.chunk.wkb[i]) < _LARGEST_WKB
                     kept = shape if is_small or (rows.located[i] and not found) else None
-                    found.append(Offence(check, rows.offender(i, mark.reason), crs, kept, draw))
+                    row = rows.offender(i, mark.reason)
+                    found.append((draw, Offence(check=check, offender=row, crs=crs, geometry=kept)))
                 self._keep((check, mark.reason), found)
 
-    def add_absent(self, check: str, absent: Absent) -> None:
+    def add_absent(self, check: str, absent: Named) -> None:
         edition, draws = absent.edition, self._chance.random(len(absent.rows))
         self.counts[check, absent.reason] += len(absent.rows)
         chosen = spread(edition.points(absent.rows), draws, MOST_KEPT)
@@ -95,11 +75,12 @@ class Offences:
             edition.offenders(absent.rows[chosen], absent.reason), draws[chosen], strict=True
         )
         found = [
-            Offence(check, row, edition.frame, None, draw, absent=True) for row, draw in offenders
+            (draw, Offence(check=check, offender=row, crs=edition.frame, absent=True))
+            for row, draw in offenders
         ]
         self._keep((check, absent.reason), found)
 
-    def add_between_rows(self, check: str, faults: Sequence[FaultBetweenRows]) -> None:
+    def add_between_rows(self, check: str, faults: Sequence[Offence]) -> None:
         """In place of the rows that are to blame for them."""
         self.counts = Counter({key: count for key, count in self.counts.items() if key[0] != check})
         self._kept = {key: kept for key, kept in self._kept.items() if key[0] != check}
@@ -107,25 +88,24 @@ class Offences:
             own = [fault for fault in faults if fault.offender.reason == reason]
             self.counts[check, reason] = len(own)
             # They come largest first, and those are the ones to keep.
-            self._keep(
-                (check, reason),
-                [Offence(check, f.offender, f.crs, f.geometry, n) for n, f in enumerate(own)],
-            )
+            self._keep((check, reason), [*enumerate(own)])
 
-    def _keep(self, key: tuple[str, str], found: list[Offence]) -> None:
+    def _keep(self, key: tuple[str, str], found: list[Drawn]) -> None:
         pool = self._kept.get(key, []) + found
-        points = np.array([offence.offender.location or (0, 0) for offence in pool], dtype=float)
-        chosen = spread(points, np.array([offence.draw for offence in pool]), MOST_KEPT)
+        points = np.array([offence.offender.location or (0, 0) for _, offence in pool], dtype=float)
+        chosen = spread(points, np.array([draw for draw, _ in pool]), MOST_KEPT)
         self._kept[key] = [pool[i] for i in chosen]
 
     def kept(self, check: str, reason: str) -> list[Offence]:
-        return self._kept.get((check, reason), [])
+        return [offence for _, offence in self._kept.get((check, reason), [])]
 
     def sample(self, most: int, rows: int) -> list[Offence]:
         """By turns from each reason. One that nearly all `rows` have would only hide the map."""
         turns = [
             (turn, offence)
             for key, kept in self._kept.items()
-            for turn, offence in enumerate(kept[: 20 if self.counts[key] > 0.9 * rows else None])
+            for turn, (_, offence) in enumerate(
+                kept[: 20 if self.counts[key] > 0.9 * rows else None]
+            )
         ]
         return [offence for _, offence in sorted(turns, key=lambda found: found[0])[:most]]

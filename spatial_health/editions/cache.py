@@ -15,6 +15,7 @@ import pyarrow as pa
 from spatial_health.common import hashing
 from spatial_health.common.caching import cached
 from spatial_health.editions.facts import BOX
+from spatial_health.editions.key_index import KeyIndex
 from spatial_health.geo.arrays import Indices
 from spatial_health.geo.chunk import Chunk
 from spatial_health.geo.quick_validity import Proved
@@ -53,29 +54,20 @@ class Cache:
         self.edition = edition
 
     @cached
-    def _by_key(self) -> tuple[Any, Indices]:
-        rows = pl.DataFrame({"key": self.edition["shape_key"]}).with_row_index()
-        rows = rows.filter(self.edition["reusable"] > 0).sort("key")
-        return rows["key"].to_numpy(), rows["index"].to_numpy().astype(np.intp)
+    def _by_shape(self) -> KeyIndex:
+        return KeyIndex(self.edition["shape_key"], np.flatnonzero(self.edition["reusable"]))
 
     def prepare(self) -> None:
-        _ = self._by_key, *(self.edition[name] for name in (*BOX, "code", "vertices", "size"))
+        _ = self._by_shape, *map(self.edition.array, (*BOX, "code", "vertices", "size", "checksum"))
 
     def twins(self, keys: hashing.Hashes) -> Indices:
         """For each of these shapes, a valid earlier row that has it, or -1."""
-        known, rows = self._by_key
-        if not len(known):
-            return np.full(len(keys), -1)
-        order, at = np.argsort(keys), np.empty(len(keys), np.intp)  # in order, it is twice as fast
-        at[order] = np.minimum(known.searchsorted(keys[order]), len(known) - 1)
-        return np.where(known[at] == keys, rows[at], -1)
+        return self._by_shape.find(keys)
 
     def whole_twins(self, keys: hashing.Hashes) -> Indices:
         """For each of these row keys, a valid earlier row that has it, or -1."""
-        known = pl.DataFrame({"key": self.edition["row_key"]}).with_row_index()
-        known = known.filter(self.edition["reusable"] > 0).unique("key")
-        found = pl.DataFrame({"key": keys}).join(known, "key", "left", maintain_order="left")
-        return found["index"].cast(pl.Int64).fill_null(-1).to_numpy()
+        rows = self.edition.by_row_key.find(keys)
+        return np.where(self.edition["reusable"].take(rows), rows, -1)
 
     def assess(self, chunk: Chunk) -> Rows:
         """As `geo.rows.assess`, which then parses only the rows that have no twin."""
@@ -86,9 +78,10 @@ class Cache:
         chunk, is_known = replace(chunk, shape_keys=keys, twins=twins), twins >= 0
         if not is_known.any():
             return assess(chunk)
+        chunk = replace(chunk, known_checksums=edition["checksum"].take(twins) * is_known)
         known = Proved(
             codes=edition["code"].take(twins) * is_known.astype(np.intp),
-            bounds=np.column_stack([edition[side].take(twins) for side in BOX]),
+            bounds=np.array([edition[side].take(twins) for side in BOX]).T,
             vertices=edition["vertices"].take(twins).astype(np.intp),
             sizes=edition["size"].take(twins),
         )

@@ -15,6 +15,7 @@ from spatial_health.common import hashing
 from spatial_health.common.caching import cached
 from spatial_health.common.names import find_column
 from spatial_health.editions import facts, sampling
+from spatial_health.editions.key_index import KeyIndex
 from spatial_health.editions.places import DistinctPlaces
 from spatial_health.geo import nearby
 from spatial_health.geo.arrays import Floats, Indices, Mask, Objects, Points
@@ -29,8 +30,9 @@ from spatial_health.model.places import LARGEST_CENTRE, NO_CRS, Crs
 from spatial_health.model.rows import Offender, Row, position_label
 
 COLUMN = "column "
-ARRAYS = "id", "file", "position", "system", "shape_key", "row_key", *facts.TYPES
-"""Beside one for each column. `id` is null where `position` stands for it, which is -1 in a table."""
+ARRAYS = "id", "file", "position", "system", "shape_key", "row_key", "checksum", *facts.TYPES
+"""Beside one for each column. `id` is null where `position` stands for it, which is -1 in a table.
+`checksum` is a shape's part in the batch's checksum, or 0 if that was not worked out here."""
 _AT_ONCE = 65_536
 
 
@@ -95,8 +97,14 @@ class Edition:
 
     def prepare(self) -> None:
         """Load what comparing a snapshot with it will need."""
-        for name in ("row_key", *(COLUMN + name for name in self.attributes), *facts.TYPES):
+        _ = self.by_row_key
+        for name in (*(COLUMN + name for name in self.attributes), *facts.TYPES):
             self.array(name)
+
+    @cached
+    def by_row_key(self) -> KeyIndex:
+        """A key is 0 if the row's shape or one of its columns is not kept."""
+        return KeyIndex(self["row_key"], np.flatnonzero(self["row_key"]))
 
     def values(self, column: str) -> Any:
         """An Arrow array, to be compared."""
@@ -261,9 +269,9 @@ class Edition:
     @cached
     def crowded(self) -> Indices:
         """The rows whose centre is also that of another."""
-        if (keys := pl.Series(self.place_keys)).n_unique() == len(keys):
-            return np.zeros(0, dtype=np.intp)
-        return np.flatnonzero(keys.is_duplicated().to_numpy() & self.placed)
+        ordered = np.sort(self.place_keys[self.placed])
+        shared = KeyIndex(ordered, np.flatnonzero(ordered[1:] == ordered[:-1]))
+        return np.flatnonzero(shared.find(self.place_keys) >= 0)
 
     def alone(self, rows: Indices) -> Mask:
         """Which of these share their centre, or their lack of one, with no other row."""

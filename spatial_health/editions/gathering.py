@@ -18,6 +18,7 @@ from spatial_health.geo.chunk import Chunk
 from spatial_health.geo.rows import Rows
 from spatial_health.measures import meaning
 from spatial_health.measures.base import Request
+from spatial_health.measures.checksum import CHECKSUM
 from spatial_health.model.errors import ConfigError
 from spatial_health.model.places import NO_CRS, Crs
 from spatial_health.model.profile import Profile
@@ -81,11 +82,13 @@ def of_rows(rows: Rows, request: Request) -> Gathered:
     systems, numbers = list({**rows.by_crs, chunk.crs: None}), np.zeros(len(rows), np.int32)
     for number, own in enumerate(rows.by_crs.values()):
         numbers[own] = number
+    is_summed = CHECKSUM in request.measures and not in_table
     arrays = {
         "position": np.full(len(at), -1) if in_table else first.position + at,
         "system": numbers[at],
         "twin": twins,
         "shape_key": cache.shape_keys(chunk)[at],
+        "checksum": chunk.checksums[at] if is_summed else np.zeros(len(at), np.uint32),
         **({"row_key": chunk.row_keys[at]} if in_table else {}),
     }
     values, is_exact = _values(chunk, at)
@@ -181,6 +184,7 @@ def _of_every_row(parts: list[Part], systems: list[Crs]) -> dict[str, Any]:
         "system": pa.array(np.concatenate([np.zeros(0, np.int32), *numbers])),
         "position": joined("position", "i8"),
         "shape_key": joined("shape_key", "u8"),
+        "checksum": joined("checksum", "u4"),
     }
     if parts and all("row_key" in part.arrays for part in parts):
         found["row_key"] = joined("row_key", "u8")

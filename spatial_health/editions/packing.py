@@ -23,7 +23,7 @@ from spatial_health.common.caching import cached
 from spatial_health.common.parallel import on_all_cores
 from spatial_health.editions import columns, facts
 from spatial_health.editions.edition import ARRAYS, COLUMN, Description, Edition
-from spatial_health.editions.pairing import joined, with_the_same_bytes
+from spatial_health.editions.pairing import joined, unpaired, with_the_same_bytes
 from spatial_health.editions.values import identical
 from spatial_health.geo.arrays import Indices
 from spatial_health.model.base import Frozen
@@ -106,9 +106,7 @@ def _changes(
 def _by_shape(
     edition: Edition, parent: Edition, parents: Indices, differing: Indices
 ) -> tuple[Indices, Indices]:
-    is_left = np.ones(len(parent) + 1, dtype=bool)
-    is_left[parents] = False
-    left = np.flatnonzero(is_left[:-1])
+    left = np.flatnonzero(unpaired(parents, len(parent)))
     old, new = joined([(parent["shape_key"][left], edition["shape_key"][differing])])
     return left[old], new
 
@@ -117,7 +115,7 @@ def _as_parquet(arrays: Any) -> Any:
     table, file = pa.table(arrays), pa.BufferOutputStream()
     counting = [field.name for field in table.schema if pa.types.is_signed_integer(field.type)]
     # Coordinates and hashes have few repeats, so a dictionary or a thorough codec only takes time.
-    varied = {SHAPES, "shape_key", "row_key", "id", "size", *facts.BOX, *counting}
+    varied = {SHAPES, "shape_key", "row_key", "checksum", "id", "size", *facts.BOX, *counting}
     pq.write_table(
         table,
         file,
@@ -201,11 +199,17 @@ class Stored:
 
     def _array(self, name: str) -> Any:
         *later, oldest = self._lineage(lambda own: name in own._rows.names)
-        parts = [*(own._changed[name] for own in later), oldest._rows.column(name)]
+        # An edition that is in use anyway, such as the anchor, is unpacked once for both.
+        is_shared = later and "edition" in vars(oldest)
+        complete = oldest.edition.array(name) if is_shared else oldest._rows.column(name)
+        parts = [
+            *(own._changed[name] for own in later),
+            pa.chunked_array([complete]) if is_shared else complete,
+        ]
         column = name.removeprefix(COLUMN)
         kind = self.edition.schema.field(column).type if column != name else parts[0].type
         chunks = [chunk.cast(kind) for part in parts for chunk in part.chunks]
-        whole = pa.chunked_array(chunks, kind).combine_chunks()
+        whole = chunks[0] if len(chunks) == 1 else pa.chunked_array(chunks, kind).combine_chunks()
         return whole.take(self._sources_in(CHANGED, later)) if later else whole
 
     def _shapes_at(self, rows: Indices) -> Any:

@@ -23,12 +23,20 @@ Sides = tuple[Any, Any]
 
 def with_the_same_bytes(old: Edition, new: Edition) -> Indices:
     """For each later row, the earlier one that has its shape and its values, or -1."""
-    partners = np.full(len(new), -1)
-    if old.description.has_shapes:
-        # A key is 0 once a column has been taken out of a kept edition.
-        then, now = joined([(pl.Series(old["row_key"]).replace(0, None), new["row_key"])])
-        partners[now] = then
+    partners = old.by_row_key.find(new["row_key"])
+    uses = np.bincount(partners + 1, minlength=1)
+    if uses[1:].max(initial=0) > 1:  # copies of a row are paired one for one
+        copies = np.flatnonzero((uses[partners + 1] > 1) & (partners >= 0))
+        then, now = joined([(old["row_key"], new["row_key"][copies])])
+        partners[copies], partners[copies[now]] = -1, then
     return partners
+
+
+def unpaired(partners: Indices, earlier_rows: int) -> Mask:
+    """A mask of the earlier rows that are nobody's partner."""
+    found = np.ones(earlier_rows + 1, dtype=bool)
+    found[partners] = False
+    return found[:-1]
 
 
 def joined(keys: Sequence[Sides]) -> tuple[Indices, Indices]:
@@ -61,13 +69,8 @@ class Pairing:
         self._is_key_in_doubt = False
         self._hashed = np.zeros(len(old), np.uint64), np.zeros(len(new), np.uint64)
         """Of each row's lasting values, once they have been asked for."""
-        self.left = self._unpaired()
+        self.left = np.flatnonzero(unpaired(partners, len(old))), np.flatnonzero(partners < 0)
         """The earlier and the later rows that have no partner yet."""
-
-    def _unpaired(self) -> tuple[Indices, Indices]:
-        is_left = np.ones(len(self._old) + 1, dtype=bool)
-        is_left[self.partners] = False
-        return np.flatnonzero(is_left[:-1]), np.flatnonzero(self.partners < 0)
 
     @property
     def _is_open(self) -> bool:

@@ -7,15 +7,77 @@ direction does.
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import shapely
 
-from spatial_health.editions.tolerances import METRES
-from spatial_health.geo import nearby
+from spatial_health.common.parallel import on_all_cores
+from spatial_health.editions.edition import Edition
+from spatial_health.editions.tolerances import METRES, RELATIVE
+from spatial_health.editions.values import identical
+from spatial_health.geo import native, nearby
 from spatial_health.geo.arrays import Floats, Indices, Mask, Objects, Points
 from spatial_health.geo.ground import centres, scale_at
 from spatial_health.model.places import Crs
 
 _NO_HEIGHT = -1e7
+_MULTI_CODES = 4, 5, 6
+_AT_ONCE = 500_000
+"""Vertices."""
+
+
+def same_rows(before: Edition, after: Edition, old: Indices, new: Indices, same_crs: bool) -> Mask:
+    """Which of these pairs have the same shape. Only those that no quicker test settles are parsed."""
+
+    def of_some(at: Indices) -> Mask:
+        own, other = old[at], new[at]
+        then, now = before.shapes(own), after.shapes(other)
+        found = identical(then, now) & (same_crs | ~after.placed[other])
+        is_plain = ~found & (before.as_read is before and after.as_read is after)
+        for edition, rows in ((before, own), (after, other)):
+            is_plain &= (edition["vertices"][rows] > 0) & (edition["invalid"][rows] == 0)
+            is_plain &= np.isnan(edition["height"][rows])
+        for dimension, code in enumerate(_MULTI_CODES):
+            fits = (before.dimensions[own] == dimension) & (after.dimensions[other] == dimension)
+            if len(some := np.flatnonzero(is_plain & fits)):
+                first, second = [native.from_wkb(wkb.take(some), code) for wkb in (then, now)]
+                found[some] = _same_in_order(
+                    first, second, scale_at(after.frame, after.points(other[some]))
+                )
+        rest = np.flatnonzero(~found)
+        found[rest] = same(before.geometries(own[rest]), after.geometries(other[rest]), after.frame)
+        return np.asarray(found)
+
+    if not len(old):
+        return np.zeros(0, dtype=bool)
+    parts = np.array_split(np.arange(len(old)), int(after["vertices"][new].sum()) // _AT_ONCE + 1)
+    # The first fetches the kept shapes, which only this thread's transaction may do.
+    return np.concatenate([of_some(parts[0]), *on_all_cores(of_some, parts[1:])])
+
+
+def _same_in_order(then: Any, now: Any, scales: Points) -> Mask:
+    """Of nested lists of coordinates, the rows that agree vertex by vertex. None do if any has
+    other parts or rings."""
+    starts = np.arange(len(scales))
+    while pa.types.is_list(then.type):
+        if not then.offsets.equals(now.offsets):
+            return np.zeros(len(scales), dtype=bool)
+        starts, then, now = then.offsets.to_numpy()[starts], then.values, now.values
+    apart = (np.abs(then.field(axis).to_numpy() - now.field(axis).to_numpy()) for axis in (0, 1))
+    furthest = np.column_stack([np.maximum.reduceat(own, starts) for own in apart])
+    return np.asarray((furthest * scales <= METRES).all(axis=1))
+
+
+def differ_in_form(before: Edition, after: Edition, old: Indices, new: Indices) -> Mask:
+    """By their facts alone, wherever they lie."""
+    found = before.dimensions[old] != after.dimensions[new]
+    for fact in ("vertices", "parts"):
+        found |= before[fact][old] != after[fact][new]
+    found |= ~np.isclose(before["height"][old], after["height"][new], RELATIVE, METRES, True)
+    reaches, sizes = before.reaches(old), before.sizes(old)
+    # What moving its outline by the tolerance would do, and the scale's change from cell to cell.
+    outline = METRES * 4 * reaches ** np.maximum(before.dimensions[old] - 1.0, 0)
+    found |= np.abs(after.reaches(new) - reaches) > METRES + 0.01 * reaches
+    return np.asarray(found | (np.abs(after.sizes(new) - sizes) > outline + 0.01 * sizes))
 
 
 def same(old: Objects, new: Objects, frame: Crs) -> Mask:

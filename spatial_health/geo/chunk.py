@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from spatial_health.common import hashing
 from spatial_health.common.caching import cached
 from spatial_health.geo.arrays import Indices, Mask, Objects
 from spatial_health.model.places import Crs
@@ -50,6 +51,8 @@ class Chunk:
     """The keys of `editions/cache.py`, where a database has worked them out."""
     twins: Indices | None = None
     """For each row, the one in the cache that has its shape, or -1. It need not be in `shapes`."""
+    known_checksums: Any = None
+    """Those of the twins' shapes, and 0 where none is known."""
 
     def __len__(self) -> int:
         return len(self.shapes)
@@ -66,6 +69,15 @@ class Chunk:
 
         shapes = self.shapes
         return pa.array(shapes, pa.large_binary()) if isinstance(shapes, np.ndarray) else shapes
+
+    @cached
+    def checksums(self) -> Any:
+        """The CRC-32 of each row's WKB."""
+        if self.known_checksums is None:
+            return hashing.of_bytes(self.arrow_wkb).astype(np.uint32)
+        found, rest = self.known_checksums.copy(), np.flatnonzero(self.known_checksums == 0)
+        found[rest] = hashing.of_bytes(self.arrow_wkb.take(rest))
+        return found
 
     def wkb_at(self, indices: Indices) -> Objects:
         if isinstance(self.shapes, np.ndarray) or 4 * len(indices) > len(self):
@@ -102,6 +114,7 @@ class Chunk:
             shape_keys=None,
             row_keys=None,
             twins=None,
+            known_checksums=None,
         )
 
     def geometries_at(self, indices: Indices) -> "Chunk":

@@ -41,8 +41,10 @@ def scale_at(crs: Crs, points: Points) -> Points:
         return np.ones_like(points)
     size = 0.25 if horizontal(crs).is_geographic else 25_000.0
     cells = np.nan_to_num(np.floor(points / size), copy=False)
-    _, first, which = np.unique(cells @ [2.0**26, 1], return_index=True, return_inverse=True)
-    return np.asarray(metres_per_unit(crs, (cells[first] + 0.5) * size).take(which, axis=0))
+    keys = cells[:, 0] * 2.0**26 + cells[:, 1]
+    which, rows = (distinct := np.unique(keys)).searchsorted(keys), np.empty(len(distinct), np.intp)
+    rows[which] = np.arange(len(keys))
+    return np.asarray(metres_per_unit(crs, (cells[rows] + 0.5) * size).take(which, axis=0))
 
 
 def centres(geometries: Objects) -> Points:

@@ -20,7 +20,7 @@ from spatial_health.ledger.kept_editions import KeptEditions
 from spatial_health.ledger.runs import RunState
 from spatial_health.ledger.series import WHOLE, Series
 from spatial_health.model.indexes import TableIndex
-from spatial_health.model.offending_rows import OffendingRows
+from spatial_health.model.offences import Offences
 from spatial_health.model.profile import Profile
 from spatial_health.model.report import Report, Verdict
 from spatial_health.model.scene import Scene
@@ -42,7 +42,7 @@ class Kept:
     layers: Mapping[Series, tuple[Profile, Record]]
     own_scans: Mapping[TableIndex, index_usage.Scans] = field(default_factory=dict)
     scene: Scene | None = None
-    offenders: OffendingRows | None = None
+    offenders: Offences | None = None
     """Both are kept only if the run is held."""
     store_editions: Callable[[Transaction, int | None], None] | None = None
     """Given the run's id, if it is accepted."""

@@ -10,7 +10,7 @@ from spatial_health.ledger.database import Transaction
 from spatial_health.ledger.runs import Run, decision_of
 from spatial_health.ledger.series import Series
 from spatial_health.model.errors import ConfigError
-from spatial_health.model.offending_rows import MOST_EXCEPTIONS, OffendingRow, OffendingRows
+from spatial_health.model.offences import MOST_EXCEPTIONS, Offence, Offences
 from spatial_health.model.report import Decision
 from spatial_health.model.rows import Offender
 
@@ -59,7 +59,7 @@ def keys_of(known: Collection[KnownException], series: Series) -> dict[str, Coun
     return dict(found)
 
 
-def keep_offenders(sql: Transaction, dataset: str, run_id: int, found: OffendingRows) -> None:
+def keep_offenders(sql: Transaction, dataset: str, run_id: int, found: Offences) -> None:
     sql(
         "offending_save",
         id=run_id,
@@ -69,14 +69,14 @@ def keep_offenders(sql: Transaction, dataset: str, run_id: int, found: Offending
     sql("offending_prune", dataset=dataset)
 
 
-def add(sql: Transaction, released: Run) -> list[OffendingRow]:
+def add(sql: Transaction, released: Run) -> list[Offence]:
     """Make known the offending rows of a run that has just been released, and give them."""
     problem = f"run {released.id} cannot be released as exceptions"
     if not (kept := sql.one("offending_get", id=released.id)):
         raise ConfigError(
             f"{problem}: its rows were not kept. Check it again, with the diagnosis on"
         )
-    found = OffendingRows.model_validate_json(kept.listed)
+    found = Offences.model_validate_json(kept.listed)
     if found.too_many:
         raise ConfigError(
             f"{problem}: it has over {MOST_EXCEPTIONS:,} offending rows, or only a sample of them"

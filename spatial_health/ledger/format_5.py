@@ -104,7 +104,7 @@ def _keep(sql: "Transaction", run: Any, row: Any, states: dict[str, Any]) -> Non
             np.uint8
         ),
         "direction": old["direction"].to_numpy() * (parts == 1),  # it was that of the first part
-        "holes": none.astype(np.uint32),
+        **dict.fromkeys(("holes", "checksum"), none.astype(np.uint32)),
         **dict.fromkeys(("invalid", "reusable"), none),
     }
     pq.write_table(pa.table(arrays), piece := pa.BufferOutputStream(), compression="zstd")

@@ -56,7 +56,7 @@ class _Checksum(Measure[Checksums]):
 
         from spatial_health.common import hashing
 
-        shapes = hashing.of_bytes(rows.chunk.arrow_wkb)
+        shapes = rows.chunk.checksums.astype(np.uint64)
         content = (hashing.mixed(rows.attribute_hashes + shapes) >> np.uint64(32)).sum()
         return Checksums(geometry=int(shapes.sum()), content=int(content))
 

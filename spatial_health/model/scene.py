@@ -9,8 +9,8 @@ from collections.abc import Mapping, Sequence
 from typing import Literal, get_args
 
 from spatial_health.model.base import Frozen
+from spatial_health.model.offences import Offence
 from spatial_health.model.report import Report, RowChanges
-from spatial_health.model.rows import Offender
 
 Box = tuple[float, float, float, float]
 Change = Literal["gone", "new", "moved", "edited"]
@@ -56,12 +56,6 @@ class Map(Frozen):
     """Layers to be named where they are too small to see."""
 
 
-class Listed(Frozen):
-    check: str
-    offender: Offender
-    lon_lat: tuple[float, float] | None = None
-
-
 class ChangedRow(Frozen):
     change: Change
     id: str | None
@@ -77,7 +71,7 @@ class Scene(Frozen):
     maps: Sequence[Map] = ()
     """The first has the pins."""
     close_ups: Sequence[Map] = ()
-    offenders: Sequence[Listed] = ()
+    offenders: Sequence[Offence] = ()
     changed: Sequence[ChangedRow] = ()
     changes: RowChanges | None = None
     """Of the comparison that `changed` is from."""

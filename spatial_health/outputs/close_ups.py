@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import shapely
 
-from spatial_health.diagnosis.offences import Offence
 from spatial_health.geo import faults, ground
 from spatial_health.geo.arrays import Objects, Points
+from spatial_health.model.offences import Offence
 from spatial_health.model.scene import Box, Map, Pin
 from spatial_health.outputs.drawing import Placing, joined
 from spatial_health.outputs.sheet import Figures, Sheet

@@ -11,9 +11,9 @@ from spatial_health.checks.base import Finding
 from spatial_health.checks.evidence import Evidence
 from spatial_health.common.wording import distance, plural
 from spatial_health.diagnosis.inspection import Inspection
-from spatial_health.diagnosis.offences import Offence
 from spatial_health.geo import simplifying
 from spatial_health.geo.arrays import Objects
+from spatial_health.model.offences import Offence
 from spatial_health.model.scene import CHANGES, Box, Drawing, Map, Pin
 from spatial_health.outputs import placed
 from spatial_health.outputs.changed_rows import ChangedRows

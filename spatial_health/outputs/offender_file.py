@@ -8,9 +8,9 @@ import numpy as np
 import shapely
 from pyogrio.errors import DataLayerError, DataSourceError
 
-from spatial_health.checks.base import FaultBetweenRows
 from spatial_health.common.atomic_write import atomic_write
 from spatial_health.geo.rows import Rows
+from spatial_health.model.offences import Offence
 from spatial_health.model.places import Crs
 from spatial_health.model.rows import Offender
 from spatial_health.outputs.layers import Layers
@@ -56,7 +56,7 @@ class OffenderFile:
         self._layers.append("offenders" + suffix, "Unknown", crs, wkb, fields)
         self._layers.append("locations" + suffix, "Point", crs, points, fields)
 
-    def add_between_rows(self, layer: str, faults: Sequence[FaultBetweenRows]) -> None:
+    def add_between_rows(self, layer: str, faults: Sequence[Offence]) -> None:
         names = {
             "source_id": "id",
             "source_file": "file",

@@ -7,11 +7,11 @@ import numpy as np
 import psycopg
 from psycopg import sql
 
-from spatial_health.checks.base import FaultBetweenRows
 from spatial_health.common import statements
 from spatial_health.geo import nearby
 from spatial_health.geo.crs import from_srid
 from spatial_health.model.errors import ConfigError, first_line
+from spatial_health.model.offences import Offence
 from spatial_health.model.places import Crs
 from spatial_health.model.rows import Offender
 from spatial_health.sources.postgis.connection import Session
@@ -41,7 +41,7 @@ class OffendersTable:
             texts = (row.id, row.file, check, row.reason, row.other_id)
             self._rows.append((*(text and text.replace("\0", "") for text in texts), location))
 
-    def add_between_rows(self, check: str, faults: Sequence[FaultBetweenRows]) -> None:
+    def add_between_rows(self, check: str, faults: Sequence[Offence]) -> None:
         """In place of the check's rows so far, which name no second row."""
         own = [row for row in self._rows if row[2] == check]
         spared = {(row[4], row[1]) for row in own if row[0] is None} - {row[:2] for row in own}

@@ -9,12 +9,12 @@ import shapely
 
 from spatial_health.checks.evidence import Evidence
 from spatial_health.diagnosis.inspection import Inspection
-from spatial_health.diagnosis.offences import Offence
 from spatial_health.diagnosis.outlines import Outlines
 from spatial_health.editions.measure import edition_of
 from spatial_health.geo import faults, ground, nearby
 from spatial_health.geo.arrays import Objects, Points
 from spatial_health.geo.plane import LocalPlane
+from spatial_health.model.offences import Offence
 from spatial_health.model.places import Crs
 from spatial_health.model.profile import Profile
 from spatial_health.outputs.drawing import Placing, joined

@@ -10,10 +10,10 @@ import numpy as np
 from spatial_health.checks.base import Finding
 from spatial_health.checks.evidence import Evidence
 from spatial_health.diagnosis.inspection import Inspection
-from spatial_health.diagnosis.offences import Offence
+from spatial_health.model.offences import Offence
 from spatial_health.model.places import Crs
 from spatial_health.model.report import Report
-from spatial_health.model.scene import Listed, Map, Scene
+from spatial_health.model.scene import Map, Scene
 from spatial_health.outputs import close_ups, placed
 from spatial_health.outputs.changed_rows import ChangedRows
 from spatial_health.outputs.detail import FOR_THE_LEDGER, Detail
@@ -82,7 +82,7 @@ def _scene(
         maps=[each for each in maps if each],
         close_ups=_close_ups(offences, findings, found, detail) if found else [],
         offenders=[
-            Listed(check=o.check, offender=o.offender, lon_lat=place)
+            Offence(check=o.check, offender=o.offender, lon_lat=place)
             for o, place in zip(offences, rounded(placed.places(Placing(0), offences)), strict=True)
         ],
         changed=changed.listed if changed else [],
@@ -96,7 +96,7 @@ def _first_offences(evidence: Evidence, findings: Mapping[str, Finding]) -> list
     groups = evidence.batch.groups
     crs = groups[0].crs if len(groups) == 1 else Crs(label="several")
     return [
-        Offence(name, row, crs, None, 0)
+        Offence(check=name, offender=row, crs=crs)
         for name, finding in findings.items()
         for row in finding.offenders
     ]

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from spatial_health.model.offences import Offence
 from spatial_health.model.report import CheckResult, Report
-from spatial_health.model.scene import Listed, Scene
+from spatial_health.model.scene import Scene
 from spatial_health.outputs import phrases
 from spatial_health.outputs.trends import Chart
 
@@ -51,13 +52,13 @@ class Section:
         return {row for each in self.scene.maps[:1] for own in each.drawings for row in own.rows}
 
     @property
-    def offenders(self) -> list[tuple[CheckResult, list[tuple[int, Listed]]]]:
+    def offenders(self) -> list[tuple[CheckResult, list[tuple[int, Offence]]]]:
         return [(c, listed) for c in self.report.worst_first if (listed := self._listed(c))]
 
-    def _listed(self, check: CheckResult) -> list[tuple[int, Listed]]:
+    def _listed(self, check: CheckResult) -> list[tuple[int, Offence]]:
         """With their numbers. Where the scene has none of the check's, those that the report names."""
         own = [(n, row) for n, row in enumerate(self.scene.offenders) if row.check == check.name]
-        return own or [(-1, Listed(check=check.name, offender=row)) for row in check.offenders]
+        return own or [(-1, Offence(check=check.name, offender=row)) for row in check.offenders]
 
     @property
     def maps(self) -> list[dict[str, Any]]:

@@ -15,7 +15,7 @@ from spatial_health.ledger.entry import Entry, Kept, Overtaken
 from spatial_health.ledger.series import WHOLE, Series, stored_names
 from spatial_health.measures.base import Request
 from spatial_health.measures.counts import COUNTS
-from spatial_health.model.offending_rows import OffendingRows
+from spatial_health.model.offences import Offences
 from spatial_health.model.profile import Profile
 from spatial_health.model.report import Report, Timing, Verdict, timed
 from spatial_health.model.scene import Scene
@@ -185,7 +185,7 @@ class Delivery:
             layers=layers,
             own_scans={t: scans for run in runs.values() for t, scans in run.own_scans().items()},
             scene=Scene(layers={name: run.kept_map for name, run in runs.items() if run.kept_map}),
-            offenders=reduce(OffendingRows.merge, offending, OffendingRows())
+            offenders=reduce(Offences.merge, offending, Offences())
             if len(offending) == len(held)
             else None,
         )

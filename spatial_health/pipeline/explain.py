@@ -15,7 +15,6 @@ from spatial_health.checks.marking import MarkedRows
 from spatial_health.common.parallel import on_all_cores
 from spatial_health.diagnosis.breach import Breach
 from spatial_health.diagnosis.inspection import Inspection
-from spatial_health.diagnosis.offences import Offence
 from spatial_health.diagnosis.outlines import MOST_ROWS, Outlines
 from spatial_health.diagnosis.sampling import SAMPLE_FEATURES
 from spatial_health.editions.measure import EDITION
@@ -24,6 +23,7 @@ from spatial_health.geo.crs import same
 from spatial_health.geo.plane import LocalPlane
 from spatial_health.geo.rows import assess
 from spatial_health.model.errors import CouldNotCheck
+from spatial_health.model.offences import Offence
 from spatial_health.model.places import Crs
 from spatial_health.model.report import CheckResult, Report
 from spatial_health.outputs.detail import FOR_A_PAGE, FOR_THE_LEDGER

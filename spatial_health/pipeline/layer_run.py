@@ -22,7 +22,7 @@ from spatial_health.measures.checksum import CHECKSUM
 from spatial_health.measures.columns import COLUMNS
 from spatial_health.model.errors import ConfigError
 from spatial_health.model.indexes import TableIndex
-from spatial_health.model.offending_rows import OffendingRows
+from spatial_health.model.offences import Offences
 from spatial_health.model.profile import Profile
 from spatial_health.model.report import Cause, Report, Timing, Verdict, timed
 from spatial_health.model.scene import Scene
@@ -56,7 +56,7 @@ class LayerRun:
     report: Report = field(init=False)
     page: Scene | None = None
     kept_map: Scene | None = None
-    offending: OffendingRows | None = None
+    offending: Offences | None = None
     """The last two are for the ledger."""
     excused: "dict[str, Excused]" = field(default_factory=dict)
     """Of the checks that have known exceptions."""

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 import shapely
 
-from spatial_health.diagnosis.offences import Offence
 from spatial_health.diagnosis.outlines import Outlines
 from spatial_health.geo.arrays import Floats, Indices, Objects
 from spatial_health.geo.chunk import Chunk
 from spatial_health.geo.rows import assess
 from spatial_health.geo.simplifying import sizes_of
 from spatial_health.geo.zone import Zone
+from spatial_health.model.offences import Offence
 from spatial_health.model.places import Crs
 from spatial_health.sources import Source
 from spatial_health.topology.layer import LayerSpec

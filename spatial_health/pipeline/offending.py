@@ -8,7 +8,7 @@ from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.marking import MarkedRows
 from spatial_health.checks.topology import offender_of
 from spatial_health.ledger.history import History
-from spatial_health.model.offending_rows import MOST_EXCEPTIONS, OffendingRow, OffendingRows
+from spatial_health.model.offences import MOST_EXCEPTIONS, Offence, Offences
 from spatial_health.model.rows import Offender
 from spatial_health.pipeline import row_keys
 
@@ -19,7 +19,7 @@ class Offending:
     ) -> None:
         self._layer, self._with_id = history.series.layer, bool(evidence.id_column)
         self._seen = {name: Counter(history.exceptions.get(name, ())) for name in holding}
-        self._rows: list[OffendingRow] = []
+        self._rows: list[Offence] = []
         self._too_many = sum(sum(f.counts.values()) for f in holding.values()) > MOST_EXCEPTIONS
         # The rows of rasters and point clouds are whole files, which cannot be left out.
         holding = {} if evidence.batch.tiles else holding
@@ -45,8 +45,8 @@ class Offending:
                 offenders = (rows.offender(i, mark.reason) for i in mark.indices.tolist())
                 self._add(name, row_keys.of_marked(rows, mark, with_id=self._with_id), offenders)
 
-    def all(self) -> OffendingRows:
-        return OffendingRows(too_many=True) if self._too_many else OffendingRows(rows=self._rows)
+    def all(self) -> Offences:
+        return Offences(too_many=True) if self._too_many else Offences(rows=self._rows)
 
     def _has_room(self, rows: int) -> bool:
         self._too_many |= len(self._rows) + rows > MOST_EXCEPTIONS
@@ -57,7 +57,5 @@ class Offending:
             self._seen[check][key] += 1
             number = self._seen[check][key]
             self._rows.append(
-                OffendingRow(
-                    layer=self._layer, check=check, key=key, number=number, offender=offender
-                )
+                Offence(layer=self._layer, check=check, key=key, number=number, offender=offender)
             )

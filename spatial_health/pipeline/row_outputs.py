@@ -52,7 +52,8 @@ class RowOutputs(ExitStack):
     def finish(self, findings: Mapping[str, Finding]) -> None:
         for check, finding in findings.items():
             for absent in finding.absent if self.file or self.table else ():
-                crs, offenders = absent.edition.frame, list(absent.offenders())
+                crs = absent.edition.frame
+                offenders = list(absent.edition.offenders(absent.rows, absent.reason))
                 if self.file:
                     self.file.add_absent(crs, offenders)
                 if self.table:

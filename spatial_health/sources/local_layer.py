@@ -12,13 +12,13 @@ from numpy.typing import NDArray
 
 from spatial_health.common.hashing import mixed
 from spatial_health.common.parallel import on_all_cores
+from spatial_health.geo import native
 from spatial_health.geo.arrays import Floats, Indices, Mask
 from spatial_health.geo.chunk import Chunk
 from spatial_health.geo.crs import in_frame
 from spatial_health.geo.rows import assess
 from spatial_health.geo.zone import Zone
 from spatial_health.measures.values import texts
-from spatial_health.sources.vector.geoarrow import wkb_to_native
 from spatial_health.topology.layer import LayerSpec
 
 Keys = NDArray[np.uint64]
@@ -114,7 +114,7 @@ def _vertices(points: Any) -> tuple[Floats, Floats, Keys]:
 
 def _edges(wkb: pa.Array) -> tuple[Keys, Indices]:
     """A hash of each edge, whose last bit tells the side of its polygon, and where each row's begin."""
-    rows = wkb_to_native(wkb, shapely.GeometryType.MULTIPOLYGON)
+    rows = native.from_wkb(wkb, shapely.GeometryType.MULTIPOLYGON)
     polygons, rings = rows.values, rows.values.values
     x, y, hashes = _vertices(rings.values)
     starts, shells = rings.offsets.to_numpy(), polygons.offsets.to_numpy()
@@ -133,7 +133,7 @@ def _edges(wkb: pa.Array) -> tuple[Keys, Indices]:
 
 
 def _ends(wkb: pa.Array) -> tuple[Keys, Indices]:
-    rows = wkb_to_native(wkb, shapely.GeometryType.MULTILINESTRING)
+    rows = native.from_wkb(wkb, shapely.GeometryType.MULTILINESTRING)
     starts = rows.values.offsets.to_numpy()
     lines = np.flatnonzero(np.diff(starts))
     ends = np.column_stack([starts[lines], starts[lines + 1] - 1]).ravel()

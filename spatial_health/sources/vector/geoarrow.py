@@ -4,7 +4,6 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,7 @@ import pyarrow as pa
 
 from spatial_health.common import marks
 from spatial_health.geo import crs as crs_tools
-from spatial_health.geo import wkb, wkt
+from spatial_health.geo import native, wkb, wkt
 from spatial_health.geo.arrays import Indices, Objects
 from spatial_health.geo.chunk import Chunk
 from spatial_health.model.errors import ConfigError
@@ -28,7 +27,6 @@ from spatial_health.sources.attributes import (
 )
 from spatial_health.sources.reading import NotSpatial, Reading, ReadOptions, require_column
 
-_GEOARROW_WKB = 100_001  # its number among the types of geoarrow-c
 _NATIVE = [name.lower() for code, name in wkb.TYPE_NAMES.items() if code <= 6]
 
 
@@ -182,35 +180,8 @@ def _to_wkb(array: pa.Array, encoding: str) -> Objects | pa.Array:
     if encoding == "wkt":
         return np.array(wkt.to_wkb(array.to_pylist()), dtype=object)
     if encoding in _NATIVE:
-        array = _native_to_wkb(array, encoding)
+        array = native.to_wkb(array, encoding)
     elif encoding != "wkb":
         raise ConfigError(f"the geometry encoding {encoding!r} is not supported: write it as WKB")
     is_bytes = array.type in (pa.binary(), pa.large_binary())
     return array if is_bytes else array.to_numpy(zero_copy_only=False)
-
-
-def _native_to_wkb(array: pa.Array, encoding: str) -> pa.Array:
-    """Not by way of shapely, which would close an unclosed ring without a word."""
-    return _converted(array.cast(_with_plain_lists(array.type)), encoding, _GEOARROW_WKB)
-
-
-def wkb_to_native(array: pa.Array, code: int) -> pa.Array:
-    """Valid WKB as nested lists of x and y. `code` is that of a Multi type, which all rows fit."""
-    return _converted(array.cast(pa.binary()), "wkb", int(code))
-
-
-def _converted(array: pa.Array, encoding: str, code: int) -> pa.Array:
-    # Not geoarrow-pyarrow: importing it changes how the whole process reads Arrow data.
-    from geoarrow.c import ScalarFunction
-
-    field = pa.field("", array.type, metadata={"ARROW:extension:name": f"geoarrow.{encoding}"})
-    capsules = field.__arrow_c_schema__(), array.__arrow_c_array__()[1]
-    tagged = SimpleNamespace(__arrow_c_array__=lambda *_, **__: capsules)
-    converted = pa.array(ScalarFunction("as_geoarrow", type=code)(tagged))
-    return getattr(converted, "storage", converted)
-
-
-def _with_plain_lists(kind: pa.DataType) -> pa.DataType:
-    """The library does not take the large lists that Polars writes."""
-    is_list = pa.types.is_list(kind) or pa.types.is_large_list(kind)
-    return pa.list_(_with_plain_lists(kind.value_type)) if is_list else kind

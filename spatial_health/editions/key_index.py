@@ -1,0 +1,41 @@
+"""Looks up 64-bit hashes. A join would build its hash table anew for each chunk of rows."""
+
+from typing import Any
+
+import numpy as np
+
+from spatial_health.common.hashing import Hashes
+from spatial_health.geo.arrays import Indices
+
+_GOLDEN_RATIO = 0x9E3779B97F4A7C15
+
+
+class KeyIndex:
+    """A row whose slot is taken by another key goes into the next, smaller table."""
+
+    def __init__(self, keys: Hashes, rows: Indices) -> None:
+        """Only these `rows` of `keys` can be found."""
+        self._keys, self._tables = keys, list[Any]()
+        while len(rows):
+            table, own = np.full(1 << (2 * len(rows)).bit_length(), -1, np.int32), keys.take(rows)
+            slots = _slots(own, len(self._tables), len(table))
+            table[slots[::-1]] = rows[::-1]
+            self._tables.append(table)
+            rows = rows[keys.take(table.take(slots)) != own]
+
+    def find(self, keys: Hashes) -> Indices:
+        """For each, the first row that has it, or -1."""
+        found, at = np.full(len(keys), -1), np.arange(len(keys))
+        for number, table in enumerate(self._tables):
+            rows = table.take(_slots(keys, number, len(table)))
+            found[at] = rows
+            is_other = np.flatnonzero((self._keys.take(rows) != keys) & (rows >= 0))
+            at, keys = at[is_other], keys[is_other]
+        found[at] = -1
+        return found
+
+
+def _slots(keys: Hashes, number: int, size: int) -> Indices:
+    """Fibonacci hashing, with another factor for each table."""
+    factor = np.uint64(pow(_GOLDEN_RATIO, number + 1, 2**64))
+    return (keys * factor >> np.uint64(65 - size.bit_length())).view(np.int64)

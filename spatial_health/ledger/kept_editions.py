@@ -88,8 +88,9 @@ class KeptEditions:
         raise CouldNotCheck("another run has replaced a kept edition that this one was reading")
 
     def latest(self, layer: str, part: str) -> Any:
-        """What the next edition of that part is stored against, if anything."""
-        return next((row for row in self.listed() if (row.layer, row.part) == (layer, part)), None)
+        """What the next edition of that part is stored against. A part may have got a new name."""
+        own = [row for row in self.listed() if row.layer == layer and row.run_id != SEED]
+        return next((row for row in own if row.part == part), own[0] if own else None)
 
     def has_parents_of(self, editions: Sequence[NewEdition]) -> bool:
         known = {row.id for row in self.listed()}

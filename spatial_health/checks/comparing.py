@@ -55,7 +55,7 @@ def share_number(
         return number(
             value=share,
             rows=max(1, round(rows / cluster)),
-            level=limits.SHARE,
+            level=limits.STACK if name == "stacked_ratio" else limits.SHARE,
             shown=None if excess else as_it_is,
             tell=tell,
         )

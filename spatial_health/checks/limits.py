@@ -59,6 +59,8 @@ class Amount:
     """Whether it may rise for ever, if it does so steadily."""
     piles_up: bool = False
     """Whether ordinary edits add to it, edition after edition."""
+    churns: bool = True
+    """Whether the rows that come and go in a live snapshot add to it."""
 
     def allowed(self, rows: int | None, *, young: bool = False) -> float:
         default = max(self.default, self.at_first * young)
@@ -77,6 +79,7 @@ class Level:
     grows: bool = False
     starts_at_zero: bool = False
     """Whether it is of something that no earlier batch had, so that it needs no history."""
+    least_rise: float = 0
 
     def scaled(self, value: float) -> float:
         if self.is_share:
@@ -91,14 +94,16 @@ class Level:
 
 SHARE, SIZE = Level(True, 0.03), Level(False, 0.1)
 SHARE_BOTH_WAYS, SIZE_BOTH_WAYS = replace(SHARE, both_ways=True), replace(SIZE, both_ways=True)
+STACK = replace(SHARE, least_rise=0.05)
+"""One event may leave many rows at one place."""
 NEW_SHARE = replace(SHARE, starts_at_zero=True)
 COUNT = Level(False, 0.15)
 GROWING_COUNT = replace(COUNT, grows=True)
 
 _BLOCK = Amount(0.02, max_rows=21)
 _SYSTEMATIC = Amount(0.05, max_rows=21, piles_up=True)
-_OF_A_FOUND_KEY = Amount(0.01, max_rows=21)
-_ANY_ROW = Amount(min_rows=1)
+FOUND_KEY = Amount(0.01, min_rows=4, max_rows=21, churns=False)
+_ANY_ROW = Amount(min_rows=1, churns=False)
 AMOUNTS = {
     **dict.fromkeys(("region_missing_ratio", "region_moved_ratio", "region_doubled_ratio"), _BLOCK),
     **dict.fromkeys(
@@ -106,9 +111,9 @@ AMOUNTS = {
     ),
     **dict.fromkeys(("reversed_ratio", "parts_lost_ratio", "reshaped_ratio"), _SYSTEMATIC),
     "damaged_values_ratio": _SYSTEMATIC,
-    **dict.fromkeys(("jumped_ratio to 0, 0", "jumped_ratio swapped"), _ANY_ROW),
+    "jumped_ratio to 0, 0": _ANY_ROW,
     **dict.fromkeys(("repeated_ids_ratio", "missing_ids_ratio"), _ANY_ROW),
-    **dict.fromkeys(("repeated_ids_ratio found", "missing_ids_ratio found"), _OF_A_FOUND_KEY),
+    **dict.fromkeys(("repeated_ids_ratio found", "missing_ids_ratio found"), FOUND_KEY),
     "jumped_ratio": Amount(piles_up=True),
     "count_lost": Amount(0.2),
     "count_gained": Amount(0.2, grows=True),
@@ -121,10 +126,10 @@ AMOUNTS = {
     "detail_lost_ratio": Amount(0.3, at_first=0.4),
     "other_type_ratio": Amount(0.01),
     "rounded_ratio": Amount(0.05, min_rows=5),
-    "repeated_rows_ratio": Amount(0.05, max_rows=11),
+    "repeated_rows_ratio": Amount(0.05, max_rows=11, churns=False),
     "repeated_locations_ratio": Amount(0.03),
     "stacked_ratio": Amount(0.02),
-    "values_lost_ratio": Amount(0.2, min_rows=6),
+    "values_lost_ratio": Amount(0.08, at_first=0.2, min_rows=6),
     "scale_factor": Amount(1.5),
     "rewritten_ratio": Amount(0.15, min_rows=10, piles_up=True),
     "stray_meters": Amount(grows=True),
@@ -252,6 +257,8 @@ def of_level(
     highest, typical = (level.unscaled(side * own) for own in (typical + above, typical))
     if level.starts_at_zero and max(seen.value for seen in counted) < _MOST_NEW:
         highest = min(highest, _MOST_NEW)
+    if level.least_rise:
+        highest = max(highest, typical + level.least_rise)
     return Limit(highest, typical, _origin(peers))
 
 

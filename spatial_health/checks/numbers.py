@@ -53,6 +53,8 @@ class Number:
     """Higher is worse."""
     level: limits.Level | None = None
     """Unless it is an amount of change."""
+    default: limits.Amount | None = None
+    """In place of the amount that its name has."""
     rows: int | None = None
     """What it is a share of."""
     noise: float = 0
@@ -84,7 +86,7 @@ class Number:
 
     @property
     def amount(self) -> limits.Amount:
-        return limits.AMOUNTS.get(self.key) or limits.AMOUNTS[self.name]
+        return self.default or limits.AMOUNTS.get(self.key) or limits.AMOUNTS[self.name]
 
     def as_metric(self, value: float, typical: float) -> float:
         """By default, a factor is how many times, and a level how far it is from the typical one."""
@@ -163,7 +165,7 @@ def _limit(evidence: Evidence, number: Number, levels: int) -> limits.Limit | No
 
     def after(past: Sequence[limits.Seen]) -> limits.Limit:
         noise = max(number.noise, number.swing)
-        if evidence.turnover and number.rows and number.amount.min_rows > 1:
+        if evidence.turnover and number.rows and number.amount.churns:
             noise = max(noise, (limits.LIVE_MIN_ROWS - 0.5) / number.rows)
         return limits.of_amount(
             past, number.amount, today=evidence.day, rows=number.rows, noise=noise

@@ -32,14 +32,15 @@ def added_to(finding: Finding, evidence: Evidence, batch: "Edition", apart: "Str
     rows = apart.rows[apart.metres > far]
     count = batch.in_all(len(rows))
     allowed = int(evidence.thresholds.get("max_stray_ratio", 0) * evidence.batch.rows + 1e-9)
-    # A feed's rows are new each time, and one may be geocoded to a namesake far away.
+    # A feed's rows are new each time, and one place may be geocoded to a namesake far away.
+    is_single = 0 < count < number.amount.min_rows and len({*batch.place_keys[rows]}) == 1
     is_single = (
-        count == 1 and evidence.area and evidence.history and not evidence.thresholds.keys() & _SET
+        is_single and evidence.area and evidence.history and not evidence.thresholds.keys() & _SET
     )
     counted = Measurement(
         metric="gis.spatial.stray_count",
         value=count,
-        maximum=1 if is_single else allowed,
+        maximum=count if is_single else allowed,
         additive=True,
     )
     if counted.breached and finding.waived:  # what only warns must not show as a breach beside this

@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from spatial_health.checks import limits
 from spatial_health.checks.evidence import Evidence
@@ -14,8 +13,8 @@ from spatial_health.checks.numbers import Number, Told
 from spatial_health.checks.values_shown import examples, number_of
 from spatial_health.common.names import LOADER_IDS, find_column, same_columns
 from spatial_health.common.wording import figure, percent
-from spatial_health.compare import feeds
-from spatial_health.compare.forms import DAY, FEWEST_VALUES, NO_VALUE, Values
+from spatial_health.compare import feeds, repeats
+from spatial_health.compare.forms import DAY, FEWEST_VALUES, Values
 from spatial_health.editions.edition import Edition
 from spatial_health.geo import nearby
 from spatial_health.geo.arrays import Mask
@@ -99,11 +98,18 @@ class _Column:
         if np.count_nonzero(np.abs(now.numbers) > 0) >= _FEWEST_ROWS:
             yield from self._of_numbers()
         if earlier.is_key:
-            repeats = pl.Series(now.hashes).is_duplicated().to_numpy()
-            yield self._share("a repeated value", repeats, both_ways=False, in_clusters=False)
+            yield self._as_a_key()
         yield self._commonest()
         if beside is not None and 1 < now.distinct < len(now) / 2:
             yield self._with_its_place(beside)
+
+    def _as_a_key(self) -> Number:
+        rows = repeats.have_come_before(self.values.hashes) & self.values.filled
+        if len(self.earlier) == sum(map(len, self.each)):  # it never had a blank
+            rows |= ~self.values.filled
+        says = f"{self.name} was unique, and is blank or repeated in {percent(rows.mean())} of the rows"
+        more = {"value": float(rows.mean()), "rows": len(rows), "default": limits.FOUND_KEY}
+        return number_of(self.name, "key", lambda typical: self._told(says, rows), **more)
 
     def _commonest(self) -> Number:
         """Which value that is, and by how much, drifts. So it only warns, short of all rows."""
@@ -115,8 +121,7 @@ class _Column:
         now, earlier = self.values, self.earlier
         for trait, pattern in _OF_TEXT.items():
             yield self._share(trait, now.matching(pattern) & (now.kinds == meaning.TEXT))
-        is_placeholder = (now.forms == NO_VALUE).to_numpy()
-        yield self._share("a placeholder", is_placeholder, both_ways=False, in_clusters=False)
+        yield self._share("a placeholder", now.is_placeholder, both_ways=False, in_clusters=False)
         if len(earlier) >= FEWEST_VALUES:
             yield self._share("a long text", now.lengths >= np.quantile(earlier.lengths, 0.85))
             if earlier.distinct * _FEWEST_ROWS < len(earlier):  # they are categories
@@ -191,6 +196,8 @@ class _Column:
             "rows": len(beside[0]) // 2,
             "level": limits.SHARE,
             "advice": advice,
+            # It is damage if the tie is gone, and drift if it has only weakened.
+            "holds": alike * len(beside[0]) <= limits.sampling_noise(by_chance * len(beside[0])),
         }
         return number_of(self.name, "neighbours", tell, **more)
 

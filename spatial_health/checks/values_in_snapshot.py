@@ -21,6 +21,7 @@ from spatial_health.compare.what import Needs, Sign
 from spatial_health.editions.values import ColumnPair, identical, is_row_number
 from spatial_health.geo import nearby
 from spatial_health.geo.arrays import Indices, Mask
+from spatial_health.measures import meaning
 
 _BULK, _LARGE_GROUP = 0.15, 0.05
 _ALSO_EDITS = "merged", "recoded", "fewer", "formula"
@@ -96,7 +97,11 @@ class _Column:
         yield from self._unlike(earlier)
 
     def _unlike(self, earlier: Values) -> Iterator[Sign]:
+        # A blank that is filled in may well get a value of a new kind, but no placeholder.
+        is_news = ~self.old.filled & (self.new.kinds == meaning.TEXT) & ~self.new.is_placeholder
+        is_news &= (earlier.kinds == meaning.TEXT).any()
         for kind, rows in self.new.unlike(earlier).items():
+            rows = rows & ~is_news
             yield Sign(kind, f"has a {kind} that it never had", rows, Needs.NOTHING)
         if earlier.is_key:  # a layer may have several, and only one pairs its rows
             repeats = pl.Series(self.pair.new).is_duplicated().to_numpy()
@@ -116,6 +121,11 @@ class _Column:
             then = self.pair.old.take((np.append(old, old + 1) + step) % len(before))
             if identical(then, run).mean() >= where.PURITY:
                 yield Sign("shifted", "is shifted against its rows", every, Needs.NOTHING)
+        above = self.pair.new.take(np.maximum(new - 1, 0))
+        if not self.old.filled.any() and identical(above, now).mean() >= where.PURITY:
+            yield Sign(
+                "filled", "has the value of the row above in place of a blank", every, Needs.GROUP
+            )
         for other in (name for name in before.attributes if name != self.pair.earlier_name):
             own = before.values(other).take(old)
             if identical(own, now).mean() >= where.PURITY and own.null_count < len(own) / 2:
@@ -164,16 +174,12 @@ class _Column:
         def of(feature: str, rows: Indices) -> np.ndarray:
             return getattr(Values(self.pair.old.take(rows)), feature)  # type: ignore[no-any-return]
 
-        def having(pattern: str, rows: Indices) -> Mask:
-            return Values(self.pair.old.take(rows)).matching(pattern)
-
         return {
             "that had one value": partial(of, "hashes"),
             "that had the highest or the lowest values": partial(of, "numbers"),
             "that had the longest or the shortest values": partial(of, "lengths"),
-            "that had a leading zero": partial(having, "^0"),
-            "that had characters beyond ASCII": partial(having, r"[^\x00-\x7f]"),
-            "that had punctuation": partial(having, r"[[:punct:]]"),
+            "that had a leading zero": partial(where.having, "^0", self.pair.old),
+            "that had punctuation": partial(where.having, r"[[:punct:]]", self.pair.old),
         }
 
     def _number(self, sign: Sign, rows: Indices, which: str, weight: float) -> Number:
@@ -197,6 +203,7 @@ class _Column:
             value=count / changes.paired,
             rows=changes.paired,
             warns=sign.name in ("form", "size"),
+            default=limits.FOUND_KEY if sign.name == "key" else None,
         )
 
     def _scaled(self) -> Iterator[Number]:

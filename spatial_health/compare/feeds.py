@@ -16,6 +16,7 @@ from spatial_health.geo.ground import scale_at
 from spatial_health.measures import meaning
 
 _PROBES, _FEWEST_NEIGHBOURS = 300, 20
+_ROWS_DUE = 10
 _MOST_PLACES = 10_000
 _ACROSS = 0.1, 0.3, 0.5, 0.7, 0.9
 
@@ -53,10 +54,10 @@ def nearest_rows(edition: Edition, rows: Indices) -> tuple[Indices, Indices] | N
 @dataclass(frozen=True)
 class Silence:
     share: float
-    """Of the places of nearly every earlier batch, those in a circle that now has none."""
+    """Of the places of nearly every earlier batch, those in an area that now has none."""
     edition: Edition
     rows: Indices
-    """The latest earlier batch, and its rows in that circle."""
+    """The latest earlier batch, and its rows in that area."""
     where: str
 
 
@@ -100,13 +101,17 @@ class Feed:
             for places in self.known
         ]
         due = np.quantile(shares, 0.2, axis=0, method="lower") * (radii > 0)
-        centre, radius = centres[due.argmax()], radii[due.argmax()]
-        latest = nearby.in_space(self._latest.frame, self._latest.points())
-        inside = [
-            np.linalg.norm(some - centre, axis=1) <= radius for some in (latest, self._pooled)
-        ]
-        where = nearby.describe(self._pooled[inside[1]])
-        return Silence(float(due.max()), self._latest, np.flatnonzero(inside[0]), where)
+        # A silent area need not be round, so all the circles in which many rows were due count.
+        is_silent = (due * len(self.batch) >= _ROWS_DUE) | (np.arange(len(due)) == due.argmax())
+
+        def inside(places: Floats) -> Mask:
+            circles = zip(centres[is_silent], radii[is_silent], strict=True)
+            return np.any([np.linalg.norm(places - at, axis=1) <= r for at, r in circles], axis=0)
+
+        share = np.quantile([inside(own).mean() for own in self.known], 0.2, method="lower")
+        latest = inside(nearby.in_space(self._latest.frame, self._latest.points()))
+        where = nearby.describe(self._pooled[inside(self._pooled)])
+        return Silence(float(share * (due.max() > 0)), self._latest, np.flatnonzero(latest), where)
 
     def distances(self) -> tuple[float, float]:
         """How far half of the batch's places lie from any earlier one, and the most that

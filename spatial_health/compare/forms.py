@@ -1,6 +1,7 @@
 """What a column's values look like, and which values look like none of the earlier ones."""
 
 from functools import cached_property
+from itertools import permutations
 from typing import Any
 
 import numpy as np
@@ -12,9 +13,12 @@ from spatial_health.measures import meaning
 FEWEST_VALUES = 20
 """Fewer do not show what a column is like."""
 DAY = 86_400_000
-NO_VALUE = "no value"
-"""The form of a placeholder."""
 _SLASHED_DATE = r"^\d\d?[-/.]\d\d?[-/.]\d{4}(\D.*)?$"
+_DATE_ORDERS = (
+    r"^(1[3-9]|[23]\d)[-/.]\d\d?[-/.]\d{4}",
+    r"^\d\d?[-/.](1[3-9]|[23]\d)[-/.]\d{4}",
+)
+"""Dates that show whether their day or their month comes first."""
 _PLACEHOLDERS = r"(?i)^(null|none|nan|nat|n/?a|undefined|<na>|<null>|#.+[!?]|#n/a|-?9{4,}|(1970-01-01|1900-01-01|1899-12-30|0001-01-01|9999-12-31)([T ]00:00.*)?)$"  # noqa: E501
 """What programs write for no value."""
 # As `sources/text.py` keeps the bytes that are no text in their encoding.
@@ -78,6 +82,10 @@ class Values:
         """Also if it is text such as 03/04/2026, whose month may come first or second."""
         return np.asarray((self.kinds == meaning.TIME) | self.matching(_SLASHED_DATE))
 
+    @cached_property
+    def is_placeholder(self) -> Mask:
+        return self.matching(_PLACEHOLDERS)
+
     @property
     def is_undecoded(self) -> bool:
         return bool((self.kinds == meaning.TEXT).any() and self.matching(_UNDECODED).any())
@@ -114,7 +122,7 @@ class Values:
         texts = texts.str.replace_all(r"\p{Lu}+", "A").str.replace_all(r"[\p{L}--A]+", "a")
         kinds = pl.Series(self.kinds).cast(pl.String)
         own = texts.zip_with(pl.Series(self.kinds == meaning.TEXT), kinds)
-        return own.set(pl.Series(self.matching(_PLACEHOLDERS)), NO_VALUE)
+        return own.set(pl.Series(self.is_placeholder), "no value")
 
     def unlike(self, earlier: "Values") -> dict[str, Mask]:
         """By what is new about them, the values of a form or a size that `earlier` never has."""
@@ -128,9 +136,12 @@ class Values:
         ).sum() >= _RARE * earlier.distinct:  # free text, of which only the symbols are known
             known = earlier.texts.str.extract_all(_SYMBOL).explode().drop_nulls().unique()
             own = self.texts.str.extract_all(_SYMBOL).list.set_difference(known.implode())
-            is_new &= (own.list.len() > 0).to_numpy() | (self.forms == NO_VALUE).to_numpy()
+            is_new &= (own.list.len() > 0).to_numpy() | self.is_placeholder
+        for order, other in permutations(_DATE_ORDERS):
+            if earlier.matching(other).any() and not earlier.matching(order).any():
+                is_new |= self.matching(order)
         sizes, numbers = np.abs(earlier.numbers[np.abs(earlier.numbers) > 0]), self.numbers
-        if len(sizes) < 2:
+        if not len(sizes):
             return {"form": is_new}
         is_odd = np.abs(numbers) > _TIMES_LARGER * sizes.max()
         is_odd |= (

@@ -54,7 +54,7 @@ def in_snapshot(changes: Changes, others: Iterable[Edition], limit: float | None
     rows = np.concatenate([changes.added, changes.new[changes.metres != 0]])
     if not (len(rows := np.sort(rows[after.placed[rows]])) and len(changes.before.places)):
         return Strays(limit or 0)
-    far = _WEAK * far_for(radius_of(changes.before)) if limit is None else limit
+    far = _WEAK * max(radius_of(changes.before), _LEAST_METERS) if limit is None else limit
     # Nearly always this rough look, with a tree that is built anyway, leaves none.
     rows = rows[changes.before.places.nearest(after.points(rows))[0] > far / 4]
     editions = [changes.before, *others] if len(rows) else []

@@ -11,7 +11,7 @@ from enum import Enum, auto
 import numpy as np
 import polars as pl
 
-from spatial_health.common.wording import figure
+from spatial_health.common.wording import figure, plural
 from spatial_health.compare.forms import DAY, Values
 from spatial_health.compare.where import PURITY
 from spatial_health.geo import nearby
@@ -22,6 +22,7 @@ _SLIGHT_FACTOR = 1.25
 """Prices are indexed and areas measured anew by less."""
 _SLIGHT_ROUNDING = 1e-3
 _FEWEST_DISTINCT = 5
+_ROLLING_STEPS = 100
 
 
 class Needs(Enum):
@@ -56,9 +57,10 @@ def signs(old: Values, new: Values) -> Iterator[Sign]:
     # A time that moves on is news, also if many rows get the same one.
     is_news = (new.times > old.times) | (old.is_date & new.is_date & np.isnan(old.times))
     yield from _merged(old, new, both & ~is_news)
-    if (~old.filled).any() and (number := np.median(new.numbers[~old.filled])) <= 0:
-        is_filled = ~old.filled & (new.numbers == number)
-        yield Sign("filled", "has one number in place of its blanks", is_filled, Needs.GROUP)
+    if (~old.filled).any():
+        number = np.median(new.numbers[~old.filled])
+        is_filled = ~old.filled & (new.is_placeholder | ((new.numbers == number) & (number <= 0)))
+        yield Sign("filled", "has one value in place of its blanks", is_filled, Needs.GROUP)
 
 
 def _commonest(candidates: Floats, fits: Callable[[float], Mask]) -> tuple[float, Mask] | None:
@@ -123,9 +125,13 @@ def _of_times(old: Floats, new: Floats) -> Iterator[Sign]:
     is_cut = (new % DAY == 0) & (steps < 0) & (steps > -DAY)
     yield Sign("time of day", "has lost its time of day", is_cut, Needs.BULK)
     found = _commonest(steps, lambda step: steps == step)
-    if found and len(np.unique(old[found[1]])) >= _FEWEST_DISTINCT and found[0] % DAY:
-        says = f"has moved by {figure(found[0] / DAY * 24)} hours"
-        yield Sign("time shift", says, found[1], Needs.BULK)
+    if found and len(np.unique(old[found[1]])) >= _FEWEST_DISTINCT:
+        days = found[0] / DAY
+        # A forecast or a timetable rolls on by whole days, and spans only some such steps.
+        rolls_on = days % 1 == 0 and np.ptp(old[found[1]]) / DAY / _ROLLING_STEPS < days <= 366
+        if not rolls_on:
+            by = f"{figure(days * 24)} hours" if days % 1 else plural(round(days), "day")
+            yield Sign("time shift", f"has moved by {by}", found[1], Needs.BULK)
     # Formats differ in how much of a second they keep.
     if (back := steps <= -1000).sum() >= PURITY * both.sum():
         yield Sign("back", "has gone back in time", back, Needs.NOTHING)

@@ -13,8 +13,11 @@ from typing import Any
 
 import numpy as np
 
+from spatial_health.common import hashing
 from spatial_health.common.wording import plural
+from spatial_health.compare.forms import Values
 from spatial_health.editions.edition import Edition
+from spatial_health.editions.values import sample_of
 from spatial_health.geo import nearby
 from spatial_health.geo.arrays import Floats, Indices, Mask
 from spatial_health.measures import meaning
@@ -25,6 +28,7 @@ PURITY = 0.95
 NEARLY_ALL = "nearly all"
 _TIMES_CHANCE = 2
 _SAMPLE = 5000
+_NOT_ASCII = r"[^\x00-\x7f]"
 _SURPRISE = 12
 """-log of how likely it is that a group has the event by chance. Thousands of groups are tried."""
 Feature = Callable[[Indices], Any]
@@ -86,6 +90,15 @@ def _features(
         column = edition.values(name)
         if name != edition.id_column:
             yield f"with one value of {name}", name, partial(_hashes, column)
+            own_values = Values(column.take(sample_of(len(column))))
+            if hashing.is_text(column) and own_values.matching(_NOT_ASCII).any():
+                yield (
+                    f"with characters beyond ASCII in {name}",
+                    None,
+                    partial(having, _NOT_ASCII, column),
+                )
+            if (own_values.numbers > 0).any() and not own_values.is_serial:
+                yield f"with the highest or the lowest {name}", None, partial(_amounts, column)
     yield "of one type", None, edition["code"].take
     yield "with holes", None, lambda rows: edition["holes"][rows] > 0
     yield "in several parts", None, lambda rows: edition["parts"][rows] > 1
@@ -94,6 +107,14 @@ def _features(
     if len(edition) and edition["position"][0] >= 0:
         yield "of one file", None, lambda rows: _hashes(edition.array("file"), rows)
         yield "at the start or the end of the file", None, lambda rows: rows * 1.0
+
+
+def having(pattern: str, column: Any, rows: Indices) -> Mask:
+    return Values(column.take(rows)).matching(pattern)
+
+
+def _amounts(column: Any, rows: Indices) -> Floats:
+    return Values(column.take(rows)).numbers
 
 
 def _hashes(column: Any, rows: Indices) -> Any:

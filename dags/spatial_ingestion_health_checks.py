@@ -1,7 +1,8 @@
 """### Cadastral parcels, gated
 
 Ingests a delivery into `raw_ingestion_layer`, judges it against the published parcels, and only
-then transforms and publishes it. Create the tables with `sql/demo/schema.sql`, whose deliveries
+then transforms and publishes it. Each of those steps verifies, in its own transaction, that
+staging still has the rows that passed. Create the tables with `sql/demo/schema.sql`, whose deliveries
 `bowtie`, `mixed_srid` and `annexation` show what the gate does with a bad batch.
 
 A few bad rows do not hold the day: the gate lists them in `ingestion_offenders`, and `transform`
@@ -14,18 +15,31 @@ from typing import Any
 from airflow.sdk import DAG, Param, task
 from airflow.sdk.definitions.callback import SyncCallback
 from airflow.sdk.definitions.deadline import DeadlineAlert, DeadlineReference
+from airflow.sdk.exceptions import AirflowFailException
 
 from pipelines import warehouse
+from spatial_health import verify
 from spatial_health.airflow import SpatialHealthGate
 from spatial_health.airflow.callbacks import log_failure, log_missed_deadline
 
 CONNECTION = "gis_warehouse"
+DATASET, STAGING = "cadastral_parcels", "raw_ingestion_layer"
 
 
 def _connect() -> Any:
     from airflow.providers.postgres.hooks.postgres import PostgresHook
 
     return PostgresHook(postgres_conn_id=CONNECTION).get_conn()
+
+
+def _verified(batch_id: str) -> Any:
+    """A connection whose transaction sees the very rows that passed, whatever is loaded meanwhile."""
+    connection = _connect()
+    found = verify(connection=connection, dataset=DATASET, table=STAGING, batch_id=batch_id)
+    if not found:
+        connection.close()
+        raise AirflowFailException(f"The staged rows are not accepted: {found.why}")
+    return connection
 
 
 class _TestableDAG(DAG):
@@ -72,18 +86,22 @@ with _TestableDAG(
 
     @task
     def transform(**context: Any) -> int:
-        return warehouse.execute(_connect(), "transform", batch_id=context["run_id"])
+        return warehouse.execute(
+            _verified(context["run_id"]), "transform", batch_id=context["run_id"]
+        )
 
     @task
     def publish(**context: Any) -> int:
-        return warehouse.execute(_connect(), "publish", batch_id=context["run_id"])
+        return warehouse.execute(
+            _verified(context["run_id"]), "publish", batch_id=context["run_id"]
+        )
 
     ingested = ingest()
     gate = SpatialHealthGate(
         conn_id=CONNECTION,
         ledger_conn_id=CONNECTION,
-        dataset="cadastral_parcels",
-        table="raw_ingestion_layer",
+        dataset=DATASET,
+        table=STAGING,
         batch_id="{{ run_id }}",
         srid=25832,
         reference_table="validated_master_layer",

@@ -6,6 +6,7 @@ from typing import Any, ParamSpec, Protocol, cast
 
 from spatial_health.config.options import Options
 from spatial_health.model.report import Report
+from spatial_health.model.verification import Verification
 from spatial_health.pipeline.inputs import Caller, resolve_options
 from spatial_health.pipeline.run import run
 
@@ -35,9 +36,27 @@ def check(source: object = None, /, **options: Any) -> Report:
 
     Raises `ConfigError` for bad options, and `CouldNotCheck` if the data cannot be reached.
     """
+    return run(*_resolved(source, options))
+
+
+def verify(source: object = None, /, *, connection: Any = None, **options: Any) -> Verification:
+    """Say whether this very data is accepted now. The result is true if it is.
+
+    `source` and the keywords are those of `check`. With `connection`, an open one of psycopg 3, the
+    table is read in its transaction, which stays open and goes on seeing the same rows. So what it
+    then publishes is what was verified. Without `ledger`, the ledger is the one in that database.
+    """
+    from spatial_health.pipeline import verifying
+
+    return verifying.verify(*_resolved(source, options, connection))
+
+
+def _resolved(
+    source: object, options: dict[str, Any], connection: Any = None
+) -> tuple[Options, Caller]:
     if isinstance(source, os.PathLike):
         source = os.fspath(source)
     if isinstance(source, str | list | tuple):
         source, options = None, {**options, "path": source}
-    caller = Caller(data=source)
-    return run(resolve_options(options, caller), caller)
+    caller = Caller(data=source, connection=connection)
+    return resolve_options(options, caller), caller

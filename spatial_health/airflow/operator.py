@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from datetime import timedelta
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from airflow.sdk import BaseOperator, Context
 from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
@@ -15,7 +15,7 @@ from airflow.sdk.log import mask_secret
 from spatial_health.airflow import connections, kept_answers, links, review, storage
 from spatial_health.airflow.recorded_run import RECORDED_KEY, RecordedRun
 from spatial_health.airflow.review import Answer
-from spatial_health.config.datasets import sqlite_path
+from spatial_health.config.datasets import for_ledger, sqlite_path
 from spatial_health.config.options import Options
 from spatial_health.config.output_files import OUTPUT_FILES
 from spatial_health.ledger.commands import Commands
@@ -119,6 +119,13 @@ class SpatialHealthOperator(BaseOperator):
         """The OpenLineage provider calls this after a success, a skip and a failure."""
         return self._lineage()
 
+    def named_ledger(self, summary: dict[str, Any], context: Context) -> str | Path | None:
+        """For a task downstream: the ledger as the gate's own options or its config file name it."""
+        if own := self._secrets["ledger"]:
+            return cast("str | Path", self.render_template(own, context))
+        file = self.render_template(self.options.get("config"), context)
+        return for_ledger({"dataset": summary["dataset"], "config": file}).ledger
+
     def on_kill(self) -> None:
         self._killed = True
         self._connections.cancel()
@@ -214,7 +221,13 @@ class SpatialHealthOperator(BaseOperator):
         if run_id := step.report.run_id:
             # An answer that ends the review speaks for itself.
             remark = step.remark if step.asks else ""
-            recorded = RecordedRun.of(_ledger(options, caller), run_id, self.ledger_conn_id, remark)
+            recorded = RecordedRun.of(
+                _ledger(options, caller),
+                run_id,
+                self.ledger_conn_id,
+                remark,
+                -1 if (index := context["ti"].map_index) is None else index,
+            )
             context["ti"].xcom_push(RECORDED_KEY, recorded.model_dump(mode="json"))
             self.report_link = self.report_link or links.served_report(context["ti"])
 
@@ -305,6 +318,7 @@ def _summary(report: Report) -> dict[str, Any]:
     """The report without its rows and details: XCom lives in Airflow's own database."""
     whole = report.to_dict()
     kept = ["verdict", "features", "metrics", "causes", "source", "dataset", "batch_id", "run_id"]
+    kept += ["fingerprint"]
     kept += ["release", "rejection", "release_command", "reject_command"]
     checks = [
         {key: check[key] for key in ("name", "verdict", "message")} for check in whole["checks"]

@@ -1,11 +1,16 @@
 """What a gate decided in the current DAG run, as tasks downstream see it."""
 
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from airflow.sdk import get_current_context
 
 from spatial_health.airflow.operator import REPORT_KEY, SpatialHealthOperator
+from spatial_health.airflow.recorded_run import RECORDED_KEY, RecordedRun
+from spatial_health.ledger import acceptance
 from spatial_health.model.errors import ConfigError
 
 Item = dict[str, Any]
@@ -17,7 +22,7 @@ class Outcomes:
 
     passed: list[Item]
     held: list[Item]
-    """Quarantined, failed, or never judged: then `verdict` is None, and `path` may be absent."""
+    """Quarantined, rejected, failed, or never judged: then `verdict` is None, and `path` may be absent."""
 
 
 def gate_outcomes(gate_id: str | None = None) -> Outcomes:
@@ -43,12 +48,21 @@ def outcomes_of(gate: SpatialHealthOperator, context: Any) -> Outcomes:
     beside = group is not None and ti.task_id in {task.task_id for task in group.iter_tasks()}
     index = {"map_index": ti.map_index} if beside else {}
     states = ti.get_task_states(ti.dag_id, task_ids=[gate.task_id], run_ids=[ti.run_id], **index)
-    pulled = ti.xcom_pull(
-        gate.task_id, key=REPORT_KEY, **({"map_indexes": ti.map_index} if beside else {})
-    )
-    reports = {
-        r["map_index"]: r for r in ([pulled] if isinstance(pulled, dict) else pulled or ()) if r
-    }
+
+    def pulled(key: str) -> dict[int, Item]:
+        found = ti.xcom_pull(
+            gate.task_id, key=key, **{"map_indexes": ti.map_index} if beside else {}
+        )
+        each = [found] if isinstance(found, dict) else found or ()
+        return {own.get("map_index", -1): own for own in each if own}
+
+    reports = pulled(REPORT_KEY)
+    if passed := {
+        n: own for n, own in reports.items() if own["verdict"] == "pass" and own.get("run_id")
+    }:
+        recorded = {n: RecordedRun.model_validate(own) for n, own in pulled(RECORDED_KEY).items()}
+        for map_index, why in _objections(gate, context, passed, recorded):
+            reports[map_index] |= {"verdict": "skip", "why": why}
 
     outcomes = Outcomes([], [])
     by_index = {
@@ -60,6 +74,26 @@ def outcomes_of(gate: SpatialHealthOperator, context: Any) -> Outcomes:
         item |= reports.get(map_index, {}) | {"state": state}
         # Both are needed. A person can mark a held gate as a success, and the XCom of an earlier
         # pass outlives a clearing until the gate next runs.
-        passed = state == "success" and item["verdict"] == "pass"
-        (outcomes.passed if passed else outcomes.held).append(item)
+        has_passed = state == "success" and item["verdict"] == "pass"
+        (outcomes.passed if has_passed else outcomes.held).append(item)
     return outcomes
+
+
+def _objections(
+    gate: SpatialHealthOperator,
+    context: Any,
+    passed: dict[int, Item],
+    recorded: dict[int, RecordedRun],
+) -> Iterator[tuple[int, str]]:
+    """What the ledger has against each item now. A person may have rejected it since it passed."""
+    by_ledger: dict[object, list[int]] = defaultdict(list)
+    for index, item in passed.items():
+        if own := recorded.get(index):
+            by_ledger[own.conn_id, own.file, item["dataset"]].append(index)
+        else:
+            yield index, "it is not known which ledger has its run: clear the gate"
+    for indexes in by_ledger.values():
+        named = partial(gate.named_ledger, passed[indexes[0]], context)
+        with recorded[indexes[0]].ledger(named).reading() as sql:
+            found = {n: acceptance.since_it_passed(sql, recorded[n].run_in(sql)) for n in indexes}
+        yield from ((index, why) for index, why in found.items() if why)

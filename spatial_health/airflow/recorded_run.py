@@ -1,6 +1,7 @@
 """Where the ledger has a gate's run. The task leaves this in XCom, and the plugin follows it."""
 
 import os
+from collections.abc import Callable
 from dataclasses import replace
 from datetime import datetime
 from functools import partial
@@ -9,7 +10,7 @@ from pathlib import Path
 from spatial_health.airflow import connections
 from spatial_health.config.datasets import LEDGER_VARIABLE, sqlite_path
 from spatial_health.ledger import runs
-from spatial_health.ledger.database import Ledger
+from spatial_health.ledger.database import Ledger, Transaction
 from spatial_health.model.base import Frozen
 from spatial_health.model.errors import ConfigError
 
@@ -23,28 +24,42 @@ class RecordedRun(Frozen):
     conn_id: str | None
     file: str | None
     """A connection string is not passed on, since it may have a password."""
+    map_index: int = -1
     remark: str
     """What became of the last answer to a review."""
 
     @classmethod
-    def of(cls, ledger: Ledger, run_id: int, conn_id: str | None, remark: str) -> "RecordedRun":
+    def of(
+        cls, ledger: Ledger, run_id: int, conn_id: str | None, remark: str, map_index: int
+    ) -> "RecordedRun":
         with ledger.reading() as sql:
             (run,) = runs.history(sql, run_id=run_id)
         file = None if callable(ledger.location) else str(ledger.location.absolute())
         return cls(
-            run_id=run_id, recorded_at=run.recorded_at, conn_id=conn_id, file=file, remark=remark
+            run_id=run_id,
+            recorded_at=run.recorded_at,
+            conn_id=conn_id,
+            file=file,
+            remark=remark,
+            map_index=map_index,
         )
 
-    def find(self) -> tuple[Ledger, runs.Run]:
-        """Changes nothing in the ledger."""
+    def ledger(self, named: Callable[[], str | Path | None]) -> Ledger:
+        """Reading changes nothing in it. `named` gives one that is neither a connection nor a file."""
         if self.conn_id:
             file = sqlite_path(connections.ledger_of(self.conn_id))
             connect = None if file else partial(connections.Connections().open, self.conn_id)
             ledger = Ledger.at(file, connect)
         else:
-            ledger = Ledger(Path(self.file)) if self.file else Ledger.at(os.getenv(LEDGER_VARIABLE))
-        with (ledger := replace(ledger, untouched=True)).reading() as sql:
-            found = runs.history(sql, run_id=self.run_id)
-        if not (found and found[0].recorded_at == self.recorded_at):
+            ledger = Ledger(Path(self.file)) if self.file else Ledger.at(named())
+        return replace(ledger, untouched=True)
+
+    def run_in(self, sql: Transaction) -> runs.Run:
+        found = runs.history(sql, up_to=self.run_id, limit=1)
+        if not (found and (found[0].id, found[0].recorded_at) == (self.run_id, self.recorded_at)):
             raise ConfigError(f"this ledger did not record the gate's run {self.run_id}")
-        return ledger, found[0]
+        return found[0]
+
+    def find(self) -> tuple[Ledger, runs.Run]:
+        with (ledger := self.ledger(partial(os.getenv, LEDGER_VARIABLE))).reading() as sql:
+            return ledger, self.run_in(sql)

@@ -150,7 +150,9 @@ def _of_group(
     assert evidence.changes is not None
     before = evidence.changes.before
     min_rows = limits.min_rows(name, len(before), evidence.thresholds)
-    described = where.find(before, event, None, None, min_rows) if describes else None
+    # In a live snapshot, the small or the old do end together.
+    find = partial(where.find, before, event, min_rows=min_rows, by_amounts=not evidence.turnover)
+    described = find() if describes else None
     group = max(filter(None, (block, described)), key=len, default=None)
 
     def told(typical: float) -> Told:

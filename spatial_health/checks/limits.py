@@ -50,7 +50,7 @@ for a feed's batch and not for a snapshot."""
 class Amount:
     default: float = 0
     at_first: float = 0
-    """In place of `default` until `FEWEST_BATCHES`, if it is more."""
+    """In place of `default` until `FEWEST_BATCHES`, and in a live snapshot, if it is more."""
     min_rows: int = 3
     """Of a share of the rows: fewer than this are no breach, however small the layer."""
     max_rows: float = math.inf
@@ -102,7 +102,7 @@ GROWING_COUNT = replace(COUNT, grows=True)
 
 _BLOCK = Amount(0.02, max_rows=21)
 _SYSTEMATIC = Amount(0.05, max_rows=21, piles_up=True)
-FOUND_KEY = Amount(0.01, min_rows=4, max_rows=21, churns=False)
+FOUND_KEY = Amount(0.01, max_rows=21, churns=False)
 _ANY_ROW = Amount(min_rows=1, churns=False)
 AMOUNTS = {
     **dict.fromkeys(("region_missing_ratio", "region_moved_ratio", "region_doubled_ratio"), _BLOCK),
@@ -184,10 +184,11 @@ def of_amount(
     today: date | None = None,
     rows: int | None = None,
     noise: float = 0,
+    is_live: bool = False,
 ) -> Limit:
     """`history` is newest first, and `rows` is what the number is a share of, if it is one."""
     counted = _counted(history)
-    default = amount.allowed(rows, young=len(counted) < FEWEST_BATCHES)
+    default = amount.allowed(rows, young=is_live or len(counted) < FEWEST_BATCHES)
 
     def reach(some: Sequence[Seen]) -> tuple[float, float]:
         typical, excess = _median_and_excess(some)

@@ -168,7 +168,12 @@ def _limit(evidence: Evidence, number: Number, levels: int) -> limits.Limit | No
         if evidence.turnover and number.rows and number.amount.churns:
             noise = max(noise, (limits.LIVE_MIN_ROWS - 0.5) / number.rows)
         return limits.of_amount(
-            past, number.amount, today=evidence.day, rows=number.rows, noise=noise
+            past,
+            number.amount,
+            today=evidence.day,
+            rows=number.rows,
+            noise=noise,
+            is_live=bool(evidence.turnover),
         )
 
     if steps == 1:

@@ -33,10 +33,8 @@ def added_to(finding: Finding, evidence: Evidence, batch: "Edition", apart: "Str
     count = batch.in_all(len(rows))
     allowed = int(evidence.thresholds.get("max_stray_ratio", 0) * evidence.batch.rows + 1e-9)
     # A feed's rows are new each time, and one place may be geocoded to a namesake far away.
-    is_single = 0 < count < number.amount.min_rows and len({*batch.place_keys[rows]}) == 1
-    is_single = (
-        is_single and evidence.area and evidence.history and not evidence.thresholds.keys() & _SET
-    )
+    may_warn = evidence.area and evidence.history and not evidence.thresholds.keys() & _SET
+    is_single = may_warn and count < number.amount.min_rows and len({*batch.place_keys[rows]}) == 1
     counted = Measurement(
         metric="gis.spatial.stray_count",
         value=count,

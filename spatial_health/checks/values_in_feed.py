@@ -16,6 +16,7 @@ from spatial_health.common.wording import figure, percent
 from spatial_health.compare import feeds, repeats
 from spatial_health.compare.forms import DAY, FEWEST_VALUES, Values
 from spatial_health.editions.edition import Edition
+from spatial_health.editions.values import sample_of
 from spatial_health.geo import nearby
 from spatial_health.geo.arrays import Mask
 from spatial_health.measures import meaning
@@ -53,10 +54,13 @@ def numbers(evidence: Evidence) -> Iterator[Number]:
     batch = evidence.edition
     rows = nearby.thinned(np.arange(len(batch)), _SAMPLE)
     beside = feeds.nearest_rows(batch, rows)
-    for name, guides in compared(evidence).items():
+    columns, some = compared(evidence), rows[sample_of(len(rows))]
+    alike = {name: feeds.rows_alike(batch.values(name).take(some)) for name in columns}
+    for name, guides in columns.items():
         column = _Column(batch, name, rows, guides)
         if column.values.filled.sum() >= _FEWEST_ROWS and not column.is_left_out:
-            yield from column.numbers(beside)
+            others = [some[np.array(own)] for n, own in alike.items() if own and n != name]
+            yield from column.numbers(beside, [rows.searchsorted(own) for own in others])
 
 
 class _Column:
@@ -84,7 +88,7 @@ class _Column:
                 return True
         return self.values.is_undecoded or self.earlier.is_undecoded
 
-    def numbers(self, beside: Any) -> Iterator[Number]:
+    def numbers(self, beside: Any, alike: list[Any]) -> Iterator[Number]:
         now, earlier = self.values, self.earlier
         for kind, rows in self.unlike.items():
             number = self._share(f"a {kind} that it never had", rows, in_clusters=False)
@@ -100,8 +104,9 @@ class _Column:
         if earlier.is_key:
             yield self._as_a_key()
         yield self._commonest()
-        if beside is not None and 1 < now.distinct < len(now) / 2:
-            yield self._with_its_place(beside)
+        ties = {"neighbours": [beside] * bool(beside), "rows that agree in another column": alike}
+        if 1 < now.distinct < len(now) / 2:
+            yield from (self._tie(which, pairs) for which, pairs in ties.items() if pairs)
 
     def _as_a_key(self) -> Number:
         rows = repeats.have_come_before(self.values.hashes) & self.values.filled
@@ -180,26 +185,29 @@ class _Column:
         noise = float(logs.std() / len(logs) ** 0.5)
         return number_of(self.name, part, tell, name=name, value=value, noise=noise, level=kind)
 
-    def _with_its_place(self, beside: Any) -> Number:
-        """This shows that a column such as the district is shifted against its rows."""
+    def _tie(self, which: str, each: list[Any]) -> Number:
+        """How much more often than by chance some pairs of rows share their value, at most.
+        This shows that a column such as the district is shifted against its rows."""
         hashes = self.values.hashes
         by_chance = float(((np.unique(hashes, return_counts=True)[1] / len(hashes)) ** 2).sum())
-        alike = max(0, float((hashes[beside[0]] == hashes[beside[1]]).mean()) - by_chance)
+        shares = [(float((hashes[a] == hashes[b]).mean()) - by_chance, len(a)) for a, b in each]
+        alike, pairs = max(shares, key=lambda own: own[0] * own[1] ** 0.5)
 
         def tell(typical: float) -> Told:
-            says = f"neighbours share their {self.name} {percent(alike)} more often than by chance"
+            says = f"{which} share their {self.name} {percent(max(0, alike))} more often than by chance"
             return self._told(f"{says}, where {percent(-typical)} is usual", self.values.filled)
 
-        advice = "Look for a sort or a join that parted this column from its rows."
-        more = {
-            "value": -alike,
-            "rows": len(beside[0]) // 2,
-            "level": limits.SHARE,
-            "advice": advice,
+        return number_of(
+            self.name,
+            which,
+            tell,
+            value=-max(0, alike),
+            rows=pairs // 2,
+            level=limits.SHARE,
+            advice="Look for a sort or a join that parted this column from its rows.",
             # It is damage if the tie is gone, and drift if it has only weakened.
-            "holds": alike * len(beside[0]) <= limits.sampling_noise(by_chance * len(beside[0])),
-        }
-        return number_of(self.name, "neighbours", tell, **more)
+            holds=alike * pairs <= limits.sampling_noise(by_chance * (1 - by_chance) * pairs),
+        )
 
     def _told(self, says: str, rows: Mask) -> Told:
         named = Named(self.batch, self.rows[rows], f"{self.name} looks damaged")

@@ -34,6 +34,7 @@ from spatial_health.cli import (
     show,
     status,
     tune,
+    verify,
 )
 from spatial_health.model.errors import (
     ConfigError,
@@ -47,6 +48,7 @@ from spatial_health.model.errors import (
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 COMMANDS: dict[str, Callable[..., int]] = {
     "check": check.command,
+    "verify": verify.command,
     "diff": diff.command,
     "export": export.command,
     "init": init.command,

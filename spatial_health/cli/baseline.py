@@ -9,6 +9,7 @@ import typer
 from spatial_health import checks
 from spatial_health.checks.extent import Limits
 from spatial_health.cli.console import progress_bar, show_table
+from spatial_health.cli.deciding import ByFlag, ReasonFlag, decision
 from spatial_health.cli.flags import (
     LEDGER_HELP,
     Format,
@@ -17,15 +18,18 @@ from spatial_health.cli.flags import (
     given_options,
     with_options,
 )
-from spatial_health.common.wording import first_few
+from spatial_health.common.wording import plural
 from spatial_health.config import datasets as config
 from spatial_health.config.options import Options
 from spatial_health.editions.measure import EDITION
-from spatial_health.ledger import baselines, runs
+from spatial_health.ledger import baseline_decisions, baselines
+from spatial_health.ledger.baseline_decisions import BaselineDecision
 from spatial_health.ledger.baselines import Baseline, Viewpoint
+from spatial_health.ledger.commands import Commands
 from spatial_health.ledger.database import Ledger, NoLedgerYet
 from spatial_health.ledger.kept_editions import SEED, KeptEditions, NewEdition
-from spatial_health.model.errors import ConfigError
+from spatial_health.model.errors import ConfigError, printable
+from spatial_health.model.report import Decision
 from spatial_health.pipeline import second_stage
 from spatial_health.pipeline.inputs import Caller, Inputs
 
@@ -52,7 +56,12 @@ def command(
     forget: Annotated[
         str | None, typer.Option(metavar="BATCH_ID", help="Take this batch out of the baseline.")
     ] = None,
+    undo: Annotated[
+        int | None, typer.Option(metavar="NUMBER", help="Undo this reset or --forget.")
+    ] = None,
     run: RunFlag = None,
+    reason: ReasonFlag = None,
+    by: ByFlag = None,
     output_format: FormatFlag = Format.TEXT,
     **flags: Any,
 ) -> int:
@@ -64,27 +73,46 @@ def command(
         raise ConfigError("add --from-reference to replace the baseline with that reference")
     if run is not None and forget is None:
         raise ConfigError("--run picks one run of the batch that --forget names")
+    if sum((reset or from_reference, forget is not None, undo is not None)) > 1:
+        raise ConfigError("give only one of --reset, --forget and --undo")
+    done = None
     if reset or from_reference:
-        _restart(ledger, options, from_reference)
-    if forget is not None:
-        _forget(ledger, options, forget, run)
+        made = decision(reason or ("started from a reference" if from_reference else reason), by)
+        done = _restart(ledger, options, from_reference, made)
+    elif forget is not None or undo is not None:
+        made = decision(reason, by)
+        with ledger.amending() as sql:
+            done = (
+                baseline_decisions.undo(sql, options.dataset, undo, made)
+                if undo is not None
+                else baseline_decisions.forget(sql, options.dataset, forget or "", run, made)
+            )
 
     try:
         shown = _describe(ledger, options)
     except NoLedgerYet:
         shown = []
     if output_format == Format.JSON:
-        print(json.dumps({"baselines": shown}))
+        print(json.dumps({"baselines": shown, "decision": done and done.to_dict()}))
     else:
         layer = ["layer"] * any(row["layer"] for row in shown)
         columns = ("dataset", *layer, "load", "compared_with", "features", "crs", "bounds", "state")
         show_table(
             "Baselines", columns, [tuple(_text(row[name]) for name in columns) for row in shown]
         )
+        if done and done.kind != "restored" and done.run_ids:
+            line = Commands(options).line("baseline", done.dataset, "--undo", str(done.id))
+            print(
+                printable(
+                    f"{plural(len(done.run_ids), 'run')} left the baseline. To undo that: {line}"
+                )
+            )
     return 0
 
 
-def _restart(ledger: Ledger, options: Options, from_reference: bool) -> None:
+def _restart(
+    ledger: Ledger, options: Options, from_reference: bool, made: Decision
+) -> BaselineDecision:
     if options.dataset is None:
         raise ConfigError("name the dataset with --dataset")
     from spatial_health.pipeline.keeping import packed
@@ -101,33 +129,13 @@ def _restart(ledger: Ledger, options: Options, from_reference: bool) -> None:
     with replace(ledger, with_editions=True).writing() as sql:
         if not (from_reference or sql("baseline_datasets", dataset=options.dataset)):
             raise ConfigError(f"the ledger has no baseline for dataset {options.dataset!r}")
-        baselines.reset(sql, options.dataset, identity or "", profile)
+        done = baseline_decisions.reset(sql, options.dataset, made, identity or "", profile)
         kept = KeptEditions(ledger, options.dataset).within(sql)
         if profile is None:
             kept.remove_orphans()
         else:
             kept.add(SEED, [NewEdition("", "", None, packed(profile[EDITION].edition))])
-
-
-def _forget(ledger: Ledger, options: Options, batch_id: str, run_id: int | None) -> None:
-    with ledger.amending() as sql:
-        batch_id = runs.recorded_id(sql, batch_id)
-        which = {"dataset": options.dataset or "", "batch_id": batch_id, "id": run_id or 0}
-        if not (found := sql("baseline_forget", **which)):
-            raise ConfigError(
-                f"no baseline has {f'run {run_id} of' if run_id else 'a'} batch {batch_id!r}"
-            )
-        # An error also undoes the above.
-        if len(having := sorted({run.dataset for run in found})) > 1:
-            raise ConfigError(
-                f"several datasets have batch {batch_id!r}; pick one with --dataset: {', '.join(having)}"
-            )
-        if (batches := len({run.batch_number for run in found})) > 1:
-            latest = [str(number) for number in sorted((run.id for run in found), reverse=True)]
-            raise ConfigError(
-                f"{batches:,} accepted batches have the id {batch_id!r}, since they were checked "
-                f"without one; pick one with --run, as `history` lists them: {first_few(latest)}"
-            )
+    return done
 
 
 def _describe(ledger: Ledger, options: Options) -> list[dict[str, Any]]:
@@ -135,7 +143,7 @@ def _describe(ledger: Ledger, options: Options) -> list[dict[str, Any]]:
     with ledger.reading() as sql:
         for series in baselines.all_series(sql, options.dataset):
             baseline = Baseline(sql, series, Viewpoint())
-            for load in [options.load] if options.load else ("snapshot", "incremental"):
+            for load in [options.judged_as] if options.judged_as else ("snapshot", "incremental"):
                 if load == "snapshot":
                     profile, label = baseline.snapshot(baseline.history(any_item=True))
                     state, regions = "holds", []

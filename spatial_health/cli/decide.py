@@ -1,31 +1,43 @@
 """`spatial-health release` and `spatial-health reject`."""
 
-import getpass
 from collections import Counter
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack
 from typing import Annotated, Any
 
 import typer
 
+from spatial_health.cli.deciding import ByFlag, ReasonFlag, decision
 from spatial_health.cli.flags import LEDGER_HELP, ItemFlag, RunFlag, given_options, with_options
+from spatial_health.common.names import plain_name
 from spatial_health.common.wording import plural
 from spatial_health.config import datasets as config
 from spatial_health.ledger import exceptions, runs
+from spatial_health.ledger.commands import Commands
 from spatial_health.ledger.database import Ledger, Transaction
+from spatial_health.ledger.runs import Run, RunState
 from spatial_health.model.errors import ConfigError, printable
-from spatial_health.model.offences import Offence
+from spatial_health.model.report import Decision
 from spatial_health.outputs.text import subject
 
-_ByFlag = Annotated[
-    str | None, typer.Option(metavar="NAME", help="Who decided: your login unless set.")
+_DatasetsFlag = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--dataset",
+        metavar="NAME",
+        help="The batch's dataset. Repeat it to decide on several at once.",
+    ),
 ]
-_DATASET_HELP = "The batch's dataset. Needed if several have a batch of this id to decide on."
+_BATCH_HELP = "The batch. Without it, the one that each dataset has in quarantine."
+_Follows = Callable[[Transaction, Run, Commands], Iterator[str]]
+"""Given a run that has just been decided on, it does what else that takes, and says so."""
 
 
-@with_options(batch_id="The batch to release.", dataset=_DATASET_HELP, **LEDGER_HELP)
+@with_options(batch_id=_BATCH_HELP, **LEDGER_HELP)
 def release(
-    reason: Annotated[str, typer.Option(metavar="TEXT", help="Why the batch is right as it is.")],
-    by: _ByFlag = None,
+    datasets: _DatasetsFlag = None,
+    reason: ReasonFlag = None,
+    by: ByFlag = None,
     item: ItemFlag = None,
     run_id: RunFlag = None,
     as_exceptions: Annotated[
@@ -43,37 +55,37 @@ def release(
     """Let a quarantined or rejected batch through. Its next check passes, if its data is unchanged."""
     if once and as_exceptions:
         raise ConfigError("--once and --as-exceptions contradict each other")
-    known: list[str] = []
 
-    def release_them(sql: Transaction, **which: Any) -> list[runs.Run]:
-        released = runs.release(sql, once=once, **which)
-        for run in released if as_exceptions else ():
-            known.extend(_now_known(run, exceptions.add(sql, run)))
-        return released
+    def follows(sql: Transaction, run: Run, _: Commands) -> Iterator[str]:
+        if once:
+            runs.teach_nothing(sql, run)
+        if as_exceptions:
+            yield from _now_known(sql, run)
 
-    _decide(release_them, "Released", flags, reason, by, item=item, run_id=run_id)
-    for line in known:
-        print(printable(f"  {line}"))
+    made = decision(reason, by)
+    _decide(RunState.RELEASED, made, datasets, flags, follows, item=item, run_id=run_id)
     print("Next: clear the gate's task in Airflow, or run the check again.")
     return 0
 
 
-@with_options(batch_id="The batch to reject.", dataset=_DATASET_HELP, **LEDGER_HELP)
+@with_options(batch_id=_BATCH_HELP, **LEDGER_HELP)
 def reject(
-    reason: Annotated[str, typer.Option(metavar="TEXT", help="What is wrong with the batch.")],
-    by: _ByFlag = None,
+    datasets: _DatasetsFlag = None,
+    reason: ReasonFlag = None,
+    by: ByFlag = None,
     item: ItemFlag = None,
     run_id: RunFlag = None,
     **flags: Any,
 ) -> int:
-    """Keep a quarantined or released batch out. Its data stays held, under any new batch id too."""
-    _decide(runs.reject, "Rejected", flags, reason, by, item=item, run_id=run_id)
+    """Keep a batch out, also one that has passed. Its data stays held, under any new batch id too."""
+    made = decision(reason, by)
+    _decide(RunState.REJECTED, made, datasets, flags, _way_back, item=item, run_id=run_id)
     print("Next: load corrected data, under the same batch id or a new one. A release undoes this.")
     return 0
 
 
-def _now_known(run: runs.Run, rows: list[Offence]) -> Iterator[str]:
-    counts = Counter(row.check for row in rows)
+def _now_known(sql: Transaction, run: Run) -> Iterator[str]:
+    counts = Counter(row.check for row in exceptions.add(sql, run))
     for check in (check.name for check in run.report.checks if check.holds):
         yield (
             f"{check}: {plural(counts[check], 'exception')} known from now on"
@@ -82,26 +94,58 @@ def _now_known(run: runs.Run, rows: list[Offence]) -> Iterator[str]:
         )
 
 
+def _way_back(sql: Transaction, run: Run, commands: Commands) -> Iterator[str]:
+    if not sql.one("run_has_passed", id=run.id).has_passed:
+        return
+    yield "It has passed already. It leaves the baseline; what was published stays."
+    if run.report.load == "incremental":
+        return
+    if not (latest := runs.last_accepted(sql, run)):
+        yield "No accepted edition is left, so the next batch is held until it is released."
+        return
+    yield f"The baseline is now batch {latest.batch_id}."
+    if latest.report.fingerprint == run.report.fingerprint:
+        line = commands.line(
+            "reject", run.dataset, "--batch-id", latest.batch_id, "--run", str(latest.id)
+        )
+        yield f"That has the same data. If it is wrong too: {line}"
+    elif not run.report.profile.tiles:
+        for layer in latest.report.layers or [""]:
+            which = ["--layer", layer] * bool(layer) + ["--run", str(latest.id)] * (
+                latest.id < run.id
+            )
+            file = "_".join(filter(None, (plain_name(run.dataset), plain_name(layer), "restored")))
+            line = commands.line("export", run.dataset, *which, "--output", f"{file}.parquet")
+            yield f"To get it back: {line}"
+
+
 def _decide(
-    decide: Callable[..., list[runs.Run]],
-    done: str,
+    kind: RunState,
+    made: Decision,
+    datasets: list[str] | None,
     flags: dict[str, Any],
-    reason: str,
-    by: str | None,
+    follows: _Follows,
     **which: Any,
 ) -> None:
-    options = config.for_ledger(given_options(flags))
-    if options.batch is None or not reason.strip():
-        raise ConfigError("a decision needs --batch-id, and a --reason that is not empty")
-    with Ledger.at(options.ledger).amending() as sql:
-        who = (by or "").strip() or getpass.getuser()
-        which |= {"dataset": options.dataset, "batch_id": options.batch}
-        before = {run.id: run for run in runs.of_batch(sql, **which)}
-        decided = [before[run.id] for run in decide(sql, by=who, reason=reason, **which)]
-    for run in decided:
-        held_for = f", held for {run.report.why}" if run.report.why else ""
-        print(printable(f"{done} {subject(run.report)}{held_for}"))
-        if earlier := run.decision:
-            print(printable(f"  It had been {run.state} by {earlier.by}: {earlier.reason}"))
-        if run.state == runs.RunState.RELEASED and not run.report.verdict.holds:
-            print("  It has passed already. It leaves the baseline; what was published stays.")
+    """On all the datasets, or on none."""
+    given, said = given_options(flags), []
+    each = [config.for_ledger(given | {"dataset": name}) for name in dict.fromkeys(datasets or ())]
+    if not (each or "batch_id" in given):
+        raise ConfigError("a decision needs --batch-id or --dataset")
+    with ExitStack() as stack:
+        opened: dict[object, Transaction] = {}
+        for options in each or [config.for_ledger(given)]:
+            if (sql := opened.get(place := config.place_of(options.ledger))) is None:
+                sql = opened[place] = stack.enter_context(Ledger.at(options.ledger).amending())
+            found = runs.to_decide(
+                sql, kind, dataset=options.dataset, batch_id=options.batch, **which
+            )
+            for run in found:
+                held_for = f", held for {run.report.why}" if run.report.why else ""
+                within = f"{run.dataset}: " * (len(each) > 1)
+                said.append(f"{within}{kind.capitalize()} {subject(run.report)}{held_for}")
+                if earlier := run.decision:
+                    said.append(f"  It had been {run.state} by {earlier.by}: {earlier.reason}")
+                decided = runs.decide(sql, run, kind, made)
+                said += [f"  {line}" for line in follows(sql, decided, Commands(options))]
+    print(*map(printable, said), sep="\n")

@@ -27,7 +27,7 @@ def command(
     require_harmless({"--output": (output, ROWS)}, options)
     with past_editions.past_of(options, layer) as past:
         row = past.of_run(run_id)
-        edition = past.kept.load(row)
+        edition = past.kept.load(row) if run_id else past.current()
     remarks = past_editions.export(edition, output.expanduser(), row.layer or past.kept.dataset)
     said = f"Wrote {plural(len(edition), 'row')} of run {row.run_id}, batch {row.batch_id}, to {output}"
     print(*map(printable, [said, *remarks]), sep="\n")

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Collection
+from datetime import datetime
 from enum import StrEnum
 from itertools import starmap
 from typing import Annotated, Any, TypeVar
@@ -22,11 +23,13 @@ _REPEATED = {
     "thresholds": "--threshold",
     "on_breach": "--on-breach",
     "notify": "--notify",
+    "deleted": "--deleted",
 }
 _METAVARS = {
     "thresholds": "NAME=VALUE",
     "on_breach": "CHECK=skip|fail|warn",
-    "load": "snapshot|incremental",
+    "load": "snapshot|incremental|changes",
+    "deleted": "COLUMN=VALUE",
     "index_tables": "TABLE",
     "ignore_columns": "COLUMN",
     "private_columns": "COLUMN",
@@ -64,6 +67,10 @@ ItemFlag = Annotated[
 ]
 PageFlag = Annotated[
     str | None, typer.Option("--report", metavar="FILE.html", help="Also write a page here.")
+]
+SinceFlag = Annotated[
+    datetime | None,
+    typer.Option(formats=["%Y-%m-%d"], metavar="DATE", help="From this day on, in UTC."),
 ]
 RunFlag = Annotated[
     int | None,
@@ -145,8 +152,11 @@ def _parameter(name: str, help_text: str) -> inspect.Parameter:
 
 def given_options(flags: dict[str, Any]) -> dict[str, Any]:
     given = {name: value for name, value in flags.items() if value not in (None, [], ())}
-    for name in given.keys() & {"thresholds", "on_breach"}:
+    for name in given.keys() & {"thresholds", "on_breach", "deleted"}:
         if wrong := [pair for pair in given[name] if "=" not in pair]:
             raise ConfigError(f"{_REPEATED[name]} takes {_METAVARS[name]}, not {wrong[0]!r}")
-        given[name] = dict(pair.split("=", 1) for pair in given[name])
+        pairs = [pair.split("=", 1) for pair in given[name]]
+        given[name] = dict(pairs)
+        if name == "deleted":  # several values may mark a delete
+            given[name] = {key: [v for k, v in pairs if k == key] for key in given[name]}
     return given

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -49,6 +50,14 @@ def nearest_rows(edition: Edition, rows: Indices) -> tuple[Indices, Indices] | N
     points = edition.points(rows[at]) * scale_at(edition.frame, edition.points(rows[at[:1]]))
     first, second = nearby.tree_of(points).query(points, k=2)[1].T
     return at, at[np.where(first == np.arange(len(at)), second, first)]
+
+
+def rows_alike(column: Any) -> tuple[Indices, Indices] | None:
+    """Pairs of rows that have the same value, drawn at random so that their order plays no part."""
+    hashes, order = meaning.of(column).hashes, np.random.default_rng(0).permutation(len(column))
+    order = order[np.argsort(hashes[order], kind="stable")]
+    at = np.flatnonzero((np.diff(hashes[order]) == 0) & (hashes[order[1:]] > 0))
+    return (order[at], order[at + 1]) if len(at) >= _FEWEST_NEIGHBOURS else None
 
 
 @dataclass(frozen=True)
@@ -102,11 +111,14 @@ class Feed:
         ]
         due = np.quantile(shares, 0.2, axis=0, method="lower") * (radii > 0)
         # A silent area need not be round, so all the circles in which many rows were due count.
-        is_silent = (due * len(self.batch) >= _ROWS_DUE) | (np.arange(len(due)) == due.argmax())
+        is_silent = (due * len(self.batch) >= _ROWS_DUE) & (len(self.known) > 1)
+        is_silent[due.argmax()] = True
 
         def inside(places: Floats) -> Mask:
             circles = zip(centres[is_silent], radii[is_silent], strict=True)
-            return np.any([np.linalg.norm(places - at, axis=1) <= r for at, r in circles], axis=0)
+            return np.asarray(
+                np.any([np.linalg.norm(places - at, axis=1) <= r for at, r in circles], 0)
+            )
 
         share = np.quantile([inside(own).mean() for own in self.known], 0.2, method="lower")
         latest = inside(nearby.in_space(self._latest.frame, self._latest.points()))

@@ -55,9 +55,11 @@ def find(
     among: Mask | None = None,
     own: Mapping[str, Feature] | None = None,
     min_rows: float = 0,
+    *,
+    by_amounts: bool = False,
 ) -> Group | None:
     """The largest group, if it has over `min_rows`. `among` are the rows that could have had the
-    event, and `own` are more descriptions to try."""
+    event, and `own` are more descriptions to try. `by_amounts` tries a threshold on each column."""
     others = np.ones(len(edition), dtype=bool) if among is None else among.copy()
     others[event] = False
     rest = np.flatnonzero(others)
@@ -67,7 +69,9 @@ def find(
         return Group(event, NEARLY_ALL, len(event))
     min_rows = max(min_rows, _SURPRISE / math.log1p(len(rest) / len(event)))
     found, some = [], nearby.thinned(rest, max(_SAMPLE, 4 * len(event)))
-    for says, column, feature in _features(edition, own or {}) if len(event) > min_rows else ():
+    for says, column, feature in (
+        _features(edition, own or {}, by_amounts) if len(event) > min_rows else ()
+    ):
         # Against a sample of the other rows, which is enough to rule out nearly all.
         values, against = np.split(feature(np.concatenate([event, some])), [len(event)])
         picked = _best(values, against)
@@ -83,7 +87,7 @@ def find(
 
 
 def _features(
-    edition: Edition, own: Mapping[str, Feature]
+    edition: Edition, own: Mapping[str, Feature], by_amounts: bool
 ) -> Iterator[tuple[str, str | None, Feature]]:
     yield from ((says, None, feature) for says, feature in own.items())
     for name in edition.attributes:
@@ -97,7 +101,7 @@ def _features(
                     None,
                     partial(having, _NOT_ASCII, column),
                 )
-            if (own_values.numbers > 0).any() and not own_values.is_serial:
+            if by_amounts and (own_values.numbers > 0).any() and not own_values.is_serial:
                 yield f"with the highest or the lowest {name}", None, partial(_amounts, column)
     yield "of one type", None, edition["code"].take
     yield "with holes", None, lambda rows: edition["holes"][rows] > 0

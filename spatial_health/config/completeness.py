@@ -16,6 +16,14 @@ def require_complete(options: Options, *, has_data: bool) -> None:
             raise ConfigError(f"{option} is for a delivery: give a path or a schema, and no layer")
     if options.schema and options.layer:
         raise ConfigError("pick one table of a schema with table, and not with layer")
+    if any(own.load == "changes" for own in options.layer_options.values()):
+        raise ConfigError("a load of changes is for one layer: give that a dataset of its own")
+    if options.load == "changes" and not options.id_column:
+        raise ConfigError("a load of changes needs id_column, to tell which rows it replaces")
+    if options.load == "changes" and options.clean_rows:
+        raise ConfigError("clean_rows is not for a load of changes: `export` writes their result")
+    if options.deleted and options.load is None:
+        raise ConfigError("deleted needs load to be changes")
     needs = {
         "reference_where": "reference_table",
         "reference_layer": "reference",

@@ -130,6 +130,11 @@ def sqlite_path(ledger: str | Path) -> Path | None:
     return Path(re.sub(r"^sqlite:///?", "", str(ledger))).expanduser()
 
 
+def place_of(ledger: str | Path | None) -> object:
+    """The same for two spellings of one file."""
+    return file.resolve() if ledger and (file := sqlite_path(ledger)) else ledger
+
+
 def resolve(
     given: Mapping[str, Any], *, has_data: bool = False, same_table: SameTable | None = None
 ) -> Options:

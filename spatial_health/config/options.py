@@ -17,7 +17,7 @@ from spatial_health.common.names import find_column
 from spatial_health.config.problems import problem_of
 from spatial_health.model.errors import ConfigError, suggest
 from spatial_health.model.expectations import Expect, Rule
-from spatial_health.model.profile import Load
+from spatial_health.model.profile import Load, StatedLoad
 
 DEFAULT_TABLE = "raw_ingestion_layer"
 DEFAULT_BATCH_COLUMN = "ingestion_batch_id"
@@ -116,10 +116,13 @@ class Options(BaseModel):
     reference_geometry_column: str | None = Field(
         default=None, description="The reference's geometry column."
     )
-    load: Load | None = Field(
+    load: StatedLoad | None = Field(
         default=None,
-        description="snapshot: a full new edition. incremental: a part. "
-        "Unless set, the ledger's history decides.",
+        description="snapshot: a full new edition. incremental: a part. changes: rows that replace, add "
+        "or delete by id_column. Unless set, the ledger's history decides between the first two.",
+    )
+    deleted: Mapping[str, Any] = Field(
+        default={}, description="In a load of changes, the column and the value that mark a delete."
     )
 
     srid: int | None = Field(
@@ -333,6 +336,27 @@ class Options(BaseModel):
         if find_column(self.id_column, self.private_columns):
             raise ValueError(f"reports name rows by {self.id_column}, so it cannot be private")
         return self
+
+    @field_validator("deleted")
+    @classmethod
+    def _marks(cls, deleted: Mapping[str, Any]) -> Mapping[str, Any]:
+        for name, given in deleted.items():
+            values = given if isinstance(given, list | tuple) else [given]
+            if not (values and all(isinstance(v, str | int) and str(v).strip() for v in values)):
+                raise ValueError(
+                    f'deleted.{name} is a value such as "D" or true, or a list of them'
+                )
+        return deleted
+
+    @property
+    def deletes(self) -> dict[str, Sequence[object]]:
+        return {
+            n: own if isinstance(own, list | tuple) else [own] for n, own in self.deleted.items()
+        }
+
+    @property
+    def judged_as(self) -> Load | None:
+        return "snapshot" if self.load == "changes" else self.load
 
     @property
     def lists_rows(self) -> bool:

@@ -30,6 +30,8 @@ from spatial_health.model.places import LARGEST_CENTRE, NO_CRS, Crs
 from spatial_health.model.rows import Offender, Row, position_label
 
 COLUMN = "column "
+DELETED = "spatial_health deleted"
+"""The column that marks the deletes in a batch of changes."""
 ARRAYS = "id", "file", "position", "system", "shape_key", "row_key", "checksum", *facts.TYPES
 """Beside one for each column. `id` is null where `position` stands for it, which is -1 in a table.
 `checksum` is a shape's part in the batch's checksum, or 0 if that was not worked out here."""
@@ -62,6 +64,8 @@ class Description(Frozen):
     """The columns that are compared. The others are row numbers, coordinates and the like."""
     mixed: tuple[str, ...] = ()
     """Those with values of several types, in which text such as "7" has quotes."""
+    after: tuple[int, ...] = ()
+    """Of a batch of changes, the latest accepted runs that it was applied after."""
 
 
 class Edition:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
+from spatial_health.common.wording import percent
 from spatial_health.measures.base import Group, Measure, Query, Request, Table
 from spatial_health.measures.checksum import CHECKSUM
 from spatial_health.model.base import State
@@ -120,3 +121,10 @@ def assembled(profile: Profile, request: Request) -> Profile:
     from spatial_health.editions import gathering
 
     return with_edition(profile, gathering.assembled(profile, request))
+
+
+def of_a_sample(edition: "Edition") -> str:
+    limits = f"{MOST_ROWS:,} rows or {MOST_BYTES >> 20} MB"
+    return (
+        f"only a sample of {percent(edition.rate)} of the rows is kept, since it has over {limits}"
+    )

@@ -101,7 +101,7 @@ class Pairing:
         self.key = key
 
         def own(old: Indices, new: Indices) -> Sides:
-            return _as_ids(ids[0].take(old), ids[1].take(new))
+            return as_ids(ids[0].take(old), ids[1].take(new))
 
         if any(side.drop_nulls().is_duplicated().any() for side in own(*self.left)):
             self._pair(own, self._places, self._values)
@@ -204,7 +204,7 @@ class Pairing:
             return None
         if self._numbers_rows(own) and self._is_renumbered(own):
             return None
-        old, new = joined([_as_ids(own.old.take(left_old), own.new.take(left_new))])
+        old, new = joined([as_ids(own.old.take(left_old), own.new.take(left_new))])
         some, identical = sample_of(len(new)), len(self._new) - len(left_new)
         share = (
             self._agree(left_old[old[some]], left_new[new[some]], name).mean() if len(new) else 0
@@ -244,7 +244,7 @@ class Pairing:
         return found
 
 
-def _as_ids(old: Any, new: Any) -> Sides:
+def as_ids(old: Any, new: Any) -> Sides:
     if pa.types.is_integer(old.type) and old.type == new.type:
         return pl.Series(old), pl.Series(new)
     return pl.Series(meaning.as_ids(old)), pl.Series(meaning.as_ids(new))

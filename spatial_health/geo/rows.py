@@ -145,13 +145,18 @@ def attribute_names(chunk: Chunk) -> list[str]:
     return [name for name in names if not _PANDAS_INDEX.fullmatch(name)]
 
 
+def unparsed(chunk: Chunk) -> Rows:
+    """As if no row had a geometry."""
+    codes, bounds, vertices, sizes = quick_validity.nothing_proved(len(chunk))
+    none, built = np.zeros(len(chunk), dtype=bool), np.full(len(chunk), None)
+    return Rows(chunk, codes, bounds * np.nan, vertices, sizes, none, {}, {}, built, none)
+
+
 def assess(chunk: Chunk, known: quick_validity.Proved | None = None) -> Rows:
     """`known` has the facts of the rows that are known to be valid."""
     count = len(chunk)
     if not chunk.has_geometry:
-        codes, bounds, vertices, sizes = quick_validity.nothing_proved(count)
-        none = np.zeros(count, dtype=bool)
-        return Rows(chunk, codes, bounds * np.nan, vertices, sizes, none, {}, {}, chunk.wkb, none)
+        return unparsed(chunk)
     codes, bounds, vertices, sizes = _proved(chunk, known)
     proved = codes > 0
     rest = np.flatnonzero(~proved)

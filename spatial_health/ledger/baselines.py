@@ -9,7 +9,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
-from functools import cached_property, lru_cache
+from functools import cached_property
 from itertools import groupby
 from pathlib import PurePath
 from typing import Any
@@ -17,15 +17,16 @@ from typing import Any
 from spatial_health.checks.evidence import Past, Record
 from spatial_health.checks.extent import Limits
 from spatial_health.checks.limits import RECENT_BATCHES
-from spatial_health.common.dates import day_in, without_dates
+from spatial_health.common.dates import day_in
 from spatial_health.common.names import of_original
 from spatial_health.compare.area import Accepted, Area, Outline
 from spatial_health.editions.measure import with_edition, without_edition
 from spatial_health.ledger.database import Transaction
-from spatial_health.ledger.identity import Position, RunKey
+from spatial_health.ledger.identity import Position, RunKey, part_of
 from spatial_health.ledger.kept_editions import SEED, KeptEditions
 from spatial_health.ledger.series import WHOLE, Series, stored_names
 from spatial_health.model.base import Frozen
+from spatial_health.model.errors import ConfigError
 from spatial_health.model.places import Crs
 from spatial_health.model.profile import Profile
 from spatial_health.model.report import Report
@@ -72,11 +73,8 @@ class Viewpoint:
         )
 
 
-def reset(
-    sql: Transaction, dataset: str, reference: str = "", profile: Profile | None = None
-) -> None:
-    """Forget the accepted batches, and start again from nothing or from a reference's profile."""
-    sql("baseline_clear", dataset=dataset)
+def start_from(sql: Transaction, dataset: str, reference: str, profile: Profile | None) -> None:
+    """From a reference's profile, or from none."""
     seed = None
     if profile is not None:
         seed = Seed(reference=reference, profile=without_edition(profile), at=datetime.now(UTC))
@@ -248,6 +246,17 @@ class Baseline:
             earlier = [run for *_, run in kept] or earlier
         return [self._past(run) for run in (earlier or later)[:HISTORY_BATCHES]]
 
+    def before(self) -> list[Any]:
+        """The accepted runs of all earlier batches, whatever their files are called. Newest first."""
+        view = self.view
+        if any(run.batch_number == view.batch_number for run in self._runs):
+            raise ConfigError(
+                f"batch {view.batch_id} has been accepted from another file: check all files of a "
+                "load of changes together, or give each a batch id of its own"
+            )
+        position = view.batch_date, view.batch_number
+        return [run for run in self._runs if (run.batch_date, run.batch_number) < position]
+
     def records(self, *, any_item: bool = False) -> list[Record]:
         earlier, later = (self._runs, []) if any_item else self._lineage
         known = self._records
@@ -355,11 +364,3 @@ class Baseline:
 
 def _name(run: Any) -> PurePath:
     return part_of(run.item, run.batch_id)
-
-
-@lru_cache(maxsize=2 * MOST_RUNS)
-def part_of(item: str, batch_id: str) -> PurePath:
-    """An item's path without what changes from batch to batch."""
-    before, found, after = item.rpartition(batch_id or "\0")
-    whole_word = found and item != batch_id and not (before[-1:].isalnum() or after[:1].isalnum())
-    return PurePath(without_dates(before + after if whole_word else item))

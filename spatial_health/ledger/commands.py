@@ -25,18 +25,17 @@ class Commands:
         """`report` with the commands that end its quarantine.
 
         They name the run, so that they decide on no other item, and on no data that came later.
+        They give no reason: that is for the person to write.
         """
-        checks = ", ".join(check.name for check in report.checks if check.holds)
 
-        def deciding(command: str, reason: str) -> str:
+        def deciding(command: str) -> str:
             run = "--batch-id", batch_id, "--run", str(report.run_id)
-            line = self.line(command, report.dataset or "", *run)
-            return f"{line} {shell(['--reason', reason])}"
+            return self.line(command, report.dataset or "", *run)
 
         return report.model_copy(
             update={
-                "release_command": deciding("release", f"right as it is, despite {checks}"),
-                "reject_command": deciding("reject", f"wrong, as found by {checks}"),
+                "release_command": deciding("release"),
+                "reject_command": deciding("reject"),
             }
         )
 

@@ -124,6 +124,26 @@ class Ledger:
             if self.untouched:
                 sql.cursor.connection.rollback()  # of the migration
 
+    @staticmethod
+    @contextmanager
+    def beside_the_data(connection: Any) -> Iterator[Transaction]:
+        """For reading the one in that connection's database, in its transaction."""
+        import psycopg
+
+        from spatial_health.sources.postgis.connection import settings_restored
+
+        try:
+            with settings_restored(connection):
+                cursor = psycopg.RawCursor(connection, row_factory=psycopg.rows.tuple_row)
+                (sql := Transaction(cursor, "postgres"))("postgres_begin", timeout_ms="30000")
+                if _version(sql) < len(migrations()):
+                    raise ConfigError(
+                        "no check of this release is recorded in this database: set ledger"
+                    )
+                yield sql
+        except psycopg.Error as error:
+            raise LedgerUnusable(f"the ledger cannot be used: {first_line(error)}") from None
+
     def _is_missing_file(self) -> bool:
         file = self.location
         return isinstance(file, Path) and file.parent.is_dir() and not file.exists()

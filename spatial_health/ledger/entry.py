@@ -5,17 +5,26 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from spatial_health.checks.evidence import Evidence, Record
 from spatial_health.common.dates import is_ambiguous
 from spatial_health.config.options import Options
 from spatial_health.editions.measure import EDITION, without_edition
-from spatial_health.ledger import baselines, errors, exceptions, holds, index_usage, rules
+from spatial_health.ledger import (
+    acceptance,
+    baselines,
+    errors,
+    exceptions,
+    holds,
+    index_usage,
+    rules,
+)
 from spatial_health.ledger.baselines import Baseline, Viewpoint
 from spatial_health.ledger.commands import Commands
 from spatial_health.ledger.database import Ledger, Transaction
 from spatial_health.ledger.history import History
-from spatial_health.ledger.identity import Position, RunKey, date_of
+from spatial_health.ledger.identity import Position, RunKey, date_of, public_fingerprint
 from spatial_health.ledger.kept_editions import KeptEditions
 from spatial_health.ledger.runs import RunState
 from spatial_health.ledger.series import WHOLE, Series
@@ -24,6 +33,9 @@ from spatial_health.model.offences import Offences
 from spatial_health.model.profile import Profile
 from spatial_health.model.report import Report, Verdict
 from spatial_health.model.scene import Scene
+
+if TYPE_CHECKING:
+    from spatial_health.ledger.replaying import Base
 
 _WHICH_IS_THE_MONTH = (
     "is the day or the month first in this batch's date? Until a batch id shows that, batches count "
@@ -57,6 +69,8 @@ class Entry:
     reference: str | None
     """Its identity, unless there is none or the baseline has been started from it."""
     baseline_name: str
+    known_by: Profile | None = None
+    """Of a load of changes, the batch itself. What is judged is their result."""
     _histories: list[History] = field(default_factory=list)
 
     @classmethod
@@ -123,16 +137,30 @@ class Entry:
                 view = Viewpoint.of(key, self._position(sql, key))
             return Baseline(sql, series, view).latest()
 
+    def base(self, history: History) -> "tuple[Base, list[str]]":
+        """What a load of changes is applied to, and the held batches before it that this lacks."""
+        from spatial_health.ledger.replaying import base_of
+
+        with self.ledger.reading() as sql:
+            position = self._position(sql, key := self._key(Profile()))
+            baseline = Baseline(sql, history.series, Viewpoint.of(key, position))
+            history.applied_after = [run.id for run in baseline.before()]
+            base = base_of(self.editions.within(sql), baseline.before())
+            when = {"batch_date": position.batch_date, "batch_number": position.batch_number}
+            left_out = sql("run_left_out", dataset=self.dataset, **when)
+        states = {"quarantined": "held", "released": "released but not checked again"}
+        return base, [f"batch {row.batch_id}, which is {states[row.state]}" for row in left_out]
+
     def has_deliveries(self) -> bool:
         """Whether any item of the dataset was one."""
         with self.ledger.reading() as sql:
-            return any(row.layer == WHOLE for row in sql("baseline_layers", dataset=self.dataset))
+            return acceptance.has_deliveries(sql, self.dataset)
 
     def was_delivery(self) -> bool:
         return self.latest(Series.of(self.dataset, WHOLE)) is not None
 
     def _key(self, profile: Profile) -> RunKey:
-        return RunKey.of(self.dataset, self.item, self.options, profile)
+        return RunKey.of(self.dataset, self.item, self.options, self.known_by or profile)
 
     def _position(self, sql: Transaction, key: RunKey) -> Position:
         return Position.find(sql, key, named=self.options.batch is not None)
@@ -146,7 +174,8 @@ class Entry:
         with self.ledger.writing() if options.record else self.ledger.reading() as sql:
             position = self._position(sql, key)
             ruling = self._ruling(sql, key, position, report)
-            report = ruling.report
+            fingerprint = public_fingerprint(key.coordinates, key.content)
+            report = ruling.report.model_copy(update={"fingerprint": fingerprint})
             if not options.record:
                 return self._unrecorded(sql, report)
             if not report.verdict.holds and any(

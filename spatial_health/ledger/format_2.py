@@ -40,11 +40,11 @@ def upgrade(sql: "Transaction") -> None:
                 **_columns(json.loads(row.report), row.in_baseline),
             )
         last_id = rows[-1].id
-    for row in sql("baseline_get", dataset=""):
+    for row in sql("format_2_baselines"):
         # The union of format 1 is dropped: it is worked out from the accepted runs.
         if seed := json.loads(row.baseline)["seed"]:
             seed["profile"] = _by_state(seed["profile"])
-        sql("baseline_save", dataset=row.dataset, baseline=json.dumps({"seed": seed}))
+        sql("format_2_baseline_save", dataset=row.dataset, baseline=json.dumps({"seed": seed}))
 
 
 def _columns(report: dict[str, Any], accepted: bool) -> dict[str, Any]:

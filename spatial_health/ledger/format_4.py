@@ -47,7 +47,7 @@ def upgrade(sql: "Transaction") -> None:
 
 def _add(sql: "Transaction", run: Any, kind: str, by: str, reason: str, at: float) -> int:
     values = {"kind": kind, "by": by, "reason": reason, "at": at}
-    return int(sql.one("decision_add", run_id=run.id, dataset=run.dataset, **values).id)
+    return int(sql.one("format_4_decision_add", run_id=run.id, dataset=run.dataset, **values).id)
 
 
 def _time(decision: dict[str, str]) -> float:

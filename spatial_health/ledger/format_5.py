@@ -32,16 +32,16 @@ def upgrade(sql: "Transaction") -> None:
             json.loads(row.profile), (row.dataset, row.layer, row.run_id) in kept
         )
         sql(
-            "profile_save",
+            "format_5_profile_save",
             id=row.run_id,
             dataset=row.dataset,
             layer=row.layer,
             profile=json.dumps(profile),
         )
-    for row in sql("baseline_get", dataset=""):
+    for row in sql("format_2_baselines"):
         if seed := json.loads(row.baseline)["seed"]:
             seed["profile"] = _without_summaries(seed["profile"], (row.dataset, "", 0) in kept)
-        sql("baseline_save", dataset=row.dataset, baseline=json.dumps({"seed": seed}))
+        sql("format_2_baseline_save", dataset=row.dataset, baseline=json.dumps({"seed": seed}))
     for row in sql("format_5_held"):
         if not _is_of_tiles(json.loads(row.report)):
             sql("format_5_forget_content", id=row.id)
@@ -52,7 +52,9 @@ def upgrade(sql: "Transaction") -> None:
         listed = json.loads(row.listed)
         for own in listed.get("rows", ()):
             own["key"] = _key(own["check"], own["key"], own["offender"])
-        sql("offending_save", id=row.run_id, dataset=row.dataset, listed=json.dumps(listed))
+        sql(
+            "format_5_offending_save", id=row.run_id, dataset=row.dataset, listed=json.dumps(listed)
+        )
     sql("format_5_drop")
 
 

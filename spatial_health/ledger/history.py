@@ -53,6 +53,8 @@ class History:
     baseline_label: str | None = None
     may_be_new: bool = False
     """Whether it may lack a history in a dataset that has one, as a delivery's new layer does."""
+    applied_after: list[int] | None = None
+    """Of a load of changes, the accepted runs whose rows it was applied to."""
     _basis: tuple[bool, set[int], str | None] | None = None
     """What the verdict rests on: whether on all items, their runs, and an identical batch."""
     _profiles: dict[int, Profile] = field(default_factory=dict)
@@ -78,6 +80,10 @@ class History:
         if self._basis is None:
             return False
         baseline = Baseline(sql, self.series, Viewpoint.of(key, position))
+        if self.applied_after is not None and self.applied_after != [
+            r.id for r in baseline.before()
+        ]:
+            return True
         any_item, runs, twin = self._basis
         return (runs, twin) != (baseline.basis(any_item=any_item), _twin(sql, key, position))
 
@@ -122,7 +128,7 @@ class History:
     ) -> Evidence:
         """And with its load. A snapshot is also set against the latest of them."""
         history, batch_id = (lineage := baseline.history()), baseline.view.batch_id
-        load = self.options.load or loads.decided(baseline.records(any_item=True))
+        load = self.options.judged_as or loads.decided(baseline.records(any_item=True))
         is_known_feed = load == "incremental" and has_history
         if self.uses_baseline and not (lineage or baseline.seed or is_known_feed):
             history = _stand_in(baseline, evidence)

@@ -13,13 +13,13 @@ from spatial_health.ledger.database import Transaction
 from spatial_health.ledger.identity import Portable, RunKey
 from spatial_health.ledger.rules import OF_GEOMETRIES, EarlierRun, Settings, Standing
 from spatial_health.ledger.runs import RunState, decision_of
-from spatial_health.model.profile import Load
+from spatial_health.model.profile import StatedLoad
 from spatial_health.model.report import CheckResult, Report, Verdict
 from spatial_health.sources.formats import is_file
 from spatial_health.sources.urls import public_name
 
 
-def settings_of(options: Options, compared_with: str, load: Load | None) -> Settings:
+def settings_of(options: Options, compared_with: str, load: StatedLoad | None) -> Settings:
     """The options that bear on a verdict. Those that are unset or at their default are left out."""
     settings = {"reference": compared_with, **_stated(options, load or options.load)}
     for name, own in options.layer_options.items():
@@ -30,11 +30,13 @@ def settings_of(options: Options, compared_with: str, load: Load | None) -> Sett
     return {name: value for name, value in settings.items() if value is not None}
 
 
-def _stated(options: Options, load: Load | None) -> dict[str, Any]:
+def _stated(options: Options, load: StatedLoad | None) -> dict[str, Any]:
     defaults = {name: field.default for name, field in checks.thresholds().items()}
     expect = options.expectations.with_files(public_name, is_file)
     return {
-        "load": load if load == "incremental" else None,
+        "load": None if load == "snapshot" else load,
+        "deleted": {n: [*map(str, own)] for n, own in options.deletes.items() if load == "changes"}
+        or None,
         "srid": options.srid,
         "id_column": options.id_column,
         "ignore_columns": sorted(options.ignore_columns) or None,

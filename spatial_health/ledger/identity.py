@@ -4,10 +4,11 @@ import hashlib
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
+from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
-from spatial_health.common.dates import date_in, is_ambiguous, month_comes_first
+from spatial_health.common.dates import date_in, is_ambiguous, month_comes_first, without_dates
 from spatial_health.config.options import Options
 from spatial_health.measures.checksum import CHECKSUM
 from spatial_health.model.profile import Profile
@@ -51,7 +52,7 @@ class RunKey:
             fingerprint=fingerprint(profile),
             content=str(profile[CHECKSUM].content),
             read_with=_read_with(options),
-            coordinates=f"{profile.features} {profile[CHECKSUM].geometry}",
+            coordinates=coordinates_of(profile),
             features=profile.features,
             portable=Portable.of(profile),
         )
@@ -87,6 +88,15 @@ class Portable:
         if self.is_delivery != other.is_delivery:
             return bool(self.hashes & other.hashes)
         return self.format != other.format and bool(self.hashes) and self.hashes == other.hashes
+
+
+def coordinates_of(profile: Profile) -> str:
+    return f"{profile.features} {profile[CHECKSUM].geometry}"
+
+
+def public_fingerprint(coordinates: str, content: str) -> str:
+    """What reports call the fingerprint. It takes no more than hashing the data."""
+    return hashlib.sha256(f"{coordinates} {content}".encode()).hexdigest()[:32]
 
 
 def _read_with(options: Options) -> str:
@@ -148,3 +158,11 @@ def date_of(sql: "Transaction", key: RunKey) -> str | None:
     ids = (row.batch_id for row in sql("run_verdicts", dataset=key.dataset))
     month_first = month_comes_first(ids)
     return None if month_first is None else date_in(key.batch_id, month_first=month_first)
+
+
+@lru_cache(maxsize=1 << 14)
+def part_of(item: str, batch_id: str) -> PurePath:
+    """An item's path without what changes from batch to batch."""
+    before, found, after = item.rpartition(batch_id or "\0")
+    whole_word = found and item != batch_id and not (before[-1:].isalnum() or after[:1].isalnum())
+    return PurePath(without_dates(before + after if whole_word else item))

@@ -14,6 +14,8 @@ from spatial_health.model.report import CheckResult, Decision, Report, Verdict
 Settings = Mapping[str, Any]
 LOAD_IS_UNCLEAR = "load is unclear"
 """Among the settings of a run that asked whether its batch is a snapshot."""
+DECISION = "decision"
+"""Stands among the checks where only a person's rejection holds the data."""
 OF_GEOMETRIES = ("validity", "crs", "extent", "volume", "topology", "region")
 """The checks whose breach no other attributes can mend."""
 _STATES = {
@@ -156,10 +158,15 @@ def _with_rejected_breaches(report: Report, rejection: Standing) -> Report:
     if options := ", ".join(rejection.read_otherwise):
         step += f" If it has been corrected, check it once with {options} as they were then."
     results = {check.name: check for check in report.checks}
-    for before in rejection.breaches:
+    for before in (own for own in rejection.breaches if own.name != DECISION):
         now = results.get(before.name)
         if not (now and now.holds and now.found_earlier is None):
             results[before.name] = _held_again(before, "rejected for this earlier", step)
+    if not any(check.holds for check in results.values()):  # it passed, and was found wrong later
+        said = f"rejected by {rejection.decision.by}: {rejection.decision.reason}"
+        results[DECISION] = CheckResult(
+            name=DECISION, verdict=Verdict.SKIP, message=said, next_step=step
+        )
     return report.model_copy(update={"checks": tuple(results.values())})
 
 

@@ -6,12 +6,14 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Any
 
+from spatial_health.common.wording import first_few
 from spatial_health.ledger.database import Transaction
+from spatial_health.ledger.identity import part_of, public_fingerprint
 from spatial_health.model.errors import ConfigError
 from spatial_health.model.report import Decision, Report, Verdict
 from spatial_health.model.scene import Scene
 
-_ALL = 2**31 - 1
+_ALL, _RECENT = 2**31 - 1, 1000
 
 
 class RunState(StrEnum):
@@ -80,7 +82,11 @@ class RecordedDecision:
 
 def decision_of(row: Any) -> Decision:
     at = datetime.fromtimestamp(row.decided_at, UTC)
-    return Decision(by=row.decided_by, reason=row.reason, at=at)
+    return Decision(by=row.decided_by, login=row.login, reason=row.reason, at=at)
+
+
+def columns_of(decision: Decision) -> dict[str, Any]:
+    return decision.model_dump() | {"at": decision.at.timestamp()}
 
 
 def _run(row: Any) -> Run:
@@ -90,6 +96,8 @@ def _run(row: Any) -> Run:
         report = report.decided(rejection=decision)
     elif report.verdict == Verdict.PASS:
         report = report.decided(release=decision)
+    is_hashed = row.coordinates and row.content
+    fingerprint = public_fingerprint(row.coordinates, row.content) if is_hashed else None
     return Run(
         id=row.id,
         dataset=row.dataset,
@@ -97,7 +105,7 @@ def _run(row: Any) -> Run:
         item=row.item,
         recorded_at=datetime.fromtimestamp(row.recorded_at, UTC),
         latest=bool(row.latest),
-        report=report.model_copy(update={"run_id": row.id}),
+        report=report.model_copy(update={"run_id": row.id, "fingerprint": fingerprint}),
         state=state,
         decision=decision if row.kind == state else None,
         decision_id=row.decision_id,
@@ -114,16 +122,29 @@ def history(
     only_latest: bool = False,
     up_to: int = _ALL,
     limit: int = _ALL,
+    since: float = 0,
 ) -> list[Run]:
     """Newest first."""
     filters = {"dataset": dataset or "", "batch_id": batch_id or "", "id": run_id or 0}
     filters["state"] = state.value if state else ""
-    rows = sql("run_list", **filters, only_latest=int(only_latest), up_to=up_to, limit=limit)
+    rows = sql(
+        "run_list",
+        **filters,
+        only_latest=int(only_latest),
+        up_to=up_to,
+        limit=limit,
+        since=float(since),
+    )
     return [*map(_run, rows)]
 
 
 def decisions(
-    sql: Transaction, *, dataset: str | None = None, batch_id: str | None = None, limit: int = _ALL
+    sql: Transaction,
+    *,
+    dataset: str | None = None,
+    batch_id: str | None = None,
+    limit: int = _ALL,
+    since: float = 0,
 ) -> list[RecordedDecision]:
     """Newest first, with those that were undone."""
     return [
@@ -136,7 +157,13 @@ def decisions(
             decision=decision_of(row),
             undone=bool(row.undone),
         )
-        for row in sql("decision_list", dataset=dataset or "", batch_id=batch_id or "", limit=limit)
+        for row in sql(
+            "decision_list",
+            dataset=dataset or "",
+            batch_id=batch_id or "",
+            limit=limit,
+            since=float(since),
+        )
     ]
 
 
@@ -192,59 +219,80 @@ def not_found(
     return f"the ledger has no {' of '.join(map(str, wanted))}; the latest batches: {ids}"
 
 
-def release(
-    sql: Transaction, *, by: str, reason: str, once: bool = False, **which: Any
-) -> list[Run]:
-    """Let through the runs that `of_batch` finds: those in quarantine, or else the rejected ones.
-
-    With `once`, nothing is learned from it.
-    """
-    decision = Decision(by=by, reason=reason, at=datetime.now(UTC))
-    chosen = _to_decide(of_batch(sql, **which), RunState.RELEASED)
-    released = [decide(sql, run, RunState.RELEASED, decision) for run in chosen]
-    for run in released if once else ():
-        sql("decision_make_once", id=run.decision_id)
-    return released
-
-
-def reject(sql: Transaction, *, by: str, reason: str, **which: Any) -> list[Run]:
-    """Keep out the runs that `of_batch` finds: those in quarantine, or else the released ones."""
-    decision = Decision(by=by, reason=reason, at=datetime.now(UTC))
-    chosen = _to_decide(of_batch(sql, **which), RunState.REJECTED)
-    return [decide(sql, run, RunState.REJECTED, decision) for run in chosen]
+def last_accepted(sql: Transaction, run: Run) -> Run | None:
+    """The latest edition in the baseline: of the same file, if the dataset has several."""
+    rows = sql("run_accepted", dataset=run.dataset, limit=_RECENT)
+    own = (
+        row for row in rows if part_of(row.item, row.batch_id) == part_of(run.item, run.batch_id)
+    )
+    row = next(own, rows[0] if rows else None)
+    return history(sql, up_to=row.id, limit=1)[0] if row else None
 
 
 def decide(sql: Transaction, run: Run, kind: RunState, decision: Decision) -> Run:
-    """Add a decision on a run that was held. Gives the run as that leaves it."""
+    """Gives the run as the decision leaves it."""
     about = {"run_id": run.id, "dataset": run.dataset, "kind": kind.value}
-    at = decision.at.timestamp()
-    added = sql.one("decision_add", **about, by=decision.by, reason=decision.reason, at=at)
+    added = sql.one("decision_add", **about, **columns_of(decision))
     sql("decision_apply", **about, decision_id=added.id, undoes=_UNDOES[kind].value)
     if kind == RunState.REJECTED:
         sql("decision_withdraw", run_id=run.id)
     return history(sql, run_id=run.id)[0]
 
 
-def _to_decide(found: list[Run], kind: RunState) -> list[Run]:
+def teach_nothing(sql: Transaction, released: Run) -> None:
+    sql("decision_make_once", id=released.decision_id)
+
+
+def release(sql: Transaction, *, by: str, reason: str, once: bool = False, **which: Any) -> None:
+    """The runs that `to_decide` finds. With `once`, nothing is learned from it."""
+    decision = Decision(by=by, reason=reason, at=datetime.now(UTC))
+    for run in to_decide(sql, RunState.RELEASED, **which):
+        released = decide(sql, run, RunState.RELEASED, decision)
+        if once:
+            teach_nothing(sql, released)
+
+
+def to_decide(
+    sql: Transaction, kind: RunState, *, dataset: str | None, batch_id: str | None, **which: Any
+) -> list[Run]:
+    """Of the runs that `of_batch` finds, those in quarantine, or else those that stand the other way."""
     verb = "release" if kind == RunState.RELEASED else "reject"
+    if not (batch_id or which.get("run_id")):
+        batch_id = _only_one_waiting(sql, dataset, verb)
+    found = of_batch(sql, dataset=dataset, batch_id=batch_id, **which)
+    accepted = [RunState.PASSED] * (kind == RunState.REJECTED)
     waiting, done, other_way = (
-        [run for run in found if run.state == state]
-        for state in (RunState.QUARANTINED, kind, _UNDOES[kind])
+        [run for run in found if run.state in states]
+        for states in ([RunState.QUARANTINED], [kind], [_UNDOES[kind], *accepted])
     )
     # A command that is run twice must not go on to undo the decisions on the other items.
     chosen = waiting or ([] if done else other_way)
     if len(datasets := sorted({run.dataset for run in chosen})) > 1:
         raise ConfigError(
             f"batch {chosen[0].batch_id!r} is in several datasets; "
-            f"pick one with --dataset: {', '.join(datasets)}"
+            f"name each with --dataset: {', '.join(datasets)}"
         )
     if not chosen:
         run = max(done or found, key=lambda run: (run.report.verdict.holds, run.id))
         problem = f"nothing to {verb}: batch {run.batch_id!r} {_why_not(run)}"
         if other_way:
-            problem += f"; to {verb} what was {_UNDOES[kind]}, add --run {other_way[0].id}"
+            problem += f"; to {verb} what was {other_way[0].state}, add --run {other_way[0].id}"
         raise ConfigError(problem)
     return chosen
+
+
+def _only_one_waiting(sql: Transaction, dataset: str | None, verb: str) -> str:
+    batches = [*dict.fromkeys(run.batch_id for run in quarantine(sql, dataset=dataset))]
+    if len(batches) != 1:
+        has = (
+            f"{len(batches)} batches in quarantine ({first_few(batches)})"
+            if batches
+            else "none in quarantine"
+        )
+        raise ConfigError(
+            f"name the batch to {verb} with --batch-id: dataset {dataset!r} has {has}"
+        )
+    return batches[0]
 
 
 def _why_not(run: Run) -> str:
@@ -253,5 +301,5 @@ def _why_not(run: Run) -> str:
     if run.state == RunState.SUPERSEDED:
         return f"has been judged again since run {run.id}; look at it again before you decide"
     if run.state == RunState.FAILED:
-        return "failed, and must be fixed; only a quarantined batch can be released or rejected"
+        return "failed, and must be fixed; it can be neither released nor rejected"
     return "passed"

@@ -10,6 +10,10 @@ WHOLE = "ALL"
 """In place of a layer, the delivery itself. No layer is stored under a name in upper case."""
 
 
+CHANGES = "CHANGES"
+"""In place of a layer, the batch of changes that a kept edition was made with."""
+
+
 @dataclass(frozen=True)
 class Series:
     dataset: str

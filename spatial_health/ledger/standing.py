@@ -71,7 +71,7 @@ def _failures_in_feeds(sql: Transaction, dataset: str | None) -> list[Run]:
     after = (datetime.now(UTC) - GAP_IS_NEWS_FOR).timestamp()
     rows = sql("standing_failed", dataset=dataset or "", after=after)
     lately = (run_of(sql, row.id) for row in rows)
-    return [run for run in lately if run.report.load == "incremental"]
+    return [run for run in lately if run.report.load in ("incremental", "changes")]
 
 
 def retire(sql: Transaction, dataset: str) -> bool:

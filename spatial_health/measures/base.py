@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import reduce
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
-from spatial_health.common.names import is_private
+from spatial_health.common.names import find_column, is_private
 from spatial_health.common.statements import Template
 from spatial_health.model.base import State
 from spatial_health.model.places import Crs
@@ -168,9 +168,14 @@ class Request:
     """The share of them that a database has drawn for a sample already."""
     private: Collection[str] = ()
     """The columns that the edition leaves out."""
+    needed: Sequence[str] = ()
+    """Those that it has all the same, since the run itself reads them."""
+    parses: bool = True
+    """False if the measures need only the bytes of the shapes."""
 
     def keeps(self, column: str) -> bool:
-        return not is_private(column, self.private, self.id_column)
+        is_needed = bool(find_column(column, self.needed))
+        return is_needed or not is_private(column, self.private, self.id_column)
 
     @property
     def reads_attributes(self) -> bool:
@@ -183,8 +188,10 @@ class Request:
         return Profile(states={m.name: m.of_rows(rows, self) for m in self.measures})
 
     def of_chunk(self, chunk: "Chunk") -> Profile:
-        from spatial_health.geo.rows import assess
+        from spatial_health.geo.rows import assess, unparsed
 
+        if not self.parses:
+            return self.of_rows(unparsed(chunk))
         return self.of_rows(self.cache.assess(chunk) if self.cache else assess(chunk))
 
     def of_tile(self, tile: Tile) -> Profile:

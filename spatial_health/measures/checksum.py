@@ -17,7 +17,8 @@ _HASHES = {
     **dict.fromkeys(("int2", "int4", "int8"), "hashint8({})"),
     # The hash of 0 is 0, which stands for a null here.
     **dict.fromkeys(("float4", "float8"), "(hashfloat8({0}) # ({0} = 0)::int)"),
-    "numeric": "hash_numeric({})",
+    # Nor does this one look at the sign.
+    "numeric": "(hash_numeric({0}) # ({0} < 0 OR {0} = 'NaN')::int)",
     **dict.fromkeys(("timestamp", "timestamptz", "date"), "timestamp_hash({})"),
 }
 
@@ -36,7 +37,7 @@ def _attribute_facts(table: Table) -> dict[str, str]:
 class Checksums(State):
     geometry: int = 0
     content: int = 0
-    """Of each geometry together with its attributes; of a tile, with its georeferencing."""
+    """Of each geometry together with its CRS and attributes; of a tile, with its georeferencing."""
     portable: tuple[Callable[[], str], ...] = Field(default=(), exclude=True)
     """Gives the fingerprint of each layer. That takes a while, and few runs need it."""
 
@@ -57,7 +58,8 @@ class _Checksum(Measure[Checksums]):
         from spatial_health.common import hashing
 
         shapes = rows.chunk.checksums.astype(np.uint64)
-        content = (hashing.mixed(rows.attribute_hashes + shapes) >> np.uint64(32)).sum()
+        crs = hashing.of_name(rows.chunk.crs.definition or rows.chunk.crs.label) << np.uint64(32)
+        content = (hashing.mixed(rows.attribute_hashes + shapes + crs) >> np.uint64(32)).sum()
         return Checksums(geometry=int(shapes.sum()), content=int(content))
 
     def of_tile(self, tile: Tile, request: Request) -> Checksums:

@@ -16,6 +16,8 @@ from spatial_health.model.rows import Offender, first_offenders
 from spatial_health.model.tiles import Tile, Tiles
 
 Load = Literal["snapshot", "incremental"]
+StatedLoad = Literal[Load, "changes"]
+"""Changes are applied to the earlier rows, and the result is judged as a snapshot."""
 _State = TypeVar("_State", bound=State, covariant=True)
 
 

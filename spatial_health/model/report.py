@@ -11,7 +11,7 @@ from typing import Any, Literal, get_args
 
 from spatial_health.model.base import Frozen
 from spatial_health.model.places import merge_extents
-from spatial_health.model.profile import Load, Profile
+from spatial_health.model.profile import Profile, StatedLoad
 from spatial_health.model.rows import Offender
 
 
@@ -191,9 +191,11 @@ class RowChanges(Frozen):
 
 
 class Decision(Frozen):
-    """Who released or rejected a quarantined batch, and why."""
+    """Who released or rejected a batch, or changed a baseline, and why."""
 
     by: str
+    login: str | None = None
+    """On the command line, the account that was used."""
     reason: str
     at: datetime
 
@@ -226,7 +228,7 @@ class Report(Frozen):
     reference: str | None = None
     checks: tuple[CheckResult, ...]
     profile: Profile
-    load: Load | None = None
+    load: StatedLoad | None = None
     """How the batch was compared, if it was."""
     load_reason: str | None = None
     """Why, if the options left that open."""
@@ -238,6 +240,8 @@ class Report(Frozen):
     causes: tuple[Cause, ...] = ()
     run_id: int | None = None
     """The run's number in the ledger, if it was recorded."""
+    fingerprint: str | None = None
+    """The hash by which the ledger knows the data. None without a ledger."""
     release: Decision | None = None
     rejection: Decision | None = None
     release_command: str | None = None
@@ -325,6 +329,7 @@ class Report(Frozen):
             "release": self.release and self.release.model_dump(mode="json"),
             "rejection": self.rejection and self.rejection.model_dump(mode="json"),
             "run_id": self.run_id,
+            "fingerprint": self.fingerprint,
             "release_command": self.release_command,
             "reject_command": self.reject_command,
             "warnings": self.warnings,

@@ -19,6 +19,8 @@ _MOST_PATHS = 12
 
 def fix_target(inputs: Inputs, batch: Profile) -> Target | None:
     options = inputs.options
+    if options.load == "changes":  # the offenders are rows of the result
+        return None
     if isinstance(table := inputs.batch.storage, StoredTable):
         return TableTarget(**vars(table))
     paths = as_list(options.path or ())

@@ -40,6 +40,8 @@ class Caller:
     """A batch in memory."""
     connect: "Connect | None" = None
     """Opens the database, in place of `dsn`."""
+    connection: Any = None
+    """An open one, whose transaction is used and left open."""
     connect_ledger: "Connect | None" = None
     """Opens a PostgreSQL ledger, in place of `ledger`."""
     progress: Progress = no_progress
@@ -79,14 +81,16 @@ class Inputs(ExitStack):
 
     @cached_property
     def session(self) -> "Session":
-        from spatial_health.sources.postgis.connection import connect, snapshot
+        from spatial_health.sources.postgis.connection import borrowed, connect, snapshot
 
+        timeouts = self.options.model_dump(include={"statement_timeout", "lock_timeout"})
+        if self.caller.connection:
+            return self.enter_context(borrowed(self.caller.connection, **timeouts))
         return self.enter_context(
             snapshot(
                 self.caller.connect or partial(connect, self.options.dsn),
-                statement_timeout=self.options.statement_timeout,
-                lock_timeout=self.options.lock_timeout,
                 writable=self.writable,
+                **timeouts,
             )
         )
 

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 from spatial_health.common.names import is_private
-from spatial_health.common.wording import percent
-from spatial_health.editions import measure, packing
-from spatial_health.editions.edition import Edition
-from spatial_health.editions.measure import EDITION
-from spatial_health.ledger.baselines import part_of
+from spatial_health.editions import packing
+from spatial_health.editions.edition import DELETED, Edition
+from spatial_health.editions.measure import EDITION, of_a_sample
 from spatial_health.ledger.database import Transaction
 from spatial_health.ledger.entry import Entry, Overtaken
+from spatial_health.ledger.identity import part_of
 from spatial_health.ledger.kept_editions import NewEdition
+from spatial_health.ledger.series import CHANGES
 from spatial_health.model.errors import ConfigError
 from spatial_health.model.report import Report
 from spatial_health.pipeline.layer_run import LayerRun
@@ -54,6 +54,8 @@ class Keeping:
             editions.append(
                 NewEdition(name, part, None if found.is_whole else parents[name], found)
             )
+            if layer.change_load:
+                editions.append(NewEdition(CHANGES, part, None, packed(layer.change_load.changes)))
             notes += [f"{layer.report.source}: {of_a_sample(edition)}"] * (edition.rate < 1)
         self.editions = editions
         return report.with_notes(*notes)
@@ -70,7 +72,7 @@ class Keeping:
 
     def _is_private(self, layer: str, column: str) -> bool:
         options = self.layers[layer].options if layer in self.layers else self.entry.options
-        return is_private(column, options.private_columns, options.id_column)
+        return column != DELETED and is_private(column, options.private_columns, options.id_column)
 
 
 def packed(edition: Edition, *against: object) -> packing.Packed:
@@ -80,10 +82,3 @@ def packed(edition: Edition, *against: object) -> packing.Packed:
         raise ConfigError(
             f"Parquet has no place for a column ({error}): name it in private_columns"
         ) from None
-
-
-def of_a_sample(edition: Edition) -> str:
-    limits = f"{measure.MOST_ROWS:,} rows or {measure.MOST_BYTES >> 20} MB"
-    return (
-        f"only a sample of {percent(edition.rate)} of the rows is kept, since it has over {limits}"
-    )

@@ -20,6 +20,7 @@ from spatial_health.ledger.index_usage import Scans
 from spatial_health.measures.base import Request
 from spatial_health.measures.checksum import CHECKSUM
 from spatial_health.measures.columns import COLUMNS
+from spatial_health.measures.coverage import COVERAGE
 from spatial_health.model.errors import ConfigError
 from spatial_health.model.indexes import TableIndex
 from spatial_health.model.offences import Offences
@@ -36,6 +37,7 @@ if TYPE_CHECKING:
     from spatial_health.diagnosis.inspection import Inspection
     from spatial_health.editions.cache import Cache
     from spatial_health.links.side import Keep
+    from spatial_health.pipeline.change_loads import ChangeLoad
     from spatial_health.pipeline.clean_rows import CleanRows
     from spatial_health.pipeline.excusing import Excused
     from spatial_health.pipeline.offending import Offending
@@ -60,6 +62,7 @@ class LayerRun:
     """The last two are for the ledger."""
     excused: "dict[str, Excused]" = field(default_factory=dict)
     """Of the checks that have known exceptions."""
+    change_load: "ChangeLoad | None" = None
     _measured: Evidence = field(init=False)
     """Before any comparison."""
     _watched: tuple[TableIndex, ...] = ()
@@ -103,16 +106,22 @@ class LayerRun:
             cache = self._cache(reference)
             measures = (*request.measures, CHECKSUM) if self.entry else request.measures
             self.request = replace(request, measures=measures, frame=frame, cache=cache)
-            more = [keep] if keep and inputs.batch.engine == "shapely" else []
-            found = inputs.measure(inputs.batch, replace(self.request, measures=(*measures, *more)))
+            if options.load == "changes":
+                found, more = self._applied(reference, keep), [*filter(None, [keep])]
+            else:
+                more = [keep] if keep and inputs.batch.engine == "shapely" else []
+                found = inputs.measure(
+                    inputs.batch, replace(self.request, measures=(*measures, *more))
+                )
+                found = with_fingerprint(found) if self.entry else found
         self._watched = tuple(table for table in indexes if table.tables)
         kept = [measure.name for measure in more]
         batch = found.only(*(name for name in found.states if name not in kept))
         names = batch[COLUMNS].by_name if COLUMNS in batch else {}
         self.evidence = self._measured = Evidence(
-            batch=with_fingerprint(batch) if self.entry else batch,
+            batch=batch,
             reference=reference,
-            load=options.load or "snapshot",
+            load=options.judged_as or "snapshot",
             id_column=options.id_column,
             ignore_columns=options.ignore_columns,
             private_columns=[n for n in names if not request.keeps(n)],
@@ -124,6 +133,17 @@ class LayerRun:
             boundary=boundary,
         )
         return found.only(*kept)
+
+    def _applied(self, reference: Profile | None, keep: "Keep | None") -> Profile:
+        from spatial_health.pipeline.change_loads import ChangeLoad
+
+        if not (reference or self.entry):
+            raise ConfigError("a load of changes needs a reference or a ledger to be applied to")
+        self.change_load = self.change_load or ChangeLoad(self.inputs, self.entry, self.request)
+        found = self.change_load.result(reference, self.history)
+        if keep:
+            found = found.merge(self.inputs.batch.measure(Request((keep,))).only(keep.name))
+        return found
 
     def _cache(self, reference: Profile | None) -> "Cache | None":
         """Of the edition that a snapshot will most likely be compared with. Meanwhile, another
@@ -161,11 +181,21 @@ class LayerRun:
                 evidence = evidence.against(evidence.reference)
             if self.entry and self.history:
                 evidence = self.entry.with_history(self.history, evidence, whole)
+            evidence = self.change_load.compared(evidence) if self.change_load else evidence
         with timed("conditions", self.timings):
             evidence = second_stage.with_conditions(inputs, evidence)
+        # A few changes make no coverage of a layer that was none.
+        may_be_coverage = (
+            not self.change_load
+            or evidence.is_first_load
+            or COVERAGE in (evidence.reference or whole)
+        )
         with timed("between rows", self.timings):
             self.evidence = second_stage.with_topology(
-                inputs, self._earlier_source, evidence, remember=self._uses_baseline
+                inputs,
+                self._earlier_source,
+                evidence,
+                remember=self._uses_baseline and may_be_coverage,
             )
 
     def judge(self) -> None:
@@ -198,13 +228,13 @@ class LayerRun:
                 found.result(name, on_breach.get(name)) for name, found in findings.items()
             ),
             profile=evidence.batch,
-            load=evidence.load if evidence.reference or self.entry else None,
+            load=options.load or evidence.load if evidence.reference or self.entry else None,
             load_reason=evidence.load_reason,
             load_is_unclear=bool(evidence.doubt and evidence.doubt.about_load),
             first_load=evidence.is_first_load,
             changes=next(filter(None, (found.changes for found in findings.values())), None),
             causes=_causes(findings),
-        ).with_notes(*_notes(evidence))
+        ).with_notes(*_notes(evidence), *(self.change_load.notes if self.change_load else ()))
 
     def explain(self, clean: "CleanRows | None" = None, delivery: Sequence[Report] = ()) -> None:
         """Read the rows themselves, if a breach is to be diagnosed or an output needs them.

@@ -26,16 +26,21 @@ def judge(
     options, series = inputs.options, Series(dataset)
     history = entry.history(series, options, uses_baseline=not entry.reference) if entry else None
     layer = LayerRun(inputs, dataset, timings, entry, history)
-    side = None
-    if stated := options.expectations.links:
-        from spatial_health.pipeline import links
-
-        side = links.Layer.of(_NAME, layer, links.to_keep({_NAME: stated})[_NAME])
-    else:
-        layer.measure()
+    side = _measured(layer)
     while True:
         with suppress(Overtaken):
             return _judged(layer, side, draft)
+        if layer.change_load:  # the rows that it was applied to have changed too
+            side = _measured(layer)
+
+
+def _measured(layer: LayerRun) -> "Layer | None":
+    if not (stated := layer.options.expectations.links):
+        layer.measure()
+        return None
+    from spatial_health.pipeline import links
+
+    return links.Layer.of(_NAME, layer, links.to_keep({_NAME: stated})[_NAME])
 
 
 def _judged(

@@ -18,14 +18,17 @@ from spatial_health.common.names import find_layer
 from spatial_health.common.wording import first_few
 from spatial_health.config.options import Options
 from spatial_health.editions.edition import COLUMN, Edition
+from spatial_health.editions.measure import of_a_sample
 from spatial_health.geo import wkb
 from spatial_health.geo.crs import in_frame
 from spatial_health.geo.rows import assess
-from spatial_health.ledger.database import Ledger
+from spatial_health.ledger.baselines import MOST_RUNS
+from spatial_health.ledger.database import Ledger, Transaction
 from spatial_health.ledger.kept_editions import KeptEditions
+from spatial_health.ledger.replaying import base_of
 from spatial_health.ledger.runs import RunState
+from spatial_health.ledger.series import CHANGES
 from spatial_health.model.errors import ConfigError
-from spatial_health.pipeline.keeping import of_a_sample
 from spatial_health.writing.layer_file import LayerFile
 
 
@@ -35,6 +38,7 @@ class PastEditions:
 
     kept: KeptEditions
     rows: list[Any]
+    sql: Transaction
 
     def of_run(self, run_id: int | None, part: str | None = None) -> Any:
         """Without a number, the latest: of that part, if one is given."""
@@ -44,6 +48,14 @@ class PastEditions:
                 rows or [row for row in self.rows if row.in_baseline], "in its baseline"
             )
         return self._first([row for row in self.rows if row.run_id == run_id], f"of run {run_id}")
+
+    def current(self) -> Edition:
+        """The latest. After loads of changes, it has every accepted one in its place."""
+        row = self.of_run(None)
+        if not self.kept.find(row.run_id, CHANGES):
+            return self.kept.load(row)
+        runs = self.sql("run_accepted", dataset=self.kept.dataset, limit=MOST_RUNS)
+        return base_of(self.kept, runs).edition or self.kept.load(row)
 
     def on(self, day: date, later: Any) -> Any:
         """The edition that was current on that day, of the same part as `later`."""
@@ -71,6 +83,7 @@ def past_of(options: Options, layer: str | None) -> Iterator[PastEditions]:
     with ledger.reading() as sql:
         kept = KeptEditions(ledger, dataset).within(sql)
         rows = [row for row in kept.listed() if row.state not in (None, RunState.REJECTED)]
+        rows = [row for row in rows if row.layer != CHANGES]
         if not (rows := [row for row in rows if kept.load(row).description.has_shapes]):
             raise ConfigError(
                 f"no edition of dataset {dataset!r} is kept: its next accepted batch will be"
@@ -82,7 +95,7 @@ def past_of(options: Options, layer: str | None) -> Iterator[PastEditions]:
         ):
             names = ", ".join(sorted({*layers} - {""})) or "it has none"
             raise ConfigError(f"pick a layer of dataset {dataset!r} with --layer: {names}")
-        yield PastEditions(kept, [row for row in rows if row.layer == own])
+        yield PastEditions(kept, [row for row in rows if row.layer == own], sql)
 
 
 def export(edition: Edition, path: Path, layer: str) -> list[str]:

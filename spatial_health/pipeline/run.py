@@ -136,6 +136,8 @@ class _Run:
             except SeveralLayers:  # most formats show their layers only once they are read
                 if not layers.batch.are_several:
                     raise
+        if options.load == "changes":
+            raise ConfigError("a load of changes is for one layer: pick it with --layer or --table")
         from spatial_health.pipeline.delivery import Delivery
 
         return Delivery(layers, self.dataset, entry, self.timings).judge()

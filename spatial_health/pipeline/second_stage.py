@@ -79,7 +79,9 @@ def with_topology(
         raise ConfigError(
             "topology needs all rows in one place, which Spark does not allow: check the written files"
         )
-    compares = remember or has_polygons(earlier)
+    compares = remember or (
+        has_polygons(earlier) and bool(reference or (earlier and COVERAGE in earlier))
+    )
     if not (
         compares and evidence.load == "snapshot" and has_polygons(batch) and inputs.batch.repeatable
     ):

@@ -12,7 +12,6 @@ from pydantic import BaseModel
 from spatial_health.editions.measure import EDITION, Gathered
 from spatial_health.geo import crs as crs_tools
 from spatial_health.geo.chunk import Chunk
-from spatial_health.geo.rows import assess
 from spatial_health.measures.base import Request
 from spatial_health.measures.condition import Condition
 from spatial_health.measures.values import Unique
@@ -51,8 +50,9 @@ class SparkSource(LocalSource):
         quoted = ["`" + column.replace("`", "``") + "`" for column in wanted]
         options = replace(self.options, attributes=request.reads_attributes)
         try:
+            request = replace(request, cache=None)
             if EDITION in request.measures:  # or each partition would send all the rows that it may
-                request = replace(request, rows_known=self.frame.count(), cache=None)
+                request = replace(request, rows_known=self.frame.count())
             work = _PartitionProfiler(options, request, name, id_column)
             profiles = self.frame.select(*quoted).mapInArrow(work, "profile binary")
             whole = request.of_nothing()
@@ -113,7 +113,7 @@ class _PartitionProfiler:
             for start in range(0, len(batch), MAX_CHUNK_ROWS):
                 part = batch.slice(start, MAX_CHUNK_ROWS)
                 chunk = geoarrow.to_chunk(reading, part, column, self.id_column)
-                profile = profile.merge(self.request.of_rows(assess(chunk)))
+                profile = profile.merge(self.request.of_chunk(chunk))
         return profile
 
 

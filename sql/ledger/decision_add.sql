@@ -1,3 +1,5 @@
-INSERT INTO decisions (id, run_id, dataset, kind, decided_by, reason, decided_at)
-VALUES ((SELECT coalesce(max(id), 0) + 1 FROM decisions), :'run_id', :'dataset', :'kind', :'by', :'reason', :'at')
+INSERT INTO decisions (id, run_id, dataset, kind, decided_by, login, reason, decided_at)
+VALUES (
+    (SELECT coalesce(max(id), 0) + 1 FROM decisions), :'run_id', :'dataset', :'kind', :'by', :'login', :'reason', :'at'
+)
 RETURNING id

@@ -2,7 +2,7 @@
 -- A rejection that knows only the geometries lasts until a person releases a batch that has them.
 -- Data that is read with other options has other hashes. It counts as rejected data if it has the
 -- same coordinates, until a run with the first options has shown that the data changed.
-SELECT d.id, d.kind, d.decided_by, d.reason, d.decided_at,
+SELECT d.id, d.kind, d.decided_by, (SELECT login FROM decisions WHERE id = d.id) AS login, d.reason, d.decided_at,
     r.batch_id, r.batch_number, r.item, r.content, r.read_with, r.held_under, r.report
 FROM standing_decisions AS d JOIN runs AS r ON r.id = d.run_id
 WHERE d.dataset = :'dataset' AND (

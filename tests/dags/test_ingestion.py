@@ -70,11 +70,13 @@ def test_a_released_annexation_is_published(deliver, warehouse):
     assert run.clear(GATE).states["publish"] == "skipped"
     # The connection's password is not in the command.
     password = conninfo_to_dict(warehouse.dsn).get("password", "")
-    done = bash(run.xcom(GATE, "report")["release_command"], PGPASSWORD=password)
+    done = bash(
+        run.xcom(GATE, "report")["release_command"] + " --reason annexed", PGPASSWORD=password
+    )
     assert (done.returncode, done.stderr) == (0, "")
     assert run.clear(GATE).states["publish"] == "success"
     assert published(warehouse) == {run.run_id: 260}
-    assert "right as it is, despite volume" in run.log(GATE)
+    assert "annexed" in run.log(GATE)
 
 
 def test_it_runs_without_a_scheduler(warehouse, tmp_path):

@@ -55,6 +55,8 @@ class Session:
     """Runs the statements in `sql/`. A name without a folder is one of `sql/postgis`."""
 
     connection: psycopg.Connection[Any]
+    locks: bool = False
+    """Whether each statement sees the latest data, so that what is read must be locked."""
 
     def fetch(self, name: str, /, **variables: object) -> list[Any]:
         # Binary results need the extended protocol, in which a filter cannot add a statement.
@@ -119,14 +121,7 @@ def snapshot(
         connection.read_only = not writable
         connection.isolation_level = psycopg.IsolationLevel.REPEATABLE_READ
         connection.prepare_threshold = None  # a pooler may switch servers between transactions
-        session = Session(connection)
-        (settings,) = session.fetch(
-            "begin",
-            statement_timeout_ms=str(max(1, round(statement_timeout * 1000))),
-            lock_timeout_ms=str(max(1, round(lock_timeout * 1000))),
-        )
-        if settings.postgis_schema is None:
-            raise CouldNotCheck(f"PostGIS is not installed in database {connection.info.dbname!r}")
+        session = _begun(Session(connection), statement_timeout, lock_timeout)
         session.watch_client()
         yield session
     except psycopg.Error as error:
@@ -137,6 +132,55 @@ def snapshot(
             with suppress(psycopg.Error):
                 connection.cancel_safe(timeout=5)
         connection.close()
+
+
+def _begun(session: Session, statement_timeout: float, lock_timeout: float) -> Session:
+    (settings,) = session.fetch(
+        "begin",
+        statement_timeout_ms=str(max(1, round(statement_timeout * 1000))),
+        lock_timeout_ms=str(max(1, round(lock_timeout * 1000))),
+    )
+    if settings.postgis_schema is None:
+        database = session.connection.info.dbname
+        raise CouldNotCheck(f"PostGIS is not installed in database {database!r}")
+    return session
+
+
+@contextmanager
+def borrowed(
+    connection: Any, *, statement_timeout: float, lock_timeout: float
+) -> Iterator[Session]:
+    """A session in the caller's transaction. Until that ends, it sees the data that was read here."""
+    if not isinstance(connection, psycopg.Connection):
+        raise ConfigError("connection is an open connection of psycopg 3")
+    is_idle = connection.info.transaction_status == psycopg.pq.TransactionStatus.IDLE
+    if is_idle and connection.autocommit:
+        raise ConfigError(
+            "the connection is in autocommit: verify within `connection.transaction()`"
+        )
+    try:
+        if is_idle and (connection.isolation_level or 0) < psycopg.IsolationLevel.REPEATABLE_READ:
+            Session(connection).fetch("repeatable_read")
+        with settings_restored(connection) as before:
+            locks = before["transaction_isolation"].startswith("read")
+            yield _begun(Session(connection, locks), statement_timeout, lock_timeout)
+    except psycopg.Error as error:
+        needs = "SELECT on it, and in a transaction below REPEATABLE READ the right to lock it"
+        raise _explain(error, statement_timeout, lock_timeout, needs) from None
+
+
+@contextmanager
+def settings_restored(connection: psycopg.Connection[Any]) -> Iterator[dict[str, str]]:
+    """Rolling back to a savepoint would restore them too, but would also give up the locks."""
+    session = Session(connection)
+    before = dict(session.fetch("settings"))
+    try:
+        yield before
+    finally:
+        if connection.info.transaction_status == psycopg.pq.TransactionStatus.INTRANS:
+            for name, value in session.fetch("settings"):
+                if before.get(name, value) != value:
+                    session.fetch("set_local", setting=name, value=before[name])
 
 
 def _explain(

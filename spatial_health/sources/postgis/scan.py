@@ -7,8 +7,10 @@ from spatial_health.common.quoting import sql_quoted
 from spatial_health.common.statements import Template
 from spatial_health.geo.faults import NON_FINITE_PATTERN
 from spatial_health.measures.base import NO_ID, Query, Request, Table
+from spatial_health.measures.checksum import CHECKSUM, Checksums
+from spatial_health.measures.counts import COUNTS
 from spatial_health.model.places import LARGEST_CENTRE
-from spatial_health.model.profile import Profile, merge_profiles
+from spatial_health.model.profile import Counts, Profile, merge_profiles
 from spatial_health.model.rows import ID_WIDTH, MAX_OFFENDERS, Row
 from spatial_health.sources.postgis.connection import Session
 from spatial_health.sources.postgis.selection import Selection
@@ -28,6 +30,21 @@ def scan(session: Session, selection: Selection, request: Request, table: Table)
     if undecided := results.get(_UNDECIDED):
         profile = profile.merge(_measure_on_client(undecided, selection, request, table))
     return profile
+
+
+def hashed(session: Session, selection: Selection, table: Table) -> Profile:
+    """The count and the checksum that `scan` gives, without judging a geometry."""
+    query, request = CHECKSUM.query(table), Request((COUNTS, CHECKSUM))
+    found = session.fetch(
+        "checksum",
+        **selection.variables,
+        facts=_more(f"{fact} AS {_quoted(name)}" for name, fact in query.facts.items()),
+        sums=_more(f"sum({term}) AS {_quoted(name)}" for name, term in query.sums.items()),
+    )[0]
+    if found.undecided:  # those are hashed here, as in a check
+        return scan(session, selection, request, table)
+    sums = Checksums(geometry=found.geometry or 0, content=found.content or 0)
+    return Profile(states={COUNTS.name: Counts(features=found.features), CHECKSUM.name: sums})
 
 
 def variables_of(selection: Selection, request: Request, table: Table) -> dict[str, object]:

@@ -20,7 +20,7 @@ from spatial_health.sources import Progress, StoredTable, no_progress
 from spatial_health.sources.postgis.catalog import find_crs
 from spatial_health.sources.postgis.connection import Session
 from spatial_health.sources.postgis.defaults import filled_by_loader
-from spatial_health.sources.postgis.scan import scan
+from spatial_health.sources.postgis.scan import hashed, scan
 from spatial_health.sources.postgis.selection import Selection
 from spatial_health.topology.layer import Layer, LayerSpec
 
@@ -98,6 +98,8 @@ class TableSource:
                 request, measures=tuple(m for m in request.measures if m is not FAULTS)
             )
         try:
+            if self.session.locks:
+                self.session.fetch("lock", relation=relation.identifier)
             if request.compares:
                 loaded = filled_by_loader(self.session, self.selection)
                 self.selection = replace(self.selection, loaded=loaded)
@@ -105,6 +107,8 @@ class TableSource:
                 from spatial_health.sources.postgis.edition import EditionReader
 
                 profile = EditionReader(self, request, self._scan).measure()
+            elif not request.parses:
+                profile = hashed(self.session, self.selection, self.table())
             else:
                 profile = self._scan(self.selection, request)
         except psycopg.Error as error:

@@ -20,4 +20,23 @@ CREATE INDEX runs_with_portable ON runs (dataset, id) WHERE portable IS NOT NULL
 -- Whether a release is for its batch alone, so that nothing is learned from it.
 ALTER TABLE decisions ADD COLUMN once integer NOT NULL DEFAULT 0;
 
+-- The login under which it was made, whatever name was given. NULL in Airflow, which has its own.
+ALTER TABLE decisions ADD COLUMN login text;
+
+-- Decisions that took accepted batches out of a baseline, or put them back. Rows are only ever added.
+CREATE TABLE baseline_decisions (
+    id bigint PRIMARY KEY,
+    dataset text NOT NULL,
+    -- 'forgotten', 'reset' or 'restored'.
+    kind text NOT NULL,
+    batch_id text,
+    -- JSON.
+    run_ids text NOT NULL,
+    undoes bigint,
+    decided_by text NOT NULL,
+    login text,
+    reason text NOT NULL,
+    decided_at double precision NOT NULL
+);
+
 -- spatial_health/ledger/format_5.py turns the row summaries into kept editions, and drops them.

@@ -1,0 +1,33 @@
+"""Who makes a decision on the command line, and why."""
+
+import getpass
+import sys
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import Annotated
+
+import typer
+
+from spatial_health.model.errors import ConfigError
+from spatial_health.model.report import Decision
+
+ByFlag = Annotated[
+    str | None, typer.Option(metavar="NAME", help="Who decided: your login unless set.")
+]
+ReasonFlag = Annotated[
+    str | None, typer.Option(metavar="TEXT", help="Why. A terminal asks for it if it is left out.")
+]
+
+
+def decision(reason: str | None, by: str | None) -> Decision:
+    if reason is None and sys.stdin and sys.stdin.isatty():
+        with suppress(EOFError):
+            reason = input("Reason: ")
+    if not (reason := (reason or "").strip()):
+        raise ConfigError("a decision needs a --reason in your own words, which the ledger keeps")
+    login = None
+    with suppress(KeyError, OSError):  # a container's user may have no name
+        login = getpass.getuser()
+    if not (who := (by or "").strip() or login):
+        raise ConfigError("say who decides, with --by")
+    return Decision(by=who, login=login, reason=reason, at=datetime.now(UTC))

@@ -1,0 +1,31 @@
+"""`spatial-health verify`."""
+
+from typing import Any
+
+from spatial_health.cli.console import progress_bar
+from spatial_health.cli.flags import (
+    LEDGER_HELP,
+    SOURCE_OPTIONS,
+    Format,
+    FormatFlag,
+    given_options,
+    with_options,
+)
+from spatial_health.model.errors import printable
+from spatial_health.model.report import Verdict
+from spatial_health.pipeline.inputs import Caller, resolve_options
+
+
+@with_options([*SOURCE_OPTIONS, "schema", "srid"], ledger=LEDGER_HELP["ledger"])
+def command(output_format: FormatFlag = Format.TEXT, **flags: Any) -> int:
+    """Say whether this very data is accepted now. It exits with 0 if so, and else with 99."""
+    from spatial_health.pipeline.verifying import verify
+
+    with progress_bar() as progress:
+        caller = Caller(progress=progress)
+        found = verify(resolve_options(given_options(flags), caller), caller)
+    if output_format == Format.JSON:
+        print(found.model_dump_json())
+    else:
+        print(printable(f"{'ACCEPTED' if found else 'NOT ACCEPTED'}  {found.why}"))
+    return (Verdict.PASS if found else Verdict.SKIP).exit_code

@@ -1,0 +1,189 @@
+"""Applies a batch of changes to an edition: its rows replace or add by id, and the marked ones go."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from spatial_health.common import hashing
+from spatial_health.common.caching import cached
+from spatial_health.common.names import find_column, same_columns
+from spatial_health.editions import cache, columns
+from spatial_health.editions.edition import COLUMN, DELETED, Edition
+from spatial_health.editions.pairing import as_ids
+from spatial_health.geo.arrays import Indices, Mask
+from spatial_health.measures import meaning
+from spatial_health.model.errors import ConfigError, suggest
+
+
+def marked(batch: Edition, deleted: Mapping[str, Sequence[object]], *, is_first: bool) -> Edition:
+    """The batch with the column `DELETED` in place of those that `deleted` names.
+
+    A first load may be a full one, which has no such column.
+    """
+    goes, marks = np.zeros(len(batch), dtype=bool), []
+    for name, values in deleted.items():
+        if own := find_column(name, batch.schema.names):
+            marks.append(own)
+            found, wanted = (
+                meaning.of(pc.utf8_lower(meaning.as_text(side))).hashes
+                for side in (batch.values(own), pa.array([*map(str, values)]))
+            )
+            goes |= np.isin(found, wanted)
+        elif len(batch) and not is_first:
+            hint = suggest(name, batch.schema.names)
+            raise ConfigError(f"deleted names a column {name!r} that the batch lacks; {hint}")
+    fields = [field for field in batch.schema if field.name not in marks]
+    return Edition(
+        batch.description,
+        pa.schema([*fields, pa.field(DELETED, pa.bool_())]),
+        lambda name: pa.array(goes) if name == COLUMN + DELETED else batch.array(name),
+        batch.shapes,
+    )
+
+
+@dataclass(frozen=True)
+class Applied:
+    edition: Edition
+    unknown: Indices
+    """The batch's deletes of ids that neither side has."""
+    overruled: int
+    """How many of its rows a later one with the same id has replaced."""
+    lacking: dict[str, float]
+    """By each earlier column that it lacks, about how many values its rows should have had."""
+
+
+def applied(base: Edition, batch: Edition) -> Applied:
+    """`batch` is `marked`, and both have an `id_column`. Rows keep their order, and new ones come last."""
+    goes = batch.array(COLUMN + DELETED).to_numpy(zero_copy_only=False)
+    then, now = as_ids(base.array("id"), batch.array("id"))
+    # A table's rows have no order, so all of one id stay, and count as repeats.
+    counts = (now.is_last_distinct() | now.is_null()).to_numpy() | (batch["position"] < 0)
+    is_touched = then.is_in(now.drop_nulls().implode()).fill_null(False).to_numpy()
+    touched, stay, come = map(np.flatnonzero, (is_touched, ~is_touched, counts & ~goes))
+    earlier = pl.DataFrame({"id": then.gather(touched), "at": touched}).unique("id", keep="first")
+    places = pl.DataFrame({"id": now}).join(earlier, "id", "left", maintain_order="left")["at"]
+    is_new = places.is_null().to_numpy()
+    unknown = goes & is_new & ~now.is_in(now.filter(~goes).implode()).fill_null(False).to_numpy()
+    at = places.fill_null(len(base)).to_numpy()[come]
+    order = np.argsort(at, kind="stable")
+    sources = np.insert(stay, stay.searchsorted(at[order]), len(base) + come[order])
+    result = _Result(base, batch, sources)
+    lacking = {
+        name: len(come) * (1 - base.values(name).null_count / len(base))
+        for name in base.attributes
+        if len(base) and not result.later_names[name]
+    }
+    return Applied(result.edition, np.flatnonzero(unknown), int((~counts).sum()), lacking)
+
+
+class _Result:
+    """`sources` are places in the rows of both, end to end."""
+
+    def __init__(self, base: Edition, batch: Edition, sources: Indices) -> None:
+        self._base, self._batch, self._sources = base, batch, sources
+        self._is_new: Mask = sources >= len(base)
+        self._systems = [*dict.fromkeys((*base.description.systems, *batch.description.systems))]
+        names = [name for name in batch.schema.names if name != DELETED]
+        self.later_names = same_columns(base.schema.names, names)
+        self._added = [name for name in names if name not in self.later_names.values()]
+        if not self._is_new.any():  # deletes may come with an id alone
+            self._added = []
+        if len(self._systems) > 1:  # chunks come CRS by CRS, and their positions must follow on
+            self._sources = sources[np.argsort(self._array("system").to_numpy(), kind="stable")]
+            self._is_new = self._sources >= len(base)
+
+    @cached
+    def _columns(self) -> tuple[list[pa.Field], list[pa.Array], list[str]]:
+        base, batch = self._base, self._batch
+        then = {f.name: _part(base, f.name) for f in base.schema}
+        now = {name: _part(batch, name) for name in self._added}
+        for name, own in self.later_names.items():
+            if own:
+                now[name] = _as_type_of(then[name], _part(batch, own))
+        return columns.joined([(len(base), then), (len(batch), now)])
+
+    @cached
+    def edition(self) -> Edition:
+        base, batch, (fields, _, mixed) = self._base, self._batch, self._columns
+        own = (base if len(base) else batch).description
+        attributes = [*base.description.attributes, *batch.attributes]
+        description = own.model_copy(
+            update={
+                "rows": len(self._sources),
+                "all_rows": len(self._sources),
+                "systems": tuple(self._systems),
+                "is_exact": own.is_exact and batch.description.is_exact,
+                "attributes": tuple(field.name for field in fields if field.name in attributes),
+                "mixed": tuple({*mixed, *own.mixed}),
+            }
+        )
+        return Edition(description, pa.schema(fields), self._array, self._shapes)
+
+    def _array(self, name: str) -> Any:
+        base, batch, rows = self._base, self._batch, len(self._sources)
+        if name.startswith(COLUMN):
+            fields, both, _ = self._columns
+            return both[[COLUMN + field.name for field in fields].index(name)].take(self._sources)
+        if name == "position":
+            return pa.array(np.arange(rows))
+        if name == "file":
+            return pa.nulls(rows, pa.string())
+        if name == "row_key":
+            return pa.array(self._row_keys())
+        if name == "id":
+            both = [side.to_arrow() for side in as_ids(base.array(name), batch.array(name))]
+        elif name == "system":
+            both = [
+                pa.array([*map(self._systems.index, e.description.systems)], pa.int32()).take(
+                    e[name]
+                )
+                for e in (base, batch)
+            ]
+        else:
+            both = [base.array(name), batch.array(name)]
+        return pa.concat_arrays(both).take(self._sources)
+
+    def _row_keys(self) -> hashing.Hashes:
+        """A row that stays keeps its key, unless the columns are other ones now."""
+        base, own = self._base, self.edition
+        is_alike = [(f.name, f.type) for f in base.schema] == [(f.name, f.type) for f in own.schema]
+        keys = np.append(base["row_key"], self._batch["row_key"])[self._sources]
+        rows = np.flatnonzero(self._is_new | (not is_alike))
+        values = {name: own.array(COLUMN + name).take(rows) for name in own.attributes}
+        keys[rows] = cache.row_keys(own["shape_key"][rows], values)
+        return keys
+
+    def _shapes(self, rows: Indices) -> Any:
+        sources, is_new = self._sources[rows], self._is_new[rows]
+        then, now = sources[~is_new], sources[is_new] - len(self._base)
+        both = [self._base.shapes(then), self._batch.shapes(now)]
+        return columns.taken(both, np.argsort(np.argsort(is_new, kind="stable")))
+
+
+def _part(edition: Edition, name: str) -> columns.Part:
+    marks = edition.schema.field(name).metadata or {}
+    return columns.Part(edition.array(COLUMN + name), marks, edition.description.untyped)
+
+
+def _as_type_of(earlier: columns.Part, later: columns.Part) -> columns.Part:
+    """Changes often come as CSV, and a loader reads those as the table's types."""
+    values = later.values
+    if (later.untyped or earlier.untyped) and not earlier.is_empty:
+        with suppress(pa.ArrowException):
+            if hashing.is_text(values) and not hashing.is_text(earlier.values):
+                values = pc.if_else(pc.equal(values, ""), None, values)
+            return columns.Part(values.cast(earlier.values.type), earlier.marks, earlier.untyped)
+    return later
+
+
+def nothing_like(batch: Edition) -> Edition:
+    """What a first load is applied to."""
+    none = batch.take(np.zeros(0, dtype=np.intp), all_rows=0)
+    schema = pa.schema([field for field in batch.schema if field.name != DELETED])
+    return Edition(none.description, schema, none.array, none.shapes)

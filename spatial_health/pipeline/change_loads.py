@@ -1,0 +1,115 @@
+"""A load of changes: the batch is applied to the rows before it, and the result is what is judged."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from spatial_health.checks.evidence import Evidence
+from spatial_health.common.names import find_column
+from spatial_health.common.wording import first_few, plural
+from spatial_health.config.options import Options
+from spatial_health.editions import applying
+from spatial_health.editions.edition import Edition
+from spatial_health.editions.measure import EDITION, of_a_sample, with_fingerprint
+from spatial_health.ledger.entry import Entry
+from spatial_health.ledger.history import History
+from spatial_health.ledger.replaying import Base
+from spatial_health.measures.base import Request
+from spatial_health.measures.checksum import CHECKSUM
+from spatial_health.measures.columns import COLUMNS, ColumnFacts
+from spatial_health.measures.coverage import COVERAGE
+from spatial_health.model.errors import ConfigError
+from spatial_health.model.profile import Profile
+from spatial_health.pipeline.inputs import Inputs
+from spatial_health.sources.changed import ChangedSource
+
+_FEW_VALUES = 5
+"""JSON has no trace of a column without a value, and this many may all be blank by chance."""
+
+
+@dataclass
+class ChangeLoad:
+    """The batch is read once. It may be applied again, if another run changes the baseline."""
+
+    inputs: Inputs
+    entry: Entry | None
+    request: Request
+
+    def __post_init__(self) -> None:
+        options, self._source = self.inputs.options, self.inputs.batch
+        request = replace(self.request, frame=None, cache=None, needed=[*options.deleted])
+        self._batch = self.inputs.measure(self._source, request)
+        if self._batch.tiles:
+            raise ConfigError("a load of changes is for rows, and not for rasters or point clouds")
+        if self.entry:
+            self._batch = self.entry.known_by = with_fingerprint(self._batch)
+
+    def result(self, reference: Profile | None, history: History | None) -> Profile:
+        """From now on, the rows of the result are the batch."""
+        inputs, options, waiting = self.inputs, self.inputs.options, list[str]()
+        self._base = base = Base(reference[EDITION].edition if reference else None)
+        if self.entry and history and not (reference and reference.features):
+            self._base, waiting = self.entry.base(history)
+            base = self._base
+        own = _keyed(self._batch[EDITION].edition, options, "the batch")
+        own = applying.marked(own, options.deletes, is_first=not base.edition)
+        self.changes = own.take(np.arange(len(own)), after=base.after)
+        """To be kept, in case they have to be applied again."""
+        earlier = base.edition or applying.nothing_like(own)
+        self._found = found = applying.applied(_keyed(earlier, options, "the earlier edition"), own)
+        inputs.batch = ChangedSource(found.edition, self._source)
+        profile = inputs.batch.measure(self.request).merge(
+            self._batch.only("remarks", CHECKSUM.name)
+        )
+        self.notes = list(self._notes(waiting))
+        gone = [name for name, due in found.lacking.items() if due > _FEW_VALUES]
+        return _with_columns(profile, dict.fromkeys(gone))
+
+    def _notes(self, waiting: list[str]) -> Iterator[str]:
+        found = self._found
+        if waiting:
+            last = f"batch {self._base.batch_id}" if self._base.batch_id else "no accepted batch"
+            yield f"the changes were applied to {last}, without {first_few(waiting)}"
+        if count := len(found.unknown):
+            ids = first_few([name or "a blank" for name in self.changes.names(found.unknown[:9])])
+            yield f"{plural(count, 'delete')} named an id that the dataset does not have: {ids}"
+        if found.overruled:
+            yield f"{plural(found.overruled, 'change')} gave way to a later one of the same id"
+
+    def compared(self, evidence: Evidence) -> Evidence:
+        """With the rows that it was applied to as its reference, where those were not kept as one."""
+        earlier, base = evidence.reference, self._base
+        if base.is_replayed and base.edition and earlier and evidence.history:
+            replayed = ChangedSource(base.edition, self._source).measure(self.request)
+            earlier = replayed.merge(earlier.only(COVERAGE.name))
+            history = [replace(evidence.history[0], profile=earlier), *evidence.history[1:]]
+            evidence = replace(evidence, history=history, anchor=None).against(
+                earlier, base.batch_id
+            )
+        # Nothing is known of the private values of the rows that stay, so those count as they were.
+        facts = earlier[COLUMNS].by_name if earlier and COLUMNS in earlier else {}
+        scale = evidence.batch.features / (earlier.features if facts and earlier else 1)
+        private: dict[str, ColumnFacts | None] = {
+            name: own.model_copy(update={"filled": round(own.filled * scale)})
+            for name, own in facts.items()
+            if not self.request.keeps(name)
+        }
+        batch = _with_columns(evidence.batch, private)
+        return replace(evidence, batch=batch, private_columns=list(private))
+
+
+def _keyed(edition: Edition, options: Options, which: str) -> Edition:
+    if edition.rate < 1:
+        raise ConfigError(f"changes need all rows of {which}: {of_a_sample(edition)}")
+    if not len(edition) or find_column(options.id_column, [edition.id_column or ""]):
+        return edition
+    return edition.keyed_by(options.id_column or "")
+
+
+def _with_columns(profile: Profile, columns: dict[str, ColumnFacts | None]) -> Profile:
+    """None takes a column out."""
+    both: dict[str, Any] = {**profile[COLUMNS].by_name, **columns}
+    own = profile[COLUMNS].model_copy(update={"by_name": {n: f for n, f in both.items() if f}})
+    return Profile(states={**profile.states, COLUMNS.name: own})

@@ -1,0 +1,77 @@
+"""Is the data at a source accepted now? It is hashed, and looked up in the ledger."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+from spatial_health.config.completeness import require_complete
+from spatial_health.config.options import Options
+from spatial_health.ledger import acceptance
+from spatial_health.ledger.database import Ledger, Transaction
+from spatial_health.measures.base import Request
+from spatial_health.measures.checksum import CHECKSUM
+from spatial_health.measures.counts import COUNTS
+from spatial_health.measures.faults import FAULTS
+from spatial_health.measures.places import PLACES
+from spatial_health.model.errors import ConfigError, CouldNotCheck
+from spatial_health.model.profile import Profile
+from spatial_health.model.verification import Verification
+from spatial_health.pipeline import delivery_report
+from spatial_health.pipeline.inputs import Caller, Inputs
+from spatial_health.pipeline.layers import Layers
+from spatial_health.sources.reading import SeveralLayers
+
+
+def verify(options: Options, caller: Caller) -> Verification:
+    require_complete(options, has_data=caller.data is not None)
+    if caller.connection and (options.path or caller.data is not None):
+        raise ConfigError("connection is for a table or a schema")
+    # What is compared with the data has no bearing on its hash.
+    unused = dict.fromkeys(("reference", "reference_table", "reference_schema"))
+    with Inputs(options.model_copy(update=unused), caller) as inputs:
+        _ = caller.connection and inputs.session  # its transaction must begin with this
+        names = inputs.dataset_names()
+        with _reading(options, caller) as sql:
+            dataset = next((n for n in names if sql("baseline_datasets", dataset=n)), names[0])
+            was_delivery = acceptance.has_deliveries(sql, dataset)
+        profile = _hashed(inputs, was_delivery)
+        if profile.damage:
+            raise CouldNotCheck(f"the data is truncated or corrupt: {profile.damage[0]}")
+        inputs.require_unchanged()
+        with _reading(options, caller) as sql:  # last, so that it has the latest decision
+            return acceptance.of_data(sql, dataset, options.batch, profile)
+
+
+@contextmanager
+def _reading(options: Options, caller: Caller) -> Iterator[Transaction]:
+    if caller.connection and not options.ledger:
+        reading = Ledger.beside_the_data(caller.connection)
+    else:
+        reading = replace(Ledger.at(options.ledger), untouched=True).reading()
+    with reading as sql:
+        yield sql
+
+
+def _hashed(inputs: Inputs, was_delivery: bool) -> Profile:
+    options = inputs.options
+    if options.layer or not (options.path or options.schema):
+        return _of_layer(inputs)
+    layers = Layers(inputs)
+    if not (was_delivery or layers.are_several()):
+        try:
+            return _of_layer(inputs)
+        except SeveralLayers:
+            if not layers.batch.are_several:
+                raise
+    request = Request((COUNTS, FAULTS, PLACES, CHECKSUM))
+    profiles = {name: _measured(own, request) for name, own in layers.open().items()}
+    return delivery_report.profile_of(profiles).merge(layers.batch.remarks)
+
+
+def _of_layer(inputs: Inputs) -> Profile:
+    return _measured(inputs, Request((COUNTS, CHECKSUM), parses=False))
+
+
+def _measured(inputs: Inputs, request: Request) -> Profile:
+    # Only a run that compares looks for the columns that a loader has filled.
+    return inputs.measure(inputs.batch, replace(request, compares=True))

@@ -1,0 +1,1 @@
+SELECT dataset, baseline FROM baselines ORDER BY dataset

@@ -1,0 +1,3 @@
+INSERT INTO decisions (id, run_id, dataset, kind, decided_by, reason, decided_at)
+VALUES ((SELECT coalesce(max(id), 0) + 1 FROM decisions), :'run_id', :'dataset', :'kind', :'by', :'reason', :'at')
+RETURNING id

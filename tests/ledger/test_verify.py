@@ -1,0 +1,104 @@
+"""`verify` ties a pass to the very data that is published."""
+
+import psycopg
+import pytest
+
+from spatial_health import ConfigError, check, verify
+from tests.support.lots import load, lots, save, shifted, wrecked
+
+OWN = {"dataset": "lots", "ledger": "runs.db"}
+FLAGS = "--dataset", "lots", "--ledger", "runs.db"
+
+
+@pytest.mark.parametrize("name", ["lots.parquet", "lots.gpkg", "lots.csv"])
+def test_only_the_very_data_that_passed_is_accepted(cli, name):
+    report = check(save(lots(), name), **OWN)
+    found = cli("verify", save(lots()[::-1], f"copy of {name}"), *FLAGS, "--format", "json")
+    assert (found.code, found.json["run_id"]) == (0, report.run_id)
+    assert found.json["fingerprint"] == report.fingerprint == report.to_dict()["fingerprint"]
+
+    edited = lots()
+    edited.loc[7, "price"] += 0.01
+    relabelled = lots().set_crs(25833, allow_override=True)
+    for other in (lots()[1:], edited, relabelled, shifted(lots(), 0.001)):
+        done = cli("verify", save(other, name), *FLAGS)
+        assert (done.code, "no run of dataset lots has judged this data" in done.out) == (99, True)
+
+
+def test_it_follows_holds_and_decisions(cli):
+    check(save(lots(), "a.parquet"), batch_id="1", **OWN)
+    check(held := save(wrecked(lots()), "b.parquet"), batch_id="2", **OWN)
+    assert "is held by run 2" in verify(held, **OWN).why
+
+    cli("release", "--batch-id", "2", "--reason", "right", *FLAGS)
+    assert (bool(found := verify(held, **OWN)), "checked again" in found.why) == (False, True)
+    check(held, batch_id="2", **OWN)
+    assert verify(held, **OWN)
+    assert verify("a.parquet", **OWN)
+    assert not verify(held, batch_id="1", **OWN)
+
+    cli("reject", "--batch-id", "2", "--reason", "wrong after all", *FLAGS)
+    assert "wrong after all" in verify(held, **OWN).why
+    cli("baseline", "--forget", "1", "--reason", "a test", *FLAGS)
+    assert not verify("a.parquet", **OWN)
+
+
+def test_a_delivery_is_verified_as_a_whole():
+    for layer in ("a", "b"):
+        lots(ord(layer)).to_file("town.gpkg", layer=layer)
+    report = check("town.gpkg", **OWN)
+    assert verify("town.gpkg", **OWN).fingerprint == report.fingerprint
+    assert verify("town.gpkg", **OWN)
+    lots(ord("b"))[1:].to_file("town.gpkg", layer="b")
+    assert not verify("town.gpkg", **OWN)
+
+
+def test_a_missing_ledger_accepts_nothing_and_is_not_created(cli, tmp_path):
+    assert cli("verify", save(lots(), "a.parquet"), *FLAGS).code == 99
+    assert not (tmp_path / "runs.db").exists()
+
+
+@pytest.fixture
+def staging(db):
+    load(db, "staging", lots(), ", fee numeric DEFAULT 5")
+    report = check(dsn=db.dsn, ledger=db.dsn, table="staging", dataset="lots")
+    assert verify(dsn=db.dsn, ledger=db.dsn, table="staging", dataset="lots").fingerprint == (
+        report.fingerprint
+    )
+    return {"table": "staging", "dataset": "lots"}
+
+
+@pytest.mark.parametrize("change", ["fee = -fee", "geom = ST_SetSRID(geom, 25833)", "zone = NULL"])
+def test_a_table_that_was_changed_is_refused(db, staging, change):
+    db.execute(f"UPDATE staging SET {change} WHERE pin = 'P00007'")
+    with psycopg.connect(db.dsn) as connection:
+        assert not verify(connection=connection, **staging)
+
+
+def test_a_reload_after_verify_does_not_reach_what_is_published(db, staging):
+    with psycopg.connect(db.dsn) as connection:
+        assert verify(connection=connection, **staging)
+        db.execute("DELETE FROM staging WHERE pin > 'P00050'")
+        with pytest.raises(psycopg.errors.LockNotAvailable):
+            db.execute("SET lock_timeout = '100ms'; TRUNCATE staging")
+        connection.execute("CREATE TABLE published AS SELECT * FROM staging")
+        assert connection.execute("SHOW enable_sort").fetchone() == ("on",)
+    assert db.value("SELECT count(*) FROM public.published") == len(lots())
+
+
+def test_a_transaction_that_has_begun_keeps_its_work_and_locks_the_table(db, staging):
+    with psycopg.connect(db.dsn) as connection:
+        connection.execute("CREATE TABLE published (LIKE staging)")
+        assert verify(connection=connection, **staging)
+        with pytest.raises(psycopg.errors.LockNotAvailable):
+            db.execute("SET lock_timeout = '100ms'; DELETE FROM staging")
+        connection.execute("INSERT INTO published SELECT * FROM staging")
+    assert db.value("SELECT count(*) FROM public.published") == len(lots())
+
+
+def test_a_connection_without_a_transaction_is_refused(db, staging):
+    with (
+        psycopg.connect(db.dsn, autocommit=True) as own,
+        pytest.raises(ConfigError, match="autocommit"),
+    ):
+        verify(connection=own, **staging)

@@ -154,6 +154,26 @@ def edition(path, count, number, times=1, shape="compact", nudge=0):
     return _parquet(path, map(wide, batches(count, shape)))
 
 
+def changes(path, source, count):
+    """Of an edition's rows, a tenth of `count` are deleted, a tenth come again under new ids and
+    elsewhere, and the others get another number."""
+    table = pq.read_table(source)
+    rows = np.random.default_rng(0).choice(
+        np.flatnonzero(table["id"].to_numpy() % 1000), count, False
+    )
+    table, lot = table.take(rows), np.arange(count) % 10
+    shapes = shapely.from_wkb(table["geom"].to_numpy())
+    shapes[lot == 1] = shapely.transform(shapes[lot == 1], lambda xy: xy + 7)
+    columns = {
+        "id": table["id"].to_numpy() + 10**7 * (lot == 1),
+        "geom": pa.array(shapely.to_wkb(shapes)),
+        "number": np.random.default_rng(1).integers(0, 200, count),
+        "op": np.where(lot == 0, "D", "U"),
+    }
+    columns = {name: table[name].combine_chunks() for name in table.schema.names} | columns
+    return _parquet(path, iter([pa.record_batch(columns)]))
+
+
 def points_csv(path, count):
     """Addresses in degrees. One in a thousand has no coordinates."""
     ids, random = np.arange(count), np.random.default_rng(0)

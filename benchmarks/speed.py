@@ -185,6 +185,11 @@ def full(folder, dsn, database):
         "export": ([OURS, "export", *kept, "--output", folder / "export.parquet"], "Wrote"),
     }
     compare("GeoParquet", of_kept, rounds=1)
+    batch = data.changes(folder / "changes.parquet", paths[-1], 1000)
+    words, _, restore = recorded(folder, "file", [batch])
+    words += ["--batch-id", "changes", "--load", "changes", "--deleted", "op=D"]
+    of_changes = {"spatial-health": (words, "100 added", restore)}
+    compare("1,000 changes on 1M kept rows", of_changes, rounds=3)
     anew = data.edition(folder / "anew.parquet", 1_000_000, 1, nudge=0.001)
     sources = {
         "PostGIS": (tables[0], [*tables[0][:3], data.as_table(database, anew), "--whole-table"]),

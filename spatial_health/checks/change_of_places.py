@@ -188,7 +188,8 @@ def _groups(evidence: Evidence, changes: Changes, away: Mask, moving: Mask) -> I
         kind: str, event: Indices, marked: Callable[[], Mask] | None, moves: Any = None
     ) -> Any:
         min_rows = limits.min_rows(f"region_{kind}_ratio", len(before), evidence.thresholds)
-        return where.in_a_block(before, event, min_rows, marked, moves)
+        among = np.concatenate([changes.lost, changes.old[away]]) if marked is emptied else None
+        return where.in_a_block(before, event, min_rows, marked, moves, among)
 
     emptied = cache(partial(fates.emptied_places, changes, away))
     yield _missing(evidence, changes, block("missing", changes.lost, emptied))

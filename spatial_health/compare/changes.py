@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
-from spatial_health.common.caching import ahead, cached
+from spatial_health.common.caching import cached
 from spatial_health.common.names import LOADER_IDS, find_column, same_columns
 from spatial_health.compare import redivision
 from spatial_health.editions import moves, shapes
@@ -27,8 +27,6 @@ if TYPE_CHECKING:
     from spatial_health.compare.shift import Shift
 
 KINDS = "added", "removed", "moved", "edited"
-_LARGE = 100_000
-"""From this many rows on, another thread makes the indexes that the checks will need."""
 _MOST_EQUAL = 0.8
 """A new column is an earlier one under another name if this share of its values is the same."""
 
@@ -62,9 +60,6 @@ class Changes:
         self.twins = with_the_same_bytes(before, after)
         self.identical = ~unpaired(self.twins, len(before)), self.twins >= 0
         """Masks of the earlier and of the later rows that are in pairs with the same bytes."""
-        if len(before) > _LARGE and before.has_geometry and not all(map(np.all, self.identical)):
-            _ = before.xy  # only this thread may read from the ledger
-            ahead(lambda: before.places.tree, lambda: before.crowded, lambda: after.crowded)
         pairing = Pairing(before, after, self.pairs_of, self.twins.copy())
         self.ids = self._stated_ids()
         if self.ids and after.id_column:

@@ -59,8 +59,8 @@ def emptied_places(changes: Changes, away: Mask) -> Mask:
 
 def came_among_the_others(changes: Changes) -> int:
     """How many new rows lie where the earlier ones did, and so may have replaced some."""
-    came, places = changes.gained, changes.before.places
-    if not (len(came) and len(changes.lost)) or len(places) < 2:
+    came = changes.gained
+    if not (len(came) and len(changes.lost)) or len(places := changes.before.some_places) < 2:
         return len(came)
     placed = came[changes.after.placed[came]]
     metres, nearest = places.nearest(changes.after.points(placed))

@@ -52,11 +52,11 @@ def in_snapshot(changes: Changes, others: Iterable[Edition], limit: float | None
     """`others` are more of the accepted editions. `limit` is what counts as far, if it is set."""
     after = changes.after
     rows = np.concatenate([changes.added, changes.new[changes.metres != 0]])
-    if not (len(rows := np.sort(rows[after.placed[rows]])) and len(changes.before.places)):
+    if not (len(rows := np.sort(rows[after.placed[rows]])) and changes.before.placed.any()):
         return Strays(limit or 0)
     far = _WEAK * max(radius_of(changes.before), _LEAST_METERS) if limit is None else limit
-    # Nearly always this rough look, with a tree that is built anyway, leaves none.
-    rows = rows[changes.before.places.nearest(after.points(rows))[0] > far / 4]
+    # Nearly always this rough look leaves none.
+    rows = rows[changes.before.some_places.nearest(after.points(rows))[0] > far / 4]
     editions = [changes.before, *others] if len(rows) else []
     known = [e.in_space(np.unique(e.place_keys, return_index=True)[1]) for e in editions]
     if not (known and len(known[0])):

@@ -17,6 +17,7 @@ from spatial_health.common import hashing
 from spatial_health.common.wording import plural
 from spatial_health.compare.forms import Values
 from spatial_health.editions.edition import Edition
+from spatial_health.editions.places import is_scattered
 from spatial_health.editions.values import sample_of
 from spatial_health.geo import nearby
 from spatial_health.geo.arrays import Floats, Indices, Mask
@@ -151,12 +152,16 @@ def in_a_block(
     min_rows: float,
     marked: Callable[[], Mask] | None = None,
     moves: Floats | None = None,
+    among: Indices | None = None,
 ) -> Group | None:
     """Neighbours that have the event, if they are more than chance would put side by side.
 
-    `marked` gives the places that count. With the `moves` of the rows, they must have moved alike.
+    `marked` gives the places that count, which are of the event's rows or of those in `among`.
+    With the `moves` of the rows, they must have moved alike.
     """
     if not edition.has_geometry or len(event) <= min_rows:
+        return None
+    if is_scattered(edition, event if among is None else among, min_rows):
         return None
     places, by_place = edition.places, None
     own = marked() if marked else places.with_any(event)

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from spatial_health.common import hashing
 from spatial_health.common.caching import cached
-from spatial_health.common.names import find_column, same_columns
+from spatial_health.common.names import LOADER_IDS, find_column, same_columns
 from spatial_health.editions import cache, columns
 from spatial_health.editions.edition import COLUMN, DELETED, Edition
 from spatial_health.editions.pairing import as_ids
@@ -91,7 +91,8 @@ class _Result:
         self._systems = [*dict.fromkeys((*base.description.systems, *batch.description.systems))]
         names = [name for name in batch.schema.names if name != DELETED]
         self.later_names = same_columns(base.schema.names, names)
-        self._added = [name for name in names if name not in self.later_names.values()]
+        own = (name for name in batch.attributes if name.casefold() not in LOADER_IDS)
+        self._added = [name for name in own if name not in self.later_names.values()]
         if not self._is_new.any():  # deletes may come with an id alone
             self._added = []
         if len(self._systems) > 1:  # chunks come CRS by CRS, and their positions must follow on

@@ -81,7 +81,7 @@ class Cache:
         chunk = replace(chunk, known_checksums=edition["checksum"].take(twins) * is_known)
         known = Proved(
             codes=edition["code"].take(twins) * is_known.astype(np.intp),
-            bounds=np.array([edition[side].take(twins) for side in BOX]).T,
+            bounds=np.column_stack([edition[side].take(twins) for side in BOX]),
             vertices=edition["vertices"].take(twins).astype(np.intp),
             sizes=edition["size"].take(twins),
         )

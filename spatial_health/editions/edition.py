@@ -101,9 +101,9 @@ class Edition:
 
     def prepare(self) -> None:
         """Load what comparing a snapshot with it will need."""
-        _ = self.by_row_key
         for name in (*(COLUMN + name for name in self.attributes), *facts.TYPES):
             self.array(name)
+        _ = self.by_row_key, self.crowded, len(self) > _AT_ONCE and self.some_places.tree
 
     @cached
     def by_row_key(self) -> KeyIndex:
@@ -253,6 +253,14 @@ class Edition:
     @cached
     def places(self) -> DistinctPlaces:
         return DistinctPlaces(self.frame, self.xy, self.place_keys)
+
+    @cached
+    def some_places(self) -> DistinctPlaces:
+        """Those of an even sample. They show where the layer lies, and are far quicker to index."""
+        if len(self) <= _AT_ONCE:
+            return self.places
+        rows = nearby.thinned(np.flatnonzero(self.placed), _AT_ONCE)
+        return DistinctPlaces(self.frame, [axis[rows] for axis in self.xy], self.place_keys[rows])
 
     @cached
     def place_keys(self) -> hashing.Hashes:

@@ -5,6 +5,7 @@
 | `rows` | all | the complete arrays, and unless it is whole `parent`: an index in that, or -1 |
 | `changed` | those that differ from their parent's | `row`, and the other arrays |
 | `shapes` | all, or those that differ | `shapes`, and `row` unless it has all |
+| `unproved` | of a whole edition, the few that every check parses again | `row`, `shapes` |
 
 A value that no piece has is that of the parent's row. An array that differs in many rows is complete,
 so a column that each load stamps anew costs only itself and the row keys, at 8 bytes a row.
@@ -28,7 +29,8 @@ from spatial_health.editions.values import identical
 from spatial_health.geo.arrays import Indices
 from spatial_health.model.base import Frozen
 
-ROWS, CHANGED, SHAPES, _ROW, _PARENT = "rows", "changed", "shapes", "row", "parent"
+ROWS, CHANGED, SHAPES, UNPROVED = "rows", "changed", "shapes", "unproved"
+_ROW, _PARENT = "row", "parent"
 _MOST_CHANGED = 0.25
 """An array that differs in more of its rows is stored complete."""
 
@@ -37,11 +39,14 @@ class Header(Frozen):
     description: Description
     arrow_schema: str
     """Of its columns, in base 64. Parquet has no place for some types, such as times in seconds."""
+    has_unproved: bool = False
 
     @classmethod
-    def of(cls, description: Description, schema: pa.Schema) -> "Header":
+    def of(cls, description: Description, schema: pa.Schema, pieces: Collection[str]) -> "Header":
         return cls(
-            description=description, arrow_schema=base64.b64encode(schema.serialize()).decode()
+            description=description,
+            arrow_schema=base64.b64encode(schema.serialize()).decode(),
+            has_unproved=UNPROVED in pieces,
         )
 
     @property
@@ -64,8 +69,11 @@ def pack(edition: Edition, parent: Edition | None = None, twins: Indices | None 
         SHAPES: {SHAPES: edition.shapes(np.arange(len(edition)))},
         ROWS: {name: edition.array(name) for name in names},
     }
+    unproved = np.flatnonzero(edition["reusable"] == 0)
+    if not tables and len(unproved) <= _MOST_CHANGED * len(edition):
+        pieces[UNPROVED] = {_ROW: unproved.astype(np.int32), SHAPES: edition.shapes(unproved)}
     return Packed(
-        Header.of(edition.description, edition.schema),
+        Header.of(edition.description, edition.schema, pieces),
         dict(zip(pieces, on_all_cores(_as_parquet, pieces.values()), strict=True)),
         is_whole=not tables,
     )
@@ -151,7 +159,8 @@ class Stored:
     ) -> None:
         self.header, self.parent, self._fetch = header, parent, fetch
         self.depth: int = parent.depth + 1 if parent else 0
-        self._sources: dict[tuple[str, int], Indices] = {}
+        self._sources: dict[int, Indices] = {}
+        """Of all its rows, by how many editions have only changes of an array."""
 
     @cached
     def edition(self) -> Edition:
@@ -170,6 +179,10 @@ class Stored:
         return _Piece(self._fetch(SHAPES)).file().read(use_threads=False)
 
     @cached
+    def _unproved(self) -> Any:
+        return _Piece(self._fetch(UNPROVED)).file().read(use_threads=False)
+
+    @cached
     def _parents(self) -> Indices:
         """With a last -1, which the rows without a parent keep."""
         return np.append(self._rows.column(_PARENT).to_numpy(), np.int32(-1))
@@ -181,7 +194,8 @@ class Stored:
 
     def without_columns(self, names: Collection[str]) -> Packed:
         """The row keys go too, since a value could be guessed from them."""
-        pieces, gone = {SHAPES: self._fetch(SHAPES)}, {COLUMN + name for name in names}
+        pieces = {n: self._fetch(n) for n in [SHAPES, *[UNPROVED] * self.header.has_unproved]}
+        gone = {COLUMN + name for name in names}
         for piece in (ROWS, CHANGED) if self.parent else (ROWS,):
             table = _Piece(self._fetch(piece)).file().read()
             table = table.drop_columns([*gone.intersection(table.column_names)])
@@ -189,7 +203,7 @@ class Stored:
                 table = table.set_column(at, "row_key", pa.array(np.zeros(len(table), np.uint64)))
             pieces[piece] = _as_parquet(table)
         schema = pa.schema([field for field in self.header.columns if field.name not in names])
-        return Packed(Header.of(self.header.description, schema), pieces, not self.parent)
+        return Packed(Header.of(self.header.description, schema, pieces), pieces, not self.parent)
 
     def _lineage(self, is_complete: Callable[["Stored"], bool]) -> list["Stored"]:
         found = [self]
@@ -210,27 +224,42 @@ class Stored:
         kind = self.edition.schema.field(column).type if column != name else parts[0].type
         chunks = [chunk.cast(kind) for part in parts for chunk in part.chunks]
         whole = chunks[0] if len(chunks) == 1 else pa.chunked_array(chunks, kind).combine_chunks()
-        return whole.take(self._sources_in(CHANGED, later)) if later else whole
+        if later and len(later) not in self._sources:
+            rows = np.arange(self.header.description.rows)
+            self._sources[len(later)] = _sources(
+                rows, [(own._parents, own._changed) for own in later]
+            )
+        return whole.take(self._sources[len(later)]) if later else whole
 
     def _shapes_at(self, rows: Indices) -> Any:
         if not (len(rows) and self.header.description.has_shapes):
             return pa.nulls(len(rows), pa.large_binary())
         *later, oldest = self._lineage(lambda _: False)
-        chunks = [chunk for own in (*later, oldest) for chunk in own._shapes[SHAPES].chunks]
-        return columns.taken(chunks, self._sources_in(SHAPES, later)[rows] if later else rows)
+        tables = [own._shapes for own in later]
+        at, start = (
+            _sources(rows, [(own._parents, own._shapes) for own in later]),
+            sum(map(len, tables)),
+        )
+        few = oldest._unproved[_ROW].to_numpy() + start if oldest.header.has_unproved else None
+        if few is not None and np.isin(at[at >= start], few).all():
+            at, last = np.where(at < start, at, start + few.searchsorted(at)), oldest._unproved
+        else:
+            last = oldest._shapes
+        return columns.taken([chunk for own in (*tables, last) for chunk in own[SHAPES].chunks], at)
 
-    def _sources_in(self, piece: str, later: list["Stored"]) -> Indices:
-        """Where each row's value is, among those of `later` end to end and then the complete ones."""
-        if (piece, len(later)) not in self._sources:
-            at: Any = np.arange(self.header.description.rows, dtype=np.int32)
-            sources, start = np.empty(len(at), np.int32), 0
-            for step in later:
-                own = (step._changed if piece == CHANGED else step._shapes)[_ROW].to_numpy()
-                # A value that this step has becomes a place in the sources, as a negative number.
-                table = step._parents.copy()
-                table[own] = -2 - start - np.arange(len(own))
-                at = table.take(at)
-                found = np.flatnonzero(at < -1)
-                sources[found], at[found], start = -2 - at[found], -1, start + len(own)
-            self._sources[piece, len(later)] = np.where(at >= 0, at + start, sources)
-        return self._sources[piece, len(later)]
+
+def _sources(rows: Indices, steps: list[tuple[Indices, Any]]) -> Indices:
+    """Where each row's value is, among the steps' changed ones end to end and then the complete ones.
+
+    A step is an edition's parents and its table of changes, newest first.
+    """
+    at: Any = rows.astype(np.int32)
+    sources, start = np.empty(len(at), np.int32), 0
+    for parents, changed in steps:
+        # A value that this step has becomes a place in the sources, as a negative number.
+        table = parents.copy()
+        table[changed[_ROW].to_numpy()] = -2 - start - np.arange(len(changed))
+        at = table.take(at)
+        found = np.flatnonzero(at < -1)
+        sources[found], at[found], start = -2 - at[found], -1, start + len(changed)
+    return np.where(at >= 0, at + start, sources)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
@@ -14,10 +14,14 @@ from spatial_health.geo.arrays import Floats, Indices, Mask, Points
 from spatial_health.geo.ground import scale_at
 from spatial_health.model.places import Crs
 
-_NEAREST = 6
-"""A place is inside a block if four fifths of this many neighbours changed as it did."""
+if TYPE_CHECKING:
+    from spatial_health.editions.edition import Edition
+
+_NEAREST, _INSIDE = 6, 0.8
+"""A place is inside a block if that share of so many neighbours changed as it did."""
 _LINKED = 20
 """Two such places are of one block if one is among this many neighbours of the other."""
+_LARGE, _TIMES_MORE, _FEWEST_INSIDE = 50_000, 15, 3
 _ALIKE = 0.1
 _SHUFFLES, _SHUFFLED_PLACES = 20, 100_000
 
@@ -27,6 +31,30 @@ class Block:
     rows: Indices
     """Of the earlier edition."""
     places: int
+
+
+def is_scattered(edition: "Edition", rows: Indices, fewest: float) -> bool:
+    """Whether a sample of a large layer shows that these rows form no block.
+
+    Inside one, at most one of a place's nearest others is unmarked. Fewer unmarked places can only
+    make more places pass that test, so a sample misses no block.
+    """
+    if fewest < _NEAREST or len(edition) < 2 * _TIMES_MORE * len(rows) or len(edition) < _LARGE:
+        return False
+    keys = edition.place_keys
+    others = nearby.thinned(np.flatnonzero(edition.placed), _TIMES_MORE * len(rows))
+    both = np.concatenate([rows[edition.placed[rows]], others])
+    first = np.sort(np.unique(keys[both], return_index=True)[1])
+    is_marked, points = first < len(both) - len(others), edition.points(both[first])
+    points *= _scale(edition.frame, edition.xy)
+    near = nearby.tree_of(points).query(points[is_marked], k=[*range(2, _NEAREST + 2)])[1]
+    return bool((np.append(is_marked, True)[near].mean(axis=1) >= _INSIDE).sum() < _FEWEST_INSIDE)
+
+
+def _scale(frame: Crs, xy: Sequence[Floats]) -> Points:
+    """Metres in a unit, in the middle of these places."""
+    some = [own[~np.isnan(own)] for own in (nearby.thinned(axis, 1000) for axis in xy)]
+    return scale_at(frame, np.array([[np.median(own) if len(own) else 0.0 for own in some]]))
 
 
 def _in_cells(xy: Sequence[Floats], keys: Any) -> Any:
@@ -50,8 +78,7 @@ class DistinctPlaces:
         rows = pl.DataFrame({"key": _in_cells(xy, keys)}).with_row_index().sort("key")
         order, is_first = rows["index"].to_numpy(), rows["key"].diff().ne_missing(0).to_numpy()
         first, self.of_row[np.flatnonzero(placed)[order]] = order[is_first], np.cumsum(is_first) - 1
-        middle = [np.median(nearby.thinned(axis, 1000)) if len(axis) else 0.0 for axis in xy]
-        self._scale, self._points = scale_at(frame, np.array([middle])), np.empty((len(first), 2))
+        self._scale, self._points = _scale(frame, xy), np.empty((len(first), 2))
         for number, axis in enumerate(xy):
             self._points[:, number] = axis.take(first) * self._scale[0, number]
 
@@ -123,7 +150,7 @@ class DistinctPlaces:
 
         near = self.around(own, min(_NEAREST, max(2, int(fewest))))[1]
         fellows = alike(own, near)
-        if not len(inner := own[fellows.mean(axis=1) >= 0.8]):
+        if not len(inner := own[fellows.mean(axis=1) >= _INSIDE]):
             return labels
         from scipy.sparse import coo_matrix
         from scipy.sparse.csgraph import connected_components

@@ -119,8 +119,10 @@ class Rows:
 
     def beyond(self, indices: Indices, x: float, y: float) -> Mask:
         """Which of these rows reach past ±x or ±y."""
-        sides = np.abs(self.bounds.take(indices, axis=0)).T
-        return np.asarray((sides[0] > x) | (sides[1] > y) | (sides[2] > x) | (sides[3] > y))
+        sides = np.abs(self.bounds.take(indices, axis=0)).ravel() > np.tile(
+            [x, y], 2 * len(indices)
+        )
+        return np.asarray(sides.view(np.uint32) > 0)  # any of its four
 
     def iso_wkb(self, index: int) -> bytes | None:
         """A row's geometry as WKB that GDAL can write, if it has one."""

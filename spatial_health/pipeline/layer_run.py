@@ -156,7 +156,8 @@ class LayerRun:
         from spatial_health.editions.cache import Cache
 
         cache = Cache(editions[0])
-        ahead(cache.prepare, *(edition.prepare for edition in editions))
+        works = [edition.prepare for edition in editions]
+        ahead(*works if self.options.load == "changes" else [cache.prepare, *works])
         return cache
 
     def _require_possible(self) -> None:

@@ -2,7 +2,9 @@
 
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -10,6 +12,7 @@ import pyarrow as pa
 from spatial_health.editions.cache import Cache
 from spatial_health.editions.edition import COLUMN, Edition
 from spatial_health.editions.measure import EDITION, with_edition
+from spatial_health.geo.arrays import Indices
 from spatial_health.geo.chunk import Chunk
 from spatial_health.measures.base import Request
 from spatial_health.measures.checksum import CHECKSUM
@@ -72,10 +75,20 @@ class ChangedSource(LocalSource):
         for start, end in pairwise([*map(int, sorted(edges)), len(systems)]):
             yield self._chunk(start, end, attributes, by_facts)
 
+    @cached_property
+    def _unproved(self) -> tuple[Indices, Any]:
+        """The rows that have to be parsed, and their shapes."""
+        rows = np.flatnonzero(self.edition["reusable"] == 0)
+        return rows, self.edition.shapes(rows)
+
     def _chunk(self, start: int, end: int, attributes: bool, by_facts: bool) -> Chunk:
         own, rows = self.edition, np.arange(start, end)
         is_known = (own["reusable"][start:end] > 0) & by_facts
-        shapes = own.shapes(rows[~is_known]).take(pa.array(np.cumsum(~is_known) - 1, mask=is_known))
+        if by_facts:
+            listed, unproved = self._unproved
+            shapes = unproved.take(pa.array(listed.searchsorted(rows), mask=is_known))
+        else:
+            shapes = own.shapes(rows)
         values = [own.array(COLUMN + name)[start:end] for name in own.schema.names]
         return Chunk(
             shapes=shapes,

@@ -70,7 +70,10 @@ def _rows_at_once(reading: Reading, file: pq.ParquetFile, number: int, column: s
         raise limits.too_large(reading.name)
     size = group.total_byte_size if reading.options.attributes else size
     # A geometry that is repeated is stored once, so the stored size can be far below the real one.
-    first = next(file.iter_batches(1, row_groups=[number], columns=[column]), None)
+    with pq.ParquetFile(
+        reading.path, metadata=file.metadata, buffer_size=1 << 16, pre_buffer=False
+    ) as own:
+        first = next(own.iter_batches(1, row_groups=[number], columns=[column]), None)
     first_bytes = geoarrow.plain(first.column(0)).nbytes if first else 0
     return chunk_rows(max(size, first_bytes * group.num_rows), group.num_rows)
 

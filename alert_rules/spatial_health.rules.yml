@@ -1,5 +1,5 @@
 # No threshold is repeated here. The gate compares each batch with its dataset's own, and the exporter
-# says which were breached.
+# says which were breached. Each rule keeps the label `owner`, for Alertmanager to route by.
 groups:
   - name: spatial-health-batches
     interval: 15s
@@ -9,7 +9,7 @@ groups:
       # between two scrapes. Its age limit keeps old breaches quiet when Prometheus restarts.
       - record: dataset_metric:gis_breach:recent
         expr: |
-          max by (dataset, check, metric) (
+          max by (dataset, owner, check, metric) (
             gis_check_breached == 1
             or
             sgn(
@@ -21,7 +21,7 @@ groups:
           )
 
       - alert: SpatialCrsMismatch
-        expr: max by (dataset) (dataset_metric:gis_breach:recent{check="crs"})
+        expr: max by (dataset, owner) (dataset_metric:gis_breach:recent{check="crs"})
         labels: {severity: critical, team: gis-platform}
         annotations:
           summary: "{{ $labels.dataset }}: a batch is in a wrong or unknown CRS"
@@ -32,7 +32,7 @@ groups:
             spatial-health show --dataset '{{ $labels.dataset | reReplaceAll "'" "'\\''" }}'
 
       - alert: SpatialEmptyBatch
-        expr: max by (dataset) (dataset_metric:gis_breach:recent{metric="gis_etl_feature_count"})
+        expr: max by (dataset, owner) (dataset_metric:gis_breach:recent{metric="gis_etl_feature_count"})
         labels: {severity: critical, team: gis-platform}
         annotations:
           summary: "{{ $labels.dataset }}: a batch is empty, or has too few rows"
@@ -41,7 +41,7 @@ groups:
           command: *show
 
       - alert: SpatialInvalidGeometries
-        expr: max by (dataset) (dataset_metric:gis_breach:recent{check="validity"})
+        expr: max by (dataset, owner) (dataset_metric:gis_breach:recent{check="validity"})
         labels: {severity: warning, team: data-engineering}
         annotations:
           summary: "{{ $labels.dataset }}: a batch has too many bad geometries, or a bad file or tile"
@@ -51,7 +51,7 @@ groups:
 
       - alert: SpatialInvalidGeometries
         expr: |
-          max by (dataset) (dataset_metric:gis_breach:recent{check="validity"})
+          max by (dataset, owner) (dataset_metric:gis_breach:recent{check="validity"})
           and on (dataset) gis_check_breach_streak{check="validity"} >= 3
         labels: {severity: critical, team: data-engineering}
         annotations:
@@ -61,7 +61,7 @@ groups:
           command: *show
 
       - alert: SpatialExtentDrift
-        expr: max by (dataset) (dataset_metric:gis_breach:recent{check="extent"})
+        expr: max by (dataset, owner) (dataset_metric:gis_breach:recent{check="extent"})
         labels: {severity: warning, team: data-engineering}
         annotations:
           summary: "{{ $labels.dataset }}: a batch has moved, or has rows out of place"
@@ -71,7 +71,7 @@ groups:
 
       - alert: SpatialExtentDrift
         expr: |
-          max by (dataset) (dataset_metric:gis_breach:recent{check="extent"})
+          max by (dataset, owner) (dataset_metric:gis_breach:recent{check="extent"})
           and on (dataset) gis_check_breach_streak{check="extent"} >= 3
         labels: {severity: critical, team: data-engineering}
         annotations:
@@ -81,7 +81,7 @@ groups:
           command: *show
 
       - alert: SpatialVolumeAnomaly
-        expr: max by (dataset) (dataset_metric:gis_breach:recent{metric="gis_etl_feature_count_ratio"})
+        expr: max by (dataset, owner) (dataset_metric:gis_breach:recent{metric="gis_etl_feature_count_ratio"})
         labels: {severity: warning, team: data-engineering}
         annotations:
           summary: "{{ $labels.dataset }}: a batch has a row count far from the reference's"
@@ -91,7 +91,7 @@ groups:
 
       - alert: SpatialVolumeAnomaly
         expr: |
-          max by (dataset) (dataset_metric:gis_breach:recent{metric="gis_etl_feature_count_ratio"})
+          max by (dataset, owner) (dataset_metric:gis_breach:recent{metric="gis_etl_feature_count_ratio"})
           and on (dataset) gis_check_breach_streak{check="volume"} >= 3
         labels: {severity: critical, team: data-engineering}
         annotations:
@@ -101,7 +101,7 @@ groups:
           command: *show
 
       - alert: SpatialIndexUnhealthy
-        expr: max by (dataset) (dataset_metric:gis_breach:recent{check="index"})
+        expr: max by (dataset, owner) (dataset_metric:gis_breach:recent{check="index"})
         labels: {severity: warning, team: database}
         annotations:
           summary: "{{ $labels.dataset }}: a spatial index is missing, invalid or bypassed"
@@ -112,7 +112,7 @@ groups:
       # Every breach that no alert above is for: the other checks, and those of plug-ins.
       - record: dataset_check:gis_other_breach:recent
         expr: |
-          max by (dataset, check) (
+          max by (dataset, owner, check) (
             dataset_metric:gis_breach:recent{
               check!~"crs|validity|extent|index", metric!~"gis_etl_feature_count(_ratio)?"
             }
@@ -143,8 +143,8 @@ groups:
     rules:
       - alert: SpatialGateSilent
         expr: |
-          time() - max by (dataset) (gis_gate_last_run_timestamp_seconds)
-          > max by (dataset) (gis_gate_expected_interval_seconds)
+          time() - max by (dataset, owner) (gis_gate_last_run_timestamp_seconds)
+          > max by (dataset, owner) (gis_gate_expected_interval_seconds)
         labels: {severity: critical, team: sre}
         annotations:
           summary: "{{ $labels.dataset }}: the gate has reached no verdict for {{ $value | humanizeDuration }}"
@@ -154,7 +154,7 @@ groups:
 
       - alert: SpatialGateNeverRan
         expr: |
-          sum by (dataset) (gis_gate_runs_total) == 0
+          sum by (dataset, owner) (gis_gate_runs_total) == 0
           or
           (absent(gis_gate_last_run_timestamp_seconds) and on () max(gis_ledger_up) == 1
             unless on () gis_gate_runs_total)

@@ -49,7 +49,14 @@ def fill(ledger):
                 rows.append([own.get(*pair) for pair in zip(columns, model, strict=True)])
             cursor.executemany(f"INSERT INTO runs VALUES ({marks})", rows)
         for number in range(DATASETS):
-            sql("dataset_save", dataset=f"layer_{number}", now=time.time(), interval=None)
+            sql(
+                "dataset_save",
+                dataset=f"layer_{number}",
+                now=time.time(),
+                interval=None,
+                owner=None,
+                unchanged_since=None,
+            )
         if sql.dialect == "postgres":
             cursor.execute("ANALYZE runs, datasets")  # as autovacuum would have
 

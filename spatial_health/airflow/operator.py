@@ -15,7 +15,8 @@ from airflow.sdk.log import mask_secret
 from spatial_health.airflow import connections, kept_answers, links, review, storage
 from spatial_health.airflow.recorded_run import RECORDED_KEY, RecordedRun
 from spatial_health.airflow.review import Answer
-from spatial_health.config.datasets import for_ledger, sqlite_path
+from spatial_health.config.datasets import for_ledger
+from spatial_health.config.file import sqlite_path
 from spatial_health.config.options import Options
 from spatial_health.config.output_files import OUTPUT_FILES
 from spatial_health.ledger.commands import Commands
@@ -244,7 +245,7 @@ class SpatialHealthOperator(BaseOperator):
             return False
         from spatial_health.remedies import repair_table
 
-        with Inputs(options, caller, writable=True) as inputs:
+        with Inputs(options, caller, writable=True, needs_geometry=True) as inputs:
             outcome = repair_table.repair(inputs.batch_table, self.repair_within, apply=True)
         for line in outcome.lines():
             self.log.warning("%s", printable(line))

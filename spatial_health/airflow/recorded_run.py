@@ -8,7 +8,8 @@ from functools import partial
 from pathlib import Path
 
 from spatial_health.airflow import connections
-from spatial_health.config.datasets import LEDGER_VARIABLE, sqlite_path
+from spatial_health.config.datasets import LEDGER_VARIABLE
+from spatial_health.config.file import sqlite_path
 from spatial_health.ledger import runs
 from spatial_health.ledger.database import Ledger, Transaction
 from spatial_health.model.base import Frozen

@@ -10,6 +10,7 @@ from spatial_health.checks.base import Check, Finding, Thresholds
 from spatial_health.checks.emptied import is_tables_own
 from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.numbers import judge, learned, told_finding
+from spatial_health.common.names import LOADER_IDS, find_column, same_columns
 from spatial_health.common.wording import first_few, plural
 from spatial_health.editions.measure import edition_of
 from spatial_health.measures.columns import COLUMNS
@@ -77,8 +78,20 @@ def _against_earlier(evidence: Evidence) -> Finding:
         message=listed or f"{columns}; none is gone, retyped or emptied",
         measurements=[Measurement(metric=_METRIC, value=count, maximum=0, additive=True)],
         causes=[cause],
+        warnings=[*found.warnings, *_new_columns(evidence, guides)],
         next_step=_NEXT_STEP + _IF_PUBLISHED * is_published,
     )
+
+
+def _new_columns(evidence: Evidence, guides: Sequence[Profile]) -> Iterator[str]:
+    """They may be personal data, which nobody meant to publish."""
+    batch, renamed = evidence.batch, evidence.changes.renamed_columns if evidence.changes else {}
+    names = [*batch[COLUMNS].by_name]
+    known = {n for own in guides for n in same_columns(own[COLUMNS].names, names).values()}
+    known |= {*renamed, *(find_column(name, names) for name in evidence.ignore_columns)}
+    new = [n for n in names if n not in known and n.casefold() not in LOADER_IDS]
+    if new := [repr(name) for name in new if not is_tables_own(name, batch)]:
+        yield f"{plural(len(new), 'new column')}: {first_few(new, 10)}"
 
 
 def _same_format(one: Profile, other: Profile) -> bool:

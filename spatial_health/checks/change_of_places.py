@@ -1,5 +1,6 @@
 """The numbers of `change` on the rows of a snapshot that are gone, moved, doubled or renamed."""
 
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cache, partial
@@ -123,7 +124,8 @@ def of_pairs(
 
     def tell(typical: float) -> Told:
         before, count = changes.before, int(pairs.sum())
-        message = f"{rows_of(before, count)} {says()}"
+        said = re.sub(r"^have\b", "has", says()) if count == 1 else says()
+        message = f"{rows_of(before, count)} {said}"
         message += f", {before.where(changes.old[pairs])}" * before.has_geometry
         return Told(
             message, [Named(changes.after, changes.new[pairs], reason, misplaced=misplaced)]

@@ -1,13 +1,16 @@
 """The part of `attributes` that holds the columns and the geometry types to `expect`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from datetime import UTC, datetime, time, timedelta
 
 from spatial_health.checks import stated
 from spatial_health.checks.base import Finding
 from spatial_health.checks.evidence import Evidence
-from spatial_health.common.names import GEOMETRY_NAMES, find_column
+from spatial_health.common.durations import lasting
+from spatial_health.common.names import GEOMETRY_NAMES, LOADER_IDS, find_column
+from spatial_health.common.wording import first_few
 from spatial_health.measures import values
-from spatial_health.measures.columns import COLUMNS
+from spatial_health.measures.columns import COLUMNS, ColumnFacts
 from spatial_health.measures.condition import Condition
 from spatial_health.model.errors import ConfigError, closest, suggest
 from spatial_health.model.profile import Profile
@@ -28,7 +31,8 @@ def _resolve(evidence: Evidence) -> dict[str, str | None]:
     earlier = [evidence.reference, *(past.profile for past in evidence.history)]
     before = _names(*earlier)
     keys = [name for key in expect.unique for name in key]
-    named = [*expect.columns, *keys, *expect.not_null, *expect.allowed, *expect.between]
+    named = [*expect.columns, *keys, *expect.not_null]
+    named += [name for own in expect.by_column.values() for name in own]
     named += [link.column for link in expect.links if link.column]
     found = {name: find_column(name, present) for name in named}
     for name, column in found.items():
@@ -44,6 +48,8 @@ def _resolve(evidence: Evidence) -> dict[str, str | None]:
 
 def conditions(evidence: Evidence) -> Iterator[Condition]:
     expect, found = evidence.expect, _resolve(evidence)
+    if expect.no_other_columns and not expect.columns:
+        raise ConfigError("expect.no_other_columns needs expect.columns")
     if expect.geometry_types:
         yield values.of_types(expect.geometry_types, expect.accepted_types)
     keys = (tuple(found[name] for name in key) for key in expect.unique)
@@ -55,6 +61,52 @@ def conditions(evidence: Evidence) -> Iterator[Condition]:
     for name, ends in expect.between.items():
         if column := found[name]:
             yield values.between(column, *ends)
+    for name, kind in expect.types.items():
+        if (column := found[name]) and kind != "text" and _kinds(evidence, column) != (kind,):
+            yield values.of_kind(column, kind)
+    yield from _recent_rows(evidence, found).values()
+
+
+def _kinds(evidence: Evidence, column: str) -> tuple[str, ...]:
+    """The types that its format declares."""
+    return evidence.batch[COLUMNS].by_name.get(column, ColumnFacts()).kinds
+
+
+def _recent_rows(evidence: Evidence, found: Mapping[str, str | None]) -> dict[str, Condition]:
+    """By column of `fresh`. A time far ahead is a placeholder, and shows nothing."""
+    now = datetime.now(UTC)
+    due = now
+    if evidence.day and evidence.day < now.date() - timedelta(days=1):  # a backfill
+        due = datetime.combine(evidence.day, time(), UTC)
+    return {
+        name: values.recent(
+            column,
+            due - timedelta(seconds=age),
+            now + timedelta(days=1),
+            is_typed=_kinds(evidence, column) == ("time",),
+        )
+        for name, age in evidence.expect.fresh.items()
+        if (column := found[name])
+    }
+
+
+def _broken_by_columns(evidence: Evidence, found: Mapping[str, str | None]) -> Iterator[str]:
+    expect, batch = evidence.expect, evidence.batch
+    for name, kind in expect.types.items():
+        # Any value passes for text, but a column of numbers has lost its leading zeros.
+        if kind == "text" and (
+            other := {"number", "boolean"} & {*_kinds(evidence, found[name] or "")}
+        ):
+            yield f"column {name!r} has the type {min(other)}, and should be text"
+    for name, recent in _recent_rows(evidence, found).items():
+        if not batch[recent].count:
+            yield f"{name} is stale: no row has a time within the last {lasting(expect.fresh[name])}"
+    if expect.no_other_columns and COLUMNS in batch:
+        listed = {found[name] for name in expect.columns}
+        if others := [
+            n for n in batch[COLUMNS].by_name if n not in listed and n.casefold() not in LOADER_IDS
+        ]:
+            yield f"expect.columns does not list {first_few([*map(repr, others)])}"
 
 
 def evaluate(evidence: Evidence, max_ratio: float) -> Finding:
@@ -70,17 +122,26 @@ def evaluate(evidence: Evidence, max_ratio: float) -> Finding:
         if column is None
     ]
     missing += ["the table has no geometry, which expect asks for"] * lacks_geometry
+    broken = [*_broken_by_columns(evidence, found)]
     counted = Measurement(
         metric="gis.spatial.missing_column_count", value=len(missing), maximum=0, additive=True
     )
     columns = Finding(
-        "; ".join(missing) or "the expected columns are there",
-        [counted],
-        next_step="Look for a change in the supplier's schema, or correct the name in expect.",
+        "; ".join([*missing, *broken]) or "the expected columns are there",
+        [
+            counted,
+            Measurement(
+                metric="gis.spatial.column_contract_fault_count",
+                value=len(broken),
+                maximum=0,
+                additive=True,
+            ),
+        ],
+        next_step="Look for a change at the source, or correct expect.",
     )
     of_rows = stated.of_conditions(
         evidence,
-        evidence.conditions["attributes"],
+        [own for own in evidence.conditions["attributes"] if not own.name.startswith("fresh.")],
         metric="gis.spatial.unexpected_rows_ratio",
         max_ratio=max_ratio,
         all_hold="every row meets the expectations",

@@ -103,6 +103,8 @@ GROWING_COUNT = replace(COUNT, grows=True)
 _BLOCK = Amount(0.02, max_rows=21)
 _SYSTEMATIC = Amount(0.05, max_rows=21, piles_up=True)
 FOUND_KEY = Amount(0.01, max_rows=21, churns=False)
+UNIQUE_COLUMN = replace(FOUND_KEY, default=0.05)
+"""Of a feed's column that has been unique, which one of names may be by chance."""
 _ANY_ROW = Amount(min_rows=1, churns=False)
 AMOUNTS = {
     **dict.fromkeys(("region_missing_ratio", "region_moved_ratio", "region_doubled_ratio"), _BLOCK),
@@ -112,6 +114,7 @@ AMOUNTS = {
     **dict.fromkeys(("reversed_ratio", "parts_lost_ratio", "reshaped_ratio"), _SYSTEMATIC),
     "damaged_values_ratio": _SYSTEMATIC,
     "jumped_ratio to 0, 0": _ANY_ROW,
+    "jumped_ratio swapped": replace(_ANY_ROW, min_rows=2),
     **dict.fromkeys(("repeated_ids_ratio", "missing_ids_ratio"), _ANY_ROW),
     **dict.fromkeys(("repeated_ids_ratio found", "missing_ids_ratio found"), FOUND_KEY),
     "jumped_ratio": Amount(piles_up=True),

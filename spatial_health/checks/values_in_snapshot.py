@@ -122,7 +122,8 @@ class _Column:
             if identical(then, run).mean() >= where.PURITY:
                 yield Sign("shifted", "is shifted against its rows", every, Needs.NOTHING)
         above = self.pair.new.take(np.maximum(new - 1, 0))
-        if not self.old.filled.any() and identical(above, now).mean() >= where.PURITY:
+        fills_blanks = not self.old.filled.any() and self.new.distinct > 1
+        if fills_blanks and identical(above, now).mean() >= where.PURITY:
             yield Sign(
                 "filled", "has the value of the row above in place of a blank", every, Needs.GROUP
             )

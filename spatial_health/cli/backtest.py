@@ -14,8 +14,9 @@ from spatial_health.cli.flags import Format, FormatFlag, PageFlag, given_options
 from spatial_health.cli.outcomes import line, tally
 from spatial_health.common.wording import first_few, plural
 from spatial_health.config import datasets as config
-from spatial_health.config.options import FILE_OPTIONS, Options, as_list
+from spatial_health.config.options import Options, as_list
 from spatial_health.config.output_files import PAGE
+from spatial_health.config.scopes import Scope
 from spatial_health.model.errors import ConfigError, printable
 from spatial_health.pipeline import backtest, emit
 from spatial_health.pipeline.backtest import Replay, Replayed
@@ -27,7 +28,15 @@ _RELEASED = "released, since the next edition kept its change: "
 
 
 @with_options(
-    [*FILE_OPTIONS, "id_column", "load", "ignore_columns", "thresholds", "on_breach", "config"],
+    [
+        *Options.named(Scope.FILES),
+        "id_column",
+        "load",
+        "ignore_columns",
+        "thresholds",
+        "on_breach",
+        "config",
+    ],
     path="Past editions: files, folders or globs, with dates or running numbers in their names.",
     dataset="Replay only this dataset. Without it, each one that has editions there.",
     dsn="The database of a boundary that is a table.",

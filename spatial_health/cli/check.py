@@ -18,7 +18,9 @@ from spatial_health.pipeline.run import run, sparing_outputs
 from spatial_health.sources.urls import STORES, is_url, is_web
 
 
-@with_options(CHECK_OPTIONS)
+@with_options(
+    CHECK_OPTIONS, dataset="The dataset's name, as in the config file. It may be repeated."
+)
 def command(
     every_dataset: Annotated[
         bool, typer.Option("--all", help="Check every dataset of the config file.")
@@ -28,7 +30,9 @@ def command(
 ) -> int:
     """Judge a batch in files or in PostGIS: pass, skip (quarantine) or fail."""
     if every_dataset:
-        return check_all(given_options(flags), output_format)
+        return check_all(given_options(flags), [], output_format)
+    if len(names := [*dict.fromkeys(flags["dataset"] or ())]) > 1:
+        return check_all(given_options(flags | {"dataset": None}), names, output_format)
     _refuse_receivers(flags["path"] or (), notifies=bool(flags["notify"]))
     with progress_bar() as progress:
         options = resolve_options(given_options(flags), caller := Caller(progress=progress))

@@ -1,4 +1,4 @@
-"""`spatial-health check --all`."""
+"""`spatial-health check` of several datasets."""
 
 import json
 import sys
@@ -17,12 +17,12 @@ from spatial_health.pipeline.inputs import Caller
 from spatial_health.pipeline.outcome import Outcome, worst_of
 
 
-def check_all(given: dict[str, Any], output_format: Format) -> int:
-    datasets, outcomes = all_datasets.configured(given), list[Outcome]()
+def check_all(given: dict[str, Any], names: list[str], output_format: Format) -> int:
+    datasets, outcomes = all_datasets.configured(given, names), list[Outcome]()
     width, caller = max(map(len, datasets)), Caller()
     for number, (name, dataset) in enumerate(datasets.items(), 1):
         with progress_bar(f"{number} of {len(datasets)}: reading ") as progress:
-            own = list(all_datasets.check(name, dataset, given, replace(caller, progress=progress)))
+            own = all_datasets.check(name, dataset, given, replace(caller, progress=progress))
         outcomes += own
         for outcome in own if output_format == Format.TEXT else ():
             _print(outcome, name.ljust(width))

@@ -9,8 +9,9 @@ import typer
 from spatial_health.cli.console import progress_bar
 from spatial_health.cli.flags import given_options, with_options
 from spatial_health.config.completeness import require_complete
-from spatial_health.config.options import FILE_OPTIONS, Options
+from spatial_health.config.options import Options
 from spatial_health.config.output_files import ROWS
+from spatial_health.config.scopes import Scope
 from spatial_health.geo import crs as crs_tools
 from spatial_health.model.errors import ConfigError, printable
 from spatial_health.model.places import Crs
@@ -20,7 +21,11 @@ from spatial_health.pipeline.output_guard import require_harmless
 _BOX = "XMIN,YMIN,XMAX,YMAX"
 
 
-@with_options(FILE_OPTIONS, path="Files, folders or globs.", srid="The CRS of a CSV that has none.")
+@with_options(
+    Options.named(Scope.FILES),
+    path="Files, folders or globs.",
+    srid="The CRS of a CSV that has none.",
+)
 def command(
     output: Annotated[Path, typer.Option(metavar="FILE", help="The copy: .gpkg or .parquet.")],
     affine: Annotated[
@@ -65,7 +70,10 @@ def command(
     )
     if set_aside and (correction.changes_rows or not correction.picks_rows):
         raise ConfigError("--set-aside goes with --within or --not-within, and with no correction")
-    with progress_bar() as progress, Inputs(options, Caller(progress=progress)) as inputs:
+    with (
+        progress_bar() as progress,
+        Inputs(options, Caller(progress=progress), needs_geometry=True) as inputs,
+    ):
         lines = correct(
             inputs.batch_files,
             correction,

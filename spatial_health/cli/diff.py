@@ -13,8 +13,9 @@ from spatial_health.common.atomic_write import remove
 from spatial_health.common.wording import plural
 from spatial_health.config import datasets as config
 from spatial_health.config.completeness import require_complete
-from spatial_health.config.options import FILE_OPTIONS, Options
+from spatial_health.config.options import Options
 from spatial_health.config.output_files import OUTPUT_FILES
+from spatial_health.config.scopes import Scope
 from spatial_health.model.errors import ConfigError, printable
 from spatial_health.pipeline.inputs import Caller, Inputs
 from spatial_health.pipeline.output_guard import require_harmless
@@ -24,7 +25,13 @@ if TYPE_CHECKING:
 
 
 @with_options(
-    [*FILE_OPTIONS, "reference_layer", "reference_encoding", "ignore_columns", "statement_timeout"],
+    [
+        *Options.named(Scope.FILES),
+        "reference_layer",
+        "reference_encoding",
+        "ignore_columns",
+        "statement_timeout",
+    ],
     srid="The CRS of a CSV that has none.",
     id_column="What identifies a row. Without it, a key is looked for, and else values and place.",
     dsn="The database, if OLD and NEW are tables.",

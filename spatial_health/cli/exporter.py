@@ -46,7 +46,9 @@ def command(
         for name, dataset in configured.items():
             status = found.get(name, DatasetStatus(name=name, runs={}, quarantined=0))
             found[name] = replace(
-                status, expected_interval=dataset.interval_seconds or status.expected_interval
+                status,
+                owner=dataset.owner or status.owner,
+                expected_interval=dataset.interval_seconds or status.expected_interval,
             )
         return list(found.values())
 

@@ -1,56 +1,20 @@
 """Makes command-line flags of the fields of `Options`."""
 
 import inspect
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from datetime import datetime
 from enum import StrEnum
 from itertools import starmap
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, TypeVar, get_origin
 
 import typer
 
 from spatial_health.config.datasets import LEDGER_VARIABLE
 from spatial_health.config.options import Options
+from spatial_health.config.scopes import Scope, about
 from spatial_health.model.errors import ConfigError
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
-
-_REPEATED = {
-    "reference": "--reference",
-    "index_tables": "--index-table",
-    "ignore_columns": "--ignore-column",
-    "private_columns": "--private-column",
-    "thresholds": "--threshold",
-    "on_breach": "--on-breach",
-    "notify": "--notify",
-    "deleted": "--deleted",
-}
-_METAVARS = {
-    "thresholds": "NAME=VALUE",
-    "on_breach": "CHECK=skip|fail|warn",
-    "load": "snapshot|incremental|changes",
-    "deleted": "COLUMN=VALUE",
-    "index_tables": "TABLE",
-    "ignore_columns": "COLUMN",
-    "private_columns": "COLUMN",
-    "keep_editions": "N",
-    "reference": "PATH",
-    "reference_where": "SQL",
-    "config": "FILE",
-    "textfile": "FILE",
-    "report": "FILE.html",
-    "offenders": "FILE.gpkg",
-    "changes": "FILE.gpkg",
-    "clean_rows": "FILE",
-    "ledger": "URL",
-    "notify": "URL",
-    "expected_interval": "DURATION",
-    "dataset": "NAME",
-    "schema": "NAME",
-    "reference_schema": "NAME",
-    "encoding": "NAME",
-    "reference_encoding": "NAME",
-}
 
 
 class Format(StrEnum):
@@ -78,29 +42,7 @@ RunFlag = Annotated[
 ]
 
 
-SOURCE_OPTIONS = (
-    "path",
-    "layer",
-    "x_column",
-    "y_column",
-    "encoding",
-    "dsn",
-    "table",
-    "batch_id",
-    "whole_table",
-    "batch_column",
-    "geometry_column",
-    "id_column",
-    "assume_srid",
-    "statement_timeout",
-    "lock_timeout",
-    "dataset",
-    "config",
-)
-
-
-# Expectations, rules and layers are tables, and belong in the config file.
-CHECK_OPTIONS = [name for name in Options.model_fields if name not in ("expect", "rules", "layers")]
+CHECK_OPTIONS = [n for n in Options.model_fields if n not in Options.named(Scope.FILE_ONLY)]
 LEDGER_HELP = {
     "ledger": f"A PostgreSQL URL or a SQLite file. Unless set, the config file's, or ${LEDGER_VARIABLE}.",
     "config": "The config file that names the ledger: spatial-health.toml unless set.",
@@ -137,13 +79,13 @@ def _parameter(name: str, help_text: str) -> inspect.Parameter:
     elif field.annotation is bool:
         annotation = Annotated[bool | None, typer.Option(help=help_text)]
     else:
-        flag = _REPEATED.get(name, "--" + name.replace("_", "-"))
-        metavar = _METAVARS.get(name, name.rpartition("_")[2].upper().replace("TIMEOUT", "SECONDS"))
+        own = about(field)
+        flag = own.repeated_as or "--" + name.replace("_", "-")
+        metavar = own.metavar or name.rpartition("_")[2].upper()
         option = typer.Option(flag, help=description, metavar=metavar)
+        is_list = own.repeated_as or Scope.SELECTS in own.scope
         annotation = (
-            Annotated[list[str] | None, option]
-            if name in _REPEATED
-            else Annotated[str | None, option]
+            Annotated[list[str] | None, option] if is_list else Annotated[str | None, option]
         )
     return inspect.Parameter(
         name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
@@ -152,11 +94,22 @@ def _parameter(name: str, help_text: str) -> inspect.Parameter:
 
 def given_options(flags: dict[str, Any]) -> dict[str, Any]:
     given = {name: value for name, value in flags.items() if value not in (None, [], ())}
-    for name in given.keys() & {"thresholds", "on_breach", "deleted"}:
-        if wrong := [pair for pair in given[name] if "=" not in pair]:
-            raise ConfigError(f"{_REPEATED[name]} takes {_METAVARS[name]}, not {wrong[0]!r}")
-        pairs = [pair.split("=", 1) for pair in given[name]]
-        given[name] = dict(pairs)
-        if name == "deleted":  # several values may mark a delete
-            given[name] = {key: [v for k, v in pairs if k == key] for key in given[name]}
+    for name, values in given.items():
+        field = Options.model_fields[name]
+        if Scope.SELECTS in about(field).scope:
+            if len({*values}) > 1:  # the last would win, and the others pass unchecked
+                raise ConfigError(f"--{name.replace('_', '-')} can be given only once here")
+            given[name] = values[0]
+        elif get_origin(field.annotation) is Mapping:
+            given[name] = _table_of(name, values)
     return given
+
+
+def _table_of(name: str, given: list[str]) -> dict[str, Any]:
+    own = about(Options.model_fields[name])
+    for wrong in (pair for pair in given if "=" not in pair):
+        raise ConfigError(f"{own.repeated_as} takes {own.metavar}, not {wrong!r}")
+    pairs = [pair.split("=", 1) for pair in given]
+    if name == "deleted":  # several values may mark a delete
+        return {key: [v for k, v in pairs if k == key] for key, _ in pairs}
+    return dict(pairs)

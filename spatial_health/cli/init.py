@@ -9,15 +9,17 @@ from pathlib import Path
 from typing import Any
 
 from spatial_health.cli.console import progress_bar
-from spatial_health.cli.flags import SOURCE_OPTIONS, given_options, with_options
+from spatial_health.cli.flags import given_options, with_options
 from spatial_health.common.dates import date_in, without_dates
 from spatial_health.common.quoting import shell
 from spatial_health.common.wording import plural
 from spatial_health.config import datasets as config
 from spatial_health.config import writing
 from spatial_health.config.completeness import require_complete
+from spatial_health.config.file import ConfigFile, sqlite_path
 from spatial_health.config.matching import datasets_for
 from spatial_health.config.options import Options, as_list
+from spatial_health.config.scopes import Scope
 from spatial_health.ledger.commands import connection_flag
 from spatial_health.model.errors import ConfigError, SpatialHealthError, printable
 from spatial_health.pipeline import candidates
@@ -33,7 +35,15 @@ _MOST_ROWS_FOR_LINKS = 5_000_000
 
 
 @with_options(
-    [*SOURCE_OPTIONS, "reference", "reference_table", "srid", "load", "expected_interval"],
+    [
+        *Options.named(Scope.SOURCE),
+        "reference",
+        "reference_table",
+        "srid",
+        "load",
+        "expected_interval",
+    ],
+    owner="The team that answers for the new datasets.",
     path="Data to learn from: files, folders or globs. Each layer in a folder becomes a dataset.",
     table="A table, or a pattern such as 'gis.*' for a dataset of each.",
     schema="A schema whose tables are one delivery.",
@@ -49,6 +59,8 @@ def command(**flags: Any) -> int:
     require_complete(options, has_data=False)
     file = config.file_of(options)
     existing = config.read_datasets(file) if file.exists() else {}
+    shared = ConfigFile.at(file).shared(options.owner, "--owner") if file.exists() else Options()
+    options = options.model_copy(update={"dsn": options.dsn or shared.dsn})
     with progress_bar() as progress:
         caller = Caller(progress=progress)
         several = candidates.tables_matching(options, caller) or candidates.in_folder(
@@ -65,17 +77,17 @@ def command(**flags: Any) -> int:
     if problems and not several:
         raise next(iter(problems.values()))
     if proposed:
-        writing.append(
-            file,
-            {name: _settings(sources[name], own, given, file) for name, own in proposed.items()},
-        )
+        settings = {
+            name: _settings(sources[name], own, given, file) for name, own in proposed.items()
+        }
+        writing.append(file, settings)
     for name, own in proposed.items():
         print(printable(f"Added dataset {name!r} to {file}: {_summary(own, sources[name])}."))
     for name, problem in problems.items():
         print(printable(f"spatial-health: left out {name!r}: {problem}"), file=sys.stderr)
     if known := len(several or ()) - len(sources) if several else 0:
         print(f"{file} already has {known:,} of these.")
-    _print_next(options, sources if not several or options.dataset else None)
+    _print_next(Options.of(given), sources if not several or options.dataset else None)
     return min((problem.exit_code for problem in problems.values()), default=0)
 
 
@@ -132,7 +144,7 @@ def _settings(
         if key == "path":  # the next delivery has another date
             paths = list(dict.fromkeys(_of_any_date(path, file.parent) for path in paths))
         own[key] = paths[0] if len(paths) == 1 else paths
-    if database := options.ledger and config.sqlite_path(options.ledger):
+    if database := options.ledger and sqlite_path(options.ledger):
         own["ledger"] = _from_folder_of(file, str(database))
     elif _has_secret_ledger(options):
         del own["ledger"]
@@ -150,7 +162,7 @@ def _of_any_date(path: str, folder: Path) -> str:
 
 def _has_secret_ledger(options: Options) -> bool:
     ledger = str(options.ledger)
-    if not options.ledger or config.sqlite_path(ledger):
+    if not options.ledger or sqlite_path(ledger):
         return False
     return connection_flag("--ledger", ledger) != shell(["--ledger", ledger])
 

@@ -24,7 +24,7 @@ def command(apply: ApplyFlag = False, **flags: Any) -> int:
     options = resolve_options(given_options(flags), Caller())
     if options.table is None:
         raise ConfigError("name the table with --table")
-    with Inputs(options, Caller()) as inputs:
+    with Inputs(options, Caller(), needs_geometry=True) as inputs:
         plan = reindex.plan(inputs.session, options.table, options.thresholds)
     print(
         *map(printable, [plan.advice, *(f"  {line}" for line in plan.statements)]),

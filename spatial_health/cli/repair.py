@@ -6,10 +6,11 @@ from typing import Annotated, Any
 import typer
 
 from spatial_health.cli.console import progress_bar
-from spatial_health.cli.flags import SOURCE_OPTIONS, ApplyFlag, given_options, with_options
+from spatial_health.cli.flags import ApplyFlag, given_options, with_options
 from spatial_health.config import datasets as config
 from spatial_health.config.completeness import require_complete
-from spatial_health.config.options import DEFAULT_TABLE
+from spatial_health.config.options import DEFAULT_TABLE, Options
+from spatial_health.config.scopes import Scope
 from spatial_health.ledger.commands import connection_flag
 from spatial_health.model.errors import ConfigError, printable
 from spatial_health.pipeline.inputs import Caller, Inputs, resolve_options
@@ -17,7 +18,7 @@ from spatial_health.remedies import MAX_AREA_CHANGE
 
 
 @with_options(
-    SOURCE_OPTIONS,
+    Options.named(Scope.SOURCE),
     path="The file to repair.",
     table=f"The table to repair. With a batch id, {DEFAULT_TABLE} unless set.",
     batch_id="The batch to repair. Without it, the whole table is repaired.",
@@ -54,7 +55,9 @@ def command(
         raise ConfigError("--output is for files: a table is repaired where it is")
     with (
         progress_bar() as progress,
-        Inputs(options, Caller(progress=progress), writable=apply or bool(undo)) as inputs,
+        Inputs(
+            options, Caller(progress=progress), writable=apply or bool(undo), needs_geometry=True
+        ) as inputs,
     ):
         if options.path and not undo:
             from spatial_health.remedies import repair_file

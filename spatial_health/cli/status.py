@@ -4,6 +4,7 @@ import json
 import sys
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import chain
 from typing import Annotated, Any
 
 import typer
@@ -19,6 +20,7 @@ from spatial_health.cli.flags import (
     with_options,
 )
 from spatial_health.config.output_files import PAGE
+from spatial_health.config.variables import require_set
 from spatial_health.model.errors import ConfigError, CouldNotCheck, printable
 from spatial_health.outputs import messages, status_text
 from spatial_health.outputs.receivers import NOTIFY_VARIABLE, Receiver, receivers_of, send
@@ -29,7 +31,9 @@ from spatial_health.pipeline.status import Status, statuses
 _NEEDS_A_PERSON = 1
 
 
-@with_options(dataset="List only this dataset.", **LEDGER_HELP)
+@with_options(
+    dataset="List only this dataset.", owner="List only this owner's datasets.", **LEDGER_HELP
+)
 def command(
     urls: Annotated[
         list[str] | None,
@@ -70,11 +74,16 @@ def command(
 
 def _print(found: Sequence[Status]) -> None:
     standings = [status.standing for status in found]
-    rows = [
-        (s.dataset, status_text.state(s), status_text.since(s), status_text.remarks(s))
-        for s in standings
-    ]
-    show_table(status_text.summary(standings), ("dataset", "state", "since (UTC)", "why"), rows)
+    columns = {
+        "dataset": [s.dataset for s in standings],
+        "owner": [s.owner or "" for s in standings],
+        "state": [*map(status_text.state, standings)],
+        "since (UTC)": [*map(status_text.since, standings)],
+        "why": [*map(status_text.remarks, standings)],
+    }
+    if not any(columns["owner"]):
+        del columns["owner"]
+    show_table(status_text.summary(standings), [*columns], [*zip(*columns.values(), strict=True)])
     if command := _first_held(found):
         show(Text.assemble(("To see the first that is held: ", "bold"), command))
     for status in [s for s in found if not s.is_configured and s.standing.may_be_gone][:1]:
@@ -89,6 +98,7 @@ def _first_held(found: Sequence[Status]) -> str | None:
 def _shares(found: Sequence[Status], urls: Sequence[str]) -> dict[Receiver, list[Status]]:
     """The datasets that each receiver is told of."""
     named = [tuple(urls or status.options.notify) for status in found]
+    require_set("notify", *chain(*named))
     receivers = {own: receivers_of(own) for own in dict.fromkeys(named)}
     shares = defaultdict(list)
     for status, own in zip(found, named, strict=True):

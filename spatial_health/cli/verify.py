@@ -5,18 +5,23 @@ from typing import Any
 from spatial_health.cli.console import progress_bar
 from spatial_health.cli.flags import (
     LEDGER_HELP,
-    SOURCE_OPTIONS,
     Format,
     FormatFlag,
     given_options,
     with_options,
 )
+from spatial_health.config.options import Options
+from spatial_health.config.scopes import Scope
 from spatial_health.model.errors import printable
 from spatial_health.model.report import Verdict
 from spatial_health.pipeline.inputs import Caller, resolve_options
 
 
-@with_options([*SOURCE_OPTIONS, "schema", "srid"], ledger=LEDGER_HELP["ledger"])
+@with_options(
+    [*Options.named(Scope.SOURCE), "schema", "srid"],
+    ledger=LEDGER_HELP["ledger"],
+    batch_id="The batch. Without it, the whole table.",
+)
 def command(output_format: FormatFlag = Format.TEXT, **flags: Any) -> int:
     """Say whether this very data is accepted now. It exits with 0 if so, and else with 99."""
     from spatial_health.pipeline.verifying import verify

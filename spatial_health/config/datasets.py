@@ -1,133 +1,48 @@
-"""`spatial-health.toml`: reading its datasets, and laying a run's own options over one."""
+"""Finds the configured dataset of a run or a command, and so its options."""
 
-import glob
 import os
-import re
-import tomllib
 from collections.abc import Mapping
-from contextlib import suppress
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import tomli_w
 
 from spatial_health.common.names import find_column
+from spatial_health.config.file import ConfigFile, sqlite_path
 from spatial_health.config.matching import SameTable, datasets_for
-from spatial_health.config.options import BATCH_OPTIONS, Options, as_list
-from spatial_health.config.output_files import OUTPUT_FILES
+from spatial_health.config.options import Options
+from spatial_health.config.overlay import overlay
 from spatial_health.model.errors import ConfigError, suggest
-from spatial_health.sources.formats import is_file
 
 DEFAULT_FILE = Path("spatial-health.toml")
 LEDGER_VARIABLE = "SPATIAL_HEALTH_LEDGER"
-_CONNECTION_STRING = re.compile(r"(?!sqlite:)[\w+]+://|\s*[a-z_]+\s*=")
-# Setting the first of these for a run sets aside the dataset's other way of naming the same thing.
-_REPLACES = {
-    "path": ("table", "schema"),
-    "table": ("path", "schema"),
-    "schema": ("path", "table"),
-    "reference": ("reference_table", "reference_schema", "reference_where"),
-    "reference_table": ("reference", "reference_schema", "reference_layer", "reference_encoding"),
-    "reference_schema": ("reference", "reference_table", "reference_layer", "reference_encoding"),
-}
 
 
 def read_datasets(file: Path, wanted: str | None = None) -> dict[str, Options]:
     """The `wanted` dataset, or else all: validated, with paths taken from the file's folder."""
-    tables = _tables_in(file)
-    names = [wanted] if wanted in tables else tables
-    return {name: _dataset(file, name, tables[name]) for name in names}
+    found = ConfigFile.at(file)
+    names = [wanted] if wanted in found.datasets else found.datasets
+    return {name: found.dataset(name) for name in names}
 
 
 def read_despite_mistakes(file: Path) -> tuple[dict[str, Options], dict[str, ConfigError]]:
-    """Every dataset, and the mistakes by name. One with a mistake has only its ledger and receivers."""
-    datasets, mistakes = {}, {}
-    for name, table in _tables_in(file).items():
+    """Every dataset, and the mistakes by name. One with a mistake has only what says who is told."""
+    found, datasets, mistakes = ConfigFile.at(file), {}, {}
+    for name in found.datasets:
         try:
-            datasets[name] = _dataset(file, name, table)
+            datasets[name] = found.dataset(name)
         except ConfigError as mistake:
-            datasets[name], mistakes[name] = Options(), mistake
-            with suppress(ConfigError):
-                kept = {key: table[key] for key in table.keys() & {"ledger", "notify"}}
-                datasets[name] = _dataset(file, name, kept)
+            datasets[name], mistakes[name] = found.to_tell_of(name), mistake
     return datasets, mistakes
 
 
-def _tables_in(file: Path) -> dict[str, dict[str, Any]]:
-    try:
-        document = tomllib.loads(file.read_text(encoding="utf-8-sig"))
-    except OSError as error:
-        raise ConfigError(f"cannot read {file}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise ConfigError(f"{file} is not UTF-8 text, as TOML must be: save it as UTF-8") from None
-    except tomllib.TOMLDecodeError as error:
-        raise ConfigError(f"{file} is not valid TOML: {error}") from None
-
-    for key in document.keys() - {"datasets"}:
-        if key in Options.model_fields.keys() - {"dataset"}:
-            raise ConfigError(f"{file}: {key!r} belongs under a [datasets.NAME] heading")
-        raise ConfigError(f"{file}: unknown key {key!r}; {suggest(key, ['datasets'])}")
-    tables = document.get("datasets", {})
-    if not (isinstance(tables, dict) and all(isinstance(table, dict) for table in tables.values())):
-        raise ConfigError(f"{file}: each dataset needs its own [datasets.NAME] heading")
-    return tables
-
-
-def _dataset(file: Path, name: str, table: dict[str, Any]) -> Options:
-    origin = f"{file}, dataset {name!r}: "
-    for key in table.keys() & {"dataset", "config"}:
-        raise ConfigError(f"{origin}{key!r} cannot be set in the file")
-    if isinstance(table.get("ledger"), str):
-        table = table | {"ledger": _with_variables(table["ledger"], origin)}
-    options = Options.of(table, origin)
-    changes = _inputs_beside(file, options, "path", "reference")
-    # A layer's own path lies within the delivery's.
-    if options.layers:
-        changes["layers"] = {
-            name: own.model_copy(update=_inputs_beside(file, own, "reference"))
-            for name, own in options.layer_options.items()
-        }
-    for key in OUTPUT_FILES:
-        if (output := getattr(options, key)) and "://" not in str(output):
-            changes[key] = file.parent / Path(output).expanduser()
-    if options.ledger and (database := sqlite_path(options.ledger)):
-        changes["ledger"] = file.parent / database
-    return options.model_copy(update=changes)
-
-
-def _with_variables(text: str, origin: str) -> str:
-    def value(found: re.Match[str]) -> str:
-        if not (own := os.environ.get(found[1])):
-            raise ConfigError(f"{origin}ledger names the variable {found[1]}, which is not set")
-        return own
-
-    return re.sub(r"\$\{(\w+)\}", value, text)
-
-
-def _inputs_beside(file: Path, options: Options, *keys: str) -> dict[str, Any]:
-    changes: dict[str, Any] = {
-        key: [_beside(file, path) for path in as_list(value)]
-        for key in keys
-        if (value := getattr(options, key))
-    }
-    if "expect" in options.model_fields_set:
-        changes["expect"] = options.expectations.with_files(partial(_beside, file), is_file)
-    return changes
-
-
-def _beside(file: Path, path: str) -> str:
-    plain = file.parent / Path(path).expanduser()
-    if "://" in path or plain.exists() or not glob.has_magic(path):
-        return path if "://" in path else str(plain)
-    return str(glob.escape(str(file.parent)) / Path(path).expanduser())
-
-
-def sqlite_path(ledger: str | Path) -> Path | None:
-    """The file that a `ledger` option names, or None if it is a connection string."""
-    if isinstance(ledger, str) and _CONNECTION_STRING.match(ledger):
-        return None
-    return Path(re.sub(r"^sqlite:///?", "", str(ledger))).expanduser()
+def of_owner(owner: str, owners: Mapping[str, str | None]) -> list[str]:
+    """The names of its datasets. `owners` is by dataset."""
+    if names := [name for name, own in owners.items() if own == owner]:
+        return names
+    known = [*filter(None, owners.values())]
+    hint = suggest(owner, known) if known else "none has an owner"
+    raise ConfigError(f"no dataset has the owner {owner!r}; {hint}")
 
 
 def place_of(ledger: str | Path | None) -> object:
@@ -229,28 +144,3 @@ def _choose(
             f"pick one of the datasets in {file} with --dataset: {', '.join(candidates)}"
         )
     return next(iter(candidates), None)
-
-
-def overlay(dataset: Options, given: dict[str, Any], *, has_data: bool = False) -> dict[str, Any]:
-    replaced = {key for option in given for key in _REPLACES.get(option, ())}
-    replaced |= {*BATCH_OPTIONS} if has_data else set()
-    stored = {key: getattr(dataset, key) for key in dataset.model_fields_set - replaced}
-    merged = {
-        key: {**stored.get(key, {}), **given.get(key, {})} for key in ("thresholds", "on_breach")
-    }
-    # A run's own expectations and rules add to the dataset's, and replace only their namesakes.
-    run = Options.of(given)
-    merged["expect"] = {
-        key: getattr(expect, key)
-        for expect in (dataset.expectations, run.expectations)
-        for key in expect.model_fields_set
-    }
-    if private := [*dataset.private_columns, *run.private_columns]:  # no run makes one public
-        merged["private_columns"] = private  # type: ignore[assignment]
-    if run.layers:
-        merged["layers"] = {**dataset.layers} | {
-            name: overlay(dataset.layers.get(name, Options()), own.given)
-            for name, own in run.layer_options.items()
-        }
-    rules = {rule.name: rule for rule in [*dataset.row_rules, *run.row_rules]}
-    return stored | given | merged | {"rules": list(rules.values())}

@@ -5,17 +5,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from spatial_health.common.names import GEOMETRY_NAMES, find_column, find_layer
-from spatial_health.config.datasets import overlay
 from spatial_health.config.options import Options
+from spatial_health.config.overlay import overlay
+from spatial_health.config.scopes import Scope
 from spatial_health.model.errors import ConfigError, suggest
 from spatial_health.model.expectations import OF_GEOMETRY, Rule
 from spatial_health.model.sql_condition import SqlCondition
 
 _NAME_A_COLUMN = ("id_column", "geometry_column", "x_column", "y_column")
-_OF_THE_WHOLE = (
-    *("path", "schema", "layers", "index_tables"),
-    *("reference", "reference_schema", "reference_encoding"),
-)
 
 
 @dataclass(frozen=True)
@@ -36,7 +33,8 @@ def require_known_columns(whole: Options, shapes: Mapping[str, Shape]) -> None:
     expect, present = whole.expectations, [n for shape in shapes.values() for n in shape.columns]
     named = [*filter(None, (getattr(whole, name) for name in _NAME_A_COLUMN))]
     named += [name for key in expect.unique for name in key]
-    named += [*expect.not_null, *expect.allowed, *expect.between, *expect.references]
+    named += [*expect.not_null, *expect.references]
+    named += [name for own in expect.by_column.values() for name in own]
     for name in [*named, *filter(None, [expect.within_by])] if present else ():
         if not find_column(name, [*present, *GEOMETRY_NAMES]):
             raise ConfigError(f"no layer has a column {name!r}; {suggest(name, present)}")
@@ -44,7 +42,8 @@ def require_known_columns(whole: Options, shapes: Mapping[str, Shape]) -> None:
 
 def options_of(name: str, whole: Options, shapes: Mapping[str, Shape]) -> Options:
     """Without `shapes`, all options of the whole apply."""
-    values = {key: value for key, value in whole.given.items() if key not in _OF_THE_WHOLE}
+    not_inherited = Options.named(Scope.WHOLE)
+    values = {key: value for key, value in whole.given.items() if key not in not_inherited}
     # A layer may have no rows. Whether it had some is for the check `layers` to say.
     values["thresholds"] = {"min_features": 0, **whole.thresholds}
     if shapes:
@@ -73,8 +72,10 @@ def _applying(name: str, whole: Options, shapes: Mapping[str, Shape]) -> dict[st
     stated = {key: getattr(expect, key) for key in expect.model_fields_set} | {
         "unique": [key for key in expect.unique if has(*key)],
         "not_null": [*filter(has, expect.not_null)],
-        "allowed": {column: own for column, own in expect.allowed.items() if has(column)},
-        "between": {column: own for column, own in expect.between.items() if has(column)},
+        **{
+            key: {column: value for column, value in own.items() if has(column)}
+            for key, own in expect.by_column.items()
+        },
         "references": {
             column: target
             for column, target in expect.references.items()

@@ -1,7 +1,6 @@
 """Every option, defined once for the command line, the TOML file, the Python API and Airflow."""
 
 import codecs
-import re
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from datetime import date, timedelta
@@ -9,12 +8,14 @@ from pathlib import Path
 from typing import Any, Literal, Self
 from uuid import UUID
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+from pydantic import BaseModel, ConfigDict, ValidationError, field_validator, model_validator
 
 from spatial_health import checks
 from spatial_health.checks.layers import LAYERS
+from spatial_health.common.durations import DAY, in_seconds
 from spatial_health.common.names import find_column
 from spatial_health.config.problems import problem_of
+from spatial_health.config.scopes import Scope, about, option
 from spatial_health.model.errors import ConfigError, suggest
 from spatial_health.model.expectations import Expect, Rule
 from spatial_health.model.profile import Load, StatedLoad
@@ -23,28 +24,16 @@ DEFAULT_TABLE = "raw_ingestion_layer"
 DEFAULT_BATCH_COLUMN = "ingestion_batch_id"
 BATCH_OPTIONS = ("path", "table", "schema")
 REFERENCE_OPTIONS = ("reference", "reference_table", "reference_schema")
-FILE_OPTIONS = (
-    "layer",
-    "geometry_column",
-    "x_column",
-    "y_column",
-    "encoding",
-    "srid",
-    "assume_srid",
-)
-"""Those that say how a batch's files are read."""
-LAYER_OPTIONS = (
-    *("path", *FILE_OPTIONS, "whole_table", "batch_column", "id_column", "index_tables", "load"),
-    *("reference", "reference_layer", "reference_encoding", "reference_table", "reference_where"),
-    *("reference_geometry_column", "expect", "rules", "ignore_columns", "thresholds", "on_breach"),
-    "private_columns",
-)
-"""Those that a layer of a delivery may have. The others are of the whole."""
 
 Paths = str | Path | Sequence[str | Path]
-_DAY = 86_400
-_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": _DAY, "w": 7 * _DAY}
-_DURATION = re.compile(r"(\d+(?:\.\d+)?) ?(?:([smhdw])(?:ec|econd|in|inute|our|ay|eek)?s?(?<!ms))?")
+Duration = timedelta | str | float
+_TABLE_FORMATS = ".csv", ".tsv", ".parquet", ".xlsx"
+_OF_FILES = Scope.FILES | Scope.LAYER
+_READS = _OF_FILES | Scope.SOURCE | Scope.READING
+_NAMES_BATCH = Scope.ONE_DATASET | Scope.SELECTS
+_OF_REFERENCE = Scope.LAYER | Scope.TODAY
+_JUDGES = Scope.LAYER | Scope.VERDICT
+_OUTPUT = Scope.ONE_DATASET | Scope.TODAY
 # The option takes the place of a method that pydantic has deprecated.
 warnings.filterwarnings("ignore", 'Field name "schema" in "Options"', UserWarning)
 
@@ -56,150 +45,223 @@ class Options(BaseModel):
         frozen=True, extra="forbid", hide_input_in_errors=True, defer_build=True
     )
 
-    path: Paths | None = Field(default=None, description="Files, folders or globs: one batch.")
-    layer: str | None = Field(
-        default=None, description="Check only this layer, and not all as one delivery."
+    path: Paths | None = option(
+        None,
+        "Files, folders or globs: one batch.",
+        Scope.LAYER | Scope.WHOLE | Scope.SOURCE | Scope.ONE_DATASET,
     )
-    layers: Mapping[str, Any] = Field(
-        default={}, description="By name, the options of a delivery's layers."
+    layer: str | None = option(
+        None,
+        "Check only this layer, and not all as one delivery.",
+        _OF_FILES | Scope.SOURCE | _NAMES_BATCH,
     )
-    x_column: str | None = Field(default=None, description="A CSV's x or longitude column.")
-    y_column: str | None = Field(default=None, description="A CSV's y or latitude column.")
-    encoding: str | None = Field(
-        default=None, description="Of text that is not UTF-8, such as windows-1252."
+    layers: Mapping[str, Any] = option(
+        {}, "By name, the options of a delivery's layers.", Scope.WHOLE | Scope.FILE_ONLY
     )
-
-    dsn: str | None = Field(
-        default=None,
-        repr=False,
-        description="The database. Without it, libpq's environment applies.",
-    )
-    table: str | None = Field(
-        default=None, description=f"The table or view. With a batch id, {DEFAULT_TABLE} unless set."
-    )
-    schema: str | None = Field(  # type: ignore[assignment]
-        default=None, description="Check every table of this schema, as one delivery."
-    )
-    batch_id: str | int | date | UUID | None = Field(
-        default=None, description="The batch. Without it, the whole table is checked."
-    )
-    whole_table: bool = Field(
-        default=False, description="Check the whole table; the batch id is then only a label."
-    )
-    batch_column: str = Field(default=DEFAULT_BATCH_COLUMN, description="The batch id's column.")
-    geometry_column: str | None = Field(default=None, description="Needed where there are several.")
-    id_column: str | None = Field(
-        default=None, description="What identifies a row: in the report, and between editions."
-    )
-    index_tables: Sequence[str] = Field(
-        default=(), description="A table whose spatial index must be healthy."
-    )
-    statement_timeout: float = Field(default=1800, gt=0, le=_DAY, description="Seconds for a scan.")
-    lock_timeout: float = Field(
-        default=10, gt=0, le=_DAY, description="Seconds to wait for a lock."
+    x_column: str | None = option(None, "A CSV's x or longitude column.", _READS)
+    y_column: str | None = option(None, "A CSV's y or latitude column.", _READS)
+    encoding: str | None = option(
+        None, "Of text that is not UTF-8, such as windows-1252.", _READS, metavar="NAME"
     )
 
-    reference: Paths | None = Field(default=None, description="Files to compare the batch with.")
-    reference_layer: str | None = Field(default=None, description="The reference's layer.")
-    reference_encoding: str | None = Field(
-        default=None, description="The reference's encoding, if it is not the batch's."
+    dsn: str | None = option(
+        None, "The database. Without it, libpq's environment applies.", Scope.SOURCE, repr=False
     )
-    reference_table: str | None = Field(
-        default=None, description="A table to compare the batch with."
+    table: str | None = option(
+        None,
+        f"The table or view. With a batch id, {DEFAULT_TABLE} unless set.",
+        Scope.SOURCE | Scope.TODAY | _NAMES_BATCH,
     )
-    reference_schema: str | None = Field(
-        default=None, description="A schema to compare a delivery's layers with."
+    schema: str | None = option(  # type: ignore[assignment]
+        None,
+        "Check every table of this schema, as one delivery.",
+        Scope.WHOLE | Scope.TODAY | _NAMES_BATCH,
+        metavar="NAME",
     )
-    reference_where: str | None = Field(
-        default=None, description="SQL that picks the reference's rows."
+    batch_id: str | int | date | UUID | None = option(
+        None, "The batch. Without it, the whole table is checked.", Scope.SOURCE | Scope.SELECTS
     )
-    reference_geometry_column: str | None = Field(
-        default=None, description="The reference's geometry column."
+    whole_table: bool = option(
+        False,
+        "Check the whole table; the batch id is then only a label.",
+        Scope.LAYER | Scope.SOURCE,
     )
-    load: StatedLoad | None = Field(
-        default=None,
-        description="snapshot: a full new edition. incremental: a part. changes: rows that replace, add "
+    batch_column: str = option(
+        DEFAULT_BATCH_COLUMN, "The batch id's column.", Scope.LAYER | Scope.SOURCE | Scope.READING
+    )
+    geometry_column: str | None = option(None, "Needed where there are several.", _READS)
+    id_column: str | None = option(
+        None,
+        "What identifies a row: in the report, and between editions.",
+        _JUDGES | Scope.SOURCE | Scope.READING,
+    )
+    index_tables: Sequence[str] = option(
+        (),
+        "A table whose spatial index must be healthy.",
+        Scope.LAYER | Scope.WHOLE | Scope.TODAY,
+        repeated_as="--index-table",
+        metavar="TABLE",
+    )
+    statement_timeout: float = option(
+        1800, "Seconds for a scan.", Scope.SOURCE, metavar="SECONDS", gt=0, le=DAY
+    )
+    lock_timeout: float = option(
+        10, "Seconds to wait for a lock.", Scope.SOURCE, metavar="SECONDS", gt=0, le=DAY
+    )
+    time_limit: Duration = option(
+        "2h", "Of several datasets in one command, how long each may take.", metavar="DURATION"
+    )
+
+    reference: Paths | None = option(
+        None,
+        "Files to compare the batch with.",
+        _OF_REFERENCE | Scope.WHOLE | Scope.ONE_DATASET,
+        repeated_as="--reference",
+        metavar="PATH",
+    )
+    reference_layer: str | None = option(None, "The reference's layer.", _OF_REFERENCE)
+    reference_encoding: str | None = option(
+        None,
+        "The reference's encoding, if it is not the batch's.",
+        _OF_REFERENCE | Scope.WHOLE,
+        metavar="NAME",
+    )
+    reference_table: str | None = option(
+        None, "A table to compare the batch with.", _OF_REFERENCE | Scope.ONE_DATASET
+    )
+    reference_schema: str | None = option(
+        None,
+        "A schema to compare a delivery's layers with.",
+        Scope.WHOLE | Scope.TODAY | Scope.ONE_DATASET,
+        metavar="NAME",
+    )
+    reference_where: str | None = option(
+        None, "SQL that picks the reference's rows.", _OF_REFERENCE, metavar="SQL"
+    )
+    reference_geometry_column: str | None = option(
+        None, "The reference's geometry column.", _OF_REFERENCE
+    )
+    load: StatedLoad | None = option(
+        None,
+        "snapshot: a full new edition. incremental: a part. changes: rows that replace, add "
         "or delete by id_column. Unless set, the ledger's history decides between the first two.",
+        Scope.LAYER,
+        metavar="snapshot|incremental|changes",
     )
-    deleted: Mapping[str, Any] = Field(
-        default={}, description="In a load of changes, the column and the value that mark a delete."
-    )
-
-    srid: int | None = Field(
-        default=None, gt=0, description="The CRS that every feature must be in."
-    )
-    assume_srid: int | None = Field(
-        default=None, gt=0, description="The CRS of data that declares none."
+    deleted: Mapping[str, Any] = option(
+        {},
+        "In a load of changes, the column and the value that mark a delete.",
+        repeated_as="--deleted",
+        metavar="COLUMN=VALUE",
     )
 
-    expect: Expect | Mapping[str, Any] = Field(
-        default={}, description="What must hold of every row."
+    srid: int | None = option(
+        None, "The CRS that every feature must be in.", _OF_FILES | Scope.VERDICT, gt=0
     )
-    rules: Sequence[Rule | Mapping[str, Any] | Callable[[Any], Any]] = Field(
-        default=(), description="The team's own conditions, in SQL or as functions."
+    assume_srid: int | None = option(None, "The CRS of data that declares none.", _READS, gt=0)
+
+    expect: Expect | Mapping[str, Any] = option(
+        {}, "What must hold of every row.", Scope.LAYER | Scope.FILE_ONLY
+    )
+    rules: Sequence[Rule | Mapping[str, Any] | Callable[[Any], Any]] = option(
+        (), "The team's own conditions, in SQL or as functions.", Scope.LAYER | Scope.FILE_ONLY
     )
 
-    ignore_columns: Sequence[str] = Field(
-        default=(), description="A column whose values are not compared with earlier ones."
+    ignore_columns: Sequence[str] = option(
+        (),
+        "A column whose values are not compared with earlier ones.",
+        _JUDGES,
+        repeated_as="--ignore-column",
+        metavar="COLUMN",
     )
-    thresholds: Mapping[str, float] = Field(default={}, description="Limits, by name.")
-    on_breach: Mapping[str, Literal["skip", "fail", "warn"]] = Field(
-        default={}, description="The verdict of a breach, by check."
+    thresholds: Mapping[str, float] = option(
+        {}, "Limits, by name.", Scope.LAYER, repeated_as="--threshold", metavar="NAME=VALUE"
+    )
+    on_breach: Mapping[str, Literal["skip", "fail", "warn"]] = option(
+        {},
+        "The verdict of a breach, by check.",
+        Scope.LAYER,
+        repeated_as="--on-breach",
+        metavar="CHECK=skip|fail|warn",
     )
 
-    ledger: str | Path | None = Field(
-        default=None,
+    ledger: str | Path | None = option(
+        None,
+        "Where runs are recorded: a PostgreSQL URL, or a SQLite file.",
+        metavar="URL",
         repr=False,
-        description="Where runs are recorded: a PostgreSQL URL, or a SQLite file.",
     )
-    record: bool = Field(
-        default=True,
-        description="Record the run (the default). If not, the ledger is only read, and no metrics go out.",
+    record: bool = option(
+        True,
+        "Record the run (the default). If not, the ledger is only read, and no metrics go out.",
     )
-    keep_editions: int = Field(default=60, ge=2, description="How many accepted editions to keep.")
-    private_columns: Sequence[str] = Field(
-        default=(), description='A column whose values are neither kept nor compared; "*" for all.'
+    keep_editions: int = option(60, "How many accepted editions to keep.", metavar="N", ge=2)
+    private_columns: Sequence[str] = option(
+        (),
+        'A column whose values are neither kept nor compared; "*" for all.',
+        _JUDGES,
+        repeated_as="--private-column",
+        metavar="COLUMN",
     )
-    expected_interval: timedelta | str | float | None = Field(
-        default=None, description="The longest normal gap between runs, such as 26h or 8d."
+    expected_interval: Duration | None = option(
+        None, "The longest normal gap between runs, such as 26h or 8d.", metavar="DURATION"
     )
-    notify: Sequence[str] = Field(
-        default=(),
+    owner: str | None = option(
+        None,
+        "The team that answers for the dataset. With --all, it picks that team's.",
+        metavar="NAME",
+    )
+    notify: Sequence[str] = option(
+        (),
+        "An Apprise URL that is told of a held batch, and of the recovery.",
+        repeated_as="--notify",
+        metavar="URL",
         repr=False,
-        description="An Apprise URL that is told of a held batch, and of the recovery.",
     )
 
-    diagnose: bool = Field(
-        default=True, description="Look for the cause of a crs or extent breach."
+    diagnose: bool = option(True, "Look for the cause of a crs or extent breach.")
+    show_values: bool = option(
+        True, "Give examples of rows' values. In Airflow it is off unless set."
     )
-    show_values: bool = Field(
-        default=True, description="Give examples of rows' values. In Airflow it is off unless set."
+    report: str | Path | None = option(
+        None, "Write the report here, as HTML.", _OUTPUT, metavar="FILE.html"
     )
-    report: str | Path | None = Field(default=None, description="Write the report here, as HTML.")
-    offenders: str | Path | None = Field(
-        default=None, description="Write every offending row to this GeoPackage."
+    offenders: str | Path | None = option(
+        None, "Write every offending row to this GeoPackage.", _OUTPUT, metavar="FILE.gpkg"
     )
-    changes: str | Path | None = Field(
-        default=None,
-        description="Write every added, removed, moved and edited row to this GeoPackage.",
+    changes: str | Path | None = option(
+        None,
+        "Write every added, removed, moved and edited row to this GeoPackage.",
+        _OUTPUT,
+        metavar="FILE.gpkg",
     )
-    clean_rows: str | Path | None = Field(
-        default=None,
-        description="Write the rows that broke nothing to this .gpkg or .parquet file.",
+    clean_rows: str | Path | None = option(
+        None,
+        "Write the rows that broke nothing to this .gpkg or .parquet file.",
+        _OUTPUT,
+        metavar="FILE",
     )
-    offenders_table: str | None = Field(
-        default=None, description="List every offending row in this table of the database."
+    offenders_table: str | None = option(
+        None, "List every offending row in this table of the database.", Scope.TODAY
     )
-    textfile: str | Path | None = Field(
-        default=None, description="Write the dataset's metrics here, for node-exporter."
+    textfile: str | Path | None = option(
+        None, "Write the dataset's metrics here, for node-exporter.", _OUTPUT, metavar="FILE"
     )
 
-    dataset: str | None = Field(
-        default=None, description="The dataset's name, as in the config file."
+    dataset: str | None = option(
+        None,
+        "The dataset's name, as in the config file.",
+        Scope.SOURCE | _NAMES_BATCH,
+        metavar="NAME",
     )
-    config: str | Path | None = Field(
-        default=None, description="The config file: spatial-health.toml unless set."
+    config: str | Path | None = option(
+        None, "The config file: spatial-health.toml unless set.", Scope.SOURCE, metavar="FILE"
     )
+
+    @classmethod
+    def named(cls, scope: Scope) -> list[str]:
+        """The options that have this scope."""
+        return [name for name, field in cls.model_fields.items() if scope & about(field).scope]
 
     @classmethod
     def of(cls, values: Mapping[str, Any], origin: str = "") -> Self:
@@ -219,9 +281,10 @@ class Options(BaseModel):
             raise ValueError(f"{info.field_name} is empty")
         if any(isinstance(part, str) and "\0" in part for part in parts):
             raise ValueError(f"{info.field_name} contains a NUL character")
-        if isinstance(value, bool) and cls.model_fields[info.field_name].annotation is not bool:
+        kind = cls.model_fields[info.field_name].annotation
+        if isinstance(value, bool) and kind is not bool:
             raise ValueError(f"{info.field_name} cannot be true or false")
-        return value
+        return [value] if isinstance(value, str) and kind == Sequence[str] else value
 
     @field_validator("expect", mode="plain")
     @classmethod
@@ -242,8 +305,8 @@ class Options(BaseModel):
                 found[name] = cls.model_validate(given)
             except ValidationError as invalid:
                 raise ValueError(f"layer {name!r}: {problem_of(invalid, Options)}") from None
-            for option in sorted(found[name].model_fields_set - {*LAYER_OPTIONS}):
-                raise ValueError(f"layer {name!r}: {option} is an option of the whole delivery")
+            for wrong in sorted(found[name].model_fields_set - {*cls.named(Scope.LAYER)}):
+                raise ValueError(f"layer {name!r}: {wrong} is an option of the whole delivery")
         if len({name.casefold() for name in found}) < len(found):
             raise ValueError("the names of two layers differ only in case")
         return found
@@ -261,11 +324,6 @@ class Options(BaseModel):
         for name in (name for name in names if names.count(name) > 1):
             raise ValueError(f"two rules are named {name!r}")
         return rules
-
-    @field_validator("index_tables", "ignore_columns", "private_columns", "notify", mode="before")
-    @classmethod
-    def _one_or_many(cls, value: Any) -> Any:
-        return [value] if isinstance(value, str) else value
 
     @field_validator("srid", "assume_srid", mode="before")
     @classmethod
@@ -285,19 +343,10 @@ class Options(BaseModel):
             ) from None
         return codecs.lookup(name).name
 
-    @field_validator("expected_interval")
+    @field_validator("expected_interval", "time_limit")
     @classmethod
-    def _in_seconds(cls, interval: timedelta | str | float | None) -> float | None:
-        if isinstance(interval, str):
-            if not (found := _DURATION.fullmatch(interval.strip().lower())):
-                raise ValueError(
-                    "expected_interval is a number with a unit (s, m, h, d, w), like 26h"
-                )
-            interval = float(found[1]) * _SECONDS[found[2] or "s"]
-        seconds = interval.total_seconds() if isinstance(interval, timedelta) else interval
-        if seconds is not None and not 0 < seconds < float("inf"):
-            raise ValueError("expected_interval must be above zero")
-        return seconds
+    def _in_seconds(cls, duration: Duration | None, info: Any) -> float | None:
+        return None if duration is None else in_seconds(duration, info.field_name)
 
     @field_validator("thresholds", mode="before")
     @classmethod
@@ -331,7 +380,7 @@ class Options(BaseModel):
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         for ways in (BATCH_OPTIONS, REFERENCE_OPTIONS):
-            if len(given := [option for option in ways if getattr(self, option)]) > 1:
+            if len(given := [name for name in ways if getattr(self, name)]) > 1:
                 raise ValueError(f"{given[0]} and {given[1]} cannot both be set")
         if find_column(self.id_column, self.private_columns):
             raise ValueError(f"reports name rows by {self.id_column}, so it cannot be private")
@@ -357,6 +406,20 @@ class Options(BaseModel):
     @property
     def judged_as(self) -> Load | None:
         return "snapshot" if self.load == "changes" else self.load
+
+    @property
+    def may_be_plain(self) -> bool:
+        """Whether a batch without geometry is checked as a plain table. Otherwise it is refused.
+
+        A file whose coordinates are lost looks just like one, so a file must have some option of a table.
+        """
+        of_geometry = self.srid, self.assume_srid, self.geometry_column, self.x_column
+        if any(of_geometry) or self.expectations.needs_geometry:
+            return False
+        if not self.path or self.layer:
+            return not self.schema
+        are_tables = all(Path(path).suffix.lower() in _TABLE_FORMATS for path in as_list(self.path))
+        return are_tables and bool(self.id_column or self.rules or self.expectations.stated)
 
     @property
     def lists_rows(self) -> bool:

@@ -16,10 +16,15 @@ _NOTE = (
 
 
 def append(file: Path, datasets: Mapping[str, Mapping[str, Any]]) -> None:
-    """What is in the file stays as it is."""
-    sections = [section for name, own in datasets.items() for section in _sections((name,), own)]
+    """What is in the file stays as it is. A setting that a dataset inherits from it is left out."""
     try:
         before = file.read_text(encoding="utf-8-sig") if file.exists() else ""
+        document = tomllib.loads(before)
+        sections = [
+            section
+            for name, own in datasets.items()
+            for section in _sections((name,), _not_inherited(own, document))
+        ]
         text = ("\n\n" if before else f"{_NOTE}\n\n") + "\n".join(sections)
         tomllib.loads(before + text)
         with file.open("ab") as toml:
@@ -28,6 +33,13 @@ def append(file: Path, datasets: Mapping[str, Mapping[str, Any]]) -> None:
         raise ConfigError(f"cannot write {file}: {error.strerror}") from None
     except (tomllib.TOMLDecodeError, UnicodeEncodeError) as error:
         raise ConfigError(f"cannot add to {file}: {error}") from None
+
+
+def _not_inherited(settings: Mapping[str, Any], document: dict[str, Any]) -> dict[str, Any]:
+    inherited = document.get("defaults", {})
+    owner = settings.get("owner", inherited.get("owner"))
+    inherited = inherited | document.get("owners", {}).get(owner, {})
+    return {key: value for key, value in settings.items() if inherited.get(key) != value}
 
 
 def _sections(place: tuple[str, ...], settings: Mapping[str, Any]) -> Iterator[str]:
@@ -54,4 +66,4 @@ def _value(value: Any) -> str:
         return f"{{ {', '.join(map(_setting, value.items()))} }}"
     if isinstance(value, list | tuple):
         return f"[{', '.join(map(_value, value))}]"
-    return tomli_w.dumps({"_": value}).removeprefix("_ = ").removesuffix("\n")
+    return tomli_w.dumps({"_": value}).removeprefix("_ = ").removesuffix("\n").replace("${", "$${")

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from spatial_health.common.program import program
 from spatial_health.common.quoting import shell
 from spatial_health.config import datasets as config
+from spatial_health.config.file import sqlite_path
 from spatial_health.config.options import Options
 from spatial_health.model.errors import ConfigError
 from spatial_health.model.report import Report
@@ -41,7 +42,7 @@ class Commands:
 
     def _ledger_flag(self, dataset: str) -> str:
         """The ledger itself. If it has a password, then the place that it was taken from."""
-        if path := config.sqlite_path(self.options.ledger or ""):
+        if path := sqlite_path(self.options.ledger or ""):
             return shell(["--ledger", str(path.absolute())])
         ledger, file = str(self.options.ledger), config.file_of(self.options)
         only_in_file = _without_secrets(ledger) and not _variable_with(ledger) and file.is_file()

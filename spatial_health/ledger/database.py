@@ -13,7 +13,8 @@ from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, cast
 
 from spatial_health.common import statements
-from spatial_health.config.datasets import LEDGER_VARIABLE, sqlite_path
+from spatial_health.config.datasets import LEDGER_VARIABLE
+from spatial_health.config.file import sqlite_path
 from spatial_health.ledger import format_2, format_3, format_4, format_5
 from spatial_health.model.errors import ConfigError, CouldNotCheck, first_line
 

@@ -16,6 +16,7 @@ from spatial_health.ledger import (
     baselines,
     errors,
     exceptions,
+    frozen,
     holds,
     index_usage,
     rules,
@@ -176,6 +177,8 @@ class Entry:
             ruling = self._ruling(sql, key, position, report)
             fingerprint = public_fingerprint(key.coordinates, key.content)
             report = ruling.report.model_copy(update={"fingerprint": fingerprint})
+            if stale := frozen.find(sql, key, position.batch_date):
+                report = report.with_notes(str(stale))
             if not options.record:
                 return self._unrecorded(sql, report)
             if not report.verdict.holds and any(
@@ -200,6 +203,8 @@ class Entry:
                 dataset=self.dataset,
                 now=time.time(),
                 interval=options.interval_seconds,
+                owner=options.owner or ("" if options.config else None),
+                unchanged_since=stale and stale.since.isoformat(),
             )
         report = report.model_copy(update={"run_id": run_id})
         if ruling.state == RunState.QUARANTINED:

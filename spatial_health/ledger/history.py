@@ -193,7 +193,7 @@ class History:
         boxes = geodesy.compare(latest, reference)
         if latest.features != reference.features or not boxes or boxes.drift() > _SAME_METERS:
             return evidence
-        if (older := baseline.anchor()) is None:
+        if (older := baseline.anchor()) is None or not older.profile.features:
             return evidence
         anchor = evidence.against(older.profile, older.batch_id, older.steps)
         return (

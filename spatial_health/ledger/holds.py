@@ -1,5 +1,6 @@
 """Gathers what the rules need to know of a run: its options, and the ledger's record of its data."""
 
+import hashlib
 import inspect
 import json
 import zlib
@@ -9,10 +10,12 @@ from typing import Any
 
 from spatial_health import checks
 from spatial_health.config.options import Options, as_list
+from spatial_health.config.scopes import Scope
 from spatial_health.ledger.database import Transaction
 from spatial_health.ledger.identity import Portable, RunKey
 from spatial_health.ledger.rules import OF_GEOMETRIES, EarlierRun, Settings, Standing
 from spatial_health.ledger.runs import RunState, decision_of
+from spatial_health.model import secrets
 from spatial_health.model.profile import StatedLoad
 from spatial_health.model.report import CheckResult, Report, Verdict
 from spatial_health.sources.formats import is_file
@@ -27,7 +30,7 @@ def settings_of(options: Options, compared_with: str, load: StatedLoad | None) -
         stated = {"reference": reference, **_stated(own, own.load)}
         settings |= {f"layers.{name}.{option}": value for option, value in stated.items()}
         settings[f"layers.{name}"] = "named"
-    return {name: value for name, value in settings.items() if value is not None}
+    return {name: _storable(value) for name, value in settings.items() if value is not None}
 
 
 def _stated(options: Options, load: StatedLoad | None) -> dict[str, Any]:
@@ -37,10 +40,7 @@ def _stated(options: Options, load: StatedLoad | None) -> dict[str, Any]:
         "load": None if load == "snapshot" else load,
         "deleted": {n: [*map(str, own)] for n, own in options.deletes.items() if load == "changes"}
         or None,
-        "srid": options.srid,
-        "id_column": options.id_column,
-        "ignore_columns": sorted(options.ignore_columns) or None,
-        "private_columns": sorted({*options.private_columns}) or None,
+        **{name: _comparable(getattr(options, name)) for name in Options.named(Scope.VERDICT)},
         **{
             f"thresholds.{n}": value
             for n, value in options.thresholds.items()
@@ -50,6 +50,16 @@ def _stated(options: Options, load: StatedLoad | None) -> dict[str, Any]:
         **{f"expect.{name}": value for name, value in expect.stated.items()},
         **{f"rules.{rule.name}": rule.sql or _digest(rule.function) for rule in options.row_rules},
     }
+
+
+def _comparable(value: Any) -> Any:
+    return sorted({*value}) or None if isinstance(value, list | tuple) else value
+
+
+def _storable(value: Any) -> Any:
+    """A hash in place of a value that has a secret, so that a change of it still shows."""
+    text = str(value)
+    return hashlib.sha256(text.encode()).hexdigest() if secrets.masked(text) != text else value
 
 
 def _digest(function: Any) -> str:

@@ -10,21 +10,12 @@ from typing import TYPE_CHECKING, Any
 
 from spatial_health.common.dates import date_in, is_ambiguous, month_comes_first, without_dates
 from spatial_health.config.options import Options
+from spatial_health.config.scopes import Scope
 from spatial_health.measures.checksum import CHECKSUM
 from spatial_health.model.profile import Profile
 
 if TYPE_CHECKING:
     from spatial_health.ledger.database import Transaction
-
-_READ_WITH = {
-    "assume_srid",
-    "batch_column",
-    "encoding",
-    "geometry_column",
-    "id_column",
-    "x_column",
-    "y_column",
-}
 
 
 @dataclass(frozen=True)
@@ -100,9 +91,10 @@ def public_fingerprint(coordinates: str, content: str) -> str:
 
 
 def _read_with(options: Options) -> str:
-    found = options.model_dump(include=_READ_WITH, exclude_defaults=True)
+    names = {*Options.named(Scope.READING)}
+    found = options.model_dump(include=names, exclude_defaults=True)
     for name, own in sorted(options.layer_options.items()):
-        given = own.model_dump(include=_READ_WITH, exclude_defaults=True)
+        given = own.model_dump(include=names, exclude_defaults=True)
         found |= {f"layers.{name}.{option}": value for option, value in given.items()}
     return json.dumps(found, separators=(",", ":"), ensure_ascii=False)
 

@@ -117,6 +117,8 @@ def _by_runs(sql: Transaction, streak: Any, current: list[Any], waiting: Any) ->
         quarantined=waiting.batches if waiting else 0,
         last_verdict_at=_time(streak.last_run_at),
         expected_interval=streak.expected_interval,
+        owner=streak.owner or None,
+        unchanged_since=streak.unchanged_since,
     )
     if waiting and worst.state != RunState.FAILED:
         run = run_of(sql, waiting.last_id)

@@ -1,6 +1,7 @@
 """Each dataset's status, read with a cost that hardly grows with the number of runs."""
 
 from itertools import count, takewhile
+from typing import Any
 
 from spatial_health.ledger.database import Transaction
 from spatial_health.model.report import Report
@@ -10,15 +11,11 @@ LONGEST_STREAK = 10
 
 
 def statuses(sql: Transaction, dataset: str | None = None) -> list[DatasetStatus]:
-    return [
-        _status(sql, row.name, row.last_run_at, row.expected_interval)
-        for row in sql("dataset_list", dataset=dataset or "")
-    ]
+    return [_status(sql, row) for row in sql("dataset_list", dataset=dataset or "")]
 
 
-def _status(
-    sql: Transaction, name: str, last_run_at: float, interval: float | None
-) -> DatasetStatus:
+def _status(sql: Transaction, dataset: Any) -> DatasetStatus:
+    name = dataset.name
     latest = sql.one("run_numbers", dataset=name).next_batch - 1
     reports = [
         Report.model_validate_json(row.report)
@@ -33,8 +30,9 @@ def _status(
     return DatasetStatus(
         name=name,
         latest=reports,
-        last_run_at=last_run_at,
-        expected_interval=interval,
+        owner=dataset.owner or None,
+        last_run_at=dataset.last_run_at,
+        expected_interval=dataset.expected_interval,
         runs={row.verdict: row.runs for row in sql("status_verdicts", dataset=name)},
         quarantined=sql.one("status_quarantined", dataset=name).batches,
         last_breach_at={

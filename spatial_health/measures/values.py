@@ -8,10 +8,11 @@ import hashlib
 import math
 import re
 from collections.abc import Callable, Collection, Sequence
-from datetime import date
+from datetime import date, datetime
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any
 
+from spatial_health.common.durations import DAY
 from spatial_health.common.quoting import sql_quoted
 from spatial_health.measures.base import Request, Table
 from spatial_health.measures.condition import Condition, Survey
@@ -134,6 +135,54 @@ def between(column: str, low: Any, high: Any) -> Condition:
             return f"{_number_sql(table, column)} BETWEEN {least} AND {most}"
 
     return _of_values("between", column, f"{column} is not between {low} and {high}", accepts, sql)
+
+
+def of_kind(column: str, kind: str) -> Condition:
+    """`kind` is number, boolean or time."""
+    form = {
+        "number": NUMBER,
+        "boolean": f"^({'|'.join(word for own in _SPELLINGS.values() for word in own)})$",
+        "time": DATE.replace("-(", "[-/]("),
+    }[kind]
+
+    def sql(table: Table) -> str:
+        return f"{text_sql(table, column)} ~ '{form}'"
+
+    def accepts(text: str) -> bool:
+        return bool(re.fullmatch(form, text))
+
+    return _of_values("types", column, f"{column} is not a {kind}", accepts, sql)
+
+
+def recent(column: str, after: datetime, before: datetime, *, is_typed: bool) -> Condition:
+    """Flags the rows whose time lies between these. A date lasts to its end, and no zone means UTC.
+
+    A database would stop at the first text that is no time, so only a typed column is left to it.
+    """
+
+    def sql(table: Table) -> str:
+        own = table.column(column)
+        if not own.type.startswith(("date", "timestamp")):
+            return "false"
+        low, high = (f"'{moment:%Y-%m-%d %H:%M:%S}'" for moment in (after, before))
+        return f"coalesce({own.stable} BETWEEN {low} AND {high}, false)"
+
+    def mask(rows: "Rows") -> Any:
+        from spatial_health.measures import meaning
+
+        found = meaning.of(rows.column(column))
+        seconds = found.numbers / 1000
+        ends = seconds + DAY * (seconds % DAY == 0)
+        is_between = (ends > after.timestamp()) & (seconds <= before.timestamp())
+        return (found.kinds == meaning.TIME) & is_between
+
+    return Condition(
+        f"fresh.{column}",
+        reason=f"{column} is recent",
+        sql=sql if is_typed else None,
+        mask=mask,
+        columns=[column],
+    )
 
 
 def of_types(named: Sequence[str], accepted: Collection[str]) -> Condition:

@@ -4,13 +4,16 @@ import difflib
 import re
 from collections.abc import Iterable
 
+from spatial_health.model import secrets
+
+_MOST_CHOICES = 20
 _URL_PASSWORD = re.compile(r"(:/{1,2}[^:/\s]*:)\S*@")
 _KEYWORD_PASSWORD = re.compile(r"(password\s*=\s*)('(?:\\.|[^'])*'|[^\s&]+)", re.IGNORECASE)
 
 
 def redact(text: str) -> str:
-    """Blank out the passwords of any connection strings in `text`."""
-    return _KEYWORD_PASSWORD.sub(r"\1***", _URL_PASSWORD.sub(r"\1***@", text))
+    """Blank out the config's secrets, and the passwords of any connection strings in `text`."""
+    return _KEYWORD_PASSWORD.sub(r"\1***", _URL_PASSWORD.sub(r"\1***@", secrets.masked(text)))
 
 
 def printable(text: str) -> str:
@@ -30,10 +33,14 @@ def closest(wrong: str, choices: Iterable[str]) -> str | None:
 
 
 def suggest(wrong: str, choices: Iterable[str]) -> str:
-    """The end of a message about an unknown name: the closest choice, or all of them."""
+    """The end of a message about an unknown name: the closest choice, or else some to choose from."""
     listed = list(dict.fromkeys(choices))
-    close = closest(wrong, listed)
-    return f"did you mean {close!r}?" if close else "choose from " + ", ".join(map(repr, listed))
+    if close := closest(wrong, listed):
+        return f"did you mean {close!r}?"
+    if len(listed) <= _MOST_CHOICES:
+        return "choose from " + ", ".join(map(repr, listed))
+    nearest = difflib.get_close_matches(wrong, listed, n=3, cutoff=0)
+    return f"the nearest of {len(listed):,} names are " + ", ".join(map(repr, nearest))
 
 
 class SpatialHealthError(Exception):

@@ -10,6 +10,7 @@ from typing import Any, Self
 
 from pydantic import field_validator, model_validator
 
+from spatial_health.common.durations import in_seconds
 from spatial_health.model.base import Frozen
 from spatial_health.model.errors import suggest
 from spatial_health.model.links import Link
@@ -26,6 +27,7 @@ GEOMETRY_TYPES: dict[str, tuple[str, ...]] = {
     **dict.fromkeys(("MultiPoint", "MultiLineString", "MultiPolygon", "GeometryCollection"), ()),
     **dict.fromkeys(("MultiCurve", "MultiSurface", "PolyhedralSurface", "Tin", "Triangle"), ()),
 }
+COLUMN_TYPES = "text", "number", "boolean", "time"
 OF_GEOMETRY = (
     *("geometry_types", "within", "within_layer", "within_table", "within_where", "within_by"),
     *("disjoint_from", "no_overlaps", "no_gaps", "no_undershoots"),
@@ -56,6 +58,10 @@ class Expect(Frozen):
 
     geometry_types: Sequence[str] = ()
     columns: Sequence[str] = ()
+    no_other_columns: bool = False
+    types: Mapping[str, str] = {}
+    fresh: Mapping[str, Any] = {}
+    """By column, in seconds, how old its newest time may be."""
     unique: Sequence[Sequence[str]] = ()
     """Each entry is a column, or a list of columns that are unique together."""
     not_null: Sequence[str] = ()
@@ -96,6 +102,19 @@ class Expect(Frozen):
         for name in (name for name in names if name.strip().lower() not in known):
             raise ValueError(f"unknown geometry type {name!r}; {suggest(name, GEOMETRY_TYPES)}")
         return [known[name.strip().lower()] for name in names]
+
+    @field_validator("types")
+    @classmethod
+    def _known_kinds(cls, types: Mapping[str, str]) -> dict[str, str]:
+        kinds = {name: kind.strip().lower() for name, kind in types.items()}
+        for name in (name for name, kind in kinds.items() if kind not in COLUMN_TYPES):
+            raise ValueError(f"expect.types.{name} is one of {', '.join(COLUMN_TYPES)}")
+        return kinds
+
+    @field_validator("fresh")
+    @classmethod
+    def _ages(cls, fresh: Mapping[str, Any]) -> dict[str, float]:
+        return {name: in_seconds(age, f"expect.fresh.{name}") for name, age in fresh.items()}
 
     @field_validator("allowed")
     @classmethod
@@ -148,6 +167,11 @@ class Expect(Frozen):
                     f'expect.references.{column} names a layer and its column, such as "parcels.{column}"'
                 )
         return references
+
+    @property
+    def by_column(self) -> dict[str, Mapping[str, Any]]:
+        """The expectations that are tables with a value for each column."""
+        return {name: getattr(self, name) for name in ("types", "fresh", "allowed", "between")}
 
     @property
     def _enclosing(self) -> str | None:

@@ -16,6 +16,7 @@ GAP_IS_NEWS_FOR = timedelta(days=7)
 @dataclass(frozen=True, kw_only=True)
 class DatasetStanding:
     dataset: str
+    owner: str | None = None
     state: str
     why: str = ""
     since: datetime | None = None
@@ -31,6 +32,8 @@ class DatasetStanding:
     missing_dates: Sequence[date] = ()
     missed_at: datetime | None = None
     """When a run showed that the last of these is missing, unless a backtest did."""
+    unchanged_since: str | None = None
+    """An ISO date, if its source seems to have frozen."""
 
     @property
     def holds(self) -> bool:
@@ -62,11 +65,13 @@ class DatasetStanding:
     def to_dict(self) -> dict[str, Any]:
         return {
             "dataset": self.dataset,
+            "owner": self.owner,
             "state": self.state,
             "since": self.since and self.since.isoformat(),
             "why": self.why,
             "overdue": self.overdue,
             "missing_dates": [day.isoformat() for day in self.missing_dates],
+            "unchanged_since": self.unchanged_since,
             "needs_a_person": self.needs_a_person,
             "run_id": self.run_id,
             "batch_id": self.batch_id,

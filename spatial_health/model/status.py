@@ -1,6 +1,5 @@
 """How a dataset stands: what Prometheus is told, from a ledger or from one report."""
 
-import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -13,6 +12,7 @@ Breach = tuple[str, str]
 @dataclass(frozen=True, kw_only=True)
 class DatasetStatus:
     name: str
+    owner: str | None = None
     latest: Sequence[Report] = ()
     """The items of its latest batch."""
     last_run_at: float | None = None
@@ -23,11 +23,3 @@ class DatasetStatus:
     last_breach_at: Mapping[Breach, float] = field(default_factory=dict)
     streaks: Mapping[str, int] = field(default_factory=dict)
     """By check, how many of the latest batches in a row breached it."""
-
-    @classmethod
-    def of_one_run(
-        cls, name: str, report: Report, expected_interval: float | None
-    ) -> "DatasetStatus":
-        return cls(
-            name=name, latest=[report], last_run_at=time.time(), expected_interval=expected_interval
-        )

@@ -26,6 +26,10 @@ class Message(Frozen):
     tone: Tone
 
 
+def with_owner(dataset: str, owner: str | None) -> str:
+    return f"{dataset} (owner {owner})" if owner else dataset
+
+
 def held(dataset: str, report: Report, show_command: str | None) -> Message:
     meaning = Standing.of(report).meaning
     lines = [_prose(f"Not passed: {text.subject(report)}."), _prose(report.why)]
@@ -58,7 +62,8 @@ def digest(standings: Sequence[DatasetStanding], show_command: str | None) -> Me
     listed = [standing for standing in standings if standing.needs_a_person]
     lines = [
         _prose(
-            f"{each.dataset}: {status_text.state(each)}; {status_text.remarks(each)}",
+            f"{with_owner(each.dataset, each.owner)}: {status_text.state(each)}; "
+            + status_text.remarks(each),
             _LONGEST_DIGEST_LINE,
         )
         for each in listed[:_MOST_DIGEST_LINES]

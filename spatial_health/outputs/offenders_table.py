@@ -1,6 +1,6 @@
 """Lists every offending row in a table, for SQL downstream to leave out."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -77,3 +77,17 @@ class OffendersTable:
             cause = error.diag.message_primary or first_line(error)
             raise ConfigError(f"{self.name} cannot be the table of offenders: {cause}") from None
         session.connection.commit()
+
+
+def forget_sources(
+    session: Session, name: str, dataset: str, batch_id: str | None, picks: Callable[[str], bool]
+) -> None:
+    """Deletes the batch's rows of the sources that are picked. Without a batch id, each is its own."""
+    (parsed,) = session.fetch("offenders/begin", name=name)
+    table = sql.Identifier(*parsed.parts)
+    key = {"dataset": dataset, "batch_id": batch_id or ""}
+    for row in session.fetch("offenders/sources", table=table, **key) if parsed.exists else ():
+        if picks(row.source):
+            own = {"batch_id": batch_id or row.source, "source": row.source}
+            session.fetch("offenders/forget", table=table, **key | own)
+    session.connection.commit()

@@ -95,9 +95,8 @@ class _StatusCollector(Collector):
         samples: list[_Sample] = []
         try:
             for status in self.read():
-                samples += [
-                    (n, {"dataset": status.name, **labels}, v) for n, labels, v in _samples(status)
-                ]
+                own = {"dataset": status.name} | ({"owner": status.owner} if status.owner else {})
+                samples += [(n, own | labels, v) for n, labels, v in _samples(status)]
         except SpatialHealthError as error:
             _log.error("spatial-health: %s", error)
             return _families([("gis_ledger_up", {}, 0)])

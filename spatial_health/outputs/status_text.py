@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
+from spatial_health.common.durations import lasting
 from spatial_health.common.wording import first_few, plural
 from spatial_health.model.standing import DatasetStanding
-
-_UNITS = (("day", 86_400), ("hour", 3600), ("minute", 60))
 
 
 def state(standing: DatasetStanding) -> str:
@@ -22,10 +21,12 @@ def remarks(standing: DatasetStanding) -> str:
     said = []
     if standing.overdue and standing.last_verdict_at and standing.expected_interval:
         silence = (datetime.now(UTC) - standing.last_verdict_at).total_seconds()
-        limit = _duration(standing.expected_interval)
-        said.append(f"overdue: no verdict for {_duration(silence)} (limit {limit})")
+        limit = lasting(standing.expected_interval)
+        said.append(f"overdue: no verdict for {lasting(silence)} (limit {limit})")
     if missing := standing.missing_dates:
         said.append(f"no batch for {first_few([str(day) for day in reversed(missing)], 3)}")
+    if standing.unchanged_since:
+        said.append(f"the same data since {standing.unchanged_since}, far longer than usual")
     if failed := standing.failed_batches:
         said.append(f"failed, and not passed since: {first_few(failed, 3)}")
     if standing.quarantined > (standing.state == "quarantined"):
@@ -38,10 +39,3 @@ def summary(standings: Sequence[DatasetStanding]) -> str:
     if not count:
         return f"{datasets}, and none needs a person"
     return f"{count:,} of {datasets} {'needs' if count == 1 else 'need'} a person"
-
-
-def _duration(seconds: float) -> str:
-    for unit, length in _UNITS:
-        if seconds >= 3 * length:
-            return plural(int(seconds // length), unit)
-    return plural(round(seconds), "second")

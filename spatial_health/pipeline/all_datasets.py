@@ -6,52 +6,76 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+from spatial_health.common.durations import in_seconds
 from spatial_health.common.wording import first_few
 from spatial_health.config import datasets as config
-from spatial_health.config.options import BATCH_OPTIONS, REFERENCE_OPTIONS, Options
-from spatial_health.config.output_files import OUTPUT_FILES
+from spatial_health.config.options import Options
+from spatial_health.config.scopes import Scope
 from spatial_health.ledger import stamps
 from spatial_health.ledger.database import Ledger
 from spatial_health.ledger.runs import RunState
 from spatial_health.ledger.stamps import Known
-from spatial_health.model.errors import ConfigError, CouldNotCheck, SpatialHealthError
+from spatial_health.model.errors import ConfigError, CouldNotCheck, SpatialHealthError, suggest
 from spatial_health.model.report import Verdict
 from spatial_health.pipeline import editions
 from spatial_health.pipeline.arrivals import FileBatch, TableBatch, in_tables
 from spatial_health.pipeline.inputs import Caller, resolve_options
 from spatial_health.pipeline.news import telling_of_refusal
 from spatial_health.pipeline.outcome import Outcome, attempt
+from spatial_health.pipeline.time_limit import OutOfTime, time_limit
 
-_OF_ONE_DATASET = (*BATCH_OPTIONS, *REFERENCE_OPTIONS, "layer", "dataset", *OUTPUT_FILES)
 Batch = FileBatch | TableBatch
 _Seen = tuple[str, int, list[str]]
 """A batch, the run that judged it, and its stamps from before that run."""
 
 
-def configured(given: Mapping[str, Any]) -> dict[str, Options]:
-    """The datasets that the options `given` are to apply to, also those with a mistake."""
-    for option in (option for option in _OF_ONE_DATASET if option in given):
-        raise ConfigError(f"{option} is about one dataset: with --all, set it in the config file")
-    file = config.file_of(Options.of(given))
+def configured(given: Mapping[str, Any], names: Sequence[str]) -> dict[str, Options]:
+    """The datasets that the options `given` are to apply to, also those with a mistake.
+
+    Without `names` they are all, or all of the given owner.
+    """
+    for option in (option for option in Options.named(Scope.ONE_DATASET) if option in given):
+        several = "several" if names else "--all"
+        raise ConfigError(
+            f"{option} is about one dataset: with {several}, set it in the config file"
+        )
+    file = config.file_of(asked := Options.of(given))
     if not (datasets := config.read_despite_mistakes(file)[0]):
         raise ConfigError(f"{file} has no datasets")
-    return datasets
+    for name in (name for name in names if name not in datasets):
+        raise ConfigError(f"{file} has no dataset {name!r}; {suggest(name, datasets)}")
+    if asked.owner and not names:
+        names = config.of_owner(asked.owner, {name: own.owner for name, own in datasets.items()})
+    return {name: datasets[name] for name in names or datasets}
 
 
-def check(
-    name: str, dataset: Options, given: Mapping[str, Any], caller: Caller
-) -> Iterator[Outcome]:
+def check(name: str, dataset: Options, given: Mapping[str, Any], caller: Caller) -> list[Outcome]:
     """One outcome, or one for each batch that has arrived since the dataset was last checked."""
     given = {**given, "dataset": name}
     ledger = os.environ.get(config.LEDGER_VARIABLE) or None
     try:
-        told = {"ledger": dataset.ledger or ledger, "notify": dataset.notify}
+        told = {
+            "ledger": dataset.ledger or ledger,
+            "notify": dataset.notify,
+            "owner": dataset.owner,
+        }
         with telling_of_refusal(Options.of(told | given), caller):
             options = resolve_options(given, caller)
-            found: Sequence[Batch] = [*map(FileBatch, editions.matched_by(options))]
+            found = [*map(FileBatch, editions.matched_by(options))]
     except SpatialHealthError as error:
-        yield Outcome(name, None, error)
-        return
+        return [Outcome(name, None, error)]
+    outcomes = []
+    try:
+        with time_limit(in_seconds(options.time_limit, "time_limit")):
+            for outcome in _outcomes(options, found, caller):
+                outcomes.append(outcome)
+    except OutOfTime as stopped:
+        failure = CouldNotCheck(f"{stopped}: raise time_limit if it needs longer")
+        outcomes.append(attempt(options, replace(caller, failure=failure), options.batch))
+    return outcomes
+
+
+def _outcomes(options: Options, found: Sequence[Batch], caller: Caller) -> Iterator[Outcome]:
     try:
         if (options.table or options.schema) and not (options.batch or options.whole_table):
             found = in_tables(options, caller)

@@ -7,7 +7,7 @@ from typing import Any
 
 from spatial_health.common.names import same_columns
 from spatial_health.config.options import Options
-from spatial_health.config.output_files import OUTPUT_FILES
+from spatial_health.config.scopes import Scope
 from spatial_health.ledger import runs
 from spatial_health.ledger.database import Ledger
 from spatial_health.model.errors import ConfigError, CouldNotCheck, SpatialHealthError
@@ -18,11 +18,6 @@ from spatial_health.pipeline.outcome import Outcome, attempt
 from spatial_health.sources.formats import is_layer
 
 _REASON = "the next edition kept its change"
-# Today's table, reference and outputs have no part in the past.
-_OF_TODAY = {
-    *("table", "schema", "index_tables", "offenders_table", *OUTPUT_FILES),
-    *(name for name in Options.model_fields if name.startswith("reference")),
-}
 
 
 @dataclass(frozen=True)
@@ -96,10 +91,12 @@ class Replay:
 
 
 def _for_the_past(options: Options) -> dict[str, Any]:
-    kept = {name: value for name, value in options.given.items() if name not in _OF_TODAY}
+    of_today = Options.named(Scope.TODAY)
+    kept = {name: value for name, value in options.given.items() if name not in of_today}
     if options.layers:
         kept["layers"] = {name: _for_the_past(own) for name, own in options.layer_options.items()}
-    expect = options.expectations
+    if (expect := options.expectations).fresh:  # the past is stale today
+        kept["expect"] = expect = expect.model_copy(update={"fresh": {}})
     # Keys that have since been retired would be missing from today's table.
     inside = {c: to for c, to in expect.references.items() if is_layer(to.rpartition(".")[0])}
     if outside := expect.references.keys() - inside.keys():
@@ -112,7 +109,7 @@ def _with_names_in_file(options: Options) -> Options:
     """The config has a table's names for the columns. A Shapefile cuts them, and a loader tidies them."""
     expect = options.expectations
     lists = {"columns": expect.columns, "not_null": expect.not_null}
-    maps = {"allowed": expect.allowed, "between": expect.between}
+    maps = expect.by_column
     named = [n for own in (*lists.values(), *maps.values(), *expect.unique) for n in own]
     named += [*options.ignore_columns, *filter(None, [options.id_column])]
     if not named:

@@ -21,6 +21,7 @@ from spatial_health.model.report import Report, Timing, Verdict, timed
 from spatial_health.model.scene import Scene
 from spatial_health.pipeline import delivery_report, links
 from spatial_health.pipeline.idle_options import idle_options
+from spatial_health.pipeline.inputs import Inputs
 from spatial_health.pipeline.layer_run import LayerRun
 from spatial_health.pipeline.layers import Layers
 from spatial_health.pipeline.recording import record
@@ -57,7 +58,8 @@ class Delivery:
         for history in (run.history for run in runs.values() if run.history):
             history.may_be_new = bool(earlier)
         with _joined_files(self._options, runs):
-            self._judge_each(runs, sides, whole)
+            self._judge_each(runs, sides, whole, earlier)
+            self._forget_offenders_of_gone_layers(runs)
             self._layers.whole.require_unchanged()
         report = self._report(runs, whole, earlier)
         if not self._entry:
@@ -94,7 +96,11 @@ class Delivery:
         return next(filter(None, named), None if self._options.schema else next(iter(names), None))
 
     def _judge_each(
-        self, runs: Mapping[str, LayerRun], sides: Mapping[str, links.Layer], whole: Profile
+        self,
+        runs: Mapping[str, LayerRun],
+        sides: Mapping[str, links.Layer],
+        whole: Profile,
+        earlier: Mapping[str, int],
     ) -> None:
         compares = bool(self._layers.reference)
         with timed("between layers", self._timings):
@@ -106,7 +112,7 @@ class Delivery:
                     if (profile := run.reference) and (source := run.inputs.reference)
                 }
             )
-        linker = links.Linker(self._layers.whole, sides, is_delivery=True)
+        linker = links.Linker(self._layers.whole, sides, [*earlier, *self._options.layers])
         for name, run in runs.items():
             run.compare(whole)
             with timed("between layers", self._timings):
@@ -118,6 +124,24 @@ class Delivery:
         for run in runs.values():
             run.explain(delivery=judged)
             run.list_changes()
+
+    def _forget_offenders_of_gone_layers(self, runs: Mapping[str, LayerRun]) -> None:
+        """Each layer that is there has replaced its own rows in the table."""
+        if not (name := (options := self._options).offenders_table):
+            return
+        from spatial_health.outputs.offenders_table import forget_sources
+
+        present, whole = {run.inputs.batch.identity for run in runs.values()}, self._layers.identity
+        prefix = f"{whole.removeprefix('schema ')}." if options.schema else f"{whole}, layer "
+        # The tables of a schema on the search path go by their bare names.
+        is_bare = bool(options.schema) and not any(own.startswith(prefix) for own in present)
+
+        def is_gone(source: str) -> bool:
+            is_own = source.startswith(prefix) or (is_bare and not {".", "/"} & {*source})
+            return is_own and source not in present
+
+        with Inputs(options, self._layers.whole.caller, writable=True) as own:
+            forget_sources(own.session, name, self._dataset, options.batch, is_gone)
 
     def _report(
         self, runs: Mapping[str, LayerRun], whole: Profile, earlier: Mapping[str, int]

@@ -1,5 +1,6 @@
 """Writes the files that a run was asked for, once it is judged and recorded."""
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -95,7 +96,15 @@ def write_files(
     if options.textfile:
         from spatial_health.outputs import prometheus
 
-        statuses = [DatasetStatus.of_one_run(dataset, report, options.interval_seconds)]
+        statuses = [
+            DatasetStatus(
+                name=dataset,
+                owner=options.owner,
+                latest=[report],
+                last_run_at=time.time(),
+                expected_interval=options.interval_seconds,
+            )
+        ]
         if ledger:
             with ledger.reading() as sql:
                 statuses = summary.statuses(sql, dataset)

@@ -5,7 +5,8 @@ import re
 from pathlib import Path
 
 from spatial_health.common.program import program
-from spatial_health.config.options import FILE_OPTIONS, as_list
+from spatial_health.config.options import Options, as_list
+from spatial_health.config.scopes import Scope
 from spatial_health.diagnosis.fixes import FileTarget, TableTarget, Target
 from spatial_health.model.profile import Profile
 from spatial_health.pipeline.inputs import Inputs
@@ -43,7 +44,7 @@ def fix_target(inputs: Inputs, batch: Profile) -> Target | None:
     if (place := next(apart, None)) is None:
         return None
     words = [program(), "correct", *map(_from_anywhere, paths)]
-    for name in FILE_OPTIONS:
+    for name in Options.named(Scope.FILES):
         if (value := getattr(options, name)) is not None:
             words += [f"--{name.replace('_', '-')}", str(value)]
     return FileTarget(words, place)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 from spatial_health.config import datasets
 from spatial_health.config.options import DEFAULT_TABLE, Options, as_list
+from spatial_health.config.variables import require_set
 from spatial_health.editions.measure import assembled
 from spatial_health.geo import crs as crs_tools
 from spatial_health.measures.base import Request
@@ -72,12 +73,18 @@ def resolve_options(given: Mapping[str, Any], caller: Caller) -> Options:
 class Inputs(ExitStack):
     """The batch and its reference, opened on first use. Tables share one snapshot."""
 
-    may_be_table = False
-    """Whether a batch without geometry is judged as a plain table. If not, that is an error."""
-
-    def __init__(self, options: Options, caller: Caller, *, writable: bool = False) -> None:
+    def __init__(
+        self,
+        options: Options,
+        caller: Caller,
+        *,
+        writable: bool = False,
+        needs_geometry: bool = False,
+    ) -> None:
         super().__init__()
         self.options, self.caller, self.writable = options, caller, writable
+        self.may_be_table = options.may_be_plain and not needs_geometry
+        """Whether a batch without geometry is judged as a plain table. If not, that is an error."""
 
     @cached_property
     def session(self) -> "Session":
@@ -86,6 +93,8 @@ class Inputs(ExitStack):
         timeouts = self.options.model_dump(include={"statement_timeout", "lock_timeout"})
         if self.caller.connection:
             return self.enter_context(borrowed(self.caller.connection, **timeouts))
+        if not self.caller.connect:
+            require_set("dsn", self.options.dsn)
         return self.enter_context(
             snapshot(
                 self.caller.connect or partial(connect, self.options.dsn),
@@ -113,7 +122,9 @@ class Inputs(ExitStack):
     def batch_table(self) -> "TableSource":
         if schema := self.options.schema:
             raise ConfigError(f"this works on one table: pick one of schema {schema} with --table")
-        table = self.table(self.options.table or DEFAULT_TABLE, "geometry_column")
+        table = self.table(
+            self.options.table or DEFAULT_TABLE, "geometry_column", may_be_plain=self.may_be_table
+        )
         return self._batch_in(table, whole=self.options.whole_table)
 
     def _batch_in(self, table: "TableSource", *, whole: bool) -> "TableSource":

@@ -11,6 +11,7 @@ from spatial_health.checks.base import Finding
 from spatial_health.checks.evidence import Evidence, Record
 from spatial_health.checks.limits import SHARED
 from spatial_health.common.caching import ahead
+from spatial_health.common.dates import day_in
 from spatial_health.common.wording import first_few
 from spatial_health.config.options import Options
 from spatial_health.editions.measure import edition_of, with_fingerprint
@@ -122,6 +123,7 @@ class LayerRun:
             batch=batch,
             reference=reference,
             load=options.judged_as or "snapshot",
+            day=day_in(options.batch or ""),
             id_column=options.id_column,
             ignore_columns=options.ignore_columns,
             private_columns=[n for n in names if not request.keeps(n)],

@@ -159,8 +159,6 @@ class Layers:
 class LayerInputs(Inputs):
     """One layer, and the layer of that name in the reference, unless it has a reference of its own."""
 
-    may_be_table = True
-
     def __init__(self, layers: Layers, name: str, options: Options) -> None:
         self._layers, self.name, self._member = layers, name, layers.batch.members[name]
         member, whole = self._member, layers.whole
@@ -169,6 +167,7 @@ class LayerInputs(Inputs):
         where = {"path": member.paths if lasting else None, "layer": member.layer}
         where = {"table": member.table} if member.table else where
         super().__init__(options.model_copy(update=where), whole.caller)
+        self.may_be_table = True
 
     @cached_property
     def session(self) -> "Session":

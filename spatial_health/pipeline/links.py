@@ -1,8 +1,10 @@
 """Finds the other side of each link, and tests the link: in the database, or on rows kept in memory."""
 
+import os
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
@@ -33,6 +35,8 @@ from spatial_health.sources.local import measure_stream
 
 if TYPE_CHECKING:
     from spatial_health.sources.postgis.source import TableSource
+
+_LIBPQ = {"PGHOST", "PGHOSTADDR", "PGPORT", "PGDATABASE", "PGSERVICE"}
 
 
 @dataclass
@@ -92,10 +96,13 @@ def to_keep(links: Mapping[str, Sequence[Link]]) -> dict[str, Keep]:
 
 
 class Linker:
-    """`layers` are those of the delivery, or the batch alone."""
+    """`layers` are those of the delivery, or the batch alone. A delivery's `expected` layers are
+    those that it ought to have."""
 
-    def __init__(self, inputs: Inputs, layers: Mapping[str, Layer], *, is_delivery: bool) -> None:
-        self._inputs, self._layers, self._is_delivery = inputs, layers, is_delivery
+    def __init__(
+        self, inputs: Inputs, layers: Mapping[str, Layer], expected: Sequence[str] | None = None
+    ) -> None:
+        self._inputs, self._layers, self._expected = inputs, layers, expected
         self._outside: dict[tuple[str, str | None], Layer] = {}
 
     def tested(
@@ -144,10 +151,12 @@ class Linker:
         return not stated or bool(find_layer(guess.other, [link.other for _, link in stated]))
 
     def _other(self, link: Link) -> Layer | None:
-        if self._is_delivery and not link.where:
+        if self._expected is not None and not link.where:
             if name := find_layer(link.other, list(self._layers)):
                 return self._layers[name]
-            if link.learned or is_layer(link.other):
+            if link.learned or is_layer(link.other) or find_layer(link.other, self._expected):
+                return None
+            if not (is_file(link.other) or self._may_reach_a_table):
                 return None
         if (key := (link.other, link.where)) not in self._outside:
             source = self._open(link)
@@ -166,6 +175,22 @@ class Linker:
         if problem := other.lacks(link.other_column, shapes=link.is_spatial):
             raise ConfigError(problem)
         return other
+
+    @cached_property
+    def _may_reach_a_table(self) -> bool:
+        """A name with a dot may be a table's. It is a layer's if no database is named, or answers."""
+        inputs = self._inputs
+        if (
+            inputs.options.dsn
+            or inputs.options.schema
+            or inputs.caller.connect
+            or os.environ.keys() & _LIBPQ
+        ):
+            return True
+        try:
+            return bool(inputs.session)
+        except CouldNotCheck:
+            return False
 
     def _open(self, link: Link) -> Source:
         inputs, options = self._inputs, self._inputs.options

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from itertools import chain
 
 from spatial_health.config.options import Options
+from spatial_health.config.variables import require_set
 from spatial_health.ledger import errors, notices, standing
 from spatial_health.ledger.commands import Commands
 from spatial_health.ledger.database import Ledger, LedgerUnusable, Transaction
@@ -60,7 +61,10 @@ class News:
         None for a run that nobody is to hear of.
         """
         is_news = options.record and caller.announces
-        return cls(options, caller, receivers_of(options.notify)) if is_news else None
+        if not is_news:
+            return None
+        require_set("notify", *options.notify)
+        return cls(options, caller, receivers_of(options.notify))
 
     @_never_raising()
     def verdict(self, dataset: str, report: Report) -> None:
@@ -73,7 +77,7 @@ class News:
         show = (
             Commands(self.options).line("show", dataset, "--run", str(run_id)) if run_id else None
         )
-        message = messages.held(dataset, report, show)
+        message = messages.held(self._named(dataset), report, show)
         self._tell(
             lambda sql: self._queue(sql, dataset, notices.of_hold(sql, run_id or 0), message),
             message,
@@ -82,13 +86,13 @@ class News:
     @_never_raising()
     def error(self, dataset: str, error: Exception) -> None:
         problem = problem_in(error)
-        plain = messages.could_not_check(dataset, problem, None)
+        plain = messages.could_not_check(self._named(dataset), problem, None)
 
         def record(sql: Transaction) -> None:
             errors.save(sql, dataset, self.options, problem)
             if self.receivers:
                 command = Commands(self.options).line("status", dataset)
-                message = messages.could_not_check(dataset, problem, command)
+                message = messages.could_not_check(self._named(dataset), problem, command)
                 self._queue(sql, dataset, notices.of_errors(sql, dataset), message)
 
         if isinstance(error, LedgerUnusable) or not self._is_a_dataset(dataset):
@@ -103,7 +107,9 @@ class News:
             with self._ledger().reading():
                 pass
         except SpatialHealthError:
-            self._send_unrecorded(messages.could_not_check(dataset, problem_in(error), None))
+            self._send_unrecorded(
+                messages.could_not_check(self._named(dataset), problem_in(error), None)
+            )
         else:
             self.error(dataset, error)
 
@@ -113,6 +119,9 @@ class News:
         if self._is_a_dataset(dataset, timeout := _LOCK_SECONDS_WHEN_STOPPED):
             with suppress(SpatialHealthError), self._ledger(timeout).writing() as sql:
                 errors.save(sql, dataset, self.options, problem_in(signal))
+
+    def _named(self, dataset: str) -> str:
+        return messages.with_owner(dataset, self.options.owner)
 
     def _ledger(self, timeout: float = _LOCK_SECONDS) -> Ledger:
         return Ledger.at(self.options.ledger, self.caller.connect_ledger, timeout)
@@ -134,7 +143,7 @@ class News:
             subject = notices.of_recovery(sql, receiver.key, dataset)
             if subject and standing.is_flowing(sql, dataset):
                 waiting = sql.one("status_quarantined", dataset=dataset).batches
-                message = messages.recovered(dataset, report, waiting)
+                message = messages.recovered(self._named(dataset), report, waiting)
                 notices.add(sql, receiver.key, dataset, subject, message.model_dump_json())
 
     def _tell(self, queue: Callable[[Transaction], None], without_ledger: Message | None) -> None:

@@ -52,7 +52,7 @@ def _judged(
         from spatial_health.pipeline import links
 
         with timed("between layers", timings):
-            linker = links.Linker(inputs, {_NAME: side}, is_delivery=False)
+            linker = links.Linker(inputs, {_NAME: side})
             layer.evidence = linker.tested(_NAME, layer.evidence, (), ())
     layer.judge()
 
@@ -71,6 +71,8 @@ def _judged(
     layer.list_changes()
     inputs.require_unchanged()
     report = layer.report.with_notes(*idle_options(layer.options, [layer]))
+    if not report.profile.has_geometry:
+        report = report.with_notes("it has no geometry, so it was checked as a plain table")
     if entry:
         kept = Kept(
             layers={Series(layer.dataset): layer.learned()},

@@ -8,6 +8,7 @@ from fnmatch import fnmatch
 from pathlib import Path
 
 from spatial_health.config import datasets
+from spatial_health.config.file import sqlite_path
 from spatial_health.config.options import Options, as_list
 from spatial_health.config.output_files import OUTPUT_FILES, OutputKind
 from spatial_health.model.errors import ConfigError, CouldNotCheck
@@ -36,7 +37,7 @@ def data_of(options: Options) -> list[str]:
 
 def require_harmless(outputs: Outputs, options: Options) -> None:
     """Raise unless writing `outputs` loses nothing. `options` say what is read."""
-    ledger = options.ledger and datasets.sqlite_path(options.ledger)
+    ledger = options.ledger and sqlite_path(options.ledger)
     taken = {_identity(datasets.file_of(options)): "the config file"}
     taken |= {_identity(ledger): "the ledger"} if ledger else {}
     for option, (name, kind) in outputs.items():

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from spatial_health.config import datasets as config
+from spatial_health.config.file import sqlite_path
 from spatial_health.config.options import Options
 from spatial_health.ledger import standing as in_ledger
 from spatial_health.ledger.commands import Commands
@@ -61,6 +62,9 @@ def statuses(given: Mapping[str, Any]) -> list[Status]:
             raise ConfigError(f"no dataset {asked.dataset!r}; {suggest(asked.dataset, datasets)}")
         wanted = f"dataset {asked.dataset!r}" if asked.dataset else "dataset"
         raise ConfigError(f"no {wanted} is in the ledger, or in a config file")
+    if asked.owner:
+        names = config.of_owner(asked.owner, {s.standing.dataset: s.standing.owner for s in found})
+        found = [status for status in found if status.standing.dataset in names]
     return sorted(found, key=lambda status: status.standing.urgency)
 
 
@@ -72,7 +76,7 @@ def _standings(
     try:
         if ledger is None:
             state, why = UNKNOWN, "it has no ledger"
-        elif not ((file := config.sqlite_path(ledger)) and configured and not file.exists()):
+        elif not ((file := sqlite_path(ledger)) and configured and not file.exists()):
             with Ledger.at(ledger).reading() as sql:
                 found = in_ledger.standings(sql, only)
     except NoLedgerYet:
@@ -84,6 +88,8 @@ def _standings(
     for name, dataset in configured.items():
         own = found.get(name) or DatasetStanding(dataset=name, state=state, why=why)
         found[name] = replace(
-            own, expected_interval=dataset.interval_seconds or own.expected_interval
+            own,
+            owner=dataset.owner or own.owner,
+            expected_interval=dataset.interval_seconds or own.expected_interval,
         )
     return found

@@ -1,1 +1,1 @@
-SELECT name, last_run_at, expected_interval FROM datasets WHERE name = :'dataset' OR :'dataset' = '' ORDER BY name
+SELECT name, last_run_at, expected_interval, owner FROM datasets WHERE name = :'dataset' OR :'dataset' = '' ORDER BY name

@@ -186,6 +186,8 @@ def test_a_few_swapped_rows_inside_a_wide_layer(judge):
         "2 rows (0.4%) have x and y swapped"
         in judge(points(*swapped.tolist()), points(*places.tolist())).why
     )
+    one = judge(points(*swapped[:1].tolist(), *places[1:].tolist()), points(*places.tolist()))
+    assert (one.verdict, "1 row (0.2%) has x and y swapped" in str(one.warnings)) == ("pass", True)
 
 
 def test_a_limit_tightens_with_a_quiet_history_and_widens_with_releases(cli):

@@ -97,7 +97,7 @@ FAULTS = {
     ),
     "zero for blank": (
         lambda own: own.assign(depth=own.depth.fillna(0)),
-        "depth has one number in place of its blanks",
+        "depth has one value in place of its blanks",
         "values: depth has",
     ),
     "placeholder": (

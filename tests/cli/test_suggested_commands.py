@@ -23,8 +23,13 @@ def _batch():
     Path("elsewhere").mkdir()
 
 
+WHY = " --reason 'it was surveyed so'"
+
+
 def printed(text, command):
-    return re.search(rf": (\S*spatial-health {command} .*)", text)[1]
+    """With the reason that a person must add to a decision."""
+    found = re.search(rf": (\S*spatial-health {command} .*)", text)[1]
+    return found + WHY * (command != "show")
 
 
 @pytest.mark.parametrize(("command", "code"), [("release", 0), ("reject", 99)])
@@ -40,7 +45,11 @@ def test_with_a_file_as_the_ledger(cli, command, code, batch_id):
     done = bash(printed(cli(*check).out, command), cwd="elsewhere")
     assert (done.returncode, done.stderr, list(Path("elsewhere").iterdir())) == (0, "", [])
     again = cli(*check)
-    assert (again.code, "validity\n" in again.out, "--reason" in again.out) == (code, True, False)
+    assert (again.code, "validity\n" in again.out, f"spatial-health {command}" in again.out) == (
+        code,
+        True,
+        False,
+    )
 
 
 @pytest.fixture
@@ -93,11 +102,11 @@ def test_with_a_password_which_is_neither_printed_nor_stored(
 def test_a_command_decides_only_on_the_run_that_printed_it(gate):
     first = gate.check([BOWTIE], "survey", "1.csv", [1])
     second = gate.check([BOWTIE], "survey", "2.csv", [2])
-    assert bash(first.release_command).returncode == 0
+    assert bash(first.release_command + WHY).returncode == 0
     assert bash(printed(gate.cli("show", "--run", "1").out, "show")).stdout.startswith("Run 2")
 
     gate.check([BOWTIE, *parcels(3)], "survey", "2.csv")
-    stale = bash(second.release_command)
+    stale = bash(second.release_command + WHY)
     assert (stale.returncode, "judged again since run 2" in stale.stderr) == (2, True)
     assert gate.listed("quarantine") == [("survey", "skip")]
 

@@ -68,7 +68,7 @@ def test_another_file_does_not_take_a_dataset_that_was_not_asked_for():
         ("[datasets.p.thresholds]\nmax_invalid_ratio = true", "max_invalid_ratio"),
         ('[datasets.p.on_breach]\nvalidty = "warn"', "did you mean 'validity'"),
         ('[datasets.p.on_breach]\ncrs = "pass"', "on_breach.crs: .*'skip', 'fail' or 'warn'"),
-        ('[datasets.p]\nload = "full"', "'snapshot' or 'incremental'"),
+        ('[datasets.p]\nload = "full"', "'snapshot', 'incremental' or 'changes'"),
         ("[dataset.p]", "did you mean 'datasets'"),
         ("srid = 4326", r"belongs under a \[datasets.NAME\]"),
         ("[datasets]\nsrid = 4326", r"its own \[datasets.NAME\]"),

@@ -7,7 +7,7 @@ import pyogrio
 import pytest
 import shapely
 
-from spatial_health.model import offending_rows
+from spatial_health.model import offences
 from spatial_health.pipeline import offending
 from tests.support.county import RULES, changed, county, held_by, offenders, shifted
 from tests.support.ledger import Gate
@@ -233,7 +233,7 @@ def test_a_release_as_exceptions_that_cannot_be_kept_releases_nothing(
         sqlite_gate,
         layers={"parcels": {"expect": {"between": {"value": [0, 1]}}}, "roads": {}},
     )
-    for module in (offending, offending_rows):
+    for module in (offending, offences):
         monkeypatch.setattr(module, "MOST_EXCEPTIONS", 100)
     for more, problem in (
         ({}, "or only a sample of them"),

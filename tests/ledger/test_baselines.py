@@ -139,8 +139,8 @@ def test_a_settled_area_does_not_creep(gate):
 def test_a_batch_can_be_forgotten(gate):
     gate.check(HERE, "good", load="snapshot")
     gate.check(FAR, "bad", load="snapshot", on_breach={"extent": "warn"})
-    assert gate.cli("baseline", "--forget", "bda").code == 2
-    assert gate.cli("baseline", "--forget", "bad").code == 0
+    assert gate.cli("baseline", "--forget", "bda", "--reason", "r").code == 2
+    assert gate.cli("baseline", "--forget", "bad", "--reason", "r").code == 0
     assert gate.check(HERE, load="snapshot").reference == "the baseline (batch good)"
     assert len(gate.baseline("incremental")["regions"]) == 1
 

@@ -19,6 +19,7 @@ from tests.support.lots import load, lots, save, shifted, wrecked
 from tests.support.rasters import HILLS, write_raster
 
 GOOD, DEAR = lots(), lots().assign(price=lambda own: own.price * 100)
+WHY = "--reason", "it was wrong"
 
 
 def judged(layer, batch_id, name="lots.parquet", **options):
@@ -121,7 +122,7 @@ def test_the_tiles_of_a_first_batch_are_no_editions_of_each_other():
         assert check(tile, ledger="runs.db", dataset="dem", batch_id=batch_id).why == ""
 
 
-@pytest.mark.parametrize("command", [["--reset"], ["--forget", "1"]])
+@pytest.mark.parametrize("command", [["--reset", *WHY], ["--forget", "1", *WHY]])
 def test_what_was_forgotten_does_not_pass_again_as_a_first_load(cli, command):
     assert [judged(GOOD, 1).verdict for _ in range(2)] == ["pass", "pass"]
     assert cli("baseline", "--dataset", "lots", "--ledger", "runs.db", *command).code == 0
@@ -204,7 +205,12 @@ def test_an_emptied_reference_leaves_the_baseline_to_compare_with():
 
 
 @pytest.mark.parametrize(
-    "command", [["--reset"], ["--forget", "1"], ["--from-reference", "--reference", "lots.parquet"]]
+    "command",
+    [
+        ["--reset", *WHY],
+        ["--forget", "1", *WHY],
+        ["--from-reference", "--reference", "lots.parquet"],
+    ],
 )
 def test_no_change_of_the_baseline_ends_a_hold(cli, command):
     judged(GOOD, 1)
@@ -218,7 +224,7 @@ def test_no_change_of_the_baseline_ends_a_hold(cli, command):
 
 def test_a_night_that_has_no_batch_id_is_forgotten_alone(cli):
     run_ids = [judged(GOOD[night:], None).run_id for night in range(3)]
-    forget = "baseline", "--ledger", "runs.db", "--forget", "lots.parquet"
+    forget = "baseline", "--ledger", "runs.db", "--forget", "lots.parquet", *WHY
     refused = cli(*forget)
     assert (refused.code, "3, 2, 1" in refused.err) == (2, True)
     assert cli(*forget, "--run", run_ids[-1]).code == 0

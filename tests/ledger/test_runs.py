@@ -170,8 +170,8 @@ def test_data_that_is_held_on_a_second_look_leaves_the_baseline(gate):
 def test_a_baseline_can_be_reset(gate):
     gate.check(HERE, load="snapshot")
     assert "500000 5700000" in gate.cli("baseline", "--dataset", "parcels").out
-    assert gate.cli("baseline", "--dataset", "parcles", "--reset").code == 2
-    assert "empty" in gate.cli("baseline", "--dataset", "parcels", "--reset").out
+    assert gate.cli("baseline", "--dataset", "parcles", "--reset", "--reason", "r").code == 2
+    assert "empty" in gate.cli("baseline", "--dataset", "parcels", "--reset", "--reason", "r").out
     assert "none is left in its baseline" in gate.check(FAR, "anew", load="snapshot").why
     gate.release("anew")
     verdicts = [gate.check(FAR, "anew", load="snapshot"), gate.check(HERE, load="snapshot")]

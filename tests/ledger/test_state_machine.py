@@ -62,7 +62,9 @@ looser_options = st.sampled_from(
         {"reference": "itself.parquet"},
     ]
 )
-baseline_changes = st.sampled_from(["reset", "forget", "seed", "retire", "backtest", "exception"])
+baseline_changes = st.sampled_from(
+    ["reset", "forget", "undo", "seed", "retire", "backtest", "exception"]
+)
 
 
 def test_damaged_data_never_passes_unless_a_person_released_it(gate):
@@ -143,8 +145,17 @@ def test_damaged_data_never_passes_unless_a_person_released_it(gate):
                 Path("spatial-health.toml").unlink(missing_ok=True)
             known = self.command("exceptions", "--format", "json").json["exceptions"]
             arguments = {
-                "reset": ["baseline", "--reset"],
-                "forget": ["baseline", "--forget", self.runs[run_id][1], "--run", run_id],
+                "reset": ["baseline", "--reset", "--reason", "r"],
+                "undo": ["baseline", "--undo", draw.draw(st.integers(1, 2)), "--reason", "r"],
+                "forget": [
+                    "baseline",
+                    "--forget",
+                    self.runs[run_id][1],
+                    "--run",
+                    run_id,
+                    "--reason",
+                    "r",
+                ],
                 "seed": ["baseline", "--from-reference", "--reference", "good.parquet"],
                 "retire": ["retire"],
                 "backtest": ["backtest", "past", "--record"],

@@ -189,7 +189,9 @@ def test_names_mention_nobody_in_slack_and_the_command_still_runs(webhook, held,
     )
     (sent,) = webhook.received[0]["attachments"]
     assert not re.search(r"[<>]|&[lg]t;|@\w|\]\(|^Bcc", sent["title"] + sent["text"], re.M)
-    assert bash(sent["text"].rpartition("as it is: ")[2]).stdout.startswith("Released")
+    assert bash(sent["text"].rpartition("as it is: ")[2] + " --reason real").stdout.startswith(
+        "Released"
+    )
 
 
 def test_names_stay_text_in_an_e_mail(held):

@@ -148,7 +148,7 @@ SNAPSHOT = {
     "jumped_ratio swapped": (
         points,
         lambda layer, n: reshaped(
-            layer, scattered(n), lambda shapes: shapely.transform(shapes, np.fliplr)
+            layer, scattered(2 * n), lambda shapes: shapely.transform(shapes, np.fliplr)
         ),
     ),
     "ids_swapped_ratio": (points, lambda layer, n: _swapped(layer, 24 * n)),

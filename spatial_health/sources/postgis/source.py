@@ -13,6 +13,7 @@ from spatial_health.measures.base import Request, Table
 from spatial_health.measures.condition import Condition
 from spatial_health.measures.faults import FAULTS
 from spatial_health.measures.places import PLACES, needs_framing
+from spatial_health.model import secrets
 from spatial_health.model.errors import ConfigError
 from spatial_health.model.places import Crs
 from spatial_health.model.profile import Profile, Stored
@@ -43,7 +44,7 @@ class TableSource:
     @property
     def label(self) -> str:
         where = self.selection.where
-        return self.selection.relation.label + (f" where {where}" if where else "")
+        return self.selection.relation.label + (f" where {secrets.masked(where)}" if where else "")
 
     @property
     def identity(self) -> str:

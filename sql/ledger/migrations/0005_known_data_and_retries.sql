@@ -39,4 +39,8 @@ CREATE TABLE baseline_decisions (
     decided_at double precision NOT NULL
 );
 
+ALTER TABLE datasets ADD COLUMN owner text;
+-- An ISO date, if its data has been the same for far longer than it ever was.
+ALTER TABLE datasets ADD COLUMN unchanged_since text;
+
 -- spatial_health/ledger/format_5.py turns the row summaries into kept editions, and drops them.

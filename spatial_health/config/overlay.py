@@ -1,0 +1,40 @@
+"""Lays one set of options over another: a run's over its dataset's, or those over the defaults."""
+
+from typing import Any
+
+from spatial_health.config.options import BATCH_OPTIONS, Options
+
+# Setting the first of these sets aside the other way of naming the same thing.
+_REPLACES = {
+    "path": ("table", "schema"),
+    "table": ("path", "schema"),
+    "schema": ("path", "table"),
+    "reference": ("reference_table", "reference_schema", "reference_where"),
+    "reference_table": ("reference", "reference_schema", "reference_layer", "reference_encoding"),
+    "reference_schema": ("reference", "reference_table", "reference_layer", "reference_encoding"),
+}
+
+
+def overlay(dataset: Options, given: dict[str, Any], *, has_data: bool = False) -> dict[str, Any]:
+    replaced = {key for option in given for key in _REPLACES.get(option, ())}
+    replaced |= {*BATCH_OPTIONS} if has_data else set()
+    stored = {key: getattr(dataset, key) for key in dataset.model_fields_set - replaced}
+    merged = {
+        key: {**stored.get(key, {}), **given.get(key, {})} for key in ("thresholds", "on_breach")
+    }
+    # A run's own expectations and rules add to the dataset's, and replace only their namesakes.
+    run = Options.of(given)
+    merged["expect"] = {
+        key: getattr(expect, key)
+        for expect in (dataset.expectations, run.expectations)
+        for key in expect.model_fields_set
+    }
+    if private := [*dataset.private_columns, *run.private_columns]:  # no run makes one public
+        merged["private_columns"] = private  # type: ignore[assignment]
+    if run.layers:
+        merged["layers"] = {**dataset.layers} | {
+            name: overlay(dataset.layers.get(name, Options()), own.given)
+            for name, own in run.layer_options.items()
+        }
+    rules = {rule.name: rule for rule in [*dataset.row_rules, *run.row_rules]}
+    return stored | given | merged | {"rules": list(rules.values())}

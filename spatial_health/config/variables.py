@@ -1,0 +1,55 @@
+"""`${NAME}` in the config file, which stands for an environment variable. `$${` is a plain `${`."""
+
+import os
+import re
+from typing import Any
+
+from spatial_health.common.dates import without_dates
+from spatial_health.model import secrets
+from spatial_health.model.errors import ConfigError
+
+_VARIABLE = re.compile(r"\$\$\{|\$\{(\w+)\}")
+_NEEDED_ON_USE = "dsn", "notify"
+"""One team need not have another's, and a person who releases a batch needs neither."""
+_MAY_HAVE_SECRETS = re.compile(r"dsn|notify|sql|\w+_where")
+_SECRET_NAME = re.compile(r"secret|token|password|api_?key", re.IGNORECASE)
+# A shorter value would be masked wherever it occurs by chance.
+_SHORTEST_SECRET = 8
+
+
+def expanded(value: Any, key: str = "") -> Any:
+    """A TOML value, with the variables filled in. `key` is the one that it stands under."""
+    if isinstance(value, dict):
+        return {name: expanded(own, name) for name, own in value.items()}
+    if isinstance(value, list):
+        return [expanded(own, key) for own in value]
+    if not isinstance(value, str):
+        return value
+    used: dict[str, str] = {}
+
+    def filled(found: re.Match[str]) -> str:
+        if not (name := found[1]):
+            return "${"
+        if own := os.environ.get(name):
+            return used.setdefault(name, own)
+        if key in _NEEDED_ON_USE:
+            return found[0]
+        raise _unset(key, name)
+
+    text = _VARIABLE.sub(filled, value)
+    for name, own in used.items():
+        is_suspect = "://" in text or _MAY_HAVE_SECRETS.fullmatch(key) or _SECRET_NAME.search(name)
+        if is_suspect and len(without_dates(own, "")) >= _SHORTEST_SECRET:
+            secrets.add(name, own)
+    return text
+
+
+def require_set(key: str, *texts: str | None) -> None:
+    """For the options whose variables are needed only once they are used."""
+    for name in (name for text in texts for name in _VARIABLE.findall(text or "")):
+        if name and not os.environ.get(name):
+            raise _unset(key, name)
+
+
+def _unset(key: str, name: str) -> ConfigError:
+    return ConfigError(f"{key} names the variable {name}, which is not set")

@@ -6,9 +6,8 @@ from datetime import UTC, datetime, time, timedelta
 from spatial_health.checks import stated
 from spatial_health.checks.base import Finding
 from spatial_health.checks.evidence import Evidence
-from spatial_health.common.durations import lasting
 from spatial_health.common.names import GEOMETRY_NAMES, LOADER_IDS, find_column
-from spatial_health.common.wording import first_few
+from spatial_health.common.wording import first_few, lasting
 from spatial_health.measures import values
 from spatial_health.measures.columns import COLUMNS, ColumnFacts
 from spatial_health.measures.condition import Condition

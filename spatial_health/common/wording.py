@@ -39,3 +39,10 @@ def area(square_metres: float) -> str:
         if square_metres >= 1e6
         else f"{figure(square_metres)} m²"
     )
+
+
+def lasting(seconds: float) -> str:
+    for unit, length in (("day", 86_400), ("hour", 3600), ("minute", 60)):
+        if seconds >= 3 * length:
+            return plural(int(seconds // length), unit)
+    return plural(round(seconds), "second")

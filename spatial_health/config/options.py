@@ -12,10 +12,10 @@ from pydantic import BaseModel, ConfigDict, ValidationError, field_validator, mo
 
 from spatial_health import checks
 from spatial_health.checks.layers import LAYERS
-from spatial_health.common.durations import DAY, in_seconds
 from spatial_health.common.names import find_column
 from spatial_health.config.problems import problem_of
 from spatial_health.config.scopes import Scope, about, option
+from spatial_health.model.durations import DAY, in_seconds
 from spatial_health.model.errors import ConfigError, suggest
 from spatial_health.model.expectations import Expect, Rule
 from spatial_health.model.profile import Load, StatedLoad

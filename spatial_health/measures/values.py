@@ -12,11 +12,11 @@ from datetime import date, datetime
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any
 
-from spatial_health.common.durations import DAY
 from spatial_health.common.quoting import sql_quoted
 from spatial_health.measures.base import Request, Table
 from spatial_health.measures.condition import Condition, Survey
 from spatial_health.model.base import State
+from spatial_health.model.durations import DAY
 
 if TYPE_CHECKING:
     from spatial_health.geo.rows import Rows

@@ -10,8 +10,8 @@ from typing import Any, Self
 
 from pydantic import field_validator, model_validator
 
-from spatial_health.common.durations import in_seconds
 from spatial_health.model.base import Frozen
+from spatial_health.model.durations import in_seconds
 from spatial_health.model.errors import suggest
 from spatial_health.model.links import Link
 from spatial_health.model.sql_condition import SqlCondition

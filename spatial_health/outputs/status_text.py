@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
-from spatial_health.common.durations import lasting
-from spatial_health.common.wording import first_few, plural
+from spatial_health.common.wording import first_few, lasting, plural
 from spatial_health.model.standing import DatasetStanding
 
 

@@ -6,7 +6,6 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from spatial_health.common.durations import in_seconds
 from spatial_health.common.wording import first_few
 from spatial_health.config import datasets as config
 from spatial_health.config.options import Options
@@ -15,6 +14,7 @@ from spatial_health.ledger import stamps
 from spatial_health.ledger.database import Ledger
 from spatial_health.ledger.runs import RunState
 from spatial_health.ledger.stamps import Known
+from spatial_health.model.durations import in_seconds
 from spatial_health.model.errors import ConfigError, CouldNotCheck, SpatialHealthError, suggest
 from spatial_health.model.report import Verdict
 from spatial_health.pipeline import editions

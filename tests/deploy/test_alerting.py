@@ -55,6 +55,10 @@ def test_each_alert_has_both_cases_a_runbook_and_a_route(rule):
     assert subprocess.check_output(command, text=True).strip() == rule["labels"]["team"]
 
 
+def test_no_rule_drops_the_owner():
+    assert {*re.findall(r"by \(dataset(.{7})", RULES.read_text())} == {", owner"}
+
+
 def test_the_compose_file_fits_the_schema():
     command = [sys.executable, "-m", "check_jsonschema", "--builtin-schema", "vendor.compose-spec"]
     assert subprocess.run([*command, ROOT / "docker-compose.yaml"]).returncode == 0
@@ -82,7 +86,9 @@ def mounted(service, folder, addresses):
 
 
 @pytest.mark.slow
-def test_a_mixed_srid_batch_reaches_gis_platform_and_a_clean_one_resolves_it(db, tmp_path):
+def test_a_mixed_srid_batch_reaches_its_owner_and_its_team_and_a_clean_one_resolves_it(
+    db, tmp_path
+):
     db.load("master", parcels(4))
     db.load("raw_ingestion_layer", parcels(3) + points((4, 45)), batch="mixed")
     db.load("raw_ingestion_layer", parcels(4), batch="clean")
@@ -94,16 +100,21 @@ def test_a_mixed_srid_batch_reaches_gis_platform_and_a_clean_one_resolves_it(db,
         db.execute("SELECT FROM master WHERE geom && 'POINT(0 0)'")
         db.execute("SELECT pg_stat_force_next_flush()")
         return db.check(
-            batch_id=batch_id, reference_table="master", ledger=db.dsn, thresholds=limits
+            batch_id=batch_id,
+            reference_table="master",
+            ledger=db.dsn,
+            thresholds=limits,
+            owner="water",
         ).verdict
 
     def notified(status):
         lines = map(json.loads, (tmp_path / "webhook.log").read_text().splitlines())
-        return [
-            line
+        found = [
+            (line["receiver"], line["severity"], line["dataset"], line["owner"])
             for line in lines
             if (line["alertname"], line["status"]) == ("SpatialCrsMismatch", status)
         ]
+        return sorted(found) if len(found) > 1 else None
 
     with ExitStack() as stack:
         scrape = stack.enter_context(exporter(tmp_path, "--ledger", db.dsn))
@@ -133,15 +144,14 @@ def test_a_mixed_srid_batch_reaches_gis_platform_and_a_clean_one_resolves_it(db,
             stack.enter_context(running(command, tmp_path / f"{name}.log"))
 
         assert judge("mixed") == "fail"
-        (alert,) = wait_for(lambda: notified("firing"), 120, "the alert", pause=0.5)
-        assert (alert["receiver"], alert["severity"], alert["dataset"]) == (
-            "gis-platform",
-            "critical",
-            "raw_ingestion_layer",
-        )
+        both = [
+            (to, "critical", "raw_ingestion_layer", "water") for to in ("gis-platform", "water")
+        ]
+        assert wait_for(lambda: notified("firing"), 120, "the alert", pause=0.5) == both
         assert judge("clean") == "pass"
-        (alert,) = wait_for(lambda: notified("resolved"), 180, "the alert to resolve", pause=0.5)
-        assert alert["receiver"] == "gis-platform"
+        assert (
+            wait_for(lambda: notified("resolved"), 180, "the alert to resolve", pause=0.5) == both
+        )
 
         dashboard = json.loads((ROOT / "deploy/grafana/dashboards/spatial-health.json").read_text())
         for target in [target for panel in dashboard["panels"] for target in panel["targets"]]:

@@ -1,9 +1,7 @@
-"""Lengths of time, as people type and read them."""
+"""Lengths of time, as people type them."""
 
 import re
 from datetime import timedelta
-
-from spatial_health.common.wording import plural
 
 DAY = 86_400
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": DAY, "w": 7 * DAY}
@@ -21,10 +19,3 @@ def in_seconds(given: object, option: str) -> float:
     if not 0 < seconds <= _LONGEST:
         raise ValueError(f"{option} must be above zero, and at most 100 years")
     return seconds
-
-
-def lasting(seconds: float) -> str:
-    for unit, length in (("day", DAY), ("hour", 3600), ("minute", 60)):
-        if seconds >= 3 * length:
-            return plural(int(seconds // length), unit)
-    return plural(round(seconds), "second")

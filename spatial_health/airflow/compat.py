@@ -118,3 +118,32 @@ def stored_xcom(dag_id: str, run_id: str, task_id: str, map_index: int, key: str
     with create_session() as session:
         row = session.query(XComModel).filter_by(**names, key=key).first()
         return XCom.deserialize_value(row) if row else None
+
+
+def may_answer() -> Callable[..., bool]:
+    """In the API server: whether a request's user may answer the reviews of the DAG of its query."""
+    from airflow.api_fastapi.auth.managers.models.resource_details import DagAccessEntity
+    from airflow.api_fastapi.core_api.security import GetUserDep, requires_access_dag
+    from fastapi import HTTPException, Request
+
+    require = requires_access_dag("PUT", DagAccessEntity.HITL_DETAIL)
+
+    def is_allowed(request: Request, user: GetUserDep) -> bool:
+        try:
+            require(request, user)
+        except HTTPException:
+            return False
+        return True
+
+    return is_allowed
+
+
+def task_state(dag_id: str, run_id: str, task_id: str, map_index: int) -> str | None:
+    """In the API server. None if the task has been cleared, or is not there."""
+    from airflow.models.taskinstance import TaskInstance
+    from airflow.utils.session import create_session
+
+    names = {"dag_id": dag_id, "run_id": run_id, "task_id": task_id, "map_index": map_index}
+    with create_session() as session:
+        state: str | None = session.query(TaskInstance.state).filter_by(**names).scalar()
+        return state

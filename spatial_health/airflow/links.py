@@ -41,15 +41,15 @@ def airflow_path() -> str:
     return urlsplit(_base_url()).path.rstrip("/")
 
 
-def in_plugin(page: str, ti: Any, **more: object) -> str:
+def in_plugin(page: str, ti: Any) -> str:
     """The path of one of the plugin's pages about a task."""
     task = {name: getattr(ti, name) for name in ("dag_id", "run_id", "task_id", "map_index")}
-    return f"{airflow_path()}{PLUGIN_PATH}/{page}?{urlencode(task | more)}"
+    return f"{airflow_path()}{PLUGIN_PATH}/{page}?{urlencode(task)}"
 
 
-def served_report(ti: Any) -> str:
+def served(page: str, ti: Any) -> str:
     """With its host, if Airflow knows that, so that a callback can send it on."""
-    return urljoin(_base_url(), in_plugin("report", ti))
+    return urljoin(_base_url(), in_plugin(page, ti))
 
 
 def for_markdown(url: str) -> str:

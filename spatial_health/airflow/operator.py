@@ -207,10 +207,11 @@ class SpatialHealthOperator(BaseOperator):
         if recorded.in_quarantine:
             return Commands(options).to_decide(recorded.report, recorded.batch_id)
         if options.report:
+            shown = emit.with_values(ledger, recorded) if options.show_values else recorded
             others = dict.fromkeys(name for name in OUTPUT_FILES if name != "report")
             only_page = options.model_copy(update=others)
             with storage.uploading(only_page, self.options, self.storage_conn_id) as local:
-                emit.write_page(str(local.report), emit.recorded_page(ledger, recorded))
+                emit.write_page(str(local.report), emit.recorded_page(ledger, shown))
         return recorded.report
 
     def _leave_link(
@@ -220,17 +221,17 @@ class SpatialHealthOperator(BaseOperator):
             self.log.info("The HTML report is at %s", printable(str(options.report)))
             self.report_link = self.report_url or links.web_address(str(options.report))
         if run_id := step.report.run_id:
-            # An answer that ends the review speaks for itself.
-            remark = step.remark if step.asks else ""
             recorded = RecordedRun.of(
                 _ledger(options, caller),
                 run_id,
-                self.ledger_conn_id,
-                remark,
-                -1 if (index := context["ti"].map_index) is None else index,
+                conn_id=self.ledger_conn_id,
+                remark=step.remark,
+                map_index=-1 if (index := context["ti"].map_index) is None else index,
+                show_values=options.show_values,
             )
             context["ti"].xcom_push(RECORDED_KEY, recorded.model_dump(mode="json"))
-            self.report_link = self.report_link or links.served_report(context["ti"])
+            page = "review" if self.review_within and step.asks else "report"
+            self.report_link = self.report_link or links.served(page, context["ti"])
 
     def _repaired(self, report: Report, options: Options, caller: Caller) -> bool:
         holding = [check.name for check in report.checks if check.holds]

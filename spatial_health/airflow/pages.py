@@ -1,30 +1,32 @@
 """What the plugin serves of a gate's task, to those who may read its DAG."""
 
-import html
 import logging
-import textwrap
-from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Annotated, Any
-from urllib.parse import urlencode
+from typing import Annotated, Any, NamedTuple
+from urllib.parse import quote, urlencode
 
 from fastapi import Depends, FastAPI, HTTPException, Request, Response
-from fastapi.responses import HTMLResponse, PlainTextResponse, RedirectResponse
+from fastapi.responses import HTMLResponse, JSONResponse, PlainTextResponse, RedirectResponse
 
 from spatial_health.airflow import compat, links
 from spatial_health.airflow.operator import REPORT_KEY
 from spatial_health.airflow.recorded_run import RECORDED_KEY, RecordedRun
+from spatial_health.airflow.review import Rejection
 from spatial_health.config.datasets import LEDGER_VARIABLE
 from spatial_health.ledger.database import Ledger
 from spatial_health.ledger.runs import Run
 from spatial_health.model.errors import first_line, printable, redact
 from spatial_health.outputs import html_report
-from spatial_health.pipeline.emit import recorded_page
+from spatial_health.pipeline.emit import recorded_page, with_values
 
-_HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
-_WIDTH = 300
-"""Airflow shrinks a wider picture."""
-_LINE_HEIGHT, _LINE_LENGTH, _MOST_LINES = 16, 39, 8
+_HEADERS = {
+    "Cache-Control": "no-store",
+    "X-Content-Type-Options": "nosniff",
+    # Another site must not frame the buttons, and lead a person to click them.
+    "Content-Security-Policy": "frame-ancestors 'self'",
+}
+_WAITING = "awaiting_input", "deferred"
+_ENDED = "success", "skipped", "failed", "upstream_failed", "removed"
 
 app = FastAPI(dependencies=[Depends(compat.may_read_dag())], openapi_url=None)
 _log = logging.getLogger(__name__)
@@ -45,13 +47,21 @@ class _Gate:
             return None
 
 
-def _gate(dag_id: str, run_id: str, task_id: str, map_index: int = -1) -> _Gate:
-    summary, recorded = (
-        compat.stored_xcom(dag_id, run_id, task_id, map_index, key)
-        for key in (REPORT_KEY, RECORDED_KEY)
-    )
+class _Task(NamedTuple):
+    dag_id: str
+    run_id: str
+    task_id: str
+    map_index: int
+
+
+def _task(dag_id: str, run_id: str, task_id: str, map_index: int = -1) -> _Task:
+    return _Task(dag_id, run_id, task_id, map_index)
+
+
+def _gate(task: Annotated[_Task, Depends(_task)]) -> _Gate | None:
+    summary, recorded = (compat.stored_xcom(*task, key) for key in (REPORT_KEY, RECORDED_KEY))
     if not (isinstance(summary, dict) and "why" in summary):
-        raise HTTPException(404, "This task has no report. It may be checking the batch now.")
+        return None
     return _Gate(summary, RecordedRun.model_validate(recorded) if recorded else None)
 
 
@@ -64,12 +74,16 @@ def _refusal(request: Request, error: HTTPException) -> Response:
 
 
 @app.get("/report")
-def report(gate: Annotated[_Gate, Depends(_gate)]) -> Response:
+def report(gate: Annotated[_Gate | None, Depends(_gate)]) -> Response:
     """The page of the task's run, in the state that it has now."""
+    if gate is None:
+        raise HTTPException(404, "This task has no report. It may be checking the batch now.")
     if gate.summary["verdict"] is None:
         return HTMLResponse(html_report.without_verdict(gate.summary["why"]), headers=_HEADERS)
     if found := gate.in_ledger():
-        return HTMLResponse(recorded_page(*found), headers=_HEADERS)
+        ledger, run = found
+        run = with_values(ledger, run) if gate.recorded and gate.recorded.show_values else run
+        return HTMLResponse(recorded_page(ledger, run), headers=_HEADERS)
     raise HTTPException(
         503,
         f"{_result(gate.summary)}\n\nThe API server cannot read the whole report from the ledger, "
@@ -78,44 +92,55 @@ def report(gate: Annotated[_Gate, Depends(_gate)]) -> Response:
     )
 
 
-@app.get("/news")
-def news(gate: Annotated[_Gate, Depends(_gate)], since: int) -> Response:
-    """What has happened since a request for review was written, as a picture for its text."""
-    lines: list[str] = []
-    for paragraph in map(printable, _news(gate, since)):
-        lines += ["", *textwrap.wrap(paragraph, _LINE_LENGTH, max_lines=_MOST_LINES)]
-    policy = {"Content-Security-Policy": "default-src 'none'"}
-    return Response(_picture(lines[1:]), media_type="image/svg+xml", headers=_HEADERS | policy)
+@app.get("/review")
+def review(task: Annotated[_Task, Depends(_task)]) -> Response:
+    """The report under a form. Its script answers through Airflow's own API, as the signed-in user."""
+    dag, run, name, index = (quote(str(part), safe="") for part in task)
+    answers = f"dags/{dag}/dagRuns/{run}/taskInstances/{name}/{index}/hitlDetails"
+    page = html_report.filled(
+        "review.html.jinja",
+        scripts=["review.js"],
+        subject=f"{task.dag_id}, {task.run_id}",
+        state_url=links.in_plugin("state", task),
+        report_url=links.in_plugin("report", task),
+        answer_url=f"{links.airflow_path()}/api/v2/{answers}",
+    )
+    return HTMLResponse(page, headers=_HEADERS)
+
+
+@app.get("/state")
+def state(
+    task: Annotated[_Task, Depends(_task)],
+    may_answer: Annotated[bool, Depends(compat.may_answer())],
+) -> Response:
+    """What the review page shows now."""
+    # The XComs are read after the state, so a task that waits is never shown with an earlier run.
+    task_state = compat.task_state(*task)
+    gate = _gate(task)
+    found: dict[str, Any] = {
+        "waits": False,
+        "may_answer": may_answer,
+        "run": None,
+        "rejection": None,
+        "remark": "",
+    }
+    if gate is None or task_state not in (*_WAITING, *_ENDED):
+        return JSONResponse(found | {"status": "The task is checking the batch."}, headers=_HEADERS)
+    status = _result(gate.summary)
+    if recorded := gate.recorded:
+        found |= {"run": recorded.run_id, "remark": recorded.remark}
+        found["waits"] = task_state in _WAITING
+    if in_ledger := gate.in_ledger():
+        ledger, run = in_ledger
+        with ledger.reading() as sql:
+            found["rejection"] = (rejection := Rejection.of(sql, run.id)) and vars(rejection)
+        if decision := run.decision:
+            status = f"Run {run.id} was {run.state} by {decision.by}: {decision.reason}"
+    return JSONResponse(found | {"status": printable(status), "has_result": True}, headers=_HEADERS)
 
 
 def _result(summary: dict[str, Any]) -> str:
+    if summary["verdict"] is None:
+        return f"The last try reached no verdict: {summary['why']}"
     outcome = "passed" if summary["verdict"] == "pass" else f"is held for {summary['why']}"
     return f"Run {summary['run_id']} {outcome}"
-
-
-def _news(gate: _Gate, since: int) -> Iterator[str]:
-    summary = gate.summary
-    if gate.recorded and gate.recorded.remark:
-        yield gate.recorded.remark
-    if summary["verdict"] is None:
-        yield f"The last try reached no verdict: {summary['why']}"
-    elif summary["run_id"] != since:
-        yield f"The rest of this request is about run {since}, and is out of date."
-        yield _result(summary)
-        if summary["release_command"]:
-            yield f"To decide on it, read the report, and set Run number to {summary['run_id']}."
-    if (found := gate.in_ledger()) and (decision := (run := found[1]).decision):
-        yield f"Run {run.id} stands {run.state} by {decision.by}: {decision.reason}"
-
-
-def _picture(lines: list[str]) -> str:
-    height = (len(lines) + 1) * _LINE_HEIGHT if lines else 1
-    texts = "".join(
-        f'<text x="8" y="{number * _LINE_HEIGHT + 5}">{html.escape(line)}</text>'
-        for number, line in enumerate(lines, 1)
-    )
-    ground = '<rect width="100%" height="100%" rx="6" fill="#ffd98a"/>' if lines else ""
-    return (
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="{_WIDTH}" height="{height}" '
-        f'viewBox="0 0 {_WIDTH} {height}" font-family="monospace" font-size="12">{ground}{texts}</svg>'
-    )

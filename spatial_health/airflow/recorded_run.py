@@ -6,6 +6,7 @@ from dataclasses import replace
 from datetime import datetime
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from spatial_health.airflow import connections
 from spatial_health.config.datasets import LEDGER_VARIABLE
@@ -28,22 +29,14 @@ class RecordedRun(Frozen):
     map_index: int = -1
     remark: str
     """What became of the last answer to a review."""
+    show_values: bool = False
 
     @classmethod
-    def of(
-        cls, ledger: Ledger, run_id: int, conn_id: str | None, remark: str, map_index: int
-    ) -> "RecordedRun":
+    def of(cls, ledger: Ledger, run_id: int, **more: Any) -> "RecordedRun":
         with ledger.reading() as sql:
             (run,) = runs.history(sql, run_id=run_id)
         file = None if callable(ledger.location) else str(ledger.location.absolute())
-        return cls(
-            run_id=run_id,
-            recorded_at=run.recorded_at,
-            conn_id=conn_id,
-            file=file,
-            remark=remark,
-            map_index=map_index,
-        )
+        return cls(run_id=run_id, recorded_at=run.recorded_at, file=file, **more)
 
     def ledger(self, named: Callable[[], str | Path | None]) -> Ledger:
         """Reading changes nothing in it. `named` gives one that is neither a connection nor a file."""

@@ -6,13 +6,31 @@ from datetime import UTC, datetime
 from typing import Any
 
 from spatial_health.ledger import runs
-from spatial_health.ledger.database import Ledger
+from spatial_health.ledger.database import Ledger, Transaction
 from spatial_health.ledger.runs import Run, RunState
 from spatial_health.model.base import Frozen
 from spatial_health.model.errors import printable
 from spatial_health.model.report import Decision, Report, Verdict
 
 APPROVE, REJECT, CHECK_AGAIN = "Approve", "Reject", "Check again"
+EXPIRED = (
+    "Nobody answered in time, so the request has expired. Clear the task to check and ask again."
+)
+
+
+@dataclass(frozen=True)
+class Rejection:
+    """One that stands on a run's data. It may have been made on another batch."""
+
+    id: int
+    said: str
+
+    @classmethod
+    def of(cls, sql: Transaction, run_id: int) -> "Rejection | None":
+        if not (row := sql.one("rejection_of_data", id=run_id)):
+            return None
+        said = f"this data was rejected in batch {row.batch_id} by {row.decided_by}: {row.reason}"
+        return cls(row.id, said)
 
 
 class Answer(Frozen):
@@ -23,9 +41,12 @@ class Answer(Frozen):
     """None if nobody answered in time."""
     by: str
     at: datetime
-    reason: str
+    reason: str | None
     named_run: str | None
-    """The form's run number. None if it was not sent, as the REST API allows."""
+    """The run that the page showed, or for Airflow's form the one that the task first asked about.
+    Both are None if they were not sent, as the REST API allows."""
+    overrules: str | None = None
+    """The rejection that the person has seen, and releases the data in spite of."""
 
     @classmethod
     def of(cls, event: Mapping[str, Any], run_id: int, recorded_at: datetime) -> "Answer":
@@ -37,7 +58,8 @@ class Answer(Frozen):
             option=chosen[0] if user and len(chosen) == 1 else None,
             by=user.get("name") or user.get("id") or "",
             at=event.get("responded_at") or datetime.now(UTC),
-            reason=printable(str(form.get("reason") or "").strip()),
+            reason=printable(str(form["reason"] or "").strip()) if "reason" in form else None,
+            overrules=str(form["overrules"]) if form.get("overrules") else None,
             named_run=str(form["run"]) if "run" in form else None,
         )
 
@@ -61,6 +83,7 @@ def act_on(
     """`check` judges the data as it is now, and `recall` gives a recorded run's report."""
     with ledger.reading() as sql:
         shown = next(iter(runs.history(sql, run_id=answer.run_id)), None)
+        rejection = Rejection.of(sql, answer.run_id)
     if shown is None or shown.recorded_at != answer.recorded_at:
         return Step.after_check(check(), f"Run {answer.run_id} is no longer in the ledger.")
     if answer.option == CHECK_AGAIN:
@@ -68,8 +91,8 @@ def act_on(
     if answer.option not in (APPROVE, REJECT):
         if shown.state == RunState.RELEASED:
             return Step.after_check(check(), f"Nobody answered, but run {shown.id} was released.")
-        return Step(recall(shown), asks=False, remark=f"Nobody answered. The run is {shown.state}.")
-    if lack := _lack(answer, shown):
+        return Step(recall(shown), asks=False, remark=EXPIRED)
+    if lack := _lack(answer, shown, rejection):
         return Step(recall(shown), asks=True, remark=f"{answer.option} was not recorded: {lack}")
 
     if answer.option == REJECT:
@@ -83,12 +106,14 @@ def act_on(
     return Step.after_check(check() if run.state == RunState.RELEASED else recall(run), remark)
 
 
-def _lack(answer: Answer, shown: Run) -> str | None:
+def _lack(answer: Answer, shown: Run, rejection: Rejection | None) -> str | None:
     """What the answer must have before it counts."""
     if answer.named_run not in (None, str(shown.id)):
-        return f"its run number was not {shown.id}."
-    if answer.option == APPROVE and shown.state == RunState.REJECTED and not answer.reason:
-        return "it would undo a rejection, which needs a reason."
+        return f"it was about run {answer.named_run}, and the task waits on run {shown.id}."
+    if answer.reason == "":
+        return "it had no reason."
+    if answer.option == APPROVE and rejection and answer.overrules != str(rejection.id):
+        return f"{rejection.said}."
     return None
 
 

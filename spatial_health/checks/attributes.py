@@ -78,6 +78,7 @@ def _against_earlier(evidence: Evidence) -> Finding:
         message=listed or f"{columns}; none is gone, retyped or emptied",
         measurements=[Measurement(metric=_METRIC, value=count, maximum=0, additive=True)],
         causes=[cause],
+        examples=[*found.examples, *(_text_among_numbers(evidence, guides[0]) if faults else ())],
         warnings=[*found.warnings, *_new_columns(evidence, guides)],
         next_step=_NEXT_STEP + _IF_PUBLISHED * is_published,
     )
@@ -92,6 +93,18 @@ def _new_columns(evidence: Evidence, guides: Sequence[Profile]) -> Iterator[str]
     new = [n for n in names if n not in known and n.casefold() not in LOADER_IDS]
     if new := [repr(name) for name in new if not is_tables_own(name, batch)]:
         yield f"{plural(len(new), 'new column')}: {first_few(new, 10)}"
+
+
+def _text_among_numbers(evidence: Evidence, earlier: Profile) -> Iterator[str]:
+    """Examples of what has turned a column of numbers or times into one of text."""
+    from spatial_health.checks.values_shown import examples, sample
+    from spatial_health.measures.meaning import TEXT
+
+    edition = edition_of(evidence.batch)
+    for name, own in emptied.counterparts(evidence, earlier).items():
+        if edition and own in edition.attributes and _meant(earlier, name) <= {"number", "time"}:
+            values = sample(edition, own)
+            yield from examples(own, values[values.kinds == TEXT])
 
 
 def _same_format(one: Profile, other: Profile) -> bool:

@@ -13,6 +13,14 @@ LAYERS = "layers"
 """The check's name. It is the only one that looks at the whole, so it is not among the installed ones."""
 
 
+def _due(earlier: Mapping[str, int], named: Collection[str]) -> dict[str, int | None]:
+    return {name: None for name in named if not find_layer(name, list(earlier))} | dict(earlier)
+
+
+def missing(whole: Profile, earlier: Mapping[str, int], named: Collection[str]) -> tuple[str, ...]:
+    return tuple(n for n in _due(earlier, named) if not find_layer(n, list(whole.rows_by_layer)))
+
+
 def evaluate(
     whole: Profile,
     earlier: Mapping[str, int],
@@ -21,7 +29,7 @@ def evaluate(
 ) -> Finding:
     """`earlier` has the rows of each layer before, and `named` are those that the options count on."""
     now = whole.rows_by_layer
-    due = {name: None for name in named if not find_layer(name, list(earlier))} | dict(earlier)
+    due = _due(earlier, named)
     new = [name for name in now if not find_layer(name, list(due))]
     faults, gone = {}, 0
     for name, rows in due.items():

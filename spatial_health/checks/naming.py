@@ -60,7 +60,11 @@ def fields(named: Sequence[Named]) -> dict[str, Any]:
     for some in distinct:
         counts[some.reason] += some.edition.in_all(len(some.rows))
     firsts = [
-        [*some.edition.offenders(some.edition.first(some.rows, MAX_OFFENDERS), some.reason)]
+        [
+            *some.edition.offenders(
+                some.edition.first(some.rows, MAX_OFFENDERS), some.reason, as_earlier=some.absent
+            )
+        ]
         for some in distinct
     ]
     by_turn = [own[turn] for turn in range(MAX_OFFENDERS) for own in firsts if turn < len(own)]

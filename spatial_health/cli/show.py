@@ -64,6 +64,8 @@ def command(
         else run
         for run in sorted(found, key=_urgency)
     ]
+    if options.show_values:
+        shown[:_IN_FULL] = [emit.with_values(ledger, run) for run in shown[:_IN_FULL]]
     if page:
         emit.write_page(page, emit.recorded_page(ledger, shown[0]))
     if output_format == Format.JSON:

@@ -12,6 +12,7 @@ ID_COLUMNS = ("id", "fid", "gid", "ogc_fid", "objectid")
 """Those that identify a row where there is no primary key, best first."""
 LOADER_IDS = ("fid", "ogc_fid", "gml_id")
 """Those that GDAL adds to what it writes."""
+_NAME_WORDS = {"name", "label", "title", "nom", "nombre", "nome", "naam", "namn", "navn", "nazwa"}
 _COPY = re.compile(r"( ?\(\d+\)|[-_ ]+(copy( \d+)?|v\d+))+(?=(\.\w+)*/?$)", re.IGNORECASE)
 
 
@@ -20,6 +21,15 @@ def find_column(wanted: str | None, names: Sequence[str]) -> str | None:
     by_folded = {name.strip().casefold(): name for name in names} | {name: name for name in names}
     plain = (wanted or "").strip().strip('"')
     return by_folded.get(plain) or by_folded.get(plain.casefold()) if wanted else None
+
+
+def label_column(stated: str | None, names: Sequence[str]) -> str | None:
+    """The column with what people call a row: the stated one, or the one that is most like `name`."""
+    if stated:
+        return find_column(stated, names)
+    words = {name: re.split(r"[\W_]+", name.casefold()) for name in names}
+    fitting = [name for name in names if {*words[name]} & _NAME_WORDS]
+    return min(fitting, key=lambda name: len(words[name]), default=None)
 
 
 def is_private(column: str, private: Collection[str], id_column: str | None) -> bool:

@@ -46,3 +46,8 @@ def lasting(seconds: float) -> str:
         if seconds >= 3 * length:
             return plural(int(seconds // length), unit)
     return plural(round(seconds), "second")
+
+
+def example(value: str) -> str:
+    """A row's value, cut to fit a line."""
+    return value[:60] + "…" * (len(value) > 60) or "(blank)"

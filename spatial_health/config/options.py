@@ -95,6 +95,9 @@ class Options(BaseModel):
         "What identifies a row: in the report, and between editions.",
         _JUDGES | Scope.SOURCE | Scope.READING,
     )
+    label_column: str | None = option(
+        None, "What people call a row. Unless set, a column such as name.", Scope.LAYER
+    )
     index_tables: Sequence[str] = option(
         (),
         "A table whose spatial index must be healthy.",

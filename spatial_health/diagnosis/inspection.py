@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass, field
 
-import numpy as np
-
 from spatial_health.checks.marking import MarkedRows
 from spatial_health.diagnosis.case import Diagnosis
 from spatial_health.diagnosis.offences import OffenceSample
@@ -28,8 +26,6 @@ class Inspection:
     reference_outlines: Outlines = field(default_factory=lambda: Outlines(whole=False))
     neighbours: dict[Offence, Objects] = field(default_factory=dict)
     """The batch's shapes around those offences that a map may list."""
-    gone: Objects = field(default_factory=lambda: np.zeros(0, dtype=object))
-    """The reference's shapes around those that are gone, unless `reference_outlines` has them."""
     diagnosis: Diagnosis = field(default_factory=Diagnosis)
 
     def add(self, marked: MarkedRows, *, outlined: bool, hashed: bool) -> None:

@@ -71,12 +71,14 @@ class OffenceSample:
         edition, draws = absent.edition, self._chance.random(len(absent.rows))
         self.counts[check, absent.reason] += len(absent.rows)
         chosen = spread(edition.points(absent.rows), draws, MOST_KEPT)
-        offenders = zip(
-            edition.offenders(absent.rows[chosen], absent.reason), draws[chosen], strict=True
-        )
+        rows = absent.rows[chosen]
+        named = edition.offenders(rows, absent.reason, as_earlier=True)
         found = [
-            (draw, Offence(check=check, offender=row, crs=edition.frame, absent=True))
-            for row, draw in offenders
+            (
+                draw,
+                Offence(check=check, offender=row, crs=edition.frame, geometry=shape, absent=True),
+            )
+            for row, shape, draw in zip(named, edition.geometries(rows), draws[chosen], strict=True)
         ]
         self._keep((check, absent.reason), found)
 

@@ -1,6 +1,7 @@
 """The rows of one layer: their ids, values and shapes, and the facts of those shapes."""
 
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 from threading import Lock
 from typing import Any
@@ -13,7 +14,7 @@ import shapely
 
 from spatial_health.common import hashing
 from spatial_health.common.caching import cached
-from spatial_health.common.names import find_column
+from spatial_health.common.names import ID_COLUMNS, find_column
 from spatial_health.editions import facts, sampling
 from spatial_health.editions.key_index import KeyIndex
 from spatial_health.editions.places import DistinctPlaces
@@ -36,6 +37,7 @@ ARRAYS = "id", "file", "position", "system", "shape_key", "row_key", "checksum",
 """Beside one for each column. `id` is null where `position` stands for it, which is -1 in a table.
 `checksum` is a shape's part in the batch's checksum, or 0 if that was not worked out here."""
 _AT_ONCE = 65_536
+_NUMBERED = re.compile(r"(?:earlier )?row (\d{1,15})")
 
 
 class Description(Frozen):
@@ -317,8 +319,18 @@ class Edition:
         order = [pl.col("id").str.len_bytes(), "id"]
         return ids.bottom_k(most, by=order).sort(order)["row"].to_numpy()
 
-    def offenders(self, rows: Indices, reason: str) -> Iterator[Offender]:
-        """Each lies in `frame`."""
+    def named(self, names: Collection[str]) -> Indices:
+        """The rows that may have these names in a report."""
+        numbers = [int(found[1]) for name in names if (found := _NUMBERED.fullmatch(name))]
+        ids = meaning.as_ids(self.array("id"))
+        has_id = pc.is_in(ids, pa.array([*names], ids.type)).to_numpy(zero_copy_only=False)
+        return np.flatnonzero(has_id | np.isin(self["position"] + 1, numbers))
+
+    def offenders(
+        self, rows: Indices, reason: str, *, as_earlier: bool = False
+    ) -> Iterator[Offender]:
+        """Each lies in `frame`. `as_earlier` marks a row number, which in the batch is another row's."""
+        has_ids = self.id_column or any(find_column(n, self.attributes) for n in ID_COLUMNS)
         files, positions = (
             self.array("file").take(rows).to_pylist(),
             self["position"][rows].tolist(),
@@ -326,9 +338,11 @@ class Edition:
         for name, file, position, (x, y) in zip(
             self.names(rows), files, positions, self.points(rows).tolist(), strict=True
         ):
+            numbers = position_label(position), *(() if has_ids else (str(position + 1),))
+            own = f"earlier {numbers[0]}" if as_earlier and name in numbers else name
             location = None if np.isnan(x) else (x, y)
             yield Offender(
-                id=name, file=file, position=max(position, 0), reason=reason, location=location
+                id=own, file=file, position=max(position, 0), reason=reason, location=location
             )
 
 

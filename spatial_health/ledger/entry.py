@@ -32,7 +32,7 @@ from spatial_health.ledger.series import WHOLE, Series
 from spatial_health.model.indexes import TableIndex
 from spatial_health.model.offences import Offences
 from spatial_health.model.profile import Profile
-from spatial_health.model.report import Report, Verdict
+from spatial_health.model.report import Report, RowValues, Verdict
 from spatial_health.model.scene import Scene
 
 if TYPE_CHECKING:
@@ -195,6 +195,12 @@ class Entry:
             if kept.scene and report.verdict.holds:
                 sql("scene_save", id=run_id, dataset=self.dataset, scene=kept.scene.packed())
                 sql("scene_prune", dataset=self.dataset, runs=baselines.HISTORY_BATCHES)
+            every = options, *options.layer_options.values()
+            self.editions.within(sql).keep_values(
+                run_id,
+                report.row_values if report.verdict.holds else RowValues(),
+                [name for own in every for name in own.private_columns],
+            )
             if kept.offenders and report.verdict.holds:
                 exceptions.keep_offenders(sql, self.dataset, run_id, kept.offenders)
             errors.clear(sql, self.dataset, options)
@@ -293,7 +299,7 @@ def _save(
         decision_id=ruling.decision_id,
         held_under=json.dumps(ruling.held_under),
         now=now,
-        report=_brief(report.decided().without_examples()).model_dump_json(),
+        report=_brief(report.decided().without_values()).model_dump_json(),
     )
     teaches = not (ruling.decision_id and sql.one("decision_once", id=ruling.decision_id).once)
     for series, (profile, record) in kept.layers.items():

@@ -1,5 +1,6 @@
 """The accepted editions themselves. They lie apart from the run records, where fewer can read them."""
 
+import json
 import uuid
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -10,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from spatial_health.common import statements
 from spatial_health.ledger.database import Ledger, Transaction
 from spatial_health.model.errors import CouldNotCheck
+from spatial_health.model.report import RowValues
 
 if TYPE_CHECKING:
     from spatial_health.editions.edition import Edition
@@ -106,6 +108,19 @@ class KeptEditions:
                     continue
                 self._delete(known)
             self._save(run_id, new.layer, new.part, new.parent and new.parent.run_id, new.packed)
+
+    def keep_values(self, run_id: int, values: RowValues, private: Sequence[str]) -> None:
+        """Of a held run. Any run removes those that should no longer be kept."""
+        stated = json.dumps(sorted(private))
+        if values:
+            self._create()
+            self._run("values_save", id=run_id, private=stated, values=values.model_dump_json())
+        if self._run("{}_exists")[0].has_tables:
+            self._run("values_prune", dataset=self.dataset, private=stated)
+
+    def values_of(self, run_id: int) -> RowValues:
+        found = self._run("values_get", id=run_id) if self._run("{}_exists")[0].has_tables else ()
+        return RowValues.model_validate_json(found[0].row_values) if found else RowValues()
 
     def remove_orphans(self) -> None:
         for orphan in self._run("orphans") if self._run("{}_exists")[0].has_tables else ():

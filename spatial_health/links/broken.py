@@ -6,14 +6,19 @@ from typing import Any
 
 import numpy as np
 import pyarrow.compute as pc
+import shapely
 
 from spatial_health.geo import wkb
+from spatial_health.geo.arrays import Objects
 from spatial_health.geo.rows import Rows
 from spatial_health.links import exact
 from spatial_health.links.side import Side, keys_of
 from spatial_health.measures.condition import Condition
 from spatial_health.measures.flag import Flagged
 from spatial_health.model.links import Link
+from spatial_health.model.places import NO_CRS, Crs
+
+_MOST_DRAWN = 500
 
 
 class Broken(Condition):
@@ -29,8 +34,9 @@ class Broken(Condition):
             mask=self._misplaced if link.is_spatial else self._unmatched,
             columns=[link.column] if link.column else [],
         )
-        self._column = link.column
+        self._column, self._link, self._sides = link.column, link, (own, other)
         rows, others = exact.offending(own, other, link, tolerance)
+        self._some = rows[:_MOST_DRAWN], others[:_MOST_DRAWN]
         each_once = np.unique(rows)
         self.found = Flagged(count=len(each_once), offenders=own.first(each_once, self.reason))
         self._keys = own.keys(link.column).take(rows) if link.column else None
@@ -40,6 +46,19 @@ class Broken(Condition):
             for shape, key, entered in zip(own.wkb[rows], keys, others.tolist(), strict=True):
                 hashes = [zlib.crc32(wkb.to_iso(other.wkb[entered]))] if entered >= 0 else []
                 self._entered[shape, key].update(hashes)
+
+    def others(self) -> tuple[Crs, Objects]:
+        """For a map: the other side's rows that the first offenders name, enter, or lie nearest to."""
+        (own, other), (rows, found) = self._sides, self._some
+        if not (self._link.is_spatial and len(rows) and (frame := other.frame)):
+            return NO_CRS, np.zeros(0, dtype=object)
+        if self._link.other_column:
+            ours, theirs = own.numbered_keys(other, self._link)
+            found = np.flatnonzero(np.isin(theirs, ours[rows]))
+        elif self._link.kind == "within":
+            boxes = shapely.STRtree(shapely.box(*other.boxes(frame).T))
+            found = boxes.query_nearest(own.shapes(rows, frame))[1]
+        return frame, other.shapes(np.unique(found[found >= 0])[:_MOST_DRAWN], frame)
 
     def _unmatched(self, rows: Rows) -> Any:
         keys = keys_of(rows, self._column or "")

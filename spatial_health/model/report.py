@@ -217,6 +217,18 @@ def timed(step: str, timings: list[Timing]) -> Iterator[None]:
         timings.append(Timing(step=step, start=start, end=time.time_ns()))
 
 
+class RowValues(Frozen):
+    """All that a report has of its rows' values. Only those who could read the data may see it."""
+
+    examples: Mapping[str, tuple[str, ...]] = {}
+    """By check."""
+    labels: Mapping[str, str] = {}
+    layers: Mapping[str, "RowValues"] = {}
+
+    def __bool__(self) -> bool:
+        return bool(self.examples or self.labels or self.layers)
+
+
 class Report(Frozen):
     """The judgement of one batch."""
 
@@ -247,6 +259,9 @@ class Report(Frozen):
     release_command: str | None = None
     """How to let the batch through, if it is quarantined in a ledger."""
     reject_command: str | None = None
+    labels: Mapping[str, str] = {}
+    """What people call the rows that are named, by `label_key`. Like examples, these are values."""
+    missing_layers: tuple[str, ...] = ()
     layers: Mapping[str, "Report"] = {}
     """Of a delivery, each layer's own report. `checks` then has each check's result for them all."""
 
@@ -295,10 +310,28 @@ class Report(Frozen):
             update={"profile": self.profile.merge(Profile.remarking(notes=notes))}
         )
 
-    def without_examples(self) -> "Report":
-        checks = tuple(check.model_copy(update={"examples": ()}) for check in self.checks)
-        layers = {name: layer.without_examples() for name, layer in self.layers.items()}
-        return self.model_copy(update={"checks": checks, "layers": layers})
+    @property
+    def row_values(self) -> RowValues:
+        return RowValues(
+            examples={check.name: check.examples for check in self.checks if check.examples},
+            labels=self.labels,
+            layers={n: own for n, layer in self.layers.items() if (own := layer.row_values)},
+        )
+
+    def with_values(self, values: RowValues) -> "Report":
+        """With these and no others."""
+        checks = tuple(
+            check.model_copy(update={"examples": values.examples.get(check.name, ())})
+            for check in self.checks
+        )
+        layers = {
+            name: layer.with_values(values.layers.get(name, RowValues()))
+            for name, layer in self.layers.items()
+        }
+        return self.model_copy(update={"checks": checks, "labels": values.labels, "layers": layers})
+
+    def without_values(self) -> "Report":
+        return self.with_values(RowValues())
 
     def decided(
         self, *, release: Decision | None = None, rejection: Decision | None = None

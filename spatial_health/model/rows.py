@@ -29,6 +29,11 @@ class Offender(Row):
     """The second row, of a fault between two."""
 
 
+def label_key(file: str | None, row_id: str | None) -> str:
+    """Under which a report has a row's label."""
+    return f"{file or ''}\t{row_id}"
+
+
 def first_row(*rows: Row | None) -> Row | None:
     return min((row for row in rows if row), key=lambda row: row.order, default=None)
 

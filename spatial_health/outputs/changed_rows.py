@@ -3,10 +3,13 @@
 from dataclasses import dataclass
 
 import numpy as np
+import shapely
 
 from spatial_health.compare.changes import Changes
 from spatial_health.editions.edition import Edition
-from spatial_health.geo.arrays import Indices, Points
+from spatial_health.geo.arrays import Indices, Objects, Points
+from spatial_health.geo.crs import in_frame
+from spatial_health.model.offences import Offence
 from spatial_health.model.places import Crs
 from spatial_health.model.scene import Change, ChangedRow
 from spatial_health.outputs.drawing import Placing, rounded
@@ -19,6 +22,8 @@ class ChangedRows:
     centres: Points
     origins: Points
     """Where each was before, if it has left that place. NaN if not."""
+    gone: Objects
+    """The earlier shapes of the gone rows, which come first in `listed`."""
 
     @classmethod
     def of(cls, changes: Changes, most: int) -> "ChangedRows":
@@ -49,7 +54,18 @@ class ChangedRows:
         origins = np.full_like(centres, np.nan)
         left = np.flatnonzero(changes.metres[moved] > 0)
         origins[len(gone) + len(new) + left] = before.points(changes.old[moved[left]])
-        return cls(listed, after.frame, centres, origins)
+        return cls(listed, after.frame, centres, origins, before.geometries(gone, after.frame))
+
+    def blamed(self, offence: Offence) -> Offence:
+        """A gap is named after the gone row that left it, and not after its intact neighbours."""
+        row = offence.offender
+        if row.reason != "gap" or not (offence.spot and in_frame(offence.crs, self.frame)):
+            return offence
+        for number in np.flatnonzero(shapely.intersects_xy(self.gone, *offence.spot))[:1]:
+            gone = self.listed[number]
+            named = {"id": gone.id, "file": gone.file, "other_id": None}
+            row = row.model_copy(update=named | {"reason": "a gap where this row was"})
+        return offence.model_copy(update={"offender": row})
 
     def numbers(self, change: Change) -> Indices:
         return np.flatnonzero([row.change == change for row in self.listed])
@@ -70,9 +86,10 @@ def _spread(rows: Indices, most: int) -> Indices:
 
 def _named(change: Change, edition: Edition, rows: Indices) -> list[ChangedRow]:
     places = rounded(Placing(0).points(edition.frame, edition.points(rows)))
+    named = edition.offenders(rows, change, as_earlier=change == "gone")
     return [
         ChangedRow(change=change, id=row.id, file=row.file, lon_lat=place)
-        for row, place in zip(edition.offenders(rows, change), places, strict=True)
+        for row, place in zip(named, places, strict=True)
     ]
 
 

@@ -28,11 +28,8 @@ def of(
         return None
     corners = shapely.get_coordinates(own)
     missing: list[Any] = []
-    if row.reason in faults.MALFORMED and shapely.get_dimensions(own[0]) == 0:
-        runs = _runs(corners)
-        own = np.array(
-            [shapely.linestrings(run) if len(run) > 1 else shapely.Point(run[0]) for run in runs]
-        )
+    if _has_only_vertices(offence):
+        own = _lines(runs := _runs(corners))
         if row.reason == faults.UNCLOSED_RING and len(runs[-1]) > 1:
             missing, spot = [shapely.linestrings(runs[-1][[-1, 0]])], runs[-1][[-1, 0]].mean(axis=0)
 
@@ -67,6 +64,23 @@ def of(
         views={"with its neighbours": whole, "at the fault": _around(spot, reach)},
         pins=[Pin(number=number, x=spot[0], y=spot[1], reach=reach)],
     )
+
+
+def as_drawn(offence: Offence) -> Any:
+    """Its geometry. A malformed one is the lines through its vertices."""
+    if not _has_only_vertices(offence):
+        return offence.geometry
+    return shapely.geometrycollections(_lines(_runs(shapely.get_coordinates(offence.geometry))))
+
+
+def _has_only_vertices(offence: Offence) -> bool:
+    is_malformed = offence.offender.reason in faults.MALFORMED
+    return bool(is_malformed and shapely.get_dimensions(offence.geometry) == 0)
+
+
+def _lines(runs: list[Points]) -> Objects:
+    lines = [shapely.linestrings(run) if len(run) > 1 else shapely.Point(run[0]) for run in runs]
+    return np.array(lines, dtype=object)
 
 
 def _around(centre: Points, reach: float) -> Box:

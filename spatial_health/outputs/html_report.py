@@ -4,6 +4,7 @@ import base64
 import hashlib
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cache
 from importlib.resources import files
@@ -25,10 +26,15 @@ TREND_RUNS = 20
 _SCRIPTS = ("shapes.js", "map.js", "lists.js", "report.js")
 
 
-def render(report: Report, scene: Scene, past: Sequence[Run] = ()) -> str:
+def render(
+    report: Report, scene: Scene, past: Sequence[Run] = (), *, is_replay: bool = False
+) -> str:
     """`past` is the dataset's recorded runs, oldest first."""
     own = next((run for run in past if run.id == report.run_id), None)
     standing = Standing.of(report, own)
+    if is_replay:
+        kept = ", and the next edition kept its change" * bool(own and own.decision)
+        standing = replace(standing, label=report.verdict, meaning=f"would have been held{kept}")
     report = standing.report
     layers = [
         Section(
@@ -50,6 +56,7 @@ def render(report: Report, scene: Scene, past: Sequence[Run] = ()) -> str:
         subject=text.subject(report),
         sections=layers or [Section(report, scene, list(trends.charts(report, past)))],
         past=past,
+        batch_name=trends.batch_name,
     )
 
 
@@ -79,9 +86,9 @@ def _environment() -> jinja2.Environment:
     return environment
 
 
-def filled(template: str, **values: object) -> str:
+def filled(template: str, scripts: Sequence[str] = _SCRIPTS, **values: object) -> str:
     folder = files(__package__) / "page"
-    script = "\n".join((folder / name).read_text("utf-8") for name in _SCRIPTS)
+    script = "\n".join((folder / name).read_text("utf-8") for name in scripts)
     helpers = {
         "name_of": trends.metric_name,
         "shown": trends.metric_value,

@@ -13,10 +13,12 @@ from spatial_health.common.wording import distance, plural
 from spatial_health.diagnosis.inspection import Inspection
 from spatial_health.geo import simplifying
 from spatial_health.geo.arrays import Objects
+from spatial_health.links.broken import Broken
 from spatial_health.model.offences import Offence
 from spatial_health.model.scene import CHANGES, Box, Drawing, Map, Pin
 from spatial_health.outputs import placed
 from spatial_health.outputs.changed_rows import ChangedRows
+from spatial_health.outputs.close_ups import as_drawn
 from spatial_health.outputs.detail import Detail
 from spatial_health.outputs.drawing import Placing, box_of, joined
 from spatial_health.outputs.placed import PlacedLayer
@@ -144,30 +146,25 @@ class MainMap:
     def _add_offenders(self) -> None:
         between = [o for o in self.offences if self.findings[o.check].between_rows]
         rows = [o for o in self.offences if not self.findings[o.check].between_rows]
-        gone = [(o.crs, shapely.Point(o.spot)) for o in rows if o.absent and o.spot]
-        own = joined(
-            [
-                placed.shapes(self.placing, [(o.crs, o.geometry) for o in rows]),
-                placed.rows_at(placed.shapes(self.placing, gone), self._earlier_shapes),
-            ]
-        )
+        own = placed.shapes(self.placing, [(o.crs, as_drawn(o)) for o in rows])
         budget = self.detail.near // 2
         self._sheet.add_or_dot(Figures("faulty", own[shapely.get_dimensions(own) > 0]), budget)
         faults = placed.shapes(self.placing, [(o.crs, o.geometry) for o in between])
         self._sheet.add_or_dot(Figures("between", faults), budget)
 
     @cached_property
-    def _earlier_shapes(self) -> Objects:
-        found = self.inspection
-        if not (found and found.plane):
-            return self._reference.shapes
-        return joined([self._reference.shapes, self.placing.shapes(found.plane.crs, found.gone)])
+    def _linked(self) -> Objects:
+        """The rows of other layers that the offenders should lie within, or keep out of."""
+        links = self.evidence.conditions.get("links", ())
+        found = (own.others() for own in links if isinstance(own, Broken))
+        return joined(self.placing.shapes(crs, shapes) for crs, shapes in found)
 
     def _add_region(self) -> None:
         parts = self.evidence.boundary.parts.items() if self.evidence.boundary else ()
         outlines = [(crs, shapely.segmentize(s.boundary, s.length / 200)) for crs, s in parts]
         figures = Figures("region", placed.shapes(self.placing, outlines))
         self._sheet.add_or_dot(figures, self.detail.vertices // 2)
+        self._sheet.add_or_dot(Figures("linked", self._linked), self.detail.near // 2)
 
     def _add_changes(self) -> None:
         if not (changed := self.changed):
@@ -179,7 +176,9 @@ class MainMap:
         for change in reversed(CHANGES):
             rows = changed.numbers(change)
             rows = rows[np.isfinite(centres[rows]).all(axis=1)]
-            known = self._earlier_shapes if change == "gone" else present
+            known = (
+                self.placing.shapes(changed.frame, changed.gone) if change == "gone" else present
+            )
             shapes = placed.rows_at(shapely.points(centres[rows]), known)
             self._sheet.add_or_dot(Figures(change, shapes, rows=rows), self.detail.vertices // 2)
         if len(rows := np.flatnonzero(np.isfinite(centres + origins).all(axis=1))):
@@ -189,6 +188,9 @@ class MainMap:
     def _pins(self) -> list[Pin]:
         places = placed.places(self.placing, self.offences).tolist()
         reaches = placed.reaches(self.placing, self.offences, [*map(self._around, self.offences)])
+        of_links = np.flatnonzero([offence.check == "links" for offence in self.offences])
+        for number in of_links.tolist() if len(self._linked) else ():
+            reaches[number] = max(reaches[number], placed.reach_of(places[number], self._linked))
         return [
             Pin(number=number, x=round(x, 7), y=round(y, 7), reach=float(f"{reach:.2g}"))
             for number, ((x, y), reach) in enumerate(zip(places, reaches, strict=True))

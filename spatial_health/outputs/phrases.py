@@ -3,7 +3,7 @@
 from spatial_health.common.wording import distance, first_few
 from spatial_health.geo.faults import in_words
 from spatial_health.model.report import CheckResult, Report, RowChanges, Verdict, worst
-from spatial_health.model.rows import Offender
+from spatial_health.model.rows import Offender, label_key
 from spatial_health.model.scene import Change, ChangedRow
 
 _LONGEST_ID = 120
@@ -30,6 +30,14 @@ def row_name(row: Offender | ChangedRow) -> str:
     other = row.other_id if isinstance(row, Offender) else None
     ids = " and ".join(own[:_LONGEST_ID] for own in (row.id or "?", other) if own)
     return f"{row.file}: {ids}" if row.file else ids
+
+
+def row_label(row: Offender | ChangedRow, report: Report) -> str:
+    """What people call it, if that is known. A delivery's own offenders have their layer as their file."""
+    layer = report.layers.get(row.file or "")
+    ids = filter(None, (row.id, row.other_id if isinstance(row, Offender) else None))
+    labels, file = (layer.labels, None) if layer else (report.labels, row.file)
+    return " and ".join(filter(None, (labels.get(label_key(file, own)) for own in ids)))
 
 
 def changed_counts(changes: RowChanges | None) -> dict[Change, int]:

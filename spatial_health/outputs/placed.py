@@ -1,6 +1,6 @@
 """Where a batch, its reference and its offenders lie on a map."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -135,3 +135,9 @@ def reaches(placing: Placing, offences: list[Offence], neighbours: list[Objects]
         low, high = (placing.points(crs, bounds[own, side : side + 2]) for side in (0, 2))
         reaches[own] = np.fmax(reaches[own], 2 * np.abs(high - low).max(axis=1))
     return list(reaches)
+
+
+def reach_of(place: Sequence[float], shapes: Objects) -> float:
+    """How far around a place to show, to see all of the nearest shape."""
+    nearest = shapes[np.argmin(shapely.distance(shapes, shapely.Point(place)))]
+    return float(np.abs(np.reshape(nearest.bounds, (2, 2)) - place).max())

@@ -56,6 +56,13 @@ def _scene(
     # Where the coordinates are wrong, every row would seem gone and new.
     changes = None if readings else evidence.changes
     changed = ChangedRows.of(changes, detail.changed) if changes else None
+    if changed and found:
+        renamed = [*map(changed.blamed, offences)]
+        around = found.neighbours
+        around |= {
+            new: around[old] for old, new in zip(offences, renamed, strict=True) if old in around
+        }
+        offences = renamed
     main_map = partial(MainMap, evidence, findings, found)
     meridian = placed.meridian(evidence.reference) or placed.meridian(evidence.batch) or 0
     main = main_map(detail, Placing(meridian), offences, changed)

@@ -15,6 +15,7 @@ _LEGEND = {
     "batch": "batch",
     "reference": "reference",
     "region": "region",
+    "linked": "the other layer",
     "gone": "gone",
     "new": "new",
     "moved": "moved",

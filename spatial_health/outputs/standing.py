@@ -44,7 +44,7 @@ class Standing:
         meaning += "" if run.latest else ", and has been checked again since"
         # Rejected data is still wrong. Released data is right, and replaced data is no longer there.
         to_mend = run.latest and run.state == "rejected"
-        label = run.state if verdict == Verdict.SKIP else verdict
+        label = run.state if verdict == Verdict.SKIP or run.state == "rejected" else verdict
         return cls(report if to_mend else _without_advice(report), label, meaning)
 
 

@@ -5,6 +5,7 @@ from itertools import zip_longest
 
 from rich.text import Text
 
+from spatial_health.checks.layers import LAYERS
 from spatial_health.common.wording import first_few, plural
 from spatial_health.model.errors import printable
 from spatial_health.model.report import CheckResult, Report, Verdict
@@ -61,7 +62,7 @@ def _lines(standing: Standing, scene: Scene) -> Iterator[Text]:
     for name, layer in (phrases.layers_worst_first(report) or {"": report}).items():
         yield from _causes(layer, f" in {name}" if name else "")
     for check in report.worst_first:
-        yield from _offenders(check, by_layer=bool(report.layers))
+        yield from _offenders(check, report)
     yield from _changed_rows(report, scene)
     shown = {check.message for check in report.checks if check.verdict == Verdict.WARN}
     if warnings := [warning for warning in report.warnings if warning not in shown]:
@@ -114,8 +115,9 @@ def _layers(delivery: Report) -> Iterator[Text]:
         (name, plural(own.features, "row"), phrases.changes_in_brief(own.changes), phrases.why(own))
         for name, own in layers.items()
     ]
-    for layer, line in zip(layers.values(), _aligned(rows), strict=True):
-        tone = phrases.tone(layer)
+    missing = [(name, "missing", "", "") for name in delivery.missing_layers]
+    tones = [delivery.check(LAYERS).verdict] * len(missing) + [*map(phrases.tone, layers.values())]
+    for tone, line in zip(tones, _aligned([*missing, *rows]), strict=True):
         yield _line("  ", (f"{tone:<4}", _STYLES[tone]), line)
 
 
@@ -128,7 +130,8 @@ def _causes(report: Report, where: str) -> Iterator[Text]:
             yield _line("  ", (cause.fix, "cyan"))
 
 
-def _offenders(check: CheckResult, *, by_layer: bool) -> Iterator[Text]:
+def _offenders(check: CheckResult, report: Report) -> Iterator[Text]:
+    by_layer = bool(report.layers)
     if not check.counts:
         return
     yield Text()
@@ -138,10 +141,13 @@ def _offenders(check: CheckResult, *, by_layer: bool) -> Iterator[Text]:
     def cells(row: Offender) -> tuple[str, ...]:
         name = phrases.row_name(row.model_copy(update={"file": None}) if by_layer else row)
         location = " ".join(f"{value:.10g}" for value in row.location or ())
-        return (row.file or "") * by_layer, name, phrases.reason(row.reason), location
+        label = phrases.row_label(row, report)
+        return (row.file or "") * by_layer, name, label, phrases.reason(row.reason), location
 
     rows = [*map(cells, check.offenders[:_SHOWN_OFFENDERS])]
-    yield from _table(("layer", "id", "reason", "location"), rows, sum(check.counts.values()))
+    yield from _table(
+        ("layer", "id", "name", "reason", "location"), rows, sum(check.counts.values())
+    )
 
 
 def _changed_rows(report: Report, scene: Scene) -> Iterator[Text]:
@@ -151,7 +157,8 @@ def _changed_rows(report: Report, scene: Scene) -> Iterator[Text]:
 
     def cells(layer: str, row: ChangedRow) -> tuple[str, ...]:
         how, place = phrases.how_changed(row), " ".join(f"{v:.6f}" for v in row.lon_lat or ())
-        return layer, phrases.row_name(row), "" if how == row.change else how, place
+        label = phrases.row_label(row, layers.get(layer, report))
+        return layer, phrases.row_name(row), label, "" if how == row.change else how, place
 
     for change, count in phrases.changed_counts(report.changes).items():
         by_layer = [
@@ -162,7 +169,9 @@ def _changed_rows(report: Report, scene: Scene) -> Iterator[Text]:
             about = "about " * bool(report.changes and report.changes.estimated)
             yield Text()
             yield _line((f"{change.capitalize()}: ", "bold"), about + plural(count, "row"))
-            yield from _table(("layer", "id", "change", "lon lat"), rows[:_SHOWN_CHANGES], count)
+            yield from _table(
+                ("layer", "id", "name", "change", "lon lat"), rows[:_SHOWN_CHANGES], count
+            )
 
 
 def _table(heading: Sequence[str], rows: Sequence[Sequence[str]], total: int) -> Iterator[Text]:

@@ -4,10 +4,13 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from spatial_health.common.dates import day_in
 from spatial_health.ledger.runs import Run
 from spatial_health.model.report import Measurement, Report
 
 _ALWAYS_SHOWN = "gis.etl.feature_count"
+_LONGEST_LABEL, _LINE_HEIGHT = 7, 14
+_PREFIXES = (1e9, "G"), (1e6, "M"), (1e3, "k")
 _LEFT, _WIDTH, _BOTTOM, _HEIGHT = 68, 172, 98, 80
 
 
@@ -17,10 +20,11 @@ class Chart:
 
     caption: str
     points: list[tuple[float, float, Run, str]]
-    limits: list[tuple[float, str]]
+    limits: list[tuple[float, float, str]]
+    """The y of each line and of its label, and that label."""
     levels: list[tuple[float, str]]
     """The marks of the value axis."""
-    ticks: list[tuple[float, int]]
+    ticks: list[tuple[float, str]]
     notable: bool
 
 
@@ -82,6 +86,7 @@ def _chart(
     def y(value: float) -> float:
         return round(_BOTTOM - _HEIGHT * (value - levels[0]) / (levels[-1] - levels[0]), 1)
 
+    middle = [len(runs) // 2] * (len(runs) % 2 or len(runs) > 10)
     now = metric_value(metric, own.value) if own else "not measured"
     return Chart(
         caption=f"{metric_name(metric)}: {now} in {when}"
@@ -90,11 +95,43 @@ def _chart(
             (x(n), y(each.value), runs[n], metric_value(metric, each.value))
             for n, each in history.items()
         ],
-        limits=[(y(limit), metric_value(metric, limit)) for limit in limits],
-        levels=[(y(level), metric_value(metric, level, digits=6)) for level in levels],
-        ticks=[(x(n), runs[n].id) for n in range(len(runs) - 1, -1, -(len(runs) // 7 + 1))],
+        limits=[
+            (y(limit), at, _short(metric, limit))
+            for limit, at in zip(limits, _apart([*map(y, limits)]), strict=True)
+        ],
+        levels=[(y(level), _short(metric, level, digits=6)) for level in levels],
+        ticks=[(x(n), _day(runs[n])) for n in sorted({0, len(runs) - 1, *middle})],
         notable=metric == _ALWAYS_SHOWN or any(each.breached for each in history.values()),
     )
+
+
+def batch_name(run: Run) -> str:
+    """Of a path, the end that tells it from the others: from its date on, or else the file."""
+    parts = run.batch_id.split("/") if run.batch_id.startswith("/") or "://" in run.batch_id else []
+    dated = (n for n in reversed(range(len(parts))) if day_in("/".join(parts[n:])))
+    return "/".join(parts[next(dated, -1) :]) or run.batch_id
+
+
+def _day(run: Run) -> str:
+    return str(day_in(run.batch_id) or run.recorded_at.date())
+
+
+def _short(metric: str, value: float, digits: int = 3) -> str:
+    """A label that fits beside the plot."""
+    if len(label := metric_value(metric, value, digits)) <= _LONGEST_LABEL:
+        return label
+    unit = "%" if metric.endswith("_ratio") else " m" * metric.endswith("_meters")
+    value *= 100 if unit == "%" else 1
+    size, prefix = next(((s, p) for s, p in _PREFIXES if abs(value) >= s), (1, ""))
+    labels = (f"{value / size:.{n}g}{prefix}{unit}" for n in range(7, 0, -1))
+    return next((own for own in labels if len(own) <= _LONGEST_LABEL), f"{value:.0e}")
+
+
+def _apart(heights: list[float]) -> list[float]:
+    """Of a minimum and a maximum, so that their labels are not printed over each other."""
+    if len(heights) < 2 or heights[0] - heights[1] >= _LINE_HEIGHT:
+        return heights
+    return [round((sum(heights) + side * _LINE_HEIGHT) / 2, 1) for side in (1, -1)]
 
 
 def _levels(values: Sequence[float]) -> list[float]:

@@ -176,6 +176,7 @@ class Delivery:
             first_load=bool(reports) and all(own.first_load for own in reports.values()),
             changes=delivery_report.changes_of(reports),
             causes=delivery_report.causes_of(reports),
+            missing_layers=layers_check.missing(whole, earlier, named),
             layers=reports,
         ).with_notes(*notes)
 

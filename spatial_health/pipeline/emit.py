@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
 from spatial_health.common.atomic_write import atomic_write, remove
@@ -10,6 +11,7 @@ from spatial_health.config.options import Options
 from spatial_health.config.output_files import PAGE
 from spatial_health.ledger import runs, summary
 from spatial_health.ledger.database import Ledger
+from spatial_health.ledger.kept_editions import KeptEditions
 from spatial_health.model.errors import SpatialHealthError, Stopped, first_line, redact
 from spatial_health.model.report import Report
 from spatial_health.model.scene import Scene
@@ -56,12 +58,21 @@ def write_page(path: str | Path, page: str) -> None:
         draft.write_bytes(page.encode())
 
 
-def recorded_page(ledger: Ledger, run: runs.Run) -> str:
+def recorded_page(ledger: Ledger, run: runs.Run, *, is_replay: bool = False) -> str:
     """The page of a recorded run in its present state, from the ledger alone."""
     from spatial_health.outputs.scenery import outline_of
 
     scene = recorded_scene(ledger, run) or outline_of(run.report)
-    return _page(run.dataset, run.report, scene, ledger)
+    return _page(run.dataset, run.report, scene, ledger, is_replay)
+
+
+def with_values(ledger: Ledger, run: runs.Run) -> runs.Run:
+    """With its examples and labels, if this user can read the kept editions."""
+    if run.report.verdict.holds:
+        with suppress(SpatialHealthError):
+            values = KeptEditions(replace(ledger, untouched=True), run.dataset).values_of(run.id)
+            return replace(run, report=run.report.with_values(values))
+    return run
 
 
 def recorded_scene(ledger: Ledger, run: runs.Run) -> Scene | None:
@@ -70,7 +81,9 @@ def recorded_scene(ledger: Ledger, run: runs.Run) -> Scene | None:
     return scene and scene.fitting(run.report)
 
 
-def _page(dataset: str, report: Report, scene: Scene, ledger: Ledger | None) -> str:
+def _page(
+    dataset: str, report: Report, scene: Scene, ledger: Ledger | None, is_replay: bool = False
+) -> str:
     from spatial_health.outputs import html_report
 
     past = []
@@ -81,7 +94,7 @@ def _page(dataset: str, report: Report, scene: Scene, ledger: Ledger | None) -> 
                 past = runs.history(
                     sql, dataset=dataset, up_to=report.run_id, limit=html_report.TREND_RUNS
                 )
-    return html_report.render(report, scene, past[::-1])
+    return html_report.render(report, scene, past[::-1], is_replay=is_replay)
 
 
 def write_files(

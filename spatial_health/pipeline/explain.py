@@ -89,7 +89,7 @@ def inspect(
         _sample(reference, found.plane.crs, reference_rows, found)
     if for_map:
         listed = (FOR_A_PAGE if options.report else FOR_THE_LEDGER).offenders
-        _add_neighbours(found, found.offences.sample(listed, batch.rows), inputs.batch, reference)
+        _add_neighbours(found, found.offences.sample(listed, batch.rows), inputs.batch)
     if to_diagnose and rows_read == batch.rows:
         case = diagnosis.Case(
             groups=sorted(found.groups.values(), key=lambda group: -group.count),
@@ -131,18 +131,10 @@ def _shift(evidence: Evidence) -> tuple[Crs, Points] | None:
     return (changes.after.frame, changes.shift.offset) if changes and changes.shift else None
 
 
-def _add_neighbours(
-    found: Inspection, offences: list[Offence], batch: Source, reference: Source | None
-) -> None:
+def _add_neighbours(found: Inspection, offences: list[Offence], batch: Source) -> None:
     for crs, group in found.groups.items():
         sample = np.concatenate([group.inside.shapes, group.outside.shapes])
         found.neighbours |= neighbours.around(offences, batch, crs, found.outlines[crs], sample)
-    if found.plane and reference and not (outlines := found.reference_outlines).whole:
-        gone = [offence for offence in offences if offence.absent]
-        earlier = neighbours.around(
-            gone, reference, found.plane.crs, outlines, found.reference.shapes
-        )
-        found.gone = np.concatenate([found.gone, *earlier.values()])
 
 
 def _sample(source: Source, frame: Crs, features: int, found: Inspection) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from spatial_health import checks
 from spatial_health.common.names import find_column
-from spatial_health.config.options import Options
+from spatial_health.config.options import Options, as_list
 from spatial_health.measures.columns import COLUMNS
 from spatial_health.pipeline.layer_run import LayerRun
 
@@ -17,8 +17,8 @@ def idle_options(options: Options, layers: Collection[LayerRun]) -> list[str]:
     known = [name for side in sides if COLUMNS in side for name in side[COLUMNS].names]
     return found * bool(idle) + [
         f"{option} names {name!r}, which is no column"
-        for option in ("ignore_columns", "private_columns")
-        for name in getattr(options, option)
+        for option in ("ignore_columns", "private_columns", "label_column")
+        for name in as_list(getattr(options, option) or ())
         if known and name != "*" and not find_column(name, known)
     ]
 

@@ -42,6 +42,7 @@ if TYPE_CHECKING:
     from spatial_health.pipeline.clean_rows import CleanRows
     from spatial_health.pipeline.excusing import Excused
     from spatial_health.pipeline.offending import Offending
+    from spatial_health.pipeline.row_values import ValueReader
 
 
 @dataclass
@@ -253,13 +254,21 @@ class LayerRun:
         diagnose = options.diagnose and report.verdict.holds and bool(misplaced)
         on_page = bool(options.report) and (not delivery or has_something_to_show(report))
         for_map = on_page or (options.diagnose and keeps)
-        inspection = None
-        if self.inputs.batch.repeatable and (diagnose or for_map or options.lists_rows):
+        conditions = (own for some in self.evidence.conditions.values() for own in some)
+        for_examples = (
+            options.show_values
+            and options.diagnose
+            and report.verdict.holds
+            and any(own.columns and report.profile[own].count for own in conditions)
+        )
+        reads_again = diagnose or for_map or for_examples or options.lists_rows
+        inspection = values = None
+        if self.inputs.batch.repeatable and reads_again:
             from spatial_health.pipeline import (
                 explain,  # loads shapely, which a plain check need not
             )
 
-            offending = self._gathering() if keeps else None
+            offending, values = self._gathering() if keeps else None, self._value_reader()
             # An exception of a row without an id or a place is known by its values.
             lacks_places = report.profile.bad_rows or not report.profile.has_geometry
             with timed("inspect rows", self.timings):
@@ -271,8 +280,12 @@ class LayerRun:
                     misplaced if diagnose else [],
                     self.dataset,
                     for_map=for_map,
-                    readers=[reader.add for reader in (clean, offending) if reader],
-                    attributes=bool(clean or (lacks_places and (offending or self.excused))),
+                    readers=[reader.add for reader in (clean, offending, values) if reader],
+                    attributes=bool(
+                        clean
+                        or values.label_to_read
+                        or (lacks_places and (offending or self.excused))
+                    ),
                 )
             self.report = explain.explained(report, inspection, misplaced)
             self.offending = offending.all() if offending else None
@@ -281,6 +294,14 @@ class LayerRun:
         keeps = keeps or bool(self.entry and options.record and beside_held)
         if keeps or on_page:
             self._draw(inspection, delivery, page=on_page, keep=keeps)
+        if values or (edition_of(report.profile) and report.verdict.holds):
+            scenes = [*filter(None, (self.page, self.kept_map))]
+            self.report = (values or self._value_reader()).added_to(self.report, scenes)
+
+    def _value_reader(self) -> "ValueReader":
+        from spatial_health.pipeline.row_values import ValueReader
+
+        return ValueReader(self.evidence, self.options.label_column)
 
     def _gathering(self) -> "Offending":
         from spatial_health.pipeline.offending import Offending

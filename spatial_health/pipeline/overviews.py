@@ -23,7 +23,8 @@ def backtest_page(results: Mapping[str, Sequence[Replayed]], ledger: Path) -> st
     replayed = [each for own in results.values() for each in own]
     held = [each.outcome.report for each in replayed if each.outcome.report and each.outcome.why]
     reports = {
-        report.run_id: _report_of(Ledger(ledger), report.run_id) for report in held[:MOST_REPORTS]
+        report.run_id: _report_of(Ledger(ledger), report.run_id, None)
+        for report in held[:MOST_REPORTS]
     }
     return html_report.filled(
         "backtest.html.jinja",
@@ -60,9 +61,10 @@ def status_page(found: Sequence[Status]) -> str:
     )
 
 
-def _report_of(ledger: Ledger, run_id: int | None, commands: Commands | None = None) -> str:
+def _report_of(ledger: Ledger, run_id: int | None, commands: Commands | None) -> str:
+    """Without `commands`, the run is a backtest's."""
     with ledger.reading() as sql:
         run = standing.run_of(sql, run_id or 0)
     if commands and run.in_quarantine:
         run = replace(run, report=commands.to_decide(run.report, run.batch_id))
-    return emit.recorded_page(ledger, run)
+    return emit.recorded_page(ledger, run, is_replay=commands is None)

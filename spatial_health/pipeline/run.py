@@ -98,9 +98,7 @@ class _Run:
         with self.inputs:
             entry = self._entry()
             report, page = self._judge(entry)
-        report = _without_editions(
-            report if self.options.show_values else report.without_examples()
-        )
+        report = _without_editions(report if self.options.show_values else report.without_values())
         emit.write_files(self.options, self.dataset, report, page, entry.ledger if entry else None)
         return report
 

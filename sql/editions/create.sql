@@ -22,3 +22,12 @@ CREATE TABLE spatial_health_editions.pieces (
     parquet bytea NOT NULL,
     PRIMARY KEY (edition_id, name)
 );
+-- Of a held run, for as long as its map is kept: its examples and its rows' labels, as JSON.
+CREATE TABLE spatial_health_editions.held_values (
+    run_id bigint PRIMARY KEY,
+    dataset text NOT NULL,
+    recorded_at double precision NOT NULL,
+    -- The columns that were private then, as JSON.
+    private_columns text NOT NULL,
+    row_values text NOT NULL
+);

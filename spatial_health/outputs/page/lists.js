@@ -19,8 +19,8 @@ function makeSearchable(list) {
   function update() {
     const wanted = search?.value.trim().toLowerCase() ?? "";
     const found = rows.filter((row, i) => texts[i].includes(wanted) && (!kind || row.dataset.kind === kind));
-    // The very id that was typed is never lost among the longer ones that contain it.
-    const exact = found.filter((row) => row.cells[0].textContent.toLowerCase() === wanted);
+    // The very id or name that was typed is never lost among the longer ones that contain it.
+    const exact = found.filter((row) => [...row.cells[0].childNodes].some((part) => part.textContent.trim().toLowerCase() === wanted && wanted));
     const shown = new Set([...new Set([...exact, ...found])].slice(0, most));
     for (const row of rows) if (row.hidden === shown.has(row)) row.hidden = !row.hidden;
     shown.forEach(linkToWebMap);

@@ -3,7 +3,7 @@
 const METRES_IN_A_DEGREE = 111195;
 const SMALLEST_PIXELS = 3;
 // From the bottom to the top.
-const STYLES = ["region", "reference", "batch", "faulty", "edited", "moved", "move", "new", "gone", "between", "missing", "vertices"];
+const STYLES = ["region", "linked", "reference", "batch", "faulty", "edited", "moved", "move", "new", "gone", "between", "missing", "vertices"];
 const CLICK_PIXELS = 10;
 const LEAST_REACH_DEGREES = 3e-4;
 

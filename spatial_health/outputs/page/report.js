@@ -18,15 +18,28 @@ function start(layer) {
     main.draw();
   }
 
+  function goTo(row) {
+    const chosen = row.dataset.number ? { number: Number(row.dataset.number) } : { changed: Number(row.dataset.changed) };
+    main.goTo(chosen);
+    choose(chosen);
+  }
+
   layer.addEventListener("click", (event) => {
     const row = event.target.closest('a[href="#map"]')?.closest("tr");
     if (!row) return;
     event.preventDefault();
-    const chosen = row.dataset.number ? { number: Number(row.dataset.number) } : { changed: Number(row.dataset.changed) };
-    main.goTo(chosen);
-    choose(chosen);
+    goTo(row);
     layer.querySelector(".map-title").scrollIntoView();
   });
+
+  // Steps through the offenders and then the changed rows, in the order of their lists.
+  for (const button of layer.querySelectorAll(".step")) {
+    button.addEventListener("click", () => {
+      const rows = [...layer.querySelectorAll("tr[data-number], tr[data-changed]")];
+      const at = rows.findIndex((row) => row.matches(".chosen")), step = Number(button.value);
+      goTo(rows.at((at < 0 ? Math.min(step, 0) : at + step) % rows.length));
+    });
+  }
 }
 
 // A folded layer costs nothing until it is opened.

@@ -1,16 +1,19 @@
 import json
 import os
+import shutil
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from playwright.sync_api import sync_playwright
 
 import spatial_health
 from spatial_health import cli as command_line
 from tests.support import clouds, files
 from tests.support.airflow import airflow_server
+from tests.support.browser import QUIET
 from tests.support.database import new_database
 from tests.support.layers import Store
 from tests.support.ledger import Gate
@@ -79,6 +82,14 @@ def airflow(server_dsn, tmp_path_factory):
             for pool in ("gates", "pdal_pool"):
                 server.call("POST", "pools", name=pool, slots=2)
             yield server
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
+        yield browser
+        browser.close()
 
 
 _numbers = count()

@@ -40,16 +40,33 @@ def test_a_form_that_names_the_earlier_run_decides_nothing(gate, answer, option)
     step = answer("Approve", OTHERWISE_BAD, run=1)
     assert (step.asks, step.report.run_id, "released nothing" in step.remark) == (True, 2, True)
     step = answer(option, OTHERWISE_BAD, waiting_on=2, run=1, reason="as shown")
-    assert (step.asks, kinds(gate), "was not 2" in step.remark) == (True, [], True)
+    assert (step.asks, kinds(gate), "waits on run 2" in step.remark) == (True, [], True)
     step = answer(option, OTHERWISE_BAD, waiting_on=2, run=2, reason="as shown")
     assert (step.asks, len(kinds(gate))) == (False, 1)
     assert gate.check(BAD, "later").release_command
 
 
-def test_an_approval_undoes_a_rejection_only_with_a_reason(gate, answer):
+@pytest.mark.parametrize("option", ["Approve", "Reject"])
+@pytest.mark.parametrize("reason", [None, "", "  "])
+def test_an_empty_reason_decides_nothing_and_the_task_says_so(gate, answer, option, reason):
+    step = answer(option, reason=reason)
+    assert (step.asks, kinds(gate), "it had no reason" in step.remark) == (True, [], True)
+    assert answer("Check again", GOOD, reason=reason).report.verdict == "pass"
+
+
+@pytest.mark.parametrize("rejected", ["b", "another"])
+def test_an_approval_releases_rejected_data_only_if_it_names_that_rejection(gate, answer, rejected):
+    gate.check(BAD, rejected)
+    gate.reject(rejected)
+    for form in ({}, {"reason": "a slip"}, {"reason": "a slip", "overrules": 7}):
+        step = answer("Approve", **form)
+        assert (step.asks, kinds(gate)) == (True, ["rejected"])
+        assert f"rejected in batch {rejected} by" in step.remark
+
+
+def test_an_approval_that_names_a_rejection_undoes_it(gate, answer):
     gate.reject("b")
-    assert (answer("Approve").asks, kinds(gate)) == (True, ["rejected"])
-    step = answer("Approve", reason="a slip")
+    step = answer("Approve", reason="a slip", overrules=1)
     assert (step.report.verdict, kinds(gate)) == ("pass", ["rejected", "released"])
     assert "Before that, run 1 was rejected" in step.remark
 
@@ -61,7 +78,7 @@ def test_an_answer_that_arrives_late_does_not_undo_a_later_decision(
     gate, answer, option, later, verdict
 ):
     getattr(gate, later)("b")
-    step = answer(option, seconds_ago=60, reason="so it seemed")
+    step = answer(option, seconds_ago=60, reason="so it seemed", overrules=1)
     assert (step.report.verdict, step.asks, len(kinds(gate))) == (verdict, False, 1)
 
 

@@ -79,6 +79,16 @@ def test_a_released_annexation_is_published(deliver, warehouse):
     assert "annexed" in run.log(GATE)
 
 
+def test_rows_that_were_reloaded_after_the_gate_are_not_published(deliver, warehouse):
+    run = deliver("clean")
+    warehouse.execute("DELETE FROM raw_ingestion_layer WHERE parcel_id > 150")
+    states = run.clear("transform").states
+    assert (states[GATE], states["transform"], run.state) == ("success", "failed", "failed")
+    assert "The staged rows are not accepted" in run.log("transform")
+    assert published(warehouse) == {run.run_id: 200}
+    assert len(run.xcom(GATE, "report")["fingerprint"]) >= 16
+
+
 def test_it_runs_without_a_scheduler(warehouse, tmp_path):
     connection = json.dumps(support.connection_json(warehouse.dsn))
     env = support.environment(tmp_path, AIRFLOW_CONN_GIS_WAREHOUSE=connection)

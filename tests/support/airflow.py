@@ -21,6 +21,8 @@ AIRFLOW = Path(sys.executable).with_name("airflow")
 USER = "on_call"
 GUEST = "guest"
 """Can sign in, and may read nothing."""
+VIEWER = "viewer"
+"""May read, but not answer."""
 # Only two DAGs send lineage, and with all of their tasks' attributes.
 _LINEAGE_POLICY = [
     {"scope": {}, "controls": {"emit": False}},
@@ -203,7 +205,7 @@ def airflow_server(home, metadata_dsn, **variables):
         "CORE__EXECUTOR": "LocalExecutor",
         "CORE__PARALLELISM": "3",
         "CORE__DAGS_ARE_PAUSED_AT_CREATION": "false",
-        "CORE__SIMPLE_AUTH_MANAGER_USERS": f"{USER}:admin,{GUEST}:",
+        "CORE__SIMPLE_AUTH_MANAGER_USERS": f"{USER}:admin,{VIEWER}:viewer,{GUEST}:",
         "CORE__SIMPLE_AUTH_MANAGER_PASSWORDS_FILE": str(home / "passwords.json"),
         "API__HOST": "127.0.0.1",
         "API__PORT": str(port),
@@ -221,7 +223,7 @@ def airflow_server(home, metadata_dsn, **variables):
     }
     login = {"username": USER, "password": uuid.uuid4().hex}
     (home / "passwords.json").write_text(
-        json.dumps(dict.fromkeys([USER, GUEST], login["password"]))
+        json.dumps(dict.fromkeys([USER, VIEWER, GUEST], login["password"]))
     )
     env = environment(
         home, **{f"AIRFLOW__{key}": value for key, value in settings.items()}, **variables

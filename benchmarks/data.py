@@ -174,6 +174,24 @@ def changes(path, source, count):
     return _parquet(path, iter([pa.record_batch(columns)]))
 
 
+def damaged(path, source):
+    """An edition without one district in a hundred, and with `area` in other units."""
+    table = pq.read_table(source)
+    ids = table["id"].to_numpy()
+    table = table.set_column(5, "area", pa.array(table["area"].to_numpy() * 10.764))
+    return _parquet(
+        path, iter(table.filter((ids % 3000 >= 300) | (ids > 100_000)).to_batches(STEP))
+    )
+
+
+def as_text(path, source, rows):
+    """An edition's first rows in the format of the path's extension."""
+    table = pq.read_table(source).slice(0, rows).replace_schema_metadata()
+    options = {"geometry_name": "geom", "geometry_type": "Polygon", "crs": f"EPSG:{SRID}"}
+    pyogrio.write_arrow(table.rename_columns({"id": "pin"}), path, **options)
+    return path
+
+
 def points_csv(path, count):
     """Addresses in degrees. One in a thousand has no coordinates."""
     ids, random = np.arange(count), np.random.default_rng(0)

@@ -27,11 +27,11 @@ import numpy as np
 
 import spatial_health
 from benchmarks import faults, tile_faults, value_faults
+from spatial_health.backtest.replay import Replay
+from spatial_health.inputs.edition_files import EditionFiles
+from spatial_health.inputs.opened import Caller
 from spatial_health.ledger.database import Ledger
-from spatial_health.pipeline import survey
-from spatial_health.pipeline.backtest import Replay
-from spatial_health.pipeline.editions import EditionFiles
-from spatial_health.pipeline.inputs import Caller
+from spatial_health.proposals import survey
 
 HARMLESS = "harmless changes alone"
 _REPORTED = "from a public report"

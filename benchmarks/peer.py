@@ -4,6 +4,7 @@ Given an earlier edition too, DuckDB also joins the two, and counts the rows tha
 For points in a CSV, which cannot be invalid: the repeats, the nulls and the bounds.
 `coverage` is GeoPandas, which also asks whether the polygons are a valid coverage.
 `sjoin` is GeoPandas, which only counts the addresses that lie in no parcel.
+`gdal` only reads the file into Arrow, and counts its rows.
 """
 
 import sys
@@ -32,6 +33,10 @@ elif name == "duckdb":
         differs = " OR ".join(f"a.{name} IS DISTINCT FROM b.{name}" for name in columns)
         joined = f"{table} AS a FULL JOIN '{before}' AS b USING (id)"
         assert duckdb.sql(f"SELECT count(*) FILTER ({differs}) FROM {joined}").fetchone()[0]
+elif name == "gdal":
+    import pyogrio
+
+    invalid = pyogrio.read_arrow(path)[1].num_rows
 elif name == "sjoin":
     import geopandas
 

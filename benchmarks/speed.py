@@ -1,8 +1,6 @@
 """Times whole processes, interleaved, and prints medians: `make bench ARGS="full plain"`."""
 
 import json
-import os
-import shutil
 import socket
 import statistics
 import subprocess
@@ -15,22 +13,11 @@ from pathlib import Path
 from psycopg.conninfo import conninfo_to_dict
 
 from benchmarks import data
+from benchmarks.timing import OURS, PEERS, ROOT, bare_scan, compare, ours, peer, recorded, sent
 from tests.support.database import new_database
 from tests.support.exporter import exporter
 from tests.support.servers import postgres_cluster
 
-ROOT = Path(__file__).parents[1]
-# Environments of their own, so that each program loads only what it installs.
-OURS, PEERS = ROOT / ".venv/bench/bin/spatial-health", ROOT / ".venv/peers/bin"
-QUIET = {"SODA_CORE_TELEMETRY_ENABLED": "false", "DO_NOT_TRACK": "1"}
-# A fresh parent for each command: a child's peak memory starts from that of its parent.
-METER = """
-import os, subprocess, sys, time
-start = time.perf_counter()
-_, status, usage = os.wait4(subprocess.Popen(sys.argv[1:]).pid, 0)
-print(time.perf_counter() - start, usage.ru_maxrss / 1024)
-sys.exit(status != 0)
-"""
 # The worst case for a scrape: every run is a batch in quarantine.
 COPIES = "WITH RECURSIVE copies (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM copies WHERE n < 4999)"
 KEPT = "dataset, item, fingerprint, verdict, latest, in_baseline, recorded_at, report"
@@ -41,78 +28,6 @@ FROM runs, copies;
 {COPIES} INSERT INTO breaches
 SELECT run_id + 1000 * n, check_name, metric, dataset, recorded_at FROM breaches, copies
 """
-
-
-def compare(title, commands, rounds=5):
-    """Each command is its words, a text that it must print, and maybe what to do before it.
-    The first is ours."""
-    results = {name: [] for name in commands}
-    for _ in range(rounds + (rounds > 1)):  # a first round warms the caches
-        for name, (words, expected, *before) in commands.items():
-            for prepare in before:
-                prepare()
-            out = subprocess.check_output(
-                [sys.executable, "-c", METER, *map(str, words)], text=True, env=os.environ | QUIET
-            )
-            assert expected in out, out
-            results[name].append([*map(float, out.splitlines()[-1].split())])
-    ours = [seconds for seconds, _ in next(iter(results.values()))[-rounds:]]
-    for name, runs in results.items():
-        seconds, megabytes = zip(*runs[-rounds:], strict=True)
-        ratios = sorted(own / theirs for own, theirs in zip(ours, seconds, strict=True))
-        ratio = f"{statistics.median(ratios):.2f} ({ratios[0]:.2f} to {ratios[-1]:.2f})"
-        medians = f"{statistics.median(seconds):.2f} s | {statistics.median(megabytes):.0f} MB"
-        print(f"| {title} | {name} | {medians} | {ratio} |", flush=True)
-
-
-def sent(title, command, rows):
-    """What passes over the loopback interface in one run, with TCP's headers."""
-    counter = Path("/sys/class/net/lo/statistics/rx_bytes")
-    for prepare in command[2:]:
-        prepare()
-    before = int(counter.read_text())
-    subprocess.check_output([*map(str, command[0])])
-    print(f"| {title} | sent | {(int(counter.read_text()) - before) / rows:.1f} bytes a row | | |")
-
-
-def ours(*arguments, expected="1,000 of"):
-    return [OURS, "check", *arguments], expected
-
-
-def peer(name, *paths, expected="1,000 of"):
-    return [PEERS / "python", ROOT / "benchmarks/peer.py", name, *paths], expected
-
-
-def bare_scan(dsn, table, invalid="1000"):
-    """`ST_IsValid(geom)` is quicker than `ST_IsValid(geom, 0)`, once its notices are off."""
-    query = f"SELECT count(*) FILTER (WHERE NOT ST_IsValid(geom)) FROM {table}"
-    return [
-        "psql",
-        dsn,
-        "-c",
-        "SET jit = off; SET client_min_messages = warning",
-        "-c",
-        query,
-    ], invalid
-
-
-def recorded(folder, name, *editions):
-    """The check of the last edition. Each round starts from a ledger that has the others."""
-    kept, ledger = folder / f"{name}.db", folder / "runs.db"
-    for number, source in enumerate(editions):
-        words = [OURS, "check", *source, "--id-column", "id", "--dataset", "d"]
-        words += ["--batch-id", str(number)]
-        if number < len(editions) - 1:
-            subprocess.check_output([*words, "--ledger", kept])
-
-    def restore():
-        for file in folder.glob(f"{ledger.name}*"):
-            file.unlink()
-        for file in folder.glob(f"{kept.name}*"):  # with its kept editions
-            shutil.copy(file, folder / file.name.replace(kept.name, ledger.name))
-        os.sync()  # or the run would wait for this copy to reach the disk
-
-    return [*words, "--ledger", ledger], "unchanged" if editions[1:] else "PASS", restore
 
 
 def soda(folder, dsn):
@@ -187,7 +102,8 @@ def full(folder, dsn, database):
     compare("GeoParquet", of_kept, rounds=1)
     batch = data.changes(folder / "changes.parquet", paths[-1], 1000)
     words, _, restore = recorded(folder, "file", [batch])
-    words += ["--batch-id", "changes", "--load", "changes", "--deleted", "op=D"]
+    words[words.index("--batch-id") + 1] = "changes"
+    words += ["--load", "changes", "--deleted", "op=D"]
     of_changes = {"spatial-health": (words, "100 added", restore)}
     compare("1,000 changes on 1M kept rows", of_changes, rounds=3)
     anew = data.edition(folder / "anew.parquet", 1_000_000, 1, nudge=0.001)
@@ -226,6 +142,56 @@ def plain(folder, dsn, database):
         )
     path = data.points_csv(folder / "points.csv", 1_000_000)
     compare("CSV, 1M points", {"spatial-health": ours(path), "DuckDB": peer("duckdb", path)})
+
+
+def held(folder, *_):
+    """A second edition that is held, diagnosed and drawn, against one that passes."""
+    first, good = (data.edition(folder / f"{n}.parquet", 1_000_000, n) for n in (0, 1))
+    faults = {
+        "a district gone and a column rescaled": data.damaged(folder / "bad.parquet", good),
+        "every row shifted by 50 m": data.edition(folder / "far.parquet", 1_000_000, 1, nudge=50),
+    }
+    passing = recorded(folder, "kept", [first], [good])
+    for name, path in faults.items():
+        words, _, restore = recorded(folder, "kept", [path])
+        words[words.index("--batch-id") + 1] = "held"
+        of_held = words, "SKIP", restore
+        compare(f"1M rows, {name}", {"held": of_held, "a passing run": passing}, rounds=3)
+    path = data.edition(folder / "detailed.parquet", 100_000, 0, shape="detailed")
+    few = data.as_text(folder / "few.gpkg", path, 19_000)
+    page = {
+        "with --report": ours(few, "--report", folder / "page.html", expected="PASS"),
+        "without": ours(few, expected="PASS"),
+    }
+    compare("a page of 3.8M vertices", page, rounds=3)
+
+
+def text(folder, *_):
+    """Plain runs on 100,000 polygons with six columns, against reading them."""
+    source = data.edition(folder / "source.parquet", 200_000, 0)
+    for suffix in ("geojson", "gml"):
+        path = data.as_text(folder / f"parcels.{suffix}", source, 100_000)
+        commands = {
+            "spatial-health": ours(path, expected="PASS"),
+            "GDAL's read": peer("gdal", path, expected="100,000 of"),
+        }
+        compare(f"100,000 polygons as {suffix}", commands, rounds=3)
+
+
+def small(folder, *_):
+    """1,000 rows through the command and through Python, against Python's start with the libraries."""
+    source = data.edition(folder / "source.parquet", 100_000, 0)
+    path = data.as_text(folder / "small.gpkg", source, 1000)
+    python = OURS.with_name("python")
+    in_python = f"import spatial_health; print(spatial_health.check({str(path)!r}).verdict)"
+    words, _, restore = recorded(folder, "small", *[[path]] * 2, key="pin")
+    commands = {
+        "the command": ours(path, expected="PASS"),
+        "Python": ([python, "-c", in_python], "pass"),
+        "the command, with a baseline": (words, "PASS", restore),
+        "DuckDB": peer("duckdb", path, expected="1 of"),
+    }
+    compare("1,000 polygons", commands)
 
 
 def scaling(folder, *_):
@@ -345,7 +311,19 @@ def on_call(folder, dsn, _):
 
 
 def main(names):
-    every = (full, detailed, plain, scaling, topology, delivery, increments, on_call)
+    every = (
+        full,
+        detailed,
+        plain,
+        held,
+        text,
+        small,
+        scaling,
+        topology,
+        delivery,
+        increments,
+        on_call,
+    )
     suites = {suite.__name__: suite for suite in every}
     print(
         "| work | program | median | peak memory | the first's time over this |\n"

@@ -19,14 +19,14 @@ from spatial_health.config.datasets import for_ledger
 from spatial_health.config.file import sqlite_path
 from spatial_health.config.options import Options
 from spatial_health.config.output_files import OUTPUT_FILES
+from spatial_health.inputs.opened import Caller, Inputs
 from spatial_health.ledger.commands import Commands
 from spatial_health.ledger.database import Ledger
 from spatial_health.ledger.runs import Run
 from spatial_health.model.errors import ConfigError, CouldNotCheck, SpatialHealthError, printable
 from spatial_health.model.report import Report, Verdict
 from spatial_health.pipeline import emit
-from spatial_health.pipeline.inputs import Caller, Inputs, resolve_options
-from spatial_health.pipeline.run import run, sparing_outputs
+from spatial_health.pipeline.run import resolve_options, run, sparing_outputs
 
 REPORT_KEY = "report"
 VERDICT_KEY = "verdict"

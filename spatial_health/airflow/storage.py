@@ -12,14 +12,14 @@ from airflow.sdk import ObjectStoragePath
 
 from spatial_health.config.completeness import require_complete
 from spatial_health.config.options import Options
-from spatial_health.model.errors import ConfigError, CouldNotCheck, first_line
-from spatial_health.pipeline.emit import removing_on_failure
-from spatial_health.pipeline.output_guard import (
+from spatial_health.inputs.output_guard import (
     among_the_data,
     data_of,
     outputs_of,
     require_harmless,
 )
+from spatial_health.model.errors import ConfigError, CouldNotCheck, first_line
+from spatial_health.pipeline.emit import removing_on_failure
 from spatial_health.sources.formats import is_document
 from spatial_health.sources.urls import OpenStore, is_url, is_web, public_name
 

@@ -17,7 +17,7 @@ from spatial_health.checks.numbers import Number, Told
 from spatial_health.common.wording import distance
 from spatial_health.compare import fates, where
 from spatial_health.compare.changes import Changes
-from spatial_health.compare.shift import direction_of
+from spatial_health.compare.shift import direction_of, shift_in
 from spatial_health.geo.arrays import Indices, Mask
 from spatial_health.model.report import CauseKind
 
@@ -58,7 +58,7 @@ def numbers(evidence: Evidence) -> Iterator[Number]:
             "Look for a join or a sort that parted the ids from their geometries.",
         )
         unclaimed &= ~swapped
-    if (shift := changes.shift) and shift.metres > drift:  # `extent` names these rows
+    if (shift := shift_in(changes)) and shift.metres > drift:  # `extent` names these rows
         unclaimed[shift.pairs] = False
     ways = {
         "to 0, 0": ("have jumped to 0, 0 from their place", "jumped to 0, 0"),

@@ -168,8 +168,9 @@ def _snapshot(evidence: Evidence, boxes: geodesy.Comparison, limits: Limits) -> 
 def _drift(changes: "Changes", limit: float, since: str) -> tuple[float, str, dict[str, Any]]:
     """How far the features have moved together, a sentence with `{}` for that, and the offenders."""
     from spatial_health.checks import naming
+    from spatial_health.compare.shift import shift_in
 
-    if (shift := changes.shift) is None:
+    if (shift := shift_in(changes)) is None:
         return 0.0, "the features moved {} m", {}
     which, named = "the features", {}
     if shift.share < 0.9:

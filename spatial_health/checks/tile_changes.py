@@ -13,7 +13,7 @@ from spatial_health.checks.base import Finding
 from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.numbers import Judged, Number, Told, finding_of, judge, told_finding
 from spatial_health.compare import tile_damage
-from spatial_health.compare.tile_pairs import BandChange, Layer, Pair, pair_up
+from spatial_health.compare.tile_pairs import BandChange, MosaicBand, Pair, pair_up
 from spatial_health.compare.tile_rearranged import rearranged
 
 _OWN_HISTORIES = 16
@@ -116,7 +116,9 @@ def _lost(logarithm: float) -> float:
 def _numbers(evidence: Evidence, pairs: Sequence[Pair]) -> Iterator[Number]:
     parts: dict[int, list[BandChange]] = {}
     for number in range(max((len(pair.bands) for pair in pairs), default=0)):
-        parts.setdefault(min(number, _OWN_HISTORIES) + 1, []).extend(Layer(pairs, number).changes)
+        parts.setdefault(min(number, _OWN_HISTORIES) + 1, []).extend(
+            MosaicBand(pairs, number).changes
+        )
     for sign in _signs(evidence):
         for part, changes in parts.items():
             found = [(damage, own) for own in changes if (damage := sign.measure(own))]

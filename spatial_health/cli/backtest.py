@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import typer
 from rich.text import Text
 
+from spatial_health.backtest.replay import Replay, Replayed, require_unused_ledger, start_ledger
 from spatial_health.cli.console import progress_bar, show
 from spatial_health.cli.flags import Format, FormatFlag, PageFlag, given_options, with_options
 from spatial_health.cli.outcomes import line, tally
@@ -17,12 +18,11 @@ from spatial_health.config import datasets as config
 from spatial_health.config.options import Options, as_list
 from spatial_health.config.output_files import PAGE
 from spatial_health.config.scopes import Scope
+from spatial_health.inputs.opened import Caller
+from spatial_health.inputs.output_guard import require_harmless
 from spatial_health.model.errors import ConfigError, printable
-from spatial_health.pipeline import backtest, emit
-from spatial_health.pipeline.backtest import Replay, Replayed
-from spatial_health.pipeline.inputs import Caller
+from spatial_health.pipeline import emit
 from spatial_health.pipeline.outcome import worst_of
-from spatial_health.pipeline.output_guard import require_harmless
 
 _RELEASED = "released, since the next edition kept its change: "
 
@@ -54,7 +54,7 @@ def command(
 
     It exits with 0 whatever the verdicts, unless an edition could not be checked or none was compared.
     """
-    from spatial_health.pipeline import archive  # it loads numpy
+    from spatial_health.backtest import archive  # it loads numpy
 
     given = given_options(flags)
     if not (asked := Options.of(given)).path:
@@ -67,7 +67,7 @@ def command(
     for name, options in settings.items():
         require_harmless({"report": (page, PAGE)} if page else {}, options)
         if record:
-            backtest.require_unused_ledger(options, found.editions[name])
+            require_unused_ledger(options, found.editions[name])
 
     as_text, results = output_format == Format.TEXT, dict[str, list[Replayed]]()
     with emit.reporting_failure(page), TemporaryDirectory(prefix="spatial-health-") as folder:
@@ -82,9 +82,9 @@ def command(
         _require_comparison(replayed)
         for name, options in settings.items() if record else ():
             with progress_bar() as progress:
-                backtest.start_ledger(options, results[name], Caller(progress=progress))
+                start_ledger(options, results[name], Caller(progress=progress))
         if page:
-            from spatial_health.pipeline.overviews import backtest_page
+            from spatial_health.backtest.page import backtest_page
 
             emit.write_page(page, backtest_page(results, scratch))
 

@@ -22,6 +22,7 @@ from spatial_health.common.wording import plural
 from spatial_health.config import datasets as config
 from spatial_health.config.options import Options
 from spatial_health.editions.measure import EDITION
+from spatial_health.inputs.opened import Caller, Inputs
 from spatial_health.ledger import baseline_decisions, baselines
 from spatial_health.ledger.baseline_decisions import BaselineDecision
 from spatial_health.ledger.baselines import Baseline, Viewpoint
@@ -31,7 +32,6 @@ from spatial_health.ledger.kept_editions import SEED, KeptEditions, NewEdition
 from spatial_health.model.errors import ConfigError, printable
 from spatial_health.model.report import Decision
 from spatial_health.pipeline import second_stage
-from spatial_health.pipeline.inputs import Caller, Inputs
 
 _REFERENCE_OPTIONS = [name for name in Options.model_fields if name.startswith("reference")]
 

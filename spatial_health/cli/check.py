@@ -9,12 +9,12 @@ import typer
 from spatial_health.cli.check_all import check_all
 from spatial_health.cli.console import progress_bar, show
 from spatial_health.cli.flags import CHECK_OPTIONS, Format, FormatFlag, given_options, with_options
+from spatial_health.inputs.opened import Caller
 from spatial_health.model.errors import ConfigError
+from spatial_health.notify.receivers import is_receiver
 from spatial_health.outputs import text
-from spatial_health.outputs.receivers import is_receiver
 from spatial_health.pipeline.emit import removing_on_failure
-from spatial_health.pipeline.inputs import Caller, resolve_options
-from spatial_health.pipeline.run import run, sparing_outputs
+from spatial_health.pipeline.run import resolve_options, run, sparing_outputs
 from spatial_health.sources.urls import STORES, is_url, is_web
 
 

@@ -7,13 +7,13 @@ from typing import Any
 
 from rich.text import Text
 
+from spatial_health.check_all import all_datasets
 from spatial_health.cli.console import progress_bar, show
 from spatial_health.cli.flags import Format
 from spatial_health.cli.outcomes import line, tally
 from spatial_health.common.wording import plural
+from spatial_health.inputs.opened import Caller
 from spatial_health.model.errors import printable
-from spatial_health.pipeline import all_datasets
-from spatial_health.pipeline.inputs import Caller
 from spatial_health.pipeline.outcome import Outcome, worst_of
 
 

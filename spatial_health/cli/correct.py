@@ -13,10 +13,10 @@ from spatial_health.config.options import Options
 from spatial_health.config.output_files import ROWS
 from spatial_health.config.scopes import Scope
 from spatial_health.geo import crs as crs_tools
+from spatial_health.inputs.opened import Caller, Inputs
+from spatial_health.inputs.output_guard import require_harmless
 from spatial_health.model.errors import ConfigError, printable
 from spatial_health.model.places import Crs
-from spatial_health.pipeline.inputs import Caller, Inputs
-from spatial_health.pipeline.output_guard import require_harmless
 
 _BOX = "XMIN,YMIN,XMAX,YMAX"
 

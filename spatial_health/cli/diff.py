@@ -16,9 +16,9 @@ from spatial_health.config.completeness import require_complete
 from spatial_health.config.options import Options
 from spatial_health.config.output_files import OUTPUT_FILES
 from spatial_health.config.scopes import Scope
+from spatial_health.inputs.opened import Caller, Inputs
+from spatial_health.inputs.output_guard import require_harmless
 from spatial_health.model.errors import ConfigError, printable
-from spatial_health.pipeline.inputs import Caller, Inputs
-from spatial_health.pipeline.output_guard import require_harmless
 
 if TYPE_CHECKING:
     from spatial_health.compare.changes import Changes
@@ -98,7 +98,7 @@ def _clear(output: Path | None, options: Options) -> None:
 
 
 def _of_sources(given: dict[str, Any], old: str, new: str, output: Path | None) -> "Changes":
-    from spatial_health.pipeline import listing
+    from spatial_health.diff import listing
 
     names = ("reference_table", "table") if "dsn" in given else ("reference", "path")
     options = Options.of(given | dict(zip(names, (old, new), strict=True)))
@@ -116,7 +116,7 @@ def _of_kept(
     output: Path | None,
 ) -> "tuple[Changes, dict[str, int]]":
     from spatial_health.compare.changes import Changes
-    from spatial_health.pipeline.past_editions import past_of
+    from spatial_health.diff.past_editions import past_of
 
     options = config.for_ledger(given)
     _clear(output, options)

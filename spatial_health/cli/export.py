@@ -9,8 +9,8 @@ from spatial_health.cli.flags import LEDGER_HELP, RunFlag, given_options, with_o
 from spatial_health.common.wording import plural
 from spatial_health.config import datasets as config
 from spatial_health.config.output_files import ROWS
+from spatial_health.inputs.output_guard import require_harmless
 from spatial_health.model.errors import printable
-from spatial_health.pipeline.output_guard import require_harmless
 
 
 @with_options(dataset="The dataset.", layer="The layer, of a delivery.", **LEDGER_HELP)
@@ -20,7 +20,7 @@ def command(
     **flags: Any,
 ) -> int:
     """Write a kept edition as it was checked: the latest accepted one, or that of a run."""
-    from spatial_health.pipeline import past_editions
+    from spatial_health.diff import past_editions
 
     given = given_options(flags)
     layer, options = given.pop("layer", None), config.for_ledger(given)

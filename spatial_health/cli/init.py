@@ -20,12 +20,12 @@ from spatial_health.config.file import ConfigFile, sqlite_path
 from spatial_health.config.matching import datasets_for
 from spatial_health.config.options import Options, as_list
 from spatial_health.config.scopes import Scope
+from spatial_health.inputs.dataset_names import dataset_name
+from spatial_health.inputs.opened import Caller
 from spatial_health.ledger.commands import connection_flag
 from spatial_health.model.errors import ConfigError, SpatialHealthError, printable
-from spatial_health.pipeline import candidates
-from spatial_health.pipeline.dataset_names import dataset_name
-from spatial_health.pipeline.inputs import Caller
-from spatial_health.pipeline.proposals import Proposal
+from spatial_health.proposals import candidates
+from spatial_health.proposals.of_layer import Proposal
 from spatial_health.sources.urls import is_url, public_name
 
 # A connection string may hold a password, and the batch id changes from run to run.
@@ -113,7 +113,10 @@ def _named_apart(found: list[Options], taken: Collection[str]) -> dict[str, Opti
 def _proposals(
     sources: Mapping[str, Options], caller: Caller
 ) -> tuple[dict[str, Proposal], dict[str, SpatialHealthError]]:
-    from spatial_health.pipeline import link_proposals, survey  # they load numpy
+    from spatial_health.proposals import (
+        of_links,  # they load numpy
+        survey,
+    )
 
     proposed: dict[str, Proposal] = {}
     problems, rows = {}, 0
@@ -126,7 +129,7 @@ def _proposals(
         else:
             rows += proposed[name].profile.features
     tables = {own.settings["table"]: own for own in proposed.values() if "table" in own.settings}
-    link_proposals.add_references(tables)
+    of_links.add_references(tables)
     return proposed, problems
 
 

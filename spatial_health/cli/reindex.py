@@ -6,8 +6,9 @@ from typing import Any
 
 from spatial_health.cli.console import progress_bar
 from spatial_health.cli.flags import ApplyFlag, given_options, with_options
+from spatial_health.inputs.opened import Caller, Inputs
 from spatial_health.model.errors import ConfigError, printable
-from spatial_health.pipeline.inputs import Caller, Inputs, resolve_options
+from spatial_health.pipeline.run import resolve_options
 
 
 @with_options(

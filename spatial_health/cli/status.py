@@ -21,12 +21,13 @@ from spatial_health.cli.flags import (
 )
 from spatial_health.config.output_files import PAGE
 from spatial_health.config.variables import require_set
+from spatial_health.inputs.output_guard import require_harmless
 from spatial_health.model.errors import ConfigError, CouldNotCheck, printable
-from spatial_health.outputs import messages, status_text
-from spatial_health.outputs.receivers import NOTIFY_VARIABLE, Receiver, receivers_of, send
+from spatial_health.notify import messages
+from spatial_health.notify.receivers import NOTIFY_VARIABLE, Receiver, receivers_of, send
+from spatial_health.outputs import status_text
 from spatial_health.pipeline import emit
-from spatial_health.pipeline.output_guard import require_harmless
-from spatial_health.pipeline.status import Status, statuses
+from spatial_health.status.datasets import Status, statuses
 
 _NEEDS_A_PERSON = 1
 
@@ -62,7 +63,7 @@ def command(
         _print(found)
     all_told = _send_digests(shares)  # first, since a page that fails must not silence it
     if page:
-        from spatial_health.pipeline.overviews import status_page
+        from spatial_health.status.page import status_page
 
         for options in {status.options.ledger: status.options for status in found}.values():
             require_harmless({"report": (page, PAGE)}, options)

@@ -12,9 +12,10 @@ from spatial_health.cli.flags import (
 )
 from spatial_health.config.options import Options
 from spatial_health.config.scopes import Scope
+from spatial_health.inputs.opened import Caller
 from spatial_health.model.errors import printable
 from spatial_health.model.report import Verdict
-from spatial_health.pipeline.inputs import Caller, resolve_options
+from spatial_health.pipeline.run import resolve_options
 
 
 @with_options(

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from spatial_health.common.arrow import is_text, numbers_in, plain, valid
+
 Hashes = NDArray[np.uint64]
 _IN_CACHE = 1 << 15
 
@@ -41,34 +43,6 @@ def of_attributes(batch: Any, rows: int, left_out: Collection[str] = ()) -> Hash
         if name not in left_out and (column := plain(column)).null_count < len(column):
             total += mixed(_of_column(column) + of_name(name)) * valid(column)
     return total
-
-
-def plain(column: Any) -> Any:
-    """An Arrow column without its extension type or its dictionary."""
-    column = getattr(column, "storage", column)
-    return plain(column.dictionary_decode()) if hasattr(column, "dictionary_decode") else column
-
-
-def is_text(column: Any) -> bool:
-    return str(column.type).removeprefix("large_").removesuffix("_view") in ("string", "binary")
-
-
-def valid(column: Any) -> NDArray[np.bool_]:
-    if column.null_count in (0, len(column)):
-        return np.full(len(column), not column.null_count)
-    bits = np.unpackbits(np.frombuffer(column.buffers()[0], np.uint8), bitorder="little")
-    return bits[column.offset : column.offset + len(column)].astype(bool)
-
-
-def numbers_in(column: Any) -> Any:
-    """An Arrow column of numbers, times or booleans as it lies in memory. None for any other."""
-    import pyarrow as pa
-
-    kind = (column := column.cast(pa.int8()) if column.type == pa.bool_() else column).type
-    if not pa.types.is_primitive(kind) or kind == pa.null() or kind.bit_width > 64:
-        return None
-    layout = f"{'f' if pa.types.is_floating(kind) else 'i'}{kind.bit_width // 8}"
-    return np.frombuffer(column.buffers()[1], layout, column.offset + len(column))[column.offset :]
 
 
 def as_bytes(column: Any) -> Any:

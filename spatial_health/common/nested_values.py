@@ -8,7 +8,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from spatial_health.common import hashing, mixed_values
+from spatial_health.common import arrow, mixed_values
 
 _NEEDS_QUOTES = re.compile(r'^$|^null$|[{},"\\\s]', re.ASCII | re.IGNORECASE)
 _NOT_FINITE = {"nan": "NaN", "inf": "Infinity", "-inf": "-Infinity"}
@@ -32,7 +32,7 @@ def respelt(text: str) -> str:
 
 def values(column: pa.Array) -> list[Any]:
     """As `to_pylist`, but times are text in UTC. Its objects for them vary with pyarrow and pandas."""
-    column = hashing.plain(column)
+    column = arrow.plain(column)
     kind = column.type
     found: list[Any]
     if pa.types.is_struct(kind):
@@ -54,7 +54,7 @@ def values(column: pa.Array) -> list[Any]:
         return values(column.cast(pa.string()).cast(pa.float64()))
     else:
         return list(column.to_pylist())
-    return [own if valid else None for own, valid in zip(found, hashing.valid(column), strict=True)]
+    return [own if valid else None for own, valid in zip(found, arrow.valid(column), strict=True)]
 
 
 def _text(value: Any) -> str:

@@ -4,7 +4,7 @@ A reference and a baseline are compared alike. Verdicts, offenders, maps and `di
 """
 
 from collections.abc import Collection
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -22,9 +22,6 @@ from spatial_health.geo.crs import in_frame
 from spatial_health.measures import meaning
 from spatial_health.model.places import NO_CRS
 from spatial_health.model.report import RowChanges
-
-if TYPE_CHECKING:
-    from spatial_health.compare.shift import Shift
 
 KINDS = "added", "removed", "moved", "edited"
 _MOST_EQUAL = 0.8
@@ -263,12 +260,6 @@ class Changes:
             estimated=not self.exact,
             columns={name: count(differs.sum()) for name, differs in self.columns.items()},
         )
-
-    @cached
-    def shift(self) -> "Shift | None":
-        from spatial_health.compare import shift
-
-        return shift.find(self)
 
     @cached
     def redivided(self) -> tuple[Mask, Mask]:

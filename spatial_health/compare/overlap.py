@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from spatial_health.compare.changes import Changes
+from spatial_health.compare.shift import shift_in
 from spatial_health.editions.values import is_row_number
 from spatial_health.geo import nearby
 from spatial_health.geo.arrays import Indices, Mask
@@ -36,7 +37,7 @@ class Overlap:
         by_key, agreeing, differing = _agreement(changes)
         kept_shape = (before["size"][old] > 0) & ~changes.reshaped & moved
         shifted = np.zeros(len(old), dtype=bool)
-        shifted[changes.shift.pairs if changes.shift else []] = True
+        shifted[shift.pairs if (shift := shift_in(changes)) else []] = True
         same = by_key | ((agreeing > differing) & is_alone) | ~(changes.moved | changes.edited)
         # All tiles of a survey have one footprint.
         same |= (

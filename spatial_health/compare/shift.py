@@ -1,6 +1,7 @@
 """Finds, in the table of changes, the one move that many rows have made together."""
 
 from dataclasses import dataclass
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -45,8 +46,17 @@ def direction_of(vector: Floats) -> str:
     return _COMPASS[round(np.arctan2(vector[1], vector[0]) / (np.pi / 4)) % 8]
 
 
-def find(changes: Changes) -> Shift | None:
-    """The longest move that a twentieth of the rows share."""
+_found = WeakKeyDictionary[Changes, Shift | None]()
+
+
+def shift_in(changes: Changes) -> Shift | None:
+    """The longest move that a twentieth of the rows share. Several checks ask, so it is cached."""
+    if changes not in _found:
+        _found[changes] = _find(changes)
+    return _found[changes]
+
+
+def _find(changes: Changes) -> Shift | None:
     pairs = np.flatnonzero(fates.kept_their_size(changes) & np.isfinite(changes.metres))
     vectors, moving = changes.vectors[pairs], np.flatnonzero(changes.metres[pairs] > 0)
     if not len(moving) or len(moving) < _LEAST_SHARE * changes.paired:

@@ -91,7 +91,7 @@ def _unlike(tile: Tile, other: Tile) -> float:
     return sum(abs(own - theirs) for own, theirs in ends)
 
 
-class Layer:
+class MosaicBand:
     """One band of all the earlier tiles that are paired."""
 
     def __init__(self, pairs: Sequence[Pair], number: int) -> None:
@@ -121,7 +121,7 @@ def _level(grid: Grid) -> float:
 class BandChange:
     """One band of a tile, now and then."""
 
-    def __init__(self, pair: Pair, layer: Layer) -> None:
+    def __init__(self, pair: Pair, layer: MosaicBand) -> None:
         self.pair, self.layer = pair, layer
         self.now, self.then = pair.bands[layer.number]
         self.grids = grids_of(self.now, self.then)

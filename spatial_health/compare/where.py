@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from spatial_health.common import hashing
+from spatial_health.common import arrow
 from spatial_health.common.wording import plural
 from spatial_health.compare.forms import Values
 from spatial_health.editions.edition import Edition
@@ -96,7 +96,7 @@ def _features(
         if name != edition.id_column:
             yield f"with one value of {name}", name, partial(_hashes, column)
             own_values = Values(column.take(sample_of(len(column))))
-            if hashing.is_text(column) and own_values.matching(_NOT_ASCII).any():
+            if arrow.is_text(column) and own_values.matching(_NOT_ASCII).any():
                 yield (
                     f"with characters beyond ASCII in {name}",
                     None,

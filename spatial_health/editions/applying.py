@@ -10,7 +10,7 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from spatial_health.common import hashing
+from spatial_health.common import arrow, hashing
 from spatial_health.common.caching import cached
 from spatial_health.common.names import LOADER_IDS, find_column, same_columns
 from spatial_health.editions import cache, columns
@@ -177,7 +177,7 @@ def _as_type_of(earlier: columns.Part, later: columns.Part) -> columns.Part:
     values = later.values
     if (later.untyped or earlier.untyped) and not earlier.is_empty:
         with suppress(pa.ArrowException):
-            if hashing.is_text(values) and not hashing.is_text(earlier.values):
+            if arrow.is_text(values) and not arrow.is_text(earlier.values):
                 values = pc.if_else(pc.equal(values, ""), None, values)
             return columns.Part(values.cast(earlier.values.type), earlier.marks, earlier.untyped)
     return later

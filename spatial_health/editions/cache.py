@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from spatial_health.common import hashing
+from spatial_health.common import arrow, hashing
 from spatial_health.common.caching import cached
 from spatial_health.editions.facts import BOX
 from spatial_health.editions.key_index import KeyIndex
@@ -42,11 +42,11 @@ def row_keys(shapes: hashing.Hashes, columns: Mapping[str, Any]) -> hashing.Hash
 
 
 def _of_column(column: Any) -> Any:
-    if (numbers := hashing.numbers_in(column) if len(column) else None) is None:
+    if (numbers := arrow.numbers_in(column) if len(column) else None) is None:
         return pl.Series(hashing.as_bytes(column).cast(pa.large_binary())).hash().to_numpy()
     # By their bits, since Polars takes -0 for 0.
     bits = hashing.mixed(numbers.view(f"u{numbers.itemsize}")) + np.uint64(1)
-    return bits * hashing.valid(column) if column.null_count else bits
+    return bits * arrow.valid(column) if column.null_count else bits
 
 
 class Cache:

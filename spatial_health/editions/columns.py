@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from pyarrow import types
 
 from spatial_health.common import marks, nested_values, times
-from spatial_health.common.hashing import plain
+from spatial_health.common.arrow import plain
 from spatial_health.common.mixed_values import as_text
 from spatial_health.geo.arrays import Indices
 from spatial_health.geo.chunk import Chunk

@@ -12,7 +12,7 @@ from spatial_health.common import marks
 from spatial_health.common.names import find_column
 from spatial_health.editions import cache, columns, facts, sampling
 from spatial_health.editions.edition import COLUMN, Description, Edition
-from spatial_health.editions.measure import EDITION, Gathered
+from spatial_health.editions.gathered import Gathered
 from spatial_health.geo.arrays import Indices, Points
 from spatial_health.geo.chunk import Chunk
 from spatial_health.geo.rows import Rows
@@ -133,8 +133,7 @@ def _as_ids(ids: Any) -> Any:
     return ids.cast(pa.int64()) if pa.types.is_signed_integer(ids.type) else meaning.as_ids(ids)
 
 
-def assembled(profile: Profile, request: Request) -> Edition:
-    gathered = profile[EDITION]
+def assembled(gathered: Gathered, profile: Profile, request: Request) -> Edition:
     rate = gathered.rate_of(profile.rows)
     parts: list[Part] = [part.thinned(rate) for part in gathered.parts]
     fields, values, mixed = columns.joined([(len(part), part.values) for part in parts])

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache, partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from spatial_health.common.wording import percent
+from spatial_health.editions.gathered import Gathered
 from spatial_health.measures.base import Group, Measure, Query, Request, Table
 from spatial_health.measures.checksum import CHECKSUM
-from spatial_health.model.base import State
 from spatial_health.model.profile import Profile
 from spatial_health.model.tiles import Tile
 
@@ -20,38 +20,7 @@ MOST_ROWS, MOST_BYTES = 2_500_000, 900 << 20
 """Past either, an edition is a sample. A database takes no piece of over 1 GB."""
 ROWS_FOR_A_GLANCE, BYTES_FOR_A_GLANCE = 20_000, 16 << 20
 """With nothing to compare with and no limit, repeats only warn, and this many are enough."""
-_OF_A_TILE, _ROOM = "checksum", 1.15
-
-
-class Gathered(State):
-    """While a source is read it has `parts`. Then it has the `edition`. Neither is ever JSON."""
-
-    rows: int = 0
-    size: int = 0
-    """Of all rows that were read, in bytes."""
-    most_rows: int = 0
-    most_bytes: int = 0
-    parts: tuple[Any, ...] = ()
-    edition: Any = None
-
-    def rate_of(self, rows: int) -> float:
-        """The share of so many rows that fits the limits."""
-        own = (part.rate for part in self.parts)
-        return min(self.most_rows / (rows or 1), self.most_bytes / (self.size or 1), 1, *own)
-
-    def merge(self, other: "Gathered") -> "Gathered":
-        both = Gathered(
-            rows=self.rows + other.rows,
-            size=self.size + other.size,
-            most_rows=max(self.most_rows, other.most_rows),
-            most_bytes=max(self.most_bytes, other.most_bytes),
-            parts=self.parts + other.parts,
-        )
-        # Thinning copies every row, so it waits until there is much to gain.
-        rate = both.rate_of(round(both.rows / _ROOM))
-        if rate == 1 or sum(map(len, both.parts)) < _ROOM * rate * both.rows:
-            return both
-        return both.model_copy(update={"parts": tuple(part.thinned(rate) for part in both.parts)})
+_OF_A_TILE = "checksum"
 
 
 class _Gather(Measure[Gathered]):
@@ -120,7 +89,7 @@ def assembled(profile: Profile, request: Request) -> Profile:
         return profile
     from spatial_health.editions import gathering
 
-    return with_edition(profile, gathering.assembled(profile, request))
+    return with_edition(profile, gathering.assembled(profile[EDITION], profile, request))
 
 
 def of_a_sample(edition: "Edition") -> str:

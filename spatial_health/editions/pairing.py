@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from spatial_health.common import hashing
+from spatial_health.common import arrow, hashing
 from spatial_health.editions import moves
 from spatial_health.editions.edition import Edition
 from spatial_health.editions.values import ColumnPair, is_row_number, sample_of
@@ -198,7 +198,7 @@ class Pairing:
     def _pairs_by(self, name: str) -> tuple[Indices, Indices, bool] | None:
         """As places in `left`, and whether others had to be refused. None if the column is no key."""
         own, (left_old, left_new) = self._columns[name], self.left
-        if not all(pa.types.is_integer(c.type) or hashing.is_text(c) for c in (own.new, own.old)):
+        if not all(pa.types.is_integer(c.type) or arrow.is_text(c) for c in (own.new, own.old)):
             return None
         if not all(map(_is_unique, (own.new.take(sample_of(len(own.new))), own.new, own.old))):
             return None

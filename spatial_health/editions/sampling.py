@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from spatial_health.common import hashing
+from spatial_health.common import arrow
 from spatial_health.geo.arrays import Mask, Points
 from spatial_health.measures import meaning
 
@@ -24,7 +24,7 @@ def drawn(ids: Any, centres: Points, rate: float) -> Mask:
         texts = meaning.as_ids(ids)
         is_whole = meaning.matching(texts.fill_null(""), DIGITS)
         numbers[is_whole] = texts.filter(is_whole).cast("int64").to_numpy()
-        is_text = hashing.valid(texts) & ~is_whole
+        is_text = arrow.valid(texts) & ~is_whole
         own = texts.filter(is_text).cast("large_binary").to_pylist()
         digests = b"".join(hashlib.sha256(text).digest()[:4] for text in own)
         numbers[is_text] = np.frombuffer(digests, ">u4")

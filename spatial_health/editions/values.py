@@ -10,7 +10,7 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from spatial_health.common import hashing
+from spatial_health.common import arrow
 from spatial_health.editions.tolerances import RELATIVE
 from spatial_health.geo import nearby
 from spatial_health.geo.arrays import Indices, Mask
@@ -92,7 +92,7 @@ class ColumnPair:
     @cached_property
     def _has_codes(self) -> bool:
         """Whether its digits are text, so that lot 12.10 is not lot 12.1."""
-        texts = [column for column in (self.old, self.new) if hashing.is_text(column)]
+        texts = [column for column in (self.old, self.new) if arrow.is_text(column)]
         are_typed = not (self.before.description.untyped or self.after.description.untyped)
         return (len(texts) == 2 and are_typed) or any(map(_loses_as_numbers, texts))
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from spatial_health.common import hashing
+from spatial_health.common import arrow
 from spatial_health.common.buffers import as_bytes, pieces
 from spatial_health.geo import simple_rings
 from spatial_health.geo.arrays import Floats, Indices, Mask
@@ -79,7 +79,7 @@ def prove_valid(wkb: Any) -> Proved:
     if wkb.null_count == len(wkb):
         return found
     data, edges = as_bytes(wkb)
-    starts, lengths = edges[:-1], np.diff(edges) * hashing.valid(wkb)
+    starts, lengths = edges[:-1], np.diff(edges) * arrow.valid(wkb)
     # Room to read the last row as if it were as long as any.
     data = np.concatenate([data, np.zeros(_MOST_VERTICES * _VERTEX_BYTES, np.uint8)])
     heads = pieces(data, starts, _LONGEST_HEADER)

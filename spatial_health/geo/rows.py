@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import shapely
 
-from spatial_health.common import hashing
+from spatial_health.common import arrow, hashing
 from spatial_health.common.caching import cached
 from spatial_health.common.names import GEOMETRY_NAMES, find_column
 from spatial_health.geo import crs as crs_tools
@@ -75,7 +75,7 @@ class Rows:
         batch = self.attributes
         own = zip(batch.schema.names, batch.columns, strict=True) if batch is not None else ()
         return {
-            name: hashing.plain(array) for name, array in [*self.chunk.other_columns.items(), *own]
+            name: arrow.plain(array) for name, array in [*self.chunk.other_columns.items(), *own]
         }
 
     @cached

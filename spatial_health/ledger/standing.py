@@ -20,7 +20,7 @@ _DAY_SECONDS = 86_400
 _day_in = lru_cache(maxsize=4096)(day_in)  # datasets mostly share their dates
 
 
-class Mark(NamedTuple):
+class RecentRun(NamedTuple):
     run_id: int
     batch_id: str
     outcome: str
@@ -85,11 +85,11 @@ def is_flowing(sql: Transaction, dataset: str) -> bool:
     return verdicts == {Verdict.PASS} and not errors.listed(sql, dataset)
 
 
-def recent(sql: Transaction, dataset: str) -> list[Mark]:
+def recent(sql: Transaction, dataset: str) -> list[RecentRun]:
     """Oldest first."""
     decided = RunState.RELEASED, RunState.REJECTED
     return [
-        Mark(row.id, row.batch_id, row.state if row.state in decided else row.verdict)
+        RecentRun(row.id, row.batch_id, row.state if row.state in decided else row.verdict)
         for row in reversed(sql("standing_recent", dataset=dataset, limit=RECENT))
     ]
 

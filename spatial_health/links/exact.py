@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 import shapely
 
-from spatial_health.common import hashing
+from spatial_health.common import arrow
 from spatial_health.common.parallel import on_all_cores
 from spatial_health.geo import ground
 from spatial_health.geo.arrays import Floats, Indices, Mask, Objects
@@ -48,9 +48,7 @@ def offending(own: Side, other: Side, link: Link, tolerance: float) -> tuple[Ind
         if link.other_column:
             blocks = _by_key(own, other, link)
         else:
-            wanted = (
-                own.placed & ~hashing.valid(own.keys(link.column)) if link.column else own.placed
-            )
+            wanted = own.placed & ~arrow.valid(own.keys(link.column)) if link.column else own.placed
             blocks = _by_place(own, wanted, other, frame, tolerance)
         found += on_all_cores(partial(_judged, own, other, link, frame, tolerance), blocks)
     rows, others = np.hstack(found)

@@ -48,10 +48,10 @@ def filled(column: Any) -> Any:
     """Which values of an Arrow array are neither null nor empty text."""
     import numpy as np
 
-    from spatial_health.common import buffers, hashing
+    from spatial_health.common import arrow, buffers
 
-    present = hashing.valid(column)
-    if hashing.is_text(column) and len(column):
+    present = arrow.valid(column)
+    if arrow.is_text(column) and len(column):
         present &= np.diff(buffers.as_bytes(column)[1]) > 0
     return present
 

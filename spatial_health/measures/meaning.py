@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from spatial_health.common import buffers, hashing, nested_values
+from spatial_health.common import arrow, buffers, hashing, nested_values
 from spatial_health.geo.arrays import Floats, Mask
 
 BLANK, NUMBER, TIME, TEXT = range(4)
@@ -50,17 +50,17 @@ class Meaning(NamedTuple):
 
 def of(column: Any) -> Meaning:
     """`column` is an Arrow array."""
-    if len(column := hashing.plain(column)) and not column.null_count:
+    if len(column := arrow.plain(column)) and not column.null_count:
         return _of_values(column)
     found = Meaning.of_blanks(len(column))
     if column.null_count < len(column):
-        found.put(hashing.valid(column), _of_values(column.drop_null()))
+        found.put(arrow.valid(column), _of_values(column.drop_null()))
     return found
 
 
 def as_ids(column: Any) -> Any:
     """As text in which 7 and 7.0 are one id, and 007 is another. A blank is null."""
-    column = hashing.plain(column)
+    column = arrow.plain(column)
     if pa.types.is_integer(column.type):
         return column.cast(pa.string())
     if pa.types.is_floating(column.type):
@@ -165,7 +165,7 @@ def _of_times(texts: Any) -> Meaning:
     )
     seconds = (number("hour") * 60 + number("minute") - zone) * 60 + number("second")
     moments = days.cast(pa.int64()).fill_null(0).to_numpy() + seconds * 1000 + number("milli")
-    found, no_date = _of_whole(moments, TIME), ~hashing.valid(days)
+    found, no_date = _of_whole(moments, TIME), ~arrow.valid(days)
     found.hashes[no_date] = _hashed(hashing.of_bytes(texts.filter(no_date)), TEXT)
     found.kinds[no_date], found.numbers[no_date] = TEXT, np.nan
     return found

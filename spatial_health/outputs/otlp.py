@@ -16,7 +16,7 @@ from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapProp
 
 from spatial_health.model.errors import first_line, redact
 from spatial_health.model.report import CheckResult, Verdict
-from spatial_health.outputs.telemetry import DEADLINE_SECONDS, Observation, exporter_name, setting
+from spatial_health.outputs.observation import DEADLINE_SECONDS, Observation, exporter_name, setting
 
 _DURATION_BUCKETS = (0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 900, 1800)
 

@@ -13,6 +13,7 @@ from spatial_health.config.options import Options
 from spatial_health.editions import applying
 from spatial_health.editions.edition import Edition
 from spatial_health.editions.measure import EDITION, of_a_sample, with_fingerprint
+from spatial_health.inputs.opened import Inputs
 from spatial_health.ledger.entry import Entry
 from spatial_health.ledger.history import History
 from spatial_health.ledger.replaying import Base
@@ -22,7 +23,6 @@ from spatial_health.measures.columns import COLUMNS, ColumnFacts
 from spatial_health.measures.coverage import COVERAGE
 from spatial_health.model.errors import ConfigError
 from spatial_health.model.profile import Profile
-from spatial_health.pipeline.inputs import Inputs
 from spatial_health.sources.changed import ChangedSource
 
 _FEW_VALUES = 5

@@ -1,8 +1,8 @@
-"""The run of a delivery: each layer is judged as one alone is, and then they share one verdict."""
+"""A batch of several layers: which it should have, and the one report that they share."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
-from functools import cached_property, reduce
+from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -11,20 +11,18 @@ from spatial_health.checks.evidence import Record
 from spatial_health.checks.layers import LAYERS
 from spatial_health.common.names import find_layer
 from spatial_health.config.options import Options
-from spatial_health.ledger.entry import Entry, Kept, Overtaken
+from spatial_health.inputs.layers import Layers
+from spatial_health.inputs.opened import Inputs
+from spatial_health.ledger.entry import Entry
 from spatial_health.ledger.series import WHOLE, Series, stored_names
 from spatial_health.measures.base import Request
 from spatial_health.measures.counts import COUNTS
-from spatial_health.model.offences import Offences
 from spatial_health.model.profile import Profile
 from spatial_health.model.report import Report, Timing, Verdict, timed
 from spatial_health.model.scene import Scene
-from spatial_health.pipeline import delivery_report, links
+from spatial_health.pipeline import delivery_report
 from spatial_health.pipeline.idle_options import idle_options
-from spatial_health.pipeline.inputs import Inputs
 from spatial_health.pipeline.layer_run import LayerRun
-from spatial_health.pipeline.layers import Layers
-from spatial_health.pipeline.recording import record
 from spatial_health.sources.formats import is_layer
 
 
@@ -34,39 +32,31 @@ class Delivery:
     ) -> None:
         self._layers, self._dataset, self._entry, self._timings = layers, dataset, entry, timings
         self._options = layers.options
+        self.runs = self._open()
+        self.has_reference_layers = bool(layers.reference)
+        self.learns_links = bool(layers.reference or entry)
+        self._earlier_rows: Mapping[str, int] = {}
 
-    def judge(self) -> tuple[Report, Scene]:
-        """Gives the report as the ledger leaves it, and its maps."""
-        runs = self._open()
-        # All are measured first, since the ledger knows a delivery by all its data.
-        keep = links.to_keep({name: run.options.expectations.links for name, run in runs.items()})
-        sides = {
-            name: links.Layer.of(name, run, keep.get(name), compares=bool(self._layers.reference))
-            for name, run in runs.items()
-        }
-        profiles = {name: side.profile for name, side in sides.items()}
-        whole = delivery_report.profile_of(profiles).merge(self._layers.batch.remarks)
-        while True:
-            with suppress(Overtaken):
-                report = self._judged(runs, sides, whole)
-                return report, Scene(layers={n: run.page for n, run in runs.items() if run.page})
+    def whole(self) -> Profile:
+        profiles = {name: run.evidence.batch for name, run in self.runs.items()}
+        return delivery_report.profile_of(profiles).merge(self._layers.batch.remarks)
 
-    def _judged(
-        self, runs: Mapping[str, LayerRun], sides: Mapping[str, links.Layer], whole: Profile
-    ) -> Report:
-        earlier = self._earlier(runs, whole)
-        for history in (run.history for run in runs.values() if run.history):
+    @contextmanager
+    def judging(self, whole: Profile) -> Iterator[list[str]]:
+        """Gives the names of the layers that it should have."""
+        self._earlier_rows = earlier = self._earlier(self.runs, whole)
+        for history in (run.history for run in self.runs.values() if run.history):
             history.may_be_new = bool(earlier)
-        with _joined_files(self._options, runs):
-            self._judge_each(runs, sides, whole, earlier)
-            self._forget_offenders_of_gone_layers(runs)
+        with _joined_files(self._options, self.runs):
+            yield [*earlier, *self._options.layers]
+            self._forget_offenders_of_gone_layers(self.runs)
             self._layers.whole.require_unchanged()
-        report = self._report(runs, whole, earlier)
-        if not self._entry:
-            return report
-        stored = {run.history.series.layer: run for run in runs.values() if run.history}
-        kept = self._kept(runs, whole)
-        return record(self._entry, report, kept, stored, self._layers.whole, self._timings)
+
+    def page(self) -> Scene:
+        return Scene(layers={name: run.page for name, run in self.runs.items() if run.page})
+
+    def kept_map(self) -> Scene:
+        return Scene(layers={n: run.kept_map for n, run in self.runs.items() if run.kept_map})
 
     def _open(self) -> dict[str, LayerRun]:
         entry, opened, runs = self._entry, self._layers.open(), {}
@@ -95,36 +85,6 @@ class Delivery:
         named = (find_layer(name, names) for name in in_item)
         return next(filter(None, named), None if self._options.schema else next(iter(names), None))
 
-    def _judge_each(
-        self,
-        runs: Mapping[str, LayerRun],
-        sides: Mapping[str, links.Layer],
-        whole: Profile,
-        earlier: Mapping[str, int],
-    ) -> None:
-        compares = bool(self._layers.reference)
-        with timed("between layers", self._timings):
-            holding = links.holding(sides) if compares or self._entry else {}
-            held = links.holding(
-                {
-                    name: links.Layer(name, source, profile)
-                    for name, run in runs.items()
-                    if (profile := run.reference) and (source := run.inputs.reference)
-                }
-            )
-        linker = links.Linker(self._layers.whole, sides, [*earlier, *self._options.layers])
-        for name, run in runs.items():
-            run.compare(whole)
-            with timed("between layers", self._timings):
-                run.evidence = linker.tested(
-                    name, run.evidence, holding.get(name, ()), held.get(name, ())
-                )
-            run.judge()
-        judged = [run.report for run in runs.values()]
-        for run in runs.values():
-            run.explain(delivery=judged)
-            run.list_changes()
-
     def _forget_offenders_of_gone_layers(self, runs: Mapping[str, LayerRun]) -> None:
         """Each layer that is there has replaced its own rows in the table."""
         if not (name := (options := self._options).offenders_table):
@@ -143,9 +103,8 @@ class Delivery:
         with Inputs(options, self._layers.whole.caller, writable=True) as own:
             forget_sources(own.session, name, self._dataset, options.batch, is_gone)
 
-    def _report(
-        self, runs: Mapping[str, LayerRun], whole: Profile, earlier: Mapping[str, int]
-    ) -> Report:
+    def report(self, whole: Profile) -> Report:
+        runs, earlier = self.runs, self._earlier_rows
         options, reports = self._options, {name: run.report for name, run in runs.items()}
         rules = (link.other for run in runs.values() for link in run.options.expectations.links)
         named = [*options.layers, *filter(is_layer, rules)]
@@ -198,22 +157,13 @@ class Delivery:
         alone = self._layer_that_was_alone
         return latest[1].rows_by_layer or ({alone: latest[1].features} if alone else {})
 
-    def _kept(self, runs: Mapping[str, LayerRun], whole: Profile) -> Kept:
+    def learned(self, whole: Profile) -> dict[Series, tuple[Profile, Record]]:
         layers = {Series.of(self._dataset, WHOLE): (whole, Record(numbers={}))}
-        for run in runs.values():
+        for run in self.runs.values():
             # An empty batch of a feed says nothing of what is usual. An empty snapshot does.
             if run.history and (run.report.features or run.evidence.load == "snapshot"):
                 layers[run.history.series] = run.learned()
-        held = [run for run in runs.values() if run.report.verdict.holds]
-        offending = [run.offending for run in held if run.offending]
-        return Kept(
-            layers=layers,
-            own_scans={t: scans for run in runs.values() for t, scans in run.own_scans().items()},
-            scene=Scene(layers={name: run.kept_map for name, run in runs.items() if run.kept_map}),
-            offenders=reduce(Offences.merge, offending, Offences())
-            if len(offending) == len(held)
-            else None,
-        )
+        return layers
 
 
 @contextmanager

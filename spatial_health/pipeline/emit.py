@@ -9,14 +9,18 @@ from pathlib import Path
 from spatial_health.common.atomic_write import atomic_write, remove
 from spatial_health.config.options import Options
 from spatial_health.config.output_files import PAGE
-from spatial_health.ledger import runs, summary
+from spatial_health.inputs.output_guard import require_own_kind
+from spatial_health.ledger import runs, standing, summary
+from spatial_health.ledger.commands import Commands
 from spatial_health.ledger.database import Ledger
 from spatial_health.ledger.kept_editions import KeptEditions
 from spatial_health.model.errors import SpatialHealthError, Stopped, first_line, redact
 from spatial_health.model.report import Report
 from spatial_health.model.scene import Scene
 from spatial_health.model.status import DatasetStatus
-from spatial_health.pipeline.output_guard import require_own_kind
+
+MOST_REPORTS = 30
+"""How many a page about many runs embeds. One takes up to some hundreds of kilobytes."""
 
 
 def remove_earlier_files(options: Options) -> None:
@@ -64,6 +68,15 @@ def recorded_page(ledger: Ledger, run: runs.Run, *, is_replay: bool = False) -> 
 
     scene = recorded_scene(ledger, run) or outline_of(run.report)
     return _page(run.dataset, run.report, scene, ledger, is_replay)
+
+
+def embedded_report(ledger: Ledger, run_id: int | None, commands: Commands | None) -> str:
+    """Without `commands`, the run is a backtest's."""
+    with ledger.reading() as sql:
+        run = standing.run_of(sql, run_id or 0)
+    if commands and run.in_quarantine:
+        run = replace(run, report=commands.to_decide(run.report, run.batch_id))
+    return recorded_page(ledger, run, is_replay=commands is None)
 
 
 def with_values(ledger: Ledger, run: runs.Run) -> runs.Run:

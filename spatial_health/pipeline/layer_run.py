@@ -15,6 +15,7 @@ from spatial_health.common.dates import day_in
 from spatial_health.common.wording import first_few
 from spatial_health.config.options import Options
 from spatial_health.editions.measure import edition_of, with_fingerprint
+from spatial_health.inputs.opened import Inputs
 from spatial_health.ledger.entry import Entry
 from spatial_health.ledger.history import History
 from spatial_health.ledger.index_usage import Scans
@@ -31,18 +32,17 @@ from spatial_health.model.scene import Scene
 from spatial_health.outputs import detail
 from spatial_health.outputs.phrases import has_something_to_show
 from spatial_health.pipeline import second_stage
-from spatial_health.pipeline.inputs import Inputs
 from spatial_health.sources import Source
 
 if TYPE_CHECKING:
     from spatial_health.diagnosis.inspection import Inspection
     from spatial_health.editions.cache import Cache
+    from spatial_health.inspection.clean_rows import CleanRows
+    from spatial_health.inspection.excusing import Excused
+    from spatial_health.inspection.offending import Offending
+    from spatial_health.inspection.row_values import ValueReader
     from spatial_health.links.side import Keep
     from spatial_health.pipeline.change_loads import ChangeLoad
-    from spatial_health.pipeline.clean_rows import CleanRows
-    from spatial_health.pipeline.excusing import Excused
-    from spatial_health.pipeline.offending import Offending
-    from spatial_health.pipeline.row_values import ValueReader
 
 
 @dataclass
@@ -209,7 +209,7 @@ class LayerRun:
             with timed(check.name, self.timings):
                 findings[check.name] = checks.evaluate(check, evidence, options.thresholds)
                 if self.history and (known := self.history.exceptions.get(check.name)):
-                    from spatial_health.pipeline.excusing import excused
+                    from spatial_health.inspection.excusing import excused
 
                     self.excused[check.name] = excused(
                         check,
@@ -264,9 +264,9 @@ class LayerRun:
         reads_again = diagnose or for_map or for_examples or options.lists_rows
         inspection = values = None
         if self.inputs.batch.repeatable and reads_again:
-            from spatial_health.pipeline import (
-                explain,  # loads shapely, which a plain check need not
-            )
+            from spatial_health.inspection import (
+                explain,
+            )  # loads shapely, which a plain check need not
 
             offending, values = self._gathering() if keeps else None, self._value_reader()
             # An exception of a row without an id or a place is known by its values.
@@ -299,12 +299,12 @@ class LayerRun:
             self.report = (values or self._value_reader()).added_to(self.report, scenes)
 
     def _value_reader(self) -> "ValueReader":
-        from spatial_health.pipeline.row_values import ValueReader
+        from spatial_health.inspection.row_values import ValueReader
 
         return ValueReader(self.evidence, self.options.label_column)
 
     def _gathering(self) -> "Offending":
-        from spatial_health.pipeline.offending import Offending
+        from spatial_health.inspection.offending import Offending
 
         assert self.history is not None
         holding = {c.name: self.findings[c.name] for c in self.report.checks if c.holds}
@@ -326,7 +326,7 @@ class LayerRun:
 
     def list_changes(self) -> None:
         if self.options.changes:
-            from spatial_health.pipeline import listing
+            from spatial_health.diff import listing
 
             with timed("list changes", self.timings):
                 notes = listing.write_for_check(

@@ -16,6 +16,8 @@ from spatial_health.checks.links import Limits
 from spatial_health.common.names import find_column, find_layer
 from spatial_health.geo.chunk import Chunk
 from spatial_health.geo.zone import Zone
+from spatial_health.inputs.layers import Layers
+from spatial_health.inputs.opened import Inputs
 from spatial_health.links import exact, learned
 from spatial_health.links.broken import Broken
 from spatial_health.links.side import Keep, Side
@@ -26,9 +28,7 @@ from spatial_health.measures.places import PLACES
 from spatial_health.model.errors import ConfigError, CouldNotCheck, suggest
 from spatial_health.model.links import Link
 from spatial_health.model.profile import Profile
-from spatial_health.pipeline.inputs import Inputs
 from spatial_health.pipeline.layer_run import LayerRun
-from spatial_health.pipeline.layers import Layers
 from spatial_health.sources import Source
 from spatial_health.sources.formats import is_file, is_layer
 from spatial_health.sources.local import measure_stream
@@ -40,7 +40,7 @@ _LIBPQ = {"PGHOST", "PGHOSTADDR", "PGPORT", "PGDATABASE", "PGSERVICE"}
 
 
 @dataclass
-class Layer:
+class LinkedLayer:
     """One side of links, once it has been measured."""
 
     name: str
@@ -52,7 +52,9 @@ class Layer:
     """What the scan, or an earlier link, kept of it."""
 
     @classmethod
-    def of(cls, name: str, run: LayerRun, keep: Keep | None, *, compares: bool = False) -> "Layer":
+    def of(
+        cls, name: str, run: LayerRun, keep: Keep | None, *, compares: bool = False
+    ) -> "LinkedLayer":
         """Measures it."""
         kept = run.measure(keep, compares=compares)
         side = (keep, Side(kept[keep].parts)) if keep and keep in kept else None
@@ -100,17 +102,28 @@ class Linker:
     those that it ought to have."""
 
     def __init__(
-        self, inputs: Inputs, layers: Mapping[str, Layer], expected: Sequence[str] | None = None
+        self,
+        inputs: Inputs,
+        layers: Mapping[str, LinkedLayer],
+        expected: Sequence[str] | None = None,
     ) -> None:
         self._inputs, self._layers, self._expected = inputs, layers, expected
-        self._outside: dict[tuple[str, str | None], Layer] = {}
+        self._outside: dict[tuple[str, str | None], LinkedLayer] = {}
+        self._holding: Mapping[str, Sequence[Link]] = {}
+        self._held: Mapping[str, Sequence[Link]] = {}
 
-    def tested(
-        self, name: str, evidence: Evidence, holding: Sequence[Link], held: Sequence[Link]
-    ) -> Evidence:
-        """`holding` are the unstated links that hold now, and `held` those that hold in the reference."""
+    def learn(self, runs: Mapping[str, LayerRun]) -> None:
+        """Find the unstated links that hold now, and those that hold in the reference."""
+        earlier = {
+            name: LinkedLayer(name, source, profile)
+            for name, run in runs.items()
+            if (profile := run.reference) and (source := run.inputs.reference)
+        }
+        self._holding, self._held = _holding(self._layers), _holding(earlier)
+
+    def tested(self, name: str, evidence: Evidence) -> Evidence:
         own = self._layers[name]
-        due, numbers = _learned(evidence, holding, held)
+        due, numbers = _learned(evidence, self._holding.get(name, ()), self._held.get(name, ()))
         due = [link for link in due if self._is_open(name, link)]
         suspect = [link for link in due if link.key not in numbers]
         tolerance = Limits.model_validate(evidence.thresholds).link_tolerance_meters
@@ -150,7 +163,7 @@ class Linker:
             return False
         return not stated or bool(find_layer(guess.other, [link.other for _, link in stated]))
 
-    def _other(self, link: Link) -> Layer | None:
+    def _other(self, link: Link) -> LinkedLayer | None:
         if self._expected is not None and not link.where:
             if name := find_layer(link.other, list(self._layers)):
                 return self._layers[name]
@@ -168,7 +181,7 @@ class Linker:
                     f"{source.label}, which a rule names, is truncated or corrupt: {damage}"
                 )
             label = Path(source.label).name if is_file(link.other) else source.label
-            self._outside[key] = Layer(label, source, profile)
+            self._outside[key] = LinkedLayer(label, source, profile)
             if keep in profile:
                 self._outside[key].kept = keep, Side(profile[keep].parts)
         other = self._outside[key]
@@ -228,7 +241,7 @@ def _learned(
     return [link for key, link in known.items() if key not in broken], numbers
 
 
-def holding(layers: Mapping[str, Layer]) -> dict[str, list[Link]]:
+def _holding(layers: Mapping[str, LinkedLayer]) -> dict[str, list[Link]]:
     """By layer, the unstated links that hold."""
 
     def read(layer: str, column: str) -> Any:
@@ -237,7 +250,7 @@ def holding(layers: Mapping[str, Layer]) -> dict[str, list[Link]]:
     return learned.holding({name: own.profile for name, own in layers.items()}, read)
 
 
-def why_untested(own: Layer, other: Layer | None, link: Link) -> str | None:
+def why_untested(own: LinkedLayer, other: LinkedLayer | None, link: Link) -> str | None:
     if other is None:
         return f"there is no layer {link.other!r}, which a rule names"
     shapes = link.is_spatial
@@ -250,7 +263,7 @@ def why_untested(own: Layer, other: Layer | None, link: Link) -> str | None:
     return problem
 
 
-def evaluate(own: Layer, other: Layer, link: Link, tolerance: float) -> Broken:
+def evaluate(own: LinkedLayer, other: LinkedLayer, link: Link, tolerance: float) -> Broken:
     return Broken(link, other.name, *_sides(own, other, link, tolerance), tolerance)
 
 
@@ -258,7 +271,7 @@ def _to_keep_of_other(link: Link) -> Keep:
     return Keep(filter(None, [link.other_column]), shapes=link.is_spatial, names=False)
 
 
-def _sides(own: Layer, other: Layer, link: Link, tolerance: float) -> tuple[Side, Side]:
+def _sides(own: LinkedLayer, other: LinkedLayer, link: Link, tolerance: float) -> tuple[Side, Side]:
     """Of two tables, only the rows that the database could not clear, and those that bear on them."""
     if not own.source.repeatable:
         raise ConfigError("a link needs all rows in one place, which Spark does not allow")

@@ -6,9 +6,9 @@ from typing import Any
 
 from spatial_health.common.wording import plural
 from spatial_health.config.options import Options
+from spatial_health.inputs.opened import Caller
 from spatial_health.model.errors import SpatialHealthError, problem_in
 from spatial_health.model.report import Report, Verdict
-from spatial_health.pipeline.inputs import Caller
 from spatial_health.pipeline.run import run
 
 # A quarantine is routine, an outage may pass by itself, and the last two need a person now.

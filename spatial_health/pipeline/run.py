@@ -1,28 +1,46 @@
 """A run from start to end: what is judged, as one layer or as a delivery, and who is told."""
 
 import time
+from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from spatial_health.common.atomic_write import Draft
+from spatial_health.config import datasets
 from spatial_health.config.completeness import require_complete
 from spatial_health.config.datasets import file_of, read_datasets
 from spatial_health.config.options import Options
 from spatial_health.config.output_files import OUTPUT_FILES
 from spatial_health.editions.measure import without_edition
+from spatial_health.inputs.dataset_names import dataset_name
+from spatial_health.inputs.opened import Caller, Inputs
+from spatial_health.inputs.output_guard import outputs_of, require_harmless
 from spatial_health.ledger.database import Ledger
 from spatial_health.ledger.entry import Entry
 from spatial_health.model.errors import ConfigError, Stopped
 from spatial_health.model.report import Report, Timing
 from spatial_health.model.scene import Scene
+from spatial_health.notify.news import News, telling_of_refusal
 from spatial_health.outputs import telemetry
-from spatial_health.pipeline import emit, one_layer
-from spatial_health.pipeline.dataset_names import dataset_name
-from spatial_health.pipeline.inputs import Caller, Inputs
-from spatial_health.pipeline.news import News, telling_of_refusal
-from spatial_health.pipeline.output_guard import outputs_of, require_harmless
-from spatial_health.sources.reading import SeveralLayers
+from spatial_health.outputs.observation import Observation
+from spatial_health.pipeline import emit
+from spatial_health.pipeline.driver import Driver
+
+
+def resolve_options(given: Mapping[str, Any], caller: Caller) -> Options:
+    """`given`, over the options of the configured dataset that it names or belongs to."""
+
+    def same_table(options: Options, other: str) -> bool:
+        from spatial_health.sources.postgis.catalog import find_relation, relations_named
+
+        with Inputs(options, caller) as inputs:
+            label = find_relation(inputs.session, options.table or "").label
+            return label in [row.label for row in relations_named(inputs.session, other)]
+
+    with emit.reporting_failure(given.get("report")):
+        return datasets.resolve(given, has_data=caller.data is not None, same_table=same_table)
 
 
 def run(options: Options, caller: Caller) -> Report:
@@ -59,7 +77,7 @@ def _observed(steps: "_Run", news: News) -> Report:
         raise
     finally:
         telemetry.send(
-            telemetry.Observation(
+            Observation(
                 dataset=steps.dataset,
                 batch_id=options.batch,
                 engine=steps.engine,
@@ -118,37 +136,13 @@ class _Run:
 
     def _judge(self, entry: Entry | None) -> tuple[Report, Scene | None]:
         options, inputs = self.options, self.inputs
-        if options.layer or not (options.path or options.schema):
-            if entry and entry.has_deliveries():  # alone, it would be compared with nothing
-                raise ConfigError(
-                    f"dataset {self.dataset} has a baseline of deliveries, whose layers are judged "
-                    "together: check the whole delivery, or give this layer a dataset of its own"
-                )
-            return self._judge_one(entry)
-        from spatial_health.pipeline.layers import Layers
-
-        layers = Layers(inputs)
-        if not (layers.are_several() or (entry and entry.was_delivery())):
-            try:
-                return self._judge_one(entry)
-            except SeveralLayers:  # most formats show their layers only once they are read
-                if not layers.batch.are_several:
-                    raise
-        if options.load == "changes":
-            raise ConfigError("a load of changes is for one layer: pick it with --layer or --table")
-        from spatial_health.pipeline.delivery import Delivery
-
-        return Delivery(layers, self.dataset, entry, self.timings).judge()
-
-    def _judge_one(self, entry: Entry | None) -> tuple[Report, Scene | None]:
         try:
-            report, page, may_go_on = one_layer.judge(
-                self.inputs, self.dataset, entry, self.timings, self.clean_rows
-            )
+            judged = Driver(inputs, self.dataset, entry, self.timings, self.clean_rows).run()
         finally:
-            self.engine = self.inputs.batch.engine  # files show their kind only when they are read
-        self.clean_rows = self.clean_rows if may_go_on else None
-        return report, page
+            if not options.schema:
+                self.engine = inputs.batch.engine  # files show their kind only when they are read
+        self.clean_rows = self.clean_rows if judged.clean_rows_may_go_on else None
+        return judged.report, judged.page
 
 
 def _without_editions(report: Report) -> Report:

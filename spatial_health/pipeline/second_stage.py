@@ -10,6 +10,7 @@ from spatial_health import checks
 from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.topology import Limits
 from spatial_health.common.names import find_column
+from spatial_health.inputs.opened import Inputs
 from spatial_health.measures.base import Request
 from spatial_health.measures.columns import COLUMNS
 from spatial_health.measures.counts import COUNTS
@@ -18,7 +19,6 @@ from spatial_health.measures.places import PLACES
 from spatial_health.model.errors import ConfigError, CouldNotCheck
 from spatial_health.model.places import NO_CRS
 from spatial_health.model.profile import Profile
-from spatial_health.pipeline.inputs import Inputs
 from spatial_health.sources import Source
 
 if TYPE_CHECKING:

@@ -3,9 +3,13 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 
 from spatial_health.config.completeness import require_complete
 from spatial_health.config.options import Options
+from spatial_health.inputs.delivery_or_layer import read_layers
+from spatial_health.inputs.layers import Layers
+from spatial_health.inputs.opened import Caller, Inputs
 from spatial_health.ledger import acceptance
 from spatial_health.ledger.database import Ledger, Transaction
 from spatial_health.measures.base import Request
@@ -17,9 +21,6 @@ from spatial_health.model.errors import ConfigError, CouldNotCheck
 from spatial_health.model.profile import Profile
 from spatial_health.model.verification import Verification
 from spatial_health.pipeline import delivery_report
-from spatial_health.pipeline.inputs import Caller, Inputs
-from spatial_health.pipeline.layers import Layers
-from spatial_health.sources.reading import SeveralLayers
 
 
 def verify(options: Options, caller: Caller) -> Verification:
@@ -34,7 +35,7 @@ def verify(options: Options, caller: Caller) -> Verification:
         with _reading(options, caller) as sql:
             dataset = next((n for n in names if sql("baseline_datasets", dataset=n)), names[0])
             was_delivery = acceptance.has_deliveries(sql, dataset)
-        profile = _hashed(inputs, was_delivery)
+        profile = read_layers(inputs, partial(_hashed, inputs), was_delivery=was_delivery)
         if profile.damage:
             raise CouldNotCheck(f"the data is truncated or corrupt: {profile.damage[0]}")
         inputs.require_unchanged()
@@ -52,24 +53,12 @@ def _reading(options: Options, caller: Caller) -> Iterator[Transaction]:
         yield sql
 
 
-def _hashed(inputs: Inputs, was_delivery: bool) -> Profile:
-    options = inputs.options
-    if options.layer or not (options.path or options.schema):
-        return _of_layer(inputs)
-    layers = Layers(inputs)
-    if not (was_delivery or layers.are_several()):
-        try:
-            return _of_layer(inputs)
-        except SeveralLayers:
-            if not layers.batch.are_several:
-                raise
+def _hashed(inputs: Inputs, layers: Layers | None) -> Profile:
+    if layers is None:
+        return _measured(inputs, Request((COUNTS, CHECKSUM), parses=False))
     request = Request((COUNTS, FAULTS, PLACES, CHECKSUM))
     profiles = {name: _measured(own, request) for name, own in layers.open().items()}
     return delivery_report.profile_of(profiles).merge(layers.batch.remarks)
-
-
-def _of_layer(inputs: Inputs) -> Profile:
-    return _measured(inputs, Request((COUNTS, CHECKSUM), parses=False))
 
 
 def _measured(inputs: Inputs, request: Request) -> Profile:

@@ -8,8 +8,8 @@ from pathlib import Path
 from spatial_health.model.errors import ConfigError, CouldNotCheck, SpatialHealthError, first_line
 from spatial_health.sources import Progress, stores
 from spatial_health.sources.reading import missing_extra
-from spatial_health.sources.service_errors import is_temporary
 from spatial_health.sources.urls import OpenStore, is_url, is_web, public_name, without_secrets
+from spatial_health.sources.vector.service_errors import is_temporary
 from spatial_health.sources.web import WebCopier
 
 

@@ -9,7 +9,8 @@ from typing import Any
 import pyarrow as pa
 from pydantic import BaseModel
 
-from spatial_health.editions.measure import EDITION, Gathered
+from spatial_health.editions.gathered import Gathered
+from spatial_health.editions.measure import EDITION
 from spatial_health.geo import crs as crs_tools
 from spatial_health.geo.chunk import Chunk
 from spatial_health.measures.base import Request

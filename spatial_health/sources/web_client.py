@@ -12,13 +12,13 @@ from uuid import uuid4
 
 from spatial_health.model.errors import ConfigError, CouldNotCheck, first_line
 from spatial_health.sources import archive
-from spatial_health.sources.service_errors import (
+from spatial_health.sources.urls import public_name, without_secrets
+from spatial_health.sources.vector.service_errors import (
     as_one_line,
     error_in,
     first_tag,
     is_temporary,
 )
-from spatial_health.sources.urls import public_name, without_secrets
 
 _BLOCK = 1 << 20
 _START = 8192

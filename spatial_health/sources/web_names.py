@@ -4,8 +4,8 @@ import re
 from pathlib import Path
 
 from spatial_health.sources import formats
-from spatial_health.sources.service_errors import first_tag
 from spatial_health.sources.urls import last_name
+from spatial_health.sources.vector.service_errors import first_tag
 from spatial_health.sources.web_client import Reply
 
 _SUFFIX_BY_START = {

@@ -7,8 +7,8 @@ import pyogrio
 import pytest
 import shapely
 
+from spatial_health.inspection import offending
 from spatial_health.model import offences
-from spatial_health.pipeline import offending
 from tests.support.county import RULES, changed, county, held_by, offenders, shifted
 from tests.support.ledger import Gate
 

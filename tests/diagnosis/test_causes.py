@@ -9,7 +9,7 @@ import shapely
 
 from spatial_health import check
 from spatial_health.diagnosis import search
-from spatial_health.pipeline import explain
+from spatial_health.inspection import explain
 from tests.support import files
 from tests.support.geometries import LYON, points
 from tests.support.town import US_FOOT, affine, ewkt, reproject, town

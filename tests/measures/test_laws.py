@@ -13,12 +13,12 @@ from spatial_health.editions.measure import EDITION, MOST_ROWS, assembled, witho
 from spatial_health.geo import crs, wkt
 from spatial_health.geo.chunk import Chunk
 from spatial_health.geo.rows import assess
+from spatial_health.inputs.opened import Caller, Inputs
 from spatial_health.measures.base import Request
 from spatial_health.measures.checksum import CHECKSUM
 from spatial_health.model.places import NO_CRS
 from spatial_health.model.profile import Profile
 from spatial_health.model.rows import Row
-from spatial_health.pipeline.inputs import Caller, Inputs
 from tests.support.approximate import nearly
 from tests.support.geometries import BAD, SOUND, square
 

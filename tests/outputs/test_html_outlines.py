@@ -7,8 +7,8 @@ import shapely
 from spatial_health import check
 from spatial_health.diagnosis import outlines
 from spatial_health.geo import simplifying
+from spatial_health.inspection import explain
 from spatial_health.outputs import detail
-from spatial_health.pipeline import explain
 from tests.support.browser import MAIN_MAP
 from tests.support.layers import Store, write_layer
 from tests.support.town import coverage

@@ -9,8 +9,8 @@ import apprise
 import pytest
 
 from spatial_health import CouldNotCheck, check
-from spatial_health.outputs import receivers
-from spatial_health.outputs.messages import Message
+from spatial_health.notify import receivers
+from spatial_health.notify.messages import Message
 from tests.support import files
 from tests.support.archive import configure
 from tests.support.geometries import BOWTIE, parcels

@@ -8,10 +8,10 @@ from xml.etree.ElementTree import Element
 from spatial_health.model.errors import ConfigError
 from spatial_health.sources import formats
 from spatial_health.sources.reading import NotSpatial, Reading
-from spatial_health.sources.service_errors import as_one_line, error_in
 from spatial_health.sources.vector import gml_geometry, xmlstream
 from spatial_health.sources.vector.gml_geometry import BOXES, TYPE_BY_CONTENT, Context, is_standard
 from spatial_health.sources.vector.records import BrokenText
+from spatial_health.sources.vector.service_errors import as_one_line, error_in
 
 # GML that is no data: the outline of a dataset in its metadata, or the area in a query or a style.
 _ABOUT_DATA = re.compile(r"(?i:metadata)|^EX_|^Filter$")

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 from spatial_health.common.names import find_layer
 from spatial_health.config import layers as config
 from spatial_health.config.options import Options, as_list
+from spatial_health.inputs.opened import Inputs
 from spatial_health.model.errors import ConfigError
-from spatial_health.pipeline.inputs import Inputs
 from spatial_health.sources import Source, contents, no_progress
 from spatial_health.sources.contents import Contents, Member, Named
 from spatial_health.sources.file_source import FileSource

@@ -8,12 +8,12 @@ from typing import Any
 from spatial_health.common.names import same_columns
 from spatial_health.config.options import Options
 from spatial_health.config.scopes import Scope
+from spatial_health.inputs.edition_files import EditionFiles
+from spatial_health.inputs.opened import Caller, Inputs
 from spatial_health.ledger import runs
 from spatial_health.ledger.database import Ledger
 from spatial_health.model.errors import ConfigError, CouldNotCheck, SpatialHealthError
 from spatial_health.model.report import Report, Verdict
-from spatial_health.pipeline.editions import EditionFiles
-from spatial_health.pipeline.inputs import Caller, Inputs
 from spatial_health.pipeline.outcome import Outcome, attempt
 from spatial_health.sources.formats import is_layer
 

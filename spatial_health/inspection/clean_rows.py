@@ -15,13 +15,13 @@ from spatial_health.editions.measure import assembled
 from spatial_health.geo import wkb
 from spatial_health.geo.crs import in_frame
 from spatial_health.geo.rows import assess
+from spatial_health.inspection.excusing import Excused
 from spatial_health.ledger.entry import Entry
 from spatial_health.measures.base import Request
 from spatial_health.model.errors import ConfigError
 from spatial_health.model.places import NO_CRS, Crs
 from spatial_health.model.profile import Profile
 from spatial_health.model.report import Report
-from spatial_health.pipeline.excusing import Excused
 from spatial_health.writing.layer_file import LayerFile
 
 _OF_THE_WORLD = ("grew", "partial")

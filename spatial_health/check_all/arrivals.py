@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING, Any
 from spatial_health.common.dates import date_in, month_comes_first
 from spatial_health.common.quoting import NO_BATCH_ID
 from spatial_health.config.options import Options
+from spatial_health.inputs.edition_files import EditionFiles
+from spatial_health.inputs.opened import Caller, Inputs
 from spatial_health.ledger.stamps import Known
-from spatial_health.pipeline.editions import EditionFiles
-from spatial_health.pipeline.inputs import Caller, Inputs
 from spatial_health.sources import formats
 
 if TYPE_CHECKING:
@@ -154,7 +154,7 @@ def in_tables(options: Options, caller: Caller) -> list[TableBatch]:
 def _with_batches(inputs: Inputs) -> "Iterator[TableSource]":
     options = inputs.options
     if options.schema:
-        from spatial_health.pipeline.layers import Layers
+        from spatial_health.inputs.layers import Layers
 
         tables = [layer.batch_table for layer in Layers(inputs).open().values()]
     else:

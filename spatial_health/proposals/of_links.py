@@ -6,7 +6,7 @@ from spatial_health.checks.links import Limits
 from spatial_health.links import learned
 from spatial_health.model.links import Link
 from spatial_health.pipeline import links
-from spatial_health.pipeline.proposals import Proposal, dimension
+from spatial_health.proposals.of_layer import Proposal, dimension
 
 _POLYGONS = 2
 
@@ -32,7 +32,9 @@ def add_references(layers: Mapping[str, Proposal]) -> dict[str, list[Link]]:
     return added
 
 
-def add_enclosure(own: Proposal, link: Link, sides: Mapping[str, links.Layer], name: str) -> None:
+def add_enclosure(
+    own: Proposal, link: Link, sides: Mapping[str, links.LinkedLayer], name: str
+) -> None:
     """If each row lies inside the very polygon that it refers to."""
     ours, theirs = sides[name], sides[link.other]
     within = Link(

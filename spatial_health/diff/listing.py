@@ -8,13 +8,13 @@ from spatial_health.common.names import find_column
 from spatial_health.compare.changes import Changes
 from spatial_health.editions.cache import Cache
 from spatial_health.editions.measure import EDITION, edition_of
+from spatial_health.inputs.opened import Inputs
 from spatial_health.measures.base import Request
 from spatial_health.measures.counts import COUNTS
 from spatial_health.measures.faults import FAULTS
 from spatial_health.measures.places import PLACES
 from spatial_health.model.errors import ConfigError, CouldNotCheck
 from spatial_health.outputs import changes_file
-from spatial_health.pipeline.inputs import Inputs
 
 
 def diff(inputs: Inputs) -> Changes:

@@ -14,7 +14,7 @@ from functools import cache
 from typing import Any
 
 from spatial_health.model.errors import ConfigError
-from spatial_health.outputs.messages import Message
+from spatial_health.notify.messages import Message
 from spatial_health.sources.reading import missing_extra
 
 NOTIFY_VARIABLE = "SPATIAL_HEALTH_NOTIFY"

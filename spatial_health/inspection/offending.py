@@ -7,10 +7,10 @@ from spatial_health.checks.base import Finding
 from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.marking import MarkedRows
 from spatial_health.checks.topology import offender_of
+from spatial_health.inspection import row_keys
 from spatial_health.ledger.history import History
 from spatial_health.model.offences import MOST_EXCEPTIONS, Offence, Offences
 from spatial_health.model.rows import Offender
-from spatial_health.pipeline import row_keys
 
 
 class Offending:

@@ -1,14 +1,13 @@
 """Reads a layer or a delivery, and proposes its dataset's settings."""
 
-from contextlib import suppress
-
 from spatial_health.config.options import Options
-from spatial_health.pipeline import candidates, delivery_report, link_proposals, links, proposals
-from spatial_health.pipeline.inputs import Caller, Inputs
-from spatial_health.pipeline.layers import Layers
-from spatial_health.pipeline.proposals import Proposal
+from spatial_health.inputs.delivery_or_layer import may_be_delivery, read_layers
+from spatial_health.inputs.layers import Layers
+from spatial_health.inputs.opened import Caller, Inputs
+from spatial_health.pipeline import delivery_report, links
+from spatial_health.proposals import candidates, of_links
+from spatial_health.proposals.of_layer import Proposal, propose_for
 from spatial_health.sources.formats import is_layer
-from spatial_health.sources.reading import SeveralLayers
 
 
 def propose(options: Options, caller: Caller, *, for_links: bool) -> Proposal:
@@ -16,24 +15,26 @@ def propose(options: Options, caller: Caller, *, for_links: bool) -> Proposal:
     if names := candidates.layers_by_file(options, caller):
         options = options.model_copy(update={"layers": dict.fromkeys(names, Options())})
     with Inputs(options, caller) as inputs:
-        if options.layer or not (options.path or options.schema):
-            return proposals.of_layer(inputs, for_links=for_links)
-        if not (layers := Layers(inputs)).are_several():
-            with suppress(SeveralLayers):  # most formats show their layers only once they are read
-                return proposals.of_layer(inputs, for_links=False)
-        return _of_delivery(layers)
+        for_links = for_links and not may_be_delivery(inputs)
+        return read_layers(
+            inputs,
+            lambda layers: (
+                _of_delivery(layers) if layers else propose_for(inputs, for_links=for_links)
+            ),
+        )
 
 
 def _of_delivery(layers: Layers) -> Proposal:
     opened = layers.open()
-    found = {name: proposals.of_layer(own, for_links=True) for name, own in opened.items()}
+    found = {name: propose_for(own, for_links=True) for name, own in opened.items()}
     nameable = {name: own for name, own in found.items() if is_layer(name)}
     sides = {
-        name: links.Layer(name, opened[name].batch, own.profile) for name, own in found.items()
+        name: links.LinkedLayer(name, opened[name].batch, own.profile)
+        for name, own in found.items()
     }
-    for name, references in link_proposals.add_references(nameable).items():
+    for name, references in of_links.add_references(nameable).items():
         for link in references:
-            link_proposals.add_enclosure(found[name], link, sides, name)
+            of_links.add_enclosure(found[name], link, sides, name)
     for own in found.values():
         for option in ("table", *layers.options.model_fields_set):
             own.settings.pop(option, None)

@@ -8,10 +8,10 @@ from spatial_health.common.program import program
 from spatial_health.config.options import Options, as_list
 from spatial_health.config.scopes import Scope
 from spatial_health.diagnosis.fixes import FileTarget, TableTarget, Target
+from spatial_health.inputs.layers import LayerInputs
+from spatial_health.inputs.opened import Inputs
+from spatial_health.inputs.output_guard import data_of, is_among
 from spatial_health.model.profile import Profile
-from spatial_health.pipeline.inputs import Inputs
-from spatial_health.pipeline.layers import LayerInputs
-from spatial_health.pipeline.output_guard import data_of, is_among
 from spatial_health.sources import StoredTable
 from spatial_health.sources.urls import is_url
 

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Self
 
 from spatial_health.checks.base import Finding
 from spatial_health.checks.marking import MarkedRows
+from spatial_health.inputs.opened import Inputs
 from spatial_health.model.places import NO_CRS
 from spatial_health.model.profile import Profile
-from spatial_health.pipeline.inputs import Inputs
 
 if TYPE_CHECKING:
     from spatial_health.outputs.offender_file import OffenderFile

@@ -8,11 +8,11 @@ from spatial_health import checks
 from spatial_health.common.names import ID_COLUMNS, find_column
 from spatial_health.editions.measure import edition_of
 from spatial_health.geo.crs import srid_of
+from spatial_health.inputs.opened import Inputs
 from spatial_health.measures.columns import COLUMNS
 from spatial_health.measures.values import Unique
 from spatial_health.model.expectations import GEOMETRY_TYPES
 from spatial_health.model.profile import Profile
-from spatial_health.pipeline.inputs import Inputs
 
 if TYPE_CHECKING:
     from spatial_health.editions.edition import Edition
@@ -32,7 +32,7 @@ class Proposal:
     profile: Profile
 
 
-def of_layer(inputs: Inputs, *, for_links: bool) -> Proposal:
+def propose_for(inputs: Inputs, *, for_links: bool) -> Proposal:
     profile = inputs.measure(inputs.batch, checks.request(None, {}, compares=for_links))
     settings: dict[str, Any] = {}
     if inputs.in_table:

@@ -22,16 +22,16 @@ from spatial_health.geo.arrays import Points
 from spatial_health.geo.crs import same
 from spatial_health.geo.plane import LocalPlane
 from spatial_health.geo.rows import assess
+from spatial_health.inputs.opened import Inputs
+from spatial_health.inspection import neighbours
+from spatial_health.inspection.copies import Copies
+from spatial_health.inspection.fix_target import fix_target
+from spatial_health.inspection.row_outputs import RowOutputs
 from spatial_health.model.errors import CouldNotCheck
 from spatial_health.model.offences import Offence
 from spatial_health.model.places import Crs
 from spatial_health.model.report import CheckResult, Report
 from spatial_health.outputs.detail import FOR_A_PAGE, FOR_THE_LEDGER
-from spatial_health.pipeline import neighbours
-from spatial_health.pipeline.copies import Copies
-from spatial_health.pipeline.fix_target import fix_target
-from spatial_health.pipeline.inputs import Inputs
-from spatial_health.pipeline.row_outputs import RowOutputs
 from spatial_health.sources import Source
 
 
@@ -128,7 +128,11 @@ def _shift(evidence: Evidence) -> tuple[Crs, Points] | None:
     changes = evidence.changes
     if changes is None and evidence.reference:
         changes = evidence.against(evidence.reference).changes
-    return (changes.after.frame, changes.shift.offset) if changes and changes.shift else None
+    if not changes:
+        return None
+    from spatial_health.compare.shift import shift_in
+
+    return (changes.after.frame, shift.offset) if (shift := shift_in(changes)) else None
 
 
 def _add_neighbours(found: Inspection, offences: list[Offence], batch: Source) -> None:

@@ -1,25 +1,23 @@
 """Resolves a run's options to the sources that they name."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, cast
 
-from spatial_health.config import datasets
 from spatial_health.config.options import DEFAULT_TABLE, Options, as_list
 from spatial_health.config.variables import require_set
 from spatial_health.editions.measure import assembled
 from spatial_health.geo import crs as crs_tools
+from spatial_health.inputs.dataset_names import dataset_name, names_of_originals, plain_name
+from spatial_health.inputs.needed_text import needed_text
 from spatial_health.measures.base import Request
 from spatial_health.measures.counts import COUNTS
 from spatial_health.model.errors import ConfigError, CouldNotCheck
 from spatial_health.model.indexes import TableIndex
 from spatial_health.model.places import Crs
 from spatial_health.model.profile import Profile
-from spatial_health.pipeline import emit
-from spatial_health.pipeline.dataset_names import dataset_name, names_of_originals, plain_name
-from spatial_health.pipeline.needed_text import needed_text
 from spatial_health.sources import Progress, Source, no_progress
 from spatial_health.sources.text import NeededText
 from spatial_health.sources.urls import OpenStore
@@ -54,20 +52,6 @@ class Caller:
     """Those that were slow to fail. Runs that share this set wait for each of them only once."""
     failure: Exception | None = None
     """What went wrong in finding the batch. The run ends with it, as with an error of its own."""
-
-
-def resolve_options(given: Mapping[str, Any], caller: Caller) -> Options:
-    """`given`, over the options of the configured dataset that it names or belongs to."""
-
-    def same_table(options: Options, other: str) -> bool:
-        from spatial_health.sources.postgis.catalog import find_relation, relations_named
-
-        with Inputs(options, caller) as inputs:
-            label = find_relation(inputs.session, options.table or "").label
-            return label in [row.label for row in relations_named(inputs.session, other)]
-
-    with emit.reporting_failure(given.get("report")):
-        return datasets.resolve(given, has_data=caller.data is not None, same_table=same_table)
 
 
 class Inputs(ExitStack):

@@ -11,15 +11,15 @@ from itertools import chain
 
 from spatial_health.config.options import Options
 from spatial_health.config.variables import require_set
+from spatial_health.inputs.opened import Caller
 from spatial_health.ledger import errors, notices, standing
 from spatial_health.ledger.commands import Commands
 from spatial_health.ledger.database import Ledger, LedgerUnusable, Transaction
 from spatial_health.model.errors import ConfigError, SpatialHealthError, Stopped, problem_in
 from spatial_health.model.report import Report
-from spatial_health.outputs import messages
-from spatial_health.outputs.messages import Message
-from spatial_health.outputs.receivers import Receiver, Sent, receivers_of, send
-from spatial_health.pipeline.inputs import Caller
+from spatial_health.notify import messages
+from spatial_health.notify.messages import Message
+from spatial_health.notify.receivers import Receiver, Sent, receivers_of, send
 
 _log = logging.getLogger(__name__)
 _LOCK_SECONDS, _LOCK_SECONDS_WHEN_STOPPED = 5, 0.5

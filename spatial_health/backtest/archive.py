@@ -11,10 +11,10 @@ from pathlib import Path
 from spatial_health.common.dates import date_in, without_dates
 from spatial_health.config.matching import datasets_for
 from spatial_health.config.options import Options, as_list
+from spatial_health.inputs import edition_files
+from spatial_health.inputs.dataset_names import dataset_name
+from spatial_health.inputs.edition_files import EditionFiles
 from spatial_health.model.errors import ConfigError, SpatialHealthError
-from spatial_health.pipeline import editions
-from spatial_health.pipeline.dataset_names import dataset_name
-from spatial_health.pipeline.editions import EditionFiles
 from spatial_health.sources import contents
 from spatial_health.sources.discovery import list_files
 from spatial_health.sources.formats import format_of, is_document, is_named_as_document
@@ -53,7 +53,7 @@ def find(patterns: Sequence[str], datasets: Mapping[str, Options], wanted: str |
         owners = _owners([entries[0], root], datasets, _names_of_editions(datasets))
         name = wanted or next(iter(owners), None) or _name_of(root)
         owned = {name: dict.fromkeys(files)}
-        found = {name: editions.by_number([*map(_shown, entries)])}
+        found = {name: edition_files.by_number([*map(_shown, entries)])}
     used = {file for own in owned.values() for file in own}
     unused = [_shown(file) for file in files if file not in used]
     return Archive(dict(sorted(found.items())), [*unused, *listing.unknown, *listing.orphans])
@@ -148,7 +148,7 @@ def _dated_editions(
         holder for holder, count in own.items() if count == sizes[holder] and not format_of(holder)
     }
     layers = {_shown(dated[f] if dated[f] in whole else f): layer for f, layer in files.items()}
-    return [replace(each, layer=layers[each.paths[0]]) for each in editions.by_date(layers)]
+    return [replace(each, layer=layers[each.paths[0]]) for each in edition_files.by_date(layers)]
 
 
 def _shown(path: Path) -> str:

@@ -8,13 +8,13 @@ from pathlib import Path
 
 from spatial_health.common.dates import date_in, month_comes_first, without_dates
 from spatial_health.config.options import Options, as_list
+from spatial_health.inputs.dataset_names import dataset_name
+from spatial_health.inputs.opened import Caller, Inputs
 from spatial_health.measures.base import Request
 from spatial_health.measures.columns import COLUMNS
 from spatial_health.measures.counts import COUNTS
 from spatial_health.model.errors import ConfigError, SpatialHealthError
-from spatial_health.pipeline.dataset_names import dataset_name
-from spatial_health.pipeline.inputs import Caller, Inputs
-from spatial_health.pipeline.proposals import dimension
+from spatial_health.proposals.of_layer import dimension
 from spatial_health.sources.discovery import list_files
 from spatial_health.sources.formats import format_of, is_named_as_document
 

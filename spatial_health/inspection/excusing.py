@@ -24,11 +24,11 @@ from spatial_health.editions.measure import EDITION, edition_of, with_edition
 from spatial_health.geo.arrays import Indices, Mask
 from spatial_health.geo.chunk import Chunk
 from spatial_health.geo.rows import Rows, assess
+from spatial_health.inspection import row_keys
 from spatial_health.measures.base import Request
 from spatial_health.measures.columns import COLUMNS
 from spatial_health.measures.counts import COUNTS
 from spatial_health.model.profile import Profile, merge_profiles
-from spatial_health.pipeline import row_keys
 from spatial_health.sources import Source
 
 

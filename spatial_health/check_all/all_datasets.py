@@ -6,10 +6,14 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+from spatial_health.check_all.arrivals import FileBatch, TableBatch, in_tables
+from spatial_health.check_all.time_limit import OutOfTime, time_limit
 from spatial_health.common.wording import first_few
 from spatial_health.config import datasets as config
 from spatial_health.config.options import Options
 from spatial_health.config.scopes import Scope
+from spatial_health.inputs import edition_files
+from spatial_health.inputs.opened import Caller
 from spatial_health.ledger import stamps
 from spatial_health.ledger.database import Ledger
 from spatial_health.ledger.runs import RunState
@@ -17,12 +21,9 @@ from spatial_health.ledger.stamps import Known
 from spatial_health.model.durations import in_seconds
 from spatial_health.model.errors import ConfigError, CouldNotCheck, SpatialHealthError, suggest
 from spatial_health.model.report import Verdict
-from spatial_health.pipeline import editions
-from spatial_health.pipeline.arrivals import FileBatch, TableBatch, in_tables
-from spatial_health.pipeline.inputs import Caller, resolve_options
-from spatial_health.pipeline.news import telling_of_refusal
+from spatial_health.notify.news import telling_of_refusal
 from spatial_health.pipeline.outcome import Outcome, attempt
-from spatial_health.pipeline.time_limit import OutOfTime, time_limit
+from spatial_health.pipeline.run import resolve_options
 
 Batch = FileBatch | TableBatch
 _Seen = tuple[str, int, list[str]]
@@ -61,7 +62,7 @@ def check(name: str, dataset: Options, given: Mapping[str, Any], caller: Caller)
         }
         with telling_of_refusal(Options.of(told | given), caller):
             options = resolve_options(given, caller)
-            found = [*map(FileBatch, editions.matched_by(options))]
+            found = [*map(FileBatch, edition_files.matched_by(options))]
     except SpatialHealthError as error:
         return [Outcome(name, None, error)]
     outcomes = []

@@ -1,0 +1,1 @@
+"""`backtest`: replays past editions through a ledger."""

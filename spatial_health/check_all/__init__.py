@@ -1,0 +1,1 @@
+"""`check --all`: finds the new batches of every dataset, and checks them."""

@@ -1,0 +1,1 @@
+"""`diff`, `export` and the option `changes`."""

@@ -1,0 +1,38 @@
+"""The state of the measure that gathers rows into an edition."""
+
+from typing import Any
+
+from spatial_health.model.base import State
+
+_ROOM = 1.15
+
+
+class Gathered(State):
+    """While a source is read it has `parts`. Then it has the `edition`. Neither is ever JSON."""
+
+    rows: int = 0
+    size: int = 0
+    """Of all rows that were read, in bytes."""
+    most_rows: int = 0
+    most_bytes: int = 0
+    parts: tuple[Any, ...] = ()
+    edition: Any = None
+
+    def rate_of(self, rows: int) -> float:
+        """The share of so many rows that fits the limits."""
+        own = (part.rate for part in self.parts)
+        return min(self.most_rows / (rows or 1), self.most_bytes / (self.size or 1), 1, *own)
+
+    def merge(self, other: "Gathered") -> "Gathered":
+        both = Gathered(
+            rows=self.rows + other.rows,
+            size=self.size + other.size,
+            most_rows=max(self.most_rows, other.most_rows),
+            most_bytes=max(self.most_bytes, other.most_bytes),
+            parts=self.parts + other.parts,
+        )
+        # Thinning copies every row, so it waits until there is much to gain.
+        rate = both.rate_of(round(both.rows / _ROOM))
+        if rate == 1 or sum(map(len, both.parts)) < _ROOM * rate * both.rows:
+            return both
+        return both.model_copy(update={"parts": tuple(part.thinned(rate) for part in both.parts)})

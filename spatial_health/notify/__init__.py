@@ -1,0 +1,1 @@
+"""Tells chat channels, mailboxes and webhooks of holds, errors and recoveries."""

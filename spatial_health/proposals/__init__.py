@@ -1,0 +1,1 @@
+"""`init`: reads data, and proposes the settings of its datasets."""

@@ -1,0 +1,1 @@
+"""`status`: which datasets need a person."""

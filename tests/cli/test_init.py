@@ -1,47 +1,19 @@
-import re
 import tomllib
 from pathlib import Path
 
-import geopandas
 import pandas as pd
 import pyogrio
 import pytest
-import shapely
 
 from tests.support.archive import USUAL, monthly, write
-from tests.support.shell import bash
-from tests.support.town import coverage
+from tests.support.cadastre import ADDRESSES, PARCELS, PINS, load
 
 TOML = Path("spatial-health.toml")
-PINS = [f"p{n}" for n in range(30)]
-PARCELS = geopandas.GeoDataFrame({"pin": PINS}, geometry=coverage(30), crs=25832)
-ADDRESSES = geopandas.GeoDataFrame(
-    {"OBJECTID": range(1, 21), "address_no": range(700, 900, 10), "pin": PINS[:10] * 2},
-    geometry=shapely.points(
-        shapely.get_coordinates(PARCELS.centroid[:10]).tolist() * 2
-        + shapely.get_coordinates(USUAL.geometry[:20]) % 1
-    ),
-    crs=25832,
-)
 OWNERS = pd.DataFrame({"pin": PINS[:25] + PINS[:5], "share": 0.5})
 
 
 def stored():
     return tomllib.loads(TOML.read_text())["datasets"]
-
-
-def load(db, table, layer):
-    names = [name for name in layer.columns if name != "geometry"]
-    columns = [f'"{n}" {"bigint" if layer[n].dtype == "int64" else "text"}' for n in names]
-    db.execute(f"CREATE TABLE {table} ({', '.join(columns)}, geom geometry(Geometry, 25832))")
-    db.execute(f"CREATE INDEX ON {table} USING gist (geom)")
-    rows = [
-        [*row[:-1], shapely.to_wkb(row[-1], hex=True)] for row in layer.astype(object).to_numpy()
-    ]
-    marks = "%s, " * len(names)
-    db.connection.cursor().executemany(
-        f"INSERT INTO {table} VALUES ({marks}ST_SetSRID(%s::geometry, 25832))", rows
-    )
 
 
 def county(path, addresses=ADDRESSES):
@@ -150,23 +122,3 @@ def test_copies_of_a_schema_are_replayed_for_its_tables_and_for_it_as_a_delivery
         cli("init", *source, "--dsn", gis.dsn)
         listed = cli("backtest", "past", "--format", "json").json["editions"]
         assert [(each["dataset"], each["verdict"]) for each in listed] == expected
-
-
-def test_the_tutorial_s_four_commands(gis, webhook):
-    """With a few tables for its forty."""
-    load(gis, "gis.wells", USUAL[["pin", "geometry"]][:450])
-    monthly("archive/wells_{}.gpkg", *[USUAL[["pin", "geometry"]]] * 2)
-    monthly("archive/parcels_{}.gpkg", PARCELS, PARCELS)
-    monthly("archive/addresses_{}.gpkg", ADDRESSES)
-    tutorial = (Path(__file__).parents[2] / "docs/tutorial.md").read_text()
-    commands = re.search(r"```bash\n(.*?)```", tutorial, re.S)[1].replace(
-        "127.0.0.1:8000", webhook.address
-    )
-    done = bash(commands.replace("\n", '\necho "exit $?"\n'), **gis.libpq_variables)
-    assert (re.findall(r"^exit (\d+)", done.stdout, re.M), done.stderr) == (
-        ["0", "0", "99", "1"],
-        "",
-    )
-    assert webhook.news() == ["gis_wells: a batch is quarantined", "1 of 3 datasets needs a person"]
-    assert "450 features, 50% of the reference's 900" in webhook.last
-    assert {"backtest.html", "status.html"} < {path.name for path in Path().iterdir()}

@@ -76,7 +76,10 @@ def test_forty_tables_and_two_teams(db, webhook):
         done = run(blocks("bash", "Forty"), **secrets)
     codes = re.findall(r"^exit (\d+)", done.stdout, re.M)
     assert (codes, done.stderr) == (["0", "0", "0", "99", "1"], "")
-    assert water.news() == ["water_wells: a batch is quarantined", "1 of 1 dataset needs a person"]
+    assert water.news() == [
+        "water_wells (owner water): a batch is quarantined",
+        "1 of 1 dataset needs a person",
+    ]
     assert "450 features, 50% of the reference's 900" in water.last
     assert (len(webhook.news()), "wells" in webhook.last) == (1, False)
 

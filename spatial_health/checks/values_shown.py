@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from spatial_health.checks.numbers import Number, Told
-from spatial_health.common.wording import example, percent
+from spatial_health.common.wording import EXAMPLES, example, percent
 from spatial_health.compare.forms import Values
 from spatial_health.editions.edition import Edition
 from spatial_health.geo import nearby
@@ -16,7 +16,6 @@ DAMAGED = "damaged_values_ratio"
 _ADVICE = (
     "Look at the step that last wrote this column: an export, a spreadsheet, a join or a cast."
 )
-_EXAMPLES = 3
 
 
 def number_of(column: str, part: str, tell: Callable[[float], Told], /, **more: Any) -> Number:
@@ -27,7 +26,7 @@ def number_of(column: str, part: str, tell: Callable[[float], Told], /, **more: 
 def examples(column: str, *sides: Values) -> list[str]:
     """A few distinct values, or pairs of an earlier and a later one."""
     rows = sorted({*zip(*(own[:1000].texts for own in sides), strict=True)})
-    return [f"{column}: {' → '.join(map(example, row))}" for row in rows[:_EXAMPLES]]
+    return [f"{column}: {' → '.join(map(example, row))}" for row in rows[:EXAMPLES]]
 
 
 def sample(edition: Edition, column: str, rows: int = 20_000) -> Values:

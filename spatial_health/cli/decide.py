@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from spatial_health.cli.deciding import ByFlag, ReasonFlag, decision
+from spatial_health.cli.deciding import ByFlag, ReasonFlag, decision, described
 from spatial_health.cli.flags import LEDGER_HELP, ItemFlag, RunFlag, given_options, with_options
 from spatial_health.common.names import plain_name
 from spatial_health.common.wording import plural
@@ -145,7 +145,7 @@ def _decide(
                 within = f"{run.dataset}: " * (len(each) > 1)
                 said.append(f"{within}{kind.capitalize()} {subject(run.report)}{held_for}")
                 if earlier := run.decision:
-                    said.append(f"  It had been {run.state} by {earlier.by}: {earlier.reason}")
+                    said.append(f"  It had been {described(run.state, earlier)}")
                 decided = runs.decide(sql, run, kind, made)
                 said += [f"  {line}" for line in follows(sql, decided, Commands(options))]
     print(*map(printable, said), sep="\n")

@@ -31,3 +31,8 @@ def decision(reason: str | None, by: str | None) -> Decision:
     if not (who := (by or "").strip() or login):
         raise ConfigError("say who decides, with --by")
     return Decision(by=who, login=login, reason=reason, at=datetime.now(UTC))
+
+
+def described(kind: str, decision: Decision) -> str:
+    login = f" (login {decision.login})" if decision.login not in (None, decision.by) else ""
+    return f"{kind} by {decision.by}{login}: {decision.reason}"

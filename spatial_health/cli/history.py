@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from spatial_health.cli.console import show_table
+from spatial_health.cli.deciding import described
 from spatial_health.cli.flags import (
     LEDGER_HELP,
     Format,
@@ -21,7 +22,6 @@ from spatial_health.ledger import baseline_decisions, runs
 from spatial_health.ledger.baseline_decisions import BaselineDecision
 from spatial_health.ledger.database import Ledger, NoLedgerYet
 from spatial_health.ledger.runs import RecordedDecision, Run
-from spatial_health.model.report import Decision
 
 
 @with_options(dataset="List only this dataset.", batch_id="List only this batch.", **LEDGER_HELP)
@@ -84,18 +84,13 @@ def command(
 
 def _decision_cells(own: RecordedDecision | BaselineDecision) -> tuple[str, ...]:
     of = f"run {own.run_id}" if isinstance(own, RecordedDecision) else f"baseline {own.id}"
-    said = _said(own.kind, own.decision) + " (undone)" * own.undone
+    said = described(own.kind, own.decision) + " (undone)" * own.undone
     return of, f"{own.decision.at:%Y-%m-%d %H:%M}", own.dataset, own.batch_id or "", said
-
-
-def _said(kind: str, decision: Decision) -> str:
-    login = f" (login {decision.login})" if decision.login not in (None, decision.by) else ""
-    return f"{kind} by {decision.by}{login}: {decision.reason}"
 
 
 def _cells(run: Run) -> tuple[str, ...]:
     report, decision = run.report, run.decision
-    why = _said(run.state, decision) if decision else report.why
+    why = described(run.state, decision) if decision else report.why
     source = report.source if report.batch_id else ""
     when, features = f"{run.recorded_at:%Y-%m-%d %H:%M}", f"{report.features:,}"
     counts = (

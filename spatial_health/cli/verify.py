@@ -22,6 +22,11 @@ from spatial_health.pipeline.run import resolve_options
     [*Options.named(Scope.SOURCE), "schema", "srid"],
     ledger=LEDGER_HELP["ledger"],
     batch_id="The batch. Without it, the whole table.",
+    dataset="The dataset that must have accepted it.",
+    schema="A schema whose tables are one delivery.",
+    layer="One layer of the files, which was a dataset of its own.",
+    srid="As for the check: the CRS of a CSV that declares none.",
+    whole_table="The batch id is only a label, as it was for the check.",
 )
 def command(output_format: FormatFlag = Format.TEXT, **flags: Any) -> int:
     """Say whether this very data is accepted now. It exits with 0 if so, and else with 99."""

@@ -48,6 +48,10 @@ def lasting(seconds: float) -> str:
     return plural(round(seconds), "second")
 
 
+EXAMPLES = 3
+"""How many values a finding shows."""
+
+
 def example(value: str) -> str:
     """A row's value, cut to fit a line."""
     return value[:60] + "…" * (len(value) > 60) or "(blank)"

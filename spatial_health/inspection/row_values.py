@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,19 +12,22 @@ import pyarrow as pa
 from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.marking import MarkedRows
 from spatial_health.common import names
-from spatial_health.common.wording import example
+from spatial_health.common.wording import EXAMPLES, example
 from spatial_health.editions.measure import edition_of
 from spatial_health.geo.arrays import Indices
+from spatial_health.geo.rows import Rows, unparsed
 from spatial_health.measures import meaning
 from spatial_health.measures.columns import COLUMNS
+from spatial_health.measures.condition import Condition
 from spatial_health.model.report import Report
 from spatial_health.model.rows import label_key
 from spatial_health.model.scene import Scene
 
 if TYPE_CHECKING:
     from spatial_health.editions.edition import Edition
+    from spatial_health.sources.postgis.source import TableSource
 
-_EXAMPLES, _SEARCHED_ROWS, _MOST_LABELS = 3, 200, 50_000
+_SEARCHED_ROWS, _MOST_LABELS = 200, 50_000
 
 
 @dataclass
@@ -33,7 +37,7 @@ class ValueReader:
     evidence: Evidence
     stated_label: str | None
     _examples: dict[str, dict[str, list[str]]] = field(default_factory=lambda: defaultdict(dict))
-    """By check, and then by reason."""
+    """By check, and then by condition."""
     _labels: dict[str, str] = field(default_factory=dict)
 
     @property
@@ -47,18 +51,37 @@ class ValueReader:
         has_edition = edition_of(self.evidence.batch) is not None
         return None if has_edition else names.label_column(self.stated_label, self._columns)
 
+    @cached_property
+    def unexplained(self) -> list[tuple[str, Condition]]:
+        """With its check, each broken condition whose examples are still to be read."""
+        return [own for own in self._broken if own[1].columns and own[1].examples is None]
+
+    @property
+    def _broken(self) -> list[tuple[str, Condition]]:
+        batch, by_check = self.evidence.batch, self.evidence.conditions.items()
+        return [(check, own) for check, some in by_check for own in some if batch[own].count]
+
+    def read_from(self, table: "TableSource") -> None:
+        for check, condition in self.unexplained:
+            if condition.sql_for and (chunk := table.first_that_break(condition)):
+                rows = unparsed(chunk)
+                self._add_examples(check, condition, rows, rows.indices)
+
+    def _add_examples(self, check: str, condition: Condition, rows: Rows, indices: Indices) -> None:
+        found = self._examples[check].setdefault(condition.name, [])
+        columns = [*filter(None, (names.find_column(n, self._columns) for n in condition.columns))]
+        if columns and len(found) < EXAMPLES:
+            some = indices[:_SEARCHED_ROWS]
+            for values in zip(*(_texts(rows.column(n), some) for n in columns), strict=True):
+                pairs = zip(columns, values, strict=True)
+                found.append(", ".join(f"{name}: {example(value)}" for name, value in pairs))
+            found[:] = [*dict.fromkeys(found)][:EXAMPLES]
+
     def add(self, marked: MarkedRows) -> None:
-        rows, label, known = marked.rows, self.label_to_read, self._columns
+        rows, label = marked.rows, self.label_to_read
         for check, mark in marked.offences:
-            wanted = mark.condition and mark.condition.columns
-            columns = [*filter(None, (names.find_column(name, known) for name in wanted or ()))]
-            found = self._examples[check].setdefault(mark.reason, [])
-            if columns and len(found) < _EXAMPLES:
-                some = mark.indices[:_SEARCHED_ROWS]
-                for values in zip(*(_texts(rows.column(n), some) for n in columns), strict=True):
-                    pairs = zip(columns, values, strict=True)
-                    found.append(", ".join(f"{name}: {example(value)}" for name, value in pairs))
-                found[:] = [*dict.fromkeys(found)][:_EXAMPLES]
+            if isinstance(mark.condition, Condition) and mark.condition.examples is None:
+                self._add_examples(check, mark.condition, rows, mark.indices)
             if label and len(self._labels) < _MOST_LABELS:
                 some = mark.indices[:_MOST_LABELS]
                 for at, text in zip(some.tolist(), _texts(rows.column(label), some), strict=True):
@@ -76,6 +99,9 @@ class ValueReader:
             labels |= self._in_edition(changes.before, ids, changes.removed)
         if edition := edition_of(self.evidence.batch):
             labels |= self._in_edition(edition, ids, None)
+        for check, own in self._broken:
+            if own.examples and all(names.find_column(n, self._columns) for n in own.columns):
+                self._examples[check][own.name] = [*own.examples]
         values = report.row_values
         examples = {
             check: (*values.examples.get(check, ()), *(e for own in found.values() for e in own))

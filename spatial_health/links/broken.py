@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow.compute as pc
 import shapely
 
+from spatial_health.common.wording import EXAMPLES, example
 from spatial_health.geo import wkb
 from spatial_health.geo.arrays import Objects
 from spatial_health.geo.rows import Rows
@@ -40,6 +41,10 @@ class Broken(Condition):
         each_once = np.unique(rows)
         self.found = Flagged(count=len(each_once), offenders=own.first(each_once, self.reason))
         self._keys = own.keys(link.column).take(rows) if link.column else None
+        some = (
+            [] if self._keys is None else self._keys[:_MOST_DRAWN].drop_null().unique().to_pylist()
+        )
+        self.examples = [f"{link.column}: {example(key)}" for key in some[:EXAMPLES]]
         self._entered: dict[tuple[bytes, str | None], set[int]] = defaultdict(set)
         if link.is_spatial:
             keys = [None] * len(rows) if self._keys is None else self._keys.to_pylist()

@@ -24,6 +24,8 @@ class Condition(Flag):
     surveyed: Any = None
     functions: frozenset[str] = frozenset()
     """The functions that a user's SQL calls."""
+    examples: Sequence[str] | None = None
+    """Offending values, if they are known without another read."""
 
     def __init__(
         self,

@@ -255,14 +255,16 @@ class LayerRun:
         on_page = bool(options.report) and (not delivery or has_something_to_show(report))
         for_map = on_page or (options.diagnose and keeps)
         conditions = (own for some in self.evidence.conditions.values() for own in some)
-        for_examples = (
-            options.show_values
-            and options.diagnose
-            and report.verdict.holds
-            and any(own.columns and report.profile[own].count for own in conditions)
-        )
-        reads_again = diagnose or for_map or for_examples or options.lists_rows
         inspection = values = None
+        wants_values = options.show_values and options.diagnose and report.verdict.holds
+        if wants_values and any(report.profile[own].count for own in conditions):
+            values = self._value_reader()
+        reads_again = diagnose or for_map or options.lists_rows
+        if values and values.unexplained and not reads_again:
+            if self.inputs.batch.engine == "postgis" and not self.change_load:
+                values.read_from(self.inputs.batch_table)
+            else:
+                reads_again = True
         if self.inputs.batch.repeatable and reads_again:
             from spatial_health.inspection import (
                 explain,

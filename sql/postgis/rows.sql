@@ -1,10 +1,14 @@
 -- The rows themselves, or some of them, for what cannot be done in the database.
-SELECT
-    (:row_id)::text AS id,
-    ST_SRID(:geometry) AS srid,
-    ST_AsBinary(:geometry) AS wkb,
-    :attributes AS attributes,
-    (:batch_value)::text AS batch,
-    :flags AS flags
-FROM :relation
-WHERE :filter AND :only
+SELECT * FROM (
+    SELECT
+        (:row_id)::text AS id,
+        ST_SRID(:geometry) AS srid,
+        ST_AsBinary(:geometry) AS wkb,
+        :attributes AS attributes,
+        (:batch_value)::text AS batch,
+        :flags AS flags
+    FROM :relation
+    WHERE :filter AND :only
+) AS own
+-- A flag may need a window over all rows, so it is tested out here.
+WHERE :flagged

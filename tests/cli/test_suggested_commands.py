@@ -45,7 +45,7 @@ def test_with_a_file_as_the_ledger(cli, command, code, batch_id):
     done = bash(printed(cli(*check).out, command), cwd="elsewhere")
     assert (done.returncode, done.stderr, list(Path("elsewhere").iterdir())) == (0, "", [])
     again = cli(*check)
-    assert (again.code, "validity\n" in again.out, f"spatial-health {command}" in again.out) == (
+    assert (again.code, "surveyed so\n" in again.out, f"spatial-health {command}" in again.out) == (
         code,
         True,
         False,

@@ -18,7 +18,7 @@ ODD = "o<b>{{ 7*7 }}"
 
 def deliver(path, **layers):
     for name, (ids, shapes) in layers.items():
-        frame = pandas.DataFrame({f"{name[0]}_name": "a", "code": [f"{name[0]}{n}" for n in ids]})
+        frame = pandas.DataFrame({f"{name[0]}_kind": "a", "code": [f"{name[0]}{n}" for n in ids]})
         if shapes is not None:
             frame = geopandas.GeoDataFrame(frame, geometry=shapes, crs=4326)
         pyogrio.write_dataframe(frame, path, layer=ODD if name == "odd" else name)
@@ -61,8 +61,8 @@ def test_a_delivery_has_one_page_with_a_part_for_each_layer(delivered, cli, open
         "pass zones",
     ]
     parcels, roads, taxes, odd = page.locator("details.layer").all()  # zones has nothing to show
-    assert "--layer roads" in roads.locator(".cause pre").inner_text()
-    assert "new_roads_fixed.gpkg" in roads.locator(".cause pre").inner_text()
+    fix = page.locator(".cause", has_text="Likely cause in roads").locator("pre").inner_text()
+    assert ("--layer roads" in fix, "new_roads_fixed.gpkg" in fix) == (True, True)
 
     parcels.locator(".offenders a[href='#map']").first.click()
     svg = parcels.locator(".maps svg")

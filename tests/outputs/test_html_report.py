@@ -138,7 +138,7 @@ def test_the_trend_shows_the_ledgers_verdicts(gate, opened):
     assert gate.cli("show", "--run", "2", "--report", "earlier.html").code == 0
     earlier = opened("earlier.html")
     chart = earlier.locator("figure", has_text="feature count: 60 in run 2")
-    assert chart.locator(".level").all_text_contents() == ["0", "50", "100", "run"]
+    assert chart.locator(".level").all_text_contents() == ["0", "50", "100"]
     own, dot = chart.locator("circle.own"), chart.locator("circle[data-run='2']")
     assert middle(own) == pytest.approx(middle(dot), abs=1)
     chart.locator("summary").click()

@@ -9,9 +9,10 @@ import pytest
 import shapely
 
 from spatial_health import check
+from spatial_health.sources.postgis import rows as table_rows
 from tests.support import county
 from tests.support.browser import MAIN_MAP, middle
-from tests.support.lots import lots, save, shifted
+from tests.support.lots import load, lots, save, shifted
 from tests.support.town import coverage
 
 LEDGER = {"ledger": "runs.db", "dataset": "d"}
@@ -101,7 +102,22 @@ def test_a_broken_link_shows_its_value_and_the_other_layer(page_of):
     page = page_of()
     assert "pin: P999" in page.inner_text("#reasons")
     addresses = page.locator("details.layer", has_text="A20")
-    assert addresses.locator(".maps svg path.neighbour, .maps svg path.linked").count()
+    assert addresses.locator(".maps svg path.linked").count()
+
+
+def test_a_table_s_examples_come_without_reading_its_other_rows(db, monkeypatch):
+    sent, fetch = [], table_rows.fetch_rows
+
+    def counting(*arguments, **variables):
+        for rows in fetch(*arguments, **variables):
+            sent.extend(row for row in rows if row.attributes)
+            yield rows
+
+    monkeypatch.setattr(table_rows, "fetch_rows", counting)
+    load(db, "t", lots())
+    db.execute("UPDATE t SET zone = 'nowhere' WHERE pin = 'P00100'")
+    report = db.check(table="t", expect={"allowed": {"zone": [*"abc"]}, "unique": ["pin", "zone"]})
+    assert ("zone: nowhere" in report.check("attributes").examples, len(sent) < 40) == (True, True)
 
 
 def test_an_unclosed_ring_is_drawn_as_a_line(page_of):
@@ -111,7 +127,7 @@ def test_an_unclosed_ring_is_drawn_as_a_line(page_of):
     Path("a.geojson").write_text(json.dumps({"type": "FeatureCollection", "features": features}))
     check("a.geojson", report="report.html")
     page = page_of()
-    box = page.locator(MAIN_MAP).locator("path.offending.lines").bounding_box()
+    box = page.locator(MAIN_MAP).locator("path.faulty.lines").bounding_box()
     assert min(box["width"], box["height"]) > 50
 
 

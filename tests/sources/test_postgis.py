@@ -214,8 +214,9 @@ def test_the_geometry_column_is_found_or_asked_for(db):
         db.check(table="t")
     with pytest.raises(ConfigError, match="did you mean 'shape'"):
         db.check(table="t", geometry_column="shap")
-    with pytest.raises(ConfigError, match="no geometry or geography column"):
-        db.check(table="plain")
+    with pytest.raises(ConfigError, match="geom"):
+        db.check(table="plain", geometry_column="geom")
+    assert "checked as a plain table" in " ".join(db.check(table="plain").warnings)
 
 
 @pytest.mark.parametrize(("key", "expected"), [("(a, b)", "(1,x)"), ("(b)", "x")])

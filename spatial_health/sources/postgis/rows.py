@@ -37,7 +37,7 @@ def fetch_rows(
         batch_value=sql.Identifier(selection.batch_column)
         if attributes and selection.batch_column
         else sql.NULL,
-        **variables,
+        **{"flagged": sql.SQL("true")} | variables,
     )
     with psycopg.RawServerCursor(
         session.connection, "spatial_health_rows", row_factory=args_row(TableRow)

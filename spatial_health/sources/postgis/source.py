@@ -1,6 +1,7 @@
 """A batch or a reference in a PostGIS table or view."""
 
 from collections.abc import Generator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
@@ -184,6 +185,13 @@ class TableSource:
     ) -> "Generator[Chunk, None, None]":
         only = Template("random() < :'share'::float8" if share < 1 else "true")
         return self.stream(only, {"share": share}, attributes=attributes, conditions=conditions)
+
+    def first_that_break(self, condition: Condition) -> "Chunk | None":
+        """A few rows, for examples. The rest stay in the database."""
+        flagged: dict[str, object] = {"flagged": Template("flags[1]")}
+        chunks = self.stream(Template("true"), flagged, attributes=True, conditions=[condition])
+        with closing(chunks):
+            return next(chunks, None)
 
     def stream(
         self,

@@ -98,6 +98,8 @@ class Evidence:
     """The numbers of the accepted batches, which go further back than `history`."""
     day: date | None = None
     """The date in the batch id."""
+    is_backfill: bool = False
+    """Whether the ledger has a batch of a later date."""
     area: "Area | None" = None
     """Of a feed's baseline, if that is what the batch is compared with."""
     identical_to: str | None = None

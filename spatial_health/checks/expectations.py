@@ -29,10 +29,7 @@ def _resolve(evidence: Evidence) -> dict[str, str | None]:
     expect, present = evidence.expect, _names(evidence.batch)
     earlier = [evidence.reference, *(past.profile for past in evidence.history)]
     before = _names(*earlier)
-    keys = [name for key in expect.unique for name in key]
-    named = [*expect.columns, *keys, *expect.not_null]
-    named += [name for own in expect.by_column.values() for name in own]
-    named += [link.column for link in expect.links if link.column]
+    named = [*expect.columns, *expect.row_columns]
     found = {name: find_column(name, present) for name in named}
     for name, column in found.items():
         if column or find_column(name, before):
@@ -75,7 +72,7 @@ def _recent_rows(evidence: Evidence, found: Mapping[str, str | None]) -> dict[st
     """By column of `fresh`. A time far ahead is a placeholder, and shows nothing."""
     now = datetime.now(UTC)
     due = now
-    if evidence.day and evidence.day < now.date() - timedelta(days=1):  # a backfill
+    if evidence.day and evidence.is_backfill:
         due = datetime.combine(evidence.day, time(), UTC)
     return {
         name: values.recent(

@@ -103,6 +103,9 @@ def _way_back(sql: Transaction, run: Run, commands: Commands) -> Iterator[str]:
     if not (latest := runs.last_accepted(sql, run)):
         yield "No accepted edition is left, so the next batch is held until it is released."
         return
+    if latest.report.load == "changes" and latest.id > run.id:
+        yield f"Later changes build on it. Check batch {latest.batch_id} again, and then export."
+        return
     yield f"The baseline is now batch {latest.batch_id}."
     if latest.report.fingerprint == run.report.fingerprint:
         line = commands.line(

@@ -19,7 +19,7 @@ from spatial_health.pipeline.run import resolve_options
 
 
 @with_options(
-    [*Options.named(Scope.SOURCE), "schema", "srid"],
+    [*Options.named(Scope.SOURCE), "schema", "srid", "load", "private_columns"],
     ledger=LEDGER_HELP["ledger"],
     batch_id="The batch. Without it, the whole table.",
     dataset="The dataset that must have accepted it.",

@@ -32,10 +32,7 @@ def require_known_columns(whole: Options, shapes: Mapping[str, Shape]) -> None:
     """An option that applies to no layer is more likely misspelt than meant."""
     expect, present = whole.expectations, [n for shape in shapes.values() for n in shape.columns]
     named = [*filter(None, (getattr(whole, name) for name in _NAME_A_COLUMN))]
-    named += [name for key in expect.unique for name in key]
-    named += [*expect.not_null, *expect.references]
-    named += [name for own in expect.by_column.values() for name in own]
-    for name in [*named, *filter(None, [expect.within_by])] if present else ():
+    for name in [*named, *expect.row_columns] if present else ():
         if not find_column(name, [*present, *GEOMETRY_NAMES]):
             raise ConfigError(f"no layer has a column {name!r}; {suggest(name, present)}")
 

@@ -1,8 +1,10 @@
 """Lays one set of options over another: a run's over its dataset's, or those over the defaults."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from spatial_health.config.options import BATCH_OPTIONS, Options
+from spatial_health.model.expectations import Expect
 
 # Setting the first of these sets aside the other way of naming the same thing.
 _REPLACES = {
@@ -13,6 +15,7 @@ _REPLACES = {
     "reference_table": ("reference", "reference_schema", "reference_layer", "reference_encoding"),
     "reference_schema": ("reference", "reference_table", "reference_layer", "reference_encoding"),
 }
+_ADD_UP = "columns", "unique", "not_null", "disjoint_from"
 
 
 def overlay(dataset: Options, given: dict[str, Any], *, has_data: bool = False) -> dict[str, Any]:
@@ -22,13 +25,8 @@ def overlay(dataset: Options, given: dict[str, Any], *, has_data: bool = False) 
     merged = {
         key: {**stored.get(key, {}), **given.get(key, {})} for key in ("thresholds", "on_breach")
     }
-    # A run's own expectations and rules add to the dataset's, and replace only their namesakes.
     run = Options.of(given)
-    merged["expect"] = {
-        key: getattr(expect, key)
-        for expect in (dataset.expectations, run.expectations)
-        for key in expect.model_fields_set
-    }
+    merged["expect"] = _both(dataset.expectations, run.expectations)
     if private := [*dataset.private_columns, *run.private_columns]:  # no run makes one public
         merged["private_columns"] = private  # type: ignore[assignment]
     if run.layers:
@@ -38,3 +36,17 @@ def overlay(dataset: Options, given: dict[str, Any], *, has_data: bool = False) 
         }
     rules = {rule.name: rule for rule in [*dataset.row_rules, *run.row_rules]}
     return stored | given | merged | {"rules": list(rules.values())}
+
+
+def _both(under: Expect, over: Expect) -> dict[str, Any]:
+    """Lists add up and tables merge by column, so that no expectation is lost by accident.
+    An empty one clears those under it."""
+    found = {key: getattr(under, key) for key in under.model_fields_set}
+    for key in over.model_fields_set:
+        own, earlier = getattr(over, key), found.get(key)
+        if own and earlier and isinstance(own, Mapping):
+            own = {**earlier, **own}
+        elif own and earlier and key in _ADD_UP:
+            own = [*earlier, *(each for each in own if each not in earlier)]
+        found[key] = own
+    return found

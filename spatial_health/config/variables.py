@@ -52,4 +52,4 @@ def require_set(key: str, *texts: str | None) -> None:
 
 
 def _unset(key: str, name: str) -> ConfigError:
-    return ConfigError(f"{key} names the variable {name}, which is not set")
+    return ConfigError(f"{key} names the variable {name}, which is not set or is empty")

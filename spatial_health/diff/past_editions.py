@@ -50,12 +50,16 @@ class PastEditions:
         return self._first([row for row in self.rows if row.run_id == run_id], f"of run {run_id}")
 
     def current(self) -> Edition:
-        """The latest. After loads of changes, it has every accepted one in its place."""
+        """The latest, unless a load of changes before it has been accepted or rejected since."""
         row = self.of_run(None)
-        if not self.kept.find(row.run_id, CHANGES):
-            return self.kept.load(row)
-        runs = self.sql("run_accepted", dataset=self.kept.dataset, limit=MOST_RUNS)
-        return base_of(self.kept, runs).edition or self.kept.load(row)
+        if self.kept.find(row.run_id, CHANGES):
+            runs = self.sql("run_accepted", dataset=self.kept.dataset, limit=MOST_RUNS)
+            if base_of(self.kept, runs).is_replayed:
+                raise ConfigError(
+                    f"the accepted batches before {row.batch_id} have changed, and no run has judged "
+                    f"the result: check batch {row.batch_id} again, or pick an edition with --run"
+                )
+        return self.kept.load(row)
 
     def on(self, day: date, later: Any) -> Any:
         """The edition that was current on that day, of the same part as `later`."""

@@ -10,7 +10,7 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from spatial_health.common import arrow, hashing
+from spatial_health.common import arrow, hashing, marks
 from spatial_health.common.caching import cached
 from spatial_health.common.names import LOADER_IDS, find_column, same_columns
 from spatial_health.editions import cache, columns
@@ -26,10 +26,10 @@ def marked(batch: Edition, deleted: Mapping[str, Sequence[object]], *, is_first:
 
     A first load may be a full one, which has no such column.
     """
-    goes, marks = np.zeros(len(batch), dtype=bool), []
+    goes, marking = np.zeros(len(batch), dtype=bool), []
     for name, values in deleted.items():
         if own := find_column(name, batch.schema.names):
-            marks.append(own)
+            marking.append(own)
             found, wanted = (
                 meaning.of(pc.utf8_lower(meaning.as_text(side))).hashes
                 for side in (batch.values(own), pa.array([*map(str, values)]))
@@ -38,7 +38,7 @@ def marked(batch: Edition, deleted: Mapping[str, Sequence[object]], *, is_first:
         elif len(batch) and not is_first:
             hint = suggest(name, batch.schema.names)
             raise ConfigError(f"deleted names a column {name!r} that the batch lacks; {hint}")
-    fields = [field for field in batch.schema if field.name not in marks]
+    fields = [field for field in batch.schema if field.name not in marking]
     return Edition(
         batch.description,
         pa.schema([*fields, pa.field(DELETED, pa.bool_())]),
@@ -58,12 +58,19 @@ class Applied:
     """By each earlier column that it lacks, about how many values its rows should have had."""
 
 
+def overruled(batch: Edition) -> Mask:
+    """The rows that a later one with the same id replaces. A table's rows have no order, so there
+    all of one id stay, and count as duplicates."""
+    ids = as_ids(batch.array("id"), batch.array("id"))[0]
+    is_last = (ids.is_last_distinct() | ids.is_null()).to_numpy()
+    return np.asarray(~is_last & (batch["position"] >= 0))
+
+
 def applied(base: Edition, batch: Edition) -> Applied:
     """`batch` is `marked`, and both have an `id_column`. Rows keep their order, and new ones come last."""
     goes = batch.array(COLUMN + DELETED).to_numpy(zero_copy_only=False)
     then, now = as_ids(base.array("id"), batch.array("id"))
-    # A table's rows have no order, so all of one id stay, and count as repeats.
-    counts = (now.is_last_distinct() | now.is_null()).to_numpy() | (batch["position"] < 0)
+    counts = ~overruled(batch)
     is_touched = then.is_in(now.drop_nulls().implode()).fill_null(False).to_numpy()
     touched, stay, come = map(np.flatnonzero, (is_touched, ~is_touched, counts & ~goes))
     earlier = pl.DataFrame({"id": then.gather(touched), "at": touched}).unique("id", keep="first")
@@ -102,10 +109,12 @@ class _Result:
     @cached
     def _columns(self) -> tuple[list[pa.Field], list[pa.Array], list[str]]:
         base, batch = self._base, self._batch
-        then = {f.name: _part(base, f.name) for f in base.schema}
+        # Each file numbers its rows from 1, so those numbers would repeat.
+        lasting = [f for f in base.schema if not marks.ROW_ID.items() <= (f.metadata or {}).items()]
+        then = {f.name: _part(base, f.name) for f in lasting}
         now = {name: _part(batch, name) for name in self._added}
         for name, own in self.later_names.items():
-            if own:
+            if own and name in then:
                 now[name] = _as_type_of(then[name], _part(batch, own))
         return columns.joined([(len(base), then), (len(batch), now)])
 
@@ -168,8 +177,8 @@ class _Result:
 
 
 def _part(edition: Edition, name: str) -> columns.Part:
-    marks = edition.schema.field(name).metadata or {}
-    return columns.Part(edition.array(COLUMN + name), marks, edition.description.untyped)
+    own = edition.schema.field(name).metadata or {}
+    return columns.Part(edition.array(COLUMN + name), own, edition.description.untyped)
 
 
 def _as_type_of(earlier: columns.Part, later: columns.Part) -> columns.Part:

@@ -28,7 +28,7 @@ from spatial_health.ledger.history import History
 from spatial_health.ledger.identity import Position, RunKey, date_of, public_fingerprint
 from spatial_health.ledger.kept_editions import KeptEditions
 from spatial_health.ledger.runs import RunState
-from spatial_health.ledger.series import WHOLE, Series
+from spatial_health.ledger.series import CHANGES, WHOLE, Series
 from spatial_health.model.indexes import TableIndex
 from spatial_health.model.offences import Offences
 from spatial_health.model.profile import Profile
@@ -72,6 +72,8 @@ class Entry:
     baseline_name: str
     known_by: Profile | None = None
     """Of a load of changes, the batch itself. What is judged is their result."""
+    _has_other_result: bool = False
+    """Whether the same changes were accepted before, on top of other rows. That makes a new run."""
     _histories: list[History] = field(default_factory=list)
 
     @classmethod
@@ -140,13 +142,17 @@ class Entry:
 
     def base(self, history: History) -> "tuple[Base, list[str]]":
         """What a load of changes is applied to, and the held batches before it that this lacks."""
-        from spatial_health.ledger.replaying import base_of
+        from spatial_health.ledger.replaying import base_of, no_full_load
 
         with self.ledger.reading() as sql:
             position = self._position(sql, key := self._key(Profile()))
             baseline = Baseline(sql, history.series, Viewpoint.of(key, position))
             history.applied_after = [run.id for run in baseline.before()]
-            base = base_of(self.editions.within(sql), baseline.before())
+            base = base_of(kept := self.editions.within(sql), baseline.before())
+            own = position.same_data and kept.find(position.previous.id, CHANGES)
+            self._has_other_result = bool(own) and kept.load(own).description.after != base.after
+            if self._has_other_result and not base.edition:
+                raise no_full_load()
             when = {"batch_date": position.batch_date, "batch_number": position.batch_number}
             left_out = sql("run_left_out", dataset=self.dataset, **when)
         states = {"quarantined": "held", "released": "released but not checked again"}
@@ -189,6 +195,8 @@ class Entry:
                 report = report.with_notes(_WHICH_IS_THE_MONTH)
             for table, own in kept.own_scans.items():
                 index_usage.save(sql, self.dataset, table, own)
+            if self._has_other_result:
+                position = replace(position, same_data=False)
             run_id = _save(sql, key, position, ruling, kept, options.keep_editions)
             if kept.store_editions:
                 kept.store_editions(sql, run_id if _is_accepted(report) else None)

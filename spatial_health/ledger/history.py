@@ -73,7 +73,9 @@ class History:
         """`key` and `position` are those of the whole run."""
         dataset = self.series.dataset
         indexes = (index_usage.since_last_run(sql, dataset, table) for table in evidence.indexes)
-        return self._with_baseline(sql, replace(evidence, indexes=tuple(indexes)), key, position)
+        is_backfill = position.batch_date < sql.one("run_numbers", **vars(key)).last_date
+        evidence = replace(evidence, indexes=tuple(indexes), is_backfill=is_backfill)
+        return self._with_baseline(sql, evidence, key, position)
 
     def is_outdated(self, sql: Transaction, key: RunKey, position: Position) -> bool:
         """Whether another run has changed the baseline since `added_to` read it."""

@@ -39,10 +39,19 @@ def base_of(kept: KeptEditions, runs: Sequence[Any]) -> Base:
         to_apply.append(changes)
     else:
         edition = _whole(kept, seed, "its reference") if (seed := kept.find(SEED, "")) else None
+        if edition is None and to_apply and to_apply[-1].description.after:
+            raise no_full_load()
     for changes in reversed(to_apply):
         edition = applied(nothing_like(changes) if edition is None else edition, changes).edition
     return Base(
         edition, tuple(ids[:_REMEMBERED]), runs[0].batch_id if runs else None, bool(to_apply)
+    )
+
+
+def no_full_load() -> ConfigError:
+    return ConfigError(
+        "the full load that these changes follow is no longer accepted: "
+        "check a full edition once, with load set to snapshot"
     )
 
 

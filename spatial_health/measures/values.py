@@ -24,6 +24,15 @@ if TYPE_CHECKING:
 # In the form that Python and PostgreSQL both read. The lengths keep a cast from overflowing.
 NUMBER = r"^ *[-+]?([0-9]{1,200}([.][0-9]{0,200})?|[.][0-9]{1,200})([eE][-+]?[0-9]{1,3})? *$"
 DATE = r"^[0-9]{4}-(0[1-9]|1[0-2])-(0[1-9]|[12][0-9]|3[01])([T ].*)?$"
+_MONTH_AND_DAY = (
+    "(0[1-9]|1[0-2])[-/](0[1-9]|1[0-9]|2[0-8])|(0[13-9]|1[0-2])[-/](29|30)|(0[13578]|1[02])[-/]31"
+)
+_LEAP_YEAR = "[0-9]{2}(0[48]|[2468][048]|[13579][26])|([02468][048]|[13579][26])00"
+# A pattern, since PostgreSQL 15 cannot try a cast without raising.
+_TIME = (
+    f"^([0-9]{{4}}[-/]({_MONTH_AND_DAY})|({_LEAP_YEAR})[-/]02[-/]29)"
+    "([T ]([01]?[0-9]|2[0-3]):[0-5][0-9](:([0-5][0-9]|60)([.,][0-9]+)?)? ?(Z|UTC|[-+][0-9:]+)?)?$"
+)
 _DIGEST = "S16"
 # As databases, spreadsheets and Python write booleans in formats that have none.
 _SPELLINGS = {
@@ -142,7 +151,7 @@ def of_kind(column: str, kind: str) -> Condition:
     form = {
         "number": NUMBER,
         "boolean": f"^({'|'.join(word for own in _SPELLINGS.values() for word in own)})$",
-        "time": DATE.replace("-(", "[-/]("),
+        "time": _TIME,
     }[kind]
 
     def sql(table: Table) -> str:

@@ -174,6 +174,13 @@ class Expect(Frozen):
         return {name: getattr(self, name) for name in ("types", "fresh", "allowed", "between")}
 
     @property
+    def row_columns(self) -> list[str]:
+        """The columns whose values it looks at."""
+        keys = [name for key in self.unique for name in key]
+        by_column = [name for own in self.by_column.values() for name in own]
+        return [*keys, *self.not_null, *by_column, *(n.column for n in self.links if n.column)]
+
+    @property
     def _enclosing(self) -> str | None:
         if self.within:
             return f"{self.within}#{self.within_layer}" if self.within_layer else str(self.within)

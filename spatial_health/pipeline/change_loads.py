@@ -5,28 +5,31 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from spatial_health.checks.evidence import Evidence
+from spatial_health.common import hashing
 from spatial_health.common.names import find_column
 from spatial_health.common.wording import first_few, plural
 from spatial_health.config.options import Options
 from spatial_health.editions import applying
 from spatial_health.editions.edition import Edition
-from spatial_health.editions.measure import EDITION, of_a_sample, with_fingerprint
+from spatial_health.editions.measure import EDITION, edition_of, of_a_sample, with_fingerprint
 from spatial_health.inputs.opened import Inputs
 from spatial_health.ledger.entry import Entry
 from spatial_health.ledger.history import History
 from spatial_health.ledger.replaying import Base
 from spatial_health.measures.base import Request
-from spatial_health.measures.checksum import CHECKSUM
+from spatial_health.measures.checksum import CHECKSUM, Checksums
 from spatial_health.measures.columns import COLUMNS, ColumnFacts
 from spatial_health.measures.coverage import COVERAGE
 from spatial_health.model.errors import ConfigError
 from spatial_health.model.profile import Profile
+from spatial_health.sources import formats
 from spatial_health.sources.changed import ChangedSource
 
 _FEW_VALUES = 5
-"""JSON has no trace of a column without a value, and this many may all be blank by chance."""
+"""JSON and XML have no trace of a column without a value, and this many may all be null by chance."""
 
 
 @dataclass
@@ -38,11 +41,8 @@ class ChangeLoad:
     request: Request
 
     def __post_init__(self) -> None:
-        options, self._source = self.inputs.options, self.inputs.batch
-        request = replace(self.request, frame=None, cache=None, needed=[*options.deleted])
-        self._batch = self.inputs.measure(self._source, request)
-        if self._batch.tiles:
-            raise ConfigError("a load of changes is for rows, and not for rasters or point clouds")
+        self._source = self.inputs.batch
+        self._batch = measured_changes(self.inputs, self.request)
         if self.entry:
             self._batch = self.entry.known_by = with_fingerprint(self._batch)
 
@@ -64,8 +64,14 @@ class ChangeLoad:
             self._batch.only("remarks", CHECKSUM.name)
         )
         self.notes = list(self._notes(waiting))
-        gone = [name for name, due in found.lacking.items() if due > _FEW_VALUES]
+        by_chance = _FEW_VALUES * formats.omits_nulls(self._batch.format or "")
+        gone = [name for name, due in found.lacking.items() if due > by_chance]
         return _with_columns(profile, dict.fromkeys(gone))
+
+    @property
+    def columns(self) -> list[str]:
+        """Those of the batch itself, with the private ones."""
+        return [*self._batch[COLUMNS].names] if COLUMNS in self._batch else []
 
     def _notes(self, waiting: list[str]) -> Iterator[str]:
         found = self._found
@@ -98,6 +104,22 @@ class ChangeLoad:
         }
         batch = _with_columns(evidence.batch, private)
         return replace(evidence, batch=batch, private_columns=list(private))
+
+
+def measured_changes(inputs: Inputs, request: Request) -> Profile:
+    """Of the batch itself. Where an id comes twice, the order of its rows is a part of the checksum."""
+    request = replace(request, frame=None, cache=None, needed=[*inputs.options.deleted])
+    if (batch := inputs.measure(inputs.batch, request)).tiles:
+        raise ConfigError("a load of changes is for rows, and not for rasters or point clouds")
+    if CHECKSUM not in batch or not (edition := edition_of(batch)):
+        return batch
+    edition = _keyed(edition, inputs.options, "the batch")
+    if not len(rows := np.flatnonzero(applying.overruled(edition))):
+        return batch
+    values = pa.record_batch({n: edition.values(n).take(rows) for n in edition.attributes})
+    hashes = hashing.of_attributes(values, len(rows)) + edition["checksum"][rows]
+    extra = Checksums(content=int((hashing.mixed(hashes) >> np.uint64(32)).sum()))
+    return batch.merge(Profile(states={CHECKSUM.name: extra}))
 
 
 def _keyed(edition: Edition, options: Options, which: str) -> Edition:

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from spatial_health import checks
-from spatial_health.common.names import find_column
+from spatial_health.common.names import same_columns
 from spatial_health.config.options import Options, as_list
 from spatial_health.measures.columns import COLUMNS
 from spatial_health.pipeline.layer_run import LayerRun
@@ -15,11 +15,12 @@ def idle_options(options: Options, layers: Collection[LayerRun]) -> list[str]:
     found = [f"not applied, since this batch gave nothing to measure for it: {', '.join(idle)}"]
     sides = [side for run in layers for side in (run.evidence.batch, run.reference) if side]
     known = [name for side in sides if COLUMNS in side for name in side[COLUMNS].names]
+    known += [name for run in layers if run.change_load for name in run.change_load.columns]
     return found * bool(idle) + [
         f"{option} names {name!r}, which is no column"
         for option in ("ignore_columns", "private_columns", "label_column")
         for name in as_list(getattr(options, option) or ())
-        if known and name != "*" and not find_column(name, known)
+        if known and name != "*" and not same_columns([name], known)[name]
     ]
 
 

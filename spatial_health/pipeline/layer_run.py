@@ -31,7 +31,7 @@ from spatial_health.model.report import Cause, Report, Timing, Verdict, timed
 from spatial_health.model.scene import Scene
 from spatial_health.outputs import detail
 from spatial_health.outputs.phrases import has_something_to_show
-from spatial_health.pipeline import second_stage
+from spatial_health.pipeline import private_columns, second_stage
 from spatial_health.sources import Source
 
 if TYPE_CHECKING:
@@ -120,6 +120,8 @@ class LayerRun:
         kept = [measure.name for measure in more]
         batch = found.only(*(name for name in found.states if name not in kept))
         names = batch[COLUMNS].by_name if COLUMNS in batch else {}
+        own_columns = self.change_load.columns if self.change_load else [*names]
+        private_columns.require_no_typo(options, own_columns)
         self.evidence = self._measured = Evidence(
             batch=batch,
             reference=reference,
@@ -142,6 +144,7 @@ class LayerRun:
 
         if not (reference or self.entry):
             raise ConfigError("a load of changes needs a reference or a ledger to be applied to")
+        private_columns.require_no_expectation(self.options)
         self.change_load = self.change_load or ChangeLoad(self.inputs, self.entry, self.request)
         found = self.change_load.result(reference, self.history)
         if keep:

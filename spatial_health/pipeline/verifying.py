@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 
+from spatial_health import checks
 from spatial_health.config.completeness import require_complete
 from spatial_health.config.options import Options
 from spatial_health.inputs.delivery_or_layer import read_layers
@@ -54,6 +55,13 @@ def _reading(options: Options, caller: Caller) -> Iterator[Transaction]:
 
 
 def _hashed(inputs: Inputs, layers: Layers | None) -> Profile:
+    if layers is None and inputs.options.load == "changes":
+        from spatial_health.pipeline.change_loads import measured_changes
+
+        options = inputs.options
+        request = checks.request(options.id_column, {}, compares=True)
+        measures, private = (*request.measures, CHECKSUM), options.private_columns
+        return measured_changes(inputs, replace(request, measures=measures, private=private))
     if layers is None:
         return _measured(inputs, Request((COUNTS, CHECKSUM), parses=False))
     request = Request((COUNTS, FAULTS, PLACES, CHECKSUM))

@@ -135,3 +135,9 @@ def is_named_as_document(path: Path) -> bool:
 def is_document(path: Path) -> bool:
     suffix = path.suffix.lower()
     return suffix in _DOCUMENTS.split() or (not suffix and is_named_as_document(path))
+
+
+def omits_nulls(suffixes: str) -> bool:
+    """Whether any of these formats may leave out a column that is null in every row."""
+    readers = "vector.geojson", "vector.kml", "vector.gml", "vector.gpx", "archive"
+    return any(FORMATS.get(suffix) in readers for suffix in suffixes.split())

@@ -77,7 +77,7 @@ def test_only_the_impossible_and_the_mistaken_are_refused(parsed):
         "allow_misspelt": "did you mean 'notify'",
         "option_misspelt": "did you mean 'srid'",
         "review_timeout_wrong": "review_timeout is a timedelta",
-        "option_wrong": "'snapshot' or 'incremental'",
+        "option_wrong": "'snapshot', 'incremental' or 'changes'",
     }
     assert parsed["errors"].keys() == expected.keys()
     for name, message in expected.items():

@@ -70,7 +70,7 @@ def test_a_new_fault_appears_on_the_open_page_and_needs_its_own_approval(
     page.fill("#reason", "surveyed like that")
     button(page, "Approve").click()
     assert run.wait().states["publish"] == "success"
-    expect(page.locator("#status")).to_contain_text("passed")
+    expect(page.locator("#status")).to_contain_text(f"released by {USER}")
     expect(page.locator("#answers")).to_be_hidden()
     assert decisions(ledger) == [("released", USER, "surveyed like that")]
 

@@ -48,13 +48,22 @@ def test_a_time_as_text_counts_with_its_zone_and_a_date_to_its_end(judged):
     assert verdict(str(now.date() - timedelta(days=1)), "25h") == "pass"
 
 
-def test_a_backfill_is_as_fresh_as_it_was_on_its_day():
-    day, fresh = date.today() - timedelta(days=30), {"fresh": {"edited": "2d"}}  # noqa: DTZ011
-    verdicts = [
-        check(save(edited(days=days), "a.parquet"), batch_id=day, expect=fresh).verdict
-        for days in (31, 34)
-    ]
-    assert verdicts == ["pass", "skip"]
+def test_only_a_backfill_is_as_fresh_as_it_was_on_its_day():
+    def is_stale(batch_age, days):
+        day = date.today() - timedelta(days=batch_age)  # noqa: DTZ011
+        options = {"ledger": "runs.db", "load": "snapshot", "expect": {"fresh": {"edited": "2d"}}}
+        return "stale" in check(save(edited(days=days), "a.parquet"), batch_id=day, **options).why
+
+    assert (is_stale(40, days=40), is_stale(0, days=1)) == (True, False)
+    assert (is_stale(30, days=31), is_stale(20, days=24)) == (False, True)
+
+
+def test_an_impossible_date_is_no_time(judged):
+    good = ["2024-02-29", "2000/02/29 7:05", "2026-12-31T23:59:59.5+01:00", "2026-04-30 00:00:00Z"]
+    bad = ["2026-02-29", "1900-02-29", "2026-04-31", "2026-01-01T25:00", "2026-01-01 10:61"]
+    layer = lots(rows=9).assign(seen=good + bad)
+    found = judged(layer, expect={"types": {"seen": "time"}}).check("attributes")
+    assert found.counts == {"seen is not a time": len(bad)}
 
 
 def test_stale_rows_do_not_go_on_as_clean_rows():

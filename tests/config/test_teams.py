@@ -15,7 +15,7 @@ from spatial_health.model import secrets
 from tests.support import files
 from tests.support.geometries import BOWTIE, parcels
 from tests.support.ledger import Gate
-from tests.support.lots import load, lots
+from tests.support.lots import load, lots, save
 
 TOML = Path("spatial-health.toml")
 TWO_TEAMS = """
@@ -182,3 +182,43 @@ def test_init_repeats_nothing_that_a_dataset_inherits(cli):
     added = TOML.read_text().removeprefix(TWO_TEAMS)
     assert ['owner = "water"' in added, "ledger" in added, "8d" in added] == [True, False, False]
     assert check(dataset="pumps", record=False).verdict == "pass"
+
+
+def test_expectations_add_up_from_the_defaults_to_the_run():
+    TOML.write_text(
+        '[defaults.expect]\nnot_null = ["a"]\nbetween = { a = [0, 1], b = [0, 1] }\n'
+        '[datasets.d.expect]\nnot_null = ["b"]\nbetween = { b = [0, 9] }\n'
+        "[datasets.e.expect]\nnot_null = []"
+    )
+    own, other = (each.expectations for each in read_datasets(TOML).values())
+    assert (own.not_null, own.between) == (["a", "b"], {"a": [0, 1], "b": [0, 9]})
+    assert other.not_null == []
+    path = save(lots().assign(a=None, b=1), "d.parquet")
+    assert "a has no value" in check(path, dataset="d", expect={"not_null": ["pin"]}).why
+
+
+@pytest.mark.parametrize(
+    ("setting", "secret"),
+    [
+        ('expect.allowed.zone = ["${DB_PASSWORD}"]', "pw\\Hunter22"),
+        ('rules = [{ name = "r", sql = "zone = ${DB_PASSWORD}" }]', "pwHunter22"),
+    ],
+)
+def test_a_secret_is_masked_also_where_it_is_escaped_or_in_lower_case(
+    cli, monkeypatch, setting, secret
+):
+    monkeypatch.setenv("DB_PASSWORD", secret)
+    TOML.write_text(f'[datasets.d]\npath = "d.parquet"\nledger = "runs.db"\n{setting}')
+    save(lots(), "d.parquet")
+    done = cli("check", "--dataset", "d", "--report", "page.html")
+    written = b"".join(file.read_bytes() for file in (*Path().glob("runs.db*"), Path("page.html")))
+    assert (done.code > 0, b"hunter22" in (written + f"{done}".encode()).lower()) == (True, False)
+
+
+def test_a_misspelt_private_column_stops_the_run_before_anything_is_kept():
+    options = {"ledger": "own.db", "dataset": "d"}
+    TOML.unlink()
+    with pytest.raises(ConfigError, match="'zoen', which is no column; did you mean 'zone'"):
+        check(save(lots(), "d.parquet"), private_columns=["zoen"], **options)
+    report = check("d.parquet", private_columns=["owner_phone"], **options)
+    assert (report.first_load, report.verdict) == (True, "pass")

@@ -3,7 +3,6 @@
 import tempfile
 from pathlib import Path
 
-import geopandas
 import numpy as np
 import pandas as pd
 import pytest
@@ -12,27 +11,8 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from spatial_health import ConfigError, check, verify
+from tests.support.change_loads import CHANGES, FLAGS, OWN, apply, changes, exported
 from tests.support.lots import ROWS, load, lots, save, shifted
-
-CHANGES = {"load": "changes", "id_column": "pin", "deleted": {"op": "D"}}
-OWN = {"dataset": "lots", "ledger": "runs.db"}
-FLAGS = "--dataset", "lots", "--ledger", "runs.db"
-
-
-def changes(upserts=None, deletes=()):
-    gone = pd.DataFrame({"pin": [f"P{n:05}" for n in deletes], "op": "D"}, dtype=object)
-    return pd.concat([(lots()[:0] if upserts is None else upserts).assign(op="U"), gone])
-
-
-def apply(batch, batch_id, suffix=".parquet", **options):
-    return check(
-        save(batch, f"changes {batch_id}{suffix}"), batch_id=batch_id, **CHANGES | OWN | options
-    )
-
-
-def exported(cli):
-    assert cli("export", *FLAGS, "--output", "now.parquet").code == 0
-    return geopandas.read_parquet("now.parquet").set_index("pin")
 
 
 @pytest.fixture
@@ -110,18 +90,19 @@ def test_deleting_nearly_all_rows_is_held_and_names_them():
 def test_a_released_batch_takes_its_place_in_the_order(cli):
     held = changes(lots()[100:102].assign(price=70.5), range(40))
     assert apply(held, "1").verdict == "skip"
-    later = apply(changes(lots()[100:101].assign(price=80.5)), "2")
+    later = apply(second := changes(lots()[100:101].assign(price=80.5)), "2")
     assert (later.verdict, later.features) == ("pass", ROWS)
     assert "the changes were applied to batch 0, without batch 1, which is held" in later.warnings
 
     cli("release", "--batch-id", "1", "--reason", "demolished", *FLAGS)
-    assert apply(held, "1").verdict == "pass"
+    assert apply(held, "1").verdict == apply(second, "2").verdict == "pass"
     now = exported(cli)
     assert (len(now), now.price["P00100"], now.price["P00101"]) == (ROWS - 40, 80.5, 70.5)
     last = apply(changes(deletes=[50]), "3")
     assert (last.verdict, last.changes.removed, last.features) == ("pass", 1, ROWS - 41)
 
     cli("reject", "--batch-id", "2", "--reason", "wrong", *FLAGS)
+    assert apply(changes(deletes=[50]), "3").verdict == "pass"
     assert (len(now := exported(cli)), now.price["P00100"]) == (ROWS - 41, 70.5)
     assert apply(changes(lots()[100:101].assign(price=80.5)), "4").rejection
 

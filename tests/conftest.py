@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import shutil
@@ -36,6 +37,10 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "airflow" in item.fixturenames:
             item.add_marker("live_airflow")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each collection would walk all of Airflow and the other test modules
 
 
 @pytest.fixture(autouse=True)

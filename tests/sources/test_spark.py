@@ -102,7 +102,7 @@ def test_the_report_equals_the_local_one():
     keyed = table.append_column("k", [table["id"].to_numpy() % 29000]).filter(
         table["id"].to_numpy() % 600 != 1
     )
-    local = check(keyed, geometry_column="g", **eval(OWN))
+    local = check(keyed, geometry_column="g", diagnose=False, **eval(OWN))
     assert result["own"] == local.to_dict()["checks"]
     assert [len(local.check(name).counts) for name in ("attributes", "region", "rules")] == [
         1,

@@ -189,7 +189,7 @@ def small(folder, *_):
         "the command": ours(path, expected="PASS"),
         "Python": ([python, "-c", in_python], "pass"),
         "the command, with a baseline": (words, "PASS", restore),
-        "DuckDB": peer("duckdb", path, expected="1 of"),
+        "DuckDB": peer("duckdb", path, expected="2 of"),
     }
     compare("1,000 polygons", commands)
 

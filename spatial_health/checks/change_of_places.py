@@ -14,6 +14,7 @@ from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.extent import Limits as ExtentLimits
 from spatial_health.checks.naming import Named
 from spatial_health.checks.numbers import Number, Told
+from spatial_health.common import sets
 from spatial_health.common.wording import distance
 from spatial_health.compare import fates, where
 from spatial_health.compare.changes import Changes
@@ -228,7 +229,7 @@ def _groups(evidence: Evidence, changes: Changes, away: Mask, moving: Mask) -> I
     yield _of_group(
         evidence,
         "region_doubled_ratio",
-        np.unique(originals),
+        sets.distinct(originals),
         block("doubled", originals, lambda: before.places.with_any(originals)),
         tell_doubled,
         kind="loaded_twice",

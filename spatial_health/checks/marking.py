@@ -1,6 +1,6 @@
 """A chunk of rows, with what each check has to say against them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,7 +9,7 @@ import numpy as np
 from spatial_health.checks.base import Mark, Marker
 from spatial_health.geo.arrays import Indices, Mask
 from spatial_health.geo.chunk import Chunk
-from spatial_health.geo.rows import Rows, assess
+from spatial_health.geo.rows import Rows
 from spatial_health.model.places import NO_CRS, Crs
 
 
@@ -21,7 +21,9 @@ class MarkedRows:
     misplaced: Mask
 
     @classmethod
-    def of(cls, markers: Mapping[str, Marker], chunk: Chunk) -> "MarkedRows":
+    def of(
+        cls, markers: Mapping[str, Marker], assess: Callable[[Chunk], Rows], chunk: Chunk
+    ) -> "MarkedRows":
         rows = assess(chunk)
         marks = [
             (name, mark)

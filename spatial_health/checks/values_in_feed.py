@@ -11,6 +11,7 @@ from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.naming import Named
 from spatial_health.checks.numbers import Number, Told
 from spatial_health.checks.values_shown import examples, number_of
+from spatial_health.common import sets
 from spatial_health.common.names import LOADER_IDS, find_column, same_columns
 from spatial_health.common.wording import figure, percent
 from spatial_health.compare import feeds, repeats
@@ -130,7 +131,7 @@ class _Column:
         if len(earlier) >= FEWEST_VALUES:
             yield self._share("a long text", now.lengths >= np.quantile(earlier.lengths, 0.85))
             if earlier.distinct * _FEWEST_ROWS < len(earlier):  # they are categories
-                is_new = ~np.isin(now.hashes, earlier.hashes) & (now.kinds == meaning.TEXT)
+                is_new = ~sets.among(now.hashes, earlier.hashes) & (now.kinds == meaning.TEXT)
                 yield self._share("a value that is new", is_new, both_ways=False, in_clusters=False)
 
     def _of_numbers(self) -> Iterator[Number]:

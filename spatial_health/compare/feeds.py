@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from spatial_health.common import hashing
+from spatial_health.common import hashing, sets
 from spatial_health.common.names import same_columns
 from spatial_health.editions import fingerprint
 from spatial_health.editions.edition import Edition
@@ -28,7 +28,7 @@ def sent_before(batch: Edition, earlier: Edition, *, by_id: bool) -> Mask:
         return np.zeros(len(batch), dtype=bool)
     sides = earlier, batch
     keys = [fingerprint.of_rows(own, np.arange(len(own)), []) for own in sides]
-    rows = [np.flatnonzero(np.isin(keys[n], keys[1 - n])) for n in (0, 1)]
+    rows = [np.flatnonzero(sets.among(keys[n], keys[1 - n])) for n in (0, 1)]
     keys = [own[at] for own, at in zip(keys, rows, strict=True)]
     names = [] if by_id else same_columns(earlier.attributes, batch.attributes).items()
     columns = [
@@ -38,7 +38,7 @@ def sent_before(batch: Edition, earlier: Edition, *, by_id: bool) -> Mask:
         columns.insert(0, (earlier.array("id"), batch.array("id")))
     for pair in (own for own in columns if len(rows[1])):  # each leaves fewer rows to look at
         keys = [hashing.mixed(keys[n] + meaning.of(pair[n].take(rows[n])).hashes) for n in (0, 1)]
-        kept = [np.isin(keys[n], keys[1 - n]) for n in (0, 1)]
+        kept = [sets.among(keys[n], keys[1 - n]) for n in (0, 1)]
         keys, rows = [keys[n][kept[n]] for n in (0, 1)], [rows[n][kept[n]] for n in (0, 1)]
     return np.isin(np.arange(len(batch)), rows[1])
 

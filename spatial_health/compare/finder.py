@@ -6,6 +6,7 @@ from threading import Lock
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from spatial_health.editions.edition import Edition
 from spatial_health.geo.arrays import Indices
@@ -23,18 +24,15 @@ class Finder:
         self._by_name: dict[str | None, Any] = defaultdict(list)
         if self._in_table:
             self._centres = _keys(*edition.points(wanted).T)
-            names = list(map(_plain, edition.names(wanted)))
+            for name, row in zip(edition.names(wanted), wanted.tolist(), strict=True):
+                self._by_name[_plain(name)].append(row)
         else:
             wanted = wanted[np.argsort(edition["position"][wanted], kind="stable")]
-            names = (
-                edition.array("id" if edition.description.of_tiles else "file")
-                .take(wanted)
-                .to_pylist()
+            files = edition.array("id" if edition.description.of_tiles else "file").take(wanted)
+            by_file = pl.DataFrame({"file": files, "row": wanted}).partition_by(
+                "file", as_dict=True
             )
-        for name, row in zip(names, wanted.tolist(), strict=True):
-            self._by_name[name].append(row)
-        if not self._in_table:
-            self._by_name = {name: np.array(rows) for name, rows in self._by_name.items()}
+            self._by_name = {name: own["row"].to_numpy() for (name,), own in by_file.items()}
 
     def find(self, rows: Rows) -> tuple[Indices, Indices]:
         """Their indices in the chunk, and in the edition."""

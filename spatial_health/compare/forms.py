@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from spatial_health.common import sets
 from spatial_health.geo.arrays import Floats, Mask
 from spatial_health.measures import meaning
 
@@ -92,7 +93,7 @@ class Values:
 
     @cached_property
     def distinct(self) -> int:
-        return len(np.unique(self.hashes[self.filled]))
+        return len(sets.distinct(self.hashes[self.filled]))
 
     @property
     def commonest(self) -> Mask:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from spatial_health.common import sets
 from spatial_health.editions.edition import Edition
 from spatial_health.geo import nearby
 from spatial_health.geo.arrays import Floats, Indices, Mask
@@ -85,4 +86,4 @@ def _links(then: np.ndarray, now: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         np.arange(len(then))[:, np.newaxis] * len(now) + forth,
         back * len(now) + np.arange(len(now))[:, np.newaxis],
     )
-    return np.divmod(np.unique(np.concatenate([some.ravel() for some in links])), len(now))
+    return np.divmod(sets.distinct(np.concatenate([some.ravel() for some in links])), len(now))

@@ -5,6 +5,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from spatial_health.common import sets
 from spatial_health.compare import fates
 from spatial_health.compare.changes import Changes
 from spatial_health.editions.tolerances import METRES
@@ -73,7 +74,7 @@ def _find(changes: Changes) -> Shift | None:
         longest = max(length for _, length, _ in found)
         best = max((move for move in found if move[1] >= longest / 2), key=lambda move: move[0])
         together = pairs[alike(best[2], vectors) & (changes.metres[pairs] > 0)]
-        places = np.unique(changes.before.place_keys[changes.old[together]])
+        places = sets.distinct(changes.before.place_keys[changes.old[together]])
         if len(places) >= min(_LEAST_PLACES, len(changes.before.places)):
             return _of(changes, together, np.median(changes.vectors[together], axis=0))
         found = [move for move in found if not alike(best[2], move[2][np.newaxis])[0]]

@@ -11,6 +11,7 @@ from enum import Enum, auto
 import numpy as np
 import polars as pl
 
+from spatial_health.common import sets
 from spatial_health.common.wording import figure, plural
 from spatial_health.compare.forms import DAY, Values
 from spatial_health.compare.where import PURITY
@@ -187,8 +188,8 @@ def _merged(old: Values, new: Values, both: Mask) -> Iterator[Sign]:
         yield Sign("recoded", "has one value replaced by another", commonest, Needs.GROUP)
     else:
         yield Sign("merged", "has one value where it had several", commonest, Needs.GROUP)
-    pairs = np.unique(old.hashes[both].astype(np.uint64) << np.uint64(32) | new.hashes[both])
-    distinct = len(np.unique(old.hashes[both]))
+    pairs = sets.distinct(old.hashes[both].astype(np.uint64) << np.uint64(32) | new.hashes[both])
+    distinct = len(sets.distinct(old.hashes[both]))
     if len(values) * _FEWEST_DISTINCT <= distinct:
         yield Sign("fewer", "has far fewer distinct values", both, Needs.GROUP)
     elif len(pairs) == distinct and 1 < distinct <= both.sum() / _FEWEST_DISTINCT:

@@ -35,5 +35,5 @@ class Inspection:
             self.groups.setdefault(crs, Group(crs)).add(
                 rows, indices, marked.misplaced, hashed=hashed
             )
-            located = indices[rows.located[indices]]
-            self.outlines.setdefault(crs, Outlines(whole=outlined)).add(rows.geometries[located])
+            outlines = self.outlines.setdefault(crs, Outlines(whole=outlined))
+            outlines.add(rows, indices[rows.located[indices]])

@@ -53,7 +53,7 @@ class OffenceSample:
             self.first[check] = first_offenders([*self.first.get(check, ()), *leading])
             for crs, indices in marked.by_crs(mark.indices):
                 draws = self._chance.random(len(indices))
-                chosen = spread(rows.bounds[indices, :2], draws, MOST_KEPT)
+                chosen = self._contenders((check, mark.reason), rows.bounds[indices, :2], draws)
                 found: list[Drawn] = []
                 for i, shape, draw in zip(
                     indices[chosen].tolist(),
@@ -66,6 +66,14 @@ class OffenceSample:
                     row = rows.offender(i, mark.reason)
                     found.append((draw, Offence(check=check, offender=row, crs=crs, geometry=kept)))
                 self._keep((check, mark.reason), found)
+
+    def _contenders(self, key: tuple[str, str], points: Points, draws: Floats) -> Indices:
+        """The new rows that would be kept. Only for those is it worth building an `Offence`."""
+        some, kept = spread(points, draws, MOST_KEPT), self._kept.get(key, [])
+        earlier = np.array([own.offender.location or (0, 0) for _, own in kept]).reshape(-1, 2)
+        both = np.concatenate([earlier, points[some]])
+        chosen = spread(both, np.append([draw for draw, _ in kept], draws[some]), MOST_KEPT)
+        return some[chosen[chosen >= len(kept)] - len(kept)]
 
     def add_absent(self, check: str, absent: Named) -> None:
         edition, draws = absent.edition, self._chance.random(len(absent.rows))

@@ -7,7 +7,8 @@ import shapely
 
 from spatial_health.diagnosis.sampling import SAMPLE_VERTICES
 from spatial_health.geo import simplifying
-from spatial_health.geo.arrays import Objects
+from spatial_health.geo.arrays import Indices, Objects
+from spatial_health.geo.rows import Rows
 
 MOST_ROWS = 50_000
 
@@ -20,10 +21,10 @@ class Outlines:
     tolerance: float = 0
     """By how much they had to be simplified, in the units of their CRS."""
 
-    def add(self, geometries: Objects) -> None:
+    def add(self, rows: Rows, indices: Indices) -> None:
         if not self.whole:
             return
-        self.shapes = np.concatenate([self.shapes, geometries])
+        self.shapes = np.concatenate([self.shapes, rows.geometries_at(indices)])
         if shapely.get_num_coordinates(self.shapes).sum() <= 2 * SAMPLE_VERTICES:
             return
         with np.errstate(all="ignore"):  # the length of a wild geometry overflows

@@ -15,6 +15,7 @@ from spatial_health.model.places import Crs
 SAMPLE_VERTICES = 400_000
 SAMPLE_FEATURES = 100_000
 MOST_BOXES = 2_000_000
+_COMPASS = np.array([(1, 0), (1, 1), (0, 1), (-1, 1), (-1, 0), (-1, -1), (0, -1), (1, -1)], float)
 
 ROW_HASH_SQL = "('x' || left(encode(sha256(ST_AsBinary({})), 'hex'), 6))::bit(24)::int"
 
@@ -22,6 +23,24 @@ ROW_HASH_SQL = "('x' || left(encode(sha256(ST_AsBinary({})), 'hex'), 6))::bit(24
 def row_hashes(wkb: Objects) -> NDArray[np.int64]:
     """What `ROW_HASH_SQL` gives for each geometry."""
     return np.array([int.from_bytes(sha256(value).digest()[:3]) for value in wkb], dtype=np.int64)
+
+
+def _is_interior(boxes: Floats, hull: Points) -> Mask:
+    """Which boxes cannot touch the convex hull of them all and of `hull` (Akl and Toussaint).
+
+    The centre of a shape's box lies within that shape's hull, so the extreme centres span an octagon
+    inside the whole.
+    """
+    with np.errstate(all="ignore"):
+        centres, halves = (boxes[:, :2] + boxes[:, 2:]) / 2, (boxes[:, 2:] - boxes[:, :2]) / 2
+        points = np.concatenate([centres, hull])
+        corners = points[(_COMPASS @ points.T).argmax(axis=1)]
+        edges = np.roll(corners, -1, axis=0) - corners
+        inside = np.full(len(boxes), edges.any())
+        for corner, (dx, dy) in zip(corners, edges, strict=True):
+            if dx or dy:
+                inside &= (centres - corner) @ [dy, -dx] + halves @ [abs(dy), abs(dx)] < 0
+    return inside
 
 
 @dataclass
@@ -34,17 +53,19 @@ class FeatureSample:
     _keys: Points = field(default_factory=lambda: np.empty(0))
     _cut: float = 1.0
 
-    def add(self, geometries: NDArray[np.object_]) -> None:
-        if not len(geometries):
+    def add(self, rows: Rows, indices: Indices) -> None:
+        """Only those are parsed that may be in the sample or on the hull."""
+        if not len(indices):
             return
-        corners = np.concatenate([self.hull, shapely.get_coordinates(geometries)])
+        outer = rows.geometries_at(indices[~_is_interior(rows.bounds[indices], self.hull)])
+        corners = np.concatenate([self.hull, shapely.get_coordinates(outer)])
         with np.errstate(all="ignore"):
             hull = shapely.convex_hull(shapely.linestrings(np.concatenate([corners, corners[:1]])))
         self.hull = shapely.get_coordinates(hull)
         # Each feature draws a key, and the lowest keys stay for as long as there is room.
-        keys = np.random.default_rng(self.count).random(len(geometries))
-        self.count += len(geometries)
-        shapes = np.concatenate([self.shapes, geometries[keys < self._cut]])
+        keys = np.random.default_rng(self.count).random(len(indices))
+        self.count += len(indices)
+        shapes = np.concatenate([self.shapes, rows.geometries_at(indices[keys < self._cut])])
         keys = np.concatenate([self._keys, keys[keys < self._cut]])
         order = np.argsort(keys, kind="stable")
         room = np.searchsorted(
@@ -80,8 +101,8 @@ class Group:
         self.rows += len(indices)
         self.checksum += int(hashes.sum())
         outside = located & misplaced[indices]
-        self.inside.add(rows.geometries[indices[located & ~outside]])
-        self.outside.add(rows.geometries[indices[outside]])
+        self.inside.add(rows, indices[located & ~outside])
+        self.outside.add(rows, indices[outside])
         if self.outside.count <= MOST_BOXES:
             self._boxes.append(rows.bounds[indices[outside]])
             self._hashes.append(hashes[outside])

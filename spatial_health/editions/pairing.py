@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from spatial_health.common import arrow, hashing
+from spatial_health.common import arrow, hashing, sets
 from spatial_health.editions import moves
 from spatial_health.editions.edition import Edition
 from spatial_health.editions.values import ColumnPair, is_row_number, sample_of
@@ -186,7 +186,7 @@ class Pairing:
                 found = own.same(self.partners[new], new)
             else:
                 then, now = meaning.of(own.old).hashes, meaning.of(own.new.take(new)).hashes
-                found = np.isin(now, then)
+                found = sets.among(now, then)
             return bool(found.mean() > 1 - _NEARLY_ALL)
 
         others = (own for name, own in self._columns.items() if name != self.key)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
+from spatial_health.common import sets
 from spatial_health.common.caching import cached
 from spatial_health.geo import nearby
 from spatial_health.geo.arrays import Floats, Indices, Mask, Points
@@ -124,7 +125,7 @@ class DistinctPlaces:
         wanted = np.zeros(len(self.of_row), dtype=bool)
         wanted[rows] = True
         parts = (block.rows[wanted[block.rows]] for block in blocks)
-        found = [Block(own, len(np.unique(self.of_row[own]))) for own in parts if len(own)]
+        found = [Block(own, len(sets.distinct(self.of_row[own]))) for own in parts if len(own)]
         return sorted(found, key=lambda block: -block.places)
 
     def by_chance(self, marked: Mask, fewest: float) -> int:

@@ -10,7 +10,7 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from spatial_health.common import arrow
+from spatial_health.common import arrow, sets
 from spatial_health.editions.tolerances import RELATIVE
 from spatial_health.geo import nearby
 from spatial_health.geo.arrays import Indices, Mask
@@ -45,7 +45,7 @@ def is_row_number(column: Any, rows: int) -> bool:
     """Whether its values are distinct whole numbers up to `rows`, as far as a sample shows."""
     numbers = meaning.of(column.take(sample_of(len(column)))).numbers
     is_small = ((numbers >= 0) & (numbers <= rows)).all() and not (numbers % 1).any()
-    return bool(is_small and len(np.unique(numbers)) == len(numbers))
+    return bool(is_small and len(sets.distinct(numbers)) == len(numbers))
 
 
 @dataclass

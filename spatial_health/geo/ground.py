@@ -6,6 +6,7 @@ import numpy as np
 import shapely
 import shapely.affinity
 
+from spatial_health.common import sets
 from spatial_health.geo import geodesy, nearby
 from spatial_health.geo.arrays import Floats, Objects, Points
 from spatial_health.geo.crs import horizontal, nominal_metres, unit_size
@@ -42,7 +43,10 @@ def scale_at(crs: Crs, points: Points) -> Points:
     size = 0.25 if horizontal(crs).is_geographic else 25_000.0
     cells = np.nan_to_num(np.floor(points / size), copy=False)
     keys = cells[:, 0] * 2.0**26 + cells[:, 1]
-    which, rows = (distinct := np.unique(keys)).searchsorted(keys), np.empty(len(distinct), np.intp)
+    which, rows = (
+        (distinct := sets.distinct(keys)).searchsorted(keys),
+        np.empty(len(distinct), np.intp),
+    )
     rows[which] = np.arange(len(keys))
     return np.asarray(metres_per_unit(crs, (cells[rows] + 0.5) * size).take(which, axis=0))
 

@@ -11,6 +11,7 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
+from spatial_health.common import sets
 from spatial_health.geo.arrays import Indices, Objects, Points
 
 Keys = NDArray[np.uint64]
@@ -68,7 +69,7 @@ def needed(shapes: Objects, budget: int, finest: float = 0) -> Needed | None:
         tolerance = 2 ** (np.round(2 * np.log2(tolerance)) / 2)
         simpler = shapely.simplify(lines, tolerance, preserve_topology=False)
         kept = is_junction.copy()
-        kept[keys.searchsorted(_keys(shapely.get_coordinates(simpler)))] = True
+        kept[keys.searchsorted(np.sort(_keys(shapely.get_coordinates(simpler))))] = True
         if (count := kept[vertex].sum()) <= budget:
             return Needed(keys[kept], float(tolerance))
         if not tolerance < coarsest:
@@ -109,7 +110,7 @@ def reduced(shapes: Objects, vertices: Keys) -> Objects:
 def _thinned(paths: Objects, vertices: Keys, fewest: int) -> tuple[Indices, Points, Indices]:
     """The paths that keep enough vertices; those vertices; and which of these paths each is on."""
     xy, path = shapely.get_coordinates(paths, return_index=True)
-    kept = np.isin(_keys(xy), vertices)
+    kept = sets.among(_keys(xy), vertices)
     kept &= (np.bincount(path[kept], minlength=len(paths)) >= fewest)[path]
     left, among_them = np.unique(path[kept], return_inverse=True)
     return left, xy[kept], among_them
@@ -119,7 +120,7 @@ def _junctions(vertex: Indices, path: Indices, count: int) -> NDArray[np.bool_]:
     """Which vertices have edges to three or more others. Borders part there."""
     is_edge = (path[1:] == path[:-1]) & (vertex[1:] != vertex[:-1])
     one, other = vertex[:-1][is_edge], vertex[1:][is_edge]
-    edges = np.unique(np.minimum(one, other) * count + np.maximum(one, other))
+    edges = sets.distinct(np.minimum(one, other) * count + np.maximum(one, other))
     return np.asarray(np.bincount(np.concatenate(np.divmod(edges, count)), minlength=count) >= 3)
 
 

@@ -16,6 +16,7 @@ import numpy as np
 from spatial_health import checks
 from spatial_health.checks.base import Check, Finding, Mark, Marker
 from spatial_health.checks.evidence import Evidence
+from spatial_health.common import sets
 from spatial_health.common.parallel import on_all_cores
 from spatial_health.common.wording import plural
 from spatial_health.compare.finder import Finder
@@ -188,9 +189,9 @@ def _known_in_edition(edition: Edition, keys: Counter[str]) -> Indices:
     known = _Known(keys).in_edition(edition, row_keys.WITH_VALUES, row_keys.BY_PLACE)
     if edition.id_column:  # a new row that has the id of known ones must still have one to repeat
         ids = row_keys.of_ids(edition)
-        shared = np.flatnonzero(known & (ids > 0) & np.isin(ids, ids[~known]))
+        shared = np.flatnonzero(known & (ids > 0) & sets.among(ids, ids[~known]))
         alike = row_keys.of_edition(edition, row_keys.WITH_VALUES)
-        shared = shared[~np.isin(alike[shared], alike[~known])]
+        shared = shared[~sets.among(alike[shared], alike[~known])]
         known[shared[np.unique(ids[shared], return_index=True)[1]]] = False
     return np.flatnonzero(known)
 

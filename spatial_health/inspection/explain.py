@@ -17,11 +17,12 @@ from spatial_health.diagnosis.breach import Breach
 from spatial_health.diagnosis.inspection import Inspection
 from spatial_health.diagnosis.outlines import MOST_ROWS, Outlines
 from spatial_health.diagnosis.sampling import SAMPLE_FEATURES
-from spatial_health.editions.measure import EDITION
+from spatial_health.editions.measure import EDITION, edition_of
 from spatial_health.geo.arrays import Points
+from spatial_health.geo.chunk import Chunk
 from spatial_health.geo.crs import same
 from spatial_health.geo.plane import LocalPlane
-from spatial_health.geo.rows import assess
+from spatial_health.geo.rows import Rows, assess
 from spatial_health.inputs.opened import Inputs
 from spatial_health.inspection import neighbours
 from spatial_health.inspection.copies import Copies
@@ -67,7 +68,9 @@ def inspect(
     with RowOutputs(inputs, dataset, batch) as outputs:
         chunks = inputs.batch.chunks(attributes=attributes or bool(copies), conditions=conditions)
         with closing(chunks):
-            for marked in on_all_cores(partial(MarkedRows.of, markers), chunks):
+            for marked in on_all_cores(
+                partial(MarkedRows.of, markers, _assessing(evidence)), chunks
+            ):
                 found.add(marked, outlined=for_map and batch.rows <= MOST_ROWS, hashed=hashed)
                 marked = copies.sparing_one(marked) if copies else marked
                 outputs.add(marked)
@@ -112,6 +115,15 @@ def inspect(
     return found
 
 
+def _assessing(evidence: Evidence) -> Callable[[Chunk], Rows]:
+    """The first read has found which rows are valid, so this one need not test them again."""
+    if (edition := edition_of(evidence.batch)) and edition.rate == 1:
+        from spatial_health.editions.cache import Cache
+
+        return Cache(edition).assess
+    return assess
+
+
 def _breach(found: Inspection, findings: Mapping[str, Finding], names: Sequence[str]) -> Breach:
     """The offenders of the named checks, and the rows that any check has found to be gone."""
     gone = {(name, absent.reason) for name, own in findings.items() for absent in own.absent}
@@ -146,8 +158,8 @@ def _sample(source: Source, frame: Crs, features: int, found: Inspection) -> Non
         for rows in on_all_cores(assess, chunks):
             for crs, located in rows.located_by_crs().items():
                 if same(crs, frame):
-                    found.reference.add(shapes := rows.geometries_at(located))
-                    found.reference_outlines.add(shapes)
+                    found.reference.add(rows, located)
+                    found.reference_outlines.add(rows, located)
 
 
 def explained(report: Report, found: Inspection, misplaced: Sequence[str]) -> Report:

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow.compute as pc
 import shapely
 
+from spatial_health.common import sets
 from spatial_health.common.wording import EXAMPLES, example
 from spatial_health.geo import wkb
 from spatial_health.geo.arrays import Objects
@@ -38,7 +39,7 @@ class Broken(Condition):
         self._column, self._link, self._sides = link.column, link, (own, other)
         rows, others = exact.offending(own, other, link, tolerance)
         self._some = rows[:_MOST_DRAWN], others[:_MOST_DRAWN]
-        each_once = np.unique(rows)
+        each_once = sets.distinct(rows)
         self.found = Flagged(count=len(each_once), offenders=own.first(each_once, self.reason))
         self._keys = own.keys(link.column).take(rows) if link.column else None
         some = (

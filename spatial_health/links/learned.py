@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from spatial_health.common import sets
 from spatial_health.common.names import ID_COLUMNS
 from spatial_health.editions.measure import EDITION, edition_of
 from spatial_health.measures import meaning
@@ -48,7 +49,7 @@ class _Column:
 
     @cached_property
     def hashes(self) -> Any:
-        return np.unique(self._filled)
+        return sets.distinct(self._filled)
 
     @cached_property
     def may_be_key(self) -> bool:
@@ -86,7 +87,7 @@ class _Column:
         return other.counts_rows or bool(other._has(beside.hashes).mean() >= 0.5)
 
     def _has(self, hashes: Any) -> Any:
-        return np.isin(hashes, self.hashes)
+        return sets.among(hashes, self.hashes)
 
 
 def holding(layers: Mapping[str, Profile], read: Read | None = None) -> dict[str, list[Link]]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import shapely
 
+from spatial_health.common import sets
 from spatial_health.geo import ground, simplifying
 from spatial_health.geo.arrays import Indices, Objects
 from spatial_health.model.scene import Box, Drawing
@@ -54,7 +55,7 @@ class Sheet:
         self._vertices.append(simplifying.of_edges_in(shapes, box))
 
     def drawings(self) -> list[Drawing]:
-        vertices = np.unique(np.concatenate([np.zeros(0, dtype=np.uint64), *self._vertices]))
+        vertices = sets.distinct(np.concatenate([np.zeros(0, dtype=np.uint64), *self._vertices]))
         return [
             drawn(
                 own.style,

@@ -1,0 +1,20 @@
+"""Sets of integers or hashes as arrays. From 2.3 on, numpy's own build a hash table, which on a
+million values takes about twenty times as long as sorting them."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+def distinct(values: Any) -> Any:
+    """As `np.unique`."""
+    ordered = np.sort(values, axis=None)
+    return ordered[np.append(True, ordered[1:] != ordered[:-1])[: len(ordered)]]
+
+
+def among(values: Any, known: Any) -> NDArray[np.bool_]:
+    """As `np.isin`, for two arrays of one type."""
+    if not len(known := distinct(known)):
+        return np.zeros(len(values), dtype=bool)
+    return np.asarray(known.take(known.searchsorted(values), mode="clip") == values)

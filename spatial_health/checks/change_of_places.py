@@ -80,7 +80,7 @@ def numbers(evidence: Evidence) -> Iterator[Number]:
     yield pairs(
         "moved_ratio",
         counted("max_moved_ratio")[0],
-        lambda: "have left their place",
+        lambda: "have moved away",
         "moved",
         "moved",
         "Look for a new geocoder, or another source.",
@@ -203,7 +203,7 @@ def _groups(evidence: Evidence, changes: Changes, away: Mask, moving: Mask) -> I
     left = block("moved", changes.old[away], emptied)
 
     def tell_moved(group: where.Group, rows: str) -> Told:
-        pairs, what = np.isin(changes.old, group.rows), "have left their place"
+        pairs, what = np.isin(changes.old, group.rows), "have moved away"
         if group is together:
             move = np.median(changes.vectors[pairs], axis=0)
             what = f"have moved {distance(float(np.hypot(*move)))} {direction_of(move)}"
@@ -224,7 +224,7 @@ def _groups(evidence: Evidence, changes: Changes, away: Mask, moving: Mask) -> I
 
     def tell_doubled(group: where.Group, rows: str) -> Told:
         again = Named(after, twins[np.isin(originals, group.rows)], "lies on another row")
-        return Told(f"{rows} have come again: {group.says}", [again], group.examples)
+        return Told(f"{rows} are duplicated: {group.says}", [again], group.examples)
 
     yield _of_group(
         evidence,
@@ -244,7 +244,7 @@ def _losses(evidence: Evidence, changes: Changes) -> Iterator[Number]:
     def tell(typical: float) -> Told:
         message = f"{rows_of(before, len(lost))} are gone"
         where = " in their area" * before.has_geometry
-        message += f", and {before.in_all(replaced):,} have come{where}" * bool(replaced)
+        message += f", and {before.in_all(replaced):,} were added{where}" * bool(replaced)
         return Told(message, [Named(before, lost, "gone", absent=True)])
 
     noise, swing = count_noise(evidence, lower=True)

@@ -18,7 +18,7 @@ NO_EARLIER_ROWS = "there are no earlier rows to compare with"
 # Reprojecting the same features moves a box's edge by less than this.
 _INSIDE_METERS = 5.0
 _OF_A_KEY = "repeated_ids_ratio", "missing_ids_ratio"
-"""A key that has never failed may not fail once, so these have no level even in a feed."""
+"""A key allows no duplicate or null, so these are amounts even in a feed."""
 
 
 def rows_of(edition: "Edition", count: int, noun: str = "row") -> str:
@@ -75,8 +75,7 @@ def share_number(
 
 
 def count_noise(evidence: Evidence, *, lower: bool) -> tuple[float, float]:
-    """By which share a snapshot's count may change by chance, where rows come and go; and by which
-    it swings, if the snapshot is live."""
+    """The sampling noise of a snapshot's row count, and its swing if it is live, both as shares."""
     if not (changes := evidence.changes):
         return 0, 0
     then, now = len(changes.before), len(changes.after)

@@ -30,7 +30,7 @@ class Past:
     run_id: int
     batch_id: str
     steps: int
-    """How many batches away it is."""
+    """Its distance from this batch, in batches."""
     released: bool
     profile: Profile
 
@@ -41,7 +41,7 @@ class Record:
 
     numbers: Mapping[str, float]
     unusual: Collection[str] = ()
-    """Those that were past their limits."""
+    """The keys of the numbers that breached their limits."""
     day: date | None = None
 
 
@@ -78,7 +78,8 @@ class Evidence:
     """Why that load was taken, if the options give none."""
     doubt: Doubt | None = None
     changes: "Changes | None" = None
-    """Of a snapshot against its reference, if their rows can be compared. The checks share it."""
+    """The table of changes, if a snapshot's rows can be paired with its reference's. The checks
+    share it."""
     reference_batch: str | None = None
     """The accepted batch that the reference is, if it is one."""
     steps: int = 1
@@ -107,7 +108,7 @@ class Evidence:
     id_column: str | None = None
     ignore_columns: Sequence[str] = ()
     private_columns: Sequence[str] = ()
-    """Those of the batch. Its edition lacks them."""
+    """The batch's private columns, which its edition lacks."""
     thresholds: Mapping[str, float] = field(default_factory=dict)
     """Only those that the user has set."""
     expected_crs: Crs | None = None
@@ -116,7 +117,7 @@ class Evidence:
     rules: Sequence[Rule] = ()
     boundary: "Boundary | None" = None
     conditions: Mapping[str, Sequence[Condition]] = field(default_factory=dict)
-    """By check, those that it asked for. The batch's profile has their states."""
+    """By check, the row conditions that it asked for. The batch's profile has their states."""
     topology: "Study | None" = None
     links: Links = Links()
 
@@ -178,7 +179,7 @@ class Evidence:
 
     @cached_property
     def guides(self) -> "list[Edition]":
-        """What a feed's values should look like. One release shows nothing of that."""
+        """The editions that show a feed's usual values. A single released batch is left out."""
         released = [past.run_id for past in self.history if past.released]
         usual = [past for past in self.history if [past.run_id] != released] or self.history
         profiles: list[Profile | None] = [past.profile for past in usual]

@@ -34,7 +34,7 @@ FALSE_ALARMS = 0.005
 CHECKS_WITH_LEVELS = 4
 """Each gets an equal part of that, and divides it among its own levels."""
 PRIOR_BATCHES = 3
-"""Until the history shows a level's spread, an assumed one counts as much as this many batches."""
+"""The weight of the prior on a level's spread, in batches."""
 _MOST_NEW = 0.5
 """However short the history, no more of a column may be unlike all its earlier values."""
 SEASON_DAYS = 45
@@ -52,9 +52,9 @@ class Amount:
     at_first: float = 0
     """In place of `default` until `FEWEST_BATCHES`, and in a live snapshot, if it is more."""
     min_rows: int = 3
-    """Of a share of the rows: fewer than this are no breach, however small the layer."""
+    """Fewer rows than this are never a breach."""
     max_rows: float = math.inf
-    """And this many are one by default, however large."""
+    """This many rows are a breach by default, however large the layer."""
     grows: bool = False
     """Whether it may rise for ever, if it does so steadily."""
     piles_up: bool = False
@@ -74,11 +74,11 @@ class Level:
     is_share: bool
     """A share is judged by its arcsine square root, and a size by its logarithm."""
     spread: float
-    """What is assumed of it on that scale."""
+    """The prior standard deviation, on that scale."""
     both_ways: bool = False
     grows: bool = False
     starts_at_zero: bool = False
-    """Whether it is of something that no earlier batch had, so that it needs no history."""
+    """Whether its normal value is 0, so that it needs no history."""
     least_rise: float = 0
 
     def scaled(self, value: float) -> float:
@@ -104,7 +104,7 @@ _BLOCK = Amount(0.02, max_rows=21)
 _SYSTEMATIC = Amount(0.05, max_rows=21, piles_up=True)
 FOUND_KEY = Amount(0.01, max_rows=21, churns=False)
 UNIQUE_COLUMN = replace(FOUND_KEY, default=0.05)
-"""Of a feed's column that has been unique, which one of names may be by chance."""
+"""For a feed's column that has been unique so far. A column of names may be so by chance."""
 _ANY_ROW = Amount(min_rows=1, churns=False)
 AMOUNTS = {
     **dict.fromkeys(("region_missing_ratio", "region_moved_ratio", "region_doubled_ratio"), _BLOCK),
@@ -176,7 +176,7 @@ def min_rows(name: str, rows: int, thresholds: Mapping[str, float]) -> float:
 
 
 def sampling_noise(count: float) -> float:
-    """How far a count of independent events may lie from this, its expected value."""
+    """The Poisson noise of a count with this expected value."""
     return float(DEVIATIONS * max(count, 0) ** 0.5)
 
 
@@ -195,7 +195,7 @@ def of_amount(
 
     def reach(some: Sequence[Seen]) -> tuple[float, float]:
         typical, excess = _median_and_excess(some)
-        # An amount that is seldom 0 may always double, or as a share go halfway to 1.
+        # An amount that is seldom 0 may always double. A share may rise halfway to 1.
         usual = min(typical, (1 - typical) / 2) if rows else typical
         return typical, max(default, noise, usual, MARGIN * excess)
 
@@ -269,7 +269,8 @@ def of_level(
 def _followed(
     peers: Sequence[Seen], reach: Callable[[Sequence[Seen]], tuple[float, float]], *, grows: bool
 ) -> tuple[float, float]:
-    """The typical value of the recent batches and the room above it, unless that has crept up."""
+    """The median of the recent batches and the allowance above it, capped so that it cannot
+    creep."""
     peers = peers[: 2 * RECENT_BATCHES]
     typical, above = reach(
         [*peers[:RECENT_BATCHES], *(s for s in peers[RECENT_BATCHES:] if s.breached)]
@@ -291,7 +292,7 @@ def typical(history: Sequence[Seen]) -> float:
 
 
 def released(history: Sequence[Seen], rows: float = math.inf) -> float:
-    """What two releases have shown to be acceptable, with a margin. 0 until there are two.
+    """The second highest released value, plus a margin. 0 until there are two.
 
     `rows` is what it is a share of.
     """

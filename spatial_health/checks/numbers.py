@@ -52,13 +52,13 @@ class Number:
     value: float
     """Higher is worse."""
     level: limits.Level | None = None
-    """Unless it is an amount of change."""
+    """None for an amount of change."""
     default: limits.Amount | None = None
     """In place of the amount that its name has."""
     rows: int | None = None
-    """What it is a share of."""
+    """The denominator, if it is a share."""
     noise: float = 0
-    """Of an amount, how large it may be by chance. Of a level's size, its standard error."""
+    """For an amount, its sampling noise. For a level, its standard error."""
     swing: float = 0
     """How far an amount goes up and down in a live snapshot."""
     shown: Callable[[float, float], float] | None = None
@@ -67,11 +67,11 @@ class Number:
     always_adds_up: bool = False
     """Whether a limit that is set also holds for small steps together."""
     holds: bool = True
-    """If not, it only warns past its limit, unless that is set."""
+    """False if passing a learned limit only warns. A threshold that the user sets still holds."""
     warns: bool = False
     """Whether it warns of a few rows that are within its limit."""
     tell: Callable[[float], Told]
-    """Given the typical value. Called only on a breach or a warning."""
+    """Builds the message from the typical value. Called only on a breach or a warning."""
     kind: CauseKind
     advice: str
     """What usually lies behind a breach."""
@@ -125,8 +125,8 @@ class Judged:
 
 
 def judge(evidence: Evidence, numbers: Callable[[Evidence], Iterable[Number]]) -> list[Judged]:
-    """Those of the batch against its reference. So that small steps cannot add up unseen, amounts
-    are worked out against an older accepted edition too."""
+    """Judge the batch's numbers. Amounts are also judged against the anchor, to catch slow
+    damage."""
     older = evidence.anchor
     own, *summed = side_by_side(
         lambda each: list(numbers(each)), [*filter(None, (evidence, older))]

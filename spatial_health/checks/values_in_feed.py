@@ -29,8 +29,8 @@ _OF_MISSED_BATCHES = 0.35
 """As a standard error, this lets the gap in time grow about fourfold."""
 _OF_TEXT = {
     "a leading zero": r"^0\d+$",
-    "small letters": r"\p{Ll}",
-    "characters beyond ASCII": r"[^\x00-\x7f]",
+    "lower-case letters": r"\p{Ll}",
+    "non-ASCII characters": r"[^\x00-\x7f]",
     "digits": r"\d",
     "spaces": " ",
     "punctuation": r"[[:punct:]]",
@@ -77,7 +77,7 @@ class _Column:
         self.earlier = Values.joined(self.each)
         self.unlike = self.values.unlike(self.earlier)
         if self.each and self.values.is_serial and Values(self.each[0]).is_serial:
-            self.unlike.pop("size", None)  # a counter may leap
+            self.unlike.pop("magnitude", None)  # a counter may leap
 
     @property
     def is_left_out(self) -> bool:
@@ -92,7 +92,7 @@ class _Column:
     def numbers(self, beside: Any, alike: list[Any]) -> Iterator[Number]:
         now, earlier = self.values, self.earlier
         for kind, rows in self.unlike.items():
-            number = self._share(f"a {kind} that it never had", rows, in_clusters=False)
+            number = self._share(f"a new {kind}", rows, in_clusters=False)
             yield replace(number, level=limits.NEW_SHARE)
         if 2 * now.is_date.sum() > now.filled.sum():
             yield from self._of_times()
@@ -118,9 +118,9 @@ class _Column:
         return number_of(self.name, "key", lambda typical: self._told(says, rows), **more)
 
     def _commonest(self) -> Number:
-        """Which value that is, and by how much, drifts. So it only warns, short of all rows."""
+        """The mode's share drifts, so it only warns until nearly all rows have that value."""
         rows = self.values.commonest
-        number = self._share("its commonest value", rows, both_ways=False, in_clusters=False)
+        number = self._share("its most common value", rows, both_ways=False, in_clusters=False)
         return replace(number, holds=number.value > _ONE_VALUE)
 
     def _of_text(self) -> Iterator[Number]:
@@ -141,7 +141,7 @@ class _Column:
         yield self._share("a round number", (numbers % 10 == 0) & (numbers != 0), both_ways=False)
         if not self.values.is_serial:  # those rise, and may start again
             sizes = np.log(np.abs(numbers[np.abs(numbers) > 0]))
-            yield self._size("scale_factor", "size", "its typical size is", sizes)
+            yield self._size("scale_factor", "size", "its geometric mean is", sizes)
 
     def _of_times(self) -> Iterator[Number]:
         times = self.values.times
@@ -150,14 +150,14 @@ class _Column:
         latest = Values(self.each[0]).times if self.each else times[:0]
         if (~np.isnan(times)).any() and (~np.isnan(latest)).any():
             days = np.abs(times[~np.isnan(times)] - np.nanmedian(latest)) / DAY
-            says = "its distance in time from the last batch is"
+            says = "the time since the last batch is"
             number = self._size("time_gap_factor", "", says, np.log1p(days), both_ways=False)
             yield replace(number, noise=max(number.noise, _OF_MISSED_BATCHES))
 
     def _share(
         self, trait: str, rows: Mask, *, both_ways: bool = True, in_clusters: bool = True
     ) -> Number:
-        """`in_clusters` says that the rows with one value are one piece of evidence."""
+        """With `in_clusters`, the sample size follows the distinct values and not the rows."""
         now = self.values
         rows, count = rows & now.filled, int(now.filled.sum())
 
@@ -187,8 +187,8 @@ class _Column:
         return number_of(self.name, part, tell, name=name, value=value, noise=noise, level=kind)
 
     def _tie(self, which: str, each: list[Any]) -> Number:
-        """How much more often than by chance some pairs of rows share their value, at most.
-        This shows that a column such as the district is shifted against its rows."""
+        """The highest excess agreement, over chance, in these sets of row pairs. It falls if a
+        column such as the district is shifted against its rows."""
         hashes = self.values.hashes
         by_chance = float(((np.unique(hashes, return_counts=True)[1] / len(hashes)) ** 2).sum())
         shares = [(float((hashes[a] == hashes[b]).mean()) - by_chance, len(a)) for a, b in each]

@@ -102,7 +102,7 @@ class _Column:
         is_news &= (earlier.kinds == meaning.TEXT).any()
         for kind, rows in self.new.unlike(earlier).items():
             rows = rows & ~is_news
-            yield Sign(kind, f"has a {kind} that it never had", rows, Needs.NOTHING)
+            yield Sign(kind, f"has a new {kind}", rows, Needs.NOTHING)
         if earlier.is_key:  # a layer may have several, and only one pairs its rows
             repeats = pl.Series(self.pair.new).is_duplicated().to_numpy()
             rows = ~self.new.filled | repeats[self.changes.new[self.pairs]]
@@ -203,7 +203,7 @@ class _Column:
             tell,
             value=count / changes.paired,
             rows=changes.paired,
-            warns=sign.name in ("form", "size"),
+            warns=sign.name in ("format", "magnitude"),
             default=limits.FOUND_KEY if sign.name == "key" else None,
         )
 

@@ -41,7 +41,7 @@ def before_and_after(name: str, before: Values, after: Values) -> ColumnView:
         return {
             "rows with a value": percent(float(own.filled.mean())),
             "distinct values": percent(own.distinct / max(counts.sum(), 1)),
-            "commonest value": percent(counts.max(initial=0) / max(counts.sum(), 1)),
+            "most common value": percent(counts.max(initial=0) / max(counts.sum(), 1)),
             "longest text": f"{own.lengths.max():.0f}",
         }
 

@@ -1,4 +1,4 @@
-"""What has become of rows, as the table of changes shows it."""
+"""Classifies the changed rows: moved, swapped, duplicated or lost."""
 
 import numpy as np
 
@@ -24,7 +24,7 @@ def kept_their_size(changes: Changes) -> Mask:
 
 
 def left_their_place(changes: Changes, least: float) -> Mask:
-    """The pairs that moved further than `least` metres, and than their own reach."""
+    """The pairs that moved further than `least` metres, and than their own radius."""
     away = changes.metres > least
     if away.any():
         redivided = changes.redivided[0][changes.old] | changes.redivided[1][changes.new]
@@ -97,7 +97,7 @@ def jumps(changes: Changes, away: Mask) -> tuple[Mask, Mask, Mask]:
     """Of the pairs that are `away`: those that went to 0, 0, those that have x and y swapped, and
     the others that moved further than the layer's radius.
 
-    One that comes from a lonelier place than it goes to was more likely put right.
+    An outlier that joins a cluster is a correction.
     """
     to_zero, swapped, far = np.zeros((3, len(away)), dtype=bool)
     if not len(at := np.flatnonzero(away & (changes.metres > strays.far_for(0)))):
@@ -109,8 +109,8 @@ def jumps(changes: Changes, away: Mask) -> tuple[Mask, Mask, Mask]:
     swapped[at] = np.isclose(then, now[:, ::-1], rtol=1e-9).all(axis=1)
     far[at] = (changes.metres[at] > radius) & then.any(axis=1) & ~(to_zero | swapped)[at]
     if len(at := np.flatnonzero(far | swapped)) and len(places := changes.before.places) > 1:
-        lonely_then = places.around(places.of_row[changes.old[at]], 1)[0][:, 0]
-        lonely_now = places.nearest(changes.after.points(changes.new[at]))[0]
-        far[at] &= lonely_now > np.maximum(lonely_then / 3, METRES)
-        swapped[at] &= lonely_now > lonely_then / 10
+        isolation_then = places.around(places.of_row[changes.old[at]], 1)[0][:, 0]
+        isolation_now = places.nearest(changes.after.points(changes.new[at]))[0]
+        far[at] &= isolation_now > np.maximum(isolation_then / 3, METRES)
+        swapped[at] &= isolation_now > isolation_then / 10
     return to_zero, swapped, far

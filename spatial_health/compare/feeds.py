@@ -44,7 +44,7 @@ def sent_before(batch: Edition, earlier: Edition, *, by_id: bool) -> Mask:
 
 
 def nearest_rows(edition: Edition, rows: Indices) -> tuple[Indices, Indices] | None:
-    """As places in `rows`, those that have a place and the nearest other one to each."""
+    """Each located row and its nearest neighbour, as indices into `rows`."""
     if len(at := np.flatnonzero(edition.placed[rows])) < _FEWEST_NEIGHBOURS:
         return None
     points = edition.points(rows[at]) * scale_at(edition.frame, edition.points(rows[at[:1]]))
@@ -138,10 +138,9 @@ class Feed:
         return _median_distance(self.batch, self._pooled), max(usual)
 
     def common_moves(self) -> tuple[float, float]:
-        """How far the batch has moved as a whole, and how far a batch's middle usually strays.
-
-        A busy day in one part moves the middle too, but not both ends by as much. So this is the
-        least that any part has moved, less the difference between the parts.
+        """How far the batch has moved as a whole, and how far a batch's median usually varies. A
+        busy day in one part moves the median too, but not the outer quantiles. So: move = least
+        quantile shift - spread of the quantile shifts.
         """
         middles = np.array([np.median(places, axis=0) for places in self.earlier])
         strayed = np.median(np.linalg.norm(middles - np.median(middles, axis=0), axis=1))

@@ -12,7 +12,7 @@ from spatial_health.geo.arrays import Floats, Mask
 from spatial_health.measures import meaning
 
 FEWEST_VALUES = 20
-"""Fewer do not show what a column is like."""
+"""The smallest sample that shows a column's formats."""
 DAY = 86_400_000
 _SLASHED_DATE = r"^\d\d?[-/.]\d\d?[-/.]\d{4}(\D.*)?$"
 _DATE_ORDERS = (
@@ -21,11 +21,12 @@ _DATE_ORDERS = (
 )
 """Dates that show whether their day or their month comes first."""
 _PLACEHOLDERS = r"(?i)^(null|none|nan|nat|n/?a|undefined|<na>|<null>|#.+[!?]|#n/a|-?9{4,}|(1970-01-01|1900-01-01|1899-12-30|0001-01-01|9999-12-31)([T ]00:00.*)?)$"  # noqa: E501
-"""What programs write for no value."""
+"""Common placeholders for null."""
 # As `sources/text.py` keeps the bytes that are no text in their encoding.
 _UNDECODED = r"[\x{10fe00}-\x{10feff}]"
 _RARE = 0.02
-"""A column's forms are all known if fewer of its distinct values than this have a form of their own."""
+"""A column's formats count as complete if singletons are under this share of its distinct
+values."""
 _TIMES_LARGER = 10
 
 
@@ -102,7 +103,8 @@ class Values:
 
     @property
     def is_key(self) -> bool:
-        """Whether each row has a value of its own. Fractions and times may have by chance."""
+        """Whether it is unique. Fractions and times do not count, since they can be so by
+        chance."""
         is_code = (self.kinds == meaning.TEXT) | (self.numbers % 1 == 0)
         return bool(is_code.all()) and self.distinct == len(self) >= FEWEST_VALUES
 
@@ -126,7 +128,7 @@ class Values:
         return own.set(pl.Series(self.is_placeholder), "no value")
 
     def unlike(self, earlier: "Values") -> dict[str, Mask]:
-        """By what is new about them, the values of a form or a size that `earlier` never has."""
+        """Masks of the values with a format, or a magnitude, that `earlier` does not have."""
         if np.count_nonzero(earlier.filled) < FEWEST_VALUES:
             return {}
         earlier = earlier[np.unique(earlier.hashes, return_index=True)[1]]
@@ -143,12 +145,12 @@ class Values:
                 is_new |= self.matching(order)
         sizes, numbers = np.abs(earlier.numbers[np.abs(earlier.numbers) > 0]), self.numbers
         if not len(sizes):
-            return {"form": is_new}
+            return {"format": is_new}
         is_odd = np.abs(numbers) > _TIMES_LARGER * sizes.max()
         is_odd |= (
             (numbers < 0) if (earlier.numbers[~np.isnan(earlier.numbers)] >= 0).all() else False
         )
-        return {"form": is_new, "size": is_odd & ~is_new}
+        return {"format": is_new, "magnitude": is_odd & ~is_new}
 
 
 _SYMBOL = r"[^\p{L}\p{N}\s]|[ÂÃ]"

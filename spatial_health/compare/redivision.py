@@ -20,8 +20,8 @@ _NOTICEABLE = 0.02
 
 
 def find(changes: "Changes") -> tuple[Mask, Mask]:
-    """The earlier rows whose loss is at least half made up by rows that they touch, and the later
-    rows whose gain is."""
+    """The earlier rows whose lost size went at least half to rows that they touch, and the later
+    rows whose gained size came so."""
     before, after = changes.before, changes.after
     found = np.zeros(len(before), dtype=bool), np.zeros(len(after), dtype=bool)
     if not (before["size"].any() and after["size"].any()):
@@ -63,7 +63,8 @@ def find(changes: "Changes") -> tuple[Mask, Mask]:
         (losses, gains, (one, other), old, found[0]),
         (gains, losses, (other, one), new, found[1]),
     ):
-        # Each row on the other side shares what it has among its links, by what they need.
+        # Each row on the other side splits its size among its neighbours, in proportion to their
+        # change.
         needed = np.bincount(across, own[ours], len(theirs))
         result[rows] = np.bincount(ours, theirs[across] / needed[across], len(own)) >= 0.5
     return found

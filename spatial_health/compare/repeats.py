@@ -1,4 +1,5 @@
-"""The rows of an edition that repeat another, in whole or in part. Of equal ones, the first does not."""
+"""The rows of an edition that repeat another, in whole or in part. The first of equal rows is no
+repeat."""
 
 from typing import Any
 
@@ -26,7 +27,8 @@ def of_geometries(edition: Edition) -> Indices:
 
 
 def cluster_size(edition: Edition, rows: Indices) -> float:
-    """One event may leave many rows at one place. This is how many the average one of these is among."""
+    """One event may leave many rows at one place. This is the mean size of the stack that each of
+    these rows is in."""
     counts = np.unique(edition.place_keys[rows], return_counts=True)[1]
     return float((counts**2).sum() / len(rows)) if len(rows) and edition.has_geometry else 1
 

@@ -30,7 +30,7 @@ _COMPASS = (
 @dataclass(frozen=True)
 class Shift:
     pairs: Indices
-    """Those that made it."""
+    """The pairs that moved by this vector."""
     share: float
     vector: Floats
     """In metres."""
@@ -51,7 +51,7 @@ _found = WeakKeyDictionary[Changes, Shift | None]()
 
 
 def shift_in(changes: Changes) -> Shift | None:
-    """The longest move that a twentieth of the rows share. Several checks ask, so it is cached."""
+    """The longest move that 5% of the rows share. Several checks ask, so it is cached."""
     if changes not in _found:
         _found[changes] = _find(changes)
     return _found[changes]
@@ -79,8 +79,8 @@ def _find(changes: Changes) -> Shift | None:
             return _of(changes, together, np.median(changes.vectors[together], axis=0))
         found = [move for move in found if not alike(best[2], move[2][np.newaxis])[0]]
 
-    # Rows that were redrawn each move a little. A shift shows in the middle of those moves, whose
-    # standard error is about the typical deviation over the root of the count.
+    # Rows that were redrawn each move a little. A shift shows in the median move, whose standard
+    # error is about MAD / sqrt(n).
     vectors = np.pad(vectors, ((0, changes.paired - len(changes.old)), (0, 0)))
     middle = np.median(vectors, axis=0)
     error = np.median(np.hypot(*(vectors - middle).T)) / len(vectors) ** 0.5

@@ -13,7 +13,7 @@ from spatial_health.geo.arrays import Floats, Indices, Mask
 
 _LEAST_METERS, _MOST_METERS = 500, 1_000_000
 _WEAK = 2
-"""In a snapshot, a new row must lie this many times further off than a known row must jump."""
+"""The outlier distance of a new row, as a multiple of that of a moved row."""
 _UNSEEN = 4
 """A young feed's limit is this many times wider: a few batches show little of its outskirts."""
 
@@ -21,7 +21,7 @@ _UNSEEN = 4
 @dataclass(frozen=True)
 class Strays:
     far: float
-    """What counted as far."""
+    """The outlier distance that was used."""
     rows: Indices = field(default_factory=lambda: np.zeros(0, dtype=np.intp))
     """Of the batch."""
     space: Floats = field(default_factory=lambda: np.zeros((0, 3)))
@@ -39,7 +39,7 @@ class Strays:
 
 
 def far_for(radius: float) -> float:
-    """What is far in a layer of this radius."""
+    """The outlier distance for a layer of this radius."""
     return min(max(radius, _LEAST_METERS), _MOST_METERS)
 
 
@@ -55,7 +55,7 @@ def in_snapshot(changes: Changes, others: Iterable[Edition], limit: float | None
     if not (len(rows := np.sort(rows[after.placed[rows]])) and changes.before.placed.any()):
         return Strays(limit or 0)
     far = _WEAK * max(radius_of(changes.before), _LEAST_METERS) if limit is None else limit
-    # Nearly always this rough look leaves none.
+    # A cheap prefilter, which nearly always leaves no row.
     rows = rows[changes.before.some_places.nearest(after.points(rows))[0] > far / 4]
     editions = [changes.before, *others] if len(rows) else []
     known = [e.in_space(np.unique(e.place_keys, return_index=True)[1]) for e in editions]
@@ -67,8 +67,8 @@ def in_snapshot(changes: Changes, others: Iterable[Edition], limit: float | None
     chords = nearby.nearest(space, np.concatenate(known))[0]
     if limit is None and (chords > far).any() and len(known[0]) > 2:
         # A layer with remote islands may gain another. One alone may be a stray itself.
-        lonely = nearby.tree_of(known[0]).query(known[0], k=2)[0][:, 1]
-        far = max(far, _WEAK * float(np.partition(lonely, -2)[-2]))
+        isolation = nearby.tree_of(known[0]).query(known[0], k=2)[0][:, 1]
+        far = max(far, _WEAK * float(np.partition(isolation, -2)[-2]))
     apart = ~_reached(space, chords <= far, far)
     return Strays(far, rows[apart], space[apart], chords[apart])
 

@@ -1,8 +1,8 @@
 """The marks of damage in one band of a tile, against the earlier tile at its place.
 
 Each function gives a size, where higher is worse, and what the tile has. It gives None where the
-two tiles lack the facts for it. Sizes without an upper end are logarithms, so that they can be
-learned from a history with a few wild days.
+two tiles lack the facts for it. Unbounded sizes are logarithms, so that a few outliers in the
+history do not dominate.
 """
 
 import math
@@ -39,7 +39,7 @@ _SMALLEST_CLASS = {"PointCloud": 0.0005, "Raster": 0.005}
 _FEWEST_POINTS = 50
 _ALL_BUT_GONE = 0.001
 _COMMON, _SPREADS_TO = 0.05, 0.8
-"""A value with the first share of a tile may spread over the second share of the rest."""
+"""A value that covered the first share of a tile may grow by the second share of the rest."""
 _PEAK_SPANS = 10
 
 
@@ -125,7 +125,7 @@ def one_value(change: BandChange) -> Damage:
             f"the height 0 in {_share(share)} of its points, and {_THERE} in {_share(before)}",
         )
     said = f"the value {value:.6g} in about {_share(share)} of its data"
-    return size, f"{said}, where the commonest value of {_THERE} had {_share(before)}"
+    return size, f"{said}, where the most common value of {_THERE} had {_share(before)}"
 
 
 def swing_of_one_value(change: BandChange) -> float:

@@ -20,27 +20,27 @@ from spatial_health.geo.arrays import Floats, Mask
 from spatial_health.measures import meaning
 
 _SLIGHT_FACTOR = 1.25
-"""Prices are indexed and areas measured anew by less."""
+"""Inflation and a new survey change values by a smaller factor."""
 _SLIGHT_ROUNDING = 1e-3
 _FEWEST_DISTINCT = 5
 _ROLLING_STEPS = 100
 
 
 class Needs(Enum):
-    """What it takes to call a sign damage, apart from enough rows."""
+    """The evidence that a pattern needs to count as damage, besides enough rows."""
 
     NOTHING = auto()
     BULK = auto()
     """A large share of the column, or a description that picks out its rows."""
     GROUP = auto()
-    """A description. People do the same to scattered rows."""
+    """A description that picks out its rows, since people make the same edit to scattered ones."""
 
 
 @dataclass(frozen=True)
 class Sign:
     name: str
     says: str
-    """What follows the column's name."""
+    """The message, after the column's name."""
     rows: Mask
     needs: Needs
 
@@ -55,7 +55,7 @@ def signs(old: Values, new: Values) -> Iterator[Sign]:
     yield Sign("blank", "has turned blank", old.filled & ~new.filled, Needs.GROUP)
     if _is_permuted(old.hashes, new.hashes) and not old.is_serial:
         yield Sign("permuted", "has its earlier values on other rows", both, Needs.NOTHING)
-    # A time that moves on is news, also if many rows get the same one.
+    # A later timestamp is new information, even if many rows get the same one.
     is_news = (new.times > old.times) | (old.is_date & new.is_date & np.isnan(old.times))
     yield from _merged(old, new, both & ~is_news)
     if (~old.filled).any():
@@ -171,7 +171,7 @@ def _of_texts(old: Values, new: Values, are_texts: Mask, were_dates: Mask) -> It
 
 
 def _is_permuted(old: np.ndarray, new: np.ndarray) -> bool:
-    """Whether each value comes as often as before, far more exactly than in another random draw."""
+    """Whether the histogram of values is the same as before, more exactly than chance allows."""
     _, which = np.unique(np.concatenate([old, new]), return_inverse=True)
     then, now = (np.bincount(own, minlength=which.max() + 1) for own in np.split(which, 2))
     by_chance = np.minimum(np.sqrt(then + now), then + now).sum()
@@ -179,7 +179,7 @@ def _is_permuted(old: np.ndarray, new: np.ndarray) -> bool:
 
 
 def _merged(old: Values, new: Values, both: Mask) -> Iterator[Sign]:
-    """Rows that all have one new value, or few where there were many."""
+    """Rows whose values were merged into one, or into far fewer than before."""
     if not both.any():
         return
     values, counts = np.unique(new.hashes[both], return_counts=True)

@@ -25,15 +25,15 @@ from spatial_health.measures import meaning
 from spatial_health.measures.values import texts
 
 PURITY = 0.95
-"""This share of the rows that fit a description must have the event."""
+"""The least precision of a description: the share of its rows that have the event."""
 NEARLY_ALL = "nearly all"
 _TIMES_CHANCE = 2
 _SAMPLE = 5000
 _NOT_ASCII = r"[^\x00-\x7f]"
 _SURPRISE = 12
-"""-log of how likely it is that a group has the event by chance. Thousands of groups are tried."""
+"""The significance that a group needs, as -log(p). Thousands of groups are tried."""
 Feature = Callable[[Indices], Any]
-"""Something of each of some rows. Floats are tried as thresholds, and all else by equal values."""
+"""Gives a value for each row. Floats are tried as thresholds, and all else by equal values."""
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Group:
     says: str
     """Such as "nearly all with one value of district". It has no value of a row."""
     size: int
-    """What it counts for. Rows at one place often change together, so a block counts its places."""
+    """Its effective size. Rows at one place often change together, so a block counts its places."""
     examples: Sequence[str] = ()
 
     def __len__(self) -> int:
@@ -98,7 +98,7 @@ def _features(
             own_values = Values(column.take(sample_of(len(column))))
             if arrow.is_text(column) and own_values.matching(_NOT_ASCII).any():
                 yield (
-                    f"with characters beyond ASCII in {name}",
+                    f"with non-ASCII characters in {name}",
                     None,
                     partial(having, _NOT_ASCII, column),
                 )

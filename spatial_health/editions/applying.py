@@ -90,7 +90,7 @@ def applied(base: Edition, batch: Edition) -> Applied:
 
 
 class _Result:
-    """`sources` are places in the rows of both, end to end."""
+    """`sources` are indices into the concatenated rows of both."""
 
     def __init__(self, base: Edition, batch: Edition, sources: Indices) -> None:
         self._base, self._batch, self._sources = base, batch, sources

@@ -238,7 +238,7 @@ class Edition:
         return np.array([0, 0, 1, 2, 0, 1, 2, 0], np.uint8).take(self["code"], mode="clip")
 
     def reaches(self, rows: Indices) -> Floats:
-        """Metres from the centre of each row's box to its corner."""
+        """Each row's radius: half the diagonal of its bounding box, in metres."""
         with np.errstate(all="ignore"):
             sides = [self[f"{axis}max"][rows] - self[f"{axis}min"][rows] for axis in "xy"]
             return np.asarray(np.nan_to_num(np.hypot(*sides)) / 2 * self._metres_per_unit(rows))
@@ -302,7 +302,7 @@ class Edition:
         return nearby.describe(space) if on_earth else "at no known place"
 
     def in_all(self, rows: float) -> int:
-        """How many rows of the layer these stand for."""
+        """Scale a count in the sample up to the whole layer."""
         return round(rows / self.rate)
 
     def names(self, rows: Indices) -> list[str | None]:

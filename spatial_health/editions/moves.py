@@ -1,6 +1,6 @@
 """How far rows have moved, and which rows a move has turned into which.
 
-`old` and `new` are rows of two editions in one CRS. Pairs are given as places in those two.
+`old` and `new` are rows of two editions in one CRS. Pairs are indices into those two.
 """
 
 import numpy as np
@@ -87,7 +87,7 @@ def common(
         hits = hits[np.unique(which[hits], return_index=True)[1]]
         return old_at[hits], new_at[which[hits]]
 
-    # As many rows land on another by chance as do for a move at right angles.
+    # The same move at right angles is the control: it shows how many rows match by chance.
     found, by_chance = landing(move), len(landing(move[::-1] * [1, -1])[0])
     least = min(_LEAST_VOTES, max(3, len(then) // 2), max(len(before), len(after)))
     return found if len(found[0]) >= least + 3 * by_chance else None

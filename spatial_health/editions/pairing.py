@@ -18,7 +18,7 @@ from spatial_health.measures import meaning
 _NEARLY_ALL = 0.9
 _AXES = np.array([3, 1], np.uint64)
 Sides = tuple[Any, Any]
-"""Something of some earlier rows, and of some later ones."""
+"""One array for the earlier rows, and one for the later rows."""
 
 
 def with_the_same_bytes(old: Edition, new: Edition) -> Indices:
@@ -40,7 +40,7 @@ def unpaired(partners: Indices, earlier_rows: int) -> Mask:
 
 
 def joined(keys: Sequence[Sides]) -> tuple[Indices, Indices]:
-    """The places at which all `keys` are equal. Of several, the first goes with the first."""
+    """An equi-join on all `keys`, as indices. Duplicates are paired in order."""
     names = [str(number) for number in range(len(keys))]
     sides = [
         pl.DataFrame({name: key[side] for name, key in zip(names, keys, strict=True)})
@@ -87,7 +87,7 @@ class Pairing:
             hashes[:] = 0
 
     def _accept(self, old: Indices, new: Indices) -> None:
-        """These are places in `left`."""
+        """These are indices into `left`."""
         self.partners[self.left[1][new]] = self.left[0][old]
         self.left = np.delete(self.left[0], old), np.delete(self.left[1], new)
 
@@ -196,7 +196,8 @@ class Pairing:
         return is_row_number(column.new, self._new.description.all_rows)
 
     def _pairs_by(self, name: str) -> tuple[Indices, Indices, bool] | None:
-        """As places in `left`, and whether others had to be refused. None if the column is no key."""
+        """As indices into `left`, and whether others had to be refused. None if the column is no
+        key."""
         own, (left_old, left_new) = self._columns[name], self.left
         if not all(pa.types.is_integer(c.type) or arrow.is_text(c) for c in (own.new, own.old)):
             return None
@@ -238,7 +239,7 @@ class Pairing:
             if name != but_for and varies and not self._numbers_rows(own):
                 votes, voters = votes + np.where(own.same(old[at], new[at]), 1, -1), voters + 1
         key = self._columns[but_for]
-        # With no other column to ask, a key counts unless the places speak against it.
+        # With no other column to compare, a key is accepted unless the locations contradict it.
         stands = len(at) and not (voters or self._numbers_rows(key) or self._is_renumbered(key))
         found[at] = (votes > 0) | bool(stands)
         return found

@@ -59,7 +59,8 @@ def _scale(frame: Crs, xy: Sequence[Floats]) -> Points:
 
 
 def _in_cells(xy: Sequence[Floats], keys: Any) -> Any:
-    """Keys of places that sort near ones together. A k-d tree builds three times as fast from those."""
+    """Sort keys that keep nearby places together. A k-d tree builds three times as fast from
+    those."""
     keys = keys >> np.uint64(16)
     for byte, axis in zip((7, 6), xy, strict=True) if len(keys) else ():
         cells = axis - axis.min()
@@ -69,7 +70,7 @@ def _in_cells(xy: Sequence[Floats], keys: Any) -> Any:
 
 
 class DistinctPlaces:
-    """The distinct places of an edition's rows. Rows that share one are one piece of evidence."""
+    """The distinct places of an edition's rows. Rows at one place count as one observation."""
 
     def __init__(self, frame: Crs, xy: Sequence[Floats], keys: Any) -> None:
         self.of_row: Any = np.full(len(keys), -1, dtype=np.int32)
@@ -129,7 +130,8 @@ class DistinctPlaces:
         return sorted(found, key=lambda block: -block.places)
 
     def by_chance(self, marked: Mask, fewest: float) -> int:
-        """The size of the largest block that forms if as many places are marked at random."""
+        """A permutation test: the largest block that forms if as many places are marked at
+        random."""
         chance, count = np.random.default_rng(0), int(np.count_nonzero(marked))
         shuffles = min(_SHUFFLES, math.ceil(_SHUFFLED_PLACES / max(count, len(self) / 100, 1)))
         labels = (self._labels(chance.permutation(marked), fewest) for _ in range(shuffles))

@@ -1,5 +1,6 @@
-"""Which rows a sample has: those with the lowest draws. A draw follows from a row's id, or else from
-its place, so the same rows are drawn from every edition. sql/postgis/facts/draw.sql has the same."""
+"""Consistent sampling: a sample has the rows with the lowest hashes. The hash is of a row's id, or
+else of its place, so the same rows are drawn from every edition. sql/postgis/facts/draw.sql has the
+same."""
 
 import hashlib
 from typing import Any

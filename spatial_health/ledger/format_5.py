@@ -59,7 +59,7 @@ def upgrade(sql: "Transaction") -> None:
 
 
 def _without_summaries(profile: dict[str, Any], has_edition: bool) -> dict[str, Any]:
-    """The statistics go too, since they have the commonest values."""
+    """The statistics go too, since they have the most common values."""
     states = {n: s for n, s in profile["states"].items() if n not in ("summaries", "statistics")}
     return {"states": states | ({"edition": {}} if has_edition else {})}
 

@@ -43,7 +43,7 @@ FAULTS = {
     "scaled": (
         lambda own: own.assign(land=own.land * 100),
         "land is 100 times what it was in 600 rows",
-        "land has a size that it never had",
+        "land has a new magnitude",
     ),
     "in feet": (
         lambda own: own.assign(land=(own.land / 0.3048).round(2)),
@@ -53,7 +53,7 @@ FAULTS = {
     "swapped": (
         lambda own: own.assign(land=own.building, building=own.land),
         "land has the values that building had",
-        "its typical size is",
+        "its geometric mean is",
     ),
     "shifted": (
         lambda own: own.assign(district=np.roll(own.district, 1)),
@@ -73,27 +73,27 @@ FAULTS = {
     "encoded twice": (
         text("street", lambda name: name.encode().decode("cp1252")),
         "street has the same letters with other accents or signs",
-        "street has a form that it never had",
+        "street has a new format",
     ),
     "replaced": (
         text("street", lambda name: name.encode("cp1252").decode(errors="replace")),
         "street has the same letters with other accents or signs",
-        "street has a form that it never had",
+        "street has a new format",
     ),
     "cut": (
         text("street", lambda name: name[:16]),
         "street is cut short",
-        "street has a form that it never had",
+        "street has a new format",
     ),
     "capitals": (
         text("use", str.upper),
         "use has another letter case",
-        "use has a form that it never had",
+        "use has a new format",
     ),
     "day for month": (
         text("seen", lambda t: f"{t[:5]}{t[8:10]}-{t[5:7]}{t[10:]}"),
         "seen has its parts in another order in 600 rows",
-        "seen: its distance in time from the last batch is",
+        "seen: the time since the last batch is",
     ),
     "zero for blank": (
         lambda own: own.assign(depth=own.depth.fillna(0)),
@@ -102,12 +102,12 @@ FAULTS = {
     ),
     "placeholder": (
         lambda own: own.assign(land=own.land.where(own.index % 15 > 0, -9999)),
-        *["land has a form that it never had"] * 2,
+        *["land has a new format"] * 2,
     ),
     "one value": (
         lambda own: own.assign(use="trade"),
         "use has one value where it had several",
-        "use has its commonest value in 100%",
+        "use has its most common value in 100%",
     ),
     "renamed": (
         text("use", lambda use: use.replace("trade", "commerce")),
@@ -307,4 +307,4 @@ def test_scattered_counters_that_go_up_by_one_are_not_called_shifted():
 def test_a_feeds_second_batch_is_held_for_values_of_a_form_that_the_first_never_had():
     judged(layer(), 0, load="incremental")
     spoiled = FAULTS["capitals"][0](layer(1, 4))
-    assert "use has a form that it never had" in judged(spoiled, 1, load="incremental").why
+    assert "use has a new format" in judged(spoiled, 1, load="incremental").why

@@ -100,12 +100,6 @@ def full(folder, dsn, database):
         "export": ([OURS, "export", *kept, "--output", folder / "export.parquet"], "Wrote"),
     }
     compare("GeoParquet", of_kept, rounds=1)
-    batch = data.changes(folder / "changes.parquet", paths[-1], 1000)
-    words, _, restore = recorded(folder, "file", [batch])
-    words[words.index("--batch-id") + 1] = "changes"
-    words += ["--load", "changes", "--deleted", "op=D"]
-    of_changes = {"spatial-health": (words, "100 added", restore)}
-    compare("1,000 changes on 1M kept rows", of_changes, rounds=3)
     anew = data.edition(folder / "anew.parquet", 1_000_000, 1, nudge=0.001)
     sources = {
         "PostGIS": (tables[0], [*tables[0][:3], data.as_table(database, anew), "--whole-table"]),
@@ -117,6 +111,17 @@ def full(folder, dsn, database):
             "every row has other bytes": recorded(folder, f"anew{name}", first, second),
         }
         compare(name, without_cache, rounds=1)
+
+
+def changes(folder, *_):
+    """On a full load, and on eleven editions, where the result is also compared with an anchor."""
+    paths = [data.edition(folder / f"{n}.parquet", 1_000_000, n) for n in range(data.EDITIONS - 1)]
+    for title, earlier in {"one edition": paths[:1], "eleven editions": paths}.items():
+        batch = data.changes(folder / "changes.parquet", earlier[-1], 1000)
+        words, _, restore = recorded(folder, title, *([path] for path in (*earlier, batch)))
+        words += ["--load", "changes", "--deleted", "op=D"]
+        commands = {"spatial-health": (words, "100 added", restore)}
+        compare(f"1,000 changes on 1M kept rows, after {title}", commands)
 
 
 def detailed(folder, dsn, database):

@@ -7,35 +7,15 @@ import os
 import re
 import signal
 import sys
-from collections.abc import Callable
 from contextlib import suppress
-from importlib.metadata import version
+from functools import cache
+from importlib import import_module
 from itertools import pairwise
 from types import FrameType
 from typing import Annotated, NoReturn
 
 import typer
 
-from spatial_health.cli import (
-    backtest,
-    baseline,
-    check,
-    correct,
-    decide,
-    diff,
-    exceptions,
-    export,
-    exporter,
-    history,
-    init,
-    reindex,
-    repair,
-    retire,
-    show,
-    status,
-    tune,
-    verify,
-)
 from spatial_health.model.errors import (
     ConfigError,
     CouldNotCheck,
@@ -45,39 +25,38 @@ from spatial_health.model.errors import (
     problem_in,
 )
 
-app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-COMMANDS: dict[str, Callable[..., int]] = {
-    "check": check.command,
-    "verify": verify.command,
-    "diff": diff.command,
-    "export": export.command,
-    "init": init.command,
-    "backtest": backtest.command,
-    "status": status.command,
-    "retire": retire.command,
-    "show": show.command,
-    "release": decide.release,
-    "reject": decide.reject,
-    "exceptions": exceptions.command,
-    "history": history.command,
-    "baseline": baseline.command,
-    "repair": repair.command,
-    "correct": correct.command,
-    "reindex": reindex.command,
-    "tune": tune.command,
-    "exporter": exporter.command,
+COMMANDS = {
+    "check": ("check", "command"),
+    "verify": ("verify", "command"),
+    "diff": ("diff", "command"),
+    "export": ("export", "command"),
+    "init": ("init", "command"),
+    "backtest": ("backtest", "command"),
+    "status": ("status", "command"),
+    "retire": ("retire", "command"),
+    "show": ("show", "command"),
+    "release": ("decide", "release"),
+    "reject": ("decide", "reject"),
+    "exceptions": ("exceptions", "command"),
+    "history": ("history", "command"),
+    "baseline": ("baseline", "command"),
+    "repair": ("repair", "command"),
+    "correct": ("correct", "command"),
+    "reindex": ("reindex", "command"),
+    "tune": ("tune", "command"),
+    "exporter": ("exporter", "command"),
 }
-for _name, _command in COMMANDS.items():
-    app.command(_name)(_command)
+"""By name, the module in this package and its function."""
 
 
 def _show_version(wanted: bool) -> None:
     if wanted:
+        from importlib.metadata import version
+
         print(f"spatial-health {version('spatial-health')}")
         raise typer.Exit
 
 
-@app.callback()
 def _root(
     _: Annotated[
         bool, typer.Option("--version", callback=_show_version, help="Show the version.")
@@ -89,6 +68,17 @@ def _root(
     """
 
 
+@cache
+def _app(only: str | None) -> typer.Typer:
+    """A run loads just its own command, since start-up is much of a small check."""
+    app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+    app.callback()(_root)
+    for name in [only] if only else COMMANDS:
+        module, function = COMMANDS[name]
+        app.command(name)(getattr(import_module(f"{__name__}.{module}"), function))
+    return app
+
+
 def _stop(number: int, _frame: FrameType | None) -> NoReturn:
     raise Stopped(f"stopped by {signal.Signals(number).name}")
 
@@ -97,6 +87,7 @@ def run(arguments: list[str]) -> int:
     """Run the command, and give its exit code. No error escapes as a traceback."""
     problem: SpatialHealthError
     try:
+        app = _app(next((name for name in arguments[:1] if name in COMMANDS), None))
         code = app(arguments or ["--help"], prog_name="spatial-health", standalone_mode=False)
         sys.stdout.flush()  # a verdict that could not be printed is no verdict
         return int(code or 0) if arguments else ConfigError.exit_code  # 0 would read as a pass

@@ -6,7 +6,6 @@ from typing import Annotated, Any
 
 import typer
 
-from spatial_health.cli.check_all import check_all
 from spatial_health.cli.console import progress_bar, show
 from spatial_health.cli.flags import CHECK_OPTIONS, Format, FormatFlag, given_options, with_options
 from spatial_health.inputs.opened import Caller
@@ -29,9 +28,11 @@ def command(
     **flags: Any,
 ) -> int:
     """Judge a batch in files or in PostGIS: pass, skip (quarantine) or fail."""
-    if every_dataset:
-        return check_all(given_options(flags), [], output_format)
-    if len(names := [*dict.fromkeys(flags["dataset"] or ())]) > 1:
+    if len(names := [*dict.fromkeys(flags["dataset"] or ())]) > 1 or every_dataset:
+        from spatial_health.cli.check_all import check_all
+
+        if every_dataset:
+            return check_all(given_options(flags), [], output_format)
         return check_all(given_options(flags | {"dataset": None}), names, output_format)
     _refuse_receivers(flags["path"] or (), notifies=bool(flags["notify"]))
     with progress_bar() as progress:

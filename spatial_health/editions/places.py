@@ -43,7 +43,9 @@ def is_scattered(edition: "Edition", rows: Indices, fewest: float) -> bool:
     if fewest < _NEAREST or len(edition) < 2 * _TIMES_MORE * len(rows) or len(edition) < _LARGE:
         return False
     keys = edition.place_keys
-    others = nearby.thinned(np.flatnonzero(edition.placed), _TIMES_MORE * len(rows))
+    # At random, since every nth row of a grid may lie on a few lines.
+    others = np.random.default_rng(0).integers(len(edition), size=_TIMES_MORE * len(rows))
+    others = others[edition.placed[others]]
     both = np.concatenate([rows[edition.placed[rows]], others])
     first = np.sort(np.unique(keys[both], return_index=True)[1])
     is_marked, points = first < len(both) - len(others), edition.points(both[first])

@@ -81,6 +81,15 @@ class ChangedSource(LocalSource):
         rows = np.flatnonzero(self.edition["reusable"] == 0)
         return rows, self.edition.shapes(rows)
 
+    @cached_property
+    def _names_of_unproved(self) -> dict[int, str | None]:
+        """The rows that reports most often name. One look-up for each would take far longer."""
+        rows = self._unproved[0][:MAX_CHUNK_ROWS]
+        return dict(zip(rows.tolist(), self.edition.names(rows), strict=True))
+
+    def _name(self, row: int) -> str | None:
+        return self._names_of_unproved.get(row) or self.edition.names(np.array([row]))[0]
+
     def _chunk(self, start: int, end: int, attributes: bool, by_facts: bool) -> Chunk:
         own, rows = self.edition, np.arange(start, end)
         is_known = (own["reusable"][start:end] > 0) & by_facts
@@ -92,7 +101,7 @@ class ChangedSource(LocalSource):
         values = [own.array(COLUMN + name)[start:end] for name in own.schema.names]
         return Chunk(
             shapes=shapes,
-            row=lambda i: Row(id=own.names(rows[i : i + 1])[0], position=start + i),
+            row=lambda i: Row(id=self._name(start + i), position=start + i),
             crs=own.description.systems[own["system"][start]],
             spherical=own.description.spherical,
             epoch=own.description.epoch,

@@ -3,9 +3,12 @@ BIN := .venv/bin
 # Old releases use what their own dependencies have since deprecated.
 LOWEST := -W ignore::DeprecationWarning
 PARALLEL := --numprocesses auto --maxprocesses 4 --dist worksteal
+# Tests that can wait for the CPU.
+UNHURRIED := tests/deploy/test_alerting.py tests/checks tests/diagnosis tests/writing
 QUICK := -m "not slow" $(PARALLEL)
 
-.PHONY: demo test quick bare lowest lint services pipeline bench constraints
+.PHONY: demo test live-airflow beside-airflow quick bare lowest lint services debian pdal dbt
+.PHONY: pipeline bench constraints
 
 demo: .venv/.runtime
 	$(BIN)/spatial-health check examples/parcels.geojson --reference examples/parcels_published.geojson
@@ -13,20 +16,26 @@ demo: .venv/.runtime
 	$(BIN)/spatial-health check --config examples/spatial-health.toml; \
 		code=$$?; echo; echo "exit code $$code"; test $$code -eq 99
 
-# The tests that share one running Airflow need the machine to themselves.
 test: services
 ifdef ARGS
 	$(BIN)/pytest $(ARGS)
 else
-	$(BIN)/pytest -m "not live_airflow" $(PARALLEL)
-	$(BIN)/pytest -m live_airflow
+	$(MAKE) --jobs 2 --output-sync live-airflow beside-airflow
+	$(BIN)/pytest -m "not live_airflow" $(PARALLEL) $(addprefix --ignore ,$(UNHURRIED))
 endif
+
+# The tests that share one running Airflow must not be starved, but they leave a core half idle.
+live-airflow:
+	$(BIN)/pytest -m live_airflow
+
+beside-airflow:
+	nice -n 19 $(BIN)/pytest --numprocesses 3 --dist worksteal $(UNHURRIED)
 
 quick: services
 	$(BIN)/pytest $(QUICK) $(ARGS)
 
 # The tests' own tools bring pandas, which a user may not have.
-bare: services
+bare: debian .venv/.dev
 	scripts/install-lowest .venv/bare '' . pytest
 	.venv/bare/bin/pytest $(LOWEST) --confcutdir tests/bare tests/bare $(ARGS)
 
@@ -43,9 +52,15 @@ lint: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 
-services: .venv/.dev
+services: debian pdal dbt
+
+debian:
 	scripts/install-services
+
+pdal: debian .venv/.dev
 	scripts/install-pdal
+
+dbt: .venv/.dev
 	scripts/install-dbt
 
 pipeline: .venv/.dev

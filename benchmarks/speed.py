@@ -318,6 +318,7 @@ def on_call(folder, dsn, _):
 def main(names):
     every = (
         full,
+        changes,
         detailed,
         plain,
         held,

@@ -11,6 +11,7 @@ from tests.airflow.conftest import GATE, decisions
 from tests.support import files
 from tests.support.airflow import USER, VIEWER
 from tests.support.geometries import BOWTIE, parcels
+from tests.support.lots import lots, save
 
 pytestmark = pytest.mark.slow
 expect.set_options(timeout=60_000)
@@ -23,7 +24,7 @@ def signed_in(airflow, browser):
     def open_review(run, user=USER, width=1280):
         page = browser.new_context(viewport={"width": width, "height": 900}).new_page()
         page.set_default_timeout(60_000)
-        page.goto(run.link(GATE))
+        page.goto(run.link(GATE).replace("/report?", "/review?"))
         for field, value in (airflow.login | {"username": user}).items():
             page.locator(f"input[name={field}]").fill(value)
         page.keyboard.press("Enter")
@@ -105,6 +106,24 @@ def test_a_rejection_in_one_run_shows_in_another_that_waits_on_the_same_data(
     button(page, "Approve").click()
     assert second.wait().states["publish"] == "success"
     assert decisions(ledger)[0] == ("released", USER, "looks right")
+
+
+def test_values_show_only_if_asked_for_and_an_expired_request_says_so(
+    airflow, review, signed_in, tmp_path
+):
+    path = save(lots().assign(zone="swamp"), tmp_path / "lots.parquet")
+    run = review(dag_id="reviewed_with_values", path=path).wait()
+    page = signed_in(run)
+    expect(page.locator("#remark")).to_contain_text("the request has expired")
+    expect(page.locator("#answers")).to_be_hidden()
+    expect(page.frame_locator("iframe").locator("#reasons")).to_contain_text("zone: swamp")
+    assert "swamp" not in str(run.xcom(GATE, "report"))
+
+    run = review(dag_id="reviewed_with_a_rule", path=path)
+    run.request(GATE)
+    report = airflow.client.get(run.link(GATE).replace("/review?", "/report?")).text
+    assert ("not an allowed value" in report, "swamp" in report + run.log(GATE)) == (True, False)
+    run.mark(GATE, "skipped")
 
 
 def _required_actions(run):

@@ -131,6 +131,12 @@ for name, review in {"tiles": False, "reviewed_tiles": True}.items():
 for name, arguments in {
     "reviewed": {},
     "reviewed_in_haste": {"review_timeout": timedelta(seconds=2)},
+    "reviewed_with_a_rule": {"expect": {"allowed": {"zone": ["a"]}}},
+    "reviewed_with_values": {
+        "expect": {"allowed": {"zone": ["a"]}},
+        "show_values": True,
+        "review_timeout": timedelta(seconds=2),
+    },
     "reviewed_with_own_site": {
         "report": "{{ dag_run.conf.marks }}/../reports/{{ run_id }}.html",
         "report_url": "http://127.0.0.1/{{ run_id }}.html",

@@ -30,3 +30,4 @@ def test_the_backtest_page_leads_to_each_held_edition(cli, opened):
     page.get_by_role("link", name="Report").click()
     assert "wells_2026-02-01" in page.locator(":target").inner_text()
     assert "450" in page.frame_locator("iframe").locator("body").inner_text()
+    assert page.frame_locator("iframe").locator("h1").inner_text().endswith("would have been held")

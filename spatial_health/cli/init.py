@@ -113,10 +113,7 @@ def _named_apart(found: list[Options], taken: Collection[str]) -> dict[str, Opti
 def _proposals(
     sources: Mapping[str, Options], caller: Caller
 ) -> tuple[dict[str, Proposal], dict[str, SpatialHealthError]]:
-    from spatial_health.proposals import (
-        of_links,  # they load numpy
-        survey,
-    )
+    from spatial_health.proposals import of_links, survey  # they load numpy
 
     proposed: dict[str, Proposal] = {}
     problems, rows = {}, 0

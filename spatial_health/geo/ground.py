@@ -43,10 +43,9 @@ def scale_at(crs: Crs, points: Points) -> Points:
     size = 0.25 if horizontal(crs).is_geographic else 25_000.0
     cells = np.nan_to_num(np.floor(points / size), copy=False)
     keys = cells[:, 0] * 2.0**26 + cells[:, 1]
-    which, rows = (
-        (distinct := sets.distinct(keys)).searchsorted(keys),
-        np.empty(len(distinct), np.intp),
-    )
+    distinct = sets.distinct(keys)
+    which = distinct.searchsorted(keys)
+    rows = np.empty(len(distinct), np.intp)
     rows[which] = np.arange(len(keys))
     return np.asarray(metres_per_unit(crs, (cells[rows] + 0.5) * size).take(which, axis=0))
 

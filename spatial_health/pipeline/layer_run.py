@@ -269,11 +269,11 @@ class LayerRun:
             else:
                 reads_again = True
         if self.inputs.batch.repeatable and reads_again:
-            from spatial_health.inspection import (
-                explain,
-            )  # loads shapely, which a plain check need not
+            # It loads shapely, which a plain check need not.
+            from spatial_health.inspection import explain
 
-            offending, values = self._gathering() if keeps else None, self._value_reader()
+            offending = self._gathering() if keeps else None
+            values = values or self._value_reader()
             # An exception of a row without an id or a place is known by its values.
             lacks_places = report.profile.bad_rows or not report.profile.has_geometry
             with timed("inspect rows", self.timings):

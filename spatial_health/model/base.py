@@ -1,4 +1,4 @@
-"""The base classes of everything that is stored or merged."""
+"""Base classes of the immutable models and of mergeable measure states."""
 
 from abc import abstractmethod
 from collections import Counter
@@ -13,18 +13,18 @@ class Frozen(BaseModel):
 
 
 class State(Frozen):
-    """What one measure found in some rows.
+    """The partial aggregate that one measure computes over some rows.
 
-    Every field needs a default: the state with no arguments is that of no rows. Keep counts and
-    bounds in it, and leave ratios to the checks, because ratios do not merge.
+    Every field needs a default, so that the state without arguments stands for zero rows. Store
+    counts and bounds, and leave ratios to the checks: ratios cannot be merged.
     """
 
     @abstractmethod
     def merge(self, other: Self) -> Self:
-        """The state of both sets of rows together. The order of merging must not matter."""
+        """The state of both sets of rows combined. The order of merging must not matter."""
 
 
 def add_counts(left: Mapping[str, int], right: Mapping[str, int]) -> dict[str, int]:
-    """The sums by name, largest first."""
+    """Sum the counts by key, largest first."""
     total = Counter(left) + Counter(right)
     return dict(sorted(total.items(), key=lambda item: (-item[1], item[0])))

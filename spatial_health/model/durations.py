@@ -1,4 +1,4 @@
-"""Lengths of time, as people type them."""
+"""Parses durations such as `26h` or `8 days`."""
 
 import re
 from datetime import timedelta

@@ -1,4 +1,4 @@
-"""The two ways in which a run ends without a verdict, and making messages safe to show."""
+"""The errors that end a run without a verdict, and helpers that sanitize messages."""
 
 import difflib
 import re
@@ -12,12 +12,12 @@ _KEYWORD_PASSWORD = re.compile(r"(password\s*=\s*)('(?:\\.|[^'])*'|[^\s&]+)", re
 
 
 def redact(text: str) -> str:
-    """Blank out the config's secrets, and the passwords of any connection strings in `text`."""
+    """Mask the config's secrets and any connection-string passwords in `text`."""
     return _KEYWORD_PASSWORD.sub(r"\1***", _URL_PASSWORD.sub(r"\1***@", secrets.masked(text)))
 
 
 def printable(text: str) -> str:
-    """`text` with line breaks and terminal escapes spelt out, so data cannot pose as output."""
+    """Escape line breaks and control characters, so that data cannot forge log lines."""
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
@@ -33,7 +33,7 @@ def closest(wrong: str, choices: Iterable[str]) -> str | None:
 
 
 def suggest(wrong: str, choices: Iterable[str]) -> str:
-    """The end of a message about an unknown name: the closest choice, or else some to choose from."""
+    """The hint for an unknown name: "did you mean ...?", or else a list of choices."""
     listed = list(dict.fromkeys(choices))
     if close := closest(wrong, listed):
         return f"did you mean {close!r}?"
@@ -53,23 +53,23 @@ class SpatialHealthError(Exception):
 
 
 class ConfigError(SpatialHealthError):
-    """Bad options or configuration: trying again cannot help."""
+    """Bad options or configuration. A retry cannot help."""
 
     exit_code = 2
 
 
 class CouldNotCheck(SpatialHealthError):
-    """The data could not be reached or opened: trying again may help."""
+    """The data could not be reached or opened. A retry may help."""
 
     exit_code = 3
 
 
 class Stopped(BaseException):
-    """Unwinds a command on a signal, which cancels its query and removes its temporary files."""
+    """Raised on a signal, so that queries are cancelled and temporary files removed on the way out."""
 
 
 def problem_in(error: BaseException) -> SpatialHealthError:
-    """Whatever ended a run, as one line that is safe to show."""
+    """Convert any exception to a `SpatialHealthError` with a one-line, redacted message."""
     if isinstance(error, SpatialHealthError):
         return error
     if isinstance(error, Stopped):

@@ -1,4 +1,4 @@
-"""What a team states of its data: expectations and rules."""
+"""The constraints that users declare on their data: `Expect` and `Rule`."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -16,7 +16,7 @@ from spatial_health.model.errors import suggest
 from spatial_health.model.links import Link
 from spatial_health.model.sql_condition import SqlCondition
 
-# Each type, and the others that count as it.
+# Each type, with the multi type that is also accepted when it is expected.
 GEOMETRY_TYPES: dict[str, tuple[str, ...]] = {
     "Point": ("MultiPoint",),
     "LineString": ("MultiLineString",),
@@ -32,7 +32,7 @@ OF_GEOMETRY = (
     *("geometry_types", "within", "within_layer", "within_table", "within_where", "within_by"),
     *("disjoint_from", "no_overlaps", "no_gaps", "no_undershoots"),
 )
-"""The expectations that a plain table cannot meet."""
+"""The expectations that need a geometry column."""
 
 
 def _listed(value: Any) -> list[Any]:
@@ -54,32 +54,32 @@ def _is_plain(value: Any) -> bool:
 
 
 class Expect(Frozen):
-    """What must hold of every row. A row without a value breaks only `not_null`."""
+    """Declarative constraints on every row. A null violates only `not_null`."""
 
     geometry_types: Sequence[str] = ()
     columns: Sequence[str] = ()
     no_other_columns: bool = False
     types: Mapping[str, str] = {}
     fresh: Mapping[str, Any] = {}
-    """By column, in seconds, how old its newest time may be."""
+    """By column, the maximum age of its newest timestamp, in seconds."""
     unique: Sequence[Sequence[str]] = ()
-    """Each entry is a column, or a list of columns that are unique together."""
+    """Each entry is a column, or a list of columns that form a composite key."""
     not_null: Sequence[str] = ()
     allowed: Mapping[str, Any] = {}
     between: Mapping[str, Any] = {}
-    """Two numbers or two dates, both of them allowed."""
+    """By column, an inclusive range of two numbers or two dates."""
     within: str | Path | None = None
     within_layer: str | None = None
-    """Of the file `within`, or without that, of this delivery."""
+    """A layer of the file `within`, or of this delivery if `within` is not set."""
     within_table: str | None = None
     within_where: str | None = None
     within_by: str | None = None
-    """The column that names the very row to lie within."""
+    """A foreign key column: each row must lie within the row that it references."""
     references: Mapping[str, str] = {}
-    """By column, where each of its values is found, such as `parcels.pin`."""
+    """Foreign keys: by column, the target as `layer.column`, such as `parcels.pin`."""
     disjoint_from: Sequence[str] = ()
     no_overlaps: bool | None = None
-    """If it is not set, a coverage must have no new ones. So too for `no_gaps`."""
+    """If None, a coverage must have no new overlaps. The same goes for `no_gaps`."""
     no_gaps: bool | None = None
     no_undershoots: bool = False
 
@@ -170,12 +170,12 @@ class Expect(Frozen):
 
     @property
     def by_column(self) -> dict[str, Mapping[str, Any]]:
-        """The expectations that are tables with a value for each column."""
+        """The expectations that map column names to settings."""
         return {name: getattr(self, name) for name in ("types", "fresh", "allowed", "between")}
 
     @property
     def row_columns(self) -> list[str]:
-        """The columns whose values it looks at."""
+        """The columns whose values the expectations read."""
         keys = [name for key in self.unique for name in key]
         by_column = [name for own in self.by_column.values() for name in own]
         return [*keys, *self.not_null, *by_column, *(n.column for n in self.links if n.column)]
@@ -188,7 +188,7 @@ class Expect(Frozen):
 
     @property
     def has_boundary(self) -> bool:
-        """Whether the rows must lie within one region outside the delivery."""
+        """Whether all rows must lie within one region, read from an external file or table."""
         return bool(self.within or self.within_table) and not self.within_by
 
     @property
@@ -201,9 +201,9 @@ class Expect(Frozen):
         if by := self.within_by:
             stated = found.get(by) or Link(kind="references", other="", column=by, other_column=by)
             paired = replace(stated, other=self._enclosing or stated.other, where=self.within_where)
-            # A key that names no row there is a fault of its own.
+            # The `references` link reports keys that match no row; `within` skips them.
             links += [paired, replace(paired, kind="within")]
-            if self._enclosing:  # a row without a key must still lie somewhere in it
+            if self._enclosing:  # a row with a null key must lie anywhere in the layer
                 links.append(replace(paired, kind="within", other_column=None))
             return list(dict.fromkeys(links))
         if self._enclosing and not self.has_boundary:
@@ -211,7 +211,7 @@ class Expect(Frozen):
         return links
 
     def with_files(self, change: Callable[[str], str], is_file: Callable[[str], bool]) -> Self:
-        """With the name of each file that it reads changed."""
+        """A copy with `change` applied to the path of each file that it refers to."""
 
         def changed(name: str) -> str:
             path, mark, layer = name.partition("#")
@@ -235,15 +235,15 @@ class Expect(Frozen):
 
     @property
     def stated(self) -> dict[str, Any]:
-        """Those that are set, as JSON has them."""
+        """The expectations that are set, as JSON values."""
         return self.model_dump(mode="json", exclude_defaults=True)
 
 
 class Rule(Frozen):
-    """What must be true of every row. Null is a failure.
+    """A custom condition that every row must meet. A null result is a failure.
 
-    `sql` is a condition, in which `geom` is the geometry. `function` is given some rows, and gives
-    a boolean for each: `rows["name"]` is a column, and `rows.geometries` has the geometries.
+    `sql` is a boolean expression, in which `geom` is the geometry. `function` takes a chunk of rows
+    and returns one boolean per row: `rows["name"]` is a column, `rows.geometries` the geometries.
     """
 
     name: str

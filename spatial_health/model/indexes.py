@@ -6,7 +6,7 @@ from spatial_health.model.base import Frozen
 
 
 class TableIndex(Frozen):
-    """What the catalogs and the planner say about one table's spatial index."""
+    """The health of one table's spatial index, from the catalogs and the query planner."""
 
     table: str
     required: bool
@@ -19,4 +19,4 @@ class TableIndex(Frozen):
     """Scans of the spatial indexes alone."""
     sequential_scans: int = 0
     tables: tuple[str, ...] = ()
-    """The stored tables that the counts are of."""
+    """The physical tables that the counts cover."""

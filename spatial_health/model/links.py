@@ -16,12 +16,11 @@ class Link:
     """A layer, a table or a file, as the options name it."""
     column: str | None = None
     other_column: str | None = None
-    """With `column`, what pairs the rows. Without it their places do, and `column` leaves to this
-    link only the rows that have no value there."""
+    """The join key in `other`. If None, the join is spatial and covers only rows with a null `column`."""
     where: str | None = None
-    """SQL that picks the rows of the other table."""
+    """A SQL filter on the other table."""
     learned: bool = False
-    """Whether nobody stated it, and it only held before."""
+    """Whether it was inferred from earlier batches rather than declared."""
 
     @property
     def is_spatial(self) -> bool:
@@ -29,7 +28,7 @@ class Link:
 
     @property
     def key(self) -> str:
-        """Names it among the links of its layer, in whichever case a format writes its names."""
+        """Its id among the links of its layer. Case-insensitive, because formats change the case of names."""
         other = redact(self.other.partition("?")[0])
         return _PREFIX + json.dumps(
             [
@@ -40,7 +39,7 @@ class Link:
 
     @classmethod
     def learned_from(cls, key: str) -> "Link | None":
-        """None if it is the key of some other number."""
+        """The learned link with this `key`, or None if the key is not a link's."""
         if not key.startswith(_PREFIX):
             return None
         kind, other, column, theirs = json.loads(key.removeprefix(_PREFIX))

@@ -1,6 +1,6 @@
-"""An offence: a row, the check that it breaks, the reason and the place.
+"""An offence: a row, the check that it violates, the reason and the location.
 
-Maps, lists, files and known exceptions all use this one record.
+Maps, lists, output files and known exceptions all use this record.
 """
 
 from collections.abc import Sequence
@@ -14,35 +14,35 @@ from spatial_health.model.places import NO_CRS, Crs
 from spatial_health.model.rows import Offender, Row
 
 MOST_EXCEPTIONS = 10_000
-"""Of one run."""
+"""The limit per run."""
 
 
 class Offence(Frozen):
     check: str
     offender: Offender
     layer: str = ""
-    """As the ledger names it."""
+    """The layer's name in the ledger."""
     lon_lat: tuple[float, float] | None = None
-    """Where a page marks it."""
+    """The position of its map marker."""
     key: str = ""
-    """A hash of what makes it offend, by which it is known again as an exception."""
+    """A hash of the offending values, used to match it with a known exception."""
     number: int = 1
-    """Among the rows with that key, those that were known already coming first."""
+    """Its ordinal among the rows with the same key. Known exceptions are numbered first."""
 
-    # These are never stored.
+    # The fields below are not serialized.
     crs: Crs = Field(default=NO_CRS, exclude=True)
     geometry: Any = Field(default=None, exclude=True)
-    """The row's, or that of a fault between rows. None if it has none, or is too large to keep."""
+    """The geometry of the row or of the topology fault. None if missing or too large to keep."""
     absent: bool = Field(default=False, exclude=True)
-    """Whether it is an earlier row, which the batch lacks."""
+    """Whether it is a row of the earlier edition that is missing from the batch."""
     size: float = Field(default=0, exclude=True)
-    """Of a fault between rows, in square metres or metres on the ground."""
+    """The area (m²) or length (m) of a topology fault."""
     to_blame: tuple[Row, ...] = Field(default=(), exclude=True)
-    """For a fault between rows."""
+    """The rows that caused a topology fault."""
 
     @cached_property
     def spot(self) -> tuple[float, float] | None:
-        """Where to mark it. Without a faulty spot, its location is a corner of its box, off its shape."""
+        """The marker position: the fault's location, or else a point on the shape's surface."""
         shape, location = self.geometry, self.offender.location
         if shape is None or location != shape.bounds[:2] or not shape.is_valid:
             return location
@@ -51,11 +51,11 @@ class Offence(Frozen):
 
 
 class Offences(Frozen):
-    """All those of a held run, kept so that they can become known exceptions."""
+    """All offences of a held run, stored so that they can be released as known exceptions."""
 
     rows: Sequence[Offence] = ()
     too_many: bool = False
-    """Whether there are more than can be kept, or than a sample shows. Then none are."""
+    """Whether they exceed `MOST_EXCEPTIONS` or come from a sample. If so, `rows` is empty."""
 
     def merge(self, other: "Offences") -> "Offences":
         rows = [*self.rows, *other.rows]

@@ -1,4 +1,4 @@
-"""Where rows lie: their CRSs and their bounding boxes."""
+"""The CRSs and bounding boxes of a batch's rows."""
 
 from collections.abc import Iterable
 from functools import reduce
@@ -22,10 +22,10 @@ class Crs(Frozen):
 
     label: str
     definition: str | None = None
-    """Text that PROJ reads, or None where the CRS is unknown or unusable."""
+    """A definition that PROJ can parse, or None if the CRS is unknown or unusable."""
     srid: int | None = None
     with_heights: str | None = Field(default=None, exclude=True, repr=False)
-    """The whole definition, if it has a vertical part. Written files keep it, and no check judges it."""
+    """The compound definition, if it has a vertical CRS. Kept for output files; checks ignore it."""
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Crs) and self._horizontal == other._horizontal
@@ -42,9 +42,9 @@ NO_CRS = Crs(label="no CRS")
 
 
 class Extent(Frozen):
-    """A bounding box, with the gap that the data leaves around x = 0.
+    """A bounding box, plus the gap in the data around x = 0.
 
-    The gap tells Fiji, which lies at both ends of the x axis, from a layer that spans the world.
+    The gap distinguishes data that crosses the antimeridian (Fiji) from data that spans the world.
     """
 
     xmin: float
@@ -54,7 +54,7 @@ class Extent(Frozen):
     west_max: float | None = None
     """The greatest x below 0."""
     east_min: float | None = None
-    """The least x from 0 up."""
+    """The least x >= 0."""
 
     def merge(self, other: "Extent") -> "Extent":
         return Extent(
@@ -81,9 +81,9 @@ def merge_extents(extents: Iterable[Extent | None]) -> Extent | None:
 
 
 class Framed(Frozen):
-    """The extent of the same vertices in another CRS, the reference's.
+    """The extent of the same vertices, reprojected to the reference's CRS.
 
-    A bounding box grows when it is transformed, so each vertex is transformed instead.
+    Computed from the vertices, because reprojecting a bounding box inflates it.
     """
 
     crs: Crs
@@ -96,11 +96,11 @@ class CrsGroup(Frozen):
     crs: Crs
     features: int
     in_degree_range: int = 0
-    """How many lie within ±180/±90."""
+    """The number of geometries within ±180/±90."""
     beyond_degree_range: int = 0
-    """How many reach beyond it. Empty and non-finite geometries are in neither count."""
+    """The number that extend past ±180/±90. Empty and non-finite geometries are in neither count."""
     off_earth: int = 0
-    """How many of those have a coordinate that no CRS has."""
+    """The number with a coordinate too large for any CRS."""
     extent: Extent | None = None
     framed: Framed | None = None
     first: Row | None = None

@@ -1,7 +1,7 @@
-"""The summary of a batch that checks are computed from: the state of each measure, by name.
+"""The profile of a batch: the state of each measure, by name. Checks are computed from it.
 
-Profiles merge: the profiles of two halves give the profile of the whole. That is what lets
-threads, files and Spark partitions be read apart.
+Merging the profiles of two halves gives the profile of the whole, so threads, files and Spark
+partitions can be read independently.
 """
 
 from collections.abc import Iterable, Mapping
@@ -17,7 +17,7 @@ from spatial_health.model.tiles import Tile, Tiles
 
 Load = Literal["snapshot", "incremental"]
 StatedLoad = Literal[Load, "changes"]
-"""Changes are applied to the earlier rows, and the result is judged as a snapshot."""
+"""A load of `changes` is applied to the earlier rows, and the result is judged as a snapshot."""
 _State = TypeVar("_State", bound=State, covariant=True)
 
 
@@ -32,7 +32,7 @@ class Counts(State):
 
 class Faults(State):
     by_reason: Mapping[str, int] = {}
-    """Bad rows. A row has one reason at most."""
+    """The number of bad rows by reason. Each row counts once."""
     offenders: tuple[Offender, ...] = ()
 
     def merge(self, other: "Faults") -> "Faults":
@@ -43,12 +43,12 @@ class Faults(State):
 
 
 class Remarks(State):
-    """What a source noticed while it read."""
+    """Problems and notes from reading a source."""
 
     damage: tuple[str, ...] = ()
     """Signs that a file is truncated or corrupt, so that rows may be missing."""
     notes: tuple[str, ...] = ()
-    """What a person should know, such as files that were left out."""
+    """Notes for the user, such as which files were skipped."""
 
     def merge(self, other: "Remarks") -> "Remarks":
         return Remarks(
@@ -63,7 +63,7 @@ class Stored(State):
     has_geometry: bool = True
     """False for a plain table."""
     layer: str | None = None
-    """Its name, in a format that has layers."""
+    """The layer name, if the format has layers."""
 
     def merge(self, other: "Stored") -> "Stored":
         return other if other.format else self
@@ -71,13 +71,13 @@ class Stored(State):
 
 class Delivered(State):
     rows: Mapping[str, int] = {}
-    """Of a delivery, by layer."""
+    """A delivery's row counts by layer."""
 
     def merge(self, other: "Delivered") -> "Delivered":
         return Delivered(rows={**self.rows, **other.rows})
 
 
-# The states that a report shows. They are small, and are stored with it.
+# The states that reports display. They are small enough to store with each report.
 BASIC_STATES: dict[str, type[State]] = {
     "counts": Counts,
     "faults": Faults,
@@ -90,7 +90,7 @@ BASIC_STATES: dict[str, type[State]] = {
 
 
 class NotMeasured(LookupError):
-    """A profile lacks a state: an older run made it, or the measure is for other data."""
+    """The profile lacks this state: it predates the measure, or the measure does not apply to its data."""
 
 
 class StateKey(Protocol[_State]):
@@ -101,10 +101,10 @@ class StateKey(Protocol[_State]):
 
 
 class Profile(Frozen):
-    """What one read of a batch found. `Profile()` is the profile of nothing."""
+    """The results of one scan of a batch. `Profile()` is the empty profile."""
 
     states: Mapping[str, Any] = {}
-    """A state that was read from JSON stays plain data until its measure asks for it."""
+    """A state loaded from JSON stays a plain dict until it is accessed through its measure."""
 
     @field_validator("states")
     @classmethod
@@ -193,7 +193,7 @@ class Profile(Frozen):
 
     @property
     def rows(self) -> int:
-        """How many things have a geometry of their own: features, or tiles."""
+        """The number of features, or of tiles for rasters and point clouds."""
         return len(self.tiles) or self.features
 
     @property
@@ -202,7 +202,7 @@ class Profile(Frozen):
 
     @property
     def frame(self) -> Crs | None:
-        """The CRS in which other data is compared with this: its most common known one."""
+        """The most common known CRS. Other data is reprojected to it for comparison."""
         return next((g.crs for g in self.groups if g.crs.definition and g.extent), None)
 
 

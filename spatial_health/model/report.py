@@ -25,7 +25,7 @@ class Verdict(StrEnum):
 
     @property
     def holds(self) -> bool:
-        """Whether the batch is kept from going on."""
+        """Whether this verdict stops the batch."""
         return self in (Verdict.SKIP, Verdict.FAIL)
 
     @property
@@ -38,18 +38,18 @@ def worst(verdicts: Iterable[Verdict | None]) -> Verdict:
 
 
 class Measurement(Frozen):
-    """A metric's value, and the range that is allowed."""
+    """A metric's value and its allowed range."""
 
     metric: str
     value: int | float
     minimum: int | float | None = None
     maximum: int | float | None = None
     additive: bool = False
-    """Whether the values of a batch's items add up to the batch's."""
+    """Whether the batch's value is the sum of its items' values."""
 
     @property
     def excess(self) -> float:
-        """How far the value is past its limits. Negative within them."""
+        """How far the value is outside its limits. Negative if it is inside."""
         below = -math.inf if self.minimum is None else self.minimum - self.value
         return max(below, -math.inf if self.maximum is None else self.value - self.maximum)
 
@@ -64,11 +64,11 @@ class Measurement(Frozen):
 
 
 class ColumnView(Frozen):
-    """A column before and after, by its statistics."""
+    """A column's statistics before and after."""
 
     name: str
     facts: tuple[tuple[str, str, str], ...]
-    """Each is what it is, what it was before, and what it is now."""
+    """(statistic, before, after) triples."""
 
 
 class CheckResult(Frozen):
@@ -81,16 +81,16 @@ class CheckResult(Frozen):
     offenders: tuple[Offender, ...] = ()
     columns: tuple[ColumnView, ...] = ()
     examples: tuple[str, ...] = ()
-    """Values of rows, with `show_values`. The ledger, XCom and notifications never have them."""
+    """Example values, with `show_values`. Never sent to the ledger, XCom or notifications."""
     warnings: tuple[str, ...] = ()
     next_step: str | None = None
     breached: bool = False
     grounds: Mapping[str, float] = {}
-    """What the breach consists of, and how many of each. A release covers these, and no more."""
+    """The size of the breach, by reason. A release covers these reasons up to these amounts."""
     waived: bool = False
-    """Whether its breach is accepted: a person released the batch, or the baseline is still new."""
+    """Whether the breach is accepted, because the batch was released or the baseline is still new."""
     found_earlier: str | None = None
-    """What an earlier run found, if the check holds the batch for that and not for what it finds now."""
+    """The earlier run's message, if the batch is held for that finding and not for the current one."""
 
     @property
     def holds(self) -> bool:
@@ -98,12 +98,12 @@ class CheckResult(Frozen):
 
     @property
     def limited(self) -> set[str]:
-        """The metrics that it has set against a limit."""
+        """The names of the metrics that have a limit."""
         return {m.metric for m in self.measurements if m.nearest_limit is not None}
 
     @property
     def breaches(self) -> list[str]:
-        """The metrics that are past their limits. A breach without a metric gives an empty name."""
+        """The names of the breached metrics, or `[""]` for a breach without a metric."""
         if self.waived or not self.breached:
             return []
         return [m.metric for m in self.measurements if m.breached] or [""]
@@ -161,29 +161,29 @@ class Cause(Frozen):
     message: str
     """What happened, and the evidence for it."""
     fix: str | None = None
-    """SQL, or a shell command. It is never run for you."""
+    """A suggested SQL statement or shell command. It is never run automatically."""
     srid: int | None = None
-    """What the coordinates really are."""
+    """The SRID that the coordinates appear to be in."""
     features: int | None = None
-    """How many rows it concerns, if not all."""
+    """The number of affected rows, or None for all."""
     tied: bool = False
-    """Whether another cause fits as well, yet puts the data elsewhere."""
+    """Whether another cause fits equally well but puts the data elsewhere."""
 
 
 class RowChanges(Frozen):
-    """What a comparison found. Each row of the batch counts once."""
+    """Row counts from comparing two editions. Each row counts once."""
 
     added: int
     removed: int = 0
     moved: int = 0
-    """Its geometry has another place or shape. Its values may differ too."""
+    """Rows whose geometry changed. Their attributes may have changed too."""
     edited: int = 0
-    """Only its values differ."""
+    """Rows in which only attributes changed."""
     unchanged: int
     estimated: bool
     """Whether the counts come from a sample."""
     columns: Mapping[str, int] = {}
-    """In how many rows each column differs, where that is any."""
+    """The number of changed rows by column. Unchanged columns are omitted."""
 
     def __str__(self) -> str:
         counts = self.model_dump(exclude={"estimated", "columns"})
@@ -195,7 +195,7 @@ class Decision(Frozen):
 
     by: str
     login: str | None = None
-    """On the command line, the account that was used."""
+    """The OS login, for decisions made on the command line."""
     reason: str
     at: datetime
 
@@ -218,7 +218,7 @@ def timed(step: str, timings: list[Timing]) -> Iterator[None]:
 
 
 class RowValues(Frozen):
-    """All that a report has of its rows' values. Only those who could read the data may see it."""
+    """The row values in a report. Show them only to users who may read the data."""
 
     examples: Mapping[str, tuple[str, ...]] = {}
     """By check."""
@@ -230,12 +230,12 @@ class RowValues(Frozen):
 
 
 class Report(Frozen):
-    """The judgement of one batch."""
+    """The result of checking one batch."""
 
     source: str
     dataset: str | None = None
     config: str | None = None
-    """The config file whose dataset applied, if one did."""
+    """The config file that supplied the dataset's options, if any."""
     batch_id: str | None = None
     reference: str | None = None
     checks: tuple[CheckResult, ...]
@@ -243,9 +243,9 @@ class Report(Frozen):
     load: StatedLoad | None = None
     """How the batch was compared, if it was."""
     load_reason: str | None = None
-    """Why, if the options left that open."""
+    """Why that load was inferred, if the options did not set one."""
     load_is_unclear: bool = False
-    """Whether it is held until a person says which it is."""
+    """Whether the load could not be inferred, so that the batch is held until it is set."""
     first_load: bool = False
     """Whether there were no earlier rows, so that nothing was compared."""
     changes: RowChanges | None = None
@@ -253,17 +253,17 @@ class Report(Frozen):
     run_id: int | None = None
     """The run's number in the ledger, if it was recorded."""
     fingerprint: str | None = None
-    """The hash by which the ledger knows the data. None without a ledger."""
+    """The hash that identifies the data in the ledger. None without a ledger."""
     release: Decision | None = None
     rejection: Decision | None = None
     release_command: str | None = None
-    """How to let the batch through, if it is quarantined in a ledger."""
+    """The command that releases the batch, if it is quarantined in a ledger."""
     reject_command: str | None = None
     labels: Mapping[str, str] = {}
-    """What people call the rows that are named, by `label_key`. Like examples, these are values."""
+    """Display names of the reported rows, by `label_key`. They are row values, like `examples`."""
     missing_layers: tuple[str, ...] = ()
     layers: Mapping[str, "Report"] = {}
-    """Of a delivery, each layer's own report. `checks` then has each check's result for them all."""
+    """For a delivery, the report of each layer. `checks` then aggregates over the layers."""
 
     @property
     def verdict(self) -> Verdict:
@@ -287,22 +287,21 @@ class Report(Frozen):
 
     @property
     def worst_first(self) -> list[CheckResult]:
-        """The checks, with those that were not evaluated last."""
+        """The checks by falling severity, with the unevaluated ones last."""
         order = [*reversed(Verdict), None]
         return sorted(self.checks, key=lambda check: order.index(check.verdict))
 
     @property
     def diagnosis(self) -> list[Cause]:
-        """The causes that say more than the checks' own messages and next steps do."""
+        """The causes found by diagnosis. The others only repeat a check's message."""
         return [cause for cause in self.causes if cause.kind in get_args(_Diagnosed)]
 
     @property
     def why(self) -> str:
-        """What holds the batch, in a line. Empty if it passes."""
+        """One line on why the batch is held. Empty if it passes."""
         return "; ".join(f"{c.name}: {c.message}" for c in self.worst_first if c.holds)
 
     def check(self, name: str) -> CheckResult:
-        """The result of the check called `name`."""
         return {check.name: check for check in self.checks}[name]
 
     def with_notes(self, *notes: str) -> "Report":
@@ -319,7 +318,7 @@ class Report(Frozen):
         )
 
     def with_values(self, values: RowValues) -> "Report":
-        """With these and no others."""
+        """A copy with its examples and labels replaced by `values`."""
         checks = tuple(
             check.model_copy(update={"examples": values.examples.get(check.name, ())})
             for check in self.checks
@@ -336,7 +335,7 @@ class Report(Frozen):
     def decided(
         self, *, release: Decision | None = None, rejection: Decision | None = None
     ) -> "Report":
-        """With this decision and no other, on each of its layers too."""
+        """A copy with its decision replaced, in every layer too."""
         decisions = {"release": release, "rejection": rejection}
         layers = {name: layer.decided(**decisions) for name, layer in self.layers.items()}
         return self.model_copy(update={**decisions, "layers": layers})

@@ -1,4 +1,4 @@
-"""How a report names a row."""
+"""How a report identifies a row."""
 
 from collections.abc import Iterable
 
@@ -10,12 +10,12 @@ ID_WIDTH = 20
 
 
 class Row(Frozen):
-    """How to find a row again."""
+    """A reference to a row."""
 
     id: str | None
     file: str | None = None
     position: int = 0
-    """The row's place in its file. Tables have no order, so there it is 0."""
+    """The row's index in its file. Always 0 for tables, which are unordered."""
 
     @property
     def order(self) -> tuple[str, int, str]:
@@ -26,11 +26,11 @@ class Offender(Row):
     reason: str
     location: tuple[float, float] | None = None
     other_id: str | None = None
-    """The second row, of a fault between two."""
+    """The other row, for a fault between two rows."""
 
 
 def label_key(file: str | None, row_id: str | None) -> str:
-    """Under which a report has a row's label."""
+    """The row's key in `Report.labels`."""
     return f"{file or ''}\t{row_id}"
 
 
@@ -43,5 +43,5 @@ def first_offenders(offenders: Iterable[Offender]) -> tuple[Offender, ...]:
 
 
 def position_label(position: int) -> str:
-    """The id of a row that has none."""
+    """The fallback id for a row without one."""
     return f"row {position + 1}"

@@ -1,6 +1,6 @@
-"""What the report's maps show, and the rows that it lists.
+"""The data behind a report's maps and row lists.
 
-It has only ids, coordinates and column names, so the ledger may keep it.
+It holds only ids, coordinates and column names, so it is safe to store in the ledger.
 """
 
 import base64
@@ -18,7 +18,7 @@ CHANGES: tuple[Change, ...] = get_args(Change)
 
 
 class Drawing(Frozen):
-    """Shapes of one style. Each list is x, y, x, y… in units of `step`, each from the one before."""
+    """Shapes of one style. Coordinates are delta-encoded as x, y, x, y… in units of `step`."""
 
     style: str
     step: float
@@ -27,9 +27,9 @@ class Drawing(Frozen):
     areas: Sequence[list[list[int]]] = ()
     """The rings of each polygon."""
     rows: Sequence[int] = ()
-    """For each area, then each line and each dot, its place in `Scene.changed`."""
+    """The index in `Scene.changed` of each area, then each line, then each dot."""
     tolerance: float = 0
-    """About how far the outlines may lie from the true ones."""
+    """The simplification tolerance of the outlines."""
     unfilled: bool = False
 
 
@@ -37,23 +37,23 @@ class Pin(Frozen):
     """An offender on a map."""
 
     number: int
-    """Its place in `Scene.offenders`."""
+    """Its index in `Scene.offenders`."""
     x: float
     y: float
     reach: float
-    """How far around it to show, to see all of it."""
+    """The view radius that shows the whole offender."""
 
 
 class Map(Frozen):
     caption: str
     on_earth: bool
-    """Whether x and y are longitude and latitude. If not, they are the data's own numbers."""
+    """Whether x and y are longitude and latitude, rather than raw coordinates."""
     drawings: list[Drawing]
     views: dict[str, Box]
-    """By name. The map opens on the first."""
+    """Bounding boxes by name. The map opens on the first."""
     pins: Sequence[Pin] = ()
     labels: Mapping[str, Box] = {}
-    """Layers to be named where they are too small to see."""
+    """Bounding boxes of the layers that get a label when they are too small to see."""
 
 
 class ChangedRow(Frozen):
@@ -64,24 +64,24 @@ class ChangedRow(Frozen):
     metres: float = 0
     """How far it has moved."""
     columns: tuple[str, ...] = ()
-    """Those whose values differ."""
+    """The columns that changed."""
 
 
 class Scene(Frozen):
     maps: Sequence[Map] = ()
-    """The first has the pins."""
+    """Only the first has pins."""
     close_ups: Sequence[Map] = ()
     offenders: Sequence[Offence] = ()
     changed: Sequence[ChangedRow] = ()
     changes: RowChanges | None = None
-    """Of the comparison that `changed` is from."""
+    """The counts of the comparison that produced `changed`."""
     notes: Sequence[str] = ()
-    """What is only a sample."""
+    """Notes on what was sampled or truncated."""
     layers: Mapping[str, "Scene"] = {}
-    """Of a delivery, which has nothing else."""
+    """For a delivery, the scene of each layer. The other fields are then empty."""
 
     def fitting(self, report: Report) -> "Scene":
-        """Runs of the same data share a scene, but may have been compared with other editions."""
+        """Drop changes that do not match `report`: runs share a scene, but not always a baseline."""
         if self.layers:
             names = [name for name in self.layers if name in report.layers]
             return Scene(layers={n: self.layers[n].fitting(report.layers[n]) for n in names})

@@ -1,7 +1,7 @@
-"""Reads a rule's SQL far enough to know that it is one condition on one row, and nothing more.
+"""Tokenizes a rule's SQL to verify that it is a single row-level condition.
 
-A full parser would not do: the two engines each have their own, and might read the text otherwise.
-So only those tokens are allowed on which all parsers agree.
+A full parser would not help, because each of the two engines has its own and they might disagree.
+So only tokens that every parser reads the same way are allowed.
 """
 
 import re
@@ -22,11 +22,11 @@ _QUERY_WORDS = {"select", "table", "values", "over", "into"}
 @dataclass(frozen=True)
 class SqlCondition:
     text: str
-    """Without its comments."""
+    """The SQL without comments."""
     names: frozenset[str]
-    """Every word and quoted name. Words are in lower case, as SQL reads them."""
+    """All words and quoted identifiers. Unquoted ones are folded to lower case."""
     functions: frozenset[str]
-    """Those that may be calls. PostgreSQL takes `a.f` for `f(a)`."""
+    """The names that may be function calls. PostgreSQL treats `a.f` as `f(a)`."""
 
     @classmethod
     def of(cls, sql: str) -> "SqlCondition":

@@ -1,4 +1,4 @@
-"""How a dataset stands, as `status` tells a person."""
+"""The current state of a dataset, as `status` shows it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,11 +6,11 @@ from datetime import UTC, date, datetime, timedelta
 from typing import Any
 
 COULD_NOT_CHECK, NEVER_RUN, UNKNOWN = "could_not_check", "never_run", "unknown"
-"""The states beside those of a run. One is unknown if its ledger cannot be read, or it has none."""
+"""States in addition to `RunState`. `unknown` means that the ledger is missing or unreadable."""
 _NEED_A_PERSON = ("failed", COULD_NOT_CHECK, UNKNOWN, "quarantined", NEVER_RUN)
 _WORST_FIRST = (*_NEED_A_PERSON, "rejected", "released", "passed")
 GAP_IS_NEWS_FOR = timedelta(days=7)
-"""A batch that never comes, such as a holiday's, or is never fixed, must not call for ever."""
+"""How long a missing or failed batch needs attention. Some, such as a holiday's, never arrive."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,23 +21,23 @@ class DatasetStanding:
     why: str = ""
     since: datetime | None = None
     run_id: int | None = None
-    """The run that gives it its state, or else the one that holds a batch."""
+    """The run that determines the state, or else the run that holds a batch."""
     batch_id: str | None = None
     quarantined: int = 0
-    """How many of its batches wait for a decision."""
+    """The number of batches that await a decision."""
     failed_batches: Sequence[str] = ()
-    """Those of a feed that failed lately. The batches after them do not bring their rows."""
+    """A feed's recently failed batches. Later batches do not make up for their rows."""
     last_verdict_at: datetime | None = None
     expected_interval: float | None = None
     missing_dates: Sequence[date] = ()
     missed_at: datetime | None = None
-    """When a run showed that the last of these is missing, unless a backtest did."""
+    """When a run detected the last missing date. None if a backtest did."""
     unchanged_since: str | None = None
-    """An ISO date, if its source seems to have frozen."""
+    """The ISO date since which the source has been stale, if it is."""
 
     @property
     def holds(self) -> bool:
-        """Whether `run_id` is a run that waits for a person."""
+        """Whether run `run_id` is failed or quarantined."""
         return self.state == "failed" or self.quarantined > 0
 
     @property
@@ -48,7 +48,7 @@ class DatasetStanding:
 
     @property
     def may_be_gone(self) -> bool:
-        """Whether it stands as one does that was renamed, given up or mistyped."""
+        """Whether it is overdue or failing, as a renamed, abandoned or misspelt dataset would be."""
         return self.overdue or self.state in ("failed", COULD_NOT_CHECK)
 
     @property
@@ -58,7 +58,7 @@ class DatasetStanding:
 
     @property
     def urgency(self) -> tuple[bool, int, bool, str]:
-        """Sorts the worst first."""
+        """A sort key that puts the worst first."""
         state = _WORST_FIRST.index(self.state)
         return not self.needs_a_person, state, not self.overdue, self.dataset
 

@@ -1,4 +1,4 @@
-"""How a dataset stands: what Prometheus is told, from a ledger or from one report."""
+"""The dataset status that is exported to Prometheus, from a ledger or from one report."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from spatial_health.model.report import Report
 
 Breach = tuple[str, str]
-"""A check, and its metric that is past its limit."""
+"""(check, breached metric)."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,8 +18,8 @@ class DatasetStatus:
     last_run_at: float | None = None
     expected_interval: float | None = None
     runs: Mapping[str, int] | None = None
-    """Counts by verdict. None without a ledger, as is `quarantined`."""
+    """Run counts by verdict. This and `quarantined` are None without a ledger."""
     quarantined: int | None = None
     last_breach_at: Mapping[Breach, float] = field(default_factory=dict)
     streaks: Mapping[str, int] = field(default_factory=dict)
-    """By check, how many of the latest batches in a row breached it."""
+    """By check, the number of consecutive latest batches that breached it."""

@@ -12,20 +12,20 @@ NOISE_CLASSES = (7, 18)
 
 
 class Band(Frozen):
-    """The real values of one band of a raster, or the heights of a point cloud without its noise."""
+    """Statistics of one raster band (unscaled), or of a point cloud's heights without noise points."""
 
     grid: str | None = None
     """A packed `measures.tile_grid.Grid`."""
     value_range: tuple[float, float] | None = None
     spread: float | None = None
-    """From the 1st to the 99th percentile of a raster's values."""
+    """A raster's 99th percentile minus its 1st."""
     commonest: tuple[float, float] | None = None
-    """A value, and its share of the data. Of a point cloud, it is always the height 0."""
+    """The mode and its share of the data. For a point cloud, the share of height 0."""
     classes: Mapping[int, float] = {}
-    """The share of each. A raster has classes if it holds only a few whole numbers."""
+    """The share of each class. A raster has classes if it holds only a few distinct integers."""
     scale: float = 1
     offset: float = 0
-    """A real value is the stored one times `scale`, plus `offset`."""
+    """real value = stored value * scale + offset"""
 
     @property
     def packing(self) -> tuple[float, float]:
@@ -42,17 +42,17 @@ class Tile(Frozen):
     name: str
     kind: Literal["Raster", "PointCloud"]
     features: int
-    """Its points. A raster is one feature."""
+    """The number of points, or 1 for a raster."""
     faults: Mapping[str, str] = {}
     """Details, by reason."""
     nodata_ratio: float | None = None
     geotransform: tuple[float, ...] = ()
-    """A raster that is flipped has the same bounds, but not the same content."""
+    """Distinguishes a flipped raster from the original, which has the same bounds."""
     checksum: int = 0
     traits: Mapping[str, str | float] = {}
-    """What the tiles of one layer have in common, such as their pixel size. Unknown ones are absent."""
+    """Properties that all tiles of a layer should share, such as pixel size. Unknown ones are omitted."""
     value_range: tuple[float, float] | None = None
-    """Of the first band as it is stored, or of all the heights."""
+    """The min and max of the first band's stored values, or of all heights."""
     crs: Crs = NO_CRS
     bounds: tuple[float, float, float, float] | None = None
     bands: tuple[Band, ...] = ()

@@ -1,11 +1,11 @@
-"""Whether options describe a run that can be made."""
+"""Validates that the merged options describe a complete run."""
 
 from spatial_health.config.options import Options
 from spatial_health.model.errors import ConfigError
 
 
 def require_complete(options: Options, *, has_data: bool) -> None:
-    """Raise unless the options, now merged from everywhere, describe a check."""
+    """Raise `ConfigError` if an option is missing or contradicts another."""
     named = options.path or options.table or options.schema
     if has_data and named:
         raise ConfigError("data in memory cannot be checked together with a path or a table")

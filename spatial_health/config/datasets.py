@@ -1,4 +1,4 @@
-"""Finds the configured dataset of a run or a command, and so its options."""
+"""Selects the configured dataset for a run or command, and resolves its options."""
 
 import os
 from collections.abc import Mapping
@@ -19,14 +19,14 @@ LEDGER_VARIABLE = "SPATIAL_HEALTH_LEDGER"
 
 
 def read_datasets(file: Path, wanted: str | None = None) -> dict[str, Options]:
-    """The `wanted` dataset, or else all: validated, with paths taken from the file's folder."""
+    """The `wanted` dataset, or else all of them, with paths resolved against the file's folder."""
     found = ConfigFile.at(file)
     names = [wanted] if wanted in found.datasets else found.datasets
     return {name: found.dataset(name) for name in names}
 
 
 def read_despite_mistakes(file: Path) -> tuple[dict[str, Options], dict[str, ConfigError]]:
-    """Every dataset, and the mistakes by name. One with a mistake has only what says who is told."""
+    """All datasets, and config errors by dataset. An invalid one keeps only ledger, owner and notify."""
     found, datasets, mistakes = ConfigFile.at(file), {}, {}
     for name in found.datasets:
         try:
@@ -37,7 +37,7 @@ def read_despite_mistakes(file: Path) -> tuple[dict[str, Options], dict[str, Con
 
 
 def of_owner(owner: str, owners: Mapping[str, str | None]) -> list[str]:
-    """The names of its datasets. `owners` is by dataset."""
+    """The names of the owner's datasets. `owners` maps dataset to owner."""
     if names := [name for name, own in owners.items() if own == owner]:
         return names
     known = [*filter(None, owners.values())]
@@ -46,14 +46,14 @@ def of_owner(owner: str, owners: Mapping[str, str | None]) -> list[str]:
 
 
 def place_of(ledger: str | Path | None) -> object:
-    """The same for two spellings of one file."""
+    """A key for comparing ledgers: the resolved path for SQLite, or else the connection string."""
     return file.resolve() if ledger and (file := sqlite_path(ledger)) else ledger
 
 
 def resolve(
     given: Mapping[str, Any], *, has_data: bool = False, same_table: SameTable | None = None
 ) -> Options:
-    """The options of a run: those `given`, over its dataset's. None counts as not given.
+    """The options of a run: `given` overrides the dataset's. None counts as not given.
 
     `config` is set in the result only if a dataset from that file applies.
     """
@@ -77,7 +77,7 @@ def resolve(
 
 
 def _of_picked_layer(options: Options, run: Options) -> Options:
-    """If one layer is checked by itself, it still has the options that the delivery gives it."""
+    """Apply the delivery's per-layer options when that layer is checked by itself."""
     picked = options.layer or (options.table or "").rpartition(".")[2]
     if not (picked and options.layers):
         return options
@@ -88,7 +88,7 @@ def _of_picked_layer(options: Options, run: Options) -> Options:
 
 
 def for_ledger(given: Mapping[str, Any]) -> Options:
-    """The options of a command that works on the ledger, and on all datasets unless one is named."""
+    """The options of a ledger command, which covers all datasets unless one is named."""
     run = Options.of(given)
     datasets = read_datasets(file_of(run), run.dataset) if has_file(run) else {}
     if run.dataset in datasets:
@@ -104,7 +104,7 @@ def datasets_of(run: Options) -> dict[str, Options]:
 
 
 def has_file(run: Options) -> bool:
-    """The default file need not exist."""
+    """Whether a config file is named or the default one exists."""
     return bool(run.config) or DEFAULT_FILE.exists()
 
 
@@ -130,7 +130,7 @@ def _choose(
             hint = suggest(run.dataset, datasets) if datasets else "it has none"
             raise ConfigError(f"{file} has no dataset {run.dataset!r}; {hint}")
         return run.dataset
-    # A check of a configured table or file must not fall back to looser defaults unnoticed.
+    # A configured table or file must not silently fall back to the looser defaults.
     candidates = [] if has_data else datasets_for(run, datasets, same_table)
     if not candidates and (run.config or not (run.path or run.table or run.schema or has_data)):
         wants_table = run.batch_id is not None and not run.config

@@ -46,7 +46,7 @@ class ConfigFile:
         return cls(file, defaults, owners, datasets)
 
     def dataset(self, name: str) -> Options:
-        """Its own options, over its owner's, over the defaults."""
+        """The dataset's options. Its own override its owner's, which override the defaults."""
         origin = f"dataset {name!r}"
         options = self._options(self.datasets[name], origin)
         if self.defaults or self.owners:
@@ -54,18 +54,18 @@ class ConfigFile:
         return _from_folder_of(self.path, options)
 
     def shared(self, owner: str | None, origin: str) -> Options:
-        """What a dataset has unless it sets it."""
+        """The options that a dataset inherits from the defaults and from its owner."""
         defaults = self._options(self.defaults, "defaults", is_shared=True)
         if not (self.owners and (owner := owner or defaults.owner)):
             return defaults
-        if owner not in self.owners:  # a misspelt one would be told of nothing
+        if owner not in self.owners:  # a misspelt owner would get no notifications
             hint = suggest(owner, self.owners)
             raise ConfigError(f"{self.path}, {origin}: [owners] has no {owner!r}; {hint}")
         own = self._options(self.owners[owner], origin := f"owner {owner!r}", is_shared=True)
         return self._over(defaults, own.model_copy(update={"owner": owner}), origin)
 
     def to_tell_of(self, name: str) -> Options:
-        """Of a dataset with a mistake: its ledger, owner and receivers, as far as they can be read."""
+        """The ledger, owner and receivers of an invalid dataset, as far as they can be parsed."""
         own, found = self.datasets[name], Table()
         owner = self.owners.get(str(own.get("owner", self.defaults.get("owner"))), {})
         table = self.defaults | owner | own
@@ -105,7 +105,7 @@ def _document(file: Path) -> Table:
 
 def _from_folder_of(file: Path, options: Options) -> Options:
     changes = _inputs_beside(file, options, "path", "reference")
-    # A layer's own path lies within the delivery's.
+    # A layer's `path` is relative to the delivery, so it is not resolved here.
     if options.layers:
         changes["layers"] = {
             name: own.model_copy(update=_inputs_beside(file, own, "reference"))

@@ -1,4 +1,4 @@
-"""The options of one layer of a delivery: its own, over those of the whole that apply to it."""
+"""The options of one layer of a delivery: its own override those that it inherits."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ _NAME_A_COLUMN = ("id_column", "geometry_column", "x_column", "y_column")
 
 @dataclass(frozen=True)
 class Shape:
-    """What a layer has, as far as its first rows show it."""
+    """A layer's schema, inferred from its first rows."""
 
     columns: Sequence[str]
     has_geometry: bool
@@ -29,7 +29,7 @@ def depends_on_shapes(whole: Options) -> bool:
 
 
 def require_known_columns(whole: Options, shapes: Mapping[str, Shape]) -> None:
-    """An option that applies to no layer is more likely misspelt than meant."""
+    """Reject a column name that no layer has, since it is probably a typo."""
     expect, present = whole.expectations, [n for shape in shapes.values() for n in shape.columns]
     named = [*filter(None, (getattr(whole, name) for name in _NAME_A_COLUMN))]
     for name in [*named, *expect.row_columns] if present else ():
@@ -38,10 +38,10 @@ def require_known_columns(whole: Options, shapes: Mapping[str, Shape]) -> None:
 
 
 def options_of(name: str, whole: Options, shapes: Mapping[str, Shape]) -> Options:
-    """Without `shapes`, all options of the whole apply."""
+    """The layer's options. If `shapes` is empty, inherited options are not filtered by its columns."""
     not_inherited = Options.named(Scope.WHOLE)
     values = {key: value for key, value in whole.given.items() if key not in not_inherited}
-    # A layer may have no rows. Whether it had some is for the check `layers` to say.
+    # An empty layer is allowed here. The `layers` check reports one that has lost its rows.
     values["thresholds"] = {"min_features": 0, **whole.thresholds}
     if shapes:
         values |= _applying(name, whole, shapes)
@@ -60,7 +60,7 @@ def _applying(name: str, whole: Options, shapes: Mapping[str, Shape]) -> dict[st
     def applies(rule: Rule) -> bool:
         words = SqlCondition.of(rule.sql).names if rule.sql else ()
         used = [w for w in words if any(has(w, shape=each) for each in shapes.values())]
-        # One that fits no layer runs on them all, and so ends in an error.
+        # A rule that fits no layer runs on all of them, so that it raises an error.
         return has(*used) or not any(has(*used, shape=each) for each in shapes.values())
 
     def is_other(layer: str | None) -> bool:

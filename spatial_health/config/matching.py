@@ -9,13 +9,13 @@ from spatial_health.common.dates import without_dates
 from spatial_health.config.options import Options, as_list
 
 SameTable = Callable[[Options, str], bool]
-"""Whether the options' table is the one of this name. Only the database knows."""
+"""Whether the options' table is the named table. This needs a database lookup."""
 
 
 def datasets_for(
     run: Options, datasets: Mapping[str, Options], same_table: SameTable | None
 ) -> list[str]:
-    """Those that name the same source in the same way; or else those whose source it resolves to."""
+    """The datasets whose source matches the run's exactly, or else after resolving it."""
     if run.path:
         paths = [*map(_resolved, as_list(run.path))]
         configured = {
@@ -62,13 +62,13 @@ def _expanded(path: str) -> list[str]:
 
 
 def _covers(configured: str, path: str) -> bool:
-    """Whether `path` is that file on another date, lies in that folder, or fits that glob."""
+    """Whether `path` matches the configured file (ignoring dates), folder or glob."""
     pattern, parts = (
         without_dates(text, "0").rstrip("/").split("/") for text in (configured, path)
     )
     if "**" in pattern:
         return fnmatchcase("/".join(parts), "/".join(pattern).replace("/**/", "/*"))
-    # A folder stands for the glob of its files.
+    # A folder matches a glob of the files in it.
     if len(parts) == len(pattern) - 1 and glob.has_magic(pattern[-1]):
         pattern = pattern[:-1]
     return len(parts) >= len(pattern) and all(

@@ -34,7 +34,7 @@ _NAMES_BATCH = Scope.ONE_DATASET | Scope.SELECTS
 _OF_REFERENCE = Scope.LAYER | Scope.TODAY
 _JUDGES = Scope.LAYER | Scope.VERDICT
 _OUTPUT = Scope.ONE_DATASET | Scope.TODAY
-# The option takes the place of a method that pydantic has deprecated.
+# The `schema` option shadows a deprecated pydantic method.
 warnings.filterwarnings("ignore", 'Field name "schema" in "Options"', UserWarning)
 
 
@@ -412,9 +412,9 @@ class Options(BaseModel):
 
     @property
     def may_be_plain(self) -> bool:
-        """Whether a batch without geometry is checked as a plain table. Otherwise it is refused.
+        """Whether a batch without geometry is checked as a plain table instead of being refused.
 
-        A file whose coordinates are lost looks just like one, so a file must have some option of a table.
+        A file that lost its coordinates looks the same, so it needs an id, rules or `expect`.
         """
         of_geometry = self.srid, self.assume_srid, self.geometry_column, self.x_column
         if any(of_geometry) or self.expectations.needs_geometry:
@@ -426,7 +426,7 @@ class Options(BaseModel):
 
     @property
     def lists_rows(self) -> bool:
-        """Whether an output needs every row again, once the batch has been judged."""
+        """Whether an output needs a second read of the rows, after the verdict."""
         return bool(self.report or self.offenders or self.clean_rows or self.offenders_table)
 
     @property
@@ -435,7 +435,7 @@ class Options(BaseModel):
 
     @property
     def given(self) -> dict[str, Any]:
-        """Those that are set."""
+        """The options that were set explicitly."""
         return {name: getattr(self, name) for name in self.model_fields_set}
 
     @property

@@ -1,4 +1,4 @@
-"""The files that a run may write, and how to tell one from a file that it must leave alone."""
+"""The kinds of output file, and how to recognize each so that no other file is overwritten."""
 
 import re
 import sqlite3
@@ -21,13 +21,13 @@ _TABLES = """
 @dataclass(frozen=True)
 class OutputKind:
     name: str
-    """What messages call such a file."""
+    """The description used in messages."""
     recognises: Callable[[Path], bool]
     suffixes: tuple[str, ...] = ()
-    """Those that its name may end in, if that matters."""
+    """The allowed extensions. Empty allows any."""
 
     def may_replace(self, path: Path) -> bool:
-        """Whether `path` is free, is an empty file, or is a file of this kind."""
+        """Whether `path` does not exist, is empty, or is a file of this kind."""
         if not path.exists():
             return True
         return path.is_file() and (not path.stat().st_size or self.recognises(path))
@@ -48,9 +48,9 @@ class _Table(NamedTuple):
 
 
 def _tables(path: Path) -> list[_Table]:
-    """All of a GeoPackage's, listed as layers or not, but for its housekeeping. Any other file has none."""
+    """A GeoPackage's tables and views, except its system tables. Empty for other files."""
     path = path.resolve()
-    # What QGIS has just added may be only in the write-ahead log, which `immutable` ignores.
+    # Recent QGIS edits may be only in the write-ahead log, which `immutable` ignores.
     mode = "mode=ro" if path.with_name(f"{path.name}-wal").exists() else "immutable=1"
     try:
         with closing(sqlite3.connect(f"{path.as_uri()}?{mode}", uri=True)) as file:
@@ -60,7 +60,7 @@ def _tables(path: Path) -> list[_Table]:
 
 
 def _has_written_rows(path: Path) -> bool:
-    """A delivered file looks just like one, and a forgotten argument may name it."""
+    """Whether the file has our marker. A missing argument could make an input file the output."""
     if path.suffix.lower() == ".gpkg":
         return [table.description for table in _tables(path)] == [marks.WRITTEN]
     import pyarrow as pa
@@ -73,10 +73,10 @@ def _has_written_rows(path: Path) -> bool:
 
 
 def _geopackage_of(what: str, **layers: str) -> OutputKind:
-    """One that has nothing but these layers, each with just these columns."""
+    """The kind for a GeoPackage that has only these layers, with exactly these columns."""
 
     def is_own(table: _Table) -> bool:
-        # A further CRS adds a number to the name, and a delivery the column `layer`.
+        # Each extra CRS adds a numeric suffix to the name, and a delivery adds the column `layer`.
         name = re.sub(r"_\d\d?$", "", table.name)
         columns = {*table.columns.split(",")} - {"fid", "geom", "layer"}
         return name in layers and columns == {*layers[name].split()}
@@ -106,4 +106,4 @@ OUTPUT_FILES = {
     "textfile": OutputKind("a file of metrics", _starts_with(b"# help", b"# type")),
     "clean_rows": ROWS,  # last, so that they are uploaded last
 }
-"""By option."""
+"""By option name."""

@@ -1,4 +1,4 @@
-"""Lays one set of options over another: a run's over its dataset's, or those over the defaults."""
+"""Merges two sets of options: a run's over its dataset's, or a dataset's over the defaults."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 from spatial_health.config.options import BATCH_OPTIONS, Options
 from spatial_health.model.expectations import Expect
 
-# Setting the first of these sets aside the other way of naming the same thing.
+# Setting a key discards the inherited options that name the same source another way.
 _REPLACES = {
     "path": ("table", "schema"),
     "table": ("path", "schema"),
@@ -27,7 +27,7 @@ def overlay(dataset: Options, given: dict[str, Any], *, has_data: bool = False) 
     }
     run = Options.of(given)
     merged["expect"] = _both(dataset.expectations, run.expectations)
-    if private := [*dataset.private_columns, *run.private_columns]:  # no run makes one public
+    if private := [*dataset.private_columns, *run.private_columns]:  # a run can only add to them
         merged["private_columns"] = private  # type: ignore[assignment]
     if run.layers:
         merged["layers"] = {**dataset.layers} | {
@@ -39,8 +39,7 @@ def overlay(dataset: Options, given: dict[str, Any], *, has_data: bool = False) 
 
 
 def _both(under: Expect, over: Expect) -> dict[str, Any]:
-    """Lists add up and tables merge by column, so that no expectation is lost by accident.
-    An empty one clears those under it."""
+    """Concatenate lists and merge mappings. An empty value clears the inherited one."""
     found = {key: getattr(under, key) for key in under.model_fields_set}
     for key in over.model_fields_set:
         own, earlier = getattr(over, key), found.get(key)

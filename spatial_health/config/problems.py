@@ -1,4 +1,4 @@
-"""Puts what is wrong with some options into one line."""
+"""Turns a pydantic validation error into a one-line message."""
 
 from pydantic import BaseModel, ValidationError
 
@@ -8,7 +8,7 @@ from spatial_health.model.expectations import Expect
 
 
 def problem_of(invalid: ValidationError, model: type[BaseModel], *under: str) -> str:
-    """A misspelt key comes first, since it may be why another is missing."""
+    """Describe one error. An unknown key comes first, since a typo may be why another is missing."""
     error = min(invalid.errors(), key=lambda error: error["type"] != "extra_forbidden")
     place = [str(part) for part in error["loc"]]
     if error["type"] == "value_error":

@@ -1,4 +1,4 @@
-"""What an option's field says beside its type: where it applies, and how it is typed as a flag."""
+"""Metadata of an option's field: its scope and its command-line flag."""
 
 from dataclasses import dataclass
 from enum import Flag, auto
@@ -9,11 +9,11 @@ from pydantic.fields import FieldInfo
 
 
 class Scope(Flag):
-    """Every option applies to a run of `check`. These say what else is true of it."""
+    """Traits of an option. Every option applies to `check`, whatever its scope."""
 
     NONE = 0
     LAYER = auto()
-    """A layer of a delivery may have its own."""
+    """It can be set per layer."""
     WHOLE = auto()
     """The layers of a delivery do not inherit it."""
     FILES = auto()
@@ -21,17 +21,17 @@ class Scope(Flag):
     SOURCE = auto()
     """It finds or opens the batch, so `init`, `verify` and `repair` take it."""
     READING = auto()
-    """The same bytes are other data under another value, which a release does not cover."""
+    """It changes how the bytes are read, so a release does not carry over to another value."""
     VERDICT = auto()
-    """Its value is kept with a hold, so that changing it does not end the hold."""
+    """Its value is stored with a hold, so that changing it does not lift the hold."""
     ONE_DATASET = auto()
     """It cannot be given for several datasets at once."""
     TODAY = auto()
-    """It is about today's tables and outputs, so a backtest leaves it out."""
+    """It refers to live tables or outputs, so a backtest ignores it."""
     FILE_ONLY = auto()
     """It is a table in the config file, and has no flag."""
     SELECTS = auto()
-    """It says what is checked, so its flag may not be given twice."""
+    """It selects the data to check, so its flag cannot be repeated."""
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class About:
     scope: Scope
     metavar: str | None
     repeated_as: str | None
-    """The flag that is given once for each value of a list or a table."""
+    """The repeatable flag for a list or mapping option."""
 
 
 def option(

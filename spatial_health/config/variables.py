@@ -1,4 +1,4 @@
-"""`${NAME}` in the config file, which stands for an environment variable. `$${` is a plain `${`."""
+"""Expands `${NAME}` environment variables in the config file. `$${` escapes a literal `${`."""
 
 import os
 import re
@@ -10,7 +10,7 @@ from spatial_health.model.errors import ConfigError
 
 _VARIABLE = re.compile(r"\$\$\{|\$\{(\w+)\}")
 _NEEDED_ON_USE = "dsn", "notify"
-"""One team need not have another's, and a person who releases a batch needs neither."""
+"""These may have unset variables until they are used: not every user has every team's secrets."""
 _MAY_HAVE_SECRETS = re.compile(r"dsn|notify|sql|\w+_where")
 _SECRET_NAME = re.compile(r"secret|token|password|api_?key", re.IGNORECASE)
 # A shorter value would be masked wherever it occurs by chance.
@@ -18,7 +18,7 @@ _SHORTEST_SECRET = 8
 
 
 def expanded(value: Any, key: str = "") -> Any:
-    """A TOML value, with the variables filled in. `key` is the one that it stands under."""
+    """A TOML value with its variables expanded. `key` is the key that it belongs to."""
     if isinstance(value, dict):
         return {name: expanded(own, name) for name, own in value.items()}
     if isinstance(value, list):
@@ -45,7 +45,7 @@ def expanded(value: Any, key: str = "") -> Any:
 
 
 def require_set(key: str, *texts: str | None) -> None:
-    """For the options whose variables are needed only once they are used."""
+    """Raise if a variable in these texts is unset. For the options in `_NEEDED_ON_USE`."""
     for name in (name for text in texts for name in _VARIABLE.findall(text or "")):
         if name and not os.environ.get(name):
             raise _unset(key, name)

@@ -1,4 +1,4 @@
-"""Adds datasets to `spatial-health.toml`, a setting to a line."""
+"""Appends datasets to `spatial-health.toml`, one setting per line."""
 
 import tomllib
 from collections.abc import Iterator, Mapping
@@ -16,7 +16,7 @@ _NOTE = (
 
 
 def append(file: Path, datasets: Mapping[str, Mapping[str, Any]]) -> None:
-    """What is in the file stays as it is. A setting that a dataset inherits from it is left out."""
+    """Append without changing the existing text. Settings that a dataset inherits are omitted."""
     try:
         before = file.read_text(encoding="utf-8-sig") if file.exists() else ""
         document = tomllib.loads(before)
@@ -61,7 +61,7 @@ def _key(name: str) -> str:
 
 
 def _value(value: Any) -> str:
-    """tomli_w would give each item of a list a line of its own."""
+    """An inline TOML value. tomli_w would put each list item on its own line."""
     if isinstance(value, Mapping):
         return f"{{ {', '.join(map(_setting, value.items()))} }}"
     if isinstance(value, list | tuple):

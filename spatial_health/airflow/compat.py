@@ -1,4 +1,4 @@
-"""All that the gate does with Airflow's private parts. An upgrade of Airflow can break only this."""
+"""All use of Airflow's private API, so that an Airflow upgrade can break only this module."""
 
 import inspect
 from collections.abc import Callable
@@ -19,7 +19,7 @@ class _Probe(BaseOperator):
 
 @cache
 def require_working() -> None:
-    """Refuse an Airflow on which this module would write settings that nothing reads."""
+    """Raise if this Airflow version would ignore the private attributes that we set."""
     try:
         _prove()
     except Exception as error:
@@ -30,7 +30,7 @@ def require_working() -> None:
 
 
 def _prove() -> None:
-    """Each setting must be found just where Airflow's public argument for it puts it."""
+    """Build probe tasks, and verify that their public arguments land in the expected attributes."""
     dag = DAG("spatial_health_probe")
     hook = _run_on_a_worker
     given = {"pre_execute": hook, "on_execute_callback": [hook]}
@@ -46,7 +46,7 @@ def _prove() -> None:
 
 
 def after_validation(dag: DAG, action: Callable[[DAG], None]) -> None:
-    """Airflow validates a DAG once it is whole, before it parses, tests or runs it."""
+    """Run `action` after `dag.validate()`, which Airflow calls once the DAG is complete."""
     if not isinstance(dag.validate, partial):
         dag.validate = partial(_validate_then, dag, action)  # type: ignore[method-assign]
 
@@ -57,14 +57,14 @@ def _validate_then(dag: DAG, action: Callable[[DAG], None]) -> None:
 
 
 def _settings(task: Any) -> tuple[dict[str, Any], str]:
-    """Where a task keeps its arguments, and the name of its `pre_execute` among them."""
+    """The dict that holds a task's arguments, and the key of its `pre_execute` hook."""
     if isinstance(task, BaseOperator):
         return vars(task), "_pre_execute_hook"
     return task.partial_kwargs, "pre_execute"
 
 
 def is_stub(task: Any) -> bool:
-    """Whether it runs outside Python, where no `pre_execute` does."""
+    """Whether the task runs outside Python, where `pre_execute` is never called."""
     operator = type(task) if isinstance(task, BaseOperator) else task.operator_class
     return bool(getattr(operator, "is_stub", False) or task.operator_name == "@task.stub")
 
@@ -78,7 +78,7 @@ def set_pre_execute(task: Any, hook: Hook | None) -> None:
     settings, name = _settings(task)
     settings[name] = hook
 
-    # Two kinds of task never reach a worker, and so never their `pre_execute`, unless made to.
+    # Empty and start-from-trigger tasks would bypass the worker, and so `pre_execute`.
     if task.inherits_from_empty_operator and not settings.get("on_execute_callback"):
         settings["on_execute_callback"] = [_run_on_a_worker]
     if task.start_from_trigger:
@@ -88,21 +88,21 @@ def set_pre_execute(task: Any, hook: Hook | None) -> None:
 
 
 def _run_on_a_worker(context: Any) -> None:
-    """The scheduler marks an empty task as a success by itself, unless it has a callback."""
+    """A no-op callback. The scheduler marks an empty task successful unless it has a callback."""
 
 
 def store_across_tries(context: Any) -> Any:
-    """The task's own store, which outlives a retry and a clearing. None before Airflow 3.3."""
+    """The task's state store, which survives retries and clearing. None before Airflow 3.3."""
     return context.get("task_state_store")
 
 
 def execute_in_place(operator: BaseOperator, context: Any) -> None:
-    """As a part of the running task, without the warning that Airflow logs for that."""
+    """Execute `operator` inside the running task, without Airflow's warning about nested execution."""
     inspect.unwrap(type(operator).execute)(operator, context)
 
 
 def may_read_dag() -> Callable[..., None]:
-    """In the API server: refuses a request unless its user may read the DAG `dag_id` of its query."""
+    """A FastAPI dependency that requires read access to the DAG in the query's `dag_id`."""
     from airflow.api_fastapi.core_api.security import requires_access_dag
 
     return requires_access_dag("GET")
@@ -121,7 +121,7 @@ def stored_xcom(dag_id: str, run_id: str, task_id: str, map_index: int, key: str
 
 
 def may_answer() -> Callable[..., bool]:
-    """In the API server: whether a request's user may answer the reviews of the DAG of its query."""
+    """A FastAPI dependency: whether the user may answer reviews of the DAG in the query."""
     from airflow.api_fastapi.auth.managers.models.resource_details import DagAccessEntity
     from airflow.api_fastapi.core_api.security import GetUserDep, requires_access_dag
     from fastapi import HTTPException, Request
@@ -139,7 +139,7 @@ def may_answer() -> Callable[..., bool]:
 
 
 def task_state(dag_id: str, run_id: str, task_id: str, map_index: int) -> str | None:
-    """In the API server. None if the task has been cleared, or is not there."""
+    """In the API server: the task instance's state. None if it was cleared or does not exist."""
     from airflow.models.taskinstance import TaskInstance
     from airflow.utils.session import create_session
 

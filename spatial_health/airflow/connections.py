@@ -1,4 +1,4 @@
-"""Databases by way of Airflow's connections, and cancelling what runs in them."""
+"""Opens databases through Airflow connections, and cancels their running queries."""
 
 import json
 from contextlib import suppress
@@ -15,7 +15,7 @@ class Connections:
         self._opened: list[psycopg.Connection[Any]] = []
 
     def open(self, conn_id: str | None, dsn: str | None = None) -> "psycopg.Connection[Any]":
-        """By the Airflow connection if there is one, and else by `dsn`."""
+        """Connect with the Airflow connection if one is given, or else with `dsn`."""
         from spatial_health.sources.postgis.connection import connect
 
         self._opened.append(connection := _by_hook(conn_id) if conn_id else connect(dsn))
@@ -38,7 +38,7 @@ def _by_hook(conn_id: str) -> "psycopg.Connection[Any]":
 
 
 def ledger_of(conn_id: str) -> str:
-    """The connection as a `ledger` option, without its password, for commands to name it by."""
+    """The connection as a `ledger` option without its password, for use in suggested commands."""
     found = BaseHook.get_connection(conn_id)
     if found.conn_type == "sqlite":
         return found.host or found.schema or ""

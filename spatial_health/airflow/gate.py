@@ -91,7 +91,7 @@ class SpatialHealthGate(TaskGroup):
             **arguments.get("default_args", {}),
         }
         defaults = {name: value for name, value in _RETRY_DEFAULTS.items() if name not in inherited}
-        # One task, so one scan; and the group's only leaf, so `gate >> task` wires from the verdict.
+        # A single task means one scan, and makes `gate >> task` depend directly on the verdict.
         self.task = SpatialHealthOperator(
             task_id="check",
             dag=self.dag,
@@ -124,7 +124,7 @@ class SpatialHealthGate(TaskGroup):
 
 
 def _require_provider_for_review() -> None:
-    """No lower bound of the package: managed Airflow pins its providers, and few gates need this."""
+    """Checked here and not in the package's requirements, since managed Airflow pins its providers."""
     name, lowest = "apache-airflow-providers-standard", "1.12.3"
     if Version(installed := metadata.version(name)) < Version(lowest):
         raise ConfigError(
@@ -133,7 +133,7 @@ def _require_provider_for_review() -> None:
 
 
 def _storable(value: Any) -> Any:
-    """Airflow stores the options as JSON, which has no infinity, and must find it alike at each parse."""
+    """Make options serializable: Airflow's JSON has no infinity, and must be equal at every parse."""
     if isinstance(value, BaseModel):
         value = {name: getattr(value, name) for name in value.model_fields_set}
     if isinstance(value, dict):
@@ -151,7 +151,7 @@ def _is_known_later(value: Any) -> bool:
 
 
 def _validate(options: dict[str, Any], task_arguments: dict[str, Any]) -> None:
-    """Find mistakes while the DAG is parsed, in all that is known by then."""
+    """Validate at DAG parse time the options that are not templates or XComs."""
     known = {name: value for name, value in options.items() if not _is_known_later(value)}
     task_parameters = inspect.signature(BaseOperator.__init__).parameters
     misspelt = {name: None for name in task_arguments if name not in task_parameters}

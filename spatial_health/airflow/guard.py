@@ -1,7 +1,7 @@
 """Keeps every task downstream of a gate from running on a held batch.
 
-A skip alone does not: lenient trigger rules run after one. So each such task asks, just before it
-executes, whether the gate passed.
+Skipping the gate is not enough, because some trigger rules run after a skip. So each downstream
+task gets a `pre_execute` hook that verifies that the gate passed.
 """
 
 import inspect
@@ -22,14 +22,14 @@ _EAGER_RULES = (TriggerRule.ONE_SUCCESS, TriggerRule.ONE_FAILED, TriggerRule.ONE
 
 
 def install_when_whole(dag: DAG, gate: SpatialHealthOperator) -> None:
-    """The tasks after a new gate do not exist yet. Until they are guarded, the gate only fails."""
+    """Install the guards once the DAG is complete. Until then the gate is set to fail."""
     compat.require_working()
     compat.set_pre_execute(gate, _Unguarded(compat.pre_execute_of(gate)).fail)
     compat.after_validation(dag, _install)
 
 
 def _install(dag: DAG) -> None:
-    """Guard the tasks after each of the DAG's gates. Doing it again changes nothing."""
+    """Guard the tasks downstream of each gate in the DAG. Idempotent."""
     gates_of: dict[str, list[str]] = {}
     for gate in (task for task in dag.tasks if isinstance(task, SpatialHealthOperator)):
         if isinstance(owner := getattr(compat.pre_execute_of(gate), "__self__", None), _Unguarded):
@@ -107,7 +107,7 @@ class _Guard:
         passed = {gate_id for gate_id, found in outcomes.items() if found.passed and not found.held}
         for gate in gates:
             found = outcomes[gate.task_id]
-            # Of parallel branches with a gate each, the one that was not taken has no batch.
+            # With one gate per parallel branch, ignore the gate of a branch that was not taken.
             other_branch = passed - gate.get_flat_relative_ids(upstream=True)
             if gate.task_id not in passed and not (other_branch and _never_ran(found)):
                 _hold(gate.task_id, found)

@@ -1,4 +1,4 @@
-"""Keeps a person's answer across the tries of a task, until the ledger has it."""
+"""Persists a review answer across task retries, until it is recorded in the ledger."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,7 +14,7 @@ _KEY = "spatial_health_answer"
 
 
 def left_over(context: Context) -> Answer | None:
-    """One that an earlier try could not act on."""
+    """The answer that an earlier try received but did not finish recording."""
     store = compat.store_across_tries(context)
     kept = store.get(_KEY) if store and context["ti"].try_number > 1 else None
     return Answer.model_validate(kept) if kept else None
@@ -22,7 +22,7 @@ def left_over(context: Context) -> Answer | None:
 
 @contextmanager
 def until_done(context: Context, answer: Answer | None) -> Iterator[None]:
-    """A retry clears the task's XComs, and cannot read the answer from its request."""
+    """Store the answer while the block runs: a retry loses both the XComs and the response."""
     if not (answer and answer.option in (APPROVE, REJECT)):
         yield
     elif store := compat.store_across_tries(context):
@@ -32,7 +32,7 @@ def until_done(context: Context, answer: Answer | None) -> Iterator[None]:
     else:
         try:
             yield
-        except Exception as error:  # a retry would go on as if nobody had answered
+        except Exception as error:  # a retry would silently lose the answer
             raise AirflowFailException(
                 f"{answer.by} answered {answer.option}, which may not be in the ledger: "
                 f"{first_line(error)}. Decide on run {answer.run_id} again, and clear this task"

@@ -18,7 +18,7 @@ from spatial_health.sources.postgis.catalog import find_relation
 
 
 def of(task: Any, report: Report, options: Options, caller: Caller) -> Any:
-    """A schema's tables each have their own results. Files have those of the whole."""
+    """The task's lineage. Each table gets its own results, and each file those of the whole batch."""
     files = [file_name(path, caller.open_store) for path in as_list(options.path or ())]
     judged = dict.fromkeys(files, report) or _tables(report, options, caller)
     # The provider reports a task's inlets and outlets only if the task reports nothing itself.

@@ -1,4 +1,4 @@
-"""Names a file as OpenLineage does, so that other tasks which use it have the same dataset."""
+"""OpenLineage dataset names for files, which match those that other tasks report."""
 
 from pathlib import Path
 
@@ -7,13 +7,13 @@ from spatial_health.sources.urls import STORES, OpenStore, is_url, public_name
 
 
 def file_name(path: str, open_store: OpenStore | None) -> tuple[str, str]:
-    """Its namespace and its name. The store knows an Azure account that the URL leaves out."""
+    """(namespace, name). If an Azure URL omits the account, it is taken from the store."""
     if not is_url(path):
         return "file", str(Path(path).expanduser().absolute())
     alias, _, rest = public_name(path).partition("://")
     scheme = STORES.get(alias.lower(), alias.lower())
     place, _, key = rest.partition("/")
-    # Before the @ is an Airflow connection, but before an Azure account the container.
+    # The part before @ is an Airflow connection, except in container@account Azure URLs.
     before, _, place = place.rpartition("@")
     if scheme == "abfss" and "." in place:
         place = f"{before}@{place.replace('.blob.', '.dfs.', 1)}"

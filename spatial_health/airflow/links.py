@@ -6,7 +6,7 @@ from urllib.parse import quote, urlencode, urljoin, urlsplit
 from airflow.sdk import BaseOperatorLink, conf
 
 PLUGIN_PATH = "/spatial-health"
-# Airflow's UI shows only links to the web. These pages ask the reader to sign in.
+# Airflow's UI shows only HTTP links, so use each store's console, which requires a login.
 _STORES = {
     "gs": "https://storage.cloud.google.com/{bucket}/{key}",
     "s3": "https://s3.console.aws.amazon.com/s3/object/{bucket}?prefix={key}",
@@ -19,12 +19,12 @@ class ReportLink(BaseOperatorLink):
         return "Report"
 
     def get_link(self, operator: Any, *, ti_key: Any) -> str:
-        """The log has the report as text, or else the reason why there is none."""
+        """The report's URL, or else that of the task log, which has the report as text or the error."""
         return str(operator.report_link or getattr(ti_key, "log_url", ""))
 
 
 def web_address(report: str) -> str | None:
-    """Where a browser finds a report that was written to object storage."""
+    """The browser URL of a report in object storage, or None for an unknown store."""
     scheme, _, rest = report.partition("://")
     if scheme not in _STORES:
         return None
@@ -37,18 +37,18 @@ def _base_url() -> str:
 
 
 def airflow_path() -> str:
-    """Where on its host Airflow is served."""
+    """The path prefix of Airflow's base URL."""
     return urlsplit(_base_url()).path.rstrip("/")
 
 
 def in_plugin(page: str, ti: Any) -> str:
-    """The path of one of the plugin's pages about a task."""
+    """The URL path of a plugin page for this task instance."""
     task = {name: getattr(ti, name) for name in ("dag_id", "run_id", "task_id", "map_index")}
     return f"{airflow_path()}{PLUGIN_PATH}/{page}?{urlencode(task)}"
 
 
 def served(page: str, ti: Any) -> str:
-    """With its host, if Airflow knows that, so that a callback can send it on."""
+    """The page's absolute URL if `base_url` is configured, so that callbacks can forward it."""
     return urljoin(_base_url(), in_plugin(page, ti))
 
 

@@ -36,7 +36,7 @@ _ITEM_NAME = "spatial_health_item"
 class SpatialHealthOperator(BaseOperator):
     """Use it through `SpatialHealthGate`, which also guards the tasks downstream."""
 
-    # `dsn`, `ledger` and `notify` may be secret, so they stay out of what Airflow stores and shows.
+    # `dsn`, `ledger` and `notify` may hold secrets, and Airflow stores and shows template fields.
     template_fields: Sequence[str] = (
         "options",
         "conn_id",
@@ -74,14 +74,14 @@ class SpatialHealthOperator(BaseOperator):
         self.report_url = report_url
         self.allowed: set[str] = set()
         self.report_link: str | None = None
-        """The web address of this try's report, if it has one."""
+        """The URL of this try's report, if any."""
         self._secrets = {"dsn": dsn, "ledger": ledger, "notify": notify}
         self._connections = connections.Connections()
         self._lineage: Callable[[], Any] = _nothing
         self._killed = False
 
     def render_template_fields(self, context: Context, jinja_env: Any = None) -> None:
-        """Airflow shows the rendered options, and a signed URL among them is a secret."""
+        """Also mask the secrets in signed URLs, because Airflow displays the rendered options."""
         super().render_template_fields(context, jinja_env)
         for secret in storage.secrets_in(*leaves(self.options)):
             mask_secret(secret)
@@ -121,7 +121,7 @@ class SpatialHealthOperator(BaseOperator):
         return self._lineage()
 
     def named_ledger(self, summary: dict[str, Any], context: Context) -> str | Path | None:
-        """For a task downstream: the ledger as the gate's own options or its config file name it."""
+        """The ledger named in the gate's options or config file, for use by a downstream task."""
         if own := self._secrets["ledger"]:
             return cast("str | Path", self.render_template(own, context))
         file = self.render_template(self.options.get("config"), context)
@@ -133,7 +133,7 @@ class SpatialHealthOperator(BaseOperator):
 
     @contextmanager
     def _resolved(self, context: Context) -> Iterator[tuple[Options, Caller]]:
-        """The run's options. An error in the block is published, and fails or retries the task."""
+        """Yield the run's options. An error in the block goes to XCom, then fails or retries the task."""
         item = self._item(context)
         self._name_map_index(context, item["path"] or self.options.get("batch_id"))
         try:
@@ -149,7 +149,7 @@ class SpatialHealthOperator(BaseOperator):
         return {"map_index": context["ti"].map_index, "path": path}
 
     def _name_map_index(self, context: Any, name: object) -> None:
-        """Lets the UI list mapped gates by file or batch, and not by number."""
+        """Label mapped gates in the UI by file or batch instead of by index."""
         if (
             name
             and context["ti"].map_index not in (None, -1)
@@ -186,7 +186,7 @@ class SpatialHealthOperator(BaseOperator):
             for name in ("path", "reference")
             if (value := getattr(options, name))
         }
-        # Airflow's logs and pages have readers who may not read the data.
+        # Off by default: users who can read Airflow's logs may lack access to the data.
         shown = {"show_values": options.given.get("show_values", False)}
         options = options.model_copy(update=inputs_to_read | self._names(options, context) | shown)
         return sparing_outputs(options), Caller(
@@ -203,7 +203,7 @@ class SpatialHealthOperator(BaseOperator):
         return report
 
     def _recall(self, options: Options, ledger: Ledger, recorded: Run) -> Report:
-        """The report of a recorded run. Once that is decided on, its page is written anew."""
+        """The report of a recorded run. If it is no longer quarantined, rewrite its HTML page."""
         if recorded.in_quarantine:
             return Commands(options).to_decide(recorded.report, recorded.batch_id)
         if options.report:
@@ -235,7 +235,7 @@ class SpatialHealthOperator(BaseOperator):
 
     def _repaired(self, report: Report, options: Options, caller: Caller) -> bool:
         holding = [check.name for check in report.checks if check.holds]
-        # A repair would make other data of what a person has rejected, and let it through.
+        # Never repair rejected data: the new fingerprint would bypass the rejection.
         if (
             self.repair_within is None
             or options.path
@@ -255,7 +255,7 @@ class SpatialHealthOperator(BaseOperator):
     def _publish(
         self, report: Report, options: Options, caller: Caller, context: Context
     ) -> dict[str, Any]:
-        """To the log, to XCom, and to OpenLineage when it asks."""
+        """Publish the report to the log and XCom, and prepare it for OpenLineage."""
         from spatial_health.outputs import text
 
         headline, *details = filter(None, text.render(report).plain.splitlines())
@@ -266,7 +266,7 @@ class SpatialHealthOperator(BaseOperator):
         context["ti"].xcom_push(REPORT_KEY, summary)
         context["ti"].xcom_push(VERDICT_KEY, report.verdict.value)
 
-        # A closure, because the provider can send a task's attributes, and these have passwords.
+        # A closure, because the provider may serialize task attributes and these hold passwords.
         def lineage_of_this() -> Any:
             from spatial_health.airflow import lineage
 
@@ -276,7 +276,7 @@ class SpatialHealthOperator(BaseOperator):
         return summary
 
     def _names(self, options: Options, context: Context) -> dict[str, str]:
-        """The files that one DAG run gates are the items of one batch, of one dataset."""
+        """The default batch id and dataset for files: all files of one DAG run form one batch."""
         if not options.path:
             return {}
         gate = self.task_id.removesuffix(".check").removesuffix("spatial_health_gate").strip(".")
@@ -317,7 +317,7 @@ def _conclude(report: Report, summary: dict[str, Any]) -> dict[str, Any]:
 
 
 def _summary(report: Report) -> dict[str, Any]:
-    """The report without its rows and details: XCom lives in Airflow's own database."""
+    """The report without rows and details, kept small because XCom is in Airflow's database."""
     whole = report.to_dict()
     kept = ["verdict", "features", "metrics", "causes", "source", "dataset", "batch_id", "run_id"]
     kept += ["fingerprint"]

@@ -22,7 +22,7 @@ class Outcomes:
 
     passed: list[Item]
     held: list[Item]
-    """Quarantined, rejected, failed, or never judged: then `verdict` is None, and `path` may be absent."""
+    """Quarantined, rejected, failed, or not judged (`verdict` is None, and `path` may be absent)."""
 
 
 def gate_outcomes(gate_id: str | None = None) -> Outcomes:
@@ -43,7 +43,7 @@ def gate_outcomes(gate_id: str | None = None) -> Outcomes:
 
 
 def outcomes_of(gate: SpatialHealthOperator, context: Any) -> Outcomes:
-    """Inside the gate's own mapped group, only the item of the calling task."""
+    """The gate's outcomes. A caller in the same mapped group gets only its own map index."""
     ti, group = context["ti"], gate.get_closest_mapped_task_group()
     beside = group is not None and ti.task_id in {task.task_id for task in group.iter_tasks()}
     index = {"map_index": ti.map_index} if beside else {}
@@ -72,8 +72,8 @@ def outcomes_of(gate: SpatialHealthOperator, context: Any) -> Outcomes:
     for map_index, state in sorted(by_index.items()):
         item = {"map_index": map_index, "verdict": None, "why": "the gate reached no verdict"}
         item |= reports.get(map_index, {}) | {"state": state}
-        # Both are needed. A person can mark a held gate as a success, and the XCom of an earlier
-        # pass outlives a clearing until the gate next runs.
+        # Require both: a user can mark a held gate as successful, and the XCom of an earlier pass
+        # survives clearing until the gate runs again.
         has_passed = state == "success" and item["verdict"] == "pass"
         (outcomes.passed if has_passed else outcomes.held).append(item)
     return outcomes
@@ -85,7 +85,7 @@ def _objections(
     passed: dict[int, Item],
     recorded: dict[int, RecordedRun],
 ) -> Iterator[tuple[int, str]]:
-    """What the ledger has against each item now. A person may have rejected it since it passed."""
+    """Yield (map index, reason) for each passed item that the ledger no longer accepts."""
     by_ledger: dict[object, list[int]] = defaultdict(list)
     for index, item in passed.items():
         if own := recorded.get(index):

@@ -1,4 +1,4 @@
-"""What the plugin serves of a gate's task, to those who may read its DAG."""
+"""The plugin's web pages for a gate task. They require read access to its DAG."""
 
 import logging
 from dataclasses import dataclass
@@ -22,7 +22,7 @@ from spatial_health.pipeline.emit import recorded_page, with_values
 _HEADERS = {
     "Cache-Control": "no-store",
     "X-Content-Type-Options": "nosniff",
-    # Another site must not frame the buttons, and lead a person to click them.
+    # Prevents clickjacking of the review buttons.
     "Content-Security-Policy": "frame-ancestors 'self'",
 }
 _WAITING = "awaiting_input", "deferred"
@@ -42,7 +42,7 @@ class _Gate:
     def in_ledger(self) -> tuple[Ledger, Run] | None:
         try:
             return self.recorded.find() if self.recorded else None
-        except Exception as error:  # Airflow's connections have errors of their own
+        except Exception as error:  # Airflow connections raise their own exception types
             _log.warning("Cannot read the gate's ledger: %s", redact(first_line(error)))
             return None
 
@@ -75,7 +75,7 @@ def _refusal(request: Request, error: HTTPException) -> Response:
 
 @app.get("/report")
 def report(gate: Annotated[_Gate | None, Depends(_gate)]) -> Response:
-    """The page of the task's run, in the state that it has now."""
+    """The HTML report of the task's run, with its current state."""
     if gate is None:
         raise HTTPException(404, "This task has no report. It may be checking the batch now.")
     if gate.summary["verdict"] is None:
@@ -94,7 +94,7 @@ def report(gate: Annotated[_Gate | None, Depends(_gate)]) -> Response:
 
 @app.get("/review")
 def review(task: Annotated[_Task, Depends(_task)]) -> Response:
-    """The report under a form. Its script answers through Airflow's own API, as the signed-in user."""
+    """The report with a review form, which posts to Airflow's API as the signed-in user."""
     dag, run, name, index = (quote(str(part), safe="") for part in task)
     answers = f"dags/{dag}/dagRuns/{run}/taskInstances/{name}/{index}/hitlDetails"
     page = html_report.filled(
@@ -113,8 +113,8 @@ def state(
     task: Annotated[_Task, Depends(_task)],
     may_answer: Annotated[bool, Depends(compat.may_answer())],
 ) -> Response:
-    """What the review page shows now."""
-    # The XComs are read after the state, so a task that waits is never shown with an earlier run.
+    """The current state for the review page, as JSON."""
+    # Read the state before the XComs, so that a waiting task is never shown with an earlier run.
     task_state = compat.task_state(*task)
     gate = _gate(task)
     found: dict[str, Any] = {

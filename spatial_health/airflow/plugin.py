@@ -8,7 +8,7 @@ from spatial_health.airflow.links import PLUGIN_PATH
 
 
 async def _app(scope: Any, receive: Any, send: Any) -> None:
-    # Every task loads the plugins, and must not pay for importing the API server.
+    # Imported lazily: every task loads the plugins, and the API server is slow to import.
     from spatial_health.airflow.pages import app
 
     await app(scope, receive, send)

@@ -1,4 +1,4 @@
-"""Where the ledger has a gate's run. The task leaves this in XCom, and the plugin follows it."""
+"""A pointer to the gate's run in the ledger. The task pushes it to XCom for the plugin."""
 
 import os
 from collections.abc import Callable
@@ -22,13 +22,13 @@ RECORDED_KEY = "recorded_run"
 class RecordedRun(Frozen):
     run_id: int
     recorded_at: datetime
-    """Tells the run from one of the same number in another ledger, and cannot be guessed."""
+    """Distinguishes the run from one with the same id in another ledger, and is hard to guess."""
     conn_id: str | None
     file: str | None
-    """A connection string is not passed on, since it may have a password."""
+    """The SQLite file. A connection string is never stored, since it may contain a password."""
     map_index: int = -1
     remark: str
-    """What became of the last answer to a review."""
+    """The outcome of the last review answer."""
     show_values: bool = False
 
     @classmethod
@@ -39,7 +39,7 @@ class RecordedRun(Frozen):
         return cls(run_id=run_id, recorded_at=run.recorded_at, file=file, **more)
 
     def ledger(self, named: Callable[[], str | Path | None]) -> Ledger:
-        """Reading changes nothing in it. `named` gives one that is neither a connection nor a file."""
+        """The ledger, read-only. `named` supplies it if neither `conn_id` nor `file` is set."""
         if self.conn_id:
             file = sqlite_path(connections.ledger_of(self.conn_id))
             connect = None if file else partial(connections.Connections().open, self.conn_id)

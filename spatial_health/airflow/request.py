@@ -1,7 +1,7 @@
-"""Asks a person, in Airflow's UI, what is to become of a quarantined batch.
+"""Creates the human-in-the-loop request to review a quarantined batch.
 
-Up to 3.3, Airflow keeps the text and the form of a task's first request for good. So they say only
-what stays true, and lead to the plugin's page, where a person reads and decides.
+Up to 3.3, Airflow never updates the text or the form of a task's first request. So they contain
+nothing that can go stale, and link to the plugin's review page.
 """
 
 import re
@@ -19,7 +19,7 @@ _LONGEST_WORD = 30
 
 
 def ask(context: Context, report: Report, report_url: str | None, timeout: timedelta) -> None:
-    """Park the task, which resumes in its `execute_complete`."""
+    """Suspend the task until there is an answer. It resumes in `execute_complete`."""
     reason = Param(
         None,
         type=["string", "null"],
@@ -31,7 +31,7 @@ def ask(context: Context, report: Report, report_url: str | None, timeout: timed
         subject=_breakable(f"Review a batch of {printable(report.dataset or '')}"),
         body=_body(links.in_plugin("review", context["ti"]), report_url),
         options=[APPROVE, REJECT, CHECK_AGAIN],
-        # The form hides a constant, and sends it with the answer.
+        # A `const` param is hidden in the form but sent with the answer.
         params={"reason": reason, "run": Param(report.run_id, const=report.run_id)},
         response_timeout=timeout,
     )
@@ -39,7 +39,7 @@ def ask(context: Context, report: Report, report_url: str | None, timeout: timed
 
 
 def _body(page: str, report_url: str | None) -> str:
-    """Markdown."""
+    """The request's text, in Markdown."""
     own = f" There is also [the gate's own report]({links.for_markdown(report_url or '')})."
     return (
         f"**[Open the review]({links.for_markdown(page)})** to see what holds the batch, and to decide. "
@@ -51,6 +51,6 @@ def _body(page: str, report_url: str | None) -> str:
 
 
 def _breakable(words: str) -> str:
-    """A word that cannot wrap, such as a long name, would widen the form."""
+    """Insert zero-width spaces into long words, which would otherwise widen the form."""
     long_run = rf"\S{{{_LONGEST_WORD}}}(?=\S{{{_LONGEST_WORD}}})"
     return re.sub(long_run, "\\g<0>\N{ZERO WIDTH SPACE}", words)

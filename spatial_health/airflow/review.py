@@ -1,4 +1,4 @@
-"""What follows from an answer. A decision is recorded only on the run that the person was shown."""
+"""Acts on a review answer. A decision is recorded only on the run that the user was shown."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ EXPIRED = (
 
 @dataclass(frozen=True)
 class Rejection:
-    """One that stands on a run's data. It may have been made on another batch."""
+    """A rejection in force for a run's data, possibly made on another batch with the same data."""
 
     id: int
     said: str
@@ -36,17 +36,16 @@ class Rejection:
 class Answer(Frozen):
     run_id: int
     recorded_at: datetime
-    """Of the run that the task waited on. A restored ledger may have another of its number."""
+    """When the awaited run was recorded. A restored ledger may have reused its id."""
     option: str | None
     """None if nobody answered in time."""
     by: str
     at: datetime
     reason: str | None
     named_run: str | None
-    """The run that the page showed, or for Airflow's form the one that the task first asked about.
-    Both are None if they were not sent, as the REST API allows."""
+    """The run that the review page showed, or that Airflow's form first asked about."""
     overrules: str | None = None
-    """The rejection that the person has seen, and releases the data in spite of."""
+    """The id of the rejection that the user has seen and overrides."""
 
     @classmethod
     def of(cls, event: Mapping[str, Any], run_id: int, recorded_at: datetime) -> "Answer":
@@ -68,9 +67,9 @@ class Answer(Frozen):
 class Step:
     report: Report
     asks: bool
-    """Whether the task goes on to wait for a person."""
+    """Whether the task now waits for a review."""
     remark: str = ""
-    """What became of the last answer."""
+    """The outcome of the last answer."""
 
     @classmethod
     def after_check(cls, report: Report, remark: str = "") -> "Step":
@@ -80,7 +79,7 @@ class Step:
 def act_on(
     answer: Answer, ledger: Ledger, check: Callable[[], Report], recall: Callable[[Run], Report]
 ) -> Step:
-    """`check` judges the data as it is now, and `recall` gives a recorded run's report."""
+    """Apply the answer. `check` checks the current data, and `recall` loads a recorded run's report."""
     with ledger.reading() as sql:
         shown = next(iter(runs.history(sql, run_id=answer.run_id)), None)
         rejection = Rejection.of(sql, answer.run_id)
@@ -98,7 +97,7 @@ def act_on(
     if answer.option == REJECT:
         run, remark = _record(ledger, answer, RunState.REJECTED)
         return Step.after_check(recall(run) if run.state == RunState.REJECTED else check(), remark)
-    # The same run comes of a check only if the data and its breaches are still the same.
+    # A new check returns the same run id only if the data and its breaches are unchanged.
     if (report := check()).run_id != shown.id:
         remark = f"{APPROVE} released nothing: the result is no longer that of run {shown.id}."
         return Step.after_check(report, remark)
@@ -107,7 +106,7 @@ def act_on(
 
 
 def _lack(answer: Answer, shown: Run, rejection: Rejection | None) -> str | None:
-    """What the answer must have before it counts."""
+    """Why the answer cannot be recorded, or None if it can."""
     if answer.named_run not in (None, str(shown.id)):
         return f"it was about run {answer.named_run}, and the task waits on run {shown.id}."
     if answer.reason == "":
@@ -118,7 +117,7 @@ def _lack(answer: Answer, shown: Run, rejection: Rejection | None) -> str | None
 
 
 def _record(ledger: Ledger, answer: Answer, kind: RunState) -> tuple[Run, str]:
-    """Gives the run as it then stands, and what happened."""
+    """Record the decision. Returns the updated run and a message."""
     reason = answer.reason or f"{'approved' if kind == RunState.RELEASED else kind} in Airflow"
     with ledger.writing() as sql:
         (run,) = runs.history(sql, run_id=answer.run_id)

@@ -1,4 +1,4 @@
-"""Object storage by way of Airflow's connections: for reading batches, and for uploading outputs."""
+"""Reads batches and uploads outputs in object storage, through Airflow connections."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -27,7 +27,7 @@ _AZURE_ACCOUNT = re.compile(r"(abfss?|az)://([^/@]+)@([^/.]+)\.(?:dfs|blob)\.[^/
 
 
 def _parse(url: str, conn_id: str | None = None) -> ObjectStoragePath:
-    """Airflow takes what is before an @ for a connection. Before an Azure account it is the container."""
+    """Handles Azure's container@account URLs, whose container Airflow would take for a connection."""
     if not (azure := _AZURE_ACCOUNT.fullmatch(url)):
         return ObjectStoragePath(url, conn_id=conn_id)
     scheme, container, account, key = azure.groups()
@@ -48,20 +48,20 @@ def as_text(paths: Any) -> Any:
 
 
 def secrets_in(*given: Any) -> list[str]:
-    """The queries and passwords of the URLs among these paths."""
+    """The query strings and passwords of the URLs among these paths."""
     texts = (str(path) for paths in given for path in _many(paths))
     urls = [urlsplit(text) for text in texts if public_name(text) != text]
     return [secret for url in urls for secret in (url.query, url.password) if secret]
 
 
 def to_read(paths: Any) -> list[str]:
-    """Local paths and whole URLs, as a source takes them."""
+    """The paths in the form that sources take: local paths, and URLs with their secrets."""
     texts = [str(path) for path in _many(paths)]
     return [ObjectStoragePath(text).path if text.startswith("file://") else text for text in texts]
 
 
 def opener(conn_id: str | None, *given: Any) -> OpenStore:
-    """Opens URLs with the connection `conn_id`. An `ObjectStoragePath` in `given` brings its own."""
+    """Returns a function that opens URLs with `conn_id`. An `ObjectStoragePath` keeps its own."""
     own = {str(p): p for paths in given for p in _many(paths) if isinstance(p, ObjectStoragePath)}
 
     def open_store(url: str) -> tuple[Any, str]:
@@ -85,7 +85,7 @@ def filesystem(path: ObjectStoragePath) -> Any:
 
 
 def _locate(path: Any, conn_id: str | None) -> "str | ObjectStoragePath":
-    """Text for a local path."""
+    """A string for a local path, or else an `ObjectStoragePath`."""
     if not is_url(str(path)):
         return str(path)
     found = path if isinstance(path, ObjectStoragePath) else _parse(path, conn_id)
@@ -94,9 +94,9 @@ def _locate(path: Any, conn_id: str | None) -> "str | ObjectStoragePath":
 
 @contextmanager
 def uploading(options: Options, given: Mapping[str, Any], conn_id: str | None) -> Iterator[Options]:
-    """`options` with a local path for each output. What is written there ends up where it belongs.
+    """Yield `options` with local paths for all outputs, and upload the remote ones afterwards.
 
-    An `ObjectStoragePath` in `given` brings its own connection.
+    An `ObjectStoragePath` in `given` uses its own connection.
     """
     places = {
         option: _locate(given.get(option, path), conn_id)
@@ -115,14 +115,14 @@ def uploading(options: Options, given: Mapping[str, Any], conn_id: str | None) -
         for path in paths.values():
             path.expanduser().parent.mkdir(parents=True, exist_ok=True)
         _require_apart(remote, data_of(options))
-        for option, place in remote.items():  # so that the guard sees what would be replaced
+        for option, place in remote.items():  # download for the overwrite check
             with _explaining(place), suppress(FileNotFoundError):
                 filesystem(place).get_file(place.path, str(paths[option]))
         require_harmless(outputs_of(local), local)
         for option, place in remote.items():
             if paths[option].exists():
                 paths[option].unlink()
-                if option != "textfile":  # an earlier run's file must not pass for this one's
+                if option != "textfile":  # remove the previous run's stale output
                     with _explaining(place):
                         filesystem(place).rm_file(place.path)
 
@@ -143,7 +143,7 @@ def uploading(options: Options, given: Mapping[str, Any], conn_id: str | None) -
 
 
 def _require_apart(outputs: Mapping[str, ObjectStoragePath], data: list[str]) -> None:
-    """As the guard of local files does, but by name: a store has no links."""
+    """Refuse outputs that collide with each other or with the input. Stores have no symlinks to resolve."""
     from fsspec.utils import glob_translate
 
     if len({*map(_key, outputs.values())}) < len(outputs):
@@ -162,7 +162,7 @@ def _require_apart(outputs: Mapping[str, ObjectStoragePath], data: list[str]) ->
 
 
 def _key(path: ObjectStoragePath) -> tuple[object, str]:
-    """The same for `gs://` and `gcs://`, and with or without a connection's name."""
+    """A comparison key that ignores scheme aliases (`gs`, `gcs`) and the connection id."""
     from fsspec.registry import known_implementations
 
     store = known_implementations.get(path.protocol, {}).get("class", path.protocol)
@@ -173,5 +173,5 @@ def _key(path: ObjectStoragePath) -> tuple[object, str]:
 def _explaining(place: ObjectStoragePath) -> Iterator[None]:
     try:
         yield
-    except Exception as error:  # each store's client has its own
+    except Exception as error:  # each store's client has its own exception types
         raise CouldNotCheck(f"cannot write {place}: {first_line(error)}") from None

@@ -22,7 +22,7 @@ from spatial_health.sources.reading import ReadOptions
 from spatial_health.sources.urls import is_url, public_name
 
 _Files = dict[Path, str | None]
-"""A dataset's files, each with its layer if that is not for the options to say."""
+"""A dataset's files, each with its layer name, or None to take that from the options."""
 _WILDCARDS = re.compile(r"\[.*?\]|[*?]")
 
 
@@ -31,7 +31,7 @@ class Archive:
     editions: dict[str, list[EditionFiles]]
     """By dataset, oldest first."""
     left_out: list[str] = field(default_factory=list)
-    """Files that have no date, are of no known type, or belong to no dataset that was asked for."""
+    """Files with no date, an unknown format, or no requested dataset."""
 
 
 def find(patterns: Sequence[str], datasets: Mapping[str, Options], wanted: str | None) -> Archive:
@@ -64,7 +64,7 @@ def _is_about_the_data(file: Path) -> bool:
 
 
 def _holder_of_date(file: Path, root: Path) -> Path | None:
-    """The file, or the folder above it whose name gives it its date."""
+    """The file or ancestor folder whose name supplies the file's date."""
     if date_in(file.name):
         return file
     if (date := date_in(str(file))) in (None, date_in(str(root))):
@@ -83,7 +83,7 @@ def _by_dataset(
     names, owners = _names_of_editions(datasets), dict[str, list[str]]()
     for file, holder in dated.items():
         if (series := without_dates(str(file))) not in owners:
-            # A folder's name says whose its files are, unless it has files of several names.
+            # Match by the folder's name too, unless it holds several series of files.
             folder = [holder.parent] if len(series_in[holder.parent]) == 1 else []
             owners[series] = _owners([file, holder, *folder], datasets, names)
         layers = dict.fromkeys(owners[series]) or _owners_of_layers(file, names)
@@ -102,13 +102,13 @@ def _by_dataset(
 def _owners(
     places: Sequence[Path], datasets: Mapping[str, Options], names: Mapping[str, list[str]]
 ) -> list[str]:
-    """The datasets that `check` would take for the first, or else those that go by the name of one."""
+    """The datasets that `check` would pick for `places[0]`, or else those named like any of `places`."""
     by_name = (names.get(_name_of(place)) for place in places)
     return datasets_for(Options(path=places[0]), datasets, None) or next(filter(None, by_name), [])
 
 
 def _owners_of_layers(file: Path, names: Mapping[str, list[str]]) -> dict[str, str | None]:
-    """Of a copy of a whole schema in one file: by dataset, its layer there."""
+    """For a file that is a dump of a whole schema, the layer of each dataset."""
     if not (names and contents.is_database([str(file)])):
         return {}
     with suppress(SpatialHealthError), ExitStack() as copies:
@@ -122,7 +122,7 @@ def _owners_of_layers(file: Path, names: Mapping[str, list[str]]) -> dict[str, s
 
 
 def _names_of_editions(datasets: Mapping[str, Options]) -> dict[str, list[str]]:
-    """By what their files or layers may be called, the datasets. A dataset's own name comes first."""
+    """Map each possible file or layer name to its datasets. An exact dataset name takes precedence."""
     names = defaultdict(list)
     for name, dataset in datasets.items():
         table = dataset.table or dataset.schema or name
@@ -142,7 +142,7 @@ def _name_of(path: Path) -> str:
 def _dated_editions(
     files: _Files, dated: Mapping[Path, Path], sizes: Mapping[Path, int]
 ) -> list[EditionFiles]:
-    """A dated folder whose files are all the dataset's is read as a whole, as `check` would."""
+    """Group files into editions. A dated folder with only this dataset's files is read as a whole."""
     own = Counter(dated[file] for file in files)
     whole = {
         holder for holder, count in own.items() if count == sizes[holder] and not format_of(holder)
@@ -152,6 +152,6 @@ def _dated_editions(
 
 
 def _shown(path: Path) -> str:
-    """From the working folder, unless that would lose its date."""
+    """The path relative to the working directory, unless that would drop its date."""
     near = path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
     return str(near if date_in(str(near)) == date_in(str(path)) else path)

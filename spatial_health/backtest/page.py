@@ -1,4 +1,4 @@
-"""The page of a backtest, with the reports of its held editions inside it."""
+"""The HTML page of a backtest, which embeds the reports of held editions."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path

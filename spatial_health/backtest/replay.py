@@ -1,4 +1,4 @@
-"""Replays a dataset's past editions through a ledger, as if each had been checked in its day."""
+"""Replays a dataset's past editions through a ledger, as if each had been checked on arrival."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -24,7 +24,7 @@ _REASON = "the next edition kept its change"
 class Replayed:
     edition: EditionFiles
     outcome: Outcome
-    """What was said of it first, before any release."""
+    """The first outcome, before any release."""
     released: bool
 
     @property
@@ -33,7 +33,7 @@ class Replayed:
 
 
 class Replay:
-    """Runs that are recorded in `ledger`, and that nobody is told of."""
+    """Records runs in `ledger` without sending notifications."""
 
     def __init__(self, options: Options, ledger: str | Path, caller: Caller | None = None) -> None:
         self.options = Options.of(_for_the_past(options) | {"ledger": ledger, "record": True})
@@ -44,9 +44,9 @@ class Replay:
         editions: Sequence[EditionFiles],
         is_right: Callable[[int, Report], bool] | None = None,
     ) -> Iterator[Replayed]:
-        """`is_right` says whether to release the quarantined edition at an index.
+        """Replay the editions. `is_right(index, report)` decides whether to release a held one.
 
-        Without it, one is released if the next keeps its change. That needs a ledger in a file.
+        By default one is released if its change persists in the next. That needs a SQLite ledger.
         """
         for index, edition in enumerate(editions):
             outcome, released = self.judge(edition), False
@@ -74,9 +74,9 @@ class Replay:
     def _keeps_change(
         self, following: Sequence[EditionFiles], edition: EditionFiles, held: Report
     ) -> bool:
-        """Whether the next one is held for all the same, and would not be after a release.
+        """Whether the next edition has the same breaches, and releasing this one would clear them.
 
-        So a fault that is one in every edition is no change, and nor are two faults in a row.
+        The second condition excludes a permanent fault, and two separate faults in a row.
         """
         before = self.judge(following[0], record=False).report if following else None
         if not (before and (change := _breaches(held)) <= _breaches(before)):
@@ -84,7 +84,7 @@ class Replay:
         copy = Path(str(self.options.ledger)).with_suffix(".trial")
         Ledger.at(self.options.ledger).copy_to(copy)
         trial = Replay(self.options, copy, self.caller)
-        # Only a person may accept invalid rows for good.
+        # Only a person may accept invalid rows permanently.
         trial._release(edition, held, once=held.check("validity").holds)
         after = trial.judge(following[0], record=False).report
         return bool(after and not change & _breaches(after))
@@ -95,9 +95,9 @@ def _for_the_past(options: Options) -> dict[str, Any]:
     kept = {name: value for name, value in options.given.items() if name not in of_today}
     if options.layers:
         kept["layers"] = {name: _for_the_past(own) for name, own in options.layer_options.items()}
-    if (expect := options.expectations).fresh:  # the past is stale today
+    if (expect := options.expectations).fresh:  # past editions would all be stale
         kept["expect"] = expect = expect.model_copy(update={"fresh": {}})
-    # Keys that have since been retired would be missing from today's table.
+    # Drop foreign keys to live tables, which lack the keys that were deleted since.
     inside = {c: to for c, to in expect.references.items() if is_layer(to.rpartition(".")[0])}
     if outside := expect.references.keys() - inside.keys():
         within_by = None if expect.within_by in outside else expect.within_by
@@ -106,7 +106,7 @@ def _for_the_past(options: Options) -> dict[str, Any]:
 
 
 def _with_names_in_file(options: Options) -> Options:
-    """The config has a table's names for the columns. A Shapefile cuts them, and a loader tidies them."""
+    """Map configured column names to the file's: Shapefiles truncate them, and loaders normalize them."""
     expect = options.expectations
     lists = {"columns": expect.columns, "not_null": expect.not_null}
     maps = expect.by_column
@@ -117,7 +117,7 @@ def _with_names_in_file(options: Options) -> Options:
     try:
         with Inputs(options.model_copy(update={"id_column": None}), Caller()) as inputs:
             found = same_columns([*dict.fromkeys(named)], inputs.batch_files.first_columns()[0])
-    except Exception:  # its check will say what is wrong, or find that it is a delivery
+    except Exception:  # the check will report the error, or find that it is a delivery
         return options
 
     def own(name: str) -> str:
@@ -137,7 +137,7 @@ def _with_names_in_file(options: Options) -> Options:
 
 
 def _breaches(report: Report) -> set[tuple[str, str, str]]:
-    """By layer, check and metric: what holds the batch, or would but for a release."""
+    """The (layer, check, metric) triples that hold the batch, or would without a release."""
     return {
         (layer, check.name, metric)
         for layer, own in {"": report, **report.layers}.items()
@@ -148,7 +148,7 @@ def _breaches(report: Report) -> set[tuple[str, str, str]]:
 
 
 def require_unused_ledger(options: Options, editions: Sequence[EditionFiles]) -> None:
-    """Past editions can start a dataset's history. Among its other runs they would upset it."""
+    """Raise if the dataset has other runs: past editions can only start a history."""
     if others := _recorded(options) - {_id_in_ledger(edition, options) for edition in editions}:
         raise ConfigError(
             f"--record starts a history, and the ledger already has batch {min(others)!r} of "
@@ -157,9 +157,9 @@ def require_unused_ledger(options: Options, editions: Sequence[EditionFiles]) ->
 
 
 def start_ledger(options: Options, replayed: Sequence[Replayed], caller: Caller) -> None:
-    """Record the accepted editions. A held one is left out, or it would wait in quarantine."""
+    """Record the accepted editions. Held ones are skipped, or they would sit in quarantine."""
     accepted, done = [each.edition for each in replayed if each.accepted], _recorded(options)
-    # After an interruption it goes on from the last one recorded, which may lack its release.
+    # Resume from the last recorded edition, whose release may have been interrupted.
     known = [n for n, edition in enumerate(accepted) if _id_in_ledger(edition, options) in done]
     rest = accepted[max(known, default=0) :]
     for each in Replay(options, options.ledger or "", caller).of(rest, lambda *_: True):

@@ -27,13 +27,13 @@ from spatial_health.pipeline.run import resolve_options
 
 Batch = FileBatch | TableBatch
 _Seen = tuple[str, int, list[str]]
-"""A batch, the run that judged it, and its stamps from before that run."""
+"""(batch key, id of the run that judged it, its stamps taken before that run)."""
 
 
 def configured(given: Mapping[str, Any], names: Sequence[str]) -> dict[str, Options]:
-    """The datasets that the options `given` are to apply to, also those with a mistake.
+    """The datasets to check, including those with config errors.
 
-    Without `names` they are all, or all of the given owner.
+    Without `names`, all of them, or all that belong to the given owner.
     """
     for option in (option for option in Options.named(Scope.ONE_DATASET) if option in given):
         several = "several" if names else "--all"
@@ -100,19 +100,19 @@ def _outcomes(options: Options, found: Sequence[Batch], caller: Caller) -> Itera
         _remember(options, seen)
         seen = []
         yield outcome
-        if not outcome.report:  # later ones wait, or their verdict would hide this error
+        if not outcome.report:  # stop, or a later batch's verdict would hide this error
             return
 
 
 def _refusal(
     found: Sequence[Batch], due: Sequence[Batch], known: Known, options: Options
 ) -> SpatialHealthError | None:
-    if options.clean_rows and len(due) > 1:  # each would replace the rows of the one before
+    if options.clean_rows and len(due) > 1:  # each batch would overwrite the file
         return ConfigError(
             f"{len(due):,} batches are due ({first_few([batch.name for batch in due], 3)}), and "
             "clean_rows is one file: check each by itself, with --clean-rows"
         )
-    # Old batches may be purged. But a pass of one must not stand for later ones that are lost.
+    # Purging old batches is fine. But if newer ones are gone, an old pass must not hide that.
     runs = [known.runs.get(batch.key) for batch in found]
     if options.path or not all(run and run.verdict == Verdict.PASS for run in runs):
         return None
@@ -131,11 +131,11 @@ def _known(options: Options, some: Batch) -> Known:
 
 
 def _due(found: Sequence[Batch], known: Known, options: Options) -> list[Batch]:
-    """Oldest first. If there is nothing new, the latest is checked again."""
+    """The batches to check, oldest first. If none is new, the latest is checked again."""
     latest = next((batch for batch in reversed(found) if batch.key in known.runs), None)
 
     def may_pass_now(batch: Batch) -> bool:
-        """Then it is what the next one is compared with."""
+        """Whether a held batch should be checked again, since it may become the next one's baseline."""
         if not (run := known.runs.get(batch.key)) or run.verdict == Verdict.PASS:
             return False
         return run.state == RunState.RELEASED or (
@@ -144,7 +144,7 @@ def _due(found: Sequence[Batch], known: Known, options: Options) -> list[Batch]:
 
     due = {batch.key: batch for batch in found if may_pass_now(batch) or batch.is_new(known)}
     if batch_id := options.batch:
-        # Another day's files must not pass for those of a day that has none.
+        # Give the batch id only to the files of its own date.
         date = found[-1].key_of(batch_id) or found[-1].key
         for batch in found:
             if isinstance(batch, FileBatch) and batch.key == date:
@@ -153,7 +153,7 @@ def _due(found: Sequence[Batch], known: Known, options: Options) -> list[Batch]:
 
 
 def _not_due(found: Sequence[Batch], due: Sequence[Batch], known: Known) -> list[_Seen]:
-    """Those whose stamps the ledger lacks."""
+    """The batches that are not due, but whose stamps in the ledger are missing or out of date."""
     keys, seen = {batch.key for batch in due}, []
     for batch in (batch for batch in found if batch.key not in keys):
         run, stored = known.runs.get(batch.key), known.stamps.get(batch.key)
@@ -164,7 +164,7 @@ def _not_due(found: Sequence[Batch], due: Sequence[Batch], known: Known) -> list
 
 def _remember(options: Options, seen: Sequence[_Seen]) -> None:
     if seen:
-        # A batch that is left without its stamps is at worst checked again.
+        # Best effort: a batch without stamps is at worst checked again.
         with suppress(SpatialHealthError), Ledger.at(options.ledger).amending() as sql:
             for each in seen:
                 stamps.save(sql, options.dataset or "", *each)

@@ -1,4 +1,4 @@
-"""The batches that a dataset's source has, and which of them the ledger has not seen as they are."""
+"""Lists the batches in a dataset's source, and detects which are new or changed."""
 
 import hashlib
 import os
@@ -46,9 +46,9 @@ class FileBatch:
         try:
             if stamps := known.stamps.get(self.key):
                 return not ({self._listed(), self._touched} & stamps or self._content in stamps)
-            # A copy can keep its modification time, but not the time of its inode.
+            # A copy can preserve mtime, but not ctime.
             written = max(max(own.st_mtime, own.st_ctime) for own in self._files.values())
-        except OSError:  # its check will say what is wrong
+        except OSError:  # the check will report the error
             return True
         if run := known.runs.get(self.key):
             return bool(written > run.judged_at)
@@ -57,7 +57,7 @@ class FileBatch:
         return self.key > max(known.runs) or written > known.began
 
     def stamps(self, known: Known, *, is_archive: bool = False) -> list[str]:
-        """The archive is never read, and a change of its owner is no reason to check it."""
+        """Hashes for detecting changes. Archived batches use only size and mtime, so chown is ignored."""
         try:
             if is_archive:
                 return [self._listed()]
@@ -99,7 +99,7 @@ class TableBatch:
 
     key: str
     groups: Mapping[str, Any]
-    """By table, the rows' count, checksums and age."""
+    """By table, the row count, checksums and age."""
 
     @property
     def name(self) -> str:
@@ -114,7 +114,7 @@ class TableBatch:
     def is_new(self, known: Known) -> bool:
         if known.stamps.get(self.key) == {*self.stamps(known)}:
             return False
-        # Another command may have judged these very rows.
+        # Another command may have judged the same rows without saving stamps.
         run, own = known.runs.get(self.key), [*self.groups.values()]
         found = [(f"{each.features} {each.geometry or 0}", str(each.content)) for each in own]
         return not run or found != [(run.coordinates, run.content)]
@@ -124,7 +124,7 @@ class TableBatch:
 
 
 def in_tables(options: Options, caller: Caller) -> list[TableBatch]:
-    """Oldest first. None unless some rows have a batch id."""
+    """The batches, oldest first. Empty if no row has a batch id."""
     from spatial_health.sources.postgis.batches import batches_of
 
     groups: dict[str, dict[str, Any]] = defaultdict(dict)

@@ -1,4 +1,4 @@
-"""Stops work that takes too long, as a signal from outside would."""
+"""A timeout that uses SIGALRM."""
 
 import signal
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ from typing import NoReturn
 
 from spatial_health.model.errors import Stopped
 
-# The clean-up may hang on the same thing.
+# The alarm repeats, because the clean-up may hang too.
 _AGAIN_AFTER_SECONDS = 30
 
 
@@ -17,7 +17,7 @@ class OutOfTime(Stopped):
 
 @contextmanager
 def time_limit(seconds: float) -> Iterator[None]:
-    """Only for the main thread."""
+    """Raise `OutOfTime` in the block after `seconds`. Works only in the main thread."""
 
     def stop(*_: object) -> NoReturn:
         raise OutOfTime(f"stopped at its time limit of {seconds:,g} s")

@@ -46,7 +46,7 @@ COMMANDS = {
     "tune": ("tune", "command"),
     "exporter": ("exporter", "command"),
 }
-"""By name, the module in this package and its function."""
+"""By command name, its module in this package and its function."""
 
 
 def _show_version(wanted: bool) -> None:
@@ -70,7 +70,7 @@ def _root(
 
 @cache
 def _app(only: str | None) -> typer.Typer:
-    """A run loads just its own command, since start-up is much of a small check."""
+    """Load only the requested command, since imports dominate the time of a small check."""
     app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
     app.callback()(_root)
     for name in [only] if only else COMMANDS:
@@ -84,16 +84,16 @@ def _stop(number: int, _frame: FrameType | None) -> NoReturn:
 
 
 def run(arguments: list[str]) -> int:
-    """Run the command, and give its exit code. No error escapes as a traceback."""
+    """Run the command and return its exit code. No error escapes as a traceback."""
     problem: SpatialHealthError
     try:
         app = _app(next((name for name in arguments[:1] if name in COMMANDS), None))
         code = app(arguments or ["--help"], prog_name="spatial-health", standalone_mode=False)
-        sys.stdout.flush()  # a verdict that could not be printed is no verdict
+        sys.stdout.flush()  # failing to print the verdict is an error
         return int(code or 0) if arguments else ConfigError.exit_code  # 0 would read as a pass
     except (Exception, Stopped) as error:
         if hasattr(error, "format_message"):  # typer does not export the base of its usage errors
-            # It quotes a stray argument, which may be a receiver's URL.
+            # The message quotes a stray argument, which may be a secret notification URL.
             said = re.sub(r"://[^\s')]+", "://...", error.format_message())
             problem = ConfigError(f"{said} (see --help)")
         else:
@@ -113,14 +113,14 @@ def run(arguments: list[str]) -> int:
 def main() -> NoReturn:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _stop)
-    # A verdict must not be lost because the terminal cannot show one of its characters.
+    # Escape the characters that the terminal cannot encode, instead of crashing.
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    # One line says what went wrong. These would add one for each retry and each rollback.
+    # We report errors in one line. These would log every retry and rollback.
     for library in ("opentelemetry", "psycopg"):
         logging.getLogger(library).setLevel(logging.CRITICAL)
-    # Start-up is a good part of a run. Nothing here needs BLAS threads or frequent collections.
+    # Speed up start-up: nothing here needs BLAS threads or frequent garbage collection.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # NumPy can reuse what it frees
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # share freed memory with NumPy
     gc.set_threshold(200_000)
     code = run(sys.argv[1:])
     with suppress(OSError):  # or Python would flush again, fail, and change the exit code

@@ -54,7 +54,7 @@ def command(
 
     It exits with 0 whatever the verdicts, unless an edition could not be checked or none was compared.
     """
-    from spatial_health.backtest import archive  # it loads numpy
+    from spatial_health.backtest import archive  # lazy: imports numpy
 
     given = given_options(flags)
     if not (asked := Options.of(given)).path:
@@ -62,7 +62,7 @@ def command(
     datasets = config.datasets_of(asked)
     found = archive.find(as_list(asked.path), datasets, asked.dataset)
     settings = {name: _options_of(name, given, datasets) for name in found.editions}
-    if not page:  # only it shows a held edition's map and cause
+    if not page:  # only the page shows causes
         settings = {n: own.model_copy(update={"diagnose": False}) for n, own in settings.items()}
     for name, options in settings.items():
         require_harmless({"report": (page, PAGE)} if page else {}, options)
@@ -107,14 +107,14 @@ def _options_of(name: str, given: dict[str, Any], datasets: dict[str, Options]) 
 
 
 def _for_files(options: Options) -> Options:
-    """Files have their own name for a table's geometry column."""
+    """Unset `geometry_column`: files name their geometry differently from the table."""
     layers = {name: _for_files(own) for name, own in options.layer_options.items()}
     own = options.given | {"geometry_column": None} | ({"layers": layers} if layers else {})
     return Options.of(own)
 
 
 def _require_comparison(replayed: Sequence[Replayed]) -> None:
-    """Or editions that passed would look like good news."""
+    """Raise if every edition was a first load, since those passes mean nothing."""
     reports = [each.outcome.report for each in replayed]
     if any(each.accepted for each in replayed) and all(own and own.first_load for own in reports):
         names = first_few([each.edition.name for each in replayed], 3)
@@ -125,7 +125,7 @@ def _require_comparison(replayed: Sequence[Replayed]) -> None:
 
 
 def _after_verdict(each: Replayed) -> dict[str, Any]:
-    """The run's number and its commands belonged to a ledger that is gone."""
+    """Add `released`, and clear the run id and commands, which refer to the temporary ledger."""
     gone = dict.fromkeys(("run_id", "release_command", "reject_command"))
     return gone | {"released": each.released}
 

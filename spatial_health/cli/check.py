@@ -48,9 +48,9 @@ def command(
 
 
 def _refuse_receivers(paths: Sequence[str], *, notifies: bool) -> None:
-    """A receiver's URL that is taken for data would be named in the error, and so in the ledger."""
+    """Refuse a notification URL given as a path. The error would leak it into the ledger."""
     for url in filter(is_url, paths):
         may_be_data = is_web(url) or url.partition(":")[0].lower() in STORES
-        # Apprise is slow to load, so a plain check of a URL does without it.
+        # Apprise is slow to import, so skip it for a plain check of a data URL.
         if (notifies or not may_be_data) and is_receiver(url):
             raise ConfigError("each receiver's URL needs a --notify of its own")

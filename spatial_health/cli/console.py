@@ -12,7 +12,7 @@ from spatial_health.sources import Progress, no_progress
 
 
 def show(text: Text) -> None:
-    # Lines are left whole, so that they can be searched and pasted.
+    # No hard wrapping, so that lines can be searched and pasted.
     Console(soft_wrap=True).print(text)
 
 
@@ -30,7 +30,7 @@ def show_table(title: str, columns: Sequence[str], rows: Sequence[Sequence[str]]
 
 @contextmanager
 def progress_bar(verb: str = "Reading ", unit: str = " rows") -> Iterator[Progress]:
-    """A bar on stderr that vanishes when the work is done. Nothing, unless that is a terminal."""
+    """A transient progress bar on stderr. A no-op unless stderr is a terminal."""
     if not sys.stderr.isatty():
         yield no_progress
         return

@@ -30,7 +30,7 @@ _DatasetsFlag = Annotated[
 ]
 _BATCH_HELP = "The batch. Without it, the one that each dataset has in quarantine."
 _Follows = Callable[[Transaction, Run, Commands], Iterator[str]]
-"""Given a run that has just been decided on, it does what else that takes, and says so."""
+"""A hook that runs after each decision, and yields lines to print."""
 
 
 @with_options(batch_id=_BATCH_HELP, **LEDGER_HELP)
@@ -130,7 +130,7 @@ def _decide(
     follows: _Follows,
     **which: Any,
 ) -> None:
-    """On all the datasets, or on none."""
+    """Record the decision on all the datasets. An error rolls back all of them."""
     given, said = given_options(flags), []
     each = [config.for_ledger(given | {"dataset": name}) for name in dict.fromkeys(datasets or ())]
     if not (each or "batch_id" in given):

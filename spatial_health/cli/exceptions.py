@@ -29,7 +29,7 @@ def command(
     """List the offending rows that were released as known exceptions, or forget some."""
     options = config.for_ledger(given_options(flags))
     ledger = Ledger.at(options.ledger)
-    with ledger.reading() as sql:  # fails on a misspelt ledger, which writing would create
+    with ledger.reading() as sql:  # reading fails on a misspelt path; writing would create it
         known = exceptions.listed(sql, options.dataset)
     if forget:
         with ledger.writing() as sql:

@@ -13,7 +13,7 @@ from spatial_health.ledger.database import Ledger, NoLedgerYet
 from spatial_health.model.errors import ConfigError, Stopped
 from spatial_health.model.status import DatasetStatus
 
-# Under Prometheus's default scrape timeout, so that a locked ledger shows as down.
+# Below Prometheus's default scrape timeout, so that a locked ledger shows as down.
 _LEDGER_TIMEOUT_SECONDS = 5
 
 

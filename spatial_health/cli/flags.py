@@ -1,4 +1,4 @@
-"""Makes command-line flags of the fields of `Options`."""
+"""Generates command-line flags from the fields of `Options`."""
 
 import inspect
 from collections.abc import Callable, Collection, Mapping
@@ -50,9 +50,9 @@ LEDGER_HELP = {
 
 
 def with_options(names: Collection[str] = (), /, **own_help: str) -> Callable[[_Command], _Command]:
-    """Give a command options as flags. It receives them in its `**flags`.
+    """A decorator that adds options to a command as flags, passed in its `**flags`.
 
-    Those in `names` have the help that they have in `check`, unless `own_help` gives another.
+    Those in `names` use the field's description as help, and those in `own_help` the given text.
     """
     helps = {name: f"{Options.model_fields[name].description}" for name in names} | own_help
 
@@ -70,7 +70,7 @@ def with_options(names: Collection[str] = (), /, **own_help: str) -> Callable[[_
 
 
 def _parameter(name: str, help_text: str) -> inspect.Parameter:
-    """Values stay text, for `Options` to validate. Unset ones stay None, for the config to fill."""
+    """The typer parameter for an option. Values stay strings for `Options` to validate, or None if unset."""
     field = Options.model_fields[name]
     description = help_text + (f" [default: {field.default}]" if field.default else "")
     annotation: Any
@@ -97,7 +97,7 @@ def given_options(flags: dict[str, Any]) -> dict[str, Any]:
     for name, values in given.items():
         field = Options.model_fields[name]
         if Scope.SELECTS in about(field).scope:
-            if len({*values}) > 1:  # the last would win, and the others pass unchecked
+            if len({*values}) > 1:  # otherwise only the last would be checked
                 raise ConfigError(f"--{name.replace('_', '-')} can be given only once here")
             given[name] = values[0]
         elif get_origin(field.annotation) is Mapping:

@@ -33,7 +33,7 @@ def command(
     output_format: FormatFlag = Format.TEXT,
     **flags: Any,
 ) -> int:
-    """List the latest runs, and all that has failed, could not check or is in quarantine."""
+    """List the latest runs, and all failures, errors and quarantined batches."""
     options = config.for_ledger(given_options(flags))
     start = since.replace(tzinfo=UTC).timestamp() if since else 0
     span: dict[str, Any] = {"since": start} | ({"limit": limit or 20} if limit or not since else {})

@@ -30,7 +30,7 @@ from spatial_health.sources.urls import is_url, public_name
 
 # A connection string may hold a password, and the batch id changes from run to run.
 _NOT_STORED = {"dsn", "batch_id", "dataset", "config"}
-# Links between tables are found from their rows, and those are all kept in memory.
+# Finding links between tables keeps all their rows in memory.
 _MOST_ROWS_FOR_LINKS = 5_000_000
 
 
@@ -92,7 +92,7 @@ def command(**flags: Any) -> int:
 
 
 def _not_among(existing: Mapping[str, Options], found: list[Options]) -> list[Options]:
-    """So that a second `init` adds only what is new. A table may be written without its schema."""
+    """The sources that are not configured yet. A configured table name may omit its schema."""
     tables = {dataset.table for dataset in existing.values() if dataset.table}
     return [
         own
@@ -113,7 +113,7 @@ def _named_apart(found: list[Options], taken: Collection[str]) -> dict[str, Opti
 def _proposals(
     sources: Mapping[str, Options], caller: Caller
 ) -> tuple[dict[str, Proposal], dict[str, SpatialHealthError]]:
-    from spatial_health.proposals import of_links, survey  # they load numpy
+    from spatial_health.proposals import of_links, survey  # lazy: imports numpy
 
     proposed: dict[str, Proposal] = {}
     problems, rows = {}, 0
@@ -154,7 +154,7 @@ def _settings(
 def _of_any_date(path: str, folder: Path) -> str:
     is_literal = date_in(path) and glob.has_magic(path) and (folder / path).exists()
     pattern = glob.escape(path) if is_literal else path
-    # `roads_*` would also take in `roads_planned_2026-03-01`.
+    # `roads_*` would also match `roads_planned_2026-03-01`.
     matches = glob.glob(without_dates(pattern, "*"), root_dir=folder) if date_in(path) else ()  # noqa: PTH207
     has_namesakes = any(without_dates(match) != without_dates(path) for match in matches)
     return without_dates(pattern, "[0-9]*" if has_namesakes else "*")

@@ -1,4 +1,4 @@
-"""Many runs on a terminal: a line for each, and their sum."""
+"""Prints the outcomes of many runs: one line each, and a tally."""
 
 from collections import Counter
 from collections.abc import Iterable

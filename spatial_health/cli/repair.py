@@ -73,7 +73,7 @@ def command(
                 lines = [text]
             else:
                 outcome = repair_table.repair(inputs.batch_table, max_area_change, apply=apply)
-                if apply and outcome.repaired and options.dsn:  # the command that undoes it
+                if apply and outcome.repaired and options.dsn:  # the undo command needs it
                     outcome.next_step = (
                         f"{outcome.next_step} {connection_flag('--dsn', options.dsn)}"
                     )

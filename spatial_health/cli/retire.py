@@ -11,7 +11,7 @@ from spatial_health.model.errors import ConfigError, printable
 
 @with_options(dataset="The dataset to retire.", **LEDGER_HELP)
 def command(**flags: Any) -> int:
-    """Take a dataset that was renamed or given up out of status and the metrics."""
+    """Remove a renamed or abandoned dataset from status and the metrics."""
     options = config.for_ledger(given_options(flags))
     if (name := options.dataset) is None:
         raise ConfigError("name the dataset with --dataset")

@@ -80,7 +80,7 @@ def command(
 
 def _as_dict(run: Run, ledger: Ledger) -> dict[str, Any]:
     found = replace(run, report=Standing.of(run.report, run).report).to_dict()
-    was_held = run.state != RunState.PASSED  # a batch may have thousands of items that were not
+    was_held = run.state != RunState.PASSED  # skip passed items, which may be thousands
     scene = (emit.recorded_scene(ledger, run) if was_held else None) or Scene()
     for own, drawn in [(found, scene), *((found["layers"][n], s) for n, s in scene.layers.items())]:
         own["changed_rows"] = [row.model_dump() for row in drawn.changed]

@@ -50,7 +50,7 @@ def command(
     output_format: FormatFlag = Format.TEXT,
     **flags: Any,
 ) -> int:
-    """List how each dataset stands, worst first. It exits with 1 if any needs a person."""
+    """List the state of each dataset, worst first. Exits with 1 if any needs attention."""
     if urls and not notify:
         raise ConfigError("status takes no arguments, but for URLs after --notify: try --dataset")
     with emit.reporting_failure(page):
@@ -61,7 +61,7 @@ def command(
         print(json.dumps({"datasets": [standing.to_dict() for standing in standings]}))
     else:
         _print(found)
-    all_told = _send_digests(shares)  # first, since a page that fails must not silence it
+    all_told = _send_digests(shares)  # first, so that a failing page cannot block it
     if page:
         from spatial_health.status.page import status_page
 
@@ -97,7 +97,7 @@ def _first_held(found: Sequence[Status]) -> str | None:
 
 
 def _shares(found: Sequence[Status], urls: Sequence[str]) -> dict[Receiver, list[Status]]:
-    """The datasets that each receiver is told of."""
+    """The datasets in each receiver's digest."""
     named = [tuple(urls or status.options.notify) for status in found]
     require_set("notify", *chain(*named))
     receivers = {own: receivers_of(own) for own in dict.fromkeys(named)}

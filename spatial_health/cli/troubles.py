@@ -36,7 +36,7 @@ class Troubles:
         return next(said, None)
 
     def print(self, shown: Sequence[Run] = ()) -> None:
-        """Leaves out the runs that are shown in full."""
+        """Print both tables, without the runs in `shown`."""
         ids = {run.id for run in shown}
         unchecked = [
             (f"{e.last_at:%Y-%m-%d %H:%M}", e.dataset, e.batch_id or e.source, e.message)

@@ -29,7 +29,7 @@ from spatial_health.pipeline.run import resolve_options
     whole_table="The batch id is only a label, as it was for the check.",
 )
 def command(output_format: FormatFlag = Format.TEXT, **flags: Any) -> int:
-    """Say whether this very data is accepted now. It exits with 0 if so, and else with 99."""
+    """Say whether this exact data is currently accepted. Exits with 0 if so, or else with 99."""
     from spatial_health.pipeline.verifying import verify
 
     with progress_bar() as progress:

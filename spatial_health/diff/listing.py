@@ -18,7 +18,7 @@ from spatial_health.outputs import changes_file
 
 
 def diff(inputs: Inputs) -> Changes:
-    """Of the batch against its reference. No verdict waits for it, so it takes every row."""
+    """The changes from the reference to the batch, over all rows and never a sample."""
     id_column = inputs.options.id_column
     request = Request((COUNTS, FAULTS, PLACES, EDITION), id_column=id_column, compares=True)
     old = inputs.measure_reference(request)
@@ -35,7 +35,7 @@ def diff(inputs: Inputs) -> Changes:
 
 
 def write_for_check(path: Path, evidence: Evidence) -> list[str]:
-    """Gives what a person should know of the list. A feed's rows, and a first load's, are all added."""
+    """Write the `changes` file and return warnings. In a feed or a first load, every row counts as added."""
     if (changes := evidence.changes) is None:
         has_earlier = evidence.load == "snapshot" and evidence.reference and evidence.reference.rows
         if has_earlier and evidence.batch.rows:

@@ -1,4 +1,4 @@
-"""Finds the kept edition that a command names, and writes it out."""
+"""Finds the kept edition that a command names, and exports it."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -41,7 +41,7 @@ class PastEditions:
     sql: Transaction
 
     def of_run(self, run_id: int | None, part: str | None = None) -> Any:
-        """Without a number, the latest: of that part, if one is given."""
+        """The edition of this run. Without `run_id`, the latest in the baseline, preferring `part`."""
         if run_id is None:
             rows = [row for row in self.rows if row.in_baseline and part in (None, row.part)]
             return self._first(
@@ -50,7 +50,7 @@ class PastEditions:
         return self._first([row for row in self.rows if row.run_id == run_id], f"of run {run_id}")
 
     def current(self) -> Edition:
-        """The latest, unless a load of changes before it has been accepted or rejected since."""
+        """The latest edition. Raises if an earlier load of changes was accepted or rejected after it."""
         row = self.of_run(None)
         if self.kept.find(row.run_id, CHANGES):
             runs = self.sql("run_accepted", dataset=self.kept.dataset, limit=MOST_RUNS)
@@ -92,7 +92,7 @@ def past_of(options: Options, layer: str | None) -> Iterator[PastEditions]:
             raise ConfigError(
                 f"no edition of dataset {dataset!r} is kept: its next accepted batch will be"
             )
-        # A delivery has the same run for each of its layers.
+        # All layers of a delivery share one run id.
         layers = [row.layer for row in rows if layer or row.run_id == rows[0].run_id]
         if (own := find_layer(layer, [*{*layers}]) if layer else layers[0]) is None or (
             not layer and len(layers) > 1
@@ -103,7 +103,7 @@ def past_of(options: Options, layer: str | None) -> Iterator[PastEditions]:
 
 
 def export(edition: Edition, path: Path, layer: str) -> list[str]:
-    """Gives what a person should know of the file."""
+    """Write the edition to `path`, and return warnings for the user."""
     frame = edition.frame
     if edition.rate < 1:
         raise ConfigError(f"the edition cannot be exported: {of_a_sample(edition)}")

@@ -1,1 +1,1 @@
-"""Rules between two layers: what is kept of each side, the exact test, and the links that held before."""
+"""Rules between two layers: foreign keys, containment and disjointness, declared or learned."""

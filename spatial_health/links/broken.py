@@ -1,4 +1,4 @@
-"""The rows that break a link, and the condition that picks them out again in any later read."""
+"""The rows that violate a link, as a condition that can match them in a later read."""
 
 import zlib
 from collections import defaultdict
@@ -24,7 +24,7 @@ _MOST_DRAWN = 500
 
 
 class Broken(Condition):
-    """Rows are known again by their key and their geometry, since a table's have no order."""
+    """Matches offending rows by key and geometry, since a table's rows have no stable order."""
 
     def __init__(
         self, link: Link, other_name: str, own: Side, other: Side, tolerance: float
@@ -54,7 +54,7 @@ class Broken(Condition):
                 self._entered[shape, key].update(hashes)
 
     def others(self) -> tuple[Crs, Objects]:
-        """For a map: the other side's rows that the first offenders name, enter, or lie nearest to."""
+        """For the map: the other side's rows that the first offenders reference, enter or lie near."""
         (own, other), (rows, found) = self._sides, self._some
         if not (self._link.is_spatial and len(rows) and (frame := other.frame)):
             return NO_CRS, np.zeros(0, dtype=object)

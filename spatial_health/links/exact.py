@@ -1,4 +1,4 @@
-"""Which rows of one side break a link with the other."""
+"""Finds the rows that violate a link, by a key join or a spatial join."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -18,25 +18,25 @@ from spatial_health.model.places import Crs
 
 _BLOCK_ROWS = 16_384
 _LEAST_METERS = 1e-6
-"""Rounding must not put a row across a line that it lies on."""
+"""The minimum tolerance, so that rounding cannot move a row across a boundary that it touches."""
 _Slack = Callable[[Objects], Floats]
-"""Gives the tolerance at each of some shapes, in the CRS's units."""
+"""Returns the tolerance at each shape, in CRS units."""
 
 
 @dataclass(frozen=True)
 class _Block:
-    """Some rows, and those of the other side that they may meet."""
+    """A block of rows, and their join candidates on the other side."""
 
     rows: Indices
     others: Indices
     pairs: tuple[Indices, Indices] | None = None
-    """Places in those two, if keys say which go together."""
+    """Matching indices into `rows` and `others`, for a join by key."""
 
 
 def offending(own: Side, other: Side, link: Link, tolerance: float) -> tuple[Indices, Indices]:
-    """The offending rows, and for each a row that it enters, or -1. A row may come more than once.
+    """The offending rows, and for each the other row that it overlaps, or -1. Rows may repeat.
 
-    Rows without a place are for `validity` to count. The others are judged in the other side's CRS.
+    Rows without a location are left to `validity`. The rest are tested in the other side's CRS.
     """
     if not link.is_spatial:
         ours, theirs = own.numbered_keys(other, link)
@@ -56,11 +56,11 @@ def offending(own: Side, other: Side, link: Link, tolerance: float) -> tuple[Ind
 
 
 def _by_key(own: Side, other: Side, link: Link) -> Iterator[_Block]:
-    """A row whose key names no row is for `references` to count."""
+    """Blocks joined by key. Keys without a match are skipped, because `references` reports them."""
     ours, theirs = own.numbered_keys(other, link)
     order = np.argsort(theirs, kind="stable")
     edges = np.cumsum(np.bincount(theirs + 1, minlength=1))
-    # The rows that share a key come together, so that its geometry is built once.
+    # Sort by key, so that each referenced geometry is parsed once.
     wanted = np.flatnonzero((ours >= 0) & (ours < len(edges) - 1) & own.placed)
     wanted = wanted[np.argsort(ours[wanted])]
     for rows in _in_blocks(wanted, _BLOCK_ROWS):
@@ -75,7 +75,7 @@ def _by_key(own: Side, other: Side, link: Link) -> Iterator[_Block]:
 def _by_place(
     own: Side, wanted: Mask, other: Side, frame: Crs, tolerance: float
 ) -> Iterator[_Block]:
-    """Blocks of neighbours: strips from west to east, each of them cut from south to north."""
+    """Spatially compact blocks, by sort-tile-recursive: strips along x, each split along y."""
     if not wanted.any():
         return
     ours, theirs = own.boxes(frame), other.boxes(frame)
@@ -85,7 +85,7 @@ def _by_place(
         return
 
     def near(some: Indices, among: Floats) -> Mask:
-        """A box that is not known may be anywhere."""
+        """Which boxes in `among` intersect the padded extent of `some`. NaN boxes always do."""
         west, south, east, north = padded(ours.take(some, axis=0), frame, tolerance).T
         apart = (among[0] > east.max()) | (among[2] < west.min())
         return np.asarray(~(apart | (among[1] > north.max()) | (among[3] < south.min())))
@@ -104,7 +104,7 @@ def _in_blocks(rows: Indices, most: int) -> list[Indices]:
 
 
 def padded(boxes: Floats, frame: Crs, tolerance: float) -> Floats:
-    # One length serves for all: too wide a box only costs time.
+    # Use the largest padding for all boxes: too wide a box only costs time.
     extremes = [*boxes.argmin(axis=0), *boxes.argmax(axis=0)] if len(boxes) else []
     corners = boxes[extremes].reshape(-1, 2)
     metres = ground.metres_per_unit(frame, corners).min(initial=np.inf)
@@ -127,13 +127,13 @@ def _judged(
 
 
 def _pieces(other: Side, rows: Indices, frame: Crs) -> Iterator[tuple[Indices, Objects]]:
-    """A few rows may be near very many, which are not all built at once."""
+    """Parse the geometries in chunks to bound memory, since a few rows may have very many candidates."""
     for some in _in_blocks(rows, 4 * _BLOCK_ROWS):
         yield some, other.shapes(some, frame)
 
 
 def _outside(shapes: Objects, other: Side, block: _Block, frame: Crs, slack: _Slack) -> Mask:
-    """Most rows lie in one other. The rest may lie across several, or within the tolerance."""
+    """Which shapes are outside. Tests single areas first, then unions and the tolerance for the rest."""
     outside = np.ones(len(shapes), dtype=bool)
     near: list[tuple[Indices, Objects]] = []
     if block.pairs:
@@ -159,8 +159,8 @@ def _outside(shapes: Objects, other: Side, block: _Block, frame: Crs, slack: _Sl
 
 
 def _covers(areas: Objects, which: Indices, shapes: Objects) -> Mask:
-    """Whether each shape lies in the area that `which` names."""
-    # An area's index is worth keeping only if several rows are tested against it.
+    """Whether `areas[which[i]]` covers `shapes[i]`, for each i."""
+    # Preparing a geometry pays off only if several rows are tested against it.
     shapely.prepare(areas[np.bincount(which, minlength=len(areas)) > 2])
     areas, covered = areas[which], np.zeros(len(shapes), dtype=bool)
     points = shapely.get_type_id(shapes) == shapely.GeometryType.POINT
@@ -170,7 +170,7 @@ def _covers(areas: Objects, which: Indices, shapes: Objects) -> Mask:
 
 
 def _nearly_inside(shapes: Objects, at: Indices, areas: Objects, slack: _Slack) -> Indices:
-    """Of the rows `at`, those that their `areas` cover together, once widened by the tolerance."""
+    """The rows in `at` that are covered by the union of their `areas`, buffered by the tolerance."""
     margins = slack(shapes[at])
     close = shapely.dwithin(areas, shapes[at], margins)
     points = shapely.get_type_id(shapes[at]) == shapely.GeometryType.POINT
@@ -190,7 +190,7 @@ def _nearly_inside(shapes: Objects, at: Indices, areas: Objects, slack: _Slack) 
 def _entering(
     shapes: Objects, other: Side, others: Indices, frame: Crs, slack: _Slack
 ) -> tuple[Indices, Indices]:
-    """Pairs whose interiors meet. A polygon must be entered by more than the tolerance."""
+    """Pairs whose interiors intersect. For a polygon, the overlap must be deeper than the tolerance."""
     tree, found = shapely.STRtree(shapes), [np.zeros((2, 0), dtype=np.intp)]
     for rows, theirs in _pieces(other, others, frame):
         which, at = tree.query(theirs, predicate="intersects")

@@ -1,6 +1,6 @@
-"""The links that hold between the layers of a delivery, though nobody has stated them.
+"""Infers undeclared foreign keys between the layers of a delivery.
 
-They are found in the editions, so a layer is read again only for a key that those do not compare.
+It works on the editions in memory, and reads a layer again only for a key column that they omit.
 """
 
 import re
@@ -23,9 +23,9 @@ from spatial_health.model.profile import Profile
 
 _PROBES = 100
 _ROW_NUMBERS = re.compile(rf"({'|'.join(ID_COLUMNS)})(_\d+)?", re.IGNORECASE)
-"""Their names. ArcGIS keeps an earlier copy's as OBJECTID_1."""
+"""Names of row-number columns. ArcGIS keeps an earlier copy's as OBJECTID_1."""
 Read = Callable[[str, str], Any]
-"""Gives the values of a layer's column."""
+"""(layer, column) -> the column's values."""
 
 
 @dataclass
@@ -34,7 +34,7 @@ class _Column:
     name: str
     profile: Profile
     read: Read | None = None
-    """Of a serial key or a file's FID, which is no attribute."""
+    """Set for a serial key or a file's FID, which editions do not store as attributes."""
 
     @cached_property
     def _meaning(self) -> meaning.Meaning:
@@ -53,7 +53,7 @@ class _Column:
 
     @cached_property
     def may_be_key(self) -> bool:
-        """Text and whole numbers may. Times and measurements agree for other reasons."""
+        """Only text and integers may be keys. Timestamps and fractions match for other reasons."""
         kinds, numbers = self._meaning.kinds, self._meaning.numbers
         return (
             len(self.hashes) > 0
@@ -62,26 +62,26 @@ class _Column:
 
     @cached_property
     def is_unique(self) -> bool:
-        """Among many values, a few hashes of 32 bits are equal by chance."""
+        """Whether the values are unique, allowing for 32-bit hash collisions (mean + 5 sigma)."""
         rows = len(self._filled)
         by_chance = rows**2 / 2**33
         return rows > 1 and rows - len(self.hashes) <= by_chance + 5 * by_chance**0.5
 
     @cached_property
     def names_rows(self) -> bool:
-        """The few values of a column that is mostly blank differ without being meant to."""
+        """Whether it is unique and over half filled. A sparse column can be unique by accident."""
         return self.is_unique and 2 * len(self._filled) > self.profile.rows
 
     @cached_property
     def counts_rows(self) -> bool:
-        """Whether its values are most of the whole numbers in a range, each of them once."""
+        """Whether it is a dense sequence: unique numbers that fill over half of their range."""
         return self.is_unique and bool(np.ptp(self._meaning.numbers) < 2 * len(self._filled))
 
     def is_among(self, other: "_Column") -> bool:
         return all(other._has(some).all() for some in (self.hashes[:_PROBES], self.hashes))
 
     def lies_in_run_of(self, other: "_Column") -> bool:
-        """Whether the numbers next to its own are mostly there too, so that any would be found."""
+        """Whether `other` is so dense around these numbers that any number would match."""
         numbers = self._meaning.numbers[:_PROBES]
         beside = meaning.of_fractions(np.concatenate([numbers - 1, numbers + 1]))
         return other.counts_rows or bool(other._has(beside.hashes).mean() >= 0.5)
@@ -91,7 +91,7 @@ class _Column:
 
 
 def holding(layers: Mapping[str, Profile], read: Read | None = None) -> dict[str, list[Link]]:
-    """By layer, its columns whose every value is in a unique column of the same name elsewhere."""
+    """By layer, the columns whose values all occur in a unique column of the same name in another layer."""
     found: dict[str, list[Link]] = {name: [] for name in layers}
     for own, other in _namesakes(layers, read):
         if own.may_be_key and other.may_be_key and other.names_rows and own.is_among(other):
@@ -121,8 +121,7 @@ def _namesakes(layers: Mapping[str, Profile], read: Read | None) -> Iterator[tup
 
 
 def _by_chance(own: _Column, other: _Column) -> bool:
-    """Layers that each number their own rows share numbers, and nothing else. But a plain table with
-    just the numbers of another layer is about that layer's rows."""
+    """Whether the match is a coincidence, as between two independent sequences of row numbers."""
     is_about_it = not (own.profile.has_geometry and other.profile.has_geometry)
     if is_about_it and own.is_unique and len(own.hashes) == len(other.hashes):
         return False

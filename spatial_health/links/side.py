@@ -23,25 +23,25 @@ from spatial_health.model.links import Link
 from spatial_health.model.places import LARGEST_CENTRE, NO_CRS, Crs
 from spatial_health.model.rows import MAX_OFFENDERS, Offender, Row, first_offenders
 
-# In another CRS, a shape may reach past its box's corners by this share of its size.
+# Padding for a reprojected bounding box, as a share of its size, since edges can curve outward.
 _BULGE = 0.25
 
 
 @dataclass(frozen=True)
 class Part:
-    """What is kept of one chunk."""
+    """The keys and geometries of one chunk."""
 
     keys: dict[str, Any]
     bounds: Floats
-    """NaN for a row that has no place."""
+    """NaN for a row without a location."""
     by_crs: dict[Crs, Indices]
-    """The rows that have one."""
+    """The indices of the located rows, by CRS."""
     irregular: Mask
     """Invalid rows, curves, collections, and geographies that may cross the antimeridian."""
     wkb: Objects
     """Empty unless shapes are kept."""
     row: Callable[[int], Row] | None
-    """None unless its rows are to be named. It may keep the whole chunk in memory."""
+    """Identifies a row for reports. None unless needed, since it may keep the whole chunk in memory."""
 
 
 class _Parts(State):
@@ -52,7 +52,7 @@ class _Parts(State):
 
 
 class Keep(Survey):
-    """Keeps a side while its rows pass by, so that a layer need not be read again for it."""
+    """Collects a side during the main scan, so that the layer is not read twice."""
 
     name, state = "side of a link", _Parts
 
@@ -82,7 +82,7 @@ class Keep(Survey):
 
 
 def keys_of(rows: Rows, column: str) -> Any:
-    """As text in which 7, 7.0 and "7" agree. A blank is null."""
+    """The column as normalized text, in which 7, 7.0 and "7" are equal. Blanks become null."""
     return meaning.as_ids(rows.column(column)).cast(pa.large_string())
 
 
@@ -100,8 +100,7 @@ class Side:
         self._numbered: dict[object, tuple[Indices, Indices]] = {}
 
     def first(self, rows: Indices, reason: str) -> tuple[Offender, ...]:
-        """Of these, which are in order, the first few of each chunk are enough for a file. A table's
-        rows come in any order, and reports sort them by id."""
+        """The first offenders in the sorted `rows`. In a file, each chunk's first few suffice."""
         found = []
         for start, part in zip(self._starts, self._parts, strict=False):
             own = rows[slice(*rows.searchsorted([start, start + len(part.bounds)]))] - start
@@ -114,7 +113,7 @@ class Side:
         return first_offenders(found)
 
     def numbered_keys(self, other: "Side", link: Link) -> tuple[Indices, Indices]:
-        """Of both sides. Equal keys have equal numbers, the other side's the lowest, and a blank -1."""
+        """Dictionary-encode the keys of both sides. The other side's get the lowest codes, and null -1."""
         if (pair := (other, link.column, link.other_column)) not in self._numbered:
             theirs = other.keys(link.other_column or "")
             both = pa.concat_arrays([theirs, self.keys(link.column or "")]).dictionary_encode()
@@ -132,27 +131,25 @@ class Side:
 
     @cached_property
     def frame(self) -> Crs | None:
-        """The CRS of most rows."""
+        """The most common CRS."""
         counts = np.bincount(self._system[self.placed])
         return self.systems[int(counts.argmax())] if self.systems else None
 
     def boxes(self, frame: Crs) -> Floats:
-        """Each has its row inside it. NaN for a row without a place in `frame`."""
+        """Each row's bounding box in `frame`, padded if reprojected. NaN if it has no location there."""
         boxes = np.concatenate([np.zeros((0, 4)), *(part.bounds for part in self._parts)])
         for number, crs in enumerate(self.systems):
             if not in_frame(crs, frame):
                 own = self._system == number
                 boxes[own] = converted_boxes(boxes[own], crs, frame)
-        if period := _period(
-            frame
-        ):  # a row that crosses the antimeridian lies outside its vertices
+        if period := _period(frame):  # a row across the antimeridian extends past its vertices
             wide = boxes[:, 2] - boxes[:, 0] > period / 2
             boxes[wide, 0] = np.minimum(boxes[wide, 0], -period / 2)
             boxes[wide, 2] = np.maximum(boxes[wide, 2], period / 2)
         return boxes
 
     def shapes(self, indices: Indices, frame: Crs) -> Objects:
-        """Valid, and in `frame`. None for a row without a place in it."""
+        """The geometries, made valid and reprojected to `frame`. None if a row has no location there."""
         shapes, systems = np.full(len(indices), None, dtype=object), self._system[indices]
         irregular = self._irregular[indices] & (systems >= 0)
         plain = ~irregular & (systems >= 0)
@@ -180,7 +177,7 @@ def _converted(shapes: Objects, source: Crs, target: Crs) -> Objects:
 
     shapes = np.asarray(shapely.transform(shapes, moved))
     shapes[~(np.abs(shapely.bounds(shapes)) < LARGEST_CENTRE).all(axis=1)] = None
-    if not _period(source):  # where the world does not wrap, no edge goes the long way round
+    if not _period(source):  # only a geographic source can already cross the antimeridian
         shapes = _cut(shapes, target)
     bent = ~shapely.is_valid(shapes) & ~shapely.is_missing(shapes)
     shapes[bent] = ground.repaired(shapes[bent])
@@ -192,7 +189,7 @@ def _period(crs: Crs) -> float | None:
 
 
 def _cut(shapes: Objects, crs: Crs) -> Objects:
-    """With each edge read the short way round, and so in two if it crosses the antimeridian."""
+    """Split the shapes that cross the antimeridian, taking each edge the short way round."""
     if period := _period(crs):
         bounds = shapely.bounds(shapes)
         for i in np.flatnonzero(bounds[:, 2] - bounds[:, 0] > period / 2).tolist():
@@ -204,7 +201,7 @@ def _cut(shapes: Objects, crs: Crs) -> Objects:
 
 
 def _regular(wkb: Objects, crs: Crs) -> Objects:
-    """An invalid row is judged as it would be once repaired, or by its vertices if nothing is left."""
+    """Parse and repair irregular rows. One that collapses is replaced by its vertices."""
     shapes = assess(Chunk(shapes=wkb, row=lambda _: Row(id=None), crs=NO_CRS)).geometries
     shapes = _cut(shapes, crs)
     mended = np.array([shapely.union_all(ground.single_parts(s)) for s in ground.repaired(shapes)])

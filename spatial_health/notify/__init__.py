@@ -1,1 +1,1 @@
-"""Tells chat channels, mailboxes and webhooks of holds, errors and recoveries."""
+"""Notifies chat channels, mailboxes and webhooks of holds, errors and recoveries."""

@@ -1,4 +1,4 @@
-"""What a chat channel or a mailbox is told. Names from the data stay text, and mention nobody."""
+"""The text of notifications. Names from the data are escaped, so they cannot mention or link."""
 
 from collections.abc import Mapping, Sequence
 from typing import Literal
@@ -12,11 +12,11 @@ from spatial_health.outputs import status_text, text
 from spatial_health.outputs.standing import Standing
 
 Tone = Literal["success", "warning", "failure"]
-# Chat services take 2,000 to 4,000 characters.
+# Chat services limit a message to 2,000 to 4,000 characters.
 _LONGEST_REASON, _LONGEST_DIGEST_LINE, _MOST_DIGEST_LINES = 900, 200, 15
-# Apprise makes a Slack mention of `!here>` or `@name>`, Teams of `<at>`, and others of `@name`.
+# Defuse mentions and links: `!here>` and `@name>` (Slack), `<at>` (Teams), `@name` and `](`.
 _IN_PROSE = {"<": "\uff1c", ">": "\uff1e", "@": "@\u200b", "](": "]\u200b("}
-# The same for a command, which must still run. Its `<` and `>` are within single quotes.
+# The same with shell quoting, so that the command still runs. `<` and `>` are in single quotes.
 _IN_COMMANDS = {"<": r"'$'\x3c''", ">": r"'$'\x3e''", "@": "@''", "](": "]''("}
 
 
@@ -58,7 +58,7 @@ def recovered(dataset: str, report: Report, still_quarantined: int) -> Message:
 
 
 def digest(standings: Sequence[DatasetStanding], show_command: str | None) -> Message:
-    """`standings` are worst first, and the command shows the first held run among them."""
+    """The status digest. `standings` are worst first, and the command shows the first held run."""
     listed = [standing for standing in standings if standing.needs_a_person]
     lines = [
         _prose(

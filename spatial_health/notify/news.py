@@ -1,6 +1,6 @@
-"""Tells the ledger of a run that could not check, and the receivers of what is new to them.
+"""Records runs that could not check, and sends notifications through an outbox in the ledger.
 
-Nothing that goes wrong here changes how the run ends.
+An error here never changes the outcome of the run.
 """
 
 import logging
@@ -35,13 +35,13 @@ def _never_raising() -> Iterator[None]:
 
 @contextmanager
 def telling_of_refusal(options: Options, caller: Caller) -> Iterator[None]:
-    """Around what precedes a run. Its dataset must not go on standing as it did after the last one."""
+    """Record and notify errors raised before a run starts, so the dataset does not look healthy."""
     try:
         yield
     except Exception as error:
         try:
             news = News.of(options, caller)
-        except ConfigError:  # of a receiver's URL
+        except ConfigError:  # an invalid notification URL
             news = News(options, caller, ())
         if news and options.dataset:
             news.refusal(options.dataset, error)
@@ -56,9 +56,9 @@ class News:
 
     @classmethod
     def of(cls, options: Options, caller: Caller) -> "News | None":
-        """Before the run, so that a bad URL is found on a day when the batch is good.
+        """Call before the run, so that a bad URL fails at once and not at the first alert.
 
-        None for a run that nobody is to hear of.
+        None if the run is neither recorded nor announced.
         """
         is_news = options.record and caller.announces
         if not is_news:
@@ -102,7 +102,7 @@ class News:
 
     @_never_raising()
     def refusal(self, dataset: str, error: Exception) -> None:
-        """Of options that are refused, so what they name as a ledger is written only if it is one."""
+        """Report invalid options. Their `ledger` may be wrong too, so write only to an existing one."""
         try:
             with self._ledger().reading():
                 pass
@@ -115,7 +115,7 @@ class News:
 
     @_never_raising()
     def stop(self, dataset: str, signal: Stopped) -> None:
-        """A time limit ends a run that hangs in this way. Nothing is sent, so that it ends at once."""
+        """Record a run that a signal or time limit stopped. Nothing is sent, so that it exits quickly."""
         if self._is_a_dataset(dataset, timeout := _LOCK_SECONDS_WHEN_STOPPED):
             with suppress(SpatialHealthError), self._ledger(timeout).writing() as sql:
                 errors.save(sql, dataset, self.options, problem_in(signal))
@@ -127,7 +127,7 @@ class News:
         return Ledger.at(self.options.ledger, self.caller.connect_ledger, timeout)
 
     def _is_a_dataset(self, name: str, timeout: float = _LOCK_SECONDS) -> bool:
-        """A mistyped path must not become one."""
+        """Whether it is named or already known. A mistyped path must not create a dataset."""
         if self.options.dataset:
             return True
         with suppress(SpatialHealthError), self._ledger(timeout).reading() as sql:
@@ -147,7 +147,7 @@ class News:
                 notices.add(sql, receiver.key, dataset, subject, message.model_dump_json())
 
     def _tell(self, queue: Callable[[Transaction], None], without_ledger: Message | None) -> None:
-        """Write to the ledger, and then send all that it has for the receivers."""
+        """Queue the message in the ledger, then send all pending messages for these receivers."""
         try:
             with self._ledger().writing() as sql:
                 queue(sql)

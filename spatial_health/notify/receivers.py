@@ -1,4 +1,4 @@
-"""Sends messages through Apprise. A receiver's URL is a secret, and goes nowhere but to Apprise."""
+"""Sends messages through Apprise. Receiver URLs are secrets, and are never logged or stored."""
 
 import hashlib
 import logging
@@ -19,13 +19,13 @@ from spatial_health.sources.reading import missing_extra
 
 NOTIFY_VARIABLE = "SPATIAL_HEALTH_NOTIFY"
 PATIENCE_SECONDS = 3.0
-"""A receiver is slow once its failures have taken this long."""
+"""A receiver counts as slow once its failed sends have taken this long in total."""
 _RETRY_READ_SECONDS = 15.0
-# Apprise times each read, which a server can draw out. The ledger's claims last longer than these.
+# Overall deadlines, since Apprise's timeout is per read. Claims in the ledger outlast both.
 _LAST_START_SECONDS, _DEADLINE_SECONDS = 30.0, 90.0
 
 _handling_url = ContextVar("handling_url", default=False)
-# These write a URL, or the path with its token, into their records.
+# These loggers would leak the URL or its token.
 for _name in ("apprise", "urllib3.connectionpool", "urllib3.connection", "urllib3.util.retry"):
     logging.getLogger(_name).addFilter(lambda _record: not _handling_url.get())
 
@@ -34,18 +34,18 @@ for _name in ("apprise", "urllib3.connectionpool", "urllib3.connection", "urllib
 class Receiver:
     url: str = field(repr=False)
     label: str = field(compare=False)
-    """What messages call it."""
+    """Its name in messages."""
 
     @property
     def key(self) -> str:
-        """What the ledger calls it. The hash is slow, since the URL may have a weak password."""
+        """Its id in the ledger: a slow hash, since the URL may contain a weak password."""
         return _slow_hash(self.url)
 
 
 @dataclass
 class Sent:
     taken: list[bool | None]
-    """For each message, whether the receiver took it. None if it was not tried."""
+    """For each message, whether it was delivered. None if it was not attempted."""
     lost_seconds: float = 0
 
     @property
@@ -54,7 +54,7 @@ class Sent:
 
 
 def receivers_of(urls: Sequence[str]) -> list[Receiver]:
-    """Those of the `notify` option, or else of the environment variable."""
+    """The receivers for `urls`, or else for the environment variable."""
     found = []
     for number, url in enumerate(
         dict.fromkeys(urls or os.environ.get(NOTIFY_VARIABLE, "").split()), 1
@@ -72,7 +72,7 @@ def receivers_of(urls: Sequence[str]) -> list[Receiver]:
 
 
 def is_receiver(url: str) -> bool:
-    """Without Apprise, none is."""
+    """Whether Apprise recognizes the URL. False if Apprise is not installed."""
     with _unlogged(), suppress(ConfigError):
         return _service(url) is not None
     return False
@@ -81,9 +81,9 @@ def is_receiver(url: str) -> bool:
 def send(
     mail: Mapping[Receiver, Sequence[Message]], retries: Container[tuple[Receiver, int]] = ()
 ) -> dict[Receiver, Sent]:
-    """To all receivers at once, and to each in order. A message that fails holds up no other.
+    """Send to the receivers in parallel, and to each in order. A failure blocks no other message.
 
-    `retries` are the positions of those that have failed before. A slow receiver is spared them.
+    `retries` are the (receiver, index) pairs that failed before. A slow receiver skips them.
     """
     start, sent = time.monotonic(), {each: Sent([None] * len(mail[each])) for each in mail}
 
@@ -113,9 +113,9 @@ def send(
 def _sent(url: str, message: Message, is_retry: bool) -> bool:
     import apprise
 
-    # A new service for each message, since one that is used again sleeps for seconds in between.
+    # A new service per message, because a reused one throttles for seconds between messages.
     sender = apprise.Apprise(service := _service(url))
-    if is_retry:  # or a receiver that answers late would get this message with every run
+    if is_retry:  # wait longer, or a slow receiver gets a duplicate on every run
         service.socket_read_timeout = max(service.socket_read_timeout, _RETRY_READ_SECONDS)
     tone, plain = getattr(apprise.NotifyType, message.tone.upper()), apprise.NotifyFormat.TEXT
     return bool(sender.notify(message.body, message.title, tone, plain))
@@ -128,7 +128,7 @@ def _service(url: str) -> Any:
         raise missing_extra("notify", error, "notify") from None
     name = "spatial-health"
     asset = apprise.AppriseAsset(app_id=name, app_desc=name, image_url_mask="", async_mode=False)
-    with suppress(Exception):  # its text may quote the URL
+    with suppress(Exception):  # the error may quote the URL
         return apprise.Apprise.instantiate(url, asset=asset)
 
 

@@ -1,4 +1,4 @@
-"""Picks from the table of changes the rows that a report names: gone, new, moved and edited."""
+"""Selects the changed rows that a report lists: gone, new, moved and edited."""
 
 from dataclasses import dataclass
 
@@ -21,13 +21,13 @@ class ChangedRows:
     frame: Crs
     centres: Points
     origins: Points
-    """Where each was before, if it has left that place. NaN if not."""
+    """Each row's earlier centre if it moved, or else NaN."""
     gone: Objects
     """The earlier shapes of the gone rows, which come first in `listed`."""
 
     @classmethod
     def of(cls, changes: Changes, most: int) -> "ChangedRows":
-        """If not all fit, each kind gets an equal share, and the longest moves are kept."""
+        """Up to `most` rows, split evenly among the kinds of change. The longest moves are kept."""
         before, after = changes.before, changes.after
         moved = np.flatnonzero(changes.moved)
         moved = moved[np.argsort(-np.nan_to_num(changes.metres[moved], nan=np.inf), kind="stable")]
@@ -57,7 +57,7 @@ class ChangedRows:
         return cls(listed, after.frame, centres, origins, before.geometries(gone, after.frame))
 
     def blamed(self, offence: Offence) -> Offence:
-        """A gap is named after the gone row that left it, and not after its intact neighbours."""
+        """Attribute a gap to the removed row that left it, instead of to its neighbours."""
         row = offence.offender
         if row.reason != "gap" or not (offence.spot and in_frame(offence.crs, self.frame)):
             return offence
@@ -72,7 +72,7 @@ class ChangedRows:
 
 
 def _share(counts: list[int], most: int) -> int:
-    """How many of each kind there is room for. What a rare kind does not use goes to the others."""
+    """The quota per kind. What a rare kind leaves unused goes to the others."""
     for done, count in enumerate(sorted(counts)):
         if count > (share := most // (len(counts) - done)):
             return share

@@ -29,7 +29,7 @@ def write(path: Path, found: Changes) -> None:
     later_names = {own.earlier_name: now for now, own in found.pairs_of.items()}
 
     def column(of_old: Any, of_new: Any) -> Any:
-        """The later row's, or the earlier one's where there is none."""
+        """The new row's value, or the old row's for a removed row."""
         own = np.full(len(changes), None, dtype=object)
         own[old_at], own[new_at] = of_old, of_new
         return own
@@ -65,14 +65,14 @@ _TYPES = ({0, 4}, {1, 5}, {3, 6})
 
 
 def _names(edition: Edition, rows: Indices, key: str | None) -> list[str | None]:
-    """A key that was found names a row better than its number does."""
+    """Row ids, preferring a detected key to the row number."""
     return (edition.keyed_by(key) if key and not edition.id_column else edition).names(rows)
 
 
 def _values(
     edition: Edition, rows: Indices, differing: pl.Series, names: Mapping[str, str]
 ) -> list[str | None]:
-    """As JSON: of a pair the values that differ, and of an added or a removed row all."""
+    """Each row's values as JSON: the changed ones, or all for an added or removed row."""
     columns = {names.get(n, n): texts(edition.values(n).take(rows)) for n in edition.attributes}
     values = (
         {name: columns[name][n] for name in (columns if own is None else own) if name in columns}

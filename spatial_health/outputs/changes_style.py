@@ -1,4 +1,4 @@
-"""How a GeoPackage of changes looks in QGIS."""
+"""The QGIS style for a GeoPackage of changes."""
 
 import sqlite3
 from contextlib import closing
@@ -17,12 +17,12 @@ _COLOURS = {
 
 
 def layer_type(dimension: int | None) -> str:
-    """QGIS asks which part of a layer to show, unless it has one type of geometry."""
+    """A single geometry type where possible, or else QGIS asks which type to load."""
     return "Unknown" if dimension is None else _MULTI[dimension]
 
 
 def add(path: Path, dimension: int | None) -> None:
-    """QGIS colours the layer by the style that it finds in this table."""
+    """Store the default style in the `layer_styles` table, where QGIS looks for it."""
     if dimension is None:
         return
     template = Template((files(__package__) / "page/changes.qml.jinja").read_text("utf-8"))
@@ -34,7 +34,7 @@ def add(path: Path, dimension: int | None) -> None:
         "styleName": "changes",
         "styleQML": template.render(colours=_COLOURS, dimension=dimension),
     }
-    # It stays out of the list of layers, so that programs see only the changes.
+    # Not registered in gpkg_contents, so that it does not show up as a layer.
     with closing(sqlite3.connect(path)) as file, file:
         columns = ", ".join(
             f"{name} TEXT"

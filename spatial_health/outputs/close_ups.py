@@ -48,9 +48,9 @@ def of(
     near = near[~shapely.equals_exact(near, own[0])]
     closest = corners[np.argsort(np.abs(corners - spot).max(axis=1))[:50]]
     sheet, figures = Sheet(), partial(Figures, step=reach / 3000)
-    # Simplifying could mend the fault, or make one beside it.
+    # Simplification could hide the fault or create a new one.
     sheet.keep_edges_in(joined([near, own]), _around(spot, 3 * reach))
-    # Not every row around it is here, and between filled ones the others would look like gaps.
+    # Unfilled, because not all neighbours are drawn and the missing ones would look like gaps.
     sheet.add_or_dot(figures("batch", _near_parts(near, spot), unfilled=True), vertices)
     style = "between" if between_rows else "faulty"
     sheet.add_or_dot(figures(style, _near_parts(own, spot)), vertices)
@@ -67,7 +67,7 @@ def of(
 
 
 def as_drawn(offence: Offence) -> Any:
-    """Its geometry. A malformed one is the lines through its vertices."""
+    """The geometry to draw. A malformed one becomes lines through its vertices."""
     if not _has_only_vertices(offence):
         return offence.geometry
     return shapely.geometrycollections(_lines(_runs(shapely.get_coordinates(offence.geometry))))
@@ -89,7 +89,7 @@ def _around(centre: Points, reach: float) -> Box:
 
 
 def _runs(corners: Points) -> list[Points]:
-    """A malformed geometry is known only by its vertices. A ring ends where it meets its start."""
+    """Split a malformed geometry's vertices into rings. A ring ends where it returns to its start."""
     runs, start = [], 0
     for end in range(1, len(corners)):
         if end - start >= 3 and (corners[end] == corners[start]).all():
@@ -99,7 +99,7 @@ def _runs(corners: Points) -> list[Points]:
 
 
 def _near_parts(shapes: Objects, spot: Points) -> Objects:
-    """Of shapes with very many rings and lines, only those nearest to the spot."""
+    """The shapes or, if they have too many rings and lines, only those nearest to `spot`."""
     parts = ground.single_parts(shapes)
     lines = joined([shapely.get_rings(parts), parts[shapely.get_dimensions(parts) == 1]])
     nearest = np.argsort(shapely.distance(lines, shapely.Point(spot)))[:_MOST_PARTS]

@@ -1,4 +1,4 @@
-"""How much a scene may hold."""
+"""The size budgets of a scene."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
@@ -10,16 +10,16 @@ from spatial_health.outputs.phrases import has_something_to_show
 @dataclass(frozen=True)
 class Detail:
     vertices: int
-    """For the batch, and for the reference."""
+    """The vertex budget for the batch, and again for the reference."""
     near: int
-    """Vertices for the neighbours of the offenders."""
+    """The vertex budget for the offenders' neighbours."""
     offenders: int
     changed: int
     """Rows that are gone, new, moved or edited."""
     close_ups: int
 
     def for_layer(self, layer: Report, delivery: Sequence[Report]) -> "Detail":
-        """The held layers share what one layer alone would get, and the others half as much."""
+        """One layer's budget. Held layers share a full one; if any is held, the others share half."""
         held = sum(own.verdict.holds for own in delivery)
         others = sum(map(has_something_to_show, delivery)) - held
         parts = max(1, held if layer.verdict.holds else others * (2 if held else 1))

@@ -1,4 +1,4 @@
-"""Brings shapes onto a map, and into the compact form of a drawing."""
+"""Projects shapes to map coordinates, and encodes them as drawings."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -18,12 +18,12 @@ from spatial_health.model.scene import Box, Drawing
 
 @dataclass(frozen=True)
 class Placing:
-    """Takes coordinates to a map's own. Those that have no place on it become NaN."""
+    """Converts coordinates to map coordinates. Those that cannot be converted become NaN."""
 
     meridian: float | None
-    """The longitude at the middle of the map. None for a map of plain numbers."""
+    """The central meridian. None for a map of raw coordinates."""
     readings: Mapping[Crs, Hypothesis] = field(default_factory=dict)
-    """How to read the coordinates of a CRS, if not as they are labelled."""
+    """By CRS, the diagnosis's correction to apply to its coordinates."""
 
     def points(self, crs: Crs, points: Points) -> Points:
         if self.meridian is None:
@@ -33,13 +33,13 @@ class Placing:
         with np.errstate(all="ignore"):
             placed = ground.degrees(crs, points)
             placed[~(np.abs(placed) <= [361, 90.1]).all(axis=1)] = np.nan
-            # Only at the antimeridian, or polygons at the far side of the world would be torn.
+            # Wrap only for maps near the antimeridian, or polygons on the far side would be torn.
             if abs(self.meridian) > 120:
                 placed[:, 0] -= 360 * np.round((placed[:, 0] - self.meridian) / 360)
         return placed
 
     def shapes(self, crs: Crs, shapes: Any) -> Objects:
-        """Leaves out those that have no place."""
+        """The converted shapes, without those that cannot be converted."""
         shapes = np.array(shapes, dtype=object)
         shapes = shapely.force_2d(shapes[~shapely.is_missing(shapes)])
         xy, owner = shapely.get_coordinates(shapes, return_index=True)
@@ -48,7 +48,7 @@ class Placing:
 
 
 def rounded(places: Points) -> list[tuple[float, float] | None]:
-    """Longitudes and latitudes to about a centimetre."""
+    """Round longitudes and latitudes to about a centimetre. NaN becomes None."""
     return [None if np.isnan(x + y) else (round(x, 7), round(y, 7)) for x, y in places.tolist()]
 
 
@@ -65,7 +65,7 @@ def box_of(*shapes: Objects) -> Box | None:
 def drawn(
     style: str, shapes: Objects, step: float | None = None, rows: Indices | None = None
 ) -> Drawing:
-    """`rows` has a number for each shape, by which the page names it."""
+    """Quantize and delta-encode shapes. `rows` gives each shape's index in `Scene.changed`."""
     parts, owners = parts_of(shapes)
     dimensions = shapely.get_dimensions(parts)
     if step is None:

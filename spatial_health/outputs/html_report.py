@@ -1,4 +1,4 @@
-"""The report as one page that needs no network."""
+"""The report as a self-contained HTML page."""
 
 import base64
 import hashlib
@@ -61,7 +61,7 @@ def render(
 
 
 def _replacement(run: Run, past: Sequence[Run]) -> Run | None:
-    """The run that has judged the same batch last, if that is another and a recent one."""
+    """The later run in `past` that supersedes this one for the same batch and item, if any."""
     same = (other for other in past if (other.batch_id, other.item) == (run.batch_id, run.item))
     return next((other for other in same if other.latest and other is not run), None)
 
@@ -72,7 +72,7 @@ def without_verdict(problem: str) -> str:
 
 @cache
 def _environment() -> jinja2.Environment:
-    """It keeps the compiled templates, for a process that writes many pages."""
+    """Cached, so that a process that writes many pages compiles the templates once."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("spatial_health.outputs", "page"),
         autoescape=True,
@@ -103,14 +103,14 @@ def filled(template: str, scripts: Sequence[str] = _SCRIPTS, **values: object) -
         .render(
             style=Markup((folder / "report.css").read_text("utf-8")),
             script=Markup(script),
-            # The page's policy lets this one script run, and no other.
+            # The Content Security Policy allows only the script with this hash.
             script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
             **helpers | values,
         )
     )
-    return page.encode(errors="replace").decode()  # a file's name may not be valid text
+    return page.encode(errors="replace").decode()  # file names may contain surrogates
 
 
 def _with_code(advice: str) -> Markup:
-    """Advice has its commands between backticks."""
+    """Escape the text, and turn backticks into `<code>` elements."""
     return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(printable(advice)))))

@@ -19,7 +19,7 @@ class Layers:
     def append(
         self, layer: str, kind: str, crs: Crs, geometries: Any, fields: Mapping[str, Any]
     ) -> None:
-        """`geometries` are WKB. A layer of a Multi `kind` takes single ones too."""
+        """`geometries` are WKB. In a layer of a Multi `kind`, single geometries are promoted."""
         with warnings.catch_warnings():
             # GDAL warns of unclosed rings and missing CRSs, which these files are meant to show.
             warnings.simplefilter("ignore")
@@ -34,7 +34,7 @@ class Layers:
                 promote_to_multi=kind.startswith("Multi"),
                 crs=crs.definition,
                 append=layer in self._started,
-                layer_options={"SPATIAL_INDEX": "NO"},  # it cannot take non-finite rows
-                dataset_options={"VERSION": "1.2"},  # which every QGIS opens without a warning
+                layer_options={"SPATIAL_INDEX": "NO"},  # fails on non-finite coordinates
+                dataset_options={"VERSION": "1.2"},  # every QGIS opens this without a warning
             )
         self._started.add(layer)

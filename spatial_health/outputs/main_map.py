@@ -26,7 +26,7 @@ from spatial_health.outputs.sheet import Figures, Sheet
 
 _METRES_IN_A_DEGREE = 111_195
 _PLAIN_OUTLINE = 10
-"""The vertices that a neighbour needs to keep its look."""
+"""The vertices that a simplified neighbour needs to stay recognizable."""
 
 
 @dataclass
@@ -37,7 +37,7 @@ class MainMap:
     detail: Detail
     placing: Placing
     offences: list[Offence] = field(default_factory=list)
-    """`draw` leaves only those whose neighbours it had room for."""
+    """`draw` truncates this to the offences whose neighbours fit the vertex budget."""
     changed: ChangedRows | None = None
     notes: list[str] = field(default_factory=list)
     _sheet: Sheet = field(default_factory=Sheet)
@@ -81,16 +81,16 @@ class MainMap:
         )
 
     def _add_batch(self) -> None:
-        """The offenders' neighbours get their outlines even if the other rows are dots."""
+        """Draw the batch. The offenders' neighbours get outlines even if the other rows are dots."""
         batch, near = self.batch, self._neighbours()
-        if simplifying.needed(near, self.detail.near) is None:  # too many to get more detail
+        if simplifying.needed(near, self.detail.near) is None:  # over the budget for extra detail
             near = near[:0]
         if self._add_layer("batch", batch, _without(batch, near)):
             self._sheet.add(Figures("batch", near, batch.tolerance), self.detail.near)
             return
         self.offences = self.offences[: self._room_for_neighbours()]
         if len(near := self._neighbours()):
-            # If these were filled, the rows between them would look like gaps.
+            # Unfilled, or the rows that are not drawn would look like gaps.
             figures = Figures("batch", near, batch.tolerance, unfilled=True)
             if not self._sheet.add(figures, self.detail.near):
                 self._sheet.add_or_dot(figures, self.detail.near + self.detail.vertices)
@@ -102,7 +102,7 @@ class MainMap:
         shapes = _without(reference, batch.shapes) if may_agree else reference.shapes
         if not self.changed:
             added = self._add_layer("reference", reference, shapes)
-        else:  # a dot with no row of the batch on it would seem gone, and the changes have those
+        else:  # skip points: they would look like removed rows, which the changes already show
             shapes = shapes[shapely.get_dimensions(shapes) > 0]
             figures = Figures("reference", shapes, reference.tolerance)
             added = may_agree and self._sheet.add(figures, self.detail.vertices)
@@ -110,7 +110,7 @@ class MainMap:
             self.notes.append("The reference is drawn where it differs from the batch.")
 
     def _add_layer(self, name: str, layer: PlacedLayer, shapes: Objects) -> bool:
-        """Adds these of its shapes, or else dots for some of its rows. Whether it was the shapes."""
+        """Draw `shapes`, or a sample of the layer as dots if they do not fit. True if they fit."""
         budget, shown = self.detail.vertices, len(layer.shapes)
         outlined = layer.whole and self._sheet.add(Figures(name, shapes, layer.tolerance), budget)
         if not outlined:
@@ -133,7 +133,7 @@ class MainMap:
         return placed.shapes(self.placing, distinct.values())
 
     def _room_for_neighbours(self) -> int:
-        """How many of the offenders can be shown among theirs."""
+        """How many offenders fit the vertex budget together with their neighbours."""
         vertices, counted = 0, set[int]()
         for number, offence in enumerate(self.offences):
             fresh = [shape for shape in self._around(offence) if id(shape) not in counted]

@@ -1,4 +1,4 @@
-"""Joins the GeoPackages of a delivery's layers into one, in which the column `layer` tells them apart."""
+"""Merges the GeoPackages of a delivery's layers into one, adding a `layer` column."""
 
 import warnings
 from collections.abc import Mapping
@@ -16,9 +16,9 @@ from spatial_health.outputs.layers import Layers
 
 
 def merge(parts: Mapping[str, Path], path: Path) -> None:
-    """A layer has one CRS, so rows in a further one go to `NAME_2`."""
+    """A GeoPackage layer has one CRS, so rows in a second CRS go to `NAME_2`, and so on."""
     with atomic_write(path, DataSourceError, DataLayerError) as draft, warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # of the faults that these files are meant to show
+        warnings.simplefilter("ignore")  # these files hold faulty geometries on purpose
         found = [
             (layer, file, name, from_definition(pyogrio.read_info(file, layer=name)["crs"]))
             for layer, file in parts.items()
@@ -26,7 +26,7 @@ def merge(parts: Mapping[str, Path], path: Path) -> None:
             if kind
         ]
         whole, systems = Layers(draft), dict[str, list[Crs]]()
-        # Rows without a geometry fit in any layer, so they come last and join the first.
+        # Rows without a geometry fit any CRS, so add them last, to the first layer.
         for layer, file, name, crs in sorted(found, key=lambda part: part[3] == NO_CRS):
             meta, _, geometries, values = raw.read(file, layer=name)
             name = name.rstrip("_0123456789")

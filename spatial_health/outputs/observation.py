@@ -1,11 +1,11 @@
-"""What telemetry is told of a run, and the OTEL_* variables that say where it goes."""
+"""The input to telemetry, and the OTEL_* variables that configure its export."""
 
 import os
 from dataclasses import dataclass
 
 from spatial_health.model.report import Report, Timing
 
-# With start-up and exit, a collector that never answers costs a run under 3 s.
+# Including start-up and exit, an unresponsive collector delays a run by less than 3 s.
 DEADLINE_SECONDS = 2.0
 
 

@@ -19,18 +19,18 @@ _FIELDS = ("source_id", "source_file", "reason", "x", "y")
 
 
 class OffenderFile:
-    """The layer `offenders` has the rows as they are, and `locations` a point at each fault.
-    The layer `topology` has the overlaps, gaps and undershoots themselves.
+    """The layer `offenders` has the original rows, and `locations` a point at each fault.
 
-    A layer has one CRS, so rows in a further one go to `offenders_2` and `locations_2`.
+    The layer `topology` has the overlaps, gaps and undershoots. A layer has one CRS, so rows in a
+    second CRS go to `offenders_2` and `locations_2`.
     """
 
     def __init__(self, path: Path, main_crs: Crs) -> None:
         self._layers, self._suffixes = Layers(path), {main_crs: ""}
-        self._write(main_crs, [], [])  # an empty file says that there are none
+        self._write(main_crs, [], [])  # create the layers even if they stay empty
 
     def add(self, rows: Rows, reasons: Mapping[int, str]) -> None:
-        """`reasons` has the offending rows, by index. Those without a geometry go to the first layer."""
+        """`reasons` maps the offending row indices to reasons. Null geometries go to the first layer."""
         crs_of = {
             i: crs for crs, indices in rows.by_crs.items() for i in indices.tolist() if i in reasons
         }
@@ -42,7 +42,7 @@ class OffenderFile:
             self._write(crs, offenders, [*map(rows.iso_wkb, indices)])
 
     def add_absent(self, crs: Crs, offenders: Sequence[Offender]) -> None:
-        """Earlier rows, which the batch lacks. A point stands for each."""
+        """Add rows of the earlier edition that the batch lacks, each as a point."""
         points = [row.location and shapely.Point(row.location).wkb for row in offenders]
         self._write(crs, offenders, points)
 

@@ -1,4 +1,4 @@
-"""Lists every offending row in a table, for SQL downstream to leave out."""
+"""Lists every offending row in a database table, so that downstream SQL can exclude them."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -18,7 +18,7 @@ from spatial_health.sources.postgis.connection import Session
 
 
 def _kept(row: Offender) -> Offender:
-    """Users' SQL leaves out the rows that `row_id` names, so it must not name this one."""
+    """Move the id to `other_id`, so that downstream SQL, which filters on `row_id`, keeps the row."""
     return row.model_copy(update={"id": None, "other_id": row.id})
 
 
@@ -42,7 +42,7 @@ class OffendersTable:
             self._rows.append((*(text and text.replace("\0", "") for text in texts), location))
 
     def add_between_rows(self, check: str, faults: Sequence[Offence]) -> None:
-        """In place of the check's rows so far, which name no second row."""
+        """Replace the check's entries with these topology faults, which also name the second row."""
         own = [row for row in self._rows if row[2] == check]
         spared = {(row[4], row[1]) for row in own if row[0] is None} - {row[:2] for row in own}
         self._rows = [row for row in self._rows if row[2] != check]
@@ -58,7 +58,7 @@ class OffendersTable:
         self.add(check, faults[0].crs, listed)
 
     def replace(self, session: Session, *, dataset: str, batch_id: str, source: str) -> None:
-        """In one transaction, so that a reader sees the last run's rows or this one's."""
+        """Replace the source's rows in one transaction, so that readers never see a partial list."""
         key = {"dataset": dataset, "batch_id": batch_id, "source": source}
         try:
             (parsed,) = session.fetch("offenders/begin", name=self.name)
@@ -82,7 +82,7 @@ class OffendersTable:
 def forget_sources(
     session: Session, name: str, dataset: str, batch_id: str | None, picks: Callable[[str], bool]
 ) -> None:
-    """Deletes the batch's rows of the sources that are picked. Without a batch id, each is its own."""
+    """Delete the batch's rows for the sources that `picks` selects. The batch id defaults to the source."""
     (parsed,) = session.fetch("offenders/begin", name=name)
     table = sql.Identifier(*parsed.parts)
     key = {"dataset": dataset, "batch_id": batch_id or ""}

@@ -22,7 +22,7 @@ _DURATION_BUCKETS = (0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 900, 1800)
 
 
 def export(signal: str, observation: Observation, *, hosted: bool) -> None:
-    """Send `TRACES` or `METRICS` through a provider of their own. Raises if they do not arrive."""
+    """Send `TRACES` or `METRICS` through a private provider. Raises if the export fails."""
     resource = Resource.create()
     if str(resource.attributes["service.name"]).startswith("unknown_service"):
         resource = resource.merge(Resource({"service.name": "spatial-health"}))
@@ -61,7 +61,7 @@ def _protocol(signal: str, hosted: bool) -> str:
 
 
 def record_spans(tracer: trace.Tracer, observation: Observation) -> None:
-    """Spans are made after the run, with the times that it noted, so that they cannot disturb it."""
+    """Create the spans after the run, from its recorded timings, so that tracing cannot affect it."""
     parent = None
     if not trace.get_current_span().get_span_context().is_valid:
         parent = TraceContextTextMapPropagator().extract(

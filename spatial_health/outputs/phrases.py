@@ -1,4 +1,4 @@
-"""What the terminal and the page both say of a report, in the same words."""
+"""Wording that the terminal output and the HTML report share."""
 
 from spatial_health.common.wording import distance, first_few
 from spatial_health.geo.faults import in_words
@@ -21,7 +21,7 @@ def settings(report: Report) -> str:
 
 
 def reason(text: str) -> str:
-    """A delivery puts the layer before it."""
+    """The reason in plain words, keeping a delivery's `layer: ` prefix."""
     layer, colon, own = text.rpartition(": ")
     return layer + colon + in_words(own)
 
@@ -33,7 +33,7 @@ def row_name(row: Offender | ChangedRow) -> str:
 
 
 def row_label(row: Offender | ChangedRow, report: Report) -> str:
-    """What people call it, if that is known. A delivery's own offenders have their layer as their file."""
+    """The row's display name, if known. In a delivery's own offenders, `file` holds the layer name."""
     layer = report.layers.get(row.file or "")
     ids = filter(None, (row.id, row.other_id if isinstance(row, Offender) else None))
     labels, file = (layer.labels, None) if layer else (report.labels, row.file)
@@ -41,7 +41,7 @@ def row_label(row: Offender | ChangedRow, report: Report) -> str:
 
 
 def changed_counts(changes: RowChanges | None) -> dict[Change, int]:
-    """Of the kinds that there are any of."""
+    """The non-zero counts by kind of change."""
     if changes is None:
         return {}
     counts: dict[Change, int] = {
@@ -81,12 +81,12 @@ def has_something_to_show(layer: Report) -> bool:
 
 
 def tone(layer: Report) -> Verdict:
-    """Its verdict, or `warn` if it passes with one."""
+    """The layer's worst verdict, which unlike `Report.verdict` can be `warn`."""
     return worst(check.verdict for check in layer.checks)
 
 
 def layers_worst_first(delivery: Report) -> dict[str, Report]:
-    """Of those that pass, the changed ones come first."""
+    """The layers by falling severity. Among equals, those with something to show come first."""
 
     def rank(name: str) -> tuple[int, bool]:
         layer = delivery.layers[name]
@@ -96,7 +96,7 @@ def layers_worst_first(delivery: Report) -> dict[str, Report]:
 
 
 def why(layer: Report) -> str:
-    """What holds it, or else what it warns of."""
+    """Why the layer is held, or else its warnings."""
     return layer.why or "; ".join(
         f"{check.name}: {said}"
         for check in notable(layer)
@@ -105,7 +105,7 @@ def why(layer: Report) -> str:
 
 
 def own_warnings(delivery: Report) -> list[str]:
-    """Those that are not said with one of its layers."""
+    """The delivery's warnings that are not already shown under a layer."""
     of_layers = {
         said
         for name, layer in delivery.layers.items()
@@ -120,7 +120,7 @@ def checks_in_brief(report: Report) -> list[CheckResult]:
 
 
 def _in_brief(check: CheckResult, delivery: Report) -> CheckResult:
-    """What several layers have found is said with each of them, so here they are only named."""
+    """Shorten a check's message to the layer names if several have it, since each shows its own."""
     names = [
         name
         for name, layer in delivery.layers.items()

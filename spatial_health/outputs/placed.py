@@ -1,4 +1,4 @@
-"""Where a batch, its reference and its offenders lie on a map."""
+"""The map coordinates of a batch, its reference and its offenders."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -27,18 +27,18 @@ _MISPLACED_FIRST = 300
 class PlacedLayer:
     shapes: Objects
     rows: int
-    """How many rows they stand for."""
+    """The number of rows that the shapes represent."""
     whole: bool = True
-    """False for a sample of its shapes, which must not be drawn as if it were all of them."""
+    """False if the shapes are only a sample."""
     tolerance: float = 0
 
     def in_any_order(self) -> Objects:
-        """So that the first few are a fair sample."""
+        """The shapes in random order, so that any prefix is a fair sample."""
         return np.random.default_rng(0).permutation(self.shapes) if self.whole else self.shapes
 
 
 def meridian(profile: Profile | None) -> float | None:
-    """The longitude of its middle, unless it spans much of the world."""
+    """The longitude of the data's centre, or None if it is unknown or the data is near-global."""
     if plane := LocalPlane.of(profile):
         lon = Placing(0).points(plane.crs, plane.centre[np.newaxis])[0, 0]
         return float(lon) if np.isfinite(lon) and plane.half_size[0] < 9e6 else None
@@ -52,7 +52,7 @@ def batch(evidence: Evidence, found: Inspection | None, placing: Placing) -> Pla
     if all(own.whole for own in found.outlines.values()):
         return _of_outlines(found.outlines, rows, placing)
     groups = found.groups.values()
-    # Misplaced rows come first, so that a few of them are not lost from a sample.
+    # Misplaced rows come first, so that truncating the sample keeps them.
     parts = [placing.shapes(g.crs, g.outside.shapes[:_MISPLACED_FIRST]) for g in groups]
     parts += [
         placing.shapes(g.crs, own)
@@ -85,7 +85,7 @@ def _of_outlines(outlines: Mapping[Crs, Outlines], rows: int, placing: Placing) 
 
 
 def _of_profile(profile: Profile, placing: Placing) -> Objects:
-    """Some of its rows as points, or else its bounding boxes."""
+    """A sample of the rows as points, or else the bounding boxes."""
     if profile.frame and (edition := edition_of(profile)):
         edition = edition.in_crs(edition.frame)
         points = nearby.thinned(edition.points(edition.placed), _MOST_POINTS)
@@ -104,7 +104,7 @@ def shapes(placing: Placing, found: Iterable[tuple[Crs, Any]]) -> Objects:
 
 
 def rows_at(centres: Objects, shapes: Objects) -> Objects:
-    """The shape that has each centre, where the map has it."""
+    """Replace each centre with the shape that is centred there, if there is one."""
     if not (len(centres) and len(shapes)):
         return centres
     tree = shapely.STRtree(shapely.points(ground.centres(shapes)))
@@ -123,7 +123,7 @@ def places(placing: Placing, offences: list[Offence]) -> Points:
 
 
 def reaches(placing: Placing, offences: list[Offence], neighbours: list[Objects]) -> list[float]:
-    """Twice each offender's size, or else its nearest neighbour's; some tens of metres at least."""
+    """View radii: twice the size of each offender (or else of its neighbour), and at least about 30 m."""
     reaches = np.full(len(offences), 30 if placing.meridian is None else 3e-4, dtype=float)
     sized = [
         near[0] if offence.geometry is None and len(near) else offence.geometry
@@ -138,6 +138,6 @@ def reaches(placing: Placing, offences: list[Offence], neighbours: list[Objects]
 
 
 def reach_of(place: Sequence[float], shapes: Objects) -> float:
-    """How far around a place to show, to see all of the nearest shape."""
+    """The view radius around `place` that shows all of the nearest shape."""
     nearest = shapes[np.argmin(shapely.distance(shapes, shapely.Point(place)))]
     return float(np.abs(np.reshape(nearest.bounds, (2, 2)) - place).max())

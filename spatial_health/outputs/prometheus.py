@@ -29,7 +29,7 @@ _log = logging.getLogger("spatial_health")
 
 
 def _combined(measurements: Sequence[Measurement]) -> Measurement:
-    """One value for the items of a batch: their sum if it is a count, or else the worst."""
+    """Aggregate a metric over a batch's items: the sum if it is additive, or else the worst."""
     worst = max(measurements, key=lambda measured: measured.excess)
     total = sum(measured.value for measured in measurements)
     return worst.model_copy(update={"value": total}) if worst.additive else worst
@@ -113,9 +113,9 @@ def registry(
 
 
 def write_textfile(path: Path, statuses: Sequence[DatasetStatus]) -> None:
-    """Replaces the file in one step, so that node-exporter never reads half of it."""
+    """Write atomically, so that node-exporter never reads a partial file."""
     try:
-        # Several textfiles may not repeat a series, so these have only ones with a dataset.
+        # Omit `gis_ledger_up`: it has no dataset label, and textfiles must not repeat a series.
         write_to_textfile(str(path), registry(lambda: statuses, reports_health=False))
     except OSError as error:
         raise CouldNotCheck(f"cannot write the textfile {path}: {error.strerror}") from None

@@ -30,13 +30,13 @@ def scene_of(
     try:
         with np.errstate(all="ignore"):
             return _scene(evidence, findings, inspection, detail)
-    except Exception as error:  # the verdict stands without it, and must not be lost
+    except Exception as error:  # a failed map must not cost the verdict
         warnings.warn(f"the map could not be drawn: {error!r}", RuntimeWarning, stacklevel=1)
         return Scene(notes=["The map could not be drawn."])
 
 
 def outline_of(report: Report) -> Scene:
-    """For a run whose map was not kept."""
+    """A scene of only the bounding box, for a run whose map was not kept."""
     if report.layers:
         return Scene(layers={name: outline_of(own) for name, own in report.layers.items()})
     scene = scene_of(Evidence(batch=report.profile), {}, None, FOR_THE_LEDGER)
@@ -99,7 +99,7 @@ def _scene(
 
 
 def _first_offences(evidence: Evidence, findings: Mapping[str, Finding]) -> list[Offence]:
-    """Those that the checks name. In a batch of several CRSs, where they lie is not known."""
+    """The offenders listed in the findings. In a batch with several CRSs, their CRS is unknown."""
     groups = evidence.batch.groups
     crs = groups[0].crs if len(groups) == 1 else Crs(label="several")
     return [
@@ -112,7 +112,7 @@ def _first_offences(evidence: Evidence, findings: Mapping[str, Finding]) -> list
 def _close_ups(
     offences: list[Offence], findings: Mapping[str, Finding], found: Inspection, detail: Detail
 ) -> list[Map]:
-    """Of the first offences that have a faulty spot."""
+    """Close-ups of the first validity and topology faults."""
     chosen = [
         (number, offence)
         for number, offence in enumerate(offences)

@@ -31,7 +31,7 @@ class Section:
     charts: Sequence[Chart]
     name: str = ""
     anchor: str = ""
-    """How the ids of its elements start. Both are empty unless it is a layer of a delivery."""
+    """The prefix of its element ids. This and `name` are empty unless it is a layer of a delivery."""
 
     @property
     def has_something_to_show(self) -> bool:
@@ -44,12 +44,12 @@ class Section:
 
     @cached_property
     def pinned(self) -> set[int]:
-        """The numbers of the offenders that are on the map."""
+        """The indices of the offenders that are on the map."""
         return {pin.number for each in self.scene.maps[:1] for pin in each.pins}
 
     @cached_property
     def drawn(self) -> set[int]:
-        """The numbers of the changed rows that are on the map."""
+        """The indices of the changed rows that are on the map."""
         return {row for each in self.scene.maps[:1] for own in each.drawings for row in own.rows}
 
     @property
@@ -57,13 +57,13 @@ class Section:
         return [(c, listed) for c in self.report.worst_first if (listed := self._listed(c))]
 
     def _listed(self, check: CheckResult) -> list[tuple[int, Offence]]:
-        """With their numbers. Where the scene has none of the check's, those that the report names."""
+        """The check's (index, offence) pairs from the scene, or else from the report with index -1."""
         own = [(n, row) for n, row in enumerate(self.scene.offenders) if row.check == check.name]
         return own or [(-1, Offence(check=check.name, offender=row)) for row in check.offenders]
 
     @property
     def maps(self) -> list[dict[str, Any]]:
-        """For the script."""
+        """The maps as JSON data for the page's script."""
         return [
             {**each.model_dump(), "views": list(each.views.items())}
             for each in [*self.scene.maps, *self.scene.close_ups]

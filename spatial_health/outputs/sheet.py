@@ -1,4 +1,4 @@
-"""The drawings of one map, each within a budget of vertices, and simplified together."""
+"""The drawings of one map. Each has a vertex budget, and they are simplified together."""
 
 from dataclasses import dataclass, field, replace
 
@@ -19,7 +19,7 @@ class Figures:
     style: str
     shapes: Objects
     tolerance: float = 0
-    """By how much they are simplified."""
+    """The simplification tolerance."""
     unfilled: bool = False
     rows: Indices | None = None
     step: float | None = None
@@ -32,11 +32,11 @@ class Figures:
 @dataclass
 class Sheet:
     _figures: list[tuple[Figures, bool]] = field(default_factory=list)
-    """Each with whether it has too many vertices to keep them all."""
+    """(figures, whether they must be simplified)."""
     _vertices: list[simplifying.Keys] = field(default_factory=list)
 
     def add(self, figures: Figures, budget: int) -> bool:
-        """False, and nothing is added, if the budget is too small to show their shapes."""
+        """Add the figures and return True, unless they cannot be simplified to `budget` vertices."""
         if (needed := simplifying.needed(figures.shapes, budget)) is None:
             return False
         self._vertices.append(needed.vertices)

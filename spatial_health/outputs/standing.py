@@ -1,4 +1,4 @@
-"""What has become of a run since it was judged, and which of its advice still holds."""
+"""The current state of a run, after any decision or later run, and which advice still applies."""
 
 import re
 from dataclasses import dataclass
@@ -21,11 +21,11 @@ _WHAT_THE_FIX_DOES = re.compile(r" The fix (?:updates|relabels|moves|writes) .*"
 @dataclass(frozen=True)
 class Standing:
     report: Report
-    """Without the advice that no longer holds."""
+    """The report without its obsolete advice."""
     label: str
-    """The verdict, or the state that has taken its place."""
+    """The verdict, or the state that supersedes it."""
     meaning: str
-    """Ends a sentence that starts with the batch."""
+    """A phrase that completes "The batch ..."."""
 
     @classmethod
     def of(cls, report: Report, run: "Run | None" = None) -> "Standing":
@@ -42,7 +42,7 @@ class Standing:
             )
         meaning = f"was {run.state}" if run.decision else _EARLIER[verdict]
         meaning += "" if run.latest else ", and has been checked again since"
-        # Rejected data is still wrong. Released data is right, and replaced data is no longer there.
+        # Only rejected data still needs fixing: released data is accepted, replaced data is gone.
         to_mend = run.latest and run.state == "rejected"
         label = run.state if verdict == Verdict.SKIP or run.state == "rejected" else verdict
         return cls(report if to_mend else _without_advice(report), label, meaning)

@@ -1,4 +1,4 @@
-"""A dataset's standing in words, alike on the terminal, on the page and in the digest."""
+"""The wording of a dataset's status, shared by the terminal, the page and the digest."""
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
@@ -16,7 +16,7 @@ def since(standing: DatasetStanding) -> str:
 
 
 def remarks(standing: DatasetStanding) -> str:
-    """Why it has its state, after what is late or waiting."""
+    """Notes on overdue, missing and waiting batches, followed by the reason for the state."""
     said = []
     if standing.overdue and standing.last_verdict_at and standing.expected_interval:
         silence = (datetime.now(UTC) - standing.last_verdict_at).total_seconds()

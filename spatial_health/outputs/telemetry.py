@@ -1,4 +1,4 @@
-"""Decides from the standard OTEL_* variables what is sent, and bounds the time that it may take."""
+"""Sends the telemetry that the standard OTEL_* variables ask for, within a deadline."""
 
 import logging
 import os
@@ -14,7 +14,7 @@ _log = logging.getLogger("spatial_health")
 
 
 def _host_tracer() -> Any:
-    """The tracer of a program that has set up tracing itself, as Airflow does."""
+    """The host program's tracer, if it has set up tracing as Airflow does."""
     if "opentelemetry.sdk.trace" not in sys.modules:
         return None
     from opentelemetry import trace
@@ -49,7 +49,7 @@ def send(observation: Observation) -> None:
             except Exception as error:
                 failures[signal] = first_line(error)
 
-        # The exporters' own timeouts do not cover name look-ups or every retry.
+        # The exporters' own timeouts do not cover DNS lookups or every retry.
         threads = [
             threading.Thread(target=export, args=[signal], daemon=True) for signal in signals
         ]

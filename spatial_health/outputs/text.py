@@ -34,7 +34,7 @@ def render(report: Report) -> Text:
 
 
 def render_standing(standing: Standing, scene: Scene) -> Text:
-    """With the changed rows that `scene` has."""
+    """Render the report, including the changed rows in `scene`."""
     return Text("\n").join(_lines(standing, scene))
 
 
@@ -85,7 +85,7 @@ def _lines(standing: Standing, scene: Scene) -> Iterator[Text]:
 
 
 def _checks(report: Report) -> Iterator[Text]:
-    """What breached comes first. Those that did not apply, and on a hold those that passed, share a line."""
+    """Breaches come first. Unevaluated checks share one line, as do the passed ones of a held batch."""
     folded = (Verdict.PASS, None) if report.verdict.holds else (None,)
     shown = [check for check in phrases.checks_in_brief(report) if check.verdict not in folded]
     width = max((len(check.name) for check in shown), default=0)
@@ -151,7 +151,7 @@ def _offenders(check: CheckResult, report: Report) -> Iterator[Text]:
 
 
 def _changed_rows(report: Report, scene: Scene) -> Iterator[Text]:
-    """A delivery's layers take turns, the held ones first."""
+    """Tables of changed rows. A delivery's layers are interleaved, the held ones first."""
     layers = phrases.layers_worst_first(report)
     scenes = {name: scene.layers[name] for name in layers if name in scene.layers} or {"": scene}
 
@@ -175,7 +175,7 @@ def _changed_rows(report: Report, scene: Scene) -> Iterator[Text]:
 
 
 def _table(heading: Sequence[str], rows: Sequence[Sequence[str]], total: int) -> Iterator[Text]:
-    """Without the columns in which no row has anything."""
+    """An aligned table, without its empty columns."""
     if not rows:
         return
     used = [n for n in range(len(heading)) if any(row[n] for row in rows)]

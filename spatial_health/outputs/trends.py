@@ -16,14 +16,14 @@ _LEFT, _WIDTH, _BOTTOM, _HEIGHT = 68, 172, 98, 80
 
 @dataclass(frozen=True)
 class Chart:
-    """On a plot of 300 by 124. A run has the same x in every chart."""
+    """A chart in a 300 x 124 viewport. A run has the same x in every chart."""
 
     caption: str
     points: list[tuple[float, float, Run, str]]
     limits: list[tuple[float, float, str]]
-    """The y of each line and of its label, and that label."""
+    """(y of the line, y of its label, label) for each limit."""
     levels: list[tuple[float, str]]
-    """The marks of the value axis."""
+    """The ticks of the y axis."""
     ticks: list[tuple[float, str]]
     notable: bool
 
@@ -76,7 +76,7 @@ def _chart(
 ) -> Chart:
     limits = [limit for limit in ((own.minimum, own.maximum) if own else ()) if limit is not None]
     values = [each.value for each in history.values()]
-    # A minimum of one row would flatten the counts. The caption still has it.
+    # Omit limits far below the values, such as a minimum of 1 row, which would flatten the chart.
     limits = [limit for limit in limits if limit >= min(values) / 2 or (own and own.breached)]
     levels = _levels([*values, *limits])
 
@@ -106,7 +106,7 @@ def _chart(
 
 
 def batch_name(run: Run) -> str:
-    """Of a path, the end that tells it from the others: from its date on, or else the file."""
+    """The batch id. A path is shortened to its dated part onward, or else to the file name."""
     parts = run.batch_id.split("/") if run.batch_id.startswith("/") or "://" in run.batch_id else []
     dated = (n for n in reversed(range(len(parts))) if day_in("/".join(parts[n:])))
     return "/".join(parts[next(dated, -1) :]) or run.batch_id
@@ -128,14 +128,14 @@ def _short(metric: str, value: float, digits: int = 3) -> str:
 
 
 def _apart(heights: list[float]) -> list[float]:
-    """Of a minimum and a maximum, so that their labels are not printed over each other."""
+    """Spread the labels of the minimum and the maximum so that they do not overlap."""
     if len(heights) < 2 or heights[0] - heights[1] >= _LINE_HEIGHT:
         return heights
     return [round((sum(heights) + side * _LINE_HEIGHT) / 2, 1) for side in (1, -1)]
 
 
 def _levels(values: Sequence[float]) -> list[float]:
-    """A few round numbers, evenly spaced, that have all the values between them."""
+    """Evenly spaced round axis ticks that span the values."""
     low, high = min(values), max(values)
     third = ((high - low) or abs(high) or 1) / 3
     power = 10.0 ** math.floor(math.log10(third))

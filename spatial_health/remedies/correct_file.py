@@ -18,7 +18,7 @@ from spatial_health.writing.layer_file import LayerFile
 def correct(
     source: FileSource, correction: Correction, output: Path, set_aside: Path | None
 ) -> list[str]:
-    """Gives the lines that say what was done."""
+    """Write the corrected copy, and return the lines to print."""
     data = FileToCopy(source, "correct")
     crs = correction.to_crs or correction.from_crs or data.crs
     if correction.picks_rows and data.crs.definition and not same(crs, data.crs):

@@ -1,4 +1,4 @@
-"""A change of coordinates that undoes a fault. Curves, heights and M values stay as they are."""
+"""A coordinate transformation that undoes a fault. Curves, Z and M values are preserved."""
 
 from dataclasses import dataclass
 
@@ -18,7 +18,7 @@ _CAN_BE_CUT = (2, 3, 5, 6, 1002, 1003, 1005, 1006)
 
 @dataclass(frozen=True, kw_only=True)
 class Correction:
-    """Its steps come in the order of its fields."""
+    """The steps are applied in the order of the fields."""
 
     within: tuple[float, ...] | None = None
     not_within: tuple[float, ...] | None = None
@@ -73,7 +73,7 @@ def _reprojected(points: Points, source: Crs, target: Crs) -> Points:
 
 
 def _wrapped(shape: bytes) -> bytes | None:
-    """A line or a polygon that crosses 180° is cut there, unless a cut would lose something of it."""
+    """Wrap longitudes past 180°. A shape that crosses 180° is split there if that is lossless."""
     x = wkb.vertices(shape)[:, 0]
     if not (x > 180).any():
         return shape

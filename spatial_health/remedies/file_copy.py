@@ -1,4 +1,4 @@
-"""What the commands share that write a changed copy of some files."""
+"""Shared code for the commands that write a modified copy of files."""
 
 from collections.abc import Iterator
 from contextlib import closing
@@ -16,7 +16,7 @@ from spatial_health.sources.file_source import FileSource
 
 
 class FileToCopy:
-    """Vector data that is whole, and in one CRS. `command` is what messages call the copying."""
+    """Undamaged vector data in a single CRS. `command` is the name used in error messages."""
 
     def __init__(self, source: FileSource, command: str) -> None:
         self._source = source

@@ -18,7 +18,7 @@ from spatial_health.sources import Progress
 from spatial_health.sources.postgis.connection import Connect, Session
 from spatial_health.sources.postgis.indexes import inspect_indexes
 
-# What PostgreSQL names the copies that a rebuild works with, and leaves if it is interrupted.
+# The temporary indexes that an interrupted REINDEX CONCURRENTLY leaves behind.
 _LEFTOVER = re.compile(r'_cc(new|old)\d*"?$')
 
 
@@ -79,7 +79,7 @@ def apply(connect: Connect, chosen: Plan, timeout: float, progress: Progress) ->
     try:
         with _session(connect) as session, _session(connect) as watcher:
             session.fetch("reindex/settings", timeout_ms=str(round(timeout * 1000)))
-            session.watch_client()  # the next run drops what a stopped rebuild has left
+            session.watch_client()  # the next run drops any leftovers
             for table in sorted(chosen.tables):
                 progress(f"Waiting for running checks of {table}", 0, None)
                 session.fetch("reindex/lock", table=table)
@@ -98,7 +98,7 @@ def apply(connect: Connect, chosen: Plan, timeout: float, progress: Progress) ->
 def _rebuild(session: Session, watcher: Session, index: str, progress: Progress) -> None:
     pid = session.connection.info.backend_pid
     with ThreadPoolExecutor(1) as pool:
-        # The name is as PostgreSQL itself quoted it.
+        # PostgreSQL has already quoted the name.
         rebuilding = pool.submit(session.fetch, "reindex/rebuild", index=sql.SQL(index))
         try:
             while not wait([rebuilding], timeout=0.1).done:

@@ -1,4 +1,4 @@
-"""A copy of a file, with its invalid geometries repaired as they would be in a table."""
+"""Writes a copy of a file with its invalid geometries repaired."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""The repair of one geometry, which is the same for a table and for a file."""
+"""Repairs one geometry. Shared by tables and files."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -18,7 +18,7 @@ _MULTI = {
 
 @dataclass(frozen=True)
 class Left:
-    """A row that is not repaired."""
+    """A row that was left unrepaired, and why."""
 
     why: str
 
@@ -66,7 +66,7 @@ def unchanged(rows: Rows, index: int) -> bytes | None:
 
 
 def _parse(rows: Rows, index: int) -> Any:
-    """With its rings closed. None for what GEOS cannot take."""
+    """Parse the geometry, closing its rings. None if GEOS does not support it."""
     if not 0 < rows.codes[index] <= wkb.TYPE_CODES["GEOMETRYCOLLECTION"]:
         return None
     try:
@@ -85,7 +85,7 @@ def _make_valid(original: Any) -> Any:
 
 
 def _loses_heights(original: Any, valid: Any) -> bool:
-    """GEOS repairs in plan, where a wall has no area and one floor hides another."""
+    """Whether the repair drops Z values. GEOS works in 2D, where walls collapse and floors merge."""
     if not original.has_z:
         return False
     before, after = (shapely.get_coordinates(g, include_z=True) for g in (original, valid))

@@ -1,4 +1,4 @@
-"""Repairs a batch's invalid rows in their table, in one transaction, with a way back."""
+"""Repairs a batch's invalid rows in place, in one transaction, with a backup for undo."""
 
 import secrets
 from collections.abc import Iterator
@@ -75,7 +75,7 @@ def repair(source: TableSource, max_area_change: float, *, apply: bool) -> Outco
 
 
 def _bad_rows(source: TableSource) -> Iterator[tuple[list[_Found], Rows, dict[int, str]]]:
-    """Some rows at a time: as found, as parsed, and the reasons of the bad ones."""
+    """Yield chunks of (database rows, parsed rows, reasons of the bad rows by index)."""
     selection = source.selection
     statement = statements.compose(
         "repair/plan", **selection.variables, is_bad=statements.Template(f"({IS_BAD})")
@@ -104,7 +104,7 @@ def _bad_rows(source: TableSource) -> Iterator[tuple[list[_Found], Rows, dict[in
 def _store(
     source: TableSource, repair_id: str, found: list[_Found], results: dict[int, bytes | Left]
 ) -> set[int]:
-    """Gives the numbers of the repairs that the table did not take."""
+    """Apply the repairs, and return the indices of those that a trigger or policy refused."""
     repairs = {i: result for i, result in results.items() if isinstance(result, bytes)}
     if not repairs:
         return set()
@@ -127,7 +127,7 @@ def _store(
 
 
 def _commit_if_true(source: TableSource, outcome: Outcome) -> None:
-    """Only the rows that are listed as left may still be bad."""
+    """Commit, unless a re-check finds more bad rows than were reported as left."""
     source.session.fetch("repair/run_triggers")
     still_bad = sum(len(reasons) for *_, reasons in _bad_rows(source)) - len(outcome.left)
     if still_bad > 0:
@@ -139,7 +139,7 @@ def _commit_if_true(source: TableSource, outcome: Outcome) -> None:
 
 
 def undo(session: Session, repair_id: str, *, apply: bool) -> tuple[str, bool]:
-    """What was done, and whether that was every row. The others' originals stay in the backup."""
+    """Undo a repair. Returns a message and whether every row was restored; the rest keep their backup."""
     found = (
         session.fetch("repair/find", repair_id=repair_id)
         if session.fetch("repair/exists")[0].has_backups

@@ -1,4 +1,4 @@
-"""Thresholds just above what is usual for a dataset."""
+"""Proposes thresholds just above a dataset's usual values."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -16,8 +16,7 @@ class _Tunable:
     threshold: str
     ideal: float
     floor: float | None = None
-    """A history without variation must not give a limit that one stray row breaks. If None, it is
-    the tightest limit that the runs had."""
+    """The lowest limit to propose, so one stray row passes. If None, the tightest past limit."""
 
 
 _TUNABLES = {
@@ -43,7 +42,7 @@ class Proposal:
 
 
 def propose(reports: Sequence[Report], margin: float) -> dict[str, Proposal]:
-    """By threshold, for each metric that enough accepted batches have. `reports` are newest first."""
+    """A proposal for each threshold with enough accepted batches. `reports` are newest first."""
     accepted = [r for r in reports if r.verdict == Verdict.PASS and not r.rejection]
     proposals = {}
     for metric, tunable in _TUNABLES.items():
@@ -63,7 +62,7 @@ def propose(reports: Sequence[Report], margin: float) -> dict[str, Proposal]:
 
 
 def _measurement(report: Report, metric: str) -> Measurement | None:
-    """What was measured against a baseline that was still growing says nothing of normal."""
+    """The metric's measurement, unless it was taken against a baseline that was still growing."""
     found = (
         measured
         for check in report.checks

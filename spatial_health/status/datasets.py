@@ -1,4 +1,4 @@
-"""How the datasets of a config file and of their ledgers stand."""
+"""Collects the status of the datasets in a config file and in their ledgers."""
 
 import os
 from collections import defaultdict
@@ -20,7 +20,7 @@ from spatial_health.model.standing import COULD_NOT_CHECK, NEVER_RUN, UNKNOWN, D
 class Status:
     standing: DatasetStanding
     options: Options
-    """Those that name its ledger, and its receivers."""
+    """The options that name its ledger and receivers."""
     is_configured: bool
 
     @property
@@ -35,7 +35,7 @@ class Status:
 
 
 def statuses(given: Mapping[str, Any]) -> list[Status]:
-    """Worst first. Each dataset is looked for in the ledger that its check would use."""
+    """The statuses, worst first. Each dataset is looked up in the ledger that its check would use."""
     asked, default = Options.of(given), os.environ.get(config.LEDGER_VARIABLE) or None
     file = config.file_of(asked)
     datasets, mistakes = config.read_despite_mistakes(file) if config.has_file(asked) else ({}, {})
@@ -46,7 +46,7 @@ def statuses(given: Mapping[str, Any]) -> list[Status]:
     if not by_ledger:
         by_ledger[config.for_ledger(given).ledger] = {}
     if list(by_ledger) == [None] and not (asked.dataset and datasets):
-        Ledger.at(None)  # raises, and says how to name one
+        Ledger.at(None)  # raises the error that explains how to set one
 
     found = []
     for ledger, own in by_ledger.items():

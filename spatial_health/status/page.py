@@ -1,4 +1,4 @@
-"""The status page, with the reports of the held batches inside it."""
+"""The HTML status page, which embeds the reports of held batches."""
 
 from collections import defaultdict
 from collections.abc import Sequence

@@ -1,7 +1,7 @@
-"""Overlaps, gaps and undershoots: faults between rows, which no row shows by itself.
+"""Topology faults between rows: overlaps, gaps and undershoots.
 
-An edge is *sealed* if exactly two polygons have it, one on each side. A line's end is sealed if
-another end lies on it. Each source finds the *suspects*, the rows with something unsealed, where
-its rows are: for a table, in the database. In a clean coverage those are only its outline. Every
-fault is next to a suspect, so the exact geometry here works on them and on their neighbours alone.
+An edge is *sealed* if exactly two polygons share it, one on each side, and a line end if another
+end coincides with it. *Suspects* are rows with an unsealed edge or end: in a clean coverage, only
+its outer boundary. The source finds them (a table, in SQL). Every fault touches a suspect, so the
+exact tests here need only the suspects and their neighbours.
 """

@@ -1,4 +1,4 @@
-"""Whether a layer is a coverage, and which of its faults it had before."""
+"""Detects whether a layer is a coverage, and which of its faults are new."""
 
 import math
 from collections import Counter
@@ -18,23 +18,23 @@ from spatial_health.topology.faults import Fault, Search
 from spatial_health.topology.search import Layers
 from spatial_health.topology.shapes import Shapes
 
-# In a coverage, the average polygon has neighbours along this share of its outline.
+# In a coverage, at least this share of the polygons' boundaries is shared with a neighbour.
 _SHARED = 0.6
 _MOST_OVERLAPPED = 0.1
 _PROBES = 300
 _MOST_KNOWN = 1000
-# A fault is the same as one before if it has grown by no more than this.
+# A fault that grew by at most this share counts as the same fault.
 _GROWTH = 0.25
-# Faults below this share of a polygon may come and go, as long as they hardly get more.
+# Faults below this share of the median polygon area may come and go, if their count is stable.
 _SLIVER_SHARE = 0.05
 
 
 def typical_area(
     first: Callable[[int], Iterable[Chunk]], layers: Layers, rows: int, search: Search
 ) -> float | None:
-    """Of a polygon, if the layer is a coverage. Most that are none show it in their first rows."""
+    """The median polygon area in m², or None if the layer is not a coverage. Uses a sample."""
     spec = layers.spec
-    # However the rows are ordered, so many of a coverage's have some neighbours among them.
+    # 10 * sqrt(rows) rows include some adjacent pairs in any row order (birthday paradox).
     sample = Shapes.of(first(max(2000, round(10 * math.sqrt(rows)))), spec)
     if len(sample) < 2:
         return None
@@ -49,15 +49,15 @@ def typical_area(
 
 
 def _contacts(probes: Shapes, shapes: Shapes, search: Search) -> tuple[float, float]:
-    """The share of the probes' outlines that has a neighbour, and of the probes that lie on one."""
-    first = dict(zip(shapes.table["wkb"], shapes.geometries, strict=True))  # copies count once
+    """The share of the probes' boundaries that touches a neighbour, and of the probes that overlap one."""
+    first = dict(zip(shapes.table["wkb"], shapes.geometries, strict=True))  # deduplicate
     reach = max(search.sliver_meters, 1e-3) / search.scale_range(probes.geometries)[1]
 
     def in_two(points: Objects, **predicate: Any) -> float:
         found = shapely.STRtree(list(first.values())).query(points, **predicate)[0]
         return float(np.mean(np.bincount(found, minlength=len(points)) > 1))
 
-    along = (np.arange(len(probes) * 8) * 0.618034 % 1).reshape(-1, 8)  # never twice at a corner
+    along = (np.arange(len(probes) * 8) * 0.618034 % 1).reshape(-1, 8)  # golden-ratio sampling
     outlines = shapely.boundary(probes.geometries)[:, np.newaxis]
     on_outline = shapely.line_interpolate_point(outlines, along, normalized=True).ravel()
     inside = shapely.point_on_surface(probes.geometries)
@@ -67,7 +67,7 @@ def _contacts(probes: Shapes, shapes: Shapes, search: Search) -> tuple[float, fl
 
 
 def _described(faults: Sequence[Fault], search: Search) -> Any:
-    """Boxes in degrees, so that editions in different CRSs can be compared."""
+    """The faults as a table. Bounding boxes are in degrees, to be comparable across CRSs."""
     shapes = np.array([fault.geometry for fault in faults], dtype=object)
     corners, owner = shapely.get_coordinates(shapely.envelope(shapes), return_index=True)
     if search.frame.definition:
@@ -80,7 +80,7 @@ def _described(faults: Sequence[Fault], search: Search) -> Any:
 
 
 def remembered(faults: Sequence[Fault], typical: float, search: Search) -> Coverage:
-    """The largest faults, in a state of bounded size."""
+    """A bounded summary for the next edition: the largest faults, and counts of the small ones."""
     by_size = sorted(faults, key=lambda fault: -fault.size)
     usual: dict[str, float] = {
         fault.kind: _SLIVER_SHARE * typical
@@ -97,7 +97,7 @@ def remembered(faults: Sequence[Fault], typical: float, search: Search) -> Cover
 def new_among(
     faults: Sequence[Fault], before: Coverage, search: Search
 ) -> tuple[list[Fault], list[Fault]]:
-    """Those that are new and count, and the new small ones that the coverage is used to."""
+    """Split the new faults into those to report, and small ones whose count has barely grown."""
 
     def is_small(fault: Fault) -> bool:
         return fault.size <= before.usual_areas.get(fault.kind, 0)
@@ -111,7 +111,7 @@ def new_among(
 
 
 def _not_there_before(faults: Sequence[Fault], before: Coverage, search: Search) -> list[Fault]:
-    """A lake may be redrawn, split or joined with another. It may not grow by much."""
+    """The faults that earlier ones do not explain. A lake may be redrawn, split or merged, but not grow."""
     now, then = _described(faults, search), before.faults
     boxes = [
         shapely.box(*(table[side] for side in ("west", "south", "east", "north")))
@@ -122,7 +122,7 @@ def _not_there_before(faults: Sequence[Fault], before: Coverage, search: Search)
     with np.errstate(all="ignore"):
         shared = shapely.area(shapely.intersection(boxes[0][new], boxes[1][old]))
         alike = shared / np.maximum(shapely.area(boxes[0][new]), shapely.area(boxes[1][old]))
-    # A river that is still there does not account for a new hole that merely lies within its box.
+    # An old fault that still exists, such as a river, cannot also explain a new hole in its bbox.
     still_there = (alike > 0.5) & (now["area"][new] > then["area"][old] * (1 - _GROWTH))
     counts = (alike > 0.5) | ~np.isin(old, old[still_there])
     accounted = np.bincount(new[counts], then["area"][old[counts]], minlength=len(faults))

@@ -1,4 +1,4 @@
-"""A fault between rows, and the tolerances below which there is none."""
+"""A topology fault, and the tolerances below which it is ignored."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -19,11 +19,11 @@ Kind = Literal["overlap", "gap", "undershoot"]
 class Fault:
     kind: Kind
     geometry: Any
-    """The overlap, the gap, or the line from an end to where it should reach."""
+    """The overlap, the gap, or the segment from a line end to the line that it misses."""
     size: float
-    """In square metres or metres on the ground."""
+    """The area in m², or the length in m."""
     rows: Shapes
-    """The two that overlap, those around a gap, or the line and the one that it falls short of."""
+    """The two overlapping rows, the rows around a gap, or the line and the one that it misses."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,7 +35,7 @@ class Search:
     progress: Callable[[str, int, int | None], None]
 
     def scale_range(self, geometries: Objects) -> tuple[float, float]:
-        """The fewest and the most metres in a unit of the CRS, among these."""
+        """The minimum and maximum metres per CRS unit over these geometries, with a 2% margin."""
         corners = shapely.bounds(geometries).reshape(-1, 2)
         extremes = [
             *corners.argmin(axis=0),
@@ -48,7 +48,7 @@ class Search:
         return float(scale.min()) * 0.98, float(scale.max()) * 1.02
 
     def areas_past_tolerance(self, pieces: Objects) -> Floats:
-        """Each one's area. It is 0 for a sliver: too small, or too narrow for a circle to fit."""
+        """Each piece's area in m², or 0 for a sliver: too small, or narrower than `sliver_meters`."""
         flat = ground.in_metres(self.frame, pieces)
         areas = shapely.area(flat)
         large = areas > self.sliver_square_meters

@@ -1,4 +1,4 @@
-"""Holes that the polygons enclose, and that none of them covers."""
+"""Finds gaps: holes that are enclosed by the polygons and covered by none."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -18,10 +18,10 @@ _BLOCK = 4096
 
 @dataclass(frozen=True)
 class Holes:
-    """What the suspects enclose. Each hole is either a gap, or wholly covered by other rows."""
+    """The holes in the union of the suspects. Each is a gap, or fully covered by other rows."""
 
     cores: Objects
-    """Each has lost `margin` all round, so that a crack joins it to no other, nor to the outside."""
+    """The holes shrunk by `margin`, so that cracks do not join them to each other or the outside."""
     points: Objects
     margin: float
 
@@ -49,7 +49,7 @@ class Holes:
         return cls(holes, shapely.point_on_surface(holes), margin)
 
     def gaps(self, suspects: Shapes, others: Shapes, search: Search) -> Iterator[Fault]:
-        """`others` has every other row that may cover one of `points`."""
+        """The holes that are gaps. `others` must include every row that may cover one of `points`."""
         covered = shapely.STRtree(self.points).query(others.geometries, predicate="intersects")[1]
         cores = np.delete(self.cores, covered)
         gaps = ground.repaired(shapely.buffer(cores, self.margin, join_style="mitre"))
@@ -61,7 +61,7 @@ class Holes:
 
 
 def _close_together(geometries: Objects) -> Iterator[Objects]:
-    """In blocks, by halving the longer side again and again."""
+    """Split into spatially compact blocks, by median splits on the longer axis (as in a k-d tree)."""
     if len(geometries) <= _BLOCK:
         yield geometries
         return

@@ -1,4 +1,4 @@
-"""What topology asks of a source."""
+"""The interface that a source implements for topology checks."""
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
@@ -24,12 +24,12 @@ class LayerSpec:
 class Layer(Protocol):
     """The polygons or the lines of a source.
 
-    Rows that are invalid, curved, collections or not in the frame are *irregular*. They seal
-    nothing, and both methods always give them.
+    Rows that are invalid, curved, collections or in another CRS are *irregular*. They never seal an
+    edge, and both methods always return them.
     """
 
     def suspects(self) -> "Iterator[Chunk]":
-        """The rows with an edge or an end that is not sealed, and perhaps a few more."""
+        """The rows with an unsealed edge or end. False positives are allowed."""
 
     def near(self, zone: "Zone") -> "Iterator[Chunk]":
         """The rows whose bounding box touches the zone."""

@@ -1,4 +1,4 @@
-"""Pairs of polygons that share more than a sliver. One inside another does too."""
+"""Finds pairs of polygons that overlap by more than a sliver, including containment."""
 
 from collections.abc import Iterator
 
@@ -12,12 +12,12 @@ from spatial_health.topology.faults import Fault, Search
 from spatial_health.topology.shapes import Shapes
 
 MOST_PARTNERS = 50
-"""Where a row overlaps more, those are a pile, and are not compared with each other."""
+"""If a row overlaps more rows than this, they form a pile and are not compared with each other."""
 _BLOCK = 8192
 
 
 def _blocks(rows: Indices) -> Iterator[Indices]:
-    """Each twice as long as the last. In a shuffled order, one of the first meets a pile alone."""
+    """Blocks that double in size, so that a pile is detected before many of its rows are compared."""
     start, size = 0, 1
     while start < len(rows):
         yield rows[start : start + size]
@@ -25,13 +25,13 @@ def _blocks(rows: Indices) -> Iterator[Indices]:
 
 
 def _shuffled(geometries: Objects, rows: Indices) -> Indices:
-    """The same whatever order the rows were read in."""
+    """A deterministic shuffle that does not depend on the input order."""
     in_order = rows[np.lexsort(shapely.bounds(geometries[rows]).T)]
     return np.random.default_rng(0).permutation(in_order)
 
 
 def any_meet(geometries: Objects) -> bool:
-    """Whether any two share some area, however little."""
+    """Whether the interiors of any two geometries intersect."""
     tree = shapely.STRtree(geometries)
     for block in _blocks(np.arange(len(geometries))):
         own, other = tree.query(geometries[block])
@@ -44,13 +44,13 @@ def any_meet(geometries: Objects) -> bool:
 
 
 def find(shapes: Shapes, search: Search) -> Iterator[Fault]:
-    """Those in which a row of the batch has a part."""
+    """The overlaps that involve at least one row of the batch."""
     if not len(shapes):
         return
     geometries, (_, most) = shapes.geometries, search.scale_range(shapes.geometries)
 
     def shrunk(part: Objects) -> Objects:
-        # Two polygons share a circle just where they still meet when each has lost its radius.
+        # Polygons overlap by more than a sliver iff they intersect when shrunk by half its width.
         cores = shapely.buffer(part, -search.sliver_meters / 2 / most, quad_segs=2)
         cores[shapely.area(part) * most**2 <= search.sliver_square_meters] = None
         return np.asarray(cores)
@@ -58,7 +58,7 @@ def find(shapes: Shapes, search: Search) -> Iterator[Fault]:
     parts = np.array_split(geometries, len(geometries) // _BLOCK + 1)
     cores = np.concatenate(list(on_all_cores(shrunk, parts)))
     tree, order = shapely.STRtree(cores), _shuffled(geometries, np.flatnonzero(shapes.in_batch))
-    turn = np.full(len(shapes), np.inf)  # when each row is compared with all the others
+    turn = np.full(len(shapes), np.inf)  # query order, so that each pair is tested once
     in_pile, done = np.zeros(len(shapes), dtype=bool), 0
     for block in _blocks(order):
         rows = block[~in_pile[block]]

@@ -1,4 +1,4 @@
-"""Finds a layer's faults: its suspects first, then their neighbours, then the exact geometry."""
+"""Finds a layer's faults: load the suspects, then their neighbours, then run the exact tests."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ EVERYWHERE = np.array([[-1e300, -1e300, 1e300, 1e300]])
 
 @dataclass(frozen=True)
 class Layers:
-    """A batch, and for an increment the rows that it is added to."""
+    """A batch and, for an incremental load, the rows that it is added to."""
 
     spec: LayerSpec
     batch: Layer
@@ -29,14 +29,14 @@ class Layers:
     def suspects(self, *, of_reference: bool) -> Shapes:
         if self.reference is None:
             return Shapes.of(self.batch.suspects(), self.spec)
-        # Any row of an increment may lie on one of the reference.
+        # Any row of an incremental batch may overlap the reference, so all are suspects.
         batch = Shapes.of(self.batch.near(Zone.around(EVERYWHERE)), self.spec)
         return batch + Shapes.of(
             self.reference.suspects() if of_reference else (), self.spec, in_batch=False
         )
 
     def others(self, boxes: Sequence[Floats], suspects: Shapes) -> Shapes:
-        """The rows that are no suspects, and whose bounding box touches one of `boxes`."""
+        """The non-suspect rows whose bounding box intersects one of `boxes`."""
         if not len(wanted := np.concatenate([np.zeros((0, 4)), *boxes])):
             return suspects[:0]
         chunks = (self.reference or self.batch).near(Zone.around(wanted))
@@ -57,8 +57,8 @@ def of_polygons(layers: Layers, kinds: Collection[Kind], search: Search) -> list
     others = layers.others(boxes, suspects)
     faults = list(holes.gaps(suspects, others, search))
     if "overlap" in kinds:
-        # Sealed polygons overlap each other only where one sheet of them lies on another. The
-        # edge of that is beside a suspect, but the rest may be anywhere.
+        # Sealed polygons overlap only where one whole patch lies on another. The patch's edge is
+        # next to a suspect, but its interior may be anywhere, so load all rows.
         if not layers.reference and overlaps.any_meet(others.geometries):
             others = layers.others([EVERYWHERE], suspects)
         faults += overlaps.find(suspects + others, search)

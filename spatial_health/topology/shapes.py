@@ -1,4 +1,4 @@
-"""Rows as valid, flat geometries in one CRS."""
+"""Rows as valid 2D geometries in one CRS."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -53,7 +53,7 @@ class Shapes:
 
     @property
     def in_batch(self) -> Mask:
-        """The others are the reference's."""
+        """True for rows of the batch, False for rows of the reference."""
         return np.asarray(self.table["in_batch"])
 
     def row(self, index: int) -> Row:
@@ -61,7 +61,7 @@ class Shapes:
         return row
 
     def without(self, known: "Shapes") -> "Shapes":
-        """Rows that are alike are suspects together, so their bytes tell which are known."""
+        """The rows not in `known`, matched by WKB. Identical rows are always suspects together."""
         seen = set(zip(known.table["wkb"], known.in_batch.tolist(), strict=True))
         own = zip(self.table["wkb"], self.in_batch.tolist(), strict=True)
         return self[np.array([key not in seen for key in own], dtype=bool)]

@@ -1,4 +1,4 @@
-"""What a run looks for: the faults that are expected not to be there, and a coverage's new ones."""
+"""Decides which topology faults a run searches for: declared ones, and a coverage's new ones."""
 
 from collections.abc import Collection, Generator, Iterator, Sequence
 from contextlib import closing
@@ -40,7 +40,7 @@ class LayerToSearch:
 
     @cached_property
     def typical_area(self) -> float | None:
-        """Of a polygon. None if this is no coverage."""
+        """The median polygon area in m², or None if this is not a coverage."""
         return coverage.typical_area(self._first, self.polygons, self.rows, self.search)
 
     def faults(self, kinds: Collection[Kind]) -> list[Fault]:
@@ -63,11 +63,11 @@ class Study:
     faults: list[Fault]
     expected: Collection[Kind]
     compared: Collection[Kind] = ()
-    """The kinds of which only the new ones are in `faults`."""
+    """The kinds for which `faults` has only the new ones."""
     coverage: Coverage | None = None
-    """To be kept for the next edition."""
+    """The summary to store for the next edition."""
     usual: Sequence[Fault] = ()
-    """Small ones that were not there before, of a kind that has hardly got more."""
+    """New small faults that are tolerated, because their count has barely grown."""
 
 
 def of_snapshot(
@@ -78,13 +78,13 @@ def of_snapshot(
     watched: Collection[Kind],
     remember: bool,
 ) -> Study:
-    """There must be no faults of the `expected` kinds, and in a coverage no new `watched` ones."""
+    """Find all faults of the `expected` kinds and, in a coverage, the new ones of the `watched` kinds."""
     was_coverage = watched and earlier and (isinstance(earlier, Coverage) or earlier.typical_area)
     compared, search = set(watched) if was_coverage else set(), batch.search
     typical = batch.typical_area if remember else None
     found = batch.faults(_OF_POLYGONS if typical else {*compared, *expected} & _OF_POLYGONS)
     faults = [fault for fault in found if fault.kind in expected]
-    # How many invalid rows are too many is for `validity` to say.
+    # Faults that involve invalid rows are left to `validity`.
     doubtful = [f for f in found if f.kind in compared and not f.rows.table["invalid"].any()]
     usual: list[Fault] = []
     if doubtful and earlier:
@@ -108,7 +108,7 @@ def of_increment(
     expected: Collection[Kind],
     search: Search,
 ) -> Study:
-    """The batch among the reference's rows, less those that it replaces."""
+    """Find the batch's faults against the reference, ignoring the reference rows that it replaces."""
     replaced = {
         text
         for chunk in (batch.chunks(attributes=True) if id_column else ())
@@ -135,7 +135,7 @@ def of_increment(
 
 
 def _not_within(gaps: list[Fault], before: list[Fault], search: Search) -> list[Fault]:
-    """An increment does not answer for the gaps that the reference has."""
+    """The parts of `gaps` that were not already gaps in the reference."""
     old = shapely.STRtree([fault.geometry for fault in before])
     rest = [
         g.geometry.difference(shapely.union_all(old.geometries[old.query(g.geometry)]))

@@ -12,17 +12,17 @@ from spatial_health.topology.faults import Fault, Search
 from spatial_health.topology.shapes import Shapes
 
 TOUCHING_METERS = 0.01
-"""An end that was snapped onto a segment misses it by the rounding of its coordinates."""
+"""Closer ends count as touching: rounding makes a snapped end miss its segment slightly."""
 
 
 @dataclass(frozen=True)
 class Ends:
-    """Those of the batch's lines on which no other end of a suspect lies."""
+    """Dangles: the ends of the batch's lines that coincide with no other end."""
 
     points: Points
     owners: Indices
     reach: float
-    """In units of the CRS."""
+    """The search radius in CRS units."""
 
     @classmethod
     def of(cls, suspects: Shapes, search: Search) -> "Ends":
@@ -49,7 +49,7 @@ class Ends:
         ends, near = (side[near != self.owners[ends]] for side in (ends, near))
 
         def local(rows: Indices) -> object:
-            """What lies around each end, in metres from it."""
+            """The geometries clipped around each end, in metres with the end as origin."""
             pieces = shapely.intersection(geometries[rows], shapely.box(*self.boxes[ends].T))
             xy, pair = shapely.get_coordinates(pieces, return_index=True)
             return shapely.set_coordinates(
@@ -58,7 +58,7 @@ class Ends:
 
         own, others, origin = local(self.owners[ends]), local(near), shapely.Point(0, 0)
         metres = shapely.distance(origin, others)
-        # A line that meets another near its end is joined: it may overshoot, or be very short.
+        # A line that crosses another near its end is connected: it overshoots or is very short.
         meets = (
             shapely.distance(origin, shapely.intersection(own, others)) <= search.undershoot_meters
         )

@@ -1,1 +1,1 @@
-"""The one writer of rows: for the clean rows, and for the copies that repair or correct a file."""
+"""Writes rows to files, for `clean_rows`, `export`, `repair` and `correct`."""

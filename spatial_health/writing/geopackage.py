@@ -1,4 +1,4 @@
-"""Writes a GeoPackage, and proves that its values read back as they went in."""
+"""Writes a GeoPackage, and verifies that its values round-trip."""
 
 import warnings
 from collections.abc import Callable, Collection, Iterator
@@ -17,7 +17,7 @@ from spatial_health.geo import wkb
 
 ERRORS = (DataSourceError, DataLayerError, FieldError)
 _DIMENSIONS = {0: "", 1: " Z"}
-_MOST_COLUMNS = 1999  # SQLite has 2,000, and one numbers the rows
+_MOST_COLUMNS = 1999  # SQLite allows 2,000, and one is the FID
 Batches = Callable[[], Iterator[pa.RecordBatch]]
 
 
@@ -32,12 +32,12 @@ def write(
     type_codes: Collection[int],
     id_column: str | None,
 ) -> None:
-    """The last column has the geometry. `id_column` numbers the rows, if it is fit to."""
+    """The last column is the geometry. `id_column` becomes the FID if it is strictly increasing."""
     _require_room_for(schema.names)
     if not (id_column and _rises(batch[id_column] for batch in batches())):
         id_column = unused_name("fid", schema.names)
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # of a missing CRS, and of faults that the caller knows
+        warnings.simplefilter("ignore")  # missing CRSs and bad geometries are expected
         pyogrio.write_arrow(
             pa.RecordBatchReader.from_batches(schema, batches()),
             path,
@@ -51,13 +51,13 @@ def write(
                 "GEOMETRY_NAME": schema.names[-1],
                 "DESCRIPTION": marks.WRITTEN,
             },
-            dataset_options={"VERSION": "1.2"},  # which every QGIS opens without a warning
+            dataset_options={"VERSION": "1.2"},  # every QGIS opens this without a warning
         )
         _require_the_same(path, batches)
 
 
 def _with_epoch(crs: str, epoch: float) -> str:
-    """GDAL refuses one for a static CRS, where it means nothing."""
+    """Add the coordinate epoch to a dynamic CRS. GDAL refuses one on a static CRS."""
     text = pyproj.CRS(crs).to_wkt()
     is_dynamic = "DYNAMIC[" in text or 'ENSEMBLE["World Geodetic System 1984' in text
     return f"COORDINATEMETADATA[{text},EPOCH[{epoch}]]" if is_dynamic else crs
@@ -75,7 +75,7 @@ def _require_room_for(names: list[str]) -> None:
 
 
 def _rises(numbers: Iterator[pa.Array]) -> bool:
-    """A GeoPackage keeps its rows in the order of their numbers."""
+    """Whether the values strictly increase. A GeoPackage sorts by FID, so others would reorder rows."""
     last = -1
     for some in numbers:
         if some.null_count or (np.diff(some.to_numpy(), prepend=last) <= 0).any():

@@ -1,4 +1,4 @@
-"""Writes GeoParquet, in the earliest version that allows the geometries."""
+"""Writes GeoParquet, in the lowest version that supports the geometries."""
 
 import json
 from collections.abc import Collection, Iterable, Mapping
@@ -14,7 +14,7 @@ from spatial_health.geo.wkb import TYPE_NAMES
 
 
 class _Wkb(pa.ExtensionType):  # type: ignore[misc]
-    """Arrow writes it as Parquet's own geometry type. Registering it would change all reading."""
+    """Makes Arrow write Parquet's native geometry type. Not registered, since that would affect reads."""
 
     def __init__(self, metadata: bytes) -> None:
         self._metadata = metadata

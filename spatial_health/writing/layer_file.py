@@ -1,4 +1,4 @@
-"""Writes rows as GeoPackage or GeoParquet. Each value comes out as it went in, or is refused."""
+"""Writes rows as GeoPackage or GeoParquet, and raises if a value would not round-trip."""
 
 import json
 import pickle
@@ -31,7 +31,7 @@ _T = TypeVar("_T")
 
 
 class LayerFile(ExitStack):
-    """Keeps the rows in a temporary file until all are in, and each column's type is known."""
+    """Spools rows to a temporary file until all have been added and the column types are known."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -43,11 +43,11 @@ class LayerFile(ExitStack):
         self._with_heights: set[str | None] = set()
         self._epochs: set[float | None] = set()
         self._further: dict[str, set[bytes]] = {}
-        """The other geometry columns, each with all that was said of its coordinates."""
+        """The secondary geometry columns, each with the distinct CRS metadata seen for it."""
         self._further_codes: set[int] = set()
 
     def add(self, chunk: Chunk, indices: Indices, geometries: Sequence[bytes | None]) -> None:
-        """Some rows of a chunk, and a geometry for each of them, as ISO WKB."""
+        """Add the rows at `indices`, with `geometries` (ISO WKB) in place of their own."""
         parts = parts_of(chunk, indices)
         for name, part in parts.items():
             self._columns.setdefault(name, Column(name)).note(part)
@@ -64,7 +64,7 @@ class LayerFile(ExitStack):
             self.rows += len(indices)
 
     def write(self, draft: Draft, crs: Crs, layer: str | None = None) -> list[str]:
-        """The draft's name says which format. Gives what a person should know of the result."""
+        """Write in the format of the draft's extension, and return warnings for the user."""
         in_geopackage = draft.path.suffix.lower() == ".gpkg"
         definition = as_written(crs, self._with_heights)
         self._columns = to_write(self._columns)
@@ -74,7 +74,7 @@ class LayerFile(ExitStack):
             epoch = _the_one(self._epochs or [None], "coordinate epoch")
             further = {n: _the_one(own, f"CRS in {n!r}") for n, own in self._further.items()}
             for name, stated in further.items() if in_geopackage else ():
-                # A layer has one geometry column. Another is a blob, and its comment has the CRS.
+                # A layer has one geometry column. Others become blobs, with the CRS in a comment.
                 column = self._columns[name]
                 column.field = column.field.with_metadata({"GDAL:OGR:comment": stated})
             geometry = unused_name("geom" if in_geopackage else "geometry", self._columns)

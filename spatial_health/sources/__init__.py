@@ -14,30 +14,30 @@ if TYPE_CHECKING:
     from spatial_health.geo.chunk import Chunk
 
 Progress = Callable[[str, int, int | None], None]
-"""Told what is being read, how many rows are done, and how many there are, if that is known."""
+"""A callback of (label, rows done, total rows or None)."""
 
 
 def no_progress(label: str, done: int, total: int | None) -> None:
-    """The `Progress` of a run that nobody watches."""
+    """A `Progress` that does nothing."""
 
 
-# Threads wait for each other between calls into NumPy, so few large chunks are quicker than many.
+# Threads contend for the GIL between NumPy calls, so a few large chunks beat many small ones.
 CHUNK_BYTES = 16 << 20
 MAX_CHUNK_ROWS = 65_536
 
 
 @dataclass(frozen=True, kw_only=True)
 class StoredTable:
-    """Where a batch lies in a database, for the SQL that is suggested."""
+    """A batch's location in a database, used to build suggested SQL."""
 
     table: str
-    """As SQL writes it."""
+    """The quoted name."""
     column: str
     column_type: str
-    """As it is declared, such as `geometry(Point,4326)`."""
+    """The declared type, such as `geometry(Point,4326)`."""
     geography: bool
     batch: tuple[str, str] | None
-    """The batch column, and the id."""
+    """(batch column, batch id)."""
     assume_srid: int | None
 
 
@@ -50,7 +50,7 @@ class Source(Protocol):
 
     @property
     def label(self) -> str:
-        """What reports call it."""
+        """Its name in reports."""
 
     @property
     def identity(self) -> str:
@@ -58,11 +58,11 @@ class Source(Protocol):
 
     @property
     def repeatable(self) -> bool:
-        """Whether `chunks` can follow `measure`."""
+        """Whether the data can be read again with `chunks` after `measure`."""
 
     @property
     def stored(self) -> Stored:
-        """Known once it has been measured. Two formats may give one column different types."""
+        """Its format, known after `measure`. Column types can differ between formats."""
 
     @property
     def storage(self) -> StoredTable | None:
@@ -75,7 +75,7 @@ class Source(Protocol):
         """Read the data once. A measure that does not apply to it is left out of the profile."""
 
     def evaluate(self, conditions: Sequence[Condition]) -> Profile:
-        """Read the data again, for the state of each condition."""
+        """Read the data again, and return the state of each condition."""
 
     def layer(self, spec: LayerSpec) -> Layer:
         """Its polygons or its lines, for topology."""
@@ -83,7 +83,7 @@ class Source(Protocol):
     def chunks(
         self, *, attributes: bool = False, share: float = 1, conditions: Sequence[Condition] = ()
     ) -> "Generator[Chunk, None, None]":
-        """The rows themselves. A source may keep to a random `share` of them, if that saves work.
+        """Stream the rows. A source may return only a random `share` of them, if that is faster.
 
-        A database evaluates `conditions` on each of them.
+        A database also evaluates `conditions` on each row.
         """

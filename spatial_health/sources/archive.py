@@ -1,4 +1,4 @@
-"""Unpacks zip and gzip files into a temporary folder, within limits."""
+"""Unpacks zip and gzip files into a temporary folder, with limits against zip bombs."""
 
 import gzip
 import shutil
@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory, gettempdir
 
 from spatial_health.model.errors import ConfigError, CouldNotCheck, first_line
 
-# A .dbf of blank columns shrinks about a hundredfold; a zip bomb a thousandfold.
+# A .dbf of blank columns compresses about 100:1, and a zip bomb about 1000:1.
 MAX_EXPANSION = 500
 MAX_MEMBERS = 100_000
 _ALWAYS_EXPANDED_BYTES = 256 << 20
@@ -20,7 +20,7 @@ _GZIP_SIGNATURE = b"\x1f\x8b\x08"
 
 @contextmanager
 def unpacked(archive: Path, name: str) -> Iterator[Path]:
-    """A folder with the files of a zip, or the one file of a gzip. Checksums are verified."""
+    """Yield a temporary folder with a zip's files, or a gzip's one file. Checksums are verified."""
     with TemporaryDirectory(prefix="spatial-health-") as temporary:
         unpack = _gunzip if archive.suffix.lower() == ".gz" else _unzip
         yield unpack(archive, name, Path(temporary))
@@ -55,7 +55,7 @@ def _explaining_errors(name: str) -> Iterator[None]:
         yield
     except (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError) as error:
         raise CouldNotCheck(f"{name} does not open: {first_line(error)}") from None
-    except RuntimeError as error:  # a password, or a compression that Python lacks
+    except RuntimeError as error:  # encrypted, or an unsupported compression
         raise ConfigError(f"{name} does not open: {first_line(error)}") from None
 
 
@@ -84,20 +84,20 @@ def _gunzip(archive: Path, name: str, folder: Path) -> Path:
 
 def _inflate(archive: Path, name: str, target: Path) -> None:
     with _explaining_errors(name), gzip.open(archive) as packed, target.open("wb") as plain:
-        # A gzip file states its size only at its end, and only up to 4 GB.
+        # Check while inflating: gzip stores the size only at the end, and modulo 4 GB.
         while block := packed.read(1 << 20):
             plain.write(block)
             _limit_expansion(archive, name, plain.tell())
 
 
 def is_gzip(file: Path) -> bool:
-    """A file that ends within the signature counts, since it is one that was cut short."""
+    """Whether the file starts with the gzip signature. One truncated inside the signature counts too."""
     with file.open("rb") as opened:
         return _GZIP_SIGNATURE.startswith(opened.read(len(_GZIP_SIGNATURE)))
 
 
 def gunzip_in_place(file: Path, name: str) -> None:
-    """Any other file stays as it is."""
+    """Decompress the file if it is gzip, or else leave it."""
     if is_gzip(file):
         with TemporaryDirectory(dir=file.parent) as folder:
             _inflate(file, name, plain := Path(folder, "plain"))
@@ -105,9 +105,9 @@ def gunzip_in_place(file: Path, name: str) -> None:
 
 
 def settle_compression(download: Path, file_name: str, name: str) -> str:
-    """Makes a download agree with its file name, and gives that name as it must now be.
+    """Make a download's compression match its name, and return the corrected name.
 
-    With `Content-Encoding: gzip`, an `a.csv` may arrive packed, and an `a.csv.gz` unpacked.
+    With `Content-Encoding: gzip`, `a.csv` may arrive compressed and `a.csv.gz` decompressed.
     """
     if not file_name.lower().endswith(".gz"):
         gunzip_in_place(download, name)

@@ -1,4 +1,4 @@
-"""Attribute values as Arrow, in a form that any measure can work on, and exactly as they came."""
+"""Converts attribute values to Arrow: normalized for the measures, or exact for writing."""
 
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -34,13 +34,13 @@ _FROM_POSTGRES: dict[str, tuple[Callable[[Any], Any], Any]] = {
 
 
 def record_batch(columns: Iterable[tuple[str, Any]]) -> pa.RecordBatch:
-    """From names and their Python values. Mixed or nested values become text."""
+    """A batch from (name, Python values) pairs. Mixed or nested values become text."""
     pairs = [(_encodable(name), _array(values)) for name, values in columns]
     return named_batch([array for _, array in pairs], [name for name, _ in pairs])
 
 
 def from_postgres(values: Sequence[Any], type_name: str) -> pa.Array:
-    """From the JSON of a table's column. It stays text if Arrow has no such value, as for `infinity`."""
+    """Convert a column's JSON values. It stays text if Arrow cannot hold one, such as `infinity`."""
     read, kind = _FROM_POSTGRES.get(type_name, (str, pa.string()))
     try:
         return pa.array([value if value is None else read(value) for value in values], kind)
@@ -49,7 +49,7 @@ def from_postgres(values: Sequence[Any], type_name: str) -> pa.Array:
 
 
 def named_batch(arrays: list[pa.Array], names: Iterable[str]) -> pa.RecordBatch:
-    """A name that is repeated gets a number, since Arrow cannot look it up otherwise."""
+    """A batch in which duplicate names get a numeric suffix, since Arrow cannot look them up."""
     unique: dict[str, None] = {}
     for position, name in enumerate(names, 1):
         while name in unique:
@@ -59,7 +59,7 @@ def named_batch(arrays: list[pa.Array], names: Iterable[str]) -> pa.RecordBatch:
 
 
 def tidied(batch: pa.RecordBatch, reading: "Reading") -> pa.RecordBatch:
-    """With unique names, text that is decoded, and no view types, which few kernels take."""
+    """The batch with unique names, decoded text and no view types, which few kernels support."""
     if not batch.num_columns:
         return batch
     return named_batch([decoded(column, reading) for column in batch.columns], batch.schema.names)
@@ -70,7 +70,7 @@ def without_views(array: pa.Array) -> pa.Array:
 
 
 def decoded(array: pa.Array, reading: "Reading") -> pa.Array:
-    """GDAL and Parquet pass on whatever bytes were stored, also where a format demands UTF-8."""
+    """Decode a text column. GDAL and Parquet pass bytes through even where UTF-8 is required."""
     array = without_views(array)
     if not _is_text(array) or _highest_byte(array) < 0x80:
         return array
@@ -82,7 +82,7 @@ def decoded(array: pa.Array, reading: "Reading") -> pa.Array:
 
 
 def screened(batch: pa.RecordBatch, reading: "Reading") -> pa.RecordBatch:
-    """Stops the run if it needs text that could not be decoded. Other such text is only noted."""
+    """Raise if the run needs text that could not be decoded. Other such columns are only noted."""
     needed = reading.options.needed_text
     for name, example in _undecoded(batch):
         if example is None and (needed.names or needed.everything):
@@ -101,7 +101,7 @@ def require_decoded(batch: pa.RecordBatch, reading: "Reading") -> pa.RecordBatch
 
 
 def _undecoded(batch: pa.RecordBatch) -> Iterator[tuple[str, str | None]]:
-    """Each such column with its first such value, or with None if it is its name."""
+    """Yield (column, first undecodable value), with None as the value if the name is undecodable."""
     for name, column in zip(batch.schema.names, batch.columns, strict=True):
         if text.UNDECODED.search(name):
             yield name, None
@@ -137,7 +137,7 @@ def marked(batch: pa.RecordBatch, name: str, mark: Mapping[bytes, bytes]) -> pa.
 
 
 def exact_batch(columns: Iterable[tuple[str, list[Any]]], reading: "Reading") -> pa.RecordBatch:
-    """From names and their Python values, none of which is changed to fit the others."""
+    """A batch from (name, Python values) pairs, without lossy coercion to a common type."""
     try:
         found = [(name, *_exact(values)) for name, values in columns]
         batch = named_batch([array for _, array, _ in found], [name for name, _, _ in found])
@@ -179,11 +179,9 @@ def _text(value: object) -> str | None:
         return None
     try:
         return _encodable(value if isinstance(value, str) else json.dumps(value, default=str))
-    except (TypeError, ValueError):  # keys that JSON does not have
+    except (TypeError, ValueError):  # dict keys that JSON cannot encode
         return str(value)
 
 
 def _encodable(value: str) -> str:
-    return value.encode(
-        errors="backslashreplace"
-    ).decode()  # JSON may have half of a surrogate pair
+    return value.encode(errors="backslashreplace").decode()  # JSON may have lone surrogates

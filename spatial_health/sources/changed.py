@@ -1,4 +1,4 @@
-"""What a load of changes makes of the rows before it, as a source. It is judged like any snapshot."""
+"""A source for the result of applying a load of changes. It is judged like any snapshot."""
 
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass, replace
@@ -55,7 +55,7 @@ class ChangedSource(LocalSource):
         return self.changes.crs_of(srid)
 
     def measure(self, request: Request) -> Profile:
-        """The facts of valid shapes are known, so as a rule those shapes are not even fetched."""
+        """Uses the edition's cached facts, so that valid geometries usually need not be loaded."""
         own, frame = self.edition, request.frame
         measures = tuple(m for m in request.measures if m not in (EDITION, CHECKSUM))
         is_framed = frame and any(needs_framing(crs, frame) for crs in own.description.systems)
@@ -77,13 +77,13 @@ class ChangedSource(LocalSource):
 
     @cached_property
     def _unproved(self) -> tuple[Indices, Any]:
-        """The rows that have to be parsed, and their shapes."""
+        """The rows without reusable cached facts, and their geometries."""
         rows = np.flatnonzero(self.edition["reusable"] == 0)
         return rows, self.edition.shapes(rows)
 
     @cached_property
     def _names_of_unproved(self) -> dict[int, str | None]:
-        """The rows that reports most often name. One look-up for each would take far longer."""
+        """Their ids, looked up in bulk, since these are the rows that reports most often name."""
         rows = self._unproved[0][:MAX_CHUNK_ROWS]
         return dict(zip(rows.tolist(), self.edition.names(rows), strict=True))
 

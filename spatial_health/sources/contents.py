@@ -1,4 +1,4 @@
-"""The layers that a delivery's files or schema have, and where each of them is."""
+"""Lists the layers in a delivery's files or schema, and locates each."""
 
 import zipfile
 from collections import Counter
@@ -28,12 +28,12 @@ class Member:
     """Its name in those files."""
     table: str | None = None
     unpacked: bool = False
-    """Whether the paths are of temporary copies."""
+    """Whether the paths point to temporary copies."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Named:
-    """What the options say of where a layer is."""
+    """A layer's location according to the options."""
 
     paths: Sequence[str] = ()
     layer: str | None = None
@@ -47,13 +47,13 @@ class Contents:
 
     @property
     def are_several(self) -> bool:
-        """Whether one file has several layers, or one archive has several files that are no parts of one."""
+        """Whether one file has several layers, or archives hold several distinct layers."""
         packed = [member for member in self.members.values() if member.unpacked]
         return self.most_in_one_file > 1 or len(packed) > 1
 
 
 def is_database(paths: Sequence[str]) -> bool:
-    """Whether they are one GeoPackage or File Geodatabase, packed or not. Those are quick to list."""
+    """Whether the paths are one GeoPackage or File Geodatabase, zipped or not. Those list quickly."""
     files = list(list_files(paths).files.values())
     if len(files) != 1:
         return False
@@ -67,8 +67,7 @@ def is_database(paths: Sequence[str]) -> bool:
 def of_files(
     paths: Sequence[str], options: ReadOptions, named: Mapping[str, Named], copies: ExitStack
 ) -> Contents:
-    """Archives are unpacked once, and stay until `copies` is closed. Layers of one name in several
-    files are the parts of one."""
+    """List the layers in files, merging those of the same name. Archives unpack into `copies`."""
     contents, unread = Contents(), []
     options = replace(options, layer=None, id_column=None, lists_layers=True, named_layers=[*named])
     for name, path, is_copy in _files(paths, "", contents, copies):
@@ -96,7 +95,7 @@ def of_files(
 
 
 def of_tables(tables: Mapping[str, str], named: Mapping[str, Named]) -> Contents:
-    """`tables` has each one's name as SQL writes it, by its plain name."""
+    """`tables` maps each plain table name to its quoted SQL name."""
     members = (Member(table=table) for table in tables.values())
     return Contents(dict(zip(_names(list(tables), named), members, strict=True)))
 
@@ -115,7 +114,7 @@ def _files(
 
 
 def _layers_in(path: Path, name: str, options: ReadOptions) -> Sequence[str | None]:
-    """None stands for the one layer of a plain file. A file without geometry has none."""
+    """The file's layer names: `[None]` for a single-layer file, and `[]` if it has no geometry."""
     if formats.format_of(path) in ("raster", "pointcloud.las"):
         return [None]
     if formats.is_named_as_document(path) and formats.data_suffix(name) in formats.MOSTLY_DOCUMENTS:
@@ -131,7 +130,7 @@ def _layers_in(path: Path, name: str, options: ReadOptions) -> Sequence[str | No
 
 
 def _is_file_of(layer: str, named: Named, name: str, path: Path) -> bool:
-    """By the layer's `path`. Without one, the file or a folder above it has the layer's name."""
+    """Whether the file matches the layer's `path` or, without one, it or a folder has the layer's name."""
     if named.paths:
         return any(own.match(pattern) for pattern in named.paths for own in (path, Path(name)))
     return find_name(layer, [undated(_stem(part)) for part in Path(name).parts]) is not None
@@ -142,7 +141,7 @@ def _stem(name: str) -> str:
 
 
 def _names(layers: Sequence[str], named: Mapping[str, Named]) -> Iterable[str]:
-    """As the options spell them, and without a date that would make each delivery's layers new ones."""
+    """The layer names as the options spell them, without dates, so that they match across deliveries."""
     by_source = {own.layer or name: name for name, own in named.items()}
     taken = Counter(undated(layer).casefold() for layer in layers)
     alike = Counter(map(plain_name, layers))

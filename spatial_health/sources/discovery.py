@@ -1,4 +1,4 @@
-"""Turns paths, folders and globs into the files of one batch, and accounts for every one."""
+"""Expands paths, folders and globs into the files of one batch, and classifies each file."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -15,12 +15,12 @@ TABLE_MARKERS = {
     "Hudi": ".hoodie",
     "Iceberg": "metadata/[v0-9]*.metadata.json*",
 }
-"""What shows that a folder is a table, whose log alone says which of its files are live."""
+"""The marker of each table format. In such a folder, only the log says which files are live."""
 
 
 @dataclass
 class Listing:
-    """Files by the names that messages use."""
+    """A batch's files, keyed by their names in messages."""
 
     files: dict[str, Path] = field(default_factory=dict)
     documents: list[str] = field(default_factory=list)
@@ -74,7 +74,7 @@ def _matches(pattern: str) -> list[Path]:
 
 
 def matching(pattern: Path) -> list[Path]:
-    """The files and folders that fit a glob."""
+    """The files and folders that match a glob."""
     folder, rest = globs.split(pattern.as_posix())
     found = globs.expand(folder, rest, _entries) if Path(folder).is_dir() else ()
     return [Path(entry.address) for entry in found]
@@ -85,7 +85,7 @@ def _entries(folder: str) -> Iterator[globs.Entry]:
         try:
             is_folder = path.is_dir()
         except OSError:
-            is_folder = True  # it fails again if the glob has to look into it
+            is_folder = True  # the error recurs if the glob descends into it
         yield globs.Entry(path.name, str(path), is_folder)
 
 
@@ -102,7 +102,7 @@ def inside_table(name: str, kind: str) -> ConfigError:
 
 def _walk(path: Path) -> Iterator[Path]:
     if any(parent.suffix.lower() == ".gdb" for parent in path.parents[:1]):
-        yield path.parent  # a glob that reaches into a geodatabase means the geodatabase
+        yield path.parent  # a match inside a geodatabase selects all of it
     elif path.is_dir() and not format_of(path):
         if kind := _table_kind(path):
             raise inside_table(path.absolute().name, kind)

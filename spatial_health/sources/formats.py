@@ -1,4 +1,4 @@
-"""What a file is, going by its name: data of some format, a sidecar or a document."""
+"""Classifies a file by its name: a data format, a sidecar or a document."""
 
 import re
 from pathlib import Path, PurePosixPath
@@ -22,10 +22,10 @@ _READERS = {
 FORMATS = {suffix: reader for reader, suffixes in _READERS.items() for suffix in suffixes.split()}
 """By extension, the module under `sources` that reads it."""
 EXTRAS = {"raster": "raster", "pointcloud.las": "pointcloud", "vector.delta": "delta"}
-"""By module, the extra that installs what it needs."""
+"""By module, the pip extra that installs its dependencies."""
 WITH_LAYERS = (".gpkg", ".gdb", ".xlsx", ".xlsm", ".kml", ".gml", ".xml", ".gpx", ".topojson")
 MOSTLY_DOCUMENTS = (".txt", ".xml")
-"""Data if they turn out to have geometry, and otherwise documents."""
+"""These are data if they turn out to have geometry, and otherwise documents."""
 
 _RASTER_SIDECARS = (".tfw", ".tifw", ".wld", "{}.aux.xml", "{}.msk")
 _SIDECARS_READ = {
@@ -37,9 +37,9 @@ _SIDECARS_READ = {
     ".tiff": _RASTER_SIDECARS,
     **dict.fromkeys((".csv", ".tsv", ".txt", ".xlsx", ".xlsm"), (".prj",)),
 }
-"""By extension, the endings of the files that are read with it. `{}` is the extension itself."""
+"""By extension, the suffixes of its sidecars. `{}` stands for the extension itself."""
 MAIN_FILES = {".shx": ".shp", ".map": ".tab", ".id": ".tab", ".mid": ".mif"}
-"""The parts that prove by themselves that a file is missing."""
+"""Sidecars that cannot stand alone, each with the extension of its main file."""
 UNFINISHED = (".part", ".partial", ".crdownload", ".download", ".filepart", ".tmp")
 
 _SIDECARS = (
@@ -67,7 +67,7 @@ _HOUSEKEEPING = re.compile(
 
 
 def is_housekeeping(table: str) -> bool:
-    """Whether QGIS, ArcGIS, GDAL or PostGIS keeps this table for itself, as they do styles."""
+    """Whether it is a system table of QGIS, ArcGIS, GDAL or PostGIS, such as `layer_styles`."""
     return bool(_HOUSEKEEPING.fullmatch(table))
 
 
@@ -86,18 +86,18 @@ def data_suffix(name: str) -> str:
 
 
 def is_file(name: str) -> bool:
-    """Whether a rule's name for another layer is a path or a URL, and no layer's or table's name."""
+    """Whether a link's target is a path or URL, rather than a layer or table name."""
     path = name.partition("#")[0]
     return "/" in path or "\\" in path or Path(path).suffix.lower() in FORMATS
 
 
 def is_layer(name: str) -> bool:
-    """Whether a rule names another layer, and neither a file nor a table with its schema."""
+    """Whether a link's target is a layer, rather than a file or a schema-qualified table."""
     return not is_file(name) and "." not in name
 
 
 def sidecars_read(name: str) -> list[str]:
-    """What the files that are read with this one may be called."""
+    """The possible names of this file's sidecars."""
     name = name.removesuffix(".gz")
     suffix = PurePosixPath(name).suffix
     endings = [ending.format(suffix) for ending in _SIDECARS_READ.get(suffix.lower(), ())]
@@ -122,7 +122,7 @@ def is_sidecar(path: Path, stems: set[Path]) -> bool:
 
 
 def is_marker(path: Path) -> bool:
-    """Whether a program left it for itself, as Spark does `_SUCCESS`."""
+    """Whether it is a marker file, such as Spark's `_SUCCESS`."""
     if path.name.endswith("_$folder$"):  # Hadoop's stand-in for a folder in object storage
         return True
     return (path.name.startswith("_") and not path.suffix) or path.name.lower() == "thumbs.db"

@@ -1,7 +1,7 @@
-"""Globs, alike on disk, in object storage and on the web.
+"""Globbing that works the same on disk, in object storage and on the web.
 
-The standard library and fsspec both leave out a folder that they fail to list, and a batch would
-then pass without it. Here the failure is raised.
+The standard library and fsspec silently skip a folder that they cannot list, so a batch would pass
+without it. This module raises instead.
 """
 
 import glob
@@ -20,18 +20,18 @@ class Entry(NamedTuple):
 
 ListFolder = Callable[[str], Iterable[Entry]]
 _Pattern = tuple[str, ...]
-"""The names in a glob, between its slashes."""
+"""A glob's path segments."""
 
 
 def split(pattern: str, is_wild: Callable[[str], bool] = glob.has_magic) -> tuple[str, str]:
-    """The folder in which a glob starts, with its last slash, and the rest of the glob."""
+    """Split a glob into its literal folder prefix (with the trailing slash) and the rest."""
     names = pattern.split("/")
     first = next((n for n, name in enumerate(names) if is_wild(name)), len(names) - 1)
     return "".join(f"{name}/" for name in names[:first]), "/".join(names[first:])
 
 
 def expand(folder: str, pattern: str, list_folder: ListFolder) -> Iterator[Entry]:
-    """What matches below `folder`. A folder that matches stands for all that is in it."""
+    """Yield the matches below `folder`. A matching folder is yielded whole, not descended into."""
 
     def below(address: str, patterns: set[_Pattern]) -> Iterator[Entry]:
         for entry in list_folder(address):
@@ -47,7 +47,7 @@ def expand(folder: str, pattern: str, list_folder: ListFolder) -> Iterator[Entry
 
 
 def _left_after(name: str, pattern: _Pattern) -> Iterator[_Pattern]:
-    """Each way in which `pattern` can go on after it has matched `name`."""
+    """The possible remainders of `pattern` after it matches the segment `name`."""
     if not pattern:
         return
     first, rest, hidden = pattern[0], pattern[1:], name.startswith(".")

@@ -1,4 +1,4 @@
-"""What the sources share whose rows pass through this process."""
+"""Shared code for the sources whose rows are streamed through this process."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Sequence
@@ -16,7 +16,7 @@ from spatial_health.topology.layer import Layer, LayerSpec
 
 
 def measure_stream(parts: Generator[Chunk | Tile, None, None], request: Request) -> Profile:
-    """Run the kernels on all cores, and merge what they find."""
+    """Run the measures on all cores, and merge their states."""
     with closing(parts):
         profile = merge_profiles(on_all_cores(partial(_measure, request), parts))
     return profile if profile.states else request.of_nothing()
@@ -29,7 +29,7 @@ def _measure(request: Request, part: Chunk | Tile) -> Profile:
 def evaluate_with(
     measure: Callable[[Request], Profile], conditions: Sequence[Condition]
 ) -> Profile:
-    """In one read, or in two if a condition must know something of all rows."""
+    """Evaluate in one scan, or in two if a condition first needs a survey of all rows."""
     if surveys := {condition: condition.survey for condition in conditions if condition.survey}:
         surveyed = measure(Request(tuple(surveys.values())))
         for condition, survey in surveys.items():
@@ -40,7 +40,7 @@ def evaluate_with(
 
 
 class LocalSource(ABC):
-    """Does all that follows the first read with the rows that `chunks` gives."""
+    """Implements `evaluate` and `layer` on top of `chunks`."""
 
     @abstractmethod
     def chunks(

@@ -31,8 +31,7 @@ class MemorySource(LocalSource):
     options: ReadOptions
     progress: Progress
     read_again: bool = False
-    """Whether the run needs the rows a second time. The first read then keeps them in memory,
-    since a frame may be edited meanwhile, and a lazy query would run again."""
+    """Whether the run reads the rows twice. The first read then copies them, as the data may change."""
     _kept: Any = None
 
     engine, storage = "shapely", None

@@ -1,4 +1,4 @@
-"""Replies of feature services, which may say that they are only a part of what was asked for."""
+"""Detects missing pages in the paginated replies of feature services."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -9,24 +9,24 @@ class Page:
     file: str
     rows: int
     matched: int | None
-    """How many rows the whole query has, if the reply says."""
+    """The query's total row count, if the reply states it."""
     more_follow: bool
     first_row: int | None
-    """A hash of it, if it has an id. A server that ignores the offset sends the same page again."""
+    """A hash of the first row, if it has an id. Detects a server that ignores the offset."""
 
 
 def whole_number(*values: object) -> int | None:
-    """The first that is a whole number, as a number or as text. Services also write `unknown`."""
+    """The first value that is a non-negative integer, as number or text. Services also send `unknown`."""
     texts = (str(value).removesuffix(".0") for value in values)
     return next((int(text) for text in texts if text.isdecimal() and len(text) < 20), None)
 
 
 def missing_pages(pages: Sequence[Page]) -> Iterator[str]:
-    """How the pages of a batch show that they are not all there."""
+    """Yield a message for each sign that the batch lacks pages."""
     rows: dict[int | None, int] = {}
     for page in {page.first_row or number: page for number, page in enumerate(pages)}.values():
         rows[page.matched] = rows.get(page.matched, 0) + page.rows
-    # Pages that state different totals are of different queries. Some state theirs only once.
+    # Different totals mean different queries. Some services state the total on one page only.
     for matched, file in {page.matched: page.file for page in reversed(pages)}.items():
         if matched and (found := rows[matched] + rows.get(None, 0)) < matched:
             yield f"{file} says that {matched:,} rows match, but the batch has {found:,} of them"

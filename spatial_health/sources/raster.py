@@ -37,13 +37,13 @@ _SATURATED_SHARE = 0.001
 def read(reading: Reading) -> Iterator[Tile]:
     path = reading.path.absolute()
     mask = next(filter(Path.exists, (Path(f"{path}{end}") for end in (".msk", ".MSK"))), None)
-    # GDAL would open a mask beside the file with any driver, a VRT's included.
+    # GDAL would open a sidecar mask with any driver, including VRT, so hide a non-TIFF one.
     siblings = "EMPTY_DIR" if mask and not _is_tiff(mask) else "TRUE"
     with (
         warnings.catch_warnings(),
         rasterio.Env(GDAL_CACHEMAX=64, GDAL_DISABLE_READDIR_ON_OPEN=siblings),
     ):
-        warnings.simplefilter("ignore")  # that it is not georeferenced, which the crs check reports
+        warnings.simplefilter("ignore")  # the crs check reports missing georeferencing
         try:
             dataset = rasterio.open(path, driver="GTiff")
         except RasterioError as error:
@@ -77,7 +77,7 @@ def _is_tiff(path: Path) -> bool:
 
 
 def _open_mask(reading: Reading, path: Path | None, dataset: Any, stack: ExitStack) -> Any:
-    """GDAL does without a mask that it cannot use, and does not say so."""
+    """Open the sidecar mask. GDAL would silently ignore an unusable one, so report that as damage."""
     if path is None:
         return None
     with suppress(RasterioError):
@@ -89,7 +89,7 @@ def _open_mask(reading: Reading, path: Path | None, dataset: Any, stack: ExitSta
 
 
 def _on_the_globe(corners: Any, pixel: tuple[float, float], degrees_per_unit: float) -> Any:
-    """Where pixel centres lie on a pole or on the date line, half a pixel hangs over it."""
+    """Clamp the half pixel that overhangs when pixel centres lie on a pole or the antimeridian."""
     limits = np.array([180, 90]) / degrees_per_unit
     overhang = np.abs(corners) - limits
     by_half_a_pixel = (overhang > 0) & (overhang <= np.array(pixel) / 2 + DEGREE_SLACK)
@@ -98,7 +98,7 @@ def _on_the_globe(corners: Any, pixel: tuple[float, float], degrees_per_unit: fl
 
 def _crs(reading: Reading, dataset: Any) -> Crs:
     declared = crs_tools.from_definition(dataset.crs.to_wkt() if dataset.crs else None)
-    # A LOCAL_CS is what GDAL makes of keys that name no CRS, so it may be assumed over.
+    # GDAL returns a LOCAL_CS for keys that name no CRS, so `assume_srid` may override it.
     return declared if declared.definition else reading.options.assumed_crs or declared
 
 
@@ -123,7 +123,7 @@ def _windows(reading: Reading, dataset: Any) -> Iterator[Window]:
 
 @dataclass
 class _Band:
-    """The range of a band's real values, apart from those that look like nodata."""
+    """The range of a band's values, excluding likely nodata sentinels, which are counted."""
 
     low: float = np.inf
     high: float = -np.inf
@@ -142,7 +142,7 @@ class _Band:
             values = values[~suspect]
 
     def undeclared(self, pixels: int) -> tuple[str, int] | None:
-        """The commonest suspect that lies far from the real values, as -9999 does not in a trench."""
+        """The most common sentinel far outside the range, and its count. In a trench, -9999 is data."""
         gap = max(100, (self.high - self.low) / 4)
         for text, count in self.suspects.most_common():
             value = float(text)
@@ -153,9 +153,9 @@ class _Band:
 
 
 def _valid_pixels(dataset: Any, mask: Any, indexes: list[int], window: Window, values: Any) -> Any:
-    """Which values are data, or None if all are.
+    """A mask of the valid values, or None if all are valid.
 
-    GDAL heeds only one of mask, nodata and alpha, and alpha only in a few layouts of bands.
+    GDAL applies only one of mask, nodata and alpha, and alpha only for a few band layouts.
     """
     shown = [dataset.read(i, window=window) > 0 for i in dataset.indexes if i not in indexes]
     if mask:
@@ -213,7 +213,7 @@ def _read_pixels(reading: Reading, dataset: Any, mask: Any) -> Tile:
 
 
 def _traits(dataset: Any) -> dict[str, str | float]:
-    # Tiles in degrees often get wider pixels towards the poles, so only their height counts.
+    # Geographic tiles often have wider pixels towards the poles, so use only the height.
     geographic = dataset.crs and dataset.crs.is_geographic
     traits: dict[str, str | float] = {
         "pixel size": dataset.res[1] if geographic else math.sqrt(dataset.res[0] * dataset.res[1]),
@@ -230,7 +230,7 @@ def _traits(dataset: Any) -> dict[str, str | float]:
 
 
 def _read_overviews(reading: Reading, path: Path) -> None:
-    """Overviews that were added later lie at the end of the file, and are the first to be cut off."""
+    """Read all overviews: they often lie at the end of the file, so truncation hits them first."""
     try:
         for number in range(2, _count_images(path) + 1):
             with rasterio.open(f"GTIFF_DIR:{number}:{path}", driver="GTiff") as image:

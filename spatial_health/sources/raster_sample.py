@@ -1,4 +1,4 @@
-"""A regular sample of a raster's pixels, taken while it is read, and what that says of each band."""
+"""A grid sample of a raster's pixels, taken while it is read, and band statistics from it."""
 
 import math
 from collections.abc import Sequence
@@ -10,29 +10,29 @@ from spatial_health.measures.tile_grid import SIDE, Grid
 from spatial_health.model.tiles import Band
 
 HUGE = 1e30
-"""No real value is this large."""
+"""Values from here up are nodata sentinels."""
 _ACROSS = 16 * SIDE
 _MOST_BANDS = 256
 _FINE_BANDS, _COARSE_SIDE = 4, 2
-"""The bands after these get a coarser grid, which keeps a profile small."""
+"""Bands after the first `_FINE_BANDS` get a coarser grid, to keep the profile small."""
 _MOST_CLASSES = 64
 
 
 class Sample:
-    """It has the same pixels whatever the file's blocks are, and also once the raster is mirrored."""
+    """Samples the same pixels for any block layout, and for a mirrored raster."""
 
     def __init__(self, dataset: Any, indexes: Sequence[int]) -> None:
         self._packings = [
             (dataset.scales[i - 1], dataset.offsets[i - 1]) for i in indexes[:_MOST_BANDS]
         ]
         self._whole_numbers = "int" in dataset.dtypes[0] and "complex" not in dataset.dtypes[0]
-        # A file may store its rows from the south, and say so.
+        # Follow the geotransform, which may store rows south-up or columns from the east.
         self._rows = _spaced(dataset.height)[:: -1 if dataset.transform.e > 0 else 1]
         self._columns = _spaced(dataset.width)[:: -1 if dataset.transform.a < 0 else 1]
         self._stored = np.full((len(self._packings), _ACROSS, _ACROSS), np.nan)
 
     def add(self, window: Any, values: Any, valid: Any) -> None:
-        """`valid` says which values are data, and is None if all are."""
+        """`valid` masks the valid values, and is None if all are valid."""
         rows, columns = self._rows - window.row_off, self._columns - window.col_off
         down = np.flatnonzero((rows >= 0) & (rows < window.height))[:, None]
         across = np.flatnonzero((columns >= 0) & (columns < window.width))
@@ -43,7 +43,7 @@ class Sample:
         )
 
     def bands(self, ranges: Sequence[tuple[float, float]]) -> tuple[Band, ...]:
-        """`ranges` are those of all the stored values of each band."""
+        """The statistics of each band. `ranges` has each band's min and max over all stored values."""
         return tuple(self._band(n, ends) for n, ends in enumerate(ranges[:_MOST_BANDS]))
 
     def _band(self, number: int, stored_range: tuple[float, float]) -> Band:
@@ -78,6 +78,6 @@ class Sample:
 
 
 def _spaced(pixels: int) -> Any:
-    """Evenly, and alike from both ends. In a small raster, each pixel comes several times."""
+    """Evenly spaced indices, symmetric about the centre. In a small raster they repeat."""
     half = ((np.arange(_ACROSS // 2) + 0.5) * pixels / _ACROSS).astype(int)
     return np.concatenate([half, pixels - 1 - half[::-1]])

@@ -1,4 +1,4 @@
-"""Copies the files that URLs name to local disk."""
+"""Downloads the files that URLs name to local disk."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -17,7 +17,7 @@ from spatial_health.sources.web import WebCopier
 class Fetched:
     paths: list[str] = field(default_factory=list)
     replies: set[Path] = field(default_factory=set)
-    """The files among them that a service gave when it was asked for data."""
+    """Those of the files that are a service's response to a query."""
 
 
 def fetch(
@@ -55,7 +55,7 @@ def _explaining_errors(url: str) -> Iterator[None]:
         raise missing_extra(name, error, "remote") from None
     except FileNotFoundError:
         raise CouldNotCheck(f"{name} does not exist, and matches no file") from None
-    except Exception as error:  # each storage client has its own
+    except Exception as error:  # each storage client has its own exception types
         refused = isinstance(error, PermissionError) or not is_temporary(_status(error))
         cause = without_secrets(first_line(error), url if is_web(url) else "")
         raise (ConfigError if refused else CouldNotCheck)(f"cannot fetch {name}: {cause}") from None

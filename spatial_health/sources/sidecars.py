@@ -1,4 +1,4 @@
-"""The files that lie beside a data file, under its name."""
+"""Sidecar files, which share the data file's name but not its extension."""
 
 from pathlib import Path
 

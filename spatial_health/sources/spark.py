@@ -1,4 +1,4 @@
-"""A Spark DataFrame of WKB. Executors profile their partitions, and send the rows of the edition."""
+"""A Spark DataFrame of WKB. Executors profile their partitions and send the edition's rows."""
 
 import pickle
 from collections.abc import Generator, Iterator, Sequence
@@ -52,7 +52,7 @@ class SparkSource(LocalSource):
         options = replace(self.options, attributes=request.reads_attributes)
         try:
             request = replace(request, cache=None)
-            if EDITION in request.measures:  # or each partition would send all the rows that it may
+            if EDITION in request.measures:  # so that partitions share one sampling rate
                 request = replace(request, rows_known=self.frame.count())
             work = _PartitionProfiler(options, request, name, id_column)
             profiles = self.frame.select(*quoted).mapInArrow(work, "profile binary")
@@ -63,7 +63,7 @@ class SparkSource(LocalSource):
                 whole = whole.merge(_renumbered(part, whole.features))
         except ConfigError:
             raise
-        except Exception as error:  # Spark, Py4J and Spark Connect each have their own
+        except Exception as error:  # Spark, Py4J and Spark Connect raise different types
             raise CouldNotCheck(f"the Spark job failed: {first_line(error)[:200]}") from None
         self._rows = whole.features or self._rows
         return whole
@@ -102,7 +102,7 @@ class _PartitionProfiler:
         result: Profile | ConfigError
         try:
             result = self._profile(batches)
-        except ConfigError as error:  # Spark would try again, and then bury the message
+        except ConfigError as error:  # or Spark would retry, then bury the message
             result = error
         yield pa.record_batch({"profile": [pickle.dumps(result)]})
 
@@ -119,8 +119,7 @@ class _PartitionProfiler:
 
 
 def _in_order(profiles: Any, *, are_large: bool) -> Iterator[Any]:
-    """By partition, which is the order of the rows. The rows of an edition come one partition at
-    a time, since Spark limits the size of one result."""
+    """Yield the profiles in partition order: large ones one at a time, as Spark limits result size."""
     if not are_large:
         yield from profiles.collect()
         return
@@ -132,7 +131,7 @@ def _in_order(profiles: Any, *, are_large: bool) -> Iterator[Any]:
 
 
 def _renumbered(value: Any, rows_before: int) -> Any:
-    """A part of a partition's profile, with every row in it numbered on from those before."""
+    """Recursively offset the row positions in a partition's profile by `rows_before`."""
     if isinstance(value, Row):
         position, numbered = (
             rows_before + value.position,

@@ -1,4 +1,4 @@
-"""Tells whether a source's files are still those that were first read."""
+"""Detects whether a source's files changed after they were first read."""
 
 import zlib
 from collections.abc import Iterator, Sequence
@@ -14,10 +14,10 @@ Stamps = dict[Path, tuple[int, ...]]
 
 
 def stamps_of(patterns: Sequence[str], *, checksums: bool) -> Stamps:
-    """For each file that is read, numbers that any write or replacement changes.
+    """Size, mtime, ctime and inode of each file, which any write or replacement changes.
 
-    A copy can keep size and mtime, but not ctime. `checksums` also covers file systems that have
-    no ctime, or only a coarse one.
+    A copy can preserve size and mtime, but not ctime. `checksums` adds a CRC, for file systems
+    whose ctime is missing or coarse.
     """
     stamps = {}
     try:
@@ -33,23 +33,23 @@ def stamps_of(patterns: Sequence[str], *, checksums: bool) -> Stamps:
 
 
 def _settle(data: Path) -> None:
-    """GDAL merges a GeoPackage's abandoned write-ahead log into it, even if it only reads."""
+    """Open a GeoPackage that has a leftover WAL first, since GDAL checkpoints it even on a read."""
     if data.suffix.lower() == ".gpkg" and data.with_name(f"{data.name}-wal").exists():
         from spatial_health.sources.vector import gdal
 
-        with suppress(SpatialHealthError):  # the real read will say so
+        with suppress(SpatialHealthError):  # the real read will report it
             next(gdal.read(Reading(data, data.name, ReadOptions(lists_layers=True))), None)
 
 
 def _parts(data: Path) -> Iterator[Path]:
-    if data.is_dir():  # ArcGIS leaves locks in a geodatabase that it only reads
+    if data.is_dir():  # ArcGIS creates lock files even when it only reads
         return (file for file in data.rglob("*") if file.is_file() and file.suffix != ".lock")
     return map(data.with_name, [data.name, *sidecars_read(data.name)])
 
 
 def _stamp(file: Path) -> tuple[int, ...]:
     status = file.stat()
-    if file.name.endswith("-wal"):  # SQLite's readers create an empty one, and set its owner
+    if file.name.endswith("-wal"):  # SQLite readers create an empty one and chown it
         return (status.st_size, status.st_mtime_ns) if status.st_size else ()
     return status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
 

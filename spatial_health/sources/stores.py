@@ -17,7 +17,7 @@ from spatial_health.sources.urls import STORE_QUERY, STORES, OpenStore, local_co
 
 
 def open_plainly(url: str) -> tuple[Any, str]:
-    """A store that finds its own credentials, as its cloud's other tools do."""
+    """The fsspec filesystem and key for a URL, with the cloud's default credentials."""
     if urlsplit(url).scheme not in STORES:
         raise ConfigError(
             f"{public_name(url)} is not a local path, nor an s3, gs, abfs or http URL; "
@@ -32,7 +32,7 @@ def open_plainly(url: str) -> tuple[Any, str]:
 def copy(
     url: str, folder: Path, open_store: OpenStore | None, on_file: Callable[[str], None]
 ) -> list[Path]:
-    """The files and folders that a URL stands for, with their sidecars."""
+    """Download what a URL matches, with sidecars, and return the local paths."""
     name = public_name(url)
     if STORE_QUERY.search(url):
         raise ConfigError(f"{name} has a query, which only an http URL may have")
@@ -52,7 +52,7 @@ def copy(
 
 
 def _entry(key: str, facts: dict[str, Any]) -> Entry:
-    # Consoles make an empty object with a slash at its end for a folder.
+    # Cloud consoles represent a folder as an empty object with a trailing slash.
     is_folder = facts["type"] != "file" or key.endswith("/")
     return Entry(PurePosixPath(key).name, key.rstrip("/"), is_folder, facts.get("size"))
 
@@ -63,7 +63,7 @@ def _entries(store: Any, folder: str) -> Iterator[Entry]:
 
 
 def _matches(store: Any, key: str, name: str) -> list[Entry]:
-    # A name may have brackets in it, and then is no glob.
+    # An existing key with brackets in its name is not a glob.
     if not glob.has_magic(key) or ("*" not in key and store.exists(key)):
         if not (only := _entry(key, store.info(key))).is_folder:
             return [only]
@@ -83,7 +83,7 @@ def _files(store: Any, matches: list[Entry]) -> dict[str, int | None]:
     found = {match.address: match for match in matches if not match.is_folder}
     for key in [sidecar for main in found for sidecar in sidecars_read(main)]:
         if key not in found:
-            # Without the right to list, S3 refuses a key that does not exist.
+            # Without list permission, S3 returns 403 for a missing key.
             with suppress(FileNotFoundError, PermissionError):
                 found[key] = _entry(key, store.info(key))
     for prefix in (match.address for match in matches if match.is_folder):
@@ -98,12 +98,12 @@ def _download(store: Any, key: str, target: Path, size: int | None) -> Path:
         raise OSError(f"{arrived:,} of the {size:,} bytes of {target.name} arrived")
     settled = target.with_name(archive.settle_compression(target, target.name, target.name))
     if settled != target and store.exists(key[: -len(".gz")]):
-        settled = settled.with_name(f"unpacked-{settled.name}")  # it must not replace that one
+        settled = settled.with_name(f"unpacked-{settled.name}")  # do not overwrite that object
     return target.replace(settled)
 
 
 def _unpacked_on_the_way(store: Any, key: str) -> bool:
-    """The clients of GCS and Azure undo `Content-Encoding`, and a tiny file is smaller for it."""
+    """Whether the client decoded `Content-Encoding: gzip`, which makes a tiny file smaller."""
     facts = store.info(key)
     azure = getattr(facts.get("content_settings"), "content_encoding", None)
     return "gzip" in (facts.get("contentEncoding"), azure)

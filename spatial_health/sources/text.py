@@ -1,7 +1,7 @@
-"""Turns bytes into text, and keeps track of those that are no text in their encoding.
+"""Decodes text, and preserves the bytes that are invalid in their encoding.
 
-Each such byte becomes a private character of its own. So different bytes stay different where they
-are only counted or hashed, and the run can stop where the text itself is needed.
+Each invalid byte maps to its own private-use character. Counts and hashes therefore stay correct,
+and a run fails only if it needs the text itself.
 """
 
 import codecs
@@ -32,7 +32,7 @@ def decode(data: bytes, encoding: str | None) -> str:
 
 
 def encoding_of(path: Path, stated: str | None) -> str:
-    """A byte order mark outranks what the options say."""
+    """The file's encoding. A byte order mark overrides `stated`."""
     with path.open("rb") as file:
         marked = json.detect_encoding(file.read(4))
     return stated or marked if marked == "utf-8" else marked
@@ -43,17 +43,17 @@ def open_text(path: Path, encoding: str) -> TextIO:
 
 
 def shown(text: str) -> str:
-    """With each byte that is no text spelt out, as in `M\\xfcller`."""
+    """Escape the undecodable bytes, as in `M\\xfcller`."""
     return UNDECODED.sub(lambda found: f"\\x{ord(found[0]) - _FIRST:02x}", text)
 
 
 @dataclass(frozen=True, kw_only=True)
 class NeededText:
-    """The text that a run looks into, and does more with than count or hash."""
+    """The text that a run must decode, because it does more than count or hash it."""
 
     columns: tuple[str, ...] = ()
     names: bool = False
-    """Whether it looks for a column by a name that is not ASCII."""
+    """Whether the run looks up a column by a non-ASCII name."""
     everything: bool = False
 
     def takes_in(self, column: str) -> bool:

@@ -1,4 +1,4 @@
-"""Telling URLs from paths, and naming them without their secrets."""
+"""Distinguishes URLs from paths, and strips their secrets."""
 
 import re
 from collections.abc import Callable
@@ -7,16 +7,16 @@ from typing import Any
 from urllib.parse import quote, unquote, unquote_plus, urlsplit
 
 OpenStore = Callable[[str], tuple[Any, str]]
-"""Gives the fsspec filesystem of an object storage URL, and its key there."""
+"""Returns the fsspec filesystem and the key for an object storage URL."""
 STORES = {
     **dict.fromkeys(("s3", "s3a"), "s3"),
     **dict.fromkeys(("gs", "gcs"), "gs"),
     **dict.fromkeys(("abfss", "abfs", "az"), "abfss"),
 }
-"""By each scheme of object storage, the one that it is an alias of."""
+"""Maps each object storage scheme to its canonical name."""
 STORE_QUERY = re.compile(r"\?[^/]*=.*")
-"""In the URL of an object, any other `?` is a glob, as in `year=202?/month=01`."""
-# Of WFS and ArcGIS. A reason such as "unknown layer" needs them, and they are never secret.
+"""A query string. Any other `?` in an object URL is a glob, as in `year=202?/month=01`."""
+# WFS and ArcGIS parameters that are never secret, and that errors such as "unknown layer" need.
 _PUBLIC_PARAMETERS = "service request version typename typenames outputformat srsname f outfields"
 _QUERY_IN_TEXT = re.compile(r"\?[^\s'\"]*=\S*")
 
@@ -30,7 +30,7 @@ def is_web(path: str) -> bool:
 
 
 def public_name(path: str) -> str:
-    """A URL without its query and its password, which may be new on every run. A path stays."""
+    """The URL without its query and password, which may change on every run. A path is unchanged."""
     if is_web(path):
         return re.sub(r"(?<=://)[^/]*@", "", re.split(r"[?#]", path)[0], count=1)
     if is_url(path):  # `name@` is a connection or a container here
@@ -39,13 +39,13 @@ def public_name(path: str) -> str:
 
 
 def without_secrets(text: str, *urls: str) -> str:
-    """What a server or a client library says, without what it repeats of queries and passwords."""
+    """Mask the query values and passwords of `urls` in a message from a server or library."""
     secrets = set()
     for url in urls:
         login = re.match(r"\w+://[^/:]*:([^/]*)@", url)
         pairs = (pair.split("=", 1) for pair in url.partition("?")[2].split("&"))
         values = [pair[-1] for pair in pairs if pair[0].lower() not in _PUBLIC_PARAMETERS.split()]
-        # Shorter values, as in `where=1=1`, would blank out digits and syllables all over.
+        # Masking shorter values, as in `where=1=1`, would garble the whole message.
         for secret in [*(login.groups() if login else ()), *(v for v in values if len(v) > 3)]:
             plain = unquote(secret)
             secrets |= {secret, plain, unquote_plus(secret), quote(plain, safe=""), quote(plain)}
@@ -56,18 +56,18 @@ def without_secrets(text: str, *urls: str) -> str:
 
 
 def encoded(url: str) -> str:
-    """With spaces and the like escaped. What is escaped already stays, as a signature needs."""
+    """Percent-encode the URL. Existing escapes are kept, or a signature would break."""
     return quote(url, safe="%/:?#[]@!$&'()*+,;=~", errors="surrogateescape")
 
 
 def last_name(url: str) -> str:
-    """The name of the file or the service that a web URL ends in."""
+    """The last path segment of a web URL, decoded."""
     return PurePosixPath(unquote(urlsplit(url).path).replace("\0", "")).name.removeprefix("..")
 
 
 def local_copy(folder: Path, url: str, key: str) -> Path:
-    """Where in `folder` the copy of `key` goes, which is on the same host as `url`."""
-    # A key may contain "..", and must still land inside the folder.
+    """The local path in `folder` for `key`, an object on the same host as `url`."""
+    # Prevent path traversal: a key may contain "..".
     parts = [part for part in key.split("/") if part not in ("", ".", "..")]
     address = urlsplit(public_name(url))
     return folder.joinpath(f"{address.scheme}-{address.netloc}", *parts)

@@ -1,4 +1,4 @@
-"""One reading of a batch's files, in order. Data that is not read stops the check."""
+"""One pass over a batch's files, in order. Data that cannot be read stops the check."""
 
 from collections.abc import Collection, Generator, Iterator, Sequence
 from contextlib import closing
@@ -26,7 +26,7 @@ class Walk:
     options: ReadOptions
     progress: Progress
     replies: Collection[Path] = ()
-    """Files that a service gave when it was asked for data, and that cannot be documents."""
+    """Files that are a service's response to a query, and so are never treated as documents."""
     readings: list[Reading] = field(default_factory=list)
     remarks: Profile = field(default_factory=Profile)
     _documents: list[str] = field(default_factory=list)
@@ -60,7 +60,7 @@ class Walk:
         several = several or len(_likely_data(files)) > 1
         for name, path in files.items():
             if format_of(path) != "archive":
-                # If it turns out to be data, its rows must be told from those of the others.
+                # If it turns out to be data, its rows need the file name in reports.
                 named = several or (len(files) > 1 and _may_be_document(name))
                 yield from self._read_file(Reading(path, prefix + name, self.options, named))
             elif in_archive:
@@ -78,7 +78,7 @@ class Walk:
                 yield from self._read_file(Reading(content, name, self.options, several))
 
     def _in_layer(self, files: dict[str, Path], label: str, in_archive: bool) -> dict[str, Path]:
-        """A plain file is a layer named after itself. An archive's Shapefiles are its layers."""
+        """The files of the chosen layer. Each plain file, or Shapefile in an archive, is one layer."""
         data = _likely_data(files)
         layered = (*formats.WITH_LAYERS, ".zip", ".kmz")
         if len(data) < 2 or any(data_suffix(name) in layered for name in data):
@@ -146,7 +146,7 @@ class Walk:
 
 
 def listed(patterns: Sequence[str], prefix: str) -> tuple[Listing, list[str]]:
-    """With what is missing from them. `prefix` comes before each name in a message."""
+    """The files, and a message for each missing main file. `prefix` is prepended to names."""
     listing = list_files(patterns)
     if listing.unknown:
         raise _unknown_type([prefix + name for name in listing.unknown])
@@ -165,7 +165,7 @@ def _likely_data(files: dict[str, Path]) -> list[str]:
 
 
 def _family(name: str) -> str:
-    """Files of one family stand in for each other as the parts of a batch."""
+    """The format family. Files of one family are interchangeable as parts of a batch."""
     reader = FORMATS.get(data_suffix(name), name)
     return data_suffix(name) if _may_be_document(name) else "table" if reader in _TABLES else reader
 

@@ -1,4 +1,4 @@
-"""Copies files, folders and the replies of services from the web."""
+"""Downloads files, folders and service responses over HTTP."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -13,15 +13,15 @@ from spatial_health.sources.web_client import NotFound, Refused, Reply, WebClien
 class WebCopier:
     def __init__(self, folder: Path, on_file: Callable[[str], None]) -> None:
         self.replies: set[Path] = set()
-        """The copies that their URL does not name. Each was asked for as data."""
+        """The downloads whose name is not in their URL. These must be data."""
         self._folder, self._on_file = folder, on_file
         self._client = WebClient(folder)
         self._copies: dict[str, list[Path]] = {}
         self._named_by: dict[Path, str] = {}
-        """For each copy, the URL beside which its sidecars are."""
+        """For each download, the URL from which its sidecars' URLs are derived."""
 
     def copy(self, url: str) -> list[Path]:
-        """The files and folders that a URL stands for, as yet without their sidecars."""
+        """Download what a URL matches, without sidecars, and return the local paths."""
         address, mark, query = encoded(url).partition("#")[0].partition("?")
         origin = "/".join(address.split("/")[:3])
         path = address.removeprefix(origin) or "/"
@@ -47,11 +47,11 @@ class WebCopier:
         return self._copies[url]
 
     def _copy_folder(self, page: Reply, *, listed: bool) -> list[Path]:
-        """The folder itself, so that it is read as one on disk is: it may be a table."""
+        """Download a folder and return it whole, so it is read like a local one: it may be a Delta table."""
         folder = self._folder_of(page.final_url)
         entries = web_index.entries(page, listed=listed)
         copies = [copy for entry in entries for copy in self._copy(entry.address, listed=True)]
-        # A subfolder that is redirected lies elsewhere.
+        # A redirected subfolder is saved outside this folder.
         outside = [copy for copy in copies if not copy.is_relative_to(folder)]
         return [folder, *outside] if len(outside) < len(copies) else outside
 
@@ -62,7 +62,7 @@ class WebCopier:
         name, named_by = web_names.stated(reply, listed=listed)
         expected = formats.is_document(Path(name)) and (listed or "?" not in reply.url)
         if reply.is_web_page and not expected:
-            # In place of a file, it may be a host's way to say that the file is not there yet.
+            # A web page in place of a file may be a soft 404, which a retry can fix.
             raise (CouldNotCheck if name else ConfigError)(_no_data(reply))
         shown = public_name(reply.url)
         kept = archive.settle_compression(reply.file, name or last_name(reply.url), shown)
@@ -78,7 +78,7 @@ class WebCopier:
         return reply.file.rename(target)
 
     def copy_sidecars(self) -> None:
-        """Those that no URL has named. They are asked for with the query of their main file."""
+        """Download the sidecars that are still missing, with the query string of their main file."""
         for main, url in self._named_by.items():
             address, mark, query = url.partition("?")
             sources, targets = formats.sidecars_read(address), formats.sidecars_read(str(main))
@@ -88,7 +88,7 @@ class WebCopier:
             }
             if not (found := {target: reply for target, reply in asked.items() if reply}):
                 continue
-            # Some hosts answer 200 to any path. What they say to a made-up one means "absent".
+            # Some hosts answer 200 to any path. Request a made-up one to recognize their soft 404.
             absent = self._optional(f"{address.rpartition('.')[0]}.no-such-file{mark}{query}")
             for target, reply in found.items():
                 if absent and _alike(reply, absent):
@@ -102,7 +102,7 @@ class WebCopier:
         try:
             return self._client.get(url)
         except (NotFound, Refused):
-            # A signature is good for one file only, so a refusal is no more than an absence.
+            # A signed URL covers one file only, so treat a refusal as not found.
             return None
 
 
@@ -111,7 +111,7 @@ def _no_data(page: Reply) -> str:
 
 
 def _alike(one: Reply, other: Reply) -> bool:
-    """Whether they say the same, except where each repeats the name that was asked for."""
+    """Whether two replies are the same, apart from echoing the requested name."""
 
     def text(reply: Reply) -> bytes:
         start = reply.start()

@@ -1,4 +1,4 @@
-"""One HTTP request: its reply as a file, or an error that says whether a retry may help."""
+"""One HTTP GET, which saves the response to a file or raises a retryable or permanent error."""
 
 import html
 import re
@@ -31,18 +31,18 @@ class NotFound(CouldNotCheck):
 
 
 class Refused(ConfigError):
-    """The server will give the same request the same error again."""
+    """A permanent HTTP error: a retry cannot help."""
 
 
 @dataclass(frozen=True)
 class Reply:
     url: str
     final_url: str
-    """Where redirects have led."""
+    """The URL after redirects."""
     file: Path
     media_type: str
     file_name: str
-    """What `Content-Disposition` calls it."""
+    """The name from `Content-Disposition`."""
 
     def start(self) -> bytes:
         with self.file.open("rb") as file:
@@ -50,7 +50,7 @@ class Reply:
 
     @property
     def is_web_page(self) -> bool:
-        """Going by the content, since scripts send data as `text/html` too."""
+        """Sniffs the content, since scripts also send data as `text/html`."""
         tag, start = first_tag(self.file).lower(), self.start().lstrip().lower()
         is_fragment = tag in _HTML_TAGS.split() and b"<?xml" not in start
         return tag == "html" or start.startswith(b"<!doctype html") or is_fragment
@@ -65,12 +65,12 @@ class Reply:
         return f" (its title is: {self.quoted(self.title)})" if self.title else ""
 
     def quoted(self, words: str) -> str:
-        """The server's words, made fit for a message."""
+        """Text from the server as one line without secrets, safe for a message."""
         return as_one_line(without_secrets(words[:_START], self.url, self.final_url))
 
 
 class WebClient:
-    """Uses fsspec's session, so that its configuration applies. fsspec itself hides the headers."""
+    """Uses fsspec's aiohttp session, so that its configuration applies. fsspec's API hides headers."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -82,12 +82,12 @@ class WebClient:
 
         return fsspec.filesystem(
             "http",
-            encoded=True,  # encoding a signed URL anew would break its signature
+            encoded=True,  # re-encoding would break a signed URL
             client_kwargs={
-                # No limit on the whole, so that a large file may take its time.
+                # No total timeout, since large files take long.
                 "timeout": aiohttp.ClientTimeout(total=None, sock_connect=30, sock_read=120),
                 "trust_env": True,
-                # It is unpacked here, within the limits of any archive.
+                # We decompress it ourselves, with the zip bomb limits.
                 "auto_decompress": False,
                 "headers": {"Accept-Encoding": "gzip"},
             },
@@ -134,7 +134,7 @@ class WebClient:
             finally:
                 self._store.loop.call_soon_threadsafe(response.release)
         except (aiohttp.ClientError, OSError, ValueError) as error:
-            # aiohttp's own text for a bad reply has the URL, which after a redirect is not ours.
+            # aiohttp's text includes the URL, whose secrets we cannot mask after a redirect.
             bad_reply = isinstance(error, aiohttp.ClientResponseError)
             cause = getattr(error, "message", "") if bad_reply else first_line(error)
             cause = as_one_line(without_secrets(cause or type(error).__name__, url))
@@ -144,7 +144,7 @@ class WebClient:
 
 def _require_success(reply: Reply, status: int, phrase: str) -> None:
     name, error = public_name(reply.url), error_in(reply.file)
-    succeeded = status in (200, 203)  # any other 2xx is a part of the data, or none of it yet
+    succeeded = status in (200, 203)  # other 2xx mean partial or no content
     if succeeded and not error:
         return
     if error:

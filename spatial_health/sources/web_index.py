@@ -1,4 +1,4 @@
-"""The web has no listing of a folder but the links of its index page."""
+"""Lists a web folder from the links on its index page."""
 
 import re
 from collections.abc import Iterator
@@ -24,18 +24,18 @@ class _Links(HTMLParser):
 
 
 def is_index(reply: Reply, *, listed: bool) -> bool:
-    """Whether it stands for a folder. The URL of a service may end in a slash too."""
+    """Whether the reply is a directory index. A service's URL may end in a slash too."""
     path = urlsplit(reply.url).path
     if listed and path.endswith("/"):
         return True
-    # A server adds the slash that the URL of a folder lacks.
+    # Servers redirect a folder's URL to add the trailing slash.
     to_folder = path.endswith("/") or urlsplit(reply.final_url).path == f"{path}/"
     has_links = reply.media_type == "text/html" and b"<a href" in reply.start()
     return to_folder and "?" not in reply.url and (reply.is_web_page or has_links)
 
 
 def entries(page: Reply, *, listed: bool) -> list[Entry]:
-    """What an index page links to below its own folder. `listed` is whether it is a subfolder."""
+    """The entries that an index page links to below its folder. `listed` is true for a subfolder."""
     name, folder = public_name(page.url), page.final_url.partition("?")[0]
     folder = re.sub(r"/index\.\w+$", "/", folder)
     if name.count("/") > MAX_DEPTH:
@@ -55,13 +55,13 @@ def entries(page: Reply, *, listed: bool) -> list[Entry]:
     return [
         Entry(unquote(path).rstrip("/"), base + path + (query and f"?{query}"), path.endswith("/"))
         for path, queries in sorted(queries_by_path.items())
-        # Beside a plain link, those with a query are other views of the same file.
+        # If a file has a plain link, ignore its links with a query, which are other views.
         for query in ([""] if "" in queries else sorted(queries))
     ]
 
 
 def _below(folder: str, targets: list[str]) -> Iterator[tuple[str, str]]:
-    """Of each link that leads into `folder`, its path from there on, and its query."""
+    """Yield (relative path, query) for each link that points into `folder`."""
     here = urlsplit(public_name(folder))
     names = unquote(here.path).split("/")[:-1]
     for target in targets:
@@ -72,7 +72,7 @@ def _below(folder: str, targets: list[str]) -> Iterator[tuple[str, str]]:
 
 
 def _with_login_of(url: str, folder: str) -> str:
-    """A redirect drops the user and the password, which only the same server may be sent."""
+    """Restore the credentials that a redirect dropped, but only for the same origin."""
     asked, reached = urlsplit(url), urlsplit(public_name(folder))
     same_server = urlsplit(public_name(url))[:2] == reached[:2]
     return reached._replace(netloc=asked.netloc).geturl() if same_server else reached.geturl()

@@ -1,4 +1,4 @@
-"""What to call a download, so that its extension tells its format."""
+"""Names a download so that its extension reflects its format."""
 
 import re
 from pathlib import Path
@@ -20,7 +20,7 @@ _SUFFIX_BY_START = {
     **dict.fromkeys((b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"), ".tif"),
 }
 _ZIPPED = {"kmz": ".kmz", "spreadsheetml": ".xlsx"}
-# By a part of the media type, for CSV and for a reply so broken that its reader must explain it.
+# Fallback by media type substring, for CSV and for replies too broken to sniff.
 _SUFFIX_BY_MEDIA_TYPE = {
     "json": ".json",
     "kml": ".kml",
@@ -33,9 +33,9 @@ _SUFFIX_BY_MEDIA_TYPE = {
 
 
 def stated(reply: Reply, *, listed: bool) -> tuple[str, str | None]:
-    """The name that its URL, `Content-Disposition` or a redirect gives it, and which URL that is.
+    """(file name, the URL that supplied it), from the URL, `Content-Disposition` or a redirect.
 
-    The name is empty if none of them tells what it is. `listed` is whether an index page has it.
+    The name is empty if none shows the format. `listed` is whether an index page linked to it.
     """
     own, has_query = Path(last_name(reply.url)), "?" in reply.url
     # A script may be called `export.html` or `roads.map`, and answer its query with data.
@@ -53,7 +53,7 @@ def stated(reply: Reply, *, listed: bool) -> tuple[str, str | None]:
 
 
 def suffix_by_content(reply: Reply) -> str:
-    """Empty if the reply is of no known format."""
+    """The extension that the content suggests, or "" for an unknown format."""
 
     def by_media_type(suffixes: dict[str, str]) -> str:
         return next((suffix for part, suffix in suffixes.items() if part in reply.media_type), "")

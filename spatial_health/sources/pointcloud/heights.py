@@ -1,4 +1,4 @@
-"""A coarse grid of a point cloud's heights, and its shares of classes, summed while it is read."""
+"""Accumulates a coarse height grid and the class shares of a point cloud while it is read."""
 
 from typing import Any
 
@@ -9,11 +9,11 @@ from spatial_health.model.tiles import NOISE_CLASSES, Band
 
 _CLASSES = 256
 _FULL_CELL = 10
-"""A cell with this many points is full, since a survey's density varies."""
+"""A cell with this many points counts as fully covered, since point density varies."""
 
 
 class Heights:
-    """The grid spans the bounds in the header. If those are wrong, the tile is held for that."""
+    """The grid spans the header's bounds. Wrong bounds are reported as a separate fault."""
 
     def __init__(self, header: Any) -> None:
         self._header = header
@@ -44,7 +44,7 @@ class Heights:
         counts, kept = self._counts.reshape(SIDE, SIDE), self._counts.sum()
         with np.errstate(all="ignore"):
             means = self._sums.reshape(SIDE, SIDE) / counts
-            # In a sparse cloud, chance decides which cells have points.
+            # No grid for a sparse cloud, where cells are empty by chance.
             dense = kept >= 2 * _FULL_CELL * SIDE**2
             grid = Grid(means, np.minimum(counts / _FULL_CELL, 1)).packed() if dense else None
         shares = self._classes / self._classes.sum()

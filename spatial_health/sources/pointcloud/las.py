@@ -18,7 +18,7 @@ from spatial_health.sources.reading import Reading, does_not_open
 
 _CHUNK_BYTES = 32 << 20
 _RECORD_HEADER_BYTES, _EXTENDED_RECORD_HEADER_BYTES = 54, 60
-_COMPRESSED = 0x80  # in the number of the point format
+_COMPRESSED = 0x80  # a flag in the point format id
 _MAX_RECORDS = 100_000
 _LAS_ERRORS = (
     laspy.LaspyException,
@@ -98,7 +98,7 @@ def read(reading: Reading) -> Iterator[Tile]:
 
 
 def _require_room_for_records(reading: Reading) -> None:
-    """laspy makes as many variable-length records as the header declares, until memory is full."""
+    """Validate the header's record counts, which laspy trusts until it runs out of memory."""
     size = reading.path.stat().st_size
     with reading.path.open("rb") as file:
         header = file.read(247)
@@ -120,9 +120,9 @@ def _require_room_for_records(reading: Reading) -> None:
 
 
 def _declared_chunks(reading: Reading, points_start: int, size: int) -> int:
-    """lazrs ends the process if it cannot get the memory for them."""
+    """The chunk count in the LAZ chunk table. lazrs aborts the process if it cannot allocate them."""
     with reading.path.open("rb") as file:
-        # A writer that could not go back puts the table's offset at the end of the file.
+        # A writer that could not seek puts the table's offset at the end of the file.
         for place in (points_start, size - 8):
             file.seek(place)
             if (table := int.from_bytes(file.read(8), "little", signed=True)) > points_start:
@@ -135,7 +135,7 @@ def _declared_chunks(reading: Reading, points_start: int, size: int) -> int:
 
 def _against_points(header: Any, low: Any, high: Any, count: int) -> dict[str, str]:
     faults = {}
-    # Writers take the bounds before they round the points to the scale.
+    # Allow two scale steps: writers compute the bounds before they quantize the points.
     off = np.maximum(np.abs(header.mins - low), np.abs(header.maxs - high))
     if (wrong := np.flatnonzero(~(off <= 2 * np.abs(header.scales)))).size:
         axis = wrong[0]
@@ -149,7 +149,7 @@ def _against_points(header: Any, low: Any, high: Any, count: int) -> dict[str, s
 
 
 def _has_more_than_declared(reading: Reading, header: Any) -> bool:
-    """A reader stops at the declared count, so points beyond it would be lost without a sign."""
+    """Whether there are points past the declared count, which readers would silently drop."""
     if not header.are_points_compressed:
         ends = (
             reading.path.stat().st_size,
@@ -162,7 +162,7 @@ def _has_more_than_declared(reading: Reading, header: Any) -> bool:
         return bool(
             (end - header.offset_to_point_data) // header.point_format.size > header.point_count
         )
-    # The returns are counted apart from the points, and the compressor counts its chunks.
+    # Compressed: cross-check with the counts by return and with the chunk table.
     if int(header.number_of_points_by_return.sum()) > header.point_count:
         return True
     try:

@@ -1,4 +1,4 @@
-"""The CRS and the units of a LAS file. laspy ignores its unit keys, and keys that define a CRS."""
+"""The CRS and units of a LAS file. laspy ignores the unit keys and user-defined CRS keys."""
 
 import math
 import struct
@@ -57,7 +57,7 @@ def read(header: Any) -> Georeferencing:
     texts = (every_record.get(key, b"").decode(errors="replace") for key in _DEFINITIONS)
     text = next(filter(None, (text.strip("\0 '\"") for text in texts)), "")
 
-    # The header says which of the two counts. The other may be left over from before a reprojection.
+    # The header says whether WKT or GeoTIFF keys apply. The other may predate a reprojection.
     crs = crs_tools.from_definition(text)
     if text and (header.global_encoding.wkt or header.point_format.id >= 6):
         keys = {key: value for key, value in keys.items() if key in (_VERTICAL, _VERTICAL_UNIT)}
@@ -72,16 +72,16 @@ def read(header: Any) -> Georeferencing:
         int(unit.code): unit
         for unit in get_units_map("EPSG", "linear", allow_deprecated=True).values()
     }
-    # Writers often put a datum's code in the vertical key, which then names no CRS.
+    # Writers often put a datum code in the vertical key, which is then not a valid CRS code.
     vertical = crs_tools.vertical(text) or crs_tools.vertical(f"EPSG:{keys.get(_VERTICAL)}")
     heights = vertical.metres if vertical else None
     plane = crs_tools.unit_size(crs) if crs_tools.horizontal(crs).is_projected else None
     unit = units.get(keys.get(_UNIT, 0))
-    # Loosely: writers mix up the two kinds of foot, which differ by two parts in a million.
+    # A loose tolerance: writers confuse the US survey and international foot (2 ppm apart).
     if plane and unit and not math.isclose(unit.conv_factor, plane, rel_tol=1e-3):
         label = f"a unit conflict: {crs.label}, but its unit key says {unit.name}"
         return Georeferencing(Crs(label=label))
-    # Heights in feet are commonly written as the datum's code in metres, with a unit key.
+    # Heights in feet often have the code of the metric vertical CRS, plus a unit key.
     z_unit = units.get(keys.get(_VERTICAL_UNIT, 0))
     by_key = z_unit.conv_factor if z_unit else None
     metres_per_z = (heights if crs_tools.vertical(text) else by_key) or heights or plane
@@ -100,7 +100,7 @@ def _crs_of_keys(keys: dict[int, int], entries: list[Any], records: dict[int, by
 
 
 def _defined_by_keys(entries: list[tuple[int, ...]], records: dict[int, bytes]) -> Crs:
-    """They are a GeoTIFF's keys, so GDAL reads them from a TIFF of one pixel."""
+    """Have GDAL parse the GeoTIFF keys, by wrapping them in a one-pixel TIFF."""
     directory = b"".join(
         struct.pack("<4H", *entry) for entry in [(1, 1, 0, len(entries)), *entries]
     )
@@ -124,7 +124,7 @@ def _defined_by_keys(entries: list[tuple[int, ...]], records: dict[int, bytes]) 
             warnings.catch_warnings(),
             MemoryFile(b"II*\0" + struct.pack("<I", 8 + len(data)) + data + table) as file,
         ):
-            warnings.simplefilter("ignore")  # that it is not georeferenced
+            warnings.simplefilter("ignore")  # NotGeoreferencedWarning
             with file.open(driver="GTiff") as tiff:
                 return crs_tools.from_definition(tiff.crs.to_wkt() if tiff.crs else None)
     except RasterioError:

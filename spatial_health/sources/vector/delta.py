@@ -1,4 +1,4 @@
-"""A Delta table, at its latest version. Its folder also has files whose rows are long gone."""
+"""A Delta table at its latest version. Its folder also holds obsolete files, so the log is used."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -35,7 +35,7 @@ def read(reading: Reading) -> Iterator[Chunk]:
 
 
 def _live_files(reading: Reading, table: DeltaTable) -> list[Path]:
-    """A log may name any path or URL."""
+    """The table's current files. The log may name any path or URL, so refuse those outside."""
     names = pa.table(table.get_add_actions())["path"].to_pylist()
     for name in map(unquote, names):
         if "://" in name or name.startswith(("/", "file:")) or ".." in name.split("/"):
@@ -44,7 +44,7 @@ def _live_files(reading: Reading, table: DeltaTable) -> list[Path]:
 
 
 def _geometry_column(reading: Reading, schema: pa.Schema, files: list[Path]) -> GeometryColumn:
-    """A Delta schema has no place for GeoParquet's metadata, but the files may have kept it."""
+    """The geometry column from the files' GeoParquet metadata, which a Delta schema cannot hold."""
     columns = []
     for path in files:
         with pq.ParquetFile(path) as file:

@@ -1,4 +1,4 @@
-"""The features of an ArcGIS reply. Their coordinates are GeoJSON's, under other names."""
+"""Esri JSON features. Their coordinates are laid out as in GeoJSON, under other keys."""
 
 import json
 from typing import Any
@@ -21,7 +21,7 @@ BUILDER = GdalBuilder(
     closing="]}",
 )
 DIMENSIONS = ("hasZ", "hasM")
-"""The members, of a reply or of one geometry, that say what follows x and y in a position."""
+"""The keys, on a reply or a geometry, that declare Z and M values."""
 _TYPES = {"points": "MultiPoint", "paths": "MultiLineString", "rings": "Polygon"}
 _CURVES = {"curvePaths", "curveRings"}
 _MEMBERS = {"x", *_TYPES, *_CURVES}
@@ -64,7 +64,7 @@ def _point(geometry: dict[str, Any]) -> bytes:
 
 
 def _beyond_xy(geometry: dict[str, Any], reply: dict[str, Any], parts: Any) -> int:
-    """Where nothing says otherwise, a third value is Z and a fourth M."""
+    """The ISO WKB type offset for Z and M. By default a third value is Z and a fourth M."""
     while isinstance(parts, list) and parts and isinstance(parts[0], list):
         parts = parts[0]
     if isinstance(parts, list) and len(parts) > 3:
@@ -83,7 +83,7 @@ def _geometry(geometry: dict[str, Any], reply: dict[str, Any]) -> bytes | str:
     wkb = to_wkb({"type": kind, "coordinates": parts}, _beyond_xy(geometry, reply, parts))
     if not (wkb and member == "rings" and len(parts) > 1):
         return wkb
-    # The rings of all parts are in one list. GDAL finds which are holes, and of which part.
+    # All rings are in one flat list, so let GDAL sort them into shells and holes.
     iso = int.from_bytes(wkb[1:5], "little") // 1000 * 1000
     rings = [padded(ring, iso) for ring in parts] if iso else parts
     return json.dumps({"geometry": {"hasZ": iso in (Z, Z + M), "hasM": iso >= M, "rings": rings}})

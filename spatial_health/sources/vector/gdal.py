@@ -32,8 +32,8 @@ from spatial_health.sources.reading import (
 )
 from spatial_health.sources.vector import geoarrow
 
-# GDAL picks its driver by content. Without this test, a VRT under one of these extensions would
-# make it read other files, or the network.
+# GDAL picks its driver by content. Without a signature check, a VRT with one of these extensions
+# could make it read other files or the network.
 _SIGNATURES = {
     ".gpkg": ("GeoPackage", b"SQLite format 3\0"),
     ".fgb": ("FlatGeobuf", b"fgb\x03fgb"),
@@ -60,7 +60,7 @@ def quiet() -> Iterator[None]:
 
 
 def read(reading: Reading, hidden: Path | None = None, **open_options: str) -> Iterator[Chunk]:
-    """`hidden` is a companion file that GDAL is not to see."""
+    """`hidden` is a sidecar to hide from GDAL."""
     _require_signature(reading)
     _check_geodatabase_tables(reading)
     opened = False
@@ -92,7 +92,7 @@ def _as_gdal_sees_it(path: Path, hidden: Path | None) -> Iterator[Path]:
 
 
 def _chunks(reading: Reading, path: Path, open_options: dict[str, str]) -> Iterator[Chunk | None]:
-    """None once the layer is open, then its chunks."""
+    """Yield None once the layer is open, then its chunks."""
     options = reading.options
     layer = None
     if path.suffix.lower() in _WITH_LAYERS:
@@ -118,12 +118,12 @@ def _chunks(reading: Reading, path: Path, open_options: dict[str, str]) -> Itera
             raise does_not_open(name, f"its table is {cause}", cut_short=not compressed)
     info = pyogrio.read_info(path, layer=layer, **open_options)
     if path.is_dir() and not (info["fid_column"] or len(info["fields"]) or reading.damage):
-        # GDAL gives such a table as an empty layer. A real one has at least its object ids.
+        # GDAL returns a corrupt table as an empty layer. A real one has at least an id column.
         reading.damaged(f"has a table that does not open, that of layer {layer!r}")
     if info["features"] >= 0:
         reading.rows_declared = info["features"]
 
-    # pyogrio decodes names as Latin-1 where GDAL has not recoded them, which gives the bytes back.
+    # pyogrio decodes names as Latin-1 unless GDAL recoded them, so encoding restores the bytes.
     def decoded(fields: Iterable[str]) -> list[str]:
         return [text.decode(name.encode(info["encoding"]), reading.encoding) for name in fields]
 
@@ -154,7 +154,7 @@ def _chunks(reading: Reading, path: Path, open_options: dict[str, str]) -> Itera
             raise ConfigError(f"{reading.name} has attributes, but no geometry")
         yield None
         stores_ids = layer is not None
-        # GDAL's names for what has none must not hide a real column of that name.
+        # GDAL's default names for the FID and geometry must not shadow a real column.
         fid = _unlike(info["fid_column"] or "OGC_FID", names)
         column = geoarrow.GeometryColumn(
             _unlike(meta["geometry_name"] or "wkb_geometry", names),
@@ -183,7 +183,7 @@ def _epoch(path: Path, layer: str | None) -> float | None:
         return None
     query = "SELECT epoch FROM gpkg_spatial_ref_sys JOIN gpkg_geometry_columns USING (srs_id)"
     with (
-        suppress(sqlite3.Error, TypeError),  # most have no such column, or no value in it
+        suppress(sqlite3.Error, TypeError),  # usually no such column, or null
         closing(sqlite3.connect(f"{path.as_uri()}?immutable=1", uri=True)) as file,
     ):
         return float(file.execute(f"{query} WHERE table_name = ?", [layer]).fetchone()[0])
@@ -195,10 +195,10 @@ def _unlike(name: str, taken: list[str]) -> str:
 
 
 def _with_timestamps(batch: pa.RecordBatch, *, in_utc: bool) -> pa.RecordBatch:
-    """Times are judged in UTC. A column with a day that no calendar has stays text."""
+    """Parse datetime columns to UTC timestamps. A column with an invalid date stays text."""
     for index, field in enumerate(batch.schema):
         if marks.TIME.items() <= (field.metadata or {}).items():
-            from spatial_health.common import times  # loads Arrow's kernels, which takes a while
+            from spatial_health.common import times  # lazy: Arrow's kernels load slowly
 
             with suppress(pa.ArrowInvalid):
                 stamps = times.in_utc(batch.column(index))
@@ -210,7 +210,7 @@ def _with_timestamps(batch: pa.RecordBatch, *, in_utc: bool) -> pa.RecordBatch:
 def _originals(
     reading: Reading, batch: pa.RecordBatch, stores_ids: bool, indices: Indices
 ) -> pa.RecordBatch:
-    """The first column numbers the rows, and the last has their geometry."""
+    """The exact attributes at `indices`. The first column of `batch` is the FID, the last the geometry."""
     batch = batch.select(range(not stores_ids, batch.num_columns - 1))
     if not batch.num_columns:
         return batch
@@ -226,7 +226,7 @@ def _size(path: Path) -> int:
 
 
 def _lost_tables(geodatabase: Path) -> dict[str, bool]:
-    """Those in its catalog that GDAL leaves out for want of their file, and whether each is compressed."""
+    """Catalog tables whose file is missing, which GDAL omits, and whether each is compressed."""
     _, catalog = pyogrio.read_arrow(geodatabase, layer="GDB_SystemCatalog", return_fids=True)
     present = {file.name.lower() for file in geodatabase.iterdir()}
     return {
@@ -237,7 +237,7 @@ def _lost_tables(geodatabase: Path) -> dict[str, bool]:
 
 
 def _check_geodatabase_tables(reading: Reading) -> None:
-    """GDAL gives a table that is cut short of its field definitions as an empty layer."""
+    """Report truncated tables, which GDAL would return as empty layers."""
     for table in reading.path.glob("*.gdbtable") if reading.path.is_dir() else ():
         with table.open("rb") as file:
             header = file.read(32)
@@ -251,10 +251,10 @@ def _require_signature(reading: Reading) -> None:
             raise CouldNotCheck(f"{reading.name} does not open: it is not a File Geodatabase")
         return
     if reading.path.suffix.lower() not in _SIGNATURES:
-        return  # MapInfo's headers are text, and its own reader looks at them
+        return  # MapInfo headers are text, checked by its own reader
     kind, signature = _SIGNATURES[reading.path.suffix.lower()]
     with reading.path.open("rb") as file:
-        # Text formats are recognised by what comes before the first zero byte.
+        # Require a NUL too: GDAL detects text formats from the bytes before the first one.
         if not ((start := file.read(16)).startswith(signature) and 0 in start):
             unwritten = signature.startswith(start.rstrip(b"\0"))
             raise does_not_open(reading.name, f"it is not a {kind}", cut_short=unwritten)

@@ -1,8 +1,8 @@
-"""Has GDAL build geometries from the text of KML, GML, GPX and ESRI JSON.
+"""Uses GDAL to parse geometries from KML, GML, GPX and ESRI JSON text.
 
-GDAL never sees the delivered file. Given one, it reads `abc` as 0, drops a record or stops at it
-without an error, and follows links and schemas. So each format's reader picks out the geometries,
-screens their numbers, and sends them here in a document of its own.
+GDAL never sees the delivered file, because it reads `abc` as 0, silently drops or stops at bad
+records, and follows links and schemas. Each reader instead extracts and validates the geometries,
+and passes them here in a generated document.
 """
 
 from contextlib import suppress
@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 
 from spatial_health.geo.wkt import NOT_A_GEOMETRY
 
-# GDAL picks its driver by how a file starts, so no delivered text may be there.
+# GDAL picks its driver from the start of the file, so keep untrusted text out of it.
 _PADDING = " " * 8192
 
 
@@ -32,7 +32,7 @@ class GdalBuilder:
             return self._build(records, Path(folder, "records" + self.suffix))
 
     def _build(self, records: list[str], path: Path) -> list[bytes]:
-        import pyogrio  # only now: most JSON needs no GDAL
+        import pyogrio  # lazy: most JSON needs no GDAL
 
         from spatial_health.sources.vector import gdal
 
@@ -51,6 +51,6 @@ class GdalBuilder:
                 return [wkb or NOT_A_GEOMETRY for wkb in built]
         if len(records) == 1:
             return [NOT_A_GEOMETRY]
-        # Halving finds the records that GDAL dropped or stopped at.
+        # Bisect to find the records that GDAL dropped or stopped at.
         half = len(records) // 2
         return self._build(records[:half], path) + self._build(records[half:], path)

@@ -39,7 +39,7 @@ class GeometryColumn:
     edges: str | None = None
     epoch: float | None = None
     others: tuple["GeometryColumn", ...] = ()
-    """The further geometry columns beside it, which are judged as attributes."""
+    """The secondary geometry columns, which are checked as attributes."""
 
     @property
     def declared_crs(self) -> Crs:
@@ -104,13 +104,13 @@ def choose_column(
 
 
 def bare_column(options: ReadOptions, name: str, encoding: str) -> GeometryColumn:
-    """A column that has no way to declare a CRS takes it from the options, as a CSV does."""
+    """A column that cannot declare a CRS. It takes one from the options, as a CSV does."""
     crs = options.assumed_crs or options.expected_crs
     return GeometryColumn(name, encoding, crs and crs.definition)
 
 
 def with_no_geometry(batch: pa.RecordBatch, column: GeometryColumn) -> pa.RecordBatch:
-    """A plain table's rows, in the form of a layer's."""
+    """Append an all-null geometry column to a plain table's rows."""
     return batch.append_column(column.name, pa.nulls(len(batch), pa.binary()))
 
 
@@ -121,7 +121,7 @@ def to_chunk(
     id_column: str | None,
     row_numbers: str | None = None,
 ) -> Chunk:
-    """`row_numbers` names the first column if it only numbers the rows, and so is no attribute."""
+    """`row_numbers` names the first column if it is only a FID, and so not an attribute."""
     others = [
         i for i, name in enumerate(batch.schema.names) if name not in (column.name, row_numbers)
     ]
@@ -165,14 +165,14 @@ def _originals(
 
 
 def plain(values: pa.Array) -> pa.Array:
-    """Without an extension type or a view type, whose size older Arrow cannot tell."""
+    """Strip extension and view types, whose size older Arrow cannot compute."""
     return without_views(getattr(values, "storage", values))
 
 
 def _text(value: pa.Scalar) -> object:
     try:
         return value.as_py()
-    except (OverflowError, ValueError):  # a date that Python does not have
+    except (OverflowError, ValueError):  # a date outside Python's range
         return None
 
 

@@ -40,7 +40,7 @@ def _elements(reading: Reading, *tags: str) -> Iterator[Element]:
 
 
 def _tags_by_layer(reading: Reading) -> dict[str, str]:
-    """Of the layers that have rows."""
+    """The XML tag of each non-empty layer."""
     tags = {}
     with suppress(BrokenText):  # the main read reports it
         for element in _elements(reading, *_LAYERS):
@@ -67,7 +67,7 @@ def _records(reading: Reading, tag: str) -> Iterator[Record]:
 
 
 def _plain(element: Element, tag: str) -> str:
-    """The geometry alone."""
+    """The element as GPX, with only its geometry."""
     if tag not in _POINTS:
         parts = (_plain(part, part.tag) for part in element if part.tag in (*_POINTS, "trkseg"))
         return f"<{tag}>{''.join(parts)}</{tag}>"

@@ -80,7 +80,7 @@ def _parts(reading: Reading, parent: Element) -> list[str]:
 
 
 def _plain(reading: Reading, geometry: Element) -> str:
-    """The geometry in the four forms that GDAL reads whole. It loses bare rings, and some holes."""
+    """Rewrite as Point, LineString, Polygon or MultiGeometry. GDAL drops bare rings and some holes."""
     if geometry.tag in _COLLECTIONS:
         return f"<MultiGeometry>{''.join(_parts(reading, geometry))}</MultiGeometry>"
     if geometry.tag != "Polygon":

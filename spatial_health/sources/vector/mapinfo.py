@@ -1,6 +1,6 @@
-"""MapInfo TAB and MIF. GDAL reads them, and their parts are compared with each other.
+"""MapInfo TAB and MIF. GDAL reads them, and the component files are cross-checked.
 
-GDAL reads `abc` as 0, and stops at a record that it cannot read without an error.
+GDAL alone would read `abc` as 0, and stop silently at a bad record.
 """
 
 import csv
@@ -33,7 +33,7 @@ def read(reading: Reading) -> Iterator[Chunk]:
     with reading.path.open(encoding="latin-1") as file:
         header = file.read(_HEADER_CHARACTERS)
     is_tab = reading.path.suffix.lower() == ".tab"
-    # GDAL picks its driver by how a file starts, and would take a VRT from behind the first line.
+    # GDAL picks its driver by content, and would accept a VRT after the first line.
     if not re.match(r"\W*(table|version)\b", header, re.I) or re.search(r"<\w", header[:2048]):
         raise does_not_open(reading.name, "it is not a MapInfo file", cut_short=len(header) < 8)
     contents = _survey_tab(reading, header) if is_tab else _survey_mif(reading, header)

@@ -1,6 +1,6 @@
-"""Coordinates as spreadsheets write them: decimal commas, thousands marks, typographic signs.
+"""Parses coordinates as spreadsheets write them, with decimal commas or thousands separators.
 
-Locale libraries must be told the locale, which a delivery does not state.
+Locale libraries need to know the locale, which a delivery does not state.
 """
 
 import re
@@ -23,7 +23,7 @@ _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([ ',.])\d{3}(?:\1\d{3})*(?:(?!\1)([.,]
 # 45,123 is a latitude in Lyon and an easting in Leeds.
 _AMBIGUOUS = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}", re.A)
 _TYPOGRAPHY = str.maketrans({"\u2212": "-", "\u2013": "-", "\u2019": "'", "°": None})
-# What fewer of a column's cells do is a slip of the hand, and says nothing of the file.
+# A style in fewer of a column's cells than this is a typo, and not the file's convention.
 _HABIT_SHARE = 0.05
 
 
@@ -32,7 +32,7 @@ def _tidy(text: str) -> str:
 
 
 def _uses(text: str) -> list[tuple[str, str]]:
-    """The marks in a number, each with what it does there."""
+    """The (separator, role) pairs in a number. The role is decimal, thousands or either."""
     if ambiguous := _AMBIGUOUS.fullmatch(text):
         return [(ambiguous[1], "either")]
     if grouped := _GROUPED.fullmatch(text):
@@ -45,12 +45,12 @@ def _uses(text: str) -> list[tuple[str, str]]:
 @dataclass(frozen=True)
 class NumberStyle:
     decimals: str
-    """The marks that are decimal ones in a number like 45,123."""
+    """The separators read as decimal points in an ambiguous number such as 45,123."""
     thousands: str = ""
-    """Those that group digits there."""
+    """The separators read as thousands separators in such a number."""
     may_group: bool = True
     undecided: str | None = None
-    """A number whose mark may be of either kind, if the file does not tell."""
+    """An example of an ambiguous number, if the sample does not settle the style."""
 
     @classmethod
     def of_degrees(cls) -> "NumberStyle":
@@ -60,7 +60,7 @@ class NumberStyle:
     def of(
         cls, columns: Sequence[Sequence[str]], *, comma_is_likely_decimal: bool
     ) -> "NumberStyle":
-        """The style that a sample of each column shows."""
+        """Infer the style from a sample of each column."""
         habits: Counter[tuple[str, str]] = Counter()
         examples: dict[tuple[str, str], str] = {}
         for column in columns:
@@ -82,13 +82,13 @@ class NumberStyle:
         return cls(decimals, thousands, undecided=undecided)
 
     def parse(self, text: str) -> float | None:
-        """None for text that is not one whole number in this style."""
+        """The number, or None if the whole text is not a number in this style."""
         text = _tidy(text)
         ambiguous = _AMBIGUOUS.fullmatch(text)
         if ambiguous and ambiguous[1] not in self.thousands:
             return float(text.replace(",", ".")) if ambiguous[1] in self.decimals else None
         if grouped := _GROUPED.fullmatch(text):
-            # 7.123.456 among plain decimals is a typing error, but 7,123.456 has one meaning.
+            # 7.123.456 among plain decimals is a typo, but 7,123.456 is unambiguous.
             clear = grouped[1] in self.thousands + " '" or grouped[2]
             plain = text.replace(grouped[1], "").replace(",", ".")
             return float(plain) if clear and self.may_group else None
@@ -97,7 +97,7 @@ class NumberStyle:
         return None
 
     def parse_column(self, cells: pa.Array) -> tuple[Floats, Mask]:
-        """The numbers, and which cells have one. Arrow reads the plain ones, and `parse` the rest."""
+        """The values and a validity mask. Arrow parses the plain numbers, and `parse` the rest."""
         numbers = self._plain_numbers(cells)
         values = numbers.to_numpy(zero_copy_only=False, writable=True)
         readable = np.isfinite(values)

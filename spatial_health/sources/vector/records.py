@@ -18,37 +18,37 @@ from spatial_health.sources.attributes import exact_batch, marked, record_batch,
 from spatial_health.sources.reading import Reading, does_not_open, find_name, require_column
 
 Record = tuple[bytes | str | None, Crs, Any, dict[str, Any]]
-"""A geometry, its CRS, the row's id and its attributes.
+"""(geometry, CRS, id, attributes).
 
-The geometry is WKB, or text in the file's own format, which is built a chunk at a time.
+The geometry is WKB, or text in the file's own format that is parsed a chunk at a time.
 """
 Build = Callable[[list[str]], list[bytes]]
 
-# Rows that each have names of their own would otherwise make a huge table of nulls.
+# Rows that each have different keys would otherwise make a huge table of nulls.
 _MAX_CHUNK_CELLS = 2 << 20
 _MOST_NAMES = 5000
 
 
 class _Attributes(dict[str, Any]):
     hidden: dict[str, tuple[str, Any]]
-    """The values whose name another has taken: that name and the value, by a name to write it under."""
+    """Values shadowed by a duplicate name: fallback name -> (original name, value)."""
 
 
 class Trimmed(str):
-    """Text as it is judged, which knows how it was stored."""
+    """Trimmed text that remembers its original form."""
 
     stored: str
 
 
 def with_own_id(own_id: Any, properties: dict[str, Any]) -> dict[str, Any]:
-    """A feature's id is its attribute `id`. If a property has that name, the id is kept aside."""
+    """Add the feature's id as the attribute `id`. If a property shadows it, it stays in `hidden`."""
     attributes = _Attributes({"id": own_id} | properties)
     attributes.hidden = {"feature_id": ("id", own_id)}
     return attributes
 
 
 def gathered(pairs: Sequence[tuple[str, Any]]) -> dict[str, Any]:
-    """Of the values that share a name, the last has it, and the others are kept aside."""
+    """A dict of the pairs. For a duplicate name the last value wins, and the others go to `hidden`."""
     if len(plain := dict(pairs)) == len(pairs):
         return plain
     attributes, counts, seen = (
@@ -65,7 +65,7 @@ def gathered(pairs: Sequence[tuple[str, Any]]) -> dict[str, Any]:
 
 
 class BrokenText(Exception):
-    """The file is not JSON or XML from here on."""
+    """The file stops being valid JSON or XML at this point."""
 
     def __init__(self, where: str, *, cut_short: bool) -> None:
         super().__init__(where)
@@ -81,7 +81,7 @@ def id_among(reading: Reading, attributes: dict[str, Any]) -> Any:
 
 
 def identity(record: Record) -> int | None:
-    """None without an id, since two rows may then be alike."""
+    """A hash of the record. None without an id, since distinct rows may then be equal."""
     geometry, crs, row_id, attributes = record
     return None if row_id is None else hash((geometry, repr((crs, row_id, attributes))))
 
@@ -99,7 +99,7 @@ def chunks(reading: Reading, records: Iterable[Record], build: Build) -> Iterato
                 first_names |= attributes
             if rows and (
                 (crs is not rows[0][1] and crs != rows[0][1])
-                or size > CHUNK_BYTES // 4  # parsed text takes far more room
+                or size > CHUNK_BYTES // 4  # parsed text takes far more memory
                 or len(rows) >= MAX_CHUNK_ROWS
                 or len(rows) * len(names) > _MAX_CHUNK_CELLS
             ):

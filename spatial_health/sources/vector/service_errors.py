@@ -17,32 +17,32 @@ _FIRST_TAG = re.compile(_PROLOGUE + rb"<(?:[\w.-]+:)?([\w.-]+)", re.DOTALL)
 _XML_ROOTS = ("ExceptionReport", "ServiceExceptionReport", "Error")
 _XML_REASONS = ("Exception", "ServiceException", "Code", "Message")
 _JSON_ERRORS = ("error", "errors", "exception", "exceptions")
-# The codes with which an OGC service or S3 blames itself, and not the request.
+# The OGC and S3 error codes that mean a server fault rather than a bad request.
 _SERVER_FAULTS = {"NoApplicableCode", "OperationProcessingFailed", "InternalError", "SlowDown"}
 _NOT_YET = (404, 408, 409, 423, 425, 429)
 
 
 class ServiceError(NamedTuple):
     reason: str
-    """In the server's words, which may quote the request."""
+    """The server's message, which may quote the request."""
     status: int
-    """The HTTP status that it stands for."""
+    """The equivalent HTTP status."""
 
 
 def is_temporary(status: int) -> bool:
-    """Whether a retry may help after this HTTP status. A missing file may be a late one."""
+    """Whether a retry may help after this HTTP status. A missing file may only be late."""
     return status in _NOT_YET or not 400 <= status < 500
 
 
 def first_tag(path: Path) -> str:
-    """The name of the element with which XML or HTML starts, and nothing for any other file."""
+    """The first tag of an XML or HTML file, or "" for any other file."""
     with path.open("rb") as file:
         found = _FIRST_TAG.match(file.read(8192))
     return found[1].decode() if found else ""
 
 
 def error_in(path: Path) -> ServiceError | None:
-    """What a file says went wrong, if it is an error reply."""
+    """The error in the file, if it is an error reply."""
     if first_tag(path) in _XML_ROOTS:
         return _in_xml(path)
     if path.stat().st_size <= _LONGEST_JSON:
@@ -86,7 +86,7 @@ def _error(texts: list[str], status: int = 0) -> ServiceError:
 
 
 def _texts_in(value: Any) -> list[str]:
-    """The texts and numbers of a JSON value, each once."""
+    """The distinct scalars in a JSON value, as text."""
     if isinstance(value, dict | list):
         inner = value.values() if isinstance(value, dict) else value
         return list(dict.fromkeys(text for part in inner for text in _texts_in(part)))

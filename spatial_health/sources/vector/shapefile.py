@@ -1,6 +1,6 @@
-"""Shapefiles: GDAL reads them, and their parts are compared with each other.
+"""Shapefiles. GDAL reads them, and the component files are cross-checked.
 
-GDAL gives a record that it cannot read as a missing geometry, and does without the `.dbf`.
+GDAL alone would return a bad record as a null geometry, and ignore a missing `.dbf`.
 """
 
 import re
@@ -21,7 +21,7 @@ from spatial_health.sources.vector import gdal
 _HEADER_BYTES = 100
 _MULTIPOINT_TYPES = (8, 18, 28)
 _UTF_8 = re.compile(r"utf.?8|65001", re.IGNORECASE)
-_ANSI = b"\x57"  # in a .dbf's header. GDAL takes it for Latin-1, which has no euro sign.
+_ANSI = b"\x57"  # a .dbf language id; GDAL reads it as Latin-1, which has no euro sign
 
 
 def read(reading: Reading) -> Iterator[Chunk]:
@@ -43,13 +43,13 @@ def read(reading: Reading) -> Iterator[Chunk]:
     _check_dbf(reading, records)
     if missing and not reading.damage and (lost := missing - _blank_records(reading.path, shx)) > 0:
         reading.damaged(f"has {lost:,} unreadable of its {records:,} records")
-    # Rows that the .dbf marks as deleted are declared, but rightly not read.
+    # The declared count includes rows that the .dbf marks as deleted, so do not compare it.
     reading.rows_declared = None
 
 
 def _chunks(reading: Reading) -> Iterator[Chunk]:
-    # GDAL drops or chokes on a .prj that it cannot read. That is a CRS fault, which assume_srid
-    # must not paper over.
+    # GDAL ignores or fails on a .prj that it cannot parse. That is a CRS fault, which `assume_srid`
+    # must not hide.
     prj = prj_crs(reading.path)
     if prj != NO_CRS:
         reading.options = replace(reading.options, assumed_crs=prj)
@@ -59,19 +59,19 @@ def _chunks(reading: Reading) -> Iterator[Chunk]:
     settings = {"ADJUST_TYPE": "YES"}  # or a field of 19 digits would be rounded to a double
     if encoding := _encoding(reading):
         reading.encoding = None if encoding == "utf-8" else encoding
-        settings["ENCODING"] = ""  # GDAL then passes on the bytes
+        settings["ENCODING"] = ""  # GDAL then returns the raw bytes
     return gdal.read(reading, hidden, **settings)
 
 
 def _is_for_gdal(stated: str, prj: Crs) -> bool:
-    """It finds the code of a CRS in WKT, and it alone reads ArcInfo's lines of keywords."""
+    """Whether GDAL should read the .prj: it identifies EPSG codes in WKT, and parses ArcInfo keywords."""
     is_wkt = bool(prj.definition and re.match(r"\s*\w+\[", stated))
     is_arcinfo = stated.lower().startswith("projection")
     return (is_wkt or is_arcinfo) and not text.UNDECODED.search(stated)
 
 
 def _encoding(reading: Reading) -> str | None:
-    """As the options or the file state it. None for a code page that is GDAL's to look up."""
+    """The encoding from the options, the .cpg or the .dbf. None leaves the code page to GDAL."""
     options, cpg, dbf = reading.options, *(sidecar(reading.path, end) for end in (".cpg", ".dbf"))
     if options.encoding:
         return options.encoding
@@ -99,7 +99,7 @@ def _check_dbf(reading: Reading, records: int) -> None:
 
 
 def _blank_records(shp: Path, shx: Path) -> int:
-    """How many records really have no geometry."""
+    """The number of records that are null or empty shapes, rather than unreadable."""
     with shp.open("rb") as shapes, shx.open("rb") as index:
         index.seek(_HEADER_BYTES)
         entries = iter(lambda: index.read(8), b"")
@@ -109,7 +109,7 @@ def _blank_records(shp: Path, shx: Path) -> int:
 def _is_blank(shapes: BinaryIO, offset: int) -> bool:
     shapes.seek(offset)
     record = shapes.read(52)
-    if len(record) < 12 or not any(record[:8]):  # a zeroed stretch is damage, not a null shape
+    if len(record) < 12 or not any(record[:8]):  # zeroed bytes are damage, not a null shape
         return False
     shape_type = int.from_bytes(record[8:12], "little")
     points = record[44:48] if shape_type in _MULTIPOINT_TYPES else record[48:52]

@@ -17,9 +17,9 @@ from spatial_health.sources.reading import Reading
 from spatial_health.sources.vector.geojson_geometry import MALFORMED, to_wkb
 from spatial_health.sources.vector.records import Record, id_among, with_own_id
 
-# How many lists lie around each list of arc numbers.
+# The nesting depth of each type's lists of arc indices.
 _DEPTHS = {"LineString": 0, "MultiLineString": 1, "Polygon": 1, "MultiPolygon": 2}
-# An arc is shared by two neighbours, and a few layers. Any more makes a small file a huge one.
+# An arc is normally shared by two polygons in a few layers. Far more is an expansion bomb.
 _MAX_USES_OF_A_VERTEX = 100
 
 
@@ -27,7 +27,7 @@ def records(reading: Reading, topology: dict[str, Any], crs: Crs) -> Iterator[Re
     objects = topology.get("objects")
     if not (isinstance(objects, dict) and isinstance(topology.get("arcs", []), list)):
         raise ConfigError(f"{reading.name} is TopoJSON without its objects or its arcs")
-    # A collection is a layer. Objects that are single geometries are the rows of one more.
+    # Each collection is a layer. Single-geometry objects together form one more.
     layers: dict[str, list[Any]] = {}
     for name, value in objects.items():
         members = value.get("geometries") if isinstance(value, dict) else None
@@ -96,7 +96,7 @@ class _Arcs:
         return self._placed(positions, as_steps=True)
 
     def _placed(self, positions: list[Any], as_steps: bool = False) -> list[Any]:
-        """A quantised topology has whole numbers, and its arcs have the steps between them."""
+        """Dequantize positions. Arcs (`as_steps`) are also delta-encoded."""
         if not self._transform:
             return positions
         axes = []

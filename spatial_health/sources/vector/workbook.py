@@ -22,7 +22,7 @@ from spatial_health.sources.vector import delimited
 from spatial_health.sources.vector.workbook_cells import cell_text
 from spatial_health.sources.vector.xmlstream import safe_parser
 
-# A workbook's texts are all kept in memory.
+# openpyxl keeps all of a workbook's shared strings in memory.
 MAX_UNPACKED_BYTES = 1 << 30
 MAX_CELLS = 200_000_000
 _MOST_ROWS = 1 << 20  # as in Excel
@@ -37,12 +37,10 @@ def read(reading: Reading) -> Iterator[Chunk]:
     with TemporaryDirectory(prefix="spatial-health-") as folder:
         try:
             with warnings.catch_warnings():
-                warnings.simplefilter(
-                    "ignore"
-                )  # of styles and extensions that openpyxl passes over
+                warnings.simplefilter("ignore")  # unsupported styles and extensions
                 sheets = _as_csv(reading, Path(folder))
         except (LookupError, TypeError, ValueError, AttributeError, OSError) as error:
-            if getattr(error, "errno", None):  # the disk's fault, and not the workbook's
+            if getattr(error, "errno", None):  # an I/O error, not a bad workbook
                 raise
             cause = first_line(error)
             raise ConfigError(f"{reading.name} does not open: {cause}; save it as CSV") from None
@@ -53,7 +51,7 @@ def read(reading: Reading) -> Iterator[Chunk]:
                     spatial.append(name)
             except NotSpatial as cause:  # notes and look-up tables have sheets of their own
                 causes.append(cause)
-        # A sheet without geometry is a layer only if it is asked for, or is all that there is.
+        # A sheet without geometry is a layer only if it is requested, or no sheet has geometry.
         options = reading.options
         named = [name for name in sheets if find_name(name, options.named_layers)]
         spatial = list(dict.fromkeys([*spatial, *named]))
@@ -65,7 +63,7 @@ def read(reading: Reading) -> Iterator[Chunk]:
 
 
 def _require_whole(reading: Reading) -> None:
-    """Before anything is parsed that could be endless, or cut short."""
+    """Refuse encrypted, oversized or corrupt workbooks before openpyxl parses them."""
     with reading.path.open("rb") as file:
         if file.read(4) == _ENCRYPTED_OR_XLS:
             raise ConfigError(f"{reading.name} has a password or is an old .xls: save it as .xlsx")
@@ -86,7 +84,7 @@ def _require_whole(reading: Reading) -> None:
 
 
 def _as_csv(reading: Reading, folder: Path) -> dict[str, Path]:
-    """By name, each sheet that has cells, or only the one that `layer` names."""
+    """Write each non-empty sheet, or only the one that `layer` names, as CSV. Returns paths by name."""
     sheets = {}
     with (
         _as_usual_xlsx(reading.path, folder).open("rb") as file,
@@ -102,7 +100,7 @@ def _as_csv(reading: Reading, folder: Path) -> dict[str, Path]:
 
 
 def _as_usual_xlsx(path: Path, folder: Path) -> Path:
-    """Excel's "Strict Open XML" has other namespaces, in which openpyxl would find no sheet."""
+    """Convert "Strict Open XML" to the usual namespaces, or openpyxl would find no sheet."""
     with ZipFile(path) as strict:
         if "_rels/.rels" not in strict.namelist() or _STRICT not in strict.read("_rels/.rels"):
             return path
@@ -113,7 +111,7 @@ def _as_usual_xlsx(path: Path, folder: Path) -> Path:
 
 
 def _write_sheet(reading: Reading, rows: Iterable[Iterable[Any]], path: Path) -> bool:
-    """Each row as wide as the widest, so that a note beside the table makes no row bad."""
+    """Pad rows to equal width, so that a note beside the table makes no row ragged. False if empty."""
     width = height = 0
     with TemporaryFile() as spool:
         for number, row in enumerate(rows, 1):

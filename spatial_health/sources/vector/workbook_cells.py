@@ -1,4 +1,4 @@
-"""A workbook's cell as the text that a CSV file would have for it, with no digit rounded away."""
+"""Converts a workbook cell to its CSV text, at full precision."""
 
 import re
 from datetime import date, datetime, time, timedelta
@@ -33,7 +33,7 @@ def cell_text(cell: Any) -> str:
 
 @lru_cache(maxsize=256)
 def _places_of_a_code(number_format: str) -> tuple[str | None, ...] | None:
-    """Of a format such as `00000` or `000-0000`: None for each digit, and the text between."""
+    """Parse a format such as `00000` or `000-0000` into None per digit and the literals between."""
     section = re.sub(r"\[\$-\w+\]", "", number_format.partition(";")[0])
     if _TOKEN.sub("", section) or not section.endswith("0"):
         return None
@@ -43,6 +43,6 @@ def _places_of_a_code(number_format: str) -> tuple[str | None, ...] | None:
 
 def _as_code(digits: str, places: tuple[str | None, ...]) -> str:
     digits = digits.zfill(places.count(None))
-    extra = len(digits) - places.count(None)  # these go before the first place
+    extra = len(digits) - places.count(None)  # surplus digits go in front
     pieces = iter([digits[: extra + 1], *digits[extra + 1 :]])
     return "".join(next(pieces) if place is None else place for place in places)

@@ -1,5 +1,5 @@
-"""Measures: one for each fact about the rows. A check names those that it needs.
+"""Measures: each computes one statistic of a batch. A check lists the ones it needs.
 
-Their kernels import numpy and shapely when they run. Airflow imports this package whenever it
-parses a DAG, and a PostGIS check runs no kernel.
+Kernels import numpy and shapely lazily, because Airflow imports this package on every DAG parse and
+a PostGIS check runs no kernel.
 """

@@ -1,4 +1,4 @@
-"""What a measure is, and what it asks of a source."""
+"""The `Measure` interface, and the `Request` that a run sends to a source."""
 
 import sys
 from abc import ABC, abstractmethod
@@ -26,7 +26,7 @@ _MONEY_IN_LOCALE_C = 'FMMI"$"99,999,999,999,999,990.009'
 
 
 def id_of(row_id: str | int) -> str | None:
-    """A scan's `row_id`, which is made for sorting, as reports show it."""
+    """Convert a scan's `row_id`, which is padded for sorting, to the id shown in reports."""
     return None if row_id == NO_ID else str(row_id).lstrip() or None
 
 
@@ -49,7 +49,7 @@ class Query:
     minimums: Mapping[str, str] = field(default_factory=dict)
     maximums: Mapping[str, str] = field(default_factory=dict)
     summary: str = "SELECT * FROM groups"
-    """What is sent to the client. Use it where there may be many groups."""
+    """The final SELECT. Override it to limit the result when there may be many groups."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,15 +62,15 @@ class Column:
     type: str
     """As PostgreSQL names it, such as `int8`."""
     category: str
-    """PostgreSQL's letter for its kind of type."""
+    """PostgreSQL's `typcategory` code, such as N for numeric."""
     generated: bool
-    """Whether the database fills it in anew on each load, as it does a serial id."""
+    """Whether the database generates new values on each load, as for a serial id."""
     zoned: bool = False
-    """Whether its text has times in the session's zone, and that is not UTC."""
+    """Whether its text form has timestamps in a session time zone other than UTC."""
 
     @property
     def stable(self) -> str:
-        """SQL for its value, whose text is the same in every session.
+        """SQL for the value, with a text form that does not depend on session settings.
 
         `TimeZone` and `lc_monetary` cannot be set for the check: views and the user's SQL use them.
         """
@@ -103,17 +103,17 @@ class Table:
     """None if the database has no SRID for the frame."""
     columns: Sequence[Column] = ()
     other_columns: Sequence[Column] = ()
-    """That of the geometry, and that of the batch id if there is one."""
+    """The geometry column, then the batch id column if there is one."""
     id_column: str | None = None
 
     def column(self, name: str) -> Column:
-        """Any name that is no column's is taken for the geometry's."""
+        """Look up a column. An unknown name gives the geometry column."""
         by_name = {column.name: column for column in [*self.columns, *self.other_columns]}
         return by_name.get(name, self.other_columns[0])
 
 
 class Measure(ABC, Generic[S]):
-    """One fact about a batch: its state, its kernel for chunks of rows, and its SQL."""
+    """One statistic of a batch: a mergeable state, a kernel for chunks of rows, and its SQL."""
 
     name: str
     state: type[S]
@@ -128,14 +128,14 @@ class Measure(ABC, Generic[S]):
 
     @abstractmethod
     def of_groups(self, groups: Sequence[Group], table: Table) -> S:
-        """The state that the result of `query` adds up to."""
+        """Build the state from the result rows of `query`."""
 
     def of_tile(self, tile: Tile, request: "Request") -> S | None:
-        """None if this is no fact about rasters and point clouds."""
+        """None if the measure does not apply to rasters and point clouds."""
         return None
 
     def of_footprint(self, tile: Tile, request: "Request") -> S:
-        """For an `of_tile` that measures where the tile lies."""
+        """Measure the tile's footprint as if it were a row. A helper for `of_tile`."""
         from spatial_health.geo.footprint import footprint
         from spatial_health.geo.rows import assess
 
@@ -153,10 +153,10 @@ class Request:
     frame: Crs | None = None
     """The reference's CRS. Rows in another CRS have their extent measured in this one too."""
     id_column: str | None = None
-    """What matches rows between editions. A reference need not have it."""
+    """The key that matches rows between editions. The reference may lack it."""
     most_rows: int = sys.maxsize
     most_bytes: int = sys.maxsize
-    """Past either, the edition is a sample of the rows."""
+    """Above either limit, the edition holds only a sample of the rows."""
     compares: bool = False
     """Whether the edition's values will be compared or kept."""
     cache: Any = None
@@ -165,13 +165,13 @@ class Request:
     """How many rows the source is known to have."""
 
     drawn: float = 1
-    """The share of them that a database has drawn for a sample already."""
+    """The sampling rate that the database has already applied."""
     private: Collection[str] = ()
     """The columns that the edition leaves out."""
     needed: Sequence[str] = ()
-    """Those that it has all the same, since the run itself reads them."""
+    """Columns that the run itself reads. The edition includes them even if they are private."""
     parses: bool = True
-    """False if the measures need only the bytes of the shapes."""
+    """False if the measures need only the raw WKB, not parsed geometries."""
 
     def keeps(self, column: str) -> bool:
         is_needed = bool(find_column(column, self.needed))

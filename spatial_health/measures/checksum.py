@@ -1,4 +1,4 @@
-"""A hash of the data, by which the ledger knows it again. It ignores the order of the rows."""
+"""A checksum that lets the ledger recognise the same data, in any row order."""
 
 import zlib
 from collections.abc import Callable, Sequence
@@ -15,16 +15,16 @@ if TYPE_CHECKING:
 
 _HASHES = {
     **dict.fromkeys(("int2", "int4", "int8"), "hashint8({})"),
-    # The hash of 0 is 0, which stands for a null here.
+    # The hash of 0 is 0, the same as a null here, so XOR a flag into it.
     **dict.fromkeys(("float4", "float8"), "(hashfloat8({0}) # ({0} = 0)::int)"),
-    # Nor does this one look at the sign.
+    # hash_numeric ignores the sign, so XOR that in.
     "numeric": "(hash_numeric({0}) # ({0} < 0 OR {0} = 'NaN')::int)",
     **dict.fromkeys(("timestamp", "timestamptz", "date"), "timestamp_hash({})"),
 }
 
 
 def _attribute_facts(table: Table) -> dict[str, str]:
-    """`attributes` is a number that stands for all of a row's."""
+    """SQL for `attributes`: a weighted sum of the hashes of a row's attribute values."""
 
     def term(column: Column) -> str:
         value = _HASHES.get(column.type, 'hashtext({}::text COLLATE "C")').format(column.stable)
@@ -37,9 +37,9 @@ def _attribute_facts(table: Table) -> dict[str, str]:
 class Checksums(State):
     geometry: int = 0
     content: int = 0
-    """Of each geometry together with its CRS and attributes; of a tile, with its georeferencing."""
+    """Hash of geometries, CRS and attributes. For a tile, the hash of its metadata."""
     portable: tuple[Callable[[], str], ...] = Field(default=(), exclude=True)
-    """Gives the fingerprint of each layer. That takes a while, and few runs need it."""
+    """One function per layer that computes its fingerprint. Lazy: it is slow and rarely needed."""
 
     def merge(self, other: "Checksums") -> "Checksums":
         return Checksums(
@@ -48,7 +48,7 @@ class Checksums(State):
 
 
 class _Checksum(Measure[Checksums]):
-    """Each engine has its own hash, so a table's checksum is not that of the same rows in a file."""
+    """Hashes differ by engine, so the same rows have different checksums in a table and a file."""
 
     name, state, reads_attributes = "checksum", Checksums, True
 
@@ -63,7 +63,7 @@ class _Checksum(Measure[Checksums]):
         return Checksums(geometry=int(shapes.sum()), content=int(content))
 
     def of_tile(self, tile: Tile, request: Request) -> Checksums:
-        # Releases are stored under this hash, so it leaves out what follows from the stored values.
+        # Releases are keyed on this hash, so keep it stable: leave out derived band statistics.
         facts = tile.model_dump_json(exclude={"name", "bands"}).encode()
         if any(band.is_packed for band in tile.bands):
             facts += repr([band.packing for band in tile.bands]).encode()

@@ -1,4 +1,4 @@
-"""One type for each column of a batch, whose chunks may each have their own."""
+"""Infers one type per column for a batch whose chunks may disagree."""
 
 from collections.abc import Collection, Mapping
 from typing import TYPE_CHECKING, Any
@@ -10,7 +10,7 @@ from spatial_health.model.base import State
 if TYPE_CHECKING:
     from spatial_health.geo.rows import Rows
 
-# What a loader would make of a column of text. A leading zero shows a code, such as a postcode.
+# Type inference for untyped text. A leading zero marks a code, such as a postcode.
 _FORMS = {
     "int64": r"^-?(0|[1-9][0-9]{0,17})$",
     "float64": r"^-?(0|[1-9][0-9]{0,17})([.][0-9]+)?([eE][-+]?[0-9]+)?$",
@@ -19,7 +19,7 @@ _FORMS = {
 
 
 def common_type(one: Any, other: Any) -> Any:
-    """Text, if they have no other in common."""
+    """The type that both promote to, or text if there is none."""
     import pyarrow as pa
 
     try:

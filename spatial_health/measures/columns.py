@@ -1,4 +1,4 @@
-"""The attribute columns: their kinds of value, and how many rows have one."""
+"""The attribute columns: their kinds of value and their non-null counts."""
 
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
@@ -9,14 +9,14 @@ from spatial_health.model.base import Frozen, State
 if TYPE_CHECKING:
     from spatial_health.geo.rows import Rows
 
-# A statement can return 1,664 columns, and each of these takes one.
+# PostgreSQL allows 1,664 result columns, and each measured column uses one.
 MOST_TABLE_COLUMNS = 1500
 _KINDS_BY_CATEGORY = {"N": "number", "S": "text", "E": "text", "B": "boolean", "D": "time"}
 
 
 class ColumnFacts(Frozen):
     filled: int = 0
-    """How many rows have a value. Null and empty text are none."""
+    """The number of values that are neither null nor empty text."""
     kinds: tuple[str, ...] = ()
     """Of those values: number, text, boolean, time or other. Files of one batch may differ."""
 
@@ -24,7 +24,7 @@ class ColumnFacts(Frozen):
 class Columns(State):
     by_name: Mapping[str, ColumnFacts] = {}
     others: tuple[str, ...] = ()
-    """The names of those that are no attributes: of coordinates, row numbers or the batch id."""
+    """Columns that are not attributes: coordinates, row numbers and the batch id."""
     geometry: str | None = None
 
     @property

@@ -1,4 +1,4 @@
-"""Conditions on a row that come from the options, and are evaluated in a read of their own."""
+"""Row conditions from the options. They are evaluated in a separate pass over the data."""
 
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
@@ -14,13 +14,13 @@ if TYPE_CHECKING:
 class Condition(Flag):
     """Flags the rows that break an expectation or a rule.
 
-    It is made once the batch has been profiled, so it can count on the batch's columns and CRSs.
-    `sql` gives the condition for a table, and is None for what only Python can evaluate.
+    It is built after profiling, so the batch's columns and CRSs are known. `sql` gives the
+    condition for a table, and is None if only Python can evaluate it.
     """
 
     columns: Sequence[str]
     survey: Measure[Any] | None = None
-    """What the mask needs to know of all rows. Outside a database, it is measured beforehand."""
+    """A first pass over all rows that the mask depends on. Not needed in a database."""
     surveyed: Any = None
     functions: frozenset[str] = frozenset()
     """The functions that a user's SQL calls."""
@@ -36,7 +36,7 @@ class Condition(Flag):
         mask: Callable[["Rows"], Any],
         columns: Sequence[str] = (),
     ) -> None:
-        """`columns` are those that it looks at."""
+        """`columns` are the columns that the condition reads."""
         super().__init__(name, reason=reason, sql="", mask=mask, reads_attributes=True)
         self.sql_for, self.columns = sql, columns
 
@@ -46,7 +46,7 @@ class Condition(Flag):
 
     @property
     def flags_nothing(self) -> bool:
-        """Whether the survey has shown that."""
+        """Whether the survey has already shown that no row is flagged."""
         return False
 
     def learn(self, survey: Any) -> None:

@@ -1,4 +1,4 @@
-"""What is kept of a coverage, so that its next edition's faults can be told from its own."""
+"""The stored gaps and overlaps of a coverage, used to tell which are new in the next edition."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -19,9 +19,9 @@ class Coverage(State):
 
     packed: Packed = b""
     usual_areas: Mapping[str, float] = {}
-    """By kind of fault, the area up to which they come and go from one edition to the next."""
+    """By kind of fault, the area below which faults are normal noise between editions."""
     usual_counts: Mapping[str, int] = {}
-    """How many of those it has. `packed` has only the largest, if there are very many."""
+    """By kind, the count of such small faults. `packed` may hold only the largest faults."""
 
     @property
     def faults(self) -> Any:

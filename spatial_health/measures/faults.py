@@ -29,7 +29,7 @@ class _Faults(Measure[Faults]):
         return self.merged([found])
 
     def of_tile(self, tile: Tile, request: Request) -> Faults:
-        return Faults()  # a tile lists its own
+        return Faults()  # a tile records its own faults
 
     def query(self, table: Table) -> Query:
         return Query(

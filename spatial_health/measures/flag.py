@@ -1,4 +1,4 @@
-"""The simplest measure: how many rows meet a condition, and which come first."""
+"""The simplest measure: counts the rows that meet a condition, and keeps the first few."""
 
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
@@ -32,7 +32,7 @@ class Flag(Measure[Flagged]):
 
     state = Flagged
     columns: Sequence[str] | None
-    """Those that it looks at. None if that may be any."""
+    """The columns that it reads. None if it may read any."""
 
     def __init__(
         self,
@@ -55,7 +55,7 @@ class Flag(Measure[Flagged]):
         return np.flatnonzero(mask != False)  # noqa: E712 (None is not False)
 
     def involves(self, rows: "Rows", index: int) -> object:
-        """What else a flagged row's fault consists of, if that is outside the row."""
+        """Anything outside the row that is part of a flagged row's fault. None by default."""
         return None
 
     def of_rows(self, rows: "Rows", request: Request) -> Flagged:

@@ -1,7 +1,7 @@
-"""Hashes of values by what they mean, so that `1`, `1.0` and a CSV's `"1"` agree.
+"""Hashes of normalised values, so that `1`, `1.0` and a CSV's `"1"` are equal.
 
-Null, NaN and empty text are blank, and hash to 0. Text that spells a number, a boolean or an ISO
-time is that. A number with a leading zero, such as a postcode, stays text.
+Null, NaN and empty text are blank, and hash to 0. Text is parsed as a number, a boolean or an ISO
+time where possible. A number with a leading zero, such as a postcode, stays text.
 """
 
 from contextlib import suppress
@@ -26,14 +26,14 @@ _TIME = (
 )
 _SPELLINGS = {_WHOLE: "int64", _FRACTION: "float64", r"^(?i:true|false)$": "bool", _TIME: None}
 _MAY_SPELL = np.isin(np.arange(256), list(b"-0123456789tTfF"))
-"""By their first byte, the texts that may fit one of those."""
-# Formats round the last digits of a fraction, so about 12 of them count.
+"""A quick filter: the first bytes that can start a match of `_SPELLINGS`."""
+# Formats round floats differently, so drop 12 mantissa bits. About 12 significant digits remain.
 _NOISE_BITS = 12
 _MILLISECONDS = {"s": 1000, "ms": 1, "us": 1e-3, "ns": 1e-6}
 
 
 class Meaning(NamedTuple):
-    """Of each value of a column."""
+    """The hash, kind and numeric value of each value in a column."""
 
     hashes: NDArray[np.uint32]
     kinds: NDArray[np.uint8]
@@ -59,7 +59,7 @@ def of(column: Any) -> Meaning:
 
 
 def as_ids(column: Any) -> Any:
-    """As text in which 7 and 7.0 are one id, and 007 is another. A blank is null."""
+    """Normalise ids to text: 7 and 7.0 are equal, 007 is different, and blanks become null."""
     column = arrow.plain(column)
     if pa.types.is_integer(column.type):
         return column.cast(pa.string())
@@ -72,7 +72,7 @@ def as_ids(column: Any) -> Any:
 
 
 def as_text(column: Any) -> Any:
-    """A list is spelt in one way, whether it was one, or JSON in a column of text."""
+    """Convert to text. Native lists and JSON lists in a text column get the same form."""
     texts = _trimmed(column)
     if (lists := pc.starts_with(texts, "[").fill_null(False)).true_count:
         own = map(nested_values.respelt, texts.filter(lists).to_pylist())
@@ -82,7 +82,7 @@ def as_text(column: Any) -> Any:
 
 
 def _trimmed(column: Any) -> Any:
-    """As text without the spaces around it, with which some formats pad it."""
+    """Convert to text, and trim the whitespace that some formats pad with."""
     if not nested_values.is_nested_or_bytes(column):
         with suppress(pa.ArrowException):
             return pc.ascii_trim_whitespace(column.cast(pa.string()))
@@ -118,7 +118,7 @@ def of_fractions(values: Floats) -> Meaning:
     with np.errstate(all="ignore"):
         whole, single = values.astype(np.int64), values.astype(np.float32)
     is_whole = whole == values
-    # A format that has only doubles turns a single-precision 0.1 into 0.10000000149.
+    # Undo float32 widening: a format that has only doubles stores 0.1 as 0.10000000149.
     with np.errstate(all="ignore"):
         widened = (np.abs(single - values) <= 1e-15 + 1e-14 * np.abs(values)) & ~is_whole
     if (widened := widened & (np.abs(values) > 1e-6)).any():

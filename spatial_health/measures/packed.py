@@ -23,7 +23,7 @@ Packed = Annotated[bytes, BeforeValidator(_expand), PlainSerializer(_compress, w
 
 
 def pack(table: Any) -> bytes:
-    """The first byte of every entry, then the second, and so on, which compresses far better."""
+    """Byte-shuffle the records (all first bytes, then all second bytes...) to compress better."""
     return bytes(table.view("u1").reshape(len(table), table.itemsize).T.tobytes())
 
 

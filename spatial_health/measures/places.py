@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from spatial_health.geo.arrays import Floats, Indices
     from spatial_health.geo.rows import Rows
 
-# Shrunk by 2^18 and shifted, a geometry's box gives its least x from 0 up and its greatest below 0.
+# Scale x by 2^-18 and wrap negative x to 360: the box then gives min(x >= 0) and max(x < 0).
 _SHIFTED_BOX = "Box3D(ST_ShiftLongitude(ST_Scale({}, 2 ^ -18, 1)))"
 _OFF_EARTH = f"greatest(-xmin, xmax, -ymin, ymax) > {MAX_COORDINATE}"
 _LOCATED = "place <> 'non_finite' AND (finding IS NULL OR finding NOT LIKE 'Invalid Coordinate%')"
@@ -30,7 +30,7 @@ class _Places(Measure[Places]):
         return self.of_footprint(tile, request)
 
     def query(self, table: Table) -> Query:
-        # A planar geometry in one piece covers x = 0; one in several may lie at both ends of the axis.
+        # A single planar part that spans x = 0 crosses it. A multipart may skip over it.
         in_pieces = "true" if table.spherical else "ST_NumGeometries(:geometry) > 1"
         facts = {
             "shifted": f"CASE WHEN :geometry && 'LINESTRING(0 -1e30, 0 1e30)'::geometry AND {in_pieces} "
@@ -97,7 +97,7 @@ def _of_rows(rows: "Rows", crs: Crs, indices: "Indices", frame: Crs | None) -> C
 
 
 def off_earth(rows: "Rows", located: "Indices") -> "Indices":
-    """Those of the rows that have a coordinate that no CRS has."""
+    """The rows with a coordinate too large for any CRS."""
     return located[rows.beyond(located, MAX_COORDINATE, MAX_COORDINATE)]
 
 

@@ -21,7 +21,7 @@ _threads = threading.local()
 
 
 class Outside(Condition):
-    """A valid geometry must lie inside as a whole. Of any other, and of one that spans more than
+    """A valid geometry must lie wholly inside. If it is invalid, curved, a collection or wider than
     half the world, the vertices must. A row without coordinates is for `validity` to count.
     """
 

@@ -22,7 +22,7 @@ def cannot_run(name: str, cause: str) -> ConfigError:
 
 
 def _failures(name: str, answers: Any, rows: int) -> Any:
-    """Whatever is not true, nulls and NaN among it."""
+    """A mask of the answers that are not true. Null and NaN count as failures."""
     import pyarrow as pa
 
     try:
@@ -40,7 +40,7 @@ def _quoted(name: str) -> str:
 
 
 class SqlRule(Condition):
-    """A name means the same column in any case, and `geom` is the geometry, whatever its own name."""
+    """Column names are case-insensitive, and `geom` is an alias for the geometry column."""
 
     def __init__(self, name: str, sql: str, columns: Sequence[str], geometry: str | None) -> None:
         super().__init__(
@@ -65,7 +65,7 @@ class SqlRule(Condition):
         named |= dict.fromkeys(self._geometry_names, ':"geometry_column"')
         own = {column.name for column in [*table.columns, *table.other_columns]}
         columns = [f"{sql} AS {_quoted(word)}" for word, sql in named.items() if word not in own]
-        # CASE refuses a function that returns a set, which would drop rows or repeat them.
+        # CASE rejects set-returning functions, which would drop or duplicate rows.
         failed = f"CASE WHEN ({self._condition.text}) THEN false ELSE true END"
         return (
             f"(SELECT {failed} FROM (SELECT {', '.join(columns)}) AS aliases)"
@@ -125,7 +125,7 @@ class SqlRule(Condition):
 
 
 class SomeRows:
-    """What a rule's function is given: some thousands of the batch's rows."""
+    """The argument of a Python rule: one chunk of the batch, a few thousand rows."""
 
     def __init__(self, rows: "Rows", columns: Sequence[str], types: Any) -> None:
         self._rows, self.columns, self._types = rows, list(columns), types

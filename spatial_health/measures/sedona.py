@@ -36,7 +36,7 @@ def query(sql: str, batch: Any) -> Any:
             pickle.dump((sql, batch), worker.stdin)
             worker.stdin.flush()
             result = pickle.load(worker.stdout)
-        except BaseException as error:  # its next answer would be to this question
+        except BaseException as error:  # a late reply would be read by the next query
             _worker.cache_clear()
             _stop(worker)
             if isinstance(error, OSError | EOFError):
@@ -49,7 +49,7 @@ def query(sql: str, batch: Any) -> Any:
 
 @cache
 def _worker(_of_process: int) -> "subprocess.Popen[bytes]":
-    """A forked process starts one of its own."""
+    """Cached by process id, so that a forked process starts its own worker."""
     variables = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
     pipe = subprocess.PIPE
     worker = subprocess.Popen(
@@ -69,7 +69,7 @@ def _stop(worker: "subprocess.Popen[bytes]") -> None:
 
 
 def _serve() -> None:
-    import sedonadb  # first, while there is room for it
+    import sedonadb  # first, while thread-local storage is still free
 
     database = sedonadb.connect()
     import pyarrow

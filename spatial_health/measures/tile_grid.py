@@ -13,15 +13,15 @@ _STEPS, _FULL = 65_535, 255
 
 @dataclass(frozen=True)
 class Grid:
-    """Two squares of numbers, with north in the first row and west in the first column."""
+    """Two square arrays, with north in the first row and west in the first column."""
 
     means: Any
-    """Of the real values in each cell. NaN where it has none."""
+    """The mean of the valid values in each cell. NaN if it has none."""
     filled: Any
     """The share of each cell that has data."""
 
     def packed(self) -> str:
-        """Three bytes a cell. A mean is kept as a step between the lowest and the highest."""
+        """Three bytes per cell. Means are quantised to 16 bits between their min and max."""
         known = np.isfinite(self.means) & (self.filled > 0)
         own = self.means[known] if known.any() else np.zeros(1)
         low, high = own.min(), own.max()

@@ -1,7 +1,7 @@
 """The conditions of `expect` on a row's values.
 
-Values are compared by way of their text, so that a CSV, a typed file and a table agree. Null and
-empty text are no value. NaN is a value that nothing allows.
+Values are compared as text, so that a CSV, a typed file and a table agree. Null and empty text
+count as missing. NaN counts as a value, and fails any range or list of numbers.
 """
 
 import hashlib
@@ -21,7 +21,7 @@ from spatial_health.model.durations import DAY
 if TYPE_CHECKING:
     from spatial_health.geo.rows import Rows
 
-# In the form that Python and PostgreSQL both read. The lengths keep a cast from overflowing.
+# These regexes work in both Python and PostgreSQL. The length limits prevent overflow in casts.
 NUMBER = r"^ *[-+]?([0-9]{1,200}([.][0-9]{0,200})?|[.][0-9]{1,200})([eE][-+]?[0-9]{1,3})? *$"
 DATE = r"^[0-9]{4}-(0[1-9]|1[0-2])-(0[1-9]|[12][0-9]|3[01])([T ].*)?$"
 _MONTH_AND_DAY = (
@@ -71,7 +71,7 @@ def _number_sql(table: Table, name: str) -> str:
 def _of_values(
     name: str, column: str, reason: str, accepts: Callable[[str], bool], sql: Callable[[Table], str]
 ) -> Condition:
-    """Flags the rows that have a value which is not accepted."""
+    """Flags the rows whose value is present and fails `accepts`."""
 
     def refused_sql(table: Table) -> str:
         return f"{text_sql(table, column)} IS NOT NULL AND ({sql(table)}) IS NOT TRUE"
@@ -164,9 +164,9 @@ def of_kind(column: str, kind: str) -> Condition:
 
 
 def recent(column: str, after: datetime, before: datetime, *, is_typed: bool) -> Condition:
-    """Flags the rows whose time lies between these. A date lasts to its end, and no zone means UTC.
+    """Flags rows with a time in this range. A date covers its whole day, and naive times are UTC.
 
-    A database would stop at the first text that is no time, so only a typed column is left to it.
+    A failed cast would abort the query, so only typed columns are evaluated in SQL.
     """
 
     def sql(table: Table) -> str:
@@ -217,7 +217,7 @@ class _Keys(State):
 
 
 class _KeySurvey(Survey):
-    """A 128-bit digest of each row's key. No two keys are known to share one."""
+    """A 128-bit hash of each row's key. Collisions are negligible."""
 
     state = _Keys
 
@@ -225,7 +225,7 @@ class _KeySurvey(Survey):
         self.name, self.columns = name, columns
 
     def digests(self, rows: "Rows") -> Any:
-        """Empty for a row that lacks a part of the key."""
+        """The hash is empty if any part of the key is null."""
         import numpy as np
 
         def digest(key: tuple[str | None, ...]) -> bytes:
@@ -239,7 +239,7 @@ class _KeySurvey(Survey):
 
 
 class Unique(Condition):
-    """Flags every row whose key another row has too. As in SQL, a key with a null is unlike all."""
+    """Flags every row with a duplicate key. As in SQL, a key with a null is never a duplicate."""
 
     survey: _KeySurvey
 

@@ -1,1 +1,1 @@
-"""What a run's options name: the batch, its reference, their layers and the dataset."""
+"""Resolves a run's options to its batch, reference, layers and dataset name."""

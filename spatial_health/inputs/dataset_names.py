@@ -1,4 +1,4 @@
-"""The name of a dataset that the options do not name."""
+"""Default dataset names, for when the `dataset` option is not set."""
 
 import glob
 import re
@@ -26,7 +26,7 @@ def dataset_name(options: Options, data: object = None) -> str:
 
 
 def names_of_originals(options: Options) -> list[str]:
-    """What `dataset_name` is for the file that this one is a copy or a later version of."""
+    """Dataset names that the original may have, if this file is a copy or a later version."""
     path = as_list(options.path or "")[0]
     name = dataset_name(options.model_copy(update={"path": of_original(path)}))
     version = re.fullmatch(rf"{name}_v(\d{{1,3}})", dataset_name(options))

@@ -22,8 +22,8 @@ def read_layers(
 ) -> _Result:
     """Call `read` with the delivery's layers, or with None if the batch is one layer.
 
-    GML and archives list their layers only when they are read. To look first would read every such
-    file twice, so `read` starts on one layer, and is called again if the file has more.
+    GML files and archives reveal their layers only when read. To avoid reading each one twice,
+    assume one layer, and call `read` again if the file turns out to have more.
     """
     if not may_be_delivery(inputs):
         return read(None)

@@ -1,4 +1,4 @@
-"""Sorts files into editions: those of one date, or else those of one number."""
+"""Groups files into editions by the date in their names, or else by a sequence number."""
 
 import os
 import re
@@ -19,7 +19,7 @@ from spatial_health.sources.urls import is_url
 class EditionFiles:
     paths: Sequence[str]
     batch_id: str | None = None
-    """Without one the paths are the id, as they are when `check` is given them."""
+    """If None, the paths serve as the batch id, as they do in `check`."""
     layer: str | None = None
     month_first: bool = False
     """How to read a date such as 03-04-2026."""
@@ -57,7 +57,7 @@ def by_date(paths: Collection[str]) -> list[EditionFiles]:
 
 
 def by_number(paths: Sequence[str]) -> list[EditionFiles]:
-    """For names without dates. With two numbers, as in 1-2, the order would be a guess."""
+    """Order undated names by the one number that varies. If two vary, the order is ambiguous."""
     parts = [re.split(r"(\d+)", os.path.splitext(path)[0]) for path in paths]  # noqa: PTH122
     alike = len({len(own) for own in parts}) == 1
     differing = [n for n, own in enumerate(zip(*parts, strict=False)) if len(set(own)) > 1]
@@ -73,7 +73,7 @@ def by_number(paths: Sequence[str]) -> list[EditionFiles]:
 
 
 def matched_by(options: Options) -> list[EditionFiles]:
-    """The editions on disk, if `path` is a glob that leaves their date open. Otherwise none."""
+    """The editions on disk, if `path` is a glob with a wildcard for the date. Otherwise empty."""
     found: list[str] = []
     for pattern in as_list(options.path or ()):
         if is_url(pattern) or (path := Path(pattern).expanduser()).exists():

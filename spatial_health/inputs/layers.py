@@ -32,7 +32,7 @@ class Earlier:
 
 
 class Layers:
-    """Of the batch and of the reference. `whole` keeps their files and their one snapshot."""
+    """The layers of the batch and the reference. `whole` owns their files and transaction."""
 
     def __init__(self, whole: Inputs) -> None:
         self.whole, self.options = whole, whole.options
@@ -62,14 +62,13 @@ class Layers:
         if not (files := self.whole.reference_files):
             return None
         members, names = self._of_files(files).members, list(self.batch.members)
-        # A plain file goes by its own name, which is seldom that of the layer that it is an edition of.
+        # A single-layer file is named after the file, so pair it with the batch's first layer.
         if len(members) == 1 and names and not find_layer(min(members), names):
             members = {names[0]: next(iter(members.values()))}
         return Earlier(files.label, files.identity, members)
 
     def are_several(self) -> bool:
-        """As far as the options say so, or a quick look at a GeoPackage or File Geodatabase does.
-        One that has a single layer left is a delivery too, if its reference has that among others."""
+        """Whether the options, or a quick look at a GeoPackage or geodatabase, show a delivery."""
         options, whole = self.options, self.whole
         if options.schema or options.layers or options.reference_schema:
             return True
@@ -87,12 +86,12 @@ class Layers:
 
     @property
     def _option_of_one_layer(self) -> str | None:
-        """With one of these, a file with one spatial layer is that layer, whatever tables it has."""
+        """The first option set that applies to a single layer only, and so rules out a delivery."""
         options = ("reference_table", "reference_layer", "clean_rows")
         return next((option for option in options if getattr(self.options, option)), None)
 
     def in_reference(self, name: str) -> Source:
-        """Only to be counted."""
+        """A layer of the reference, opened only to count its rows."""
         assert self.reference is not None
         member = self.reference.members[name]
         if member.table:
@@ -133,7 +132,7 @@ class Layers:
         )
         guess = replace(self.whole.read_options, **given, id_column=None, may_be_table=True)
         guess = replace(guess, layer=member.layer, needed_text=NeededText())
-        # The whole's columns of coordinates may be those of other files.
+        # The delivery's geometry and x/y column options may be meant for other files.
         plain = replace(
             guess, geometry_column=own.geometry_column, x_column=own.x_column, y_column=own.y_column
         )
@@ -157,7 +156,7 @@ class Layers:
 
 
 class LayerInputs(Inputs):
-    """One layer, and the layer of that name in the reference, unless it has a reference of its own."""
+    """One layer's inputs. Its reference defaults to the same layer of the delivery's reference."""
 
     def __init__(self, layers: Layers, name: str, options: Options) -> None:
         self._layers, self.name, self._member = layers, name, layers.batch.members[name]
@@ -179,7 +178,7 @@ class LayerInputs(Inputs):
 
     @property
     def has_geometry(self) -> bool:
-        """Of files, that is not known before they are read."""
+        """Always true for files, since it is not known until they are read."""
         return not self._member.table or self.batch.stored.has_geometry
 
     @cached_property
@@ -191,7 +190,7 @@ class LayerInputs(Inputs):
 
     @cached_property
     def batch_table(self) -> "TableSource":
-        """A table without the batch id's column, such as a list of codes, is judged whole."""
+        """A table with no batch id column, such as a lookup table, is checked whole."""
         table = self.table(self.options.table or "", "geometry_column", may_be_plain=True)
         has_batches = find_name(self.options.batch_column, list(table.selection.relation.columns))
         return self._batch_in(table, whole=self.options.whole_table or not has_batches)

@@ -1,4 +1,4 @@
-"""Which text a run's options look into, so that it must be decoded."""
+"""Works out which text columns must be decoded, because the options use them."""
 
 from spatial_health.common.names import ID_COLUMNS
 from spatial_health.config.options import Options

@@ -22,7 +22,7 @@ from spatial_health.sources import Progress, Source, no_progress
 from spatial_health.sources.text import NeededText
 from spatial_health.sources.urls import OpenStore
 
-# Each kind of source is imported on first use, so that none pays for another's libraries.
+# Sources are imported lazily, so that a run loads only the libraries it needs.
 if TYPE_CHECKING:
     from spatial_health.geo.boundary import Boundary
     from spatial_health.sources.file_source import FileSource
@@ -40,18 +40,18 @@ class Caller:
     connect: "Connect | None" = None
     """Opens the database, in place of `dsn`."""
     connection: Any = None
-    """An open one, whose transaction is used and left open."""
+    """An open connection. Its transaction is used and left open."""
     connect_ledger: "Connect | None" = None
     """Opens a PostgreSQL ledger, in place of `ledger`."""
     progress: Progress = no_progress
     open_store: OpenStore | None = None
     """Opens object storage, in place of the clients' own credentials."""
     announces: bool = True
-    """Whether on-call hears of the run. A replay of the past is no news."""
+    """Whether to send notifications. Replays of past batches send none."""
     silent_receivers: set[str] = field(default_factory=set)
-    """Those that were slow to fail. Runs that share this set wait for each of them only once."""
+    """Receivers that were slow to fail. Runs that share this set wait for each only once."""
     failure: Exception | None = None
-    """What went wrong in finding the batch. The run ends with it, as with an error of its own."""
+    """An error from locating the batch. The run handles it like one of its own."""
 
 
 class Inputs(ExitStack):
@@ -133,7 +133,7 @@ class Inputs(ExitStack):
         return self.enter_context(closing(files))
 
     def require_unchanged(self) -> None:
-        """Just before a verdict, which is also taken for one on the files as they are now."""
+        """Raise if the files changed during the run, since the verdict would not apply to them."""
         if self.options.path:
             self.batch_files.require_unchanged()
 
@@ -162,7 +162,7 @@ class Inputs(ExitStack):
         return self.enter_context(closing(files))
 
     def _reference_options(self) -> "tuple[ReadOptions, ReadOptions]":
-        """With the batch's column names, which are a first guess at the reference's, and without."""
+        """Read options for the reference: with the batch's column names as a guess, and without."""
         options = self.options
         own = replace(
             self.read_options,
@@ -190,7 +190,7 @@ class Inputs(ExitStack):
         if request.compares:
             import pyarrow as pa
 
-            pa.default_memory_pool().release_unused()  # what the scan's threads have left behind
+            pa.default_memory_pool().release_unused()  # memory freed by the scan's threads
         return found
 
     def measure_reference(self, request: Request) -> Profile | None:
@@ -220,7 +220,7 @@ class Inputs(ExitStack):
     def outside_table(
         self, name: str, where: str | None, *, may_be_plain: bool = False
     ) -> "TableSource":
-        """One that a rule names."""
+        """A table that an expectation refers to, such as a boundary."""
         table = self.table(name, None, may_be_plain=may_be_plain)
         rows = replace(table.selection, where=where, where_option="within_where")
         return replace(table, selection=rows)
@@ -248,7 +248,7 @@ class Inputs(ExitStack):
 
     @property
     def identity(self) -> str:
-        """Of the batch. It is the same from any working folder, and however a name is quoted."""
+        """The batch's canonical name, independent of the working directory and of quoting."""
         return (
             self.schema_label(self.options.schema) if self.options.schema else self.batch.identity
         )
@@ -271,7 +271,7 @@ class Inputs(ExitStack):
         return not elsewhere and bool(options.table or options.batch)
 
     def dataset_names(self) -> list[str]:
-        """`dataset_name`, and what it would be if the same table or file were named another way."""
+        """`dataset_name`, then the names that other spellings of this table or file would give."""
         names = [dataset_name(self.options, self.caller.data)]
         if self.in_table and not self.options.dataset:
             relation = self.batch_table.selection.relation
@@ -285,7 +285,7 @@ class Inputs(ExitStack):
         return crs_tools.require_known(self.batch.crs_of(srid), "srid") if srid else None
 
     def indexes(self) -> tuple[TableIndex, ...]:
-        """Of the tables that the run reads, and of those that `index_tables` names."""
+        """The indexes of the tables that the run reads, and of those in `index_tables`."""
         read = [
             source
             for source in (self.batch, self.reference)

@@ -1,4 +1,4 @@
-"""No output replaces what a run reads, joins its next batch, or replaces a file of another kind."""
+"""Stops an output from overwriting an input or an unrelated file, or landing in the next batch."""
 
 import glob
 import os
@@ -36,7 +36,7 @@ def data_of(options: Options) -> list[str]:
 
 
 def require_harmless(outputs: Outputs, options: Options) -> None:
-    """Raise unless writing `outputs` loses nothing. `options` say what is read."""
+    """Raise if writing `outputs` would destroy or pollute data. `options` name the inputs."""
     ledger = options.ledger and sqlite_path(options.ledger)
     taken = {_identity(datasets.file_of(options)): "the config file"}
     taken |= {_identity(ledger): "the ledger"} if ledger else {}
@@ -68,13 +68,13 @@ def require_own_kind(option: str, path: Path, kind: OutputKind) -> None:
 
 
 def is_among(output: Path, pattern: str) -> bool:
-    """Whether a file, a folder or a glob takes in `output`, now or once that is written."""
+    """Whether a file, folder or glob includes `output`, now or once it is written."""
     if is_url(pattern := _LOCAL_URL.sub("", pattern)):
         return False
     named = Path(pattern).expanduser()
     if _identity(named) == _identity(output):
         return True
-    if is_document(output):  # a batch passes over these
+    if is_document(output):  # documents are not read as data
         return False
     places = {_identity(output)}
     if not output.name.startswith("."):
@@ -94,13 +94,13 @@ def _matches(pattern: Path) -> list[Path]:
 
 
 def _tree(path: Path) -> Iterator[Path]:
-    """It follows links and leaves out what is hidden, as the reading of a batch does."""
+    """Walk `path` as the batch reader does: follow symlinks and skip hidden files."""
     yield path
     yield from map(Path, glob.iglob(f"{glob.escape(str(path))}/**", recursive=True))  # noqa: PTH207
 
 
 def _identity(path: Path) -> object:
-    """The same for all names of a file: through links, and in any case where case is ignored."""
+    """Device and inode, so that links and case variants of a path compare equal."""
     try:
         status = path.stat()
     except OSError:

@@ -17,7 +17,7 @@ def has_deliveries(sql: Transaction, dataset: str) -> bool:
 
 
 def of_data(sql: Transaction, dataset: str, batch_id: str | None, profile: Profile) -> Verification:
-    """The last judgement of it, or decision on it, counts: in that batch, or else in any."""
+    """Use the latest verdict or decision on this data: from this batch, or else from any."""
     hashes = {"coordinates": coordinates_of(profile), "content": str(profile[CHECKSUM].content)}
     about: dict[str, Any] = {"dataset": dataset, "fingerprint": public_fingerprint(**hashes)}
     if not (row := sql.one("run_of_hashes", dataset=dataset, batch_id=batch_id or "", **hashes)):
@@ -38,7 +38,7 @@ def of_data(sql: Transaction, dataset: str, batch_id: str | None, profile: Profi
 
 
 def since_it_passed(sql: Transaction, run: Run) -> str | None:
-    """What speaks against a run that passed: a rejection, or a later run of its batch that is held."""
+    """Why a passed run no longer stands: a rejection, or a later held run of its batch."""
     later = [] if run.latest else runs.history(sql, dataset=run.dataset, batch_id=run.batch_id)
     own = (each for each in later if each.latest and each.item == run.item)
     # Without a batch id, other data at the same path is another batch.

@@ -21,9 +21,9 @@ class BaselineDecision:
     dataset: str
     kind: Kind
     batch_id: str | None
-    """The one that was forgotten."""
+    """The batch that was forgotten."""
     run_ids: Sequence[int]
-    """Those that left the baseline, or came back."""
+    """The runs that were removed from the baseline, or restored to it."""
     decision: Decision
     undone: bool
 
@@ -67,7 +67,7 @@ def forget(
         raise ConfigError(
             f"no baseline has {f'run {run_id} of' if run_id else 'a'} batch {batch_id!r}"
         )
-    # An error also undoes the above.
+    # Raising rolls back the update above.
     if len(having := sorted({run.dataset for run in found})) > 1:
         raise ConfigError(
             f"several datasets have batch {batch_id!r}; pick one with --dataset: {', '.join(having)}"
@@ -84,7 +84,7 @@ def forget(
 def undo(
     sql: Transaction, dataset: str | None, number: int, decision: Decision
 ) -> BaselineDecision:
-    """Its batches come back, but for those that have been rejected or replaced since."""
+    """Restore the decision's batches, except those rejected or replaced since."""
     known = listed(sql, dataset)
     if not (own := next((d for d in known if d.id == number and d.kind != "restored"), None)):
         raise ConfigError(f"there is no baseline decision {number} to undo: see `history`")

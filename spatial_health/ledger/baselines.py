@@ -1,7 +1,7 @@
-"""What a dataset's accepted batches say of its next one.
+"""The baseline: what a dataset's accepted batches lead us to expect of the next one.
 
-Nothing here is kept up to date as batches come and go. It is worked out from the accepted runs
-each time, so a run that leaves the baseline leaves no trace in it.
+It is recomputed from the accepted runs each time, never updated incrementally, so removing a run
+removes all of its influence.
 """
 
 import json
@@ -52,7 +52,7 @@ class _Stored(Frozen):
 
 @dataclass(frozen=True, kw_only=True)
 class Viewpoint:
-    """The item that is to be compared. By default, one of a batch that is yet to come."""
+    """The item being compared. The defaults describe a new batch, later than all others."""
 
     batch_id: str = ""
     item: str = ""
@@ -74,7 +74,7 @@ class Viewpoint:
 
 
 def start_from(sql: Transaction, dataset: str, reference: str, profile: Profile | None) -> None:
-    """From a reference's profile, or from none."""
+    """Seed the baseline with a reference's profile. None clears the seed."""
     seed = None
     if profile is not None:
         seed = Seed(reference=reference, profile=without_edition(profile), at=datetime.now(UTC))
@@ -90,7 +90,7 @@ def save(
     *,
     teaches: bool,
 ) -> None:
-    """One layer of a run. It has a `record` if it enters the baseline."""
+    """Save one layer of a run. `record` is None unless the run enters the baseline."""
     own = {"id": run_id, "dataset": series.dataset, "layer": series.layer}
     sql("profile_save", **own, profile=without_edition(profile).model_dump_json())
     if record is None:
@@ -111,7 +111,7 @@ def save(
 
 
 def prune(sql: Transaction, series: Series, keep: int) -> None:
-    """Drop what no later run needs. `keep` is how many editions stay."""
+    """Delete the profiles and metrics that no later run needs. `keep` is `keep_editions`."""
     accepted = sql("baseline_accepted", **asdict(series), limit=MOST_RUNS)
     sql("profile_prune", **asdict(series), batches=max(HISTORY_BATCHES, keep + keep // 10) + 1)
     if too_old := sorted({run.batch_number for run in accepted})[: -RECORD_BATCHES - 1]:
@@ -143,9 +143,9 @@ class Baseline:
     series: Series
     view: Viewpoint
     editions: KeptEditions | None = None
-    """Without them, its profiles have no rows."""
+    """If None, profiles are returned without their rows."""
     profiles: dict[int, Profile] = field(default_factory=dict)
-    """By run, those that have been read."""
+    """A cache of loaded profiles, by run id."""
 
     @cached_property
     def _kept(self) -> dict[tuple[int, str], Any]:
@@ -161,7 +161,7 @@ class Baseline:
         return profile
 
     def fetch(self, past: Past) -> None:
-        """Its rows, so that other threads can unpack them."""
+        """Prefetch a past edition's rows, so that other threads can unpack them."""
         for layer in {self.series.layer, self.series.earlier}:
             if self.editions and (row := self._kept.get((past.run_id, layer))):
                 self.editions.stored(row).fetch()
@@ -176,7 +176,7 @@ class Baseline:
 
     @cached_property
     def _own(self) -> Any:
-        """What this item of this batch was accepted with, if it was."""
+        """The accepted run of this same item and batch, if there is one."""
         own = self.view.batch_number, self.view.item
         return next((run for run in self._accepted if (run.batch_number, run.item) == own), None)
 
@@ -194,9 +194,9 @@ class Baseline:
 
     @cached_property
     def _stand_ins(self) -> list[Any]:
-        """What an item without a lineage may be another edition of. Those of its name come first.
+        """Candidate predecessors for an item with no lineage, those of the same name first.
 
-        A rerun is not set against what came after it.
+        A rerun is not compared with runs that came after it.
         """
         runs = [run for run in self._accepted if not self.is_rerun or run.id < self._own.id]
         name = _name(self.view)
@@ -208,12 +208,12 @@ class Baseline:
         return not (self._accepted or self.seed)
 
     def stand_ins(self) -> Iterator[tuple[Past, bool]]:
-        """Each with whether it has the name of this item, but for the mark of a copy."""
+        """Each candidate, and whether its name matches this item's, ignoring copy suffixes."""
         name = of_original(str(_name(self.view)))
         return ((self._past(run), of_original(str(_name(run))) == name) for run in self._stand_ins)
 
     def basis(self, *, any_item: bool) -> set[int]:
-        """The runs on which a verdict rests. Others may come and go while it is reached."""
+        """The ids of the runs that the verdict depends on. Others may change concurrently."""
         lineage = [run for some in self._lineage for run in some]
         return {run.id for run in (self._accepted if any_item or not lineage else lineage)}
 
@@ -231,9 +231,9 @@ class Baseline:
         )
 
     def history(self, *, any_item: bool = False) -> list[Past]:
-        """The same file in the latest batches before its own, newest first.
+        """The same file in the preceding batches, newest first.
 
-        A backfill that is older than all whose rows are still known gets the nearest of those too.
+        If the nearest edition has been pruned, as for an old backfill, use the nearest kept ones.
         """
         earlier, later = (self._runs, []) if any_item else self._lineage
         if (earlier or later) and not self._is_kept((earlier or later)[0]):
@@ -278,7 +278,7 @@ class Baseline:
         }
 
     def anchor(self) -> Past | None:
-        """An older accepted snapshot, against which small steps add up. None is from before a release."""
+        """An older accepted snapshot, to catch slow drift. Never from before a released outlier."""
         earlier = self._lineage[0][: RECENT_BATCHES + 1]
         end = next((n for n, run in enumerate(earlier) if run.unusual), len(earlier))
         kept = [run for run in earlier[1 : end + 1] if self._is_kept(run)]
@@ -288,7 +288,7 @@ class Baseline:
         return self._with_rows(self.seed.profile, SEED, "") if self.seed else Profile()
 
     def snapshot(self, history: Sequence[Past]) -> tuple[Profile, str]:
-        """What a snapshot is compared with, and what to call that."""
+        """The profile that a snapshot is compared with, and its label."""
         if history:
             return history[0].profile, f"the baseline (batch {history[0].batch_id})"
         if seed := self.seed:
@@ -301,11 +301,11 @@ class Baseline:
 
     @cached_property
     def _lineage(self) -> tuple[list[Any], list[Any]]:
-        """The same file in earlier batches, and in later ones that came first. Both nearest first."""
+        """The same file in earlier batches, and in later-dated ones seen before. Nearest first."""
         view = self.view
         batches = [list(runs) for _, runs in groupby(self._runs, lambda run: run.batch_number)]
         own = _name(view)
-        # A file that has come together with this one is another part of the dataset.
+        # A file that shared a batch with this one is another part of the dataset, not a version.
         other_parts = {
             name
             for runs in batches

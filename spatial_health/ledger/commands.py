@@ -1,4 +1,4 @@
-"""The commands that are suggested for a ledger. They run as printed, and contain no password."""
+"""Builds suggested ledger commands. They run as printed, and contain no password."""
 
 import os
 import re
@@ -16,17 +16,17 @@ from spatial_health.model.report import Report
 @dataclass(frozen=True)
 class Commands:
     options: Options
-    """Those that named the ledger."""
+    """The options that specified the ledger."""
 
     def line(self, command: str, dataset: str, *arguments: str) -> str:
         words = [program(), command, "--dataset", dataset, *arguments]
         return f"{shell(words)} {self._ledger_flag(dataset)}"
 
     def to_decide(self, report: Report, batch_id: str) -> Report:
-        """`report` with the commands that end its quarantine.
+        """Add the release and reject commands to `report`.
 
-        They name the run, so that they decide on no other item, and on no data that came later.
-        They give no reason: that is for the person to write.
+        They name the run id, so they cannot affect another item or later data. They omit the
+        reason, which the user must write.
         """
 
         def deciding(command: str) -> str:
@@ -41,7 +41,7 @@ class Commands:
         )
 
     def _ledger_flag(self, dataset: str) -> str:
-        """The ledger itself. If it has a password, then the place that it was taken from."""
+        """The flag for the ledger. With a password, it names the variable or config file."""
         if path := sqlite_path(self.options.ledger or ""):
             return shell(["--ledger", str(path.absolute())])
         ledger, file = str(self.options.ledger), config.file_of(self.options)
@@ -59,7 +59,7 @@ class Commands:
 
 
 def connection_flag(flag: str, connection: str) -> str:
-    """Where it has a password: the environment variable that holds it, or else all but that."""
+    """A flag that hides any password: it names the environment variable, or omits the password."""
     public = _without_secrets(connection)
     if public and (variable := _variable_with(connection)):
         return f'{flag} "${variable}"'
@@ -67,7 +67,7 @@ def connection_flag(flag: str, connection: str) -> str:
 
 
 def _without_secrets(connection: str) -> str | None:
-    """None if it has none. libpq knows which they are."""
+    """The connection string without secrets, or None if it has none. libpq marks which they are."""
     from psycopg import pq
     from psycopg.conninfo import make_conninfo
 

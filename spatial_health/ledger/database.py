@@ -21,7 +21,7 @@ from spatial_health.model.errors import ConfigError, CouldNotCheck, first_line
 if TYPE_CHECKING:
     from spatial_health.sources.postgis.connection import Connect
 
-# By format, what is done in Python after its script has run.
+# Python steps that run after a format's SQL migration.
 _REWRITES = {2: format_2.upgrade, 3: format_3.upgrade, 4: format_4.upgrade, 5: format_5.upgrade}
 _EDITIONS = "spatial_health_editions"
 _GRANT = (
@@ -32,7 +32,7 @@ _VARIABLE = re.compile(r"\$\{.*?\}|\$\(\w+\)|\{\{.*?\}\}|(?<![^/])(\$\w+|%\w+%)"
 
 
 class LedgerUnusable(CouldNotCheck):
-    """It is no use to turn to the ledger again in this run."""
+    """The ledger failed, and this run should not try it again."""
 
 
 class NoLedgerYet(CouldNotCheck):
@@ -50,7 +50,7 @@ class Transaction:
     def __call__(self, name: str, /, **values: object) -> list[Any]:
         marker = "?" if self.dialect == "sqlite" else "$"
         statement = statements.bind(name if "/" in name else f"ledger/{name}", marker, **values)
-        # As text, PostgreSQL would send twice the bytes of an edition.
+        # Binary mode, because text mode hex-encodes an edition and doubles its size.
         self.cursor.execute(
             *statement, **{"binary": True} if marker == "$" and "piece" in name else {}
         )
@@ -74,9 +74,9 @@ class Ledger:
     location: "Path | Connect"
     timeout: float = 30
     untouched: bool = False
-    """Whether reading must leave it as it is, even if it is missing or of an earlier format."""
+    """Read-only mode: do not create a missing ledger or commit a migration."""
     with_editions: bool = False
-    """Whether its transactions reach the kept editions, which fewer may read."""
+    """Whether transactions can access the kept editions, which have tighter permissions."""
 
     @property
     def editions_place(self) -> str:
@@ -123,12 +123,12 @@ class Ledger:
         with self.writing() if version else _empty() as sql:
             yield sql
             if self.untouched:
-                sql.cursor.connection.rollback()  # of the migration
+                sql.cursor.connection.rollback()  # undo the migration
 
     @staticmethod
     @contextmanager
     def beside_the_data(connection: Any) -> Iterator[Transaction]:
-        """For reading the one in that connection's database, in its transaction."""
+        """Read the ledger in the data's own database, inside the connection's transaction."""
         import psycopg
 
         from spatial_health.sources.postgis.connection import settings_restored
@@ -151,7 +151,7 @@ class Ledger:
 
     @contextmanager
     def writing(self) -> Iterator[Transaction]:
-        """Writers take turns, so each sees all that was written before it."""
+        """Writers are serialised by a lock, so each sees all earlier writes."""
         with self._transaction(write=True) as sql:
             if self.with_editions or not 0 < _version(sql) < len(migrations()):
                 _migrate(sql)
@@ -162,7 +162,7 @@ class Ledger:
 
     @contextmanager
     def amending(self) -> Iterator[Transaction]:
-        """Writing, to one that exists. A misspelt one is not created."""
+        """Like `writing`, but the ledger must exist, so that a typo does not create a new one."""
         with self.reading():
             pass
         with self.writing() as sql:
@@ -178,7 +178,7 @@ class Ledger:
                 sql.is_open = False
 
     def copy_to(self, path: Path) -> None:
-        """Of a ledger in a file that is not in use, with its editions."""
+        """Copy an idle SQLite ledger and its editions file."""
         assert isinstance(self.location, Path)
         shutil.copy(self.location, path)
         shutil.copy(_editions_file(self.location), _editions_file(path))
@@ -186,7 +186,7 @@ class Ledger:
 
 @contextmanager
 def _empty() -> Iterator[Transaction]:
-    """Stands in for a ledger that is yet to be created."""
+    """An in-memory substitute for a ledger that does not exist yet."""
     with closing(sqlite3.connect(":memory:", isolation_level=None)) as database:
         database.execute(f"ATTACH ':memory:' AS {_EDITIONS}")
         _migrate(sql := Transaction(database.cursor(), "sqlite"))
@@ -216,14 +216,14 @@ def _editions_file(ledger: Path) -> Path:
 
 
 def _attach_editions(database: sqlite3.Connection, file: Path, write: bool) -> None:
-    """One commit then covers both files."""
+    """Attach the editions file, so that one commit covers both files."""
     if write:
         with suppress(FileExistsError):  # closing a file that is in use would drop SQLite's locks
             file.touch(mode=0o600, exist_ok=False)
     elif file.exists() and not os.access(file, os.R_OK):
         raise PermissionError(f"only its owner can read {file}")
     database.execute(f"ATTACH ? AS {_EDITIONS}", [str(file) if file.exists() else ":memory:"])
-    if write:  # what is deleted leaves no bytes behind
+    if write:  # overwrite deleted data on disk
         database.execute(f"PRAGMA {_EDITIONS}.secure_delete = ON")
         if not file.stat().st_size:
             database.execute(f"PRAGMA {_EDITIONS}.auto_vacuum = FULL")
@@ -246,7 +246,7 @@ def _postgres(ledger: Ledger, write: bool) -> Iterator[Transaction]:
             sql = Transaction(psycopg.RawCursor(database, row_factory=tuple_row), "postgres")
             sql("postgres_begin", timeout_ms=str(round(ledger.timeout * 1000)))
             if write:
-                Session(database).watch_client()  # or the lock outlives us
+                Session(database).watch_client()  # frees the lock if this client dies
                 sql("postgres_lock")
             yield sql
             database.commit()
@@ -277,7 +277,7 @@ def _version(sql: Transaction) -> int:
 
 def _migrate(sql: Transaction) -> None:
     if (version := _version(sql)) == 0:
-        # A role may be given the schema without the right to create one.
+        # The role may own the schema but lack the privilege to create one.
         if not sql.one(f"{sql.dialect}_exists").has_schema:
             sql("postgres_create_schema")
         sql("format_create")

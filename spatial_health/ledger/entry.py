@@ -1,4 +1,4 @@
-"""One run's dealings with the ledger: its history before it is judged, and its record after."""
+"""One run's use of the ledger: read the history before the checks, and record the result after."""
 
 import json
 import time
@@ -56,9 +56,9 @@ class Kept:
     own_scans: Mapping[TableIndex, index_usage.Scans] = field(default_factory=dict)
     scene: Scene | None = None
     offenders: Offences | None = None
-    """Both are kept only if the run is held."""
+    """`scene` and `offenders` are stored only if the run is held."""
     store_editions: Callable[[Transaction, int | None], None] | None = None
-    """Given the run's id, if it is accepted."""
+    """Called with the run's id if the run is accepted, otherwise with None."""
 
 
 @dataclass
@@ -68,12 +68,12 @@ class Entry:
     dataset: str
     item: str
     reference: str | None
-    """Its identity, unless there is none or the baseline has been started from it."""
+    """The reference's identity. None if there is none, or if it seeded the baseline."""
     baseline_name: str
     known_by: Profile | None = None
-    """Of a load of changes, the batch itself. What is judged is their result."""
+    """For a load of changes, the profile of the changes. The checks see the merged result."""
     _has_other_result: bool = False
-    """Whether the same changes were accepted before, on top of other rows. That makes a new run."""
+    """Whether these changes were accepted before on a different base. If so, this is a new run."""
     _histories: list[History] = field(default_factory=list)
 
     @classmethod
@@ -85,9 +85,9 @@ class Entry:
         item: str,
         reference: str | None,
     ) -> "Entry":
-        """Of the `names` that the dataset may go by, it takes the first that the ledger knows."""
+        """`names` are candidate dataset names. Use the first that the ledger knows."""
         ledger = replace(ledger, untouched=not options.record, with_editions=True)
-        # Writing, so that a ledger which could not take the record is found before the scan.
+        # Open for writing, so that a read-only ledger fails before the scan.
         with ledger.writing() if options.record else ledger.reading() as sql:
             dataset = next(
                 (name for name in names if sql("baseline_datasets", dataset=name)), names[0]
@@ -131,8 +131,7 @@ class Entry:
             return history.added_to(evidence, sql, key, self._position(sql, key))
 
     def latest(self, series: Series, whole: Profile | None = None) -> tuple[str, Profile] | None:
-        """The item and the profile of the accepted batch before this one. Until `whole` says which
-        batch this is, it is taken for a new one."""
+        """The previous accepted batch's item and profile. Without `whole`, assume a new batch."""
         with self.ledger.reading() as sql:
             view = self._as_a_new_batch
             if whole is not None:
@@ -141,7 +140,7 @@ class Entry:
             return Baseline(sql, series, view).latest()
 
     def base(self, history: History) -> "tuple[Base, list[str]]":
-        """What a load of changes is applied to, and the held batches before it that this lacks."""
+        """The base that a load of changes applies to, and the earlier held batches it omits."""
         from spatial_health.ledger.replaying import base_of, no_full_load
 
         with self.ledger.reading() as sql:
@@ -159,7 +158,7 @@ class Entry:
         return base, [f"batch {row.batch_id}, which is {states[row.state]}" for row in left_out]
 
     def has_deliveries(self) -> bool:
-        """Whether any item of the dataset was one."""
+        """Whether the dataset has had a multi-layer delivery."""
         with self.ledger.reading() as sql:
             return acceptance.has_deliveries(sql, self.dataset)
 
@@ -173,7 +172,7 @@ class Entry:
         return Position.find(sql, key, named=self.options.batch is not None)
 
     def record(self, report: Report, kept: Kept) -> Report:
-        """The report as earlier holds, releases and rejections leave it.
+        """Record the run. Return the report with earlier holds, releases and rejections applied.
 
         Raises `Overtaken`, and records nothing, if it would pass against an outdated baseline.
         """
@@ -226,7 +225,7 @@ class Entry:
         return report
 
     def held_under_other_options(self, report: Report) -> set[str]:
-        """The checks whose offenders this run may not name, since it lacks the rule that held them."""
+        """Checks that held this data under other options. This run may miss their offenders."""
         held_under, settings = self._foreseen(report).held_under, self._settings(report)
         return {name for name, then in held_under.items() if then != settings}
 
@@ -261,7 +260,7 @@ class Entry:
 
 
 def _is_accepted(report: Report) -> bool:
-    """An empty batch that a dataset allows says nothing of where its data lies."""
+    """Empty batches never enter the baseline, even if allowed: they have no extent to learn."""
     return report.verdict == Verdict.PASS and report.features > 0
 
 
@@ -278,7 +277,7 @@ def _save(
 ) -> int:
     report = ruling.report
     previous, now = position.previous, time.time()
-    # A run that is held for something else is a new one, or an earlier release would cover that.
+    # A hold on different grounds is a new run. Otherwise an earlier release would cover it.
     retry = (
         position.same_data
         and previous.verdict == report.verdict

@@ -32,7 +32,7 @@ def save(sql: Transaction, dataset: str, options: Options, problem: SpatialHealt
 
 
 def clear(sql: Transaction, dataset: str, options: Options) -> None:
-    """For a run with these options that has reached a verdict."""
+    """Clear the errors that are resolved by a verdict under these options."""
     judged = _key(dataset, options)
     for error in listed(sql, dataset):
         if not _outlasts(error, judged["batch_id"], judged["source"]):
@@ -40,11 +40,11 @@ def clear(sql: Transaction, dataset: str, options: Options) -> None:
 
 
 def _outlasts(error: RecordedError, batch_id: str, source: str) -> bool:
-    """A verdict says nothing of the other items of its batch, nor of a later day's batch."""
+    """An error survives a verdict on another item of its batch, or on an earlier day's batch."""
     if batch_id and error.batch_id == batch_id:
         return error.source != source
     judged, unchecked = day_in(batch_id or source), day_in(error.batch_id or error.source)
-    # A day that had not begun anywhere is a typing mistake, and no verdict would ever follow it.
+    # A future date is a typo. No later verdict would ever clear its error.
     return bool(judged and unchecked and judged < unchecked <= error.last_at.date() + timedelta(1))
 
 
@@ -60,7 +60,7 @@ def listed(sql: Transaction, dataset: str | None = None) -> list[RecordedError]:
 
 
 def _key(dataset: str, options: Options) -> dict[str, str]:
-    """From the options alone, since the source itself may be out of reach."""
+    """Uses only the options, since the source may be unreachable."""
     paths = first_few([*map(public_name, as_list(options.path or ()))], 1)
     source = printable(redact(paths or options.table or options.schema or ""))
     return {"dataset": dataset, "batch_id": options.batch or "", "source": source}

@@ -1,4 +1,4 @@
-"""Known exceptions: offending rows that a person has accepted for as long as they stay as they are."""
+"""Known exceptions: offending rows that a person has accepted for as long as they do not change."""
 
 import time
 from collections import Counter, defaultdict
@@ -52,7 +52,7 @@ def listed(sql: Transaction, dataset: str | None) -> list[KnownException]:
 
 
 def keys_of(known: Collection[KnownException], series: Series) -> dict[str, Counter[str]]:
-    """By check, how many rows of each key are known in one layer."""
+    """For one layer: by check, the number of accepted rows with each key."""
     found: dict[str, Counter[str]] = defaultdict(Counter)
     for each in (each for each in known if each.layer in (series.layer, series.earlier)):
         found[each.check][each.key] += 1
@@ -70,7 +70,7 @@ def keep_offenders(sql: Transaction, dataset: str, run_id: int, found: Offences)
 
 
 def add(sql: Transaction, released: Run) -> list[Offence]:
-    """Make known the offending rows of a run that has just been released, and give them."""
+    """Store a just-released run's offending rows as known exceptions, and return them."""
     problem = f"run {released.id} cannot be released as exceptions"
     if not (kept := sql.one("offending_get", id=released.id)):
         raise ConfigError(

@@ -60,7 +60,7 @@ def _columns(report: dict[str, Any], accepted: bool) -> dict[str, Any]:
         "fingerprint": _fingerprint(profile),
         "outline": json.dumps(_outline(profile)) if accepted else None,
         "released": int(report["release"] is not None),
-        "held_under": json.dumps(dict.fromkeys(held)),  # under options that are not known
+        "held_under": json.dumps(dict.fromkeys(held)),  # None: the options are unknown
     }
 
 
@@ -86,7 +86,7 @@ def _fingerprint(old: dict[str, Any]) -> str:
 
 
 def _outline(old: dict[str, Any]) -> dict[str, Any]:
-    """The box of the rows in the main CRS, or two if they lie at both ends of its x axis."""
+    """The bounding box in the main CRS, split in two if it straddles the antimeridian."""
     placed = [own for own in old["groups"] if own["crs"].get("definition") and own.get("extent")]
     if not placed:
         return {"features": old["features"]}

@@ -32,7 +32,7 @@ def upgrade(sql: "Transaction") -> None:
 
 
 def _record(report: dict[str, Any], profile: str | None) -> dict[str, Any]:
-    """The levels that a feed is compared with. A snapshot's changes were measured in another way."""
+    """The metrics that a feed is compared with. Snapshot metrics had another definition."""
     measured = {m["metric"]: m for check in report["checks"] for m in check["measurements"]}
     rows = report["profile"]["states"]["counts"]["features"]
     numbers = {"count_factor more": rows, "count_factor fewer": 1 / max(rows, 1)}

@@ -1,7 +1,7 @@
 """The part of the migration to format 5 that SQL cannot do.
 
-Row summaries become kept editions that have ids and places, but no values or shapes. What was known
-by a hash that no release computes any more is from now on known by its geometries, or its id and place.
+Row summaries become kept editions with ids and locations, but no values or geometries. Records
+keyed on a retired hash are re-keyed on their geometries, or on their id and location.
 """
 
 import base64
@@ -59,13 +59,13 @@ def upgrade(sql: "Transaction") -> None:
 
 
 def _without_summaries(profile: dict[str, Any], has_edition: bool) -> dict[str, Any]:
-    """The statistics go too, since they have the most common values."""
+    """Drop the statistics too, since they contain the most common values."""
     states = {n: s for n, s in profile["states"].items() if n not in ("summaries", "statistics")}
     return {"states": states | ({"edition": {}} if has_edition else {})}
 
 
 def _is_of_tiles(report: dict[str, Any]) -> bool:
-    """Only their checksum is still what it was."""
+    """Only tiles kept the same checksum in format 5."""
     layers = [own["profile"]["states"] for own in (report.get("layers") or {"": report}).values()]
     return all(
         own.get("counts", {}).get("types", {}).keys() & {"Raster", "PointCloud"} for own in layers

@@ -1,4 +1,4 @@
-"""Notices a source that used to change regularly, and now sends the same data every time."""
+"""Detects a stale source: one that used to change regularly, and now sends identical data."""
 
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
@@ -27,7 +27,7 @@ class Frozen:
 
 
 def find(sql: Transaction, key: RunKey, batch_date: str) -> Frozen | None:
-    """A run counts for the day in its batch id, or else for the day on which it was made."""
+    """A run's date is the one in its batch id, or else the day it was recorded."""
     days = sorted(
         {
             day_in(row.batch_date or "") or datetime.fromtimestamp(row.recorded_at, UTC).date()

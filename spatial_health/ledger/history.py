@@ -49,14 +49,14 @@ class History:
     """The CRS in which the layer will be compared, if the baseline decides that."""
     exceptions: Mapping[str, Counter[str]]
     is_named_by_its_file: bool
-    """Whether no option names the dataset, so that another file name makes it another."""
+    """Whether the dataset name comes from the file name, so that a rename starts a new dataset."""
     baseline_label: str | None = None
     may_be_new: bool = False
-    """Whether it may lack a history in a dataset that has one, as a delivery's new layer does."""
+    """Whether having no history is fine, as for a new layer in a delivery."""
     applied_after: list[int] | None = None
-    """Of a load of changes, the accepted runs whose rows it was applied to."""
+    """For a load of changes, the ids of the accepted runs that it was applied on top of."""
     _basis: tuple[bool, set[int], str | None] | None = None
-    """What the verdict rests on: whether on all items, their runs, and an identical batch."""
+    """What the verdict depends on: `any_item`, the baseline's run ids, and any duplicate batch."""
     _profiles: dict[int, Profile] = field(default_factory=dict)
 
     def expected(self, sql: Transaction, view: Viewpoint) -> list[Profile]:
@@ -100,7 +100,7 @@ class History:
         if has_history and evidence.reference and not evidence.reference.features:
             self.uses_baseline = True  # an emptied reference must not make this a first load
         evidence = self._with_earlier_batches(baseline, evidence, has_history)
-        # A feed's tiles are all each other's peers, and so are files that keep changing their names.
+        # Compare with every item for a feed of tiles, or of files whose names keep changing.
         is_known = baseline.history() or baseline.is_rerun or evidence.in_first_batch
         any_item = evidence.load == "incremental" and bool(evidence.batch.tiles or not is_known)
         twin = _twin(sql, key, position)
@@ -119,7 +119,7 @@ class History:
         return replace(evidence, doubt=self._doubt(baseline, evidence, key, has_history))
 
     def _lacks_edition(self, evidence: Evidence) -> bool:
-        """Whether the rows that it is to be compared with were kept once, and are gone."""
+        """Whether the edition to compare with was stored once, and is now missing."""
         earlier = evidence.reference if self.uses_baseline else None
         if evidence.load == "incremental":
             earlier = evidence.history[0].profile if evidence.history else evidence.seed
@@ -128,13 +128,13 @@ class History:
     def _with_earlier_batches(
         self, baseline: Baseline, evidence: Evidence, has_history: bool
     ) -> Evidence:
-        """And with its load. A snapshot is also set against the latest of them."""
+        """Add the history and the load type. A snapshot is also compared with the latest batch."""
         history, batch_id = (lineage := baseline.history()), baseline.view.batch_id
         load = self.options.judged_as or loads.decided(baseline.records(any_item=True))
         is_known_feed = load == "incremental" and has_history
         if self.uses_baseline and not (lineage or baseline.seed or is_known_feed):
             history = _stand_in(baseline, evidence)
-        if evidence.batch.features:  # a layer that is filled again is compared with its last rows
+        if evidence.batch.features:  # compare a refilled layer with its last non-empty edition
             history = [*dropwhile(lambda past: not past.profile.features, history)] or history
         evidence = replace(
             evidence,
@@ -149,14 +149,14 @@ class History:
         evidence = self._as_snapshot(baseline, evidence)
         if self.options.load or baseline.seed:
             return evidence
-        # A batch that is loaded again has its own rows, whatever the dataset is.
+        # A reloaded batch overlaps its earlier self, which says nothing about the load type.
         is_reload = not lineage and any(own.batch_id == batch_id for own in history)
         return loads.inferred(evidence, load, may_decide=not is_reload)
 
     def _doubt(
         self, baseline: Baseline, evidence: Evidence, key: RunKey, has_history: bool
     ) -> Doubt | None:
-        """Why a batch that had nothing to be compared with is no first load, if it is none."""
+        """Why a batch with nothing to compare with is suspect. None for a true first load."""
         if not baseline.is_empty:  # a delivery's layer may have been empty all along
             return _NEW_FILE if has_history and not evidence.history else None
         if self.may_be_new:
@@ -190,7 +190,7 @@ class History:
     def _with_anchor(self, baseline: Baseline, evidence: Evidence) -> Evidence:
         if not (evidence.history and (reference := evidence.reference) and evidence.steps == 1):
             return evidence
-        # A reference that is not the last accepted batch has been changed by other means.
+        # If the reference differs from the last accepted batch, it was edited outside the gate.
         latest = evidence.history[0].profile
         boxes = geodesy.compare(latest, reference)
         if latest.features != reference.features or not boxes or boxes.drift() > _SAME_METERS:
@@ -206,13 +206,13 @@ class History:
 
 
 def _twin(sql: Transaction, key: RunKey, position: Position) -> str | None:
-    """An accepted batch that had the very same data."""
+    """The id of an accepted batch with identical data."""
     row = sql.one("baseline_identical", **vars(key), batch_number=position.batch_number)
     return row.batch_id if row else None
 
 
 def _stand_in(baseline: Baseline, evidence: Evidence) -> list[Past]:
-    """For a file without an earlier edition: what it replaces in its batch, or one that has its rows."""
+    """Find a predecessor for a file with no lineage: by name, or else by the most shared rows."""
     best, most = [], loads.NEXT_TO_NONE
     for past, has_its_name in baseline.stand_ins():
         if has_its_name:

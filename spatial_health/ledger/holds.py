@@ -23,7 +23,7 @@ from spatial_health.sources.urls import public_name
 
 
 def settings_of(options: Options, compared_with: str, load: StatedLoad | None) -> Settings:
-    """The options that bear on a verdict. Those that are unset or at their default are left out."""
+    """The options that affect a verdict, without those that are unset or at their default."""
     settings = {"reference": compared_with, **_stated(options, load or options.load)}
     for name, own in options.layer_options.items():
         reference = [*map(public_name, as_list(own.reference or ()))] or own.reference_table
@@ -57,13 +57,13 @@ def _comparable(value: Any) -> Any:
 
 
 def _storable(value: Any) -> Any:
-    """A hash in place of a value that has a secret, so that a change of it still shows."""
+    """Hash a value that contains a secret, so that changes can still be detected."""
     text = str(value)
     return hashlib.sha256(text.encode()).hexdigest() if secrets.masked(text) != text else value
 
 
 def _digest(function: Any) -> str:
-    """Changes with the function's text, where that can be read."""
+    """A hash of the function's source code, if that is available."""
     try:
         return f"function {zlib.crc32(inspect.getsource(function).encode()):08x}"
     except (OSError, TypeError):
@@ -84,7 +84,7 @@ def earlier_runs(
     sql: Transaction, key: RunKey, twins: Sequence[RunKey], batch_number: int
 ) -> list[EarlierRun]:
     found = []
-    # Empty batches are all alike, so a hold on one does not follow the data.
+    # All empty batches hash the same, so a hold on one must not carry over to others.
     for data in [*twins, key] if key.features else ():
         as_delivery = data.portable.is_delivery
         other_layers = (
@@ -117,7 +117,7 @@ def decisions_on(
     sql: Transaction, key: RunKey, twins: Sequence[RunKey], batch_number: int
 ) -> list[Standing]:
     def reaches_other_batches(row: Any) -> bool:
-        """Not that on an empty batch, nor a release of values that knows only the geometries."""
+        """False for empty batches, and for a release of attribute checks with no content hash."""
         if key.features and (row.kind == RunState.REJECTED or row.content is not None):
             return True
         return key.features > 0 and all(

@@ -1,4 +1,4 @@
-"""How the ledger knows a run's data again, and where the run belongs among its dataset's batches."""
+"""How the ledger recognises a run's data, and orders the run among the dataset's batches."""
 
 import hashlib
 import json
@@ -24,13 +24,13 @@ class RunKey:
     batch_id: str
     item: str
     fingerprint: str
-    """Of the geometries. A hold stays with these, whatever becomes of the attributes."""
+    """Hash of the geometries. A hold follows this hash even if the attributes change."""
     content: str
-    """Of the geometries with their attributes. A release or a rejection covers only this."""
+    """Hash of the geometries and attributes. A release or rejection covers only this hash."""
     read_with: str
-    """The options, as JSON, by which the same data can give other hashes than these two."""
+    """The read options, as JSON, that can change the two hashes above for the same data."""
     coordinates: str
-    """Of the geometries, whatever their CRS. None of those options changes it."""
+    """Row count and geometry hash, without the CRS. No read option changes it."""
     features: int
     portable: "Portable"
 
@@ -51,12 +51,12 @@ class RunKey:
 
 @dataclass(frozen=True)
 class Portable:
-    """How data is known again in another format, or as one layer of a delivery."""
+    """Format-independent hashes, to recognise data after conversion or inside a delivery."""
 
     format: str | None
     is_delivery: bool
     fingerprints: Sequence[Callable[[], str]]
-    """Of each layer."""
+    """One per layer, computed lazily."""
 
     @classmethod
     def of(cls, profile: Profile) -> "Portable":
@@ -75,7 +75,7 @@ class Portable:
         return {fingerprint() for fingerprint in self.fingerprints}
 
     def is_twin_of(self, other: "Portable") -> bool:
-        """Within one format only the checksums count, since they show the smallest correction."""
+        """Never true within one format: there the exact checksums decide, to see small fixes."""
         if self.is_delivery != other.is_delivery:
             return bool(self.hashes & other.hashes)
         return self.format != other.format and bool(self.hashes) and self.hashes == other.hashes
@@ -86,7 +86,7 @@ def coordinates_of(profile: Profile) -> str:
 
 
 def public_fingerprint(coordinates: str, content: str) -> str:
-    """What reports call the fingerprint. It takes no more than hashing the data."""
+    """The fingerprint shown in reports. It can be computed from the checksums alone."""
     return hashlib.sha256(f"{coordinates} {content}".encode()).hexdigest()[:32]
 
 
@@ -144,7 +144,7 @@ class Position:
 
 
 def date_of(sql: "Transaction", key: RunKey) -> str | None:
-    """None also for one such as 03-04-2026, until another batch id shows which is the month."""
+    """The batch id's date. None for 03-04-2026 until another id shows the day and month order."""
     if not is_ambiguous(key.batch_id):
         return date_in(key.batch_id)
     ids = (row.batch_id for row in sql("run_verdicts", dataset=key.dataset))
@@ -154,7 +154,7 @@ def date_of(sql: "Transaction", key: RunKey) -> str | None:
 
 @lru_cache(maxsize=1 << 14)
 def part_of(item: str, batch_id: str) -> PurePath:
-    """An item's path without what changes from batch to batch."""
+    """An item's path without its batch id and dates, so that it is stable across batches."""
     before, found, after = item.rpartition(batch_id or "\0")
     whole_word = found and item != batch_id and not (before[-1:].isalnum() or after[:1].isalnum())
     return PurePath(without_dates(before + after if whole_word else item))

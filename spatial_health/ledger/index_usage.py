@@ -7,15 +7,15 @@ Scans = tuple[int, int]
 """Sequential scans, and scans of the spatial index."""
 
 _GATES = ""  # no dataset has an empty name
-# Gates that run at once record their scans a little before or after PostgreSQL counts them.
+# Concurrent gates may record their scans slightly before or after PostgreSQL counts them.
 _SLACK = 100
 
 
 def since_last_run(sql: Transaction, dataset: str, table: TableIndex) -> TableIndex:
-    """`table` with only the scans that others than the gates have made since the previous run."""
+    """`table` with the scan counts since the previous run, excluding the gates' own scans."""
     now, then = _by_others(sql, table), _stored(sql, dataset, table)
     sequential, indexed = now[0] - then[0], now[1] - then[1]
-    # A counter that was reset gives no scans, and is judged again from the next run.
+    # The counters were reset. Report no scans, and resume from the next run.
     if min(sequential, indexed) < -_SLACK:
         sequential = indexed = 0
     return table.model_copy(
@@ -24,7 +24,7 @@ def since_last_run(sql: Transaction, dataset: str, table: TableIndex) -> TableIn
 
 
 def save(sql: Transaction, dataset: str, table: TableIndex, own: Scans) -> None:
-    """Every gate's `own` scans are kept, so that datasets which share a table leave out each other's."""
+    """Save the counters. `own` goes into a shared total, so that no dataset counts gate scans."""
     by_gates = _stored(sql, _GATES, table)
     totals = {dataset: _by_others(sql, table), _GATES: (by_gates[0] + own[0], by_gates[1] + own[1])}
     for name, (sequential, indexed) in totals.items():

@@ -1,4 +1,4 @@
-"""The accepted editions themselves. They lie apart from the run records, where fewer can read them."""
+"""Storage for accepted editions. It is separate from the run records, with tighter permissions."""
 
 import json
 import uuid
@@ -19,9 +19,9 @@ if TYPE_CHECKING:
 
 FORMAT = 1
 SEED = 0
-"""In place of a run's id, for the reference that a baseline started from."""
+"""The run id used for the reference that seeded a baseline."""
 IsPrivate = Callable[[str, str], bool]
-"""Given a layer and a column."""
+"""Called with a layer name and a column name."""
 
 
 @dataclass(frozen=True)
@@ -29,13 +29,13 @@ class NewEdition:
     layer: str
     part: str
     parent: Any
-    """One of `listed`, unless it is whole."""
+    """The row of `listed` that this is a delta against. None for a full copy."""
     packed: "Packed"
 
 
 @dataclass
 class KeptEditions:
-    """Of one dataset. An edition fetches its pieces as they are needed, also in later transactions."""
+    """One dataset's editions. Their pieces load lazily, possibly in later transactions."""
 
     ledger: Ledger
     dataset: str
@@ -90,7 +90,7 @@ class KeptEditions:
         raise CouldNotCheck("another run has replaced a kept edition that this one was reading")
 
     def latest(self, layer: str, part: str) -> Any:
-        """What the next edition of that part is stored against. A part may have got a new name."""
+        """The parent for this part's next delta. If the part was renamed, the layer's latest."""
         own = [row for row in self.listed() if row.layer == layer and row.run_id != SEED]
         return next((row for row in own if row.part == part), own[0] if own else None)
 
@@ -99,7 +99,7 @@ class KeptEditions:
         return all(new.parent is None or new.parent.id in known for new in editions)
 
     def add(self, run_id: int, editions: Sequence[NewEdition]) -> None:
-        """A retry's edition is there already, unless it has only ids and places."""
+        """Store the editions. A retry keeps its existing one, unless that has no geometries."""
         self._create()
         self.remove_orphans()
         for new in editions:
@@ -110,7 +110,7 @@ class KeptEditions:
             self._save(run_id, new.layer, new.part, new.parent and new.parent.run_id, new.packed)
 
     def keep_values(self, run_id: int, values: RowValues, private: Sequence[str]) -> None:
-        """Of a held run. Any run removes those that should no longer be kept."""
+        """Store a held run's example values. Every run also prunes outdated ones."""
         stated = json.dumps(sorted(private))
         if values:
             self._create()
@@ -130,7 +130,7 @@ class KeptEditions:
         assert self._sql is not None
         if (existing := self._run("{}_exists")[0]).has_tables:
             return
-        if not existing.has_schema:  # a role may be given it without the right to create one
+        if not existing.has_schema:  # the role may lack the privilege to create it
             self._run("postgres_create_schema")
         self._sql.script(statements.read("editions/create"))
         if self._sql.dialect == "postgres":
@@ -156,7 +156,7 @@ class KeptEditions:
         self._save(row.run_id, row.layer, row.part, parent_id, new)
 
     def remove_columns(self, is_private: IsPrivate) -> None:
-        """From every edition, also those that were kept before a column was made private."""
+        """Remove private columns from every edition, including those stored earlier."""
         for row in self.listed():
             stored = self.stored(row)
             if names := [
@@ -165,7 +165,7 @@ class KeptEditions:
                 self._replace(row, row.parent_id, stored.without_columns(names))
 
     def prune(self, keep: int) -> None:
-        """The oldest that stays has to be rewritten whole, so up to a tenth more wait to go together."""
+        """Prune in bulk, at 10% over `keep`: the oldest survivor must be rewritten in full."""
         from spatial_health.editions.packing import pack
 
         rows, of_part = (
@@ -174,7 +174,7 @@ class KeptEditions:
         )
         batches = {n: age for age, n in enumerate(dict.fromkeys(row.batch_number for row in rows))}
         ages = []
-        for row in rows:  # a batch that is loaded again and again has many editions too
+        for row in rows:  # count reloads of one batch towards the age too
             ages.append(max(batches[row.batch_number], of_part[row.layer, row.part]))
             of_part[row.layer, row.part] += 1
         if max(ages, default=0) < keep + keep // 10:

@@ -1,4 +1,4 @@
-"""What each receiver has been told, and what it is still to be told."""
+"""The notification outbox: sent and pending messages for each receiver."""
 
 import time
 from typing import NamedTuple
@@ -15,7 +15,7 @@ class Notice(NamedTuple):
     id: int
     message: str
     failed_at: float | None
-    """When its receiver first failed to take it."""
+    """When delivery first failed."""
 
     @property
     def is_last_try(self) -> bool:
@@ -23,17 +23,17 @@ class Notice(NamedTuple):
 
 
 def of_hold(sql: Transaction, run_id: int) -> str:
-    """The subject of a held run. A retry keeps its run's number, and so its subject."""
+    """The deduplication key of a held run. A retry keeps its run id, and so its key."""
     return f"run {sql.one('notice_first_held', id=run_id).id or run_id}"
 
 
 def of_errors(sql: Transaction, dataset: str) -> str:
-    """The subject of all the errors that a dataset has had since its last verdict."""
+    """One deduplication key for all of a dataset's errors since its last verdict."""
     return f"errors since {min(error.first_at for error in errors.listed(sql, dataset))}"
 
 
 def of_recovery(sql: Transaction, receiver: str, dataset: str) -> str | None:
-    """None unless the last that the receiver heard of the dataset was bad news."""
+    """None unless the receiver's last notice about the dataset was a hold or an error."""
     last = sql.one("notice_last", receiver=receiver, dataset=dataset)
     return f"{_RECOVERY}{last.id}" if last and not last.subject.startswith(_RECOVERY) else None
 
@@ -44,7 +44,7 @@ def add(sql: Transaction, receiver: str, dataset: str, subject: str, message: st
 
 
 def claim(sql: Transaction, receiver: str) -> list[Notice]:
-    """The unsent messages of any dataset, oldest first. No other run sends these."""
+    """Claim the receiver's unsent messages, oldest first, so that no other run sends them."""
     now = time.time()
     abandoned = now - _ABANDONED_AFTER_SECONDS
     rows = sql("notice_claim", receiver=receiver, now=now, abandoned_before=abandoned)
@@ -52,7 +52,7 @@ def claim(sql: Transaction, receiver: str) -> list[Notice]:
 
 
 def settle(sql: Transaction, notice: Notice, taken: bool | None) -> None:
-    """`taken` is None if it was not tried. Unless it was taken, it is left for the next run."""
+    """Record a delivery attempt. `taken` is None if none was made. A later run retries failures."""
     if taken is None:
         sql("notice_unclaim", id=notice.id)
     elif taken or notice.is_last_try:

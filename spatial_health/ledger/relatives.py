@@ -1,4 +1,4 @@
-"""A file whose name is new starts a dataset of its own, unless the ledger knows its data by another."""
+"""Detects a renamed file: its name would start a new dataset, but its data is already known."""
 
 from difflib import get_close_matches
 
@@ -12,7 +12,7 @@ from spatial_health.ledger.series import Series
 
 _NEXT_STEP = "Check it with dataset set to {}. If it is a dataset of its own, release it."
 _LIKENESS = 0.5
-"""Of two names, from 0 to 1. Only the three most alike are compared."""
+"""Minimum name similarity, from 0 to 1. Only the three closest datasets are compared."""
 
 
 def doubt_of_first_load(

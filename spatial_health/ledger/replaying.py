@@ -1,7 +1,7 @@
-"""The rows that a load of changes is applied to: all accepted batches before it, in their order.
+"""Builds the base that a load of changes is applied to: all earlier accepted batches, in order.
 
-A kept edition is that, unless a batch before it has been accepted or rejected since. Then the
-batches of changes, which are kept too, are applied again from the last edition that still holds.
+Normally that is a kept edition. If an earlier batch has been accepted or rejected since, the stored
+batches of changes are replayed on top of the last edition that is still valid.
 """
 
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ from spatial_health.ledger.series import CHANGES
 from spatial_health.model.errors import ConfigError
 
 _REMEMBERED = 60
-"""A batch of changes knows this many of the runs before it."""
+"""How many preceding run ids a batch of changes stores."""
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Base:
     edition: Edition | None
     """None for a first load."""
     after: tuple[int, ...] = ()
-    """The latest of the accepted runs that it is made of, newest first."""
+    """The ids of the latest accepted runs that it includes, newest first."""
     batch_id: str | None = None
     is_replayed: bool = False
 

@@ -1,6 +1,6 @@
-"""What becomes of a run, given the earlier runs of its data and the decisions on it.
+"""Decides a run's state from the earlier runs of its data and the decisions on them.
 
-Nothing here reads or writes. `docs/ledger.md` has these rules as a table.
+These are pure functions. `docs/ledger.md` has the rules as a table.
 """
 
 from collections import Counter
@@ -13,11 +13,11 @@ from spatial_health.model.report import CheckResult, Decision, Report, Verdict
 
 Settings = Mapping[str, Any]
 LOAD_IS_UNCLEAR = "load is unclear"
-"""Among the settings of a run that asked whether its batch is a snapshot."""
+"""A settings key, set when a run could not tell whether its batch is a snapshot."""
 DECISION = "decision"
-"""Stands among the checks where only a person's rejection holds the data."""
+"""The name of the pseudo-check that is added when only a rejection holds the data."""
 OF_GEOMETRIES = ("validity", "crs", "extent", "volume", "topology", "region")
-"""The checks whose breach no other attributes can mend."""
+"""Checks on geometry alone. Changing the attributes cannot fix their breaches."""
 _STATES = {
     Verdict.PASS: RunState.PASSED,
     Verdict.SKIP: RunState.QUARANTINED,
@@ -36,9 +36,9 @@ class EarlierRun:
     state: RunState
     passed: bool
     breaches: Sequence[CheckResult]
-    """What held it, or would have but for a release."""
+    """The checks that held it, or would have without a release."""
     held_under: Mapping[str, Settings | None]
-    """For each of those, the options under which it first did. None if they are not known."""
+    """By check, the options under which it first held the data. None if unknown."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,9 +52,9 @@ class Standing:
     own: bool
     """Whether it is about this item of this batch."""
     breaches: Sequence[CheckResult]
-    """What the person saw."""
+    """The breaches that the person decided on."""
     read_otherwise: Sequence[str] = ()
-    """The options by which the data was read in another way, so that only its coordinates agree."""
+    """The read options that differed. If there are any, only the coordinates were matched."""
 
 
 @dataclass(frozen=True)
@@ -98,14 +98,14 @@ def decide(
 
 
 def grounds(report: Report) -> dict[str, Mapping[str, float]]:
-    """By the checks that hold the batch."""
+    """The grounds of each check that holds the batch."""
     return {check.name: check.grounds for check in report.checks if check.holds}
 
 
 def _with_earlier_holds(
     report: Report, settings: Settings, earlier: Sequence[EarlierRun], has_passed: bool
 ) -> tuple[Report, dict[str, Settings | None]]:
-    """The report with the breaches that this run would hide, and what each hold is under."""
+    """Carry over earlier holds that this run would hide. Also return each hold's options."""
     results = {check.name: check for check in report.checks}
     judged = {
         check.name: check.limited for check in report.checks if check.verdict and not check.waived
@@ -121,7 +121,7 @@ def _with_earlier_holds(
             differences = _differences(then := run.held_under[name], settings, before)
             breached = {m.metric for m in before.measurements if m.breached}
             is_judged_again = name in judged and breached <= judged[name]
-            # The first of two copies has nothing to be compared with, and needs nothing.
+            # The first of two duplicates has no breach to carry over: only the second is at fault.
             is_excused = (has_passed and not run.own) or LOAD_IS_UNCLEAR in (then or ())
             if not differences and (is_judged_again or is_excused):
                 continue
@@ -143,10 +143,10 @@ def _differences(then: Settings | None, now: Settings, held_by: CheckResult) -> 
         return ["not known, since an older release recorded the run"]
     names = {name for name in {*then, *now} if then.get(name) != now.get(name)}
     names.discard(LOAD_IS_UNCLEAR)
-    if LOAD_IS_UNCLEAR in then:  # setting it is the answer, also for one layer
+    if LOAD_IS_UNCLEAR in then:  # setting `load`, even on one layer, resolves it
         names -= {n for n in names if n.rpartition(".")[2] == "load" or now.get(n) == "named"}
     if held_by.verdict == Verdict.FAIL and "srid" in then and "srid" in now:
-        names.discard("srid")  # a wrong one was put right
+        names.discard("srid")  # a wrong srid was corrected
     return [
         f"{name} ({then.get(name, 'unset')} then, {now.get(name, 'unset')} now)"
         for name in sorted(names)
@@ -176,7 +176,7 @@ def _noting(report: Report, rejection: Standing) -> Report:
 
 
 def _held_again(before: CheckResult, why: str, next_step: str) -> CheckResult:
-    """A skip also where it failed, so that a person can release it."""
+    """Repeat a breach as a skip, even if it was a fail, so that a person can release it."""
     found = before.message if before.found_earlier is None else before.found_earlier
     return before.model_copy(
         update={

@@ -41,7 +41,7 @@ class Run:
     report: Report
     state: RunState
     decision: Decision | None
-    """The one that gave the run its state, if one did. It may have been made on another batch."""
+    """The decision that set the run's state, if any. It may have been made on another batch."""
     decision_id: int | None
 
     @property
@@ -54,7 +54,7 @@ class Run:
         return self.state == RunState.QUARANTINED
 
     def to_dict(self) -> dict[str, Any]:
-        """The report's, and what has become of the run."""
+        """The report as a dict, plus the run's current state."""
         release = self.decision if self.state == RunState.RELEASED else None
         return self.report.to_dict() | {
             "batch_id": self.batch_id,
@@ -146,7 +146,7 @@ def decisions(
     limit: int = _ALL,
     since: float = 0,
 ) -> list[RecordedDecision]:
-    """Newest first, with those that were undone."""
+    """Newest first, including undone decisions."""
     return [
         RecordedDecision(
             id=row.id,
@@ -192,7 +192,7 @@ def of_batch(
     item: str | None = None,
     run_id: int | None = None,
 ) -> list[Run]:
-    """The latest run of each item of a batch, or of those that end in `item`; or else one run."""
+    """The latest run of each item of a batch, filtered by the suffix `item`. Or run `run_id`."""
     batch_id = batch_id and recorded_id(sql, batch_id)
     found = history(sql, dataset=dataset, batch_id=batch_id, run_id=run_id, only_latest=not run_id)
     if not found:
@@ -210,7 +210,7 @@ def of_batch(
 def not_found(
     sql: Transaction, dataset: str | None, batch_id: str | None = None, run_id: int | None = None
 ) -> str:
-    """Says what the ledger has instead."""
+    """An error message that lists the datasets or batches the ledger does have."""
     if not (latest := history(sql, dataset=dataset, limit=5)):
         names = ", ".join(row.name for row in sql("dataset_list", dataset="")) or "none"
         return f"the ledger has no run{f' of dataset {dataset!r}' if dataset else ''}; its datasets: {names}"
@@ -230,7 +230,7 @@ def last_accepted(sql: Transaction, run: Run) -> Run | None:
 
 
 def decide(sql: Transaction, run: Run, kind: RunState, decision: Decision) -> Run:
-    """Gives the run as the decision leaves it."""
+    """Record the decision, and return the updated run."""
     about = {"run_id": run.id, "dataset": run.dataset, "kind": kind.value}
     added = sql.one("decision_add", **about, **columns_of(decision))
     sql("decision_apply", **about, decision_id=added.id, undoes=_UNDOES[kind].value)
@@ -244,7 +244,7 @@ def teach_nothing(sql: Transaction, released: Run) -> None:
 
 
 def release(sql: Transaction, *, by: str, reason: str, once: bool = False, **which: Any) -> None:
-    """The runs that `to_decide` finds. With `once`, nothing is learned from it."""
+    """Release the runs that `to_decide` finds. With `once`, the limits do not learn from them."""
     decision = Decision(by=by, reason=reason, at=datetime.now(UTC))
     for run in to_decide(sql, RunState.RELEASED, **which):
         released = decide(sql, run, RunState.RELEASED, decision)
@@ -255,7 +255,7 @@ def release(sql: Transaction, *, by: str, reason: str, once: bool = False, **whi
 def to_decide(
     sql: Transaction, kind: RunState, *, dataset: str | None, batch_id: str | None, **which: Any
 ) -> list[Run]:
-    """Of the runs that `of_batch` finds, those in quarantine, or else those that stand the other way."""
+    """The batch's runs to decide on: those in quarantine, or else those with the opposite state."""
     verb = "release" if kind == RunState.RELEASED else "reject"
     if not (batch_id or which.get("run_id")):
         batch_id = _only_one_waiting(sql, dataset, verb)

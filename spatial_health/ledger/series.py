@@ -1,4 +1,4 @@
-"""Whose baseline is meant: a dataset's, or that of one layer of its deliveries."""
+"""A series identifies one baseline: a dataset's, or that of one layer of its deliveries."""
 
 from collections import Counter
 from collections.abc import Collection
@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from spatial_health.common.names import plain_name
 
 WHOLE = "ALL"
-"""In place of a layer, the delivery itself. No layer is stored under a name in upper case."""
+"""The pseudo-layer for the whole delivery. Real layer names are stored in lower case or quoted."""
 
 
 CHANGES = "CHANGES"
-"""In place of a layer, the batch of changes that a kept edition was made with."""
+"""The pseudo-layer for the batch of changes that produced a kept edition."""
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class Series:
     dataset: str
     layer: str = ""
     earlier: str = ""
-    """What it went by before. That is '' for the layer that a dataset had before it had several."""
+    """The layer's previous key: '' if it was the dataset's only layer before deliveries began."""
 
     @classmethod
     def of(cls, dataset: str, layer: str, *, was_alone: bool = False) -> "Series":
@@ -27,6 +27,6 @@ class Series:
 
 
 def stored_names(layers: Collection[str]) -> dict[str, str]:
-    """What each layer of a delivery is stored under: the same in any format, and never as another."""
+    """Each layer's storage key: its normalised name, or its quoted name if two would collide."""
     taken = Counter(map(plain_name, layers))
     return {n: plain_name(n) if taken[plain_name(n)] == 1 else f'"{n}"' for n in layers}

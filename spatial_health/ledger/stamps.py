@@ -7,7 +7,7 @@ from typing import Any
 from spatial_health.ledger.database import Transaction
 
 ARCHIVE = 0
-"""In place of a run, for a batch that was there before the dataset's first."""
+"""The run id used for a batch that predates the dataset's first run."""
 
 
 @dataclass(frozen=True)
@@ -15,17 +15,17 @@ class Known:
     runs: dict[str, Any] = field(default_factory=dict)
     """By batch, its last run."""
     stamps: dict[str, set[str]] = field(default_factory=dict)
-    """By batch, hashes of its data as that run found it. Any one that is the same says so."""
+    """By batch, the hashes of its data at that run. If any still matches, it is unchanged."""
     began: float | None = None
     """When the first of the dataset's batches was recorded."""
     has_stamps: bool = False
 
     @classmethod
     def of(cls, sql: Transaction, dataset: str, batch_of: Callable[[str], str | None]) -> "Known":
-        """`batch_of` says which batch a run's batch id means."""
+        """`batch_of` maps a run's batch id to its batch."""
         rows, stored = sql("run_verdicts", dataset=dataset), sql("stamp_list", dataset=dataset)
         runs = {batch: row for row in rows if (batch := batch_of(row.batch_id))}
-        # Another command may have judged other data since.
+        # Ignore stamps older than the batch's last run, which may have checked other data.
         stamps = {
             row.batch: set(row.stamps.split())
             for row in stored

@@ -1,4 +1,4 @@
-"""How each dataset stands. The cost grows with the number of datasets, and hardly with their runs."""
+"""Each dataset's current state. The cost grows with the number of datasets, hardly with runs."""
 
 from collections import defaultdict
 from dataclasses import replace
@@ -15,7 +15,7 @@ from spatial_health.model.report import Verdict
 from spatial_health.model.standing import COULD_NOT_CHECK, GAP_IS_NEWS_FOR, DatasetStanding
 
 RECENT = 30
-"""The runs that are shown of a dataset, and the dates in which its rhythm is looked for."""
+"""How many runs are shown per dataset, and how many dates are used to infer its schedule."""
 _DAY_SECONDS = 86_400
 _day_in = lru_cache(maxsize=4096)(day_in)  # datasets mostly share their dates
 
@@ -27,7 +27,7 @@ class RecentRun(NamedTuple):
 
 
 def standings(sql: Transaction, dataset: str | None = None) -> dict[str, DatasetStanding]:
-    """Of the datasets that have a run, with a verdict or without."""
+    """The state of every dataset that has a run, including runs that ended in an error."""
     current = defaultdict(list)
     for row in sql("standing_current", dataset=dataset or ""):
         current[row.dataset].append(row)
@@ -59,7 +59,7 @@ def standings(sql: Transaction, dataset: str | None = None) -> dict[str, Dataset
 
 
 def failures(sql: Transaction, dataset: str | None = None) -> list[Run]:
-    """The failed runs that no later batch has made up for, newest first."""
+    """The failed runs that no later batch has superseded, newest first."""
     current = sql("standing_current", dataset=dataset or "")
     found = {row.id: run_of(sql, row.id) for row in current if row.state == RunState.FAILED}
     found |= {run.id: run for run in _failures_in_feeds(sql, dataset)}
@@ -67,7 +67,7 @@ def failures(sql: Transaction, dataset: str | None = None) -> list[Run]:
 
 
 def _failures_in_feeds(sql: Transaction, dataset: str | None) -> list[Run]:
-    """A snapshot replaces the one that failed. The next batch of a feed has other rows."""
+    """Recent failures of feeds. Unlike a snapshot, a later batch does not replace their rows."""
     after = (datetime.now(UTC) - GAP_IS_NEWS_FOR).timestamp()
     rows = sql("standing_failed", dataset=dataset or "", after=after)
     lately = (run_of(sql, row.id) for row in rows)
@@ -75,12 +75,12 @@ def _failures_in_feeds(sql: Transaction, dataset: str | None) -> list[Run]:
 
 
 def retire(sql: Transaction, dataset: str) -> bool:
-    """Whether it was listed. Its runs, holds and baseline stay, and its next run lists it again."""
+    """Hide a dataset until its next run, keeping its history. Return whether it was listed."""
     return any([sql("dataset_retire", dataset=dataset), sql("error_retire", dataset=dataset)])
 
 
 def is_flowing(sql: Transaction, dataset: str) -> bool:
-    """Whether all of its current batches have passed, and nothing has failed to check since."""
+    """Whether all current batches passed, and no run has ended in an error since."""
     verdicts = {row.verdict for row in sql("standing_current", dataset=dataset)}
     return verdicts == {Verdict.PASS} and not errors.listed(sql, dataset)
 
@@ -139,7 +139,7 @@ def _with_rhythm(
 ) -> DatasetStanding:
     if not _day_in(last_run.batch_id):
         return standing
-    # Checks that keep finding the same last batch are not overdue, but show that no new one comes.
+    # Rechecking the same last batch is not overdue, but shows that no new batch has arrived.
     waited = round((streak.last_run_at - last_run.recorded_at) / _DAY_SECONDS)
     if not (missing := missing_dates(days, waited)):
         return standing

@@ -1,4 +1,4 @@
-"""The datasets that a source stands for: itself, the tables of a pattern, or the layers in a folder."""
+"""Finds the datasets in a source: the source itself, tables matching a pattern, or a folder."""
 
 import glob
 from collections import defaultdict
@@ -22,7 +22,7 @@ _COMPARED_PARTS = 20
 
 
 def tables_matching(options: Options, caller: Caller) -> list[Options] | None:
-    """Those with geometry. None unless `table` is a pattern."""
+    """The matching tables that have geometry. None unless `table` is a pattern."""
     if not glob.has_magic(pattern := options.table or ""):
         return None
     from spatial_health.sources.postgis.catalog import find_relation, relations_named, tables_of
@@ -47,7 +47,7 @@ def tables_matching(options: Options, caller: Caller) -> list[Options] | None:
 
 
 def in_folder(options: Options, caller: Caller) -> list[Options] | None:
-    """One for each layer, at its latest date. None unless `path` is a folder that has several."""
+    """Options for each layer, at its latest date. None unless `path` is a folder of datasets."""
     paths = as_list(options.path or ())
     if len(paths) != 1 or options.layer or not (entries := _entries(Path(paths[0]).expanduser())):
         return None
@@ -68,7 +68,7 @@ def in_folder(options: Options, caller: Caller) -> list[Options] | None:
 
 
 def layers_by_file(options: Options, caller: Caller) -> list[str]:
-    """If `path` is a folder of files that are no parts of one layer, their names as layers."""
+    """Layer names for the files in the folder `path`. Empty if they are parts of one layer."""
     paths = as_list(options.path or ())
     entries = _entries(Path(paths[0]).expanduser()) if len(paths) == 1 and not options.layer else []
     if _are_parts(entries, options, caller):
@@ -78,7 +78,7 @@ def layers_by_file(options: Options, caller: Caller) -> list[str]:
 
 
 def _entries(folder: Path) -> list[Path]:
-    """The files and folders with data that lie right in it."""
+    """The folder's direct children that are, or contain, data files."""
     if not folder.is_dir() or format_of(folder):
         return []
     files = [f for f in list_files([str(folder)]).files.values() if not is_named_as_document(f)]

@@ -1,4 +1,4 @@
-"""The settings that suit a layer: only those that the gate cannot learn from its history."""
+"""Proposes a layer's settings, but only those that the gate cannot learn from history."""
 
 import re
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 _LIKE_A_KEY = re.compile(r"(id|key|code|pin|apn|nr|no|num|number|ref|fips|uprn)\d*$", re.IGNORECASE)
 _GUID = r"(?i)^\{?[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}\}?$"
 _MOST_KEYS_TRIED = 12
-# An export numbers its rows anew under these names, so they follow no row to the next edition.
+# Exports renumber these columns, so they are not stable keys across editions.
 _ROW_NUMBERS = {*ID_COLUMNS} - {"id"}
 _BY_DIMENSION = "Point", "LineString", "Polygon"
 _SINGLES = {multi: single for single in _BY_DIMENSION for multi in GEOMETRY_TYPES[single]}
@@ -49,14 +49,13 @@ def propose_for(inputs: Inputs, *, for_links: bool) -> Proposal:
 
 
 def dimension(profile: Profile) -> int:
-    """0 for points, 1 for lines and 2 for polygons: the highest that it has. Else -1."""
+    """The layer's highest dimension: 0 for points, 1 for lines, 2 for polygons, -1 for none."""
     types = {_SINGLES.get(name, name) for name in profile.types}
     return max((n for n, name in enumerate(_BY_DIMENSION) if name in types), default=-1)
 
 
 def _key(inputs: Inputs, profile: Profile) -> str | None:
-    """Any column of measurements is unique by chance, so a key must be declared, be named like one,
-    or come first. One edition cannot show that a GUID or a row number will last."""
+    """Pick a unique, non-null column that is a primary key, is named like one, or comes first."""
     if not (edition := edition_of(profile)) or profile.tiles:
         return None
     columns = profile[COLUMNS].by_name

@@ -1,4 +1,4 @@
-"""The links that hold between some layers, as expectations."""
+"""Proposes the foreign keys and containment rules that hold between layers, as expectations."""
 
 from collections.abc import Mapping
 
@@ -12,12 +12,12 @@ _POLYGONS = 2
 
 
 def add_references(layers: Mapping[str, Proposal]) -> dict[str, list[Link]]:
-    """The layers are by the names that a rule would give them. Gives the links that it has added."""
+    """Add foreign keys to the proposals, and return them. `layers` uses the names that rules do."""
     holding = learned.holding({name: own.profile for name, own in layers.items()})
     dimensions = {name: dimension(own.profile) for name, own in layers.items()}
     added = {}
     for name, found in holding.items():
-        # Where a key is in two layers, the addresses refer to the parcels, and not the reverse.
+        # If two layers share a key, the lower dimension refers to the higher: address to parcel.
         own_key = layers[name].settings.get("id_column")
         chosen = {
             link.column: link
@@ -35,7 +35,7 @@ def add_references(layers: Mapping[str, Proposal]) -> dict[str, list[Link]]:
 def add_enclosure(
     own: Proposal, link: Link, sides: Mapping[str, links.LinkedLayer], name: str
 ) -> None:
-    """If each row lies inside the very polygon that it refers to."""
+    """Propose `within_by` if every row lies inside the polygon that its foreign key refers to."""
     ours, theirs = sides[name], sides[link.other]
     within = Link(
         kind="within", other=link.other, column=link.column, other_column=link.other_column

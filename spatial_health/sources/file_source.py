@@ -35,11 +35,11 @@ class FileSource(LocalSource):
     open_store: OpenStore | None = None
     """Opens object storage, in place of the clients' own credentials."""
     fallback: ReadOptions | None = None
-    """Tried where `options` name columns that the files lack."""
+    """Options to retry with if `options` name columns that the files lack."""
     part_of: tuple[str, str] | None = None
     """The label and the identity of a delivery's layer, whose files may be temporary copies."""
     handed_on: bool = False
-    """Whether its rows go on as judged. That is worth a checksum of the files after each read."""
+    """Whether its rows are written out. If so, checksum the files to detect changes mid-run."""
     readings: list[Reading] = field(default_factory=list)
     """The files, once they have been read."""
     _tiles: tuple[Tile, ...] = ()
@@ -81,7 +81,7 @@ class FileSource(LocalSource):
 
     @property
     def local_paths(self) -> list[str]:
-        """From the first use on, the files must stay as they are."""
+        """The first access records the files' state, so that later changes are detected."""
         if self._stamps is None:
             self._stamps = stamps_of(self._local.paths, checksums=self.handed_on)
         return self._local.paths
@@ -93,7 +93,7 @@ class FileSource(LocalSource):
             if stamps_of(self._local.paths, checksums=self.handed_on) == self._stamps:
                 return
         except SpatialHealthError:
-            pass  # they could be listed before
+            pass  # listing worked before, so they have changed
         raise CouldNotCheck(f"{self.label} changed while it was being read")
 
     @contextmanager
@@ -102,7 +102,7 @@ class FileSource(LocalSource):
         try:
             yield paths
         except Exception:
-            self.require_unchanged()  # a half-replaced file may fail in any way, and merits a retry
+            self.require_unchanged()  # any error may be due to a file being replaced
             raise
         self.require_unchanged()
 
@@ -138,7 +138,7 @@ class FileSource(LocalSource):
         return profile.merge(walk.remarks)
 
     def first_columns(self) -> tuple[list[str], bool]:
-        """Those of the first rows, and whether they have a geometry."""
+        """The column names of the first chunk, and whether it has geometry."""
         try:
             with closing(self._walk(True).read(self.local_paths, self._files_label)) as parts:
                 first = next(parts, None)

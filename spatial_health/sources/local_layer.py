@@ -113,7 +113,7 @@ def _vertices(points: Any) -> tuple[Floats, Floats, Keys]:
 
 
 def _edges(wkb: pa.Array) -> tuple[Keys, Indices]:
-    """A hash of each edge, whose last bit tells the side of its polygon, and where each row's begin."""
+    """Edge hashes, and each row's offset into them. The low bit says which side is inside."""
     rows = native.from_wkb(wkb, shapely.GeometryType.MULTIPOLYGON)
     polygons, rings = rows.values, rows.values.values
     x, y, hashes = _vertices(rings.values)
@@ -143,7 +143,7 @@ def _ends(wkb: pa.Array) -> tuple[Keys, Indices]:
 
 
 def _unsealed(keys: Keys, dimension: int) -> Keys:
-    """In order. Sorts `keys` in place."""
+    """The sorted keys of unmatched edges or line ends. Sorts `keys` in place."""
     keys.sort()
     places = keys >> _ONE if dimension == 2 else keys
     like_next = np.concatenate([[False], places[1:] == places[:-1], [False]])

@@ -1,4 +1,4 @@
-"""What every reader is told, and what it gives back."""
+"""The options, state and errors that all file readers share."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -24,14 +24,14 @@ MAX_TEXT_VERTICES = 5_500_000
 class ReadOptions:
     layer: str | None = None
     default_layer: str | None = None
-    """Taken where there are several layers and `layer` is not set."""
+    """Used if there are several layers and `layer` is not set."""
     geometry_column: str | None = None
     x_column: str | None = None
     y_column: str | None = None
     id_column: str | None = None
     encoding: str | None = None
     default_encoding: str | None = None
-    """Taken for a file that declares none, if `encoding` is not set."""
+    """Used for a file that declares no encoding, if `encoding` is not set."""
     needed_text: NeededText = field(default_factory=NeededText)
     assumed_crs: Crs | None = None
     expected_crs: Crs | None = None
@@ -40,7 +40,7 @@ class ReadOptions:
     may_be_table: bool = False
     """Whether a file that has no geometry is read as a plain table."""
     lists_layers: bool = False
-    """Whether to stop at the list of a file's layers, with `SeveralLayers`, even if it has one."""
+    """Raise `SeveralLayers` with the file's layer names, even if it has only one."""
     named_layers: Sequence[str] = ()
     """The sheets of a workbook that are layers even if they have no geometry."""
     layer_option: str = "--layer"
@@ -86,7 +86,7 @@ def missing_extra(name: str, error: ImportError, extra: str | None) -> ConfigErr
 
 
 def does_not_open(name: str, cause: str, *, cut_short: bool) -> ConfigError | CouldNotCheck:
-    """A file that is cut short may still be being written. Any other will stay as it is."""
+    """A truncated file may still be being written, so its error is retryable. Others are not."""
     return (CouldNotCheck if cut_short else ConfigError)(f"{name} does not open: {cause}")
 
 
@@ -128,11 +128,11 @@ class Reading:
     damage: list[str] = field(default_factory=list)
     pages: list[Page] = field(default_factory=list)
     links: list[str] = field(default_factory=list)
-    """Where it says that more of its data is. Each must be another file of the batch."""
+    """Links to more of its data. Each must point to another file of the batch."""
     encoding: str | None = None
-    """That in which its text is read. None is UTF-8."""
+    """The encoding used to read it. None means UTF-8."""
     undecoded: set[str] = field(default_factory=set)
-    """The columns that have bytes which are no text in that encoding."""
+    """The columns with bytes that are invalid in that encoding."""
     layer: str | None = None
     has_geometry: bool = True
 
@@ -143,7 +143,7 @@ class Reading:
         self.damage.append(f"{self.name} {how}")
 
     def choose_layer(self, layers: Sequence[str], tables: Sequence[str] = ()) -> str:
-        """A file with one layer may also be named after itself, as a plain file is."""
+        """The only layer of a file can also be selected by the file's name."""
         options = self.options
         if len(layers) == 1 and options.layer == self.path.stem and options.layer not in tables:
             self.layer = layers[0]
@@ -159,7 +159,7 @@ class Reading:
             self.damaged(f"has {page.rows:,} of the {returned:,} rows that it declares")
 
     def finish(self) -> Profile:
-        """What was wrong with the file as a whole."""
+        """The file-level damage and notes."""
         if self.rows_read < (self.rows_declared or 0) and not self.damage:
             self.damaged(
                 f"has {self.rows_read:,} of the {self.rows_declared:,} rows that it declares"
@@ -180,7 +180,7 @@ class Reading:
         )
 
     def next_rows(self, count: int, id_at: Callable[[int], object]) -> Callable[[int], Row]:
-        """Count `count` more rows as read, and say how each is found again."""
+        """Count `count` more rows as read. Return a function from a chunk index to its `Row`."""
         start, file = self.rows_read, self.name if self.one_of_several else None
         self.rows_read += count
 

@@ -1,1 +1,1 @@
-"""A batch in a PostGIS table or view, profiled where it lies."""
+"""A batch in a PostGIS table or view, profiled inside the database."""

@@ -35,7 +35,7 @@ def columns_of(block: bytearray, lengths: Sequence[int], types: Sequence[str]) -
             own = pieces(data, start, np.dtype(layout).itemsize).view(f">{layout}")[:, 0]
             found.append(pa.array(own.astype(layout), mask=sizes < 0))
             continue
-        # Every second value of this array is one of the column, and the others lie between.
+        # A zero-copy view: even elements are this column's values, odd ones the bytes between.
         edges = pa.py_buffer(np.append(np.column_stack([start, at]), at[-1:] if len(at) else 0))
         both = pa.Array.from_buffers(
             pa.large_binary(), 2 * len(at), [None, edges, pa.py_buffer(data)]
@@ -46,7 +46,7 @@ def columns_of(block: bytearray, lengths: Sequence[int], types: Sequence[str]) -
 
 
 def _decoded(column: Any) -> Any:
-    """A database without an encoding may have any bytes in its text."""
+    """Decode as UTF-8, escaping the invalid bytes that a SQL_ASCII database may hold."""
     try:
         return column.cast(pa.string())
     except pa.ArrowInvalid:
@@ -57,7 +57,7 @@ def _decoded(column: Any) -> Any:
 
 
 def _typed(texts: Any, kind: str) -> Any:
-    """It stays text if Arrow has no such value, as for `infinity`."""
+    """Cast from text. The column stays text if Arrow cannot hold a value, such as `infinity`."""
     with suppress(pa.ArrowException, ValueError):
         return texts.cast(FROM_TEXT[kind] or _decimal_for(texts)) if kind in FROM_TEXT else texts
     return texts

@@ -36,7 +36,7 @@ class Relation:
         return [name for name, column in self.columns.items() if column.type in _SPATIAL_TYPES]
 
     def column(self, name: str) -> str:
-        """The column that `name` means, letter for letter or as SQL reads it."""
+        """Resolve a column name: by exact match, or else by SQL's quoting and case rules."""
         as_sql = name[1:-1].replace('""', '"') if re.fullmatch('".+"', name) else name.lower()
         for candidate in (name, as_sql):
             if candidate in self.columns:
@@ -100,7 +100,7 @@ def find_relation(session: Session, name: str) -> Relation:
 def tables_of(
     session: Session, schema: str, *, views: Sequence[str] = (), left_out: str | None = None
 ) -> tuple[str, dict[str, str]]:
-    """The schema as SQL writes it, and so its tables, by their plain names. Of views, only these."""
+    """The schema's SQL name, and its tables' SQL names by plain name. Views only if in `views`."""
     parsed = schema if re.fullmatch(_IDENTIFIER, schema) else None
     if not (rows := session.fetch("schema_tables", name=schema, parsed=parsed)):
         raise CouldNotCheck(f"no schema {schema!r} in database {session.connection.info.dbname!r}")

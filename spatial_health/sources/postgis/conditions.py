@@ -25,7 +25,7 @@ _ABOUT_THE_RULE = (
 
 
 def as_array(conditions: Sequence[Condition], table: Table) -> Template:
-    """For each, whether the row breaks it."""
+    """A SQL array with one boolean per condition: true if the row breaks it."""
     flags = (
         f"({condition.sql_for(table)}) IS NOT FALSE"
         for condition in conditions
@@ -71,7 +71,7 @@ def evaluate(
     try:
         return flagged(conditions)
     except _ABOUT_THE_RULE:
-        for rule in rules:  # which of them it was
+        for rule in rules:  # find the rule that caused the error
             try:
                 flagged([rule])
             except _ABOUT_THE_RULE as error:

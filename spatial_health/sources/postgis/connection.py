@@ -1,4 +1,4 @@
-"""One snapshot of a database, and what its failures mean for a check."""
+"""Database sessions with a consistent snapshot, and readable messages for their errors."""
 
 from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager, suppress
@@ -23,7 +23,7 @@ _KEEPALIVES = {"keepalives_idle": 30, "keepalives_interval": 10, "keepalives_cou
 
 
 def connection_defaults() -> dict[str, Any]:
-    """libpq's own would wait on a dead server for hours."""
+    """Timeouts and keepalives. With libpq's defaults, a dead server blocks for hours."""
     timeout = (
         {} if "PGCONNECT_TIMEOUT" in environ else {"connect_timeout": _CONNECT_TIMEOUT_SECONDS}
     )
@@ -56,7 +56,7 @@ class Session:
 
     connection: psycopg.Connection[Any]
     locks: bool = False
-    """Whether each statement sees the latest data, so that what is read must be locked."""
+    """True below REPEATABLE READ, where tables must be locked to get consistent reads."""
 
     def fetch(self, name: str, /, **variables: object) -> list[Any]:
         # Binary results need the extended protocol, in which a filter cannot add a statement.
@@ -71,12 +71,12 @@ class Session:
     def copy(
         self, name: str, size: int, /, **variables: object
     ) -> Generator[tuple[bytearray, list[int]], None, None]:
-        """What a `COPY ... TO STDOUT` gives, in blocks of about `size` bytes, each with its rows' lengths."""
+        """Stream a `COPY ... TO STDOUT` in blocks of about `size` bytes, with their row lengths."""
         libpq, block, lengths = self.connection.pgconn, bytearray(), list[int]()
         statement = statements.with_literals(f"postgis/{name}", **variables)
         with self.connection.cursor().copy(statement) as lines:
             for first in lines:
-                # psycopg waits for a line, and libpq gives those that came with it three times as fast.
+                # Let psycopg wait for a row, then drain libpq's buffer directly: 3x faster.
                 length, line = len(first), first
                 while length > 0:
                     block += line
@@ -94,13 +94,13 @@ class Session:
             yield block, lengths
 
     def watch_client(self) -> None:
-        """Not every server can: none on Windows, nor PostgreSQL 14 on macOS or BSD."""
+        """Make the server notice a disconnect. Not on Windows, nor PostgreSQL 14 on macOS/BSD."""
         with suppress(errors.InvalidParameterValue), self.connection.transaction():
             self.fetch("watch_client", is_local=not self.connection.autocommit)
 
     @contextmanager
     def sorting(self) -> Iterator[None]:
-        """For a statement that has to sort, which sql/postgis/begin.sql discourages."""
+        """Turn `enable_sort` back on for a statement. sql/postgis/begin.sql turns it off."""
         self.fetch("set_local", setting="enable_sort", value="on")
         yield
         self.fetch("set_local", setting="enable_sort", value="off")
@@ -110,7 +110,7 @@ class Session:
 def snapshot(
     opener: Connect, *, statement_timeout: float, lock_timeout: float, writable: bool = False
 ) -> Iterator[Session]:
-    """A session in which every statement sees the same data. Nothing is committed for it."""
+    """A REPEATABLE READ session on a new connection. It does not commit on exit."""
     try:
         connection = opener()
     except psycopg.Error as error:
@@ -150,7 +150,7 @@ def _begun(session: Session, statement_timeout: float, lock_timeout: float) -> S
 def borrowed(
     connection: Any, *, statement_timeout: float, lock_timeout: float
 ) -> Iterator[Session]:
-    """A session in the caller's transaction. Until that ends, it sees the data that was read here."""
+    """A session in the caller's transaction, which sees the same data until it ends."""
     if not isinstance(connection, psycopg.Connection):
         raise ConfigError("connection is an open connection of psycopg 3")
     is_idle = connection.info.transaction_status == psycopg.pq.TransactionStatus.IDLE
@@ -171,7 +171,7 @@ def borrowed(
 
 @contextmanager
 def settings_restored(connection: psycopg.Connection[Any]) -> Iterator[dict[str, str]]:
-    """Rolling back to a savepoint would restore them too, but would also give up the locks."""
+    """Restore the session's settings on exit. A savepoint rollback would also release the locks."""
     session = Session(connection)
     before = dict(session.fetch("settings"))
     try:

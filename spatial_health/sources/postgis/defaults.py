@@ -1,4 +1,4 @@
-"""Tells the columns that a table fills in itself from those that only have such a default."""
+"""Finds columns that have a generated default, but whose values came from the loader."""
 
 import re
 
@@ -9,7 +9,7 @@ from spatial_health.sources.postgis.connection import Session
 from spatial_health.sources.postgis.selection import Selection
 
 _TESTS = {"D": "loaded_time", "N": "loaded_number"}
-"""By PostgreSQL's category of the type. Nothing tells a loader's random UUIDs from the table's."""
+"""By type category. UUIDs have no test: a loader's look the same as generated ones."""
 
 
 def filled_by_loader(session: Session, selection: Selection) -> frozenset[str]:

@@ -1,5 +1,4 @@
-"""Measures a table and fetches its edition. Of the rows that the cache has, only the keys are sent,
-and PostGIS does not judge them again."""
+"""Measures a table and fetches its edition. Cached rows send only hashes, and skip validation."""
 
 from collections.abc import Callable, Iterator
 from contextlib import closing
@@ -37,7 +36,7 @@ if TYPE_CHECKING:
 
 _OF_SHAPES, _OF_VALUES = (COUNTS, FAULTS, PLACES), (COLUMNS, CHECKSUM)
 _MOST_MISSES = 0.25
-"""If the cache lacks more of the rows, listing them for the server takes longer than it saves."""
+"""Above this cache miss rate, listing the misses for the server costs more than it saves."""
 _INTEGERS = "int2", "int4", "int8"
 Scan = Callable[[Selection, Request], Profile]
 
@@ -73,7 +72,7 @@ class EditionReader:
         return replace(self._request, measures=tuple(filter(is_wanted, self._request.measures)))
 
     def _may_use(self, earlier: Edition) -> bool:
-        """Not one of another engine or CRS, nor a column that stayed text for want of a type."""
+        """False for a sample, another engine or CRS, or a typed column that fell back to text."""
         frame, wanted, types = earlier.frame, self._request.frame, earlier.schema
         if earlier.description.format != "postgis" or earlier.rate < 1 or not earlier.has_geometry:
             return False
@@ -113,14 +112,14 @@ class EditionReader:
         ).measures:
             profile = profile.merge(self._scan(self._selection, others))
         missing, new_shapes = found.narrowed("row", twins < 0), found.rows["shape"][is_new_shape]
-        if (twins < 0).mean() > _MOST_MISSES:  # as when each load fills a column anew
+        if (twins < 0).mean() > _MOST_MISSES:  # as when each load rewrites a column
             missing, twins = self._selection, twins[:0]
         of_known = self._only(lambda own: own in (EDITION, *_OF_SHAPES))
         rows = np.sort(twins[twins >= 0])
         known = on_all_cores(of_known.of_chunk, self._cached_chunks(cache.edition, rows))
         profile = merge_profiles([found.profile, profile, *known])
         profile = profile.merge(self._fetched(missing, request, 1, new_shapes.tolist()))
-        # A view may give other rows each time.
+        # A view may return different rows each time. If the counts disagree, skip the cache.
         return profile if profile.features == profile[EDITION].rows == len(found.rows) else None
 
     def _cached_chunks(self, earlier: Edition, rows: Indices) -> Iterator[Chunk]:
@@ -153,7 +152,7 @@ class EditionReader:
     def _fetched(
         self, selection: Selection, request: Request, rate: float, new_shapes: list[int] | None
     ) -> Profile:
-        """With a list of keys in `new_shapes`, the cache has all other shapes."""
+        """Fetch the edition's rows. If `new_shapes` is given, only those geometries are sent."""
         session, done = self._source.session, 0
         server_encoding = session.connection.info.parameter_status("server_encoding")
         is_new = "true" if new_shapes is None else "shape_key = ANY (:'new_shapes'::bigint[])"
@@ -178,7 +177,7 @@ class EditionReader:
                 "cells": sampling.CELLS_IN_A_UNIT,
                 "offset": sampling.CELL_OFFSET,
                 "spread": sampling.CELL_SPREAD,
-                # A database without an encoding may have any bytes in its text.
+                # A SQL_ASCII database may hold text that is not valid UTF-8.
                 "encoding": "SQL_ASCII" if server_encoding == "SQL_ASCII" else "UTF8",
             }
         )
@@ -228,7 +227,7 @@ def _value(column: Column) -> str:
 
 
 def _first_in_front(ids: Any) -> Indices:
-    """An order of the rows that starts with the one which a scan would name first."""
+    """Row indices with the smallest id first, so that example rows match those of a scan."""
     own, order = pl.Series(ids), np.arange(len(ids))
     first = (own.str.pad_start(20) if own.dtype == pl.String else own).arg_min() or 0
     order[[0, first]] = first, 0

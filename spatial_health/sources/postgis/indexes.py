@@ -1,4 +1,4 @@
-"""Whether a box query on a table or view can use a spatial index, and how much that is used."""
+"""Whether a bounding box query on a table or view can use a spatial index, and its usage."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -76,7 +76,7 @@ def own_scans(session: Session, before: TableIndex) -> tuple[int, int]:
 
     def own(rows: list[Any], counter: str) -> int:
         leader = sum(getattr(row, f"own_{counter}") for row in rows)
-        # What else was counted meanwhile is taken for this session's workers, as far as it can be.
+        # Attribute other new scans to this session's parallel workers, up to their number.
         others = sum(getattr(row, counter) for row in rows) - getattr(before, counter)
         most = max(leader, len(tables)) * rows[0].workers if leader else 0
         return int(leader + max(0, min(others, most)))
@@ -107,9 +107,9 @@ def _diagnose(selection: Selection, indexes: list[Any]) -> dict[str, str]:
 
 
 def _box_scans(session: Session, selection: Selection) -> dict[str, bool]:
-    """The tables whose geometry a box query tests, and whether an index does that for each."""
+    """For each table that a bounding box query reads, whether the plan uses a spatial index."""
     if selection.where:
-        # Under the condition, the planner may prefer another index; but a partial one needs it.
+        # With the filter, the planner may pick another index. But a partial index needs the filter.
         whole = _box_scans(session, _unfiltered(selection))
         if all(whole.values()):
             return whole

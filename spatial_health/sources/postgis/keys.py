@@ -1,4 +1,4 @@
-"""The cache's keys of a table's rows. PostgreSQL works them out, so that only they need to be sent."""
+"""Cache keys for a table's rows, hashed in PostgreSQL so that only the hashes are transferred."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -23,11 +23,11 @@ _HASHES = {
 _OF_TEXT = 'hashtextextended({}::text COLLATE "C", {})'
 _LAYOUT = [("shape", ">i8"), ("row", ">i8"), ("page", ">u4"), ("slot", ">u2")]
 _MOST_ROWS = 20_000_000
-"""Their keys are sent as one value, which may not pass 1 GB."""
+"""All keys are sent as one value, which PostgreSQL limits to 1 GB."""
 
 
 def variables(table: Table, columns: Sequence[Column], row_id: str) -> dict[str, object]:
-    """`row_id` is SQL. A key covers the names and the types too, and how the shapes are read."""
+    """SQL for the keys. They also hash column names and types, and the geometry read options."""
 
     def term(value: str, name: str, kind: str) -> str:
         seed = hashing.of_name(f"{name} {kind}")
@@ -47,24 +47,24 @@ def variables(table: Table, columns: Sequence[Column], row_id: str) -> dict[str,
 
 @dataclass(frozen=True)
 class Keys:
-    """Of every row of a selection."""
+    """The cache keys of every row of a selection."""
 
     rows: Any
     """A numpy array of `_LAYOUT`."""
     selection: Selection
     variables: dict[str, object]
     profile: Profile
-    """Of the measures that were summed up on the way."""
+    """The measures that were aggregated by the same query."""
 
     def of(self, kind: str) -> hashing.Hashes:
         return np.asarray(self.rows[kind].astype(np.int64).view(np.uint64))
 
     def narrowed(self, kind: str, rows: Mask) -> Selection:
-        """To these rows. They must be all that have their keys of this kind, `shape` or `row`."""
+        """Narrow the selection to `rows`, which must include every row that shares their keys."""
         key = ":shape_key" if kind == "shape" else "(:shape_key # :values_key)"
         only, own = f"{key} = ANY (:'narrowed_keys'::bigint[])", self.rows[rows]
         more = self.variables | {"narrowed_keys": as_array(own[kind].tolist())}
-        if _has_addresses(self.selection):  # which spare a second scan
+        if _has_addresses(self.selection):  # a ctid lookup avoids a second full scan
             only = f"ctid = ANY (:'addresses'::tid[]) AND {only}"
             more["addresses"] = as_array(
                 [f'"({p},{s})"' for p, s in own[["page", "slot"]].tolist()]
@@ -91,8 +91,7 @@ def read(
     measures: Sequence[Measure[Any]],
     most_rows: int,
 ) -> Keys | None:
-    """`measures` have only facts and sums. None if there are too many rows, or ones that PostGIS
-    cannot judge."""
+    """Read the keys, and sum `measures`. None if there are too many rows, or any undecided one."""
     most_rows = min(most_rows, _MOST_ROWS)
     queries = [measure.query(table) for measure in measures]
     facts = {name: fact for query in queries for name, fact in query.facts.items()}

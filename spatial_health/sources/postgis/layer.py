@@ -1,4 +1,4 @@
-"""The polygons or lines of a table, for topology. Only suspects and their neighbours leave it."""
+"""A table's polygons or lines, for topology. Only suspect rows and neighbours are fetched."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -33,7 +33,7 @@ class TableLayer:
         return self._rows(zone.touches_sql("Box3D(:geometry)"))
 
     def _rows(self, picked: str, **values: object) -> "Iterator[Chunk]":
-        # Validity costs the most, so it is asked last.
+        # The validity test is the most expensive, so it comes last.
         only = Template(f":wanted AND (({picked}) OR NOT :regular)")
         return self.source.stream(only, self._variables() | values)
 

@@ -1,5 +1,4 @@
-"""Tests a link between two tables in their database. Only the rows that it cannot clear, and the
-other table's rows that bear on those, come to the client for the exact test."""
+"""Tests a link between two tables in SQL. Only suspects are fetched, for the exact test."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -18,8 +17,7 @@ from spatial_health.sources.postgis.source import TableSource
 
 
 def suspects(own: TableSource, other: TableSource, link: Link) -> list[Chunk] | None:
-    """None if the database cannot tell them: it would compare each row with every other, the CRSs
-    differ, or PostGIS refuses a geometry."""
+    """The rows that may break the link. None if there is no index, CRSs differ or PostGIS fails."""
     if link.column and not link.other_column:
         keyless = Template(":key IS NULL")
         found = list(own.stream(keyless, {"key": _key(own, link.column)}, attributes=True))
@@ -32,11 +30,11 @@ def suspects(own: TableSource, other: TableSource, link: Link) -> list[Chunk] | 
         "other": statements.with_literals("links/other", **theirs),
         "key": _key(own, link.column),
     }
-    # Without statistics, as after a load, the planner may take a table for tiny and loop over it.
+    # Without statistics, as after a load, the planner may wrongly choose a nested loop.
     plan = {"enable_nestloop": "off"} if link.column else {}
     session, only = own.session, Template.of_file(f"links/{statement}")
     try:
-        with session.connection.transaction(force_rollback=True):  # of the settings
+        with session.connection.transaction(force_rollback=True):  # undoes the settings
             for setting, value in {**plan, "cursor_tuple_fraction": "1"}.items():
                 session.fetch("set_local", setting=setting, value=value)
             return list(own.stream(only, variables, attributes=True))

@@ -33,7 +33,7 @@ def scan(session: Session, selection: Selection, request: Request, table: Table)
 
 
 def hashed(session: Session, selection: Selection, table: Table) -> Profile:
-    """The count and the checksum that `scan` gives, without judging a geometry."""
+    """The same count and checksum as `scan`, without validating geometries."""
     query, request = CHECKSUM.query(table), Request((COUNTS, CHECKSUM))
     found = session.fetch(
         "checksum",
@@ -41,7 +41,7 @@ def hashed(session: Session, selection: Selection, table: Table) -> Profile:
         facts=_more(f"{fact} AS {_quoted(name)}" for name, fact in query.facts.items()),
         sums=_more(f"sum({term}) AS {_quoted(name)}" for name, term in query.sums.items()),
     )[0]
-    if found.undecided:  # those are hashed here, as in a check
+    if found.undecided:  # those rows must be hashed on the client, as in a check
         return scan(session, selection, request, table)
     sums = Checksums(geometry=found.geometry or 0, content=found.content or 0)
     return Profile(states={COUNTS.name: Counts(features=found.features), CHECKSUM.name: sums})
@@ -76,7 +76,7 @@ def variables_of(selection: Selection, request: Request, table: Table) -> dict[s
 
 
 def sortable_id(selection: Selection) -> Template:
-    """Never NULL, and in the order of `Row.order`. Making text of a number would take a while."""
+    """A non-null id that sorts like `Row.order`. Integers stay integers, which is faster."""
     names = selection.relation.id_columns(selection.id_column)
     if len(names) == 1 and selection.relation.columns[names[0]].type in ("int2", "int4", "int8"):
         return Template(f"coalesce(:row_id, '{NO_ID}'::bigint)")
@@ -92,7 +92,7 @@ def _more(columns: Iterable[str]) -> Template:
 
 
 def _aggregates(query: Query) -> list[tuple[str, str, str]]:
-    """Only these three, since they can be applied again to their own results."""
+    """Only sum, min and max, since partial results of these can be aggregated again."""
     by_function = {"sum": query.sums, "min": query.minimums, "max": query.maximums}
     return [
         (function, *item) for function, values in by_function.items() for item in values.items()

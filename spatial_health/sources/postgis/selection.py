@@ -32,7 +32,7 @@ class Selection:
     """SQL from whoever configures the gate."""
     where_option: str = "reference_where"
     loaded: frozenset[str] = frozenset()
-    """The columns that a loader has filled, though their default would have."""
+    """Columns with a generated default whose values came from the loader."""
 
     narrowing: tuple[str, Mapping[str, object]] | None = None
     """A further condition from this package, and its variables."""
@@ -85,7 +85,7 @@ class Selection:
 
     @property
     def variables(self) -> dict[str, object]:
-        """What the statements need to read these rows, and to judge them: sql/postgis/facts."""
+        """The SQL variables that read and validate these rows. See sql/postgis/facts."""
         condition: object = sql.SQL("true")
         if self.batch_id == NO_BATCH_ID:
             condition = Template(batch_id_sql(':"batch_column"') + " = :'batch_id'")
@@ -134,7 +134,7 @@ class Selection:
 
 
 def id_text(column: Column) -> str:
-    """As `meaning.as_ids` has it."""
+    """SQL that normalises an id the same way as `meaning.as_ids`."""
     if column.type in ("int2", "int4", "int8", "uuid"):
         return f"{column.sql}::text"
     exact = f"{column.sql}::numeric" if column.category == "N" else column.in_utc

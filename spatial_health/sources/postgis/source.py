@@ -75,7 +75,7 @@ class TableSource:
         )
 
     def crs_of(self, srid: int) -> Crs:
-        """The database has the last word, where it knows the SRID."""
+        """The database's definition of an SRID, or else PROJ's."""
         known = self._label(srid)
         return known if known.definition else crs_tools.from_srid(srid)
 
@@ -123,7 +123,7 @@ class TableSource:
         return profile
 
     def srids_of(self, crs: Crs) -> list[int]:
-        """Those among the rows that mean this CRS. Known once the table has been measured."""
+        """The rows' SRIDs that are equivalent to `crs`. Valid only after `measure`."""
         return [srid for srid, own in self._systems.items() if crs_tools.in_frame(own, crs)]
 
     def table(self, frame: Crs | None = None, id_column: str | None = None) -> Table:
@@ -154,7 +154,7 @@ class TableSource:
             return scan(self.session, selection, request, replace(table, frame_srid=None))
 
     def _places_on_client(self, frame: Crs) -> Profile:
-        """PostGIS transforms only into a CRS that has an SRID. Elsewhere, the rows come here."""
+        """Measure extents on the client, for a target CRS that PostGIS has no SRID for."""
         from spatial_health.sources.local import measure_stream
 
         return measure_stream(self.chunks(), Request((PLACES,), frame))
@@ -187,7 +187,7 @@ class TableSource:
         return self.stream(only, {"share": share}, attributes=attributes, conditions=conditions)
 
     def first_that_break(self, condition: Condition) -> "Chunk | None":
-        """A few rows, for examples. The rest stay in the database."""
+        """Fetch a few offending rows as examples."""
         flagged: dict[str, object] = {"flagged": Template("flags[1]")}
         chunks = self.stream(Template("true"), flagged, attributes=True, conditions=[condition])
         with closing(chunks):

@@ -69,7 +69,7 @@ def _rows_at_once(reading: Reading, file: pq.ParquetFile, number: int, column: s
     if size > limits.MAX_GEOMETRY_BYTES * max(group.num_rows, 1):
         raise limits.too_large(reading.name)
     size = group.total_byte_size if reading.options.attributes else size
-    # A geometry that is repeated is stored once, so the stored size can be far below the real one.
+    # Dictionary encoding stores a repeated geometry once, so the size may be far too low.
     with pq.ParquetFile(
         reading.path, metadata=file.metadata, buffer_size=1 << 16, pre_buffer=False
     ) as own:

@@ -1,4 +1,4 @@
-"""The boundary of a region, brought into the CRS of the rows and widened by a tolerance."""
+"""A region's boundary, reprojected to the rows' CRS and buffered by a tolerance."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ from spatial_health.model.places import Crs
 # A straight edge this long bends by about a centimetre in another CRS.
 _STEP_METERS, _MOST_STEPS = 500, 200_000
 _BAND_METERS = 50_000
-# A projection is used this many degrees beyond its area of use, and gives nonsense further out.
+# Clip this many degrees beyond a projection's area of use. Further out it gives nonsense.
 _BEYOND_AREA_OF_USE = 30
 _CELLS_ACROSS = 128
 
@@ -61,7 +61,7 @@ class Boundary:
     def area(self, crs: Crs, tolerance: float) -> Any:
         """Where rows of this CRS may lie. They may run past the antimeridian on either side."""
         shapes = [_converted(shape, own, crs) for own, shape in self.parts.items()]
-        # Never by nothing: rounding must not put a row outside that lies on the boundary.
+        # Buffer by at least 1 mm, so that rounding cannot exclude a row on the boundary.
         widened = _widened(shapely.union_all(shapes), crs, max(tolerance, 1e-3))
         period = geodesy.period_of(crs)
         return shapely.union_all(ground.side_by_side(widened, period)) if period else widened
@@ -96,7 +96,7 @@ def _moved(shape: Any, source: Crs, target: Crs) -> Any:
 
 
 def _widened(shape: Any, crs: Crs, metres: float) -> Any:
-    """In bands from south to north, since a unit of the CRS has another length in each."""
+    """Buffer in horizontal bands, since the CRS's scale varies with latitude."""
     if shape.is_empty:
         return shapely.Polygon()
     west, south, east, north = shape.bounds
@@ -118,7 +118,7 @@ def _widened(shape: Any, crs: Crs, metres: float) -> Any:
 
 
 def not_well_inside(area: Any, bounds: tuple[float, float, float, float]) -> Zone:
-    """A row whose box does not touch this zone lies in `area`. `bounds` is where most rows are."""
+    """A prefilter: boxes that miss this zone lie in `area`. `bounds` is where most rows are."""
     if area.is_empty:
         return Zone.of_cells(np.zeros(1), np.zeros(1), np.ones((2, 2), dtype=bool))
     low, high = np.clip(np.reshape(bounds, (2, 2)), area.bounds[:2], area.bounds[2:])

@@ -57,7 +57,7 @@ def horizontal(crs: Crs) -> "pyproj.CRS":
 
 @lru_cache(maxsize=256)
 def from_definition(definition: str | None) -> Crs:
-    """Read WKT, PROJJSON or an authority code. Text that places nothing on Earth is unknown."""
+    """Read WKT, PROJJSON or an authority code. Only geographic and projected CRSs are known."""
     if not definition or not definition.strip():
         return NO_CRS
     parsed = _parse(definition)
@@ -102,7 +102,7 @@ def require_known(crs: Crs, option: str) -> Crs:
 
 
 def srid_of(crs: Crs) -> int | None:
-    """The code of a CRS, or of its EPSG twin where it carries none."""
+    """The SRID of a CRS, or else that of an equivalent EPSG CRS."""
     if crs.srid or not crs.definition:
         return crs.srid
     code = horizontal(crs).to_epsg()
@@ -117,7 +117,7 @@ def same(left: Crs, right: Crs) -> bool:
 
 
 def in_frame(crs: Crs, frame: Crs) -> bool:
-    """As `same`, but also if both lack a definition in the same way."""
+    """Like `same`, but two identical unknown CRSs also match."""
     return crs == frame or same(crs, frame)
 
 
@@ -128,7 +128,7 @@ def same_definition(left: str, right: str) -> bool:
         return False
     if one.equals(other, ignore_axis_order=True):
         return True
-    # PROJ ignores axis order only for geographic systems. ESRI's dialect has none to differ in.
+    # PROJ ignores axis order only for geographic CRSs. ESRI WKT has no axis order at all.
     one, other = _without_axis_order(one), _without_axis_order(other)
     return bool(one and other and one.equals(other, ignore_axis_order=True))
 
@@ -144,7 +144,7 @@ def _without_axis_order(crs: "pyproj.CRS") -> "pyproj.CRS | None":
 
 class Vertical(NamedTuple):
     name: str
-    """That of its datum, which is spelt alike more often than the CRS's own."""
+    """The datum's name, which varies less between sources than the CRS's."""
     unit: str
     metres: float
     """The size of its unit."""
@@ -152,7 +152,7 @@ class Vertical(NamedTuple):
 
 @lru_cache(maxsize=64)
 def vertical(definition: str) -> Vertical | None:
-    """What heights are measured from and in, if the definition says so."""
+    """The vertical datum and unit, if the definition has them."""
     import pyproj
 
     if _NAMES_A_FILE.search(definition):
@@ -169,7 +169,7 @@ def vertical(definition: str) -> Vertical | None:
 
 
 def as_written(crs: Crs, sources: Collection[str | None]) -> str | None:
-    """The definition for a file in `crs`, of rows that came with these `Crs.with_heights`."""
+    """The definition to write for `crs`. `sources` are the rows' `Crs.with_heights`."""
     import pyproj
 
     declared = list(sources) if any(sources) else [crs.with_heights]
@@ -187,7 +187,7 @@ def as_written(crs: Crs, sources: Collection[str | None]) -> str | None:
 
 
 def described(definition: str | None, *, edges: str | None, epoch: float | None) -> dict[str, Any]:
-    """What GeoParquet says of a column's coordinates."""
+    """A column's GeoParquet metadata: `crs`, `edges` and `epoch`."""
     import pyproj
 
     stated = {"edges": None if edges == "planar" else edges, "epoch": epoch}
@@ -196,7 +196,7 @@ def described(definition: str | None, *, edges: str | None, epoch: float | None)
 
 
 def nominal_metres(crs: Crs) -> float:
-    """In one coordinate unit, without regard to the place."""
+    """Metres per coordinate unit, ignoring how the scale varies with location."""
     return unit_size(crs) * (METRES_IN_A_DEGREE if horizontal(crs).is_geographic else 1)
 
 
@@ -209,7 +209,7 @@ def unit_size(crs: Crs) -> float:
 
 @lru_cache(maxsize=64)
 def transformer(source: Crs, target: Crs) -> "pyproj.Transformer | None":
-    """From x, y in one known CRS to x, y in another, or None where PROJ has no way."""
+    """A transformer between known CRSs, in x, y order. None if PROJ has none."""
     import pyproj
 
     try:

@@ -14,7 +14,7 @@ UNCLOSED_RING = "unclosed ring"
 TOO_FEW_POINTS = "too few points"
 MALFORMED = (NON_FINITE, UNCLOSED_RING, TOO_FEW_POINTS)
 
-# In a geometry that spans fewer degrees, straight and great-circle edges all but coincide.
+# Below this span, straight edges and great-circle edges are nearly the same.
 PLANAR_SPAN_DEGREES = 1.0
 
 # GEOS versions disagree on whether a ring that touches itself has a "ring" self-intersection.
@@ -34,7 +34,7 @@ _LOCATION = re.compile(r"\[(\S+) ([^\s\]]+)")
 
 
 def in_words(reason: str) -> str:
-    """The reason for a reader, who needs to know what is "missing". JSON keeps the short name."""
+    """The reason as shown to people, such as "missing geometry". JSON keeps the short name."""
     return f"{reason} geometry" if reason in (MISSING, EMPTY, UNPARSEABLE) else reason
 
 

@@ -16,8 +16,8 @@ if TYPE_CHECKING:
 Point = tuple[float, float]
 Box = tuple[float, float, float, float]
 
-# Boxes are read across the antimeridian only if that saves this share of the globe, so that a
-# world layer's box never depends on which of its vertices lies nearest to Greenwich.
+# Wrap a bounding box across the antimeridian only if that narrows it by this share of the globe.
+# Otherwise a global layer's box would depend on its vertices nearest to Greenwich.
 _WRAP_GAIN = 1 / 12
 _STEPS = 32
 
@@ -40,12 +40,12 @@ def lon_lat(crs: Crs, point: Point) -> Point | None:
 
 
 def distance(crs: Crs, start: Point, end: Point) -> float:
-    """Ground metres between two points. Infinite if degrees put one of them off the Earth."""
+    """Geodesic distance in metres. Infinite if a longitude or latitude is out of range."""
     parsed = horizontal(crs)
     here, there, ellipsoid = lon_lat(crs, start), lon_lat(crs, end), parsed.get_geod()
     if here and there and ellipsoid:
         return float(ellipsoid.inv(*here, *there)[2])
-    # The corner of a correct box can lie off a projection's map.
+    # A corner of a valid bounding box can lie outside the projection's domain.
     return math.dist(start, end) * unit_size(crs) if parsed.is_projected else math.inf
 
 
@@ -78,14 +78,14 @@ def period_of(crs: Crs) -> float | None:
 
 
 def _across_antimeridian(extent: Extent, period: float) -> Box:
-    """The box with its western hemisphere moved on past the eastern one."""
+    """The bounding box with negative x shifted east by one period."""
     xmin = extent.xmin + period if extent.east_min is None else extent.east_min
     xmax = extent.xmax if extent.west_max is None else extent.west_max + period
     return xmin, extent.ymin, xmax, extent.ymax
 
 
 def boxes(crs: Crs, *extents: Extent) -> list[Box]:
-    """The extents as boxes, all read the way round the globe that keeps them closest."""
+    """The extents as bounding boxes, wrapped across the antimeridian if that is much narrower."""
     whole, period = merge_extents(extents), period_of(crs)
     if whole and period and whole.west_max is not None and whole.east_min is not None:
         xmin, _, xmax, _ = _across_antimeridian(whole, period)
@@ -95,14 +95,14 @@ def boxes(crs: Crs, *extents: Extent) -> list[Box]:
 
 
 def extent_in(frame: Crs, group: CrsGroup) -> Extent | None:
-    """A group's extent in `frame`, or None if it has no place there."""
+    """A group's extent in `frame`, or None if it cannot be transformed."""
     if group.extent is None or not group.crs.definition:
         return None
     if same(group.crs, frame):
         return group.extent
     if group.framed and same(group.framed.crs, frame):
         return group.framed.extent
-    # The vertices were not measured in this frame. The box's outline errs on the large side.
+    # The vertices were not measured in this CRS. Transform the box, which overestimates.
     if (project := transformer(group.crs, frame)) is None:
         return None
     xmin, ymin, xmax, ymax = boxes(group.crs, group.extent)[0]
@@ -127,7 +127,7 @@ def _centre(box: Box) -> Point:
 
 @dataclass(frozen=True)
 class Comparison:
-    """A batch's box and its reference's, in the reference's CRS."""
+    """The bounding boxes of a batch and its reference, in the reference's CRS."""
 
     crs: Crs
     batch: Box
@@ -149,7 +149,7 @@ class Comparison:
         return area(self.batch) / area(self.reference)
 
     def reach(self, margin: float) -> float:
-        """Metres by which the batch reaches out of the reference, widened by `margin` of its size."""
+        """Metres by which the batch extends past the reference's box plus a relative `margin`."""
         west, south, east, north = self.reference
         wider, taller = (east - west) * margin, (north - south) * margin
         xmin, ymin, xmax, ymax = self.batch
@@ -164,7 +164,7 @@ class Comparison:
 
 
 def compare(batch: Profile, reference: Profile) -> Comparison | None:
-    """Set a batch beside its reference, or None if either has no place in the reference's CRS.
+    """Pair the bounding boxes, or None if either cannot be put in the reference's CRS.
 
     Geometries whose CRS is unknown are left out.
     """
@@ -187,7 +187,7 @@ def in_area(area: "AreaOfUse", lon: float, lat: float, lon_slack: float, lat_sla
 
 
 def outside_area_of_use(group: CrsGroup, slack_degrees: float) -> bool:
-    """Whether a group reaches out of the area that its CRS is meant for, if the CRS names one."""
+    """Whether a group extends beyond its CRS's area of use, if the CRS has one."""
     area = horizontal(group.crs).area_of_use
     if area is None or group.extent is None:
         return False
@@ -195,7 +195,7 @@ def outside_area_of_use(group: CrsGroup, slack_degrees: float) -> bool:
     radians = float(meridian.longitude) * float(meridian.unit_conversion_factor) if meridian else 0
     xmin, ymin, xmax, ymax = box = boxes(group.crs, group.extent)[0]
     x, y = _centre(box)
-    # The middles of the sides: a box's corners reach out where the data itself does not.
+    # Test the midpoints of the sides, since the corners may lie far from any data.
     for point in ((xmin, y), (xmax, y), (x, ymin), (x, ymax)):
         if (place := lon_lat(group.crs, point)) is None:
             return True

@@ -1,4 +1,4 @@
-"""Shapes on the ground: their true size, and their place at the antimeridian."""
+"""Geometries in ground metres, and splitting them at the antimeridian."""
 
 from typing import Any
 
@@ -22,12 +22,12 @@ def degrees(crs: Crs, points: Points) -> Points:
 
 
 def metres_per_unit(crs: Crs, points: Points) -> Points:
-    """Along x and along y, at each point. Without a CRS, a unit is taken for a metre."""
+    """The x and y scale at each point. Without a CRS, one unit counts as one metre."""
     if not (crs.definition and len(points) and (ellipsoid := horizontal(crs).get_geod())):
         return np.ones_like(points)
     step = 1e-4 if horizontal(crs).is_geographic else 10.0
     towards_origin = np.where(points > 0, -step, step)
-    start = np.pad(degrees(crs, points), ((0, 1), (0, 0)))  # pyproj takes one point for a scalar
+    start = np.pad(degrees(crs, points), ((0, 1), (0, 0)))  # pyproj treats one point as a scalar
     ends = (
         np.pad(degrees(crs, points + towards_origin * axis), ((0, 1), (0, 0))) for axis in np.eye(2)
     )
@@ -37,7 +37,7 @@ def metres_per_unit(crs: Crs, points: Points) -> Points:
 
 
 def scale_at(crs: Crs, points: Points) -> Points:
-    """Metres in a unit of x and of y. It is worked out once for each cell of about 25 km."""
+    """Metres per unit of x and y, computed once per grid cell of about 25 km."""
     if not crs.definition:
         return np.ones_like(points)
     size = 0.25 if horizontal(crs).is_geographic else 25_000.0
@@ -86,14 +86,14 @@ def crosses_antimeridian(geometry: Any, period: float) -> bool:
 
 
 def _turns(ring: Points, period: float) -> Floats:
-    """For each edge, the widths of the world by which the short way differs from the plain one."""
+    """For each edge, the periods (-1, 0 or 1) to add so that it takes the short way round."""
     along_the_rim = np.isclose(np.abs(ring[:, 0]), period / 2, rtol=1e-7)
     turns = -np.round(np.diff(ring[:, 0]) / period)
     return np.where(along_the_rim[1:] & along_the_rim[:-1], 0, turns)
 
 
 def cut_at_antimeridian(geometry: Any, period: float) -> Any:
-    """Polygons with each edge read the short way round, and moved onto the one map of the world."""
+    """Split polygons at the antimeridian, taking each edge the short way round."""
 
     def enclosed(ring: Any) -> Any:
         xy = shapely.get_coordinates(ring)

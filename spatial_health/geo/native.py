@@ -8,7 +8,7 @@ _GEOARROW_WKB = 100_001  # its number among the types of geoarrow-c
 
 
 def to_wkb(array: pa.Array, encoding: str) -> pa.Array:
-    """Not by way of shapely, which would close an unclosed ring without a word."""
+    """Avoids shapely, which would silently close an unclosed ring."""
     return _converted(array.cast(_with_plain_lists(array.type)), encoding, _GEOARROW_WKB)
 
 

@@ -1,4 +1,4 @@
-"""Distances between many points at once."""
+"""Vectorised distances and nearest-neighbour search."""
 
 import math
 from typing import Any, TypeVar
@@ -17,7 +17,7 @@ _EARTH_RADIUS = 6_371_000
 
 
 def converted(points: Points, source: Crs, target: Crs) -> Points:
-    """NaN for a point that has no place in `target`."""
+    """Reproject points. Those that cannot be transformed become NaN."""
     if same(source, target):
         return points
     project = transformer(source, target) if source.definition else None
@@ -38,7 +38,7 @@ def along_ground(chord: float) -> float:
 
 
 def tree_of(points: Floats) -> Any:
-    """SciPy's k-d tree. It takes a while to import, and most runs need none."""
+    """A k-d tree. SciPy is imported lazily, since it is slow to load and most runs need none."""
     from scipy.spatial import KDTree
 
     return KDTree(points, leafsize=24, balanced_tree=False, compact_nodes=False)
@@ -53,7 +53,7 @@ def nearest(points: Floats, others: Floats) -> tuple[Floats, Indices]:
 
 
 def radius(points: Floats) -> float:
-    """The radius of the circle around the points' middle that holds 80% of them."""
+    """The 80th percentile of the points' distances from their median."""
     some = thinned(points, 20_000)
     distances = np.linalg.norm(some - np.median(some, axis=0), axis=1)
     return float(np.quantile(distances, 0.8, method="lower"))

@@ -1,4 +1,4 @@
-"""A local plane in metres, on which data in any CRS can be laid out."""
+"""A local flat projection in metres, for comparing data in any CRS."""
 
 import math
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ from spatial_health.model.profile import Profile
 
 @dataclass(frozen=True)
 class LocalPlane:
-    """A flat view around a box, in metres from its centre. Exact there, and rough far away."""
+    """A flat projection in metres around a box's centre. Accurate there, and rough far away."""
 
     crs: Crs
     box: geodesy.Box
@@ -46,7 +46,7 @@ class LocalPlane:
             return np.asarray((np.array(self.box[2:]) - self.centre) * self.scale)
 
     def place(self, crs: Crs, points: Points) -> Points:
-        """`points`, read as `crs`, in this view. Those that have no place in it are infinite."""
+        """Project `points` from `crs` onto this plane. Those that fail become infinite."""
         if not same(crs, self.crs):
             if not (crs.definition and (project := transformer(crs, self.crs))):
                 return np.full_like(points, np.inf)
@@ -71,6 +71,6 @@ class LocalPlane:
 
 
 def transform(project: Any, points: Points, direction: str = "FORWARD") -> Points:
-    # pyproj takes a one-element array for a scalar, so two more points are added.
+    # pyproj treats a one-element array as a scalar, so pad it with two points.
     padded = np.concatenate([points, np.zeros((2, 2))])
     return np.column_stack(project.transform(*padded.T, direction=direction))[:-2]

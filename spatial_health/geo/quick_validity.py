@@ -1,7 +1,7 @@
-"""Proves the plainest rows valid straight from their bytes, so that GEOS need not build them.
+"""A fast path that proves simple geometries valid from their WKB, without building them in GEOS.
 
 A point is valid if it is finite, a line if it also has a length, and a polygon without holes if its
-ring is simple. A row that is not proved valid is not thereby bad: GEOS judges it.
+ring is simple. Rows that are not proved valid go to GEOS.
 """
 
 import struct
@@ -18,9 +18,9 @@ from spatial_health.geo.arrays import Floats, Indices, Mask
 
 _VERTEX_BYTES = 16
 _MOST_VERTICES = 70
-"""What GEOS takes to build a row matters only if the row is small."""
+"""The fast path pays off only for small geometries, where GEOS's overhead dominates."""
 _AT_ONCE = 1 << 17
-"""Vertices. It bounds the arrays that are worked out from them."""
+"""Vertices per block, to bound the size of temporary arrays."""
 
 
 class Proved(NamedTuple):
@@ -80,7 +80,7 @@ def prove_valid(wkb: Any) -> Proved:
         return found
     data, edges = as_bytes(wkb)
     starts, lengths = edges[:-1], np.diff(edges) * arrow.valid(wkb)
-    # Room to read the last row as if it were as long as any.
+    # Pad the buffer, so that a fixed-width read of the last row stays in bounds.
     data = np.concatenate([data, np.zeros(_MOST_VERTICES * _VERTEX_BYTES, np.uint8)])
     heads = pieces(data, starts, _LONGEST_HEADER)
     for form in _FORMS:
@@ -107,7 +107,7 @@ def prove_valid(wkb: Any) -> Proved:
 
 
 def _of_like_size(rows: Indices, counts: Indices) -> Iterator[tuple[Indices, Indices]]:
-    """Groups of rows, with their numbers of vertices, which differ by less than a half."""
+    """Bucket the rows by vertex count, within a factor of 1.45, to limit padding."""
     classes = (np.log(counts, dtype=np.float32) / np.log(1.45)).astype(np.uint8)
     for own in np.flatnonzero(np.bincount(classes)):
         at = np.flatnonzero(classes == own)
@@ -116,7 +116,7 @@ def _of_like_size(rows: Indices, counts: Indices) -> Iterator[tuple[Indices, Ind
 
 
 def _side_by_side(data: Any, starts: Indices, counts: Indices) -> Floats:
-    """By axis, vertex and row. A row that is shorter than the longest repeats its last vertex."""
+    """Coordinates indexed [axis, vertex, row]. Short rows are padded with their last vertex."""
     fewest, most = counts.min(), counts.max()
     by_row = pieces(data, starts, most * _VERTEX_BYTES).view("<f8").reshape(-1, most, 2)
     xy: Floats = by_row.T.copy()

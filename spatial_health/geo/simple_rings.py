@@ -12,7 +12,7 @@ from spatial_health.geo.arrays import Floats, Indices, Mask
 
 # The rounding error of a cross product is under 1e-15 of the squared size.
 _SAFE_TURN = 1e-12
-# For fewer rings, or more tangled ones, GEOS is quicker than testing their edges in pairs.
+# With fewer rings or more candidate pairs, GEOS is faster than testing edges pairwise.
 _FEWEST_RINGS, _MOST_PAIRS_AN_EDGE = 20, 4
 
 
@@ -31,7 +31,7 @@ def prove(xy: Floats, counts: Indices, box: Floats) -> tuple[Mask, Floats]:
     areas, is_edge = turns.sum(axis=0) / 2, np.arange(len(turns))[:, np.newaxis] < counts - 1
     possible = closed & (margin > 1e-200) & (np.abs(areas) > len(turns) * margin)
 
-    # A ring that turns about its centre, always the same way and just once, cannot meet itself.
+    # A ring that winds once around its centre, never turning back, is star-shaped and so simple.
     turns *= np.sign(areas)
     below = y < 0
     once = (below[:-1] > below[1:]).sum(axis=0, dtype=np.uint32) == 1
@@ -46,7 +46,7 @@ def prove(xy: Floats, counts: Indices, box: Floats) -> tuple[Mask, Floats]:
 
 
 def _edges_apart(xy: Floats, is_edge: Mask, box: Floats, margin: Floats) -> Mask:
-    """Whether each edge is clear of all but the two beside it.
+    """Whether no two non-adjacent edges of a ring intersect.
 
     That covers an edge which doubles back on the one before, as its end then lies on another edge.
     """
@@ -84,5 +84,5 @@ def _near_edges(xy: Floats, is_edge: Mask, box: Floats) -> Mask:
 
 @cache
 def _pairs(edges: int) -> tuple[Indices, ...]:
-    """Of edges that do not follow each other. Those of the first edge come first."""
+    """Index pairs of non-consecutive edges, starting with those of the first edge."""
     return np.triu_indices(edges, 2)

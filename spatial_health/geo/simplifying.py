@@ -17,7 +17,7 @@ from spatial_health.geo.arrays import Indices, Objects, Points
 Keys = NDArray[np.uint64]
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 _COARSEST = 0.25
-"""Of the mean size of the shapes. Beyond that they are no longer recognised."""
+"""The largest tolerance, as a share of the mean shape size. More makes shapes unrecognisable."""
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Needed:
 
 
 def parts_of(shapes: Objects) -> tuple[Objects, Indices]:
-    """Every point, line and polygon that is not empty, and the index of the shape that it is of."""
+    """The non-empty single parts, and the index of the shape that each belongs to."""
     parts, owners = shapes, np.arange(len(shapes))
     while (shapely.get_type_id(parts) > 3).any():
         parts, within = shapely.get_parts(parts, return_index=True)
@@ -45,7 +45,7 @@ def sizes_of(shapes: Objects) -> Any:
 
 
 def needed(shapes: Objects, budget: int, finest: float = 0) -> Needed | None:
-    """As many vertices as the budget allows. None if that is too few."""
+    """The vertices to keep within a budget of `budget`. None if the budget is too small."""
     if (total := shapely.get_num_coordinates(shapes).sum()) <= budget:
         return Needed(_keys(shapely.get_coordinates(shapes)), 0)
     parts = parts_of(shapes)[0]
@@ -65,7 +65,7 @@ def needed(shapes: Objects, budget: int, finest: float = 0) -> Needed | None:
     )
     tolerance = finest or shapely.length(lines).sum() / total / 16
     while 0 < tolerance < np.inf:
-        # One of a few fixed values, so that two editions of a layer are simplified alike.
+        # Snap to a power of sqrt(2), so that two editions of a layer are simplified alike.
         tolerance = 2 ** (np.round(2 * np.log2(tolerance)) / 2)
         simpler = shapely.simplify(lines, tolerance, preserve_topology=False)
         kept = is_junction.copy()
@@ -117,7 +117,7 @@ def _thinned(paths: Objects, vertices: Keys, fewest: int) -> tuple[Indices, Poin
 
 
 def _junctions(vertex: Indices, path: Indices, count: int) -> NDArray[np.bool_]:
-    """Which vertices have edges to three or more others. Borders part there."""
+    """Which vertices have three or more neighbours. Shared borders split there."""
     is_edge = (path[1:] == path[:-1]) & (vertex[1:] != vertex[:-1])
     one, other = vertex[:-1][is_edge], vertex[1:][is_edge]
     edges = sets.distinct(np.minimum(one, other) * count + np.maximum(one, other))

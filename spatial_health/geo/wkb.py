@@ -52,7 +52,7 @@ class Shape:
     type_name: str
     srid: int
     stand_in: Any
-    """A geometry that GEOS can judge in its place."""
+    """A linear approximation that GEOS can validate."""
     fault: str | None
     """What is wrong with its structure. The stand-in then only gives its extent."""
 
@@ -84,7 +84,7 @@ def is_well_formed(wkb: bytes) -> bool:
 
 
 def to_iso(wkb: bytes) -> bytes:
-    """Readable WKB without PostGIS's flags and SRID, which GDAL would drop the geometry for."""
+    """Convert EWKB to ISO WKB. GDAL would drop a geometry with PostGIS's flags and SRID."""
     if not wkb[4 if wkb[0] else 1]:
         return wkb
     reader = _Reader(wkb)
@@ -118,7 +118,7 @@ def vertices(wkb: bytes) -> Points:
 
 
 def moved(shapes: Sequence[bytes | None], move: Callable[[Points], Points]) -> list[bytes | None]:
-    """Readable WKB with each x and y replaced, and all else as it was."""
+    """Apply `move` to the x and y of well-formed WKB, leaving all other bytes unchanged."""
     copies = [bytearray(shape or b"") for shape in shapes]
     views = [view for copy in copies if copy for view in _coordinates(copy)]
     points, start = move(np.concatenate([np.empty((0, 2)), *views])), 0
@@ -149,7 +149,7 @@ class _Reader:
     def __init__(self, wkb: bytes | bytearray) -> None:
         self.wkb, self.offset, self.srid = wkb, 0, 0
         self.sequences: list[Points] = []
-        self.views: list[Points] = []  # of the same x and y, where they lie in `wkb`
+        self.views: list[Points] = []  # views of the same x and y in `wkb`
         self.headers: list[tuple[int, int, bytes]] = []
 
     def _number(self, layout: str) -> int:

@@ -49,8 +49,8 @@ def to_wkb(texts: Sequence[str | None]) -> list[bytes | None]:
 def _suits_geos(text: str) -> bool:
     start = _START.match(text)
     plain = start and not start[1] and TYPE_CODES.get(start[2].upper(), 7) < 7
-    # A tagged member, which every collection and curve has a C or an L in, makes GEOS recurse.
-    # GEOS also reads 0x10 as a number, and stops at a zero byte.
+    # Nested tags make GEOS recurse, and every collection or curve tag contains a C or an L. GEOS
+    # also reads 0x10 as a number, and stops at a zero byte.
     return bool(
         start and plain and not any(text.find(letter, start.end()) > 0 for letter in "CLXclx\0")
     )

@@ -1,4 +1,4 @@
-"""A coarse mask of the plane, to tell at little cost which bounding boxes need a closer look."""
+"""A coarse grid mask: a cheap prefilter for the bounding boxes that need an exact test."""
 
 from dataclasses import dataclass
 
@@ -10,7 +10,7 @@ from spatial_health.geo.arrays import Floats, Indices, Mask
 
 @dataclass(frozen=True)
 class Zone:
-    """Some cells of a grid. Its outermost cells are endless."""
+    """A set of grid cells. The outermost cells extend to infinity."""
 
     xs: Floats
     ys: Floats
@@ -63,7 +63,7 @@ class Zone:
 
 
 def _dividers(sides: Floats, most: int) -> Floats:
-    # A cell has its lower side, and not its upper one.
+    # Cells are half-open: they include the lower edge and exclude the upper one.
     values = (
         np.unique([sides[:, 0], np.nextafter(sides[:, 1], np.inf)]) if len(sides) else np.zeros(1)
     )

@@ -1,4 +1,4 @@
-"""Looks into Arrow columns. It imports pyarrow only where it must."""
+"""Helpers for Arrow columns. pyarrow is imported only where needed."""
 
 from typing import Any
 
@@ -24,7 +24,7 @@ def valid(column: Any) -> NDArray[np.bool_]:
 
 
 def numbers_in(column: Any) -> Any:
-    """An Arrow column of numbers, times or booleans as it lies in memory. None for any other."""
+    """A numpy view of an Arrow column of numbers, times or booleans. None for other types."""
     import pyarrow as pa
 
     kind = (column := column.cast(pa.int8()) if column.type == pa.bool_() else column).type

@@ -1,4 +1,4 @@
-"""Output files that appear whole, or not at all."""
+"""Atomic file writes: an output appears complete or not at all."""
 
 import glob
 import os
@@ -15,7 +15,7 @@ _TOKEN_BYTES = 4
 
 
 class Draft:
-    """A file that waits under a hidden name. Unless it is published, it is gone after its block."""
+    """A hidden temporary file. It is deleted at the end of its `with` block unless published."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -30,7 +30,7 @@ class Draft:
 
     @contextmanager
     def writing(self, *errors: type[Exception]) -> Iterator[Path]:
-        # Under a plain name elsewhere, since pyogrio would misread a `!` in the path.
+        # Write under a plain name in a temporary folder: pyogrio misreads a `!` in the path.
         with _explaining(self.path, *errors), TemporaryDirectory(prefix="spatial-health-") as tmp:
             yield (file := Path(tmp, f"draft{self.path.suffix.lower()}"))
             shutil.move(file, self._partial)
@@ -50,7 +50,7 @@ def atomic_write(path: Path, *errors: type[Exception]) -> Iterator[Path]:
 
 
 def remove(path: Path) -> None:
-    """Also the drafts of it that a killed process has left."""
+    """Delete `path`, and any drafts of it left by a killed process."""
     drafts = path.parent.glob(f".{glob.escape(path.name)}.{'[0-9a-f]' * 2 * _TOKEN_BYTES}.partial")
     with _explaining(path):
         for file in (path, *drafts):

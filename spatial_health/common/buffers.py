@@ -1,4 +1,4 @@
-"""Values of any length that lie end to end in one buffer, read without a loop over them."""
+"""Vectorised access to variable-length values stored in one contiguous buffer."""
 
 from typing import Any
 
@@ -9,7 +9,7 @@ Bytes = NDArray[np.uint8]
 
 
 def as_bytes(array: Any) -> tuple[Bytes, NDArray[np.int64]]:
-    """An Arrow array of text or bytes, end to end, and the edges between its values."""
+    """The data buffer and the offsets of an Arrow array of text or bytes."""
     if not len(array):
         return np.zeros(0, np.uint8), np.zeros(1, np.int64)
     if str(array.type).endswith("_view"):

@@ -1,4 +1,4 @@
-"""Properties that are worked out once, by whichever thread asks first."""
+"""Thread-safe cached properties, and helpers that compute them in the background."""
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 else:
 
     class cached(cached_property):
-        """Its base has one lock for all instances in Python 3.11, and none in later versions."""
+        """Locks per instance. `cached_property` has one shared lock in 3.11, and none later."""
 
         def __get__(self, instance: object, owner: type | None = None) -> Any:
             if instance is None:
@@ -32,16 +32,16 @@ else:
 
 
 def side_by_side(work: Callable[[_Given], _Result], each: Sequence[_Given]) -> list[_Result]:
-    """The first in this thread, and each of the others in its own."""
+    """Map `work` concurrently: the first item in this thread, the others in a thread pool."""
     with ThreadPoolExecutor(thread_name_prefix="spatial-health") as pool:
         others = [pool.submit(work, own) for own in each[1:]]
         return [*map(work, each[:1]), *(own.result() for own in others)]
 
 
 def ahead(*works: Callable[[], object]) -> None:
-    """Ask for `cached` properties or modules on another core, to have them ready when they are needed.
+    """Prefetch `cached` properties or imports in a background thread.
 
-    One that fails is worked out again by whoever needs it, who then gets the error.
+    Errors are ignored here. The real caller repeats the work and gets the error.
     """
 
     def run() -> None:

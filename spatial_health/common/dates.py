@@ -19,7 +19,7 @@ _TIME = (
     r"(?:(?:[T_ -]|(?=\d{4}))"
     r"(?P<time>(?:[01]\d|2[0-3])(?:[-_:.h]?[0-5]\d){0,2})(?:\.\d{3,})?(?:Z|\+\d\d:?\d\d)?)?"
 )
-# By an example. Where two overlap in a name, the one that is listed first counts.
+# Keyed by an example. Where two matches overlap, the form listed first wins.
 _FORMS = {
     "2026-03-14": f"{_YEAR}(?P<mark>[-_./]?)(?P<month>{_MM})(?P=mark)(?P<day>{_DD}){_TIME}",
     "2026-3-14": f"{_YEAR}(?P<mark>[-_./])(?P<month>{_MM}|[1-9])(?P=mark){_DAY}{_TIME}",
@@ -36,7 +36,7 @@ _FORMS = {
 
 
 def date_in(name: str, *, month_first: bool = False) -> str | None:
-    """The last date in a name, with its time, as text that sorts by it.
+    """The last date and time in a name, as sortable text (YYYYMMDDhhmmss).
 
     `month_first` says how to read one such as 03-04-2026.
     """
@@ -49,7 +49,7 @@ def is_ambiguous(name: str) -> bool:
 
 
 def month_comes_first(names: Iterable[str]) -> bool | None:
-    """As shown by those such as 03-14-2026. None if none shows it, or if they disagree."""
+    """Infer the order from dates such as 03-14-2026. None if there are none, or they disagree."""
     shown = {next(iter(own)) for own in map(_last_readings, names) if len(own) == 1} - {None}
     return shown.pop() if len(shown) == 1 else None
 
@@ -85,7 +85,7 @@ def _last_readings(name: str) -> dict[bool | None, str]:
 
 
 def _readings(found: re.Match[str]) -> dict[bool | None, str]:
-    """By whether the month comes before the day, or under None where that is no question."""
+    """The possible dates, keyed by `month_first`. The key is None if the form fixes the order."""
     parts = found.groupdict()
     year, time = int(parts["year"]), re.sub("[^0-9]", "", parts.get("time") or "")
     year += 2000 * (year < 100)

@@ -1,4 +1,4 @@
-"""Hashes of whole columns that stay the same from release to release, since ledgers store them."""
+"""Vectorised column hashes. They must not change between releases, since ledgers store them."""
 
 import zlib
 from collections.abc import Collection
@@ -37,7 +37,7 @@ def mixed(values: Any) -> Hashes:
 
 
 def of_attributes(batch: Any, rows: int, left_out: Collection[str] = ()) -> Hashes:
-    """A hash of each row of a record batch. A null counts as a column that is not there."""
+    """A hash of each row of a record batch. A null hashes the same as a missing column."""
     total = np.zeros(rows, dtype=np.uint64)
     for name, column in zip(batch.schema.names, batch.columns, strict=True) if batch else ():
         if name not in left_out and (column := plain(column)).null_count < len(column):
@@ -46,7 +46,7 @@ def of_attributes(batch: Any, rows: int, left_out: Collection[str] = ()) -> Hash
 
 
 def as_bytes(column: Any) -> Any:
-    """Any Arrow column as text or bytes, in which values that differ still do."""
+    """Convert any Arrow column to text or bytes, keeping distinct values distinct."""
     import pyarrow as pa
 
     from spatial_health.common import nested_values

@@ -6,14 +6,14 @@ from decimal import Decimal
 
 
 def as_text(value: object) -> str | None:
-    """As JSON. Text is quoted only where it would pass for another value, as "7" would for 7."""
+    """Encode as JSON. Text is quoted only if it would parse as JSON, as "7" would."""
     if value is None or (isinstance(value, str) and not _is_json(value)):
         return value
     if isinstance(value, bytes | date | time | Decimal):
         return str(_plain(value))
     try:
         return json.dumps(value, ensure_ascii=False, default=_plain)
-    except (TypeError, ValueError):  # keys that JSON does not have
+    except (TypeError, ValueError):  # such as keys that JSON cannot encode
         return str(value)
 
 

@@ -9,9 +9,9 @@ from spatial_health.common.dates import without_dates
 GEOMETRY_NAMES = ("geom", "geometry")
 """In expectations and rules these mean the geometry, unless a column has that name."""
 ID_COLUMNS = ("id", "fid", "gid", "ogc_fid", "objectid")
-"""Those that identify a row where there is no primary key, best first."""
+"""Fallback id columns for when there is no primary key, best first."""
 LOADER_IDS = ("fid", "ogc_fid", "gml_id")
-"""Those that GDAL adds to what it writes."""
+"""The id columns that GDAL adds on export."""
 _NAME_WORDS = {"name", "label", "title", "nom", "nombre", "nome", "naam", "namn", "navn", "nazwa"}
 _COPY = re.compile(r"( ?\(\d+\)|[-_ ]+(copy( \d+)?|v\d+))+(?=(\.\w+)*/?$)", re.IGNORECASE)
 
@@ -24,7 +24,7 @@ def find_column(wanted: str | None, names: Sequence[str]) -> str | None:
 
 
 def label_column(stated: str | None, names: Sequence[str]) -> str | None:
-    """The column with what people call a row: the stated one, or the one that is most like `name`."""
+    """The column with a row's display name: the stated one, or the one most like `name`."""
     if stated:
         return find_column(stated, names)
     words = {name: re.split(r"[\W_]+", name.casefold()) for name in names}
@@ -33,14 +33,14 @@ def label_column(stated: str | None, names: Sequence[str]) -> str | None:
 
 
 def is_private(column: str, private: Collection[str], id_column: str | None) -> bool:
-    """`*` stands for all but the id, by which reports name their rows."""
+    """`*` matches every column except the id, which reports need to identify rows."""
     if "*" in private and not find_column(id_column, [column]):
         return True
     return any(same_columns([name], [column])[name] for name in private)
 
 
 def plain_name(layer: str) -> str:
-    """Without what a loader may change: `Tax-Parcels` becomes `tax_parcels` in PostGIS."""
+    """Normalise a name as loaders do: `Tax-Parcels` becomes `tax_parcels` in PostGIS."""
     return re.sub(r"\W", "_", layer.strip().casefold())
 
 
@@ -49,12 +49,12 @@ def undated(name: str) -> str:
 
 
 def of_original(path: str) -> str:
-    """Without what marks a copy or a version, as in `lots (1).gpkg` and `lots_v2.gpkg`."""
+    """Strip a copy or version suffix, as in `lots (1).gpkg` and `lots_v2.gpkg`."""
     return _COPY.sub("", path)
 
 
 def find_layer(wanted: str, names: Sequence[str]) -> str | None:
-    """The layer that a name means, in another format or in a delivery of another date."""
+    """Find a layer by name, ignoring case, punctuation and a date in `wanted`."""
     if found := find_column(wanted, names):
         return found
     spellings = plain_name(wanted), plain_name(undated(wanted))
@@ -63,7 +63,7 @@ def find_layer(wanted: str, names: Sequence[str]) -> str | None:
 
 
 def same_columns(earlier: Sequence[str], later: Sequence[str]) -> dict[str, str | None]:
-    """By each earlier column, the later one that it is, whatever a loader has made of its name."""
+    """Map each earlier column to its later name, allowing for case, punctuation and truncation."""
     found = {name: find_column(name, later) for name in earlier}
     rest = [name for name in later if name not in found.values()]
     for are_one in (operator.eq, _is_cut, _is_cut_and_numbered):
@@ -75,12 +75,12 @@ def same_columns(earlier: Sequence[str], later: Sequence[str]) -> dict[str, str 
 
 
 def _is_cut(*names: str) -> bool:
-    """A Shapefile cuts a name to 10 bytes."""
+    """A Shapefile truncates column names to 10 bytes."""
     short, long = sorted(names, key=len)
     return long.encode(errors="replace")[:10].decode(errors="ignore") == short
 
 
 def _is_cut_and_numbered(*names: str) -> bool:
-    """Of names that are then equal, GDAL numbers all but the first: `populati_1`."""
+    """If truncated names collide, GDAL numbers all but the first: `populati_1`."""
     short, long = sorted(names, key=len)
     return bool(re.fullmatch(r".{8}[_\d]\d", short)) and len(long) > 10 and long[:8] == short[:8]

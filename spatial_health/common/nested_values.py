@@ -23,7 +23,7 @@ def texts(column: pa.Array) -> list[str | None]:
 
 
 def respelt(text: str) -> str:
-    """Formats without lists have them as JSON, each with its own spacing."""
+    """Normalise a JSON list. Formats without lists store them as JSON, with varying spacing."""
     try:
         return _text(json.loads(text))
     except (ValueError, RecursionError):
@@ -31,7 +31,7 @@ def respelt(text: str) -> str:
 
 
 def values(column: pa.Array) -> list[Any]:
-    """As `to_pylist`, but times are text in UTC. Its objects for them vary with pyarrow and pandas."""
+    """Like `to_pylist`, but times become UTC text, since their Python types vary by version."""
     column = arrow.plain(column)
     kind = column.type
     found: list[Any]

@@ -1,4 +1,4 @@
-"""Working through a stream on all cores."""
+"""An ordered parallel map over a stream of chunks."""
 
 import os
 from collections import deque
@@ -21,8 +21,8 @@ def on_all_cores(work: Callable[[_Chunk], _Result], chunks: Iterable[_Chunk]) ->
         len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     )
     cores = min(cores, _MOST_THREADS)
-    # Once glibc has freed a block this large, it reuses memory for the chunks' arrays, rather than
-    # have the system map and zero it afresh for each.
+    # Freeing a block this large raises glibc's mmap threshold, so the chunks' arrays reuse heap
+    # memory instead of mapping and zeroing new pages each time.
     np.empty(30 << 20, dtype=np.uint8)
     pending: deque[Future[_Result]] = deque()
     pool = ThreadPoolExecutor(cores, thread_name_prefix="spatial-health")

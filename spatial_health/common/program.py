@@ -8,6 +8,6 @@ _NAME = "spatial-health"
 
 
 def program() -> str:
-    """With its folder, if it lies in an environment that is not activated."""
+    """The command name, or its full path if its environment is not on the PATH."""
     installed = Path(sysconfig.get_path("scripts"), _NAME)
     return str(installed) if installed.exists() and not shutil.which(_NAME) else _NAME

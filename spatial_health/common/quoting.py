@@ -1,9 +1,9 @@
-"""Users' text inside the commands that are suggested to them, where it must stay text."""
+"""SQL and shell quoting, to prevent injection in the commands that we suggest."""
 
 import shlex
 
 NO_BATCH_ID = "NULL"
-"""The id of the batch of those rows that have none."""
+"""The batch id given to rows whose batch id is null or blank."""
 
 
 def sql_quoted(text: str, mark: str) -> str:

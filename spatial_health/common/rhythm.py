@@ -42,7 +42,7 @@ def _after(day: date, step: int, count: int) -> date:
 
 
 def _quiet_weekdays(days: list[date], missing: list[date]) -> set[int]:
-    """Those on which a batch mostly does not come."""
+    """The weekdays on which a batch usually does not arrive."""
     present, absent = (Counter(day.weekday() for day in some) for some in (days, missing))
     quiet = {weekday for weekday, count in absent.items() if count > max(present[weekday], 1)}
     return quiet | (_WEEKEND if _WEEKEND.isdisjoint(present) else set())

@@ -1,5 +1,4 @@
-"""Sets of integers or hashes as arrays. From 2.3 on, numpy's own build a hash table, which on a
-million values takes about twenty times as long as sorting them."""
+"""Sort-based set operations. On a million integers, numpy 2.3's hashing is about 20x slower."""
 
 from typing import Any
 

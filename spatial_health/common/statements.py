@@ -27,7 +27,7 @@ def read(name: str) -> str:
 
 
 def bind(name: str, marker: str, /, **values: object) -> tuple[str, list[object]]:
-    """A statement that has only values in it, with placeholders such as `$1` or `?1`."""
+    """Load a statement whose variables are all values, with placeholders such as `$1` or `?1`."""
     keys: list[str] = []
 
     def placeholder(token: re.Match[str]) -> str:

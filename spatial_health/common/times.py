@@ -1,4 +1,4 @@
-"""Times with their zones, between Arrow's timestamps and the ISO text that GDAL takes and gives."""
+"""Converts times and their zones between Arrow timestamps and GDAL's ISO text."""
 
 import re
 from contextlib import suppress
@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 _ZONE = r"(Z|[+-]\d\d:\d\d)$"
-# GDAL counts in milliseconds, and a zone in quarters of an hour.
+# GDAL stores milliseconds, and zone offsets in steps of 15 minutes.
 _FITS_GDAL = r"^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d{3})?(Z|[+-]\d\d:(00|15|30|45))?$"
 
 
@@ -49,7 +49,7 @@ def with_every_digit(stamps: pa.Array) -> pa.Array:
 
 
 def _reads_back(texts: pa.Array, stamps: pa.Array) -> bool:
-    """Before about 1900 a zone's offset has seconds, which its text leaves out."""
+    """Whether the text round-trips. Offsets before about 1900 have seconds, which text drops."""
     try:
         return bool(texts.cast(stamps.type).equals(stamps))
     except pa.ArrowInvalid:
@@ -57,7 +57,7 @@ def _reads_back(texts: pa.Array, stamps: pa.Array) -> bool:
 
 
 def for_gdal(values: pa.Array) -> pa.Array:
-    """Timestamps or ISO text, in one spelling. Raises if GDAL would change one."""
+    """Normalise timestamps or ISO text for GDAL. Raises if GDAL would lose precision."""
     if pa.types.is_timestamp(values.type):
         values = with_every_digit(values.cast(pa.timestamp("ms", values.type.tz)))
     for old, new in (

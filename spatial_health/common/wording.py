@@ -13,7 +13,7 @@ def first_few(texts: Sequence[str], most: int = 5, between: str = ", ") -> str:
 
 
 def figure(value: float, *limits: float) -> str:
-    """`value` in few digits, but enough to tell it from the limits that it is not equal to."""
+    """Round `value` to few digits, but enough to keep it on the same side of each limit."""
     for digits in range(3, 17):
         rounded = float(f"{value:.{digits}g}")
         if all(

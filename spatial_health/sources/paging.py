@@ -23,12 +23,11 @@ def whole_number(*values: object) -> int | None:
 
 def missing_pages(pages: Sequence[Page]) -> Iterator[str]:
     """Yield a message for each sign that the batch lacks pages."""
-    rows: dict[int | None, int] = {}
-    for page in {page.first_row or number: page for number, page in enumerate(pages)}.values():
-        rows[page.matched] = rows.get(page.matched, 0) + page.rows
     # Different totals mean different queries. Some services state the total on one page only.
     for matched, file in {page.matched: page.file for page in reversed(pages)}.items():
-        if matched and (found := rows[matched] + rows.get(None, 0)) < matched:
+        own = (page for page in pages if page.matched in (matched, None))
+        rows = {page.first_row or number: page.rows for number, page in enumerate(own)}
+        if matched and (found := sum(rows.values())) < matched:
             yield f"{file} says that {matched:,} rows match, but the batch has {found:,} of them"
     uncounted = [page for page in pages if page.matched is None]
     if cut := [page for page in uncounted if page.more_follow]:

@@ -15,8 +15,18 @@ ByFlag = Annotated[
     str | None, typer.Option(metavar="NAME", help="Who decided: your login unless set.")
 ]
 ReasonFlag = Annotated[
-    str | None, typer.Option(metavar="TEXT", help="Why. A terminal asks for it if it is left out.")
+    str | None,
+    typer.Option(
+        metavar="TEXT", help="The reason. In a terminal, you are prompted if it is left out."
+    ),
 ]
+
+
+def login_name() -> str | None:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container's user may have no name
+        return None
 
 
 def decision(reason: str | None, by: str | None) -> Decision:
@@ -25,9 +35,7 @@ def decision(reason: str | None, by: str | None) -> Decision:
             reason = input("Reason: ")
     if not (reason := (reason or "").strip()):
         raise ConfigError("a decision needs a --reason in your own words, which the ledger keeps")
-    login = None
-    with suppress(KeyError, OSError):  # a container's user may have no name
-        login = getpass.getuser()
+    login = login_name()
     if not (who := (by or "").strip() or login):
         raise ConfigError("say who decides, with --by")
     return Decision(by=who, login=login, reason=reason, at=datetime.now(UTC))

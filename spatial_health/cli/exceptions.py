@@ -1,12 +1,12 @@
 """`spatial-health exceptions`."""
 
-import getpass
 import json
 from typing import Annotated, Any
 
 import typer
 
 from spatial_health.cli.console import show_table
+from spatial_health.cli.deciding import login_name
 from spatial_health.cli.flags import LEDGER_HELP, Format, FormatFlag, given_options, with_options
 from spatial_health.common.wording import plural
 from spatial_health.config import datasets as config
@@ -17,11 +17,14 @@ from spatial_health.ledger.exceptions import KnownException
 _COLUMNS = ("id", "dataset", "layer", "check", "row", "fault", "since", "by", "why")
 
 
-@with_options(dataset="Only this dataset's.", **LEDGER_HELP)
+@with_options(dataset="List only this dataset's exceptions.", **LEDGER_HELP)
 def command(
     forget: Annotated[
         list[int] | None,
-        typer.Option(metavar="ID", help="Let this one count again. It may be repeated."),
+        typer.Option(
+            metavar="ID",
+            help="Remove this exception, so that its row is checked again. It may be repeated.",
+        ),
     ] = None,
     output_format: FormatFlag = Format.TEXT,
     **flags: Any,
@@ -33,7 +36,7 @@ def command(
         known = exceptions.listed(sql, options.dataset)
     if forget:
         with ledger.writing() as sql:
-            exceptions.forget(sql, options.dataset, set(forget), getpass.getuser())
+            exceptions.forget(sql, options.dataset, set(forget), login_name() or "unknown")
             known = exceptions.listed(sql, options.dataset)
     if output_format == Format.JSON:
         print(json.dumps({"exceptions": [*map(KnownException.to_dict, known)]}))

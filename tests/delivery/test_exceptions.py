@@ -1,6 +1,8 @@
 """Known exceptions: rows that no longer count while they stay as they are."""
 
+import getpass
 from itertools import count
+from unittest.mock import Mock
 
 import pandas
 import pyogrio
@@ -8,6 +10,7 @@ import pytest
 import shapely
 
 from spatial_health.inspection import offending
+from spatial_health.ledger.database import Ledger
 from spatial_health.model import offences
 from tests.support.county import RULES, changed, county, held_by, offenders, shifted
 from tests.support.ledger import Gate
@@ -93,6 +96,19 @@ def test_legacy_overlaps_stay_known_and_a_new_one_cannot_hide_behind_a_mended_on
     assert offenders(weeks.judged(widened(SMALL, *legacy)), "topology") == {
         ("parcels", "P000", "overlaps another row")
     }
+
+
+@pytest.mark.parametrize("error", [KeyError, OSError])
+def test_a_user_without_a_login_name_can_forget_one(files, sqlite_gate, monkeypatch, error):
+    weeks = Weeks(files, sqlite_gate, id_column="pin", expect={"no_overlaps": True})
+    weeks.excepted(widened(SMALL, 0))
+    monkeypatch.setattr(getpass, "getuser", Mock(side_effect=error))
+    done = sqlite_gate.cli("exceptions", "--forget", weeks.known()[0]["id"])
+    assert (done.code, done.out) == (0, "Forgot 1 exception, and kept 0.\n")
+    with Ledger.at(sqlite_gate.url).reading() as sql:
+        assert sql.cursor.execute("SELECT forgotten_by FROM exceptions").fetchall() == [
+            ("unknown",)
+        ]
 
 
 def bowtie(layers, row):

@@ -137,7 +137,7 @@ def _is_file_of(layer: str, named: Named, name: str, path: Path) -> bool:
 
 
 def _stem(name: str) -> str:
-    return Path(name.removesuffix(".gz").removesuffix(".zip")).stem
+    return Path(formats.without_suffix(formats.without_suffix(name, ".gz"), ".zip")).stem
 
 
 def _names(layers: Sequence[str], named: Mapping[str, Named]) -> Iterable[str]:

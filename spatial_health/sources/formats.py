@@ -80,6 +80,11 @@ def format_of(path: Path) -> str | None:
     return None if suffix == ".gdb" else FORMATS.get(suffix)
 
 
+def without_suffix(name: str, suffix: str) -> str:
+    """Like `str.removesuffix`, but `name` may have the lower-case `suffix` in any case."""
+    return name[: -len(suffix)] if name.lower().endswith(suffix) else name
+
+
 def data_suffix(name: str) -> str:
     """The extension, or that of the file inside a `.gz`."""
     return Path(name.lower().removesuffix(".gz")).suffix
@@ -98,7 +103,7 @@ def is_layer(name: str) -> bool:
 
 def sidecars_read(name: str) -> list[str]:
     """The possible names of this file's sidecars."""
-    name = name.removesuffix(".gz")
+    name = without_suffix(name, ".gz")
     suffix = PurePosixPath(name).suffix
     endings = [ending.format(suffix) for ending in _SIDECARS_READ.get(suffix.lower(), ())]
     spellings = dict.fromkeys([*endings, *(e.upper() for e in endings)])

@@ -83,7 +83,7 @@ class Walk:
         layered = (*formats.WITH_LAYERS, ".zip", ".kmz")
         if len(data) < 2 or any(data_suffix(name) in layered for name in data):
             return files
-        stems = {name: Path(name.removesuffix(".gz")).stem for name in data}
+        stems = {name: Path(formats.without_suffix(name, ".gz")).stem for name in data}
         shapefiles = {stem for name, stem in stems.items() if data_suffix(name) in (".shp", ".tab")}
         if self.options.layer or (in_archive and len(shapefiles) > 1):
             layer = self.options.choose_layer(sorted(shapefiles or set(stems.values())), label)
@@ -135,7 +135,9 @@ class Walk:
         if not kinds_read and self.remarks.damage:
             raise CouldNotCheck(self.remarks.damage[0])
         if not kinds_read:
-            raise ConfigError(f"{label} is or has no file of a known type: {' '.join(FORMATS)}")
+            raise ConfigError(
+                f"{label} has no data in a known format; the known extensions are {' '.join(FORMATS)}"
+            )
         paths_read = {reading.path.resolve() for reading in self.readings}
         for reading in self.readings:
             if any((reading.path.parent / x).resolve() not in paths_read for x in reading.links):

@@ -14,6 +14,7 @@ import shapely
 from deltalake import DeltaTable, write_deltalake
 
 from spatial_health import ConfigError, CouldNotCheck, check
+from spatial_health.sources.formats import sidecars_read
 from tests.support import files
 from tests.support.geometries import BOWTIE, parcels
 
@@ -83,6 +84,20 @@ def test_a_gzipped_file_is_judged_only_whole(suffix):
     os.truncate(packed, packed.stat().st_size - 4)
     with pytest.raises(CouldNotCheck, match="does not open"):
         check(packed)
+
+
+@pytest.mark.parametrize("gz", [".gz", ".GZ"])
+def test_a_gzipped_file_is_a_layer_of_its_own_name_in_any_case(gz):
+    Path("in").mkdir()
+    Path(f"in/PARCELS.CSV{gz}").write_bytes(gzip.compress(f"{POINTS}8,50\n".encode()))
+    Path("in/ROADS.CSV").write_text(POINTS)
+    assert check("in", layer="PARCELS").features == 2
+    delivery = check("in", layers={"PARCELS": {}, "ROADS": {}})
+    assert {name: own.features for name, own in delivery.layers.items()} == {
+        "PARCELS": 2,
+        "ROADS": 1,
+    }
+    assert "PARCELS.PRJ" in sidecars_read(f"PARCELS.CSV{gz}")
 
 
 def rows(geometries):

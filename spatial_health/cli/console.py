@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from rich.console import Console
 from rich.text import Text
 
+from spatial_health.common.wording import aligned
 from spatial_health.model.errors import printable
 from spatial_health.sources import Progress, no_progress
 
@@ -18,14 +19,10 @@ def show(text: Text) -> None:
 
 def show_table(title: str, columns: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
     show(Text(title if rows else f"{title}: none", style="bold"))
-    lines = [[printable(cell) for cell in row] for row in [columns, *rows]] if rows else []
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    for number, line in enumerate(lines):
-        cells = "  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True))
-        if number:
-            print(f"  {cells}".rstrip())
-        else:
-            show(Text(f"  {cells}".rstrip(), style="dim"))
+    if rows:
+        heading, *lines = aligned([columns, *rows])
+        show(Text(heading, style="dim"))
+        print(*lines, sep="\n")
 
 
 @contextmanager

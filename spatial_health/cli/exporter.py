@@ -1,7 +1,6 @@
 """`spatial-health exporter`."""
 
 import sys
-from dataclasses import replace
 from typing import Annotated, Any
 
 import typer
@@ -45,11 +44,7 @@ def command(
             found = {}
         for name, dataset in configured.items():
             status = found.get(name, DatasetStatus(name=name, runs={}, quarantined=0))
-            found[name] = replace(
-                status,
-                owner=dataset.owner or status.owner,
-                expected_interval=dataset.interval_seconds or status.expected_interval,
-            )
+            found[name] = config.as_configured(status, dataset)
         return list(found.values())
 
     try:

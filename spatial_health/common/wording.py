@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from spatial_health.model.errors import printable
+
 
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
@@ -10,6 +12,13 @@ def plural(count: int, noun: str) -> str:
 def first_few(texts: Sequence[str], most: int = 5, between: str = ", ") -> str:
     more = f"{between.strip(', ')} and {len(texts) - most:,} more" if len(texts) > most else ""
     return between.join(texts[:most]) + more
+
+
+def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
+    """The rows of a table as indented lines, with each column padded to its widest cell."""
+    shown = [[*map(printable, row)] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*shown, strict=True)]
+    return ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in shown]
 
 
 def figure(value: float, *limits: float) -> str:

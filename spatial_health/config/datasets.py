@@ -2,8 +2,9 @@
 
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import tomli_w
 
@@ -13,9 +14,12 @@ from spatial_health.config.matching import SameTable, datasets_for
 from spatial_health.config.options import Options
 from spatial_health.config.overlay import overlay
 from spatial_health.model.errors import ConfigError, suggest
+from spatial_health.model.standing import DatasetStanding
+from spatial_health.model.status import DatasetStatus
 
 DEFAULT_FILE = Path("spatial-health.toml")
 LEDGER_VARIABLE = "SPATIAL_HEALTH_LEDGER"
+_Status = TypeVar("_Status", DatasetStanding, DatasetStatus)
 
 
 def read_datasets(file: Path, wanted: str | None = None) -> dict[str, Options]:
@@ -144,3 +148,12 @@ def _choose(
             f"pick one of the datasets in {file} with --dataset: {', '.join(candidates)}"
         )
     return next(iter(candidates), None)
+
+
+def as_configured(status: _Status, dataset: Options) -> _Status:
+    """The config file's owner and interval, where set, override those in the ledger."""
+    return replace(
+        status,
+        owner=dataset.owner or status.owner,
+        expected_interval=dataset.interval_seconds or status.expected_interval,
+    )

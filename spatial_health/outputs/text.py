@@ -6,7 +6,7 @@ from itertools import zip_longest
 from rich.text import Text
 
 from spatial_health.checks.layers import LAYERS
-from spatial_health.common.wording import first_few, plural
+from spatial_health.common.wording import aligned, first_few, plural
 from spatial_health.model.errors import printable
 from spatial_health.model.report import CheckResult, Report, Verdict
 from spatial_health.model.rows import Offender
@@ -117,7 +117,7 @@ def _layers(delivery: Report) -> Iterator[Text]:
     ]
     missing = [(name, "missing", "", "") for name in delivery.missing_layers]
     tones = [delivery.check(LAYERS).verdict] * len(missing) + [*map(phrases.tone, layers.values())]
-    for tone, line in zip(tones, _aligned([*missing, *rows]), strict=True):
+    for tone, line in zip(tones, aligned([*missing, *rows]), strict=True):
         yield _line("  ", (f"{tone:<4}", _STYLES[tone]), line)
 
 
@@ -179,14 +179,8 @@ def _table(heading: Sequence[str], rows: Sequence[Sequence[str]], total: int) ->
     if not rows:
         return
     used = [n for n in range(len(heading)) if any(row[n] for row in rows)]
-    first, *others = _aligned([[row[n] for n in used] for row in (heading, *rows)])
+    first, *others = aligned([[row[n] for n in used] for row in (heading, *rows)])
     yield _line((first, "dim"))
     yield from map(_line, others)
     if total > len(rows):
         yield _line((f"  and {total - len(rows):,} more", "dim"))
-
-
-def _aligned(rows: Sequence[Sequence[str]]) -> list[str]:
-    shown = [[*map(printable, row)] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*shown, strict=True)]
-    return ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in shown]

@@ -87,9 +87,5 @@ def _standings(
         state, why = UNKNOWN, str(error)
     for name, dataset in configured.items():
         own = found.get(name) or DatasetStanding(dataset=name, state=state, why=why)
-        found[name] = replace(
-            own,
-            owner=dataset.owner or own.owner,
-            expected_interval=dataset.interval_seconds or own.expected_interval,
-        )
+        found[name] = config.as_configured(own, dataset)
     return found

@@ -5,7 +5,6 @@ GDAL alone would read `abc` as 0, and stop silently at a bad record.
 
 import csv
 import re
-import struct
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from itertools import filterfalse
@@ -18,6 +17,7 @@ from spatial_health.sources import reading as limits
 from spatial_health.sources.reading import NotSpatial, Reading, does_not_open
 from spatial_health.sources.sidecars import sidecar
 from spatial_health.sources.vector import gdal
+from spatial_health.sources.vector.dbf import read_header
 
 _HEADER_CHARACTERS = 1 << 20
 _NAMES_OTHER_TABLES = re.compile(
@@ -61,19 +61,19 @@ def _survey_tab(reading: Reading, header: str) -> _Contents:
     if _NAMES_OTHER_TABLES.search(header) or len(header) == _HEADER_CHARACTERS:
         raise ConfigError(f"{reading.name} is a view of other tables: check those")
     if re.search(r'^\s*type\s+"?raster', header, re.I | re.M):
-        raise NotSpatial(f"{reading.name} only places a raster")
+        raise NotSpatial(f"{reading.name} only georeferences a raster, and has no vector data")
     shapes, index = _part(reading, ".map"), _part(reading, ".id")
-    with _part(reading, ".dat", ".dbf").open("rb") as table:
-        rows, start, row_bytes = struct.unpack("<4xIHH", table.read(12).ljust(12, b"\xff"))
-        if table.seek(0, 2) < start + rows * row_bytes or not row_bytes:
-            reading.damaged("has a .dat file that is cut short")
-            return _Contents()
-        table.seek(start)
-        deleted = sum(table.read(row_bytes).startswith(b"*") for _ in range(rows))
+    table = read_header(dat := _part(reading, ".dat", ".dbf"))
+    if dat.stat().st_size < table.file_bytes or not table.row_bytes:
+        reading.damaged("has a .dat file that is cut short")
+        return _Contents()
+    with dat.open("rb") as file:
+        file.seek(table.header_bytes)
+        deleted = sum(file.read(table.row_bytes).startswith(b"*") for _ in range(table.rows))
     # A .map file is written in whole blocks.
-    if index.stat().st_size < 4 * rows or shapes.stat().st_size % 512:
+    if index.stat().st_size < 4 * table.rows or shapes.stat().st_size % 512:
         reading.damaged("has a .map or .id file that is cut short")
-    return _Contents(rows - deleted)
+    return _Contents(table.rows - deleted)
 
 
 def _survey_mif(reading: Reading, header: str) -> _Contents:

@@ -4,7 +4,6 @@ GDAL alone would return a bad record as a null geometry, and ignore a missing `.
 """
 
 import re
-import struct
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -17,6 +16,7 @@ from spatial_health.sources import text
 from spatial_health.sources.reading import Reading
 from spatial_health.sources.sidecars import prj_crs, sidecar
 from spatial_health.sources.vector import gdal
+from spatial_health.sources.vector.dbf import read_header
 
 _HEADER_BYTES = 100
 _MULTIPOINT_TYPES = (8, 18, 28)
@@ -90,12 +90,11 @@ def _check_dbf(reading: Reading, records: int) -> None:
     if (dbf := sidecar(reading.path, ".dbf")) is None:
         reading.damaged("has no .dbf file, so its attributes are lost")
         return
-    with dbf.open("rb") as file:
-        rows, header_bytes, row_bytes = struct.unpack("<4xIHH", file.read(12).ljust(12, b"\xff"))
-    if dbf.stat().st_size < header_bytes + rows * row_bytes:
+    header = read_header(dbf)
+    if dbf.stat().st_size < header.file_bytes:
         reading.damaged("has a .dbf file that is cut short")
-    elif rows != records:
-        reading.damaged(f"has {records:,} shapes but {rows:,} rows in its .dbf file")
+    elif header.rows != records:
+        reading.damaged(f"has {records:,} shapes but {header.rows:,} rows in its .dbf file")
 
 
 def _blank_records(shp: Path, shx: Path) -> int:

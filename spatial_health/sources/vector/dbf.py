@@ -1,0 +1,22 @@
+"""The header of a dBASE table, which holds the attributes of a Shapefile or a MapInfo TAB."""
+
+import struct
+from pathlib import Path
+from typing import NamedTuple
+
+
+class Header(NamedTuple):
+    rows: int
+    header_bytes: int
+    row_bytes: int
+
+    @property
+    def file_bytes(self) -> int:
+        """The smallest size of a complete file."""
+        return self.header_bytes + self.rows * self.row_bytes
+
+
+def read_header(path: Path) -> Header:
+    """A truncated header is padded with 0xFF, so that the file is smaller than it declares."""
+    with path.open("rb") as file:
+        return Header(*struct.unpack("<4xIHH", file.read(12).ljust(12, b"\xff")))

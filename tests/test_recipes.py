@@ -64,7 +64,7 @@ def test_cron(webhook, tmp_path):
         99,
         1,
     ]
-    assert webhook.news() == ["districts: a batch is quarantined", "1 of 1 dataset needs a person"]
+    assert webhook.news() == ["districts: a batch is quarantined", "1 of 1 dataset needs attention"]
     assert Path("gis/check.log").read_text().startswith("SKIP")
     assert Path("gis/status.html").exists()
 

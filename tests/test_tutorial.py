@@ -78,7 +78,7 @@ def test_forty_tables_and_two_teams(db, webhook):
     assert (codes, done.stderr) == (["0", "0", "0", "99", "1"], "")
     assert water.news() == [
         "water_wells (owner water): a batch is quarantined",
-        "1 of 1 dataset needs a person",
+        "1 of 1 dataset needs attention",
     ]
     assert "450 features, 50% of the reference's 900" in water.last
     assert (len(webhook.news()), "wells" in webhook.last) == (1, False)

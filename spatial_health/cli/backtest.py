@@ -39,7 +39,7 @@ _RELEASED = "released, since the next edition kept its change: "
     ],
     path="Past editions: files, folders or globs, with dates or running numbers in their names.",
     dataset="Replay only this dataset. Without it, each one that has editions there.",
-    dsn="The database of a boundary that is a table.",
+    dsn="The database, if the boundary is a table.",
     ledger="With --record: the ledger to start, if it is not the dataset's.",
 )
 def command(
@@ -120,7 +120,7 @@ def _require_comparison(replayed: Sequence[Replayed]) -> None:
         names = first_few([each.edition.name for each in replayed], 3)
         raise ConfigError(
             f"nothing was compared, since no edition has an earlier one of its dataset: {names}. "
-            "If they are of one dataset, give them one name but for their dates"
+            "If they are one dataset, rename them so that only their dates differ"
         )
 
 
@@ -143,10 +143,10 @@ def _print_sum(replayed: Sequence[Replayed], left_out: Sequence[str], *, record:
     released = sum(each.released for each in replayed)
     print(
         f"{plural(len(replayed), 'edition')}: {tally(each.outcome for each in replayed)}"
-        + (f"; {released:,} of the held released" if released else "")
+        + (f"; {released:,} held and then released" if released else "")
     )
     if left_out:
-        print(printable(f"Left out, as no edition of these datasets: {first_few(left_out)}"))
+        print(printable(f"Skipped files that match none of these datasets: {first_few(left_out)}"))
     accepted = plural(sum(each.accepted for each in replayed), "accepted edition")
     if record:
         print(f"The ledger has the {accepted}.")

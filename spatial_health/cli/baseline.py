@@ -41,8 +41,8 @@ _REFERENCE_OPTIONS = [name for name in Options.model_fields if name.startswith("
     dataset="The dataset. Without it, every baseline is shown.",
     reference="With --from-reference: the files to start the baseline from.",
     reference_table="With --from-reference: the table to start the baseline from.",
-    dsn="The database of the reference's table. Without it, libpq's environment applies.",
-    id_column="What matches the reference's rows with those of later batches.",
+    dsn="The database of the reference's table. Defaults to the PG* environment variables.",
+    id_column="The key column that matches the reference's rows with those of later batches.",
     **LEDGER_HELP,
 )
 def command(
@@ -150,7 +150,7 @@ def _describe(ledger: Ledger, options: Options) -> list[dict[str, Any]]:
                 else:
                     area = baseline.area(Limits.model_validate(options.thresholds))
                     profile, label = area.profile, baselines.AREA_LABEL
-                    state = "holds" if area.settled else "growing: holds only strays"
+                    state = "holds" if area.settled else "still growing: holds only stray rows"
                     regions = [region[:4] for region in area.regions]
                 group = next((group for group in profile.groups if group.extent), None)
                 bounds = group.extent.bounds if group and group.extent else None

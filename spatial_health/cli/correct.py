@@ -33,17 +33,19 @@ def command(
         typer.Option(metavar="A,B,C,D,DX,DY", help="x becomes A*x+B*y+DX, and y C*x+D*y+DY."),
     ] = None,
     wrap_longitudes: Annotated[
-        bool, typer.Option("--wrap-longitudes", help="Take 360 from longitudes past 180.")
+        bool, typer.Option("--wrap-longitudes", help="Subtract 360 from longitudes over 180.")
     ] = False,
     from_crs: Annotated[
-        str | None, typer.Option(metavar="CRS", help="What the coordinates are then really in.")
+        str | None,
+        typer.Option(metavar="CRS", help="The true CRS of the coordinates, after any other fix."),
     ] = None,
     to_crs: Annotated[str | None, typer.Option(metavar="CRS", help="Reproject to this.")] = None,
     within: Annotated[
         str | None, typer.Option(metavar=_BOX, help="Only the rows that lie within this box.")
     ] = None,
     not_within: Annotated[
-        str | None, typer.Option(metavar=_BOX, help="Only the rows that do not lie within this.")
+        str | None,
+        typer.Option(metavar=_BOX, help="Only the rows that do not lie within this box."),
     ] = None,
     set_aside: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Move those rows here, unchanged.")

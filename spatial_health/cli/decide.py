@@ -44,7 +44,7 @@ def release(
         bool,
         typer.Option(
             "--as-exceptions",
-            help="Its offending rows no longer count, while they stay as they are.",
+            help="Accept its offending rows as known exceptions, until they change.",
         ),
     ] = False,
     once: Annotated[

@@ -33,7 +33,7 @@ if TYPE_CHECKING:
         "statement_timeout",
     ],
     srid="The CRS of a CSV that has none.",
-    id_column="What identifies a row. Without it, a key is looked for, and else values and place.",
+    id_column="The key column. Unless set, a key is detected, or rows match by values and location.",
     dsn="The database, if OLD and NEW are tables.",
     dataset="In place of OLD and NEW: compare two of this dataset's kept editions.",
     **LEDGER_HELP,
@@ -49,11 +49,16 @@ def command(
     since: Annotated[
         datetime | None,
         typer.Option(
-            formats=["%Y-%m-%d"], metavar="DATE", help="Or the day on which it was current."
+            formats=["%Y-%m-%d"],
+            metavar="DATE",
+            help="Compare from the edition that was current on this day.",
         ),
     ] = None,
     to_run: Annotated[
-        int | None, typer.Option(metavar="NUMBER", help="That of the later one, if not the latest.")
+        int | None,
+        typer.Option(
+            metavar="NUMBER", help="The run of the later kept edition. Defaults to the latest."
+        ),
     ] = None,
     output: Annotated[
         Path | None, typer.Option(metavar="FILE.gpkg", help="List every changed row here.")

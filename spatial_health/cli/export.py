@@ -13,7 +13,9 @@ from spatial_health.inputs.output_guard import require_harmless
 from spatial_health.model.errors import printable
 
 
-@with_options(dataset="The dataset.", layer="The layer, of a delivery.", **LEDGER_HELP)
+@with_options(
+    dataset="The dataset.", layer="The layer to export, if the dataset has several.", **LEDGER_HELP
+)
 def command(
     output: Annotated[Path, typer.Option(metavar="FILE", help="A .gpkg or .parquet file.")],
     run_id: RunFlag = None,

@@ -43,7 +43,7 @@ _MOST_ROWS_FOR_LINKS = 5_000_000
         "load",
         "expected_interval",
     ],
-    owner="The team that answers for the new datasets.",
+    owner="The team that owns the new datasets.",
     path="Data to learn from: files, folders or globs. Each layer in a folder becomes a dataset.",
     table="A table, or a pattern such as 'gis.*' for a dataset of each.",
     schema="A schema whose tables are one delivery.",

@@ -15,7 +15,7 @@ from spatial_health.pipeline.run import resolve_options
     ["dsn", "lock_timeout", "config"],
     table="The table whose spatial index to look at.",
     dataset="Take the table and the database from this dataset of the config file.",
-    statement_timeout="Seconds for the rebuild.",
+    statement_timeout="The timeout of the rebuild.",
 )
 def command(apply: ApplyFlag = False, **flags: Any) -> int:
     """Say what a table's spatial index needs, and rebuild it where that helps."""

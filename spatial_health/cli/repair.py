@@ -24,8 +24,8 @@ from spatial_health.remedies import MAX_AREA_CHANGE
     table=f"The table to repair. With a batch id, {DEFAULT_TABLE} unless set.",
     batch_id="The batch to repair. Without it, the whole table is repaired.",
     whole_table="Repair the whole table, whatever the batch id.",
-    id_column="What names a row in the list of repairs.",
-    statement_timeout="Seconds for each statement.",
+    id_column="The column that identifies rows in the list of repairs.",
+    statement_timeout="The timeout of each SQL statement.",
     dataset="Take the source from this dataset of the config file.",
 )
 def command(
@@ -36,14 +36,14 @@ def command(
             min=0,
             max=1,
             metavar="SHARE",
-            help="Leave rows whose area would change more; 1 leaves none.",
+            help="Skip rows whose area would change by more than this share. 1 means no limit.",
         ),
     ] = MAX_AREA_CHANGE,
     output: Annotated[
         Path | None, typer.Option(metavar="FILE", help="For a file: the new .gpkg or .parquet.")
     ] = None,
     undo: Annotated[
-        str | None, typer.Option(metavar="ID", help="Put back what that repair changed.")
+        str | None, typer.Option(metavar="ID", help="Undo the repair with this id.")
     ] = None,
     **flags: Any,
 ) -> int:

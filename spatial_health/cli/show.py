@@ -35,7 +35,7 @@ _MOST_URGENT_FIRST = [RunState.FAILED, RunState.QUARANTINED, RunState.REJECTED, 
 
 
 @with_options(
-    batch_id="The batch to show. Without it, the one that most needs a person.",
+    batch_id="The batch to show. Without it, the one that most needs attention.",
     dataset="Look only in this dataset.",
     **LEDGER_HELP,
 )

@@ -52,7 +52,9 @@ def command(
 ) -> int:
     """List the state of each dataset, worst first. Exits with 1 if any needs attention."""
     if urls and not notify:
-        raise ConfigError("status takes no arguments, but for URLs after --notify: try --dataset")
+        raise ConfigError(
+            "status takes only URLs as arguments, after --notify: pick a dataset with --dataset"
+        )
     with emit.reporting_failure(page):
         found = statuses(given_options(flags))
     shares = _shares(found, urls or ()) if notify else {}

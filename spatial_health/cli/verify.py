@@ -24,7 +24,7 @@ from spatial_health.pipeline.run import resolve_options
     batch_id="The batch. Without it, the whole table.",
     dataset="The dataset that must have accepted it.",
     schema="A schema whose tables are one delivery.",
-    layer="One layer of the files, which was a dataset of its own.",
+    layer="The layer to verify, if it was checked as a dataset of its own.",
     srid="As for the check: the CRS of a CSV that declares none.",
     whole_table="The batch id is only a label, as it was for the check.",
 )

@@ -23,7 +23,7 @@ def require_complete(options: Options, *, has_data: bool) -> None:
     if options.load == "changes" and options.clean_rows:
         raise ConfigError("clean_rows is not for a load of changes: `export` writes their result")
     if options.deleted and options.load is None:
-        raise ConfigError("deleted needs load to be changes")
+        raise ConfigError("deleted applies only if load is set to changes")
     needs = {
         "reference_where": "reference_table",
         "reference_layer": "reference",

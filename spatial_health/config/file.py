@@ -39,7 +39,7 @@ class ConfigFile:
             raise ConfigError(f"{file}: unknown key {key!r}; {suggest(key, _HEADINGS)}")
         datasets, defaults, owners = (document.get(key, {}) for key in _HEADINGS)
         if not isinstance(defaults, dict):
-            raise ConfigError(f"{file}: the defaults stand under one [defaults] heading")
+            raise ConfigError(f"{file}: put the defaults under one [defaults] heading")
         for kind, tables in {"dataset": datasets, "owner": owners}.items():
             if not (isinstance(tables, dict) and all(isinstance(t, dict) for t in tables.values())):
                 raise ConfigError(f"{file}: each {kind} needs its own [{kind}s.NAME] heading")

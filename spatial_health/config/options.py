@@ -61,11 +61,14 @@ class Options(BaseModel):
     x_column: str | None = option(None, "A CSV's x or longitude column.", _READS)
     y_column: str | None = option(None, "A CSV's y or latitude column.", _READS)
     encoding: str | None = option(
-        None, "Of text that is not UTF-8, such as windows-1252.", _READS, metavar="NAME"
+        None, "The text encoding if it is not UTF-8, such as windows-1252.", _READS, metavar="NAME"
     )
 
     dsn: str | None = option(
-        None, "The database. Without it, libpq's environment applies.", Scope.SOURCE, repr=False
+        None,
+        "The PostgreSQL connection string. Defaults to the PG* environment variables.",
+        Scope.SOURCE,
+        repr=False,
     )
     table: str | None = option(
         None,
@@ -89,14 +92,16 @@ class Options(BaseModel):
     batch_column: str = option(
         DEFAULT_BATCH_COLUMN, "The batch id's column.", Scope.LAYER | Scope.SOURCE | Scope.READING
     )
-    geometry_column: str | None = option(None, "Needed where there are several.", _READS)
+    geometry_column: str | None = option(
+        None, "The geometry column. Needed if there are several.", _READS
+    )
     id_column: str | None = option(
         None,
-        "What identifies a row: in the report, and between editions.",
+        "The key column. It identifies rows in reports and matches them between editions.",
         _JUDGES | Scope.SOURCE | Scope.READING,
     )
     label_column: str | None = option(
-        None, "What people call a row. Unless set, a column such as name.", Scope.LAYER
+        None, "The column with each row's display name. Defaults to one such as name.", Scope.LAYER
     )
     index_tables: Sequence[str] = option(
         (),
@@ -106,13 +111,13 @@ class Options(BaseModel):
         metavar="TABLE",
     )
     statement_timeout: float = option(
-        1800, "Seconds for a scan.", Scope.SOURCE, metavar="SECONDS", gt=0, le=DAY
+        1800, "The timeout of each SQL statement.", Scope.SOURCE, metavar="SECONDS", gt=0, le=DAY
     )
     lock_timeout: float = option(
         10, "Seconds to wait for a lock.", Scope.SOURCE, metavar="SECONDS", gt=0, le=DAY
     )
     time_limit: Duration = option(
-        "2h", "Of several datasets in one command, how long each may take.", metavar="DURATION"
+        "2h", "The time limit per dataset, when checking several.", metavar="DURATION"
     )
 
     reference: Paths | None = option(
@@ -211,18 +216,20 @@ class Options(BaseModel):
     )
     owner: str | None = option(
         None,
-        "The team that answers for the dataset. With --all, it picks that team's.",
+        "The team that owns the dataset. With --all, check only that team's datasets.",
         metavar="NAME",
     )
     notify: Sequence[str] = option(
         (),
-        "An Apprise URL that is told of a held batch, and of the recovery.",
+        "An Apprise URL to notify when a batch is held, and when the dataset recovers.",
         repeated_as="--notify",
         metavar="URL",
         repr=False,
     )
 
-    diagnose: bool = option(True, "Look for the cause of a crs or extent breach.")
+    diagnose: bool = option(
+        True, "Read a held batch again, for its likely cause, map and offending rows."
+    )
     show_values: bool = option(
         True, "Give examples of rows' values. In Airflow it is off unless set."
     )
@@ -240,7 +247,7 @@ class Options(BaseModel):
     )
     clean_rows: str | Path | None = option(
         None,
-        "Write the rows that broke nothing to this .gpkg or .parquet file.",
+        "Write the rows that broke no check to this .gpkg or .parquet file.",
         _OUTPUT,
         metavar="FILE",
     )

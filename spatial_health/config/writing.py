@@ -10,9 +10,7 @@ import tomli_w
 from spatial_health.config.datasets import heading
 from spatial_health.model.errors import ConfigError
 
-_NOTE = (
-    "# The data met each `expect` when it was written. Delete what need not hold of every batch."
-)
+_NOTE = "# The data met each `expect` when it was written. Delete any that a batch need not meet."
 
 
 def append(file: Path, datasets: Mapping[str, Mapping[str, Any]]) -> None:

@@ -44,4 +44,4 @@ def write_for_check(path: Path, evidence: Evidence) -> list[str]:
         earlier = edition_of(evidence.reference) if has_earlier else None
         changes = Changes(earlier or batch.take(batch["position"][:0]), batch)
     changes_file.write(path, changes)
-    return [] if changes.exact else ["the list of changes has those of a sample of the rows"]
+    return [] if changes.exact else ["the list of changes covers only a sample of the rows"]

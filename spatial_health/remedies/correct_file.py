@@ -22,7 +22,9 @@ def correct(
     data = FileToCopy(source, "correct")
     crs = correction.to_crs or correction.from_crs or data.crs
     if correction.picks_rows and data.crs.definition and not same(crs, data.crs):
-        raise ConfigError(f"the other rows stay in {data.crs.label}: give that as --to-crs")
+        raise ConfigError(
+            f"the rows that are not selected stay in {data.crs.label}: give that as --to-crs"
+        )
     corrected = unreadable = 0
     with ExitStack() as stack:
         kept, aside = stack.enter_context(LayerFile()), stack.enter_context(LayerFile())

@@ -64,11 +64,13 @@ def _reprojected(points: Points, source: Crs, target: Crs) -> Points:
     if not source.definition:
         raise ConfigError("the data has no known CRS to reproject from: set --from-crs")
     if (transformer := crs_tools.transformer(source, target)) is None:
-        raise ConfigError(f"there is no way from {source.label} to {target.label}")
+        raise ConfigError(f"PROJ has no transformation from {source.label} to {target.label}")
     moved = np.column_stack(transformer.transform(*points.T.tolist()))
     finite = np.asarray(np.isfinite(points).all(axis=1))
     for x, y in points[finite & ~np.isfinite(moved).all(axis=1)][:1]:
-        raise ConfigError(f"{x:g}, {y:g} in {source.label} has no place in {target.label}")
+        raise ConfigError(
+            f"the point {x:g}, {y:g} in {source.label} cannot be reprojected to {target.label}"
+        )
     return np.where(finite[:, None], moved, points)
 
 

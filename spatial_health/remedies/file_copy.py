@@ -26,7 +26,7 @@ class FileToCopy:
         if profile.tiles or not all(in_frame(group.crs, self.crs) for group in groups):
             raise ConfigError(f"{command} takes vector data, in one CRS")
         if profile.damage:
-            raise ConfigError(f"{command} cannot bring back lost rows: {profile.damage[0]}")
+            raise ConfigError(f"{command} cannot recover lost rows: {profile.damage[0]}")
 
     def rows(self) -> Iterator[Rows]:
         with closing(self._source.chunks(attributes=True)) as chunks:

@@ -23,7 +23,7 @@ class Left:
     why: str
 
 
-_COLLAPSES = Left("nothing of it would be left")
+_COLLAPSES = Left("the repair would leave it empty")
 
 
 def repaired(

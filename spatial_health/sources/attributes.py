@@ -143,7 +143,9 @@ def exact_batch(columns: Iterable[tuple[str, list[Any]]], reading: "Reading") ->
         batch = named_batch([array for _, array, _ in found], [name for name, _, _ in found])
     except UnicodeEncodeError as error:
         shown = ascii(error.object[max(error.start - 30, 0) : error.end + 30])
-        raise ConfigError(f"{reading.name} has half of a character in {shown}") from None
+        raise ConfigError(
+            f"{reading.name} has invalid Unicode (an unpaired surrogate) in {shown}"
+        ) from None
     for name, (_, _, mixed) in zip(batch.schema.names, found, strict=True):
         batch = marked(batch, name, marks.MIXED) if mixed else batch
     return require_decoded(batch, reading)

@@ -158,4 +158,4 @@ def _breaking_off(reading: Reading) -> Iterator[None]:
     try:
         yield
     except (OSError, pa.ArrowException) as error:
-        raise CouldNotCheck(f"{reading.name} broke off: {first_line(error)}") from None
+        raise CouldNotCheck(f"{reading.name} stopped before its end: {first_line(error)}") from None

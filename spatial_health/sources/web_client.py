@@ -111,7 +111,7 @@ class WebClient:
         )
         _require_success(reply, response.status, response.reason or "")
         if packing in ("br", "deflate", "zstd"):
-            raise ConfigError(f"{name} has Content-Encoding: {packing}, but only gzip is undone")
+            raise ConfigError(f"{name} has Content-Encoding: {packing}, but only gzip is supported")
         return reply
 
     def _wait(self, function: Any, *arguments: object) -> Any:

@@ -1,1 +1,1 @@
-"""`status`: which datasets need a person."""
+"""`status`: which datasets need attention."""

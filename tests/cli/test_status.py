@@ -51,7 +51,7 @@ def test_every_dataset_has_a_line_and_the_worst_comes_first(gate):
     ]
     assert (found["e_held"]["batch_id"], found["e_held"]["why"][:9]) == ("earlier", "validity:")
     text = gate.cli("status")
-    assert (text.code, text.out.splitlines()[0]) == (1, "5 of 7 datasets need a person")
+    assert (text.code, text.out.splitlines()[0]) == (1, "5 of 7 datasets need attention")
     assert "overdue: no verdict for 48 hours (limit 26 hours)" in text.out
     assert "gone.csv does not exist" in text.out
     assert [gate.cli("status", "--dataset", name).code for name in names[:4]] == [0, 0, 1, 1]

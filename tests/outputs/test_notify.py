@@ -224,14 +224,14 @@ def test_the_digest_tells_each_receiver_of_its_datasets_and_of_what_is_overdue(c
     cli("check", "--all")
     assert (cli("status", "--notify").code, webhook.news()) == (
         1,
-        ["1 of 1 dataset needs a person"],
+        ["1 of 1 dataset needs attention"],
     )
     assert webhook.last.startswith("late: passed; overdue: no verdict for")
 
     other = "status", "--dataset", "other", "--notify"
     assert (cli(*other, webhook.url).code, webhook.news()) == (
         0,
-        ["1 dataset, and none needs a person"],
+        ["1 dataset, and none needs attention"],
     )
     webhook.status = 500
     assert (cli(*other, webhook.url).code, cli(*other).code) == (3, 2)

@@ -149,7 +149,7 @@ def test_the_command_takes_the_marks(cli):
     [
         ({"id_column": None}, "needs id_column"),
         ({"ledger": None}, "needs a reference or a ledger"),
-        ({"load": None}, "deleted needs load"),
+        ({"load": None}, "only if load is set to changes"),
         ({"clean_rows": "clean.gpkg"}, "clean_rows is not for"),
     ],
 )

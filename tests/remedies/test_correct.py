@@ -82,8 +82,8 @@ def test_a_row_that_is_not_finite_is_copied(cli):
         ("--output b.gpkg --set-aside c.gpkg", "goes with --within"),
         ("--output b.gpkg --affine 1,2", "takes 6 numbers"),
         ("--output b.gpkg --from-crs nonsense", "names no usable CRS"),
-        ("--output b.gpkg --to-crs 3857 --within 0,0,1,1", "the other rows stay in EPSG:4326"),
-        ("--output b.gpkg --to-crs 25832", "has no place in EPSG:25832"),
+        ("--output b.gpkg --to-crs 3857 --within 0,0,1,1", "not selected stay in EPSG:4326"),
+        ("--output b.gpkg --to-crs 25832", "cannot be reprojected to EPSG:25832"),
     ],
 )
 def test_what_it_refuses_leaves_no_file(cli, flags, why):

@@ -65,7 +65,7 @@ def test_rows_that_would_not_fit_or_would_change_too_much_are_left_and_listed(db
     assert "Repaired 1 row" in out
     assert "2 (self-intersection): it would become a MULTIPOLYGON" in out
     assert "3 (missing)" in out
-    assert "4 (too few points): nothing of it would be left" in out
+    assert "4 (too few points): the repair would leave it empty" in out
 
     db.load("loose", [BOWTIE])
     assert "its area would change by 100.0%" in repair("--table", "loose", "--apply").out

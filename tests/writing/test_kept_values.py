@@ -165,5 +165,5 @@ def test_half_of_a_character_is_refused():
         r'{"geometry": {"type": "Point", "coordinates": [9, 51]}, "properties": {"a": "x\ud800"}}'
     )
     assert check("a.geojsonl").verdict == "pass"
-    with pytest.raises(ConfigError, match=r"half of a character in 'x\\ud800'"):
+    with pytest.raises(ConfigError, match=r"unpaired surrogate\) in 'x\\ud800'"):
         clean("a.geojsonl")

@@ -18,7 +18,6 @@ from spatial_health.compare import feeds, repeats
 from spatial_health.compare.forms import DAY, FEWEST_VALUES, Values
 from spatial_health.editions.edition import Edition
 from spatial_health.editions.values import sample_of
-from spatial_health.geo import nearby
 from spatial_health.geo.arrays import Mask
 from spatial_health.measures import meaning
 
@@ -53,7 +52,7 @@ def compared(evidence: Evidence) -> dict[str, list[tuple[Edition, str]]]:
 
 def numbers(evidence: Evidence) -> Iterator[Number]:
     batch = evidence.edition
-    rows = nearby.thinned(np.arange(len(batch)), _SAMPLE)
+    rows = sample_of(len(batch), _SAMPLE)
     beside = feeds.nearest_rows(batch, rows)
     columns, some = compared(evidence), rows[sample_of(len(rows))]
     alike = {name: feeds.rows_alike(batch.values(name).take(some)) for name in columns}
@@ -71,9 +70,7 @@ class _Column:
         self.batch, self.name, self.rows = batch, name, rows
         self.values = Values(batch.values(name).take(rows))
         each = [own.values(then) for own, then in guides]
-        self.each = [
-            own.take(nearby.thinned(np.arange(len(own)), _SAMPLE // len(each))) for own in each
-        ]
+        self.each = [own.take(sample_of(len(own), _SAMPLE // len(each))) for own in each]
         self.earlier = Values.joined(self.each)
         self.unlike = self.values.unlike(self.earlier)
         if self.each and self.values.is_serial and Values(self.each[0]).is_serial:

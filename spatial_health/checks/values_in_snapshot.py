@@ -13,12 +13,13 @@ from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.naming import Named
 from spatial_health.checks.numbers import Number, Told
 from spatial_health.checks.values_shown import DAMAGED, examples, number_of
+from spatial_health.common import sets
 from spatial_health.common.wording import figure
 from spatial_health.compare import what, where
 from spatial_health.compare.changes import Changes
 from spatial_health.compare.forms import FEWEST_VALUES, Values
 from spatial_health.compare.what import Needs, Sign
-from spatial_health.editions.values import ColumnPair, identical, is_row_number
+from spatial_health.editions.values import ColumnPair, identical, is_row_number, sample_of
 from spatial_health.geo import nearby
 from spatial_health.geo.arrays import Indices, Mask
 from spatial_health.measures import meaning
@@ -83,10 +84,10 @@ class _Column:
         yield from self._scaled()
 
     def _earlier(self) -> Values:
-        rows = nearby.thinned(
-            np.arange(len(self.pair.old)), 5 * _SAMPLE if len(self.all) > 2 else _SAMPLE
+        rows = sample_of(len(self.pair.old), 5 * _SAMPLE if len(self.all) > 2 else _SAMPLE)
+        return Values(
+            self.pair.old.take(sets.distinct(np.append(rows, self.changes.old[self.pairs])))
         )
-        return Values(self.pair.old.take(np.union1d(rows, self.changes.old[self.pairs])))
 
     def _signs(self, earlier: Values) -> Iterator[Sign]:
         yield from self._misplaced()
@@ -110,7 +111,7 @@ class _Column:
 
     def _misplaced(self) -> Iterator[Sign]:
         """Values that the row beside it had, or another of its columns."""
-        before, some = self.changes.before, nearby.thinned(np.arange(len(self.pairs)), 200)
+        before, some = self.changes.before, sample_of(len(self.pairs), 200)
         old, new = self.changes.old[self.pairs[some]], self.changes.new[self.pairs[some]]
         now, every = self.pair.new.take(new), np.ones(len(self.pairs), dtype=bool)
         if not self.new.filled.any():
@@ -146,7 +147,7 @@ class _Column:
         if sign.needs == Needs.BULK and len(rows) * weight >= _BULK * np.count_nonzero(among):
             return rows, ""
         if weight > 1:  # the unchanged rows are thinned as the changed ones were
-            among &= np.arange(len(among)) % round(weight) == 0
+            among &= np.resize(np.arange(round(weight)) == 0, len(among))
             among[changes.old[self.all]] = False
         group = where.find(changes.before, old[rows], among, self._own_features(), min_rows)
         # People set a value for a whole district, and in a live snapshot old rows expire together.

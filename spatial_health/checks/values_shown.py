@@ -9,7 +9,7 @@ from spatial_health.checks.numbers import Number, Told
 from spatial_health.common.wording import EXAMPLES, example, percent
 from spatial_health.compare.forms import Values
 from spatial_health.editions.edition import Edition
-from spatial_health.geo import nearby
+from spatial_health.editions.values import sample_of
 from spatial_health.model.report import ColumnView
 
 DAMAGED = "damaged_values_ratio"
@@ -30,7 +30,7 @@ def examples(column: str, *sides: Values) -> list[str]:
 
 
 def sample(edition: Edition, column: str, rows: int = 20_000) -> Values:
-    return Values(edition.values(column).take(nearby.thinned(np.arange(len(edition)), rows)))
+    return Values(edition.values(column).take(sample_of(len(edition), rows)))
 
 
 def before_and_after(name: str, before: Values, after: Values) -> ColumnView:

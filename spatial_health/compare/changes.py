@@ -226,7 +226,7 @@ class Changes:
         return np.asarray(np.logical_or.reduce([self.renamed, *self.columns.values()]))
 
     @cached
-    def table(self) -> pl.DataFrame:
+    def table(self) -> pl.LazyFrame:
         """One row for each that differs.
 
         | column | what it is |
@@ -239,19 +239,20 @@ class Changes:
         at = np.flatnonzero(self.moved | self.edited)
         moved = pl.Series(self.moved[at])
         listed = [pl.when(pl.Series(own[at])).then(pl.lit(n)) for n, own in self.columns.items()]
-        changed = pl.DataFrame({"old_row": self.old[at], "new_row": self.new[at]}).with_columns(
+        changed = pl.LazyFrame({"old_row": self.old[at], "new_row": self.new[at]}).with_columns(
             kind=pl.when(moved).then(pl.lit("moved")).otherwise(pl.lit("edited")),
             move=pl.when(moved).then(pl.Series(self.metres[at], nan_to_null=True)),
             columns=pl.concat_list(*listed, pl.lit(None, pl.String)).list.drop_nulls(),
         )
-        removed = pl.DataFrame({"old_row": self.removed}).with_columns(kind=pl.lit("removed"))
-        added = pl.DataFrame({"new_row": self.added}).with_columns(kind=pl.lit("added"))
+        removed = pl.LazyFrame({"old_row": self.removed}).with_columns(kind=pl.lit("removed"))
+        added = pl.LazyFrame({"new_row": self.added}).with_columns(kind=pl.lit("added"))
         return pl.concat([changed, removed, added], how="diagonal")
 
     @cached
     def counts(self) -> RowChanges:
         count = self.after.in_all
-        kinds = dict.fromkeys(KINDS, 0) | dict(self.table["kind"].value_counts().iter_rows())
+        listed = self.table.select(pl.col("kind").value_counts()).collect().unnest("kind")
+        kinds = dict.fromkeys(KINDS, 0) | dict(listed.iter_rows())
         kinds = {kind: count(rows) for kind, rows in kinds.items()}
         present = sum(kinds.values()) - kinds["removed"]
         return RowChanges(

@@ -8,8 +8,7 @@ import polars as pl
 
 from spatial_health.compare.changes import Changes
 from spatial_health.compare.shift import shift_in
-from spatial_health.editions.values import is_row_number
-from spatial_health.geo import nearby
+from spatial_health.editions.values import is_row_number, sample_of
 from spatial_health.geo.arrays import Indices, Mask
 from spatial_health.measures import meaning
 from spatial_health.measures.columns import filled
@@ -63,7 +62,7 @@ def _agreement(changes: Changes) -> tuple[Mask, Indices, Indices]:
     after, none = changes.after, np.zeros(len(changes.old), dtype=bool)
     by_key, (agreeing, differing) = none, np.zeros((2, len(changes.old)), dtype=np.intp)
     for name, column in changes.pairs_of.items() if len(changes.old) else ():
-        hashes = meaning.of(column.new.take(nearby.thinned(np.arange(len(after)), _SAMPLE))).hashes
+        hashes = meaning.of(column.new.take(sample_of(len(after), _SAMPLE))).hashes
         distinct = len(np.unique(hashes[hashes > 0]))
         if distinct < 2 or is_row_number(column.new, after.description.all_rows):
             continue

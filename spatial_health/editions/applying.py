@@ -133,7 +133,10 @@ class _Result:
                 "mixed": tuple({*mixed, *own.mixed}),
             }
         )
-        return Edition(description, pa.schema(fields), self._array, self._shapes)
+        return Edition(description, pa.schema(fields), self._array, self._shapes, self._origin)
+
+    def _origin(self) -> tuple[Edition, Indices]:
+        return self._base, np.where(self._is_new, -1, self._sources)
 
     def _array(self, name: str) -> Any:
         base, batch, rows = self._base, self._batch, len(self._sources)

@@ -57,8 +57,14 @@ class Cache:
     def _by_shape(self) -> KeyIndex:
         return KeyIndex(self.edition["shape_key"], np.flatnonzero(self.edition["reusable"]))
 
+    @cached
+    def _by_row(self) -> KeyIndex:
+        keys = self.edition["row_key"]
+        return KeyIndex(keys, np.flatnonzero((keys != 0) & (self.edition["reusable"] > 0)))
+
     def prepare(self) -> None:
         _ = self._by_shape, *map(self.edition.array, (*BOX, "code", "vertices", "size", "checksum"))
+        _ = self.edition.description.format == "postgis" and self._by_row
 
     def twins(self, keys: hashing.Hashes) -> Indices:
         """For each of these shapes, a valid earlier row that has it, or -1."""
@@ -66,8 +72,7 @@ class Cache:
 
     def whole_twins(self, keys: hashing.Hashes) -> Indices:
         """For each of these row keys, a valid earlier row that has it, or -1."""
-        rows = self.edition.by_row_key.find(keys)
-        return np.where(self.edition["reusable"].take(rows), rows, -1)
+        return self._by_row.find(keys)
 
     def assess(self, chunk: Chunk) -> Rows:
         """As `geo.rows.assess`, which then parses only the rows that have no twin."""
@@ -81,7 +86,7 @@ class Cache:
         chunk = replace(chunk, known_checksums=edition["checksum"].take(twins) * is_known)
         known = Proved(
             codes=edition["code"].take(twins) * is_known.astype(np.intp),
-            bounds=np.column_stack([edition[side].take(twins) for side in BOX]),
+            bounds=np.array([edition[side].take(twins) for side in BOX]).T,
             vertices=edition["vertices"].take(twins).astype(np.intp),
             sizes=edition["size"].take(twins),
         )

@@ -16,10 +16,9 @@ from spatial_health.common import hashing
 from spatial_health.common.caching import cached
 from spatial_health.common.names import ID_COLUMNS, find_column
 from spatial_health.editions import facts, sampling
-from spatial_health.editions.key_index import KeyIndex
 from spatial_health.editions.places import DistinctPlaces
 from spatial_health.geo import nearby
-from spatial_health.geo.arrays import Floats, Indices, Mask, Objects, Points
+from spatial_health.geo.arrays import Floats, Indices, Mask, Objects, Points, centres_of
 from spatial_health.geo.chunk import Chunk
 from spatial_health.geo.crs import in_frame
 from spatial_health.geo.ground import scale_at
@@ -27,7 +26,7 @@ from spatial_health.geo.rows import assess
 from spatial_health.measures import meaning
 from spatial_health.model.base import Frozen
 from spatial_health.model.errors import ConfigError, suggest
-from spatial_health.model.places import LARGEST_CENTRE, NO_CRS, Crs
+from spatial_health.model.places import NO_CRS, Crs
 from spatial_health.model.rows import Offender, Row, position_label
 
 COLUMN = "column "
@@ -35,7 +34,8 @@ DELETED = "spatial_health deleted"
 """The column that marks the deletes in a batch of changes."""
 ARRAYS = "id", "file", "position", "system", "shape_key", "row_key", "checksum", *facts.TYPES
 """Beside one for each column. `id` is null where `position` stands for it, which is -1 in a table.
-`checksum` is a shape's part in the batch's checksum, or 0 if that was not worked out here."""
+`checksum` is a shape's part in the batch's checksum, or 0 if that was not worked out here.
+`row_key` is 0 if the row's shape or one of its columns is not kept."""
 _AT_ONCE = 65_536
 _NUMBERED = re.compile(r"(?:earlier )?row (\d{1,15})")
 
@@ -79,9 +79,14 @@ class Edition:
         schema: pa.Schema,
         load: Callable[[str], Any],
         shapes: Callable[[Indices], Any],
+        origin: "Callable[[], tuple[Edition, Indices]] | None" = None,
     ) -> None:
-        """`load` gives an Arrow array by its name, and `shapes` the WKB of some rows."""
+        """`load` gives an Arrow array by its name, and `shapes` the WKB of some rows.
+
+        `origin` gives the edition that it was built from, and the index there of each row, or -1.
+        """
         self.description, self.schema, self._load, self.shapes = description, schema, load, shapes
+        self.origin = origin
         self.frame, self.rate = description.frame, description.rate
         self.id_column, self.has_geometry = description.id_column, description.has_geometry
         self.attributes = [name for name in description.attributes if name in schema.names]
@@ -105,12 +110,7 @@ class Edition:
         """Load what comparing a snapshot with it will need."""
         for name in (*(COLUMN + name for name in self.attributes), *facts.TYPES):
             self.array(name)
-        _ = self.by_row_key, self.crowded, len(self) > _AT_ONCE and self.some_places.tree
-
-    @cached
-    def by_row_key(self) -> KeyIndex:
-        """A key is 0 if the row's shape or one of its columns is not kept."""
-        return KeyIndex(self["row_key"], np.flatnonzero(self["row_key"]))
+        _ = self["row_key"], self.crowded, len(self) > _AT_ONCE and self.some_places.tree
 
     def values(self, column: str) -> Any:
         """An Arrow array, to be compared."""
@@ -218,11 +218,7 @@ class Edition:
     @cached
     def xy(self) -> tuple[Floats, Floats]:
         """The centres of the boxes. NaN for a row that has no place on Earth."""
-        with np.errstate(all="ignore"):
-            x, y = (self[f"{axis}min"] / 2 + self[f"{axis}max"] / 2 + 0.0 for axis in "xy")
-            nowhere = ~(np.maximum(np.abs(x), np.abs(y)) < LARGEST_CENTRE)
-        x[nowhere], y[nowhere] = np.nan, np.nan
-        return x, y
+        return centres_of(*(self[side] for side in facts.BOX))
 
     def points(self, rows: Any = slice(None)) -> Points:
         """`xy` of some rows, side by side."""
@@ -283,9 +279,10 @@ class Edition:
     @cached
     def crowded(self) -> Indices:
         """The rows whose centre is also that of another."""
-        ordered = np.sort(self.place_keys[self.placed])
-        shared = KeyIndex(ordered, np.flatnonzero(ordered[1:] == ordered[:-1]))
-        return np.flatnonzero(shared.find(self.place_keys) >= 0)
+        keys = pl.Series(self.place_keys)
+        ordered = keys.sort().to_numpy()
+        shared = pl.Series(ordered[1:][ordered[1:] == ordered[:-1]])
+        return np.flatnonzero(keys.is_in(shared.implode()).to_numpy() & self.placed)
 
     def alone(self, rows: Indices) -> Mask:
         """Which of these share their centre, or their lack of one, with no other row."""

@@ -107,7 +107,7 @@ def of_rows(rows: Rows, request: Request) -> Gathered:
         file=first.file,
         ids=_as_ids(rows.columns[key].take(at) if key and not in_table else rows.labels(at)),
         arrays=arrays,
-        centres=rows.centres[at],
+        centres=rows.centres.take(at, axis=0),
         values=values,
         facts=facts.of_rows(rows, at[twins < 0]),
         shapes=chunk.arrow_wkb.take(at[twins < 0]).cast(pa.large_binary()),
@@ -163,7 +163,7 @@ def assembled(gathered: Gathered, profile: Profile, request: Request) -> Edition
         arrays["reusable"] = pa.array(
             np.zeros(description.rows, np.uint8)
         )  # PostGIS judges otherwise
-    return Edition(description, pa.schema(fields), own.array, own.shapes)
+    return Edition(description, pa.schema(fields), own.array, own.shapes, own.origin)
 
 
 def _of_every_row(parts: list[Part], systems: list[Crs]) -> dict[str, Any]:
@@ -201,6 +201,7 @@ class _OwnRows:
         self._facts = [part.facts for part in parts]
         self._shapes = [part.shapes for part in parts]
         self._fresh = np.flatnonzero(self._twins < 0)
+        self.origin = None if earlier is None else lambda: (earlier, self._twins)
 
     def array(self, name: str) -> Any:
         if name in facts.TYPES and name not in self._arrays:

@@ -96,9 +96,11 @@ def _changes(
     for name in names:
         own, at = edition.array(name), doubtful if name in covered else paired
         is_new = name.startswith(COLUMN) and name.removeprefix(COLUMN) not in parent.schema.names
-        if not is_new and (earlier := parent.array(name)).type == own.type:
+        if not is_new and name != "position" and (earlier := parent.array(name)).type == own.type:
+            if earlier.null_count + own.null_count == len(earlier) + len(own):
+                continue
             at = at[~identical(earlier.take(parents[at]), own.take(at))]
-            if len(at) <= _MOST_CHANGED * len(edition) and name != "position":
+            if len(at) <= _MOST_CHANGED * len(edition):
                 is_changed[at] = True
                 continue
         complete[name] = own
@@ -164,7 +166,9 @@ class Stored:
 
     @cached
     def edition(self) -> Edition:
-        return Edition(self.header.description, self.header.columns, self._array, self._shapes_at)
+        header, parent = self.header, self.parent
+        origin = parent and (lambda: (parent.edition, self._parents[:-1]))
+        return Edition(header.description, header.columns, self._array, self._shapes_at, origin)
 
     @cached
     def _rows(self) -> _Piece:

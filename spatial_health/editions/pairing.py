@@ -23,13 +23,27 @@ Sides = tuple[Any, Any]
 
 def with_the_same_bytes(old: Edition, new: Edition) -> Indices:
     """For each later row, the earlier one that has its shape and its values, or -1."""
-    partners = old.by_row_key.find(new["row_key"])
-    uses = np.bincount(partners + 1, minlength=1)
-    if uses[1:].max(initial=0) > 1:  # copies of a row are paired one for one
-        copies = np.flatnonzero((uses[partners + 1] > 1) & (partners >= 0))
-        then, now = joined([(old["row_key"], new["row_key"][copies])])
-        partners[copies], partners[copies[now]] = -1, then
+    then, now, partners = old["row_key"], new["row_key"], _inherited(old, new)
+    if len(then):
+        partners[(then.take(partners) != now) | (now == 0)] = -1
+    left_old, left_new = np.flatnonzero(unpaired(partners, len(old))), np.flatnonzero(partners < 0)
+    if len(old) - len(left_old) < len(new) - len(left_new):  # copies of a row came from one row
+        partners[np.bincount(partners + 1)[partners + 1] > 1] = -1
+        left_old = np.flatnonzero(unpaired(partners, len(old)))
+        left_new = np.flatnonzero(partners < 0)
+    left_new = left_new[now[left_new] != 0]
+    old_at, new_at = joined([(then[left_old], now[left_new])])
+    partners[left_new[new_at]] = left_old[old_at]
     return partners
+
+
+def _inherited(old: Edition, new: Edition) -> Indices:
+    """For each later row, the earlier one that it descends from, or -1. It only saves a join."""
+    rows = np.arange(len(new))
+    while new is not old and new.origin:
+        new, parents = new.origin()
+        rows = np.append(parents, -1).take(rows)
+    return rows if new is old else np.full(len(rows), -1)
 
 
 def unpaired(partners: Indices, earlier_rows: int) -> Mask:
@@ -48,7 +62,7 @@ def joined(keys: Sequence[Sides]) -> tuple[Indices, Indices]:
         .drop_nulls()
         for side in (0, 1)
     ]
-    if any(side.n_unique(names) < len(side) for side in sides):
+    if any(side.select(pl.struct(names).hash().n_unique()).item() < len(side) for side in sides):
         sides = [side.with_columns(turn=pl.col("row").cum_count().over(names)) for side in sides]
         names.append("turn")
     pairs = sides[0].join(sides[1], on=names, suffix="_new", maintain_order="right")
@@ -103,7 +117,7 @@ class Pairing:
         def own(old: Indices, new: Indices) -> Sides:
             return as_ids(ids[0].take(old), ids[1].take(new))
 
-        if any(side.drop_nulls().is_duplicated().any() for side in own(*self.left)):
+        if any(side.drop_nulls().n_unique() < side.count() for side in own(*self.left)):
             self._pair(own, self._places, self._values)
             self._pair(own, self._places)
         self._pair(own)

@@ -47,7 +47,7 @@ def is_scattered(edition: "Edition", rows: Indices, fewest: float) -> bool:
     others = np.random.default_rng(0).integers(len(edition), size=_TIMES_MORE * len(rows))
     others = others[edition.placed[others]]
     both = np.concatenate([rows[edition.placed[rows]], others])
-    first = np.sort(np.unique(keys[both], return_index=True)[1])
+    first = pl.Series(keys[both]).arg_unique().to_numpy()
     is_marked, points = first < len(both) - len(others), edition.points(both[first])
     points *= _scale(edition.frame, edition.xy)
     near = nearby.tree_of(points).query(points[is_marked], k=[*range(2, _NEAREST + 2)])[1]
@@ -119,7 +119,8 @@ class DistinctPlaces:
             return []
         of_row = np.append(labels, -1)[self.of_row]
         large = np.argsort(-sizes, kind="stable")[: max(1, int((sizes > fewest).sum()))]
-        order = np.argsort(of_row, kind="stable")
+        order = np.flatnonzero(of_row >= 0)
+        order = order[np.argsort(of_row[order], kind="stable")]
         edges = np.searchsorted(of_row[order], [large, large + 1]).T
         return [Block(order[a:b], int(sizes[n])) for n, (a, b) in zip(large, edges, strict=True)]
 

@@ -12,7 +12,6 @@ import pyarrow.compute as pc
 
 from spatial_health.common import arrow, sets
 from spatial_health.editions.tolerances import RELATIVE
-from spatial_health.geo import nearby
 from spatial_health.geo.arrays import Indices, Mask
 from spatial_health.measures import meaning
 
@@ -36,9 +35,9 @@ def identical(one: Any, other: Any) -> Mask:
     return np.asarray(equal.to_numpy(zero_copy_only=False))
 
 
-def sample_of(rows: int) -> Indices:
-    """Evenly spread, and enough to tell what a column is like."""
-    return nearby.thinned(np.arange(rows), 2000)
+def sample_of(rows: int, most: int = 2000) -> Indices:
+    """A systematic sample of so many rows. The default size shows what a column is like."""
+    return np.arange(0, rows, -(-rows // most) or 1)
 
 
 def is_row_number(column: Any, rows: int) -> bool:

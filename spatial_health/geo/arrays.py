@@ -13,9 +13,14 @@ Indices = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 
 
-def centres_of(bounds: Floats) -> Points:
-    """Of bounding boxes. NaN for one that has no place on Earth."""
+def centres_of(xmin: Floats, ymin: Floats, xmax: Floats, ymax: Floats) -> tuple[Floats, Floats]:
+    """The x and y of the centres of bounding boxes. NaN for one that has no place on Earth."""
     with np.errstate(all="ignore"):
-        x, y = centres = np.array([bounds[:, n] / 2 + bounds[:, n + 2] / 2 + 0.0 for n in (0, 1)])
-    centres[:, ~(np.maximum(np.abs(x), np.abs(y)) < LARGEST_CENTRE)] = np.nan
-    return centres.T
+        x, y = xmin + xmax, ymin + ymax
+    nowhere = np.zeros(len(x), dtype=bool)
+    for axis in (x, y):
+        axis *= 0.5
+        axis += 0.0  # turns -0 into 0
+        nowhere |= ~((axis > -LARGEST_CENTRE) & (axis < LARGEST_CENTRE))
+    x[nowhere], y[nowhere] = np.nan, np.nan
+    return x, y

@@ -80,6 +80,8 @@ class Chunk:
         return found
 
     def wkb_at(self, indices: Indices) -> Objects:
+        if not len(indices):
+            return np.zeros(0, dtype=object)
         if isinstance(self.shapes, np.ndarray) or 4 * len(indices) > len(self):
             return self.wkb[indices]
         found: Objects = self.shapes.take(indices).to_numpy(zero_copy_only=False)

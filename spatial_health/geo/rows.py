@@ -109,7 +109,9 @@ class Rows:
     @cached
     def centres(self) -> Points:
         """Of the bounding boxes. NaN for a row that has no place on Earth."""
-        return centres_of(np.where(self.located, self.bounds.T, np.nan).T)
+        centres = np.column_stack(centres_of(*self.bounds.T))
+        centres[np.flatnonzero(~self.located)] = np.nan
+        return centres
 
     def located_by_crs(self) -> dict[Crs, Indices]:
         return {crs: indices[self.located[indices]] for crs, indices in self.by_crs.items()}
@@ -119,10 +121,8 @@ class Rows:
 
     def beyond(self, indices: Indices, x: float, y: float) -> Mask:
         """Which of these rows reach past ±x or ±y."""
-        sides = np.abs(self.bounds.take(indices, axis=0)).ravel() > np.tile(
-            [x, y], 2 * len(indices)
-        )
-        return np.asarray(sides.view(np.uint32) > 0)  # any of its four
+        xmin, ymin, xmax, ymax = self.bounds.T
+        return np.asarray(((xmin < -x) | (xmax > x) | (ymin < -y) | (ymax > y))[indices])
 
     def iso_wkb(self, index: int) -> bytes | None:
         """A row's geometry as WKB that GDAL can write, if it has one."""
@@ -171,12 +171,13 @@ def assess(chunk: Chunk, known: quick_validity.Proved | None = None) -> Rows:
     located = proved.copy()
     located[rest] = np.isfinite(bounds[rest]).all(axis=1)
     located[[i for i, (reason, _) in by_row.items() if reason == faults.NON_FINITE]] = False
-    measurable = located & ~proved & (codes <= 6)
-    measurable[[i for i, (reason, _) in by_row.items() if reason in faults.MALFORMED]] = False
+    is_measurable = located[rest] & (codes[rest] <= 6)
+    is_measurable[[i for i, (reason, _) in found.items() if reason in faults.MALFORMED]] = False
+    measurable = rest[is_measurable]
     vertices[measurable] = shapely.get_num_coordinates(geometries[measurable])
     with np.errstate(all="ignore"):
         for size, kinds in ((shapely.area, (3, 6)), (shapely.length, (2, 5))):
-            chosen = measurable & np.isin(codes, kinds)
+            chosen = measurable[np.isin(codes[measurable], kinds)]
             sizes[chosen] = size(geometries[chosen])
 
     present = np.ones(count, dtype=bool)

@@ -22,7 +22,7 @@ from spatial_health.outputs.layers import Layers
 
 def write(path: Path, found: Changes) -> None:
     old, new, frame = found.before, found.after, found.after.frame
-    changes = found.table.with_row_index("at")
+    changes = found.table.with_row_index("at").collect()
     before, after = (changes.filter(pl.col(side).is_not_null()) for side in ("old_row", "new_row"))
     old_rows, new_rows = before["old_row"].to_numpy(), after["new_row"].to_numpy()
     old_at, new_at = before["at"].to_numpy(), after["at"].to_numpy()

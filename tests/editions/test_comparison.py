@@ -48,7 +48,7 @@ def test_the_table_of_changes_has_each_row_that_differs():
             own["move"] and round(own["move"]),
             own["columns"],
         )
-        for own in found.table.to_dicts()
+        for own in found.table.collect().to_dicts()
     ] == [
         ("moved", 10, 9, 30, ["price"]),
         ("edited", 21, 20, None, ["price"]),
@@ -119,7 +119,7 @@ def test_neither_a_row_number_nor_a_new_guid_is_taken_for_the_key(with_pin, gone
 
     found = compared(exported(OLD, 1), exported(OLD.drop([gone]), 2))
     assert found.key == ("pin" if with_pin else None)
-    assert found.table.filter(kind="removed")["old_row"].to_list() == [gone]
+    assert found.table.filter(kind="removed").collect()["old_row"].to_list() == [gone]
     assert (found.counts.added, found.counts.moved) == (0, 0)
 
 

@@ -155,7 +155,8 @@ def _originals(
 ) -> pa.RecordBatch:
     if not attributes.num_columns:
         return attributes
-    batch = require_decoded(attributes.take(indices), reading)
+    is_whole = np.array_equal(indices, np.arange(len(attributes)))
+    batch = require_decoded(attributes if is_whole else attributes.take(indices), reading)
     for other in column.others:
         index, encoding = batch.schema.get_field_index(other.name), other.encoding.lower()
         if index >= 0 and encoding in ("wkb", *_NATIVE):

@@ -51,11 +51,11 @@ def _against_earlier(evidence: Evidence) -> Finding:
     if snapshot and guides:
         guides = guides[:1]
         if not evidence.reference_batch:  # what only the reference has was asked about already
-            evidence = replace(evidence, reference=guides[0], changes=None)
+            evidence = replace(evidence, reference=guides[0], pairs_rows=None)
     elif snapshot and reference and reference.features and COLUMNS in reference:
         guides, is_published = [reference], True
-    elif not guides:  # its numbers start the history, should it turn out to be a feed
-        evidence = replace(evidence, load="incremental")
+    elif not guides:
+        evidence = evidence.as_feed()
 
     judged = judge(evidence, emptied.numbers)
     told = [(each, each.number.tell(each.typical)) for each in judged if each.breached]

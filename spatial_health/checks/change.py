@@ -123,8 +123,8 @@ _FIRST_OF_FEED = "the ledger has no earlier batch of this feed to compare with"
 def _of_snapshot(evidence: Evidence) -> Finding:
     if not (reference := evidence.reference):
         return Finding.not_evaluated("no reference given")
-    if not reference.features:  # its numbers start the history, should it turn out to be a feed
-        as_feed = _of_feed(replace(evidence, load="incremental"))
+    if not reference.features:
+        as_feed = _of_feed(evidence.as_feed())
         return replace(Finding.not_evaluated(NO_EARLIER_ROWS), numbers=as_feed.numbers)
     if not (changes := evidence.changes):
         return _without_pairs(evidence.batch, reference)

@@ -67,7 +67,7 @@ def evaluate(evidence: Evidence, limits: Limits) -> Finding:
     if evidence.batch.tiles or not edition_of(evidence.batch):
         return Finding.not_evaluated("not for this kind of data")
     if not evidence.changes:  # only the shares themselves can be judged, as a feed's are
-        evidence = replace(evidence, load="incremental", anchor=None)
+        evidence = evidence.as_feed()
     judged, rows = judge(evidence, _numbers), len(evidence.edition)
     unjudged = [
         each.number.tell(0).message

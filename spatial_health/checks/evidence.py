@@ -1,12 +1,13 @@
 """What a check is given: the batch, and all that it is compared with."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
-from functools import cached_property
+from functools import cache, partial
 from typing import TYPE_CHECKING
 
 from spatial_health.checks import limits
+from spatial_health.common.caching import cached
 from spatial_health.editions.measure import EDITION, edition_of
 from spatial_health.measures.condition import Condition
 from spatial_health.model.expectations import Expect, Rule
@@ -77,9 +78,8 @@ class Evidence:
     load_reason: str | None = None
     """Why that load was taken, if the options give none."""
     doubt: Doubt | None = None
-    changes: "Changes | None" = None
-    """The table of changes, if a snapshot's rows can be paired with its reference's. The checks
-    share it."""
+    pairs_rows: "Callable[[], Changes] | None" = None
+    """Computes `changes` on the first call. None if the rows cannot be paired."""
     reference_batch: str | None = None
     """The accepted batch that the reference is, if it is one."""
     steps: int = 1
@@ -124,20 +124,32 @@ class Evidence:
     def against(
         self, reference: Profile, batch_id: str | None = None, steps: int = 1
     ) -> "Evidence":
-        """A snapshot, with its rows matched with those of this reference."""
-        changes = None
+        """The evidence for a snapshot that is compared with this reference."""
+        pair = None
         if (earlier := edition_of(reference)) and (later := edition_of(self.batch)):
-            from spatial_health.compare.changes import Changes
+            from spatial_health.compare.changes import Changes, can_be_paired
 
-            changes = Changes.between(earlier, later, self.ignore_columns)
+            if can_be_paired(earlier, later):
+                pair = cache(partial(Changes, earlier, later, self.ignore_columns))
         return replace(
-            self, reference=reference, changes=changes, reference_batch=batch_id, steps=steps
+            self, reference=reference, pairs_rows=pair, reference_batch=batch_id, steps=steps
         )
+
+    def as_feed(self) -> "Evidence":
+        """The evidence for a feed's batch. A first load is measured so too, in case it starts one."""
+        return replace(
+            self, load="incremental", pairs_rows=None, anchor=None, reference_batch=None, steps=1
+        )
+
+    @property
+    def changes(self) -> "Changes | None":
+        """The table of changes between a snapshot and its reference. All checks share it."""
+        return self.pairs_rows() if self.pairs_rows else None
 
     def with_batch(self, batch: Profile) -> "Evidence":
         """The evidence for another batch, against the same reference and history."""
         own = replace(self, batch=batch, anchor=self.anchor and self.anchor.with_batch(batch))
-        if self.changes and self.reference:
+        if self.pairs_rows and self.reference:
             return own.against(self.reference, self.reference_batch, self.steps)
         return own
 
@@ -153,13 +165,13 @@ class Evidence:
             if key in record.numbers
         ]
 
-    @cached_property
+    @cached
     def turnover(self) -> float:
         """The share of its rows that a live snapshot typically replaces, and 0 for any other."""
         typical = limits.typical(self.seen(limits.TURNOVER))
         return typical if typical >= limits.LIVE_TURNOVER else 0
 
-    @cached_property
+    @cached
     def edition(self) -> "Edition":
         """The batch's rows, in one CRS."""
         if self.changes:
@@ -167,7 +179,7 @@ class Evidence:
         own: Edition = self.batch[EDITION].edition
         return own.in_crs(own.frame)
 
-    @cached_property
+    @cached
     def earlier(self) -> "dict[str, Edition]":
         """By batch id, the editions of `history` that are still kept."""
         return dict(self.each_earlier())
@@ -177,7 +189,7 @@ class Evidence:
             if own := edition_of(past.profile):
                 yield batch_id, own.in_crs(self.edition.frame)
 
-    @cached_property
+    @cached
     def guides(self) -> "list[Edition]":
         """The editions that show a feed's usual values. A single released batch is left out."""
         released = [past.run_id for past in self.history if past.released]

@@ -22,7 +22,7 @@ def inferred(evidence: Evidence, load: Load | None, *, may_decide: bool) -> Evid
     """
     reason, doubt = "the accepted batches were", None
     if load is None:
-        if not (evidence.changes and may_decide):
+        if not (evidence.pairs_rows and may_decide):
             return evidence
         load, reason, is_clear = _by_rows(evidence)
         if name := next((n for n in evidence.thresholds if _is_only_for_other(n, load)), None):
@@ -34,9 +34,7 @@ def inferred(evidence: Evidence, load: Load | None, *, may_decide: bool) -> Evid
                 about_load=True,
             )
     evidence = replace(evidence, load_reason=reason, doubt=doubt)
-    if load == "snapshot":
-        return evidence
-    return replace(evidence, load=load, changes=None, reference_batch=None, steps=1)
+    return evidence if load == "snapshot" else evidence.as_feed()
 
 
 def shared_rows(evidence: Evidence) -> float:

@@ -43,8 +43,7 @@ def evaluate(evidence: Evidence, limits: Limits) -> Finding:
         earlier = {n: (changes.before, own.earlier_name) for n, own in changes.pairs_of.items()}
         judged = judge(evidence, values_in_snapshot.numbers)
     elif evidence.has_ledger and (evidence.load == "incremental" or evidence.is_first_load):
-        # A first load's numbers start the history, should it turn out to be a feed.
-        evidence = replace(evidence, load="incremental")
+        evidence = evidence.as_feed()
         earlier = {name: own[0] for name, own in values_in_feed.compared(evidence).items() if own}
         judged = judge(evidence, values_in_feed.numbers)
     else:

@@ -160,17 +160,15 @@ class _Column:
         return (rows[np.isin(old[rows], group.rows)], group.says) if group else None
 
     @cached_property
-    def _every_earlier(self) -> Values:
-        return Values(self.pair.old)
+    def _earlier_hashes(self) -> np.ndarray:
+        return meaning.of(self.pair.old).hashes
 
     def _could_have(self, sign: Sign) -> Mask:
-        """A mask of the earlier rows."""
-        earlier = self._every_earlier
+        """A mask of the earlier rows. A blank has the hash 0."""
+        hashes = self._earlier_hashes
         if sign.name == "merged":
-            return np.asarray(
-                earlier.filled & (earlier.hashes != self.new.hashes[sign.rows.argmax()])
-            )
-        return ~earlier.filled if sign.name == "filled" else earlier.filled
+            return np.asarray((hashes > 0) & (hashes != self.new.hashes[sign.rows.argmax()]))
+        return np.asarray(hashes == 0 if sign.name == "filled" else hashes > 0)
 
     def _own_features(self) -> dict[str, where.Feature]:
         def of(feature: str, rows: Indices) -> np.ndarray:

@@ -120,7 +120,7 @@ def _of_kept(
     to_run: int | None,
     output: Path | None,
 ) -> "tuple[Changes, dict[str, int]]":
-    from spatial_health.compare.changes import Changes
+    from spatial_health.compare.changes import Changes, can_be_paired
     from spatial_health.diff.past_editions import past_of
 
     options = config.for_ledger(given)
@@ -133,6 +133,7 @@ def _of_kept(
         old, new = past.kept.load(earlier), past.kept.load(later)
     if key := given.get("id_column"):
         new = new.keyed_by(key)
-    if not (found := Changes.between(old, new, options.ignore_columns)):
+    if not can_be_paired(old, new):
         raise ConfigError("those two editions cannot be compared row by row")
+    found = Changes(old, new, options.ignore_columns)
     return found, {"from_run": earlier.run_id, "to_run": later.run_id}

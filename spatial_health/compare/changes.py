@@ -28,6 +28,24 @@ _MOST_EQUAL = 0.8
 """A new column is an earlier one under another name if this share of its values is the same."""
 
 
+def can_be_paired(earlier: Edition, later: Edition) -> bool:
+    both = earlier.description, later.description
+    if any(own.has_geometry for own in both) and not all(own.frame.definition for own in both):
+        return False
+    if both[0].of_tiles != both[1].of_tiles:
+        return False
+    one_crs = in_frame(earlier.frame, later.frame)
+    if not (one_crs or both[0].has_shapes or not earlier["size"].any()):
+        return False
+    if min(earlier.rate, later.rate) == 1:
+        return True
+    if earlier.rate < 1 and not both[0].has_shapes:
+        return False
+    # Two samples have the same rows only if both were drawn by id, or both by place.
+    by_place = one_crs and not (earlier.id_column or later.id_column)
+    return bool((earlier.id_column and later.id_column) or by_place)
+
+
 class Changes:
     """`partners` has, for each earlier row, the index of the later one, or -1. `removed` are
     indices in `before`, and `added` in `after`.
@@ -72,27 +90,6 @@ class Changes:
         self._partners = pairing.partners
         self.renamed_columns = self._renamed_columns()
         """By its later name, the earlier one of each column that only its values show to be one."""
-
-    @classmethod
-    def between(
-        cls, earlier: Edition, later: Edition, ignore: Collection[str] = ()
-    ) -> "Changes | None":
-        """None if they cannot be compared row by row."""
-        both = earlier.description, later.description
-        if any(own.has_geometry for own in both) and not all(own.frame.definition for own in both):
-            return None
-        if both[0].of_tiles != both[1].of_tiles:
-            return None
-        one_crs = in_frame(earlier.frame, later.frame)
-        if not (one_crs or both[0].has_shapes or not earlier["size"].any()):
-            return None
-        if min(earlier.rate, later.rate) < 1:  # samples have the same rows only if drawn alike
-            if earlier.rate < 1 and not both[0].has_shapes:
-                return None
-            by_id = earlier.id_column and later.id_column
-            if not (by_id or (one_crs and not (earlier.id_column or later.id_column))):
-                return None
-        return cls(earlier, later, ignore)
 
     def _stated_ids(self) -> tuple[Any, Any] | None:
         """Of the batch's `id_column`, if the earlier edition has it, whatever its own key was."""

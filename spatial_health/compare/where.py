@@ -69,16 +69,17 @@ def find(
     if len(event) >= PURITY * (len(event) + len(rest)):
         return Group(event, NEARLY_ALL, len(event))
     min_rows = max(min_rows, _SURPRISE / math.log1p(len(rest) / len(event)))
-    found, some = [], nearby.thinned(rest, max(_SAMPLE, 4 * len(event)))
+    # Samples of the other rows rule out nearly every description, and cost far less than all.
+    sizes = [max(_SAMPLE, 2 * len(event)) * factor for factor in (1, 10)]
+    found, samples = [], [*(nearby.thinned(rest, n) for n in sizes if n < len(rest)), rest]
     for says, column, feature in (
         _features(edition, own or {}, by_amounts) if len(event) > min_rows else ()
     ):
-        # Against a sample of the other rows, which is enough to rule out nearly all.
-        values, against = np.split(feature(np.concatenate([event, some])), [len(event)])
-        picked = _best(values, against)
-        if picked.sum() > min_rows and len(some) < len(rest):
-            picked = _best(values, feature(rest))
-        if picked.sum() > min_rows:
+        values = feature(event)
+        for some in samples:
+            if (picked := _best(values, feature(some))).sum() <= min_rows:
+                break
+        else:
             rows = event[picked]
             shared = (
                 [f"{column}: {texts(edition.values(column).take(rows[:1]))[0]}"] if column else []

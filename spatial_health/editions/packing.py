@@ -92,18 +92,25 @@ def _changes(
     covered = {"shape_key", "row_key", *facts.TYPES, *(COLUMN + n for n in edition.attributes)}
     covered.remove("reusable")
     paired, doubtful = np.flatnonzero(parents >= 0), differing[new]
-    is_changed, complete = parents < 0, {_PARENT: pa.array(parents.astype(np.int32))}
-    for name in names:
-        own, at = edition.array(name), doubtful if name in covered else paired
+    sides = {False: (parents[paired], paired), True: (parents[doubtful], doubtful)}
+
+    def differing_in(name: str) -> Indices | None:
+        """None if the array is to be stored complete."""
+        own, (old, new) = edition.array(name), sides[name in covered]
         is_new = name.startswith(COLUMN) and name.removeprefix(COLUMN) not in parent.schema.names
-        if not is_new and name != "position" and (earlier := parent.array(name)).type == own.type:
-            if earlier.null_count + own.null_count == len(earlier) + len(own):
-                continue
-            at = at[~identical(earlier.take(parents[at]), own.take(at))]
-            if len(at) <= _MOST_CHANGED * len(edition):
-                is_changed[at] = True
-                continue
-        complete[name] = own
+        if is_new or name == "position" or (earlier := parent.array(name)).type != own.type:
+            return None
+        if earlier.null_count + own.null_count == len(earlier) + len(own):
+            return new[:0]
+        at = new[~identical(earlier.take(old), own.take(new))]
+        return at if len(at) <= _MOST_CHANGED * len(edition) else None
+
+    is_changed, complete = parents < 0, {_PARENT: pa.array(parents.astype(np.int32))}
+    for name, at in zip(names, on_all_cores(differing_in, names), strict=True):
+        if at is None:
+            complete[name] = edition.array(name)
+        else:
+            is_changed[at] = True
     rows, fresh = np.flatnonzero(is_changed), np.flatnonzero(parents < 0)
     changed = {name: edition.array(name).take(rows) for name in names if name not in complete}
     return {
@@ -167,7 +174,7 @@ class Stored:
     @cached
     def edition(self) -> Edition:
         header, parent = self.header, self.parent
-        origin = parent and (lambda: (parent.edition, self._parents[:-1]))
+        origin = (lambda: (parent.edition, self._parents[:-1])) if parent else None
         return Edition(header.description, header.columns, self._array, self._shapes_at, origin)
 
     @cached

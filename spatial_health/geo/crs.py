@@ -124,7 +124,7 @@ def in_frame(crs: Crs, frame: Crs) -> bool:
 @lru_cache(maxsize=1024)
 def same_definition(left: str, right: str) -> bool:
     one, other = _parse(left), _parse(right)
-    if one is None or other is None:
+    if one is None or other is None or one.is_geographic != other.is_geographic:
         return False
     if one.equals(other, ignore_axis_order=True):
         return True

@@ -147,6 +147,11 @@ class Baseline:
     profiles: dict[int, Profile] = field(default_factory=dict)
     """A cache of loaded profiles, by run id."""
 
+    def read_all(self) -> None:
+        """Cache what the other methods read, so that they work after the transaction has ended."""
+        _ = self.seed, self._records, self.anchor(), self.seed_with_rows()
+        _ = self.history(any_item=True), self.history() or tuple(self.stand_ins())
+
     @cached_property
     def _kept(self) -> dict[tuple[int, str], Any]:
         listed = self.editions.within(self.sql).listed() if self.editions else ()

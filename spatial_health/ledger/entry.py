@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from spatial_health.checks.evidence import Evidence, Record
+from spatial_health.checks.evidence import Record
 from spatial_health.common.dates import is_ambiguous
 from spatial_health.config.options import Options
 from spatial_health.editions.measure import EDITION, without_edition
@@ -24,9 +24,10 @@ from spatial_health.ledger import (
 from spatial_health.ledger.baselines import Baseline, Viewpoint
 from spatial_health.ledger.commands import Commands
 from spatial_health.ledger.database import Ledger, Transaction
-from spatial_health.ledger.history import History
+from spatial_health.ledger.history import History, Known
 from spatial_health.ledger.identity import Position, RunKey, date_of, public_fingerprint
 from spatial_health.ledger.kept_editions import KeptEditions
+from spatial_health.ledger.relatives import Relative, relatives_of
 from spatial_health.ledger.runs import RunState
 from spatial_health.ledger.series import CHANGES, WHOLE, Series
 from spatial_health.model.indexes import TableIndex
@@ -97,12 +98,11 @@ class Entry:
         name = f"the baseline from {seed.reference}" if seed else "the baseline"
         return cls(ledger, options, dataset, item, None if seeded_from_it else reference, name)
 
-    def history(self, series: Series, options: Options, *, uses_baseline: bool) -> History:
+    def history(self, series: Series, *, uses_baseline: bool) -> History:
         with self.ledger.reading() as sql:
             frame = baselines.frame_of(sql, series) if uses_baseline else None
         known = exceptions.keys_of(self._exceptions, series)
-        by_file = bool(self.options.path and not self.options.dataset)
-        history = History(series, options, self.editions, uses_baseline, frame, known, by_file)
+        history = History(series, self.editions, uses_baseline, frame, known)
         self._histories.append(history)
         return history
 
@@ -124,11 +124,15 @@ class Entry:
         with self.ledger.reading() as sql:
             return history.expected(sql, self._as_a_new_batch)
 
-    def with_history(self, history: History, evidence: Evidence, whole: Profile) -> Evidence:
+    def read(self, history: History, whole: Profile, indexes: tuple[TableIndex, ...]) -> Known:
         """`whole` is the profile of the delivery, or of the batch if it has one layer."""
         with self.ledger.reading() as sql:
             key = self._key(whole)
-            return history.added_to(evidence, sql, key, self._position(sql, key))
+            return history.read(sql, key, self._position(sql, key), indexes)
+
+    def relatives(self, key: RunKey, layer: str) -> list[Relative]:
+        with self.ledger.reading() as sql:
+            return [*relatives_of(sql, self.ledger, key, layer)]
 
     def latest(self, series: Series, whole: Profile | None = None) -> tuple[str, Profile] | None:
         """The previous accepted batch's item and profile. Without `whole`, assume a new batch."""

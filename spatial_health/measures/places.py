@@ -67,21 +67,21 @@ def _of_rows(rows: "Rows", crs: Crs, indices: "Indices", frame: Crs | None) -> C
     first = chunk.row(int(indices[0]))
     if not len(located):
         return CrsGroup(crs=crs, features=len(indices), first=first)
-    bounds, beyond = rows.bounds.take(located, axis=0), located[rows.beyond_degree_range(located)]
-    far = off_earth(rows, beyond)
+    sides = rows.bounds.T.take(located, axis=1)  # NumPy reduces long rows faster than short ones
+    least, most = sides[:2].min(axis=1), sides[2:].max(axis=1)
+    beyond = located[rows.beyond_degree_range(located)]
+    far = off_earth(rows, beyond) if max(-least.min(), most.max()) > MAX_COORDINATE else beyond[:0]
 
-    straddles = (bounds[:, 0] < 0) & (bounds[:, 2] >= 0)
-    straddlers = rows.geometries_at(located[straddles])
-    unbroken = (shapely.get_num_geometries(straddlers) == 1) & (not chunk.spherical)
-    xs = [
-        bounds[:, 0][~straddles],
-        bounds[:, 2][~straddles],
-        shapely.get_coordinates(straddlers[~unbroken])[:, 0],
-    ]
-    sides = bounds.T.copy()  # NumPy reduces long rows several times faster than short ones
-    extent = _extent(sides[:2].min(axis=1), sides[2:].max(axis=1), np.concatenate(xs))
-    if unbroken.any():
-        extent = extent.model_copy(update={"west_max": 0.0, "east_min": 0.0})
+    if least[0] < 0 <= most[0]:  # only then do the sides nearest to x = 0 have to be found
+        straddles = (sides[0] < 0) & (sides[2] >= 0)
+        straddlers = rows.geometries_at(located[straddles])
+        unbroken = (shapely.get_num_geometries(straddlers) == 1) & (not chunk.spherical)
+        of_pieces = shapely.get_coordinates(straddlers[~unbroken])[:, 0]
+        extent = _extent(least, most, np.append(sides[::2, ~straddles], of_pieces))
+        if unbroken.any():
+            extent = extent.model_copy(update={"west_max": 0.0, "east_min": 0.0})
+    else:
+        extent = _extent(least, most, np.array([least[0], most[0]]))
     return CrsGroup(
         crs=crs,
         features=len(indices),

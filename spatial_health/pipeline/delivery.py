@@ -64,11 +64,7 @@ class Delivery:
         for name, inputs in opened.items():
             series = Series.of(self._dataset, stored[name], was_alone=name == was_alone)
             uses_baseline = not inputs.reference
-            history = (
-                entry.history(series, inputs.options, uses_baseline=uses_baseline)
-                if entry
-                else None
-            )
+            history = entry.history(series, uses_baseline=uses_baseline) if entry else None
             runs[name] = LayerRun(inputs, self._dataset, self._timings, entry, history)
         return runs
 

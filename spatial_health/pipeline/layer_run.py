@@ -3,14 +3,15 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from spatial_health import checks
-from spatial_health.checks.base import Finding
+from spatial_health.checks.base import Check, Finding
 from spatial_health.checks.evidence import Evidence, Record
 from spatial_health.checks.limits import SHARED
-from spatial_health.common.caching import ahead
+from spatial_health.common.caching import ahead, side_by_side
 from spatial_health.common.dates import day_in
 from spatial_health.common.wording import first_few
 from spatial_health.config.options import Options
@@ -32,6 +33,7 @@ from spatial_health.model.scene import Scene
 from spatial_health.outputs import detail
 from spatial_health.outputs.phrases import has_something_to_show
 from spatial_health.pipeline import private_columns, second_stage
+from spatial_health.pipeline.against_baseline import AgainstBaseline
 from spatial_health.sources import Source
 
 if TYPE_CHECKING:
@@ -67,6 +69,7 @@ class LayerRun:
     change_load: "ChangeLoad | None" = None
     _measured: Evidence = field(init=False)
     """Before any comparison."""
+    _baseline_label: str | None = None
     _watched: tuple[TableIndex, ...] = ()
     """The tables whose scans are counted, as they were before this run's."""
 
@@ -187,8 +190,11 @@ class LayerRun:
             if evidence.reference and evidence.load == "snapshot":
                 evidence = evidence.against(evidence.reference)
             if self.entry and self.history:
-                evidence = self.entry.with_history(self.history, evidence, whole)
+                known = self.entry.read(self.history, whole, evidence.indexes)
+                baseline = AgainstBaseline(self.entry, self.history, known, self.options)
+                evidence, self._baseline_label = baseline.added_to(evidence), baseline.label
             evidence = self.change_load.compared(evidence) if self.change_load else evidence
+            side_by_side(attrgetter("changes"), [*filter(None, (evidence, evidence.anchor))])
         with timed("conditions", self.timings):
             evidence = second_stage.with_conditions(inputs, evidence)
         # A few changes make no coverage of a layer that was none.
@@ -210,19 +216,8 @@ class LayerRun:
         options, evidence, findings = self.options, self.evidence, self.findings
         for check in checks.installed():
             with timed(check.name, self.timings):
-                findings[check.name] = checks.evaluate(check, evidence, options.thresholds)
-                if self.history and (known := self.history.exceptions.get(check.name)):
-                    from spatial_health.inspection.excusing import excused
-
-                    self.excused[check.name] = excused(
-                        check,
-                        findings[check.name],
-                        evidence,
-                        known,
-                        self.inputs.batch,
-                        self.request,
-                    )
-                    findings[check.name] = self.excused[check.name].finding
+                found = checks.evaluate(check, evidence, options.thresholds)
+                findings[check.name] = self._without_exceptions(check, found)
         on_breach = {name: Verdict(verdict) for name, verdict in options.on_breach.items()}
         reference = self._earlier_source.label if self._earlier_source else None
         self.report = Report(
@@ -230,7 +225,7 @@ class LayerRun:
             dataset=self.dataset if self.entry else options.dataset,
             config=str(options.config) if options.config else None,
             batch_id=options.batch,
-            reference=reference or (self.history.baseline_label if self.history else None),
+            reference=reference or self._baseline_label,
             checks=tuple(
                 found.result(name, on_breach.get(name)) for name, found in findings.items()
             ),
@@ -242,6 +237,15 @@ class LayerRun:
             changes=next(filter(None, (found.changes for found in findings.values())), None),
             causes=_causes(findings),
         ).with_notes(*_notes(evidence), *(self.change_load.notes if self.change_load else ()))
+
+    def _without_exceptions(self, check: Check, found: Finding) -> Finding:
+        if not (self.history and (known := self.history.exceptions.get(check.name))):
+            return found
+        from spatial_health.inspection.excusing import excused
+
+        own = excused(check, found, self.evidence, known, self.inputs.batch, self.request)
+        self.excused[check.name] = own
+        return own.finding
 
     def explain(self, clean: "CleanRows | None" = None, delivery: Sequence[Report] = ()) -> None:
         """Read the rows themselves, if a breach is to be diagnosed or an output needs them.

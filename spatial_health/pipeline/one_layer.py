@@ -21,7 +21,7 @@ class OneLayer:
     ) -> None:
         self._series, history = Series(dataset), None
         if entry:
-            history = entry.history(self._series, inputs.options, uses_baseline=not entry.reference)
+            history = entry.history(self._series, uses_baseline=not entry.reference)
         self._run = LayerRun(inputs, dataset, timings, entry, history)
         self.runs = {"the batch": self._run}
 

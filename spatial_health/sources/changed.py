@@ -71,7 +71,8 @@ class ChangedSource(LocalSource):
 
     def _chunks(self, attributes: bool, *, by_facts: bool) -> Generator[Chunk, None, None]:
         systems = self.edition["system"]
-        edges = {*range(0, len(systems), MAX_CHUNK_ROWS), *np.flatnonzero(np.diff(systems)) + 1}
+        step = MAX_CHUNK_ROWS * (4 if by_facts else 1)  # without geometries, rows are small
+        edges = {*range(0, len(systems), step), *np.flatnonzero(np.diff(systems)) + 1}
         for start, end in pairwise([*map(int, sorted(edges)), len(systems)]):
             yield self._chunk(start, end, attributes, by_facts)
 

@@ -1,0 +1,152 @@
+"""Chooses the accepted batches that a layer is compared with. No transaction is open meanwhile."""
+
+from dataclasses import dataclass, field, replace
+from itertools import dropwhile
+
+from spatial_health.checks import loads
+from spatial_health.checks.evidence import Doubt, Evidence, Past
+from spatial_health.checks.extent import Limits
+from spatial_health.common.dates import day_in
+from spatial_health.config.options import Options
+from spatial_health.editions.measure import EDITION, edition_of
+from spatial_health.geo import geodesy
+from spatial_health.ledger.baselines import AREA_LABEL
+from spatial_health.ledger.entry import Entry
+from spatial_health.ledger.history import History, Known
+
+_SAME_METERS = 0.5
+_NO_BASELINE = Doubt(
+    "the dataset has had accepted batches, but none is left in its baseline to compare this with",
+    "If this batch is right, release it: the baseline then starts from it.",
+)
+_NO_EDITION = Doubt(
+    "the ledger has lost its copy of the accepted edition, so the rows could not be compared",
+    "Restore the kept editions from the ledger's backup. Or, if this batch is right, release it: "
+    "it is then the kept edition.",
+)
+_NEW_FILE = Doubt(
+    "no accepted file of the dataset has this one's name or its rows, so it was compared with none",
+    "If it is a new part of the dataset, release it. If each batch has other files, set load to "
+    "incremental, or check them together.",
+)
+_OF_ANOTHER = "Check it with dataset set to {}. If it is a dataset of its own, release it."
+
+
+@dataclass
+class AgainstBaseline:
+    entry: Entry
+    history: History
+    known: Known
+    options: Options
+    label: str | None = field(default=None, init=False)
+    """The report's name for the baseline, if the layer was compared with it."""
+
+    def added_to(self, evidence: Evidence) -> Evidence:
+        history, known, baseline = self.history, self.known, self.known.baseline
+        if known.has_history and evidence.reference and not evidence.reference.features:
+            history.uses_baseline = True  # an emptied reference must not make this a first load
+        evidence = replace(evidence, indexes=known.indexes, is_backfill=known.is_backfill)
+        evidence = self._with_earlier_batches(evidence)
+        # A feed's tiles are all each other's peers, and so are files that keep changing their names.
+        is_known = baseline.history() or baseline.is_rerun or evidence.in_first_batch
+        any_item = evidence.load == "incremental" and bool(evidence.batch.tiles or not is_known)
+        if history.uses_baseline or evidence.load == "incremental":
+            history.depends_on(known, any_item=any_item)
+        if evidence.load == "snapshot":
+            evidence = self._with_anchor(evidence)
+        else:
+            evidence = self._as_feed(replace(evidence, identical_to=known.identical_to), any_item)
+        if baseline.is_rerun:
+            return evidence
+        if evidence.is_first_load:
+            return replace(evidence, doubt=self._doubt_of_first_load(evidence))
+        return replace(evidence, doubt=_NO_EDITION) if self._lacks_edition(evidence) else evidence
+
+    def _with_earlier_batches(self, evidence: Evidence) -> Evidence:
+        """Add the history and decide the load. A snapshot gets the latest batch as its reference."""
+        baseline, has_history = self.known.baseline, self.known.has_history
+        earlier, batch_id = (lineage := baseline.history()), baseline.view.batch_id
+        load = self.options.judged_as or loads.decided(baseline.records(any_item=True))
+        is_known_feed = load == "incremental" and has_history
+        if self.history.uses_baseline and not (lineage or baseline.seed or is_known_feed):
+            earlier = self._stand_in(evidence)
+        if evidence.batch.features:  # a layer that is filled again is compared with its last rows
+            earlier = [*dropwhile(lambda past: not past.profile.features, earlier)] or earlier
+        evidence = replace(
+            evidence,
+            has_ledger=True,
+            in_first_batch=not (has_history or earlier or baseline.seed),
+            history=earlier,
+            records=baseline.records(),
+            day=day_in(batch_id),
+        )
+        if evidence.load == "incremental" or not self.history.uses_baseline:
+            return evidence
+        reference, self.label = baseline.snapshot(earlier)
+        latest = (earlier[0].batch_id, earlier[0].steps) if earlier else (None, 1)
+        evidence = evidence.against(reference, *latest)
+        if self.options.load or baseline.seed:
+            return evidence
+        # A batch that is loaded again has its own rows, whatever the dataset is.
+        is_reload = not lineage and any(own.batch_id == batch_id for own in earlier)
+        return loads.inferred(evidence, load, may_decide=not is_reload)
+
+    def _stand_in(self, evidence: Evidence) -> list[Past]:
+        """For a file with no earlier edition: the one that it replaces, or one that has its rows."""
+        best, most = [], loads.NEXT_TO_NONE
+        for past, has_its_name in self.known.baseline.stand_ins():
+            if has_its_name:
+                return [past]
+            if (share := loads.shared_rows(evidence.against(past.profile))) >= most:
+                best, most = [past], share
+        return best
+
+    def _with_anchor(self, evidence: Evidence) -> Evidence:
+        if not (evidence.history and (reference := evidence.reference) and evidence.steps == 1):
+            return evidence
+        # A reference that is not the last accepted batch has been changed by other means.
+        latest = evidence.history[0].profile
+        boxes = geodesy.compare(latest, reference)
+        if latest.features != reference.features or not boxes or boxes.drift() > _SAME_METERS:
+            return evidence
+        if (older := self.known.baseline.anchor()) is None or not older.profile.features:
+            return evidence
+        anchor = evidence.against(older.profile, older.batch_id, older.steps)
+        is_comparable = anchor.pairs_rows or not evidence.pairs_rows
+        return replace(evidence, anchor=anchor) if is_comparable else evidence
+
+    def _as_feed(self, evidence: Evidence, any_item: bool) -> Evidence:
+        baseline = self.known.baseline
+        if any_item:
+            history, records = baseline.history(any_item=True), baseline.records(any_item=True)
+            evidence = replace(evidence, history=history, records=records)
+        evidence = replace(evidence, oldest=baseline.anchor())
+        if not self.history.uses_baseline:
+            return evidence
+        area, self.label = baseline.area(Limits.model_validate(self.options.thresholds)), AREA_LABEL
+        return replace(evidence, reference=area.profile, seed=baseline.seed_with_rows(), area=area)
+
+    def _lacks_edition(self, evidence: Evidence) -> bool:
+        """Whether the rows that it is to be compared with were kept once, and are gone."""
+        earlier = evidence.reference if self.history.uses_baseline else None
+        if evidence.load == "incremental":
+            earlier = evidence.history[0].profile if evidence.history else evidence.seed
+        return bool(earlier and earlier.rows and EDITION in earlier and not edition_of(earlier))
+
+    def _doubt_of_first_load(self, evidence: Evidence) -> Doubt | None:
+        """Why a batch with nothing to be compared with is not a first load, if it is not."""
+        known, options = self.known, self.entry.options
+        if not known.baseline.is_empty:  # a delivery's layer may have been empty all along
+            return _NEW_FILE if known.has_history and not evidence.history else None
+        if self.history.may_be_new:
+            return None
+        if known.has_history:
+            return _NO_BASELINE
+        if options.dataset or not options.path:  # else the file's name is the dataset's
+            return None
+        for own in self.entry.relatives(known.key, self.history.series.layer):
+            if not own.profile or (
+                loads.shared_rows(evidence.against(own.profile)) >= loads.NEXT_TO_NONE
+            ):
+                return Doubt(own.says, _OF_ANOTHER.format(own.dataset))
+        return None

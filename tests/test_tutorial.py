@@ -32,7 +32,7 @@ def test_files_and_a_delivery(tmp_path):
         *("PASS", "SKIP", "exit 99", "PASS"),  # the county
     ]
     assert "1 new gap of 1.57 km²" in done.stdout
-    assert 'id_column = "code"' in (tmp_path / "trial/spatial-health.toml").read_text()
+    assert "srid = " in (tmp_path / "trial/spatial-health.toml").read_text()
     assert (tmp_path / "trial/report.html").exists()
     exceptions = done.stdout.split("Known exceptions")[-1]
     assert re.findall(r"links +(5 Row 2|D5008) ", exceptions) == ["5 Row 2", "D5008"]

@@ -220,16 +220,16 @@ def _totals(changes: Changes, plain: Mask) -> Iterator[Number]:
         for e, at in ((before, old), (after, new))
     )
     if then:
-        # One row that is redrawn is no fault of a program, however large it is.
-        largest = float(np.subtract(*changes.of_pairs("size"))[plain].max(initial=0)) * (
-            changes.paired > _FEW_ROWS
-        )
+        # Two rows that are redrawn are no fault of a program, however large they are.
+        losses = np.sort(np.subtract(*changes.of_pairs("size"))[plain])
+        losses = losses if changes.paired > _FEW_ROWS else losses[:0]
+        lost, gained = float(losses[-2:].clip(0).sum()), float((-losses[:2]).clip(0).sum())
         what = "area" if dimension == 2 else "length"
         says = f"the rows that stayed have {percent(now / then)} of their {what}"
         advice = "Look for geometries that were clipped, or have lost some of their parts."
         yield number(
             "size_lost_ratio",
-            1 - (now + largest) / then,
+            1 - (now + lost) / then,
             "size",
             says,
             "smaller",
@@ -238,7 +238,13 @@ def _totals(changes: Changes, plain: Mask) -> Iterator[Number]:
         )
         advice = "Look for geometries that were buffered, or replaced by their boxes."
         yield number(
-            "size_growth_factor", now / then - 1, "size", says, "larger", "size_changed", advice
+            "size_growth_factor",
+            (now - gained) / then - 1,
+            "size",
+            says,
+            "larger",
+            "size_changed",
+            advice,
         )
     areas = [
         edition["size"] * (edition.dimensions == 2) * edition.placed for edition in (before, after)

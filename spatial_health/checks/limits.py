@@ -102,7 +102,7 @@ GROWING_COUNT = replace(COUNT, grows=True)
 
 _BLOCK = Amount(0.02, max_rows=21)
 _SYSTEMATIC = Amount(0.05, max_rows=21, piles_up=True)
-FOUND_KEY = Amount(0.01, max_rows=21, churns=False)
+FOUND_KEY = Amount(0.01, min_rows=5, max_rows=21, churns=False)
 UNIQUE_COLUMN = replace(FOUND_KEY, default=0.05)
 """For a feed's column that has been unique so far. A column of names may be so by chance."""
 _ANY_ROW = Amount(min_rows=1, churns=False)
@@ -131,7 +131,7 @@ AMOUNTS = {
     "rounded_ratio": Amount(0.05, min_rows=5),
     "repeated_rows_ratio": Amount(0.05, max_rows=11, churns=False),
     "repeated_locations_ratio": Amount(0.03),
-    "stacked_ratio": Amount(0.02),
+    "stacked_ratio": Amount(0.02, min_rows=5),
     "values_lost_ratio": Amount(0.08, at_first=0.2, min_rows=6),
     "scale_factor": Amount(1.5),
     "rewritten_ratio": Amount(0.15, min_rows=10, piles_up=True),

@@ -10,6 +10,8 @@ from spatial_health.model.profile import Load
 
 NEXT_TO_NONE = 0.1
 """Two batches that share fewer of their rows than this are not editions of one thing."""
+_RECURRING = 0.3
+"""Up to this share of a feed's rows may resemble earlier ones, since addresses and towns recur."""
 _MANY, _NEARLY_ALL, _LIKE_IN_SIZE = 0.5, 0.8, 3
 _CALLED: dict[Load, str] = {"snapshot": "a snapshot", "incremental": "a batch of a feed"}
 
@@ -70,7 +72,7 @@ def _by_rows(evidence: Evidence) -> tuple[Load, str, bool]:
     if found.look_alike < _MANY <= found.same_places:
         is_clear = is_as_large and found.same_places >= _NEARLY_ALL
         return "snapshot", sharing(found.same_places, "places") + size, is_clear
-    if found.look_alike >= NEXT_TO_NONE:
+    if found.unedited >= NEXT_TO_NONE or found.look_alike >= _RECURRING:
         return "snapshot", sharing(found.look_alike, "rows"), found.look_alike >= _MANY
     return "incremental", sharing(found.look_alike, "rows") + size, is_as_large
 

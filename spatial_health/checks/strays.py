@@ -32,8 +32,9 @@ def added_to(finding: Finding, evidence: Evidence, batch: "Edition", apart: "Str
     rows = apart.rows[apart.metres > far]
     count = batch.in_all(len(rows))
     allowed = int(evidence.thresholds.get("max_stray_ratio", 0) * evidence.batch.rows + 1e-9)
-    # A feed's rows are new each time, and one place may be geocoded to a namesake far away.
-    may_warn = evidence.area and evidence.history and not evidence.thresholds.keys() & _SET
+    # Where new rows come all the time, one place may be geocoded to a namesake far away.
+    has_new_rows = evidence.area or evidence.turnover
+    may_warn = has_new_rows and evidence.history and not evidence.thresholds.keys() & _SET
     is_single = may_warn and count < number.amount.min_rows and len({*batch.place_keys[rows]}) == 1
     counted = Measurement(
         metric="gis.spatial.stray_count",

@@ -1,7 +1,8 @@
 """The numbers of `values` for a feed: a few of each column, which have a usual level."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -53,14 +54,19 @@ def compared(evidence: Evidence) -> dict[str, list[tuple[Edition, str]]]:
 def numbers(evidence: Evidence) -> Iterator[Number]:
     batch = evidence.edition
     rows = sample_of(len(batch), _SAMPLE)
-    beside = feeds.nearest_rows(batch, rows)
-    columns, some = compared(evidence), rows[sample_of(len(rows))]
-    alike = {name: feeds.rows_alike(batch.values(name).take(some)) for name in columns}
+    beside, columns = feeds.nearest_rows(batch, rows), compared(evidence)
+    # The partners come from an accepted batch, since a damaged column has lost its own.
+    partners = feeds.closest_columns(
+        {name: (own[0] if own else (batch, name)) for name, own in columns.items()}
+    )
     for name, guides in columns.items():
         column = _Column(batch, name, rows, guides)
         if column.values.filled.sum() >= _FEWEST_ROWS and not column.is_left_out:
-            others = [some[np.array(own)] for n, own in alike.items() if own and n != name]
-            yield from column.numbers(beside, [rows.searchsorted(own) for own in others])
+            ties = {"neighbours": beside}
+            if other := partners.get(name):
+                hashes = meaning.of(batch.values(other).take(rows)).hashes
+                ties[f"rows with the same {other}"] = feeds.rows_alike(hashes)
+            yield from column.numbers(ties)
 
 
 class _Column:
@@ -76,6 +82,13 @@ class _Column:
         if self.each and self.values.is_serial and Values(self.each[0]).is_serial:
             self.unlike.pop("magnitude", None)  # a counter may leap
 
+    @cached_property
+    def _sample_size(self) -> int:
+        """The effective sample size: the number of values, divided by Kish's design effect."""
+        count, earlier = int(self.values.filled.sum()), map(Values, self.each)
+        alike = feeds.intraclass_correlation([own.hashes[own.filled] for own in earlier])
+        return max(round(count / (1 + (count - 1) * alike)), _ROWS_IN_A_CLUSTER)
+
     @property
     def is_left_out(self) -> bool:
         """A column that has one value in each batch describes the batch, as its weekday does."""
@@ -86,10 +99,10 @@ class _Column:
                 return True
         return self.values.is_undecoded or self.earlier.is_undecoded
 
-    def numbers(self, beside: Any, alike: list[Any]) -> Iterator[Number]:
+    def numbers(self, ties: Mapping[str, feeds.Pairs | None]) -> Iterator[Number]:
         now, earlier = self.values, self.earlier
         for kind, rows in self.unlike.items():
-            number = self._share(f"a new {kind}", rows, in_clusters=False)
+            number = self._share(f"a new {kind}", rows, draws=int(now.filled.sum()))
             yield replace(number, level=limits.NEW_SHARE)
         if 2 * now.is_date.sum() > now.filled.sum():
             yield from self._of_times()
@@ -102,7 +115,6 @@ class _Column:
         if earlier.is_key:
             yield self._as_a_key()
         yield self._commonest()
-        ties = {"neighbours": [beside] * bool(beside), "rows that agree in another column": alike}
         if 1 < now.distinct < len(now) / 2:
             yield from (self._tie(which, pairs) for which, pairs in ties.items() if pairs)
 
@@ -117,24 +129,27 @@ class _Column:
     def _commonest(self) -> Number:
         """The mode's share drifts, so it only warns until nearly all rows have that value."""
         rows = self.values.commonest
-        number = self._share("its most common value", rows, both_ways=False, in_clusters=False)
+        draws = int(self.values.filled.sum())
+        number = self._share("its most common value", rows, both_ways=False, draws=draws)
         return replace(number, holds=number.value > _ONE_VALUE)
 
     def _of_text(self) -> Iterator[Number]:
         now, earlier = self.values, self.earlier
         for trait, pattern in _OF_TEXT.items():
             yield self._share(trait, now.matching(pattern) & (now.kinds == meaning.TEXT))
-        yield self._share("a placeholder", now.is_placeholder, both_ways=False, in_clusters=False)
+        count = int(now.filled.sum())
+        yield self._share("a placeholder", now.is_placeholder, both_ways=False, draws=count)
         if len(earlier) >= FEWEST_VALUES:
             yield self._share("a long text", now.lengths >= np.quantile(earlier.lengths, 0.85))
             if earlier.distinct * _FEWEST_ROWS < len(earlier):  # they are categories
                 is_new = ~sets.among(now.hashes, earlier.hashes) & (now.kinds == meaning.TEXT)
-                yield self._share("a value that is new", is_new, both_ways=False, in_clusters=False)
+                draws = self._sample_size
+                yield self._share("a value that is new", is_new, both_ways=False, draws=draws)
 
     def _of_numbers(self) -> Iterator[Number]:
         numbers = self.values.numbers
         yield self._share("decimals", numbers % 1 > 0)
-        yield self._share("the value 0", numbers == 0, both_ways=False, in_clusters=False)
+        yield self._share("the value 0", numbers == 0, both_ways=False, draws=self._sample_size)
         yield self._share("a round number", (numbers % 10 == 0) & (numbers != 0), both_ways=False)
         if not self.values.is_serial:  # those rise, and may start again
             sizes = np.log(np.abs(numbers[np.abs(numbers) > 0]))
@@ -151,10 +166,8 @@ class _Column:
             number = self._size("time_gap_factor", "", says, np.log1p(days), both_ways=False)
             yield replace(number, noise=max(number.noise, _OF_MISSED_BATCHES))
 
-    def _share(
-        self, trait: str, rows: Mask, *, both_ways: bool = True, in_clusters: bool = True
-    ) -> Number:
-        """With `in_clusters`, the sample size follows the distinct values and not the rows."""
+    def _share(self, trait: str, rows: Mask, *, both_ways: bool = True, draws: int = 0) -> Number:
+        """`draws` is the sample size. By default it follows the distinct values, not the rows."""
         now = self.values
         rows, count = rows & now.filled, int(now.filled.sum())
 
@@ -163,7 +176,7 @@ class _Column:
             odd = rows if rows.sum() > typical * count else now.filled & ~rows
             return self._told(f"{says}, where {percent(typical)} is usual", odd)
 
-        draws = min(count, _ROWS_IN_A_CLUSTER * now.distinct) if in_clusters else count
+        draws = draws or min(self._sample_size, _ROWS_IN_A_CLUSTER * now.distinct)
         kind = limits.SHARE_BOTH_WAYS if both_ways else limits.SHARE
         return number_of(
             self.name, trait, tell, value=float(rows.sum() / count), rows=draws, level=kind
@@ -180,16 +193,15 @@ class _Column:
             )
 
         kind = limits.SIZE_BOTH_WAYS if both_ways else limits.SIZE
-        noise = float(logs.std() / len(logs) ** 0.5)
+        noise = float(logs.std() / min(len(logs), self._sample_size) ** 0.5)
         return number_of(self.name, part, tell, name=name, value=value, noise=noise, level=kind)
 
-    def _tie(self, which: str, each: list[Any]) -> Number:
-        """The highest excess agreement, over chance, in these sets of row pairs. It falls if a
-        column such as the district is shifted against its rows."""
-        hashes = self.values.hashes
-        by_chance = float(((np.unique(hashes, return_counts=True)[1] / len(hashes)) ** 2).sum())
-        shares = [(float((hashes[a] == hashes[b]).mean()) - by_chance, len(a)) for a, b in each]
-        alike, pairs = max(shares, key=lambda own: own[0] * own[1] ** 0.5)
+    def _tie(self, which: str, rows: feeds.Pairs) -> Number:
+        """How much more often than by chance these pairs of rows agree. It falls if a column such
+        as the district is shifted against its rows."""
+        hashes, pairs = self.values.hashes, len(rows[0])
+        by_chance = feeds.chance_of_agreeing(hashes)
+        alike = float((hashes[rows[0]] == hashes[rows[1]]).mean()) - by_chance
 
         def tell(typical: float) -> Told:
             says = f"{which} share their {self.name} {percent(max(0, alike))} more often than by chance"

@@ -25,7 +25,6 @@ from spatial_health.geo.arrays import Indices, Mask
 from spatial_health.measures import meaning
 
 _BULK, _LARGE_GROUP = 0.15, 0.05
-_ALSO_EDITS = "merged", "recoded", "fewer", "formula"
 _SAMPLE = 20_000
 _VERSION = re.compile(r"version|revision|(^|_)rev($|_)", re.IGNORECASE)
 
@@ -144,14 +143,16 @@ class _Column:
         among = np.zeros(len(changes.before), dtype=bool)
         among[changes.all_pairs[0]] = True
         among &= self._could_have(sign)
-        if sign.needs == Needs.BULK and len(rows) * weight >= _BULK * np.count_nonzero(among):
+        # The share must be reached even if sampling noise has added one standard error.
+        least = (len(rows) - (len(rows) * (1 - len(rows) * weight / among.size)) ** 0.5) * weight
+        if sign.needs == Needs.BULK and least >= _BULK * np.count_nonzero(among):
             return rows, ""
         if weight > 1:  # the unchanged rows are thinned as the changed ones were
             among &= np.resize(np.arange(round(weight)) == 0, len(among))
             among[changes.old[self.all]] = False
         group = where.find(changes.before, old[rows], among, self._own_features(), min_rows)
         # People set a value for a whole district, and in a live snapshot old rows expire together.
-        may_be_an_edit = self.is_live or sign.name in _ALSO_EDITS
+        may_be_an_edit = self.is_live or sign.is_also_an_edit
         if group and group.says != where.NEARLY_ALL and may_be_an_edit:
             is_large = len(group) * weight >= _LARGE_GROUP * np.count_nonzero(among)
             group = group if is_large and not (group.examples or self.is_live) else None

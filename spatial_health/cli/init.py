@@ -183,8 +183,10 @@ def _summary(proposal: Proposal, options: Options) -> str:
     if any(not group.crs.definition for group in profile.groups):
         said.append("so set assume_srid")
     if "layers" not in settings:
-        key = options.id_column or settings.get("id_column")
-        said.append(f"key {key}" if key else "no key found")
+        if key := options.id_column or settings.get("id_column"):
+            said.append(f"key {key}")
+        elif proposal.key:
+            said.append(f"{proposal.key} is unique (set id_column to require that)")
     return ", ".join(said)
 
 

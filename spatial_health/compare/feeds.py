@@ -1,6 +1,6 @@
 """How a batch of a feed differs from the feed's earlier batches."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -11,15 +11,17 @@ from spatial_health.common import hashing, sets
 from spatial_health.common.names import same_columns
 from spatial_health.editions import fingerprint
 from spatial_health.editions.edition import Edition
+from spatial_health.editions.values import sample_of
 from spatial_health.geo import nearby
 from spatial_health.geo.arrays import Floats, Indices, Mask
 from spatial_health.geo.ground import scale_at
 from spatial_health.measures import meaning
 
-_PROBES, _FEWEST_NEIGHBOURS = 300, 20
+_PROBES, _FEWEST_NEIGHBOURS, _FEWEST_PAIRS = 300, 20, 5
 _ROWS_DUE = 10
 _MOST_PLACES = 10_000
 _ACROSS = 0.1, 0.3, 0.5, 0.7, 0.9
+Pairs = tuple[Indices, Indices]
 
 
 def sent_before(batch: Edition, earlier: Edition, *, by_id: bool) -> Mask:
@@ -43,7 +45,7 @@ def sent_before(batch: Edition, earlier: Edition, *, by_id: bool) -> Mask:
     return np.isin(np.arange(len(batch)), rows[1])
 
 
-def nearest_rows(edition: Edition, rows: Indices) -> tuple[Indices, Indices] | None:
+def nearest_rows(edition: Edition, rows: Indices) -> Pairs | None:
     """Each located row and its nearest neighbour, as indices into `rows`."""
     if len(at := np.flatnonzero(edition.placed[rows])) < _FEWEST_NEIGHBOURS:
         return None
@@ -52,12 +54,53 @@ def nearest_rows(edition: Edition, rows: Indices) -> tuple[Indices, Indices] | N
     return at, at[np.where(first == np.arange(len(at)), second, first)]
 
 
-def rows_alike(column: Any) -> tuple[Indices, Indices] | None:
+def chance_of_agreeing(hashes: Any) -> float:
+    """The chance that two random rows have the same value."""
+    return float(((np.unique(hashes, return_counts=True)[1] / len(hashes)) ** 2).sum())
+
+
+def closest_columns(columns: Mapping[str, tuple[Edition, str]]) -> dict[str, str]:
+    """For each column, the other one of its edition that predicts it most significantly."""
+    hashes = {
+        name: meaning.of(edition.values(own).take(sample_of(len(edition)))).hashes
+        for name, (edition, own) in columns.items()
+    }
+    alike = {name: pairs for name, own in hashes.items() if (pairs := rows_alike(own))}
+    found = {}
+    for name in alike:
+        own, by_chance = hashes[name], chance_of_agreeing(hashes[name])
+        scores = {
+            other: ((own[a] == own[b]).mean() - by_chance) * len(a) ** 0.5
+            for other, (a, b) in alike.items()
+            if other != name and columns[other][0] is columns[name][0]
+        }
+        if scores:
+            found[name] = max(scores, key=scores.__getitem__)
+    return found
+
+
+def rows_alike(hashes: Any) -> Pairs | None:
     """Pairs of rows that have the same value, drawn at random so that their order plays no part."""
-    hashes, order = meaning.of(column).hashes, np.random.default_rng(0).permutation(len(column))
+    order = np.random.default_rng(0).permutation(len(hashes))
     order = order[np.argsort(hashes[order], kind="stable")]
     at = np.flatnonzero((np.diff(hashes[order]) == 0) & (hashes[order[1:]] > 0))
-    return (order[at], order[at + 1]) if len(at) >= _FEWEST_NEIGHBOURS else None
+    is_enough = len(at) >= _FEWEST_PAIRS and len(hashes) >= _FEWEST_NEIGHBOURS
+    return (order[at], order[at + 1]) if is_enough else None
+
+
+def intraclass_correlation(batches: Sequence[hashing.Hashes]) -> float:
+    """How much more often two rows share a value if they are of one batch: from 0 to 1.
+
+    It is high for a column such as the hour of the day, whose common values differ by batch.
+    """
+    counts = [np.unique(own, return_counts=True)[1] for own in batches if len(own) > 1]
+    if len(counts) < 2:
+        return 0
+    pooled = np.unique(np.concatenate([own for own in batches if len(own) > 1]), return_counts=True)
+    equal, sizes = np.array([((own**2).sum(), own.sum()) for own in counts], dtype=float).T
+    within = np.median((equal - sizes) / (sizes**2 - sizes))
+    across = ((pooled[1] ** 2).sum() - equal.sum()) / (sizes.sum() ** 2 - (sizes**2).sum())
+    return float(max(0, within - across) / (1 - across)) if across < 1 else 0
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,7 @@ _PLACEHOLDERS = r"(?i)^(null|none|nan|nat|n/?a|undefined|<na>|<null>|#.+[!?]|#n/
 """Common placeholders for null."""
 # As `sources/text.py` keeps the bytes that are no text in their encoding.
 _UNDECODED = r"[\x{10fe00}-\x{10feff}]"
+_SYMBOL = r"[^\p{L}\p{N}\s]|[ÂÃ]"
 _RARE = 0.02
 """A column's formats count as complete if singletons are under this share of its distinct
 values."""
@@ -134,12 +135,13 @@ class Values:
         earlier = earlier[np.unique(earlier.hashes, return_index=True)[1]]
         seen = earlier.forms.filter(earlier.filled).value_counts(name="rows")
         is_new = ~self.forms.is_in(seen[:, 0].implode()).to_numpy() & self.filled
-        if (
-            seen["rows"] == 1
-        ).sum() >= _RARE * earlier.distinct:  # free text, of which only the symbols are known
+        is_free_text = (seen["rows"] == 1).sum() >= _RARE * earlier.distinct
+        is_category = earlier.distinct < FEWEST_VALUES and (earlier.kinds == meaning.TEXT).any()
+        if is_free_text or is_category:  # their formats are not all known, but their symbols are
             known = earlier.texts.str.extract_all(_SYMBOL).explode().drop_nulls().unique()
             own = self.texts.str.extract_all(_SYMBOL).list.set_difference(known.implode())
-            is_new &= (own.list.len() > 0).to_numpy() | self.is_placeholder
+            is_odd = (own.list.len() > 0).to_numpy() | self.is_placeholder
+            is_new &= is_odd | ((self.kinds != meaning.TEXT) & (not is_free_text))
         for order, other in permutations(_DATE_ORDERS):
             if earlier.matching(other).any() and not earlier.matching(order).any():
                 is_new |= self.matching(order)
@@ -151,6 +153,3 @@ class Values:
             (numbers < 0) if (earlier.numbers[~np.isnan(earlier.numbers)] >= 0).all() else False
         )
         return {"format": is_new, "magnitude": is_odd & ~is_new}
-
-
-_SYMBOL = r"[^\p{L}\p{N}\s]|[ÂÃ]"

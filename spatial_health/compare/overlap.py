@@ -7,13 +7,16 @@ import numpy as np
 import polars as pl
 
 from spatial_health.compare.changes import Changes
+from spatial_health.compare.feeds import chance_of_agreeing
 from spatial_health.compare.shift import shift_in
 from spatial_health.editions.values import is_row_number, sample_of
-from spatial_health.geo.arrays import Indices, Mask
+from spatial_health.geo.arrays import Floats, Mask
 from spatial_health.measures import meaning
 from spatial_health.measures.columns import filled
 
 _NEARLY_ALL, _SAMPLE = 0.9, 20_000
+_DENSE = 3
+"""Whole numbers up to this many times the row count recur by chance, as row numbers do."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,8 @@ class Overlap:
     look_alike: float
     """The rows that it clearly has too, and those that are only alike: the cells of a grid, or rows
     with nothing but a number."""
+    unedited: float
+    """Those of `look_alike` in which no value differs. A feed has these only if it resends rows."""
 
     @classmethod
     def of(cls, changes: Changes) -> "Overlap":
@@ -37,7 +42,10 @@ class Overlap:
         kept_shape = (before["size"][old] > 0) & ~changes.reshaped & moved
         shifted = np.zeros(len(old), dtype=bool)
         shifted[shift.pairs if (shift := shift_in(changes)) else []] = True
-        same = by_key | ((agreeing > differing) & is_alone) | ~(changes.moved | changes.edited)
+        at_place = ~changes.moved & is_alone & after.has_geometry
+        # Another place weighs as much as another key. At one place, a key may be the place's name.
+        is_likely = agreeing > differing + moved * np.log(max(len(after), 1))
+        same = (by_key & ~at_place) | (is_likely & is_alone) | ~(changes.moved | changes.edited)
         # All tiles of a survey have one footprint.
         same |= (
             kept_shape
@@ -45,30 +53,32 @@ class Overlap:
             & (not after.description.of_tiles)
         )
         same |= shifted & (before["size"][old] == 0)
-        at_place = ~changes.moved & is_alone & after.has_geometry
         numbered = (changes.by_key & bool(changes.ids)) | (bool(changes.pairs_of) & ~changes.edited)
         has_stayed = ~changes.moved & (before["size"][old] > 0)
         alike = kept_shape | ((numbered | has_stayed) & (differing == 0))
         identical, rows = changes.paired - len(old), max(min(len(before), len(after)), 1)
-        masks = same | at_place, same | alike
+        masks = same | at_place, same | alike, (same | alike) & (differing == 0)
         return cls(*(float((identical + mask.sum()) / rows) for mask in masks))
 
 
-def _agreement(changes: Changes) -> tuple[Mask, Indices, Indices]:
-    """For each pair, whether it agrees in a unique column, and in how many columns it does and does not.
+def _agreement(changes: Changes) -> tuple[Mask, Floats, Floats]:
+    """For each pair: whether it agrees in a unique column, and the weights of the columns in which
+    it agrees and differs.
 
-    A column with one value, such as the date of the load, describes the batch and not the row.
+    A column's weight is -log(the chance that two rows agree in it), as in record linkage. So a
+    column with one value, such as the date of the load, has none.
     """
     after, none = changes.after, np.zeros(len(changes.old), dtype=bool)
-    by_key, (agreeing, differing) = none, np.zeros((2, len(changes.old)), dtype=np.intp)
+    by_key, (agreeing, differing) = none, np.zeros((2, len(changes.old)))
     for name, column in changes.pairs_of.items() if len(changes.old) else ():
         hashes = meaning.of(column.new.take(sample_of(len(after), _SAMPLE))).hashes
         distinct = len(np.unique(hashes[hashes > 0]))
-        if distinct < 2 or is_row_number(column.new, after.description.all_rows):
+        if distinct < 2 or is_row_number(column.new, _DENSE * after.description.all_rows):
             continue
+        weight = -np.log(chance_of_agreeing(hashes[hashes > 0]))
         has_value, differs = filled(column.new)[changes.new], changes.columns.get(name, none)
-        agreeing += has_value & ~differs
-        differing += has_value & differs
+        agreeing += weight * (has_value & ~differs)
+        differing += weight * (has_value & differs)
         if distinct >= _NEARLY_ALL * len(hashes):
             by_key = by_key | (has_value & ~differs)
     return by_key, agreeing, differing

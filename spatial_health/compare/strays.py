@@ -58,23 +58,40 @@ def in_snapshot(changes: Changes, others: Iterable[Edition], limit: float | None
     # A cheap prefilter, which nearly always leaves no row.
     rows = rows[changes.before.some_places.nearest(after.points(rows))[0] > far / 4]
     editions = [changes.before, *others] if len(rows) else []
-    known = [e.in_space(np.unique(e.place_keys, return_index=True)[1]) for e in editions]
+    known = [*map(_distinct_places, editions)]
     if not (known and len(known[0])):
         return Strays(far)
     space = nearby.in_space(after.frame, after.points(rows))
     on_earth = np.isfinite(space).all(axis=1)
     rows, space = rows[on_earth], space[on_earth]
     chords = nearby.nearest(space, np.concatenate(known))[0]
-    if limit is None and (chords > far).any() and len(known[0]) > 2:
-        # A layer with remote islands may gain another. One alone may be a stray itself.
-        isolation = nearby.tree_of(known[0]).query(known[0], k=2)[0][:, 1]
-        far = max(far, _WEAK * float(np.partition(isolation, -2)[-2]))
+    if limit is None and (chords > far).any():
+        far = max(far, _remote(known[0]))
     apart = ~_reached(space, chords <= far, far)
     return Strays(far, rows[apart], space[apart], chords[apart])
 
 
+def _distinct_places(edition: Edition) -> Floats:
+    return edition.in_space(np.unique(edition.place_keys, return_index=True)[1])
+
+
+def _remote(known: Floats) -> float:
+    """A layer with remote islands may gain another. The most remote may be a stray itself."""
+    if len(known) < 3:
+        return 0
+    isolation = nearby.tree_of(known).query(known, k=2)[0][:, 1]
+    return _WEAK * float(np.partition(isolation, -2)[-2])
+
+
 def in_feed(
-    batch: Edition, area: Area, beyond: Floats, limit: float | None, *, young: bool, alone: bool
+    batch: Edition,
+    earlier: Iterable[Edition],
+    area: Area,
+    beyond: Floats,
+    limit: float | None,
+    *,
+    young: bool,
+    alone: bool,
 ) -> Strays:
     """`beyond` is each row's distance from the area. Many rows in a new place may be growth, but
     not the whole of a batch that is judged `alone`."""
@@ -83,6 +100,8 @@ def in_feed(
     rows = np.flatnonzero(np.isfinite(beyond))
     if not (beyond[rows] > far).any():
         return Strays(far)
+    if limit is None and (known := [*map(_distinct_places, earlier)]):
+        far = max(far, far_for(_remote(np.unique(np.concatenate(known), axis=0))))
     space = nearby.in_space(batch.frame, batch.points(rows))
     apart = ~_reached(space, beyond[rows] <= far, far)
     is_all_apart = np.count_nonzero(~apart) <= most_strays(len(rows)) / 2

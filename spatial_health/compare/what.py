@@ -7,6 +7,7 @@ what was there. Each test here picks the changed values that follow from the old
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -24,6 +25,7 @@ _SLIGHT_FACTOR = 1.25
 _SLIGHT_ROUNDING = 1e-3
 _FEWEST_DISTINCT = 5
 _ROLLING_STEPS = 100
+_CUT, _EXTENDED = "is cut short", "has its earlier text with more around it"
 
 
 class Needs(Enum):
@@ -43,6 +45,8 @@ class Sign:
     """The message, after the column's name."""
     rows: Mask
     needs: Needs
+    is_also_an_edit: bool = False
+    """Whether people do the same on purpose, to all rows of one district or category."""
 
 
 def signs(old: Values, new: Values) -> Iterator[Sign]:
@@ -116,7 +120,7 @@ def _of_numbers(old: Floats, new: Floats, are_ids: bool) -> Iterator[Sign]:
         is_slight = np.median(loss[both]) < (_SLIGHT_FACTOR - 1) * np.std(old[both])
         if fits.sum() >= PURITY * both.sum() and not (is_counting or is_slight):
             says = "follows from its earlier values by one linear formula"
-            yield Sign("formula", says, fits, Needs.GROUP)
+            yield Sign("formula", says, fits, Needs.GROUP, is_also_an_edit=True)
 
 
 def _of_times(old: Floats, new: Floats) -> Iterator[Sign]:
@@ -157,8 +161,8 @@ def _of_texts(old: Values, new: Values, are_texts: Mask, were_dates: Mask) -> It
         "has another letter case": then.str.to_lowercase() == now.str.to_lowercase(),
         "has the same letters with other accents or signs": has_letters
         & ((letters(then) == letters(now)) | (letters(then, "") == letters(now, ""))),
-        "is cut short": then.str.contains(now, literal=True),
-        "has its earlier text with more around it": now.str.contains(then, literal=True),
+        _CUT: then.str.contains(now, literal=True),
+        _EXTENDED: now.str.contains(then, literal=True),
         "has its parts in another order": words(then) == words(now),
     }
     texts = pl.DataFrame({"then": old.texts, "now": new.texts})
@@ -167,7 +171,9 @@ def _of_texts(old: Values, new: Values, are_texts: Mask, were_dates: Mask) -> It
         rows = found[says].to_numpy()
         # A date is compared by what it means, so only a slip of its day and month shows in its text.
         rows = rows & (are_texts | were_dates if "order" in says else are_texts)
-        yield Sign(says, says, rows, Needs.BULK)
+        # One category may be renamed to a longer or a shorter name.
+        is_renamed = says in (_CUT, _EXTENDED) and len(np.unique(old.hashes[rows])) == 1
+        yield Sign(says, says, rows, Needs.BULK, is_also_an_edit=is_renamed)
 
 
 def _is_permuted(old: np.ndarray, new: np.ndarray) -> bool:
@@ -182,15 +188,16 @@ def _merged(old: Values, new: Values, both: Mask) -> Iterator[Sign]:
     """Rows whose values were merged into one, or into far fewer than before."""
     if not both.any():
         return
+    sign = partial(Sign, needs=Needs.GROUP, is_also_an_edit=True)
     values, counts = np.unique(new.hashes[both], return_counts=True)
     commonest = both & (new.hashes == values[counts.argmax()])
     if len(np.unique(old.hashes[commonest])) == 1:
-        yield Sign("recoded", "has one value replaced by another", commonest, Needs.GROUP)
+        yield sign("recoded", "has one value replaced by another", commonest)
     else:
-        yield Sign("merged", "has one value where it had several", commonest, Needs.GROUP)
+        yield sign("merged", "has one value where it had several", commonest)
     pairs = sets.distinct(old.hashes[both].astype(np.uint64) << np.uint64(32) | new.hashes[both])
     distinct = len(sets.distinct(old.hashes[both]))
     if len(values) * _FEWEST_DISTINCT <= distinct:
-        yield Sign("fewer", "has far fewer distinct values", both, Needs.GROUP)
+        yield sign("fewer", "has far fewer distinct values", both)
     elif len(pairs) == distinct and 1 < distinct <= both.sum() / _FEWEST_DISTINCT:
-        yield Sign("recoded", "has its values replaced one for one", both, Needs.GROUP)
+        yield sign("recoded", "has its values replaced one for one", both)

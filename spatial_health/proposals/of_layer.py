@@ -30,6 +30,8 @@ _SINGLES = {multi: single for single in _BY_DIMENSION for multi in GEOMETRY_TYPE
 class Proposal:
     settings: dict[str, Any]
     profile: Profile
+    key: str | None = None
+    """The likely key. It is the `id_column` only if the user or the table has declared it."""
 
 
 def propose_for(inputs: Inputs, *, for_links: bool) -> Proposal:
@@ -43,9 +45,12 @@ def propose_for(inputs: Inputs, *, for_links: bool) -> Proposal:
             "geometry_column": len(rows.relation.spatial_columns) > 1 and rows.geometry_column,
             "batch_column": has_batches and options.batch_column,
         }
-    settings["id_column"] = _key(inputs, profile)
+    key = _key(inputs, profile)
+    # An `id_column` allows no duplicate, and a guess from one edition cannot promise that.
+    is_declared = inputs.options.id_column or key in _primary_key(inputs)
+    settings["id_column"] = is_declared and key
     settings["srid"] = profile.frame and srid_of(profile.frame)
-    return Proposal({name: value for name, value in settings.items() if value}, profile)
+    return Proposal({name: value for name, value in settings.items() if value}, profile, key)
 
 
 def dimension(profile: Profile) -> int:
@@ -54,24 +59,26 @@ def dimension(profile: Profile) -> int:
     return max((n for n, name in enumerate(_BY_DIMENSION) if name in types), default=-1)
 
 
+def _primary_key(inputs: Inputs) -> list[str]:
+    columns = inputs.batch_table.selection.relation.columns if inputs.in_table else {}
+    return [name for name, column in columns.items() if column.in_primary_key]
+
+
 def _key(inputs: Inputs, profile: Profile) -> str | None:
     """Pick a unique, non-null column that is a primary key, is named like one, or comes first."""
     if not (edition := edition_of(profile)) or profile.tiles:
         return None
     columns = profile[COLUMNS].by_name
-    stored = inputs.batch_table.selection.relation.columns if inputs.in_table else {}
     own = [name for name in edition.attributes if name.casefold() not in _ROW_NUMBERS]
-    declared = [name for name in own if name in stored and stored[name].in_primary_key]
     likely = [
+        *(name for name in own if name in _primary_key(inputs)),
         *sorted(filter(_LIKE_A_KEY.search, own), key=lambda name: name.casefold() == "id"),
         *(name for name in own[:1] if columns[name].kinds == ("text",)),
     ]
     named = find_column(inputs.options.id_column, list(columns))
     lasting = [name for name in likely if not _may_be_made_anew(edition, name)]
     complete = [
-        name
-        for name in ([named] if named else [*declared, *lasting])
-        if columns[name].filled == profile.features
+        name for name in ([named] if named else lasting) if columns[name].filled == profile.features
     ]
     tried = {name: Unique([name]) for name in complete[:_MOST_KEYS_TRIED]}
     found = inputs.batch.evaluate(list(tried.values())) if tried else Profile()

@@ -18,7 +18,7 @@ def add_references(layers: Mapping[str, Proposal]) -> dict[str, list[Link]]:
     added = {}
     for name, found in holding.items():
         # If two layers share a key, the lower dimension refers to the higher: address to parcel.
-        own_key = layers[name].settings.get("id_column")
+        own_key = layers[name].key
         chosen = {
             link.column: link
             for link in sorted(found, key=lambda link: dimensions[link.other])

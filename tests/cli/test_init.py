@@ -31,10 +31,13 @@ def gis(db):
 
 
 def test_a_pattern_of_tables_gives_a_short_dataset_for_each_with_keys_and_links(cli, gis):
+    gis.execute(
+        "ALTER TABLE gis.parcels DROP CONSTRAINT IF EXISTS parcels_pkey, ADD PRIMARY KEY (pin)"
+    )
     init = "init", "--dsn", gis.dsn, "--table", "gis.*", "--ledger", "password=hunter2"
-    assert cli(*init).code == 0
-    assert {name: own["id_column"] for name, own in stored().items()} == {
-        "gis_addresses": "address_no",
+    assert "address_no is unique (set id_column to require that)" in cli(*init).out
+    assert {name: own.get("id_column") for name, own in stored().items()} == {
+        "gis_addresses": None,
         "gis_parcels": "pin",
     }
     assert stored()["gis_addresses"]["expect"]["references"] == {"pin": "gis.parcels.pin"}
@@ -69,10 +72,7 @@ def test_a_delivery_gives_one_dataset_with_the_links_that_hold(cli, kind, reques
         source = [county("county_2026-03-01.gpkg")]
     assert cli("init", *source, *connection, "--dataset", "county").code == 0
     layers = stored()["county"]["layers"]
-    assert (layers["parcels"]["id_column"], layers["addresses"]["id_column"]) == (
-        "pin",
-        "address_no",
-    )
+    assert not any("id_column" in own for own in layers.values())  # the gate finds a key itself
     assert layers["addresses"]["expect"]["references"] == {"pin": "parcels.pin"}
     assert layers["addresses"]["expect"]["within_by"] == "pin"
     assert cli("check", "--all", *connection).code == 0

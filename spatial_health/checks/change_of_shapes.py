@@ -221,15 +221,16 @@ def _totals(changes: Changes, plain: Mask) -> Iterator[Number]:
     )
     if then:
         # Two rows that are redrawn are no fault of a program, however large they are.
-        losses = np.sort(np.subtract(*changes.of_pairs("size"))[plain])
-        losses = losses if changes.paired > _FEW_ROWS else losses[:0]
-        lost, gained = float(losses[-2:].clip(0).sum()), float((-losses[:2]).clip(0).sum())
+        sizes = np.array(changes.of_pairs("size"), dtype=float)[:, plain]
+        sizes = sizes[:, np.argsort(sizes[1] - sizes[0]) if changes.paired > _FEW_ROWS else []]
+        rests = ((then, now) - own.sum(axis=1) for own in (sizes[:, :2], sizes[:, -2:]))
+        low, high = (float(rest[1] / rest[0]) if rest[0] > 0 else now / then for rest in rests)
         what = "area" if dimension == 2 else "length"
         says = f"the rows that stayed have {percent(now / then)} of their {what}"
         advice = "Look for geometries that were clipped, or have lost some of their parts."
         yield number(
             "size_lost_ratio",
-            1 - (now + lost) / then,
+            1 - max(low, now / then),
             "size",
             says,
             "smaller",
@@ -239,7 +240,7 @@ def _totals(changes: Changes, plain: Mask) -> Iterator[Number]:
         advice = "Look for geometries that were buffered, or replaced by their boxes."
         yield number(
             "size_growth_factor",
-            (now - gained) / then - 1,
+            min(high, now / then) - 1,
             "size",
             says,
             "larger",

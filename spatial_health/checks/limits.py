@@ -102,9 +102,7 @@ GROWING_COUNT = replace(COUNT, grows=True)
 
 _BLOCK = Amount(0.02, max_rows=21)
 _SYSTEMATIC = Amount(0.05, max_rows=21, piles_up=True)
-FOUND_KEY = Amount(0.01, min_rows=5, max_rows=21, churns=False)
-UNIQUE_COLUMN = replace(FOUND_KEY, default=0.05)
-"""For a feed's column that has been unique so far. A column of names may be so by chance."""
+FOUND_KEY = Amount(0.01, max_rows=21, churns=False)
 _ANY_ROW = Amount(min_rows=1, churns=False)
 AMOUNTS = {
     **dict.fromkeys(("region_missing_ratio", "region_moved_ratio", "region_doubled_ratio"), _BLOCK),
@@ -178,6 +176,14 @@ def min_rows(name: str, rows: int, thresholds: Mapping[str, float]) -> float:
 def sampling_noise(count: float) -> float:
     """The Poisson noise of a count with this expected value."""
     return float(DEVIATIONS * max(count, 0) ** 0.5)
+
+
+def repeats_by_chance(rows: int, unique_rows: int) -> float:
+    """The share of `rows` that may repeat a value, in a column that was unique in `unique_rows`.
+
+    By the rule of three, as many rows as that may have three repeats. Repeats grow with rows².
+    """
+    return 3 * rows / unique_rows**2 + sampling_noise(3) / 2 / unique_rows
 
 
 def of_amount(

@@ -205,6 +205,8 @@ class _Column:
             rows=changes.paired,
             warns=sign.name in ("format", "magnitude"),
             default=limits.FOUND_KEY if sign.name == "key" else None,
+            noise=limits.repeats_by_chance(len(changes.after), len(changes.before))
+            * (sign.name == "key"),
         )
 
     def _scaled(self) -> Iterator[Number]:

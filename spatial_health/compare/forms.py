@@ -141,7 +141,10 @@ class Values:
             known = earlier.texts.str.extract_all(_SYMBOL).explode().drop_nulls().unique()
             own = self.texts.str.extract_all(_SYMBOL).list.set_difference(known.implode())
             is_odd = (own.list.len() > 0).to_numpy() | self.is_placeholder
-            is_new &= is_odd | ((self.kinds != meaning.TEXT) & (not is_free_text))
+            if not is_free_text:
+                then, now = (side.texts.str.to_lowercase() for side in (earlier, self))
+                is_odd |= (self.kinds != meaning.TEXT) | now.is_in(then.implode()).to_numpy()
+            is_new &= is_odd
         for order, other in permutations(_DATE_ORDERS):
             if earlier.matching(other).any() and not earlier.matching(order).any():
                 is_new |= self.matching(order)

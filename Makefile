@@ -8,7 +8,7 @@ UNHURRIED := tests/deploy/test_alerting.py tests/checks tests/diagnosis tests/wr
 QUICK := -m "not slow" $(PARALLEL)
 
 .PHONY: demo test live-airflow beside-airflow quick bare lowest lint services debian pdal dbt
-.PHONY: pipeline bench constraints
+.PHONY: pipeline bench constraints compiled
 
 demo: .venv/.runtime
 	$(BIN)/spatial-health check examples/parcels.geojson --reference examples/parcels_published.geojson
@@ -16,7 +16,7 @@ demo: .venv/.runtime
 	$(BIN)/spatial-health check --config examples/spatial-health.toml; \
 		code=$$?; echo; echo "exit code $$code"; test $$code -eq 99
 
-test: services
+test: services compiled
 ifdef ARGS
 	$(BIN)/pytest $(ARGS)
 else
@@ -31,7 +31,11 @@ live-airflow:
 beside-airflow:
 	nice -n 19 $(BIN)/pytest --numprocesses 3 --dist worksteal $(UNHURRIED)
 
-quick: services
+# Where Python is told to write no bytecode, each process that a test starts would compile it again.
+compiled: .venv/.dev
+	$(BIN)/python -m compileall -q spatial_health
+
+quick: services compiled
 	$(BIN)/pytest $(QUICK) $(ARGS)
 
 # The tests' own tools bring pandas, which a user may not have.

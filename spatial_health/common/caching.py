@@ -38,7 +38,7 @@ def side_by_side(work: Callable[[_Given], _Result], each: Sequence[_Given]) -> l
         return [*map(work, each[:1]), *(own.result() for own in others)]
 
 
-def ahead(*works: Callable[[], object]) -> None:
+def ahead(*works: Callable[[], object]) -> Thread:
     """Prefetch `cached` properties or imports in a background thread.
 
     Errors are ignored here. The real caller repeats the work and gets the error.
@@ -49,4 +49,5 @@ def ahead(*works: Callable[[], object]) -> None:
             with suppress(Exception):
                 work()
 
-    Thread(target=run, name="spatial-health-ahead").start()
+    (thread := Thread(target=run, name="spatial-health-ahead")).start()
+    return thread

@@ -55,7 +55,10 @@ def in_snapshot(changes: Changes, others: Iterable[Edition], limit: float | None
     if not (len(rows := np.sort(rows[after.placed[rows]])) and changes.before.placed.any()):
         return Strays(limit or 0)
     far = _WEAK * max(radius_of(changes.before), _LEAST_METERS) if limit is None else limit
-    # A cheap prefilter, which nearly always leaves no row.
+    # Two cheap prefilters, which nearly always leave no row.
+    has_stayed_near = np.zeros(len(after), dtype=bool)
+    has_stayed_near[changes.new] = changes.metres <= far / 4
+    rows = rows[~has_stayed_near[rows]]
     rows = rows[changes.before.some_places.nearest(after.points(rows))[0] > far / 4]
     editions = [changes.before, *others] if len(rows) else []
     known = [*map(_distinct_places, editions)]

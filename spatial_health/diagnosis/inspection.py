@@ -17,10 +17,10 @@ from spatial_health.model.places import Crs
 class Inspection:
     plane: LocalPlane | None
     """The reference's surroundings, if there is one."""
+    offences: OffenceSample
     reference: FeatureSample = field(default_factory=FeatureSample)
     """In the CRS of `plane`. Empty for a stored baseline, whose rows are not kept."""
     groups: dict[Crs, Group] = field(default_factory=dict)
-    offences: OffenceSample = field(default_factory=OffenceSample)
     outlines: dict[Crs, Outlines] = field(default_factory=dict)
     """Of the batch."""
     reference_outlines: Outlines = field(default_factory=lambda: Outlines(whole=False))

@@ -12,7 +12,6 @@ from spatial_health.geo.arrays import Floats, Indices, Points
 from spatial_health.model.offences import Offence
 from spatial_health.model.rows import MAX_OFFENDERS, Offender, first_offenders
 
-MOST_KEPT = 1000
 _CELLS_ACROSS = 24
 _LARGEST_WKB = 1 << 20
 
@@ -28,13 +27,17 @@ def spread(points: Points, draws: Floats, most: int) -> Indices:
         return np.zeros(0, dtype=np.intp)
     scaled = (points - points.min(axis=0)) / (np.ptp(points, axis=0).max() or 1)
     cells = (scaled * (_CELLS_ACROSS - 1)).round() @ [_CELLS_ACROSS, 1]
-    order = np.lexsort([draws, cells])
+    draws = draws / (2 * draws.max() or 1)  # below 1, so that one number sorts by both
+    order = np.argsort(cells + draws)
     turns = np.arange(len(order)) - np.searchsorted(cells[order], cells[order])
-    return np.asarray(order[np.lexsort([draws[order], turns])][:most])
+    early = np.flatnonzero(turns < most)
+    return np.asarray(order[early[np.argsort(turns[early] + draws[order[early]])[:most]]])
 
 
 @dataclass
 class OffenceSample:
+    most: int
+    """How many are kept for each check and reason."""
     counts: Counter[tuple[str, str]] = field(default_factory=Counter)
     """By check and reason."""
     first: dict[str, tuple[Offender, ...]] = field(default_factory=dict)
@@ -55,13 +58,14 @@ class OffenceSample:
                 draws = self._chance.random(len(indices))
                 chosen = self._contenders((check, mark.reason), rows.bounds[indices, :2], draws)
                 found: list[Drawn] = []
-                for i, shape, draw in zip(
+                for i, size, shape, draw in zip(
                     indices[chosen].tolist(),
+                    [len(own or b"") for own in rows.chunk.wkb_at(indices[chosen])],
                     rows.geometries_at(indices[chosen]),
                     draws[chosen],
                     strict=True,
                 ):
-                    is_small = rows.located[i] and len(rows.chunk.wkb[i]) < _LARGEST_WKB
+                    is_small = rows.located[i] and size < _LARGEST_WKB
                     kept = shape if is_small or (rows.located[i] and not found) else None
                     row = rows.offender(i, mark.reason)
                     found.append((draw, Offence(check=check, offender=row, crs=crs, geometry=kept)))
@@ -69,16 +73,16 @@ class OffenceSample:
 
     def _contenders(self, key: tuple[str, str], points: Points, draws: Floats) -> Indices:
         """The new rows that would be kept. Only for those is it worth building an `Offence`."""
-        some, kept = spread(points, draws, MOST_KEPT), self._kept.get(key, [])
+        some, kept = spread(points, draws, self.most), self._kept.get(key, [])
         earlier = np.array([own.offender.location or (0, 0) for _, own in kept]).reshape(-1, 2)
         both = np.concatenate([earlier, points[some]])
-        chosen = spread(both, np.append([draw for draw, _ in kept], draws[some]), MOST_KEPT)
+        chosen = spread(both, np.append([draw for draw, _ in kept], draws[some]), self.most)
         return some[chosen[chosen >= len(kept)] - len(kept)]
 
     def add_absent(self, check: str, absent: Named) -> None:
         edition, draws = absent.edition, self._chance.random(len(absent.rows))
         self.counts[check, absent.reason] += len(absent.rows)
-        chosen = spread(edition.points(absent.rows), draws, MOST_KEPT)
+        chosen = spread(edition.points(absent.rows), draws, self.most)
         rows = absent.rows[chosen]
         named = edition.offenders(rows, absent.reason, as_earlier=True)
         found = [
@@ -103,7 +107,7 @@ class OffenceSample:
     def _keep(self, key: tuple[str, str], found: list[Drawn]) -> None:
         pool = self._kept.get(key, []) + found
         points = np.array([offence.offender.location or (0, 0) for _, offence in pool], dtype=float)
-        chosen = spread(points, np.array([draw for draw, _ in pool]), MOST_KEPT)
+        chosen = spread(points, np.array([draw for draw, _ in pool]), self.most)
         self._kept[key] = [pool[i] for i in chosen]
 
     def kept(self, check: str, reason: str) -> list[Offence]:

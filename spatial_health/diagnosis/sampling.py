@@ -65,8 +65,12 @@ class FeatureSample:
         # Each feature draws a key, and the lowest keys stay for as long as there is room.
         keys = np.random.default_rng(self.count).random(len(indices))
         self.count += len(indices)
-        shapes = np.concatenate([self.shapes, rows.geometries_at(indices[keys < self._cut])])
-        keys = np.concatenate([self._keys, keys[keys < self._cut]])
+        lowest = np.flatnonzero(keys < self._cut)
+        lowest = lowest[np.argsort(keys[lowest])]
+        fitting = np.searchsorted(np.cumsum(rows.vertices[indices[lowest]]), SAMPLE_VERTICES)
+        lowest = lowest[: fitting + 1]  # the others would be parsed in vain
+        shapes = np.concatenate([self.shapes, rows.geometries_at(indices[lowest])])
+        keys = np.concatenate([self._keys, keys[lowest]])
         order = np.argsort(keys, kind="stable")
         room = np.searchsorted(
             np.cumsum(shapely.get_num_coordinates(shapes[order])), SAMPLE_VERTICES

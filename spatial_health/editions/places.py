@@ -95,12 +95,12 @@ class DistinctPlaces:
 
     def nearest(self, points: Points) -> tuple[Floats, Indices]:
         """The place nearest to each point, and about how many metres away it is."""
-        return self.tree.query(points * self._scale)  # type: ignore[no-any-return]
+        return nearby.query(self.tree, points * self._scale)
 
     def around(self, places: Indices, count: int) -> tuple[Floats, Indices]:
         """The nearest other places. There must be one."""
         ranks = [*range(2, min(count + 1, len(self)) + 1)]
-        return self.tree.query(self._points[places], k=ranks)  # type: ignore[no-any-return]
+        return nearby.query(self.tree, self._points[places], ranks)
 
     def with_any(self, rows: Indices) -> Mask:
         found = np.zeros(len(self) + 1, dtype=bool)

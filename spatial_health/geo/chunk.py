@@ -22,8 +22,8 @@ class Chunk:
     """WKB as the source has it: Python's bytes, or an Arrow array. Null where it is missing."""
     row: Callable[[int], Row]
     """Identifies the row at an index. Called for a few rows only."""
-    ids: "Callable[[], pa.Array] | None" = None
-    """Gives the ids of all rows at once, where that is quicker. Null stands for the position."""
+    ids: "Callable[[Indices], pa.Array] | None" = None
+    """Gives the ids of many rows at once, where that is quicker. Null stands for the position."""
     crs: Crs
     """The CRS of rows that carry no SRID of their own."""
     spherical: bool = False

@@ -14,6 +14,7 @@ from spatial_health.model.places import Crs
 
 _Array = TypeVar("_Array", Floats, Indices)
 _EARTH_RADIUS = 6_371_000
+_MANY_POINTS = 5000
 
 
 def converted(points: Points, source: Crs, target: Crs) -> Points:
@@ -48,7 +49,12 @@ def nearest(points: Floats, others: Floats) -> tuple[Floats, Indices]:
     """The distance from each point to the nearest of `others`, and which that is."""
     if not (len(points) and len(others)):
         return np.full(len(points), np.inf), np.zeros(len(points), dtype=np.intp)
-    distances, which = tree_of(others).query(points)
+    return query(tree_of(others), points)
+
+
+def query(tree: Any, points: Floats, k: int | list[int] = 1) -> tuple[Floats, Indices]:
+    """The distances and indices of each point's neighbours. Many points get all cores."""
+    distances, which = tree.query(points, k=k, workers=-1 if len(points) > _MANY_POINTS else 1)
     return distances, which
 
 

@@ -87,7 +87,7 @@ class Rows:
         import pyarrow as pa
 
         if self.chunk.ids:
-            return self.chunk.ids().take(indices)
+            return self.chunk.ids(indices)
         rows = map(self.chunk.row, indices.tolist())
         return pa.array(
             [None if r.id == position_label(r.position) else r.id for r in rows], pa.string()

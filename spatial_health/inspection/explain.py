@@ -12,12 +12,16 @@ from spatial_health.checks.base import Finding
 from spatial_health.checks.crs import expected_crs
 from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.marking import MarkedRows
+from spatial_health.common.caching import ahead
 from spatial_health.common.parallel import on_all_cores
 from spatial_health.diagnosis.breach import Breach
 from spatial_health.diagnosis.inspection import Inspection
+from spatial_health.diagnosis.offences import OffenceSample
 from spatial_health.diagnosis.outlines import MOST_ROWS, Outlines
 from spatial_health.diagnosis.sampling import SAMPLE_FEATURES
+from spatial_health.editions.edition import Edition
 from spatial_health.editions.measure import EDITION, edition_of
+from spatial_health.editions.values import sample_of
 from spatial_health.geo.arrays import Points
 from spatial_health.geo.chunk import Chunk
 from spatial_health.geo.crs import same
@@ -28,12 +32,16 @@ from spatial_health.inspection import neighbours
 from spatial_health.inspection.copies import Copies
 from spatial_health.inspection.fix_target import fix_target
 from spatial_health.inspection.row_outputs import RowOutputs
+from spatial_health.measures.checksum import CHECKSUM
 from spatial_health.model.errors import CouldNotCheck
 from spatial_health.model.offences import Offence
 from spatial_health.model.places import Crs
 from spatial_health.model.report import CheckResult, Report
 from spatial_health.outputs.detail import FOR_A_PAGE, FOR_THE_LEDGER
 from spatial_health.sources import Source
+
+_MOST_KEPT = 1000
+"""Offenders of one reason."""
 
 
 def inspect(
@@ -53,7 +61,17 @@ def inspect(
     `readers` are given every row, with its other columns if `attributes` asks for them.
     """
     options, batch = inputs.options, evidence.batch
-    found, rows_read = Inspection(LocalPlane.of(evidence.reference)), 0
+    listed, rows_read = (FOR_A_PAGE if options.report else FOR_THE_LEDGER).offenders, 0
+    found = Inspection(LocalPlane.of(evidence.reference), OffenceSample(min(listed, _MOST_KEPT)))
+    # A table has an index to find neighbours with. A file would have to be read a third time.
+    edition = edition_of(batch) if for_map and inputs.batch.engine != "postgis" else None
+    edition = edition if edition and edition.rate == 1 else None
+    # Meanwhile, compute the fingerprint and load the kept shapes, which a hold needs.
+    works: list[Callable[[], object]] = []
+    if edition and batch.rows > MOST_ROWS:
+        works += [partial(edition.shapes, sample_of(len(edition)))] * bool(edition.dimensions.any())
+        works += batch[CHECKSUM].portable if CHECKSUM in batch else ()
+    loading = ahead(*works)
     markers = {name: finding.marker for name, finding in findings.items() if finding.marker}
     conditions = [*{c for some in evidence.conditions.values() for c in some if batch[c].count}]
     marking = (check for check in checks.installed() if check.name in markers)
@@ -81,6 +99,7 @@ def inspect(
             raise CouldNotCheck("the batch changed while it was being checked")
         outputs.finish(findings)
 
+    loading.join()  # it must not read from the ledger while this run writes to it
     for name, finding in findings.items():
         for absent in finding.absent:
             found.offences.add_absent(name, absent)
@@ -91,8 +110,7 @@ def inspect(
         found.reference_outlines = Outlines(whole=for_map and reference_rows <= MOST_ROWS)
         _sample(reference, found.plane.crs, reference_rows, found)
     if for_map:
-        listed = (FOR_A_PAGE if options.report else FOR_THE_LEDGER).offenders
-        _add_neighbours(found, found.offences.sample(listed, batch.rows), inputs.batch)
+        _add_neighbours(found, found.offences.sample(listed, batch.rows), edition or inputs.batch)
     if to_diagnose and rows_read == batch.rows:
         case = diagnosis.Case(
             groups=sorted(found.groups.values(), key=lambda group: -group.count),
@@ -147,7 +165,7 @@ def _shift(evidence: Evidence) -> tuple[Crs, Points] | None:
     return (changes.after.frame, shift.offset) if (shift := shift_in(changes)) else None
 
 
-def _add_neighbours(found: Inspection, offences: list[Offence], batch: Source) -> None:
+def _add_neighbours(found: Inspection, offences: list[Offence], batch: "Source | Edition") -> None:
     for crs, group in found.groups.items():
         sample = np.concatenate([group.inside.shapes, group.outside.shapes])
         found.neighbours |= neighbours.around(offences, batch, crs, found.outlines[crs], sample)

@@ -1,11 +1,13 @@
 """Finds the shapes around each offender that a map will list."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import shapely
 
 from spatial_health.diagnosis.outlines import Outlines
+from spatial_health.editions.edition import Edition
+from spatial_health.editions.facts import BOX
 from spatial_health.geo.arrays import Floats, Indices, Objects
 from spatial_health.geo.chunk import Chunk
 from spatial_health.geo.rows import assess
@@ -22,7 +24,11 @@ _FEWEST, _MOST = 8, 24
 
 
 def around(
-    offences: Sequence[Offence], source: Source, crs: Crs, outlines: Outlines, sample: Objects
+    offences: Sequence[Offence],
+    source: Source | Edition,
+    crs: Crs,
+    outlines: Outlines,
+    sample: Objects,
 ) -> dict[Offence, Objects]:
     """Of those in `crs`, nearest first. `source` is read again only if `outlines` is not whole."""
     offences = [o for o in offences if o.crs == crs and o.spot and np.isfinite(o.spot).all()]
@@ -47,10 +53,18 @@ def around(
     shapes = outlines.shapes
     if not outlines.whole:
         spec, zone = LayerSpec(dimension, crs), Zone.around(windows)
-        for chunk in source.layer(spec).near(zone):
+        for chunk in _near(source, spec, zone):
             some = Shapes.of([_within(chunk, zone)], spec).geometries
             shapes = np.concatenate([shapes, some[np.unique(np.concatenate(nearest(some)))]])
     return {offence: shapes[at] for offence, at in zip(offences, nearest(shapes), strict=True)}
+
+
+def _near(source: Source | Edition, spec: LayerSpec, zone: Zone) -> Iterable[Chunk]:
+    if not isinstance(source, Edition):
+        return source.layer(spec).near(zone)
+    edition = source.in_crs(spec.frame)
+    is_near = zone.touches(np.array([edition[side] for side in BOX]).T) & edition.placed
+    return (chunk for _, chunk in edition.chunks(np.flatnonzero(is_near)))
 
 
 def _ranked(others: Floats, box: Floats, spot: Floats) -> Indices:

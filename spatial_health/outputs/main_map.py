@@ -44,7 +44,7 @@ class MainMap:
 
     @cached_property
     def batch(self) -> PlacedLayer:
-        return placed.batch(self.evidence, self.inspection, self.placing)
+        return placed.batch(self.evidence, self.inspection, self.placing, self.detail.vertices)
 
     @cached_property
     def _reference(self) -> PlacedLayer:

@@ -45,7 +45,8 @@ def meridian(profile: Profile | None) -> float | None:
     return None
 
 
-def batch(evidence: Evidence, found: Inspection | None, placing: Placing) -> PlacedLayer:
+def batch(evidence: Evidence, found: Inspection | None, placing: Placing, most: int) -> PlacedLayer:
+    """Of a sample, at most so many shapes."""
     rows = evidence.batch.rows - evidence.batch.faults.get(faults.MISSING, 0)
     if found is None:
         return PlacedLayer(_of_profile(evidence.batch, placing), rows)
@@ -55,7 +56,7 @@ def batch(evidence: Evidence, found: Inspection | None, placing: Placing) -> Pla
     # Misplaced rows come first, so that truncating the sample keeps them.
     parts = [placing.shapes(g.crs, g.outside.shapes[:_MISPLACED_FIRST]) for g in groups]
     parts += [
-        placing.shapes(g.crs, own)
+        placing.shapes(g.crs, own[:most])
         for g in groups
         for own in (g.inside.shapes, g.outside.shapes[_MISPLACED_FIRST:])
     ]

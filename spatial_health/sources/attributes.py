@@ -153,8 +153,10 @@ def exact_batch(columns: Iterable[tuple[str, list[Any]]], reading: "Reading") ->
 
 def _exact(values: list[Any]) -> tuple[pa.Array, bool]:
     """The array, and whether its values had to become text."""
-    kinds = {(type(v), getattr(v, "tzinfo", None)) for v in values if v is not None}
-    if len(kinds) < 2 or kinds == {(int, None), (float, None)}:
+    kinds = set(map(type, values)) - {type(None)}
+    has_zones = any(hasattr(kind, "tzinfo") for kind in kinds)
+    zones = {getattr(own, "tzinfo", None) for own in values if own is not None} if has_zones else ()
+    if (len(kinds) < 2 and len(zones) < 2) or kinds == {int, float}:
         with suppress(pa.ArrowException, OverflowError, TypeError):
             if not pa.types.is_nested((array := _whole(pa.array(values))).type):
                 return array, False

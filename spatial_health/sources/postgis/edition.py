@@ -139,7 +139,7 @@ class EditionReader:
         return Chunk(
             shapes=shapes,
             row=lambda i: Row(id=None if (own := ids[i].as_py()) is None else str(own)),
-            ids=lambda: ids,
+            ids=ids.take,
             crs=crs,
             spherical=self._selection.spherical,
             attributes=pa.record_batch(values, [column.name for column in self._columns]),

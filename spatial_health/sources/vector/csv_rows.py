@@ -11,10 +11,12 @@ from dataclasses import dataclass
 from functools import reduce
 from typing import TextIO
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from spatial_health.geo.arrays import Indices
 from spatial_health.sources import reading as limits
 from spatial_health.sources.reading import Reading
 from spatial_health.sources.vector.csv_layout import Layout
@@ -27,7 +29,7 @@ class Block:
     columns: list[pa.Array]
     """Without the spaces around each cell, and null where a cell is blank."""
     untrimmed: list[pa.Array]
-    lines: Sequence[int]
+    lines: Indices
     """The line on which each row ends."""
     too_wide: Sequence[int] = ()
     """The rows that have more cells than the header, so that their cells may have shifted."""
@@ -55,7 +57,7 @@ class CsvRows:
             while text := self._file.read(_BLOCK_CHARACTERS):
                 text += self._next_line()
                 block = self._regular(text) or self._irregular(text)
-                if block.lines:
+                if len(block.lines):
                     yield block
         except csv.Error as error:
             self._reading.damaged(f"cannot be read past line {self._line:,}: {error}")
@@ -121,7 +123,7 @@ class CsvRows:
             if blank.true_count:
                 return None
         first, self._line = self._line + 1, self._line + count
-        return Block(columns, untrimmed, range(first, first + count))
+        return Block(columns, untrimmed, np.arange(first, first + count))
 
     def _irregular(self, text: str) -> Block:
         """Reads on past `text` if that ends within a quoted cell."""
@@ -157,7 +159,7 @@ class CsvRows:
             if parser.line_num >= len(own_lines):
                 break
         untrimmed = [pa.array(cells, pa.string()) for cells in zip(*rows, strict=True)]
-        return Block([*map(_trimmed, untrimmed)], untrimmed, ends, too_wide)
+        return Block([*map(_trimmed, untrimmed)], untrimmed, np.array(ends, np.intp), too_wide)
 
     def _is_row(self, cells: list[str], line: str) -> bool:
         if "".join(cells).strip():

@@ -6,10 +6,10 @@ GDAL is not used here: it drops a row that it cannot read without an error.
 import csv
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 import numpy as np
 import pyarrow as pa
@@ -56,17 +56,16 @@ def read_text(reading: Reading, path: Path, delimiters: str) -> Iterator[Chunk]:
         for block in CsvRows(reading, file, layout).blocks():
             cells = [block.columns[i] for i in layout.columns]
             if style:
-                wkb, coordinates = _points(cells, style)
+                wkb, coordinates = _points(cells, style, block.too_wide)
                 with np.errstate(all="ignore"):
                     sums += np.nansum(coordinates, axis=1)
                 last = block, coordinates[:, -1]
             elif cells:
                 wkb = _geometries(reading, cells[0])
+                wkb[list(block.too_wide)] = wkt.NOT_A_GEOMETRY
             else:
                 wkb = np.full(len(block.lines), None, dtype=object)
-            if cells:
-                wkb[list(block.too_wide)] = wkt.NOT_A_GEOMETRY
-            elif block.too_wide and not reading.damage:
+            if block.too_wide and not (cells or reading.damage):
                 line = block.lines[block.too_wide[0]]
                 reading.damaged(f"has more cells than its header in line {line:,}")
             yield Chunk(
@@ -134,15 +133,21 @@ def _number_style(reading: Reading, layout: Layout, crs: Crs) -> NumberStyle:
     return style
 
 
-def _points(cells: list[pa.Array], style: NumberStyle) -> tuple[Objects, Floats]:
+def _points(
+    cells: list[pa.Array], style: NumberStyle, too_wide: Sequence[int]
+) -> tuple[Any, Floats]:
     """As WKB, and as a row of x and a row of y."""
     points = np.ones(len(cells[0]), _POINT)  # 1 is little-endian, and the code of a point
     (points["x"], has_x), (points["y"], has_y) = map(style.parse_column, cells)
-    wkb: Objects = points.view(f"V{_POINT.itemsize}").astype(object)
-    if (unread := ~(has_x & has_y)).any():
+    fixed = pa.Array.from_buffers(
+        pa.binary(_POINT.itemsize), len(points), [None, pa.py_buffer(points)]
+    )
+    wkb = fixed.cast(pa.large_binary())
+    if (unread := ~(has_x & has_y)).any() or too_wide:
+        wkb = wkb.to_numpy(zero_copy_only=False)
         wkb[unread] = wkt.NOT_A_GEOMETRY
         no_x, no_y = (column.is_null().to_numpy(zero_copy_only=False) for column in cells)
-        wkb[no_x & no_y] = None
+        wkb[no_x & no_y], wkb[list(too_wide)] = None, wkt.NOT_A_GEOMETRY
     return wkb, np.array([points["x"], points["y"]])
 
 
@@ -158,13 +163,13 @@ def _row_id(block: Block, id_index: int | None, row: int) -> str:
     return own or f"line {block.lines[row]}"
 
 
-def _row_ids(block: Block, id_index: int | None) -> pa.Array:
+def _row_ids(block: Block, id_index: int | None, rows: Indices) -> pa.Array:
     import pyarrow.compute as pc
 
-    lines = pc.binary_join_element_wise("line", pa.array(block.lines).cast(pa.string()), " ")
+    lines = pc.binary_join_element_wise("line", pa.array(block.lines[rows]).cast(pa.string()), " ")
     if id_index is None:
         return lines
-    own = block.columns[id_index].cast(pa.string())
+    own = block.columns[id_index].take(rows).cast(pa.string())
     return pc.if_else(pc.fill_null(pc.not_equal(own, ""), False), own, lines)
 
 

@@ -138,7 +138,7 @@ def to_chunk(
     return Chunk(
         shapes=_to_wkb(values, column.encoding.lower()),
         row=reading.next_rows(len(batch), lambda i: None if ids is None else _text(ids[i])),
-        ids=lambda: pa.nulls(len(batch), pa.string()) if ids is None else ids,
+        ids=lambda at: pa.nulls(len(at), pa.string()) if ids is None else ids.take(at),
         crs=reading.options.or_assumed(column.declared_crs),
         spherical=column.edges not in (None, "planar"),
         epoch=column.epoch,

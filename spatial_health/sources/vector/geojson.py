@@ -125,7 +125,8 @@ class Document:
         with _open(self._reading) as file:
             while block := file.read(1 << 20):
                 text = text[-32:] + block
-                found |= {name for name in _NEEDED_MEMBERS if f'"{name}"' in text}
+                # Without its quotes first: JSON has so many of them that they slow the search.
+                found |= {n for n in _NEEDED_MEMBERS if n in text and f'"{n}"' in text}
         return found
 
     @cached_property

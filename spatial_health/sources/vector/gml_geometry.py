@@ -37,6 +37,7 @@ _GEOMETRY = re.compile(
 _NUMBERS = ("gml:pos", "gml:posList", "gml:coordinates", "gml:X", "gml:Y", "gml:Z")
 _NOT_FOR_GDAL = ("srsName", "href", "schemaLocation", "gml:id", "xmlns")
 _EPSG = re.compile(r"EPSG(?:\.xml#|:[\d.]*:|:|/[\d.]+/)(\d{1,9})\b", re.IGNORECASE)
+_OF_DECIMALS = re.compile(r"[-+.0-9eE\s]*")
 _FME = "http://www.safe.com/gml/fme"
 
 
@@ -147,10 +148,18 @@ def _screen(reading: Reading, geometry: Element) -> bool:
                     text = text.replace(separator or " ", " ")
                 text = text.replace(element.get("decimal") or ".", ".")
             numbers = xmlstream.words(reading, text, 2)
-            too_many = element.tag == "gml:pos" and len(numbers) > 4
-            if too_many or not all(map(xmlstream.NUMBER.fullmatch, numbers)):
+            if (element.tag == "gml:pos" and len(numbers) > 4) or not _are_decimals(text, numbers):
                 return False
     return True
+
+
+def _are_decimals(text: str, words: list[str]) -> bool:
+    """`float` is quicker than a regular expression for each word, but it also takes `nan` or `1_0`."""
+    try:
+        sum(map(float, words))
+    except ValueError:
+        return False
+    return bool(_OF_DECIMALS.fullmatch(text))
 
 
 @lru_cache(maxsize=64)

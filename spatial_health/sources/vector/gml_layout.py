@@ -74,6 +74,7 @@ class _Survey:
         self.own_geometries = 0
         self.ambiguous = self.is_broken_gml = False
         self._last_geometry: Element | None = None
+        self._structures: set[int] = set()
         declares_gml = False
         try:
             for ancestors, element in xmlstream.elements(reading, self._wanted):
@@ -98,6 +99,11 @@ class _Survey:
         return geometric or self.layout.is_feature(ancestors, tag)
 
     def _note_feature(self, ancestors: Sequence[Element], feature: Element) -> None:
+        # Most features have the same elements as an earlier one, and then show nothing new.
+        structure = hash((*_tags(ancestors), *[(own.tag, len(own)) for own in feature.iter()]))
+        if structure in self._structures:
+            return
+        self._structures.add(structure)
         properties = self.layout.layers.setdefault(feature.tag, {})
         geometries = gml_geometry.by_property(feature, Context())
         for place, name in enumerate(geometries):

@@ -19,8 +19,8 @@ class ValueTooLong(Exception):
     pass
 
 
-def _count_items(text: str, start: int = 0) -> int:
-    return sum(text.count(mark, start) for mark in ",[{")
+def _count_items(text: str) -> int:
+    return sum(map(text.count, ",[{"))
 
 
 class JsonStream:
@@ -31,16 +31,19 @@ class JsonStream:
         self._lines_dropped, self._at_end = 0, False
 
     def _read_more(self) -> bool:
-        unread, items = len(self._text) - self._at, _count_items(self._text, self._at)
+        unread, items, uncounted = len(self._text) - self._at, 0, [self._text[self._at :]]
         enough = 2 * unread  # so that a long value is decoded only a few times
         blocks: list[str] = []
         while not blocks or blocks[-1]:
+            while uncounted and unread > self._most_items:  # fewer characters cannot be too many
+                items += _count_items(uncounted.pop())
             if unread > self._longest_value or items > self._most_items:
                 if any("}" in block for block in blocks):
                     break  # the value may have ended, and what is past the limit be the next ones
                 raise ValueTooLong
             blocks.append(self._file.read(_BLOCK))
-            unread, items = unread + len(blocks[-1]), items + _count_items(blocks[-1])
+            uncounted.append(blocks[-1])
+            unread += len(blocks[-1])
             # Coordinates have no brace in them, so decoding before the next one would be in vain.
             if unread >= enough and "}" in blocks[-1]:
                 break

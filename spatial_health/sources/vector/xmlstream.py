@@ -1,10 +1,10 @@
 """Walks an XML file of any size, one record at a time. Nothing outside the file is ever read."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
-from copy import copy
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from html import escape
 from typing import NoReturn
-from xml.etree.ElementTree import Element, TreeBuilder, tostring
+from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
 from spatial_health.geo.wkt import DECIMAL
@@ -29,11 +29,14 @@ def elements(reading: Reading, wanted: Wanted) -> Iterator[Found]:
 
     Names lose their namespace, except that GML's start with `gml:` and Google's with `gx:`.
     """
-    walker, parser = _Walker(reading, wanted), safe_parser(reading.name)
+    # Expat calls the tree builder directly, so no Python runs for each tag. The tree stays small,
+    # because the walker removes what it has seen after each block.
+    builder, parser = TreeBuilder(), safe_parser(reading.name)
+    walker, document = _Walker(reading.name, wanted), builder.start("", {})
     parser.buffer_text = True
-    parser.StartElementHandler, parser.EndElementHandler = walker.start, walker.end
-    parser.CharacterDataHandler = walker.text
-    pending = 0
+    parser.StartElementHandler, parser.EndElementHandler = builder.start, builder.end
+    parser.CharacterDataHandler = builder.data
+    pending = pending_tags = 0
     with reading.path.open("rb") as file:
         while True:
             # Expat scans an unfinished tag again with each block, so blocks grow with it.
@@ -43,17 +46,23 @@ def elements(reading: Reading, wanted: Wanted) -> Iterator[Found]:
             except expat.ExpatError as error:
                 where = f"line {error.lineno:,}: {expat.ErrorString(error.code)}"
                 broken = BrokenText(where, cut_short=not block)
+                builder.start("", {})  # a last child for the element that is still open
             except (ValueError, LookupError) as error:  # an encoding that expat does not have
                 raise ConfigError(f"{reading.name}: {error}; save it as UTF-8") from None
-            yield from walker.found
-            walker.found.clear()
+            yield from walker.walk(document, 0, is_open=bool(block or broken))
             if broken:
                 raise broken
             if not block:
                 return
-            pending = pending + len(block) if steps == walker.steps else 0
-            if pending > limits.MAX_GEOMETRY_BYTES:
+            is_stuck = steps == walker.steps
+            pending = (pending + len(block)) * is_stuck
+            pending_tags = pending_tags + _start_tags(block) if is_stuck else 0
+            if pending > limits.MAX_GEOMETRY_BYTES or pending_tags > limits.MAX_TEXT_VERTICES:
                 raise limits.too_large(reading.name)
+
+
+def _start_tags(block: bytes) -> int:
+    return block.count(b"<") - block.count(b"</")
 
 
 def safe_parser(name: str) -> expat.XMLParserType:
@@ -69,88 +78,103 @@ def is_gml_namespace(name: str) -> bool:
     return name.startswith(_GML)
 
 
-class _Namespaces:
-    """Shortens names. Expat's own handling refuses a prefix that is not declared, as `xsi:` often is."""
+class _Names(dict[str, str]):
+    """Maps names to their short forms, under the namespace declarations that are in force.
 
-    def __init__(self) -> None:
-        self._short = {prefix.rstrip(":"): prefix for prefix in _PREFIXES.values()}
-        self._hidden: list[tuple[int, str, str]] = []
-        """For each declaration in force: its depth, its prefix, and what that stood for before."""
-        self._depth = 0
+    Expat's own handling refuses a prefix that is not declared, as `xsi:` often is.
+    """
 
-    def enter(self, name: str, attributes: dict[str, str]) -> tuple[str, dict[str, str]]:
-        """The tag and the attributes of an element that starts. Its declarations stay among them."""
-        self._depth += 1
-        if not attributes:
-            return self.short(name), attributes
-        for key, value in attributes.items():
-            if key.partition(":")[0] == "xmlns":
-                prefix = key.partition(":")[2]
-                self._hidden.append((self._depth, prefix, self._short.get(prefix, "")))
-                known = (short for start, short in _PREFIXES.items() if value.startswith(start))
-                self._short[prefix] = next(known, "")
-        return self.short(name), {
-            self.short(key) if ":" in key and not key.startswith("xmlns:") else key: value
+    def __init__(self, prefixes: dict[str, str]) -> None:
+        self._prefixes = prefixes
+
+    def __missing__(self, name: str) -> str:
+        prefix, _, local = name.rpartition(":")
+        self[name] = self._prefixes.get(prefix, "") + local
+        return self[name]
+
+    def within(self, attributes: dict[str, str]) -> "_Names":
+        declared = {
+            key.partition(":")[2]: next(
+                (s for n, s in _PREFIXES.items() if value.startswith(n)), ""
+            )
+            for key, value in attributes.items()
+            if key.partition(":")[0] == "xmlns"
+        }
+        return _Names(self._prefixes | declared) if declared else self
+
+    def of_attributes(self, attributes: dict[str, str]) -> dict[str, str]:
+        """The declarations stay among them."""
+        return {
+            self[key] if ":" in key and not key.startswith("xmlns:") else key: value
             for key, value in attributes.items()
         }
 
-    def leave(self) -> None:
-        while self._hidden and self._hidden[-1][0] == self._depth:
-            _, prefix, before = self._hidden.pop()
-            self._short[prefix] = before
-        self._depth -= 1
-
-    def short(self, name: str) -> str:
-        prefix, _, local = name.rpartition(":")
-        return self._short.get(prefix, "") + local
-
 
 class _Walker:
-    def __init__(self, reading: Reading, wanted: Wanted) -> None:
-        self.found: list[Found] = []
+    def __init__(self, name: str, wanted: Wanted) -> None:
         self.steps = 0
         """How many elements have ended, not counting those within a wanted one."""
-        self._name, self._wanted = reading.name, wanted
+        self._name, self._wanted = name, wanted
         self._ancestors: list[Element] = []
-        self._namespaces, self._builder = _Namespaces(), TreeBuilder()
-        self._depth = self._size = 0  # within a wanted element
+        self._scopes = [_Names({prefix.rstrip(":"): prefix for prefix in _PREFIXES.values()})]
 
-    def start(self, name: str, attributes: dict[str, str]) -> None:
-        (tag, attributes), ancestors = self._namespaces.enter(name, attributes), self._ancestors
-        if self._depth + len(ancestors) > MAX_DEPTH:
+    def walk(self, parent: Element, depth: int, *, is_open: bool) -> Iterator[Found]:
+        """Find the wanted elements that are complete. An open parent's last child may not be."""
+        ancestors, count = self._ancestors, len(parent)
+        for number, child in enumerate(parent, 1):
+            child_is_open = is_open and number == count
+            if not child.tag:
+                continue
+            if depth == len(ancestors):  # or it was entered after an earlier block
+                self._require_shallow(depth)
+                names = self._scopes[-1].within(child.attrib) if child.keys() else self._scopes[-1]
+                if ancestors and self._wanted(ancestors, names[child.tag]):
+                    if child_is_open:
+                        self._require_shallow(depth + _open_depth(child))
+                    else:
+                        self._shorten([child], self._scopes[-1], depth)
+                        self.steps += 1
+                        yield tuple(ancestors), child
+                    continue
+                ancestors.append(Element(names[child.tag], names.of_attributes(child.attrib)))
+                self._scopes.append(names)
+                if not depth:
+                    yield (), ancestors[0]
+            yield from self.walk(child, depth + 1, is_open=child_is_open)
+            if not child_is_open:
+                del ancestors[-1], self._scopes[-1]
+                self.steps += 1
+        del parent[: max(count - is_open, 0)]
+
+    def _shorten(self, siblings: Iterable[Element], around: _Names, depth: int) -> None:
+        self._require_shallow(depth)
+        for element in siblings:
+            names = around
+            if keys := element.keys():
+                if "xmlns" in "".join(keys):
+                    names = around.within(element.attrib)
+                element.attrib = names.of_attributes(element.attrib)
+            element.tag = names[element.tag]
+            if len(element):
+                self._shorten(element, names, depth + 1)
+
+    def _require_shallow(self, depth: int) -> None:
+        if depth > MAX_DEPTH:
             raise ConfigError(f"{self._name} nests over {MAX_DEPTH} elements, past the limit")
-        if self._depth or (ancestors and self._wanted(ancestors, tag)):
-            self._depth, self._size = self._depth + 1, self._size + 1
-            if self._size > limits.MAX_TEXT_VERTICES:
-                raise limits.too_large(self._name)
-            self._builder.start(tag, attributes)
-        else:
-            ancestors.append(Element(tag, attributes))
-            if len(ancestors) == 1:
-                self.found.append(((), ancestors[0]))
 
-    def text(self, text: str) -> None:
-        if self._depth:
-            self._builder.data(text)
 
-    def end(self, name: str) -> None:
-        tag = self._namespaces.short(name)
-        self._namespaces.leave()
-        if not self._depth:
-            self._ancestors.pop()
-            self.steps += 1
-            return
-        self._depth -= 1
-        element = self._builder.end(tag)
-        if not self._depth:
-            self.found.append((tuple(self._ancestors), element))
-            self._builder, self._size, self.steps = TreeBuilder(), 0, self.steps + 1
+def _open_depth(element: Element) -> int:
+    depth = 0
+    while len(element):
+        element, depth = element[-1], depth + 1
+    return depth
 
 
 def as_text(element: Element) -> str:
-    alone = copy(element)
-    alone.tail = None
-    return tostring(alone, encoding="unicode")
+    """Several times faster than `tostring`. It leaves out text that follows a child."""
+    attributes = "".join([f' {key}="{escape(value)}"' for key, value in element.items()])
+    content = "".join(map(as_text, element)) if len(element) else escape(element.text or "")
+    return f"<{element.tag}{attributes}>{content}</{element.tag}>"
 
 
 def content(element: Element) -> str | None:

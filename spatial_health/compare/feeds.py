@@ -88,7 +88,7 @@ def rows_alike(hashes: Any) -> Pairs | None:
     return (order[at], order[at + 1]) if is_enough else None
 
 
-def intraclass_correlation(batches: Sequence[hashing.Hashes]) -> float:
+def intraclass_correlation(batches: Sequence[Any]) -> float:
     """How much more often two rows share a value if they are of one batch: from 0 to 1.
 
     It is high for a column such as the hour of the day, whose common values differ by batch.

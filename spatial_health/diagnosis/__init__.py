@@ -1,4 +1,4 @@
-"""Why a batch is not where it should be."""
+"""Diagnoses why a batch's coordinates are in the wrong place."""
 
 import numpy as np
 
@@ -14,7 +14,7 @@ def diagnose(case: Case) -> Diagnosis:
     fitter = case.plane and ReferenceFitter(
         case.plane, case.reference, case.reference_features, case.shift
     )
-    # Most readings of the coordinates put them nowhere, at infinity.
+    # Most hypotheses transform the coordinates to infinity, so numpy's warnings are off.
     with candidates.offline(), np.errstate(all="ignore"):
         for group in [group for group in case.groups[:3] if group.count]:
             suspects = Suspects(case, group, found)

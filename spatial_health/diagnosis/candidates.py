@@ -1,4 +1,4 @@
-"""The systems in PROJ's database that some coordinates might really be in.
+"""Finds the CRSs in PROJ's database that mislabelled coordinates might really be in.
 
 Setting up a datum transformation takes up to 0.1 s, and a bare projection about 1 ms. So every
 candidate is first tried without its datum, and only the few that come close are tried in full.
@@ -28,13 +28,13 @@ _USUAL = ((4326, 3857), range(32601, 32761), range(25828, 25839), range(26901, 2
 _NEXT_ZONE_DEGREES = 6
 _MOST_PROJECTIONS = 700
 _MOST_IN_FULL = 14
-# No datum lies further than this from WGS 84.
+# The largest expected offset between a datum and WGS 84.
 _DATUM_METERS = 2000
 
 
 @contextmanager
 def offline() -> Iterator[None]:
-    """PROJ may be set to download grids. A diagnosis never does."""
+    """Turn off PROJ's network access, so that a diagnosis never downloads grids."""
     was_enabled = pyproj.network.is_network_enabled()  # type: ignore[attr-defined]
     pyproj.network.set_network_enabled(False)  # type: ignore[attr-defined]
     try:
@@ -44,7 +44,7 @@ def offline() -> Iterator[None]:
 
 
 def likely_systems(fitter: ReferenceFitter, subject: Coordinates, authority: str) -> list[Crs]:
-    """The systems meant for the reference's area that would put the subject near it, usual first."""
+    """The CRSs for the reference's area that put the subject near it, common ones first."""
     plane, wgs84 = fitter.plane, from_srid(4326)
     middle = np.median(subject.probes, axis=0)
     in_degrees = bool((np.abs(middle) <= 360).all())
@@ -78,7 +78,7 @@ def _unusual(code: int | None) -> bool:
 
 
 def within_area_of_use(crs: Crs, points: Points) -> bool:
-    """Whether most of the points, read as `crs`, lie where it is meant for or in the next zone."""
+    """Whether most points, read as `crs`, lie in its area of use or in the next UTM zone."""
     if (area := horizontal(crs).area_of_use) is None:
         return True
     pad = _NEXT_ZONE_DEGREES if horizontal(crs).utm_zone else 1
@@ -94,7 +94,7 @@ def _datum(crs: Crs) -> str:
 
 @lru_cache(maxsize=16)
 def _meant_for(crs: Crs, box: geodesy.Box, authority: str, in_degrees: bool) -> list[int]:
-    """Codes, the systems that cover most of the box first. Among those, older ones are commoner."""
+    """CRS codes, sorted by coverage of the box, then by code: older CRSs are more common."""
     grid = [(x, y) for x in np.linspace(box[0], box[2], 5) for y in np.linspace(box[1], box[3], 5)]
     places = np.array([place for point in grid if (place := geodesy.lon_lat(crs, point))]).reshape(
         -1, 2
@@ -112,7 +112,7 @@ def _meant_for(crs: Crs, box: geodesy.Box, authority: str, in_degrees: bool) -> 
         if (use := info.area_of_use) and info.code.isdigit():
             width = (use.east - use.west) % 360 or 360
             covered = ((lon - use.west) % 360 <= width) & (use.south <= lat) & (lat <= use.north)
-            # Most systems for the whole world are one more edition of WGS 84.
+            # Most worldwide geographic CRSs are realizations of WGS 84, so they go last.
             edition = in_degrees and width == 360 and info.code != "4326"
             ranked.append((edition, -round(float(covered.mean()) * 2), int(info.code)))
     return [code for *_, code in sorted(ranked)[:_MOST_PROJECTIONS]]
@@ -120,10 +120,10 @@ def _meant_for(crs: Crs, box: geodesy.Box, authority: str, in_degrees: bool) -> 
 
 @lru_cache(maxsize=4096)
 def _bare(code: str) -> Any:
-    """From longitude and latitude to a system's coordinates, taking every datum for the same."""
+    """A transformer from longitude and latitude to the CRS, with no datum shift."""
     try:
         with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # that a PROJ string loses the datum
+            warnings.simplefilter("ignore")  # pyproj warns that the datum is lost
             text = pyproj.CRS(code).to_proj4() or ""
         return _pipeline(
             " ".join(

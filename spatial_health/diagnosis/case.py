@@ -1,4 +1,4 @@
-"""What a diagnosis is given, and what it gives back."""
+"""The input and the result of a diagnosis."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -23,10 +23,10 @@ FEW_ROWS, FEW_SHARE = 3, 0.05
 @dataclass(frozen=True, kw_only=True)
 class Case:
     groups: list[Group]
-    """Largest first."""
+    """The batch's rows grouped by declared CRS, largest group first."""
     expected: Crs
     expected_by_user: bool
-    """If not, `expected` is merely the batch's most common label."""
+    """If False, `expected` is just the batch's most common CRS."""
     features: int
     snapshot: bool
     extent_breached: bool
@@ -41,14 +41,14 @@ class Case:
 @dataclass
 class Diagnosis:
     causes: tuple[Cause, ...] = ()
-    """Best first."""
+    """The likely causes, best first."""
     readings: dict[Crs, Hypothesis] = field(default_factory=dict)
-    """For each label whose rows are all wrong, the best way to read them, for the map."""
+    """The best hypothesis for each declared CRS whose rows are all wrong. The map uses it."""
 
 
 @dataclass(frozen=True)
 class Suspects:
-    """The rows of one label, and how causes are worded for them."""
+    """The rows that declare one CRS, with methods that build a `Cause` for them."""
 
     case: Case
     group: Group

@@ -1,4 +1,4 @@
-"""How well a reading of some coordinates fits the reference, and by what kind of evidence."""
+"""Scores how well a hypothesis makes the coordinates fit the reference."""
 
 from dataclasses import dataclass
 from enum import IntEnum
@@ -23,28 +23,28 @@ _DIRECTIONS = np.array([np.cos(_ANGLES), np.sin(_ANGLES)])
 
 
 class Support(IntEnum):
-    """Strongest first."""
+    """The kind of evidence for a fit, strongest first."""
 
     OUTLINE = 0
     """The batch's outline lies on the reference's, in most directions."""
     VERTICES = 1
-    """Its vertices lie on the reference's, far closer than chance would put them."""
+    """The batch's vertices lie far closer to the reference's than chance would put them."""
     INSIDE = 2
-    """It merely lies within the reference's box."""
+    """The batch only lies within the reference's bounding box."""
 
 
 @dataclass(frozen=True)
 class Coordinates:
-    """The rows that are to be explained, in their own coordinates."""
+    """A sample of the suspect rows' vertices, in their original coordinates."""
 
     probes: Points
     outline: Points | None
-    """None unless they ought to cover the whole reference."""
+    """Hull and sampled vertices. None unless the rows should cover the whole reference."""
 
     @classmethod
     def of(cls, vertices: Points, hull: Points | None) -> "Coordinates":
         shuffled = vertices[np.random.default_rng(0).permutation(len(vertices))[:_OUTLINE_VERTICES]]
-        # A hull in one CRS is not quite a hull in another, so more vertices go with it.
+        # Reprojection does not preserve a convex hull, so sampled vertices are added to it.
         return cls(shuffled[:_PROBES], None if hull is None else np.concatenate([hull, shuffled]))
 
 
@@ -53,7 +53,7 @@ class Fit:
     hypothesis: Hypothesis
     support: Support
     metres: float
-    """How far off it is. For `INSIDE`, how far from the nearest of the reference's vertices."""
+    """The error of the fit. For `INSIDE`, the median distance to the nearest reference vertex."""
     probes: Points
 
     def distance_to(self, other: "Fit") -> float:
@@ -66,7 +66,7 @@ class ReferenceFitter:
     reference: FeatureSample
     features: int
     shift: tuple[Crs, Points] | None = None
-    """The move that the table of changes shows, in the units of that CRS."""
+    """The offset found by comparing the editions, with the CRS that it is measured in."""
 
     @cached_property
     def vertices(self) -> Points:
@@ -81,12 +81,12 @@ class ReferenceFitter:
 
     @cached_property
     def share(self) -> float:
-        """How much of the reference the sample has."""
+        """The fraction of the reference's features that are in the sample."""
         return len(self.reference.shapes) / max(self.features, 1)
 
     @cached_property
     def _reach(self) -> tuple[Points, Points]:
-        """Directions, and how far the reference reaches in each: just its box, unless all was read."""
+        """Directions and the reference's extent in each. Under 90% read, its box is used."""
         if self.reference.count < 0.9 * self.features:
             return _DIRECTIONS[:, ::8], np.tile(self.plane.half_size, 2)
         return _DIRECTIONS, (
@@ -105,12 +105,12 @@ class ReferenceFitter:
         return np.asarray((finite @ directions).max(axis=0, initial=-1e15) - reach)
 
     def outline_error(self, placed: Points) -> float:
-        """A few changed features move the outline in a few directions, so the worst half is ignored."""
+        """The median gap between the outlines, so that a few changed features do not count."""
         gaps = np.sort(np.abs(self._outline_gaps(placed)))
         return float(gaps[len(gaps) // 2])
 
     def distances(self, placed: Points) -> Points:
-        """From each point to the nearest of the reference's vertices."""
+        """The distance from each point to the nearest reference vertex."""
         found, finite = np.full(len(placed), np.inf), (np.abs(placed) < 1e9).all(axis=1)
         if len(self.vertices) and finite.any():
             found[finite] = self._tree.query(placed[finite])[0]
@@ -120,17 +120,17 @@ class ReferenceFitter:
         return float(np.quantile(self.distances(placed), quantile, method="lower"))
 
     def _share_met(self, placed: Points) -> float:
-        """How many of the reference's vertices these points are close to, for each distinct point."""
+        """Distinct reference vertices matched, divided by the number of distinct points."""
         points = np.unique(placed, axis=0)
         close = points[self.distances(points) <= CLOSE_METERS]
         return len(np.unique(self._tree.query(close)[1])) / len(points)
 
     def vertex_error(self, placed: Points) -> float:
-        """Infinite unless a good part of the vertices are closer to the reference's than by chance."""
+        """A low quantile of the distances to the reference, or infinity if it may be chance."""
         quantile = 0.3 * self.share
         if quantile * _PROBES < 3 or (error := self.nearest(placed, quantile)) > CLOSE_METERS:
             return np.inf
-        # A reading that shrinks the batch onto one vertex, such as a row at 0, 0, is close to it too.
+        # Reject a hypothesis that collapses the batch onto one vertex, such as a row at 0, 0.
         if self._share_met(placed) < quantile / 2:
             return np.inf
         scattered = placed + np.random.default_rng(0).uniform(-200, 200, placed.shape)
@@ -142,7 +142,7 @@ class ReferenceFitter:
             return None
         if subject.outline is not None:
             error = self.outline_error(self.place(hypothesis, subject.outline))
-            # The middle direction sees about 0.7 of a shift.
+            # The median gap over all directions is about 0.7 times the length of a shift.
             if error <= 0.7 * CLOSE_METERS:
                 return Fit(hypothesis, Support.OUTLINE, error, probes)
         if (error := self.vertex_error(probes)) <= CLOSE_METERS:

@@ -1,4 +1,4 @@
-"""The SQL or the command that undoes a fault. They are only ever shown."""
+"""Builds the SQL or the command that undoes a fault. Fixes are shown, never run."""
 
 import re
 import zlib
@@ -29,7 +29,7 @@ def _numbers(*values: float) -> list[str]:
 
 
 def _in_boxes(scope: Scope, sides: list[str]) -> list[str]:
-    """The conditions on a row's place. `sides` is the SQL for its xmin, ymin, xmax and ymax."""
+    """SQL conditions on a row's bounding box. `sides` is the SQL for xmin, ymin, xmax, ymax."""
 
     def within(box: Box) -> str:
         parts = zip(sides, (">=", ">=", "<=", "<="), _numbers(*box), strict=True)
@@ -54,7 +54,7 @@ class TableTarget(StoredTable):
         return self._column + ("::geometry" if self.geography else "")
 
     def _where(self, scope: Scope, *more: str) -> str:
-        """Picks the rows, and only for as long as they are what was diagnosed."""
+        """A WHERE clause that matches nothing once the rows' checksum has changed."""
         conditions = list(more)
         if self.batch:
             column, batch_id = self.batch
@@ -104,7 +104,7 @@ class TableTarget(StoredTable):
         return value if (a, d) == (1, 1) else f"ST_Scale({value}, {', '.join(_numbers(a, d))})"
 
     def _relabel(self, hypothesis: Hypothesis, scope: Scope) -> Fix | None:
-        """None if the column cannot take the right label."""
+        """A fix that only sets the SRID, or None if the column cannot take that SRID."""
         srid, typed = hypothesis.crs.srid, _TYPE_WITH_SRID.fullmatch(self.column_type)
         value = f"ST_SetSRID({self._geometry}, {srid})"
         if self.geography and not horizontal(hypothesis.crs).is_geographic:
@@ -132,12 +132,12 @@ class TableTarget(StoredTable):
 
 @dataclass(frozen=True)
 class FileTarget:
-    """The commands write new GeoPackages, and leave the inputs as they are."""
+    """Builds fixes for files. They write new GeoPackages and leave the inputs unchanged."""
 
     command: list[str]
     """`spatial-health correct`, with the files and how to read them."""
     stem: str
-    """How the paths of the new files start."""
+    """The path prefix of the output files."""
 
     def _fix(self, scope: Scope, steps: dict[str, str | None], effect: str) -> Fix | None:
         if scope.mixed:  # the command cannot pick rows by their CRS

@@ -1,4 +1,4 @@
-"""The ways in which coordinates commonly go wrong, each as the change that would undo it."""
+"""Common coordinate errors, each expressed as the transformation that undoes it."""
 
 from dataclasses import dataclass
 
@@ -31,7 +31,7 @@ _ANGLES = {
 class Hypothesis:
     kind: CauseKind
     crs: Crs
-    """What the coordinates are in, once they are changed."""
+    """The CRS that the coordinates are in after `apply`."""
     claim: str
     """Ends the sentence "These coordinates ..."."""
     matrix: tuple[float, float, float, float] = (1, 0, 0, 1)
@@ -67,7 +67,7 @@ def relabelled(real: Crs, label: Crs) -> Hypothesis:
 
 
 def coordinate_mistakes(label: Crs) -> list[Hypothesis]:
-    """The faults in which the CRS is right and the numbers are not, likeliest first."""
+    """Hypotheses in which the CRS is right and the coordinates are wrong, likeliest first."""
     if not label.definition:
         return []
     degrees = horizontal(label).is_geographic

@@ -16,13 +16,13 @@ from spatial_health.model.places import Crs
 @dataclass
 class Inspection:
     plane: LocalPlane | None
-    """The reference's surroundings, if there is one."""
+    """A local plane around the reference, or None without a reference."""
     offences: OffenceSample
     reference: FeatureSample = field(default_factory=FeatureSample)
     """In the CRS of `plane`. Empty for a stored baseline, whose rows are not kept."""
     groups: dict[Crs, Group] = field(default_factory=dict)
     outlines: dict[Crs, Outlines] = field(default_factory=dict)
-    """Of the batch."""
+    """The batch's shapes for the map, by CRS."""
     reference_outlines: Outlines = field(default_factory=lambda: Outlines(whole=False))
     neighbours: dict[Offence, Objects] = field(default_factory=dict)
     """The batch's shapes around those offences that a map may list."""

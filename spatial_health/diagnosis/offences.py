@@ -1,4 +1,4 @@
-"""A fair sample of a batch's offenders: of every reason, and from every part of the map."""
+"""Samples a batch's offenders, stratified by reason and by location."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -17,17 +17,17 @@ _LARGEST_WKB = 1 << 20
 
 
 Drawn = tuple[float, Offence]
-"""With a random number. The lowest are kept."""
+"""An offence with its random sort key. The lowest keys are kept."""
 
 
 def spread(points: Points, draws: Floats, most: int) -> Indices:
-    """One from each cell of a grid, then a second from each, and so on."""
+    """Pick up to `most` points, round-robin from the cells of a grid, lowest draws first."""
     points = np.clip(np.nan_to_num(points), -1e12, 1e12)
     if not len(points):
         return np.zeros(0, dtype=np.intp)
     scaled = (points - points.min(axis=0)) / (np.ptp(points, axis=0).max() or 1)
     cells = (scaled * (_CELLS_ACROSS - 1)).round() @ [_CELLS_ACROSS, 1]
-    draws = draws / (2 * draws.max() or 1)  # below 1, so that one number sorts by both
+    draws = draws / (2 * draws.max() or 1)  # below 1, so cell + draw sorts by cell, then draw
     order = np.argsort(cells + draws)
     turns = np.arange(len(order)) - np.searchsorted(cells[order], cells[order])
     early = np.flatnonzero(turns < most)
@@ -37,11 +37,11 @@ def spread(points: Points, draws: Floats, most: int) -> Indices:
 @dataclass
 class OffenceSample:
     most: int
-    """How many are kept for each check and reason."""
+    """The sample size for each check and reason."""
     counts: Counter[tuple[str, str]] = field(default_factory=Counter)
-    """By check and reason."""
+    """The total number of offenders, by check and reason."""
     first: dict[str, tuple[Offender, ...]] = field(default_factory=dict)
-    """By check."""
+    """The first offenders of each check."""
     _kept: dict[tuple[str, str], list[Drawn]] = field(default_factory=dict)
     _chance: np.random.Generator = field(default_factory=lambda: np.random.default_rng(0))
 
@@ -72,7 +72,7 @@ class OffenceSample:
                 self._keep((check, mark.reason), found)
 
     def _contenders(self, key: tuple[str, str], points: Points, draws: Floats) -> Indices:
-        """The new rows that would be kept. Only for those is it worth building an `Offence`."""
+        """The new rows that would enter the sample. Only these need an `Offence` built."""
         some, kept = spread(points, draws, self.most), self._kept.get(key, [])
         earlier = np.array([own.offender.location or (0, 0) for _, own in kept]).reshape(-1, 2)
         both = np.concatenate([earlier, points[some]])
@@ -95,13 +95,13 @@ class OffenceSample:
         self._keep((check, absent.reason), found)
 
     def add_between_rows(self, check: str, faults: Sequence[Offence]) -> None:
-        """In place of the rows that are to blame for them."""
+        """Replace the check's offending rows with the faults between them, such as overlaps."""
         self.counts = Counter({key: count for key, count in self.counts.items() if key[0] != check})
         self._kept = {key: kept for key, kept in self._kept.items() if key[0] != check}
         for reason in dict.fromkeys(fault.offender.reason for fault in faults):
             own = [fault for fault in faults if fault.offender.reason == reason]
             self.counts[check, reason] = len(own)
-            # They come largest first, and those are the ones to keep.
+            # Faults arrive largest first, so using the position as the draw favours the largest.
             self._keep((check, reason), [*enumerate(own)])
 
     def _keep(self, key: tuple[str, str], found: list[Drawn]) -> None:
@@ -114,7 +114,7 @@ class OffenceSample:
         return [offence for _, offence in self._kept.get((check, reason), [])]
 
     def sample(self, most: int, rows: int) -> list[Offence]:
-        """By turns from each reason. One that nearly all `rows` have would only hide the map."""
+        """Sample round-robin by reason. A reason with over 90% of `rows` is capped at 20."""
         turns = [
             (turn, offence)
             for key, kept in self._kept.items()

@@ -1,4 +1,4 @@
-"""Every shape of a small layer, for its map. In a sample, the rows left out would look like gaps."""
+"""Keeps every shape of a small layer for its map, where a sample would seem to have gaps."""
 
 from dataclasses import dataclass, field
 
@@ -16,10 +16,10 @@ MOST_ROWS = 50_000
 @dataclass
 class Outlines:
     whole: bool = True
-    """False once they have proved too many to keep. There are then no `shapes`."""
+    """False if the layer is too large to keep. `shapes` is then empty."""
     shapes: Objects = field(default_factory=lambda: np.zeros(0, dtype=object))
     tolerance: float = 0
-    """By how much they had to be simplified, in the units of their CRS."""
+    """The simplification tolerance, in the units of the shapes' CRS."""
 
     def add(self, rows: Rows, indices: Indices) -> None:
         if not self.whole:
@@ -27,7 +27,7 @@ class Outlines:
         self.shapes = np.concatenate([self.shapes, rows.geometries_at(indices)])
         if shapely.get_num_coordinates(self.shapes).sum() <= 2 * SAMPLE_VERTICES:
             return
-        with np.errstate(all="ignore"):  # the length of a wild geometry overflows
+        with np.errstate(all="ignore"):  # the length of a huge geometry can overflow
             needed = simplifying.needed(self.shapes, SAMPLE_VERTICES, self.tolerance)
         if needed:
             self.shapes = simplifying.reduced(self.shapes, needed.vertices)

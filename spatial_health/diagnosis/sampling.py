@@ -1,4 +1,4 @@
-"""What is kept of a batch's features for the diagnosis and the map, in bounded memory."""
+"""Samples a batch's features for the diagnosis and the map, in bounded memory."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -21,15 +21,15 @@ ROW_HASH_SQL = "('x' || left(encode(sha256(ST_AsBinary({})), 'hex'), 6))::bit(24
 
 
 def row_hashes(wkb: Objects) -> NDArray[np.int64]:
-    """What `ROW_HASH_SQL` gives for each geometry."""
+    """Hash each geometry exactly as `ROW_HASH_SQL` does."""
     return np.array([int.from_bytes(sha256(value).digest()[:3]) for value in wkb], dtype=np.int64)
 
 
 def _is_interior(boxes: Floats, hull: Points) -> Mask:
-    """Which boxes cannot touch the convex hull of them all and of `hull` (Akl and Toussaint).
+    """Which boxes lie strictly inside the convex hull of the shapes and `hull` (Akl-Toussaint).
 
-    The centre of a shape's box lies within that shape's hull, so the extreme centres span an octagon
-    inside the whole.
+    The centre of a shape's bounding box lies within its convex hull, so the extreme centres span an
+    octagon inside the overall hull.
     """
     with np.errstate(all="ignore"):
         centres, halves = (boxes[:, :2] + boxes[:, 2:]) / 2, (boxes[:, 2:] - boxes[:, :2]) / 2
@@ -45,7 +45,7 @@ def _is_interior(boxes: Floats, hull: Points) -> Mask:
 
 @dataclass
 class FeatureSample:
-    """Some features: a random sample of them, and the convex hull of them all."""
+    """A random sample of features, and the convex hull of all the features added."""
 
     count: int = 0
     shapes: NDArray[np.object_] = field(default_factory=lambda: np.empty(0, dtype=object))
@@ -54,7 +54,7 @@ class FeatureSample:
     _cut: float = 1.0
 
     def add(self, rows: Rows, indices: Indices) -> None:
-        """Only those are parsed that may be in the sample or on the hull."""
+        """Add rows, parsing only the geometries that may enter the sample or the hull."""
         if not len(indices):
             return
         outer = rows.geometries_at(indices[~_is_interior(rows.bounds[indices], self.hull)])
@@ -62,13 +62,13 @@ class FeatureSample:
         with np.errstate(all="ignore"):
             hull = shapely.convex_hull(shapely.linestrings(np.concatenate([corners, corners[:1]])))
         self.hull = shapely.get_coordinates(hull)
-        # Each feature draws a key, and the lowest keys stay for as long as there is room.
+        # Reservoir sampling: each feature draws a random key, and the lowest keys are kept.
         keys = np.random.default_rng(self.count).random(len(indices))
         self.count += len(indices)
         lowest = np.flatnonzero(keys < self._cut)
         lowest = lowest[np.argsort(keys[lowest])]
         fitting = np.searchsorted(np.cumsum(rows.vertices[indices[lowest]]), SAMPLE_VERTICES)
-        lowest = lowest[: fitting + 1]  # the others would be parsed in vain
+        lowest = lowest[: fitting + 1]  # the rest cannot fit, so skip parsing them
         shapes = np.concatenate([self.shapes, rows.geometries_at(indices[lowest])])
         keys = np.concatenate([self._keys, keys[lowest]])
         order = np.argsort(keys, kind="stable")
@@ -93,13 +93,13 @@ class Group:
     inside: FeatureSample = field(default_factory=FeatureSample)
     outside: FeatureSample = field(default_factory=FeatureSample)
     rows: int = 0
-    """Unlike `count`, this has the rows with an empty or a non-finite geometry too."""
+    """Unlike `count`, this includes rows with an empty or non-finite geometry."""
     checksum: int = 0
     _boxes: list[Floats] = field(default_factory=list)
     _hashes: list[NDArray[np.int64]] = field(default_factory=list)
 
     def add(self, rows: Rows, indices: Indices, misplaced: Mask, *, hashed: bool) -> None:
-        """Only the SQL that fixes a table needs the rows `hashed`."""
+        """Add rows. `hashed` computes the checksum, which only an SQL fix needs."""
         hashes = row_hashes(rows.chunk.wkb[indices]) if hashed else np.zeros(len(indices), np.int64)
         located = rows.located[indices]
         self.rows += len(indices)

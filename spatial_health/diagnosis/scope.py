@@ -1,4 +1,4 @@
-"""Which rows a fix is for, known exactly and not from a sample."""
+"""Selects the rows that a fix applies to. The selection is exact, never based on a sample."""
 
 from dataclasses import dataclass, replace
 
@@ -15,18 +15,18 @@ class Scope:
     label: Crs
     """The CRS that the rows declare."""
     wanted: Crs
-    """The CRS that they are to end up in."""
+    """The CRS that the rows should have after the fix."""
     relabel_as: Crs | None
-    """The reference's CRS, if they may end up in that instead."""
+    """The reference's CRS, if the rows may be relabelled to it instead."""
     mixed: bool
-    """Whether the batch has rows of other labels."""
+    """Whether other rows of the batch declare a different CRS."""
     rows: int
     checksum: int
     """The sum of `sampling.row_hashes` of the rows."""
     whole: bool = True
-    """Whether these are all the rows of the label."""
+    """Whether the scope is all the rows that declare `label`."""
     within: Box | None = None
-    """If not, they are those that lie within this box. None if no box picks out just them."""
+    """A bounding box that selects a partial scope. None if no box selects exactly its rows."""
     not_within: Box | None = None
 
     @property
@@ -34,11 +34,11 @@ class Scope:
         return self.whole or self.within is not None
 
     def part(self, rows: int) -> "Scope":
-        """Some of the rows, which no command can pick out. They keep the label of the rest."""
+        """A subset of the rows that no command can select. It keeps the CRS of the rest."""
         return replace(self, whole=False, rows=rows, wanted=self.label, relabel_as=None)
 
     def narrowed(self, group: Group, wrong: Mask, sound: Points) -> "Scope":
-        """The rows that `wrong` marks in `group.outside_boxes`. `sound` outlines those in place."""
+        """Narrow to `group.outside_boxes[wrong]`. `sound` outlines the correct rows."""
         boxes = group.outside_boxes
         part = self.part(round(wrong.sum() * group.outside.count / len(boxes)))
         if len(boxes) < group.outside.count:
@@ -65,7 +65,7 @@ def box_around(points: Points, pad: Points | float = 0) -> Box:
 
 
 def _padded_box(points: Points) -> Box:
-    """With room for rounding, and for curves, whose boxes differ a little between programs."""
+    """A bounding box padded for rounding, and for curves, whose boxes vary between programs."""
     return box_around(points, 1e-3 * np.ptp(points, axis=0) + 1e-9 * np.abs(points).max() + 1e-6)
 
 

@@ -1,4 +1,4 @@
-"""Tries every reading of some coordinates against the reference, and keeps the best."""
+"""Tests each hypothesis about the coordinates against the reference, and keeps the best."""
 
 from collections.abc import Iterable
 
@@ -18,7 +18,7 @@ from spatial_health.geo.crs import same
 from spatial_health.model.places import Crs
 
 _EXACT_METERS = 0.02
-# Lying inside a box cannot tell datums apart, so readings this close count as one.
+# A bounding box test cannot tell datums apart, so fits this close count as one.
 _SAME_PLACE_METERS = 500
 _MOST_SHOWN = 3
 
@@ -30,24 +30,24 @@ def best_fits(
     others: list[Crs],
     least_inside: float,
 ) -> list[Fit]:
-    """The readings that fit best, likeliest first. `others` are systems that the run names."""
+    """The best-fitting hypotheses, likeliest first. `others` are CRSs that the run names."""
     current = fitter.fit(hypotheses.as_labelled(label), subject, 0)
     assert current is not None
     if current.support < Support.INSIDE and current.metres < 1:
         return []
-    # Only for a gross fault is it evidence that a reading lands inside the reference's box.
+    # Landing inside the reference's bounding box is evidence only if the data was far from it.
     size = 2 * float(np.hypot(*fitter.plane.half_size))
     gross = bool(np.median(fitter.plane.beyond(current.probes)) > size)
 
     def is_telling(reading: Hypothesis) -> bool:
-        if reading.kind != "wrong_crs":  # there are so few of these that chance is no worry
+        if reading.kind != "wrong_crs":  # too few of these for a chance match
             return fitter.share_inside(current.probes) < 0.7
         return gross and candidates.within_area_of_use(reading.crs, subject.probes)
 
     fits: list[Fit] = []
 
     def attempt(readings: Iterable[Hypothesis]) -> bool:
-        """Whether one is so exact that no other could beat it."""
+        """Add the good fits to `fits`. Return whether one is exact enough to end the search."""
         for reading in readings:
             if fit := fitter.fit(reading, subject, least_inside):
                 improves = fit.support < current.support or (
@@ -78,7 +78,7 @@ def best_fits(
         attempt(relabellings(candidates.likely_systems(fitter, subject, "ESRI")))
         fits[:] = [
             fit for fit in fits if fit.support < Support.INSIDE
-        ]  # too obscure to name on less
+        ]  # ESRI codes are too rare to suggest on weak evidence
 
     support = min((fit.support for fit in fits), default=Support.INSIDE)
     fits = [fit for fit in fits if fit.support == support]
@@ -110,7 +110,7 @@ def _shifts(fitter: ReferenceFitter, subject: Coordinates, label: Crs) -> Iterab
 
 
 def distinct(fits: list[Fit]) -> tuple[list[Fit], bool]:
-    """One fit for each place that the data would go to, and whether there are several."""
+    """One fit for each distinct resulting location, and whether there are several."""
     shown: list[Fit] = []
     for fit in fits:
         apart = _SAME_PLACE_METERS if fit.support == Support.INSIDE else 2 * CLOSE_METERS
@@ -120,7 +120,7 @@ def distinct(fits: list[Fit]) -> tuple[list[Fit], bool]:
 
 
 def twins(fit: Fit, fits: list[Fit]) -> list[Crs]:
-    """The other systems that put the data in the same place."""
+    """The other CRSs that put the data in the same place."""
     systems = (other for other in fits if other is not fit and other.hypothesis.kind == "wrong_crs")
     return [
         other.hypothesis.crs for other in systems if fit.distance_to(other) <= _SAME_PLACE_METERS

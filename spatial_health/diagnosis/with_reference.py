@@ -1,4 +1,4 @@
-"""Finds the cause by comparing the batch with its reference. In doubt, it names none."""
+"""Finds the cause by comparing the batch with its reference. When in doubt, it names none."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -29,15 +29,15 @@ _AT_ZERO = 1e-3
 
 @dataclass(frozen=True)
 class _Split:
-    """The rows in or next to the reference, and those past a gap."""
+    """Splits the rows into those in or near the reference and those beyond a wide gap."""
 
     near: Points
-    """Their outline."""
+    """Points that outline the near rows."""
     far: Mask
-    """Which of the group's `outside_boxes`."""
+    """A mask of the far rows in the group's `outside_boxes`."""
     far_sample: Objects
     reach: float
-    """How many metres from the reference a row may lie, and still be next to it."""
+    """The largest distance from the reference, in metres, that counts as near."""
 
 
 def causes(suspects: Suspects, fitter: ReferenceFitter) -> list[Cause]:
@@ -48,7 +48,7 @@ def causes(suspects: Suspects, fitter: ReferenceFitter) -> list[Cause]:
     if suspects.in_0_360() and (fit := fitter.fit(hypotheses.wrapped(label), whole, 0.999)):
         return _causes(suspects, [fit])
     if label.definition and not (case.extent_breached or group.outside.count):
-        return []  # rightly labelled and in place: only not in the CRS that was expected
+        return []  # correctly labelled and placed, just not in the expected CRS
 
     split = _split(suspects, fitter)
     near, far = split.near, split.far_sample
@@ -56,14 +56,14 @@ def causes(suspects: Suspects, fitter: ReferenceFitter) -> list[Cause]:
     others = [case.expected, fitter.plane.crs]
     fits = search.best_fits(fitter, whole, label, others, least_inside=0.995 if divided else 0.9)
     if fits and not label.definition and same(fits[0].hypothesis.crs, fitter.plane.crs):
-        return []  # a label is missing, which the crs check says already
+        return []  # only the CRS is missing, which the crs check already reports
     if fits and len(near) and split.far.any():
-        # A reading that suits nearly every row must not carry off the few that are in place.
+        # A hypothesis that fits most rows must not displace the few that are already correct.
         moved = fitter.place(fits[0].hypothesis, near)
         if fits[0].support == Support.INSIDE or not fitter.share_inside(moved, split.reach):
             fits = []
     if fits:
-        # The reference's own CRS is the simplest reading, where it fits as well as any.
+        # Among equally good fits, prefer the simplest: relabelling to the reference's CRS.
         fits.sort(key=lambda fit: not _is_relabelling(fit.hypothesis, fitter.plane.crs))
         return _causes(suspects, fits)
     if partly := _strays_among_the_rest(suspects, fitter, far) or (
@@ -106,7 +106,7 @@ def _split(suspects: Suspects, fitter: ReferenceFitter) -> _Split:
 
 
 def _part(suspects: Suspects, fitter: ReferenceFitter, split: _Split) -> list[Cause]:
-    """Some rows are in place, and others far away."""
+    """Find the cause when some rows are in place and others are far away."""
     group, vertices = suspects.group, shapely.get_coordinates(split.far_sample)
     boxes = group.outside_boxes
 
@@ -133,7 +133,7 @@ def _part(suspects: Suspects, fitter: ReferenceFitter, split: _Split) -> list[Ca
         )
     ]
     if fits:
-        # Rows that the reading does not bring home have some other fault.
+        # Rows that the hypothesis does not move near the reference have another fault.
         return _causes(
             suspects, fits, lambda reading: far_and(_beyond(fitter, reading, boxes) <= split.reach)
         )
@@ -147,7 +147,7 @@ def _part(suspects: Suspects, fitter: ReferenceFitter, split: _Split) -> list[Ca
 def _strays_among_the_rest(
     suspects: Suspects, fitter: ReferenceFitter, far: np.ndarray
 ) -> list[Cause]:
-    """Most rows lie on the reference's vertices, and the others would if they were moved."""
+    """Find the cause when some rows match the reference's vertices and others are displaced."""
     if fitter.share < 1:
         return []
     shapes = np.concatenate([suspects.group.inside.shapes, suspects.group.outside.shapes])[:5000]
@@ -162,7 +162,7 @@ def _strays_among_the_rest(
     on_vertices = [fit for fit in fits if fit.support == Support.VERTICES]
 
     def brought_home(reading: Hypothesis) -> Scope:
-        """The others that lie on no vertex may just be new."""
+        """The rows that the hypothesis moves onto a reference vertex. The rest may be new."""
         home = fitter.distances(fitter.place(reading, firsts[is_astray])) <= CLOSE_METERS
         return suspects.scope.part(round(home.sum() * suspects.group.count / len(shapes)))
 
@@ -170,7 +170,7 @@ def _strays_among_the_rest(
 
 
 def _change_of_area(suspects: Suspects, fitter: ReferenceFitter, whole: Coordinates) -> list[Cause]:
-    """The coordinates are right, but cover more or less than the reference."""
+    """Find the cause when the coordinates are right but the extent has grown or shrunk."""
     case, plane, label = suspects.case, fitter.plane, suspects.group.crs
     placed = plane.place(label, np.concatenate([suspects.hull, whole.probes]))
     # How far the batch reaches past each side of the reference: negative where it falls short.
@@ -195,7 +195,7 @@ def _change_of_area(suspects: Suspects, fitter: ReferenceFitter, whole: Coordina
             + (f": {counts}." if case.snapshot else ".")
             + " If that is real, release the batch or update the reference."
         )
-        # New rows that share no vertex with the old ones say nothing of where they belong.
+        # New rows that share no vertex with the old ones could equally be shifted.
         tied = not (case.snapshot or fitter.nearest(placed, 0) < 0.01)
         doubt = " A plain shift would look the same: look at the map first." * tied
         return [Cause(kind="grew", message=message + doubt, tied=tied)]
@@ -217,7 +217,7 @@ def _change_of_area(suspects: Suspects, fitter: ReferenceFitter, whole: Coordina
 def _causes(
     suspects: Suspects, fits: list[Fit], scope_of: Callable[[Hypothesis], Scope] | None = None
 ) -> list[Cause]:
-    """`scope_of` gives the rows that a reading is for, if they are not all."""
+    """Build a cause for each distinct fit. `scope_of` narrows it to part of the rows."""
     shown, tied = search.distinct(fits)
     named = []
     for fit in shown:

@@ -1,4 +1,4 @@
-"""The rows that broke nothing. A held batch has them only if leaving out the others mends it."""
+"""Collects the clean rows. A held batch has them only if dropping its offenders fixes it."""
 
 from collections.abc import Mapping
 from contextlib import ExitStack
@@ -29,7 +29,7 @@ _OF_THE_WORLD = ("grew", "partial")
 
 
 class CleanRows(ExitStack):
-    """Gathers them as the rows pass by. Of a held batch it also measures them, to judge them anew."""
+    """Collects clean rows during the second read. For a held batch, it also profiles them."""
 
     def __init__(
         self,
@@ -45,7 +45,7 @@ class CleanRows(ExitStack):
         self._file = self.enter_context(LayerFile())
         self._excused = excused
         self._known = {name: own.finder() for name, own in excused.items() if own.finder}
-        # A check's known exceptions go on with the clean rows, but it does not judge them.
+        # A check's known exceptions are written as clean rows, but left out of its profile.
         self._profiles = {name: Profile() for name in (None, *self._known)}
         self._systems: dict[Crs, None] = {}
         self._mended: set[str] = set()
@@ -66,7 +66,7 @@ class CleanRows(ExitStack):
                 self._profiles[name] = profile.merge(measured)
 
     def draft(self, report: Report, findings: Mapping[str, Finding], entry: Entry | None) -> None:
-        """Before the run is recorded, since a value that cannot be kept leaves it without a verdict."""
+        """Write the draft before the run is recorded, so that a failure leaves no verdict."""
         self._mended = self._mended_checks(report, findings)
         if entry:
             self._mended -= entry.held_under_other_options(report)
@@ -77,7 +77,7 @@ class CleanRows(ExitStack):
         return not (report.rejection or self._unmended(report))
 
     def remarked_on(self, report: Report) -> Report:
-        """The final report, with what a person should know of the file, or why there is none."""
+        """Add notes to the final report about the file, or about why none was written."""
         notes = self._remarks
         if report.rejection:
             notes = ["no clean rows were written: the batch is rejected"]
@@ -96,13 +96,13 @@ class CleanRows(ExitStack):
         return crs
 
     def _mended_checks(self, report: Report, findings: Mapping[str, Finding]) -> set[str]:
-        """Those that hold the batch, and would not hold its clean rows."""
+        """The checks that hold the batch but would not hold its clean rows alone."""
         holding = [check for check in checks.installed() if report.check(check.name).holds]
         evidence = self._evidence
         if not holding or evidence.batch.damage or evidence.batch.tiles:
             return set()
         of_clean = cache(self._of_clean_rows)
-        # Where all rows are wrong in one way, those that look right do so by chance.
+        # If the whole batch is misplaced, rows that look right do so by chance.
         all_misplaced = any(
             cause.features is None and cause.kind not in _OF_THE_WORLD for cause in report.diagnosis
         )
@@ -121,13 +121,13 @@ class CleanRows(ExitStack):
         return {check.name for check in holding if is_mended(check, findings[check.name])}
 
     def _of_clean_rows(self, excused: str | None) -> Evidence:
-        """Without the known exceptions of that check."""
+        """The evidence for the clean rows, without the known exceptions of check `excused`."""
         evidence = self._excused[excused].evidence if excused else self._evidence
         clean = self._profiles[excused]
         clean = (clean if clean.states else self._request.of_nothing()).stored_as(
             evidence.batch.stored
         )
         clean = assembled(clean, self._request)
-        # A check that names the rows which meet its conditions has left none of them in.
+        # Rows that break a condition are already left out, so each condition counts zero.
         conditions = tuple(c for some in evidence.conditions.values() for c in some)
         return evidence.with_batch(clean.merge(Request(conditions).of_nothing()))

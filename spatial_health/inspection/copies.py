@@ -1,7 +1,7 @@
-"""Keeps one copy of a row that offends only because it was delivered more than once.
+"""Keeps one copy of a row whose only fault is that it is an exact duplicate.
 
-`unique` and the search for overlaps blame every row that has a part in a fault, since they cannot
-tell which is right. Among exact copies there is nothing to choose.
+`unique` and the overlap check flag every row involved in a fault, since they cannot tell which is
+right. Among exact duplicates, any one will do.
 """
 
 from collections import Counter
@@ -25,13 +25,13 @@ Share = tuple[str, bytes]
 
 
 class Copies:
-    """Reads the batch once more, if it has such offences."""
+    """Finds exact duplicates. This costs an extra read if the batch may have any."""
 
     def __init__(self, source: Source, evidence: Evidence, broken: Sequence[Condition]) -> None:
         self._unique = [condition for condition in broken if isinstance(condition, Unique)]
         self._overlapping = _only_over_themselves(evidence)
         self._only_repeated: dict[str, set[int]] = {}
-        """By reason, the hashes of the rows that share nothing with an unlike one."""
+        """By reason, the hashes of the rows that conflict only with their own duplicates."""
         self._gone_on: set[int] = set()
         if self._unique or self._overlapping:
             with closing(source.chunks(attributes=True, conditions=self._unique)) as chunks:
@@ -60,7 +60,7 @@ class Copies:
                 yield index, (reason, wkb)
 
     def sparing_one(self, marked: MarkedRows) -> MarkedRows:
-        """The first copy that has no other fault is still listed, but no longer left out."""
+        """Keep the first duplicate that has no other fault. It is still listed as an offender."""
         hashes = _hashes(marked.rows)
         spared = np.ones(len(hashes), dtype=bool)
         for mark in (mark for _, mark in marked.offences if mark.left_out):
@@ -83,12 +83,12 @@ class Copies:
 
 
 def _hashes(rows: Rows) -> list[int]:
-    """Of each row's geometry and values, apart from those that a database generates."""
+    """Hash each row's geometry and values, except columns that a database generates."""
     return [*map(hash, zip(rows.chunk.wkb.tolist(), rows.attribute_hashes.tolist(), strict=True))]
 
 
 def _only_over_themselves(evidence: Evidence) -> dict[bytes, str]:
-    """The geometries that overlap only the same geometry in the batch, with the offence's reason."""
+    """Map each geometry that overlaps only its own duplicates to the offence's reason."""
     faults = evidence.topology.faults if evidence.topology else ()
     overlaps = [fault for fault in faults if fault.kind == "overlap"]
     twins, others = set[bytes](), set[bytes]()

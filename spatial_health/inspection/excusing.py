@@ -1,7 +1,7 @@
-"""Judges a check anew without its known exceptions.
+"""Evaluates a check again without its known exceptions.
 
-An exception never waives a breach. It only takes its row out of the evidence, so whatever else is
-wrong, with other rows or with none, still counts in full.
+An exception never waives a breach. It only removes its row from the evidence, so every other
+problem still counts in full.
 """
 
 from collections import Counter
@@ -34,7 +34,7 @@ from spatial_health.sources import Source
 
 
 class _Known:
-    """Each exception excuses one row, so make one for each read."""
+    """Matches rows to exceptions. A match uses one up, so each read needs a new instance."""
 
     def __init__(self, keys: Counter[str], *, with_id: bool = False) -> None:
         self._left, self._with_id, self._lock = Counter(keys), with_id, Lock()
@@ -63,7 +63,7 @@ class _Known:
             own = [key.removeprefix(prefix) for key in self._left if key.startswith(prefix)]
             if numbers := [int(key) for key in own if key.isdigit()]:
                 keys = row_keys.of_edition(edition, prefix)
-                # The last ones, since of rows that are alike it is those that repeat the first.
+                # Match from the end: of identical rows, the later ones are the duplicates.
                 at = np.flatnonzero(np.isin(keys, np.array(numbers, dtype=np.uint64)))[::-1]
                 found[at[self.among(f"{prefix}{key}" for key in keys[at].tolist())]] = True
             if len(numbers) < len(own):
@@ -74,7 +74,7 @@ class _Known:
 
 
 class KnownRows:
-    """Finds the rows whose every offence against one check is known. Make one for each read."""
+    """Finds the rows whose offences against a check are all known. Good for one read only."""
 
     def __init__(self, finding: Finding, evidence: Evidence, keys: Counter[str]) -> None:
         self._marker, self._known = finding.marker, _Known(keys, with_id=bool(evidence.id_column))
@@ -85,7 +85,7 @@ class KnownRows:
         self._finder = Finder(evidence.edition, self.in_edition) if some else None
 
     def among(self, rows: Rows) -> tuple[Mask, int]:
-        """Also how many of them are not `in_edition`."""
+        """A mask of the known rows, and how many of them are not in `in_edition`."""
         is_known, offends = np.zeros((2, len(rows)), dtype=bool)
         for mark in self._marker(rows) if self._marker else ():
             if mark.offends and not mark.of_edition:
@@ -102,9 +102,9 @@ class KnownRows:
 class Excused:
     finding: Finding
     evidence: Evidence
-    """What the finding is of."""
+    """The evidence that `finding` was evaluated on."""
     finder: Callable[[], KnownRows] | None = None
-    """Makes one for each read."""
+    """Creates a new `KnownRows` for each read."""
 
 
 def excused(
@@ -115,7 +115,7 @@ def excused(
     source: Source,
     request: Request,
 ) -> Excused:
-    """`request` is what the batch was measured with."""
+    """Evaluate `check` without the exceptions in `keys`. `request` is the batch's original one."""
     if evidence.batch.tiles or not source.repeatable or not (finding.counts or finding.is_breach):
         return Excused(finding, evidence)
     with_id, finder = bool(evidence.id_column), None
@@ -154,7 +154,7 @@ def _without_rows(
     source: Source,
     request: Request,
 ) -> tuple[Evidence, int]:
-    """Rows that were found in the edition leave it. All leave the other states, which are measured anew."""
+    """The evidence without the known rows, measured again if needed, and the number excused."""
     known = KnownRows(finding, evidence, keys)
     dropped, gone = known.in_edition, 0
     if finding.named and edition_of(evidence.batch) and (changes := evidence.changes):
@@ -187,7 +187,7 @@ def _without_rows(
 
 def _known_in_edition(edition: Edition, keys: Counter[str]) -> Indices:
     known = _Known(keys).in_edition(edition, row_keys.WITH_VALUES, row_keys.BY_PLACE)
-    if edition.id_column:  # a new row that has the id of known ones must still have one to repeat
+    if edition.id_column:  # keep one known row per id, so a new duplicate of it still counts
         ids = row_keys.of_ids(edition)
         shared = np.flatnonzero(known & (ids > 0) & sets.among(ids, ids[~known]))
         alike = row_keys.of_edition(edition, row_keys.WITH_VALUES)
@@ -199,7 +199,7 @@ def _known_in_edition(edition: Edition, keys: Counter[str]) -> Indices:
 def _compared_without(
     evidence: Evidence, batch: Profile, dropped: Indices, keys: Counter[str]
 ) -> Evidence:
-    """The earlier selves of the dropped rows leave the reference, and so do those known to be gone."""
+    """Compare again, with the dropped rows and the known removals taken out of the reference."""
     anchor = evidence.anchor and _compared_without(evidence.anchor, batch, dropped, keys)
     rest = replace(evidence, batch=batch, anchor=anchor)
     if not (changes := evidence.changes) or changes.after.rate < 1:

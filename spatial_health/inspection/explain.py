@@ -41,7 +41,7 @@ from spatial_health.outputs.detail import FOR_A_PAGE, FOR_THE_LEDGER
 from spatial_health.sources import Source
 
 _MOST_KEPT = 1000
-"""Offenders of one reason."""
+"""The most offenders sampled for one reason."""
 
 
 def inspect(
@@ -56,14 +56,14 @@ def inspect(
     readers: Sequence[Callable[[MarkedRows], None]],
     attributes: bool,
 ) -> Inspection:
-    """`to_diagnose` names the checks whose breach is to be explained.
+    """Read the batch again. `to_diagnose` names the checks whose breach needs a cause.
 
-    `readers` are given every row, with its other columns if `attributes` asks for them.
+    `readers` are given every row, with its attributes if `attributes` is set.
     """
     options, batch = inputs.options, evidence.batch
     listed, rows_read = (FOR_A_PAGE if options.report else FOR_THE_LEDGER).offenders, 0
     found = Inspection(LocalPlane.of(evidence.reference), OffenceSample(min(listed, _MOST_KEPT)))
-    # A table has an index to find neighbours with. A file would have to be read a third time.
+    # A table finds neighbours by its index. For a file, the edition saves a third read.
     edition = edition_of(batch) if for_map and inputs.batch.engine != "postgis" else None
     edition = edition if edition and edition.rate == 1 else None
     # Meanwhile, compute the fingerprint and load the kept shapes, which a hold needs.
@@ -134,7 +134,7 @@ def inspect(
 
 
 def _assessing(evidence: Evidence) -> Callable[[Chunk], Rows]:
-    """The first read has found which rows are valid, so this one need not test them again."""
+    """Reuse the first read's validity results where possible, rather than test each row again."""
     if (edition := edition_of(evidence.batch)) and edition.rate == 1:
         from spatial_health.editions.cache import Cache
 
@@ -154,7 +154,7 @@ def _breach(found: Inspection, findings: Mapping[str, Finding], names: Sequence[
 
 
 def _shift(evidence: Evidence) -> tuple[Crs, Points] | None:
-    """An increment is matched with its reference only for this."""
+    """The batch's offset from its reference, if any. An increment is matched only for this."""
     changes = evidence.changes
     if changes is None and evidence.reference:
         changes = evidence.against(evidence.reference).changes
@@ -181,7 +181,7 @@ def _sample(source: Source, frame: Crs, features: int, found: Inspection) -> Non
 
 
 def explained(report: Report, found: Inspection, misplaced: Sequence[str]) -> Report:
-    """With the diagnosis, and with the rows of those checks that could name none from the profile."""
+    """Add the diagnosis to the report, and offenders to the checks that had listed none."""
     causes = found.diagnosis.causes
 
     def completed(result: CheckResult) -> CheckResult:

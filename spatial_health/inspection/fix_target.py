@@ -1,4 +1,4 @@
-"""What a suggested fix is to be run on."""
+"""Chooses the table or the files that a suggested fix applies to."""
 
 import glob
 import re
@@ -20,12 +20,12 @@ _MOST_PATHS = 12
 
 def fix_target(inputs: Inputs, batch: Profile) -> Target | None:
     options = inputs.options
-    if options.load == "changes":  # the offenders are rows of the result
+    if options.load == "changes":  # the offenders are rows of the merged result
         return None
     if isinstance(table := inputs.batch.storage, StoredTable):
         return TableTarget(**vars(table))
     paths = as_list(options.path or ())
-    # A URL may have a secret in it, and a report must not.
+    # A URL may contain a secret, which must not reach the report.
     if not 0 < len(paths) <= _MOST_PATHS or any(map(is_url, paths)) or batch.tiles or batch.damage:
         return None
     stem = re.sub(r"\W+", "_", Path(paths[0]).name.partition(".")[0])
@@ -34,7 +34,7 @@ def fix_target(inputs: Inputs, batch: Profile) -> Target | None:
         isinstance(inputs, LayerInputs) and options.layer
     ):  # or one fix would overwrite another's file
         stem += "_" + re.sub(r"\W+", "_", options.layer)
-    # In the working folder, unless the copy would then be a part of the next batch.
+    # Write to the working folder, or to a parent if the copy would join the next batch.
     places = (str(folder / stem) for folder in (Path.cwd(), *Path.cwd().parents))
     apart = (
         place
@@ -51,7 +51,7 @@ def fix_target(inputs: Inputs, batch: Profile) -> Target | None:
 
 
 def _from_anywhere(path: str) -> str:
-    """The fix is read later, and in another folder."""
+    """Make the path absolute, since the fix may be run from another folder."""
     given = Path(path).expanduser()
     is_pattern = glob.has_magic(path) and not given.exists()
     return str(Path(glob.escape(str(Path.cwd())) if is_pattern else Path.cwd(), given))

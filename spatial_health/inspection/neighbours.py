@@ -20,7 +20,7 @@ from spatial_health.topology.layer import LayerSpec
 from spatial_health.topology.shapes import Shapes
 
 _FEWEST, _MOST = 8, 24
-"""An offender gets those whose boxes touch its own, within these limits."""
+"""An offender's neighbours are the shapes whose boxes touch its own, clamped to this range."""
 
 
 def around(
@@ -30,7 +30,7 @@ def around(
     outlines: Outlines,
     sample: Objects,
 ) -> dict[Offence, Objects]:
-    """Of those in `crs`, nearest first. `source` is read again only if `outlines` is not whole."""
+    """Each offence's neighbours in `crs`, nearest first. Reads `source` if `outlines` is empty."""
     offences = [o for o in offences if o.crs == crs and o.spot and np.isfinite(o.spot).all()]
     dimension = int(shapely.get_dimensions(sample).max(initial=0))
     if not (offences and dimension):  # a point has no outline to show
@@ -79,5 +79,5 @@ def _gaps(boxes: Floats, box: Floats) -> Floats:
 
 
 def _within(chunk: Chunk, zone: Zone) -> Chunk:
-    """A layer gives its invalid rows wherever they lie."""
+    """Filter to the zone, since a layer also returns invalid rows from outside it."""
     return chunk.geometries_at(np.flatnonzero(zone.touches(assess(chunk).bounds)))

@@ -1,7 +1,7 @@
-"""Hashes by which an offending row is known again in a later batch, as long as it stays as it is.
+"""Hashes that identify an unchanged offending row in a later batch.
 
-They cover a row's id, its geometry, and the values that make it offend. So a parcel that overlaps
-another stays known when its owner changes.
+A hash covers the row's id, its geometry, and the values that make it offend. So a parcel that
+overlaps another is still recognized when its owner changes.
 """
 
 import hashlib
@@ -23,8 +23,8 @@ from spatial_health.measures import meaning
 from spatial_health.model.rows import Offender, position_label
 from spatial_health.topology.faults import Fault
 
-# By which prefix a key says that it is of an edition's row: of the batch, with or without its values,
-# or of an earlier row that is gone.
+# Key prefixes for an edition's rows: a row hashed with its values, a row hashed by its geometry,
+# and a row that was removed since the earlier edition.
 WITH_VALUES, BY_PLACE, GONE = "values:", "place:", "gone:"
 AT = "at "
 
@@ -42,7 +42,7 @@ def of_marked(rows: Rows, mark: Mark, *, with_id: bool) -> Iterator[str]:
         row = rows.chunk.row(i)
         own_id = row.id if with_id and row.id != position_label(row.position) else None
         outline = rows.chunk.wkb[i] if shape is None else _outline(shape)
-        # Only its values tell a row from others that have neither an id nor a geometry.
+        # A row with neither an id nor a geometry can only be identified by all its values.
         names = every if columns is None or not (own_id or outline) else columns
         yield _digest(
             mark.reason,
@@ -54,13 +54,13 @@ def of_marked(rows: Rows, mark: Mark, *, with_id: bool) -> Iterator[str]:
 
 
 def of_fault(fault: Fault) -> str:
-    """Those around a gap may be redrawn, as long as the gap stays."""
+    """Hash a topology fault. A gap is hashed by its own shape, so its neighbours may change."""
     shapes = [fault.geometry] if fault.kind == "gap" else fault.rows.geometries
     return _digest(fault.kind, sorted(map(_outline, shapes)))
 
 
 def of_edition(edition: Edition, prefix: str) -> Any:
-    """A number for each row. Its key is the prefix and that number."""
+    """A hash of each row. The row's key is `prefix` followed by this hash."""
     rows, ids = np.arange(len(edition)), of_ids(edition)
     keys = fingerprint.of_rows(edition, rows, []) + ids
     at = rows[(prefix == WITH_VALUES) | ((ids == 0) & ~edition.placed)]
@@ -69,18 +69,18 @@ def of_edition(edition: Edition, prefix: str) -> Any:
 
 
 def of_ids(edition: Edition) -> Any:
-    """0 for a row that has none."""
+    """A hash of each row's id, or 0 for a row without one."""
     ids = meaning.as_ids(edition.array("id"))
     return hashing.mixed(hashing.of_bytes(ids)) * np.uint64(bool(edition.id_column))
 
 
 def by_id_and_place(offender: Offender) -> str:
-    """For an exception that has no hash."""
+    """The fallback key for an exception that has no hash."""
     return AT + json.dumps([offender.id, offender.location])
 
 
 def _outline(shape: Any) -> bytes:
-    """Its vertices, in whichever order and under whichever type a format gives them."""
+    """The shape's sorted distinct vertices, so that vertex order and geometry type are ignored."""
     vertices = shapely.get_coordinates(ground.single_parts(shape)) + 0.0
     return bytes(np.unique(vertices, axis=0).tobytes())
 

@@ -1,4 +1,4 @@
-"""The outputs that list offenders, which are written while the rows pass by."""
+"""Writes the offenders file and the offenders table during the second read."""
 
 from collections.abc import Mapping
 from contextlib import ExitStack

@@ -1,4 +1,4 @@
-"""Gathers the values that a person needs in order to judge a hold: examples, and the rows' names."""
+"""Collects the example values and row labels that a person needs to review a held batch."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -32,12 +32,12 @@ _SEARCHED_ROWS, _MOST_LABELS = 200, 50_000
 
 @dataclass
 class ValueReader:
-    """Reads them as the batch passes by again. Private columns give none."""
+    """Collects examples and labels during the second read, skipping private columns."""
 
     evidence: Evidence
     stated_label: str | None
     _examples: dict[str, dict[str, list[str]]] = field(default_factory=lambda: defaultdict(dict))
-    """By check, and then by condition."""
+    """Example values by check, then by condition."""
     _labels: dict[str, str] = field(default_factory=dict)
 
     @property
@@ -47,13 +47,13 @@ class ValueReader:
 
     @property
     def label_to_read(self) -> str | None:
-        """None if the batch's edition has the labels, which is far quicker."""
+        """The label column to read, or None if the edition has the labels, which is faster."""
         has_edition = edition_of(self.evidence.batch) is not None
         return None if has_edition else names.label_column(self.stated_label, self._columns)
 
     @cached_property
     def unexplained(self) -> list[tuple[str, Condition]]:
-        """With its check, each broken condition whose examples are still to be read."""
+        """The (check, condition) pairs that are broken and still need example values."""
         return [own for own in self._broken if own[1].columns and own[1].examples is None]
 
     @property
@@ -89,7 +89,7 @@ class ValueReader:
                     self._labels[label_key(row.file, row.id)] = text
 
     def added_to(self, report: Report, scenes: Sequence[Scene]) -> Report:
-        """With the labels of the rows that it or the scenes name."""
+        """Add the examples to the report, and labels for the rows that it or the scenes list."""
         named: list[Any] = [row for check in report.checks for row in check.offenders]
         for scene in scenes:
             named += [*scene.changed, *(offence.offender for offence in scene.offenders)]

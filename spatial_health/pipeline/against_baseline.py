@@ -1,4 +1,4 @@
-"""Chooses the accepted batches that a layer is compared with. No transaction is open meanwhile."""
+"""Chooses the accepted batches to compare a layer with, outside any transaction."""
 
 from dataclasses import dataclass, field, replace
 from itertools import dropwhile
@@ -47,7 +47,7 @@ class AgainstBaseline:
             history.uses_baseline = True  # an emptied reference must not make this a first load
         evidence = replace(evidence, indexes=known.indexes, is_backfill=known.is_backfill)
         evidence = self._with_earlier_batches(evidence)
-        # A feed's tiles are all each other's peers, and so are files that keep changing their names.
+        # Compare with the history of all items for a feed's tiles, or files whose names change.
         is_known = baseline.history() or baseline.is_rerun or evidence.in_first_batch
         any_item = evidence.load == "incremental" and bool(evidence.batch.tiles or not is_known)
         if history.uses_baseline or evidence.load == "incremental":
@@ -70,7 +70,7 @@ class AgainstBaseline:
         is_known_feed = load == "incremental" and has_history
         if self.history.uses_baseline and not (lineage or baseline.seed or is_known_feed):
             earlier = self._stand_in(evidence)
-        if evidence.batch.features:  # a layer that is filled again is compared with its last rows
+        if evidence.batch.features:  # compare a refilled layer with its last non-empty batch
             earlier = [*dropwhile(lambda past: not past.profile.features, earlier)] or earlier
         evidence = replace(
             evidence,
@@ -87,12 +87,12 @@ class AgainstBaseline:
         evidence = evidence.against(reference, *latest)
         if self.options.load or baseline.seed:
             return evidence
-        # A batch that is loaded again has its own rows, whatever the dataset is.
+        # A reloaded batch matches its own rows, so it cannot show the load type.
         is_reload = not lineage and any(own.batch_id == batch_id for own in earlier)
         return loads.inferred(evidence, load, may_decide=not is_reload)
 
     def _stand_in(self, evidence: Evidence) -> list[Past]:
-        """For a file with no earlier edition: the one that it replaces, or one that has its rows."""
+        """For a file with no history, find the batch that it replaces or shares most rows with."""
         best, most = [], loads.NEXT_TO_NONE
         for past, has_its_name in self.known.baseline.stand_ins():
             if has_its_name:
@@ -104,7 +104,7 @@ class AgainstBaseline:
     def _with_anchor(self, evidence: Evidence) -> Evidence:
         if not (evidence.history and (reference := evidence.reference) and evidence.steps == 1):
             return evidence
-        # A reference that is not the last accepted batch has been changed by other means.
+        # If the reference differs from the last accepted batch, it was changed elsewhere.
         latest = evidence.history[0].profile
         boxes = geodesy.compare(latest, reference)
         if latest.features != reference.features or not boxes or boxes.drift() > _SAME_METERS:
@@ -127,14 +127,14 @@ class AgainstBaseline:
         return replace(evidence, reference=area.profile, seed=baseline.seed_with_rows(), area=area)
 
     def _lacks_edition(self, evidence: Evidence) -> bool:
-        """Whether the rows that it is to be compared with were kept once, and are gone."""
+        """Whether the earlier edition was stored once but is now missing from the ledger."""
         earlier = evidence.reference if self.history.uses_baseline else None
         if evidence.load == "incremental":
             earlier = evidence.history[0].profile if evidence.history else evidence.seed
         return bool(earlier and earlier.rows and EDITION in earlier and not edition_of(earlier))
 
     def _doubt_of_first_load(self, evidence: Evidence) -> Doubt | None:
-        """Why a batch with nothing to be compared with is not a first load, if it is not."""
+        """A reason to doubt that a batch with no baseline is really a first load, or None."""
         known, options = self.known, self.entry.options
         if not known.baseline.is_empty:  # a delivery's layer may have been empty all along
             return _NEW_FILE if known.has_history and not evidence.history else None

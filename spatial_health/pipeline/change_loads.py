@@ -1,4 +1,4 @@
-"""A load of changes: the batch is applied to the rows before it, and the result is what is judged."""
+"""Handles a load of changes: applies the batch to the earlier rows, and checks the result."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -29,7 +29,7 @@ from spatial_health.sources import formats
 from spatial_health.sources.changed import ChangedSource
 
 _FEW_VALUES = 5
-"""JSON and XML have no trace of a column without a value, and this many may all be null by chance."""
+"""JSON and XML omit all-null columns, and up to this many values may all be null by chance."""
 
 
 @dataclass
@@ -47,7 +47,7 @@ class ChangeLoad:
             self._batch = self.entry.known_by = with_fingerprint(self._batch)
 
     def result(self, reference: Profile | None, history: History | None) -> Profile:
-        """From now on, the rows of the result are the batch."""
+        """Apply the changes and profile the result, which replaces `inputs.batch`."""
         inputs, options, waiting = self.inputs, self.inputs.options, list[str]()
         self._base = base = Base(reference[EDITION].edition if reference else None)
         if self.entry and history and not (reference and reference.features):
@@ -56,7 +56,7 @@ class ChangeLoad:
         own = _keyed(self._batch[EDITION].edition, options, "the batch")
         own = applying.marked(own, options.deletes, is_first=not base.edition)
         self.changes = own.take(np.arange(len(own)), after=base.after)
-        """To be kept, in case they have to be applied again."""
+        """The changes are stored in case they have to be replayed."""
         earlier = base.edition or applying.nothing_like(own)
         self._found = found = applying.applied(_keyed(earlier, options, "the earlier edition"), own)
         inputs.batch = ChangedSource(found.edition, self._source)
@@ -70,7 +70,7 @@ class ChangeLoad:
 
     @property
     def columns(self) -> list[str]:
-        """Those of the batch itself, with the private ones."""
+        """The columns of the batch of changes itself, including private ones."""
         return [*self._batch[COLUMNS].names] if COLUMNS in self._batch else []
 
     def _notes(self, waiting: list[str]) -> Iterator[str]:
@@ -85,7 +85,7 @@ class ChangeLoad:
             yield f"{plural(found.overruled, 'change')} gave way to a later one of the same id"
 
     def compared(self, evidence: Evidence) -> Evidence:
-        """With the rows that it was applied to as its reference, where those were not kept as one."""
+        """Use the replayed base, if any, as the reference. Estimate the private columns."""
         earlier, base = evidence.reference, self._base
         if base.is_replayed and base.edition and earlier and evidence.history:
             replayed = ChangedSource(base.edition, self._source).measure(self.request)
@@ -94,7 +94,7 @@ class ChangeLoad:
             evidence = replace(evidence, history=history, anchor=None).against(
                 earlier, base.batch_id
             )
-        # Nothing is known of the private values of the rows that stay, so those count as they were.
+        # Private values are not stored, so assume that their null rate is unchanged.
         facts = earlier[COLUMNS].by_name if earlier and COLUMNS in earlier else {}
         scale = evidence.batch.features / (earlier.features if facts and earlier else 1)
         private: dict[str, ColumnFacts | None] = {
@@ -107,7 +107,7 @@ class ChangeLoad:
 
 
 def measured_changes(inputs: Inputs, request: Request) -> Profile:
-    """Of the batch itself. Where an id comes twice, the order of its rows is a part of the checksum."""
+    """Profile the batch of changes. With duplicate ids, the checksum depends on row order."""
     request = replace(request, frame=None, cache=None, needed=[*inputs.options.deleted])
     if (batch := inputs.measure(inputs.batch, request)).tiles:
         raise ConfigError("a load of changes is for rows, and not for rasters or point clouds")
@@ -131,7 +131,7 @@ def _keyed(edition: Edition, options: Options, which: str) -> Edition:
 
 
 def _with_columns(profile: Profile, columns: dict[str, ColumnFacts | None]) -> Profile:
-    """None takes a column out."""
+    """Replace the facts of these columns in the profile. None removes a column."""
     both: dict[str, Any] = {**profile[COLUMNS].by_name, **columns}
     own = profile[COLUMNS].model_copy(update={"by_name": {n: f for n, f in both.items() if f}})
     return Profile(states={**profile.states, COLUMNS.name: own})

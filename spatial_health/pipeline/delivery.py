@@ -1,4 +1,4 @@
-"""A batch of several layers: which it should have, and the one report that they share."""
+"""Handles a delivery, a batch of several layers: its expected layers and its combined report."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -43,7 +43,7 @@ class Delivery:
 
     @contextmanager
     def judging(self, whole: Profile) -> Iterator[list[str]]:
-        """Gives the names of the layers that it should have."""
+        """Wrap the judging of the layers, and yield the names of the expected layers."""
         self._earlier_rows = earlier = self._earlier(self.runs, whole)
         for history in (run.history for run in self.runs.values() if run.history):
             history.may_be_new = bool(earlier)
@@ -70,26 +70,26 @@ class Delivery:
 
     @cached_property
     def _layer_that_was_alone(self) -> str | None:
-        """A dataset that had one layer, and now has more, keeps the baseline of that one."""
+        """The layer that inherits the baseline from when the dataset had only one layer."""
         if not (self._entry and (latest := self._entry.latest(Series(self._dataset)))):
             return None
         (item, profile), names = latest, list(self._layers.batch.members)
         if profile.stored.layer:
             return find_layer(profile.stored.layer, names) or profile.stored.layer
-        # The ledger has no name for it. Its item may show one, or it was the file's only spatial layer.
+        # The ledger has no layer name. Try the item's name, then the file's first layer.
         in_item = item.rpartition(", layer ")[2], Path(item).stem, item.rpartition(".")[2]
         named = (find_layer(name, names) for name in in_item)
         return next(filter(None, named), None if self._options.schema else next(iter(names), None))
 
     def _forget_offenders_of_gone_layers(self, runs: Mapping[str, LayerRun]) -> None:
-        """Each layer that is there has replaced its own rows in the table."""
+        """Delete the offender rows of missing layers. The other layers replace their own."""
         if not (name := (options := self._options).offenders_table):
             return
         from spatial_health.outputs.offenders_table import forget_sources
 
         present, whole = {run.inputs.batch.identity for run in runs.values()}, self._layers.identity
         prefix = f"{whole.removeprefix('schema ')}." if options.schema else f"{whole}, layer "
-        # The tables of a schema on the search path go by their bare names.
+        # Tables in a schema on the search path are listed without the schema name.
         is_bare = bool(options.schema) and not any(own.startswith(prefix) for own in present)
 
         def is_gone(source: str) -> bool:
@@ -136,7 +136,7 @@ class Delivery:
         ).with_notes(*notes)
 
     def _earlier(self, runs: Mapping[str, LayerRun], whole: Profile) -> Mapping[str, int]:
-        """The rows of each layer, in the reference or else in the last accepted delivery."""
+        """The row count of each layer in the reference, or else in the last accepted delivery."""
         if reference := self._layers.reference:
             found = {}
             for name in reference.members:
@@ -156,7 +156,7 @@ class Delivery:
     def learned(self, whole: Profile) -> dict[Series, tuple[Profile, Record]]:
         layers = {Series.of(self._dataset, WHOLE): (whole, Record(numbers={}))}
         for run in self.runs.values():
-            # An empty batch of a feed says nothing of what is usual. An empty snapshot does.
+            # Learn from an empty snapshot, but not from an empty batch of a feed.
             if run.history and (run.report.features or run.evidence.load == "snapshot"):
                 layers[run.history.series] = run.learned()
         return layers
@@ -164,7 +164,7 @@ class Delivery:
 
 @contextmanager
 def _joined_files(options: Options, runs: Mapping[str, LayerRun]) -> Iterator[None]:
-    """Each layer lists its rows in a temporary file, and those become the one that was asked for."""
+    """Give each layer temporary output files, then merge them into the requested ones."""
     wanted = {name: path for name in ("offenders", "changes") if (path := getattr(options, name))}
     with TemporaryDirectory(prefix="spatial-health-") as folder:
         for number, run in enumerate(runs.values()):

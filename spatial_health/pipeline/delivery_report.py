@@ -1,6 +1,6 @@
-"""The report of a delivery, made of its layers' reports.
+"""Combines the reports of a delivery's layers into one.
 
-Each check has one result for the whole, so what reads the report of one layer can read this too.
+Each check gets one combined result, so code that reads a layer's report can read this too.
 """
 
 import hashlib
@@ -17,7 +17,7 @@ from spatial_health.model.rows import MAX_OFFENDERS, Offender
 
 
 def profile_of(layers: Mapping[str, Profile]) -> Profile:
-    """What a report shows of them all, and the hashes by which the ledger knows the delivery."""
+    """The layers' combined profile, with the checksums that identify the delivery."""
     whole = merge_profiles(own.only("counts", "faults", "places") for own in layers.values())
     rows = {name: own.features for name, own in layers.items()}
 
@@ -38,7 +38,7 @@ def profile_of(layers: Mapping[str, Profile]) -> Profile:
 
 
 def reference_of(layers: Mapping[str, Report]) -> str | None:
-    """What most of them were compared with."""
+    """The reference that most layers were compared with."""
     found = Counter(filter(None, (own.reference for own in layers.values())))
     return max(found, key=found.__getitem__, default=None)
 
@@ -98,7 +98,7 @@ def _named(layer: str, offenders: Sequence[Offender]) -> list[Offender]:
 
 
 def changes_of(layers: Mapping[str, Report]) -> RowChanges | None:
-    """Of the layers that were compared."""
+    """The row changes summed over the layers that were compared, or None if none was."""
     if not (compared := {name: own.changes for name, own in layers.items() if own.changes}):
         return None
     kinds = ("added", "removed", "moved", "edited", "unchanged")

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class Judged:
     report: Report
-    """After the ledger has applied earlier holds and decisions."""
+    """The report after the ledger has applied earlier holds and decisions."""
     page: Scene | None
     clean_rows_may_go_on: bool = False
 
@@ -47,7 +47,7 @@ class Driver:
 
     def run(self) -> Judged:
         entry, may_be = self.entry, may_be_delivery(self.inputs)
-        if entry and not may_be and entry.has_deliveries():  # it would be compared with nothing
+        if entry and not may_be and entry.has_deliveries():  # it would have no baseline
             raise ConfigError(
                 f"dataset {self.dataset} has a baseline of deliveries, whose layers are judged "
                 "together: check the whole delivery, or give this layer a dataset of its own"
@@ -57,7 +57,7 @@ class Driver:
         while True:
             with suppress(Overtaken):
                 return self._judge()
-            if self.inputs.options.load == "changes":  # the rows that it was applied to are others
+            if self.inputs.options.load == "changes":  # the base rows have changed
                 self._measure()
 
     def _open(self, layers: "Layers | None") -> None:
@@ -72,7 +72,7 @@ class Driver:
         self._measure()
 
     def _measure(self) -> None:
-        """Every layer comes first, since the ledger knows a delivery by all of its data."""
+        """Measure all layers first, since the ledger identifies a delivery by all its data."""
         batch, runs = self._batch, self._batch.runs
         stated = {name: run.options.expectations.links for name, run in runs.items()}
         if any(stated.values()) or batch.learns_links:
@@ -121,7 +121,7 @@ class Driver:
         runs, clean = self._batch.runs.values(), None
         together = [] if isinstance(self._batch, OneLayer) else [run.report for run in runs]
         for run in runs:
-            if self.clean_rows:  # a delivery has refused that option
+            if self.clean_rows:  # only for a single layer: a delivery rejects this option
                 from spatial_health.inspection.clean_rows import CleanRows
 
                 held = run.report.verdict.holds

@@ -20,11 +20,11 @@ from spatial_health.model.scene import Scene
 from spatial_health.model.status import DatasetStatus
 
 MOST_REPORTS = 30
-"""How many a page about many runs embeds. One takes up to some hundreds of kilobytes."""
+"""The most reports embedded in a page of many runs. Each can take hundreds of kilobytes."""
 
 
 def remove_earlier_files(options: Options) -> None:
-    """If this run reaches no verdict, an earlier one's files must not be taken for its own."""
+    """Remove earlier output files, so that a failed run leaves no stale results."""
     for output in filter(
         None, (options.report, options.offenders, options.changes, options.clean_rows)
     ):
@@ -33,7 +33,7 @@ def remove_earlier_files(options: Options) -> None:
 
 @contextmanager
 def removing_on_failure(clean_rows: str | Path | None) -> Iterator[None]:
-    """For what follows a run: if its verdict reaches nobody, its clean rows must not go on."""
+    """Remove the clean rows if a step after the run fails, so that they are not loaded."""
     try:
         yield
     except BaseException:
@@ -44,14 +44,14 @@ def removing_on_failure(clean_rows: str | Path | None) -> Iterator[None]:
 
 @contextmanager
 def reporting_failure(page: object) -> Iterator[None]:
-    """Without a verdict, the page says so. A link to it must never show an earlier run's."""
+    """On an error, write a page that says so, so that a link never shows a stale report."""
     try:
         yield
     except (Exception, Stopped) as error:
         if isinstance(page, str | Path) and str(page).lower().endswith((".html", ".htm")):
             from spatial_health.outputs import html_report
 
-            with suppress(SpatialHealthError):  # the first error is the one to tell
+            with suppress(SpatialHealthError):  # do not mask the original error
                 write_page(page, html_report.without_verdict(redact(first_line(error))))
         raise
 
@@ -71,7 +71,7 @@ def recorded_page(ledger: Ledger, run: runs.Run, *, is_replay: bool = False) -> 
 
 
 def embedded_report(ledger: Ledger, run_id: int | None, commands: Commands | None) -> str:
-    """Without `commands`, the run is a backtest's."""
+    """A recorded run's page, to embed in another. `commands` is None for a backtest."""
     with ledger.reading() as sql:
         run = standing.run_of(sql, run_id or 0)
     if commands and run.in_quarantine:
@@ -80,7 +80,7 @@ def embedded_report(ledger: Ledger, run_id: int | None, commands: Commands | Non
 
 
 def with_values(ledger: Ledger, run: runs.Run) -> runs.Run:
-    """With its examples and labels, if this user can read the kept editions."""
+    """Add a held run's examples and labels, if this user can read the kept editions."""
     if run.report.verdict.holds:
         with suppress(SpatialHealthError):
             values = KeptEditions(replace(ledger, untouched=True), run.dataset).values_of(run.id)

@@ -25,7 +25,7 @@ def idle_options(options: Options, layers: Collection[LayerRun]) -> list[str]:
 
 
 def _metric_of(threshold: str) -> str | None:
-    """None for one that is not learned, and so has a default that always applies."""
+    """The metric of a learned threshold, or None for a threshold with a fixed default."""
     if not isinstance(extra := checks.thresholds()[threshold].json_schema_extra, dict):
         return None
     return str(extra["metric"] or f"gis.spatial.{threshold.removeprefix('max_')}")

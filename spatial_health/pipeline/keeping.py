@@ -1,4 +1,4 @@
-"""Keeps the rows of an accepted batch: they are the baseline of the next one."""
+"""Stores the rows of an accepted batch as the baseline for the next one."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ from spatial_health.model.report import Report
 from spatial_health.pipeline.layer_run import LayerRun
 
 _LONGEST_CHAIN = 30
-"""After this many editions that are stored as changes, one is whole again. That bounds a read."""
+"""After this many deltas, a full edition is stored. That bounds the cost of a read."""
 
 
 @dataclass
@@ -28,11 +28,11 @@ class Keeping:
 
     entry: Entry
     layers: Mapping[str, LayerRun]
-    """By the name that each is stored under."""
+    """The layers, by the name that each is stored under."""
     editions: Sequence[NewEdition] = ()
 
     def prepare(self, report: Report) -> Report:
-        """Gives the report with what a person should know of its copy."""
+        """Pack the editions if the batch would be accepted, and add notes to the report."""
         entry = self.entry
         if not entry.would_accept(report):
             return report

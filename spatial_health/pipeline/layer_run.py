@@ -54,7 +54,7 @@ class LayerRun:
     timings: list[Timing]
     entry: Entry | None = None
     history: History | None = None
-    """Both are None without a ledger."""
+    """`entry` and `history` are None without a ledger."""
     request: Request = field(init=False)
     """What the batch was measured with."""
     evidence: Evidence = field(init=False)
@@ -63,15 +63,15 @@ class LayerRun:
     page: Scene | None = None
     kept_map: Scene | None = None
     offending: Offences | None = None
-    """The last two are for the ledger."""
+    """`kept_map` and `offending` are stored in the ledger."""
     excused: "dict[str, Excused]" = field(default_factory=dict)
-    """Of the checks that have known exceptions."""
+    """The results without known exceptions, for each check that has some."""
     change_load: "ChangeLoad | None" = None
     _measured: Evidence = field(init=False)
-    """Before any comparison."""
+    """The evidence before any comparison."""
     _baseline_label: str | None = None
     _watched: tuple[TableIndex, ...] = ()
-    """The tables whose scans are counted, as they were before this run's."""
+    """The tables whose scans are counted, with their counts from before this run."""
 
     @property
     def options(self) -> Options:
@@ -79,7 +79,7 @@ class LayerRun:
 
     @property
     def reference(self) -> Profile | None:
-        """Of the one that the options name."""
+        """The profile of the reference that the options name, if any."""
         return self._measured.reference
 
     @property
@@ -92,14 +92,14 @@ class LayerRun:
         return None if self._uses_baseline else self.inputs.reference
 
     def measure(self, keep: "Keep | None" = None, *, compares: bool = False) -> Profile:
-        """Gives what `keep` has kept of the rows. A table's stay in the database."""
+        """Profile the layer, and return what `keep` collected. Table rows stay in PostGIS."""
         inputs, options = self.inputs, self.options
         self._require_possible()
         compares = compares or bool(self.entry or inputs.reference)
         request = checks.request(options.id_column, options.thresholds, compares=compares)
         request = replace(request, private=options.private_columns)
         with timed("catalogs", self.timings):
-            # Before the scans, which would count as scans that bypass the index.
+            # Read index statistics first, or our own scans would count as bypassing the index.
             indexes, expected_crs = inputs.indexes(), inputs.expected_crs()
             boundary = inputs.boundary()
         reference, frame = None, self.history.frame if self.history else None
@@ -155,8 +155,7 @@ class LayerRun:
         return found
 
     def _cache(self, reference: Profile | None) -> "Cache | None":
-        """Of the edition that a snapshot will most likely be compared with. Meanwhile, another
-        thread uses the time that the scan leaves idle."""
+        """Cache the likely baseline edition. A background thread prepares it during the scan."""
         if self.options.load == "incremental":
             return None
         accepted = self.entry.expected(self.history) if self.entry and self.history else []
@@ -197,7 +196,7 @@ class LayerRun:
             side_by_side(attrgetter("changes"), [*filter(None, (evidence, evidence.anchor))])
         with timed("conditions", self.timings):
             evidence = second_stage.with_conditions(inputs, evidence)
-        # A few changes make no coverage of a layer that was none.
+        # A load of changes cannot turn a layer that was not a coverage into one.
         may_be_coverage = (
             not self.change_load
             or evidence.is_first_load
@@ -273,12 +272,12 @@ class LayerRun:
             else:
                 reads_again = True
         if self.inputs.batch.repeatable and reads_again:
-            # It loads shapely, which a plain check need not.
+            # Imported late: it loads shapely, which a plain check does not need.
             from spatial_health.inspection import explain
 
             offending = self._gathering() if keeps else None
             values = values or self._value_reader()
-            # An exception of a row without an id or a place is known by its values.
+            # An exception for a row with no id or location is identified by its values.
             lacks_places = report.profile.bad_rows or not report.profile.has_geometry
             with timed("inspect rows", self.timings):
                 inspection = explain.inspect(
@@ -298,7 +297,7 @@ class LayerRun:
                 )
             self.report = explain.explained(report, inspection, misplaced)
             self.offending = offending.all() if offending else None
-        # What has changed in a layer that passes may be why another is held.
+        # Changes in a passing layer may explain why another layer is held.
         beside_held = any(own.verdict.holds for own in delivery) and has_something_to_show(report)
         keeps = keeps or bool(self.entry and options.record and beside_held)
         if keeps or on_page:
@@ -323,7 +322,7 @@ class LayerRun:
     def _draw(
         self, inspection: "Inspection | None", delivery: Sequence[Report], *, page: bool, keep: bool
     ) -> None:
-        """The maps for the page, and the smaller ones for the ledger."""
+        """Draw the maps for the page, and the smaller ones for the ledger."""
         from spatial_health.outputs.scenery import scene_of
 
         draw = partial(scene_of, self.evidence, self.findings, inspection)
@@ -373,7 +372,7 @@ def _notes(evidence: Evidence) -> Iterator[str]:
 
 
 def _causes(findings: dict[str, Finding]) -> tuple[Cause, ...]:
-    """Those that the checks name. Wrong coordinates upset them all, and only the diagnosis can tell."""
+    """The checks' causes, or none if a location breach is unexplained: it may cause the rest."""
     breaches = [found for found in findings.values() if found.is_breach and not found.waived]
     if any(found.about_place and not found.causes for found in breaches):
         return ()

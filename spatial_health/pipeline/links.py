@@ -1,4 +1,4 @@
-"""Finds the other side of each link, and tests the link: in the database, or on rows kept in memory."""
+"""Resolves the other side of each link, and tests the link in the database or in memory."""
 
 import os
 from collections import defaultdict
@@ -41,21 +41,21 @@ _LIBPQ = {"PGHOST", "PGHOSTADDR", "PGPORT", "PGDATABASE", "PGSERVICE"}
 
 @dataclass
 class LinkedLayer:
-    """One side of links, once it has been measured."""
+    """A measured layer that is one side of one or more links."""
 
     name: str
     source: Source
     profile: Profile
     links: Sequence[Link] = ()
-    """Those that its options state."""
+    """The links that the layer's options declare."""
     kept: tuple[Keep, Side] | None = None
-    """What the scan, or an earlier link, kept of it."""
+    """The columns and shapes cached by the scan, or by the test of an earlier link."""
 
     @classmethod
     def of(
         cls, name: str, run: LayerRun, keep: Keep | None, *, compares: bool = False
     ) -> "LinkedLayer":
-        """Measures it."""
+        """Measure the layer, keeping the columns and shapes that `keep` asks for."""
         kept = run.measure(keep, compares=compares)
         side = (keep, Side(kept[keep].parts)) if keep and keep in kept else None
         return cls(name, run.inputs.batch, run.evidence.batch, run.options.expectations.links, side)
@@ -81,7 +81,7 @@ class LinkedLayer:
 
 
 def to_keep(links: Mapping[str, Sequence[Link]]) -> dict[str, Keep]:
-    """By layer, what its scan is to keep for these links, which are by the layer that states them."""
+    """What each layer's scan must keep to test `links`, which are keyed by declaring layer."""
     columns: dict[str | None, set[str]] = defaultdict(set)
     shapes: set[str | None] = set()
     for layer, some in links.items():
@@ -98,8 +98,7 @@ def to_keep(links: Mapping[str, Sequence[Link]]) -> dict[str, Keep]:
 
 
 class Linker:
-    """`layers` are those of the delivery, or the batch alone. A delivery's `expected` layers are
-    those that it ought to have."""
+    """Tests the links of `layers`. `expected` names the layers that a delivery should have."""
 
     def __init__(
         self,
@@ -135,7 +134,7 @@ class Linker:
                     f"a rule of {name} names that layer itself: see expect.no_overlaps"
                 )
             if problem := why_untested(own, other, link):
-                # What a learned link lacks is for the checks of layers and of columns to hold.
+                # The layer and column checks already report what a learned link lacks.
                 untested += [] if link.learned else [problem]
                 continue
             assert other is not None
@@ -152,7 +151,7 @@ class Linker:
         return replace(evidence, batch=batch, conditions=by_check, links=links)
 
     def _is_open(self, name: str, guess: Link) -> bool:
-        """A guess neither repeats nor contradicts what the options say of a column."""
+        """Whether a learned link neither repeats nor contradicts a declared one."""
         stated = [
             (layer, link)
             for layer, own in self._layers.items()
@@ -174,7 +173,7 @@ class Linker:
         if (key := (link.other, link.where)) not in self._outside:
             source = self._open(link)
             keep = _to_keep_of_other(link)
-            kept = [keep] if is_file(link.other) else []  # a table's rows may never be needed here
+            kept = [keep] if is_file(link.other) else []  # a table is usually tested in SQL
             profile = self._inputs.measure(source, Request((COUNTS, COLUMNS, PLACES, *kept)))
             for damage in profile.damage:
                 raise CouldNotCheck(
@@ -191,7 +190,7 @@ class Linker:
 
     @cached_property
     def _may_reach_a_table(self) -> bool:
-        """A name with a dot may be a table's. It is a layer's if no database is named, or answers."""
+        """Whether a dotted name may be a table: a database is configured or reachable."""
         inputs = self._inputs
         if (
             inputs.options.dsn
@@ -213,7 +212,7 @@ class Linker:
             return inputs.outside_file(
                 [path], layer or None, "a # after its name", may_be_plain=True
             )
-        # For a layer or a table that is checked alone, a name means first of all the one beside it.
+        # Resolve the name in the batch's own file or schema first.
         name = link.other
         if options.path and options.layer:
             members = Layers(inputs).batch.members
@@ -231,8 +230,8 @@ class Linker:
 def _learned(
     evidence: Evidence, holding: Sequence[Link], held: Sequence[Link]
 ) -> tuple[list[Link], dict[str, float]]:
-    """The links that must still hold, and which hold now. One that was released when it broke is
-    not asked for again until it has held for a while. Only a test can show that a link broke."""
+    """The learned links that must still hold, and the numbers to record: 1 holds, 0 is broken.
+    A broken link that was released is not required again until it has held for a while."""
     records = evidence.records[: limits.RECENT_BATCHES]
     broken = {key for record in records for key, value in record.numbers.items() if not value}
     latest = [*filter(None, map(Link.learned_from, records[0].numbers if records else ()))]
@@ -242,7 +241,7 @@ def _learned(
 
 
 def _holding(layers: Mapping[str, LinkedLayer]) -> dict[str, list[Link]]:
-    """By layer, the unstated links that hold."""
+    """The undeclared links that hold, by layer."""
 
     def read(layer: str, column: str) -> Any:
         return layers[layer].side(Keep([column], shapes=False, names=False)).keys(column)
@@ -272,7 +271,7 @@ def _to_keep_of_other(link: Link) -> Keep:
 
 
 def _sides(own: LinkedLayer, other: LinkedLayer, link: Link, tolerance: float) -> tuple[Side, Side]:
-    """Of two tables, only the rows that the database could not clear, and those that bear on them."""
+    """The rows to test on each side. For two tables, SQL first narrows them to the suspects."""
     if not own.source.repeatable:
         raise ConfigError("a link needs all rows in one place, which Spark does not allow")
     ours = Keep(filter(None, [link.column]), shapes=link.is_spatial, names=True)

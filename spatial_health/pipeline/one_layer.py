@@ -1,4 +1,4 @@
-"""A batch of one layer. It answers the driver as a `Delivery` does, with that layer's own results."""
+"""A batch of one layer, with the same interface to the driver as `Delivery`."""
 
 from contextlib import AbstractContextManager, nullcontext
 

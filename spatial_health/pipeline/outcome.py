@@ -1,4 +1,4 @@
-"""How a run ended, for the commands that go on to the next one whatever happened."""
+"""A run's report or error, for commands that continue with the next run either way."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from spatial_health.model.errors import SpatialHealthError, problem_in
 from spatial_health.model.report import Report, Verdict
 from spatial_health.pipeline.run import run
 
-# A quarantine is routine, an outage may pass by itself, and the last two need a person now.
+# A quarantine is routine, an outage may be transient, and the last two need a person now.
 _EXIT_CODES_WORST_LAST = (0, 99, 3, 2, 1)
 
 
@@ -35,7 +35,7 @@ class Outcome:
 
     @property
     def in_brief(self) -> str:
-        """Why it may not go on, or else its size and what has changed."""
+        """Why the batch was held or failed, or else its row count and what changed."""
         if not (report := self.report) or report.verdict.holds:
             return self.why
         changes = f": {report.changes}" if report.changes else ""

@@ -11,7 +11,7 @@ _ALIKE = 0.85
 
 
 def require_no_typo(options: Options, columns: Sequence[str]) -> None:
-    """Datasets may share a list, so a name that fits no column is wrong only if it nearly fits one."""
+    """Raise if a name nearly matches a column. Other misses are fine: datasets may share a list."""
     public = [n for n in columns if not is_private(n, options.private_columns, options.id_column)]
     for name in (n for n in options.private_columns if not same_columns([n], columns)[n]):
         for column in (n for n in public if _is_typo(name.casefold(), n.casefold())):
@@ -25,7 +25,7 @@ def _is_typo(one: str, other: str) -> bool:
 
 
 def require_no_expectation(options: Options) -> None:
-    """For a load of changes, whose result has no private values to judge."""
+    """Reject expectations on private columns, whose values a load of changes does not have."""
     for name in options.expectations.row_columns:
         if is_private(name, options.private_columns, options.id_column):
             raise ConfigError(

@@ -1,4 +1,4 @@
-"""A run from start to end: what is judged, as one layer or as a delivery, and who is told."""
+"""The entry point of a run: resolves the options, checks the batch and reports the result."""
 
 import time
 from collections.abc import Mapping
@@ -30,7 +30,7 @@ from spatial_health.pipeline.driver import Driver
 
 
 def resolve_options(given: Mapping[str, Any], caller: Caller) -> Options:
-    """`given`, over the options of the configured dataset that it names or belongs to."""
+    """Merge `given` over the options of the configured dataset that it names or belongs to."""
 
     def same_table(options: Options, other: str) -> bool:
         from spatial_health.sources.postgis.catalog import find_relation, relations_named
@@ -57,7 +57,7 @@ def run(options: Options, caller: Caller) -> Report:
                 steps.clean_rows = stack.enter_context(Draft(Path(options.clean_rows).expanduser()))
             news = News.of(options, caller)
         report = _observed(steps, news) if news else steps.all()
-        if steps.clean_rows:  # last of all, so that a run which ends sooner leaves none
+        if steps.clean_rows:  # publish last, so that a failed run leaves no clean rows
             steps.clean_rows.publish()
         return report
 
@@ -90,7 +90,7 @@ def _observed(steps: "_Run", news: News) -> Report:
 
 
 def sparing_outputs(options: Options) -> Options:
-    """A run that is not recorded leaves alone the metrics, and the outputs of its dataset."""
+    """Keep an unrecorded run from overwriting the metrics and its dataset's configured outputs."""
     if options.record:
         return options
     name = options.dataset or ""
@@ -108,7 +108,7 @@ class _Run:
     timings: list[Timing] = field(default_factory=list)
     engine: str | None = None
     clean_rows: Draft | None = None
-    """None if they are not asked for, or once it is known that the batch has none."""
+    """None if clean rows were not requested, or once the batch is known to have none."""
 
     def all(self) -> Report:
         if failure := self.inputs.caller.failure:
@@ -140,7 +140,7 @@ class _Run:
             judged = Driver(inputs, self.dataset, entry, self.timings, self.clean_rows).run()
         finally:
             if not options.schema:
-                self.engine = inputs.batch.engine  # files show their kind only when they are read
+                self.engine = inputs.batch.engine  # a file's engine is known only after reading
         self.clean_rows = self.clean_rows if judged.clean_rows_may_go_on else None
         return judged.report, judged.page
 

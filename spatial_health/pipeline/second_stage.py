@@ -48,7 +48,7 @@ def with_conditions(inputs: Inputs, evidence: Evidence) -> Evidence:
 
 
 def for_baseline(inputs: Inputs, profile: Profile) -> Profile:
-    """A reference's profile, with what checks would otherwise read the reference again for."""
+    """Add a reference's coverage to its profile, so that checks need not read it again."""
     assert inputs.reference is not None
     if not has_polygons(profile):
         return profile
@@ -66,7 +66,7 @@ def _with_coverage(profile: Profile, coverage: Coverage | None) -> Profile:
 def with_topology(
     inputs: Inputs, reference: Source | None, evidence: Evidence, *, remember: bool
 ) -> Evidence:
-    """`reference` is None if only its profile is known. With `remember`, the run will be a baseline."""
+    """Search for topology faults. `reference` may be None; `remember` saves the coverage."""
     batch, earlier, expect = evidence.batch, evidence.reference, evidence.expect
     stated: dict[Kind, bool | None] = {
         "overlap": expect.no_overlaps,
@@ -93,7 +93,7 @@ def with_topology(
 
     search = search_in(batch, inputs)
     if evidence.load == "incremental" and inputs.reference and not reference:
-        # Its baseline stands in for it, but has no rows for the batch to meet.
+        # The baseline has no rows to test the batch against, so read the reference itself.
         reference, earlier = (
             inputs.reference,
             inputs.measure_reference(Request((COUNTS, PLACES, COLUMNS))),
@@ -114,7 +114,7 @@ def with_topology(
 
 
 def has_polygons(profile: Profile | None) -> bool:
-    """Whether most of its rows are polygons, in a known CRS."""
+    """Whether the layer has a known CRS and most of its rows are polygons."""
     if not (profile and profile.frame):
         return False
     polygons = (

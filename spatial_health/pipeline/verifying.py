@@ -1,4 +1,4 @@
-"""Is the data at a source accepted now? It is hashed, and looked up in the ledger."""
+"""Verifies that a source's data is accepted, by hashing it and looking it up in the ledger."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -28,10 +28,10 @@ def verify(options: Options, caller: Caller) -> Verification:
     require_complete(options, has_data=caller.data is not None)
     if caller.connection and (options.path or caller.data is not None):
         raise ConfigError("connection is for a table or a schema")
-    # What is compared with the data has no bearing on its hash.
+    # The reference does not affect the data's hash.
     unused = dict.fromkeys(("reference", "reference_table", "reference_schema"))
     with Inputs(options.model_copy(update=unused), caller) as inputs:
-        _ = caller.connection and inputs.session  # its transaction must begin with this
+        _ = caller.connection and inputs.session  # must come first in the transaction
         names = inputs.dataset_names()
         with _reading(options, caller) as sql:
             dataset = next((n for n in names if sql("baseline_datasets", dataset=n)), names[0])
@@ -40,7 +40,7 @@ def verify(options: Options, caller: Caller) -> Verification:
         if profile.damage:
             raise CouldNotCheck(f"the data is truncated or corrupt: {profile.damage[0]}")
         inputs.require_unchanged()
-        with _reading(options, caller) as sql:  # last, so that it has the latest decision
+        with _reading(options, caller) as sql:  # read last, to see the latest decision
             return acceptance.of_data(sql, dataset, options.batch, profile)
 
 
@@ -70,5 +70,5 @@ def _hashed(inputs: Inputs, layers: Layers | None) -> Profile:
 
 
 def _measured(inputs: Inputs, request: Request) -> Profile:
-    # Only a run that compares looks for the columns that a loader has filled.
+    # `compares` makes the scan detect loader-generated columns, as the recorded run did.
     return inputs.measure(inputs.batch, replace(request, compares=True))

@@ -1,4 +1,4 @@
-"""Applies a batch of changes to an edition: its rows replace or add by id, and the marked ones go."""
+"""Applies a batch of changes to an edition: upserts rows by id and deletes the marked ones."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -22,9 +22,9 @@ from spatial_health.model.errors import ConfigError, suggest
 
 
 def marked(batch: Edition, deleted: Mapping[str, Sequence[object]], *, is_first: bool) -> Edition:
-    """The batch with the column `DELETED` in place of those that `deleted` names.
+    """Replace the batch's delete-marker columns with the boolean column `DELETED`.
 
-    A first load may be a full one, which has no such column.
+    A first load may be a full load, which has no marker column.
     """
     goes, marking = np.zeros(len(batch), dtype=bool), []
     for name, values in deleted.items():
@@ -51,23 +51,22 @@ def marked(batch: Edition, deleted: Mapping[str, Sequence[object]], *, is_first:
 class Applied:
     edition: Edition
     unknown: Indices
-    """The batch's deletes of ids that neither side has."""
+    """The batch's rows that delete an id which is in neither the base nor the batch."""
     overruled: int
-    """How many of its rows a later one with the same id has replaced."""
+    """The number of batch rows superseded by a later row with the same id."""
     lacking: dict[str, float]
-    """By each earlier column that it lacks, about how many values its rows should have had."""
+    """For each base column that the batch lacks, the expected number of non-null values."""
 
 
 def overruled(batch: Edition) -> Mask:
-    """The rows that a later one with the same id replaces. A table's rows have no order, so there
-    all of one id stay, and count as duplicates."""
+    """Mask rows superseded by a later one of the same id. Table rows are unordered, so all stay."""
     ids = as_ids(batch.array("id"), batch.array("id"))[0]
     is_last = (ids.is_last_distinct() | ids.is_null()).to_numpy()
     return np.asarray(~is_last & (batch["position"] >= 0))
 
 
 def applied(base: Edition, batch: Edition) -> Applied:
-    """`batch` is `marked`, and both have an `id_column`. Rows keep their order, and new ones come last."""
+    """Apply a `marked` batch to `base` by id. Rows keep their order, and new rows come last."""
     goes = batch.array(COLUMN + DELETED).to_numpy(zero_copy_only=False)
     then, now = as_ids(base.array("id"), batch.array("id"))
     counts = ~overruled(batch)
@@ -90,7 +89,7 @@ def applied(base: Edition, batch: Edition) -> Applied:
 
 
 class _Result:
-    """`sources` are indices into the concatenated rows of both."""
+    """Builds the merged edition. `sources` indexes the base's rows followed by the batch's."""
 
     def __init__(self, base: Edition, batch: Edition, sources: Indices) -> None:
         self._base, self._batch, self._sources = base, batch, sources
@@ -102,14 +101,14 @@ class _Result:
         self._added = [name for name in own if name not in self.later_names.values()]
         if not self._is_new.any():  # deletes may come with an id alone
             self._added = []
-        if len(self._systems) > 1:  # chunks come CRS by CRS, and their positions must follow on
+        if len(self._systems) > 1:  # chunks are streamed by CRS, so sort the rows to match
             self._sources = sources[np.argsort(self._array("system").to_numpy(), kind="stable")]
             self._is_new = self._sources >= len(base)
 
     @cached
     def _columns(self) -> tuple[list[pa.Field], list[pa.Array], list[str]]:
         base, batch = self._base, self._batch
-        # Each file numbers its rows from 1, so those numbers would repeat.
+        # Drop row-number columns: each file counts from 1, so they would have duplicates.
         lasting = [f for f in base.schema if not marks.ROW_ID.items() <= (f.metadata or {}).items()]
         then = {f.name: _part(base, f.name) for f in lasting}
         now = {name: _part(batch, name) for name in self._added}
@@ -163,7 +162,7 @@ class _Result:
         return pa.concat_arrays(both).take(self._sources)
 
     def _row_keys(self) -> hashing.Hashes:
-        """A row that stays keeps its key, unless the columns are other ones now."""
+        """Reuse the keys of unchanged rows, unless the schema has changed."""
         base, own = self._base, self.edition
         is_alike = [(f.name, f.type) for f in base.schema] == [(f.name, f.type) for f in own.schema]
         keys = np.append(base["row_key"], self._batch["row_key"])[self._sources]
@@ -185,7 +184,7 @@ def _part(edition: Edition, name: str) -> columns.Part:
 
 
 def _as_type_of(earlier: columns.Part, later: columns.Part) -> columns.Part:
-    """Changes often come as CSV, and a loader reads those as the table's types."""
+    """Cast untyped values, such as CSV text, to the earlier type, as a loader would."""
     values = later.values
     if (later.untyped or earlier.untyped) and not earlier.is_empty:
         with suppress(pa.ArrowException):
@@ -196,7 +195,7 @@ def _as_type_of(earlier: columns.Part, later: columns.Part) -> columns.Part:
 
 
 def nothing_like(batch: Edition) -> Edition:
-    """What a first load is applied to."""
+    """An empty edition with the batch's schema, to apply a first load to."""
     none = batch.take(np.zeros(0, dtype=np.intp), all_rows=0)
     schema = pa.schema([field for field in batch.schema if field.name != DELETED])
     return Edition(none.description, schema, none.array, none.shapes)

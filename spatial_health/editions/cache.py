@@ -1,7 +1,7 @@
-"""Spares the work on rows whose bytes an earlier edition had too.
+"""Caches the results for rows that are byte-identical to a row of an earlier edition.
 
-The keys are hashes that only this library version, or this database, gives. Another one makes every
-lookup miss, which costs time and changes no result.
+The keys are hashes specific to this library version or database. With another, every lookup is a
+cache miss, which costs time but changes no result.
 """
 
 from collections.abc import Mapping
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 
 def shape_keys(chunk: Chunk) -> hashing.Hashes:
-    """The same bytes are another shape in another CRS."""
+    """Hash each geometry with its CRS, since the same bytes in another CRS are another shape."""
     if chunk.shape_keys is not None:
         return chunk.shape_keys  # type: ignore[no-any-return]
     reading = hashing.of_name(f"{chunk.crs.label} {chunk.crs.definition} {chunk.spherical}")
@@ -44,7 +44,7 @@ def row_keys(shapes: hashing.Hashes, columns: Mapping[str, Any]) -> hashing.Hash
 def _of_column(column: Any) -> Any:
     if (numbers := arrow.numbers_in(column) if len(column) else None) is None:
         return pl.Series(hashing.as_bytes(column).cast(pa.large_binary())).hash().to_numpy()
-    # By their bits, since Polars takes -0 for 0.
+    # Hash the bit patterns, since Polars treats -0 as 0.
     bits = hashing.mixed(numbers.view(f"u{numbers.itemsize}")) + np.uint64(1)
     return bits * arrow.valid(column) if column.null_count else bits
 
@@ -67,15 +67,15 @@ class Cache:
         _ = self.edition.description.format == "postgis" and self._by_row
 
     def twins(self, keys: hashing.Hashes) -> Indices:
-        """For each of these shapes, a valid earlier row that has it, or -1."""
+        """For each shape key, the index of a valid earlier row with that key, or -1."""
         return self._by_shape.find(keys)
 
     def whole_twins(self, keys: hashing.Hashes) -> Indices:
-        """For each of these row keys, a valid earlier row that has it, or -1."""
+        """For each row key, the index of a valid earlier row with that key, or -1."""
         return self._by_row.find(keys)
 
     def assess(self, chunk: Chunk) -> Rows:
-        """As `geo.rows.assess`, which then parses only the rows that have no twin."""
+        """Like `geo.rows.assess`, but parses only the rows that miss the cache."""
         if not chunk.has_geometry:
             return assess(chunk)
         keys, edition = shape_keys(chunk), self.edition

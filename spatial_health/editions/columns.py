@@ -1,4 +1,4 @@
-"""One type for each column that is written, in which no value of any chunk changes."""
+"""Chooses one output type per column that holds every chunk's values without loss."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ _DIGITS_OF_A_DOUBLE = 15
 
 
 class CannotKeep(Exception):
-    """Says which column or value a format has no place for."""
+    """Raised when the output format cannot store a column or a value."""
 
 
 @dataclass(frozen=True)
@@ -52,16 +52,16 @@ def unused_name(name: str, taken: Iterable[str]) -> str:
 
 
 class Column:
-    """Note every part, propose a type, and try it out on every part. Then convert them."""
+    """Infers a column's type. Call `note`, `propose_type`, `try_out`, then `converted`."""
 
     def __init__(self, name: str) -> None:
         self.name = name
         self.field = pa.field(name, pa.string())
         self.as_text = False
-        """Whether its values are written as text, for want of a type."""
+        """Whether the values are written as text because no other type fits them all."""
         self.has_nan = False
         self._kinds: dict[tuple[Any, bool], Part] = {}
-        """A first value of each type, with whether that is text which stands for a time."""
+        """The first value seen for each (type, whether it is a timestamp stored as text)."""
         self._declared = pa.null()
         self._marks: dict[bytes, bytes] | None = None
         self.is_mixed = False
@@ -72,7 +72,7 @@ class Column:
 
     @property
     def lasting_marks(self) -> dict[bytes, bytes]:
-        """Those that are still true once its values have been converted."""
+        """The marks that still apply after the values are converted."""
         spent = *marks.TIME.items(), *marks.MIXED.items()
         return dict(item for item in (self._marks or {}).items() if item not in spent)
 
@@ -105,7 +105,7 @@ class Column:
         if kind is None or self.is_mixed or (is_text and _family(kinds[0]) != "text"):
             self._fall_back_on_text()
         else:
-            # Such as a field's width, and the name that a form shows for it.
+            # Keep GDAL's field metadata, such as the width and the alias.
             own = {k: v for k, v in (self._marks or {}).items() if k.startswith(b"GDAL:")}
             self.field = pa.field(self.name, kind, metadata=own if in_geopackage else None)
 
@@ -121,7 +121,7 @@ class Column:
         self.field, self.as_text, self.has_nan = pa.field(self.name, pa.string()), True, False
 
     def converted(self, part: Part) -> pa.Array:
-        """Raises if a value would change."""
+        """Convert the part to the column's type. Raises if a value would change."""
         values, kind = part.values, self.field.type
         if part.is_empty:
             return pa.nulls(len(values), kind)
@@ -139,7 +139,7 @@ class Column:
 
 
 def to_write(columns: Mapping[str, Column]) -> dict[str, Column]:
-    """Once all parts are noted: without those that repeat another, and each with its final name."""
+    """Drop redundant columns and assign the final names. Call it after noting all parts."""
     kept = {name: column for name, column in columns.items() if not column.has(marks.REDUNDANT)}
     for column in (c for c in kept.values() if c.name.startswith(marks.SPARE_NAME)):
         column.name = unused_name(column.name[1:], kept)
@@ -149,9 +149,9 @@ def to_write(columns: Mapping[str, Column]) -> dict[str, Column]:
 def joined(
     chunks: Sequence[tuple[int, Mapping[str, Part]]],
 ) -> tuple[list[pa.Field], list[pa.Array], list[str]]:
-    """Whole columns, from each chunk's count of rows and its parts. They can be written later.
+    """Concatenate chunks, each given as (row count, parts), into whole columns.
 
-    Also the names of those that have values of several types.
+    Returns the fields, the arrays, and the names of the columns with mixed types.
     """
     columns: dict[str, Column] = {}
     for name, part in (item for _, parts in chunks for item in parts.items()):
@@ -169,7 +169,7 @@ def joined(
 
 
 def taken(chunks: Sequence[pa.Array], rows: Indices) -> pa.Array:
-    """Some rows of bytes in chunks. Arrow's own `take` would first copy all chunks into one."""
+    """Take rows from binary chunks. Arrow's own `take` would first concatenate all the chunks."""
     starts = np.cumsum([0, *map(len, chunks)])
     if len(rows) == starts[-1] and (np.diff(rows) == 1).all():
         return pa.chunked_array(chunks, pa.large_binary()).combine_chunks()
@@ -183,7 +183,7 @@ def taken(chunks: Sequence[pa.Array], rows: Indices) -> pa.Array:
 
 
 def _family(kind: pa.DataType) -> str:
-    """Types of one family may have a type in common that changes no value."""
+    """The type's family. Only types of one family can share a lossless common type."""
     if types.is_integer(kind) or types.is_floating(kind) or types.is_decimal(kind):
         return "number"
     if types.is_string(kind) or types.is_large_string(kind):

@@ -31,22 +31,22 @@ from spatial_health.model.rows import Offender, Row, position_label
 
 COLUMN = "column "
 DELETED = "spatial_health deleted"
-"""The column that marks the deletes in a batch of changes."""
+"""The boolean column that marks the deletes in a batch of changes."""
 ARRAYS = "id", "file", "position", "system", "shape_key", "row_key", "checksum", *facts.TYPES
-"""Beside one for each column. `id` is null where `position` stands for it, which is -1 in a table.
-`checksum` is a shape's part in the batch's checksum, or 0 if that was not worked out here.
+"""The arrays besides the columns. `id` is null if `position` (-1 in a table) identifies the row.
+`checksum` is the shape's contribution to the batch's checksum, or 0 if it was not computed here.
 `row_key` is 0 if the row's shape or one of its columns is not kept."""
 _AT_ONCE = 65_536
 _NUMBERED = re.compile(r"(?:earlier )?row (\d{1,15})")
 
 
 class Description(Frozen):
-    """What an edition has beside its rows. It is stored as JSON."""
+    """An edition's metadata, stored as JSON."""
 
     rows: int = 0
     all_rows: int = 0
     rate: float = 1
-    """If it is a sample: the share of `all_rows` that was drawn."""
+    """The sampling rate: the fraction of `all_rows` that was kept."""
     systems: tuple[Crs, ...] = ()
     frame: Crs = NO_CRS
     """The CRS of most rows."""
@@ -63,15 +63,15 @@ class Description(Frozen):
     """False if some of its text could not be decoded."""
     id_column: str | None = None
     attributes: tuple[str, ...] = ()
-    """The columns that are compared. The others are row numbers, coordinates and the like."""
+    """The columns that are compared, which excludes row numbers, coordinates and the like."""
     mixed: tuple[str, ...] = ()
-    """Those with values of several types, in which text such as "7" has quotes."""
+    """The columns with mixed types. Text in them, such as "7", is stored with quotes."""
     after: tuple[int, ...] = ()
-    """Of a batch of changes, the latest accepted runs that it was applied after."""
+    """For a batch of changes, the latest accepted runs that it was applied after."""
 
 
 class Edition:
-    """`edition["size"]` is that array or fact, in numpy. Each is loaded on first use."""
+    """A layer's rows as lazily loaded arrays. `edition["size"]` returns one as a numpy array."""
 
     def __init__(
         self,
@@ -81,9 +81,9 @@ class Edition:
         shapes: Callable[[Indices], Any],
         origin: "Callable[[], tuple[Edition, Indices]] | None" = None,
     ) -> None:
-        """`load` gives an Arrow array by its name, and `shapes` the WKB of some rows.
+        """`load` returns an Arrow array by name, and `shapes` returns the WKB of given rows.
 
-        `origin` gives the edition that it was built from, and the index there of each row, or -1.
+        `origin` returns the edition that this was built from, and each row's index in it, or -1.
         """
         self.description, self.schema, self._load, self.shapes = description, schema, load, shapes
         self.origin = origin
@@ -107,13 +107,13 @@ class Edition:
         return self.array(name).to_numpy()
 
     def prepare(self) -> None:
-        """Load what comparing a snapshot with it will need."""
+        """Preload the arrays and indexes needed to compare a snapshot with this edition."""
         for name in (*(COLUMN + name for name in self.attributes), *facts.TYPES):
             self.array(name)
         _ = self["row_key"], self.crowded, len(self) > _AT_ONCE and self.some_places.tree
 
     def values(self, column: str) -> Any:
-        """An Arrow array, to be compared."""
+        """A column as an Arrow array for comparison, with mixed-type text unquoted."""
         own = self.array(COLUMN + column)
         if column in self.description.mixed:
             return pc.replace_substring_regex(own, '^"(.*)"$', r"\1")
@@ -141,7 +141,7 @@ class Edition:
         )
 
     def thinned(self, rate: float) -> "Edition":
-        """The rows that a sample of this rate has."""
+        """A consistent sample of the edition at `rate`."""
         if rate >= self.rate:
             return self
         if rate not in self._views:
@@ -151,7 +151,7 @@ class Edition:
         return self._views[rate]
 
     def in_crs(self, frame: Crs) -> "Edition":
-        """With the facts that its shapes have in `frame`. A row that has no place there has none."""
+        """A view with the facts reprojected to `frame`. Rows that fail get NaN boxes."""
         others = [n for n, crs in enumerate(self.description.systems) if not in_frame(crs, frame)]
         if not (others and frame.definition):
             return self
@@ -178,11 +178,11 @@ class Edition:
 
     @property
     def as_read(self) -> "Edition":
-        """With each row in its own CRS."""
+        """The edition before any reprojection, with each row in its own CRS."""
         return self._views.get("as read", self)
 
     def chunks(self, rows: Indices, *, attributes: bool = False) -> Iterator[tuple[Indices, Chunk]]:
-        """These rows as a source would stream them, each chunk with its indices in `rows`."""
+        """Stream these rows as a source would, yielding (indices into `rows`, chunk)."""
         own, systems = self.description, self["system"][rows]
         for number, crs in enumerate(own.systems):
             at = np.flatnonzero(systems == number)
@@ -201,9 +201,9 @@ class Edition:
                 yield some, chunk
 
     def geometries(self, rows: Indices, frame: Crs | None = None) -> Objects:
-        """Shapely's, in `frame` or its own. None for a row that has no finite coordinates there."""
+        """Shapely geometries in `frame` or the edition's CRS. None where they are not finite."""
         found, frame = np.full(len(rows), None, dtype=object), frame or self.frame
-        if not self.description.has_shapes:  # their centres stand for them
+        if not self.description.has_shapes:  # use the centre points instead
             found = shapely.points(self.as_read.points(rows))
             for number, crs in enumerate(self.description.systems):
                 at = self["system"][rows] == number
@@ -217,11 +217,11 @@ class Edition:
 
     @cached
     def xy(self) -> tuple[Floats, Floats]:
-        """The centres of the boxes. NaN for a row that has no place on Earth."""
+        """The centres of the bounding boxes. NaN for a row that has no location."""
         return centres_of(*(self[side] for side in facts.BOX))
 
     def points(self, rows: Any = slice(None)) -> Points:
-        """`xy` of some rows, side by side."""
+        """The centres of these rows, as an (n, 2) array."""
         return np.stack([axis[rows] for axis in self.xy], axis=-1)
 
     @cached
@@ -245,7 +245,7 @@ class Edition:
         return np.asarray(own * self._metres_per_unit(rows) ** self.dimensions[rows])
 
     def _metres_per_unit(self, rows: Indices) -> Floats:
-        """A mean of both axes."""
+        """The scale at each row: the geometric mean of the x and y scales."""
         return np.asarray(np.sqrt(scale_at(self.frame, self.points(rows)).prod(axis=1)))
 
     @cached
@@ -254,7 +254,7 @@ class Edition:
 
     @cached
     def some_places(self) -> DistinctPlaces:
-        """Those of an even sample. They show where the layer lies, and are far quicker to index."""
+        """The places of a systematic sample, which are far quicker to index than all of them."""
         if len(self) <= _AT_ONCE:
             return self.places
         rows = nearby.thinned(np.flatnonzero(self.placed), _AT_ONCE)
@@ -262,12 +262,12 @@ class Edition:
 
     @cached
     def place_keys(self) -> hashing.Hashes:
-        """Equal for rows that have the very same centre."""
+        """A hash of each row's exact centre."""
         x, y = self.xy if self.placed.all() else np.nan_to_num(self.xy, nan=np.inf)
         return hashing.mixed(hashing.mixed(x) + y.view(np.uint64))
 
     def form_keys(self, rows: Any = slice(None)) -> hashing.Hashes:
-        """Equal for rows of the same size, vertices and direction, wherever they lie."""
+        """A hash of each row's size, vertex count and direction, ignoring its location."""
         with np.errstate(all="ignore"):
             sizes = self["size"][rows].astype(np.float32).view(np.uint32)
         keys = hashing.mixed((self["vertices"][rows].astype(np.uint64) << np.uint64(32)) + sizes)
@@ -285,7 +285,7 @@ class Edition:
         return np.flatnonzero(keys.is_in(shared.implode()).to_numpy() & self.placed)
 
     def alone(self, rows: Indices) -> Mask:
-        """Which of these share their centre, or their lack of one, with no other row."""
+        """Which of these rows share their centre with no other row. All nulls count as equal."""
         lone_unplaced = len(self) - np.count_nonzero(self.placed) == 1
         return np.asarray(~np.isin(rows, self.crowded) & (self.placed[rows] | lone_unplaced))
 
@@ -317,7 +317,7 @@ class Edition:
         return ids.bottom_k(most, by=order).sort(order)["row"].to_numpy()
 
     def named(self, names: Collection[str]) -> Indices:
-        """The rows that may have these names in a report."""
+        """The rows whose id or row number may match one of these names from a report."""
         numbers = [int(found[1]) for name in names if (found := _NUMBERED.fullmatch(name))]
         ids = meaning.as_ids(self.array("id"))
         has_id = pc.is_in(ids, pa.array([*names], ids.type)).to_numpy(zero_copy_only=False)
@@ -326,7 +326,7 @@ class Edition:
     def offenders(
         self, rows: Indices, reason: str, *, as_earlier: bool = False
     ) -> Iterator[Offender]:
-        """Each lies in `frame`. `as_earlier` marks a row number, which in the batch is another row's."""
+        """Offenders located in `frame`. `as_earlier` labels row numbers as the earlier ones."""
         has_ids = self.id_column or any(find_column(n, self.attributes) for n in ID_COLUMNS)
         files, positions = (
             self.array("file").take(rows).to_pylist(),

@@ -34,7 +34,7 @@ TYPES = dict.fromkeys((*BOX, "size"), "f8") | {
     "reusable": "u1",
 }
 FINE_DECIMALS = 5
-"""Stands for that many or more."""
+"""The cap on `decimals`: this value means that many or more."""
 
 
 def of_rows(rows: Rows, at: Indices) -> dict[str, Any]:
@@ -42,10 +42,10 @@ def of_rows(rows: Rows, at: Indices) -> dict[str, Any]:
     bounds[~rows.located[at]] = np.nan
     is_plain = vertices > 0
     is_line = is_plain & (codes % 3 == 2)
-    # What was proved valid from its bytes is flat, in one piece and without holes.
+    # A shape proved valid from its bytes alone is 2D, single-part and without holes.
     built = np.where(is_plain, rows.built[at], np.array(None))
     built[is_line] = rows.geometries_at(at[is_line])
-    # The extent needs the vertices of a row that crosses x = 0.
+    # A row that crosses x = 0 is not cached, since the extent needs its vertices.
     is_reusable = is_plain & ~((bounds[:, 0] < 0) & (bounds[:, 2] >= 0))
     is_reusable &= ~(is_invalid := np.isin(at, list(rows.faults)))
     for crs, own in rows.by_crs.items():
@@ -94,7 +94,7 @@ def _heights(shapes: Objects) -> Floats:
 
 
 def _directions(shapes: Objects, is_line: Any) -> Any:
-    """Of the sum of its parts' chords, which does not depend on their order."""
+    """The direction of the sum of each line's part chords, so that part order is ignored."""
     found, lines = np.zeros(len(shapes), np.uint8), np.flatnonzero(is_line)
     if len(lines):
         parts, owner = shapely.get_parts(shapes[lines], return_index=True)
@@ -113,7 +113,7 @@ def _directions(shapes: Objects, is_line: Any) -> Any:
 
 
 def _decimals(corners: Floats) -> Any:
-    """`corners` are by axis. Negative for whole tens, hundreds and thousands."""
+    """The decimals needed for each corner, negative for round tens and up. `corners` is (2, n)."""
     found, at = np.full(corners.shape[1], FINE_DECIMALS), np.arange(corners.shape[1])
     for decimals in range(FINE_DECIMALS - 1, -4, -1):
         with np.errstate(all="ignore"):

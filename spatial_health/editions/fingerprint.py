@@ -1,8 +1,8 @@
 """The fingerprint of a row: a hash that is the same in every format and every release.
 
-It is taken of the row's canonical form. That has its values by what they mean, and its shape as
-the centre of its box to about 5 cm, its size to about 0.3%, its vertices, direction and height.
-Formats round coordinates and reorder rings, so the bytes of a shape would not do.
+It covers the normalized values and a summary of the shape: the centre of its bounding box to about
+5 cm, its size to about 0.3%, its vertex count, direction and height. Formats round coordinates and
+reorder rings, so hashing the bytes would not work.
 """
 
 from collections.abc import Iterable
@@ -26,14 +26,14 @@ _SHORTEST_NAME = 8
 def of_rows(
     edition: Edition, rows: Indices, columns: Iterable[str] | None = None
 ) -> hashing.Hashes:
-    """With these columns, or else with all that no format or loader has added."""
+    """Fingerprint rows over `columns`, by default all but the ids added by a format or loader."""
     if columns is None:
         columns = (name for name in edition.attributes if not is_added_id(name, edition))
     return hashing.mixed(_of_shapes(edition, rows) + of_values(edition, rows, columns))
 
 
 def of_values(edition: Edition, rows: Indices, columns: Iterable[str]) -> hashing.Hashes:
-    """The order of the columns does not matter, and a blank is like a column that is not there."""
+    """Hash the rows' values, ignoring column order. A blank hashes like a missing column."""
     total = np.zeros(len(rows), np.uint64)
     for name in columns:
         hashes = meaning.of(edition.values(name).take(rows)).hashes
@@ -56,7 +56,7 @@ def _of_shapes(edition: Edition, rows: Indices) -> hashing.Hashes:
 
 
 def of_edition(edition: Edition) -> str:
-    """Of all its rows, in any order."""
+    """A fingerprint of the whole edition that does not depend on row order."""
     total = int(of_rows(edition, np.arange(len(edition))).sum())
     crs = srid_of(edition.frame) or edition.frame.label
     total += int(hashing.of_name(f"{edition.description.all_rows} {crs}"))
@@ -64,7 +64,7 @@ def of_edition(edition: Edition) -> str:
 
 
 def is_added_id(column: str, edition: Edition) -> bool:
-    """Whether a format or a loader made it, as a row's number or as a GeoJSON feature's id."""
+    """Whether a format or loader generated the column, as a row number or a GeoJSON feature id."""
     name = column.casefold()
     if column == edition.id_column and name not in ID_COLUMNS:
         return False

@@ -8,18 +8,18 @@ _ROOM = 1.15
 
 
 class Gathered(State):
-    """While a source is read it has `parts`. Then it has the `edition`. Neither is ever JSON."""
+    """Holds `parts` during the read, and then the `edition`. Neither is serialized to JSON."""
 
     rows: int = 0
     size: int = 0
-    """Of all rows that were read, in bytes."""
+    """The size in bytes of all the rows read."""
     most_rows: int = 0
     most_bytes: int = 0
     parts: tuple[Any, ...] = ()
     edition: Any = None
 
     def rate_of(self, rows: int) -> float:
-        """The share of so many rows that fits the limits."""
+        """The sampling rate that keeps this many rows within the row and byte limits."""
         own = (part.rate for part in self.parts)
         return min(self.most_rows / (rows or 1), self.most_bytes / (self.size or 1), 1, *own)
 
@@ -31,7 +31,7 @@ class Gathered(State):
             most_bytes=max(self.most_bytes, other.most_bytes),
             parts=self.parts + other.parts,
         )
-        # Thinning copies every row, so it waits until there is much to gain.
+        # Downsampling copies every row, so wait until the parts are well over the limit.
         rate = both.rate_of(round(both.rows / _ROOM))
         if rate == 1 or sum(map(len, both.parts)) < _ROOM * rate * both.rows:
             return both

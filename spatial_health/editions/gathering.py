@@ -26,14 +26,14 @@ from spatial_health.model.profile import Profile
 
 @dataclass(frozen=True, kw_only=True)
 class Part:
-    """Of a row that has a twin in the cache, it has neither the shape nor the facts."""
+    """One chunk of an edition. It omits the shapes and facts of rows found in the cache."""
 
     description: Description
     rate: float
     file: str | None
     ids: Any
     arrays: Mapping[str, Any]
-    """In numpy, with a value for each row: `position`, `system`, `twin` and the cache's keys."""
+    """Numpy arrays with a value per row: `position`, `system`, `twin` and the cache's keys."""
     centres: Points
     values: Mapping[str, columns.Part]
     facts: Mapping[str, Any]
@@ -62,7 +62,7 @@ class Part:
         )
 
     def after(self, rows: int) -> "Part":
-        """With its rows numbered on from so many."""
+        """A copy with its row positions offset by `rows`."""
         return replace(self, arrays={**self.arrays, "position": self.arrays["position"] + rows})
 
 
@@ -71,9 +71,9 @@ def of_rows(rows: Rows, request: Request) -> Gathered:
         return Gathered()
     chunk, first = rows.chunk, rows.chunk.row(0)
     key = find_column(request.id_column, list(rows.columns))
-    if not (key or chunk.has_geometry):  # there is nothing to draw a sample by
+    if not (key or chunk.has_geometry):  # no id or location to hash for sampling
         request = replace(request, most_rows=sys.maxsize, most_bytes=sys.maxsize)
-    # The batch has at least the rows so far, so a higher draw could not stay in its sample.
+    # The rows seen so far give an upper bound on the final sampling rate.
     rate = min(1, request.most_rows / max(request.rows_known, first.position + len(rows)))
     at, in_table = rows.indices, chunk.row_keys is not None
     if rate < request.drawn:
@@ -112,7 +112,7 @@ def of_rows(rows: Rows, request: Request) -> Gathered:
         facts=facts.of_rows(rows, at[twins < 0]),
         shapes=chunk.arrow_wkb.take(at[twins < 0]).cast(pa.large_binary()),
     )
-    # Counted from the facts, so that it is the same with and without a cache.
+    # Estimate the size from vertex counts, so that it does not depend on the cache.
     size = 16 * int(rows.vertices.sum())
     size += sum(own.values.nbytes for own in values.values()) * len(rows) // max(len(at), 1)
     limits = {"most_rows": request.most_rows, "most_bytes": request.most_bytes}
@@ -121,7 +121,7 @@ def of_rows(rows: Rows, request: Request) -> Gathered:
 
 
 def _values(chunk: Chunk, at: Indices) -> tuple[dict[str, columns.Part], bool]:
-    """As they were stored. Text that cannot be decoded can be compared, but not exported."""
+    """The stored values, and False if some text is undecodable and so cannot be exported."""
     try:
         return columns.parts_of(chunk, at), True
     except ConfigError:
@@ -129,7 +129,7 @@ def _values(chunk: Chunk, at: Indices) -> tuple[dict[str, columns.Part], bool]:
 
 
 def _as_ids(ids: Any) -> Any:
-    """Whole numbers stay, since text takes longer to make."""
+    """Keep integer ids as integers, since converting them to text is slow."""
     return ids.cast(pa.int64()) if pa.types.is_signed_integer(ids.type) else meaning.as_ids(ids)
 
 
@@ -162,7 +162,7 @@ def assembled(gathered: Gathered, profile: Profile, request: Request) -> Edition
     if description.rate == 1 and own.array("invalid").to_numpy().sum() != profile.bad_rows:
         arrays["reusable"] = pa.array(
             np.zeros(description.rows, np.uint8)
-        )  # PostGIS judges otherwise
+        )  # PostGIS disagrees on validity, so do not cache
     return Edition(description, pa.schema(fields), own.array, own.shapes, own.origin)
 
 
@@ -191,7 +191,7 @@ def _of_every_row(parts: list[Part], systems: list[Crs]) -> dict[str, Any]:
 
 
 class _OwnRows:
-    """Gives an edition's arrays. The shape and the facts of a row with a twin are the twin's."""
+    """Supplies an edition's arrays. Cached rows take shapes and facts from the earlier edition."""
 
     def __init__(
         self, parts: list[Part], earlier: Edition | None, of: Description, arrays: dict[str, Any]

@@ -1,4 +1,4 @@
-"""Looks up 64-bit hashes. A join would build its hash table anew for each chunk of rows."""
+"""A hash index of 64-bit keys. A join would rebuild its hash table for each chunk of rows."""
 
 from typing import Any
 
@@ -11,10 +11,10 @@ _GOLDEN_RATIO = 0x9E3779B97F4A7C15
 
 
 class KeyIndex:
-    """A row whose slot is taken by another key goes into the next, smaller table."""
+    """A chain of hash tables: a key that collides goes into the next, smaller table."""
 
     def __init__(self, keys: Hashes, rows: Indices) -> None:
-        """Only these `rows` of `keys` can be found."""
+        """Index only the given `rows` of `keys`."""
         self._keys, self._tables = keys, list[Any]()
         while len(rows):
             table, own = np.full(1 << (2 * len(rows)).bit_length(), -1, np.int32), keys.take(rows)
@@ -24,7 +24,7 @@ class KeyIndex:
             rows = rows[keys.take(table.take(slots)) != own]
 
     def find(self, keys: Hashes) -> Indices:
-        """For each, the first row that has it, or -1."""
+        """For each key, the first row that has it, or -1."""
         found, at = np.full(len(keys), -1), np.arange(len(keys))
         for number, table in enumerate(self._tables):
             rows = table.take(_slots(keys, number, len(table)))

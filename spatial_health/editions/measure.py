@@ -17,14 +17,14 @@ if TYPE_CHECKING:
     from spatial_health.geo.rows import Rows
 
 MOST_ROWS, MOST_BYTES = 2_500_000, 900 << 20
-"""Past either, an edition is a sample. A database takes no piece of over 1 GB."""
+"""Above either limit an edition is sampled. A database value cannot exceed 1 GB."""
 ROWS_FOR_A_GLANCE, BYTES_FOR_A_GLANCE = 20_000, 16 << 20
-"""With nothing to compare with and no limit, repeats only warn, and this many are enough."""
+"""A smaller sample, for a run with no baseline or limit, in which duplicates only warn."""
 _OF_A_TILE = "checksum"
 
 
 class _Gather(Measure[Gathered]):
-    """It is no part of a table's scan: `sources/postgis/edition.py` fetches those rows."""
+    """Gathers an edition. For a table, `sources/postgis/edition.py` fetches the rows instead."""
 
     name, state, reads_attributes = "edition", Gathered, True
 
@@ -53,7 +53,7 @@ EDITION = _Gather()
 
 
 def edition_of(profile: Profile | None) -> "Edition | None":
-    """None if its rows are not at hand, or if it has none."""
+    """The profile's edition, or None if it is empty or not loaded."""
     found = profile[EDITION].edition if profile and EDITION in profile else None
     return found or None
 
@@ -63,7 +63,7 @@ def with_edition(profile: Profile, edition: "Edition") -> Profile:
 
 
 def without_edition(profile: Profile) -> Profile:
-    """As a report or the ledger keeps it. The empty state says that it had one."""
+    """The profile as it is stored, without rows. An empty state marks that it had an edition."""
     states = dict(profile.states)
     if EDITION in profile:
         states[EDITION.name] = Gathered()
@@ -73,7 +73,7 @@ def without_edition(profile: Profile) -> Profile:
 
 
 def with_fingerprint(profile: Profile) -> Profile:
-    """Tiles need none, since their checksum is of their values already."""
+    """Add a lazy fingerprint. Tiles need none, since their checksum already covers their values."""
     if profile.tiles or not (edition := edition_of(profile)):
         return profile
     from spatial_health.editions import fingerprint
@@ -84,7 +84,7 @@ def with_fingerprint(profile: Profile) -> Profile:
 
 
 def assembled(profile: Profile, request: Request) -> Profile:
-    """Once all rows are in, and the profile says how they were stored."""
+    """Build the edition from its parts, once all rows are read and the format is known."""
     if EDITION not in profile:
         return profile
     from spatial_health.editions import gathering

@@ -1,6 +1,6 @@
-"""How far rows have moved, and which rows a move has turned into which.
+"""Measures how far rows have moved, and matches moved rows with their earlier versions.
 
-`old` and `new` are rows of two editions in one CRS. Pairs are indices into those two.
+`old` and `new` are rows of two editions in one CRS. Pairs are returned as indices into them.
 """
 
 import numpy as np
@@ -15,12 +15,12 @@ from spatial_health.geo.ground import scale_at
 
 NEAR_METRES = 5.0
 _CLEARLY_NEARER = 10
-"""A row that is this much nearer to a new one than to any neighbour has become that one."""
+"""Two rows match if they are this many times closer than the old row's nearest neighbour."""
 _VOTERS, _BIN_METRES, _LEAST_VOTES = 1000, 0.5, 8
 
 
 def vectors(before: Edition, after: Edition, old: Indices, new: Indices) -> Points:
-    """In metres along x and y, the short way round the world."""
+    """Each pair's displacement in metres along x and y, wrapping at the antimeridian."""
     start = before.points(old)
     steps = after.points(new) - start
     if after.frame.definition and (period := geodesy.period_of(after.frame)):
@@ -43,7 +43,7 @@ def are_near(before: Edition, after: Edition, old: Indices, new: Indices) -> Mas
 
 
 def _planar(edition: Edition, *some: Points) -> list[Points]:
-    """In about metres, which is enough to tell which is nearest."""
+    """Scale points to approximate metres, which is enough for a nearest-neighbour search."""
     scale = scale_at(edition.frame, np.median(nearby.thinned(some[0], 1000), axis=0)[None])
     return [points * scale for points in some]
 
@@ -53,7 +53,7 @@ def _placed(before: Edition, after: Edition, old: Indices, new: Indices) -> tupl
 
 
 def snapped(before: Edition, after: Edition, old: Indices, new: Indices) -> Hashes:
-    """The later rows' place keys. A row takes the earlier place where only the last digits differ."""
+    """The later rows' place keys, snapped to an earlier place within the tolerance."""
     keys, old, new = after.place_keys.copy(), old[before.placed[old]], new[after.placed[new]]
     new = new[~pl.Series(keys[new]).is_in(pl.Series(before.place_keys[old]).implode()).to_numpy()]
     if len(old) and len(new):
@@ -66,7 +66,7 @@ def snapped(before: Edition, after: Edition, old: Indices, new: Indices) -> Hash
 def common(
     before: Edition, after: Edition, old: Indices, new: Indices
 ) -> tuple[Indices, Indices] | None:
-    """The pairs of the one shift that takes the most rows onto a later row, if there is one."""
+    """The pairs matched by the most common translation, or None if it may be chance."""
     old_at, new_at = _placed(before, after, old, new)
     if not (len(old_at) and len(new_at)):
         return None
@@ -94,7 +94,7 @@ def common(
 
 
 def short(before: Edition, after: Edition, old: Indices, new: Indices) -> tuple[Indices, Indices]:
-    """A row that was redrawn stays within about its own size, or nearer than any neighbour."""
+    """Pair mutual nearest neighbours that moved little, for their size or for their spacing."""
     old_at, new_at = _placed(before, after, old, new)
     if not (len(old_at) and len(new_at)):
         return old_at[:0], new_at[:0]

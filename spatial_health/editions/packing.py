@@ -1,4 +1,4 @@
-"""An edition as pieces of Parquet: whole, or as what has changed since its parent.
+"""Stores an edition as Parquet pieces: in full, or as a delta against its parent.
 
 | piece | its rows | its columns |
 |---|---|---|
@@ -7,8 +7,8 @@
 | `shapes` | all, or those that differ | `shapes`, and `row` unless it has all |
 | `unproved` | of a whole edition, the few that every check parses again | `row`, `shapes` |
 
-A value that no piece has is that of the parent's row. An array that differs in many rows is complete,
-so a column that each load stamps anew costs only itself and the row keys, at 8 bytes a row.
+A value in no piece comes from the parent's row. An array that differs in many rows is stored in
+full, so a load timestamp column costs only itself and the row keys, at 8 bytes a row.
 """
 
 import base64
@@ -32,13 +32,13 @@ from spatial_health.model.base import Frozen
 ROWS, CHANGED, SHAPES, UNPROVED = "rows", "changed", "shapes", "unproved"
 _ROW, _PARENT = "row", "parent"
 _MOST_CHANGED = 0.25
-"""An array that differs in more of its rows is stored complete."""
+"""An array that differs in a larger share of rows is stored in full, not as a delta."""
 
 
 class Header(Frozen):
     description: Description
     arrow_schema: str
-    """Of its columns, in base 64. Parquet has no place for some types, such as times in seconds."""
+    """The Arrow schema in base64, since Parquet lacks some types, such as times in seconds."""
     has_unproved: bool = False
 
     @classmethod
@@ -62,7 +62,7 @@ class Packed:
 
 
 def pack(edition: Edition, parent: Edition | None = None, twins: Indices | None = None) -> Packed:
-    """It is whole unless `parent` has half of its rows. `twins` is `with_the_same_bytes` of both."""
+    """Pack as a delta if `parent` has half the rows. `twins` caches `with_the_same_bytes`."""
     names = [*ARRAYS, *(COLUMN + name for name in edition.schema.names)]
     tables = parent and parent.description.has_shapes and _changes(edition, parent, names, twins)
     pieces = tables or {
@@ -88,14 +88,14 @@ def _changes(
     parents[differing[new]] = old
     if 2 * np.count_nonzero(parents >= 0) < len(edition):
         return None
-    # A row's key covers these, so they are the same wherever that is.
+    # The row key covers these arrays, so rows with equal keys need no comparison.
     covered = {"shape_key", "row_key", *facts.TYPES, *(COLUMN + n for n in edition.attributes)}
     covered.remove("reusable")
     paired, doubtful = np.flatnonzero(parents >= 0), differing[new]
     sides = {False: (parents[paired], paired), True: (parents[doubtful], doubtful)}
 
     def differing_in(name: str) -> Indices | None:
-        """None if the array is to be stored complete."""
+        """The rows in which the array differs, or None if it should be stored in full."""
         own, (old, new) = edition.array(name), sides[name in covered]
         is_new = name.startswith(COLUMN) and name.removeprefix(COLUMN) not in parent.schema.names
         if is_new or name == "position" or (earlier := parent.array(name)).type != own.type:
@@ -131,7 +131,7 @@ def _by_shape(
 def _as_parquet(arrays: Any) -> Any:
     table, file = pa.table(arrays), pa.BufferOutputStream()
     counting = [field.name for field in table.schema if pa.types.is_signed_integer(field.type)]
-    # Coordinates and hashes have few repeats, so a dictionary or a thorough codec only takes time.
+    # Coordinates and hashes rarely repeat, so dictionaries and strong compression only cost time.
     varied = {SHAPES, "shape_key", "row_key", "checksum", "id", "size", *facts.BOX, *counting}
     pq.write_table(
         table,
@@ -156,7 +156,7 @@ class _Piece:
         )
 
     def column(self, name: str) -> Any:
-        # By number, since a name with a dot would be read as a path.
+        # Read by index, since a name with a dot would be parsed as a nested path.
         return self.file().reader.read_column(self.names.index(name))
 
 
@@ -169,7 +169,7 @@ class Stored:
         self.header, self.parent, self._fetch = header, parent, fetch
         self.depth: int = parent.depth + 1 if parent else 0
         self._sources: dict[int, Indices] = {}
-        """Of all its rows, by how many editions have only changes of an array."""
+        """Caches the result of `_sources` for all rows, by the number of deltas to apply."""
 
     @cached
     def edition(self) -> Edition:
@@ -195,16 +195,16 @@ class Stored:
 
     @cached
     def _parents(self) -> Indices:
-        """With a last -1, which the rows without a parent keep."""
+        """Each row's index in the parent, with -1 appended so that index -1 maps to -1."""
         return np.append(self._rows.column(_PARENT).to_numpy(), np.int32(-1))
 
     def fetch(self) -> None:
-        """All but the shapes, so that other threads need no database."""
+        """Prefetch everything but the shapes, so that other threads need no database."""
         for own in self._lineage(lambda _: False):
             _ = own._rows, own.parent and own._changed
 
     def without_columns(self, names: Collection[str]) -> Packed:
-        """The row keys go too, since a value could be guessed from them."""
+        """Repack without these columns. Row keys are zeroed, since they could leak a value."""
         pieces = {n: self._fetch(n) for n in [SHAPES, *[UNPROVED] * self.header.has_unproved]}
         gone = {COLUMN + name for name in names}
         for piece in (ROWS, CHANGED) if self.parent else (ROWS,):
@@ -224,7 +224,7 @@ class Stored:
 
     def _array(self, name: str) -> Any:
         *later, oldest = self._lineage(lambda own: name in own._rows.names)
-        # An edition that is in use anyway, such as the anchor, is unpacked once for both.
+        # Reuse the arrays of an ancestor that is already in use, such as the anchor.
         is_shared = later and "edition" in vars(oldest)
         complete = oldest.edition.array(name) if is_shared else oldest._rows.column(name)
         parts = [
@@ -260,14 +260,14 @@ class Stored:
 
 
 def _sources(rows: Indices, steps: list[tuple[Indices, Any]]) -> Indices:
-    """Where each row's value is, among the steps' changed ones end to end and then the complete ones.
+    """Each row's index into the steps' changed values, concatenated, followed by the full array.
 
-    A step is an edition's parents and its table of changes, newest first.
+    A step is an edition's parent indices and its table of changes, newest first.
     """
     at: Any = rows.astype(np.int32)
     sources, start = np.empty(len(at), np.int32), 0
     for parents, changed in steps:
-        # A value that this step has becomes a place in the sources, as a negative number.
+        # Encode a row that this step changed as -2 - (its index in the result).
         table = parents.copy()
         table[changed[_ROW].to_numpy()] = -2 - start - np.arange(len(changed))
         at = table.take(at)

@@ -1,4 +1,4 @@
-"""Pairs each row of an edition with what it has become: by its bytes, a key, its values and its place."""
+"""Matches the rows of two editions by bytes, then by key, values and location."""
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
@@ -27,7 +27,7 @@ def with_the_same_bytes(old: Edition, new: Edition) -> Indices:
     if len(then):
         partners[(then.take(partners) != now) | (now == 0)] = -1
     left_old, left_new = np.flatnonzero(unpaired(partners, len(old))), np.flatnonzero(partners < 0)
-    if len(old) - len(left_old) < len(new) - len(left_new):  # copies of a row came from one row
+    if len(old) - len(left_old) < len(new) - len(left_new):  # duplicates share one parent row
         partners[np.bincount(partners + 1)[partners + 1] > 1] = -1
         left_old = np.flatnonzero(unpaired(partners, len(old)))
         left_new = np.flatnonzero(partners < 0)
@@ -38,7 +38,7 @@ def with_the_same_bytes(old: Edition, new: Edition) -> Indices:
 
 
 def _inherited(old: Edition, new: Edition) -> Indices:
-    """For each later row, the earlier one that it descends from, or -1. It only saves a join."""
+    """Each later row's ancestor in `old`, or -1. This is only a shortcut that saves a join."""
     rows = np.arange(len(new))
     while new is not old and new.origin:
         new, parents = new.origin()
@@ -47,7 +47,7 @@ def _inherited(old: Edition, new: Edition) -> Indices:
 
 
 def unpaired(partners: Indices, earlier_rows: int) -> Mask:
-    """A mask of the earlier rows that are nobody's partner."""
+    """A mask of the earlier rows that are unmatched."""
     found = np.ones(earlier_rows + 1, dtype=bool)
     found[partners] = False
     return found[:-1]
@@ -82,7 +82,7 @@ class Pairing:
         self.key: str | None = None
         self._is_key_in_doubt = False
         self._hashed = np.zeros(len(old), np.uint64), np.zeros(len(new), np.uint64)
-        """Of each row's lasting values, once they have been asked for."""
+        """Cached hashes of each row's stable columns. 0 means not yet computed."""
         self.left = np.flatnonzero(unpaired(partners, len(old))), np.flatnonzero(partners < 0)
         """The earlier and the later rows that have no partner yet."""
 
@@ -95,23 +95,23 @@ class Pairing:
         return 2 * (len(self._new) - len(self.left[1])) > min(len(self._old), len(self._new))
 
     def _forget_values(self) -> None:
-        """They leave out the key."""
+        """Clear the cached value hashes, which must exclude the newly chosen key."""
         vars(self).pop("_lasting_columns", None)
         for hashes in self._hashed:
             hashes[:] = 0
 
     def _accept(self, old: Indices, new: Indices) -> None:
-        """These are indices into `left`."""
+        """Record pairs, given as indices into `left`."""
         self.partners[self.left[1][new]] = self.left[0][old]
         self.left = np.delete(self.left[0], old), np.delete(self.left[1], new)
 
     def _pair(self, *keys: Any) -> None:
-        """Each key gives its `Sides` for the rows that are left."""
+        """Join the unmatched rows on `keys`, which are functions that return `Sides`."""
         if self._is_open:
             self._accept(*joined([key(*self.left) for key in keys]))
 
     def by_ids(self, key: str, ids: Sides) -> None:
-        """By the column that the user has named."""
+        """Pair rows by the id column that the user named."""
         self.key = key
 
         def own(old: Indices, new: Indices) -> Sides:
@@ -123,7 +123,7 @@ class Pairing:
         self._pair(own)
 
     def by_found_key(self) -> None:
-        """By the unique column that pairs the most rows which also agree in place or in values."""
+        """Infer a key: the unique column that pairs most rows agreeing in place or values."""
         found = {name: own for name in self._columns if (own := self._pairs_by(name))}
         if found:
             self.key = max(found, key=lambda name: len(found[name][0]))
@@ -132,7 +132,7 @@ class Pairing:
             self._accept(old, new)
 
     def by_place(self, *, has_ids: bool) -> None:
-        """Where most keys have lasted, a row with another key and another place is another row."""
+        """Pair by location and values. If most keys are stable, only near-exact matches count."""
         keys_lasted = self.key is not None and self._most_are_paired and not self._is_key_in_doubt
         if self._is_open and self._new.has_geometry:
             self._pair(self._places, self._forms, self._values)
@@ -148,12 +148,12 @@ class Pairing:
         elif self._is_open:
             self._pair(self._values)
         if self._is_open and self._new.has_geometry and not keys_lasted:
-            if self._lasting_columns:  # after the geometry, since a row number may have passed on
+            if self._lasting_columns:  # after geometry, since row numbers get reassigned
                 self._pair_if_unique(self._values)
             self._accept(*moves.short(self._old, self._new, *self.left))
 
     def _pair_if_unique(self, key: Any) -> None:
-        """At any distance, by a key that only one row of each edition has."""
+        """Pair rows at any distance by a key that is unique in both editions."""
         old, new = joined([key(*self.left)])
         if len(old):
             every = key(np.arange(len(self._old)), np.arange(len(self._new)))
@@ -190,7 +190,7 @@ class Pairing:
 
     @cached_property
     def _lasting_columns(self) -> list[ColumnPair]:
-        """All but the key, row numbers, and those that each export makes anew."""
+        """The stable columns: all but the key, row numbers and those each export regenerates."""
         paired = np.flatnonzero(self.partners >= 0)
         new = paired if self._most_are_paired else self.left[1]
         new = new[sample_of(len(new))]
@@ -210,8 +210,7 @@ class Pairing:
         return is_row_number(column.new, self._new.description.all_rows)
 
     def _pairs_by(self, name: str) -> tuple[Indices, Indices, bool] | None:
-        """As indices into `left`, and whether others had to be refused. None if the column is no
-        key."""
+        """Pairs (indices into `left`) and whether any were refused, or None if not a key."""
         own, (left_old, left_new) = self._columns[name], self.left
         if not all(pa.types.is_integer(c.type) or arrow.is_text(c) for c in (own.new, own.old)):
             return None

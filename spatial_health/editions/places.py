@@ -1,4 +1,4 @@
-"""Finds blocks of neighbours that changed in the same way. Ordinary edits are scattered, and form none."""
+"""Finds spatial clusters (blocks) of rows that changed alike. Ordinary edits form none."""
 
 import math
 from collections.abc import Sequence
@@ -19,9 +19,9 @@ if TYPE_CHECKING:
     from spatial_health.editions.edition import Edition
 
 _NEAREST, _INSIDE = 6, 0.8
-"""A place is inside a block if that share of so many neighbours changed as it did."""
+"""A place is in a block's core if 80% of its 6 nearest neighbours changed in the same way."""
 _LINKED = 20
-"""Two such places are of one block if one is among this many neighbours of the other."""
+"""Two core places join one block if either is among this many neighbours of the other."""
 _LARGE, _TIMES_MORE, _FEWEST_INSIDE = 50_000, 15, 3
 _ALIKE = 0.1
 _SHUFFLES, _SHUFFLED_PLACES = 20, 100_000
@@ -30,20 +30,20 @@ _SHUFFLES, _SHUFFLED_PLACES = 20, 100_000
 @dataclass(frozen=True)
 class Block:
     rows: Indices
-    """Of the earlier edition."""
+    """Indices into the earlier edition."""
     places: int
 
 
 def is_scattered(edition: "Edition", rows: Indices, fewest: float) -> bool:
     """Whether a sample of a large layer shows that these rows form no block.
 
-    Inside one, at most one of a place's nearest others is unmarked. Fewer unmarked places can only
-    make more places pass that test, so a sample misses no block.
+    A core place has at most one unmarked near neighbour. Sampling the unmarked places can only make
+    more places pass that test, so no block is missed.
     """
     if fewest < _NEAREST or len(edition) < 2 * _TIMES_MORE * len(rows) or len(edition) < _LARGE:
         return False
     keys = edition.place_keys
-    # At random, since every nth row of a grid may lie on a few lines.
+    # Sample at random, since every nth row of a grid may lie on a few lines.
     others = np.random.default_rng(0).integers(len(edition), size=_TIMES_MORE * len(rows))
     others = others[edition.placed[others]]
     both = np.concatenate([rows[edition.placed[rows]], others])
@@ -55,14 +55,13 @@ def is_scattered(edition: "Edition", rows: Indices, fewest: float) -> bool:
 
 
 def _scale(frame: Crs, xy: Sequence[Floats]) -> Points:
-    """Metres in a unit, in the middle of these places."""
+    """Metres per CRS unit at the median of these places."""
     some = [own[~np.isnan(own)] for own in (nearby.thinned(axis, 1000) for axis in xy)]
     return scale_at(frame, np.array([[np.median(own) if len(own) else 0.0 for own in some]]))
 
 
 def _in_cells(xy: Sequence[Floats], keys: Any) -> Any:
-    """Sort keys that keep nearby places together. A k-d tree builds three times as fast from
-    those."""
+    """Sort keys that group nearby places, which makes a k-d tree build three times as fast."""
     keys = keys >> np.uint64(16)
     for byte, axis in zip((7, 6), xy, strict=True) if len(keys) else ():
         cells = axis - axis.min()
@@ -98,7 +97,7 @@ class DistinctPlaces:
         return nearby.query(self.tree, points * self._scale)
 
     def around(self, places: Indices, count: int) -> tuple[Floats, Indices]:
-        """The nearest other places. There must be one."""
+        """The distances and indices of each place's nearest neighbours. Needs two places."""
         ranks = [*range(2, min(count + 1, len(self)) + 1)]
         return nearby.query(self.tree, self._points[places], ranks)
 
@@ -108,9 +107,9 @@ class DistinctPlaces:
         return found[:-1]
 
     def blocks(self, marked: Mask, fewest: float, moves: Floats | None = None) -> list[Block]:
-        """Of the `marked` places, largest first. With `moves`, they must also have moved alike.
+        """The blocks of `marked` places, largest first. With `moves`, they must move alike.
 
-        `fewest` is how small a block may be of interest, which in a small layer is very small.
+        `fewest` is the size that a block must exceed. The largest is returned even if smaller.
         """
         if np.count_nonzero(marked) <= fewest:
             return []
@@ -169,7 +168,7 @@ class DistinctPlaces:
         labels[inner] = connected_components(coo_matrix(links, (len(inner),) * 2), directed=False)[
             1
         ]
-        # Those at its rim have neighbours outside it, and join by the ones inside.
+        # Border places have neighbours outside the block, so they take a neighbour's label.
         for _ in range(2):
             beside = np.where(fellows, labels[near], -1).max(axis=1)
             labels[own] = np.where(labels[own] < 0, beside, labels[own])

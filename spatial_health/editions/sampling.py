@@ -1,6 +1,4 @@
-"""Consistent sampling: a sample has the rows with the lowest hashes. The hash is of a row's id, or
-else of its place, so the same rows are drawn from every edition. sql/postgis/facts/draw.sql has the
-same."""
+"""Consistent sampling by a hash of id or else location, as in sql/postgis/facts/draw.sql."""
 
 import hashlib
 from typing import Any
@@ -12,13 +10,13 @@ from spatial_health.geo.arrays import Mask, Points
 from spatial_health.measures import meaning
 
 PRIME = 2**31 - 1
-# A place is a cell of 2^-12 units, whose edges no round number lies on.
+# Locations snap to a grid of 2^-12 units, offset so that no round number is on a cell edge.
 CELLS_IN_A_UNIT, CELL_OFFSET, CELL_SPREAD = 4096, 0.37, 1009
 DIGITS = "^[0-9]{1,18}$"
 
 
 def drawn(ids: Any, centres: Points, rate: float) -> Mask:
-    """`ids` is an Arrow array, or None without an `id_column`."""
+    """A mask of the sampled rows. `ids` is an Arrow array, or None without an `id_column`."""
     x, y = np.floor(centres.T * CELLS_IN_A_UNIT + CELL_OFFSET)
     numbers = np.abs(np.nan_to_num(x * CELL_SPREAD + y)).astype(np.int64)
     if ids is not None:

@@ -1,7 +1,7 @@
-"""When two shapes are the same: they have the same edges, to a tolerance.
+"""Compares shapes: two are equal if they have the same edges, within a tolerance.
 
-So the order of parts and rings does not count, nor a ring's first vertex or its winding. A line's
-direction does.
+The order of parts and rings is ignored, and so are a ring's first vertex and its winding. A line's
+direction matters.
 """
 
 from typing import Any
@@ -22,11 +22,11 @@ from spatial_health.model.places import Crs
 _NO_HEIGHT = -1e7
 _MULTI_CODES = 4, 5, 6
 _AT_ONCE = 500_000
-"""Vertices."""
+"""The number of vertices compared at a time."""
 
 
 def same_rows(before: Edition, after: Edition, old: Indices, new: Indices, same_crs: bool) -> Mask:
-    """Which of these pairs have the same shape. Only those that no quicker test settles are parsed."""
+    """Which pairs have the same shape. Shapes are parsed only if cheaper tests cannot tell."""
 
     def of_some(at: Indices) -> Mask:
         own, other = old[at], new[at]
@@ -50,13 +50,12 @@ def same_rows(before: Edition, after: Edition, old: Indices, new: Indices, same_
     if not len(old):
         return np.zeros(0, dtype=bool)
     parts = np.array_split(np.arange(len(old)), int(after["vertices"][new].sum()) // _AT_ONCE + 1)
-    # The first fetches the kept shapes, which only this thread's transaction may do.
+    # Run the first part here: it fetches the stored shapes, which needs this thread's transaction.
     return np.concatenate([of_some(parts[0]), *on_all_cores(of_some, parts[1:])])
 
 
 def _same_in_order(then: Any, now: Any, scales: Points) -> Mask:
-    """Of nested lists of coordinates, the rows that agree vertex by vertex. None do if any has
-    other parts or rings."""
+    """Which rows match vertex by vertex. All False if any row's parts or rings differ."""
     starts = np.arange(len(scales))
     while pa.types.is_list(then.type):
         if not then.offsets.equals(now.offsets):
@@ -68,23 +67,23 @@ def _same_in_order(then: Any, now: Any, scales: Points) -> Mask:
 
 
 def differ_in_form(before: Edition, after: Edition, old: Indices, new: Indices) -> Mask:
-    """By their facts alone, wherever they lie."""
+    """Which pairs differ in shape, judged by their stored facts and ignoring location."""
     found = before.dimensions[old] != after.dimensions[new]
     for fact in ("vertices", "parts"):
         found |= before[fact][old] != after[fact][new]
     found |= ~np.isclose(before["height"][old], after["height"][new], RELATIVE, METRES, True)
     reaches, sizes = before.reaches(old), before.sizes(old)
-    # What moving its outline by the tolerance would do, and the scale's change from cell to cell.
+    # Allow for the outline moving by the tolerance, plus 1% for local changes of scale.
     outline = METRES * 4 * reaches ** np.maximum(before.dimensions[old] - 1.0, 0)
     found |= np.abs(after.reaches(new) - reaches) > METRES + 0.01 * reaches
     return np.asarray(found | (np.abs(after.sizes(new) - sizes) > outline + 0.01 * sizes))
 
 
 def same(old: Objects, new: Objects, frame: Crs) -> Mask:
-    """Both are in `frame`. None equals nothing."""
+    """Which pairs of geometries in `frame` are equal within the tolerance. None equals nothing."""
     origins = centres(old)
     scales = scale_at(frame, origins)
-    # Most shapes that differ have another box.
+    # Compare bounding boxes first, which rules out most changed shapes.
     off = np.abs(shapely.bounds(old) - shapely.bounds(new)) * np.tile(scales, 2)
     found = (off <= METRES).all(axis=1)
     found &= shapely.get_num_coordinates(old) == shapely.get_num_coordinates(new)
@@ -106,7 +105,7 @@ def same(old: Objects, new: Objects, frame: Crs) -> Mask:
 
 
 def _edges(shapes: Objects, origins: Points, scales: Points) -> tuple[Floats, Indices]:
-    """Each as x, y and z of both ends, in metres from its row's origin; and the row of each."""
+    """Each edge as x, y, z of both ends, in metres from its row's origin, and each edge's row."""
     paths, rows = _paths(shapes)
     points, path = shapely.get_coordinates(paths, include_z=True, return_index=True)
     row = rows[path]

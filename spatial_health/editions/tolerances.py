@@ -1,6 +1,6 @@
-"""How far two things may differ, and still be the same."""
+"""The tolerances within which coordinates and numbers count as equal."""
 
 METRES = 0.02
-"""For each vertex. Formats round coordinates, and a transformation between CRSs has an error."""
+"""The tolerance per vertex, since formats round coordinates and reprojection is inexact."""
 RELATIVE = 1e-6
-"""For a fraction, which a program may have computed anew."""
+"""The relative tolerance for non-integer numbers, which a program may have recomputed."""

@@ -1,4 +1,4 @@
-"""When two values are the same, whatever types their formats gave them."""
+"""Compares values by meaning, whatever types their formats gave them."""
 
 import json
 from dataclasses import dataclass
@@ -23,7 +23,7 @@ def identical(one: Any, other: Any) -> Mask:
     """Which values of two Arrow arrays have the same type and the same bytes."""
     if one.type != other.type:
         return np.zeros(len(one), dtype=bool)
-    if pa.types.is_floating(one.type):  # so that NaN is itself, and -0 is not 0
+    if pa.types.is_floating(one.type):  # so that NaN equals NaN, and -0 differs from 0
         bits = getattr(pa, f"uint{one.type.bit_width}")()
         one, other = one.view(bits), other.view(bits)
     if pa.types.is_nested(one.type):  # Arrow has no kernel for these
@@ -36,7 +36,7 @@ def identical(one: Any, other: Any) -> Mask:
 
 
 def sample_of(rows: int, most: int = 2000) -> Indices:
-    """A systematic sample of so many rows. The default size shows what a column is like."""
+    """The indices of a systematic sample of at most `most` out of `rows` rows."""
     return np.arange(0, rows, -(-rows // most) or 1)
 
 
@@ -74,7 +74,7 @@ class ColumnPair:
     def _mean_the_same(self, old: Any, new: Any) -> Mask:
         then, now = meaning.of(old), meaning.of(new)
         same_kind = then.kinds == now.kinds
-        # Whole numbers are exact. Their hashes tell apart those that a float cannot.
+        # Integers must match exactly. The hash separates those too large for a float.
         exact = (then.numbers == now.numbers) & (then.hashes == now.hashes)
         with np.errstate(invalid="ignore"):
             is_fraction = (then.numbers % 1 != 0) | (now.numbers % 1 != 0)
@@ -90,14 +90,14 @@ class ColumnPair:
 
     @cached_property
     def _has_codes(self) -> bool:
-        """Whether its digits are text, so that lot 12.10 is not lot 12.1."""
+        """Whether digits must be compared as text, so that lot 12.10 is not lot 12.1."""
         texts = [column for column in (self.old, self.new) if arrow.is_text(column)]
         are_typed = not (self.before.description.untyped or self.after.description.untyped)
         return (len(texts) == 2 and are_typed) or any(map(_loses_as_numbers, texts))
 
 
 def _loses_as_numbers(column: Any) -> bool:
-    """Whether it has other text too, or spells one number in two ways."""
+    """Whether the column has non-numeric text, or spells one number in two ways."""
     distinct = meaning.of(meaning.as_text(column).unique())
     numbers = distinct.hashes[distinct.kinds == meaning.NUMBER]
     spellings = pl.DataFrame([numbers, distinct.numbers[distinct.kinds == meaning.NUMBER]])

@@ -52,7 +52,7 @@ class Layout:
 
 
 def find_layout(reading: Reading, lines: list[str], delimiters: str) -> Layout:
-    """`lines` are the first of the file."""
+    """Detect the layout from `lines`, the first lines of the file."""
     candidates = []
     for delimiter in delimiters:
         records = _records(lines, delimiter)
@@ -65,7 +65,7 @@ def find_layout(reading: Reading, lines: list[str], delimiters: str) -> Layout:
                 break
     if (
         reading.path.suffix.lower() == ".txt"
-    ):  # prose may list the columns, but has no values for them
+    ):  # prose may mention column names, but has no values under them
         candidates = [found for found in candidates if _has_numbers(found[3][0], found[4])]
     if not candidates:
         error = ConfigError if _may_be_lost_data(reading, lines) else NotSpatial
@@ -97,7 +97,7 @@ def _may_be_table(reading: Reading) -> bool:
 
 
 def _table(lines: list[str], delimiters: str) -> Layout | None:
-    """By the delimiter that gives the most rows one width. A title has far fewer cells than the header."""
+    """A plain table's layout, by the delimiter that gives most rows one width. Skips titles."""
     found = []
     for delimiter in delimiters:
         records = _records(lines, delimiter)
@@ -114,7 +114,7 @@ def _table(lines: list[str], delimiters: str) -> Layout | None:
 def _geometry_columns(
     reading: Reading, header: list[str], sample: list[list[str]]
 ) -> list[tuple[int, ...]]:
-    """The equally good ways to read a geometry, if `header` is the header."""
+    """The equally good candidates for the geometry columns, assuming `header` is the header."""
     options = reading.options
     named = [options.x_column, options.y_column] if options.x_column else [options.geometry_column]
     if named[0]:
@@ -166,7 +166,7 @@ def _pairs(header: list[str], twins: dict[str, str]) -> list[tuple[int, ...]]:
 
 
 def _may_be_lost_data(reading: Reading, lines: list[str]) -> bool:
-    """Whether a file with no usable header is something other than a look-up table or prose."""
+    """Whether a file with no usable header may be broken data, rather than a table or prose."""
     first = next((line.strip() for line in lines if line.strip()), "")
     cells = re.split(r'[\s,;|"]+', first)
     headerless = sum(bool(re.fullmatch(r"-?\d+\.\d+", cell)) for cell in cells) > 1

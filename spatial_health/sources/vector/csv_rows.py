@@ -27,7 +27,7 @@ _BLOCK_CHARACTERS = 1 << 20
 @dataclass(frozen=True)
 class Block:
     columns: list[pa.Array]
-    """Without the spaces around each cell, and null where a cell is blank."""
+    """The cells with whitespace trimmed, and null where blank."""
     untrimmed: list[pa.Array]
     lines: Indices
     """The line on which each row ends."""
@@ -42,7 +42,7 @@ class CsvRows:
         self._named = max(i for i, name in enumerate(layout.header) if name.strip()) + 1
         self._line = 0
         self._spaced = False
-        """Whether a space after a delimiter is a part of it, and not of the next cell."""
+        """Whether a space after a delimiter belongs to the delimiter rather than to the cell."""
 
     def blocks(self) -> Iterator[Block]:
         header: list[str] = []
@@ -72,11 +72,11 @@ class CsvRows:
         return csv.reader(lines, delimiter=self._layout.delimiter, skipinitialspace=True)
 
     def _with_spaces(self, record: list[str]) -> list[str]:
-        """The cells of a record's lines, with the spaces that they start with."""
+        """Parse a record's lines into cells, keeping their leading spaces."""
         return next(csv.reader(record, delimiter=self._layout.delimiter), [])
 
     def _untrimmed(self, row: list[str], record: list[str]) -> list[str]:
-        """A space before a quote is never a cell's own, so `row` then stays as it is."""
+        """Restore the cells' leading spaces, except those before an opening quote."""
         if self._spaced or not self._reading.options.attributes:
             return row
         if not any(line[0] == " " or f"{self._layout.delimiter} " in line for line in record):
@@ -89,13 +89,13 @@ class CsvRows:
 
     def _regular(self, text: str) -> Block | None:
         delimiter = self._layout.delimiter
-        # Arrow takes a quote after a space for text, and drops a byte order mark.
+        # Arrow treats a quote after a space as text, and drops a byte order mark.
         spaced = '"' in text and any(
             f"{start} {end}" in text for start in delimiter + "\n" for end in '" '
         )
         if spaced or self._spaced or not text.endswith("\n") or text[0] in " \ufeff":
             return None
-        # A quote that is still open swallows this last row, and so shows in the count.
+        # Append a sentinel row. An unclosed quote swallows it, which shows in the row count.
         data = (text + delimiter.join("-" * self._width) + "\n").encode()
         names = [str(number) for number in range(self._width)]
         try:
@@ -126,7 +126,7 @@ class CsvRows:
         return Block(columns, untrimmed, np.arange(first, first + count))
 
     def _irregular(self, text: str) -> Block:
-        """Reads on past `text` if that ends within a quoted cell."""
+        """Parse with the `csv` module, reading past `text` if it ends in a quoted cell."""
         own_lines = io.StringIO(text, newline="").readlines()
         last_line, exhausted = "", False
 
@@ -145,7 +145,7 @@ class CsvRows:
         for row in parser:
             row = self._untrimmed(row, record)
             record.clear()
-            # A record that only the end of the file closed has swallowed every line after it.
+            # A record that ran to the end of the file has an unclosed quote.
             if exhausted:
                 self._reading.damaged(f"has a quote that never closes, after line {self._line:,}")
             self._line = start + parser.line_num
@@ -164,7 +164,7 @@ class CsvRows:
     def _is_row(self, cells: list[str], line: str) -> bool:
         if "".join(cells).strip():
             return not (len(cells) == 1 < self._width and cells[0].lstrip(" ").startswith("#"))
-        # Where there is nothing but geometry, a row of empty cells is a missing one.
+        # In a file with only geometry columns, a row of empty cells is a null geometry.
         only_geometry = self._named == len(self._layout.columns)
         return only_geometry and len(cells) == self._width and bool(line.strip())
 

@@ -42,7 +42,7 @@ def read(reading: Reading) -> Iterator[Chunk]:
 
 
 def read_text(reading: Reading, path: Path, delimiters: str) -> Iterator[Chunk]:
-    """`path` has the rows of `reading`, separated by one of `delimiters`."""
+    """Read the rows of `reading` from `path`, delimited by one of `delimiters`."""
     layout = layout_of(reading, path, delimiters)
     crs, reading.has_geometry = _crs(reading, layout), bool(layout.columns)
     style = _number_style(reading, layout, crs) if len(layout.columns) == 2 else None
@@ -91,7 +91,7 @@ def read_text(reading: Reading, path: Path, delimiters: str) -> Iterator[Chunk]:
 
 
 def _ends_with_totals(block: Block, last_point: Floats, sums: Floats) -> bool:
-    """The word alone is not enough: it is also the name of a petrol station."""
+    """Whether the last row is a total. The sums must match: Total is also a petrol station."""
     labelled = any(_TOTAL.search(column[-1].as_py() or "") for column in block.columns)
     return labelled and bool(last_point.any()) and np.allclose(sums / 2, last_point, rtol=1e-4)
 
@@ -107,7 +107,7 @@ def layout_of(reading: Reading, path: Path, delimiters: str) -> Layout:
     if not lines:
         error = NotSpatial if path.suffix.lower() == ".txt" else CouldNotCheck
         raise error(f"{reading.name} does not open: it is empty")
-    # A line that is cut short is kept only if there is little else to go by.
+    # Drop a truncated last line, unless the sample has too few lines to spare it.
     cut = len(sample) == _SAMPLE_CHARACTERS and len(lines) > 40
     return find_layout(reading, lines[:-1] if cut else lines, delimiters)
 
@@ -136,8 +136,8 @@ def _number_style(reading: Reading, layout: Layout, crs: Crs) -> NumberStyle:
 def _points(
     cells: list[pa.Array], style: NumberStyle, too_wide: Sequence[int]
 ) -> tuple[Any, Floats]:
-    """As WKB, and as a row of x and a row of y."""
-    points = np.ones(len(cells[0]), _POINT)  # 1 is little-endian, and the code of a point
+    """The points as WKB, and their coordinates as a (2, n) array."""
+    points = np.ones(len(cells[0]), _POINT)  # 1 means both little-endian and Point
     (points["x"], has_x), (points["y"], has_y) = map(style.parse_column, cells)
     fixed = pa.Array.from_buffers(
         pa.binary(_POINT.itemsize), len(points), [None, pa.py_buffer(points)]
@@ -185,7 +185,7 @@ def _attributes(block: Block, layout: Layout, id_index: int | None) -> pa.Record
 def _originals(
     reading: Reading, block: Block, layout: Layout, id_index: int | None, indices: Indices
 ) -> pa.RecordBatch:
-    """Coordinates are kept as they are written, and so is a column with values but no name."""
+    """The cells as written, including coordinates and unnamed columns that have values."""
     kept = [
         i
         for i, name in enumerate(layout.header)

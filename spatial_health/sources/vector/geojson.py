@@ -38,7 +38,7 @@ def read(reading: Reading) -> Iterator[Chunk]:
 
 
 class Document:
-    """The features of a collection, of a bare array, or of a sequence of either or of features."""
+    """Reads features from a collection, a bare array, or a sequence of these or of features."""
 
     def __init__(self, reading: Reading) -> None:
         self._reading = reading
@@ -50,7 +50,7 @@ class Document:
     @contextmanager
     def _stream(self) -> Iterator[JsonStream]:
         with _open(self._reading) as file:
-            # A vertex is a list and two numbers.
+            # Each vertex counts as three JSON items: a list and two numbers.
             yield JsonStream(file, limits.MAX_GEOMETRY_BYTES, 3 * limits.MAX_TEXT_VERTICES)
 
     def records(self) -> Iterator[Record]:
@@ -88,7 +88,7 @@ class Document:
         self._note_page(members, rows, first)
 
     def _loose(self, value: Any) -> Iterator[Record]:
-        """A value that was decoded whole, and is in no collection."""
+        """The records of a fully decoded value that is outside any streamed collection."""
         members = value if isinstance(value, dict) else {}
         kind, name = str(members.get("type")).upper(), self._reading.name
         if isinstance(features := members.get("features"), list):
@@ -100,7 +100,7 @@ class Document:
         elif "geometry" in members or kind in CODES or kind == "FEATURE":
             yield self._record(value, self._default_crs, NO_CRS, {})
         elif _ERROR_MEMBERS & members.keys() or kind == "FEATURECOLLECTION":
-            # It stands for a page of any number of rows, so it is more than one bad row.
+            # This replaces a page of unknown size, so it cannot count as just one bad row.
             raise ConfigError(f"{name} is JSON, but not GeoJSON: it says {str(members)[:120]}")
         elif not self._recognised:
             raise NotSpatial(f"{name} is JSON, but not GeoJSON, ESRI JSON or TopoJSON")
@@ -109,7 +109,7 @@ class Document:
         self._recognised = True
 
     def _stated(self, members_so_far: _Members) -> _Members:
-        """Rows need their CRS and dimensions as they are read, but these may come after them."""
+        """The collection's CRS and dimensions, looking ahead in case they follow the features."""
         stated = _needed_members(members_so_far)
         known = {*stated, *(_CRS_MEMBERS if stated.keys() & _CRS_MEMBERS else ())}
         if self._mentioned <= known:
@@ -120,12 +120,12 @@ class Document:
 
     @cached_property
     def _mentioned(self) -> set[str]:
-        """Far quicker than decoding the file, which most files are then spared."""
+        """The needed members found by a text search, which saves most files a second parse."""
         found, text = set(), ""
         with _open(self._reading) as file:
             while block := file.read(1 << 20):
                 text = text[-32:] + block
-                # Without its quotes first: JSON has so many of them that they slow the search.
+                # Search without quotes first: they are so common in JSON that they slow it down.
                 found |= {n for n in _NEEDED_MEMBERS if n in text and f'"{n}"' in text}
         return found
 

@@ -1,4 +1,4 @@
-"""A GeoJSON geometry as WKB. Shapely would close an unclosed ring without a word."""
+"""Encodes a GeoJSON geometry as WKB. Shapely would silently close an unclosed ring."""
 
 import struct
 from array import array
@@ -11,9 +11,9 @@ from spatial_health.geo.wkt import NOT_A_GEOMETRY
 
 CODES = {name: code for name, code in TYPE_CODES.items() if code <= 7}
 MALFORMED = (TypeError, ValueError, LookupError, AttributeError, OverflowError)
-"""What JSON of the wrong shape makes Python raise."""
+"""The exceptions that JSON with the wrong structure can raise."""
 Z, M = 1000, 2000
-"""What each adds to an ISO WKB type code."""
+"""The offsets that Z and M add to an ISO WKB type code."""
 
 
 class _NotFlat(Exception):
@@ -21,7 +21,7 @@ class _NotFlat(Exception):
 
 
 def to_wkb(geometry: Any, beyond_xy: int = Z) -> bytes:
-    """`NOT_A_GEOMETRY` for anything else. `beyond_xy` says what follows x and y, if anything does."""
+    """The WKB, or `NOT_A_GEOMETRY` if malformed. `beyond_xy` says if extra values are Z or M."""
     try:
         try:
             return _encode(geometry, 0, iso=0)
@@ -55,7 +55,7 @@ def _body(coordinates: list[Any], code: int, iso: int) -> bytes:
 
 
 def padded(positions: list[Any], iso: int) -> list[Any]:
-    """A Z that is absent or null is 0, and such an M is NaN."""
+    """Pad positions to the dimensions of `iso`. A missing Z becomes 0, and a missing M NaN."""
 
     def m(rest: list[Any]) -> Any:
         return nan if rest in ([], [None], ["NaN"]) else rest[0]

@@ -59,7 +59,7 @@ def _records(reading: Reading, layout: Layout, layer: str, columns: list[str]) -
 
 
 def _record(reading: Reading, feature: Element, columns: list[str], context: Context) -> Record:
-    # A geometry without a CRS has that of its feature's box, or else of its collection's.
+    # A geometry without a CRS inherits it from its feature's envelope, or else its collection's.
     box = next((inner for inner in feature.iter() if inner.tag in BOXES), None)
     context = context.within(feature, box)
     geometries = gml_geometry.by_property(feature, context)

@@ -1,4 +1,4 @@
-"""Finds the geometries of a GML feature, and screens them for GDAL to build."""
+"""Finds the geometries of a GML feature, and validates them before GDAL builds them."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -30,7 +30,7 @@ TYPE_BY_CONTENT = {
     **dict.fromkeys(("gml:curveMember", "gml:curveMembers"), "gml:MultiCurve"),
     **dict.fromkeys(("gml:surfaceMember", "gml:surfaceMembers"), "gml:MultiSurface"),
 }
-"""An application may derive a geometry type of its own. What is in it shows from which."""
+"""Maps a child tag to the GML type that an application-defined geometry type derives from."""
 _GEOMETRY = re.compile(
     r"gml:(?:[A-Z]\w*)?(?:Point|LineString|Curve|Polygon|Surface|Solid|Geometry|Tin|Triangle)"
 )
@@ -70,7 +70,7 @@ def is_standard(tag: str) -> bool:
 
 
 def _standard_tag(element: Element) -> str | None:
-    """The type in GML itself of an element that is a geometry."""
+    """The standard GML type of a geometry element, or None if it is not a geometry."""
     if element.tag.startswith("gml:"):
         return element.tag if is_standard(element.tag) else None
     kinds = [TYPE_BY_CONTENT[child.tag] for child in element if child.tag in TYPE_BY_CONTENT]
@@ -96,7 +96,7 @@ def by_property(feature: Element, context: Context) -> dict[str, list[Part]]:
     found: dict[str, list[Part]] = {}
     for child in feature:
         if (len(child) or is_standard(child.tag)) and (parts := list(_outermost(child, context))):
-            if len(parts) > 1:  # beside an area or a line, a point is its label or its end
+            if len(parts) > 1:  # keep the highest dimension: the rest are labels or ends
                 highest = max(map(_dimension, parts))
                 parts = [part for part in parts if _dimension(part) == highest]
             found.setdefault(child.tag, []).extend(parts)
@@ -106,7 +106,7 @@ def by_property(feature: Element, context: Context) -> dict[str, list[Part]]:
 def for_gdal(
     reading: Reading, parts: Sequence[Part], context: Context
 ) -> tuple[str | bytes | None, Crs]:
-    """A record that has `parts` as its one geometry, and their CRS."""
+    """A GML record for GDAL with `parts` as its single geometry, and their CRS."""
     from_fme, names = context.from_fme, set()
     for element, around in parts:
         own = {inner.get("srsName", "") for inner in element.iter()} - {""}
@@ -132,10 +132,10 @@ def for_gdal(
 
 
 def _screen(reading: Reading, geometry: Element) -> bool:
-    """Whether all of it is there, as numbers. Leaves plain GML, without what GDAL need not see."""
+    """Whether the geometry is complete and numeric. Also strips it to plain GML in place."""
     for element in geometry.iter():
         if "href" in element.attrib and not len(element):
-            return False  # a part that is kept elsewhere
+            return False  # a reference to a part stored elsewhere
         if not element.tag.startswith("gml:") and (tag := _standard_tag(element)):
             element.tag = tag
             element[:] = [child for child in element if child.tag.startswith("gml:")]
@@ -154,7 +154,7 @@ def _screen(reading: Reading, geometry: Element) -> bool:
 
 
 def _are_decimals(text: str, words: list[str]) -> bool:
-    """`float` is quicker than a regular expression for each word, but it also takes `nan` or `1_0`."""
+    """Whether all words are decimals. `float` is fast, but it also accepts `nan` and `1_0`."""
     try:
         sum(map(float, words))
     except ValueError:
@@ -164,7 +164,7 @@ def _are_decimals(text: str, words: list[str]) -> bool:
 
 @lru_cache(maxsize=64)
 def _crs(name: str, from_fme: bool) -> tuple[Crs, str]:
-    """The CRS, and a name for it from which GDAL takes the same axis order, and nothing else."""
+    """The CRS, and a sanitized name that gives GDAL the same axis order."""
     is_urn = name.lower().startswith("urn:")
     if not (code := _EPSG.search(name)):
         crs = crs_tools.from_name(name) if name else NO_CRS

@@ -1,4 +1,4 @@
-"""A first read of a GML file, for which of its elements are features. No schema is read."""
+"""A first pass over a GML file that finds which elements are features. No schema is read."""
 
 import re
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ from spatial_health.sources.vector.gml_geometry import BOXES, TYPE_BY_CONTENT, C
 from spatial_health.sources.vector.records import BrokenText
 from spatial_health.sources.vector.service_errors import as_one_line, error_in
 
-# GML that is no data: the outline of a dataset in its metadata, or the area in a query or a style.
+# Elements whose GML is not data: a dataset's extent in metadata, or a query's or style's area.
 _ABOUT_DATA = re.compile(r"(?i:metadata)|^EX_|^Filter$")
 _OTHER_FORMATS = ("kml", "gpx", "osm")
 _Path = tuple[str, ...]
@@ -22,9 +22,9 @@ _Path = tuple[str, ...]
 @dataclass
 class Layout:
     unwrapped: set[_Path] = field(default_factory=set)
-    """The tags from the root down to the features that are in no member element."""
+    """The tag paths, from the root, of features that are not wrapped in a member element."""
     layers: dict[str, dict[str, bool]] = field(default_factory=dict)
-    """By type of feature, its geometry properties, and whether each is the first wherever it is."""
+    """Each feature type's geometry properties, and whether each always comes first."""
 
     def is_feature(self, ancestors: Sequence[Element], tag: str) -> bool:
         if ancestors[-1].tag.lower().endswith(("member", "members")):
@@ -32,13 +32,13 @@ class Layout:
         return bool(self.unwrapped) and (*_tags(ancestors), tag) in self.unwrapped
 
     def main_properties(self, layer: str) -> list[str]:
-        """No feature has two of them: a type may offer a choice, as of polygon or multipolygon."""
+        """The main geometry properties. Each feature has at most one, as they are alternatives."""
         properties = self.layers.get(layer, {})
         return [name for name, first in properties.items() if first] or list(properties)[:1]
 
 
 def survey(reading: Reading) -> Layout:
-    """Raises an error for a file that is not GML, or of which geometry would be left unread."""
+    """Find the file's layout. Raises if it is not GML, or if some geometry would go unread."""
     if error := error_in(reading.path):
         raise ConfigError(f"{reading.name} is an error reply: {as_one_line(error.reason)}")
     found = _Survey(reading, Layout())
@@ -99,7 +99,7 @@ class _Survey:
         return geometric or self.layout.is_feature(ancestors, tag)
 
     def _note_feature(self, ancestors: Sequence[Element], feature: Element) -> None:
-        # Most features have the same elements as an earlier one, and then show nothing new.
+        # Skip a feature whose element structure has been seen before.
         structure = hash((*_tags(ancestors), *[(own.tag, len(own)) for own in feature.iter()]))
         if structure in self._structures:
             return
@@ -108,7 +108,7 @@ class _Survey:
         geometries = gml_geometry.by_property(feature, Context())
         for place, name in enumerate(geometries):
             properties[name] = properties.get(name, True) and place == 0
-        # What has many geometries of one name, and no member element, may be a list of features.
+        # An unwrapped element with several geometries of one name may be a list of features.
         if any(len(parts) > 1 for parts in geometries.values()):
             self.ambiguous |= (*_tags(ancestors), feature.tag) in self.layout.unwrapped
 
@@ -117,8 +117,8 @@ class _Survey:
         if geometry is self._last_geometry or any(map(_ABOUT_DATA.search, _tags(around))):
             return
         self._last_geometry = geometry
-        # Its feature is the nearest element with an id. Failing that, GML has a geometry in a
-        # property, and the property in a feature.
+        # The feature is the nearest ancestor with an id. Otherwise it is the grandparent, since GML
+        # nests feature > property > geometry.
         with_id = (depth for depth in range(len(around) - 1, 0, -1) if _has_id(around[depth]))
         if (depth := next(with_id, len(around) - 2)) > 0:
             self.feature_paths.add(_tags(around[: depth + 1]))

@@ -25,7 +25,7 @@ def _count_items(text: str) -> int:
 
 class JsonStream:
     def __init__(self, file: TextIO, longest_value: int, most_items: int) -> None:
-        """One value may have `longest_value` characters, and `most_items` values within it."""
+        """Limit each value to `longest_value` characters and `most_items` nested values."""
         self._longest_value, self._most_items = longest_value, most_items
         self._file, self._text, self._at = file, "", 0
         self._lines_dropped, self._at_end = 0, False
@@ -35,16 +35,16 @@ class JsonStream:
         enough = 2 * unread  # so that a long value is decoded only a few times
         blocks: list[str] = []
         while not blocks or blocks[-1]:
-            while uncounted and unread > self._most_items:  # fewer characters cannot be too many
+            while uncounted and unread > self._most_items:  # each item takes a character
                 items += _count_items(uncounted.pop())
             if unread > self._longest_value or items > self._most_items:
                 if any("}" in block for block in blocks):
-                    break  # the value may have ended, and what is past the limit be the next ones
+                    break  # the value may have ended, and the excess belong to later ones
                 raise ValueTooLong
             blocks.append(self._file.read(_BLOCK))
             uncounted.append(blocks[-1])
             unread += len(blocks[-1])
-            # Coordinates have no brace in them, so decoding before the next one would be in vain.
+            # Coordinates contain no braces, so do not try to decode before the next one.
             if unread >= enough and "}" in blocks[-1]:
                 break
         self._at_end = not blocks[-1]

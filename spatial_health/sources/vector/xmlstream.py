@@ -20,12 +20,12 @@ _GML = "http://www.opengis.net/gml"
 _PREFIXES = {_GML: "gml:", "http://www.google.com/kml/ext": "gx:"}
 
 Wanted = Callable[[Sequence[Element], str], bool]
-"""Whether an element, given its ancestors and its tag, is to be built with all that is in it."""
+"""Decides from its ancestors and its tag whether to build an element's whole subtree."""
 Found = tuple[Sequence[Element], Element]
 
 
 def elements(reading: Reading, wanted: Wanted) -> Iterator[Found]:
-    """The root, and then each wanted element, with their ancestors. Only the wanted have content.
+    """Yield the root, without content, and then each wanted element with its ancestors.
 
     Names lose their namespace, except that GML's start with `gml:` and Google's with `gx:`.
     """
@@ -46,7 +46,7 @@ def elements(reading: Reading, wanted: Wanted) -> Iterator[Found]:
             except expat.ExpatError as error:
                 where = f"line {error.lineno:,}: {expat.ErrorString(error.code)}"
                 broken = BrokenText(where, cut_short=not block)
-                builder.start("", {})  # a last child for the element that is still open
+                builder.start("", {})  # a sentinel, so that finished children are yielded
             except (ValueError, LookupError) as error:  # an encoding that expat does not have
                 raise ConfigError(f"{reading.name}: {error}; save it as UTF-8") from None
             yield from walker.walk(document, 0, is_open=bool(block or broken))
@@ -103,7 +103,7 @@ class _Names(dict[str, str]):
         return _Names(self._prefixes | declared) if declared else self
 
     def of_attributes(self, attributes: dict[str, str]) -> dict[str, str]:
-        """The declarations stay among them."""
+        """Shorten prefixed attribute names, keeping the namespace declarations."""
         return {
             self[key] if ":" in key and not key.startswith("xmlns:") else key: value
             for key, value in attributes.items()
@@ -113,19 +113,19 @@ class _Names(dict[str, str]):
 class _Walker:
     def __init__(self, name: str, wanted: Wanted) -> None:
         self.steps = 0
-        """How many elements have ended, not counting those within a wanted one."""
+        """The number of elements closed so far, not counting those inside a wanted one."""
         self._name, self._wanted = name, wanted
         self._ancestors: list[Element] = []
         self._scopes = [_Names({prefix.rstrip(":"): prefix for prefix in _PREFIXES.values()})]
 
     def walk(self, parent: Element, depth: int, *, is_open: bool) -> Iterator[Found]:
-        """Find the wanted elements that are complete. An open parent's last child may not be."""
+        """Yield the complete wanted elements. An open parent's last child may be incomplete."""
         ancestors, count = self._ancestors, len(parent)
         for number, child in enumerate(parent, 1):
             child_is_open = is_open and number == count
             if not child.tag:
                 continue
-            if depth == len(ancestors):  # or it was entered after an earlier block
+            if depth == len(ancestors):  # else it was entered during an earlier block
                 self._require_shallow(depth)
                 names = self._scopes[-1].within(child.attrib) if child.keys() else self._scopes[-1]
                 if ancestors and self._wanted(ancestors, names[child.tag]):
@@ -171,7 +171,7 @@ def _open_depth(element: Element) -> int:
 
 
 def as_text(element: Element) -> str:
-    """Several times faster than `tostring`. It leaves out text that follows a child."""
+    """Serialize an element, much faster than `tostring`. Text beside children is dropped."""
     attributes = "".join([f' {key}="{escape(value)}"' for key, value in element.items()])
     content = "".join(map(as_text, element)) if len(element) else escape(element.text or "")
     return f"<{element.tag}{attributes}>{content}</{element.tag}>"
@@ -181,7 +181,7 @@ def content(element: Element) -> str | None:
     """All the text in an element, as an attribute's value."""
     text = " ".join(filter(None, map(str.strip, element.itertext())))
     stored = "" if len(element) else element.text or ""
-    # Around a value, a line break and the spaces after it only lay out the file.
+    # Keep padding spaces as stored. Whitespace with a line break is only indentation.
     if text and stored and stored != text and stored.strip(" \t\xa0") == text:
         text = Trimmed(text)
         text.stored = stored

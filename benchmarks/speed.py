@@ -14,6 +14,7 @@ from psycopg.conninfo import conninfo_to_dict
 
 from benchmarks import data
 from benchmarks.timing import OURS, PEERS, ROOT, bare_scan, compare, ours, peer, recorded, sent
+from tests.support.airflow import airflow_server
 from tests.support.database import new_database
 from tests.support.exporter import exporter
 from tests.support.servers import postgres_cluster
@@ -199,6 +200,25 @@ def small(folder, *_):
     compare("1,000 polygons", commands)
 
 
+def gate(folder, dsn, _):
+    """The duration of the gate's task on a live Airflow, beside a task that does next to nothing."""
+    large = data.edition(folder / "large.parquet", 1_000_000, 0)
+    sources = {"1,000": data.as_text(folder / "small.gpkg", large, 1000), "1M": large}
+    with airflow_server(folder, dsn) as airflow:
+        for rows, path in sources.items():
+            runs = [
+                airflow.trigger("chain", path=path, marks=folder).wait().tasks for _ in range(4)
+            ]
+            for name, task in {
+                "the gate": "spatial_health_gate.check",
+                "a trivial task": "ingest",
+            }.items():
+                assert {run[task]["state"] for run in runs} == {"success"}
+                seconds = statistics.median(run[task]["duration"] for run in runs[1:])
+                print(f"| {rows} polygons in Airflow | {name} | {seconds:.2f} s | | |", flush=True)
+    compare("1M polygons", {"the command": ours(large, expected="PASS")}, rounds=3)
+
+
 def scaling(folder, *_):
     """The second edition, in GeoParquet."""
     sizes = {"1M": (1, 1), "3M": (3, 1), "10M": (10, 1), "1M of 50 columns": (1, 10)}
@@ -324,6 +344,7 @@ def main(names):
         held,
         text,
         small,
+        gate,
         scaling,
         topology,
         delivery,

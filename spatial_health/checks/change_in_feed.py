@@ -38,7 +38,10 @@ def numbers(evidence: Evidence) -> Iterator[Number]:
         )
         return
     yield from _place(evidence, feed, "")
-    if (past := evidence.oldest) and not past.released and (oldest := edition_of(past.profile)):
+    # One batch shows less than several, so the anchor counts only once it has left the history.
+    past = evidence.oldest
+    is_old = past and not past.released and past.batch_id not in evidence.earlier
+    if past and is_old and (oldest := edition_of(past.profile)):
         feed = Feed(evidence.edition, earlier, oldest.in_crs(evidence.edition.frame))
         if len(feed.known[0]) >= _FEWEST_PLACES:
             yield from _place(

@@ -103,6 +103,8 @@ GROWING_COUNT = replace(COUNT, grows=True)
 _BLOCK = Amount(0.02, max_rows=21)
 _SYSTEMATIC = Amount(0.05, max_rows=21, piles_up=True)
 FOUND_KEY = Amount(0.01, max_rows=21, churns=False)
+UNIQUE_COLUMN = replace(FOUND_KEY, default=0.05)
+"""For a feed's column that has been unique so far. A column of names may be so by chance."""
 _ANY_ROW = Amount(min_rows=1, churns=False)
 AMOUNTS = {
     **dict.fromkeys(("region_missing_ratio", "region_moved_ratio", "region_doubled_ratio"), _BLOCK),

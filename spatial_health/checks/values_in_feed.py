@@ -123,7 +123,7 @@ class _Column:
         if len(self.earlier) == sum(map(len, self.each)):  # it never had a blank
             rows |= ~self.values.filled
         says = f"{self.name} was unique, and is blank or repeated in {percent(rows.mean())} of the rows"
-        more = {"value": float(rows.mean()), "rows": len(rows), "default": limits.FOUND_KEY}
+        more = {"value": float(rows.mean()), "rows": len(rows), "default": limits.UNIQUE_COLUMN}
         more["noise"] = limits.repeats_by_chance(len(rows), len(self.earlier))
         return number_of(self.name, "key", lambda typical: self._told(says, rows), **more)
 

@@ -253,5 +253,5 @@ def test_init_writes_only_what_the_gate_cannot_learn(cli, store):
     source = ["--table", batch] if store.kind == "table" else [batch]
     assert cli("init", *source, "--dataset", "d", "--dsn", store.database.dsn).code == 0
     written = tomllib.loads(Path("spatial-health.toml").read_text())["datasets"]["d"]
-    assert (written["id_column"], written["srid"], "expect" in written) == ("pin", 25832, False)
+    assert (written["srid"], written.keys() & {"id_column", "expect"}) == (25832, set())
     assert cli("check", "--dataset", "d", "--dsn", store.database.dsn).code == 0

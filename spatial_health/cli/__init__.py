@@ -122,6 +122,8 @@ def main() -> NoReturn:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # share freed memory with NumPy
     gc.set_threshold(200_000)
+    # A thread that returns from NumPy waits this long for the GIL while another one imports.
+    sys.setswitchinterval(0.0005)
     code = run(sys.argv[1:])
     with suppress(OSError):  # or Python would flush again, fail, and change the exit code
         sys.stdout.close()

@@ -14,6 +14,7 @@ full, so a load timestamp column costs only itself and the row keys, at 8 bytes 
 import base64
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
+from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -168,6 +169,7 @@ class Stored:
     ) -> None:
         self.header, self.parent, self._fetch = header, parent, fetch
         self.depth: int = parent.depth + 1 if parent else 0
+        self._lock = Lock()
         self._sources: dict[int, Indices] = {}
         """Caches the result of `_sources` for all rows, by the number of deltas to apply."""
 
@@ -235,12 +237,13 @@ class Stored:
         kind = self.edition.schema.field(column).type if column != name else parts[0].type
         chunks = [chunk.cast(kind) for part in parts for chunk in part.chunks]
         whole = chunks[0] if len(chunks) == 1 else pa.chunked_array(chunks, kind).combine_chunks()
-        if later and len(later) not in self._sources:
-            rows = np.arange(self.header.description.rows)
-            self._sources[len(later)] = _sources(
-                rows, [(own._parents, own._changed) for own in later]
-            )
-        return whole.take(self._sources[len(later)]) if later else whole
+        if not later:
+            return whole
+        with self._lock:
+            if len(later) not in self._sources:
+                steps = [(own._parents, own._changed) for own in later]
+                self._sources[len(later)] = _sources(np.arange(len(self.edition)), steps)
+        return whole.take(self._sources[len(later)])
 
     def _shapes_at(self, rows: Indices) -> Any:
         if not (len(rows) and self.header.description.has_shapes):

@@ -6,9 +6,10 @@ import shutil
 import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
+from threading import get_ident
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, cast
 
@@ -46,6 +47,8 @@ class Transaction:
     cursor: Any
     dialect: str
     is_open: bool = True
+    thread: int = field(default_factory=get_ident)
+    """Only this thread may use the cursor."""
 
     def __call__(self, name: str, /, **values: object) -> list[Any]:
         marker = "?" if self.dialect == "sqlite" else "$"

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from threading import get_ident
 from typing import TYPE_CHECKING, Any
 
 from spatial_health.common import statements
@@ -50,7 +51,7 @@ class KeptEditions:
         return self
 
     def _run(self, name: str, /, **values: object) -> list[Any]:
-        if self._sql and self._sql.is_open:
+        if self._sql and self._sql.is_open and self._sql.thread == get_ident():
             return self._sql(f"editions/{name.format(self._sql.dialect)}", **values)
         with replace(self.ledger, with_editions=True).reading() as sql:
             return sql(f"editions/{name.format(sql.dialect)}", **values)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import pyarrow as pa
 
 from spatial_health.checks.evidence import Evidence
 from spatial_health.common import hashing
+from spatial_health.common.caching import ahead
 from spatial_health.common.names import find_column
 from spatial_health.common.wording import first_few, plural
 from spatial_health.config.options import Options
@@ -59,6 +61,7 @@ class ChangeLoad:
         """The changes are stored in case they have to be replayed."""
         earlier = base.edition or applying.nothing_like(own)
         self._found = found = applying.applied(_keyed(earlier, options, "the earlier edition"), own)
+        ahead(partial(getattr, found.edition, "crowded"))
         inputs.batch = ChangedSource(found.edition, self._source)
         profile = inputs.batch.measure(self.request).merge(
             self._batch.only("remarks", CHECKSUM.name)

@@ -6,6 +6,9 @@ PARALLEL := --numprocesses auto --maxprocesses 4 --dist worksteal
 # Tests that can wait for the CPU.
 UNHURRIED := tests/deploy/test_alerting.py tests/checks tests/diagnosis tests/writing
 QUICK := -m "not slow" $(PARALLEL)
+# The core: reading rows, comparing editions, and the main checks.
+DAILY := $(addprefix tests/,common config editions geo measures test_docs.py) \
+	$(addprefix tests/checks/test_,ask_once.py change.py change_in_feed.py good_data_passes.py limits.py validity.py)
 
 .PHONY: demo test live-airflow beside-airflow quick bare lowest lint services debian pdal dbt
 .PHONY: pipeline bench constraints compiled
@@ -36,7 +39,7 @@ compiled: .venv/.dev
 	$(BIN)/python -m compileall -q spatial_health
 
 quick: services compiled
-	$(BIN)/pytest $(QUICK) $(ARGS)
+	$(BIN)/pytest $(QUICK) $(or $(ARGS),$(DAILY))
 
 # The tests' own tools bring pandas, which a user may not have.
 bare: debian .venv/.dev

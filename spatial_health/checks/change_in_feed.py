@@ -38,15 +38,16 @@ def numbers(evidence: Evidence) -> Iterator[Number]:
         )
         return
     yield from _place(evidence, feed, "")
-    # One batch shows less than several, so the anchor counts only once it has left the history.
-    past = evidence.oldest
-    is_old = past and not past.released and past.batch_id not in evidence.earlier
-    if past and is_old and (oldest := edition_of(past.profile)):
-        feed = Feed(evidence.edition, earlier, oldest.in_crs(evidence.edition.frame))
-        if len(feed.known[0]) >= _FEWEST_PLACES:
-            yield from _place(
-                evidence, feed, f" since batch {past.batch_id}, an older accepted one"
-            )
+    oldest = {
+        past.batch_id: own.in_crs(evidence.edition.frame)
+        for past in evidence.oldest
+        if not past.released and (own := edition_of(past.profile))
+    }
+    if oldest:
+        feed = Feed(evidence.edition, earlier, [*oldest.values()])
+        if sum(map(len, feed.known)) >= _FEWEST_PLACES:
+            since = f" since batch {next(iter(oldest))}, an older accepted one"
+            yield from _place(evidence, feed, since)
 
 
 def counts(evidence: Evidence, found: Finding) -> RowChanges:

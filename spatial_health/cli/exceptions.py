@@ -23,7 +23,7 @@ def command(
         list[int] | None,
         typer.Option(
             metavar="ID",
-            help="Remove this exception, so that its row is checked again. It may be repeated.",
+            help="Remove this exception, so that its row counts again. It may be repeated.",
         ),
     ] = None,
     output_format: FormatFlag = Format.TEXT,

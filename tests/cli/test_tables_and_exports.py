@@ -11,13 +11,14 @@ LAYER = lots().rename(columns={"pin": "parcel_number", "zone": "land-use zone"})
 
 
 @pytest.mark.parametrize("suffix", ["shp", "geojson", "gpkg"])
-def test_the_backtest_and_the_first_night_pass(cli, db, suffix):
+@pytest.mark.parametrize("key", [[], ["--id-column", "parcel_number"]])
+def test_the_backtest_and_the_first_night_pass(cli, db, suffix, key):
     Path("archive").mkdir()
     save(LAYER, "lots.gpkg")
     for target in (*(f"archive/lots_2026-01-0{day}.{suffix}" for day in (1, 2)), f"PG:{db.dsn}"):
         subprocess.run(["ogr2ogr", target, "lots.gpkg"], check=True, capture_output=True)
-    assert cli("init", "--table", "lots", "--dsn", db.dsn, "--ledger", "runs.db").code == 0
-    assert 'id_column = "parcel_number"' in Path("spatial-health.toml").read_text()
+    assert cli("init", "--table", "lots", "--dsn", db.dsn, "--ledger", "runs.db", *key).code == 0
+    assert ('id_column = "parcel_number"' in Path("spatial-health.toml").read_text()) == bool(key)
     past = cli("backtest", "archive", "--record", "--format", "json").json["editions"]
     (night,) = cli("check", "--all", "--dsn", db.dsn, "--format", "json").json["datasets"]
     assert [own["verdict"] for own in (*past, night)] == ["pass"] * 3

@@ -222,13 +222,7 @@ def _in_area(evidence: Evidence, area: "Area", limits: Limits) -> Finding | None
     )
     young = 0 < len(evidence.history) < FEWEST_BATCHES
     found = in_feed(
-        batch,
-        evidence.guides,
-        area,
-        beyond,
-        limits.max_stray_meters,
-        young=young,
-        alone=not evidence.in_first_batch,
+        batch, area, beyond, limits.max_stray_meters, young=young, alone=not evidence.in_first_batch
     )
     return strays.added_to(finding, evidence, batch, found)
 

@@ -87,14 +87,7 @@ def _remote(known: Floats) -> float:
 
 
 def in_feed(
-    batch: Edition,
-    earlier: Iterable[Edition],
-    area: Area,
-    beyond: Floats,
-    limit: float | None,
-    *,
-    young: bool,
-    alone: bool,
+    batch: Edition, area: Area, beyond: Floats, limit: float | None, *, young: bool, alone: bool
 ) -> Strays:
     """`beyond` is each row's distance from the area. Many rows in a new place may be growth, but
     not the whole of a batch that is judged `alone`."""
@@ -103,8 +96,6 @@ def in_feed(
     rows = np.flatnonzero(np.isfinite(beyond))
     if not (beyond[rows] > far).any():
         return Strays(far)
-    if limit is None and (known := [*map(_distinct_places, earlier)]):
-        far = max(far, far_for(_remote(np.unique(np.concatenate(known), axis=0))))
     space = nearby.in_space(batch.frame, batch.points(rows))
     apart = ~_reached(space, beyond[rows] <= far, far)
     is_all_apart = np.count_nonzero(~apart) <= most_strays(len(rows)) / 2

@@ -38,16 +38,12 @@ def numbers(evidence: Evidence) -> Iterator[Number]:
         )
         return
     yield from _place(evidence, feed, "")
-    oldest = {
-        past.batch_id: own.in_crs(evidence.edition.frame)
-        for past in evidence.oldest
-        if not past.released and (own := edition_of(past.profile))
-    }
-    if oldest:
-        feed = Feed(evidence.edition, earlier, [*oldest.values()])
-        if sum(map(len, feed.known)) >= _FEWEST_PLACES:
-            since = f" since batch {next(iter(oldest))}, an older accepted one"
-            yield from _place(evidence, feed, since)
+    if (past := evidence.oldest) and not past.released and (oldest := edition_of(past.profile)):
+        feed = Feed(evidence.edition, earlier, oldest.in_crs(evidence.edition.frame))
+        if len(feed.known[0]) >= _FEWEST_PLACES:
+            yield from _place(
+                evidence, feed, f" since batch {past.batch_id}, an older accepted one"
+            )
 
 
 def counts(evidence: Evidence, found: Finding) -> RowChanges:

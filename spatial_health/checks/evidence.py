@@ -86,8 +86,8 @@ class Evidence:
     """How many batches back that is."""
     anchor: "Evidence | None" = None
     """The same snapshot against an older accepted one, in which small steps add up."""
-    oldest: Sequence[Past] = ()
-    """A feed's anchors: a few old accepted batches, oldest first, to catch slow damage."""
+    oldest: Past | None = None
+    """Of a feed, the older accepted batch against which small steps add up."""
     has_ledger: bool = False
     seed: Profile | None = None
     """Of the reference that a feed's baseline was started from."""

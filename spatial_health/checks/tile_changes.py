@@ -52,8 +52,7 @@ class TileChanges:
 
 
 def judged(evidence: Evidence) -> TileChanges:
-    if evidence.load == "incremental" and evidence.oldest and evidence.area:
-        oldest = evidence.oldest[0]
+    if evidence.load == "incremental" and (oldest := evidence.oldest) and evidence.area:
         steps = min(len(evidence.records), limits.RECENT_BATCHES)
         older = replace(
             evidence,

@@ -116,19 +116,19 @@ class Silence:
 class Feed:
     """The distinct places of a batch and of the earlier ones, in space.
 
-    With `oldest`, the batch is set against those alone, so that small steps add up.
+    With `oldest`, the batch is set against that one alone, so that small steps add up.
     """
 
     def __init__(
-        self, batch: Edition, earlier: Sequence[Edition], oldest: Sequence[Edition] = ()
+        self, batch: Edition, earlier: Sequence[Edition], oldest: Edition | None = None
     ) -> None:
         def places(edition: Edition) -> Floats:
             distinct = np.unique(edition.place_keys, return_index=True)[1]
             return edition.in_space(distinct[:_MOST_PLACES])
 
-        self.batch, self._latest = places(batch), (oldest or earlier)[0]
+        self.batch, self._latest = places(batch), oldest or earlier[0]
         self.earlier = [found for found in map(places, earlier) if len(found)]
-        self.known = [own for own in map(places, oldest) if len(own)] if oldest else self.earlier
+        self.known = [places(oldest)] if oldest else self.earlier
 
     @cached_property
     def _pooled(self) -> Floats:

@@ -35,8 +35,6 @@ HISTORY_BATCHES = 10
 RECORD_BATCHES = 420
 """Enough for a daily batch to be compared with the same season of the year before."""
 MOST_RUNS = 5000
-_ANCHORS_OF_A_FEED = 3
-"""One batch of a feed may be atypical, as during a storm."""
 AREA_LABEL = "the baseline (all accepted batches)"
 
 
@@ -151,7 +149,7 @@ class Baseline:
 
     def read_all(self) -> None:
         """Cache what the other methods read, so that they work after the transaction has ended."""
-        _ = self.seed, self._records, self.oldest(), self.seed_with_rows()
+        _ = self.seed, self._records, self.anchor(), self.seed_with_rows()
         _ = self.history(any_item=True), self.history() or tuple(self.stand_ins())
 
     @cached_property
@@ -286,14 +284,10 @@ class Baseline:
 
     def anchor(self) -> Past | None:
         """An older accepted snapshot, to catch slow drift. Never from before a released outlier."""
-        return next(iter(self.oldest(1)), None)
-
-    def oldest(self, count: int = _ANCHORS_OF_A_FEED) -> list[Past]:
-        """The anchor, and the batches that followed it."""
         earlier = self._lineage[0][: RECENT_BATCHES + 1]
         end = next((n for n, run in enumerate(earlier) if run.unusual), len(earlier))
         kept = [run for run in earlier[1 : end + 1] if self._is_kept(run)]
-        return [self._past(run) for run in kept[::-1][:count]]
+        return self._past(kept[-1]) if kept else None
 
     def seed_with_rows(self) -> Profile:
         return self._with_rows(self.seed.profile, SEED, "") if self.seed else Profile()

@@ -120,7 +120,7 @@ class AgainstBaseline:
         if any_item:
             history, records = baseline.history(any_item=True), baseline.records(any_item=True)
             evidence = replace(evidence, history=history, records=records)
-        evidence = replace(evidence, oldest=baseline.oldest())
+        evidence = replace(evidence, oldest=baseline.anchor())
         if not self.history.uses_baseline:
             return evidence
         area, self.label = baseline.area(Limits.model_validate(self.options.thresholds)), AREA_LABEL

@@ -144,7 +144,8 @@ class _Column:
         among[changes.all_pairs[0]] = True
         among &= self._could_have(sign)
         # The share must be reached even if sampling noise has added one standard error.
-        least = (len(rows) - (len(rows) * (1 - len(rows) * weight / among.size)) ** 0.5) * weight
+        share = min(1, len(rows) * weight / among.size)  # rounding can take it past 1
+        least = (len(rows) - (len(rows) * (1 - share)) ** 0.5) * weight
         if sign.needs == Needs.BULK and least >= _BULK * np.count_nonzero(among):
             return rows, ""
         if weight > 1:  # the unchanged rows are thinned as the changed ones were

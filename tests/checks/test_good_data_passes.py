@@ -80,3 +80,11 @@ def test_two_large_rows_may_be_redrawn(rows, verdict):
     after = before.copy()
     after.loc[: rows - 1, "geometry"] = before[:rows].scale(0.8, 0.8)
     assert check(save(after, "b.parquet"), reference=save(before, "a.parquet")).verdict == verdict
+
+
+def test_a_sampled_column_that_is_damaged_in_every_row_is_held():
+    """At this size, the sample's share of the rows rounds to just over 1."""
+    before = lots(rows=49691)
+    after = save(before.assign(zone=before.zone.str.upper()), "after.parquet")
+    report = check(after, reference=save(before, "before.parquet"), id_column="pin", diagnose=False)
+    assert "zone has another letter case" in report.why

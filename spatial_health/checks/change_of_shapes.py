@@ -16,7 +16,7 @@ from spatial_health.common.wording import figure, percent
 from spatial_health.compare import repeats, where
 from spatial_health.compare.changes import Changes
 from spatial_health.editions.edition import Edition
-from spatial_health.geo.arrays import Mask
+from spatial_health.geo.arrays import Floats, Indices, Mask
 from spatial_health.geo.crs import horizontal
 from spatial_health.model.report import CauseKind
 
@@ -168,8 +168,9 @@ def _redrawn_alike(evidence: Evidence, changes: Changes, plain: Mask) -> Iterato
     plain = plain & changes.moved & ~changes.redivided[0][changes.old]
     holes, vertices, sizes = (changes.of_pairs(fact) for fact in ("holes", "vertices", "size"))
     same_facts = (changes.metres == 0) & np.isclose(*sizes, rtol=1e-6, atol=0) & ~changes.reshaped
+    had_holes = before["holes"] > 0 if (holes[0] > holes[1]).any() else None
     events = {
-        "have lost their holes": ((holes[0] > 0) & (holes[1] == 0), before["holes"] > 0),
+        "have lost their holes": ((holes[0] > 0) & (holes[1] == 0), had_holes),
         "have under half of their vertices": (vertices[1] < vertices[0] / 2, None),
         "have under half of their size": (sizes[1] < sizes[0] / 2, None),
         "have over twice their size": (sizes[1] > 2 * sizes[0], None),
@@ -195,9 +196,11 @@ def _redrawn_alike(evidence: Evidence, changes: Changes, plain: Mask) -> Iterato
 def _totals(changes: Changes, plain: Mask) -> Iterator[Number]:
     """Removed and added rows are left out of the totals, so that they cannot hide a loss."""
     before, after = changes.before, changes.after
-    old = changes.redivided[0] | (changes.identical[0] & (before["vertices"] > 0))
-    new = changes.redivided[1] | (changes.identical[1] & (after["vertices"] > 0))
+    # Identical rows add the same to both totals, so only the later edition's are read.
+    same = changes.identical[1] & (after["vertices"] > 0)
+    old, new = (own.copy() for own in changes.redivided)
     old[changes.old[plain]], new[changes.new[plain]] = True, True
+    sides = (before, np.flatnonzero(old)), (after, np.flatnonzero(new))
 
     def number(
         name: str, value: float, fact: str, says: str, reason: str, kind: CauseKind, advice: str
@@ -214,10 +217,10 @@ def _totals(changes: Changes, plain: Mask) -> Iterator[Number]:
 
         return Number(name=name, value=max(0, value), tell=tell, kind=kind, advice=advice)
 
-    dimension = (before.dimensions * old).max(initial=0)
+    dimension = max(before.dimensions[old].max(initial=0), (after.dimensions * same).max(initial=0))
+    shared = after["size"].sum(where=same & (after.dimensions == dimension))
     then, now = (
-        float(e["size"][at & (e.dimensions == dimension)].sum(dtype=float))
-        for e, at in ((before, old), (after, new))
+        float(shared + e["size", at[e.dimensions[at] == dimension]].sum()) for e, at in sides
     )
     if then:
         # Two rows that are redrawn are no fault of a program, however large they are.
@@ -247,36 +250,13 @@ def _totals(changes: Changes, plain: Mask) -> Iterator[Number]:
             "size_changed",
             advice,
         )
-    areas = [
-        edition["size"] * (edition.dimensions == 2) * edition.placed for edition in (before, after)
-    ]
-    if areas[0].any():
-        factor = float(areas[1].max() / areas[0].max())
-        yield Number(
-            name="largest_area_factor",
-            # Where rows were merged, the largest may be as large as all that it took over.
-            value=max(
-                0,
-                min(factor, factor - float(areas[0][changes.redivided[0]].sum() / areas[0].max()))
-                - 1,
-            ),
-            tell=lambda typical: Told(
-                f"the largest polygon is {figure(factor)} times as large as the largest was",
-                [
-                    Named(
-                        after,
-                        np.flatnonzero(areas[1] > (areas[0].max() + areas[1].max()) / 2),
-                        "far larger than any before",
-                    )
-                ],
-            ),
-            kind="size_changed",
-            advice="Look for a polygon with a misplaced vertex.",
-        )
-    then, now = float(before["vertices"][old].sum()), float(after["vertices"][new].sum())
-    if then > 2 * (rows := int(np.count_nonzero(old))):
+    yield from _largest_polygon(changes)
+    shared = after["vertices"].sum(where=same)
+    then, now = (float(shared + edition["vertices", at].sum()) for edition, at in sides)
+    rows_then, rows_now = (int(np.count_nonzero(same)) + len(at) for _, at in sides)
+    if then > 2 * rows_then:
         # Merging rows lowers their vertices too.
-        kept = now / then * max(1, rows / max(int(np.count_nonzero(new)), 1))
+        kept = now / then * max(1, rows_then / max(rows_now, 1))
         yield number(
             "detail_lost_ratio",
             1 - kept,
@@ -286,3 +266,31 @@ def _totals(changes: Changes, plain: Mask) -> Iterator[Number]:
             "simplified",
             "Look for a simplification, or an export for a smaller scale.",
         )
+
+
+def _largest_polygon(changes: Changes) -> Iterator[Number]:
+    def areas(edition: Edition, rows: Indices) -> Floats:
+        is_polygon = (edition.dimensions[rows] == 2) & edition.placed[rows]
+        return np.asarray(edition["size", rows] * is_polygon)
+
+    before, after, later_rows = changes.before, changes.after, changes.differing[1][1]
+    is_same = changes.identical[1] & (after.dimensions == 2) & after.placed
+    shared = after["size"].max(where=is_same, initial=0)
+    then, now = (float(areas(*side).max(initial=shared)) for side in changes.differing)
+    if not then:
+        return
+
+    def tell(typical: float) -> Told:
+        larger = later_rows[areas(after, later_rows) > (then + now) / 2]
+        message = f"the largest polygon is {figure(now / then)} times as large as the largest was"
+        return Told(message, [Named(after, larger, "far larger than any before")])
+
+    # Where rows were merged, the largest may be as large as all that it took over.
+    merged = float(areas(before, np.flatnonzero(changes.redivided[0])).sum())
+    yield Number(
+        name="largest_area_factor",
+        value=max(0, (now - merged) / then - 1),
+        tell=tell,
+        kind="size_changed",
+        advice="Look for a polygon with a misplaced vertex.",
+    )

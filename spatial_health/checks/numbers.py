@@ -12,7 +12,6 @@ from pydantic import Field
 from spatial_health.checks import limits
 from spatial_health.checks.base import Finding
 from spatial_health.checks.evidence import Evidence
-from spatial_health.common.caching import side_by_side
 from spatial_health.common.wording import figure, first_few, percent
 from spatial_health.model.report import Cause, CauseKind, Measurement
 
@@ -127,14 +126,11 @@ class Judged:
 def judge(evidence: Evidence, numbers: Callable[[Evidence], Iterable[Number]]) -> list[Judged]:
     """Judge the batch's numbers. Amounts are also judged against the anchor, to catch slow
     damage."""
-    older = evidence.anchor
-    own, *summed = side_by_side(
-        lambda each: list(numbers(each)), [*filter(None, (evidence, older))]
-    )
+    older, own = evidence.anchor, list(numbers(evidence))
     levels = sum(bool(number.level) for number in own)
     found = {n.key: _judged(evidence, n, _limit(evidence, n, levels)) for n in own}
     if older and not any(each.breached for each in found.values()):
-        for number in summed[0]:
+        for number in numbers(older):
             if number.level or number.amount.grows or not number.holds:
                 continue
             if number.limit_name in evidence.thresholds and not number.always_adds_up:

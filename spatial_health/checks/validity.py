@@ -99,7 +99,7 @@ def _released_rows(evidence: Evidence) -> int:
         evidence = evidence.against(evidence.history[0].profile)
     if not (changes := evidence.changes):
         return 0
-    stayed = ~changes.fresh(changes.moved | (changes.before["invalid"][changes.old] == 0))
+    stayed = ~changes.fresh(changes.moved | (changes.before["invalid", changes.old] == 0))
     count = changes.after.in_all(int(changes.after["invalid"][stayed].sum()))
     return int(min(count, accepted, evidence.batch.bad_rows))
 

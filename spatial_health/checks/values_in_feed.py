@@ -64,7 +64,7 @@ def numbers(evidence: Evidence) -> Iterator[Number]:
         if column.values.filled.sum() >= _FEWEST_ROWS and not column.is_left_out:
             ties = {"neighbours": beside}
             if other := partners.get(name):
-                hashes = meaning.of(batch.values(other).take(rows)).hashes
+                hashes = meaning.of(batch.values(other, rows)).hashes
                 ties[f"rows with the same {other}"] = feeds.rows_alike(hashes)
             yield from column.numbers(ties)
 
@@ -74,7 +74,7 @@ class _Column:
         self, batch: Edition, name: str, rows: Any, guides: list[tuple[Edition, str]]
     ) -> None:
         self.batch, self.name, self.rows = batch, name, rows
-        self.values = Values(batch.values(name).take(rows))
+        self.values = Values(batch.values(name, rows))
         each = [own.values(then) for own, then in guides]
         self.each = [own.take(sample_of(len(own), _SAMPLE // len(each))) for own in each]
         self.earlier = Values.joined(self.each)

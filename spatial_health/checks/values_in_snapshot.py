@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -14,6 +14,7 @@ from spatial_health.checks.naming import Named
 from spatial_health.checks.numbers import Number, Told
 from spatial_health.checks.values_shown import DAMAGED, examples, number_of
 from spatial_health.common import sets
+from spatial_health.common.caching import cached
 from spatial_health.common.wording import figure
 from spatial_health.compare import what, where
 from spatial_health.compare.changes import Changes
@@ -51,13 +52,15 @@ class _Column:
         self.all = np.flatnonzero(changes.columns.get(self.name, np.zeros(0, dtype=bool)))
         self.pairs = nearby.thinned(self.all, _SAMPLE)
         if len(self.pairs):
-            self.old = Values(pair.old.take(changes.old[self.pairs]))
-            self.new = Values(pair.new.take(changes.new[self.pairs]))
+            self.old = Values(pair.old(changes.old[self.pairs]))
+            self.new = Values(pair.new(changes.new[self.pairs]))
 
     @property
     def numbers_rows(self) -> bool:
-        sides = (self.pair.old, self.changes.before), (self.pair.new, self.changes.after)
-        return all(is_row_number(own, side.description.all_rows) for own, side in sides)
+        pair = self.pair
+        return is_row_number(pair.before, pair.earlier_name) and is_row_number(
+            pair.after, pair.name
+        )
 
     @property
     def is_undecoded(self) -> bool:
@@ -83,10 +86,8 @@ class _Column:
         yield from self._scaled()
 
     def _earlier(self) -> Values:
-        rows = sample_of(len(self.pair.old), 5 * _SAMPLE if len(self.all) > 2 else _SAMPLE)
-        return Values(
-            self.pair.old.take(sets.distinct(np.append(rows, self.changes.old[self.pairs])))
-        )
+        rows = sample_of(len(self.changes.before), 5 * _SAMPLE if len(self.all) > 2 else _SAMPLE)
+        return Values(self.pair.old(sets.distinct(np.append(rows, self.changes.old[self.pairs]))))
 
     def _signs(self, earlier: Values) -> Iterator[Sign]:
         yield from self._misplaced()
@@ -104,7 +105,7 @@ class _Column:
             rows = rows & ~is_news
             yield Sign(kind, f"has a new {kind}", rows, Needs.NOTHING)
         if earlier.is_key:  # a layer may have several, and only one pairs its rows
-            repeats = pl.Series(self.pair.new).is_duplicated().to_numpy()
+            repeats = pl.Series(self.pair.new()).is_duplicated().to_numpy()
             rows = ~self.new.filled | repeats[self.changes.new[self.pairs]]
             yield Sign("key", "was unique, and is blank or repeated", rows, Needs.NOTHING)
 
@@ -112,23 +113,23 @@ class _Column:
         """Values that the row beside it had, or another of its columns."""
         before, some = self.changes.before, sample_of(len(self.pairs), 200)
         old, new = self.changes.old[self.pairs[some]], self.changes.new[self.pairs[some]]
-        now, every = self.pair.new.take(new), np.ones(len(self.pairs), dtype=bool)
+        now, every = self.pair.new(new), np.ones(len(self.pairs), dtype=bool)
         if not self.new.filled.any():
             return
         # The next row must follow too, or a counter that goes up by one would look shifted.
-        run = self.pair.new.take(np.append(new, new + 1) % len(self.pair.new))
+        run = self.pair.new(np.append(new, new + 1) % len(self.changes.after))
         for step in (1, -1, 2, -2) if len(some) > FEWEST_VALUES else ():
-            then = self.pair.old.take((np.append(old, old + 1) + step) % len(before))
+            then = self.pair.old((np.append(old, old + 1) + step) % len(before))
             if identical(then, run).mean() >= where.PURITY:
                 yield Sign("shifted", "is shifted against its rows", every, Needs.NOTHING)
-        above = self.pair.new.take(np.maximum(new - 1, 0))
+        above = self.pair.new(np.maximum(new - 1, 0))
         fills_blanks = not self.old.filled.any() and self.new.distinct > 1
         if fills_blanks and identical(above, now).mean() >= where.PURITY:
             yield Sign(
                 "filled", "has the value of the row above in place of a blank", every, Needs.GROUP
             )
         for other in (name for name in before.attributes if name != self.pair.earlier_name):
-            own = before.values(other).take(old)
+            own = before.values(other, old)
             if identical(own, now).mean() >= where.PURITY and own.null_count < len(own) / 2:
                 yield Sign("copied", f"has the values that {other} had", every, Needs.BULK)
 
@@ -140,16 +141,17 @@ class _Column:
         if len(rows) <= min_rows:
             return None
         old, weight = changes.old[self.pairs], len(self.all) / len(self.pairs)
-        among = np.zeros(len(changes.before), dtype=bool)
-        among[changes.all_pairs[0]] = True
-        among &= self._could_have(sign)
+        among = self._could_have(sign)
+        among[changes.removed] = False
         # The share must be reached even if sampling noise has added one standard error.
         share = min(1, len(rows) * weight / among.size)  # rounding can take it past 1
         least = (len(rows) - (len(rows) * (1 - share)) ** 0.5) * weight
         if sign.needs == Needs.BULK and least >= _BULK * np.count_nonzero(among):
             return rows, ""
         if weight > 1:  # the unchanged rows are thinned as the changed ones were
-            among &= np.resize(np.arange(round(weight)) == 0, len(among))
+            is_drawn = np.zeros_like(among)
+            is_drawn[:: round(weight)] = True
+            among &= is_drawn
             among[changes.old[self.all]] = False
         group = where.find(changes.before, old[rows], among, self._own_features(), min_rows)
         # People set a value for a whole district, and in a live snapshot old rows expire together.
@@ -161,9 +163,10 @@ class _Column:
             group = where.in_a_block(changes.before, old[rows], min_rows)
         return (rows[np.isin(old[rows], group.rows)], group.says) if group else None
 
-    @cached_property
+    @cached
     def _earlier_hashes(self) -> np.ndarray:
-        return meaning.of(self.pair.old).hashes
+        parts = self.changes.before.in_chunks()
+        return np.concatenate([meaning.of(self.pair.old(some)).hashes for some in parts])
 
     def _could_have(self, sign: Sign) -> Mask:
         """A mask of the earlier rows. A blank has the hash 0."""
@@ -174,7 +177,7 @@ class _Column:
 
     def _own_features(self) -> dict[str, where.Feature]:
         def of(feature: str, rows: Indices) -> np.ndarray:
-            return getattr(Values(self.pair.old.take(rows)), feature)  # type: ignore[no-any-return]
+            return getattr(Values(self.pair.old(rows)), feature)  # type: ignore[no-any-return]
 
         return {
             "that had one value": partial(of, "hashes"),

@@ -30,7 +30,7 @@ def examples(column: str, *sides: Values) -> list[str]:
 
 
 def sample(edition: Edition, column: str, rows: int = 20_000) -> Values:
-    return Values(edition.values(column).take(sample_of(len(edition), rows)))
+    return Values(edition.values(column, sample_of(len(edition), rows)))
 
 
 def before_and_after(name: str, before: Values, after: Values) -> ColumnView:

@@ -1,5 +1,6 @@
 """The `spatial-health` command."""
 
+import ctypes
 import gc
 import json
 import logging
@@ -25,6 +26,8 @@ from spatial_health.model.errors import (
     problem_in,
 )
 
+_M_ARENA_MAX = -8
+"""An option of glibc's allocator."""
 COMMANDS = {
     "check": ("check", "command"),
     "verify": ("verify", "command"),
@@ -122,6 +125,8 @@ def main() -> NoReturn:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # share freed memory with NumPy
     gc.set_threshold(200_000)
+    if sys.platform == "linux":  # one heap for all threads, so that each reuses what others free
+        getattr(ctypes.CDLL(None), "mallopt", lambda *_: None)(_M_ARENA_MAX, 1)
     # A thread that returns from NumPy waits this long for the GIL while another one imports.
     sys.setswitchinterval(0.0005)
     code = run(sys.argv[1:])

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from spatial_health.editions.measure import edition_of
 from spatial_health.geo import geodesy
@@ -13,7 +13,7 @@ from spatial_health.model.profile import Counts, Profile
 
 if TYPE_CHECKING:
     from spatial_health.editions.edition import Edition
-    from spatial_health.geo.arrays import Floats, Points
+    from spatial_health.geo.arrays import Floats, Indices, Points
 
 _MOST_BOXES = 32
 # Boxes become one where the distance between them is at most this share of the larger one's size, or 2 km.
@@ -118,11 +118,20 @@ def _regions(edition: "Edition", whole: Region) -> list[Region]:
     """From the finest grid in which the rows have no more than `_MOST_BOXES` cells."""
     import numpy as np
 
+    from spatial_health.common.parallel import on_all_cores
+
     frame, size = edition.frame, _cell_size(edition.frame)
     while max(map(abs, whole[:4])) > size * 2**24:  # or one number could not stand for a cell
         size *= 2
-    x, y = (np.floor(axis[edition.placed] / size) for axis in edition.xy)
-    keys, rows = np.unique(x * 2.0**26 + y, return_counts=True)
+
+    def cells_of(some: "Indices") -> Any:
+        x, y = np.floor(edition.points(some[edition.placed[some]]) / size).T
+        return np.unique(x * 2.0**26 + y, return_counts=True)
+
+    found = on_all_cores(cells_of, edition.in_chunks())
+    keys, rows = map(np.concatenate, zip(*found, strict=True))
+    keys, which = np.unique(keys, return_inverse=True)
+    rows = np.bincount(which, rows)
     east = np.round(keys / 2.0**26)
     places = np.column_stack([east, keys - east * 2.0**26])
     while len(places) > _MOST_BOXES:

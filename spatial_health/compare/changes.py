@@ -4,6 +4,7 @@ A reference and a baseline are compared alike. Verdicts, offenders, maps and `di
 """
 
 from collections.abc import Collection
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from spatial_health.editions import moves, shapes
 from spatial_health.editions.edition import Edition
 from spatial_health.editions.pairing import Pairing, unpaired, with_the_same_bytes
 from spatial_health.editions.tolerances import METRES
-from spatial_health.editions.values import ColumnPair, identical, sample_of
+from spatial_health.editions.values import ColumnPair, Reader, identical, sample_of
 from spatial_health.geo.arrays import Floats, Indices, Mask
 from spatial_health.geo.crs import in_frame
 from spatial_health.measures import meaning
@@ -85,20 +86,22 @@ class Changes:
         pairing.by_place(has_ids=bool(self.ids))
         self.key, (self.removed, self.added) = pairing.key, pairing.left
         self.new = np.flatnonzero((pairing.partners >= 0) & ~self.identical[1])
-        self.old, self.by_key = pairing.partners[self.new], by_key[self.new] & bool(self.key)
+        self.old = pairing.partners[self.new].astype(np.intp)
+        self.by_key = by_key[self.new] & bool(self.key)
         self.paired = len(after) - len(self.added)
         self._partners = pairing.partners
         self.renamed_columns = self._renamed_columns()
         """By its later name, the earlier one of each column that only its values show to be one."""
 
-    def _stated_ids(self) -> tuple[Any, Any] | None:
+    def _stated_ids(self) -> tuple[Reader, Reader] | None:
         """Of the batch's `id_column`, if the earlier edition has it, whatever its own key was."""
         before, after = self.before, self.after
         if not after.id_column:
             return None
+        then, now = partial(before.array, "id"), partial(after.array, "id")
         if (name := find_column(after.id_column, before.schema.names)) and name != before.id_column:
-            return before.values(name), after.array("id")
-        return (before.array("id"), after.array("id")) if name or self._has_only_ids else None
+            return partial(before.values, name), now
+        return (then, now) if name or self._has_only_ids else None
 
     @property
     def _has_only_ids(self) -> bool:
@@ -110,7 +113,7 @@ class Changes:
             return found
         old, new = (rows[sample_of(self.paired)] for rows in self.all_pairs)
         for now in self.columns_added:
-            hashes = meaning.of(self.after.values(now).take(new)).hashes
+            hashes = meaning.of(self.after.values(now, new)).hashes
             # Two columns that each have one value would fit by chance.
             if len(np.unique(hashes[filled := hashes > 0])) > 1 and self.columns_removed:
                 tried = (ColumnPair(self.before, self.after, n, now) for n in self.columns_removed)
@@ -133,6 +136,10 @@ class Changes:
     def exact(self) -> bool:
         return self.after.rate == 1
 
+    def partners_of(self, new: Indices) -> Indices:
+        """The earlier row that is paired with each of these later ones, or -1."""
+        return self._partners[new]
+
     @cached
     def all_pairs(self) -> tuple[Indices, Indices]:
         """Like `old` and `new`, with the identical ones."""
@@ -146,7 +153,13 @@ class Changes:
         return found
 
     def of_pairs(self, fact: str) -> tuple[Any, Any]:
-        return self.before[fact].take(self.old), self.after[fact].take(self.new)
+        return self.before[fact, self.old], self.after[fact, self.new]
+
+    @cached
+    def differing(self) -> tuple[tuple[Edition, Indices], tuple[Edition, Indices]]:
+        """Each edition, with its rows that are in no identical pair."""
+        then, now = (np.flatnonzero(~own) for own in self.identical)
+        return (self.before, then), (self.after, now)
 
     @cached
     def _steps(self) -> Floats:
@@ -213,7 +226,7 @@ class Changes:
         """Its `id_column` has another value."""
         found = ~self.by_key & bool(self.ids)
         if self.ids and found.any():
-            then, now = self.ids[0].take(self.old[found]), self.ids[1].take(self.new[found])
+            then, now = self.ids[0](self.old[found]), self.ids[1](self.new[found])
             found[found] = ~identical(meaning.as_ids(then), meaning.as_ids(now))
         return found
 

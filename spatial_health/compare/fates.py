@@ -71,14 +71,14 @@ def came_among_the_others(changes: Changes) -> int:
 def doubles(changes: Changes) -> tuple[Indices, Indices]:
     """The added rows that have the geometry of a row which was there before, and those earlier rows."""
     after, added = changes.after, changes.added[np.isin(changes.added, changes.after.crowded)]
-    old, new = changes.all_pairs if len(added) else (added, added)
-    if not len(at := np.flatnonzero(np.isin(new, after.crowded))):
+    stayed = after.crowded[changes.partners_of(after.crowded) >= 0]
+    if not (len(added) and len(stayed)):
         return added[:0], added[:0]
-    order = np.argsort(known := after.geometry_keys(new[at]), kind="stable")
+    order = np.argsort(known := after.geometry_keys(stayed), kind="stable")
     ordered = known[order]
     keys = after.geometry_keys(added)
-    nearest = np.minimum(ordered.searchsorted(keys), len(at) - 1)
-    originals = old[at[order[nearest]]]
+    nearest = np.minimum(ordered.searchsorted(keys), len(stayed) - 1)
+    originals = changes.partners_of(stayed[order[nearest]])
     found = (ordered[nearest] == keys) & changes.before.placed[originals]
     return added[found], originals[found]
 

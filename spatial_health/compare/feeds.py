@@ -50,7 +50,7 @@ def nearest_rows(edition: Edition, rows: Indices) -> Pairs | None:
     if len(at := np.flatnonzero(edition.placed[rows])) < _FEWEST_NEIGHBOURS:
         return None
     points = edition.points(rows[at]) * scale_at(edition.frame, edition.points(rows[at[:1]]))
-    first, second = nearby.tree_of(points).query(points, k=2)[1].T
+    first, second = nearby.Tree(points).nearest(points, 2)[1].T
     return at, at[np.where(first == np.arange(len(at)), second, first)]
 
 
@@ -62,7 +62,7 @@ def chance_of_agreeing(hashes: Any) -> float:
 def closest_columns(columns: Mapping[str, tuple[Edition, str]]) -> dict[str, str]:
     """For each column, the other one of its edition that predicts it most significantly."""
     hashes = {
-        name: meaning.of(edition.values(own).take(sample_of(len(edition)))).hashes
+        name: meaning.of(edition.values(own, sample_of(len(edition)))).hashes
         for name, (edition, own) in columns.items()
     }
     alike = {name: pairs for name, own in hashes.items() if (pairs := rows_alike(own))}
@@ -147,21 +147,14 @@ class Feed:
     def silence(self) -> Silence:
         centres = nearby.thinned(self._pooled, _PROBES)
         radii = 0.999 * nearby.nearest(centres, self.batch)[0]
-        shares = [
-            nearby.tree_of(places).query_ball_point(centres, radii, return_length=True)
-            / len(places)
-            for places in self.known
-        ]
+        shares = [_inside(places, centres, radii).mean(axis=1) for places in self.known]
         due = np.quantile(shares, 0.2, axis=0, method="lower") * (radii > 0)
         # A silent area need not be round, so all the circles in which many rows were due count.
         is_silent = (due * len(self.batch) >= _ROWS_DUE) & (len(self.known) > 1)
         is_silent[due.argmax()] = True
 
         def inside(places: Floats) -> Mask:
-            circles = zip(centres[is_silent], radii[is_silent], strict=True)
-            return np.asarray(
-                np.any([np.linalg.norm(places - at, axis=1) <= r for at, r in circles], 0)
-            )
+            return np.asarray(_inside(places, centres[is_silent], radii[is_silent]).any(axis=0))
 
         share = np.quantile([inside(own).mean() for own in self.known], 0.2, method="lower")
         latest = inside(nearby.in_space(self._latest.frame, self._latest.points()))
@@ -194,6 +187,13 @@ class Feed:
         return float(moved), float(
             max(strayed, self.radius / min(len(self.batch), len(self._pooled)) ** 0.5)
         )
+
+
+def _inside(places: Floats, centres: Floats, radii: Floats) -> Mask:
+    """For each circle, which places lie in it. |p - c|² = |p|² - 2 p·c + |c|² is one product."""
+    places, centres = places - centres[0], centres - centres[0]  # small numbers lose no digits
+    limits = radii**2 - (centres**2).sum(axis=1)
+    return np.asarray((places**2).sum(axis=1) - 2 * centres @ places.T <= limits[:, np.newaxis])
 
 
 def _median_distance(places: Floats, others: Floats) -> float:

@@ -24,11 +24,12 @@ class Finder:
         self._by_name: dict[str | None, Any] = defaultdict(list)
         if self._in_table:
             self._centres = _keys(*edition.points(wanted).T)
-            for name, row in zip(edition.names(wanted), wanted.tolist(), strict=True):
+            rows = zip(wanted.tolist(), self._centres.tolist(), strict=True)
+            for name, row in zip(edition.names(wanted), rows, strict=True):
                 self._by_name[_plain(name)].append(row)
         else:
-            wanted = wanted[np.argsort(edition["position"][wanted], kind="stable")]
-            files = edition.array("id" if edition.description.of_tiles else "file").take(wanted)
+            wanted = wanted[np.argsort(edition["position", wanted], kind="stable")]
+            files = edition.array("id" if edition.description.of_tiles else "file", wanted)
             by_file = pl.DataFrame({"file": files, "row": wanted}).partition_by(
                 "file", as_dict=True
             )
@@ -46,12 +47,12 @@ class Finder:
         own = self._by_name.get(
             first.id if self._edition.description.of_tiles else first.file, none
         )
-        at = self._edition["position"][own] - first.position
+        at = self._edition["position", own] - first.position
         here = (at >= 0) & (at < len(rows))
         return at[here], own[here]
 
     def _by_id(self, rows: Rows) -> list[tuple[int, int]]:
-        own, (x, y), found = _keys(*rows.centres.T), self._edition.xy, []
+        own, found = _keys(*rows.centres.T), []
         # PostGIS gives a curve or a broken geometry another box than it has here.
         odd = (rows.codes > 6) | ~rows.located
         there = np.isin(own, self._centres)
@@ -59,11 +60,9 @@ class Finder:
             name = _plain(rows.chunk.row(i).id)
             with self._lock:
                 left = self._by_name.get(name, [])
-                fitting = (
-                    n for n, at in enumerate(left) if odd[i] or complex(x[at], y[at]) == own[i]
-                )
+                fitting = (n for n, (_, centre) in enumerate(left) if odd[i] or centre == own[i])
                 if (number := next(fitting, None)) is not None:
-                    found.append((i, left.pop(number)))
+                    found.append((i, left.pop(number)[0]))
         return found
 
 

@@ -1,6 +1,5 @@
 """What a column's values look like, and which values look like none of the earlier ones."""
 
-from functools import cached_property
 from itertools import permutations
 from typing import Any
 
@@ -8,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from spatial_health.common import sets
+from spatial_health.common.caching import cached
 from spatial_health.geo.arrays import Floats, Mask
 from spatial_health.measures import meaning
 
@@ -52,19 +52,19 @@ class Values:
     def __getitem__(self, which: Any) -> "Values":
         return Values(self._column.take(np.arange(len(self))[which]))
 
-    @cached_property
+    @cached
     def numbers(self) -> Floats:
         """NaN for all else."""
         return np.where(
             (self.kinds == meaning.NUMBER) & np.isfinite(self._numbers), self._numbers, np.nan
         )
 
-    @cached_property
+    @cached
     def times(self) -> Floats:
         """In milliseconds. NaN for all else."""
         return np.where(self.kinds == meaning.TIME, self._numbers, np.nan)
 
-    @cached_property
+    @cached
     def texts(self) -> pl.Series:
         """Empty for a blank."""
         return (
@@ -73,19 +73,19 @@ class Values:
             .fill_null("")
         )
 
-    @cached_property
+    @cached
     def lengths(self) -> Floats:
         return self.texts.str.len_chars().to_numpy().astype(float)
 
     def matching(self, pattern: str) -> Mask:
         return self.texts.str.contains(pattern).to_numpy()
 
-    @cached_property
+    @cached
     def is_date(self) -> Mask:
         """Also if it is text such as 03/04/2026, whose month may come first or second."""
         return np.asarray((self.kinds == meaning.TIME) | self.matching(_SLASHED_DATE))
 
-    @cached_property
+    @cached
     def is_placeholder(self) -> Mask:
         return self.matching(_PLACEHOLDERS)
 
@@ -93,7 +93,7 @@ class Values:
     def is_undecoded(self) -> bool:
         return bool((self.kinds == meaning.TEXT).any() and self.matching(_UNDECODED).any())
 
-    @cached_property
+    @cached
     def distinct(self) -> int:
         return len(sets.distinct(self.hashes[self.filled]))
 
@@ -119,7 +119,7 @@ class Values:
         least, median, most = np.quantile(own, [0, 0.5, 1])
         return bool(most < 2 * least or median - least >= (most - least) / 4)
 
-    @cached_property
+    @cached
     def forms(self) -> pl.Series:
         """Such as `Aa 9` for "Elm 12". All numbers have one form, and so have all times."""
         texts = self.texts.str.replace_all(r"[\p{Lu}\d]*\d[\p{L}\d]*|\p{L}+\d[\p{L}\d]*", "9")

@@ -39,7 +39,7 @@ class Overlap:
         # Among several rows at one place, a pair is arbitrary.
         is_alone = moved | (before.alone(old) & after.alone(changes.new))
         by_key, agreeing, differing = _agreement(changes)
-        kept_shape = (before["size"][old] > 0) & ~changes.reshaped & moved
+        kept_shape = (before["size", old] > 0) & ~changes.reshaped & moved
         shifted = np.zeros(len(old), dtype=bool)
         shifted[shift.pairs if (shift := shift_in(changes)) else []] = True
         at_place = ~changes.moved & is_alone & after.has_geometry
@@ -49,12 +49,12 @@ class Overlap:
         # All tiles of a survey have one footprint.
         same |= (
             kept_shape
-            & pl.Series(before.form_keys()).is_unique().to_numpy()[old]
+            & pl.Series(before.form_keys(np.arange(len(before)))).is_unique().to_numpy()[old]
             & (not after.description.of_tiles)
         )
-        same |= shifted & (before["size"][old] == 0)
+        same |= shifted & (before["size", old] == 0)
         numbered = (changes.by_key & bool(changes.ids)) | (bool(changes.pairs_of) & ~changes.edited)
-        has_stayed = ~changes.moved & (before["size"][old] > 0)
+        has_stayed = ~changes.moved & (before["size", old] > 0)
         alike = kept_shape | ((numbered | has_stayed) & (differing == 0))
         identical, rows = changes.paired - len(old), max(min(len(before), len(after)), 1)
         masks = same | at_place, same | alike, (same | alike) & (differing == 0)
@@ -71,12 +71,12 @@ def _agreement(changes: Changes) -> tuple[Mask, Floats, Floats]:
     after, none = changes.after, np.zeros(len(changes.old), dtype=bool)
     by_key, (agreeing, differing) = none, np.zeros((2, len(changes.old)))
     for name, column in changes.pairs_of.items() if len(changes.old) else ():
-        hashes = meaning.of(column.new.take(sample_of(len(after), _SAMPLE))).hashes
+        hashes = meaning.of(column.new(sample_of(len(after), _SAMPLE))).hashes
         distinct = len(np.unique(hashes[hashes > 0]))
-        if distinct < 2 or is_row_number(column.new, _DENSE * after.description.all_rows):
+        if distinct < 2 or is_row_number(after, name, spacing=_DENSE):
             continue
         weight = -np.log(chance_of_agreeing(hashes[hashes > 0]))
-        has_value, differs = filled(column.new)[changes.new], changes.columns.get(name, none)
+        has_value, differs = filled(column.new(changes.new)), changes.columns.get(name, none)
         agreeing += weight * (has_value & ~differs)
         differing += weight * (has_value & differs)
         if distinct >= _NEARLY_ALL * len(hashes):

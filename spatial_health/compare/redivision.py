@@ -24,7 +24,7 @@ def find(changes: "Changes") -> tuple[Mask, Mask]:
     rows whose gained size came so."""
     before, after = changes.before, changes.after
     found = np.zeros(len(before), dtype=bool), np.zeros(len(after), dtype=bool)
-    if not (before["size"].any() and after["size"].any()):
+    if not (before.dimensions.any() and after.dimensions.any()):
         return found
     at = np.flatnonzero(changes.reshaped)
     was, became = changes.old[at], changes.new[at]
@@ -33,7 +33,7 @@ def find(changes: "Changes") -> tuple[Mask, Mask]:
     pairs = slice(len(at))
     growth = gains[pairs] - losses[pairs]
     elsewhere = changes.metres[at] > (before.reaches(was) + after.reaches(became)) / 2
-    growth[elsewhere & (before["parts"][was] == after["parts"][became])] = 0
+    growth[elsewhere & (before["parts", was] == after["parts", became])] = 0
     growth[np.abs(growth) <= _NOTICEABLE * losses[pairs]] = 0
     losses[pairs], gains[pairs] = np.maximum(-growth, 0), np.maximum(growth, 0)
     (old, losses), (new, gains) = _nonzero(before, old, losses), _nonzero(after, new, gains)
@@ -42,7 +42,7 @@ def find(changes: "Changes") -> tuple[Mask, Mask]:
 
     # The parts of one row may lie far apart. If they only became rows of their own, or the reverse,
     # there are as many parts as before and as large, in another number of rows.
-    parts = tuple(float(e["parts"].sum()) for e in (before, after))
+    parts = [float(edition["parts", rows].sum()) for edition, rows in changes.differing]
     regrouped = abs(len(after) - len(before))
     if abs(parts[1] - parts[0]) < _NOTICEABLE * regrouped and np.isclose(
         gains.sum(), losses.sum(), _NOTICEABLE
@@ -80,8 +80,7 @@ def _nonzero(edition: Edition, rows: Indices, sizes: Floats) -> tuple[Indices, F
 def _links(then: np.ndarray, now: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each point with its nearest few on the other side."""
     forth, back = (
-        nearby.tree_of(others).query(own, k=[*range(1, min(_NEAREST, len(others)) + 1)])[1]
-        for own, others in ((then, now), (now, then))
+        nearby.Tree(others).nearest(own, _NEAREST)[1] for own, others in ((then, now), (now, then))
     )
     links = (
         np.arange(len(then))[:, np.newaxis] * len(now) + forth,

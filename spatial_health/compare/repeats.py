@@ -59,7 +59,8 @@ def fastest_growing_stack(edition: Edition, earlier: Edition | None) -> np.uint6
     if not len(places):
         return None
     if earlier:
-        known = np.sort(earlier.place_keys)
+        is_there = pl.Series(earlier.place_keys).is_in(pl.Series(places).implode()).to_numpy()
+        known = np.sort(earlier.place_keys[is_there])
         gained = counts - (known.searchsorted(places, "right") - known.searchsorted(places))
         counts = gained if gained.max() > 1 else counts
     return np.uint64(places[counts.argmax()])

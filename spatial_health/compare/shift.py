@@ -91,7 +91,8 @@ def _find(changes: Changes) -> Shift | None:
 def _of(changes: Changes, pairs: Indices, vector: Floats) -> Shift:
     """Its length is that on the ellipsoid, as the row nearest to `vector` shows it."""
     typical = pairs[np.hypot(*(changes.vectors[pairs] - vector).T).argmin()]
-    ends = changes.before.points(changes.old[typical]), changes.after.points(changes.new[typical])
+    sides = (changes.before, changes.old), (changes.after, changes.new)
+    ends = [edition.points(rows[[typical]])[0] for edition, rows in sides]
     exact = geodesy.distance(changes.after.frame, tuple(ends[0]), tuple(ends[1]))
     metres = float(np.hypot(*vector)) * exact / float(changes.metres[typical])
     offsets = changes.after.points(changes.new[pairs]) - changes.before.points(changes.old[pairs])

@@ -82,7 +82,7 @@ def _remote(known: Floats) -> float:
     """A layer with remote islands may gain another. The most remote may be a stray itself."""
     if len(known) < 3:
         return 0
-    isolation = nearby.tree_of(known).query(known, k=2)[0][:, 1]
+    isolation = nearby.Tree(known).nearest(known, 2)[0][:, 1]
     return _WEAK * float(np.partition(isolation, -2)[-2])
 
 

@@ -8,7 +8,7 @@ of a column, those with a number above or below some point, or a block of neighb
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -18,8 +18,7 @@ from spatial_health.common.wording import plural
 from spatial_health.compare.forms import Values
 from spatial_health.editions.edition import Edition
 from spatial_health.editions.places import is_scattered
-from spatial_health.editions.values import sample_of
-from spatial_health.geo import nearby
+from spatial_health.editions.values import Reader, sample_of
 from spatial_health.geo.arrays import Floats, Indices, Mask
 from spatial_health.measures import meaning
 from spatial_health.measures.values import texts
@@ -28,7 +27,7 @@ PURITY = 0.95
 """The least precision of a description: the share of its rows that have the event."""
 NEARLY_ALL = "nearly all"
 _TIMES_CHANCE = 2
-_SAMPLE = 5000
+_SAMPLES = 3000, 20_000, 150_000
 _NOT_ASCII = r"[^\x00-\x7f]"
 _SURPRISE = 12
 """The significance that a group needs, as -log(p). Thousands of groups are tried."""
@@ -61,29 +60,27 @@ def find(
 ) -> Group | None:
     """The largest group, if it has over `min_rows`. `among` are the rows that could have had the
     event, and `own` are more descriptions to try. `by_amounts` tries a threshold on each column."""
-    others = np.ones(len(edition), dtype=bool) if among is None else among.copy()
-    others[event] = False
-    rest = np.flatnonzero(others)
     if len(event) <= min_rows:
         return None
-    if len(event) >= PURITY * (len(event) + len(rest)):
+    others = np.ones(len(edition), dtype=bool) if among is None else among.copy()
+    others[event] = False
+    rest = np.count_nonzero(others)
+    if len(event) >= PURITY * (len(event) + rest):
         return Group(event, NEARLY_ALL, len(event))
-    min_rows = max(min_rows, _SURPRISE / math.log1p(len(rest) / len(event)))
+    min_rows = max(min_rows, _SURPRISE / math.log1p(rest / len(event)))
     # Samples of the other rows rule out nearly every description, and cost far less than all.
-    sizes = [max(_SAMPLE, 2 * len(event)) * factor for factor in (1, 10)]
-    found, samples = [], [*(nearby.thinned(rest, n) for n in sizes if n < len(rest)), rest]
+    every_nth = cache(lambda step: np.flatnonzero(others[::step]) * step)
+    found, steps = [], [*(rest // size for size in _SAMPLES if rest > 2 * size), 1]
     for says, column, feature in (
         _features(edition, own or {}, by_amounts) if len(event) > min_rows else ()
     ):
         values = feature(event)
-        for some in samples:
-            if (picked := _best(values, feature(some))).sum() <= min_rows:
+        for step in steps:
+            if (picked := _best(values, feature(every_nth(step)))).sum() <= min_rows:
                 break
         else:
             rows = event[picked]
-            shared = (
-                [f"{column}: {texts(edition.values(column).take(rows[:1]))[0]}"] if column else []
-            )
+            shared = [f"{column}: {texts(edition.values(column, rows[:1]))[0]}"] if column else []
             found.append(Group(rows, f"{NEARLY_ALL} {says}", len(rows), shared))
     return max(found, key=len, default=None)
 
@@ -93,11 +90,11 @@ def _features(
 ) -> Iterator[tuple[str, str | None, Feature]]:
     yield from ((says, None, feature) for says, feature in own.items())
     for name in edition.attributes:
-        column = edition.values(name)
+        column = partial(edition.values, name)
         if name != edition.id_column:
             yield f"with one value of {name}", name, partial(_hashes, column)
-            own_values = Values(column.take(sample_of(len(column))))
-            if arrow.is_text(column) and own_values.matching(_NOT_ASCII).any():
+            own_values = Values(some := column(sample_of(len(edition))))
+            if arrow.is_text(some) and own_values.matching(_NOT_ASCII).any():
                 yield (
                     f"with non-ASCII characters in {name}",
                     None,
@@ -105,27 +102,27 @@ def _features(
                 )
             if by_amounts and (own_values.numbers > 0).any() and not own_values.is_serial:
                 yield f"with the highest or the lowest {name}", None, partial(_amounts, column)
-    yield "of one type", None, edition["code"].take
-    yield "with holes", None, lambda rows: edition["holes"][rows] > 0
-    yield "in several parts", None, lambda rows: edition["parts"][rows] > 1
-    yield "that are the largest or the smallest", None, edition["size"].take
-    yield "with the most or the fewest vertices", None, lambda rows: edition["vertices"][rows] * 1.0
-    if len(edition) and edition["position"][0] >= 0:
-        yield "of one file", None, lambda rows: _hashes(edition.array("file"), rows)
+    yield "of one type", None, lambda rows: edition["code", rows]
+    yield "with holes", None, lambda rows: edition["holes", rows] > 0
+    yield "in several parts", None, lambda rows: edition["parts", rows] > 1
+    yield "that are the largest or the smallest", None, lambda rows: edition["size", rows]
+    yield "with the most or the fewest vertices", None, lambda rows: edition["vertices", rows] * 1.0
+    if (edition["position", sample_of(len(edition), 1)] >= 0).any():
+        yield "of one file", None, partial(_hashes, partial(edition.array, "file"))
         yield "at the start or the end of the file", None, lambda rows: rows * 1.0
 
 
-def having(pattern: str, column: Any, rows: Indices) -> Mask:
-    return Values(column.take(rows)).matching(pattern)
+def having(pattern: str, column: Reader, rows: Indices) -> Mask:
+    return Values(column(rows)).matching(pattern)
 
 
-def _amounts(column: Any, rows: Indices) -> Floats:
-    return Values(column.take(rows)).numbers
+def _amounts(column: Reader, rows: Indices) -> Floats:
+    return Values(column(rows)).numbers
 
 
-def _hashes(column: Any, rows: Indices) -> Any:
+def _hashes(column: Reader, rows: Indices) -> Any:
     """Each time stands alone, since what has expired or was edited on one day has one date."""
-    own = meaning.of(column.take(rows))
+    own = meaning.of(column(rows))
     return np.where(own.kinds == meaning.TIME, -1 - rows, own.hashes)
 
 

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -76,8 +75,8 @@ class ReferenceFitter:
         return np.column_stack([distinct.real, distinct.imag])
 
     @cached_property
-    def _tree(self) -> Any:
-        return nearby.tree_of(self.vertices)
+    def _tree(self) -> nearby.Tree:
+        return nearby.Tree(self.vertices)
 
     @cached_property
     def share(self) -> float:
@@ -113,7 +112,7 @@ class ReferenceFitter:
         """The distance from each point to the nearest reference vertex."""
         found, finite = np.full(len(placed), np.inf), (np.abs(placed) < 1e9).all(axis=1)
         if len(self.vertices) and finite.any():
-            found[finite] = self._tree.query(placed[finite])[0]
+            found[finite] = self._tree.closest(placed[finite])[0]
         return found
 
     def nearest(self, placed: Points, quantile: float) -> float:
@@ -123,7 +122,7 @@ class ReferenceFitter:
         """Distinct reference vertices matched, divided by the number of distinct points."""
         points = np.unique(placed, axis=0)
         close = points[self.distances(points) <= CLOSE_METERS]
-        return len(np.unique(self._tree.query(close)[1])) / len(points)
+        return len(np.unique(self._tree.closest(close)[1])) / len(points)
 
     def vertex_error(self, placed: Points) -> float:
         """A low quantile of the distances to the reference, or infinity if it may be chance."""

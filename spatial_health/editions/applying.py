@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from spatial_health.common.caching import cached
 from spatial_health.common.names import LOADER_IDS, find_column, same_columns
 from spatial_health.editions import cache, columns
 from spatial_health.editions.edition import COLUMN, DELETED, Edition
+from spatial_health.editions.origin import Origin, Patched
 from spatial_health.editions.pairing import as_ids
 from spatial_health.geo.arrays import Indices, Mask
 from spatial_health.measures import meaning
@@ -132,10 +134,17 @@ class _Result:
                 "mixed": tuple({*mixed, *own.mixed}),
             }
         )
-        return Edition(description, pa.schema(fields), self._array, self._shapes, self._origin)
+        shapes = partial(self._origin.shapes, lambda rows: batch.shapes(self._in_batch[rows]))
+        return Edition(description, pa.schema(fields), self._array, shapes, lambda: self._origin)
 
-    def _origin(self) -> tuple[Edition, Indices]:
-        return self._base, np.where(self._is_new, -1, self._sources)
+    @cached
+    def _origin(self) -> Origin:
+        return Origin(self._base, np.where(self._is_new, -1, self._sources))
+
+    @cached
+    def _in_batch(self) -> Indices:
+        """For each new or changed row, its index in the batch."""
+        return np.asarray(self._sources[self._is_new] - len(self._base))
 
     def _array(self, name: str) -> Any:
         base, batch, rows = self._base, self._batch, len(self._sources)
@@ -158,7 +167,7 @@ class _Result:
                 for e in (base, batch)
             ]
         else:
-            both = [base.array(name), batch.array(name)]
+            return Patched(self._origin, name, batch.array(name, self._in_batch))
         return pa.concat_arrays(both).take(self._sources)
 
     def _row_keys(self) -> hashing.Hashes:
@@ -167,15 +176,9 @@ class _Result:
         is_alike = [(f.name, f.type) for f in base.schema] == [(f.name, f.type) for f in own.schema]
         keys = np.append(base["row_key"], self._batch["row_key"])[self._sources]
         rows = np.flatnonzero(self._is_new | (not is_alike))
-        values = {name: own.array(COLUMN + name).take(rows) for name in own.attributes}
-        keys[rows] = cache.row_keys(own["shape_key"][rows], values)
+        values = {name: own.array(COLUMN + name, rows) for name in own.attributes}
+        keys[rows] = cache.row_keys(own["shape_key", rows], values)
         return keys
-
-    def _shapes(self, rows: Indices) -> Any:
-        sources, is_new = self._sources[rows], self._is_new[rows]
-        then, now = sources[~is_new], sources[is_new] - len(self._base)
-        both = [self._base.shapes(then), self._batch.shapes(now)]
-        return columns.taken(both, np.argsort(np.argsort(is_new, kind="stable")))
 
 
 def _part(edition: Edition, name: str) -> columns.Part:

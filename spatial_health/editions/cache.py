@@ -14,6 +14,7 @@ import pyarrow as pa
 
 from spatial_health.common import arrow, hashing
 from spatial_health.common.caching import cached
+from spatial_health.common.parallel import on_all_cores
 from spatial_health.editions.facts import BOX
 from spatial_health.editions.key_index import KeyIndex
 from spatial_health.geo.arrays import Indices
@@ -23,6 +24,10 @@ from spatial_health.geo.rows import Rows, assess
 
 if TYPE_CHECKING:
     from spatial_health.editions.edition import Edition
+
+_AT_ONCE = 65_536
+_NULL = np.uint64(0x7FF5_C1A3_9B27_E46D)
+"""Arbitrary bits that stand for a null. As a float they are a NaN that no arithmetic produces."""
 
 
 def shape_keys(chunk: Chunk) -> hashing.Hashes:
@@ -34,19 +39,22 @@ def shape_keys(chunk: Chunk) -> hashing.Hashes:
 
 
 def row_keys(shapes: hashing.Hashes, columns: Mapping[str, Any]) -> hashing.Hashes:
-    keys = shapes
-    for name, column in sorted(columns.items()):
-        own = _of_column(column) * hashing.of_name(f"{name} {column.type}")
-        keys = hashing.mixed(keys + own)
-    return keys
+    def of_rows(start: int) -> hashing.Hashes:
+        keys = shapes[start : start + _AT_ONCE]
+        for name, column in sorted(columns.items()):
+            own = _of_column(column.slice(start, _AT_ONCE))
+            keys = hashing.mixed(keys + own * hashing.of_name(f"{name} {column.type}"))
+        return keys
+
+    return np.concatenate([shapes[:0], *on_all_cores(of_rows, range(0, len(shapes), _AT_ONCE))])
 
 
 def _of_column(column: Any) -> Any:
     if (numbers := arrow.numbers_in(column) if len(column) else None) is None:
         return pl.Series(hashing.as_bytes(column).cast(pa.large_binary())).hash().to_numpy()
     # Hash the bit patterns, since Polars treats -0 as 0.
-    bits = hashing.mixed(numbers.view(f"u{numbers.itemsize}")) + np.uint64(1)
-    return bits * arrow.valid(column) if column.null_count else bits
+    bits = numbers.view(f"u{numbers.itemsize}").astype(np.uint64, copy=False)
+    return np.where(arrow.valid(column), bits, _NULL) if column.null_count else bits
 
 
 class Cache:
@@ -63,8 +71,7 @@ class Cache:
         return KeyIndex(keys, np.flatnonzero((keys != 0) & (self.edition["reusable"] > 0)))
 
     def prepare(self) -> None:
-        _ = self._by_shape, *map(self.edition.array, (*BOX, "code", "vertices", "size", "checksum"))
-        _ = self.edition.description.format == "postgis" and self._by_row
+        _ = self._by_shape, self.edition.description.format == "postgis" and self._by_row
 
     def twins(self, keys: hashing.Hashes) -> Indices:
         """For each shape key, the index of a valid earlier row with that key, or -1."""
@@ -83,11 +90,11 @@ class Cache:
         chunk, is_known = replace(chunk, shape_keys=keys, twins=twins), twins >= 0
         if not is_known.any():
             return assess(chunk)
-        chunk = replace(chunk, known_checksums=edition["checksum"].take(twins) * is_known)
+        chunk = replace(chunk, known_checksums=edition["checksum", twins] * is_known)
         known = Proved(
-            codes=edition["code"].take(twins) * is_known.astype(np.intp),
-            bounds=np.array([edition[side].take(twins) for side in BOX]).T,
-            vertices=edition["vertices"].take(twins).astype(np.intp),
-            sizes=edition["size"].take(twins),
+            codes=edition["code", twins] * is_known.astype(np.intp),
+            bounds=np.array([edition[side, twins] for side in BOX]).T,
+            vertices=edition["vertices", twins].astype(np.intp),
+            sizes=edition["size", twins],
         )
         return assess(chunk, known)

@@ -1,13 +1,13 @@
 """The rows of one layer: their ids, values and shapes, and the facts of those shapes."""
 
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 from threading import Lock
 from typing import Any
 
 import numpy as np
-import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
 import shapely
@@ -16,6 +16,7 @@ from spatial_health.common import hashing
 from spatial_health.common.caching import cached
 from spatial_health.common.names import ID_COLUMNS, find_column
 from spatial_health.editions import facts, sampling
+from spatial_health.editions.origin import Origin, Patched
 from spatial_health.editions.places import DistinctPlaces
 from spatial_health.geo import nearby
 from spatial_health.geo.arrays import Floats, Indices, Mask, Objects, Points, centres_of
@@ -32,10 +33,12 @@ from spatial_health.model.rows import Offender, Row, position_label
 COLUMN = "column "
 DELETED = "spatial_health deleted"
 """The boolean column that marks the deletes in a batch of changes."""
-ARRAYS = "id", "file", "position", "system", "shape_key", "row_key", "checksum", *facts.TYPES
+ARRAYS = "shape_key", "checksum", *facts.TYPES, "row_key", "id", "file", "position", "system"
 """The arrays besides the columns. `id` is null if `position` (-1 in a table) identifies the row.
 `checksum` is the shape's contribution to the batch's checksum, or 0 if it was not computed here.
 `row_key` is 0 if the row's shape or one of its columns is not kept."""
+_NUMERIC = frozenset(ARRAYS) - {"id", "file"}
+"""The arrays that have only numbers, and no nulls."""
 _AT_ONCE = 65_536
 _NUMBERED = re.compile(r"(?:earlier )?row (\d{1,15})")
 
@@ -71,7 +74,11 @@ class Description(Frozen):
 
 
 class Edition:
-    """A layer's rows as lazily loaded arrays. `edition["size"]` returns one as a numpy array."""
+    """A layer's rows as lazily loaded arrays.
+
+    `edition["size"]` is a numpy array, and `edition["size", rows]` is a part of it. Ask for the
+    part where that will do: the whole array may first have to be copied from an earlier edition.
+    """
 
     def __init__(
         self,
@@ -79,14 +86,14 @@ class Edition:
         schema: pa.Schema,
         load: Callable[[str], Any],
         shapes: Callable[[Indices], Any],
-        origin: "Callable[[], tuple[Edition, Indices]] | None" = None,
+        origin: Callable[[], Origin | None] = lambda: None,
     ) -> None:
-        """`load` returns an Arrow array by name, and `shapes` returns the WKB of given rows.
+        """`load` returns an Arrow array or a `Patched` by name, and `shapes` the WKB of given rows.
 
-        `origin` returns the edition that this was built from, and each row's index in it, or -1.
+        `origin` tells which rows have the shape of a row of an earlier edition.
         """
         self.description, self.schema, self._load, self.shapes = description, schema, load, shapes
-        self.origin = origin
+        self._origin = origin
         self.frame, self.rate = description.frame, description.rate
         self.id_column, self.has_geometry = description.id_column, description.has_geometry
         self.attributes = [name for name in description.attributes if name in schema.names]
@@ -97,27 +104,63 @@ class Edition:
     def __len__(self) -> int:
         return self.description.rows
 
-    def array(self, name: str) -> Any:
+    @cached
+    def origin(self) -> Origin | None:
+        return self._origin()
+
+    @cached
+    def stored_arrays(self) -> list[str]:
+        """The names of its arrays, without `id` if that is the same as one of its columns."""
+        columns = [COLUMN + name for name in self.schema.names]
+        return [*(name for name in ARRAYS if name != "id" or self._id_array == "id"), *columns]
+
+    @cached
+    def _id_array(self) -> str:
+        key = self.id_column
+        is_same = key in self.schema.names and self.schema.field(key).type == pa.int64()
+        return f"{COLUMN}{key}" if is_same else "id"
+
+    def _loaded(self, name: str, *, whole: bool) -> Any:
+        name = self._id_array if name == "id" else name
         with self._locks.setdefault(name, Lock()):
             if name not in self._arrays:
                 self._arrays[name] = self._load(name)
-        return self._arrays[name]
+            if whole and isinstance(found := self._arrays[name], Patched):
+                self._arrays[name] = _values(found)
+            return self._arrays[name]
 
-    def __getitem__(self, name: str) -> Any:
-        return self.array(name).to_numpy()
+    def array(self, name: str, rows: Indices | None = None) -> Any:
+        """An Arrow array with the values of `rows`, or of all."""
+        if isinstance(found := self._loaded(name, whole=rows is None), Patched):
+            return _values(found, rows)
+        return found if rows is None else found.take(rows)
+
+    def __getitem__(self, key: str | tuple[str, Indices]) -> Any:
+        name, rows = (key, None) if isinstance(key, str) else key
+        if isinstance(found := self._loaded(name, whole=rows is None), Patched):
+            return _numbers(found, rows)
+        return found.to_numpy() if rows is None else found.to_numpy().take(rows)
+
+    def preload(self, names: Iterable[str] = ()) -> None:
+        """Load these arrays, or all, without copying any from an earlier edition."""
+        for name in names or self.stored_arrays:
+            self._loaded(name, whole=False)
 
     def prepare(self) -> None:
-        """Preload the arrays and indexes needed to compare a snapshot with this edition."""
-        for name in (*(COLUMN + name for name in self.attributes), *facts.TYPES):
-            self.array(name)
-        _ = self["row_key"], self.crowded, len(self) > _AT_ONCE and self.some_places.tree
+        """Build the indexes that are needed to compare a snapshot with this edition."""
+        _ = self.crowded, len(self) > _AT_ONCE and self.some_places.tree
 
-    def values(self, column: str) -> Any:
+    def values(self, column: str, rows: Indices | None = None) -> Any:
         """A column as an Arrow array for comparison, with mixed-type text unquoted."""
-        own = self.array(COLUMN + column)
+        own = self.array(COLUMN + column, rows)
         if column in self.description.mixed:
             return pc.replace_substring_regex(own, '^"(.*)"$', r"\1")
         return own
+
+    def in_chunks(self) -> Iterator[Indices]:
+        """All its rows, in parts that fit the CPU's cache."""
+        for start in range(0, len(self) or 1, _AT_ONCE):
+            yield np.arange(start, min(start + _AT_ONCE, len(self)))
 
     def _with(self, load: Callable[[str], Any], shapes: Any = None, **changes: Any) -> "Edition":
         description = self.description.model_copy(update=changes)
@@ -125,7 +168,7 @@ class Edition:
 
     def take(self, rows: Indices, **changes: Any) -> "Edition":
         return self._with(
-            lambda name: self.array(name).take(rows),
+            lambda name: self.array(name, rows),
             lambda some: self.shapes(rows[some]),
             rows=len(rows),
             **changes,
@@ -183,7 +226,7 @@ class Edition:
 
     def chunks(self, rows: Indices, *, attributes: bool = False) -> Iterator[tuple[Indices, Chunk]]:
         """Stream these rows as a source would, yielding (indices into `rows`, chunk)."""
-        own, systems = self.description, self["system"][rows]
+        own, systems = self.description, self["system", rows]
         for number, crs in enumerate(own.systems):
             at = np.flatnonzero(systems == number)
             for some in np.array_split(at, len(at) // _AT_ONCE + 1) if len(at) else ():
@@ -196,7 +239,7 @@ class Edition:
                     has_geometry=own.has_geometry,
                 )
                 if attributes and self.schema.names:
-                    values = [self.array(COLUMN + n).take(rows[some]) for n in self.schema.names]
+                    values = [self.array(COLUMN + n, rows[some]) for n in self.schema.names]
                     chunk = replace(chunk, attributes=pa.record_batch(values, schema=self.schema))
                 yield some, chunk
 
@@ -206,7 +249,7 @@ class Edition:
         if not self.description.has_shapes:  # use the centre points instead
             found = shapely.points(self.as_read.points(rows))
             for number, crs in enumerate(self.description.systems):
-                at = self["system"][rows] == number
+                at = self["system", rows] == number
                 found[at] = _in_frame(found[at], crs, frame)
             return np.where(np.isnan(shapely.get_x(found)), np.array(None), found)
         for at, chunk in self.chunks(rows):
@@ -216,17 +259,25 @@ class Edition:
         return found
 
     @cached
-    def xy(self) -> tuple[Floats, Floats]:
-        """The centres of the bounding boxes. NaN for a row that has no location."""
-        return centres_of(*(self[side] for side in facts.BOX))
+    def _own_points(self) -> Points:
+        """The centres of the rows that it does not share with its origin."""
+        sides = (self[side, self.origin.own] if self.origin else self[side] for side in facts.BOX)
+        return np.stack(centres_of(*sides), axis=-1)
 
-    def points(self, rows: Any = slice(None)) -> Points:
-        """The centres of these rows, as an (n, 2) array."""
-        return np.stack([axis[rows] for axis in self.xy], axis=-1)
+    def points(self, rows: Indices | None = None) -> Points:
+        """The centres of the bounding boxes, as an (n, 2) array. NaN for a row with no location."""
+        if origin := self.origin:
+            return np.asarray(origin.numbers(origin.base.points, self._own_points, rows))
+        return self._own_points.copy() if rows is None else self._own_points.take(rows, axis=0)
+
+    def _of_all_rows(self, name: str, own: Any) -> Any:
+        """A property's value for each row, given that of the own rows. The rest are inherited."""
+        origin = self.origin
+        return origin.numbers(getattr(origin.base, name).take, own, None) if origin else own
 
     @cached
     def placed(self) -> Mask:
-        return np.asarray(~np.isnan(self.xy[0]))
+        return np.asarray(self._of_all_rows("placed", ~np.isnan(self._own_points[:, 0])))
 
     @cached
     def dimensions(self) -> Any:
@@ -236,12 +287,13 @@ class Edition:
     def reaches(self, rows: Indices) -> Floats:
         """Each row's radius: half the diagonal of its bounding box, in metres."""
         with np.errstate(all="ignore"):
-            sides = [self[f"{axis}max"][rows] - self[f"{axis}min"][rows] for axis in "xy"]
+            sides = [self[f"{axis}max", rows] - self[f"{axis}min", rows] for axis in "xy"]
             return np.asarray(np.nan_to_num(np.hypot(*sides)) / 2 * self._metres_per_unit(rows))
 
     def sizes(self, rows: Indices) -> Floats:
         """Lengths and areas, in metres and square metres."""
-        own = np.where(self.placed[rows] & (self["size"][rows] < 1e30), self["size"][rows], 0)
+        own = self["size", rows]
+        own[~(self.placed[rows] & (own < 1e30))] = 0
         return np.asarray(own * self._metres_per_unit(rows) ** self.dimensions[rows])
 
     def _metres_per_unit(self, rows: Indices) -> Floats:
@@ -250,7 +302,7 @@ class Edition:
 
     @cached
     def places(self) -> DistinctPlaces:
-        return DistinctPlaces(self.frame, self.xy, self.place_keys)
+        return DistinctPlaces(self.frame, self.points(), self.place_keys)
 
     @cached
     def some_places(self) -> DistinctPlaces:
@@ -258,20 +310,22 @@ class Edition:
         if len(self) <= _AT_ONCE:
             return self.places
         rows = nearby.thinned(np.flatnonzero(self.placed), _AT_ONCE)
-        return DistinctPlaces(self.frame, [axis[rows] for axis in self.xy], self.place_keys[rows])
+        return DistinctPlaces(self.frame, self.points(rows), self.place_keys[rows])
 
     @cached
     def place_keys(self) -> hashing.Hashes:
         """A hash of each row's exact centre."""
-        x, y = self.xy if self.placed.all() else np.nan_to_num(self.xy, nan=np.inf)
-        return hashing.mixed(hashing.mixed(x) + y.view(np.uint64))
+        own = self._own_points
+        x, y = (own if self.placed.all() else np.nan_to_num(own, nan=np.inf)).T
+        keys = hashing.mixed(hashing.mixed(x) + y.view(np.uint64))
+        return np.asarray(self._of_all_rows("place_keys", keys))
 
-    def form_keys(self, rows: Any = slice(None)) -> hashing.Hashes:
+    def form_keys(self, rows: Indices) -> hashing.Hashes:
         """A hash of each row's size, vertex count and direction, ignoring its location."""
         with np.errstate(all="ignore"):
-            sizes = self["size"][rows].astype(np.float32).view(np.uint32)
-        keys = hashing.mixed((self["vertices"][rows].astype(np.uint64) << np.uint64(32)) + sizes)
-        return np.asarray(keys + self["direction"][rows])
+            sizes = self["size", rows].astype(np.float32).view(np.uint32)
+        keys = hashing.mixed((self["vertices", rows].astype(np.uint64) << np.uint64(32)) + sizes)
+        return np.asarray(keys + self["direction", rows])
 
     def geometry_keys(self, rows: Indices) -> hashing.Hashes:
         return np.asarray(self.place_keys[rows] + self.form_keys(rows))
@@ -279,10 +333,12 @@ class Edition:
     @cached
     def crowded(self) -> Indices:
         """The rows whose centre is also that of another."""
-        keys = pl.Series(self.place_keys)
-        ordered = keys.sort().to_numpy()
+        import polars as pl  # late, so that a kept edition can unpack while Polars loads
+
+        ordered = np.sort(self.place_keys)
         shared = pl.Series(ordered[1:][ordered[1:] == ordered[:-1]])
-        return np.flatnonzero(keys.is_in(shared.implode()).to_numpy() & self.placed)
+        is_shared = pl.Series(self.place_keys).is_in(shared.implode()).to_numpy()
+        return np.flatnonzero(is_shared & self.placed)
 
     def alone(self, rows: Indices) -> Mask:
         """Which of these rows share their centre with no other row. All nulls count as equal."""
@@ -304,15 +360,17 @@ class Edition:
 
     def names(self, rows: Indices) -> list[str | None]:
         """The ids of these rows, as reports show them."""
-        ids = meaning.as_ids(self.array("id").take(rows)).to_pylist()
-        pairs = zip(ids, self["position"][rows].tolist(), strict=True)
+        ids = meaning.as_ids(self.array("id", rows)).to_pylist()
+        pairs = zip(ids, self["position", rows].tolist(), strict=True)
         return [name or (position_label(at) if at >= 0 else None) for name, at in pairs]
 
     def first(self, rows: Indices, most: int) -> Indices:
         """The first `most` rows: in a file's order, or by id for a table, whose order may change."""
-        if (self["position"][rows] >= 0).all():
+        import polars as pl
+
+        if (self["position", rows] >= 0).all():
             return rows[:most]
-        ids = pl.DataFrame({"id": self.array("id").take(rows).cast(pa.string()), "row": rows})
+        ids = pl.DataFrame({"id": self.array("id", rows).cast(pa.string()), "row": rows})
         order = [pl.col("id").str.len_bytes(), "id"]
         return ids.bottom_k(most, by=order).sort(order)["row"].to_numpy()
 
@@ -329,8 +387,8 @@ class Edition:
         """Offenders located in `frame`. `as_earlier` labels row numbers as the earlier ones."""
         has_ids = self.id_column or any(find_column(n, self.attributes) for n in ID_COLUMNS)
         files, positions = (
-            self.array("file").take(rows).to_pylist(),
-            self["position"][rows].tolist(),
+            self.array("file", rows).to_pylist(),
+            self["position", rows].tolist(),
         )
         for name, file, position, (x, y) in zip(
             self.names(rows), files, positions, self.points(rows).tolist(), strict=True
@@ -341,6 +399,17 @@ class Edition:
             yield Offender(
                 id=own, file=file, position=max(position, 0), reason=reason, location=location
             )
+
+
+def _numbers(array: Patched, rows: Indices | None = None) -> Any:
+    base = array.origin.base
+    return array.origin.numbers(lambda at: base[array.name, at], array.own.to_numpy(), rows)
+
+
+def _values(array: Patched, rows: Indices | None = None) -> Any:
+    if array.name in _NUMERIC:
+        return pa.array(_numbers(array, rows))
+    return array.origin.values(partial(array.origin.base.array, array.name), array.own, rows)
 
 
 def _in_frame(geometries: Objects, crs: Crs, frame: Crs) -> Any:

@@ -36,7 +36,7 @@ def of_values(edition: Edition, rows: Indices, columns: Iterable[str]) -> hashin
     """Hash the rows' values, ignoring column order. A blank hashes like a missing column."""
     total = np.zeros(len(rows), np.uint64)
     for name in columns:
-        hashes = meaning.of(edition.values(name).take(rows)).hashes
+        hashes = meaning.of(edition.values(name, rows)).hashes
         weight = hashing.of_name(plain_name(name)[:_SHORTEST_NAME]) << np.uint64(32)
         total += hashing.mixed(hashes + weight) * (hashes > 0)
     return total
@@ -45,10 +45,10 @@ def of_values(edition: Edition, rows: Indices, columns: Iterable[str]) -> hashin
 def _of_shapes(edition: Edition, rows: Indices) -> hashing.Hashes:
     in_degrees = edition.frame.definition and horizontal(edition.frame).is_geographic
     x, y = edition.points(rows).T * (_CELLS_IN_A_DEGREE if in_degrees else _CELLS_IN_A_METRE)
-    size = edition["size"][rows]
+    size = edition["size", rows]
     sizes = np.log2(size, out=np.zeros(len(rows)), where=size > 0) * _STEPS_IN_A_DOUBLING
-    found = hashing.mixed(edition["vertices"][rows] * np.uint64(256) + edition["direction"][rows])
-    for numbers in (x, y, sizes, edition["height"][rows].astype(float) * _CELLS_IN_A_METRE):
+    found = hashing.mixed(edition["vertices", rows] * np.uint64(256) + edition["direction", rows])
+    for numbers in (x, y, sizes, edition["height", rows].astype(float) * _CELLS_IN_A_METRE):
         found = hashing.mixed(
             found + np.nan_to_num(np.floor(numbers + CELL_OFFSET)).view(np.uint64)
         )
@@ -72,4 +72,4 @@ def is_added_id(column: str, edition: Edition) -> bool:
         return True
     if name not in ID_COLUMNS or column not in edition.attributes:
         return False
-    return is_row_number(edition.values(column), edition.description.all_rows)
+    return is_row_number(edition, column)

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from spatial_health.common.names import find_column
 from spatial_health.editions import cache, columns, facts, sampling
 from spatial_health.editions.edition import COLUMN, Description, Edition
 from spatial_health.editions.gathered import Gathered
+from spatial_health.editions.origin import Origin, Patched
 from spatial_health.geo.arrays import Indices, Points
 from spatial_health.geo.chunk import Chunk
 from spatial_health.geo.rows import Rows
@@ -35,6 +37,7 @@ class Part:
     arrays: Mapping[str, Any]
     """Numpy arrays with a value per row: `position`, `system`, `twin` and the cache's keys."""
     centres: Points
+    """Only for sampling, so it has no columns if every row is sampled by its id."""
     values: Mapping[str, columns.Part]
     facts: Mapping[str, Any]
     shapes: Any
@@ -86,13 +89,14 @@ def of_rows(rows: Rows, request: Request) -> Gathered:
     arrays = {
         "position": np.full(len(at), -1) if in_table else first.position + at,
         "system": numbers[at],
-        "twin": twins,
+        "twin": twins.astype(np.int32),
         "shape_key": cache.shape_keys(chunk)[at],
         "checksum": chunk.checksums[at] if is_summed else np.zeros(len(at), np.uint32),
         **({"row_key": chunk.row_keys[at]} if in_table else {}),
     }
     values, is_exact = _values(chunk, at)
     values = {n: own for n, own in values.items() if request.keeps(n.lstrip(marks.SPARE_NAME))}
+    ids = _as_ids(rows.columns[key].take(at) if key and not in_table else rows.labels(at))
     part = Part(
         description=Description(
             systems=tuple(systems),
@@ -105,9 +109,9 @@ def of_rows(rows: Rows, request: Request) -> Gathered:
         ),
         rate=rate,
         file=first.file,
-        ids=_as_ids(rows.columns[key].take(at) if key and not in_table else rows.labels(at)),
+        ids=ids,
         arrays=arrays,
-        centres=rows.centres.take(at, axis=0),
+        centres=np.zeros((len(at), 0)) if key and not ids.null_count else rows.centres[at],
         values=values,
         facts=facts.of_rows(rows, at[twins < 0]),
         shapes=chunk.arrow_wkb.take(at[twins < 0]).cast(pa.large_binary()),
@@ -159,11 +163,11 @@ def assembled(gathered: Gathered, profile: Profile, request: Request) -> Edition
     arrays = {COLUMN + field.name: own for field, own in zip(fields, values, strict=True)}
     arrays |= _of_every_row(parts, systems)
     own = _OwnRows(parts, request.cache and request.cache.edition, description, arrays)
-    if description.rate == 1 and own.array("invalid").to_numpy().sum() != profile.bad_rows:
-        arrays["reusable"] = pa.array(
-            np.zeros(description.rows, np.uint8)
-        )  # PostGIS disagrees on validity, so do not cache
-    return Edition(description, pa.schema(fields), own.array, own.shapes, own.origin)
+    edition = Edition(description, pa.schema(fields), own.array, own.shapes, lambda: own.origin)
+    if description.rate == 1 and edition["invalid"].sum() != profile.bad_rows:
+        # PostGIS disagrees on validity, so do not cache.
+        arrays["reusable"] = pa.array(np.zeros(description.rows, np.uint8))
+    return edition
 
 
 def _of_every_row(parts: list[Part], systems: list[Crs]) -> dict[str, Any]:
@@ -196,31 +200,22 @@ class _OwnRows:
     def __init__(
         self, parts: list[Part], earlier: Edition | None, of: Description, arrays: dict[str, Any]
     ) -> None:
-        self._earlier, self._description, self._arrays = earlier, of, arrays
-        self._twins = np.concatenate([np.zeros(0, np.intp), *(p.arrays["twin"] for p in parts)])
+        self._description, self._arrays = of, arrays
         self._facts = [part.facts for part in parts]
         self._shapes = [part.shapes for part in parts]
-        self._fresh = np.flatnonzero(self._twins < 0)
-        self.origin = None if earlier is None else lambda: (earlier, self._twins)
+        twins = np.concatenate([np.zeros(0, np.int32), *(p.arrays["twin"] for p in parts)])
+        self.origin = Origin(earlier, twins) if earlier and (twins >= 0).any() else None
 
     def array(self, name: str) -> Any:
         if name in facts.TYPES and name not in self._arrays:
             none = np.zeros(0, facts.TYPES[name])
-            own = np.concatenate([none, *(part[name] for part in self._facts)])
-            if self._earlier is None or len(own) == len(self._twins):
-                return pa.array(own)
-            found = self._earlier[name].take(self._twins)
-            found[self._fresh] = own
-            return pa.array(found)
+            own = pa.array(np.concatenate([none, *(part[name] for part in self._facts)]))
+            return Patched(self.origin, name, own) if self.origin else own
         if name == "row_key" and name not in self._arrays:
             values = {own: self._arrays[COLUMN + own] for own in self._description.attributes}
             return pa.array(cache.row_keys(self._arrays["shape_key"].to_numpy(), values))
         return self._arrays.get(name)
 
     def shapes(self, rows: Indices) -> Any:
-        twins = self._twins[rows]
-        own = columns.taken(self._shapes, self._fresh.searchsorted(rows[twins < 0]))
-        if self._earlier is None or len(own) == len(rows):
-            return own
-        both = [own, self._earlier.shapes(twins[twins >= 0])]
-        return columns.taken(both, np.argsort(np.argsort(twins >= 0, kind="stable")))
+        own = partial(columns.taken, self._shapes)
+        return self.origin.shapes(own, rows) if self.origin else own(rows)

@@ -71,9 +71,9 @@ def common(
     if not (len(old_at) and len(new_at)):
         return None
     then, now = _planar(after, before.points(old[old_at]), after.points(new[new_at]))
-    tree, voters = nearby.tree_of(now), nearby.thinned(then, _VOTERS)
+    tree, voters = nearby.Tree(now), nearby.thinned(then, _VOTERS)
     roughly = np.median(now, axis=0) - np.median(then, axis=0)
-    near = tree.query(voters + roughly, k=[*range(1, min(len(now), _VOTERS) + 1)])[1]
+    near = tree.nearest(voters + roughly, _VOTERS)[1]
     steps = (now[near] - voters[:, np.newaxis]).reshape(-1, 2)
     bins = np.round(steps / _BIN_METRES) @ [2.0**26, 1]
     names, votes = np.unique(bins, return_counts=True)
@@ -81,7 +81,7 @@ def common(
     tolerance = min(0.05 * np.hypot(*move), NEAR_METRES) + METRES
 
     def landing(vector: Floats) -> tuple[Indices, Indices]:
-        metres, which = tree.query(then + vector, distance_upper_bound=tolerance)
+        metres, which = tree.closest(then + vector, within=tolerance)
         hits = np.flatnonzero(metres <= tolerance)
         hits = hits[np.argsort(metres[hits], kind="stable")]
         hits = hits[np.unique(which[hits], return_index=True)[1]]

@@ -1,7 +1,6 @@
 """Matches the rows of two editions by bytes, then by key, values and location."""
 
 from collections.abc import Mapping, Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,9 +8,10 @@ import polars as pl
 import pyarrow as pa
 
 from spatial_health.common import arrow, hashing, sets
+from spatial_health.common.caching import cached
 from spatial_health.editions import moves
 from spatial_health.editions.edition import Edition
-from spatial_health.editions.values import ColumnPair, is_row_number, sample_of
+from spatial_health.editions.values import ColumnPair, Reader, is_row_number, sample_of
 from spatial_health.geo.arrays import Indices, Mask
 from spatial_health.measures import meaning
 
@@ -23,27 +23,37 @@ Sides = tuple[Any, Any]
 
 def with_the_same_bytes(old: Edition, new: Edition) -> Indices:
     """For each later row, the earlier one that has its shape and its values, or -1."""
-    then, now, partners = old["row_key"], new["row_key"], _inherited(old, new)
-    if len(then):
-        partners[(then.take(partners) != now) | (now == 0)] = -1
+    now, partners = new["row_key"], _inherited(old, new)
+    for rows in new.in_chunks() if len(old) else ():
+        then, own = old["row_key", partners[rows]], now[rows]
+        partners[rows[(then != own) | (own == 0)]] = -1
     left_old, left_new = np.flatnonzero(unpaired(partners, len(old))), np.flatnonzero(partners < 0)
     if len(old) - len(left_old) < len(new) - len(left_new):  # duplicates share one parent row
         partners[np.bincount(partners + 1)[partners + 1] > 1] = -1
         left_old = np.flatnonzero(unpaired(partners, len(old)))
         left_new = np.flatnonzero(partners < 0)
     left_new = left_new[now[left_new] != 0]
-    old_at, new_at = joined([(then[left_old], now[left_new])])
+    old_at, new_at = joined([(old["row_key", left_old], now[left_new])])
     partners[left_new[new_at]] = left_old[old_at]
     return partners
 
 
 def _inherited(old: Edition, new: Edition) -> Indices:
     """Each later row's ancestor in `old`, or -1. This is only a shortcut that saves a join."""
-    rows = np.arange(len(new))
-    while new is not old and new.origin:
-        new, parents = new.origin()
-        rows = np.append(parents, -1).take(rows)
-    return rows if new is old else np.full(len(rows), -1)
+    rows: Indices = np.arange(len(new), dtype=np.int32)
+    while new is not old and (origin := new.origin):
+        new, rows = origin.base, _looked_up(rows, origin.sources)
+    if new is old:
+        return rows
+    in_old = np.full(len(new) + 1, -1, np.int32)
+    if old.origin and old.origin.base is new:  # both descend from one edition
+        in_old[np.maximum(old.origin.sources, -1)] = np.arange(len(old), dtype=np.int32)
+    return _looked_up(rows, in_old[:-1])
+
+
+def _looked_up(rows: Indices, table: Any) -> Indices:
+    """`table[rows]`, with -1 for every negative row or result."""
+    return np.asarray(np.maximum(np.append(table, np.int32(-1)).take(rows), -1))
 
 
 def unpaired(partners: Indices, earlier_rows: int) -> Mask:
@@ -110,12 +120,12 @@ class Pairing:
         if self._is_open:
             self._accept(*joined([key(*self.left) for key in keys]))
 
-    def by_ids(self, key: str, ids: Sides) -> None:
+    def by_ids(self, key: str, ids: tuple[Reader, Reader]) -> None:
         """Pair rows by the id column that the user named."""
         self.key = key
 
         def own(old: Indices, new: Indices) -> Sides:
-            return as_ids(ids[0].take(old), ids[1].take(new))
+            return as_ids(ids[0](old), ids[1](new))
 
         if any(side.drop_nulls().n_unique() < side.count() for side in own(*self.left)):
             self._pair(own, self._places, self._values)
@@ -164,7 +174,7 @@ class Pairing:
     def _places(self, old: Indices, new: Indices) -> Sides:
         return self._old.place_keys[old], self._snapped[new]
 
-    @cached_property
+    @cached
     def _snapped(self) -> Any:
         return moves.snapped(self._old, self._new, *self.left)
 
@@ -173,7 +183,7 @@ class Pairing:
 
     def _sized_forms(self, old: Indices, new: Indices) -> Sides:
         then, now = self._forms(old, new)
-        return pl.Series(pa.array(then, mask=self._old["size"][old] == 0)), now
+        return pl.Series(pa.array(then, mask=self._old["size", old] == 0)), now
 
     def _swapped_axes(self, old: Indices, new: Indices) -> Sides:
         then, now = self._old.points(old), self._new.points(new)[:, ::-1].copy()
@@ -184,11 +194,11 @@ class Pairing:
             hashes = self._hashed[side]
             rows = rows[hashes[rows] == 0]
             for column in self._lasting_columns if len(rows) else ():
-                own = (column.old, column.new)[side].take(rows)
+                own = (column.old, column.new)[side](rows)
                 hashes[rows] = hashing.mixed(hashes[rows] + meaning.of(own).hashes + np.uint64(1))
         return self._hashed[0][old], self._hashed[1][new]
 
-    @cached_property
+    @cached
     def _lasting_columns(self) -> list[ColumnPair]:
         """The stable columns: all but the key, row numbers and those each export regenerates."""
         paired = np.flatnonzero(self.partners >= 0)
@@ -199,7 +209,7 @@ class Pairing:
             if self._most_are_paired:
                 found = own.same(self.partners[new], new)
             else:
-                then, now = meaning.of(own.old).hashes, meaning.of(own.new.take(new)).hashes
+                then, now = meaning.of(own.old()).hashes, meaning.of(own.new(new)).hashes
                 found = sets.among(now, then)
             return bool(found.mean() > 1 - _NEARLY_ALL)
 
@@ -207,18 +217,19 @@ class Pairing:
         return [own for own in others if not self._numbers_rows(own) and has_lasted(own)]
 
     def _numbers_rows(self, column: ColumnPair) -> bool:
-        return is_row_number(column.new, self._new.description.all_rows)
+        return is_row_number(self._new, column.name)
 
     def _pairs_by(self, name: str) -> tuple[Indices, Indices, bool] | None:
         """Pairs (indices into `left`) and whether any were refused, or None if not a key."""
         own, (left_old, left_new) = self._columns[name], self.left
-        if not all(pa.types.is_integer(c.type) or arrow.is_text(c) for c in (own.new, own.old)):
+        samples = own.old(sample_of(len(self._old))), own.new(sample_of(len(self._new)))
+        if not all(pa.types.is_integer(c.type) or arrow.is_text(c) for c in samples):
             return None
-        if not all(map(_is_unique, (own.new.take(sample_of(len(own.new))), own.new, own.old))):
+        if not (_is_unique(samples[1]) and _is_unique(own.new()) and _is_unique(own.old())):
             return None
         if self._numbers_rows(own) and self._is_renumbered(own):
             return None
-        old, new = joined([as_ids(own.old.take(left_old), own.new.take(left_new))])
+        old, new = joined([as_ids(own.old(left_old), own.new(left_new))])
         some, identical = sample_of(len(new)), len(self._new) - len(left_new)
         share = (
             self._agree(left_old[old[some]], left_new[new[some]], name).mean() if len(new) else 0
@@ -248,7 +259,7 @@ class Pairing:
         at, some = np.flatnonzero(~found), sample_of(len(self._new))
         votes, voters = np.zeros(len(at), dtype=int), 0
         for name, own in self._columns.items() if len(at) else ():
-            varies = len(np.unique(meaning.of(own.new.take(some)).hashes)) > 1
+            varies = len(np.unique(meaning.of(own.new(some)).hashes)) > 1
             if name != but_for and varies and not self._numbers_rows(own):
                 votes, voters = votes + np.where(own.same(old[at], new[at]), 1, -1), voters + 1
         key = self._columns[but_for]

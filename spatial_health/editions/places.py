@@ -1,12 +1,10 @@
 """Finds spatial clusters (blocks) of rows that changed alike. Ordinary edits form none."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import polars as pl
 
 from spatial_health.common import sets
 from spatial_health.common.caching import cached
@@ -47,23 +45,27 @@ def is_scattered(edition: "Edition", rows: Indices, fewest: float) -> bool:
     others = np.random.default_rng(0).integers(len(edition), size=_TIMES_MORE * len(rows))
     others = others[edition.placed[others]]
     both = np.concatenate([rows[edition.placed[rows]], others])
+    import polars as pl
+
     first = pl.Series(keys[both]).arg_unique().to_numpy()
     is_marked, points = first < len(both) - len(others), edition.points(both[first])
-    points *= _scale(edition.frame, edition.xy)
-    near = nearby.tree_of(points).query(points[is_marked], k=[*range(2, _NEAREST + 2)])[1]
-    return bool((np.append(is_marked, True)[near].mean(axis=1) >= _INSIDE).sum() < _FEWEST_INSIDE)
+    if len(points) <= _NEAREST:
+        return False
+    points *= _scale(edition.frame, points)
+    near = nearby.Tree(points).nearest(points[is_marked], _NEAREST + 1)[1][:, 1:]
+    return bool((is_marked[near].mean(axis=1) >= _INSIDE).sum() < _FEWEST_INSIDE)
 
 
-def _scale(frame: Crs, xy: Sequence[Floats]) -> Points:
+def _scale(frame: Crs, points: Points) -> Points:
     """Metres per CRS unit at the median of these places."""
-    some = [own[~np.isnan(own)] for own in (nearby.thinned(axis, 1000) for axis in xy)]
-    return scale_at(frame, np.array([[np.median(own) if len(own) else 0.0 for own in some]]))
+    some = nearby.thinned(points, 1000)
+    return scale_at(frame, np.median(some, axis=0)[np.newaxis] if len(some) else np.zeros((1, 2)))
 
 
-def _in_cells(xy: Sequence[Floats], keys: Any) -> Any:
+def _in_cells(points: Points, keys: Any) -> Any:
     """Sort keys that group nearby places, which makes a k-d tree build three times as fast."""
     keys = keys >> np.uint64(16)
-    for byte, axis in zip((7, 6), xy, strict=True) if len(keys) else ():
+    for byte, axis in zip((7, 6), points.T, strict=True) if len(keys) else ():
         cells = axis - axis.min()
         cells *= 255 / max(cells.max(), 1e-9)
         keys.view(np.uint8)[byte::8] = cells
@@ -73,33 +75,34 @@ def _in_cells(xy: Sequence[Floats], keys: Any) -> Any:
 class DistinctPlaces:
     """The distinct places of an edition's rows. Rows at one place count as one observation."""
 
-    def __init__(self, frame: Crs, xy: Sequence[Floats], keys: Any) -> None:
+    def __init__(self, frame: Crs, points: Points, keys: Any) -> None:
+        import polars as pl
+
         self.of_row: Any = np.full(len(keys), -1, dtype=np.int32)
-        placed = ~np.isnan(xy[0])
+        placed = ~np.isnan(points[:, 0])
         if not placed.all():
-            xy, keys = [axis[placed] for axis in xy], keys[placed]
-        rows = pl.DataFrame({"key": _in_cells(xy, keys)}).with_row_index().sort("key")
+            points, keys = points[placed], keys[placed]
+        rows = pl.DataFrame({"key": _in_cells(points, keys)}).with_row_index().sort("key")
         order, is_first = rows["index"].to_numpy(), rows["key"].diff().ne_missing(0).to_numpy()
         first, self.of_row[np.flatnonzero(placed)[order]] = order[is_first], np.cumsum(is_first) - 1
-        self._scale, self._points = _scale(frame, xy), np.empty((len(first), 2))
-        for number, axis in enumerate(xy):
-            self._points[:, number] = axis.take(first) * self._scale[0, number]
+        self._scale = _scale(frame, points)
+        self._points = points.take(first, axis=0) * self._scale
 
     def __len__(self) -> int:
         return len(self._points)
 
     @cached
-    def tree(self) -> Any:
-        return nearby.tree_of(self._points)
+    def tree(self) -> nearby.Tree:
+        return nearby.Tree(self._points)
 
     def nearest(self, points: Points) -> tuple[Floats, Indices]:
         """The place nearest to each point, and about how many metres away it is."""
-        return nearby.query(self.tree, points * self._scale)
+        return self.tree.closest(points * self._scale)
 
     def around(self, places: Indices, count: int) -> tuple[Floats, Indices]:
         """The distances and indices of each place's nearest neighbours. Needs two places."""
-        ranks = [*range(2, min(count + 1, len(self)) + 1)]
-        return nearby.query(self.tree, self._points[places], ranks)
+        metres, which = self.tree.nearest(self._points[places], count + 1)
+        return metres[:, 1:], which[:, 1:]
 
     def with_any(self, rows: Indices) -> Mask:
         found = np.zeros(len(self) + 1, dtype=bool)

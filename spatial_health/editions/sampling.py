@@ -17,8 +17,10 @@ DIGITS = "^[0-9]{1,18}$"
 
 def drawn(ids: Any, centres: Points, rate: float) -> Mask:
     """A mask of the sampled rows. `ids` is an Arrow array, or None without an `id_column`."""
-    x, y = np.floor(centres.T * CELLS_IN_A_UNIT + CELL_OFFSET)
-    numbers = np.abs(np.nan_to_num(x * CELL_SPREAD + y)).astype(np.int64)
+    numbers = np.zeros(len(centres), np.int64)
+    if centres.size:
+        x, y = np.floor(centres.T * CELLS_IN_A_UNIT + CELL_OFFSET)
+        numbers = np.abs(np.nan_to_num(x * CELL_SPREAD + y)).astype(np.int64)
     if ids is not None:
         texts = meaning.as_ids(ids)
         is_whole = meaning.matching(texts.fill_null(""), DIGITS)

@@ -14,7 +14,7 @@ from spatial_health.common.parallel import on_all_cores
 from spatial_health.editions.edition import Edition
 from spatial_health.editions.tolerances import METRES, RELATIVE
 from spatial_health.editions.values import identical
-from spatial_health.geo import native, nearby
+from spatial_health.geo import native
 from spatial_health.geo.arrays import Floats, Indices, Mask, Objects, Points
 from spatial_health.geo.ground import centres, scale_at
 from spatial_health.model.places import Crs
@@ -34,8 +34,8 @@ def same_rows(before: Edition, after: Edition, old: Indices, new: Indices, same_
         found = identical(then, now) & (same_crs | ~after.placed[other])
         is_plain = ~found & (before.as_read is before and after.as_read is after)
         for edition, rows in ((before, own), (after, other)):
-            is_plain &= (edition["vertices"][rows] > 0) & (edition["invalid"][rows] == 0)
-            is_plain &= np.isnan(edition["height"][rows])
+            is_plain &= (edition["vertices", rows] > 0) & (edition["invalid", rows] == 0)
+            is_plain &= np.isnan(edition["height", rows])
         for dimension, code in enumerate(_MULTI_CODES):
             fits = (before.dimensions[own] == dimension) & (after.dimensions[other] == dimension)
             if len(some := np.flatnonzero(is_plain & fits)):
@@ -49,7 +49,7 @@ def same_rows(before: Edition, after: Edition, old: Indices, new: Indices, same_
 
     if not len(old):
         return np.zeros(0, dtype=bool)
-    parts = np.array_split(np.arange(len(old)), int(after["vertices"][new].sum()) // _AT_ONCE + 1)
+    parts = np.array_split(np.arange(len(old)), int(after["vertices", new].sum()) // _AT_ONCE + 1)
     # Run the first part here: it fetches the stored shapes, which needs this thread's transaction.
     return np.concatenate([of_some(parts[0]), *on_all_cores(of_some, parts[1:])])
 
@@ -70,8 +70,8 @@ def differ_in_form(before: Edition, after: Edition, old: Indices, new: Indices) 
     """Which pairs differ in shape, judged by their stored facts and ignoring location."""
     found = before.dimensions[old] != after.dimensions[new]
     for fact in ("vertices", "parts"):
-        found |= before[fact][old] != after[fact][new]
-    found |= ~np.isclose(before["height"][old], after["height"][new], RELATIVE, METRES, True)
+        found |= before[fact, old] != after[fact, new]
+    found |= ~np.isclose(before["height", old], after["height", new], RELATIVE, METRES, True)
     reaches, sizes = before.reaches(old), before.sizes(old)
     # Allow for the outline moving by the tolerance, plus 1% for local changes of scale.
     outline = METRES * 4 * reaches ** np.maximum(before.dimensions[old] - 1.0, 0)
@@ -132,7 +132,10 @@ def _paths(shapes: Objects) -> tuple[Objects, Indices]:
 
 def _among(edges: Floats, others: Floats, rows: Indices, either_way: Mask) -> Any:
     """Which edges have one like them among the `others` of their row."""
+    from scipy.spatial import KDTree  # `nearby.Tree` lacks the maximum norm
+
     turned = np.column_stack([np.roll(others, 3, axis=1), rows])[either_way]
-    tree = nearby.tree_of(np.vstack([np.column_stack([others, rows]), turned]))
+    known = np.vstack([np.column_stack([others, rows]), turned])
+    tree = KDTree(known, balanced_tree=False, compact_nodes=False)
     wanted = np.column_stack([edges, rows])
     return tree.query(wanted, p=np.inf, distance_upper_bound=2 * METRES)[0] <= METRES

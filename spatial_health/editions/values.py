@@ -1,8 +1,8 @@
 """Compares values by meaning, whatever types their formats gave them."""
 
 import json
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,12 +11,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from spatial_health.common import arrow, sets
+from spatial_health.common.caching import cached
 from spatial_health.editions.tolerances import RELATIVE
 from spatial_health.geo.arrays import Indices, Mask
 from spatial_health.measures import meaning
 
 if TYPE_CHECKING:
     from spatial_health.editions.edition import Edition
+
+Reader = Callable[[Indices], Any]
+"""Returns a column's values in the given rows, as an Arrow array."""
 
 
 def identical(one: Any, other: Any) -> Mask:
@@ -40,10 +44,11 @@ def sample_of(rows: int, most: int = 2000) -> Indices:
     return np.arange(0, rows, -(-rows // most) or 1)
 
 
-def is_row_number(column: Any, rows: int) -> bool:
-    """Whether its values are distinct whole numbers up to `rows`, as far as a sample shows."""
-    numbers = meaning.of(column.take(sample_of(len(column)))).numbers
-    is_small = ((numbers >= 0) & (numbers <= rows)).all() and not (numbers % 1).any()
+def is_row_number(edition: "Edition", column: str, *, spacing: int = 1) -> bool:
+    """Whether a sample of it has distinct whole numbers, up to `spacing` times the row count."""
+    numbers = meaning.of(edition.values(column, sample_of(len(edition)))).numbers
+    most = spacing * edition.description.all_rows
+    is_small = ((numbers >= 0) & (numbers <= most)).all() and not (numbers % 1).any()
     return bool(is_small and len(sets.distinct(numbers)) == len(numbers))
 
 
@@ -56,16 +61,14 @@ class ColumnPair:
     earlier_name: str
     name: str
 
-    @cached_property
-    def old(self) -> Any:
-        return self.before.values(self.earlier_name)
+    def old(self, rows: Indices | None = None) -> Any:
+        return self.before.values(self.earlier_name, rows)
 
-    @cached_property
-    def new(self) -> Any:
-        return self.after.values(self.name)
+    def new(self, rows: Indices | None = None) -> Any:
+        return self.after.values(self.name, rows)
 
     def same(self, old_rows: Indices, new_rows: Indices) -> Mask:
-        old, new = self.old.take(old_rows), self.new.take(new_rows)
+        old, new = self.old(old_rows), self.new(new_rows)
         found = identical(old, new).copy()
         if len(rest := np.flatnonzero(~found)):
             found[rest] = self._mean_the_same(old.take(rest), new.take(rest))
@@ -88,12 +91,12 @@ class ColumnPair:
             found[at] = _same_text(meaning.as_text(old.take(at)), meaning.as_text(new.take(at)))
         return np.asarray(found)
 
-    @cached_property
+    @cached
     def _has_codes(self) -> bool:
         """Whether digits must be compared as text, so that lot 12.10 is not lot 12.1."""
-        texts = [column for column in (self.old, self.new) if arrow.is_text(column)]
+        texts = [read for read in (self.old, self.new) if arrow.is_text(read(sample_of(0)))]
         are_typed = not (self.before.description.untyped or self.after.description.untyped)
-        return (len(texts) == 2 and are_typed) or any(map(_loses_as_numbers, texts))
+        return (len(texts) == 2 and are_typed) or any(_loses_as_numbers(read()) for read in texts)
 
 
 def _loses_as_numbers(column: Any) -> bool:

@@ -1,9 +1,10 @@
 """Vectorised distances and nearest-neighbour search."""
 
 import math
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
+from pykdtree.kdtree import KDTree
 
 from spatial_health.common.wording import distance
 from spatial_health.geo import geodesy
@@ -14,7 +15,8 @@ from spatial_health.model.places import Crs
 
 _Array = TypeVar("_Array", Floats, Indices)
 _EARTH_RADIUS = 6_371_000
-_MANY_POINTS = 5000
+Neighbours = tuple[Floats, Indices]
+"""Distances and indices."""
 
 
 def converted(points: Points, source: Crs, target: Crs) -> Points:
@@ -38,24 +40,35 @@ def along_ground(chord: float) -> float:
     return 2 * _EARTH_RADIUS * math.asin(min(1.0, chord / (2 * _EARTH_RADIUS)))
 
 
-def tree_of(points: Floats) -> Any:
-    """A k-d tree. SciPy is imported lazily, since it is slow to load and most runs need none."""
-    from scipy.spatial import KDTree
+class Tree:
+    """A k-d tree of finite points. It is not SciPy's, which takes 0.2 s to import."""
 
-    return KDTree(points, leafsize=24, balanced_tree=False, compact_nodes=False)
+    def __init__(self, points: Floats) -> None:
+        self._size = len(points)
+        self._tree = KDTree(np.ascontiguousarray(points, float)) if len(points) else None
+
+    def nearest(self, points: Floats, count: int, within: float | None = None) -> Neighbours:
+        """Each point's `count` nearest neighbours, or all if the tree has fewer: one row each.
+
+        A neighbour that does not exist, or is not `within` that distance, is infinitely far.
+        """
+        shape = len(points), max(1, min(count, self._size))
+        if not (self._tree and len(points)):
+            return np.full(shape, np.inf), np.zeros(shape, np.intp)
+        own = np.ascontiguousarray(points, float)
+        distances, which = self._tree.query(own, shape[1], distance_upper_bound=within)
+        distances[which >= self._size], which[which >= self._size] = np.inf, 0
+        return distances.reshape(shape), which.astype(np.intp).reshape(shape)
+
+    def closest(self, points: Floats, within: float | None = None) -> Neighbours:
+        """The one nearest neighbour of each point."""
+        distances, which = self.nearest(points, 1, within)
+        return distances[:, 0], which[:, 0]
 
 
-def nearest(points: Floats, others: Floats) -> tuple[Floats, Indices]:
+def nearest(points: Floats, others: Floats) -> Neighbours:
     """The distance from each point to the nearest of `others`, and which that is."""
-    if not (len(points) and len(others)):
-        return np.full(len(points), np.inf), np.zeros(len(points), dtype=np.intp)
-    return query(tree_of(others), points)
-
-
-def query(tree: Any, points: Floats, k: int | list[int] = 1) -> tuple[Floats, Indices]:
-    """The distances and indices of each point's neighbours. Many points get all cores."""
-    distances, which = tree.query(points, k=k, workers=-1 if len(points) > _MANY_POINTS else 1)
-    return distances, which
+    return Tree(others if len(points) else others[:0]).closest(points)
 
 
 def radius(points: Floats) -> float:

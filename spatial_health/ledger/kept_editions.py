@@ -16,7 +16,8 @@ from spatial_health.model.report import RowValues
 
 if TYPE_CHECKING:
     from spatial_health.editions.edition import Edition
-    from spatial_health.editions.packing import Packed, Stored
+    from spatial_health.editions.packing import Packed
+    from spatial_health.editions.stored import Stored
 
 FORMAT = 1
 SEED = 0
@@ -72,7 +73,7 @@ class KeptEditions:
 
     def stored(self, row: Any) -> "Stored":
         """`row` is one of `listed`."""
-        from spatial_health.editions.packing import Header, Stored
+        from spatial_health.editions.stored import Header, Stored
 
         if row.id not in self._stored:
             parent = (
@@ -158,12 +159,14 @@ class KeptEditions:
 
     def remove_columns(self, is_private: IsPrivate) -> None:
         """Remove private columns from every edition, including those stored earlier."""
+        from spatial_health.editions.packing import without_columns
+
         for row in self.listed():
             stored = self.stored(row)
             if names := [
                 name for name in stored.edition.schema.names if is_private(row.layer, name)
             ]:
-                self._replace(row, row.parent_id, stored.without_columns(names))
+                self._replace(row, row.parent_id, without_columns(stored, names))
 
     def prune(self, keep: int) -> None:
         """Prune in bulk, at 10% over `keep`: the oldest survivor must be rewritten in full."""

@@ -73,7 +73,7 @@ def _values(
     edition: Edition, rows: Indices, differing: pl.Series, names: Mapping[str, str]
 ) -> list[str | None]:
     """Each row's values as JSON: the changed ones, or all for an added or removed row."""
-    columns = {names.get(n, n): texts(edition.values(n).take(rows)) for n in edition.attributes}
+    columns = {names.get(n, n): texts(edition.values(n, rows)) for n in edition.attributes}
     values = (
         {name: columns[name][n] for name in (columns if own is None else own) if name in columns}
         for n, own in enumerate(differing.to_list())

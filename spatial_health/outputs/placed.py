@@ -89,7 +89,7 @@ def _of_profile(profile: Profile, placing: Placing) -> Objects:
     """A sample of the rows as points, or else the bounding boxes."""
     if profile.frame and (edition := edition_of(profile)):
         edition = edition.in_crs(edition.frame)
-        points = nearby.thinned(edition.points(edition.placed), _MOST_POINTS)
+        points = edition.points(nearby.thinned(np.flatnonzero(edition.placed), _MOST_POINTS))
         return placing.shapes(edition.frame, shapely.points(points))
     boxes = [
         placing.shapes(g.crs, [shapely.box(*g.extent.bounds)]) for g in profile.groups if g.extent

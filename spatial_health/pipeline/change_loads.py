@@ -119,8 +119,8 @@ def measured_changes(inputs: Inputs, request: Request) -> Profile:
     edition = _keyed(edition, inputs.options, "the batch")
     if not len(rows := np.flatnonzero(applying.overruled(edition))):
         return batch
-    values = pa.record_batch({n: edition.values(n).take(rows) for n in edition.attributes})
-    hashes = hashing.of_attributes(values, len(rows)) + edition["checksum"][rows]
+    values = pa.record_batch({n: edition.values(n, rows) for n in edition.attributes})
+    hashes = hashing.of_attributes(values, len(rows)) + edition["checksum", rows]
     extra = Checksums(content=int((hashing.mixed(hashes) >> np.uint64(32)).sum()))
     return batch.merge(Profile(states={CHECKSUM.name: extra}))
 

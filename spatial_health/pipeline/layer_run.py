@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from operator import attrgetter
+from importlib import import_module
+from operator import call
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -158,10 +159,13 @@ class LayerRun:
         """Cache the likely baseline edition. A background thread prepares it during the scan."""
         if self.options.load == "incremental":
             return None
+        if self.entry:  # Polars loads while the ledger is read
+            ahead(partial(import_module, "polars"))
         accepted = self.entry.expected(self.history) if self.entry and self.history else []
         if not (editions := [*filter(None, map(edition_of, (reference, *accepted)))]):
             return None
-        from spatial_health.editions.cache import Cache
+        ahead(*(edition.preload for edition in editions))
+        from spatial_health.editions.cache import Cache  # slow, since it loads Polars
 
         cache = Cache(editions[0])
         works = [edition.prepare for edition in editions]
@@ -193,9 +197,18 @@ class LayerRun:
                 baseline = AgainstBaseline(self.entry, self.history, known, self.options)
                 evidence, self._baseline_label = baseline.added_to(evidence), baseline.label
             evidence = self.change_load.compared(evidence) if self.change_load else evidence
-            side_by_side(attrgetter("changes"), [*filter(None, (evidence, evidence.anchor))])
         with timed("conditions", self.timings):
-            evidence = second_stage.with_conditions(inputs, evidence)
+            self.evidence = evidence = second_stage.with_conditions(inputs, evidence)
+        compared = [own for own in (evidence, evidence.anchor) if own and own.pairs_rows]
+        pairings = [partial(self._pair_rows, own) for own in compared]
+        side_by_side(call, [partial(self._search_topology, whole), *pairings])
+
+    def _pair_rows(self, evidence: Evidence) -> None:
+        with timed("pair rows", self.timings):
+            _ = evidence.changes
+
+    def _search_topology(self, whole: Profile) -> None:
+        evidence = self.evidence
         # A load of changes cannot turn a layer that was not a coverage into one.
         may_be_coverage = (
             not self.change_load
@@ -204,7 +217,7 @@ class LayerRun:
         )
         with timed("between rows", self.timings):
             self.evidence = second_stage.with_topology(
-                inputs,
+                self.inputs,
                 self._earlier_source,
                 evidence,
                 remember=self._uses_baseline and may_be_coverage,
@@ -213,10 +226,15 @@ class LayerRun:
     def judge(self) -> None:
         """Every check runs, so that one breach never hides another."""
         options, evidence, findings = self.options, self.evidence, self.findings
-        for check in checks.installed():
+
+        def evaluate(check: Check) -> Finding:
             with timed(check.name, self.timings):
-                found = checks.evaluate(check, evidence, options.thresholds)
-                findings[check.name] = self._without_exceptions(check, found)
+                return checks.evaluate(check, evidence, options.thresholds)
+
+        # Only the comparison of rows is slow enough to gain from threads.
+        each = (side_by_side if evidence.changes else map)(evaluate, checks.installed())
+        for check, found in zip(checks.installed(), each, strict=True):
+            findings[check.name] = self._without_exceptions(check, found)
         on_breach = {name: Verdict(verdict) for name, verdict in options.on_breach.items()}
         reference = self._earlier_source.label if self._earlier_source else None
         self.report = Report(

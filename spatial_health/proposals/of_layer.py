@@ -91,4 +91,4 @@ def _may_be_made_anew(edition: "Edition", column: str) -> bool:
 
     values = edition.values(column)
     is_guid = meaning.matching(meaning.as_text(values[:100]).fill_null(""), _GUID).all()
-    return bool(is_guid) or is_row_number(values, edition.description.all_rows)
+    return bool(is_guid) or is_row_number(edition, column)

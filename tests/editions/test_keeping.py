@@ -22,6 +22,7 @@ from psycopg.conninfo import make_conninfo
 from spatial_health import ConfigError, CouldNotCheck, check, checks
 from spatial_health.editions import measure
 from spatial_health.ledger.database import Ledger
+from spatial_health.ledger.kept_editions import KeptEditions
 from tests.support.ledger import Gate
 from tests.support.lots import load, lots, save, shifted, wrecked
 
@@ -233,6 +234,18 @@ def test_private_columns_are_neither_kept_nor_compared_and_leave_earlier_edition
     for run_id in (first.run_id, report.run_id):
         assert {*exported(gate, "--run", run_id)} == {*left, "geometry"}
     assert stored_columns(gate) == left
+
+
+@pytest.mark.parametrize("pins", [np.arange(120) + 7000, [f"P{n}" for n in range(120)]])
+def test_a_former_id_column_that_becomes_private_leaves_earlier_editions(local, pins):
+    layer = LAYER.assign(pin=pins, lot=np.arange(120) * 3)
+    runs = [kept(local, layer[n:], n, id_column="pin").run_id for n in (0, 1)]
+    assert kept(local, layer[2:], 2, id_column="lot", private_columns=["pin"]).why == ""
+    for n, run_id in enumerate(runs):
+        assert_same(exported(local, "--run", run_id), layer[n:].drop(columns="pin"))
+    editions = KeptEditions(Ledger.at("runs.db"), "lots")
+    ids = [editions.load(row).array("id") for row in editions.listed()]
+    assert [own.null_count for own in ids] == [0, 119, 120]
 
 
 def test_a_tables_private_column_is_left_out_too_and_an_id_cannot_be_one(local, db):

@@ -123,13 +123,13 @@ class EditionReader:
         return profile if profile.features == profile[EDITION].rows == len(found.rows) else None
 
     def _cached_chunks(self, earlier: Edition, rows: Indices) -> Iterator[Chunk]:
-        systems = earlier["system"][rows]
+        systems = earlier["system", rows]
         for number, crs in enumerate(earlier.description.systems):
             own = rows[systems == number]
             for at in np.array_split(own, len(own) // MAX_CHUNK_ROWS + 1) if len(own) else ():
-                at = at[_first_in_front(earlier.array("id").take(at))]
-                arrays = [earlier.array(name).take(at) for name in ("shape_key", "row_key", "id")]
-                values = [earlier.array(COLUMN + column.name).take(at) for column in self._columns]
+                at = at[_first_in_front(earlier.array("id", at))]
+                arrays = [earlier.array(name, at) for name in ("shape_key", "row_key", "id")]
+                values = [earlier.array(COLUMN + column.name, at) for column in self._columns]
                 yield replace(
                     self._chunk(crs, pa.nulls(len(at), pa.large_binary()), arrays, values), twins=at
                 )

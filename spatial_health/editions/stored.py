@@ -1,0 +1,187 @@
+"""Reads a kept edition from its Parquet pieces.
+
+| piece | its rows | its columns |
+|---|---|---|
+| `rows` | all | the complete arrays, and unless it is whole `parent`: an index in that, or -1 |
+| `changed` | those that differ from their parent's | `row`, and the other arrays |
+| `shapes` | all, or those that differ | `shapes`, and `row` unless it has all |
+| `unproved` | of a whole edition, the few that every check parses again | `row`, `shapes` |
+
+A value in no piece comes from the parent's row. An array that differs in many rows is stored in
+full, so a load timestamp column costs only itself and the row keys, at 8 bytes a row.
+"""
+
+import base64
+from collections.abc import Callable, Collection
+from threading import Lock
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from spatial_health.common.caching import cached
+from spatial_health.editions import columns
+from spatial_health.editions.edition import COLUMN, Description, Edition
+from spatial_health.editions.origin import Origin, Patched
+from spatial_health.geo.arrays import Indices
+from spatial_health.model.base import Frozen
+
+ROWS, CHANGED, SHAPES, UNPROVED = "rows", "changed", "shapes", "unproved"
+ROW, PARENT = "row", "parent"
+
+
+class Header(Frozen):
+    description: Description
+    arrow_schema: str
+    """The Arrow schema in base64, since Parquet lacks some types, such as times in seconds."""
+    has_unproved: bool = False
+
+    @classmethod
+    def of(cls, description: Description, schema: pa.Schema, pieces: Collection[str]) -> "Header":
+        return cls(
+            description=description,
+            arrow_schema=base64.b64encode(schema.serialize()).decode(),
+            has_unproved=UNPROVED in pieces,
+        )
+
+    @property
+    def columns(self) -> pa.Schema:
+        return pa.ipc.read_schema(pa.py_buffer(base64.b64decode(self.arrow_schema)))
+
+
+class _Piece:
+    def __init__(self, data: bytes) -> None:
+        self._data = pa.py_buffer(data)
+        self._metadata = pq.read_metadata(pa.BufferReader(self._data))
+        self.names = self.file().schema_arrow.names
+        self._unread = set(self.names)
+
+    def file(self) -> Any:
+        return pq.ParquetFile(
+            pa.BufferReader(self._data), metadata=self._metadata, pre_buffer=False
+        )
+
+    def column(self, name: str) -> Any:
+        # Read by index, since a name with a dot would be parsed as a nested path.
+        return self.file().reader.read_column(self.names.index(name))
+
+    def pop(self, name: str) -> Any:
+        """Read a column for the last time. After the last column, the file's memory is freed."""
+        found = self.column(name)
+        self._unread.discard(name)
+        if not self._unread:
+            del self._data
+        return found
+
+
+class Stored:
+    """One packed edition. It fetches and unpacks only what is asked for, and each value once."""
+
+    def __init__(
+        self, header: Header, parent: "Stored | None", piece: Callable[[str], bytes]
+    ) -> None:
+        self.header, self.parent, self.piece = header, parent, piece
+        self.depth: int = parent.depth + 1 if parent else 0
+        self._lock = Lock()
+        self._patches: dict[int, tuple[Origin, Any]] = {}
+        """Caches `_patch`, by the length of the lineage."""
+
+    @cached
+    def edition(self) -> Edition:
+        def origin() -> Origin | None:
+            return self._patch(self._lineage(lambda _: False))[0] if self.parent else None
+
+        header = self.header
+        return Edition(header.description, header.columns, self._array, self._shapes_at, origin)
+
+    @cached
+    def _rows(self) -> _Piece:
+        return _Piece(self.piece(ROWS))
+
+    @cached
+    def _changed(self) -> _Piece:
+        return _Piece(self.piece(CHANGED))
+
+    @cached
+    def _shapes(self) -> Any:
+        return _Piece(self.piece(SHAPES)).file().read(use_threads=False)
+
+    @cached
+    def _unproved(self) -> Any:
+        return _Piece(self.piece(UNPROVED)).file().read(use_threads=False)
+
+    def _parents(self) -> Indices:
+        """Each row's index in the parent, or -1."""
+        return np.array(self._rows.column(PARENT).to_numpy())
+
+    def fetch(self) -> None:
+        """Prefetch everything but the shapes, so that other threads need no database."""
+        for own in self._lineage(lambda _: False):
+            _ = own._rows, own.parent and own._changed
+
+    def _lineage(self, is_complete: Callable[["Stored"], bool]) -> list["Stored"]:
+        found = [self]
+        while (parent := found[-1].parent) and not is_complete(found[-1]):
+            found.append(parent)
+        return found
+
+    def _array(self, name: str) -> Any:
+        lineage = self._lineage(lambda own: name in own._rows.names)
+        if len(lineage) == 1:
+            return self._typed(name, self._rows.pop(name))
+        origin, own_rows = self._patch(lineage)
+        origin.base.preload([name])
+        return Patched(origin, name, self._typed(name, own_rows[name]))
+
+    def _typed(self, name: str, values: Any) -> Any:
+        """One array of the type that was stored, which Parquet may lack."""
+        column = name.removeprefix(COLUMN)
+        values = values.cast(self.edition.schema.field(column).type) if column != name else values
+        return values.chunk(0) if values.num_chunks == 1 else values.combine_chunks()
+
+    def _patch(self, lineage: list["Stored"]) -> tuple[Origin, Any]:
+        """Its origin in the oldest of `lineage`, and a table of the rows that have changed since."""
+        with self._lock:
+            if len(lineage) not in self._patches:
+                tables = [own._changed.file().read(use_threads=False) for own in lineage[:-1]]
+                origin, changed = _traced(lineage, tables)
+                shared = [*set.intersection(*({*table.column_names} for table in tables))]
+                own_rows = pa.concat_tables(table.select(shared) for table in tables).take(changed)
+                self._patches[len(lineage)] = origin, own_rows
+            return self._patches[len(lineage)]
+
+    @cached
+    def _origin_of_shapes(self) -> tuple[Origin, Callable[[Indices], Any]]:
+        lineage = self._lineage(lambda _: False)
+        origin, changed = _traced(lineage, tables := [own._shapes for own in lineage[:-1]])
+        chunks = [chunk for table in tables for chunk in table[SHAPES].chunks]
+        return origin, lambda rows: columns.taken(chunks, changed[rows])
+
+    def _shapes_at(self, rows: Indices) -> Any:
+        if not (len(rows) and self.header.description.has_shapes):
+            return pa.nulls(len(rows), pa.large_binary())
+        if self.parent:
+            origin, own = self._origin_of_shapes
+            return origin.shapes(own, rows)
+        few = self._unproved[ROW].to_numpy() if self.header.has_unproved else None
+        if few is not None and np.isin(rows, few).all():
+            return columns.taken(self._unproved[SHAPES].chunks, few.searchsorted(rows))
+        return columns.taken(self._shapes[SHAPES].chunks, rows)
+
+
+def _traced(lineage: list[Stored], changes: list[Any]) -> tuple[Origin, Indices]:
+    """Trace the rows of the newest edition in `lineage` back to the oldest.
+
+    Also returns, for each own row, its index in the deltas' tables of `changes`, concatenated.
+    """
+    *later, oldest = lineage
+    sources, end = None, sum(map(len, changes))
+    for own, table in zip(later[::-1], changes[::-1], strict=True):
+        parents, rows = own._parents(), table[ROW].to_numpy()
+        sources = parents if sources is None else sources.take(parents)
+        sources[rows] = -1 - np.arange(end - len(rows), end)
+        end -= len(rows)
+    assert sources is not None
+    origin = Origin(oldest.edition, sources)
+    return origin, -1 - sources[origin.own]

@@ -94,10 +94,10 @@ class Chunk:
         if self.originals:
             batch = self.originals(indices)
             return list(zip(batch.schema, batch.columns, strict=True))
-        some = self.take(indices)
-        batch = some.attributes
+        batch = self.attributes
         own = zip(batch.schema, batch.columns, strict=True) if batch is not None else ()
-        return [*((pa.field(n, a.type), a) for n, a in some.other_columns.items()), *own]
+        others = ((pa.field(name, array.type), array) for name, array in self.other_columns.items())
+        return [(field, array.take(indices)) for field, array in (*others, *own)]
 
     def take(self, indices: Indices) -> "Chunk":
         """Some of the rows, to be measured."""

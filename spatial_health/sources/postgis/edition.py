@@ -4,12 +4,14 @@ from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
+from operator import call
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
 import pyarrow as pa
 
+from spatial_health.common.caching import side_by_side
 from spatial_health.common.names import find_column
 from spatial_health.common.parallel import on_all_cores
 from spatial_health.common.statements import Template
@@ -104,21 +106,26 @@ class EditionReader:
         is_new_shape[twins < 0] = cache.twins(found.of("shape")[twins < 0]) < 0
         if is_new_shape.mean() > _MOST_MISSES:
             return None
-        profile = self._scan(
-            found.narrowed("shape", is_new_shape), self._only(_OF_SHAPES.__contains__)
-        )
-        if (
-            others := self._only(lambda own: own not in (EDITION, *_OF_SHAPES, *_OF_VALUES))
-        ).measures:
-            profile = profile.merge(self._scan(self._selection, others))
         missing, new_shapes = found.narrowed("row", twins < 0), found.rows["shape"][is_new_shape]
         if (twins < 0).mean() > _MOST_MISSES:  # as when each load rewrites a column
             missing, twins = self._selection, twins[:0]
-        of_known = self._only(lambda own: own in (EDITION, *_OF_SHAPES))
-        rows = np.sort(twins[twins >= 0])
-        known = on_all_cores(of_known.of_chunk, self._cached_chunks(cache.edition, rows))
-        profile = merge_profiles([found.profile, profile, *known])
-        profile = profile.merge(self._fetched(missing, request, 1, new_shapes.tolist()))
+
+        def in_database() -> list[Profile]:
+            new = found.narrowed("shape", is_new_shape)
+            others = self._only(lambda own: own not in (EDITION, *_OF_SHAPES, *_OF_VALUES))
+            return [
+                self._scan(new, self._only(_OF_SHAPES.__contains__)),
+                *([self._scan(self._selection, others)] if others.measures else []),
+                self._fetched(missing, request, 1, new_shapes.tolist()),
+            ]
+
+        def from_cache() -> list[Profile]:
+            chunks = self._cached_chunks(cache.edition, np.sort(twins[twins >= 0]))
+            measures = self._only(lambda own: own in (EDITION, *_OF_SHAPES))
+            return [*on_all_cores(measures.of_chunk, chunks)]
+
+        (*scanned, fetched), known = side_by_side(call, [in_database, from_cache])
+        profile = merge_profiles([found.profile, *scanned, *known, fetched])
         # A view may return different rows each time. If the counts disagree, skip the cache.
         return profile if profile.features == profile[EDITION].rows == len(found.rows) else None
 

@@ -2,7 +2,7 @@
 
 import json
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 from airflow.sdk import BaseHook
 
@@ -13,12 +13,17 @@ if TYPE_CHECKING:
 class Connections:
     def __init__(self) -> None:
         self._opened: list[psycopg.Connection[Any]] = []
+        self._hooks: dict[str, Any] = {}
+        """Each is looked up once, since other threads connect too and must not talk to Airflow."""
 
     def open(self, conn_id: str | None, dsn: str | None = None) -> "psycopg.Connection[Any]":
         """Connect with the Airflow connection if one is given, or else with `dsn`."""
         from spatial_health.sources.postgis.connection import connect
 
-        self._opened.append(connection := _by_hook(conn_id) if conn_id else connect(dsn))
+        if conn_id and conn_id not in self._hooks:
+            self._hooks[conn_id] = _hook(conn_id)
+        connection = self._hooks[conn_id].get_conn() if conn_id else connect(dsn)
+        self._opened.append(connection)
         return connection
 
     def cancel(self) -> None:
@@ -27,14 +32,14 @@ class Connections:
                 connection.cancel_safe(timeout=5)
 
 
-def _by_hook(conn_id: str) -> "psycopg.Connection[Any]":
+def _hook(conn_id: str) -> Any:
     from airflow.providers.postgres.hooks.postgres import PostgresHook
 
     from spatial_health.sources.postgis.connection import connection_defaults
 
     hook = PostgresHook(postgres_conn_id=conn_id)
     hook.connection.extra = json.dumps(connection_defaults() | hook.connection.extra_dejson)
-    return cast("psycopg.Connection[Any]", hook.get_conn())
+    return hook
 
 
 def ledger_of(conn_id: str) -> str:

@@ -15,6 +15,7 @@ from spatial_health.checks.numbers import Number, Told
 from spatial_health.checks.values_shown import DAMAGED, examples, number_of
 from spatial_health.common import sets
 from spatial_health.common.caching import cached
+from spatial_health.common.parallel import in_chunks
 from spatial_health.common.wording import figure
 from spatial_health.compare import what, where
 from spatial_health.compare.changes import Changes
@@ -165,7 +166,7 @@ class _Column:
 
     @cached
     def _earlier_hashes(self) -> np.ndarray:
-        parts = self.changes.before.in_chunks()
+        parts = in_chunks(len(self.changes.before))
         return np.concatenate([meaning.of(self.pair.old(some)).hashes for some in parts])
 
     def _could_have(self, sign: Sign) -> Mask:

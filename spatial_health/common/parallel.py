@@ -7,12 +7,20 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 _Chunk = TypeVar("_Chunk")
 _Result = TypeVar("_Result")
 
+_ROWS_IN_A_CHUNK = 65_536
 _MOST_THREADS = 8
 """Each holds a chunk in memory."""
+
+
+def in_chunks(rows: int) -> Iterator[NDArray[np.intp]]:
+    """The indices of that many rows, in at least one chunk. A chunk's arrays fit the CPU's cache."""
+    for start in range(0, rows or 1, _ROWS_IN_A_CHUNK):
+        yield np.arange(start, min(start + _ROWS_IN_A_CHUNK, rows))
 
 
 def on_all_cores(work: Callable[[_Chunk], _Result], chunks: Iterable[_Chunk]) -> Iterator[_Result]:

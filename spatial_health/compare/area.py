@@ -118,7 +118,7 @@ def _regions(edition: "Edition", whole: Region) -> list[Region]:
     """From the finest grid in which the rows have no more than `_MOST_BOXES` cells."""
     import numpy as np
 
-    from spatial_health.common.parallel import on_all_cores
+    from spatial_health.common.parallel import in_chunks, on_all_cores
 
     frame, size = edition.frame, _cell_size(edition.frame)
     while max(map(abs, whole[:4])) > size * 2**24:  # or one number could not stand for a cell
@@ -128,7 +128,7 @@ def _regions(edition: "Edition", whole: Region) -> list[Region]:
         x, y = np.floor(edition.points(some[edition.placed[some]]) / size).T
         return np.unique(x * 2.0**26 + y, return_counts=True)
 
-    found = on_all_cores(cells_of, edition.in_chunks())
+    found = on_all_cores(cells_of, in_chunks(len(edition)))
     keys, rows = map(np.concatenate, zip(*found, strict=True))
     keys, which = np.unique(keys, return_inverse=True)
     rows = np.bincount(which, rows)

@@ -12,6 +12,7 @@ import polars as pl
 
 from spatial_health.common.caching import cached
 from spatial_health.common.names import LOADER_IDS, find_column, same_columns
+from spatial_health.common.parallel import in_chunks, on_all_cores
 from spatial_health.compare import redivision
 from spatial_health.editions import moves, shapes
 from spatial_health.editions.edition import Edition
@@ -163,7 +164,10 @@ class Changes:
 
     @cached
     def _steps(self) -> Floats:
-        found = moves.vectors(self.before, self.after, self.old, self.new)
+        def of_pairs(at: Indices) -> Floats:
+            return moves.vectors(self.before, self.after, self.old[at], self.new[at])
+
+        found: Floats = np.concatenate([*on_all_cores(of_pairs, in_chunks(len(self.old)))])
         found[~(self.before.placed[self.old] | self.after.placed[self.new])] = 0
         return found
 

@@ -17,6 +17,7 @@ from spatial_health.geo.chunk import Chunk
 from spatial_health.measures.column_types import common_type
 
 _DIGITS_OF_A_DOUBLE = 15
+_WKB = pa.large_binary()
 
 
 class CannotKeep(Exception):
@@ -168,18 +169,19 @@ def joined(
     return fields, arrays, [own.name for own in columns.values() if own.is_mixed]
 
 
-def taken(chunks: Sequence[pa.Array], rows: Indices) -> pa.Array:
+def taken(chunks: Sequence[Any], rows: Indices) -> pa.Array:
     """Take rows from binary chunks. Arrow's own `take` would first concatenate all the chunks."""
     starts = np.cumsum([0, *map(len, chunks)])
-    if len(rows) == starts[-1] and (np.diff(rows) == 1).all():
-        return pa.chunked_array(chunks, pa.large_binary()).combine_chunks()
     order = np.argsort(rows, kind="stable")
     some = np.split(rows[order], rows[order].searchsorted(starts[1:-1]))
-    parts = [
-        chunk.take(own - start) for chunk, own, start in zip(chunks, some, starts, strict=False)
-    ]
-    found = pa.chunked_array(parts, pa.large_binary()).combine_chunks()
+    each = zip(chunks, some, starts, strict=False)
+    found = whole(pa.chunked_array([c.take(at - n) for c, at, n in each if len(at)], _WKB))
     return found if (np.diff(rows) >= 0).all() else found.take(np.argsort(order))
+
+
+def whole(chunked: pa.ChunkedArray) -> pa.Array:
+    """One array, without the copy that Arrow makes even of a single chunk."""
+    return chunked.chunk(0) if chunked.num_chunks == 1 else chunked.combine_chunks()
 
 
 def _family(kind: pa.DataType) -> str:

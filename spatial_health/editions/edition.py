@@ -157,11 +157,6 @@ class Edition:
             return pc.replace_substring_regex(own, '^"(.*)"$', r"\1")
         return own
 
-    def in_chunks(self) -> Iterator[Indices]:
-        """All its rows, in parts that fit the CPU's cache."""
-        for start in range(0, len(self) or 1, _AT_ONCE):
-            yield np.arange(start, min(start + _AT_ONCE, len(self)))
-
     def _with(self, load: Callable[[str], Any], shapes: Any = None, **changes: Any) -> "Edition":
         description = self.description.model_copy(update=changes)
         return Edition(description, self.schema, load, shapes or self.shapes)

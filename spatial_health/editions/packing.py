@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from spatial_health.common.caching import side_by_side
 from spatial_health.common.parallel import on_all_cores
 from spatial_health.editions import facts
 from spatial_health.editions.edition import COLUMN, Edition
@@ -21,6 +22,7 @@ from spatial_health.editions.stored import (
     UNPROVED,
     Header,
     Stored,
+    shape_pieces,
 )
 from spatial_health.editions.values import identical
 from spatial_health.geo.arrays import Indices
@@ -38,25 +40,34 @@ class Packed:
 
 def pack(edition: Edition, parent: Edition | None = None, twins: Indices | None = None) -> Packed:
     """Pack as a delta if `parent` has half the rows. `twins` caches `with_the_same_bytes`."""
-    names = edition.stored_arrays
-    tables = parent and parent.description.has_shapes and _changes(edition, parent, names, twins)
-    pieces = tables or {
-        SHAPES: {SHAPES: edition.shapes(np.arange(len(edition)))},
-        ROWS: {name: edition.array(name) for name in names},
+    tables = parent and parent.description.has_shapes and _changes(edition, parent, twins)
+    if tables:
+        packed = dict(zip(tables, on_all_cores(_as_parquet, tables.values()), strict=True))
+    else:
+        of_rows, of_shapes = side_by_side(lambda pack: pack(edition), [_all_rows, _all_shapes])
+        packed = of_rows | of_shapes
+    return Packed(Header.of(edition.description, edition.schema, packed), packed, not tables)
+
+
+def _all_rows(edition: Edition) -> dict[str, Any]:
+    return {ROWS: _as_parquet({name: edition.array(name) for name in edition.stored_arrays})}
+
+
+def _all_shapes(edition: Edition) -> dict[str, Any]:
+    found = {
+        name: _as_parquet({SHAPES: edition.shapes(np.arange(rows.start, rows.stop))})
+        for name, rows in shape_pieces(len(edition)).items()
     }
-    unproved = np.flatnonzero(edition["reusable"] == 0)
-    if not tables and len(unproved) <= _MOST_CHANGED * len(edition):
-        pieces[UNPROVED] = {ROW: unproved.astype(np.int32), SHAPES: edition.shapes(unproved)}
-    return Packed(
-        Header.of(edition.description, edition.schema, pieces),
-        dict(zip(pieces, on_all_cores(_as_parquet, pieces.values()), strict=True)),
-        is_whole=not tables,
-    )
+    if len(rows := np.flatnonzero(edition["reusable"] == 0)) <= _MOST_CHANGED * len(edition):
+        found[UNPROVED] = _as_parquet({ROW: rows.astype(np.int32), SHAPES: edition.shapes(rows)})
+    return found
 
 
 def without_columns(stored: Stored, names: Collection[str]) -> Packed:
     """Repack without these columns. Row keys are zeroed, since they could leak a value."""
-    pieces = {n: stored.piece(n) for n in [SHAPES, *[UNPROVED] * stored.header.has_unproved]}
+    of_shapes = [SHAPES] if stored.parent else [*shape_pieces(len(stored.edition))]
+    of_shapes += [UNPROVED] * stored.header.has_unproved
+    pieces = {name: stored.piece(name) for name in of_shapes}
     gone, description = {COLUMN + name for name in names}, stored.header.description
     if was_key := description.id_column in names:
         gone, description = {*gone, "id"}, description.model_copy(update={"id_column": None})
@@ -72,9 +83,8 @@ def without_columns(stored: Stored, names: Collection[str]) -> Packed:
     return Packed(Header.of(description, schema, pieces), pieces, not stored.parent)
 
 
-def _changes(
-    edition: Edition, parent: Edition, names: list[str], twins: Indices | None
-) -> dict[str, Any] | None:
+def _changes(edition: Edition, parent: Edition, twins: Indices | None) -> dict[str, Any] | None:
+    names = edition.stored_arrays
     parents = with_the_same_bytes(parent, edition) if twins is None else twins.copy()
     differing = np.flatnonzero(parents < 0)
     old, new = _by_shape(edition, parent, parents, differing)
@@ -130,14 +140,16 @@ def _by_shape(
 def _as_parquet(arrays: Any) -> Any:
     table, file = pa.table(arrays), pa.BufferOutputStream()
     counting = [field.name for field in table.schema if pa.types.is_signed_integer(field.type)]
-    # Coordinates and hashes rarely repeat, so dictionaries and strong compression only cost time.
-    varied = {SHAPES, "shape_key", "row_key", "checksum", "id", "size", *facts.BOX, *counting}
+    # Coordinates and hashes rarely repeat, so dictionaries and compression mostly cost time.
+    varied = {SHAPES, "shape_key", "row_key", "checksum", "size", *facts.BOX}
     pq.write_table(
         table,
         file,
-        compression="snappy" if SHAPES in table.column_names else "zstd",
+        compression={name: "none" if name in varied else "zstd" for name in table.column_names},
         column_encoding=dict.fromkeys(counting, "DELTA_BINARY_PACKED") or None,
-        use_dictionary=[name for name in table.column_names if name not in varied],
+        use_dictionary=[
+            name for name in table.column_names if name not in {*varied, *counting, "id"}
+        ],
         write_statistics=False,
     )
     return file.getvalue()

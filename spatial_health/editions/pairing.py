@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from spatial_health.common import arrow, hashing, sets
 from spatial_health.common.caching import cached
+from spatial_health.common.parallel import in_chunks
 from spatial_health.editions import moves
 from spatial_health.editions.edition import Edition
 from spatial_health.editions.values import ColumnPair, Reader, is_row_number, sample_of
@@ -24,7 +25,7 @@ Sides = tuple[Any, Any]
 def with_the_same_bytes(old: Edition, new: Edition) -> Indices:
     """For each later row, the earlier one that has its shape and its values, or -1."""
     now, partners = new["row_key"], _inherited(old, new)
-    for rows in new.in_chunks() if len(old) else ():
+    for rows in in_chunks(len(new)) if len(old) else ():
         then, own = old["row_key", partners[rows]], now[rows]
         partners[rows[(then != own) | (own == 0)]] = -1
     left_old, left_new = np.flatnonzero(unpaired(partners, len(old))), np.flatnonzero(partners < 0)
@@ -72,7 +73,11 @@ def joined(keys: Sequence[Sides]) -> tuple[Indices, Indices]:
         .drop_nulls()
         for side in (0, 1)
     ]
-    if any(side.select(pl.struct(names).hash().n_unique()).item() < len(side) for side in sides):
+    key = pl.struct(names).hash() if names[1:] else pl.col(names[0])
+    if any(
+        own.item()
+        for own in pl.collect_all(s.lazy().select(key.n_unique() < pl.len()) for s in sides)
+    ):
         sides = [side.with_columns(turn=pl.col("row").cum_count().over(names)) for side in sides]
         names.append("turn")
     pairs = sides[0].join(sides[1], on=names, suffix="_new", maintain_order="right")

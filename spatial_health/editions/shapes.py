@@ -28,7 +28,7 @@ _AT_ONCE = 500_000
 def same_rows(before: Edition, after: Edition, old: Indices, new: Indices, same_crs: bool) -> Mask:
     """Which pairs have the same shape. Shapes are parsed only if cheaper tests cannot tell."""
 
-    def of_some(at: Indices) -> Mask:
+    def in_order(at: Indices) -> Mask:
         own, other = old[at], new[at]
         then, now = before.shapes(own), after.shapes(other)
         found = identical(then, now) & (same_crs | ~after.placed[other])
@@ -38,20 +38,27 @@ def same_rows(before: Edition, after: Edition, old: Indices, new: Indices, same_
             is_plain &= np.isnan(edition["height", rows])
         for dimension, code in enumerate(_MULTI_CODES):
             fits = (before.dimensions[own] == dimension) & (after.dimensions[other] == dimension)
-            if len(some := np.flatnonzero(is_plain & fits)):
-                first, second = [native.from_wkb(wkb.take(some), code) for wkb in (then, now)]
+            if len(some := np.flatnonzero(is_wanted := is_plain & fits)):
+                first, second = [
+                    native.from_wkb(wkb.filter(is_wanted), code) for wkb in (then, now)
+                ]
                 found[some] = _same_in_order(
                     first, second, scale_at(after.frame, after.points(other[some]))
                 )
-        rest = np.flatnonzero(~found)
-        found[rest] = same(before.geometries(own[rest]), after.geometries(other[rest]), after.frame)
         return np.asarray(found)
+
+    def by_edges(at: Indices) -> Mask:
+        return same(before.geometries(old[at]), after.geometries(new[at]), after.frame)
+
+    def in_parts(pairs: Indices) -> list[Indices]:
+        return np.array_split(pairs, int(after["vertices", new[pairs]].sum()) // _AT_ONCE + 1)
 
     if not len(old):
         return np.zeros(0, dtype=bool)
-    parts = np.array_split(np.arange(len(old)), int(after["vertices", new].sum()) // _AT_ONCE + 1)
-    # Run the first part here: it fetches the stored shapes, which needs this thread's transaction.
-    return np.concatenate([of_some(parts[0]), *on_all_cores(of_some, parts[1:])])
+    found: Mask = np.concatenate([*on_all_cores(in_order, in_parts(np.arange(len(old))))])
+    if len(rest := np.flatnonzero(~found)):
+        found[rest] = np.concatenate([*on_all_cores(by_edges, in_parts(rest))])
+    return found
 
 
 def _same_in_order(then: Any, now: Any, scales: Points) -> Mask:
@@ -61,8 +68,8 @@ def _same_in_order(then: Any, now: Any, scales: Points) -> Mask:
         if not then.offsets.equals(now.offsets):
             return np.zeros(len(scales), dtype=bool)
         starts, then, now = then.offsets.to_numpy()[starts], then.values, now.values
-    apart = (np.abs(then.field(axis).to_numpy() - now.field(axis).to_numpy()) for axis in (0, 1))
-    furthest = np.column_stack([np.maximum.reduceat(own, starts) for own in apart])
+    apart = (then.field(axis).to_numpy() - now.field(axis).to_numpy() for axis in (0, 1))
+    furthest = np.column_stack([np.maximum.reduceat(np.abs(own, own), starts) for own in apart])
     return np.asarray((furthest * scales <= METRES).all(axis=1))
 
 

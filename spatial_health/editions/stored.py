@@ -4,7 +4,8 @@
 |---|---|---|
 | `rows` | all | the complete arrays, and unless it is whole `parent`: an index in that, or -1 |
 | `changed` | those that differ from their parent's | `row`, and the other arrays |
-| `shapes` | all, or those that differ | `shapes`, and `row` unless it has all |
+| `shapes` | those whose shape the parent lacks | `row`, `shapes` |
+| `shapes 0`, ... | of a whole edition, the next 65,536 | `shapes` |
 | `unproved` | of a whole edition, the few that every check parses again | `row`, `shapes` |
 
 A value in no piece comes from the parent's row. An array that differs in many rows is stored in
@@ -13,6 +14,8 @@ full, so a load timestamp column costs only itself and the row keys, at 8 bytes 
 
 import base64
 from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from functools import partial
 from threading import Lock
 from typing import Any
 
@@ -29,6 +32,7 @@ from spatial_health.model.base import Frozen
 
 ROWS, CHANGED, SHAPES, UNPROVED = "rows", "changed", "shapes", "unproved"
 ROW, PARENT = "row", "parent"
+_SHAPES_IN_A_PIECE = 65_536
 
 
 class Header(Frozen):
@@ -75,6 +79,30 @@ class _Piece:
         return found
 
 
+@dataclass
+class _Shapes:
+    """One piece of a whole edition's shapes. It is fetched only if one of them is needed."""
+
+    fetch: Callable[[], bytes]
+    rows: int
+
+    def __len__(self) -> int:
+        return self.rows
+
+    @cached
+    def _array(self) -> Any:
+        return columns.whole(_Piece(self.fetch()).column(SHAPES))
+
+    def take(self, rows: Indices) -> Any:
+        return self._array.take(rows)
+
+
+def shape_pieces(rows: int) -> dict[str, range]:
+    """The names of the pieces that have a whole edition's shapes, and the rows of each."""
+    starts = enumerate(range(0, rows, _SHAPES_IN_A_PIECE))
+    return {f"{SHAPES} {n}": range(at, min(at + _SHAPES_IN_A_PIECE, rows)) for n, at in starts}
+
+
 class Stored:
     """One packed edition. It fetches and unpacks only what is asked for, and each value once."""
 
@@ -108,6 +136,11 @@ class Stored:
         return _Piece(self.piece(SHAPES)).file().read(use_threads=False)
 
     @cached
+    def _all_shapes(self) -> list[_Shapes]:
+        pieces = shape_pieces(len(self.edition)).items()
+        return [_Shapes(partial(self.piece, name), len(rows)) for name, rows in pieces]
+
+    @cached
     def _unproved(self) -> Any:
         return _Piece(self.piece(UNPROVED)).file().read(use_threads=False)
 
@@ -138,7 +171,7 @@ class Stored:
         """One array of the type that was stored, which Parquet may lack."""
         column = name.removeprefix(COLUMN)
         values = values.cast(self.edition.schema.field(column).type) if column != name else values
-        return values.chunk(0) if values.num_chunks == 1 else values.combine_chunks()
+        return columns.whole(values)
 
     def _patch(self, lineage: list["Stored"]) -> tuple[Origin, Any]:
         """Its origin in the oldest of `lineage`, and a table of the rows that have changed since."""
@@ -167,7 +200,7 @@ class Stored:
         few = self._unproved[ROW].to_numpy() if self.header.has_unproved else None
         if few is not None and np.isin(rows, few).all():
             return columns.taken(self._unproved[SHAPES].chunks, few.searchsorted(rows))
-        return columns.taken(self._shapes[SHAPES].chunks, rows)
+        return columns.taken(self._all_shapes, rows)
 
 
 def _traced(lineage: list[Stored], changes: list[Any]) -> tuple[Origin, Indices]:

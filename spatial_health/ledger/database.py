@@ -24,10 +24,10 @@ if TYPE_CHECKING:
 
 # Python steps that run after a format's SQL migration.
 _REWRITES = {2: format_2.upgrade, 3: format_3.upgrade, 4: format_4.upgrade, 5: format_5.upgrade}
-_EDITIONS = "spatial_health_editions"
+EDITIONS = "spatial_health_editions"
 _GRANT = (
-    f"; to read kept editions it needs GRANT USAGE ON SCHEMA {_EDITIONS}, "
-    f"and GRANT SELECT ON ALL TABLES IN SCHEMA {_EDITIONS}"
+    f"; to read kept editions it needs GRANT USAGE ON SCHEMA {EDITIONS}, "
+    f"and GRANT SELECT ON ALL TABLES IN SCHEMA {EDITIONS}"
 )
 _VARIABLE = re.compile(r"\$\{.*?\}|\$\(\w+\)|\{\{.*?\}\}|(?<![^/])(\$\w+|%\w+%)")
 
@@ -85,7 +85,7 @@ class Ledger:
     def editions_place(self) -> str:
         if isinstance(self.location, Path):
             return str(_editions_file(self.location))
-        return f"the ledger's schema {_EDITIONS}"
+        return f"the ledger's schema {EDITIONS}"
 
     @classmethod
     def at(
@@ -191,7 +191,7 @@ class Ledger:
 def _empty() -> Iterator[Transaction]:
     """An in-memory substitute for a ledger that does not exist yet."""
     with closing(sqlite3.connect(":memory:", isolation_level=None)) as database:
-        database.execute(f"ATTACH ':memory:' AS {_EDITIONS}")
+        database.execute(f"ATTACH ':memory:' AS {EDITIONS}")
         _migrate(sql := Transaction(database.cursor(), "sqlite"))
         yield sql
         sql.is_open = False
@@ -225,11 +225,12 @@ def _attach_editions(database: sqlite3.Connection, file: Path, write: bool) -> N
             file.touch(mode=0o600, exist_ok=False)
     elif file.exists() and not os.access(file, os.R_OK):
         raise PermissionError(f"only its owner can read {file}")
-    database.execute(f"ATTACH ? AS {_EDITIONS}", [str(file) if file.exists() else ":memory:"])
+    database.execute(f"ATTACH ? AS {EDITIONS}", [str(file) if file.exists() else ":memory:"])
     if write:  # overwrite deleted data on disk
-        database.execute(f"PRAGMA {_EDITIONS}.secure_delete = ON")
+        database.execute(f"PRAGMA {EDITIONS}.secure_delete = ON")
         if not file.stat().st_size:
-            database.execute(f"PRAGMA {_EDITIONS}.auto_vacuum = FULL")
+            database.execute(f"PRAGMA {EDITIONS}.page_size = 32768")  # twice as fast for blobs
+            database.execute(f"PRAGMA {EDITIONS}.auto_vacuum = FULL")
 
 
 @contextmanager
@@ -257,7 +258,7 @@ def _postgres(ledger: Ledger, write: bool) -> Iterator[Transaction]:
         hint = "; put it in ~/.pgpass or PGPASSWORD" if "no password supplied" in str(error) else ""
         if ledger.with_editions and isinstance(error, psycopg.errors.InsufficientPrivilege):
             hint = (
-                f"; to keep editions the role must own the schema {_EDITIONS}" if write else _GRANT
+                f"; to keep editions the role must own the schema {EDITIONS}" if write else _GRANT
             )
         raise LedgerUnusable(f"the ledger cannot be used: {first_line(error)}{hint}") from None
 

@@ -1,16 +1,18 @@
 """Storage for accepted editions. It is separate from the run records, with tighter permissions."""
 
 import json
+import sqlite3
 import uuid
 from collections import Counter
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import partial
 from threading import get_ident
 from typing import TYPE_CHECKING, Any
 
 from spatial_health.common import statements
-from spatial_health.ledger.database import Ledger, Transaction
+from spatial_health.ledger.database import EDITIONS, Ledger, Transaction
 from spatial_health.model.errors import CouldNotCheck
 from spatial_health.model.report import RowValues
 
@@ -51,10 +53,14 @@ class KeptEditions:
             self._sql, self._listed = sql, None
         return self
 
-    def _run(self, name: str, /, **values: object) -> list[Any]:
+    def _transaction(self) -> AbstractContextManager[Transaction]:
+        """The open one, if it is this thread's, or else a new one for reading."""
         if self._sql and self._sql.is_open and self._sql.thread == get_ident():
-            return self._sql(f"editions/{name.format(self._sql.dialect)}", **values)
-        with replace(self.ledger, with_editions=True).reading() as sql:
+            return nullcontext(self._sql)
+        return replace(self.ledger, with_editions=True).reading()
+
+    def _run(self, name: str, /, **values: object) -> list[Any]:
+        with self._transaction() as sql:
             return sql(f"editions/{name.format(sql.dialect)}", **values)
 
     def listed(self) -> list[Any]:
@@ -87,8 +93,12 @@ class KeptEditions:
         return self.stored(row).edition
 
     def _piece(self, edition_id: str, name: str) -> bytes:
-        for row in self._run("piece_get", id=edition_id, name=name):
-            return row.parquet  # type: ignore[no-any-return]
+        with self._transaction() as sql:
+            for row in sql(f"editions/{sql.dialect}_piece_get", id=edition_id, name=name):
+                if sql.dialect == "postgres":
+                    return row.parquet  # type: ignore[no-any-return]
+                with _blob(sql, row.rowid, readonly=True) as blob:
+                    return blob.read()
         raise CouldNotCheck("another run has replaced a kept edition that this one was reading")
 
     def latest(self, layer: str, part: str) -> Any:
@@ -145,8 +155,17 @@ class KeptEditions:
         which = {"dataset": self.dataset, "run_id": run_id, "layer": layer, "part": part}
         self._run("save", id=own, **which, parent_id=parent_id, format=FORMAT, header=header)
         for name, parquet in new.pieces.items():
-            self._run("piece_save", id=own, name=name, parquet=memoryview(parquet))
+            self._save_piece(own, name, memoryview(parquet))
         self._listed = None
+
+    def _save_piece(self, edition_id: str, name: str, parquet: memoryview) -> None:
+        with self._transaction() as sql:
+            if sql.dialect == "postgres":
+                sql("editions/piece_save", id=edition_id, name=name, parquet=parquet)
+                return
+            sql("editions/sqlite_piece_reserve", id=edition_id, name=name, size=len(parquet))
+            with _blob(sql, sql.cursor.lastrowid, readonly=False) as blob:
+                blob.write(parquet)
 
     def _delete(self, row: Any) -> None:
         self._run("delete", id=row.id)
@@ -191,3 +210,9 @@ class KeptEditions:
                 self._replace(row, None, pack(self.load(row)))
         for row in going.values():
             self._delete(row)
+
+
+def _blob(sql: Transaction, rowid: int, *, readonly: bool) -> sqlite3.Blob:
+    """Direct access to a piece. A statement would copy it twice on the way."""
+    database: sqlite3.Connection = sql.cursor.connection
+    return database.blobopen("pieces", "parquet", rowid, readonly=readonly, name=EDITIONS)

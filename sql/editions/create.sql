@@ -1,4 +1,4 @@
--- The kept editions, in format 1. spatial_health/editions/packing.py describes the pieces.
+-- The kept editions, in format 1. spatial_health/editions/stored.py describes the pieces.
 CREATE TABLE spatial_health_editions.editions (
     -- Random. An edition that is rewritten gets a new one, so that no reader mixes old and new pieces.
     id text PRIMARY KEY,

@@ -11,13 +11,16 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
+from spatial_health.common import sets
 from spatial_health.common.caching import side_by_side
 from spatial_health.common.names import find_column
 from spatial_health.common.parallel import on_all_cores
 from spatial_health.common.statements import Template
 from spatial_health.editions import sampling
+from spatial_health.editions.cache import Cache
 from spatial_health.editions.edition import COLUMN, Edition
 from spatial_health.editions.measure import EDITION
+from spatial_health.editions.values import sample_of
 from spatial_health.geo.arrays import Indices
 from spatial_health.geo.chunk import Chunk
 from spatial_health.measures.base import Column, Request
@@ -39,6 +42,7 @@ if TYPE_CHECKING:
 _OF_SHAPES, _OF_VALUES = (COUNTS, FAULTS, PLACES), (COLUMNS, CHECKSUM)
 _MOST_MISSES = 0.25
 """Above this cache miss rate, listing the misses for the server costs more than it saves."""
+_MANY_ROWS, _PROBES = 100_000, 1000
 _INTEGERS = "int2", "int4", "int8"
 Scan = Callable[[Selection, Request], Profile]
 
@@ -97,6 +101,8 @@ class EditionReader:
         request, cache = self._request, self._request.cache
         if not (cache and self._selection.geometry_column and self._may_use(cache.edition)):
             return None
+        if len(cache.edition) > _MANY_ROWS and self._seems_rewritten(cache):
+            return None
         summed = self._only(_OF_VALUES.__contains__).measures
         arguments = self._selection, self._table, self._of_keys, summed, request.most_rows
         if not (found := keys.read(self._source.session, *arguments)):
@@ -128,6 +134,13 @@ class EditionReader:
         profile = merge_profiles([found.profile, *scanned, *known, fetched])
         # A view may return different rows each time. If the counts disagree, skip the cache.
         return profile if profile.features == profile[EDITION].rows == len(found.rows) else None
+
+    def _seems_rewritten(self, cache: Cache) -> bool:
+        """Whether the cache lacks the table's first shapes, so that hashing all would be wasted."""
+        first = keys.of_first_shapes(self._source.session, self._selection, self._of_keys, _PROBES)
+        # A sample will do, and the whole index is still being built.
+        known = cache.edition["shape_key", sample_of(len(cache.edition), _MANY_ROWS)]
+        return not sets.among(known, first).any()
 
     def _cached_chunks(self, earlier: Edition, rows: Indices) -> Iterator[Chunk]:
         systems = earlier["system", rows]

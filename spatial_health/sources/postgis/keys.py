@@ -83,6 +83,13 @@ def _has_addresses(selection: Selection) -> bool:
     )
 
 
+def of_first_shapes(
+    session: Session, selection: Selection, of_keys: dict[str, object], rows: int
+) -> hashing.Hashes:
+    (found,) = session.fetch("first_keys", **selection.variables | of_keys, rows=rows)
+    return np.array(found.keys or [], np.int64).view(np.uint64)
+
+
 def read(
     session: Session,
     selection: Selection,

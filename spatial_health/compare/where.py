@@ -107,7 +107,7 @@ def _features(
     yield "in several parts", None, lambda rows: edition["parts", rows] > 1
     yield "that are the largest or the smallest", None, lambda rows: edition["size", rows]
     yield "with the most or the fewest vertices", None, lambda rows: edition["vertices", rows] * 1.0
-    if (edition["position", sample_of(len(edition), 1)] >= 0).any():
+    if edition.description.format != "postgis":
         yield "of one file", None, partial(_hashes, partial(edition.array, "file"))
         yield "at the start or the end of the file", None, lambda rows: rows * 1.0
 

@@ -63,7 +63,8 @@ class Cache:
 
     @cached
     def _by_shape(self) -> KeyIndex:
-        return KeyIndex(self.edition["shape_key"], np.flatnonzero(self.edition["reusable"]))
+        keys = self.edition["shape_key", np.arange(len(self.edition))]  # which `forget` can free
+        return KeyIndex(keys, np.flatnonzero(self.edition["reusable"]))
 
     @cached
     def _by_row(self) -> KeyIndex:
@@ -72,6 +73,11 @@ class Cache:
 
     def prepare(self) -> None:
         _ = self._by_shape, self.edition.description.format == "postgis" and self._by_row
+
+    def forget(self) -> None:
+        """Free the indexes. They are built again if the batch is read again."""
+        vars(self).pop("_by_shape", None)
+        vars(self).pop("_by_row", None)
 
     def twins(self, keys: hashing.Hashes) -> Indices:
         """For each shape key, the index of a valid earlier row with that key, or -1."""

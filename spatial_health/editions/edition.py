@@ -142,8 +142,9 @@ class Edition:
         return found.to_numpy() if rows is None else found.to_numpy().take(rows)
 
     def preload(self, names: Iterable[str] = ()) -> None:
-        """Load these arrays, or all, without copying any from an earlier edition."""
-        for name in names or self.stored_arrays:
+        """Load these arrays, or those that a comparison needs, without copying the origin's."""
+        seldom_needed = ("position", "file") if self.origin else ()
+        for name in names or (own for own in self.stored_arrays if own not in seldom_needed):
             self._loaded(name, whole=False)
 
     def prepare(self) -> None:

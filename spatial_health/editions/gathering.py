@@ -164,6 +164,8 @@ def assembled(gathered: Gathered, profile: Profile, request: Request) -> Edition
     arrays |= _of_every_row(parts, systems)
     own = _OwnRows(parts, request.cache and request.cache.edition, description, arrays)
     edition = Edition(description, pa.schema(fields), own.array, own.shapes, lambda: own.origin)
+    if "id" not in edition.stored_arrays:
+        del arrays["id"]
     if description.rate == 1 and edition["invalid"].sum() != profile.bad_rows:
         # PostGIS disagrees on validity, so do not cache.
         arrays["reusable"] = pa.array(np.zeros(description.rows, np.uint8))

@@ -186,12 +186,7 @@ class Inputs(ExitStack):
         return guess, own
 
     def measure(self, source: Source, request: Request) -> Profile:
-        found = assembled(source.measure(request).stored_as(source.stored), request)
-        if request.compares:
-            import pyarrow as pa
-
-            pa.default_memory_pool().release_unused()  # memory freed by the scan's threads
-        return found
+        return assembled(source.measure(request).stored_as(source.stored), request)
 
     def measure_reference(self, request: Request) -> Profile | None:
         if (reference := self.reference) is None:

@@ -41,7 +41,8 @@ def of_attributes(batch: Any, rows: int, left_out: Collection[str] = ()) -> Hash
     total = np.zeros(rows, dtype=np.uint64)
     for name, column in zip(batch.schema.names, batch.columns, strict=True) if batch else ():
         if name not in left_out and (column := plain(column)).null_count < len(column):
-            total += mixed(_of_column(column) + of_name(name)) * valid(column)
+            own = _of_column(column, of_name(name))
+            total += own * valid(column) if column.null_count else own
     return total
 
 
@@ -58,12 +59,12 @@ def as_bytes(column: Any) -> Any:
     return pa.array(texts, pa.large_string())
 
 
-def _of_column(column: Any) -> Hashes:
+def _of_column(column: Any, seed: np.uint64) -> Hashes:
     if (values := numbers_in(column)) is None:
-        distinct = as_bytes(column).cast("large_binary").dictionary_encode()
-        return np.asarray(of_bytes(distinct.dictionary)[distinct.indices.fill_null(0).to_numpy()])
+        distinct = as_bytes(column).dictionary_encode()
+        return mixed(of_bytes(distinct.dictionary) + seed).take(distinct.indices.fill_null(0))
     with np.errstate(all="ignore"):
         bits = values.astype(np.int64)
         if values.dtype.kind == "f":  # JSON's 2 and 2.0 are one value
             bits = np.where(bits == values, bits, values.astype(np.float64).view(np.int64))
-    return np.asarray(bits.view(np.uint64))
+    return mixed(bits.view(np.uint64) + seed)

@@ -17,3 +17,12 @@ def among(values: Any, known: Any) -> NDArray[np.bool_]:
     if not len(known := distinct(known)):
         return np.zeros(len(values), dtype=bool)
     return np.asarray(known.take(known.searchsorted(values), mode="clip") == values)
+
+
+def repeated(values: Any) -> NDArray[np.bool_]:
+    """Which values occur more than once."""
+    import polars as pl
+
+    ordered = np.sort(values)
+    known = pl.Series(ordered[1:][ordered[1:] == ordered[:-1]])
+    return pl.Series(values).is_in(known.implode()).to_numpy()

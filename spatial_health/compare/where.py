@@ -12,6 +12,7 @@ from functools import cache, partial
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from spatial_health.common import arrow
 from spatial_health.common.wording import plural
@@ -93,14 +94,14 @@ def _features(
         column = partial(edition.values, name)
         if name != edition.id_column:
             yield f"with one value of {name}", name, partial(_hashes, column)
-            own_values = Values(some := column(sample_of(len(edition))))
-            if arrow.is_text(some) and own_values.matching(_NOT_ASCII).any():
+            some = column(rows := sample_of(len(edition)))
+            if arrow.is_text(some) and having(_NOT_ASCII, column, rows).any():
                 yield (
                     f"with non-ASCII characters in {name}",
                     None,
                     partial(having, _NOT_ASCII, column),
                 )
-            if by_amounts and (own_values.numbers > 0).any() and not own_values.is_serial:
+            if by_amounts and ((values := Values(some)).numbers > 0).any() and not values.is_serial:
                 yield f"with the highest or the lowest {name}", None, partial(_amounts, column)
     yield "of one type", None, lambda rows: edition["code", rows]
     yield "with holes", None, lambda rows: edition["holes", rows] > 0
@@ -113,7 +114,9 @@ def _features(
 
 
 def having(pattern: str, column: Reader, rows: Indices) -> Mask:
-    return Values(column(rows)).matching(pattern)
+    return (
+        pl.Series(meaning.as_text(column(rows))).str.contains(pattern).fill_null(False).to_numpy()
+    )
 
 
 def _amounts(column: Reader, rows: Indices) -> Floats:

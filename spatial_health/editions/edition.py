@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import shapely
 
-from spatial_health.common import hashing
+from spatial_health.common import hashing, sets
 from spatial_health.common.caching import cached
 from spatial_health.common.names import ID_COLUMNS, find_column
 from spatial_health.editions import facts, sampling
@@ -329,12 +329,9 @@ class Edition:
     @cached
     def crowded(self) -> Indices:
         """The rows whose centre is also that of another."""
-        import polars as pl  # late, so that a kept edition can unpack while Polars loads
-
-        ordered = np.sort(self.place_keys)
-        shared = pl.Series(ordered[1:][ordered[1:] == ordered[:-1]])
-        is_shared = pl.Series(self.place_keys).is_in(shared.implode()).to_numpy()
-        return np.flatnonzero(is_shared & self.placed)
+        # Half of each key sorts twice as fast, and leaves few rows to compare in full.
+        rows = np.flatnonzero(sets.repeated(self.place_keys.astype(np.uint32)) & self.placed)
+        return np.asarray(rows[sets.repeated(self.place_keys[rows])])
 
     def alone(self, rows: Indices) -> Mask:
         """Which of these rows share their centre with no other row. All nulls count as equal."""
@@ -362,7 +359,7 @@ class Edition:
 
     def first(self, rows: Indices, most: int) -> Indices:
         """The first `most` rows: in a file's order, or by id for a table, whose order may change."""
-        import polars as pl
+        import polars as pl  # late, so that a kept edition can unpack while Polars loads
 
         if (self["position", rows] >= 0).all():
             return rows[:most]

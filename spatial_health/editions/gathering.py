@@ -111,7 +111,7 @@ def of_rows(rows: Rows, request: Request) -> Gathered:
         file=first.file,
         ids=ids,
         arrays=arrays,
-        centres=np.zeros((len(at), 0)) if key and not ids.null_count else rows.centres[at],
+        centres=np.zeros((len(at), 0)) if key and not ids.null_count else rows.centres.take(at, 0),
         values=values,
         facts=facts.of_rows(rows, at[twins < 0]),
         shapes=chunk.arrow_wkb.take(at[twins < 0]).cast(pa.large_binary()),

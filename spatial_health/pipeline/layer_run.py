@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from importlib import import_module
 from operator import call
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -161,8 +160,6 @@ class LayerRun:
         """Cache the likely baseline edition. A background thread prepares it during the scan."""
         if self.options.load == "incremental":
             return None
-        if self.entry:  # Polars loads while the ledger is read
-            ahead(partial(import_module, "polars"))
         accepted = self.entry.expected(self.history) if self.entry and self.history else []
         if not (editions := [*filter(None, map(edition_of, (reference, *accepted)))]):
             return None

@@ -10,7 +10,6 @@ import pyarrow.parquet as pq
 from spatial_health.geo import crs as crs_tools
 from spatial_health.geo.chunk import Chunk
 from spatial_health.model.errors import ConfigError, CouldNotCheck, first_line
-from spatial_health.sources import CHUNK_BYTES
 from spatial_health.sources import reading as limits
 from spatial_health.sources.reading import NotSpatial, Reading, chunk_rows
 from spatial_health.sources.vector import geoarrow
@@ -22,7 +21,7 @@ _DEFAULT_CRS = "OGC:CRS84"  # what an absent `crs` means; a null one means unkno
 def read(reading: Reading) -> Iterator[Chunk]:
     try:
         file = pq.ParquetFile(
-            reading.path, buffer_size=CHUNK_BYTES, pre_buffer=False, page_checksum_verification=True
+            reading.path, buffer_size=1 << 20, pre_buffer=False, page_checksum_verification=True
         )
     except (OSError, pa.ArrowException) as error:
         raise CouldNotCheck(f"{reading.name} does not open: {first_line(error)}") from None

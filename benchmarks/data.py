@@ -124,9 +124,9 @@ def _parquet(path, parts):
     return path
 
 
-def edition(path, count, number, times=1, shape="compact", nudge=0):
+def edition(path, count, number, times=1, shape="compact", nudge=0, revalued=False):
     """With `times` five more columns. Of 1,000 rows, each edition loses, gains and moves one,
-    and edits ten. `nudge` moves every row by so many metres."""
+    and edits ten. `nudge` moves every row by so many metres, and `revalued` changes its area."""
 
     def wide(batch):
         ids, wkb = batch["id"].to_numpy(), batch["geom"].to_numpy(zero_copy_only=False)
@@ -142,7 +142,7 @@ def edition(path, count, number, times=1, shape="compact", nudge=0):
             "street": np.char.add("Street ", (ids % 5000).astype(str)),
             "number": ids % 200 + ((lot >= 100) & (lot < 100 + 10 * number)),
             "zone": np.char.add("R", (ids % 7).astype(str)),
-            "area": np.random.default_rng(ids[0]).uniform(200, 400, len(ids)),
+            "area": np.random.default_rng(ids[0] + revalued).uniform(200, 400, len(ids)),
             "built": (ids % 9000).astype("datetime64[D]"),
         }
         columns |= {

@@ -13,12 +13,24 @@ from pathlib import Path
 from psycopg.conninfo import conninfo_to_dict
 
 from benchmarks import data
-from benchmarks.timing import OURS, PEERS, ROOT, bare_scan, compare, ours, peer, recorded, sent
+from benchmarks.timing import (
+    OURS,
+    PEERS,
+    ROOT,
+    as_of,
+    bare_scan,
+    compare,
+    ours,
+    peer,
+    recorded,
+    sent,
+)
 from tests.support.airflow import airflow_server
 from tests.support.database import new_database
 from tests.support.exporter import exporter
 from tests.support.servers import postgres_cluster
 
+RELEASE_WITHOUT_EDITIONS = "d3396a6"
 # The worst case for a scrape: every run is a batch in quarantine.
 COPIES = "WITH RECURSIVE copies (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM copies WHERE n < 4999)"
 KEPT = "dataset, item, fingerprint, verdict, latest, in_baseline, recorded_at, report"
@@ -76,24 +88,23 @@ def soda(folder, dsn):
 
 
 def _with_baseline(folder, dsn, database, title, paths, rows):
-    """The last edition, in a table and in a file, against the peers. It gives our commands."""
+    """The last edition, in a table and in a file, against the peers."""
     tables = [["--dsn", dsn, "--table", data.as_table(database, p), "--whole-table"] for p in paths]
     of_table = recorded(folder, "table", *tables)
     peers = {"a bare parallel scan": bare_scan(dsn, tables[-1][3], str(rows // 1000))}
-    compare(f"PostGIS, {title}", {"spatial-health": of_table, **peers}, rounds=3)
+    compare(f"PostGIS, {title}", {"spatial-health": of_table, **peers})
     sent(f"PostGIS, {title}", of_table, rows)
     of_file = recorded(folder, "file", *([path] for path in paths))
     peers = {"DuckDB": peer("duckdb", *paths[:-3:-1], expected=f"{rows // 1000:,} of")}
-    compare(f"GeoParquet, {title}", {"spatial-health": of_file, **peers}, rounds=3)
+    compare(f"GeoParquet, {title}", {"spatial-health": of_file, **peers})
     times = (folder / "runs.db-editions").stat().st_size / paths[-1].stat().st_size
     print(f"| GeoParquet, {title} | all kept editions | {times:.2f} times one file | | |")
-    return tables
 
 
 def full(folder, dsn, database):
     """The twelfth edition is compared with the eleventh, and with the first as its anchor."""
     paths = [data.edition(folder / f"{n}.parquet", 1_000_000, n) for n in range(data.EDITIONS)]
-    tables = _with_baseline(folder, dsn, database, "the twelfth edition", paths, 1_000_000)
+    _with_baseline(folder, dsn, database, "the twelfth edition", paths, 1_000_000)
     kept = ["--dataset", "d", "--ledger", folder / "file.db"]
     of_kept = {
         "diff of two files": ([OURS, "diff", *paths[:2], "--id-column", "id"], "removed"),
@@ -101,17 +112,31 @@ def full(folder, dsn, database):
         "export": ([OURS, "export", *kept, "--output", folder / "export.parquet"], "Wrote"),
     }
     compare("GeoParquet", of_kept, rounds=1)
-    anew = data.edition(folder / "anew.parquet", 1_000_000, 1, nudge=0.001)
-    sources = {
-        "PostGIS": (tables[0], [*tables[0][:3], data.as_table(database, anew), "--whole-table"]),
-        "GeoParquet": ([paths[0]], [anew]),
+
+
+def uncached(folder, dsn, database):
+    """Runs in which every row is new or changed, against the last release that kept no rows."""
+    first = data.edition(folder / "first.parquet", 1_000_000, 0)
+    revalued = data.edition(folder / "revalued.parquet", 1_000_000, 1, revalued=True)
+    nudged = data.edition(folder / "nudged.parquet", 1_000_000, 1, nudge=0.001)
+    files = {path: [path] for path in (first, revalued, nudged)}
+    tables = {
+        p: ["--dsn", dsn, "--table", data.as_table(database, p), "--whole-table"] for p in files
     }
-    for name, (first, second) in sources.items():
-        without_cache = {
-            "a first run": recorded(folder, f"first{name}", first),
-            "every row has other bytes": recorded(folder, f"anew{name}", first, second),
-        }
-        compare(name, without_cache, rounds=1)
+    cases = {
+        "a first run": [first],
+        "a value has changed in every row": [first, revalued],
+        "every shape has moved by 1 mm": [first, nudged],
+    }
+    programs = {"spatial-health": [OURS], "release 0.1.0": as_of(RELEASE_WITHOUT_EDITIONS, folder)}
+    for source, words in {"PostGIS": tables, "GeoParquet": files}.items():
+        for number, (case, paths) in enumerate(cases.items()):
+            editions = [words[path] for path in paths]
+            commands = {
+                name: recorded(folder, f"{source}{number}{name[0]}", *editions, program=program)
+                for name, program in programs.items()
+            }
+            compare(f"{source}, {case}", commands, rounds=3)
 
 
 def changes(folder, *_):
@@ -338,6 +363,7 @@ def on_call(folder, dsn, _):
 def main(names):
     every = (
         full,
+        uncached,
         changes,
         detailed,
         plain,

@@ -1,5 +1,6 @@
 """Times whole processes side by side, and builds the commands that the suites share."""
 
+import compileall
 import os
 import shutil
 import statistics
@@ -74,11 +75,20 @@ def bare_scan(dsn, table, invalid="1000"):
     ], invalid
 
 
-def recorded(folder, name, *editions, key="id"):
+def as_of(commit, folder):
+    """The command as it was at that commit, on the same libraries."""
+    (folder := folder / commit).mkdir(exist_ok=True)
+    files = subprocess.check_output(["git", "-C", ROOT, "archive", commit, "spatial_health", "sql"])
+    subprocess.run(["tar", "-x", "-C", folder], input=files, check=True)
+    compileall.compile_dir(folder, quiet=1)
+    return ["env", f"PYTHONPATH={folder}", OURS]
+
+
+def recorded(folder, name, *editions, key="id", program=(OURS,)):
     """The check of the last edition. Each round starts from a ledger that has the others."""
     kept, ledger = folder / f"{name}.db", folder / "runs.db"
     for number, source in enumerate(editions):
-        words = [OURS, "check", *source, "--id-column", key, "--dataset", "d"]
+        words = [*program, "check", *source, "--id-column", key, "--dataset", "d"]
         words += ["--batch-id", str(number)]
         if number < len(editions) - 1:
             subprocess.check_output([*words, "--ledger", kept])
@@ -90,4 +100,4 @@ def recorded(folder, name, *editions, key="id"):
             shutil.copy(file, folder / file.name.replace(kept.name, ledger.name))
         os.sync()  # or the run would wait for this copy to reach the disk
 
-    return [*words, "--ledger", ledger], "unchanged" if editions[1:] else "PASS", restore
+    return [*words, "--ledger", ledger], "PASS", restore

@@ -71,7 +71,10 @@ def _without_point(it, column):
 
 
 def _wrapped(it, column):
-    return (column + 2**31) % 2**32 - 2**31
+    wide = (
+        column.astype("Int64") if column.dtype.kind == "i" and column.dtype.itemsize < 8 else column
+    )
+    return (wide + 2**31) % 2**32 - 2**31
 
 
 def _as_floats(it, column):

@@ -153,9 +153,13 @@ def _of_group(
     assert evidence.changes is not None
     before = evidence.changes.before
     min_rows = limits.min_rows(name, len(before), evidence.thresholds)
-    # In a live snapshot, the small or the old do end together.
-    find = partial(where.find, before, event, min_rows=min_rows, by_amounts=not evidence.turnover)
-    described = find() if describes else None
+    # Where new rows take the place of old ones, as in the last week's events, the old end together.
+    is_rolling = bool(evidence.turnover) or evidence.changes.turnover >= limits.LIVE_TURNOVER
+    is_replaced = is_rolling and 2 * len(evidence.changes.gained) >= len(event)
+    find = partial(
+        where.find, min_rows=min_rows, by_amounts=not is_rolling, by_order=not is_replaced
+    )
+    described = find(before, event) if describes else None
     group = max(filter(None, (block, described)), key=len, default=None)
 
     def told(typical: float) -> Told:
@@ -179,6 +183,7 @@ def _missing(evidence: Evidence, changes: Changes, block: where.Group | None) ->
         tell,
         # A user who allows some loss has allowed it for the last rows of a file too.
         describes=not evidence.thresholds.keys() & _LIMITS_ON_LOSSES,
+        noise=evidence.turnover / 2,  # events come in clusters, and expire so too
         kind="region_missing" if block else "rows_missing",
         advice="Look for a file, a page, a district or a kind of row that is missing from the batch.",
     )

@@ -81,8 +81,7 @@ def count_noise(evidence: Evidence, *, lower: bool) -> tuple[float, float]:
     then, now = len(changes.before), len(changes.after)
     chance = limits.sampling_noise(2 * changes.turnover * min(then, now)) / then
     if not evidence.turnover:
-        few_more = 0 if lower else (limits.Amount().min_rows - 0.5) / then
-        return max(chance * (evidence.steps == 1), few_more), 0
+        return chance * (evidence.steps == 1), 0
     swing = limits.LIVE_SWING * evidence.turnover
     if lower:
         return chance, swing / (1 + swing) + limits.sampling_noise(then) / then

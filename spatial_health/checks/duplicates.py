@@ -102,6 +102,13 @@ def _numbers(evidence: Evidence) -> Iterator[Number]:
             return edition
         return edition.keyed_by(found_key.name if edition is batch else found_key.earlier_name)
 
+    # A column such as a name may pair most rows, and yet be no key.
+    if (
+        changes
+        and found_key
+        and len(repeats.of_ids(keyed(changes.before))) > len(changes.before) / 100
+    ):
+        found_key = None
     finders: dict[str, Callable[[Any], Any]] = {"repeated_rows_ratio": repeats.copies}
     if batch.id_column or found_key:
         finders["repeated_ids_ratio"] = lambda edition: repeats.of_ids(keyed(edition))

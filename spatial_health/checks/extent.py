@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 _FAR_TILE = "far from the other tiles"
 _DRIFT = "gis.spatial.extent_drift_meters"
 _BOX_TOLERANCE = 0.05
+_LIMITS_ON_THE_AREA = {"max_drift_meters", "incremental_margin", "settled_after_batches"}
 _NEXT_STEP = (
     "Lay the batch over the reference, and look for a wrong CRS, swapped axes, stray rows "
     "or a partial load."
@@ -212,13 +213,21 @@ def _in_area(evidence: Evidence, area: "Area", limits: Limits) -> Finding | None
         f"the batch reaches {figure(reach, limit)} m beyond the baseline's area widened by "
         f"{limits.incremental_margin * 100:g}%; the limit is {limit:g} m"
     )
+    # Events such as fires do reach new ground nearby, but not with much of a batch at once.
+    is_growth = reach < area.radius and furthest_first[len(furthest_first) // 4] <= limit
+    is_growth &= not (
+        evidence.thresholds.keys() & _LIMITS_ON_THE_AREA
+        or (evidence.seed and evidence.seed.features)
+    )
     if not area.settled:
         message += ". The baseline has too few batches to quarantine new ground yet"
+    elif is_growth and reach > limit:
+        message += ". That only warns, since under a quarter of the rows lie there, and not far"
     finding = Finding(
         message,
         [Measurement(metric=_DRIFT, value=reach, maximum=limit)],
         next_step=_NEXT_STEP,
-        waived=not area.settled,
+        waived=bool(is_growth or not area.settled),
     )
     young = 0 < len(evidence.history) < FEWEST_BATCHES
     found = in_feed(

@@ -103,8 +103,6 @@ GROWING_COUNT = replace(COUNT, grows=True)
 _BLOCK = Amount(0.02, max_rows=21)
 _SYSTEMATIC = Amount(0.05, max_rows=21, piles_up=True)
 FOUND_KEY = Amount(0.01, max_rows=21, churns=False)
-UNIQUE_COLUMN = replace(FOUND_KEY, default=0.05)
-"""For a feed's column that has been unique so far. A column of names may be so by chance."""
 _ANY_ROW = Amount(min_rows=1, churns=False)
 AMOUNTS = {
     **dict.fromkeys(("region_missing_ratio", "region_moved_ratio", "region_doubled_ratio"), _BLOCK),
@@ -119,7 +117,7 @@ AMOUNTS = {
     **dict.fromkeys(("repeated_ids_ratio found", "missing_ids_ratio found"), FOUND_KEY),
     "jumped_ratio": Amount(piles_up=True),
     "count_lost": Amount(0.2),
-    "count_gained": Amount(0.2, grows=True),
+    "count_gained": Amount(0.2, min_rows=6, grows=True),
     "rows_lost_ratio": Amount(0.03, at_first=0.1, min_rows=5),
     "removed_ratio": Amount(0.1, at_first=0.5, min_rows=5, piles_up=True),
     "moved_ratio": Amount(0.05, piles_up=True),
@@ -137,7 +135,7 @@ AMOUNTS = {
     "rewritten_ratio": Amount(0.15, min_rows=10, piles_up=True),
     "stray_meters": Amount(grows=True),
     "resent_ratio": Amount(0.25, at_first=0.75, min_rows=1),
-    "silent_ratio": Amount(0.05, min_rows=11),
+    "silent_ratio": Amount(0.05, at_first=0.15, min_rows=11),
     "displacement_factor": Amount(1),
     # Of tiles. A factor is judged by its logarithm, and a number of spans by asinh(spans / 2).
     "tile_rearranged_factor": Amount(math.log(3), at_first=math.log(4), grows=True),

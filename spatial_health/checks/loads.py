@@ -12,7 +12,7 @@ NEXT_TO_NONE = 0.1
 """Two batches that share fewer of their rows than this are not editions of one thing."""
 _RECURRING = 0.3
 """Up to this share of a feed's rows may resemble earlier ones, since addresses and towns recur."""
-_MANY, _NEARLY_ALL, _LIKE_IN_SIZE = 0.5, 0.8, 3
+_MANY, _NEARLY_ALL, _ALL, _LIKE_IN_SIZE = 0.5, 0.8, 0.97, 3
 _CALLED: dict[Load, str] = {"snapshot": "a snapshot", "incremental": "a batch of a feed"}
 
 
@@ -72,6 +72,9 @@ def _by_rows(evidence: Evidence) -> tuple[Load, str, bool]:
     if found.look_alike < _MANY <= found.same_places:
         is_clear = is_as_large and found.same_places >= _NEARLY_ALL
         return "snapshot", sharing(found.same_places, "places") + size, is_clear
+    if found.look_alike < _ALL and found.revised > _NEARLY_ALL * found.look_alike:
+        reason = f"{sharing(found.look_alike, 'rows')}, and those have other values{size}"
+        return "incremental", reason, is_as_large
     if found.unedited >= NEXT_TO_NONE or found.look_alike >= _RECURRING:
         return "snapshot", sharing(found.look_alike, "rows"), found.look_alike >= _MANY
     return "incremental", sharing(found.look_alike, "rows") + size, is_as_large

@@ -32,10 +32,10 @@ def added_to(finding: Finding, evidence: Evidence, batch: "Edition", apart: "Str
     rows = apart.rows[apart.metres > far]
     count = batch.in_all(len(rows))
     allowed = int(evidence.thresholds.get("max_stray_ratio", 0) * evidence.batch.rows + 1e-9)
-    # Where new rows come all the time, one place may be geocoded to a namesake far away.
+    # Where new rows come all the time, one or two may be geocoded to a namesake far away.
     has_new_rows = evidence.area or evidence.turnover
     may_warn = has_new_rows and evidence.history and not evidence.thresholds.keys() & _SET
-    is_single = may_warn and count < number.amount.min_rows and len({*batch.place_keys[rows]}) == 1
+    is_single = may_warn and count < number.amount.min_rows
     counted = Measurement(
         metric="gis.spatial.stray_count",
         value=count,
@@ -62,7 +62,7 @@ def added_to(finding: Finding, evidence: Evidence, batch: "Edition", apart: "Str
     )
     return replace(
         both,
-        warnings=[f"{says}: {batch.names(rows)[0]}"] if is_single else [],
+        warnings=[f"{says}: {', '.join(filter(None, batch.names(rows)))}"] if is_single else [],
         message=f"{finding.message}; {says}" if finding.is_breach else says,
         **naming.fields([naming.Named(batch, rows, OUTSIDE, misplaced=True, left_out=True)]),
     )

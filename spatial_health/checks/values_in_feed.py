@@ -79,6 +79,8 @@ class _Column:
         self.each = [own.take(sample_of(len(own), _SAMPLE // len(each))) for own in each]
         self.earlier = Values.joined(self.each)
         self.unlike = self.values.unlike(self.earlier)
+        if len(self.earlier) >= FEWEST_VALUES and (self.earlier.numbers % 1 == 0).all():
+            self.unlike["precision"] = self.values.numbers % 1 > 0
         if self.each and self.values.is_serial and Values(self.each[0]).is_serial:
             self.unlike.pop("magnitude", None)  # a counter may leap
 
@@ -94,13 +96,17 @@ class _Column:
         """A column that has one value in each batch describes the batch, as its weekday does."""
         describes_it = self.values.distinct <= _FEW_VALUES and self.each
         if describes_it and not any(rows.any() for rows in self.unlike.values()):
-            constant = sum(Values(own).commonest.mean() > _NEARLY_ALL for own in self.each)
-            if 2 * constant > len(self.each):
+            shares = np.array([Values(own).commonest.mean() for own in self.each])
+            # A category that always dominates, with others beside it, describes the rows.
+            has_others = sum(Values(own).distinct > 1 for own in self.each) > len(self.each) / 3
+            is_category = has_others and self.earlier.commonest.mean() > _NEARLY_ALL
+            if 2 * (shares > _NEARLY_ALL).sum() > len(shares) and not is_category:
                 return True
         return self.values.is_undecoded or self.earlier.is_undecoded
 
     def numbers(self, ties: Mapping[str, feeds.Pairs | None]) -> Iterator[Number]:
         now, earlier = self.values, self.earlier
+        yield self._without_blanks()
         for kind, rows in self.unlike.items():
             number = self._share(f"a new {kind}", rows, draws=int(now.filled.sum()))
             yield replace(number, level=limits.NEW_SHARE)
@@ -123,9 +129,20 @@ class _Column:
         if len(self.earlier) == sum(map(len, self.each)):  # it never had a blank
             rows |= ~self.values.filled
         says = f"{self.name} was unique, and is blank or repeated in {percent(rows.mean())} of the rows"
-        more = {"value": float(rows.mean()), "rows": len(rows), "default": limits.UNIQUE_COLUMN}
+        more = {"value": float(rows.mean()), "rows": len(rows), "default": limits.FOUND_KEY}
         more["noise"] = limits.repeats_by_chance(len(rows), len(self.earlier))
         return number_of(self.name, "key", lambda typical: self._told(says, rows), **more)
+
+    def _without_blanks(self) -> Number:
+        """Blanks may get fewer. If next to none is left, they were filled in or their rows dropped."""
+        share = float(self.values.filled.mean())
+
+        def tell(typical: float) -> Told:
+            says = f"{self.name} has a value in {percent(share)} of the rows"
+            return self._told(f"{says}, where {percent(typical)} is usual", self.values.filled)
+
+        more = {"value": share, "rows": len(self.values), "level": limits.SHARE}
+        return number_of(self.name, "no blank", tell, holds=share > _ONE_VALUE, **more)
 
     def _commonest(self) -> Number:
         """The mode's share drifts, so it only warns until nearly all rows have that value."""
@@ -141,11 +158,21 @@ class _Column:
         count = int(now.filled.sum())
         yield self._share("a placeholder", now.is_placeholder, both_ways=False, draws=count)
         if len(earlier) >= FEWEST_VALUES:
-            yield self._share("a long text", now.lengths >= np.quantile(earlier.lengths, 0.85))
+            yield self._long_texts()
             if earlier.distinct * _FEWEST_ROWS < len(earlier):  # they are categories
                 is_new = ~sets.among(now.hashes, earlier.hashes) & (now.kinds == meaning.TEXT)
                 draws = self._sample_size
                 yield self._share("a value that is new", is_new, both_ways=False, draws=draws)
+
+    def _long_texts(self) -> Number:
+        """What counts as long follows the earlier values, so the share is taken relative to theirs."""
+        least = np.quantile(self.earlier.lengths, 0.85)
+        before = float((self.earlier.lengths >= least).mean())
+        rows = (self.values.lengths >= least) & self.values.filled
+        number, scale = self._share("a long text", rows), limits.SHARE
+        rise = scale.scaled(number.value) - scale.scaled(before)
+        value = scale.unscaled(max(0, scale.scaled(0.5) + rise))
+        return replace(number, value=value, tell=lambda _: number.tell(before))
 
     def _of_numbers(self) -> Iterator[Number]:
         numbers = self.values.numbers

@@ -110,6 +110,7 @@ def _numbers(evidence: Evidence) -> Iterator[Number]:
         yield Number(
             name=name,
             value=max(0, -_growth(evidence) if lower else _growth(evidence)),
+            rows=None if lower else evidence.reference and evidence.reference.features,
             noise=noise,
             swing=swing,
             threshold="count_tolerance",

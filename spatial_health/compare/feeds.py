@@ -171,7 +171,9 @@ class Feed:
             _median_distance(own, rest) * max(1, len(rest) / len(self._pooled)) ** 0.5
             for own, rest in zip(some, others, strict=True)
         )
-        return _median_distance(self.batch, self._pooled), max(usual)
+        # The lower confidence limit of the median, which leaps where only some places recur.
+        least = max(0.25, 0.5 - len(self.batch) ** -0.5)
+        return _median_distance(self.batch, self._pooled, least), max(usual)
 
     def common_moves(self) -> tuple[float, float]:
         """How far the batch has moved as a whole, and how far a batch's median usually varies. A
@@ -196,5 +198,5 @@ def _inside(places: Floats, centres: Floats, radii: Floats) -> Mask:
     return np.asarray((places**2).sum(axis=1) - 2 * centres @ places.T <= limits[:, np.newaxis])
 
 
-def _median_distance(places: Floats, others: Floats) -> float:
-    return float(np.quantile(nearby.nearest(nearby.thinned(places, 1000), others)[0], 0.5))
+def _median_distance(places: Floats, others: Floats, quantile: float = 0.5) -> float:
+    return float(np.quantile(nearby.nearest(nearby.thinned(places, 1000), others)[0], quantile))

@@ -24,10 +24,11 @@ _PLACEHOLDERS = r"(?i)^(null|none|nan|nat|n/?a|undefined|<na>|<null>|#.+[!?]|#n/
 """Common placeholders for null."""
 # As `sources/text.py` keeps the bytes that are no text in their encoding.
 _UNDECODED = r"[\x{10fe00}-\x{10feff}]"
-_SYMBOL = r"[^\p{L}\p{N}\s]|[ÂÃ]"
+_SYMBOL = r"[^\p{L}\p{N}\s,.:'\u2019()/&\u2013-]|[ÂÃ]"
+"""Any character but those that people type in names, and the two that start most mojibake."""
 _RARE = 0.02
-"""A column's formats count as complete if singletons are under this share of its distinct
-values."""
+"""A column's formats count as complete if few occur only once, and under this share of its
+distinct values."""
 _TIMES_LARGER = 10
 
 
@@ -135,7 +136,7 @@ class Values:
         earlier = earlier[np.unique(earlier.hashes, return_index=True)[1]]
         seen = earlier.forms.filter(earlier.filled).value_counts(name="rows")
         is_new = ~self.forms.is_in(seen[:, 0].implode()).to_numpy() & self.filled
-        is_free_text = (seen["rows"] == 1).sum() >= _RARE * earlier.distinct
+        is_free_text = (seen["rows"] == 1).sum() >= min(_RARE * earlier.distinct, FEWEST_VALUES)
         is_category = earlier.distinct < FEWEST_VALUES and (earlier.kinds == meaning.TEXT).any()
         if is_free_text or is_category:  # their formats are not all known, but their symbols are
             known = earlier.texts.str.extract_all(_SYMBOL).explode().drop_nulls().unique()

@@ -31,6 +31,8 @@ class Overlap:
     with nothing but a number."""
     unedited: float
     """Those of `look_alike` in which no value differs. A feed has these only if it resends rows."""
+    revised: float
+    """Those of `look_alike` in which much differs, as between two days' trips of one timetable."""
 
     @classmethod
     def of(cls, changes: Changes) -> "Overlap":
@@ -56,7 +58,10 @@ class Overlap:
         alike = kept_shape | ((numbered | has_stayed) & (differing == 0))
         identical, rows = changes.paired - len(old), max(min(len(before), len(after)), 1)
         masks = same | at_place, same | alike, (same | alike) & (differing == 0)
-        return cls(*(float((identical + mask.sum()) / rows) for mask in masks))
+        shares = [float((identical + mask.sum()) / rows) for mask in masks]
+        return cls(
+            *shares, revised=float(((same | alike) & (2 * differing > agreeing)).sum() / rows)
+        )
 
 
 def _agreement(changes: Changes) -> tuple[Mask, Floats, Floats]:

@@ -91,7 +91,7 @@ def in_feed(
 ) -> Strays:
     """`beyond` is each row's distance from the area. Many rows in a new place may be growth, but
     not the whole of a batch that is judged `alone`."""
-    far = far_for(max(radius_of(batch), area.radius)) * (_UNSEEN if young else 1)
+    far = max(radius_of(batch), area.radius, _LEAST_METERS) * (_UNSEEN if young else 1)
     far = far if limit is None else limit
     rows = np.flatnonzero(np.isfinite(beyond))
     if not (beyond[rows] > far).any():

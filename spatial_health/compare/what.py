@@ -25,7 +25,6 @@ _SLIGHT_FACTOR = 1.25
 _SLIGHT_ROUNDING = 1e-3
 _FEWEST_DISTINCT = 5
 _ROLLING_STEPS = 100
-_CUT, _EXTENDED = "is cut short", "has its earlier text with more around it"
 
 
 class Needs(Enum):
@@ -101,6 +100,8 @@ def _of_numbers(old: Floats, new: Floats, are_ids: bool) -> Iterator[Sign]:
             factor = float(np.median(ratios[found[1] & np.isfinite(ratios)]))
             # Small whole numbers double and halve by themselves.
             is_exact = is_varied(found[1] & (np.abs(new) > 40 * slack))
+            # Codes that lie close together fit a factor when they were only renumbered.
+            is_exact = is_exact and np.ptp(new[found[1]]) > 40 * slack[found[1]].min()
             if is_exact or found[1].sum() >= PURITY * both.sum():
                 says = f"is {figure(factor)} times what it was"
                 yield Sign("factor", says, found[1], Needs.NOTHING if is_exact else Needs.GROUP)
@@ -161,8 +162,8 @@ def _of_texts(old: Values, new: Values, are_texts: Mask, were_dates: Mask) -> It
         "has another letter case": then.str.to_lowercase() == now.str.to_lowercase(),
         "has the same letters with other accents or signs": has_letters
         & ((letters(then) == letters(now)) | (letters(then, "") == letters(now, ""))),
-        _CUT: then.str.contains(now, literal=True),
-        _EXTENDED: now.str.contains(then, literal=True),
+        "is cut short": then.str.contains(now, literal=True),
+        "has its earlier text with more around it": now.str.contains(then, literal=True),
         "has its parts in another order": words(then) == words(now),
     }
     texts = pl.DataFrame({"then": old.texts, "now": new.texts})
@@ -171,8 +172,8 @@ def _of_texts(old: Values, new: Values, are_texts: Mask, were_dates: Mask) -> It
         rows = found[says].to_numpy()
         # A date is compared by what it means, so only a slip of its day and month shows in its text.
         rows = rows & (are_texts | were_dates if "order" in says else are_texts)
-        # One category may be renamed to a longer or a shorter name.
-        is_renamed = says in (_CUT, _EXTENDED) and len(np.unique(old.hashes[rows])) == 1
+        # One category may be renamed, or its spelling corrected.
+        is_renamed = len(np.unique(old.hashes[rows])) == 1
         yield Sign(says, says, rows, Needs.BULK, is_also_an_edit=is_renamed)
 
 

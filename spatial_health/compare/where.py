@@ -58,9 +58,11 @@ def find(
     min_rows: float = 0,
     *,
     by_amounts: bool = False,
+    by_order: bool = True,
 ) -> Group | None:
     """The largest group, if it has over `min_rows`. `among` are the rows that could have had the
-    event, and `own` are more descriptions to try. `by_amounts` tries a threshold on each column."""
+    event, and `own` are more descriptions to try. `by_amounts` tries a threshold on each column,
+    and `by_order` one on the rows' order."""
     if len(event) <= min_rows:
         return None
     others = np.ones(len(edition), dtype=bool) if among is None else among.copy()
@@ -73,7 +75,7 @@ def find(
     every_nth = cache(lambda step: np.flatnonzero(others[::step]) * step)
     found, steps = [], [*(rest // size for size in _SAMPLES if rest > 2 * size), 1]
     for says, column, feature in (
-        _features(edition, own or {}, by_amounts) if len(event) > min_rows else ()
+        _features(edition, own or {}, by_amounts, by_order) if len(event) > min_rows else ()
     ):
         values = feature(event)
         for step in steps:
@@ -87,7 +89,7 @@ def find(
 
 
 def _features(
-    edition: Edition, own: Mapping[str, Feature], by_amounts: bool
+    edition: Edition, own: Mapping[str, Feature], by_amounts: bool, by_order: bool
 ) -> Iterator[tuple[str, str | None, Feature]]:
     yield from ((says, None, feature) for says, feature in own.items())
     for name in edition.attributes:
@@ -110,7 +112,8 @@ def _features(
     yield "with the most or the fewest vertices", None, lambda rows: edition["vertices", rows] * 1.0
     if edition.description.format != "postgis":
         yield "of one file", None, partial(_hashes, partial(edition.array, "file"))
-        yield "at the start or the end of the file", None, lambda rows: rows * 1.0
+        if by_order:
+            yield "at the start or the end of the file", None, lambda rows: rows * 1.0
 
 
 def having(pattern: str, column: Reader, rows: Indices) -> Mask:

@@ -28,8 +28,8 @@ import numpy as np
 import spatial_health
 from benchmarks import faults, tile_faults, value_faults
 from spatial_health.backtest.replay import Replay
+from spatial_health.inputs.caller import Caller
 from spatial_health.inputs.edition_files import EditionFiles
-from spatial_health.inputs.opened import Caller
 from spatial_health.ledger.database import Ledger
 from spatial_health.proposals import survey
 

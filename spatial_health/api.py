@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any, ParamSpec, Protocol, cast
 
 from spatial_health.config.options import Options
-from spatial_health.inputs.opened import Caller
+from spatial_health.inputs.caller import Caller
 from spatial_health.model.report import Report
 from spatial_health.model.verification import Verification
 from spatial_health.pipeline.run import resolve_options, run

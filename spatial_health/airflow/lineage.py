@@ -12,7 +12,8 @@ from openlineage.client.facet_v2 import data_quality_metrics_input_dataset as me
 from spatial_health.airflow.lineage_names import file_name
 from spatial_health.checks.layers import LAYERS
 from spatial_health.config.options import Options, as_list
-from spatial_health.inputs.opened import Caller, Inputs
+from spatial_health.inputs.caller import Caller
+from spatial_health.inputs.opened import Inputs
 from spatial_health.model.report import CheckResult, Report
 from spatial_health.sources.postgis.catalog import find_relation
 

@@ -19,7 +19,8 @@ from spatial_health.config.datasets import for_ledger
 from spatial_health.config.file import sqlite_path
 from spatial_health.config.options import Options
 from spatial_health.config.output_files import OUTPUT_FILES
-from spatial_health.inputs.opened import Caller, Inputs
+from spatial_health.inputs.caller import Caller
+from spatial_health.inputs.opened import Inputs
 from spatial_health.ledger.commands import Commands
 from spatial_health.ledger.database import Ledger
 from spatial_health.ledger.runs import Run

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
-from spatial_health.ledger import runs
+from spatial_health.ledger import decisions, runs
 from spatial_health.ledger.database import Ledger, Transaction
 from spatial_health.ledger.runs import Run, RunState
 from spatial_health.model.base import Frozen
@@ -130,4 +130,4 @@ def _record(ledger: Ledger, answer: Answer, kind: RunState) -> tuple[Run, str]:
                 return run, f"{answer.option} was not recorded: later, {was}"
             remark += f" Before that, {was}"
         decision = Decision(by=answer.by, reason=reason, at=answer.at)
-        return runs.decide(sql, run, kind, decision), remark
+        return decisions.decide(sql, run, kind, decision), remark

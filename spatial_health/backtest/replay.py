@@ -8,9 +8,10 @@ from typing import Any
 from spatial_health.common.names import same_columns
 from spatial_health.config.options import Options
 from spatial_health.config.scopes import Scope
+from spatial_health.inputs.caller import Caller
 from spatial_health.inputs.edition_files import EditionFiles
-from spatial_health.inputs.opened import Caller, Inputs
-from spatial_health.ledger import runs
+from spatial_health.inputs.opened import Inputs
+from spatial_health.ledger import decisions, runs
 from spatial_health.ledger.database import Ledger
 from spatial_health.model.errors import ConfigError, CouldNotCheck, SpatialHealthError
 from spatial_health.model.report import Report, Verdict
@@ -67,7 +68,7 @@ class Replay:
     def _release(self, edition: EditionFiles, held: Report, *, once: bool = False) -> None:
         with Ledger.at(self.options.ledger).writing() as sql:
             which = {"dataset": None, "batch_id": None, "run_id": held.run_id}
-            runs.release(sql, by="backtest", reason=_REASON, once=once, **which)
+            decisions.release(sql, by="backtest", reason=_REASON, once=once, **which)
         if isinstance(result := self.judge(edition).result, SpatialHealthError):
             raise result
 

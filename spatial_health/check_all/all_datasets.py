@@ -13,7 +13,7 @@ from spatial_health.config import datasets as config
 from spatial_health.config.options import Options
 from spatial_health.config.scopes import Scope
 from spatial_health.inputs import edition_files
-from spatial_health.inputs.opened import Caller
+from spatial_health.inputs.caller import Caller
 from spatial_health.ledger import stamps
 from spatial_health.ledger.database import Ledger
 from spatial_health.ledger.runs import RunState

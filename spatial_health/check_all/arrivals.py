@@ -13,8 +13,9 @@ from typing import TYPE_CHECKING, Any
 from spatial_health.common.dates import date_in, month_comes_first
 from spatial_health.common.quoting import NO_BATCH_ID
 from spatial_health.config.options import Options
+from spatial_health.inputs.caller import Caller
 from spatial_health.inputs.edition_files import EditionFiles
-from spatial_health.inputs.opened import Caller, Inputs
+from spatial_health.inputs.opened import Inputs
 from spatial_health.ledger.stamps import Known
 from spatial_health.sources import formats
 

@@ -9,7 +9,7 @@ from spatial_health.checks import emptied, expectations, stated
 from spatial_health.checks.base import Check, Finding, Thresholds
 from spatial_health.checks.emptied import is_tables_own
 from spatial_health.checks.evidence import Evidence
-from spatial_health.checks.numbers import judge, learned, told_finding
+from spatial_health.checks.numbers import finding_from, judge, learned
 from spatial_health.common.names import LOADER_IDS, find_column, same_columns
 from spatial_health.common.wording import first_few, plural
 from spatial_health.editions.measure import edition_of
@@ -45,30 +45,30 @@ def _against_earlier(evidence: Evidence) -> Finding:
     batch, snapshot = evidence.batch, evidence.load == "snapshot"
     if COLUMNS not in batch:
         return Finding.not_evaluated("not for this kind of data")
-    # A snapshot follows its latest edition. Each batch of a feed is as good a guide as the next.
-    guides = [past.profile for past in evidence.history if COLUMNS in past.profile]
+    # A snapshot follows its latest edition. A feed follows all its recent batches.
+    profiles = [past.profile for past in evidence.history if COLUMNS in past.profile]
     reference, is_published = evidence.reference, False
-    if snapshot and guides:
-        guides = guides[:1]
+    if snapshot and profiles:
+        profiles = profiles[:1]
         if not evidence.reference_batch:  # what only the reference has was asked about already
-            evidence = replace(evidence, reference=guides[0], pairs_rows=None)
+            evidence = replace(evidence, reference=profiles[0], pairs_rows=None)
     elif snapshot and reference and reference.features and COLUMNS in reference:
-        guides, is_published = [reference], True
-    elif not guides:
+        profiles, is_published = [reference], True
+    elif not profiles:
         evidence = evidence.as_feed()
 
     judged = judge(evidence, emptied.numbers)
-    told = [(each, each.number.tell(each.typical)) for each in judged if each.breached]
-    found = told_finding(judged, told, "")
-    if not guides:
+    explained = [(each, each.number.explain(each.typical)) for each in judged if each.breached]
+    found = finding_from(judged, explained, "")
+    if not profiles:
         nothing = Finding.not_evaluated("there are no earlier columns to compare with")
         return replace(nothing, numbers=found.numbers)
-    faults = [*_gone_or_retyped(evidence, guides)]
-    if guides[0].has_geometry and not batch.has_geometry:
+    faults = [*_gone_or_retyped(evidence, profiles)]
+    if profiles[0].has_geometry and not batch.has_geometry:
         faults = ["the geometry is gone", *faults]
-    count, columns = len(faults) + len(told), plural(len(batch[COLUMNS].by_name), "column")
+    count, columns = len(faults) + len(explained), plural(len(batch[COLUMNS].by_name), "column")
     listed = first_few(
-        [*faults, *(told_finding([], [each], "").message for each in told)], between="; "
+        [*faults, *(finding_from([], [each], "").message for each in explained)], between="; "
     )
     cause = Cause(
         kind="columns_changed", message=f"The columns have changed: {listed}. {_NEXT_STEP}"
@@ -78,17 +78,17 @@ def _against_earlier(evidence: Evidence) -> Finding:
         message=listed or f"{columns}; none is gone, retyped or emptied",
         measurements=[Measurement(metric=_METRIC, value=count, maximum=0, additive=True)],
         causes=[cause],
-        examples=[*found.examples, *(_text_among_numbers(evidence, guides[0]) if faults else ())],
-        warnings=[*found.warnings, *_new_columns(evidence, guides)],
+        examples=[*found.examples, *(_text_among_numbers(evidence, profiles[0]) if faults else ())],
+        warnings=[*found.warnings, *_new_columns(evidence, profiles)],
         next_step=_NEXT_STEP + _IF_PUBLISHED * is_published,
     )
 
 
-def _new_columns(evidence: Evidence, guides: Sequence[Profile]) -> Iterator[str]:
+def _new_columns(evidence: Evidence, profiles: Sequence[Profile]) -> Iterator[str]:
     """They may be personal data, which nobody meant to publish."""
     batch, renamed = evidence.batch, evidence.changes.renamed_columns if evidence.changes else {}
     names = [*batch[COLUMNS].by_name]
-    known = {n for own in guides for n in same_columns(own[COLUMNS].names, names).values()}
+    known = {n for own in profiles for n in same_columns(own[COLUMNS].names, names).values()}
     known |= {*renamed, *(find_column(name, names) for name in evidence.ignore_columns)}
     new = [n for n in names if n not in known and n.casefold() not in LOADER_IDS]
     if new := [repr(name) for name in new if not is_tables_own(name, batch)]:
@@ -111,13 +111,13 @@ def _same_format(one: Profile, other: Profile) -> bool:
     return one.format is not None and one.format == other.format
 
 
-def _gone_or_retyped(evidence: Evidence, guides: Sequence[Profile]) -> Iterator[str]:
-    batch, latest, sampled = evidence.batch, guides[0], evidence.load == "incremental"
+def _gone_or_retyped(evidence: Evidence, profiles: Sequence[Profile]) -> Iterator[str]:
+    batch, latest, sampled = evidence.batch, profiles[0], evidence.load == "incremental"
     now = batch[COLUMNS]
     for name, own in emptied.counterparts(evidence, latest).items():
-        then = [guide[COLUMNS].by_name.get(name) for guide in guides]
+        then = [profile[COLUMNS].by_name.get(name) for profile in profiles]
         if own is None and all(then):
-            share = min(f.filled / g.features for f, g in zip(then, guides, strict=True) if f)
+            share = min(f.filled / g.features for f, g in zip(then, profiles, strict=True) if f)
             # JSON has no trace of a column without a value.
             if share == 1 or share * batch.features > _FEW_VALUES or (share and not sampled):
                 renamed = evidence.changes.renamed_columns.items() if evidence.changes else ()

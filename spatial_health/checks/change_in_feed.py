@@ -10,7 +10,7 @@ from spatial_health.checks.base import Finding
 from spatial_health.checks.comparing import rows_of
 from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.naming import Named
-from spatial_health.checks.numbers import Number, Told
+from spatial_health.checks.numbers import Explanation, Number
 from spatial_health.common.wording import distance, percent, plural
 from spatial_health.compare.feeds import Feed, sent_before
 from spatial_health.editions.measure import edition_of
@@ -73,18 +73,18 @@ def _resent(evidence: Evidence) -> Iterator[Number]:
         round(np.where(weights > 0, weights, np.inf)[:, rows].min(axis=0).sum()), len(batch)
     )
 
-    def tell(typical: float) -> Told:
+    def explain(typical: float) -> Explanation:
         most = max(seen, key=lambda name: seen[name].sum())
         others = " or another" * bool(np.count_nonzero(seen[most]) < len(rows))
         about = "about " * (count > len(rows) and batch.rate == 1)
         message = f"{about}{rows_of(batch, count)} were in batch {most}{others} already"
-        return Told(message, [Named(batch, rows, "was sent before")])
+        return Explanation(message, [Named(batch, rows, "was sent before")])
 
     yield Number(
         name="resent_ratio",
         value=count / len(batch),
         rows=len(batch),
-        tell=tell,
+        explain=explain,
         kind="resent",
         advice="Look for a batch that was sent again, or a source that has stopped updating.",
     )
@@ -93,11 +93,13 @@ def _resent(evidence: Evidence) -> Iterator[Number]:
 def _count(evidence: Evidence) -> Iterator[Number]:
     rows = evidence.batch.features
 
-    def told(due: float) -> Told:
+    def explained(due: float) -> Explanation:
         factor = (
             f"{rows / due:.1f} times as many" if rows > due else f"{due / rows:.1f} times fewer"
         )
-        return Told(f"the batch has {plural(rows, 'row')}, where {due:,.0f} are usual: {factor}")
+        return Explanation(
+            f"the batch has {plural(rows, 'row')}, where {due:,.0f} are usual: {factor}"
+        )
 
     number = partial(
         Number,
@@ -106,8 +108,10 @@ def _count(evidence: Evidence) -> Iterator[Number]:
         kind="unusual_count",
         advice="Look for a load that stopped early or ran twice, or for another period than usual.",
     )
-    yield number(part="more", value=rows, level=limits.GROWING_COUNT, tell=told)
-    yield number(part="fewer", value=1 / rows, level=limits.COUNT, tell=lambda low: told(1 / low))
+    yield number(part="more", value=rows, level=limits.GROWING_COUNT, explain=explained)
+    yield number(
+        part="fewer", value=1 / rows, level=limits.COUNT, explain=lambda low: explained(1 / low)
+    )
 
 
 def _place(evidence: Evidence, feed: Feed, since: str) -> Iterator[Number]:
@@ -120,16 +124,16 @@ def _place(evidence: Evidence, feed: Feed, since: str) -> Iterator[Number]:
             "gap": ("half of the rows lie over {} from any earlier row", feed.distances())
         } | signs
 
-    def tell(says: str, metres: float, before: float, typical: float) -> Told:
+    def explain(says: str, metres: float, before: float, typical: float) -> Explanation:
         message = f"{says.format(distance(metres))}{since}, against {distance(before)} before"
-        return Told(message, [Named(batch, np.flatnonzero(batch.placed), "shifted")])
+        return Explanation(message, [Named(batch, np.flatnonzero(batch.placed), "shifted")])
 
     for part, (says, (metres, before)) in signs.items():
         yield Number(
             name="displacement_factor",
             part=part + " in all" * bool(since),
             value=max(0, metres / max(before, _LEAST_USUAL_METERS) - 1),
-            tell=partial(tell, says, metres, before),
+            explain=partial(explain, says, metres, before),
             kind="shifted",
             advice="Look for a shift, another datum or a new geocoder.",
         )
@@ -140,7 +144,7 @@ def _place(evidence: Evidence, feed: Feed, since: str) -> Iterator[Number]:
         value=silence.share,
         # One batch shows less of what is usual than several.
         rows=min(len(feed.batch), int(np.median([*map(len, feed.known)]))) // (3 if since else 1),
-        tell=lambda typical: Told(
+        explain=lambda typical: Explanation(
             f"there are no rows {silence.where}{since}, "
             f"where {percent(silence.share)} of the places usually lie",
             [Named(silence.edition, silence.rows, "was where there is no row now", absent=True)],

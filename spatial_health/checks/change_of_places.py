@@ -13,7 +13,7 @@ from spatial_health.checks.comparing import count_noise, rows_of
 from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.extent import Limits as ExtentLimits
 from spatial_health.checks.naming import Named
-from spatial_health.checks.numbers import Number, Told
+from spatial_health.checks.numbers import Explanation, Number
 from spatial_health.common import sets
 from spatial_health.common.wording import distance
 from spatial_health.compare import fates, where
@@ -123,18 +123,23 @@ def of_pairs(
 ) -> Number:
     """The share of the earlier rows that are in these pairs."""
 
-    def tell(typical: float) -> Told:
+    def explain(typical: float) -> Explanation:
         before, count = changes.before, int(pairs.sum())
         said = re.sub(r"^have\b", "has", says()) if count == 1 else says()
         message = f"{rows_of(before, count)} {said}"
         message += f", {before.where(changes.old[pairs])}" * before.has_geometry
-        return Told(
+        return Explanation(
             message, [Named(changes.after, changes.new[pairs], reason, misplaced=misplaced)]
         )
 
     rows = len(changes.before)
     return Number(
-        name=name, value=float(pairs.sum() / rows), rows=rows, tell=tell, kind=kind, advice=advice
+        name=name,
+        value=float(pairs.sum() / rows),
+        rows=rows,
+        explain=explain,
+        kind=kind,
+        advice=advice,
     )
 
 
@@ -143,12 +148,12 @@ def _of_group(
     name: str,
     event: Indices,
     block: where.Group | None,
-    tell: Callable[[where.Group, str], Told],
+    explain: Callable[[where.Group, str], Explanation],
     *,
     describes: bool = True,
     **more: Any,
 ) -> Number:
-    """The share of the earlier rows in the largest group that has the event. `tell` is given that
+    """The share of the earlier rows in the largest group that has the event. `explain` is given that
     group, and how many rows it has."""
     assert evidence.changes is not None
     before = evidence.changes.before
@@ -162,25 +167,25 @@ def _of_group(
     described = find(before, event) if describes else None
     group = max(filter(None, (block, described)), key=len, default=None)
 
-    def told(typical: float) -> Told:
+    def explained(typical: float) -> Explanation:
         assert group is not None
-        return tell(group, rows_of(before, len(group.rows)))
+        return explain(group, rows_of(before, len(group.rows)))
 
     value = len(group) / len(before) if group else 0
-    return Number(name=name, value=value, rows=len(before), tell=told, **more)
+    return Number(name=name, value=value, rows=len(before), explain=explained, **more)
 
 
 def _missing(evidence: Evidence, changes: Changes, block: where.Group | None) -> Number:
-    def tell(group: where.Group, rows: str) -> Told:
+    def explain(group: where.Group, rows: str) -> Explanation:
         gone = Named(changes.before, group.rows, "gone", absent=True)
-        return Told(f"{rows} are gone: {group.says}", [gone], group.examples)
+        return Explanation(f"{rows} are gone: {group.says}", [gone], group.examples)
 
     return _of_group(
         evidence,
         "region_missing_ratio",
         changes.lost,
         block,
-        tell,
+        explain,
         # A user who allows some loss has allowed it for the last rows of a file too.
         describes=not evidence.thresholds.keys() & _LIMITS_ON_LOSSES,
         noise=evidence.turnover / 2,  # events come in clusters, and expire so too
@@ -207,36 +212,36 @@ def _groups(evidence: Evidence, changes: Changes, away: Mask, moving: Mask) -> I
     together = block("moved", changes.old[moving], None, changes.vectors[moving])
     left = block("moved", changes.old[away], emptied)
 
-    def tell_moved(group: where.Group, rows: str) -> Told:
+    def explain_moved(group: where.Group, rows: str) -> Explanation:
         pairs, what = np.isin(changes.old, group.rows), "have moved away"
         if group is together:
             move = np.median(changes.vectors[pairs], axis=0)
             what = f"have moved {distance(float(np.hypot(*move)))} {direction_of(move)}"
         moved = Named(after, changes.new[pairs], "moved")
-        return Told(f"{rows} {what}: {group.says}", [moved], group.examples)
+        return Explanation(f"{rows} {what}: {group.says}", [moved], group.examples)
 
     yield _of_group(
         evidence,
         "region_moved_ratio",
         changes.old[away],
         together if together and 2 * len(together) >= len(left or ()) else left,
-        tell_moved,
+        explain_moved,
         kind="moved",
         advice="Look for a district that was shifted, or that came from another source.",
     )
 
-    twins, originals = fates.doubles(changes)
+    copies, originals = fates.doubles(changes)
 
-    def tell_doubled(group: where.Group, rows: str) -> Told:
-        again = Named(after, twins[np.isin(originals, group.rows)], "lies on another row")
-        return Told(f"{rows} are duplicated: {group.says}", [again], group.examples)
+    def explain_doubled(group: where.Group, rows: str) -> Explanation:
+        again = Named(after, copies[np.isin(originals, group.rows)], "lies on another row")
+        return Explanation(f"{rows} are duplicated: {group.says}", [again], group.examples)
 
     yield _of_group(
         evidence,
         "region_doubled_ratio",
         sets.distinct(originals),
         block("doubled", originals, lambda: before.places.with_any(originals)),
-        tell_doubled,
+        explain_doubled,
         kind="loaded_twice",
         advice="Look for a file, a page or a district that was loaded twice, or a join that matched twice.",
     )
@@ -246,11 +251,11 @@ def _losses(evidence: Evidence, changes: Changes) -> Iterator[Number]:
     before, lost, rows = changes.before, changes.lost, len(changes.before)
     replaced = min(len(lost), fates.came_among_the_others(changes))
 
-    def tell(typical: float) -> Told:
+    def explain(typical: float) -> Explanation:
         message = f"{rows_of(before, len(lost))} are gone"
         where = " in their area" * before.has_geometry
         message += f", and {before.in_all(replaced):,} were added{where}" * bool(replaced)
-        return Told(message, [Named(before, lost, "gone", absent=True)])
+        return Explanation(message, [Named(before, lost, "gone", absent=True)])
 
     noise, swing = count_noise(evidence, lower=True)
     advice = "Look for a load that stopped early, or a limit on the rows of a reply."
@@ -264,7 +269,7 @@ def _losses(evidence: Evidence, changes: Changes) -> Iterator[Number]:
         noise=noise,
         swing=swing,
         threshold=threshold,
-        tell=tell,
+        explain=explain,
         kind="rows_missing",
         advice=advice,
     )
@@ -274,7 +279,7 @@ def _losses(evidence: Evidence, changes: Changes) -> Iterator[Number]:
         rows=rows,
         noise=allowed,
         swing=swing,
-        tell=tell,
+        explain=explain,
         kind="rows_missing",
         advice="Look for paging without a fixed order, or for a batch from another source.",
     )

@@ -11,7 +11,7 @@ from spatial_health.checks.change_of_places import of_pairs
 from spatial_health.checks.comparing import rows_of, share_number
 from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.naming import Named
-from spatial_health.checks.numbers import Number, Told
+from spatial_health.checks.numbers import Explanation, Number
 from spatial_health.common.wording import figure, percent
 from spatial_health.compare import repeats, where
 from spatial_health.compare.changes import Changes
@@ -38,10 +38,10 @@ def shares(evidence: Evidence) -> Iterator[Number]:
         kind: CauseKind,
         advice: str,
     ) -> Number:
-        def tell(before: float) -> Told:
+        def explain(before: float) -> Explanation:
             picked = np.flatnonzero(picks(batch))
             message = f"{rows_of(batch, len(picked))} {says}, against {percent(before)} before"
-            return Told(
+            return Explanation(
                 message,
                 [
                     Named(
@@ -57,7 +57,7 @@ def shares(evidence: Evidence) -> Iterator[Number]:
             name,
             part,
             lambda e: int(np.count_nonzero(picks(e))),
-            tell,
+            explain,
             kind,
             advice,
             excess=True,
@@ -207,15 +207,15 @@ def _totals(changes: Changes, plain: Mask) -> Iterator[Number]:
     ) -> Number:
         grown = name.endswith("_factor")
 
-        def tell(typical: float) -> Told:
+        def explain(typical: float) -> Explanation:
             then, now = (own * 1.0 for own in changes.of_pairs(fact))
             own = changes.new[changes.reshaped & (now > then if grown else now < then)]
-            return Told(
+            return Explanation(
                 says,
                 [Named(after, np.concatenate([own, changes.added[new[changes.added]]]), reason)],
             )
 
-        return Number(name=name, value=max(0, value), tell=tell, kind=kind, advice=advice)
+        return Number(name=name, value=max(0, value), explain=explain, kind=kind, advice=advice)
 
     dimension = max(before.dimensions[old].max(initial=0), (after.dimensions * same).max(initial=0))
     shared = after["size"].sum(where=same & (after.dimensions == dimension))
@@ -280,17 +280,17 @@ def _largest_polygon(changes: Changes) -> Iterator[Number]:
     if not then:
         return
 
-    def tell(typical: float) -> Told:
+    def explain(typical: float) -> Explanation:
         larger = later_rows[areas(after, later_rows) > (then + now) / 2]
         message = f"the largest polygon is {figure(now / then)} times as large as the largest was"
-        return Told(message, [Named(after, larger, "far larger than any before")])
+        return Explanation(message, [Named(after, larger, "far larger than any before")])
 
     # Where rows were merged, the largest may be as large as all that it took over.
     merged = float(areas(before, np.flatnonzero(changes.redivided[0])).sum())
     yield Number(
         name="largest_area_factor",
         value=max(0, (now - merged) / then - 1),
-        tell=tell,
+        explain=explain,
         kind="size_changed",
         advice="Look for a polygon with a misplaced vertex.",
     )

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from spatial_health.checks import limits
 from spatial_health.checks.evidence import Evidence
-from spatial_health.checks.numbers import Number, Told, as_it_is
+from spatial_health.checks.numbers import Explanation, Number, as_it_is
 from spatial_health.common.wording import percent, plural
 from spatial_health.geo import geodesy
 from spatial_health.model.report import CauseKind
@@ -32,14 +32,14 @@ def share_number(
     name: str,
     part: str,
     count: Callable[["Edition"], int],
-    tell: Callable[[float], Told],
+    explain: Callable[[float], Explanation],
     kind: CauseKind,
     advice: str,
     *,
     excess: bool = False,
     cluster: float = 1,
 ) -> Number:
-    """A share of the rows that good data has too. `tell` is given what the share was before.
+    """A share of the rows that good data has too. `explain` is given what the share was before.
 
     A feed has a usual level of it. In a snapshot it is judged by how far it has risen, so the
     reference's level is always allowed. With `excess`, the metric is that rise, and not the share.
@@ -50,14 +50,14 @@ def share_number(
     number = partial(Number, name=name, part=part, rows=rows, kind=kind, advice=advice)
     if not changes and name in _OF_A_KEY:
         is_known = bool(evidence.seen(f"{evidence.load} {name}"))
-        return number(value=share, shown=as_it_is, holds=is_known, tell=tell)
+        return number(value=share, shown=as_it_is, holds=is_known, explain=explain)
     if not changes:
         return number(
             value=share,
             rows=max(1, round(rows / cluster)),
             level=limits.STACK if name == "stacked_ratio" else limits.SHARE,
             shown=None if excess else as_it_is,
-            tell=tell,
+            explain=explain,
         )
     earlier, fresh = (
         count(changes.before),
@@ -70,7 +70,7 @@ def share_number(
         noise=limits.sampling_noise(level * (1 - level) * min(fresh, rows)) / rows,
         swing=min(level, 1 - level) / 2 * excess,  # a layer of several kinds may gain rows of one
         shown=lambda value, typical: value if excess else value + share - rise,
-        tell=lambda typical: tell(earlier / len(changes.before)),
+        explain=lambda typical: explain(earlier / len(changes.before)),
     )
 
 

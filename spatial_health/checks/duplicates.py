@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from spatial_health.checks.base import Check, Finding, Thresholds
 from spatial_health.checks.comparing import rows_of, share_number
 from spatial_health.checks.evidence import Evidence
-from spatial_health.checks.numbers import Number, Told, finding_of, judge, learned
+from spatial_health.checks.numbers import Explanation, Number, finding_of, judge, learned
 from spatial_health.common.wording import percent
 from spatial_health.editions.measure import EDITION, edition_of
 from spatial_health.measures.counts import COUNTS
@@ -70,7 +70,7 @@ def evaluate(evidence: Evidence, limits: Limits) -> Finding:
         evidence = evidence.as_feed()
     judged, rows = judge(evidence, _numbers), len(evidence.edition)
     unjudged = [
-        each.number.tell(0).message
+        each.number.explain(0).message
         for each in judged
         if each.limit is None and each.value > each.number.amount.allowed(rows)
     ]
@@ -117,7 +117,7 @@ def _numbers(evidence: Evidence) -> Iterator[Number]:
         finders["stacked_ratio"] = partial(repeats.at_place, stack)
         finders["repeated_locations_ratio"] = repeats.of_geometries
 
-    def tell(name: str, before: float) -> Told:
+    def explain(name: str, before: float) -> Explanation:
         says, reason, *_ = _WORDING[name]
         rows = named = finders[name](batch)
         spared = []
@@ -131,7 +131,7 @@ def _numbers(evidence: Evidence) -> Iterator[Number]:
         message += f" in {found_key.name}" if found_key and "_ids_" in name else ""
         message += f", against {percent(before)} before" * bool(before)
         reason = reason.replace("{id}", keyed(batch).id_column or "")
-        return Told(message, [Named(batch, named, reason, left_out=True), *spared])
+        return Explanation(message, [Named(batch, named, reason, left_out=True), *spared])
 
     for name, find in finders.items():
         count = cache(lambda edition, find=find: len(find(edition)))
@@ -140,7 +140,7 @@ def _numbers(evidence: Evidence) -> Iterator[Number]:
         cluster = repeats.cluster_size(batch, find(batch)) if is_of_events else 1
         cause = _WORDING[name][2:]
         yield share_number(
-            evidence, name, part, count, partial(tell, name), *cause, cluster=cluster
+            evidence, name, part, count, partial(explain, name), *cause, cluster=cluster
         )
 
 

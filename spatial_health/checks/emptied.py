@@ -5,7 +5,7 @@ from functools import partial
 
 from spatial_health.checks import limits
 from spatial_health.checks.evidence import Evidence
-from spatial_health.checks.numbers import Number, Told
+from spatial_health.checks.numbers import Explanation, Number
 from spatial_health.common.names import LOADER_IDS, find_column, same_columns
 from spatial_health.common.wording import percent
 from spatial_health.editions.measure import edition_of
@@ -69,7 +69,7 @@ def _in_feed(evidence: Evidence, name: str) -> Number:
         rows=rows,
         level=limits.SHARE,
         shown=lambda value, typical: 1 - value / typical if typical else 0,
-        tell=lambda typical: _told(evidence, name, name, -typical),
+        explain=lambda typical: _explanation(evidence, name, name, -typical),
     )
 
 
@@ -87,16 +87,16 @@ def _in_snapshot(
         noise=limits.sampling_noise(share * (1 - share) * min(replaced, rows)) / due,
         swing=limits.LIVE_SWING * evidence.turnover * (1 - share),
         always_adds_up=True,
-        tell=lambda typical: _told(evidence, name, earlier, share),
+        explain=lambda typical: _explanation(evidence, name, earlier, share),
     )
 
 
-def _told(evidence: Evidence, name: str, earlier: str, before: float) -> Told:
+def _explanation(evidence: Evidence, name: str, earlier: str, before: float) -> Explanation:
     batch, changes = evidence.batch, evidence.changes
     now = percent(batch[COLUMNS].by_name[name].filled / batch.features)
     said = f"column {name!r} has a value in {now} of the rows, against {percent(before)} before"
     if not (edition_of(batch) and name in evidence.edition.attributes):
-        return Told(said)
+        return Explanation(said)
     from spatial_health.checks.naming import Named
     from spatial_health.measures import meaning
 
@@ -104,4 +104,4 @@ def _told(evidence: Evidence, name: str, earlier: str, before: float) -> Told:
     if changes and earlier in changes.before.attributes:
         old, new = changes.all_pairs
         blank[new[meaning.of(changes.before.values(earlier)).hashes[old] == 0]] = False
-    return Told(said, [Named(evidence.edition, blank.nonzero()[0], f"{name} has no value")])
+    return Explanation(said, [Named(evidence.edition, blank.nonzero()[0], f"{name} has no value")])

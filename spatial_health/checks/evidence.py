@@ -190,7 +190,7 @@ class Evidence:
                 yield batch_id, own.in_crs(self.edition.frame)
 
     @cached
-    def guides(self) -> "list[Edition]":
+    def usual_editions(self) -> "list[Edition]":
         """The editions that show a feed's usual values. A single released batch is left out."""
         released = [past.run_id for past in self.history if past.released]
         usual = [past for past in self.history if [past.run_id] != released] or self.history

@@ -7,7 +7,7 @@ from spatial_health.checks import stated
 from spatial_health.checks.base import Finding
 from spatial_health.checks.evidence import Evidence
 from spatial_health.common.names import GEOMETRY_NAMES, LOADER_IDS, find_column
-from spatial_health.common.wording import first_few, lasting
+from spatial_health.common.wording import duration, first_few
 from spatial_health.measures import values
 from spatial_health.measures.columns import COLUMNS, ColumnFacts
 from spatial_health.measures.condition import Condition
@@ -96,7 +96,7 @@ def _broken_by_columns(evidence: Evidence, found: Mapping[str, str | None]) -> I
             yield f"column {name!r} has the type {min(other)}, and should be text"
     for name, recent in _recent_rows(evidence, found).items():
         if not batch[recent].count:
-            yield f"{name} is stale: no row has a time within the last {lasting(expect.fresh[name])}"
+            yield f"{name} is stale: no row has a time within the last {duration(expect.fresh[name])}"
     if expect.no_other_columns and COLUMNS in batch:
         listed = {found[name] for name in expect.columns}
         if others := [

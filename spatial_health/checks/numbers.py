@@ -32,7 +32,7 @@ def learned(description: str, metric: str | None = None, **bounds: Any) -> Any:
 
 
 @dataclass(frozen=True)
-class Told:
+class Explanation:
     """What is said of a number that is past its limit."""
 
     message: str
@@ -69,7 +69,7 @@ class Number:
     """False if passing a learned limit only warns. A threshold that the user sets still holds."""
     warns: bool = False
     """Whether it warns of a few rows that are within its limit."""
-    tell: Callable[[float], Told]
+    explain: Callable[[float], Explanation]
     """Builds the message from the typical value. Called only on a breach or a warning."""
     kind: CauseKind
     advice: str
@@ -228,44 +228,44 @@ def finding_of(judged: Sequence[Judged], summary: str, **more: Any) -> Finding:
     """The message has each breach, with its limit and where that came from, or else `summary`."""
     order = [each.number.name for each in judged]
     worst = {each.number.name: each for each in reversed(worst_first(judged))}.values()
-    told = [
-        (j, j.number.tell(j.typical))
+    explained = [
+        (j, j.number.explain(j.typical))
         for j in sorted(worst, key=lambda j: order.index(j.number.name))
     ]
     more.setdefault("measurements", measurements(judged))
-    return told_finding(judged, told, summary, **more)
+    return finding_from(judged, explained, summary, **more)
 
 
-def told_finding(
+def finding_from(
     judged: Sequence[Judged],
-    told: Sequence[tuple[Judged, Told]],
+    explained: Sequence[tuple[Judged, Explanation]],
     summary: str,
     *,
     most: int = 20,
     **more: Any,
 ) -> Finding:
     remembered = [entry for each in judged for entry in each.remembered]
-    about = {each.number.about for each, _ in told} - {""}
+    about = {each.number.about for each, _ in explained} - {""}
     warning = [each for each in judged if each.warns and each.number.about not in about]
-    warned = [each.number.tell(each.typical) for each in warning[:_MOST_WARNINGS]]
+    warned = [each.number.explain(each.typical) for each in warning[:_MOST_WARNINGS]]
     fields: dict[str, Any] = {
         "numbers": {key: value for key, value, _ in remembered},
         "unusual": [key for key, _, breached in remembered if breached],
         "warnings": [*more.pop("warnings", ()), *map(_with_names, warned)],
         "examples": [
-            text for own in (*(t for _, t in told[:most]), *warned) for text in own.examples
+            text for own in (*(t for _, t in explained[:most]), *warned) for text in own.examples
         ],
     }
-    if told:
+    if explained:
         from spatial_health.checks import naming
 
-        first, said = told[0][0].number, told[0][1].message + told[0][0].since
-        fields |= naming.fields([named for _, each in told for named in each.rows])
+        first, said = explained[0][0].number, explained[0][1].message + explained[0][0].since
+        fields |= naming.fields([named for _, each in explained for named in each.rows])
         said = said if first.about else said[0].upper() + said[1:]
         fields["causes"] = [Cause(kind=first.kind, message=f"{said}. {first.advice}")]
         fields["next_step"] = first.advice
     said_of: dict[str, str] = {}
-    for each, own in told:  # two limits may be on one thing
+    for each, own in explained:  # two limits may be on one thing
         said_of.setdefault(own.message + each.since, _limit_in_words(each))
     message = first_few([f"{what} ({limit})" for what, limit in said_of.items()], most, "; ")
     return Finding(
@@ -276,11 +276,11 @@ def told_finding(
     )
 
 
-def _with_names(told: Told) -> str:
+def _with_names(explained: Explanation) -> str:
     """A few rows are named, since a warning has no offenders."""
-    few = [some for some in told.rows if len(some.rows) <= _MOST_WARNINGS]
+    few = [some for some in explained.rows if len(some.rows) <= _MOST_WARNINGS]
     names = [name for some in few for name in some.edition.names(some.rows) if name]
-    return told.message + f": {', '.join(names)}" * bool(names)
+    return explained.message + f": {', '.join(names)}" * bool(names)
 
 
 def _limit_in_words(judged: Judged) -> str:

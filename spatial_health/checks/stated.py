@@ -58,10 +58,10 @@ def together(one: Finding, other: Finding) -> Finding:
     if not (one.evaluated and other.evaluated):
         return replace(one if one.evaluated else other, numbers={**one.numbers, **other.numbers})
     both = [one, other]
-    told = [found for found in both if found.is_breach] or both
+    explained = [found for found in both if found.is_breach] or both
     return replace(
-        told[0],
-        message="; ".join(found.message for found in told),
+        explained[0],
+        message="; ".join(found.message for found in explained),
         measurements=[*one.measurements, *other.measurements],
         counts={**one.counts, **other.counts},
         offenders=[*one.offenders, *other.offenders],

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from spatial_health.checks.base import Finding
 from spatial_health.checks.evidence import Evidence
-from spatial_health.checks.numbers import Number, Told, judge, told_finding
+from spatial_health.checks.numbers import Explanation, Number, finding_from, judge
 from spatial_health.common.wording import distance, plural
 from spatial_health.model.report import Measurement
 
@@ -23,12 +23,12 @@ def added_to(finding: Finding, evidence: Evidence, batch: "Edition", apart: "Str
         name="stray_meters",
         value=float(apart.metres.max(initial=0)),
         noise=apart.far,
-        tell=lambda typical: Told(""),
+        explain=lambda typical: Explanation(""),
         kind="outliers",
         advice="",
     )
     (judged,) = judge(replace(evidence, anchor=None, steps=1), lambda _: [number])
-    far, learned = judged.limit or 0, told_finding([judged], [], "")
+    far, learned = judged.limit or 0, finding_from([judged], [], "")
     rows = apart.rows[apart.metres > far]
     count = batch.in_all(len(rows))
     allowed = int(evidence.thresholds.get("max_stray_ratio", 0) * evidence.batch.rows + 1e-9)

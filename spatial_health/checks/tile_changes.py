@@ -11,7 +11,14 @@ from functools import partial
 from spatial_health.checks import limits
 from spatial_health.checks.base import Finding
 from spatial_health.checks.evidence import Evidence
-from spatial_health.checks.numbers import Judged, Number, Told, finding_of, judge, told_finding
+from spatial_health.checks.numbers import (
+    Explanation,
+    Judged,
+    Number,
+    finding_from,
+    finding_of,
+    judge,
+)
 from spatial_health.compare import tile_damage
 from spatial_health.compare.tile_pairs import BandChange, MosaicBand, Pair, pair_up
 from spatial_health.compare.tile_rearranged import rearranged
@@ -68,7 +75,7 @@ def judged(evidence: Evidence) -> TileChanges:
     for each in found:
         for name, what, detail in _offenders(each):
             odd.setdefault(name, (name, what, detail))
-    return TileChanges(pairs, list(odd.values()), told_finding(found, [], ""))
+    return TileChanges(pairs, list(odd.values()), finding_from(found, [], ""))
 
 
 def _pairs(evidence: Evidence) -> list[Pair]:
@@ -138,7 +145,7 @@ def _number(
         swing=min((sign.swing(own) for (size, _), own in found if size > default), default=0),
         threshold=sign.threshold,
         shown=lambda value, typical: sign.shown(value),
-        tell=lambda typical: Told(tiles[0][2]),
+        explain=lambda typical: Explanation(tiles[0][2]),
         kind="odd_tile",
         advice="",
         what=sign.what,

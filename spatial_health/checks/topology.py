@@ -62,12 +62,12 @@ def evaluate(evidence: Evidence, limits: Limits) -> Finding:
         if kind in {*study.expected, *study.compared}
     }
     largest = {fault.kind: fault for fault in reversed(faults)}
-    told = {
-        kind: _told(nouns[kind], counts[kind], fault, study.frame)
+    explained = {
+        kind: _explanation(nouns[kind], counts[kind], fault, study.frame)
         for kind, fault in largest.items()
     }
     limit = limits.max_topology_fault_ratio
-    message = "; ".join(told.values()) or "no " + " and no ".join(
+    message = "; ".join(explained.values()) or "no " + " and no ".join(
         f"{noun}s" for noun in nouns.values()
     )
     if usual := Counter(fault.kind for fault in study.usual):
@@ -75,7 +75,7 @@ def evaluate(evidence: Evidence, limits: Limits) -> Finding:
         message += f", apart from {small} of a size and number that are usual here"
     if limit:
         message += f"; the limit is {limit * 100:g}% of the rows"
-    elif study.compared and (not told or told.keys() & {*study.compared}):
+    elif study.compared and (not explained or explained.keys() & {*study.compared}):
         message += " (the earlier edition is a coverage)"
 
     between = [_described(fault, study.frame) for fault in faults]
@@ -97,13 +97,13 @@ def evaluate(evidence: Evidence, limits: Limits) -> Finding:
         between_rows=between,
         marker=partial(_mark, _to_blame(faults)) if faults else None,
         causes=[
-            Cause(kind=kind, message=f"{text}. {_ADVICE[kind]}") for kind, text in told.items()
+            Cause(kind=kind, message=f"{text}. {_ADVICE[kind]}") for kind, text in explained.items()
         ],
-        next_step=next((_ADVICE[kind] for kind in told), None),
+        next_step=next((_ADVICE[kind] for kind in explained), None),
     )
 
 
-def _told(noun: str, count: int, largest: "Fault", frame: Crs) -> str:
+def _explanation(noun: str, count: int, largest: "Fault", frame: Crs) -> str:
     from spatial_health.geo import geodesy
 
     spot = geodesy.lon_lat(frame, _spot(largest)) if frame.definition else None

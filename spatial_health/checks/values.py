@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from spatial_health.checks.base import Check, Finding, Thresholds
 from spatial_health.checks.evidence import Evidence
-from spatial_health.checks.numbers import judge, learned, measurements, told_finding, worst_first
+from spatial_health.checks.numbers import finding_from, judge, learned, measurements, worst_first
 from spatial_health.common.wording import plural
 from spatial_health.editions.measure import EDITION, edition_of
 from spatial_health.measures.counts import COUNTS
@@ -50,23 +50,23 @@ def evaluate(evidence: Evidence, limits: Limits) -> Finding:
         judged = []
     if not earlier:
         nothing = Finding.not_evaluated("there are no earlier values to compare with")
-        return replace(nothing, numbers=told_finding(judged, [], "").numbers)
+        return replace(nothing, numbers=finding_from(judged, [], "").numbers)
     # The first breach of a column is the most telling.
     worst = {each.number.about: each for each in reversed(judged) if each.breached}
-    told = [(each, each.number.tell(each.typical)) for each in worst_first(worst.values())]
+    explained = [(each, each.number.explain(each.typical)) for each in worst_first(worst.values())]
     count = Measurement(
-        metric="gis.spatial.damaged_column_count", value=len(told), maximum=0, additive=True
+        metric="gis.spatial.damaged_column_count", value=len(explained), maximum=0, additive=True
     )
     shown = [
         values_shown.before_and_after(
             name, values_shown.sample(*earlier[name]), values_shown.sample(evidence.edition, name)
         )
-        for name in [each.number.about for each, _ in told[:_MOST_TOLD]]
+        for name in [each.number.about for each, _ in explained[:_MOST_TOLD]]
         if name in earlier
     ]
-    return told_finding(
+    return finding_from(
         judged,
-        told,
+        explained,
         f"{plural(len(earlier), 'column')} compared, and none shows damage",
         most=_MOST_TOLD,
         measurements=[count, *measurements(judged)],

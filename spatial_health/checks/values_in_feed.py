@@ -10,15 +10,15 @@ import numpy as np
 from spatial_health.checks import limits
 from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.naming import Named
-from spatial_health.checks.numbers import Number, Told
+from spatial_health.checks.numbers import Explanation, Number
 from spatial_health.checks.values_shown import examples, number_of
 from spatial_health.common import sets
 from spatial_health.common.names import LOADER_IDS, find_column, same_columns
+from spatial_health.common.samples import sample_rows
 from spatial_health.common.wording import figure, percent
 from spatial_health.compare import feeds, repeats
 from spatial_health.compare.forms import DAY, FEWEST_VALUES, Values
 from spatial_health.editions.edition import Edition
-from spatial_health.editions.values import sample_of
 from spatial_health.geo.arrays import Mask
 from spatial_health.measures import meaning
 
@@ -44,7 +44,7 @@ def compared(evidence: Evidence) -> dict[str, list[tuple[Edition, str]]]:
     found: dict[str, list[tuple[Edition, str]]] = {
         n: [] for n in batch.attributes if n not in left_out
     }
-    for edition in evidence.guides:
+    for edition in evidence.usual_editions:
         for then, now in same_columns(edition.attributes, list(found)).items():
             if now:
                 found[now].append((edition, then))
@@ -53,14 +53,14 @@ def compared(evidence: Evidence) -> dict[str, list[tuple[Edition, str]]]:
 
 def numbers(evidence: Evidence) -> Iterator[Number]:
     batch = evidence.edition
-    rows = sample_of(len(batch), _SAMPLE)
+    rows = sample_rows(len(batch), _SAMPLE)
     beside, columns = feeds.nearest_rows(batch, rows), compared(evidence)
     # The partners come from an accepted batch, since a damaged column has lost its own.
     partners = feeds.closest_columns(
         {name: (own[0] if own else (batch, name)) for name, own in columns.items()}
     )
-    for name, guides in columns.items():
-        column = _Column(batch, name, rows, guides)
+    for name, usual_editions in columns.items():
+        column = _Column(batch, name, rows, usual_editions)
         if column.values.filled.sum() >= _FEWEST_ROWS and not column.is_left_out:
             ties = {"neighbours": beside}
             if other := partners.get(name):
@@ -71,12 +71,12 @@ def numbers(evidence: Evidence) -> Iterator[Number]:
 
 class _Column:
     def __init__(
-        self, batch: Edition, name: str, rows: Any, guides: list[tuple[Edition, str]]
+        self, batch: Edition, name: str, rows: Any, usual_editions: list[tuple[Edition, str]]
     ) -> None:
         self.batch, self.name, self.rows = batch, name, rows
         self.values = Values(batch.values(name, rows))
-        each = [own.values(then) for own, then in guides]
-        self.each = [own.take(sample_of(len(own), _SAMPLE // len(each))) for own in each]
+        each = [own.values(then) for own, then in usual_editions]
+        self.each = [own.take(sample_rows(len(own), _SAMPLE // len(each))) for own in each]
         self.earlier = Values.joined(self.each)
         self.unlike = self.values.unlike(self.earlier)
         if len(self.earlier) >= FEWEST_VALUES and (self.earlier.numbers % 1 == 0).all():
@@ -131,18 +131,20 @@ class _Column:
         says = f"{self.name} was unique, and is blank or repeated in {percent(rows.mean())} of the rows"
         more = {"value": float(rows.mean()), "rows": len(rows), "default": limits.FOUND_KEY}
         more["noise"] = limits.repeats_by_chance(len(rows), len(self.earlier))
-        return number_of(self.name, "key", lambda typical: self._told(says, rows), **more)
+        return number_of(self.name, "key", lambda typical: self._explanation(says, rows), **more)
 
     def _without_blanks(self) -> Number:
         """Blanks may get fewer. If next to none is left, they were filled in or their rows dropped."""
         share = float(self.values.filled.mean())
 
-        def tell(typical: float) -> Told:
+        def explain(typical: float) -> Explanation:
             says = f"{self.name} has a value in {percent(share)} of the rows"
-            return self._told(f"{says}, where {percent(typical)} is usual", self.values.filled)
+            return self._explanation(
+                f"{says}, where {percent(typical)} is usual", self.values.filled
+            )
 
         more = {"value": share, "rows": len(self.values), "level": limits.SHARE}
-        return number_of(self.name, "no blank", tell, holds=share > _ONE_VALUE, **more)
+        return number_of(self.name, "no blank", explain, holds=share > _ONE_VALUE, **more)
 
     def _commonest(self) -> Number:
         """The mode's share drifts, so it only warns until nearly all rows have that value."""
@@ -172,7 +174,7 @@ class _Column:
         number, scale = self._share("a long text", rows), limits.SHARE
         rise = scale.scaled(number.value) - scale.scaled(before)
         value = scale.unscaled(max(0, scale.scaled(0.5) + rise))
-        return replace(number, value=value, tell=lambda _: number.tell(before))
+        return replace(number, value=value, explain=lambda _: number.explain(before))
 
     def _of_numbers(self) -> Iterator[Number]:
         numbers = self.values.numbers
@@ -199,15 +201,15 @@ class _Column:
         now = self.values
         rows, count = rows & now.filled, int(now.filled.sum())
 
-        def tell(typical: float) -> Told:
+        def explain(typical: float) -> Explanation:
             says = f"{self.name} has {trait} in {percent(rows.sum() / count)} of its values"
             odd = rows if rows.sum() > typical * count else now.filled & ~rows
-            return self._told(f"{says}, where {percent(typical)} is usual", odd)
+            return self._explanation(f"{says}, where {percent(typical)} is usual", odd)
 
         draws = draws or min(self._sample_size, _ROWS_IN_A_CLUSTER * now.distinct)
         kind = limits.SHARE_BOTH_WAYS if both_ways else limits.SHARE
         return number_of(
-            self.name, trait, tell, value=float(rows.sum() / count), rows=draws, level=kind
+            self.name, trait, explain, value=float(rows.sum() / count), rows=draws, level=kind
         )
 
     def _size(
@@ -215,14 +217,14 @@ class _Column:
     ) -> Number:
         value = float(np.exp(logs.mean()))
 
-        def tell(typical: float) -> Told:
-            return self._told(
+        def explain(typical: float) -> Explanation:
+            return self._explanation(
                 f"{self.name}: {says} {figure(value / typical)} times the usual", self.values.filled
             )
 
         kind = limits.SIZE_BOTH_WAYS if both_ways else limits.SIZE
         noise = float(logs.std() / min(len(logs), self._sample_size) ** 0.5)
-        return number_of(self.name, part, tell, name=name, value=value, noise=noise, level=kind)
+        return number_of(self.name, part, explain, name=name, value=value, noise=noise, level=kind)
 
     def _tie(self, which: str, rows: feeds.Pairs) -> Number:
         """How much more often than by chance these pairs of rows agree. It falls if a column such
@@ -231,14 +233,16 @@ class _Column:
         by_chance = feeds.chance_of_agreeing(hashes)
         alike = float((hashes[rows[0]] == hashes[rows[1]]).mean()) - by_chance
 
-        def tell(typical: float) -> Told:
+        def explain(typical: float) -> Explanation:
             says = f"{which} share their {self.name} {percent(max(0, alike))} more often than by chance"
-            return self._told(f"{says}, where {percent(-typical)} is usual", self.values.filled)
+            return self._explanation(
+                f"{says}, where {percent(-typical)} is usual", self.values.filled
+            )
 
         return number_of(
             self.name,
             which,
-            tell,
+            explain,
             value=-max(0, alike),
             rows=pairs // 2,
             level=limits.SHARE,
@@ -247,6 +251,6 @@ class _Column:
             holds=alike * pairs <= limits.sampling_noise(by_chance * (1 - by_chance) * pairs),
         )
 
-    def _told(self, says: str, rows: Mask) -> Told:
+    def _explanation(self, says: str, rows: Mask) -> Explanation:
         named = Named(self.batch, self.rows[rows], f"{self.name} looks damaged")
-        return Told(says, [named], examples(self.name, self.values[rows]))
+        return Explanation(says, [named], examples(self.name, self.values[rows]))

@@ -11,18 +11,18 @@ from spatial_health.checks import limits
 from spatial_health.checks.comparing import rows_of
 from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.naming import Named
-from spatial_health.checks.numbers import Number, Told
+from spatial_health.checks.numbers import Explanation, Number
 from spatial_health.checks.values_shown import DAMAGED, examples, number_of
 from spatial_health.common import sets
 from spatial_health.common.caching import cached
 from spatial_health.common.parallel import in_chunks
+from spatial_health.common.samples import sample_of, sample_rows
 from spatial_health.common.wording import figure
 from spatial_health.compare import what, where
 from spatial_health.compare.changes import Changes
 from spatial_health.compare.forms import FEWEST_VALUES, Values
 from spatial_health.compare.what import Needs, Sign
-from spatial_health.editions.values import ColumnPair, identical, is_row_number, sample_of
-from spatial_health.geo import nearby
+from spatial_health.editions.values import ColumnPair, identical, is_row_number
 from spatial_health.geo.arrays import Indices, Mask
 from spatial_health.measures import meaning
 
@@ -51,7 +51,7 @@ class _Column:
         self.is_live = is_live
         self.changes, self.pair, self.name = changes, pair, pair.name
         self.all = np.flatnonzero(changes.columns.get(self.name, np.zeros(0, dtype=bool)))
-        self.pairs = nearby.thinned(self.all, _SAMPLE)
+        self.pairs = sample_of(self.all, _SAMPLE)
         if len(self.pairs):
             self.old = Values(pair.old(changes.old[self.pairs]))
             self.new = Values(pair.new(changes.new[self.pairs]))
@@ -87,7 +87,7 @@ class _Column:
         yield from self._scaled()
 
     def _earlier(self) -> Values:
-        rows = sample_of(len(self.changes.before), 5 * _SAMPLE if len(self.all) > 2 else _SAMPLE)
+        rows = sample_rows(len(self.changes.before), 5 * _SAMPLE if len(self.all) > 2 else _SAMPLE)
         return Values(self.pair.old(sets.distinct(np.append(rows, self.changes.old[self.pairs]))))
 
     def _signs(self, earlier: Values) -> Iterator[Sign]:
@@ -112,7 +112,7 @@ class _Column:
 
     def _misplaced(self) -> Iterator[Sign]:
         """Values that the row beside it had, or another of its columns."""
-        before, some = self.changes.before, sample_of(len(self.pairs), 200)
+        before, some = self.changes.before, sample_rows(len(self.pairs), 200)
         old, new = self.changes.old[self.pairs[some]], self.changes.new[self.pairs[some]]
         now, every = self.pair.new(new), np.ones(len(self.pairs), dtype=bool)
         if not self.new.filled.any():
@@ -149,10 +149,10 @@ class _Column:
         least = (len(rows) - (len(rows) * (1 - share)) ** 0.5) * weight
         if sign.needs == Needs.BULK and least >= _BULK * np.count_nonzero(among):
             return rows, ""
-        if weight > 1:  # the unchanged rows are thinned as the changed ones were
-            is_drawn = np.zeros_like(among)
-            is_drawn[:: round(weight)] = True
-            among &= is_drawn
+        if weight > 1:  # the unchanged rows are sampled as the changed ones were
+            is_sampled = np.zeros_like(among)
+            is_sampled[:: round(weight)] = True
+            among &= is_sampled
             among[changes.old[self.all]] = False
         group = where.find(changes.before, old[rows], among, self._own_features(), min_rows)
         # People set a value for a whole district, and in a live snapshot old rows expire together.
@@ -196,16 +196,16 @@ class _Column:
             else self.pairs[rows]
         )
 
-        def tell(typical: float) -> Told:
+        def explain(typical: float) -> Explanation:
             says = f"{self.name} {sign.says} in {'about ' * (weight > 1)}{rows_of(changes.after, count)}"
             says += f": {which}" * (which not in ("", where.NEARLY_ALL))
             named = Named(changes.after, changes.new[pairs], f"{self.name} {sign.says}")
-            return Told(says, [named], examples(self.name, self.old[rows], self.new[rows]))
+            return Explanation(says, [named], examples(self.name, self.old[rows], self.new[rows]))
 
         return number_of(
             self.name,
             sign.name,
-            tell,
+            explain,
             value=count / changes.paired,
             rows=changes.paired,
             warns=sign.name in ("format", "magnitude"),
@@ -229,10 +229,12 @@ class _Column:
         says = (
             f"{self.name} is {'over' if factor > 1 else 'under'} {figure(factor)} times what it was"
         )
-        told = self._told(
+        explained = self._explanation(
             f"{says} in nine of ten changed rows", self.all, f"{self.name} has another scale"
         )
-        yield number_of(self.name, "", told, name="scale_factor", value=max(factor, 1 / factor) - 1)
+        yield number_of(
+            self.name, "", explained, name="scale_factor", value=max(factor, 1 / factor) - 1
+        )
 
     def rewritten(self, is_judged: bool) -> Number:
         """Filled blanks and times that move on are left out."""
@@ -245,7 +247,7 @@ class _Column:
         return number_of(
             self.name,
             "",
-            self._told(says, pairs, f"{self.name} has another value"),
+            self._explanation(says, pairs, f"{self.name} has another value"),
             name="rewritten_ratio",
             value=count / max(self.changes.paired, 1),
             rows=max(self.changes.paired, 1),
@@ -254,10 +256,10 @@ class _Column:
             advice="Look for a join on the wrong key, or ask whether the source has revised this column.",
         )
 
-    def _told(self, says: str, pairs: Indices, reason: str) -> "partial[Told]":
-        def tell(typical: float) -> Told:
+    def _explanation(self, says: str, pairs: Indices, reason: str) -> "partial[Explanation]":
+        def explain(typical: float) -> Explanation:
             named = Named(self.changes.after, self.changes.new[pairs], reason)
             some = np.isin(self.pairs, pairs)
-            return Told(says, [named], examples(self.name, self.old[some], self.new[some]))
+            return Explanation(says, [named], examples(self.name, self.old[some], self.new[some]))
 
-        return partial(tell)
+        return partial(explain)

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from spatial_health.checks.numbers import Number, Told
+from spatial_health.checks.numbers import Explanation, Number
+from spatial_health.common.samples import sample_rows
 from spatial_health.common.wording import EXAMPLES, example, percent
 from spatial_health.compare.forms import Values
 from spatial_health.editions.edition import Edition
-from spatial_health.editions.values import sample_of
 from spatial_health.model.report import ColumnView
 
 DAMAGED = "damaged_values_ratio"
@@ -18,9 +18,11 @@ _ADVICE = (
 )
 
 
-def number_of(column: str, part: str, tell: Callable[[float], Told], /, **more: Any) -> Number:
+def number_of(
+    column: str, part: str, explain: Callable[[float], Explanation], /, **more: Any
+) -> Number:
     fields: dict[str, Any] = {"name": DAMAGED, "kind": "values_damaged", "advice": _ADVICE} | more
-    return Number(part=f"{part} {column}".strip(), about=column, tell=tell, **fields)
+    return Number(part=f"{part} {column}".strip(), about=column, explain=explain, **fields)
 
 
 def examples(column: str, *sides: Values) -> list[str]:
@@ -30,7 +32,7 @@ def examples(column: str, *sides: Values) -> list[str]:
 
 
 def sample(edition: Edition, column: str, rows: int = 20_000) -> Values:
-    return Values(edition.values(column, sample_of(len(edition), rows)))
+    return Values(edition.values(column, sample_rows(len(edition), rows)))
 
 
 def before_and_after(name: str, before: Values, after: Values) -> ColumnView:

@@ -13,7 +13,7 @@ from spatial_health.checks.comparing import (
     incremental_hint,
 )
 from spatial_health.checks.evidence import Evidence
-from spatial_health.checks.numbers import Number, Told, finding_of, judge, learned
+from spatial_health.checks.numbers import Explanation, Number, finding_of, judge, learned
 from spatial_health.common.wording import percent, plural
 from spatial_health.geo import geodesy
 from spatial_health.measures.counts import COUNTS
@@ -86,9 +86,9 @@ def _said(evidence: Evidence) -> str:
 
 
 def _numbers(evidence: Evidence) -> Iterator[Number]:
-    def tell(lower: bool, typical: float) -> Told:
+    def explain(lower: bool, typical: float) -> Explanation:
         if not (changes := evidence.changes):
-            return Told(_said(evidence))
+            return Explanation(_said(evidence))
         from spatial_health.checks.naming import Named
 
         plain = "count_tolerance" in evidence.thresholds
@@ -96,7 +96,7 @@ def _numbers(evidence: Evidence) -> Iterator[Number]:
             changes.before, changes.removed if plain else changes.lost, "gone", absent=True
         )
         new = Named(changes.after, changes.added if plain else changes.gained, "new")
-        return Told(_said(evidence), [gone if lower else new])
+        return Explanation(_said(evidence), [gone if lower else new])
 
     for name, lower, advice in (
         (
@@ -110,12 +110,12 @@ def _numbers(evidence: Evidence) -> Iterator[Number]:
         yield Number(
             name=name,
             value=max(0, -_growth(evidence) if lower else _growth(evidence)),
-            rows=None if lower else evidence.reference and evidence.reference.features,
+            rows=None if lower or not evidence.reference else evidence.reference.features,
             noise=noise,
             swing=swing,
             threshold="count_tolerance",
             always_adds_up=True,
-            tell=partial(tell, lower),
+            explain=partial(explain, lower),
             kind="rows_missing",
             advice=advice,
         )

@@ -18,7 +18,7 @@ from spatial_health.config import datasets as config
 from spatial_health.config.options import Options, as_list
 from spatial_health.config.output_files import PAGE
 from spatial_health.config.scopes import Scope
-from spatial_health.inputs.opened import Caller
+from spatial_health.inputs.caller import Caller
 from spatial_health.inputs.output_guard import require_harmless
 from spatial_health.model.errors import ConfigError, printable
 from spatial_health.pipeline import emit

@@ -22,7 +22,8 @@ from spatial_health.common.wording import plural
 from spatial_health.config import datasets as config
 from spatial_health.config.options import Options
 from spatial_health.editions.measure import EDITION
-from spatial_health.inputs.opened import Caller, Inputs
+from spatial_health.inputs.caller import Caller
+from spatial_health.inputs.opened import Inputs
 from spatial_health.ledger import baseline_decisions, baselines
 from spatial_health.ledger.baseline_decisions import BaselineDecision
 from spatial_health.ledger.baselines import Baseline, Viewpoint

@@ -8,7 +8,7 @@ import typer
 
 from spatial_health.cli.console import progress_bar, show
 from spatial_health.cli.flags import CHECK_OPTIONS, Format, FormatFlag, given_options, with_options
-from spatial_health.inputs.opened import Caller
+from spatial_health.inputs.caller import Caller
 from spatial_health.model.errors import ConfigError
 from spatial_health.notify.receivers import is_receiver
 from spatial_health.outputs import text

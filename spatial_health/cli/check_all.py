@@ -12,7 +12,7 @@ from spatial_health.cli.console import progress_bar, show
 from spatial_health.cli.flags import Format
 from spatial_health.cli.outcomes import line, tally
 from spatial_health.common.wording import plural
-from spatial_health.inputs.opened import Caller
+from spatial_health.inputs.caller import Caller
 from spatial_health.model.errors import printable
 from spatial_health.pipeline.outcome import Outcome, worst_of
 

@@ -13,7 +13,8 @@ from spatial_health.config.options import Options
 from spatial_health.config.output_files import ROWS
 from spatial_health.config.scopes import Scope
 from spatial_health.geo import crs as crs_tools
-from spatial_health.inputs.opened import Caller, Inputs
+from spatial_health.inputs.caller import Caller
+from spatial_health.inputs.opened import Inputs
 from spatial_health.inputs.output_guard import require_harmless
 from spatial_health.model.errors import ConfigError, printable
 from spatial_health.model.places import Crs

@@ -12,7 +12,7 @@ from spatial_health.cli.flags import LEDGER_HELP, ItemFlag, RunFlag, given_optio
 from spatial_health.common.names import plain_name
 from spatial_health.common.wording import plural
 from spatial_health.config import datasets as config
-from spatial_health.ledger import exceptions, runs
+from spatial_health.ledger import decisions, exceptions, runs
 from spatial_health.ledger.commands import Commands
 from spatial_health.ledger.database import Ledger, Transaction
 from spatial_health.ledger.runs import Run, RunState
@@ -58,7 +58,7 @@ def release(
 
     def follows(sql: Transaction, run: Run, _: Commands) -> Iterator[str]:
         if once:
-            runs.teach_nothing(sql, run)
+            decisions.teach_nothing(sql, run)
         if as_exceptions:
             yield from _now_known(sql, run)
 
@@ -140,7 +140,7 @@ def _decide(
         for options in each or [config.for_ledger(given)]:
             if (sql := opened.get(place := config.place_of(options.ledger))) is None:
                 sql = opened[place] = stack.enter_context(Ledger.at(options.ledger).amending())
-            found = runs.to_decide(
+            found = decisions.to_decide(
                 sql, kind, dataset=options.dataset, batch_id=options.batch, **which
             )
             for run in found:
@@ -149,6 +149,6 @@ def _decide(
                 said.append(f"{within}{kind.capitalize()} {subject(run.report)}{held_for}")
                 if earlier := run.decision:
                     said.append(f"  It had been {described(run.state, earlier)}")
-                decided = runs.decide(sql, run, kind, made)
+                decided = decisions.decide(sql, run, kind, made)
                 said += [f"  {line}" for line in follows(sql, decided, Commands(options))]
     print(*map(printable, said), sep="\n")

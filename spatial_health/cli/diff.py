@@ -16,7 +16,8 @@ from spatial_health.config.completeness import require_complete
 from spatial_health.config.options import Options
 from spatial_health.config.output_files import OUTPUT_FILES
 from spatial_health.config.scopes import Scope
-from spatial_health.inputs.opened import Caller, Inputs
+from spatial_health.inputs.caller import Caller
+from spatial_health.inputs.opened import Inputs
 from spatial_health.inputs.output_guard import require_harmless
 from spatial_health.model.errors import ConfigError, printable
 

@@ -20,8 +20,8 @@ from spatial_health.config.file import ConfigFile, sqlite_path
 from spatial_health.config.matching import datasets_for
 from spatial_health.config.options import Options, as_list
 from spatial_health.config.scopes import Scope
+from spatial_health.inputs.caller import Caller
 from spatial_health.inputs.dataset_names import dataset_name
-from spatial_health.inputs.opened import Caller
 from spatial_health.ledger.commands import connection_flag
 from spatial_health.model.errors import ConfigError, SpatialHealthError, printable
 from spatial_health.proposals import candidates

@@ -6,7 +6,8 @@ from typing import Any
 
 from spatial_health.cli.console import progress_bar
 from spatial_health.cli.flags import ApplyFlag, given_options, with_options
-from spatial_health.inputs.opened import Caller, Inputs
+from spatial_health.inputs.caller import Caller
+from spatial_health.inputs.opened import Inputs
 from spatial_health.model.errors import ConfigError, printable
 from spatial_health.pipeline.run import resolve_options
 

@@ -11,7 +11,8 @@ from spatial_health.config import datasets as config
 from spatial_health.config.completeness import require_complete
 from spatial_health.config.options import DEFAULT_TABLE, Options
 from spatial_health.config.scopes import Scope
-from spatial_health.inputs.opened import Caller, Inputs
+from spatial_health.inputs.caller import Caller
+from spatial_health.inputs.opened import Inputs
 from spatial_health.ledger.commands import connection_flag
 from spatial_health.model.errors import ConfigError, printable
 from spatial_health.pipeline.run import resolve_options

@@ -12,7 +12,7 @@ from spatial_health.cli.flags import (
 )
 from spatial_health.config.options import Options
 from spatial_health.config.scopes import Scope
-from spatial_health.inputs.opened import Caller
+from spatial_health.inputs.caller import Caller
 from spatial_health.model.errors import printable
 from spatial_health.model.report import Verdict
 from spatial_health.pipeline.run import resolve_options

@@ -40,8 +40,8 @@ def date_in(name: str, *, month_first: bool = False) -> str | None:
 
     `month_first` says how to read one such as 03-04-2026.
     """
-    readings = _last_readings(name)
-    return readings.get(month_first) or next(iter(readings.values()), None)
+    by_order = _last_date_by_order(name)
+    return by_order.get(month_first) or next(iter(by_order.values()), None)
 
 
 def is_ambiguous(name: str) -> bool:
@@ -50,7 +50,7 @@ def is_ambiguous(name: str) -> bool:
 
 def month_comes_first(names: Iterable[str]) -> bool | None:
     """Infer the order from dates such as 03-14-2026. None if there are none, or they disagree."""
-    shown = {next(iter(own)) for own in map(_last_readings, names) if len(own) == 1} - {None}
+    shown = {next(iter(own)) for own in map(_last_date_by_order, names) if len(own) == 1} - {None}
     return shown.pop() if len(shown) == 1 else None
 
 
@@ -80,7 +80,7 @@ def _matches(name: str) -> list[re.Match[str]]:
     return sorted(kept, key=re.Match.start)
 
 
-def _last_readings(name: str) -> dict[bool | None, str]:
+def _last_date_by_order(name: str) -> dict[bool | None, str]:
     return _readings(dates[-1]) if (dates := _matches(name)) else {}
 
 

@@ -62,7 +62,8 @@ def as_bytes(column: Any) -> Any:
 def _of_column(column: Any, seed: np.uint64) -> Hashes:
     if (values := numbers_in(column)) is None:
         distinct = as_bytes(column).dictionary_encode()
-        return mixed(of_bytes(distinct.dictionary) + seed).take(distinct.indices.fill_null(0))
+        hashes = mixed(of_bytes(distinct.dictionary) + seed)
+        return np.asarray(hashes.take(distinct.indices.fill_null(0).to_numpy()))
     with np.errstate(all="ignore"):
         bits = values.astype(np.int64)
         if values.dtype.kind == "f":  # JSON's 2 and 2.0 are one value

@@ -50,7 +50,7 @@ def area(square_metres: float) -> str:
     )
 
 
-def lasting(seconds: float) -> str:
+def duration(seconds: float) -> str:
     for unit, length in (("day", 86_400), ("hour", 3600), ("minute", 60)):
         if seconds >= 3 * length:
             return plural(int(seconds // length), unit)

@@ -13,12 +13,13 @@ import polars as pl
 from spatial_health.common.caching import cached
 from spatial_health.common.names import LOADER_IDS, find_column, same_columns
 from spatial_health.common.parallel import in_chunks, on_all_cores
+from spatial_health.common.samples import sample_rows
 from spatial_health.compare import redivision
 from spatial_health.editions import moves, shapes
 from spatial_health.editions.edition import Edition
 from spatial_health.editions.pairing import Pairing, unpaired, with_the_same_bytes
 from spatial_health.editions.tolerances import METRES
-from spatial_health.editions.values import ColumnPair, Reader, identical, sample_of
+from spatial_health.editions.values import ColumnPair, Reader, identical
 from spatial_health.geo.arrays import Floats, Indices, Mask
 from spatial_health.geo.crs import in_frame
 from spatial_health.measures import meaning
@@ -60,7 +61,7 @@ class Changes:
         rate = min(earlier.rate, later.rate)
         frame = later.frame if later.frame.definition or not len(earlier) else earlier.frame
         self.before, self.after = before, after = [
-            own.thinned(rate).in_crs(frame if len(later) else earlier.frame)
+            own.downsampled(rate).in_crs(frame if len(later) else earlier.frame)
             for own in (earlier, later)
         ]
         self.same_crs = in_frame(earlier.frame, later.frame) or NO_CRS in (
@@ -74,10 +75,10 @@ class Changes:
             if now
         }
         """By its later name, each column that is compared."""
-        self.twins = with_the_same_bytes(before, after)
-        self.identical = ~unpaired(self.twins, len(before)), self.twins >= 0
+        self.same_bytes = with_the_same_bytes(before, after)
+        self.identical = ~unpaired(self.same_bytes, len(before)), self.same_bytes >= 0
         """Masks of the earlier and of the later rows that are in pairs with the same bytes."""
-        pairing = Pairing(before, after, self.pairs_of, self.twins.copy())
+        pairing = Pairing(before, after, self.pairs_of, self.same_bytes.copy())
         self.ids = self._stated_ids()
         if self.ids and after.id_column:
             pairing.by_ids(after.id_column, self.ids)
@@ -112,7 +113,7 @@ class Changes:
         found: dict[str, str] = {}
         if not (self.columns_removed and self.columns_added and self.paired):
             return found
-        old, new = (rows[sample_of(self.paired)] for rows in self.all_pairs)
+        old, new = (rows[sample_rows(self.paired)] for rows in self.all_pairs)
         for now in self.columns_added:
             hashes = meaning.of(self.after.values(now, new)).hashes
             # Two columns that each have one value would fit by chance.

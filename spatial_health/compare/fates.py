@@ -51,7 +51,9 @@ def emptied_places(changes: Changes, away: Mask) -> Mask:
     places, left = changes.before.places, np.concatenate([changes.lost, changes.old[away]])
     emptied = places.with_any(left)
     if emptied.sum() > 2:
-        emptied &= ~places.with_any(np.setdiff1d(changes.before.crowded, left, assume_unique=True))
+        emptied &= ~places.with_any(
+            np.setdiff1d(changes.before.stacked_rows, left, assume_unique=True)
+        )
         came = np.concatenate([changes.added, changes.new[away]])
         emptied[places.nearest(changes.after.points(came[changes.after.placed[came]]))[1]] = False
     return emptied
@@ -70,8 +72,8 @@ def came_among_the_others(changes: Changes) -> int:
 
 def doubles(changes: Changes) -> tuple[Indices, Indices]:
     """The added rows that have the geometry of a row which was there before, and those earlier rows."""
-    after, added = changes.after, changes.added[np.isin(changes.added, changes.after.crowded)]
-    stayed = after.crowded[changes.partners_of(after.crowded) >= 0]
+    after, added = changes.after, changes.added[np.isin(changes.added, changes.after.stacked_rows)]
+    stayed = after.stacked_rows[changes.partners_of(after.stacked_rows) >= 0]
     if not (len(added) and len(stayed)):
         return added[:0], added[:0]
     order = np.argsort(known := after.geometry_keys(stayed), kind="stable")

@@ -9,9 +9,9 @@ import numpy as np
 
 from spatial_health.common import hashing, sets
 from spatial_health.common.names import same_columns
+from spatial_health.common.samples import sample_of, sample_rows
 from spatial_health.editions import fingerprint
 from spatial_health.editions.edition import Edition
-from spatial_health.editions.values import sample_of
 from spatial_health.geo import nearby
 from spatial_health.geo.arrays import Floats, Indices, Mask
 from spatial_health.geo.ground import scale_at
@@ -62,7 +62,7 @@ def chance_of_agreeing(hashes: Any) -> float:
 def closest_columns(columns: Mapping[str, tuple[Edition, str]]) -> dict[str, str]:
     """For each column, the other one of its edition that predicts it most significantly."""
     hashes = {
-        name: meaning.of(edition.values(own, sample_of(len(edition)))).hashes
+        name: meaning.of(edition.values(own, sample_rows(len(edition)))).hashes
         for name, (edition, own) in columns.items()
     }
     alike = {name: pairs for name, own in hashes.items() if (pairs := rows_alike(own))}
@@ -145,7 +145,7 @@ class Feed:
         return _median_distance(self.earlier[0], others) > max(self.radius / 2, 1)
 
     def silence(self) -> Silence:
-        centres = nearby.thinned(self._pooled, _PROBES)
+        centres = sample_of(self._pooled, _PROBES)
         radii = 0.999 * nearby.nearest(centres, self.batch)[0]
         shares = [_inside(places, centres, radii).mean(axis=1) for places in self.known]
         due = np.quantile(shares, 0.2, axis=0, method="lower") * (radii > 0)
@@ -199,4 +199,4 @@ def _inside(places: Floats, centres: Floats, radii: Floats) -> Mask:
 
 
 def _median_distance(places: Floats, others: Floats, quantile: float = 0.5) -> float:
-    return float(np.quantile(nearby.nearest(nearby.thinned(places, 1000), others)[0], quantile))
+    return float(np.quantile(nearby.nearest(sample_of(places, 1000), others)[0], quantile))

@@ -24,8 +24,10 @@ _PLACEHOLDERS = r"(?i)^(null|none|nan|nat|n/?a|undefined|<na>|<null>|#.+[!?]|#n/
 """Common placeholders for null."""
 # As `sources/text.py` keeps the bytes that are no text in their encoding.
 _UNDECODED = r"[\x{10fe00}-\x{10feff}]"
-_SYMBOL = r"[^\p{L}\p{N}\s,.:'\u2019()/&\u2013-]|[ÂÃ]"
-"""Any character but those that people type in names, and the two that start most mojibake."""
+_TYPED = r"\s,.:'\u2019()/&\u2013-"
+"""What people type between the words of a name."""
+_SYMBOL = rf"[^\p{{L}}\p{{N}}{_TYPED}]|[ÂÃ]"
+"""Any other sign, and the two letters that start most mojibake."""
 _RARE = 0.02
 """A column's formats count as complete if few occur only once, and under this share of its
 distinct values."""
@@ -125,6 +127,7 @@ class Values:
         """Such as `Aa 9` for "Elm 12". All numbers have one form, and so have all times."""
         texts = self.texts.str.replace_all(r"[\p{Lu}\d]*\d[\p{L}\d]*|\p{L}+\d[\p{L}\d]*", "9")
         texts = texts.str.replace_all(r"\p{Lu}+", "A").str.replace_all(r"[\p{L}--A]+", "a")
+        texts = texts.str.replace_all(rf"a([{_TYPED}]+A?a)+\)?", "a")  # several words count as one
         kinds = pl.Series(self.kinds).cast(pl.String)
         own = texts.zip_with(pl.Series(self.kinds == meaning.TEXT), kinds)
         return own.set(pl.Series(self.is_placeholder), "no value")

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from spatial_health.common.samples import sample_rows
 from spatial_health.compare.changes import Changes
 from spatial_health.compare.feeds import chance_of_agreeing
 from spatial_health.compare.shift import shift_in
-from spatial_health.editions.values import is_row_number, sample_of
+from spatial_health.editions.values import is_row_number
 from spatial_health.geo.arrays import Floats, Mask
 from spatial_health.measures import meaning
 from spatial_health.measures.columns import filled
@@ -57,10 +58,12 @@ class Overlap:
         has_stayed = ~changes.moved & (before["size", old] > 0)
         alike = kept_shape | ((numbered | has_stayed) & (differing == 0))
         identical, rows = changes.paired - len(old), max(min(len(before), len(after)), 1)
-        masks = same | at_place, same | alike, (same | alike) & (differing == 0)
-        shares = [float((identical + mask.sum()) / rows) for mask in masks]
+        alike |= same
         return cls(
-            *shares, revised=float(((same | alike) & (2 * differing > agreeing)).sum() / rows)
+            same_places=(identical + int((same | at_place).sum())) / rows,
+            look_alike=(identical + int(alike.sum())) / rows,
+            unedited=(identical + int((alike & (differing == 0)).sum())) / rows,
+            revised=int((alike & (2 * differing > agreeing)).sum()) / rows,
         )
 
 
@@ -74,7 +77,7 @@ def _agreement(changes: Changes) -> tuple[Mask, Floats, Floats]:
     after, none = changes.after, np.zeros(len(changes.old), dtype=bool)
     by_key, (agreeing, differing) = none, np.zeros((2, len(changes.old)))
     for name, column in changes.pairs_of.items() if len(changes.old) else ():
-        hashes = meaning.of(column.new(sample_of(len(after), _SAMPLE))).hashes
+        hashes = meaning.of(column.new(sample_rows(len(after), _SAMPLE))).hashes
         distinct = len(np.unique(hashes[hashes > 0]))
         if distinct < 2 or is_row_number(after, name, spacing=_DENSE):
             continue

@@ -17,13 +17,15 @@ def have_come_before(keys: Any) -> Mask:
 
 
 def copies(edition: Edition) -> Indices:
-    rows = edition.crowded if edition.has_geometry else np.arange(len(edition))
+    rows = edition.stacked_rows if edition.has_geometry else np.arange(len(edition))
     keys = fingerprint.of_rows(edition, rows, edition.attributes) + edition.geometry_keys(rows)
     return np.asarray(rows[have_come_before(keys)])
 
 
 def of_geometries(edition: Edition) -> Indices:
-    return np.asarray(edition.crowded[have_come_before(edition.geometry_keys(edition.crowded))])
+    return np.asarray(
+        edition.stacked_rows[have_come_before(edition.geometry_keys(edition.stacked_rows))]
+    )
 
 
 def cluster_size(edition: Edition, rows: Indices) -> float:
@@ -55,7 +57,7 @@ def sharing_ids(edition: Edition, rows: Indices) -> Indices:
 
 def fastest_growing_stack(edition: Edition, earlier: Edition | None) -> np.uint64 | None:
     """The key of the place that has gained the most rows, of those that have several."""
-    places, counts = np.unique(edition.place_keys[edition.crowded], return_counts=True)
+    places, counts = np.unique(edition.place_keys[edition.stacked_rows], return_counts=True)
     if not len(places):
         return None
     if earlier:

@@ -6,10 +6,11 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from spatial_health.common import sets
+from spatial_health.common.samples import sample_of
 from spatial_health.compare import fates
 from spatial_health.compare.changes import Changes
 from spatial_health.editions.tolerances import METRES
-from spatial_health.geo import geodesy, nearby
+from spatial_health.geo import geodesy
 from spatial_health.geo.arrays import Floats, Indices
 
 _LEAST_SHARE, _LEAST_PLACES = 0.05, 3
@@ -66,8 +67,8 @@ def _find(changes: Changes) -> Shift | None:
     def alike(vector: Floats, among: Floats) -> np.ndarray:
         return np.asarray(np.hypot(*(among - vector).T) <= _ALIKE * np.hypot(*vector) + METRES)
 
-    some, found = nearby.thinned(vectors[moving], 20_000), []
-    for vector in nearby.thinned(some, 200):
+    some, found = sample_of(vectors[moving], 20_000), []
+    for vector in sample_of(some, 200):
         if (share := alike(vector, some).mean() * len(moving) / changes.paired) >= _LEAST_SHARE:
             found.append((share, float(np.hypot(*vector)), vector))
     while found:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from spatial_health.common.samples import sample_of
 from spatial_health.compare.area import Area, most_strays
 from spatial_health.compare.changes import Changes
 from spatial_health.editions.edition import Edition
@@ -44,7 +45,7 @@ def far_for(radius: float) -> float:
 
 
 def radius_of(edition: Edition) -> float:
-    space = edition.in_space(nearby.thinned(np.flatnonzero(edition.placed), 20_000))
+    space = edition.in_space(sample_of(np.flatnonzero(edition.placed), 20_000))
     return nearby.radius(space) if len(space) else 0
 
 

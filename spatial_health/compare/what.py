@@ -13,10 +13,10 @@ import numpy as np
 import polars as pl
 
 from spatial_health.common import sets
+from spatial_health.common.samples import sample_of
 from spatial_health.common.wording import figure, plural
 from spatial_health.compare.forms import DAY, Values
 from spatial_health.compare.where import PURITY
-from spatial_health.geo import nearby
 from spatial_health.geo.arrays import Floats, Mask
 from spatial_health.measures import meaning
 
@@ -24,6 +24,8 @@ _SLIGHT_FACTOR = 1.25
 """Inflation and a new survey change values by a smaller factor."""
 _SLIGHT_ROUNDING = 1e-3
 _FEWEST_DISTINCT = 5
+_BEYOND_CHANCE = 0.2
+_CUT, _EXTENDED = "is cut short", "has its earlier text with more around it"
 _ROLLING_STEPS = 100
 
 
@@ -69,7 +71,7 @@ def signs(old: Values, new: Values) -> Iterator[Sign]:
 
 def _commonest(candidates: Floats, fits: Callable[[float], Mask]) -> tuple[float, Mask] | None:
     """Of some of the `candidates`, the one that `fits` the most rows, and those rows."""
-    tried = nearby.thinned(np.sort(candidates[np.isfinite(candidates)]), 15)
+    tried = sample_of(np.sort(candidates[np.isfinite(candidates)]), 15)
     found = [(own, fits(own)) for own in tried.tolist()]
     return max(found, key=lambda each: np.count_nonzero(each[1]), default=None)
 
@@ -104,7 +106,9 @@ def _of_numbers(old: Floats, new: Floats, are_ids: bool) -> Iterator[Sign]:
             is_exact = is_exact and np.ptp(new[found[1]]) > 40 * slack[found[1]].min()
             if is_exact or found[1].sum() >= PURITY * both.sum():
                 says = f"is {figure(factor)} times what it was"
-                yield Sign("factor", says, found[1], Needs.NOTHING if is_exact else Needs.GROUP)
+                # Where many values are measured anew, some share a factor by chance.
+                is_clear = is_exact and found[1].sum() >= _BEYOND_CHANCE * both.sum()
+                yield Sign("factor", says, found[1], Needs.NOTHING if is_clear else Needs.GROUP)
         loss = np.abs(new - old)
         is_rounded = (loss < np.where(new == 0, 1, digit)) & (
             _last_digit(np.nan_to_num(old)) < digit
@@ -162,8 +166,8 @@ def _of_texts(old: Values, new: Values, are_texts: Mask, were_dates: Mask) -> It
         "has another letter case": then.str.to_lowercase() == now.str.to_lowercase(),
         "has the same letters with other accents or signs": has_letters
         & ((letters(then) == letters(now)) | (letters(then, "") == letters(now, ""))),
-        "is cut short": then.str.contains(now, literal=True),
-        "has its earlier text with more around it": now.str.contains(then, literal=True),
+        _CUT: then.str.contains(now, literal=True),
+        _EXTENDED: now.str.contains(then, literal=True),
         "has its parts in another order": words(then) == words(now),
     }
     texts = pl.DataFrame({"then": old.texts, "now": new.texts})
@@ -172,9 +176,11 @@ def _of_texts(old: Values, new: Values, are_texts: Mask, were_dates: Mask) -> It
         rows = found[says].to_numpy()
         # A date is compared by what it means, so only a slip of its day and month shows in its text.
         rows = rows & (are_texts | were_dates if "order" in says else are_texts)
-        # One category may be renamed, or its spelling corrected.
-        is_renamed = len(np.unique(old.hashes[rows])) == 1
-        yield Sign(says, says, rows, Needs.BULK, is_also_an_edit=is_renamed)
+        # People respell one category, and add or drop a word in a district's names. A program cuts
+        # or pads to one length.
+        is_an_edit = len(np.unique(old.hashes[rows])) == 1
+        is_an_edit |= says in (_CUT, _EXTENDED) and len(np.unique(new.lengths[rows])) > 2
+        yield Sign(says, says, rows, Needs.BULK, is_also_an_edit=is_an_edit)
 
 
 def _is_permuted(old: np.ndarray, new: np.ndarray) -> bool:

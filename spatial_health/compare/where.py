@@ -15,11 +15,12 @@ import numpy as np
 import polars as pl
 
 from spatial_health.common import arrow
+from spatial_health.common.samples import sample_rows
 from spatial_health.common.wording import plural
 from spatial_health.compare.forms import Values
 from spatial_health.editions.edition import Edition
 from spatial_health.editions.places import is_scattered
-from spatial_health.editions.values import Reader, sample_of
+from spatial_health.editions.values import Reader
 from spatial_health.geo.arrays import Floats, Indices, Mask
 from spatial_health.measures import meaning
 from spatial_health.measures.values import texts
@@ -96,7 +97,7 @@ def _features(
         column = partial(edition.values, name)
         if name != edition.id_column:
             yield f"with one value of {name}", name, partial(_hashes, column)
-            some = column(rows := sample_of(len(edition)))
+            some = column(rows := sample_rows(len(edition)))
             if arrow.is_text(some) and having(_NOT_ASCII, column, rows).any():
                 yield (
                     f"with non-ASCII characters in {name}",
@@ -173,7 +174,7 @@ def in_a_block(
         by_place = np.zeros((len(places), 2))
         by_place[places.of_row[event]] = moves
     elif not marked:
-        own &= ~places.with_any(np.setdiff1d(edition.crowded, event))
+        own &= ~places.with_any(np.setdiff1d(edition.stacked_rows, event))
     blocks = places.only(places.blocks(own, min_rows, by_place), event)
     if not blocks or (count := blocks[0].places) <= min_rows:
         return None

@@ -21,4 +21,4 @@ def diagnose(case: Case) -> Diagnosis:
             causes = with_reference.causes(suspects, fitter) if fitter else []
             found.causes += tuple(causes or without_reference.causes(suspects))
     in_all = sum(cause.features or case.features for cause in found.causes)
-    return found if found.readings or case.breach.may_come_from(in_all) else Diagnosis()
+    return found if found.corrections or case.breach.may_come_from(in_all) else Diagnosis()

@@ -42,7 +42,7 @@ class Case:
 class Diagnosis:
     causes: tuple[Cause, ...] = ()
     """The likely causes, best first."""
-    readings: dict[Crs, Hypothesis] = field(default_factory=dict)
+    corrections: dict[Crs, Hypothesis] = field(default_factory=dict)
     """The best hypothesis for each declared CRS whose rows are all wrong. The map uses it."""
 
 
@@ -79,7 +79,7 @@ class Suspects:
             else "These coordinates"
         )
         if scope.whole:
-            self.found.readings.setdefault(self.group.crs, hypothesis)
+            self.found.corrections.setdefault(self.group.crs, hypothesis)
         cause = Cause(
             kind=hypothesis.kind,
             message=f"{whose} {hypothesis.claim}. {evidence}",

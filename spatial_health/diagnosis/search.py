@@ -39,21 +39,21 @@ def best_fits(
     size = 2 * float(np.hypot(*fitter.plane.half_size))
     gross = bool(np.median(fitter.plane.beyond(current.probes)) > size)
 
-    def is_telling(reading: Hypothesis) -> bool:
-        if reading.kind != "wrong_crs":  # too few of these for a chance match
+    def is_telling(hypothesis: Hypothesis) -> bool:
+        if hypothesis.kind != "wrong_crs":  # too few of these for a chance match
             return fitter.share_inside(current.probes) < 0.7
-        return gross and candidates.within_area_of_use(reading.crs, subject.probes)
+        return gross and candidates.within_area_of_use(hypothesis.crs, subject.probes)
 
     fits: list[Fit] = []
 
-    def attempt(readings: Iterable[Hypothesis]) -> bool:
+    def attempt(tried: Iterable[Hypothesis]) -> bool:
         """Add the good fits to `fits`. Return whether one is exact enough to end the search."""
-        for reading in readings:
-            if fit := fitter.fit(reading, subject, least_inside):
+        for hypothesis in tried:
+            if fit := fitter.fit(hypothesis, subject, least_inside):
                 improves = fit.support < current.support or (
                     fit.support == current.support and 3 * fit.metres < current.metres
                 )
-                if is_telling(reading) if fit.support == Support.INSIDE else improves:
+                if is_telling(hypothesis) if fit.support == Support.INSIDE else improves:
                     fits.append(fit)
         # Wrong units may also be another CRS, such as the same zone in feet, which is worth naming.
         final = (fit for fit in fits if fit.hypothesis.kind != "wrong_units")
@@ -71,7 +71,7 @@ def best_fits(
     )
     if not done:
         systems = candidates.likely_systems(fitter, subject, "EPSG")
-        done = any(attempt([reading]) for reading in relabellings(systems))
+        done = any(attempt([hypothesis]) for hypothesis in relabellings(systems))
     if not done:
         done = attempt(_shifts(fitter, subject, label))
     if not (done or fits) and gross:
@@ -119,7 +119,7 @@ def distinct(fits: list[Fit]) -> tuple[list[Fit], bool]:
     return shown[:_MOST_SHOWN], len(shown) > 1
 
 
-def twins(fit: Fit, fits: list[Fit]) -> list[Crs]:
+def equivalents(fit: Fit, fits: list[Fit]) -> list[Crs]:
     """The other CRSs that put the data in the same place."""
     systems = (other for other in fits if other is not fit and other.hypothesis.kind == "wrong_crs")
     return [
@@ -134,7 +134,7 @@ def evidence(fit: Fit, fits: list[Fit], tied: bool) -> str:
         Support.VERTICES: f"their vertices lie {within} of the reference's.",
         Support.INSIDE: "they lie inside the reference's box.",
     }[fit.support]
-    if others := twins(fit, fits):
+    if others := equivalents(fit, fits):
         text += f" {', '.join(crs.label for crs in others[:3])} would fit as well."
     return text + (
         " This ties with another reading: look at the map before you act." if tied else ""

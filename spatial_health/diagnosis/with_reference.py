@@ -75,14 +75,16 @@ def causes(suspects: Suspects, fitter: ReferenceFitter) -> list[Cause]:
     return _change_of_area(suspects, fitter, whole) if len(near) and len(case.groups) == 1 else []
 
 
-def _is_relabelling(reading: Hypothesis, crs: Crs) -> bool:
-    return reading.kind == "wrong_crs" and same(reading.crs, crs)
+def _is_relabelling(hypothesis: Hypothesis, crs: Crs) -> bool:
+    return hypothesis.kind == "wrong_crs" and same(hypothesis.crs, crs)
 
 
-def _beyond(fitter: ReferenceFitter, reading: Hypothesis, boxes: Floats) -> Floats:
+def _beyond(fitter: ReferenceFitter, hypothesis: Hypothesis, boxes: Floats) -> Floats:
     """How many metres from the reference the nearer corner of each box lies."""
     pieces = np.array_split(boxes, len(boxes) // 50_000 + 1)  # to bound the memory
-    corners = [fitter.plane.beyond(fitter.place(reading, p.reshape(-1, 2)), MARGIN) for p in pieces]
+    corners = [
+        fitter.plane.beyond(fitter.place(hypothesis, p.reshape(-1, 2)), MARGIN) for p in pieces
+    ]
     return np.asarray(np.minimum(np.concatenate(corners).reshape(-1, 2).min(axis=1), 1e30))
 
 
@@ -135,7 +137,9 @@ def _part(suspects: Suspects, fitter: ReferenceFitter, split: _Split) -> list[Ca
     if fits:
         # Rows that the hypothesis does not move near the reference have another fault.
         return _causes(
-            suspects, fits, lambda reading: far_and(_beyond(fitter, reading, boxes) <= split.reach)
+            suspects,
+            fits,
+            lambda hypothesis: far_and(_beyond(fitter, hypothesis, boxes) <= split.reach),
         )
     furthest = float(fitter.plane.beyond(fitter.plane.place(suspects.group.crs, vertices)).max())
     where = (
@@ -161,9 +165,9 @@ def _strays_among_the_rest(
     fits = search.best_fits(fitter, subject, suspects.group.crs, [], least_inside=0.9)
     on_vertices = [fit for fit in fits if fit.support == Support.VERTICES]
 
-    def brought_home(reading: Hypothesis) -> Scope:
+    def brought_home(hypothesis: Hypothesis) -> Scope:
         """The rows that the hypothesis moves onto a reference vertex. The rest may be new."""
-        home = fitter.distances(fitter.place(reading, firsts[is_astray])) <= CLOSE_METERS
+        home = fitter.distances(fitter.place(hypothesis, firsts[is_astray])) <= CLOSE_METERS
         return suspects.scope.part(round(home.sum() * suspects.group.count / len(shapes)))
 
     return _causes(suspects, on_vertices, brought_home)
@@ -223,8 +227,10 @@ def _causes(
     for fit in shown:
         scope = scope_of(fit.hypothesis) if scope_of else suspects.scope
         cause = suspects.cause(fit.hypothesis, search.evidence(fit, fits, tied), scope)
-        twins = search.twins(fit, fits) if cause.kind == "wrong_units" else []
+        equivalents = search.equivalents(fit, fits) if cause.kind == "wrong_units" else []
         named.append(
-            cause.model_copy(update={"tied": tied, "srid": twins[0].srid if twins else cause.srid})
+            cause.model_copy(
+                update={"tied": tied, "srid": equivalents[0].srid if equivalents else cause.srid}
+            )
         )
     return named

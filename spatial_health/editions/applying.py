@@ -111,8 +111,10 @@ class _Result:
     def _columns(self) -> tuple[list[pa.Field], list[pa.Array], list[str]]:
         base, batch = self._base, self._batch
         # Drop row-number columns: each file counts from 1, so they would have duplicates.
-        lasting = [f for f in base.schema if not marks.ROW_ID.items() <= (f.metadata or {}).items()]
-        then = {f.name: _part(base, f.name) for f in lasting}
+        kept_fields = [
+            f for f in base.schema if not marks.ROW_ID.items() <= (f.metadata or {}).items()
+        ]
+        then = {f.name: _part(base, f.name) for f in kept_fields}
         now = {name: _part(batch, name) for name in self._added}
         for name, own in self.later_names.items():
             if own and name in then:

@@ -79,11 +79,11 @@ class Cache:
         vars(self).pop("_by_shape", None)
         vars(self).pop("_by_row", None)
 
-    def twins(self, keys: hashing.Hashes) -> Indices:
+    def find_shapes(self, keys: hashing.Hashes) -> Indices:
         """For each shape key, the index of a valid earlier row with that key, or -1."""
         return self._by_shape.find(keys)
 
-    def whole_twins(self, keys: hashing.Hashes) -> Indices:
+    def find_rows(self, keys: hashing.Hashes) -> Indices:
         """For each row key, the index of a valid earlier row with that key, or -1."""
         return self._by_row.find(keys)
 
@@ -92,15 +92,15 @@ class Cache:
         if not chunk.has_geometry:
             return assess(chunk)
         keys, edition = shape_keys(chunk), self.edition
-        twins = self.twins(keys) if chunk.twins is None else chunk.twins
-        chunk, is_known = replace(chunk, shape_keys=keys, twins=twins), twins >= 0
+        cached_rows = self.find_shapes(keys) if chunk.cached_rows is None else chunk.cached_rows
+        chunk, is_known = replace(chunk, shape_keys=keys, cached_rows=cached_rows), cached_rows >= 0
         if not is_known.any():
             return assess(chunk)
-        chunk = replace(chunk, known_checksums=edition["checksum", twins] * is_known)
+        chunk = replace(chunk, known_checksums=edition["checksum", cached_rows] * is_known)
         known = Proved(
-            codes=edition["code", twins] * is_known.astype(np.intp),
-            bounds=np.array([edition[side, twins] for side in BOX]).T,
-            vertices=edition["vertices", twins].astype(np.intp),
-            sizes=edition["size", twins],
+            codes=edition["code", cached_rows] * is_known.astype(np.intp),
+            bounds=np.array([edition[side, cached_rows] for side in BOX]).T,
+            vertices=edition["vertices", cached_rows].astype(np.intp),
+            sizes=edition["size", cached_rows],
         )
         return assess(chunk, known)

@@ -72,7 +72,7 @@ class Column:
         return mark.items() <= (self._marks or {}).items()
 
     @property
-    def lasting_marks(self) -> dict[bytes, bytes]:
+    def remaining_marks(self) -> dict[bytes, bytes]:
         """The marks that still apply after the values are converted."""
         spent = *marks.TIME.items(), *marks.MIXED.items()
         return dict(item for item in (self._marks or {}).items() if item not in spent)
@@ -164,7 +164,7 @@ def joined(
             column.try_out(part)
         kind = column.field.type
         own = [column.converted(p[name]) if name in p else pa.nulls(n, kind) for n, p in chunks]
-        fields.append(column.field.with_metadata(column.lasting_marks))
+        fields.append(column.field.with_metadata(column.remaining_marks))
         arrays.append(pa.chunked_array(own, kind).combine_chunks())
     return fields, arrays, [own.name for own in columns.values() if own.is_mixed]
 

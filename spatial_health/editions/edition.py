@@ -15,6 +15,7 @@ import shapely
 from spatial_health.common import hashing, sets
 from spatial_health.common.caching import cached
 from spatial_health.common.names import ID_COLUMNS, find_column
+from spatial_health.common.samples import sample_of
 from spatial_health.editions import facts, sampling
 from spatial_health.editions.origin import Origin, Patched
 from spatial_health.editions.places import DistinctPlaces
@@ -149,7 +150,7 @@ class Edition:
 
     def prepare(self) -> None:
         """Build the indexes that are needed to compare a snapshot with this edition."""
-        _ = self.crowded, len(self) > _AT_ONCE and self.some_places.tree
+        _ = self.stacked_rows, len(self) > _AT_ONCE and self.some_places.tree
 
     def values(self, column: str, rows: Indices | None = None) -> Any:
         """A column as an Arrow array for comparison, with mixed-type text unquoted."""
@@ -179,13 +180,13 @@ class Edition:
             lambda name: self.array(COLUMN + own if name == "id" else name), id_column=own
         )
 
-    def thinned(self, rate: float) -> "Edition":
+    def downsampled(self, rate: float) -> "Edition":
         """A consistent sample of the edition at `rate`."""
         if rate >= self.rate:
             return self
         if rate not in self._views:
             ids = self.array("id") if self.id_column else None
-            rows = np.flatnonzero(sampling.drawn(ids, self.points(), rate))
+            rows = np.flatnonzero(sampling.is_sampled(ids, self.points(), rate))
             self._views[rate] = self.take(rows, rate=rate)
         return self._views[rate]
 
@@ -305,7 +306,7 @@ class Edition:
         """The places of a systematic sample, which are far quicker to index than all of them."""
         if len(self) <= _AT_ONCE:
             return self.places
-        rows = nearby.thinned(np.flatnonzero(self.placed), _AT_ONCE)
+        rows = sample_of(np.flatnonzero(self.placed), _AT_ONCE)
         return DistinctPlaces(self.frame, self.points(rows), self.place_keys[rows])
 
     @cached
@@ -327,7 +328,7 @@ class Edition:
         return np.asarray(self.place_keys[rows] + self.form_keys(rows))
 
     @cached
-    def crowded(self) -> Indices:
+    def stacked_rows(self) -> Indices:
         """The rows whose centre is also that of another."""
         # Half of each key sorts twice as fast, and leaves few rows to compare in full.
         rows = np.flatnonzero(sets.repeated(self.place_keys.astype(np.uint32)) & self.placed)
@@ -336,7 +337,7 @@ class Edition:
     def alone(self, rows: Indices) -> Mask:
         """Which of these rows share their centre with no other row. All nulls count as equal."""
         lone_unplaced = len(self) - np.count_nonzero(self.placed) == 1
-        return np.asarray(~np.isin(rows, self.crowded) & (self.placed[rows] | lone_unplaced))
+        return np.asarray(~np.isin(rows, self.stacked_rows) & (self.placed[rows] | lone_unplaced))
 
     def in_space(self, rows: Indices) -> Floats:
         """x, y, z in metres for those of these rows that have a place on Earth."""

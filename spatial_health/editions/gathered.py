@@ -35,4 +35,6 @@ class Gathered(State):
         rate = both.rate_of(round(both.rows / _ROOM))
         if rate == 1 or sum(map(len, both.parts)) < _ROOM * rate * both.rows:
             return both
-        return both.model_copy(update={"parts": tuple(part.thinned(rate) for part in both.parts)})
+        return both.model_copy(
+            update={"parts": tuple(part.downsampled(rate) for part in both.parts)}
+        )

@@ -35,7 +35,7 @@ class Part:
     file: str | None
     ids: Any
     arrays: Mapping[str, Any]
-    """Numpy arrays with a value per row: `position`, `system`, `twin` and the cache's keys."""
+    """Numpy arrays with a value per row: `position`, `system`, `cached_row` and the cache's keys."""
     centres: Points
     """Only for sampling, so it has no columns if every row is sampled by its id."""
     values: Mapping[str, columns.Part]
@@ -45,14 +45,14 @@ class Part:
     def __len__(self) -> int:
         return len(self.ids)
 
-    def thinned(self, rate: float) -> "Part":
+    def downsampled(self, rate: float) -> "Part":
         if rate >= self.rate:
             return self
         ids = self.ids if self.description.id_column else None
-        kept = sampling.drawn(ids, self.centres, rate)
+        kept = sampling.is_sampled(ids, self.centres, rate)
         if kept.all():
             return replace(self, rate=rate)
-        own = kept[self.arrays["twin"] < 0]
+        own = kept[self.arrays["cached_row"] < 0]
         return replace(
             self,
             rate=rate,
@@ -79,9 +79,9 @@ def of_rows(rows: Rows, request: Request) -> Gathered:
     # The rows seen so far give an upper bound on the final sampling rate.
     rate = min(1, request.most_rows / max(request.rows_known, first.position + len(rows)))
     at, in_table = rows.indices, chunk.row_keys is not None
-    if rate < request.drawn:
-        at = at[sampling.drawn(rows.columns[key] if key else None, rows.centres, rate)]
-    twins = np.full(len(at), -1) if chunk.twins is None else chunk.twins[at]
+    if rate < request.sampled_rate:
+        at = at[sampling.is_sampled(rows.columns[key] if key else None, rows.centres, rate)]
+    cached_rows = np.full(len(at), -1) if chunk.cached_rows is None else chunk.cached_rows[at]
     systems, numbers = list({**rows.by_crs, chunk.crs: None}), np.zeros(len(rows), np.int32)
     for number, own in enumerate(rows.by_crs.values()):
         numbers[own] = number
@@ -89,7 +89,7 @@ def of_rows(rows: Rows, request: Request) -> Gathered:
     arrays = {
         "position": np.full(len(at), -1) if in_table else first.position + at,
         "system": numbers[at],
-        "twin": twins.astype(np.int32),
+        "cached_row": cached_rows.astype(np.int32),
         "shape_key": cache.shape_keys(chunk)[at],
         "checksum": chunk.checksums[at] if is_summed else np.zeros(len(at), np.uint32),
         **({"row_key": chunk.row_keys[at]} if in_table else {}),
@@ -113,14 +113,14 @@ def of_rows(rows: Rows, request: Request) -> Gathered:
         arrays=arrays,
         centres=np.zeros((len(at), 0)) if key and not ids.null_count else rows.centres.take(at, 0),
         values=values,
-        facts=facts.of_rows(rows, at[twins < 0]),
-        shapes=chunk.arrow_wkb.take(at[twins < 0]).cast(pa.large_binary()),
+        facts=facts.of_rows(rows, at[cached_rows < 0]),
+        shapes=chunk.arrow_wkb.take(at[cached_rows < 0]).cast(pa.large_binary()),
     )
     # Estimate the size from vertex counts, so that it does not depend on the cache.
     size = 16 * int(rows.vertices.sum())
     size += sum(own.values.nbytes for own in values.values()) * len(rows) // max(len(at), 1)
     limits = {"most_rows": request.most_rows, "most_bytes": request.most_bytes}
-    whole = round(len(rows) / request.drawn), round(size / request.drawn)
+    whole = round(len(rows) / request.sampled_rate), round(size / request.sampled_rate)
     return Gathered(rows=whole[0], size=whole[1], parts=(part,), **limits)
 
 
@@ -139,7 +139,7 @@ def _as_ids(ids: Any) -> Any:
 
 def assembled(gathered: Gathered, profile: Profile, request: Request) -> Edition:
     rate = gathered.rate_of(profile.rows)
-    parts: list[Part] = [part.thinned(rate) for part in gathered.parts]
+    parts: list[Part] = [part.downsampled(rate) for part in gathered.parts]
     fields, values, mixed = columns.joined([(len(part), part.values) for part in parts])
     named = {name for part in parts for name in part.description.attributes}
     key = next((part.description.id_column for part in parts if part.description.id_column), None)
@@ -205,8 +205,10 @@ class _OwnRows:
         self._description, self._arrays = of, arrays
         self._facts = [part.facts for part in parts]
         self._shapes = [part.shapes for part in parts]
-        twins = np.concatenate([np.zeros(0, np.int32), *(p.arrays["twin"] for p in parts)])
-        self.origin = Origin(earlier, twins) if earlier and (twins >= 0).any() else None
+        cached_rows = np.concatenate(
+            [np.zeros(0, np.int32), *(p.arrays["cached_row"] for p in parts)]
+        )
+        self.origin = Origin(earlier, cached_rows) if earlier and (cached_rows >= 0).any() else None
 
     def array(self, name: str) -> Any:
         if name in facts.TYPES and name not in self._arrays:

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from spatial_health.common.hashing import Hashes
+from spatial_health.common.samples import sample_of
 from spatial_health.editions.edition import Edition
 from spatial_health.editions.tolerances import METRES
 from spatial_health.geo import geodesy, nearby
@@ -44,7 +45,7 @@ def are_near(before: Edition, after: Edition, old: Indices, new: Indices) -> Mas
 
 def _planar(edition: Edition, *some: Points) -> list[Points]:
     """Scale points to approximate metres, which is enough for a nearest-neighbour search."""
-    scale = scale_at(edition.frame, np.median(nearby.thinned(some[0], 1000), axis=0)[None])
+    scale = scale_at(edition.frame, np.median(sample_of(some[0], 1000), axis=0)[None])
     return [points * scale for points in some]
 
 
@@ -71,7 +72,7 @@ def common(
     if not (len(old_at) and len(new_at)):
         return None
     then, now = _planar(after, before.points(old[old_at]), after.points(new[new_at]))
-    tree, voters = nearby.Tree(now), nearby.thinned(then, _VOTERS)
+    tree, voters = nearby.Tree(now), sample_of(then, _VOTERS)
     roughly = np.median(now, axis=0) - np.median(then, axis=0)
     near = tree.nearest(voters + roughly, _VOTERS)[1]
     steps = (now[near] - voters[:, np.newaxis]).reshape(-1, 2)

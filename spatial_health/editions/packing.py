@@ -38,9 +38,11 @@ class Packed:
     is_whole: bool = True
 
 
-def pack(edition: Edition, parent: Edition | None = None, twins: Indices | None = None) -> Packed:
-    """Pack as a delta if `parent` has half the rows. `twins` caches `with_the_same_bytes`."""
-    tables = parent and parent.description.has_shapes and _changes(edition, parent, twins)
+def pack(
+    edition: Edition, parent: Edition | None = None, same_bytes: Indices | None = None
+) -> Packed:
+    """Pack as a delta if `parent` has half the rows. `same_bytes` caches `with_the_same_bytes`."""
+    tables = parent and parent.description.has_shapes and _changes(edition, parent, same_bytes)
     if tables:
         packed = dict(zip(tables, on_all_cores(_as_parquet, tables.values()), strict=True))
     else:
@@ -83,9 +85,11 @@ def without_columns(stored: Stored, names: Collection[str]) -> Packed:
     return Packed(Header.of(description, schema, pieces), pieces, not stored.parent)
 
 
-def _changes(edition: Edition, parent: Edition, twins: Indices | None) -> dict[str, Any] | None:
+def _changes(
+    edition: Edition, parent: Edition, same_bytes: Indices | None
+) -> dict[str, Any] | None:
     names = edition.stored_arrays
-    parents = with_the_same_bytes(parent, edition) if twins is None else twins.copy()
+    parents = with_the_same_bytes(parent, edition) if same_bytes is None else same_bytes.copy()
     differing = np.flatnonzero(parents < 0)
     old, new = _by_shape(edition, parent, parents, differing)
     parents[differing[new]] = old

@@ -10,9 +10,10 @@ import pyarrow as pa
 from spatial_health.common import arrow, hashing, sets
 from spatial_health.common.caching import cached
 from spatial_health.common.parallel import in_chunks
+from spatial_health.common.samples import sample_rows
 from spatial_health.editions import moves
 from spatial_health.editions.edition import Edition
-from spatial_health.editions.values import ColumnPair, Reader, is_row_number, sample_of
+from spatial_health.editions.values import ColumnPair, Reader, is_row_number
 from spatial_health.geo.arrays import Indices, Mask
 from spatial_health.measures import meaning
 
@@ -111,7 +112,7 @@ class Pairing:
 
     def _forget_values(self) -> None:
         """Clear the cached value hashes, which must exclude the newly chosen key."""
-        vars(self).pop("_lasting_columns", None)
+        vars(self).pop("_stable_columns", None)
         for hashes in self._hashed:
             hashes[:] = 0
 
@@ -148,13 +149,15 @@ class Pairing:
 
     def by_place(self, *, has_ids: bool) -> None:
         """Pair by location and values. If most keys are stable, only near-exact matches count."""
-        keys_lasted = self.key is not None and self._most_are_paired and not self._is_key_in_doubt
+        keys_are_stable = (
+            self.key is not None and self._most_are_paired and not self._is_key_in_doubt
+        )
         if self._is_open and self._new.has_geometry:
             self._pair(self._places, self._forms, self._values)
             self._pair(self._places, self._values)
-            if not (keys_lasted and has_ids):
+            if not (keys_are_stable and has_ids):
                 self._pair(self._places, self._forms)
-            if not keys_lasted:
+            if not keys_are_stable:
                 self._pair(self._places)
                 self._pair_if_unique(self._sized_forms)
                 self._pair(self._swapped_axes)
@@ -162,8 +165,8 @@ class Pairing:
                     self._accept(*found)
         elif self._is_open:
             self._pair(self._values)
-        if self._is_open and self._new.has_geometry and not keys_lasted:
-            if self._lasting_columns:  # after geometry, since row numbers get reassigned
+        if self._is_open and self._new.has_geometry and not keys_are_stable:
+            if self._stable_columns:  # after geometry, since row numbers get reassigned
                 self._pair_if_unique(self._values)
             self._accept(*moves.short(self._old, self._new, *self.left))
 
@@ -198,19 +201,19 @@ class Pairing:
         for side, rows in enumerate((old, new)):
             hashes = self._hashed[side]
             rows = rows[hashes[rows] == 0]
-            for column in self._lasting_columns if len(rows) else ():
+            for column in self._stable_columns if len(rows) else ():
                 own = (column.old, column.new)[side](rows)
                 hashes[rows] = hashing.mixed(hashes[rows] + meaning.of(own).hashes + np.uint64(1))
         return self._hashed[0][old], self._hashed[1][new]
 
     @cached
-    def _lasting_columns(self) -> list[ColumnPair]:
+    def _stable_columns(self) -> list[ColumnPair]:
         """The stable columns: all but the key, row numbers and those each export regenerates."""
         paired = np.flatnonzero(self.partners >= 0)
         new = paired if self._most_are_paired else self.left[1]
-        new = new[sample_of(len(new))]
+        new = new[sample_rows(len(new))]
 
-        def has_lasted(own: ColumnPair) -> bool:
+        def is_stable(own: ColumnPair) -> bool:
             if self._most_are_paired:
                 found = own.same(self.partners[new], new)
             else:
@@ -219,7 +222,7 @@ class Pairing:
             return bool(found.mean() > 1 - _NEARLY_ALL)
 
         others = (own for name, own in self._columns.items() if name != self.key)
-        return [own for own in others if not self._numbers_rows(own) and has_lasted(own)]
+        return [own for own in others if not self._numbers_rows(own) and is_stable(own)]
 
     def _numbers_rows(self, column: ColumnPair) -> bool:
         return is_row_number(self._new, column.name)
@@ -227,7 +230,7 @@ class Pairing:
     def _pairs_by(self, name: str) -> tuple[Indices, Indices, bool] | None:
         """Pairs (indices into `left`) and whether any were refused, or None if not a key."""
         own, (left_old, left_new) = self._columns[name], self.left
-        samples = own.old(sample_of(len(self._old))), own.new(sample_of(len(self._new)))
+        samples = own.old(sample_rows(len(self._old))), own.new(sample_rows(len(self._new)))
         if not all(pa.types.is_integer(c.type) or arrow.is_text(c) for c in samples):
             return None
         if not (_is_unique(samples[1]) and _is_unique(own.new()) and _is_unique(own.old())):
@@ -235,7 +238,7 @@ class Pairing:
         if self._numbers_rows(own) and self._is_renumbered(own):
             return None
         old, new = joined([as_ids(own.old(left_old), own.new(left_new))])
-        some, identical = sample_of(len(new)), len(self._new) - len(left_new)
+        some, identical = sample_rows(len(new)), len(self._new) - len(left_new)
         share = (
             self._agree(left_old[old[some]], left_new[new[some]], name).mean() if len(new) else 0
         )
@@ -261,7 +264,7 @@ class Pairing:
         found = np.zeros(len(new), dtype=bool)
         if self._new.has_geometry:
             found = moves.are_near(self._old, self._new, old, new)
-        at, some = np.flatnonzero(~found), sample_of(len(self._new))
+        at, some = np.flatnonzero(~found), sample_rows(len(self._new))
         votes, voters = np.zeros(len(at), dtype=int), 0
         for name, own in self._columns.items() if len(at) else ():
             varies = len(np.unique(meaning.of(own.new(some)).hashes)) > 1

@@ -8,6 +8,7 @@ import numpy as np
 
 from spatial_health.common import sets
 from spatial_health.common.caching import cached
+from spatial_health.common.samples import sample_of
 from spatial_health.geo import nearby
 from spatial_health.geo.arrays import Floats, Indices, Mask, Points
 from spatial_health.geo.ground import scale_at
@@ -58,7 +59,7 @@ def is_scattered(edition: "Edition", rows: Indices, fewest: float) -> bool:
 
 def _scale(frame: Crs, points: Points) -> Points:
     """Metres per CRS unit at the median of these places."""
-    some = nearby.thinned(points, 1000)
+    some = sample_of(points, 1000)
     return scale_at(frame, np.median(some, axis=0)[np.newaxis] if len(some) else np.zeros((1, 2)))
 
 

@@ -15,7 +15,7 @@ CELLS_IN_A_UNIT, CELL_OFFSET, CELL_SPREAD = 4096, 0.37, 1009
 DIGITS = "^[0-9]{1,18}$"
 
 
-def drawn(ids: Any, centres: Points, rate: float) -> Mask:
+def is_sampled(ids: Any, centres: Points, rate: float) -> Mask:
     """A mask of the sampled rows. `ids` is an Arrow array, or None without an `id_column`."""
     numbers = np.zeros(len(centres), np.int64)
     if centres.size:

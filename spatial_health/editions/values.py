@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 
 from spatial_health.common import arrow, sets
 from spatial_health.common.caching import cached
+from spatial_health.common.samples import sample_rows
 from spatial_health.editions.tolerances import RELATIVE
 from spatial_health.geo.arrays import Indices, Mask
 from spatial_health.measures import meaning
@@ -39,14 +40,9 @@ def identical(one: Any, other: Any) -> Mask:
     return np.asarray(equal.to_numpy(zero_copy_only=False))
 
 
-def sample_of(rows: int, most: int = 2000) -> Indices:
-    """The indices of a systematic sample of at most `most` out of `rows` rows."""
-    return np.arange(0, rows, -(-rows // most) or 1)
-
-
 def is_row_number(edition: "Edition", column: str, *, spacing: int = 1) -> bool:
     """Whether a sample of it has distinct whole numbers, up to `spacing` times the row count."""
-    numbers = meaning.of(edition.values(column, sample_of(len(edition)))).numbers
+    numbers = meaning.of(edition.values(column, sample_rows(len(edition)))).numbers
     most = spacing * edition.description.all_rows
     is_small = ((numbers >= 0) & (numbers <= most)).all() and not (numbers % 1).any()
     return bool(is_small and len(sets.distinct(numbers)) == len(numbers))
@@ -94,7 +90,7 @@ class ColumnPair:
     @cached
     def _has_codes(self) -> bool:
         """Whether digits must be compared as text, so that lot 12.10 is not lot 12.1."""
-        texts = [read for read in (self.old, self.new) if arrow.is_text(read(sample_of(0)))]
+        texts = [read for read in (self.old, self.new) if arrow.is_text(read(sample_rows(0)))]
         are_typed = not (self.before.description.untyped or self.after.description.untyped)
         return (len(texts) == 2 and are_typed) or any(_loses_as_numbers(read()) for read in texts)
 

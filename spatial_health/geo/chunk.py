@@ -49,10 +49,10 @@ class Chunk:
     shape_keys: Any = None
     row_keys: Any = None
     """The keys of `editions/cache.py`, where a database has worked them out."""
-    twins: Indices | None = None
+    cached_rows: Indices | None = None
     """For each row, the one in the cache that has its shape, or -1. It need not be in `shapes`."""
     known_checksums: Any = None
-    """Those of the twins' shapes, and 0 where none is known."""
+    """Those of the cached rows' shapes, and 0 where none is known."""
 
     def __len__(self) -> int:
         return len(self.shapes)
@@ -115,7 +115,7 @@ class Chunk:
             originals=None,
             shape_keys=None,
             row_keys=None,
-            twins=None,
+            cached_rows=None,
             known_checksums=None,
         )
 

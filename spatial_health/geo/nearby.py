@@ -1,11 +1,11 @@
 """Vectorised distances and nearest-neighbour search."""
 
 import math
-from typing import TypeVar
 
 import numpy as np
 from pykdtree.kdtree import KDTree
 
+from spatial_health.common.samples import sample_of
 from spatial_health.common.wording import distance
 from spatial_health.geo import geodesy
 from spatial_health.geo.arrays import Floats, Indices, Points
@@ -13,7 +13,6 @@ from spatial_health.geo.crs import same, transformer, unit_size
 from spatial_health.geo.plane import transform
 from spatial_health.model.places import Crs
 
-_Array = TypeVar("_Array", Floats, Indices)
 _EARTH_RADIUS = 6_371_000
 Neighbours = tuple[Floats, Indices]
 """Distances and indices."""
@@ -73,13 +72,9 @@ def nearest(points: Floats, others: Floats) -> Neighbours:
 
 def radius(points: Floats) -> float:
     """The 80th percentile of the points' distances from their median."""
-    some = thinned(points, 20_000)
+    some = sample_of(points, 20_000)
     distances = np.linalg.norm(some - np.median(some, axis=0), axis=1)
     return float(np.quantile(distances, 0.8, method="lower"))
-
-
-def thinned(values: _Array, most: int) -> _Array:
-    return values[:: math.ceil(len(values) / most) or 1]
 
 
 def describe(points: Floats) -> str:

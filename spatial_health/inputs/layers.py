@@ -162,8 +162,8 @@ class LayerInputs(Inputs):
         self._layers, self.name, self._member = layers, name, layers.batch.members[name]
         member, whole = self._member, layers.whole
         # A suggested fix names `path`, so that must not be a temporary copy.
-        lasting = member.paths and not (member.unpacked or whole.batch_files.is_remote)
-        where = {"path": member.paths if lasting else None, "layer": member.layer}
+        is_permanent = member.paths and not (member.unpacked or whole.batch_files.is_remote)
+        where = {"path": member.paths if is_permanent else None, "layer": member.layer}
         where = {"table": member.table} if member.table else where
         super().__init__(options.model_copy(update=where), whole.caller)
         self.may_be_table = True

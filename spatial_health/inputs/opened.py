@@ -2,14 +2,15 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, cast
 
 from spatial_health.config.options import DEFAULT_TABLE, Options, as_list
 from spatial_health.config.variables import require_set
 from spatial_health.editions.measure import assembled
 from spatial_health.geo import crs as crs_tools
+from spatial_health.inputs.caller import Caller
 from spatial_health.inputs.dataset_names import dataset_name, names_of_originals, plain_name
 from spatial_health.inputs.needed_text import needed_text
 from spatial_health.measures.base import Request
@@ -18,40 +19,16 @@ from spatial_health.model.errors import ConfigError, CouldNotCheck
 from spatial_health.model.indexes import TableIndex
 from spatial_health.model.places import Crs
 from spatial_health.model.profile import Profile
-from spatial_health.sources import Progress, Source, no_progress
+from spatial_health.sources import Source
 from spatial_health.sources.text import NeededText
-from spatial_health.sources.urls import OpenStore
 
 # Sources are imported lazily, so that a run loads only the libraries it needs.
 if TYPE_CHECKING:
     from spatial_health.geo.boundary import Boundary
     from spatial_health.sources.file_source import FileSource
-    from spatial_health.sources.postgis.connection import Connect, Session
+    from spatial_health.sources.postgis.connection import Session
     from spatial_health.sources.postgis.source import TableSource
     from spatial_health.sources.reading import ReadOptions
-
-
-@dataclass(frozen=True, kw_only=True)
-class Caller:
-    """What a caller can supply beside the options."""
-
-    data: Any = None
-    """A batch in memory."""
-    connect: "Connect | None" = None
-    """Opens the database, in place of `dsn`."""
-    connection: Any = None
-    """An open connection. Its transaction is used and left open."""
-    connect_ledger: "Connect | None" = None
-    """Opens a PostgreSQL ledger, in place of `ledger`."""
-    progress: Progress = no_progress
-    open_store: OpenStore | None = None
-    """Opens object storage, in place of the clients' own credentials."""
-    announces: bool = True
-    """Whether to send notifications. Replays of past batches send none."""
-    silent_receivers: set[str] = field(default_factory=set)
-    """Receivers that were slow to fail. Runs that share this set wait for each only once."""
-    failure: Exception | None = None
-    """An error from locating the batch. The run handles it like one of its own."""
 
 
 class Inputs(ExitStack):

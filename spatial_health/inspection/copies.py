@@ -32,7 +32,7 @@ class Copies:
         self._overlapping = _only_over_themselves(evidence)
         self._only_repeated: dict[str, set[int]] = {}
         """By reason, the hashes of the rows that conflict only with their own duplicates."""
-        self._gone_on: set[int] = set()
+        self._kept_once: set[int] = set()
         if self._unique or self._overlapping:
             with closing(source.chunks(attributes=True, conditions=self._unique)) as chunks:
                 self._learn(on_all_cores(assess, chunks))
@@ -68,8 +68,8 @@ class Copies:
             spared[mark.indices] &= [hashes[i] in repeated for i in mark.indices.tolist()]
         for index in np.flatnonzero(spared).tolist():
             if any(hashes[index] in repeated for repeated in self._only_repeated.values()):
-                spared[index] = hashes[index] not in self._gone_on
-                self._gone_on.add(hashes[index])
+                spared[index] = hashes[index] not in self._kept_once
+                self._kept_once.add(hashes[index])
         offences = [
             (check, replace(mark, indices=indices, left_out=left_out))
             for check, mark in marked.offences
@@ -91,8 +91,8 @@ def _only_over_themselves(evidence: Evidence) -> dict[bytes, str]:
     """Map each geometry that overlaps only its own duplicates to the offence's reason."""
     faults = evidence.topology.faults if evidence.topology else ()
     overlaps = [fault for fault in faults if fault.kind == "overlap"]
-    twins, others = set[bytes](), set[bytes]()
+    copies, others = set[bytes](), set[bytes]()
     for pair in (fault.rows for fault in overlaps):
         one, other = pair.table["wkb"]
-        (twins if one == other and pair.in_batch.all() else others).update((one, other))
-    return dict.fromkeys(twins - others, offender_of(overlaps[0]).reason) if overlaps else {}
+        (copies if one == other and pair.in_batch.all() else others).update((one, other))
+    return dict.fromkeys(copies - others, offender_of(overlaps[0]).reason) if overlaps else {}

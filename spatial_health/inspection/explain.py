@@ -14,6 +14,7 @@ from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.marking import MarkedRows
 from spatial_health.common.caching import ahead
 from spatial_health.common.parallel import on_all_cores
+from spatial_health.common.samples import sample_rows
 from spatial_health.diagnosis.breach import Breach
 from spatial_health.diagnosis.inspection import Inspection
 from spatial_health.diagnosis.offences import OffenceSample
@@ -21,7 +22,6 @@ from spatial_health.diagnosis.outlines import MOST_ROWS, Outlines
 from spatial_health.diagnosis.sampling import SAMPLE_FEATURES
 from spatial_health.editions.edition import Edition
 from spatial_health.editions.measure import EDITION, edition_of
-from spatial_health.editions.values import sample_of
 from spatial_health.geo.arrays import Points
 from spatial_health.geo.chunk import Chunk
 from spatial_health.geo.crs import same
@@ -69,7 +69,9 @@ def inspect(
     # Meanwhile, compute the fingerprint and load the kept shapes, which a hold needs.
     works: list[Callable[[], object]] = []
     if edition and batch.rows > MOST_ROWS:
-        works += [partial(edition.shapes, sample_of(len(edition)))] * bool(edition.dimensions.any())
+        works += [partial(edition.shapes, sample_rows(len(edition)))] * bool(
+            edition.dimensions.any()
+        )
         works += batch[CHECKSUM].portable if CHECKSUM in batch else ()
     loading = ahead(*works)
     markers = {name: finding.marker for name, finding in findings.items() if finding.marker}

@@ -248,12 +248,12 @@ class Entry:
     def _ruling(
         self, sql: Transaction, key: RunKey, position: Position, report: Report
     ) -> rules.Ruling:
-        twins = holds.twins_of(sql, key)
+        same_data = holds.same_data_as(sql, key)
         return rules.decide(
             report,
             self._settings(report),
-            holds.earlier_runs(sql, key, twins, position.batch_number),
-            holds.decisions_on(sql, key, twins, position.batch_number),
+            holds.earlier_runs(sql, key, same_data, position.batch_number),
+            holds.decisions_on(sql, key, same_data, position.batch_number),
         )
 
     def _unrecorded(self, sql: Transaction, report: Report) -> Report:

@@ -70,7 +70,7 @@ def _digest(function: Any) -> str:
         return "a function"
 
 
-def twins_of(sql: Transaction, key: RunKey) -> list[RunKey]:
+def same_data_as(sql: Transaction, key: RunKey) -> list[RunKey]:
     """The keys under which the same data was held in another format, or with other layers."""
     return [
         replace(key, fingerprint=row.fingerprint, content=row.content, portable=own)
@@ -81,11 +81,11 @@ def twins_of(sql: Transaction, key: RunKey) -> list[RunKey]:
 
 
 def earlier_runs(
-    sql: Transaction, key: RunKey, twins: Sequence[RunKey], batch_number: int
+    sql: Transaction, key: RunKey, same_data: Sequence[RunKey], batch_number: int
 ) -> list[EarlierRun]:
     found = []
     # All empty batches hash the same, so a hold on one must not carry over to others.
-    for data in [*twins, key] if key.features else ():
+    for data in [*same_data, key] if key.features else ():
         as_delivery = data.portable.is_delivery
         other_layers = (
             {}
@@ -114,7 +114,7 @@ def earlier_runs(
 
 
 def decisions_on(
-    sql: Transaction, key: RunKey, twins: Sequence[RunKey], batch_number: int
+    sql: Transaction, key: RunKey, same_data: Sequence[RunKey], batch_number: int
 ) -> list[Standing]:
     def reaches_other_batches(row: Any) -> bool:
         """False for empty batches, and for a release of attribute checks with no content hash."""
@@ -136,7 +136,7 @@ def decisions_on(
             if data is key
             else (),
         )
-        for data in [*twins, key]
+        for data in [*same_data, key]
         for row in sql("decision_of_data", **vars(data))
         if _is_own(row, key, batch_number) or reaches_other_batches(row)
         if data is key or row.kind == RunState.REJECTED  # a release covers only what a person saw

@@ -164,7 +164,7 @@ class Request:
     rows_known: int = 0
     """How many rows the source is known to have."""
 
-    drawn: float = 1
+    sampled_rate: float = 1
     """The sampling rate that the database has already applied."""
     private: Collection[str] = ()
     """The columns that the edition leaves out."""

@@ -11,7 +11,7 @@ from itertools import chain
 
 from spatial_health.config.options import Options
 from spatial_health.config.variables import require_set
-from spatial_health.inputs.opened import Caller
+from spatial_health.inputs.caller import Caller
 from spatial_health.ledger import errors, notices, standing
 from spatial_health.ledger.commands import Commands
 from spatial_health.ledger.database import Ledger, LedgerUnusable, Transaction

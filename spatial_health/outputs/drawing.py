@@ -22,14 +22,14 @@ class Placing:
 
     meridian: float | None
     """The central meridian. None for a map of raw coordinates."""
-    readings: Mapping[Crs, Hypothesis] = field(default_factory=dict)
+    corrections: Mapping[Crs, Hypothesis] = field(default_factory=dict)
     """By CRS, the diagnosis's correction to apply to its coordinates."""
 
     def points(self, crs: Crs, points: Points) -> Points:
         if self.meridian is None:
             return np.where(np.abs(points) < 1e12, points, np.nan)
-        if reading := self.readings.get(crs):
-            crs, points = reading.crs, reading.apply(points)
+        if correction := self.corrections.get(crs):
+            crs, points = correction.crs, correction.apply(points)
         with np.errstate(all="ignore"):
             placed = ground.degrees(crs, points)
             placed[~(np.abs(placed) <= [361, 90.1]).all(axis=1)] = np.nan

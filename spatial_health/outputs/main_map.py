@@ -59,7 +59,7 @@ class MainMap:
         self._add_batch()
         self._add_reference()
         self._add_offenders()
-        if self.placing.meridian is not None and not self.placing.readings:
+        if self.placing.meridian is not None and not self.placing.corrections:
             self._add_region()
             self._add_changes()
         drawings, pins = self._sheet.drawings(), self._pins()
@@ -98,7 +98,7 @@ class MainMap:
 
     def _add_reference(self) -> None:
         reference, batch = self._reference, self.batch
-        may_agree = batch.whole and reference.whole and not self.placing.readings
+        may_agree = batch.whole and reference.whole and not self.placing.corrections
         shapes = _without(reference, batch.shapes) if may_agree else reference.shapes
         if not self.changed:
             added = self._add_layer("reference", reference, shapes)

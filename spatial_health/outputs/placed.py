@@ -8,10 +8,11 @@ import numpy as np
 import shapely
 
 from spatial_health.checks.evidence import Evidence
+from spatial_health.common.samples import sample_of
 from spatial_health.diagnosis.inspection import Inspection
 from spatial_health.diagnosis.outlines import Outlines
 from spatial_health.editions.measure import edition_of
-from spatial_health.geo import faults, ground, nearby
+from spatial_health.geo import faults, ground
 from spatial_health.geo.arrays import Objects, Points
 from spatial_health.geo.plane import LocalPlane
 from spatial_health.model.offences import Offence
@@ -89,7 +90,7 @@ def _of_profile(profile: Profile, placing: Placing) -> Objects:
     """A sample of the rows as points, or else the bounding boxes."""
     if profile.frame and (edition := edition_of(profile)):
         edition = edition.in_crs(edition.frame)
-        points = edition.points(nearby.thinned(np.flatnonzero(edition.placed), _MOST_POINTS))
+        points = edition.points(sample_of(np.flatnonzero(edition.placed), _MOST_POINTS))
         return placing.shapes(edition.frame, shapely.points(points))
     boxes = [
         placing.shapes(g.crs, [shapely.box(*g.extent.bounds)]) for g in profile.groups if g.extent

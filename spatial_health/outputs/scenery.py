@@ -52,9 +52,9 @@ def _scene(
         if found
         else _first_offences(evidence, findings)
     )
-    readings = found.diagnosis.readings if found else {}
+    corrections = found.diagnosis.corrections if found else {}
     # Where the coordinates are wrong, every row would seem gone and new.
-    changes = None if readings else evidence.changes
+    changes = None if corrections else evidence.changes
     changed = ChangedRows.of(changes, detail.changed) if changes else None
     if changed and found:
         renamed = [*map(changed.blamed, offences)]
@@ -66,7 +66,7 @@ def _scene(
     main_map = partial(MainMap, evidence, findings, found)
     meridian = placed.meridian(evidence.reference) or placed.meridian(evidence.batch) or 0
     main = main_map(detail, Placing(meridian), offences, changed)
-    caption = "The batch as it is labelled" if readings else "The batch"
+    caption = "The batch as it is labelled" if corrections else "The batch"
     plain = main_map(detail, Placing(None), offences)
     if not evidence.batch.rows:
         caption = "The reference: the batch has no rows"
@@ -74,8 +74,8 @@ def _scene(
         main = plain
         caption = "The batch's coordinates as plain numbers: they have no place on Earth"
     maps = [main.draw(caption)]
-    if readings:
-        undone = Placing(placed.meridian(evidence.reference) or 0, readings)
+    if corrections:
+        undone = Placing(placed.meridian(evidence.reference) or 0, corrections)
         second = main_map(replace(detail, vertices=detail.vertices // 2), undone)
         maps.append(second.draw("The batch with the likely cause undone"))
 

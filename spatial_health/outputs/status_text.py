@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
-from spatial_health.common.wording import first_few, lasting, plural
+from spatial_health.common.wording import duration, first_few, plural
 from spatial_health.model.standing import DatasetStanding
 
 
@@ -20,8 +20,8 @@ def remarks(standing: DatasetStanding) -> str:
     said = []
     if standing.overdue and standing.last_verdict_at and standing.expected_interval:
         silence = (datetime.now(UTC) - standing.last_verdict_at).total_seconds()
-        limit = lasting(standing.expected_interval)
-        said.append(f"overdue: no verdict for {lasting(silence)} (limit {limit})")
+        limit = duration(standing.expected_interval)
+        said.append(f"overdue: no verdict for {duration(silence)} (limit {limit})")
     if missing := standing.missing_dates:
         said.append(f"no batch for {first_few([str(day) for day in reversed(missing)], 3)}")
     if standing.unchanged_since:

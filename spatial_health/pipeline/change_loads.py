@@ -61,7 +61,7 @@ class ChangeLoad:
         """The changes are stored in case they have to be replayed."""
         earlier = base.edition or applying.nothing_like(own)
         self._found = found = applying.applied(_keyed(earlier, options, "the earlier edition"), own)
-        ahead(partial(getattr, found.edition, "crowded"))
+        ahead(partial(getattr, found.edition, "stacked_rows"))
         inputs.batch = ChangedSource(found.edition, self._source)
         profile = inputs.batch.measure(self.request).merge(
             self._batch.only("remarks", CHECKSUM.name)

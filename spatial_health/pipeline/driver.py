@@ -140,7 +140,7 @@ class Driver:
         if not (entry := self.entry):
             return report
         runs = self._batch.runs.values()
-        held = [run.offending for run in runs if run.report.verdict.holds]
+        held = [run.explained.offending for run in runs if run.report.verdict.holds]
         has_all = report.verdict.holds and None not in held
         kept = Kept(
             layers=self._batch.learned(self._whole),

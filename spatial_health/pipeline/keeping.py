@@ -50,7 +50,7 @@ class Keeping:
             edition, changes = layer.evidence.batch[EDITION].edition, layer.evidence.changes
             parent = own.edition if (own := stored[name]) and own.depth < _LONGEST_CHAIN else None
             is_paired = changes and changes.before is parent and changes.after is edition
-            found = packed(edition, parent, changes.twins if changes and is_paired else None)
+            found = packed(edition, parent, changes.same_bytes if changes and is_paired else None)
             editions.append(
                 NewEdition(name, part, None if found.is_whole else parents[name], found)
             )

@@ -26,23 +26,16 @@ from spatial_health.measures.columns import COLUMNS
 from spatial_health.measures.coverage import COVERAGE
 from spatial_health.model.errors import ConfigError
 from spatial_health.model.indexes import TableIndex
-from spatial_health.model.offences import Offences
 from spatial_health.model.profile import Profile
 from spatial_health.model.report import Cause, Report, Timing, Verdict, timed
-from spatial_health.model.scene import Scene
-from spatial_health.outputs import detail
-from spatial_health.outputs.phrases import has_something_to_show
-from spatial_health.pipeline import private_columns, second_stage
+from spatial_health.pipeline import explaining, private_columns, second_stage
 from spatial_health.pipeline.against_baseline import AgainstBaseline
 from spatial_health.sources import Source
 
 if TYPE_CHECKING:
-    from spatial_health.diagnosis.inspection import Inspection
     from spatial_health.editions.cache import Cache
     from spatial_health.inspection.clean_rows import CleanRows
     from spatial_health.inspection.excusing import Excused
-    from spatial_health.inspection.offending import Offending
-    from spatial_health.inspection.row_values import ValueReader
     from spatial_health.links.side import Keep
     from spatial_health.pipeline.change_loads import ChangeLoad
 
@@ -60,10 +53,7 @@ class LayerRun:
     evidence: Evidence = field(init=False)
     findings: dict[str, Finding] = field(default_factory=dict)
     report: Report = field(init=False)
-    page: Scene | None = None
-    kept_map: Scene | None = None
-    offending: Offences | None = None
-    """`kept_map` and `offending` are stored in the ledger."""
+    explained: explaining.Explained = field(init=False)
     excused: "dict[str, Excused]" = field(default_factory=dict)
     """The results without known exceptions, for each check that has some."""
     change_load: "ChangeLoad | None" = None
@@ -87,7 +77,7 @@ class LayerRun:
         return bool(self.history and self.history.uses_baseline)
 
     @property
-    def _earlier_source(self) -> Source | None:
+    def reference_source(self) -> Source | None:
         """The reference, unless the ledger's baseline stands in for it."""
         return None if self._uses_baseline else self.inputs.reference
 
@@ -103,7 +93,7 @@ class LayerRun:
             indexes, expected_crs = inputs.indexes(), inputs.expected_crs()
             boundary = inputs.boundary()
         reference, frame = None, self.history.frame if self.history else None
-        if self._earlier_source:
+        if self.reference_source:
             with timed("scan reference", self.timings):
                 reference = inputs.measure_reference(request)
             frame = reference.frame if reference else None
@@ -179,7 +169,7 @@ class LayerRun:
                 "which Spark does not allow"
             )
         if options.offenders_table and batch.engine == "postgis":
-            self.inputs.batch_table.selection.require_lasting_id()
+            self.inputs.batch_table.selection.require_stable_id()
 
     def compare(self, whole: Profile) -> None:
         """`whole` is the profile of the delivery, or of this layer if it is the whole batch."""
@@ -217,7 +207,7 @@ class LayerRun:
         with timed("between rows", self.timings):
             self.evidence = second_stage.with_topology(
                 self.inputs,
-                self._earlier_source,
+                self.reference_source,
                 evidence,
                 remember=self._uses_baseline and may_be_coverage,
             )
@@ -235,7 +225,7 @@ class LayerRun:
         for check, found in zip(checks.installed(), each, strict=True):
             findings[check.name] = self._without_exceptions(check, found)
         on_breach = {name: Verdict(verdict) for name, verdict in options.on_breach.items()}
-        reference = self._earlier_source.label if self._earlier_source else None
+        reference = self.reference_source.label if self.reference_source else None
         self.report = Report(
             source=self.inputs.batch.label,
             dataset=self.dataset if self.entry else options.dataset,
@@ -264,90 +254,8 @@ class LayerRun:
         return own.finding
 
     def explain(self, clean: "CleanRows | None" = None, delivery: Sequence[Report] = ()) -> None:
-        """Read the rows themselves, if a breach is to be diagnosed or an output needs them.
-
-        `delivery` has the reports of all the layers that share its page.
-        """
-        options, report = self.options, self.report
-        # The ledger keeps a map of each batch that a person will have to look at.
-        keeps = bool(self.entry and options.record and report.verdict.holds)
-        misplaced = [
-            c.name for c in report.checks if c.breaches and self.findings[c.name].about_place
-        ]
-        diagnose = options.diagnose and report.verdict.holds and bool(misplaced)
-        on_page = bool(options.report) and (not delivery or has_something_to_show(report))
-        for_map = on_page or (options.diagnose and keeps)
-        conditions = (own for some in self.evidence.conditions.values() for own in some)
-        inspection = values = None
-        wants_values = options.show_values and options.diagnose and report.verdict.holds
-        if wants_values and any(report.profile[own].count for own in conditions):
-            values = self._value_reader()
-        reads_again = diagnose or for_map or options.lists_rows
-        if values and values.unexplained and not reads_again:
-            if self.inputs.batch.engine == "postgis" and not self.change_load:
-                values.read_from(self.inputs.batch_table)
-            else:
-                reads_again = True
-        if self.inputs.batch.repeatable and reads_again:
-            # Imported late: it loads shapely, which a plain check does not need.
-            from spatial_health.inspection import explain
-
-            offending = self._gathering() if keeps else None
-            values = values or self._value_reader()
-            # An exception for a row with no id or location is identified by its values.
-            lacks_places = report.profile.bad_rows or not report.profile.has_geometry
-            with timed("inspect rows", self.timings):
-                inspection = explain.inspect(
-                    self.inputs,
-                    self._earlier_source,
-                    self.evidence,
-                    self.findings,
-                    misplaced if diagnose else [],
-                    self.dataset,
-                    for_map=for_map,
-                    readers=[reader.add for reader in (clean, offending, values) if reader],
-                    attributes=bool(
-                        clean
-                        or values.label_to_read
-                        or (lacks_places and (offending or self.excused))
-                    ),
-                )
-            self.report = explain.explained(report, inspection, misplaced)
-            self.offending = offending.all() if offending else None
-        # Changes in a passing layer may explain why another layer is held.
-        beside_held = any(own.verdict.holds for own in delivery) and has_something_to_show(report)
-        keeps = keeps or bool(self.entry and options.record and beside_held)
-        if keeps or on_page:
-            self._draw(inspection, delivery, page=on_page, keep=keeps)
-        if values or (edition_of(report.profile) and report.verdict.holds):
-            scenes = [*filter(None, (self.page, self.kept_map))]
-            self.report = (values or self._value_reader()).added_to(self.report, scenes)
-
-    def _value_reader(self) -> "ValueReader":
-        from spatial_health.inspection.row_values import ValueReader
-
-        return ValueReader(self.evidence, self.options.label_column)
-
-    def _gathering(self) -> "Offending":
-        from spatial_health.inspection.offending import Offending
-
-        assert self.history is not None
-        holding = {c.name: self.findings[c.name] for c in self.report.checks if c.holds}
-        topology = self.excused.get("topology")
-        return Offending(holding, topology.evidence if topology else self.evidence, self.history)
-
-    def _draw(
-        self, inspection: "Inspection | None", delivery: Sequence[Report], *, page: bool, keep: bool
-    ) -> None:
-        """Draw the maps for the page, and the smaller ones for the ledger."""
-        from spatial_health.outputs.scenery import scene_of
-
-        draw = partial(scene_of, self.evidence, self.findings, inspection)
-        with timed("draw", self.timings):
-            self.page = draw(detail.FOR_A_PAGE.for_layer(self.report, delivery)) if page else None
-            self.kept_map = (
-                draw(detail.FOR_THE_LEDGER.for_layer(self.report, delivery)) if keep else None
-            )
+        self.explained = explaining.explain(self, clean, delivery)
+        self.report = self.explained.report
 
     def list_changes(self) -> None:
         if self.options.changes:

@@ -6,7 +6,7 @@ from typing import Any
 
 from spatial_health.common.wording import plural
 from spatial_health.config.options import Options
-from spatial_health.inputs.opened import Caller
+from spatial_health.inputs.caller import Caller
 from spatial_health.model.errors import SpatialHealthError, problem_in
 from spatial_health.model.report import Report, Verdict
 from spatial_health.pipeline.run import run

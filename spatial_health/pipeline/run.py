@@ -14,8 +14,9 @@ from spatial_health.config.datasets import file_of, read_datasets
 from spatial_health.config.options import Options
 from spatial_health.config.output_files import OUTPUT_FILES
 from spatial_health.editions.measure import without_edition
+from spatial_health.inputs.caller import Caller
 from spatial_health.inputs.dataset_names import dataset_name
-from spatial_health.inputs.opened import Caller, Inputs
+from spatial_health.inputs.opened import Inputs
 from spatial_health.inputs.output_guard import outputs_of, require_harmless
 from spatial_health.ledger.database import Ledger
 from spatial_health.ledger.entry import Entry

@@ -8,9 +8,10 @@ from functools import partial
 from spatial_health import checks
 from spatial_health.config.completeness import require_complete
 from spatial_health.config.options import Options
+from spatial_health.inputs.caller import Caller
 from spatial_health.inputs.delivery_or_layer import read_layers
 from spatial_health.inputs.layers import Layers
-from spatial_health.inputs.opened import Caller, Inputs
+from spatial_health.inputs.opened import Inputs
 from spatial_health.ledger import acceptance
 from spatial_health.ledger.database import Ledger, Transaction
 from spatial_health.measures.base import Request

@@ -8,8 +8,9 @@ from pathlib import Path
 
 from spatial_health.common.dates import date_in, month_comes_first, without_dates
 from spatial_health.config.options import Options, as_list
+from spatial_health.inputs.caller import Caller
 from spatial_health.inputs.dataset_names import dataset_name
-from spatial_health.inputs.opened import Caller, Inputs
+from spatial_health.inputs.opened import Inputs
 from spatial_health.measures.base import Request
 from spatial_health.measures.columns import COLUMNS
 from spatial_health.measures.counts import COUNTS

@@ -76,9 +76,9 @@ def _key(inputs: Inputs, profile: Profile) -> str | None:
         *(name for name in own[:1] if columns[name].kinds == ("text",)),
     ]
     named = find_column(inputs.options.id_column, list(columns))
-    lasting = [name for name in likely if not _may_be_made_anew(edition, name)]
+    stable = [name for name in likely if not _may_be_made_anew(edition, name)]
     complete = [
-        name for name in ([named] if named else lasting) if columns[name].filled == profile.features
+        name for name in ([named] if named else stable) if columns[name].filled == profile.features
     ]
     tried = {name: Unique([name]) for name in complete[:_MOST_KEYS_TRIED]}
     found = inputs.batch.evaluate(list(tried.values())) if tried else Profile()

@@ -1,9 +1,10 @@
 """Reads a layer or a delivery, and proposes its dataset's settings."""
 
 from spatial_health.config.options import Options
+from spatial_health.inputs.caller import Caller
 from spatial_health.inputs.delivery_or_layer import may_be_delivery, read_layers
 from spatial_health.inputs.layers import Layers
-from spatial_health.inputs.opened import Caller, Inputs
+from spatial_health.inputs.opened import Inputs
 from spatial_health.pipeline import delivery_report, links
 from spatial_health.proposals import candidates, of_links
 from spatial_health.proposals.of_layer import Proposal, propose_for

@@ -110,5 +110,5 @@ class ChangedSource(LocalSource):
             untyped=own.description.untyped,
             attributes=pa.record_batch(values, schema=own.schema) if attributes else None,
             shape_keys=own["shape_key"][start:end],
-            twins=np.where(is_known, rows, -1),
+            cached_rows=np.where(is_known, rows, -1),
         )

@@ -5,6 +5,6 @@ COPY (
         SELECT :shape_key AS shape_key, :values_key AS values_key, coalesce(ST_SRID(:geometry), 0) AS srid,
             :geometry AS shape, :id AS id, :once AS once_keyed :values
         FROM :relation
-        WHERE :filter AND :is_drawn
+        WHERE :filter AND :is_sampled
     ) AS keyed
 ) TO STDOUT (FORMAT binary, ENCODING :'encoding')

@@ -8,7 +8,7 @@ import pytest
 
 from spatial_health import ConfigError, CouldNotCheck, Options
 from spatial_health.airflow import storage
-from spatial_health.inputs.opened import Caller
+from spatial_health.inputs.caller import Caller
 from spatial_health.pipeline.run import run as run_check
 from tests.airflow.conftest import GATE
 from tests.support import files

@@ -14,7 +14,7 @@ import rasterio
 from pipelines.samples import write_tile
 from spatial_health import check
 from spatial_health.checks import limits
-from spatial_health.ledger import runs
+from spatial_health.ledger import decisions
 from spatial_health.ledger.database import Ledger
 from spatial_health.measures.checksum import CHECKSUM
 from spatial_health.sources import raster
@@ -247,7 +247,9 @@ class Dataset:
         report = check(path, batch_id=self.batches, **self.options)
         if release and report.verdict == "skip":
             with Ledger.at("runs.db").writing() as sql:
-                runs.release(sql, dataset=None, batch_id=str(self.batches), by="t", reason="real")
+                decisions.release(
+                    sql, dataset=None, batch_id=str(self.batches), by="t", reason="real"
+                )
             assert check(path, batch_id=self.batches, **self.options).verdict == "pass"
         return report.check("consistency").verdict
 

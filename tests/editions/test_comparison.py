@@ -14,7 +14,8 @@ from spatial_health.compare.changes import Changes
 from spatial_health.editions import shapes
 from spatial_health.editions.measure import EDITION
 from spatial_health.geo.crs import from_srid
-from spatial_health.inputs.opened import Caller, Inputs
+from spatial_health.inputs.caller import Caller
+from spatial_health.inputs.opened import Inputs
 from tests.support.lots import lots, save, shifted
 
 OLD = lots()

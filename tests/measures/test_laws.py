@@ -13,7 +13,8 @@ from spatial_health.editions.measure import EDITION, MOST_ROWS, assembled, witho
 from spatial_health.geo import crs, wkt
 from spatial_health.geo.chunk import Chunk
 from spatial_health.geo.rows import assess
-from spatial_health.inputs.opened import Caller, Inputs
+from spatial_health.inputs.caller import Caller
+from spatial_health.inputs.opened import Inputs
 from spatial_health.measures.base import Request
 from spatial_health.measures.checksum import CHECKSUM
 from spatial_health.model.places import NO_CRS

@@ -7,7 +7,8 @@ import psycopg
 import pytest
 
 from spatial_health import CouldNotCheck, Options
-from spatial_health.inputs.opened import Caller, Inputs
+from spatial_health.inputs.caller import Caller
+from spatial_health.inputs.opened import Inputs
 from tests.support.geometries import BOWTIE, parcels
 from tests.support.servers import wait_for
 

@@ -11,7 +11,8 @@ from psycopg.conninfo import make_conninfo
 from spatial_health import ConfigError, CouldNotCheck, Options, checks
 from spatial_health.common import statements
 from spatial_health.editions.measure import EDITION
-from spatial_health.inputs.opened import Caller, Inputs
+from spatial_health.inputs.caller import Caller
+from spatial_health.inputs.opened import Inputs
 from spatial_health.measures.base import Request, Table
 from spatial_health.pipeline.run import run
 from spatial_health.sources.postgis import scan

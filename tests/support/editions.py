@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from spatial_health.ledger import runs
+from spatial_health.ledger import decisions
 from spatial_health.ledger.database import Ledger
 
 ROWS, ACROSS = 900, 30
@@ -269,6 +269,6 @@ def harmlessly(layer, seed):
 
 def release(batch_id, **more):
     with Ledger.at("runs.db").writing() as sql:
-        runs.release(
+        decisions.release(
             sql, dataset=None, batch_id=str(batch_id), by="test", reason="it is real", **more
         )

@@ -15,12 +15,12 @@ from spatial_health.common import sets
 from spatial_health.common.caching import side_by_side
 from spatial_health.common.names import find_column
 from spatial_health.common.parallel import on_all_cores
+from spatial_health.common.samples import sample_rows
 from spatial_health.common.statements import Template
 from spatial_health.editions import sampling
 from spatial_health.editions.cache import Cache
 from spatial_health.editions.edition import COLUMN, Edition
 from spatial_health.editions.measure import EDITION
-from spatial_health.editions.values import sample_of
 from spatial_health.geo.arrays import Indices
 from spatial_health.geo.chunk import Chunk
 from spatial_health.measures.base import Column, Request
@@ -70,8 +70,8 @@ class EditionReader:
             return cached
         profile = self._scan(self._selection, self._only(lambda own: own is not EDITION))
         request = replace(self._request, rows_known=profile.features, cache=None)
-        has_draws = self._key or self._selection.geometry_column
-        rate = min(1, request.most_rows / max(profile.features, 1)) if has_draws else 1
+        can_be_sampled = self._key or self._selection.geometry_column
+        rate = min(1, request.most_rows / max(profile.features, 1)) if can_be_sampled else 1
         return profile.merge(self._fetched(self._selection, request, rate, None))
 
     def _only(self, is_wanted: Callable[[Any], bool]) -> Request:
@@ -107,14 +107,17 @@ class EditionReader:
         arguments = self._selection, self._table, self._of_keys, summed, request.most_rows
         if not (found := keys.read(self._source.session, *arguments)):
             return None
-        twins = cache.whole_twins(found.of("row"))
-        is_new_shape = twins < 0
-        is_new_shape[twins < 0] = cache.twins(found.of("shape")[twins < 0]) < 0
+        cached_rows = cache.find_rows(found.of("row"))
+        is_new_shape = cached_rows < 0
+        is_new_shape[cached_rows < 0] = cache.find_shapes(found.of("shape")[cached_rows < 0]) < 0
         if is_new_shape.mean() > _MOST_MISSES:
             return None
-        missing, new_shapes = found.narrowed("row", twins < 0), found.rows["shape"][is_new_shape]
-        if (twins < 0).mean() > _MOST_MISSES:  # as when each load rewrites a column
-            missing, twins = self._selection, twins[:0]
+        missing, new_shapes = (
+            found.narrowed("row", cached_rows < 0),
+            found.rows["shape"][is_new_shape],
+        )
+        if (cached_rows < 0).mean() > _MOST_MISSES:  # as when each load rewrites a column
+            missing, cached_rows = self._selection, cached_rows[:0]
 
         def in_database() -> list[Profile]:
             new = found.narrowed("shape", is_new_shape)
@@ -126,7 +129,7 @@ class EditionReader:
             ]
 
         def from_cache() -> list[Profile]:
-            chunks = self._cached_chunks(cache.edition, np.sort(twins[twins >= 0]))
+            chunks = self._cached_chunks(cache.edition, np.sort(cached_rows[cached_rows >= 0]))
             measures = self._only(lambda own: own in (EDITION, *_OF_SHAPES))
             return [*on_all_cores(measures.of_chunk, chunks)]
 
@@ -139,7 +142,7 @@ class EditionReader:
         """Whether the cache lacks the table's first shapes, so that hashing all would be wasted."""
         first = keys.of_first_shapes(self._source.session, self._selection, self._of_keys, _PROBES)
         # A sample will do, and the whole index is still being built.
-        known = cache.edition["shape_key", sample_of(len(cache.edition), _MANY_ROWS)]
+        known = cache.edition["shape_key", sample_rows(len(cache.edition), _MANY_ROWS)]
         return not sets.among(known, first).any()
 
     def _cached_chunks(self, earlier: Edition, rows: Indices) -> Iterator[Chunk]:
@@ -151,7 +154,8 @@ class EditionReader:
                 arrays = [earlier.array(name, at) for name in ("shape_key", "row_key", "id")]
                 values = [earlier.array(COLUMN + column.name, at) for column in self._columns]
                 yield replace(
-                    self._chunk(crs, pa.nulls(len(at), pa.large_binary()), arrays, values), twins=at
+                    self._chunk(crs, pa.nulls(len(at), pa.large_binary()), arrays, values),
+                    cached_rows=at,
                 )
 
     def _chunk(self, crs: Crs, shapes: Any, keys_and_ids: list[Any], values: list[Any]) -> Chunk:
@@ -187,7 +191,7 @@ class EditionReader:
                 "names": Template("".join(f", value_{n}" for n in range(len(self._columns)))),
                 "is_new_shape": Template(is_new),
                 "new_shapes": keys.as_array(new_shapes or ()),
-                "is_drawn": Template("true" if rate == 1 else ":draw < :'highest_draw'::float8"),
+                "is_sampled": Template("true" if rate == 1 else ":draw < :'highest_draw'::float8"),
                 "draw": Template.of_file("postgis/facts/draw"),
                 "highest_draw": rate * sampling.PRIME,
                 "key": Template(id_text(self._key) if self._key else "NULL::text"),
@@ -216,11 +220,13 @@ class EditionReader:
         types = ["int8", "int8", "int4", "bytea", self._id_type, *(c.type for c in self._columns)]
         shape_keys, row_keys, srids, shapes, ids, *values = binary_copy.columns_of(*block, types)
         found, srids = replace(request, measures=(EDITION,)).of_nothing(), srids.to_numpy()
-        twins = np.full(len(srids), -1)
+        cached_rows = np.full(len(srids), -1)
         if request.cache:
-            twins = request.cache.twins(shape_keys.to_numpy().view(np.uint64))
-        for srid, is_known in sorted({*zip(srids.tolist(), (twins >= 0).tolist(), strict=True)}):
-            at = np.flatnonzero((srids == srid) & ((twins >= 0) == is_known))
+            cached_rows = request.cache.find_shapes(shape_keys.to_numpy().view(np.uint64))
+        for srid, is_known in sorted(
+            {*zip(srids.tolist(), (cached_rows >= 0).tolist(), strict=True)}
+        ):
+            at = np.flatnonzero((srids == srid) & ((cached_rows >= 0) == is_known))
             at = at[_first_in_front(ids.take(at))] if is_known else at
             arrays = [own.take(at) for own in (shape_keys, row_keys, ids)]
             chunk = self._chunk(
@@ -232,8 +238,8 @@ class EditionReader:
                 for own in request.measures
                 if own is EDITION or (is_known and own in _OF_SHAPES)
             )
-            own = replace(request, measures=tuple(measures), drawn=rate)
-            found = found.merge(own.of_chunk(replace(chunk, twins=twins[at])))
+            own = replace(request, measures=tuple(measures), sampled_rate=rate)
+            found = found.merge(own.of_chunk(replace(chunk, cached_rows=cached_rows[at])))
         return found
 
 

@@ -113,7 +113,7 @@ class Selection:
             "max_latitude": MAX_LATITUDE,
         }
 
-    def require_lasting_id(self) -> None:
+    def require_stable_id(self) -> None:
         if self.relation.id_columns(self.id_column) in ([], ["ctid"]):
             raise ConfigError(
                 f"offenders_table needs row ids, and {self.relation.label} has no key: set id_column"

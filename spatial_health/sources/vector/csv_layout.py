@@ -149,18 +149,18 @@ def _words(cell: str) -> tuple[str, ...]:
     return tuple(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", plain).casefold()))
 
 
-def _pairs(header: list[str], twins: dict[str, str]) -> list[tuple[int, ...]]:
+def _pairs(header: list[str], y_for_x: dict[str, str]) -> list[tuple[int, ...]]:
     """Columns whose names differ in a word, like `site_lon` and `site_lat`. Plain names win."""
     names = [_words(cell) for cell in header]
     places: dict[tuple[str, ...], list[int]] = {}
     for index, name in enumerate(names):
         places.setdefault(name, []).append(index)
-    twin_names = (tuple(twins.get(word, word) for word in name) for name in names)
+    y_names = (tuple(y_for_x.get(word, word) for word in name) for name in names)
     pairs: list[tuple[int, ...]] = [
         (x, y)
-        for x, twin in enumerate(twin_names)
-        if twin != names[x]
-        for y in places.get(twin, [])[:2]
+        for x, y_name in enumerate(y_names)
+        if y_name != names[x]
+        for y in places.get(y_name, [])[:2]
     ]
     return [pair for pair in pairs if len(names[pair[0]]) == 1] or pairs
 

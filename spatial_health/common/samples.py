@@ -1,0 +1,21 @@
+"""Systematic samples: every nth row, so that the same data always gives the same sample."""
+
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+_Array = TypeVar("_Array", bound=NDArray[Any])
+
+
+def sample_rows(count: int, most: int = 2000) -> NDArray[np.intp]:
+    """The indices of at most `most` out of `count` rows."""
+    return np.arange(0, count, _step(count, most))
+
+
+def sample_of(values: _Array, most: int) -> _Array:
+    return values[:: _step(len(values), most)]  # type: ignore[return-value]
+
+
+def _step(count: int, most: int) -> int:
+    return -(-count // most) or 1

@@ -103,6 +103,8 @@ GROWING_COUNT = replace(COUNT, grows=True)
 _BLOCK = Amount(0.02, max_rows=21)
 _SYSTEMATIC = Amount(0.05, max_rows=21, piles_up=True)
 FOUND_KEY = Amount(0.01, max_rows=21, churns=False)
+UNIQUE_NAMES = replace(FOUND_KEY, default=0.05)
+"""For a feed's column of words, which may have been unique by chance."""
 _ANY_ROW = Amount(min_rows=1, churns=False)
 AMOUNTS = {
     **dict.fromkeys(("region_missing_ratio", "region_moved_ratio", "region_doubled_ratio"), _BLOCK),
@@ -117,7 +119,7 @@ AMOUNTS = {
     **dict.fromkeys(("repeated_ids_ratio found", "missing_ids_ratio found"), FOUND_KEY),
     "jumped_ratio": Amount(piles_up=True),
     "count_lost": Amount(0.2),
-    "count_gained": Amount(0.2, min_rows=6, grows=True),
+    "count_gained": Amount(0.2, grows=True),
     "rows_lost_ratio": Amount(0.03, at_first=0.1, min_rows=5),
     "removed_ratio": Amount(0.1, at_first=0.5, min_rows=5, piles_up=True),
     "moved_ratio": Amount(0.05, piles_up=True),

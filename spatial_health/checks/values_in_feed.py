@@ -1,6 +1,6 @@
 """The numbers of `values` for a feed: a few of each column, which have a usual level."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -19,7 +19,7 @@ from spatial_health.common.wording import figure, percent
 from spatial_health.compare import feeds, repeats
 from spatial_health.compare.forms import DAY, FEWEST_VALUES, Values
 from spatial_health.editions.edition import Edition
-from spatial_health.geo.arrays import Mask
+from spatial_health.geo.arrays import Floats, Mask
 from spatial_health.measures import meaning
 
 _SAMPLE = 20_000
@@ -67,6 +67,11 @@ def numbers(evidence: Evidence) -> Iterator[Number]:
                 hashes = meaning.of(batch.values(other, rows)).hashes
                 ties[f"rows with the same {other}"] = feeds.rows_alike(hashes)
             yield from column.numbers(ties)
+
+
+def _cover_the_day(times: Floats) -> bool:
+    hours = np.unique(times[~np.isnan(times)] % DAY // (DAY / 24))
+    return len(hours) > 12
 
 
 class _Column:
@@ -129,7 +134,8 @@ class _Column:
         if len(self.earlier) == sum(map(len, self.each)):  # it never had a blank
             rows |= ~self.values.filled
         says = f"{self.name} was unique, and is blank or repeated in {percent(rows.mean())} of the rows"
-        more = {"value": float(rows.mean()), "rows": len(rows), "default": limits.FOUND_KEY}
+        default = limits.UNIQUE_NAMES if self.earlier.matching(" ").any() else limits.FOUND_KEY
+        more = {"value": float(rows.mean()), "rows": len(rows), "default": default}
         more["noise"] = limits.repeats_by_chance(len(rows), len(self.earlier))
         return number_of(self.name, "key", lambda typical: self._explanation(says, rows), **more)
 
@@ -160,20 +166,22 @@ class _Column:
         count = int(now.filled.sum())
         yield self._share("a placeholder", now.is_placeholder, both_ways=False, draws=count)
         if len(earlier) >= FEWEST_VALUES:
-            yield self._long_texts()
+            least = np.quantile(earlier.lengths, 0.85)
+            yield self._fall("a long text", lambda own: own.lengths >= least)
             if earlier.distinct * _FEWEST_ROWS < len(earlier):  # they are categories
                 is_new = ~sets.among(now.hashes, earlier.hashes) & (now.kinds == meaning.TEXT)
                 draws = self._sample_size
                 yield self._share("a value that is new", is_new, both_ways=False, draws=draws)
 
-    def _long_texts(self) -> Number:
-        """What counts as long follows the earlier values, so the share is taken relative to theirs."""
-        least = np.quantile(self.earlier.lengths, 0.85)
-        before = float((self.earlier.lengths >= least).mean())
-        rows = (self.values.lengths >= least) & self.values.filled
-        number, scale = self._share("a long text", rows), limits.SHARE
-        rise = scale.scaled(number.value) - scale.scaled(before)
-        value = scale.unscaled(max(0, scale.scaled(0.5) + rise))
+    def _fall(self, trait: str, has_it: Callable[[Values], Mask]) -> Number:
+        """How far a share has fallen below that of the earlier values, which also define the trait.
+
+        It is given as a rise from 50%, on the scale where the noise of a share is constant.
+        """
+        number = self._share(trait, has_it(self.values), both_ways=False)
+        before, scale = float(has_it(self.earlier).mean()), limits.SHARE
+        fall = scale.scaled(before) - scale.scaled(number.value)
+        value = scale.unscaled(max(0, scale.scaled(0.5) + fall))
         return replace(number, value=value, explain=lambda _: number.explain(before))
 
     def _of_numbers(self) -> Iterator[Number]:
@@ -189,6 +197,13 @@ class _Column:
         times = self.values.times
         yield self._share("a valid time", ~np.isnan(times))
         yield self._share("a time of day", times % DAY > 0)
+        if _cover_the_day(times) and _cover_the_day(self.earlier.times):
+            # Their circular mean. Another time zone moves rows out of the 12 hours around it.
+            peak = np.angle(np.nansum(np.exp(2j * np.pi * self.earlier.times / DAY)))
+            yield self._fall(
+                "a time in its busier half of the day",
+                lambda own: np.cos(2 * np.pi * own.times / DAY - peak) > 0,
+            )
         latest = Values(self.each[0]).times if self.each else times[:0]
         if (~np.isnan(times)).any() and (~np.isnan(latest)).any():
             days = np.abs(times[~np.isnan(times)] - np.nanmedian(latest)) / DAY

@@ -24,13 +24,12 @@ _PLACEHOLDERS = r"(?i)^(null|none|nan|nat|n/?a|undefined|<na>|<null>|#.+[!?]|#n/
 """Common placeholders for null."""
 # As `sources/text.py` keeps the bytes that are no text in their encoding.
 _UNDECODED = r"[\x{10fe00}-\x{10feff}]"
-_TYPED = r"\s,.:'\u2019()/&\u2013-"
-"""What people type between the words of a name."""
-_SYMBOL = rf"[^\p{{L}}\p{{N}}{_TYPED}]|[ÂÃ]"
-"""Any other sign, and the two letters that start most mojibake."""
-_RARE = 0.02
-"""A column's formats count as complete if few occur only once, and under this share of its
-distinct values."""
+_SYMBOL = r"[^\p{L}\p{N}\s]|[ÂÃ]"
+_IN_NAMES = ",.:'\u2019()/&\u2013-"
+"""The symbols that people type in names."""
+_RARE, _MANY_FORMS = 0.02, 10
+"""A column is free text if it has that many formats, or if this share of its distinct values have
+a format of their own."""
 _TIMES_LARGER = 10
 
 
@@ -127,7 +126,6 @@ class Values:
         """Such as `Aa 9` for "Elm 12". All numbers have one form, and so have all times."""
         texts = self.texts.str.replace_all(r"[\p{Lu}\d]*\d[\p{L}\d]*|\p{L}+\d[\p{L}\d]*", "9")
         texts = texts.str.replace_all(r"\p{Lu}+", "A").str.replace_all(r"[\p{L}--A]+", "a")
-        texts = texts.str.replace_all(rf"a([{_TYPED}]+A?a)+\)?", "a")  # several words count as one
         kinds = pl.Series(self.kinds).cast(pl.String)
         own = texts.zip_with(pl.Series(self.kinds == meaning.TEXT), kinds)
         return own.set(pl.Series(self.is_placeholder), "no value")
@@ -139,10 +137,12 @@ class Values:
         earlier = earlier[np.unique(earlier.hashes, return_index=True)[1]]
         seen = earlier.forms.filter(earlier.filled).value_counts(name="rows")
         is_new = ~self.forms.is_in(seen[:, 0].implode()).to_numpy() & self.filled
-        is_free_text = (seen["rows"] == 1).sum() >= min(_RARE * earlier.distinct, FEWEST_VALUES)
+        singletons = (seen["rows"] == 1).sum()
+        is_free_text = len(seen) >= _MANY_FORMS or singletons >= _RARE * earlier.distinct
         is_category = earlier.distinct < FEWEST_VALUES and (earlier.kinds == meaning.TEXT).any()
         if is_free_text or is_category:  # their formats are not all known, but their symbols are
             known = earlier.texts.str.extract_all(_SYMBOL).explode().drop_nulls().unique()
+            known = known.extend(pl.Series([*_IN_NAMES])) if earlier.distinct > 1 else known
             own = self.texts.str.extract_all(_SYMBOL).list.set_difference(known.implode())
             is_odd = (own.list.len() > 0).to_numpy() | self.is_placeholder
             if not is_free_text:

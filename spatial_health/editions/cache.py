@@ -30,12 +30,14 @@ _NULL = np.uint64(0x7FF5_C1A3_9B27_E46D)
 """Arbitrary bits that stand for a null. As a float they are a NaN that no arithmetic produces."""
 
 
-def shape_keys(chunk: Chunk) -> hashing.Hashes:
+def shape_keys(chunk: Chunk, rows: Indices | None = None) -> hashing.Hashes:
     """Hash each geometry with its CRS, since the same bytes in another CRS are another shape."""
+    rows = None if rows is None or len(rows) == len(chunk) else rows
     if chunk.shape_keys is not None:
-        return chunk.shape_keys  # type: ignore[no-any-return]
+        return np.asarray(chunk.shape_keys if rows is None else chunk.shape_keys[rows])
+    wkb = chunk.arrow_wkb if rows is None else chunk.arrow_wkb.take(rows)
     reading = hashing.of_name(f"{chunk.crs.label} {chunk.crs.definition} {chunk.spherical}")
-    return np.asarray(_of_column(chunk.arrow_wkb) + reading)
+    return np.asarray(_of_column(wkb) + reading)
 
 
 def row_keys(shapes: hashing.Hashes, columns: Mapping[str, Any]) -> hashing.Hashes:

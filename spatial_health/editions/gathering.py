@@ -90,7 +90,7 @@ def of_rows(rows: Rows, request: Request) -> Gathered:
         "position": np.full(len(at), -1) if in_table else first.position + at,
         "system": numbers[at],
         "cached_row": cached_rows.astype(np.int32),
-        "shape_key": cache.shape_keys(chunk)[at],
+        "shape_key": cache.shape_keys(chunk, at),
         "checksum": chunk.checksums[at] if is_summed else np.zeros(len(at), np.uint32),
         **({"row_key": chunk.row_keys[at]} if in_table else {}),
     }

@@ -1,6 +1,7 @@
 """Habits of good data that look like damage, each beside the damage that it resembles."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from spatial_health import check
@@ -82,9 +83,96 @@ def test_two_large_rows_may_be_redrawn(rows, verdict):
     assert check(save(after, "b.parquet"), reference=save(before, "a.parquet")).verdict == verdict
 
 
-def test_a_sampled_column_that_is_damaged_in_every_row_is_held():
-    """At this size, the sample's share of the rows rounds to just over 1."""
-    before = lots(rows=49691)
-    after = save(before.assign(zone=before.zone.str.upper()), "after.parquet")
-    report = check(after, reference=save(before, "before.parquet"), id_column="pin", diagnose=False)
-    assert "zone has another letter case" in report.why
+def against(before, after):
+    return check(save(after, "b.parquet"), reference=save(before, "a.parquet"), diagnose=False)
+
+
+def after_a_week_of(batch, last):
+    """The report on `last`, once seven batches of a feed have passed."""
+    for day in range(1, 8):
+        assert judged(batch(day), day, load="incremental").why == ""
+    return judged(last, 8, load="incremental")
+
+
+def events(day, rows=200):
+    return lots(day, rows, first=1000 * day)
+
+
+def with_sources(day):
+    """The longer name has about 15% of the rows, so the quantile of the lengths keeps changing."""
+    is_long = np.random.default_rng(day).random(200) < (0.17 if day < 4 else 0.11)
+    return events(day).assign(source=np.where(is_long, "other", "MDC"))
+
+
+@pytest.mark.parametrize(("width", "verdict"), [(9, "pass"), (4, "skip")])
+def test_what_counts_as_a_long_text_may_change_from_batch_to_batch(width, verdict):
+    last = with_sources(8)
+    report = after_a_week_of(with_sources, last.assign(source=last.source.str[:width]))
+    assert report.verdict == verdict
+
+
+def by_day_and_night(day, hours_off=0):
+    hours = np.random.default_rng(day).normal(14, 4, 200) % 24 + hours_off
+    return events(day).assign(at=pd.Timestamp(2026, 3, day) + pd.to_timedelta(hours, "h"))
+
+
+@pytest.mark.parametrize(("hours_off", "verdict"), [(1, "pass"), (-8, "skip")])
+def test_summer_time_passes_and_another_time_zone_does_not(hours_off, verdict):
+    report = after_a_week_of(by_day_and_night, by_day_and_night(8, hours_off))
+    assert (report.verdict, "busier half" in report.why) == (verdict, verdict == "skip")
+
+
+def with_remarks(day, blank=0.5):
+    chance = np.random.default_rng(day)
+    remarks = pd.Series(chance.choice(["late", "loud", "lost"], 200))
+    return events(day).assign(remark=remarks.mask(chance.random(200) < blank))
+
+
+@pytest.mark.parametrize(("blank", "verdict"), [(0.15, "pass"), (0, "skip")])
+def test_a_feeds_blanks_may_get_fewer_but_not_vanish(blank, verdict):
+    assert after_a_week_of(with_remarks, with_remarks(8, blank)).verdict == verdict
+
+
+def test_a_year_that_gains_decimals_is_held_though_it_describes_the_batch():
+    report = after_a_week_of(
+        lambda day: events(day).assign(year=2026.0), events(8).assign(year=6647.3)
+    )
+    assert "year has a new precision" in report.why
+
+
+def trips(day):
+    """A timetable of which a tenth changes each day, with that day's delays and vehicles."""
+    own, chance = lots(rows=300), np.random.default_rng(day)
+    for name in ("delay", "vehicle"):
+        own[name] = chance.integers(1000, 9000, 300)
+    return own.drop(chance.permutation(300)[:30])
+
+
+def test_the_trips_of_a_timetable_are_taken_for_a_feed():
+    judged(trips(1), 1)
+    report = judged(trips(2), 2)
+    assert (report.load, report.why) == ("incremental", "")
+
+
+@pytest.mark.parametrize(("added", "verdict"), [(100, "pass"), (0, "skip")])
+def test_the_oldest_rows_of_a_rolling_window_may_go(added, verdict):
+    every = lots(rows=500).sample(frac=1, random_state=0)
+    assert against(every[:400], every[100 : 400 + added]).verdict == verdict
+
+
+@pytest.mark.parametrize(("rows", "verdict"), [(600, "pass"), (0, "skip")])
+def test_some_values_that_are_measured_anew_share_a_factor_by_chance(rows, verdict):
+    chance, before = np.random.default_rng(0), lots(rows=1000)
+    after, order = before.copy(), chance.permutation(1000)
+    after.loc[order[:rows], "price"] *= chance.uniform(0.3, 0.7, rows)
+    after.loc[order[-70:], "price"] *= 0.5
+    assert against(before, after).verdict == verdict
+
+
+@pytest.mark.parametrize(("cut", "verdict"), [(-len(" County"), "pass"), (4, "skip")])
+def test_an_editor_may_drop_a_word_from_one_districts_names(cut, verdict):
+    district = np.random.default_rng(0).permutation(1000) % 25
+    names = [f"Lake{'e' * (n % 7)} {n}" + " County" * int(district[n] < 20) for n in range(1000)]
+    before = lots(rows=1000).assign(district=district, name=names)
+    after = before.assign(name=before.name.mask(district == 0, before.name.str[:cut]))
+    assert against(before, after).verdict == verdict

@@ -113,7 +113,7 @@ def test_a_fault_that_comes_in_steps_is_held_before_it_is_twice_as_large(load, n
     reports = (dataset.judge(dataset.batch(step / steps)) for step in range(1, 2 * steps))
     held = next((report for report in reports if report.verdict != "pass"), None)
     if name in ("count_gained", "count_factor more"):  # steady growth
-        assert held is None or steps < 3
+        assert held is None or steps < 3, held.why
     else:
         assert held is not None, f"it passed in {steps} steps"
 

@@ -8,6 +8,7 @@ import shapely
 
 from spatial_health import check
 from tests.support import editions
+from tests.support.lots import lots, save
 
 ROWS = 600
 STREETS = ["Müllerstraße", "Rue de l'Église", "Long Lane", "Old Mill Road", "Avenue of the Planes"]
@@ -48,7 +49,7 @@ FAULTS = {
     "in feet": (
         lambda own: own.assign(land=(own.land / 0.3048).round(2)),
         "land is 3.28 times what it was in 600 rows",
-        "land has decimals in 99.8% of its values",
+        "land has a new precision in 99.8% of its values",
     ),
     "swapped": (
         lambda own: own.assign(land=own.building, building=own.land),
@@ -308,3 +309,11 @@ def test_a_feeds_second_batch_is_held_for_values_of_a_form_that_the_first_never_
     judged(layer(), 0, load="incremental")
     spoiled = FAULTS["capitals"][0](layer(1, 4))
     assert "use has a new format" in judged(spoiled, 1, load="incremental").why
+
+
+def test_a_sampled_column_that_is_damaged_in_every_row_is_held():
+    """At this size, the sample's share of the rows rounds to just over 1."""
+    before = lots(rows=49691)
+    after = save(before.assign(zone=before.zone.str.upper()), "after.parquet")
+    report = check(after, reference=save(before, "before.parquet"), id_column="pin", diagnose=False)
+    assert "zone has another letter case" in report.why

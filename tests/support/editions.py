@@ -224,11 +224,11 @@ FEED = {
     "count_factor more": lambda number, n: day(number, round(DAY * 2.3**n)),
     "count_factor fewer": lambda number, n: day(number, round(DAY / 2.3**n)),
     "resent_ratio": lambda number, n: _with_earlier_rows(number, min(180 * n, 300)),
-    "silent_ratio": lambda number, n: _silent(day(number), 0.15 * n),
+    "silent_ratio": lambda number, n: _silent(day(number), 0.22 * n),
     "displacement_factor": lambda number, n: moved(day(number), slice(None), (120 * n, 0)),
     "values_lost_ratio": lambda number, n: edited(day(number), _first(150 * n), "zone", None),
     "stray_meters": lambda number, n: moved(
-        day(number), _first(2 * n), (90_000 * (-1) ** number, 9000 * number)
+        day(number), _first(3 * n), (90_000 * (-1) ** number, 9000 * number)
     ),
     "damaged_values_ratio": lambda number, n: edited(day(number), _first(24 * n), "owner", "N/A"),
     "scale_factor": lambda number, n: _scaled_values(day(number), slice(None), 2.7**n),

@@ -6,7 +6,7 @@ which would pass a bad batch, and it follows a linked CRS over the network.
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import cached_property
+from functools import cache, cached_property, partial
 from typing import Any, TextIO
 
 from spatial_health.geo import crs as crs_tools
@@ -46,6 +46,7 @@ class Document:
         self._default_crs = crs_tools.from_srid(4326)
         self._recognised = False
         self._collections = 0
+        self._mentions = cache(partial(_mentions, reading))
 
     @contextmanager
     def _stream(self) -> Iterator[JsonStream]:
@@ -112,22 +113,11 @@ class Document:
         """The collection's CRS and dimensions, looking ahead in case they follow the features."""
         stated = _needed_members(members_so_far)
         known = {*stated, *(_CRS_MEMBERS if stated.keys() & _CRS_MEMBERS else ())}
-        if self._mentioned <= known:
+        if not self._mentions(frozenset(_NEEDED_MEMBERS) - known):
             return stated
         ahead = self._members_by_collection[self._collections : self._collections + 1]
         later = ahead[0] if ahead else {}
         return stated | {name: value for name, value in later.items() if name not in known}
-
-    @cached_property
-    def _mentioned(self) -> set[str]:
-        """The needed members found by a text search, which saves most files a second parse."""
-        found, text = set(), ""
-        with _open(self._reading) as file:
-            while block := file.read(1 << 20):
-                text = text[-32:] + block
-                # Search without quotes first: they are so common in JSON that they slow it down.
-                found |= {n for n in _NEEDED_MEMBERS if n in text and f'"{n}"' in text}
-        return found
 
     @cached_property
     def _members_by_collection(self) -> list[_Members]:
@@ -195,6 +185,18 @@ class Document:
 def _open(reading: Reading) -> TextIO:
     reading.encoding = encoding_of(reading.path, reading.options.encoding)
     return open_text(reading.path, reading.encoding)
+
+
+def _mentions(reading: Reading, names: frozenset[str]) -> bool:
+    """Whether a text search finds one of these members. That saves most files a second parse."""
+    text = ""
+    with _open(reading) as file:
+        while block := file.read(1 << 16):
+            text = text[-32:] + block
+            # Quickest first: one letter, then the word, and then with quotes, which are everywhere.
+            if any(name[-1] in text and name in text and f'"{name}"' in text for name in names):
+                return True
+    return False
 
 
 def _pass_over(stream: JsonStream) -> None:

@@ -14,6 +14,8 @@ MALFORMED = (TypeError, ValueError, LookupError, AttributeError, OverflowError)
 """The exceptions that JSON with the wrong structure can raise."""
 Z, M = 1000, 2000
 """The offsets that Z and M add to an ISO WKB type code."""
+_SIX_ZEROS = bytes(6)
+"""The bytes of 0.0 and 1.0 have these, and those of most coordinates do not."""
 
 
 class _NotFlat(Exception):
@@ -73,7 +75,8 @@ def _positions(positions: list[Any], iso: int) -> bytes:
         positions = padded(positions, iso)
     elif set(map(len, positions)) - {2}:
         raise _NotFlat
-    numbers = list(chain.from_iterable(positions))
-    if bool in map(type, numbers):
+    numbers = [*chain.from_iterable(positions)]
+    found = array("d", numbers).tobytes()  # refuses text and null
+    if _SIX_ZEROS in found and bool in map(type, numbers):
         raise TypeError("true and false are no numbers")
-    return array("d", numbers).tobytes()  # refuses text and null
+    return found

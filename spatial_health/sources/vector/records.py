@@ -130,10 +130,15 @@ def _chunk(reading: Reading, rows: list[Record], names: Iterable[str], build: Bu
     return Chunk(
         shapes=wkb,
         row=reading.next_rows(len(rows), ids.__getitem__),
+        ids=_no_ids if ids.count(None) == len(ids) else None,
         crs=reading.options.or_assumed(systems[0]),
         attributes=screened(record_batch(columns), reading) if wanted else None,
         originals=partial(_originals, reading, values, [*names]) if wanted else None,
     )
+
+
+def _no_ids(indices: Indices) -> pa.Array:
+    return pa.nulls(len(indices), pa.string())
 
 
 def _originals(

@@ -11,9 +11,10 @@ from hypothesis import strategies as st
 
 from spatial_health.editions import facts
 from spatial_health.pipeline.layer_run import LayerRun
+from spatial_health.sources.postgis import edition, keys
 from tests.editions.test_keeping import ANYTHING_GOES, EDITS
 from tests.support.ledger import Gate
-from tests.support.lots import load, lots, save
+from tests.support.lots import load, lots, save, shifted
 
 LAYER = lots()
 
@@ -103,3 +104,17 @@ def test_a_null_that_turns_into_zero_is_a_change(db, kind):
     db.check(table="t", ledger="runs.db")
     db.execute("UPDATE t SET depth = '0' WHERE pin = 3")
     assert db.check(table="t", ledger="runs.db").changes.edited == 1
+
+
+@pytest.mark.parametrize(("east", "hashes_all"), [(0, True), (0.001, False)])
+def test_a_table_whose_first_shapes_are_all_new_is_not_hashed(db, monkeypatch, east, hashes_all):
+    calls, read = [], keys.read
+    monkeypatch.setattr(edition, "_MANY_ROWS", 50)
+    monkeypatch.setattr(keys, "read", lambda *given: calls.append(1) or read(*given))
+    for layer in (LAYER, shifted(LAYER, east)[::-1][1:]):
+        report = db.check(table=load(db, "t", layer), ledger="runs.db", id_column="pin")
+    assert (bool(calls), report.changes.removed, report.changes.unchanged) == (
+        hashes_all,
+        1,
+        len(LAYER) - 1,
+    )

@@ -1,7 +1,6 @@
 """Encodes a GeoJSON geometry as WKB. Shapely would silently close an unclosed ring."""
 
 import struct
-from array import array
 from itertools import chain
 from math import nan
 from typing import Any
@@ -10,7 +9,7 @@ from spatial_health.geo.wkb import MAX_NESTING, TYPE_CODES, counted, header
 from spatial_health.geo.wkt import NOT_A_GEOMETRY
 
 CODES = {name: code for name, code in TYPE_CODES.items() if code <= 7}
-MALFORMED = (TypeError, ValueError, LookupError, AttributeError, OverflowError)
+MALFORMED = (TypeError, ValueError, LookupError, AttributeError, OverflowError, struct.error)
 """The exceptions that JSON with the wrong structure can raise."""
 Z, M = 1000, 2000
 """The offsets that Z and M add to an ISO WKB type code."""
@@ -76,7 +75,7 @@ def _positions(positions: list[Any], iso: int) -> bytes:
     elif set(map(len, positions)) - {2}:
         raise _NotFlat
     numbers = [*chain.from_iterable(positions)]
-    found = array("d", numbers).tobytes()  # refuses text and null
+    found = struct.pack(f"<{len(numbers)}d", *numbers)  # refuses text and null
     if _SIX_ZEROS in found and bool in map(type, numbers):
         raise TypeError("true and false are no numbers")
     return found

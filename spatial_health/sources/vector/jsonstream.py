@@ -63,6 +63,8 @@ class JsonStream:
 
     def peek(self) -> str:
         """The next character that is not white space, or nothing at the end of the file."""
+        if (next_one := self._text[self._at : self._at + 1]) > " ":
+            return next_one
         while True:
             space = _SPACE.match(self._text, self._at)
             self._at = space.end() if space else self._at

@@ -95,7 +95,7 @@ def chunks(reading: Reading, records: Iterable[Record], build: Build) -> Iterato
         for record in records:
             geometry, crs, row_id, attributes = record
             named = named or row_id is not None
-            if not named and len(first_names) < _MOST_NAMES:
+            if not named and reading.options.id_column and len(first_names) < _MOST_NAMES:
                 first_names |= attributes
             if rows and (
                 (crs is not rows[0][1] and crs != rows[0][1])

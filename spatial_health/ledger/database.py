@@ -9,7 +9,7 @@ from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from threading import get_ident
+from threading import RLock
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, cast
 
@@ -29,6 +29,7 @@ _GRANT = (
     f"; to read kept editions it needs GRANT USAGE ON SCHEMA {EDITIONS}, "
     f"and GRANT SELECT ON ALL TABLES IN SCHEMA {EDITIONS}"
 )
+_connect = partial(sqlite3.connect, isolation_level=None, check_same_thread=False)
 _VARIABLE = re.compile(r"\$\{.*?\}|\$\(\w+\)|\{\{.*?\}\}|(?<![^/])(\$\w+|%\w+%)")
 
 
@@ -47,18 +48,18 @@ class Transaction:
     cursor: Any
     dialect: str
     is_open: bool = True
-    thread: int = field(default_factory=get_ident)
-    """Only this thread may use the cursor."""
+    lock: RLock = field(default_factory=RLock)
+    """Threads take turns with the cursor."""
 
     def __call__(self, name: str, /, **values: object) -> list[Any]:
         marker = "?" if self.dialect == "sqlite" else "$"
         statement = statements.bind(name if "/" in name else f"ledger/{name}", marker, **values)
         # Binary mode, because text mode hex-encodes an edition and doubles its size.
-        self.cursor.execute(
-            *statement, **{"binary": True} if marker == "$" and "piece" in name else {}
-        )
-        columns = [column[0] for column in self.cursor.description or ()]
-        rows = self.cursor.fetchall() if columns else ()
+        mode = {"binary": True} if marker == "$" and "piece" in name else {}
+        with self.lock:
+            self.cursor.execute(*statement, **mode)
+            columns = [column[0] for column in self.cursor.description or ()]
+            rows = self.cursor.fetchall() if columns else ()
         return [SimpleNamespace(**dict(zip(columns, row, strict=True))) for row in rows]
 
     def one(self, name: str, /, **values: object) -> Any:
@@ -67,7 +68,12 @@ class Transaction:
     def script(self, text: str) -> None:
         # sqlite3's own way to run a script would commit the transaction first.
         for statement in filter(str.strip, text.split(";\n")):
-            self.cursor.execute(statement)
+            with self.lock:
+                self.cursor.execute(statement)
+
+    def close(self) -> None:
+        with self.lock:
+            self.is_open = False
 
 
 @dataclass(frozen=True)
@@ -174,11 +180,8 @@ class Ledger:
     @contextmanager
     def _transaction(self, *, write: bool) -> Iterator[Transaction]:
         begin: Callable[..., Any] = _sqlite if isinstance(self.location, Path) else _postgres
-        with begin(self, write) as sql:
-            try:
-                yield sql
-            finally:
-                sql.is_open = False
+        with begin(self, write) as sql, closing(sql):
+            yield sql
 
     def copy_to(self, path: Path) -> None:
         """Copy an idle SQLite ledger and its editions file."""
@@ -190,11 +193,11 @@ class Ledger:
 @contextmanager
 def _empty() -> Iterator[Transaction]:
     """An in-memory substitute for a ledger that does not exist yet."""
-    with closing(sqlite3.connect(":memory:", isolation_level=None)) as database:
+    with closing(_connect(":memory:")) as database:
         database.execute(f"ATTACH ':memory:' AS {EDITIONS}")
         _migrate(sql := Transaction(database.cursor(), "sqlite"))
-        yield sql
-        sql.is_open = False
+        with closing(sql):
+            yield sql
 
 
 @contextmanager
@@ -202,9 +205,7 @@ def _sqlite(ledger: Ledger, write: bool) -> Iterator[Transaction]:
     path, timeout = cast(Path, ledger.location), ledger.timeout
     uri = f"{path.absolute().as_uri()}?mode={'rwc' if write else 'rw'}"
     try:
-        with closing(
-            sqlite3.connect(uri, uri=True, timeout=timeout, isolation_level=None)
-        ) as database:
+        with closing(_connect(uri, uri=True, timeout=timeout)) as database:
             if ledger.with_editions:
                 _attach_editions(database, _editions_file(path), write and not ledger.untouched)
             database.execute("BEGIN IMMEDIATE" if write else "BEGIN")

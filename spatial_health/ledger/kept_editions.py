@@ -4,11 +4,10 @@ import json
 import sqlite3
 import uuid
 from collections import Counter
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
-from threading import get_ident
 from typing import TYPE_CHECKING, Any
 
 from spatial_health.common import statements
@@ -53,11 +52,19 @@ class KeptEditions:
             self._sql, self._listed = sql, None
         return self
 
-    def _transaction(self) -> AbstractContextManager[Transaction]:
-        """The open one, if it is this thread's, or else a new one for reading."""
-        if self._sql and self._sql.is_open and self._sql.thread == get_ident():
-            return nullcontext(self._sql)
-        return replace(self.ledger, with_editions=True).reading()
+    @contextmanager
+    def _transaction(self) -> Iterator[Transaction]:
+        """The open one, or else a new one for reading.
+
+        Other threads share the open one. On their own, they would wait for its writes for ever.
+        """
+        if sql := self._sql:
+            with sql.lock:
+                if sql.is_open:
+                    yield sql
+                    return
+        with replace(self.ledger, with_editions=True).reading() as sql:
+            yield sql
 
     def _run(self, name: str, /, **values: object) -> list[Any]:
         with self._transaction() as sql:

@@ -94,6 +94,15 @@ def test_export_gives_back_every_accepted_edition(gate):
     holds()
 
 
+def test_editions_are_pruned_after_a_write_too_large_for_sqlites_cache(gate):
+    """Such a write locks out every other connection, also one from another thread of the run."""
+    chance = np.random.default_rng(0)
+    for number in range(3):
+        layer = LAYER.assign(photo=[chance.bytes(30_000).hex() for _ in range(len(LAYER))])
+        kept(gate, layer, number, keep_editions=2, on_breach=ANYTHING_GOES)
+    assert exported(gate)["photo"].tolist() == layer["photo"].tolist()
+
+
 def test_a_held_or_rejected_batch_is_no_edition_and_a_released_one_is(gate):
     first = kept(gate, LAYER, 1)
     assert ["a copy of each accepted edition is kept" in said for said in first.warnings].count(

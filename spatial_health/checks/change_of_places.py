@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from spatial_health.checks import limits
+from spatial_health.checks import amounts, limits
 from spatial_health.checks.comparing import count_noise, rows_of
 from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.extent import Limits as ExtentLimits
@@ -157,7 +157,7 @@ def _of_group(
     group, and how many rows it has."""
     assert evidence.changes is not None
     before = evidence.changes.before
-    min_rows = limits.min_rows(name, len(before), evidence.thresholds)
+    min_rows = amounts.min_rows(name, len(before), evidence.thresholds)
     # Where new rows take the place of old ones, as in the last week's events, the old end together.
     is_rolling = bool(evidence.turnover) or evidence.changes.turnover >= limits.LIVE_TURNOVER
     is_replaced = is_rolling and 2 * len(evidence.changes.gained) >= len(event)
@@ -200,7 +200,7 @@ def _groups(evidence: Evidence, changes: Changes, away: Mask, moving: Mask) -> I
     def block(
         kind: str, event: Indices, marked: Callable[[], Mask] | None, moves: Any = None
     ) -> Any:
-        min_rows = limits.min_rows(f"region_{kind}_ratio", len(before), evidence.thresholds)
+        min_rows = amounts.min_rows(f"region_{kind}_ratio", len(before), evidence.thresholds)
         among = np.concatenate([changes.lost, changes.old[away]]) if marked is emptied else None
         return where.in_a_block(before, event, min_rows, marked, moves, among)
 

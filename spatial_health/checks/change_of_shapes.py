@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from spatial_health.checks import limits
+from spatial_health.checks import amounts
 from spatial_health.checks.change_of_places import of_pairs
 from spatial_health.checks.comparing import rows_of, share_number
 from spatial_health.checks.evidence import Evidence
@@ -176,7 +176,7 @@ def _redrawn_alike(evidence: Evidence, changes: Changes, plain: Mask) -> Iterato
         "have over twice their size": (sizes[1] > 2 * sizes[0], None),
         "are mirrored or turned": (same_facts & (sizes[0] > 0), None),
     }
-    min_rows = limits.min_rows("reshaped_ratio", rows, evidence.thresholds)
+    min_rows = amounts.min_rows("reshaped_ratio", rows, evidence.thresholds)
     for says, (pairs, among) in events.items():
         event = changes.old[pairs & plain]
         group = where.find(before, event, among, None, min_rows)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import Field
 
-from spatial_health.checks import limits
+from spatial_health.checks import amounts, limits
 from spatial_health.checks.base import Finding
 from spatial_health.checks.evidence import Evidence
 from spatial_health.common.wording import figure, first_few, percent
@@ -85,7 +85,7 @@ class Number:
 
     @property
     def amount(self) -> limits.Amount:
-        return self.default or limits.AMOUNTS.get(self.key) or limits.AMOUNTS[self.name]
+        return self.default or amounts.AMOUNTS.get(self.key) or amounts.AMOUNTS[self.name]
 
     def as_metric(self, value: float, typical: float) -> float:
         """By default, a factor is how many times, and a level how far it is from the typical one."""

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from spatial_health.checks import limits
+from spatial_health.checks import amounts, limits
 from spatial_health.checks.base import Finding
 from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.numbers import (
@@ -136,7 +136,7 @@ def _numbers(evidence: Evidence, pairs: Sequence[Pair]) -> Iterator[Number]:
 def _number(
     sign: _Sign, part: int, found: Sequence[tuple[tuple[float, str], BandChange]]
 ) -> Number:
-    default = limits.AMOUNTS[sign.name].default
+    default = amounts.AMOUNTS[sign.name].default
     tiles = [(size, own.pair.now.name, _in_band(own) + said) for (size, said), own in found]
     return _TileNumber(
         name=sign.name,

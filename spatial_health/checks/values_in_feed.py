@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from spatial_health.checks import limits
+from spatial_health.checks import amounts, limits
 from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.naming import Named
 from spatial_health.checks.numbers import Explanation, Number
@@ -81,19 +81,19 @@ class _Column:
         self.batch, self.name, self.rows = batch, name, rows
         self.values = Values(batch.values(name, rows))
         each = [own.values(then) for own, then in usual_editions]
-        self.each = [own.take(sample_rows(len(own), _SAMPLE // len(each))) for own in each]
-        self.earlier = Values.joined(self.each)
+        each = [own.take(sample_rows(len(own), _SAMPLE // len(each))) for own in each]
+        self.each, self.earlier = [*map(Values, each)], Values.joined(each)
         self.unlike = self.values.unlike(self.earlier)
         if len(self.earlier) >= FEWEST_VALUES and (self.earlier.numbers % 1 == 0).all():
             self.unlike["precision"] = self.values.numbers % 1 > 0
-        if self.each and self.values.is_serial and Values(self.each[0]).is_serial:
+        if self.each and self.values.is_serial and self.each[0].is_serial:
             self.unlike.pop("magnitude", None)  # a counter may leap
 
     @cached_property
     def _sample_size(self) -> int:
         """The effective sample size: the number of values, divided by Kish's design effect."""
-        count, earlier = int(self.values.filled.sum()), map(Values, self.each)
-        alike = feeds.intraclass_correlation([own.hashes[own.filled] for own in earlier])
+        count = int(self.values.filled.sum())
+        alike = feeds.intraclass_correlation([own.hashes[own.filled] for own in self.each])
         return max(round(count / (1 + (count - 1) * alike)), _ROWS_IN_A_CLUSTER)
 
     @property
@@ -101,9 +101,9 @@ class _Column:
         """A column that has one value in each batch describes the batch, as its weekday does."""
         describes_it = self.values.distinct <= _FEW_VALUES and self.each
         if describes_it and not any(rows.any() for rows in self.unlike.values()):
-            shares = np.array([Values(own).commonest.mean() for own in self.each])
+            shares = np.array([own.commonest.mean() for own in self.each])
             # A category that always dominates, with others beside it, describes the rows.
-            has_others = sum(Values(own).distinct > 1 for own in self.each) > len(self.each) / 3
+            has_others = sum(own.distinct > 1 for own in self.each) > len(self.each) / 3
             is_category = has_others and self.earlier.commonest.mean() > _NEARLY_ALL
             if 2 * (shares > _NEARLY_ALL).sum() > len(shares) and not is_category:
                 return True
@@ -134,7 +134,7 @@ class _Column:
         if len(self.earlier) == sum(map(len, self.each)):  # it never had a blank
             rows |= ~self.values.filled
         says = f"{self.name} was unique, and is blank or repeated in {percent(rows.mean())} of the rows"
-        default = limits.UNIQUE_NAMES if self.earlier.matching(" ").any() else limits.FOUND_KEY
+        default = amounts.UNIQUE_NAMES if self.earlier.matching(" ").any() else amounts.FOUND_KEY
         more = {"value": float(rows.mean()), "rows": len(rows), "default": default}
         more["noise"] = limits.repeats_by_chance(len(rows), len(self.earlier))
         return number_of(self.name, "key", lambda typical: self._explanation(says, rows), **more)
@@ -204,7 +204,7 @@ class _Column:
                 "a time in its busier half of the day",
                 lambda own: np.cos(2 * np.pi * own.times / DAY - peak) > 0,
             )
-        latest = Values(self.each[0]).times if self.each else times[:0]
+        latest = self.each[0].times if self.each else times[:0]
         if (~np.isnan(times)).any() and (~np.isnan(latest)).any():
             days = np.abs(times[~np.isnan(times)] - np.nanmedian(latest)) / DAY
             says = "the time since the last batch is"

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from spatial_health.checks import limits
+from spatial_health.checks import amounts, limits
 from spatial_health.checks.comparing import rows_of
 from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.naming import Named
@@ -38,7 +38,7 @@ def numbers(evidence: Evidence) -> Iterator[Number]:
         if name == changes.after.id_column:
             continue
         column = _Column(changes, pair, is_live=bool(evidence.turnover))
-        min_rows = limits.min_rows(DAMAGED, changes.paired, evidence.thresholds)
+        min_rows = amounts.min_rows(DAMAGED, changes.paired, evidence.thresholds)
         is_judged = len(column.pairs) and not (column.numbers_rows or column.is_undecoded)
         yield from column.numbers(min_rows) if is_judged else ()
         yield column.rewritten(bool(is_judged))
@@ -209,7 +209,7 @@ class _Column:
             value=count / changes.paired,
             rows=changes.paired,
             warns=sign.name in ("format", "magnitude"),
-            default=limits.FOUND_KEY if sign.name == "key" else None,
+            default=amounts.FOUND_KEY if sign.name == "key" else None,
             noise=limits.repeats_by_chance(len(changes.after), len(changes.before))
             * (sign.name == "key"),
         )

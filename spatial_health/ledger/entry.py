@@ -1,16 +1,13 @@
 """One run's use of the ledger: read the history before the checks, and record the result after."""
 
-import json
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from spatial_health.checks.evidence import Record
 from spatial_health.common.dates import is_ambiguous
 from spatial_health.config.options import Options
-from spatial_health.editions.measure import EDITION, without_edition
 from spatial_health.ledger import (
     acceptance,
     baselines,
@@ -29,12 +26,11 @@ from spatial_health.ledger.identity import Position, RunKey, date_of, public_fin
 from spatial_health.ledger.kept_editions import KeptEditions
 from spatial_health.ledger.relatives import Relative, relatives_of
 from spatial_health.ledger.runs import RunState
+from spatial_health.ledger.saving import Kept, is_accepted, save_run
 from spatial_health.ledger.series import CHANGES, WHOLE, Series
 from spatial_health.model.indexes import TableIndex
-from spatial_health.model.offences import Offences
 from spatial_health.model.profile import Profile
-from spatial_health.model.report import Report, RowValues, Verdict
-from spatial_health.model.scene import Scene
+from spatial_health.model.report import Report, RowValues
 
 if TYPE_CHECKING:
     from spatial_health.ledger.replaying import Base
@@ -47,19 +43,6 @@ _WHICH_IS_THE_MONTH = (
 
 class Overtaken(Exception):
     """Another run changed the baseline while this one was judged. It must be compared again."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class Kept:
-    """What the ledger keeps of a run beside its report."""
-
-    layers: Mapping[Series, tuple[Profile, Record]]
-    own_scans: Mapping[TableIndex, index_usage.Scans] = field(default_factory=dict)
-    scene: Scene | None = None
-    offenders: Offences | None = None
-    """`scene` and `offenders` are stored only if the run is held."""
-    store_editions: Callable[[Transaction, int | None], None] | None = None
-    """Called with the run's id if the run is accepted, otherwise with None."""
 
 
 @dataclass
@@ -200,9 +183,9 @@ class Entry:
                 index_usage.save(sql, self.dataset, table, own)
             if self._has_other_result:
                 position = replace(position, same_data=False)
-            run_id = _save(sql, key, position, ruling, kept, options.keep_editions)
+            run_id = save_run(sql, key, position, ruling, kept, options.keep_editions)
             if kept.store_editions:
-                kept.store_editions(sql, run_id if _is_accepted(report) else None)
+                kept.store_editions(sql, run_id if is_accepted(report) else None)
             if kept.scene and report.verdict.holds:
                 sql("scene_save", id=run_id, dataset=self.dataset, scene=kept.scene.packed())
                 sql("scene_prune", dataset=self.dataset, runs=baselines.HISTORY_BATCHES)
@@ -234,7 +217,7 @@ class Entry:
         return {name for name, then in held_under.items() if then != settings}
 
     def would_accept(self, report: Report) -> bool:
-        return _is_accepted(self._foreseen(report).report)
+        return is_accepted(self._foreseen(report).report)
 
     def _foreseen(self, report: Report) -> rules.Ruling:
         key = self._key(report.profile)
@@ -261,66 +244,3 @@ class Entry:
         if not sql("baseline_datasets", dataset=self.dataset):  # or the ledger is misspelt
             note += f", and the ledger has no history of dataset {self.dataset} to judge it with"
         return report.with_notes(note)
-
-
-def _is_accepted(report: Report) -> bool:
-    """Empty batches never enter the baseline, even if allowed: they have no extent to learn."""
-    return report.verdict == Verdict.PASS and report.features > 0
-
-
-def _brief(report: Report) -> Report:
-    profile = without_edition(report.profile).only(
-        "counts", "faults", "places", "remarks", "stored", "delivered", EDITION.name
-    )
-    layers = {name: _brief(layer) for name, layer in report.layers.items()}
-    return report.model_copy(update={"profile": profile, "layers": layers})
-
-
-def _save(
-    sql: Transaction, key: RunKey, position: Position, ruling: rules.Ruling, kept: Kept, keep: int
-) -> int:
-    report = ruling.report
-    previous, now = position.previous, time.time()
-    # A hold on different grounds is a new run. Otherwise an earlier release would cover it.
-    retry = (
-        position.same_data
-        and previous.verdict == report.verdict
-        and (previous.state, previous.decision_id) == (ruling.state, ruling.decision_id)
-        and rules.grounds(Report.model_validate_json(previous.report)) == rules.grounds(report)
-    )
-    run_id: int = previous.id if retry else position.next_id
-    accepted = _is_accepted(report)
-    if previous and not retry:
-        sql("run_supersede", id=previous.id)
-    sql(
-        "baseline_withdraw",
-        **vars(key),
-        batch_number=position.batch_number,
-        accepted=int(accepted),
-    )
-    sql(
-        "run_save",
-        **vars(key) | {"portable": key.portable.as_json() if report.verdict.holds else None},
-        id=run_id,
-        batch_number=position.batch_number,
-        batch_date=position.batch_date,
-        verdict=report.verdict.value,
-        in_baseline=int(accepted),
-        state=ruling.state.value,
-        decision_id=ruling.decision_id,
-        held_under=json.dumps(ruling.held_under),
-        now=now,
-        report=_brief(report.decided().without_values()).model_dump_json(),
-    )
-    teaches = not (ruling.decision_id and sql.one("decision_once", id=ruling.decision_id).once)
-    for series, (profile, record) in kept.layers.items():
-        baselines.save(sql, series, run_id, profile, record if accepted else None, teaches=teaches)
-        baselines.prune(sql, series, keep)
-
-    known = {(row.check_name, row.metric) for row in sql("breach_list", id=run_id)}
-    found = {(check.name, metric) for check in report.checks for metric in check.breaches}
-    for check, metric in known - found:
-        sql("breach_delete", id=run_id, check=check, metric=metric)
-    for check, metric in found - known:
-        sql("breach_add", id=run_id, check=check, metric=metric, dataset=key.dataset, now=now)
-    return run_id

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 from spatial_health.common.atomic_write import Draft
 from spatial_health.inputs.delivery_or_layer import may_be_delivery, read_layers
 from spatial_health.inputs.opened import Inputs
-from spatial_health.ledger.entry import Entry, Kept, Overtaken
+from spatial_health.ledger.entry import Entry, Overtaken
+from spatial_health.ledger.saving import Kept
 from spatial_health.model.errors import ConfigError
 from spatial_health.model.offences import Offences
 from spatial_health.model.profile import Profile
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
     from spatial_health.inputs.layers import Layers
     from spatial_health.inspection.clean_rows import CleanRows
     from spatial_health.pipeline.delivery import Delivery
-    from spatial_health.pipeline.links import LinkedLayer
+    from spatial_health.pipeline.linked_layers import LinkedLayer
 
 
 @dataclass(frozen=True)
@@ -76,11 +77,11 @@ class Driver:
         batch, runs = self._batch, self._batch.runs
         stated = {name: run.options.expectations.links for name, run in runs.items()}
         if any(stated.values()) or batch.learns_links:
-            from spatial_health.pipeline import links
+            from spatial_health.pipeline import linked_layers
 
-            keep = links.to_keep(stated)
+            keep = linked_layers.to_keep(stated)
             self._linked = {
-                name: links.LinkedLayer.of(
+                name: linked_layers.LinkedLayer.of(
                     name, run, keep.get(name), compares=batch.has_reference_layers
                 )
                 for name, run in runs.items()

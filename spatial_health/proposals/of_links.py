@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from spatial_health.checks.links import Limits
 from spatial_health.links import learned
 from spatial_health.model.links import Link
-from spatial_health.pipeline import links
+from spatial_health.pipeline import linked_layers
 from spatial_health.proposals.of_layer import Proposal, dimension
 
 _POLYGONS = 2
@@ -33,15 +33,15 @@ def add_references(layers: Mapping[str, Proposal]) -> dict[str, list[Link]]:
 
 
 def add_enclosure(
-    own: Proposal, link: Link, sides: Mapping[str, links.LinkedLayer], name: str
+    own: Proposal, link: Link, sides: Mapping[str, linked_layers.LinkedLayer], name: str
 ) -> None:
     """Propose `within_by` if every row lies inside the polygon that its foreign key refers to."""
     ours, theirs = sides[name], sides[link.other]
     within = Link(
         kind="within", other=link.other, column=link.column, other_column=link.other_column
     )
-    if dimension(theirs.profile) != _POLYGONS or links.why_untested(ours, theirs, within):
+    if dimension(theirs.profile) != _POLYGONS or linked_layers.why_untested(ours, theirs, within):
         return
     tolerance = Limits.model_validate({}).link_tolerance_meters
-    if not links.evaluate(ours, theirs, within, tolerance).found.count:
+    if not linked_layers.evaluate(ours, theirs, within, tolerance).found.count:
         own.settings.setdefault("expect", {}).setdefault("within_by", link.column)

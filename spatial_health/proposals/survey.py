@@ -5,7 +5,7 @@ from spatial_health.inputs.caller import Caller
 from spatial_health.inputs.delivery_or_layer import may_be_delivery, read_layers
 from spatial_health.inputs.layers import Layers
 from spatial_health.inputs.opened import Inputs
-from spatial_health.pipeline import delivery_report, links
+from spatial_health.pipeline import delivery_report, linked_layers
 from spatial_health.proposals import candidates, of_links
 from spatial_health.proposals.of_layer import Proposal, propose_for
 from spatial_health.sources.formats import is_layer
@@ -30,7 +30,7 @@ def _of_delivery(layers: Layers) -> Proposal:
     found = {name: propose_for(own, for_links=True) for name, own in opened.items()}
     nameable = {name: own for name, own in found.items() if is_layer(name)}
     sides = {
-        name: links.LinkedLayer(name, opened[name].batch, own.profile)
+        name: linked_layers.LinkedLayer(name, opened[name].batch, own.profile)
         for name, own in found.items()
     }
     for name, references in of_links.add_references(nameable).items():

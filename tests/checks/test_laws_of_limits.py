@@ -10,7 +10,7 @@ import pyogrio
 import pytest
 
 from spatial_health import check
-from spatial_health.checks import limits
+from spatial_health.checks import amounts
 from tests.support import editions
 
 QUIET = 6
@@ -74,13 +74,13 @@ class Dataset:
 
 
 def test_every_learned_limit_has_a_fault():
-    amounts = {name for name in limits.AMOUNTS if not name.startswith("tile_")}
+    learned = {name for name in amounts.AMOUNTS if not name.startswith("tile_")}
     with_a_test_of_their_own = {
         "rewritten_ratio",
         "repeated_ids_ratio found",
         "missing_ids_ratio found",
     }
-    assert amounts - with_a_test_of_their_own <= {*editions.SNAPSHOT, *editions.FEED}
+    assert learned - with_a_test_of_their_own <= {*editions.SNAPSHOT, *editions.FEED}
 
 
 @pytest.mark.parametrize(("value", "metric"), [(1, "repeated_ids"), (None, "missing_ids")])

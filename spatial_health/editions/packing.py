@@ -144,12 +144,13 @@ def _by_shape(
 def _as_parquet(arrays: Any) -> Any:
     table, file = pa.table(arrays), pa.BufferOutputStream()
     counting = [field.name for field in table.schema if pa.types.is_signed_integer(field.type)]
-    # Coordinates and hashes rarely repeat, so dictionaries and compression mostly cost time.
+    # Coordinates and hashes rarely repeat, so dictionaries and zstd mostly cost time.
     varied = {SHAPES, "shape_key", "row_key", "checksum", "size", *facts.BOX}
+    codecs = {name: "none" if name in varied else "zstd" for name in table.column_names}
     pq.write_table(
         table,
         file,
-        compression={name: "none" if name in varied else "zstd" for name in table.column_names},
+        compression=codecs | {SHAPES: "lz4"},  # nearly free, and it can halve them
         column_encoding=dict.fromkeys(counting, "DELTA_BINARY_PACKED") or None,
         use_dictionary=[
             name for name in table.column_names if name not in {*varied, *counting, "id"}

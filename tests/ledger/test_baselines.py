@@ -36,9 +36,9 @@ def test_a_stray_is_held_while_the_baseline_grows_and_its_release_adds_only_its_
         assert gate.feed(scattered(100, day)).verdict == "pass"
     alone = gate.check(scattered(100, 4) + points((-20, 0.1)), load="incremental", record=False)
     assert (alone.why, "1 row lies apart" in alone.warnings[0]) == ("", True)
-    rows = scattered(100, 4) + points((-20, 0.1), (-20.1, 0.1))
+    rows = scattered(100, 4) + points((-20, 0.1), (-20.1, 0.1), (-20.2, 0.1))
     held = gate.check(rows, "fifth", load="incremental")
-    assert (held.verdict, "2 rows lie apart" in held.why, "° W" in held.why) == (
+    assert (held.verdict, "3 rows lie apart" in held.why, "° W" in held.why) == (
         "skip",
         True,
         True,
@@ -47,7 +47,7 @@ def test_a_stray_is_held_while_the_baseline_grows_and_its_release_adds_only_its_
     assert gate.check(rows, "fifth", load="incremental").verdict == "pass"
     assert gate.baseline("incremental")["bounds"][1] > 40
     there, between = (
-        gate.feed(scattered(100, 5 + n) + points((x, y), (x, y + 0.01)))
+        gate.feed(scattered(100, 5 + n) + points((x, y), (x, y + 0.01), (x, y + 0.02)))
         for n, (x, y) in enumerate([(-20, 0.1), (-45, 20)])
     )
     assert (there.verdict, between.verdict) == ("pass", "skip")

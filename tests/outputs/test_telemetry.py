@@ -55,6 +55,7 @@ def test_a_run_is_a_trace_and_a_set_of_metrics(receiver, db, protocol):
         "scan",
         "conditions",
         "between rows",
+        "pair rows",
         *CHECKS,
     }
     assert (

@@ -77,10 +77,10 @@ class _Column:
             ):
                 return  # it describes the edition, as its date does
         is_claimed = np.zeros(len(self.pairs), dtype=bool)
+        # Any description picks out one or two rows, however many they stand for.
+        in_sample = max(min_rows / weight, min(min_rows, limits.Amount.min_rows - 1))
         for sign in self._signs(earlier) if len(self.all) > min_rows else self._unlike(earlier):
-            if (sign.rows & ~is_claimed).any() and (
-                found := self._systematic(sign, min_rows / weight)
-            ):
+            if (sign.rows & ~is_claimed).any() and (found := self._systematic(sign, in_sample)):
                 rows, says = found
                 is_claimed[rows] |= len(rows) * weight > min_rows
                 yield self._number(sign, rows, says, weight)

@@ -7,6 +7,7 @@ import pytest
 import shapely
 
 from spatial_health import check
+from spatial_health.checks import values_in_snapshot
 from tests.support import editions
 from tests.support.lots import lots, save
 
@@ -317,3 +318,11 @@ def test_a_sampled_column_that_is_damaged_in_every_row_is_held():
     after = save(before.assign(zone=before.zone.str.upper()), "after.parquet")
     report = check(after, reference=save(before, "before.parquet"), id_column="pin", diagnose=False)
     assert "zone has another letter case" in report.why
+
+
+def test_one_row_of_a_sample_is_no_group_however_many_rows_it_stands_for(monkeypatch):
+    monkeypatch.setattr(values_in_snapshot, "_SAMPLE", 100)
+    before, chance = lots(rows=5000), np.random.default_rng(0)
+    then, now = (before.assign(score=chance.uniform(200, 400, 5000)) for _ in range(2))
+    report = check(save(now, "now.parquet"), reference=save(then, "then.parquet"), id_column="pin")
+    assert (report.verdict, report.why) == ("pass", "")

@@ -147,10 +147,12 @@ def _as_parquet(arrays: Any) -> Any:
     # Coordinates and hashes rarely repeat, so dictionaries and zstd mostly cost time.
     varied = {SHAPES, "shape_key", "row_key", "checksum", "size", *facts.BOX}
     codecs = {name: "none" if name in varied else "zstd" for name in table.column_names}
+    if SHAPES in codecs and _is_compressible(table[SHAPES]):
+        codecs[SHAPES] = "lz4"
     pq.write_table(
         table,
         file,
-        compression=codecs | {SHAPES: "lz4"},  # nearly free, and it can halve them
+        compression=codecs,
         column_encoding=dict.fromkeys(counting, "DELTA_BINARY_PACKED") or None,
         use_dictionary=[
             name for name in table.column_names if name not in {*varied, *counting, "id"}
@@ -158,3 +160,9 @@ def _as_parquet(arrays: Any) -> Any:
         write_statistics=False,
     )
     return file.getvalue()
+
+
+def _is_compressible(shapes: Any) -> bool:
+    """Shared or rounded coordinates shrink by up to half. Others are not worth the time."""
+    sample = b"".join(shapes[:200].drop_null().to_pylist())
+    return len(pa.compress(sample, "lz4")) < 0.75 * len(sample)

@@ -41,10 +41,8 @@ class Pair:
 
     @cached_property
     def bands(self) -> list[tuple[Band, Band]]:
-        """Now and then. Of a tile in an older ledger, only the range of the stored values is known."""
-        if self.then.bands or not self.now.bands:
-            return list(zip(self.now.bands, self.then.bands, strict=False))
-        return [(Band(value_range=self.now.value_range), Band(value_range=self.then.value_range))]
+        """Now and then."""
+        return list(zip(self.now.bands, self.then.bands, strict=False))
 
 
 def pair_up(tiles: Sequence[Tile], editions: Sequence[Sequence[Tile]]) -> list[Pair]:

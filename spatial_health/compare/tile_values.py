@@ -21,10 +21,8 @@ Odd = tuple[Tile, str]
 
 
 def odd_values(tiles: Tiles, earlier: Tiles, excess: float) -> Iterator[Odd]:
-    real = all(tile.bands for tile in earlier)  # an older ledger knows only the stored values
     tiles, earlier = (
-        [tile for tile in (map(_unpacked, some) if real else some) if tile.value_range]
-        for some in (tiles, earlier)
+        [tile for tile in map(_unpacked, some) if tile.value_range] for some in (tiles, earlier)
     )
     if tiles and len(tiles) + len(earlier) > _FEWEST_OTHERS:
         yield from _apart(tiles, earlier, excess)

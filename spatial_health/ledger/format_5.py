@@ -28,7 +28,7 @@ def upgrade(sql: "Transaction") -> None:
             _keep(sql, own, row, profile["states"])
             kept.add((own.dataset, own.layer, own.run_id))
     for row in sql("format_5_profiles"):
-        profile = _without_summaries(
+        profile = upgraded_profile(
             json.loads(row.profile), (row.dataset, row.layer, row.run_id) in kept
         )
         sql(
@@ -40,7 +40,7 @@ def upgrade(sql: "Transaction") -> None:
         )
     for row in sql("format_2_baselines"):
         if seed := json.loads(row.baseline)["seed"]:
-            seed["profile"] = _without_summaries(seed["profile"], (row.dataset, "", 0) in kept)
+            seed["profile"] = upgraded_profile(seed["profile"], (row.dataset, "", 0) in kept)
         sql("format_2_baseline_save", dataset=row.dataset, baseline=json.dumps({"seed": seed}))
     for row in sql("format_5_held"):
         if not _is_of_tiles(json.loads(row.report)):
@@ -58,9 +58,12 @@ def upgrade(sql: "Transaction") -> None:
     sql("format_5_drop")
 
 
-def _without_summaries(profile: dict[str, Any], has_edition: bool) -> dict[str, Any]:
-    """Drop the statistics too, since they contain the most common values."""
+def upgraded_profile(profile: dict[str, Any], has_edition: bool) -> dict[str, Any]:
+    """Without the summaries, or the statistics, which contain the most common values."""
     states = {n: s for n, s in profile["states"].items() if n not in ("summaries", "statistics")}
+    for tile in states.get("tiles", {}).get("tiles", ()):
+        if tile.get("value_range") and not tile.get("bands"):  # formats 1 and 2 had only this
+            tile["bands"] = [{"value_range": tile["value_range"]}]
     return {"states": states | ({"edition": {}} if has_edition else {})}
 
 

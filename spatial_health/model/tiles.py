@@ -56,7 +56,7 @@ class Tile(Frozen):
     crs: Crs = NO_CRS
     bounds: tuple[float, float, float, float] | None = None
     bands: tuple[Band, ...] = ()
-    """Empty if the file is damaged, or if a ledger of format 1 or 2 recorded it."""
+    """Empty if the file is damaged."""
 
 
 class Tiles(State):

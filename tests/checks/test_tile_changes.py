@@ -14,7 +14,7 @@ import rasterio
 from pipelines.samples import write_tile
 from spatial_health import check
 from spatial_health.checks import amounts
-from spatial_health.ledger import decisions
+from spatial_health.ledger import decisions, format_5
 from spatial_health.ledger.database import Ledger
 from spatial_health.measures.checksum import CHECKSUM
 from spatial_health.sources import raster
@@ -322,25 +322,25 @@ def test_weather_is_learned_and_another_unit_is_still_held():
     assert dataset.judge(day(0) - 273.15) == "skip"
 
 
-def forget_bands():
-    """Leaves the tiles as a ledger of format 1 or 2 has them."""
+def as_in_format_2():
+    """Leaves the tiles as the migration makes those of formats 1 and 2, which had no bands."""
     with closing(sqlite3.connect("runs.db")) as ledger, ledger:
         for row, text in ledger.execute("SELECT rowid, profile FROM layer_profiles").fetchall():
             profile = json.loads(text)
             for tile in profile["states"]["tiles"]["tiles"]:
                 del tile["bands"]
+            profile = format_5.upgraded_profile(profile, has_edition=True)
             ledger.execute(
                 "UPDATE layer_profiles SET profile = ? WHERE rowid = ?", (json.dumps(profile), row)
             )
 
 
 def test_tiles_of_an_older_ledger_still_hold_gross_changes():
-    dataset, stored = Dataset(), packed(LAND, 0.01, 200)
-    options = {"packing": (0.01, 200), "nodata": NODATA}
-    dataset.judge(stored, **options)
-    forget_bands()
-    editions = stored // 100 + 30_000, wiped(stored, 0.9, NODATA), stored
-    assert [dataset.judge(own, **options) for own in editions] == ["skip", "skip", "pass"]
+    dataset = Dataset()
+    dataset.judge(LAND)
+    as_in_format_2()
+    editions = LAND / 100 + 30_000, wiped(LAND, 0.9, NODATA), LAND + 1
+    assert [dataset.judge(own) for own in editions] == ["skip", "skip", "pass"]
 
 
 def test_a_tile_keeps_the_hash_that_its_releases_are_stored_under():

@@ -116,7 +116,7 @@ def _restart(
 ) -> BaselineDecision:
     if options.dataset is None:
         raise ConfigError("name the dataset with --dataset")
-    from spatial_health.pipeline.keeping import packed
+    from spatial_health.editions.packing import pack
 
     identity, profile = None, None
     if from_reference:
@@ -135,7 +135,7 @@ def _restart(
         if profile is None:
             kept.remove_orphans()
         else:
-            kept.add(SEED, [NewEdition("", "", None, packed(profile[EDITION].edition))])
+            kept.add(SEED, [NewEdition("", "", None, pack(profile[EDITION].edition))])
     return done
 
 

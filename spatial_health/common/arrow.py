@@ -12,6 +12,13 @@ def plain(column: Any) -> Any:
     return plain(column.dictionary_decode()) if hasattr(column, "dictionary_decode") else column
 
 
+def take(column: Any, rows: NDArray[np.intp]) -> Any:
+    """Like `column.take`, but consecutive rows are a slice, which copies nothing."""
+    if len(rows) and rows[-1] - rows[0] == len(rows) - 1 and (np.diff(rows) == 1).all():
+        return column.slice(rows[0], len(rows))
+    return column.take(rows)
+
+
 def is_text(column: Any) -> bool:
     return str(column.type).removeprefix("large_").removesuffix("_view") in ("string", "binary")
 

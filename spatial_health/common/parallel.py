@@ -4,6 +4,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache
 from typing import TypeVar
 
 import numpy as np
@@ -17,10 +18,22 @@ _MOST_THREADS = 8
 """Each holds a chunk in memory."""
 
 
-def in_chunks(rows: int) -> Iterator[NDArray[np.intp]]:
-    """The indices of that many rows, in at least one chunk. A chunk's arrays fit the CPU's cache."""
+def in_slices(rows: int) -> Iterator[slice]:
+    """That many rows, in at least one chunk. A chunk's arrays fit the CPU's cache."""
     for start in range(0, rows or 1, _ROWS_IN_A_CHUNK):
-        yield np.arange(start, min(start + _ROWS_IN_A_CHUNK, rows))
+        yield slice(start, min(start + _ROWS_IN_A_CHUNK, rows))
+
+
+def in_chunks(rows: int) -> Iterator[NDArray[np.intp]]:
+    """Like `in_slices`, as indices."""
+    return (np.arange(some.start, some.stop) for some in in_slices(rows))
+
+
+@cache
+def _raise_mmap_threshold() -> None:
+    """After freeing a block this large, glibc serves smaller arrays from the heap. Otherwise each
+    chunk's arrays would map and zero new pages."""
+    np.empty(30 << 20, dtype=np.uint8)
 
 
 def on_all_cores(work: Callable[[_Chunk], _Result], chunks: Iterable[_Chunk]) -> Iterator[_Result]:
@@ -29,9 +42,7 @@ def on_all_cores(work: Callable[[_Chunk], _Result], chunks: Iterable[_Chunk]) ->
         len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     )
     cores = min(cores, _MOST_THREADS)
-    # Freeing a block this large raises glibc's mmap threshold, so the chunks' arrays reuse heap
-    # memory instead of mapping and zeroing new pages each time.
-    np.empty(30 << 20, dtype=np.uint8)
+    _raise_mmap_threshold()
     pending: deque[Future[_Result]] = deque()
     pool = ThreadPoolExecutor(cores, thread_name_prefix="spatial-health")
     try:

@@ -50,7 +50,7 @@ class Overlap:
         is_likely = agreeing > differing + moved * np.log(max(len(after), 1))
         same = (by_key & ~at_place) | (is_likely & is_alone) | ~(changes.moved | changes.edited)
         # All tiles of a survey have one footprint.
-        if kept_shape.any() and not after.description.of_tiles:
+        if (kept_shape & ~same).any() and not after.description.of_tiles:
             forms = pl.Series(before.form_keys(np.arange(len(before))))
             same |= kept_shape & forms.is_unique().to_numpy()[old]
         same |= shifted & (before["size", old] == 0)

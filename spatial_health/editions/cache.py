@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from spatial_health.common import arrow, hashing
 from spatial_health.common.caching import cached
-from spatial_health.common.parallel import on_all_cores
+from spatial_health.common.parallel import in_slices, on_all_cores
 from spatial_health.editions.facts import BOX
 from spatial_health.editions.key_index import KeyIndex
 from spatial_health.geo.arrays import Indices
@@ -25,7 +25,6 @@ from spatial_health.geo.rows import Rows, assess
 if TYPE_CHECKING:
     from spatial_health.editions.edition import Edition
 
-_AT_ONCE = 65_536
 _NULL = np.uint64(0x7FF5_C1A3_9B27_E46D)
 """Arbitrary bits that stand for a null. As a float they are a NaN that no arithmetic produces."""
 
@@ -41,14 +40,14 @@ def shape_keys(chunk: Chunk, rows: Indices | None = None) -> hashing.Hashes:
 
 
 def row_keys(shapes: hashing.Hashes, columns: Mapping[str, Any]) -> hashing.Hashes:
-    def of_rows(start: int) -> hashing.Hashes:
-        keys = shapes[start : start + _AT_ONCE]
-        for name, column in sorted(columns.items()):
-            own = _of_column(column.slice(start, _AT_ONCE))
+    def of_rows(some: slice) -> hashing.Hashes:
+        keys = shapes[some]
+        for name, column in sorted(columns.items()) if len(keys) else ():
+            own = _of_column(column[some])
             keys = hashing.mixed(keys + own * hashing.of_name(f"{name} {column.type}"))
         return keys
 
-    return np.concatenate([shapes[:0], *on_all_cores(of_rows, range(0, len(shapes), _AT_ONCE))])
+    return np.concatenate([*on_all_cores(of_rows, in_slices(len(shapes)))])
 
 
 def _of_column(column: Any) -> Any:

@@ -1,6 +1,6 @@
 """Chooses one output type per column that holds every chunk's values without loss."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,8 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import types
 
-from spatial_health.common import marks, nested_values, times
-from spatial_health.common.arrow import plain
+from spatial_health.common import arrow, marks, nested_values, times
 from spatial_health.common.mixed_values import as_text
 from spatial_health.geo.arrays import Indices
 from spatial_health.geo.chunk import Chunk
@@ -42,7 +41,7 @@ class Part:
 
 def parts_of(chunk: Chunk, indices: Indices) -> dict[str, Part]:
     return {
-        field.name: Part(plain(values), field.metadata or {}, chunk.untyped)
+        field.name: Part(arrow.plain(values), field.metadata or {}, chunk.untyped)
         for field, values in chunk.as_they_came(indices)
     }
 
@@ -169,13 +168,15 @@ def joined(
     return fields, arrays, [own.name for own in columns.values() if own.is_mixed]
 
 
-def taken(chunks: Sequence[Any], rows: Indices) -> pa.Array:
+def taken(
+    chunks: Sequence[Any], rows: Indices, take: Callable[[Any, Indices], Any] = arrow.take
+) -> pa.Array:
     """Take rows from binary chunks. Arrow's own `take` would first concatenate all the chunks."""
     starts = np.cumsum([0, *map(len, chunks)])
     order = np.argsort(rows, kind="stable")
     some = np.split(rows[order], rows[order].searchsorted(starts[1:-1]))
     each = zip(chunks, some, starts, strict=False)
-    found = whole(pa.chunked_array([c.take(at - n) for c, at, n in each if len(at)], _WKB))
+    found = whole(pa.chunked_array([take(c, at - n) for c, at, n in each if len(at)], _WKB))
     return found if (np.diff(rows) >= 0).all() else found.take(np.argsort(order))
 
 

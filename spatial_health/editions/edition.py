@@ -15,6 +15,7 @@ import shapely
 from spatial_health.common import hashing, sets
 from spatial_health.common.caching import cached
 from spatial_health.common.names import ID_COLUMNS, find_column
+from spatial_health.common.parallel import in_slices
 from spatial_health.common.samples import sample_of
 from spatial_health.editions import facts, sampling
 from spatial_health.editions.origin import Origin, Patched
@@ -40,7 +41,7 @@ ARRAYS = "shape_key", "checksum", *facts.TYPES, "row_key", "id", "file", "positi
 `row_key` is 0 if the row's shape or one of its columns is not kept."""
 _NUMERIC = frozenset(ARRAYS) - {"id", "file"}
 """The arrays that have only numbers, and no nulls."""
-_AT_ONCE = 65_536
+_SOME_PLACES = 65_536
 _NUMBERED = re.compile(r"(?:earlier )?row (\d{1,15})")
 
 
@@ -150,7 +151,7 @@ class Edition:
 
     def prepare(self) -> None:
         """Build the indexes that are needed to compare a snapshot with this edition."""
-        _ = self.stacked_rows, len(self) > _AT_ONCE and self.some_places.tree
+        _ = self.stacked_rows, len(self) > _SOME_PLACES and self.some_places.tree
 
     def values(self, column: str, rows: Indices | None = None) -> Any:
         """A column as an Arrow array for comparison, with mixed-type text unquoted."""
@@ -226,7 +227,7 @@ class Edition:
         own, systems = self.description, self["system", rows]
         for number, crs in enumerate(own.systems):
             at = np.flatnonzero(systems == number)
-            for some in np.array_split(at, len(at) // _AT_ONCE + 1) if len(at) else ():
+            for some in (at[part] for part in in_slices(len(at)) if len(at)):
                 chunk = Chunk(
                     shapes=self.shapes(rows[some]),
                     row=lambda _: Row(id=None),
@@ -304,9 +305,9 @@ class Edition:
     @cached
     def some_places(self) -> DistinctPlaces:
         """The places of a systematic sample, which are far quicker to index than all of them."""
-        if len(self) <= _AT_ONCE:
+        if len(self) <= _SOME_PLACES:
             return self.places
-        rows = sample_of(np.flatnonzero(self.placed), _AT_ONCE)
+        rows = sample_of(np.flatnonzero(self.placed), _SOME_PLACES)
         return DistinctPlaces(self.frame, self.points(rows), self.place_keys[rows])
 
     @cached

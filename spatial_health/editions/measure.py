@@ -89,6 +89,8 @@ def assembled(profile: Profile, request: Request) -> Profile:
         return profile
     from spatial_health.editions import gathering
 
+    if request.cache:  # first, so that the edition's arrays can reuse its memory
+        request.cache.forget()
     return with_edition(profile, gathering.assembled(profile[EDITION], profile, request))
 
 

@@ -54,13 +54,14 @@ def _placed(before: Edition, after: Edition, old: Indices, new: Indices) -> tupl
 
 
 def snapped(before: Edition, after: Edition, old: Indices, new: Indices) -> Hashes:
-    """The later rows' place keys, snapped to an earlier place within the tolerance."""
-    keys, old, new = after.place_keys.copy(), old[before.placed[old]], new[after.placed[new]]
-    new = new[~pl.Series(keys[new]).is_in(pl.Series(before.place_keys[old]).implode()).to_numpy()]
-    if len(old) and len(new):
+    """The place keys of the `new` rows, snapped to an earlier place within the tolerance."""
+    keys, old = after.place_keys[new], old[before.placed[old]]
+    is_known = pl.Series(keys).is_in(pl.Series(before.place_keys[old]).implode()).to_numpy()
+    at = np.flatnonzero(after.placed[new] & ~is_known)
+    if len(old) and len(new := new[at]):
         near = old[nearby.nearest(*_planar(after, after.points(new), before.points(old)))[1]]
         is_close = _metres(before, after, near, new) <= 2 * METRES
-        keys[new[is_close]] = before.place_keys[near[is_close]]
+        keys[at[is_close]] = before.place_keys[near[is_close]]
     return keys
 
 

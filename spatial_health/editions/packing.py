@@ -1,15 +1,18 @@
 """Packs an edition into the pieces of `stored.py`: in full, or as a delta against its parent."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
+import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from spatial_health.common.caching import side_by_side
 from spatial_health.common.parallel import on_all_cores
+from spatial_health.common.samples import sample_rows
 from spatial_health.editions import facts
 from spatial_health.editions.edition import COLUMN, Edition
 from spatial_health.editions.pairing import joined, unpaired, with_the_same_bytes
@@ -26,6 +29,7 @@ from spatial_health.editions.stored import (
 )
 from spatial_health.editions.values import identical
 from spatial_health.geo.arrays import Indices
+from spatial_health.model.errors import ConfigError
 
 _MOST_CHANGED = 0.25
 """An array that differs in a larger share of rows is stored in full, not as a delta."""
@@ -34,7 +38,8 @@ _MOST_CHANGED = 0.25
 @dataclass(frozen=True)
 class Packed:
     header: Header
-    pieces: Mapping[str, Any]
+    pieces: Iterable[tuple[str, Any]]
+    """Names and Parquet files. Those of a whole edition are encoded as they are read, only once."""
     is_whole: bool = True
 
 
@@ -43,26 +48,29 @@ def pack(
 ) -> Packed:
     """Pack as a delta if `parent` has half the rows. `same_bytes` caches `with_the_same_bytes`."""
     tables = parent and parent.description.has_shapes and _changes(edition, parent, same_bytes)
+    header = partial(Header.of, edition.description, edition.schema)
     if tables:
-        packed = dict(zip(tables, on_all_cores(_as_parquet, tables.values()), strict=True))
-    else:
-        of_rows, of_shapes = side_by_side(lambda pack: pack(edition), [_all_rows, _all_shapes])
-        packed = of_rows | of_shapes
-    return Packed(Header.of(edition.description, edition.schema, packed), packed, not tables)
+        pieces = [*zip(tables, on_all_cores(_as_parquet, tables.values()), strict=True)]
+        return Packed(header(has_unproved=False), pieces, is_whole=False)
+    unproved = np.flatnonzero(edition["reusable"] == 0)
+    are_few = len(unproved) <= _MOST_CHANGED * len(edition)
+    return Packed(header(has_unproved=are_few), _in_full(edition, unproved if are_few else None))
 
 
-def _all_rows(edition: Edition) -> dict[str, Any]:
-    return {ROWS: _as_parquet({name: edition.array(name) for name in edition.stored_arrays})}
+def _in_full(edition: Edition, unproved: Indices | None) -> Iterator[tuple[str, Any]]:
+    def of_rows() -> Any:
+        return _as_parquet({name: edition.array(name) for name in edition.stored_arrays})
 
+    def of_shapes(rows: range) -> Any:
+        return _as_parquet({SHAPES: edition.shapes(np.arange(rows.start, rows.stop))})
 
-def _all_shapes(edition: Edition) -> dict[str, Any]:
-    found = {
-        name: _as_parquet({SHAPES: edition.shapes(np.arange(rows.start, rows.stop))})
-        for name, rows in shape_pieces(len(edition)).items()
-    }
-    if len(rows := np.flatnonzero(edition["reusable"] == 0)) <= _MOST_CHANGED * len(edition):
-        found[UNPROVED] = _as_parquet({ROW: rows.astype(np.int32), SHAPES: edition.shapes(rows)})
-    return found
+    with ThreadPoolExecutor(1) as pool:
+        rows, pieces = pool.submit(of_rows), shape_pieces(len(edition))
+        yield from zip(pieces, on_all_cores(of_shapes, pieces.values()), strict=True)
+        if unproved is not None:
+            own = {ROW: unproved.astype(np.int32), SHAPES: edition.shapes(unproved)}
+            yield UNPROVED, _as_parquet(own)
+        yield ROWS, rows.result()
 
 
 def without_columns(stored: Stored, names: Collection[str]) -> Packed:
@@ -82,7 +90,8 @@ def without_columns(stored: Stored, names: Collection[str]) -> Packed:
             table = table.append_column("id", pa.nulls(len(table), pa.large_string()))
         pieces[piece] = _as_parquet(table)
     schema = pa.schema([field for field in stored.header.columns if field.name not in names])
-    return Packed(Header.of(description, schema, pieces), pieces, not stored.parent)
+    header = Header.of(description, schema, has_unproved=stored.header.has_unproved)
+    return Packed(header, pieces.items(), not stored.parent)
 
 
 def _changes(
@@ -91,6 +100,8 @@ def _changes(
     names = edition.stored_arrays
     parents = with_the_same_bytes(parent, edition) if same_bytes is None else same_bytes.copy()
     differing = np.flatnonzero(parents < 0)
+    if 2 * len(differing) > len(edition) and _seems_redrawn(edition, parent):
+        return None
     old, new = _by_shape(edition, parent, parents, differing)
     parents[differing[new]] = old
     if 2 * np.count_nonzero(parents >= 0) < len(edition):
@@ -133,6 +144,12 @@ def _changes(
     }
 
 
+def _seems_redrawn(edition: Edition, parent: Edition) -> bool:
+    """Whether the parent has under a quarter of a sample of the shapes. That spares a join."""
+    some = pl.Series(edition["shape_key", sample_rows(len(edition))])
+    return bool(4 * pl.Series(parent["shape_key"]).is_in(some.implode()).sum() < some.n_unique())
+
+
 def _by_shape(
     edition: Edition, parent: Edition, parents: Indices, differing: Indices
 ) -> tuple[Indices, Indices]:
@@ -149,16 +166,20 @@ def _as_parquet(arrays: Any) -> Any:
     codecs = {name: "none" if name in varied else "zstd" for name in table.column_names}
     if SHAPES in codecs and _is_compressible(table[SHAPES]):
         codecs[SHAPES] = "lz4"
-    pq.write_table(
-        table,
-        file,
-        compression=codecs,
-        column_encoding=dict.fromkeys(counting, "DELTA_BINARY_PACKED") or None,
-        use_dictionary=[
-            name for name in table.column_names if name not in {*varied, *counting, "id"}
-        ],
-        write_statistics=False,
-    )
+    repetitive = [name for name in table.column_names if name not in {*varied, *counting, "id"}]
+    try:
+        pq.write_table(
+            table,
+            file,
+            compression=codecs,
+            column_encoding=dict.fromkeys(counting, "DELTA_BINARY_PACKED") or None,
+            use_dictionary=repetitive,
+            write_statistics=False,
+        )
+    except pa.ArrowNotImplementedError as error:
+        raise ConfigError(
+            f"Parquet cannot store a column ({error}): name it in private_columns"
+        ) from None
     return file.getvalue()
 
 

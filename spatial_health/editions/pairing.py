@@ -1,6 +1,6 @@
 """Matches the rows of two editions by bytes, then by key, values and location."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,8 @@ _NEARLY_ALL = 0.9
 _AXES = np.array([3, 1], np.uint64)
 Sides = tuple[Any, Any]
 """One array for the earlier rows, and one for the later rows."""
+Key = Callable[[Indices, Indices], Sides]
+"""Gives the values to join on, for some earlier and some later rows."""
 
 
 def with_the_same_bytes(old: Edition, new: Edition) -> Indices:
@@ -55,7 +57,7 @@ def _inherited(old: Edition, new: Edition) -> Indices:
 
 def _looked_up(rows: Indices, table: Any) -> Indices:
     """`table[rows]`, with -1 for every negative row or result."""
-    return np.asarray(np.maximum(np.append(table, np.int32(-1)).take(rows), -1))
+    return np.asarray(np.maximum(np.append(table, np.int32(-1))[rows], -1))
 
 
 def unpaired(partners: Indices, earlier_rows: int) -> Mask:
@@ -75,14 +77,15 @@ def joined(keys: Sequence[Sides]) -> tuple[Indices, Indices]:
         for side in (0, 1)
     ]
     key = pl.struct(names).hash() if names[1:] else pl.col(names[0])
-    if any(
-        own.item()
-        for own in pl.collect_all(s.lazy().select(key.n_unique() < pl.len()) for s in sides)
-    ):
+    if sides[0].select(key.n_unique() < pl.len()).item():
         sides = [side.with_columns(turn=pl.col("row").cum_count().over(names)) for side in sides]
         names.append("turn")
     pairs = sides[0].join(sides[1], on=names, suffix="_new", maintain_order="right")
-    return pairs["row"].to_numpy().astype(np.intp), pairs["row_new"].to_numpy().astype(np.intp)
+    old, new = (pairs[name].to_numpy().astype(np.intp) for name in ("row", "row_new"))
+    if np.bincount(old).max(initial=0) > 1:  # only the later side has duplicates
+        is_first = pairs["row"].is_first_distinct().to_numpy()
+        return old[is_first], new[is_first]
+    return old, new
 
 
 class Pairing:
@@ -97,8 +100,8 @@ class Pairing:
         self._old, self._new, self._columns, self.partners = old, new, columns, partners
         self.key: str | None = None
         self._is_key_in_doubt = False
-        self._hashed = np.zeros(len(old), np.uint64), np.zeros(len(new), np.uint64)
-        """Cached hashes of each row's stable columns. 0 means not yet computed."""
+        self._keys_of_left: dict[Key, Sides] = {}
+        """Caches each key that was tried, for the rows in `left`."""
         self.left = np.flatnonzero(unpaired(partners, len(old))), np.flatnonzero(partners < 0)
         """The earlier and the later rows that have no partner yet."""
 
@@ -113,18 +116,26 @@ class Pairing:
     def _forget_values(self) -> None:
         """Clear the cached value hashes, which must exclude the newly chosen key."""
         vars(self).pop("_stable_columns", None)
-        for hashes in self._hashed:
-            hashes[:] = 0
+        self._keys_of_left.pop(self._values, None)
 
     def _accept(self, old: Indices, new: Indices) -> None:
         """Record pairs, given as indices into `left`."""
         self.partners[self.left[1][new]] = self.left[0][old]
-        self.left = np.delete(self.left[0], old), np.delete(self.left[1], new)
+        stay = unpaired(old, len(self.left[0])), unpaired(new, len(self.left[1]))
+        self.left = self.left[0][stay[0]], self.left[1][stay[1]]
+        for key, (then, now) in self._keys_of_left.items():
+            self._keys_of_left[key] = then.filter(stay[0]), now.filter(stay[1])
 
-    def _pair(self, *keys: Any) -> None:
-        """Join the unmatched rows on `keys`, which are functions that return `Sides`."""
+    def _of_left(self, key: Key) -> Sides:
+        if key not in self._keys_of_left:
+            then, now = key(*self.left)
+            self._keys_of_left[key] = pl.Series(then), pl.Series(now)
+        return self._keys_of_left[key]
+
+    def _pair(self, *keys: Key) -> None:
+        """Join the unmatched rows on `keys`."""
         if self._is_open:
-            self._accept(*joined([key(*self.left) for key in keys]))
+            self._accept(*joined([*map(self._of_left, keys)]))
 
     def by_ids(self, key: str, ids: tuple[Reader, Reader]) -> None:
         """Pair rows by the id column that the user named."""
@@ -133,7 +144,7 @@ class Pairing:
         def own(old: Indices, new: Indices) -> Sides:
             return as_ids(ids[0](old), ids[1](new))
 
-        if any(side.drop_nulls().n_unique() < side.count() for side in own(*self.left)):
+        if any(side.drop_nulls().n_unique() < side.count() for side in self._of_left(own)):
             self._pair(own, self._places, self._values)
             self._pair(own, self._places)
         self._pair(own)
@@ -170,9 +181,9 @@ class Pairing:
                 self._pair_if_unique(self._values)
             self._accept(*moves.short(self._old, self._new, *self.left))
 
-    def _pair_if_unique(self, key: Any) -> None:
+    def _pair_if_unique(self, key: Key) -> None:
         """Pair rows at any distance by a key that is unique in both editions."""
-        old, new = joined([key(*self.left)])
+        old, new = joined([self._of_left(key)])
         if len(old):
             every = key(np.arange(len(self._old)), np.arange(len(self._new)))
             then, now = (pl.Series(side).is_unique().to_numpy() for side in every)
@@ -180,11 +191,7 @@ class Pairing:
             self._accept(old[is_unique], new[is_unique])
 
     def _places(self, old: Indices, new: Indices) -> Sides:
-        return self._old.place_keys[old], self._snapped[new]
-
-    @cached
-    def _snapped(self) -> Any:
-        return moves.snapped(self._old, self._new, *self.left)
+        return self._old.place_keys[old], moves.snapped(self._old, self._new, old, new)
 
     def _forms(self, old: Indices, new: Indices) -> Sides:
         return self._old.form_keys(old), self._new.form_keys(new)
@@ -198,19 +205,16 @@ class Pairing:
         return then.view(np.uint64) @ _AXES, now.view(np.uint64) @ _AXES
 
     def _values(self, old: Indices, new: Indices) -> Sides:
-        for side, rows in enumerate((old, new)):
-            hashes = self._hashed[side]
-            rows = rows[hashes[rows] == 0]
-            for column in self._stable_columns if len(rows) else ():
-                own = (column.old, column.new)[side](rows)
-                hashes[rows] = hashing.mixed(hashes[rows] + meaning.of(own).hashes + np.uint64(1))
-        return self._hashed[0][old], self._hashed[1][new]
+        then, now = np.zeros(len(old), np.uint64), np.zeros(len(new), np.uint64)
+        for column in self._stable_columns:
+            then = hashing.mixed(then + meaning.of(column.old(old)).hashes + np.uint64(1))
+            now = hashing.mixed(now + meaning.of(column.new(new)).hashes + np.uint64(1))
+        return then, now
 
     @cached
     def _stable_columns(self) -> list[ColumnPair]:
         """The stable columns: all but the key, row numbers and those each export regenerates."""
-        paired = np.flatnonzero(self.partners >= 0)
-        new = paired if self._most_are_paired else self.left[1]
+        new = np.flatnonzero(self.partners >= 0) if self._most_are_paired else self.left[1]
         new = new[sample_rows(len(new))]
 
         def is_stable(own: ColumnPair) -> bool:
@@ -250,8 +254,7 @@ class Pairing:
     def _is_renumbered(self, column: ColumnPair) -> bool:
         """Whether a row at the same place, or else with the same other values, has another number."""
         for key in (self._places, self._values) if self._is_open else ():
-            sides = [pl.Series(side) for side in key(*self.left)]
-            then, now = (side.set(side.is_duplicated(), None) for side in sides)
+            then, now = (side.set(side.is_duplicated(), None) for side in self._of_left(key))
             old, new = joined([(then, now)])
             if not column.same(self.left[0][old], self.left[1][new]).all():
                 return True

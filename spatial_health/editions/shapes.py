@@ -10,8 +10,10 @@ import numpy as np
 import pyarrow as pa
 import shapely
 
+from spatial_health.common import arrow
 from spatial_health.common.parallel import on_all_cores
 from spatial_health.editions.edition import Edition
+from spatial_health.editions.stored import SHAPES_IN_A_PIECE
 from spatial_health.editions.tolerances import METRES, RELATIVE
 from spatial_health.editions.values import identical
 from spatial_health.geo import native
@@ -21,8 +23,8 @@ from spatial_health.model.places import Crs
 
 _NO_HEIGHT = -1e7
 _MULTI_CODES = 4, 5, 6
-_AT_ONCE = 500_000
-"""The number of vertices compared at a time."""
+_READ_AT_ONCE, _COMPARED_AT_ONCE = 2_000_000, 200_000
+"""In vertices."""
 
 
 def same_rows(before: Edition, after: Edition, old: Indices, new: Indices, same_crs: bool) -> Mask:
@@ -38,26 +40,29 @@ def same_rows(before: Edition, after: Edition, old: Indices, new: Indices, same_
             is_plain &= np.isnan(edition["height", rows])
         for dimension, code in enumerate(_MULTI_CODES):
             fits = (before.dimensions[own] == dimension) & (after.dimensions[other] == dimension)
-            if len(some := np.flatnonzero(is_wanted := is_plain & fits)):
-                first, second = [
-                    native.from_wkb(wkb.filter(is_wanted), code) for wkb in (then, now)
-                ]
-                found[some] = _same_in_order(
-                    first, second, scale_at(after.frame, after.points(other[some]))
+            for some in in_parts(np.flatnonzero(is_plain & fits), other, _COMPARED_AT_ONCE):
+                first, second = (
+                    native.from_wkb(arrow.take(wkb, some), code) for wkb in (then, now)
                 )
+                scales = scale_at(after.frame, after.points(other[some]))
+                found[some] = _same_in_order(first, second, scales)
         return np.asarray(found)
 
     def by_edges(at: Indices) -> Mask:
         return same(before.geometries(old[at]), after.geometries(new[at]), after.frame)
 
-    def in_parts(pairs: Indices) -> list[Indices]:
-        return np.array_split(pairs, int(after["vertices", new[pairs]].sum()) // _AT_ONCE + 1)
+    def in_parts(at: Indices, rows: Indices, vertices: int) -> list[Indices]:
+        parts = np.array_split(at, int(after["vertices", rows[at]].sum()) // vertices + 1)
+        return [part for part in parts if len(part)]
 
-    if not len(old):
-        return np.zeros(0, dtype=bool)
-    found: Mask = np.concatenate([*on_all_cores(in_order, in_parts(np.arange(len(old))))])
+    found, order = np.zeros(len(old), dtype=bool), np.argsort(old, kind="stable")
+    if len(old):  # each stored piece of the earlier shapes is read once
+        by_piece = np.split(order, np.flatnonzero(np.diff(old[order] // SHAPES_IN_A_PIECE)) + 1)
+        parts = (part for at in by_piece for part in in_parts(at, new, _READ_AT_ONCE))
+        found[order] = np.concatenate([*on_all_cores(in_order, parts)])
     if len(rest := np.flatnonzero(~found)):
-        found[rest] = np.concatenate([*on_all_cores(by_edges, in_parts(rest))])
+        smaller_parts = in_parts(rest, new, _COMPARED_AT_ONCE)
+        found[rest] = np.concatenate([*on_all_cores(by_edges, smaller_parts)])
     return found
 
 

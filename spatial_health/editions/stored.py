@@ -13,7 +13,7 @@ full, so a load timestamp column costs only itself and the row keys, at 8 bytes 
 """
 
 import base64
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from threading import Lock
@@ -23,6 +23,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from spatial_health.common import arrow, sets
 from spatial_health.common.caching import cached
 from spatial_health.editions import columns
 from spatial_health.editions.edition import COLUMN, Description, Edition
@@ -32,7 +33,7 @@ from spatial_health.model.base import Frozen
 
 ROWS, CHANGED, SHAPES, UNPROVED = "rows", "changed", "shapes", "unproved"
 ROW, PARENT = "row", "parent"
-_SHAPES_IN_A_PIECE = 65_536
+SHAPES_IN_A_PIECE = 65_536
 
 
 class Header(Frozen):
@@ -42,11 +43,11 @@ class Header(Frozen):
     has_unproved: bool = False
 
     @classmethod
-    def of(cls, description: Description, schema: pa.Schema, pieces: Collection[str]) -> "Header":
+    def of(cls, description: Description, schema: pa.Schema, *, has_unproved: bool) -> "Header":
         return cls(
             description=description,
             arrow_schema=base64.b64encode(schema.serialize()).decode(),
-            has_unproved=UNPROVED in pieces,
+            has_unproved=has_unproved,
         )
 
     @property
@@ -89,18 +90,23 @@ class _Shapes:
     def __len__(self) -> int:
         return self.rows
 
-    @cached
-    def _array(self) -> Any:
+    def _read(self) -> Any:
         return columns.whole(_Piece(self.fetch()).column(SHAPES))
 
+    @cached
+    def _array(self) -> Any:
+        return self._read()
+
     def take(self, rows: Indices) -> Any:
-        return self._array.take(rows)
+        """A caller that takes most of the piece is scanning the edition, so that is not cached."""
+        is_scan = 2 * len(rows) > self.rows and "_array" not in vars(self)
+        return arrow.take(self._read() if is_scan else self._array, rows)
 
 
 def shape_pieces(rows: int) -> dict[str, range]:
     """The names of the pieces that have a whole edition's shapes, and the rows of each."""
-    starts = enumerate(range(0, rows, _SHAPES_IN_A_PIECE))
-    return {f"{SHAPES} {n}": range(at, min(at + _SHAPES_IN_A_PIECE, rows)) for n, at in starts}
+    starts = enumerate(range(0, rows, SHAPES_IN_A_PIECE))
+    return {f"{SHAPES} {n}": range(at, min(at + SHAPES_IN_A_PIECE, rows)) for n, at in starts}
 
 
 class Stored:
@@ -198,9 +204,9 @@ class Stored:
             origin, own = self._origin_of_shapes
             return origin.shapes(own, rows)
         few = self._unproved[ROW].to_numpy() if self.header.has_unproved else None
-        if few is not None and np.isin(rows, few).all():
+        if few is not None and sets.among(rows, few.astype(rows.dtype)).all():
             return columns.taken(self._unproved[SHAPES].chunks, few.searchsorted(rows))
-        return columns.taken(self._all_shapes, rows)
+        return columns.taken(self._all_shapes, rows, _Shapes.take)
 
 
 def _traced(lineage: list[Stored], changes: list[Any]) -> tuple[Origin, Indices]:

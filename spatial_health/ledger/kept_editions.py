@@ -161,7 +161,7 @@ class KeptEditions:
         own, header = uuid.uuid4().hex, new.header.model_dump_json()
         which = {"dataset": self.dataset, "run_id": run_id, "layer": layer, "part": part}
         self._run("save", id=own, **which, parent_id=parent_id, format=FORMAT, header=header)
-        for name, parquet in new.pieces.items():
+        for name, parquet in new.pieces:
             self._save_piece(own, name, memoryview(parquet))
         self._listed = None
 
@@ -180,6 +180,7 @@ class KeptEditions:
         self._listed, self._stored = None, {}
 
     def _replace(self, row: Any, parent_id: int | None, new: "Packed") -> None:
+        new = replace(new, pieces=[*new.pieces])  # they are read from what is about to be deleted
         self._delete(row)
         self._save(row.run_id, row.layer, row.part, parent_id, new)
 

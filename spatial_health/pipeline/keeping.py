@@ -3,18 +3,15 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-import pyarrow as pa
-
 from spatial_health.common.names import is_private
-from spatial_health.editions import packing
-from spatial_health.editions.edition import DELETED, Edition
+from spatial_health.editions.edition import DELETED
 from spatial_health.editions.measure import EDITION, of_a_sample
+from spatial_health.editions.packing import pack
 from spatial_health.ledger.database import Transaction
 from spatial_health.ledger.entry import Entry, Overtaken
 from spatial_health.ledger.identity import part_of
 from spatial_health.ledger.kept_editions import NewEdition
 from spatial_health.ledger.series import CHANGES
-from spatial_health.model.errors import ConfigError
 from spatial_health.model.report import Report
 from spatial_health.pipeline.layer_run import LayerRun
 
@@ -50,12 +47,12 @@ class Keeping:
             edition, changes = layer.evidence.batch[EDITION].edition, layer.evidence.changes
             parent = own.edition if (own := stored[name]) and own.depth < _LONGEST_CHAIN else None
             is_paired = changes and changes.before is parent and changes.after is edition
-            found = packed(edition, parent, changes.same_bytes if changes and is_paired else None)
+            found = pack(edition, parent, changes.same_bytes if changes and is_paired else None)
             editions.append(
                 NewEdition(name, part, None if found.is_whole else parents[name], found)
             )
             if layer.change_load:
-                editions.append(NewEdition(CHANGES, part, None, packed(layer.change_load.changes)))
+                editions.append(NewEdition(CHANGES, part, None, pack(layer.change_load.changes)))
             notes += [f"{layer.report.source}: {of_a_sample(edition)}"] * (edition.rate < 1)
         self.editions = editions
         return report.with_notes(*notes)
@@ -73,12 +70,3 @@ class Keeping:
     def _is_private(self, layer: str, column: str) -> bool:
         options = self.layers[layer].options if layer in self.layers else self.entry.options
         return column != DELETED and is_private(column, options.private_columns, options.id_column)
-
-
-def packed(edition: Edition, *against: object) -> packing.Packed:
-    try:
-        return packing.pack(edition, *against)  # type: ignore[arg-type]
-    except pa.ArrowNotImplementedError as error:
-        raise ConfigError(
-            f"Parquet has no place for a column ({error}): name it in private_columns"
-        ) from None

@@ -109,8 +109,6 @@ class LayerRun:
                     inputs.batch, replace(self.request, measures=(*measures, *more))
                 )
                 found = with_fingerprint(found) if self.entry else found
-        if cache:
-            cache.forget()
         self._watched = tuple(table for table in indexes if table.tables)
         kept = [measure.name for measure in more]
         batch = found.only(*(name for name in found.states if name not in kept))

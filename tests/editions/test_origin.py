@@ -7,6 +7,7 @@ import pytest
 from spatial_health import check
 from spatial_health.editions import stored
 from spatial_health.editions.edition import COLUMN
+from spatial_health.editions.pairing import joined
 from spatial_health.ledger.database import Ledger
 from spatial_health.ledger.kept_editions import KeptEditions
 from tests.support.lots import lots, save, shifted
@@ -47,9 +48,30 @@ def test_any_rows_of_a_chain_of_deltas_are_those_of_a_whole_edition(history):
 
 
 def test_only_the_pieces_with_the_wanted_shapes_are_fetched(history, monkeypatch):
-    monkeypatch.setattr(stored, "_SHAPES_IN_A_PIECE", 50)
+    monkeypatch.setattr(stored, "SHAPES_IN_A_PIECE", 50)
     own, fetched = kept(history[:1], "runs.db"), []
     own.piece = lambda name, piece=own.piece: fetched.append(name) or piece(name)
     wkb = own.edition.shapes(np.array([119, 3])).to_pylist()
     assert wkb == [*history[0].geometry[[119, 3]].to_wkb()]
     assert sorted(fetched) == ["shapes 0", "shapes 2", "unproved"]
+
+
+def test_a_scan_of_the_shapes_keeps_no_piece_in_memory(history, monkeypatch):
+    monkeypatch.setattr(stored, "SHAPES_IN_A_PIECE", 50)
+    own, fetched = kept(history[:1], "runs.db"), []
+    own.piece = lambda name, piece=own.piece: fetched.append(name) or piece(name)
+    for rows in (np.arange(50), np.arange(50), np.array([60]), np.array([70])):
+        assert own.edition.shapes(rows).to_pylist() == [*history[0].geometry[rows].to_wkb()]
+    assert fetched == ["unproved", "shapes 0", "shapes 0", "shapes 1"]
+
+
+@pytest.mark.parametrize(
+    ("then", "now", "pairs"),
+    [
+        ([1, 2], [2, 2, 1], [(1, 0), (0, 2)]),
+        ([2, 2, 1], [1, 2], [(2, 0), (0, 1)]),
+        ([2, 2], [2, 2, 2], [(0, 0), (1, 1)]),
+    ],
+)
+def test_a_join_pairs_each_row_once_and_duplicates_in_order(then, now, pairs):
+    assert [*zip(*joined([(then, now)]), strict=True)] == pairs

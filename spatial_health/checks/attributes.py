@@ -9,7 +9,8 @@ from spatial_health.checks import emptied, expectations, stated
 from spatial_health.checks.base import Check, Finding, Thresholds
 from spatial_health.checks.emptied import is_tables_own
 from spatial_health.checks.evidence import Evidence
-from spatial_health.checks.numbers import finding_from, judge, learned
+from spatial_health.checks.numbers import finding_from, judge
+from spatial_health.checks.signals import advice, learned
 from spatial_health.common.names import LOADER_IDS, find_column, same_columns
 from spatial_health.common.wording import first_few, plural
 from spatial_health.editions.measure import edition_of
@@ -19,7 +20,7 @@ from spatial_health.model.profile import Profile
 from spatial_health.model.report import Cause, Measurement
 
 _METRIC = "gis.spatial.column_fault_count"
-_NEXT_STEP = "Look for a change in the supplier's schema, or a join or a cast that failed."
+_NEXT_STEP = advice("columns_changed")
 _IF_PUBLISHED = " If the reference is meant to have a column of its own, name it in ignore_columns."
 # A column that had this many values or fewer may be empty by chance, and JSON then leaves it out.
 _FEW_VALUES = 5
@@ -50,12 +51,8 @@ def _against_earlier(evidence: Evidence) -> Finding:
     reference, is_published = evidence.reference, False
     if snapshot and profiles:
         profiles = profiles[:1]
-        if not evidence.reference_batch:  # what only the reference has was asked about already
-            evidence = replace(evidence, reference=profiles[0], pairs_rows=None)
     elif snapshot and reference and reference.features and COLUMNS in reference:
         profiles, is_published = [reference], True
-    elif not profiles:
-        evidence = evidence.as_feed()
 
     judged = judge(evidence, emptied.numbers)
     explained = [(each, each.number.explain(each.typical)) for each in judged if each.breached]

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from spatial_health.checks import limits
+from spatial_health.checks import limits, signals
 from spatial_health.checks.base import Check, Finding, Thresholds
 from spatial_health.checks.comparing import NO_EARLIER_ROWS
 from spatial_health.checks.evidence import Evidence
-from spatial_health.checks.numbers import Number, finding_of, judge, learned
+from spatial_health.checks.numbers import Number, finding_of, judge
 from spatial_health.common.wording import plural
 from spatial_health.editions.measure import EDITION, edition_of
 from spatial_health.measures.counts import COUNTS
@@ -18,69 +18,10 @@ from spatial_health.model.report import Verdict
 _WRONG_PLACE = ("region_missing_ratio", "region_moved_ratio", "moved_ratio", "jumped_ratio")
 
 
-class Limits(Thresholds):
-    max_rows_lost_ratio: float | None = learned("snapshot: share of the rows that may be lost")
-    max_removed_ratio: float | None = learned(
-        "snapshot: share of the rows that may be removed, whatever is added"
-    )
-    max_region_missing_ratio: float | None = learned(
-        "snapshot: share of the rows that may be gone as one group"
-    )
-    max_region_moved_ratio: float | None = learned(
-        "snapshot: share of the rows that may move as one group"
-    )
-    max_region_doubled_ratio: float | None = learned(
-        "snapshot: share of the rows that may be doubled as one group"
-    )
-    max_moved_ratio: float | None = learned(
-        "snapshot: share of the rows that may leave their place"
-    )
-    max_jumped_ratio: float | None = learned(
-        "snapshot: share of the rows that may jump far, or to 0, 0"
-    )
-    max_ids_swapped_ratio: float | None = learned(
-        "snapshot: share of the rows that may have the geometry of another id"
-    )
-    max_ids_changed_ratio: float | None = learned(
-        "snapshot: share of the rows that may get a new id"
-    )
-    max_reversed_ratio: float | None = learned("snapshot: share of the lines that may be reversed")
-    max_parts_lost_ratio: float | None = learned("snapshot: share of the rows that may lose parts")
-    max_reshaped_ratio: float | None = learned(
-        "snapshot: share of the rows that may be redrawn alike, as one group"
-    )
-    max_size_lost_ratio: float | None = learned(
-        "snapshot: share of the length or area that may be lost"
-    )
-    max_size_growth_factor: float | None = learned(
-        "snapshot: how many times length or area may grow"
-    )
-    max_detail_lost_ratio: float | None = learned(
-        "snapshot: share of the vertices that may be lost"
-    )
-    max_largest_area_factor: float | None = learned(
-        "snapshot: how many times larger the largest polygon may get"
-    )
-    max_heights_changed_ratio: float | None = learned(
-        "share of the rows whose heights may be lost or rescaled"
-    )
-    max_other_type_ratio: float | None = learned(
-        "share of the rows that may be of another kind of geometry"
-    )
-    max_rounded_ratio: float | None = learned("share of the rows that may be newly rounded")
-    max_count_factor: float | None = learned("feed: how many times more or fewer rows than usual")
-    max_resent_ratio: float | None = learned(
-        "feed: share of the rows that an earlier batch may have had"
-    )
-    max_silent_ratio: float | None = learned(
-        "feed: share of the usual rows whose area may be silent"
-    )
-    max_displacement_factor: float | None = learned(
-        "feed: how many times further from earlier rows than usual"
-    )
+Limits = signals.thresholds_of(signals.OF_CHANGE)
 
 
-def evaluate(evidence: Evidence, _: Limits) -> Finding:
+def evaluate(evidence: Evidence, _: Thresholds) -> Finding:
     if not evidence.batch.rows:
         return Finding.not_evaluated("the batch has no rows")
     found = _compared(evidence)
@@ -124,20 +65,18 @@ def _of_snapshot(evidence: Evidence) -> Finding:
     if not (reference := evidence.reference):
         return Finding.not_evaluated("no reference given")
     if not reference.features:
-        as_feed = _of_feed(evidence.as_feed())
-        return replace(Finding.not_evaluated(NO_EARLIER_ROWS), numbers=as_feed.numbers)
+        return replace(Finding.not_evaluated(NO_EARLIER_ROWS), numbers=_of_feed(evidence).numbers)
     if not (changes := evidence.changes):
         return _without_pairs(evidence.batch, reference)
     from spatial_health.checks import change_of_places, change_of_shapes
     from spatial_health.editions.tolerances import METRES
 
     def numbers(evidence: Evidence) -> Iterator[Number]:
-        if not evidence.batch.has_geometry:
-            yield from change_of_places.of_plain_table(evidence)
-            return
-        yield from change_of_shapes.shares(evidence)
-        yield from change_of_places.numbers(evidence)
-        yield from change_of_shapes.numbers(evidence)
+        assert evidence.changes is not None
+        has_shapes = evidence.batch.has_geometry
+        yield from change_of_shapes.shares(evidence) if has_shapes else ()
+        yield from change_of_places.numbers(evidence, evidence.changes)
+        yield from change_of_shapes.numbers(evidence, evidence.changes) if has_shapes else ()
 
     counts, judged = changes.counts, judge(evidence, numbers)
     summary = f"{counts}, which is usual" + (" for a live dataset" if evidence.turnover else "")

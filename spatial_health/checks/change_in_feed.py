@@ -85,8 +85,6 @@ def _resent(evidence: Evidence) -> Iterator[Number]:
         value=count / len(batch),
         rows=len(batch),
         explain=explain,
-        kind="resent",
-        advice="Look for a batch that was sent again, or a source that has stopped updating.",
     )
 
 
@@ -105,8 +103,6 @@ def _count(evidence: Evidence) -> Iterator[Number]:
         Number,
         name="count_factor",
         noise=(evidence.history[0].profile.features or 1) ** -0.5 if evidence.history else 0,
-        kind="unusual_count",
-        advice="Look for a load that stopped early or ran twice, or for another period than usual.",
     )
     yield number(part="more", value=rows, level=limits.GROWING_COUNT, explain=explained)
     yield number(
@@ -134,8 +130,6 @@ def _place(evidence: Evidence, feed: Feed, since: str) -> Iterator[Number]:
             part=part + " in all" * bool(since),
             value=max(0, metres / max(before, _LEAST_USUAL_METERS) - 1),
             explain=partial(explain, says, metres, before),
-            kind="shifted",
-            advice="Look for a shift, another datum or a new geocoder.",
         )
     silence = feed.silence()
     yield Number(
@@ -149,6 +143,4 @@ def _place(evidence: Evidence, feed: Feed, since: str) -> Iterator[Number]:
             f"where {percent(silence.share)} of the places usually lie",
             [Named(silence.edition, silence.rows, "was where there is no row now", absent=True)],
         ),
-        kind="region_missing",
-        advice="Look for a district, a sensor or a supplier that has stopped reporting.",
     )

@@ -1,94 +1,58 @@
-"""The numbers of `change` on what the geometries are like."""
+"""The signals of `change` on what the geometries are like."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from spatial_health.checks import amounts
-from spatial_health.checks.change_of_places import of_pairs
-from spatial_health.checks.comparing import rows_of, share_number
+from spatial_health.checks import signals
+from spatial_health.checks.comparing import of_pairs, of_share, rows_of
 from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.naming import Named
 from spatial_health.checks.numbers import Explanation, Number
+from spatial_health.common.parallel import in_chunks
 from spatial_health.common.wording import figure, percent
 from spatial_health.compare import repeats, where
 from spatial_health.compare.changes import Changes
 from spatial_health.editions.edition import Edition
+from spatial_health.editions.tolerances import RELATIVE
 from spatial_health.geo.arrays import Floats, Indices, Mask
 from spatial_health.geo.crs import horizontal
-from spatial_health.model.report import CauseKind
 
-_HEIGHTS = "Look for an export in two dimensions, or for heights in another unit."
 _FEW_ROWS = 10
-_RESCALED = 2
-"""A height that changes by this factor, and by a metre, is no new survey of the same thing."""
+_SAME = 0.01
+"""Sizes and factors that differ by a smaller share count as equal."""
+_REVERSED = 0.45
+"""As a share of a circle."""
+_GRIDS = {True: range(5), False: range(-3, 0)}
+"""The decimals of grids of about 10 m and coarser, in degrees and in metres."""
 
 
 def shares(evidence: Evidence) -> Iterator[Number]:
-    """Of the batch's rows. A snapshot's are set against its reference's, and a feed's against the usual."""
+    """The shares of the batch's rows that have some trait."""
     batch = evidence.edition
 
-    def share(
-        name: str,
-        part: str,
-        picks: Callable[[Edition], Mask],
-        says: str,
-        kind: CauseKind,
-        advice: str,
-    ) -> Number:
+    def share(name: str, part: str, picks: Callable[[Edition], Mask], says: str) -> Number:
         def explain(before: float) -> Explanation:
             picked = np.flatnonzero(picks(batch))
             message = f"{rows_of(batch, len(picked))} {says}, against {percent(before)} before"
-            return Explanation(
-                message,
-                [
-                    Named(
-                        batch,
-                        evidence.changed(picked),
-                        says.replace("are", "one of the", 1).replace("have", "has", 1),
-                    )
-                ],
-            )
+            reason = says.replace("are", "one of the", 1).replace("have", "has", 1)
+            return Explanation(message, [Named(batch, evidence.changed(picked), reason)])
 
-        return share_number(
-            evidence,
-            name,
-            part,
-            lambda e: int(np.count_nonzero(picks(e))),
-            explain,
-            kind,
-            advice,
-            excess=True,
-        )
+        def count(edition: Edition) -> int:
+            return int(np.count_nonzero(picks(edition)))
+
+        return of_share(evidence, count, name=name, part=part, explain=explain, excess=True)
 
     for dimension, kind in enumerate(("points", "lines", "polygons")):
-        yield share(
-            "other_type_ratio",
-            kind,
-            partial(_of_dimension, dimension),
-            f"are {kind}",
-            "geometry_type",
-            "Look for an export of centroids or outlines, or of the wrong layer.",
-        )
-    # Grids of about 10 m and coarser: finer rounding moves nothing by more than a few metres.
+        yield share("other_type_ratio", kind, partial(_of_dimension, dimension), f"are {kind}")
     degrees = horizontal(batch.frame).is_geographic
-    comparable = evidence.changes is None or evidence.changes.same_crs
-    for decimals in (range(5) if degrees else range(-3, 0)) if comparable else ():
+    for decimals in _GRIDS[degrees] if not evidence.changes or evidence.changes.same_crs else ():
         grid = f"{decimals} decimals" if degrees else f"multiples of {10**-decimals}"
-        yield share(
-            "rounded_ratio",
-            grid,
-            partial(_rounded, decimals),
-            f"have coordinates rounded to {grid}",
-            "rounded",
-            "Look for an export or a spreadsheet that cut off digits.",
-        )
-    if evidence.load == "incremental":
-        yield share(
-            "heights_changed_ratio", "", _flat, "have no heights", "heights_changed", _HEIGHTS
-        )
+        says = f"have coordinates rounded to {grid}"
+        yield share("rounded_ratio", grid, partial(_rounded, decimals), says)
+    if evidence.is_increment:
+        yield share("heights_changed_ratio", "", _flat, "have no heights")
 
 
 def _of_dimension(dimension: int, edition: Edition) -> Mask:
@@ -106,68 +70,41 @@ def _flat(edition: Edition) -> Mask:
     return np.asarray(np.nan_to_num(edition["height"]) == 0)
 
 
-def numbers(evidence: Evidence) -> Iterator[Number]:
+def numbers(evidence: Evidence, changes: Changes) -> Iterator[Number]:
     """Of the rows that a snapshot and its reference both have."""
-    changes = evidence.changes
-    assert changes is not None
     pairs, plain = partial(of_pairs, changes), np.minimum(*changes.of_pairs("vertices")) > 0
-    then, now = (np.abs(np.nan_to_num(own)) for own in changes.of_pairs("height"))
-    rescaled = plain & (then > 0) & (np.abs(now - then) > 1)
-    rescaled &= np.maximum(now, then) > _RESCALED * np.minimum(now, then)
-    rescaled |= plain & (then > 0) & np.isnan(changes.of_pairs("height")[1])
-
-    def of_heights() -> str:
-        factors = now[rescaled] / then[rescaled]
-        if not factors.any():
-            return "have lost their heights"
-        alike = np.ptp(factors) < 0.01 * factors.max()
-        return (
-            f"have heights {figure(float(factors[0]))} times what they were"
-            if alike
-            else "have lost their heights, or have quite other ones"
-        )
-
-    yield pairs(
-        "heights_changed_ratio",
-        rescaled,
-        of_heights,
-        "has other heights",
-        "heights_changed",
-        _HEIGHTS,
-    )
-    yield pairs(
-        "reversed_ratio",
-        changes.turns > 0.45,
-        lambda: "now run the other way",
-        "reversed",
-        "reversed",
-        "Look for a merge or a snap that turned lines round. One-way rules and flows depend on it.",
-    )
+    yield pairs("heights_changed_ratio", *_other_heights(changes, plain), "has other heights")
+    yield pairs("reversed_ratio", changes.turns > _REVERSED, "now run the other way", "reversed")
     fewer = plain & np.greater(*changes.of_pairs("parts"))
     if fewer.any():  # parts that were joined, or became rows of their own, are not lost
         old, new = changes.old[fewer], changes.new[fewer]
-        smaller = changes.after.sizes(new) < 0.99 * changes.before.sizes(old)
-        fewer[fewer] = (smaller | (changes.before.dimensions[old] == 0)) & ~changes.redivided[0][
-            old
-        ]
-    yield pairs(
-        "parts_lost_ratio",
-        fewer,
-        lambda: "have lost some of their parts",
-        "has lost parts",
-        "parts_lost",
-        "Look for a cast to single geometries that kept only the first part.",
-    )
+        smaller = changes.after.sizes(new) < (1 - _SAME) * changes.before.sizes(old)
+        smaller |= changes.before.dimensions[old] == 0
+        fewer[fewer] = smaller & ~changes.redivided[0][old]
+    yield pairs("parts_lost_ratio", fewer, "have lost some of their parts", "has lost parts")
     yield from _redrawn_alike(evidence, changes, plain)
     yield from _totals(changes, plain)
 
 
+def _other_heights(changes: Changes, plain: Mask) -> tuple[Mask, str]:
+    """A height that doubles or halves, and changes by over a metre, is no new survey."""
+    heights = changes.of_pairs("height")
+    then, now = (np.abs(np.nan_to_num(own)) for own in heights)
+    is_far = (np.abs(now - then) > 1) & (np.maximum(now, then) > 2 * np.minimum(now, then))
+    found = plain & (then > 0) & (is_far | np.isnan(heights[1]))
+    if not (factors := now[found] / then[found]).any():
+        return found, "have lost their heights"
+    if np.ptp(factors) < _SAME * factors.max():
+        return found, f"have heights {figure(float(factors[0]))} times what they were"
+    return found, "have lost their heights, or have quite other ones"
+
+
 def _redrawn_alike(evidence: Evidence, changes: Changes, plain: Mask) -> Iterator[Number]:
     """A group of rows whose shapes have all changed in one way. People redraw scattered ones."""
-    before, rows = changes.before, len(changes.before)
+    before = changes.before
     plain = plain & changes.moved & ~changes.redivided[0][changes.old]
     holes, vertices, sizes = (changes.of_pairs(fact) for fact in ("holes", "vertices", "size"))
-    same_facts = (changes.metres == 0) & np.isclose(*sizes, rtol=1e-6, atol=0) & ~changes.reshaped
+    same_facts = (changes.metres == 0) & np.isclose(*sizes, RELATIVE, 0) & ~changes.reshaped
     had_holes = before["holes"] > 0 if (holes[0] > holes[1]).any() else None
     events = {
         "have lost their holes": ((holes[0] > 0) & (holes[1] == 0), had_holes),
@@ -176,121 +113,75 @@ def _redrawn_alike(evidence: Evidence, changes: Changes, plain: Mask) -> Iterato
         "have over twice their size": (sizes[1] > 2 * sizes[0], None),
         "are mirrored or turned": (same_facts & (sizes[0] > 0), None),
     }
-    min_rows = amounts.min_rows("reshaped_ratio", rows, evidence.thresholds)
+    min_rows = signals.min_rows("reshaped_ratio", len(before), evidence.thresholds)
     for says, (pairs, among) in events.items():
         event = changes.old[pairs & plain]
         group = where.find(before, event, among, None, min_rows)
         group = group or where.in_a_block(before, event, min_rows)
-        number = of_pairs(
-            changes,
-            "reshaped_ratio",
-            np.isin(changes.old, group.rows if group else []),
-            partial(str, says),
-            says.replace("have", "has").replace("are", "is").replace("their", "its"),
-            "reshaped",
-            "Look for a step that simplifies, buffers, clips or converts geometries.",
-        )
-        yield replace(number, part=says)
+        in_group = np.isin(changes.old, group.rows if group else [])
+        reason = says.replace("have", "has").replace("are", "is").replace("their", "its")
+        yield of_pairs(changes, "reshaped_ratio", in_group, says, reason, part=says)
+
+
+def _measured(edition: Edition, rows: Indices) -> Floats:
+    """Each row's length, area and vertices, as the columns of an array."""
+    sizes, dimensions = edition["size", rows] * edition.placed[rows], edition.dimensions[rows]
+    return np.array(
+        [sizes * (dimensions == 1), sizes * (dimensions == 2), edition["vertices", rows]]
+    ).T
 
 
 def _totals(changes: Changes, plain: Mask) -> Iterator[Number]:
     """Removed and added rows are left out of the totals, so that they cannot hide a loss."""
     before, after = changes.before, changes.after
     # Identical rows add the same to both totals, so only the later edition's are read.
-    same = changes.identical[1] & (after["vertices"] > 0)
+    shared, largest, rows = np.zeros(3), 0.0, 0
+    for some in in_chunks(len(after)):
+        own = _measured(after, some[changes.identical[1][some]])
+        shared, largest = shared + own.sum(axis=0), own[:, 1].max(initial=largest)
+        rows += int(np.count_nonzero(own[:, 2]))
     old, new = (own.copy() for own in changes.redivided)
     old[changes.old[plain]], new[changes.new[plain]] = True, True
-    sides = (before, np.flatnonzero(old)), (after, np.flatnonzero(new))
+    sides = _measured(before, np.flatnonzero(old)), _measured(after, np.flatnonzero(new))
+    then, now = (shared + own.sum(axis=0) for own in sides)
 
-    def number(
-        name: str, value: float, fact: str, says: str, reason: str, kind: CauseKind, advice: str
-    ) -> Number:
-        grown = name.endswith("_factor")
-
+    def number(name: str, value: float, fact: str, says: str, reason: str) -> Number:
         def explain(typical: float) -> Explanation:
-            then, now = (own * 1.0 for own in changes.of_pairs(fact))
-            own = changes.new[changes.reshaped & (now > then if grown else now < then)]
-            return Explanation(
-                says,
-                [Named(after, np.concatenate([own, changes.added[new[changes.added]]]), reason)],
-            )
+            compare = np.less if name.endswith("_factor") else np.greater
+            own = changes.new[changes.reshaped & compare(*changes.of_pairs(fact))]
+            blamed = np.concatenate([own, changes.added[new[changes.added]]])
+            return Explanation(f"the rows that stayed have {says}", [Named(after, blamed, reason)])
 
-        return Number(name=name, value=max(0, value), explain=explain, kind=kind, advice=advice)
+        return Number(name=name, value=max(0, float(value)), explain=explain)
 
-    dimension = max(before.dimensions[old].max(initial=0), (after.dimensions * same).max(initial=0))
-    shared = after["size"].sum(where=same & (after.dimensions == dimension))
-    then, now = (
-        float(shared + e["size", at[e.dimensions[at] == dimension]].sum()) for e, at in sides
-    )
-    if then:
+    if then[at := int(then[1] > 0)]:
         # Two rows that are redrawn are no fault of a program, however large they are.
         sizes = np.array(changes.of_pairs("size"), dtype=float)[:, plain]
         sizes = sizes[:, np.argsort(sizes[1] - sizes[0]) if changes.paired > _FEW_ROWS else []]
-        rests = ((then, now) - own.sum(axis=1) for own in (sizes[:, :2], sizes[:, -2:]))
-        low, high = (float(rest[1] / rest[0]) if rest[0] > 0 else now / then for rest in rests)
-        what = "area" if dimension == 2 else "length"
-        says = f"the rows that stayed have {percent(now / then)} of their {what}"
-        advice = "Look for geometries that were clipped, or have lost some of their parts."
-        yield number(
-            "size_lost_ratio",
-            1 - max(low, now / then),
-            "size",
-            says,
-            "smaller",
-            "size_changed",
-            advice,
-        )
-        advice = "Look for geometries that were buffered, or replaced by their boxes."
-        yield number(
-            "size_growth_factor",
-            min(high, now / then) - 1,
-            "size",
-            says,
-            "larger",
-            "size_changed",
-            advice,
-        )
-    yield from _largest_polygon(changes)
-    shared = after["vertices"].sum(where=same)
-    then, now = (float(shared + edition["vertices", at].sum()) for edition, at in sides)
-    rows_then, rows_now = (int(np.count_nonzero(same)) + len(at) for _, at in sides)
-    if then > 2 * rows_then:
+        kept = now[at] / then[at]
+        rests = ((then[at], now[at]) - own.sum(axis=1) for own in (sizes[:, :2], sizes[:, -2:]))
+        low, high = (rest[1] / rest[0] if rest[0] > 0 else kept for rest in rests)
+        says = f"{percent(kept)} of their {('length', 'area')[at]}"
+        yield number("size_lost_ratio", 1 - max(low, kept), "size", says, "smaller")
+        yield number("size_growth_factor", min(high, kept) - 1, "size", says, "larger")
+    yield from _largest_polygon(changes, largest)
+    if then[2] > 2 * (rows_then := rows + len(sides[0])):
         # Merging rows lowers their vertices too.
-        kept = now / then * max(1, rows_then / max(rows_now, 1))
-        yield number(
-            "detail_lost_ratio",
-            1 - kept,
-            "vertices",
-            f"the rows that stayed have {percent(now / then)} of their vertices",
-            "has fewer vertices",
-            "simplified",
-            "Look for a simplification, or an export for a smaller scale.",
-        )
+        kept = now[2] / then[2] * max(1, rows_then / max(rows + len(sides[1]), 1))
+        says = f"{percent(now[2] / then[2])} of their vertices"
+        yield number("detail_lost_ratio", 1 - kept, "vertices", says, "has fewer vertices")
 
 
-def _largest_polygon(changes: Changes) -> Iterator[Number]:
-    def areas(edition: Edition, rows: Indices) -> Floats:
-        is_polygon = (edition.dimensions[rows] == 2) & edition.placed[rows]
-        return np.asarray(edition["size", rows] * is_polygon)
-
-    before, after, later_rows = changes.before, changes.after, changes.differing[1][1]
-    is_same = changes.identical[1] & (after.dimensions == 2) & after.placed
-    shared = after["size"].max(where=is_same, initial=0)
-    then, now = (float(areas(*side).max(initial=shared)) for side in changes.differing)
-    if not then:
-        return
+def _largest_polygon(changes: Changes, unchanged: float) -> Iterator[Number]:
+    areas = [_measured(*side)[:, 1] for side in changes.differing]
+    then, now = (float(own.max(initial=unchanged)) for own in areas)
 
     def explain(typical: float) -> Explanation:
-        larger = later_rows[areas(after, later_rows) > (then + now) / 2]
+        larger = changes.differing[1][1][areas[1] > (then + now) / 2]
         message = f"the largest polygon is {figure(now / then)} times as large as the largest was"
-        return Explanation(message, [Named(after, larger, "far larger than any before")])
+        return Explanation(message, [Named(changes.after, larger, "far larger than any before")])
 
-    # Where rows were merged, the largest may be as large as all that it took over.
-    merged = float(areas(before, np.flatnonzero(changes.redivided[0])).sum())
-    yield Number(
-        name="largest_area_factor",
-        value=max(0, (now - merged) / then - 1),
-        explain=explain,
-        kind="size_changed",
-        advice="Look for a polygon with a misplaced vertex.",
-    )
+    if then:  # where rows were merged, the largest may be as large as all that it took over
+        merged = _measured(changes.before, np.flatnonzero(changes.redivided[0]))[:, 1].sum()
+        value = max(0, float(now - merged) / then - 1)
+        yield Number(name="largest_area_factor", value=value, explain=explain)

@@ -1,24 +1,23 @@
 """Helpers for the checks that compare a batch with its reference or its history."""
 
+import re
 from collections.abc import Callable
-from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from spatial_health.checks import limits
 from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.numbers import Explanation, Number, as_it_is
 from spatial_health.common.wording import percent, plural
 from spatial_health.geo import geodesy
-from spatial_health.model.report import CauseKind
 
 if TYPE_CHECKING:
+    from spatial_health.compare.changes import Changes
     from spatial_health.editions.edition import Edition
+    from spatial_health.geo.arrays import Mask
 
 NO_EARLIER_ROWS = "there are no earlier rows to compare with"
 # Reprojecting the same features moves a box's edge by less than this.
 _INSIDE_METERS = 5.0
-_OF_A_KEY = "repeated_ids_ratio", "missing_ids_ratio"
-"""A key allows no duplicate or null, so these are amounts even in a feed."""
 
 
 def rows_of(edition: "Edition", count: int, noun: str = "row") -> str:
@@ -27,50 +26,49 @@ def rows_of(edition: "Edition", count: int, noun: str = "row") -> str:
     return f"{about}{plural(edition.in_all(count), noun)} ({percent(count / len(edition))})"
 
 
-def share_number(
-    evidence: Evidence,
-    name: str,
-    part: str,
-    count: Callable[["Edition"], int],
-    explain: Callable[[float], Explanation],
-    kind: CauseKind,
-    advice: str,
-    *,
-    excess: bool = False,
-    cluster: float = 1,
+def of_pairs(
+    changes: "Changes", name: str, pairs: "Mask", says: str, reason: str, **more: Any
 ) -> Number:
-    """A share of the rows that good data has too. `explain` is given what the share was before.
+    """The share of the earlier rows that are in these pairs. `reason` labels each offender."""
+    before, count = changes.before, int(pairs.sum())
+
+    def explain(typical: float) -> Explanation:
+        from spatial_health.checks.naming import Named
+
+        message = f"{rows_of(before, count)} {re.sub('^have', 'has', says) if count == 1 else says}"
+        message += f", {before.where(changes.old[pairs])}" * before.has_geometry
+        named = Named(changes.after, changes.new[pairs], reason, misplaced=name == "jumped_ratio")
+        return Explanation(message, [named])
+
+    return Number(name=name, value=count / len(before), rows=len(before), explain=explain, **more)
+
+
+def of_share(
+    evidence: Evidence, count: Callable[["Edition"], int], *, excess: bool = False, **fields: Any
+) -> Number:
+    """A share of the rows that good data has too. Its `explain` is given the earlier share.
 
     A feed has a usual level of it. In a snapshot it is judged by how far it has risen, so the
     reference's level is always allowed. With `excess`, the metric is that rise, and not the share.
-    `cluster` is how many of these rows come together.
+    `fields` are the number's. Its `level` and `rows` apply only to a feed.
     """
     changes, batch = evidence.changes, evidence.edition
     rows, share = len(batch), count(batch) / len(batch)
-    number = partial(Number, name=name, part=part, rows=rows, kind=kind, advice=advice)
-    if not changes and name in _OF_A_KEY:
-        is_known = bool(evidence.seen(f"{evidence.load} {name}"))
-        return number(value=share, shown=as_it_is, holds=is_known, explain=explain)
     if not changes:
-        return number(
-            value=share,
-            rows=max(1, round(rows / cluster)),
-            level=limits.STACK if name == "stacked_ratio" else limits.SHARE,
-            shown=None if excess else as_it_is,
-            explain=explain,
-        )
-    earlier, fresh = (
-        count(changes.before),
-        len(changes.added) + len(changes.removed) + changes.moved.sum(),
-    )
+        usual: Any = {"rows": rows, "level": limits.SHARE, "shown": None if excess else as_it_is}
+        return Number(value=share, **usual | fields)
+    earlier, explain = count(changes.before), fields["explain"]
+    fresh = len(changes.added) + len(changes.removed) + changes.moved.sum()
     level = min(1, earlier / min(len(changes.before), rows))
     rise = max(0, share - level)
-    return number(
+    fields |= {"rows": rows, "level": None}
+    fields["explain"] = lambda typical: explain(earlier / len(changes.before))
+    return Number(
         value=rise,
         noise=limits.sampling_noise(level * (1 - level) * min(fresh, rows)) / rows,
         swing=min(level, 1 - level) / 2 * excess,  # a layer of several kinds may gain rows of one
         shown=lambda value, typical: value if excess else value + share - rise,
-        explain=lambda typical: explain(earlier / len(changes.before)),
+        **fields,
     )
 
 

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from spatial_health.checks.base import Check, Finding, Thresholds
 from spatial_health.checks.evidence import Evidence
-from spatial_health.checks.numbers import learned
+from spatial_health.checks.signals import advice, learned
 from spatial_health.checks.tiles import mark_tiles, tile_offender
 from spatial_health.common.wording import first_few, plural
 from spatial_health.compare.mosaic import Mosaic, inner_points
@@ -20,11 +20,6 @@ from spatial_health.model.report import Cause, CauseKind, Measurement
 from spatial_health.model.rows import MAX_OFFENDERS
 from spatial_health.model.tiles import UNDECLARED, Tile
 
-_NEXT_STEPS: dict[CauseKind, str] = {
-    "odd_tile": "Look for a tile from another product or survey, and have it made again like the rest.",
-    "tile_repeated": "Look for a tile that was delivered twice, or has another's georeferencing.",
-    "tile_missing": "Look for a download that failed.",
-}
 _METRIC = "gis.spatial.tile_fault_count"
 _STORAGE_TRAITS = ("data type", "nodata value")
 
@@ -91,7 +86,7 @@ def evaluate(evidence: Evidence, limits: Limits) -> Finding:
     if paired or earlier:
         origin += f"; {len(paired):,} of {len(tiles):,} with an earlier tile at the same place"
     causes = [
-        Cause(kind=kind, message=f"{listed[0]}. {_NEXT_STEPS[kind]}")
+        Cause(kind=kind, message=f"{listed[0]}. {advice(kind)}")
         for kind, listed in found.items()
         if listed
     ]
@@ -106,7 +101,7 @@ def evaluate(evidence: Evidence, limits: Limits) -> Finding:
         ],
         causes=causes,
         marker=mark_tiles(reasons),
-        next_step=_NEXT_STEPS[causes[0].kind] if causes else None,
+        next_step=advice(causes[0].kind) if causes else None,
     )
 
 

@@ -2,75 +2,33 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from spatial_health.checks import limits, signals
 from spatial_health.checks.base import Check, Finding, Thresholds
-from spatial_health.checks.comparing import rows_of, share_number
+from spatial_health.checks.comparing import of_share, rows_of
 from spatial_health.checks.evidence import Evidence
-from spatial_health.checks.numbers import Explanation, Number, finding_of, judge, learned
+from spatial_health.checks.numbers import Explanation, Number, finding_of, judge, key_of
 from spatial_health.common.wording import percent
 from spatial_health.editions.measure import EDITION, edition_of
 from spatial_health.measures.counts import COUNTS
-from spatial_health.model.report import CauseKind
 
 if TYPE_CHECKING:
     from spatial_health.editions.edition import Edition
+    from spatial_health.geo.arrays import Indices
 
-_TWICE = "Look for a load that ran twice, or for paging without a fixed order."
-# By name: what the rows are, an offender's reason, and the cause.
-_WORDING: dict[str, tuple[str, str, CauseKind, str]] = {
-    "repeated_rows_ratio": (
-        "are copies of another",
-        "a copy of another row",
-        "loaded_twice",
-        _TWICE,
-    ),
-    "repeated_ids_ratio": (
-        "repeat another row's id",
-        "{id} is not unique",
-        "repeated_ids",
-        "Look for a join that matched twice, or for ids that were cut short.",
-    ),
-    "missing_ids_ratio": (
-        "have no id",
-        "has no id",
-        "missing_ids",
-        "Look for a join that found no match.",
-    ),
-    "stacked_ratio": (
-        "are stacked {where}",
-        "stacked on one place",
-        "stacked",
-        "Look for a geocoder that fell back on a default place.",
-    ),
-    "repeated_locations_ratio": (
-        "repeat another row's geometry",
-        "repeats another row's geometry",
-        "loaded_twice",
-        _TWICE,
-    ),
-}
+Limits = signals.thresholds_of(signals.OF_DUPLICATES)
 
 
-class Limits(Thresholds):
-    max_repeated_rows_ratio: float | None = learned("share of rows that may be copies of another")
-    max_repeated_ids_ratio: float | None = learned("share of rows that may repeat an id")
-    max_missing_ids_ratio: float | None = learned("share of rows that may have no id")
-    max_stacked_ratio: float | None = learned("share of rows that may lie at one place")
-    max_repeated_locations_ratio: float | None = learned("share of rows that may repeat a geometry")
-
-
-def evaluate(evidence: Evidence, limits: Limits) -> Finding:
+def evaluate(evidence: Evidence, _: Thresholds) -> Finding:
     if not evidence.batch.features:
         return Finding.not_evaluated("the batch has no rows")
     if evidence.batch.tiles or not edition_of(evidence.batch):
         return Finding.not_evaluated("not for this kind of data")
-    if not evidence.changes:  # only the shares themselves can be judged, as a feed's are
-        evidence = evidence.as_feed()
     judged, rows = judge(evidence, _numbers), len(evidence.edition)
     unjudged = [
-        each.number.explain(0).message
+        f"{each.number.explain(0).message}; there is nothing to show whether that is usual"
         for each in judged
         if each.limit is None and each.value > each.number.amount.allowed(rows)
     ]
@@ -78,70 +36,87 @@ def evaluate(evidence: Evidence, limits: Limits) -> Finding:
     said = f"{'about ' * (evidence.edition.rate < 1)}{shares['repeated_rows_ratio']} of the rows"
     if evidence.batch.has_geometry:
         said += f" and {shares['repeated_locations_ratio']} of the geometries"
-    return finding_of(
-        [replace(each, warns=False) for each in judged],
-        f"{said} repeat",
-        warnings=[
-            f"{said}; there is nothing to show whether that is usual" for said in unjudged[:1]
-        ],
-    )
+    judged = [replace(each, warns=False) for each in judged]
+    return finding_of(judged, f"{said} repeat", warnings=unjudged[:1])
 
 
 def _numbers(evidence: Evidence) -> Iterator[Number]:
-    from spatial_health.checks.naming import Named
     from spatial_health.compare import repeats
 
-    batch, changes = evidence.edition, evidence.changes
-    stack = repeats.fastest_growing_stack(batch, changes.before if changes else None)
+    batch, changes, number = evidence.edition, evidence.changes, partial(_number, evidence)
 
-    found_key = changes.pairs_of.get(changes.key or "") if changes and not batch.id_column else None
+    def of_events(name: str, find: Any, says: str, reason: str) -> Number:
+        """In a feed, one event may leave many rows at one place. They count as one observation."""
+        cluster = 1 if changes else repeats.cluster_size(batch, find(batch))
+        return number(name, find, says, reason, rows=max(1, round(len(batch) / cluster)))
 
-    def keyed(edition: "Edition") -> "Edition":
-        """By the key that the comparison has found, if none is set."""
-        if not found_key:
-            return edition
-        return edition.keyed_by(found_key.name if edition is batch else found_key.earlier_name)
-
-    # A column such as a name may pair most rows, and yet be no key.
-    if (
-        changes
-        and found_key
-        and len(repeats.of_ids(keyed(changes.before))) > len(changes.before) / 100
-    ):
-        found_key = None
-    finders: dict[str, Callable[[Any], Any]] = {"repeated_rows_ratio": repeats.copies}
-    if batch.id_column or found_key:
-        finders["repeated_ids_ratio"] = lambda edition: repeats.of_ids(keyed(edition))
-        finders["missing_ids_ratio"] = lambda edition: repeats.without_id(keyed(edition))
+    says = "are copies of another", "a copy of another row"
+    yield of_events("repeated_rows_ratio", repeats.copies, *says)
+    yield from _of_key(evidence)
     if batch.has_geometry:
-        finders["stacked_ratio"] = partial(repeats.at_place, stack)
-        finders["repeated_locations_ratio"] = repeats.of_geometries
+        stack = repeats.fastest_growing_stack(batch, changes.before if changes else None)
+        find = partial(repeats.at_place, stack)
+        says = f"are stacked {batch.where(find(batch)[:1])}", "stacked on one place"
+        yield number("stacked_ratio", find, *says, repeats.but_one_copy, level=limits.STACK)
+        says = "repeat another row's geometry", "repeats another row's geometry"
+        yield of_events("repeated_locations_ratio", repeats.of_geometries, *says)
 
-    def explain(name: str, before: float) -> Explanation:
-        says, reason, *_ = _WORDING[name]
-        rows = named = finders[name](batch)
-        spared = []
-        if name == "repeated_ids_ratio":
-            named = repeats.sharing_ids(keyed(batch), evidence.changed(rows))
-        elif name != "stacked_ratio":
-            named = evidence.changed(rows)
-        elif {*rows[1:].tolist()} <= {*repeats.copies(batch).tolist()}:
-            named, spared = rows[1:], [Named(batch, rows[:1], reason)]  # one exact copy may stay
-        message = f"{rows_of(batch, len(rows))} {says.format(where=batch.where(rows[:1]))}"
-        message += f" in {found_key.name}" if found_key and "_ids_" in name else ""
+
+def _of_key(evidence: Evidence) -> Iterator[Number]:
+    """A key allows no duplicate or null, so these are amounts even in a feed."""
+    from spatial_health.compare import repeats
+
+    batch, changes, more, column = evidence.edition, evidence.changes, dict[str, Any](), ""
+    keyed = {}
+    if not batch.id_column:
+        if not (changes and (found := changes.pairs_of.get(changes.key or ""))):
+            return
+        before = changes.before.keyed_by(found.earlier_name)
+        if len(repeats.of_ids(before)) > signals.FOUND_KEY.default * len(before):
+            return  # a column such as a name may pair most rows, and yet be no key
+        keyed = {changes.before: before, batch: batch.keyed_by(found.name)}
+        more, column = {"part": "found", "default": signals.FOUND_KEY}, f" in {found.name}"
+    later = keyed.get(batch, batch)
+
+    def number(name: str, find: Any, says: str, reason: str, *blame: Any) -> Number:
+        holds = bool(changes or evidence.seen(key_of(evidence, name)))
+
+        def found(edition: "Edition") -> Any:
+            return find(keyed.get(edition, edition))
+
+        fields: Any = {"level": None, "holds": holds} | more
+        return _number(evidence, name, found, says + column, reason, *blame, **fields)
+
+    def sharing_ids(_: "Edition", rows: "Indices") -> "Indices":
+        return repeats.sharing_ids(later, evidence.changed(rows))
+
+    says = "repeat another row's id", f"{later.id_column} is not unique"
+    yield number("repeated_ids_ratio", repeats.of_ids, *says, sharing_ids)
+    yield number("missing_ids_ratio", repeats.without_id, "have no id", "has no id")
+
+
+def _number(
+    evidence: Evidence,
+    name: str,
+    find: Callable[["Edition"], "Indices"],
+    says: str,
+    reason: str,
+    blame: Callable[["Edition", "Indices"], "Indices"] | None = None,
+    **more: Any,
+) -> Number:
+    """`blame` picks the offenders, given the rows that were found. By default, the changed ones."""
+
+    def explain(before: float) -> Explanation:
+        from spatial_health.checks.naming import Named
+
+        rows = find(batch := evidence.edition)
+        message = f"{rows_of(batch, len(rows))} {says}"
         message += f", against {percent(before)} before" * bool(before)
-        reason = reason.replace("{id}", keyed(batch).id_column or "")
-        return Explanation(message, [Named(batch, named, reason, left_out=True), *spared])
+        blamed = blame(batch, rows) if blame else evidence.changed(rows)
+        others = [Named(batch, rows, reason)] * (name == "stacked_ratio")
+        return Explanation(message, [Named(batch, blamed, reason, left_out=True), *others])
 
-    for name, find in finders.items():
-        count = cache(lambda edition, find=find: len(find(edition)))
-        part = "found" if found_key and "_ids_" in name else ""
-        is_of_events = not changes and find in (repeats.copies, repeats.of_geometries)
-        cluster = repeats.cluster_size(batch, find(batch)) if is_of_events else 1
-        cause = _WORDING[name][2:]
-        yield share_number(
-            evidence, name, part, count, partial(explain, name), *cause, cluster=cluster
-        )
+    return of_share(evidence, lambda own: len(find(own)), name=name, explain=explain, **more)
 
 
 CHECK = Check("duplicates", [COUNTS, EDITION], Limits, evaluate, needs_geometry=False)

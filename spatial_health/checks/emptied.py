@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from typing import TYPE_CHECKING
 
 from spatial_health.checks import limits
 from spatial_health.checks.evidence import Evidence
@@ -12,18 +13,23 @@ from spatial_health.editions.measure import edition_of
 from spatial_health.measures.columns import COLUMNS
 from spatial_health.model.profile import Profile
 
-_number = partial(Number, name="values_lost_ratio", kind="columns_changed", advice="")
+if TYPE_CHECKING:
+    from spatial_health.compare.changes import Changes
+
+_number = partial(Number, name="values_lost_ratio")
 
 
 def numbers(evidence: Evidence) -> Iterator[Number]:
     columns, reference = evidence.batch[COLUMNS].by_name, evidence.reference
-    if evidence.load == "incremental":
+    if not evidence.reference_batch:  # what only a named reference has was asked about already
+        accepted = (past.profile for past in evidence.history if COLUMNS in past.profile)
+        reference = next(accepted, reference)
+    if evidence.load == "incremental" or not (reference and reference.features):
         yield from (_in_feed(evidence, name) for name in columns)
-    elif reference and COLUMNS in reference:
-        earlier = reference[COLUMNS].by_name
+    elif COLUMNS in reference:
         for then, now in counterparts(evidence, reference).items():
-            if now and now in columns and earlier[then].filled:
-                yield _in_snapshot(evidence, now, then, earlier[then].filled, reference.features)
+            if now and now in columns and reference[COLUMNS].by_name[then].filled:
+                yield _in_snapshot(evidence, reference, now, then)
 
 
 def counterparts(evidence: Evidence, earlier: Profile) -> dict[str, str | None]:
@@ -69,17 +75,17 @@ def _in_feed(evidence: Evidence, name: str) -> Number:
         rows=rows,
         level=limits.SHARE,
         shown=lambda value, typical: 1 - value / typical if typical else 0,
-        explain=lambda typical: _explanation(evidence, name, name, -typical),
+        explain=lambda typical: _explanation(evidence, None, name, name, -typical),
     )
 
 
-def _in_snapshot(
-    evidence: Evidence, name: str, earlier: str, before: int, rows_before: int
-) -> Number:
+def _in_snapshot(evidence: Evidence, reference: Profile, name: str, earlier: str) -> Number:
+    before, rows_before = reference[COLUMNS].by_name[earlier].filled, reference.features
+    changes = evidence.changes if reference is evidence.reference else None
     rows, filled = evidence.batch.features, evidence.batch[COLUMNS].by_name[name].filled
     # Rows that are added without a value empty nothing.
     share, due = before / rows_before, before * min(1, rows / rows_before)
-    replaced = len(changes.added) + len(changes.removed) if (changes := evidence.changes) else 0
+    replaced = len(changes.added) + len(changes.removed) if changes else 0
     return _number(
         part=name,
         value=max(0, 1 - filled / due),
@@ -87,12 +93,14 @@ def _in_snapshot(
         noise=limits.sampling_noise(share * (1 - share) * min(replaced, rows)) / due,
         swing=limits.LIVE_SWING * evidence.turnover * (1 - share),
         always_adds_up=True,
-        explain=lambda typical: _explanation(evidence, name, earlier, share),
+        explain=lambda typical: _explanation(evidence, changes, name, earlier, share),
     )
 
 
-def _explanation(evidence: Evidence, name: str, earlier: str, before: float) -> Explanation:
-    batch, changes = evidence.batch, evidence.changes
+def _explanation(
+    evidence: Evidence, changes: "Changes | None", name: str, earlier: str, before: float
+) -> Explanation:
+    batch = evidence.batch
     now = percent(batch[COLUMNS].by_name[name].filled / batch.features)
     said = f"column {name!r} has a value in {now} of the rows, against {percent(before)} before"
     if not (edition_of(batch) and name in evidence.edition.attributes):

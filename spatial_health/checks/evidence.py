@@ -135,11 +135,10 @@ class Evidence:
             self, reference=reference, pairs_rows=pair, reference_batch=batch_id, steps=steps
         )
 
-    def as_feed(self) -> "Evidence":
-        """The evidence for a feed's batch. A first load is measured so too, in case it starts one."""
-        return replace(
-            self, load="incremental", pairs_rows=None, anchor=None, reference_batch=None, steps=1
-        )
+    @property
+    def is_increment(self) -> bool:
+        """Whether it is measured as a feed's batch. A first load is, in case it starts a feed."""
+        return self.load == "incremental" or not (self.reference and self.reference.features)
 
     @property
     def changes(self) -> "Changes | None":

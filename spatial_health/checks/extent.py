@@ -13,7 +13,7 @@ from spatial_health.checks.base import Check, Finding, Mark, Thresholds, chained
 from spatial_health.checks.comparing import NO_EARLIER_ROWS, incremental_hint
 from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.limits import FEWEST_BATCHES
-from spatial_health.checks.numbers import learned
+from spatial_health.checks.signals import learned
 from spatial_health.checks.tiles import far_tiles, half_a_pixel, mark_tiles, tile_offender
 from spatial_health.common.wording import figure, percent
 from spatial_health.editions.measure import EDITION

@@ -57,6 +57,8 @@ class Amount:
     """This many rows are a breach by default, however large the layer."""
     grows: bool = False
     """Whether it may rise for ever, if it does so steadily."""
+    adds_up: bool = True
+    """False for a maximum, which is no larger over several batches than in one."""
     piles_up: bool = False
     """Whether ordinary edits add to it, edition after edition."""
     churns: bool = True

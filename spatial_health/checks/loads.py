@@ -36,7 +36,9 @@ def inferred(evidence: Evidence, load: Load | None, *, may_decide: bool) -> Evid
                 about_load=True,
             )
     evidence = replace(evidence, load_reason=reason, doubt=doubt)
-    return evidence if load == "snapshot" else evidence.as_feed()
+    if load == "snapshot":
+        return evidence
+    return replace(evidence, load=load, pairs_rows=None, reference_batch=None, steps=1)
 
 
 def shared_rows(evidence: Evidence) -> float:

@@ -1,15 +1,10 @@
-"""The numbers that checks make of a comparison, each set against what is usual or a user's limit.
-
-A number has the metric `gis.spatial.NAME` and the threshold `max_NAME`, unless it says otherwise.
-"""
+"""Judges the values of signals against what is usual, or against a user's threshold."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
-from pydantic import Field
-
-from spatial_health.checks import amounts, limits
+from spatial_health.checks import limits, signals
 from spatial_health.checks.base import Finding
 from spatial_health.checks.evidence import Evidence
 from spatial_health.common.wording import figure, first_few, percent
@@ -19,16 +14,6 @@ if TYPE_CHECKING:
     from spatial_health.checks.naming import Named
 
 _MOST_WARNINGS = 5
-
-
-def learned(description: str, metric: str | None = None, **bounds: Any) -> Any:
-    """A threshold that follows the dataset's history, unless it is set.
-
-    `metric` is the one that has a limit wherever the threshold applies, if it is not its namesake.
-    """
-    return Field(
-        None, ge=0, description=description, json_schema_extra={"metric": metric}, **bounds
-    )
 
 
 @dataclass(frozen=True)
@@ -43,7 +28,10 @@ class Explanation:
 
 @dataclass(frozen=True, kw_only=True)
 class Number:
+    """One value of a signal."""
+
     name: str
+    """Its signal, in `signals.py`."""
     part: str = ""
     """Tells apart the numbers that share a metric, such as those of each column."""
     about: str = ""
@@ -53,7 +41,8 @@ class Number:
     level: limits.Level | None = None
     """None for an amount of change."""
     default: limits.Amount | None = None
-    """In place of the amount that its name has."""
+    kind: CauseKind | None = None
+    """Both in place of those that its signal has."""
     rows: int | None = None
     """The denominator, if it is a share."""
     noise: float = 0
@@ -71,9 +60,6 @@ class Number:
     """Whether it warns of a few rows that are within its limit."""
     explain: Callable[[float], Explanation]
     """Builds the message from the typical value. Called only on a breach or a warning."""
-    kind: CauseKind
-    advice: str
-    """What usually lies behind a breach."""
 
     @property
     def key(self) -> str:
@@ -85,7 +71,7 @@ class Number:
 
     @property
     def amount(self) -> limits.Amount:
-        return self.default or amounts.AMOUNTS.get(self.key) or amounts.AMOUNTS[self.name]
+        return self.default or signals.SIGNALS[self.name].amount or limits.Amount()
 
     def as_metric(self, value: float, typical: float) -> float:
         """By default, a factor is how many times, and a level how far it is from the typical one."""
@@ -123,10 +109,13 @@ class Judged:
         return self.breached, self.value - (self.limit or 0) if self.breached else self.value
 
 
-def judge(evidence: Evidence, numbers: Callable[[Evidence], Iterable[Number]]) -> list[Judged]:
-    """Judge the batch's numbers. Amounts are also judged against the anchor, to catch slow
-    damage."""
-    older, own = evidence.anchor, list(numbers(evidence))
+def judge(
+    evidence: Evidence,
+    numbers: Callable[[Evidence], Iterable[Number]],
+    anchor: Evidence | None = None,
+) -> list[Judged]:
+    """Amounts are also judged against the `anchor`, or the evidence's own, to catch slow damage."""
+    older, own = anchor or evidence.anchor, list(numbers(evidence))
     levels = sum(bool(number.level) for number in own)
     found = {n.key: _judged(evidence, n, _limit(evidence, n, levels)) for n in own}
     if older and not any(each.breached for each in found.values()):
@@ -146,12 +135,20 @@ def judge(evidence: Evidence, numbers: Callable[[Evidence], Iterable[Number]]) -
     return list(found.values())
 
 
-def _key(evidence: Evidence, number: Number) -> str:
-    return f"{evidence.load} {number.key}"
+def key_of(evidence: Evidence, key: str, *, is_level: bool = False) -> str:
+    """What the ledger calls a number. A feed and a snapshot measure it differently."""
+    return f"{'incremental' if is_level or evidence.is_increment else 'snapshot'} {key}"
+
+
+def _key_and_steps(evidence: Evidence, number: Number) -> tuple[str, int]:
+    """`steps` is the number of batches over which it has added up."""
+    adds_up = not number.level and number.amount.adds_up
+    key = key_of(evidence, number.key, is_level=bool(number.level))
+    return key, evidence.steps if adds_up else 1
 
 
 def _limit(evidence: Evidence, number: Number, levels: int) -> limits.Limit | None:
-    key, steps = _key(evidence, number), evidence.steps
+    key, steps = _key_and_steps(evidence, number)
     history = evidence.seen(key)
     if level := number.level:
         noise = 0.5 / number.rows**0.5 if number.rows else number.noise
@@ -194,7 +191,7 @@ def _judged(evidence: Evidence, number: Number, limit: limits.Limit | None) -> J
             found = replace(found, limit=None, warns=found.breached)
     if number.warns and number.value > typical and not found.breached:
         found = replace(found, warns=True)
-    key, steps = _key(evidence, number), 1 if number.level else evidence.steps
+    key, steps = _key_and_steps(evidence, number)
     if steps > 1 and not found.breached:
         return found
     key += " for each batch" * (steps > 1)
@@ -262,8 +259,8 @@ def finding_from(
         first, said = explained[0][0].number, explained[0][1].message + explained[0][0].since
         fields |= naming.fields([named for _, each in explained for named in each.rows])
         said = said if first.about else said[0].upper() + said[1:]
-        fields["causes"] = [Cause(kind=first.kind, message=f"{said}. {first.advice}")]
-        fields["next_step"] = first.advice
+        advice = signals.advice(kind := first.kind or signals.SIGNALS[first.name].kind)
+        fields |= {"causes": [Cause(kind=kind, message=f"{said}. {advice}")], "next_step": advice}
     said_of: dict[str, str] = {}
     for each, own in explained:  # two limits may be on one thing
         said_of.setdefault(own.message + each.since, _limit_in_words(each))

@@ -24,10 +24,8 @@ def added_to(finding: Finding, evidence: Evidence, batch: "Edition", apart: "Str
         value=float(apart.metres.max(initial=0)),
         noise=apart.far,
         explain=lambda typical: Explanation(""),
-        kind="outliers",
-        advice="",
     )
-    (judged,) = judge(replace(evidence, anchor=None, steps=1), lambda _: [number])
+    (judged,) = judge(evidence, lambda _: [number])
     far, learned = judged.limit or 0, finding_from([judged], [], "")
     rows = apart.rows[apart.metres > far]
     count = batch.in_all(len(rows))

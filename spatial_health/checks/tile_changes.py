@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from spatial_health.checks import amounts, limits
+from spatial_health.checks import limits, signals
 from spatial_health.checks.base import Finding
 from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.numbers import (
@@ -59,18 +59,11 @@ class TileChanges:
 
 
 def judged(evidence: Evidence) -> TileChanges:
-    if evidence.load == "incremental" and (oldest := evidence.oldest) and evidence.area:
-        steps = min(len(evidence.records), limits.RECENT_BATCHES)
-        older = replace(
-            evidence,
-            reference=oldest.profile,
-            reference_batch=oldest.batch_id,
-            history=(),
-            steps=steps,
-        )
-        evidence = replace(evidence, anchor=older if steps > 1 else None)
-    pairs = _pairs(evidence)
-    found = judge(evidence, lambda own: _numbers(own, pairs if own is evidence else _pairs(own)))
+    pairs, anchor = _pairs(evidence), None
+    steps = min(len(evidence.records), limits.RECENT_BATCHES)
+    if (oldest := evidence.oldest) and evidence.area and steps > 1:
+        anchor = evidence.against(oldest.profile, oldest.batch_id, steps)
+    found = judge(evidence, lambda e: _numbers(e, pairs if e is evidence else _pairs(e)), anchor)
     odd: dict[str, tuple[str, str, str]] = {}
     for each in found:
         for name, what, detail in _offenders(each):
@@ -136,7 +129,7 @@ def _numbers(evidence: Evidence, pairs: Sequence[Pair]) -> Iterator[Number]:
 def _number(
     sign: _Sign, part: int, found: Sequence[tuple[tuple[float, str], BandChange]]
 ) -> Number:
-    default = amounts.AMOUNTS[sign.name].default
+    default = (signals.SIGNALS[sign.name].amount or limits.Amount()).default
     tiles = [(size, own.pair.now.name, _in_band(own) + said) for (size, said), own in found]
     return _TileNumber(
         name=sign.name,
@@ -146,8 +139,6 @@ def _number(
         threshold=sign.threshold,
         shown=lambda value, typical: sign.shown(value),
         explain=lambda typical: Explanation(tiles[0][2]),
-        kind="odd_tile",
-        advice="",
         what=sign.what,
         tiles=tiles,
     )

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 
 from spatial_health.checks.base import Check, Finding, Thresholds
 from spatial_health.checks.evidence import Evidence
-from spatial_health.checks.numbers import finding_from, judge, learned, measurements, worst_first
+from spatial_health.checks.numbers import finding_from, judge, measurements, worst_first
+from spatial_health.checks.signals import learned
 from spatial_health.common.wording import plural
 from spatial_health.editions.measure import EDITION, edition_of
 from spatial_health.measures.counts import COUNTS
@@ -43,7 +44,6 @@ def evaluate(evidence: Evidence, limits: Limits) -> Finding:
         earlier = {n: (changes.before, own.earlier_name) for n, own in changes.pairs_of.items()}
         judged = judge(evidence, values_in_snapshot.numbers)
     elif evidence.has_ledger and (evidence.load == "incremental" or evidence.is_first_load):
-        evidence = evidence.as_feed()
         earlier = {name: own[0] for name, own in values_in_feed.compared(evidence).items() if own}
         judged = judge(evidence, values_in_feed.numbers)
     else:

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
-from spatial_health.checks import amounts, limits
+from spatial_health.checks import limits, signals
 from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.naming import Named
 from spatial_health.checks.numbers import Explanation, Number
@@ -16,7 +16,7 @@ from spatial_health.common import sets
 from spatial_health.common.names import LOADER_IDS, find_column, same_columns
 from spatial_health.common.samples import sample_rows
 from spatial_health.common.wording import figure, percent
-from spatial_health.compare import feeds, repeats
+from spatial_health.compare import association, feeds, repeats
 from spatial_health.compare.forms import DAY, FEWEST_VALUES, Values
 from spatial_health.editions.edition import Edition
 from spatial_health.geo.arrays import Floats, Mask
@@ -54,19 +54,45 @@ def compared(evidence: Evidence) -> dict[str, list[tuple[Edition, str]]]:
 def numbers(evidence: Evidence) -> Iterator[Number]:
     batch = evidence.edition
     rows = sample_rows(len(batch), _SAMPLE)
-    beside, columns = feeds.nearest_rows(batch, rows), compared(evidence)
-    # The partners come from an accepted batch, since a damaged column has lost its own.
-    partners = feeds.closest_columns(
-        {name: (own[0] if own else (batch, name)) for name, own in columns.items()}
-    )
+    columns, judged = compared(evidence), [association.LOCATION]
     for name, usual_editions in columns.items():
         column = _Column(batch, name, rows, usual_editions)
         if column.values.filled.sum() >= _FEWEST_ROWS and not column.is_left_out:
-            ties = {"neighbours": beside}
-            if other := partners.get(name):
-                hashes = meaning.of(batch.values(other, rows)).hashes
-                ties[f"rows with the same {other}"] = feeds.rows_alike(hashes)
-            yield from column.numbers(ties)
+            yield from column.numbers()
+            judged.append(name)
+    yield from _associations(evidence, columns, judged)
+
+
+def _associations(
+    evidence: Evidence, columns: Mapping[str, list[tuple[Edition, str]]], judged: list[str]
+) -> Iterator[Number]:
+    """The predictors come from accepted batches, since a damaged column has lost its own."""
+    batch = evidence.edition
+    now, earlier = association.columns_of(batch, {name: name for name in columns}), []
+    for edition in evidence.usual_editions[: limits.FEWEST_BATCHES]:
+        names = {name: then for name, own in columns.items() for e, then in own if e is edition}
+        earlier.append(association.columns_of(edition, names))
+
+    def explain(name: str, predictor: str, strength: float, typical: float) -> Explanation:
+        says = f"the correlation of {name} with {predictor} is {percent(strength)}"
+        named = Named(batch, np.arange(len(batch)), f"{name} looks damaged")
+        return Explanation(f"{says}, where {percent(-typical)} is usual", [named])
+
+    for name in (name for name in judged if name in now):
+        best = association.best_predictor(name, earlier or [now], now)
+        if best and (own := now[name].given(now[best[0]])):
+            # A weaker association is drift, unless it is gone or has always been exact.
+            is_gone = not own.is_significant and own.strength < best[1] / 2
+            is_broken = best[1] > _ONE_VALUE and own.strength < _NEARLY_ALL
+            yield number_of(
+                name,
+                "association",
+                partial(explain, name, best[0], own.strength),
+                value=-own.strength,
+                rows=own.pairs // 2,
+                level=limits.SHARE,
+                holds=len(earlier) > 1 and (is_gone or is_broken),
+            )
 
 
 def _cover_the_day(times: Floats) -> bool:
@@ -109,7 +135,7 @@ class _Column:
                 return True
         return self.values.is_undecoded or self.earlier.is_undecoded
 
-    def numbers(self, ties: Mapping[str, feeds.Pairs | None]) -> Iterator[Number]:
+    def numbers(self) -> Iterator[Number]:
         now, earlier = self.values, self.earlier
         yield self._without_blanks()
         for kind, rows in self.unlike.items():
@@ -126,15 +152,13 @@ class _Column:
         if earlier.is_key:
             yield self._as_a_key()
         yield self._commonest()
-        if 1 < now.distinct < len(now) / 2:
-            yield from (self._tie(which, pairs) for which, pairs in ties.items() if pairs)
 
     def _as_a_key(self) -> Number:
         rows = repeats.have_come_before(self.values.hashes) & self.values.filled
         if len(self.earlier) == sum(map(len, self.each)):  # it never had a blank
             rows |= ~self.values.filled
         says = f"{self.name} was unique, and is blank or repeated in {percent(rows.mean())} of the rows"
-        default = amounts.UNIQUE_NAMES if self.earlier.matching(" ").any() else amounts.FOUND_KEY
+        default = signals.UNIQUE_NAMES if self.earlier.matching(" ").any() else signals.FOUND_KEY
         more = {"value": float(rows.mean()), "rows": len(rows), "default": default}
         more["noise"] = limits.repeats_by_chance(len(rows), len(self.earlier))
         return number_of(self.name, "key", lambda typical: self._explanation(says, rows), **more)
@@ -240,31 +264,6 @@ class _Column:
         kind = limits.SIZE_BOTH_WAYS if both_ways else limits.SIZE
         noise = float(logs.std() / min(len(logs), self._sample_size) ** 0.5)
         return number_of(self.name, part, explain, name=name, value=value, noise=noise, level=kind)
-
-    def _tie(self, which: str, rows: feeds.Pairs) -> Number:
-        """How much more often than by chance these pairs of rows agree. It falls if a column such
-        as the district is shifted against its rows."""
-        hashes, pairs = self.values.hashes, len(rows[0])
-        by_chance = feeds.chance_of_agreeing(hashes)
-        alike = float((hashes[rows[0]] == hashes[rows[1]]).mean()) - by_chance
-
-        def explain(typical: float) -> Explanation:
-            says = f"{which} share their {self.name} {percent(max(0, alike))} more often than by chance"
-            return self._explanation(
-                f"{says}, where {percent(-typical)} is usual", self.values.filled
-            )
-
-        return number_of(
-            self.name,
-            which,
-            explain,
-            value=-max(0, alike),
-            rows=pairs // 2,
-            level=limits.SHARE,
-            advice="Look for a sort or a join that parted this column from its rows.",
-            # It is damage if the tie is gone, and drift if it has only weakened.
-            holds=alike * pairs <= limits.sampling_noise(by_chance * (1 - by_chance) * pairs),
-        )
 
     def _explanation(self, says: str, rows: Mask) -> Explanation:
         named = Named(self.batch, self.rows[rows], f"{self.name} looks damaged")

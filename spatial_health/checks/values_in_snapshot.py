@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from spatial_health.checks import amounts, limits
+from spatial_health.checks import limits, signals
 from spatial_health.checks.comparing import rows_of
 from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.naming import Named
@@ -38,7 +38,7 @@ def numbers(evidence: Evidence) -> Iterator[Number]:
         if name == changes.after.id_column:
             continue
         column = _Column(changes, pair, is_live=bool(evidence.turnover))
-        min_rows = amounts.min_rows(DAMAGED, changes.paired, evidence.thresholds)
+        min_rows = signals.min_rows(DAMAGED, changes.paired, evidence.thresholds)
         is_judged = len(column.pairs) and not (column.numbers_rows or column.is_undecoded)
         yield from column.numbers(min_rows) if is_judged else ()
         yield column.rewritten(bool(is_judged))
@@ -107,8 +107,9 @@ class _Column:
             yield Sign(kind, f"has a new {kind}", rows, Needs.NOTHING)
         if earlier.is_key:  # a layer may have several, and only one pairs its rows
             repeats = pl.Series(self.pair.new()).is_duplicated().to_numpy()
-            rows = ~self.new.filled | repeats[self.changes.new[self.pairs]]
-            yield Sign("key", "was unique, and is blank or repeated", rows, Needs.NOTHING)
+            rows = self.new.filled & repeats[self.changes.new[self.pairs]]
+            yield Sign("key", "was unique, and is repeated", rows, Needs.NOTHING)
+            yield Sign("key blank", "was unique, and is blank", ~self.new.filled, Needs.NOTHING)
 
     def _misplaced(self) -> Iterator[Sign]:
         """Values that the row beside it had, or another of its columns."""
@@ -209,7 +210,7 @@ class _Column:
             value=count / changes.paired,
             rows=changes.paired,
             warns=sign.name in ("format", "magnitude"),
-            default=amounts.FOUND_KEY if sign.name == "key" else None,
+            default=signals.FOUND_KEY if sign.name.startswith("key") else None,
             noise=limits.repeats_by_chance(len(changes.after), len(changes.before))
             * (sign.name == "key"),
         )
@@ -252,8 +253,6 @@ class _Column:
             value=count / max(self.changes.paired, 1),
             rows=max(self.changes.paired, 1),
             holds=False,
-            kind="values_rewritten",
-            advice="Look for a join on the wrong key, or ask whether the source has revised this column.",
         )
 
     def _explanation(self, says: str, pairs: Indices, reason: str) -> "partial[Explanation]":

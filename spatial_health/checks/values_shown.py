@@ -13,15 +13,12 @@ from spatial_health.editions.edition import Edition
 from spatial_health.model.report import ColumnView
 
 DAMAGED = "damaged_values_ratio"
-_ADVICE = (
-    "Look at the step that last wrote this column: an export, a spreadsheet, a join or a cast."
-)
 
 
 def number_of(
     column: str, part: str, explain: Callable[[float], Explanation], /, **more: Any
 ) -> Number:
-    fields: dict[str, Any] = {"name": DAMAGED, "kind": "values_damaged", "advice": _ADVICE} | more
+    fields: dict[str, Any] = {"name": DAMAGED} | more
     return Number(part=f"{part} {column}".strip(), about=column, explain=explain, **fields)
 
 

@@ -13,7 +13,8 @@ from spatial_health.checks.comparing import (
     incremental_hint,
 )
 from spatial_health.checks.evidence import Evidence
-from spatial_health.checks.numbers import Explanation, Number, finding_of, judge, learned
+from spatial_health.checks.numbers import Explanation, Number, finding_of, judge
+from spatial_health.checks.signals import learned
 from spatial_health.common.wording import percent, plural
 from spatial_health.geo import geodesy
 from spatial_health.measures.counts import COUNTS
@@ -98,14 +99,7 @@ def _numbers(evidence: Evidence) -> Iterator[Number]:
         new = Named(changes.after, changes.added if plain else changes.gained, "new")
         return Explanation(_said(evidence), [gone if lower else new])
 
-    for name, lower, advice in (
-        (
-            "count_lost",
-            True,
-            "Look for a load that stopped early, or a part of the batch that is missing.",
-        ),
-        ("count_gained", False, "Look for a load that ran twice."),
-    ):
+    for name, lower in (("count_lost", True), ("count_gained", False)):
         noise, swing = count_noise(evidence, lower=lower)
         yield Number(
             name=name,
@@ -116,8 +110,6 @@ def _numbers(evidence: Evidence) -> Iterator[Number]:
             threshold="count_tolerance",
             always_adds_up=True,
             explain=partial(explain, lower),
-            kind="rows_missing",
-            advice=advice,
         )
 
 

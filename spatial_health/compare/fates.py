@@ -86,6 +86,8 @@ def doubles(changes: Changes) -> tuple[Indices, Indices]:
 
 
 def how_renamed(changes: Changes) -> str:
+    if not changes.renamed.any():
+        return ""
     sides = (changes.before, changes.old), (changes.after, changes.new)
     then, now = (edition.names(rows[changes.renamed][:1000]) for edition, rows in sides)
     lost_zeros = all(

@@ -1,6 +1,6 @@
 """How a batch of a feed differs from the feed's earlier batches."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -9,19 +9,17 @@ import numpy as np
 
 from spatial_health.common import hashing, sets
 from spatial_health.common.names import same_columns
-from spatial_health.common.samples import sample_of, sample_rows
+from spatial_health.common.samples import sample_of
 from spatial_health.editions import fingerprint
 from spatial_health.editions.edition import Edition
 from spatial_health.geo import nearby
 from spatial_health.geo.arrays import Floats, Indices, Mask
-from spatial_health.geo.ground import scale_at
 from spatial_health.measures import meaning
 
-_PROBES, _FEWEST_NEIGHBOURS, _FEWEST_PAIRS = 300, 20, 5
+_PROBES = 300
 _ROWS_DUE = 10
 _MOST_PLACES = 10_000
 _ACROSS = 0.1, 0.3, 0.5, 0.7, 0.9
-Pairs = tuple[Indices, Indices]
 
 
 def sent_before(batch: Edition, earlier: Edition, *, by_id: bool) -> Mask:
@@ -43,49 +41,6 @@ def sent_before(batch: Edition, earlier: Edition, *, by_id: bool) -> Mask:
         kept = [sets.among(keys[n], keys[1 - n]) for n in (0, 1)]
         keys, rows = [keys[n][kept[n]] for n in (0, 1)], [rows[n][kept[n]] for n in (0, 1)]
     return np.isin(np.arange(len(batch)), rows[1])
-
-
-def nearest_rows(edition: Edition, rows: Indices) -> Pairs | None:
-    """Each located row and its nearest neighbour, as indices into `rows`."""
-    if len(at := np.flatnonzero(edition.placed[rows])) < _FEWEST_NEIGHBOURS:
-        return None
-    points = edition.points(rows[at]) * scale_at(edition.frame, edition.points(rows[at[:1]]))
-    first, second = nearby.Tree(points).nearest(points, 2)[1].T
-    return at, at[np.where(first == np.arange(len(at)), second, first)]
-
-
-def chance_of_agreeing(hashes: Any) -> float:
-    """The chance that two random rows have the same value."""
-    return float(((np.unique(hashes, return_counts=True)[1] / len(hashes)) ** 2).sum())
-
-
-def closest_columns(columns: Mapping[str, tuple[Edition, str]]) -> dict[str, str]:
-    """For each column, the other one of its edition that predicts it most significantly."""
-    hashes = {
-        name: meaning.of(edition.values(own, sample_rows(len(edition)))).hashes
-        for name, (edition, own) in columns.items()
-    }
-    alike = {name: pairs for name, own in hashes.items() if (pairs := rows_alike(own))}
-    found = {}
-    for name in alike:
-        own, by_chance = hashes[name], chance_of_agreeing(hashes[name])
-        scores = {
-            other: ((own[a] == own[b]).mean() - by_chance) * len(a) ** 0.5
-            for other, (a, b) in alike.items()
-            if other != name and columns[other][0] is columns[name][0]
-        }
-        if scores:
-            found[name] = max(scores, key=scores.__getitem__)
-    return found
-
-
-def rows_alike(hashes: Any) -> Pairs | None:
-    """Pairs of rows that have the same value, drawn at random so that their order plays no part."""
-    order = np.random.default_rng(0).permutation(len(hashes))
-    order = order[np.argsort(hashes[order], kind="stable")]
-    at = np.flatnonzero((np.diff(hashes[order]) == 0) & (hashes[order[1:]] > 0))
-    is_enough = len(at) >= _FEWEST_PAIRS and len(hashes) >= _FEWEST_NEIGHBOURS
-    return (order[at], order[at + 1]) if is_enough else None
 
 
 def intraclass_correlation(batches: Sequence[Any]) -> float:

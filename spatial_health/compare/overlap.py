@@ -8,7 +8,6 @@ import polars as pl
 
 from spatial_health.common.samples import sample_rows
 from spatial_health.compare.changes import Changes
-from spatial_health.compare.feeds import chance_of_agreeing
 from spatial_health.compare.shift import shift_in
 from spatial_health.editions.values import is_row_number
 from spatial_health.geo.arrays import Floats, Mask
@@ -78,10 +77,10 @@ def _agreement(changes: Changes) -> tuple[Mask, Floats, Floats]:
     by_key, (agreeing, differing) = none, np.zeros((2, len(changes.old)))
     for name, column in changes.pairs_of.items() if len(changes.old) else ():
         hashes = meaning.of(column.new(sample_rows(len(after), _SAMPLE))).hashes
-        distinct = len(np.unique(hashes[hashes > 0]))
+        distinct = len(counts := np.unique(hashes[hashes > 0], return_counts=True)[1])
         if distinct < 2 or is_row_number(after, name, spacing=_DENSE):
             continue
-        weight = -np.log(chance_of_agreeing(hashes[hashes > 0]))
+        weight = -np.log(((counts / counts.sum()) ** 2).sum())
         has_value, differs = filled(column.new(changes.new)), changes.columns.get(name, none)
         agreeing += weight * (has_value & ~differs)
         differing += weight * (has_value & differs)

@@ -70,3 +70,8 @@ def fastest_growing_stack(edition: Edition, earlier: Edition | None) -> np.uint6
 
 def at_place(key: np.uint64 | None, edition: Edition) -> Indices:
     return np.zeros(0, dtype=np.intp) if key is None else np.flatnonzero(edition.place_keys == key)
+
+
+def but_one_copy(edition: Edition, stack: Indices) -> Indices:
+    """The rows of a stack, without the first if all the others are exact copies."""
+    return stack[1:] if np.isin(stack[1:], copies(edition)).all() else stack

@@ -63,7 +63,7 @@ def test_a_column_is_judged_with_its_usual_partner_however_few_pairs_that_has():
     assert judged(in_districts(7, 40, 28), 7, load="incremental", record=False).why == ""
     parted = in_districts(7, 40, 10)
     parted["borough"] = np.roll(parted.borough, 1)
-    assert "rows with the same" in judged(parted, 7, load="incremental").why
+    assert "correlation of borough with ward" in judged(parted, 7, load="incremental").why
 
 
 @pytest.mark.parametrize(("new", "verdict"), [("CITY PARKS", "pass"), ("#REF!", "skip")])

@@ -10,7 +10,7 @@ import pyogrio
 import pytest
 
 from spatial_health import check
-from spatial_health.checks import amounts
+from spatial_health.checks import signals
 from tests.support import editions
 
 QUIET = 6
@@ -74,13 +74,9 @@ class Dataset:
 
 
 def test_every_learned_limit_has_a_fault():
-    learned = {name for name in amounts.AMOUNTS if not name.startswith("tile_")}
-    with_a_test_of_their_own = {
-        "rewritten_ratio",
-        "repeated_ids_ratio found",
-        "missing_ids_ratio found",
-    }
-    assert learned - with_a_test_of_their_own <= {*editions.SNAPSHOT, *editions.FEED}
+    learned = {name for name in signals.SIGNALS if not name.startswith("tile_")}
+    tested = {name.split()[0] for name in (*editions.SNAPSHOT, *editions.FEED)}
+    assert learned - tested <= {"rewritten_ratio", "time_gap_factor"}  # see test_values.py
 
 
 @pytest.mark.parametrize(("value", "metric"), [(1, "repeated_ids"), (None, "missing_ids")])

@@ -8,10 +8,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from spatial_health.checks import amounts, limits
+from spatial_health.checks import limits, signals
 from spatial_health.checks.limits import Seen
 
-KINDS = st.sampled_from([*amounts.AMOUNTS.values(), limits.SHARE, limits.SIZE, limits.COUNT])
+KINDS = st.sampled_from(
+    [
+        *filter(None, (own.amount for own in signals.SIGNALS.values())),
+        limits.SHARE,
+        limits.SIZE,
+        limits.COUNT,
+    ]
+)
 HISTORIES = st.lists(st.floats(0.005, 0.01).map(Seen), min_size=3, max_size=80)
 MONDAY = date(2026, 3, 2)
 

@@ -13,7 +13,7 @@ import rasterio
 
 from pipelines.samples import write_tile
 from spatial_health import check
-from spatial_health.checks import amounts
+from spatial_health.checks import signals
 from spatial_health.ledger import decisions, format_5
 from spatial_health.ledger.database import Ledger
 from spatial_health.measures.checksum import CHECKSUM
@@ -285,7 +285,7 @@ SUDDEN = {
 
 def test_every_learned_limit_has_a_fault():
     assert {*GROWING, *SUDDEN, "tile_unpacked_factor"} == {
-        name for name in amounts.AMOUNTS if name.startswith("tile_")
+        name for name in signals.SIGNALS if name.startswith("tile_")
     }
 
 

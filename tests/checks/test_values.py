@@ -60,7 +60,7 @@ FAULTS = {
     "shifted": (
         lambda own: own.assign(district=np.roll(own.district, 1)),
         "district is shifted against its rows",
-        "neighbours share their district 0% more often",
+        "the correlation of district with the location is 0",
     ),
     "zeros lost": (
         text("zip", lambda code: code.lstrip("0")),
@@ -292,12 +292,43 @@ def test_examples_are_shown_unless_turned_off_and_the_run_records_have_no_value(
     assert (b"housing" in stored, b"long lane" in stored) == (False, False)
 
 
-@pytest.mark.parametrize("value", [None, "R-599"])
-def test_a_second_key_stays_unique(value):
+def trips(day):
+    own, stations = layer(day, day), np.random.default_rng(day).integers(0, 60, ROWS)
+    return own[["pin", "depth"]].assign(
+        pressure=(own.depth * 9.81 + own.land / 1e5).round(2),
+        station=[f"stop {n}" for n in stations],
+        geometry=layer().geometry.values[stations],
+    )
+
+
+def test_a_feeds_columns_stay_with_the_columns_and_places_that_predict_them():
+    for day in range(8):
+        assert judged(geopandas.GeoDataFrame(trips(day)), day).why == ""
+    own = geopandas.GeoDataFrame(trips(8))
+    spoiled = {
+        "pressure with depth": own.assign(pressure=np.roll(own.pressure, 1)),
+        "the location with station": own.set_geometry(
+            np.where(own.index % 5 == 0, np.roll(own.geometry.values, 1), own.geometry.values),
+            crs=own.crs,
+        ),
+    }
+    for says, batch in spoiled.items():
+        assert f"the correlation of {says}" in judged(batch, "next", record=False).why
+
+
+def test_a_few_nulls_in_a_unique_column_of_a_small_layer_are_held():
+    own = layer().assign(register=[f"R-{n}" for n in range(ROWS)]).head(100)
+    judged(own, "first")
+    spoiled = own.assign(register=own.register.mask(own.index % 40 == 3))
+    assert "register was unique, and is blank in 3 rows" in judged(spoiled, "next").why
+
+
+@pytest.mark.parametrize(("value", "says"), [(None, "blank"), ("R-599", "repeated")])
+def test_a_second_key_stays_unique(value, says):
     own = layer().assign(register=[f"R-{n}" for n in range(ROWS)])
     judged(own, "first")
     spoiled = own.assign(register=own.register.mask(own.index % 20 == 3, value))
-    assert "register was unique, and is blank or repeated in 30 rows" in judged(spoiled, "next").why
+    assert f"register was unique, and is {says} in 30 rows" in judged(spoiled, "next").why
 
 
 def test_scattered_counters_that_go_up_by_one_are_not_called_shifted():

@@ -1,0 +1,96 @@
+"""How well one column of a batch predicts another. A sort or a join that goes wrong destroys that.
+
+association = 1 - mean distance between similar rows / mean distance between random rows
+
+Rows are similar if they have the same or the next value in the predictor, or the nearest location.
+For numbers and times the distance is that of their ranks, which gives Chatterjee's correlation.
+For anything else it is 0 or 1, which gives Cohen's kappa.
+"""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+
+from spatial_health.common.samples import sample_rows
+from spatial_health.compare.forms import FEWEST_VALUES, Values
+from spatial_health.editions.edition import Edition
+from spatial_health.geo import nearby
+from spatial_health.geo.arrays import Floats, Indices
+from spatial_health.geo.ground import scale_at
+
+LOCATION = "the location"
+"""The name under which the rows' locations are treated as a column."""
+_MOST_COLUMNS, _DEVIATIONS, _WEAK = 100, 3, 0.25
+Pairs = tuple[Indices, Indices]
+
+
+class Association(NamedTuple):
+    strength: float
+    """1 if the predictor determines the column, and about 0 if they are independent."""
+    is_significant: bool
+    pairs: int
+
+
+class _Column:
+    def __init__(self, values: Values, neighbours: Pairs | None = None) -> None:
+        self.filled, numbers = values.filled, np.fmax(values.numbers, values.times)
+        self.is_ordered = not (neighbours or np.isnan(numbers[self.filled]).any())
+        self._keys = pl.Series(numbers).rank().to_numpy() if self.is_ordered else values.hashes
+        # Shuffle first, so that the order of the rows plays no part.
+        rows = np.random.default_rng(0).permutation(np.flatnonzero(self.filled))
+        order = rows[np.argsort(self._keys[rows], kind="stable")]
+        self._by_chance = self._distances(rows[:-1], rows[1:])
+        is_equal = self._keys[order[:-1]] == self._keys[order[1:]]
+        # Whole numbers may be ids, and rows with adjacent ids are not similar.
+        is_measured = self.is_ordered and not (values.numbers[self.filled] % 1 == 0).all()
+        is_similar = is_equal | (is_measured and 2 * is_equal.sum() < len(order))
+        self.similar = neighbours or (order[:-1][is_similar], order[1:][is_similar])
+
+    def _distances(self, one: Indices, other: Indices) -> Floats:
+        both = self.filled[one] & self.filled[other]
+        own, theirs = self._keys[one[both]], self._keys[other[both]]
+        return np.asarray(np.abs(own - theirs) if self.is_ordered else own != theirs, float)
+
+    def given(self, predictor: "_Column") -> Association | None:
+        near, by_chance = self._distances(*predictor.similar), self._by_chance
+        if len(near) < FEWEST_VALUES / 2 or not by_chance.any():
+            return None
+        error = by_chance.std() * (1 / len(near) + 1 / len(by_chance)) ** 0.5
+        gain = float(by_chance.mean() - near.mean())
+        return Association(max(0, gain / by_chance.mean()), gain > _DEVIATIONS * error, len(near))
+
+
+def columns_of(edition: Edition, names: Mapping[str, str]) -> dict[str, _Column]:
+    """A sample of the edition's columns and locations. `names` gives each column's name there."""
+    rows, some = sample_rows(len(edition)), [*names.items()][:_MOST_COLUMNS]
+    found = {name: _Column(Values(edition.values(own, rows))) for name, own in some}
+    if len(at := np.flatnonzero(edition.placed[rows])) >= FEWEST_VALUES:
+        points = edition.points(rows[at]) * scale_at(edition.frame, edition.points(rows[at[:1]]))
+        first, second = nearby.Tree(points).nearest(points, 2)[1].T
+        nearest = at[np.where(first == np.arange(len(at)), second, first)]
+        keys = pa.array(edition.place_keys[rows], mask=~edition.placed[rows])
+        found[LOCATION] = _Column(Values(keys), (at, nearest))
+    return found
+
+
+def best_predictor(
+    name: str, batches: Sequence[Mapping[str, _Column]], among: Collection[str]
+) -> tuple[str, float] | None:
+    """The column whose weakest association in these batches is the strongest, and that strength.
+
+    Only an association that is significant and not weak in every batch counts.
+    """
+    found: tuple[str, float] | None = None
+    for other in (other for other in among if other != name):
+        weakest = 1.0
+        for columns in batches:
+            own = {name, other} <= columns.keys() and columns[name].given(columns[other])
+            weakest = min(weakest, own.strength if own and own.is_significant else 0)
+            if weakest <= (found[1] if found else _WEAK):
+                break
+        else:
+            found = other, weakest
+    return found

@@ -81,8 +81,10 @@ def _associations(
     for name in (name for name in judged if name in now):
         best = association.best_predictor(name, earlier or [now], now)
         if best and (own := now[name].given(now[best[0]])):
-            # A weaker association is drift, unless it is gone or has always been exact.
+            # A weaker association is drift, unless it is gone or has always been exact. That of a
+            # measurement, such as humidity with the hour, may vanish too if it was not close.
             is_gone = not own.is_significant and own.strength < best[1] / 2
+            is_gone &= now[name].is_category or best[1] > _NEARLY_ALL
             is_broken = best[1] > _ONE_VALUE and own.strength < _NEARLY_ALL
             yield number_of(
                 name,

@@ -46,7 +46,9 @@ class _Column:
         is_equal = self._keys[order[:-1]] == self._keys[order[1:]]
         # Whole numbers may be ids, and rows with adjacent ids are not similar.
         is_measured = self.is_ordered and not (values.numbers[self.filled] % 1 == 0).all()
-        is_similar = is_equal | (is_measured and 2 * is_equal.sum() < len(order))
+        repeats = 2 * is_equal.sum() >= len(order)
+        self.is_category = bool(repeats and not is_measured)
+        is_similar = is_equal | (is_measured and not repeats)
         self.similar = neighbours or (order[:-1][is_similar], order[1:][is_similar])
 
     def _distances(self, one: Indices, other: Indices) -> Floats:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from pydantic import BaseModel, ConfigDict
 
 from spatial_health.checks.evidence import Evidence
-from spatial_health.common.wording import percent, plural
+from spatial_health.common.wording import limit_percent, percent, plural
 from spatial_health.measures.base import Measure
 from spatial_health.measures.condition import Condition
 from spatial_health.measures.flag import Flag
@@ -115,7 +115,7 @@ class Finding:
         ratio = found.count / features
         return cls(
             f"{flag.reason}: {found.count:,} of {plural(features, 'feature')} "
-            f"({percent(ratio, max_ratio)}); the limit is {max_ratio * 100:g}%",
+            f"({percent(ratio, max_ratio)}); the limit is {limit_percent(max_ratio)}",
             [Measurement(metric=metric, value=ratio, maximum=max_ratio)],
             counts={flag.reason: found.count} if found.count else {},
             offenders=found.offenders,

@@ -15,7 +15,7 @@ from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.limits import FEWEST_BATCHES
 from spatial_health.checks.signals import learned
 from spatial_health.checks.tiles import far_tiles, half_a_pixel, mark_tiles, tile_offender
-from spatial_health.common.wording import figure, percent
+from spatial_health.common.wording import figure, limit_percent, percent, without_noise
 from spatial_health.editions.measure import EDITION
 from spatial_health.geo import geodesy
 from spatial_health.measures.places import PLACES
@@ -124,8 +124,7 @@ def _snapshot(evidence: Evidence, boxes: geodesy.Comparison, limits: Limits) -> 
     limit, tolerance, changes = limits.max_drift_meters, limits.area_tolerance, evidence.changes
     if "max_drift_meters" not in evidence.thresholds:
         limit = max(limit, half_a_pixel(evidence.batch.tiles))
-    # Rounded, so that floating-point noise cannot carry a value over a limit that it equals.
-    ratio = round(boxes.area_ratio(shortest_side=max(limit, 0.001)), 9)
+    ratio = without_noise(boxes.area_ratio(shortest_side=max(limit, 0.001)))
     if not math.isfinite(boxes.drift() + ratio):
         return None
     found, named, of_box = None, dict[str, Any](), "the centre of the box moved {} m"
@@ -151,10 +150,10 @@ def _snapshot(evidence: Evidence, boxes: geodesy.Comparison, limits: Limits) -> 
     message = f"{moved.replace('{}', figure(drift, limit), 1)} (limit {limit:g} m)"
     box = Measurement(metric="gis.spatial.extent_area_ratio", value=ratio)
     if tolerance is not None:
-        low, high = round(1 - tolerance, 9), round(1 + tolerance, 9)
+        low, high = without_noise(1 - tolerance), without_noise(1 + tolerance)
         box = Measurement(metric=box.metric, value=ratio, minimum=low, maximum=high)
         message += f" and the bounding box is {percent(ratio, low, high)} of the reference's"
-        message += f" (limit ±{tolerance * 100:g}%)"
+        message += f" (limit ±{limit_percent(tolerance)})"
     measurements = [Measurement(metric=_DRIFT, value=drift, maximum=limit), box]
     finding = Finding(
         message, measurements, next_step=_NEXT_STEP, unusual=[_DRIFT] * (drift > limit), **named
@@ -211,7 +210,7 @@ def _in_area(evidence: Evidence, area: "Area", limits: Limits) -> Finding | None
     reach = round(float(furthest_first[int(most_strays(len(furthest_first)))]), 3)
     message = (
         f"the batch reaches {figure(reach, limit)} m beyond the baseline's area widened by "
-        f"{limits.incremental_margin * 100:g}%; the limit is {limit:g} m"
+        f"{limit_percent(limits.incremental_margin)}; the limit is {limit:g} m"
     )
     # Events such as fires do reach new ground nearby, but not with much of a batch at once.
     is_growth = reach < area.radius and furthest_first[len(furthest_first) // 4] <= limit
@@ -243,7 +242,7 @@ def _increment(comparison: geodesy.Comparison, limits: Limits) -> Finding | None
         return None
     return Finding(
         f"the batch reaches {figure(reach, limit)} m beyond the reference's box widened by "
-        f"{margin * 100:g}%; the limit is {limit:g} m",
+        f"{limit_percent(margin)}; the limit is {limit:g} m",
         [Measurement(metric=_DRIFT, value=reach, maximum=limit)],
         next_step=_NEXT_STEP,
     )

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from spatial_health.checks.base import Check, Finding, Thresholds
 from spatial_health.checks.evidence import Evidence
-from spatial_health.common.wording import percent
+from spatial_health.common.wording import limit_percent, percent
 from spatial_health.model.indexes import TableIndex
 from spatial_health.model.report import Measurement, Verdict
 
@@ -74,7 +74,7 @@ def _health_of(table: TableIndex, limits: Limits) -> _Health:
     bypassed = ratio < least
     return _Health(
         f"{percent(ratio, least)} of {scans:,} scans used the spatial index "
-        f"(the minimum is {least * 100:g}%)",
+        f"(the minimum is {limit_percent(least)})",
         breached=bypassed,
         fix=f"Find the queries that read all of {table.table}; REINDEX will not help."
         if bypassed

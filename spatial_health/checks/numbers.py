@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from spatial_health.checks import limits, signals
 from spatial_health.checks.base import Finding
 from spatial_health.checks.evidence import Evidence
-from spatial_health.common.wording import figure, first_few, percent
+from spatial_health.common.wording import figure, first_few, percent, without_noise
 from spatial_health.model.report import Cause, CauseKind, Measurement
 
 if TYPE_CHECKING:
@@ -76,14 +76,14 @@ class Number:
     def as_metric(self, value: float, typical: float) -> float:
         """By default, a factor is how many times, and a level how far it is from the typical one."""
         if self.shown:
-            return round(self.shown(value, typical), 9)
+            return without_noise(self.shown(value, typical))
         if not self.level:
-            return round(value + self.name.endswith("_factor"), 9)
+            return without_noise(value + self.name.endswith("_factor"))
         if self.level.is_share:
-            return round(
-                abs(value - typical) if self.level.both_ways else max(value - typical, 0), 9
+            return without_noise(
+                abs(value - typical) if self.level.both_ways else max(value - typical, 0)
             )
-        return round(max(value / typical, self.level.both_ways * typical / value), 9)
+        return without_noise(max(value / typical, self.level.both_ways * typical / value))
 
 
 @dataclass(frozen=True, eq=False)

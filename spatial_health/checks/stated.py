@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from spatial_health.checks.base import Finding, Mark, chained
 from spatial_health.checks.evidence import Evidence
-from spatial_health.common.wording import percent, plural
+from spatial_health.common.wording import limit_percent, percent, plural
 from spatial_health.measures.condition import Condition
 from spatial_health.model.report import Measurement
 from spatial_health.model.rows import MAX_OFFENDERS
@@ -42,7 +42,7 @@ def of_conditions(
     def mark(rows: "Rows") -> Iterator[Mark]:
         return (Mark(c.indices(rows), c.reason, condition=c) for c in broken)
 
-    limit = f"; the limit is {max_ratio * 100:g}%" if max_ratio else ""
+    limit = f"; the limit is {limit_percent(max_ratio)}" if max_ratio else ""
     return Finding(
         "; ".join(listed) + limit if listed else all_hold,
         [Measurement(metric=metric, value=ratio, maximum=max_ratio)],

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from spatial_health.checks.base import Finding
 from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.numbers import Explanation, Number, finding_from, judge
-from spatial_health.common.wording import distance, plural
+from spatial_health.common.wording import distance, plural, without_noise
 from spatial_health.model.report import Measurement
 
 if TYPE_CHECKING:
@@ -52,7 +52,7 @@ def added_to(finding: Finding, evidence: Evidence, batch: "Edition", apart: "Str
         return both
     from spatial_health.checks import naming
 
-    by_size = far == round(apart.far, 9) and "max_stray_meters" not in evidence.thresholds
+    by_size = far == without_noise(apart.far) and "max_stray_meters" not in evidence.thresholds
     says = (
         f"{plural(count, 'row')} {'lies' if count == 1 else 'lie'} apart from the rest, up to "
         f"{distance(number.value)} from any known place, {batch.where(apart.beside_furthest)} "

@@ -7,6 +7,7 @@ from itertools import product
 from typing import TYPE_CHECKING
 
 from spatial_health.checks.base import Mark, Marker
+from spatial_health.common.wording import limit_percent
 from spatial_health.compare.mosaic import centre
 from spatial_health.geo import geodesy
 from spatial_health.geo.crs import nominal_metres, same
@@ -22,7 +23,7 @@ def fault_of(tile: Tile, max_nodata_ratio: float) -> tuple[str, str] | None:
     if tile.nodata_ratio == 1:
         return "all nodata", ""
     if tile.nodata_ratio is not None and tile.nodata_ratio > max_nodata_ratio:
-        return "too much nodata", f"{tile.nodata_ratio:.1%}, over {max_nodata_ratio * 100:g}%"
+        return "too much nodata", f"{tile.nodata_ratio:.1%}, over {limit_percent(max_nodata_ratio)}"
     return next(iter(tile.faults.items()), None)
 
 

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from spatial_health.checks.base import Check, Finding, Mark, Thresholds
 from spatial_health.checks.evidence import Evidence
-from spatial_health.common.wording import area, distance, plural
+from spatial_health.common.wording import area, distance, limit_percent, plural
 from spatial_health.measures.counts import COUNTS
 from spatial_health.model.offences import Offence
 from spatial_health.model.places import Crs
@@ -74,7 +74,7 @@ def evaluate(evidence: Evidence, limits: Limits) -> Finding:
         small = " and ".join(plural(count, f"small {kind}") for kind, count in usual.items())
         message += f", apart from {small} of a size and number that are usual here"
     if limit:
-        message += f"; the limit is {limit * 100:g}% of the rows"
+        message += f"; the limit is {limit_percent(limit)} of the rows"
     elif study.compared and (not explained or explained.keys() & {*study.compared}):
         message += " (the earlier edition is a coverage)"
 

@@ -14,7 +14,7 @@ from spatial_health.checks.numbers import Explanation, Number
 from spatial_health.checks.values_shown import examples, number_of
 from spatial_health.common import sets
 from spatial_health.common.names import LOADER_IDS, find_column, same_columns
-from spatial_health.common.samples import sample_rows
+from spatial_health.common.samples import LARGE_SAMPLE, sample_rows
 from spatial_health.common.wording import figure, percent
 from spatial_health.compare import association, feeds, repeats
 from spatial_health.compare.forms import DAY, FEWEST_VALUES, Values
@@ -22,7 +22,6 @@ from spatial_health.editions.edition import Edition
 from spatial_health.geo.arrays import Floats, Mask
 from spatial_health.measures import meaning
 
-_SAMPLE = 20_000
 _FEWEST_ROWS, _FEW_VALUES, _ROWS_IN_A_CLUSTER = 5, 5, 3
 _NEARLY_ALL, _ONE_VALUE = 0.9, 0.98
 _OF_MISSED_BATCHES = 0.35
@@ -53,7 +52,7 @@ def compared(evidence: Evidence) -> dict[str, list[tuple[Edition, str]]]:
 
 def numbers(evidence: Evidence) -> Iterator[Number]:
     batch = evidence.edition
-    rows = sample_rows(len(batch), _SAMPLE)
+    rows = sample_rows(len(batch), LARGE_SAMPLE)
     columns, judged = compared(evidence), [association.LOCATION]
     for name, usual_editions in columns.items():
         column = _Column(batch, name, rows, usual_editions)
@@ -109,7 +108,7 @@ class _Column:
         self.batch, self.name, self.rows = batch, name, rows
         self.values = Values(batch.values(name, rows))
         each = [own.values(then) for own, then in usual_editions]
-        each = [own.take(sample_rows(len(own), _SAMPLE // len(each))) for own in each]
+        each = [own.take(sample_rows(len(own), LARGE_SAMPLE // len(each))) for own in each]
         self.each, self.earlier = [*map(Values, each)], Values.joined(each)
         self.unlike = self.values.unlike(self.earlier)
         if len(self.earlier) >= FEWEST_VALUES and (self.earlier.numbers % 1 == 0).all():

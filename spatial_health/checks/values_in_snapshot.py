@@ -16,7 +16,7 @@ from spatial_health.checks.values_shown import DAMAGED, examples, number_of
 from spatial_health.common import sets
 from spatial_health.common.caching import cached
 from spatial_health.common.parallel import in_chunks
-from spatial_health.common.samples import sample_of, sample_rows
+from spatial_health.common.samples import LARGE_SAMPLE, sample_of, sample_rows
 from spatial_health.common.wording import figure
 from spatial_health.compare import what, where
 from spatial_health.compare.changes import Changes
@@ -27,7 +27,6 @@ from spatial_health.geo.arrays import Indices, Mask
 from spatial_health.measures import meaning
 
 _BULK, _LARGE_GROUP = 0.15, 0.05
-_SAMPLE = 20_000
 _VERSION = re.compile(r"version|revision|(^|_)rev($|_)", re.IGNORECASE)
 
 
@@ -51,7 +50,7 @@ class _Column:
         self.is_live = is_live
         self.changes, self.pair, self.name = changes, pair, pair.name
         self.all = np.flatnonzero(changes.columns.get(self.name, np.zeros(0, dtype=bool)))
-        self.pairs = sample_of(self.all, _SAMPLE)
+        self.pairs = sample_of(self.all, LARGE_SAMPLE)
         if len(self.pairs):
             self.old = Values(pair.old(changes.old[self.pairs]))
             self.new = Values(pair.new(changes.new[self.pairs]))
@@ -77,17 +76,20 @@ class _Column:
             ):
                 return  # it describes the edition, as its date does
         is_claimed = np.zeros(len(self.pairs), dtype=bool)
-        # Any description picks out one or two rows, however many they stand for.
+        # One or two sampled rows say little about the rest, and any description picks them out.
         in_sample = max(min_rows / weight, min(min_rows, limits.Amount.min_rows - 1))
         for sign in self._signs(earlier) if len(self.all) > min_rows else self._unlike(earlier):
             if (sign.rows & ~is_claimed).any() and (found := self._systematic(sign, in_sample)):
                 rows, says = found
-                is_claimed[rows] |= len(rows) * weight > min_rows
-                yield self._number(sign, rows, says, weight)
+                stands_for = weight if len(rows) > in_sample else 1
+                is_claimed[rows] |= len(rows) * stands_for > min_rows
+                yield self._number(sign, rows, says, stands_for)
         yield from self._scaled()
 
     def _earlier(self) -> Values:
-        rows = sample_rows(len(self.changes.before), 5 * _SAMPLE if len(self.all) > 2 else _SAMPLE)
+        rows = sample_rows(
+            len(self.changes.before), 5 * LARGE_SAMPLE if len(self.all) > 2 else LARGE_SAMPLE
+        )
         return Values(self.pair.old(sets.distinct(np.append(rows, self.changes.old[self.pairs]))))
 
     def _signs(self, earlier: Values) -> Iterator[Sign]:

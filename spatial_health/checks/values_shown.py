@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from spatial_health.checks.numbers import Explanation, Number
-from spatial_health.common.samples import sample_rows
+from spatial_health.common.samples import LARGE_SAMPLE, sample_rows
 from spatial_health.common.wording import EXAMPLES, example, percent
 from spatial_health.compare.forms import Values
 from spatial_health.editions.edition import Edition
@@ -28,8 +28,8 @@ def examples(column: str, *sides: Values) -> list[str]:
     return [f"{column}: {' → '.join(map(example, row))}" for row in rows[:EXAMPLES]]
 
 
-def sample(edition: Edition, column: str, rows: int = 20_000) -> Values:
-    return Values(edition.values(column, sample_rows(len(edition), rows)))
+def sample(edition: Edition, column: str) -> Values:
+    return Values(edition.values(column, sample_rows(len(edition), LARGE_SAMPLE)))
 
 
 def before_and_after(name: str, before: Values, after: Values) -> ColumnView:

@@ -15,7 +15,7 @@ from spatial_health.checks.comparing import (
 from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.numbers import Explanation, Number, finding_of, judge
 from spatial_health.checks.signals import learned
-from spatial_health.common.wording import percent, plural
+from spatial_health.common.wording import percent, plural, without_noise
 from spatial_health.geo import geodesy
 from spatial_health.measures.counts import COUNTS
 from spatial_health.model.report import Measurement, Verdict
@@ -50,12 +50,12 @@ def evaluate(evidence: Evidence, limits: Limits) -> Finding:
     ratio = 1 - lost.value if lost.since else count / reference.features
     redivided = 0 if lost.since else ratio - 1 - _growth(evidence)
     low, high = (
-        round(1 - (lost.limit or 0) + redivided, 9),
-        round(1 + (gained.limit or 0) + redivided, 9),
+        without_noise(1 - (lost.limit or 0) + redivided),
+        without_noise(1 + (gained.limit or 0) + redivided),
     )
     compared = Measurement(
         metric="gis.etl.feature_count_ratio",
-        value=round(ratio, 9),
+        value=without_noise(ratio),
         minimum=max(low, 0),
         maximum=high,
     )

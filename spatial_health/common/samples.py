@@ -6,6 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 _Array = TypeVar("_Array", bound=NDArray[Any])
+LARGE_SAMPLE = 20_000
+"""Enough rows to find a share to about half a percent."""
 
 
 def sample_rows(count: int, most: int = 2000) -> NDArray[np.intp]:

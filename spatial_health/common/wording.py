@@ -36,6 +36,16 @@ def percent(ratio: float, *limits: float) -> str:
     return figure(ratio * 100, *(limit * 100 for limit in limits)) + "%"
 
 
+def limit_percent(ratio: float) -> str:
+    """With all the digits that the user gave."""
+    return f"{ratio * 100:g}%"
+
+
+def without_noise(value: float) -> float:
+    """Rounded, so that floating-point error cannot carry a value over a limit that it equals."""
+    return round(value, 9)
+
+
 def distance(metres: float) -> str:
     if metres >= 10_000:
         return f"{metres / 1000:,.0f} km"

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from spatial_health.common.samples import sample_rows
+from spatial_health.common.samples import LARGE_SAMPLE, sample_rows
 from spatial_health.compare.changes import Changes
 from spatial_health.compare.shift import shift_in
 from spatial_health.editions.values import is_row_number
@@ -14,7 +14,7 @@ from spatial_health.geo.arrays import Floats, Mask
 from spatial_health.measures import meaning
 from spatial_health.measures.columns import filled
 
-_NEARLY_ALL, _SAMPLE = 0.9, 20_000
+_NEARLY_ALL = 0.9
 _DENSE = 3
 """Whole numbers up to this many times the row count recur by chance, as row numbers do."""
 
@@ -76,7 +76,7 @@ def _agreement(changes: Changes) -> tuple[Mask, Floats, Floats]:
     after, none = changes.after, np.zeros(len(changes.old), dtype=bool)
     by_key, (agreeing, differing) = none, np.zeros((2, len(changes.old)))
     for name, column in changes.pairs_of.items() if len(changes.old) else ():
-        hashes = meaning.of(column.new(sample_rows(len(after), _SAMPLE))).hashes
+        hashes = meaning.of(column.new(sample_rows(len(after), LARGE_SAMPLE))).hashes
         distinct = len(counts := np.unique(hashes[hashes > 0], return_counts=True)[1])
         if distinct < 2 or is_row_number(after, name, spacing=_DENSE):
             continue

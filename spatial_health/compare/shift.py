@@ -6,7 +6,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from spatial_health.common import sets
-from spatial_health.common.samples import sample_of
+from spatial_health.common.samples import LARGE_SAMPLE, sample_of
 from spatial_health.compare import fates
 from spatial_health.compare.changes import Changes
 from spatial_health.editions.tolerances import METRES
@@ -67,7 +67,7 @@ def _find(changes: Changes) -> Shift | None:
     def alike(vector: Floats, among: Floats) -> np.ndarray:
         return np.asarray(np.hypot(*(among - vector).T) <= _ALIKE * np.hypot(*vector) + METRES)
 
-    some, found = sample_of(vectors[moving], 20_000), []
+    some, found = sample_of(vectors[moving], LARGE_SAMPLE), []
     for vector in sample_of(some, 200):
         if (share := alike(vector, some).mean() * len(moving) / changes.paired) >= _LEAST_SHARE:
             found.append((share, float(np.hypot(*vector)), vector))
@@ -75,8 +75,10 @@ def _find(changes: Changes) -> Shift | None:
         longest = max(length for _, length, _ in found)
         best = max((move for move in found if move[1] >= longest / 2), key=lambda move: move[0])
         together = pairs[alike(best[2], vectors) & (changes.metres[pairs] > 0)]
-        places = sets.distinct(changes.before.place_keys[changes.old[together]])
-        if len(places) >= min(_LEAST_PLACES, len(changes.before.places)):
+        places = sets.distinct(
+            changes.before.place_keys[changes.old[sample_of(together, LARGE_SAMPLE)]]
+        )
+        if len(places) >= _LEAST_PLACES or len(places) >= len(changes.before.places):
             return _of(changes, together, np.median(changes.vectors[together], axis=0))
         found = [move for move in found if not alike(best[2], move[2][np.newaxis])[0]]
 

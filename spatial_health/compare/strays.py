@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from spatial_health.common.samples import sample_of
+from spatial_health.common.samples import LARGE_SAMPLE, sample_of
 from spatial_health.compare.area import Area, most_strays
 from spatial_health.compare.changes import Changes
 from spatial_health.editions.edition import Edition
@@ -45,7 +45,7 @@ def far_for(radius: float) -> float:
 
 
 def radius_of(edition: Edition) -> float:
-    space = edition.in_space(sample_of(np.flatnonzero(edition.placed), 20_000))
+    space = edition.in_space(sample_of(np.flatnonzero(edition.placed), LARGE_SAMPLE))
     return nearby.radius(space) if len(space) else 0
 
 
@@ -53,13 +53,13 @@ def in_snapshot(changes: Changes, others: Iterable[Edition], limit: float | None
     """`others` are more of the accepted editions. `limit` is what counts as far, if it is set."""
     after = changes.after
     rows = np.concatenate([changes.added, changes.new[changes.metres != 0]])
-    if not (len(rows := np.sort(rows[after.placed[rows]])) and changes.before.placed.any()):
+    if not (len(rows := rows[after.placed[rows]]) and changes.before.placed.any()):
         return Strays(limit or 0)
     far = _WEAK * max(radius_of(changes.before), _LEAST_METERS) if limit is None else limit
     # Two cheap prefilters, which nearly always leave no row.
     has_stayed_near = np.zeros(len(after), dtype=bool)
     has_stayed_near[changes.new] = changes.metres <= far / 4
-    rows = rows[~has_stayed_near[rows]]
+    rows = np.sort(rows[~has_stayed_near[rows]])
     rows = rows[changes.before.some_places.nearest(after.points(rows))[0] > far / 4]
     editions = [changes.before, *others] if len(rows) else []
     known = [*map(_distinct_places, editions)]

@@ -15,7 +15,7 @@ import numpy as np
 import polars as pl
 
 from spatial_health.common import arrow
-from spatial_health.common.samples import sample_rows
+from spatial_health.common.samples import LARGE_SAMPLE, sample_rows
 from spatial_health.common.wording import plural
 from spatial_health.compare.forms import Values
 from spatial_health.editions.edition import Edition
@@ -29,7 +29,7 @@ PURITY = 0.95
 """The least precision of a description: the share of its rows that have the event."""
 NEARLY_ALL = "nearly all"
 _TIMES_CHANCE = 2
-_SAMPLES = 3000, 20_000, 150_000
+_SAMPLES = 3000, LARGE_SAMPLE, 150_000
 _NOT_ASCII = r"[^\x00-\x7f]"
 _SURPRISE = 12
 """The significance that a group needs, as -log(p). Thousands of groups are tried."""

@@ -3,10 +3,10 @@
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import shapely
 import shapely.affinity
 
-from spatial_health.common import sets
 from spatial_health.geo import geodesy, nearby
 from spatial_health.geo.arrays import Floats, Objects, Points
 from spatial_health.geo.crs import horizontal, nominal_metres, unit_size
@@ -42,10 +42,8 @@ def scale_at(crs: Crs, points: Points) -> Points:
         return np.ones_like(points)
     size = 0.25 if horizontal(crs).is_geographic else 25_000.0
     cells = np.nan_to_num(np.floor(points / size), copy=False)
-    keys = cells[:, 0] * 2.0**26 + cells[:, 1]
-    distinct = sets.distinct(keys)
-    which = distinct.searchsorted(keys)
-    rows = np.empty(len(distinct), np.intp)
+    keys = pa.array(cells[:, 0] * 2.0**26 + cells[:, 1]).dictionary_encode()
+    which, rows = keys.indices.to_numpy(), np.empty(len(keys.dictionary), np.intp)
     rows[which] = np.arange(len(keys))
     return np.asarray(metres_per_unit(crs, (cells[rows] + 0.5) * size).take(which, axis=0))
 

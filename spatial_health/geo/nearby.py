@@ -5,7 +5,7 @@ import math
 import numpy as np
 from pykdtree.kdtree import KDTree
 
-from spatial_health.common.samples import sample_of
+from spatial_health.common.samples import LARGE_SAMPLE, sample_of
 from spatial_health.common.wording import distance
 from spatial_health.geo import geodesy
 from spatial_health.geo.arrays import Floats, Indices, Points
@@ -72,7 +72,7 @@ def nearest(points: Floats, others: Floats) -> Neighbours:
 
 def radius(points: Floats) -> float:
     """The 80th percentile of the points' distances from their median."""
-    some = sample_of(points, 20_000)
+    some = sample_of(points, LARGE_SAMPLE)
     distances = np.linalg.norm(some - np.median(some, axis=0), axis=1)
     return float(np.quantile(distances, 0.8, method="lower"))
 

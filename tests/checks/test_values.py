@@ -352,8 +352,10 @@ def test_a_sampled_column_that_is_damaged_in_every_row_is_held():
 
 
 def test_one_row_of_a_sample_is_no_group_however_many_rows_it_stands_for(monkeypatch):
-    monkeypatch.setattr(values_in_snapshot, "_SAMPLE", 100)
+    monkeypatch.setattr(values_in_snapshot, "LARGE_SAMPLE", 100)
     before, chance = lots(rows=5000), np.random.default_rng(0)
     then, now = (before.assign(score=chance.uniform(200, 400, 5000)) for _ in range(2))
+    now.loc[0, "score"] = -1
     report = check(save(now, "now.parquet"), reference=save(then, "then.parquet"), id_column="pin")
     assert (report.verdict, report.why) == ("pass", "")
+    assert any("score has a new magnitude in 1 row" in own for own in report.warnings)

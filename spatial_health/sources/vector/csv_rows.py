@@ -21,7 +21,7 @@ from spatial_health.sources import reading as limits
 from spatial_health.sources.reading import Reading
 from spatial_health.sources.vector.csv_layout import Layout
 
-_BLOCK_CHARACTERS = 1 << 20
+_BLOCK_CHARACTERS = 4 << 20
 
 
 @dataclass(frozen=True)

@@ -53,18 +53,10 @@ class Delivery:
             self._layers.whole.require_unchanged()
 
     def page(self) -> Scene:
-        return Scene(
-            layers={
-                name: run.explained.page for name, run in self.runs.items() if run.explained.page
-            }
-        )
+        return Scene(layers={name: run.page for name, run in self.runs.items() if run.page})
 
     def kept_map(self) -> Scene:
-        return Scene(
-            layers={
-                n: run.explained.kept_map for n, run in self.runs.items() if run.explained.kept_map
-            }
-        )
+        return Scene(layers={n: run.kept_map for n, run in self.runs.items() if run.kept_map})
 
     def _open(self) -> dict[str, LayerRun]:
         entry, opened, runs = self._entry, self._layers.open(), {}

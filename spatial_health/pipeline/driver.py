@@ -16,6 +16,7 @@ from spatial_health.model.offences import Offences
 from spatial_health.model.profile import Profile
 from spatial_health.model.report import Report, Timing, timed
 from spatial_health.model.scene import Scene
+from spatial_health.pipeline.explaining import explain
 from spatial_health.pipeline.one_layer import OneLayer
 
 # These load numpy, which a plain check of a table does not need.
@@ -130,7 +131,7 @@ class Driver:
                     self.clean_rows, run.evidence, run.request, run.excused, held=held
                 )
                 self.inputs.enter_context(clean)
-            run.explain(clean, together)
+            explain(run, clean, together)
             if clean:
                 with timed("clean rows", self.timings):
                     clean.draft(run.report, run.findings, self.entry)
@@ -141,7 +142,7 @@ class Driver:
         if not (entry := self.entry):
             return report
         runs = self._batch.runs.values()
-        held = [run.explained.offending for run in runs if run.report.verdict.holds]
+        held = [run.offending for run in runs if run.report.verdict.holds]
         has_all = report.verdict.holds and None not in held
         kept = Kept(
             layers=self._batch.learned(self._whole),

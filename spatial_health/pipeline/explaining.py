@@ -1,16 +1,15 @@
 """The step after the verdict: reads a layer's rows again, for its diagnosis, maps and offenders."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from spatial_health.editions.measure import edition_of
-from spatial_health.model.offences import Offences
 from spatial_health.model.report import Report, timed
 from spatial_health.model.scene import Scene
 from spatial_health.outputs import detail
 from spatial_health.outputs.phrases import has_something_to_show
+from spatial_health.pipeline.layer_run import LayerRun
 
 # These load shapely, which a plain check does not need.
 if TYPE_CHECKING:
@@ -18,26 +17,16 @@ if TYPE_CHECKING:
     from spatial_health.inspection.clean_rows import CleanRows
     from spatial_health.inspection.offending import Offending
     from spatial_health.inspection.row_values import ValueReader
-    from spatial_health.pipeline.layer_run import LayerRun
 
 
-@dataclass(frozen=True)
-class Explained:
-    report: Report
-    page: Scene | None
-    kept_map: Scene | None
-    offending: Offences | None
-    """`kept_map` and `offending` are stored in the ledger."""
-
-
-def explain(run: "LayerRun", clean: "CleanRows | None", delivery: Sequence[Report]) -> Explained:
+def explain(run: LayerRun, clean: "CleanRows | None", delivery: Sequence[Report]) -> None:
     """`delivery` has the reports of all the layers that share this one's page."""
-    return _Explaining(run, clean, delivery).result()
+    _Explaining(run, clean, delivery).add_to_run()
 
 
 class _Explaining:
     def __init__(
-        self, run: "LayerRun", clean: "CleanRows | None", delivery: Sequence[Report]
+        self, run: LayerRun, clean: "CleanRows | None", delivery: Sequence[Report]
     ) -> None:
         self._run, self._clean, self._delivery = run, clean, delivery
         options, report = run.options, run.report
@@ -52,7 +41,7 @@ class _Explaining:
             options.diagnose and self._is_held and self._is_recorded
         )
 
-    def result(self) -> Explained:
+    def add_to_run(self) -> None:
         run, report, inspection, offending = self._run, self._run.report, None, None
         wants_examples = self._wants_examples()
         reads_again = self._diagnoses or self._needs_map or run.options.lists_rows
@@ -71,7 +60,8 @@ class _Explaining:
         kept = self._draw(detail.FOR_THE_LEDGER, report, inspection) if self._keeps_map else None
         if wants_examples or inspection or (self._is_held and edition_of(report.profile)):
             report = self._values.added_to(report, [*filter(None, (page, kept))])
-        return Explained(report, page, kept, offending.all() if offending else None)
+        run.report, run.page, run.kept_map = report, page, kept
+        run.offending = offending.all() if offending else None
 
     def _wants_examples(self) -> bool:
         """Whether rows break the user's rules, and the report is to show their values."""

@@ -1,6 +1,6 @@
 """The steps for one layer, in order. Each runs once, and none calls back into an earlier one."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from operator import call
@@ -26,15 +26,16 @@ from spatial_health.measures.columns import COLUMNS
 from spatial_health.measures.coverage import COVERAGE
 from spatial_health.model.errors import ConfigError
 from spatial_health.model.indexes import TableIndex
+from spatial_health.model.offences import Offences
 from spatial_health.model.profile import Profile
 from spatial_health.model.report import Cause, Report, Timing, Verdict, timed
-from spatial_health.pipeline import explaining, private_columns, second_stage
+from spatial_health.model.scene import Scene
+from spatial_health.pipeline import private_columns, second_stage
 from spatial_health.pipeline.against_baseline import AgainstBaseline
 from spatial_health.sources import Source
 
 if TYPE_CHECKING:
     from spatial_health.editions.cache import Cache
-    from spatial_health.inspection.clean_rows import CleanRows
     from spatial_health.inspection.excusing import Excused
     from spatial_health.links.side import Keep
     from spatial_health.pipeline.change_loads import ChangeLoad
@@ -53,7 +54,10 @@ class LayerRun:
     evidence: Evidence = field(init=False)
     findings: dict[str, Finding] = field(default_factory=dict)
     report: Report = field(init=False)
-    explained: explaining.Explained = field(init=False)
+    page: Scene | None = None
+    kept_map: Scene | None = None
+    offending: Offences | None = None
+    """Set by `explaining.explain`. The ledger stores `kept_map` and `offending`."""
     excused: "dict[str, Excused]" = field(default_factory=dict)
     """The results without known exceptions, for each check that has some."""
     change_load: "ChangeLoad | None" = None
@@ -250,10 +254,6 @@ class LayerRun:
         own = excused(check, found, self.evidence, known, self.inputs.batch, self.request)
         self.excused[check.name] = own
         return own.finding
-
-    def explain(self, clean: "CleanRows | None" = None, delivery: Sequence[Report] = ()) -> None:
-        self.explained = explaining.explain(self, clean, delivery)
-        self.report = self.explained.report
 
     def list_changes(self) -> None:
         if self.options.changes:

@@ -41,7 +41,7 @@ class OneLayer:
         return {self._series: self._run.learned()}
 
     def page(self) -> Scene | None:
-        return self._run.explained.page
+        return self._run.page
 
     def kept_map(self) -> Scene | None:
-        return self._run.explained.kept_map
+        return self._run.kept_map

@@ -11,14 +11,12 @@ __all__ = ["Case", "Diagnosis", "diagnose"]
 
 def diagnose(case: Case) -> Diagnosis:
     found = Diagnosis()
-    fitter = case.plane and ReferenceFitter(
-        case.plane, case.reference, case.reference_features, case.shift
-    )
+    fitter = case.plane and ReferenceFitter(case.plane, case.reference)
     # Most hypotheses transform the coordinates to infinity, so numpy's warnings are off.
     with candidates.offline(), np.errstate(all="ignore"):
         for group in [group for group in case.groups[:3] if group.count]:
             suspects = Suspects(case, group, found)
-            causes = with_reference.causes(suspects, fitter) if fitter else []
+            causes = with_reference.causes(suspects, fitter) if fitter and suspects.features else []
             found.causes += tuple(causes or without_reference.causes(suspects))
-    in_all = sum(cause.features or case.features for cause in found.causes)
+    in_all = sum(cause.features or case.batch.rows for cause in found.causes)
     return found if found.corrections or case.breach.may_come_from(in_all) else Diagnosis()

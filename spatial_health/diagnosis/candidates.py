@@ -16,7 +16,7 @@ from pyproj.aoi import AreaOfInterest
 from pyproj.database import query_crs_info
 from pyproj.enums import PJType
 
-from spatial_health.diagnosis.fitting import Coordinates, ReferenceFitter
+from spatial_health.diagnosis.fitting import ReferenceFitter
 from spatial_health.geo import geodesy
 from spatial_health.geo.arrays import Points
 from spatial_health.geo.crs import from_definition, from_srid, horizontal
@@ -43,10 +43,10 @@ def offline() -> Iterator[None]:
         pyproj.network.set_network_enabled(was_enabled)  # type: ignore[attr-defined]
 
 
-def likely_systems(fitter: ReferenceFitter, subject: Coordinates, authority: str) -> list[Crs]:
+def likely_systems(fitter: ReferenceFitter, subject: Points, authority: str) -> list[Crs]:
     """The CRSs for the reference's area that put the subject near it, common ones first."""
     plane, wgs84 = fitter.plane, from_srid(4326)
-    middle = np.median(subject.probes, axis=0)
+    middle = np.median(subject, axis=0)
     in_degrees = bool((np.abs(middle) <= 360).all())
     scores = {}
     for code in sorted(_meant_for(plane.crs, plane.box, authority, in_degrees), key=_unusual):
@@ -56,12 +56,9 @@ def likely_systems(fitter: ReferenceFitter, subject: Coordinates, authority: str
         def placed(points: Points, projection: Any = projection) -> Points:
             return plane.place(wgs84, transform(projection, points, "INVERSE"))
 
-        if fitter.share_inside(probes := placed(subject.probes[:30]), _DATUM_METERS) < 0.8:
+        if fitter.share_inside(probes := placed(subject[:30]), _DATUM_METERS) < 0.8:
             continue
-        error = fitter.nearest(probes, 0.5) if len(fitter.vertices) else 0
-        if subject.outline is not None:
-            error = min(error or np.inf, fitter.outline_error(placed(subject.outline[:1500])))
-        scores[code] = error
+        scores[code] = fitter.nearest(probes, 0.5) if len(fitter.vertices) else 0
     close = [
         code for code, error in scores.items() if error <= 2 * min(scores.values()) + _DATUM_METERS
     ]

@@ -2,19 +2,21 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-
-import numpy as np
+from functools import cached_property
 
 from spatial_health.common.wording import plural
 from spatial_health.diagnosis.breach import Breach
 from spatial_health.diagnosis.fixes import Fix, Target
+from spatial_health.diagnosis.groups import Group
 from spatial_health.diagnosis.hypotheses import Hypothesis
-from spatial_health.diagnosis.sampling import FeatureSample, Group
+from spatial_health.diagnosis.pairs import Pairs
+from spatial_health.diagnosis.sampling import Features
 from spatial_health.diagnosis.scope import Scope, box_around
-from spatial_health.geo.arrays import Points
+from spatial_health.editions.edition import Edition
 from spatial_health.geo.crs import horizontal, same
 from spatial_health.geo.plane import LocalPlane
 from spatial_health.model.places import DEGREE_SLACK, Crs
+from spatial_health.model.profile import Profile
 from spatial_health.model.report import Cause
 
 FEW_ROWS, FEW_SHARE = 3, 0.05
@@ -27,14 +29,18 @@ class Case:
     expected: Crs
     expected_by_user: bool
     """If False, `expected` is just the batch's most common CRS."""
-    features: int
+    batch: Profile
+    edition: Edition
+    """The batch's rows, or a sample of them, each in its own CRS."""
     snapshot: bool
     extent_breached: bool
     breach: Breach
     plane: LocalPlane | None
-    reference: FeatureSample
+    reference: Features | None
+    """In the CRS of `plane`. None if its shapes are not kept."""
     reference_features: int
-    shift: tuple[Crs, Points] | None
+    pairs: Pairs | None
+    """None if the rows cannot be paired with the reference's."""
     target: Target | None
 
 
@@ -64,17 +70,16 @@ class Suspects:
             relabel_as=case.plane.crs if case.plane and may_relabel else None,
             mixed=len(case.groups) > 1,
             rows=group.rows,
-            checksum=group.checksum,
         )
 
-    @property
-    def hull(self) -> Points:
-        return np.concatenate([self.group.inside.hull, self.group.outside.hull])
+    @cached_property
+    def features(self) -> Features:
+        return Features.declaring(self.case.edition, self.group.crs)
 
     def cause(self, hypothesis: Hypothesis, evidence: str, scope: Scope) -> Cause:
         rows = None if scope.whole and not scope.mixed else scope.rows
         whose = (
-            f"The coordinates of {rows:,} of the {self.case.features:,} rows"
+            f"The coordinates of {rows:,} of the {self.case.batch.rows:,} rows"
             if rows
             else "These coordinates"
         )
@@ -89,7 +94,7 @@ class Suspects:
         return self._with_fix(cause, scope, lambda target: target.undo(hypothesis, scope))
 
     def outliers(self, where: str, scope: Scope) -> Cause:
-        whose = f"{scope.rows:,} of the {self.case.features:,} rows"
+        whose = f"{scope.rows:,} of the {self.case.batch.rows:,} rows"
         verb = "lies" if scope.rows == 1 else "lie"
         cause = Cause(kind="outliers", message=f"{whose} {verb} {where}.", features=scope.rows)
         return self._with_fix(cause, scope, lambda target: target.drop(scope))
@@ -110,7 +115,7 @@ class Suspects:
         return cause.model_copy(update={"message": message, "fix": fix.command})
 
     def in_0_360(self) -> bool:
-        label, (xmin, ymin, xmax, ymax) = self.group.crs, box_around(self.hull)
+        label, (xmin, ymin, xmax, ymax) = self.group.crs, box_around(self.group.corners)
         in_range = (
             xmin >= -180 - DEGREE_SLACK and xmax <= 360 and max(-ymin, ymax) <= 90 + DEGREE_SLACK
         )

@@ -2,12 +2,12 @@
 
 import re
 import zlib
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from spatial_health.common.quoting import NO_BATCH_ID, batch_id_sql, shell, sql_quoted
 from spatial_health.common.wording import plural
 from spatial_health.diagnosis.hypotheses import Hypothesis
-from spatial_health.diagnosis.sampling import ROW_HASH_SQL
 from spatial_health.diagnosis.scope import Scope
 from spatial_health.geo.crs import horizontal, same
 from spatial_health.geo.geodesy import Box
@@ -15,6 +15,7 @@ from spatial_health.model.places import NO_CRS, Crs
 from spatial_health.sources import StoredTable
 
 _TYPE_WITH_SRID = re.compile(r"(.+\(\w+,)\d+\)")
+_ROW_HASH = "('x' || left(encode(sha256(ST_AsBinary({})), 'hex'), 6))::bit(24)::int"
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,11 @@ def _only_the_label_is_wrong(hypothesis: Hypothesis, scope: Scope) -> bool:
     return hypothesis.kind == "wrong_crs" and any(same(hypothesis.crs, c) for c in right_labels)
 
 
+@dataclass(frozen=True, kw_only=True)
 class TableTarget(StoredTable):
+    first_row: Callable[[str], tuple[int, ...]]
+    """Runs a query on the data as it was checked."""
+
     @property
     def _column(self) -> str:
         return sql_quoted(self.column, '"')
@@ -53,7 +58,7 @@ class TableTarget(StoredTable):
     def _geometry(self) -> str:
         return self._column + ("::geometry" if self.geography else "")
 
-    def _where(self, scope: Scope, *more: str) -> str:
+    def _where(self, scope: Scope, *more: str) -> str | None:
         """A WHERE clause that matches nothing once the rows' checksum has changed."""
         conditions = list(more)
         if self.batch:
@@ -67,8 +72,14 @@ class TableTarget(StoredTable):
         sides = [f"ST_{side}({self._geometry})" for side in ("XMin", "YMin", "XMax", "YMax")]
         conditions += _in_boxes(scope, sides) or [f"{self._column} IS NOT NULL"]
         picked = " AND ".join(conditions)
-        checksum = f"SELECT sum({ROW_HASH_SQL.format(self._geometry)}) FROM {self.table}"
-        return f"WHERE {picked} AND ({checksum} WHERE {picked}) = {scope.checksum}"
+        total, rows = (
+            f"sum({_ROW_HASH.format(self._geometry)})",
+            f"FROM {self.table} WHERE {picked}",
+        )
+        count, checksum = self.first_row(f"SELECT count(*), {total} {rows}")
+        if count != scope.rows:  # PostGIS gives a curve or a broken geometry another box
+            return None
+        return f"WHERE {picked} AND (SELECT {total} {rows}) = {checksum}"
 
     def undo(self, hypothesis: Hypothesis, scope: Scope) -> Fix | None:
         real = hypothesis.crs.srid
@@ -81,13 +92,15 @@ class TableTarget(StoredTable):
             fix := self._relabel(hypothesis, scope)
         ):
             return fix
+        if not (where := self._where(scope)):
+            return None
         value = self._moved(hypothesis)
         if hypothesis.kind == "wrong_crs" or (self.assume_srid and real != wanted):
             value = f"ST_SetSRID({value}, {real})"
         if real != wanted:
             value = f"ST_Transform({value}, {wanted})"
         return Fix(
-            f"UPDATE {self.table} SET {self._column} = {value} {self._where(scope)};",
+            f"UPDATE {self.table} SET {self._column} = {value} {where};",
             f"The fix updates {plural(scope.rows, 'row')}.",
         )
 
@@ -109,10 +122,9 @@ class TableTarget(StoredTable):
         value = f"ST_SetSRID({self._geometry}, {srid})"
         if self.geography and not horizontal(hypothesis.crs).is_geographic:
             return None
-        if not typed:
-            where = self._where(scope, f"ST_SRID({self._geometry}) <> {srid}")
+        if not typed and (where := self._where(scope, f"ST_SRID({self._geometry}) <> {srid}")):
             command = f"UPDATE {self.table} SET {self._column} = {value} {where};"
-        elif self.batch is None:
+        elif typed and self.batch is None:
             retyped = f"{self._column} TYPE {typed[1]}{srid})"
             command = f"ALTER TABLE {self.table} ALTER {retyped} USING {value};"
         else:  # the column has one SRID for all its batches
@@ -120,7 +132,8 @@ class TableTarget(StoredTable):
         return Fix(command, f"The fix relabels {plural(scope.rows, 'row')}.")
 
     def drop(self, scope: Scope) -> Fix | None:
-        where = self._where(scope)
+        if not (where := self._where(scope)):
+            return None
         copy = f"spatial_health_removed_{zlib.crc32(where.encode()):08x}"
         return Fix(
             f"CREATE TABLE IF NOT EXISTS {copy} AS TABLE {self.table} WITH NO DATA; "

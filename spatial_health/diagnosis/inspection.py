@@ -1,39 +1,35 @@
-"""What a second read of the rows found, for the diagnosis and the map."""
+"""What a pass over the marked rows found, for the diagnosis and the map."""
 
 from dataclasses import dataclass, field
 
 from spatial_health.checks.marking import MarkedRows
 from spatial_health.diagnosis.case import Diagnosis
+from spatial_health.diagnosis.groups import Group
 from spatial_health.diagnosis.offences import OffenceSample
 from spatial_health.diagnosis.outlines import Outlines
-from spatial_health.diagnosis.sampling import FeatureSample, Group
+from spatial_health.diagnosis.sampling import Features
 from spatial_health.geo.arrays import Objects
-from spatial_health.geo.plane import LocalPlane
 from spatial_health.model.offences import Offence
 from spatial_health.model.places import Crs
 
 
 @dataclass
 class Inspection:
-    plane: LocalPlane | None
-    """A local plane around the reference, or None without a reference."""
     offences: OffenceSample
-    reference: FeatureSample = field(default_factory=FeatureSample)
-    """In the CRS of `plane`. Empty for a stored baseline, whose rows are not kept."""
+    features: dict[Crs, Features] = field(default_factory=dict)
+    """The rows of the batch's edition, by CRS."""
     groups: dict[Crs, Group] = field(default_factory=dict)
     outlines: dict[Crs, Outlines] = field(default_factory=dict)
     """The batch's shapes for the map, by CRS."""
-    reference_outlines: Outlines = field(default_factory=lambda: Outlines(whole=False))
+    reference_outlines: dict[Crs, Outlines] = field(default_factory=dict)
     neighbours: dict[Offence, Objects] = field(default_factory=dict)
     """The batch's shapes around those offences that a map may list."""
     diagnosis: Diagnosis = field(default_factory=Diagnosis)
 
-    def add(self, marked: MarkedRows, *, outlined: bool, hashed: bool) -> None:
+    def add(self, marked: MarkedRows, *, outlined: bool) -> None:
         self.offences.add(marked)
         rows = marked.rows
         for crs, indices in rows.by_crs.items():
-            self.groups.setdefault(crs, Group(crs)).add(
-                rows, indices, marked.misplaced, hashed=hashed
-            )
+            self.groups.setdefault(crs, Group(crs)).add(rows, indices, marked.misplaced)
             outlines = self.outlines.setdefault(crs, Outlines(whole=outlined))
             outlines.add(rows, indices[rows.located[indices]])

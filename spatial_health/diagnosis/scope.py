@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from spatial_health.diagnosis.sampling import Group
+from spatial_health.diagnosis.groups import Group
 from spatial_health.geo.arrays import Floats, Mask, Points
 from spatial_health.geo.geodesy import Box
 from spatial_health.model.places import Crs
@@ -21,8 +21,6 @@ class Scope:
     mixed: bool
     """Whether other rows of the batch declare a different CRS."""
     rows: int
-    checksum: int
-    """The sum of `sampling.row_hashes` of the rows."""
     whole: bool = True
     """Whether the scope is all the rows that declare `label`."""
     within: Box | None = None
@@ -40,8 +38,8 @@ class Scope:
     def narrowed(self, group: Group, wrong: Mask, sound: Points) -> "Scope":
         """Narrow to `group.outside_boxes[wrong]`. `sound` outlines the correct rows."""
         boxes = group.outside_boxes
-        part = self.part(round(wrong.sum() * group.outside.count / len(boxes)))
-        if len(boxes) < group.outside.count:
+        part = self.part(round(wrong.sum() * group.outside / len(boxes)))
+        if len(boxes) < group.outside:
             return part
         within, not_within = _padded_box(boxes[wrong].reshape(-1, 2)), _padded_box(sound)
         if not np.array_equal(_lie_in(boxes, within) & ~_lie_in(boxes, not_within), wrong):
@@ -49,12 +47,7 @@ class Scope:
         meet = all(
             within[i] <= not_within[i + 2] and not_within[i] <= within[i + 2] for i in (0, 1)
         )
-        return replace(
-            part,
-            checksum=int(group.outside_hashes[wrong].sum()),
-            within=within,
-            not_within=not_within if meet else None,
-        )
+        return replace(part, within=within, not_within=not_within if meet else None)
 
 
 def box_around(points: Points, pad: Points | float = 0) -> Box:

@@ -8,12 +8,12 @@ from spatial_health.common.wording import distance
 from spatial_health.diagnosis import candidates, hypotheses
 from spatial_health.diagnosis.fitting import (
     CLOSE_METERS,
-    Coordinates,
     Fit,
     ReferenceFitter,
     Support,
 )
 from spatial_health.diagnosis.hypotheses import Hypothesis
+from spatial_health.geo.arrays import Points
 from spatial_health.geo.crs import same
 from spatial_health.model.places import Crs
 
@@ -25,10 +25,11 @@ _MOST_SHOWN = 3
 
 def best_fits(
     fitter: ReferenceFitter,
-    subject: Coordinates,
+    subject: Points,
     label: Crs,
     others: list[Crs],
     least_inside: float,
+    shift: Hypothesis | None,
 ) -> list[Fit]:
     """The best-fitting hypotheses, likeliest first. `others` are CRSs that the run names."""
     current = fitter.fit(hypotheses.as_labelled(label), subject, 0)
@@ -40,9 +41,11 @@ def best_fits(
     gross = bool(np.median(fitter.plane.beyond(current.probes)) > size)
 
     def is_telling(hypothesis: Hypothesis) -> bool:
+        if hypothesis.kind == "shifted":  # some shift brings anything into a box
+            return False
         if hypothesis.kind != "wrong_crs":  # too few of these for a chance match
             return fitter.share_inside(current.probes) < 0.7
-        return gross and candidates.within_area_of_use(hypothesis.crs, subject.probes)
+        return gross and candidates.within_area_of_use(hypothesis.crs, subject)
 
     fits: list[Fit] = []
 
@@ -72,8 +75,8 @@ def best_fits(
     if not done:
         systems = candidates.likely_systems(fitter, subject, "EPSG")
         done = any(attempt([hypothesis]) for hypothesis in relabellings(systems))
-    if not done:
-        done = attempt(_shifts(fitter, subject, label))
+    if not done and shift:
+        done = attempt([shift])
     if not (done or fits) and gross:
         attempt(relabellings(candidates.likely_systems(fitter, subject, "ESRI")))
         fits[:] = [
@@ -90,23 +93,6 @@ def best_fits(
     if any(fit.hypothesis.kind == "shifted" for fit in fits) and support < Support.INSIDE:
         allowed = max(allowed, min(2.0, 0.02 * current.distance_to(fits[-1])))
     return [fit for fit in fits if fit.metres <= allowed]
-
-
-def _shifts(fitter: ReferenceFitter, subject: Coordinates, label: Crs) -> Iterable[Hypothesis]:
-    if not (fitter.shift and label.definition and same(label, fitter.shift[0])):
-        return
-    origin, move = np.median(subject.probes, axis=0), fitter.shift[1]
-    east, north = np.subtract(*fitter.plane.place(label, np.array([origin, origin - move])))
-    ways = [
-        f"{distance(abs(metres))} {names[int(metres > 0)]}"
-        for metres, names in ((east, ("west", "east")), (north, ("south", "north")))
-        if 0.05 <= abs(metres) < np.inf
-    ]
-    dx, dy = (-move).tolist()
-    shift = Hypothesis("shifted", label, f"are shifted {' and '.join(ways)}", offset=(dx, dy))
-    fit = fitter.fit(shift, subject, 0)
-    if ways and fit and fit.support < Support.INSIDE:
-        yield shift
 
 
 def distinct(fits: list[Fit]) -> tuple[list[Fit], bool]:
@@ -128,12 +114,11 @@ def equivalents(fit: Fit, fits: list[Fit]) -> list[Crs]:
 
 
 def evidence(fit: Fit, fits: list[Fit], tied: bool) -> str:
-    within = f"within {distance(max(fit.metres, 0.01))}"
-    text = ("Read that way, " if fit.hypothesis.kind == "wrong_crs" else "With that undone, ") + {
-        Support.OUTLINE: f"the batch lies {within} of the reference.",
-        Support.VERTICES: f"their vertices lie {within} of the reference's.",
-        Support.INSIDE: "they lie inside the reference's box.",
-    }[fit.support]
+    text = "Read that way, " if fit.hypothesis.kind == "wrong_crs" else "With that undone, "
+    if fit.support == Support.VERTICES:
+        text += f"their vertices lie within {distance(max(fit.metres, 0.01))} of the reference's."
+    else:
+        text += "they lie inside the reference's box."
     if others := equivalents(fit, fits):
         text += f" {', '.join(crs.label for crs in others[:3])} would fit as well."
     return text + (

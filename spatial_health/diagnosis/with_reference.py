@@ -12,19 +12,22 @@ from spatial_health.diagnosis.case import FEW_ROWS, FEW_SHARE, Suspects
 from spatial_health.diagnosis.fitting import (
     CLOSE_METERS,
     MARGIN,
-    Coordinates,
     Fit,
     ReferenceFitter,
     Support,
 )
 from spatial_health.diagnosis.hypotheses import Hypothesis
+from spatial_health.diagnosis.sampling import Features
 from spatial_health.diagnosis.scope import Scope
-from spatial_health.geo.arrays import Floats, Mask, Objects, Points
+from spatial_health.geo import geodesy
+from spatial_health.geo.arrays import Floats, Mask, Points
 from spatial_health.geo.crs import same
 from spatial_health.model.places import Crs
 from spatial_health.model.report import Cause
 
 _AT_ZERO = 1e-3
+_MOST = 0.5
+_NEARLY_ALL = 0.9
 
 
 @dataclass(frozen=True)
@@ -35,29 +38,31 @@ class _Split:
     """Points that outline the near rows."""
     far: Mask
     """A mask of the far rows in the group's `outside_boxes`."""
-    far_sample: Objects
     reach: float
     """The largest distance from the reference, in metres, that counts as near."""
 
 
 def causes(suspects: Suspects, fitter: ReferenceFitter) -> list[Cause]:
     case, group, label = suspects.case, suspects.group, suspects.group.crs
-    vertices = np.concatenate([group.inside.vertices, group.outside.vertices])
-    covers_reference = case.snapshot and len(case.groups) == 1
-    whole = Coordinates.of(vertices, suspects.hull if covers_reference else None)
-    if suspects.in_0_360() and (fit := fitter.fit(hypotheses.wrapped(label), whole, 0.999)):
+    if suspects.in_0_360() and (
+        fit := fitter.fit(hypotheses.wrapped(label), fitter.probes(suspects.features), 0.999)
+    ):
         return _causes(suspects, [fit])
-    if label.definition and not (case.extent_breached or group.outside.count):
+    if label.definition and not (case.extent_breached or group.outside):
         return []  # correctly labelled and placed, just not in the expected CRS
 
     split = _split(suspects, fitter)
-    near, far = split.near, split.far_sample
-    divided = len(near) > 0 and len(far) > 0
-    others = [case.expected, fitter.plane.crs]
-    fits = search.best_fits(fitter, whole, label, others, least_inside=0.995 if divided else 0.9)
+    near = split.near
+    divided = len(near) > 0 and split.far.any()
+    # No fault is that of all rows if some are known to be right.
+    pairs = case.pairs if len(case.groups) == 1 else None
+    is_partial = pairs and pairs.stayed > (0 if pairs.plainly_shifted.any() else _MOST)
+    fits = (
+        [] if is_partial else _fits(suspects, fitter, suspects.features, 0.995 if divided else 0.9)
+    )
     if fits and not label.definition and same(fits[0].hypothesis.crs, fitter.plane.crs):
         return []  # only the CRS is missing, which the crs check already reports
-    if fits and len(near) and split.far.any():
+    if fits and divided:
         # A hypothesis that fits most rows must not displace the few that are already correct.
         moved = fitter.place(fits[0].hypothesis, near)
         if fits[0].support == Support.INSIDE or not fitter.share_inside(moved, split.reach):
@@ -66,13 +71,25 @@ def causes(suspects: Suspects, fitter: ReferenceFitter) -> list[Cause]:
         # Among equally good fits, prefer the simplest: relabelling to the reference's CRS.
         fits.sort(key=lambda fit: not _is_relabelling(fit.hypothesis, fitter.plane.crs))
         return _causes(suspects, fits)
-    if partly := _strays_among_the_rest(suspects, fitter, far) or (
+    if partly := _strays_among_the_rest(suspects, fitter, split) or (
         divided and _part(suspects, fitter, split)
     ):
         return partly
     if divided:
         return []
-    return _change_of_area(suspects, fitter, whole) if len(near) and len(case.groups) == 1 else []
+    return _change_of_area(suspects, fitter) if len(near) and len(case.groups) == 1 else []
+
+
+def _fits(
+    suspects: Suspects, fitter: ReferenceFitter, rows: Features, least_inside: float
+) -> list[Fit]:
+    """The best hypotheses for these rows. No search is needed if their pairs show a plain shift."""
+    pairs, label = suspects.case.pairs, suspects.group.crs
+    shift = pairs.shift(label, fitter.plane) if pairs else None
+    if pairs and shift and pairs.plainly_shifted[rows.rows].mean() >= _NEARLY_ALL:
+        return [Fit(shift, Support.VERTICES, metres=0, probes=np.empty((0, 2)))]
+    others = [suspects.case.expected, fitter.plane.crs]
+    return search.best_fits(fitter, fitter.probes(rows), label, others, least_inside, shift)
 
 
 def _is_relabelling(hypothesis: Hypothesis, crs: Crs) -> bool:
@@ -96,21 +113,18 @@ def _split(suspects: Suspects, fitter: ReferenceFitter) -> _Split:
     steps = np.concatenate([[0], np.sort(beyond)])
     gaps = np.flatnonzero(np.diff(steps) > widest_step)
     reach = float(steps[gaps[0] if len(gaps) else -1] + widest_step)
-    sample = group.outside.shapes
     return _Split(
         near=np.concatenate(
-            [group.inside.hull, group.outside_boxes[beyond <= reach].reshape(-1, 2)]
+            [group.inside_corners, group.outside_boxes[beyond <= reach].reshape(-1, 2)]
         ),
         far=beyond > reach,
-        far_sample=sample[_beyond(fitter, labelled, shapely.bounds(sample)) > reach],
         reach=reach,
     )
 
 
 def _part(suspects: Suspects, fitter: ReferenceFitter, split: _Split) -> list[Cause]:
     """Find the cause when some rows are in place and others are far away."""
-    group, vertices = suspects.group, shapely.get_coordinates(split.far_sample)
-    boxes = group.outside_boxes
+    group, boxes = suspects.group, suspects.group.outside_boxes
 
     def far_and(condition: Mask) -> Scope:
         return suspects.scope.narrowed(group, split.far & condition, split.near)
@@ -120,10 +134,10 @@ def _part(suspects: Suspects, fitter: ReferenceFitter, split: _Split) -> list[Ca
         return [suspects.outliers("at 0, 0, where failed geocoding ends up", far_and(at_zero))]
     far = far_and(split.far)
     few = far.rows <= max(FEW_ROWS, FEW_SHARE * group.count) and 2 * far.rows < group.count
-    others = [suspects.case.expected, fitter.plane.crs]
-    fits = search.best_fits(
-        fitter, Coordinates.of(vertices, None), suspects.group.crs, others, least_inside=0.98
-    )
+    labelled, features = hypotheses.as_labelled(group.crs), suspects.features
+    far_rows = features.where(_beyond(fitter, labelled, features.boxes) > split.reach)
+    # An edition that is a sample may lack the few far rows.
+    fits = _fits(suspects, fitter, far_rows, least_inside=0.98) if far_rows else []
     # A few rows can be moved onto the reference, or into its box, by chance.
     fits = [
         f
@@ -141,7 +155,7 @@ def _part(suspects: Suspects, fitter: ReferenceFitter, split: _Split) -> list[Ca
             fits,
             lambda hypothesis: far_and(_beyond(fitter, hypothesis, boxes) <= split.reach),
         )
-    furthest = float(fitter.plane.beyond(fitter.plane.place(suspects.group.crs, vertices)).max())
+    furthest = float(fitter.plane.boxes_beyond(group.crs, boxes[split.far], 0).max())
     where = (
         f"up to {distance(furthest)} from the reference" if furthest < 4e7 else "nowhere on Earth"
     )
@@ -149,44 +163,46 @@ def _part(suspects: Suspects, fitter: ReferenceFitter, split: _Split) -> list[Ca
 
 
 def _strays_among_the_rest(
-    suspects: Suspects, fitter: ReferenceFitter, far: np.ndarray
+    suspects: Suspects, fitter: ReferenceFitter, split: _Split
 ) -> list[Cause]:
-    """Find the cause when some rows match the reference's vertices and others are displaced."""
-    if fitter.share < 1:
+    """Find the cause when some rows have stayed in place and others are displaced among them."""
+    case, features = suspects.case, suspects.features
+    if not case.pairs:
         return []
-    shapes = np.concatenate([suspects.group.inside.shapes, suspects.group.outside.shapes])[:5000]
-    points, owners = shapely.get_coordinates(shapes, return_index=True)
-    firsts = points[np.unique(owners, return_index=True)[1]]
-    is_astray = fitter.distances(fitter.plane.place(suspects.group.crs, firsts)) > 1
-    astray = shapes[is_astray]
-    if not FEW_ROWS < len(astray) < 0.9 * len(shapes) or len(far) >= 0.5 * len(astray):
+    astray = features.where(case.pairs.displaced[features.rows])
+    count = case.edition.in_all(len(astray))
+    if not FEW_ROWS < len(astray) < len(features) or split.far.sum() >= 0.5 * count:
         return []
-    subject = Coordinates.of(shapely.get_coordinates(astray), None)
-    fits = search.best_fits(fitter, subject, suspects.group.crs, [], least_inside=0.9)
-    on_vertices = [fit for fit in fits if fit.support == Support.VERTICES]
+    if shifted := features.where(case.pairs.plainly_shifted[features.rows]):
+        scope = suspects.scope.part(case.edition.in_all(len(shifted)))
+        return _causes(suspects, _fits(suspects, fitter, shifted, 0), lambda _: scope)
+    if fitter.share < 1 or not case.breach.may_come_from(count):
+        return []
+    fits = _fits(suspects, fitter, astray, least_inside=0.9)
 
     def brought_home(hypothesis: Hypothesis) -> Scope:
         """The rows that the hypothesis moves onto a reference vertex. The rest may be new."""
-        home = fitter.distances(fitter.place(hypothesis, firsts[is_astray])) <= CLOSE_METERS
-        return suspects.scope.part(round(home.sum() * suspects.group.count / len(shapes)))
+        points, owners = shapely.get_coordinates(astray.sample(5000), return_index=True)
+        firsts = points[np.unique(owners, return_index=True)[1]]
+        home = fitter.distances(fitter.place(hypothesis, firsts)) <= CLOSE_METERS
+        return suspects.scope.part(round(home.mean() * count))
 
-    return _causes(suspects, on_vertices, brought_home)
+    return _causes(suspects, [fit for fit in fits if fit.support == Support.VERTICES], brought_home)
 
 
-def _change_of_area(suspects: Suspects, fitter: ReferenceFitter, whole: Coordinates) -> list[Cause]:
+def _change_of_area(suspects: Suspects, fitter: ReferenceFitter) -> list[Cause]:
     """Find the cause when the coordinates are right but the extent has grown or shrunk."""
-    case, plane, label = suspects.case, fitter.plane, suspects.group.crs
-    placed = plane.place(label, np.concatenate([suspects.hull, whole.probes]))
+    case, plane = suspects.case, fitter.plane
+    if not (extent := geodesy.whole_extent(plane.crs, case.batch)):
+        return []
+    low, high = plane.place(plane.crs, np.reshape(geodesy.boxes(plane.crs, extent)[0], (2, 2)))
     # How far the batch reaches past each side of the reference: negative where it falls short.
-    sides = np.concatenate([-placed.min(axis=0), placed.max(axis=0)]) - np.tile(plane.half_size, 2)
-    fit = fitter.fit(hypotheses.as_labelled(label), whole, 0)
-    in_place = (fit is not None and fit.support < Support.INSIDE and fit.metres < 1) or np.abs(
-        sides
-    ).min() < 1
-    counts = f"{case.features:,} features against the reference's {case.reference_features:,}"
+    sides = np.concatenate([-low, high]) - np.tile(plane.half_size, 2)
+    in_place = (case.pairs and case.pairs.stayed > _MOST) or np.abs(sides).min() < 1
+    counts = f"{case.batch.rows:,} features against the reference's {case.reference_features:,}"
     furthest = int(np.abs(sides).argmax() if case.snapshot else sides.argmax())
     side = f"{distance(abs(sides[furthest]))} in the {('west', 'south', 'east', 'north')[furthest]}"
-    more = case.features > case.reference_features and in_place
+    more = case.batch.rows > case.reference_features and in_place
     if not np.isfinite(sides).all() or abs(sides[furthest]) <= CLOSE_METERS:
         return []
     if (
@@ -200,15 +216,15 @@ def _change_of_area(suspects: Suspects, fitter: ReferenceFitter, whole: Coordina
             + " If that is real, release the batch or update the reference."
         )
         # New rows that share no vertex with the old ones could equally be shifted.
-        tied = not (case.snapshot or fitter.nearest(placed, 0) < 0.01)
+        tied = not (case.snapshot or _shares_a_vertex(suspects, fitter))
         doubt = " A plain shift would look the same: look at the map first." * tied
         return [Cause(kind="grew", message=message + doubt, tied=tied)]
     if (
         case.snapshot
         and in_place
-        and case.features < case.reference_features
+        and case.batch.rows < case.reference_features
         and sides[furthest] < 0
-        and case.breach.lies_outside(plane, placed.min(axis=0), placed.max(axis=0))
+        and case.breach.lies_outside(plane, low, high)
     ):
         message = (
             f"This is a part of the reference: {counts}, falling short by {side}. "
@@ -216,6 +232,11 @@ def _change_of_area(suspects: Suspects, fitter: ReferenceFitter, whole: Coordina
         )
         return [Cause(kind="partial", message=message)]
     return []
+
+
+def _shares_a_vertex(suspects: Suspects, fitter: ReferenceFitter) -> bool:
+    placed = fitter.plane.place(suspects.group.crs, suspects.features.vertices)
+    return fitter.nearest(placed, 0) < 0.01
 
 
 def _causes(

@@ -16,9 +16,20 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 
+@dataclass(frozen=True)
+class LazyShapes:
+    """WKB that is loaded only for the rows that are asked for."""
+
+    count: int
+    take: "Callable[[Indices], pa.Array]"
+
+    def __len__(self) -> int:
+        return self.count
+
+
 @dataclass(frozen=True, kw_only=True)
 class Chunk:
-    shapes: "Objects | pa.Array"
+    shapes: "Objects | pa.Array | LazyShapes"
     """WKB as the source has it: Python's bytes, or an Arrow array. Null where it is missing."""
     row: Callable[[int], Row]
     """Identifies the row at an index. Called for a few rows only."""
@@ -61,13 +72,18 @@ class Chunk:
     def wkb(self) -> Objects:
         """As Python's bytes, which take a while to make."""
         shapes = self.shapes
-        return shapes if isinstance(shapes, np.ndarray) else shapes.to_numpy(zero_copy_only=False)
+        return (
+            shapes
+            if isinstance(shapes, np.ndarray)
+            else self.arrow_wkb.to_numpy(zero_copy_only=False)
+        )
 
     @cached
     def arrow_wkb(self) -> "pa.Array":
         import pyarrow as pa
 
-        shapes = self.shapes
+        if isinstance(shapes := self.shapes, LazyShapes):
+            return shapes.take(np.arange(len(shapes)))
         return pa.array(shapes, pa.large_binary()) if isinstance(shapes, np.ndarray) else shapes
 
     @cached

@@ -1,4 +1,4 @@
-"""The second read of a batch: for its diagnosis, its map and its file of offenders."""
+"""The pass over a judged batch: for its diagnosis, its map and its file of offenders."""
 
 import warnings
 from collections.abc import Callable, Mapping, Sequence
@@ -19,14 +19,12 @@ from spatial_health.diagnosis.breach import Breach
 from spatial_health.diagnosis.inspection import Inspection
 from spatial_health.diagnosis.offences import OffenceSample
 from spatial_health.diagnosis.outlines import MOST_ROWS, Outlines
-from spatial_health.diagnosis.sampling import SAMPLE_FEATURES
-from spatial_health.editions.edition import Edition
+from spatial_health.diagnosis.pairs import Pairs
+from spatial_health.diagnosis.sampling import Features
+from spatial_health.editions.cache import Cache
 from spatial_health.editions.measure import EDITION, edition_of
-from spatial_health.geo.arrays import Points
-from spatial_health.geo.chunk import Chunk
-from spatial_health.geo.crs import same
 from spatial_health.geo.plane import LocalPlane
-from spatial_health.geo.rows import Rows, assess
+from spatial_health.geo.rows import assess
 from spatial_health.inputs.opened import Inputs
 from spatial_health.inspection import neighbours
 from spatial_health.inspection.copies import Copies
@@ -38,7 +36,7 @@ from spatial_health.model.offences import Offence
 from spatial_health.model.places import Crs
 from spatial_health.model.report import CheckResult, Report
 from spatial_health.outputs.detail import FOR_A_PAGE, FOR_THE_LEDGER
-from spatial_health.sources import Source
+from spatial_health.sources.changed import ChangedSource
 
 _MOST_KEPT = 1000
 """The most offenders sampled for one reason."""
@@ -46,7 +44,6 @@ _MOST_KEPT = 1000
 
 def inspect(
     inputs: Inputs,
-    reference: Source | None,
     evidence: Evidence,
     findings: Mapping[str, Finding],
     to_diagnose: Sequence[str],
@@ -55,25 +52,20 @@ def inspect(
     for_map: bool,
     readers: Sequence[Callable[[MarkedRows], None]],
     attributes: bool,
+    from_source: bool,
 ) -> Inspection:
-    """Read the batch again. `to_diagnose` names the checks whose breach needs a cause.
+    """Mark the batch's rows. `to_diagnose` names the checks whose breach needs a cause.
 
-    `readers` are given every row, with its attributes if `attributes` is set.
+    `readers` are given every row, with its attributes if `attributes` is set. The rows come from
+    the edition if it has all that is needed, and `from_source` is not set.
     """
     options, batch = inputs.options, evidence.batch
     listed, rows_read = (FOR_A_PAGE if options.report else FOR_THE_LEDGER).offenders, 0
-    found = Inspection(LocalPlane.of(evidence.reference), OffenceSample(min(listed, _MOST_KEPT)))
-    # A table finds neighbours by its index. For a file, the edition saves a third read.
-    edition = edition_of(batch) if for_map and inputs.batch.engine != "postgis" else None
-    edition = edition if edition and edition.rate == 1 else None
-    # Meanwhile, compute the fingerprint and load the kept shapes, which a hold needs.
-    works: list[Callable[[], object]] = []
-    if edition and batch.rows > MOST_ROWS:
-        works += [partial(edition.shapes, sample_rows(len(edition)))] * bool(
-            edition.dimensions.any()
-        )
-        works += batch[CHECKSUM].portable if CHECKSUM in batch else ()
-    loading = ahead(*works)
+    found, edition = Inspection(OffenceSample(min(listed, _MOST_KEPT))), edition_of(batch)
+    whole = edition if edition and edition.rate == 1 else None
+    # Meanwhile, load the kept shapes and compute the fingerprint, which a hold needs.
+    loads = [partial(whole.shapes, sample_rows(len(whole)))] if whole and for_map else []
+    loading = ahead(*loads, *batch[CHECKSUM].portable if loads and CHECKSUM in batch else ())
     markers = {name: finding.marker for name, finding in findings.items() if finding.marker}
     conditions = [*{c for some in evidence.conditions.values() for c in some if batch[c].count}]
     marking = (check for check in checks.installed() if check.name in markers)
@@ -82,16 +74,18 @@ def inspect(
         for check in marking
         for m in (*check.measures, *conditions)
     )
-    hashed = bool(to_diagnose and inputs.batch.storage)
     leaves_out = options.clean_rows or options.offenders_table
     copies = Copies(inputs.batch, evidence, conditions) if leaves_out else None
+    from_source |= bool(attributes or conditions or leaves_out or options.offenders or batch.tiles)
+    # Rows of several CRSs may alternate, and a chunk of an edition has only one.
+    is_kept = whole and not from_source and len(whole.description.systems) == 1
+    source = ChangedSource(whole, inputs.batch) if whole and is_kept else inputs.batch
+    mark = partial(MarkedRows.of, markers, Cache(whole).assess if whole else assess)
     with RowOutputs(inputs, dataset, batch) as outputs:
-        chunks = inputs.batch.chunks(attributes=attributes or bool(copies), conditions=conditions)
+        chunks = source.chunks(attributes=attributes or bool(copies), conditions=conditions)
         with closing(chunks):
-            for marked in on_all_cores(
-                partial(MarkedRows.of, markers, _assessing(evidence)), chunks
-            ):
-                found.add(marked, outlined=for_map and batch.rows <= MOST_ROWS, hashed=hashed)
+            for marked in on_all_cores(mark, chunks):
+                found.add(marked, outlined=for_map and batch.rows <= MOST_ROWS)
                 marked = copies.sparing_one(marked) if copies else marked
                 outputs.add(marked)
                 for read in readers:
@@ -107,41 +101,52 @@ def inspect(
             found.offences.add_absent(name, absent)
         if finding.between_rows:
             found.offences.add_between_rows(name, finding.between_rows)
-    reference_rows = evidence.reference.rows if evidence.reference else 0
-    if found.plane and reference and (to_diagnose or for_map):
-        found.reference_outlines = Outlines(whole=for_map and reference_rows <= MOST_ROWS)
-        _sample(reference, found.plane.crs, reference_rows, found)
+    if edition:
+        found.features = {crs: Features.declaring(edition, crs) for crs in found.groups}
     if for_map:
-        _add_neighbours(found, found.offences.sample(listed, batch.rows), edition or inputs.batch)
-    if to_diagnose and rows_read == batch.rows:
-        case = diagnosis.Case(
-            groups=sorted(found.groups.values(), key=lambda group: -group.count),
-            expected=expected_crs(evidence),
-            expected_by_user=evidence.expected_crs is not None,
-            plane=found.plane,
-            reference=found.reference,
-            reference_features=reference_rows,
-            features=batch.rows,
-            snapshot=evidence.load == "snapshot",
-            extent_breached=any(name != "crs" for name in to_diagnose),
-            breach=_breach(found, findings, to_diagnose),
-            shift=_shift(evidence),
-            target=fix_target(inputs, batch),
-        )
+        found.reference_outlines = _reference_outlines(evidence)
+        # A table finds neighbours by its index.
+        near = whole if whole and inputs.batch.engine != "postgis" else inputs.batch
+        offences = found.offences.sample(listed, batch.rows)
+        for crs, own in found.features.items():
+            found.neighbours |= neighbours.around(offences, near, own, found.outlines[crs])
+    if to_diagnose and edition and rows_read == batch.rows:
         try:
+            case = _case(
+                inputs, evidence, found, _breach(found, findings, to_diagnose), to_diagnose
+            )
             found.diagnosis = diagnosis.diagnose(case)
         except Exception as error:  # the verdict stands without it, and must not be lost
             warnings.warn(f"the diagnosis failed: {error!r}", RuntimeWarning, stacklevel=1)
     return found
 
 
-def _assessing(evidence: Evidence) -> Callable[[Chunk], Rows]:
-    """Reuse the first read's validity results where possible, rather than test each row again."""
-    if (edition := edition_of(evidence.batch)) and edition.rate == 1:
-        from spatial_health.editions.cache import Cache
-
-        return Cache(edition).assess
-    return assess
+def _case(
+    inputs: Inputs, evidence: Evidence, found: Inspection, breach: Breach, names: Sequence[str]
+) -> diagnosis.Case:
+    reference, changes = evidence.reference, evidence.changes
+    if reference and not changes:  # an increment is paired only for this
+        changes = evidence.against(reference).changes
+    plane, earlier, known = LocalPlane.of(reference), edition_of(reference), None
+    # A feed's baseline is the area of many batches, which no one edition shows.
+    if plane and earlier and not evidence.area:
+        earlier = (changes.before if changes else earlier).in_crs(plane.crs)
+        known = Features(earlier, np.flatnonzero(earlier.placed), plane.crs)
+    return diagnosis.Case(
+        groups=sorted(found.groups.values(), key=lambda group: -group.count),
+        expected=expected_crs(evidence),
+        expected_by_user=evidence.expected_crs is not None,
+        batch=evidence.batch,
+        edition=changes.after.as_read if changes else evidence.batch[EDITION].edition,
+        snapshot=evidence.load == "snapshot",
+        extent_breached=any(name != "crs" for name in names),
+        breach=breach,
+        plane=plane,
+        reference=known,
+        reference_features=reference.rows if reference else 0,
+        pairs=Pairs(changes) if changes else None,
+        target=fix_target(inputs, evidence.batch),
+    )
 
 
 def _breach(found: Inspection, findings: Mapping[str, Finding], names: Sequence[str]) -> Breach:
@@ -155,31 +160,15 @@ def _breach(found: Inspection, findings: Mapping[str, Finding], names: Sequence[
     return Breach(counts, offences)
 
 
-def _shift(evidence: Evidence) -> tuple[Crs, Points] | None:
-    """The batch's offset from its reference, if any. An increment is matched only for this."""
-    changes = evidence.changes
-    if changes is None and evidence.reference:
-        changes = evidence.against(evidence.reference).changes
-    if not changes:
-        return None
-    from spatial_health.compare.shift import shift_in
-
-    return (changes.after.frame, shift.offset) if (shift := shift_in(changes)) else None
-
-
-def _add_neighbours(found: Inspection, offences: list[Offence], batch: "Source | Edition") -> None:
-    for crs, group in found.groups.items():
-        sample = np.concatenate([group.inside.shapes, group.outside.shapes])
-        found.neighbours |= neighbours.around(offences, batch, crs, found.outlines[crs], sample)
-
-
-def _sample(source: Source, frame: Crs, features: int, found: Inspection) -> None:
-    with closing(source.chunks(share=min(1.0, SAMPLE_FEATURES / max(features, 1)))) as chunks:
-        for rows in on_all_cores(assess, chunks):
-            for crs, located in rows.located_by_crs().items():
-                if same(crs, frame):
-                    found.reference.add(rows, located)
-                    found.reference_outlines.add(rows, located)
+def _reference_outlines(evidence: Evidence) -> dict[Crs, Outlines]:
+    """The shapes of a small reference. A baseline is drawn by its changes instead."""
+    edition, found = edition_of(evidence.reference), dict[Crs, Outlines]()
+    is_baseline = evidence.reference_batch or evidence.area
+    if edition and not is_baseline and edition.rate == 1 and len(edition) <= MOST_ROWS:
+        for _, chunk in edition.chunks(np.arange(len(edition))):
+            for crs, located in (rows := assess(chunk)).located_by_crs().items():
+                found.setdefault(crs, Outlines()).add(rows, located)
+    return found
 
 
 def explained(report: Report, found: Inspection, misplaced: Sequence[str]) -> Report:

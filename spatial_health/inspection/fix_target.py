@@ -23,7 +23,7 @@ def fix_target(inputs: Inputs, batch: Profile) -> Target | None:
     if options.load == "changes":  # the offenders are rows of the merged result
         return None
     if isinstance(table := inputs.batch.storage, StoredTable):
-        return TableTarget(**vars(table))
+        return TableTarget(**vars(table), first_row=inputs.session.first_row)
     paths = as_list(options.path or ())
     # A URL may contain a secret, which must not reach the report.
     if not 0 < len(paths) <= _MOST_PATHS or any(map(is_url, paths)) or batch.tiles or batch.damage:

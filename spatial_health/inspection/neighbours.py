@@ -6,19 +6,19 @@ import numpy as np
 import shapely
 
 from spatial_health.diagnosis.outlines import Outlines
+from spatial_health.diagnosis.sampling import Features
 from spatial_health.editions.edition import Edition
-from spatial_health.editions.facts import BOX
 from spatial_health.geo.arrays import Floats, Indices, Objects
 from spatial_health.geo.chunk import Chunk
 from spatial_health.geo.rows import assess
 from spatial_health.geo.simplifying import sizes_of
 from spatial_health.geo.zone import Zone
 from spatial_health.model.offences import Offence
-from spatial_health.model.places import Crs
 from spatial_health.sources import Source
 from spatial_health.topology.layer import LayerSpec
-from spatial_health.topology.shapes import Shapes
 
+_TYPICAL = 1000
+"""How many shapes show the layer's dimension and typical size."""
 _FEWEST, _MOST = 8, 24
 """An offender's neighbours are the shapes whose boxes touch its own, clamped to this range."""
 
@@ -26,11 +26,11 @@ _FEWEST, _MOST = 8, 24
 def around(
     offences: Sequence[Offence],
     source: Source | Edition,
-    crs: Crs,
+    features: Features,
     outlines: Outlines,
-    sample: Objects,
 ) -> dict[Offence, Objects]:
-    """Each offence's neighbours in `crs`, nearest first. Reads `source` if `outlines` is empty."""
+    """Each offence's neighbours, nearest first. Reads `source` if `outlines` is empty."""
+    crs, sample = features.crs, features.sample(_TYPICAL)
     offences = [o for o in offences if o.crs == crs and o.spot and np.isfinite(o.spot).all()]
     dimension = int(shapely.get_dimensions(sample).max(initial=0))
     if not (offences and dimension):  # a point has no outline to show
@@ -53,8 +53,9 @@ def around(
     shapes = outlines.shapes
     if not outlines.whole:
         spec, zone = LayerSpec(dimension, crs), Zone.around(windows)
-        for chunk in _near(source, spec, zone):
-            some = Shapes.of([_within(chunk, zone)], spec).geometries
+        for rows in map(assess, _near(source, spec, zone)):
+            at = rows.located_by_crs().get(crs, rows.indices[:0])
+            some = rows.geometries_at(at[zone.touches(rows.bounds[at])])
             shapes = np.concatenate([shapes, some[np.unique(np.concatenate(nearest(some)))]])
     return {offence: shapes[at] for offence, at in zip(offences, nearest(shapes), strict=True)}
 
@@ -62,9 +63,8 @@ def around(
 def _near(source: Source | Edition, spec: LayerSpec, zone: Zone) -> Iterable[Chunk]:
     if not isinstance(source, Edition):
         return source.layer(spec).near(zone)
-    edition = source.in_crs(spec.frame)
-    is_near = zone.touches(np.array([edition[side] for side in BOX]).T) & edition.placed
-    return (chunk for _, chunk in edition.chunks(np.flatnonzero(is_near)))
+    own = Features.declaring(source, spec.frame)
+    return (chunk for _, chunk in source.chunks(own.rows[zone.touches(own.boxes)]))
 
 
 def _ranked(others: Floats, box: Floats, spot: Floats) -> Indices:
@@ -76,8 +76,3 @@ def _ranked(others: Floats, box: Floats, spot: Floats) -> Indices:
 def _gaps(boxes: Floats, box: Floats) -> Floats:
     sides = np.maximum(boxes[:, :2] - box[2:], box[:2] - boxes[:, 2:])
     return np.asarray(sides.max(axis=1, initial=0))
-
-
-def _within(chunk: Chunk, zone: Zone) -> Chunk:
-    """Filter to the zone, since a layer also returns invalid rows from outside it."""
-    return chunk.geometries_at(np.flatnonzero(zone.touches(assess(chunk).bounds)))

@@ -24,6 +24,10 @@ class Offending:
         # The rows of rasters and point clouds are whole files, which cannot be left out.
         holding = {} if evidence.batch.tiles else holding
         self._marking = {name for name, found in holding.items() if not found.between_rows}
+        self.reads_source = not self._too_many and any(
+            holding[name].marker and not holding[name].named for name in self._marking
+        )
+        """Whether it needs rows as the source has them, which is how exceptions are matched."""
         for name, finding in holding.items():
             for named in finding.named:
                 self._too_many |= named.edition.rate < 1

@@ -27,29 +27,22 @@ if TYPE_CHECKING:
     from spatial_health.editions.edition import Edition
     from spatial_health.sources.postgis.source import TableSource
 
-_SEARCHED_ROWS, _MOST_LABELS = 200, 50_000
+_SEARCHED_ROWS = 200
 
 
 @dataclass
 class ValueReader:
-    """Collects examples and labels during the second read, skipping private columns."""
+    """Takes examples from the marked rows and labels from the editions. Skips private columns."""
 
     evidence: Evidence
     stated_label: str | None
     _examples: dict[str, dict[str, list[str]]] = field(default_factory=lambda: defaultdict(dict))
     """Example values by check, then by condition."""
-    _labels: dict[str, str] = field(default_factory=dict)
 
     @property
     def _columns(self) -> list[str]:
         batch, private = self.evidence.batch, self.evidence.private_columns
         return [n for n in batch[COLUMNS].by_name if n not in private] if COLUMNS in batch else []
-
-    @property
-    def label_to_read(self) -> str | None:
-        """The label column to read, or None if the edition has the labels, which is faster."""
-        has_edition = edition_of(self.evidence.batch) is not None
-        return None if has_edition else names.label_column(self.stated_label, self._columns)
 
     @cached_property
     def unexplained(self) -> list[tuple[str, Condition]]:
@@ -78,15 +71,9 @@ class ValueReader:
             found[:] = [*dict.fromkeys(found)][:EXAMPLES]
 
     def add(self, marked: MarkedRows) -> None:
-        rows, label = marked.rows, self.label_to_read
         for check, mark in marked.offences:
             if isinstance(mark.condition, Condition) and mark.condition.examples is None:
-                self._add_examples(check, mark.condition, rows, mark.indices)
-            if label and len(self._labels) < _MOST_LABELS:
-                some = mark.indices[:_MOST_LABELS]
-                for at, text in zip(some.tolist(), _texts(rows.column(label), some), strict=True):
-                    row = rows.chunk.row(at)
-                    self._labels[label_key(row.file, row.id)] = text
+                self._add_examples(check, mark.condition, marked.rows, mark.indices)
 
     def added_to(self, report: Report, scenes: Sequence[Scene]) -> Report:
         """Add the examples to the report, and labels for the rows that it or the scenes list."""
@@ -94,7 +81,7 @@ class ValueReader:
         for scene in scenes:
             named += [*scene.changed, *(offence.offender for offence in scene.offenders)]
         ids = {own for row in named for own in (row.id, getattr(row, "other_id", None)) if own}
-        labels = dict(self._labels)
+        labels: dict[str, str] = {}
         if changes := self.evidence.changes:
             labels |= self._in_edition(changes.before, ids, changes.removed)
         if edition := edition_of(self.evidence.batch):

@@ -18,6 +18,11 @@ class Detail:
     """Rows that are gone, new, moved or edited."""
     close_ups: int
 
+    @property
+    def dots(self) -> int:
+        """How many rows stand for a layer that is too large to outline."""
+        return self.vertices // 3
+
     def for_layer(self, layer: Report, delivery: Sequence[Report]) -> "Detail":
         """One layer's budget. Held layers share a full one; if any is held, the others share half."""
         held = sum(own.verdict.holds for own in delivery)

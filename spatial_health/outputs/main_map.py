@@ -44,13 +44,15 @@ class MainMap:
 
     @cached_property
     def batch(self) -> PlacedLayer:
-        return placed.batch(self.evidence, self.inspection, self.placing, self.detail.vertices)
+        return placed.batch(self.evidence, self.inspection, self.placing, self.detail.dots)
 
     @cached_property
     def _reference(self) -> PlacedLayer:
         if self.placing.meridian is None:
             return PlacedLayer(joined([]), rows=0)
-        return placed.reference(self.evidence, self.inspection, Placing(self.placing.meridian))
+        return placed.reference(
+            self.evidence, self.inspection, Placing(self.placing.meridian), self.detail.dots
+        )
 
     def draw(self, caption: str) -> Map | None:
         batch, reference = self.batch, self._reference
@@ -114,7 +116,7 @@ class MainMap:
         budget, shown = self.detail.vertices, len(layer.shapes)
         outlined = layer.whole and self._sheet.add(Figures(name, shapes, layer.tolerance), budget)
         if not outlined:
-            dots = Figures(name, layer.in_any_order()).as_dots(budget // 3)
+            dots = Figures(name, layer.in_any_order()).as_dots(self.detail.dots)
             self._sheet.add_exact(dots)
             shown = len(dots.shapes)
         as_dots = not outlined and bool((shapely.get_dimensions(layer.shapes) > 0).any())

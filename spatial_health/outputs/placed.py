@@ -20,7 +20,6 @@ from spatial_health.model.places import Crs
 from spatial_health.model.profile import Profile
 from spatial_health.outputs.drawing import Placing, joined
 
-_MOST_POINTS = 20_000
 _MISPLACED_FIRST = 300
 
 
@@ -50,29 +49,28 @@ def batch(evidence: Evidence, found: Inspection | None, placing: Placing, most: 
     """Of a sample, at most so many shapes."""
     rows = evidence.batch.rows - evidence.batch.faults.get(faults.MISSING, 0)
     if found is None:
-        return PlacedLayer(_of_profile(evidence.batch, placing), rows)
+        return PlacedLayer(_of_profile(evidence.batch, placing, most), rows)
     if all(own.whole for own in found.outlines.values()):
         return _of_outlines(found.outlines, rows, placing)
-    groups = found.groups.values()
     # Misplaced rows come first, so that truncating the sample keeps them.
-    parts = [placing.shapes(g.crs, g.outside.shapes[:_MISPLACED_FIRST]) for g in groups]
-    parts += [
-        placing.shapes(g.crs, own[:most])
-        for g in groups
-        for own in (g.inside.shapes, g.outside.shapes[_MISPLACED_FIRST:])
+    boxes = {crs: sample_of(g.outside_boxes, _MISPLACED_FIRST) for crs, g in found.groups.items()}
+    parts = [
+        placing.shapes(crs, shapely.points((own[:, :2] + own[:, 2:]) / 2))
+        for crs, own in boxes.items()
     ]
+    parts += [placing.shapes(crs, own.sample(most)) for crs, own in found.features.items()]
     return PlacedLayer(joined(parts), rows, whole=False)
 
 
-def reference(evidence: Evidence, found: Inspection | None, placing: Placing) -> PlacedLayer:
-    if found and found.plane and len(found.reference.shapes) and evidence.reference:
-        crs, rows = found.plane.crs, evidence.reference.rows
-        if found.reference_outlines.whole:
-            return _of_outlines({crs: found.reference_outlines}, rows, placing)
-        return PlacedLayer(placing.shapes(crs, found.reference.shapes), rows, whole=False)
+def reference(
+    evidence: Evidence, found: Inspection | None, placing: Placing, most: int
+) -> PlacedLayer:
+    outlines = found.reference_outlines if found else {}
+    if evidence.reference and outlines and all(own.whole for own in outlines.values()):
+        return _of_outlines(outlines, evidence.reference.rows, placing)
     earlier = [past.profile for past in evidence.history] if evidence.area else [evidence.reference]
     profiles = [profile for profile in earlier if profile]
-    known = joined(_of_profile(profile, placing) for profile in profiles)
+    known = joined(_of_profile(profile, placing, most) for profile in profiles)
     return PlacedLayer(known, sum(profile.rows for profile in profiles))
 
 
@@ -86,11 +84,11 @@ def _of_outlines(outlines: Mapping[Crs, Outlines], rows: int, placing: Placing) 
     return PlacedLayer(joined(parts), rows, tolerance=tolerance)
 
 
-def _of_profile(profile: Profile, placing: Placing) -> Objects:
+def _of_profile(profile: Profile, placing: Placing, most: int) -> Objects:
     """A sample of the rows as points, or else the bounding boxes."""
     if profile.frame and (edition := edition_of(profile)):
         edition = edition.in_crs(edition.frame)
-        points = edition.points(sample_of(np.flatnonzero(edition.placed), _MOST_POINTS))
+        points = edition.points(sample_of(np.flatnonzero(edition.placed), most))
         return placing.shapes(edition.frame, shapely.points(points))
     boxes = [
         placing.shapes(g.crs, [shapely.box(*g.extent.bounds)]) for g in profile.groups if g.extent

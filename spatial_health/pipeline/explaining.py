@@ -1,4 +1,4 @@
-"""The step after the verdict: reads a layer's rows again, for its diagnosis, maps and offenders."""
+"""The step after the verdict: a layer's diagnosis, maps and offenders."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -96,20 +96,21 @@ class _Explaining:
         from spatial_health.inspection.explain import inspect
 
         run, values = self._run, self._values
+        lists_exceptions = bool(run.excused or (offending and offending.reads_source))
         # An exception for a row with no id or location is identified by its values.
         lacks_places = run.report.profile.bad_rows or not run.report.profile.has_geometry
-        needs_values = lacks_places and (offending or run.excused)
+        needs_values = lacks_places and lists_exceptions
         with timed("inspect rows", run.timings):
             return inspect(
                 run.inputs,
-                run.reference_source,
                 run.evidence,
                 run.findings,
                 self._misplaced if self._diagnoses else [],
                 run.dataset,
                 for_map=self._needs_map,
                 readers=[reader.add for reader in (self._clean, offending, values) if reader],
-                attributes=bool(self._clean or values.label_to_read or needs_values),
+                attributes=bool(self._clean or needs_values),
+                from_source=lists_exceptions,
             )
 
     def _draw(self, level: detail.Detail, report: Report, inspection: "Inspection | None") -> Scene:

@@ -81,9 +81,6 @@ class Source(Protocol):
         """Its polygons or its lines, for topology."""
 
     def chunks(
-        self, *, attributes: bool = False, share: float = 1, conditions: Sequence[Condition] = ()
+        self, *, attributes: bool = False, conditions: Sequence[Condition] = ()
     ) -> "Generator[Chunk, None, None]":
-        """Stream the rows. A source may return only a random `share` of them, if that is faster.
-
-        A database also evaluates `conditions` on each row.
-        """
+        """Stream the rows. A database also evaluates `conditions` on each row."""

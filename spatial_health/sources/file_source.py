@@ -157,7 +157,7 @@ class FileSource(LocalSource):
         return self.options != tried
 
     def chunks(
-        self, *, attributes: bool = False, share: float = 1, conditions: Sequence[Condition] = ()
+        self, *, attributes: bool = False, conditions: Sequence[Condition] = ()
     ) -> Generator[Chunk, None, None]:
         """The rows of rasters and point clouds are their footprints."""
         with self._reading() as paths:

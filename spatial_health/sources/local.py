@@ -44,7 +44,7 @@ class LocalSource(ABC):
 
     @abstractmethod
     def chunks(
-        self, *, attributes: bool = False, share: float = 1, conditions: Sequence[Condition] = ()
+        self, *, attributes: bool = False, conditions: Sequence[Condition] = ()
     ) -> Generator[Chunk, None, None]: ...
 
     def evaluate(self, conditions: Sequence[Condition]) -> Profile:

@@ -61,7 +61,7 @@ class MemorySource(LocalSource):
         return measure_stream(self.chunks(attributes=request.reads_attributes), request)
 
     def chunks(
-        self, *, attributes: bool = False, share: float = 1, conditions: Sequence[Condition] = ()
+        self, *, attributes: bool = False, conditions: Sequence[Condition] = ()
     ) -> Generator[Chunk, None, None]:
         if hasattr(type(self.data), "geom_type") and hasattr(self.data, "iloc"):
             read = _read_geopandas

@@ -76,7 +76,7 @@ class SparkSource(LocalSource):
         return evaluate_with(self.measure, conditions)
 
     def chunks(
-        self, *, attributes: bool = False, share: float = 1, conditions: Sequence[Condition] = ()
+        self, *, attributes: bool = False, conditions: Sequence[Condition] = ()
     ) -> Generator[Chunk, None, None]:
         raise ConfigError(f"the rows of {_NAME} cannot be read again")
 

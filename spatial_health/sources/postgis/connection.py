@@ -68,6 +68,11 @@ class Session:
             )
             return cursor.fetchall() if cursor.description else []
 
+    def first_row(self, query: str) -> tuple[Any, ...]:
+        """Run a query whose values are already quoted. An error leaves the transaction usable."""
+        with self.connection.transaction():
+            return tuple(*self.connection.execute(query.encode(), binary=True))
+
     def copy(
         self, name: str, size: int, /, **variables: object
     ) -> Generator[tuple[bytearray, list[int]], None, None]:

@@ -181,10 +181,9 @@ class TableSource:
         return TableLayer(self, spec)
 
     def chunks(
-        self, *, attributes: bool = False, share: float = 1, conditions: Sequence[Condition] = ()
+        self, *, attributes: bool = False, conditions: Sequence[Condition] = ()
     ) -> "Generator[Chunk, None, None]":
-        only = Template("random() < :'share'::float8" if share < 1 else "true")
-        return self.stream(only, {"share": share}, attributes=attributes, conditions=conditions)
+        return self.stream(Template("true"), {}, attributes=attributes, conditions=conditions)
 
     def first_that_break(self, condition: Condition) -> "Chunk | None":
         """Fetch a few offending rows as examples."""

@@ -6,7 +6,6 @@ from spatial_health.checks.marking import MarkedRows
 from spatial_health.diagnosis.case import Diagnosis
 from spatial_health.diagnosis.groups import Group
 from spatial_health.diagnosis.offences import OffenceSample
-from spatial_health.diagnosis.outlines import Outlines
 from spatial_health.diagnosis.sampling import Features
 from spatial_health.geo.arrays import Objects
 from spatial_health.model.offences import Offence
@@ -19,17 +18,14 @@ class Inspection:
     features: dict[Crs, Features] = field(default_factory=dict)
     """The rows of the batch's edition, by CRS."""
     groups: dict[Crs, Group] = field(default_factory=dict)
-    outlines: dict[Crs, Outlines] = field(default_factory=dict)
-    """The batch's shapes for the map, by CRS."""
-    reference_outlines: dict[Crs, Outlines] = field(default_factory=dict)
+    reference: dict[Crs, Features] = field(default_factory=dict)
+    """Empty for a baseline, which the map shows by its changes."""
     neighbours: dict[Offence, Objects] = field(default_factory=dict)
     """The batch's shapes around those offences that a map may list."""
     diagnosis: Diagnosis = field(default_factory=Diagnosis)
 
-    def add(self, marked: MarkedRows, *, outlined: bool) -> None:
+    def add(self, marked: MarkedRows) -> None:
         self.offences.add(marked)
         rows = marked.rows
         for crs, indices in rows.by_crs.items():
             self.groups.setdefault(crs, Group(crs)).add(rows, indices, marked.misplaced)
-            outlines = self.outlines.setdefault(crs, Outlines(whole=outlined))
-            outlines.add(rows, indices[rows.located[indices]])

@@ -43,12 +43,13 @@ def spread(points: Points, draws: Floats, most: int) -> Indices:
 
 def _offences(check: str, reason: str, crs: Crs, rows: Rows, at: Indices) -> Iterator[Offence]:
     """Of the very large geometries, only that of the first row is kept."""
-    for i, shape in zip(at.tolist(), rows.geometries_at(at), strict=True):
-        is_kept = rows.located[i] and (
-            i == at[0] or shapely.get_num_coordinates(shape) < _MOST_VERTICES
-        )
+    shapes = rows.geometries_at(at)
+    is_kept = rows.located[at] & (
+        (shapely.get_num_coordinates(shapes) < _MOST_VERTICES) | (at == at[:1])
+    )
+    for i, shape in zip(at.tolist(), np.where(is_kept, shapes, np.array(None)), strict=True):
         row = rows.offender(i, reason)
-        yield Offence(check=check, offender=row, crs=crs, geometry=shape if is_kept else None)
+        yield Offence(check=check, offender=row, crs=crs, geometry=shape)
 
 
 @dataclass

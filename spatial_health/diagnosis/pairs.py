@@ -31,12 +31,12 @@ class Pairs:
         """A mask of the batch's rows that are new, or have left their place."""
         return self.changes.fresh(~(self.changes.metres <= _IN_PLACE_METERS))
 
-    @property
+    @cached_property
     def stayed(self) -> float:
-        """The rows that are in their place, as a share of the smaller edition."""
-        return np.count_nonzero(~self.displaced) / min(
-            len(self.changes.before), len(self.displaced)
-        )
+        """The rows that have kept their coordinates, as a share of the smaller edition."""
+        own = self.changes
+        count = np.count_nonzero(~own.fresh(own.moved) & own.after.placed)
+        return float(count / min(len(own.before), len(own.after)))
 
     @cached_property
     def plainly_shifted(self) -> Mask:

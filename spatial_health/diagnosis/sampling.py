@@ -8,11 +8,13 @@ import shapely
 
 from spatial_health.editions.edition import Edition
 from spatial_health.editions.facts import BOX
+from spatial_health.geo import simplifying
 from spatial_health.geo.arrays import Floats, Indices, Mask, Objects, Points
 from spatial_health.model.places import Crs
 
 SAMPLE_VERTICES = 400_000
 SAMPLE_FEATURES = 100_000
+MOST_OUTLINES = 50_000
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,10 @@ class Features:
     def declaring(cls, edition: Edition, crs: Crs) -> "Features":
         declares = np.array([own == crs for own in edition.description.systems])[edition["system"]]
         return cls(edition, np.flatnonzero(declares & np.isfinite(edition["xmin"])), crs)
+
+    @classmethod
+    def by_crs(cls, edition: Edition) -> dict[Crs, "Features"]:
+        return {crs: cls.declaring(edition, crs) for crs in edition.description.systems}
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -54,3 +60,21 @@ class Features:
     def vertices(self) -> Points:
         """The vertices of the sample."""
         return np.asarray(shapely.get_coordinates(self.sample()))
+
+    @cached_property
+    def outlines(self) -> tuple[Objects, float] | None:
+        """Every shape, since a sample would seem to have gaps, and the tolerance that they were
+        simplified by. None for a layer that is too large."""
+        if self.edition.rate < 1 or len(self.edition) > MOST_OUTLINES:
+            return None
+        shapes, tolerance = np.zeros(0, dtype=object), 0.0
+        pieces = int(self.edition["vertices", self.rows].sum()) // (2 * SAMPLE_VERTICES) + 1
+        for rows in np.array_split(self.rows, pieces):  # to bound the memory
+            shapes = np.concatenate([shapes, self.edition.geometries(rows, self.crs)])
+            if pieces > 1:
+                with np.errstate(all="ignore"):  # the length of a huge geometry can overflow
+                    needed = simplifying.needed(shapes, SAMPLE_VERTICES, tolerance)
+                if not needed:
+                    return None
+                shapes, tolerance = simplifying.reduced(shapes, needed.vertices), needed.tolerance
+        return shapes, tolerance

@@ -26,8 +26,7 @@ from spatial_health.model.places import Crs
 from spatial_health.model.report import Cause
 
 _AT_ZERO = 1e-3
-_MOST = 0.5
-_NEARLY_ALL = 0.9
+_MOST, _NEARLY_ALL = 0.5, 0.9
 
 
 @dataclass(frozen=True)
@@ -35,7 +34,7 @@ class _Split:
     """Splits the rows into those in or near the reference and those beyond a wide gap."""
 
     near: Points
-    """Points that outline the near rows."""
+    """Corners of boxes around the near rows."""
     far: Mask
     """A mask of the far rows in the group's `outside_boxes`."""
     reach: float
@@ -54,12 +53,11 @@ def causes(suspects: Suspects, fitter: ReferenceFitter) -> list[Cause]:
     split = _split(suspects, fitter)
     near = split.near
     divided = len(near) > 0 and split.far.any()
-    # No fault is that of all rows if some are known to be right.
+    # Rows that have stayed are right, and a fix for the whole batch would displace them.
     pairs = case.pairs if len(case.groups) == 1 else None
     is_partial = pairs and pairs.stayed > (0 if pairs.plainly_shifted.any() else _MOST)
-    fits = (
-        [] if is_partial else _fits(suspects, fitter, suspects.features, 0.995 if divided else 0.9)
-    )
+    least_inside = 0.995 if divided else 0.9
+    fits = [] if is_partial else _fits(suspects, fitter, suspects.features, least_inside)
     if fits and not label.definition and same(fits[0].hypothesis.crs, fitter.plane.crs):
         return []  # only the CRS is missing, which the crs check already reports
     if fits and divided:
@@ -192,7 +190,7 @@ def _strays_among_the_rest(
 
 def _change_of_area(suspects: Suspects, fitter: ReferenceFitter) -> list[Cause]:
     """Find the cause when the coordinates are right but the extent has grown or shrunk."""
-    case, plane = suspects.case, fitter.plane
+    case, plane, rows = suspects.case, fitter.plane, suspects.features
     if not (extent := geodesy.whole_extent(plane.crs, case.batch)):
         return []
     low, high = plane.place(plane.crs, np.reshape(geodesy.boxes(plane.crs, extent)[0], (2, 2)))
@@ -216,7 +214,7 @@ def _change_of_area(suspects: Suspects, fitter: ReferenceFitter) -> list[Cause]:
             + " If that is real, release the batch or update the reference."
         )
         # New rows that share no vertex with the old ones could equally be shifted.
-        tied = not (case.snapshot or _shares_a_vertex(suspects, fitter))
+        tied = not case.snapshot and fitter.nearest(plane.place(rows.crs, rows.vertices), 0) >= 0.01
         doubt = " A plain shift would look the same: look at the map first." * tied
         return [Cause(kind="grew", message=message + doubt, tied=tied)]
     if (
@@ -232,11 +230,6 @@ def _change_of_area(suspects: Suspects, fitter: ReferenceFitter) -> list[Cause]:
         )
         return [Cause(kind="partial", message=message)]
     return []
-
-
-def _shares_a_vertex(suspects: Suspects, fitter: ReferenceFitter) -> bool:
-    placed = fitter.plane.place(suspects.group.crs, suspects.features.vertices)
-    return fitter.nearest(placed, 0) < 0.01
 
 
 def _causes(

@@ -60,14 +60,13 @@ class LocalPlane:
 
     def beyond(self, placed: Points, margin: float = 0) -> Points:
         """How many metres each point lies outside the box, widened by `margin` of its size."""
-        return np.asarray(
-            np.maximum(np.abs(placed) - self.half_size * (1 + 2 * margin), 0).max(axis=1)
-        )
+        x, y = np.abs(placed.T, order="C") - self.half_size[:, np.newaxis] * (1 + 2 * margin)
+        return np.asarray(np.maximum(np.maximum(x, y), 0))
 
     def boxes_beyond(self, crs: Crs, bounds: Floats, margin: float) -> Floats:
         """`beyond` for the furthest corner of each of these bounding boxes."""
-        corners = self.place(crs, bounds.reshape(-1, 2))
-        return np.asarray(self.beyond(corners, margin).reshape(-1, 2).max(axis=1))
+        corners = self.beyond(self.place(crs, bounds.reshape(-1, 2)), margin)
+        return np.asarray(np.maximum(corners[::2], corners[1::2]))
 
 
 def transform(project: Any, points: Points, direction: str = "FORWARD") -> Points:

@@ -18,9 +18,8 @@ from spatial_health.common.samples import sample_rows
 from spatial_health.diagnosis.breach import Breach
 from spatial_health.diagnosis.inspection import Inspection
 from spatial_health.diagnosis.offences import OffenceSample
-from spatial_health.diagnosis.outlines import MOST_ROWS, Outlines
 from spatial_health.diagnosis.pairs import Pairs
-from spatial_health.diagnosis.sampling import Features
+from spatial_health.diagnosis.sampling import MOST_OUTLINES, Features
 from spatial_health.editions.cache import Cache
 from spatial_health.editions.measure import EDITION, edition_of
 from spatial_health.geo.plane import LocalPlane
@@ -33,7 +32,6 @@ from spatial_health.inspection.row_outputs import RowOutputs
 from spatial_health.measures.checksum import CHECKSUM
 from spatial_health.model.errors import CouldNotCheck
 from spatial_health.model.offences import Offence
-from spatial_health.model.places import Crs
 from spatial_health.model.report import CheckResult, Report
 from spatial_health.outputs.detail import FOR_A_PAGE, FOR_THE_LEDGER
 from spatial_health.sources.changed import ChangedSource
@@ -62,6 +60,10 @@ def inspect(
     options, batch = inputs.options, evidence.batch
     listed, rows_read = (FOR_A_PAGE if options.report else FOR_THE_LEDGER).offenders, 0
     found, edition = Inspection(OffenceSample(min(listed, _MOST_KEPT))), edition_of(batch)
+    if edition and edition.rate < 1 and for_map and batch.rows <= MOST_OUTLINES:
+        # The run has only glanced at a sample, but the map of a small layer has every shape.
+        request = checks.request(options.id_column, {}, compares=True)
+        edition = edition_of(inputs.measure(inputs.batch, request))
     whole = edition if edition and edition.rate == 1 else None
     # Meanwhile, load the kept shapes and compute the fingerprint, which a hold needs.
     loads = [partial(whole.shapes, sample_rows(len(whole)))] if whole and for_map else []
@@ -78,14 +80,14 @@ def inspect(
     copies = Copies(inputs.batch, evidence, conditions) if leaves_out else None
     from_source |= bool(attributes or conditions or leaves_out or options.offenders or batch.tiles)
     # Rows of several CRSs may alternate, and a chunk of an edition has only one.
-    is_kept = whole and not from_source and len(whole.description.systems) == 1
+    is_kept = whole and not from_source and not np.diff(whole["system"]).any()
     source = ChangedSource(whole, inputs.batch) if whole and is_kept else inputs.batch
     mark = partial(MarkedRows.of, markers, Cache(whole).assess if whole else assess)
     with RowOutputs(inputs, dataset, batch) as outputs:
         chunks = source.chunks(attributes=attributes or bool(copies), conditions=conditions)
         with closing(chunks):
             for marked in on_all_cores(mark, chunks):
-                found.add(marked, outlined=for_map and batch.rows <= MOST_ROWS)
+                found.add(marked)
                 marked = copies.sparing_one(marked) if copies else marked
                 outputs.add(marked)
                 for read in readers:
@@ -102,27 +104,32 @@ def inspect(
         if finding.between_rows:
             found.offences.add_between_rows(name, finding.between_rows)
     if edition:
-        found.features = {crs: Features.declaring(edition, crs) for crs in found.groups}
+        found.features = Features.by_crs(edition)
     if for_map:
-        found.reference_outlines = _reference_outlines(evidence)
+        reference = edition_of(evidence.reference)
+        if reference and not (evidence.reference_batch or evidence.area):
+            found.reference = Features.by_crs(reference)
         # A table finds neighbours by its index.
         near = whole if whole and inputs.batch.engine != "postgis" else inputs.batch
         offences = found.offences.sample(listed, batch.rows)
-        for crs, own in found.features.items():
-            found.neighbours |= neighbours.around(offences, near, own, found.outlines[crs])
+        for own in found.features.values():
+            found.neighbours |= neighbours.around(offences, near, own)
     if to_diagnose and edition and rows_read == batch.rows:
         try:
-            case = _case(
-                inputs, evidence, found, _breach(found, findings, to_diagnose), to_diagnose
+            found.diagnosis = diagnosis.diagnose(
+                _case(inputs, evidence, findings, found, to_diagnose)
             )
-            found.diagnosis = diagnosis.diagnose(case)
         except Exception as error:  # the verdict stands without it, and must not be lost
             warnings.warn(f"the diagnosis failed: {error!r}", RuntimeWarning, stacklevel=1)
     return found
 
 
 def _case(
-    inputs: Inputs, evidence: Evidence, found: Inspection, breach: Breach, names: Sequence[str]
+    inputs: Inputs,
+    evidence: Evidence,
+    findings: Mapping[str, Finding],
+    found: Inspection,
+    names: Sequence[str],
 ) -> diagnosis.Case:
     reference, changes = evidence.reference, evidence.changes
     if reference and not changes:  # an increment is paired only for this
@@ -140,7 +147,7 @@ def _case(
         edition=changes.after.as_read if changes else evidence.batch[EDITION].edition,
         snapshot=evidence.load == "snapshot",
         extent_breached=any(name != "crs" for name in names),
-        breach=breach,
+        breach=_breach(found, findings, names),
         plane=plane,
         reference=known,
         reference_features=reference.rows if reference else 0,
@@ -158,17 +165,6 @@ def _breach(found: Inspection, findings: Mapping[str, Finding], names: Sequence[
             counts[reason] = count
             offences += found.offences.kept(name, reason)
     return Breach(counts, offences)
-
-
-def _reference_outlines(evidence: Evidence) -> dict[Crs, Outlines]:
-    """The shapes of a small reference. A baseline is drawn by its changes instead."""
-    edition, found = edition_of(evidence.reference), dict[Crs, Outlines]()
-    is_baseline = evidence.reference_batch or evidence.area
-    if edition and not is_baseline and edition.rate == 1 and len(edition) <= MOST_ROWS:
-        for _, chunk in edition.chunks(np.arange(len(edition))):
-            for crs, located in (rows := assess(chunk)).located_by_crs().items():
-                found.setdefault(crs, Outlines()).add(rows, located)
-    return found
 
 
 def explained(report: Report, found: Inspection, misplaced: Sequence[str]) -> Report:

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import shapely
 
-from spatial_health.diagnosis.outlines import Outlines
 from spatial_health.diagnosis.sampling import Features
 from spatial_health.editions.edition import Edition
 from spatial_health.geo.arrays import Floats, Indices, Objects
@@ -27,9 +26,8 @@ def around(
     offences: Sequence[Offence],
     source: Source | Edition,
     features: Features,
-    outlines: Outlines,
 ) -> dict[Offence, Objects]:
-    """Each offence's neighbours, nearest first. Reads `source` if `outlines` is empty."""
+    """Each offence's neighbours, nearest first. `source` is read only for a large layer."""
     crs, sample = features.crs, features.sample(_TYPICAL)
     offences = [o for o in offences if o.crs == crs and o.spot and np.isfinite(o.spot).all()]
     dimension = int(shapely.get_dimensions(sample).max(initial=0))
@@ -50,8 +48,8 @@ def around(
             for at, box, spot in zip(found, boxes, spots, strict=True)
         ]
 
-    shapes = outlines.shapes
-    if not outlines.whole:
+    shapes, _ = features.outlines or (sample[:0], 0)
+    if not features.outlines:
         spec, zone = LayerSpec(dimension, crs), Zone.around(windows)
         for rows in map(assess, _near(source, spec, zone)):
             at = rows.located_by_crs().get(crs, rows.indices[:0])

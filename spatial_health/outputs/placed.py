@@ -10,7 +10,7 @@ import shapely
 from spatial_health.checks.evidence import Evidence
 from spatial_health.common.samples import sample_of
 from spatial_health.diagnosis.inspection import Inspection
-from spatial_health.diagnosis.outlines import Outlines
+from spatial_health.diagnosis.sampling import Features
 from spatial_health.editions.measure import edition_of
 from spatial_health.geo import faults, ground
 from spatial_health.geo.arrays import Objects, Points
@@ -50,8 +50,8 @@ def batch(evidence: Evidence, found: Inspection | None, placing: Placing, most: 
     rows = evidence.batch.rows - evidence.batch.faults.get(faults.MISSING, 0)
     if found is None:
         return PlacedLayer(_of_profile(evidence.batch, placing, most), rows)
-    if all(own.whole for own in found.outlines.values()):
-        return _of_outlines(found.outlines, rows, placing)
+    if outlined := _outlined(found.features, rows, placing):
+        return outlined
     # Misplaced rows come first, so that truncating the sample keeps them.
     boxes = {crs: sample_of(g.outside_boxes, _MISPLACED_FIRST) for crs, g in found.groups.items()}
     parts = [
@@ -65,23 +65,29 @@ def batch(evidence: Evidence, found: Inspection | None, placing: Placing, most: 
 def reference(
     evidence: Evidence, found: Inspection | None, placing: Placing, most: int
 ) -> PlacedLayer:
-    outlines = found.reference_outlines if found else {}
-    if evidence.reference and outlines and all(own.whole for own in outlines.values()):
-        return _of_outlines(outlines, evidence.reference.rows, placing)
+    if (
+        found
+        and evidence.reference
+        and (outlined := _outlined(found.reference, evidence.reference.rows, placing))
+    ):
+        return outlined
     earlier = [past.profile for past in evidence.history] if evidence.area else [evidence.reference]
     profiles = [profile for profile in earlier if profile]
     known = joined(_of_profile(profile, placing, most) for profile in profiles)
     return PlacedLayer(known, sum(profile.rows for profile in profiles))
 
 
-def _of_outlines(outlines: Mapping[Crs, Outlines], rows: int, placing: Placing) -> PlacedLayer:
-    parts, tolerance = [], 0.0
-    for crs, own in outlines.items():
-        parts.append(placing.shapes(crs, own.shapes))
-        if own.tolerance:
-            scale = shapely.length(parts[-1]).sum() / shapely.length(own.shapes).sum()
-            tolerance = max(tolerance, own.tolerance * scale)
-    return PlacedLayer(joined(parts), rows, tolerance=tolerance)
+def _outlined(layer: Mapping[Crs, Features], rows: int, placing: Placing) -> PlacedLayer | None:
+    parts, coarsest = [], 0.0
+    for crs, own in layer.items():
+        if not own.outlines:
+            return None
+        shapes, tolerance = own.outlines
+        parts.append(placing.shapes(crs, shapes))
+        if tolerance:
+            scale = shapely.length(parts[-1]).sum() / shapely.length(shapes).sum()
+            coarsest = max(coarsest, tolerance * scale)
+    return PlacedLayer(joined(parts), rows, tolerance=coarsest) if parts else None
 
 
 def _of_profile(profile: Profile, placing: Placing, most: int) -> Objects:

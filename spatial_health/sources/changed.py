@@ -1,4 +1,4 @@
-"""A source that streams an edition: the result of a load of changes, or a batch that was read."""
+"""A source that streams an edition: a batch that has been read, or a load of changes applied."""
 
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass, replace
@@ -59,9 +59,11 @@ class ChangedSource(LocalSource):
         return self._chunks(MAX_CHUNK_ROWS, attributes)
 
     def _chunks(self, step: int, attributes: bool) -> Generator[Chunk, None, None]:
-        systems, new_files = self.edition["system"], np.flatnonzero(self.edition["position"] == 0)
-        edges = {*range(0, len(systems), step), *np.flatnonzero(np.diff(systems)) + 1, *new_files}
-        for start, end in pairwise([*map(int, sorted(edges)), len(systems)]):
+        systems, positions = self.edition["system"], self.edition["position"]
+        in_next_file = (np.diff(positions) != 1) & (positions[1:] >= 0)
+        breaks = np.flatnonzero((np.diff(systems) != 0) | in_next_file) + 1
+        edges = {*range(0, len(systems), step), *breaks.tolist(), len(systems)}
+        for start, end in pairwise(sorted(edges)):
             yield self._chunk(start, end, attributes)
 
     def _chunk(self, start: int, end: int, attributes: bool) -> Chunk:

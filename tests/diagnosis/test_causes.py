@@ -8,8 +8,9 @@ import pytest
 import shapely
 
 from spatial_health import check
-from spatial_health.diagnosis import search
+from spatial_health.diagnosis import sampling, search
 from spatial_health.inspection import explain
+from spatial_health.sources.file_source import FileSource
 from tests.support import files
 from tests.support.geometries import LYON, points
 from tests.support.town import US_FOOT, affine, ewkt, reproject, town
@@ -267,6 +268,34 @@ def test_a_passing_batch_is_never_read_again(judge, monkeypatch):
     monkeypatch.setattr(explain, "inspect", None)
     assert judge(points(*LYON), points(*LYON)).causes == ()
     assert judge(points((1, 1)), points(*LYON), diagnose=False).verdict == "skip"
+
+
+def test_a_plain_shift_needs_no_search_and_no_second_read(engines, monkeypatch):
+    monkeypatch.setattr(search, "best_fits", None)
+    sound = town(crs=32618)
+    reference = [*ewkt(sound, 32618), None]
+    batch = [*ewkt(affine(sound, offset=(137, -52)), 32618), None]
+    monkeypatch.setattr(FileSource, "chunks", None)
+    report = engines["file"](batch, reference, expect={"no_gaps": False, "no_overlaps": False})
+    (cause,) = report.diagnosis
+    assert (cause.kind, cause.features) == ("shifted", None)
+    assert "--affine 1,0,0,1,-137,52" in cause.fix
+
+
+def test_a_shift_of_nearly_all_rows_has_no_fix_that_would_move_the_rest(store):
+    sound, _ = grid(12, 10)
+    batch = np.concatenate([affine(sound[:115], offset=(17, -12)), sound[115:]])
+    batch, reference = store.put(batch), store.put(sound)
+    (cause,) = store.check(batch, reference, diagnose=True).diagnosis
+    assert (cause.kind, cause.features, cause.fix) == ("shifted", 115, None)
+
+
+def test_a_wrong_crs_is_found_by_a_small_sample_of_the_reference(engines, monkeypatch):
+    monkeypatch.setattr(sampling, "SAMPLE_FEATURES", 200)
+    sound = town(8000)
+    report = engines["file"](ewkt(reproject(sound[:49:-1], 4326, 2263), 4326), ewkt(sound, 4326))
+    assert first_cause(report) == ("wrong_crs", 2263)
+    assert "their vertices lie within 0.01 m" in report.causes[0].message
 
 
 def test_the_network_stays_off_even_where_proj_may_use_it(engines, monkeypatch):

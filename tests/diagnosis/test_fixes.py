@@ -10,7 +10,7 @@ import pytest
 import shapely
 
 from spatial_health import check
-from spatial_health.diagnosis import sampling
+from spatial_health.diagnosis import groups, sampling
 from tests.support import files
 from tests.support.geometries import LYON, points
 from tests.support.town import US_FOOT, affine, ewkt, reproject, town
@@ -101,7 +101,7 @@ def test_a_row_with_one_impossible_vertex_is_the_one_that_is_removed(store):
 
 
 def test_there_is_no_fix_for_rows_that_are_too_many_to_know_exactly(judge, monkeypatch):
-    monkeypatch.setattr(sampling, "MOST_BOXES", 10)
+    monkeypatch.setattr(groups, "MOST_BOXES", 10)
     monkeypatch.setattr(sampling, "SAMPLE_FEATURES", 40)
     (cause,) = judge([*ewkt(town(), 4326), *points((0, 0)) * 50], ewkt(town(), 4326)).causes
     assert (cause.kind, cause.features, cause.fix) == ("outliers", 50, None)

@@ -5,9 +5,8 @@ import pytest
 import shapely
 
 from spatial_health import check
-from spatial_health.diagnosis import outlines
+from spatial_health.diagnosis import sampling
 from spatial_health.geo import simplifying
-from spatial_health.inspection import explain
 from spatial_health.outputs import detail
 from tests.support.browser import MAIN_MAP
 from tests.support.layers import Store, write_layer
@@ -64,7 +63,7 @@ def test_a_coverage_is_drawn_without_slivers_or_holes(opened, monkeypatch, kind)
     elif kind == "loaded twice":
         cells = np.concatenate([cells, cells[:20]])
     elif kind == "thinned":  # while it is read, since it has too many vertices to keep
-        monkeypatch.setattr(outlines, "SAMPLE_VERTICES", 2000)
+        monkeypatch.setattr(sampling, "SAMPLE_VERTICES", 2000)
     check(write_layer("a.parquet", cells), report="report.html")
     page = opened()
     assert page.locator(MAIN_MAP).evaluate(UNCOVERED) == 0
@@ -79,7 +78,7 @@ def test_each_listed_offender_of_a_large_layer_is_drawn_among_its_neighbours(
 ):
     store = Store(kind, shared_db)
     monkeypatch.setattr(detail, "FOR_A_PAGE", SMALL)
-    monkeypatch.setattr(explain, "MOST_ROWS", 0 if read_again else 1000)
+    monkeypatch.setattr(sampling, "MOST_OUTLINES", 0 if read_again else 1000)
     cells, zones = coverage(1000), np.where(np.arange(1000) % 10, "a", "b")
     store.check(
         store.put(cells, zone=zones), expect={"allowed": {"zone": ["a"]}}, report="report.html"

@@ -13,6 +13,7 @@ import pytest
 import shapely
 
 from spatial_health import CouldNotCheck, check
+from spatial_health.pipeline import driver
 from spatial_health.pipeline.layer_run import LayerRun
 from spatial_health.sources import stamps
 from tests.support import files
@@ -26,7 +27,8 @@ def after(monkeypatch):
     """Has something happen once, after a step of the run."""
 
     def arrange(step, event):
-        original, events = getattr(LayerRun, step), [event]
+        owner = driver if step == "explain" else LayerRun
+        original, events = getattr(owner, step), [event]
 
         def with_event(*arguments, **options):
             result = original(*arguments, **options)
@@ -34,7 +36,7 @@ def after(monkeypatch):
                 events.pop()()
             return result
 
-        monkeypatch.setattr(LayerRun, step, with_event)
+        monkeypatch.setattr(owner, step, with_event)
 
     return arrange
 

@@ -10,7 +10,7 @@ import shapely
 from spatial_health.checks.evidence import Evidence
 from spatial_health.common.samples import sample_of
 from spatial_health.diagnosis.inspection import Inspection
-from spatial_health.diagnosis.outlines import Outlines
+from spatial_health.diagnosis.sampling import Features
 from spatial_health.editions.measure import edition_of
 from spatial_health.geo import faults, ground
 from spatial_health.geo.arrays import Objects, Points
@@ -20,7 +20,6 @@ from spatial_health.model.places import Crs
 from spatial_health.model.profile import Profile
 from spatial_health.outputs.drawing import Placing, joined
 
-_MOST_POINTS = 20_000
 _MISPLACED_FIRST = 300
 
 
@@ -50,47 +49,52 @@ def batch(evidence: Evidence, found: Inspection | None, placing: Placing, most: 
     """Of a sample, at most so many shapes."""
     rows = evidence.batch.rows - evidence.batch.faults.get(faults.MISSING, 0)
     if found is None:
-        return PlacedLayer(_of_profile(evidence.batch, placing), rows)
-    if all(own.whole for own in found.outlines.values()):
-        return _of_outlines(found.outlines, rows, placing)
-    groups = found.groups.values()
+        return PlacedLayer(_of_profile(evidence.batch, placing, most), rows)
+    if outlined := _outlined(found.features, rows, placing):
+        return outlined
     # Misplaced rows come first, so that truncating the sample keeps them.
-    parts = [placing.shapes(g.crs, g.outside.shapes[:_MISPLACED_FIRST]) for g in groups]
-    parts += [
-        placing.shapes(g.crs, own[:most])
-        for g in groups
-        for own in (g.inside.shapes, g.outside.shapes[_MISPLACED_FIRST:])
+    boxes = {crs: sample_of(g.outside_boxes, _MISPLACED_FIRST) for crs, g in found.groups.items()}
+    parts = [
+        placing.shapes(crs, shapely.points((own[:, :2] + own[:, 2:]) / 2))
+        for crs, own in boxes.items()
     ]
+    parts += [placing.shapes(crs, own.sample(most)) for crs, own in found.features.items()]
     return PlacedLayer(joined(parts), rows, whole=False)
 
 
-def reference(evidence: Evidence, found: Inspection | None, placing: Placing) -> PlacedLayer:
-    if found and found.plane and len(found.reference.shapes) and evidence.reference:
-        crs, rows = found.plane.crs, evidence.reference.rows
-        if found.reference_outlines.whole:
-            return _of_outlines({crs: found.reference_outlines}, rows, placing)
-        return PlacedLayer(placing.shapes(crs, found.reference.shapes), rows, whole=False)
+def reference(
+    evidence: Evidence, found: Inspection | None, placing: Placing, most: int
+) -> PlacedLayer:
+    if (
+        found
+        and evidence.reference
+        and (outlined := _outlined(found.reference, evidence.reference.rows, placing))
+    ):
+        return outlined
     earlier = [past.profile for past in evidence.history] if evidence.area else [evidence.reference]
     profiles = [profile for profile in earlier if profile]
-    known = joined(_of_profile(profile, placing) for profile in profiles)
+    known = joined(_of_profile(profile, placing, most) for profile in profiles)
     return PlacedLayer(known, sum(profile.rows for profile in profiles))
 
 
-def _of_outlines(outlines: Mapping[Crs, Outlines], rows: int, placing: Placing) -> PlacedLayer:
-    parts, tolerance = [], 0.0
-    for crs, own in outlines.items():
-        parts.append(placing.shapes(crs, own.shapes))
-        if own.tolerance:
-            scale = shapely.length(parts[-1]).sum() / shapely.length(own.shapes).sum()
-            tolerance = max(tolerance, own.tolerance * scale)
-    return PlacedLayer(joined(parts), rows, tolerance=tolerance)
+def _outlined(layer: Mapping[Crs, Features], rows: int, placing: Placing) -> PlacedLayer | None:
+    parts, coarsest = [], 0.0
+    for crs, own in layer.items():
+        if not own.outlines:
+            return None
+        shapes, tolerance = own.outlines
+        parts.append(placing.shapes(crs, shapes))
+        if tolerance:
+            scale = shapely.length(parts[-1]).sum() / shapely.length(shapes).sum()
+            coarsest = max(coarsest, tolerance * scale)
+    return PlacedLayer(joined(parts), rows, tolerance=coarsest) if parts else None
 
 
-def _of_profile(profile: Profile, placing: Placing) -> Objects:
+def _of_profile(profile: Profile, placing: Placing, most: int) -> Objects:
     """A sample of the rows as points, or else the bounding boxes."""
     if profile.frame and (edition := edition_of(profile)):
         edition = edition.in_crs(edition.frame)
-        points = edition.points(sample_of(np.flatnonzero(edition.placed), _MOST_POINTS))
+        points = edition.points(sample_of(np.flatnonzero(edition.placed), most))
         return placing.shapes(edition.frame, shapely.points(points))
     boxes = [
         placing.shapes(g.crs, [shapely.box(*g.extent.bounds)]) for g in profile.groups if g.extent

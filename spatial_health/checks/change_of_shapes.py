@@ -103,6 +103,7 @@ def _redrawn_alike(evidence: Evidence, changes: Changes, plain: Mask) -> Iterato
     """A group of rows whose shapes have all changed in one way. People redraw scattered ones."""
     before = changes.before
     plain = plain & changes.moved & ~changes.redivided[0][changes.old]
+    plain &= before["invalid", changes.old] == 0  # a bow tie's area is meaningless
     holes, vertices, sizes = (changes.of_pairs(fact) for fact in ("holes", "vertices", "size"))
     same_facts = (changes.metres == 0) & np.isclose(*sizes, RELATIVE, 0) & ~changes.reshaped
     had_holes = before["holes"] > 0 if (holes[0] > holes[1]).any() else None

@@ -124,6 +124,7 @@ def main() -> NoReturn:
     # Speed up start-up: nothing here needs BLAS threads or frequent garbage collection.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # share freed memory with NumPy
+    os.environ.setdefault("_RJEM_MALLOC_CONF", "narenas:1")  # one heap for Polars's threads
     gc.set_threshold(200_000)
     if sys.platform == "linux":  # one heap for all threads, so that each reuses what others free
         getattr(ctypes.CDLL(None), "mallopt", lambda *_: None)(_M_ARENA_MAX, 1)

@@ -1,5 +1,6 @@
 """Thread-safe cached properties, and helpers that compute them in the background."""
 
+import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -31,9 +32,15 @@ else:
                 _under_way.pop(key, None)
 
 
+def cores() -> int:
+    """The cores that this process may use, up to 8, since each thread holds a chunk in memory."""
+    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(usable or 1, 8)
+
+
 def side_by_side(work: Callable[[_Given], _Result], each: Sequence[_Given]) -> list[_Result]:
-    """Map `work` concurrently: the first item in this thread, the others in a thread pool."""
-    with ThreadPoolExecutor(thread_name_prefix="spatial-health") as pool:
+    """Map `work` concurrently: the first item in this thread, the others on a thread per core."""
+    with ThreadPoolExecutor(max(2, cores()), "spatial-health") as pool:
         others = [pool.submit(work, own) for own in each[1:]]
         return [*map(work, each[:1]), *(own.result() for own in others)]
 

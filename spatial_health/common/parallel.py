@@ -1,21 +1,20 @@
 """An ordered parallel map over a stream of chunks."""
 
-import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
+
+from spatial_health.common import caching
 
 _Chunk = TypeVar("_Chunk")
 _Result = TypeVar("_Result")
 
 _ROWS_IN_A_CHUNK = 65_536
-_MOST_THREADS = 8
-"""Each holds a chunk in memory."""
 
 
 def in_slices(rows: int) -> Iterator[slice]:
@@ -38,10 +37,7 @@ def _raise_mmap_threshold() -> None:
 
 def on_all_cores(work: Callable[[_Chunk], _Result], chunks: Iterable[_Chunk]) -> Iterator[_Result]:
     """The results in order. Reading waits for the workers, which keeps memory bounded."""
-    cores = (
-        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    )
-    cores = min(cores, _MOST_THREADS)
+    cores = caching.cores()
     _raise_mmap_threshold()
     pending: deque[Future[_Result]] = deque()
     pool = ThreadPoolExecutor(cores, thread_name_prefix="spatial-health")
@@ -54,3 +50,10 @@ def on_all_cores(work: Callable[[_Chunk], _Result], chunks: Iterable[_Chunk]) ->
             yield pending.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def by_rows(work: Callable[[slice], NDArray[Any]], rows: int) -> NDArray[Any]:
+    """An array with a value for each row, computed in slices on all cores."""
+    if rows <= _ROWS_IN_A_CHUNK:
+        return work(slice(0, rows))
+    return np.concatenate([*on_all_cores(work, in_slices(rows))])

@@ -3,7 +3,7 @@
 A reference and a baseline are compared alike. Verdicts, offenders, maps and `diff` all read this.
 """
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from functools import partial
 from typing import Any
 
@@ -12,7 +12,7 @@ import polars as pl
 
 from spatial_health.common.caching import cached
 from spatial_health.common.names import LOADER_IDS, find_column, same_columns
-from spatial_health.common.parallel import in_chunks, on_all_cores
+from spatial_health.common.parallel import by_rows
 from spatial_health.common.samples import sample_rows
 from spatial_health.compare import redivision
 from spatial_health.editions import moves, shapes
@@ -165,10 +165,9 @@ class Changes:
 
     @cached
     def _steps(self) -> Floats:
-        def of_pairs(at: Indices) -> Floats:
-            return moves.vectors(self.before, self.after, self.old[at], self.new[at])
-
-        found: Floats = np.concatenate([*on_all_cores(of_pairs, in_chunks(len(self.old)))])
+        found: Floats = _by_pairs(
+            partial(moves.vectors, self.before, self.after), self.old, self.new
+        )
         found[~(self.before.placed[self.old] | self.after.placed[self.new])] = 0
         return found
 
@@ -211,7 +210,8 @@ class Changes:
         return found
 
     def _differ_in_form(self, pairs: Indices) -> Mask:
-        found = shapes.differ_in_form(self.before, self.after, self.old[pairs], self.new[pairs])
+        differ = partial(shapes.differ_in_form, self.before, self.after)
+        found = _by_pairs(differ, self.old[pairs], self.new[pairs])
         return np.asarray(found | (self.turns[pairs] > 0.01))
 
     @cached
@@ -219,9 +219,8 @@ class Changes:
         """By the name of each column that differs in any pair, in which it does."""
         key, found = self.after.id_column, {}
         for name, own in self.pairs_of.items() if len(self.old) else ():
-            found[name] = (
-                self.renamed if self.ids and name == key else ~own.same(self.old, self.new)
-            )
+            is_key = self.ids and name == key
+            found[name] = self.renamed if is_key else ~_by_pairs(own.same, self.old, self.new)
         if self.ids and key and key not in found:
             found[key] = self.renamed
         return {name: differs for name, differs in found.items() if differs.any()}
@@ -296,6 +295,10 @@ class Changes:
     def turnover(self) -> float:
         """The share of the rows that were replaced by others."""
         return min(len(self.lost), len(self.gained)) / min(len(self.before), len(self.after))
+
+
+def _by_pairs(work: Callable[[Indices, Indices], Any], old: Indices, new: Indices) -> Any:
+    return by_rows(lambda some: work(old[some], new[some]), len(old))
 
 
 def _attributes(edition: Edition, ignore: Collection[str]) -> list[str]:

@@ -41,8 +41,9 @@ def took_another_place(changes: Changes, away: Mask) -> Mask:
         left = left[changes.before.placed[left]]
         scale = scale_at(changes.after.frame, changes.before.points(left[:1]))
         points = changes.after.points(changes.new[at]), changes.before.points(left)
-        metres, which = nearby.nearest(points[0] * scale, points[1] * scale)
-        found[at] = metres <= 2 * METRES + changes.before.reaches(left[which]) / 10
+        slack = 2 * METRES + changes.before.reaches(left) / 10
+        metres, which = nearby.Tree(points[1] * scale).closest(points[0] * scale, slack.max())
+        found[at] = metres <= slack[which]
     return found
 
 

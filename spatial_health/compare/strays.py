@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from spatial_health.common import sets
 from spatial_health.common.samples import LARGE_SAMPLE, sample_of
 from spatial_health.compare.area import Area, most_strays
 from spatial_health.compare.changes import Changes
@@ -31,7 +32,7 @@ class Strays:
 
     @property
     def metres(self) -> Floats:
-        return np.array([*map(nearby.along_ground, self.chords.tolist())])
+        return nearby.along_ground(self.chords)
 
     @property
     def beside_furthest(self) -> Indices:
@@ -70,7 +71,7 @@ def in_snapshot(changes: Changes, others: Iterable[Edition], limit: float | None
     rows, space = rows[on_earth], space[on_earth]
     chords = nearby.nearest(space, np.concatenate(known))[0]
     if limit is None and (chords > far).any():
-        far = max(far, _remote(known[0]))
+        far = max(far, _remote(known[0], far))
     apart = ~_reached(space, chords <= far, far)
     return Strays(far, rows[apart], space[apart], chords[apart])
 
@@ -79,11 +80,13 @@ def _distinct_places(edition: Edition) -> Floats:
     return edition.in_space(np.unique(edition.place_keys, return_index=True)[1])
 
 
-def _remote(known: Floats) -> float:
+def _remote(known: Floats, far: float) -> float:
     """A layer with remote islands may gain another. The most remote may be a stray itself."""
-    if len(known) < 3:
+    # Two places in one cell of this grid are too close to widen `far`.
+    cells = np.floor(known / (2 * _WEAK) / far) @ [2.0**34, 2.0**17, 1]
+    if len(known) < 3 or len(lonely := known[~sets.repeated(cells)]) < 2:
         return 0
-    isolation = nearby.Tree(known).nearest(known, 2)[0][:, 1]
+    isolation = nearby.Tree(known).nearest(lonely, 2)[0][:, 1]
     return _WEAK * float(np.partition(isolation, -2)[-2])
 
 

@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from spatial_health.common import arrow, hashing
 from spatial_health.common.caching import cached
-from spatial_health.common.parallel import in_slices, on_all_cores
+from spatial_health.common.parallel import by_rows
 from spatial_health.editions.facts import BOX
 from spatial_health.editions.key_index import KeyIndex
 from spatial_health.geo.arrays import Indices
@@ -47,7 +47,7 @@ def row_keys(shapes: hashing.Hashes, columns: Mapping[str, Any]) -> hashing.Hash
             keys = hashing.mixed(keys + own * hashing.of_name(f"{name} {column.type}"))
         return keys
 
-    return np.concatenate([*on_all_cores(of_rows, in_slices(len(shapes)))])
+    return by_rows(of_rows, len(shapes))
 
 
 def _of_column(column: Any) -> Any:

@@ -15,7 +15,7 @@ import shapely
 from spatial_health.common import hashing, sets
 from spatial_health.common.caching import cached
 from spatial_health.common.names import ID_COLUMNS, find_column
-from spatial_health.common.parallel import in_slices
+from spatial_health.common.parallel import in_slices, on_all_cores
 from spatial_health.common.samples import sample_of
 from spatial_health.editions import facts, sampling
 from spatial_health.editions.origin import Origin, Patched
@@ -202,9 +202,13 @@ class Edition:
             rows = np.flatnonzero(np.isin(self["system"], others) & (self["code"] > 0))
             if not len(rows) and in_frame(self.frame, frame):
                 return self
-            found = facts.that_depend_on_the_crs(
-                self.geometries(rows, frame), self.dimensions[rows]
-            )
+
+            def measured(some: Indices) -> dict[str, Any]:
+                shapes = self.geometries(some, frame)
+                return facts.that_depend_on_the_crs(shapes, self.dimensions[some])
+
+            parts = [*on_all_cores(measured, (rows[some] for some in in_slices(len(rows))))]
+            found = {name: np.concatenate([own[name] for own in parts]) for name in parts[0]}
 
             def load(name: str) -> Any:
                 if name not in found:
@@ -280,7 +284,7 @@ class Edition:
     @cached
     def dimensions(self) -> Any:
         """1 for a line, 2 for a polygon, and 0 for all else."""
-        return np.array([0, 0, 1, 2, 0, 1, 2, 0], np.uint8).take(self["code"], mode="clip")
+        return np.array([0, 0, 1, 2, 0, 1, 2, 0], np.uint8)[np.minimum(self["code"], 7)]
 
     def reaches(self, rows: Indices) -> Floats:
         """Each row's radius: half the diagonal of its bounding box, in metres."""
@@ -296,7 +300,7 @@ class Edition:
 
     def _metres_per_unit(self, rows: Indices) -> Floats:
         """The scale at each row: the geometric mean of the x and y scales."""
-        return np.asarray(np.sqrt(scale_at(self.frame, self.points(rows)).prod(axis=1)))
+        return np.asarray(np.sqrt(np.multiply(*scale_at(self.frame, self.points(rows)).T)))
 
     @cached
     def places(self) -> DistinctPlaces:

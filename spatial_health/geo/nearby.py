@@ -35,8 +35,12 @@ def in_space(crs: Crs, points: Points) -> Floats:
     return np.asarray(_EARTH_RADIUS * np.column_stack(axes))
 
 
-def along_ground(chord: float) -> float:
-    return 2 * _EARTH_RADIUS * math.asin(min(1.0, chord / (2 * _EARTH_RADIUS)))
+def along_ground(chords: Floats) -> Floats:
+    return np.asarray(2 * _EARTH_RADIUS * np.arcsin(np.minimum(1, chords / (2 * _EARTH_RADIUS))))
+
+
+_SLACK = 1e-3
+"""A neighbour may be this share further away than the nearest. That speeds up remote points."""
 
 
 class Tree:
@@ -55,7 +59,7 @@ class Tree:
         if not (self._tree and len(points)):
             return np.full(shape, np.inf), np.zeros(shape, np.intp)
         own = np.ascontiguousarray(points, float)
-        distances, which = self._tree.query(own, shape[1], distance_upper_bound=within)
+        distances, which = self._tree.query(own, shape[1], _SLACK, distance_upper_bound=within)
         distances[which >= self._size], which[which >= self._size] = np.inf, 0
         return distances.reshape(shape), which.astype(np.intp).reshape(shape)
 
@@ -82,7 +86,7 @@ def describe(points: Floats) -> str:
     x, y, z = middle = (
         points.mean(axis=0) / (np.linalg.norm(points.mean(axis=0)) or 1) * _EARTH_RADIUS
     )
-    reach = along_ground(float(np.linalg.norm(points - middle, axis=1).max()))
+    reach = float(along_ground(np.linalg.norm(points - middle, axis=1).max()))
     lon, lat = math.degrees(math.atan2(y, x)), math.degrees(math.atan2(z, math.hypot(x, y)))
     place = geodesy.place_name(round(lon, 6), round(lat, 6), 2 if reach > 3000 else 4)
     return f"within {distance(float(f'{reach:.2g}'))} of {place}" if reach > 1 else f"at {place}"

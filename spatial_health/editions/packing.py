@@ -1,5 +1,6 @@
 """Packs an edition into the pieces of `stored.py`: in full, or as a delta against its parent."""
 
+import io
 from collections.abc import Collection, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -159,14 +160,15 @@ def _by_shape(
 
 
 def _as_parquet(arrays: Any) -> Any:
-    table, file = pa.table(arrays), pa.BufferOutputStream()
+    # Arrow's own stream doubles its buffer, and so touches twice the memory.
+    table, file = pa.table(arrays), io.BytesIO()
     counting = [field.name for field in table.schema if pa.types.is_signed_integer(field.type)]
     # Coordinates and hashes rarely repeat, so dictionaries and zstd mostly cost time.
     varied = {SHAPES, "shape_key", "row_key", "checksum", "size", *facts.BOX}
     codecs = {name: "none" if name in varied else "zstd" for name in table.column_names}
     if SHAPES in codecs and _is_compressible(table[SHAPES]):
         codecs[SHAPES] = "lz4"
-    repetitive = [name for name in table.column_names if name not in {*varied, *counting, "id"}]
+    repetitive = [f.name for f in table.schema if "string" in str(f.type) and f.name != "id"]
     try:
         pq.write_table(
             table,
@@ -180,7 +182,7 @@ def _as_parquet(arrays: Any) -> Any:
         raise ConfigError(
             f"Parquet cannot store a column ({error}): name it in private_columns"
         ) from None
-    return file.getvalue()
+    return file.getbuffer()
 
 
 def _is_compressible(shapes: Any) -> bool:

@@ -47,7 +47,7 @@ def _against_earlier(evidence: Evidence) -> Finding:
     if COLUMNS not in batch:
         return Finding.not_evaluated("not for this kind of data")
     # A snapshot follows its latest edition. A feed follows all its recent batches.
-    profiles = [past.profile for past in evidence.history if COLUMNS in past.profile]
+    profiles = [past.profile for past in evidence.recorded.batches if COLUMNS in past.profile]
     reference, is_published = evidence.reference, False
     if snapshot and profiles:
         profiles = profiles[:1]
@@ -86,7 +86,7 @@ def _new_columns(evidence: Evidence, profiles: Sequence[Profile]) -> Iterator[st
     batch, renamed = evidence.batch, evidence.changes.renamed_columns if evidence.changes else {}
     names = [*batch[COLUMNS].by_name]
     known = {n for own in profiles for n in same_columns(own[COLUMNS].names, names).values()}
-    known |= {*renamed, *(find_column(name, names) for name in evidence.ignore_columns)}
+    known |= {*renamed, *(find_column(name, names) for name in evidence.declared.ignore_columns)}
     new = [n for n in names if n not in known and n.casefold() not in LOADER_IDS]
     if new := [repr(name) for name in new if not is_tables_own(name, batch)]:
         yield f"{plural(len(new), 'new column')}: {first_few(new, 10)}"
@@ -120,7 +120,12 @@ def _gone_or_retyped(evidence: Evidence, profiles: Sequence[Profile]) -> Iterato
                 renamed = evidence.changes.renamed_columns.items() if evidence.changes else ()
                 fate = next((f"now called {n!r}" for n, was in renamed if was == name), "gone")
                 yield f"column {name!r} is {fate}"
-        elif own and evidence.history and not sampled and _fell_back(latest, name, evidence, own):
+        elif (
+            own
+            and evidence.recorded.batches
+            and not sampled
+            and _fell_back(latest, name, evidence, own)
+        ):
             yield f"column {name!r} was loaded, and now has only the table's default"
         elif own and own in now.by_name and (kinds := now.by_name[own].kinds):
             before = {kind for facts in then if facts for kind in facts.kinds}
@@ -132,7 +137,7 @@ def _gone_or_retyped(evidence: Evidence, profiles: Sequence[Profile]) -> Iterato
 
 def _fell_back(earlier: Profile, name: str, evidence: Evidence, own: str) -> bool:
     """Whether a column that used to be loaded now holds only what the table's default gave it."""
-    if own in evidence.private_columns:
+    if own in evidence.declared.private_columns:
         return False
     batch = evidence.batch
     was_loaded = _same_format(earlier, batch) and not is_tables_own(name, earlier)

@@ -53,7 +53,7 @@ def _of_feed(evidence: Evidence) -> Finding:
         yield from change_in_feed.numbers(evidence)
 
     found = finding_of(judge(evidence, numbers), "nothing is unusual for this feed")
-    if not evidence.history:  # its numbers still start the history
+    if not evidence.recorded.batches:  # its numbers still start the history
         return replace(Finding.not_evaluated(_FIRST_OF_FEED), numbers=found.numbers)
     return replace(found, changes=change_in_feed.counts(evidence, found))
 

@@ -23,7 +23,7 @@ _LEAST_USUAL_METERS = 2.5
 def numbers(evidence: Evidence) -> Iterator[Number]:
     yield from _resent(evidence)
     yield from _count(evidence)
-    released = [past.batch_id for past in evidence.history if past.released]
+    released = [past.batch_id for past in evidence.recorded.batches if past.released]
     earlier = [own for name, own in evidence.earlier.items() if [name] != released]
     stated = evidence.thresholds.keys() & {"max_silent_ratio", "max_displacement_factor"}
     if len(earlier) < (1 if stated else limits.FEWEST_BATCHES):
@@ -38,7 +38,11 @@ def numbers(evidence: Evidence) -> Iterator[Number]:
         )
         return
     yield from _place(evidence, feed, "")
-    if (past := evidence.oldest) and not past.released and (oldest := edition_of(past.profile)):
+    if (
+        (past := evidence.recorded.oldest)
+        and not past.released
+        and (oldest := edition_of(past.profile))
+    ):
         feed = Feed(evidence.edition, earlier, oldest.in_crs(evidence.edition.frame))
         if len(feed.known[0]) >= _FEWEST_PLACES:
             yield from _place(
@@ -54,7 +58,7 @@ def counts(evidence: Evidence, found: Finding) -> RowChanges:
 
 def _resent(evidence: Evidence) -> Iterator[Number]:
     batch, earlier = evidence.edition, list(evidence.earlier.values())
-    if not (earlier or evidence.identical_to):
+    if not (earlier or evidence.recorded.identical_to):
         return
     # A load may stamp its rows, so an id at the same place is the same row too; but not in a feed
     # whose ids are those of its stations.
@@ -65,8 +69,8 @@ def _resent(evidence: Evidence) -> Iterator[Number]:
         name: sent_before(batch, each, by_id=by_id) * max(1, batch.rate / each.rate)
         for name, each in evidence.earlier.items()
     }
-    if evidence.identical_to:
-        seen = {evidence.identical_to: np.ones(len(batch))}
+    if evidence.recorded.identical_to:
+        seen = {evidence.recorded.identical_to: np.ones(len(batch))}
     weights = np.array(list(seen.values()))
     rows = np.flatnonzero(weights.any(axis=0))
     count = min(
@@ -102,7 +106,9 @@ def _count(evidence: Evidence) -> Iterator[Number]:
     number = partial(
         Number,
         name="count_factor",
-        noise=(evidence.history[0].profile.features or 1) ** -0.5 if evidence.history else 0,
+        noise=(evidence.recorded.batches[0].profile.features or 1) ** -0.5
+        if evidence.recorded.batches
+        else 0,
     )
     yield number(part="more", value=rows, level=limits.GROWING_COUNT, explain=explained)
     yield number(

@@ -54,7 +54,7 @@ def evaluate(evidence: Evidence, limits: Limits) -> Finding:
     if not tiles:
         return Finding.not_evaluated("only for tiles")
     reference = evidence.reference.tiles if evidence.reference and snapshot else ()
-    accepted = [tile for past in evidence.history for tile in past.profile.tiles]
+    accepted = [tile for past in evidence.recorded.batches for tile in past.profile.tiles]
     earlier = [tile for tile in reference or accepted if tile.kind == tiles[0].kind]
     from spatial_health.checks import tile_changes  # loads numpy, which a table need not
 

@@ -89,7 +89,9 @@ def expected_crs(evidence: Evidence) -> Crs:
     def features_in(candidate: CrsGroup) -> int:
         return sum(group.features for group in groups if same(group.crs, candidate.crs))
 
-    return evidence.expected_crs or (max(groups, key=features_in).crs if groups else NO_CRS)
+    return evidence.declared.expected_crs or (
+        max(groups, key=features_in).crs if groups else NO_CRS
+    )
 
 
 def _mark(found: dict[Crs, tuple[CrsGroup, _Mismatch | None]], rows: "Rows") -> Iterator[Mark]:

@@ -22,7 +22,7 @@ _number = partial(Number, name="values_lost_ratio")
 def numbers(evidence: Evidence) -> Iterator[Number]:
     columns, reference = evidence.batch[COLUMNS].by_name, evidence.reference
     if not evidence.reference_batch:  # what only a named reference has was asked about already
-        accepted = (past.profile for past in evidence.history if COLUMNS in past.profile)
+        accepted = (past.profile for past in evidence.recorded.batches if COLUMNS in past.profile)
         reference = next(accepted, reference)
     if evidence.load == "incremental" or not (reference and reference.features):
         yield from (_in_feed(evidence, name) for name in columns)
@@ -37,8 +37,14 @@ def counterparts(evidence: Evidence, earlier: Profile) -> dict[str, str | None]:
     batch, names = evidence.batch, list(earlier[COLUMNS].by_name)
     found = same_columns(names, batch[COLUMNS].names)
     # A reference may have columns of its own. The dataset's own history may not.
-    ignored = () if evidence.history else [find_column(n, names) for n in evidence.ignore_columns]
-    is_alike = batch.format == earlier.format and (evidence.history or batch.format != "postgis")
+    ignored = (
+        ()
+        if evidence.recorded.batches
+        else [find_column(n, names) for n in evidence.declared.ignore_columns]
+    )
+    is_alike = batch.format == earlier.format and (
+        evidence.recorded.batches or batch.format != "postgis"
+    )
 
     def is_made_by_loading(name: str) -> bool:
         return name.casefold() in LOADER_IDS or (

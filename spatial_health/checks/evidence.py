@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cache, partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from spatial_health.checks import limits
 from spatial_health.common.caching import cached
@@ -70,56 +70,77 @@ class Doubt:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Evidence:
-    batch: Profile
-    reference: Profile | None = None
-    """The one that the options name, or else the baseline."""
-    load: Load = "snapshot"
-    load_reason: str | None = None
-    """Why that load was taken, if the options give none."""
-    doubt: Doubt | None = None
-    pairs_rows: "Callable[[], Changes] | None" = None
-    """Computes `changes` on the first call. None if the rows cannot be paired."""
-    reference_batch: str | None = None
-    """The accepted batch that the reference is, if it is one."""
-    steps: int = 1
-    """How many batches back that is."""
-    anchor: "Evidence | None" = None
-    """The same snapshot against an older accepted one, in which small steps add up."""
-    oldest: Past | None = None
-    """Of a feed, the older accepted batch against which small steps add up."""
-    has_ledger: bool = False
-    seed: Profile | None = None
-    """Of the reference that a feed's baseline was started from."""
-    in_first_batch: bool = False
-    """Whether all that the dataset has accepted are other files of this very batch."""
-    history: Sequence[Past] = ()
-    """The latest accepted batches before this one, newest first."""
-    records: Sequence[Record] = ()
-    """The numbers of the accepted batches, which go further back than `history`."""
-    day: date | None = None
-    """The date in the batch id."""
-    is_backfill: bool = False
-    """Whether the ledger has a batch of a later date."""
-    area: "Area | None" = None
-    """Of a feed's baseline, if that is what the batch is compared with."""
-    identical_to: str | None = None
-    """An accepted batch, however old, that had the very same data."""
+class Declared:
+    """What the user's options say about the layer."""
+
     id_column: str | None = None
     ignore_columns: Sequence[str] = ()
     private_columns: Sequence[str] = ()
     """The batch's private columns, which its edition lacks."""
-    thresholds: Mapping[str, float] = field(default_factory=dict)
-    """Only those that the user has set."""
     expected_crs: Crs | None = None
-    indexes: tuple[TableIndex, ...] = ()
     expect: Expect = field(default_factory=Expect)
     rules: Sequence[Rule] = ()
     boundary: "Boundary | None" = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recorded:
+    """What the ledger has on the dataset."""
+
+    batches: Sequence[Past] = ()
+    """The latest accepted batches before this one, newest first."""
+    records: Sequence[Record] = ()
+    """The numbers of the accepted batches, which go further back than `batches`."""
+    is_backfill: bool = False
+    """Whether the ledger has a batch of a later date."""
+    in_first_batch: bool = False
+    """Whether all that the dataset has accepted are other files of this very batch."""
+    seed: Profile | None = None
+    """Of the reference that a feed's baseline was started from."""
+    oldest: Past | None = None
+    """Of a feed, the older accepted batch against which small steps add up."""
+    area: "Area | None" = None
+    """Of a feed's baseline, if that is what the batch is compared with."""
+    identical_to: str | None = None
+    """An accepted batch of a feed, however old, that had the very same data."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Evidence:
+    batch: Profile
+    day: date | None = None
+    """The date in the batch id."""
+    declared: Declared = field(default_factory=Declared)
+    thresholds: Mapping[str, float] = field(default_factory=dict)
+    """Only those that the user has set."""
+    has_ledger: bool = False
+    recorded: Recorded = Recorded()
+    load: Load = "snapshot"
+    load_reason: str | None = None
+    """Why that load was taken, if the options give none."""
+    doubt: Doubt | None = None
+
+    # What the batch is compared with. `against` sets the first four.
+    reference: Profile | None = None
+    """The one that the options name, or else the baseline."""
+    reference_batch: str | None = None
+    """The accepted batch that the reference is, if it is one."""
+    steps: int = 1
+    """How many batches back that is."""
+    pairs_rows: "Callable[[], Changes] | None" = None
+    """Computes `changes` on the first call. None if the rows cannot be paired."""
+    anchor: "Evidence | None" = None
+    """The same snapshot against an older accepted one, in which small steps add up."""
+
+    # What was measured apart from the profile.
+    indexes: tuple[TableIndex, ...] = ()
     conditions: Mapping[str, Sequence[Condition]] = field(default_factory=dict)
     """By check, the row conditions that it asked for. The batch's profile has their states."""
     topology: "Study | None" = None
     links: Links = Links()
+
+    def with_recorded(self, **fields: Any) -> "Evidence":
+        return replace(self, recorded=replace(self.recorded, **fields))
 
     def against(
         self, reference: Profile, batch_id: str | None = None, steps: int = 1
@@ -130,7 +151,7 @@ class Evidence:
             from spatial_health.compare.changes import Changes, can_be_paired
 
             if can_be_paired(earlier, later):
-                pair = cache(partial(Changes, earlier, later, self.ignore_columns))
+                pair = cache(partial(Changes, earlier, later, self.declared.ignore_columns))
         return replace(
             self, reference=reference, pairs_rows=pair, reference_batch=batch_id, steps=steps
         )
@@ -160,7 +181,7 @@ class Evidence:
         """A number's history, newest first."""
         return [
             limits.Seen(record.numbers[key], record.day, key in record.unusual)
-            for record in self.records
+            for record in self.recorded.records
             if key in record.numbers
         ]
 
@@ -180,21 +201,23 @@ class Evidence:
 
     @cached
     def earlier(self) -> "dict[str, Edition]":
-        """By batch id, the editions of `history` that are still kept."""
+        """By batch id, the recent editions that are still kept."""
         return dict(self.each_earlier())
 
     def each_earlier(self) -> "Iterator[tuple[str, Edition]]":
-        for batch_id, past in {past.batch_id: past for past in self.history}.items():
+        for batch_id, past in {past.batch_id: past for past in self.recorded.batches}.items():
             if own := edition_of(past.profile):
                 yield batch_id, own.in_crs(self.edition.frame)
 
     @cached
     def usual_editions(self) -> "list[Edition]":
         """The editions that show a feed's usual values. A single released batch is left out."""
-        released = [past.run_id for past in self.history if past.released]
-        usual = [past for past in self.history if [past.run_id] != released] or self.history
+        released = [past.run_id for past in self.recorded.batches if past.released]
+        usual = [
+            past for past in self.recorded.batches if [past.run_id] != released
+        ] or self.recorded.batches
         profiles: list[Profile | None] = [past.profile for past in usual]
-        return [*filter(None, map(edition_of, profiles or [self.seed]))]
+        return [*filter(None, map(edition_of, profiles or [self.recorded.seed]))]
 
     def changed(self, rows: "Indices") -> "Indices":
         """Those of `rows` that are new, moved or edited. All of them if none is."""

@@ -26,8 +26,8 @@ def _resolve(evidence: Evidence) -> dict[str, str | None]:
 
     A column is missing if it is required or was there before. Otherwise its name is misspelt.
     """
-    expect, present = evidence.expect, _names(evidence.batch)
-    earlier = [evidence.reference, *(past.profile for past in evidence.history)]
+    expect, present = evidence.declared.expect, _names(evidence.batch)
+    earlier = [evidence.reference, *(past.profile for past in evidence.recorded.batches)]
     before = _names(*earlier)
     named = [*expect.columns, *expect.row_columns]
     found = {name: find_column(name, present) for name in named}
@@ -43,7 +43,7 @@ def _resolve(evidence: Evidence) -> dict[str, str | None]:
 
 
 def conditions(evidence: Evidence) -> Iterator[Condition]:
-    expect, found = evidence.expect, _resolve(evidence)
+    expect, found = evidence.declared.expect, _resolve(evidence)
     if expect.no_other_columns and not expect.columns:
         raise ConfigError("expect.no_other_columns needs expect.columns")
     if expect.geometry_types:
@@ -72,7 +72,7 @@ def _recent_rows(evidence: Evidence, found: Mapping[str, str | None]) -> dict[st
     """By column of `fresh`. A time far ahead is a placeholder, and shows nothing."""
     now = datetime.now(UTC)
     due = now
-    if evidence.day and evidence.is_backfill:
+    if evidence.day and evidence.recorded.is_backfill:
         due = datetime.combine(evidence.day, time(), UTC)
     return {
         name: values.recent(
@@ -81,13 +81,13 @@ def _recent_rows(evidence: Evidence, found: Mapping[str, str | None]) -> dict[st
             now + timedelta(days=1),
             is_typed=_kinds(evidence, column) == ("time",),
         )
-        for name, age in evidence.expect.fresh.items()
+        for name, age in evidence.declared.expect.fresh.items()
         if (column := found[name])
     }
 
 
 def _broken_by_columns(evidence: Evidence, found: Mapping[str, str | None]) -> Iterator[str]:
-    expect, batch = evidence.expect, evidence.batch
+    expect, batch = evidence.declared.expect, evidence.batch
     for name, kind in expect.types.items():
         # Any value passes for text, but a column of numbers has lost its leading zeros.
         if kind == "text" and (
@@ -107,8 +107,8 @@ def _broken_by_columns(evidence: Evidence, found: Mapping[str, str | None]) -> I
 
 def evaluate(evidence: Evidence, max_ratio: float) -> Finding:
     found = _resolve(evidence)
-    lacks_geometry = evidence.expect.needs_geometry and not evidence.batch.has_geometry
-    if not (found or evidence.expect.geometry_types or lacks_geometry):
+    lacks_geometry = evidence.declared.expect.needs_geometry and not evidence.batch.has_geometry
+    if not (found or evidence.declared.expect.geometry_types or lacks_geometry):
         return Finding.not_evaluated("there are no expectations")
     present = _names(evidence.batch)
     missing = [

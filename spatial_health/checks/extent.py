@@ -110,8 +110,8 @@ def _against_reference(evidence: Evidence, limits: Limits) -> Finding:
         )
     finding = None
     if boxes := geodesy.compare(batch, reference):
-        if evidence.area:
-            finding = _in_area(evidence, evidence.area, limits)
+        if evidence.recorded.area:
+            finding = _in_area(evidence, evidence.recorded.area, limits)
         elif evidence.load == "snapshot":
             finding = _snapshot(evidence, boxes, limits)
         else:
@@ -216,7 +216,7 @@ def _in_area(evidence: Evidence, area: "Area", limits: Limits) -> Finding | None
     is_growth = reach < area.radius and furthest_first[len(furthest_first) // 4] <= limit
     is_growth &= not (
         evidence.thresholds.keys() & _LIMITS_ON_THE_AREA
-        or (evidence.seed and evidence.seed.features)
+        or (evidence.recorded.seed and evidence.recorded.seed.features)
     )
     if not area.settled:
         message += ". The baseline has too few batches to quarantine new ground yet"
@@ -228,9 +228,14 @@ def _in_area(evidence: Evidence, area: "Area", limits: Limits) -> Finding | None
         next_step=_NEXT_STEP,
         waived=bool(is_growth or not area.settled),
     )
-    young = 0 < len(evidence.history) < FEWEST_BATCHES
+    young = 0 < len(evidence.recorded.batches) < FEWEST_BATCHES
     found = in_feed(
-        batch, area, beyond, limits.max_stray_meters, young=young, alone=not evidence.in_first_batch
+        batch,
+        area,
+        beyond,
+        limits.max_stray_meters,
+        young=young,
+        alone=not evidence.recorded.in_first_batch,
     )
     return strays.added_to(finding, evidence, batch, found)
 

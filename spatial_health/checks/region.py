@@ -21,15 +21,15 @@ class Limits(Thresholds):
 
 
 def conditions(evidence: Evidence, limits: Limits) -> list[Condition]:
-    if evidence.boundary is None:
+    if evidence.declared.boundary is None:
         return []
     from spatial_health.measures.region import Outside
 
-    return [Outside(evidence.boundary, limits.region_tolerance_meters, evidence.batch)]
+    return [Outside(evidence.declared.boundary, limits.region_tolerance_meters, evidence.batch)]
 
 
 def evaluate(evidence: Evidence, limits: Limits) -> Finding:
-    if (boundary := evidence.boundary) is None:
+    if (boundary := evidence.declared.boundary) is None:
         return Finding.not_evaluated("not asked for")
     if not evidence.batch.rows:
         return Finding.not_evaluated("the batch has no rows")

@@ -24,12 +24,12 @@ def conditions(evidence: Evidence, limits: Limits) -> list[Condition]:
         SqlRule(rule.name, rule.sql, columns.names, columns.geometry)
         if rule.sql
         else FunctionRule(rule, [name for name in columns.names if name != columns.geometry])
-        for rule in evidence.rules
+        for rule in evidence.declared.rules
     ]
 
 
 def evaluate(evidence: Evidence, limits: Limits) -> Finding:
-    if not evidence.rules:
+    if not evidence.declared.rules:
         return Finding.not_evaluated("not asked for")
     if not evidence.batch.rows:
         return Finding.not_evaluated("the batch has no rows")
@@ -38,7 +38,7 @@ def evaluate(evidence: Evidence, limits: Limits) -> Finding:
         evidence.conditions["rules"],
         metric="gis.spatial.rule_failed_ratio",
         max_ratio=limits.max_rule_failed_ratio,
-        all_hold=f"every row meets {plural(len(evidence.rules), 'rule')}",
+        all_hold=f"every row meets {plural(len(evidence.declared.rules), 'rule')}",
     )
 
 

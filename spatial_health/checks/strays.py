@@ -31,8 +31,8 @@ def added_to(finding: Finding, evidence: Evidence, batch: "Edition", apart: "Str
     count = batch.in_all(len(rows))
     allowed = int(evidence.thresholds.get("max_stray_ratio", 0) * evidence.batch.rows + 1e-9)
     # Where new rows come all the time, one or two may be geocoded to a namesake far away.
-    has_new_rows = evidence.area or evidence.turnover
-    may_warn = has_new_rows and evidence.history and not evidence.thresholds.keys() & _SET
+    has_new_rows = evidence.recorded.area or evidence.turnover
+    may_warn = has_new_rows and evidence.recorded.batches and not evidence.thresholds.keys() & _SET
     is_single = may_warn and count < number.amount.min_rows
     counted = Measurement(
         metric="gis.spatial.stray_count",

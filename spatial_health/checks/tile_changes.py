@@ -60,8 +60,8 @@ class TileChanges:
 
 def judged(evidence: Evidence) -> TileChanges:
     pairs, anchor = _pairs(evidence), None
-    steps = min(len(evidence.records), limits.RECENT_BATCHES)
-    if (oldest := evidence.oldest) and evidence.area and steps > 1:
+    steps = min(len(evidence.recorded.records), limits.RECENT_BATCHES)
+    if (oldest := evidence.recorded.oldest) and evidence.recorded.area and steps > 1:
         anchor = evidence.against(oldest.profile, oldest.batch_id, steps)
     found = judge(evidence, lambda e: _numbers(e, pairs if e is evidence else _pairs(e)), anchor)
     odd: dict[str, tuple[str, str, str]] = {}
@@ -73,7 +73,7 @@ def judged(evidence: Evidence) -> TileChanges:
 
 def _pairs(evidence: Evidence) -> list[Pair]:
     reference = evidence.reference.tiles if evidence.reference else ()
-    accepted = [past.profile.tiles for past in evidence.history]
+    accepted = [past.profile.tiles for past in evidence.recorded.batches]
     return pair_up(evidence.batch.tiles, [reference] if reference else accepted)
 
 

@@ -92,11 +92,11 @@ def _taught(evidence: Evidence, rows: int) -> float:
 
 def _released_rows(evidence: Evidence) -> int:
     """How many of a snapshot's bad rows a person has accepted, and are still as they were."""
-    accepted = evidence.records[0].numbers.get(_KNOWN) if evidence.records else 0
-    if not (evidence.load == "snapshot" and evidence.history and accepted):
+    accepted = evidence.recorded.records[0].numbers.get(_KNOWN) if evidence.recorded.records else 0
+    if not (evidence.load == "snapshot" and evidence.recorded.batches and accepted):
         return 0
     if not evidence.reference_batch:  # a reference may have only the clean rows
-        evidence = evidence.against(evidence.history[0].profile)
+        evidence = evidence.against(evidence.recorded.batches[0].profile)
     if not (changes := evidence.changes):
         return 0
     stayed = ~changes.fresh(changes.moved | (changes.before["invalid", changes.old] == 0))

@@ -39,7 +39,9 @@ _OF_TEXT = {
 def compared(evidence: Evidence) -> dict[str, list[tuple[Edition, str]]]:
     """By each of the batch's columns, the earlier editions that have it, with its name there."""
     batch = evidence.edition
-    left_out = {find_column(n, batch.attributes) for n in (*evidence.ignore_columns, *LOADER_IDS)}
+    left_out = {
+        find_column(n, batch.attributes) for n in (*evidence.declared.ignore_columns, *LOADER_IDS)
+    }
     found: dict[str, list[tuple[Edition, str]]] = {
         n: [] for n in batch.attributes if n not in left_out
     }

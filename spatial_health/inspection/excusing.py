@@ -77,7 +77,10 @@ class KnownRows:
     """Finds the rows whose offences against a check are all known. Good for one read only."""
 
     def __init__(self, finding: Finding, evidence: Evidence, keys: Counter[str]) -> None:
-        self._marker, self._known = finding.marker, _Known(keys, with_id=bool(evidence.id_column))
+        self._marker, self._known = (
+            finding.marker,
+            _Known(keys, with_id=bool(evidence.declared.id_column)),
+        )
         self.in_edition = np.zeros(0, dtype=np.intp)
         if finding.named and edition_of(evidence.batch):
             self.in_edition = _known_in_edition(evidence.edition, keys)
@@ -118,7 +121,7 @@ def excused(
     """Evaluate `check` without the exceptions in `keys`. `request` is the batch's original one."""
     if evidence.batch.tiles or not source.repeatable or not (finding.counts or finding.is_breach):
         return Excused(finding, evidence)
-    with_id, finder = bool(evidence.id_column), None
+    with_id, finder = bool(evidence.declared.id_column), None
     if (study := evidence.topology) and finding.between_rows:
         known = _Known(keys).among(map(row_keys.of_fault, study.faults))
         faults = [

@@ -107,7 +107,7 @@ def inspect(
         found.features = Features.by_crs(edition)
     if for_map:
         reference = edition_of(evidence.reference)
-        if reference and not (evidence.reference_batch or evidence.area):
+        if reference and not (evidence.reference_batch or evidence.recorded.area):
             found.reference = Features.by_crs(reference)
         # A table finds neighbours by its index.
         near = whole if whole and inputs.batch.engine != "postgis" else inputs.batch
@@ -136,13 +136,13 @@ def _case(
         changes = evidence.against(reference).changes
     plane, earlier, known = LocalPlane.of(reference), edition_of(reference), None
     # A feed's baseline is the area of many batches, which no one edition shows.
-    if plane and earlier and not evidence.area:
+    if plane and earlier and not evidence.recorded.area:
         earlier = (changes.before if changes else earlier).in_crs(plane.crs)
         known = Features(earlier, np.flatnonzero(earlier.placed), plane.crs)
     return diagnosis.Case(
         groups=sorted(found.groups.values(), key=lambda group: -group.count),
         expected=expected_crs(evidence),
-        expected_by_user=evidence.expected_crs is not None,
+        expected_by_user=evidence.declared.expected_crs is not None,
         batch=evidence.batch,
         edition=changes.after.as_read if changes else evidence.batch[EDITION].edition,
         snapshot=evidence.load == "snapshot",

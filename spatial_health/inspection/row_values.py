@@ -41,7 +41,7 @@ class ValueReader:
 
     @property
     def _columns(self) -> list[str]:
-        batch, private = self.evidence.batch, self.evidence.private_columns
+        batch, private = self.evidence.batch, self.evidence.declared.private_columns
         return [n for n in batch[COLUMNS].by_name if n not in private] if COLUMNS in batch else []
 
     @cached_property

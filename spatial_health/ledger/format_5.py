@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 _ON_VALUES = "attributes", "rules", "links"
 _NO_CRS = {"label": "no CRS"}
+_GROUNDS = "breach", "gis.spatial.stray_count", "outside the reference", "shifted", "gone", "new"
+"""What the checks of format 1 may hold a batch for in format 5, besides their own metrics."""
 
 
 def upgrade(sql: "Transaction") -> None:
@@ -55,7 +57,24 @@ def upgrade(sql: "Transaction") -> None:
         sql(
             "format_5_offending_save", id=row.run_id, dataset=row.dataset, listed=json.dumps(listed)
         )
+    for row in sql("format_5_unknown_holds"):
+        sql("format_5_hold_save", id=row.id, **_with_known_holds(row))
     sql("format_5_drop")
+
+
+def _with_known_holds(run: Any) -> dict[str, str]:
+    """Format 1 kept neither the options of a hold nor its grounds, nor what a release had waived."""
+    report, held_under = json.loads(run.report), json.loads(run.held_under)
+    waived = (
+        own["name"] for own in report["checks"] if own.get("waived") and not own.get("grounds")
+    )
+    held_under = held_under or dict.fromkeys(waived)
+    for check in (own for own in report["checks"] if own["name"] in held_under):
+        if not check.get("grounds"):  # a release covers the whole check
+            metrics = (measured["metric"] for measured in check["measurements"])
+            check["grounds"] = dict.fromkeys((*_GROUNDS, *metrics, *check["counts"]), 2**53)
+    settings = {name: own or {"options": "not recorded"} for name, own in held_under.items()}
+    return {"report": json.dumps(report), "held_under": json.dumps(settings)}
 
 
 def upgraded_profile(profile: dict[str, Any], has_edition: bool) -> dict[str, Any]:

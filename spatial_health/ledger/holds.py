@@ -105,9 +105,7 @@ def earlier_runs(
                     state=RunState(row.state),
                     passed=row.verdict == Verdict.PASS,
                     breaches=_breaches(row),
-                    held_under={
-                        name: then and then | other_layers for name, then in held_under.items()
-                    },
+                    held_under={name: then | other_layers for name, then in held_under.items()},
                 )
             )
     return found
@@ -120,9 +118,7 @@ def decisions_on(
         """False for empty batches, and for a release of attribute checks with no content hash."""
         if key.features and (row.kind == RunState.REJECTED or row.content is not None):
             return True
-        return key.features > 0 and all(
-            c.grounds and c.name in OF_GEOMETRIES for c in _breaches(row)
-        )
+        return key.features > 0 and all(c.name in OF_GEOMETRIES for c in _breaches(row))
 
     found = {
         row.id: Standing(
@@ -150,9 +146,7 @@ def _is_own(run: Any, key: RunKey, batch_number: int) -> bool:
 
 def _breaches(run: Any) -> list[CheckResult]:
     results, held_under = Report.model_validate_json(run.report).checks, json.loads(run.held_under)
-    breaches = [check for check in results if check.holds or check.name in held_under]
-    # Format 1 did not say what had held a batch that passed by a release.
-    return breaches or [check for check in results if check.waived]
+    return [check for check in results if check.holds or check.name in held_under]
 
 
 def _read_otherwise(then: str, now: str) -> list[str]:

@@ -37,8 +37,8 @@ class EarlierRun:
     passed: bool
     breaches: Sequence[CheckResult]
     """The checks that held it, or would have without a release."""
-    held_under: Mapping[str, Settings | None]
-    """By check, the options under which it first held the data. None if unknown."""
+    held_under: Mapping[str, Settings]
+    """By check, the options under which it first held the data."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,7 +62,7 @@ class Ruling:
     report: Report
     state: RunState
     decision_id: int | None
-    held_under: Mapping[str, Settings | None]
+    held_under: Mapping[str, Settings]
 
 
 def decide(
@@ -104,13 +104,13 @@ def grounds(report: Report) -> dict[str, Mapping[str, float]]:
 
 def _with_earlier_holds(
     report: Report, settings: Settings, earlier: Sequence[EarlierRun], has_passed: bool
-) -> tuple[Report, dict[str, Settings | None]]:
+) -> tuple[Report, dict[str, Settings]]:
     """Carry over earlier holds that this run would hide. Also return each hold's options."""
     results = {check.name: check for check in report.checks}
     judged = {
         check.name: check.limited for check in report.checks if check.verdict and not check.waived
     }
-    held_under: dict[str, Settings | None] = dict.fromkeys(grounds(report), settings)
+    held_under: dict[str, Settings] = dict.fromkeys(grounds(report), settings)
     for run in earlier:
         for before in run.breaches:
             name = before.name
@@ -122,7 +122,7 @@ def _with_earlier_holds(
             breached = {m.metric for m in before.measurements if m.breached}
             is_judged_again = name in judged and breached <= judged[name]
             # The first of two duplicates has no breach to carry over: only the second is at fault.
-            is_excused = (has_passed and not run.own) or LOAD_IS_UNCLEAR in (then or ())
+            is_excused = (has_passed and not run.own) or LOAD_IS_UNCLEAR in then
             if not differences and (is_judged_again or is_excused):
                 continue
             held_under[name] = then
@@ -138,9 +138,7 @@ def _why_still_held(differences: Sequence[str]) -> tuple[str, str]:
     return "held earlier, under other options", f"{step} {'; '.join(differences)}."
 
 
-def _differences(then: Settings | None, now: Settings, held_by: CheckResult) -> list[str]:
-    if then is None:
-        return ["not known, since an older release recorded the run"]
+def _differences(then: Settings, now: Settings, held_by: CheckResult) -> list[str]:
     names = {name for name in {*then, *now} if then.get(name) != now.get(name)}
     names.discard(LOAD_IS_UNCLEAR)
     if LOAD_IS_UNCLEAR in then:  # setting `load`, even on one layer, resolves it
@@ -190,10 +188,9 @@ def _held_again(before: CheckResult, why: str, next_step: str) -> CheckResult:
 
 
 def _covers(released: Sequence[CheckResult], report: Report) -> bool:
-    """A run of format 1 has no grounds, so its release covers the whole check."""
     seen = {check.name: check.grounds for check in released}
     return all(
-        name in seen and (not seen[name] or Counter(now) <= Counter(seen[name]))
+        name in seen and Counter(now) <= Counter(seen[name])
         for name, now in grounds(report).items()
     )
 

@@ -162,7 +162,9 @@ class MainMap:
         return joined(self.placing.shapes(crs, shapes) for crs, shapes in found)
 
     def _add_region(self) -> None:
-        parts = self.evidence.boundary.parts.items() if self.evidence.boundary else ()
+        parts = (
+            self.evidence.declared.boundary.parts.items() if self.evidence.declared.boundary else ()
+        )
         outlines = [(crs, shapely.segmentize(s.boundary, s.length / 200)) for crs, s in parts]
         figures = Figures("region", placed.shapes(self.placing, outlines))
         self._sheet.add_or_dot(figures, self.detail.vertices // 2)

@@ -71,7 +71,11 @@ def reference(
         and (outlined := _outlined(found.reference, evidence.reference.rows, placing))
     ):
         return outlined
-    earlier = [past.profile for past in evidence.history] if evidence.area else [evidence.reference]
+    earlier = (
+        [past.profile for past in evidence.recorded.batches]
+        if evidence.recorded.area
+        else [evidence.reference]
+    )
     profiles = [profile for profile in earlier if profile]
     known = joined(_of_profile(profile, placing, most) for profile in profiles)
     return PlacedLayer(known, sum(profile.rows for profile in profiles))

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 from itertools import dropwhile
 
 from spatial_health.checks import loads
-from spatial_health.checks.evidence import Doubt, Evidence, Past
+from spatial_health.checks.evidence import Doubt, Evidence, Past, Recorded
 from spatial_health.checks.extent import Limits
 from spatial_health.common.dates import day_in
 from spatial_health.config.options import Options
@@ -45,17 +45,17 @@ class AgainstBaseline:
         history, known, baseline = self.history, self.known, self.known.baseline
         if known.has_history and evidence.reference and not evidence.reference.features:
             history.uses_baseline = True  # an emptied reference must not make this a first load
-        evidence = replace(evidence, indexes=known.indexes, is_backfill=known.is_backfill)
+        evidence = replace(evidence, indexes=known.indexes)
         evidence = self._with_earlier_batches(evidence)
         # Compare with the history of all items for a feed's tiles, or files whose names change.
-        is_known = baseline.history() or baseline.is_rerun or evidence.in_first_batch
+        is_known = baseline.history() or baseline.is_rerun or evidence.recorded.in_first_batch
         any_item = evidence.load == "incremental" and bool(evidence.batch.tiles or not is_known)
         if history.uses_baseline or evidence.load == "incremental":
             history.depends_on(known, any_item=any_item)
         if evidence.load == "snapshot":
             evidence = self._with_anchor(evidence)
         else:
-            evidence = self._as_feed(replace(evidence, identical_to=known.identical_to), any_item)
+            evidence = self._as_feed(evidence, any_item)
         if baseline.is_rerun:
             return evidence
         if evidence.is_first_load:
@@ -72,14 +72,13 @@ class AgainstBaseline:
             earlier = self._stand_in(evidence)
         if evidence.batch.features:  # compare a refilled layer with its last non-empty batch
             earlier = [*dropwhile(lambda past: not past.profile.features, earlier)] or earlier
-        evidence = replace(
-            evidence,
-            has_ledger=True,
-            in_first_batch=not (has_history or earlier or baseline.seed),
-            history=earlier,
+        recorded = Recorded(
+            batches=earlier,
             records=baseline.records(),
-            day=day_in(batch_id),
+            is_backfill=self.known.is_backfill,
+            in_first_batch=not (has_history or earlier or baseline.seed),
         )
+        evidence = replace(evidence, has_ledger=True, recorded=recorded, day=day_in(batch_id))
         if evidence.load == "incremental" or not self.history.uses_baseline:
             return evidence
         reference, self.label = baseline.snapshot(earlier)
@@ -102,10 +101,12 @@ class AgainstBaseline:
         return best
 
     def _with_anchor(self, evidence: Evidence) -> Evidence:
-        if not (evidence.history and (reference := evidence.reference) and evidence.steps == 1):
+        if not (
+            evidence.recorded.batches and (reference := evidence.reference) and evidence.steps == 1
+        ):
             return evidence
         # If the reference differs from the last accepted batch, it was changed elsewhere.
-        latest = evidence.history[0].profile
+        latest = evidence.recorded.batches[0].profile
         boxes = geodesy.compare(latest, reference)
         if latest.features != reference.features or not boxes or boxes.drift() > _SAME_METERS:
             return evidence
@@ -119,25 +120,32 @@ class AgainstBaseline:
         baseline = self.known.baseline
         if any_item:
             history, records = baseline.history(any_item=True), baseline.records(any_item=True)
-            evidence = replace(evidence, history=history, records=records)
-        evidence = replace(evidence, oldest=baseline.anchor())
+            evidence = evidence.with_recorded(batches=history, records=records)
+        evidence = evidence.with_recorded(
+            oldest=baseline.anchor(), identical_to=self.known.identical_to
+        )
         if not self.history.uses_baseline:
             return evidence
         area, self.label = baseline.area(Limits.model_validate(self.options.thresholds)), AREA_LABEL
-        return replace(evidence, reference=area.profile, seed=baseline.seed_with_rows(), area=area)
+        evidence = evidence.with_recorded(seed=baseline.seed_with_rows(), area=area)
+        return replace(evidence, reference=area.profile)
 
     def _lacks_edition(self, evidence: Evidence) -> bool:
         """Whether the earlier edition was stored once but is now missing from the ledger."""
         earlier = evidence.reference if self.history.uses_baseline else None
         if evidence.load == "incremental":
-            earlier = evidence.history[0].profile if evidence.history else evidence.seed
+            earlier = (
+                evidence.recorded.batches[0].profile
+                if evidence.recorded.batches
+                else evidence.recorded.seed
+            )
         return bool(earlier and earlier.rows and EDITION in earlier and not edition_of(earlier))
 
     def _doubt_of_first_load(self, evidence: Evidence) -> Doubt | None:
         """A reason to doubt that a batch with no baseline is really a first load, or None."""
         known, options = self.known, self.entry.options
         if not known.baseline.is_empty:  # a delivery's layer may have been empty all along
-            return _NEW_FILE if known.has_history and not evidence.history else None
+            return _NEW_FILE if known.has_history and not evidence.recorded.batches else None
         if self.history.may_be_new:
             return None
         if known.has_history:

@@ -90,13 +90,15 @@ class ChangeLoad:
     def compared(self, evidence: Evidence) -> Evidence:
         """Use the replayed base, if any, as the reference. Estimate the private columns."""
         earlier, base = evidence.reference, self._base
-        if base.is_replayed and base.edition and earlier and evidence.history:
+        if base.is_replayed and base.edition and earlier and evidence.recorded.batches:
             replayed = ChangedSource(base.edition, self._source).measure(self.request)
             earlier = replayed.merge(earlier.only(COVERAGE.name))
-            history = [replace(evidence.history[0], profile=earlier), *evidence.history[1:]]
-            evidence = replace(evidence, history=history, anchor=None).against(
-                earlier, base.batch_id
-            )
+            history = [
+                replace(evidence.recorded.batches[0], profile=earlier),
+                *evidence.recorded.batches[1:],
+            ]
+            evidence = replace(evidence.with_recorded(batches=history), anchor=None)
+            evidence = evidence.against(earlier, base.batch_id)
         # Private values are not stored, so assume that their null rate is unchanged.
         facts = earlier[COLUMNS].by_name if earlier and COLUMNS in earlier else {}
         scale = evidence.batch.features / (earlier.features if facts and earlier else 1)
@@ -106,7 +108,8 @@ class ChangeLoad:
             if not self.request.keeps(name)
         }
         batch = _with_columns(evidence.batch, private)
-        return replace(evidence, batch=batch, private_columns=list(private))
+        declared = replace(evidence.declared, private_columns=list(private))
+        return replace(evidence, batch=batch, declared=declared)
 
 
 def measured_changes(inputs: Inputs, request: Request) -> Profile:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from spatial_health import checks
 from spatial_health.checks.base import Check, Finding
-from spatial_health.checks.evidence import Evidence, Record
+from spatial_health.checks.evidence import Declared, Evidence, Record
 from spatial_health.checks.limits import SHARED
 from spatial_health.common.caching import ahead, side_by_side
 from spatial_health.common.dates import day_in
@@ -124,15 +124,17 @@ class LayerRun:
             reference=reference,
             load=options.judged_as or "snapshot",
             day=day_in(options.batch or ""),
-            id_column=options.id_column,
-            ignore_columns=options.ignore_columns,
-            private_columns=[n for n in names if not request.keeps(n)],
             thresholds=options.thresholds,
-            expected_crs=expected_crs,
             indexes=indexes,
-            expect=options.expectations,
-            rules=options.row_rules,
-            boundary=boundary,
+            declared=Declared(
+                id_column=options.id_column,
+                ignore_columns=options.ignore_columns,
+                private_columns=[n for n in names if not request.keeps(n)],
+                expected_crs=expected_crs,
+                expect=options.expectations,
+                rules=options.row_rules,
+                boundary=boundary,
+            ),
         )
         return found.only(*kept)
 
@@ -285,12 +287,12 @@ class LayerRun:
 def _notes(evidence: Evidence) -> Iterator[str]:
     if evidence.is_first_load:
         yield "there are no earlier rows to compare with, so this is taken for a first load"
-    earlier = [evidence.reference, *(past.profile for past in evidence.history[:1])]
+    earlier = [evidence.reference, *(past.profile for past in evidence.recorded.batches[:1])]
     if (
         kept := next(filter(None, map(edition_of, earlier)), None)
     ) and not kept.description.has_shapes:
         yield "the baseline has only ids and places: values and shapes are compared from the next batch on"
-    if private := evidence.private_columns:
+    if private := evidence.declared.private_columns:
         yield f"the values of private columns were not compared: {first_few(private)}"
 
 

@@ -67,7 +67,7 @@ def with_topology(
     inputs: Inputs, reference: Source | None, evidence: Evidence, *, remember: bool
 ) -> Evidence:
     """Search for topology faults. `reference` may be None; `remember` saves the coverage."""
-    batch, earlier, expect = evidence.batch, evidence.reference, evidence.expect
+    batch, earlier, expect = evidence.batch, evidence.reference, evidence.declared.expect
     stated: dict[Kind, bool | None] = {
         "overlap": expect.no_overlaps,
         "gap": expect.no_gaps,
@@ -100,8 +100,10 @@ def with_topology(
         )
     if evidence.load == "incremental" and reference and earlier and earlier.rows:
         search = search_in(earlier, inputs)
-        _require_id(earlier, evidence.id_column)
-        found = study.of_increment(inputs.batch, reference, evidence.id_column, expected, search)
+        _require_id(earlier, evidence.declared.id_column)
+        found = study.of_increment(
+            inputs.batch, reference, evidence.declared.id_column, expected, search
+        )
     else:
         before: study.Earlier = earlier[COVERAGE] if earlier and COVERAGE in earlier else None
         if reference and earlier and has_polygons(earlier):

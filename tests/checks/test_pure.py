@@ -5,7 +5,7 @@ import pytest
 from spatial_health import Profile, Verdict, checks
 from spatial_health.checks import crs, extent, index, validity, volume
 from spatial_health.checks.base import Check, Finding, Thresholds
-from spatial_health.checks.evidence import Evidence
+from spatial_health.checks.evidence import Declared, Evidence
 from spatial_health.geo.crs import from_srid
 from spatial_health.measures.checksum import CHECKSUM
 from spatial_health.model.indexes import TableIndex
@@ -57,7 +57,7 @@ def test_damage_is_never_only_a_warning(on_breach, verdict):
     ],
 )
 def test_crs_counts_the_rows_that_are_not_in_the_expected_one(groups, expected, counts):
-    found = result(crs, profile(*groups), expected_crs=expected)
+    found = result(crs, profile(*groups), declared=Declared(expected_crs=expected))
     assert (found.counts, found.verdict) == (counts, "fail" if counts else "pass")
 
 

@@ -1,11 +1,14 @@
 """What earlier releases stored keeps opening. The files in `stored/` are never edited."""
 
+import json
 import tomllib
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 from spatial_health import check
 from spatial_health.config import datasets as config
+from spatial_health.ledger import format_5
 from tests.support.geometries import BOWTIE, SLIGHT_BOWTIE, parcels
 from tests.support.stored_data import lots
 
@@ -136,3 +139,11 @@ def test_a_config_of_the_first_release():
         dataset.model_fields_set
         == tomllib.loads((STORED / "config_1.toml").read_text())["datasets"]["parcels"].keys()
     )
+
+
+def test_a_run_of_format_1_that_passed_by_a_release_says_what_was_waived():
+    check = {"name": "validity", "waived": True, "measurements": [], "counts": {"empty": 2}}
+    run = SimpleNamespace(report=json.dumps({"checks": [check]}), held_under="{}")
+    migrated = {name: json.loads(text) for name, text in format_5._with_known_holds(run).items()}
+    assert migrated["held_under"] == {"validity": {"options": "not recorded"}}
+    assert migrated["report"]["checks"][0]["grounds"]["empty"] > 10**9

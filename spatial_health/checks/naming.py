@@ -12,6 +12,7 @@ import numpy as np
 from spatial_health.checks.base import Mark, Marker, chained
 from spatial_health.compare.finder import Finder
 from spatial_health.editions.edition import Edition
+from spatial_health.editions.offenders import first_rows, offenders_of
 from spatial_health.geo.arrays import Indices
 from spatial_health.geo.rows import Rows
 from spatial_health.model.rows import MAX_OFFENDERS
@@ -61,8 +62,11 @@ def fields(named: Sequence[Named]) -> dict[str, Any]:
         counts[some.reason] += some.edition.in_all(len(some.rows))
     firsts = [
         [
-            *some.edition.offenders(
-                some.edition.first(some.rows, MAX_OFFENDERS), some.reason, as_earlier=some.absent
+            *offenders_of(
+                some.edition,
+                first_rows(some.edition, some.rows, MAX_OFFENDERS),
+                some.reason,
+                as_earlier=some.absent,
             )
         ]
         for some in distinct

@@ -11,6 +11,7 @@ import shapely
 from spatial_health.checks.marking import MarkedRows
 from spatial_health.checks.naming import Named
 from spatial_health.common.samples import sample_of
+from spatial_health.editions.offenders import offenders_of
 from spatial_health.geo.arrays import Floats, Indices, Points
 from spatial_health.geo.rows import Rows
 from spatial_health.model.offences import Offence
@@ -84,7 +85,7 @@ class OffenceSample:
         self.counts[check, absent.reason] += len(absent.rows)
         chosen = spread(edition.points(absent.rows), draws, self.most)
         rows = absent.rows[chosen]
-        named = edition.offenders(rows, absent.reason, as_earlier=True)
+        named = offenders_of(edition, rows, absent.reason, as_earlier=True)
         found = [
             (
                 draw,

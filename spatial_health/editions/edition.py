@@ -1,7 +1,6 @@
 """The rows of one layer: their ids, values and shapes, and the facts of those shapes."""
 
-import re
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from threading import Lock
@@ -14,7 +13,7 @@ import shapely
 
 from spatial_health.common import hashing, sets
 from spatial_health.common.caching import cached
-from spatial_health.common.names import ID_COLUMNS, find_column
+from spatial_health.common.names import find_column
 from spatial_health.common.parallel import in_slices, on_all_cores
 from spatial_health.common.samples import sample_of
 from spatial_health.editions import facts, sampling
@@ -30,7 +29,7 @@ from spatial_health.measures import meaning
 from spatial_health.model.base import Frozen
 from spatial_health.model.errors import ConfigError, suggest
 from spatial_health.model.places import NO_CRS, Crs
-from spatial_health.model.rows import Offender, Row, position_label
+from spatial_health.model.rows import Row, position_label
 
 COLUMN = "column "
 DELETED = "spatial_health deleted"
@@ -42,7 +41,6 @@ ARRAYS = "shape_key", "checksum", *facts.TYPES, "row_key", "id", "file", "positi
 _NUMERIC = frozenset(ARRAYS) - {"id", "file"}
 """The arrays that have only numbers, and no nulls."""
 _SOME_PLACES = 65_536
-_NUMBERED = re.compile(r"(?:earlier )?row (\d{1,15})")
 
 
 class Description(Frozen):
@@ -362,42 +360,6 @@ class Edition:
         ids = meaning.as_ids(self.array("id", rows)).to_pylist()
         pairs = zip(ids, self["position", rows].tolist(), strict=True)
         return [name or (position_label(at) if at >= 0 else None) for name, at in pairs]
-
-    def first(self, rows: Indices, most: int) -> Indices:
-        """The first `most` rows: in a file's order, or by id for a table, whose order may change."""
-        import polars as pl  # late, so that a kept edition can unpack while Polars loads
-
-        if (self["position", rows] >= 0).all():
-            return rows[:most]
-        ids = pl.DataFrame({"id": self.array("id", rows).cast(pa.string()), "row": rows})
-        order = [pl.col("id").str.len_bytes(), "id"]
-        return ids.bottom_k(most, by=order).sort(order)["row"].to_numpy()
-
-    def named(self, names: Collection[str]) -> Indices:
-        """The rows whose id or row number may match one of these names from a report."""
-        numbers = [int(found[1]) for name in names if (found := _NUMBERED.fullmatch(name))]
-        ids = meaning.as_ids(self.array("id"))
-        has_id = pc.is_in(ids, pa.array([*names], ids.type)).to_numpy(zero_copy_only=False)
-        return np.flatnonzero(has_id | np.isin(self["position"] + 1, numbers))
-
-    def offenders(
-        self, rows: Indices, reason: str, *, as_earlier: bool = False
-    ) -> Iterator[Offender]:
-        """Offenders located in `frame`. `as_earlier` labels row numbers as the earlier ones."""
-        has_ids = self.id_column or any(find_column(n, self.attributes) for n in ID_COLUMNS)
-        files, positions = (
-            self.array("file", rows).to_pylist(),
-            self["position", rows].tolist(),
-        )
-        for name, file, position, (x, y) in zip(
-            self.names(rows), files, positions, self.points(rows).tolist(), strict=True
-        ):
-            numbers = position_label(position), *(() if has_ids else (str(position + 1),))
-            own = f"earlier {numbers[0]}" if as_earlier and name in numbers else name
-            location = None if np.isnan(x) else (x, y)
-            yield Offender(
-                id=own, file=file, position=max(position, 0), reason=reason, location=location
-            )
 
 
 def _numbers(array: Patched, rows: Indices | None = None) -> Any:

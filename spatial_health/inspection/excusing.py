@@ -22,6 +22,7 @@ from spatial_health.common.wording import plural
 from spatial_health.compare.finder import Finder
 from spatial_health.editions.edition import Edition
 from spatial_health.editions.measure import EDITION, edition_of, with_edition
+from spatial_health.editions.offenders import offenders_of
 from spatial_health.geo.arrays import Indices, Mask
 from spatial_health.geo.chunk import Chunk
 from spatial_health.geo.rows import Rows, assess
@@ -68,7 +69,7 @@ class _Known:
                 found[at[self.among(f"{prefix}{key}" for key in keys[at].tolist())]] = True
             if len(numbers) < len(own):
                 at = np.flatnonzero(~found)[::-1]
-                named = map(row_keys.by_id_and_place, edition.offenders(at, ""))
+                named = map(row_keys.by_id_and_place, offenders_of(edition, at, ""))
                 found[at[self.among(prefix + key for key in named)]] = True
         return found
 

@@ -7,6 +7,7 @@ from spatial_health.checks.base import Finding
 from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.marking import MarkedRows
 from spatial_health.checks.topology import offender_of
+from spatial_health.editions.offenders import offenders_of
 from spatial_health.inspection import row_keys
 from spatial_health.ledger.history import History
 from spatial_health.model.offences import MOST_EXCEPTIONS, Offence, Offences
@@ -35,7 +36,7 @@ class Offending:
                     prefix = row_keys.BY_PLACE if named.misplaced else row_keys.WITH_VALUES
                     prefix = row_keys.GONE if named.absent else prefix
                     keys = row_keys.of_edition(named.edition, prefix)[named.rows].tolist()
-                    offenders = named.edition.offenders(named.rows, named.reason)
+                    offenders = offenders_of(named.edition, named.rows, named.reason)
                     self._add(name, (f"{prefix}{key}" for key in keys), offenders)
             if (study := evidence.topology) and finding.between_rows:
                 faults = study.faults if self._has_room(len(study.faults)) else []

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Self
 
 from spatial_health.checks.base import Finding
 from spatial_health.checks.marking import MarkedRows
+from spatial_health.editions.offenders import offenders_of
 from spatial_health.inputs.opened import Inputs
 from spatial_health.model.places import NO_CRS
 from spatial_health.model.profile import Profile
@@ -53,7 +54,7 @@ class RowOutputs(ExitStack):
         for check, finding in findings.items():
             for absent in finding.absent if self.file or self.table else ():
                 crs = absent.edition.frame
-                offenders = list(absent.edition.offenders(absent.rows, absent.reason))
+                offenders = list(offenders_of(absent.edition, absent.rows, absent.reason))
                 if self.file:
                     self.file.add_absent(crs, offenders)
                 if self.table:

@@ -14,6 +14,7 @@ from spatial_health.checks.marking import MarkedRows
 from spatial_health.common import names
 from spatial_health.common.wording import EXAMPLES, example
 from spatial_health.editions.measure import edition_of
+from spatial_health.editions.offenders import offenders_of, rows_named
 from spatial_health.geo.arrays import Indices
 from spatial_health.geo.rows import Rows, unparsed
 from spatial_health.measures import meaning
@@ -104,9 +105,9 @@ class ValueReader:
         public = [n for n in edition.attributes if names.find_column(n, self._columns)]
         if not (ids and (column := names.label_column(self.stated_label, public))):
             return {}
-        rows = edition.named(ids)
+        rows = rows_named(edition, ids)
         rows = rows if gone is None else np.intersect1d(rows, gone)
-        found = edition.offenders(rows, "", as_earlier=gone is not None)
+        found = offenders_of(edition, rows, "", as_earlier=gone is not None)
         keys = (label_key(row.file, row.id) for row in found)
         return dict(zip(keys, _texts(edition.values(column), rows), strict=True))
 

@@ -2,9 +2,7 @@
 
 import json
 import math
-import time
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping
 from datetime import datetime
 from enum import StrEnum
 from typing import Any, Literal, get_args
@@ -198,23 +196,6 @@ class Decision(Frozen):
     """The OS login, for decisions made on the command line."""
     reason: str
     at: datetime
-
-
-class Timing(Frozen):
-    """When one step of a run began and ended, in nanoseconds since the epoch."""
-
-    step: str
-    start: int
-    end: int
-
-
-@contextmanager
-def timed(step: str, timings: list[Timing]) -> Iterator[None]:
-    start = time.time_ns()
-    try:
-        yield
-    finally:
-        timings.append(Timing(step=step, start=start, end=time.time_ns()))
 
 
 class RowValues(Frozen):

@@ -7,6 +7,7 @@ import shapely
 
 from spatial_health.compare.changes import Changes
 from spatial_health.editions.edition import Edition
+from spatial_health.editions.offenders import offenders_of
 from spatial_health.geo.arrays import Indices, Objects, Points
 from spatial_health.geo.crs import in_frame
 from spatial_health.model.offences import Offence
@@ -86,7 +87,7 @@ def _spread(rows: Indices, most: int) -> Indices:
 
 def _named(change: Change, edition: Edition, rows: Indices) -> list[ChangedRow]:
     places = rounded(Placing(0).points(edition.frame, edition.points(rows)))
-    named = edition.offenders(rows, change, as_earlier=change == "gone")
+    named = offenders_of(edition, rows, change, as_earlier=change == "gone")
     return [
         ChangedRow(change=change, id=row.id, file=row.file, lon_lat=place)
         for row, place in zip(named, places, strict=True)

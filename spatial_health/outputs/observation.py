@@ -3,7 +3,8 @@
 import os
 from dataclasses import dataclass
 
-from spatial_health.model.report import Report, Timing
+from spatial_health.model.report import Report
+from spatial_health.model.timing import Timing
 
 # Including start-up and exit, an unresponsive collector delays a run by less than 3 s.
 DEADLINE_SECONDS = 2.0

@@ -18,8 +18,9 @@ from spatial_health.ledger.series import WHOLE, Series, stored_names
 from spatial_health.measures.base import Request
 from spatial_health.measures.counts import COUNTS
 from spatial_health.model.profile import Profile
-from spatial_health.model.report import Report, Timing, Verdict, timed
+from spatial_health.model.report import Report, Verdict
 from spatial_health.model.scene import Scene
+from spatial_health.model.timing import Timing, timed
 from spatial_health.pipeline import delivery_report
 from spatial_health.pipeline.idle_options import idle_options
 from spatial_health.pipeline.layer_run import LayerRun

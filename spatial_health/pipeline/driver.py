@@ -14,8 +14,9 @@ from spatial_health.ledger.saving import Kept
 from spatial_health.model.errors import ConfigError
 from spatial_health.model.offences import Offences
 from spatial_health.model.profile import Profile
-from spatial_health.model.report import Report, Timing, timed
+from spatial_health.model.report import Report
 from spatial_health.model.scene import Scene
+from spatial_health.model.timing import Timing, timed
 from spatial_health.pipeline.explaining import explain
 from spatial_health.pipeline.one_layer import OneLayer
 

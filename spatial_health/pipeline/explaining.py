@@ -5,8 +5,9 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from spatial_health.editions.measure import edition_of
-from spatial_health.model.report import Report, timed
+from spatial_health.model.report import Report
 from spatial_health.model.scene import Scene
+from spatial_health.model.timing import timed
 from spatial_health.outputs import detail
 from spatial_health.outputs.phrases import has_something_to_show
 from spatial_health.pipeline.layer_run import LayerRun

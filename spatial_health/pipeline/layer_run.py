@@ -28,8 +28,9 @@ from spatial_health.model.errors import ConfigError
 from spatial_health.model.indexes import TableIndex
 from spatial_health.model.offences import Offences
 from spatial_health.model.profile import Profile
-from spatial_health.model.report import Cause, Report, Timing, Verdict, timed
+from spatial_health.model.report import Cause, Report, Verdict
 from spatial_health.model.scene import Scene
+from spatial_health.model.timing import Timing, timed
 from spatial_health.pipeline import private_columns, second_stage
 from spatial_health.pipeline.against_baseline import AgainstBaseline
 from spatial_health.sources import Source

@@ -7,8 +7,9 @@ from spatial_health.inputs.opened import Inputs
 from spatial_health.ledger.entry import Entry
 from spatial_health.ledger.series import Series
 from spatial_health.model.profile import Profile
-from spatial_health.model.report import Report, Timing
+from spatial_health.model.report import Report
 from spatial_health.model.scene import Scene
+from spatial_health.model.timing import Timing
 from spatial_health.pipeline.idle_options import idle_options
 from spatial_health.pipeline.layer_run import LayerRun
 

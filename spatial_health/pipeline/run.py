@@ -21,8 +21,9 @@ from spatial_health.inputs.output_guard import outputs_of, require_harmless
 from spatial_health.ledger.database import Ledger
 from spatial_health.ledger.entry import Entry
 from spatial_health.model.errors import ConfigError, Stopped
-from spatial_health.model.report import Report, Timing
+from spatial_health.model.report import Report
 from spatial_health.model.scene import Scene
+from spatial_health.model.timing import Timing
 from spatial_health.notify.news import News, telling_of_refusal
 from spatial_health.outputs import telemetry
 from spatial_health.outputs.observation import Observation

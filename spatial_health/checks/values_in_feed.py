@@ -69,18 +69,18 @@ def _associations(
 ) -> Iterator[Number]:
     """The predictors come from accepted batches, since a damaged column has lost its own."""
     batch = evidence.edition
-    now, earlier = association.columns_of(batch, {name: name for name in columns}), []
+    now, earlier = association.Columns(batch, {name: name for name in columns}), []
     for edition in evidence.usual_editions[: limits.FEWEST_BATCHES]:
         names = {name: then for name, own in columns.items() for e, then in own if e is edition}
-        earlier.append(association.columns_of(edition, names))
+        earlier.append(association.Columns(edition, names))
 
     def explain(name: str, predictor: str, strength: float, typical: float) -> Explanation:
         says = f"the correlation of {name} with {predictor} is {percent(strength)}"
         named = Named(batch, np.arange(len(batch)), f"{name} looks damaged")
         return Explanation(f"{says}, where {percent(-typical)} is usual", [named])
 
-    for name in (name for name in judged if name in now):
-        best = association.best_predictor(name, earlier or [now], now)
+    for name in (name for name in judged if name in now.names):
+        best = association.best_predictor(name, earlier or [now], now.names)
         if best and (own := now[name].given(now[best[0]])):
             # A weaker association is drift, unless it is gone or has always been exact. That of a
             # measurement, such as humidity with the hour, may vanish too if it was not close.

@@ -65,21 +65,37 @@ class _Column:
         return Association(max(0, gain / by_chance.mean()), gain > _DEVIATIONS * error, len(near))
 
 
-def columns_of(edition: Edition, names: Mapping[str, str]) -> dict[str, _Column]:
-    """A sample of the edition's columns and locations. `names` gives each column's name there."""
-    rows, some = sample_rows(len(edition)), [*names.items()][:_MOST_COLUMNS]
-    found = {name: _Column(Values(edition.values(own, rows))) for name, own in some}
-    if len(at := np.flatnonzero(edition.placed[rows])) >= FEWEST_VALUES:
+class Columns:
+    """A sample of an edition's columns and locations. Each is read when it is first needed."""
+
+    def __init__(self, edition: Edition, names: Mapping[str, str]) -> None:
+        """`names` gives each column's name in this edition."""
+        self._edition, self._rows = edition, sample_rows(len(edition))
+        self._own_names, self._read = dict([*names.items()][:_MOST_COLUMNS]), dict[str, _Column]()
+        has_places = int(edition.placed[self._rows].sum()) >= FEWEST_VALUES
+        self.names = dict.fromkeys([*self._own_names, *[LOCATION] * has_places]).keys()
+
+    def __getitem__(self, name: str) -> _Column:
+        if name not in self._read:
+            is_column = name in self._own_names
+            self._read[name] = self._values(name) if is_column else self._locations()
+        return self._read[name]
+
+    def _values(self, name: str) -> _Column:
+        return _Column(Values(self._edition.values(self._own_names[name], self._rows)))
+
+    def _locations(self) -> _Column:
+        edition, rows = self._edition, self._rows
+        at = np.flatnonzero(edition.placed[rows])
         points = edition.points(rows[at]) * scale_at(edition.frame, edition.points(rows[at[:1]]))
         first, second = nearby.Tree(points).nearest(points, 2)[1].T
         nearest = at[np.where(first == np.arange(len(at)), second, first)]
         keys = pa.array(edition.place_keys[rows], mask=~edition.placed[rows])
-        found[LOCATION] = _Column(Values(keys), (at, nearest))
-    return found
+        return _Column(Values(keys), (at, nearest))
 
 
 def best_predictor(
-    name: str, batches: Sequence[Mapping[str, _Column]], among: Collection[str]
+    name: str, batches: Sequence[Columns], among: Collection[str]
 ) -> tuple[str, float] | None:
     """The column whose weakest association in these batches is the strongest, and that strength.
 
@@ -89,7 +105,7 @@ def best_predictor(
     for other in (other for other in among if other != name):
         weakest = 1.0
         for columns in batches:
-            own = {name, other} <= columns.keys() and columns[name].given(columns[other])
+            own = columns.names >= {name, other} and columns[name].given(columns[other])
             weakest = min(weakest, own.strength if own and own.is_significant else 0)
             if weakest <= (found[1] if found else _WEAK):
                 break

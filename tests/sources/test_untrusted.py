@@ -17,6 +17,7 @@ import shapely
 from spatial_health import ConfigError, SpatialHealthError, check
 from spatial_health.sources import archive as archives
 from spatial_health.sources import reading as limits
+from spatial_health.sources.vector import csv_rows
 from tests.support import files
 from tests.support.clouds import http_server
 from tests.support.geometries import parcels, points
@@ -243,6 +244,7 @@ def test_an_archive_that_expands_too_far_is_refused_unopened():
 
 @pytest.mark.parametrize("suffix", [".gpkg", ".shp", ".parquet", ".geojson", ".csv"])
 def test_a_geometry_past_the_size_limit_is_refused(monkeypatch, suffix):
+    monkeypatch.setattr(csv_rows, "_BLOCK_CHARACTERS", 1 << 16)
     monkeypatch.setattr(limits, "MAX_GEOMETRY_BYTES", 1 << 20)
     rows = [*parcels(2), shapely.box(5e5, 57e5, 6e5, 58e5).segmentize(2.5).wkt]
     path = (files.write_csv if suffix == ".csv" else files.write)(Path(f"a{suffix}"), rows)

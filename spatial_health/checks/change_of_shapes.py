@@ -125,26 +125,26 @@ def _redrawn_alike(evidence: Evidence, changes: Changes, plain: Mask) -> Iterato
 
 
 def _measured(edition: Edition, rows: Indices) -> Floats:
-    """Each row's length, area and vertices, as the columns of an array."""
+    """Each row's length, area and vertices, as a (3, n) array."""
     sizes, dimensions = edition["size", rows] * edition.placed[rows], edition.dimensions[rows]
-    return np.array(
-        [sizes * (dimensions == 1), sizes * (dimensions == 2), edition["vertices", rows]]
-    ).T
+    vertices = edition["vertices", rows]
+    return np.array([sizes * (dimensions == 1), sizes * (dimensions == 2), vertices])
 
 
 def _totals(changes: Changes, plain: Mask) -> Iterator[Number]:
     """Removed and added rows are left out of the totals, so that they cannot hide a loss."""
     before, after = changes.before, changes.after
-    # Identical rows add the same to both totals, so only the later edition's are read.
+    # Unchanged shapes add the same to both totals, so only the later edition's are read.
+    plain, is_same = plain & changes.moved, ~changes.fresh(changes.moved)
     shared, largest, rows = np.zeros(3), 0.0, 0
     for some in in_chunks(len(after)):
-        own = _measured(after, some[changes.identical[1][some]])
-        shared, largest = shared + own.sum(axis=0), own[:, 1].max(initial=largest)
-        rows += int(np.count_nonzero(own[:, 2]))
+        own = _measured(after, some[is_same[some]])
+        shared, largest = shared + own.sum(axis=1), own[1].max(initial=largest)
+        rows += int(np.count_nonzero(own[2]))
     old, new = (own.copy() for own in changes.redivided)
     old[changes.old[plain]], new[changes.new[plain]] = True, True
     sides = _measured(before, np.flatnonzero(old)), _measured(after, np.flatnonzero(new))
-    then, now = (shared + own.sum(axis=0) for own in sides)
+    then, now = (shared + own.sum(axis=1) for own in sides)
 
     def number(name: str, value: float, fact: str, says: str, reason: str) -> Number:
         def explain(typical: float) -> Explanation:
@@ -166,23 +166,25 @@ def _totals(changes: Changes, plain: Mask) -> Iterator[Number]:
         yield number("size_lost_ratio", 1 - max(low, kept), "size", says, "smaller")
         yield number("size_growth_factor", min(high, kept) - 1, "size", says, "larger")
     yield from _largest_polygon(changes, largest)
-    if then[2] > 2 * (rows_then := rows + len(sides[0])):
+    if then[2] > 2 * (rows_then := rows + len(sides[0][0])):
         # Merging rows lowers their vertices too.
-        kept = now[2] / then[2] * max(1, rows_then / max(rows + len(sides[1]), 1))
+        kept = now[2] / then[2] * max(1, rows_then / max(rows + len(sides[1][0]), 1))
         says = f"{percent(now[2] / then[2])} of their vertices"
         yield number("detail_lost_ratio", 1 - kept, "vertices", says, "has fewer vertices")
 
 
 def _largest_polygon(changes: Changes, unchanged: float) -> Iterator[Number]:
-    areas = [_measured(*side)[:, 1] for side in changes.differing]
+    old = np.concatenate([changes.old[changes.moved], changes.removed])
+    new = np.concatenate([changes.new[changes.moved], changes.added])
+    areas = _measured(changes.before, old)[1], _measured(changes.after, new)[1]
     then, now = (float(own.max(initial=unchanged)) for own in areas)
 
     def explain(typical: float) -> Explanation:
-        larger = changes.differing[1][1][areas[1] > (then + now) / 2]
+        larger = new[areas[1] > (then + now) / 2]
         message = f"the largest polygon is {figure(now / then)} times as large as the largest was"
         return Explanation(message, [Named(changes.after, larger, "far larger than any before")])
 
     if then:  # where rows were merged, the largest may be as large as all that it took over
-        merged = _measured(changes.before, np.flatnonzero(changes.redivided[0]))[:, 1].sum()
+        merged = _measured(changes.before, np.flatnonzero(changes.redivided[0]))[1].sum()
         value = max(0, float(now - merged) / then - 1)
         yield Number(name="largest_area_factor", value=value, explain=explain)

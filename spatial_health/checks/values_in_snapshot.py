@@ -145,7 +145,14 @@ class _Column:
         if len(rows) <= min_rows:
             return None
         old, weight = changes.old[self.pairs], len(self.all) / len(self.pairs)
-        among = self._could_have(sign)
+        # People set a value for a whole district, and in a live snapshot old rows expire together.
+        may_be_an_edit = self.is_live or sign.is_also_an_edit
+        if may_be_an_edit and sign.name != "blank":  # a sample shows if it is far too small
+            some = meaning.of(self.pair.old(sample_rows(len(changes.before)))).hashes
+            least = _LARGE_GROUP / 2 * self._could_have(sign, some).mean() * changes.paired
+            if len(rows) * weight < least:
+                return None
+        among = self._could_have(sign, self._earlier_hashes)
         among[changes.removed] = False
         # The share must be reached even if sampling noise has added one standard error.
         share = min(1, len(rows) * weight / among.size)  # rounding can take it past 1
@@ -158,8 +165,6 @@ class _Column:
             among &= is_sampled
             among[changes.old[self.all]] = False
         group = where.find(changes.before, old[rows], among, self._own_features(), min_rows)
-        # People set a value for a whole district, and in a live snapshot old rows expire together.
-        may_be_an_edit = self.is_live or sign.is_also_an_edit
         if group and group.says != where.NEARLY_ALL and may_be_an_edit:
             is_large = len(group) * weight >= _LARGE_GROUP * np.count_nonzero(among)
             group = group if is_large and not (group.examples or self.is_live) else None
@@ -172,9 +177,8 @@ class _Column:
         parts = in_chunks(len(self.changes.before))
         return np.concatenate([meaning.of(self.pair.old(some)).hashes for some in parts])
 
-    def _could_have(self, sign: Sign) -> Mask:
-        """A mask of the earlier rows. A blank has the hash 0."""
-        hashes = self._earlier_hashes
+    def _could_have(self, sign: Sign, hashes: np.ndarray) -> Mask:
+        """Which of these earlier values could show the sign. A blank has the hash 0."""
         if sign.name == "merged":
             return np.asarray((hashes > 0) & (hashes != self.new.hashes[sign.rows.argmax()]))
         return np.asarray(hashes == 0 if sign.name == "filled" else hashes > 0)

@@ -8,15 +8,13 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from spatial_health.common.parallel import on_all_cores
-from spatial_health.common.samples import sample_rows
 from spatial_health.editions import facts
 from spatial_health.editions.edition import COLUMN, Edition
-from spatial_health.editions.pairing import joined, unpaired, with_the_same_bytes
+from spatial_health.editions.pairing import joined, share_among, unpaired, with_the_same_bytes
 from spatial_health.editions.stored import (
     CHANGED,
     PARENT,
@@ -101,8 +99,9 @@ def _changes(
     names = edition.stored_arrays
     parents = with_the_same_bytes(parent, edition) if same_bytes is None else same_bytes.copy()
     differing = np.flatnonzero(parents < 0)
-    if 2 * len(differing) > len(edition) and _seems_redrawn(edition, parent):
-        return None
+    is_rewritten = 2 * len(differing) > len(edition)
+    if is_rewritten and 4 * share_among(edition["shape_key"], parent["shape_key"]) < 1:
+        return None  # far too few shapes are shared, so spare the join
     old, new = _by_shape(edition, parent, parents, differing)
     parents[differing[new]] = old
     if 2 * np.count_nonzero(parents >= 0) < len(edition):
@@ -143,12 +142,6 @@ def _changes(
         CHANGED: {ROW: rows.astype(np.int32), **changed},
         SHAPES: {ROW: fresh.astype(np.int32), SHAPES: edition.shapes(fresh)},
     }
-
-
-def _seems_redrawn(edition: Edition, parent: Edition) -> bool:
-    """Whether the parent has under a quarter of a sample of the shapes. That spares a join."""
-    some = pl.Series(edition["shape_key", sample_rows(len(edition))])
-    return bool(4 * pl.Series(parent["shape_key"]).is_in(some.implode()).sum() < some.n_unique())
 
 
 def _by_shape(

@@ -10,7 +10,7 @@ import pyarrow as pa
 from spatial_health.common import arrow, hashing, sets
 from spatial_health.common.caching import cached
 from spatial_health.common.parallel import in_chunks
-from spatial_health.common.samples import sample_rows
+from spatial_health.common.samples import LARGE_SAMPLE, sample_rows
 from spatial_health.editions import moves
 from spatial_health.editions.edition import Edition
 from spatial_health.editions.values import ColumnPair, Reader, is_row_number
@@ -37,9 +37,18 @@ def with_the_same_bytes(old: Edition, new: Edition) -> Indices:
         left_old = np.flatnonzero(unpaired(partners, len(old)))
         left_new = np.flatnonzero(partners < 0)
     left_new = left_new[now[left_new] != 0]
-    old_at, new_at = joined([(old["row_key", left_old], now[left_new])])
-    partners[left_new[new_at]] = left_old[old_at]
+    then, now = old["row_key", left_old], now[left_new]
+    # If a sample finds none of many rows, `Pairing` finds the few without this join.
+    if len(now) < LARGE_SAMPLE or share_among(now, then):
+        old_at, new_at = joined([(then, now)])
+        partners[left_new[new_at]] = left_old[old_at]
     return partners
+
+
+def share_among(keys: hashing.Hashes, known: hashing.Hashes) -> float:
+    """About which share of the distinct `keys` are `known`, from a sample."""
+    some = pl.Series(keys[sample_rows(len(keys))]).unique()
+    return float(pl.Series(known).is_in(some.implode()).sum()) / len(some)
 
 
 def _inherited(old: Edition, new: Edition) -> Indices:

@@ -83,7 +83,7 @@ def _distinct_places(edition: Edition) -> Floats:
 def _remote(known: Floats, far: float) -> float:
     """A layer with remote islands may gain another. The most remote may be a stray itself."""
     # Two places in one cell of this grid are too close to widen `far`.
-    cells = np.floor(known / (2 * _WEAK) / far) @ [2.0**34, 2.0**17, 1]
+    cells = np.floor(known / (far / _WEAK / 2)) @ [2.0**34, 2.0**17, 1]
     if len(known) < 3 or len(lonely := known[~sets.repeated(cells)]) < 2:
         return 0
     isolation = nearby.Tree(known).nearest(lonely, 2)[0][:, 1]

@@ -31,22 +31,23 @@ def same_rows(before: Edition, after: Edition, old: Indices, new: Indices, same_
     """Which pairs have the same shape. Shapes are parsed only if cheaper tests cannot tell."""
 
     def in_order(at: Indices) -> Mask:
-        own, other = old[at], new[at]
-        then, now = before.shapes(own), after.shapes(other)
-        found = identical(then, now) & (same_crs | ~after.placed[other])
-        is_plain = ~found & (before.as_read is before and after.as_read is after)
+        own, other, found = old[at], new[at], np.zeros(len(at), dtype=bool)
+        is_plain = before.dimensions[own] == after.dimensions[other]
+        is_plain &= before.as_read is before and after.as_read is after
         for edition, rows in ((before, own), (after, other)):
             is_plain &= (edition["vertices", rows] > 0) & (edition["invalid", rows] == 0)
             is_plain &= np.isnan(edition["height", rows])
         for dimension, code in enumerate(_MULTI_CODES):
-            fits = (before.dimensions[own] == dimension) & (after.dimensions[other] == dimension)
-            for some in in_parts(np.flatnonzero(is_plain & fits), other, _COMPARED_AT_ONCE):
-                first, second = (
-                    native.from_wkb(arrow.take(wkb, some), code) for wkb in (then, now)
-                )
-                scales = scale_at(after.frame, after.points(other[some]))
-                found[some] = _same_in_order(first, second, scales)
-        return np.asarray(found)
+            plain = np.flatnonzero(is_plain & (after.dimensions[other] == dimension))
+            shapes = before.shapes(own[plain]), after.shapes(other[plain])
+            for some in in_parts(np.arange(len(plain)), other[plain], _COMPARED_AT_ONCE):
+                first, second = (native.from_wkb(arrow.take(wkb, some), code) for wkb in shapes)
+                scales = scale_at(after.frame, after.points(other[plain[some]]))
+                found[plain[some]] = _same_in_order(first, second, scales)
+        rest = np.flatnonzero(~is_plain)
+        found[rest] = identical(before.shapes(own[rest]), after.shapes(other[rest]))
+        found[rest] &= same_crs | ~after.placed[other[rest]]
+        return found
 
     def by_edges(at: Indices) -> Mask:
         return same(before.geometries(old[at]), after.geometries(new[at]), after.frame)
@@ -73,8 +74,10 @@ def _same_in_order(then: Any, now: Any, scales: Points) -> Mask:
         if not then.offsets.equals(now.offsets):
             return np.zeros(len(scales), dtype=bool)
         starts, then, now = then.offsets.to_numpy()[starts], then.values, now.values
-    apart = (then.field(axis).to_numpy() - now.field(axis).to_numpy() for axis in (0, 1))
-    furthest = np.column_stack([np.maximum.reduceat(np.abs(own, own), starts) for own in apart])
+    apart = [np.abs(then.field(axis).to_numpy() - now.field(axis).to_numpy()) for axis in (0, 1)]
+    if max(own.max() for own in apart) * scales.max() <= METRES:
+        return np.ones(len(scales), dtype=bool)
+    furthest = np.column_stack([np.maximum.reduceat(own, starts) for own in apart])
     return np.asarray((furthest * scales <= METRES).all(axis=1))
 
 

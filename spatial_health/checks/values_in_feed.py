@@ -13,7 +13,7 @@ from spatial_health.checks.naming import Named
 from spatial_health.checks.numbers import Explanation, Number
 from spatial_health.checks.values_shown import examples, number_of
 from spatial_health.common import sets
-from spatial_health.common.names import LOADER_IDS, find_column, same_columns
+from spatial_health.common.names import compared_columns, same_columns
 from spatial_health.common.samples import LARGE_SAMPLE, sample_rows
 from spatial_health.common.wording import figure, percent
 from spatial_health.compare import association, feeds, repeats
@@ -38,13 +38,8 @@ _OF_TEXT = {
 
 def compared(evidence: Evidence) -> dict[str, list[tuple[Edition, str]]]:
     """By each of the batch's columns, the earlier editions that have it, with its name there."""
-    batch = evidence.edition
-    left_out = {
-        find_column(n, batch.attributes) for n in (*evidence.declared.ignore_columns, *LOADER_IDS)
-    }
-    found: dict[str, list[tuple[Edition, str]]] = {
-        n: [] for n in batch.attributes if n not in left_out
-    }
+    names = compared_columns(evidence.edition.attributes, evidence.declared.ignore_columns)
+    found: dict[str, list[tuple[Edition, str]]] = {name: [] for name in names}
     for edition in evidence.usual_editions:
         for then, now in same_columns(edition.attributes, list(found)).items():
             if now:

@@ -23,6 +23,12 @@ def find_column(wanted: str | None, names: Sequence[str]) -> str | None:
     return by_folded.get(plain) or by_folded.get(plain.casefold()) if wanted else None
 
 
+def compared_columns(names: Sequence[str], ignore: Collection[str]) -> list[str]:
+    """Without the columns that the user ignores, and the ids that a loader has added."""
+    left_out = {find_column(name, names) for name in (*ignore, *LOADER_IDS)}
+    return [name for name in names if name not in left_out]
+
+
 def label_column(stated: str | None, names: Sequence[str]) -> str | None:
     """The column with a row's display name: the stated one, or the one most like `name`."""
     if stated:

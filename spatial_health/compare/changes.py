@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from spatial_health.common.caching import cached
-from spatial_health.common.names import LOADER_IDS, find_column, same_columns
+from spatial_health.common.names import compared_columns, find_column, same_columns
 from spatial_health.common.parallel import by_rows
 from spatial_health.common.samples import sample_rows
 from spatial_health.compare import redivision
@@ -68,7 +68,7 @@ class Changes:
             earlier.frame,
             later.frame,
         )
-        self._names = [_attributes(own, ignore) for own in (before, after)]
+        self._names = [compared_columns(own.attributes, ignore) for own in (before, after)]
         self.pairs_of = {
             now: ColumnPair(before, after, then, now)
             for then, now in same_columns(*self._names).items()
@@ -299,8 +299,3 @@ class Changes:
 
 def _by_pairs(work: Callable[[Indices, Indices], Any], old: Indices, new: Indices) -> Any:
     return by_rows(lambda some: work(old[some], new[some]), len(old))
-
-
-def _attributes(edition: Edition, ignore: Collection[str]) -> list[str]:
-    left_out = {find_column(name, edition.attributes) for name in (*ignore, *LOADER_IDS)}
-    return [name for name in edition.attributes if name not in left_out]

@@ -24,10 +24,9 @@ _RESURVEY_METERS = 20
 """A new survey may move a street's rows this far."""
 _LIMITS_ON_LOSSES = "max_rows_lost_ratio", "count_tolerance"
 _LIMITS_ON_MOVES = {f"max_{n}_ratio" for n in ("moved", "region_moved", "jumped", "ids_swapped")}
-_TWO_ROWS = replace(signals.ANY_ROW, min_rows=2)
 _JUMPS = (
     ("to 0, 0", "have jumped to 0, 0 from their place", "jumped to 0, 0", signals.ANY_ROW),
-    ("swapped", "have x and y swapped", "has x and y swapped", _TWO_ROWS),
+    ("swapped", "have x and y swapped", "has x and y swapped", signals.TWO_ROWS),
     ("", "have jumped further than the layer's radius from their place", "jumped", None),
 )
 
@@ -63,7 +62,8 @@ def numbers(evidence: Evidence, changes: Changes) -> Iterator[Number]:
         unclaimed[shift.pairs] = False
     jumps = fates.jumps(changes, away & counted("jumped_ratio"))
     for (part, says, reason, default), jumped in zip(_JUMPS, jumps, strict=True):
-        yield pairs("jumped_ratio", jumped, says, reason, part=part, default=default, warns=True)
+        number = pairs("jumped_ratio", jumped, says, reason, misplaced=True)
+        yield replace(number, part=part, default=default, warns=True)
         unclaimed &= ~jumped
     in_groups = counted("region_moved_ratio")
     yield from _groups(evidence, changes, away & in_groups, in_groups)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
 from spatial_health.checks import limits, signals
@@ -47,6 +47,7 @@ def _numbers(evidence: Evidence) -> Iterator[Number]:
 
     def of_events(name: str, find: Any, says: str, reason: str) -> Number:
         """In a feed, one event may leave many rows at one place. They count as one observation."""
+        find = cache(find)
         cluster = 1 if changes else repeats.cluster_size(batch, find(batch))
         return number(name, find, says, reason, rows=max(1, round(len(batch) / cluster)))
 
@@ -57,7 +58,8 @@ def _numbers(evidence: Evidence) -> Iterator[Number]:
         stack = repeats.fastest_growing_stack(batch, changes.before if changes else None)
         find = partial(repeats.at_place, stack)
         says = f"are stacked {batch.where(find(batch)[:1])}", "stacked on one place"
-        yield number("stacked_ratio", find, *says, repeats.but_one_copy, level=limits.STACK)
+        blame = repeats.but_one_copy
+        yield number("stacked_ratio", find, *says, blame, lists_all=True, level=limits.STACK)
         says = "repeat another row's geometry", "repeats another row's geometry"
         yield of_events("repeated_locations_ratio", repeats.of_geometries, *says)
 
@@ -102,9 +104,14 @@ def _number(
     says: str,
     reason: str,
     blame: Callable[["Edition", "Indices"], "Indices"] | None = None,
+    *,
+    lists_all: bool = False,
     **more: Any,
 ) -> Number:
-    """`blame` picks the offenders, given the rows that were found. By default, the changed ones."""
+    """Of the rows that are found, `blame` picks those to leave out: by default, the changed ones.
+
+    With `lists_all`, the others are listed as offenders too.
+    """
 
     def explain(before: float) -> Explanation:
         from spatial_health.checks.naming import Named
@@ -113,7 +120,7 @@ def _number(
         message = f"{rows_of(batch, len(rows))} {says}"
         message += f", against {percent(before)} before" * bool(before)
         blamed = blame(batch, rows) if blame else evidence.changed(rows)
-        others = [Named(batch, rows, reason)] * (name == "stacked_ratio")
+        others = [Named(batch, rows, reason)] * lists_all
         return Explanation(message, [Named(batch, blamed, reason, left_out=True), *others])
 
     return of_share(evidence, lambda own: len(find(own)), name=name, explain=explain, **more)

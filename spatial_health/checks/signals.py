@@ -26,6 +26,7 @@ class Signal(NamedTuple):
 _FEW_DOZEN = Amount(0.05, max_rows=21, piles_up=True)
 _GROUP = replace(_FEW_DOZEN, default=0.02, piles_up=False)
 ANY_ROW = Amount(min_rows=1, churns=False)
+TWO_ROWS = replace(ANY_ROW, min_rows=2)
 FOUND_KEY = replace(_GROUP, default=0.01, churns=False)
 UNIQUE_NAMES = replace(FOUND_KEY, default=_FEW_DOZEN.default)
 """For a feed's column of words, which may have been unique by chance."""

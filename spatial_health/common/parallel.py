@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from spatial_health.common import caching
+from spatial_health.common import threads
 
 _Chunk = TypeVar("_Chunk")
 _Result = TypeVar("_Result")
@@ -37,7 +37,7 @@ def _raise_mmap_threshold() -> None:
 
 def on_all_cores(work: Callable[[_Chunk], _Result], chunks: Iterable[_Chunk]) -> Iterator[_Result]:
     """The results in order. Reading waits for the workers, which keeps memory bounded."""
-    cores = caching.cores()
+    cores = threads.cores()
     _raise_mmap_threshold()
     pending: deque[Future[_Result]] = deque()
     pool = ThreadPoolExecutor(cores, thread_name_prefix="spatial-health")

@@ -12,9 +12,9 @@ from spatial_health.checks.base import Finding
 from spatial_health.checks.crs import expected_crs
 from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.marking import MarkedRows
-from spatial_health.common.caching import ahead
 from spatial_health.common.parallel import on_all_cores
 from spatial_health.common.samples import sample_rows
+from spatial_health.common.threads import ahead
 from spatial_health.diagnosis.breach import Breach
 from spatial_health.diagnosis.inspection import Inspection
 from spatial_health.diagnosis.offences import OffenceSample

@@ -81,43 +81,6 @@ def start_from(sql: Transaction, dataset: str, reference: str, profile: Profile 
     sql("baseline_save", dataset=dataset, baseline=_Stored(seed=seed).model_dump_json())
 
 
-def save(
-    sql: Transaction,
-    series: Series,
-    run_id: int,
-    profile: Profile,
-    record: Record | None,
-    *,
-    teaches: bool,
-) -> None:
-    """Save one layer of a run. `record` is None unless the run enters the baseline."""
-    own = {"id": run_id, "dataset": series.dataset, "layer": series.layer}
-    sql("profile_save", **own, profile=without_edition(profile).model_dump_json())
-    if record is None:
-        return
-    numbers = {
-        k: value for k, value in record.numbers.items() if teaches or k not in record.unusual
-    }
-    outline = (
-        Outline.of(profile) if teaches else Outline(features=profile.features, crs=profile.frame)
-    )
-    sql(
-        "accepted_save",
-        **own,
-        outline=outline.model_dump_json(),
-        numbers=json.dumps({"numbers": numbers, "unusual": [*record.unusual]}),
-        unusual=int(bool(record.unusual)),
-    )
-
-
-def prune(sql: Transaction, series: Series, keep: int) -> None:
-    """Delete the profiles and metrics that no later run needs. `keep` is `keep_editions`."""
-    accepted = sql("baseline_accepted", **asdict(series), limit=MOST_RUNS)
-    sql("profile_prune", **asdict(series), batches=max(HISTORY_BATCHES, keep + keep // 10) + 1)
-    if too_old := sorted({run.batch_number for run in accepted})[: -RECORD_BATCHES - 1]:
-        sql("numbers_prune", **asdict(series), batch_number=too_old[-1])
-
-
 def all_series(sql: Transaction, dataset: str | None) -> Iterator[Series]:
     for known in sql("baseline_datasets", dataset=dataset or ""):
         layers = [row.layer for row in sql("baseline_layers", dataset=known.name)] or [""]

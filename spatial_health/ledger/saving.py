@@ -3,15 +3,13 @@
 import json
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 
 from spatial_health.checks.evidence import Record
+from spatial_health.compare.area import Outline
 from spatial_health.editions.measure import EDITION, without_edition
-from spatial_health.ledger import (
-    baselines,
-    index_usage,
-    rules,
-)
+from spatial_health.ledger import index_usage, rules
+from spatial_health.ledger.baselines import HISTORY_BATCHES, MOST_RUNS, RECORD_BATCHES
 from spatial_health.ledger.database import Transaction
 from spatial_health.ledger.identity import Position, RunKey
 from spatial_health.ledger.series import Series
@@ -86,8 +84,8 @@ def save_run(
     )
     teaches = not (ruling.decision_id and sql.one("decision_once", id=ruling.decision_id).once)
     for series, (profile, record) in kept.layers.items():
-        baselines.save(sql, series, run_id, profile, record if accepted else None, teaches=teaches)
-        baselines.prune(sql, series, keep)
+        _save_layer(sql, series, run_id, profile, record if accepted else None, teaches=teaches)
+        _prune(sql, series, keep)
 
     known = {(row.check_name, row.metric) for row in sql("breach_list", id=run_id)}
     found = {(check.name, metric) for check in report.checks for metric in check.breaches}
@@ -96,3 +94,40 @@ def save_run(
     for check, metric in found - known:
         sql("breach_add", id=run_id, check=check, metric=metric, dataset=key.dataset, now=now)
     return run_id
+
+
+def _save_layer(
+    sql: Transaction,
+    series: Series,
+    run_id: int,
+    profile: Profile,
+    record: Record | None,
+    *,
+    teaches: bool,
+) -> None:
+    """`record` is None unless the run enters the baseline."""
+    own = {"id": run_id, "dataset": series.dataset, "layer": series.layer}
+    sql("profile_save", **own, profile=without_edition(profile).model_dump_json())
+    if record is None:
+        return
+    numbers = {
+        k: value for k, value in record.numbers.items() if teaches or k not in record.unusual
+    }
+    outline = (
+        Outline.of(profile) if teaches else Outline(features=profile.features, crs=profile.frame)
+    )
+    sql(
+        "accepted_save",
+        **own,
+        outline=outline.model_dump_json(),
+        numbers=json.dumps({"numbers": numbers, "unusual": [*record.unusual]}),
+        unusual=int(bool(record.unusual)),
+    )
+
+
+def _prune(sql: Transaction, series: Series, keep: int) -> None:
+    """Delete the profiles and metrics that no later run needs. `keep` is `keep_editions`."""
+    accepted = sql("baseline_accepted", **asdict(series), limit=MOST_RUNS)
+    sql("profile_prune", **asdict(series), batches=max(HISTORY_BATCHES, keep + keep // 10) + 1)
+    if too_old := sorted({run.batch_number for run in accepted})[: -RECORD_BATCHES - 1]:
+        sql("numbers_prune", **asdict(series), batch_number=too_old[-1])

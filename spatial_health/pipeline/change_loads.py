@@ -10,8 +10,8 @@ import pyarrow as pa
 
 from spatial_health.checks.evidence import Evidence
 from spatial_health.common import hashing
-from spatial_health.common.caching import ahead
 from spatial_health.common.names import find_column
+from spatial_health.common.threads import ahead
 from spatial_health.common.wording import first_few, plural
 from spatial_health.config.options import Options
 from spatial_health.editions import applying

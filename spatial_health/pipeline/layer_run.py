@@ -11,8 +11,8 @@ from spatial_health import checks
 from spatial_health.checks.base import Check, Finding
 from spatial_health.checks.evidence import Declared, Evidence, Record
 from spatial_health.checks.limits import SHARED
-from spatial_health.common.caching import ahead, side_by_side
 from spatial_health.common.dates import day_in
+from spatial_health.common.threads import ahead, side_by_side
 from spatial_health.common.wording import first_few
 from spatial_health.config.options import Options
 from spatial_health.editions.measure import edition_of, with_fingerprint

@@ -2,7 +2,8 @@ from threading import Event
 
 import pytest
 
-from spatial_health.common.caching import ahead, cached
+from spatial_health.common.caching import cached
+from spatial_health.common.threads import ahead
 
 
 class Slow:

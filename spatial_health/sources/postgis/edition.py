@@ -12,11 +12,11 @@ import polars as pl
 import pyarrow as pa
 
 from spatial_health.common import sets
-from spatial_health.common.caching import side_by_side
 from spatial_health.common.names import find_column
 from spatial_health.common.parallel import on_all_cores
 from spatial_health.common.samples import sample_rows
 from spatial_health.common.statements import Template
+from spatial_health.common.threads import side_by_side
 from spatial_health.editions import sampling
 from spatial_health.editions.cache import Cache
 from spatial_health.editions.edition import COLUMN, Edition

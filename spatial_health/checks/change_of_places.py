@@ -46,9 +46,12 @@ def numbers(evidence: Evidence, changes: Changes) -> Iterator[Number]:
     drift = ExtentLimits.model_validate(thresholds).max_drift_meters
     if thresholds.keys() & _LIMITS_ON_MOVES:
         drift = min(drift, _RESURVEY_METERS)
-    away = fates.left_their_place(changes, drift)
     moving = changes.metres > max(drift, _RESURVEY_METERS)
     unclaimed = np.ones_like(moving)
+    if (shift := shift_in(changes)) and shift.metres > drift:  # `extent` names these rows
+        unclaimed[shift.pairs] = False
+    is_judged = unclaimed | bool(thresholds.keys() & _LIMITS_ON_MOVES)
+    away = fates.left_their_place(changes, is_judged & (changes.metres > drift))
 
     def counted(name: str) -> Mask:
         """Each moved row counts for the first signal that fits it. A threshold counts them all."""
@@ -58,8 +61,6 @@ def numbers(evidence: Evidence, changes: Changes) -> Iterator[Number]:
         swapped, says = fates.took_another_place(changes, away), "the geometry of another id"
         yield pairs("ids_swapped_ratio", swapped, f"have {says}", f"has {says}")
         unclaimed &= ~swapped
-    if (shift := shift_in(changes)) and shift.metres > drift:  # `extent` names these rows
-        unclaimed[shift.pairs] = False
     jumps = fates.jumps(changes, away & counted("jumped_ratio"))
     for (part, says, reason, default), jumped in zip(_JUMPS, jumps, strict=True):
         number = pairs("jumped_ratio", jumped, says, reason, misplaced=True)

@@ -21,8 +21,9 @@ def among(values: Any, known: Any) -> NDArray[np.bool_]:
 
 def repeated(values: Any) -> NDArray[np.bool_]:
     """Which values occur more than once."""
-    import polars as pl
+    import pyarrow as pa
+    import pyarrow.compute as pc
 
     ordered = np.sort(values)
-    known = pl.Series(ordered[1:][ordered[1:] == ordered[:-1]])
-    return pl.Series(values).is_in(known.implode()).to_numpy()
+    known = pa.array(distinct(ordered[1:][ordered[1:] == ordered[:-1]]))
+    return np.asarray(pc.is_in(pa.array(values), known))

@@ -23,9 +23,9 @@ def kept_their_size(changes: Changes) -> Mask:
     return kept
 
 
-def left_their_place(changes: Changes, least: float) -> Mask:
-    """The pairs that moved further than `least` metres, and than their own radius."""
-    away = changes.metres > least
+def left_their_place(changes: Changes, pairs: Mask) -> Mask:
+    """Which of these pairs moved further than their own radius."""
+    away = pairs.copy()
     if away.any():
         redivided = changes.redivided[0][changes.old] | changes.redivided[1][changes.new]
         away &= ~redivided

@@ -4,16 +4,20 @@ repeat."""
 from typing import Any
 
 import numpy as np
-import polars as pl
+import pyarrow as pa
+import pyarrow.compute as pc
 
+from spatial_health.common import arrow, sets
 from spatial_health.editions import fingerprint
 from spatial_health.editions.edition import Edition
 from spatial_health.geo.arrays import Indices, Mask
 
 
 def have_come_before(keys: Any) -> Mask:
-    own = pl.Series(keys)
-    return (~own.is_first_distinct() & own.is_not_null()).to_numpy()
+    """`keys` is a numpy or an Arrow array. Nulls are no repeats."""
+    keys = pa.array(keys) if isinstance(keys, np.ndarray) else keys
+    codes = keys.dictionary_encode().indices.fill_null(-1).to_numpy()  # in order of appearance
+    return np.asarray((codes >= 0) & (codes <= np.append(-1, np.maximum.accumulate(codes))[:-1]))
 
 
 def copies(edition: Edition) -> Indices:
@@ -35,24 +39,26 @@ def cluster_size(edition: Edition, rows: Indices) -> float:
     return float((counts**2).sum() / len(rows)) if len(rows) and edition.has_geometry else 1
 
 
-def _ids(edition: Edition) -> pl.Series:
-    ids = pl.Series(edition.array("id") if edition.id_column else [])
-    return ids.replace("", None) if ids.dtype == pl.String else ids
+def _ids(edition: Edition) -> Any:
+    ids = arrow.plain(edition.array("id")) if edition.id_column else pa.array([], pa.int64())
+    return pc.if_else(pc.equal(pc.binary_length(ids), 0), None, ids) if arrow.is_text(ids) else ids
 
 
 def of_ids(edition: Edition) -> Indices:
+    import polars as pl  # it counts distinct values several times as fast as Arrow
+
     ids = _ids(edition)
-    return np.flatnonzero(have_come_before(ids) if ids.n_unique() < len(ids) else [])
+    return np.flatnonzero(have_come_before(ids) if pl.Series(ids).n_unique() < len(ids) else [])
 
 
 def without_id(edition: Edition) -> Indices:
-    return np.flatnonzero(_ids(edition).is_null())
+    return np.flatnonzero(~arrow.valid(_ids(edition)))
 
 
 def sharing_ids(edition: Edition, rows: Indices) -> Indices:
     """With every row that has one of their ids. Of a row's exact copies, one may stay."""
     ids, unlike = _ids(edition), rows[~np.isin(rows, copies(edition))]
-    return np.union1d(rows, ids.is_in(ids.gather(unlike).implode()).arg_true().to_numpy())
+    return np.union1d(rows, np.flatnonzero(pc.is_in(ids, ids.take(unlike), skip_nulls=True)))
 
 
 def fastest_growing_stack(edition: Edition, earlier: Edition | None) -> np.uint64 | None:
@@ -61,7 +67,7 @@ def fastest_growing_stack(edition: Edition, earlier: Edition | None) -> np.uint6
     if not len(places):
         return None
     if earlier:
-        is_there = pl.Series(earlier.place_keys).is_in(pl.Series(places).implode()).to_numpy()
+        is_there = sets.among(earlier.place_keys, places)
         known = np.sort(earlier.place_keys[is_there])
         gained = counts - (known.searchsorted(places, "right") - known.searchsorted(places))
         counts = gained if gained.max() > 1 else counts

@@ -79,7 +79,8 @@ def _find(changes: Changes) -> Shift | None:
             changes.before.place_keys[changes.old[sample_of(together, LARGE_SAMPLE)]]
         )
         if len(places) >= _LEAST_PLACES or len(places) >= len(changes.before.places):
-            return _of(changes, together, np.median(changes.vectors[together], axis=0))
+            some = changes.vectors[sample_of(together, LARGE_SAMPLE)]
+            return _of(changes, together, np.median(some, axis=0))
         found = [move for move in found if not alike(best[2], move[2][np.newaxis])[0]]
 
     # Rows that were redrawn each move a little. A shift shows in the median move, whose standard
@@ -93,10 +94,11 @@ def _find(changes: Changes) -> Shift | None:
 
 def _of(changes: Changes, pairs: Indices, vector: Floats) -> Shift:
     """Its length is that on the ellipsoid, as the row nearest to `vector` shows it."""
-    typical = pairs[np.hypot(*(changes.vectors[pairs] - vector).T).argmin()]
+    some = sample_of(pairs, LARGE_SAMPLE)
+    typical = some[np.hypot(*(changes.vectors[some] - vector).T).argmin()]
     sides = (changes.before, changes.old), (changes.after, changes.new)
     ends = [edition.points(rows[[typical]])[0] for edition, rows in sides]
     exact = geodesy.distance(changes.after.frame, tuple(ends[0]), tuple(ends[1]))
     metres = float(np.hypot(*vector)) * exact / float(changes.metres[typical])
-    offsets = changes.after.points(changes.new[pairs]) - changes.before.points(changes.old[pairs])
+    offsets = changes.after.points(changes.new[some]) - changes.before.points(changes.old[some])
     return Shift(pairs, len(pairs) / changes.paired, vector, metres, np.median(offsets, axis=0))

@@ -9,7 +9,6 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import polars as pl
 import pyarrow as pa
 
 from spatial_health.common import arrow, hashing
@@ -30,13 +29,20 @@ _NULL = np.uint64(0x7FF5_C1A3_9B27_E46D)
 
 
 def shape_keys(chunk: Chunk, rows: Indices | None = None) -> hashing.Hashes:
-    """Hash each geometry with its CRS, since the same bytes in another CRS are another shape."""
     rows = None if rows is None or len(rows) == len(chunk) else rows
     if chunk.shape_keys is not None:
         return np.asarray(chunk.shape_keys if rows is None else chunk.shape_keys[rows])
     wkb = chunk.arrow_wkb if rows is None else chunk.arrow_wkb.take(rows)
-    reading = hashing.of_name(f"{chunk.crs.label} {chunk.crs.definition} {chunk.spherical}")
-    return np.asarray(_of_column(wkb) + reading)
+    return of_shapes(wkb, seed_of(chunk))
+
+
+def seed_of(chunk: Chunk) -> np.uint64:
+    """A geometry is hashed with its CRS, since the same bytes in another CRS are another shape."""
+    return hashing.of_name(f"{chunk.crs.label} {chunk.crs.definition} {chunk.spherical}")
+
+
+def of_shapes(wkb: Any, seed: np.uint64) -> hashing.Hashes:
+    return np.asarray(_of_column(wkb) + seed)
 
 
 def row_keys(shapes: hashing.Hashes, columns: Mapping[str, Any]) -> hashing.Hashes:
@@ -52,6 +58,8 @@ def row_keys(shapes: hashing.Hashes, columns: Mapping[str, Any]) -> hashing.Hash
 
 def _of_column(column: Any) -> Any:
     if (numbers := arrow.numbers_in(column) if len(column) else None) is None:
+        import polars as pl
+
         return pl.Series(hashing.as_bytes(column).cast(pa.large_binary())).hash().to_numpy()
     # Hash the bit patterns, since Polars treats -0 as 0.
     bits = numbers.view(f"u{numbers.itemsize}").astype(np.uint64, copy=False)

@@ -41,6 +41,8 @@ class Part:
     values: Mapping[str, columns.Part]
     facts: Mapping[str, Any]
     shapes: Any
+    seed: Any
+    """What its shapes are hashed with."""
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -90,10 +92,11 @@ def of_rows(rows: Rows, request: Request) -> Gathered:
         "position": np.full(len(at), -1) if in_table else first.position + at,
         "system": numbers[at],
         "cached_row": cached_rows.astype(np.int32),
-        "shape_key": cache.shape_keys(chunk, at),
         "checksum": chunk.checksums[at] if is_summed else np.zeros(len(at), np.uint32),
         **({"row_key": chunk.row_keys[at]} if in_table else {}),
     }
+    if request.compares or request.cache or in_table:  # else seldom needed, and it loads Polars
+        arrays["shape_key"] = cache.shape_keys(chunk, at)
     values, is_exact = _values(chunk, at)
     values = {n: own for n, own in values.items() if request.keeps(n.lstrip(marks.SPARE_NAME))}
     ids = _as_ids(rows.columns[key].take(at) if key and not in_table else rows.labels(at))
@@ -113,6 +116,7 @@ def of_rows(rows: Rows, request: Request) -> Gathered:
         arrays=arrays,
         centres=np.zeros((len(at), 0)) if key and not ids.null_count else rows.centres.take(at, 0),
         values=values,
+        seed=cache.seed_of(chunk),
         facts=facts.of_rows(rows, at[cached_rows < 0]),
         shapes=chunk.arrow_wkb.take(at[cached_rows < 0]).cast(pa.large_binary()),
     )
@@ -188,11 +192,11 @@ def _of_every_row(parts: list[Part], systems: list[Crs]) -> dict[str, Any]:
         "file": pa.chunked_array(files, pa.string()).combine_chunks(),
         "system": pa.array(np.concatenate([np.zeros(0, np.int32), *numbers])),
         "position": joined("position", "i8"),
-        "shape_key": joined("shape_key", "u8"),
         "checksum": joined("checksum", "u4"),
     }
-    if parts and all("row_key" in part.arrays for part in parts):
-        found["row_key"] = joined("row_key", "u8")
+    for name in ("shape_key", "row_key"):
+        if all(name in part.arrays for part in parts):
+            found[name] = joined(name, "u8")
     return found
 
 
@@ -204,7 +208,7 @@ class _OwnRows:
     ) -> None:
         self._description, self._arrays = of, arrays
         self._facts = [part.facts for part in parts]
-        self._shapes = [part.shapes for part in parts]
+        self._shapes, self._seeds = [p.shapes for p in parts], [p.seed for p in parts]
         cached_rows = np.concatenate(
             [np.zeros(0, np.int32), *(p.arrays["cached_row"] for p in parts)]
         )
@@ -215,9 +219,11 @@ class _OwnRows:
             none = np.zeros(0, facts.TYPES[name])
             own = pa.array(np.concatenate([none, *(part[name] for part in self._facts)]))
             return Patched(self.origin, name, own) if self.origin else own
+        if name == "shape_key" and name not in self._arrays:
+            return pa.array(np.concatenate([*map(cache.of_shapes, self._shapes, self._seeds)]))
         if name == "row_key" and name not in self._arrays:
             values = {own: self._arrays[COLUMN + own] for own in self._description.attributes}
-            return pa.array(cache.row_keys(self._arrays["shape_key"].to_numpy(), values))
+            return pa.array(cache.row_keys(self.array("shape_key").to_numpy(), values))
         return self._arrays.get(name)
 
     def shapes(self, rows: Indices) -> Any:

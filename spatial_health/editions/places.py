@@ -23,7 +23,7 @@ _LINKED = 20
 """Two core places join one block if either is among this many neighbours of the other."""
 _LARGE, _TIMES_MORE, _FEWEST_INSIDE = 50_000, 15, 3
 _ALIKE = 0.1
-_SHUFFLES, _SHUFFLED_PLACES = 20, 100_000
+_SHUFFLES, _SHUFFLED_PLACES, _UNLIKELY = 20, 100_000, 0.001
 
 
 @dataclass(frozen=True)
@@ -55,6 +55,11 @@ def is_scattered(edition: "Edition", rows: Indices, fewest: float) -> bool:
     points *= _scale(edition.frame, points)
     near = nearby.Tree(points).nearest(points[is_marked], _NEAREST + 1)[1][:, 1:]
     return bool((is_marked[near].mean(axis=1) >= _INSIDE).sum() < _FEWEST_INSIDE)
+
+
+def _neighbours(fewest: float) -> int:
+    """How many to look at, for blocks of over `fewest` places."""
+    return min(_NEAREST, max(2, int(fewest)))
 
 
 def _scale(frame: Crs, points: Points) -> Points:
@@ -139,6 +144,10 @@ class DistinctPlaces:
         """A permutation test: the largest block that forms if as many places are marked at
         random."""
         chance, count = np.random.default_rng(0), int(np.count_nonzero(marked))
+        near = _neighbours(fewest)
+        alike = math.ceil(_INSIDE * near)
+        if count * math.comb(near, alike) * (count / len(self)) ** alike < _UNLIKELY:
+            return 0  # that is the expected number of core places, at most
         shuffles = min(_SHUFFLES, math.ceil(_SHUFFLED_PLACES / max(count, len(self) / 100, 1)))
         labels = (self._labels(chance.permutation(marked), fewest) for _ in range(shuffles))
         return max(int(np.bincount(some[some >= 0], minlength=1).max()) for some in labels)
@@ -157,7 +166,7 @@ class DistinctPlaces:
                 marked[others] & (apart <= _ALIKE * np.hypot(*moves[places].T)[:, None])
             )
 
-        near = self.around(own, min(_NEAREST, max(2, int(fewest))))[1]
+        near = self.around(own, _neighbours(fewest))[1]
         fellows = alike(own, near)
         if not len(inner := own[fellows.mean(axis=1) >= _INSIDE]):
             return labels

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -32,6 +31,8 @@ def identical(one: Any, other: Any) -> Mask:
         bits = getattr(pa, f"uint{one.type.bit_width}")()
         one, other = one.view(bits), other.view(bits)
     if pa.types.is_nested(one.type):  # Arrow has no kernel for these
+        import polars as pl
+
         return pl.Series(one).eq_missing(pl.Series(other)).to_numpy()
     both_null = pc.and_(one.is_null(), other.is_null())
     equal = (
@@ -97,6 +98,8 @@ class ColumnPair:
 
 def _loses_as_numbers(column: Any) -> bool:
     """Whether the column has non-numeric text, or spells one number in two ways."""
+    import polars as pl
+
     distinct = meaning.of(meaning.as_text(column).unique())
     numbers = distinct.hashes[distinct.kinds == meaning.NUMBER]
     spellings = pl.DataFrame([numbers, distinct.numbers[distinct.kinds == meaning.NUMBER]])

@@ -13,8 +13,6 @@ from spatial_health.checks.crs import expected_crs
 from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.marking import MarkedRows
 from spatial_health.common.parallel import on_all_cores
-from spatial_health.common.samples import sample_rows
-from spatial_health.common.threads import ahead
 from spatial_health.diagnosis.breach import Breach
 from spatial_health.diagnosis.inspection import Inspection
 from spatial_health.diagnosis.offences import OffenceSample
@@ -29,7 +27,6 @@ from spatial_health.inspection import neighbours
 from spatial_health.inspection.copies import Copies
 from spatial_health.inspection.fix_target import fix_target
 from spatial_health.inspection.row_outputs import RowOutputs
-from spatial_health.measures.checksum import CHECKSUM
 from spatial_health.model.errors import CouldNotCheck
 from spatial_health.model.offences import Offence
 from spatial_health.model.report import CheckResult, Report
@@ -65,9 +62,6 @@ def inspect(
         request = checks.request(options.id_column, {}, compares=True)
         edition = edition_of(inputs.measure(inputs.batch, request))
     whole = edition if edition and edition.rate == 1 else None
-    # Meanwhile, load the kept shapes and compute the fingerprint, which a hold needs.
-    loads = [partial(whole.shapes, sample_rows(len(whole)))] if whole and for_map else []
-    loading = ahead(*loads, *batch[CHECKSUM].portable if loads and CHECKSUM in batch else ())
     markers = {name: finding.marker for name, finding in findings.items() if finding.marker}
     conditions = [*{c for some in evidence.conditions.values() for c in some if batch[c].count}]
     marking = (check for check in checks.installed() if check.name in markers)
@@ -97,7 +91,6 @@ def inspect(
             raise CouldNotCheck("the batch changed while it was being checked")
         outputs.finish(findings)
 
-    loading.join()  # it must not read from the ledger while this run writes to it
     for name, finding in findings.items():
         for absent in finding.absent:
             found.offences.add_absent(name, absent)

@@ -51,17 +51,16 @@ def around(
     shapes, _ = features.outlines or (sample[:0], 0)
     if not features.outlines:
         spec, zone = LayerSpec(dimension, crs), Zone.around(windows)
-        for rows in map(assess, _near(source, spec, zone)):
+        for rows in map(assess, _near(source, features, spec, zone)):
             at = rows.located_by_crs().get(crs, rows.indices[:0])
             some = rows.geometries_at(at[zone.touches(rows.bounds[at])])
             shapes = np.concatenate([shapes, some[np.unique(np.concatenate(nearest(some)))]])
     return {offence: shapes[at] for offence, at in zip(offences, nearest(shapes), strict=True)}
 
 
-def _near(source: Source | Edition, spec: LayerSpec, zone: Zone) -> Iterable[Chunk]:
+def _near(source: Source | Edition, own: Features, spec: LayerSpec, zone: Zone) -> Iterable[Chunk]:
     if not isinstance(source, Edition):
         return source.layer(spec).near(zone)
-    own = Features.declaring(source, spec.frame)
     return (chunk for _, chunk in source.chunks(own.rows[zone.touches(own.boxes)]))
 
 

@@ -137,6 +137,8 @@ class Driver:
                 with timed("clean rows", self.timings):
                     clean.draft(run.report, run.findings, self.entry)
             run.list_changes()
+            if run.prefetch:
+                run.prefetch.join()
         return clean
 
     def _record(self, report: Report) -> Report:

@@ -5,12 +5,14 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from operator import call
 from pathlib import Path
+from threading import Thread
 from typing import TYPE_CHECKING
 
 from spatial_health import checks
 from spatial_health.checks.base import Check, Finding
 from spatial_health.checks.evidence import Declared, Evidence, Record
 from spatial_health.checks.limits import SHARED
+from spatial_health.common.caching import cached
 from spatial_health.common.dates import day_in
 from spatial_health.common.threads import ahead, side_by_side
 from spatial_health.common.wording import first_few
@@ -62,6 +64,8 @@ class LayerRun:
     excused: "dict[str, Excused]" = field(default_factory=dict)
     """The results without known exceptions, for each check that has some."""
     change_load: "ChangeLoad | None" = None
+    prefetch: Thread | None = None
+    """It reads from the ledger, so it must end before the run is recorded."""
     _measured: Evidence = field(init=False)
     """The evidence before any comparison."""
     _baseline_label: str | None = None
@@ -220,16 +224,19 @@ class LayerRun:
     def judge(self) -> None:
         """Every check runs, so that one breach never hides another."""
         options, evidence, findings = self.options, self.evidence, self.findings
+        on_breach = {name: Verdict(verdict) for name, verdict in options.on_breach.items()}
 
         def evaluate(check: Check) -> Finding:
             with timed(check.name, self.timings):
-                return checks.evaluate(check, evidence, options.thresholds)
+                found = checks.evaluate(check, evidence, options.thresholds)
+            if self.entry and found.result(check.name, on_breach.get(check.name)).holds:
+                self.prefetch = self._prefetch_for_a_hold
+            return found
 
         # Only the comparison of rows is slow enough to gain from threads.
         each = (side_by_side if evidence.changes else map)(evaluate, checks.installed())
         for check, found in zip(checks.installed(), each, strict=True):
             findings[check.name] = self._without_exceptions(check, found)
-        on_breach = {name: Verdict(verdict) for name, verdict in options.on_breach.items()}
         reference = self.reference_source.label if self.reference_source else None
         self.report = Report(
             source=self.inputs.batch.label,
@@ -248,6 +255,19 @@ class LayerRun:
             changes=next(filter(None, (found.changes for found in findings.values())), None),
             causes=_causes(findings),
         ).with_notes(*_notes(evidence), *(self.change_load.notes if self.change_load else ()))
+
+    @cached
+    def _prefetch_for_a_hold(self) -> Thread:
+        """While the other checks run, load the kept shapes and compute the fingerprint."""
+        batch = self.evidence.batch
+
+        def load_shapes() -> None:
+            from spatial_health.common.samples import sample_rows
+
+            if self.options.diagnose and (edition := edition_of(batch)):
+                edition.shapes(sample_rows(len(edition)))
+
+        return ahead(*batch[CHECKSUM].portable, load_shapes)
 
     def _without_exceptions(self, check: Check, found: Finding) -> Finding:
         if not (self.history and (known := self.history.exceptions.get(check.name))):

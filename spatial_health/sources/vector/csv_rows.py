@@ -16,6 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from spatial_health.common import buffers
 from spatial_health.geo.arrays import Indices
 from spatial_health.sources import reading as limits
 from spatial_health.sources.reading import Reading
@@ -111,7 +112,7 @@ class CsvRows:
             )
         except pa.ArrowInvalid:
             return None
-        count = text.count("\n")
+        count = np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")) - 1
         if "\r" in text and text.count("\r") != text.count("\r\n"):
             return None
         if table.num_rows != count + 1:
@@ -176,7 +177,10 @@ def _noting(lines: Iterator[str], seen: list[str]) -> Iterator[str]:
 
 
 def _trimmed(cells: pa.Array) -> pa.Array:
-    return null_if_empty(pc.utf8_trim_whitespace(cells))
+    data, edges = buffers.as_bytes(cells)
+    ends = data.view(np.int8).take([edges[:-1], edges[1:] - 1], mode="clip") if len(data) else data
+    # As a signed byte, any part of a non-ASCII character is below a space too.
+    return null_if_empty(pc.utf8_trim_whitespace(cells) if (ends <= ord(" ")).any() else cells)
 
 
 def null_if_empty(cells: pa.Array) -> pa.Array:

@@ -1,6 +1,7 @@
 """The numbers of `change` for a batch that is a part of its dataset."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -10,7 +11,7 @@ from spatial_health.checks.base import Finding
 from spatial_health.checks.comparing import rows_of
 from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.naming import Named
-from spatial_health.checks.numbers import Explanation, Number
+from spatial_health.checks.numbers import Explanation, Number, key_of
 from spatial_health.common.wording import distance, percent, plural
 from spatial_health.compare.feeds import Feed, sent_before
 from spatial_health.editions.measure import edition_of
@@ -45,9 +46,11 @@ def numbers(evidence: Evidence) -> Iterator[Number]:
     ):
         feed = Feed(evidence.edition, earlier, oldest.in_crs(evidence.edition.frame))
         if len(feed.known[0]) >= _FEWEST_PLACES:
-            yield from _place(
-                evidence, feed, f" since batch {past.batch_id}, an older accepted one"
-            )
+            since = f" since batch {past.batch_id}, an older accepted one"
+            for number in _place(evidence, feed, since):
+                # Two single batches may differ much by chance. Only this number's history shows it.
+                history = evidence.seen(key_of(evidence, number.key))
+                yield replace(number, holds=len(history) >= limits.FEWEST_BATCHES)
 
 
 def counts(evidence: Evidence, found: Finding) -> RowChanges:

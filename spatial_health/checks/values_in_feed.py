@@ -151,6 +151,14 @@ class _Column:
             yield self._as_a_key()
         yield self._commonest()
 
+    @cached_property
+    def _is_new(self) -> Mask:
+        return ~sets.among(self.values.hashes, self.earlier.hashes) & self.values.filled
+
+    def _if_new(self, number: Number) -> Number:
+        """Damage to a form or a scale makes new values. Another mix of known ones only warns."""
+        return replace(number, holds=bool(self._is_new.mean() > 1 - _ONE_VALUE))
+
     def _as_a_key(self) -> Number:
         rows = repeats.have_come_before(self.values.hashes) & self.values.filled
         if len(self.earlier) == sum(map(len, self.each)):  # it never had a blank
@@ -184,14 +192,15 @@ class _Column:
     def _of_text(self) -> Iterator[Number]:
         now, earlier = self.values, self.earlier
         for trait, pattern in _OF_TEXT.items():
-            yield self._share(trait, now.matching(pattern) & (now.kinds == meaning.TEXT))
+            rows = now.matching(pattern) & (now.kinds == meaning.TEXT)
+            yield self._if_new(self._share(trait, rows))
         count = int(now.filled.sum())
         yield self._share("a placeholder", now.is_placeholder, both_ways=False, draws=count)
         if len(earlier) >= FEWEST_VALUES:
             least = np.quantile(earlier.lengths, 0.85)
-            yield self._fall("a long text", lambda own: own.lengths >= least)
+            yield self._if_new(self._fall("a long text", lambda own: own.lengths >= least))
             if earlier.distinct * _FEWEST_ROWS < len(earlier):  # they are categories
-                is_new = ~sets.among(now.hashes, earlier.hashes) & (now.kinds == meaning.TEXT)
+                is_new = self._is_new & (now.kinds == meaning.TEXT)
                 draws = self._sample_size
                 yield self._share("a value that is new", is_new, both_ways=False, draws=draws)
 
@@ -213,7 +222,7 @@ class _Column:
         yield self._share("a round number", (numbers % 10 == 0) & (numbers != 0), both_ways=False)
         if not self.values.is_serial:  # those rise, and may start again
             sizes = np.log(np.abs(numbers[np.abs(numbers) > 0]))
-            yield self._size("scale_factor", "size", "its geometric mean is", sizes)
+            yield self._if_new(self._size("scale_factor", "size", "its geometric mean is", sizes))
 
     def _of_times(self) -> Iterator[Number]:
         times = self.values.times

@@ -1,7 +1,7 @@
 """The numbers of `values` for a snapshot: what has become of each column, and in which rows."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import partial
 
 import numpy as np
@@ -27,6 +27,8 @@ from spatial_health.geo.arrays import Indices, Mask
 from spatial_health.measures import meaning
 
 _BULK, _LARGE_GROUP = 0.15, 0.05
+_FIRST_LOOK = 1000
+"""This many earlier values nearly always show that the added ones are like them."""
 _VERSION = re.compile(r"version|revision|(^|_)rev($|_)", re.IGNORECASE)
 
 
@@ -41,6 +43,41 @@ def numbers(evidence: Evidence) -> Iterator[Number]:
         is_judged = len(column.pairs) and not (column.numbers_rows or column.is_undecoded)
         yield from column.numbers(min_rows) if is_judged else ()
         yield column.rewritten(bool(is_judged))
+        if evidence.steps == 1:  # over many editions, new rows may well bring new formats
+            yield from _of_added_rows(changes, pair, evidence.thresholds)
+
+
+def _of_added_rows(
+    changes: Changes, pair: ColumnPair, thresholds: Mapping[str, float]
+) -> Iterator[Number]:
+    """An added row has no earlier value, so it is compared with the whole earlier column."""
+    rows, all_rows = sample_of(changes.added, LARGE_SAMPLE), len(changes.before)
+    min_rows = signals.min_rows(DAMAGED, all_rows, thresholds)
+    if len(changes.added) <= min_rows:
+        return
+    new, weight = Values(pair.new(rows)), len(changes.added) / len(rows)
+    for size in (_FIRST_LOOK, 5 * LARGE_SAMPLE):
+        earlier = Values(pair.old(sample_rows(all_rows, size)))
+        unlike = new.unlike(earlier, as_free_text=True)  # they may start a new series of codes
+        if earlier.is_serial:  # a counter may leap
+            unlike.pop("magnitude", None)
+        least = max(min_rows / weight, _BULK * new.filled.sum())
+        if not (unlike := {kind: own for kind, own in unlike.items() if own.sum() > least}):
+            return
+    if new.is_undecoded or earlier.is_undecoded:
+        return
+
+    def explain(kind: str, typical: float) -> Explanation:
+        says, count = f"{pair.name} has a new {kind}", round(unlike[kind].sum() * weight)
+        message = f"{says} in {'about ' * (weight > 1)}{rows_of(changes.after, count)}, all added"
+        named = Named(changes.after, rows[unlike[kind]], says)
+        return Explanation(message, [named], examples(pair.name, new[unlike[kind]]))
+
+    for kind, own in unlike.items():
+        share = float(own.sum()) * weight / all_rows
+        yield number_of(
+            pair.name, f"added {kind}", partial(explain, kind), value=share, rows=all_rows
+        )
 
 
 class _Column:
@@ -135,7 +172,8 @@ class _Column:
         for other in (name for name in before.attributes if name != self.pair.earlier_name):
             own = before.values(other, old)
             if identical(own, now).mean() >= where.PURITY and own.null_count < len(own) / 2:
-                yield Sign("copied", f"has the values that {other} had", every, Needs.BULK)
+                says = f"has the values that {other} had"
+                yield Sign("copied", says, every, Needs.BULK, is_also_an_edit=True)
 
     def _systematic(self, sign: Sign, min_rows: float) -> tuple[Indices, str] | None:
         """Those of its rows that count, as places in `pairs`, and what picks them out."""
@@ -157,7 +195,9 @@ class _Column:
         # The share must be reached even if sampling noise has added one standard error.
         share = min(1, len(rows) * weight / among.size)  # rounding can take it past 1
         least = (len(rows) - (len(rows) * (1 - share)) ** 0.5) * weight
-        if sign.needs == Needs.BULK and least >= _BULK * np.count_nonzero(among):
+        is_rare_by_hand = least > FEWEST_VALUES and not sign.is_also_an_edit
+        bulk = _LARGE_GROUP if is_rare_by_hand else _BULK
+        if sign.needs == Needs.BULK and least >= bulk * np.count_nonzero(among):
             return rows, ""
         if weight > 1:  # the unchanged rows are sampled as the changed ones were
             is_sampled = np.zeros_like(among)

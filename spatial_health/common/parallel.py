@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
+from itertools import islice
 from typing import Any, TypeVar
 
 import numpy as np
@@ -37,14 +38,19 @@ def _raise_mmap_threshold() -> None:
 
 def on_all_cores(work: Callable[[_Chunk], _Result], chunks: Iterable[_Chunk]) -> Iterator[_Result]:
     """The results in order. Reading waits for the workers, which keeps memory bounded."""
-    cores = threads.cores()
+    chunks, cores = iter(chunks), threads.cores()
+    first = [*islice(chunks, 2)]
+    if len(first) < 2:  # a new thread would have to set up PROJ again
+        yield from map(work, first)
+        return
     _raise_mmap_threshold()
     pending: deque[Future[_Result]] = deque()
     pool = ThreadPoolExecutor(cores, thread_name_prefix="spatial-health")
     try:
+        pending.extend(pool.submit(work, first.pop(0)) for _ in range(2))
         for chunk in chunks:
             pending.append(pool.submit(work, chunk))
-            if len(pending) > cores:
+            while len(pending) > cores:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()

@@ -123,15 +123,21 @@ class Values:
 
     @cached
     def forms(self) -> pl.Series:
-        """Such as `Aa 9` for "Elm 12". All numbers have one form, and so have all times."""
+        """Such as `Aa 9` for "Elm 12". All numbers have one form, and so have all times.
+
+        A placeholder is its own form, so that Namibia's NA does not excuse #N/A.
+        """
         texts = self.texts.str.replace_all(r"[\p{Lu}\d]*\d[\p{L}\d]*|\p{L}+\d[\p{L}\d]*", "9")
         texts = texts.str.replace_all(r"\p{Lu}+", "A").str.replace_all(r"[\p{L}--A]+", "a")
         kinds = pl.Series(self.kinds).cast(pl.String)
         own = texts.zip_with(pl.Series(self.kinds == meaning.TEXT), kinds)
-        return own.set(pl.Series(self.is_placeholder), "no value")
+        return self.texts.zip_with(pl.Series(self.is_placeholder), own)
 
-    def unlike(self, earlier: "Values") -> dict[str, Mask]:
-        """Masks of the values with a format, or a magnitude, that `earlier` does not have."""
+    def unlike(self, earlier: "Values", *, as_free_text: bool = False) -> dict[str, Mask]:
+        """Masks of the values with a format, or a magnitude, that `earlier` does not have.
+
+        In free text, only a placeholder or a new symbol makes a new format.
+        """
         if np.count_nonzero(earlier.filled) < FEWEST_VALUES:
             return {}
         earlier = earlier[np.unique(earlier.hashes, return_index=True)[1]]
@@ -139,7 +145,9 @@ class Values:
         is_new = ~self.forms.is_in(seen[:, 0].implode()).to_numpy() & self.filled
         singletons = (seen["rows"] == 1).sum()
         is_free_text = len(seen) >= _MANY_FORMS or singletons >= _RARE * earlier.distinct
-        is_category = earlier.distinct < FEWEST_VALUES and (earlier.kinds == meaning.TEXT).any()
+        has_text = (earlier.kinds == meaning.TEXT).any()
+        is_free_text |= as_free_text and has_text
+        is_category = earlier.distinct < FEWEST_VALUES and has_text
         if is_free_text or is_category:  # their formats are not all known, but their symbols are
             known = earlier.texts.str.extract_all(_SYMBOL).explode().drop_nulls().unique()
             known = known.extend(pl.Series([*_IN_NAMES])) if earlier.distinct > 1 else known
@@ -152,11 +160,20 @@ class Values:
         for order, other in permutations(_DATE_ORDERS):
             if earlier.matching(other).any() and not earlier.matching(order).any():
                 is_new |= self.matching(order)
-        sizes, numbers = np.abs(earlier.numbers[np.abs(earlier.numbers) > 0]), self.numbers
-        if not len(sizes):
+        if (is_odd := self._out_of_range(earlier)) is None:
             return {"format": is_new}
-        is_odd = np.abs(numbers) > _TIMES_LARGER * sizes.max()
-        is_odd |= (
-            (numbers < 0) if (earlier.numbers[~np.isnan(earlier.numbers)] >= 0).all() else False
-        )
         return {"format": is_new, "magnitude": is_odd & ~is_new}
+
+    def _out_of_range(self, earlier: "Values") -> Mask | None:
+        """The numbers or times that lie far outside the earlier ones. None if there were none."""
+        if len(sizes := np.abs(earlier.numbers[np.abs(earlier.numbers) > 0])):
+            own = np.abs(self.numbers)
+            found = own > _TIMES_LARGER * sizes.max()
+            found |= (own > 0) & (own * _TIMES_LARGER**2 < sizes.min())
+            return np.asarray(found | ((self.numbers < 0) & ~(earlier.numbers < 0).any()))
+        if len(times := earlier.times[~np.isnan(earlier.times)]):
+            reach = _TIMES_LARGER * max(np.ptp(times), 365 * DAY)
+            return np.asarray(
+                (self.times < times.min() - reach) | (self.times > times.max() + reach)
+            )
+        return None

@@ -12,6 +12,8 @@ from spatial_health.geo.arrays import Floats, Objects, Points
 from spatial_health.geo.crs import horizontal, nominal_metres, unit_size
 from spatial_health.model.places import Crs
 
+_MOST_CROSSINGS_A_VERTEX = 5
+
 
 def degrees(crs: Crs, points: Points) -> Points:
     """Longitude and latitude on the CRS's own datum. NaN for a point that is not on Earth."""
@@ -75,7 +77,21 @@ def polygons_in(geometries: Any) -> Objects:
 
 
 def repaired(geometries: Any) -> Any:
-    return shapely.make_valid(geometries, method="structure", keep_collapsed=False)
+    """Valid stand-ins. An invalid polygon whose vertices are scrambled becomes its convex hull,
+    since it would otherwise break into millions of pieces.
+
+    Lines thrown at random into a box cross about (length / diagonal)² times (Buffon's needle).
+    """
+    shapes = np.array(geometries, dtype=object, ndmin=1)
+    west, south, east, north = shapely.bounds(shapes).T
+    with np.errstate(all="ignore"):
+        crossings = (shapely.length(shapes) / np.hypot(east - west, north - south)) ** 2
+    scrambled = crossings > _MOST_CROSSINGS_A_VERTEX * shapely.get_num_coordinates(shapes)
+    scrambled[scrambled] = ~shapely.is_valid(shapes[scrambled])
+    scrambled &= shapely.get_dimensions(shapes) == 2
+    shapes[scrambled] = shapely.convex_hull(shapes[scrambled])
+    found = shapely.make_valid(shapes, method="structure", keep_collapsed=False)
+    return found if np.ndim(geometries) else found[0]
 
 
 def crosses_antimeridian(geometry: Any, period: float) -> bool:

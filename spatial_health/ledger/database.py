@@ -7,7 +7,7 @@ import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from threading import RLock
 from types import SimpleNamespace
@@ -264,6 +264,7 @@ def _postgres(ledger: Ledger, write: bool) -> Iterator[Transaction]:
         raise LedgerUnusable(f"the ledger cannot be used: {first_line(error)}{hint}") from None
 
 
+@cache
 def migrations() -> list[str]:
     """The script of each format version, from 1 up."""
     files = sorted((statements.SQL_FOLDER / "ledger/migrations").glob("*.sql"))

@@ -1,12 +1,12 @@
 """The steps for one layer, in order. Each runs once, and none calls back into an earlier one."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from operator import call
 from pathlib import Path
 from threading import Thread
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from spatial_health import checks
 from spatial_health.checks.base import Check, Finding
@@ -42,6 +42,10 @@ if TYPE_CHECKING:
     from spatial_health.inspection.excusing import Excused
     from spatial_health.links.side import Keep
     from spatial_health.pipeline.change_loads import ChangeLoad
+
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
+_ROWS_FOR_THREADS = 10_000
 
 
 @dataclass
@@ -199,7 +203,12 @@ class LayerRun:
             self.evidence = evidence = second_stage.with_conditions(inputs, evidence)
         compared = [own for own in (evidence, evidence.anchor) if own and own.pairs_rows]
         pairings = [partial(self._pair_rows, own) for own in compared]
-        side_by_side(call, [partial(self._search_topology, whole), *pairings])
+        self._each(call, [partial(self._search_topology, whole), *pairings])
+
+    def _each(self, work: Callable[[_Item], _Result], items: Sequence[_Item]) -> list[_Result]:
+        """Only the comparison of many rows is slow enough to gain from threads."""
+        is_slow = self.evidence.pairs_rows and self.evidence.batch.rows > _ROWS_FOR_THREADS
+        return side_by_side(work, items) if is_slow else [*map(work, items)]
 
     def _pair_rows(self, evidence: Evidence) -> None:
         with timed("pair rows", self.timings):
@@ -233,8 +242,7 @@ class LayerRun:
                 self.prefetch = self._prefetch_for_a_hold
             return found
 
-        # Only the comparison of rows is slow enough to gain from threads.
-        each = (side_by_side if evidence.changes else map)(evaluate, checks.installed())
+        each = self._each(evaluate, checks.installed())
         for check, found in zip(checks.installed(), each, strict=True):
             findings[check.name] = self._without_exceptions(check, found)
         reference = self.reference_source.label if self.reference_source else None

@@ -2,7 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 # Old releases use what their own dependencies have since deprecated.
 LOWEST := -W ignore::DeprecationWarning
-PARALLEL := --numprocesses auto --maxprocesses 4 --dist worksteal
+# Three keep two cores busy, since tests also wait for servers and the disk.
+PARALLEL := --numprocesses 3 --dist worksteal
 # Tests that can wait for the CPU.
 UNHURRIED := tests/deploy/test_alerting.py tests/checks tests/diagnosis tests/writing
 QUICK := -m "not slow" $(PARALLEL)
@@ -19,6 +20,8 @@ demo: .venv/.runtime
 	$(BIN)/spatial-health check --config examples/spatial-health.toml; \
 		code=$$?; echo; echo "exit code $$code"; test $$code -eq 99
 
+test quick live-airflow beside-airflow: export OPENBLAS_NUM_THREADS = 1
+
 test: services compiled
 ifdef ARGS
 	$(BIN)/pytest $(ARGS)
@@ -32,7 +35,7 @@ live-airflow:
 	$(BIN)/pytest -m live_airflow
 
 beside-airflow:
-	nice -n 19 $(BIN)/pytest --numprocesses 3 --dist worksteal $(UNHURRIED)
+	nice -n 19 $(BIN)/pytest $(PARALLEL) $(UNHURRIED)
 
 # Where Python is told to write no bytecode, each process that a test starts would compile it again.
 compiled: .venv/.dev

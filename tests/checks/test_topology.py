@@ -7,6 +7,7 @@ import pytest
 import shapely
 from shapely import LineString, box
 
+from spatial_health.geo import ground
 from spatial_health.topology import search
 from tests.support import files
 from tests.support.layers import offending_ids
@@ -220,6 +221,17 @@ def test_it_can_be_turned_off_and_leaves_invalid_rows_to_validity(store):
     )
     report = store.check(store.put(bowtie), reference)
     assert (report.verdict, report.profile.bad_rows) == ("pass", 1)
+
+
+def test_a_polygon_with_scrambled_vertices_is_not_broken_into_its_million_pieces(store):
+    def scrambled(cell):
+        ring = shapely.get_coordinates(shapely.segmentize(cell, cell.length / 3000))[:-1]
+        return shapely.Polygon(np.random.default_rng(0).permutation(ring))
+
+    shapes = redrawn(CELLS, INNER[0], scrambled)
+    assert ground.repaired(shapes[INNER[0]]).equals(shapes[INNER[0]].convex_hull)
+    report = store.check(store.put(shapes), store.put(CELLS))
+    assert (report.check("topology").verdict, report.profile.bad_rows) == ("pass", 1)
 
 
 def test_a_large_coverage_is_known_in_any_order_and_other_layers_do_not_pay(store, monkeypatch):

@@ -169,6 +169,61 @@ def test_a_feed_may_have_other_shares_of_its_categories_but_no_new_ones():
     assert "use has a value that is new" in judged(renamed, 6).why
 
 
+def test_another_mix_of_a_feeds_known_values_only_warns():
+    def hours(day, *shares):
+        drawn = np.random.default_rng(day).choice([1, 2, 20, 22], ROWS, p=shares)
+        return layer(day, day)[["pin", "geometry"]].assign(hour=drawn)
+
+    for day in range(8):
+        judged(hours(day, 0.2, 0.2, 0.3, 0.3), day)
+    assert judged(hours(8, 0.45, 0.45, 0.05, 0.05), 8).check("values").verdict == "warn"
+    doubled = hours(9, 0.2, 0.2, 0.3, 0.3).eval("hour = hour * 4")
+    assert "hour: its geometric mean is" in judged(doubled, 9).why
+
+
+def test_some_of_a_feeds_times_are_far_outside_its_period():
+    for day in range(8):
+        judged(layer(day, day), day)
+    own = layer(8, 8)
+    own.loc[:89, "seen"] = "1970-01-21T11:05:00"
+    assert "seen has a new magnitude in 15% of its values" in judged(own, 8).why
+
+
+@pytest.mark.parametrize(
+    ("column", "spoil", "says"),
+    [
+        ("land", lambda own: own, ""),
+        ("street", lambda own: "Lot 12-" + own, ""),
+        ("land", lambda own: own * 1000, "land has a new magnitude in 60 rows"),
+        ("land", lambda own: own // 10_000, "land has a new magnitude"),
+        ("street", lambda own: own.str.replace(" ", "%20"), "street has a new format in 60 rows"),
+        ("use", lambda own: "#N/A", "use has a new format in 60 rows"),
+        ("seen", lambda own: "04/01/2026", "seen has a new format in 60 rows"),
+    ],
+)
+def test_the_rows_that_a_snapshot_adds_are_compared_with_its_columns(column, spoil, says):
+    judged(layer(), "first")
+    added = layer(1).head(60)
+    added[column] = spoil(added[column])
+    report = judged(pd.concat([layer(), added]), "next")
+    assert (report.verdict, says in report.why) == ("skip" if says else "pass", True), report.why
+    assert {int(row.id) for row in report.check("values").offenders} <= set(added.pin)
+
+
+def test_one_placeholder_does_not_excuse_another():
+    own = layer().assign(country=np.resize(["NA", "ZA", "BW"], ROWS))
+    judged(own, "first")
+    own.loc[own.index % 15 == 1, "country"] = "#N/A"
+    assert "country has a new format in 40 rows" in judged(own, "next").why
+
+
+def test_a_scattered_tenth_in_capitals_is_held():
+    judged(own := layer(), "first")
+    rows = np.random.default_rng(0).permutation(ROWS)[:60]
+    own.loc[rows, "street"] = own.street[rows].str.replace("ß", "").str.upper()
+    assert judged(own, "next").check("values").verdict == "skip"
+
+
 def test_a_counter_of_a_feed_may_start_again():
     def counted(day, so_far):
         numbers = np.random.default_rng(day).choice(so_far * 10**4, ROWS, replace=False)

@@ -174,6 +174,11 @@ def test_importing_help_and_status_load_nothing_heavy():
     assert not modules_after(f"from spatial_health import cli; {commands}") & heavy
 
 
+def test_a_check_with_nothing_to_compare_does_not_load_polars():
+    files.write_csv(Path("wells.csv"), parcels(3))
+    assert "polars" not in modules_after("spatial_health.check('wells.csv')")
+
+
 def test_a_postgis_check_never_loads_gdal_and_a_plain_one_no_scipy(db):
     db.load("t", [*parcels(2), BOWTIE])
     call = f"spatial_health.check(dsn={db.dsn!r}, table='t'"

@@ -228,7 +228,7 @@ def _in_area(evidence: Evidence, area: "Area", limits: Limits) -> Finding | None
         next_step=_NEXT_STEP,
         waived=bool(is_growth or not area.settled),
     )
-    young = 0 < len(evidence.recorded.batches) < FEWEST_BATCHES
+    young = len(evidence.recorded.batches) < FEWEST_BATCHES if evidence.recorded.batches else None
     found = in_feed(
         batch,
         area,

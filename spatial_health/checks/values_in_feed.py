@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property, partial, reduce
 from typing import Any
 
 import numpy as np
@@ -23,6 +23,8 @@ from spatial_health.geo.arrays import Floats, Mask
 from spatial_health.measures import meaning
 
 _FEWEST_ROWS, _FEW_VALUES, _ROWS_IN_A_CLUSTER = 5, 5, 3
+_WEEK = 7
+"""A category must have been in more batches than this, since some rest at the weekend."""
 _NEARLY_ALL, _ONE_VALUE = 0.9, 0.98
 _OF_MISSED_BATCHES = 0.35
 """As a standard error, this lets the gap in time grow about fourfold."""
@@ -150,6 +152,12 @@ class _Column:
         if earlier.is_key:
             yield self._as_a_key()
         yield self._commonest()
+        if self._has_categories:
+            yield self._missing_categories()
+
+    @property
+    def _has_categories(self) -> bool:
+        return len(self.earlier) > max(self.earlier.distinct * _FEWEST_ROWS, FEWEST_VALUES - 1)
 
     @cached_property
     def _is_new(self) -> Mask:
@@ -199,10 +207,25 @@ class _Column:
         if len(earlier) >= FEWEST_VALUES:
             least = np.quantile(earlier.lengths, 0.85)
             yield self._if_new(self._fall("a long text", lambda own: own.lengths >= least))
-            if earlier.distinct * _FEWEST_ROWS < len(earlier):  # they are categories
+            if self._has_categories:
                 is_new = self._is_new & (now.kinds == meaning.TEXT)
                 draws = self._sample_size
                 yield self._share("a value that is new", is_new, both_ways=False, draws=draws)
+
+    def _missing_categories(self) -> Number:
+        """The share that the values which are absent now had together, in the batch with fewest."""
+        absent = np.setdiff1d(self.earlier.hashes, self.values.hashes)
+        absent = reduce(np.intersect1d, (own.hashes for own in self.each), absent)
+        share = min(float(sets.among(own.hashes, absent).mean()) for own in self.each)
+        says = f"{self.name} lacks values that at least {percent(share)} of the rows usually have"
+
+        def explain(typical: float) -> Explanation:
+            gone = self.earlier[sets.among(self.earlier.hashes, absent)]
+            return Explanation(says, examples=examples(self.name, gone))
+
+        draws = max(1, self._sample_size // 4)  # so that about 16 rows must have been due
+        more = {"value": share, "rows": draws, "level": limits.SHARE}
+        return number_of(self.name, "absent", explain, holds=len(self.each) > _WEEK, **more)
 
     def _fall(self, trait: str, has_it: Callable[[Values], Mask]) -> Number:
         """How far a share has fallen below that of the earlier values, which also define the trait.

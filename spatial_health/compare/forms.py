@@ -14,7 +14,7 @@ from spatial_health.measures import meaning
 FEWEST_VALUES = 20
 """The smallest sample that shows a column's formats."""
 DAY = 86_400_000
-_SLASHED_DATE = r"^\d\d?[-/.]\d\d?[-/.]\d{4}(\D.*)?$"
+_SLASHED_DATE = r"^\d\d?[-/.]\d\d?[-/.]([0-9]{4})(\D.*)?$"
 _DATE_ORDERS = (
     r"^(1[3-9]|[23]\d)[-/.]\d\d?[-/.]\d{4}",
     r"^\d\d?[-/.](1[3-9]|[23]\d)[-/.]\d{4}",
@@ -86,6 +86,12 @@ class Values:
     def is_date(self) -> Mask:
         """Also if it is text such as 03/04/2026, whose month may come first or second."""
         return np.asarray((self.kinds == meaning.TIME) | self.matching(_SLASHED_DATE))
+
+    @cached
+    def years(self) -> Floats:
+        """Of the dates. NaN for all else."""
+        spelt = self.texts.str.extract(_SLASHED_DATE).cast(pl.Float64, strict=False).to_numpy()
+        return np.fmax(1970 + self.times / (365.25 * DAY), spelt)
 
     @cached
     def is_placeholder(self) -> Mask:
@@ -171,9 +177,8 @@ class Values:
             found = own > _TIMES_LARGER * sizes.max()
             found |= (own > 0) & (own * _TIMES_LARGER**2 < sizes.min())
             return np.asarray(found | ((self.numbers < 0) & ~(earlier.numbers < 0).any()))
-        if len(times := earlier.times[~np.isnan(earlier.times)]):
-            reach = _TIMES_LARGER * max(np.ptp(times), 365 * DAY)
-            return np.asarray(
-                (self.times < times.min() - reach) | (self.times > times.max() + reach)
-            )
+        if earlier.is_date.any():
+            first, last = np.nanmin(earlier.years), np.nanmax(earlier.years)
+            reach = _TIMES_LARGER * max(last - first, 1)
+            return np.asarray((self.years < first - reach) | (self.years > last + reach))
         return None

@@ -14,6 +14,7 @@ from spatial_health.geo import nearby
 from spatial_health.geo.arrays import Floats, Indices, Mask
 
 _LEAST_METERS, _MOST_METERS = 500, 1_000_000
+_OFF_EARTH = 1e8
 _WEAK = 2
 """The outlier distance of a new row, as a multiple of that of a moved row."""
 _UNSEEN = 4
@@ -66,14 +67,18 @@ def in_snapshot(changes: Changes, others: Iterable[Edition], limit: float | None
     known = [*map(_distinct_places, editions)]
     if not (known and len(known[0])):
         return Strays(far)
-    space = nearby.in_space(after.frame, after.points(rows))
-    on_earth = np.isfinite(space).all(axis=1)
-    rows, space = rows[on_earth], space[on_earth]
+    space = _in_space(after, rows)
     chords = nearby.nearest(space, np.concatenate(known))[0]
     if limit is None and (chords > far).any():
         far = max(far, _remote(known[0], far))
     apart = ~_reached(space, chords <= far, far)
     return Strays(far, rows[apart], space[apart], chords[apart])
+
+
+def _in_space(edition: Edition, rows: Indices) -> Floats:
+    """Coordinates that are no place on Earth are put far off it."""
+    space = nearby.in_space(edition.frame, edition.points(rows))
+    return np.where(np.isfinite(space).all(axis=1, keepdims=True), space, _OFF_EARTH)
 
 
 def _distinct_places(edition: Edition) -> Floats:
@@ -91,23 +96,35 @@ def _remote(known: Floats, far: float) -> float:
 
 
 def in_feed(
-    batch: Edition, area: Area, beyond: Floats, limit: float | None, *, young: bool, alone: bool
+    batch: Edition,
+    area: Area,
+    beyond: Floats,
+    limit: float | None,
+    *,
+    young: bool | None,
+    alone: bool,
 ) -> Strays:
-    """`beyond` is each row's distance from the area. Many rows in a new place may be growth, but
-    not the whole of a batch that is judged `alone`."""
-    far = max(radius_of(batch), area.radius, _LEAST_METERS) * (_UNSEEN if young else 1)
+    """`beyond` is each row's distance from the area, and `young` is None without an accepted batch.
+
+    Many rows in a new place may be growth. That does not hold for the whole of a batch that is
+    judged `alone`, nor very far from a feed that is no longer young.
+    """
+    radius = max(area.radius, _LEAST_METERS)
+    growth = _UNSEEN * radius if young is False else _OFF_EARTH
+    # Rows that are far off widen the batch's own radius, which must not hide them.
+    far = min(max(radius_of(batch), radius) * (_UNSEEN if young else 1), growth)
     far = far if limit is None else limit
-    rows = np.flatnonzero(np.isfinite(beyond))
+    rows, beyond = np.flatnonzero(batch.placed), np.minimum(beyond, _OFF_EARTH)
     if not (beyond[rows] > far).any():
         return Strays(far)
-    space = nearby.in_space(batch.frame, batch.points(rows))
+    space = _in_space(batch, rows)
     apart = ~_reached(space, beyond[rows] <= far, far)
     is_all_apart = np.count_nonzero(~apart) <= most_strays(len(rows)) / 2
     remaining = apart & (not (alone and is_all_apart))
     while remaining.any():
         group = _reached(space, np.arange(len(rows)) == remaining.argmax(), far)
         remaining &= ~group
-        if group.sum() > most_strays(len(rows)):
+        if group.sum() > most_strays(len(rows)) and beyond[rows[group]].min() < growth:
             apart &= ~group
     return Strays(far, rows[apart], space[apart], beyond[rows[apart]])
 

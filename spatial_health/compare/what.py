@@ -15,7 +15,7 @@ import polars as pl
 from spatial_health.common import sets
 from spatial_health.common.samples import sample_of
 from spatial_health.common.wording import figure, plural
-from spatial_health.compare.forms import DAY, Values
+from spatial_health.compare.forms import DAY, FEWEST_VALUES, Values
 from spatial_health.compare.where import PURITY
 from spatial_health.geo.arrays import Floats, Mask
 from spatial_health.measures import meaning
@@ -169,6 +169,8 @@ def _of_texts(old: Values, new: Values, are_texts: Mask, were_dates: Mask) -> It
         _CUT: then.str.contains(now, literal=True),
         _EXTENDED: now.str.contains(then, literal=True),
         "has its parts in another order": words(then) == words(now),
+        "repeats its own words": words(now).list.set_symmetric_difference(words(then)).list.len()
+        == 0,
     }
     texts = pl.DataFrame({"then": old.texts, "now": new.texts})
     found = texts.select(**tests)
@@ -198,10 +200,15 @@ def _merged(old: Values, new: Values, both: Mask) -> Iterator[Sign]:
     sign = partial(Sign, needs=Needs.GROUP, is_also_an_edit=True)
     values, counts = np.unique(new.hashes[both], return_counts=True)
     commonest = both & (new.hashes == values[counts.argmax()])
-    if len(np.unique(old.hashes[commonest])) == 1:
+    if (merged := len(np.unique(old.hashes[commonest]))) == 1:
         yield sign("recoded", "has one value replaced by another", commonest)
     else:
-        yield sign("merged", "has one value where it had several", commonest)
+        # Nobody overwrites many measurements with one number, unless it is a later timestamp.
+        is_constant = merged > FEWEST_VALUES and commonest.sum() >= PURITY * both.sum()
+        is_constant = is_constant and bool((new.numbers < old.numbers)[commonest].any())
+        needs = Needs.BULK if is_constant else Needs.GROUP
+        says = "has one value where it had several"
+        yield Sign("merged", says, commonest, needs, is_also_an_edit=not is_constant)
     pairs = sets.distinct(old.hashes[both].astype(np.uint64) << np.uint64(32) | new.hashes[both])
     distinct = len(sets.distinct(old.hashes[both]))
     if len(values) * _FEWEST_DISTINCT <= distinct:

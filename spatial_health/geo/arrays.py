@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from spatial_health.model.places import LARGEST_CENTRE
+from spatial_health.model.places import MAX_COORDINATE
 
 Objects = NDArray[np.object_]
 Floats = NDArray[np.float64]
@@ -21,6 +21,6 @@ def centres_of(xmin: Floats, ymin: Floats, xmax: Floats, ymax: Floats) -> tuple[
     for axis in (x, y):
         axis *= 0.5
         axis += 0.0  # turns -0 into 0
-        nowhere |= ~((axis > -LARGEST_CENTRE) & (axis < LARGEST_CENTRE))
+        nowhere |= ~((axis > -MAX_COORDINATE) & (axis < MAX_COORDINATE))
     x[nowhere], y[nowhere] = np.nan, np.nan
     return x, y

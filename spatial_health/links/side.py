@@ -20,7 +20,7 @@ from spatial_health.measures.base import Request
 from spatial_health.measures.condition import Survey
 from spatial_health.model.base import State
 from spatial_health.model.links import Link
-from spatial_health.model.places import LARGEST_CENTRE, NO_CRS, Crs
+from spatial_health.model.places import MAX_COORDINATE, NO_CRS, Crs
 from spatial_health.model.rows import MAX_OFFENDERS, Offender, Row, first_offenders
 
 # Padding for a reprojected bounding box, as a share of its size, since edges can curve outward.
@@ -173,10 +173,10 @@ def converted_boxes(boxes: Floats, source: Crs, target: Crs) -> Floats:
 
 def _converted(shapes: Objects, source: Crs, target: Crs) -> Objects:
     def moved(points: Floats) -> Floats:
-        return np.nan_to_num(nearby.converted(points, source, target), nan=2 * LARGEST_CENTRE)
+        return np.nan_to_num(nearby.converted(points, source, target), nan=2 * MAX_COORDINATE)
 
     shapes = np.asarray(shapely.transform(shapes, moved))
-    shapes[~(np.abs(shapely.bounds(shapes)) < LARGEST_CENTRE).all(axis=1)] = None
+    shapes[~(np.abs(shapely.bounds(shapes)) < MAX_COORDINATE).all(axis=1)] = None
     if not _period(source):  # only a geographic source can already cross the antimeridian
         shapes = _cut(shapes, target)
     bent = ~shapely.is_valid(shapes) & ~shapely.is_missing(shapes)

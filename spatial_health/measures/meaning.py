@@ -22,7 +22,7 @@ _FRACTION = r"^-?(0|[1-9]\d{0,17})(\.\d+|(\.\d+)?[eE][-+]?\d{1,2})$"
 _TIME = (
     r"^(?P<day>\d{4}[-/]\d\d[-/]\d\d)(?:[T ](?P<hour>\d\d):(?P<minute>\d\d)"
     r"(?::(?P<second>\d\d)(?:\.(?P<milli>\d{1,3})\d*)?)?"
-    r"(?:Z|(?P<sign>[-+])(?P<zone_hour>\d\d)(?::?(?P<zone_minute>\d\d))?)?)?$"
+    r"(?:Z| ?(?P<sign>[-+])(?P<zone_hour>\d\d)(?::?(?P<zone_minute>\d\d))?)?)?$"
 )
 _SPELLINGS = {_WHOLE: "int64", _FRACTION: "float64", r"^(?i:true|false)$": "bool", _TIME: None}
 _MAY_SPELL = np.isin(np.arange(256), list(b"-0123456789tTfF"))

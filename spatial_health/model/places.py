@@ -11,8 +11,6 @@ from spatial_health.model.rows import Row, first_row
 # Published world layers overshoot ±180/±90 by a few thousandths of a degree.
 DEGREE_SLACK = 0.01
 MAX_LONGITUDE, MAX_LATITUDE = 180 + DEGREE_SLACK, 90 + DEGREE_SLACK
-# No place on Earth has a coordinate this large, in metres, feet or degrees.
-LARGEST_CENTRE = 1e9
 # Far beyond any projection of the Earth in any unit, yet below the usual no-data sentinels.
 MAX_COORDINATE = 1e12
 

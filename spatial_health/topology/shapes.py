@@ -14,7 +14,7 @@ from spatial_health.geo.arrays import Mask, Objects
 from spatial_health.geo.chunk import Chunk
 from spatial_health.geo.crs import in_frame
 from spatial_health.geo.rows import assess
-from spatial_health.model.places import LARGEST_CENTRE, Crs
+from spatial_health.model.places import MAX_COORDINATE, Crs
 from spatial_health.model.rows import Row
 from spatial_health.topology.layer import LayerSpec
 
@@ -73,7 +73,7 @@ def _table(spec: LayerSpec, chunk: Chunk) -> Any:
     for crs, located in rows.located_by_crs().items():
         shapes[located] = _in_frame(shapely.force_2d(rows.geometries_at(located)), crs, spec.frame)
     with np.errstate(invalid="ignore"):
-        on_earth = (np.abs(shapely.bounds(shapes)) < LARGEST_CENTRE).all(axis=1)
+        on_earth = (np.abs(shapely.bounds(shapes)) < MAX_COORDINATE).all(axis=1)
     shapes[~on_earth] = None
 
     invalid = np.isin(rows.indices, list(rows.faults))
@@ -98,7 +98,7 @@ def _in_frame(shapes: Objects, crs: Crs, frame: Crs) -> Objects:
         return np.full(len(shapes), None, dtype=object)
 
     def moved(points: Any) -> Any:
-        return np.nan_to_num(nearby.converted(points, crs, frame), nan=2 * LARGEST_CENTRE)
+        return np.nan_to_num(nearby.converted(points, crs, frame), nan=2 * MAX_COORDINATE)
 
     return np.asarray(shapely.transform(shapes, moved))
 

@@ -1,15 +1,32 @@
-import numpy as np
+"""Many rows that lie far off, or nowhere on Earth."""
+
+import pandas as pd
 import pytest
-from scipy.spatial.distance import cdist
 
-from spatial_health.compare import strays
+from spatial_health import check
+from tests.support import editions
 
 
-@pytest.mark.parametrize("seed", range(10))
-def test_the_grid_hides_no_place_that_is_remote_enough_to_widen_the_limit(seed):
-    chance = np.random.default_rng(seed)
-    places = chance.standard_t(2, (60, 3)) * 10_000
-    isolation = np.sort(np.sort(cdist(places, places))[:, 1])
-    for far in (1000, isolation[-2], 1.9 * isolation[-2], 3 * isolation[-2]):
-        expected = max(far, 2 * isolation[-2])
-        assert max(far, strays._remote(places, far)) == pytest.approx(expected, rel=0.002)
+def judged(layer, number, load):
+    return check(layer, ledger="runs.db", batch_id=number, load=load, diagnose=False)
+
+
+def partly_moved(layer, share, metres):
+    return editions.moved(layer, slice(round(share * len(layer))), (metres, 0))
+
+
+@pytest.mark.parametrize("share", [0.1, 0.4])
+@pytest.mark.parametrize(("batches", "metres"), [(1, 5e10), (5, 5e10), (5, 300_000)])
+def test_they_are_no_growth_of_a_feed_whose_area_has_not_settled(batches, metres, share):
+    for number in range(batches):
+        assert judged(editions.day(number), number, "incremental").verdict == "pass"
+    report = judged(partly_moved(editions.day(batches), share, metres), batches, "incremental")
+    assert report.check("extent").verdict == "skip"
+    assert report.metrics["gis.spatial.stray_count"] == round(share * report.features)
+
+
+def test_a_snapshot_may_add_no_row_that_is_nowhere_on_earth():
+    judged(layer := editions.points(0), 0, "snapshot")
+    added = partly_moved(editions.layer_of(layer.geometry[:10].to_numpy(), 10_000), 1, 5e10)
+    report = judged(pd.concat([layer, added], ignore_index=True), 1, "snapshot")
+    assert (report.verdict, report.metrics["gis.spatial.stray_count"]) == ("skip", 10)

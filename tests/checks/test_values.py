@@ -104,7 +104,8 @@ FAULTS = {
     ),
     "placeholder": (
         lambda own: own.assign(land=own.land.where(own.index % 15 > 0, -9999)),
-        *["land has a new format"] * 2,
+        "land has one value where it had several",
+        "land has a new format",
     ),
     "one value": (
         lambda own: own.assign(use="trade"),
@@ -181,11 +182,28 @@ def test_another_mix_of_a_feeds_known_values_only_warns():
     assert "hour: its geometric mean is" in judged(doubled, 9).why
 
 
-def test_some_of_a_feeds_times_are_far_outside_its_period():
+def test_a_category_that_every_batch_of_a_feed_had_is_missed():
     for day in range(8):
-        judged(layer(day, day), day)
-    own = layer(8, 8)
-    own.loc[:89, "seen"] = "1970-01-21T11:05:00"
+        judged(layer(day, day)[["pin", "use", "geometry"]], day)
+    own = layer(8, 8)[["pin", "use", "geometry"]]
+    report = judged(own.assign(use=own.use.replace("trade", "farming")), 8)
+    assert "use lacks values that at least" in report.why
+    assert report.check("values").examples == ("use: trade",)
+
+
+@pytest.mark.parametrize(
+    ("spelt", "of_1970"),
+    [
+        (lambda time: time, "1970-01-21T11:05:00"),
+        (lambda time: time.replace("T", " ") + " +01:00", "1970-01-21 11:05:00 +01:00"),
+        (lambda time: f"{time[5:7]}/{time[8:10]}/{time[:4]} {time[11:]}", "01/02/1970 11:05:00"),
+    ],
+)
+def test_some_of_a_feeds_times_are_far_outside_its_period(spelt, of_1970):
+    for day in range(8):
+        judged(text("seen", spelt)(layer(day, day))[["pin", "seen", "geometry"]], day)
+    own = text("seen", spelt)(layer(8, 8))[["pin", "seen", "geometry"]]
+    own.loc[:89, "seen"] = of_1970
     assert "seen has a new magnitude in 15% of its values" in judged(own, 8).why
 
 
@@ -217,10 +235,18 @@ def test_one_placeholder_does_not_excuse_another():
     assert "country has a new format in 40 rows" in judged(own, "next").why
 
 
-def test_a_scattered_tenth_in_capitals_is_held():
+@pytest.mark.parametrize(("value", "verdict"), [(0, "skip"), (20_000, "skip"), (400_000, "pass")])
+def test_scattered_numbers_that_all_become_one_are_held_unless_they_all_move_on(value, verdict):
     judged(own := layer(), "first")
+    own.loc[np.random.default_rng(0).permutation(ROWS)[:60], "land"] = value
+    assert judged(own, "next").verdict == verdict
+
+
+@pytest.mark.parametrize("spoil", [str.title, lambda name: f"{name}, {name}"])
+def test_a_scattered_tenth_that_is_respelt_alike_is_held(spoil):
+    judged(own := text("street", str.lower)(layer()), "first")
     rows = np.random.default_rng(0).permutation(ROWS)[:60]
-    own.loc[rows, "street"] = own.street[rows].str.replace("ß", "").str.upper()
+    own.loc[rows, "street"] = own.street[rows].map(spoil)
     assert judged(own, "next").check("values").verdict == "skip"
 
 

@@ -29,7 +29,7 @@ from spatial_health.measures.columns import COLUMNS, MOST_TABLE_COLUMNS
 from spatial_health.measures.counts import COUNTS
 from spatial_health.measures.faults import FAULTS
 from spatial_health.measures.places import PLACES, needs_framing
-from spatial_health.model.places import LARGEST_CENTRE, Crs
+from spatial_health.model.places import MAX_COORDINATE, Crs
 from spatial_health.model.profile import Profile, merge_profiles
 from spatial_health.model.rows import Row
 from spatial_health.sources import CHUNK_BYTES, MAX_CHUNK_ROWS
@@ -197,7 +197,7 @@ class EditionReader:
                 "key": Template(id_text(self._key) if self._key else "NULL::text"),
                 "prime": sampling.PRIME,
                 "digits": sampling.DIGITS,
-                "largest_centre": LARGEST_CENTRE,
+                "max_coordinate": MAX_COORDINATE,
                 "cells": sampling.CELLS_IN_A_UNIT,
                 "offset": sampling.CELL_OFFSET,
                 "spread": sampling.CELL_SPREAD,

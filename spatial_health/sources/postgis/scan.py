@@ -9,7 +9,7 @@ from spatial_health.geo.faults import NON_FINITE_PATTERN
 from spatial_health.measures.base import NO_ID, Query, Request, Table
 from spatial_health.measures.checksum import CHECKSUM, Checksums
 from spatial_health.measures.counts import COUNTS
-from spatial_health.model.places import LARGEST_CENTRE
+from spatial_health.model.places import MAX_COORDINATE
 from spatial_health.model.profile import Counts, Profile, merge_profiles
 from spatial_health.model.rows import ID_WIDTH, MAX_OFFENDERS, Row
 from spatial_health.sources.postgis.connection import Session
@@ -69,7 +69,7 @@ def variables_of(selection: Selection, request: Request, table: Table) -> dict[s
         else Template("NULL"),
         "sortable_id": sortable_id(selection),
         "x": Template.of_file("postgis/facts/x"),
-        "largest_centre": LARGEST_CENTRE,
+        "max_coordinate": MAX_COORDINATE,
         "non_finite": NON_FINITE_PATTERN,
         "max_offenders": MAX_OFFENDERS,
     }

@@ -8,7 +8,7 @@ FROM (
             WHEN key IS NOT NULL
                 THEN ('x' || left(encode(sha256(convert_to(key, :'encoding')), 'hex'), 8))::bit(32)::bigint
             -- NaN is greater than every number here.
-            WHEN greatest(abs(x), abs(y)) < :'largest_centre'::float8 THEN abs(
+            WHEN greatest(abs(x), abs(y)) < :'max_coordinate'::float8 THEN abs(
                 floor(x * :'cells'::float8 + :'offset'::float8) * :'spread'::float8
                 + floor(y * :'cells'::float8 + :'offset'::float8)
             )::bigint

@@ -5,12 +5,13 @@ from functools import partial
 
 import numpy as np
 
-from spatial_health.checks import signals
+from spatial_health.checks import limits, signals
 from spatial_health.checks.comparing import of_pairs, of_share, rows_of
 from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.naming import Named
 from spatial_health.checks.numbers import Explanation, Number
 from spatial_health.common.parallel import in_chunks
+from spatial_health.common.samples import sample_rows
 from spatial_health.common.wording import figure, percent
 from spatial_health.compare import repeats, where
 from spatial_health.compare.changes import Changes
@@ -22,6 +23,8 @@ from spatial_health.geo.crs import horizontal
 _FEW_ROWS = 10
 _SAME = 0.01
 """Sizes and factors that differ by a smaller share count as equal."""
+_OF_NATURAL_SIZES = 0.5
+"""As a standard error, this lets a feed's shapes be about eight times as large or as small."""
 _REVERSED = 0.45
 """As a share of a circle."""
 _GRIDS = {True: range(5), False: range(-3, 0)}
@@ -53,6 +56,35 @@ def shares(evidence: Evidence) -> Iterator[Number]:
         yield share("rounded_ratio", grid, partial(_rounded, decimals), says)
     if evidence.is_increment:
         yield share("heights_changed_ratio", "", _flat, "have no heights")
+        yield from _typical_size(batch)
+
+
+def _typical_size(batch: Edition) -> Iterator[Number]:
+    """The geometric mean of the polygons' areas, or of the lines' lengths, in a feed's batch."""
+    rows = sample_rows(len(batch))
+    dimension = batch.dimensions[rows].max(initial=0)
+    sizes = batch.sizes(rows[batch.dimensions[rows] == dimension])
+    if len(logs := np.log(sizes[sizes > 0])) < _FEW_ROWS:
+        return
+    size, fact = float(np.exp(logs.mean())), "area" if dimension == 2 else "length"
+
+    def explain(usual: float) -> Explanation:
+        message = (
+            f"the geometric mean of the rows' {fact} is {figure(size / usual)} times the usual"
+        )
+        return Explanation(
+            message, [Named(batch, np.flatnonzero(batch.placed), "has another size")]
+        )
+
+    noise = max(float(logs.std()) / len(logs) ** 0.5, _OF_NATURAL_SIZES)
+    number = partial(Number, part=fact, level=limits.SIZE, noise=noise)
+    yield number(name="size_growth_factor", value=size, explain=explain)
+    yield number(
+        name="size_lost_ratio",
+        value=1 / size,
+        shown=lambda value, typical: max(0, 1 - typical / value),
+        explain=lambda inverse: explain(1 / inverse),
+    )
 
 
 def _of_dimension(dimension: int, edition: Edition) -> Mask:

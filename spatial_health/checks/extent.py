@@ -228,14 +228,15 @@ def _in_area(evidence: Evidence, area: "Area", limits: Limits) -> Finding | None
         next_step=_NEXT_STEP,
         waived=bool(is_growth or not area.settled),
     )
-    young = len(evidence.recorded.batches) < FEWEST_BATCHES if evidence.recorded.batches else None
+    is_alone = not evidence.recorded.in_first_batch
     found = in_feed(
         batch,
         area,
         beyond,
         limits.max_stray_meters,
-        young=young,
-        alone=not evidence.recorded.in_first_batch,
+        next(iter(evidence.earlier.values()), None) if is_alone else None,
+        young=0 < len(evidence.recorded.batches) < FEWEST_BATCHES,
+        alone=is_alone,
     )
     return strays.added_to(finding, evidence, batch, found)
 

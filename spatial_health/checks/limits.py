@@ -35,8 +35,6 @@ CHECKS_WITH_LEVELS = 4
 """Each gets an equal part of that, and divides it among its own levels."""
 PRIOR_BATCHES = 3
 """The weight of the prior on a level's spread, in batches."""
-_MOST_NEW = 0.5
-"""However short the history, no more of a column may be unlike all its earlier values."""
 SEASON_DAYS = 45
 """Days this near in the year are of one season."""
 DAILY_DAYS = 3
@@ -82,6 +80,8 @@ class Level:
     starts_at_zero: bool = False
     """Whether its normal value is 0, so that it needs no history."""
     least_rise: float = 0
+    most: float = math.inf
+    """However short the history, a share that has always been under half may not pass this."""
 
     def scaled(self, value: float) -> float:
         if self.is_share:
@@ -98,7 +98,9 @@ SHARE, SIZE = Level(True, 0.03), Level(False, 0.1)
 SHARE_BOTH_WAYS, SIZE_BOTH_WAYS = replace(SHARE, both_ways=True), replace(SIZE, both_ways=True)
 STACK = replace(SHARE, least_rise=0.05)
 """One event may leave many rows at one place."""
-NEW_SHARE = replace(SHARE, starts_at_zero=True)
+NEW_SHARE = replace(SHARE, starts_at_zero=True, most=0.5)
+MODE = replace(SHARE, most=0.98)
+"""The share of the commonest value."""
 COUNT = Level(False, 0.15)
 GROWING_COUNT = replace(COUNT, grows=True)
 
@@ -196,8 +198,13 @@ def of_level(
     alarms = FALSE_ALARMS / CHECKS_WITH_LEVELS / levels / (1 + level.both_ways)
     by_chance = -NormalDist().inv_cdf(alarms) * noise
     scaled = [replace(seen, value=level.scaled(seen.value)) for seen in counted]
-    side = -1 if level.both_ways and level.scaled(value) < median(s.value for s in scaled) else 1
-    scaled = [replace(seen, value=side * seen.value) for seen in scaled]
+    apart = DEVIATIONS * math.hypot(level.spread, noise)
+    peers = _like_today(scaled, today, lambda one, other: abs(one - other) > apart)
+    if _is_first_of_its_days(scaled, today):
+        peers = peers[:2]  # which gives a wide interval
+    is_lower = level.scaled(value) < median(seen.value for seen in peers[:RECENT_BATCHES])
+    side = -1 if level.both_ways and is_lower else 1
+    peers = [replace(seen, value=side * seen.value) for seen in peers]
 
     def reach(some: Sequence[Seen]) -> tuple[float, float]:
         typical, count = median(seen.value for seen in some), len(some)
@@ -208,12 +215,10 @@ def of_level(
         above = max(-float(stdtrit(freedom, alarms)) * spread, by_chance)
         return typical, max(above, CREEP * released[-2] if released[1:] else 0)
 
-    apart = DEVIATIONS * math.hypot(level.spread, noise)
-    peers = _like_today(scaled, today, lambda one, other: abs(one - other) > apart)
     typical, above = _followed(peers, reach, grows=level.grows)
     highest, typical = (level.unscaled(side * own) for own in (typical + above, typical))
-    if level.starts_at_zero and max(seen.value for seen in counted) < _MOST_NEW:
-        highest = min(highest, _MOST_NEW)
+    if 2 * max(seen.value for seen in counted) < 1:
+        highest = min(highest, level.most)
     if level.least_rise:
         highest = max(highest, typical + level.least_rise)
     return Limit(highest, typical, _origin(peers))
@@ -276,17 +281,33 @@ def _old(peers: Sequence[Seen]) -> Sequence[Seen]:
     return peers[min(RECENT_BATCHES, max(0, len(peers) - FEWEST_BATCHES)) :]
 
 
+def _days(history: Sequence[Seen]) -> list[date]:
+    return sorted({seen.day for seen in history if seen.day})
+
+
+def _is_daily(days: Sequence[date]) -> bool:
+    return len(days) > 1 and median((b - a).days for a, b in pairwise(days)) <= DAILY_DAYS
+
+
+def _is_weekend(day: date) -> bool:
+    return day.weekday() >= 5
+
+
+def _is_first_of_its_days(history: Sequence[Seen], today: date | None) -> bool:
+    """Whether a daily feed is at its first weekend, or its first working days. They may differ."""
+    if not (today and _is_daily(days := _days(history))):
+        return False
+    return sum(_is_weekend(day) == _is_weekend(today) for day in days) < 2
+
+
 def _like_today(
     history: list[Seen], today: date | None, differ: Callable[[float, float], bool]
 ) -> list[Seen]:
     """The history without the weekdays or seasons in which the number clearly differs from today's."""
     if today is None or len({seen.value for seen in history}) < 2:
         return history
-    if len(days := sorted({seen.day for seen in history if seen.day})) < 2:
-        return history
-    kinds: list[Callable[[date], Hashable]] = []
-    if median((later - day).days for day, later in pairwise(days)) <= DAILY_DAYS:
-        kinds += [lambda day: day.weekday() >= 5, date.weekday]
+    days = _days(history)
+    kinds: list[Callable[[date], Hashable]] = [_is_weekend, date.weekday] if _is_daily(days) else []
 
     def season(day: date) -> Hashable:
         apart = (day - today).days % 365

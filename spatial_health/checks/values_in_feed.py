@@ -145,14 +145,14 @@ class _Column:
             yield from self._of_times()
             yield self._commonest()
             return
-        if any((own.kinds == meaning.TEXT).any() for own in (now, earlier)):
+        if now.has_text or earlier.has_text:
             yield from self._of_text()
         if np.count_nonzero(np.abs(now.numbers) > 0) >= _FEWEST_ROWS:
             yield from self._of_numbers()
         if earlier.is_key:
             yield self._as_a_key()
         yield self._commonest()
-        if self._has_categories:
+        if self._has_categories and earlier.has_text:  # numbers, such as years, may run out
             yield self._missing_categories()
 
     @property
@@ -195,7 +195,8 @@ class _Column:
         rows = self.values.commonest
         draws = int(self.values.filled.sum())
         number = self._share("its most common value", rows, both_ways=False, draws=draws)
-        return replace(number, holds=number.value > _ONE_VALUE)
+        level = limits.MODE if draws >= FEWEST_VALUES else limits.SHARE
+        return replace(number, level=level, holds=number.value > _ONE_VALUE)
 
     def _of_text(self) -> Iterator[Number]:
         now, earlier = self.values, self.earlier

@@ -1,13 +1,13 @@
 """The numbers of `values` for a snapshot: what has become of each column, and in which rows."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
 import polars as pl
 
-from spatial_health.checks import limits, signals
+from spatial_health.checks import limits, signals, values_of_added_rows
 from spatial_health.checks.comparing import rows_of
 from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.naming import Named
@@ -26,9 +26,7 @@ from spatial_health.editions.values import ColumnPair, identical, is_row_number
 from spatial_health.geo.arrays import Indices, Mask
 from spatial_health.measures import meaning
 
-_BULK, _LARGE_GROUP = 0.15, 0.05
-_FIRST_LOOK = 1000
-"""This many earlier values nearly always show that the added ones are like them."""
+_LARGE_GROUP = 0.05
 _VERSION = re.compile(r"version|revision|(^|_)rev($|_)", re.IGNORECASE)
 
 
@@ -43,41 +41,8 @@ def numbers(evidence: Evidence) -> Iterator[Number]:
         is_judged = len(column.pairs) and not (column.numbers_rows or column.is_undecoded)
         yield from column.numbers(min_rows) if is_judged else ()
         yield column.rewritten(bool(is_judged))
-        if evidence.steps == 1:  # over many editions, new rows may well bring new formats
-            yield from _of_added_rows(changes, pair, evidence.thresholds)
-
-
-def _of_added_rows(
-    changes: Changes, pair: ColumnPair, thresholds: Mapping[str, float]
-) -> Iterator[Number]:
-    """An added row has no earlier value, so it is compared with the whole earlier column."""
-    rows, all_rows = sample_of(changes.added, LARGE_SAMPLE), len(changes.before)
-    min_rows = signals.min_rows(DAMAGED, all_rows, thresholds)
-    if len(changes.added) <= min_rows:
-        return
-    new, weight = Values(pair.new(rows)), len(changes.added) / len(rows)
-    for size in (_FIRST_LOOK, 5 * LARGE_SAMPLE):
-        earlier = Values(pair.old(sample_rows(all_rows, size)))
-        unlike = new.unlike(earlier, as_free_text=True)  # they may start a new series of codes
-        if earlier.is_serial:  # a counter may leap
-            unlike.pop("magnitude", None)
-        least = max(min_rows / weight, _BULK * new.filled.sum())
-        if not (unlike := {kind: own for kind, own in unlike.items() if own.sum() > least}):
-            return
-    if new.is_undecoded or earlier.is_undecoded:
-        return
-
-    def explain(kind: str, typical: float) -> Explanation:
-        says, count = f"{pair.name} has a new {kind}", round(unlike[kind].sum() * weight)
-        message = f"{says} in {'about ' * (weight > 1)}{rows_of(changes.after, count)}, all added"
-        named = Named(changes.after, rows[unlike[kind]], says)
-        return Explanation(message, [named], examples(pair.name, new[unlike[kind]]))
-
-    for kind, own in unlike.items():
-        share = float(own.sum()) * weight / all_rows
-        yield number_of(
-            pair.name, f"added {kind}", partial(explain, kind), value=share, rows=all_rows
-        )
+    if evidence.steps == 1:  # over many editions, new rows may well bring new formats
+        yield from values_of_added_rows.numbers(changes, evidence.thresholds)
 
 
 class _Column:
@@ -140,7 +105,7 @@ class _Column:
     def _unlike(self, earlier: Values) -> Iterator[Sign]:
         # A blank that is filled in may well get a value of a new kind, but no placeholder.
         is_news = ~self.old.filled & (self.new.kinds == meaning.TEXT) & ~self.new.is_placeholder
-        is_news &= (earlier.kinds == meaning.TEXT).any()
+        is_news &= earlier.has_text
         for kind, rows in self.new.unlike(earlier).items():
             rows = rows & ~is_news
             yield Sign(kind, f"has a new {kind}", rows, Needs.NOTHING)
@@ -196,7 +161,7 @@ class _Column:
         share = min(1, len(rows) * weight / among.size)  # rounding can take it past 1
         least = (len(rows) - (len(rows) * (1 - share)) ** 0.5) * weight
         is_rare_by_hand = least > FEWEST_VALUES and not sign.is_also_an_edit
-        bulk = _LARGE_GROUP if is_rare_by_hand else _BULK
+        bulk = _LARGE_GROUP if is_rare_by_hand else what.BULK
         if sign.needs == Needs.BULK and least >= bulk * np.count_nonzero(among):
             return rows, ""
         if weight > 1:  # the unchanged rows are sampled as the changed ones were
@@ -273,6 +238,11 @@ class _Column:
             return
         factors = np.quantile(now[both] / then[both], [0.1, 0.9])
         factor = float(factors[0] if factors[0] > 1 else min(factors[1], 1))
+        # A shift, as of temperatures, leaves the variance as it was.
+        variances = [float(np.var(own.numbers[both])) for own in (self.old, self.new)]
+        if all(variances):
+            low, high = sorted([1, variances[1] / variances[0]])
+            factor = min(max(factor, low), high)
         says = (
             f"{self.name} is {'over' if factor > 1 else 'under'} {figure(factor)} times what it was"
         )

@@ -20,17 +20,19 @@ _DATE_ORDERS = (
     r"^\d\d?[-/.](1[3-9]|[23]\d)[-/.]\d{4}",
 )
 """Dates that show whether their day or their month comes first."""
-_PLACEHOLDERS = r"(?i)^(null|none|nan|nat|n/?a|undefined|<na>|<null>|#.+[!?]|#n/a|-?9{4,}|(1970-01-01|1900-01-01|1899-12-30|0001-01-01|9999-12-31)([T ]00:00.*)?)$"  # noqa: E501
+_PLACEHOLDERS = r"(?i)^(null|none|nan|nat|-?inf(inity)?|n/?a|undefined|<na>|<null>|#.+[!?]|#n/a|-?9{4,}|(1970-01-01|1900-01-01|1899-12-30|0001-01-01|9999-12-31)([T ]00:00.*)?)$"  # noqa: E501
 """Common placeholders for null."""
 # As `sources/text.py` keeps the bytes that are no text in their encoding.
 _UNDECODED = r"[\x{10fe00}-\x{10feff}]"
 _SYMBOL = r"[^\p{L}\p{N}\s]|[ÂÃ]"
-_IN_NAMES = ",.:'\u2019()/&\u2013-"
+_IN_NAMES = ",.:'\u2019()/&_\u2013-"
 """The symbols that people type in names."""
 _RARE, _MANY_FORMS = 0.02, 10
 """A column is free text if it has that many formats, or if this share of its distinct values have
 a format of their own."""
-_TIMES_LARGER = 10
+_TIMES_LARGER, _WIDER = 10, 1.2
+_ANY_EVIDENCE = 5
+"""Fewer earlier values than this show nothing. Up to `FEWEST_VALUES`, they show only gross faults."""
 
 
 class Values:
@@ -91,15 +93,19 @@ class Values:
     def years(self) -> Floats:
         """Of the dates. NaN for all else."""
         spelt = self.texts.str.extract(_SLASHED_DATE).cast(pl.Float64, strict=False).to_numpy()
-        return np.fmax(1970 + self.times / (365.25 * DAY), spelt)
+        return np.asarray(np.fmax(1970 + self.times / (365.25 * DAY), spelt))
 
     @cached
     def is_placeholder(self) -> Mask:
         return self.matching(_PLACEHOLDERS)
 
     @property
+    def has_text(self) -> bool:
+        return bool((self.kinds == meaning.TEXT).any())
+
+    @property
     def is_undecoded(self) -> bool:
-        return bool((self.kinds == meaning.TEXT).any() and self.matching(_UNDECODED).any())
+        return self.has_text and bool(self.matching(_UNDECODED).any())
 
     @cached
     def distinct(self) -> int:
@@ -140,20 +146,27 @@ class Values:
         return self.texts.zip_with(pl.Series(self.is_placeholder), own)
 
     def unlike(self, earlier: "Values", *, as_free_text: bool = False) -> dict[str, Mask]:
-        """Masks of the values with a format, or a magnitude, that `earlier` does not have.
-
-        In free text, only a placeholder or a new symbol makes a new format.
-        """
-        if np.count_nonzero(earlier.filled) < FEWEST_VALUES:
+        """Masks of the values with a format, or a magnitude, that `earlier` does not have."""
+        if (count := int(earlier.filled.sum())) < _ANY_EVIDENCE:
             return {}
         earlier = earlier[np.unique(earlier.hashes, return_index=True)[1]]
+        is_small = count < FEWEST_VALUES
+        is_new = self._of_new_formats(earlier, is_small or (as_free_text and earlier.has_text))
+        # A few categories do not turn into dozens of new ones.
+        if earlier.has_text and 1 < earlier.distinct < min(FEWEST_VALUES, count / _ANY_EVIDENCE):
+            unknown = self.filled & ~self.is_date & ~sets.among(self.hashes, earlier.hashes)
+            is_new |= unknown & (len(np.unique(self.hashes[unknown])) > FEWEST_VALUES)
+        if (is_odd := self._out_of_range(earlier, is_small)) is None:
+            return {"format": is_new}
+        return {"format": is_new, "magnitude": is_odd & ~is_new}
+
+    def _of_new_formats(self, earlier: "Values", is_free_text: bool) -> Mask:
+        """In free text, only a placeholder or a new symbol makes a new format."""
         seen = earlier.forms.filter(earlier.filled).value_counts(name="rows")
         is_new = ~self.forms.is_in(seen[:, 0].implode()).to_numpy() & self.filled
         singletons = (seen["rows"] == 1).sum()
-        is_free_text = len(seen) >= _MANY_FORMS or singletons >= _RARE * earlier.distinct
-        has_text = (earlier.kinds == meaning.TEXT).any()
-        is_free_text |= as_free_text and has_text
-        is_category = earlier.distinct < FEWEST_VALUES and has_text
+        is_free_text |= len(seen) >= _MANY_FORMS or singletons >= _RARE * earlier.distinct
+        is_category = earlier.distinct < FEWEST_VALUES and earlier.has_text
         if is_free_text or is_category:  # their formats are not all known, but their symbols are
             known = earlier.texts.str.extract_all(_SYMBOL).explode().drop_nulls().unique()
             known = known.extend(pl.Series([*_IN_NAMES])) if earlier.distinct > 1 else known
@@ -166,19 +179,25 @@ class Values:
         for order, other in permutations(_DATE_ORDERS):
             if earlier.matching(other).any() and not earlier.matching(order).any():
                 is_new |= self.matching(order)
-        if (is_odd := self._out_of_range(earlier)) is None:
-            return {"format": is_new}
-        return {"format": is_new, "magnitude": is_odd & ~is_new}
+        return np.asarray(is_new)
 
-    def _out_of_range(self, earlier: "Values") -> Mask | None:
-        """The numbers or times that lie far outside the earlier ones. None if there were none."""
+    def _out_of_range(self, earlier: "Values", is_small: bool) -> Mask | None:
+        """The numbers or dates that lie far outside the earlier ones. None if there were none."""
+        far = _TIMES_LARGER ** (3 if is_small else 1)
         if len(sizes := np.abs(earlier.numbers[np.abs(earlier.numbers) > 0])):
             own = np.abs(self.numbers)
-            found = own > _TIMES_LARGER * sizes.max()
-            found |= (own > 0) & (own * _TIMES_LARGER**2 < sizes.min())
-            return np.asarray(found | ((self.numbers < 0) & ~(earlier.numbers < 0).any()))
+            found = (own > far * sizes.max()) | ((own > 0) & (own * far**2 < sizes.min()))
+            if is_small or (earlier.numbers < 0).any() or self._has_drifted_past_zero(earlier):
+                return np.asarray(found)
+            return np.asarray(found | (self.numbers < 0))
         if earlier.is_date.any():
             first, last = np.nanmin(earlier.years), np.nanmax(earlier.years)
-            reach = _TIMES_LARGER * max(last - first, 1)
+            reach = far * max(last - first, 1)
             return np.asarray((self.years < first - reach) | (self.years > last + reach))
         return None
+
+    def _has_drifted_past_zero(self, earlier: "Values") -> bool:
+        """As temperatures do. A sentinel is one value, and some flipped signs widen the range."""
+        then, now = (own.numbers[~np.isnan(own.numbers)] for own in (earlier, self))
+        straddles = len(np.unique(now[now < 0])) > 1 and (now > 0).any()
+        return bool(straddles and np.ptp(now) < _WIDER * np.ptp(then))

@@ -100,19 +100,20 @@ def in_feed(
     area: Area,
     beyond: Floats,
     limit: float | None,
+    latest: Edition | None,
     *,
-    young: bool | None,
+    young: bool,
     alone: bool,
 ) -> Strays:
-    """`beyond` is each row's distance from the area, and `young` is None without an accepted batch.
+    """`beyond` is each row's distance from the area, and `latest` the last accepted batch.
 
-    Many rows in a new place may be growth. That does not hold for the whole of a batch that is
-    judged `alone`, nor very far from a feed that is no longer young.
+    Many rows in a new place may be growth, unless it is very far off, or they are the whole of a
+    batch that is judged `alone`.
     """
-    radius = max(area.radius, _LEAST_METERS)
-    growth = _UNSEEN * radius if young is False else _OFF_EARTH
+    radius, wider = max(area.radius, _LEAST_METERS), _UNSEEN if young else 1
+    growth = _UNSEEN * wider * max(radius, radius_of(latest)) if latest else _OFF_EARTH
     # Rows that are far off widen the batch's own radius, which must not hide them.
-    far = min(max(radius_of(batch), radius) * (_UNSEEN if young else 1), growth)
+    far = min(max(radius_of(batch), radius) * wider, growth)
     far = far if limit is None else limit
     rows, beyond = np.flatnonzero(batch.placed), np.minimum(beyond, _OFF_EARTH)
     if not (beyond[rows] > far).any():

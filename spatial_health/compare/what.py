@@ -20,6 +20,8 @@ from spatial_health.compare.where import PURITY
 from spatial_health.geo.arrays import Floats, Mask
 from spatial_health.measures import meaning
 
+BULK = 0.15
+"""A large share of a column."""
 _SLIGHT_FACTOR = 1.25
 """Inflation and a new survey change values by a smaller factor."""
 _SLIGHT_ROUNDING = 1e-3
@@ -118,7 +120,7 @@ def _of_numbers(old: Floats, new: Floats, are_ids: bool) -> Iterator[Sign]:
         )
         if is_rounded.sum() >= PURITY * both.sum() / 2 and is_varied(is_rounded):
             yield Sign("rounded", "has lost its last digits", is_rounded, Needs.BULK)
-    if is_varied(both) and not are_ids:
+    if is_varied(both) and np.ptp(new[both]) and not are_ids:
         slope, offset = np.polyfit(old[both], new[both], 1)
         fits = np.abs(new - slope * old - offset) <= 2 * slack
         is_counting = np.isclose(slope, 1) and np.isclose(offset, 1)  # as an age or a version is
@@ -204,7 +206,9 @@ def _merged(old: Values, new: Values, both: Mask) -> Iterator[Sign]:
         yield sign("recoded", "has one value replaced by another", commonest)
     else:
         # Nobody overwrites many measurements with one number, unless it is a later timestamp.
-        is_constant = merged > FEWEST_VALUES and commonest.sum() >= PURITY * both.sum()
+        # A reading that often has that value, as rain has 0, also leaves it in some rows.
+        is_constant = merged > FEWEST_VALUES and 2 * commonest.sum() > both.sum()
+        is_constant &= values[counts.argmax()] not in old.hashes
         is_constant = is_constant and bool((new.numbers < old.numbers)[commonest].any())
         needs = Needs.BULK if is_constant else Needs.GROUP
         says = "has one value where it had several"

@@ -94,3 +94,27 @@ def test_an_increment_is_compared_with_a_named_reference_by_its_place_alone(judg
         None,
         None,
     ]
+
+
+@pytest.mark.parametrize(("times", "verdict"), [(1.5, "pass"), (30, "skip"), (0.03, "skip")])
+def test_the_size_of_a_feeds_shapes_has_a_usual_level(times, verdict):
+    def judged(number, radius):
+        shapes = shapely.buffer(shapely.points(day(number, 100)), radius, quad_segs=2)
+        layer = geopandas.GeoDataFrame(geometry=shapes, crs=25832)
+        return check(layer, ledger="runs.db", batch_id=number, load="incremental")
+
+    for number in range(1, 5):
+        judged(number, 5)
+    report = judged(5, 5 * times)
+    assert report.verdict == verdict
+    assert ("the geometric mean of the rows' area" in report.why) == (verdict == "skip")
+
+
+def test_the_first_weekend_may_be_quiet_but_not_a_working_day(cli):
+    def verdict(date, count):
+        rows = points(*day(date, count).tolist(), srid=25832)
+        return gate.feed(rows, f"2026-03-{date:02}").verdict
+
+    gate, counts = Gate("runs.db", cli), [310, 320, 300, 315, 305, 110, 100, 310]
+    assert {verdict(date, count) for date, count in enumerate(counts, 2)} == {"pass"}
+    assert verdict(10, 100) == "skip"

@@ -16,7 +16,7 @@ def partly_moved(layer, share, metres):
 
 
 @pytest.mark.parametrize("share", [0.1, 0.4])
-@pytest.mark.parametrize(("batches", "metres"), [(1, 5e10), (5, 5e10), (5, 300_000)])
+@pytest.mark.parametrize(("batches", "metres"), [(1, 5e10), (1, 300_000), (5, 50_000)])
 def test_they_are_no_growth_of_a_feed_whose_area_has_not_settled(batches, metres, share):
     for number in range(batches):
         assert judged(editions.day(number), number, "incremental").verdict == "pass"

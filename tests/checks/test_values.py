@@ -215,7 +215,17 @@ def test_some_of_a_feeds_times_are_far_outside_its_period(spelt, of_1970):
         ("land", lambda own: own * 1000, "land has a new magnitude in 60 rows"),
         ("land", lambda own: own // 10_000, "land has a new magnitude"),
         ("street", lambda own: own.str.replace(" ", "%20"), "street has a new format in 60 rows"),
+        ("land", lambda own: np.inf, "land has a new format in 60 rows"),
         ("use", lambda own: "#N/A", "use has a new format in 60 rows"),
+        ("use", lambda own: layer(1).street[:60], "use has a new format in 60 rows"),
+        ("use", lambda own: None, ""),
+        ("land", lambda own: 20_000, ""),
+        (["land", "building", "zip", "use", "district"], lambda own: None, "are blank or constant"),
+        (
+            ["land", "building", "zip", "street"],
+            lambda own: [2e4, 2e5, "12345", "A 4"],
+            "blank or constant",
+        ),
         ("seen", lambda own: "04/01/2026", "seen has a new format in 60 rows"),
     ],
 )
@@ -226,6 +236,31 @@ def test_the_rows_that_a_snapshot_adds_are_compared_with_its_columns(column, spo
     report = judged(pd.concat([layer(), added]), "next")
     assert (report.verdict, says in report.why) == ("skip" if says else "pass", True), report.why
     assert {int(row.id) for row in report.check("values").offenders} <= set(added.pin)
+
+
+@pytest.mark.parametrize("value", [1e30, np.inf, -9999])
+def test_a_tiny_layer_shows_gross_values(value):
+    judged(own := layer().head(15), "first")
+    assert "land has a new" in judged(own.assign(land=own.land.mask(own.index < 9, value)), 2).why
+
+
+def test_a_feeds_second_batch_shows_a_dead_column():
+    judged(layer(0, 0), 0, load="incremental")
+    dead = layer(1, 1).assign(land=0.0)
+    assert "its most common value in 100%" in judged(dead, 1, load="incremental").why
+
+
+def test_temperatures_may_fall_past_zero_but_signs_may_not_flip():
+    def readings(day, mean):
+        warmth = np.random.default_rng(day).uniform(mean - 2, mean + 2, ROWS).round(1)
+        return layer()[["pin", "geometry"]].assign(warmth=warmth)
+
+    for day, mean in enumerate([9, 6, 3, 2.5]):
+        assert judged(readings(day, mean), day).why == ""
+    flipped = readings(4, 2.5)
+    flipped.loc[:199, "warmth"] *= -1
+    assert "warmth has a new magnitude" in judged(flipped, 4, record=False).why
+    assert judged(readings(4, 1), 4).why == ""
 
 
 def test_one_placeholder_does_not_excuse_another():

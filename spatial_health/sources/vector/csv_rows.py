@@ -112,7 +112,7 @@ class CsvRows:
             )
         except pa.ArrowInvalid:
             return None
-        count = np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")) - 1
+        count = int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n"))) - 1
         if "\r" in text and text.count("\r") != text.count("\r\n"):
             return None
         if table.num_rows != count + 1:

@@ -25,6 +25,8 @@ class GdalBuilder:
     driver_prefix: str = ""
     layer: str | None = None
     open_options: dict[str, str] = field(default_factory=dict)
+    sidecars: dict[str, str] = field(default_factory=dict)
+    """The text of each, by its suffix."""
 
     def __call__(self, records: list[str]) -> list[bytes]:
         """WKB for each record, or `NOT_A_GEOMETRY`."""
@@ -39,6 +41,8 @@ class GdalBuilder:
         path.write_text(
             self.opening + _PADDING + self.separator.join(records) + self.closing, "utf-8"
         )
+        for suffix, text in self.sidecars.items():  # GDAL ignores one that is older than its file
+            path.with_suffix(suffix).write_text(text, "utf-8")
         with gdal.quiet(), suppress(*gdal.GDAL_ERRORS):
             meta, table = pyogrio.read_arrow(
                 self.driver_prefix + str(path), layer=self.layer, columns=[], **self.open_options

@@ -18,6 +18,11 @@ BUILDER = GdalBuilder(
     opening='<FeatureCollection xmlns:gml="http://www.opengis.net/gml">',
     closing="</FeatureCollection>",
     open_options={"WRITE_GFS": "NO", "DOWNLOAD_SCHEMA": "NO", "CONSIDER_EPSG_AS_URN": "NO"},
+    # Without a schema, GDAL would parse the text twice.
+    sidecars={
+        ".gfs": "<GMLFeatureClassList><GMLFeatureClass><Name>row</Name><ElementPath>row</ElementPath>"
+        "</GMLFeatureClass></GMLFeatureClassList>"
+    },
 )
 BOXES = ("gml:Envelope", "gml:Box")
 TYPE_BY_CONTENT = {

@@ -77,7 +77,7 @@ class _Survey:
         self._structures: set[int] = set()
         declares_gml = False
         try:
-            for ancestors, element in xmlstream.elements(reading, self._wanted):
+            for ancestors, element in xmlstream.elements(reading, self._wanted, with_text=False):
                 if not ancestors:
                     self.root = element.tag
                     declares_gml = any(map(xmlstream.is_gml_namespace, element.attrib.values()))

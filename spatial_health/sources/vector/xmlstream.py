@@ -24,7 +24,7 @@ Wanted = Callable[[Sequence[Element], str], bool]
 Found = tuple[Sequence[Element], Element]
 
 
-def elements(reading: Reading, wanted: Wanted) -> Iterator[Found]:
+def elements(reading: Reading, wanted: Wanted, *, with_text: bool = True) -> Iterator[Found]:
     """Yield the root, without content, and then each wanted element with its ancestors.
 
     Names lose their namespace, except that GML's start with `gml:` and Google's with `gx:`.
@@ -35,7 +35,7 @@ def elements(reading: Reading, wanted: Wanted) -> Iterator[Found]:
     walker, document = _Walker(reading.name, wanted), builder.start("", {})
     parser.buffer_text = True
     parser.StartElementHandler, parser.EndElementHandler = builder.start, builder.end
-    parser.CharacterDataHandler = builder.data
+    parser.CharacterDataHandler = builder.data if with_text else None
     pending = pending_tags = 0
     with reading.path.open("rb") as file:
         while True:

@@ -12,7 +12,7 @@ from spatial_health.geo.arrays import Floats, Objects, Points
 from spatial_health.geo.crs import horizontal, nominal_metres, unit_size
 from spatial_health.model.places import Crs
 
-_MOST_CROSSINGS_A_VERTEX = 5
+_FEW_VERTICES, _MOST_CROSSINGS_A_VERTEX = 30, 5
 
 
 def degrees(crs: Crs, points: Points) -> Points:
@@ -77,21 +77,24 @@ def polygons_in(geometries: Any) -> Objects:
 
 
 def repaired(geometries: Any) -> Any:
-    """Valid stand-ins. An invalid polygon whose vertices are scrambled becomes its convex hull,
-    since it would otherwise break into millions of pieces.
-
-    Lines thrown at random into a box cross about (length / diagonal)² times (Buffon's needle).
-    """
+    """Valid stand-ins. A polygon whose vertices are scrambled becomes its convex hull, since it
+    would otherwise break into millions of pieces."""
     shapes = np.array(geometries, dtype=object, ndmin=1)
-    west, south, east, north = shapely.bounds(shapes).T
-    with np.errstate(all="ignore"):
-        crossings = (shapely.length(shapes) / np.hypot(east - west, north - south)) ** 2
-    scrambled = crossings > _MOST_CROSSINGS_A_VERTEX * shapely.get_num_coordinates(shapes)
-    scrambled[scrambled] = ~shapely.is_valid(shapes[scrambled])
-    scrambled &= shapely.get_dimensions(shapes) == 2
-    shapes[scrambled] = shapely.convex_hull(shapes[scrambled])
+    for at in np.flatnonzero(shapely.get_num_coordinates(shapes) > _FEW_VERTICES):
+        if _is_scrambled(shapes[at]):
+            shapes[at] = shapes[at].convex_hull
     found = shapely.make_valid(shapes, method="structure", keep_collapsed=False)
     return found if np.ndim(geometries) else found[0]
+
+
+def _is_scrambled(geometry: Any) -> bool:
+    """Lines thrown at random into a box cross about (length / diagonal)² times."""
+    rings = shapely.get_rings(polygons_in(geometry))
+    west, south, east, north = shapely.bounds(rings).T
+    with np.errstate(all="ignore"):
+        crossings = (shapely.length(rings) / np.hypot(east - west, north - south)) ** 2
+    is_long = crossings > _MOST_CROSSINGS_A_VERTEX * shapely.get_num_coordinates(rings)
+    return not shapely.is_simple(rings[is_long]).all()
 
 
 def crosses_antimeridian(geometry: Any, period: float) -> bool:

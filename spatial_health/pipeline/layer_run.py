@@ -275,7 +275,7 @@ class LayerRun:
             if self.options.diagnose and (edition := edition_of(batch)):
                 edition.shapes(sample_rows(len(edition)))
 
-        return ahead(*batch[CHECKSUM].portable, load_shapes)
+        return ahead(*batch[CHECKSUM].portable if CHECKSUM in batch else (), load_shapes)
 
     def _without_exceptions(self, check: Check, found: Finding) -> Finding:
         if not (self.history and (known := self.history.exceptions.get(check.name))):

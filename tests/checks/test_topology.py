@@ -230,6 +230,8 @@ def test_a_polygon_with_scrambled_vertices_is_not_broken_into_its_million_pieces
 
     shapes = redrawn(CELLS, INNER[0], scrambled)
     assert ground.repaired(shapes[INNER[0]]).equals(shapes[INNER[0]].convex_hull)
+    strips = [box(0, n, 1000, n + 0.5) for n in range(100)] + [box(0, 0, 1, 100)]
+    assert ground.repaired(shapely.MultiPolygon(strips)).equals(shapely.union_all(strips))
     report = store.check(store.put(shapes), store.put(CELLS))
     assert (report.check("topology").verdict, report.profile.bad_rows) == ("pass", 1)
 

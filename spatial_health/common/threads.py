@@ -18,8 +18,8 @@ def cores() -> int:
 
 
 def side_by_side(work: Callable[[_Given], _Result], each: Sequence[_Given]) -> list[_Result]:
-    """Map `work` concurrently: the first item in this thread, the others on a thread per core."""
-    with ThreadPoolExecutor(max(2, cores()), "spatial-health") as pool:
+    """Map `work` concurrently: the first item in this thread, and each other one in its own."""
+    with ThreadPoolExecutor(len(each) or 1, "spatial-health") as pool:
         others = [pool.submit(work, own) for own in each[1:]]
         return [*map(work, each[:1]), *(own.result() for own in others)]
 

@@ -167,7 +167,7 @@ class LayerRun:
         if not (editions := [*filter(None, map(edition_of, (reference, *accepted)))]):
             return None
         ahead(*(edition.preload for edition in editions))
-        from spatial_health.editions.cache import Cache  # slow, since it loads Polars
+        from spatial_health.editions.cache import Cache
 
         cache = Cache(editions[0])
         works = [edition.prepare for edition in editions]

@@ -8,7 +8,6 @@ from operator import call
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import polars as pl
 import pyarrow as pa
 
 from spatial_health.common import sets
@@ -254,6 +253,8 @@ def _value(column: Column) -> str:
 
 def _first_in_front(ids: Any) -> Indices:
     """Row indices with the smallest id first, so that example rows match those of a scan."""
+    import polars as pl  # a check with nothing to compare does without it
+
     own, order = pl.Series(ids), np.arange(len(ids))
     first = (own.str.pad_start(20) if own.dtype == pl.String else own).arg_min() or 0
     order[[0, first]] = first, 0

@@ -17,7 +17,6 @@ FROM (
         FROM (
             SELECT key, ST_XMin(box) / 2 + ST_XMax(box) / 2 AS x, ST_YMin(box) / 2 + ST_YMax(box) / 2 AS y
             FROM (SELECT :key AS key, Box3D(:geometry) AS box OFFSET 0) AS boxed
-            OFFSET 0
         ) AS placed
     ) AS numbered
     OFFSET 0

@@ -246,7 +246,9 @@ class _Column:
         yield self._share("a round number", (numbers % 10 == 0) & (numbers != 0), both_ways=False)
         if not self.values.is_serial:  # those rise, and may start again
             sizes = np.log(np.abs(numbers[np.abs(numbers) > 0]))
-            yield self._if_new(self._size("scale_factor", "size", "its geometric mean is", sizes))
+            size = self._size("scale_factor", "size", "its geometric mean is", sizes)
+            # Rounded measurements may all be known values even in another unit.
+            yield size if (numbers % 1 > 0).any() else self._if_new(size)
 
     def _of_times(self) -> Iterator[Number]:
         times = self.values.times

@@ -182,6 +182,16 @@ def test_another_mix_of_a_feeds_known_values_only_warns():
     assert "hour: its geometric mean is" in judged(doubled, 9).why
 
 
+def test_rounded_measurements_in_another_unit_are_held_though_their_values_are_known():
+    def errors(day, times=1):
+        drawn = np.random.default_rng(day).lognormal(-2.5, 0.8, ROWS) * times
+        return layer(day, day)[["pin", "geometry"]].assign(error=drawn.clip(max=0.6).round(2))
+
+    for day in range(8):
+        judged(errors(day), day)
+    assert "error: its geometric mean is" in judged(errors(8, 3.28), 8).why
+
+
 def test_a_category_that_every_batch_of_a_feed_had_is_missed():
     for day in range(8):
         judged(layer(day, day)[["pin", "use", "geometry"]], day)

@@ -30,6 +30,15 @@ def valid(column: Any) -> NDArray[np.bool_]:
     return bits[column.offset : column.offset + len(column)].astype(bool)
 
 
+def null_if_empty(texts: Any) -> Any:
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    filled = pc.binary_length(texts).cast(pa.bool_())
+    nulls = pa.scalar(None, texts.type)
+    return pc.if_else(filled, texts, nulls) if filled.false_count else texts
+
+
 def numbers_in(column: Any) -> Any:
     """A numpy view of an Arrow column of numbers, times or booleans. None for other types."""
     import pyarrow as pa

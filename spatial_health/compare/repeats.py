@@ -41,11 +41,11 @@ def cluster_size(edition: Edition, rows: Indices) -> float:
 
 def _ids(edition: Edition) -> Any:
     ids = arrow.plain(edition.array("id")) if edition.id_column else pa.array([], pa.int64())
-    return pc.if_else(pc.equal(pc.binary_length(ids), 0), None, ids) if arrow.is_text(ids) else ids
+    return arrow.null_if_empty(ids) if arrow.is_text(ids) else ids
 
 
 def of_ids(edition: Edition) -> Indices:
-    import polars as pl  # it counts distinct values several times as fast as Arrow
+    import polars as pl
 
     ids = _ids(edition)
     return np.flatnonzero(have_come_before(ids) if pl.Series(ids).n_unique() < len(ids) else [])

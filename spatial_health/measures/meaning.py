@@ -68,7 +68,7 @@ def as_ids(column: Any) -> Any:
         if pc.all(pc.equal(pc.trunc(column), column)).as_py():  # Arrow would write 1e+15
             column = column.cast(pa.decimal256(76, 0), safe=False)
     texts = pc.replace_substring_regex(_trimmed(column), r"^(-?\d+)\.0*$", r"\1")
-    return pc.if_else(pc.equal(pc.binary_length(texts), 0), None, texts)
+    return arrow.null_if_empty(texts)
 
 
 def as_text(column: Any) -> Any:

@@ -17,6 +17,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from spatial_health.common import buffers
+from spatial_health.common.arrow import null_if_empty
 from spatial_health.geo.arrays import Indices
 from spatial_health.sources import reading as limits
 from spatial_health.sources.reading import Reading
@@ -181,10 +182,3 @@ def _trimmed(cells: pa.Array) -> pa.Array:
     ends = data.view(np.int8).take([edges[:-1], edges[1:] - 1], mode="clip") if len(data) else data
     # As a signed byte, any part of a non-ASCII character is below a space too.
     return null_if_empty(pc.utf8_trim_whitespace(cells) if (ends <= ord(" ")).any() else cells)
-
-
-def null_if_empty(cells: pa.Array) -> pa.Array:
-    filled = pc.binary_length(cells).cast(pa.bool_())
-    return (
-        pc.if_else(filled, cells, pa.nulls(len(cells), cells.type)) if filled.false_count else cells
-    )

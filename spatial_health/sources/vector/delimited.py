@@ -15,6 +15,7 @@ import numpy as np
 import pyarrow as pa
 
 from spatial_health.common import marks
+from spatial_health.common.arrow import null_if_empty
 from spatial_health.geo import crs as crs_tools
 from spatial_health.geo import wkt
 from spatial_health.geo.arrays import Floats, Indices, Objects
@@ -27,7 +28,7 @@ from spatial_health.sources.reading import NotSpatial, Reading
 from spatial_health.sources.sidecars import prj_crs
 from spatial_health.sources.text import UNDECODED, encoding_of, open_text
 from spatial_health.sources.vector.csv_layout import DELIMITERS, Layout, find_layout
-from spatial_health.sources.vector.csv_rows import Block, CsvRows, null_if_empty
+from spatial_health.sources.vector.csv_rows import Block, CsvRows
 from spatial_health.sources.vector.numbers import NumberStyle
 
 _SAMPLE_CHARACTERS = 256 << 10

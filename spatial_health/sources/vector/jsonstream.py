@@ -117,7 +117,7 @@ class JsonStream:
             yield from self._several() or [self.value()]
 
     def _several(self) -> list[Any]:
-        """Decode the next objects of an array together, which is three times as fast.
+        """Decode the next objects of an array together, which is faster than one by one.
 
         The last one is guessed to end before the last comma that a like key follows. If that is
         wrong, or the text is not strict JSON, the result is empty for the rest of this block.

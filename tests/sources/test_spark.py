@@ -45,6 +45,9 @@ result = {
 }
 valued = rows.selectExpr("*", "(id % 97 + 1) * 100 AS land").where("id > 40")
 result["changed"] = spatial_health.check(valued, reference="valued.parquet", id_column="id", assume_srid=25832).to_dict()
+kept = {"ledger": "runs.db", "dataset": "d", "id_column": "id", "assume_srid": 25832}
+earlier = rows.selectExpr("*", "id % 97 + 1 AS land").where("id % 600 <> 1")
+result["kept"] = [spatial_health.check(own, batch_id=n, **kept).why for n, own in enumerate([earlier, earlier.withColumn("land", earlier.land * 100)])]
 keyed, own = rows.where("id % 600 <> 1").selectExpr("*", "id % 29000 AS k"), eval(open("own.py").read())
 result["own"] = spatial_health.check(keyed, **own).to_dict()["checks"]
 for name, refused in {"topology": {"expect": {"no_gaps": True}}, "clean": {"clean_rows": "c.gpkg"}, "raises": {"rules": [lambda rows: 1 / 0]}}.items():
@@ -62,7 +65,7 @@ spark.stop()
 """
 
 
-def test_the_report_equals_the_local_one():
+def test_the_report_equals_the_local_one(cli):
     import pyarrow.parquet as pq
     import pyspark
 
@@ -98,6 +101,11 @@ def test_the_report_equals_the_local_one():
     assert "Spark does not allow" in result["topology"]
     assert "Spark does not allow" in result["clean"]
     assert "ZeroDivisionError" in result["raises"]
+    assert (result["kept"][0], "land is 100 times what it was" in result["kept"][1]) == ("", True)
+    assert cli("export", "--ledger", "runs.db", "--dataset", "d", "--output", "e.parquet").code == 0
+    assert pq.read_table("e.parquet").sort_by("id")["land"].to_pylist() == [
+        row % 97 + 1 for row in whole["id"].to_pylist() if row % 600 != 1
+    ]
     table = pq.read_table("rows.parquet")
     keyed = table.append_column("k", [table["id"].to_numpy() % 29000]).filter(
         table["id"].to_numpy() % 600 != 1

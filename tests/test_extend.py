@@ -31,11 +31,11 @@ def install(tmp_path, monkeypatch):
         (info / "entry_points.txt").write_text(listed)
         (tmp_path / "site/heights.py").write_text(source)
         monkeypatch.syspath_prepend(tmp_path / "site")
-        checks.installed.cache_clear()
+        checks.plugins.cache_clear()
 
     yield package
     sys.modules.pop("heights", None)
-    checks.installed.cache_clear()
+    checks.plugins.cache_clear()
 
 
 def test_it_gives_a_verdict_offenders_and_metrics(install, judge):
@@ -64,7 +64,7 @@ def test_the_ledger_keeps_its_runs_after_it_is_uninstalled(install, gate, tmp_pa
     install()
     assert gate.check([HIGH], load="snapshot").verdict == "pass"
     (tmp_path / "site/heights-1.dist-info/entry_points.txt").unlink()
-    checks.installed.cache_clear()
+    checks.plugins.cache_clear()
     assert gate.check([HIGH], load="snapshot").verdict == "pass"
     assert gate.listed("runs") == [("b2", "pass"), ("b1", "pass")]
 
@@ -105,11 +105,7 @@ def test_a_measure_sees_the_attributes_and_a_null_is_flagged(request, monkeypatc
     def evaluate(evidence, _):
         return Finding.of_flag(flag, evidence, metric="odd_ratio", max_ratio=0, next_step="Look.")
 
-    monkeypatch.setattr(
-        checks,
-        "installed",
-        lambda: (*checks.BUILT_IN, Check("zones", [flag], Thresholds, evaluate)),
-    )
+    monkeypatch.setattr(checks, "plugins", lambda: (Check("zones", [flag], Thresholds, evaluate),))
     frame, options = (
         files.frame(parcels(3)).assign(zone=["a", "b", None]),
         {"offenders": "bad.gpkg", "srid": 25832},

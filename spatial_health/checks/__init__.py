@@ -1,102 +1,104 @@
-"""The checks, in the order in which reports list them."""
+"""Finds the installed checks, and runs one.
+
+Options are validated, and a scan is started, without importing the built-in checks. They need
+numpy, which a DAG parse must not load.
+"""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cache
+from importlib import import_module
 from importlib.metadata import entry_points
 from typing import Any
 
 from pydantic.fields import FieldInfo
 
-from spatial_health.checks import (
-    attributes,
-    change,
-    consistency,
-    crs,
-    duplicates,
-    extent,
-    index,
-    links,
-    region,
-    rules,
-    topology,
-    validity,
-    values,
-    volume,
-)
-from spatial_health.checks.base import Check, Finding
+from spatial_health.checks.base import Check, Finding, Thresholds
+from spatial_health.checks.defaults import Limits
 from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.layers import LAYERS
+from spatial_health.checks.signals import OF_DUPLICATES
 from spatial_health.editions import measure as edition
 from spatial_health.measures.base import Measure, Request
+from spatial_health.measures.columns import COLUMNS
+from spatial_health.measures.counts import COUNTS
+from spatial_health.measures.faults import FAULTS
+from spatial_health.measures.places import PLACES
 from spatial_health.model.errors import ConfigError, first_line
 from spatial_health.model.profile import NotMeasured
 
 BUILT_IN = (
-    validity.CHECK,
-    crs.CHECK,
-    extent.CHECK,
-    volume.CHECK,
-    index.CHECK,
-    change.CHECK,
-    duplicates.CHECK,
-    attributes.CHECK,
-    values.CHECK,
-    consistency.CHECK,
-    topology.CHECK,
-    region.CHECK,
-    rules.CHECK,
-    links.CHECK,
+    "validity",
+    "crs",
+    "extent",
+    "volume",
+    "index",
+    "change",
+    "duplicates",
+    "attributes",
+    "values",
+    "consistency",
+    "topology",
+    "region",
+    "rules",
+    "links",
 )
+"""Their modules, in the order in which reports list them."""
 ENTRY_POINT_GROUP = "spatial_health.checks"
 
 
 @cache
-def installed() -> tuple[Check, ...]:
-    """The built-in checks, then those of other packages. One that does not load stops every run."""
-    found = [*BUILT_IN]
+def plugins() -> tuple[Check, ...]:
+    """The checks of other packages. One that does not load stops every run."""
+    found = []
     for entry in sorted(entry_points(group=ENTRY_POINT_GROUP), key=lambda entry: entry.name):
         try:
-            check = entry.load()
+            found.append(check := entry.load())
         except Exception as error:
-            raise ConfigError(
-                f"the check {entry.value} does not load: {first_line(error)}"
-            ) from error
+            cause = first_line(error)
+            raise ConfigError(f"the check {entry.value} does not load: {cause}") from error
         if not isinstance(check, Check):
-            raise ConfigError(
-                f"{entry.value} is listed as a check, but is a {type(check).__name__}"
-            )
-        found.append(check)
-    names = {
-        "checks": [LAYERS, *(check.name for check in found)],
-        "thresholds": [name for check in found for name in check.thresholds.model_fields],
-        "measures": [
-            measure.name
-            for measure in {m for check in found for m in (*check.measures, *check.also_measures)}
-        ],
-    }
-    for kind, used in names.items():
+            kind = type(check).__name__
+            raise ConfigError(f"{entry.value} is listed as a check, but is a {kind}")
+    models = Limits, *(check.thresholds for check in found)
+    for kind, used in {
+        "checks": [LAYERS, *BUILT_IN, *(check.name for check in found)],
+        "thresholds": [name for model in models for name in model.model_fields],
+        "measures": [measure.name for measure in _measures_with(found)],
+    }.items():
         for name in Counter(used) - Counter(set(used)):
             raise ConfigError(f"two installed {kind} are named {name!r}")
     return tuple(found)
 
 
+def installed() -> tuple[Check, ...]:
+    return *(import_module(f"{__name__}.{name}").CHECK for name in BUILT_IN), *plugins()
+
+
+def names() -> tuple[str, ...]:
+    return *BUILT_IN, *(check.name for check in plugins()), LAYERS
+
+
+def threshold_models() -> tuple[type[Thresholds], ...]:
+    return Limits, *(check.thresholds for check in plugins())
+
+
 def thresholds() -> dict[str, FieldInfo]:
-    return {n: field for check in installed() for n, field in check.thresholds.model_fields.items()}
+    return {name: own for model in threshold_models() for name, own in model.model_fields.items()}
 
 
 def measures() -> tuple[Measure[Any], ...]:
-    """All that the checks need."""
-    return tuple(
-        dict.fromkeys(
-            measure for check in installed() for measure in (*check.measures, *check.also_measures)
-        )
-    )
+    return _measures_with(plugins())
+
+
+def _measures_with(checks: Iterable[Check]) -> tuple[Measure[Any], ...]:
+    more = (measure for check in checks for measure in check.measures)
+    return tuple(dict.fromkeys((COUNTS, FAULTS, PLACES, edition.EDITION, COLUMNS, *more)))
 
 
 def request(id_column: str | None, limits: Mapping[str, float], *, compares: bool) -> Request:
     """What to measure of a source. A small sample of its rows is enough where they can only warn."""
-    is_exact = compares or limits.keys() & duplicates.Limits.model_fields.keys()
+    is_exact = compares or any(f"max_{name}" in limits for name in OF_DUPLICATES)
     rows = edition.MOST_ROWS if is_exact else edition.ROWS_FOR_A_GLANCE
     size = edition.MOST_BYTES if is_exact else edition.BYTES_FOR_A_GLANCE
     return Request(measures(), None, id_column, rows, size, compares)

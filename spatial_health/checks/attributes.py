@@ -3,36 +3,28 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from pydantic import Field
-
 from spatial_health.checks import emptied, expectations, stated
-from spatial_health.checks.base import Check, Finding, Thresholds
+from spatial_health.checks.base import Check, Finding, count_of
+from spatial_health.checks.defaults import Limits
 from spatial_health.checks.emptied import is_tables_own
 from spatial_health.checks.evidence import Evidence
-from spatial_health.checks.numbers import finding_from, judge
-from spatial_health.checks.signals import advice, learned
+from spatial_health.checks.findings import breaches, finding_of
+from spatial_health.checks.numbers import judge
+from spatial_health.checks.signals import advice
+from spatial_health.checks.values_shown import examples, sample
 from spatial_health.common.names import LOADER_IDS, find_column, same_columns
 from spatial_health.common.wording import first_few, plural
 from spatial_health.editions.measure import edition_of
 from spatial_health.measures.columns import COLUMNS
 from spatial_health.measures.counts import COUNTS
+from spatial_health.measures.meaning import TEXT
 from spatial_health.model.profile import Profile
-from spatial_health.model.report import Cause, Measurement
+from spatial_health.model.report import Cause
 
-_METRIC = "gis.spatial.column_fault_count"
 _NEXT_STEP = advice("columns_changed")
 _IF_PUBLISHED = " If the reference is meant to have a column of its own, name it in ignore_columns."
 # A column that had this many values or fewer may be empty by chance, and JSON then leaves it out.
 _FEW_VALUES = 5
-
-
-class Limits(Thresholds):
-    max_values_lost_ratio: float | None = learned(
-        "share of its usual values that a column may lose", _METRIC, le=1
-    )
-    max_unexpected_rows_ratio: float = Field(
-        0, ge=0, le=1, description="share of rows that may break each expectation"
-    )
 
 
 def evaluate(evidence: Evidence, limits: Limits) -> Finding:
@@ -54,26 +46,23 @@ def _against_earlier(evidence: Evidence) -> Finding:
     elif snapshot and reference and reference.features and COLUMNS in reference:
         profiles, is_published = [reference], True
 
-    judged = judge(evidence, emptied.numbers)
-    explained = [(each, each.number.explain(each.typical)) for each in judged if each.breached]
-    found = finding_from(judged, explained, "")
+    found = finding_of(judged := judge(evidence, emptied.numbers))
     if not profiles:
-        nothing = Finding.not_evaluated("there are no earlier columns to compare with")
-        return replace(nothing, numbers=found.numbers)
+        return Finding.not_evaluated(
+            "there are no earlier columns to compare with", numbers=found.numbers
+        )
     faults = [*_gone_or_retyped(evidence, profiles)]
     if profiles[0].has_geometry and not batch.has_geometry:
         faults = ["the geometry is gone", *faults]
-    count, columns = len(faults) + len(explained), plural(len(batch[COLUMNS].by_name), "column")
-    listed = first_few(
-        [*faults, *(finding_from([], [each], "").message for each in explained)], between="; "
-    )
+    listed = "; ".join(filter(None, [first_few(faults, between="; "), found.message]))
     cause = Cause(
         kind="columns_changed", message=f"The columns have changed: {listed}. {_NEXT_STEP}"
     )
+    columns = plural(len(batch[COLUMNS].by_name), "column")
     return replace(
         found,
         message=listed or f"{columns}; none is gone, retyped or emptied",
-        measurements=[Measurement(metric=_METRIC, value=count, maximum=0, additive=True)],
+        measurements=[count_of("column_fault", len(faults) + len(breaches(judged)))],
         causes=[cause],
         examples=[*found.examples, *(_text_among_numbers(evidence, profiles[0]) if faults else ())],
         warnings=[*found.warnings, *_new_columns(evidence, profiles)],
@@ -94,9 +83,6 @@ def _new_columns(evidence: Evidence, profiles: Sequence[Profile]) -> Iterator[st
 
 def _text_among_numbers(evidence: Evidence, earlier: Profile) -> Iterator[str]:
     """Examples of what has turned a column of numbers or times into one of text."""
-    from spatial_health.checks.values_shown import examples, sample
-    from spatial_health.measures.meaning import TEXT
-
     edition = edition_of(evidence.batch)
     for name, own in emptied.counterparts(evidence, earlier).items():
         if edition and own in edition.attributes and _meant(earlier, name) <= {"number", "time"}:
@@ -120,12 +106,7 @@ def _gone_or_retyped(evidence: Evidence, profiles: Sequence[Profile]) -> Iterato
                 renamed = evidence.changes.renamed_columns.items() if evidence.changes else ()
                 fate = next((f"now called {n!r}" for n, was in renamed if was == name), "gone")
                 yield f"column {name!r} is {fate}"
-        elif (
-            own
-            and evidence.recorded.batches
-            and not sampled
-            and _fell_back(latest, name, evidence, own)
-        ):
+        elif own and not sampled and _fell_back(latest, name, evidence, own):
             yield f"column {name!r} was loaded, and now has only the table's default"
         elif own and own in now.by_name and (kinds := now.by_name[own].kinds):
             before = {kind for facts in then if facts for kind in facts.kinds}
@@ -137,7 +118,7 @@ def _gone_or_retyped(evidence: Evidence, profiles: Sequence[Profile]) -> Iterato
 
 def _fell_back(earlier: Profile, name: str, evidence: Evidence, own: str) -> bool:
     """Whether a column that used to be loaded now holds only what the table's default gave it."""
-    if own in evidence.declared.private_columns:
+    if own in evidence.declared.private_columns or not evidence.recorded.batches:
         return False
     batch = evidence.batch
     was_loaded = _same_format(earlier, batch) and not is_tables_own(name, earlier)
@@ -147,14 +128,12 @@ def _fell_back(earlier: Profile, name: str, evidence: Evidence, own: str) -> boo
 
 def _meant(profile: Profile, column: str) -> set[str]:
     """The kinds of value that a column has, whatever type its format declares. A mixture is text."""
-    from spatial_health.checks.values_shown import sample
-
     if (edition := edition_of(profile)) and column in edition.attributes:
         names = "", "number", "time", "text"
         if found := {names[kind] for kind in {*sample(edition, column).kinds.tolist()}} - {""}:
             return found if len(found) == 1 else {"text"}
     declared = {
-        "number" if kind == "boolean" else kind for kind in profile[COLUMNS].by_name[column].kinds
+        kind.replace("boolean", "number") for kind in profile[COLUMNS].by_name[column].kinds
     }
     return declared if declared <= {"number", "time"} else {"text", "number", "time"}
 
@@ -164,7 +143,6 @@ CHECK = Check(
     [COUNTS],
     Limits,
     evaluate,
-    also_measures=[COLUMNS],
     conditions=lambda evidence, _: expectations.conditions(evidence),
     needs_geometry=False,
 )

@@ -60,6 +60,12 @@ def chained(*markers: Marker | None) -> Marker:
     return lambda rows: [mark for marker in markers if marker for mark in marker(rows)]
 
 
+def count_of(what: str, count: int, maximum: int | None = 0) -> Measurement:
+    """The metric `gis.spatial.WHAT_count`. A batch's is the sum of its items'."""
+    metric = f"gis.spatial.{what}_count"
+    return Measurement(metric=metric, value=count, maximum=maximum, additive=True)
+
+
 @dataclass(frozen=True)
 class Finding:
     """What a check found. A measurement that is past its limit is a breach."""
@@ -101,8 +107,8 @@ class Finding:
     """Whether a breach calls for the diagnosis, which looks for wrong coordinates."""
 
     @classmethod
-    def not_evaluated(cls, reason: str, *warnings: str) -> "Finding":
-        return cls(reason, warnings=warnings, evaluated=False)
+    def not_evaluated(cls, reason: str, *warnings: str, **more: Any) -> "Finding":
+        return cls(reason, warnings=warnings, evaluated=False, **more)
 
     @classmethod
     def of_flag(

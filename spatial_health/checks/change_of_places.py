@@ -3,21 +3,20 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cache, partial
-from typing import Any
 
 import numpy as np
 
 from spatial_health.checks import limits, signals
 from spatial_health.checks.comparing import count_noise, of_pairs, rows_of
+from spatial_health.checks.defaults import Limits
 from spatial_health.checks.evidence import Evidence
-from spatial_health.checks.extent import Limits as ExtentLimits
 from spatial_health.checks.naming import Named
 from spatial_health.checks.numbers import Explanation, Number
 from spatial_health.common import sets
 from spatial_health.common.wording import distance
 from spatial_health.compare import fates, where
 from spatial_health.compare.changes import Changes
-from spatial_health.compare.shift import direction_of, shift_in
+from spatial_health.compare.shift import direction_of
 from spatial_health.geo.arrays import Indices, Mask
 
 _RESURVEY_METERS = 20
@@ -39,19 +38,17 @@ def numbers(evidence: Evidence, changes: Changes) -> Iterator[Number]:
         yield pairs("ids_changed_ratio", changes.renamed, says, "has a new id")
     if not evidence.batch.has_geometry:
         lost, removed = _losses(evidence, changes)
-        yield lost
-        if changes.key:  # or a row that was edited cannot be told from one that was replaced
-            yield from (removed, _missing(evidence, changes, None))
+        # Without a key, a row that was edited cannot be told from one that was replaced.
+        yield from (lost, removed, _missing(evidence, changes, None)) if changes.key else [lost]
         return
-    drift = ExtentLimits.model_validate(thresholds).max_drift_meters
-    if thresholds.keys() & _LIMITS_ON_MOVES:
+    drift = Limits.model_validate(thresholds).max_drift_meters
+    if is_limited := bool(thresholds.keys() & _LIMITS_ON_MOVES):
         drift = min(drift, _RESURVEY_METERS)
     moving = changes.metres > max(drift, _RESURVEY_METERS)
     unclaimed = np.ones_like(moving)
-    if (shift := shift_in(changes)) and shift.metres > drift:  # `extent` names these rows
+    if (shift := changes.shift) and shift.metres > drift:  # `extent` names these rows
         unclaimed[shift.pairs] = False
-    is_judged = unclaimed | bool(thresholds.keys() & _LIMITS_ON_MOVES)
-    away = fates.left_their_place(changes, is_judged & (changes.metres > drift))
+    away = fates.left_their_place(changes, (unclaimed | is_limited) & (changes.metres > drift))
 
     def counted(name: str) -> Mask:
         """Each moved row counts for the first signal that fits it. A threshold counts them all."""
@@ -63,8 +60,7 @@ def numbers(evidence: Evidence, changes: Changes) -> Iterator[Number]:
         unclaimed &= ~swapped
     jumps = fates.jumps(changes, away & counted("jumped_ratio"))
     for (part, says, reason, default), jumped in zip(_JUMPS, jumps, strict=True):
-        number = pairs("jumped_ratio", jumped, says, reason, misplaced=True)
-        yield replace(number, part=part, default=default, warns=True)
+        yield pairs("jumped_ratio", jumped, says, reason, part=part, default=default, warns=True)
         unclaimed &= ~jumped
     in_groups = counted("region_moved_ratio")
     yield from _groups(evidence, changes, away & in_groups, in_groups)
@@ -79,7 +75,6 @@ def _of_group(
     event: Indices,
     block: where.Group | None,
     describe: Callable[[where.Group], tuple[str, Named]],
-    **more: Any,
 ) -> Number:
     """The share of the earlier rows in the largest group that has the event."""
     before, thresholds = changes.before, evidence.thresholds
@@ -90,28 +85,26 @@ def _of_group(
     # A user who allows some loss has allowed it for the last rows of a file too.
     if name == "region_missing_ratio" and thresholds.keys() & _LIMITS_ON_LOSSES:
         min_rows = len(before)
-    tries = {"by_amounts": not is_rolling, "by_order": not is_replaced}
-    described = where.find(before, event, None, None, min_rows, **tries)
-    group = max(filter(None, (block, described)), key=len, default=None)
+    described = where.find(
+        before, event, min_rows, by_amounts=not is_rolling, by_order=not is_replaced
+    )
+    group = max(block or where.NONE, described or where.NONE, key=len)
 
     def explain(typical: float) -> Explanation:
-        assert group is not None
         says, named = describe(group)
         message = f"{rows_of(before, len(group.rows))} {says}: {group.says}"
         return Explanation(message, [named], group.examples)
 
-    value = len(group) / len(before) if group else 0
-    return Number(name=name, value=value, rows=len(before), explain=explain, **more)
+    return Number(name, len(group) / len(before), explain, rows=len(before))
 
 
 def _missing(evidence: Evidence, changes: Changes, block: where.Group | None) -> Number:
     def describe(group: where.Group) -> tuple[str, Named]:
         return "are gone", Named(changes.before, group.rows, "gone", absent=True)
 
-    noise = evidence.turnover / 2  # events come in clusters, and expire so too
-    name = "region_missing_ratio"
-    number = _of_group(evidence, changes, name, changes.lost, block, describe, noise=noise)
-    return number if block else replace(number, kind="rows_missing")
+    number = _of_group(evidence, changes, "region_missing_ratio", changes.lost, block, describe)
+    # Events come in clusters, and expire so too.
+    return replace(number, noise=evidence.turnover / 2, kind=None if block else "rows_missing")
 
 
 def _groups(evidence: Evidence, changes: Changes, away: Mask, moving: Mask) -> Iterator[Number]:
@@ -132,10 +125,8 @@ def _groups(evidence: Evidence, changes: Changes, away: Mask, moving: Mask) -> I
     scattered = hole(changes.old[away], moved)
 
     def as_moved(group: where.Group) -> tuple[str, Named]:
-        pairs, how = np.isin(changes.old, group.rows), "away"
-        if group is together:
-            move = np.median(changes.vectors[pairs], axis=0)
-            how = f"{distance(float(np.hypot(*move)))} {direction_of(move)}"
+        move = np.median(changes.vectors[pairs := np.isin(changes.old, group.rows)], axis=0)
+        how = f"{distance(np.hypot(*move))} {direction_of(move)}" if group is together else "away"
         return f"have moved {how}", Named(after, changes.new[pairs], "moved")
 
     block = together if together and 2 * len(together) >= len(scattered or ()) else scattered
@@ -154,17 +145,16 @@ def _groups(evidence: Evidence, changes: Changes, away: Mask, moving: Mask) -> I
 def _losses(evidence: Evidence, changes: Changes) -> Iterator[Number]:
     before, lost, rows = changes.before, changes.lost, len(changes.before)
     replaced = min(len(lost), fates.came_among_the_others(changes))
+    added = f", and {before.in_all(replaced):,} were added" + " in their area" * before.has_geometry
+    says = f"{rows_of(before, len(lost))} are gone" + added * bool(replaced)
 
     def explain(typical: float) -> Explanation:
-        message = f"{rows_of(before, len(lost))} are gone"
-        where = " in their area" * before.has_geometry
-        message += f", and {before.in_all(replaced):,} were added{where}" * bool(replaced)
-        return Explanation(message, [Named(before, lost, "gone", absent=True)])
+        return Explanation(says, [Named(before, lost, "gone", absent=True)])
 
-    noise, swing = count_noise(evidence, lower=True)
-    number = partial(Number, rows=rows, swing=swing, explain=explain)
+    number = partial(Number, rows=rows, **count_noise(evidence, lower=True))
     # A user who allows some loss has allowed it for both of these.
-    threshold = next((name for name in _LIMITS_ON_LOSSES if name in evidence.thresholds), None)
-    net, allowed = (len(lost) - replaced) / rows, evidence.thresholds.get(threshold or "", 0)
-    yield number(name="rows_lost_ratio", value=net, noise=noise, threshold=threshold)
-    yield number(name="removed_ratio", value=len(lost) / rows, noise=allowed)
+    threshold = next((name for name in _LIMITS_ON_LOSSES if name in evidence.thresholds), "")
+    yield number("rows_lost_ratio", (len(lost) - replaced) / rows, explain, threshold=threshold)
+    yield number(
+        "removed_ratio", len(lost) / rows, explain, noise=evidence.thresholds.get(threshold, 0)
+    )

@@ -2,58 +2,54 @@
 
 import re
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from spatial_health.checks import limits
 from spatial_health.checks.evidence import Evidence
+from spatial_health.checks.naming import Named
 from spatial_health.checks.numbers import Explanation, Number, as_it_is
 from spatial_health.common.wording import percent, plural
+from spatial_health.compare.changes import Changes
+from spatial_health.editions.edition import Edition
 from spatial_health.geo import geodesy
-
-if TYPE_CHECKING:
-    from spatial_health.compare.changes import Changes
-    from spatial_health.editions.edition import Edition
-    from spatial_health.geo.arrays import Mask
+from spatial_health.geo.arrays import Mask
 
 NO_EARLIER_ROWS = "there are no earlier rows to compare with"
-# Reprojecting the same features moves a box's edge by less than this.
-_INSIDE_METERS = 5.0
+_INSIDE_METERS = 5
+"""Reprojecting the same features moves a box's edge by less than this."""
 
 
-def rows_of(edition: "Edition", count: int, noun: str = "row") -> str:
+def rows_of(edition: Edition, count: int) -> str:
     """Some of its rows, as a count and a share of the whole batch."""
     about = "about " * (edition.rate < 1)
-    return f"{about}{plural(edition.in_all(count), noun)} ({percent(count / len(edition))})"
+    return f"{about}{plural(edition.in_all(count), 'row')} ({percent(count / len(edition))})"
 
 
 def of_pairs(
-    changes: "Changes",
-    name: str,
-    pairs: "Mask",
-    says: str,
-    reason: str,
-    *,
-    misplaced: bool = False,
-    **more: Any,
+    changes: Changes, name: str, pairs: Mask, says: str, reason: str, **more: Any
 ) -> Number:
     """The share of the earlier rows that are in these pairs. `reason` labels each offender."""
     before, count = changes.before, int(pairs.sum())
 
     def explain(typical: float) -> Explanation:
-        from spatial_health.checks.naming import Named
-
         message = f"{rows_of(before, count)} {re.sub('^have', 'has', says) if count == 1 else says}"
         message += f", {before.where(changes.old[pairs])}" * before.has_geometry
-        named = Named(changes.after, changes.new[pairs], reason, misplaced=misplaced)
+        named = Named(changes.after, changes.new[pairs], reason, misplaced=name == "jumped_ratio")
         return Explanation(message, [named])
 
-    return Number(name=name, value=count / len(before), rows=len(before), explain=explain, **more)
+    return Number(name, count / len(before), explain, rows=len(before), **more)
 
 
 def of_share(
-    evidence: Evidence, count: Callable[["Edition"], int], *, excess: bool = False, **fields: Any
+    evidence: Evidence,
+    name: str,
+    count: Callable[[Edition], int],
+    explain: Callable[[float], Explanation],
+    *,
+    excess: bool = False,
+    **fields: Any,
 ) -> Number:
-    """A share of the rows that good data has too. Its `explain` is given the earlier share.
+    """A share of the rows that good data has too. `explain` is given the earlier share.
 
     A feed has a usual level of it. In a snapshot it is judged by how far it has risen, so the
     reference's level is always allowed. With `excess`, the metric is that rise, and not the share.
@@ -63,34 +59,32 @@ def of_share(
     rows, share = len(batch), count(batch) / len(batch)
     if not changes:
         usual: Any = {"rows": rows, "level": limits.SHARE, "shown": None if excess else as_it_is}
-        return Number(value=share, **usual | fields)
-    earlier, explain = count(changes.before), fields["explain"]
+        return Number(name, share, explain, **usual | fields)
+    earlier = count(changes.before)
     fresh = len(changes.added) + len(changes.removed) + changes.moved.sum()
     level = min(1, earlier / min(len(changes.before), rows))
-    rise = max(0, share - level)
     fields |= {"rows": rows, "level": None}
-    fields["explain"] = lambda typical: explain(earlier / len(changes.before))
     return Number(
-        value=rise,
+        name,
+        rise := max(0, share - level),
+        lambda _: explain(earlier / len(changes.before)),
         noise=limits.sampling_noise(level * (1 - level) * min(fresh, rows)) / rows,
         swing=min(level, 1 - level) / 2 * excess,  # a layer of several kinds may gain rows of one
-        shown=lambda value, typical: value if excess else value + share - rise,
+        shown=lambda value, _: value if excess else value + share - rise,
         **fields,
     )
 
 
-def count_noise(evidence: Evidence, *, lower: bool) -> tuple[float, float]:
+def count_noise(evidence: Evidence, *, lower: bool) -> dict[str, Any]:
     """The sampling noise of a snapshot's row count, and its swing if it is live, both as shares."""
     if not (changes := evidence.changes):
-        return 0, 0
+        return {}
     then, now = len(changes.before), len(changes.after)
-    chance = limits.sampling_noise(2 * changes.turnover * min(then, now)) / then
-    if not evidence.turnover:
-        return chance * (evidence.steps == 1), 0
-    swing = limits.LIVE_SWING * evidence.turnover
-    if lower:
-        return chance, swing / (1 + swing) + limits.sampling_noise(then) / then
-    return chance, swing + limits.sampling_noise(then + now) / then
+    noise = limits.sampling_noise(2 * changes.turnover * min(then, now)) / then
+    if not (swing := limits.LIVE_SWING * evidence.turnover):
+        return {"noise": noise * (evidence.steps == 1)}
+    swing, rows = (swing / (1 + swing), then) if lower else (swing, then + now)
+    return {"noise": noise, "swing": swing + limits.sampling_noise(rows) / then}
 
 
 def incremental_hint(evidence: Evidence) -> str:

@@ -1,35 +1,27 @@
 """Is every feature in the expected CRS, and can its coordinates be in it?"""
 
+from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
-from pydantic import Field
-
-from spatial_health.checks.base import Check, Finding, Mark, Thresholds
+from spatial_health.checks.base import Check, Finding, Mark, count_of
+from spatial_health.checks.defaults import Limits
 from spatial_health.checks.evidence import Evidence
 from spatial_health.common.wording import plural
 from spatial_health.geo.crs import horizontal, same, unit_size
 from spatial_health.geo.geodesy import outside_area_of_use
+from spatial_health.geo.rows import Rows
 from spatial_health.measures.counts import COUNTS
 from spatial_health.measures.places import PLACES, off_earth
 from spatial_health.model.places import MAX_LATITUDE, MAX_LONGITUDE, NO_CRS, Crs, CrsGroup
-from spatial_health.model.report import Measurement, Verdict
+from spatial_health.model.report import Verdict
 from spatial_health.model.rows import Offender, Row
-
-if TYPE_CHECKING:
-    from spatial_health.geo.rows import Rows
 
 _AREA_SLACK_DEGREES = 0.5
 
 
-class Limits(Thresholds):
-    max_crs_mismatches: int = Field(0, ge=0, description="features allowed in a wrong CRS")
-
-
-@dataclass(frozen=True)
-class _Mismatch:
+class _Mismatch(NamedTuple):
     features: int
     reason: str
     detail: str
@@ -51,30 +43,21 @@ def evaluate(evidence: Evidence, limits: Limits) -> Finding:
     warnings = tuple(w for group, mismatch in found if not mismatch for w in _warnings(group))
 
     noun = "file" if evidence.batch.tiles else "feature"
-    counts: dict[str, int] = {}
+    counts = Counter[str]()
     for _, mismatch in mismatches:
-        counts[mismatch.reason] = counts.get(mismatch.reason, 0) + mismatch.features
-    if mismatches:
-        message = "; ".join(
-            f"{plural(m.features, noun)} {m.reason}{m.detail}"
-            + (f" ({m.example.id})" if noun == "file" and m.example else "")
-            for _, m in mismatches[:3]
-        )
-    else:
-        message = f"0 {noun}s differ from {expected.label}"
+        counts[mismatch.reason] += mismatch.features
+    message = "; ".join(
+        f"{plural(m.features, noun)} {m.reason}{m.detail}"
+        + (f" ({m.example.id})" if noun == "file" and m.example else "")
+        for _, m in mismatches[:3]
+    )
+    message = message or f"0 {noun}s differ from {expected.label}"
     return Finding(
         f"{message}; the limit is {limits.max_crs_mismatches}",
         verdict=Verdict.FAIL,
         about_place=True,
         marker=partial(_mark, {group.crs: (group, mismatch) for group, mismatch in found}),
-        measurements=(
-            Measurement(
-                metric="gis.spatial.crs_mismatch_count",
-                value=count,
-                maximum=limits.max_crs_mismatches,
-                additive=True,
-            ),
-        ),
+        measurements=[count_of("crs_mismatch", count, limits.max_crs_mismatches)],
         counts=counts,
         offenders=tuple(_offender(g, m.example, m.reason) for g, m in mismatches[:10] if m.example),
         warnings=warnings,
@@ -89,12 +72,11 @@ def expected_crs(evidence: Evidence) -> Crs:
     def features_in(candidate: CrsGroup) -> int:
         return sum(group.features for group in groups if same(group.crs, candidate.crs))
 
-    return evidence.declared.expected_crs or (
-        max(groups, key=features_in).crs if groups else NO_CRS
-    )
+    commonest = max(groups, key=features_in).crs if groups else NO_CRS
+    return evidence.declared.expected_crs or commonest
 
 
-def _mark(found: dict[Crs, tuple[CrsGroup, _Mismatch | None]], rows: "Rows") -> Iterator[Mark]:
+def _mark(found: dict[Crs, tuple[CrsGroup, _Mismatch | None]], rows: Rows) -> Iterator[Mark]:
     for crs, located in rows.located_by_crs().items():
         if crs not in found:  # the data has changed since it was measured
             continue
@@ -119,26 +101,12 @@ def _mismatch(group: CrsGroup, expected: Crs) -> _Mismatch | None:
     if not group.crs.definition:
         step = "Find out which CRS the data is in, then label it"
         step += " or set assume_srid." if group.crs == NO_CRS else " correctly."
-        return _Mismatch(
-            group.features,
-            f"with {label}",
-            ", so its place is unknown" if group.features == 1 else ", so their place is unknown",
-            group.first,
-            step,
-            of_label=True,
-        )
+        detail = f", so {'its' if group.features == 1 else 'their'} place is unknown"
+        return _Mismatch(group.features, f"with {label}", detail, group.first, step, of_label=True)
     if not same(group.crs, expected):
-        step = (
-            f"Reproject those features to {expected.label}, or relabel them if the label is wrong."
-        )
-        return _Mismatch(
-            group.features,
-            f"in {label}",
-            f", not {expected.label}",
-            group.first,
-            step,
-            of_label=True,
-        )
+        detail = f", not {expected.label}"
+        step = f"Reproject them to {expected.label}, or relabel them if the label is wrong."
+        return _Mismatch(group.features, f"in {label}", detail, group.first, step, of_label=True)
     if group.extent is None:
         return None
 

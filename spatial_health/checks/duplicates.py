@@ -3,25 +3,27 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cache, partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from spatial_health.checks import limits, signals
-from spatial_health.checks.base import Check, Finding, Thresholds
+from spatial_health.checks.base import Check, Finding
 from spatial_health.checks.comparing import of_share, rows_of
+from spatial_health.checks.defaults import Limits
 from spatial_health.checks.evidence import Evidence
-from spatial_health.checks.numbers import Explanation, Number, finding_of, judge, key_of
+from spatial_health.checks.findings import finding_of
+from spatial_health.checks.naming import Named
+from spatial_health.checks.numbers import Explanation, Number, judge, key_of
 from spatial_health.common.wording import percent
+from spatial_health.compare import repeats
+from spatial_health.editions.edition import Edition
 from spatial_health.editions.measure import EDITION, edition_of
+from spatial_health.geo.arrays import Indices
 from spatial_health.measures.counts import COUNTS
 
-if TYPE_CHECKING:
-    from spatial_health.editions.edition import Edition
-    from spatial_health.geo.arrays import Indices
-
-Limits = signals.thresholds_of(signals.OF_DUPLICATES)
+_Find = Callable[[Edition], Indices]
 
 
-def evaluate(evidence: Evidence, _: Thresholds) -> Finding:
+def evaluate(evidence: Evidence, _: Limits) -> Finding:
     if not evidence.batch.features:
         return Finding.not_evaluated("the batch has no rows")
     if evidence.batch.tiles or not edition_of(evidence.batch):
@@ -37,15 +39,13 @@ def evaluate(evidence: Evidence, _: Thresholds) -> Finding:
     if evidence.batch.has_geometry:
         said += f" and {shares['repeated_locations_ratio']} of the geometries"
     judged = [replace(each, warns=False) for each in judged]
-    return finding_of(judged, f"{said} repeat", warnings=unjudged[:1])
+    return replace(finding_of(judged, f"{said} repeat"), warnings=unjudged[:1])
 
 
 def _numbers(evidence: Evidence) -> Iterator[Number]:
-    from spatial_health.compare import repeats
-
     batch, changes, number = evidence.edition, evidence.changes, partial(_number, evidence)
 
-    def of_events(name: str, find: Any, says: str, reason: str) -> Number:
+    def of_events(name: str, find: _Find, says: str, reason: str) -> Number:
         """In a feed, one event may leave many rows at one place. They count as one observation."""
         find = cache(find)
         cluster = 1 if changes else repeats.cluster_size(batch, find(batch))
@@ -56,18 +56,17 @@ def _numbers(evidence: Evidence) -> Iterator[Number]:
     yield from _of_key(evidence)
     if batch.has_geometry:
         stack = repeats.fastest_growing_stack(batch, changes.before if changes else None)
-        find = partial(repeats.at_place, stack)
-        says = f"are stacked {batch.where(find(batch)[:1])}", "stacked on one place"
-        blame = repeats.but_one_copy
-        yield number("stacked_ratio", find, *says, blame, lists_all=True, level=limits.STACK)
+        rows = (find := cache(partial(repeats.at_place, stack)))(batch)
+        says = f"are stacked {batch.where(rows[:1])}", "stacked on one place"
+        yield number(
+            "stacked_ratio", find, *says, partial(repeats.but_one_copy, batch), level=limits.STACK
+        )
         says = "repeat another row's geometry", "repeats another row's geometry"
         yield of_events("repeated_locations_ratio", repeats.of_geometries, *says)
 
 
 def _of_key(evidence: Evidence) -> Iterator[Number]:
     """A key allows no duplicate or null, so these are amounts even in a feed."""
-    from spatial_health.compare import repeats
-
     batch, changes, more, column = evidence.edition, evidence.changes, dict[str, Any](), ""
     keyed = {}
     if not batch.id_column:
@@ -80,16 +79,16 @@ def _of_key(evidence: Evidence) -> Iterator[Number]:
         more, column = {"part": "found", "default": signals.FOUND_KEY}, f" in {found.name}"
     later = keyed.get(batch, batch)
 
-    def number(name: str, find: Any, says: str, reason: str, *blame: Any) -> Number:
-        holds = bool(changes or evidence.seen(key_of(evidence, name)))
-
-        def found(edition: "Edition") -> Any:
+    def number(name: str, find: _Find, says: str, reason: str, *blame: Any) -> Number:
+        def found(edition: Edition) -> Indices:
             return find(keyed.get(edition, edition))
 
-        fields: Any = {"level": None, "holds": holds} | more
-        return _number(evidence, name, found, says + column, reason, *blame, **fields)
+        holds = bool(changes or evidence.seen(key_of(evidence, name)))
+        return _number(
+            evidence, name, found, says + column, reason, *blame, level=None, holds=holds, **more
+        )
 
-    def sharing_ids(_: "Edition", rows: "Indices") -> "Indices":
+    def sharing_ids(rows: Indices) -> Indices:
         return repeats.sharing_ids(later, evidence.changed(rows))
 
     says = "repeat another row's id", f"{later.id_column} is not unique"
@@ -100,30 +99,26 @@ def _of_key(evidence: Evidence) -> Iterator[Number]:
 def _number(
     evidence: Evidence,
     name: str,
-    find: Callable[["Edition"], "Indices"],
+    find: _Find,
     says: str,
     reason: str,
-    blame: Callable[["Edition", "Indices"], "Indices"] | None = None,
-    *,
-    lists_all: bool = False,
+    blame: Callable[[Indices], Indices] | None = None,
     **more: Any,
 ) -> Number:
-    """Of the rows that are found, `blame` picks those to leave out: by default, the changed ones.
-
-    With `lists_all`, the others are listed as offenders too.
-    """
+    """Of the rows that are found, `blame` picks those to leave out: by default, the changed ones."""
 
     def explain(before: float) -> Explanation:
-        from spatial_health.checks.naming import Named
-
         rows = find(batch := evidence.edition)
-        message = f"{rows_of(batch, len(rows))} {says}"
-        message += f", against {percent(before)} before" * bool(before)
-        blamed = blame(batch, rows) if blame else evidence.changed(rows)
-        others = [Named(batch, rows, reason)] * lists_all
-        return Explanation(message, [Named(batch, blamed, reason, left_out=True), *others])
+        message = (
+            f"{rows_of(batch, len(rows))} {says}"
+            + f", against {percent(before)} before" * bool(before)
+        )
+        blamed = Named(batch, (blame or evidence.changed)(rows), reason, left_out=True)
+        return Explanation(
+            message, [blamed, *[Named(batch, rows, reason)] * (name == "stacked_ratio")]
+        )
 
-    return of_share(evidence, lambda own: len(find(own)), name=name, explain=explain, **more)
+    return of_share(evidence, name, lambda own: len(find(own)), explain, **more)
 
 
 CHECK = Check("duplicates", [COUNTS, EDITION], Limits, evaluate, needs_geometry=False)

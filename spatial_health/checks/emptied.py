@@ -1,22 +1,19 @@
 """The numbers of `attributes`: for each column, the share of its usual values that it has lost."""
 
 from collections.abc import Iterator
-from functools import partial
-from typing import TYPE_CHECKING
 
 from spatial_health.checks import limits
 from spatial_health.checks.evidence import Evidence
+from spatial_health.checks.naming import Named
 from spatial_health.checks.numbers import Explanation, Number
 from spatial_health.common.names import LOADER_IDS, find_column, same_columns
 from spatial_health.common.wording import percent
+from spatial_health.compare.changes import Changes
+from spatial_health.editions.fingerprint import is_added_id
 from spatial_health.editions.measure import edition_of
+from spatial_health.measures import meaning
 from spatial_health.measures.columns import COLUMNS
 from spatial_health.model.profile import Profile
-
-if TYPE_CHECKING:
-    from spatial_health.compare.changes import Changes
-
-_number = partial(Number, name="values_lost_ratio")
 
 
 def numbers(evidence: Evidence) -> Iterator[Number]:
@@ -37,18 +34,15 @@ def counterparts(evidence: Evidence, earlier: Profile) -> dict[str, str | None]:
     batch, names = evidence.batch, list(earlier[COLUMNS].by_name)
     found = same_columns(names, batch[COLUMNS].names)
     # A reference may have columns of its own. The dataset's own history may not.
-    ignored = (
-        ()
-        if evidence.recorded.batches
-        else [find_column(n, names) for n in evidence.declared.ignore_columns]
-    )
-    is_alike = batch.format == earlier.format and (
-        evidence.recorded.batches or batch.format != "postgis"
-    )
+    has_history, edition = bool(evidence.recorded.batches), edition_of(earlier)
+    ignored = [find_column(n, names) for n in evidence.declared.ignore_columns if not has_history]
+    is_alike = batch.format == earlier.format and (has_history or batch.format != "postgis")
 
     def is_made_by_loading(name: str) -> bool:
-        return name.casefold() in LOADER_IDS or (
-            not is_alike and (is_tables_own(name, earlier) or _is_added_id(name, earlier))
+        if name.casefold() in LOADER_IDS:
+            return True
+        return not is_alike and bool(
+            is_tables_own(name, earlier) or (edition and is_added_id(name, edition))
         )
 
     return {
@@ -61,23 +55,17 @@ def counterparts(evidence: Evidence, earlier: Profile) -> dict[str, str | None]:
 def is_tables_own(column: str, profile: Profile) -> bool:
     """Whether a table has filled it in itself, so that its values are not compared."""
     edition = edition_of(profile)
-    return profile.format == "postgis" and not (
-        edition and column in edition.description.attributes
-    )
-
-
-def _is_added_id(column: str, profile: Profile) -> bool:
-    from spatial_health.editions.fingerprint import is_added_id
-
-    return bool((edition := edition_of(profile)) and is_added_id(column, edition))
+    is_kept = edition and column in edition.description.attributes
+    return profile.format == "postgis" and not is_kept
 
 
 def _in_feed(evidence: Evidence, name: str) -> Number:
     """Its value is the share of rows with a value, negated so that higher is worse."""
     rows, filled = evidence.batch.features, evidence.batch[COLUMNS].by_name[name].filled
-    return _number(
-        part=name,
-        value=-filled / rows,
+    return Number(
+        "values_lost_ratio",
+        -filled / rows,
+        column=name,
         rows=rows,
         level=limits.SHARE,
         shown=lambda value, typical: 1 - value / typical if typical else 0,
@@ -92,9 +80,10 @@ def _in_snapshot(evidence: Evidence, reference: Profile, name: str, earlier: str
     # Rows that are added without a value empty nothing.
     share, due = before / rows_before, before * min(1, rows / rows_before)
     replaced = len(changes.added) + len(changes.removed) if changes else 0
-    return _number(
-        part=name,
-        value=max(0, 1 - filled / due),
+    return Number(
+        "values_lost_ratio",
+        max(0, 1 - filled / due),
+        column=name,
         rows=None if share == 1 and not filled else max(1, round(due)),
         noise=limits.sampling_noise(share * (1 - share) * min(replaced, rows)) / due,
         swing=limits.LIVE_SWING * evidence.turnover * (1 - share),
@@ -104,16 +93,13 @@ def _in_snapshot(evidence: Evidence, reference: Profile, name: str, earlier: str
 
 
 def _explanation(
-    evidence: Evidence, changes: "Changes | None", name: str, earlier: str, before: float
+    evidence: Evidence, changes: Changes | None, name: str, earlier: str, before: float
 ) -> Explanation:
     batch = evidence.batch
     now = percent(batch[COLUMNS].by_name[name].filled / batch.features)
     said = f"column {name!r} has a value in {now} of the rows, against {percent(before)} before"
     if not (edition_of(batch) and name in evidence.edition.attributes):
         return Explanation(said)
-    from spatial_health.checks.naming import Named
-    from spatial_health.measures import meaning
-
     blank = meaning.of(evidence.edition.values(name)).hashes == 0
     if changes and earlier in changes.before.attributes:
         old, new = changes.all_pairs

@@ -4,9 +4,10 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cache, partial
+from statistics import median_low
 from typing import TYPE_CHECKING, Any
 
-from spatial_health.checks import limits
+from spatial_health.checks import history, limits
 from spatial_health.common.caching import cached
 from spatial_health.editions.measure import EDITION, edition_of
 from spatial_health.measures.condition import Condition
@@ -177,10 +178,10 @@ class Evidence:
     def is_first_load(self) -> bool:
         return bool(self.reference and not self.reference.features and not self.doubt)
 
-    def seen(self, key: str) -> list[limits.Seen]:
+    def seen(self, key: str) -> list[history.Seen]:
         """A number's history, newest first."""
         return [
-            limits.Seen(record.numbers[key], record.day, key in record.unusual)
+            history.Seen(record.numbers[key], record.day, key in record.unusual)
             for record in self.recorded.records
             if key in record.numbers
         ]
@@ -188,7 +189,8 @@ class Evidence:
     @cached
     def turnover(self) -> float:
         """The share of its rows that a live snapshot typically replaces, and 0 for any other."""
-        typical = limits.typical(self.seen(limits.TURNOVER))
+        recent = self.seen(limits.TURNOVER)[: history.RECENT_BATCHES]
+        typical = median_low([seen.value for seen in recent] or [0])
         return typical if typical >= limits.LIVE_TURNOVER else 0
 
     @cached

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime, time, timedelta
+from functools import partial
 
 from spatial_health.checks import stated
-from spatial_health.checks.base import Finding
+from spatial_health.checks.base import Finding, count_of
 from spatial_health.checks.evidence import Evidence
 from spatial_health.common.names import GEOMETRY_NAMES, LOADER_IDS, find_column
 from spatial_health.common.wording import duration, first_few
@@ -13,7 +14,6 @@ from spatial_health.measures.columns import COLUMNS, ColumnFacts
 from spatial_health.measures.condition import Condition
 from spatial_health.model.errors import ConfigError, closest, suggest
 from spatial_health.model.profile import Profile
-from spatial_health.model.report import Measurement
 
 
 def _names(*profiles: Profile | None) -> list[str]:
@@ -70,16 +70,13 @@ def _kinds(evidence: Evidence, column: str) -> tuple[str, ...]:
 
 def _recent_rows(evidence: Evidence, found: Mapping[str, str | None]) -> dict[str, Condition]:
     """By column of `fresh`. A time far ahead is a placeholder, and shows nothing."""
-    now = datetime.now(UTC)
-    due = now
+    due = now = datetime.now(UTC)
     if evidence.day and evidence.recorded.is_backfill:
         due = datetime.combine(evidence.day, time(), UTC)
+    recent = partial(values.recent, before=now + timedelta(days=1))
     return {
-        name: values.recent(
-            column,
-            due - timedelta(seconds=age),
-            now + timedelta(days=1),
-            is_typed=_kinds(evidence, column) == ("time",),
+        name: recent(
+            column, due - timedelta(seconds=age), is_typed=_kinds(evidence, column) == ("time",)
         )
         for name, age in evidence.declared.expect.fresh.items()
         if (column := found[name])
@@ -90,18 +87,15 @@ def _broken_by_columns(evidence: Evidence, found: Mapping[str, str | None]) -> I
     expect, batch = evidence.declared.expect, evidence.batch
     for name, kind in expect.types.items():
         # Any value passes for text, but a column of numbers has lost its leading zeros.
-        if kind == "text" and (
-            other := {"number", "boolean"} & {*_kinds(evidence, found[name] or "")}
-        ):
+        other = {"number", "boolean"} & {*_kinds(evidence, found[name] or "")}
+        if kind == "text" and other:
             yield f"column {name!r} has the type {min(other)}, and should be text"
     for name, recent in _recent_rows(evidence, found).items():
         if not batch[recent].count:
             yield f"{name} is stale: no row has a time within the last {duration(expect.fresh[name])}"
     if expect.no_other_columns and COLUMNS in batch:
-        listed = {found[name] for name in expect.columns}
-        if others := [
-            n for n in batch[COLUMNS].by_name if n not in listed and n.casefold() not in LOADER_IDS
-        ]:
+        listed, own = {found[name] for name in expect.columns}, batch[COLUMNS].by_name
+        if others := [n for n in own if n not in listed and n.casefold() not in LOADER_IDS]:
             yield f"expect.columns does not list {first_few([*map(repr, others)])}"
 
 
@@ -119,27 +113,12 @@ def evaluate(evidence: Evidence, max_ratio: float) -> Finding:
     ]
     missing += ["the table has no geometry, which expect asks for"] * lacks_geometry
     broken = [*_broken_by_columns(evidence, found)]
-    counted = Measurement(
-        metric="gis.spatial.missing_column_count", value=len(missing), maximum=0, additive=True
-    )
     columns = Finding(
         "; ".join([*missing, *broken]) or "the expected columns are there",
-        [
-            counted,
-            Measurement(
-                metric="gis.spatial.column_contract_fault_count",
-                value=len(broken),
-                maximum=0,
-                additive=True,
-            ),
-        ],
+        [count_of("missing_column", len(missing)), count_of("column_contract_fault", len(broken))],
         next_step="Look for a change at the source, or correct expect.",
     )
-    of_rows = stated.of_conditions(
-        evidence,
-        [own for own in evidence.conditions["attributes"] if not own.name.startswith("fresh.")],
-        metric="gis.spatial.unexpected_rows_ratio",
-        max_ratio=max_ratio,
-        all_hold="every row meets the expectations",
-    )
+    own = [own for own in evidence.conditions["attributes"] if not own.name.startswith("fresh.")]
+    all_hold = "every row meets the expectations"
+    of_rows = stated.of_conditions(evidence, own, "unexpected_rows", max_ratio, all_hold)
     return stated.together(of_rows, columns) if found or missing else of_rows

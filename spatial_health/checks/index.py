@@ -1,30 +1,16 @@
 """Does each table have a spatial index that the planner can use, and do queries use it?"""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
-from pydantic import Field
-
-from spatial_health.checks.base import Check, Finding, Thresholds
+from spatial_health.checks.base import Check, Finding
+from spatial_health.checks.defaults import Limits
 from spatial_health.checks.evidence import Evidence
 from spatial_health.common.wording import limit_percent, percent
 from spatial_health.model.indexes import TableIndex
 from spatial_health.model.report import Measurement, Verdict
 
 
-class Limits(Thresholds):
-    min_index_utilization: float = Field(
-        0.65, ge=0, le=1, description="least share of scans that use the spatial index"
-    )
-    min_index_scans: int = Field(
-        1000, ge=0, description="utilization is judged above this many scans"
-    )
-    min_index_rows: int = Field(
-        10_000, ge=0, description="utilization is judged from this many rows"
-    )
-
-
-@dataclass(frozen=True)
-class _Health:
+class _Health(NamedTuple):
     message: str
     breached: bool
     fix: str | None = None
@@ -35,8 +21,7 @@ def evaluate(evidence: Evidence, limits: Limits) -> Finding:
     tables = [table for table in evidence.indexes if table.state != "not_applicable"]
     unjudged = [f"{t.table}: {t.detail}" for t in evidence.indexes if t.state == "not_applicable"]
     if not tables:
-        message = "; ".join(unjudged) or "only for tables"
-        return Finding.not_evaluated(message)
+        return Finding.not_evaluated("; ".join(unjudged) or "only for tables")
 
     by_table = {table: _health_of(table, limits) for table in tables}
     breaches = [table for table, health in by_table.items() if health.breached]
@@ -45,20 +30,15 @@ def evaluate(evidence: Evidence, limits: Limits) -> Finding:
         Measurement(metric="gis.spatial.index_breach_count", value=len(breaches), maximum=0)
     ]
     if ratios:
-        measurements.append(
-            Measurement(
-                metric="gis.spatial.index_utilization_ratio",
-                value=min(ratios),
-                minimum=limits.min_index_utilization,
-            )
-        )
+        metric, least = "gis.spatial.index_utilization_ratio", limits.min_index_utilization
+        measurements.append(Measurement(metric=metric, value=min(ratios), minimum=least))
     worst_first = sorted(tables, key=lambda table: (table not in breaches, not table.required))
+    fixes = dict.fromkeys(filter(None, (by_table[table].fix for table in worst_first)))
     return Finding(
+        "; ".join([*(f"{t.table}: {by_table[t].message}" for t in worst_first), *unjudged]),
+        measurements,
         verdict=Verdict.FAIL if any(table.required for table in breaches) else Verdict.WARN,
-        message="; ".join([*(f"{t.table}: {by_table[t].message}" for t in worst_first), *unjudged]),
-        measurements=tuple(measurements),
-        next_step=" ".join(dict.fromkeys(filter(None, (by_table[t].fix for t in worst_first))))
-        or None,
+        next_step=" ".join(fixes) or None,
     )
 
 
@@ -71,16 +51,10 @@ def _health_of(table: TableIndex, limits: Limits) -> _Health:
     if scans <= limits.min_index_scans:
         return _Health("usable (use not judged: few scans)", breached=False)
     ratio, least = table.index_scans / scans, limits.min_index_utilization
-    bypassed = ratio < least
-    return _Health(
-        f"{percent(ratio, least)} of {scans:,} scans used the spatial index "
-        f"(the minimum is {limit_percent(least)})",
-        breached=bypassed,
-        fix=f"Find the queries that read all of {table.table}; REINDEX will not help."
-        if bypassed
-        else None,
-        utilization=ratio,
-    )
+    says = f"{percent(ratio, least)} of {scans:,} scans used the spatial index"
+    says += f" (the minimum is {limit_percent(least)})"
+    fix = f"Find the queries that read all of {table.table}; REINDEX will not help."
+    return _Health(says, ratio < least, fix if ratio < least else None, ratio)
 
 
 CHECK = Check("index", [], Limits, evaluate)

@@ -2,12 +2,12 @@
 
 from collections.abc import Collection, Mapping
 
-from spatial_health.checks.base import Finding
+from spatial_health.checks.base import Finding, count_of
 from spatial_health.common.names import find_layer
 from spatial_health.common.wording import first_few, plural
 from spatial_health.model.errors import closest
 from spatial_health.model.profile import Profile
-from spatial_health.model.report import Measurement, Verdict
+from spatial_health.model.report import Verdict
 
 LAYERS = "layers"
 """The check's name. It is the only one that looks at the whole, so it is not among the installed ones."""
@@ -46,10 +46,7 @@ def evaluate(
     unknown = [name for name in new if not (now[name] or name in may_be_empty or earlier)]
     return Finding(
         first_few(said, between="; ") or fine + f"; new: {first_few(new)}" * bool(earlier and new),
-        [
-            Measurement(metric=f"gis.spatial.{kind}_layer_count", value=n, maximum=0, additive=True)
-            for kind, n in counts.items()
-        ],
+        [count_of(f"{kind}_layer", count) for kind, count in counts.items()],
         warnings=[f"no rows in {first_few(unknown)}, and nothing shows whether that is usual"]
         if unknown and not is_empty
         else [],

@@ -2,38 +2,22 @@
 
 from dataclasses import replace
 
-from pydantic import Field
-
 from spatial_health.checks import stated
-from spatial_health.checks.base import Check, Finding, Thresholds
+from spatial_health.checks.base import Check, Finding
+from spatial_health.checks.defaults import Limits
 from spatial_health.checks.evidence import Evidence
 from spatial_health.common.wording import plural
 from spatial_health.measures.counts import COUNTS
 
 
-class Limits(Thresholds):
-    link_tolerance_meters: float = Field(
-        0.01, ge=0, le=1e5, description="ground metres by which a row may leave or enter another"
-    )
-    max_broken_link_ratio: float = Field(
-        0, ge=0, le=1, description="share of rows that may break each link"
-    )
-
-
 def evaluate(evidence: Evidence, limits: Limits) -> Finding:
     links, conditions = evidence.links, evidence.conditions.get("links", ())
-    if not evidence.batch.rows:
-        return replace(Finding.not_evaluated("the batch has no rows"), numbers=links.numbers)
-    if not (conditions or links.untested or links.still_holding):
-        return replace(Finding.not_evaluated("not asked for"), numbers=links.numbers)
+    if not (evidence.batch.rows and (conditions or links.untested or links.still_holding)):
+        why = "not asked for" if evidence.batch.rows else "the batch has no rows"
+        return Finding.not_evaluated(why, numbers=links.numbers)
     limit = limits.max_broken_link_ratio
-    found = stated.of_conditions(
-        evidence,
-        conditions,
-        metric="gis.spatial.broken_link_ratio",
-        max_ratio=limit,
-        all_hold=f"every row meets {plural(len(conditions) + links.still_holding, 'link')}",
-    )
+    all_hold = f"every row meets {plural(len(conditions) + links.still_holding, 'link')}"
+    found = stated.of_conditions(evidence, conditions, "broken_link", limit, all_hold)
     message, learned = found.message, [c for c in conditions if c.name in links.learned]
     shares = {c: evidence.batch[c].count / evidence.batch.rows for c in learned}
     if columns := dict.fromkeys(c.columns[0] for c in learned if shares[c]):

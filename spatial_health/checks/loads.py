@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from spatial_health.checks import limits, thresholds
 from spatial_health.checks.evidence import Doubt, Evidence, Record
+from spatial_health.checks.history import RECENT_BATCHES
 from spatial_health.common.wording import percent, plural
 from spatial_health.model.profile import Load
 
@@ -51,7 +52,7 @@ def shared_rows(evidence: Evidence) -> float:
 def decided(records: Sequence[Record]) -> Load | None:
     """By the majority, since a run may have set `load`. The oldest breaks a tie."""
     shares = [own.numbers[limits.SHARED] for own in records if limits.SHARED in own.numbers]
-    votes = [share >= NEXT_TO_NONE for share in shares[: limits.RECENT_BATCHES]]
+    votes = [share >= NEXT_TO_NONE for share in shares[:RECENT_BATCHES]]
     if not votes:
         return None
     return "snapshot" if 2 * sum(votes) + votes[-1] > len(votes) else "incremental"

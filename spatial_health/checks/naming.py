@@ -1,21 +1,20 @@
 """Turns rows of an edition into a finding's offenders, and finds them again when the batch is reread."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
-from threading import Lock
-from typing import Any
+from itertools import chain, zip_longest
 
 import numpy as np
 
-from spatial_health.checks.base import Mark, Marker, chained
+from spatial_health.checks.base import Finding, Mark, chained
+from spatial_health.common.caching import cached
 from spatial_health.compare.finder import Finder
 from spatial_health.editions.edition import Edition
 from spatial_health.editions.offenders import first_rows, offenders_of
 from spatial_health.geo.arrays import Indices
 from spatial_health.geo.rows import Rows
-from spatial_health.model.rows import MAX_OFFENDERS
+from spatial_health.model.rows import MAX_OFFENDERS, Offender
 
 
 @dataclass(frozen=True)
@@ -30,52 +29,35 @@ class Named:
     left_out: bool = False
     """Whether they are faulty in themselves. A change may be right, and then its rows must go on."""
 
-    @cached_property
+    @cached
     def _finder(self) -> Finder:
         return Finder(self.edition, self.rows)
 
-    def marker(self) -> Marker:
-        lock = Lock()
+    def mark(self, rows: Rows) -> Iterator[Mark]:
+        own, reason = self._finder.find(rows)[0], self.reason
+        yield Mark(own, reason, misplaced=self.misplaced, left_out=self.left_out, of_edition=True)
 
-        def mark(rows: Rows) -> Iterator[Mark]:
-            with lock:  # the threads must share one
-                finder = self._finder
-            own = finder.find(rows)[0]
-            yield Mark(
-                own, self.reason, misplaced=self.misplaced, left_out=self.left_out, of_edition=True
-            )
-
-        return mark
+    def first_offenders(self) -> Iterable[Offender]:
+        first = first_rows(self.edition, self.rows, MAX_OFFENDERS)
+        return offenders_of(self.edition, first, self.reason, as_earlier=self.absent)
 
 
-def fields(named: Sequence[Named]) -> dict[str, Any]:
-    """Those of a `Finding`. A row that is named twice keeps its first reason."""
-    distinct: list[Named] = []
+def added_to(finding: Finding, named: Sequence[Named]) -> Finding:
+    """With these as its offenders. A row that is named twice keeps its first reason."""
+    distinct, counts = list[Named](), Counter[str]()
     for some in named:
         taken = [other.rows for other in distinct if other.edition is some.edition]
         left = np.bincount(some.rows, minlength=len(some.edition)) > 0
         left[np.concatenate([some.rows[:0], *taken])] = False
         if len(rows := np.flatnonzero(left)):
             distinct.append(replace(some, rows=rows))
-    counts: Counter[str] = Counter()
-    for some in distinct:
-        counts[some.reason] += some.edition.in_all(len(some.rows))
-    firsts = [
-        [
-            *offenders_of(
-                some.edition,
-                first_rows(some.edition, some.rows, MAX_OFFENDERS),
-                some.reason,
-                as_earlier=some.absent,
-            )
-        ]
-        for some in distinct
-    ]
-    by_turn = [own[turn] for turn in range(MAX_OFFENDERS) for own in firsts if turn < len(own)]
-    present = [some.marker() for some in distinct if not some.absent]
-    return {
-        "counts": dict(counts),
-        "offenders": by_turn[:MAX_OFFENDERS],
-        "marker": chained(*present) if present else None,
-        "named": distinct,
-    }
+            counts[some.reason] += some.edition.in_all(len(rows))
+    marks = [some.mark for some in distinct if not some.absent]
+    offenders = by_turns(some.first_offenders() for some in distinct)
+    marker = chained(*marks) if marks else None
+    return replace(finding, counts=dict(counts), offenders=offenders, marker=marker, named=distinct)
+
+
+def by_turns(kinds: Iterable[Iterable[Offender]]) -> list[Offender]:
+    """The first few, so that they show every kind."""
+    return [*filter(None, chain(*zip_longest(*kinds)))][:MAX_OFFENDERS]

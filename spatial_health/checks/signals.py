@@ -7,20 +7,22 @@ A signal NAME has the metric `gis.spatial.NAME`. With a description, it also has
 import math
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, NamedTuple
+from functools import partial
+from typing import NamedTuple
 
-from pydantic import Field, create_model
-
-from spatial_health.checks.base import Thresholds
 from spatial_health.checks.limits import Amount
 from spatial_health.model.report import CauseKind
 
 
 class Signal(NamedTuple):
     kind: CauseKind
-    amount: Amount | None = None
-    """None if it is always a level."""
+    amount: Amount = Amount()
     description: str = ""
+    threshold: str = ""
+    metric: str = ""
+    """Both in place of those that are named after it."""
+    most: float | None = None
+    """The highest value that its threshold may be set to."""
 
 
 _FEW_DOZEN = Amount(0.05, max_rows=21, piles_up=True)
@@ -36,6 +38,19 @@ _COPIES = Amount(0.05, max_rows=11, churns=False)
 _RESENT = Amount(0.25, at_first=0.75, min_rows=1)
 _SILENT = Amount(0.05, at_first=0.15, min_rows=11)
 _COUNT = Amount(0.2)
+_STRAYS = Amount(grows=True, adds_up=False)
+_EMPTIED = Amount(0.08, at_first=0.2, min_rows=6)
+_REWRITTEN = Amount(0.15, min_rows=10, piles_up=True)
+# Of a tile, a factor is judged by its logarithm, and a number of ranges by asinh(ranges / 2).
+_TURNED = Amount(math.log(3), at_first=math.log(4), grows=True)
+_RESCALED = Amount(math.log(1.5), at_first=math.log(1.7), piles_up=True)
+_of_tile = partial(Amount, piles_up=True)
+
+_count = partial(Signal, threshold="count_tolerance", metric="gis.etl.feature_count_ratio")
+_strays = partial(Signal, "outliers", metric="gis.spatial.stray_count")
+_column = partial(Signal, "columns_changed", metric="gis.spatial.column_fault_count")
+_values = partial(Signal, "values_damaged", metric="gis.spatial.damaged_column_count")
+_tile = partial(Signal, "odd_tile", metric="gis.spatial.tile_fault_count")
 
 OF_CHANGE = {
     "rows_lost_ratio": Signal("rows_missing", _LOST, "snapshot: rows lost and not replaced"),
@@ -50,14 +65,14 @@ OF_CHANGE = {
     "reversed_ratio": Signal("reversed", _FEW_DOZEN, "snapshot: reversed lines"),
     "parts_lost_ratio": Signal("parts_lost", _FEW_DOZEN, "snapshot: rows that lost parts"),
     "reshaped_ratio": Signal("reshaped", _FEW_DOZEN, "snapshot: rows redrawn alike, as one group"),
-    "size_lost_ratio": Signal("size_changed", Amount(0.05, 0.1), "length or area lost"),
-    "size_growth_factor": Signal("size_changed", Amount(0.5), "growth in length or area"),
+    "size_lost_ratio": Signal("size_changed", Amount(0.05, 0.1), "snapshot: length or area lost"),
+    "size_growth_factor": Signal("size_changed", Amount(0.5), "snapshot: growth in size"),
     "detail_lost_ratio": Signal("simplified", Amount(0.3, 0.4), "snapshot: vertices lost"),
     "largest_area_factor": Signal("size_changed", Amount(9), "snapshot: largest polygon's growth"),
     "heights_changed_ratio": Signal("heights_changed", _FEW_DOZEN, "rows with Z lost or rescaled"),
     "other_type_ratio": Signal("geometry_type", Amount(0.01), "rows of another geometry type"),
     "rounded_ratio": Signal("rounded", Amount(0.05, min_rows=5), "rows that were newly rounded"),
-    "count_factor": Signal("unusual_count", None, "feed: row count against the usual one"),
+    "count_factor": Signal("unusual_count", _COUNT, "feed: row count against the usual one"),
     "resent_ratio": Signal("resent", _RESENT, "feed: rows that an earlier batch had"),
     "silent_ratio": Signal("region_missing", _SILENT, "feed: usual places that have no rows"),
     "displacement_factor": Signal("shifted", Amount(1), "feed: distance from earlier rows"),
@@ -69,32 +84,31 @@ OF_DUPLICATES = {
     "stacked_ratio": Signal("stacked", Amount(0.02, min_rows=5), "rows at one place"),
     "repeated_locations_ratio": Signal("loaded_twice", Amount(0.03), "rows that repeat a geometry"),
 }
+OF_TILES = {
+    "tile_rearranged_factor": _tile(_TURNED, "tiles: gain in fit after mirroring or swapping"),
+    "tile_data_lost_ratio": _tile(_of_tile(0.1, 0.2), threshold="max_nodata_excess"),
+    "tile_one_value_ratio": _tile(_of_tile(0.15, 0.2), "tiles: values that turn into one"),
+    "tile_rescaled_factor": _tile(_RESCALED, "tiles: change in scale", "max_tile_scale_factor"),
+    "tile_class_lost_ratio": _tile(_of_tile(math.log(5)), "tiles: share of a class that is lost"),
+    "tile_class_new_ratio": _tile(_of_tile(0.005), "tiles: pixels between the earlier classes"),
+    "tile_shift_factor": _tile(_of_tile(math.asinh(1)), threshold="max_value_excess"),
+    "tile_spike_factor": _tile(_of_tile(math.asinh(1)), threshold="max_value_excess"),
+    "tile_spread_factor": _tile(_of_tile(math.log(10)), threshold="max_tile_scale_factor"),
+}
+"""Those that show a cause come first, since a tile is named only once."""
 SIGNALS = {
     **OF_CHANGE,
     **OF_DUPLICATES,
-    "count_lost": Signal("rows_missing", _COUNT),
-    "count_gained": Signal("loaded_twice", replace(_COUNT, grows=True)),
-    "stray_meters": Signal("outliers", Amount(grows=True, adds_up=False)),
-    "values_lost_ratio": Signal("columns_changed", Amount(0.08, at_first=0.2, min_rows=6)),
-    "damaged_values_ratio": Signal("values_damaged", _FEW_DOZEN),
-    "scale_factor": Signal("values_damaged", Amount(1.5)),
-    "time_gap_factor": Signal("values_damaged"),
-    "rewritten_ratio": Signal("values_rewritten", Amount(0.15, min_rows=10, piles_up=True)),
+    **OF_TILES,
+    "count_lost": _count("rows_missing", _COUNT, "snapshot: count ratio within 1 ± this"),
+    "count_gained": _count("loaded_twice", replace(_COUNT, grows=True)),
+    "stray_meters": _strays(_STRAYS, "how far rows may lie from all known places"),
+    "values_lost_ratio": _column(_EMPTIED, "share of its values that a column may lose", most=1),
+    "damaged_values_ratio": _values(_FEW_DOZEN, "share of a column's values that may be damaged"),
+    "scale_factor": _values(Amount(1.5), "how many times larger or smaller a column may get"),
+    "time_gap_factor": _values(),
+    "rewritten_ratio": Signal("values_rewritten", _REWRITTEN, "snapshot: values that changed"),
 }
-# A factor is judged by its logarithm, and a number of spans by asinh(spans / 2).
-_OF_TILES = {
-    "tile_rearranged_factor": Amount(math.log(3), at_first=math.log(4), grows=True),
-    "tile_unpacked_factor": Amount(0.1),
-    "tile_rescaled_factor": Amount(math.log(1.5), at_first=math.log(1.7), piles_up=True),
-    "tile_data_lost_ratio": Amount(0.1, at_first=0.2, piles_up=True),
-    "tile_one_value_ratio": Amount(0.15, at_first=0.2, piles_up=True),
-    "tile_class_lost_ratio": Amount(math.log(5), piles_up=True),
-    "tile_class_new_ratio": Amount(0.005, piles_up=True),
-    "tile_shift_factor": Amount(math.asinh(1), piles_up=True),
-    "tile_spike_factor": Amount(math.asinh(1), piles_up=True),
-    "tile_spread_factor": Amount(math.log(10), piles_up=True),
-}
-SIGNALS |= {name: Signal("odd_tile", amount) for name, amount in _OF_TILES.items()}
 
 LOOK_FOR: dict[CauseKind, str] = {
     "rows_missing": "a load that stopped early, a row limit, or paging without a fixed order",
@@ -132,22 +146,6 @@ def advice(kind: CauseKind) -> str:
     return f"Look for {LOOK_FOR[kind]}."
 
 
-def learned(description: str, metric: str | None = None, **bounds: Any) -> Any:
-    """A threshold that follows the dataset's history, unless it is set.
-
-    `metric` is the one that has a limit wherever the threshold applies, if it is not its namesake.
-    """
-    return Field(
-        None, ge=0, description=description, json_schema_extra={"metric": metric}, **bounds
-    )
-
-
-def thresholds_of(signals: Mapping[str, Signal]) -> type[Thresholds]:
-    fields: Any = {f"max_{n}": (float | None, learned(s.description)) for n, s in signals.items()}
-    return create_model("Limits", __base__=Thresholds, **fields)
-
-
 def min_rows(name: str, rows: int, thresholds: Mapping[str, float]) -> float:
     """Up to this many rows cannot breach that signal, so no search for a group is needed."""
-    amount = SIGNALS[name].amount or Amount()
-    return min(amount.allowed(rows), thresholds.get(f"max_{name}", 1)) * rows
+    return min(SIGNALS[name].amount.allowed(rows), thresholds.get(f"max_{name}", 1)) * rows

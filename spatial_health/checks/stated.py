@@ -2,28 +2,20 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from spatial_health.checks.base import Finding, Mark, chained
 from spatial_health.checks.evidence import Evidence
+from spatial_health.checks.naming import by_turns
 from spatial_health.common.wording import limit_percent, percent, plural
+from spatial_health.geo.rows import Rows
 from spatial_health.measures.condition import Condition
 from spatial_health.model.report import Measurement
-from spatial_health.model.rows import MAX_OFFENDERS
-
-if TYPE_CHECKING:
-    from spatial_health.geo.rows import Rows
 
 
 def of_conditions(
-    evidence: Evidence,
-    conditions: Sequence[Condition],
-    *,
-    metric: str,
-    max_ratio: float,
-    all_hold: str,
+    evidence: Evidence, conditions: Sequence[Condition], name: str, max_ratio: float, all_hold: str
 ) -> Finding:
-    """Each condition by itself may be broken by `max_ratio` of the rows."""
+    """Each condition may be broken by `max_ratio` of the rows. The metric is `NAME_ratio`."""
     batch = evidence.batch
     broken = {condition: found for condition in conditions if (found := batch[condition]).count}
     ratio = max((found.count / batch.rows for found in broken.values()), default=0)
@@ -31,23 +23,16 @@ def of_conditions(
         f"{condition.reason}: {plural(found.count, 'row')} ({percent(found.count / batch.rows, max_ratio)})"
         for condition, found in broken.items()
     ]
-    # By turns, so that the first few show every kind.
-    by_turn = [
-        found.offenders[turn]
-        for turn in range(MAX_OFFENDERS)
-        for found in broken.values()
-        if turn < len(found.offenders)
-    ]
 
-    def mark(rows: "Rows") -> Iterator[Mark]:
+    def mark(rows: Rows) -> Iterator[Mark]:
         return (Mark(c.indices(rows), c.reason, condition=c) for c in broken)
 
     limit = f"; the limit is {limit_percent(max_ratio)}" if max_ratio else ""
     return Finding(
         "; ".join(listed) + limit if listed else all_hold,
-        [Measurement(metric=metric, value=ratio, maximum=max_ratio)],
+        [Measurement(metric=f"gis.spatial.{name}_ratio", value=ratio, maximum=max_ratio)],
         counts={condition.reason: found.count for condition, found in broken.items()},
-        offenders=by_turn[:MAX_OFFENDERS],
+        offenders=by_turns(found.offenders for found in broken.values()),
         marker=mark if broken else None,
         next_step="Correct those rows at their source, or go on without them: see --clean-rows.",
     )

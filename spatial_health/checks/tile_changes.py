@@ -4,156 +4,96 @@ A number is that of the worst tile, so a dataset of many tiles learns what its w
 """
 
 import math
+import sys
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import replace
 
-from spatial_health.checks import limits, signals
 from spatial_health.checks.base import Finding
 from spatial_health.checks.evidence import Evidence
-from spatial_health.checks.numbers import (
-    Explanation,
-    Judged,
-    Number,
-    finding_from,
-    finding_of,
-    judge,
-)
+from spatial_health.checks.findings import finding_of
+from spatial_health.checks.history import RECENT_BATCHES
+from spatial_health.checks.numbers import Explanation, Number, judge
+from spatial_health.checks.signals import OF_TILES
+from spatial_health.checks.tiles import NODATA, RANGE, Odd
 from spatial_health.compare import tile_damage
-from spatial_health.compare.tile_pairs import BandChange, MosaicBand, Pair, pair_up
-from spatial_health.compare.tile_rearranged import rearranged
+from spatial_health.compare.tile_damage import Damage
+from spatial_health.compare.tile_pairs import MosaicBand, Pair, pair_up
 
 _OWN_HISTORIES = 16
 """Each of this many bands learns its own limits. Any further ones share theirs."""
-_RANGE, _NODATA = "range of values", "share of nodata"
+_SHOWN: dict[str, tuple[str, Callable[[float], float]]] = {
+    "tile_rearranged_factor": ("arrangement of values", math.exp),
+    "tile_data_lost_ratio": (NODATA, float),
+    "tile_one_value_ratio": (RANGE, float),
+    "tile_rescaled_factor": (RANGE, math.exp),
+    "tile_class_lost_ratio": ("set of classes", lambda size: 1 - math.exp(-size)),
+    "tile_class_new_ratio": ("set of classes", float),
+    "tile_shift_factor": (RANGE, lambda size: 2 * math.sinh(size)),
+    "tile_spike_factor": (RANGE, lambda size: 2 * math.sinh(size)),
+    "tile_spread_factor": (RANGE, math.exp),
+}
+"""By signal: what an offending tile has "another" of, and its size as the threshold has it."""
+_ByTile = list[tuple[Damage, str]]
 
 
-@dataclass(frozen=True)
-class _Sign:
-    """One sign of damage."""
-
-    name: str
-    measure: Callable[[BandChange], tile_damage.Damage]
-    what: str
-    """An offending tile has "another" of this."""
-    threshold: str | None = None
-    shown: Callable[[float], float] = float
-    swing: Callable[[BandChange], float] = lambda change: 0
-    """How large it may be in this tile, whatever the history."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class _TileNumber(Number):
-    what: str
-    tiles: Sequence[tuple[float, str, str]]
-    """The size, the name and the description of each, worst first."""
-
-
-@dataclass(frozen=True)
-class TileChanges:
-    pairs: Sequence[Pair]
-    odd: Sequence[tuple[str, str, str]]
-    """Each offending tile's name, what is odd, and what it has."""
-    remembered: Finding
-    """Has only the numbers for the ledger."""
-
-
-def judged(evidence: Evidence) -> TileChanges:
-    pairs, anchor = _pairs(evidence), None
-    steps = min(len(evidence.recorded.records), limits.RECENT_BATCHES)
-    if (oldest := evidence.recorded.oldest) and evidence.recorded.area and steps > 1:
-        anchor = evidence.against(oldest.profile, oldest.batch_id, steps)
-    found = judge(evidence, lambda e: _numbers(e, pairs if e is evidence else _pairs(e)), anchor)
-    odd: dict[str, tuple[str, str, str]] = {}
-    for each in found:
-        for name, what, detail in _offenders(each):
-            odd.setdefault(name, (name, what, detail))
-    return TileChanges(pairs, list(odd.values()), finding_from(found, [], ""))
-
-
-def _pairs(evidence: Evidence) -> list[Pair]:
+def pairs_of(evidence: Evidence) -> list[Pair]:
     reference = evidence.reference.tiles if evidence.reference else ()
     accepted = [past.profile.tiles for past in evidence.recorded.batches]
     return pair_up(evidence.batch.tiles, [reference] if reference else accepted)
 
 
-def _signs(evidence: Evidence) -> list[_Sign]:
-    """Those that show a cause come first, since a tile is named only once."""
-    data_lost = partial(
-        tile_damage.data_lost,
-        of_tile="max_nodata_excess" in evidence.thresholds,
-        own_only="max_nodata_ratio" in evidence.thresholds,
+def judged(evidence: Evidence, pairs: Sequence[Pair]) -> tuple[Finding, list[Odd]]:
+    """A finding with the numbers for the ledger, and the offending tiles."""
+    anchor, steps = None, min(len(evidence.recorded.records), RECENT_BATCHES)
+    if (oldest := evidence.recorded.oldest) and evidence.recorded.area and steps > 1:
+        anchor = evidence.against(oldest.profile, oldest.batch_id, steps)
+    damage: dict[Number, _ByTile] = {}
+
+    def numbers(own: Evidence) -> Iterator[Number]:
+        for (name, band), found in _damage(
+            own, pairs if own is evidence else pairs_of(own)
+        ).items():
+            damage[number := _number(name, band, found)] = found
+            yield number
+
+    every, odd = judge(evidence, numbers, anchor), dict[str, Odd]()
+    for each in (each for each in every if each.breached):
+        for rank, (own, tile) in enumerate(damage[each.number]):
+            if replace(each, value=each.number.as_metric(own.size, 0)).breached:
+                says = own.says + each.since if rank else finding_of([each]).message
+                odd.setdefault(tile, Odd(tile, _SHOWN[own.signal][0], says))
+    return finding_of(every), [*odd.values()]
+
+
+def _damage(evidence: Evidence, pairs: Sequence[Pair]) -> dict[tuple[str, int], _ByTile]:
+    """By signal and band: the damage in each tile, with its name, worst first."""
+    found, limits = defaultdict[tuple[str, int], _ByTile](list), evidence.thresholds
+    of_tile, own_only = "max_nodata_excess" in limits, "max_nodata_ratio" in limits
+    bands = range(max((len(pair.bands) for pair in pairs), default=0))
+    for band in bands:
+        for change in MosaicBand(pairs, band).changes:
+            lost = tile_damage.data_lost(change, of_tile=of_tile, own_only=own_only)
+            where = f"in band {band + 1} " * (len(change.pair.now.bands) > 1)
+            for own in lost, *tile_damage.of_band(change):
+                own = own._replace(
+                    says=where + own.says, size=min(own.size, sys.float_info.max_10_exp)
+                )
+                found[own.signal, min(band, _OWN_HISTORIES)].append((own, change.pair.now.name))
+    return {
+        (name, band): sorted(found[name, band], key=lambda each: -each[0].size)
+        for name in OF_TILES
+        for band in bands[: _OWN_HISTORIES + 1]
+    }
+
+
+def _number(name: str, band: int, found: _ByTile) -> Number:
+    large = [own.swing for own, _ in found if own.size > OF_TILES[name].amount.default]
+    return Number(
+        name,
+        found[0][0].size if found else 0,
+        lambda _: Explanation(found[0][0].says),
+        part=str(band + 1),
+        swing=min(large, default=0),
+        shown=lambda size, _: _SHOWN[name][1](size),
     )
-    of_range = partial(_Sign, what=_RANGE, threshold="max_value_excess", shown=tile_damage.spans)
-    of_scale = partial(_Sign, what=_RANGE, threshold="max_tile_scale_factor", shown=_factor)
-    return [
-        of_range("tile_unpacked_factor", tile_damage.unpacked, shown=float),
-        _Sign("tile_rearranged_factor", rearranged, "arrangement of values", shown=_factor),
-        _Sign("tile_data_lost_ratio", data_lost, _NODATA, "max_nodata_excess"),
-        _Sign(
-            "tile_one_value_ratio",
-            tile_damage.one_value,
-            _RANGE,
-            swing=tile_damage.swing_of_one_value,
-        ),
-        of_scale("tile_rescaled_factor", tile_damage.rescaled),
-        _Sign("tile_class_lost_ratio", tile_damage.class_lost, "set of classes", shown=_lost),
-        _Sign("tile_class_new_ratio", tile_damage.classes_blended, "set of classes"),
-        of_range("tile_shift_factor", tile_damage.shifted),
-        of_range("tile_spike_factor", tile_damage.spiked, swing=tile_damage.swing_of_spikes),
-        of_scale("tile_spread_factor", tile_damage.spread_changed),
-    ]
-
-
-def _factor(logarithm: float) -> float:
-    return math.exp(min(logarithm, 100))
-
-
-def _lost(logarithm: float) -> float:
-    return 1 - math.exp(-logarithm)
-
-
-def _numbers(evidence: Evidence, pairs: Sequence[Pair]) -> Iterator[Number]:
-    parts: dict[int, list[BandChange]] = {}
-    for number in range(max((len(pair.bands) for pair in pairs), default=0)):
-        parts.setdefault(min(number, _OWN_HISTORIES) + 1, []).extend(
-            MosaicBand(pairs, number).changes
-        )
-    for sign in _signs(evidence):
-        for part, changes in parts.items():
-            found = [(damage, own) for own in changes if (damage := sign.measure(own))]
-            if found:
-                yield _number(sign, part, sorted(found, key=lambda each: -each[0][0]))
-
-
-def _number(
-    sign: _Sign, part: int, found: Sequence[tuple[tuple[float, str], BandChange]]
-) -> Number:
-    default = (signals.SIGNALS[sign.name].amount or limits.Amount()).default
-    tiles = [(size, own.pair.now.name, _in_band(own) + said) for (size, said), own in found]
-    return _TileNumber(
-        name=sign.name,
-        part=str(part),
-        value=tiles[0][0],
-        swing=min((sign.swing(own) for (size, _), own in found if size > default), default=0),
-        threshold=sign.threshold,
-        shown=lambda value, typical: sign.shown(value),
-        explain=lambda typical: Explanation(tiles[0][2]),
-        what=sign.what,
-        tiles=tiles,
-    )
-
-
-def _in_band(change: BandChange) -> str:
-    return f"in band {change.layer.number + 1} " * (len(change.pair.now.bands) > 1)
-
-
-def _offenders(each: Judged) -> Iterator[tuple[str, str, str]]:
-    """The worst tile's description also gives the limit."""
-    number = each.number
-    if not (each.breached and isinstance(number, _TileNumber)):
-        return
-    yield number.tiles[0][1], number.what, finding_of([each], "").message
-    for size, name, detail in number.tiles[1:]:
-        if replace(each, value=number.as_metric(size, each.typical)).breached:
-            yield name, number.what, detail + each.since

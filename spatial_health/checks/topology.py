@@ -3,22 +3,20 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from pydantic import Field
-
-from spatial_health.checks.base import Check, Finding, Mark, Thresholds
+from spatial_health.checks.base import Check, Finding, Mark, count_of
+from spatial_health.checks.defaults import Limits
 from spatial_health.checks.evidence import Evidence
 from spatial_health.common.wording import area, distance, limit_percent, plural
+from spatial_health.geo import geodesy
+from spatial_health.geo.rows import Rows
 from spatial_health.measures.counts import COUNTS
 from spatial_health.model.offences import Offence
 from spatial_health.model.places import Crs
 from spatial_health.model.report import Cause, Measurement
 from spatial_health.model.rows import MAX_OFFENDERS, Offender, Row
-
-if TYPE_CHECKING:
-    from spatial_health.geo.rows import Rows
-    from spatial_health.topology.faults import Fault
+from spatial_health.topology.faults import Fault
 
 _REASONS = {
     "overlap": "overlaps another row",
@@ -34,42 +32,21 @@ _ADVICE = {
 }
 
 
-class Limits(Thresholds):
-    sliver_meters: float = Field(
-        0.5, ge=0, le=1e5, description="overlaps and gaps up to this wide are no fault"
-    )
-    sliver_square_meters: float = Field(
-        1.0, ge=0, description="overlaps and gaps up to this large are no fault"
-    )
-    undershoot_meters: float = Field(
-        1.0, gt=0, le=1e5, description="a line that ends this near to another must reach it"
-    )
-    max_topology_fault_ratio: float = Field(
-        0, ge=0, description="faults allowed, as a share of the rows"
-    )
-
-
 def evaluate(evidence: Evidence, limits: Limits) -> Finding:
     if (study := evidence.topology) is None or not (study.expected or study.compared):
-        return Finding.not_evaluated(
-            "not asked for" if evidence.batch.rows else "the batch has no rows"
-        )
+        why = "not asked for" if evidence.batch.rows else "the batch has no rows"
+        return Finding.not_evaluated(why)
     faults = sorted(study.faults, key=lambda fault: (-round(fault.size, 3), fault.geometry.bounds))
     counts = Counter(fault.kind for fault in faults)
-    nouns = {
-        kind: "new " * (kind in study.compared) + kind
-        for kind in _REASONS
-        if kind in {*study.expected, *study.compared}
-    }
+    kinds = (kind for kind in _REASONS if kind in {*study.expected, *study.compared})
+    nouns = {kind: "new " * (kind in study.compared) + kind for kind in kinds}
     largest = {fault.kind: fault for fault in reversed(faults)}
     explained = {
         kind: _explanation(nouns[kind], counts[kind], fault, study.frame)
         for kind, fault in largest.items()
     }
     limit = limits.max_topology_fault_ratio
-    message = "; ".join(explained.values()) or "no " + " and no ".join(
-        f"{noun}s" for noun in nouns.values()
-    )
+    message = "; ".join(explained.values()) or " and ".join(f"no {own}s" for own in nouns.values())
     if usual := Counter(fault.kind for fault in study.usual):
         small = " and ".join(plural(count, f"small {kind}") for kind, count in usual.items())
         message += f", apart from {small} of a size and number that are usual here"
@@ -79,54 +56,40 @@ def evaluate(evidence: Evidence, limits: Limits) -> Finding:
         message += " (the earlier edition is a coverage)"
 
     between = [_described(fault, study.frame) for fault in faults]
+    ratio = len(faults) / evidence.batch.rows
+    measured = Measurement(metric="gis.spatial.topology_fault_ratio", value=ratio, maximum=limit)
     return Finding(
         message,
-        [
-            Measurement(
-                metric="gis.spatial.topology_fault_ratio",
-                value=len(faults) / evidence.batch.rows,
-                maximum=limit,
-            ),
-            *(
-                Measurement(metric=f"gis.spatial.{kind}_count", value=counts[kind], additive=True)
-                for kind in nouns
-            ),
-        ],
+        [measured, *(count_of(kind, counts[kind], None) for kind in nouns)],
         counts={_REASONS[kind]: count for kind, count in counts.items()},
         offenders=[fault.offender for fault in between[:MAX_OFFENDERS]],
         between_rows=between,
         marker=partial(_mark, _to_blame(faults)) if faults else None,
-        causes=[
-            Cause(kind=kind, message=f"{text}. {_ADVICE[kind]}") for kind, text in explained.items()
-        ],
+        causes=[Cause(kind=k, message=f"{text}. {_ADVICE[k]}") for k, text in explained.items()],
         next_step=next((_ADVICE[kind] for kind in explained), None),
     )
 
 
-def _explanation(noun: str, count: int, largest: "Fault", frame: Crs) -> str:
-    from spatial_health.geo import geodesy
-
+def _explanation(noun: str, count: int, largest: Fault, frame: Crs) -> str:
     spot = geodesy.lon_lat(frame, _spot(largest)) if frame.definition else None
     size = distance(largest.size) if largest.kind == "undershoot" else area(largest.size)
     where = f" at {geodesy.place_name(*spot)}" if spot else ""
     return f"{plural(count, noun)}{', the largest' * (count > 1)} of {size}{where}"
 
 
-def _spot(fault: "Fault") -> tuple[float, float]:
+def _spot(fault: Fault) -> tuple[float, float]:
     shape = fault.geometry
     x, y = shape.coords[0] if fault.kind == "undershoot" else shape.point_on_surface().coords[0]
     return x, y
 
 
-def _rows_of(fault: "Fault") -> list[tuple[bool, Row]]:
+def _rows_of(fault: Fault) -> list[tuple[bool, Row]]:
     """A fault's rows, each with whether it is the reference's. The batch's come first."""
-    rows = [
-        (not in_batch, fault.rows.row(i)) for i, in_batch in enumerate(fault.rows.in_batch.tolist())
-    ]
+    rows = [(not ours, fault.rows.row(i)) for i, ours in enumerate(fault.rows.in_batch.tolist())]
     return rows if fault.kind == "undershoot" else sorted(rows, key=lambda r: (r[0], r[1].order))
 
 
-def offender_of(fault: "Fault") -> Offender:
+def offender_of(fault: Fault) -> Offender:
     rows = _rows_of(fault)
     names = [
         ": ".join(filter(None, (row.file, row.id or "?"))) + " of the reference" * of_reference
@@ -140,7 +103,7 @@ def offender_of(fault: "Fault") -> Offender:
     )
 
 
-def _described(fault: "Fault", frame: Crs) -> Offence:
+def _described(fault: Fault, frame: Crs) -> Offence:
     blamed = _rows_of(fault)[: _TO_BLAME[fault.kind]]
     return Offence(
         check=CHECK.name,
@@ -152,7 +115,7 @@ def _described(fault: "Fault", frame: Crs) -> Offence:
     )
 
 
-def _to_blame(faults: Sequence["Fault"]) -> dict[str, set[Any]]:
+def _to_blame(faults: Sequence[Fault]) -> dict[str, set[Any]]:
     """The offenders' WKB, by reason. That finds a row again even in a view that has no key."""
     found: dict[str, set[Any]] = {}
     for fault in faults:
@@ -161,7 +124,7 @@ def _to_blame(faults: Sequence["Fault"]) -> dict[str, set[Any]]:
     return found
 
 
-def _mark(to_blame: Mapping[str, set[Any]], rows: "Rows") -> Iterator[Mark]:
+def _mark(to_blame: Mapping[str, set[Any]], rows: Rows) -> Iterator[Mark]:
     for reason, geometries in to_blame.items():
         yield Mark(rows.indices[[wkb in geometries for wkb in rows.chunk.wkb]], reason)
 

@@ -1,38 +1,30 @@
 """Are the geometries valid, and is the file whole?"""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
-from pydantic import Field
+import numpy as np
 
-from spatial_health.checks.base import Check, Finding, Mark, Thresholds
+from spatial_health.checks.base import Check, Finding, Mark
+from spatial_health.checks.defaults import Limits
 from spatial_health.checks.evidence import Evidence
-from spatial_health.checks.limits import SHARE, of_level, released, released_twice
-from spatial_health.checks.tiles import fault_of, mark_tiles, tile_offender
-from spatial_health.common.wording import percent, plural
+from spatial_health.checks.history import released_twice
+from spatial_health.checks.limits import SHARE, of_level, released
+from spatial_health.checks.tiles import with_offenders
+from spatial_health.common.wording import limit_percent, percent, plural
+from spatial_health.geo.rows import Rows
 from spatial_health.measures.counts import COUNTS
 from spatial_health.measures.faults import FAULTS
 from spatial_health.model.profile import Profile
 from spatial_health.model.report import Measurement, Verdict
-from spatial_health.model.rows import MAX_OFFENDERS
-
-if TYPE_CHECKING:
-    from spatial_health.geo.rows import Rows
+from spatial_health.model.tiles import Tile
 
 _RATIO = "gis.spatial.geometry_invalid_ratio"
 _NEW, _KNOWN = "new invalid_ratio", "known invalid rows"
 """What the ledger calls them."""
 _CURVES = ("CircularString", "CompoundCurve", "CurvePolygon", "MultiCurve", "MultiSurface")
 _SURFACES = ("PolyhedralSurface", "Tin")
-
-
-class Limits(Thresholds):
-    max_invalid_ratio: float = Field(0.005, ge=0, le=1, description="share of bad rows allowed")
-    max_nodata_ratio: float = Field(
-        1.0, ge=0, le=1, description="share of a raster that may be nodata, short of all"
-    )
 
 
 def evaluate(evidence: Evidence, limits: Limits) -> Finding:
@@ -62,9 +54,8 @@ def _of_features(evidence: Evidence, limits: Limits) -> Finding:
     is_breach = new > limit
     next_step = "Fix the bad rows at their source and reload. The command `repair` can mend many."
     if batch.damage:
-        message = (
-            f"truncated or corrupt: {'; '.join(batch.damage[:3])}. Of what was read, {message}"
-        )
+        damage = "; ".join(batch.damage[:3])
+        message = f"truncated or corrupt: {damage}. Of what was read, {message}"
         next_step = "Fetch the data again, or ask its supplier for a whole copy."
     maximum = limit + known / rows if is_breach else max(limit + known / rows, ratio)
     return Finding(
@@ -104,45 +95,37 @@ def _released_rows(evidence: Evidence) -> int:
     return int(min(count, accepted, evidence.batch.bad_rows))
 
 
-def _mark_faults(rows: "Rows") -> Iterator[Mark]:
-    import numpy as np
-
-    by_reason: dict[str, list[int]] = {}
+def _mark_faults(rows: Rows) -> Iterator[Mark]:
+    by_reason = defaultdict(list)
     for index, (reason, _) in rows.faults.items():
-        by_reason.setdefault(reason, []).append(index)
-    for reason, indices in by_reason.items():
-        yield Mark(np.array(indices), reason)
+        by_reason[reason].append(index)
+    return (Mark(np.array(indices), reason) for reason, indices in by_reason.items())
 
 
 def _of_tiles(batch: Profile, limits: Limits) -> Finding:
     """A tile is too much data to lose, so no share of bad ones is allowed."""
-    bad = [
-        (tile, fault) for tile in batch.tiles if (fault := fault_of(tile, limits.max_nodata_ratio))
-    ]
-    count = min(len(bad) + len(batch.damage), len(batch.tiles))
+    tiles, limit = batch.tiles, limits.max_nodata_ratio
+    bad = {tile.name: fault for tile in tiles if (fault := _fault_of(tile, limit))}
+    count = min(len(bad) + len(batch.damage), len(tiles))
     details = [f"truncated or corrupt: {damage}" for damage in batch.damage]
-    details += [
-        f"{tile.name}: {reason}" + (f" ({detail})" if detail else "")
-        for tile, (reason, detail) in bad
-    ]
-    measurements = [Measurement(metric=_RATIO, value=count / len(batch.tiles), maximum=0)]
-    if shares := [tile.nodata_ratio for tile in batch.tiles if tile.nodata_ratio is not None]:
-        measurements.append(
-            Measurement(
-                metric="gis.spatial.nodata_ratio",
-                value=max(shares),
-                maximum=limits.max_nodata_ratio,
-            )
-        )
-    summary = f"{count:,} of {plural(len(batch.tiles), 'file')} {'is' if count == 1 else 'are'} bad"
-    return Finding(
-        "; ".join([summary, *details[:3]]),
-        measurements,
-        counts=Counter(reason for _, (reason, _) in bad),
-        offenders=[tile_offender(tile, reason) for tile, (reason, _) in bad[:MAX_OFFENDERS]],
-        marker=mark_tiles({tile.name: reason for tile, (reason, _) in bad}),
-        next_step="Fetch those files again, or have them produced again.",
-    )
+    details += [f"{name}: {why}" + f" ({more})" * bool(more) for name, (why, more) in bad.items()]
+    measurements = [Measurement(metric=_RATIO, value=count / len(tiles), maximum=0)]
+    if shares := [tile.nodata_ratio for tile in tiles if tile.nodata_ratio is not None]:
+        metric = "gis.spatial.nodata_ratio"
+        measurements.append(Measurement(metric=metric, value=max(shares), maximum=limit))
+    summary = f"{count:,} of {plural(len(tiles), 'file')} {'is' if count == 1 else 'are'} bad"
+    step = "Fetch those files again, or have them produced again."
+    found = Finding("; ".join([summary, *details[:3]]), measurements, next_step=step)
+    return with_offenders(found, tiles, {name: why for name, (why, _) in bad.items()})
+
+
+def _fault_of(tile: Tile, max_nodata_ratio: float) -> tuple[str, str] | None:
+    """A tile's first fault, and its details."""
+    if tile.nodata_ratio == 1:
+        return "all nodata", ""
+    if (tile.nodata_ratio or 0) > max_nodata_ratio:
+        return "too much nodata", f"{tile.nodata_ratio:.1%}, over {limit_percent(max_nodata_ratio)}"
+    return next(iter(tile.faults.items()), None)
 
 
 def _special_types(batch: Profile) -> str:

@@ -1,37 +1,40 @@
 """The numbers of `values` for a feed: a few of each column, which have a usual level."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import cached_property, partial, reduce
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
 
 from spatial_health.checks import limits, signals
 from spatial_health.checks.evidence import Evidence
+from spatial_health.checks.history import FEWEST_BATCHES
+from spatial_health.checks.limits import ALL_BUT_A_FEW, SHARE
 from spatial_health.checks.naming import Named
 from spatial_health.checks.numbers import Explanation, Number
-from spatial_health.checks.values_shown import examples, number_of
+from spatial_health.checks.values_shown import DAMAGED, examples, sample
 from spatial_health.common import sets
 from spatial_health.common.names import compared_columns, same_columns
 from spatial_health.common.samples import LARGE_SAMPLE, sample_rows
 from spatial_health.common.wording import figure, percent
-from spatial_health.compare import association, feeds, repeats
-from spatial_health.compare.forms import DAY, FEWEST_VALUES, Values
+from spatial_health.compare import association, repeats
+from spatial_health.compare.forms import DAY, FEW, FEWEST_VALUES, NOT_ASCII, Values
 from spatial_health.editions.edition import Edition
-from spatial_health.geo.arrays import Floats, Mask
+from spatial_health.geo.arrays import Floats, Indices, Mask
 from spatial_health.measures import meaning
 
-_FEWEST_ROWS, _FEW_VALUES, _ROWS_IN_A_CLUSTER = 5, 5, 3
+SIZE = "the shapes' size"
+"""The name under which the rows' lengths or areas are treated as a column."""
+_ROWS_IN_A_CLUSTER, _NEARLY_ALL = 3, 0.9
 _WEEK = 7
 """A category must have been in more batches than this, since some rest at the weekend."""
-_NEARLY_ALL, _ONE_VALUE = 0.9, 0.98
-_OF_MISSED_BATCHES = 0.35
-"""As a standard error, this lets the gap in time grow about fourfold."""
+_OF_MISSED_BATCHES, _OF_NATURAL_SIZES = 0.35, 0.5
+"""As standard errors, these let the gap in time grow about fourfold, and sizes sixfold."""
 _OF_TEXT = {
     "a leading zero": r"^0\d+$",
     "lower-case letters": r"\p{Ll}",
-    "non-ASCII characters": r"[^\x00-\x7f]",
+    "non-ASCII characters": NOT_ASCII,
     "digits": r"\d",
     "spaces": " ",
     "punctuation": r"[[:punct:]]",
@@ -50,114 +53,101 @@ def compared(evidence: Evidence) -> dict[str, list[tuple[Edition, str]]]:
 
 
 def numbers(evidence: Evidence) -> Iterator[Number]:
-    batch = evidence.edition
-    rows = sample_rows(len(batch), LARGE_SAMPLE)
-    columns, judged = compared(evidence), [association.LOCATION]
-    for name, usual_editions in columns.items():
-        column = _Column(batch, name, rows, usual_editions)
-        if column.values.filled.sum() >= _FEWEST_ROWS and not column.is_left_out:
+    batch, columns = evidence.edition, compared(evidence)
+    rows, judged = sample_rows(len(batch), LARGE_SAMPLE), [association.LOCATION]
+    for name, usual in columns.items():
+        each = [sample(*own, LARGE_SAMPLE // len(usual)) for own in usual]
+        column = _Column(batch, name, rows, Values(batch.values(name, rows)), each)
+        if column.count >= FEW and not column.is_left_out:
             yield from column.numbers()
             judged.append(name)
-    yield from _associations(evidence, columns, judged)
+    rows = rows[batch.dimensions[rows] == batch.dimensions[rows].max(initial=0)]
+    if np.count_nonzero(sizes := batch.sizes(rows)) >= 2 * FEW:
+        column = _Column(batch, SIZE, rows, Values(sizes), [])
+        yield column.geometric_mean("", np.log(sizes[sizes > 0]), _OF_NATURAL_SIZES)
 
-
-def _associations(
-    evidence: Evidence, columns: Mapping[str, list[tuple[Edition, str]]], judged: list[str]
-) -> Iterator[Number]:
-    """The predictors come from accepted batches, since a damaged column has lost its own."""
-    batch = evidence.edition
     now, earlier = association.Columns(batch, {name: name for name in columns}), []
-    for edition in evidence.usual_editions[: limits.FEWEST_BATCHES]:
+    for edition in evidence.usual_editions[:FEWEST_BATCHES]:
         names = {name: then for name, own in columns.items() for e, then in own if e is edition}
         earlier.append(association.Columns(edition, names))
+    for name in judged:
+        if found := association.of_column(name, now, earlier):
+            yield _of_association(batch, name, *found[:2], holds=found[2] and len(earlier) > 1)
 
-    def explain(name: str, predictor: str, strength: float, typical: float) -> Explanation:
-        says = f"the correlation of {name} with {predictor} is {percent(strength)}"
+
+def _of_association(
+    batch: Edition, name: str, predictor: str, own: association.Association, *, holds: bool
+) -> Number:
+    def explain(typical: float) -> Explanation:
+        says = f"the correlation of {name} with {predictor} is {percent(own.strength)}"
         named = Named(batch, np.arange(len(batch)), f"{name} looks damaged")
         return Explanation(f"{says}, where {percent(-typical)} is usual", [named])
 
-    for name in (name for name in judged if name in now.names):
-        best = association.best_predictor(name, earlier or [now], now.names)
-        if best and (own := now[name].given(now[best[0]])):
-            # A weaker association is drift, unless it is gone or has always been exact. That of a
-            # measurement, such as humidity with the hour, may vanish too if it was not close.
-            is_gone = not own.is_significant and own.strength < best[1] / 2
-            is_gone &= now[name].is_category or best[1] > _NEARLY_ALL
-            is_broken = best[1] > _ONE_VALUE and own.strength < _NEARLY_ALL
-            yield number_of(
-                name,
-                "association",
-                partial(explain, name, best[0], own.strength),
-                value=-own.strength,
-                rows=own.pairs // 2,
-                level=limits.SHARE,
-                holds=len(earlier) > 1 and (is_gone or is_broken),
-            )
-
-
-def _cover_the_day(times: Floats) -> bool:
-    hours = np.unique(times[~np.isnan(times)] % DAY // (DAY / 24))
-    return len(hours) > 12
+    return Number(
+        DAMAGED,
+        -own.strength,
+        explain,
+        "association",
+        name,
+        SHARE,
+        rows=own.pairs // 2,
+        holds=holds,
+    )
 
 
 class _Column:
+    """The `values` of some `rows` of the batch, and those of `each` earlier one."""
+
     def __init__(
-        self, batch: Edition, name: str, rows: Any, usual_editions: list[tuple[Edition, str]]
+        self, batch: Edition, name: str, rows: Indices, values: Values, each: list[Values]
     ) -> None:
-        self.batch, self.name, self.rows = batch, name, rows
-        self.values = Values(batch.values(name, rows))
-        each = [own.values(then) for own, then in usual_editions]
-        each = [own.take(sample_rows(len(own), LARGE_SAMPLE // len(each))) for own in each]
-        self.each, self.earlier = [*map(Values, each)], Values.joined(each)
-        self.unlike = self.values.unlike(self.earlier)
+        self.batch, self.name, self.rows, self.values, self.each = batch, name, rows, values, each
+        self.count, self.earlier = int(values.filled.sum()), Values.joined(each)
+        is_counter = bool(each) and values.is_serial and each[0].is_serial
+        self.unlike = values.unlike(self.earlier, is_counter=is_counter)
         if len(self.earlier) >= FEWEST_VALUES and (self.earlier.numbers % 1 == 0).all():
-            self.unlike["precision"] = self.values.numbers % 1 > 0
-        if self.each and self.values.is_serial and self.each[0].is_serial:
-            self.unlike.pop("magnitude", None)  # a counter may leap
+            self.unlike["precision"] = values.numbers % 1 > 0
 
     @cached_property
     def _sample_size(self) -> int:
         """The effective sample size: the number of values, divided by Kish's design effect."""
-        count = int(self.values.filled.sum())
-        alike = feeds.intraclass_correlation([own.hashes[own.filled] for own in self.each])
-        return max(round(count / (1 + (count - 1) * alike)), _ROWS_IN_A_CLUSTER)
+        alike = association.intraclass_correlation([own.hashes[own.filled] for own in self.each])
+        return max(round(self.count / (1 + (self.count - 1) * alike)), _ROWS_IN_A_CLUSTER)
 
     @property
     def is_left_out(self) -> bool:
         """A column that has one value in each batch describes the batch, as its weekday does."""
-        describes_it = self.values.distinct <= _FEW_VALUES and self.each
-        if describes_it and not any(rows.any() for rows in self.unlike.values()):
-            shares = np.array([own.commonest.mean() for own in self.each])
+        if self.values.distinct <= FEW and self.each and not np.any([*self.unlike.values()]):
+            has_one = [own.commonest.mean() > _NEARLY_ALL for own in self.each]
             # A category that always dominates, with others beside it, describes the rows.
             has_others = sum(own.distinct > 1 for own in self.each) > len(self.each) / 3
             is_category = has_others and self.earlier.commonest.mean() > _NEARLY_ALL
-            if 2 * (shares > _NEARLY_ALL).sum() > len(shares) and not is_category:
+            if 2 * sum(has_one) > len(has_one) and not is_category:
                 return True
         return self.values.is_undecoded or self.earlier.is_undecoded
 
     def numbers(self) -> Iterator[Number]:
         now, earlier = self.values, self.earlier
-        yield self._without_blanks()
+        # Blanks may get fewer. If next to none is left, they were filled in or their rows dropped.
+        yield _if_nearly_all(self._rise("a value", now.filled, len(now), of_rows=True))
         for kind, rows in self.unlike.items():
-            number = self._share(f"a new {kind}", rows, draws=int(now.filled.sum()))
-            yield replace(number, level=limits.NEW_SHARE)
-        if 2 * now.is_date.sum() > now.filled.sum():
+            yield replace(self._rise(f"a new {kind}", rows, self.count), level=limits.NEW_SHARE)
+        if are_dates := 2 * now.is_date.sum() > self.count:
             yield from self._of_times()
-            yield self._commonest()
-            return
-        if now.has_text or earlier.has_text:
-            yield from self._of_text()
-        if np.count_nonzero(np.abs(now.numbers) > 0) >= _FEWEST_ROWS:
-            yield from self._of_numbers()
-        if earlier.is_key:
-            yield self._as_a_key()
-        yield self._commonest()
-        if self._has_categories and earlier.has_text:  # numbers, such as years, may run out
+        else:
+            yield from self._of_text() if now.has_text or earlier.has_text else ()
+            yield from self._of_numbers() if (np.abs(now.numbers) > 0).sum() >= FEW else ()
+            yield from [self._as_a_key()] if earlier.is_key else ()
+        # The mode's share drifts, so it only warns until nearly all rows have that value.
+        mode = _if_nearly_all(self._rise("its most common value", now.commonest, self.count))
+        yield replace(mode, level=limits.MODE) if self.count >= FEWEST_VALUES else mode
+        # Numbers and dates, such as years, may run out.
+        if self._has_categories and earlier.has_text and not are_dates:
             yield self._missing_categories()
 
     @property
     def _has_categories(self) -> bool:
-        return len(self.earlier) > max(self.earlier.distinct * _FEWEST_ROWS, FEWEST_VALUES - 1)
+        return len(self.earlier) > max(self.earlier.distinct * FEW, FEWEST_VALUES - 1)
 
     @cached_property
     def _is_new(self) -> Mask:
@@ -165,59 +155,34 @@ class _Column:
 
     def _if_new(self, number: Number) -> Number:
         """Damage to a form or a scale makes new values. Another mix of known ones only warns."""
-        return replace(number, holds=bool(self._is_new.mean() > 1 - _ONE_VALUE))
+        return replace(number, holds=bool(self._is_new.mean() > 1 - ALL_BUT_A_FEW))
 
     def _as_a_key(self) -> Number:
         rows = repeats.have_come_before(self.values.hashes) & self.values.filled
-        if len(self.earlier) == sum(map(len, self.each)):  # it never had a blank
+        if all(own.filled.all() for own in self.each):
             rows |= ~self.values.filled
         says = f"{self.name} was unique, and is blank or repeated in {percent(rows.mean())} of the rows"
         default = signals.UNIQUE_NAMES if self.earlier.matching(" ").any() else signals.FOUND_KEY
-        more = {"value": float(rows.mean()), "rows": len(rows), "default": default}
-        more["noise"] = limits.repeats_by_chance(len(rows), len(self.earlier))
-        return number_of(self.name, "key", lambda typical: self._explanation(says, rows), **more)
-
-    def _without_blanks(self) -> Number:
-        """Blanks may get fewer. If next to none is left, they were filled in or their rows dropped."""
-        share = float(self.values.filled.mean())
-
-        def explain(typical: float) -> Explanation:
-            says = f"{self.name} has a value in {percent(share)} of the rows"
-            return self._explanation(
-                f"{says}, where {percent(typical)} is usual", self.values.filled
-            )
-
-        more = {"value": share, "rows": len(self.values), "level": limits.SHARE}
-        return number_of(self.name, "no blank", explain, holds=share > _ONE_VALUE, **more)
-
-    def _commonest(self) -> Number:
-        """The mode's share drifts, so it only warns until nearly all rows have that value."""
-        rows = self.values.commonest
-        draws = int(self.values.filled.sum())
-        number = self._share("its most common value", rows, both_ways=False, draws=draws)
-        level = limits.MODE if draws >= FEWEST_VALUES else limits.SHARE
-        return replace(number, level=level, holds=number.value > _ONE_VALUE)
+        noise = limits.repeats_by_chance(len(rows), len(self.earlier))
+        more = {"rows": len(rows), "default": default, "noise": noise}
+        return self._number(rows.mean(), lambda _: self._explained(says, rows), "key", **more)
 
     def _of_text(self) -> Iterator[Number]:
-        now, earlier = self.values, self.earlier
+        now, is_text = self.values, self.values.kinds == meaning.TEXT
         for trait, pattern in _OF_TEXT.items():
-            rows = now.matching(pattern) & (now.kinds == meaning.TEXT)
-            yield self._if_new(self._share(trait, rows))
-        count = int(now.filled.sum())
-        yield self._share("a placeholder", now.is_placeholder, both_ways=False, draws=count)
-        if len(earlier) >= FEWEST_VALUES:
-            least = np.quantile(earlier.lengths, 0.85)
+            yield self._if_new(self._share(trait, now.matching(pattern) & is_text))
+        yield self._rise("a placeholder", now.is_placeholder, self.count)
+        if len(self.earlier) >= FEWEST_VALUES:
+            least = np.quantile(self.earlier.lengths, 0.85)
             yield self._if_new(self._fall("a long text", lambda own: own.lengths >= least))
-            if self._has_categories:
-                is_new = self._is_new & (now.kinds == meaning.TEXT)
-                draws = self._sample_size
-                yield self._share("a value that is new", is_new, both_ways=False, draws=draws)
+        if self._has_categories:
+            yield self._rise("a value that is new", self._is_new & is_text, self._sample_size)
 
     def _missing_categories(self) -> Number:
         """The share that the values which are absent now had together, in the batch with fewest."""
-        absent = np.setdiff1d(self.earlier.hashes, self.values.hashes)
-        absent = reduce(np.intersect1d, (own.hashes for own in self.each), absent)
-        share = min(float(sets.among(own.hashes, absent).mean()) for own in self.each)
+        always = reduce(np.intersect1d, (own.hashes[own.filled] for own in self.each))
+        absent = np.setdiff1d(always, self.values.hashes)
+        share = min(sets.among(own.hashes, absent).mean() for own in self.each)
         says = f"{self.name} lacks values that at least {percent(share)} of the rows usually have"
 
         def explain(typical: float) -> Explanation:
@@ -225,79 +190,89 @@ class _Column:
             return Explanation(says, examples=examples(self.name, gone))
 
         draws = max(1, self._sample_size // 4)  # so that about 16 rows must have been due
-        more = {"value": share, "rows": draws, "level": limits.SHARE}
-        return number_of(self.name, "absent", explain, holds=len(self.each) > _WEEK, **more)
+        return self._number(
+            share, explain, "absent", level=SHARE, rows=draws, holds=len(self.each) > _WEEK
+        )
+
+    def _of_numbers(self) -> Iterator[Number]:
+        numbers = self.values.numbers
+        yield self._share("decimals", numbers % 1 > 0)
+        yield self._rise("the value 0", numbers == 0, self._sample_size)
+        yield self._rise("a round number", (numbers % 10 == 0) & (numbers != 0))
+        if not self.values.is_serial:  # those rise, and may start again
+            size = self.geometric_mean("size", np.log(np.abs(numbers[np.abs(numbers) > 0])))
+            # Rounded measurements may all be known values even in another unit.
+            yield size if (numbers % 1 > 0).any() else self._if_new(size)
+
+    def _of_times(self) -> Iterator[Number]:
+        times, earlier = self.values.times, self.earlier.times
+        yield self._share("a valid time", ~np.isnan(times))
+        yield self._share("a time of day", times % DAY > 0)
+        if _cover_the_day(times) and _cover_the_day(earlier):
+            # Their circular mean. Another time zone moves rows out of the 12 hours around it.
+            peak = np.angle(np.nansum(np.exp(2j * np.pi * earlier / DAY)))
+            says = "a time in its busier half of the day"
+            yield self._fall(says, lambda own: np.cos(2 * np.pi * own.times / DAY - peak) > 0)
+        if self.each and not (np.isnan(times).all() or np.isnan(self.each[0].times).all()):
+            days = np.abs(times[~np.isnan(times)] - np.nanmedian(self.each[0].times)) / DAY
+            says = "the time since the last batch"
+            gap = self.geometric_mean("", np.log1p(days), _OF_MISSED_BATCHES, says)
+            yield replace(gap, name="time_gap_factor", level=limits.SIZE)
+
+    def _rise(self, trait: str, rows: Mask, draws: int = 0, *, of_rows: bool = False) -> Number:
+        """`draws` is the sample size. By default it follows the distinct values, not the rows."""
+        filled = self.values.filled
+        share = (rows := rows & filled).sum() / (len(rows) if of_rows else self.count)
+        says = f"{self.name} has {trait} in {percent(share)} of {'the rows' if of_rows else 'its values'}"
+
+        def explain(typical: float) -> Explanation:
+            odd = rows if share > typical else filled & ~rows
+            return self._explained(f"{says}, where {percent(typical)} is usual", odd)
+
+        draws = draws or min(self._sample_size, _ROWS_IN_A_CLUSTER * self.values.distinct)
+        return self._number(share, explain, trait, level=SHARE, rows=draws)
+
+    def _share(self, trait: str, rows: Mask) -> Number:
+        return replace(self._rise(trait, rows), level=limits.SHARE_BOTH_WAYS)
 
     def _fall(self, trait: str, has_it: Callable[[Values], Mask]) -> Number:
         """How far a share has fallen below that of the earlier values, which also define the trait.
 
         It is given as a rise from 50%, on the scale where the noise of a share is constant.
         """
-        number = self._share(trait, has_it(self.values), both_ways=False)
-        before, scale = float(has_it(self.earlier).mean()), limits.SHARE
-        fall = scale.scaled(before) - scale.scaled(number.value)
-        value = scale.unscaled(max(0, scale.scaled(0.5) + fall))
+        number, before = self._rise(trait, has_it(self.values)), float(has_it(self.earlier).mean())
+        value = SHARE.unscaled(
+            max(0, np.pi / 4 + SHARE.scaled(before) - SHARE.scaled(number.value))
+        )
         return replace(number, value=value, explain=lambda _: number.explain(before))
 
-    def _of_numbers(self) -> Iterator[Number]:
-        numbers = self.values.numbers
-        yield self._share("decimals", numbers % 1 > 0)
-        yield self._share("the value 0", numbers == 0, both_ways=False, draws=self._sample_size)
-        yield self._share("a round number", (numbers % 10 == 0) & (numbers != 0), both_ways=False)
-        if not self.values.is_serial:  # those rise, and may start again
-            sizes = np.log(np.abs(numbers[np.abs(numbers) > 0]))
-            size = self._size("scale_factor", "size", "its geometric mean is", sizes)
-            # Rounded measurements may all be known values even in another unit.
-            yield size if (numbers % 1 > 0).any() else self._if_new(size)
-
-    def _of_times(self) -> Iterator[Number]:
-        times = self.values.times
-        yield self._share("a valid time", ~np.isnan(times))
-        yield self._share("a time of day", times % DAY > 0)
-        if _cover_the_day(times) and _cover_the_day(self.earlier.times):
-            # Their circular mean. Another time zone moves rows out of the 12 hours around it.
-            peak = np.angle(np.nansum(np.exp(2j * np.pi * self.earlier.times / DAY)))
-            yield self._fall(
-                "a time in its busier half of the day",
-                lambda own: np.cos(2 * np.pi * own.times / DAY - peak) > 0,
-            )
-        latest = self.each[0].times if self.each else times[:0]
-        if (~np.isnan(times)).any() and (~np.isnan(latest)).any():
-            days = np.abs(times[~np.isnan(times)] - np.nanmedian(latest)) / DAY
-            says = "the time since the last batch is"
-            number = self._size("time_gap_factor", "", says, np.log1p(days), both_ways=False)
-            yield replace(number, noise=max(number.noise, _OF_MISSED_BATCHES))
-
-    def _share(self, trait: str, rows: Mask, *, both_ways: bool = True, draws: int = 0) -> Number:
-        """`draws` is the sample size. By default it follows the distinct values, not the rows."""
-        now = self.values
-        rows, count = rows & now.filled, int(now.filled.sum())
-
-        def explain(typical: float) -> Explanation:
-            says = f"{self.name} has {trait} in {percent(rows.sum() / count)} of its values"
-            odd = rows if rows.sum() > typical * count else now.filled & ~rows
-            return self._explanation(f"{says}, where {percent(typical)} is usual", odd)
-
-        draws = draws or min(self._sample_size, _ROWS_IN_A_CLUSTER * now.distinct)
-        kind = limits.SHARE_BOTH_WAYS if both_ways else limits.SHARE
-        return number_of(
-            self.name, trait, explain, value=float(rows.sum() / count), rows=draws, level=kind
-        )
-
-    def _size(
-        self, name: str, part: str, says: str, logs: Any, *, both_ways: bool = True
+    def geometric_mean(
+        self, part: str, logs: Floats, noise: float = 0, of: str = "its geometric mean"
     ) -> Number:
+        """`noise` is the least standard error."""
         value = float(np.exp(logs.mean()))
 
         def explain(typical: float) -> Explanation:
-            return self._explanation(
-                f"{self.name}: {says} {figure(value / typical)} times the usual", self.values.filled
-            )
+            says = f"{self.name}: {of} is {figure(value / typical)} times the usual"
+            return self._explained(says, self.values.filled)
 
-        kind = limits.SIZE_BOTH_WAYS if both_ways else limits.SIZE
-        noise = float(logs.std() / min(len(logs), self._sample_size) ** 0.5)
-        return number_of(self.name, part, explain, name=name, value=value, noise=noise, level=kind)
+        noise = max(noise, float(logs.std() / np.sqrt(min(len(logs), self._sample_size))))
+        level = limits.SIZE_BOTH_WAYS
+        return Number("scale_factor", value, explain, part, self.name, level, noise=noise)
 
-    def _explanation(self, says: str, rows: Mask) -> Explanation:
+    def _number(
+        self, value: Any, explain: Callable[[float], Explanation], part: str, **more: Any
+    ) -> Number:
+        return Number(DAMAGED, float(value), explain, part, self.name, **more)
+
+    def _explained(self, says: str, rows: Mask) -> Explanation:
         named = Named(self.batch, self.rows[rows], f"{self.name} looks damaged")
         return Explanation(says, [named], examples(self.name, self.values[rows]))
+
+
+def _if_nearly_all(number: Number) -> Number:
+    return replace(number, holds=number.value > ALL_BUT_A_FEW)
+
+
+def _cover_the_day(times: Floats) -> bool:
+    return len(np.unique(times[~np.isnan(times)] % DAY // (DAY / 24))) > 12

@@ -1,11 +1,7 @@
-"""How `values` speaks of a column."""
+"""How `values` shows a column."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Iterator
 
-import numpy as np
-
-from spatial_health.checks.numbers import Explanation, Number
 from spatial_health.common.samples import LARGE_SAMPLE, sample_rows
 from spatial_health.common.wording import EXAMPLES, example, percent
 from spatial_health.compare.forms import Values
@@ -13,13 +9,7 @@ from spatial_health.editions.edition import Edition
 from spatial_health.model.report import ColumnView
 
 DAMAGED = "damaged_values_ratio"
-
-
-def number_of(
-    column: str, part: str, explain: Callable[[float], Explanation], /, **more: Any
-) -> Number:
-    fields: dict[str, Any] = {"name": DAMAGED} | more
-    return Number(part=f"{part} {column}".strip(), about=column, explain=explain, **fields)
+_FACTS = "rows with a value", "distinct values", "most common value", "longest text"
 
 
 def examples(column: str, *sides: Values) -> list[str]:
@@ -28,21 +18,19 @@ def examples(column: str, *sides: Values) -> list[str]:
     return [f"{column}: {' → '.join(map(example, row))}" for row in rows[:EXAMPLES]]
 
 
-def sample(edition: Edition, column: str) -> Values:
-    return Values(edition.values(column, sample_rows(len(edition), LARGE_SAMPLE)))
+def sample(edition: Edition, column: str, most: int = LARGE_SAMPLE) -> Values:
+    return Values(edition.values(column, sample_rows(len(edition), most)))
 
 
-def before_and_after(name: str, before: Values, after: Values) -> ColumnView:
+def before_and_after(name: str, *sides: tuple[Edition, str]) -> ColumnView:
     """It is stored with the run, so it has no value."""
 
-    def facts(own: Values) -> dict[str, str]:
-        counts = np.unique(own.hashes[own.filled], return_counts=True)[1]
-        return {
-            "rows with a value": percent(float(own.filled.mean())),
-            "distinct values": percent(own.distinct / max(counts.sum(), 1)),
-            "most common value": percent(counts.max(initial=0) / max(counts.sum(), 1)),
-            "longest text": f"{own.lengths.max():.0f}",
-        }
+    def facts(own: Values) -> Iterator[str]:
+        yield percent(float(own.filled.mean()))
+        yield from (
+            percent(n / max(own.filled.sum(), 1)) for n in (own.distinct, own.commonest.sum())
+        )
+        yield f"{own.lengths.max():.0f}"
 
-    then, now = facts(before), facts(after)
-    return ColumnView(name=name, facts=tuple((fact, then[fact], now[fact]) for fact in then))
+    then, now = (facts(sample(*side)) for side in sides)
+    return ColumnView(name=name, facts=tuple(zip(_FACTS, then, now, strict=True)))

@@ -4,113 +4,78 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
-from pydantic import Field
-
-from spatial_health.checks.base import Check, Finding, Thresholds
-from spatial_health.checks.comparing import (
-    NO_EARLIER_ROWS,
-    count_noise,
-    incremental_hint,
-)
+from spatial_health.checks.base import Check, Finding
+from spatial_health.checks.comparing import NO_EARLIER_ROWS, count_noise, incremental_hint
+from spatial_health.checks.defaults import Limits
 from spatial_health.checks.evidence import Evidence
-from spatial_health.checks.numbers import Explanation, Number, finding_of, judge
-from spatial_health.checks.signals import learned
+from spatial_health.checks.findings import finding_of
+from spatial_health.checks.naming import Named
+from spatial_health.checks.numbers import Explanation, Number, judge
 from spatial_health.common.wording import percent, plural, without_noise
 from spatial_health.geo import geodesy
 from spatial_health.measures.counts import COUNTS
 from spatial_health.model.report import Measurement, Verdict
 
 
-class Limits(Thresholds):
-    min_features: int = Field(1, ge=0, description="fewest rows that a batch may have")
-    count_tolerance: float | None = learned(
-        "snapshot: count ratio within 1 ± this", "gis.etl.feature_count_ratio"
-    )
-
-
 def evaluate(evidence: Evidence, limits: Limits) -> Finding:
     count, reference, least = evidence.batch.features, evidence.reference, limits.min_features
-    features = plural(count, "feature")
+    said = plural(count, "feature") if count or not least else "the batch is empty (no rows)"
     counted = Measurement(metric="gis.etl.feature_count", value=count, minimum=least, additive=True)
-
     if count < least or reference is None or evidence.load == "incremental":
-        said = features if count or not least else "the batch is empty (no rows)"
-        return Finding(
-            f"{said}; the minimum is {least:,}",
-            [counted],
-            verdict=Verdict.FAIL,
-            next_step="Make sure that the batch id or path is right, and that the load finished.",
-        )
+        step = "Make sure that the batch id or path is right, and that the load finished."
+        said += f"; the minimum is {least:,}"
+        return Finding(said, [counted], verdict=Verdict.FAIL, next_step=step)
     if not reference.features:
-        message = f"{features}; {NO_EARLIER_ROWS}"
-        return Finding(message, [counted], evaluated=False)
+        return Finding(f"{said}; {NO_EARLIER_ROWS}", [counted], evaluated=False)
 
     lost, gained = judged = judge(evidence, _numbers)
     # The limits are on the rows that are really lost or new, and the metric is of all of them.
     ratio = 1 - lost.value if lost.since else count / reference.features
-    redivided = 0 if lost.since else ratio - 1 - _growth(evidence)
-    low, high = (
-        without_noise(1 - (lost.limit or 0) + redivided),
-        without_noise(1 + (gained.limit or 0) + redivided),
-    )
-    compared = Measurement(
-        metric="gis.etl.feature_count_ratio",
-        value=without_noise(ratio),
-        minimum=max(low, 0),
-        maximum=high,
-    )
-    summary = f"{_said(evidence)}; from {percent(max(low, 0))} to {percent(high)} is allowed"
-    found = finding_of(judged, summary, measurements=[counted, compared], causes=())
+    usual = 1 if lost.since else 1 + _split(evidence) / reference.features
+    low = max(0, without_noise(usual - (lost.limit or 0)))
+    high = without_noise(usual + (gained.limit or 0))
+    metric = "gis.etl.feature_count_ratio"
+    compared = Measurement(metric=metric, value=without_noise(ratio), minimum=low, maximum=high)
+    said = f"{gained.number.explain(0).message}; from {percent(low)} to {percent(high)} is allowed"
+    found = replace(finding_of(judged, said), measurements=[counted, compared], causes=())
     if lost.breached:
         return replace(found, message=found.message + incremental_hint(evidence))
     boxes = geodesy.compare(evidence.batch, reference) if gained.breached else None
     return replace(found, about_place=bool(boxes and boxes.reach(margin=0) > 0))
 
 
-def _growth(evidence: Evidence) -> float:
-    """As a share of the reference's rows. Those that were only split or merged do not count."""
-    assert evidence.reference is not None
-    growth, changes = evidence.batch.features / evidence.reference.features - 1, evidence.changes
-    if changes and not evidence.batch.tiles and "count_tolerance" not in evidence.thresholds:
-        split = len(changes.added) - len(changes.gained) - len(changes.removed) + len(changes.lost)
-        growth -= split / len(changes.before)
-    return growth
-
-
-def _said(evidence: Evidence) -> str:
-    assert evidence.reference is not None
-    count, before = evidence.batch.features, evidence.reference.features
-    said = f"{plural(count, 'feature')}, {percent(count / before)} of the reference's {before:,}"
-    if split := abs(count - before - round(_growth(evidence) * before)):
-        said += f", with {split:,} of the difference from rows that were split or merged"
-    return said
+def _split(evidence: Evidence) -> int:
+    """The change in the count from rows that were only split or merged, where it does not count."""
+    own = evidence.changes
+    if (
+        not (own and evidence.reference)
+        or evidence.batch.tiles
+        or "count_tolerance" in evidence.thresholds
+    ):
+        return 0
+    split = len(own.added) - len(own.gained) - len(own.removed) + len(own.lost)
+    return round(split * evidence.reference.features / len(own.before))
 
 
 def _numbers(evidence: Evidence) -> Iterator[Number]:
-    def explain(lower: bool, typical: float) -> Explanation:
-        if not (changes := evidence.changes):
-            return Explanation(_said(evidence))
-        from spatial_health.checks.naming import Named
-
-        plain = "count_tolerance" in evidence.thresholds
-        gone = Named(
-            changes.before, changes.removed if plain else changes.lost, "gone", absent=True
-        )
-        new = Named(changes.after, changes.added if plain else changes.gained, "new")
-        return Explanation(_said(evidence), [gone if lower else new])
-
-    for name, lower in (("count_lost", True), ("count_gained", False)):
-        noise, swing = count_noise(evidence, lower=lower)
-        yield Number(
-            name=name,
-            value=max(0, -_growth(evidence) if lower else _growth(evidence)),
-            rows=None if lower or not evidence.reference else evidence.reference.features,
-            noise=noise,
-            swing=swing,
-            threshold="count_tolerance",
-            always_adds_up=True,
-            explain=partial(explain, lower),
-        )
+    assert evidence.reference is not None
+    count, before, split = evidence.batch.features, evidence.reference.features, _split(evidence)
+    said = f"{plural(count, 'feature')}, {percent(count / before)} of the reference's {before:,}"
+    said += f", with {abs(split):,} of the difference from rows that were split or merged" * bool(
+        split
+    )
+    gone, new = [], []
+    if own := evidence.changes:
+        is_set = "count_tolerance" in evidence.thresholds
+        gone = [Named(own.before, own.removed if is_set else own.lost, "gone", absent=True)]
+        new = [Named(own.after, own.added if is_set else own.gained, "new")]
+    growth = (count - split) / before - 1
+    number = partial(Number, always_adds_up=True)
+    fewer, more = count_noise(evidence, lower=True), count_noise(evidence, lower=False)
+    yield number("count_lost", max(0, -growth), lambda _: Explanation(said, gone), **fewer)
+    yield number(
+        "count_gained", max(0, growth), lambda _: Explanation(said, new), rows=before, **more
+    )
 
 
 CHECK = Check("volume", [COUNTS], Limits, evaluate, needs_geometry=False)

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from spatial_health import checks
-from spatial_health.checks.extent import Limits
+from spatial_health.checks.defaults import Limits
 from spatial_health.cli.console import progress_bar, show_table
 from spatial_health.cli.deciding import ByFlag, ReasonFlag, decision
 from spatial_health.cli.flags import (

@@ -1,5 +1,5 @@
 """How a batch differs from earlier editions.
 
 `Changes` pairs the rows of two of them. The other modules read it, and the checks set limits on
-what they find. They import these on first use, since these need numpy.
+what they find.
 """

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
+from spatial_health.common import lazy_polars as pl
 from spatial_health.editions.measure import edition_of
 from spatial_health.geo import geodesy
 from spatial_health.geo.crs import horizontal, same
@@ -13,7 +14,7 @@ from spatial_health.model.profile import Counts, Profile
 
 if TYPE_CHECKING:
     from spatial_health.editions.edition import Edition
-    from spatial_health.geo.arrays import Floats, Indices, Points
+    from spatial_health.geo.arrays import Floats, Points
 
 _MOST_BOXES = 32
 # Boxes become one where the distance between them is at most this share of the larger one's size, or 2 km.
@@ -34,29 +35,24 @@ class Region(NamedTuple):
         return max(self.xmax - self.xmin, self.ymax - self.ymin)
 
     def distance_to(self, other: "Region") -> float:
-        return max(
-            self.xmin - other.xmax,
-            other.xmin - self.xmax,
-            self.ymin - other.ymax,
-            other.ymin - self.ymax,
-        )
+        across = max(self.xmin - other.xmax, other.xmin - self.xmax)
+        return max(across, self.ymin - other.ymax, other.ymin - self.ymax)
+
+    def covers(self, other: "Region", margin: float) -> bool:
+        """If it is widened by this share of its size on each side."""
+        wider, taller = (self.xmax - self.xmin) * margin, (self.ymax - self.ymin) * margin
+        across = self.xmin - wider <= other.xmin and other.xmax <= self.xmax + wider
+        return across and self.ymin - taller <= other.ymin and other.ymax <= self.ymax + taller
 
     def union(self, other: "Region") -> "Region":
         low, high = map(min, self[:2], other[:2]), map(max, self[2:4], other[2:4])
         return Region(*low, *high, self.rows + other.rows)  # type: ignore[call-arg,arg-type]
 
     def as_group(self, crs: Crs) -> CrsGroup:
-        west, east = (
-            min(self.xmax, 0) if self.xmin < 0 else None,
-            max(self.xmin, 0) if self.xmax >= 0 else None,
-        )
+        west = min(self.xmax, 0) if self.xmin < 0 else None
+        east = max(self.xmin, 0) if self.xmax >= 0 else None
         box = Extent(
-            xmin=self.xmin,
-            ymin=self.ymin,
-            xmax=self.xmax,
-            ymax=self.ymax,
-            west_max=west,
-            east_min=east,
+            **dict(zip(self._fields, self[:4], strict=False)), west_max=west, east_min=east
         )
         return CrsGroup(crs=crs, features=self.rows, extent=box)
 
@@ -69,12 +65,12 @@ def _cell_size(crs: Crs) -> float:
 def joined(known: Sequence[Region], more: Iterable[Region], crs: Crs) -> list[Region]:
     """Largest first. Boxes only grow, so the result does not depend on their order."""
     regions, least = list(known), 2 * _cell_size(crs)
+
+    def are_near(one: Region, other: Region) -> bool:
+        return one.distance_to(other) <= max(least, _JOINING_DISTANCE * max(one.size, other.size))
+
     for new in more:
-        while near := [
-            r
-            for r in regions
-            if r.distance_to(new) <= max(least, _JOINING_DISTANCE * max(r.size, new.size))
-        ]:
+        while near := [region for region in regions if are_near(region, new)]:
             for region in near:
                 regions.remove(region)
                 new = new.union(region)
@@ -98,58 +94,35 @@ class Outline(Frozen):
         if len(parts) < 2:
             parts = [whole]
             if geodesy.boxes(frame, extent)[0] != extent.bounds:  # it crosses the antimeridian
-                parts = [
-                    whole._replace(xmin=extent.east_min or 0),
-                    whole._replace(xmax=extent.west_max or 0),
-                ]
+                east, west = extent.east_min or 0, extent.west_max or 0
+                parts = [whole._replace(xmin=east), whole._replace(xmax=west)]
         return cls(features=profile.features, crs=frame, regions=tuple(parts))
 
     def in_crs(self, crs: Crs) -> list[Region]:
         if self.crs is None or same(self.crs, crs):
             return list(self.regions)
-        moved = (
-            (geodesy.extent_in(crs, region.as_group(self.crs)), region.rows)
-            for region in self.regions
-        )
+        moved = ((geodesy.extent_in(crs, own.as_group(self.crs)), own.rows) for own in self.regions)
         return [Region(*extent.bounds, rows) for extent, rows in moved if extent]
 
 
 def _regions(edition: "Edition", whole: Region) -> list[Region]:
     """From the finest grid in which the rows have no more than `_MOST_BOXES` cells."""
-    import numpy as np
-
-    from spatial_health.common.parallel import in_chunks, on_all_cores
-
-    frame, size = edition.frame, _cell_size(edition.frame)
-    while max(map(abs, whole[:4])) > size * 2**24:  # or one number could not stand for a cell
-        size *= 2
-
-    def cells_of(some: "Indices") -> Any:
-        x, y = np.floor(edition.points(some[edition.placed[some]]) / size).T
-        return np.unique(x * 2.0**26 + y, return_counts=True)
-
-    found = on_all_cores(cells_of, in_chunks(len(edition)))
-    keys, rows = map(np.concatenate, zip(*found, strict=True))
-    keys, which = np.unique(keys, return_inverse=True)
-    rows = np.bincount(which, rows)
-    east = np.round(keys / 2.0**26)
-    places = np.column_stack([east, keys - east * 2.0**26])
-    while len(places) > _MOST_BOXES:
-        places, size = places // 2, 2 * size
-        _, first, which = np.unique(places @ [2.0**26, 1], return_index=True, return_inverse=True)
-        places, rows = places[first], np.bincount(which, rows)
-    cells = [
+    size, xy = _cell_size(edition.frame), pl.col("x", "y")
+    points = pl.LazyFrame(edition.points(), ["x", "y"], orient="row").drop_nans()
+    cells = points.group_by((xy / size).floor()).len().collect()
+    while len(cells) > _MOST_BOXES:
+        cells, size = cells.group_by((xy / 2).floor()).agg(pl.sum("len")), 2 * size
+    boxes = [
         Region(x * size, y * size, (x + 1) * size, (y + 1) * size, edition.in_all(count))
-        for (x, y), count in zip(places.tolist(), rows.tolist(), strict=True)
+        for x, y, count in cells.sort(xy).iter_rows()
     ]
     return [
         Region(*map(max, part[:2], whole[:2]), *map(min, part[2:4], whole[2:4]), part.rows)  # type: ignore[call-arg,arg-type]
-        for part in joined([], cells, frame)
+        for part in joined([], boxes, edition.frame)
     ]
 
 
-@dataclass(frozen=True)
-class Accepted:
+class Accepted(NamedTuple):
     batch_number: int
     outline: Outline
     released: bool = False
@@ -179,9 +152,7 @@ class Area:
         """
         outlines = [*filter(None, [seed]), *(run.outline for run in accepted)]
         features = sum(outline.features for outline in outlines)
-        if (
-            crs := next((outline.crs for outline in reversed(outlines) if outline.crs), None)
-        ) is None:
+        if not (crs := next((own.crs for own in reversed(outlines) if own.crs), None)):
             return cls(features)
         regions = joined([], seed.in_crs(crs) if seed else [], crs)
         settled, quiet, grown_by = bool(regions) or not settled_after, set[int](), None
@@ -201,9 +172,8 @@ class Area:
     def profile(self) -> Profile:
         """Its main region, to draw and to diagnose against."""
         groups = [self.regions[0].as_group(self.crs)] if self.crs and self.regions else []
-        return Profile(
-            states={"counts": Counts(features=self.features), "places": {"groups": groups}}
-        )
+        counts = Counts(features=self.features)
+        return Profile(states={"counts": counts, "places": {"groups": groups}})
 
     @property
     def radius(self) -> float:
@@ -238,19 +208,7 @@ class Area:
 
 def _reaches_beyond(parts: Sequence[Region], regions: Sequence[Region], margin: float) -> bool:
     """A few rows apart from the rest are no growth."""
-
-    def within(part: Region, region: Region) -> bool:
-        wider, taller = (region.xmax - region.xmin) * margin, (region.ymax - region.ymin) * margin
-        return (
-            region.xmin - wider <= part.xmin
-            and part.xmax <= region.xmax + wider
-            and region.ymin - taller <= part.ymin
-            and part.ymax <= region.ymax + taller
-        )
-
-    outside = sum(
-        part.rows for part in parts if not any(within(part, region) for region in regions)
-    )
+    outside = sum(p.rows for p in parts if not any(own.covers(p, margin) for own in regions))
     return outside > max(0, most_strays(sum(part.rows for part in parts)))
 
 

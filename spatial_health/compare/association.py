@@ -8,12 +8,12 @@ For anything else it is 0 or 1, which gives Cohen's kappa.
 """
 
 from collections.abc import Collection, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-import polars as pl
 import pyarrow as pa
 
+from spatial_health.common import lazy_polars as pl
 from spatial_health.common.samples import sample_rows
 from spatial_health.compare.forms import FEWEST_VALUES, Values
 from spatial_health.editions.edition import Edition
@@ -23,7 +23,8 @@ from spatial_health.geo.ground import scale_at
 
 LOCATION = "the location"
 """The name under which the rows' locations are treated as a column."""
-_MOST_COLUMNS, _DEVIATIONS, _WEAK = 100, 3, 0.25
+_MOST_COLUMNS, _DEVIATIONS = 100, 3
+_WEAK, _CLOSE, _EXACT = 0.25, 0.9, 0.98
 Pairs = tuple[Indices, Indices]
 
 
@@ -94,21 +95,53 @@ class Columns:
         return _Column(Values(keys), (at, nearest))
 
 
-def best_predictor(
-    name: str, batches: Sequence[Columns], among: Collection[str]
-) -> tuple[str, float] | None:
-    """The column whose weakest association in these batches is the strongest, and that strength.
+def of_column(
+    name: str, now: Columns, earlier: Sequence[Columns]
+) -> tuple[str, Association, bool] | None:
+    """Its best predictor, its association with that now, and whether that is lost.
 
-    Only an association that is significant and not weak in every batch counts.
+    The predictor comes from the earlier batches, since a damaged column has lost its own.
     """
-    found: tuple[str, float] | None = None
-    for other in (other for other in among if other != name):
+    if name not in now.names:
+        return None
+    predictor, usual = _best_predictor(name, earlier or [now], [n for n in now.names if n != name])
+    if not (predictor and (own := now[name].given(now[predictor]))):
+        return None
+    # A weaker association is drift, unless it is gone or has always been exact. That of a
+    # measurement, such as humidity with the hour, may vanish too if it was not close.
+    is_gone = not own.is_significant and own.strength < usual / 2
+    is_gone &= now[name].is_category or usual > _CLOSE
+    return predictor, own, is_gone or (usual > _EXACT and own.strength < _CLOSE)
+
+
+def _best_predictor(
+    name: str, batches: Sequence[Columns], among: Collection[str]
+) -> tuple[str, float]:
+    """The column whose weakest association in these batches is the strongest, and that strength."""
+    found = "", _WEAK
+    for other in among:
         weakest = 1.0
         for columns in batches:
             own = columns.names >= {name, other} and columns[name].given(columns[other])
-            weakest = min(weakest, own.strength if own and own.is_significant else 0)
-            if weakest <= (found[1] if found else _WEAK):
+            if (
+                weakest := min(weakest, own.strength if own and own.is_significant else 0)
+            ) <= found[1]:
                 break
         else:
             found = other, weakest
     return found
+
+
+def intraclass_correlation(batches: Sequence[Any]) -> float:
+    """How much more often two rows share a value if they are of one batch: from 0 to 1.
+
+    It is high for a column such as the hour of the day, whose common values differ by batch.
+    """
+    counts = [np.unique(own, return_counts=True)[1] for own in batches if len(own) > 1]
+    if len(counts) < 2:
+        return 0
+    pooled = np.unique(np.concatenate([own for own in batches if len(own) > 1]), return_counts=True)
+    equal, sizes = np.array([((own**2).sum(), own.sum()) for own in counts], dtype=float).T
+    within = np.median((equal - sizes) / (sizes**2 - sizes))
+    across = ((pooled[1] ** 2).sum() - equal.sum()) / (sizes.sum() ** 2 - (sizes**2).sum())
+    return float(max(0, within - across) / (1 - across)) if across < 1 else 0

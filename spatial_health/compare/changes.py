@@ -8,13 +8,14 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import polars as pl
 
+from spatial_health.common import lazy_polars as pl
 from spatial_health.common.caching import cached
 from spatial_health.common.names import compared_columns, find_column, same_columns
 from spatial_health.common.parallel import by_rows
 from spatial_health.common.samples import sample_rows
 from spatial_health.compare import redivision
+from spatial_health.compare.shift import Shift, common_shift
 from spatial_health.editions import moves, shapes
 from spatial_health.editions.edition import Edition
 from spatial_health.editions.pairing import Pairing, unpaired, with_the_same_bytes
@@ -64,10 +65,8 @@ class Changes:
             own.downsampled(rate).in_crs(frame if len(later) else earlier.frame)
             for own in (earlier, later)
         ]
-        self.same_crs = in_frame(earlier.frame, later.frame) or NO_CRS in (
-            earlier.frame,
-            later.frame,
-        )
+        frames = earlier.frame, later.frame
+        self.same_crs = in_frame(*frames) or NO_CRS in frames
         self._names = [compared_columns(own.attributes, ignore) for own in (before, after)]
         self.pairs_of = {
             now: ColumnPair(before, after, then, now)
@@ -103,11 +102,8 @@ class Changes:
         then, now = partial(before.array, "id"), partial(after.array, "id")
         if (name := find_column(after.id_column, before.schema.names)) and name != before.id_column:
             return partial(before.values, name), now
-        return (then, now) if name or self._has_only_ids else None
-
-    @property
-    def _has_only_ids(self) -> bool:
-        return bool(self.before.id_column and not self.before.description.has_shapes)
+        has_only_ids = before.id_column and not before.description.has_shapes
+        return (then, now) if name or has_only_ids else None
 
     def _renamed_columns(self) -> dict[str, str]:
         found: dict[str, str] = {}
@@ -240,7 +236,7 @@ class Changes:
         return np.asarray(np.logical_or.reduce([self.renamed, *self.columns.values()]))
 
     @cached
-    def table(self) -> pl.LazyFrame:
+    def table(self) -> "pl.LazyFrame":
         """One row for each that differs.
 
         | column | what it is |
@@ -275,6 +271,10 @@ class Changes:
             estimated=not self.exact,
             columns={name: count(differs.sum()) for name, differs in self.columns.items()},
         )
+
+    @cached
+    def shift(self) -> Shift | None:
+        return common_shift(self)
 
     @cached
     def redivided(self) -> tuple[Mask, Mask]:

@@ -9,18 +9,8 @@ from spatial_health.geo import nearby
 from spatial_health.geo.arrays import Indices, Mask
 from spatial_health.geo.ground import scale_at
 
-_SAME_SIZE = 0.25
 _AMONG = 3
 """A new row lies among the earlier ones within this many times their spacing there."""
-
-
-def kept_their_size(changes: Changes) -> Mask:
-    """A row that was split or merged has a new centre, but has not moved."""
-    kept, at = ~changes.reshaped, np.flatnonzero(changes.reshaped)
-    if len(at):
-        then, now = changes.before.sizes(changes.old[at]), changes.after.sizes(changes.new[at])
-        kept[at] = np.abs(now - then) <= _SAME_SIZE * then
-    return kept
 
 
 def left_their_place(changes: Changes, pairs: Mask) -> Mask:
@@ -52,9 +42,8 @@ def emptied_places(changes: Changes, away: Mask) -> Mask:
     places, left = changes.before.places, np.concatenate([changes.lost, changes.old[away]])
     emptied = places.with_any(left)
     if emptied.sum() > 2:
-        emptied &= ~places.with_any(
-            np.setdiff1d(changes.before.stacked_rows, left, assume_unique=True)
-        )
+        stayed = np.setdiff1d(changes.before.stacked_rows, left, assume_unique=True)
+        emptied &= ~places.with_any(stayed)
         came = np.concatenate([changes.added, changes.new[away]])
         emptied[places.nearest(changes.after.points(came[changes.after.placed[came]]))[1]] = False
     return emptied
@@ -91,10 +80,7 @@ def how_renamed(changes: Changes) -> str:
         return ""
     sides = (changes.before, changes.old), (changes.after, changes.new)
     then, now = (edition.names(rows[changes.renamed][:1000]) for edition, rows in sides)
-    lost_zeros = all(
-        a and b and a != b and a.lstrip("0") == b.lstrip("0") and len(a) > len(b)
-        for a, b in zip(then, now, strict=True)
-    )
+    lost_zeros = all(a and b and a == b.zfill(len(a)) for a, b in zip(then, now, strict=True))
     return f" ({'without its leading zeros: ' * lost_zeros}{then[0]} is now {now[0]})"
 
 

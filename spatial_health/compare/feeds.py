@@ -1,9 +1,7 @@
 """How a batch of a feed differs from the feed's earlier batches."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -17,9 +15,12 @@ from spatial_health.geo.arrays import Floats, Indices, Mask
 from spatial_health.measures import meaning
 
 _PROBES = 300
-_ROWS_DUE = 10
+FEWEST_PLACES = 10
+"""In a batch, and in an area for it to count as silent."""
 _MOST_PLACES = 10_000
-_ACROSS = 0.1, 0.3, 0.5, 0.7, 0.9
+_ACROSS = np.linspace(0.1, 0.9, 5)
+_NEARLY_EVERY = 0.2
+"""The quantile of the earlier batches that tells what is due."""
 
 
 def sent_before(batch: Edition, earlier: Edition, *, by_id: bool) -> Mask:
@@ -43,31 +44,6 @@ def sent_before(batch: Edition, earlier: Edition, *, by_id: bool) -> Mask:
     return np.isin(np.arange(len(batch)), rows[1])
 
 
-def intraclass_correlation(batches: Sequence[Any]) -> float:
-    """How much more often two rows share a value if they are of one batch: from 0 to 1.
-
-    It is high for a column such as the hour of the day, whose common values differ by batch.
-    """
-    counts = [np.unique(own, return_counts=True)[1] for own in batches if len(own) > 1]
-    if len(counts) < 2:
-        return 0
-    pooled = np.unique(np.concatenate([own for own in batches if len(own) > 1]), return_counts=True)
-    equal, sizes = np.array([((own**2).sum(), own.sum()) for own in counts], dtype=float).T
-    within = np.median((equal - sizes) / (sizes**2 - sizes))
-    across = ((pooled[1] ** 2).sum() - equal.sum()) / (sizes.sum() ** 2 - (sizes**2).sum())
-    return float(max(0, within - across) / (1 - across)) if across < 1 else 0
-
-
-@dataclass(frozen=True)
-class Silence:
-    share: float
-    """Of the places of nearly every earlier batch, those in an area that now has none."""
-    edition: Edition
-    rows: Indices
-    """The latest earlier batch, and its rows in that area."""
-    where: str
-
-
 class Feed:
     """The distinct places of a batch and of the earlier ones, in space.
 
@@ -81,7 +57,7 @@ class Feed:
             distinct = np.unique(edition.place_keys, return_index=True)[1]
             return edition.in_space(distinct[:_MOST_PLACES])
 
-        self.batch, self._latest = places(batch), oldest or earlier[0]
+        self.batch, self.latest = places(batch), oldest or earlier[0]
         self.earlier = [found for found in map(places, earlier) if len(found)]
         self.known = [places(oldest)] if oldest else self.earlier
 
@@ -99,22 +75,26 @@ class Feed:
         others = np.concatenate(self.earlier[1:])
         return _median_distance(self.earlier[0], others) > max(self.radius / 2, 1)
 
-    def silence(self) -> Silence:
+    def silence(self) -> tuple[float, str, Indices]:
+        """Of the area that now has no place: its usual share of them, where it is, and the rows
+        that `latest` has there."""
         centres = sample_of(self._pooled, _PROBES)
         radii = 0.999 * nearby.nearest(centres, self.batch)[0]
         shares = [_inside(places, centres, radii).mean(axis=1) for places in self.known]
-        due = np.quantile(shares, 0.2, axis=0, method="lower") * (radii > 0)
+        due = np.quantile(shares, _NEARLY_EVERY, axis=0, method="lower") * (radii > 0)
         # A silent area need not be round, so all the circles in which many rows were due count.
-        is_silent = (due * len(self.batch) >= _ROWS_DUE) & (len(self.known) > 1)
+        is_silent = (due * len(self.batch) >= FEWEST_PLACES) & (len(self.known) > 1)
         is_silent[due.argmax()] = True
 
         def inside(places: Floats) -> Mask:
             return np.asarray(_inside(places, centres[is_silent], radii[is_silent]).any(axis=0))
 
-        share = np.quantile([inside(own).mean() for own in self.known], 0.2, method="lower")
-        latest = inside(nearby.in_space(self._latest.frame, self._latest.points()))
+        share = np.quantile(
+            [inside(own).mean() for own in self.known], _NEARLY_EVERY, method="lower"
+        )
+        latest = inside(nearby.in_space(self.latest.frame, self.latest.points()))
         where = nearby.describe(self._pooled[inside(self._pooled)])
-        return Silence(float(share * (due.max() > 0)), self._latest, np.flatnonzero(latest), where)
+        return float(share * (due.max() > 0)), where, np.flatnonzero(latest)
 
     def distances(self) -> tuple[float, float]:
         """How far half of the batch's places lie from any earlier one, and the most that
@@ -141,9 +121,8 @@ class Feed:
         way /= np.linalg.norm(way) or 1
         now, before = (np.quantile(places @ way, _ACROSS) for places in (self.batch, self._pooled))
         moved = max(0, (now - before).min() - np.ptp(now - before))
-        return float(moved), float(
-            max(strayed, self.radius / min(len(self.batch), len(self._pooled)) ** 0.5)
-        )
+        error = self.radius / np.sqrt(min(len(self.batch), len(self._pooled)))
+        return float(moved), float(max(strayed, error))
 
 
 def _inside(places: Floats, centres: Floats, radii: Floats) -> Mask:

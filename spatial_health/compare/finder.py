@@ -6,8 +6,8 @@ from threading import Lock
 from typing import Any
 
 import numpy as np
-import polars as pl
 
+from spatial_health.common import lazy_polars as pl
 from spatial_health.editions.edition import Edition
 from spatial_health.geo.arrays import Indices
 from spatial_health.geo.rows import Rows
@@ -19,7 +19,7 @@ class Finder:
 
     def __init__(self, edition: Edition, wanted: Indices) -> None:
         edition = edition.as_read
-        self._edition, self._lock = edition, Lock()
+        self._edition, self._of_tiles, self._lock = edition, edition.description.of_tiles, Lock()
         self._in_table = bool((edition["position"] < 0).any())
         self._by_name: dict[str | None, Any] = defaultdict(list)
         if self._in_table:
@@ -29,11 +29,9 @@ class Finder:
                 self._by_name[_plain(name)].append(row)
         else:
             wanted = wanted[np.argsort(edition["position", wanted], kind="stable")]
-            files = edition.array("id" if edition.description.of_tiles else "file", wanted)
-            by_file = pl.DataFrame({"file": files, "row": wanted}).partition_by(
-                "file", as_dict=True
-            )
-            self._by_name = {name: own["row"].to_numpy() for (name,), own in by_file.items()}
+            files = edition.array("id" if self._of_tiles else "file", wanted)
+            by_file = pl.DataFrame({"file": files, "row": wanted}).group_by("file")
+            self._by_name = {name: own["row"].to_numpy() for (name,), own in by_file}
 
     def find(self, rows: Rows) -> tuple[Indices, Indices]:
         """Their indices in the chunk, and in the edition."""
@@ -44,9 +42,7 @@ class Finder:
             found = np.array(self._by_id(rows), dtype=np.intp).reshape(-1, 2)
             return found[:, 0], found[:, 1]
         first = rows.chunk.row(0)
-        own = self._by_name.get(
-            first.id if self._edition.description.of_tiles else first.file, none
-        )
+        own = self._by_name.get(first.id if self._of_tiles else first.file, none)
         at = self._edition["position", own] - first.position
         here = (at >= 0) & (at < len(rows))
         return at[here], own[here]

@@ -4,16 +4,18 @@ from itertools import permutations
 from typing import Any
 
 import numpy as np
-import polars as pl
+import pyarrow as pa
 
+from spatial_health.common import lazy_polars as pl
 from spatial_health.common import sets
 from spatial_health.common.caching import cached
 from spatial_health.geo.arrays import Floats, Mask
 from spatial_health.measures import meaning
 
-FEWEST_VALUES = 20
-"""The smallest sample that shows a column's formats."""
+FEW, FEWEST_VALUES, MANY_VALUES = 5, 20, 100_000
+"""The samples that show a gross fault, a column's usual formats, and even its rare ones."""
 DAY = 86_400_000
+NOT_ASCII = r"[^\x00-\x7f]"
 _SLASHED_DATE = r"^\d\d?[-/.]\d\d?[-/.]([0-9]{4})(\D.*)?$"
 _DATE_ORDERS = (
     r"^(1[3-9]|[23]\d)[-/.]\d\d?[-/.]\d{4}",
@@ -31,22 +33,21 @@ _RARE, _MANY_FORMS = 0.02, 10
 """A column is free text if it has that many formats, or if this share of its distinct values have
 a format of their own."""
 _TIMES_LARGER, _WIDER = 10, 1.2
-_ANY_EVIDENCE = 5
-"""Fewer earlier values than this show nothing. Up to `FEWEST_VALUES`, they show only gross faults."""
 
 
 class Values:
     """Some values of one column."""
 
     def __init__(self, column: Any) -> None:
-        self._column = column
-        self.hashes, self.kinds, self._numbers = meaning.of(column)
+        """`column` is an Arrow or a numpy array."""
+        self._column = pa.array(column) if isinstance(column, np.ndarray) else column
+        self.hashes, self.kinds, self._numbers = meaning.of(self._column)
         self.filled: Mask = self.kinds != meaning.BLANK
 
     @classmethod
-    def joined(cls, columns: list[Any]) -> "Values":
+    def joined(cls, columns: list["Values"]) -> "Values":
         """Without the blanks. As text, since they may have several types."""
-        texts = [pl.Series(dtype=pl.String), *(pl.Series(meaning.as_text(own)) for own in columns)]
+        texts = [pl.Series(dtype=pl.String), *(own.texts for own in columns)]
         every = cls(pl.concat(texts).rechunk().to_arrow())
         return every if every.filled.all() else every[every.filled]
 
@@ -59,9 +60,8 @@ class Values:
     @cached
     def numbers(self) -> Floats:
         """NaN for all else."""
-        return np.where(
-            (self.kinds == meaning.NUMBER) & np.isfinite(self._numbers), self._numbers, np.nan
-        )
+        is_number = (self.kinds == meaning.NUMBER) & np.isfinite(self._numbers)
+        return np.where(is_number, self._numbers, np.nan)
 
     @cached
     def times(self) -> Floats:
@@ -69,13 +69,10 @@ class Values:
         return np.where(self.kinds == meaning.TIME, self._numbers, np.nan)
 
     @cached
-    def texts(self) -> pl.Series:
+    def texts(self) -> "pl.Series":
         """Empty for a blank."""
-        return (
-            pl.Series(meaning.as_text(self._column))
-            .set(pl.Series(~self.filled), None)
-            .fill_null("")
-        )
+        own = pl.Series(meaning.as_text(self._column))
+        return own.set(pl.Series(~self.filled), None).fill_null("")
 
     @cached
     def lengths(self) -> Floats:
@@ -118,8 +115,7 @@ class Values:
 
     @property
     def is_key(self) -> bool:
-        """Whether it is unique. Fractions and times do not count, since they can be so by
-        chance."""
+        """Whether it is unique. Fractions and times do not count: they can be so by chance."""
         is_code = (self.kinds == meaning.TEXT) | (self.numbers % 1 == 0)
         return bool(is_code.all()) and self.distinct == len(self) >= FEWEST_VALUES
 
@@ -134,7 +130,7 @@ class Values:
         return bool(most < 2 * least or median - least >= (most - least) / 4)
 
     @cached
-    def forms(self) -> pl.Series:
+    def forms(self) -> "pl.Series":
         """Such as `Aa 9` for "Elm 12". All numbers have one form, and so have all times.
 
         A placeholder is its own form, so that Namibia's NA does not excuse #N/A.
@@ -145,18 +141,21 @@ class Values:
         own = texts.zip_with(pl.Series(self.kinds == meaning.TEXT), kinds)
         return self.texts.zip_with(pl.Series(self.is_placeholder), own)
 
-    def unlike(self, earlier: "Values", *, as_free_text: bool = False) -> dict[str, Mask]:
+    def unlike(
+        self, earlier: "Values", *, as_free_text: bool = False, is_counter: bool = False
+    ) -> dict[str, Mask]:
         """Masks of the values with a format, or a magnitude, that `earlier` does not have."""
-        if (count := int(earlier.filled.sum())) < _ANY_EVIDENCE:
+        if (count := int(earlier.filled.sum())) < FEW:
             return {}
         earlier = earlier[np.unique(earlier.hashes, return_index=True)[1]]
         is_small = count < FEWEST_VALUES
         is_new = self._of_new_formats(earlier, is_small or (as_free_text and earlier.has_text))
         # A few categories do not turn into dozens of new ones.
-        if earlier.has_text and 1 < earlier.distinct < min(FEWEST_VALUES, count / _ANY_EVIDENCE):
+        if earlier.has_text and 1 < earlier.distinct < min(FEWEST_VALUES, count / FEW):
             unknown = self.filled & ~self.is_date & ~sets.among(self.hashes, earlier.hashes)
             is_new |= unknown & (len(np.unique(self.hashes[unknown])) > FEWEST_VALUES)
-        if (is_odd := self._out_of_range(earlier, is_small)) is None:
+        # A counter may leap.
+        if is_counter or (is_odd := self._out_of_range(earlier, is_small)) is None:
             return {"format": is_new}
         return {"format": is_new, "magnitude": is_odd & ~is_new}
 

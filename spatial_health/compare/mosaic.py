@@ -1,79 +1,91 @@
 """How tiles lie beside and on top of each other."""
 
 import statistics
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import product
 
+import numpy as np
+import shapely
+
+from spatial_health.compare.strays import reached
+from spatial_health.geo import geodesy, nearby
+from spatial_health.geo.crs import in_frame, nominal_metres
 from spatial_health.geo.geodesy import Box, Point
+from spatial_health.model.places import Crs
 from spatial_health.model.tiles import Tile
 
-# Neighbours often share a buffer, and flight lines half of their width.
 _SAME_PLACE = 0.8
-_MOST_CELLS_ACROSS = 64
+"""The overlap of two tiles at one place. Neighbours share a buffer, and flight lines half."""
+_INSET = 0.2
 
 
-def centre(box: Box) -> Point:
+def _centre(box: Box) -> Point:
     return (box[0] + box[2]) / 2, (box[1] + box[3]) / 2
 
 
-def inner_points(box: Box) -> list[Point]:
-    """Its centre, and four more towards its corners. A point cloud's edges vary, so none lies there."""
-    xs, ys = (
-        [low + share * (high - low) for share in (0.2, 0.8)] for low, high in (box[::2], box[1::2])
-    )
-    return [centre(box), *product(xs, ys)]
-
-
-def _area(box: Box) -> float:
-    return max(box[2] - box[0], 0) * max(box[3] - box[1], 0)
-
-
 def same_place(box: Box, other: Box) -> bool:
-    shared = (
-        max(box[0], other[0]),
-        max(box[1], other[1]),
-        min(box[2], other[2]),
-        min(box[3], other[3]),
-    )
-    return box == other or _area(shared) > _SAME_PLACE * max(_area(box), _area(other))
+    shared = (*map(max, box[:2], other[:2]), *map(min, box[2:], other[2:]))
+    areas = [max(own[2] - own[0], 0) * max(own[3] - own[1], 0) for own in (shared, box, other)]
+    return box == other or areas[0] > _SAME_PLACE * max(areas)
 
 
 class Mosaic:
-    """Tiles of one CRS, indexed by a grid of about their own size."""
+    """The tiles that are in one CRS, indexed by their boxes."""
 
-    def __init__(self, tiles: Sequence[Tile]) -> None:
-        self.boxes = {tile.name: tile.bounds for tile in tiles if tile.bounds}
-        sizes = [max(box[2] - box[0], box[3] - box[1]) for box in self.boxes.values()] or [1]
-        self._size = max(statistics.median(sizes), max(sizes) / _MOST_CELLS_ACROSS) or 1
-        self._cells: dict[tuple[int, int], list[str]] = {}
-        for name, box in self.boxes.items():
-            (west, south), (east, north) = self._cell(box[:2]), self._cell(box[2:])
-            for cell in product(range(west, east + 1), range(south, north + 1)):
-                self._cells.setdefault(cell, []).append(name)
+    def __init__(self, tiles: Sequence[Tile], crs: Crs) -> None:
+        self.crs, self._by_box = crs, defaultdict[Box, list[Tile]](list)
+        for tile in tiles:
+            if tile.bounds and in_frame(tile.crs, crs):
+                self._by_box[tile.bounds].append(tile)
+        self.boxes = [*self._by_box]
+        self._tree = shapely.STRtree([shapely.box(*box) for box in self.boxes])
 
-    def _cell(self, point: Point) -> tuple[int, int]:
-        return int(point[0] // self._size), int(point[1] // self._size)
+    def _boxes_at(self, point: Point) -> list[Box]:
+        return [self.boxes[n] for n in sorted(self._tree.query(shapely.Point(point)))]
 
-    def at(self, point: Point) -> list[str]:
-        x, y = point
-        near = ((name, self.boxes[name]) for name in self._cells.get(self._cell(point), ()))
-        return [name for name, box in near if box[0] <= x <= box[2] and box[1] <= y <= box[3]]
+    def at(self, box: Box) -> Iterator[Tile]:
+        """The tiles at the same place as this box."""
+        for other in self._boxes_at(_centre(box)):
+            yield from self._by_box[other] if same_place(box, other) else ()
 
-    def on_top(self) -> Iterator[tuple[str, str]]:
+    def covers(self, box: Box, crs: Crs) -> bool:
+        """Its centre and four points near its corners, since a point cloud's edges vary."""
+        (x, y), sides = _centre(box), (box[::2], box[1::2])
+        inner = ([a + _INSET * (b - a), b - _INSET * (b - a)] for a, b in sides)
+        points = nearby.converted(np.array([(x, y), *product(*inner)]), crs, self.crs)
+        return all(map(self._boxes_at, points.tolist()))
+
+    def on_top(self) -> Iterator[tuple[Tile, Tile]]:
         """Each tile that covers the same ground as one before it, and that one."""
-        for name, box in self.boxes.items():
-            for other in self.at(centre(box)):
-                if other == name:
-                    break
-                if _area(box) and same_place(box, self.boxes[other]):
-                    yield name, other
-                    break
+        for box, tiles in self._by_box.items():
+            first = next(self.at(box))
+            if box[0] < box[2] and box[1] < box[3]:
+                yield from ((tile, first) for tile in tiles if tile is not first)
 
     def holes(self) -> Iterator[Point]:
         """The places for a tile that have none, but have one on each of their four sides."""
-        for box in set(self.boxes.values()):
+        for box in self.boxes:
             width, height = box[2] - box[0], box[3] - box[1]
-            x, y = centre(box)[0] + width, centre(box)[1]
+            x, y = _centre(box)[0] + width, _centre(box)[1]
             around = (x + width, y), (x, y + height), (x, y - height)
-            if not self.at((x, y)) and all(map(self.at, around)):
+            if not self._boxes_at((x, y)) and all(map(self._boxes_at, around)):
                 yield x, y
+
+    def apart(self, max_gap: float) -> tuple[list[Tile], float]:
+        """The tiles over `max_gap` tile sizes from the main cluster, and the first one's metres."""
+        if len(self.boxes) < 2:
+            return [], 0
+        size = statistics.median_high(max(box[2] - box[0], box[3] - box[1]) for box in self.boxes)
+        if not (reach := (max_gap + 1) * size * nominal_metres(self.crs)):
+            return [], 0
+        centres = np.array([*map(_centre, self.boxes)])
+        space = np.nan_to_num(nearby.in_space(self.crs, centres))
+        middle = np.linalg.norm(space - np.median(space, axis=0), axis=1).argmin()
+        is_main = reached(space, np.arange(len(space)) == middle, reach)
+        if is_main.all():
+            return [], 0
+        first = is_main.argmin()
+        nearest = centres[is_main][nearby.nearest(space[[first]], space[is_main])[1][0]]
+        tiles = [tile for n in np.flatnonzero(~is_main) for tile in self._by_box[self.boxes[n]]]
+        return tiles, geodesy.distance(self.crs, tuple(centres[first]), tuple(nearest))

@@ -4,11 +4,10 @@ from another part of the dataset."""
 from dataclasses import dataclass
 
 import numpy as np
-import polars as pl
 
+from spatial_health.common import lazy_polars as pl
 from spatial_health.common.samples import LARGE_SAMPLE, sample_rows
 from spatial_health.compare.changes import Changes
-from spatial_health.compare.shift import shift_in
 from spatial_health.editions.values import is_row_number
 from spatial_health.geo.arrays import Floats, Mask
 from spatial_health.measures import meaning
@@ -43,7 +42,7 @@ class Overlap:
         by_key, agreeing, differing = _agreement(changes)
         kept_shape = (before["size", old] > 0) & ~changes.reshaped & moved
         shifted = np.zeros(len(old), dtype=bool)
-        shifted[shift.pairs if (shift := shift_in(changes)) else []] = True
+        shifted[changes.shift.pairs if changes.shift else []] = True
         at_place = ~changes.moved & is_alone & after.has_geometry
         # Another place weighs as much as another key. At one place, a key may be the place's name.
         is_likely = agreeing > differing + moved * np.log(max(len(after), 1))

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from spatial_health.common import arrow, sets
+from spatial_health.common import lazy_polars as pl
 from spatial_health.editions import fingerprint
 from spatial_health.editions.edition import Edition
 from spatial_health.geo.arrays import Indices, Mask
@@ -27,9 +28,8 @@ def copies(edition: Edition) -> Indices:
 
 
 def of_geometries(edition: Edition) -> Indices:
-    return np.asarray(
-        edition.stacked_rows[have_come_before(edition.geometry_keys(edition.stacked_rows))]
-    )
+    rows = edition.stacked_rows
+    return np.asarray(rows[have_come_before(edition.geometry_keys(rows))])
 
 
 def cluster_size(edition: Edition, rows: Indices) -> float:
@@ -45,8 +45,6 @@ def _ids(edition: Edition) -> Any:
 
 
 def of_ids(edition: Edition) -> Indices:
-    import polars as pl
-
     ids = _ids(edition)
     return np.flatnonzero(have_come_before(ids) if pl.Series(ids).n_unique() < len(ids) else [])
 

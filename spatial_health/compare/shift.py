@@ -1,35 +1,24 @@
 """Finds, in the table of changes, the one move that many rows have made together."""
 
-from dataclasses import dataclass
-from weakref import WeakKeyDictionary
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from spatial_health.common import sets
 from spatial_health.common.samples import LARGE_SAMPLE, sample_of
-from spatial_health.compare import fates
-from spatial_health.compare.changes import Changes
 from spatial_health.editions.tolerances import METRES
 from spatial_health.geo import geodesy
 from spatial_health.geo.arrays import Floats, Indices
 
+if TYPE_CHECKING:
+    from spatial_health.compare.changes import Changes
+
 _LEAST_SHARE, _LEAST_PLACES = 0.05, 3
-_ALIKE = 0.05
+_ALIKE, _SAME_SIZE = 0.05, 0.25
 _FEWEST_FOR_AVERAGE = 20
-_COMPASS = (
-    "east",
-    "north-east",
-    "north",
-    "north-west",
-    "west",
-    "south-west",
-    "south",
-    "south-east",
-)
 
 
-@dataclass(frozen=True)
-class Shift:
+class Shift(NamedTuple):
     pairs: Indices
     """The pairs that moved by this vector."""
     share: float
@@ -45,21 +34,21 @@ class Shift:
 
 
 def direction_of(vector: Floats) -> str:
-    return _COMPASS[round(np.arctan2(vector[1], vector[0]) / (np.pi / 4)) % 8]
+    """The nearest of the eight points of the compass."""
+    east, north = (np.sign(vector) * (abs(vector) > np.hypot(*vector) * np.sin(np.pi / 8))).astype(
+        int
+    )
+    return "-".join(filter(None, [("", "north", "south")[north], ("", "east", "west")[east]]))
 
 
-_found = WeakKeyDictionary[Changes, Shift | None]()
-
-
-def shift_in(changes: Changes) -> Shift | None:
-    """The longest move that 5% of the rows share. Several checks ask, so it is cached."""
-    if changes not in _found:
-        _found[changes] = _find(changes)
-    return _found[changes]
-
-
-def _find(changes: Changes) -> Shift | None:
-    pairs = np.flatnonzero(fates.kept_their_size(changes) & np.isfinite(changes.metres))
+def common_shift(changes: "Changes") -> Shift | None:
+    """The longest move that 5% of the rows share."""
+    # A row that was split or merged has a new centre, but has not moved.
+    kept, at = ~changes.reshaped, np.flatnonzero(changes.reshaped)
+    if len(at):
+        then, now = changes.before.sizes(changes.old[at]), changes.after.sizes(changes.new[at])
+        kept[at] = np.abs(now - then) <= _SAME_SIZE * then
+    pairs = np.flatnonzero(kept & np.isfinite(changes.metres))
     vectors, moving = changes.vectors[pairs], np.flatnonzero(changes.metres[pairs] > 0)
     if not len(moving) or len(moving) < _LEAST_SHARE * changes.paired:
         return None
@@ -75,12 +64,10 @@ def _find(changes: Changes) -> Shift | None:
         longest = max(length for _, length, _ in found)
         best = max((move for move in found if move[1] >= longest / 2), key=lambda move: move[0])
         together = pairs[alike(best[2], vectors) & (changes.metres[pairs] > 0)]
-        places = sets.distinct(
-            changes.before.place_keys[changes.old[sample_of(together, LARGE_SAMPLE)]]
-        )
+        sample = sample_of(together, LARGE_SAMPLE)
+        places = sets.distinct(changes.before.place_keys[changes.old[sample]])
         if len(places) >= _LEAST_PLACES or len(places) >= len(changes.before.places):
-            some = changes.vectors[sample_of(together, LARGE_SAMPLE)]
-            return _of(changes, together, np.median(some, axis=0))
+            return _of(changes, together, np.median(changes.vectors[sample], axis=0))
         found = [move for move in found if not alike(best[2], move[2][np.newaxis])[0]]
 
     # Rows that were redrawn each move a little. A shift shows in the median move, whose standard
@@ -92,7 +79,7 @@ def _find(changes: Changes) -> Shift | None:
     return _of(changes, pairs[moving], middle) if clear else None
 
 
-def _of(changes: Changes, pairs: Indices, vector: Floats) -> Shift:
+def _of(changes: "Changes", pairs: Indices, vector: Floats) -> Shift:
     """Its length is that on the ellipsoid, as the row nearest to `vector` shows it."""
     some = sample_of(pairs, LARGE_SAMPLE)
     typical = some[np.hypot(*(changes.vectors[some] - vector).T).argmin()]

@@ -1,7 +1,7 @@
 """Rows that lie far from all known places, with no trail of other rows that leads to them."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,14 +21,13 @@ _UNSEEN = 4
 """A young feed's limit is this many times wider: a few batches show little of its outskirts."""
 
 
-@dataclass(frozen=True)
-class Strays:
+class Strays(NamedTuple):
     far: float
     """The outlier distance that was used."""
-    rows: Indices = field(default_factory=lambda: np.zeros(0, dtype=np.intp))
+    rows: Indices = np.zeros(0, dtype=np.intp)
     """Of the batch."""
-    space: Floats = field(default_factory=lambda: np.zeros((0, 3)))
-    chords: Floats = field(default_factory=lambda: np.zeros(0))
+    space: Floats = np.zeros(0)
+    chords: Floats = np.zeros(0)
     """From each to the nearest known place, in a straight line."""
 
     @property
@@ -60,18 +59,18 @@ def in_snapshot(changes: Changes, others: Iterable[Edition], limit: float | None
     far = _WEAK * max(radius_of(changes.before), _LEAST_METERS) if limit is None else limit
     # Two cheap prefilters, which nearly always leave no row.
     has_stayed_near = np.zeros(len(after), dtype=bool)
-    has_stayed_near[changes.new] = changes.metres <= far / 4
+    has_stayed_near[changes.new] = changes.metres <= (near := far / 4)
     rows = np.sort(rows[~has_stayed_near[rows]])
-    rows = rows[changes.before.some_places.nearest(after.points(rows))[0] > far / 4]
+    rows = rows[changes.before.some_places.nearest(after.points(rows))[0] > near]
     editions = [changes.before, *others] if len(rows) else []
-    known = [*map(_distinct_places, editions)]
+    known = [own.in_space(np.unique(own.place_keys, return_index=True)[1]) for own in editions]
     if not (known and len(known[0])):
         return Strays(far)
     space = _in_space(after, rows)
     chords = nearby.nearest(space, np.concatenate(known))[0]
     if limit is None and (chords > far).any():
         far = max(far, _remote(known[0], far))
-    apart = ~_reached(space, chords <= far, far)
+    apart = ~reached(space, chords <= far, far)
     return Strays(far, rows[apart], space[apart], chords[apart])
 
 
@@ -79,10 +78,6 @@ def _in_space(edition: Edition, rows: Indices) -> Floats:
     """Coordinates that are no place on Earth are put far off it."""
     space = nearby.in_space(edition.frame, edition.points(rows))
     return np.where(np.isfinite(space).all(axis=1, keepdims=True), space, _OFF_EARTH)
-
-
-def _distinct_places(edition: Edition) -> Floats:
-    return edition.in_space(np.unique(edition.place_keys, return_index=True)[1])
 
 
 def _remote(known: Floats, far: float) -> float:
@@ -119,18 +114,18 @@ def in_feed(
     if not (beyond[rows] > far).any():
         return Strays(far)
     space = _in_space(batch, rows)
-    apart = ~_reached(space, beyond[rows] <= far, far)
+    apart = ~reached(space, beyond[rows] <= far, far)
     is_all_apart = np.count_nonzero(~apart) <= most_strays(len(rows)) / 2
     remaining = apart & (not (alone and is_all_apart))
     while remaining.any():
-        group = _reached(space, np.arange(len(rows)) == remaining.argmax(), far)
+        group = reached(space, np.arange(len(rows)) == remaining.argmax(), far)
         remaining &= ~group
         if group.sum() > most_strays(len(rows)) and beyond[rows[group]].min() < growth:
             apart &= ~group
     return Strays(far, rows[apart], space[apart], beyond[rows[apart]])
 
 
-def _reached(space: Floats, start: Mask, step: float) -> Mask:
+def reached(space: Floats, start: Mask, step: float) -> Mask:
     """The places that can be reached from `start` by steps from one to the next."""
     reached, newest = start.copy(), np.flatnonzero(start)
     while len(newest) and not reached.all():

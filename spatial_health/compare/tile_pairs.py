@@ -1,138 +1,119 @@
 """Pairs each tile with the earlier one at its place, and each band with the same band of that."""
 
-from bisect import bisect
-from collections import defaultdict
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from statistics import median
+from functools import cache, cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from spatial_health.common.dates import without_dates
-from spatial_health.compare.mosaic import Mosaic, centre, same_place
+from spatial_health.compare.mosaic import Mosaic, same_place
 from spatial_health.geo.crs import in_frame
 from spatial_health.measures.tile_grid import SIDE, Grid
 from spatial_health.model.tiles import Band, Tile
 
-# Two grids are compared cell by cell if their edges are no further apart than this share of a cell.
 _ALIGNED = 0.4
+"""Two grids are compared cell by cell if their edges are within this share of a cell."""
 _KEPT, _FEW_KEPT = 0.1, 0.15
 """A cell has kept its value if it is within this share of the cells' standard deviation."""
+_ALIKE_IN_LEVEL = 5
 
 
-@dataclass(frozen=True)
-class Pair:
+class Pair(NamedTuple):
     now: Tile
     then: Tile
 
     @property
-    def repacked(self) -> bool:
-        both = zip(self.now.bands, self.then.bands, strict=False)
-        return any(now.packing != then.packing for now, then in both)
-
-    @cached_property
-    def aligned(self) -> bool:
-        one, other = self.now.bounds, self.then.bounds
-        assert one is not None
-        assert other is not None
-        cell = (one[2] - one[0]) / SIDE, (one[3] - one[1]) / SIDE
-        return all(abs(one[i] - other[i]) <= _ALIGNED * cell[i % 2] for i in range(4))
-
-    @cached_property
     def bands(self) -> list[tuple[Band, Band]]:
-        """Now and then."""
         return list(zip(self.now.bands, self.then.bands, strict=False))
+
+    @property
+    def aligned(self) -> bool:
+        one, other = (np.reshape(tile.bounds or (), (2, 2)) for tile in self)
+        return bool((abs(one - other) <= _ALIGNED * (one[1] - one[0]) / SIDE).all())
 
 
 def pair_up(tiles: Sequence[Tile], editions: Sequence[Sequence[Tile]]) -> list[Pair]:
     """`editions` are the tiles of earlier batches, newest first.
 
-    Several tiles may share a place, such as one for each band. Then the name decides, or else
-    the name without its dates, or else which is most alike.
+    Several tiles may share a place, such as one for each band. Then the name without its dates
+    decides, then the age, the whole name, and which is most alike.
     """
-    placed = [tile for tile in tiles if tile.bounds]
-    if not placed:
+    if not (placed := [tile for tile in tiles if tile.bounds]):
         return []
-    kind, crs = placed[0].kind, placed[0].crs
-    earlier = [
-        (age, tile)
-        for age, some in enumerate(editions)
-        for tile in some
-        if tile.kind == kind and in_frame(tile.crs, crs)
-    ]
-    by_bounds = defaultdict(list)
-    for age, tile in earlier:
-        by_bounds[tile.bounds].append((age, tile, without_dates(tile.name)))
-    mosaic = Mosaic(
-        [found[0][1].model_copy(update={"name": repr(box)}) for box, found in by_bounds.items()]
+    ages = {id(tile): age for age, some in enumerate(editions) for tile in some}
+    earlier = [tile for some in editions for tile in some if tile.kind == placed[0].kind]
+    mosaic, undated = Mosaic(earlier, placed[0].crs), cache(without_dates)
+
+    def rank(pair: Pair) -> tuple[bool, int, bool, float]:
+        (now, then), apart = pair, math.dist(*(own.value_range or (0, 0) for own in pair))
+        return undated(now.name) != undated(then.name), ages[id(then)], now.name != then.name, apart
+
+    candidates = (
+        [Pair(tile, other) for other in mosaic.at(tile.bounds)]
+        for tile in placed
+        if tile.bounds and in_frame(tile.crs, mosaic.crs)
     )
-    pairs = []
-    for tile in placed:
-        if not (tile.bounds and in_frame(tile.crs, crs)):
-            continue
-        boxes = (mosaic.boxes[name] for name in mosaic.at(centre(tile.bounds)))
-        undated = without_dates(tile.name)
-        ranked = [
-            ((name != undated, age, other.name != tile.name, _unlike(tile, other)), other)
-            for box in boxes
-            if same_place(box, tile.bounds)
-            for age, other, name in by_bounds[box]
-        ]
-        if ranked:
-            pairs.append(Pair(tile, min(ranked, key=lambda found: found[0])[1]))
-    return pairs
-
-
-def _unlike(tile: Tile, other: Tile) -> float:
-    ends = zip(tile.value_range or (0, 0), other.value_range or (0, 0), strict=True)
-    return sum(abs(own - theirs) for own, theirs in ends)
+    return [min(pairs, key=rank) for pairs in candidates if pairs]
 
 
 class MosaicBand:
-    """One band of all the earlier tiles that are paired."""
+    """One band of all the tiles that are paired."""
 
     def __init__(self, pairs: Sequence[Pair], number: int) -> None:
         self.number = number
-        self.changes = [BandChange(pair, self) for pair in pairs if number < len(pair.bands)]
-        ranges = [own.then.value_range for own in self.changes if own.then.value_range] or [(0, 0)]
-        self.span = max(high for _, high in ranges) - min(low for low, _ in ranges)
-        self.typical_span = median(high - low for low, high in ranges)
-
-    @cached_property
-    def _by_level(self) -> list[tuple[float, Tile, Grid]]:
-        found = [
-            (_level(own.grids[1]), own.pair.then, own.grids[1]) for own in self.changes if own.grids
+        self.changes = [
+            BandChange(pair, *pair.bands[number], self) for pair in pairs if pair.bands[number:]
         ]
-        return sorted(found, key=lambda entry: entry[0])
+        ranges = [own.then.value_range for own in self.changes if own.then.value_range] or [(0, 0)]
+        self.span, self.typical_span = float(np.ptp(ranges)), float(np.median(np.diff(ranges)))
+        self._grids = [(own.pair.then, own.grids[1]) for own in self.changes if own.grids]
+        self._levels = np.array([_level(grid) for _, grid in self._grids])
 
-    def about_as_high(self, grid: Grid) -> list[tuple[Tile, Grid]]:
-        """The earlier tiles whose mean value is next to this grid's."""
-        at = bisect(self._by_level, _level(grid), key=lambda entry: entry[0])
-        return [(tile, own) for _, tile, own in self._by_level[max(0, at - 2) : at + 2]]
+    def alike_in_level(self, tile: Tile, grid: Grid) -> dict[str, Grid]:
+        """By name, the earlier tiles at other places whose mean is nearest to this grid's."""
+        nearest = np.argsort(abs(self._levels - _level(grid)))[:_ALIKE_IN_LEVEL]
+        return {
+            other.name: own
+            for other, own in map(self._grids.__getitem__, nearest)
+            if tile.bounds and other.bounds and not same_place(tile.bounds, other.bounds)
+        }
 
 
 def _level(grid: Grid) -> float:
     return float(np.nansum(grid.means * grid.filled) / (grid.filled.sum() or 1))
 
 
+@dataclass
 class BandChange:
     """One band of a tile, now and then."""
 
-    def __init__(self, pair: Pair, layer: MosaicBand) -> None:
-        self.pair, self.layer = pair, layer
-        self.now, self.then = pair.bands[layer.number]
-        self.grids = grids_of(self.now, self.then)
-        self.noun = "values" if pair.now.kind == "Raster" else "heights"
+    pair: Pair
+    now: Band
+    then: Band
+    layer: MosaicBand
+
+    @cached_property
+    def grids(self) -> tuple[Grid, Grid] | None:
+        return grids_of(self.now, self.then)
+
+    @property
+    def is_cloud(self) -> bool:
+        return self.pair.now.kind == "PointCloud"
+
+    @property
+    def noun(self) -> str:
+        return "heights" if self.is_cloud else "values"
 
     @cached_property
     def is_new_picture(self) -> bool:
         """Whether few cells have kept their values, as with the weather, and unlike a resurvey."""
-        if not self.grids:
+        if not (self.grids and self.grids[1].filled.any()):
             return False
         now, then = (grid.means for grid in self.grids)
-        known = then[np.isfinite(then)]
-        near = _KEPT * known.std() if len(known) else 0
+        near = _KEPT * np.nanstd(then)
         # A sea, or ground without rain, stays as it is in any picture.
         varied = np.abs(then - (self.then.commonest or (np.inf,))[0]) > near
         return bool((np.abs(now - then)[varied] <= near).sum() < _FEW_KEPT * varied.sum())

@@ -5,86 +5,60 @@ tiles from anywhere.
 """
 
 from collections.abc import Iterator, Sequence
-from itertools import accumulate
+
+import numpy as np
 
 from spatial_health.common.wording import percent
 from spatial_health.model.tiles import Tile
 
 _FEWEST_OTHERS = 3
-# Neighbours share values, so two ranges may lie apart by only this share of the excess allowed.
-_APART = 0.25
-
-Tiles = Sequence[Tile]
-Range = tuple[float, float]
+_QUARTER = 0.25
 Odd = tuple[Tile, str]
 """A tile, and what it has."""
 
 
-def odd_values(tiles: Tiles, earlier: Tiles, excess: float) -> Iterator[Odd]:
-    tiles, earlier = (
-        [tile for tile in map(_unpacked, some) if tile.value_range] for some in (tiles, earlier)
-    )
-    if tiles and len(tiles) + len(earlier) > _FEWEST_OTHERS:
-        yield from _apart(tiles, earlier, excess)
-        # A point cloud's few noise points may lie anywhere.
-        yield from _spikes(tiles, earlier, excess) if tiles[0].kind == "Raster" else ()
+def odd_values(tiles: Sequence[Tile], earlier: Sequence[Tile], excess: float) -> Iterator[Odd]:
+    """Up to a quarter of the tiles, if a gap parts their values from all others. Or one raster
+    that reaches far beyond all others: a point cloud's few noise points may lie anywhere."""
+    tiles = [tile for tile in tiles if _real_range(tile)]
+    ranges = np.array([*filter(None, map(_real_range, (*tiles, *earlier)))])
+    if not tiles or len(ranges) <= _FEWEST_OTHERS:
+        return
 
-
-def odd_nodata(tiles: Tiles, earlier: Tiles, excess: float) -> Iterator[Odd]:
-    emptiest = max(tiles, key=_most_nodata)
-    others = [t for t in (*tiles, *earlier) if t is not emptiest and t.nodata_ratio is not None]
-    if len(others) >= _FEWEST_OTHERS:
-        share, most = _most_nodata(emptiest), _most_nodata(*others)
-        if share - most > excess:
-            yield emptiest, f"{percent(share)} nodata, and the others {percent(most)} at most"
-
-
-def from_to(ends: Range) -> str:
-    return f"from {ends[0]:.6g} to {ends[1]:.6g}"
-
-
-def _unpacked(tile: Tile) -> Tile:
-    if tile.bands and tile.bands[0].is_packed:
-        return tile.model_copy(update={"value_range": tile.bands[0].value_range})
-    return tile
-
-
-def _apart(tiles: Tiles, earlier: Tiles, excess: float) -> Iterator[Odd]:
-    """Up to a quarter of the tiles, if their values lie far from all the others'."""
-    ours = {*map(id, tiles)}
-    for sign in (1, -1):
-        ranges = [(sorted(sign * end for end in _span(t)), t) for t in (*tiles, *earlier)]
-        ranges.sort(key=lambda found: found[0])
-        lows, ordered = [low for (low, _), _ in ranges], [tile for _, tile in ranges]
-        highest = list(accumulate((high for (_, high), _ in ranges), max))
-        last_accepted = max(
-            (i for i, tile in enumerate(ordered) if id(tile) not in ours), default=0
+    def of(odd: np.ndarray) -> Iterator[Odd]:
+        others = np.delete(ranges, odd, axis=0)
+        theirs = from_to((others.min(), others.max()))
+        return (
+            (tiles[n], f"values {from_to(tuple(ranges[n]))}, and the others {theirs}") for n in odd
         )
-        first = max(_FEWEST_OTHERS, last_accepted + 1, len(ordered) - (len(tiles) // 4 or 1))
-        for cut in range(first, len(ordered)):
-            if lows[cut] - highest[cut - 1] > _APART * excess * (highest[cut - 1] - lows[0]):
-                others = _span(*ordered[:cut])
-                yield from (_values(tile, others) for tile in ordered[cut:])
+
+    for lows, highs in ranges.T, -ranges.T[::-1]:
+        order = np.argsort(lows, kind="stable")
+        highest = np.maximum.accumulate(highs[order])
+        most = min(int(_QUARTER * len(tiles)) or 1, len(ranges) - _FEWEST_OTHERS)
+        for cut in range(len(ranges) - most, len(ranges)):
+            gap, span = lows[order[cut]] - highest[cut - 1], highest[cut - 1] - lows.min()
+            # Neighbours share values, so a gap need not be as wide as a peak is high.
+            if gap > _QUARTER * excess * span and order[cut:].max() < len(tiles):
+                yield from of(order[cut:])
                 break
+        peak = highs[: len(tiles)].argmax()
+        least, most = np.delete(lows, peak).min(), np.delete(highs, peak).max()
+        if tiles[0].kind == "Raster" and highs[peak] - most > excess * (most - least):
+            yield from of(np.array([peak]))
 
 
-def _spikes(tiles: Tiles, earlier: Tiles, excess: float) -> Iterator[Odd]:
-    """Only the lowest and the highest can reach far beyond all the others."""
-    for tile in min(tiles, key=lambda t: _span(t)[0]), max(tiles, key=lambda t: _span(t)[1]):
-        low, high = _span(tile)
-        least, most = _span(*(other for other in (*tiles, *earlier) if other is not tile))
-        if max(high - most, least - low) > excess * (most - least):
-            yield _values(tile, (least, most))
+def odd_nodata(tiles: Sequence[Tile], earlier: Sequence[Tile], excess: float) -> Iterator[Odd]:
+    emptiest = max(tiles, key=lambda tile: tile.nodata_ratio or 0)
+    shares = [tile.nodata_ratio for tile in (*tiles, *earlier) if tile is not emptiest]
+    share, others = emptiest.nodata_ratio or 0, [own for own in shares if own is not None]
+    if len(others) >= _FEWEST_OTHERS and share - max(others) > excess:
+        yield emptiest, f"{percent(share)} nodata, and the others {percent(max(others))} at most"
 
 
-def _span(*tiles: Tile) -> Range:
-    ends = [end for tile in tiles for end in tile.value_range or ()]
-    return min(ends), max(ends)
+def from_to(ends: tuple[float, ...] | None) -> str:
+    return "from {:g} to {:g}".format(*ends or (0, 0))
 
 
-def _most_nodata(*tiles: Tile) -> float:
-    return max(tile.nodata_ratio or 0 for tile in tiles)
-
-
-def _values(tile: Tile, theirs: Range) -> Odd:
-    return tile, f"values {from_to(_span(tile))}, and the others {from_to(theirs)}"
+def _real_range(tile: Tile) -> tuple[float, float] | None:
+    return tile.bands[0].value_range if tile.bands and tile.bands[0].is_packed else tile.value_range

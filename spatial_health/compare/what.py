@@ -5,17 +5,17 @@ what was there. Each test here picks the changed values that follow from the old
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from enum import Enum, auto
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 
+from spatial_health.common import lazy_polars as pl
 from spatial_health.common import sets
 from spatial_health.common.samples import sample_of
 from spatial_health.common.wording import figure, plural
-from spatial_health.compare.forms import DAY, FEWEST_VALUES, Values
+from spatial_health.compare.forms import DAY, FEW, FEWEST_VALUES, Values
 from spatial_health.compare.where import PURITY
 from spatial_health.geo.arrays import Floats, Mask
 from spatial_health.measures import meaning
@@ -25,10 +25,12 @@ BULK = 0.15
 _SLIGHT_FACTOR = 1.25
 """Inflation and a new survey change values by a smaller factor."""
 _SLIGHT_ROUNDING = 1e-3
-_FEWEST_DISTINCT = 5
+
 _BEYOND_CHANCE = 0.2
 _CUT, _EXTENDED = "is cut short", "has its earlier text with more around it"
 _ROLLING_STEPS = 100
+_PRECISE = 40
+"""A number shows a factor if it is this many times its rounding error."""
 
 
 class Needs(Enum):
@@ -41,8 +43,7 @@ class Needs(Enum):
     """A description that picks out its rows, since people make the same edit to scattered ones."""
 
 
-@dataclass(frozen=True)
-class Sign:
+class Sign(NamedTuple):
     name: str
     says: str
     """The message, after the column's name."""
@@ -71,11 +72,31 @@ def signs(old: Values, new: Values) -> Iterator[Sign]:
         yield Sign("filled", "has one value in place of its blanks", is_filled, Needs.GROUP)
 
 
-def _commonest(candidates: Floats, fits: Callable[[float], Mask]) -> tuple[float, Mask] | None:
+def _commonest(candidates: Floats, fits: Callable[[float], Mask]) -> tuple[float, Mask]:
     """Of some of the `candidates`, the one that `fits` the most rows, and those rows."""
     tried = sample_of(np.sort(candidates[np.isfinite(candidates)]), 15)
-    found = [(own, fits(own)) for own in tried.tolist()]
-    return max(found, key=lambda each: np.count_nonzero(each[1]), default=None)
+    found = [(own, fits(own)) for own in tried.tolist() or [np.nan]]
+    return max(found, key=lambda each: np.count_nonzero(each[1]))
+
+
+@np.errstate(all="ignore")
+def common_factor(old: Floats, new: Floats, slack: Floats | float) -> tuple[float, Mask]:
+    """The factor that takes the most old values to within `slack` of the new ones, and which."""
+    # The largest values show the factor best, since rounding matters least to them.
+    ratios = np.where(
+        np.abs(new) >= np.median(np.abs(new[~np.isnan(old + new)])), new / old, np.nan
+    )
+    ratio, fits = _commonest(ratios, lambda ratio: np.abs(new - ratio * old) <= slack)
+    return float(np.median(ratios[fits & np.isfinite(ratios)])) if ratio and fits.any() else 0, fits
+
+
+def linear_fit(old: Floats, new: Floats, slack: Floats | float) -> tuple[float, float, Mask]:
+    """The least-squares slope and offset, and which new values lie within `slack` of that line."""
+    both = ~np.isnan(old + new)
+    start = old[both].mean()  # or values far from 0 would lose precision
+    slope, middle = np.polyfit(old[both] - start, new[both], 1)
+    offset = middle - slope * start
+    return slope, offset, np.abs(new - slope * old - offset) <= slack
 
 
 def _last_digit(numbers: Floats) -> Floats:
@@ -87,45 +108,36 @@ def _last_digit(numbers: Floats) -> Floats:
     return found
 
 
+def _is_varied(values: Floats) -> bool:
+    return len(np.unique(values)) >= FEW
+
+
 def _of_numbers(old: Floats, new: Floats, are_ids: bool) -> Iterator[Sign]:
-    if not (both := ~np.isnan(old + new)).any():
+    if not (pairs := (both := ~np.isnan(old + new)).sum()):
         return
-    digit = _last_digit(np.nan_to_num(new))
+    digit, loss = _last_digit(np.nan_to_num(new)), np.abs(new - old)
     slack = min(1, np.median(digit[both])) / 2 + 1e-4 * np.abs(new)
-
-    def is_varied(rows: Mask) -> bool:
-        return len(np.unique(old[rows])) >= _FEWEST_DISTINCT
-
-    with np.errstate(all="ignore"):
-        # The largest values show the factor best, since rounding matters least to them.
-        ratios = np.where(np.abs(new) >= np.nanmedian(np.abs(new[both])), new / old, np.nan)
-        found = _commonest(ratios, lambda ratio: np.abs(new - ratio * old) <= slack)
-        if found and found[0] and not 1 / _SLIGHT_FACTOR < found[0] < _SLIGHT_FACTOR:
-            factor = float(np.median(ratios[found[1] & np.isfinite(ratios)]))
-            # Small whole numbers double and halve by themselves.
-            is_exact = is_varied(found[1] & (np.abs(new) > 40 * slack))
-            # Codes that lie close together fit a factor when they were only renumbered.
-            is_exact = is_exact and np.ptp(new[found[1]]) > 40 * slack[found[1]].min()
-            if is_exact or found[1].sum() >= PURITY * both.sum():
-                says = f"is {figure(factor)} times what it was"
-                # Where many values are measured anew, some share a factor by chance.
-                is_clear = is_exact and found[1].sum() >= _BEYOND_CHANCE * both.sum()
-                yield Sign("factor", says, found[1], Needs.NOTHING if is_clear else Needs.GROUP)
-        loss = np.abs(new - old)
-        is_rounded = (loss < np.where(new == 0, 1, digit)) & (
-            _last_digit(np.nan_to_num(old)) < digit
-        )
-        is_rounded &= (loss > _SLIGHT_ROUNDING * np.abs(old)) | (
-            (old % 1 == 0) & (loss > 1e-8 * np.abs(old))
-        )
-        if is_rounded.sum() >= PURITY * both.sum() / 2 and is_varied(is_rounded):
-            yield Sign("rounded", "has lost its last digits", is_rounded, Needs.BULK)
-    if is_varied(both) and np.ptp(new[both]) and not are_ids:
-        slope, offset = np.polyfit(old[both], new[both], 1)
-        fits = np.abs(new - slope * old - offset) <= 2 * slack
+    factor, fits = common_factor(old, new, slack)
+    if factor and not 1 / _SLIGHT_FACTOR < factor < _SLIGHT_FACTOR:
+        # Small whole numbers double and halve by themselves. Codes that lie close together fit a
+        # factor when they were only renumbered.
+        is_exact = _is_varied(old[fits & (np.abs(new) > _PRECISE * slack)])
+        is_exact &= np.ptp(new[fits]) > _PRECISE * slack[fits].min()
+        if is_exact or fits.sum() >= PURITY * pairs:
+            # Where many values are measured anew, some share a factor by chance.
+            needs = (
+                Needs.NOTHING if is_exact and fits.sum() >= _BEYOND_CHANCE * pairs else Needs.GROUP
+            )
+            yield Sign("factor", f"is {figure(factor)} times what it was", fits, needs)
+    is_rounded = (loss < np.where(new == 0, 1, digit)) & (_last_digit(np.nan_to_num(old)) < digit)
+    is_rounded &= loss > np.where(old % 1 == 0, 1e-8, _SLIGHT_ROUNDING) * np.abs(old)
+    if is_rounded.sum() >= PURITY * pairs / 2 and _is_varied(old[is_rounded]):
+        yield Sign("rounded", "has lost its last digits", is_rounded, Needs.BULK)
+    if _is_varied(old[both]) and np.ptp(new[both]) and not are_ids:
+        slope, offset, fits = linear_fit(old, new, 2 * slack)
         is_counting = np.isclose(slope, 1) and np.isclose(offset, 1)  # as an age or a version is
         is_slight = np.median(loss[both]) < (_SLIGHT_FACTOR - 1) * np.std(old[both])
-        if fits.sum() >= PURITY * both.sum() and not (is_counting or is_slight):
+        if fits.sum() >= PURITY * pairs and not (is_counting or is_slight):
             says = "follows from its earlier values by one linear formula"
             yield Sign("formula", says, fits, Needs.GROUP, is_also_an_edit=True)
 
@@ -136,14 +148,14 @@ def _of_times(old: Floats, new: Floats) -> Iterator[Sign]:
     steps = new - old
     is_cut = (new % DAY == 0) & (steps < 0) & (steps > -DAY)
     yield Sign("time of day", "has lost its time of day", is_cut, Needs.BULK)
-    found = _commonest(steps, lambda step: steps == step)
-    if found and len(np.unique(old[found[1]])) >= _FEWEST_DISTINCT:
-        days = found[0] / DAY
-        # A forecast or a timetable rolls on by whole days, and spans only some such steps.
-        rolls_on = days % 1 == 0 and np.ptp(old[found[1]]) / DAY / _ROLLING_STEPS < days <= 366
-        if not rolls_on:
-            by = f"{figure(days * 24)} hours" if days % 1 else plural(round(days), "day")
-            yield Sign("time shift", f"has moved by {by}", found[1], Needs.BULK)
+    step, fits = _commonest(steps, lambda step: steps == step)
+    days = step / DAY
+    # A forecast or a timetable rolls on by whole days, and spans only some such steps.
+    if _is_varied(old[fits]) and (
+        days % 1 or not np.ptp(old[fits]) / DAY / _ROLLING_STEPS < days <= 366
+    ):
+        by = f"{figure(days * 24)} hours" if days % 1 else plural(round(days), "day")
+        yield Sign("time shift", f"has moved by {by}", fits, Needs.BULK)
     # Formats differ in how much of a second they keep.
     if (back := steps <= -1000).sum() >= PURITY * both.sum():
         yield Sign("back", "has gone back in time", back, Needs.NOTHING)
@@ -154,32 +166,29 @@ def _of_texts(old: Values, new: Values, are_texts: Mask, were_dates: Mask) -> It
         return
     then, now = pl.col("then"), pl.col("now")
 
-    def letters(text: pl.Expr, form: str = "NFD") -> pl.Expr:
+    def letters(text: "pl.Expr", form: str = "NFD") -> "pl.Expr":
         own = text.str.normalize("NFD") if form == "NFD" else text
         return own.str.replace_all(r"[^A-Za-z0-9]", "").str.to_lowercase()
 
-    def words(text: pl.Expr) -> pl.Expr:
+    def words(text: "pl.Expr") -> "pl.Expr":
         return text.str.to_lowercase().str.extract_all(r"\p{L}+|\d+").list.sort()
 
-    has_letters = letters(then) != ""
+    has_letters, without_zeros = letters(then) != "", now.str.strip_chars_start("0")
+    other_words = words(now).list.set_symmetric_difference(words(then))
     tests = {
-        "has lost its leading zeros": then.str.strip_chars_start("0")
-        == now.str.strip_chars_start("0"),
+        "has lost its leading zeros": then.str.strip_chars_start("0") == without_zeros,
         "has another letter case": then.str.to_lowercase() == now.str.to_lowercase(),
         "has the same letters with other accents or signs": has_letters
         & ((letters(then) == letters(now)) | (letters(then, "") == letters(now, ""))),
         _CUT: then.str.contains(now, literal=True),
         _EXTENDED: now.str.contains(then, literal=True),
         "has its parts in another order": words(then) == words(now),
-        "repeats its own words": words(now).list.set_symmetric_difference(words(then)).list.len()
-        == 0,
+        "repeats its own words": other_words.list.len() == 0,
     }
-    texts = pl.DataFrame({"then": old.texts, "now": new.texts})
-    found = texts.select(**tests)
+    found = pl.DataFrame({"then": old.texts, "now": new.texts}).select(**tests)
     for says in tests:
-        rows = found[says].to_numpy()
         # A date is compared by what it means, so only a slip of its day and month shows in its text.
-        rows = rows & (are_texts | were_dates if "order" in says else are_texts)
+        rows = found[says].to_numpy() & (are_texts | were_dates if "order" in says else are_texts)
         # People respell one category, and add or drop a word in a district's names. A program cuts
         # or pads to one length.
         is_an_edit = len(np.unique(old.hashes[rows])) == 1
@@ -192,7 +201,7 @@ def _is_permuted(old: np.ndarray, new: np.ndarray) -> bool:
     _, which = np.unique(np.concatenate([old, new]), return_inverse=True)
     then, now = (np.bincount(own, minlength=which.max() + 1) for own in np.split(which, 2))
     by_chance = np.minimum(np.sqrt(then + now), then + now).sum()
-    return bool(len(then) > 2 * _FEWEST_DISTINCT and np.abs(then - now).sum() < by_chance / 5)
+    return bool(len(then) > 2 * FEW and np.abs(then - now).sum() < by_chance / 5)
 
 
 def _merged(old: Values, new: Values, both: Mask) -> Iterator[Sign]:
@@ -215,7 +224,7 @@ def _merged(old: Values, new: Values, both: Mask) -> Iterator[Sign]:
         yield Sign("merged", says, commonest, needs, is_also_an_edit=not is_constant)
     pairs = sets.distinct(old.hashes[both].astype(np.uint64) << np.uint64(32) | new.hashes[both])
     distinct = len(sets.distinct(old.hashes[both]))
-    if len(values) * _FEWEST_DISTINCT <= distinct:
+    if len(values) * FEW <= distinct:
         yield sign("fewer", "has far fewer distinct values", both)
-    elif len(pairs) == distinct and 1 < distinct <= both.sum() / _FEWEST_DISTINCT:
+    elif len(pairs) == distinct and 1 < distinct <= both.sum() / FEW:
         yield sign("recoded", "has its values replaced one for one", both)

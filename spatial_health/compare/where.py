@@ -12,12 +12,11 @@ from functools import cache, partial
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from spatial_health.common import arrow
 from spatial_health.common.samples import LARGE_SAMPLE, sample_rows
 from spatial_health.common.wording import plural
-from spatial_health.compare.forms import Values
+from spatial_health.compare.forms import NOT_ASCII, Values
 from spatial_health.editions.edition import Edition
 from spatial_health.editions.places import is_scattered
 from spatial_health.editions.values import Reader
@@ -30,7 +29,6 @@ PURITY = 0.95
 NEARLY_ALL = "nearly all"
 _TIMES_CHANCE = 2
 _SAMPLES = 3000, LARGE_SAMPLE, 150_000
-_NOT_ASCII = r"[^\x00-\x7f]"
 _SURPRISE = 12
 """The significance that a group needs, as -log(p). Thousands of groups are tried."""
 Feature = Callable[[Indices], Any]
@@ -51,12 +49,15 @@ class Group:
         return self.size
 
 
+NONE = Group(np.zeros(0, np.intp), "", 0)
+
+
 def find(
     edition: Edition,
     event: Indices,
+    min_rows: float,
     among: Mask | None = None,
     own: Mapping[str, Feature] | None = None,
-    min_rows: float = 0,
     *,
     by_amounts: bool = False,
     by_order: bool = True,
@@ -98,12 +99,11 @@ def _features(
         if name != edition.id_column:
             yield f"with one value of {name}", name, partial(_hashes, column)
             some = column(rows := sample_rows(len(edition)))
-            if arrow.is_text(some) and having(_NOT_ASCII, column, rows).any():
-                yield (
-                    f"with non-ASCII characters in {name}",
-                    None,
-                    partial(having, _NOT_ASCII, column),
-                )
+            if (
+                arrow.is_text(some)
+                and (has_accents := partial(_having, NOT_ASCII, column))(rows).any()
+            ):
+                yield f"with non-ASCII characters in {name}", None, has_accents
             if by_amounts and ((values := Values(some)).numbers > 0).any() and not values.is_serial:
                 yield f"with the highest or the lowest {name}", None, partial(_amounts, column)
     yield "of one type", None, lambda rows: edition["code", rows]
@@ -117,10 +117,23 @@ def _features(
             yield "at the start or the end of the file", None, lambda rows: rows * 1.0
 
 
-def having(pattern: str, column: Reader, rows: Indices) -> Mask:
-    return (
-        pl.Series(meaning.as_text(column(rows))).str.contains(pattern).fill_null(False).to_numpy()
-    )
+def of_column(column: Reader) -> dict[str, Feature]:
+    """More descriptions, for an event in this column: by the values that it had."""
+
+    def of(feature: str, rows: Indices) -> Any:
+        return getattr(Values(column(rows)), feature)
+
+    return {
+        "that had one value": partial(of, "hashes"),
+        "that had the highest or the lowest values": partial(of, "numbers"),
+        "that had the longest or the shortest values": partial(of, "lengths"),
+        "that had a leading zero": partial(_having, "^0", column),
+        "that had punctuation": partial(_having, r"[[:punct:]]", column),
+    }
+
+
+def _having(pattern: str, column: Reader, rows: Indices) -> Mask:
+    return meaning.matching(meaning.as_text(column(rows)).fill_null(""), pattern)
 
 
 def _amounts(column: Reader, rows: Indices) -> Floats:

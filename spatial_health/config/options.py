@@ -11,7 +11,6 @@ from uuid import UUID
 from pydantic import BaseModel, ConfigDict, ValidationError, field_validator, model_validator
 
 from spatial_health import checks
-from spatial_health.checks.layers import LAYERS
 from spatial_health.common.names import find_column
 from spatial_health.config.problems import problem_of
 from spatial_health.config.scopes import Scope, about, option
@@ -371,9 +370,9 @@ class Options(BaseModel):
     def _known_thresholds(cls, thresholds: Mapping[str, float]) -> Mapping[str, float]:
         for name in thresholds.keys() - checks.thresholds().keys():
             raise ValueError(f"unknown threshold {name!r}; {suggest(name, checks.thresholds())}")
-        for check in checks.installed():
+        for model in checks.threshold_models():
             try:
-                check.thresholds.model_validate(thresholds)
+                model.model_validate(thresholds)
             except ValidationError as invalid:
                 error = invalid.errors()[0]
                 raise ValueError(f"thresholds.{error['loc'][0]}: {error['msg']}") from None
@@ -382,7 +381,7 @@ class Options(BaseModel):
     @field_validator("on_breach")
     @classmethod
     def _known_checks(cls, on_breach: Mapping[str, str]) -> Mapping[str, str]:
-        names = [*(check.name for check in checks.installed()), LAYERS]
+        names = checks.names()
         for name in on_breach.keys() - set(names):
             raise ValueError(f"on_breach names an unknown check {name!r}; {suggest(name, names)}")
         return on_breach

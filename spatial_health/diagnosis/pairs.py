@@ -8,7 +8,7 @@ import numpy as np
 from spatial_health.common.samples import sample_of
 from spatial_health.common.wording import distance
 from spatial_health.compare.changes import Changes
-from spatial_health.compare.shift import Shift, shift_in
+from spatial_health.compare.shift import Shift
 from spatial_health.diagnosis.hypotheses import Hypothesis
 from spatial_health.geo.arrays import Mask, Points
 from spatial_health.geo.crs import same
@@ -41,7 +41,7 @@ class Pairs:
     @cached_property
     def plainly_shifted(self) -> Mask:
         """A mask of the rows that share a shift so exact that no other CRS can explain it."""
-        found, shift = np.zeros_like(self.displaced), shift_in(self.changes)
+        found, shift = np.zeros_like(self.displaced), self.changes.shift
         if shift and _IN_PLACE_METERS < shift.metres < _LEAST_FALSE_ORIGIN_METERS:
             old, new = self._ends(shift)
             residual = np.median(np.hypot(*(new - old - shift.offset).T))
@@ -50,7 +50,7 @@ class Pairs:
 
     def shift(self, label: Crs, plane: LocalPlane) -> Hypothesis | None:
         """The hypothesis that the rows of `label` have made the common move."""
-        if not (same(label, self.changes.after.frame) and (shift := shift_in(self.changes))):
+        if not (same(label, self.changes.after.frame) and (shift := self.changes.shift)):
             return None
         near, (dx, dy) = np.median(self._ends(shift)[1], axis=0), (-shift.offset).tolist()
         east, north = np.subtract(*plane.place(label, np.array([near, near - shift.offset])))

@@ -7,11 +7,11 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from spatial_health.common import arrow, hashing, marks
+from spatial_health.common import lazy_polars as pl
 from spatial_health.common.caching import cached
 from spatial_health.common.names import LOADER_IDS, find_column, same_columns
 from spatial_health.editions import cache, columns

@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from spatial_health.common import arrow, hashing
+from spatial_health.common import lazy_polars as pl
 from spatial_health.common.caching import cached
 from spatial_health.common.parallel import by_rows
 from spatial_health.editions.facts import BOX
@@ -58,8 +59,6 @@ def row_keys(shapes: hashing.Hashes, columns: Mapping[str, Any]) -> hashing.Hash
 
 def _of_column(column: Any) -> Any:
     if (numbers := arrow.numbers_in(column) if len(column) else None) is None:
-        import polars as pl
-
         return pl.Series(hashing.as_bytes(column).cast(pa.large_binary())).hash().to_numpy()
     # Hash the bit patterns, since Polars treats -0 as 0.
     bits = numbers.view(f"u{numbers.itemsize}").astype(np.uint64, copy=False)

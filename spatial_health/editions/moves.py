@@ -4,8 +4,8 @@
 """
 
 import numpy as np
-import polars as pl
 
+from spatial_health.common import lazy_polars as pl
 from spatial_health.common.hashing import Hashes
 from spatial_health.common.samples import sample_of
 from spatial_health.editions.edition import Edition

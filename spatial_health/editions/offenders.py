@@ -4,10 +4,10 @@ import re
 from collections.abc import Collection, Iterator
 
 import numpy as np
-import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from spatial_health.common import lazy_polars as pl
 from spatial_health.common.names import ID_COLUMNS, find_column
 from spatial_health.editions.edition import Edition
 from spatial_health.geo.arrays import Indices

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from spatial_health.common import lazy_polars as pl
 from spatial_health.common import sets
 from spatial_health.common.caching import cached
 from spatial_health.common.samples import sample_of
@@ -46,8 +47,6 @@ def is_scattered(edition: "Edition", rows: Indices, fewest: float) -> bool:
     others = np.random.default_rng(0).integers(len(edition), size=_TIMES_MORE * len(rows))
     others = others[edition.placed[others]]
     both = np.concatenate([rows[edition.placed[rows]], others])
-    import polars as pl
-
     first = pl.Series(keys[both]).arg_unique().to_numpy()
     is_marked, points = first < len(both) - len(others), edition.points(both[first])
     if len(points) <= _NEAREST:
@@ -82,8 +81,6 @@ class DistinctPlaces:
     """The distinct places of an edition's rows. Rows at one place count as one observation."""
 
     def __init__(self, frame: Crs, points: Points, keys: Any) -> None:
-        import polars as pl
-
         self.of_row: Any = np.full(len(keys), -1, dtype=np.int32)
         placed = ~np.isnan(points[:, 0])
         if not placed.all():

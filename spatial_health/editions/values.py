@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from spatial_health.common import arrow, sets
+from spatial_health.common import lazy_polars as pl
 from spatial_health.common.caching import cached
 from spatial_health.common.samples import sample_rows
 from spatial_health.editions.tolerances import RELATIVE
@@ -31,8 +32,6 @@ def identical(one: Any, other: Any) -> Mask:
         bits = getattr(pa, f"uint{one.type.bit_width}")()
         one, other = one.view(bits), other.view(bits)
     if pa.types.is_nested(one.type):  # Arrow has no kernel for these
-        import polars as pl
-
         return pl.Series(one).eq_missing(pl.Series(other)).to_numpy()
     both_null = pc.and_(one.is_null(), other.is_null())
     equal = (
@@ -98,8 +97,6 @@ class ColumnPair:
 
 def _loses_as_numbers(column: Any) -> bool:
     """Whether the column has non-numeric text, or spells one number in two ways."""
-    import polars as pl
-
     distinct = meaning.of(meaning.as_text(column).unique())
     numbers = distinct.hashes[distinct.kinds == meaning.NUMBER]
     spellings = pl.DataFrame([numbers, distinct.numbers[distinct.kinds == meaning.NUMBER]])

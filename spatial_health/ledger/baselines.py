@@ -14,9 +14,9 @@ from itertools import groupby
 from pathlib import PurePath
 from typing import Any
 
+from spatial_health.checks.defaults import Limits
 from spatial_health.checks.evidence import Past, Record
-from spatial_health.checks.extent import Limits
-from spatial_health.checks.limits import RECENT_BATCHES
+from spatial_health.checks.history import RECENT_BATCHES
 from spatial_health.common.dates import day_in
 from spatial_health.common.names import of_original
 from spatial_health.compare.area import Accepted, Area, Outline

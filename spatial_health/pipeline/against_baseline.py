@@ -4,8 +4,8 @@ from dataclasses import dataclass, field, replace
 from itertools import dropwhile
 
 from spatial_health.checks import loads
+from spatial_health.checks.defaults import Limits
 from spatial_health.checks.evidence import Doubt, Evidence, Past, Recorded
-from spatial_health.checks.extent import Limits
 from spatial_health.common.dates import day_in
 from spatial_health.config.options import Options
 from spatial_health.editions.measure import EDITION, edition_of

@@ -28,4 +28,4 @@ def _metric_of(threshold: str) -> str | None:
     """The metric of a learned threshold, or None for a threshold with a fixed default."""
     if not isinstance(extra := checks.thresholds()[threshold].json_schema_extra, dict):
         return None
-    return str(extra["metric"] or f"gis.spatial.{threshold.removeprefix('max_')}")
+    return str(extra["metric"])

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from spatial_health.checks import limits
+from spatial_health.checks.defaults import Limits
 from spatial_health.checks.evidence import Evidence, Links
-from spatial_health.checks.links import Limits
+from spatial_health.checks.history import RECENT_BATCHES
 from spatial_health.common.names import find_column, find_layer
 from spatial_health.inputs.opened import Inputs
 from spatial_health.links import learned
@@ -101,7 +101,7 @@ def _learned(
 ) -> tuple[list[Link], dict[str, float]]:
     """The learned links that must still hold, and the numbers to record: 1 holds, 0 is broken.
     A broken link that was released is not required again until it has held for a while."""
-    records = evidence.recorded.records[: limits.RECENT_BATCHES]
+    records = evidence.recorded.records[:RECENT_BATCHES]
     broken = {key for record in records for key, value in record.numbers.items() if not value}
     latest = [*filter(None, map(Link.learned_from, records[0].numbers if records else ()))]
     known = {link.key: link for link in (*latest, *held)}

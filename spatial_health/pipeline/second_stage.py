@@ -7,8 +7,8 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from spatial_health import checks
+from spatial_health.checks.defaults import Limits
 from spatial_health.checks.evidence import Evidence
-from spatial_health.checks.topology import Limits
 from spatial_health.common.names import find_column
 from spatial_health.inputs.opened import Inputs
 from spatial_health.measures.base import Request
@@ -129,7 +129,7 @@ def search_in(profile: Profile, inputs: Inputs) -> "Search":
     from spatial_health.topology.faults import Search
 
     limits = Limits.model_validate(inputs.options.thresholds).model_dump(
-        exclude={"max_topology_fault_ratio"}
+        include={"sliver_meters", "sliver_square_meters", "undershoot_meters"}
     )
     frame = profile.frame or next((group.crs for group in profile.groups), NO_CRS)
     return Search(frame=frame, progress=inputs.caller.progress, **limits)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from spatial_health.checks.links import Limits
+from spatial_health.checks.defaults import Limits
 from spatial_health.links import learned
 from spatial_health.model.links import Link
 from spatial_health.pipeline import linked_layers

@@ -4,7 +4,8 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from spatial_health.checks import change, duplicates, limits
+from spatial_health.checks import limits, signals
+from spatial_health.checks.history import Seen
 from spatial_health.model.errors import ConfigError
 from spatial_health.model.report import CheckResult, Measurement, Report, Verdict, worst
 
@@ -26,9 +27,8 @@ _TUNABLES = {
     "gis.etl.feature_count_ratio": _Tunable("count_tolerance", 1, 0.01),
     # These set `max_NAME` on the metric `gis.spatial.NAME`.
     **{
-        f"gis.spatial.{name.removeprefix('max_')}": _Tunable(name, 0)
-        for check in (change, duplicates)
-        for name in check.Limits.model_fields
+        f"gis.spatial.{name}": _Tunable(f"max_{name}", 0)
+        for name in signals.OF_CHANGE | signals.OF_DUPLICATES
         if not name.endswith("_ids_ratio")  # ids that are unique and complete must stay so
     },
 }
@@ -47,7 +47,7 @@ def propose(reports: Sequence[Report], margin: float) -> dict[str, Proposal]:
     proposals = {}
     for metric, tunable in _TUNABLES.items():
         found = [(r, measured) for r in accepted if (measured := _measurement(r, metric))]
-        history = [limits.Seen(abs(m.value - tunable.ideal), None, m.breached) for _, m in found]
+        history = [Seen(abs(m.value - tunable.ideal), None, m.breached) for _, m in found]
         tightest = min((m.maximum or 0 for _, m in found), default=0)
         if len(history) >= FEWEST_BATCHES:
             limit = limits.to_be_set(history, tunable.floor or 0, margin)

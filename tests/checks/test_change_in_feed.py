@@ -107,7 +107,7 @@ def test_the_size_of_a_feeds_shapes_has_a_usual_level(times, verdict):
         judged(number, 5)
     report = judged(5, 5 * times)
     assert report.verdict == verdict
-    assert ("the geometric mean of the rows' area" in report.why) == (verdict == "skip")
+    assert ("the shapes' size: its geometric mean is" in report.why) == (verdict == "skip")
 
 
 def test_the_first_weekend_may_be_quiet_but_not_a_working_day(cli):

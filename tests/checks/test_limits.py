@@ -9,11 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from spatial_health.checks import limits, signals
-from spatial_health.checks.limits import Seen
+from spatial_health.checks.history import Seen
 
 KINDS = st.sampled_from(
     [
-        *filter(None, (own.amount for own in signals.SIGNALS.values())),
+        *(own.amount for own in signals.SIGNALS.values()),
         limits.SHARE,
         limits.SIZE,
         limits.COUNT,

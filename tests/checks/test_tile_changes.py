@@ -60,7 +60,7 @@ DAMAGE = {
     "as from feet to metres": (COAST * 0.3048, COAST),
     "about 100 times the earlier": (LAND * 100, LAND),
     "about -1 times": (300 - LAND, LAND - 300),
-    "as from °C to °F": ((LAND - 280) / 5 * 1.8 + 32, (LAND - 280) / 5),
+    "1.8 times the earlier ones there plus 32": ((LAND - 280) / 5 * 1.8 + 32, (LAND - 280) / 5),
     "times the spread": ((terrain(1) - 300) / 100, LAND - 300),
     "has values from -": (terrain(1) / 10 - 30, LAND / 10 + 243),
     "to 5000, and the earlier": (np.where(LAND.max() == LAND, 5000, LAND), LAND),
@@ -284,9 +284,7 @@ SUDDEN = {
 
 
 def test_every_learned_limit_has_a_fault():
-    assert {*GROWING, *SUDDEN, "tile_unpacked_factor"} == {
-        name for name in signals.SIGNALS if name.startswith("tile_")
-    }
+    assert {*GROWING, *SUDDEN} == signals.OF_TILES.keys()
 
 
 @pytest.mark.parametrize("name", GROWING | SUDDEN)

@@ -54,9 +54,7 @@ LIBPQ = {
 def test_every_runbook_starts_from_show_and_every_check_has_one():
     assert all(commands[0].startswith("spatial-health show") for commands in RUNBOOKS.values())
     with_own_alert = {"validity", "crs", "extent", "volume", "index"}
-    assert {check.name for check in checks.BUILT_IN} - with_own_alert <= {
-        *re.findall(r"\| `(\w+)` \|", PAGE)
-    }
+    assert set(checks.BUILT_IN) - with_own_alert <= {*re.findall(r"\| `(\w+)` \|", PAGE)}
 
 
 @pytest.mark.parametrize(

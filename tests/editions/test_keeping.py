@@ -27,7 +27,7 @@ from tests.support.ledger import Gate
 from tests.support.lots import load, lots, save, shifted, wrecked
 
 LAYER = lots()
-ANYTHING_GOES = {check.name: "warn" for check in checks.BUILT_IN}
+ANYTHING_GOES = dict.fromkeys(checks.BUILT_IN, "warn")
 STORE = Path("runs.db-editions")
 
 

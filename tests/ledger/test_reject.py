@@ -11,7 +11,7 @@ from tests.support.geometries import BOWTIE, parcels, points
 
 HERE, FAR = parcels(20), parcels(20, x=600_000)
 BAD = [BOWTIE, *HERE]
-WARN = {"on_breach": {check.name: "warn" for check in checks.BUILT_IN}}
+WARN = {"on_breach": dict.fromkeys(checks.BUILT_IN, "warn")}
 
 
 def test_a_rejected_batch_leaves_the_quarantine_and_its_gauge(gate):

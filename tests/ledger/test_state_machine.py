@@ -56,7 +56,7 @@ options = st.fixed_dictionaries(
 # On data that was never held, these would rightly let it pass.
 looser_options = st.sampled_from(
     [
-        {"on_breach": {check.name: "warn" for check in checks.BUILT_IN}},
+        {"on_breach": dict.fromkeys(checks.BUILT_IN, "warn")},
         {"ignore_columns": ["price"]},
         {"thresholds": {"max_invalid_ratio": 1, "max_drift_meters": 1e6, "max_stray_ratio": 1}},
         {"reference": "itself.parquet"},

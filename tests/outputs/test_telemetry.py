@@ -15,7 +15,7 @@ from tests.support.otlp import attributes, otlp_receiver
 from tests.support.servers import free_port, wait_for
 
 ERROR = 2
-CHECKS = {check.name for check in checks.BUILT_IN}
+CHECKS = set(checks.BUILT_IN)
 
 
 @pytest.fixture

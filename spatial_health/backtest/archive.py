@@ -4,7 +4,7 @@ import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -18,7 +18,7 @@ from spatial_health.model.errors import ConfigError, SpatialHealthError
 from spatial_health.sources import contents
 from spatial_health.sources.discovery import list_files
 from spatial_health.sources.formats import format_of, is_document, is_named_as_document
-from spatial_health.sources.reading import ReadOptions
+from spatial_health.sources.reading import FirstPasses, ReadOptions
 from spatial_health.sources.urls import is_url, public_name
 
 _Files = dict[Path, str | None]
@@ -39,7 +39,7 @@ def find(patterns: Sequence[str], datasets: Mapping[str, Options], wanted: str |
     for url in filter(is_url, patterns):
         raise ConfigError(f"backtest reads files on disk: download {public_name(url)} first")
     listing = list_files(patterns)
-    files = [file for file in listing.files.values() if not _is_about_the_data(file)]
+    files = [file for file in listing.files.values() if not _is_documentation(file)]
     if not files:
         raise ConfigError(f"{', '.join(patterns)} has no file of a known type")
     root = Path(os.path.commonpath([file.parent for file in files]))
@@ -59,7 +59,7 @@ def find(patterns: Sequence[str], datasets: Mapping[str, Options], wanted: str |
     return Archive(dict(sorted(found.items())), [*unused, *listing.unknown, *listing.orphans])
 
 
-def _is_about_the_data(file: Path) -> bool:
+def _is_documentation(file: Path) -> bool:
     return is_document(file) or (is_named_as_document(file) and not date_in(file.name))
 
 
@@ -111,8 +111,8 @@ def _owners_of_layers(file: Path, names: Mapping[str, list[str]]) -> dict[str, s
     """For a file that is a dump of a whole schema, the layer of each dataset."""
     if not (names and contents.is_database([str(file)])):
         return {}
-    with suppress(SpatialHealthError), ExitStack() as copies:
-        members = contents.of_files([str(file)], ReadOptions(), {}, copies).members
+    with suppress(SpatialHealthError), FirstPasses() as copies:
+        members = contents.of_files([str(file)], ReadOptions(first_passes=copies), {}).members
         return {
             owner: member.layer
             for layer, member in members.items()

@@ -52,10 +52,9 @@ class Replay:
         for index, edition in enumerate(editions):
             outcome, released = self.judge(edition), False
             if (held := outcome.report) and held.verdict == Verdict.SKIP:
+                following = editions[index + 1 : index + 2]
                 released = (
-                    is_right(index, held)
-                    if is_right
-                    else self._keeps_change(editions[index + 1 : index + 2], edition, held)
+                    is_right(index, held) if is_right else self._persists(following, edition, held)
                 )
                 if released:
                     self._release(edition, held)
@@ -72,7 +71,7 @@ class Replay:
         if isinstance(result := self.judge(edition).result, SpatialHealthError):
             raise result
 
-    def _keeps_change(
+    def _persists(
         self, following: Sequence[EditionFiles], edition: EditionFiles, held: Report
     ) -> bool:
         """Whether the next edition has the same breaches, and releasing this one would clear them.
@@ -109,10 +108,8 @@ def _for_the_past(options: Options) -> dict[str, Any]:
 def _with_names_in_file(options: Options) -> Options:
     """Map configured column names to the file's: Shapefiles truncate them, and loaders normalize them."""
     expect = options.expectations
-    lists = {"columns": expect.columns, "not_null": expect.not_null}
-    maps = expect.by_column
-    named = [n for own in (*lists.values(), *maps.values(), *expect.unique) for n in own]
-    named += [*options.ignore_columns, *filter(None, [options.id_column])]
+    named = [*expect.columns, *expect.row_columns, *options.ignore_columns]
+    named += filter(None, [options.id_column])
     if not named:
         return options
     try:
@@ -124,13 +121,10 @@ def _with_names_in_file(options: Options) -> Options:
     def own(name: str) -> str:
         return found[name] or name
 
-    stated: dict[str, Any] = {key: [*map(own, names)] for key, names in lists.items()}
-    stated |= {
-        key: {own(n): value for n, value in by_name.items()} for key, by_name in maps.items()
-    }
-    stated["unique"] = [[*map(own, key)] for key in expect.unique]
+    if expect.columns:
+        expect = expect.model_copy(update={"columns": [*map(own, expect.columns)]})
     changed = {
-        "expect": expect.model_copy(update={key: value for key, value in stated.items() if value}),
+        "expect": expect.with_row_columns(own),
         "id_column": options.id_column and own(options.id_column),
         "ignore_columns": [*map(own, options.ignore_columns)],
     }

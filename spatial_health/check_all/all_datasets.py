@@ -1,6 +1,5 @@
 """Checks every dataset of a config file. One that breaks does not stop the others."""
 
-import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -21,7 +20,7 @@ from spatial_health.ledger.stamps import Known
 from spatial_health.model.durations import in_seconds
 from spatial_health.model.errors import ConfigError, CouldNotCheck, SpatialHealthError, suggest
 from spatial_health.model.report import Verdict
-from spatial_health.notify.news import telling_of_refusal
+from spatial_health.notify.notifier import reporting_refusal
 from spatial_health.pipeline.outcome import Outcome, attempt
 from spatial_health.pipeline.run import resolve_options
 
@@ -53,16 +52,12 @@ def configured(given: Mapping[str, Any], names: Sequence[str]) -> dict[str, Opti
 def check(name: str, dataset: Options, given: Mapping[str, Any], caller: Caller) -> list[Outcome]:
     """One outcome, or one for each batch that has arrived since the dataset was last checked."""
     given = {**given, "dataset": name}
-    ledger = os.environ.get(config.LEDGER_VARIABLE) or None
+    ledger = dataset.ledger or config.default_ledger()
+    contacts = {"ledger": ledger, "notify": dataset.notify, "owner": dataset.owner}
     try:
-        told = {
-            "ledger": dataset.ledger or ledger,
-            "notify": dataset.notify,
-            "owner": dataset.owner,
-        }
-        with telling_of_refusal(Options.of(told | given), caller):
+        with reporting_refusal(Options.of(contacts | given), caller):
             options = resolve_options(given, caller)
-            found = [*map(FileBatch, edition_files.matched_by(options))]
+            found = [FileBatch(**vars(own)) for own in edition_files.matched_by(options)]
     except SpatialHealthError as error:
         return [Outcome(name, None, error)]
     outcomes = []
@@ -70,27 +65,30 @@ def check(name: str, dataset: Options, given: Mapping[str, Any], caller: Caller)
         with time_limit(in_seconds(options.time_limit, "time_limit")):
             for outcome in _outcomes(options, found, caller):
                 outcomes.append(outcome)
+    except Exception as error:
+        failure = error
     except OutOfTime as stopped:
         failure = CouldNotCheck(f"{stopped}: raise time_limit if it needs longer")
-        outcomes.append(attempt(options, replace(caller, failure=failure), options.batch))
-    return outcomes
+    else:
+        return outcomes
+    return [*outcomes, attempt(options, replace(caller, failure=failure), options.batch)]
 
 
 def _outcomes(options: Options, found: Sequence[Batch], caller: Caller) -> Iterator[Outcome]:
-    try:
-        if (options.table or options.schema) and not (options.batch or options.whole_table):
-            found = in_tables(options, caller)
-        known = _known(options, found[0]) if found and options.ledger else Known()
-    except Exception as error:
-        yield attempt(options, replace(caller, failure=error), options.batch)
-        return
+    if (options.table or options.schema) and not (options.batch or options.whole_table):
+        found = in_tables(options, caller)
     if not found:
         yield attempt(options, caller, options.batch)
         return
+    known = _known(options, found[0]) if options.ledger else Known()
     due, records = _due(found, known, options), bool(options.ledger and options.record)
-    if refusal := _refusal(found, due, known, options):
-        yield attempt(options, replace(caller, failure=refusal), options.batch)
-        return
+    if options.clean_rows and len(due) > 1:  # each batch would overwrite the file
+        raise ConfigError(
+            f"{len(due):,} batches are due ({first_few([batch.name for batch in due], 3)}), and "
+            "clean_rows is one file: check each by itself, with --clean-rows"
+        )
+    if not options.path:
+        _require_latest_batches(found, known)
     seen = _not_due(found, due, known) if records else []
     for batch in due:
         before = batch.stamps(known) if records else []
@@ -104,25 +102,16 @@ def _outcomes(options: Options, found: Sequence[Batch], caller: Caller) -> Itera
             return
 
 
-def _refusal(
-    found: Sequence[Batch], due: Sequence[Batch], known: Known, options: Options
-) -> SpatialHealthError | None:
-    if options.clean_rows and len(due) > 1:  # each batch would overwrite the file
-        return ConfigError(
-            f"{len(due):,} batches are due ({first_few([batch.name for batch in due], 3)}), and "
-            "clean_rows is one file: check each by itself, with --clean-rows"
-        )
-    # Purging old batches is fine. But if newer ones are gone, an old pass must not hide that.
-    runs = [known.runs.get(batch.key) for batch in found]
-    if options.path or not all(run and run.verdict == Verdict.PASS for run in runs):
-        return None
-    latest = max(run.recorded_at for run in runs if run)
-    passed = (run for run in known.runs.values() if run.verdict == Verdict.PASS)
-    if gone := [run.batch_id for run in passed if run.recorded_at > latest]:
-        return CouldNotCheck(
+def _require_latest_batches(found: Sequence[Batch], known: Known) -> None:
+    """Purging old batches is fine. But if newer ones are gone, an old pass must not hide that."""
+    passed = {key: run for key, run in known.runs.items() if run.verdict == Verdict.PASS}
+    if not all(batch.key in passed for batch in found):
+        return
+    latest = max(passed[batch.key].recorded_at for batch in found)
+    if gone := [run.batch_id for run in passed.values() if run.recorded_at > latest]:
+        raise CouldNotCheck(
             f"accepted batches are gone, though older ones remain: {first_few(gone)}"
         )
-    return None
 
 
 def _known(options: Options, some: Batch) -> Known:
@@ -148,7 +137,7 @@ def _due(found: Sequence[Batch], known: Known, options: Options) -> list[Batch]:
         date = found[-1].key_of(batch_id) or found[-1].key
         for batch in found:
             if isinstance(batch, FileBatch) and batch.key == date:
-                due[date] = FileBatch(replace(batch.edition, batch_id=batch_id))
+                due[date] = replace(batch, batch_id=batch_id)
     return [due[batch.key] for batch in found if batch.key in due] or [found[-1]]
 
 

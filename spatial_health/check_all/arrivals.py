@@ -23,25 +23,15 @@ if TYPE_CHECKING:
     from spatial_health.sources.postgis.source import TableSource
 
 
-@dataclass
-class FileBatch:
+class FileBatch(EditionFiles):
     """The files of one date."""
-
-    edition: EditionFiles
 
     @property
     def key(self) -> str:
-        return self.edition.date
-
-    @property
-    def name(self) -> str:
-        return self.edition.name
-
-    def under(self, options: Options) -> Options:
-        return self.edition.under(options)
+        return self.key_of(self.batch_id or self.paths[-1]) or ""
 
     def key_of(self, batch_id: str) -> str | None:
-        return date_in(batch_id, month_first=self.edition.month_first)
+        return date_in(batch_id, month_first=self.month_first)
 
     def is_new(self, known: Known) -> bool:
         try:
@@ -70,7 +60,7 @@ class FileBatch:
     @cached_property
     def _files(self) -> dict[Path, os.stat_result]:
         found: list[Path] = []
-        for path in map(Path, self.edition.paths):
+        for path in map(Path, self.paths):
             sidecars = map(path.with_name, formats.sidecars_read(path.name))
             found += [path, *sorted(path.rglob("*")), *filter(Path.exists, sidecars)]
         return {file: file.stat() for file in found}
@@ -139,15 +129,9 @@ def in_tables(options: Options, caller: Caller) -> list[TableBatch]:
     are_numbered = len({re.sub(r"\d+", "0", batch_id) for batch_id in ids}) == 1
 
     def order(batch_id: str) -> tuple[bool, str, int, Sequence[int], str]:
+        date = date_in(batch_id, month_first=month_first) or ""
         age = 0 if are_numbered else max(group.age for group in groups[batch_id].values())
-        numbers = [*map(int, re.findall(r"\d+", batch_id))]
-        return (
-            batch_id in ids,
-            date_in(batch_id, month_first=month_first) or "",
-            -age,
-            numbers,
-            batch_id,
-        )
+        return batch_id in ids, date, -age, [*map(int, re.findall(r"\d+", batch_id))], batch_id
 
     return [TableBatch(batch_id, groups[batch_id]) for batch_id in sorted(groups, key=order)]
 

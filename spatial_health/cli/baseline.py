@@ -26,7 +26,7 @@ from spatial_health.inputs.caller import Caller
 from spatial_health.inputs.opened import Inputs
 from spatial_health.ledger import baseline_decisions, baselines
 from spatial_health.ledger.baseline_decisions import BaselineDecision
-from spatial_health.ledger.baselines import Baseline, Viewpoint
+from spatial_health.ledger.baselines import Baseline
 from spatial_health.ledger.commands import Commands
 from spatial_health.ledger.database import Ledger, NoLedgerYet
 from spatial_health.ledger.kept_editions import SEED, KeptEditions, NewEdition
@@ -143,7 +143,7 @@ def _describe(ledger: Ledger, options: Options) -> list[dict[str, Any]]:
     shown = []
     with ledger.reading() as sql:
         for series in baselines.all_series(sql, options.dataset):
-            baseline = Baseline(sql, series, Viewpoint())
+            baseline = Baseline(sql, series)
             for load in [options.judged_as] if options.judged_as else ("snapshot", "incremental"):
                 if load == "snapshot":
                     profile, label = baseline.snapshot(baseline.history(any_item=True))

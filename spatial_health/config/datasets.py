@@ -36,7 +36,7 @@ def read_despite_mistakes(file: Path) -> tuple[dict[str, Options], dict[str, Con
         try:
             datasets[name] = found.dataset(name)
         except ConfigError as mistake:
-            datasets[name], mistakes[name] = found.to_tell_of(name), mistake
+            datasets[name], mistakes[name] = found.contacts_of(name), mistake
     return datasets, mistakes
 
 
@@ -61,21 +61,18 @@ def resolve(
 
     `config` is set in the result only if a dataset from that file applies.
     """
+    # An unknown key stays even if it is None, so that it is reported.
     values = {
-        key: value
-        for key, value in given.items()
-        if value is not None or key not in Options.model_fields
+        k: own for k, own in given.items() if own is not None or k not in Options.model_fields
     }
     run = Options.of(values)
     file = file_of(run)
     if has_file(run):
         datasets = read_datasets(file, run.dataset)
         if (name := _choose(run, datasets, file, has_data, same_table)) is not None:
-            values = overlay(datasets[name], values, has_data=has_data) | {
-                "dataset": name,
-                "config": file,
-            }
-    if ledger := os.environ.get(LEDGER_VARIABLE):
+            values = overlay(datasets[name], values, has_data=has_data)
+            values |= {"dataset": name, "config": file}
+    if ledger := default_ledger():
         values.setdefault("ledger", ledger)
     return _of_picked_layer(Options.of(values), run)
 
@@ -99,7 +96,11 @@ def for_ledger(given: Mapping[str, Any]) -> Options:
         return resolve(given)
     ledgers = {dataset.ledger for dataset in datasets.values() if dataset.ledger}
     only = ledgers.pop() if len(ledgers) == 1 else None
-    return Options.of({"ledger": only or os.environ.get(LEDGER_VARIABLE) or None, **given})
+    return Options.of({"ledger": only or default_ledger(), **given})
+
+
+def default_ledger() -> str | None:
+    return os.environ.get(LEDGER_VARIABLE) or None
 
 
 def datasets_of(run: Options) -> dict[str, Options]:

@@ -64,7 +64,7 @@ class ConfigFile:
         own = self._options(self.owners[owner], origin := f"owner {owner!r}", is_shared=True)
         return self._over(defaults, own.model_copy(update={"owner": owner}), origin)
 
-    def to_tell_of(self, name: str) -> Options:
+    def contacts_of(self, name: str) -> Options:
         """The ledger, owner and receivers of an invalid dataset, as far as they can be parsed."""
         own, found = self.datasets[name], Table()
         owner = self.owners.get(str(own.get("owner", self.defaults.get("owner"))), {})
@@ -131,10 +131,11 @@ def _inputs_beside(file: Path, options: Options, *keys: str) -> dict[str, Any]:
 
 
 def _beside(file: Path, path: str) -> str:
-    plain = file.parent / Path(path).expanduser()
-    if "://" in path or plain.exists() or not glob.has_magic(path):
-        return path if "://" in path else str(plain)
-    return str(glob.escape(str(file.parent)) / Path(path).expanduser())
+    if "://" in path:
+        return path
+    own = Path(path).expanduser()
+    is_glob = glob.has_magic(path) and not (file.parent / own).exists()
+    return str((glob.escape(str(file.parent)) if is_glob else file.parent) / own)
 
 
 def sqlite_path(ledger: str | Path) -> Path | None:

@@ -278,13 +278,13 @@ class Options(BaseModel):
         try:
             return cls.model_validate(values)
         except ValidationError as invalid:
-            raise ConfigError(origin + problem_of(invalid, Options)) from None
+            raise ConfigError(origin + problem_of(invalid, cls.model_fields)) from None
 
     @field_validator("*", mode="before")
     @classmethod
     def _not_blank(cls, value: Any, info: Any) -> Any:
         # An unset variable or template must not turn into "the whole table" or "no reference".
-        parts = value if isinstance(value, list | tuple) else [value]
+        parts = _listed(value)
         no_paths = not parts and info.field_name in ("path", "reference")
         if no_paths or any(isinstance(part, str) and not part.strip() for part in parts):
             raise ValueError(f"{info.field_name} is empty")
@@ -298,10 +298,7 @@ class Options(BaseModel):
     @field_validator("expect", mode="plain")
     @classmethod
     def _expectations(cls, expect: Any) -> Expect:
-        try:
-            return Expect.model_validate(expect)
-        except ValidationError as invalid:
-            raise ValueError(problem_of(invalid, Expect, "expect")) from None
+        return Expect.model_validate(expect)
 
     @field_validator("layers")
     @classmethod
@@ -313,7 +310,9 @@ class Options(BaseModel):
             try:
                 found[name] = cls.model_validate(given)
             except ValidationError as invalid:
-                raise ValueError(f"layer {name!r}: {problem_of(invalid, Options)}") from None
+                raise ValueError(
+                    f"layer {name!r}: {problem_of(invalid, cls.model_fields)}"
+                ) from None
             for wrong in sorted(found[name].model_fields_set - {*cls.named(Scope.LAYER)}):
                 raise ValueError(f"layer {name!r}: {wrong} is an option of the whole delivery")
         if len({name.casefold() for name in found}) < len(found):
@@ -323,12 +322,7 @@ class Options(BaseModel):
     @field_validator("rules", mode="plain")
     @classmethod
     def _named_rules(cls, given: Any) -> list[Rule]:
-        try:
-            rules = [
-                *map(Rule.model_validate, given if isinstance(given, list | tuple) else [given])
-            ]
-        except ValidationError as invalid:
-            raise ValueError(problem_of(invalid, Rule, "rules")) from None
+        rules = [*map(Rule.model_validate, _listed(given))]
         names = [rule.name for rule in rules]
         for name in (name for name in names if names.count(name) > 1):
             raise ValueError(f"two rules are named {name!r}")
@@ -371,11 +365,7 @@ class Options(BaseModel):
         for name in thresholds.keys() - checks.thresholds().keys():
             raise ValueError(f"unknown threshold {name!r}; {suggest(name, checks.thresholds())}")
         for model in checks.threshold_models():
-            try:
-                model.model_validate(thresholds)
-            except ValidationError as invalid:
-                error = invalid.errors()[0]
-                raise ValueError(f"thresholds.{error['loc'][0]}: {error['msg']}") from None
+            model.model_validate(thresholds)
         return thresholds
 
     @field_validator("on_breach")
@@ -399,7 +389,7 @@ class Options(BaseModel):
     @classmethod
     def _marks(cls, deleted: Mapping[str, Any]) -> Mapping[str, Any]:
         for name, given in deleted.items():
-            values = given if isinstance(given, list | tuple) else [given]
+            values = _listed(given)
             if not (values and all(isinstance(v, str | int) and str(v).strip() for v in values)):
                 raise ValueError(
                     f'deleted.{name} is a value such as "D" or true, or a list of them'
@@ -408,9 +398,7 @@ class Options(BaseModel):
 
     @property
     def deletes(self) -> dict[str, Sequence[object]]:
-        return {
-            n: own if isinstance(own, list | tuple) else [own] for n, own in self.deleted.items()
-        }
+        return {name: _listed(own) for name, own in self.deleted.items()}
 
     @property
     def judged_as(self) -> Load | None:
@@ -429,6 +417,10 @@ class Options(BaseModel):
             return not self.schema
         are_tables = all(Path(path).suffix.lower() in _TABLE_FORMATS for path in as_list(self.path))
         return are_tables and bool(self.id_column or self.rules or self.expectations.stated)
+
+    @property
+    def may_be_delivery(self) -> bool:
+        return bool(self.path or self.schema) and not self.layer
 
     @property
     def lists_rows(self) -> bool:
@@ -460,6 +452,10 @@ class Options(BaseModel):
     def batch(self) -> str | None:
         """The batch id as text."""
         return None if self.batch_id is None else str(self.batch_id)
+
+
+def _listed(value: Any) -> Sequence[Any]:
+    return value if isinstance(value, list | tuple) else [value]
 
 
 def as_list(paths: Paths) -> list[str]:

@@ -44,6 +44,15 @@ def expanded(value: Any, key: str = "") -> Any:
     return text
 
 
+def escaped(value: Any) -> Any:
+    """The TOML value that expands to `value`."""
+    if isinstance(value, dict):
+        return {name: escaped(own) for name, own in value.items()}
+    if isinstance(value, list | tuple):
+        return [*map(escaped, value)]
+    return value.replace("${", "$${") if isinstance(value, str) else value
+
+
 def require_set(key: str, *texts: str | None) -> None:
     """Raise if a variable in these texts is unset. For the options in `_NEEDED_ON_USE`."""
     for name in (name for text in texts for name in _VARIABLE.findall(text or "")):

@@ -28,10 +28,6 @@ class EditionFiles:
     def name(self) -> str:
         return self.batch_id or first_few(self.paths, 1)
 
-    @property
-    def date(self) -> str:
-        return date_in(self.batch_id or self.paths[-1], month_first=self.month_first) or ""
-
     def under(self, options: Options) -> Options:
         own = {"path": list(self.paths), "batch_id": self.batch_id}
         return options.model_copy(update=own | {"layer": self.layer or options.layer})

@@ -41,13 +41,9 @@ class Layers:
             for name, own in self.options.layer_options.items()
         }
 
-    @cached_property
+    @property
     def label(self) -> str:
-        return self.identity if self.options.schema else self.whole.batch_files.label
-
-    @cached_property
-    def identity(self) -> str:
-        return self.whole.identity
+        return self.whole.identity if self.options.schema else self.whole.batch_files.label
 
     @cached_property
     def batch(self) -> Contents:
@@ -68,14 +64,17 @@ class Layers:
         return Earlier(files.label, files.identity, members)
 
     def are_several(self) -> bool:
-        """Whether the options, or a quick look at a GeoPackage or geodatabase, show a delivery."""
+        """Whether the options or the files make the batch a delivery."""
         options, whole = self.options, self.whole
+        if not options.may_be_delivery:
+            return False
         if options.schema or options.layers or options.reference_schema:
             return True
         if any(is_layer(link.other) for link in options.expectations.links):
             return True
-        if self._option_of_one_layer or not contents.is_database(whole.batch_files.local_paths):
-            return False
+        paths = whole.batch_files.local_paths
+        if self._option_of_one_layer or not contents.is_database(paths):
+            return contents.has_several_layers(paths, whole.read_options) and self.batch.are_several
         if self.batch.most_in_one_file > 1:
             return True
         if not ((files := whole.reference_files) and contents.is_database(files.local_paths)):
@@ -105,27 +104,31 @@ class Layers:
                 f"{self.label} is a delivery of several layers, and {option} is for one: "
                 f"pick it with {'--table' if options.schema else '--layer'}"
             )
-        shapes = {}
-        if config.depends_on_shapes(options):
-            shapes = {name: self._shape(name, member) for name, member in members.items()}
-            config.require_known_columns(options, shapes)
+        schemas = {}
+        if config.depends_on_schemas(options):
+            schemas = {name: self._schema(name, member) for name, member in members.items()}
+            config.require_known_columns(options, schemas)
         opened = {
             name: self.whole.enter_context(
-                LayerInputs(self, name, config.options_of(name, options, shapes))
+                LayerInputs(self, name, config.options_of(name, options, schemas))
             )
             for name in members
         }
-        for first in [own for own in opened.values() if own.has_geometry][:1]:
+        # The first spatial layer checks the delivery's indexes. Files count as spatial until read.
+        spatial = (
+            own for own in opened.values() if not own.in_table or own.batch.stored.has_geometry
+        )
+        if first := next(spatial, None):
             tables = [*first.options.index_tables, *options.index_tables]
             first.options = first.options.model_copy(update={"index_tables": tables})
         return opened
 
-    def _shape(self, name: str, member: Member) -> config.Shape:
+    def _schema(self, name: str, member: Member) -> config.Schema:
         if member.table:
             from spatial_health.sources.postgis.catalog import find_relation
 
             relation = find_relation(self.whole.session, member.table)
-            return config.Shape(list(relation.columns), bool(relation.spatial_columns))
+            return config.Schema(list(relation.columns), bool(relation.spatial_columns))
         own = self.options.layer_options.get(name, Options())
         given = own.model_dump(
             include={"encoding", "geometry_column", "x_column", "y_column"}, exclude_none=True
@@ -137,21 +140,18 @@ class Layers:
             guess, geometry_column=own.geometry_column, x_column=own.x_column, y_column=own.y_column
         )
         files = FileSource(member.paths, guess, no_progress, fallback=plain)
-        return config.Shape(*files.first_columns())
+        return config.Schema(*files.first_columns())
 
     def _of_files(self, files: FileSource) -> Contents:
         plain = replace(files.options, geometry_column=None, x_column=None, y_column=None)
-        return contents.of_files(files.local_paths, plain, self._named, self.whole)
+        return contents.of_files(files.local_paths, plain, self._named)
 
     def _of_schema(self, schema: str) -> Contents:
         from spatial_health.sources.postgis.catalog import tables_of
 
-        _, tables = tables_of(
-            self.whole.session,
-            schema,
-            views=[own.layer or name for name, own in self._named.items()],
-            left_out=self.options.offenders_table,
-        )
+        views = [own.layer or name for name, own in self._named.items()]
+        left_out = self.options.offenders_table
+        _, tables = tables_of(self.whole.session, schema, views=views, left_out=left_out)
         return contents.of_tables(tables, self._named)
 
 
@@ -176,17 +176,12 @@ class LayerInputs(Inputs):
     def in_table(self) -> bool:
         return self._member.table is not None
 
-    @property
-    def has_geometry(self) -> bool:
-        """Always true for files, since it is not known until they are read."""
-        return not self._member.table or self.batch.stored.has_geometry
-
     @cached_property
     def batch(self) -> Source:
         if self._member.table:
             return self.batch_table
         layers = self._layers
-        return self._files(self._member, self.read_options, layers.label, layers.identity)
+        return self._files(self._member, self.read_options, layers.label, layers.whole.identity)
 
     @cached_property
     def batch_table(self) -> "TableSource":
@@ -199,7 +194,7 @@ class LayerInputs(Inputs):
     def reference(self) -> Source | None:
         options, earlier = self.options, self._layers.reference
         if options.reference or options.reference_table or not earlier:
-            return self._own_reference()
+            return super().reference
         if (name := find_layer(self.name, list(earlier.members))) is None:
             return None
         member = earlier.members[name]

@@ -12,9 +12,7 @@ def needed_text(options: Options) -> NeededText:
     columns = [*expect.allowed, *in_sql, *(link.column for link in expect.links if link.column)]
     if options.offenders or options.offenders_table:  # other programs join on their ids
         columns += [options.id_column] if options.id_column else ID_COLUMNS
-    keys = [name for key in expect.unique for name in key]
-    named = [*columns, *keys, *expect.columns, *expect.not_null]
-    named += [name for own in expect.by_column.values() for name in own]
+    named = [*columns, *expect.columns, *expect.row_columns]
     return NeededText(
         columns=tuple(columns),
         names=not all(name.isascii() for name in [*named, options.id_column or ""]),

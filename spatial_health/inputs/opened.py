@@ -1,12 +1,11 @@
 """Resolves a run's options to the sources that they name."""
 
-from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, cast
 
-from spatial_health.config.options import DEFAULT_TABLE, Options, as_list
+from spatial_health.config.options import DEFAULT_TABLE, Options, Paths, as_list
 from spatial_health.config.variables import require_set
 from spatial_health.editions.measure import assembled
 from spatial_health.geo import crs as crs_tools
@@ -56,13 +55,8 @@ class Inputs(ExitStack):
             return self.enter_context(borrowed(self.caller.connection, **timeouts))
         if not self.caller.connect:
             require_set("dsn", self.options.dsn)
-        return self.enter_context(
-            snapshot(
-                self.caller.connect or partial(connect, self.options.dsn),
-                writable=self.writable,
-                **timeouts,
-            )
-        )
+        opener = self.caller.connect or partial(connect, self.options.dsn)
+        return self.enter_context(snapshot(opener, writable=self.writable, **timeouts))
 
     @cached_property
     def batch(self) -> Source:
@@ -92,21 +86,23 @@ class Inputs(ExitStack):
         options, rows, column = self.options, table.selection, table.selection.batch_column
         if options.batch is not None and not whole:
             column = rows.relation.column(options.batch_column)
-        rows = replace(
-            rows,
-            id_column=options.id_column,
-            batch_column=column,
-            batch_id=None if whole else options.batch,
-        )
+        batch_id = None if whole else options.batch
+        rows = replace(rows, id_column=options.id_column, batch_column=column, batch_id=batch_id)
         return replace(table, selection=rows)
 
     @cached_property
     def batch_files(self) -> "FileSource":
+        files = self._open_files(self.options.path or (), self.read_options)
+        files.handed_on = bool(self.options.clean_rows)
+        return files
+
+    def _open_files(
+        self, paths: Paths, options: "ReadOptions", fallback: "ReadOptions | None" = None
+    ) -> "FileSource":
         from spatial_health.sources.file_source import FileSource
 
-        paths = as_list(self.options.path or ())
-        files = FileSource(paths, self.read_options, self.caller.progress, self.caller.open_store)
-        files.handed_on = bool(self.options.clean_rows)
+        caller = self.caller
+        files = FileSource(as_list(paths), options, caller.progress, caller.open_store, fallback)
         return self.enter_context(closing(files))
 
     def require_unchanged(self) -> None:
@@ -116,9 +112,6 @@ class Inputs(ExitStack):
 
     @cached_property
     def reference(self) -> Source | None:
-        return self._own_reference()
-
-    def _own_reference(self) -> Source | None:
         options = self.options
         if not options.reference_table:
             return self.reference_files
@@ -129,14 +122,8 @@ class Inputs(ExitStack):
 
     @cached_property
     def reference_files(self) -> "FileSource | None":
-        if not self.options.reference:
-            return None
-        from spatial_health.sources.file_source import FileSource
-
-        (guess, own), caller = self._reference_options(), self.caller
-        paths = as_list(self.options.reference)
-        files = FileSource(paths, guess, caller.progress, caller.open_store, fallback=own)
-        return self.enter_context(closing(files))
+        paths = self.options.reference
+        return self._open_files(paths, *self._reference_options()) if paths else None
 
     def _reference_options(self) -> "tuple[ReadOptions, ReadOptions]":
         """Read options for the reference: with the batch's column names as a guess, and without."""
@@ -165,28 +152,27 @@ class Inputs(ExitStack):
     def measure(self, source: Source, request: Request) -> Profile:
         return assembled(source.measure(request).stored_as(source.stored), request)
 
-    def measure_reference(self, request: Request) -> Profile | None:
-        if (reference := self.reference) is None:
-            return None
-        if (profile := self.measure(reference, request)).damage:
-            raise CouldNotCheck(f"the reference is truncated or corrupt: {profile.damage[0]}")
+    def measure_intact(self, source: Source, request: Request, name: str) -> Profile:
+        """Damage in the batch is a finding. In data that it is compared with, it is an error."""
+        if (profile := self.measure(source, request)).damage:
+            raise CouldNotCheck(f"{name} is truncated or corrupt: {profile.damage[0]}")
         return profile
 
+    def measure_reference(self, request: Request) -> Profile | None:
+        source = self.reference
+        return self.measure_intact(source, request, "the reference") if source else None
+
     def boundary(self) -> "Boundary | None":
-        expect = self.options.expectations
-        source: Source
-        if not expect.has_boundary:
+        if not (expect := self.options.expectations).has_boundary:
             return None
-        if expect.within_table:
-            source = self.outside_table(expect.within_table, expect.within_where)
-        else:
-            source = self.outside_file(
-                [str(expect.within)], expect.within_layer, "expect.within_layer"
-            )
         from spatial_health.geo.boundary import Boundary
 
-        if damage := source.measure(Request((COUNTS,))).damage:
-            raise CouldNotCheck(f"the boundary is truncated or corrupt: {damage[0]}")
+        source: Source = (
+            self.outside_table(expect.within_table, expect.within_where)
+            if expect.within_table
+            else self.outside_file(str(expect.within), expect.within_layer, "expect.within_layer")
+        )
+        self.measure_intact(source, Request((COUNTS,)), "the boundary")
         return Boundary.read(source.label, source.chunks())
 
     def outside_table(
@@ -198,14 +184,8 @@ class Inputs(ExitStack):
         return replace(table, selection=rows)
 
     def outside_file(
-        self,
-        paths: Sequence[str],
-        layer: str | None,
-        layer_option: str,
-        *,
-        may_be_plain: bool = False,
+        self, paths: Paths, layer: str | None, layer_option: str, *, may_be_plain: bool = False
     ) -> "FileSource":
-        from spatial_health.sources.file_source import FileSource
         from spatial_health.sources.reading import ReadOptions
 
         own = ReadOptions(
@@ -215,15 +195,13 @@ class Inputs(ExitStack):
             may_be_table=may_be_plain,
             layer_option=layer_option,
         )
-        files = FileSource(paths, own, self.caller.progress, self.caller.open_store)
-        return self.enter_context(closing(files))
+        return self._open_files(paths, own)
 
-    @property
+    @cached_property
     def identity(self) -> str:
         """The batch's canonical name, independent of the working directory and of quoting."""
-        return (
-            self.schema_label(self.options.schema) if self.options.schema else self.batch.identity
-        )
+        schema = self.options.schema
+        return self.schema_label(schema) if schema else self.batch.identity
 
     @property
     def reference_identity(self) -> str | None:
@@ -281,19 +259,17 @@ class Inputs(ExitStack):
         column = getattr(options, column_option) if column_option else None
         if column is None and options.geometry_column in relation.spatial_columns:
             column = options.geometry_column
-        is_plain = may_be_plain and not (column or relation.spatial_columns)
-        rows = Selection(
-            relation=relation,
-            geometry_column=""
-            if is_plain
-            else relation.geometry_column(column, column_option or "the rule to a view with one"),
-            batch_column=options.batch_column if options.batch_column in relation.columns else None,
-        )
+        if column or relation.spatial_columns or not may_be_plain:
+            column = relation.geometry_column(
+                column, column_option or "the rule to a view with one"
+            )
+        batches = options.batch_column if options.batch_column in relation.columns else None
+        rows = Selection(relation=relation, geometry_column=column or "", batch_column=batches)
         return TableSource(self.session, rows, options.assume_srid, self.caller.progress)
 
     @cached_property
     def read_options(self) -> "ReadOptions":
-        from spatial_health.sources.reading import ReadOptions
+        from spatial_health.sources.reading import FirstPasses, ReadOptions
 
         def crs(option: str) -> Crs | None:
             if (srid := getattr(self.options, option)) is None:
@@ -308,4 +284,5 @@ class Inputs(ExitStack):
             may_be_table=self.may_be_table,
             assumed_crs=crs("assume_srid"),
             expected_crs=crs("srid"),
+            first_passes=self.enter_context(FirstPasses()),
         )

@@ -6,14 +6,9 @@ from spatial_health.ledger import runs
 from spatial_health.ledger.database import Transaction
 from spatial_health.ledger.identity import coordinates_of, public_fingerprint
 from spatial_health.ledger.runs import Run, RunState
-from spatial_health.ledger.series import WHOLE
 from spatial_health.measures.checksum import CHECKSUM
 from spatial_health.model.profile import Profile
 from spatial_health.model.verification import Verification
-
-
-def has_deliveries(sql: Transaction, dataset: str) -> bool:
-    return any(row.layer == WHOLE for row in sql("baseline_layers", dataset=dataset))
 
 
 def of_data(sql: Transaction, dataset: str, batch_id: str | None, profile: Profile) -> Verification:
@@ -23,7 +18,7 @@ def of_data(sql: Transaction, dataset: str, batch_id: str | None, profile: Profi
     if not (row := sql.one("run_of_hashes", dataset=dataset, batch_id=batch_id or "", **hashes)):
         within = f"batch {batch_id} of " * bool(batch_id) + f"dataset {dataset}"
         return Verification(accepted=False, why=f"no run of {within} has judged this data", **about)
-    (run,) = runs.history(sql, up_to=row.id, limit=1)
+    run = runs.get(sql, row.id)
     why = _objection(run)
     # An empty batch that is allowed passes without entering the baseline.
     if not (why or row.in_baseline or (run.latest and not run.report.features)):

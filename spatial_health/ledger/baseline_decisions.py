@@ -2,8 +2,9 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
+
+from pydantic import Json
 
 from spatial_health.common.wording import first_few
 from spatial_health.ledger import baselines, runs
@@ -15,37 +16,18 @@ from spatial_health.model.report import Decision
 Kind = Literal["forgotten", "reset", "restored"]
 
 
-@dataclass(frozen=True)
-class BaselineDecision:
-    id: int
-    dataset: str
+class BaselineDecision(runs.Decided):
     kind: Kind
     batch_id: str | None
     """The batch that was forgotten."""
-    run_ids: Sequence[int]
+    run_ids: Json[list[int]]
     """The runs that were removed from the baseline, or restored to it."""
-    decision: Decision
     undone: bool
-
-    def to_dict(self) -> dict[str, Any]:
-        own = {name: value for name, value in vars(self).items() if name != "decision"}
-        return own | self.decision.model_dump(mode="json")
 
 
 def listed(sql: Transaction, dataset: str | None = None) -> list[BaselineDecision]:
     """Newest first."""
-    return [
-        BaselineDecision(
-            id=row.id,
-            dataset=row.dataset,
-            kind=row.kind,
-            batch_id=row.batch_id,
-            run_ids=json.loads(row.run_ids),
-            decision=runs.decision_of(row),
-            undone=bool(row.undone),
-        )
-        for row in sql("baseline_decision_list", dataset=dataset or "")
-    ]
+    return BaselineDecision.of_rows(sql("baseline_decision_list", dataset=dataset or ""))
 
 
 def reset(
@@ -61,9 +43,8 @@ def forget(
     sql: Transaction, dataset: str | None, batch_id: str, run_id: int | None, decision: Decision
 ) -> BaselineDecision:
     batch_id = runs.recorded_id(sql, batch_id)
-    if not (
-        found := sql("baseline_forget", dataset=dataset or "", batch_id=batch_id, id=run_id or 0)
-    ):
+    found = sql("baseline_forget", dataset=dataset or "", batch_id=batch_id, id=run_id or 0)
+    if not found:
         raise ConfigError(
             f"no baseline has {f'run {run_id} of' if run_id else 'a'} batch {batch_id!r}"
         )

@@ -5,12 +5,11 @@ removes all of its influence.
 """
 
 import json
-import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
-from itertools import groupby
+from itertools import chain, groupby, zip_longest
 from pathlib import PurePath
 from typing import Any
 
@@ -22,12 +21,11 @@ from spatial_health.common.names import of_original
 from spatial_health.compare.area import Accepted, Area, Outline
 from spatial_health.editions.measure import with_edition, without_edition
 from spatial_health.ledger.database import Transaction
-from spatial_health.ledger.identity import Position, RunKey, part_of
+from spatial_health.ledger.identity import RunKey, part_of
 from spatial_health.ledger.kept_editions import SEED, KeptEditions
 from spatial_health.ledger.series import WHOLE, Series, stored_names
 from spatial_health.model.base import Frozen
 from spatial_health.model.errors import ConfigError
-from spatial_health.model.places import Crs
 from spatial_health.model.profile import Profile
 from spatial_health.model.report import Report
 
@@ -50,27 +48,13 @@ class _Stored(Frozen):
     seed: Seed | None = None
 
 
-@dataclass(frozen=True, kw_only=True)
-class Viewpoint:
-    """The item being compared. The defaults describe a new batch, later than all others."""
+def dataset_among(sql: Transaction, names: Sequence[str]) -> str:
+    """The first of the candidate names that the ledger knows, or else the first."""
+    return next((name for name in names if sql("baseline_datasets", dataset=name)), names[0])
 
-    batch_id: str = ""
-    item: str = ""
-    batch_number: int = sys.maxsize
-    batch_date: str = "9"
-    fingerprint: str = ""
-    content: str = ""
 
-    @classmethod
-    def of(cls, key: RunKey, position: Position) -> "Viewpoint":
-        return cls(
-            batch_id=key.batch_id,
-            item=key.item,
-            batch_number=position.batch_number,
-            batch_date=position.batch_date,
-            fingerprint=key.fingerprint,
-            content=key.content,
-        )
+def has_deliveries(sql: Transaction, dataset: str) -> bool:
+    return any(row.layer == WHOLE for row in sql("baseline_layers", dataset=dataset))
 
 
 def start_from(sql: Transaction, dataset: str, reference: str, profile: Profile | None) -> None:
@@ -92,28 +76,32 @@ def seed_of(sql: Transaction, dataset: str) -> Seed | None:
     return _Stored.model_validate_json(row.baseline).seed if row else None
 
 
-def frame_of(sql: Transaction, series: Series) -> Crs | None:
-    """The CRS in which the next batch will be compared."""
-    if latest := sql.one("baseline_accepted", **asdict(series), limit=1):
-        return Outline.model_validate_json(latest.outline).crs
-    seed = Baseline(sql, series, Viewpoint()).seed
-    return seed.profile.frame if seed else None
-
-
 @dataclass
 class Baseline:
     sql: Transaction
     series: Series
-    view: Viewpoint
+    key: RunKey = field(default_factory=RunKey)
+    """The run that is compared with it."""
     editions: KeptEditions | None = None
     """If None, profiles are returned without their rows."""
-    profiles: dict[int, Profile] = field(default_factory=dict)
-    """A cache of loaded profiles, by run id."""
+    profiles: dict[tuple[int, str], Profile] = field(default_factory=dict)
+    """A cache of loaded profiles, by run id and layer."""
 
     def read_all(self) -> None:
         """Cache what the other methods read, so that they work after the transaction has ended."""
-        _ = self.seed, self._records, self.anchor(), self.seed_with_rows()
-        _ = self.history(any_item=True), self.history() or tuple(self.stand_ins())
+        _ = self.has_history, self.identical_to, self._records, self.seed_with_rows()
+        _ = self.anchor(), self.history(any_item=True), self.history() or tuple(self.predecessors())
+
+    @cached_property
+    def has_history(self) -> bool:
+        """Whether the dataset has ever accepted another batch."""
+        return bool(self.sql.one("baseline_past", **vars(self.key)).has_history)
+
+    @cached_property
+    def identical_to(self) -> str | None:
+        """An earlier accepted batch that had exactly the same data."""
+        row = self.sql.one("baseline_identical", **vars(self.key))
+        return row.batch_id if row else None
 
     @cached_property
     def _kept(self) -> dict[tuple[int, str], Any]:
@@ -145,15 +133,11 @@ class Baseline:
     @cached_property
     def _own(self) -> Any:
         """The accepted run of this same item and batch, if there is one."""
-        own = self.view.batch_number, self.view.item
-        return next((run for run in self._accepted if (run.batch_number, run.item) == own), None)
+        return next(filter(self.key.has_item_of, self._accepted), None)
 
     @property
     def is_rerun(self) -> bool:
-        own, view = self._own, self.view
-        return bool(
-            own and own.fingerprint == view.fingerprint and own.content in (view.content, None)
-        )
+        return self.key.has_data_of(self._own)
 
     @cached_property
     def _runs(self) -> list[Any]:
@@ -161,13 +145,13 @@ class Baseline:
         return [run for run in self._accepted if run is not self._own]
 
     @cached_property
-    def _stand_ins(self) -> list[Any]:
+    def _predecessors(self) -> list[Any]:
         """Candidate predecessors for an item with no lineage, those of the same name first.
 
         A rerun is not compared with runs that came after it.
         """
         runs = [run for run in self._accepted if not self.is_rerun or run.id < self._own.id]
-        name = _name(self.view)
+        name = _name(self.key)
         runs.sort(key=lambda run: (_name(run) != name, not self._is_kept(run)))
         return runs[:HISTORY_BATCHES]
 
@@ -175,27 +159,30 @@ class Baseline:
     def is_empty(self) -> bool:
         return not (self._accepted or self.seed)
 
-    def stand_ins(self) -> Iterator[tuple[Past, bool]]:
+    def predecessors(self) -> Iterator[tuple[Past, bool]]:
         """Each candidate, and whether its name matches this item's, ignoring copy suffixes."""
-        name = of_original(str(_name(self.view)))
-        return ((self._past(run), of_original(str(_name(run))) == name) for run in self._stand_ins)
+        name = of_original(str(_name(self.key)))
+        return (
+            (self._past(run), of_original(str(_name(run))) == name) for run in self._predecessors
+        )
 
-    def basis(self, *, any_item: bool) -> set[int]:
-        """The ids of the runs that the verdict depends on. Others may change concurrently."""
+    def basis(self, *, any_item: bool) -> tuple[set[int], str | None]:
+        """The run ids and the identical batch that a verdict depends on."""
         lineage = [run for some in self._lineage for run in some]
-        return {run.id for run in (self._accepted if any_item or not lineage else lineage)}
+        runs = self._accepted if any_item or not lineage else lineage
+        return {run.id for run in runs}, self.identical_to
 
     def area(self, limits: Limits) -> Area:
         accepted = [
             Accepted(run.batch_number, Outline.model_validate_json(run.outline), bool(run.released))
-            for run in reversed(self._runs or self._stand_ins)
+            for run in reversed(self._runs or self._predecessors)
         ]
         return Area.of(
             Outline.of(self.seed.profile) if self.seed else None,
             accepted,
             margin=limits.incremental_margin,
             settled_after=limits.settled_after_batches,
-            open_batch=self.view.batch_number,
+            open_batch=self.key.batch_number,
         )
 
     def history(self, *, any_item: bool = False) -> list[Past]:
@@ -204,26 +191,21 @@ class Baseline:
         If the nearest edition has been pruned, as for an old backfill, use the nearest kept ones.
         """
         earlier, later = (self._runs, []) if any_item else self._lineage
-        if (earlier or later) and not self._is_kept((earlier or later)[0]):
-            kept = sorted(
-                (steps, later_one, run.id, run)
-                for later_one, some in enumerate((earlier, later))
-                for steps, run in enumerate(some)
-                if self._is_kept(run)
-            )
-            earlier = [run for *_, run in kept] or earlier
-        return [self._past(run) for run in (earlier or later)[:HISTORY_BATCHES]]
+        runs = earlier or later
+        if runs and not self._is_kept(runs[0]):
+            nearest_first = chain.from_iterable(zip_longest(earlier, later))
+            runs = [run for run in nearest_first if run and self._is_kept(run)] or runs
+        return [self._past(run) for run in runs[:HISTORY_BATCHES]]
 
     def before(self) -> list[Any]:
         """The accepted runs of all earlier batches, whatever their files are called. Newest first."""
-        view = self.view
-        if any(run.batch_number == view.batch_number for run in self._runs):
+        key = self.key
+        if any(run.batch_number == key.batch_number for run in self._runs):
             raise ConfigError(
-                f"batch {view.batch_id} has been accepted from another file: check all files of a "
+                f"batch {key.batch_id} has been accepted from another file: check all files of a "
                 "load of changes together, or give each a batch id of its own"
             )
-        position = view.batch_date, view.batch_number
-        return [run for run in self._runs if (run.batch_date, run.batch_number) < position]
+        return [run for run in self._runs if _order(run) < _order(key)]
 
     def records(self, *, any_item: bool = False) -> list[Record]:
         earlier, later = (self._runs, []) if any_item else self._lineage
@@ -260,28 +242,28 @@ class Baseline:
         if history:
             return history[0].profile, f"the baseline (batch {history[0].batch_id})"
         if seed := self.seed:
-            profile = self.seed_with_rows()
-            return profile, f"the baseline ({seed.reference}, as of {seed.at:%Y-%m-%d})"
-        return (
-            Profile(),
-            f"the baseline (no accepted {'file of this name' if self._runs else 'batch'} yet)",
-        )
+            return (
+                self.seed_with_rows(),
+                f"the baseline ({seed.reference}, as of {seed.at:%Y-%m-%d})",
+            )
+        missing = "file of this name" if self._runs else "batch"
+        return Profile(), f"the baseline (no accepted {missing} yet)"
 
     @cached_property
     def _lineage(self) -> tuple[list[Any], list[Any]]:
         """The same file in earlier batches, and in later-dated ones seen before. Nearest first."""
-        view = self.view
+        key = self.key
         batches = [list(runs) for _, runs in groupby(self._runs, lambda run: run.batch_number)]
-        own = _name(view)
+        own = _name(key)
         # A file that shared a batch with this one is another part of the dataset, not a version.
         other_parts = {
             name
             for runs in batches
-            if own in (names := {*map(_name, runs)}) or runs[0].batch_number == view.batch_number
+            if own in (names := {*map(_name, runs)}) or runs[0].batch_number == key.batch_number
             for name in names - {own}
         }
         chosen = []
-        for runs in (runs for runs in batches if runs[0].batch_number != view.batch_number):
+        for runs in (runs for runs in batches if runs[0].batch_number != key.batch_number):
             candidates = [run for run in runs if _name(run) not in other_parts]
             for found in (
                 [run for run in candidates if _name(run) == own],
@@ -291,20 +273,15 @@ class Baseline:
                 if len(found) == 1 or (found and _name(found[0]) == own):
                     chosen.append(found[0])
                     break
-        position = view.batch_date, view.batch_number
-        earlier = [run for run in chosen if (run.batch_date, run.batch_number) < position]
-        later = [
-            run
-            for run in chosen
-            if run.batch_number < view.batch_number
-            and (run.batch_date, run.batch_number) > position
-        ]
+        earlier = [run for run in chosen if _order(run) < _order(key)]
+        arrived = (run for run in chosen if run.batch_number < key.batch_number)
+        later = [run for run in arrived if _order(run) > _order(key)]
         return earlier, later[::-1]
 
     def latest(self) -> tuple[str, Profile] | None:
         """The item and the profile of the nearest batch, without its rows."""
         earlier, later = self._lineage
-        runs = earlier or later or self._stand_ins
+        runs = earlier or later or self._predecessors
         return next(((run.item, self._profile(run)) for run in runs), None)
 
     def _profile(self, run: Any) -> Profile:
@@ -317,9 +294,9 @@ class Baseline:
         return next(own, report).profile
 
     def _past(self, run: Any) -> Past:
-        if run.id not in self.profiles:
-            self.profiles[run.id] = self._profile(run)
-        profile = self._with_rows(self.profiles[run.id], run.id, run.layer)
+        if (own := (run.id, run.layer)) not in self.profiles:
+            self.profiles[own] = self._profile(run)
+        profile = self._with_rows(self.profiles[own], *own)
         steps = (n for some in self._lineage for n, own in enumerate(some, 1) if own.id == run.id)
         return Past(
             run_id=run.id,
@@ -328,6 +305,10 @@ class Baseline:
             released=bool(run.unusual),
             profile=profile,
         )
+
+
+def _order(run: Any) -> tuple[str, int]:
+    return run.batch_date, run.batch_number
 
 
 def _name(run: Any) -> PurePath:

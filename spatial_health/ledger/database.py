@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 # Python steps that run after a format's SQL migration.
 _REWRITES = {2: format_2.upgrade, 3: format_3.upgrade, 4: format_4.upgrade, 5: format_5.upgrade}
 EDITIONS = "spatial_health_editions"
+_OWN = f"; to keep editions the role must own the schema {EDITIONS}"
 _GRANT = (
     f"; to read kept editions it needs GRANT USAGE ON SCHEMA {EDITIONS}, "
     f"and GRANT SELECT ON ALL TABLES IN SCHEMA {EDITIONS}"
@@ -65,11 +66,27 @@ class Transaction:
     def one(self, name: str, /, **values: object) -> Any:
         return next(iter(self(name, **values)), None)
 
+    def pages(self, name: str) -> Iterator[Any]:
+        """Keyset pagination, for a statement that lists the ids above `after` in order."""
+        after = 0
+        while rows := self(name, after=after):
+            yield from rows
+            after = rows[-1].id
+
     def script(self, text: str) -> None:
         # sqlite3's own way to run a script would commit the transaction first.
         for statement in filter(str.strip, text.split(";\n")):
             with self.lock:
                 self.cursor.execute(statement)
+
+    def create_edition_tables(self) -> None:
+        if (existing := self.one(f"editions/{self.dialect}_exists")).has_tables:
+            return
+        if not existing.has_schema:  # the role may lack the privilege to create it
+            self("editions/postgres_create_schema")
+        self.script(statements.read("editions/create"))
+        if self.dialect == "postgres":
+            self("editions/postgres_seal")
 
     def close(self) -> None:
         with self.lock:
@@ -104,9 +121,7 @@ class Ledger:
                 f"no ledger given: set --ledger, a dataset's ledger or {LEDGER_VARIABLE}"
             )
         if path := sqlite_path(url):
-            if variable := _VARIABLE.search(
-                str(path)
-            ):  # each worker would start a ledger of its own
+            if variable := _VARIABLE.search(str(path)):  # each worker would start its own ledger
                 raise ConfigError(
                     f"the ledger's path has {variable[0]}, which nothing has filled in: give its "
                     "value, or write ${NAME} in the config file"
@@ -258,9 +273,7 @@ def _postgres(ledger: Ledger, write: bool) -> Iterator[Transaction]:
     except psycopg.Error as error:
         hint = "; put it in ~/.pgpass or PGPASSWORD" if "no password supplied" in str(error) else ""
         if ledger.with_editions and isinstance(error, psycopg.errors.InsufficientPrivilege):
-            hint = (
-                f"; to keep editions the role must own the schema {EDITIONS}" if write else _GRANT
-            )
+            hint = _OWN if write else _GRANT
         raise LedgerUnusable(f"the ledger cannot be used: {first_line(error)}{hint}") from None
 
 

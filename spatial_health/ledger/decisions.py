@@ -5,7 +5,7 @@ from typing import Any
 
 from spatial_health.common.wording import first_few
 from spatial_health.ledger.database import Transaction
-from spatial_health.ledger.runs import Run, RunState, columns_of, history, of_batch, quarantine
+from spatial_health.ledger.runs import Run, RunState, columns_of, get, of_batch, quarantine
 from spatial_health.model.errors import ConfigError
 from spatial_health.model.report import Decision
 
@@ -19,7 +19,7 @@ def decide(sql: Transaction, run: Run, kind: RunState, decision: Decision) -> Ru
     sql("decision_apply", **about, decision_id=added.id, undoes=_UNDOES[kind].value)
     if kind == RunState.REJECTED:
         sql("decision_withdraw", run_id=run.id)
-    return history(sql, run_id=run.id)[0]
+    return get(sql, run.id)
 
 
 def teach_nothing(sql: Transaction, released: Run) -> None:
@@ -67,13 +67,10 @@ def to_decide(
 def _only_one_waiting(sql: Transaction, dataset: str | None, verb: str) -> str:
     batches = [*dict.fromkeys(run.batch_id for run in quarantine(sql, dataset=dataset))]
     if len(batches) != 1:
-        has = (
-            f"{len(batches)} batches in quarantine ({first_few(batches)})"
-            if batches
-            else "none in quarantine"
-        )
+        has = f"{len(batches)} batches in quarantine ({first_few(batches)})"
         raise ConfigError(
-            f"name the batch to {verb} with --batch-id: dataset {dataset!r} has {has}"
+            f"name the batch to {verb} with --batch-id: "
+            f"dataset {dataset!r} has {has if batches else 'none in quarantine'}"
         )
     return batches[0]
 

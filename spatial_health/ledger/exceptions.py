@@ -1,72 +1,32 @@
 """Known exceptions: offending rows that a person has accepted for as long as they do not change."""
 
 import time
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Collection
-from dataclasses import dataclass
 from typing import Any
 
+from pydantic import Field, Json
+
 from spatial_health.ledger.database import Transaction
-from spatial_health.ledger.runs import Run, decision_of
-from spatial_health.ledger.series import Series
+from spatial_health.ledger.runs import Decided, Run
 from spatial_health.model.errors import ConfigError
 from spatial_health.model.offences import MOST_EXCEPTIONS, Offence, Offences
-from spatial_health.model.report import Decision
 from spatial_health.model.rows import Offender
 
 
-@dataclass(frozen=True)
-class KnownException:
-    id: int
-    dataset: str
+class KnownException(Decided):
     layer: str
-    check: str
-    key: str
-    offender: Offender
-    decision: Decision
+    check: str = Field(alias="check_name")
+    key: str = Field(alias="row_key", exclude=True)
+    offender: Json[Offender]
 
     def to_dict(self) -> dict[str, Any]:
-        return {
-            "id": self.id,
-            "dataset": self.dataset,
-            "layer": self.layer or None,
-            "check": self.check,
-            "offender": self.offender.model_dump(mode="json", exclude={"position"}),
-            **self.decision.model_dump(mode="json"),
-        }
+        offender = self.offender.model_dump(mode="json", exclude={"position"})
+        return super().to_dict() | {"layer": self.layer or None, "offender": offender}
 
 
 def listed(sql: Transaction, dataset: str | None) -> list[KnownException]:
-    return [
-        KnownException(
-            id=row.id,
-            dataset=row.dataset,
-            layer=row.layer,
-            check=row.check_name,
-            key=row.row_key,
-            offender=Offender.model_validate_json(row.offender),
-            decision=decision_of(row),
-        )
-        for row in sql("exception_list", dataset=dataset or "")
-    ]
-
-
-def keys_of(known: Collection[KnownException], series: Series) -> dict[str, Counter[str]]:
-    """For one layer: by check, the number of accepted rows with each key."""
-    found: dict[str, Counter[str]] = defaultdict(Counter)
-    for each in (each for each in known if each.layer in (series.layer, series.earlier)):
-        found[each.check][each.key] += 1
-    return dict(found)
-
-
-def keep_offenders(sql: Transaction, dataset: str, run_id: int, found: Offences) -> None:
-    sql(
-        "offending_save",
-        id=run_id,
-        dataset=dataset,
-        listed=found.model_dump_json(exclude_defaults=True),
-    )
-    sql("offending_prune", dataset=dataset)
+    return KnownException.of_rows(sql("exception_list", dataset=dataset or ""))
 
 
 def add(sql: Transaction, released: Run) -> list[Offence]:

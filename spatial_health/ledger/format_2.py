@@ -23,23 +23,14 @@ _DATE = re.compile(
 
 
 def upgrade(sql: "Transaction") -> None:
-    last_id = 0
     last_dates: dict[str, str] = {}
     batch_dates: dict[tuple[str, int], str] = {}
-    while rows := sql("format_2_runs", after=last_id):
-        for row in rows:
-            last_date = last_dates.get(row.dataset, "")
-            own = batch_dates.setdefault(
-                (row.dataset, row.batch_number), _date_in(row.batch_id) or last_date
-            )
-            last_dates[row.dataset] = max(own, last_date)
-            sql(
-                "format_2_save",
-                id=row.id,
-                batch_date=own,
-                **_columns(json.loads(row.report), row.in_baseline),
-            )
-        last_id = rows[-1].id
+    for row in sql.pages("format_2_runs"):
+        last_date, batch = last_dates.get(row.dataset, ""), (row.dataset, row.batch_number)
+        own = batch_dates.setdefault(batch, _date_in(row.batch_id) or last_date)
+        last_dates[row.dataset] = max(own, last_date)
+        columns = _columns(json.loads(row.report), row.in_baseline)
+        sql("format_2_save", id=row.id, batch_date=own, **columns)
     for row in sql("format_2_baselines"):
         # The union of format 1 is dropped: it is worked out from the accepted runs.
         if seed := json.loads(row.baseline)["seed"]:

@@ -13,22 +13,16 @@ _LEVELS = (
 
 
 def upgrade(sql: "Transaction") -> None:
-    last_id = 0
-    while rows := sql("format_3_runs", after=last_id):
-        for row in rows:
-            # A run with a ledger and no reference is now compared with the baseline.
-            held_under = {
-                check: settings if settings is None else {"reference": "the baseline"} | settings
-                for check, settings in json.loads(row.held_under).items()
-            }
+    for row in sql.pages("format_3_runs"):
+        # A run with a ledger and no reference is now compared with the baseline.
+        held_under = {
+            check: settings if settings is None else {"reference": "the baseline"} | settings
+            for check, settings in json.loads(row.held_under).items()
+        }
+        numbers = None
+        if row.in_baseline:
             numbers = json.dumps(_record(json.loads(row.report), row.profile))
-            sql(
-                "format_3_save",
-                id=row.id,
-                numbers=numbers if row.in_baseline else None,
-                held_under=json.dumps(held_under),
-            )
-        last_id = rows[-1].id
+        sql("format_3_save", id=row.id, numbers=numbers, held_under=json.dumps(held_under))
 
 
 def _record(report: dict[str, Any], profile: str | None) -> dict[str, Any]:

@@ -26,22 +26,13 @@ def upgrade(sql: "Transaction") -> None:
         old = json.loads(row.rejection)
         rejections[row.id] = _add(sql, row, "rejected", old["by"], old["reason"], _time(old))
 
-    last_id = 0
-    while rows := sql("format_4_runs", after=last_id):
-        for row in rows:
-            report = json.loads(row.report)
-            release = releases.get(row.id)
-            if old := report["release"]:
-                release = _nearest(by_words[old["by"], old["reason"]], _time(old))
-            rejection = rejections.get(row.id) or rejections.get(row.rejected_run)
-            sql(
-                "format_4_save",
-                id=row.id,
-                state=_state(row, release, rejection),
-                decision_id=rejection or release,
-                report=json.dumps(_without_decisions(report)),
-            )
-        last_id = rows[-1].id
+    for row in sql.pages("format_4_runs"):
+        report, release = json.loads(row.report), releases.get(row.id)
+        if old := report["release"]:
+            release = _nearest(by_words[old["by"], old["reason"]], _time(old))
+        rejection = rejections.get(row.id) or rejections.get(row.rejected_run)
+        state, text = _state(row, release, rejection), json.dumps(_without_decisions(report))
+        sql("format_4_save", id=row.id, state=state, decision_id=rejection or release, report=text)
     sql.script(statements.read("ledger/format_4_drop"))
 
 

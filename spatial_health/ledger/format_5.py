@@ -10,8 +10,6 @@ import uuid
 import zlib
 from typing import TYPE_CHECKING, Any
 
-from spatial_health.common import statements
-
 if TYPE_CHECKING:
     from spatial_health.ledger.database import Transaction
 
@@ -30,16 +28,9 @@ def upgrade(sql: "Transaction") -> None:
             _keep(sql, own, row, profile["states"])
             kept.add((own.dataset, own.layer, own.run_id))
     for row in sql("format_5_profiles"):
-        profile = upgraded_profile(
-            json.loads(row.profile), (row.dataset, row.layer, row.run_id) in kept
-        )
-        sql(
-            "format_5_profile_save",
-            id=row.run_id,
-            dataset=row.dataset,
-            layer=row.layer,
-            profile=json.dumps(profile),
-        )
+        has_edition = (row.dataset, row.layer, row.run_id) in kept
+        profile = json.dumps(upgraded_profile(json.loads(row.profile), has_edition))
+        sql("format_5_profile_save", **vars(row) | {"profile": profile})
     for row in sql("format_2_baselines"):
         if seed := json.loads(row.baseline)["seed"]:
             seed["profile"] = upgraded_profile(seed["profile"], (row.dataset, "", 0) in kept)
@@ -54,9 +45,7 @@ def upgrade(sql: "Transaction") -> None:
         listed = json.loads(row.listed)
         for own in listed.get("rows", ()):
             own["key"] = _key(own["check"], own["key"], own["offender"])
-        sql(
-            "format_5_offending_save", id=row.run_id, dataset=row.dataset, listed=json.dumps(listed)
-        )
+        sql("format_5_offending_save", id=row.run_id, listed=json.dumps(listed))
     for row in sql("format_5_unknown_holds"):
         sql("format_5_hold_save", id=row.id, **_with_known_holds(row))
     sql("format_5_drop")
@@ -151,12 +140,7 @@ def _keep(sql: "Transaction", run: Any, row: Any, states: dict[str, Any]) -> Non
             n.removeprefix("column ") for n in old.column_names if n.startswith("column ")
         ],
     }
-    if not (existing := sql.one(f"editions/{sql.dialect}_exists")).has_tables:
-        if not existing.has_schema:
-            sql("editions/postgres_create_schema")
-        sql.script(statements.read("editions/create"))
-        if sql.dialect == "postgres":
-            sql("editions/postgres_seal")
+    sql.create_edition_tables()
     schema = base64.b64encode(pa.schema([]).serialize()).decode()
     header, own = json.dumps({"description": description, "arrow_schema": schema}), uuid.uuid4().hex
     sql("editions/save", id=own, **vars(run), part="", parent_id=None, format=1, header=header)

@@ -11,6 +11,7 @@ from typing import Any
 from spatial_health import checks
 from spatial_health.config.options import Options, as_list
 from spatial_health.config.scopes import Scope
+from spatial_health.ledger import rules
 from spatial_health.ledger.database import Transaction
 from spatial_health.ledger.identity import Portable, RunKey
 from spatial_health.ledger.rules import OF_GEOMETRIES, EarlierRun, Settings, Standing
@@ -70,7 +71,13 @@ def _digest(function: Any) -> str:
         return "a function"
 
 
-def same_data_as(sql: Transaction, key: RunKey) -> list[RunKey]:
+def ruling(sql: Transaction, key: RunKey, report: Report, settings: Settings) -> rules.Ruling:
+    """Apply the earlier holds and decisions on this data to `report`."""
+    keys = [*_twins(sql, key), key]
+    return rules.decide(report, settings, _earlier_runs(sql, key, keys), _decisions(sql, key, keys))
+
+
+def _twins(sql: Transaction, key: RunKey) -> list[RunKey]:
     """The keys under which the same data was held in another format, or with other layers."""
     return [
         replace(key, fingerprint=row.fingerprint, content=row.content, portable=own)
@@ -80,19 +87,14 @@ def same_data_as(sql: Transaction, key: RunKey) -> list[RunKey]:
     ]
 
 
-def earlier_runs(
-    sql: Transaction, key: RunKey, same_data: Sequence[RunKey], batch_number: int
-) -> list[EarlierRun]:
+def _earlier_runs(sql: Transaction, key: RunKey, keys: Sequence[RunKey]) -> list[EarlierRun]:
     found = []
     # All empty batches hash the same, so a hold on one must not carry over to others.
-    for data in [*same_data, key] if key.features else ():
-        as_delivery = data.portable.is_delivery
-        other_layers = (
-            {}
-            if as_delivery == key.portable.is_delivery
-            else {"layers": "all" if as_delivery else "one"}
-        )
-        for row in sql("run_of_data", **vars(data), batch_number=batch_number):
+    for data in keys if key.features else ():
+        other_layers = {}
+        if data.portable.is_delivery != key.portable.is_delivery:
+            other_layers["layers"] = "all" if data.portable.is_delivery else "one"
+        for row in sql("run_of_data", **vars(data)):
             same_values = row.content in (data.content, None)
             is_exact = same_values and data is key
             if row.state == RunState.RELEASED and not is_exact:  # a person has ended that hold
@@ -100,7 +102,7 @@ def earlier_runs(
             held_under = json.loads(row.held_under)
             found.append(
                 EarlierRun(
-                    own=is_exact and _is_own(row, key, batch_number),
+                    own=is_exact and key.has_item_of(row),
                     same_values=same_values,
                     state=RunState(row.state),
                     passed=row.verdict == Verdict.PASS,
@@ -111,9 +113,7 @@ def earlier_runs(
     return found
 
 
-def decisions_on(
-    sql: Transaction, key: RunKey, same_data: Sequence[RunKey], batch_number: int
-) -> list[Standing]:
+def _decisions(sql: Transaction, key: RunKey, keys: Sequence[RunKey]) -> list[Standing]:
     def reaches_other_batches(row: Any) -> bool:
         """False for empty batches, and for a release of attribute checks with no content hash."""
         if key.features and (row.kind == RunState.REJECTED or row.content is not None):
@@ -126,22 +126,16 @@ def decisions_on(
             kind=RunState(row.kind),
             decision=decision_of(row),
             batch_id=row.batch_id,
-            own=data is key and _is_own(row, key, batch_number),
+            own=data is key and key.has_item_of(row),
             breaches=_breaches(row),
-            read_otherwise=_read_otherwise(row.read_with or key.read_with, key.read_with)
-            if data is key
-            else (),
+            read_otherwise=_read_otherwise(row.read_with, key.read_with) if data is key else (),
         )
-        for data in [*same_data, key]
+        for data in keys
         for row in sql("decision_of_data", **vars(data))
-        if _is_own(row, key, batch_number) or reaches_other_batches(row)
+        if key.has_item_of(row) or reaches_other_batches(row)
         if data is key or row.kind == RunState.REJECTED  # a release covers only what a person saw
     }
     return [found[number] for number in sorted(found)]
-
-
-def _is_own(run: Any, key: RunKey, batch_number: int) -> bool:
-    return bool(run.batch_number == batch_number and run.item == key.item)
 
 
 def _breaches(run: Any) -> list[CheckResult]:
@@ -149,5 +143,5 @@ def _breaches(run: Any) -> list[CheckResult]:
     return [check for check in results if check.holds or check.name in held_under]
 
 
-def _read_otherwise(then: str, now: str) -> list[str]:
-    return sorted({*json.loads(then), *json.loads(now)}) if then != now else []
+def _read_otherwise(then: str | None, now: str) -> list[str]:
+    return sorted({*json.loads(then), *json.loads(now)}) if then and then != now else []

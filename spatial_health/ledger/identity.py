@@ -2,60 +2,28 @@
 
 import hashlib
 import json
+import sys
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
 from pathlib import PurePath
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from spatial_health.common.dates import date_in, is_ambiguous, month_comes_first, without_dates
 from spatial_health.config.options import Options
 from spatial_health.config.scopes import Scope
+from spatial_health.ledger.database import Transaction
 from spatial_health.measures.checksum import CHECKSUM
 from spatial_health.model.profile import Profile
-
-if TYPE_CHECKING:
-    from spatial_health.ledger.database import Transaction
-
-
-@dataclass(frozen=True)
-class RunKey:
-    dataset: str
-    batch_id: str
-    item: str
-    fingerprint: str
-    """Hash of the geometries. A hold follows this hash even if the attributes change."""
-    content: str
-    """Hash of the geometries and attributes. A release or rejection covers only this hash."""
-    read_with: str
-    """The read options, as JSON, that can change the two hashes above for the same data."""
-    coordinates: str
-    """Row count and geometry hash, without the CRS. No read option changes it."""
-    features: int
-    portable: "Portable"
-
-    @classmethod
-    def of(cls, dataset: str, item: str, options: Options, profile: Profile) -> "RunKey":
-        return cls(
-            dataset=dataset,
-            batch_id=options.batch or item,
-            item=item,
-            fingerprint=fingerprint(profile),
-            content=str(profile[CHECKSUM].content),
-            read_with=_read_with(options),
-            coordinates=coordinates_of(profile),
-            features=profile.features,
-            portable=Portable.of(profile),
-        )
 
 
 @dataclass(frozen=True)
 class Portable:
     """Format-independent hashes, to recognise data after conversion or inside a delivery."""
 
-    format: str | None
-    is_delivery: bool
-    fingerprints: Sequence[Callable[[], str]]
+    format: str | None = None
+    is_delivery: bool = False
+    fingerprints: Sequence[Callable[[], str]] = ()
     """One per layer, computed lazily."""
 
     @classmethod
@@ -79,6 +47,63 @@ class Portable:
         if self.is_delivery != other.is_delivery:
             return bool(self.hashes & other.hashes)
         return self.format != other.format and bool(self.hashes) and self.hashes == other.hashes
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunKey:
+    """The defaults stand for a batch that is not read yet: a new one, later than all others."""
+
+    dataset: str = ""
+    batch_id: str = ""
+    item: str = ""
+    fingerprint: str = ""
+    """Hash of the geometries. A hold follows this hash even if the attributes change."""
+    content: str = ""
+    """Hash of the geometries and attributes. A release or rejection covers only this hash."""
+    read_with: str = ""
+    """The read options, as JSON, that can change the two hashes above for the same data."""
+    coordinates: str = ""
+    """Row count and geometry hash, without the CRS. No read option changes it."""
+    features: int = 0
+    portable: Portable = field(default_factory=Portable)
+    batch_number: int = sys.maxsize
+    batch_date: str = "9"
+    is_backfill: bool = False
+    previous: Any = None
+    """The last run of the same item of the same batch, if there is one."""
+
+    @classmethod
+    def of(
+        cls, sql: Transaction, dataset: str, item: str, options: Options, profile: Profile
+    ) -> "RunKey":
+        key = cls(
+            dataset=dataset,
+            batch_id=options.batch or item,
+            item=item,
+            fingerprint=fingerprint(profile),
+            content=str(profile[CHECKSUM].content),
+            read_with=_read_with(options),
+            coordinates=coordinates_of(profile),
+            features=profile.features,
+            portable=Portable.of(profile),
+        )
+        numbers, previous = (sql.one(name, **vars(key)) for name in ("run_numbers", "run_latest"))
+        number, date = numbers.next_batch, date_of(sql, key) or numbers.last_date
+        # Without a batch id, new data at the same path is a new batch.
+        in_batch = options.batch and sql.one("run_of_batch", **vars(key))
+        if known := previous if key.has_data_of(previous) else in_batch:
+            number, date = known.batch_number, known.batch_date
+        key = replace(key, batch_number=number, batch_date=date, previous=previous)
+        return replace(key, is_backfill=date < numbers.last_date)
+
+    def has_data_of(self, run: Any) -> bool:
+        """Whether `run` judged this very data. Migrated runs may have no content hash."""
+        same_shapes = bool(run) and run.fingerprint == self.fingerprint
+        return same_shapes and run.content in (self.content, None)
+
+    def has_item_of(self, run: Any) -> bool:
+        """Whether `run` judged this item of this batch, with whatever data."""
+        return (run.batch_number, run.item) == (self.batch_number, self.item)
 
 
 def coordinates_of(profile: Profile) -> str:
@@ -112,38 +137,7 @@ def fingerprint(profile: Profile) -> str:
     return hashlib.sha256(repr((*facts, *placed)).encode()).hexdigest()[:32]
 
 
-@dataclass(frozen=True)
-class Position:
-    next_id: int
-    batch_number: int
-    batch_date: str
-    previous: Any
-    """The last run of the same item of the same batch, if there is one."""
-    same_data: bool
-    """Whether that run judged the very same data."""
-
-    @classmethod
-    def find(cls, sql: "Transaction", key: RunKey, *, named: bool) -> "Position":
-        numbers, previous = (sql.one(name, **vars(key)) for name in ("run_numbers", "run_latest"))
-        same_data = (
-            bool(previous)
-            and previous.fingerprint == key.fingerprint
-            and previous.content in (key.content, None)
-        )
-        # Without a batch id, new data at the same path is a new batch.
-        known = previous if same_data else sql.one("run_of_batch", **vars(key)) if named else None
-        if known:
-            return cls(numbers.next_id, known.batch_number, known.batch_date, previous, same_data)
-        return cls(
-            numbers.next_id,
-            numbers.next_batch,
-            date_of(sql, key) or numbers.last_date,
-            previous,
-            False,
-        )
-
-
-def date_of(sql: "Transaction", key: RunKey) -> str | None:
+def date_of(sql: Transaction, key: RunKey) -> str | None:
     """The batch id's date. None for 03-04-2026 until another id shows the day and month order."""
     if not is_ambiguous(key.batch_id):
         return date_in(key.batch_id)

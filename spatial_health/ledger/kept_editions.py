@@ -10,7 +10,6 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from spatial_health.common import statements
 from spatial_health.ledger.database import EDITIONS, Ledger, Transaction
 from spatial_health.model.errors import CouldNotCheck
 from spatial_health.model.report import RowValues
@@ -70,28 +69,28 @@ class KeptEditions:
         with self._transaction() as sql:
             return sql(f"editions/{name.format(sql.dialect)}", **values)
 
+    def _if_any(self, name: str, /, **values: object) -> list[Any]:
+        """Like `_run`, but does nothing until the tables exist."""
+        return self._run(name, **values) if self._run("{}_exists")[0].has_tables else []
+
     def listed(self) -> list[Any]:
         """Newest first."""
         if self._listed is None:
-            has_tables = self._run("{}_exists")[0].has_tables
-            self._listed = self._run("list", dataset=self.dataset) if has_tables else []
+            self._listed = self._if_any("list", dataset=self.dataset)
         if any(row.format > FORMAT for row in self._listed):
             raise CouldNotCheck("the kept editions are of a newer release: upgrade spatial-health")
         return self._listed
 
     def find(self, run_id: int, layer: str) -> Any:
-        return next(
-            (row for row in self.listed() if (row.run_id, row.layer) == (run_id, layer)), None
-        )
+        own = (row for row in self.listed() if (row.run_id, row.layer) == (run_id, layer))
+        return next(own, None)
 
     def stored(self, row: Any) -> "Stored":
         """`row` is one of `listed`."""
         from spatial_health.editions.stored import Header, Stored
 
         if row.id not in self._stored:
-            parent = (
-                None if row.parent_id is None else self.stored(self.find(row.parent_id, row.layer))
-            )
+            parent = self.stored(self.find(row.parent_id, row.layer)) if row.parent_id else None
             header = Header.model_validate_json(row.header)
             self._stored[row.id] = Stored(header, parent, partial(self._piece, row.id))
         return self._stored[row.id]
@@ -134,26 +133,19 @@ class KeptEditions:
         if values:
             self._create()
             self._run("values_save", id=run_id, private=stated, values=values.model_dump_json())
-        if self._run("{}_exists")[0].has_tables:
-            self._run("values_prune", dataset=self.dataset, private=stated)
+        self._if_any("values_prune", dataset=self.dataset, private=stated)
 
     def values_of(self, run_id: int) -> RowValues:
-        found = self._run("values_get", id=run_id) if self._run("{}_exists")[0].has_tables else ()
+        found = self._if_any("values_get", id=run_id)
         return RowValues.model_validate_json(found[0].row_values) if found else RowValues()
 
     def remove_orphans(self) -> None:
-        for orphan in self._run("orphans") if self._run("{}_exists")[0].has_tables else ():
+        for orphan in self._if_any("orphans"):
             self._delete(orphan)
 
     def _create(self) -> None:
-        assert self._sql is not None
-        if (existing := self._run("{}_exists")[0]).has_tables:
-            return
-        if not existing.has_schema:  # the role may lack the privilege to create it
-            self._run("postgres_create_schema")
-        self._sql.script(statements.read("editions/create"))
-        if self._sql.dialect == "postgres":
-            self._run("postgres_seal")
+        with self._transaction() as sql:
+            sql.create_edition_tables()
 
     def _save(
         self, run_id: int, layer: str, part: str, parent_id: int | None, new: "Packed"
@@ -190,29 +182,22 @@ class KeptEditions:
 
         for row in self.listed():
             stored = self.stored(row)
-            if names := [
-                name for name in stored.edition.schema.names if is_private(row.layer, name)
-            ]:
+            if names := [n for n in stored.edition.schema.names if is_private(row.layer, n)]:
                 self._replace(row, row.parent_id, without_columns(stored, names))
 
     def prune(self, keep: int) -> None:
         """Prune in bulk, at 10% over `keep`: the oldest survivor must be rewritten in full."""
         from spatial_health.editions.packing import pack
 
-        rows, of_part = (
-            [row for row in self.listed() if row.run_id != SEED],
-            Counter[tuple[str, str]](),
-        )
+        rows = [row for row in self.listed() if row.run_id != SEED]
         batches = {n: age for age, n in enumerate(dict.fromkeys(row.batch_number for row in rows))}
-        ages = []
+        ages, of_part = {}, Counter[tuple[str, str]]()
         for row in rows:  # count reloads of one batch towards the age too
-            ages.append(max(batches[row.batch_number], of_part[row.layer, row.part]))
+            ages[row.id] = max(batches[row.batch_number], of_part[row.layer, row.part])
             of_part[row.layer, row.part] += 1
-        if max(ages, default=0) < keep + keep // 10:
+        if max(ages.values(), default=0) < keep + keep // 10:
             return
-        going = {
-            (row.run_id, row.layer): row for row, age in zip(rows, ages, strict=True) if age >= keep
-        }
+        going = {(row.run_id, row.layer): row for row in rows if ages[row.id] >= keep}
         for row in rows:
             if (row.parent_id, row.layer) in going and (row.run_id, row.layer) not in going:
                 self._replace(row, None, pack(self.load(row)))

@@ -12,7 +12,8 @@ _RETRIED_FOR_SECONDS = 7 * 86_400
 
 
 class Notice(NamedTuple):
-    id: int
+    id: int | None
+    """None if the ledger could not record it."""
     message: str
     failed_at: float | None
     """When delivery first failed."""
@@ -53,9 +54,7 @@ def claim(sql: Transaction, receiver: str) -> list[Notice]:
 
 def settle(sql: Transaction, notice: Notice, taken: bool | None) -> None:
     """Record a delivery attempt. `taken` is None if none was made. A later run retries failures."""
-    if taken is None:
-        sql("notice_unclaim", id=notice.id)
-    elif taken or notice.is_last_try:
+    if taken or (taken is False and notice.is_last_try):
         sql("notice_sent", id=notice.id)
     else:
-        sql("notice_failed", id=notice.id, now=time.time())
+        sql("notice_unclaim", id=notice.id, failed_at=None if taken is None else time.time())

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from difflib import get_close_matches
 
-from spatial_health.ledger.baselines import Baseline, Viewpoint
+from spatial_health.ledger.baselines import Baseline
 from spatial_health.ledger.database import Ledger, Transaction
 from spatial_health.ledger.identity import Portable, RunKey
 from spatial_health.ledger.kept_editions import KeptEditions
@@ -25,13 +25,13 @@ class Relative:
 
 def relatives_of(sql: Transaction, ledger: Ledger, key: RunKey, layer: str) -> Iterator[Relative]:
     for run in sql("run_held_elsewhere", **vars(key)):
-        same = run.fingerprint == key.fingerprint and run.content in (key.content, None)
-        if same or (run.portable and key.portable.hashes & Portable.of_json(run.portable).hashes):
+        theirs = Portable.of_json(run.portable) if run.portable else None
+        if key.has_data_of(run) or (theirs and key.portable.hashes & theirs.hashes):
             says = f"this data is {run.state} in dataset {run.dataset}, as batch {run.batch_id}"
             yield Relative(run.dataset, says)
     others = [row.name for row in sql("baseline_datasets", dataset="") if row.name != key.dataset]
     for name in get_close_matches(key.dataset, others, cutoff=_LIKENESS):
-        baseline = Baseline(sql, Series.of(name, layer), Viewpoint(), KeptEditions(ledger, name))
-        if latest := next(baseline.stand_ins(), None):
+        baseline = Baseline(sql, Series.of(name, layer), editions=KeptEditions(ledger, name))
+        if latest := next(baseline.predecessors(), None):
             says = f"its name starts a new dataset, but it has rows of dataset {name}"
             yield Relative(name, says, latest[0].profile)

@@ -5,17 +5,20 @@ batches of changes are replayed on top of the last edition that is still valid.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from spatial_health.editions.applying import applied, nothing_like
 from spatial_health.editions.edition import Edition
+from spatial_health.ledger.entry import Entry
 from spatial_health.ledger.kept_editions import SEED, KeptEditions
-from spatial_health.ledger.series import CHANGES
+from spatial_health.ledger.series import CHANGES, Series
 from spatial_health.model.errors import ConfigError
 
 _REMEMBERED = 60
 """How many preceding run ids a batch of changes stores."""
+_ADVICE = "check a full edition once, with load set to snapshot"
+_NO_FULL_LOAD = f"the full load that these changes follow is no longer accepted: {_ADVICE}"
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,23 @@ class Base:
     """The ids of the latest accepted runs that it includes, newest first."""
     batch_id: str | None = None
     is_replayed: bool = False
+    left_out: Sequence[str] = ()
+    """The earlier batches that it lacks because they are held, as messages name them."""
+
+
+def base_for(entry: Entry, series: Series) -> Base:
+    """The base of the changes that `entry` is `known_by`."""
+    with entry.baseline(series, entry.known_by) as baseline:
+        key, kept = baseline.key, entry.editions.within(baseline.sql)
+        entry.depends_on(baseline, lambda own: [run.id for run in own.before()])
+        base = base_of(kept, baseline.before())
+        own = key.has_data_of(key.previous) and kept.find(key.previous.id, CHANGES)
+        entry.has_other_result = bool(own) and kept.load(own).description.after != base.after
+        if entry.has_other_result and not base.edition:
+            raise ConfigError(_NO_FULL_LOAD)
+        held = baseline.sql("run_left_out", **vars(key))
+    states = {"quarantined": "held", "released": "released but not checked again"}
+    return replace(base, left_out=[f"batch {r.batch_id}, which is {states[r.state]}" for r in held])
 
 
 def base_of(kept: KeptEditions, runs: Sequence[Any]) -> Base:
@@ -40,7 +60,7 @@ def base_of(kept: KeptEditions, runs: Sequence[Any]) -> Base:
     else:
         edition = _whole(kept, seed, "its reference") if (seed := kept.find(SEED, "")) else None
         if edition is None and to_apply and to_apply[-1].description.after:
-            raise no_full_load()
+            raise ConfigError(_NO_FULL_LOAD)
     for changes in reversed(to_apply):
         edition = applied(nothing_like(changes) if edition is None else edition, changes).edition
     return Base(
@@ -48,17 +68,8 @@ def base_of(kept: KeptEditions, runs: Sequence[Any]) -> Base:
     )
 
 
-def no_full_load() -> ConfigError:
-    return ConfigError(
-        "the full load that these changes follow is no longer accepted: "
-        "check a full edition once, with load set to snapshot"
-    )
-
-
 def _whole(kept: KeptEditions, row: Any, which: str) -> Edition:
     if row is None or not (edition := kept.load(row)).description.has_shapes:
-        raise ConfigError(
-            f"the rows of {which} are not kept, so no changes can be applied to them: "
-            "check a full edition once, with load set to snapshot"
-        )
+        problem = f"the rows of {which} are not kept, so no changes can be applied to them"
+        raise ConfigError(f"{problem}: {_ADVICE}")
     return edition

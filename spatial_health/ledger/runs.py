@@ -1,13 +1,17 @@
 """Queries on the recorded runs and their decisions."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from enum import StrEnum
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
+
+from pydantic import ConfigDict, Field
 
 from spatial_health.ledger.database import Transaction
 from spatial_health.ledger.identity import part_of, public_fingerprint
+from spatial_health.model.base import Frozen
 from spatial_health.model.errors import ConfigError
 from spatial_health.model.report import Decision, Report, Verdict
 from spatial_health.model.scene import Scene
@@ -61,19 +65,27 @@ class Run:
         }
 
 
-@dataclass(frozen=True)
-class RecordedDecision:
+class Decided(Frozen):
+    """A row of the ledger that a person's decision has made."""
+
+    model_config = ConfigDict(extra="ignore")
     id: int
-    run_id: int
     dataset: str
-    batch_id: str
-    kind: RunState
-    decision: Decision
-    undone: bool
+    decision: Decision = Field(exclude=True)
+
+    @classmethod
+    def of_rows(cls, rows: Iterable[Any]) -> list[Self]:
+        return [cls(**vars(row), decision=decision_of(row)) for row in rows]
 
     def to_dict(self) -> dict[str, Any]:
-        own = {name: value for name, value in vars(self).items() if name != "decision"}
-        return own | self.decision.model_dump(mode="json")
+        return self.model_dump(mode="json") | self.decision.model_dump(mode="json")
+
+
+class RecordedDecision(Decided):
+    run_id: int
+    batch_id: str
+    kind: RunState
+    undone: bool
 
 
 def decision_of(row: Any) -> Decision:
@@ -121,17 +133,22 @@ def history(
     since: float = 0,
 ) -> list[Run]:
     """Newest first."""
-    filters = {"dataset": dataset or "", "batch_id": batch_id or "", "id": run_id or 0}
-    filters["state"] = state.value if state else ""
     rows = sql(
         "run_list",
-        **filters,
+        dataset=dataset or "",
+        batch_id=batch_id or "",
+        state=state.value if state else "",
         only_latest=int(only_latest),
-        up_to=up_to,
+        first=run_id or 0,
+        last=run_id or up_to,
         limit=limit,
         since=float(since),
     )
     return [*map(_run, rows)]
+
+
+def get(sql: Transaction, run_id: int) -> Run:
+    return history(sql, run_id=run_id)[0]
 
 
 def decisions(
@@ -143,24 +160,8 @@ def decisions(
     since: float = 0,
 ) -> list[RecordedDecision]:
     """Newest first, including undone decisions."""
-    return [
-        RecordedDecision(
-            id=row.id,
-            run_id=row.run_id,
-            dataset=row.dataset,
-            batch_id=row.batch_id,
-            kind=RunState(row.kind),
-            decision=decision_of(row),
-            undone=bool(row.undone),
-        )
-        for row in sql(
-            "decision_list",
-            dataset=dataset or "",
-            batch_id=batch_id or "",
-            limit=limit,
-            since=float(since),
-        )
-    ]
+    which = {"dataset": dataset or "", "batch_id": batch_id or ""}
+    return RecordedDecision.of_rows(sql("decision_list", **which, limit=limit, since=float(since)))
 
 
 def scene_of(sql: Transaction, run: Run) -> Scene | None:
@@ -218,8 +219,6 @@ def not_found(
 def last_accepted(sql: Transaction, run: Run) -> Run | None:
     """The latest edition in the baseline: of the same file, if the dataset has several."""
     rows = sql("run_accepted", dataset=run.dataset, limit=_RECENT)
-    own = (
-        row for row in rows if part_of(row.item, row.batch_id) == part_of(run.item, run.batch_id)
-    )
-    row = next(own, rows[0] if rows else None)
-    return history(sql, up_to=row.id, limit=1)[0] if row else None
+    part = part_of(run.item, run.batch_id)
+    own = [row for row in rows if part_of(row.item, row.batch_id) == part] or rows
+    return get(sql, own[0].id) if own else None

@@ -12,7 +12,12 @@ from spatial_health.ledger import errors, runs
 from spatial_health.ledger.database import Transaction
 from spatial_health.ledger.runs import Run, RunState
 from spatial_health.model.report import Verdict
-from spatial_health.model.standing import COULD_NOT_CHECK, GAP_IS_NEWS_FOR, DatasetStanding
+from spatial_health.model.standing import (
+    COULD_NOT_CHECK,
+    GAP_IS_NEWS_FOR,
+    WORST_FIRST,
+    DatasetStanding,
+)
 
 RECENT = 30
 """How many runs are shown per dataset, and how many dates are used to infer its schedule."""
@@ -43,7 +48,7 @@ def standings(sql: Transaction, dataset: str | None = None) -> dict[str, Dataset
         own = _by_runs(sql, row, current[row.name], waiting.get(row.name))
         others = [run.batch_id for run in failed[row.name] if run.id != own.run_id]
         own = replace(own, failed_batches=list(dict.fromkeys(others)))
-        found[row.name] = _with_rhythm(sql, own, days[row.name], current[row.name][-1], row)
+        found[row.name] = _with_missing_dates(sql, own, days[row.name], current[row.name][-1], row)
     since: dict[str, datetime] = {}
     for error in reversed(errors.listed(sql, dataset)):
         name = error.dataset
@@ -61,7 +66,7 @@ def standings(sql: Transaction, dataset: str | None = None) -> dict[str, Dataset
 def failures(sql: Transaction, dataset: str | None = None) -> list[Run]:
     """The failed runs that no later batch has superseded, newest first."""
     current = sql("standing_current", dataset=dataset or "")
-    found = {row.id: run_of(sql, row.id) for row in current if row.state == RunState.FAILED}
+    found = {row.id: runs.get(sql, row.id) for row in current if row.state == RunState.FAILED}
     found |= {run.id: run for run in _failures_in_feeds(sql, dataset)}
     return [found[run_id] for run_id in sorted(found, reverse=True)]
 
@@ -70,7 +75,7 @@ def _failures_in_feeds(sql: Transaction, dataset: str | None) -> list[Run]:
     """Recent failures of feeds. Unlike a snapshot, a later batch does not replace their rows."""
     after = (datetime.now(UTC) - GAP_IS_NEWS_FOR).timestamp()
     rows = sql("standing_failed", dataset=dataset or "", after=after)
-    lately = (run_of(sql, row.id) for row in rows)
+    lately = (runs.get(sql, row.id) for row in rows)
     return [run for run in lately if run.report.load in ("incremental", "changes")]
 
 
@@ -79,7 +84,7 @@ def retire(sql: Transaction, dataset: str) -> bool:
     return any([sql("dataset_retire", dataset=dataset), sql("error_retire", dataset=dataset)])
 
 
-def is_flowing(sql: Transaction, dataset: str) -> bool:
+def is_healthy(sql: Transaction, dataset: str) -> bool:
     """Whether all current batches passed, and no run has ended in an error since."""
     verdicts = {row.verdict for row in sql("standing_current", dataset=dataset)}
     return verdicts == {Verdict.PASS} and not errors.listed(sql, dataset)
@@ -94,20 +99,8 @@ def recent(sql: Transaction, dataset: str) -> list[RecentRun]:
     ]
 
 
-def run_of(sql: Transaction, run_id: int) -> Run:
-    # SQLite finds `up_to` by its index, and would read every run for `run_id`.
-    return runs.history(sql, up_to=run_id, limit=1)[0]
-
-
 def _by_runs(sql: Transaction, streak: Any, current: list[Any], waiting: Any) -> DatasetStanding:
-    order = (
-        RunState.PASSED,
-        RunState.RELEASED,
-        RunState.REJECTED,
-        RunState.QUARANTINED,
-        RunState.FAILED,
-    )
-    worst = max(current, key=lambda row: (order.index(row.state), row.id))
+    worst = min(current, key=lambda row: (WORST_FIRST.index(row.state), -row.id))
     standing = DatasetStanding(
         dataset=streak.name,
         state=worst.state,
@@ -121,12 +114,12 @@ def _by_runs(sql: Transaction, streak: Any, current: list[Any], waiting: Any) ->
         unchanged_since=streak.unchanged_since,
     )
     if waiting and worst.state != RunState.FAILED:
-        run = run_of(sql, waiting.last_id)
+        run = runs.get(sql, waiting.last_id)
         standing = replace(standing, since=_time(waiting.since))
     elif worst.state == RunState.PASSED:
         return standing
     else:
-        run = run_of(sql, worst.id)
+        run = runs.get(sql, worst.id)
     if decision := run.decision:
         return replace(standing, why=f"by {decision.by}: {decision.reason}", since=decision.at)
     return replace(
@@ -134,7 +127,7 @@ def _by_runs(sql: Transaction, streak: Any, current: list[Any], waiting: Any) ->
     )
 
 
-def _with_rhythm(
+def _with_missing_dates(
     sql: Transaction, standing: DatasetStanding, days: list[date], last_run: Any, streak: Any
 ) -> DatasetStanding:
     if not _day_in(last_run.batch_id):

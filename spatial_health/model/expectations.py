@@ -144,10 +144,8 @@ class Expect(Frozen):
         for option in ("within", "within_layer", "within_table", "within_where", "within_by"):
             if not str(getattr(self, option)).strip():
                 raise ValueError(f"expect.{option} is empty")
-        if self.within and self.within_table:
-            raise ValueError("expect.within and expect.within_table cannot both be set")
-        if self.within_layer and self.within_table:
-            raise ValueError("expect.within_layer and expect.within_table cannot both be set")
+            if self.within_table and option in ("within", "within_layer") and getattr(self, option):
+                raise ValueError(f"expect.{option} and expect.within_table cannot both be set")
         if self.within_where and not self.within_table:
             raise ValueError("expect.within_where needs expect.within_table")
         if not all(name.strip() for name in self.disjoint_from):
@@ -209,6 +207,16 @@ class Expect(Frozen):
         if self._enclosing and not self.has_boundary:
             links.append(Link(kind="within", other=self._enclosing))
         return links
+
+    def with_row_columns(self, change: Callable[[str], str | None]) -> Self:
+        """A copy with the columns renamed, except in links. None drops a column's expectations."""
+        fields: dict[str, Any] = {
+            "unique": [*filter(all, ([*map(change, key)] for key in self.unique))],
+            "not_null": [*filter(None, map(change, self.not_null))],
+        }
+        for key, settings in self.by_column.items():
+            fields[key] = {own: value for n, value in settings.items() if (own := change(n))}
+        return self.model_copy(update={k: own for k, own in fields.items() if getattr(self, k)})
 
     def with_files(self, change: Callable[[str], str], is_file: Callable[[str], bool]) -> Self:
         """A copy with `change` applied to the path of each file that it refers to."""

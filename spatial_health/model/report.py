@@ -8,7 +8,6 @@ from enum import StrEnum
 from typing import Any, Literal, get_args
 
 from spatial_health.model.base import Frozen
-from spatial_health.model.places import merge_extents
 from spatial_health.model.profile import Profile, StatedLoad
 from spatial_health.model.rows import Offender
 
@@ -210,6 +209,13 @@ class RowValues(Frozen):
         return bool(self.examples or self.labels or self.layers)
 
 
+_PUBLIC_FIELDS = {
+    *("source", "dataset", "config", "batch_id", "reference", "load", "first_load"),
+    *("changes", "causes", "run_id", "fingerprint"),
+    *("release", "rejection", "release_command", "reject_command"),
+}
+
+
 class Report(Frozen):
     """The result of checking one batch."""
 
@@ -324,7 +330,7 @@ class Report(Frozen):
     def to_dict(self) -> dict[str, Any]:
         """The object that `--format json` prints."""
         groups = self.profile.groups
-        extent = merge_extents(group.extent for group in groups[:1])
+        extent = groups[0].extent if groups else None
         internal: dict[str, Any] = {
             "grounds": True,
             "breached": True,
@@ -332,36 +338,20 @@ class Report(Frozen):
             "offenders": {"__all__": {"position"}},
             "measurements": {"__all__": {"additive"}},
         }
-        return {
+        found = {
             "verdict": self.verdict.value,
             "features": self.features,
             "metrics": self.metrics,
             "checks": [check.model_dump(mode="json", exclude=internal) for check in self.checks],
-            "changes": self.changes and self.changes.model_dump(),
-            "causes": [cause.model_dump(mode="json") for cause in self.causes],
-            "release": self.release and self.release.model_dump(mode="json"),
-            "rejection": self.rejection and self.rejection.model_dump(mode="json"),
-            "run_id": self.run_id,
-            "fingerprint": self.fingerprint,
-            "release_command": self.release_command,
-            "reject_command": self.reject_command,
+            **self.model_dump(mode="json", include=_PUBLIC_FIELDS),
             "warnings": self.warnings,
-            "source": self.source,
-            "dataset": self.dataset,
-            "config": self.config,
-            "batch_id": self.batch_id,
-            "reference": self.reference,
-            "load": self.load,
-            "first_load": self.first_load,
             "crs": groups[0].crs.label if groups else None,
             "bounds": list(extent.bounds) if extent else None,
             "geometry_types": dict(self.profile.types),
-            **(
-                {"layers": {n: own.to_dict() for n, own in self.layers.items()}}
-                if self.layers
-                else {}
-            ),
         }
+        if self.layers:
+            found["layers"] = {name: own.to_dict() for name, own in self.layers.items()}
+        return found
 
     def to_json(self) -> str:
         return json.dumps(self.to_dict(), allow_nan=False)

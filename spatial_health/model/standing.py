@@ -8,7 +8,7 @@ from typing import Any
 COULD_NOT_CHECK, NEVER_RUN, UNKNOWN = "could_not_check", "never_run", "unknown"
 """States in addition to `RunState`. `unknown` means that the ledger is missing or unreadable."""
 _NEED_A_PERSON = ("failed", COULD_NOT_CHECK, UNKNOWN, "quarantined", NEVER_RUN)
-_WORST_FIRST = (*_NEED_A_PERSON, "rejected", "released", "passed")
+WORST_FIRST = (*_NEED_A_PERSON, "rejected", "released", "passed")
 GAP_IS_NEWS_FOR = timedelta(days=7)
 """How long a missing or failed batch needs attention. Some, such as a holiday's, never arrive."""
 
@@ -59,7 +59,7 @@ class DatasetStanding:
     @property
     def urgency(self) -> tuple[bool, int, bool, str]:
         """A sort key that puts the worst first."""
-        state = _WORST_FIRST.index(self.state)
+        state = WORST_FIRST.index(self.state)
         return not self.needs_a_person, state, not self.overdue, self.dataset
 
     def to_dict(self) -> dict[str, Any]:

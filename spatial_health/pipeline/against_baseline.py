@@ -1,6 +1,7 @@
 """Chooses the accepted batches to compare a layer with, outside any transaction."""
 
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import dropwhile
 
 from spatial_health.checks import loads
@@ -10,9 +11,11 @@ from spatial_health.common.dates import day_in
 from spatial_health.config.options import Options
 from spatial_health.editions.measure import EDITION, edition_of
 from spatial_health.geo import geodesy
-from spatial_health.ledger.baselines import AREA_LABEL
-from spatial_health.ledger.entry import Entry
-from spatial_health.ledger.history import History, Known
+from spatial_health.ledger.baselines import AREA_LABEL, Baseline
+from spatial_health.ledger.history import History
+from spatial_health.ledger.index_usage import since_last_run
+from spatial_health.ledger.relatives import relatives_of
+from spatial_health.model.profile import Profile
 
 _SAME_METERS = 0.5
 _NO_BASELINE = Doubt(
@@ -34,24 +37,29 @@ _OF_ANOTHER = "Check it with dataset set to {}. If it is a dataset of its own, r
 
 @dataclass
 class AgainstBaseline:
-    entry: Entry
     history: History
-    known: Known
     options: Options
+    baseline: Baseline = field(init=False)
     label: str | None = field(default=None, init=False)
     """The report's name for the baseline, if the layer was compared with it."""
 
-    def added_to(self, evidence: Evidence) -> Evidence:
-        history, known, baseline = self.history, self.known, self.known.baseline
-        if known.has_history and evidence.reference and not evidence.reference.features:
+    def added_to(self, evidence: Evidence, whole: Profile) -> Evidence:
+        """`whole` is the profile of the delivery, or of the batch if it has one layer."""
+        history, entry = self.history, self.history.entry
+        with entry.baseline(history.series, whole) as baseline:
+            baseline.read_all()
+            indexes = tuple(
+                since_last_run(baseline.sql, entry.dataset, t) for t in evidence.indexes
+            )
+        self.baseline = baseline
+        if baseline.has_history and evidence.reference and not evidence.reference.features:
             history.uses_baseline = True  # an emptied reference must not make this a first load
-        evidence = replace(evidence, indexes=known.indexes)
-        evidence = self._with_earlier_batches(evidence)
+        evidence = self._with_earlier_batches(replace(evidence, indexes=indexes))
         # Compare with the history of all items for a feed's tiles, or files whose names change.
         is_known = baseline.history() or baseline.is_rerun or evidence.recorded.in_first_batch
         any_item = evidence.load == "incremental" and bool(evidence.batch.tiles or not is_known)
         if history.uses_baseline or evidence.load == "incremental":
-            history.depends_on(known, any_item=any_item)
+            entry.depends_on(baseline, partial(Baseline.basis, any_item=any_item))
         if evidence.load == "snapshot":
             evidence = self._with_anchor(evidence)
         else:
@@ -64,18 +72,18 @@ class AgainstBaseline:
 
     def _with_earlier_batches(self, evidence: Evidence) -> Evidence:
         """Add the history and decide the load. A snapshot gets the latest batch as its reference."""
-        baseline, has_history = self.known.baseline, self.known.has_history
-        earlier, batch_id = (lineage := baseline.history()), baseline.view.batch_id
+        baseline, has_history = self.baseline, self.baseline.has_history
+        earlier, batch_id = (lineage := baseline.history()), baseline.key.batch_id
         load = self.options.judged_as or loads.decided(baseline.records(any_item=True))
         is_known_feed = load == "incremental" and has_history
         if self.history.uses_baseline and not (lineage or baseline.seed or is_known_feed):
-            earlier = self._stand_in(evidence)
+            earlier = self._predecessor(evidence)
         if evidence.batch.features:  # compare a refilled layer with its last non-empty batch
             earlier = [*dropwhile(lambda past: not past.profile.features, earlier)] or earlier
         recorded = Recorded(
             batches=earlier,
             records=baseline.records(),
-            is_backfill=self.known.is_backfill,
+            is_backfill=baseline.key.is_backfill,
             in_first_batch=not (has_history or earlier or baseline.seed),
         )
         evidence = replace(evidence, has_ledger=True, recorded=recorded, day=day_in(batch_id))
@@ -90,10 +98,10 @@ class AgainstBaseline:
         is_reload = not lineage and any(own.batch_id == batch_id for own in earlier)
         return loads.inferred(evidence, load, may_decide=not is_reload)
 
-    def _stand_in(self, evidence: Evidence) -> list[Past]:
+    def _predecessor(self, evidence: Evidence) -> list[Past]:
         """For a file with no history, find the batch that it replaces or shares most rows with."""
         best, most = [], loads.NEXT_TO_NONE
-        for past, has_its_name in self.known.baseline.stand_ins():
+        for past, has_its_name in self.baseline.predecessors():
             if has_its_name:
                 return [past]
             if (share := loads.shared_rows(evidence.against(past.profile))) >= most:
@@ -101,28 +109,27 @@ class AgainstBaseline:
         return best
 
     def _with_anchor(self, evidence: Evidence) -> Evidence:
-        if not (
-            evidence.recorded.batches and (reference := evidence.reference) and evidence.steps == 1
-        ):
+        reference = evidence.reference
+        if not (evidence.recorded.batches and reference and evidence.steps == 1):
             return evidence
         # If the reference differs from the last accepted batch, it was changed elsewhere.
         latest = evidence.recorded.batches[0].profile
         boxes = geodesy.compare(latest, reference)
         if latest.features != reference.features or not boxes or boxes.drift() > _SAME_METERS:
             return evidence
-        if (older := self.known.baseline.anchor()) is None or not older.profile.features:
+        if (older := self.baseline.anchor()) is None or not older.profile.features:
             return evidence
         anchor = evidence.against(older.profile, older.batch_id, older.steps)
         is_comparable = anchor.pairs_rows or not evidence.pairs_rows
         return replace(evidence, anchor=anchor) if is_comparable else evidence
 
     def _as_feed(self, evidence: Evidence, any_item: bool) -> Evidence:
-        baseline = self.known.baseline
+        baseline = self.baseline
         if any_item:
             history, records = baseline.history(any_item=True), baseline.records(any_item=True)
             evidence = evidence.with_recorded(batches=history, records=records)
         evidence = evidence.with_recorded(
-            oldest=baseline.anchor(), identical_to=self.known.identical_to
+            oldest=baseline.anchor(), identical_to=baseline.identical_to
         )
         if not self.history.uses_baseline:
             return evidence
@@ -134,27 +141,25 @@ class AgainstBaseline:
         """Whether the earlier edition was stored once but is now missing from the ledger."""
         earlier = evidence.reference if self.history.uses_baseline else None
         if evidence.load == "incremental":
-            earlier = (
-                evidence.recorded.batches[0].profile
-                if evidence.recorded.batches
-                else evidence.recorded.seed
-            )
+            batches = evidence.recorded.batches
+            earlier = batches[0].profile if batches else evidence.recorded.seed
         return bool(earlier and earlier.rows and EDITION in earlier and not edition_of(earlier))
 
     def _doubt_of_first_load(self, evidence: Evidence) -> Doubt | None:
         """A reason to doubt that a batch with no baseline is really a first load, or None."""
-        known, options = self.known, self.entry.options
-        if not known.baseline.is_empty:  # a delivery's layer may have been empty all along
-            return _NEW_FILE if known.has_history and not evidence.recorded.batches else None
+        baseline, entry = self.baseline, self.history.entry
+        if not baseline.is_empty:  # a delivery's layer may have been empty all along
+            return _NEW_FILE if baseline.has_history and not evidence.recorded.batches else None
         if self.history.may_be_new:
             return None
-        if known.has_history:
+        if baseline.has_history:
             return _NO_BASELINE
-        if options.dataset or not options.path:  # else the file's name is the dataset's
+        if entry.options.dataset or not entry.options.path:  # else the file's name is the dataset's
             return None
-        for own in self.entry.relatives(known.key, self.history.series.layer):
-            if not own.profile or (
-                loads.shared_rows(evidence.against(own.profile)) >= loads.NEXT_TO_NONE
-            ):
+        with entry.ledger.reading() as sql:
+            relatives = [*relatives_of(sql, entry.ledger, baseline.key, baseline.series.layer)]
+        for own in relatives:
+            share = loads.shared_rows(evidence.against(own.profile)) if own.profile else 1
+            if share >= loads.NEXT_TO_NONE:
                 return Doubt(own.says, _OF_ANOTHER.format(own.dataset))
         return None

@@ -18,9 +18,8 @@ from spatial_health.editions import applying
 from spatial_health.editions.edition import Edition
 from spatial_health.editions.measure import EDITION, edition_of, of_a_sample, with_fingerprint
 from spatial_health.inputs.opened import Inputs
-from spatial_health.ledger.entry import Entry
 from spatial_health.ledger.history import History
-from spatial_health.ledger.replaying import Base
+from spatial_health.ledger.replaying import Base, base_for
 from spatial_health.measures.base import Request
 from spatial_health.measures.checksum import CHECKSUM, Checksums
 from spatial_health.measures.columns import COLUMNS, ColumnFacts
@@ -39,22 +38,22 @@ class ChangeLoad:
     """The batch is read once. It may be applied again, if another run changes the baseline."""
 
     inputs: Inputs
-    entry: Entry | None
+    history: History | None
     request: Request
 
     def __post_init__(self) -> None:
         self._source = self.inputs.batch
         self._batch = measured_changes(self.inputs, self.request)
-        if self.entry:
-            self._batch = self.entry.known_by = with_fingerprint(self._batch)
+        if self.history:
+            self._batch = self.history.entry.known_by = with_fingerprint(self._batch)
 
-    def result(self, reference: Profile | None, history: History | None) -> Profile:
+    def result(self, reference: Profile | None, request: Request) -> Profile:
         """Apply the changes and profile the result, which replaces `inputs.batch`."""
-        inputs, options, waiting = self.inputs, self.inputs.options, list[str]()
-        self._base = base = Base(reference[EDITION].edition if reference else None)
-        if self.entry and history and not (reference and reference.features):
-            self._base, waiting = self.entry.base(history)
-            base = self._base
+        inputs, options = self.inputs, self.inputs.options
+        base = Base(reference[EDITION].edition if reference else None)
+        if self.history and not (reference and reference.features):
+            base = base_for(self.history.entry, self.history.series)
+        self._base = base
         own = _keyed(self._batch[EDITION].edition, options, "the batch")
         own = applying.marked(own, options.deletes, is_first=not base.edition)
         self.changes = own.take(np.arange(len(own)), after=base.after)
@@ -63,10 +62,8 @@ class ChangeLoad:
         self._found = found = applying.applied(_keyed(earlier, options, "the earlier edition"), own)
         ahead(partial(getattr, found.edition, "stacked_rows"))
         inputs.batch = ChangedSource(found.edition, self._source)
-        profile = inputs.batch.measure(self.request).merge(
-            self._batch.only("remarks", CHECKSUM.name)
-        )
-        self.notes = list(self._notes(waiting))
+        profile = inputs.batch.measure(request).merge(self._batch.only("remarks", CHECKSUM.name))
+        self.notes = list(self._notes())
         by_chance = _FEW_VALUES * formats.omits_nulls(self._batch.format or "")
         gone = [name for name, due in found.lacking.items() if due > by_chance]
         return _with_columns(profile, dict.fromkeys(gone))
@@ -76,11 +73,11 @@ class ChangeLoad:
         """The columns of the batch of changes itself, including private ones."""
         return [*self._batch[COLUMNS].names] if COLUMNS in self._batch else []
 
-    def _notes(self, waiting: list[str]) -> Iterator[str]:
-        found = self._found
-        if waiting:
-            last = f"batch {self._base.batch_id}" if self._base.batch_id else "no accepted batch"
-            yield f"the changes were applied to {last}, without {first_few(waiting)}"
+    def _notes(self) -> Iterator[str]:
+        found, base = self._found, self._base
+        if base.left_out:
+            last = f"batch {base.batch_id}" if base.batch_id else "no accepted batch"
+            yield f"the changes were applied to {last}, without {first_few(base.left_out)}"
         if count := len(found.unknown):
             ids = first_few([name or "a blank" for name in self.changes.names(found.unknown[:9])])
             yield f"{plural(count, 'delete')} named an id that the dataset does not have: {ids}"
@@ -93,10 +90,8 @@ class ChangeLoad:
         if base.is_replayed and base.edition and earlier and evidence.recorded.batches:
             replayed = ChangedSource(base.edition, self._source).measure(self.request)
             earlier = replayed.merge(earlier.only(COVERAGE.name))
-            history = [
-                replace(evidence.recorded.batches[0], profile=earlier),
-                *evidence.recorded.batches[1:],
-            ]
+            latest, *older = evidence.recorded.batches
+            history = [replace(latest, profile=earlier), *older]
             evidence = replace(evidence.with_recorded(batches=history), anchor=None)
             evidence = evidence.against(earlier, base.batch_id)
         # Private values are not stored, so assume that their null rate is unchanged.

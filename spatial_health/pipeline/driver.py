@@ -1,165 +1,156 @@
-"""Takes the layers of a batch through the steps of a run. A single layer is a delivery of one."""
+"""Takes the layers of a batch through the steps of a run."""
 
-from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field, replace
-from functools import reduce
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext, suppress
+from dataclasses import dataclass, field
+from functools import cached_property, partial, reduce
 from typing import TYPE_CHECKING
 
+from spatial_health.checks.evidence import Record
 from spatial_health.common.atomic_write import Draft
-from spatial_health.inputs.delivery_or_layer import may_be_delivery, read_layers
 from spatial_health.inputs.opened import Inputs
 from spatial_health.ledger.entry import Entry, Overtaken
-from spatial_health.ledger.saving import Kept
-from spatial_health.model.errors import ConfigError
+from spatial_health.ledger.history import History
+from spatial_health.ledger.kept_editions import NewEdition
+from spatial_health.ledger.saving import Kept, is_accepted
+from spatial_health.ledger.series import Series
 from spatial_health.model.offences import Offences
 from spatial_health.model.profile import Profile
 from spatial_health.model.report import Report
 from spatial_health.model.scene import Scene
 from spatial_health.model.timing import Timing, timed
 from spatial_health.pipeline.explaining import explain
-from spatial_health.pipeline.one_layer import OneLayer
+from spatial_health.pipeline.idle_options import idle_options
+from spatial_health.pipeline.layer_run import LayerRun
 
 # These load numpy, which a plain check of a table does not need.
 if TYPE_CHECKING:
-    from spatial_health.inputs.layers import Layers
     from spatial_health.inspection.clean_rows import CleanRows
-    from spatial_health.pipeline.delivery import Delivery
-    from spatial_health.pipeline.linked_layers import LinkedLayer
-
-
-@dataclass(frozen=True)
-class Judged:
-    report: Report
-    """The report after the ledger has applied earlier holds and decisions."""
-    page: Scene | None
-    clean_rows_may_go_on: bool = False
+    from spatial_health.pipeline.links import Linker
 
 
 @dataclass
 class Driver:
+    """A layer is a delivery of one. For several, `Delivery` overrides how their results combine."""
+
     inputs: Inputs
     dataset: str
     entry: Entry | None
     timings: list[Timing]
     clean_rows: Draft | None
-    _batch: "Delivery | OneLayer" = field(init=False)
-    _linked: "dict[str, LinkedLayer]" = field(default_factory=dict)
-    """Empty if there are no links to test."""
-    _whole: Profile = field(init=False)
+    clean_rows_may_go_on: bool = field(default=False, init=False)
+    learns_links: bool = field(default=False, init=False)
+    _linker: "Linker | None" = field(default=None, init=False)
 
-    def run(self) -> Judged:
-        entry, may_be = self.entry, may_be_delivery(self.inputs)
-        if entry and not may_be and entry.has_deliveries():  # it would have no baseline
-            raise ConfigError(
-                f"dataset {self.dataset} has a baseline of deliveries, whose layers are judged "
-                "together: check the whole delivery, or give this layer a dataset of its own"
-            )
-        was_delivery = bool(entry and may_be and entry.was_delivery())
-        read_layers(self.inputs, self._open, was_delivery=was_delivery)
+    def run(self) -> Report:
+        """The report, after the ledger has applied earlier holds and decisions."""
+        whole = self._measure()
         while True:
             with suppress(Overtaken):
-                return self._judge()
+                return self._judge(whole)
             if self.inputs.options.load == "changes":  # the base rows have changed
-                self._measure()
+                whole = self._measure()
 
-    def _open(self, layers: "Layers | None") -> None:
-        if layers is None:
-            self._batch = OneLayer(self.inputs, self.dataset, self.entry, self.timings)
-        elif self.inputs.options.load == "changes":
-            raise ConfigError("a load of changes is for one layer: pick it with --layer or --table")
-        else:
-            from spatial_health.pipeline.delivery import Delivery
-
-            self._batch = Delivery(layers, self.dataset, self.entry, self.timings)
-        self._measure()
-
-    def _measure(self) -> None:
+    def _measure(self) -> Profile:
         """Measure all layers first, since the ledger identifies a delivery by all its data."""
-        batch, runs = self._batch, self._batch.runs
-        stated = {name: run.options.expectations.links for name, run in runs.items()}
-        if any(stated.values()) or batch.learns_links:
-            from spatial_health.pipeline import linked_layers
-
-            keep = linked_layers.to_keep(stated)
-            self._linked = {
-                name: linked_layers.LinkedLayer.of(
-                    name, run, keep.get(name), compares=batch.has_reference_layers
-                )
-                for name, run in runs.items()
-            }
-        else:
-            for run in runs.values():
-                run.measure()
-        self._whole = batch.whole()
-
-    def _judge(self) -> Judged:
-        batch = self._batch
-        with batch.judging(self._whole) as expected_layers:
-            self._compare(expected_layers)
-            clean = self._explain()
-        self.inputs.require_unchanged()
-        report = self._record(batch.report(self._whole))
-        if not clean:
-            return Judged(report, batch.page())
-        return Judged(clean.remarked_on(report), batch.page(), clean.may_go_on(report))
-
-    def _compare(self, expected_layers: Sequence[str] | None) -> None:
-        linker = None
-        if self._linked:
+        runs = self.runs.values()
+        if self.learns_links or any(run.options.expectations.links for run in runs):
             from spatial_health.pipeline.links import Linker
 
-            linker = Linker(self.inputs, self._linked, expected_layers)
-            if self._batch.learns_links:
+            self._linker = Linker(self.inputs, self.runs)
+            self._linker.measure()
+            if self.learns_links:
                 with timed("between layers", self.timings):
-                    linker.learn(self._batch.runs)
-        for name, run in self._batch.runs.items():
-            run.compare(self._whole)
-            if linker:
-                with timed("between layers", self.timings):
-                    run.evidence = linker.tested(name, run.evidence)
-            run.judge()
+                    self._linker.learn()
+        else:
+            for run in runs:
+                run.measure()
+        return self.profile()
 
-    def _explain(self) -> "CleanRows | None":
-        runs, clean = self._batch.runs.values(), None
-        together = [] if isinstance(self._batch, OneLayer) else [run.report for run in runs]
+    def _judge(self, whole: Profile) -> Report:
+        with self.judging(whole) as expected_layers:
+            for name, run in self.runs.items():
+                run.compare(whole)
+                if self._linker:
+                    with timed("between layers", self.timings):
+                        run.evidence = self._linker.tested(name, run.evidence, expected_layers)
+                run.judge()
+            clean = self._explain(is_delivery=expected_layers is not None)
+        self.inputs.require_unchanged()
+        report = self.report(whole)
+        if self.entry:
+            report = self._record(self.entry, report, whole)
+        self.clean_rows_may_go_on = bool(clean and clean.may_go_on(report))
+        return clean.remarked_on(report) if clean else report
+
+    def _explain(self, *, is_delivery: bool) -> "CleanRows | None":
+        runs, clean = self.runs.values(), None
+        together = [run.report for run in runs] if is_delivery else []
         for run in runs:
-            if self.clean_rows:  # only for a single layer: a delivery rejects this option
+            if draft := self.clean_rows:  # only for a single layer: a delivery rejects this option
                 from spatial_health.inspection.clean_rows import CleanRows
 
                 held = run.report.verdict.holds
-                clean = CleanRows(
-                    self.clean_rows, run.evidence, run.request, run.excused, held=held
-                )
+                clean = CleanRows(draft, run.evidence, run.request, run.excused, held=held)
                 self.inputs.enter_context(clean)
             explain(run, clean, together)
             if clean:
                 with timed("clean rows", self.timings):
                     clean.draft(run.report, run.findings, self.entry)
             run.list_changes()
-            if run.prefetch:
-                run.prefetch.join()
+            run.prefetch.join()
         return clean
 
-    def _record(self, report: Report) -> Report:
-        if not (entry := self.entry):
-            return report
-        runs = self._batch.runs.values()
+    def _record(self, entry: Entry, report: Report, whole: Profile) -> Report:
+        from spatial_health.pipeline import keeping  # loads Polars
+
+        runs = self.runs.values()
+        by_layer = {run.history.series.layer: run for run in runs if run.history}
+        editions: Sequence[NewEdition] = ()
+        if entry.options.record:
+            with timed("keep", self.timings):
+                if is_accepted(entry.dry_run(report).report):
+                    editions, notes = keeping.new_editions(entry, by_layer)
+                    report = report.with_notes(*notes)
+            self.inputs.require_unchanged()
         held = [run.offending for run in runs if run.report.verdict.holds]
         has_all = report.verdict.holds and None not in held
         kept = Kept(
-            layers=self._batch.learned(self._whole),
+            layers=self.learned(whole),
             own_scans={table: scans for run in runs for table, scans in run.own_scans().items()},
-            scene=self._batch.kept_map(),
+            scene=self.scene(lambda run: run.kept_map),
             offenders=reduce(Offences.merge, filter(None, held), Offences()) if has_all else None,
+            editions=editions,
+            is_private=partial(keeping.is_private_in, by_layer, entry.options),
         )
-        if entry.options.record:
-            from spatial_health.pipeline.keeping import Keeping  # loads Polars
-
-            keeping = Keeping(entry, {run.history.series.layer: run for run in runs if run.history})
-            with timed("keep", self.timings):
-                report = keeping.prepare(report)
-            self.inputs.require_unchanged()
-            kept = replace(kept, store_editions=keeping.store)
         with timed("record", self.timings):
             return entry.record(report, kept)
+
+    @cached_property
+    def _only(self) -> LayerRun:
+        entry, series = self.entry, Series(self.dataset)
+        history = History(entry, series, uses_baseline=not entry.reference) if entry else None
+        return LayerRun(self.inputs, self.dataset, self.timings, history)
+
+    @cached_property
+    def runs(self) -> dict[str, LayerRun]:
+        return {"the batch": self._only}
+
+    def profile(self) -> Profile:
+        return self._only.evidence.batch
+
+    def judging(self, whole: Profile) -> AbstractContextManager[Sequence[str] | None]:
+        """Wrap the judging of the layers. A delivery yields the names of its expected layers."""
+        return nullcontext()
+
+    def report(self, whole: Profile) -> Report:
+        notes = [*idle_options(self.inputs.options, [self._only])]
+        if not whole.has_geometry:
+            notes.append("it has no geometry, so it was checked as a plain table")
+        return self._only.report.with_notes(*notes)
+
+    def learned(self, whole: Profile) -> dict[Series, tuple[Profile, Record]]:
+        return {Series(self.dataset): self._only.learned()}
+
+    def scene(self, of_layer: Callable[[LayerRun], Scene | None]) -> Scene | None:
+        return of_layer(self._only)

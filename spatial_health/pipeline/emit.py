@@ -4,13 +4,15 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from spatial_health.common.atomic_write import atomic_write, remove
+from spatial_health.config.datasets import as_configured
 from spatial_health.config.options import Options
 from spatial_health.config.output_files import PAGE
 from spatial_health.inputs.output_guard import require_own_kind
-from spatial_health.ledger import runs, standing, summary
+from spatial_health.ledger import runs, summary
 from spatial_health.ledger.commands import Commands
 from spatial_health.ledger.database import Ledger
 from spatial_health.ledger.kept_editions import KeptEditions
@@ -25,9 +27,8 @@ MOST_REPORTS = 30
 
 def remove_earlier_files(options: Options) -> None:
     """Remove earlier output files, so that a failed run leaves no stale results."""
-    for output in filter(
-        None, (options.report, options.offenders, options.changes, options.clean_rows)
-    ):
+    outputs = options.report, options.offenders, options.changes, options.clean_rows
+    for output in filter(None, outputs):
         remove(Path(output).expanduser())
 
 
@@ -73,7 +74,7 @@ def recorded_page(ledger: Ledger, run: runs.Run, *, is_replay: bool = False) -> 
 def embedded_report(ledger: Ledger, run_id: int | None, commands: Commands | None) -> str:
     """A recorded run's page, to embed in another. `commands` is None for a backtest."""
     with ledger.reading() as sql:
-        run = standing.run_of(sql, run_id or 0)
+        run = runs.get(sql, run_id or 0)
     if commands and run.in_quarantine:
         run = replace(run, report=commands.to_decide(run.report, run.batch_id))
     return recorded_page(ledger, run, is_replay=commands is None)
@@ -102,35 +103,23 @@ def _page(
     past = []
     if ledger:
         with ledger.reading() as sql:
-            past = runs.history(sql, dataset=dataset, limit=html_report.TREND_RUNS)
+            latest = partial(runs.history, sql, dataset=dataset, limit=html_report.TREND_RUNS)
+            past = latest()
             if report.run_id and report.run_id not in [run.id for run in past]:
-                past = runs.history(
-                    sql, dataset=dataset, up_to=report.run_id, limit=html_report.TREND_RUNS
-                )
+                past = latest(up_to=report.run_id)
     return html_report.render(report, scene, past[::-1], is_replay=is_replay)
 
 
 def write_files(
-    options: Options,
-    dataset: str,
-    report: Report,
-    scene: Scene | None,
-    ledger: Ledger | None,
+    options: Options, dataset: str, report: Report, scene: Scene | None, ledger: Ledger | None
 ) -> None:
     if options.report and scene:
         write_page(options.report, _page(dataset, report, scene, ledger))
     if options.textfile:
         from spatial_health.outputs import prometheus
 
-        statuses = [
-            DatasetStatus(
-                name=dataset,
-                owner=options.owner,
-                latest=[report],
-                last_run_at=time.time(),
-                expected_interval=options.interval_seconds,
-            )
-        ]
+        own = DatasetStatus(name=dataset, latest=[report], last_run_at=time.time())
+        statuses = [as_configured(own, options)]
         if ledger:
             with ledger.reading() as sql:
                 statuses = summary.statuses(sql, dataset)

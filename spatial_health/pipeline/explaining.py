@@ -47,7 +47,7 @@ class _Explaining:
         wants_examples = self._wants_examples()
         reads_again = self._diagnoses or self._needs_map or run.options.lists_rows
         if wants_examples and self._values.unexplained and not reads_again:
-            if run.inputs.batch.engine == "postgis" and not run.change_load:
+            if run.inputs.batch.engine == "postgis":
                 self._values.read_from(run.inputs.batch_table)
             else:
                 reads_again = True

@@ -1,20 +1,17 @@
 """The steps for one layer, in order. Each runs once, and none calls back into an earlier one."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from operator import call
 from pathlib import Path
-from threading import Thread
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from spatial_health import checks
 from spatial_health.checks.base import Check, Finding
 from spatial_health.checks.evidence import Declared, Evidence, Record
 from spatial_health.checks.limits import SHARED
-from spatial_health.common.caching import cached
 from spatial_health.common.dates import day_in
-from spatial_health.common.threads import ahead, side_by_side
 from spatial_health.common.wording import first_few
 from spatial_health.config.options import Options
 from spatial_health.editions.measure import edition_of, with_fingerprint
@@ -33,7 +30,7 @@ from spatial_health.model.profile import Profile
 from spatial_health.model.report import Cause, Report, Verdict
 from spatial_health.model.scene import Scene
 from spatial_health.model.timing import Timing, timed
-from spatial_health.pipeline import private_columns, second_stage
+from spatial_health.pipeline import private_columns, second_stage, threads
 from spatial_health.pipeline.against_baseline import AgainstBaseline
 from spatial_health.sources import Source
 
@@ -43,19 +40,16 @@ if TYPE_CHECKING:
     from spatial_health.links.side import Keep
     from spatial_health.pipeline.change_loads import ChangeLoad
 
-_Item = TypeVar("_Item")
-_Result = TypeVar("_Result")
-_ROWS_FOR_THREADS = 10_000
-
 
 @dataclass
 class LayerRun:
     inputs: Inputs
     dataset: str
     timings: list[Timing]
-    entry: Entry | None = None
-    history: History | None = None
-    """`entry` and `history` are None without a ledger."""
+    history: History | None
+    """None without a ledger."""
+    compares: bool = False
+    """Whether its delivery has a reference, though this layer may have none."""
     request: Request = field(init=False)
     """What the batch was measured with."""
     evidence: Evidence = field(init=False)
@@ -68,8 +62,7 @@ class LayerRun:
     excused: "dict[str, Excused]" = field(default_factory=dict)
     """The results without known exceptions, for each check that has some."""
     change_load: "ChangeLoad | None" = None
-    prefetch: Thread | None = None
-    """It reads from the ledger, so it must end before the run is recorded."""
+    prefetch: threads.HoldPrefetch = field(default_factory=threads.HoldPrefetch)
     _measured: Evidence = field(init=False)
     """The evidence before any comparison."""
     _baseline_label: str | None = None
@@ -79,6 +72,10 @@ class LayerRun:
     @property
     def options(self) -> Options:
         return self.inputs.options
+
+    @property
+    def entry(self) -> Entry | None:
+        return self.history.entry if self.history else None
 
     @property
     def reference(self) -> Profile | None:
@@ -94,34 +91,28 @@ class LayerRun:
         """The reference, unless the ledger's baseline stands in for it."""
         return None if self._uses_baseline else self.inputs.reference
 
-    def measure(self, keep: "Keep | None" = None, *, compares: bool = False) -> Profile:
+    def measure(self, keep: "Keep | None" = None) -> Profile:
         """Profile the layer, and return what `keep` collected. Table rows stay in PostGIS."""
         inputs, options = self.inputs, self.options
         self._require_possible()
-        compares = compares or bool(self.entry or inputs.reference)
+        compares = self.compares or bool(self.entry or inputs.reference)
         request = checks.request(options.id_column, options.thresholds, compares=compares)
         request = replace(request, private=options.private_columns)
         with timed("catalogs", self.timings):
             # Read index statistics first, or our own scans would count as bypassing the index.
             indexes, expected_crs = inputs.indexes(), inputs.expected_crs()
             boundary = inputs.boundary()
-        reference, frame = None, self.history.frame if self.history else None
+        reference = None
         if self.reference_source:
             with timed("scan reference", self.timings):
                 reference = inputs.measure_reference(request)
-            frame = reference.frame if reference else None
         with timed("scan", self.timings):
-            cache = self._cache(reference)
+            frame = reference.frame if reference else self.history.frame() if self.history else None
             measures = (*request.measures, CHECKSUM) if self.entry else request.measures
+            cache = self._cache(reference)
             self.request = replace(request, measures=measures, frame=frame, cache=cache)
-            if options.load == "changes":
-                found, more = self._applied(reference, keep), [*filter(None, [keep])]
-            else:
-                more = [keep] if keep and inputs.batch.engine == "shapely" else []
-                found = inputs.measure(
-                    inputs.batch, replace(self.request, measures=(*measures, *more))
-                )
-                found = with_fingerprint(found) if self.entry else found
+            more = [keep] if keep and inputs.batch.engine == "shapely" else []
+            found = self._scan(replace(self.request, measures=(*measures, *more)), reference)
         self._watched = tuple(table for table in indexes if table.tables)
         kept = [measure.name for measure in more]
         batch = found.only(*(name for name in found.states if name not in kept))
@@ -147,32 +138,24 @@ class LayerRun:
         )
         return found.only(*kept)
 
-    def _applied(self, reference: Profile | None, keep: "Keep | None") -> Profile:
+    def _scan(self, request: Request, reference: Profile | None) -> Profile:
+        if self.options.load != "changes":
+            found = self.inputs.measure(self.inputs.batch, request)
+            return with_fingerprint(found) if self.entry else found
         from spatial_health.pipeline.change_loads import ChangeLoad
 
         if not (reference or self.entry):
             raise ConfigError("a load of changes needs a reference or a ledger to be applied to")
         private_columns.require_no_expectation(self.options)
-        self.change_load = self.change_load or ChangeLoad(self.inputs, self.entry, self.request)
-        found = self.change_load.result(reference, self.history)
-        if keep:
-            found = found.merge(self.inputs.batch.measure(Request((keep,))).only(keep.name))
-        return found
+        self.change_load = self.change_load or ChangeLoad(self.inputs, self.history, self.request)
+        return self.change_load.result(reference, request)
 
     def _cache(self, reference: Profile | None) -> "Cache | None":
-        """Cache the likely baseline edition. A background thread prepares it during the scan."""
-        if self.options.load == "incremental":
+        """The edition that the batch will most likely be compared with."""
+        if (load := self.options.load) == "incremental":
             return None
-        accepted = self.entry.expected(self.history) if self.entry and self.history else []
-        if not (editions := [*filter(None, map(edition_of, (reference, *accepted)))]):
-            return None
-        ahead(*(edition.preload for edition in editions))
-        from spatial_health.editions.cache import Cache
-
-        cache = Cache(editions[0])
-        works = [edition.prepare for edition in editions]
-        ahead(*works if self.options.load == "changes" else [cache.prepare, *works])
-        return cache
+        accepted = self.history.expected() if self.history else []
+        return threads.warming_cache([reference, *accepted], is_scanned_with=load != "changes")
 
     def _require_possible(self) -> None:
         options, batch = self.options, self.inputs.batch
@@ -194,21 +177,15 @@ class LayerRun:
         with timed("compare", self.timings):
             if evidence.reference and evidence.load == "snapshot":
                 evidence = evidence.against(evidence.reference)
-            if self.entry and self.history:
-                known = self.entry.read(self.history, whole, evidence.indexes)
-                baseline = AgainstBaseline(self.entry, self.history, known, self.options)
-                evidence, self._baseline_label = baseline.added_to(evidence), baseline.label
+            if self.history:
+                baseline = AgainstBaseline(self.history, self.options)
+                evidence, self._baseline_label = baseline.added_to(evidence, whole), baseline.label
             evidence = self.change_load.compared(evidence) if self.change_load else evidence
         with timed("conditions", self.timings):
             self.evidence = evidence = second_stage.with_conditions(inputs, evidence)
         compared = [own for own in (evidence, evidence.anchor) if own and own.pairs_rows]
         pairings = [partial(self._pair_rows, own) for own in compared]
-        self._each(call, [partial(self._search_topology, whole), *pairings])
-
-    def _each(self, work: Callable[[_Item], _Result], items: Sequence[_Item]) -> list[_Result]:
-        """Only the comparison of many rows is slow enough to gain from threads."""
-        is_slow = self.evidence.pairs_rows and self.evidence.batch.rows > _ROWS_FOR_THREADS
-        return side_by_side(work, items) if is_slow else [*map(work, items)]
+        threads.mapped(call, [partial(self._search_topology, whole), *pairings], evidence)
 
     def _pair_rows(self, evidence: Evidence) -> None:
         with timed("pair rows", self.timings):
@@ -222,12 +199,10 @@ class LayerRun:
             or evidence.is_first_load
             or COVERAGE in (evidence.reference or whole)
         )
+        remember = self._uses_baseline and may_be_coverage
         with timed("between rows", self.timings):
             self.evidence = second_stage.with_topology(
-                self.inputs,
-                self.reference_source,
-                evidence,
-                remember=self._uses_baseline and may_be_coverage,
+                self.inputs, self.reference_source, evidence, remember=remember
             )
 
     def judge(self) -> None:
@@ -239,10 +214,10 @@ class LayerRun:
             with timed(check.name, self.timings):
                 found = checks.evaluate(check, evidence, options.thresholds)
             if self.entry and found.result(check.name, on_breach.get(check.name)).holds:
-                self.prefetch = self._prefetch_for_a_hold
+                self.prefetch.start(evidence.batch, shapes=options.diagnose)
             return found
 
-        each = self._each(evaluate, checks.installed())
+        each = threads.mapped(evaluate, checks.installed(), evidence)
         for check, found in zip(checks.installed(), each, strict=True):
             findings[check.name] = self._without_exceptions(check, found)
         reference = self.reference_source.label if self.reference_source else None
@@ -263,19 +238,6 @@ class LayerRun:
             changes=next(filter(None, (found.changes for found in findings.values())), None),
             causes=_causes(findings),
         ).with_notes(*_notes(evidence), *(self.change_load.notes if self.change_load else ()))
-
-    @cached
-    def _prefetch_for_a_hold(self) -> Thread:
-        """While the other checks run, load the kept shapes and compute the fingerprint."""
-        batch = self.evidence.batch
-
-        def load_shapes() -> None:
-            from spatial_health.common.samples import sample_rows
-
-            if self.options.diagnose and (edition := edition_of(batch)):
-                edition.shapes(sample_rows(len(edition)))
-
-        return ahead(*batch[CHECKSUM].portable if CHECKSUM in batch else (), load_shapes)
 
     def _without_exceptions(self, check: Check, found: Finding) -> Finding:
         if not (self.history and (known := self.history.exceptions.get(check.name))):
@@ -317,9 +279,8 @@ def _notes(evidence: Evidence) -> Iterator[str]:
     if evidence.is_first_load:
         yield "there are no earlier rows to compare with, so this is taken for a first load"
     earlier = [evidence.reference, *(past.profile for past in evidence.recorded.batches[:1])]
-    if (
-        kept := next(filter(None, map(edition_of, earlier)), None)
-    ) and not kept.description.has_shapes:
+    kept = next(filter(None, map(edition_of, earlier)), None)
+    if kept and not kept.description.has_shapes:
         yield "the baseline has only ids and places: values and shapes are compared from the next batch on"
     if private := evidence.declared.private_columns:
         yield f"the values of private columns were not compared: {first_few(private)}"

@@ -18,7 +18,6 @@ from spatial_health.measures.columns import COLUMNS
 from spatial_health.model.errors import ConfigError, suggest
 from spatial_health.model.links import Link
 from spatial_health.model.profile import Profile
-from spatial_health.pipeline.layer_run import LayerRun
 from spatial_health.sources import Source
 from spatial_health.sources.local import measure_stream
 
@@ -33,19 +32,12 @@ class LinkedLayer:
     name: str
     source: Source
     profile: Profile
-    links: Sequence[Link] = ()
-    """The links that the layer's options declare."""
     kept: tuple[Keep, Side] | None = None
     """The columns and shapes cached by the scan, or by the test of an earlier link."""
 
-    @classmethod
-    def of(
-        cls, name: str, run: LayerRun, keep: Keep | None, *, compares: bool = False
-    ) -> "LinkedLayer":
-        """Measure the layer, keeping the columns and shapes that `keep` asks for."""
-        kept = run.measure(keep, compares=compares)
-        side = (keep, Side(kept[keep].parts)) if keep and keep in kept else None
-        return cls(name, run.inputs.batch, run.evidence.batch, run.options.expectations.links, side)
+    def cache(self, keep: Keep | None, scanned: Profile) -> None:
+        if keep and keep in scanned:
+            self.kept = keep, Side(scanned[keep].parts)
 
     def side(self, needed: Keep) -> Side:
         if self.kept and self.kept[0].covers(needed):

@@ -15,43 +15,46 @@ from spatial_health.model.errors import ConfigError
 from spatial_health.model.links import Link
 from spatial_health.model.profile import Profile
 from spatial_health.pipeline.layer_run import LayerRun
-from spatial_health.pipeline.linked_layers import LinkedLayer, evaluate, why_untested
+from spatial_health.pipeline.linked_layers import LinkedLayer, evaluate, to_keep, why_untested
 from spatial_health.pipeline.outside_layers import OutsideLayers
 from spatial_health.sources.formats import is_file, is_layer
 
 
 class Linker:
-    """Tests the links of `layers`. `expected` names the layers that a delivery should have."""
-
-    def __init__(
-        self,
-        inputs: Inputs,
-        layers: Mapping[str, LinkedLayer],
-        expected: Sequence[str] | None = None,
-    ) -> None:
-        self._inputs, self._layers, self._expected = inputs, layers, expected
-        self._outside = OutsideLayers(inputs)
+    def __init__(self, inputs: Inputs, runs: Mapping[str, LayerRun]) -> None:
+        self._inputs, self._runs, self._outside = inputs, runs, OutsideLayers(inputs)
+        self._stated = {name: run.options.expectations.links for name, run in runs.items()}
+        self._layers: dict[str, LinkedLayer] = {}
         self._holding: Mapping[str, Sequence[Link]] = {}
         self._held: Mapping[str, Sequence[Link]] = {}
 
-    def learn(self, runs: Mapping[str, LayerRun]) -> None:
+    def measure(self) -> None:
+        """Measure the layers, keeping the columns and shapes that their stated links need."""
+        keeps = to_keep(self._stated)
+        for name, run in self._runs.items():
+            kept = run.measure(keep := keeps.get(name))
+            self._layers[name] = LinkedLayer(name, run.inputs.batch, run.evidence.batch)
+            self._layers[name].cache(keep, kept)
+
+    def learn(self) -> None:
         """Find the unstated links that hold now, and those that hold in the reference."""
         earlier = {
             name: LinkedLayer(name, source, profile)
-            for name, run in runs.items()
+            for name, run in self._runs.items()
             if (profile := run.reference) and (source := run.inputs.reference)
         }
         self._holding, self._held = _holding(self._layers), _holding(earlier)
 
-    def tested(self, name: str, evidence: Evidence) -> Evidence:
+    def tested(self, name: str, evidence: Evidence, expected: Sequence[str] | None) -> Evidence:
+        """`expected` names the layers that a delivery should have. None for a single layer."""
         own = self._layers[name]
         due, numbers = _learned(evidence, self._holding.get(name, ()), self._held.get(name, ()))
-        due = [link for link in due if self._is_open(name, link)]
+        due = [link for link in due if self._fits_stated(name, link)]
         suspect = [link for link in due if link.key not in numbers]
         tolerance = Limits.model_validate(evidence.thresholds).link_tolerance_meters
         conditions, untested, batch = [], [], evidence.batch
-        for link in [*own.links, *suspect] if batch.rows else ():
-            other = self._other(link)
+        for link in [*self._stated[name], *suspect] if batch.rows else ():
+            other = self._other(link, expected)
             if other is own and link.is_spatial:
                 raise ConfigError(
                     f"a rule of {name} names that layer itself: see expect.no_overlaps"
@@ -73,23 +76,23 @@ class Linker:
         by_check = {**evidence.conditions, "links": conditions}
         return replace(evidence, batch=batch, conditions=by_check, links=links)
 
-    def _is_open(self, name: str, guess: Link) -> bool:
+    def _fits_stated(self, name: str, guess: Link) -> bool:
         """Whether a learned link neither repeats nor contradicts a declared one."""
         stated = [
             (layer, link)
-            for layer, own in self._layers.items()
-            for link in own.links
+            for layer, links in self._stated.items()
+            for link in links
             if find_column(guess.column, [*filter(None, (link.column, link.other_column))])
         ]
         if any(layer == name for layer, _ in stated):
             return False
         return not stated or bool(find_layer(guess.other, [link.other for _, link in stated]))
 
-    def _other(self, link: Link) -> LinkedLayer | None:
-        if self._expected is not None and not link.where:
+    def _other(self, link: Link, expected: Sequence[str] | None) -> LinkedLayer | None:
+        if expected is not None and not link.where:
             if name := find_layer(link.other, list(self._layers)):
                 return self._layers[name]
-            if link.learned or is_layer(link.other) or find_layer(link.other, self._expected):
+            if link.learned or is_layer(link.other) or find_layer(link.other, expected):
                 return None
             if not (is_file(link.other) or self._outside.may_be_tables):
                 return None

@@ -7,7 +7,6 @@ from pathlib import Path
 from spatial_health.common.names import find_layer
 from spatial_health.inputs.layers import Layers
 from spatial_health.inputs.opened import Inputs
-from spatial_health.links.side import Side
 from spatial_health.measures.base import Request
 from spatial_health.measures.columns import COLUMNS
 from spatial_health.measures.counts import COUNTS
@@ -31,15 +30,12 @@ class OutsideLayers:
             source = self._open(link)
             keep = to_keep_of_other(link)
             kept = [keep] if is_file(link.other) else []  # a table is usually tested in SQL
-            profile = self._inputs.measure(source, Request((COUNTS, COLUMNS, PLACES, *kept)))
-            for damage in profile.damage:
-                raise CouldNotCheck(
-                    f"{source.label}, which a rule names, is truncated or corrupt: {damage}"
-                )
+            request = Request((COUNTS, COLUMNS, PLACES, *kept))
+            name = f"{source.label}, which a rule names,"
+            profile = self._inputs.measure_intact(source, request, name)
             label = Path(source.label).name if is_file(link.other) else source.label
             self._opened[key] = LinkedLayer(label, source, profile)
-            if keep in profile:
-                self._opened[key].kept = keep, Side(profile[keep].parts)
+            self._opened[key].cache(keep, profile)
         other = self._opened[key]
         if problem := other.lacks(link.other_column, shapes=link.is_spatial):
             raise ConfigError(problem)
@@ -48,13 +44,8 @@ class OutsideLayers:
     @cached_property
     def may_be_tables(self) -> bool:
         """Whether a dotted name may be a table: a database is configured or reachable."""
-        inputs = self._inputs
-        if (
-            inputs.options.dsn
-            or inputs.options.schema
-            or inputs.caller.connect
-            or os.environ.keys() & _LIBPQ
-        ):
+        inputs, options = self._inputs, self._inputs.options
+        if options.dsn or options.schema or inputs.caller.connect or os.environ.keys() & _LIBPQ:
             return True
         try:
             return bool(inputs.session)
@@ -66,9 +57,7 @@ class OutsideLayers:
         if is_file(link.other):
             path, _, layer = link.other.partition("#")
             path, layer = (link.other, "") if Path(link.other).exists() else (path, layer)
-            return inputs.outside_file(
-                [path], layer or None, "a # after its name", may_be_plain=True
-            )
+            return inputs.outside_file(path, layer or None, "a # after its name", may_be_plain=True)
         # Resolve the name in the batch's own file or schema first.
         name = link.other
         if options.path and options.layer:

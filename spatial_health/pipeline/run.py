@@ -24,11 +24,12 @@ from spatial_health.model.errors import ConfigError, Stopped
 from spatial_health.model.report import Report
 from spatial_health.model.scene import Scene
 from spatial_health.model.timing import Timing
-from spatial_health.notify.news import News, telling_of_refusal
+from spatial_health.notify.notifier import Notifier, reporting_refusal
 from spatial_health.outputs import telemetry
 from spatial_health.outputs.observation import Observation
 from spatial_health.pipeline import emit
 from spatial_health.pipeline.driver import Driver
+from spatial_health.sources import Source
 
 
 def resolve_options(given: Mapping[str, Any], caller: Caller) -> Options:
@@ -49,7 +50,7 @@ def run(options: Options, caller: Caller) -> Report:
     """Check a batch, record the run if there is a ledger, and write the outputs that are asked for."""
     options = sparing_outputs(options)
     with ExitStack() as stack:
-        with telling_of_refusal(options, caller):
+        with reporting_refusal(options, caller):
             require_complete(options, has_data=caller.data is not None)
             require_harmless(outputs_of(options), options)
             stack.enter_context(emit.reporting_failure(options.report))
@@ -57,32 +58,33 @@ def run(options: Options, caller: Caller) -> Report:
             steps = _Run(options, Inputs(options, caller), dataset_name(options, caller.data))
             if options.clean_rows:
                 steps.clean_rows = stack.enter_context(Draft(Path(options.clean_rows).expanduser()))
-            news = News.of(options, caller)
-        report = _observed(steps, news) if news else steps.all()
+            notifier = Notifier.of(options, caller)
+        report = _observed(steps, notifier) if notifier else steps.all()
         if steps.clean_rows:  # publish last, so that a failed run leaves no clean rows
             steps.clean_rows.publish()
         return report
 
 
-def _observed(steps: "_Run", news: News) -> Report:
+def _observed(steps: "_Run", notifier: Notifier) -> Report:
     options, start, report, failure = steps.options, time.time_ns(), None, None
     try:
         report = steps.all()
-        news.verdict(steps.dataset, report)
+        notifier.verdict(steps.dataset, report)
         return report
     except BaseException as error:
         failure = error
         if isinstance(error, Exception):
-            news.error(steps.dataset, error)
+            notifier.error(steps.dataset, error)
         elif isinstance(error, Stopped):
-            news.stop(steps.dataset, error)
+            notifier.stop(steps.dataset, error)
         raise
     finally:
+        source = steps.source
         telemetry.send(
             Observation(
                 dataset=steps.dataset,
                 batch_id=options.batch,
-                engine=steps.engine,
+                engine="postgis" if options.schema else source.engine if source else None,
                 whole=Timing(step="run", start=start, end=time.time_ns()),
                 steps=steps.timings,
                 report=report,
@@ -108,28 +110,29 @@ class _Run:
     inputs: Inputs
     dataset: str
     timings: list[Timing] = field(default_factory=list)
-    engine: str | None = None
+    source: Source | None = None
+    """The batch once it is open, unless it is a schema."""
     clean_rows: Draft | None = None
     """None if clean rows were not requested, or once the batch is known to have none."""
 
     def all(self) -> Report:
-        if failure := self.inputs.caller.failure:
+        options, inputs = self.options, self.inputs
+        if failure := inputs.caller.failure:
             raise failure
-        with self.inputs:
+        with inputs:
+            self.source = None if options.schema else inputs.batch
             entry = self._entry()
             report, page = self._judge(entry)
-        report = _without_editions(report if self.options.show_values else report.without_values())
-        emit.write_files(self.options, self.dataset, report, page, entry.ledger if entry else None)
+        report = _without_editions(report if options.show_values else report.without_values())
+        emit.write_files(options, self.dataset, report, page, entry.ledger if entry else None)
         return report
 
     def _entry(self) -> Entry | None:
         options, inputs = self.options, self.inputs
-        self.engine = "postgis" if options.schema else inputs.batch.engine
         item, reference = inputs.identity, inputs.reference_identity
-        has_ledger = options.ledger or inputs.caller.connect_ledger
-        if options.changes and not (reference or has_ledger):
-            raise ConfigError("changes needs a reference or a ledger to compare the batch with")
-        if not has_ledger:
+        if not (options.ledger or inputs.caller.connect_ledger):
+            if options.changes and not reference:
+                raise ConfigError("changes needs a reference or a ledger to compare the batch with")
             return None
         ledger = Ledger.at(options.ledger, inputs.caller.connect_ledger)
         entry = Entry.open(ledger, options, inputs.dataset_names(), item, reference)
@@ -137,14 +140,29 @@ class _Run:
         return entry
 
     def _judge(self, entry: Entry | None) -> tuple[Report, Scene | None]:
-        options, inputs = self.options, self.inputs
-        try:
-            judged = Driver(inputs, self.dataset, entry, self.timings, self.clean_rows).run()
-        finally:
-            if not options.schema:
-                self.engine = inputs.batch.engine  # a file's engine is known only after reading
-        self.clean_rows = self.clean_rows if judged.clean_rows_may_go_on else None
-        return judged.report, judged.page
+        """The report and its page. The driver's editions are freed on return."""
+        driver = self._driver(entry)
+        report = driver.run()
+        self.clean_rows = self.clean_rows if driver.clean_rows_may_go_on else None
+        return report, driver.scene(lambda run: run.page)
+
+    def _driver(self, entry: Entry | None) -> Driver:
+        shared = self.inputs, self.dataset, entry, self.timings, self.clean_rows
+        was_delivery = bool(entry and entry.has_deliveries())
+        if self.options.may_be_delivery:
+            from spatial_health.inputs.layers import Layers  # loads numpy
+
+            layers = Layers(self.inputs)
+            if was_delivery or layers.are_several():
+                from spatial_health.pipeline.delivery import Delivery
+
+                return Delivery(*shared, layers)
+        elif was_delivery:  # it would have no baseline
+            raise ConfigError(
+                f"dataset {self.dataset} has a baseline of deliveries, whose layers are judged "
+                "together: check the whole delivery, or give this layer a dataset of its own"
+            )
+        return Driver(*shared)
 
 
 def _without_editions(report: Report) -> Report:

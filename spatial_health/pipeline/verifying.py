@@ -1,18 +1,15 @@
 """Verifies that a source's data is accepted, by hashing it and looking it up in the ledger."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import replace
-from functools import partial
 
 from spatial_health import checks
 from spatial_health.config.completeness import require_complete
 from spatial_health.config.options import Options
 from spatial_health.inputs.caller import Caller
-from spatial_health.inputs.delivery_or_layer import read_layers
 from spatial_health.inputs.layers import Layers
 from spatial_health.inputs.opened import Inputs
-from spatial_health.ledger import acceptance
+from spatial_health.ledger import acceptance, baselines
 from spatial_health.ledger.database import Ledger, Transaction
 from spatial_health.measures.base import Request
 from spatial_health.measures.checksum import CHECKSUM
@@ -35,9 +32,12 @@ def verify(options: Options, caller: Caller) -> Verification:
         _ = caller.connection and inputs.session  # must come first in the transaction
         names = inputs.dataset_names()
         with _reading(options, caller) as sql:
-            dataset = next((n for n in names if sql("baseline_datasets", dataset=n)), names[0])
-            was_delivery = acceptance.has_deliveries(sql, dataset)
-        profile = read_layers(inputs, partial(_hashed, inputs), was_delivery=was_delivery)
+            dataset = baselines.dataset_among(sql, names)
+            was_delivery = options.may_be_delivery and baselines.has_deliveries(sql, dataset)
+        layers = Layers(inputs)
+        profile = (
+            _of_delivery(layers) if was_delivery or layers.are_several() else _of_layer(inputs)
+        )
         if profile.damage:
             raise CouldNotCheck(f"the data is truncated or corrupt: {profile.damage[0]}")
         inputs.require_unchanged()
@@ -45,26 +45,23 @@ def verify(options: Options, caller: Caller) -> Verification:
             return acceptance.of_data(sql, dataset, options.batch, profile)
 
 
-@contextmanager
-def _reading(options: Options, caller: Caller) -> Iterator[Transaction]:
+def _reading(options: Options, caller: Caller) -> AbstractContextManager[Transaction]:
     if caller.connection and not options.ledger:
-        reading = Ledger.beside_the_data(caller.connection)
-    else:
-        reading = replace(Ledger.at(options.ledger), untouched=True).reading()
-    with reading as sql:
-        yield sql
+        return Ledger.beside_the_data(caller.connection)
+    return replace(Ledger.at(options.ledger), untouched=True).reading()
 
 
-def _hashed(inputs: Inputs, layers: Layers | None) -> Profile:
-    if layers is None and inputs.options.load == "changes":
-        from spatial_health.pipeline.change_loads import measured_changes
-
-        options = inputs.options
-        request = checks.request(options.id_column, {}, compares=True)
-        measures, private = (*request.measures, CHECKSUM), options.private_columns
-        return measured_changes(inputs, replace(request, measures=measures, private=private))
-    if layers is None:
+def _of_layer(inputs: Inputs) -> Profile:
+    if (options := inputs.options).load != "changes":
         return _measured(inputs, Request((COUNTS, CHECKSUM), parses=False))
+    from spatial_health.pipeline.change_loads import measured_changes
+
+    request = checks.request(options.id_column, {}, compares=True)
+    measures, private = (*request.measures, CHECKSUM), options.private_columns
+    return measured_changes(inputs, replace(request, measures=measures, private=private))
+
+
+def _of_delivery(layers: Layers) -> Profile:
     request = Request((COUNTS, FAULTS, PLACES, CHECKSUM))
     profiles = {name: _measured(own, request) for name, own in layers.open().items()}
     return delivery_report.profile_of(profiles).merge(layers.batch.remarks)

@@ -76,7 +76,7 @@ def _key(inputs: Inputs, profile: Profile) -> str | None:
         *(name for name in own[:1] if columns[name].kinds == ("text",)),
     ]
     named = find_column(inputs.options.id_column, list(columns))
-    stable = [name for name in likely if not _may_be_made_anew(edition, name)]
+    stable = [name for name in likely if not _may_be_regenerated(edition, name)]
     complete = [
         name for name in ([named] if named else stable) if columns[name].filled == profile.features
     ]
@@ -85,7 +85,7 @@ def _key(inputs: Inputs, profile: Profile) -> str | None:
     return next((name for name, unique in tried.items() if not found[unique].count), None)
 
 
-def _may_be_made_anew(edition: "Edition", column: str) -> bool:
+def _may_be_regenerated(edition: "Edition", column: str) -> bool:
     from spatial_health.editions.values import is_row_number
     from spatial_health.measures import meaning
 

@@ -2,7 +2,6 @@
 
 from spatial_health.config.options import Options
 from spatial_health.inputs.caller import Caller
-from spatial_health.inputs.delivery_or_layer import may_be_delivery, read_layers
 from spatial_health.inputs.layers import Layers
 from spatial_health.inputs.opened import Inputs
 from spatial_health.pipeline import delivery_report, linked_layers
@@ -16,13 +15,9 @@ def propose(options: Options, caller: Caller, *, for_links: bool) -> Proposal:
     if names := candidates.layers_by_file(options, caller):
         options = options.model_copy(update={"layers": dict.fromkeys(names, Options())})
     with Inputs(options, caller) as inputs:
-        for_links = for_links and not may_be_delivery(inputs)
-        return read_layers(
-            inputs,
-            lambda layers: (
-                _of_delivery(layers) if layers else propose_for(inputs, for_links=for_links)
-            ),
-        )
+        if (layers := Layers(inputs)).are_several():
+            return _of_delivery(layers)
+        return propose_for(inputs, for_links=for_links and not options.may_be_delivery)
 
 
 def _of_delivery(layers: Layers) -> Proposal:

@@ -1,22 +1,29 @@
 """Lists the layers in a delivery's files or schema, and locates each."""
 
+import gzip
+import re
 import zipfile
+import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from spatial_health.common.names import find_layer, plain_name, undated
 from spatial_health.common.wording import first_few
+from spatial_health.model.errors import SpatialHealthError
 from spatial_health.model.profile import Profile
 from spatial_health.sources import formats, no_progress
-from spatial_health.sources.archive import unpacked
+from spatial_health.sources.archive import is_gzip, unpacked
 from spatial_health.sources.discovery import list_files
-from spatial_health.sources.reading import NotSpatial, ReadOptions, SeveralLayers, find_name
+from spatial_health.sources.reading import NotSpatial, ReadOptions, find_name
 from spatial_health.sources.walk import Walk, listed
 
 _DATABASES = (".gpkg", ".gdb")
+_WITH_LAYERS = {*formats.WITH_LAYERS} - {".kml"}  # its folders are read as one layer
+_TOPOJSON = re.compile(rb'"(Topology|objects|arcs)"')
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,24 +64,52 @@ def is_database(paths: Sequence[str]) -> bool:
     files = list(list_files(paths).files.values())
     if len(files) != 1:
         return False
-    names = [files[0].name, files[0].stem]
-    if files[0].suffix.lower() == ".zip":
-        with suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(files[0]) as zipped:
-            names += [part for name in zipped.namelist() for part in name.split("/")]
-    return any(formats.data_suffix(name) in _DATABASES for name in names)
+    return any(formats.data_suffix(name) in _DATABASES for name in _names_in(files[0]))
 
 
-def of_files(
-    paths: Sequence[str], options: ReadOptions, named: Mapping[str, Named], copies: ExitStack
-) -> Contents:
-    """List the layers in files, merging those of the same name. Archives unpack into `copies`."""
+def has_several_layers(paths: Sequence[str], options: ReadOptions) -> bool:
+    """Whether a file or archive has several layers with geometry. Most formats need no opening."""
+    options = replace(options, id_column=None, lists_layers=True)
+    for file in list_files(paths).files.values():
+        suffixes = [formats.data_suffix(name) for name in _names_in(file) if name[:1] != "."]
+        if shapefiles := suffixes.count(".shp") + suffixes.count(".tab"):
+            suffixes = [own for own in suffixes if own != ".xml"]  # their metadata
+        if not {*_WITH_LAYERS, ".json"}.isdisjoint(suffixes):
+            with suppress(SpatialHealthError, OSError, EOFError, zlib.error):  # the read reports it
+                for name, path, _ in _files([str(file)], "", Contents(), options):
+                    if _may_have_layers(path) and sum(_layers_in(path, name, options).values()) > 1:
+                        return True
+        if shapefiles > 1 and {*formats.WITH_LAYERS}.isdisjoint(suffixes):
+            return True
+    return False
+
+
+def _names_in(file: Path) -> list[str]:
+    """The file's name and, for a zip, those of the files and folders in it."""
+    names = [file.name]
+    if file.suffix.lower() == ".zip":
+        with suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(file) as zipped:
+            names = [file.stem, *(part for name in zipped.namelist() for part in name.split("/"))]
+    return names
+
+
+def _may_have_layers(file: Path) -> bool:
+    """TopoJSON may be called `.json`. Its first few keys tell it from GeoJSON."""
+    if formats.data_suffix(file.name) != ".json":
+        return formats.data_suffix(file.name) in _WITH_LAYERS
+    with gzip.open(file) if is_gzip(file) else file.open("rb") as opened:
+        return bool(_TOPOJSON.search(opened.read(4096)))
+
+
+def of_files(paths: Sequence[str], options: ReadOptions, named: Mapping[str, Named]) -> Contents:
+    """List the layers in files, merging those of the same name."""
     contents, unread = Contents(), []
     options = replace(options, layer=None, id_column=None, lists_layers=True, named_layers=[*named])
-    for name, path, is_copy in _files(paths, "", contents, copies):
+    for name, path, is_copy in _files(paths, "", contents, options):
         by_file = next((n for n, own in named.items() if _is_file_of(n, own, name, path)), None)
         layers: Sequence[str | None] = [named[by_file].layer if by_file else None]
         if not by_file or (not layers[0] and formats.data_suffix(name) in formats.WITH_LAYERS):
-            layers = _layers_in(path, name, options) or (layers if by_file else [])
+            layers = [*_layers_in(path, name, options)] or (layers if by_file else [])
         unread += [] if layers else [name]
         contents.most_in_one_file = max(contents.most_in_one_file, len(layers))
         names = _names([layer or _stem(name) for layer in layers], named)
@@ -101,32 +136,31 @@ def of_tables(tables: Mapping[str, str], named: Mapping[str, Named]) -> Contents
 
 
 def _files(
-    paths: Sequence[str], prefix: str, contents: Contents, copies: ExitStack
+    paths: Sequence[str], prefix: str, contents: Contents, options: ReadOptions
 ) -> Iterator[tuple[str, Path, bool]]:
     listing, damage = listed(paths, prefix)
     contents.remarks = contents.remarks.merge(Profile.remarking(damage=damage))
     for name, path in listing.files.items():
         if path.suffix.lower() == ".zip" and not prefix:
-            folder = copies.enter_context(unpacked(path, name))
-            yield from _files([str(folder)], f"{name}/", contents, copies)
+            with options.reusing(path, unpacked(path, name)) as folder:
+                yield from _files([str(folder)], f"{name}/", contents, options)
         else:
             yield prefix + name, path, bool(prefix)
 
 
-def _layers_in(path: Path, name: str, options: ReadOptions) -> Sequence[str | None]:
-    """The file's layer names: `[None]` for a single-layer file, and `[]` if it has no geometry."""
+def _layers_in(path: Path, name: str, options: ReadOptions) -> Mapping[Any, bool]:
+    """The file's layers, and whether each has geometry. A format without layers has one, None."""
     if formats.format_of(path) in ("raster", "pointcloud.las"):
-        return [None]
+        return {None: True}
     if formats.is_named_as_document(path) and formats.data_suffix(name) in formats.MOSTLY_DOCUMENTS:
-        return []
+        return {}
     try:
-        with closing(Walk(options, no_progress).read([str(path)], name)) as parts:
+        with closing((walk := Walk(options, no_progress)).read([str(path)], name)) as parts:
             next(parts, None)
-    except SeveralLayers as found:
-        return found.names
     except NotSpatial:
-        return []
-    return [None]
+        return {}
+    found: Mapping[Any, bool] = walk.readings[0].layers if walk.readings else {}
+    return found or {None: True}
 
 
 def _is_file_of(layer: str, named: Named, name: str, path: Path) -> bool:

@@ -1,8 +1,10 @@
 """The options, state and errors that all file readers share."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any, TypeVar
 
 from spatial_health.common.names import ID_COLUMNS
 from spatial_health.common.wording import first_few
@@ -18,6 +20,17 @@ from spatial_health.sources.text import NeededText, shown
 MAX_GEOMETRY_BYTES = 256 << 20
 # Parsing a vertex takes about 200 bytes, however short its text is.
 MAX_TEXT_VERTICES = 5_500_000
+
+
+_Found = TypeVar("_Found")
+
+
+class FirstPasses(ExitStack):
+    """What listing the layers has unpacked or surveyed. It is kept, so that no read repeats it."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.by_path: dict[Path, Any] = {}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,11 +53,21 @@ class ReadOptions:
     may_be_table: bool = False
     """Whether a file that has no geometry is read as a plain table."""
     lists_layers: bool = False
-    """Raise `SeveralLayers` with the file's layer names, even if it has only one."""
+    """Whether the reader of a format with layers only fills in `Reading.layers`."""
+    first_passes: FirstPasses = field(default_factory=FirstPasses, compare=False)
     named_layers: Sequence[str] = ()
     """The sheets of a workbook that are layers even if they have no geometry."""
     layer_option: str = "--layer"
     """What messages call `layer`. The reference and the boundary each have their own."""
+
+    def reusing(
+        self, path: Path, first_pass: AbstractContextManager[_Found]
+    ) -> AbstractContextManager[_Found]:
+        """`first_pass`, or the result that the listing kept of it for a read of the only layer."""
+        kept = self.first_passes.by_path
+        if self.lists_layers and path not in kept:
+            kept[path] = self.first_passes.enter_context(first_pass)
+        return nullcontext(kept[path]) if path in kept and not self.layer else first_pass
 
     def or_assumed(self, declared: Crs) -> Crs:
         return declared if declared != NO_CRS else self.assumed_crs or NO_CRS
@@ -55,14 +78,13 @@ class ReadOptions:
         """`tables` have no geometry, and are read only if they are asked for."""
         wanted, every = self.layer, [*layers, *tables]
         listed = ", ".join(map(repr, every))
-        if wanted is None and not self.lists_layers:
+        if wanted is None:
             if len(layers) == 1:
                 return layers[0]
             if self.default_layer in every:
                 return str(self.default_layer)
-        if wanted is None:
             advice = f"pick one with {self.layer_option}: {listed}"
-            raise SeveralLayers(f"{container} has {len(every)} layers; {advice}", every)
+            raise ConfigError(f"{container} has {len(every)} layers; {advice}")
         if (found := find_name(wanted, every)) is None:
             raise ConfigError(f"{container} has no layer {wanted!r}; its layers are {listed}")
         return found
@@ -105,14 +127,6 @@ class NotSpatial(ConfigError):
     """The file opens, but has no geometry to read. A folder may have such files beside its data."""
 
 
-class SeveralLayers(ConfigError):
-    """No layer was picked. A check then judges them all, as a delivery."""
-
-    def __init__(self, message: str, names: Sequence[str] = ()) -> None:
-        super().__init__(message)
-        self.names = names
-
-
 @dataclass
 class Reading:
     """One file being read. The reader fills in what it learns."""
@@ -133,6 +147,8 @@ class Reading:
     """The encoding used to read it. None means UTF-8."""
     undecoded: set[str] = field(default_factory=set)
     """The columns with bytes that are invalid in that encoding."""
+    layers: dict[str, bool] = field(default_factory=dict)
+    """The file's layers, and whether each has geometry."""
     layer: str | None = None
     has_geometry: bool = True
 
@@ -141,6 +157,21 @@ class Reading:
 
     def damaged(self, how: str) -> None:
         self.damage.append(f"{self.name} {how}")
+
+    def first_pass(self, survey: Callable[["Reading"], _Found]) -> _Found:
+        """`survey(self)`, unless the listing has run it."""
+
+        @contextmanager
+        def surveyed() -> Iterator[_Found]:
+            yield survey(self)
+
+        with self.options.reusing(self.path, surveyed()) as found:
+            return found
+
+    def stops_at(self, layers: Collection[str], tables: Collection[str] = ()) -> bool:
+        """Note the file's layers. True if they are all that was asked for."""
+        self.layers = {name: name in layers for name in (*layers, *tables)}
+        return self.options.lists_layers
 
     def choose_layer(self, layers: Sequence[str], tables: Sequence[str] = ()) -> str:
         """The only layer of a file can also be selected by the file's name."""

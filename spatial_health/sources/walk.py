@@ -69,7 +69,7 @@ class Walk:
                 yield from self._read_archive(path, name, several)
 
     def _read_archive(self, archive: Path, name: str, several: bool) -> Iterator[Chunk | Tile]:
-        with unpacked(archive, name) as content:
+        with self.options.reusing(archive, unpacked(archive, name)) as content:
             if content.is_dir():
                 yield from self._read_paths([str(content)], name, True, several)
             elif format_of(content) in (None, "archive", "vector.shapefile", "vector.mapinfo"):

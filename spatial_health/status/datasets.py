@@ -1,6 +1,5 @@
 """Collects the status of the datasets in a config file and in their ledgers."""
 
-import os
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -36,7 +35,7 @@ class Status:
 
 def statuses(given: Mapping[str, Any]) -> list[Status]:
     """The statuses, worst first. Each dataset is looked up in the ledger that its check would use."""
-    asked, default = Options.of(given), os.environ.get(config.LEDGER_VARIABLE) or None
+    asked, default = Options.of(given), config.default_ledger()
     file = config.file_of(asked)
     datasets, mistakes = config.read_despite_mistakes(file) if config.has_file(asked) else ({}, {})
     by_ledger: dict[Any, dict[str, Options]] = defaultdict(dict)

@@ -1,4 +1,4 @@
--- One that was retired is found only by its name.
+-- A retired dataset is found by its name, but is not listed.
 SELECT name FROM (
     SELECT name FROM datasets
     UNION SELECT dataset FROM baselines

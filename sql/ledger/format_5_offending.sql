@@ -1,1 +1,1 @@
-SELECT run_id, dataset, listed FROM offending_rows
+SELECT run_id, listed FROM offending_rows

@@ -1,2 +1,1 @@
-INSERT INTO layer_profiles (run_id, layer, dataset, profile) VALUES (:'id', :'layer', :'dataset', :'profile')
-ON CONFLICT (run_id, layer) DO UPDATE SET profile = excluded.profile
+UPDATE layer_profiles SET profile = :'profile' WHERE run_id = :'run_id' AND layer = :'layer'

@@ -1,4 +1,4 @@
--- Of the items of a run's batch that stand as it does, the first run. One message is for them all.
+-- The first run of the same batch in the same state. All such items share one message.
 SELECT min(other.id) AS id
 FROM runs AS r
 JOIN runs AS other ON other.dataset = r.dataset AND other.batch_number = r.batch_number

@@ -1,1 +1,1 @@
-UPDATE notices SET claimed_at = 0 WHERE id = :'id'
+UPDATE notices SET claimed_at = 0, failed_at = coalesce(failed_at, :'failed_at') WHERE id = :'id'

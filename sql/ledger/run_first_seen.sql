@@ -1,4 +1,4 @@
--- When the dataset first had each of its data. Nothing, unless it has had this data before.
+-- When each distinct version of the data first arrived. Empty unless this version has arrived before.
 SELECT min(nullif(batch_date, '')) AS batch_date, min(recorded_at) AS recorded_at
 FROM runs
 WHERE dataset = :'dataset' AND EXISTS (

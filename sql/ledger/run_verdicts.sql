@@ -1,4 +1,4 @@
--- How each item of each batch of a dataset stands, in the order in which they were last judged.
+-- The latest run of each item of each batch, in the order in which they were last judged.
 SELECT id, batch_id, verdict, state, coordinates, content, recorded_at, judged_at
 FROM runs
 WHERE dataset = :'dataset' AND latest = 1

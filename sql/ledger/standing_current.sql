@@ -1,4 +1,4 @@
--- The runs that say how each dataset stands, oldest first.
+-- The runs that determine each dataset's state, oldest first.
 SELECT r.id, r.dataset, r.batch_id, r.batch_number, r.verdict, r.state, r.recorded_at
 FROM current_batches AS c
 CROSS JOIN runs AS r

@@ -1,4 +1,4 @@
--- Each dataset's latest batch dates. Each step finds the one before in the index.
+-- Each dataset's latest batch dates. The recursion is a loose index scan.
 WITH RECURSIVE dates (dataset, batch_date, position) AS (
     SELECT name, (SELECT max(batch_date) FROM runs WHERE dataset = name), 1
     FROM datasets WHERE name = :'dataset' OR :'dataset' = ''

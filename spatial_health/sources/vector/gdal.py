@@ -100,7 +100,7 @@ def _chunks(reading: Reading, path: Path, open_options: dict[str, str]) -> Itera
         listed = [
             (name, geometry_type)
             for name, geometry_type in {
-                **dict(pyogrio.list_layers(path)),
+                **dict(reading.first_pass(lambda _: pyogrio.list_layers(path))),
                 **dict.fromkeys(lost, "Unknown"),
             }.items()
             if name == options.layer or not is_housekeeping(name)
@@ -109,6 +109,8 @@ def _chunks(reading: Reading, path: Path, open_options: dict[str, str]) -> Itera
         tables = [name for name, geometry_type in listed if not geometry_type]
         if not (spatial or (tables and (options.layer or options.lists_layers))):
             raise NotSpatial(f"{reading.name} has no layer with geometry")
+        if reading.stops_at(spatial, tables):
+            return
         layer = reading.layer = options.choose_layer(spatial, reading.name, tables)
         reading.has_geometry = layer in spatial
         if layer in lost:

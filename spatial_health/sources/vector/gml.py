@@ -14,9 +14,11 @@ from spatial_health.sources.vector.records import Record, gathered, id_among
 
 
 def read(reading: Reading) -> Iterator[Chunk]:
-    layout = survey(reading)
+    layout = reading.first_pass(survey)
     layers = layout.layers
     spatial = [name for name, properties in layers.items() if properties] or list(layers)
+    if reading.stops_at(spatial):
+        return
     layer = reading.choose_layer(spatial) if layers else ""
     columns = layout.main_properties(layer)
     if layers and (wanted := reading.options.geometry_column):

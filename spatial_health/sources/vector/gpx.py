@@ -20,7 +20,9 @@ _POINTS = ("wpt", "rtept", "trkpt")
 
 def read(reading: Reading) -> Iterator[Chunk]:
     if not (tag := _VERTEX_LAYERS.get(reading.options.layer or "")):
-        tags = _tags_by_layer(reading) or {"waypoints": "wpt"}
+        tags = reading.first_pass(_tags_by_layer) or {"waypoints": "wpt"}
+        if reading.stops_at(tags):
+            return
         tag = tags[reading.choose_layer(list(tags))]
     builder = GdalBuilder(
         suffix=".gpx",

@@ -35,6 +35,8 @@ def records(reading: Reading, topology: dict[str, Any], crs: Crs) -> Iterator[Re
             layers.setdefault(name, []).extend(members)
         else:
             layers.setdefault("TopoJSON", []).append(value)
+    if reading.stops_at(layers):
+        return
     arcs = _Arcs(reading, topology)
     for row in layers[reading.choose_layer(list(layers))] if layers else ():
         if not isinstance(row, dict):

@@ -5,7 +5,7 @@ import pickle
 import re
 import warnings
 from collections.abc import Iterable, Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
 from typing import Any
@@ -33,17 +33,7 @@ _ENCRYPTED_OR_XLS = b"\xd0\xcf\x11\xe0"
 
 
 def read(reading: Reading) -> Iterator[Chunk]:
-    _require_whole(reading)
-    with TemporaryDirectory(prefix="spatial-health-") as folder:
-        try:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore")  # unsupported styles and extensions
-                sheets = _as_csv(reading, Path(folder))
-        except (LookupError, TypeError, ValueError, AttributeError, OSError) as error:
-            if getattr(error, "errno", None):  # an I/O error, not a bad workbook
-                raise
-            cause = first_line(error)
-            raise ConfigError(f"{reading.name} does not open: {cause}; save it as CSV") from None
+    with reading.options.reusing(reading.path, _sheets(reading)) as sheets:
         spatial, causes = [], []
         for name, path in sheets.items():
             try:
@@ -59,7 +49,24 @@ def read(reading: Reading) -> Iterator[Chunk]:
             spatial = list(sheets)
         if not spatial:
             raise causes[0] if causes else NotSpatial(f"{reading.name} has no cells")
-        yield from delimited.read_text(reading, sheets[reading.choose_layer(spatial)], ",")
+        if not reading.stops_at(spatial):
+            yield from delimited.read_text(reading, sheets[reading.choose_layer(spatial)], ",")
+
+
+@contextmanager
+def _sheets(reading: Reading) -> Iterator[dict[str, Path]]:
+    _require_whole(reading)
+    with TemporaryDirectory(prefix="spatial-health-") as folder:
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")  # unsupported styles and extensions
+                sheets = _as_csv(reading, Path(folder))
+        except (LookupError, TypeError, ValueError, AttributeError, OSError) as error:
+            if getattr(error, "errno", None):  # an I/O error, not a bad workbook
+                raise
+            cause = first_line(error)
+            raise ConfigError(f"{reading.name} does not open: {cause}; save it as CSV") from None
+        yield sheets
 
 
 def _require_whole(reading: Reading) -> None:

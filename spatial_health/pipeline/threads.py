@@ -1,0 +1,64 @@
+"""The work of a layer's run that goes to other threads. None of it changes a result."""
+
+from collections.abc import Callable, Sequence
+from threading import Lock, Thread
+from typing import TYPE_CHECKING, TypeVar
+
+from spatial_health.checks.evidence import Evidence
+from spatial_health.common.threads import ahead, side_by_side
+from spatial_health.editions.measure import edition_of
+from spatial_health.measures.checksum import CHECKSUM
+from spatial_health.model.profile import Profile
+
+if TYPE_CHECKING:
+    from spatial_health.editions.cache import Cache
+
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
+_ROWS_FOR_THREADS = 10_000
+
+
+def mapped(
+    work: Callable[[_Item], _Result], items: Sequence[_Item], evidence: Evidence
+) -> list[_Result]:
+    """Only the comparison of many rows is slow enough to gain from threads."""
+    is_slow = evidence.pairs_rows and evidence.batch.rows > _ROWS_FOR_THREADS
+    return side_by_side(work, items) if is_slow else [*map(work, items)]
+
+
+def warming_cache(earlier: Sequence[Profile | None], *, is_scanned_with: bool) -> "Cache | None":
+    """A cache of the first of these editions. Threads prepare them all during the scan."""
+    if not (editions := [*filter(None, map(edition_of, earlier))]):
+        return None
+    ahead(*(edition.preload for edition in editions))
+    from spatial_health.editions.cache import Cache
+
+    cache, works = Cache(editions[0]), [edition.prepare for edition in editions]
+    ahead(*[cache.prepare, *works] if is_scanned_with else works)
+    return cache
+
+
+class HoldPrefetch:
+    """Computes a held batch's portable hashes and loads its shapes, while the other checks run."""
+
+    def __init__(self) -> None:
+        self._lock = Lock()
+        self._thread: Thread | None = None
+
+    def start(self, batch: Profile, *, shapes: bool) -> None:
+        """Only the first call counts."""
+
+        def load_shapes() -> None:
+            from spatial_health.common.samples import sample_rows
+
+            if shapes and (edition := edition_of(batch)):
+                edition.shapes(sample_rows(len(edition)))
+
+        hashes = batch[CHECKSUM].portable if CHECKSUM in batch else ()
+        with self._lock:
+            self._thread = self._thread or ahead(*hashes, load_shapes)
+
+    def join(self) -> None:
+        """It reads from the ledger, so it must end before the run is recorded."""
+        if self._thread:
+            self._thread.join()

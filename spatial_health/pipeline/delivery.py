@@ -45,9 +45,8 @@ class Delivery(Driver):
         opened, runs = self.layers.open(), {}
         stored, compares = stored_names(opened), bool(self.layers.reference)
         for name, inputs in opened.items():
-            series = Series.of(
-                self.dataset, stored[name], was_alone=name == self._layer_that_was_alone
-            )
+            was_alone = name == self._layer_that_was_alone
+            series = Series.of(self.dataset, stored[name], was_alone=was_alone)
             history = History(self.entry, series, not inputs.reference) if self.entry else None
             runs[name] = LayerRun(inputs, self.dataset, self.timings, history, compares)
         return runs
@@ -87,9 +86,8 @@ class Delivery(Driver):
         # The ledger has no layer name. Try the item's name, then the file's first layer.
         in_item = item.rpartition(", layer ")[2], Path(item).stem, item.rpartition(".")[2]
         named = (find_layer(name, names) for name in in_item)
-        return next(
-            filter(None, named), None if self.inputs.options.schema else next(iter(names), None)
-        )
+        first = None if self.inputs.options.schema else next(iter(names), None)
+        return next(filter(None, named), first)
 
     def _forget_offenders_of_gone_layers(self) -> None:
         """Delete the offender rows of missing layers. The other layers replace their own."""

@@ -84,13 +84,13 @@ def has_several_layers(paths: Sequence[str], options: ReadOptions) -> bool:
     return False
 
 
-def _names_in(file: Path) -> list[str]:
-    """The file's name and, for a zip, those of the files and folders in it."""
-    names = [file.name]
-    if file.suffix.lower() == ".zip":
-        with suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(file) as zipped:
-            names = [file.stem, *(part for name in zipped.namelist() for part in name.split("/"))]
-    return names
+def _names_in(file: Path) -> set[str]:
+    """The file's name or, for a zip, its stem and the names of the files and folders in it."""
+    if file.suffix.lower() != ".zip":
+        return {file.name}
+    with suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(file) as zipped:
+        return {file.stem, *(part for name in zipped.namelist() for part in name.split("/"))}
+    return {file.stem}
 
 
 def _may_have_layers(file: Path) -> bool:

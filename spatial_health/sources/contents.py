@@ -23,6 +23,7 @@ from spatial_health.sources.walk import Walk, listed
 
 _DATABASES = (".gpkg", ".gdb")
 _WITH_LAYERS = {*formats.WITH_LAYERS} - {".kml"}  # its folders are read as one layer
+_JSON = {suffix for suffix, reader in formats.FORMATS.items() if reader == "vector.geojson"}
 _TOPOJSON = re.compile(rb'"(Topology|objects|arcs)"')
 
 
@@ -74,7 +75,7 @@ def has_several_layers(paths: Sequence[str], options: ReadOptions) -> bool:
         suffixes = [formats.data_suffix(name) for name in _names_in(file) if name[:1] != "."]
         if shapefiles := suffixes.count(".shp") + suffixes.count(".tab"):
             suffixes = [own for own in suffixes if own != ".xml"]  # their metadata
-        if not {*_WITH_LAYERS, ".json"}.isdisjoint(suffixes):
+        if not {*_WITH_LAYERS, *_JSON}.isdisjoint(suffixes):
             with suppress(SpatialHealthError, OSError, EOFError, zlib.error):  # the read reports it
                 for name, path, _ in _files([str(file)], "", Contents(), options):
                     if _may_have_layers(path) and sum(_layers_in(path, name, options).values()) > 1:
@@ -94,9 +95,9 @@ def _names_in(file: Path) -> set[str]:
 
 
 def _may_have_layers(file: Path) -> bool:
-    """TopoJSON may be called `.json`. Its first few keys tell it from GeoJSON."""
-    if formats.data_suffix(file.name) != ".json":
-        return formats.data_suffix(file.name) in _WITH_LAYERS
+    """TopoJSON may have any extension of JSON. Its first few keys tell it from GeoJSON."""
+    if (suffix := formats.data_suffix(file.name)) not in _JSON - _WITH_LAYERS:
+        return suffix in _WITH_LAYERS
     with gzip.open(file) if is_gzip(file) else file.open("rb") as opened:
         return bool(_TOPOJSON.search(opened.read(4096)))
 

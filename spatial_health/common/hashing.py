@@ -20,12 +20,12 @@ def of_bytes(values: Any) -> Hashes:
 
 
 def of_name(name: str) -> np.uint64:
-    """Odd, so that it can be a column's weight in the hash of a row."""
+    """The hash of a column's name. It is odd, so that it can also be a multiplier."""
     return np.uint64(zlib.crc32(name.encode(errors="replace")) | 1)
 
 
 def mixed(values: Any) -> Hashes:
-    """64 well-spread bits for each integer or float (the last step of SplitMix64)."""
+    """A 64-bit hash of each integer or float: the SplitMix64 finalizer."""
     bits = values.view(np.uint64).copy() if values.itemsize == 8 else values.astype(np.uint64)
     for start in range(0, len(bits), _IN_CACHE):
         some = bits[start : start + _IN_CACHE]

@@ -72,21 +72,21 @@ def same_columns(earlier: Sequence[str], later: Sequence[str]) -> dict[str, str 
     """Map each earlier column to its later name, allowing for case, punctuation and truncation."""
     found = {name: find_column(name, later) for name in earlier}
     rest = [name for name in later if name not in found.values()]
-    for are_one in (operator.eq, _is_cut, _is_cut_and_numbered):
+    for is_same in (operator.eq, _is_truncated, _is_truncated_and_numbered):
         for name in [name for name, own in found.items() if own is None]:
-            if own := next((n for n in rest if are_one(plain_name(name), plain_name(n))), None):
+            if own := next((n for n in rest if is_same(plain_name(name), plain_name(n))), None):
                 found[name] = own
                 rest.remove(own)
     return found
 
 
-def _is_cut(*names: str) -> bool:
+def _is_truncated(*names: str) -> bool:
     """A Shapefile truncates column names to 10 bytes."""
     short, long = sorted(names, key=len)
     return long.encode(errors="replace")[:10].decode(errors="ignore") == short
 
 
-def _is_cut_and_numbered(*names: str) -> bool:
+def _is_truncated_and_numbered(*names: str) -> bool:
     """If truncated names collide, GDAL numbers all but the first: `populati_1`."""
     short, long = sorted(names, key=len)
     return bool(re.fullmatch(r".{8}[_\d]\d", short)) and len(long) > 10 and long[:8] == short[:8]

@@ -19,7 +19,7 @@ _ROWS_IN_A_CHUNK = 65_536
 
 
 def in_slices(rows: int) -> Iterator[slice]:
-    """That many rows, in at least one chunk. A chunk's arrays fit the CPU's cache."""
+    """Split `rows` rows into one or more slices, whose arrays fit the CPU's cache."""
     for start in range(0, rows or 1, _ROWS_IN_A_CHUNK):
         yield slice(start, min(start + _ROWS_IN_A_CHUNK, rows))
 

@@ -13,7 +13,7 @@ _WEEKEND = {5, 6}
 
 
 def missing_dates(dates: Collection[date], days_since_last: int = 0) -> list[date]:
-    """Oldest first. A missing month is given as its first day. An irregular series lacks none."""
+    """Oldest first. A missing month is given as its first day. Empty if the series is irregular."""
     days = sorted(set(dates))
     if len(days) < _FEWEST_DATES:
         return []

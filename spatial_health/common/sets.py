@@ -14,7 +14,11 @@ def distinct(values: Any) -> Any:
 
 def among(values: Any, known: Any) -> NDArray[np.bool_]:
     """As `np.isin`, for two arrays of one type."""
-    if not len(known := distinct(known)):
+    return among_sorted(values, distinct(known))
+
+
+def among_sorted(values: Any, known: Any) -> NDArray[np.bool_]:
+    if not len(known):
         return np.zeros(len(values), dtype=bool)
     return np.asarray(known.take(known.searchsorted(values), mode="clip") == values)
 

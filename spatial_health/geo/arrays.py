@@ -14,7 +14,7 @@ Mask = NDArray[np.bool_]
 
 
 def centres_of(xmin: Floats, ymin: Floats, xmax: Floats, ymax: Floats) -> tuple[Floats, Floats]:
-    """The x and y of the centres of bounding boxes. NaN for one that has no place on Earth."""
+    """The x and y of the centres of bounding boxes. NaN if not within ±`MAX_COORDINATE`."""
     with np.errstate(all="ignore"):
         x, y = xmin + xmax, ymin + ymax
     nowhere = np.zeros(len(x), dtype=bool)

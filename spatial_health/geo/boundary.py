@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 import shapely
+import shapely.affinity
 
-from spatial_health.geo import geodesy, ground, nearby
+from spatial_health.geo import antimeridian, geodesy, ground, nearby
 from spatial_health.geo.chunk import Chunk
 from spatial_health.geo.crs import METRES_IN_A_DEGREE, horizontal, same, unit_size
 from spatial_health.geo.rows import assess
@@ -41,18 +42,11 @@ class Boundary:
                     raise ConfigError(
                         f"the boundary {label} has {crs.label}: label it, or set assume_srid"
                     )
-                period = geodesy.period_of(crs)
-                for shape in ground.polygons_in(rows.geometries_at(located)):
-                    west, _, east, _ = shape.bounds
-                    if (
-                        period
-                        and east - west > period / 2
-                        and ground.crosses_antimeridian(shape, period)
-                    ):
-                        shape, wrapped = ground.cut_at_antimeridian(shape, period), True
-                    parts.setdefault(crs, []).append(
-                        shape if shape.is_valid else ground.repaired(shape)
-                    )
+                polygons = ground.polygons_in(rows.geometries_at(located))
+                for given, shape in zip(polygons, antimeridian.cut(polygons, crs), strict=True):
+                    wrapped |= shape is not given
+                    valid = shape if shape.is_valid else ground.repaired(shape)
+                    parts.setdefault(crs, []).append(valid)
         whole = {crs: shapely.union_all(shapes) for crs, shapes in parts.items()}
         if not any(shape.area for shape in whole.values()):
             raise ConfigError(f"the boundary {label} has no polygon")
@@ -62,9 +56,9 @@ class Boundary:
         """Where rows of this CRS may lie. They may run past the antimeridian on either side."""
         shapes = [_converted(shape, own, crs) for own, shape in self.parts.items()]
         # Buffer by at least 1 mm, so that rounding cannot exclude a row on the boundary.
-        widened = _widened(shapely.union_all(shapes), crs, max(tolerance, 1e-3))
+        buffered = _buffered(shapely.union_all(shapes), crs, max(tolerance, 1e-3))
         period = geodesy.period_of(crs)
-        return shapely.union_all(ground.side_by_side(widened, period)) if period else widened
+        return shapely.union_all(antimeridian.with_copies(buffered, period)) if period else buffered
 
 
 def _converted(shape: Any, source: Crs, target: Crs) -> Any:
@@ -73,7 +67,7 @@ def _converted(shape: Any, source: Crs, target: Crs) -> Any:
     metres = ground.metres_per_unit(source, ground.centres(np.array([shape]))).max()
     step = max(_STEP_METERS, shape.length * metres / _MOST_STEPS)
     base = geodesy.geodetic(source)
-    shape = _moved(shapely.segmentize(shape, step / metres), source, base)
+    shape = _reprojected(shapely.segmentize(shape, step / metres), source, base)
     if horizontal(target).is_projected and (use := horizontal(target).area_of_use):
         margin, east = _BEYOND_AREA_OF_USE, use.east + 360 * (use.east < use.west)
         south, north = max(use.south - margin, -90), min(use.north + margin, 90)
@@ -82,20 +76,20 @@ def _converted(shape: Any, source: Crs, target: Crs) -> Any:
         usable = shapely.box(
             *np.array([use.west - margin, south, east + margin, north]) / unit_size(base)
         )
-        usable = shapely.union_all(ground.side_by_side(usable, 360 / unit_size(base)))
+        usable = shapely.union_all(antimeridian.with_copies(usable, 360 / unit_size(base)))
         shape = shapely.union_all(ground.polygons_in(shapely.intersection(shape, usable)))
-    return _moved(shapely.segmentize(shape, step / METRES_IN_A_DEGREE), base, target)
+    return _reprojected(shapely.segmentize(shape, step / METRES_IN_A_DEGREE), base, target)
 
 
-def _moved(shape: Any, source: Crs, target: Crs) -> Any:
+def _reprojected(shape: Any, source: Crs, target: Crs) -> Any:
     shape = shapely.transform(shape, partial(nearby.converted, source=source, target=target))
     if not np.isfinite(shapely.get_coordinates(shape)).all():
         raise ConfigError(f"the boundary cannot be brought from {source.label} into {target.label}")
     period = geodesy.period_of(target)
-    return ground.cut_at_antimeridian(shape, period) if period else ground.repaired(shape)
+    return antimeridian.cut_polygons(shape, period) if period else ground.repaired(shape)
 
 
-def _widened(shape: Any, crs: Crs, metres: float) -> Any:
+def _buffered(shape: Any, crs: Crs, metres: float) -> Any:
     """Buffer in horizontal bands, since the CRS's scale varies with latitude."""
     if shape.is_empty:
         return shapely.Polygon()
@@ -104,7 +98,7 @@ def _widened(shape: Any, crs: Crs, metres: float) -> Any:
     edges = np.linspace(south, north, min(int(height / _BAND_METERS), 400) + 2)
     bands = shapely.intersection(shape, shapely.box(west, edges[:-1], east, edges[1:]))
     bands = bands[shapely.area(bands) > 0]
-    widened = [
+    buffered = [
         shapely.affinity.scale(
             shapely.affinity.scale(band, *scale, origin=(0, 0)).buffer(metres),
             *(1 / scale),
@@ -114,7 +108,7 @@ def _widened(shape: Any, crs: Crs, metres: float) -> Any:
             bands, ground.metres_per_unit(crs, ground.centres(bands)), strict=True
         )
     ]
-    return shapely.union_all(ground.repaired(widened))
+    return shapely.union_all(ground.repaired(buffered))
 
 
 def not_well_inside(area: Any, bounds: tuple[float, float, float, float]) -> Zone:

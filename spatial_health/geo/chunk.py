@@ -15,6 +15,8 @@ from spatial_health.model.rows import Row
 if TYPE_CHECKING:
     import pyarrow as pa
 
+Columns = list[tuple["pa.Field", "pa.Array"]]
+
 
 @dataclass(frozen=True)
 class LazyShapes:
@@ -31,7 +33,7 @@ class LazyShapes:
 class Chunk:
     shapes: "Objects | pa.Array | LazyShapes"
     """WKB as the source has it: Python's bytes, or an Arrow array. Null where it is missing."""
-    row: Callable[[int], Row]
+    row: Callable[[int], Row] = lambda _: Row(id=None)
     """Identifies the row at an index. Called for a few rows only."""
     ids: "Callable[[Indices], pa.Array] | None" = None
     """Gives the ids of many rows at once, where that is quicker. Null stands for the position."""
@@ -45,38 +47,35 @@ class Chunk:
     attributes: "pa.RecordBatch | None" = None
     """The other columns. They are read only if a measure asks for them."""
     generated_columns: tuple[str, ...] = ()
-    """Those that a database fills in anew on each load, such as a serial id."""
+    """The columns that the database generates on each load, such as a serial id."""
     other_columns: Mapping[str, Any] = field(default_factory=dict)
-    """Arrow arrays that are no attributes, but that a rule may name: row numbers, coordinates."""
+    """Arrow arrays that are not attributes, but that a rule may name: row numbers, coordinates."""
     geometry_column: str | None = None
     untyped: bool = False
     """Whether the format has only text, as CSV does."""
     flags: Mapping[str, Mask] = field(default_factory=dict)
     """By name, the rows that meet the conditions which the database has evaluated."""
-    originals: "Callable[[Indices], pa.RecordBatch] | None" = None
+    originals: "Callable[[Indices], Columns] | None" = None
     """Gives the columns of some rows exactly as they are stored, where `attributes` tidies them
     for judging. It raises for text that could not be decoded."""
 
     shape_keys: Any = None
     row_keys: Any = None
-    """The keys of `editions/cache.py`, where a database has worked them out."""
+    """The cache keys of `editions/cache.py`, if the database has computed them."""
     cached_rows: Indices | None = None
     """For each row, the one in the cache that has its shape, or -1. It need not be in `shapes`."""
     known_checksums: Any = None
-    """Those of the cached rows' shapes, and 0 where none is known."""
+    """The checksums of the cached shapes, and 0 for the others."""
 
     def __len__(self) -> int:
         return len(self.shapes)
 
     @cached
     def wkb(self) -> Objects:
-        """As Python's bytes, which take a while to make."""
-        shapes = self.shapes
-        return (
-            shapes
-            if isinstance(shapes, np.ndarray)
-            else self.arrow_wkb.to_numpy(zero_copy_only=False)
-        )
+        """The WKB as Python bytes, which are slow to create."""
+        if isinstance(self.shapes, np.ndarray):
+            return self.shapes
+        return np.asarray(self.arrow_wkb.to_numpy(zero_copy_only=False))
 
     @cached
     def arrow_wkb(self) -> "pa.Array":
@@ -103,13 +102,12 @@ class Chunk:
         found: Objects = self.shapes.take(indices).to_numpy(zero_copy_only=False)
         return found
 
-    def as_they_came(self, indices: Indices) -> "list[tuple[pa.Field, pa.Array]]":
-        """Every column of some rows but the geometry, to be written."""
+    def as_they_came(self, indices: Indices) -> Columns:
+        """The original values of some rows, in every column but the geometry."""
         import pyarrow as pa
 
         if self.originals:
-            batch = self.originals(indices)
-            return list(zip(batch.schema, batch.columns, strict=True))
+            return self.originals(indices)
         batch = self.attributes
         own = zip(batch.schema, batch.columns, strict=True) if batch is not None else ()
         others = ((pa.field(name, array.type), array) for name, array in self.other_columns.items())

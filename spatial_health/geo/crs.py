@@ -33,13 +33,16 @@ _UNDEFINED = ("undefined geographic srs", "undefined cartesian srs", "undefined 
 
 
 @lru_cache(maxsize=256)
-def _parse(definition: str) -> "pyproj.CRS | None":
+def _parse(definition: str, *, whole: bool = False) -> "pyproj.CRS | None":
+    """The horizontal part, or the `whole` CRS. None if it is unreadable or unsafe to read."""
     import pyproj
 
     if _NAMES_A_FILE.search(definition):
         return None
     try:
         crs = pyproj.CRS(definition)
+        if whole:
+            return crs
         while crs.is_bound or crs.is_compound:
             crs = (crs.source_crs if crs.is_bound else None) or crs.sub_crs_list[0]
         return crs.to_2d()
@@ -153,13 +156,7 @@ class Vertical(NamedTuple):
 @lru_cache(maxsize=64)
 def vertical(definition: str) -> Vertical | None:
     """The vertical datum and unit, if the definition has them."""
-    import pyproj
-
-    if _NAMES_A_FILE.search(definition):
-        return None
-    try:
-        crs = pyproj.CRS(definition)
-    except pyproj.exceptions.CRSError:
+    if (crs := _parse(definition, whole=True)) is None:
         return None
     for part in crs.sub_crs_list or [crs]:
         part = (part.source_crs if part.is_bound else None) or part

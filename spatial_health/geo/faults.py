@@ -17,19 +17,17 @@ MALFORMED = (NON_FINITE, UNCLOSED_RING, TOO_FEW_POINTS)
 # Below this span, straight edges and great-circle edges are nearly the same.
 PLANAR_SPAN_DEGREES = 1.0
 
+NON_FINITE_PATTERN = "invalid coordinate"
 # GEOS versions disagree on whether a ring that touches itself has a "ring" self-intersection.
 _GEOS_PHRASES = {
     "self-intersection": "self-intersection",
-    "invalid coordinate": NON_FINITE,
+    NON_FINITE_PATTERN: NON_FINITE,
     "closed": UNCLOSED_RING,
     "too few points": TOO_FEW_POINTS,
     "number of points": TOO_FEW_POINTS,
     "point array must contain": TOO_FEW_POINTS,
     "exception": UNPARSEABLE,
 }
-NON_FINITE_PATTERN = "|".join(
-    phrase for phrase, name in _GEOS_PHRASES.items() if name == NON_FINITE
-)
 _LOCATION = re.compile(r"\[(\S+) ([^\s\]]+)")
 
 

@@ -66,6 +66,8 @@ def _length(crs: Crs, start: Point, end: Point) -> float:
 @lru_cache(maxsize=64)
 def period_of(crs: Crs) -> float | None:
     """The width of the world, for systems whose x axis wraps around it, such as Web Mercator."""
+    if not crs.definition:
+        return None
     if horizontal(crs).is_geographic:
         return 360 / unit_size(crs)
     if (project := transformer(geodetic(crs), crs)) is None:

@@ -1,16 +1,15 @@
-"""Geometries in ground metres, and splitting them at the antimeridian."""
+"""Geometries in ground metres or in another CRS, and valid stand-ins for invalid ones."""
 
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import shapely
-import shapely.affinity
 
 from spatial_health.geo import geodesy, nearby
-from spatial_health.geo.arrays import Floats, Objects, Points
-from spatial_health.geo.crs import horizontal, nominal_metres, unit_size
-from spatial_health.model.places import Crs
+from spatial_health.geo.arrays import Objects, Points
+from spatial_health.geo.crs import horizontal, in_frame, nominal_metres, unit_size
+from spatial_health.model.places import MAX_COORDINATE, Crs
 
 _FEW_VERTICES, _MOST_CROSSINGS_A_VERTEX = 30, 5
 
@@ -63,6 +62,18 @@ def in_metres(crs: Crs, geometries: Objects) -> Objects:
     return np.asarray(shapely.set_coordinates(geometries.copy(), scaled))
 
 
+def reprojected(geometries: Objects, source: Crs, target: Crs) -> Objects:
+    """The geometries in `target`. None for one that cannot be transformed, or is out of range."""
+
+    def moved(points: Points) -> Points:
+        return np.nan_to_num(nearby.converted(points, source, target), nan=2 * MAX_COORDINATE)
+
+    if not in_frame(source, target):
+        geometries = shapely.transform(geometries, moved)
+    on_earth = (np.abs(shapely.bounds(geometries)) < MAX_COORDINATE).all(axis=1)
+    return np.where(on_earth, geometries, np.array(None))
+
+
 def single_parts(geometries: Any) -> Objects:
     """Every point, line and polygon that is not empty, also from within collections."""
     parts = np.atleast_1d(geometries)
@@ -88,62 +99,10 @@ def repaired(geometries: Any) -> Any:
 
 
 def _is_scrambled(geometry: Any) -> bool:
-    """Lines thrown at random into a box cross about (length / diagonal)² times."""
+    """A ring of random vertices has about (length / bounding box diagonal)² self-intersections."""
     rings = shapely.get_rings(polygons_in(geometry))
     west, south, east, north = shapely.bounds(rings).T
     with np.errstate(all="ignore"):
         crossings = (shapely.length(rings) / np.hypot(east - west, north - south)) ** 2
     is_long = crossings > _MOST_CROSSINGS_A_VERTEX * shapely.get_num_coordinates(rings)
     return not shapely.is_simple(rings[is_long]).all()
-
-
-def crosses_antimeridian(geometry: Any, period: float) -> bool:
-    rings = shapely.get_rings(polygons_in(geometry))
-    return any(_turns(shapely.get_coordinates(ring), period).any() for ring in rings)
-
-
-def _turns(ring: Points, period: float) -> Floats:
-    """For each edge, the periods (-1, 0 or 1) to add so that it takes the short way round."""
-    along_the_rim = np.isclose(np.abs(ring[:, 0]), period / 2, rtol=1e-7)
-    turns = -np.round(np.diff(ring[:, 0]) / period)
-    return np.where(along_the_rim[1:] & along_the_rim[:-1], 0, turns)
-
-
-def cut_at_antimeridian(geometry: Any, period: float) -> Any:
-    """Split polygons at the antimeridian, taking each edge the short way round."""
-
-    def enclosed(ring: Any) -> Any:
-        xy = shapely.get_coordinates(ring)
-        xy[1:, 0] += np.cumsum(_turns(xy, period)) * period
-        if abs(xy[-1, 0] - xy[0, 0]) > period / 2:  # it goes round a pole
-            pole = np.copysign(period / 4, xy[:, 1].mean())
-            xy = np.concatenate([xy, [[xy[-1, 0], pole], [xy[0, 0], pole]]])
-        shape, world = (
-            repaired(shapely.polygons(xy)),
-            shapely.box(-period / 2, -period * 9, period / 2, period * 9),
-        )
-        return shapely.union_all(
-            polygons_in(shapely.intersection(side_by_side(shape, period), world))
-        )
-
-    def whole(polygon: Any) -> Any:
-        shell, *holes = map(enclosed, shapely.get_rings(polygon))
-        return shapely.difference(shell, shapely.union_all(holes)) if holes else shell
-
-    return shapely.union_all([*map(whole, polygons_in(geometry))])
-
-
-def lines_cut_at_antimeridian(geometry: Any, period: float) -> Any:
-    """The same for lines."""
-    world, pieces = shapely.box(-period / 2, -period * 9, period / 2, period * 9), []
-    for part in single_parts(geometry):
-        xy = shapely.get_coordinates(part)
-        xy[1:, 0] += np.cumsum(_turns(xy, period)) * period
-        line = shapely.linestrings(xy) if len(xy) > 1 else part
-        pieces += [*shapely.intersection(side_by_side(line, period), world)]
-    return shapely.union_all(pieces)
-
-
-def side_by_side(geometry: Any, period: float) -> list[Any]:
-    """The shape, with copies shifted west and east by the width of the world."""
-    return [shapely.affinity.translate(geometry, turn * period) for turn in (-1, 0, 1)]

@@ -22,7 +22,7 @@ def converted(points: Points, source: Crs, target: Crs) -> Points:
     """Reproject points. Those that cannot be transformed become NaN."""
     if same(source, target):
         return points
-    project = transformer(source, target) if source.definition else None
+    project = transformer(source, target) if source.definition and target.definition else None
     moved = transform(project, points) if project else np.full_like(points, np.nan)
     return np.where(np.isfinite(moved), moved, np.nan)
 

@@ -19,7 +19,7 @@ from spatial_health.geo.arrays import Floats, Indices, Mask
 _VERTEX_BYTES = 16
 _MOST_VERTICES = 70
 """The fast path pays off only for small geometries, where GEOS's overhead dominates."""
-_AT_ONCE = 1 << 17
+_BLOCK_VERTICES = 1 << 17
 """Vertices per block, to bound the size of temporary arrays."""
 
 
@@ -50,7 +50,7 @@ class _Form:
     prefix: bytes
     fewest_vertices: int
     proves: Callable[[Floats, Indices, Floats], tuple[Mask, Floats]]
-    """Which rows are valid, and their sizes. See `simple_rings.prove` for what it is given."""
+    """Which rows are valid, and their sizes. Its arguments are those of `simple_rings.prove`."""
 
     @property
     def header_bytes(self) -> int:
@@ -93,8 +93,8 @@ def prove_valid(wkb: Any) -> Proved:
         fits = own_heads[:, :cut].copy().view(f"S{cut}")[:, 0] == form.prefix
         fits &= lengths[rows] == form.header_bytes + _VERTEX_BYTES * counts
         fits &= (counts >= form.fewest_vertices) & (counts <= _MOST_VERTICES)
-        for own, vertices in _of_like_size(rows[fits], counts[fits]):
-            xy = _side_by_side(data, starts[own] + form.header_bytes, vertices)
+        for own, vertices in _buckets(rows[fits], counts[fits]):
+            xy = _padded_coordinates(data, starts[own] + form.header_bytes, vertices)
             with np.errstate(all="ignore"):
                 box = np.array([xy.min(axis=1), xy.max(axis=1)])
                 valid, sizes = form.proves(xy, vertices, box)
@@ -106,16 +106,16 @@ def prove_valid(wkb: Any) -> Proved:
     return found
 
 
-def _of_like_size(rows: Indices, counts: Indices) -> Iterator[tuple[Indices, Indices]]:
+def _buckets(rows: Indices, counts: Indices) -> Iterator[tuple[Indices, Indices]]:
     """Bucket the rows by vertex count, within a factor of 1.45, to limit padding."""
     classes = (np.log(counts, dtype=np.float32) / np.log(1.45)).astype(np.uint8)
     for own in np.flatnonzero(np.bincount(classes)):
         at = np.flatnonzero(classes == own)
-        for some in np.array_split(at, counts[at].sum() // _AT_ONCE + 1):
+        for some in np.array_split(at, counts[at].sum() // _BLOCK_VERTICES + 1):
             yield rows[some], counts[some]
 
 
-def _side_by_side(data: Any, starts: Indices, counts: Indices) -> Floats:
+def _padded_coordinates(data: Any, starts: Indices, counts: Indices) -> Floats:
     """Coordinates indexed [axis, vertex, row]. Short rows are padded with their last vertex."""
     fewest, most = counts.min(), counts.max()
     by_row = pieces(data, starts, most * _VERTEX_BYTES).view("<f8").reshape(-1, most, 2)

@@ -11,7 +11,7 @@ from spatial_health.common import arrow, hashing
 from spatial_health.common.caching import cached
 from spatial_health.common.names import GEOMETRY_NAMES, find_column
 from spatial_health.geo import crs as crs_tools
-from spatial_health.geo import faults, quick_validity, sphere, wkb
+from spatial_health.geo import faults, linear, quick_validity, sphere, wkb
 from spatial_health.geo.arrays import Floats, Indices, Mask, Objects, Points, centres_of
 from spatial_health.geo.chunk import Chunk
 from spatial_health.model.places import MAX_LATITUDE, MAX_LONGITUDE, Crs
@@ -108,10 +108,19 @@ class Rows:
 
     @cached
     def centres(self) -> Points:
-        """Of the bounding boxes. NaN for a row that has no place on Earth."""
+        """The centres of the bounding boxes. NaN for a row without a usable location."""
         centres = np.column_stack(centres_of(*self.bounds.T))
         centres[np.flatnonzero(~self.located)] = np.nan
         return centres
+
+    @property
+    def irregular(self) -> Mask:
+        """Invalid rows, curves, collections, and geographies that may cross the antimeridian."""
+        found = self.codes > 6
+        found[list(self.faults)] = True
+        if self.chunk.spherical:
+            found |= self.bounds[:, 2] - self.bounds[:, 0] > 180
+        return found
 
     def located_by_crs(self) -> dict[Crs, Indices]:
         return {crs: indices[self.located[indices]] for crs, indices in self.by_crs.items()}
@@ -163,7 +172,7 @@ def assess(chunk: Chunk, known: quick_validity.Proved | None = None) -> Rows:
     proved = codes > 0
     rest = np.flatnonzero(~proved)
     geometries, srids = np.full(count, None, dtype=object), np.zeros(count, dtype=np.intp)
-    with np.errstate(all="ignore"):  # non-finite coordinates are faults, not accidents
+    with np.errstate(all="ignore"):  # non-finite coordinates are reported as faults
         geometries[rest], codes[rest], srids[rest], found = _parse(chunk.wkb_at(rest))
         bounds[rest] = shapely.bounds(geometries[rest])
         _validate(geometries[rest], bounds[rest], found, chunk.spherical)
@@ -222,18 +231,17 @@ def _parse(values: Objects) -> tuple[Objects, Indices, Indices, dict[int, faults
     for i in np.flatnonzero(codes == 0).tolist():
         if values[i] is None:
             found[i] = faults.MISSING, None
-        elif (shape := wkb.read(values[i])) is None:
+        elif (shape := linear.stand_in(values[i])) is None:
             found[i] = faults.UNPARSEABLE, None
         else:
-            geometries[i], srids[i] = shape.stand_in, max(shape.srid, 0)
-            codes[i] = wkb.TYPE_CODES[shape.type_name.upper()]
+            geometries[i], codes[i], srids[i] = shape.geometry, shape.code, shape.srid
             if shape.fault:
                 found[i] = shape.fault, None
     return geometries, codes, srids, found
 
 
 def _each(test: Any, geometries: Objects, on_error: object) -> Any:
-    """GEOS raises on a few rows, such as those that overflow its arithmetic. Halving finds them."""
+    """GEOS raises on a few rows, such as those that overflow its arithmetic. Bisect to find them."""
     try:
         return test(geometries)
     except shapely.errors.GEOSException:

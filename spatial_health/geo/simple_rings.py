@@ -19,8 +19,8 @@ _FEWEST_RINGS, _MOST_PAIRS_AN_EDGE = 20, 4
 def prove(xy: Floats, counts: Indices, box: Floats) -> tuple[Mask, Floats]:
     """Which rings are simple, and their areas.
 
-    `xy` is by axis, vertex and ring. A ring has `counts` vertices, and then repeats its last.
-    `box` has the least and the greatest coordinates, by axis and ring. `xy` is overwritten.
+    `xy` is indexed [axis, vertex, ring], and is overwritten. A ring has `counts` vertices, and is
+    padded with its last. `box` has the bounding boxes, indexed [min or max, axis, ring].
     """
     closed, centre = (xy[:, 0] == xy[:, -1]).all(axis=0), (box[0] + box[1]) / 2
     margin = _SAFE_TURN * (box[1] - box[0]).max(axis=0) ** 2
@@ -41,11 +41,11 @@ def prove(xy: Floats, counts: Indices, box: Floats) -> tuple[Mask, Floats]:
         own: list[Any] = [
             values.take(rest, axis=-1) for values in (xy, is_edge, box - centre, margin)
         ]
-        simple[rest] = _edges_apart(*own)
+        simple[rest] = _no_edges_intersect(*own)
     return simple, np.abs(areas)
 
 
-def _edges_apart(xy: Floats, is_edge: Mask, box: Floats, margin: Floats) -> Mask:
+def _no_edges_intersect(xy: Floats, is_edge: Mask, box: Floats, margin: Floats) -> Mask:
     """Whether no two non-adjacent edges of a ring intersect.
 
     That covers an edge which doubles back on the one before, as its end then lies on another edge.

@@ -22,7 +22,7 @@ _COARSEST = 0.25
 
 @dataclass(frozen=True)
 class Needed:
-    """The vertices that keep some shapes within about `tolerance` of what they are."""
+    """The vertices to keep, so that no shape moves by much more than `tolerance`."""
 
     vertices: Keys
     tolerance: float
@@ -45,7 +45,7 @@ def sizes_of(shapes: Objects) -> Any:
 
 
 def needed(shapes: Objects, budget: int, finest: float = 0) -> Needed | None:
-    """The vertices to keep within a budget of `budget`. None if the budget is too small."""
+    """Choose at most `budget` vertices. None if that is too few."""
     if (total := shapely.get_num_coordinates(shapes).sum()) <= budget:
         return Needed(_keys(shapely.get_coordinates(shapes)), 0)
     parts = parts_of(shapes)[0]

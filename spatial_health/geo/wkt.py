@@ -33,7 +33,7 @@ def looks_like_geometry(text: str) -> bool:
 
 
 def to_wkb(texts: Sequence[str | None]) -> list[bytes | None]:
-    """Blank text gives None, and text that is no geometry gives `NOT_A_GEOMETRY`."""
+    """Blank text gives None, and text that is not a geometry gives `NOT_A_GEOMETRY`."""
     stripped = [(text or "").strip() for text in texts]
     quick = np.array([text if _suits_geos(text) else None for text in stripped], dtype=object)
     with np.errstate(all="ignore"):

@@ -14,7 +14,7 @@ class Zone:
 
     xs: Floats
     ys: Floats
-    """Where one column or row ends and the next begins."""
+    """The grid lines between the columns, and between the rows."""
     totals: NDArray[np.int32]
     """A summed-area table: how many of the zone's cells come before each column and row."""
 

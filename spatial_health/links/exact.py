@@ -19,7 +19,7 @@ from spatial_health.model.places import Crs
 _BLOCK_ROWS = 16_384
 _LEAST_METERS = 1e-6
 """The minimum tolerance, so that rounding cannot move a row across a boundary that it touches."""
-_Slack = Callable[[Objects], Floats]
+_Tolerance = Callable[[Objects], Floats]
 """Returns the tolerance at each shape, in CRS units."""
 
 
@@ -50,7 +50,7 @@ def offending(own: Side, other: Side, link: Link, tolerance: float) -> tuple[Ind
         else:
             wanted = own.placed & ~arrow.valid(own.keys(link.column)) if link.column else own.placed
             blocks = _by_place(own, wanted, other, frame, tolerance)
-        found += on_all_cores(partial(_judged, own, other, link, frame, tolerance), blocks)
+        found += on_all_cores(partial(_offenders_in, own, other, link, frame, tolerance), blocks)
     rows, others = np.hstack(found)
     return rows, others
 
@@ -111,7 +111,7 @@ def padded(boxes: Floats, frame: Crs, tolerance: float) -> Floats:
     return np.asarray(boxes + 2 * (tolerance + _LEAST_METERS) / metres * np.array([-1, -1, 1, 1]))
 
 
-def _judged(
+def _offenders_in(
     own: Side, other: Side, link: Link, frame: Crs, tolerance: float, block: _Block
 ) -> Indices:
     def slack(some: Objects) -> Floats:
@@ -132,7 +132,7 @@ def _pieces(other: Side, rows: Indices, frame: Crs) -> Iterator[tuple[Indices, O
         yield some, other.shapes(some, frame)
 
 
-def _outside(shapes: Objects, other: Side, block: _Block, frame: Crs, slack: _Slack) -> Mask:
+def _outside(shapes: Objects, other: Side, block: _Block, frame: Crs, slack: _Tolerance) -> Mask:
     """Which shapes are outside. Tests single areas first, then unions and the tolerance for the rest."""
     outside = np.ones(len(shapes), dtype=bool)
     near: list[tuple[Indices, Objects]] = []
@@ -169,7 +169,7 @@ def _covers(areas: Objects, which: Indices, shapes: Objects) -> Mask:
     return covered
 
 
-def _nearly_inside(shapes: Objects, at: Indices, areas: Objects, slack: _Slack) -> Indices:
+def _nearly_inside(shapes: Objects, at: Indices, areas: Objects, slack: _Tolerance) -> Indices:
     """The rows in `at` that are covered by the union of their `areas`, buffered by the tolerance."""
     margins = slack(shapes[at])
     close = shapely.dwithin(areas, shapes[at], margins)
@@ -188,7 +188,7 @@ def _nearly_inside(shapes: Objects, at: Indices, areas: Objects, slack: _Slack) 
 
 
 def _entering(
-    shapes: Objects, other: Side, others: Indices, frame: Crs, slack: _Slack
+    shapes: Objects, other: Side, others: Indices, frame: Crs, slack: _Tolerance
 ) -> tuple[Indices, Indices]:
     """Pairs whose interiors intersect. For a polygon, the overlap must be deeper than the tolerance."""
     tree, found = shapely.STRtree(shapes), [np.zeros((2, 0), dtype=np.intp)]

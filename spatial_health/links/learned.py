@@ -68,23 +68,23 @@ class _Column:
         return rows > 1 and rows - len(self.hashes) <= by_chance + 5 * by_chance**0.5
 
     @cached_property
-    def names_rows(self) -> bool:
+    def is_candidate_key(self) -> bool:
         """Whether it is unique and over half filled. A sparse column can be unique by accident."""
         return self.is_unique and 2 * len(self._filled) > self.profile.rows
 
     @cached_property
-    def counts_rows(self) -> bool:
+    def is_dense_sequence(self) -> bool:
         """Whether it is a dense sequence: unique numbers that fill over half of their range."""
         return self.is_unique and bool(np.ptp(self._meaning.numbers) < 2 * len(self._filled))
 
-    def is_among(self, other: "_Column") -> bool:
+    def is_subset_of(self, other: "_Column") -> bool:
         return all(other._has(some).all() for some in (self.hashes[:_PROBES], self.hashes))
 
-    def lies_in_run_of(self, other: "_Column") -> bool:
+    def lies_in_dense_range_of(self, other: "_Column") -> bool:
         """Whether `other` is so dense around these numbers that any number would match."""
         numbers = self._meaning.numbers[:_PROBES]
         beside = meaning.of_fractions(np.concatenate([numbers - 1, numbers + 1]))
-        return other.counts_rows or bool(other._has(beside.hashes).mean() >= 0.5)
+        return other.is_dense_sequence or bool(other._has(beside.hashes).mean() >= 0.5)
 
     def _has(self, hashes: Any) -> Any:
         return sets.among(hashes, self.hashes)
@@ -93,8 +93,13 @@ class _Column:
 def holding(layers: Mapping[str, Profile], read: Read | None = None) -> dict[str, list[Link]]:
     """By layer, the columns whose values all occur in a unique column of the same name in another layer."""
     found: dict[str, list[Link]] = {name: [] for name in layers}
-    for own, other in _namesakes(layers, read):
-        if own.may_be_key and other.may_be_key and other.names_rows and own.is_among(other):
+    for own, other in _same_named_pairs(layers, read):
+        if (
+            own.may_be_key
+            and other.may_be_key
+            and other.is_candidate_key
+            and own.is_subset_of(other)
+        ):
             link = Link(
                 kind="references",
                 other=other.layer,
@@ -106,7 +111,9 @@ def holding(layers: Mapping[str, Profile], read: Read | None = None) -> dict[str
     return found
 
 
-def _namesakes(layers: Mapping[str, Profile], read: Read | None) -> Iterator[tuple[_Column, ...]]:
+def _same_named_pairs(
+    layers: Mapping[str, Profile], read: Read | None
+) -> Iterator[tuple[_Column, ...]]:
     by_name = defaultdict(list)
     for layer, profile in layers.items():
         if (edition := edition_of(profile)) and edition.rate == 1:
@@ -116,14 +123,16 @@ def _namesakes(layers: Mapping[str, Profile], read: Read | None) -> Iterator[tup
             for name in (*columns.by_name, *columns.others):
                 if name not in edition.attributes and not _ROW_NUMBERS.fullmatch(name):
                     by_name[name.casefold()].append(_Column(layer, name, profile, read))
-    for namesakes in by_name.values():
-        yield from (pair for pair in permutations(namesakes, 2) if not pair[0].read)
+    for columns_of_a_name in by_name.values():
+        yield from (pair for pair in permutations(columns_of_a_name, 2) if not pair[0].read)
 
 
 def _by_chance(own: _Column, other: _Column) -> bool:
     """Whether the match is a coincidence, as between two independent sequences of row numbers."""
-    is_about_it = not (own.profile.has_geometry and other.profile.has_geometry)
-    if is_about_it and own.is_unique and len(own.hashes) == len(other.hashes):
+    has_plain_table = not (own.profile.has_geometry and other.profile.has_geometry)
+    if has_plain_table and own.is_unique and len(own.hashes) == len(other.hashes):
         return False
-    says_little = own.counts_rows or len(own.hashes) == 1 or _ROW_NUMBERS.fullmatch(own.name)
-    return bool(says_little) and own.lies_in_run_of(other)
+    is_weak_evidence = (
+        own.is_dense_sequence or len(own.hashes) == 1 or _ROW_NUMBERS.fullmatch(own.name)
+    )
+    return bool(is_weak_evidence) and own.lies_in_dense_range_of(other)

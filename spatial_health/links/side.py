@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import shapely
 
-from spatial_health.geo import geodesy, ground, nearby
+from spatial_health.geo import antimeridian, geodesy, ground, nearby
 from spatial_health.geo.arrays import Floats, Indices, Mask, Objects
 from spatial_health.geo.chunk import Chunk
 from spatial_health.geo.crs import in_frame
@@ -20,7 +20,7 @@ from spatial_health.measures.base import Request
 from spatial_health.measures.condition import Survey
 from spatial_health.model.base import State
 from spatial_health.model.links import Link
-from spatial_health.model.places import MAX_COORDINATE, NO_CRS, Crs
+from spatial_health.model.places import NO_CRS, Crs
 from spatial_health.model.rows import MAX_OFFENDERS, Offender, Row, first_offenders
 
 # Padding for a reprojected bounding box, as a share of its size, since edges can curve outward.
@@ -37,7 +37,6 @@ class Part:
     by_crs: dict[Crs, Indices]
     """The indices of the located rows, by CRS."""
     irregular: Mask
-    """Invalid rows, curves, collections, and geographies that may cross the antimeridian."""
     wkb: Objects
     """Empty unless shapes are kept."""
     row: Callable[[int], Row] | None
@@ -66,15 +65,11 @@ class Keep(Survey):
     def of_rows(self, rows: Rows, request: Request) -> _Parts:
         placed = ~np.isnan(rows.centres[:, 0])
         bounds = np.where(placed[:, np.newaxis], rows.bounds, np.nan)
-        irregular = rows.codes > 6
-        irregular[list(rows.faults)] = True
-        if rows.chunk.spherical:
-            irregular |= bounds[:, 2] - bounds[:, 0] > 180
         part = Part(
             keys={name: keys_of(rows, name) for name in self.columns},
             bounds=bounds,
             by_crs={crs: own[placed[own]] for crs, own in rows.by_crs.items() if placed[own].any()},
-            irregular=irregular,
+            irregular=rows.irregular,
             wkb=rows.chunk.wkb if self.shapes else np.zeros(0, dtype=object),
             row=rows.chunk.row if self.names else None,
         )
@@ -141,8 +136,10 @@ class Side:
         for number, crs in enumerate(self.systems):
             if not in_frame(crs, frame):
                 own = self._system == number
-                boxes[own] = converted_boxes(boxes[own], crs, frame)
-        if period := _period(frame):  # a row across the antimeridian extends past its vertices
+                boxes[own] = _converted_boxes(boxes[own], crs, frame)
+        if period := geodesy.period_of(
+            frame
+        ):  # a row across the antimeridian extends past its vertices
             wide = boxes[:, 2] - boxes[:, 0] > period / 2
             boxes[wide, 0] = np.minimum(boxes[wide, 0], -period / 2)
             boxes[wide, 2] = np.maximum(boxes[wide, 2], period / 2)
@@ -163,7 +160,7 @@ class Side:
         return shapes
 
 
-def converted_boxes(boxes: Floats, source: Crs, target: Crs) -> Floats:
+def _converted_boxes(boxes: Floats, source: Crs, target: Crs) -> Floats:
     corners = boxes[:, [0, 1, 0, 3, 2, 1, 2, 3]].reshape(-1, 2)
     moved = nearby.converted(corners, source, target).reshape(-1, 4, 2)
     low, high = moved.min(axis=1), moved.max(axis=1)
@@ -172,37 +169,16 @@ def converted_boxes(boxes: Floats, source: Crs, target: Crs) -> Floats:
 
 
 def _converted(shapes: Objects, source: Crs, target: Crs) -> Objects:
-    def moved(points: Floats) -> Floats:
-        return np.nan_to_num(nearby.converted(points, source, target), nan=2 * MAX_COORDINATE)
-
-    shapes = np.asarray(shapely.transform(shapes, moved))
-    shapes[~(np.abs(shapely.bounds(shapes)) < MAX_COORDINATE).all(axis=1)] = None
-    if not _period(source):  # only a geographic source can already cross the antimeridian
-        shapes = _cut(shapes, target)
+    shapes = ground.reprojected(shapes, source, target)
+    if not geodesy.period_of(source):  # only a geographic source can already cross the antimeridian
+        shapes = antimeridian.cut(shapes, target)
     bent = ~shapely.is_valid(shapes) & ~shapely.is_missing(shapes)
     shapes[bent] = ground.repaired(shapes[bent])
     return shapes
 
 
-def _period(crs: Crs) -> float | None:
-    return geodesy.period_of(crs) if crs.definition else None
-
-
-def _cut(shapes: Objects, crs: Crs) -> Objects:
-    """Split the shapes that cross the antimeridian, taking each edge the short way round."""
-    if period := _period(crs):
-        bounds = shapely.bounds(shapes)
-        for i in np.flatnonzero(bounds[:, 2] - bounds[:, 0] > period / 2).tolist():
-            if ground.crosses_antimeridian(shapes[i], period):
-                shapes[i] = ground.cut_at_antimeridian(shapes[i], period)
-            elif shapely.get_dimensions(shapes[i]) == 1:
-                shapes[i] = ground.lines_cut_at_antimeridian(shapes[i], period)
-    return shapes
-
-
 def _regular(wkb: Objects, crs: Crs) -> Objects:
     """Parse and repair irregular rows. One that collapses is replaced by its vertices."""
-    shapes = assess(Chunk(shapes=wkb, row=lambda _: Row(id=None), crs=NO_CRS)).geometries
-    shapes = _cut(shapes, crs)
+    shapes = antimeridian.cut(assess(Chunk(shapes=wkb, crs=NO_CRS)).geometries, crs)
     mended = np.array([shapely.union_all(ground.single_parts(s)) for s in ground.repaired(shapes)])
     return np.where(shapely.is_empty(mended), shapely.extract_unique_points(shapes), mended)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol
 
+from spatial_health.geo.crs import from_srid
 from spatial_health.measures.base import Request
 from spatial_health.measures.condition import Condition
 from spatial_health.model.places import Crs
@@ -42,11 +43,12 @@ class StoredTable:
 
 
 class Source(Protocol):
-    """A batch or a reference."""
+    """A batch or a reference. Sources subclass this for its defaults."""
 
     @property
     def engine(self) -> str:
         """What computes its measures, for telemetry."""
+        return "shapely"
 
     @property
     def label(self) -> str:
@@ -55,10 +57,12 @@ class Source(Protocol):
     @property
     def identity(self) -> str:
         """Like `label`, but unabridged, and the same from any working folder."""
+        return self.label
 
     @property
     def repeatable(self) -> bool:
         """Whether the data can be read again with `chunks` after `measure`."""
+        return True
 
     @property
     def stored(self) -> Stored:
@@ -67,9 +71,11 @@ class Source(Protocol):
     @property
     def storage(self) -> StoredTable | None:
         """The table that a suggested fix would be run on."""
+        return None
 
     def crs_of(self, srid: int) -> Crs:
         """What an SRID in the options means for this source."""
+        return from_srid(srid)
 
     def measure(self, request: Request) -> Profile:
         """Read the data once. A measure that does not apply to it is left out of the profile."""

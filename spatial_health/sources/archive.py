@@ -104,7 +104,7 @@ def gunzip_in_place(file: Path, name: str) -> None:
             plain.replace(file)
 
 
-def settle_compression(download: Path, file_name: str, name: str) -> str:
+def match_compression_to_name(download: Path, file_name: str, name: str) -> str:
     """Make a download's compression match its name, and return the corrected name.
 
     With `Content-Encoding: gzip`, `a.csv` may arrive compressed and `a.csv.gz` decompressed.

@@ -1,75 +1,55 @@
 """Converts attribute values to Arrow: normalized for the measures, or exact for writing."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from datetime import date, datetime
-from decimal import Decimal
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
 from spatial_health.common import buffers, marks
 from spatial_health.common.mixed_values import as_text
+from spatial_health.geo.chunk import Columns
 from spatial_health.model.errors import ConfigError
 from spatial_health.sources import text
-
-if TYPE_CHECKING:
-    from spatial_health.sources.reading import Reading
+from spatial_health.sources.reading import Reading
 
 _PLAIN_TYPES = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
-_FROM_POSTGRES: dict[str, tuple[Callable[[Any], Any], Any]] = {
-    "bool": (bool, pa.bool_()),
-    "int2": (int, pa.int16()),
-    "int4": (int, pa.int32()),
-    "int8": (int, pa.int64()),
-    "float4": (float, pa.float32()),
-    "float8": (float, pa.float64()),
-    "numeric": (Decimal, None),
-    "date": (date.fromisoformat, pa.date32()),
-    "timestamp": (datetime.fromisoformat, pa.timestamp("us")),
-    "timestamptz": (datetime.fromisoformat, pa.timestamp("us", "UTC")),
-    "bytea": (lambda digits: bytes.fromhex(digits[2:]), pa.binary()),
-}
+
+
+class Original(NamedTuple):
+    """A column exactly as the source stores it."""
+
+    name: str
+    values: pa.Array
+    marks: Mapping[bytes, bytes] = {}
 
 
 def record_batch(columns: Iterable[tuple[str, Any]]) -> pa.RecordBatch:
-    """A batch from (name, Python values) pairs. Mixed or nested values become text."""
-    pairs = [(_encodable(name), _array(values)) for name, values in columns]
+    """A batch from (name, Python values) pairs."""
+    pairs = [(_encodable(name), normalized(values)) for name, values in columns]
     return named_batch([array for _, array in pairs], [name for name, _ in pairs])
 
 
-def from_postgres(values: Sequence[Any], type_name: str) -> pa.Array:
-    """Convert a column's JSON values. It stays text if Arrow cannot hold one, such as `infinity`."""
-    read, kind = _FROM_POSTGRES.get(type_name, (str, pa.string()))
-    try:
-        return pa.array([value if value is None else read(value) for value in values], kind)
-    except (pa.ArrowException, ValueError, TypeError):
-        return pa.array([value if value is None else str(value) for value in values], pa.string())
-
-
 def named_batch(arrays: list[pa.Array], names: Iterable[str]) -> pa.RecordBatch:
-    """A batch in which duplicate names get a numeric suffix, since Arrow cannot look them up."""
+    return pa.record_batch(arrays, names=_unique(names))
+
+
+def _unique(names: Iterable[str]) -> list[str]:
+    """Duplicate names get a numeric suffix, since Arrow cannot look them up."""
     unique: dict[str, None] = {}
     for position, name in enumerate(names, 1):
         while name in unique:
             name = f"{name}_{position}"
         unique[name] = None
-    return pa.record_batch(arrays, names=list(unique))
-
-
-def tidied(batch: pa.RecordBatch, reading: "Reading") -> pa.RecordBatch:
-    """The batch with unique names, decoded text and no view types, which few kernels support."""
-    if not batch.num_columns:
-        return batch
-    return named_batch([decoded(column, reading) for column in batch.columns], batch.schema.names)
+    return list(unique)
 
 
 def without_views(array: pa.Array) -> pa.Array:
     return array.cast(_PLAIN_TYPES[array.type]) if array.type in [*_PLAIN_TYPES] else array
 
 
-def decoded(array: pa.Array, reading: "Reading") -> pa.Array:
+def decoded(array: pa.Array, reading: Reading) -> pa.Array:
     """Decode a text column. GDAL and Parquet pass bytes through even where UTF-8 is required."""
     array = without_views(array)
     if not _is_text(array) or _highest_byte(array) < 0x80:
@@ -81,28 +61,30 @@ def decoded(array: pa.Array, reading: "Reading") -> pa.Array:
     return pa.array([v if v is None else text.decode(v, encoding) for v in values], array.type)
 
 
-def screened(batch: pa.RecordBatch, reading: "Reading") -> pa.RecordBatch:
+def screened(batch: pa.RecordBatch, reading: Reading) -> pa.RecordBatch:
     """Raise if the run needs text that could not be decoded. Other such columns are only noted."""
     needed = reading.options.needed_text
-    for name, example in _undecoded(batch):
-        if example is None and (needed.names or needed.everything):
-            raise reading.needs_encoding(name, "the names of its columns")
-        if example and needed.takes_in(name):
-            raise reading.needs_encoding(example, f"column '{name}'")
+    for name, example in _undecoded(batch.schema.names, batch.columns):
+        if needed.everything or (needed.includes(name) if example else needed.names):
+            raise reading.needs_encoding(name, example)
         reading.undecoded.add(name)
     return batch
 
 
-def require_decoded(batch: pa.RecordBatch, reading: "Reading") -> pa.RecordBatch:
-    for name, example in _undecoded(batch):
-        where = f"column '{name}'" if example else "the names of its columns"
-        raise reading.needs_encoding(example or name, where)
-    return batch
+def originals(reading: Reading, columns: Sequence[Original]) -> Columns:
+    """The result of `Chunk.originals`. Raises for text that could not be decoded."""
+    names = _unique(column.name for column in columns)
+    for name, example in _undecoded(names, [column.values for column in columns]):
+        raise reading.needs_encoding(name, example)
+    return [
+        (pa.field(name, own.values.type, metadata=own.marks or None), own.values)
+        for name, own in zip(names, columns, strict=True)
+    ]
 
 
-def _undecoded(batch: pa.RecordBatch) -> Iterator[tuple[str, str | None]]:
+def _undecoded(names: list[str], columns: list[pa.Array]) -> Iterator[tuple[str, str | None]]:
     """Yield (column, first undecodable value), with None as the value if the name is undecodable."""
-    for name, column in zip(batch.schema.names, batch.columns, strict=True):
+    for name, column in zip(names, columns, strict=True):
         if text.UNDECODED.search(name):
             yield name, None
         if _is_text(column) and _highest_byte(column) >= text.FIRST_BYTE_OF_UNDECODED:
@@ -129,45 +111,31 @@ def _highest_byte(array: pa.Array) -> int:
     return int(buffers.as_bytes(array)[0].max(initial=0))
 
 
-def marked(batch: pa.RecordBatch, name: str, mark: Mapping[bytes, bytes]) -> pa.RecordBatch:
-    index = batch.schema.get_field_index(name)
-    field = batch.schema.field(index)
-    field = field.with_metadata({**(field.metadata or {}), **mark})
-    return batch.set_column(index, field, batch.column(index))
-
-
-def exact_batch(columns: Iterable[tuple[str, list[Any]]], reading: "Reading") -> pa.RecordBatch:
-    """A batch from (name, Python values) pairs, without lossy coercion to a common type."""
+def exact(reading: Reading, name: str, values: list[Any]) -> Original:
+    """Python values, without lossy coercion to a common type. Mixed ones are encoded as text."""
+    kinds = set(map(type, values)) - {type(None)}
+    has_zones = any(hasattr(kind, "tzinfo") for kind in kinds)
+    zones = {getattr(own, "tzinfo", None) for own in values if own is not None} if has_zones else ()
     try:
-        found = [(name, *_exact(values)) for name, values in columns]
-        batch = named_batch([array for _, array, _ in found], [name for name, _, _ in found])
+        name.encode()
+        if (len(kinds) < 2 and len(zones) < 2) or kinds == {int, float}:
+            with suppress(pa.ArrowException, OverflowError, TypeError):
+                if not pa.types.is_nested((array := _whole(pa.array(values))).type):
+                    return Original(name, array)
+        return Original(name, pa.array(map(as_text, values), pa.string()), marks.MIXED)
     except UnicodeEncodeError as error:
         shown = ascii(error.object[max(error.start - 30, 0) : error.end + 30])
         raise ConfigError(
             f"{reading.name} has invalid Unicode (an unpaired surrogate) in {shown}"
         ) from None
-    for name, (_, _, mixed) in zip(batch.schema.names, found, strict=True):
-        batch = marked(batch, name, marks.MIXED) if mixed else batch
-    return require_decoded(batch, reading)
-
-
-def _exact(values: list[Any]) -> tuple[pa.Array, bool]:
-    """The array, and whether its values had to become text."""
-    kinds = set(map(type, values)) - {type(None)}
-    has_zones = any(hasattr(kind, "tzinfo") for kind in kinds)
-    zones = {getattr(own, "tzinfo", None) for own in values if own is not None} if has_zones else ()
-    if (len(kinds) < 2 and len(zones) < 2) or kinds == {int, float}:
-        with suppress(pa.ArrowException, OverflowError, TypeError):
-            if not pa.types.is_nested((array := _whole(pa.array(values))).type):
-                return array, False
-    return pa.array(map(as_text, values), pa.string()), True
 
 
 def _whole(array: Any) -> pa.Array:
     return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
 
 
-def _array(values: Any) -> pa.Array:
+def normalized(values: Any) -> pa.Array:
+    """Python or pandas values in one type. Mixed or nested ones become text."""
     try:
         array = pa.array(values, from_pandas=True)
     except (pa.ArrowException, OverflowError, UnicodeError, TypeError, ValueError):

@@ -26,8 +26,6 @@ class ChangedSource(LocalSource):
     edition: Edition
     changes: Source
 
-    engine, repeatable, storage = "shapely", True, None
-
     @property
     def label(self) -> str:
         return self.changes.label

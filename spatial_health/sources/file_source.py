@@ -8,7 +8,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from spatial_health.common.wording import first_few
-from spatial_health.geo import crs as crs_tools
 from spatial_health.geo.chunk import Chunk
 from spatial_health.geo.footprint import footprint
 from spatial_health.measures.base import Request
@@ -45,9 +44,6 @@ class FileSource(LocalSource):
     _tiles: tuple[Tile, ...] = ()
     _stamps: Stamps | None = None
     _copies: ExitStack = field(default_factory=ExitStack)
-
-    repeatable, storage = True, None
-    crs_of = staticmethod(crs_tools.from_srid)
 
     @property
     def engine(self) -> str:

@@ -1,9 +1,7 @@
 """Shared code for the sources whose rows are streamed through this process."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
-from functools import partial
 
 from spatial_health.common.parallel import on_all_cores
 from spatial_health.geo.chunk import Chunk
@@ -12,18 +10,19 @@ from spatial_health.measures.condition import Condition
 from spatial_health.measures.counts import COUNTS
 from spatial_health.model.profile import Profile, merge_profiles
 from spatial_health.model.tiles import Tile
+from spatial_health.sources import Source
 from spatial_health.topology.layer import Layer, LayerSpec
 
 
 def measure_stream(parts: Generator[Chunk | Tile, None, None], request: Request) -> Profile:
     """Run the measures on all cores, and merge their states."""
+
+    def measured(part: Chunk | Tile) -> Profile:
+        return request.of_tile(part) if isinstance(part, Tile) else request.of_chunk(part)
+
     with closing(parts):
-        profile = merge_profiles(on_all_cores(partial(_measure, request), parts))
+        profile = merge_profiles(on_all_cores(measured, parts))
     return profile if profile.states else request.of_nothing()
-
-
-def _measure(request: Request, part: Chunk | Tile) -> Profile:
-    return request.of_tile(part) if isinstance(part, Tile) else request.of_chunk(part)
 
 
 def evaluate_with(
@@ -39,13 +38,11 @@ def evaluate_with(
     return measure(Request((COUNTS, *conditions)))
 
 
-class LocalSource(ABC):
-    """Implements `evaluate` and `layer` on top of `chunks`."""
+class LocalSource(Source):
+    """Implements `measure`, `evaluate` and `layer` on top of `chunks`."""
 
-    @abstractmethod
-    def chunks(
-        self, *, attributes: bool = False, conditions: Sequence[Condition] = ()
-    ) -> Generator[Chunk, None, None]: ...
+    def measure(self, request: Request) -> Profile:
+        return measure_stream(self.chunks(attributes=request.reads_attributes), request)
 
     def evaluate(self, conditions: Sequence[Condition]) -> Profile:
         return evaluate_with(

@@ -2,48 +2,37 @@
 
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
-import shapely
-from numpy.typing import NDArray
 
-from spatial_health.common.hashing import mixed
 from spatial_health.common.parallel import on_all_cores
-from spatial_health.geo import native
 from spatial_health.geo.arrays import Floats, Indices, Mask
 from spatial_health.geo.chunk import Chunk
 from spatial_health.geo.crs import in_frame
 from spatial_health.geo.rows import assess
 from spatial_health.geo.zone import Zone
 from spatial_health.measures.values import texts
+from spatial_health.topology import seals
 from spatial_health.topology.layer import LayerSpec
-
-Keys = NDArray[np.uint64]
-_ONE = np.uint64(1)
 
 
 @dataclass(frozen=True)
 class _Part:
-    """A chunk, kept compactly."""
+    """A chunk's geometries, and which of its rows are in the layer."""
 
-    empty: Chunk
-    wkb: pa.Array
+    chunk: Chunk
     bounds: Floats
+    """Of the regular rows."""
     regular: Indices
     irregular: Indices
 
-    def chunk(self, regular: Mask) -> Chunk:
+    def picked(self, regular: Mask) -> Chunk:
+        """These of the regular rows, and all the irregular ones."""
         indices = np.concatenate([self.regular[regular], self.irregular])
-        row = self.empty.row
-        return Chunk(
-            shapes=self.wkb.take(indices),
-            row=lambda i: row(int(indices[i])),
-            crs=self.empty.crs,
-            spherical=self.empty.spherical,
-        )
+        # Take from a copy, so that the Python bytes which it caches do not stay in memory.
+        return replace(self.chunk).geometries_at(indices)
 
 
 @dataclass
@@ -53,101 +42,31 @@ class LocalLayer:
     _kept: list[_Part] | None = None
 
     def suspects(self) -> Iterator[Chunk]:
-        def with_keys(chunk: Chunk) -> tuple[_Part, Keys, Indices]:
+        def hashed(chunk: Chunk) -> tuple[_Part, seals.Hashed]:
             part = self._part(chunk)
-            find = _edges if self.spec.dimension == 2 else _ends
-            return part, *find(part.wkb.take(part.regular))
+            return part, seals.hashed(part.chunk.arrow_wkb.take(part.regular), self.spec.dimension)
 
         with closing(self.read(attributes=bool(self.spec.left_out))) as chunks:
-            keyed = list(on_all_cores(with_keys, chunks))
-        self._kept = [part for part, _, _ in keyed]
-        unsealed = _unsealed(
-            np.concatenate([np.zeros(0, np.uint64), *(keys for _, keys, _ in keyed)]),
-            self.spec.dimension,
-        )
-        for part, keys, starts in keyed:
-            open_ = (
-                unsealed.take(unsealed.searchsorted(keys), mode="clip") == keys
-                if len(unsealed)
-                else keys != keys
-            )
-            so_far = np.concatenate([[0], np.cumsum(open_)])[starts]
-            yield part.chunk(np.diff(so_far) > 0)
+            found = list(on_all_cores(hashed, chunks))
+        self._kept = [part for part, _ in found]
+        unsealed = seals.unsealed_rows([hashes for _, hashes in found], self.spec.dimension)
+        return map(_Part.picked, self._kept, unsealed)
 
     def near(self, zone: Zone) -> Iterator[Chunk]:
         with closing(self.read(attributes=bool(self.spec.left_out))) as chunks:
             for part in on_all_cores(self._part, chunks) if self._kept is None else self._kept:
-                yield part.chunk(zone.touches(part.bounds))
+                yield part.picked(zone.touches(part.bounds))
 
     def _part(self, chunk: Chunk) -> _Part:
         rows, spec = assess(chunk), self.spec
         wanted = rows.located & ((rows.codes > 6) | ((rows.codes - 1) % 3 == spec.dimension))
         if spec.left_out:
-            wanted &= [
-                text not in spec.left_out for text in texts(rows.column(spec.id_column or ""))
-            ]
-        regular = wanted & (rows.codes <= 6)
-        regular[list(rows.faults)] = False
-        regular &= ~(chunk.spherical & (rows.bounds[:, 2] - rows.bounds[:, 0] > 180))
+            ids = texts(rows.column(spec.id_column or ""))
+            wanted &= [text not in spec.left_out for text in ids]
+        regular = wanted & ~rows.irregular
         for crs, indices in rows.by_crs.items():
             regular[indices] &= in_frame(crs, spec.frame)
-        empty = Chunk(
-            shapes=np.zeros(0, dtype=object),
-            row=chunk.row,
-            crs=chunk.crs,
-            spherical=chunk.spherical,
-        )
         wkb = chunk.arrow_wkb.cast(pa.large_binary())
-        return _Part(
-            empty,
-            wkb,
-            rows.bounds[regular],
-            np.flatnonzero(regular),
-            np.flatnonzero(wanted & ~regular),
-        )
-
-
-def _vertices(points: Any) -> tuple[Floats, Floats, Keys]:
-    x, y = (points.field(axis).to_numpy() for axis in (0, 1))
-    return x, y, mixed(mixed(x.view(np.uint64)) + y.view(np.uint64))
-
-
-def _edges(wkb: pa.Array) -> tuple[Keys, Indices]:
-    """Edge hashes, and each row's offset into them. The low bit says which side is inside."""
-    rows = native.from_wkb(wkb, shapely.GeometryType.MULTIPOLYGON)
-    polygons, rings = rows.values, rows.values.values
-    x, y, hashes = _vertices(rings.values)
-    starts, shells = rings.offsets.to_numpy(), polygons.offsets.to_numpy()
-    ring = np.repeat(np.arange(len(rings)), np.diff(starts))
-    is_edge = (ring[1:] == ring[:-1]) & (hashes[1:] != hashes[:-1])
-
-    x, y = x - x[starts[ring]], y - y[starts[ring]]
-    turns = (x[:-1] * y[1:] - y[:-1] * x[1:]) * is_edge
-    inside_is_left = (np.bincount(ring[:-1], turns, len(rings)) > 0) == np.isin(
-        np.arange(len(rings)), shells
-    )
-    one, other = hashes[:-1][is_edge], hashes[1:][is_edge]
-    side = (one < other) == inside_is_left[ring[:-1][is_edge]]
-    keys = mixed(mixed(np.minimum(one, other)) + np.maximum(one, other)) << _ONE | side
-    return keys, np.searchsorted(np.flatnonzero(is_edge), starts[shells[rows.offsets.to_numpy()]])
-
-
-def _ends(wkb: pa.Array) -> tuple[Keys, Indices]:
-    rows = native.from_wkb(wkb, shapely.GeometryType.MULTILINESTRING)
-    starts = rows.values.offsets.to_numpy()
-    lines = np.flatnonzero(np.diff(starts))
-    ends = np.column_stack([starts[lines], starts[lines + 1] - 1]).ravel()
-    return _vertices(rows.values.values)[2][ends], 2 * np.searchsorted(
-        lines, rows.offsets.to_numpy()
-    )
-
-
-def _unsealed(keys: Keys, dimension: int) -> Keys:
-    """The sorted keys of unmatched edges or line ends. Sorts `keys` in place."""
-    keys.sort()
-    places = keys >> _ONE if dimension == 2 else keys
-    like_next = np.concatenate([[False], places[1:] == places[:-1], [False]])
-    if dimension == 1:
-        return np.compress(~(like_next[1:] | like_next[:-1])[: len(keys)], keys)
-    pair = like_next[1:-1] & ~like_next[:-2] & ~like_next[2:] & (keys[1:] != keys[:-1])
-    return keys[~(np.append(pair, False) | np.append(False, pair))] if len(keys) else keys
+        bare = Chunk(shapes=wkb, row=chunk.row, crs=chunk.crs, spherical=chunk.spherical)
+        irregular = np.flatnonzero(wanted & ~regular)
+        return _Part(bare, rows.bounds[regular], np.flatnonzero(regular), irregular)

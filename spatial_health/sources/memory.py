@@ -13,14 +13,13 @@ import shapely
 
 from spatial_health.geo import crs as crs_tools
 from spatial_health.geo.arrays import Indices
-from spatial_health.geo.chunk import Chunk
-from spatial_health.measures.base import Request
+from spatial_health.geo.chunk import Chunk, Columns
 from spatial_health.measures.condition import Condition
 from spatial_health.model.errors import ConfigError, CouldNotCheck, first_line
-from spatial_health.model.profile import Profile, Stored
+from spatial_health.model.profile import Stored
 from spatial_health.sources import MAX_CHUNK_ROWS, Progress
-from spatial_health.sources.attributes import exact_batch, named_batch, record_batch
-from spatial_health.sources.local import LocalSource, measure_stream
+from spatial_health.sources.attributes import Original, exact, normalized, originals, record_batch
+from spatial_health.sources.local import LocalSource
 from spatial_health.sources.reading import Reading, ReadOptions, require_column
 from spatial_health.sources.vector import geoarrow
 
@@ -34,9 +33,6 @@ class MemorySource(LocalSource):
     """Whether the run reads the rows twice. The first read then copies them, as the data may change."""
     _kept: Any = None
 
-    engine, storage = "shapely", None
-    crs_of = staticmethod(crs_tools.from_srid)
-
     @property
     def label(self) -> str:
         return type(self.data).__name__
@@ -46,19 +42,9 @@ class MemorySource(LocalSource):
         return Stored(format=self.label)
 
     @property
-    def identity(self) -> str:
-        return self.label
-
-    @property
     def repeatable(self) -> bool:
-        return self.read_again or not self._is_stream
-
-    @property
-    def _is_stream(self) -> bool:
-        return hasattr(type(self.data), "read_next_batch")
-
-    def measure(self, request: Request) -> Profile:
-        return measure_stream(self.chunks(attributes=request.reads_attributes), request)
+        is_stream = hasattr(type(self.data), "read_next_batch")
+        return self.read_again or not is_stream
 
     def chunks(
         self, *, attributes: bool = False, conditions: Sequence[Condition] = ()
@@ -94,51 +80,42 @@ def _read_geopandas(frame: Any, reading: Reading, /) -> Iterator[Chunk]:
         crs = crs_tools.from_definition(series.crs.to_wkt() if series.crs else None)
     except AttributeError:
         raise ConfigError(f"{reading.name} has no such geometry column, or no active one") from None
-    id_column = options.choose_id_column(columns, reading.name)
+    id_column = reading.id_column_among(columns)
     ids = np.asarray(frame[id_column] if id_column else frame.index)
     reading.rows_declared = len(series)
     for start in range(0, len(series), MAX_CHUNK_ROWS):
         part = slice(start, start + MAX_CHUNK_ROWS)
         wkb = shapely.to_wkb(np.asarray(series.values[part]))
         row = reading.next_rows(len(wkb), ids[part].__getitem__)
-        attributes, originals = None, None
+        attributes = exact_values = None
         if options.attributes:
             some = frame.iloc[part]
             others = [(str(n), v) for n, v in (some.items() if columns else ()) if n != series.name]
             attributes = record_batch(others)
             levels = [name for name in some.index.names if name and str(name) not in columns]
             index = [(str(n), some.index.get_level_values(n).to_series()) for n in levels]
-            originals = partial(_originals, reading, [*index, *others])
+            exact_values = partial(_originals, reading, [*index, *others])
         yield Chunk(
             shapes=wkb,
             row=row,
             crs=options.or_assumed(crs),
             attributes=attributes,
-            originals=originals,
+            originals=exact_values,
             geometry_column=series.name,
         )
 
 
-def _originals(
-    reading: Reading, columns: list[tuple[str, Any]], indices: Indices
-) -> pa.RecordBatch:
-    fields, arrays = [], []
-    for name, values in columns:
-        values = values.iloc[indices]
+def _originals(reading: Reading, columns: list[tuple[str, Any]], indices: Indices) -> Columns:
+    def original(name: str, values: Any) -> Original:
         if values.dtype == object:
-            objects = values.where(values.notna(), None).tolist()
-            batch = exact_batch([(name, objects)], reading)
-        elif values.dtype.name == "geometry":
-            crs, shapes = values.values.crs, shapely.to_wkb(np.asarray(values), flavor="iso")
-            column = geoarrow.GeometryColumn(name, "wkb", crs and crs.to_wkt())
-            field = pa.field(name, pa.binary(), metadata=column.mark)
-            batch = pa.record_batch([pa.array(shapes, pa.binary())], pa.schema([field]))
-        else:
-            batch = record_batch([(name, values)])
-        fields.append(batch.schema.field(0))
-        arrays.append(batch.column(0))
-    names = named_batch(arrays, [field.name for field in fields]).schema.names
-    return pa.record_batch(arrays, pa.schema(map(pa.Field.with_name, fields, names)))
+            return exact(reading, name, values.where(values.notna(), None).tolist())
+        if values.dtype.name != "geometry":
+            return Original(name, normalized(values))
+        crs, shapes = values.values.crs, shapely.to_wkb(np.asarray(values), flavor="iso")
+        column = geoarrow.GeometryColumn(name, "wkb", crs and crs.to_wkt())
+        return Original(name, pa.array(shapes, pa.binary()), column.mark)
+
+    return originals(reading, [original(name, values.iloc[indices]) for name, values in columns])
 
 
 def _read_arrow(stream: Any, reading: Reading, /) -> Iterator[Chunk]:
@@ -146,11 +123,7 @@ def _read_arrow(stream: Any, reading: Reading, /) -> Iterator[Chunk]:
         batches = pa.RecordBatchReader.from_stream(stream)
         schema = batches.schema
         column = geoarrow.choose_column(reading, schema, geoarrow.tagged_columns(schema))
-        id_column = reading.options.choose_id_column(schema.names, reading.name)
-        for batch in batches:
-            for start in range(0, len(batch), MAX_CHUNK_ROWS):
-                part = batch.slice(start, MAX_CHUNK_ROWS)
-                yield geoarrow.to_chunk(reading, part, column, id_column)
+        yield from geoarrow.chunks(reading, batches, column, reading.id_column_among(schema.names))
 
 
 @contextmanager

@@ -62,7 +62,7 @@ def read(reading: Reading) -> Iterator[Tile]:
             placed = not dataset.transform.is_identity
             crs = _crs(reading, dataset) if placed else Crs(label="no georeferencing")
             if crs.definition and crs_tools.horizontal(crs).is_geographic:
-                corners = _on_the_globe(corners, dataset.res, crs_tools.unit_size(crs))
+                corners = _clamped_to_globe(corners, dataset.res, crs_tools.unit_size(crs))
         if not reading.damage:
             _read_overviews(reading, path)
     (xmin, ymin), (xmax, ymax) = corners.min(axis=0).tolist(), corners.max(axis=0).tolist()
@@ -88,7 +88,7 @@ def _open_mask(reading: Reading, path: Path | None, dataset: Any, stack: ExitSta
     return None
 
 
-def _on_the_globe(corners: Any, pixel: tuple[float, float], degrees_per_unit: float) -> Any:
+def _clamped_to_globe(corners: Any, pixel: tuple[float, float], degrees_per_unit: float) -> Any:
     """Clamp the half pixel that overhangs when pixel centres lie on a pole or the antimeridian."""
     limits = np.array([180, 90]) / degrees_per_unit
     overhang = np.abs(corners) - limits

@@ -14,7 +14,7 @@ from spatial_health.model.profile import Profile
 from spatial_health.model.rows import Row, position_label
 from spatial_health.sources import CHUNK_BYTES, MAX_CHUNK_ROWS, Progress, no_progress
 from spatial_health.sources.paging import Page
-from spatial_health.sources.text import NeededText, shown
+from spatial_health.sources.text import UNDECODED, NeededText, shown
 
 # As text, room for 5 million vertices at full precision. As WKB, for 16 million.
 MAX_GEOMETRY_BYTES = 256 << 20
@@ -88,11 +88,6 @@ class ReadOptions:
         if (found := find_name(wanted, every)) is None:
             raise ConfigError(f"{container} has no layer {wanted!r}; its layers are {listed}")
         return found
-
-    def choose_id_column(self, columns: Sequence[str], container: str) -> str | None:
-        if self.id_column:
-            return require_column(self.id_column, columns, container)
-        return next(filter(None, (find_name(name, columns) for name in ID_COLUMNS)), None)
 
 
 def too_large(name: str) -> ConfigError:
@@ -204,11 +199,21 @@ class Reading:
         encoding = (self.encoding or "utf-8").removesuffix("-sig").upper()
         return f"{self.name} has text that is not {encoding}"
 
-    def needs_encoding(self, text: str, where: str) -> ConfigError:
+    def needs_encoding(self, column: str, value: str | None = None) -> ConfigError:
+        """The error for an undecodable value or, without one, an undecodable column name."""
+        where = f"column '{shown(column)}'" if value else "the names of its columns"
         return ConfigError(
-            f"{self._not_decoded}, such as '{shown(text[:60])}' in {shown(where)}: "
+            f"{self._not_decoded}, such as '{shown((value or column)[:60])}' in {where}: "
             "name its encoding with the option encoding, such as windows-1252"
         )
+
+    def id_column_among(self, columns: Sequence[str]) -> str | None:
+        """The column that `id_column` names, or else one with a usual name for an id."""
+        for name in filter(UNDECODED.search, columns if self.options.needed_text.names else ()):
+            raise self.needs_encoding(name)
+        if self.options.id_column:
+            return require_column(self.options.id_column, columns, self.name)
+        return next(filter(None, (find_name(name, columns) for name in ID_COLUMNS)), None)
 
     def next_rows(self, count: int, id_at: Callable[[int], object]) -> Callable[[int], Row]:
         """Count `count` more rows as read. Return a function from a chunk index to its `Row`."""
@@ -224,5 +229,5 @@ class Reading:
 
 
 def chunk_rows(total_bytes: int, rows: int) -> int:
-    """How many rows to take at once, so that large geometries come in small chunks."""
+    """The rows per chunk that keep it under `CHUNK_BYTES`."""
     return max(1, min(MAX_CHUNK_ROWS, CHUNK_BYTES * max(rows, 1) // max(total_bytes, 1)))

@@ -3,6 +3,7 @@
 import pickle
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,15 +12,13 @@ from pydantic import BaseModel
 
 from spatial_health.editions.gathered import Gathered
 from spatial_health.editions.measure import EDITION
-from spatial_health.geo import crs as crs_tools
 from spatial_health.geo.chunk import Chunk
 from spatial_health.measures.base import Request
 from spatial_health.measures.condition import Condition
 from spatial_health.measures.values import Unique
 from spatial_health.model.errors import ConfigError, CouldNotCheck, first_line
-from spatial_health.model.profile import Profile, Stored
+from spatial_health.model.profile import Profile, Stored, merge_profiles
 from spatial_health.model.rows import Row, position_label
-from spatial_health.sources import MAX_CHUNK_ROWS
 from spatial_health.sources.local import LocalSource, evaluate_with
 from spatial_health.sources.reading import Reading, ReadOptions, require_column
 from spatial_health.sources.vector import geoarrow
@@ -36,25 +35,24 @@ class SparkSource(LocalSource):
     options: ReadOptions
     _rows: int = 0
 
-    engine, label, identity, repeatable, storage = "spark", "DataFrame", "DataFrame", False, None
+    engine, label, repeatable = "spark", "DataFrame", False
     stored = Stored(format=label)
-    crs_of = staticmethod(crs_tools.from_srid)
 
     def measure(self, request: Request) -> Profile:
         types, name = dict(self.frame.dtypes), self._geometry_column()
-        id_column = self.options.choose_id_column(self.frame.columns, _NAME)
+        reading = Reading(Path(), _NAME, replace(self.options, attributes=request.reads_attributes))
+        id_column = reading.id_column_among(self.frame.columns)
         wanted = [name, *filter(None, [id_column])]
         if request.reads_attributes:
             wanted = [
                 column for column, kind in types.items() if not kind.startswith(_NOT_IN_ARROW)
             ]
         quoted = ["`" + column.replace("`", "``") + "`" for column in wanted]
-        options = replace(self.options, attributes=request.reads_attributes)
         try:
             request = replace(request, cache=None)
             if EDITION in request.measures:  # so that partitions share one sampling rate
                 request = replace(request, rows_known=self.frame.count())
-            work = _PartitionProfiler(options, request, name, id_column)
+            work = partial(_profile_partition, reading, request, name, id_column)
             profiles = self.frame.select(*quoted).mapInArrow(work, "profile binary")
             whole = request.of_nothing()
             for (pickled,) in _in_order(profiles, are_large=request.compares):
@@ -91,31 +89,22 @@ class SparkSource(LocalSource):
         return name
 
 
-@dataclass(frozen=True)
-class _PartitionProfiler:
-    options: ReadOptions
-    request: Request
-    column: str
-    id_column: str | None
-
-    def __call__(self, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        result: Profile | ConfigError
-        try:
-            result = self._profile(batches)
-        except ConfigError as error:  # or Spark would retry, then bury the message
-            result = error
-        yield pa.record_batch({"profile": [pickle.dumps(result)]})
-
-    def _profile(self, batches: Iterator[pa.RecordBatch]) -> Profile:
-        reading = Reading(Path(), _NAME, self.options)
-        column = geoarrow.bare_column(self.options, self.column, "wkb")
-        profile = Profile()
-        for batch in batches:
-            for start in range(0, len(batch), MAX_CHUNK_ROWS):
-                part = batch.slice(start, MAX_CHUNK_ROWS)
-                chunk = geoarrow.to_chunk(reading, part, column, self.id_column)
-                profile = profile.merge(self.request.of_chunk(chunk))
-        return profile
+def _profile_partition(
+    reading: Reading,
+    request: Request,
+    name: str,
+    id_column: str | None,
+    batches: Iterator[pa.RecordBatch],
+) -> Iterator[pa.RecordBatch]:
+    """Runs on an executor. Yields the pickled profile or error."""
+    result: Profile | ConfigError
+    column = geoarrow.bare_column(reading.options, name, "wkb")
+    chunks = geoarrow.chunks(replace(reading, rows_read=0), batches, column, id_column)
+    try:
+        result = merge_profiles(map(request.of_chunk, chunks))
+    except ConfigError as error:  # or Spark would retry, then bury the message
+        result = error
+    yield pa.record_batch({"profile": [pickle.dumps(result)]})
 
 
 def _in_order(profiles: Any, *, are_large: bool) -> Iterator[Any]:

@@ -22,7 +22,7 @@ def stamps_of(patterns: Sequence[str], *, checksums: bool) -> Stamps:
     stamps = {}
     try:
         for data in list_files(patterns).files.values():
-            _settle(data)
+            _checkpoint_wal(data)
             for file in _parts(data):
                 with suppress(FileNotFoundError):
                     if stamp := _stamp(file):
@@ -32,7 +32,7 @@ def stamps_of(patterns: Sequence[str], *, checksums: bool) -> Stamps:
     return stamps
 
 
-def _settle(data: Path) -> None:
+def _checkpoint_wal(data: Path) -> None:
     """Open a GeoPackage that has a leftover WAL first, since GDAL checkpoints it even on a read."""
     if data.suffix.lower() == ".gpkg" and data.with_name(f"{data.name}-wal").exists():
         from spatial_health.sources.vector import gdal

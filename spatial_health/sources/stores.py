@@ -94,15 +94,15 @@ def _files(store: Any, matches: list[Entry]) -> dict[str, int | None]:
 def _download(store: Any, key: str, target: Path, size: int | None) -> Path:
     target.parent.mkdir(parents=True, exist_ok=True)
     store.get_file(key, str(target))
-    if (arrived := target.stat().st_size) < (size or 0) and not _unpacked_on_the_way(store, key):
+    if (arrived := target.stat().st_size) < (size or 0) and not _was_decompressed(store, key):
         raise OSError(f"{arrived:,} of the {size:,} bytes of {target.name} arrived")
-    settled = target.with_name(archive.settle_compression(target, target.name, target.name))
+    settled = target.with_name(archive.match_compression_to_name(target, target.name, target.name))
     if settled != target and store.exists(key[: -len(".gz")]):
         settled = settled.with_name(f"unpacked-{settled.name}")  # do not overwrite that object
     return target.replace(settled)
 
 
-def _unpacked_on_the_way(store: Any, key: str) -> bool:
+def _was_decompressed(store: Any, key: str) -> bool:
     """Whether the client decoded `Content-Encoding: gzip`, which makes a tiny file smaller."""
     facts = store.info(key)
     azure = getattr(facts.get("content_settings"), "content_encoding", None)

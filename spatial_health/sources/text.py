@@ -56,5 +56,5 @@ class NeededText:
     """Whether the run looks up a column by a non-ASCII name."""
     everything: bool = False
 
-    def takes_in(self, column: str) -> bool:
-        return self.everything or any(find_column(name, [column]) for name in self.columns)
+    def includes(self, column: str) -> bool:
+        return any(find_column(name, [column]) for name in self.columns)

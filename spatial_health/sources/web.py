@@ -65,7 +65,7 @@ class WebCopier:
             # A web page in place of a file may be a soft 404, which a retry can fix.
             raise (CouldNotCheck if name else ConfigError)(_no_data(reply))
         shown = public_name(reply.url)
-        kept = archive.settle_compression(reply.file, name or last_name(reply.url), shown)
+        kept = archive.match_compression_to_name(reply.file, name or last_name(reply.url), shown)
         kept = kept if name else (kept or "index") + web_names.suffix_by_content(reply)
         (folder := self._folder_of(reply.url)).mkdir(parents=True, exist_ok=True)
         target, number = folder / kept, 1
@@ -95,7 +95,7 @@ class WebCopier:
                     continue
                 if reply.is_web_page:
                     raise CouldNotCheck(_no_data(reply))
-                archive.settle_compression(reply.file, target.name, public_name(reply.url))
+                archive.match_compression_to_name(reply.file, target.name, public_name(reply.url))
                 reply.file.rename(target)
 
     def _optional(self, url: str) -> Reply | None:
@@ -107,7 +107,7 @@ class WebCopier:
 
 
 def _no_data(page: Reply) -> str:
-    return f"{public_name(page.url)} gives a web page, and no data{page.aside_on_title}"
+    return f"{public_name(page.url)} gives a web page, and no data{page.title_note}"
 
 
 def _alike(one: Reply, other: Reply) -> bool:

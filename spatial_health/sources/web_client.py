@@ -61,7 +61,7 @@ class Reply:
         return html.unescape(found[1].decode(errors="replace")) if found else ""
 
     @property
-    def aside_on_title(self) -> str:
+    def title_note(self) -> str:
         return f" (its title is: {self.quoted(self.title)})" if self.title else ""
 
     def quoted(self, words: str) -> str:

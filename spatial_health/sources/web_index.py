@@ -50,7 +50,7 @@ def entries(page: Reply, *, listed: bool) -> list[Entry]:
     # The page of an empty folder still links to its parent, or has its path as the title.
     is_listing = "../" in links.targets or f"/{last_name(folder)}" in page.title
     if not (queries_by_path or is_listing):
-        raise CouldNotCheck(f"cannot list {name}: the reply links to no file{page.aside_on_title}")
+        raise CouldNotCheck(f"cannot list {name}: the reply links to no file{page.title_note}")
     base = _with_login_of(page.url, folder)
     return [
         Entry(unquote(path).rstrip("/"), base + path + (query and f"?{query}"), path.endswith("/"))

@@ -66,7 +66,7 @@ def _contacts(probes: Shapes, shapes: Shapes, search: Search) -> tuple[float, fl
     )
 
 
-def _described(faults: Sequence[Fault], search: Search) -> Any:
+def _as_table(faults: Sequence[Fault], search: Search) -> Any:
     """The faults as a table. Bounding boxes are in degrees, to be comparable across CRSs."""
     shapes = np.array([fault.geometry for fault in faults], dtype=object)
     corners, owner = shapely.get_coordinates(shapely.envelope(shapes), return_index=True)
@@ -90,7 +90,7 @@ def remembered(faults: Sequence[Fault], typical: float, search: Search) -> Cover
     for fault in by_size[_MOST_KNOWN:]:
         usual[fault.kind] = max(usual.get(fault.kind, 0), fault.size * (1 + _GROWTH))
     small = Counter[str](fault.kind for fault in faults if fault.size <= usual.get(fault.kind, 0))
-    known = pack(_described(by_size[:_MOST_KNOWN], search))
+    known = pack(_as_table(by_size[:_MOST_KNOWN], search))
     return Coverage(packed=known, usual_areas=usual, usual_counts=small)
 
 
@@ -105,14 +105,14 @@ def new_among(
     now = Counter(fault.kind for fault in faults if is_small(fault))
     as_many = {kind for kind, n in now.items() if n <= (1 + _GROWTH) * before.small_faults(kind)}
     found: tuple[list[Fault], list[Fault]] = [], []
-    for fault in _not_there_before(faults, before, search):
+    for fault in _unexplained(faults, before, search):
         found[fault.kind in as_many and is_small(fault)].append(fault)
     return found
 
 
-def _not_there_before(faults: Sequence[Fault], before: Coverage, search: Search) -> list[Fault]:
+def _unexplained(faults: Sequence[Fault], before: Coverage, search: Search) -> list[Fault]:
     """The faults that earlier ones do not explain. A lake may be redrawn, split or merged, but not grow."""
-    now, then = _described(faults, search), before.faults
+    now, then = _as_table(faults, search), before.faults
     boxes = [
         shapely.box(*(table[side] for side in ("west", "south", "east", "north")))
         for table in (now, then)

@@ -35,7 +35,7 @@ class Holes:
             return shapely.union_all(shapely.buffer(part, margin, quad_segs=1) if margin else part)
 
         parts = []
-        for part in on_all_cores(merged, _close_together(suspects.geometries)):
+        for part in on_all_cores(merged, _compact_blocks(suspects.geometries)):
             parts.append(part)
             search.progress(
                 "the polygons, for gaps", min(len(parts) * _BLOCK, len(suspects)), len(suspects)
@@ -60,7 +60,7 @@ class Holes:
             yield Fault("gap", gaps[i], float(areas[i]), around)
 
 
-def _close_together(geometries: Objects) -> Iterator[Objects]:
+def _compact_blocks(geometries: Objects) -> Iterator[Objects]:
     """Split into spatially compact blocks, by median splits on the longer axis (as in a k-d tree)."""
     if len(geometries) <= _BLOCK:
         yield geometries
@@ -68,4 +68,4 @@ def _close_together(geometries: Objects) -> Iterator[Objects]:
     centres = ground.centres(geometries)
     order = np.argsort(centres[:, np.ptp(centres, axis=0).argmax()])
     for half in np.array_split(order, 2):
-        yield from _close_together(geometries[half])
+        yield from _compact_blocks(geometries[half])

@@ -1,7 +1,7 @@
 """Rows as valid 2D geometries in one CRS."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -9,12 +9,11 @@ import numpy as np
 import shapely
 
 from spatial_health.common.parallel import on_all_cores
-from spatial_health.geo import geodesy, ground, nearby
+from spatial_health.geo import antimeridian, ground
 from spatial_health.geo.arrays import Mask, Objects
 from spatial_health.geo.chunk import Chunk
 from spatial_health.geo.crs import in_frame
 from spatial_health.geo.rows import assess
-from spatial_health.model.places import MAX_COORDINATE, Crs
 from spatial_health.model.rows import Row
 from spatial_health.topology.layer import LayerSpec
 
@@ -45,7 +44,7 @@ class Shapes:
         return Shapes(np.concatenate([self.table, other.table]))
 
     def __getitem__(self, which: Any) -> "Shapes":
-        return replace(self, table=self.table[which])
+        return Shapes(self.table[which])
 
     @property
     def geometries(self) -> Objects:
@@ -70,37 +69,21 @@ class Shapes:
 def _table(spec: LayerSpec, chunk: Chunk) -> Any:
     rows, table = assess(chunk), np.zeros(len(chunk), _LAYOUT)
     shapes = np.full(len(rows), None, dtype=object)
-    for crs, located in rows.located_by_crs().items():
-        shapes[located] = _in_frame(shapely.force_2d(rows.geometries_at(located)), crs, spec.frame)
-    with np.errstate(invalid="ignore"):
-        on_earth = (np.abs(shapely.bounds(shapes)) < MAX_COORDINATE).all(axis=1)
-    shapes[~on_earth] = None
-
     invalid = np.isin(rows.indices, list(rows.faults))
     irregular = invalid | (rows.codes > 6) | chunk.spherical
-    for crs, indices in rows.by_crs.items():
-        irregular[indices] |= not in_frame(crs, spec.frame)
-    period = geodesy.period_of(spec.frame) if spec.frame.definition else None
-    for i in np.flatnonzero(irregular & on_earth):
-        if period and spec.dimension == 2 and ground.crosses_antimeridian(shapes[i], period):
-            shapes[i] = ground.cut_at_antimeridian(shapes[i], period)
+    for crs, located in rows.located_by_crs().items():
+        flat = shapely.force_2d(rows.geometries_at(located))
+        shapes[located] = ground.reprojected(flat, crs, spec.frame)
+        irregular[located] |= not in_frame(crs, spec.frame)
+    irregular &= ~shapely.is_missing(shapes)
+    if spec.dimension == 2:  # cutting a line would give it new ends
+        shapes[irregular] = antimeridian.cut(shapes[irregular], spec.frame)
+    for i in np.flatnonzero(irregular):
         shapes[i] = _of_dimension(ground.repaired(shapes[i]), spec.dimension)
 
     table["geometry"], table["wkb"], table["row_at"] = shapes, chunk.wkb, chunk.row
     table["index"], table["invalid"] = rows.indices, invalid
     return table[(shapely.get_dimensions(shapes) == spec.dimension) & ~shapely.is_empty(shapes)]
-
-
-def _in_frame(shapes: Objects, crs: Crs, frame: Crs) -> Objects:
-    if in_frame(crs, frame):
-        return shapes
-    if not (crs.definition and frame.definition):
-        return np.full(len(shapes), None, dtype=object)
-
-    def moved(points: Any) -> Any:
-        return np.nan_to_num(nearby.converted(points, crs, frame), nan=2 * MAX_COORDINATE)
-
-    return np.asarray(shapely.transform(shapes, moved))
 
 
 def _of_dimension(shape: Any, dimension: int) -> Any:

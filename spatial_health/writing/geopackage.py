@@ -33,8 +33,8 @@ def write(
     id_column: str | None,
 ) -> None:
     """The last column is the geometry. `id_column` becomes the FID if it is strictly increasing."""
-    _require_room_for(schema.names)
-    if not (id_column and _rises(batch[id_column] for batch in batches())):
+    _require_storable(schema.names)
+    if not (id_column and _is_increasing(batch[id_column] for batch in batches())):
         id_column = unused_name("fid", schema.names)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # missing CRSs and bad geometries are expected
@@ -53,7 +53,7 @@ def write(
             },
             dataset_options={"VERSION": "1.2"},  # every QGIS opens this without a warning
         )
-        _require_the_same(path, batches)
+        _require_round_trip(path, batches)
 
 
 def _with_epoch(crs: str, epoch: float) -> str:
@@ -63,7 +63,7 @@ def _with_epoch(crs: str, epoch: float) -> str:
     return f"COORDINATEMETADATA[{text},EPOCH[{epoch}]]" if is_dynamic else crs
 
 
-def _require_room_for(names: list[str]) -> None:
+def _require_storable(names: list[str]) -> None:
     if len(names) > _MOST_COLUMNS:
         raise CannotKeep(f"a GeoPackage cannot have {len(names):,} columns: write .parquet")
     seen: dict[bytes, str] = {}
@@ -74,7 +74,7 @@ def _require_room_for(names: list[str]) -> None:
             )
 
 
-def _rises(numbers: Iterator[pa.Array]) -> bool:
+def _is_increasing(numbers: Iterator[pa.Array]) -> bool:
     """Whether the values strictly increase. A GeoPackage sorts by FID, so others would reorder rows."""
     last = -1
     for some in numbers:
@@ -91,7 +91,7 @@ def _geometry_type(codes: Collection[int]) -> str:
     return "Unknown"
 
 
-def _require_the_same(path: Path, batches: Batches) -> None:
+def _require_round_trip(path: Path, batches: Batches) -> None:
     with pyogrio.open_arrow(
         path, return_fids=True, read_geometry=False, datetime_as_string=True, use_pyarrow=True
     ) as (_, reader):

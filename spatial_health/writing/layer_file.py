@@ -42,9 +42,9 @@ class LayerFile(ExitStack):
         self._type_codes: set[int] = set()
         self._with_heights: set[str | None] = set()
         self._epochs: set[float | None] = set()
-        self._further: dict[str, set[bytes]] = {}
+        self._secondary: dict[str, set[bytes]] = {}
         """The secondary geometry columns, each with the distinct CRS metadata seen for it."""
-        self._further_codes: set[int] = set()
+        self._secondary_codes: set[int] = set()
 
     def add(self, chunk: Chunk, indices: Indices, geometries: Sequence[bytes | None]) -> None:
         """Add the rows at `indices`, with `geometries` (ISO WKB) in place of their own."""
@@ -52,8 +52,8 @@ class LayerFile(ExitStack):
         for name, part in parts.items():
             self._columns.setdefault(name, Column(name)).note(part)
             if marks.GEOMETRY in part.marks and len(indices):
-                self._further.setdefault(name, set()).add(part.marks[marks.GEOMETRY])
-                self._further_codes |= _type_codes(part.values.to_pylist())
+                self._secondary.setdefault(name, set()).add(part.marks[marks.GEOMETRY])
+                self._secondary_codes |= _type_codes(part.values.to_pylist())
         self._type_codes |= _type_codes(geometries)
         self._spherical |= chunk.spherical
         if len(indices):
@@ -71,9 +71,9 @@ class LayerFile(ExitStack):
         columns = list(self._columns.values())
         try:
             self._choose_types(in_geopackage)
-            epoch = _the_one(self._epochs or [None], "coordinate epoch")
-            further = {n: _the_one(own, f"CRS in {n!r}") for n, own in self._further.items()}
-            for name, stated in further.items() if in_geopackage else ():
+            epoch = _only_one(self._epochs or [None], "coordinate epoch")
+            secondary = {n: _only_one(own, f"CRS in {n!r}") for n, own in self._secondary.items()}
+            for name, stated in secondary.items() if in_geopackage else ():
                 # A layer has one geometry column. Others become blobs, with the CRS in a comment.
                 column = self._columns[name]
                 column.field = column.field.with_metadata({"GDAL:OGR:comment": stated})
@@ -99,9 +99,9 @@ class LayerFile(ExitStack):
                         self._batches(schema),
                         geometries={
                             geometry: described(definition, edges=edges, epoch=epoch),
-                            **{name: json.loads(stated) for name, stated in further.items()},
+                            **{name: json.loads(stated) for name, stated in secondary.items()},
                         },
-                        type_codes=self._type_codes | self._further_codes,
+                        type_codes=self._type_codes | self._secondary_codes,
                     )
         except CannotKeep as error:
             raise ConfigError(f"cannot write {draft.path}: {error}") from None
@@ -142,7 +142,7 @@ def _type_codes(geometries: Iterable[bytes | None]) -> set[int]:
     return {code for geometry in geometries if geometry for code in wkb.type_codes(geometry)}
 
 
-def _the_one(found: Collection[_T], what: str) -> _T:
+def _only_one(found: Collection[_T], what: str) -> _T:
     if len(found) > 1:
         raise CannotKeep(f"the rows have more than one {what}: take their files one at a time")
     return next(iter(found))

@@ -5,10 +5,9 @@ SELECT * FROM (
         ST_SRID(:geometry) AS srid,
         ST_AsBinary(:geometry) AS wkb,
         :attributes AS attributes,
-        (:batch_value)::text AS batch,
         :flags AS flags
     FROM :relation
-    WHERE :filter AND :only
+    WHERE :filter
 ) AS own
 -- A flag may need a window over all rows, so it is tested out here.
 WHERE :flagged

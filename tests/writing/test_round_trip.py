@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from spatial_health import ConfigError, check
 from spatial_health.sources import memory, reading
-from spatial_health.sources.vector import records
+from spatial_health.sources.vector import geoarrow, records
 from tests.writing import stored
 
 ROWS = 5
@@ -148,6 +148,7 @@ def test_each_value_comes_back_or_is_refused_by_name(source, data, shared_db):
         patch.object(reading, "MAX_CHUNK_ROWS", 2),
         patch.object(records, "MAX_CHUNK_ROWS", 2),
         patch.object(memory, "MAX_CHUNK_ROWS", 2),
+        patch.object(geoarrow, "MAX_CHUNK_ROWS", 2),
     ):
         batch = store(columns, shared_db) if source == "postgis" else store(columns)
         for output in ("clean.gpkg", "clean.parquet"):

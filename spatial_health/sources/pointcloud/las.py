@@ -33,7 +33,7 @@ _LAS_ERRORS = (
 
 def read(reading: Reading) -> Iterator[Tile]:
     try:
-        _require_room_for_records(reading)
+        _validate_record_counts(reading)
         file = laspy.open(reading.path)
     except _LAS_ERRORS as error:
         raise CouldNotCheck(f"{reading.name} does not open as LAS: {first_line(error)}") from None
@@ -81,7 +81,7 @@ def read(reading: Reading) -> Iterator[Tile]:
             bounds = float(low[0]), float(low[1]), float(high[0]), float(high[1])
             heights = float(low[2]), float(high[2])
             faults |= (
-                {} if reading.damage or undeclared else _against_points(header, low, high, count)
+                {} if reading.damage or undeclared else _faults_of_points(header, low, high, count)
             )
     yield Tile(
         name=reading.name,
@@ -97,7 +97,7 @@ def read(reading: Reading) -> Iterator[Tile]:
     )
 
 
-def _require_room_for_records(reading: Reading) -> None:
+def _validate_record_counts(reading: Reading) -> None:
     """Validate the header's record counts, which laspy trusts until it runs out of memory."""
     size = reading.path.stat().st_size
     with reading.path.open("rb") as file:
@@ -133,7 +133,7 @@ def _declared_chunks(reading: Reading, points_start: int, size: int) -> int:
     return 0
 
 
-def _against_points(header: Any, low: Any, high: Any, count: int) -> dict[str, str]:
+def _faults_of_points(header: Any, low: Any, high: Any, count: int) -> dict[str, str]:
     faults = {}
     # Allow two scale steps: writers compute the bounds before they quantize the points.
     off = np.maximum(np.abs(header.mins - low), np.abs(header.maxs - high))

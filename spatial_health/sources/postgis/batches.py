@@ -13,13 +13,11 @@ def batches_of(source: TableSource) -> list[Any]:
     table, relation = source.table(), source.selection.relation
     query = CHECKSUM.query(table)
     source.progress(f"the batches of {relation.label}", 0, None)
-    # A view has no system columns, and a role may be allowed only some columns.
-    has_xmin = "ctid" in relation.columns and relation.columns["ctid"].readable
     return source.session.fetch(
         "batches",
         **source.selection.variables,
         id=Template(batch_id_sql(table.other_columns[1].in_utc)),
-        written_by=Template("xmin" if has_xmin else "NULL::xid"),
+        written_by=Template("xmin" if relation.has_system_columns else "NULL::xid"),
         **{f"{name}_fact": Template(fact) for name, fact in query.facts.items()},
         **{f"{name}_term": Template(term) for name, term in query.sums.items()},
     )

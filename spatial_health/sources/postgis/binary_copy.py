@@ -41,7 +41,7 @@ def columns_of(block: bytearray, lengths: Sequence[int], types: Sequence[str]) -
             pa.large_binary(), 2 * len(at), [None, edges, pa.py_buffer(data)]
         )
         own = both.take(pa.array(2 * np.arange(len(at)), mask=sizes < 0))
-        found.append(own if kind == "bytea" else _typed(_decoded(own), kind))
+        found.append(own if kind == "bytea" else typed(_decoded(own), kind))
     return found
 
 
@@ -56,10 +56,15 @@ def _decoded(column: Any) -> Any:
         return pa.array(texts, pa.string())
 
 
-def _typed(texts: Any, kind: str) -> Any:
+def typed(texts: Any, kind: str) -> Any:
     """Cast from text. The column stays text if Arrow cannot hold a value, such as `infinity`."""
+    if kind == "bytea":
+        return pa.array((own and bytes.fromhex(own[2:]) for own in texts.to_pylist()), pa.binary())
     with suppress(pa.ArrowException, ValueError):
-        return texts.cast(FROM_TEXT[kind] or _decimal_for(texts)) if kind in FROM_TEXT else texts
+        if kind in NUMBERS:
+            return texts.cast(pa.from_numpy_dtype(np.dtype(NUMBERS[kind])))
+        if kind in FROM_TEXT:
+            return texts.cast(FROM_TEXT[kind] or _decimal_for(texts))
     return texts
 
 

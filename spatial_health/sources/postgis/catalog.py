@@ -35,6 +35,11 @@ class Relation:
     def spatial_columns(self) -> list[str]:
         return [name for name, column in self.columns.items() if column.type in _SPATIAL_TYPES]
 
+    @property
+    def has_system_columns(self) -> bool:
+        """A view has no `ctid` or `xmin`, and a role may be allowed only some columns."""
+        return "ctid" in self.columns and self.columns["ctid"].readable
+
     def column(self, name: str) -> str:
         """Resolve a column name: by exact match, or else by SQL's quoting and case rules."""
         as_sql = name[1:-1].replace('""', '"') if re.fullmatch('".+"', name) else name.lower()
@@ -63,10 +68,6 @@ class Relation:
         key = [n for n, column in readable.items() if column.in_primary_key]
         usual = [n for wanted in (*ID_COLUMNS, "ctid") for n in readable if n.lower() == wanted]
         return [self.column(name)] if name else key or usual[:1]
-
-    def row_id(self, name: str | None) -> sql.Composable:
-        chosen = self.id_columns(name)
-        return sql.SQL(", ").join(map(sql.Identifier, chosen)) if chosen else sql.NULL
 
 
 def relations_named(session: Session, name: str) -> list[Any]:

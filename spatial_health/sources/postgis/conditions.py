@@ -50,7 +50,7 @@ def evaluate(
             "flags": as_array(some, table),
             "sortable_id": sortable_id(selection),
         }
-        with session.connection.transaction(), session.sorting():
+        with session.planning(enable_sort="on"):
             rows = session.fetch("conditions", **variables, max_offenders=MAX_OFFENDERS)
         return {
             condition.name: Flagged(

@@ -104,11 +104,12 @@ class Session:
             self.fetch("watch_client", is_local=not self.connection.autocommit)
 
     @contextmanager
-    def sorting(self) -> Iterator[None]:
-        """Turn `enable_sort` back on for a statement. sql/postgis/begin.sql turns it off."""
-        self.fetch("set_local", setting="enable_sort", value="on")
-        yield
-        self.fetch("set_local", setting="enable_sort", value="off")
+    def planning(self, **settings: str) -> Iterator[None]:
+        """Change planner settings within a savepoint, whose rollback also recovers from an error."""
+        with self.connection.transaction(force_rollback=True):
+            for setting, value in settings.items():
+                self.fetch("set_local", setting=setting, value=value)
+            yield
 
 
 @contextmanager
@@ -126,7 +127,7 @@ def snapshot(
         connection.read_only = not writable
         connection.isolation_level = psycopg.IsolationLevel.REPEATABLE_READ
         connection.prepare_threshold = None  # a pooler may switch servers between transactions
-        session = _begun(Session(connection), statement_timeout, lock_timeout)
+        session = _configured(Session(connection), statement_timeout, lock_timeout)
         session.watch_client()
         yield session
     except psycopg.Error as error:
@@ -139,7 +140,7 @@ def snapshot(
         connection.close()
 
 
-def _begun(session: Session, statement_timeout: float, lock_timeout: float) -> Session:
+def _configured(session: Session, statement_timeout: float, lock_timeout: float) -> Session:
     (settings,) = session.fetch(
         "begin",
         statement_timeout_ms=str(max(1, round(statement_timeout * 1000))),
@@ -168,7 +169,7 @@ def borrowed(
             Session(connection).fetch("repeatable_read")
         with settings_restored(connection) as before:
             locks = before["transaction_isolation"].startswith("read")
-            yield _begun(Session(connection, locks), statement_timeout, lock_timeout)
+            yield _configured(Session(connection, locks), statement_timeout, lock_timeout)
     except psycopg.Error as error:
         needs = "SELECT on it, and in a transaction below REPEATABLE READ the right to lock it"
         raise _explain(error, statement_timeout, lock_timeout, needs) from None

@@ -9,7 +9,7 @@ from spatial_health.sources.postgis.connection import Session
 from spatial_health.sources.postgis.selection import Selection
 
 _TESTS = {"D": "loaded_time", "N": "loaded_number"}
-"""By type category. UUIDs have no test: a loader's look the same as generated ones."""
+"""The SQL file for each type category. UUIDs have no test: a loader's look the same as generated ones."""
 
 
 def filled_by_loader(session: Session, selection: Selection) -> frozenset[str]:

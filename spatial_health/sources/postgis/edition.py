@@ -1,6 +1,6 @@
 """Measures a table and fetches its edition. Cached rows send only hashes, and skip validation."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
@@ -33,7 +33,8 @@ from spatial_health.model.profile import Profile, merge_profiles
 from spatial_health.model.rows import Row
 from spatial_health.sources import CHUNK_BYTES, MAX_CHUNK_ROWS
 from spatial_health.sources.postgis import binary_copy, keys
-from spatial_health.sources.postgis.selection import Selection, id_text
+from spatial_health.sources.postgis.scan import named_columns
+from spatial_health.sources.postgis.selection import INTEGERS, Selection, id_text
 
 if TYPE_CHECKING:
     from spatial_health.sources.postgis.source import TableSource
@@ -42,7 +43,6 @@ _OF_SHAPES, _OF_VALUES = (COUNTS, FAULTS, PLACES), (COLUMNS, CHECKSUM)
 _MOST_MISSES = 0.25
 """Above this cache miss rate, listing the misses for the server costs more than it saves."""
 _MANY_ROWS, _PROBES = 100_000, 1000
-_INTEGERS = "int2", "int4", "int8"
 Scan = Callable[[Selection, Request], Profile]
 
 
@@ -58,43 +58,32 @@ class EditionReader:
         self._of_keys = keys.variables(self._table, self._columns, self._id)
 
     def _row_id(self) -> tuple[str, str]:
-        relation = self._selection.relation
-        names = [self._key.name] if self._key else relation.id_columns(self._selection.id_column)
-        if len(names) == 1 and (kind := relation.columns[names[0]].type) in _INTEGERS:
-            return self._selection.column(names[0]).sql, kind
+        """The SQL of the id that reports show, and its type."""
+        if (column := self._key or self._selection.integer_id()) and column.type in INTEGERS:
+            return column.sql, column.type
         return id_text(self._key) if self._key else "(:row_id)::text", "text"
 
     def measure(self) -> Profile:
         if cached := self._with_cache():
             return cached
-        profile = self._scan(self._selection, self._only(lambda own: own is not EDITION))
+        profile = self._scan(self._selection, _without(self._request, [EDITION]))
         request = replace(self._request, rows_known=profile.features, cache=None)
         can_be_sampled = self._key or self._selection.geometry_column
         rate = min(1, request.most_rows / max(profile.features, 1)) if can_be_sampled else 1
         return profile.merge(self._fetched(self._selection, request, rate, None))
 
-    def _only(self, is_wanted: Callable[[Any], bool]) -> Request:
-        return replace(self._request, measures=tuple(filter(is_wanted, self._request.measures)))
-
     def _may_use(self, earlier: Edition) -> bool:
         """False for a sample, another engine or CRS, or a typed column that fell back to text."""
-        frame, wanted, types = earlier.frame, self._request.frame, earlier.schema
         if earlier.description.format != "postgis" or earlier.rate < 1 or not earlier.has_geometry:
             return False
-        typed = (own.name for own in self._columns if own.type in binary_copy.FROM_TEXT)
-        return (
-            all(
-                crs.srid is None or crs == self._table.crs_of(crs.srid)
-                for crs in earlier.description.systems
-            )
-            and all(
-                not (wanted and needs_framing(crs, wanted)) for crs in earlier.description.systems
-            )
-            and bool(frame.definition)
-            and not any(
-                name in types.names and types.field(name).type == pa.string() for name in typed
-            )
-        )
+        frame, schema = self._request.frame, earlier.schema
+        for crs in earlier.description.systems:
+            is_redefined = crs.srid is not None and crs != self._table.crs_of(crs.srid)
+            if is_redefined or (frame and needs_framing(crs, frame)):
+                return False
+        typed = {own.name for own in self._columns if own.type in binary_copy.FROM_TEXT}
+        fell_back = any(field.name in typed and field.type == pa.string() for field in schema)
+        return bool(earlier.frame.definition) and not fell_back
 
     def _with_cache(self) -> Profile | None:
         request, cache = self._request, self._request.cache
@@ -102,7 +91,7 @@ class EditionReader:
             return None
         if len(cache.edition) > _MANY_ROWS and self._seems_rewritten(cache):
             return None
-        summed = self._only(_OF_VALUES.__contains__).measures
+        summed = _only(request, _OF_VALUES).measures
         arguments = self._selection, self._table, self._of_keys, summed, request.most_rows
         if not (found := keys.read(self._source.session, *arguments)):
             return None
@@ -111,25 +100,23 @@ class EditionReader:
         is_new_shape[cached_rows < 0] = cache.find_shapes(found.of("shape")[cached_rows < 0]) < 0
         if is_new_shape.mean() > _MOST_MISSES:
             return None
-        missing, new_shapes = (
-            found.narrowed("row", cached_rows < 0),
-            found.rows["shape"][is_new_shape],
-        )
+        missing = found.narrowed("row", cached_rows < 0)
+        new_shapes = found.rows["shape"][is_new_shape]
         if (cached_rows < 0).mean() > _MOST_MISSES:  # as when each load rewrites a column
             missing, cached_rows = self._selection, cached_rows[:0]
 
         def in_database() -> list[Profile]:
             new = found.narrowed("shape", is_new_shape)
-            others = self._only(lambda own: own not in (EDITION, *_OF_SHAPES, *_OF_VALUES))
+            others = _without(request, (EDITION, *_OF_SHAPES, *_OF_VALUES))
             return [
-                self._scan(new, self._only(_OF_SHAPES.__contains__)),
+                self._scan(new, _only(request, _OF_SHAPES)),
                 *([self._scan(self._selection, others)] if others.measures else []),
                 self._fetched(missing, request, 1, new_shapes.tolist()),
             ]
 
         def from_cache() -> list[Profile]:
             chunks = self._cached_chunks(cache.edition, np.sort(cached_rows[cached_rows >= 0]))
-            measures = self._only(lambda own: own in (EDITION, *_OF_SHAPES))
+            measures = _only(request, (EDITION, *_OF_SHAPES))
             return [*on_all_cores(measures.of_chunk, chunks)]
 
         (*scanned, fetched), known = side_by_side(call, [in_database, from_cache])
@@ -146,19 +133,16 @@ class EditionReader:
 
     def _cached_chunks(self, earlier: Edition, rows: Indices) -> Iterator[Chunk]:
         systems = earlier["system", rows]
+        names = ["shape_key", "row_key", "id", *(COLUMN + own.name for own in self._columns)]
         for number, crs in enumerate(earlier.description.systems):
             own = rows[systems == number]
             for at in np.array_split(own, len(own) // MAX_CHUNK_ROWS + 1) if len(own) else ():
-                at = at[_first_in_front(earlier.array("id", at))]
-                arrays = [earlier.array(name, at) for name in ("shape_key", "row_key", "id")]
-                values = [earlier.array(COLUMN + column.name, at) for column in self._columns]
-                yield replace(
-                    self._chunk(crs, pa.nulls(len(at), pa.large_binary()), arrays, values),
-                    cached_rows=at,
-                )
+                at = at[_smallest_id_first(earlier.array("id", at))]
+                columns = [earlier.array(name, at) for name in names]
+                yield self._chunk(crs, at, [pa.nulls(len(at), pa.large_binary()), *columns])
 
-    def _chunk(self, crs: Crs, shapes: Any, keys_and_ids: list[Any], values: list[Any]) -> Chunk:
-        shape_keys, row_keys, ids = keys_and_ids
+    def _chunk(self, crs: Crs, cached_rows: Indices, columns: list[Any]) -> Chunk:
+        shapes, shape_keys, row_keys, ids, *values = columns
         return Chunk(
             shapes=shapes,
             row=lambda i: Row(id=None if (own := ids[i].as_py()) is None else str(own)),
@@ -170,6 +154,7 @@ class EditionReader:
             generated_columns=tuple(column.name for column in self._columns if column.generated),
             shape_keys=shape_keys.to_numpy().view(np.uint64),
             row_keys=row_keys.to_numpy().view(np.uint64),
+            cached_rows=cached_rows,
         )
 
     def _fetched(
@@ -179,38 +164,33 @@ class EditionReader:
         session, done = self._source.session, 0
         server_encoding = session.connection.info.parameter_status("server_encoding")
         is_new = "true" if new_shapes is None else "shape_key = ANY (:'new_shapes'::bigint[])"
-        variables = (
-            selection.variables
-            | self._of_keys
-            | {
-                "id": Template(self._id),
-                "values": Template(
-                    "".join(f", {_value(c)} AS value_{n}" for n, c in enumerate(self._columns))
-                ),
-                "names": Template("".join(f", value_{n}" for n in range(len(self._columns)))),
-                "is_new_shape": Template(is_new),
-                "new_shapes": keys.as_array(new_shapes or ()),
-                "is_sampled": Template("true" if rate == 1 else ":draw < :'highest_draw'::float8"),
-                "draw": Template.of_file("postgis/facts/draw"),
-                "highest_draw": rate * sampling.PRIME,
-                "key": Template(id_text(self._key) if self._key else "NULL::text"),
-                "prime": sampling.PRIME,
-                "digits": sampling.DIGITS,
-                "max_coordinate": MAX_COORDINATE,
-                "cells": sampling.CELLS_IN_A_UNIT,
-                "offset": sampling.CELL_OFFSET,
-                "spread": sampling.CELL_SPREAD,
-                # A SQL_ASCII database may hold text that is not valid UTF-8.
-                "encoding": "SQL_ASCII" if server_encoding == "SQL_ASCII" else "UTF8",
-            }
-        )
-        profile = replace(request, measures=(EDITION,)).of_nothing()
+        values = {f"value_{n}": _value(column) for n, column in enumerate(self._columns)}
+        variables = {
+            **selection.variables,
+            **self._of_keys,
+            "id": Template(self._id),
+            "values": named_columns(values),
+            "names": Template("".join(f", {name}" for name in values)),
+            "is_new_shape": Template(is_new),
+            "new_shapes": keys.as_array(new_shapes or ()),
+            "is_sampled": Template("true" if rate == 1 else ":draw < :'highest_draw'::float8"),
+            "draw": Template.of_file("postgis/facts/draw"),
+            "highest_draw": rate * sampling.PRIME,
+            "key": Template(id_text(self._key) if self._key else "NULL::text"),
+            "prime": sampling.PRIME,
+            "digits": sampling.DIGITS,
+            "max_coordinate": MAX_COORDINATE,
+            "cells": sampling.CELLS_IN_A_UNIT,
+            "offset": sampling.CELL_OFFSET,
+            "spread": sampling.CELL_SPREAD,
+            # A SQL_ASCII database may hold text that is not valid UTF-8.
+            "encoding": "SQL_ASCII" if server_encoding == "SQL_ASCII" else "UTF8",
+        }
+        profile, total = Request((EDITION,)).of_nothing(), round(request.rows_known * rate)
         with closing(session.copy("edition", CHUNK_BYTES, **variables)) as blocks:
             for part in on_all_cores(partial(self._measured, request, rate), blocks):
                 profile, done = profile.merge(part), done + part[EDITION].rows
-                self._source.progress(
-                    self._source.label, done, round(request.rows_known * rate) or None
-                )
+                self._source.progress(self._source.label, done, total or None)
         return profile
 
     def _measured(
@@ -218,40 +198,38 @@ class EditionReader:
     ) -> Profile:
         types = ["int8", "int8", "int4", "bytea", self._id_type, *(c.type for c in self._columns)]
         shape_keys, row_keys, srids, shapes, ids, *values = binary_copy.columns_of(*block, types)
-        found, srids = replace(request, measures=(EDITION,)).of_nothing(), srids.to_numpy()
+        found, srids = Request((EDITION,)).of_nothing(), srids.to_numpy()
         cached_rows = np.full(len(srids), -1)
         if request.cache:
             cached_rows = request.cache.find_shapes(shape_keys.to_numpy().view(np.uint64))
-        for srid, is_known in sorted(
-            {*zip(srids.tolist(), (cached_rows >= 0).tolist(), strict=True)}
-        ):
+        groups = {*zip(srids.tolist(), (cached_rows >= 0).tolist(), strict=True)}
+        for srid, is_known in sorted(groups):
             at = np.flatnonzero((srids == srid) & ((cached_rows >= 0) == is_known))
-            at = at[_first_in_front(ids.take(at))] if is_known else at
-            arrays = [own.take(at) for own in (shape_keys, row_keys, ids)]
-            chunk = self._chunk(
-                self._table.crs_of(srid), shapes.take(at), arrays, [v.take(at) for v in values]
-            )
+            at = at[_smallest_id_first(ids.take(at))] if is_known else at
+            columns = [own.take(at) for own in (shapes, shape_keys, row_keys, ids, *values)]
+            chunk = self._chunk(self._table.crs_of(srid), cached_rows[at], columns)
             # The scan has measured the shapes that the cache lacks.
-            measures = (
-                own
-                for own in request.measures
-                if own is EDITION or (is_known and own in _OF_SHAPES)
-            )
-            own = replace(request, measures=tuple(measures), sampled_rate=rate)
-            found = found.merge(own.of_chunk(replace(chunk, cached_rows=cached_rows[at])))
+            wanted = (EDITION, *_OF_SHAPES) if is_known else (EDITION,)
+            own = replace(_only(request, wanted), sampled_rate=rate)
+            found = found.merge(own.of_chunk(chunk))
         return found
 
 
+def _only(request: Request, measures: Collection[object]) -> Request:
+    return replace(request, measures=tuple(own for own in request.measures if own in measures))
+
+
+def _without(request: Request, measures: Collection[object]) -> Request:
+    return _only(request, [own for own in request.measures if own not in measures])
+
+
 def _value(column: Column) -> str:
-    is_native = column.type in (*binary_copy.NUMBERS, "bytea")
-    return (
-        column.sql
-        if is_native
-        else f"({column.stable if column.type == 'money' else column.in_utc})::text"
-    )
+    if column.type in (*binary_copy.NUMBERS, "bytea"):
+        return column.sql
+    return f"({column.stable if column.type == 'money' else column.in_utc})::text"
 
 
-def _first_in_front(ids: Any) -> Indices:
+def _smallest_id_first(ids: Any) -> Indices:
     """Row indices with the smallest id first, so that example rows match those of a scan."""
     import polars as pl  # a check with nothing to compare does without it
 

@@ -14,7 +14,6 @@ from spatial_health.sources.postgis.connection import Session
 from spatial_health.sources.postgis.selection import Selection
 
 _Node = dict[str, Any]
-_PLANNER_SWITCHES = {"enable_seqscan": "off", "enable_indexscan": "on", "enable_bitmapscan": "on"}
 
 
 def inspect_indexes(
@@ -128,9 +127,7 @@ def _unfiltered(selection: Selection) -> Selection:
 
 def _planned(session: Session, selection: Selection) -> dict[str, bool]:
     try:
-        with session.connection.transaction(force_rollback=True):
-            for setting, value in _PLANNER_SWITCHES.items():
-                session.fetch("set_local", setting=setting, value=value)
+        with session.planning(enable_seqscan="off", enable_indexscan="on", enable_bitmapscan="on"):
             (((plan,),),) = session.fetch(
                 "explain_box_query",
                 **selection.variables,

@@ -1,18 +1,18 @@
 """Cache keys for a table's rows, hashed in PostgreSQL so that only the hashes are transferred."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from spatial_health.common import hashing
-from spatial_health.common.quoting import sql_quoted
 from spatial_health.common.statements import Template
 from spatial_health.geo.arrays import Mask
 from spatial_health.measures.base import Column, Measure, Table
 from spatial_health.model.profile import Profile
 from spatial_health.sources.postgis.connection import Session
+from spatial_health.sources.postgis.scan import named_columns
 from spatial_health.sources.postgis.selection import Selection
 
 _HASHES = {
@@ -64,23 +64,19 @@ class Keys:
         key = ":shape_key" if kind == "shape" else "(:shape_key # :values_key)"
         only, own = f"{key} = ANY (:'narrowed_keys'::bigint[])", self.rows[rows]
         more = self.variables | {"narrowed_keys": as_array(own[kind].tolist())}
-        if _has_addresses(self.selection):  # a ctid lookup avoids a second full scan
+        if _has_ctids(self.selection):  # a ctid lookup avoids a second full scan
             only = f"ctid = ANY (:'addresses'::tid[]) AND {only}"
-            more["addresses"] = as_array(
-                [f'"({p},{s})"' for p, s in own[["page", "slot"]].tolist()]
-            )
-        return replace(self.selection, narrowing=(only, more))
+            ctids = own[["page", "slot"]].tolist()
+            more["addresses"] = as_array([f'"({page},{slot})"' for page, slot in ctids])
+        return self.selection.narrowed(only, **more)
 
 
 def as_array(values: Sequence[object]) -> str:
     return "{" + ",".join(map(str, values)) + "}"
 
 
-def _has_addresses(selection: Selection) -> bool:
-    relation = selection.relation
-    return (
-        relation.kind in "rmp" and "ctid" in relation.columns and relation.columns["ctid"].readable
-    )
+def _has_ctids(selection: Selection) -> bool:
+    return selection.relation.kind in "rmp" and selection.relation.has_system_columns
 
 
 def of_first_shapes(
@@ -103,15 +99,12 @@ def read(
     queries = [measure.query(table) for measure in measures]
     facts = {name: fact for query in queries for name, fact in query.facts.items()}
     sums = {name: value for query in queries for name, value in query.sums.items()}
+    ctid = "tidsend(ctid)" if _has_ctids(selection) else "'\\x000000000000'::bytea"
     (found,) = session.fetch(
         "keys",
         **selection.variables | of_keys,
-        address=Template(
-            "tidsend(ctid)" if _has_addresses(selection) else "'\\x000000000000'::bytea"
-        ),
-        facts=Template(
-            "".join(f", {fact} AS {sql_quoted(n, chr(34))}" for n, fact in facts.items())
-        ),
+        address=Template(ctid),
+        facts=named_columns(facts),
         sums=Template(", ".join(f"sum({value})::text" for value in sums.values()) or "NULL"),
         most_rows=most_rows + 1,
     )

@@ -22,7 +22,7 @@ class TableLayer:
     def suspects(self) -> "Iterator[Chunk]":
         statement = "topology/open_edges" if self.spec.dimension == 2 else "topology/open_ends"
         self.source.progress(f"the edges of {self.source.label}", 0, None)
-        with self.source.session.sorting():
+        with self.source.session.planning(enable_sort="on"):
             (found,) = self.source.session.fetch(
                 statement, **self.source.selection.variables, **self._variables()
             )
@@ -34,8 +34,8 @@ class TableLayer:
 
     def _rows(self, picked: str, **values: object) -> "Iterator[Chunk]":
         # The validity test is the most expensive, so it comes last.
-        only = Template(f":wanted AND (({picked}) OR NOT :regular)")
-        return self.source.stream(only, self._variables() | values)
+        only = f":wanted AND (({picked}) OR NOT :regular)"
+        return self.source.narrowed(only, **self._variables(), **values).chunks()
 
     def _variables(self) -> dict[str, object]:
         spec, source = self.spec, self.source

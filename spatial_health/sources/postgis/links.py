@@ -19,36 +19,34 @@ from spatial_health.sources.postgis.source import TableSource
 def suspects(own: TableSource, other: TableSource, link: Link) -> list[Chunk] | None:
     """The rows that may break the link. None if there is no index, CRSs differ or PostGIS fails."""
     if link.column and not link.other_column:
-        keyless = Template(":key IS NULL")
-        found = list(own.stream(keyless, {"key": _key(own, link.column)}, attributes=True))
+        keyless = own.narrowed(":key IS NULL", key=_key(own, link.column))
+        found = list(keyless.chunks(attributes=True))
         return found if not found or _can_compare(own, other, by_key=True) else None
     if link.is_spatial and not _can_compare(own, other, by_key=bool(link.column)):
         return None
     statement = "within_by" if link.is_spatial and link.column else link.kind
     theirs = other.selection.variables | {"key": _key(other, link.other_column)}
-    variables = {
-        "other": statements.with_literals("links/other", **theirs),
-        "key": _key(own, link.column),
-    }
+    doubtful = own.narrowed(
+        Template.of_file(f"links/{statement}"),
+        other=statements.with_literals("links/other", **theirs),
+        key=_key(own, link.column),
+    )
     # Without statistics, as after a load, the planner may wrongly choose a nested loop.
     plan = {"enable_nestloop": "off"} if link.column else {}
-    session, only = own.session, Template.of_file(f"links/{statement}")
     try:
-        with session.connection.transaction(force_rollback=True):  # undoes the settings
-            for setting, value in {**plan, "cursor_tuple_fraction": "1"}.items():
-                session.fetch("set_local", setting=setting, value=value)
-            return list(own.stream(only, variables, attributes=True))
+        with own.session.planning(**plan, cursor_tuple_fraction="1"):
+            return list(doubtful.chunks(attributes=True))
     except psycopg.errors.InternalError_:
         return None
 
 
 def with_keys(table: TableSource, column: str, keys: Any) -> Iterator[Chunk]:
-    only = Template(":key IN (SELECT unnest(:'keys'::text[]))")
-    return table.stream(only, {"key": _key(table, column), "keys": keys}, attributes=True)
+    only = ":key IN (SELECT unnest(:'keys'::text[]))"
+    return table.narrowed(only, key=_key(table, column), keys=keys).chunks(attributes=True)
 
 
 def near(table: TableSource, zone: Zone) -> Iterator[Chunk]:
-    return table.stream(Template(zone.touches_sql("Box3D(:geometry)")), {})
+    return table.narrowed(zone.touches_sql("Box3D(:geometry)")).chunks()
 
 
 def _key(table: TableSource, column: str | None) -> Template:

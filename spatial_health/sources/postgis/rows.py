@@ -1,11 +1,10 @@
 """Streams a selection's rows to the client."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import psycopg
-from psycopg import sql
 from psycopg.rows import args_row
 
 from spatial_health.common import statements
@@ -21,24 +20,14 @@ class TableRow(NamedTuple):
     id: str | None
     srid: int | None
     wkb: bytes | None
-    attributes: dict[str, Any] | None
-    batch: str | None = None
+    attributes: list[str | None] | None
     flags: list[bool] | None = None
 
 
 def fetch_rows(
-    session: Session, selection: Selection, *, attributes: bool, **variables: object
+    session: Session, selection: Selection, **variables: object
 ) -> Iterator[list[TableRow]]:
-    as_json = selection.attributes_as_json if attributes else sql.SQL("NULL::json")
-    statement = statements.compose(
-        "postgis/rows",
-        **selection.variables,
-        attributes=as_json,
-        batch_value=sql.Identifier(selection.batch_column)
-        if attributes and selection.batch_column
-        else sql.NULL,
-        **{"flagged": sql.SQL("true")} | variables,
-    )
+    statement = statements.compose("postgis/rows", **selection.variables, **variables)
     with psycopg.RawServerCursor(
         session.connection, "spatial_health_rows", row_factory=args_row(TableRow)
     ) as cursor:
@@ -64,17 +53,18 @@ def chunks_of(
 def _chunk(rows: list[TableRow], selection: Selection, crs: Crs, flags: Sequence[str]) -> Chunk:
     attributes, others = None, {}
     if rows[0].attributes is not None:
-        from spatial_health.sources.attributes import from_postgres, named_batch
+        import pyarrow as pa
 
-        columns = selection.attribute_columns
-        values = zip(*((row.attributes or {}).values() for row in rows), strict=True)
-        arrays = [
-            from_postgres(own, column.type) for own, column in zip(values, columns, strict=True)
-        ]
-        attributes = named_batch(arrays, (column.name for column in columns))
-        for column in selection.other_columns[1:]:
-            others[column.name] = from_postgres([row.batch for row in rows], column.type)
-    ids = [row.id for row in rows]
+        from spatial_health.sources.postgis.binary_copy import typed
+
+        texts = zip(*(row.attributes or () for row in rows), strict=True)
+        arrays = {
+            column.name: typed(pa.array(own, pa.string()), column.type)
+            for own, column in zip(texts, selection.value_columns, strict=True)
+        }
+        others = {own.name: arrays.pop(own.name) for own in selection.other_columns[1:]}
+        attributes = pa.record_batch(arrays)
+    ids, broken = [row.id for row in rows], np.array([row.flags for row in rows], dtype=bool)
     return Chunk(
         shapes=np.array([row.wkb for row in rows], dtype=object),
         row=lambda i: Row(id=ids[i]),
@@ -84,8 +74,6 @@ def _chunk(rows: list[TableRow], selection: Selection, crs: Crs, flags: Sequence
         other_columns=others,
         geometry_column=selection.geometry_column or None,
         has_geometry=bool(selection.geometry_column),
-        flags=dict(zip(flags, np.array([row.flags for row in rows], dtype=bool).T, strict=False))
-        if flags
-        else {},
+        flags={name: broken[:, number] for number, name in enumerate(flags)},
         generated_columns=tuple(c.name for c in selection.attribute_columns if c.generated),
     )

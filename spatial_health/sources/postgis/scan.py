@@ -1,6 +1,6 @@
 """The one scan of a table: the queries of all measures, joined into one statement."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from spatial_health.common.quoting import sql_quoted
@@ -38,8 +38,8 @@ def hashed(session: Session, selection: Selection, table: Table) -> Profile:
     found = session.fetch(
         "checksum",
         **selection.variables,
-        facts=_more(f"{fact} AS {_quoted(name)}" for name, fact in query.facts.items()),
-        sums=_more(f"sum({term}) AS {_quoted(name)}" for name, term in query.sums.items()),
+        facts=named_columns(query.facts),
+        sums=named_columns({name: f"sum({term})" for name, term in query.sums.items()}),
     )[0]
     if found.undecided:  # those rows must be hashed on the client, as in a check
         return scan(session, selection, request, table)
@@ -58,15 +58,13 @@ def variables_of(selection: Selection, request: Request, table: Table) -> dict[s
     sums = [f"{f}({value})" for query in queries for f, _, value in _aggregates(query)]
     aliases = {value: f"c{n}" for n, value in enumerate(dict.fromkeys([*keys, *sums]))}
     return selection.variables | {
-        "facts": _more(f"{fact} AS {_quoted(name)}" for name, fact in facts.items()),
-        "keys": _more(f"{key} AS {aliases[key]}" for key in keys),
-        "aggregates": _more(f"{each} AS {aliases[each]}" for each in dict.fromkeys(sums)),
+        "facts": named_columns(facts),
+        "keys": named_columns({aliases[key]: key for key in keys}),
+        "aggregates": named_columns({aliases[each]: each for each in sums}),
         "key_positions": Template(", ".join(map(str, [1, *range(3, len(keys) + 3)]))),
         "summaries": Template("".join(_summary(n, q, aliases) for n, q in enumerate(queries))),
-        "derived": _more(f"{value} AS {_quoted(name)}" for name, value in derived.items()),
-        "attributes": selection.attributes_as_json
-        if request.reads_attributes
-        else Template("NULL"),
+        "derived": named_columns(derived),
+        "attributes": selection.values_as_text(wanted=request.reads_attributes),
         "sortable_id": sortable_id(selection),
         "x": Template.of_file("postgis/facts/x"),
         "max_coordinate": MAX_COORDINATE,
@@ -77,8 +75,7 @@ def variables_of(selection: Selection, request: Request, table: Table) -> dict[s
 
 def sortable_id(selection: Selection) -> Template:
     """A non-null id that sorts like `Row.order`. Integers stay integers, which is faster."""
-    names = selection.relation.id_columns(selection.id_column)
-    if len(names) == 1 and selection.relation.columns[names[0]].type in ("int2", "int4", "int8"):
+    if selection.integer_id():
         return Template(f"coalesce(:row_id, '{NO_ID}'::bigint)")
     return Template(f"""format('%{ID_WIDTH}s', (:row_id)::text) COLLATE "C" """)
 
@@ -87,8 +84,10 @@ def _quoted(name: str) -> str:
     return sql_quoted(name, '"')
 
 
-def _more(columns: Iterable[str]) -> Template:
-    return Template("".join(f",\n        {column}" for column in columns))
+def named_columns(expressions: Mapping[str, str]) -> Template:
+    """Further items of a select list, each with a leading comma."""
+    items = (f",\n        {value} AS {_quoted(name)}" for name, value in expressions.items())
+    return Template("".join(items))
 
 
 def _aggregates(query: Query) -> list[tuple[str, str, str]]:

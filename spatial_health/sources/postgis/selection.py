@@ -1,7 +1,7 @@
 """Some rows of a relation, and the pieces of SQL that read them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import psycopg
 from psycopg import errors, sql
@@ -14,6 +14,7 @@ from spatial_health.model.errors import ConfigError
 from spatial_health.model.places import MAX_LATITUDE, MAX_LONGITUDE
 from spatial_health.sources.postgis.catalog import Relation
 
+INTEGERS = ("int2", "int4", "int8")
 _FACTS = ("plain", "troublesome", "finding", "undecided", "place", "once")
 _NO_GEOMETRY = Column(name="", sql="NULL", type="geometry", category="U", generated=False)
 
@@ -59,10 +60,8 @@ class Selection:
     def column(self, name: str) -> Column:
         if not name:
             return _NO_GEOMETRY
-        column, own_id = (
-            self.relation.columns[name],
-            self.id_column and self.relation.column(self.id_column),
-        )
+        column = self.relation.columns[name]
+        own_id = self.id_column and self.relation.column(self.id_column)
         return Column(
             name=name,
             sql=sql_quoted(name, '"'),
@@ -73,19 +72,19 @@ class Selection:
         )
 
     @property
-    def attributes_as_json(self) -> Template:
-        """An object with a value for each of `attribute_columns`, in order."""
+    def value_columns(self) -> list[Column]:
+        """The attributes, and then the batch id if there is one."""
+        return [*self.attribute_columns, *self.other_columns[1:]]
 
-        def value(column: Column) -> str:
-            # Numbers, booleans and dates. Python would round a JSON number of many digits.
-            native = column.category in "NBD" and column.type != "numeric"
-            return column.sql if native else f"{column.in_utc}::text"
-
-        return Template(f"to_json(ROW({', '.join(map(value, self.attribute_columns))}))")
+    def values_as_text(self, *, wanted: bool) -> Template:
+        """A text array of `value_columns`, or NULL if they are not wanted."""
+        texts = ", ".join(f"{column.in_utc}::text" for column in self.value_columns)
+        return Template(f"ARRAY[{texts}]::text[]" if wanted else "NULL::text[]")
 
     @property
     def variables(self) -> dict[str, object]:
         """The SQL variables that read and validate these rows. See sql/postgis/facts."""
+        ids = self.relation.id_columns(self.id_column)
         condition: object = sql.SQL("true")
         if self.batch_id == NO_BATCH_ID:
             condition = Template(batch_id_sql(':"batch_column"') + " = :'batch_id'")
@@ -97,7 +96,7 @@ class Selection:
         return {
             "relation": self.relation.identifier,
             "geometry_column": self.geometry_column,
-            "row_id": self.relation.row_id(self.id_column),
+            "row_id": sql.SQL(", ").join(map(sql.Identifier, ids)) if ids else sql.NULL,
             **(self.narrowing[1] if self.narrowing else {}),
             "picked": condition,
             "filter": Template(f":picked AND {self.narrowing[0]}") if self.narrowing else condition,
@@ -112,6 +111,15 @@ class Selection:
             "max_longitude": MAX_LONGITUDE,
             "max_latitude": MAX_LATITUDE,
         }
+
+    def narrowed(self, condition: str, **variables: object) -> "Selection":
+        """The rows that also meet `condition`, which must be SQL from this package."""
+        return replace(self, narrowing=(condition, variables))
+
+    def integer_id(self) -> Column | None:
+        """The column that identifies a row, if that is a single integer column."""
+        columns = [*map(self.column, self.relation.id_columns(self.id_column))]
+        return columns[0] if len(columns) == 1 and columns[0].type in INTEGERS else None
 
     def require_stable_id(self) -> None:
         if self.relation.id_columns(self.id_column) in ([], ["ctid"]):
@@ -135,7 +143,7 @@ class Selection:
 
 def id_text(column: Column) -> str:
     """SQL that normalises an id the same way as `meaning.as_ids`."""
-    if column.type in ("int2", "int4", "int8", "uuid"):
+    if column.type in (*INTEGERS, "uuid"):
         return f"{column.sql}::text"
     exact = f"{column.sql}::numeric" if column.category == "N" else column.in_utc
     text = f"""btrim({exact}::text COLLATE "C")"""

@@ -18,8 +18,9 @@ from spatial_health.model import secrets
 from spatial_health.model.errors import ConfigError
 from spatial_health.model.places import Crs
 from spatial_health.model.profile import Profile, Stored
-from spatial_health.sources import Progress, StoredTable, no_progress
+from spatial_health.sources import Progress, Source, StoredTable, no_progress
 from spatial_health.sources.postgis.catalog import find_crs
+from spatial_health.sources.postgis.conditions import as_array, evaluate
 from spatial_health.sources.postgis.connection import Session
 from spatial_health.sources.postgis.defaults import filled_by_loader
 from spatial_health.sources.postgis.scan import hashed, scan
@@ -31,7 +32,7 @@ if TYPE_CHECKING:
 
 
 @dataclass
-class TableSource:
+class TableSource(Source):
     session: Session
     selection: Selection
     assume_srid: int | None = None
@@ -40,16 +41,12 @@ class TableSource:
     """Its name in a delivery."""
     _systems: dict[int, Crs] = field(default_factory=dict)
 
-    engine, repeatable = "postgis", True
+    engine = "postgis"
 
     @property
     def label(self) -> str:
         where = self.selection.where
         return self.selection.relation.label + (f" where {secrets.masked(where)}" if where else "")
-
-    @property
-    def identity(self) -> str:
-        return self.label
 
     @property
     def stored(self) -> Stored:
@@ -76,10 +73,10 @@ class TableSource:
 
     def crs_of(self, srid: int) -> Crs:
         """The database's definition of an SRID, or else PROJ's."""
-        known = self._label(srid)
+        known = self._crs_of_rows(srid)
         return known if known.definition else crs_tools.from_srid(srid)
 
-    def _label(self, srid: int) -> Crs:
+    def _crs_of_rows(self, srid: int) -> Crs:
         """The CRS of the rows that have this SRID."""
         if srid not in self._systems:
             self._systems[srid] = find_crs(self.session, srid or self.assume_srid or 0)
@@ -93,12 +90,11 @@ class TableSource:
                 "them all, or check a view of the rows that count"
             )
         if self.assume_srid:
-            crs_tools.require_known(self._label(0), "assume_srid")
+            crs_tools.require_known(self._crs_of_rows(0), "assume_srid")
         self.progress(relation.label, 0, None)
         if not self.selection.geometry_column:
-            request = replace(
-                request, measures=tuple(m for m in request.measures if m is not FAULTS)
-            )
+            measures = tuple(own for own in request.measures if own is not FAULTS)
+            request = replace(request, measures=measures)
         try:
             if self.session.locks:
                 self.session.fetch("lock", relation=relation.identifier)
@@ -119,7 +115,9 @@ class TableSource:
             group.extent and not group.framed and needs_framing(group.crs, frame)
             for group in profile.groups
         ):
-            profile = Profile(states={**profile.states, **self._places_on_client(frame).states})
+            # PostGIS has no SRID for the frame, or could not transform into it.
+            places = self._on_client(Request((PLACES,), frame), attributes=False)
+            profile = Profile(states={**profile.states, **places.states})
         return profile
 
     def srids_of(self, crs: Crs) -> list[int]:
@@ -128,17 +126,16 @@ class TableSource:
 
     def table(self, frame: Crs | None = None, id_column: str | None = None) -> Table:
         srid = crs_tools.srid_of(frame) if frame else None
+        is_defined_alike = frame and srid and crs_tools.same(self._crs_of_rows(srid), frame)
         return Table(
             spherical=self.selection.spherical,
             assume_srid=self.assume_srid or 0,
-            crs_of=self._label,
+            crs_of=self._crs_of_rows,
             columns=self.selection.attribute_columns,
             other_columns=self.selection.other_columns,
             id_column=id_column,
             frame=frame,
-            frame_srid=srid
-            if frame and srid and crs_tools.same(self._label(srid), frame)
-            else None,
+            frame_srid=srid if is_defined_alike else None,
         )
 
     def _scan(self, selection: Selection, request: Request) -> Profile:
@@ -153,26 +150,18 @@ class TableSource:
             # crs check to report.
             return scan(self.session, selection, request, replace(table, frame_srid=None))
 
-    def _places_on_client(self, frame: Crs) -> Profile:
-        """Measure extents on the client, for a target CRS that PostGIS has no SRID for."""
+    def _on_client(self, request: Request, *, attributes: bool) -> Profile:
         from spatial_health.sources.local import measure_stream
 
-        return measure_stream(self.chunks(), Request((PLACES,), frame))
+        return measure_stream(self.chunks(attributes=attributes), request)
 
     def evaluate(self, conditions: Sequence[Condition]) -> Profile:
-        from spatial_health.sources.postgis.conditions import evaluate
-
         self.progress(self.selection.relation.label, 0, None)
-        in_sql = [condition for condition in conditions if condition.sql_for]
-        profile = Profile(
-            states=evaluate(self.session, self.selection, in_sql, self.table()) if in_sql else {}
-        )
+        profile = Profile()
+        if in_sql := [condition for condition in conditions if condition.sql_for]:
+            profile = Profile(states=evaluate(self.session, self.selection, in_sql, self.table()))
         if in_python := tuple(condition for condition in conditions if not condition.sql_for):
-            from spatial_health.sources.local import measure_stream
-
-            profile = profile.merge(
-                measure_stream(self.chunks(attributes=True), Request(in_python))
-            )
+            profile = profile.merge(self._on_client(Request(in_python), attributes=True))
         return profile
 
     def layer(self, spec: LayerSpec) -> Layer:
@@ -181,31 +170,31 @@ class TableSource:
         return TableLayer(self, spec)
 
     def chunks(
-        self, *, attributes: bool = False, conditions: Sequence[Condition] = ()
-    ) -> "Generator[Chunk, None, None]":
-        return self.stream(Template("true"), {}, attributes=attributes, conditions=conditions)
-
-    def first_that_break(self, condition: Condition) -> "Chunk | None":
-        """Fetch a few offending rows as examples."""
-        flagged: dict[str, object] = {"flagged": Template("flags[1]")}
-        chunks = self.stream(Template("true"), flagged, attributes=True, conditions=[condition])
-        with closing(chunks):
-            return next(chunks, None)
-
-    def stream(
         self,
-        only: Template,
-        variables: dict[str, object],
         *,
         attributes: bool = False,
         conditions: Sequence[Condition] = (),
+        only_broken: bool = False,
     ) -> "Generator[Chunk, None, None]":
-        """The rows that meet `only`."""
-        from spatial_health.sources.postgis.conditions import as_array
+        """With `only_broken`, only the rows that break one of `conditions` are sent."""
         from spatial_health.sources.postgis.rows import chunks_of, fetch_rows
 
         done, names = 0, [condition.name for condition in conditions if condition.sql_for]
-        variables = variables | {"only": only, "flags": as_array(conditions, self.table())}
-        for rows in fetch_rows(self.session, self.selection, attributes=attributes, **variables):
-            yield from chunks_of(rows, self.selection, self._label, names)
+        variables = {
+            "attributes": self.selection.values_as_text(wanted=attributes),
+            "flags": as_array(conditions, self.table()),
+            "flagged": Template("true = ANY (flags)" if only_broken else "true"),
+        }
+        for rows in fetch_rows(self.session, self.selection, **variables):
+            yield from chunks_of(rows, self.selection, self._crs_of_rows, names)
             self.progress(self.selection.relation.label, done := done + len(rows), None)
+
+    def first_that_break(self, condition: Condition) -> "Chunk | None":
+        """Fetch a few offending rows as examples."""
+        with closing(
+            self.chunks(attributes=True, conditions=[condition], only_broken=True)
+        ) as chunks:
+            return next(chunks, None)
+
+    def narrowed(self, condition: str, **variables: object) -> "TableSource":
+        return replace(self, selection=self.selection.narrowed(condition, **variables))

@@ -45,43 +45,47 @@ class Layout:
     header: list[str]
     columns: tuple[int, ...]
     """One column of WKT, or x and y. A plain table has none."""
-    in_degrees: bool
-    """Whether the columns are named like longitude and latitude."""
     sample: list[list[str]]
     """The first records after the header."""
+
+    @property
+    def in_degrees(self) -> bool:
+        """Whether the columns are named like longitude and latitude."""
+        return self.columns in _pairs(self.header, _DEGREES)
 
 
 def find_layout(reading: Reading, lines: list[str], delimiters: str) -> Layout:
     """Detect the layout from `lines`, the first lines of the file."""
-    candidates = []
-    for delimiter in delimiters:
-        records = _records(lines, delimiter)
-        for number, header in enumerate(records[:_TITLE_LINES]):
-            if any(looks_like_geometry(cell.strip()) for cell in header):
-                break
-            sample = records[number + 1 :]
-            if options := _geometry_columns(reading, header, sample):
-                candidates.append((delimiter, number, header, options, sample))
-                break
-    if (
-        reading.path.suffix.lower() == ".txt"
-    ):  # prose may mention column names, but has no values under them
-        candidates = [found for found in candidates if _has_numbers(found[3][0], found[4])]
+    candidates = [own for mark in delimiters if (own := _with_geometry(reading, lines, mark))]
     if not candidates:
-        error = ConfigError if _may_be_lost_data(reading, lines) else NotSpatial
-        if error is NotSpatial and _may_be_table(reading) and (table := _table(lines, delimiters)):
+        if _may_be_lost_data(reading, lines):
+            raise ConfigError(_explain(reading, lines))
+        if _may_be_table(reading) and (table := _table(lines, delimiters)):
             return table
-        raise error(_explain(reading, lines))
-
-    delimiter, number, header, options, sample = max(candidates, key=lambda found: len(found[2]))
-    if len(options) > 1:
-        listed = "; ".join(" and ".join(repr(header[i]) for i in columns) for columns in options)
+        raise NotSpatial(_explain(reading, lines))
+    layouts = max(candidates, key=lambda own: len(own[0].header))
+    if len(layouts) > 1:
+        names = (" and ".join(repr(own.header[i]) for i in own.columns) for own in layouts)
         raise ConfigError(
-            f"{reading.name} has several geometries ({listed}): "
+            f"{reading.name} has several geometries ({'; '.join(names)}): "
             "pick one with geometry_column, or x_column and y_column"
         )
-    in_degrees = options[0] in _pairs(header, _DEGREES)
-    return Layout(delimiter, number, header, options[0], in_degrees, sample)
+    return layouts[0]
+
+
+def _with_geometry(reading: Reading, lines: list[str], delimiter: str) -> list[Layout]:
+    """The equally good layouts under the first record that names geometry columns."""
+    records = _records(lines, delimiter)
+    for number, header in enumerate(records[:_TITLE_LINES]):
+        if any(map(_is_geometry, header)):
+            break
+        sample = records[number + 1 :]
+        if options := _geometry_columns(reading, header, sample):
+            # Prose may mention column names, but has no values under them.
+            if reading.path.suffix.lower() == ".txt" and not _has_numbers(options[0], sample):
+                break
+            return [Layout(delimiter, number, header, columns, sample) for columns in options]
+    return []
 
 
 def _records(lines: list[str], delimiter: str) -> list[list[str]]:
@@ -106,7 +110,7 @@ def _table(lines: list[str], delimiters: str) -> Layout | None:
             widths = Counter(len(record) for record in records if record)
             width, rows = max(widths.items(), key=lambda item: (item[1], item[0]))
             number = next(n for n, cells in enumerate(named) if 2 * cells > max(named))
-            layout = Layout(delimiter, number, records[number], (), False, records[number + 1 :])
+            layout = Layout(delimiter, number, records[number], (), records[number + 1 :])
             found.append(((width > 1, rows, width), layout))
     return max(found, key=lambda each: each[0])[1] if found else None
 
@@ -180,9 +184,7 @@ def _explain(reading: Reading, lines: list[str]) -> str:
     if "\0" in first:
         return f"{reading.name} is not text: save it as CSV, or set encoding"
     if UNDECODED.search(first):
-        return (
-            f"no geometry column was found, and {reading.needs_encoding(first, 'its first line')}"
-        )
+        return f"no geometry column was found, and {reading.needs_encoding(first)}"
     options = reading.options
     if wanted := [*filter(None, (options.x_column, options.y_column, options.geometry_column))]:
         names = " and ".join(map(repr, wanted))

@@ -48,7 +48,7 @@ class CsvRows:
 
     def blocks(self) -> Iterator[Block]:
         header: list[str] = []
-        rows = self._parser(_noting(iter(self._next_line, ""), header))
+        rows = self._parser(_recording(iter(self._next_line, ""), header))
         try:
             for _ in range(self._layout.header_row + 1):
                 header.clear()
@@ -143,7 +143,7 @@ class CsvRows:
         rows: list[list[str]] = []
         start, width, ends, too_wide = self._line, self._width, [], []
         record: list[str] = []
-        parser = self._parser(_noting(lines(), record))
+        parser = self._parser(_recording(lines(), record))
         for row in parser:
             row = self._untrimmed(row, record)
             record.clear()
@@ -171,7 +171,7 @@ class CsvRows:
         return only_geometry and len(cells) == self._width and bool(line.strip())
 
 
-def _noting(lines: Iterator[str], seen: list[str]) -> Iterator[str]:
+def _recording(lines: Iterator[str], seen: list[str]) -> Iterator[str]:
     for line in lines:
         seen.append(line)
         yield line

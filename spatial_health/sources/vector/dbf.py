@@ -9,6 +9,8 @@ class Header(NamedTuple):
     rows: int
     header_bytes: int
     row_bytes: int
+    language: int
+    """The id of its code page, or 0."""
 
     @property
     def file_bytes(self) -> int:
@@ -19,4 +21,5 @@ class Header(NamedTuple):
 def read_header(path: Path) -> Header:
     """A truncated header is padded with 0xFF, so that the file is smaller than it declares."""
     with path.open("rb") as file:
-        return Header(*struct.unpack("<4xIHH", file.read(12).ljust(12, b"\xff")))
+        start = file.read(30)
+    return Header(*struct.unpack("<4xIHH17xB", start.ljust(12, b"\xff").ljust(30, b"\0")))

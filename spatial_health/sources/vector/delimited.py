@@ -13,20 +13,21 @@ from typing import Any, TextIO
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from spatial_health.common import marks
 from spatial_health.common.arrow import null_if_empty
 from spatial_health.geo import crs as crs_tools
 from spatial_health.geo import wkt
 from spatial_health.geo.arrays import Floats, Indices, Objects
-from spatial_health.geo.chunk import Chunk
+from spatial_health.geo.chunk import Chunk, Columns
 from spatial_health.model.errors import ConfigError, CouldNotCheck
 from spatial_health.model.places import NO_CRS, Crs
 from spatial_health.sources import reading as limits
-from spatial_health.sources.attributes import named_batch, require_decoded, screened
+from spatial_health.sources.attributes import Original, named_batch, originals, screened
 from spatial_health.sources.reading import NotSpatial, Reading
 from spatial_health.sources.sidecars import prj_crs
-from spatial_health.sources.text import UNDECODED, encoding_of, open_text
+from spatial_health.sources.text import encoding_of, open_text
 from spatial_health.sources.vector.csv_layout import DELIMITERS, Layout, find_layout
 from spatial_health.sources.vector.csv_rows import Block, CsvRows
 from spatial_health.sources.vector.numbers import NumberStyle
@@ -47,10 +48,7 @@ def read_text(reading: Reading, path: Path, delimiters: str) -> Iterator[Chunk]:
     layout = layout_of(reading, path, delimiters)
     crs, reading.has_geometry = _crs(reading, layout), bool(layout.columns)
     style = _number_style(reading, layout, crs) if len(layout.columns) == 2 else None
-    if reading.options.needed_text.names:
-        for name in filter(UNDECODED.search, layout.header):
-            raise reading.needs_encoding(name, "its header")
-    id_name = reading.options.choose_id_column(layout.header, reading.name)
+    id_name = reading.id_column_among(layout.header)
     id_index = layout.header.index(id_name) if id_name else None
     sums, last = np.zeros(2), None
     with _open(reading, path) as file:
@@ -165,13 +163,8 @@ def _row_id(block: Block, id_index: int | None, row: int) -> str:
 
 
 def _row_ids(block: Block, id_index: int | None, rows: Indices) -> pa.Array:
-    import pyarrow.compute as pc
-
     lines = pc.binary_join_element_wise("line", pa.array(block.lines[rows]).cast(pa.string()), " ")
-    if id_index is None:
-        return lines
-    own = block.columns[id_index].take(rows).cast(pa.string())
-    return pc.if_else(pc.fill_null(pc.not_equal(own, ""), False), own, lines)
+    return lines if id_index is None else pc.coalesce(block.columns[id_index].take(rows), lines)
 
 
 def _attributes(block: Block, layout: Layout, id_index: int | None) -> pa.RecordBatch:
@@ -185,7 +178,7 @@ def _attributes(block: Block, layout: Layout, id_index: int | None) -> pa.Record
 
 def _originals(
     reading: Reading, block: Block, layout: Layout, id_index: int | None, indices: Indices
-) -> pa.RecordBatch:
+) -> Columns:
     """The cells as written, including coordinates and unnamed columns that have values."""
     kept = [
         i
@@ -195,4 +188,4 @@ def _originals(
     ]
     names = [layout.header[i].strip() or f"{marks.SPARE_NAME}field_{i + 1}" for i in kept]
     cells = [null_if_empty(block.untrimmed[i].take(indices)) for i in kept]
-    return require_decoded(named_batch(cells, names), reading)
+    return originals(reading, [*map(Original, names, cells)])

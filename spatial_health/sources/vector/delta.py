@@ -23,9 +23,8 @@ def read(reading: Reading) -> Iterator[Chunk]:
         rows = QueryBuilder().register("delivery", table).execute("SELECT * FROM delivery")
         batches = pa.RecordBatchReader.from_stream(rows)
         column = _geometry_column(reading, batches.schema, files)
-        id_column = reading.options.choose_id_column(batches.schema.names, reading.name)
-        for batch in filter(len, batches):
-            yield geoarrow.to_chunk(reading, batch, column, id_column)
+        id_column = reading.id_column_among(batches.schema.names)
+        yield from geoarrow.chunks(reading, batches, column, id_column)
     except (DeltaProtocolError, NotSpatial) as error:
         raise ConfigError(
             f"cannot read the Delta table {reading.name}: {first_line(error)}"

@@ -17,18 +17,17 @@ from pyogrio.util import vsi_path
 
 from spatial_health.common import marks
 from spatial_health.geo.arrays import Indices
-from spatial_health.geo.chunk import Chunk
+from spatial_health.geo.chunk import Chunk, Columns
 from spatial_health.measures.columns import filled
 from spatial_health.model.errors import ConfigError, CouldNotCheck, first_line
 from spatial_health.sources import text
-from spatial_health.sources.attributes import marked, require_decoded, tidied
+from spatial_health.sources.attributes import Original, decoded, originals
 from spatial_health.sources.formats import is_housekeeping
 from spatial_health.sources.reading import (
     NotSpatial,
     Reading,
     chunk_rows,
     does_not_open,
-    require_column,
 )
 from spatial_health.sources.vector import geoarrow
 
@@ -64,7 +63,7 @@ def read(reading: Reading, hidden: Path | None = None, **open_options: str) -> I
     _require_signature(reading)
     _check_geodatabase_tables(reading)
     opened = False
-    with quiet(), _as_gdal_sees_it(reading.path.absolute(), hidden) as path:
+    with quiet(), _safe_path(reading.path.absolute(), hidden) as path:
         try:
             for chunk in _chunks(reading, path, open_options):
                 opened = True
@@ -79,7 +78,7 @@ def read(reading: Reading, hidden: Path | None = None, **open_options: str) -> I
 
 
 @contextmanager
-def _as_gdal_sees_it(path: Path, hidden: Path | None) -> Iterator[Path]:
+def _safe_path(path: Path, hidden: Path | None) -> Iterator[Path]:
     # pyogrio reads a path as a URI: `a!b.shp` would open `b.shp`.
     if hidden is None and vsi_path(str(path)) == str(path):
         yield path
@@ -91,33 +90,34 @@ def _as_gdal_sees_it(path: Path, hidden: Path | None) -> Iterator[Path]:
         yield Path(folder, "data" + path.suffix)
 
 
+def _choose_layer(reading: Reading, path: Path) -> str | None:
+    """None if only the list of layers was asked for."""
+    options, lost = reading.options, _lost_tables(path) if path.is_dir() else {}
+    types = dict(reading.first_pass(lambda _: pyogrio.list_layers(path)))
+    types |= dict.fromkeys(lost, "Unknown")
+    names = [name for name in types if name == options.layer or not is_housekeeping(name)]
+    spatial = [name for name in names if types[name]]
+    tables = [name for name in names if not types[name]]
+    if not (spatial or (tables and (options.layer or options.lists_layers))):
+        raise NotSpatial(f"{reading.name} has no layer with geometry")
+    if reading.stops_at(spatial, tables):
+        return None
+    layer = reading.layer = options.choose_layer(spatial, reading.name, tables)
+    reading.has_geometry = layer in spatial
+    if layer in lost:
+        compressed = lost[layer]
+        cause = "compressed: uncompress it in ArcGIS" if compressed else "missing"
+        name = f"layer {layer!r} of {reading.name}"
+        raise does_not_open(name, f"its table is {cause}", cut_short=not compressed)
+    return layer
+
+
 def _chunks(reading: Reading, path: Path, open_options: dict[str, str]) -> Iterator[Chunk | None]:
     """Yield None once the layer is open, then its chunks."""
     options = reading.options
     layer = None
-    if path.suffix.lower() in _WITH_LAYERS:
-        lost = _lost_tables(path) if path.is_dir() else {}
-        listed = [
-            (name, geometry_type)
-            for name, geometry_type in {
-                **dict(reading.first_pass(lambda _: pyogrio.list_layers(path))),
-                **dict.fromkeys(lost, "Unknown"),
-            }.items()
-            if name == options.layer or not is_housekeeping(name)
-        ]
-        spatial = [name for name, geometry_type in listed if geometry_type]
-        tables = [name for name, geometry_type in listed if not geometry_type]
-        if not (spatial or (tables and (options.layer or options.lists_layers))):
-            raise NotSpatial(f"{reading.name} has no layer with geometry")
-        if reading.stops_at(spatial, tables):
-            return
-        layer = reading.layer = options.choose_layer(spatial, reading.name, tables)
-        reading.has_geometry = layer in spatial
-        if layer in lost:
-            compressed = lost[layer]
-            cause = "compressed: uncompress it in ArcGIS" if compressed else "missing"
-            name = f"layer {layer!r} of {reading.name}"
-            raise does_not_open(name, f"its table is {cause}", cut_short=not compressed)
+    if path.suffix.lower() in _WITH_LAYERS and (layer := _choose_layer(reading, path)) is None:
+        return
     info = pyogrio.read_info(path, layer=layer, **open_options)
     if path.is_dir() and not (info["fid_column"] or len(info["fields"]) or reading.damage):
         # GDAL returns a corrupt table as an empty layer. A real one has at least an id column.
@@ -126,15 +126,13 @@ def _chunks(reading: Reading, path: Path, open_options: dict[str, str]) -> Itera
         reading.rows_declared = info["features"]
 
     # pyogrio decodes names as Latin-1 unless GDAL recoded them, so encoding restores the bytes.
-    def decoded(fields: Iterable[str]) -> list[str]:
+    def names_of(fields: Iterable[str]) -> list[str]:
         return [text.decode(name.encode(info["encoding"]), reading.encoding) for name in fields]
 
-    names = decoded(info["fields"])
+    names = names_of(info["fields"])
     id_column = None
     if options.id_column and options.id_column != info["fid_column"]:
-        for name in filter(text.UNDECODED.search, names if options.needed_text.names else ()):
-            raise reading.needs_encoding(name, "the names of its columns")
-        id_column = require_column(options.id_column, names, reading.name)
+        id_column = reading.id_column_among(names)
 
     columns = None
     if not options.attributes:
@@ -151,22 +149,21 @@ def _chunks(reading: Reading, path: Path, open_options: dict[str, str]) -> Itera
         columns=columns,
         **open_options,
     ) as (meta, batches):
-        names = decoded(meta["fields"] if columns is None else columns)
+        names = names_of(meta["fields"] if columns is None else columns)
         if reading.has_geometry and len(batches.schema) < len(names) + 2:
             raise ConfigError(f"{reading.name} has attributes, but no geometry")
         yield None
         stores_ids = layer is not None
         # GDAL's default names for the FID and geometry must not shadow a real column.
-        fid = _unlike(info["fid_column"] or "OGC_FID", names)
+        fid = _unused_name(info["fid_column"] or "OGC_FID", names)
         column = geoarrow.GeometryColumn(
-            _unlike(meta["geometry_name"] or "wkb_geometry", names),
+            _unused_name(meta["geometry_name"] or "wkb_geometry", names),
             "wkb",
             meta["crs"],
             epoch=_epoch(path, layer) if options.attributes else None,
         )
         for batch in batches:
-            batch = batch if reading.has_geometry else geoarrow.with_no_geometry(batch, column)
-            batch = batch.rename_columns([fid, *names, column.name])
+            batch = batch.rename_columns([fid, *names, column.name][: batch.num_columns])
             chunk = geoarrow.to_chunk(
                 reading,
                 _with_timestamps(batch, in_utc=path.suffix.lower() == ".gpkg"),
@@ -176,7 +173,8 @@ def _chunks(reading: Reading, path: Path, open_options: dict[str, str]) -> Itera
             )
             if not (present := filled(chunk.arrow_wkb)).all():  # FlatGeobuf has b"" for a null
                 chunk = replace(chunk, shapes=np.where(present, chunk.wkb, np.array(None)))
-            yield replace(chunk, originals=partial(_originals, reading, batch, stores_ids))
+            kept = batch.select(range(not stores_ids, len(names) + 1))
+            yield replace(chunk, originals=partial(_originals, reading, kept, stores_ids))
 
 
 def _epoch(path: Path, layer: str | None) -> float | None:
@@ -192,8 +190,8 @@ def _epoch(path: Path, layer: str | None) -> float | None:
     return None
 
 
-def _unlike(name: str, taken: list[str]) -> str:
-    return _unlike(name + "_", taken) if name in taken else name
+def _unused_name(name: str, taken: list[str]) -> str:
+    return _unused_name(name + "_", taken) if name in taken else name
 
 
 def _with_timestamps(batch: pa.RecordBatch, *, in_utc: bool) -> pa.RecordBatch:
@@ -209,18 +207,15 @@ def _with_timestamps(batch: pa.RecordBatch, *, in_utc: bool) -> pa.RecordBatch:
     return batch
 
 
-def _originals(
-    reading: Reading, batch: pa.RecordBatch, stores_ids: bool, indices: Indices
-) -> pa.RecordBatch:
-    """The exact attributes at `indices`. The first column of `batch` is the FID, the last the geometry."""
-    batch = batch.select(range(not stores_ids, batch.num_columns - 1))
-    if not batch.num_columns:
-        return batch
-    exact = tidied(batch.take(indices), reading)
-    for name, field in zip(exact.schema.names, batch.schema, strict=True):
-        exact = marked(exact, name, field.metadata or {})
-    exact = marked(exact, exact.schema.names[0], marks.ROW_ID) if stores_ids else exact
-    return require_decoded(exact, reading)
+def _originals(reading: Reading, batch: pa.RecordBatch, has_fid: bool, indices: Indices) -> Columns:
+    """The columns of `batch`, with GDAL's metadata. If `has_fid`, the first is the FID."""
+    found = [
+        Original(field.name, decoded(values.take(indices), reading), field.metadata or {})
+        for field, values in zip(batch.schema, batch.columns, strict=True)
+    ]
+    if has_fid:
+        found[0] = found[0]._replace(marks={**found[0].marks, **marks.ROW_ID})
+    return originals(reading, found)
 
 
 def _size(path: Path) -> int:

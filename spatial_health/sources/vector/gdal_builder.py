@@ -1,4 +1,4 @@
-"""Uses GDAL to parse geometries from KML, GML, GPX and ESRI JSON text.
+"""Uses GDAL to parse geometries from GML and ESRI JSON text.
 
 GDAL never sees the delivered file, because it reads `abc` as 0, silently drops or stops at bad
 records, and follows links and schemas. Each reader instead extracts and validates the geometries,
@@ -23,7 +23,6 @@ class GdalBuilder:
     closing: str
     separator: str = ""
     driver_prefix: str = ""
-    layer: str | None = None
     open_options: dict[str, str] = field(default_factory=dict)
     sidecars: dict[str, str] = field(default_factory=dict)
     """The text of each, by its suffix."""
@@ -45,7 +44,7 @@ class GdalBuilder:
             path.with_suffix(suffix).write_text(text, "utf-8")
         with gdal.quiet(), suppress(*gdal.GDAL_ERRORS):
             meta, table = pyogrio.read_arrow(
-                self.driver_prefix + str(path), layer=self.layer, columns=[], **self.open_options
+                self.driver_prefix + str(path), columns=[], **self.open_options
             )
             if len(table) == len(records):
                 name = meta["geometry_name"] or "wkb_geometry"

@@ -1,7 +1,7 @@
 """Arrow columns of any GeoArrow encoding, as chunks of WKB."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -9,20 +9,21 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from spatial_health.common import marks
+from spatial_health.common import arrow, marks
 from spatial_health.geo import crs as crs_tools
 from spatial_health.geo import native, wkb, wkt
 from spatial_health.geo.arrays import Indices, Objects
-from spatial_health.geo.chunk import Chunk
+from spatial_health.geo.chunk import Chunk, Columns
 from spatial_health.model.errors import ConfigError
 from spatial_health.model.places import Crs
+from spatial_health.sources import MAX_CHUNK_ROWS
 from spatial_health.sources import reading as limits
 from spatial_health.sources.attributes import (
+    Original,
     decoded,
-    marked,
-    require_decoded,
+    named_batch,
+    originals,
     screened,
-    tidied,
     without_views,
 )
 from spatial_health.sources.reading import NotSpatial, Reading, ReadOptions, require_column
@@ -109,9 +110,15 @@ def bare_column(options: ReadOptions, name: str, encoding: str) -> GeometryColum
     return GeometryColumn(name, encoding, crs and crs.definition)
 
 
-def with_no_geometry(batch: pa.RecordBatch, column: GeometryColumn) -> pa.RecordBatch:
-    """Append an all-null geometry column to a plain table's rows."""
-    return batch.append_column(column.name, pa.nulls(len(batch), pa.binary()))
+def chunks(
+    reading: Reading,
+    batches: Iterable[pa.RecordBatch],
+    column: GeometryColumn,
+    id_column: str | None,
+) -> Iterator[Chunk]:
+    for batch in batches:
+        for start in range(0, len(batch), MAX_CHUNK_ROWS):
+            yield to_chunk(reading, batch.slice(start, MAX_CHUNK_ROWS), column, id_column)
 
 
 def to_chunk(
@@ -128,8 +135,9 @@ def to_chunk(
     ids = decoded(batch.column(batch.schema.names.index(id_column)), reading) if id_column else None
     attributes = None
     if reading.options.attributes:
-        attributes = screened(tidied(batch.select(others), reading), reading)
-    values = plain(batch.column(column.name))
+        attributes = screened(_tidied(batch.select(others), reading), reading)
+    has_geometry = reading.has_geometry
+    values = plain(batch.column(column.name)) if has_geometry else pa.nulls(len(batch), pa.binary())
     rows = (values.slice(i, 1) for i in range(len(values)))
     if values.nbytes > limits.MAX_GEOMETRY_BYTES and any(
         row.nbytes > limits.MAX_GEOMETRY_BYTES for row in rows
@@ -145,24 +153,30 @@ def to_chunk(
         attributes=attributes,
         originals=None if attributes is None else partial(_originals, reading, attributes, column),
         other_columns={row_numbers: batch.column(0)} if row_numbers else {},
-        geometry_column=column.name if reading.has_geometry else None,
-        has_geometry=reading.has_geometry,
+        geometry_column=column.name if has_geometry else None,
+        has_geometry=has_geometry,
     )
+
+
+def _tidied(batch: pa.RecordBatch, reading: Reading) -> pa.RecordBatch:
+    """The batch with unique names, decoded text and no view types, which few kernels support."""
+    arrays = [decoded(column, reading) for column in batch.columns]
+    return named_batch(arrays, batch.schema.names) if arrays else batch
 
 
 def _originals(
     reading: Reading, attributes: pa.RecordBatch, column: GeometryColumn, indices: Indices
-) -> pa.RecordBatch:
-    if not attributes.num_columns:
-        return attributes
-    is_whole = np.array_equal(indices, np.arange(len(attributes)))
-    batch = require_decoded(attributes if is_whole else attributes.take(indices), reading)
+) -> Columns:
+    """The attributes, with the secondary geometry columns as marked WKB."""
+    found = {
+        name: Original(name, arrow.take(values, indices))
+        for name, values in zip(attributes.schema.names, attributes.columns, strict=True)
+    }
     for other in column.others:
-        index, encoding = batch.schema.get_field_index(other.name), other.encoding.lower()
-        if index >= 0 and encoding in ("wkb", *_NATIVE):
-            values = pa.array(_to_wkb(plain(batch.column(index)), encoding), pa.binary())
-            batch = marked(batch.set_column(index, other.name, values), other.name, other.mark)
-    return batch
+        if other.name in found and (encoding := other.encoding.lower()) in ("wkb", *_NATIVE):
+            values = pa.array(_to_wkb(plain(found[other.name].values), encoding), pa.binary())
+            found[other.name] = Original(other.name, values, other.mark)
+    return originals(reading, list(found.values()))
 
 
 def plain(values: pa.Array) -> pa.Array:

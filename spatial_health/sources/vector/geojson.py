@@ -4,6 +4,7 @@ GDAL is not used here. It drops a record, a part or a hole that it cannot parse 
 which would pass a bad batch, and it follows a linked CRS over the network.
 """
 
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache, cached_property, partial
@@ -22,11 +23,11 @@ from spatial_health.sources.vector import esri_json, records, topojson
 from spatial_health.sources.vector.geojson_geometry import CODES, to_wkb
 from spatial_health.sources.vector.jsonstream import JsonStream, ValueTooLong
 from spatial_health.sources.vector.records import BrokenText, Record
+from spatial_health.sources.vector.service_errors import JSON_ERRORS
 
 SEQUENCE_SUFFIXES = (".geojsonl", ".geojsons", ".geojsonseq", ".ndjson", ".jsonl")
 _CRS_MEMBERS = ("crs", "spatialReference")
 _NEEDED_MEMBERS = (*_CRS_MEMBERS, *esri_json.DIMENSIONS)
-_ERROR_MEMBERS = {"error", "errors", "exception", "exceptions"}
 _Members = dict[str, Any]
 
 
@@ -69,15 +70,12 @@ class Document:
     def _object(self, stream: JsonStream) -> Iterator[Record]:
         members: _Members = {}
         stated, rows, first = None, 0, None
-        for key in stream.keys():  # noqa: SIM118 (not a dict)
-            if key == "features" and stream.peek() == "[":
-                self._recognised, stated = True, self._stated(members)
-                systems = self._systems(stated)
-                for feature in stream.elements():
-                    yield (record := self._record(feature, *systems, stated))
-                    rows, first = rows + 1, first or record
-            else:
-                members[key] = stream.value()
+        for features in _read_object(stream, members):
+            self._recognised, stated = True, self._stated(members)
+            systems = self._systems(stated)
+            for feature in features:
+                yield (record := self._record(feature, *systems, stated))
+                rows, first = rows + 1, first or record
         if stated is None:
             yield from self._loose(members)
             return
@@ -100,7 +98,7 @@ class Document:
             yield from topojson.records(self._reading, members, self._systems(members)[0])
         elif "geometry" in members or kind in CODES or kind == "FEATURE":
             yield self._record(value, self._default_crs, NO_CRS, {})
-        elif _ERROR_MEMBERS & members.keys() or kind == "FEATURECOLLECTION":
+        elif members.keys() & JSON_ERRORS or kind == "FEATURECOLLECTION":
             # This replaces a page of unknown size, so it cannot count as just one bad row.
             raise ConfigError(f"{name} is JSON, but not GeoJSON: it says {str(members)[:120]}")
         elif not self._recognised:
@@ -124,17 +122,11 @@ class Document:
         found: list[_Members] = []
         with self._stream() as stream, suppress(BrokenText):  # the main read reports it
             while start := stream.peek():
-                if start == "[":
-                    _pass_over(stream)
-                    continue
-                members, streamed = {}, False
-                for key in stream.keys():  # noqa: SIM118 (not a dict)
-                    if key == "features" and stream.peek() == "[":
-                        _pass_over(stream)
-                        streamed = True
-                    else:
-                        members[key] = stream.value()
-                found += [_needed_members(members)] if streamed else []
+                members: _Members = {}
+                arrays = [stream.elements()] if start == "[" else _read_object(stream, members)
+                skipped = [deque(array, maxlen=0) for array in arrays]
+                if skipped and start != "[":
+                    found.append(_needed_members(members))
         return found
 
     def _systems(self, members: _Members) -> tuple[Crs, Crs]:
@@ -178,7 +170,7 @@ class Document:
             first_row=records.identity(first) if first else None,
         )
         self._reading.add_page(page, returned=whole_number(members.get("numberReturned")))
-        if any(members.get(name) for name in _ERROR_MEMBERS) and not rows:
+        if any(members.get(name) for name in JSON_ERRORS) and not rows:
             self._reading.damaged(f"is an error reply: it says {str(members)[:120]}")
 
 
@@ -199,9 +191,13 @@ def _mentions(reading: Reading, names: frozenset[str]) -> bool:
     return False
 
 
-def _pass_over(stream: JsonStream) -> None:
-    for _ in stream.elements():
-        pass
+def _read_object(stream: JsonStream, members: _Members) -> Iterator[Iterator[Any]]:
+    """Read the next object into `members`, except its features, which are yielded as a stream."""
+    for key in stream.keys():  # noqa: SIM118 (not a dict)
+        if key == "features" and stream.peek() == "[":
+            yield stream.elements()
+        else:
+            members[key] = stream.value()
 
 
 def _needed_members(members: _Members) -> _Members:

@@ -14,7 +14,7 @@ MALFORMED = (TypeError, ValueError, LookupError, AttributeError, OverflowError, 
 Z, M = 1000, 2000
 """The offsets that Z and M add to an ISO WKB type code."""
 _SIX_ZEROS = bytes(6)
-"""The bytes of 0.0 and 1.0 have these, and those of most coordinates do not."""
+"""A prefilter for booleans: packed, 0.0 and 1.0 have six zero bytes, and most coordinates do not."""
 
 
 class _NotFlat(Exception):
@@ -77,5 +77,5 @@ def _positions(positions: list[Any], iso: int) -> bytes:
     numbers = [*chain.from_iterable(positions)]
     found = struct.pack(f"<{len(numbers)}d", *numbers)  # refuses text and null
     if _SIX_ZEROS in found and bool in map(type, numbers):
-        raise TypeError("true and false are no numbers")
+        raise TypeError("true and false are not numbers")
     return found

@@ -1,16 +1,17 @@
 """GPX. Its waypoints, routes and tracks are layers."""
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from xml.etree.ElementTree import Element
 
 from spatial_health.geo import crs as crs_tools
 from spatial_health.geo.chunk import Chunk
-from spatial_health.geo.wkt import NOT_A_GEOMETRY
+from spatial_health.geo.wkt import DECIMAL, NOT_A_GEOMETRY
 from spatial_health.model.errors import ConfigError
 from spatial_health.sources.reading import Reading
 from spatial_health.sources.vector import records, xmlstream
-from spatial_health.sources.vector.gdal_builder import GdalBuilder
+from spatial_health.sources.vector.geojson_geometry import to_wkb
 from spatial_health.sources.vector.records import BrokenText, Record, gathered, id_among
 
 _LAYERS = {"wpt": "waypoints", "rte": "routes", "trk": "tracks"}
@@ -24,13 +25,7 @@ def read(reading: Reading) -> Iterator[Chunk]:
         if reading.stops_at(tags):
             return
         tag = tags[reading.choose_layer(list(tags))]
-    builder = GdalBuilder(
-        suffix=".gpx",
-        opening='<gpx version="1.1">',
-        closing="</gpx>",
-        layer=_LAYERS.get(tag, "waypoints"),
-    )
-    yield from records.chunks(reading, _records(reading, tag), builder)
+    yield from records.chunks(reading, _records(reading, tag))
 
 
 def _elements(reading: Reading, *tags: str) -> Iterator[Element]:
@@ -61,19 +56,23 @@ def _records(reading: Reading, tag: str) -> Iterator[Record]:
                 if not (len(field) or field.tag in (*_POINTS, "trkseg", "extensions"))
             ]
         )
-        try:
-            geometry: bytes | str = _plain(element, "wpt" if tag in _POINTS else tag)
-        except ValueError:
-            geometry = NOT_A_GEOMETRY
-        yield geometry, crs, id_among(reading, attributes), attributes
+        yield _geometry(element), crs, id_among(reading, attributes), attributes
 
 
-def _plain(element: Element, tag: str) -> str:
-    """The element as GPX, with only its geometry."""
-    if tag not in _POINTS:
-        parts = (_plain(part, part.tag) for part in element if part.tag in (*_POINTS, "trkseg"))
-        return f"<{tag}>{''.join(parts)}</{tag}>"
-    lon, lat = (element.get(name, "").strip() for name in ("lon", "lat"))
-    if not (xmlstream.NUMBER.fullmatch(lon) and xmlstream.NUMBER.fullmatch(lat)):
-        raise ValueError("not a position")
-    return f'<{tag} lon="{lon}" lat="{lat}"/>'
+def _geometry(element: Element) -> bytes:
+    if not all(_has_position(point) for point in element.iter() if point.tag in _POINTS):
+        return NOT_A_GEOMETRY
+    if element.tag == "rte":
+        return to_wkb({"type": "LineString", "coordinates": _positions(element, "rtept")})
+    if element.tag == "trk":
+        lines = [_positions(segment, "trkpt") for segment in element.iterfind("trkseg")]
+        return to_wkb({"type": "MultiLineString", "coordinates": lines})
+    return to_wkb({"type": "Point", "coordinates": _positions(element, ".")[0]})
+
+
+def _has_position(point: Element) -> bool:
+    return all(re.fullmatch(DECIMAL, point.get(name, "").strip()) for name in ("lon", "lat"))
+
+
+def _positions(parent: Element, path: str) -> list[list[float]]:
+    return [[float(own.attrib["lon"]), float(own.attrib["lat"])] for own in parent.iterfind(path)]

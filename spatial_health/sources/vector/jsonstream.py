@@ -119,8 +119,8 @@ class JsonStream:
     def _several(self) -> list[Any]:
         """Decode the next objects of an array together, which is faster than one by one.
 
-        The last one is guessed to end before the last comma that a like key follows. If that is
-        wrong, or the text is not strict JSON, the result is empty for the rest of this block.
+        The run is guessed to end at the last object that starts with the same key as the first. If
+        that is wrong, or the text is not strict JSON, the result is empty for the rest of this block.
         """
         self.peek()
         text, start = self._text, self._at

@@ -1,7 +1,11 @@
-"""KML. Every placemark is a row, whichever folder it is in."""
+"""KML. Every placemark is a row, whichever folder it is in.
+
+GDAL is not used here: it reads `abc` as 0, and drops bare rings and some holes.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
+from typing import Any
 from urllib.parse import unquote
 from xml.etree.ElementTree import Element
 
@@ -11,14 +15,9 @@ from spatial_health.geo.wkt import DECIMAL, NOT_A_GEOMETRY
 from spatial_health.model.errors import ConfigError
 from spatial_health.sources.reading import Reading, find_name
 from spatial_health.sources.vector import records, xmlstream
-from spatial_health.sources.vector.gdal_builder import GdalBuilder
+from spatial_health.sources.vector.geojson_geometry import to_wkb
 from spatial_health.sources.vector.records import Record, gathered, id_among
 
-_BUILDER = GdalBuilder(
-    suffix=".kml",
-    opening='<kml xmlns="http://www.opengis.net/kml/2.2"><Document>',
-    closing="</Document></kml>",
-)
 _POSITION = re.compile(rf"{DECIMAL},{DECIMAL}(?:,{DECIMAL})?")
 _COLLECTIONS = ("MultiGeometry", "gx:MultiTrack", "MultiTrack")
 _LINES = ("LineString", "LinearRing", "gx:Track", "Track")
@@ -27,7 +26,7 @@ _CONTAINERS = ("Document", "Folder")
 
 
 def read(reading: Reading) -> Iterator[Chunk]:
-    yield from records.chunks(reading, _records(reading), _BUILDER)
+    yield from records.chunks(reading, _records(reading))
 
 
 def _wanted(ancestors: Sequence[Element], tag: str) -> bool:
@@ -65,39 +64,44 @@ def _attributes(placemark: Element) -> dict[str, str | None]:
     return gathered(values)
 
 
-def _geometry(reading: Reading, placemark: Element) -> bytes | str | None:
+def _geometry(reading: Reading, placemark: Element) -> bytes | None:
     try:
         parts = _parts(reading, placemark)
     except ValueError:
         return NOT_A_GEOMETRY
-    if len(parts) > 1:
-        parts = ["<MultiGeometry>", *parts, "</MultiGeometry>"]
-    return f"<Placemark>{''.join(parts)}</Placemark>" if parts else None
+    return to_wkb(_collection(parts) if len(parts) > 1 else parts[0]) if parts else None
 
 
-def _parts(reading: Reading, parent: Element) -> list[str]:
-    return [_plain(reading, child) for child in parent if child.tag in _GEOMETRIES]
+def _parts(reading: Reading, parent: Element) -> list[dict[str, Any]]:
+    return [_as_geojson(reading, child) for child in parent if child.tag in _GEOMETRIES]
 
 
-def _plain(reading: Reading, geometry: Element) -> str:
-    """Rewrite as Point, LineString, Polygon or MultiGeometry. GDAL drops bare rings and some holes."""
+def _collection(parts: list[dict[str, Any]]) -> dict[str, Any]:
+    """A multi-geometry if all parts are of one simple type, as GDAL has it."""
+    if {part["type"] for part in parts} in ({"Point"}, {"LineString"}, {"Polygon"}):
+        return {
+            "type": f"Multi{parts[0]['type']}",
+            "coordinates": [p["coordinates"] for p in parts],
+        }
+    return {"type": "GeometryCollection", "geometries": parts}
+
+
+def _as_geojson(reading: Reading, geometry: Element) -> dict[str, Any]:
     if geometry.tag in _COLLECTIONS:
-        return f"<MultiGeometry>{''.join(_parts(reading, geometry))}</MultiGeometry>"
+        return _collection(_parts(reading, geometry))
+    if geometry.tag in _LINES:
+        return {"type": "LineString", "coordinates": _positions(reading, geometry)}
     if geometry.tag != "Polygon":
-        tag = "LineString" if geometry.tag in _LINES else "Point"
-        return f"<{tag}>{_coordinates(reading, geometry)}</{tag}>"
-    rings = [
-        f"<{side}><LinearRing>{_coordinates(reading, ring)}</LinearRing></{side}>"
-        for side in ("outerBoundaryIs", "innerBoundaryIs")
-        for ring in geometry.iterfind(f"{side}/LinearRing")
-    ]
-    shells = len(geometry.findall("outerBoundaryIs/LinearRing"))
-    if shells != min(len(rings), 1) or len(rings) < len(geometry.findall(".//coordinates")):
+        (position,) = _positions(reading, geometry) or [[]]
+        return {"type": "Point", "coordinates": position}
+    shells = geometry.findall("outerBoundaryIs/LinearRing")
+    rings = [*shells, *geometry.iterfind("innerBoundaryIs/LinearRing")]
+    if len(shells) != min(len(rings), 1) or len(rings) < len(geometry.findall(".//coordinates")):
         raise ValueError("a polygon has one outer ring, and no coordinates outside its rings")
-    return f"<Polygon>{''.join(rings)}</Polygon>"
+    return {"type": "Polygon", "coordinates": [_positions(reading, ring) for ring in rings]}
 
 
-def _coordinates(reading: Reading, geometry: Element) -> str:
+def _positions(reading: Reading, geometry: Element) -> list[list[float]]:
     if geometry.tag == "Model":
         text = ",".join(geometry.findtext(f"Location/{n}", "") for n in ("longitude", "latitude"))
     elif geometry.tag.endswith("Track"):
@@ -107,8 +111,6 @@ def _coordinates(reading: Reading, geometry: Element) -> str:
         text = " ".join(child.text or "" for child in geometry.iterfind("coordinates"))
     # Google Earth allows spaces around the commas.
     text = " ".join(xmlstream.words(reading, text, 1)).replace(" ,", ",").replace(", ", ",")
-    positions = text.split()
-    too_many = geometry.tag == "Point" and len(positions) > 1
-    if too_many or not all(map(_POSITION.fullmatch, positions)):
+    if not all(map(_POSITION.fullmatch, positions := text.split())):
         raise ValueError("not positions")
-    return f"<coordinates>{text}</coordinates>"
+    return [[*map(float, position.split(","))] for position in positions]

@@ -24,7 +24,7 @@ _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([ ',.])\d{3}(?:\1\d{3})*(?:(?!\1)([.,]
 _AMBIGUOUS = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}", re.A)
 _TYPOGRAPHY = str.maketrans({"\u2212": "-", "\u2013": "-", "\u2019": "'", "°": None})
 # A style in fewer of a column's cells than this is a typo, and not the file's convention.
-_HABIT_SHARE = 0.05
+_CONVENTION_SHARE = 0.05
 
 
 def _tidy(text: str) -> str:
@@ -61,23 +61,23 @@ class NumberStyle:
         cls, columns: Sequence[Sequence[str]], *, comma_is_likely_decimal: bool
     ) -> "NumberStyle":
         """Infer the style from a sample of each column."""
-        habits: Counter[tuple[str, str]] = Counter()
+        conventions: Counter[tuple[str, str]] = Counter()
         examples: dict[tuple[str, str], str] = {}
         for column in columns:
             texts = [text for text in map(_tidy, column) if text]
             uses = [(use, text) for text in texts for use in _uses(text)]
             examples = dict(reversed(uses)) | examples
             for use, count in Counter(use for use, _ in uses).items():
-                if 2 * count > len(texts) or count > max(1, _HABIT_SHARE * len(texts)):
-                    habits[use] += count
+                if 2 * count > len(texts) or count > max(1, _CONVENTION_SHARE * len(texts)):
+                    conventions[use] += count
         decimals, thousands, undecided = "", "", None
         for mark in ".,":
-            groups, divides = habits[mark, "thousands"], habits[mark, "decimal"]
+            groups, divides = conventions[mark, "thousands"], conventions[mark, "decimal"]
             if groups > divides:
                 thousands += mark
             elif divides > groups or (not groups and (mark == "." or comma_is_likely_decimal)):
                 decimals += mark
-            elif habits[mark, "either"]:
+            elif conventions[mark, "either"]:
                 undecided = examples[mark, "either"]
         return cls(decimals, thousands, undecided=undecided)
 

@@ -33,24 +33,15 @@ def read(reading: Reading) -> Iterator[Chunk]:
             if not reading.options.may_be_table:
                 raise
             column, reading.has_geometry = GeometryColumn("\0", "wkb"), False
-        id_column = reading.options.choose_id_column(file.schema_arrow.names, reading.name)
+        id_column = reading.id_column_among(file.schema_arrow.names)
         reading.rows_declared = file.metadata.num_rows
-        needed = [column.name, *filter(None, [id_column])]
+        is_all_needed = reading.options.attributes or not reading.has_geometry
+        needed = None if is_all_needed else [column.name, *filter(None, [id_column])]
         for number in range(file.num_row_groups):
-            wanted = {
-                "row_groups": [number],
-                "columns": needed
-                if reading.has_geometry and not reading.options.attributes
-                else None,
-            }
             try:
-                batches = file.iter_batches(
-                    _rows_at_once(reading, file, number, column.name), **wanted
-                )
-                for batch in batches:
-                    if not reading.has_geometry:
-                        batch = geoarrow.with_no_geometry(batch, column)
-                    yield geoarrow.to_chunk(reading, batch, column, id_column)
+                rows = _rows_at_once(reading, file, number, column.name)
+                batches = file.iter_batches(rows, row_groups=[number], columns=needed)
+                yield from geoarrow.chunks(reading, batches, column, id_column)
             except (OSError, pa.ArrowException) as error:
                 reading.damaged(f"cannot be read in row group {number}: {first_line(error)}")
 
@@ -81,26 +72,23 @@ def declared_columns(
     reading: Reading, file: pq.ParquetFile
 ) -> tuple[dict[str, GeometryColumn], str | None]:
     """The file's geometry columns, and which of them is the primary one."""
+    keys = file.metadata.metadata or {}
     try:
-        return _declared_columns(file)
+        columns = geoarrow.tagged_columns(file.schema_arrow)
+        for leaf in file.schema:
+            stated = json.loads(leaf.logical_type.to_json())
+            if stated["Type"] in ("Geometry", "Geography"):
+                crs = _parquet_crs(stated, keys)
+                edges = "spherical" if stated["Type"] == "Geography" else None
+                columns[leaf.path] = GeometryColumn(leaf.path, "wkb", crs, edges)
+        geo = json.loads(keys.get(b"geo", b'{"columns": {}}'))
+        for name, stated in geo["columns"].items():
+            crs, edges = stated.get("crs", _DEFAULT_CRS), stated.get("edges")
+            epoch = float(stated["epoch"]) if stated.get("epoch") else None
+            columns[name] = GeometryColumn(name, stated["encoding"], crs, edges, epoch)
+        return columns, geo.get("primary_column")
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise ConfigError(f"{reading.name} has malformed geo metadata: {error!r}") from None
-
-
-def _declared_columns(file: pq.ParquetFile) -> tuple[dict[str, GeometryColumn], str | None]:
-    keys = file.metadata.metadata or {}
-    columns = geoarrow.tagged_columns(file.schema_arrow)
-    for leaf in file.schema:
-        stated = json.loads(leaf.logical_type.to_json())
-        if stated["Type"] in ("Geometry", "Geography"):
-            edges = "spherical" if stated["Type"] == "Geography" else None
-            columns[leaf.path] = GeometryColumn(leaf.path, "wkb", _parquet_crs(stated, keys), edges)
-    geo = json.loads(keys.get(b"geo", b'{"columns": {}}'))
-    for name, stated in geo["columns"].items():
-        crs = stated.get("crs", _DEFAULT_CRS)
-        epoch = float(stated["epoch"]) if stated.get("epoch") else None
-        columns[name] = GeometryColumn(name, stated["encoding"], crs, stated.get("edges"), epoch)
-    return columns, geo.get("primary_column")
 
 
 def _parquet_crs(logical_type: dict[str, Any], keys: dict[bytes, bytes]) -> str | None:

@@ -11,10 +11,10 @@ import pyarrow as pa
 from spatial_health.common import marks
 from spatial_health.common.names import ID_COLUMNS
 from spatial_health.geo.arrays import Indices
-from spatial_health.geo.chunk import Chunk
+from spatial_health.geo.chunk import Chunk, Columns
 from spatial_health.model.places import Crs
 from spatial_health.sources import CHUNK_BYTES, MAX_CHUNK_ROWS
-from spatial_health.sources.attributes import exact_batch, marked, record_batch, screened
+from spatial_health.sources.attributes import Original, exact, originals, record_batch, screened
 from spatial_health.sources.reading import Reading, does_not_open, find_name, require_column
 
 Record = tuple[bytes | str | None, Crs, Any, dict[str, Any]]
@@ -51,12 +51,9 @@ def gathered(pairs: Sequence[tuple[str, Any]]) -> dict[str, Any]:
     """A dict of the pairs. For a duplicate name the last value wins, and the others go to `hidden`."""
     if len(plain := dict(pairs)) == len(pairs):
         return plain
-    attributes, counts, seen = (
-        _Attributes(plain),
-        Counter(name for name, _ in pairs),
-        Counter[str](),
-    )
+    attributes = _Attributes(plain)
     attributes.hidden = {}
+    counts, seen = Counter(name for name, _ in pairs), Counter[str]()
     for name, value in pairs:
         seen[name] += 1
         if seen[name] < counts[name]:
@@ -86,7 +83,10 @@ def identity(record: Record) -> int | None:
     return None if row_id is None else hash((geometry, repr((crs, row_id, attributes))))
 
 
-def chunks(reading: Reading, records: Iterable[Record], build: Build) -> Iterator[Chunk]:
+def chunks(
+    reading: Reading, records: Iterable[Record], build: Build | None = None
+) -> Iterator[Chunk]:
+    """`build` turns the geometries that are text into WKB."""
     rows: list[Record] = []
     names: dict[str, Any] = {}
     size, broken, named = 0, None, False
@@ -120,10 +120,12 @@ def chunks(reading: Reading, records: Iterable[Record], build: Build) -> Iterato
         reading.damaged(f"breaks off at {broken}")
 
 
-def _chunk(reading: Reading, rows: list[Record], names: Iterable[str], build: Build) -> Chunk:
+def _chunk(
+    reading: Reading, rows: list[Record], names: Iterable[str], build: Build | None
+) -> Chunk:
     geometries, systems, ids, values = zip(*rows, strict=True)
     wkb = np.array(geometries, dtype=object)
-    if texts := [i for i, geometry in enumerate(geometries) if isinstance(geometry, str)]:
+    if build and (texts := [i for i, own in enumerate(geometries) if isinstance(own, str)]):
         wkb[texts] = np.array(build(wkb[texts].tolist()), dtype=object)
     columns = ((name, [own.get(name) for own in values]) for name in names)
     wanted = reading.options.attributes
@@ -143,21 +145,19 @@ def _no_ids(indices: Indices) -> pa.Array:
 
 def _originals(
     reading: Reading, values: Sequence[dict[str, Any]], names: list[str], indices: Indices
-) -> pa.RecordBatch:
+) -> Columns:
+    def column(name: str, own: list[Any]) -> Original:
+        return exact(reading, name, [v.stored if type(v) is Trimmed else v for v in own])
+
     rows = [values[index] for index in indices.tolist()]
     hidden = [getattr(row, "hidden", {}) for row in rows]
     columns = {name: [row.get(name) for row in rows] for name in names}
-    redundant = []
+    found = [column(name, own) for name, own in columns.items()]
     for name, taken in {name: own[name][0] for own in hidden for name in own}.items():
-        kept_aside = [own[name][1] if name in own else None for own in hidden]
-        columns[marks.SPARE_NAME + name] = kept_aside
-        pairs = zip(kept_aside, columns[taken], strict=True)
+        shadowed = [own[name][1] if name in own else None for own in hidden]
+        spare = column(marks.SPARE_NAME + name, shadowed)
+        pairs = zip(shadowed, columns[taken], strict=True)
         if all(value is None or repr(value) == repr(other) for value, other in pairs):
-            redundant.append(marks.SPARE_NAME + name)
-    stored = (
-        (n, [v.stored if type(v) is Trimmed else v for v in own]) for n, own in columns.items()
-    )
-    batch = exact_batch(stored, reading)
-    for name in redundant:
-        batch = marked(batch, name, marks.REDUNDANT)
-    return batch
+            spare = spare._replace(marks={**spare.marks, **marks.REDUNDANT})
+        found.append(spare)
+    return originals(reading, found)

@@ -16,7 +16,7 @@ _PROLOGUE = rb"(?:\xef\xbb\xbf)?(?:\s|<\?.*?\?>|<!--.*?-->|<!\w[^>]*>)*+"
 _FIRST_TAG = re.compile(_PROLOGUE + rb"<(?:[\w.-]+:)?([\w.-]+)", re.DOTALL)
 _XML_ROOTS = ("ExceptionReport", "ServiceExceptionReport", "Error")
 _XML_REASONS = ("Exception", "ServiceException", "Code", "Message")
-_JSON_ERRORS = ("error", "errors", "exception", "exceptions")
+JSON_ERRORS = ("error", "errors", "exception", "exceptions")
 # The OGC and S3 error codes that mean a server fault rather than a bad request.
 _SERVER_FAULTS = {"NoApplicableCode", "OperationProcessingFailed", "InternalError", "SlowDown"}
 _NOT_YET = (404, 408, 409, 423, 425, 429)
@@ -72,7 +72,7 @@ def _in_xml(path: Path) -> ServiceError:
 def _in_json(reply: Any) -> ServiceError | None:
     if not isinstance(reply, dict) or reply.get("features") or "geometry" in reply:
         return None
-    error = next((reply[name] for name in _JSON_ERRORS if reply.get(name)), None)
+    error = next((reply[name] for name in JSON_ERRORS if reply.get(name)), None)
     if not (error or reply.get("status") == "error"):
         return None
     facts = reply | (error if isinstance(error, dict) else {})

@@ -21,7 +21,7 @@ from spatial_health.sources.vector.dbf import read_header
 _HEADER_BYTES = 100
 _MULTIPOINT_TYPES = (8, 18, 28)
 _UTF_8 = re.compile(r"utf.?8|65001", re.IGNORECASE)
-_ANSI = b"\x57"  # a .dbf language id; GDAL reads it as Latin-1, which has no euro sign
+_ANSI = 0x57  # a .dbf language id; GDAL reads it as Latin-1, which has no euro sign
 
 
 def read(reading: Reading) -> Iterator[Chunk]:
@@ -77,10 +77,7 @@ def _encoding(reading: Reading) -> str | None:
         return options.encoding
     if cpg and (stated := cpg.read_text("latin-1").strip()):
         return "utf-8" if _UTF_8.search(stated) else None
-    language = b""
-    if dbf:
-        with dbf.open("rb") as file:
-            language = file.read(30)[29:].strip(b"\0")
+    language = read_header(dbf).language if dbf else 0
     if language == _ANSI:
         return options.default_encoding or "cp1252"
     return None if language else options.default_encoding or "utf-8"

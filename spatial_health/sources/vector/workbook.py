@@ -55,7 +55,7 @@ def read(reading: Reading) -> Iterator[Chunk]:
 
 @contextmanager
 def _sheets(reading: Reading) -> Iterator[dict[str, Path]]:
-    _require_whole(reading)
+    _require_readable(reading)
     with TemporaryDirectory(prefix="spatial-health-") as folder:
         try:
             with warnings.catch_warnings():
@@ -69,7 +69,7 @@ def _sheets(reading: Reading) -> Iterator[dict[str, Path]]:
         yield sheets
 
 
-def _require_whole(reading: Reading) -> None:
+def _require_readable(reading: Reading) -> None:
     """Refuse encrypted, oversized or corrupt workbooks before openpyxl parses them."""
     with reading.path.open("rb") as file:
         if file.read(4) == _ENCRYPTED_OR_XLS:

@@ -27,12 +27,12 @@ def cell_text(cell: Any) -> str:
         return f"{'-' * (value < timedelta())}{hours}{str(rest)[1:]}"
     if isinstance(value, float) and not (value.is_integer() and abs(value) < 2**53):
         return repr(value)
-    places = _places_of_a_code(cell.number_format) if value >= 0 else None
-    return _as_code(str(int(value)), places) if places else str(int(value))
+    places = _digit_pattern(cell.number_format) if value >= 0 else None
+    return _zero_padded(str(int(value)), places) if places else str(int(value))
 
 
 @lru_cache(maxsize=256)
-def _places_of_a_code(number_format: str) -> tuple[str | None, ...] | None:
+def _digit_pattern(number_format: str) -> tuple[str | None, ...] | None:
     """Parse a format such as `00000` or `000-0000` into None per digit and the literals between."""
     section = re.sub(r"\[\$-\w+\]", "", number_format.partition(";")[0])
     if _TOKEN.sub("", section) or not section.endswith("0"):
@@ -41,7 +41,7 @@ def _places_of_a_code(number_format: str) -> tuple[str | None, ...] | None:
     return places if places.count(None) > 1 else None
 
 
-def _as_code(digits: str, places: tuple[str | None, ...]) -> str:
+def _zero_padded(digits: str, places: tuple[str | None, ...]) -> str:
     digits = digits.zfill(places.count(None))
     extra = len(digits) - places.count(None)  # surplus digits go in front
     pieces = iter([digits[: extra + 1], *digits[extra + 1 :]])

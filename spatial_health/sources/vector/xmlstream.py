@@ -1,20 +1,17 @@
 """Walks an XML file of any size, one record at a time. Nothing outside the file is ever read."""
 
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from html import escape
 from typing import NoReturn
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
-from spatial_health.geo.wkt import DECIMAL
 from spatial_health.model.errors import ConfigError
 from spatial_health.sources import reading as limits
 from spatial_health.sources.reading import Reading
 from spatial_health.sources.vector.records import BrokenText, Trimmed
 
 MAX_DEPTH = 200
-NUMBER = re.compile(DECIMAL)
 _BLOCK = 1 << 20
 _GML = "http://www.opengis.net/gml"
 _PREFIXES = {_GML: "gml:", "http://www.google.com/kml/ext": "gx:"}

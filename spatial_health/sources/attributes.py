@@ -23,6 +23,7 @@ class Original(NamedTuple):
     name: str
     values: pa.Array
     marks: Mapping[bytes, bytes] = {}
+    """Its field metadata: see `common/marks.py`."""
 
 
 def record_batch(columns: Iterable[tuple[str, Any]]) -> pa.RecordBatch:
@@ -117,7 +118,7 @@ def exact(reading: Reading, name: str, values: list[Any]) -> Original:
     has_zones = any(hasattr(kind, "tzinfo") for kind in kinds)
     zones = {getattr(own, "tzinfo", None) for own in values if own is not None} if has_zones else ()
     try:
-        name.encode()
+        name.encode()  # a name may have a surrogate too
         if (len(kinds) < 2 and len(zones) < 2) or kinds == {int, float}:
             with suppress(pa.ArrowException, OverflowError, TypeError):
                 if not pa.types.is_nested((array := _whole(pa.array(values))).type):

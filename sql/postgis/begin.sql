@@ -19,7 +19,7 @@ SELECT
     set_config('standard_conforming_strings', 'on', true) AS standard_strings,
     -- The ledger knows a table by its name as the server writes it.
     set_config('quote_all_identifiers', 'off', true) AS quoting,
-    -- Coordinates reach the client as JSON, and must keep every digit.
+    -- Coordinates and values reach the client as text, and must keep every digit.
     set_config('extra_float_digits', '3', true) AS float_digits,
     -- Room for the scan's groups, some tens of thousands, which would otherwise spill to disk.
     set_config('work_mem', greatest(pg_size_bytes(current_setting('work_mem')), 64 << 20) / 1024 || 'kB', true) AS work_mem,

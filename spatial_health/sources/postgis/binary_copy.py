@@ -1,4 +1,4 @@
-"""Turns what `COPY ... (FORMAT binary)` sends into Arrow columns, without a loop over the rows."""
+"""Turns PostgreSQL's binary `COPY` data, or its text, into Arrow columns without a loop over rows."""
 
 from collections.abc import Sequence
 from contextlib import suppress

@@ -34,7 +34,7 @@ from spatial_health.model.rows import Row
 from spatial_health.sources import CHUNK_BYTES, MAX_CHUNK_ROWS
 from spatial_health.sources.postgis import binary_copy, keys
 from spatial_health.sources.postgis.scan import named_columns
-from spatial_health.sources.postgis.selection import INTEGERS, Selection, id_text
+from spatial_health.sources.postgis.selection import INTEGERS, Selection, id_text, text_of
 
 if TYPE_CHECKING:
     from spatial_health.sources.postgis.source import TableSource
@@ -226,7 +226,7 @@ def _without(request: Request, measures: Collection[object]) -> Request:
 def _value(column: Column) -> str:
     if column.type in (*binary_copy.NUMBERS, "bytea"):
         return column.sql
-    return f"({column.stable if column.type == 'money' else column.in_utc})::text"
+    return column.stable if column.type == "money" else text_of(column)
 
 
 def _smallest_id_first(ids: Any) -> Indices:

@@ -78,7 +78,7 @@ class Selection:
 
     def values_as_text(self, *, wanted: bool) -> Template:
         """A text array of `value_columns`, or NULL if they are not wanted."""
-        texts = ", ".join(f"{column.in_utc}::text" for column in self.value_columns)
+        texts = ", ".join(map(text_of, self.value_columns))
         return Template(f"ARRAY[{texts}]::text[]" if wanted else "NULL::text[]")
 
     @property
@@ -139,6 +139,15 @@ class Selection:
             denied = isinstance(error, errors.InsufficientPrivilege)
             return error if denied else ConfigError(f"{self.where_option} cannot be run: {cause}")
         return error
+
+
+def text_of(column: Column) -> str:
+    """SQL for the text that a session in UTC gives."""
+    if not (column.zoned and column.type == "timestamptz"):
+        return f"{column.in_utc}::text"
+    # `in_utc` is slow, so keep it for infinity and the years BC.
+    is_plain = f"isfinite({column.sql}) AND {column.sql} >= '0001-01-01Z'"
+    return f"CASE WHEN {is_plain} THEN {column.stable}::text || '+00' ELSE {column.in_utc} END"
 
 
 def id_text(column: Column) -> str:

@@ -17,14 +17,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from spatial_health.model.errors import (
-    ConfigError,
-    CouldNotCheck,
-    SpatialHealthError,
-    Stopped,
-    printable,
-    problem_in,
-)
+from spatial_health.model.errors import ConfigError, CouldNotCheck, Stopped, printable, problem_in
 
 _M_ARENA_MAX = -8
 """An option of glibc's allocator."""
@@ -88,24 +81,19 @@ def _stop(number: int, _frame: FrameType | None) -> NoReturn:
 
 def run(arguments: list[str]) -> int:
     """Run the command and return its exit code. No error escapes as a traceback."""
-    problem: SpatialHealthError
     try:
         app = _app(next((name for name in arguments[:1] if name in COMMANDS), None))
         code = app(arguments or ["--help"], prog_name="spatial-health", standalone_mode=False)
         sys.stdout.flush()  # failing to print the verdict is an error
         return int(code or 0) if arguments else ConfigError.exit_code  # 0 would read as a pass
     except (Exception, Stopped) as error:
+        problem = problem_in(error)
         if hasattr(error, "format_message"):  # typer does not export the base of its usage errors
             # The message quotes a stray argument, which may be a secret notification URL.
             said = re.sub(r"://[^\s')]+", "://...", error.format_message())
             problem = ConfigError(f"{said} (see --help)")
-        else:
-            problem = problem_in(error)
-    heading = (
-        "could not check"
-        if isinstance(problem, CouldNotCheck) and "check" in arguments[:1]
-        else "error"
-    )
+    could_not_check = isinstance(problem, CouldNotCheck) and "check" in arguments[:1]
+    heading = "could not check" if could_not_check else "error"
     print(f"spatial-health: {heading}: {printable(str(problem))}", file=sys.stderr)
     if "--format=json" in arguments or ("--format", "json") in pairwise(arguments):
         with suppress(OSError):

@@ -4,21 +4,20 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 from rich.text import Text
 
 from spatial_health.backtest.replay import Replay, Replayed, require_unused_ledger, start_ledger
-from spatial_health.cli.console import progress_bar, show
-from spatial_health.cli.flags import Format, FormatFlag, PageFlag, given_options, with_options
+from spatial_health.cli.console import reading, say, show
+from spatial_health.cli.flags import Given, PageFlag, with_options
 from spatial_health.cli.outcomes import line, tally
 from spatial_health.common.wording import first_few, plural
 from spatial_health.config import datasets as config
 from spatial_health.config.options import Options, as_list
 from spatial_health.config.output_files import PAGE
 from spatial_health.config.scopes import Scope
-from spatial_health.inputs.caller import Caller
 from spatial_health.inputs.output_guard import require_harmless
 from spatial_health.model.errors import ConfigError, printable
 from spatial_health.pipeline import emit
@@ -43,12 +42,12 @@ _RELEASED = "released, since the next edition kept its change: "
     ledger="With --record: the ledger to start, if it is not the dataset's.",
 )
 def command(
+    given: Given,
     record: Annotated[
         bool, typer.Option("--record", help="Start the ledger from the accepted editions.")
     ] = False,
     page: PageFlag = None,
-    output_format: FormatFlag = Format.TEXT,
-    **flags: Any,
+    as_json: bool = False,
 ) -> int:
     """Replay past editions in order, and print what would have been said of each.
 
@@ -56,7 +55,6 @@ def command(
     """
     from spatial_health.backtest import archive  # lazy: imports numpy
 
-    given = given_options(flags)
     if not (asked := Options.of(given)).path:
         raise ConfigError("name a folder of past editions, or their files")
     datasets = config.datasets_of(asked)
@@ -69,35 +67,36 @@ def command(
         if record:
             require_unused_ledger(options, found.editions[name])
 
-    as_text, results = output_format == Format.TEXT, dict[str, list[Replayed]]()
+    results: dict[str, list[Replayed]] = {}
     with emit.reporting_failure(page), TemporaryDirectory(prefix="spatial-health-") as folder:
         scratch = Path(folder, "backtest.db")
         for name, options in settings.items():
-            with progress_bar() as progress:
-                replay = Replay(options, scratch, Caller(progress=progress))
-                results[name] = list(replay.of(found.editions[name]))
-            if as_text:
+            with reading() as caller:
+                results[name] = list(Replay(options, scratch, caller).of(found.editions[name]))
+            if not as_json:
                 _print(options, results[name])
         replayed = [each for own in results.values() for each in own]
         _require_comparison(replayed)
         for name, options in settings.items() if record else ():
-            with progress_bar() as progress:
-                start_ledger(options, results[name], Caller(progress=progress))
+            with reading() as caller:
+                start_ledger(options, results[name], caller)
         if page:
             from spatial_health.backtest.page import backtest_page
 
             emit.write_page(page, backtest_page(results, scratch))
 
-    if as_text:
-        _print_sum(replayed, found.left_out, record=record)
-    else:
-        listed = [each.outcome.to_dict() | _after_verdict(each) for each in replayed]
+    if as_json:
+        # These refer to the temporary ledger.
+        cleared = dict.fromkeys(("run_id", "release_command", "reject_command"))
+        listed = [own.outcome.to_dict() | cleared | {"released": own.released} for own in replayed]
         print(json.dumps({"editions": listed, "left_out": found.left_out, "recorded": record}))
+    else:
+        _print_sum(replayed, found.left_out, record=record)
     broken = [each.outcome for each in replayed if not each.outcome.report]
     return worst_of(broken).exit_code if broken else 0
 
 
-def _options_of(name: str, given: dict[str, Any], datasets: dict[str, Options]) -> Options:
+def _options_of(name: str, given: Given, datasets: dict[str, Options]) -> Options:
     if name in datasets or "dataset" in given:
         options = config.resolve(given | {"dataset": name})
         in_tables = name in datasets and (datasets[name].table or datasets[name].schema)
@@ -124,12 +123,6 @@ def _require_comparison(replayed: Sequence[Replayed]) -> None:
         )
 
 
-def _after_verdict(each: Replayed) -> dict[str, Any]:
-    """Add `released`, and clear the run id and commands, which refer to the temporary ledger."""
-    gone = dict.fromkeys(("run_id", "release_command", "reject_command"))
-    return gone | {"released": each.released}
-
-
 def _print(options: Options, replayed: Sequence[Replayed]) -> None:
     origin = f"its settings in {options.config}" if options.config else "no settings from a file"
     show(Text(printable(f"{options.dataset}, with {origin}"), style="bold"))
@@ -146,7 +139,7 @@ def _print_sum(replayed: Sequence[Replayed], left_out: Sequence[str], *, record:
         + (f"; {released:,} held and then released" if released else "")
     )
     if left_out:
-        print(printable(f"Skipped files that match none of these datasets: {first_few(left_out)}"))
+        say(f"Skipped files that match none of these datasets: {first_few(left_out)}")
     accepted = plural(sum(each.accepted for each in replayed), "accepted edition")
     if record:
         print(f"The ledger has the {accepted}.")

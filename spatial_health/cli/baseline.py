@@ -1,6 +1,7 @@
 """`spatial-health baseline`."""
 
 import json
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Annotated, Any
 
@@ -8,29 +9,20 @@ import typer
 
 from spatial_health import checks
 from spatial_health.checks.defaults import Limits
-from spatial_health.cli.console import progress_bar, show_table
+from spatial_health.cli.console import opened, say, show_table
 from spatial_health.cli.deciding import ByFlag, ReasonFlag, decision
-from spatial_health.cli.flags import (
-    LEDGER_HELP,
-    Format,
-    FormatFlag,
-    RunFlag,
-    given_options,
-    with_options,
-)
+from spatial_health.cli.flags import LEDGER_HELP, Given, RunFlag, with_options
 from spatial_health.common.wording import plural
 from spatial_health.config import datasets as config
 from spatial_health.config.options import Options
 from spatial_health.editions.measure import EDITION
-from spatial_health.inputs.caller import Caller
-from spatial_health.inputs.opened import Inputs
 from spatial_health.ledger import baseline_decisions, baselines
 from spatial_health.ledger.baseline_decisions import BaselineDecision
 from spatial_health.ledger.baselines import Baseline
 from spatial_health.ledger.commands import Commands
-from spatial_health.ledger.database import Ledger, NoLedgerYet
+from spatial_health.ledger.database import Ledger, NoLedgerYet, Transaction
 from spatial_health.ledger.kept_editions import SEED, KeptEditions, NewEdition
-from spatial_health.model.errors import ConfigError, printable
+from spatial_health.model.errors import ConfigError
 from spatial_health.model.report import Decision
 from spatial_health.pipeline import second_stage
 
@@ -47,6 +39,7 @@ _REFERENCE_OPTIONS = [name for name in Options.model_fields if name.startswith("
     **LEDGER_HELP,
 )
 def command(
+    given: Given,
     reset: Annotated[bool, typer.Option("--reset", help="Forget the accepted batches.")] = False,
     from_reference: Annotated[
         bool,
@@ -63,11 +56,9 @@ def command(
     run: RunFlag = None,
     reason: ReasonFlag = None,
     by: ByFlag = None,
-    output_format: FormatFlag = Format.TEXT,
-    **flags: Any,
-) -> int:
+    as_json: bool = False,
+) -> None:
     """Show a dataset's baseline, take a batch out of it, reset it, or start it from a reference."""
-    given = given_options(flags)
     options = config.for_ledger(given)
     ledger = Ledger.at(options.ledger)
     if given.keys() & _REFERENCE_OPTIONS and not from_reference:
@@ -80,35 +71,28 @@ def command(
     if reset or from_reference:
         made = decision(reason or ("started from a reference" if from_reference else reason), by)
         done = _restart(ledger, options, from_reference, made)
-    elif forget is not None or undo is not None:
+    elif undo is not None:
         made = decision(reason, by)
         with ledger.amending() as sql:
-            done = (
-                baseline_decisions.undo(sql, options.dataset, undo, made)
-                if undo is not None
-                else baseline_decisions.forget(sql, options.dataset, forget or "", run, made)
-            )
+            done = baseline_decisions.undo(sql, options.dataset, undo, made)
+    elif forget is not None:
+        made = decision(reason, by)
+        with ledger.amending() as sql:
+            done = baseline_decisions.forget(sql, options.dataset, forget, run, made)
 
     try:
-        shown = _describe(ledger, options)
+        with ledger.reading() as sql:
+            shown = [*_described(sql, options)]
     except NoLedgerYet:
         shown = []
-    if output_format == Format.JSON:
+    if as_json:
         print(json.dumps({"baselines": shown, "decision": done and done.to_dict()}))
-    else:
-        layer = ["layer"] * any(row["layer"] for row in shown)
-        columns = ("dataset", *layer, "load", "compared_with", "features", "crs", "bounds", "state")
-        show_table(
-            "Baselines", columns, [tuple(_text(row[name]) for name in columns) for row in shown]
-        )
-        if done and done.kind != "restored" and done.run_ids:
-            line = Commands(options).line("baseline", done.dataset, "--undo", str(done.id))
-            print(
-                printable(
-                    f"{plural(len(done.run_ids), 'run')} left the baseline. To undo that: {line}"
-                )
-            )
-    return 0
+        return
+    rows = [{name: _text(own) for name, own in row.items() if name != "regions"} for row in shown]
+    show_table("Baselines", rows)
+    if done and done.kind != "restored" and done.run_ids:
+        line = Commands(options).line("baseline", done.dataset, "--undo", str(done.id))
+        say(f"{plural(len(done.run_ids), 'run')} left the baseline. To undo that: {line}")
 
 
 def _restart(
@@ -120,7 +104,7 @@ def _restart(
 
     identity, profile = None, None
     if from_reference:
-        with progress_bar() as progress, Inputs(options, Caller(progress=progress)) as inputs:
+        with opened(options) as inputs:
             request = checks.request(options.id_column, {}, compares=True)
             profile = inputs.measure_reference(replace(request, private=options.private_columns))
             profile = profile and second_stage.for_baseline(inputs, profile)
@@ -139,36 +123,31 @@ def _restart(
     return done
 
 
-def _describe(ledger: Ledger, options: Options) -> list[dict[str, Any]]:
-    shown = []
-    with ledger.reading() as sql:
-        for series in baselines.all_series(sql, options.dataset):
-            baseline = Baseline(sql, series)
-            for load in [options.judged_as] if options.judged_as else ("snapshot", "incremental"):
-                if load == "snapshot":
-                    profile, label = baseline.snapshot(baseline.history(any_item=True))
-                    state, regions = "holds", []
-                else:
-                    area = baseline.area(Limits.model_validate(options.thresholds))
-                    profile, label = area.profile, baselines.AREA_LABEL
-                    state = "holds" if area.settled else "still growing: holds only stray rows"
-                    regions = [region[:4] for region in area.regions]
-                group = next((group for group in profile.groups if group.extent), None)
-                bounds = group.extent.bounds if group and group.extent else None
-                shown.append(
-                    {
-                        "dataset": series.dataset,
-                        "layer": series.layer or None,
-                        "load": load,
-                        "compared_with": label,
-                        "features": profile.features,
-                        "crs": group and group.crs.label,
-                        "bounds": bounds,
-                        "regions": regions or [*filter(None, [bounds])],
-                        "state": state if profile.features else "empty",
-                    }
-                )
-    return shown
+def _described(sql: Transaction, options: Options) -> Iterator[dict[str, Any]]:
+    for series in baselines.all_series(sql, options.dataset):
+        baseline = Baseline(sql, series)
+        for load in [options.judged_as] if options.judged_as else ("snapshot", "incremental"):
+            if load == "snapshot":
+                profile, label = baseline.snapshot(baseline.history(any_item=True))
+                state, regions = "holds", []
+            else:
+                area = baseline.area(Limits.model_validate(options.thresholds))
+                profile, label = area.profile, baselines.AREA_LABEL
+                state = "holds" if area.settled else "still growing: holds only stray rows"
+                regions = [region[:4] for region in area.regions]
+            group = next((group for group in profile.groups if group.extent), None)
+            bounds = group.extent.bounds if group and group.extent else None
+            yield {
+                "dataset": series.dataset,
+                "layer": series.layer or None,
+                "load": load,
+                "compared_with": label,
+                "features": profile.features,
+                "crs": group and group.crs.label,
+                "bounds": bounds,
+                "regions": regions or [*filter(None, [bounds])],
+                "state": state if profile.features else "empty",
+            }
 
 
 def _text(value: object) -> str:

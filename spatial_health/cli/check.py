@@ -1,50 +1,89 @@
 """`spatial-health check`."""
 
+import json
 import sys
 from collections.abc import Sequence
-from typing import Annotated, Any
+from dataclasses import replace
+from typing import Annotated
 
 import typer
+from rich.text import Text
 
-from spatial_health.cli.console import progress_bar, show
-from spatial_health.cli.flags import CHECK_OPTIONS, Format, FormatFlag, given_options, with_options
+from spatial_health.cli.console import progress_bar, reading, show
+from spatial_health.cli.flags import Given, with_options
+from spatial_health.cli.outcomes import line, tally
+from spatial_health.common.wording import plural
+from spatial_health.config.options import Options
+from spatial_health.config.scopes import Scope
 from spatial_health.inputs.caller import Caller
-from spatial_health.model.errors import ConfigError
+from spatial_health.model.errors import ConfigError, printable
 from spatial_health.notify.receivers import is_receiver
 from spatial_health.outputs import text
 from spatial_health.pipeline.emit import removing_on_failure
+from spatial_health.pipeline.outcome import Outcome, worst_of
 from spatial_health.pipeline.run import resolve_options, run, sparing_outputs
 from spatial_health.sources.urls import STORES, is_url, is_web
 
+_NOT_FLAGS = "dataset", *Options.named(Scope.FILE_ONLY)
 
-@with_options(
-    CHECK_OPTIONS, dataset="The dataset's name, as in the config file. It may be repeated."
-)
+
+@with_options([name for name in Options.model_fields if name not in _NOT_FLAGS])
 def command(
+    given: Given,
+    dataset: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME", help="The dataset's name, as in the config file. It may be repeated."
+        ),
+    ] = None,
     every_dataset: Annotated[
         bool, typer.Option("--all", help="Check every dataset of the config file.")
     ] = False,
-    output_format: FormatFlag = Format.TEXT,
-    **flags: Any,
+    as_json: bool = False,
 ) -> int:
     """Judge a batch in files or in PostGIS: pass, skip (quarantine) or fail."""
-    if len(names := [*dict.fromkeys(flags["dataset"] or ())]) > 1 or every_dataset:
-        from spatial_health.cli.check_all import check_all
-
-        if every_dataset:
-            return check_all(given_options(flags), [], output_format)
-        return check_all(given_options(flags | {"dataset": None}), names, output_format)
-    _refuse_receivers(flags["path"] or (), notifies=bool(flags["notify"]))
-    with progress_bar() as progress:
-        options = resolve_options(given_options(flags), caller := Caller(progress=progress))
-        report = run(options, caller)
+    if len(names := [*dict.fromkeys(dataset or ())]) > 1 and not every_dataset:
+        return _check_several(given, names, as_json)
+    if names:
+        given["dataset"] = names[0]
+    if every_dataset:
+        return _check_several(given, [], as_json)
+    _refuse_receivers(given.get("path", ()), notifies="notify" in given)
+    with reading() as caller:
+        report = run(options := resolve_options(given, caller), caller)
     with removing_on_failure(sparing_outputs(options).clean_rows):
-        if output_format == Format.JSON:
+        if as_json:
             print(report.to_json())
         else:
             show(text.render(report))
         sys.stdout.flush()
     return report.verdict.exit_code
+
+
+def _check_several(given: Given, names: list[str], as_json: bool) -> int:
+    from spatial_health.check_all import all_datasets
+
+    datasets, outcomes = all_datasets.configured(given, names), list[Outcome]()
+    width, caller = max(map(len, datasets)), Caller()
+    for number, (name, dataset) in enumerate(datasets.items(), 1):
+        with progress_bar(f"{number} of {len(datasets)}: reading ") as progress:
+            own = all_datasets.check(name, dataset, given, replace(caller, progress=progress))
+        outcomes += own
+        for outcome in () if as_json else own:
+            _print(outcome, name.ljust(width))
+    worst = worst_of(outcomes)
+    if as_json:
+        print(json.dumps({"verdict": worst.verdict, "datasets": [o.to_dict() for o in outcomes]}))
+    else:
+        print(f"\n{plural(len(datasets), 'dataset')}: {tally(outcomes)}")
+    return worst.exit_code
+
+
+def _print(outcome: Outcome, name: str) -> None:
+    show(line(outcome, name, f"{outcome.batch_id}: " if outcome.batch_id else ""))
+    if outcome.report and (release := outcome.report.release_command):
+        show(Text(printable(f"       If it is right as it is: {release}"), style="dim"))
+    sys.stdout.flush()
 
 
 def _refuse_receivers(paths: Sequence[str], *, notifies: bool) -> None:

@@ -1,14 +1,17 @@
 """Writing to the terminal, and showing progress there."""
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from rich.console import Console
 from rich.text import Text
 
-from spatial_health.common.wording import aligned
+from spatial_health.config.options import Options
+from spatial_health.inputs.caller import Caller
+from spatial_health.inputs.opened import Inputs
 from spatial_health.model.errors import printable
+from spatial_health.outputs.phrases import table
 from spatial_health.sources import Progress, no_progress
 
 
@@ -17,12 +20,34 @@ def show(text: Text) -> None:
     Console(soft_wrap=True).print(text)
 
 
-def show_table(title: str, columns: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+def say(*lines: str) -> None:
+    """Print lines that may contain text from the data."""
+    print(*map(printable, lines), sep="\n", flush=True)
+
+
+def suggest_command(purpose: str, command: str) -> None:
+    show(Text.assemble((printable(f"{purpose}: "), "bold"), command))
+
+
+def show_table(title: str, rows: Sequence[Mapping[str, str]], total: int = 0) -> None:
     show(Text(title if rows else f"{title}: none", style="bold"))
     if rows:
-        heading, *lines = aligned([columns, *rows])
+        heading, *lines = table(rows, total)
         show(Text(heading, style="dim"))
-        print(*lines, sep="\n")
+        say(*lines)
+
+
+@contextmanager
+def reading() -> Iterator[Caller]:
+    """A caller that shows the progress of reading."""
+    with progress_bar() as progress:
+        yield Caller(progress=progress)
+
+
+@contextmanager
+def opened(options: Options, **how: bool) -> Iterator[Inputs]:
+    with reading() as caller, Inputs(options, caller, **how) as inputs:
+        yield inputs
 
 
 @contextmanager

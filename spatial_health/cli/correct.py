@@ -2,21 +2,19 @@
 
 import math
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from spatial_health.cli.console import progress_bar
-from spatial_health.cli.flags import given_options, with_options
+from spatial_health.cli.console import opened, say
+from spatial_health.cli.flags import Given, with_options
 from spatial_health.config.completeness import require_complete
 from spatial_health.config.options import Options
 from spatial_health.config.output_files import ROWS
 from spatial_health.config.scopes import Scope
 from spatial_health.geo import crs as crs_tools
-from spatial_health.inputs.caller import Caller
-from spatial_health.inputs.opened import Inputs
 from spatial_health.inputs.output_guard import require_harmless
-from spatial_health.model.errors import ConfigError, printable
+from spatial_health.model.errors import ConfigError
 from spatial_health.model.places import Crs
 
 _BOX = "XMIN,YMIN,XMAX,YMAX"
@@ -28,6 +26,7 @@ _BOX = "XMIN,YMIN,XMAX,YMAX"
     srid="The CRS of a CSV that has none.",
 )
 def command(
+    given: Given,
     output: Annotated[Path, typer.Option(metavar="FILE", help="The copy: .gpkg or .parquet.")],
     affine: Annotated[
         str | None,
@@ -51,13 +50,12 @@ def command(
     set_aside: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Move those rows here, unchanged.")
     ] = None,
-    **flags: Any,
-) -> int:
+) -> None:
     """Copy files with their coordinates corrected and every value kept, as a diagnosis suggests."""
     from spatial_health.remedies.correct_file import correct
     from spatial_health.remedies.correction import Correction
 
-    options = Options.of(given_options(flags))
+    options = Options.of(given)
     if not options.path:
         raise ConfigError("nothing to correct: give a path")
     require_complete(options, has_data=False)
@@ -73,18 +71,10 @@ def command(
     )
     if set_aside and (correction.changes_rows or not correction.picks_rows):
         raise ConfigError("--set-aside goes with --within or --not-within, and with no correction")
-    with (
-        progress_bar() as progress,
-        Inputs(options, Caller(progress=progress), needs_geometry=True) as inputs,
-    ):
-        lines = correct(
-            inputs.batch_files,
-            correction,
-            output.expanduser(),
-            set_aside and set_aside.expanduser(),
-        )
-    print(*map(printable, lines), sep="\n")
-    return 0
+    output, set_aside = output.expanduser(), set_aside and set_aside.expanduser()
+    with opened(options, needs_geometry=True) as inputs:
+        lines = correct(inputs.batch_files, correction, output, set_aside)
+    say(*lines)
 
 
 def _numbers(flag: str, text: str | None, count: int) -> tuple[float, ...] | None:

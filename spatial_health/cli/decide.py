@@ -7,8 +7,9 @@ from typing import Annotated, Any
 
 import typer
 
+from spatial_health.cli.console import say
 from spatial_health.cli.deciding import ByFlag, ReasonFlag, decision, described
-from spatial_health.cli.flags import LEDGER_HELP, ItemFlag, RunFlag, given_options, with_options
+from spatial_health.cli.flags import LEDGER_HELP, Given, ItemFlag, RunFlag, with_options
 from spatial_health.common.names import plain_name
 from spatial_health.common.wording import plural
 from spatial_health.config import datasets as config
@@ -16,7 +17,7 @@ from spatial_health.ledger import decisions, exceptions, runs
 from spatial_health.ledger.commands import Commands
 from spatial_health.ledger.database import Ledger, Transaction
 from spatial_health.ledger.runs import Run, RunState
-from spatial_health.model.errors import ConfigError, printable
+from spatial_health.model.errors import ConfigError
 from spatial_health.model.report import Decision
 from spatial_health.outputs.text import subject
 
@@ -35,6 +36,7 @@ _Follows = Callable[[Transaction, Run, Commands], Iterator[str]]
 
 @with_options(batch_id=_BATCH_HELP, **LEDGER_HELP)
 def release(
+    given: Given,
     datasets: _DatasetsFlag = None,
     reason: ReasonFlag = None,
     by: ByFlag = None,
@@ -50,8 +52,7 @@ def release(
     once: Annotated[
         bool, typer.Option("--once", help="For this batch only: nothing is learned from it.")
     ] = False,
-    **flags: Any,
-) -> int:
+) -> None:
     """Let a quarantined or rejected batch through. Its next check passes, if its data is unchanged."""
     if once and as_exceptions:
         raise ConfigError("--once and --as-exceptions contradict each other")
@@ -63,25 +64,23 @@ def release(
             yield from _now_known(sql, run)
 
     made = decision(reason, by)
-    _decide(RunState.RELEASED, made, datasets, flags, follows, item=item, run_id=run_id)
+    _decide(RunState.RELEASED, made, datasets, given, follows, item=item, run_id=run_id)
     print("Next: clear the gate's task in Airflow, or run the check again.")
-    return 0
 
 
 @with_options(batch_id=_BATCH_HELP, **LEDGER_HELP)
 def reject(
+    given: Given,
     datasets: _DatasetsFlag = None,
     reason: ReasonFlag = None,
     by: ByFlag = None,
     item: ItemFlag = None,
     run_id: RunFlag = None,
-    **flags: Any,
-) -> int:
+) -> None:
     """Keep a batch out, also one that has passed. Its data stays held, under any new batch id too."""
     made = decision(reason, by)
-    _decide(RunState.REJECTED, made, datasets, flags, _way_back, item=item, run_id=run_id)
+    _decide(RunState.REJECTED, made, datasets, given, _way_back, item=item, run_id=run_id)
     print("Next: load corrected data, under the same batch id or a new one. A release undoes this.")
-    return 0
 
 
 def _now_known(sql: Transaction, run: Run) -> Iterator[str]:
@@ -114,9 +113,8 @@ def _way_back(sql: Transaction, run: Run, commands: Commands) -> Iterator[str]:
         yield f"That has the same data. If it is wrong too: {line}"
     elif not run.report.profile.tiles:
         for layer in latest.report.layers or [""]:
-            which = ["--layer", layer] * bool(layer) + ["--run", str(latest.id)] * (
-                latest.id < run.id
-            )
+            which = ["--layer", layer] if layer else []
+            which += ["--run", str(latest.id)] if latest.id < run.id else []
             file = "_".join(filter(None, (plain_name(run.dataset), plain_name(layer), "restored")))
             line = commands.line("export", run.dataset, *which, "--output", f"{file}.parquet")
             yield f"To get it back: {line}"
@@ -126,20 +124,20 @@ def _decide(
     kind: RunState,
     made: Decision,
     datasets: list[str] | None,
-    flags: dict[str, Any],
+    given: Given,
     follows: _Follows,
     **which: Any,
 ) -> None:
     """Record the decision on all the datasets. An error rolls back all of them."""
-    given, said = given_options(flags), []
+    said = []
     each = [config.for_ledger(given | {"dataset": name}) for name in dict.fromkeys(datasets or ())]
     if not (each or "batch_id" in given):
         raise ConfigError("a decision needs --batch-id or --dataset")
     with ExitStack() as stack:
-        opened: dict[object, Transaction] = {}
+        ledgers: dict[object, Transaction] = {}
         for options in each or [config.for_ledger(given)]:
-            if (sql := opened.get(place := config.place_of(options.ledger))) is None:
-                sql = opened[place] = stack.enter_context(Ledger.at(options.ledger).amending())
+            if (sql := ledgers.get(place := config.place_of(options.ledger))) is None:
+                sql = ledgers[place] = stack.enter_context(Ledger.at(options.ledger).amending())
             found = decisions.to_decide(
                 sql, kind, dataset=options.dataset, batch_id=options.batch, **which
             )
@@ -151,4 +149,4 @@ def _decide(
                     said.append(f"  It had been {described(run.state, earlier)}")
                 decided = decisions.decide(sql, run, kind, made)
                 said += [f"  {line}" for line in follows(sql, decided, Commands(options))]
-    print(*map(printable, said), sep="\n")
+    say(*said)

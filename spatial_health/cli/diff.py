@@ -3,12 +3,12 @@
 import json
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from spatial_health.cli.console import progress_bar
-from spatial_health.cli.flags import LEDGER_HELP, Format, FormatFlag, given_options, with_options
+from spatial_health.cli.console import opened, say
+from spatial_health.cli.flags import LEDGER_HELP, Given, with_options
 from spatial_health.common.atomic_write import remove
 from spatial_health.common.wording import plural
 from spatial_health.config import datasets as config
@@ -16,10 +16,8 @@ from spatial_health.config.completeness import require_complete
 from spatial_health.config.options import Options
 from spatial_health.config.output_files import OUTPUT_FILES
 from spatial_health.config.scopes import Scope
-from spatial_health.inputs.caller import Caller
-from spatial_health.inputs.opened import Inputs
 from spatial_health.inputs.output_guard import require_harmless
-from spatial_health.model.errors import ConfigError, printable
+from spatial_health.model.errors import ConfigError
 
 if TYPE_CHECKING:
     from spatial_health.compare.changes import Changes
@@ -40,6 +38,7 @@ if TYPE_CHECKING:
     **LEDGER_HELP,
 )
 def command(
+    given: Given,
     old: Annotated[
         str | None, typer.Argument(help="The earlier edition: a file, a folder or a glob.")
     ] = None,
@@ -64,11 +63,10 @@ def command(
     output: Annotated[
         Path | None, typer.Option(metavar="FILE.gpkg", help="List every changed row here.")
     ] = None,
-    output_format: FormatFlag = Format.TEXT,
-    **flags: Any,
-) -> int:
+    as_json: bool = False,
+) -> None:
     """Say which rows were added, removed, moved and edited. It gives no verdict, and records nothing."""
-    given, names_a_run = given_options(flags), any((from_run, since, to_run))
+    names_a_run = any((from_run, since, to_run))
     if old and new and not (names_a_run or given.keys() & {"dataset", "ledger", "config"}):
         found, runs = _of_sources(given, old, new, output), dict[str, int]()
     elif not old and bool(from_run) != bool(since):
@@ -81,10 +79,10 @@ def command(
         changes_file.write(output.expanduser(), found)
     only = {"columns_removed": found.columns_removed, "columns_added": found.columns_added}
     renamed = {then: now for now, then in found.renamed_columns.items()}
-    if output_format == Format.JSON:
+    if as_json:
         more = {"columns_renamed": renamed, "key": found.key, **runs}
         print(json.dumps({"changes": found.counts.model_dump(), **only, **more}))
-        return 0
+        return
     lines = [str(found.counts)]
     if runs:
         by = f", with rows paired by {found.key}" if found.key else ""
@@ -93,8 +91,7 @@ def command(
     lines += [f"  {name} differs in {plural(n, 'row')}" for name, n in found.counts.columns.items()]
     for which, own in zip(("old", "new"), only.values(), strict=True):
         lines += [f"  only the {which} edition has the column {name}" for name in own]
-    print(*map(printable, lines), sep="\n")
-    return 0
+    say(*lines)
 
 
 def _clear(output: Path | None, options: Options) -> None:
@@ -103,19 +100,19 @@ def _clear(output: Path | None, options: Options) -> None:
         remove(output.expanduser())
 
 
-def _of_sources(given: dict[str, Any], old: str, new: str, output: Path | None) -> "Changes":
+def _of_sources(given: Given, old: str, new: str, output: Path | None) -> "Changes":
     from spatial_health.diff import listing
 
     names = ("reference_table", "table") if "dsn" in given else ("reference", "path")
     options = Options.of(given | dict(zip(names, (old, new), strict=True)))
     require_complete(options, has_data=False)
     _clear(output, options)
-    with progress_bar() as progress, Inputs(options, Caller(progress=progress)) as inputs:
+    with opened(options) as inputs:
         return listing.diff(inputs)
 
 
 def _of_kept(
-    given: dict[str, Any],
+    given: Given,
     from_run: int | None,
     since: datetime | None,
     to_run: int | None,

@@ -1,30 +1,29 @@
 """`spatial-health export`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from spatial_health.cli.flags import LEDGER_HELP, RunFlag, given_options, with_options
+from spatial_health.cli.console import say
+from spatial_health.cli.flags import LEDGER_HELP, Given, RunFlag, with_options
 from spatial_health.common.wording import plural
 from spatial_health.config import datasets as config
 from spatial_health.config.output_files import ROWS
 from spatial_health.inputs.output_guard import require_harmless
-from spatial_health.model.errors import printable
 
 
 @with_options(
     dataset="The dataset.", layer="The layer to export, if the dataset has several.", **LEDGER_HELP
 )
 def command(
+    given: Given,
     output: Annotated[Path, typer.Option(metavar="FILE", help="A .gpkg or .parquet file.")],
     run_id: RunFlag = None,
-    **flags: Any,
-) -> int:
+) -> None:
     """Write a kept edition as it was checked: the latest accepted one, or that of a run."""
     from spatial_health.diff import past_editions
 
-    given = given_options(flags)
     layer, options = given.pop("layer", None), config.for_ledger(given)
     require_harmless({"--output": (output, ROWS)}, options)
     with past_editions.past_of(options, layer) as past:
@@ -32,5 +31,4 @@ def command(
         edition = past.kept.load(row) if run_id else past.current()
     remarks = past_editions.export(edition, output.expanduser(), row.layer or past.kept.dataset)
     said = f"Wrote {plural(len(edition), 'row')} of run {row.run_id}, batch {row.batch_id}, to {output}"
-    print(*map(printable, [said, *remarks]), sep="\n")
-    return 0
+    say(said, *remarks)

@@ -1,12 +1,13 @@
 """`spatial-health exporter`."""
 
 import sys
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from spatial_health.cli.flags import LEDGER_HELP, given_options, with_options
+from spatial_health.cli.flags import on_ledger
 from spatial_health.config import datasets as config
+from spatial_health.config.options import Options
 from spatial_health.ledger import summary
 from spatial_health.ledger.database import Ledger, NoLedgerYet
 from spatial_health.model.errors import ConfigError, Stopped
@@ -16,23 +17,21 @@ from spatial_health.model.status import DatasetStatus
 _LEDGER_TIMEOUT_SECONDS = 5
 
 
-@with_options(
-    ledger=LEDGER_HELP["ledger"],
-    config="The config file with the datasets that ought to have run: spatial-health.toml unless set.",
+@on_ledger(
+    config="The config file with the datasets that ought to have run: spatial-health.toml unless set."
 )
 def command(
+    options: Options,
     port: Annotated[int, typer.Option(min=0, max=65535, help="The port to listen on.")] = 9466,
     host: Annotated[
         str, typer.Option(metavar="ADDRESS", help="The address to listen on.")
     ] = "127.0.0.1",
-    **flags: Any,
-) -> int:
+) -> None:
     """Serve the ledger to Prometheus."""
     from prometheus_client import start_http_server
 
     from spatial_health.outputs.prometheus import registry
 
-    options = config.for_ledger(given_options(flags))
     ledger = Ledger.at(options.ledger, timeout=_LEDGER_TIMEOUT_SECONDS)
     configured = config.datasets_of(options)
 
@@ -56,4 +55,3 @@ def command(
         thread.join()
     except Stopped:
         server.shutdown()
-    return 0

@@ -2,47 +2,43 @@
 
 import inspect
 from collections.abc import Callable, Collection, Mapping
-from datetime import datetime
 from enum import StrEnum
+from functools import wraps
 from itertools import starmap
-from typing import Annotated, Any, TypeVar, get_origin
+from typing import Annotated, Any, get_origin
 
 import typer
 
-from spatial_health.config.datasets import LEDGER_VARIABLE
+from spatial_health.config.datasets import LEDGER_VARIABLE, for_ledger
 from spatial_health.config.options import Options
 from spatial_health.config.scopes import Scope, about
 from spatial_health.model.errors import ConfigError
 
-_Command = TypeVar("_Command", bound=Callable[..., Any])
+Given = dict[str, Any]
+"""The options that are set on the command line, by name."""
+_Command = Callable[..., int | None]
+"""Returns the exit code, or None for 0."""
 
 
-class Format(StrEnum):
+class _Format(StrEnum):
     TEXT = "text"
     JSON = "json"
 
 
+_FormatFlag = Annotated[_Format, typer.Option("--format", help="json prints one object on stdout.")]
 ApplyFlag = Annotated[
     bool, typer.Option("--apply", help="Change the database. Without it, only the plan is shown.")
 ]
-FormatFlag = Annotated[Format, typer.Option("--format", help="json prints one object on stdout.")]
 ItemFlag = Annotated[
     str | None, typer.Option(metavar="FILE", help="Only this file or table of the batch.")
 ]
 PageFlag = Annotated[
     str | None, typer.Option("--report", metavar="FILE.html", help="Also write a page here.")
 ]
-SinceFlag = Annotated[
-    datetime | None,
-    typer.Option(formats=["%Y-%m-%d"], metavar="DATE", help="From this day on, in UTC."),
-]
 RunFlag = Annotated[
     int | None,
     typer.Option("--run", min=1, metavar="NUMBER", help="Only the run of this number."),
 ]
-
-
-CHECK_OPTIONS = [n for n in Options.model_fields if n not in Options.named(Scope.FILE_ONLY)]
 LEDGER_HELP = {
     "ledger": f"A PostgreSQL URL or a SQLite file. Unless set, the config file's, or ${LEDGER_VARIABLE}.",
     "config": "The config file that names the ledger: spatial-health.toml unless set.",
@@ -50,23 +46,39 @@ LEDGER_HELP = {
 
 
 def with_options(names: Collection[str] = (), /, **own_help: str) -> Callable[[_Command], _Command]:
-    """A decorator that adds options to a command as flags, passed in its `**flags`.
+    """A decorator that adds options to a command as flags. Its first argument is then `Given`.
 
     Those in `names` use the field's description as help, and those in `own_help` the given text.
     """
     helps = {name: f"{Options.model_fields[name].description}" for name in names} | own_help
+    return lambda command: _for_typer(command, helps, dict)
 
-    def decorate(command: _Command) -> _Command:
-        own = [p for p in inspect.signature(command).parameters.values() if p.kind != p.VAR_KEYWORD]
-        parameters = [
-            *starmap(_parameter, helps.items()),
-            *(p.replace(kind=p.KEYWORD_ONLY) for p in own),
-        ]
-        command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-        command.__annotations__ = {p.name: p.annotation for p in parameters}
-        return command
 
-    return decorate
+def on_ledger(**helps: str) -> Callable[[_Command], _Command]:
+    """Like `with_options`, but the first argument is the `Options` that locate the ledger."""
+    return lambda command: _for_typer(command, LEDGER_HELP | helps, for_ledger)
+
+
+def _for_typer(
+    command: _Command, helps: Mapping[str, str], resolve: Callable[[Given], object]
+) -> _Command:
+    """The command with a parameter for each option. `as_json` becomes the flag `--format`."""
+
+    @wraps(command)
+    def run(**arguments: Any) -> int | None:
+        given = _given({name: arguments.pop(name) for name in helps})
+        if "as_json" in arguments:
+            arguments["as_json"] = arguments["as_json"] == _Format.JSON
+        return command(resolve(given), **arguments)
+
+    parameters = [*starmap(_parameter, helps.items())]
+    for own in list(inspect.signature(command).parameters.values())[1:]:
+        if own.name == "as_json":
+            own = own.replace(annotation=_FormatFlag, default=_Format.TEXT)
+        parameters.append(own.replace(kind=own.KEYWORD_ONLY))
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {p.name: p.annotation for p in parameters}
+    return run
 
 
 def _parameter(name: str, help_text: str) -> inspect.Parameter:
@@ -92,7 +104,7 @@ def _parameter(name: str, help_text: str) -> inspect.Parameter:
     )
 
 
-def given_options(flags: dict[str, Any]) -> dict[str, Any]:
+def _given(flags: dict[str, Any]) -> Given:
     given = {name: value for name, value in flags.items() if value not in (None, [], ())}
     for name, values in given.items():
         field = Options.model_fields[name]

@@ -1,40 +1,35 @@
 """`spatial-health history`."""
 
 import json
-from datetime import UTC
+from datetime import UTC, datetime
 from typing import Annotated, Any
 
 import typer
 
 from spatial_health.cli.console import show_table
 from spatial_health.cli.deciding import described
-from spatial_health.cli.flags import (
-    LEDGER_HELP,
-    Format,
-    FormatFlag,
-    SinceFlag,
-    given_options,
-    with_options,
-)
-from spatial_health.cli.troubles import Troubles
-from spatial_health.config import datasets as config
+from spatial_health.cli.flags import on_ledger
+from spatial_health.cli.run_tables import Troubles, run_row
+from spatial_health.config.options import Options
 from spatial_health.ledger import baseline_decisions, runs
 from spatial_health.ledger.baseline_decisions import BaselineDecision
 from spatial_health.ledger.database import Ledger, NoLedgerYet
 from spatial_health.ledger.runs import RecordedDecision, Run
 
 
-@with_options(dataset="List only this dataset.", batch_id="List only this batch.", **LEDGER_HELP)
+@on_ledger(dataset="List only this dataset.", batch_id="List only this batch.")
 def command(
+    options: Options,
     limit: Annotated[
         int | None, typer.Option(min=1, help="How many runs to list: 20, or all with --since.")
     ] = None,
-    since: SinceFlag = None,
-    output_format: FormatFlag = Format.TEXT,
-    **flags: Any,
-) -> int:
+    since: Annotated[
+        datetime | None,
+        typer.Option(formats=["%Y-%m-%d"], metavar="DATE", help="From this day on, in UTC."),
+    ] = None,
+    as_json: bool = False,
+) -> None:
     """List the latest runs, and all failures, errors and quarantined batches."""
-    options = config.for_ledger(given_options(flags))
     start = since.replace(tzinfo=UTC).timestamp() if since else 0
     span: dict[str, Any] = {"since": start} | ({"limit": limit or 20} if limit or not since else {})
     try:
@@ -52,7 +47,7 @@ def command(
     except NoLedgerYet:
         latest, held, decided, of_baselines, troubles = [], [], [], [], Troubles()
 
-    if output_format == Format.JSON:
+    if as_json:
         lists = {
             "runs": [*map(Run.to_dict, latest)],
             "quarantine": [*map(Run.to_dict, held)],
@@ -60,54 +55,20 @@ def command(
             "baseline_decisions": [own.to_dict() for own in of_baselines],
         }
         print(json.dumps(lists | troubles.to_dict()))
-        return 0
+        return
     troubles.print()
-    for title, listed in (("Latest runs", latest), ("In quarantine", held)):
-        columns = (
-            "run",
-            "time (UTC)",
-            "dataset",
-            "batch",
-            "source",
-            "features",
-            "changes",
-            "verdict",
-            "why",
-        )
-        show_table(title, columns, [*map(_cells, listed)])
+    show_table("Latest runs", [*map(run_row, latest)])
+    show_table("In quarantine", [*map(run_row, held)])
     every: list[RecordedDecision | BaselineDecision] = [*decided, *of_baselines]
     if every := sorted(every, key=lambda each: each.decision.at, reverse=True):
-        heads = ("of", "time (UTC)", "dataset", "batch", "decision")
-        show_table("Decisions", heads, [*map(_decision_cells, every)])
-    return 0
+        show_table("Decisions", [*map(_decision_row, every)])
 
 
-def _decision_cells(own: RecordedDecision | BaselineDecision) -> tuple[str, ...]:
-    of = f"run {own.run_id}" if isinstance(own, RecordedDecision) else f"baseline {own.id}"
-    said = described(own.kind, own.decision) + " (undone)" * own.undone
-    return of, f"{own.decision.at:%Y-%m-%d %H:%M}", own.dataset, own.batch_id or "", said
-
-
-def _cells(run: Run) -> tuple[str, ...]:
-    report, decision = run.report, run.decision
-    why = described(run.state, decision) if decision else report.why
-    source = report.source if report.batch_id else ""
-    when, features = f"{run.recorded_at:%Y-%m-%d %H:%M}", f"{report.features:,}"
-    counts = (
-        report.changes.model_dump(include={"added", "removed", "moved", "edited"})
-        if report.changes
-        else {}
-    )
-    changes = ", ".join(f"{rows:,} {kind}" for kind, rows in counts.items() if rows)
-    changes = changes or ("none" if counts else "")
-    return (
-        str(run.id),
-        when,
-        run.dataset,
-        run.batch_id,
-        source,
-        features,
-        changes,
-        report.verdict,
-        why,
-    )
+def _decision_row(own: RecordedDecision | BaselineDecision) -> dict[str, str]:
+    return {
+        "of": f"run {own.run_id}" if isinstance(own, RecordedDecision) else f"baseline {own.id}",
+        "time (UTC)": f"{own.decision.at:%Y-%m-%d %H:%M}",
+        "dataset": own.dataset,
+        "batch": own.batch_id or "",
+        "decision": described(own.kind, own.decision) + " (undone)" * own.undone,
+    }

@@ -8,8 +8,8 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from spatial_health.cli.console import progress_bar
-from spatial_health.cli.flags import given_options, with_options
+from spatial_health.cli.console import reading, say
+from spatial_health.cli.flags import Given, with_options
 from spatial_health.common.dates import date_in, without_dates
 from spatial_health.common.quoting import shell
 from spatial_health.common.wording import plural
@@ -53,19 +53,17 @@ _MOST_ROWS_FOR_LINKS = 5_000_000
     dataset="The new dataset's name. Unless set, it is made from the file's or the table's.",
     config="The file to add it to: spatial-health.toml unless set.",
 )
-def command(**flags: Any) -> int:
+def command(given: Given) -> int:
     """Inspect files or tables, and add starting datasets for them to the config file."""
-    options = Options.of(given := given_options(flags))
+    options = Options.of(given)
     require_complete(options, has_data=False)
     file = config.file_of(options)
     existing = config.read_datasets(file) if file.exists() else {}
     shared = ConfigFile.at(file).shared(options.owner, "--owner") if file.exists() else Options()
     options = options.model_copy(update={"dsn": options.dsn or shared.dsn})
-    with progress_bar() as progress:
-        caller = Caller(progress=progress)
-        several = candidates.tables_matching(options, caller) or candidates.in_folder(
-            options, caller
-        )
+    with reading() as caller:
+        several = candidates.tables_matching(options, caller)
+        several = several or candidates.in_folder(options, caller)
         if several and not options.dataset:
             sources = _named_apart(_not_among(existing, several), existing)
         else:
@@ -82,10 +80,10 @@ def command(**flags: Any) -> int:
         }
         writing.append(file, settings)
     for name, own in proposed.items():
-        print(printable(f"Added dataset {name!r} to {file}: {_summary(own, sources[name])}."))
+        say(f"Added dataset {name!r} to {file}: {_summary(own, sources[name])}.")
     for name, problem in problems.items():
         print(printable(f"spatial-health: left out {name!r}: {problem}"), file=sys.stderr)
-    if known := len(several or ()) - len(sources) if several else 0:
+    if several and (known := len(several) - len(sources)):
         print(f"{file} already has {known:,} of these.")
     _print_next(Options.of(given), sources if not several or options.dataset else None)
     return min((problem.exit_code for problem in problems.values()), default=0)
@@ -130,9 +128,7 @@ def _proposals(
     return proposed, problems
 
 
-def _settings(
-    options: Options, proposal: Proposal, given: dict[str, Any], file: Path
-) -> dict[str, Any]:
+def _settings(options: Options, proposal: Proposal, given: Given, file: Path) -> dict[str, Any]:
     own = options.model_dump(exclude_unset=True, exclude=_NOT_STORED)
     own |= {
         key: value for key, value in proposal.settings.items() if key not in own or key == "table"

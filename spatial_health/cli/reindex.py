@@ -2,10 +2,9 @@
 
 import sys
 from functools import partial
-from typing import Any
 
-from spatial_health.cli.console import progress_bar
-from spatial_health.cli.flags import ApplyFlag, given_options, with_options
+from spatial_health.cli.console import progress_bar, say
+from spatial_health.cli.flags import ApplyFlag, Given, with_options
 from spatial_health.inputs.caller import Caller
 from spatial_health.inputs.opened import Inputs
 from spatial_health.model.errors import ConfigError, printable
@@ -18,26 +17,21 @@ from spatial_health.pipeline.run import resolve_options
     dataset="Take the table and the database from this dataset of the config file.",
     statement_timeout="The timeout of the rebuild.",
 )
-def command(apply: ApplyFlag = False, **flags: Any) -> int:
+def command(given: Given, apply: ApplyFlag = False) -> None:
     """Say what a table's spatial index needs, and rebuild it where that helps."""
     from spatial_health.remedies import reindex
     from spatial_health.sources.postgis.connection import connect
 
-    options = resolve_options(given_options(flags), Caller())
+    options = resolve_options(given, Caller())
     if options.table is None:
         raise ConfigError("name the table with --table")
     with Inputs(options, Caller(), needs_geometry=True) as inputs:
         plan = reindex.plan(inputs.session, options.table, options.thresholds)
-    print(
-        *map(printable, [plan.advice, *(f"  {line}" for line in plan.statements)]),
-        sep="\n",
-        flush=True,
-    )
-    if not plan.statements:
-        return 0
-    if not apply:
+    say(plan.advice, *(f"  {line}" for line in plan.statements))
+    if plan.statements and not apply:
         print("Nothing was changed. Add --apply to run this.")
-        return 0
+    if not (plan.statements and apply):
+        return
 
     phases: set[str] = set()
     with progress_bar(verb="", unit="") as bar:
@@ -50,4 +44,3 @@ def command(apply: ApplyFlag = False, **flags: Any) -> int:
 
         reindex.apply(partial(connect, options.dsn), plan, options.statement_timeout, progress)
     print("Done.")
-    return 0

@@ -1,20 +1,19 @@
 """`spatial-health repair`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from spatial_health.cli.console import progress_bar
-from spatial_health.cli.flags import ApplyFlag, given_options, with_options
+from spatial_health.cli.console import opened, say
+from spatial_health.cli.flags import ApplyFlag, Given, with_options
 from spatial_health.config import datasets as config
 from spatial_health.config.completeness import require_complete
 from spatial_health.config.options import DEFAULT_TABLE, Options
 from spatial_health.config.scopes import Scope
 from spatial_health.inputs.caller import Caller
-from spatial_health.inputs.opened import Inputs
 from spatial_health.ledger.commands import connection_flag
-from spatial_health.model.errors import ConfigError, printable
+from spatial_health.model.errors import ConfigError
 from spatial_health.pipeline.run import resolve_options
 from spatial_health.remedies import MAX_AREA_CHANGE
 
@@ -30,6 +29,7 @@ from spatial_health.remedies import MAX_AREA_CHANGE
     dataset="Take the source from this dataset of the config file.",
 )
 def command(
+    given: Given,
     apply: ApplyFlag = False,
     max_area_change: Annotated[
         float,
@@ -46,38 +46,29 @@ def command(
     undo: Annotated[
         str | None, typer.Option(metavar="ID", help="Undo the repair with this id.")
     ] = None,
-    **flags: Any,
 ) -> int:
     """Repair a batch's invalid geometries: in its table, keeping the originals, or into a new file."""
-    given = given_options(flags)
     options = config.for_ledger(given) if undo else resolve_options(given, Caller())
     if not undo:
         require_complete(options, has_data=False)
     if output and not options.path:
         raise ConfigError("--output is for files: a table is repaired where it is")
-    with (
-        progress_bar() as progress,
-        Inputs(
-            options, Caller(progress=progress), writable=apply or bool(undo), needs_geometry=True
-        ) as inputs,
-    ):
-        if options.path and not undo:
+    with opened(options, writable=apply or bool(undo), needs_geometry=True) as inputs:
+        if undo:
+            from spatial_health.remedies import repair_table
+
+            lines, complete = repair_table.undo(inputs.session, undo, apply=apply)
+        elif options.path:
             from spatial_health.remedies import repair_file
 
             outcome = repair_file.repair(inputs.batch_files, max_area_change, output)
-            lines, complete = list(outcome.lines()), not outcome.left
+            lines, complete = outcome.lines(), not outcome.left
         else:
             from spatial_health.remedies import repair_table
 
-            if undo:
-                text, complete = repair_table.undo(inputs.session, undo, apply=apply)
-                lines = [text]
-            else:
-                outcome = repair_table.repair(inputs.batch_table, max_area_change, apply=apply)
-                if apply and outcome.repaired and options.dsn:  # the undo command needs it
-                    outcome.next_step = (
-                        f"{outcome.next_step} {connection_flag('--dsn', options.dsn)}"
-                    )
-                lines, complete = list(outcome.lines()), not (apply and outcome.left)
-    print(*map(printable, lines), sep="\n")
+            outcome = repair_table.repair(inputs.batch_table, max_area_change, apply=apply)
+            if apply and outcome.repaired and options.dsn:  # the undo command needs it
+                outcome.next_step += f" {connection_flag('--dsn', options.dsn)}"
+            lines, complete = outcome.lines(), not (apply and outcome.left)
+    say(*lines)
     return 0 if complete else 1

@@ -7,19 +7,10 @@ from typing import Any
 
 from rich.text import Text
 
-from spatial_health.cli.console import show, show_table
-from spatial_health.cli.flags import (
-    LEDGER_HELP,
-    Format,
-    FormatFlag,
-    ItemFlag,
-    PageFlag,
-    RunFlag,
-    given_options,
-    with_options,
-)
-from spatial_health.cli.troubles import Troubles
-from spatial_health.config import datasets as config
+from spatial_health.cli.console import show, show_table, suggest_command
+from spatial_health.cli.flags import ItemFlag, PageFlag, RunFlag, on_ledger
+from spatial_health.cli.run_tables import Troubles, run_row
+from spatial_health.config.options import Options
 from spatial_health.ledger import runs
 from spatial_health.ledger.commands import Commands
 from spatial_health.ledger.database import Ledger
@@ -34,27 +25,28 @@ _IN_FULL, _LISTED = 3, 20
 _MOST_URGENT_FIRST = [RunState.FAILED, RunState.QUARANTINED, RunState.REJECTED, RunState.RELEASED]
 
 
-@with_options(
+@on_ledger(
     batch_id="The batch to show. Without it, the one that most needs attention.",
     dataset="Look only in this dataset.",
-    **LEDGER_HELP,
 )
 def command(
+    options: Options,
     item: ItemFlag = None,
     run_id: RunFlag = None,
     page: PageFlag = None,
-    output_format: FormatFlag = Format.TEXT,
-    **flags: Any,
-) -> int:
+    as_json: bool = False,
+) -> None:
     """Print a recorded run, what became of it and what to do next. It reads only the ledger."""
-    options = config.for_ledger(given_options(flags))
     dataset, batch_id, commands = options.dataset, options.batch, Commands(options)
     with (ledger := Ledger.at(options.ledger)).reading() as sql:
         troubles = Troubles()
         if batch_id is None and run_id is None:
             troubles = Troubles.read(sql, dataset, None)
             if not (chosen := sql.one("batch_to_show", dataset=dataset or "")):
-                raise ConfigError(troubles.instead_of_a_run() or runs.not_found(sql, dataset))
+                for error in troubles.errors:
+                    said = f"{error.dataset} could not check: {error.message}"
+                    raise ConfigError(f"no run has a verdict; {said}")
+                raise ConfigError(runs.not_found(sql, dataset))
             dataset, batch_id = chosen.dataset, chosen.batch_id
         found = runs.of_batch(sql, dataset=dataset, batch_id=batch_id, item=item, run_id=run_id)
         waiting = runs.quarantine(sql, dataset=options.dataset)
@@ -68,14 +60,12 @@ def command(
         shown[:_IN_FULL] = [emit.with_values(ledger, run) for run in shown[:_IN_FULL]]
     if page:
         emit.write_page(page, emit.recorded_page(ledger, shown[0]))
-    if output_format == Format.JSON:
+    if as_json:
         first, *others = (_as_dict(run, ledger) for run in shown)
         print(json.dumps(first | {"other_items": others} | troubles.to_dict()))
     else:
-        troubles.print(shown)
-        ids = {run.id for run in shown}
+        troubles.print(ids := {run.id for run in shown})
         _print(shown, [run for run in waiting if run.id not in ids], commands, ledger)
-    return 0
 
 
 def _as_dict(run: Run, ledger: Ledger) -> dict[str, Any]:
@@ -103,18 +93,11 @@ def _print(shown: list[Run], also_waiting: list[Run], commands: Commands, ledger
         ("Other items of the batch", [run for run in shown if run not in in_full]),
         ("Also in quarantine", also_waiting),
     ):
-        if not listed:
-            continue
-        print()
-        rows = [
-            (str(run.id), run.dataset, run.batch_id, run.report.source, run.state, run.report.why)
-            for run in listed[:_LISTED]
-        ]
-        show_table(title, ("run", "dataset", "batch", "source", "state", "why"), rows)
-        if len(listed) > _LISTED:
-            print(f"  and {len(listed) - _LISTED:,} more")
-        first = commands.line("show", listed[0].dataset, "--run", str(listed[0].id))
-        show(Text.assemble(("To see one: ", "bold"), first))
+        if listed:
+            print()
+            show_table(title, [*map(run_row, listed[:_LISTED])], len(listed))
+            first = commands.line("show", listed[0].dataset, "--run", str(listed[0].id))
+            suggest_command("To see one", first)
 
 
 def _lines(run: Run, ledger: Ledger) -> Iterator[Text]:
@@ -122,8 +105,7 @@ def _lines(run: Run, ledger: Ledger) -> Iterator[Text]:
     if decision := run.decision:
         state += f" on {decision.at:%Y-%m-%d %H:%M} UTC by {decision.by}: {decision.reason}"
     yield Text(printable(state), style="bold")
-    scene = emit.recorded_scene(ledger, run) or Scene()
-    yield text.render_standing(Standing.of(run.report, run), scene)
+    yield text.render(run.report, run, emit.recorded_scene(ledger, run))
     if run.state == RunState.RELEASED and run.latest and run.report.verdict.holds:
         yield Text(
             "It passes at its next check: clear the gate's task in Airflow, or run it again."

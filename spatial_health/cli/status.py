@@ -5,24 +5,17 @@ import sys
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import chain
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
-from rich.text import Text
 
-from spatial_health.cli.console import show, show_table
-from spatial_health.cli.flags import (
-    LEDGER_HELP,
-    Format,
-    FormatFlag,
-    PageFlag,
-    given_options,
-    with_options,
-)
+from spatial_health.cli.console import show_table, suggest_command
+from spatial_health.cli.flags import LEDGER_HELP, Given, PageFlag, with_options
 from spatial_health.config.output_files import PAGE
 from spatial_health.config.variables import require_set
 from spatial_health.inputs.output_guard import require_harmless
-from spatial_health.model.errors import ConfigError, CouldNotCheck, printable
+from spatial_health.model.errors import ConfigError, CouldNotCheck
+from spatial_health.model.standing import DatasetStanding
 from spatial_health.notify import messages
 from spatial_health.notify.receivers import NOTIFY_VARIABLE, Receiver, receivers_of, send
 from spatial_health.outputs import status_text
@@ -36,6 +29,7 @@ _NEEDS_A_PERSON = 1
     dataset="List only this dataset.", owner="List only this owner's datasets.", **LEDGER_HELP
 )
 def command(
+    given: Given,
     urls: Annotated[
         list[str] | None,
         typer.Argument(metavar="[URL]...", help="With --notify: the digest's receivers."),
@@ -47,8 +41,7 @@ def command(
         ),
     ] = False,
     page: PageFlag = None,
-    output_format: FormatFlag = Format.TEXT,
-    **flags: Any,
+    as_json: bool = False,
 ) -> int:
     """List the state of each dataset, worst first. Exits with 1 if any needs attention."""
     if urls and not notify:
@@ -56,10 +49,10 @@ def command(
             "status takes only URLs as arguments, after --notify: pick a dataset with --dataset"
         )
     with emit.reporting_failure(page):
-        found = statuses(given_options(flags))
+        found = statuses(given)
     shares = _shares(found, urls or ()) if notify else {}
     standings = [status.standing for status in found]
-    if output_format == Format.JSON:
+    if as_json:
         print(json.dumps({"datasets": [standing.to_dict() for standing in standings]}))
     else:
         _print(found)
@@ -77,21 +70,21 @@ def command(
 
 def _print(found: Sequence[Status]) -> None:
     standings = [status.standing for status in found]
-    columns = {
-        "dataset": [s.dataset for s in standings],
-        "owner": [s.owner or "" for s in standings],
-        "state": [*map(status_text.state, standings)],
-        "since (UTC)": [*map(status_text.since, standings)],
-        "why": [*map(status_text.remarks, standings)],
-    }
-    if not any(columns["owner"]):
-        del columns["owner"]
-    show_table(status_text.summary(standings), [*columns], [*zip(*columns.values(), strict=True)])
+    show_table(status_text.summary(standings), [*map(_row, standings)])
     if command := _first_held(found):
-        show(Text.assemble(("To see the first that is held: ", "bold"), command))
+        suggest_command("To see the first that is held", command)
     for status in [s for s in found if not s.is_configured and s.standing.may_be_gone][:1]:
-        advice = printable(f"If {status.standing.dataset} is no longer checked: ")
-        show(Text.assemble((advice, "bold"), status.retire_command))
+        suggest_command(f"If {status.standing.dataset} is no longer checked", status.retire_command)
+
+
+def _row(standing: DatasetStanding) -> dict[str, str]:
+    return {
+        "dataset": standing.dataset,
+        "owner": standing.owner or "",
+        "state": status_text.state(standing),
+        "since (UTC)": status_text.since(standing),
+        "why": status_text.remarks(standing),
+    }
 
 
 def _first_held(found: Sequence[Status]) -> str | None:

@@ -1,32 +1,33 @@
 """`spatial-health tune`."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from spatial_health.checks.limits import MARGIN
-from spatial_health.cli.flags import LEDGER_HELP, given_options, with_options
+from spatial_health.cli.console import say
+from spatial_health.cli.flags import on_ledger
 from spatial_health.config import datasets as config
+from spatial_health.config.options import Options
 from spatial_health.ledger import runs
 from spatial_health.ledger.database import Ledger
-from spatial_health.model.errors import ConfigError, printable
+from spatial_health.model.errors import ConfigError
 from spatial_health.remedies import tune
 
 _RECENT_RUNS = 1000
 
 
-@with_options(dataset="The dataset to tune. Needed if the ledger has several.", **LEDGER_HELP)
+@on_ledger(dataset="The dataset to tune. Needed if the ledger has several.")
 def command(
+    options: Options,
     margin: Annotated[
         float,
         typer.Option(
             min=0, max=100, help="How many times the accepted batches' own variation to allow."
         ),
     ] = MARGIN,
-    **flags: Any,
-) -> int:
+) -> None:
     """Propose thresholds from a dataset's accepted batches, as TOML."""
-    options = config.for_ledger(given_options(flags))
     with Ledger.at(options.ledger).reading() as sql:
         names = [row.name for row in sql("dataset_list", dataset="")]
         if (dataset := options.dataset or (names[0] if len(names) == 1 else None)) not in names:
@@ -40,13 +41,10 @@ def command(
     for name, proposal in proposals.items():
         basis = f"typically {proposal.typical:.3g}, in {proposal.batches} batches"
         print(f"{name} = {proposal.value}  # {basis}")
-    replayed = [
-        (run, tune.replay(run.report, proposals, options.on_breach)) for run in reversed(past)
+    changed = [
+        f"#   {run.batch_id}: {run.report.verdict} -> {verdict}"
+        for run in reversed(past)
+        if (verdict := tune.replay(run.report, proposals, options.on_breach)) != run.report.verdict
     ]
-    changed = [(run, verdict) for run, verdict in replayed if verdict != run.report.verdict]
-    print(
-        f"\n# Of the last {len(past):,} runs, {len(changed):,} would change verdict{':' if changed else '.'}"
-    )
-    for run, verdict in changed:
-        print(printable(f"#   {run.batch_id}: {run.report.verdict} -> {verdict}"))
-    return 0
+    summary = f"# Of the last {len(past):,} runs, {len(changed):,} would change verdict"
+    say("", summary + (":" if changed else "."), *changed)

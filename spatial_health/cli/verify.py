@@ -1,19 +1,9 @@
 """`spatial-health verify`."""
 
-from typing import Any
-
-from spatial_health.cli.console import progress_bar
-from spatial_health.cli.flags import (
-    LEDGER_HELP,
-    Format,
-    FormatFlag,
-    given_options,
-    with_options,
-)
+from spatial_health.cli.console import reading, say
+from spatial_health.cli.flags import LEDGER_HELP, Given, with_options
 from spatial_health.config.options import Options
 from spatial_health.config.scopes import Scope
-from spatial_health.inputs.caller import Caller
-from spatial_health.model.errors import printable
 from spatial_health.model.report import Verdict
 from spatial_health.pipeline.run import resolve_options
 
@@ -28,15 +18,14 @@ from spatial_health.pipeline.run import resolve_options
     srid="As for the check: the CRS of a CSV that declares none.",
     whole_table="The batch id is only a label, as it was for the check.",
 )
-def command(output_format: FormatFlag = Format.TEXT, **flags: Any) -> int:
+def command(given: Given, as_json: bool = False) -> int:
     """Say whether this exact data is currently accepted. Exits with 0 if so, or else with 99."""
     from spatial_health.pipeline.verifying import verify
 
-    with progress_bar() as progress:
-        caller = Caller(progress=progress)
-        found = verify(resolve_options(given_options(flags), caller), caller)
-    if output_format == Format.JSON:
+    with reading() as caller:
+        found = verify(resolve_options(given, caller), caller)
+    if as_json:
         print(found.model_dump_json())
     else:
-        print(printable(f"{'ACCEPTED' if found else 'NOT ACCEPTED'}  {found.why}"))
+        say(f"{'ACCEPTED' if found else 'NOT ACCEPTED'}  {found.why}")
     return (Verdict.PASS if found else Verdict.SKIP).exit_code

@@ -1,12 +1,21 @@
 """Wording that the terminal output and the HTML report share."""
 
-from spatial_health.common.wording import distance, first_few
+from collections.abc import Mapping, Sequence
+
+from spatial_health.common.wording import aligned, distance, first_few
 from spatial_health.geo.faults import in_words
 from spatial_health.model.report import CheckResult, Report, RowChanges, Verdict, worst
 from spatial_health.model.rows import Offender, label_key
 from spatial_health.model.scene import Change, ChangedRow
 
 _LONGEST_ID = 120
+
+
+def table(rows: Sequence[Mapping[str, str]], total: int = 0) -> list[str]:
+    """Aligned lines, headed by the rows' keys. Empty columns are left out."""
+    used = [name for name in rows[0] if any(row[name] for row in rows)]
+    more = [f"  and {total - len(rows):,} more"] if total > len(rows) else []
+    return aligned([used, *([row[name] for name in used] for row in rows)]) + more
 
 
 def load_taken(report: Report) -> str:
@@ -26,18 +35,23 @@ def reason(text: str) -> str:
     return layer + colon + in_words(own)
 
 
+def _ids(row: Offender | ChangedRow) -> list[str]:
+    return [row.id or "?", *filter(None, [row.other_id if isinstance(row, Offender) else None])]
+
+
+def row_ids(row: Offender | ChangedRow) -> str:
+    return " and ".join(own[:_LONGEST_ID] for own in _ids(row))
+
+
 def row_name(row: Offender | ChangedRow) -> str:
-    other = row.other_id if isinstance(row, Offender) else None
-    ids = " and ".join(own[:_LONGEST_ID] for own in (row.id or "?", other) if own)
-    return f"{row.file}: {ids}" if row.file else ids
+    return f"{row.file}: {row_ids(row)}" if row.file else row_ids(row)
 
 
 def row_label(row: Offender | ChangedRow, report: Report) -> str:
     """The row's display name, if known. In a delivery's own offenders, `file` holds the layer name."""
     layer = report.layers.get(row.file or "")
-    ids = filter(None, (row.id, row.other_id if isinstance(row, Offender) else None))
     labels, file = (layer.labels, None) if layer else (report.labels, row.file)
-    return " and ".join(filter(None, (labels.get(label_key(file, own)) for own in ids)))
+    return " and ".join(filter(None, (labels.get(label_key(file, own)) for own in _ids(row))))
 
 
 def changed_counts(changes: RowChanges | None) -> dict[Change, int]:

@@ -2,12 +2,9 @@
 
 import re
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
+from spatial_health.ledger.runs import Run
 from spatial_health.model.report import Cause, Report, Verdict
-
-if TYPE_CHECKING:
-    from spatial_health.ledger.runs import Run
 
 _MEANINGS = {
     Verdict.PASS: "may go on",
@@ -28,18 +25,14 @@ class Standing:
     """A phrase that completes "The batch ..."."""
 
     @classmethod
-    def of(cls, report: Report, run: "Run | None" = None) -> "Standing":
+    def of(cls, report: Report, run: Run | None = None) -> "Standing":
         """`run` is the report's record in the ledger, if it has one."""
         verdict = report.verdict
         if run is None or (run.latest and not run.decision):
             meaning = "was rejected" if report.rejection else _MEANINGS[verdict]
-            return cls(
-                report,
-                verdict,
-                meaning
-                + ", as a first load: nothing was compared"
-                * (report.first_load and not verdict.holds),
-            )
+            if report.first_load and not verdict.holds:
+                meaning += ", as a first load: nothing was compared"
+            return cls(report, verdict, meaning)
         meaning = f"was {run.state}" if run.decision else _EARLIER[verdict]
         meaning += "" if run.latest else ", and has been checked again since"
         # Only rejected data still needs fixing: released data is accepted, replaced data is gone.

@@ -1,15 +1,15 @@
 """The report as lines for a terminal or a log: the verdict first, and the next step last."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import zip_longest
 
 from rich.text import Text
 
 from spatial_health.checks.layers import LAYERS
 from spatial_health.common.wording import aligned, first_few, plural
+from spatial_health.ledger.runs import Run
 from spatial_health.model.errors import printable
 from spatial_health.model.report import CheckResult, Report, Verdict
-from spatial_health.model.rows import Offender
 from spatial_health.model.scene import ChangedRow, Scene
 from spatial_health.outputs import phrases
 from spatial_health.outputs.standing import Standing
@@ -29,13 +29,9 @@ def _line(*parts: str | tuple[str, str]) -> Text:
     return Text.assemble(*((printable(text), style) for text, style in styled))
 
 
-def render(report: Report) -> Text:
-    return render_standing(Standing.of(report), Scene())
-
-
-def render_standing(standing: Standing, scene: Scene) -> Text:
-    """Render the report, including the changed rows in `scene`."""
-    return Text("\n").join(_lines(standing, scene))
+def render(report: Report, run: Run | None = None, scene: Scene | None = None) -> Text:
+    """`run` is the report's record in the ledger, and `scene` has its changed rows."""
+    return Text("\n").join(_lines(Standing.of(report, run), scene or Scene()))
 
 
 def subject(report: Report) -> str:
@@ -131,23 +127,22 @@ def _causes(report: Report, where: str) -> Iterator[Text]:
 
 
 def _offenders(check: CheckResult, report: Report) -> Iterator[Text]:
-    by_layer = bool(report.layers)
     if not check.counts:
         return
     yield Text()
     counts = [f"{phrases.reason(reason)} ({count:,})" for reason, count in check.counts.items()]
     yield _line((f"Offenders of {check.name}: ", "bold"), first_few(counts, _SHOWN_REASONS, "; "))
-
-    def cells(row: Offender) -> tuple[str, ...]:
-        name = phrases.row_name(row.model_copy(update={"file": None}) if by_layer else row)
-        location = " ".join(f"{value:.10g}" for value in row.location or ())
-        label = phrases.row_label(row, report)
-        return (row.file or "") * by_layer, name, label, phrases.reason(row.reason), location
-
-    rows = [*map(cells, check.offenders[:_SHOWN_OFFENDERS])]
-    yield from _table(
-        ("layer", "id", "name", "reason", "location"), rows, sum(check.counts.values())
-    )
+    rows = [
+        {
+            "layer": (row.file or "") if report.layers else "",
+            "id": phrases.row_ids(row) if report.layers else phrases.row_name(row),
+            "name": phrases.row_label(row, report),
+            "reason": phrases.reason(row.reason),
+            "location": " ".join(f"{value:.10g}" for value in row.location or ()),
+        }
+        for row in check.offenders[:_SHOWN_OFFENDERS]
+    ]
+    yield from _table(rows, sum(check.counts.values()))
 
 
 def _changed_rows(report: Report, scene: Scene) -> Iterator[Text]:
@@ -155,10 +150,14 @@ def _changed_rows(report: Report, scene: Scene) -> Iterator[Text]:
     layers = phrases.layers_worst_first(report)
     scenes = {name: scene.layers[name] for name in layers if name in scene.layers} or {"": scene}
 
-    def cells(layer: str, row: ChangedRow) -> tuple[str, ...]:
-        how, place = phrases.how_changed(row), " ".join(f"{v:.6f}" for v in row.lon_lat or ())
-        label = phrases.row_label(row, layers.get(layer, report))
-        return layer, phrases.row_name(row), label, "" if how == row.change else how, place
+    def cells(layer: str, row: ChangedRow) -> dict[str, str]:
+        return {
+            "layer": layer,
+            "id": phrases.row_name(row),
+            "name": phrases.row_label(row, layers.get(layer, report)),
+            "change": "" if (how := phrases.how_changed(row)) == row.change else how,
+            "lon lat": " ".join(f"{value:.6f}" for value in row.lon_lat or ()),
+        }
 
     for change, count in phrases.changed_counts(report.changes).items():
         by_layer = [
@@ -169,18 +168,9 @@ def _changed_rows(report: Report, scene: Scene) -> Iterator[Text]:
             about = "about " * bool(report.changes and report.changes.estimated)
             yield Text()
             yield _line((f"{change.capitalize()}: ", "bold"), about + plural(count, "row"))
-            yield from _table(
-                ("layer", "id", "name", "change", "lon lat"), rows[:_SHOWN_CHANGES], count
-            )
+            yield from _table(rows[:_SHOWN_CHANGES], count)
 
 
-def _table(heading: Sequence[str], rows: Sequence[Sequence[str]], total: int) -> Iterator[Text]:
-    """An aligned table, without its empty columns."""
-    if not rows:
-        return
-    used = [n for n in range(len(heading)) if any(row[n] for row in rows)]
-    first, *others = aligned([[row[n] for n in used] for row in (heading, *rows)])
-    yield _line((first, "dim"))
-    yield from map(_line, others)
-    if total > len(rows):
-        yield _line((f"  and {total - len(rows):,} more", "dim"))
+def _table(rows: Sequence[Mapping[str, str]], total: int) -> Iterator[Text]:
+    for number, line in enumerate(phrases.table(rows, total) if rows else ()):
+        yield _line((line, "" if 0 < number <= len(rows) else "dim"))

@@ -26,30 +26,29 @@ def correct(
             f"the rows that are not selected stay in {data.crs.label}: give that as --to-crs"
         )
     corrected = unreadable = 0
-    with ExitStack() as stack:
-        kept, aside = stack.enter_context(LayerFile()), stack.enter_context(LayerFile())
+    with LayerFile() as kept, LayerFile() as aside, ExitStack() as stack:
         for rows in data.rows():
-            picked = correction.picked(rows)
+            picked = np.flatnonzero(correction.picked(rows))
             shapes = np.array([*map(rows.iso_wkb, range(len(rows)))], dtype=object)
             unreadable += sum(
                 new is None and old is not None
                 for new, old in zip(shapes, rows.chunk.wkb, strict=True)
             )
-            indices = np.flatnonzero(picked)
+            left = np.delete(rows.indices, picked) if set_aside else rows.indices
             if set_aside:
-                aside.add(rows.chunk, indices, shapes[indices].tolist())
-                kept.add(rows.chunk, np.flatnonzero(~picked), shapes[~picked].tolist())
-            else:
-                shapes[indices] = np.array(correction.applied(rows, indices, data.crs), object)
-                kept.add(rows.chunk, rows.indices, shapes.tolist())
-                corrected += len(indices) * correction.changes_rows
+                aside.add(rows.chunk, picked, shapes[picked].tolist())
+            elif correction.changes_rows:
+                shapes[picked] = np.array(
+                    correction.applied(shapes[picked].tolist(), data.crs), object
+                )
+                corrected += len(picked)
+            kept.add(rows.chunk, left, shapes[left].tolist())
 
-        lines, drafts = [], []
-        for path, file in [(set_aside, aside)] * bool(set_aside) + [(output, kept)]:
-            assert path is not None
-            drafts.append(draft := stack.enter_context(Draft(path)))
-            remarks = file.write(draft, crs)
-            lines += [f"Wrote {plural(file.rows, 'row')} to {path}.", *as_sentences(remarks)]
+        files = {set_aside: aside, output: kept}
+        lines, drafts = [], [stack.enter_context(Draft(path)) for path in files if path]
+        for draft in drafts:
+            remarks = (file := files[draft.path]).write(draft, crs)
+            lines += [f"Wrote {plural(file.rows, 'row')} to {draft.path}.", *as_sentences(remarks)]
         for draft in drafts:
             draft.publish()
     if corrected:

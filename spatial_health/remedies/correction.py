@@ -7,7 +7,7 @@ import shapely
 
 from spatial_health.geo import crs as crs_tools
 from spatial_health.geo import wkb
-from spatial_health.geo.arrays import Indices, Mask, Points
+from spatial_health.geo.arrays import Mask, Points
 from spatial_health.geo.rows import Rows
 from spatial_health.model.errors import ConfigError
 from spatial_health.model.places import Crs
@@ -44,9 +44,8 @@ class Correction:
         picked = picked & lie_in(self.within) if self.within else picked
         return picked & ~lie_in(self.not_within) if self.not_within else picked
 
-    def applied(self, rows: Rows, indices: Indices, label: Crs) -> list[bytes | None]:
-        """The corrected geometries of these rows, as ISO WKB."""
-        shapes = [*map(rows.iso_wkb, indices.tolist())]
+    def applied(self, shapes: list[bytes | None], label: Crs) -> list[bytes | None]:
+        """The corrected geometries. Both are ISO WKB."""
         if self.affine:
             matrix, offset = np.reshape(self.affine[:4], (2, 2)), self.affine[4:]
             with np.errstate(all="ignore"):

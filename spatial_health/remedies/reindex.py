@@ -39,24 +39,16 @@ def plan(session: Session, table: str, thresholds: Mapping[str, float]) -> Plan:
     (state,) = inspect_indexes(session, [], [table])
     evidence = Evidence(batch=Profile(), indexes=(state,))
     result = checks.evaluate(index_check.CHECK, evidence, thresholds)
-    indexes = [
-        row for row in session.fetch("spatial_indexes", tables=list(state.tables)) if row.index
-    ]
+    found = session.fetch("spatial_indexes", tables=list(state.tables))
     leftovers = _leftovers(session, state.tables)
-    invalid = [row.index for row in indexes if not row.valid and row.index not in leftovers]
-    if invalid:
-        return Plan(
-            f"{invalid[0]} is invalid, which a rebuild fixes.", state.tables, invalid, leftovers
-        )
-    if result.is_breach:
-        return Plan(
-            f"{result.message}. A rebuild would not help. {result.next_step or ''}",
-            state.tables,
-            [],
-            leftovers,
-        )
-    advice = f"{state.table} has a valid spatial index. A rebuild helps only if it is bloated."
-    return Plan(advice, state.tables, [row.index for row in indexes if row.valid], leftovers)
+    if rebuild := [row.index for row in found if row.valid is False and row.index not in leftovers]:
+        advice = f"{rebuild[0]} is invalid, which a rebuild fixes."
+    elif result.is_breach:
+        advice = f"{result.message}. A rebuild would not help. {result.next_step or ''}"
+    else:
+        advice = f"{state.table} has a valid spatial index. A rebuild helps only if it is bloated."
+        rebuild = [row.index for row in found if row.valid]
+    return Plan(advice, state.tables, rebuild, leftovers)
 
 
 def _leftovers(session: Session, tables: tuple[str, ...]) -> list[str]:

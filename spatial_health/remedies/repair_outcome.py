@@ -1,7 +1,6 @@
 """What a repair did, or would do, to a table or a file."""
 
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from spatial_health.common.wording import plural
@@ -13,23 +12,20 @@ class Outcome:
     applied: bool
     by_reason: Counter[str] = field(default_factory=Counter)
     left: list[str] = field(default_factory=list)
-    next_step: str | None = None
+    next_step: str = ""
 
     def leave(self, row_id: str | None, reason: str, why: str) -> None:
-        self.left.append(f"{row_id or '?'} ({reason}): {why}")
+        self.left.append(f"  {row_id or '?'} ({reason}): {why}")
 
     @property
     def repaired(self) -> int:
         return self.by_reason.total()
 
-    def lines(self) -> Iterator[str]:
+    def lines(self) -> list[str]:
         reasons = "; ".join(f"{count:,} {reason}" for reason, count in self.by_reason.most_common())
         verb = "Repaired" if self.applied else "Would repair"
-        yield f"{verb} {plural(self.repaired, 'row')} of {self.subject}" + (
-            f": {reasons}." if reasons else "."
-        )
+        summary = f"{verb} {plural(self.repaired, 'row')} of {self.subject}"
+        lines = [f"{summary}: {reasons}." if reasons else f"{summary}."]
         if self.left:
-            yield f"Left as they are: {plural(len(self.left), 'row')}."
-        yield from (f"  {line}" for line in self.left)
-        if self.next_step:
-            yield self.next_step
+            lines += [f"Left as they are: {plural(len(self.left), 'row')}.", *self.left]
+        return [*lines, self.next_step] if self.next_step else lines

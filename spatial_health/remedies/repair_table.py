@@ -138,13 +138,10 @@ def _commit_if_true(source: TableSource, outcome: Outcome) -> None:
     source.session.connection.commit()
 
 
-def undo(session: Session, repair_id: str, *, apply: bool) -> tuple[str, bool]:
-    """Undo a repair. Returns a message and whether every row was restored; the rest keep their backup."""
-    found = (
-        session.fetch("repair/find", repair_id=repair_id)
-        if session.fetch("repair/exists")[0].has_backups
-        else []
-    )
+def undo(session: Session, repair_id: str, *, apply: bool) -> tuple[list[str], bool]:
+    """Undo a repair. Returns the lines to print, and whether every row was restored."""
+    has_backups = session.fetch("repair/exists")[0].has_backups
+    found = session.fetch("repair/find", repair_id=repair_id) if has_backups else []
     if not found:
         raise ConfigError(f"this database has no repair {repair_id!r} to undo")
     (backup,) = found
@@ -175,7 +172,7 @@ def undo(session: Session, repair_id: str, *, apply: bool) -> tuple[str, bool]:
         sentences.append("The backup keeps the originals.")
     if not apply:
         sentences.append("Nothing was changed. Add --apply to do this.")
-    return " ".join(sentences), not (changed or refused)
+    return [" ".join(sentences)], not (changed or refused)
 
 
 def _prepare(session: Session) -> None:

@@ -91,28 +91,19 @@ def replay(
 ) -> Verdict:
     """The verdict that a past run would have had."""
 
+    def is_over(measured: Measurement) -> bool | None:
+        """Whether it breaches its proposed limit. None if it has none."""
+        tunable = _TUNABLES.get(measured.metric)
+        if not tunable or tunable.threshold not in proposals or measured.nearest_limit is None:
+            return None
+        return abs(measured.value - tunable.ideal) > proposals[tunable.threshold].value
+
     def again(check: CheckResult) -> Verdict | None:
-        tuned = [
-            m
-            for m in check.measurements
-            if m.nearest_limit is not None
-            and m.metric in _TUNABLES
-            and _TUNABLES[m.metric].threshold in proposals
-        ]
-        other_breach = set(check.breaches) - {m.metric for m in tuned}
-        if (
-            not tuned
-            or check.waived
-            or other_breach
-            or (check.name == "validity" and (report.profile.damage or _is_tiled(report)))
-        ):
+        tuned = {m.metric: over for m in check.measurements if (over := is_over(m)) is not None}
+        is_fixed = check.name == "validity" and (report.profile.damage or _is_tiled(report))
+        if not tuned or check.waived or is_fixed or set(check.breaches) - tuned.keys():
             return check.verdict
-        over = any(
-            abs(m.value - _TUNABLES[m.metric].ideal)
-            > proposals[_TUNABLES[m.metric].threshold].value
-            for m in tuned
-        )
-        return Verdict(on_breach.get(check.name, "skip")) if over else Verdict.PASS
+        return Verdict(on_breach.get(check.name, "skip")) if any(tuned.values()) else Verdict.PASS
 
     verdict = worst(map(again, report.checks))
     return verdict if verdict.holds else Verdict.PASS

@@ -4,19 +4,16 @@ import numpy as np
 
 from spatial_health.diagnosis import candidates, with_reference, without_reference
 from spatial_health.diagnosis.case import Case, Diagnosis, Suspects
-from spatial_health.diagnosis.fitting import ReferenceFitter
 
 __all__ = ["Case", "Diagnosis", "diagnose"]
 
 
 def diagnose(case: Case) -> Diagnosis:
     found = Diagnosis()
-    fitter = case.plane and ReferenceFitter(case.plane, case.reference)
     # Most hypotheses transform the coordinates to infinity, so numpy's warnings are off.
     with candidates.offline(), np.errstate(all="ignore"):
         for group in [group for group in case.groups[:3] if group.count]:
             suspects = Suspects(case, group, found)
-            causes = with_reference.causes(suspects, fitter) if fitter and suspects.features else []
-            found.causes += tuple(causes or without_reference.causes(suspects))
+            found.causes += with_reference.causes(suspects) or without_reference.causes(suspects)
     in_all = sum(cause.features or case.batch.rows for cause in found.causes)
     return found if found.corrections or case.breach.may_come_from(in_all) else Diagnosis()

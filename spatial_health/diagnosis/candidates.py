@@ -45,29 +45,19 @@ def offline() -> Iterator[None]:
 
 def likely_systems(fitter: ReferenceFitter, subject: Points, authority: str) -> list[Crs]:
     """The CRSs for the reference's area that put the subject near it, common ones first."""
-    plane, wgs84 = fitter.plane, from_srid(4326)
-    middle = np.median(subject, axis=0)
-    in_degrees = bool((np.abs(middle) <= 360).all())
-    scores = {}
+    plane, scores = fitter.plane, {}
+    in_degrees = bool((np.abs(np.median(subject, axis=0)) <= 360).all())
     for code in sorted(_meant_for(plane.crs, plane.box, authority, in_degrees), key=_unusual):
-        if (projection := _bare(f"{authority}:{code}")) is None:
-            continue
-
-        def placed(points: Points, projection: Any = projection) -> Points:
-            return plane.place(wgs84, transform(projection, points, "INVERSE"))
-
-        if fitter.share_inside(probes := placed(subject[:30]), _DATUM_METERS) < 0.8:
-            continue
-        scores[code] = fitter.nearest(probes, 0.5) if len(fitter.vertices) else 0
-    close = [
-        code for code, error in scores.items() if error <= 2 * min(scores.values()) + _DATUM_METERS
-    ]
+        if projection := _bare(f"{authority}:{code}"):
+            probes = plane.place(from_srid(4326), transform(projection, subject[:30], "INVERSE"))
+            if fitter.share_inside(probes, _DATUM_METERS) >= 0.8:
+                scores[code] = fitter.nearest(probes, 0.5) if len(fitter.vertices) else 0
+    allowed = 2 * min(scores.values(), default=0) + _DATUM_METERS
+    close = [code for code, error in scores.items() if error <= allowed]
     systems = [from_definition(f"{authority}:{code}") for code in close[: 4 * _MOST_IN_FULL]]
-    datum = _datum(plane.crs)
-    usable = [crs for crs in systems if crs.definition]
-    return sorted(usable, key=lambda crs: (_unusual(crs.srid), _datum(crs) != datum))[
-        :_MOST_IN_FULL
-    ]
+    usable, datum = [crs for crs in systems if crs.definition], _datum(plane.crs)
+    usable.sort(key=lambda crs: (_unusual(crs.srid), _datum(crs) != datum))
+    return usable[:_MOST_IN_FULL]
 
 
 def _unusual(code: int | None) -> bool:
@@ -93,9 +83,7 @@ def _datum(crs: Crs) -> str:
 def _meant_for(crs: Crs, box: geodesy.Box, authority: str, in_degrees: bool) -> list[int]:
     """CRS codes, sorted by coverage of the box, then by code: older CRSs are more common."""
     grid = [(x, y) for x in np.linspace(box[0], box[2], 5) for y in np.linspace(box[1], box[3], 5)]
-    places = np.array([place for point in grid if (place := geodesy.lon_lat(crs, point))]).reshape(
-        -1, 2
-    )
+    places = np.array([place for point in grid if (place := geodesy.lon_lat(crs, point))])
     if not len(places):
         return []
     lon, lat = (places[:, 0] + 180) % 360 - 180, places[:, 1]
@@ -110,8 +98,8 @@ def _meant_for(crs: Crs, box: geodesy.Box, authority: str, in_degrees: bool) -> 
             width = (use.east - use.west) % 360 or 360
             covered = ((lon - use.west) % 360 <= width) & (use.south <= lat) & (lat <= use.north)
             # Most worldwide geographic CRSs are realizations of WGS 84, so they go last.
-            edition = in_degrees and width == 360 and info.code != "4326"
-            ranked.append((edition, -round(float(covered.mean()) * 2), int(info.code)))
+            is_worldwide = in_degrees and width == 360 and info.code != "4326"
+            ranked.append((is_worldwide, -round(float(covered.mean()) * 2), int(info.code)))
     return [code for *_, code in sorted(ranked)[:_MOST_PROJECTIONS]]
 
 
@@ -122,11 +110,8 @@ def _bare(code: str) -> Any:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # pyproj warns that the datum is lost
             text = pyproj.CRS(code).to_proj4() or ""
-        return _pipeline(
-            " ".join(
-                w for w in text.split() if not w.startswith(("+type", "+towgs84", "+nadgrids"))
-            )
-        )
+        datum = "+type", "+towgs84", "+nadgrids"
+        return _pipeline(" ".join(word for word in text.split() if not word.startswith(datum)))
     except pyproj.exceptions.ProjError:
         return None
 

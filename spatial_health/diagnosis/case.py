@@ -1,52 +1,67 @@
 """The input and the result of a diagnosis."""
 
-from collections.abc import Callable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
+import numpy as np
+
+from spatial_health.checks.crs import expected_crs
+from spatial_health.checks.evidence import Evidence
 from spatial_health.common.wording import plural
 from spatial_health.diagnosis.breach import Breach
-from spatial_health.diagnosis.fixes import Fix, Target
+from spatial_health.diagnosis.fitting import ReferenceFitter
+from spatial_health.diagnosis.fixes import Target
 from spatial_health.diagnosis.groups import Group
 from spatial_health.diagnosis.hypotheses import Hypothesis
+from spatial_health.diagnosis.offences import OffenceSample
 from spatial_health.diagnosis.pairs import Pairs
 from spatial_health.diagnosis.sampling import Features
-from spatial_health.diagnosis.scope import Scope, box_around
-from spatial_health.editions.edition import Edition
+from spatial_health.diagnosis.scope import Scope
+from spatial_health.editions.measure import EDITION, edition_of
 from spatial_health.geo.crs import horizontal, same
 from spatial_health.geo.plane import LocalPlane
-from spatial_health.model.places import DEGREE_SLACK, Crs
-from spatial_health.model.profile import Profile
+from spatial_health.model.places import MAX_LATITUDE, MAX_LONGITUDE, Crs
 from spatial_health.model.report import Cause
 
 FEW_ROWS, FEW_SHARE = 3, 0.05
 
 
-@dataclass(frozen=True, kw_only=True)
 class Case:
-    groups: list[Group]
-    """The batch's rows grouped by declared CRS, largest group first."""
-    expected: Crs
-    expected_by_user: bool
-    """If False, `expected` is just the batch's most common CRS."""
-    batch: Profile
-    edition: Edition
-    """The batch's rows, or a sample of them, each in its own CRS."""
-    snapshot: bool
-    extent_breached: bool
-    breach: Breach
-    plane: LocalPlane | None
-    reference: Features | None
-    """In the CRS of `plane`. None if its shapes are not kept."""
-    reference_features: int
-    pairs: Pairs | None
-    """None if the rows cannot be paired with the reference's."""
-    target: Target | None
+    """`breached` names the checks whose breach needs a cause."""
+
+    def __init__(
+        self,
+        evidence: Evidence,
+        breached: Collection[str],
+        groups: Iterable[Group],
+        offences: OffenceSample,
+        target: Target | None,
+    ) -> None:
+        self.evidence, self.batch, self.target = evidence, evidence.batch, target
+        self.expected, self.breach = expected_crs(evidence), Breach(offences, breached)
+        self.extent_breached = any(name != "crs" for name in breached)
+        self.groups = sorted(groups, key=lambda group: -group.count)
+        reference, changes = evidence.reference, evidence.changes
+        if reference and not changes:  # an increment is paired only for this
+            changes = evidence.against(reference).changes
+        self.pairs = Pairs(changes) if changes else None
+        self.edition = changes.after.as_read if changes else self.batch[EDITION].edition
+        """The batch's rows, or a sample of them, each in its own CRS."""
+        self.reference_rows = reference.rows if reference else 0
+        plane, earlier, known = LocalPlane.of(reference), edition_of(reference), None
+        # A feed's baseline is the area of many batches, which no one edition shows.
+        if plane and earlier and not evidence.recorded.area:
+            earlier = (changes.before if changes else earlier).in_crs(plane.crs)
+            known = Features(earlier, np.flatnonzero(earlier.placed), plane.crs)
+        self.fitter = ReferenceFitter(plane, known) if plane else None
+        """None without a reference that has a place on Earth."""
 
 
 @dataclass
 class Diagnosis:
-    causes: tuple[Cause, ...] = ()
+    causes: list[Cause] = field(default_factory=list)
     """The likely causes, best first."""
     corrections: dict[Crs, Hypothesis] = field(default_factory=dict)
     """The best hypothesis for each declared CRS whose rows are all wrong. The map uses it."""
@@ -63,11 +78,11 @@ class Suspects:
     @property
     def scope(self) -> Scope:
         case, group = self.case, self.group
-        may_relabel = not case.expected_by_user and same(group.crs, case.expected)
+        may_relabel = not case.evidence.declared.expected_crs and same(group.crs, case.expected)
         return Scope(
             label=group.crs,
             wanted=case.expected,
-            relabel_as=case.plane.crs if case.plane and may_relabel else None,
+            relabel_as=case.fitter.plane.crs if case.fitter and may_relabel else None,
             mixed=len(case.groups) > 1,
             rows=group.rows,
         )
@@ -76,52 +91,45 @@ class Suspects:
     def features(self) -> Features:
         return Features.declaring(self.case.edition, self.group.crs)
 
-    def cause(self, hypothesis: Hypothesis, evidence: str, scope: Scope) -> Cause:
-        rows = None if scope.whole and not scope.mixed else scope.rows
-        whose = (
-            f"The coordinates of {rows:,} of the {self.case.batch.rows:,} rows"
-            if rows
-            else "These coordinates"
-        )
-        if scope.whole:
-            self.found.corrections.setdefault(self.group.crs, hypothesis)
-        cause = Cause(
-            kind=hypothesis.kind,
-            message=f"{whose} {hypothesis.claim}. {evidence}",
-            srid=hypothesis.crs.srid if hypothesis.kind == "wrong_crs" else None,
-            features=rows,
-        )
-        return self._with_fix(cause, scope, lambda target: target.undo(hypothesis, scope))
-
-    def outliers(self, where: str, scope: Scope) -> Cause:
-        whose = f"{scope.rows:,} of the {self.case.batch.rows:,} rows"
-        verb = "lies" if scope.rows == 1 else "lie"
-        cause = Cause(kind="outliers", message=f"{whose} {verb} {where}.", features=scope.rows)
-        return self._with_fix(cause, scope, lambda target: target.drop(scope))
-
-    def _with_fix(
-        self, cause: Cause, scope: Scope, fix_for: Callable[[Target], Fix | None]
+    def cause(
+        self, hypothesis: Hypothesis, evidence: str, part: Scope | None = None, **fields: Any
     ) -> Cause:
+        """`part` has the rows that the hypothesis is about, unless it is about all suspects."""
+        scope, whose = part or self.scope, "These coordinates"
+        if part or scope.mixed:
+            whose = f"The coordinates of {scope.rows:,} of the {self.case.batch.rows:,} rows"
+        if not part:
+            self.found.corrections.setdefault(self.group.crs, hypothesis)
+        if hypothesis.kind == "wrong_crs":
+            fields["srid"] = hypothesis.crs.srid
+        message = f"{whose} {hypothesis.claim}. {evidence}"
+        return self._cause(message, scope, hypothesis, **fields)
+
+    def outliers(self, where: str, part: Scope) -> Cause:
+        verb = "lies" if part.rows == 1 else "lie"
+        message = f"{part.rows:,} of the {self.case.batch.rows:,} rows {verb} {where}."
+        return self._cause(message, part, None)
+
+    def _cause(
+        self, message: str, scope: Scope, hypothesis: Hypothesis | None, **fields: Any
+    ) -> Cause:
+        """Without a hypothesis, the rows are outliers, and the fix removes them."""
         if not scope.whole and (others := self.case.breach.left_unexplained(scope.rows)):
             named = ", ".join(f"{reason} ({plural(n, 'row')})" for reason, n in others.items())
-            caveat = f"That does not explain all the offenders: {named}."
-            cause = cause.model_copy(update={"message": f"{cause.message} {caveat}"})
+            message += f" That does not explain all the offenders: {named}."
         if not scope.can_be_picked:
-            advice = "No command can pick them out from the other rows: load them again."
-            return cause.model_copy(update={"message": f"{cause.message} {advice}"})
-        if not (self.case.target and (fix := fix_for(self.case.target))):
-            return cause
-        message = f"{cause.message} {fix.effect}"
-        return cause.model_copy(update={"message": message, "fix": fix.command})
+            message += " No command can pick them out from the other rows: load them again."
+        elif (target := self.case.target) and (
+            fix := target.undo(hypothesis, scope) if hypothesis else target.drop(scope)
+        ):
+            message, fields["fix"] = f"{message} {fix.effect}", fix.command
+        rows = scope.rows if scope.mixed or not scope.whole else None
+        kind = hypothesis.kind if hypothesis else "outliers"
+        return Cause(kind=kind, message=message, features=rows, **fields)
 
     def in_0_360(self) -> bool:
-        label, (xmin, ymin, xmax, ymax) = self.group.crs, box_around(self.group.corners)
-        in_range = (
-            xmin >= -180 - DEGREE_SLACK and xmax <= 360 and max(-ymin, ymax) <= 90 + DEGREE_SLACK
-        )
-        return (
-            bool(label.definition)
-            and horizontal(label).is_geographic
-            and in_range
-            and xmax > 180 + 0.01
-        )
+        label, (xmin, ymin, xmax, ymax) = self.group.crs, self.group.corners.ravel()
+        if not (label.definition and horizontal(label).is_geographic):
+            return False
+        in_range = xmin >= -MAX_LONGITUDE and max(-ymin, ymax) <= MAX_LATITUDE
+        return bool(in_range and MAX_LONGITUDE < xmax <= 360)

@@ -1,7 +1,6 @@
 """Scores how well a hypothesis makes the coordinates fit the reference."""
 
 from dataclasses import dataclass
-from enum import IntEnum
 from functools import cached_property
 
 import numpy as np
@@ -18,21 +17,14 @@ _PROBES = 300
 _FEWEST_MATCHES = 30
 
 
-class Support(IntEnum):
-    """The kind of evidence for a fit, strongest first."""
-
-    VERTICES = 0
-    """The batch's vertices lie far closer to the reference's than chance would put them."""
-    INSIDE = 1
-    """The batch only lies within the reference's bounding box."""
-
-
 @dataclass(frozen=True)
 class Fit:
     hypothesis: Hypothesis
-    support: Support
+    on_vertices: bool
+    """Whether the batch's vertices lie far closer to the reference's than chance would put them.
+    If not, the batch only lies within the reference's bounding box."""
     metres: float
-    """The error of the fit. For `INSIDE`, the median distance to the nearest reference vertex."""
+    """The error of the fit, or else the median distance to the nearest reference vertex."""
     probes: Points
 
     def distance_to(self, other: "Fit") -> float:
@@ -62,6 +54,11 @@ class ReferenceFitter:
         own = self.reference
         return len(own.picked) / len(own) * own.edition.rate if own else 0
 
+    @property
+    def diagonal(self) -> float:
+        """Of the reference's bounding box, in metres."""
+        return 2 * float(np.hypot(*self.plane.half_size))
+
     def probes(self, suspects: Features) -> Points:
         """Vertices of the suspect rows, enough for some to be in the sample of the reference."""
         count = max(_PROBES, round(_FEWEST_MATCHES / (self.share or 1)))
@@ -89,7 +86,7 @@ class ReferenceFitter:
         close = points[self.distances(points) <= CLOSE_METERS]
         return len(np.unique(self._tree.closest(close)[1])) / len(points)
 
-    def vertex_error(self, placed: Points) -> float:
+    def _vertex_error(self, placed: Points) -> float:
         """A low quantile of the distances to the reference, or infinity if it may be chance."""
         quantile = 0.3 * self.share
         if not quantile or (error := self.nearest(placed, quantile)) > CLOSE_METERS:
@@ -104,6 +101,6 @@ class ReferenceFitter:
         probes = self.place(hypothesis, subject)
         if self.share_inside(probes) < least_inside:
             return None
-        if (error := self.vertex_error(probes)) <= CLOSE_METERS:
-            return Fit(hypothesis, Support.VERTICES, error, probes)
-        return Fit(hypothesis, Support.INSIDE, self.nearest(probes[:60], 0.5), probes)
+        if (error := self._vertex_error(probes)) <= CLOSE_METERS:
+            return Fit(hypothesis, True, error, probes)
+        return Fit(hypothesis, False, self.nearest(probes[:60], 0.5), probes)

@@ -41,8 +41,7 @@ def _in_boxes(scope: Scope, sides: list[str]) -> list[str]:
 
 
 def _only_the_label_is_wrong(hypothesis: Hypothesis, scope: Scope) -> bool:
-    right_labels = filter(None, (scope.wanted, scope.relabel_as))
-    return hypothesis.kind == "wrong_crs" and any(same(hypothesis.crs, c) for c in right_labels)
+    return hypothesis.relabels_as(scope.wanted) or hypothesis.relabels_as(scope.relabel_as)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,10 +71,8 @@ class TableTarget(StoredTable):
         sides = [f"ST_{side}({self._geometry})" for side in ("XMin", "YMin", "XMax", "YMax")]
         conditions += _in_boxes(scope, sides) or [f"{self._column} IS NOT NULL"]
         picked = " AND ".join(conditions)
-        total, rows = (
-            f"sum({_ROW_HASH.format(self._geometry)})",
-            f"FROM {self.table} WHERE {picked}",
-        )
+        total = f"sum({_ROW_HASH.format(self._geometry)})"
+        rows = f"FROM {self.table} WHERE {picked}"
         count, checksum = self.first_row(f"SELECT count(*), {total} {rows}")
         if count != scope.rows:  # PostGIS gives a curve or a broken geometry another box
             return None
@@ -84,13 +81,10 @@ class TableTarget(StoredTable):
     def undo(self, hypothesis: Hypothesis, scope: Scope) -> Fix | None:
         real = hypothesis.crs.srid
         wanted = scope.wanted.srid if scope.wanted.definition else real
-        if not (real and wanted) or (
-            scope.mixed and not scope.label.srid and scope.label != NO_CRS
-        ):
+        lacks_srid = scope.mixed and not scope.label.srid and scope.label != NO_CRS
+        if not (real and wanted) or lacks_srid:
             return None
-        if _only_the_label_is_wrong(hypothesis, scope) and (
-            fix := self._relabel(hypothesis, scope)
-        ):
+        if fix := self._relabel(hypothesis, scope):
             return fix
         if not (where := self._where(scope)):
             return None
@@ -117,7 +111,9 @@ class TableTarget(StoredTable):
         return value if (a, d) == (1, 1) else f"ST_Scale({value}, {', '.join(_numbers(a, d))})"
 
     def _relabel(self, hypothesis: Hypothesis, scope: Scope) -> Fix | None:
-        """A fix that only sets the SRID, or None if the column cannot take that SRID."""
+        """A fix that only sets the SRID, if that is enough and the column can take it."""
+        if not _only_the_label_is_wrong(hypothesis, scope):
+            return None
         srid, typed = hypothesis.crs.srid, _TYPE_WITH_SRID.fullmatch(self.column_type)
         value = f"ST_SetSRID({self._geometry}, {srid})"
         if self.geography and not horizontal(hypothesis.crs).is_geographic:

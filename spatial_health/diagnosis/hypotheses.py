@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from spatial_health.geo.arrays import Points
-from spatial_health.geo.crs import horizontal
+from spatial_health.geo.crs import horizontal, same
 from spatial_health.model.places import Crs
 from spatial_health.model.report import CauseKind
 
@@ -43,6 +43,9 @@ class Hypothesis:
         if self.kind == "longitudes_0_360":
             changed[changed[:, 0] > 180, 0] -= 360
         return changed
+
+    def relabels_as(self, crs: Crs | None) -> bool:
+        return self.kind == "wrong_crs" and crs is not None and same(self.crs, crs)
 
 
 def as_labelled(label: Crs) -> Hypothesis:

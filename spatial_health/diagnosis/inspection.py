@@ -15,6 +15,7 @@ from spatial_health.model.places import Crs
 @dataclass
 class Inspection:
     offences: OffenceSample
+    rows: int = 0
     features: dict[Crs, Features] = field(default_factory=dict)
     """The rows of the batch's edition, by CRS."""
     groups: dict[Crs, Group] = field(default_factory=dict)
@@ -26,6 +27,9 @@ class Inspection:
 
     def add(self, marked: MarkedRows) -> None:
         self.offences.add(marked)
-        rows = marked.rows
+        self.rows += len(rows := marked.rows)
         for crs, indices in rows.by_crs.items():
             self.groups.setdefault(crs, Group(crs)).add(rows, indices, marked.misplaced)
+
+    def is_between_rows(self, offence: Offence) -> bool:
+        return bool(self.offences.findings[offence.check].between_rows)

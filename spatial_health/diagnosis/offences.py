@@ -1,13 +1,14 @@
 """Samples a batch's offenders, stratified by reason and by location."""
 
 import math
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
 import shapely
 
+from spatial_health.checks.base import Finding
 from spatial_health.checks.marking import MarkedRows
 from spatial_health.checks.naming import Named
 from spatial_health.common.samples import sample_of
@@ -57,16 +58,19 @@ def _offences(check: str, reason: str, crs: Crs, rows: Rows, at: Indices) -> Ite
 class OffenceSample:
     most: int
     """The sample size for each check and reason."""
+    findings: Mapping[str, Finding]
     counts: Counter[tuple[str, str]] = field(default_factory=Counter)
     """The total number of offenders, by check and reason."""
     first: dict[str, tuple[Offender, ...]] = field(default_factory=dict)
     """The first offenders of each check."""
-    _drawn: dict[tuple[str, str], list[Drawn]] = field(default_factory=dict)
-    _chance: np.random.Generator = field(default_factory=lambda: np.random.default_rng(0))
+    _drawn: dict[tuple[str, str], list[Drawn]] = field(default_factory=lambda: defaultdict(list))
+    _random: np.random.Generator = field(default_factory=lambda: np.random.default_rng(0))
 
     def add(self, marked: MarkedRows) -> None:
         rows = marked.rows
         for check, mark in marked.offences:
+            if self.findings[check].between_rows:  # its faults are sampled in place of its rows
+                continue
             key, count = (check, mark.reason), len(mark.indices)
             self.counts[key] += count
             leading = np.sort(mark.indices, kind="stable")[:MAX_OFFENDERS].tolist()
@@ -75,38 +79,36 @@ class OffenceSample:
             # Each chunk adds its share of the offenders so far, so the pool grows only as log(n).
             quota = math.ceil(self.most * count / self.counts[key])
             for crs, indices in marked.by_crs(sample_of(mark.indices, _CANDIDATES * self.most)):
-                draws = self._chance.random(len(indices))
+                draws = self._random.random(len(indices))
                 chosen = spread(rows.bounds[indices, :2], draws, quota)
                 found = _offences(check, mark.reason, crs, rows, indices[chosen])
-                self._drawn.setdefault(key, []).extend(zip(draws[chosen], found, strict=True))
+                self._drawn[key].extend(zip(draws[chosen], found, strict=True))
 
-    def add_absent(self, check: str, absent: Named) -> None:
-        edition, draws = absent.edition, self._chance.random(len(absent.rows))
-        self.counts[check, absent.reason] += len(absent.rows)
+    def add_findings(self) -> None:
+        """Add the rows that the batch lacks, and the faults between rows, such as overlaps."""
+        for check, finding in self.findings.items():
+            for absent in finding.absent:
+                self._add_absent(check, absent)
+            # Faults arrive largest first, so using the position as the draw favours the largest.
+            for fault in finding.between_rows:
+                self.counts[key := (check, fault.offender.reason)] += 1
+                self._drawn[key].append((len(self._drawn[key]), fault))
+
+    def _add_absent(self, check: str, absent: Named) -> None:
+        edition, draws = absent.edition, self._random.random(len(absent.rows))
+        self.counts[key := (check, absent.reason)] += len(absent.rows)
         chosen = spread(edition.points(absent.rows), draws, self.most)
         rows = absent.rows[chosen]
         named = offenders_of(edition, rows, absent.reason, as_earlier=True)
-        found = [
-            (
-                draw,
-                Offence(check=check, offender=row, crs=edition.frame, geometry=shape, absent=True),
-            )
-            for row, shape, draw in zip(named, edition.geometries(rows), draws[chosen], strict=True)
-        ]
-        self._drawn.setdefault((check, absent.reason), []).extend(found)
+        for row, shape, draw in zip(named, edition.geometries(rows), draws[chosen], strict=True):
+            offence = Offence(check=check, offender=row, crs=edition.frame, geometry=shape)
+            self._drawn[key].append((draw, offence))
 
-    def add_between_rows(self, check: str, faults: Sequence[Offence]) -> None:
-        """Replace the check's offending rows with the faults between them, such as overlaps."""
-        self.counts = Counter({key: count for key, count in self.counts.items() if key[0] != check})
-        self._drawn = {key: own for key, own in self._drawn.items() if key[0] != check}
-        for reason in dict.fromkeys(fault.offender.reason for fault in faults):
-            own = [fault for fault in faults if fault.offender.reason == reason]
-            self.counts[check, reason] = len(own)
-            # Faults arrive largest first, so using the position as the draw favours the largest.
-            self._drawn[check, reason] = [*enumerate(own)]
+    def counts_of(self, check: str) -> dict[str, int]:
+        return {reason: count for (own, reason), count in self.counts.items() if own == check}
 
     def kept(self, check: str, reason: str) -> list[Offence]:
-        pool = self._drawn.get((check, reason), [])
+        pool = self._drawn[check, reason]
         points = np.array([offence.offender.location or (0, 0) for _, offence in pool], dtype=float)
         return [pool[i][1] for i in spread(points, np.array([draw for draw, _ in pool]), self.most)]
 

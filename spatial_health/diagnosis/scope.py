@@ -52,16 +52,12 @@ class Scope:
         return replace(part, within=within, not_within=not_within if meet else None)
 
 
-def box_around(points: Points, pad: Points | float = 0) -> Box:
-    xmin, ymin, xmax, ymax = np.concatenate(
-        [points.min(axis=0) - pad, points.max(axis=0) + pad]
-    ).tolist()
-    return round(xmin, 7), round(ymin, 7), round(xmax, 7), round(ymax, 7)
-
-
 def _padded_box(points: Points) -> Box:
     """A bounding box padded for rounding, and for curves, whose boxes vary between programs."""
-    return box_around(points, 1e-3 * np.ptp(points, axis=0) + 1e-9 * np.abs(points).max() + 1e-6)
+    pad = 1e-3 * np.ptp(points, axis=0) + 1e-9 * np.abs(points).max() + 1e-6
+    xmin, ymin = (points.min(axis=0) - pad).tolist()
+    xmax, ymax = (points.max(axis=0) + pad).tolist()
+    return round(xmin, 7), round(ymin, 7), round(xmax, 7), round(ymax, 7)
 
 
 def _lie_in(boxes: Floats, box: Box) -> Mask:

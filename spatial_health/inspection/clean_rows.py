@@ -24,7 +24,7 @@ from spatial_health.model.profile import Profile
 from spatial_health.model.report import Report
 from spatial_health.writing.layer_file import LayerFile
 
-_OF_THE_WORLD = ("grew", "partial")
+_NOT_MISPLACED = ("grew", "partial")
 """The diagnoses that find no fault with any row's coordinates."""
 
 
@@ -104,7 +104,8 @@ class CleanRows(ExitStack):
         of_clean = cache(self._of_clean_rows)
         # If the whole batch is misplaced, rows that look right do so by chance.
         all_misplaced = any(
-            cause.features is None and cause.kind not in _OF_THE_WORLD for cause in report.diagnosis
+            cause.features is None and cause.kind not in _NOT_MISPLACED
+            for cause in report.diagnosis
         )
 
         def is_mended(check: Check, before: Finding) -> bool:

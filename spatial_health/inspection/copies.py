@@ -20,7 +20,7 @@ from spatial_health.measures.condition import Condition
 from spatial_health.measures.values import Unique
 from spatial_health.sources import Source
 
-Share = tuple[str, bytes]
+Conflict = tuple[str, bytes]
 """An offence's reason, and the key or the geometry that its rows have in common."""
 
 
@@ -29,7 +29,7 @@ class Copies:
 
     def __init__(self, source: Source, evidence: Evidence, broken: Sequence[Condition]) -> None:
         self._unique = [condition for condition in broken if isinstance(condition, Unique)]
-        self._overlapping = _only_over_themselves(evidence)
+        self._overlapping = _overlapping_only_copies(evidence)
         self._only_repeated: dict[str, set[int]] = {}
         """By reason, the hashes of the rows that conflict only with their own duplicates."""
         self._kept_once: set[int] = set()
@@ -41,16 +41,16 @@ class Copies:
         return bool(self._only_repeated)
 
     def _learn(self, batch: Iterable[Rows]) -> None:
-        counts: Counter[tuple[Share, int]] = Counter()
+        counts: Counter[tuple[Conflict, int]] = Counter()
         for rows in batch:
             hashes = _hashes(rows)
-            counts.update((share, hashes[index]) for index, share in self._shares(rows))
-        versions = Counter(share for share, _ in counts)
-        for (share, row), count in counts.items():
-            if count > 1 and versions[share] == 1:
-                self._only_repeated.setdefault(share[0], set()).add(row)
+            counts.update((conflict, hashes[index]) for index, conflict in self._conflicts(rows))
+        versions = Counter(conflict for conflict, _ in counts)
+        for (conflict, row), count in counts.items():
+            if count > 1 and versions[conflict] == 1:
+                self._only_repeated.setdefault(conflict[0], set()).add(row)
 
-    def _shares(self, rows: Rows) -> Iterator[tuple[int, Share]]:
+    def _conflicts(self, rows: Rows) -> Iterator[tuple[int, Conflict]]:
         for unique in self._unique:
             if len(flagged := unique.indices(rows)):
                 keys = unique.survey.digests(rows)
@@ -87,7 +87,7 @@ def _hashes(rows: Rows) -> list[int]:
     return [*map(hash, zip(rows.chunk.wkb.tolist(), rows.attribute_hashes.tolist(), strict=True))]
 
 
-def _only_over_themselves(evidence: Evidence) -> dict[bytes, str]:
+def _overlapping_only_copies(evidence: Evidence) -> dict[bytes, str]:
     """Map each geometry that overlaps only its own duplicates to the offence's reason."""
     faults = evidence.topology.faults if evidence.topology else ()
     overlaps = [fault for fault in faults if fault.kind == "overlap"]

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import compress
 from threading import Lock
 
 import numpy as np
@@ -19,6 +20,7 @@ from spatial_health.checks.evidence import Evidence
 from spatial_health.common import sets
 from spatial_health.common.parallel import on_all_cores
 from spatial_health.common.wording import plural
+from spatial_health.compare.changes import Changes
 from spatial_health.compare.finder import Finder
 from spatial_health.editions.edition import Edition
 from spatial_health.editions.measure import EDITION, edition_of, with_edition
@@ -78,10 +80,8 @@ class KnownRows:
     """Finds the rows whose offences against a check are all known. Good for one read only."""
 
     def __init__(self, finding: Finding, evidence: Evidence, keys: Counter[str]) -> None:
-        self._marker, self._known = (
-            finding.marker,
-            _Known(keys, with_id=bool(evidence.declared.id_column)),
-        )
+        self._marker = finding.marker
+        self._known = _Known(keys, with_id=bool(evidence.declared.id_column))
         self.in_edition = np.zeros(0, dtype=np.intp)
         if finding.named and edition_of(evidence.batch):
             self.in_edition = _known_in_edition(evidence.edition, keys)
@@ -122,12 +122,9 @@ def excused(
     """Evaluate `check` without the exceptions in `keys`. `request` is the batch's original one."""
     if evidence.batch.tiles or not source.repeatable or not (finding.counts or finding.is_breach):
         return Excused(finding, evidence)
-    with_id, finder = bool(evidence.declared.id_column), None
     if (study := evidence.topology) and finding.between_rows:
-        known = _Known(keys).among(map(row_keys.of_fault, study.faults))
-        faults = [
-            fault for fault, is_known in zip(study.faults, known, strict=True) if not is_known
-        ]
+        known, finder = _Known(keys).among(map(row_keys.of_fault, study.faults)), None
+        faults = [*compress(study.faults, ~known)]
         rest, count = replace(evidence, topology=replace(study, faults=faults)), int(known.sum())
     else:
         finder = partial(KnownRows, finding, evidence, keys)
@@ -137,7 +134,7 @@ def excused(
     found = checks.evaluate(check, rest, evidence.thresholds)
     marker = found.marker
     if marker and not found.between_rows:
-        marker = _sparing(marker, _Known(keys, with_id=with_id))
+        marker = _sparing(marker, _Known(keys, with_id=bool(evidence.declared.id_column)))
     message = f"{found.message}; not counting {plural(count, 'known exception')}"
     found = replace(found, message=message, marker=marker, changes=finding.changes)
     return Excused(found, rest, finder)
@@ -162,7 +159,7 @@ def _without_rows(
     known = KnownRows(finding, evidence, keys)
     dropped, gone = known.in_edition, 0
     if finding.named and edition_of(evidence.batch) and (changes := evidence.changes):
-        gone = int(_Known(keys).in_edition(changes.before, row_keys.GONE)[changes.removed].sum())
+        gone = len(_known_to_be_gone(changes, keys))
     own = (*check.measures, *check.also_measures, *evidence.conditions.get(check.name, ()))
     measures = tuple(m for m in dict.fromkeys(own) if m not in (COUNTS, COLUMNS, EDITION))
     batch, count = evidence.batch, len(dropped)
@@ -200,6 +197,10 @@ def _known_in_edition(edition: Edition, keys: Counter[str]) -> Indices:
     return np.flatnonzero(known)
 
 
+def _known_to_be_gone(changes: Changes, keys: Counter[str]) -> Indices:
+    return changes.removed[_Known(keys).in_edition(changes.before, row_keys.GONE)[changes.removed]]
+
+
 def _compared_without(
     evidence: Evidence, batch: Profile, dropped: Indices, keys: Counter[str]
 ) -> Evidence:
@@ -208,9 +209,8 @@ def _compared_without(
     rest = replace(evidence, batch=batch, anchor=anchor)
     if not (changes := evidence.changes) or changes.after.rate < 1:
         return rest
-    gone = _Known(keys).in_edition(changes.before, row_keys.GONE)[changes.removed]
     old, new = changes.all_pairs
-    earlier = np.union1d(old[np.isin(new, dropped)], changes.removed[gone])
+    earlier = np.union1d(old[np.isin(new, dropped)], _known_to_be_gone(changes, keys))
     assert evidence.reference is not None
     reference = evidence.reference
     if len(earlier) < len(changes.before):

@@ -30,24 +30,21 @@ def fix_target(inputs: Inputs, batch: Profile) -> Target | None:
         return None
     stem = re.sub(r"\W+", "_", Path(paths[0]).name.partition(".")[0])
     stem = stem if stem and len(paths) == 1 and not glob.has_magic(paths[0]) else "batch"
-    if (
-        isinstance(inputs, LayerInputs) and options.layer
-    ):  # or one fix would overwrite another's file
+    if isinstance(inputs, LayerInputs) and options.layer:  # each layer's fix needs its own file
         stem += "_" + re.sub(r"\W+", "_", options.layer)
     # Write to the working folder, or to a parent if the copy would join the next batch.
-    places = (str(folder / stem) for folder in (Path.cwd(), *Path.cwd().parents))
-    apart = (
-        place
-        for place in places
-        if not any(is_among(Path(f"{place}_fixed.gpkg"), data) for data in data_of(options))
-    )
-    if (place := next(apart, None)) is None:
-        return None
+    for folder in (Path.cwd(), *Path.cwd().parents):
+        if not any(is_among(folder / f"{stem}_fixed.gpkg", data) for data in data_of(options)):
+            return FileTarget(_correct_command(paths, options), str(folder / stem))
+    return None
+
+
+def _correct_command(paths: list[str], options: Options) -> list[str]:
     words = [program(), "correct", *map(_from_anywhere, paths)]
     for name in Options.named(Scope.FILES):
         if (value := getattr(options, name)) is not None:
             words += [f"--{name.replace('_', '-')}", str(value)]
-    return FileTarget(words, place)
+    return words
 
 
 def _from_anywhere(path: str) -> str:

@@ -35,7 +35,7 @@ class Offending:
                 if self._has_room(len(named.rows)):
                     prefix = row_keys.BY_PLACE if named.misplaced else row_keys.WITH_VALUES
                     prefix = row_keys.GONE if named.absent else prefix
-                    keys = row_keys.of_edition(named.edition, prefix)[named.rows].tolist()
+                    keys = row_keys.of_edition(named.edition, prefix, named.rows).tolist()
                     offenders = offenders_of(named.edition, named.rows, named.reason)
                     self._add(name, (f"{prefix}{key}" for key in keys), offenders)
             if (study := evidence.topology) and finding.between_rows:

@@ -18,6 +18,7 @@ from spatial_health.common import hashing, times
 from spatial_health.editions import fingerprint
 from spatial_health.editions.edition import Edition
 from spatial_health.geo import ground
+from spatial_health.geo.arrays import Indices
 from spatial_health.geo.rows import Rows
 from spatial_health.measures import meaning
 from spatial_health.model.rows import Offender, position_label
@@ -59,12 +60,13 @@ def of_fault(fault: Fault) -> str:
     return _digest(fault.kind, sorted(map(_outline, shapes)))
 
 
-def of_edition(edition: Edition, prefix: str) -> Any:
-    """A hash of each row. The row's key is `prefix` followed by this hash."""
-    rows, ids = np.arange(len(edition)), of_ids(edition)
+def of_edition(edition: Edition, prefix: str, rows: Indices | None = None) -> Any:
+    """A hash of each of these rows, or of all. The row's key is `prefix` followed by this hash."""
+    rows = np.arange(len(edition)) if rows is None else rows
+    ids = of_ids(edition)[rows]
     keys = fingerprint.of_rows(edition, rows, []) + ids
-    at = rows[(prefix == WITH_VALUES) | ((ids == 0) & ~edition.placed)]
-    keys[at] += fingerprint.of_values(edition, at, edition.attributes)
+    by_values = (prefix == WITH_VALUES) | ((ids == 0) & ~edition.placed[rows])
+    keys[by_values] += fingerprint.of_values(edition, rows[by_values], edition.attributes)
     return keys
 
 
@@ -75,7 +77,7 @@ def of_ids(edition: Edition) -> Any:
 
 
 def by_id_and_place(offender: Offender) -> str:
-    """The fallback key for an exception that has no hash."""
+    """The key of an exception that was migrated from ledger format 4."""
     return AT + json.dumps([offender.id, offender.location])
 
 

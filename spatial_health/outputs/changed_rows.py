@@ -12,6 +12,7 @@ from spatial_health.geo.arrays import Indices, Objects, Points
 from spatial_health.geo.crs import in_frame
 from spatial_health.model.offences import Offence
 from spatial_health.model.places import Crs
+from spatial_health.model.rows import Offender
 from spatial_health.model.scene import Change, ChangedRow
 from spatial_health.outputs.drawing import Placing, rounded
 
@@ -57,16 +58,16 @@ class ChangedRows:
         origins[len(gone) + len(new) + left] = before.points(changes.old[moved[left]])
         return cls(listed, after.frame, centres, origins, before.geometries(gone, after.frame))
 
-    def blamed(self, offence: Offence) -> Offence:
+    def blamed(self, offence: Offence) -> Offender:
         """Attribute a gap to the removed row that left it, instead of to its neighbours."""
         row = offence.offender
         if row.reason != "gap" or not (offence.spot and in_frame(offence.crs, self.frame)):
-            return offence
+            return row
         for number in np.flatnonzero(shapely.intersects_xy(self.gone, *offence.spot))[:1]:
             gone = self.listed[number]
             named = {"id": gone.id, "file": gone.file, "other_id": None}
             row = row.model_copy(update=named | {"reason": "a gap where this row was"})
-        return offence.model_copy(update={"offender": row})
+        return row
 
     def numbers(self, change: Change) -> Indices:
         return np.flatnonzero([row.change == change for row in self.listed])

@@ -1,7 +1,6 @@
 """Writes the changes between two editions as a GeoPackage, with the old shapes and values."""
 
 import json
-import sqlite3
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -9,15 +8,17 @@ from typing import Any
 import numpy as np
 import polars as pl
 import shapely
-from pyogrio.errors import DataLayerError, DataSourceError
 
-from spatial_health.common.atomic_write import atomic_write
 from spatial_health.compare.changes import Changes
 from spatial_health.editions.edition import Edition
 from spatial_health.geo.arrays import Indices
 from spatial_health.measures.values import texts
 from spatial_health.outputs import changes_style
-from spatial_health.outputs.layers import Layers
+from spatial_health.outputs.layers import geopackage
+
+_TYPES = {0, 4}, {1, 5}, {3, 6}
+"""Shapely's ids of the single and the Multi type of each dimension."""
+_MULTI = "MultiPoint", "MultiLineString", "MultiPolygon"
 
 
 def write(path: Path, found: Changes) -> None:
@@ -50,18 +51,16 @@ def write(path: Path, found: Changes) -> None:
     fields["after"][new_at] = _values(new, new_rows, after["columns"], {})
     types = {*shapely.get_type_id(np.concatenate([shapes, old_shapes])).tolist()} - {-1}
     dimension = next((d for d, own in enumerate(_TYPES) if types and types <= own), None)
-    kind, moved = changes_style.layer_type(dimension), (before["kind"] == "moved").to_numpy()
-    with atomic_write(path, DataSourceError, DataLayerError, sqlite3.Error) as draft:
-        layers = Layers(draft)
+    # A single geometry type where possible, or else QGIS asks which type to load.
+    kind = "Unknown" if dimension is None else _MULTI[dimension]
+    moved = (before["kind"] == "moved").to_numpy()
+    with geopackage(path) as layers:
         layers.append("changes", kind, frame, shapely.to_wkb(shapes), fields)
         if moved.any():
             named = {"id": ids[old_at[moved]]}
             layers.append("old_shapes", kind, frame, shapely.to_wkb(old_shapes[moved]), named)
-        changes_style.add(draft, dimension)
-
-
-_TYPES = ({0, 4}, {1, 5}, {3, 6})
-"""Shapely's ids of the single and the Multi type of each dimension."""
+        if dimension is not None:
+            changes_style.add(layers.path, dimension)
 
 
 def _names(edition: Edition, rows: Indices, key: str | None) -> list[str | None]:

@@ -6,20 +6,24 @@ from typing import Any
 import numpy as np
 import shapely
 
+from spatial_health.diagnosis.inspection import Inspection
 from spatial_health.geo import faults, ground
 from spatial_health.geo.arrays import Objects, Points
 from spatial_health.model.offences import Offence
+from spatial_health.model.rows import Offender
 from spatial_health.model.scene import Box, Map, Pin
 from spatial_health.outputs.drawing import Placing, joined
+from spatial_health.outputs.phrases import row_ids
 from spatial_health.outputs.sheet import Figures, Sheet
 
 _MOST_PARTS = 30
 
 
 def of(
-    offence: Offence, number: int, neighbours: Any, vertices: int, *, between_rows: bool
+    offence: Offence, row: Offender, number: int, found: Inspection, vertices: int
 ) -> Map | None:
-    row, crs = offence.offender, offence.crs
+    """`row` is the offender as the scene lists it, at index `number`."""
+    crs, between_rows = offence.crs, found.is_between_rows(offence)
     location = np.array([row.location])
     meridian = Placing(0).points(crs, location)[0, 0]
     placing = Placing(meridian if np.isfinite(meridian) else None)
@@ -35,16 +39,11 @@ def of(
 
     size = float(np.ptp(corners, axis=0).max()) or (3e-4 if placing.meridian is not None else 30)
     distances = np.unique(np.abs(corners - spot).max(axis=1))
-    reach = (
-        0.8 * shapely.length(missing[0])
-        if missing
-        else min(1.3 * distances[min(3, len(distances) - 1)], size / 4)
-    )
-    reach = reach or size / 4
-    whole = _around(
-        corners.min(axis=0) / 2 + corners.max(axis=0) / 2, size * (0.9 if not between_rows else 1.5)
-    )
-    near = placing.shapes(crs, neighbours)
+    reach = min(1.3 * distances[min(3, len(distances) - 1)], size / 4)
+    reach = (0.8 * shapely.length(missing[0]) if missing else reach) or size / 4
+    centre = corners.min(axis=0) / 2 + corners.max(axis=0) / 2
+    whole = _around(centre, size * (1.5 if between_rows else 0.9))
+    near = placing.shapes(crs, found.neighbours.get(offence, ()))
     near = near[~shapely.equals_exact(near, own[0])]
     closest = corners[np.argsort(np.abs(corners - spot).max(axis=1))[:50]]
     sheet, figures = Sheet(), partial(Figures, step=reach / 3000)
@@ -56,9 +55,8 @@ def of(
     sheet.add_or_dot(figures(style, _near_parts(own, spot)), vertices)
     sheet.add_exact(figures("missing", np.array(missing, dtype=object)))
     sheet.add_exact(figures("vertices", shapely.points(closest)))
-    name = " and ".join(filter(None, (row.id or "?", row.other_id)))
     return Map(
-        caption=f"{name}: {faults.in_words(row.reason)}",
+        caption=f"{row_ids(row)}: {faults.in_words(row.reason)}",
         on_earth=placing.meridian is not None,
         drawings=sheet.drawings(),
         views={"with its neighbours": whole, "at the fault": _around(spot, reach)},

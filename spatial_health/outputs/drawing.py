@@ -1,4 +1,4 @@
-"""Projects shapes to map coordinates, and encodes them as drawings."""
+"""Projects shapes to map coordinates."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -10,10 +10,9 @@ import shapely
 
 from spatial_health.diagnosis.hypotheses import Hypothesis
 from spatial_health.geo import ground
-from spatial_health.geo.arrays import Indices, Objects, Points
-from spatial_health.geo.simplifying import parts_of, sizes_of
+from spatial_health.geo.arrays import Objects, Points
 from spatial_health.model.places import Crs
-from spatial_health.model.scene import Box, Drawing
+from spatial_health.model.scene import Box
 
 
 @dataclass(frozen=True)
@@ -60,39 +59,3 @@ def box_of(*shapes: Objects) -> Box | None:
     whole = joined(shapes)
     bounds = shapely.total_bounds(whole) if len(shapely.get_coordinates(whole)) else None
     return None if bounds is None else (bounds[0], bounds[1], bounds[2], bounds[3])
-
-
-def drawn(
-    style: str, shapes: Objects, step: float | None = None, rows: Indices | None = None
-) -> Drawing:
-    """Quantize and delta-encode shapes. `rows` gives each shape's index in `Scene.changed`."""
-    parts, owners = parts_of(shapes)
-    dimensions = shapely.get_dimensions(parts)
-    if step is None:
-        sizes = sizes_of(parts)
-        typical = np.median(sizes[sizes > 0]) / 300 if sizes.any() else 1e-6
-        step = float(10 ** np.floor(np.log10(typical)))
-    step = max(step, 1e-10, float(np.abs(shapely.get_coordinates(parts)).max(initial=0)) * 1e-15)
-
-    def runs(lines: Objects) -> list[list[int]]:
-        xy, owner = shapely.get_coordinates(lines, return_index=True)
-        whole = np.round(xy / step).astype(np.int64)
-        steps = np.diff(whole, axis=0, prepend=0)
-        starts = np.flatnonzero(np.diff(owner, prepend=-1))
-        steps[starts] = whole[starts]
-        return [run.ravel().tolist() for run in np.split(steps, starts[1:])] if len(xy) else []
-
-    rings, polygon = shapely.get_rings(parts[dimensions == 2], return_index=True)
-    areas: dict[int, list[list[int]]] = {}
-    for owner, ring in zip(polygon[~shapely.is_empty(rings)].tolist(), runs(rings), strict=True):
-        areas.setdefault(owner, []).append(ring)
-    dots = shapely.get_coordinates(parts[dimensions == 0])
-    dots = np.unique(dots, axis=0) if rows is None else dots
-    return Drawing(
-        style=style,
-        step=step,
-        dots=runs(shapely.multipoints([dots]))[0] if len(dots) else [],
-        lines=runs(parts[dimensions == 1]),
-        areas=list(areas.values()),
-        rows=[] if rows is None else rows[owners[np.argsort(-dimensions, kind="stable")]].tolist(),
-    )

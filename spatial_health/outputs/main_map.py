@@ -1,13 +1,11 @@
 """The main map of a run: the batch over its reference, what has changed, and the offenders."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 import shapely
 
-from spatial_health.checks.base import Finding
 from spatial_health.checks.evidence import Evidence
 from spatial_health.common.wording import distance, plural
 from spatial_health.diagnosis.inspection import Inspection
@@ -32,8 +30,7 @@ _PLAIN_OUTLINE = 10
 @dataclass
 class MainMap:
     evidence: Evidence
-    findings: Mapping[str, Finding]
-    inspection: Inspection | None
+    inspection: Inspection
     detail: Detail
     placing: Placing
     offences: list[Offence] = field(default_factory=list)
@@ -50,9 +47,8 @@ class MainMap:
     def _reference(self) -> PlacedLayer:
         if self.placing.meridian is None:
             return PlacedLayer(joined([]), rows=0)
-        return placed.reference(
-            self.evidence, self.inspection, Placing(self.placing.meridian), self.detail.dots
-        )
+        uncorrected = Placing(self.placing.meridian)
+        return placed.reference(self.evidence, self.inspection, uncorrected, self.detail.dots)
 
     def draw(self, caption: str) -> Map | None:
         batch, reference = self.batch, self._reference
@@ -127,8 +123,7 @@ class MainMap:
         return outlined
 
     def _around(self, offence: Offence) -> Objects:
-        known = self.inspection.neighbours if self.inspection else {}
-        return known.get(offence, joined([]))
+        return self.inspection.neighbours.get(offence, joined([]))
 
     def _neighbours(self) -> Objects:
         distinct = {id(shape): (o.crs, shape) for o in self.offences for shape in self._around(o)}
@@ -146,8 +141,8 @@ class MainMap:
         return len(self.offences)
 
     def _add_offenders(self) -> None:
-        between = [o for o in self.offences if self.findings[o.check].between_rows]
-        rows = [o for o in self.offences if not self.findings[o.check].between_rows]
+        between = [o for o in self.offences if self.inspection.is_between_rows(o)]
+        rows = [o for o in self.offences if not self.inspection.is_between_rows(o)]
         own = placed.shapes(self.placing, [(o.crs, as_drawn(o)) for o in rows])
         budget = self.detail.near // 2
         self._sheet.add_or_dot(Figures("faulty", own[shapely.get_dimensions(own) > 0]), budget)
@@ -162,9 +157,8 @@ class MainMap:
         return joined(self.placing.shapes(crs, shapes) for crs, shapes in found)
 
     def _add_region(self) -> None:
-        parts = (
-            self.evidence.declared.boundary.parts.items() if self.evidence.declared.boundary else ()
-        )
+        boundary = self.evidence.declared.boundary
+        parts = boundary.parts.items() if boundary else ()
         outlines = [(crs, shapely.segmentize(s.boundary, s.length / 200)) for crs, s in parts]
         figures = Figures("region", placed.shapes(self.placing, outlines))
         self._sheet.add_or_dot(figures, self.detail.vertices // 2)

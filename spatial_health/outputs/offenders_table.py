@@ -1,13 +1,16 @@
 """Lists every offending row in a database table, so that downstream SQL can exclude them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 import psycopg
 from psycopg import sql
 
+from spatial_health.checks.base import Finding
+from spatial_health.checks.marking import MarkedRows
 from spatial_health.common import statements
+from spatial_health.editions.offenders import offenders_of
 from spatial_health.geo import nearby
 from spatial_health.geo.crs import from_srid
 from spatial_health.model.errors import ConfigError, first_line
@@ -27,21 +30,30 @@ class OffendersTable:
     name: str
     _rows: list[tuple[str | None, ...]] = field(default_factory=list)
 
-    def add(
-        self, check: str, crs: Crs, offenders: Sequence[Offender], *, left_out: bool = True
-    ) -> None:
-        offenders = offenders if left_out else [*map(_kept, offenders)]
+    def add(self, marked: MarkedRows) -> None:
+        for check, mark in marked.offences:
+            for crs, indices in marked.by_crs(mark.indices):
+                found = [marked.rows.offender(i, mark.reason) for i in indices.tolist()]
+                self._add(check, crs, found if mark.left_out else [*map(_kept, found)])
+
+    def add_findings(self, findings: Mapping[str, Finding]) -> None:
+        for check, finding in findings.items():
+            for absent in finding.absent:
+                gone = offenders_of(absent.edition, absent.rows, absent.reason)
+                self._add(check, absent.edition.frame, [*map(_kept, gone)])
+            if finding.between_rows:
+                self._add_between_rows(check, finding.between_rows)
+
+    def _add(self, check: str, crs: Crs, offenders: Sequence[Offender]) -> None:
         points = np.array([row.location or (np.nan, np.nan) for row in offenders]).reshape(-1, 2)
-        for row, (lon, lat) in zip(
-            offenders, nearby.converted(points, crs, from_srid(4326)).tolist(), strict=True
-        ):
-            location = (
-                f"SRID=4326;POINT({lon} {lat})" if abs(lon) <= 360 and abs(lat) <= 90 else None
-            )
+        places = nearby.converted(points, crs, from_srid(4326)).tolist()
+        for row, (lon, lat) in zip(offenders, places, strict=True):
+            on_earth = abs(lon) <= 360 and abs(lat) <= 90
+            location = f"SRID=4326;POINT({lon} {lat})" if on_earth else None
             texts = (row.id, row.file, check, row.reason, row.other_id)
             self._rows.append((*(text and text.replace("\0", "") for text in texts), location))
 
-    def add_between_rows(self, check: str, faults: Sequence[Offence]) -> None:
+    def _add_between_rows(self, check: str, faults: Sequence[Offence]) -> None:
         """Replace the check's entries with these topology faults, which also name the second row."""
         own = [row for row in self._rows if row[2] == check]
         spared = {(row[4], row[1]) for row in own if row[0] is None} - {row[:2] for row in own}
@@ -55,7 +67,7 @@ class OffendersTable:
                 for row in fault.to_blame[1:]
             ]
         listed = [_kept(row) if (row.id, row.file) in spared else row for row in offenders]
-        self.add(check, faults[0].crs, listed)
+        self._add(check, faults[0].crs, listed)
 
     def replace(self, session: Session, *, dataset: str, batch_id: str, source: str) -> None:
         """Replace the source's rows in one transaction, so that readers never see a partial list."""

@@ -18,6 +18,8 @@ from spatial_health.model.errors import first_line, redact
 from spatial_health.model.report import CheckResult, Verdict
 from spatial_health.outputs.observation import DEADLINE_SECONDS, Observation, exporter_name, setting
 
+# A collector appends `_ratio` to the name of a gauge whose unit is 1.
+_UNITS = {"ratio": "1", "meters": "m", "factor": "{time}"}
 _DURATION_BUCKETS = (0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 900, 1800)
 
 
@@ -28,10 +30,8 @@ def export(signal: str, observation: Observation, *, hosted: bool) -> None:
         resource = resource.merge(Resource({"service.name": "spatial-health"}))
     data: Any
     if signal == "TRACES":
-        spans, tracing = (
-            InMemorySpanExporter(),
-            TracerProvider(resource=resource, shutdown_on_exit=False),
-        )
+        spans = InMemorySpanExporter()
+        tracing = TracerProvider(resource=resource, shutdown_on_exit=False)
         tracing.add_span_processor(SimpleSpanProcessor(spans))
         record_spans(tracing.get_tracer("spatial_health"), observation)
         data, module, name = spans.get_finished_spans(), "trace_exporter", "OTLPSpanExporter"
@@ -62,38 +62,30 @@ def _protocol(signal: str, hosted: bool) -> str:
 
 def record_spans(tracer: trace.Tracer, observation: Observation) -> None:
     """Create the spans after the run, from its recorded timings, so that tracing cannot affect it."""
-    parent = None
+    parent, report = None, observation.report
     if not trace.get_current_span().get_span_context().is_valid:
-        parent = TraceContextTextMapPropagator().extract(
-            {"traceparent": os.environ.get("TRACEPARENT", "")}
-        )
-    report = observation.report
+        header = {"traceparent": os.environ.get("TRACEPARENT", "")}
+        parent = TraceContextTextMapPropagator().extract(header)
     shared = {
-        "spatial.dataset": observation.dataset,
-        "spatial.batch_id": observation.batch_id,
-        "spatial.validation_engine": observation.engine,
-        "spatial.feature_type": report and next(iter(report.profile.types), None),
-        "spatial.feature_count": report and report.features,
+        "dataset": observation.dataset,
+        "batch_id": observation.batch_id,
+        "validation_engine": observation.engine,
+        "feature_type": report and next(iter(report.profile.types), None),
+        "feature_count": report and report.features,
     }
     root = tracer.start_span("spatial_integrity_check", parent, start_time=observation.whole.start)
     results = {check.name: check for check in report.checks} if report else {}
     for step in observation.steps:
         span = tracer.start_span(step.step, trace.set_span_in_context(root), start_time=step.start)
-        _describe(span, shared)
+        _describe(span, **shared)
         if result := results.get(step.step):
             _describe_check(span, result)
         span.end(step.end)
 
-    _describe(root, shared | {"spatial.verdict": _verdict(observation)})
+    _describe(root, **shared, verdict=_verdict(observation))
     if report:
-        _describe(
-            root,
-            {
-                "spatial.source": report.source,
-                "spatial.reason": report.why or None,
-                **report.metrics,
-            },
-        )
+        _describe(root, source=report.source, reason=report.why or None)
+        root.set_attributes(report.metrics)
     if report and report.verdict == Verdict.FAIL:
         root.set_status(StatusCode.ERROR, report.why)
     if error := observation.error:
@@ -106,31 +98,16 @@ def _verdict(observation: Observation) -> str:
     return observation.report.verdict.value if observation.report else "error"
 
 
-def _describe(span: trace.Span, attributes: dict[str, Any]) -> None:
-    span.set_attributes({name: value for name, value in attributes.items() if value is not None})
+def _describe(span: trace.Span, **attributes: Any) -> None:
+    span.set_attributes({f"spatial.{n}": own for n, own in attributes.items() if own is not None})
 
 
 def _describe_check(span: trace.Span, result: CheckResult) -> None:
     verdict = result.verdict.value if result.verdict else "not_evaluated"
-    _describe(
-        span,
-        {
-            "spatial.check": result.name,
-            "spatial.verdict": verdict,
-            "spatial.reason": result.message,
-        },
-    )
-    _describe(span, {measured.metric: measured.value for measured in result.measurements})
-    if decisive := max(result.measurements, key=lambda measured: measured.breached, default=None):
-        value, threshold = decisive.value, decisive.nearest_limit
-        _describe(
-            span,
-            {
-                "spatial.metric": decisive.metric,
-                "spatial.value": value,
-                "spatial.threshold": threshold,
-            },
-        )
+    _describe(span, check=result.name, verdict=verdict, reason=result.message)
+    span.set_attributes({measured.metric: measured.value for measured in result.measurements})
+    if worst := max(result.measurements, key=lambda measured: measured.breached, default=None):
+        _describe(span, metric=worst.metric, value=worst.value, threshold=worst.nearest_limit)
     if result.verdict == Verdict.FAIL:
         span.set_status(StatusCode.ERROR, result.message)
 
@@ -138,10 +115,7 @@ def _describe_check(span: trace.Span, result: CheckResult) -> None:
 def _record_metrics(meter: Any, observation: Observation) -> None:
     labels = {"dataset": observation.dataset}
     for name, value in observation.report.metrics.items() if observation.report else ():
-        # A collector appends `_ratio` to the name of a gauge whose unit is 1.
-        unit = {"ratio": "1", "meters": "m", "factor": "{time}"}.get(
-            name.rpartition("_")[2], "{feature}"
-        )
+        unit = _UNITS.get(name.rpartition("_")[2], "{feature}")
         meter.create_gauge(name, unit=unit).set(value, labels)
     meter.create_histogram(
         "gis.spatial.check_duration",

@@ -45,10 +45,10 @@ def meridian(profile: Profile | None) -> float | None:
     return None
 
 
-def batch(evidence: Evidence, found: Inspection | None, placing: Placing, most: int) -> PlacedLayer:
-    """Of a sample, at most so many shapes."""
+def batch(evidence: Evidence, found: Inspection, placing: Placing, most: int) -> PlacedLayer:
+    """`most` limits the number of shapes, if they are only a sample."""
     rows = evidence.batch.rows - evidence.batch.faults.get(faults.MISSING, 0)
-    if found is None:
+    if not found.features:
         return PlacedLayer(_of_profile(evidence.batch, placing, most), rows)
     if outlined := _outlined(found.features, rows, placing):
         return outlined
@@ -62,21 +62,13 @@ def batch(evidence: Evidence, found: Inspection | None, placing: Placing, most: 
     return PlacedLayer(joined(parts), rows, whole=False)
 
 
-def reference(
-    evidence: Evidence, found: Inspection | None, placing: Placing, most: int
-) -> PlacedLayer:
-    if (
-        found
-        and evidence.reference
-        and (outlined := _outlined(found.reference, evidence.reference.rows, placing))
-    ):
+def reference(evidence: Evidence, found: Inspection, placing: Placing, most: int) -> PlacedLayer:
+    earlier = evidence.reference
+    if earlier and (outlined := _outlined(found.reference, earlier.rows, placing)):
         return outlined
-    earlier = (
-        [past.profile for past in evidence.recorded.batches]
-        if evidence.recorded.area
-        else [evidence.reference]
-    )
-    profiles = [profile for profile in earlier if profile]
+    profiles = [earlier] if earlier else []
+    if evidence.recorded.area:
+        profiles = [past.profile for past in evidence.recorded.batches]
     known = joined(_of_profile(profile, placing, most) for profile in profiles)
     return PlacedLayer(known, sum(profile.rows for profile in profiles))
 

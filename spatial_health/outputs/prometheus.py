@@ -10,7 +10,7 @@ from prometheus_client.registry import Collector
 
 from spatial_health.model.errors import CouldNotCheck, SpatialHealthError
 from spatial_health.model.report import Measurement
-from spatial_health.model.status import DatasetStatus
+from spatial_health.model.status import Breach, DatasetStatus
 
 _HELP = {
     "gis_threshold": "The limit that applied to the latest batch.",
@@ -35,34 +35,27 @@ def _combined(measurements: Sequence[Measurement]) -> Measurement:
     return worst.model_copy(update={"value": total}) if worst.additive else worst
 
 
-def _samples(status: DatasetStatus) -> Iterator[_Sample]:
-    def plain(metric: str) -> str:
-        return metric.replace(".", "_")
+def _labels(check: str, metric: str) -> dict[str, str]:
+    return {"check": check, "metric": metric.replace(".", "_")}
 
-    measured: dict[tuple[str, str], list[Measurement]] = {}
+
+def _samples(status: DatasetStatus) -> Iterator[_Sample]:
+    measured: dict[Breach, list[Measurement]] = {}
     results = [check for report in status.latest for check in report.checks]
     for check in results:
         for measurement in check.measurements:
             measured.setdefault((check.name, measurement.metric), []).append(measurement)
     for (_, metric), measurements in measured.items():
-        combined = _combined(measurements)
-        yield plain(metric), {}, combined.value
-        yield "gis_threshold", {"metric": plain(metric), "bound": "min"}, combined.minimum
-        yield "gis_threshold", {"metric": plain(metric), "bound": "max"}, combined.maximum
+        combined, metric = _combined(measurements), metric.replace(".", "_")
+        yield metric, {}, combined.value
+        yield "gis_threshold", {"metric": metric, "bound": "min"}, combined.minimum
+        yield "gis_threshold", {"metric": metric, "bound": "max"}, combined.maximum
 
     breached = {(check.name, metric) for check in results for metric in check.breaches}
-    for name, metric in sorted(measured.keys() | breached):
-        yield (
-            "gis_check_breached",
-            {"check": name, "metric": plain(metric)},
-            (name, metric) in breached,
-        )
-    for (name, metric), at in status.last_breach_at.items():
-        yield (
-            "gis_check_last_breach_timestamp_seconds",
-            {"check": name, "metric": plain(metric)},
-            at,
-        )
+    for breach in sorted(measured.keys() | breached):
+        yield "gis_check_breached", _labels(*breach), breach in breached
+    for breach, at in status.last_breach_at.items():
+        yield "gis_check_last_breach_timestamp_seconds", _labels(*breach), at
     for name, streak in status.streaks.items():
         yield "gis_check_breach_streak", {"check": name}, streak
     for verdict in ("pass", "skip", "fail") if status.runs is not None else ():
@@ -79,9 +72,8 @@ def _families(samples: Iterable[_Sample]) -> list[Metric]:
             continue
         if name not in families:
             kind = "counter" if name.endswith("_total") else "gauge"
-            families[name] = Metric(
-                name.removesuffix("_total"), _HELP.get(name, "Of the latest batch."), kind
-            )
+            text = _HELP.get(name, "Of the latest batch.")
+            families[name] = Metric(name.removesuffix("_total"), text, kind)
         families[name].add_sample(name, labels, float(value))
     return list(families.values())
 

@@ -10,9 +10,11 @@ import numpy as np
 from spatial_health.checks.base import Finding
 from spatial_health.checks.evidence import Evidence
 from spatial_health.diagnosis.inspection import Inspection
+from spatial_health.diagnosis.offences import OffenceSample
 from spatial_health.model.offences import Offence
 from spatial_health.model.places import Crs
 from spatial_health.model.report import Report
+from spatial_health.model.rows import Offender
 from spatial_health.model.scene import Map, Scene
 from spatial_health.outputs import close_ups, placed
 from spatial_health.outputs.changed_rows import ChangedRows
@@ -22,14 +24,15 @@ from spatial_health.outputs.main_map import MainMap
 
 
 def scene_of(
-    evidence: Evidence,
-    findings: Mapping[str, Finding],
-    inspection: Inspection | None,
-    detail: Detail,
+    evidence: Evidence, findings: Mapping[str, Finding], found: Inspection | None, detail: Detail
 ) -> Scene:
     try:
         with np.errstate(all="ignore"):
-            return _scene(evidence, findings, inspection, detail)
+            if found:
+                offences = found.offences.sample(detail.offenders, evidence.batch.rows)
+                return _scene(evidence, found, offences, detail)
+            not_read = Inspection(OffenceSample(0, findings))
+            return _scene(evidence, not_read, _first_offences(evidence, findings), detail)
     except Exception as error:  # a failed map must not cost the verdict
         warnings.warn(f"the map could not be drawn: {error!r}", RuntimeWarning, stacklevel=1)
         return Scene(notes=["The map could not be drawn."])
@@ -44,26 +47,12 @@ def outline_of(report: Report) -> Scene:
     return scene.model_copy(update={"notes": [note] if scene.maps else []})
 
 
-def _scene(
-    evidence: Evidence, findings: Mapping[str, Finding], found: Inspection | None, detail: Detail
-) -> Scene:
-    offences = (
-        found.offences.sample(detail.offenders, evidence.batch.rows)
-        if found
-        else _first_offences(evidence, findings)
-    )
-    corrections = found.diagnosis.corrections if found else {}
+def _scene(evidence: Evidence, found: Inspection, offences: list[Offence], detail: Detail) -> Scene:
+    corrections = found.diagnosis.corrections
     # Where the coordinates are wrong, every row would seem gone and new.
     changes = None if corrections else evidence.changes
     changed = ChangedRows.of(changes, detail.changed) if changes else None
-    if changed and found:
-        renamed = [*map(changed.blamed, offences)]
-        around = found.neighbours
-        around |= {
-            new: around[old] for old, new in zip(offences, renamed, strict=True) if old in around
-        }
-        offences = renamed
-    main_map = partial(MainMap, evidence, findings, found)
+    main_map = partial(MainMap, evidence, found)
     meridian = placed.meridian(evidence.reference) or placed.meridian(evidence.batch) or 0
     main = main_map(detail, Placing(meridian), offences, changed)
     caption = "The batch as it is labelled" if corrections else "The batch"
@@ -80,17 +69,19 @@ def _scene(
         maps.append(second.draw("The batch with the likely cause undone"))
 
     offences, notes = main.offences, main.notes
-    if found and maps[0] and (more := sum(found.offences.counts.values()) - len(offences)) > 0:
+    if maps[0] and (more := sum(found.offences.counts.values()) - len(offences)) > 0:
         notes.append(
             f"{len(offences):,} offenders are marked, from each reason and each part of the map; "
             f"there are {more:,} more."
         )
+    named = [changed.blamed(o) if changed else o.offender for o in offences]
+    places = rounded(placed.places(Placing(0), offences))
     return Scene(
         maps=[each for each in maps if each],
-        close_ups=_close_ups(offences, findings, found, detail) if found else [],
+        close_ups=_close_ups(offences, named, found, detail),
         offenders=[
-            Offence(check=o.check, offender=o.offender, lon_lat=place)
-            for o, place in zip(offences, rounded(placed.places(Placing(0), offences)), strict=True)
+            Offence(check=offence.check, offender=row, lon_lat=place)
+            for offence, row, place in zip(offences, named, places, strict=True)
         ],
         changed=changed.listed if changed else [],
         changes=changes.counts if changes else None,
@@ -110,24 +101,16 @@ def _first_offences(evidence: Evidence, findings: Mapping[str, Finding]) -> list
 
 
 def _close_ups(
-    offences: list[Offence], findings: Mapping[str, Finding], found: Inspection, detail: Detail
+    offences: list[Offence], named: list[Offender], found: Inspection, detail: Detail
 ) -> list[Map]:
     """Close-ups of the first validity and topology faults."""
     chosen = [
-        (number, offence)
+        number
         for number, offence in enumerate(offences)
         if offence.geometry is not None
         and offence.offender.location
-        and (offence.check == "validity" or findings[offence.check].between_rows)
-    ]
-    enlarged = (
-        close_ups.of(
-            offence,
-            number,
-            found.neighbours.get(offence, ()),
-            max(300, detail.vertices // 15),
-            between_rows=bool(findings[offence.check].between_rows),
-        )
-        for number, offence in chosen[: detail.close_ups]
-    )
+        and (offence.check == "validity" or found.is_between_rows(offence))
+    ][: detail.close_ups]
+    vertices = max(300, detail.vertices // 15)
+    enlarged = (close_ups.of(offences[n], named[n], n, found, vertices) for n in chosen)
     return [each for each in enlarged if each]

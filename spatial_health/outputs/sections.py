@@ -8,7 +8,6 @@ from typing import Any
 from spatial_health.model.offences import Offence
 from spatial_health.model.report import CheckResult, Report
 from spatial_health.model.scene import Scene
-from spatial_health.outputs import phrases
 from spatial_health.outputs.trends import Chart
 
 _LEGEND = {
@@ -32,10 +31,6 @@ class Section:
     name: str = ""
     anchor: str = ""
     """The prefix of its element ids. This and `name` are empty unless it is a layer of a delivery."""
-
-    @property
-    def has_something_to_show(self) -> bool:
-        return phrases.has_something_to_show(self.report)
 
     @property
     def legend(self) -> dict[str, str]:

@@ -30,7 +30,7 @@ _DatasetsFlag = Annotated[
     ),
 ]
 _BATCH_HELP = "The batch. Without it, the one that each dataset has in quarantine."
-_Follows = Callable[[Transaction, Run, Commands], Iterator[str]]
+_Hook = Callable[[Transaction, Run, Commands], Iterator[str]]
 """A hook that runs after each decision, and yields lines to print."""
 
 
@@ -57,14 +57,14 @@ def release(
     if once and as_exceptions:
         raise ConfigError("--once and --as-exceptions contradict each other")
 
-    def follows(sql: Transaction, run: Run, _: Commands) -> Iterator[str]:
+    def after(sql: Transaction, run: Run, _: Commands) -> Iterator[str]:
         if once:
             decisions.teach_nothing(sql, run)
         if as_exceptions:
-            yield from _now_known(sql, run)
+            yield from _add_exceptions(sql, run)
 
     made = decision(reason, by)
-    _decide(RunState.RELEASED, made, datasets, given, follows, item=item, run_id=run_id)
+    _decide(RunState.RELEASED, made, datasets, given, after, item=item, run_id=run_id)
     print("Next: clear the gate's task in Airflow, or run the check again.")
 
 
@@ -79,11 +79,11 @@ def reject(
 ) -> None:
     """Keep a batch out, also one that has passed. Its data stays held, under any new batch id too."""
     made = decision(reason, by)
-    _decide(RunState.REJECTED, made, datasets, given, _way_back, item=item, run_id=run_id)
+    _decide(RunState.REJECTED, made, datasets, given, _how_to_restore, item=item, run_id=run_id)
     print("Next: load corrected data, under the same batch id or a new one. A release undoes this.")
 
 
-def _now_known(sql: Transaction, run: Run) -> Iterator[str]:
+def _add_exceptions(sql: Transaction, run: Run) -> Iterator[str]:
     counts = Counter(row.check for row in exceptions.add(sql, run))
     for check in (check.name for check in run.report.checks if check.holds):
         yield (
@@ -93,7 +93,7 @@ def _now_known(sql: Transaction, run: Run) -> Iterator[str]:
         )
 
 
-def _way_back(sql: Transaction, run: Run, commands: Commands) -> Iterator[str]:
+def _how_to_restore(sql: Transaction, run: Run, commands: Commands) -> Iterator[str]:
     if not sql.one("run_has_passed", id=run.id).has_passed:
         return
     yield "It has passed already. It leaves the baseline; what was published stays."
@@ -125,7 +125,7 @@ def _decide(
     made: Decision,
     datasets: list[str] | None,
     given: Given,
-    follows: _Follows,
+    after: _Hook,
     **which: Any,
 ) -> None:
     """Record the decision on all the datasets. An error rolls back all of them."""
@@ -148,5 +148,5 @@ def _decide(
                 if earlier := run.decision:
                     said.append(f"  It had been {described(run.state, earlier)}")
                 decided = decisions.decide(sql, run, kind, made)
-                said += [f"  {line}" for line in follows(sql, decided, Commands(options))]
+                said += [f"  {line}" for line in after(sql, decided, Commands(options))]
     say(*said)

@@ -65,7 +65,7 @@ def command(given: Given) -> int:
         several = candidates.tables_matching(options, caller)
         several = several or candidates.in_folder(options, caller)
         if several and not options.dataset:
-            sources = _named_apart(_not_among(existing, several), existing)
+            sources = _with_unique_names(_unconfigured(existing, several), existing)
         else:
             sources = {dataset_name(options): (several or [options])[0]}
         for name in sources.keys() & existing.keys():
@@ -89,7 +89,7 @@ def command(given: Given) -> int:
     return min((problem.exit_code for problem in problems.values()), default=0)
 
 
-def _not_among(existing: Mapping[str, Options], found: list[Options]) -> list[Options]:
+def _unconfigured(existing: Mapping[str, Options], found: list[Options]) -> list[Options]:
     """The sources that are not configured yet. A configured table name may omit its schema."""
     tables = {dataset.table for dataset in existing.values() if dataset.table}
     return [
@@ -100,7 +100,7 @@ def _not_among(existing: Mapping[str, Options], found: list[Options]) -> list[Op
     ]
 
 
-def _named_apart(found: list[Options], taken: Collection[str]) -> dict[str, Options]:
+def _with_unique_names(found: list[Options], taken: Collection[str]) -> dict[str, Options]:
     named: dict[str, Options] = {}
     for own in found:
         names = (dataset_name(own) + (f"_{n}" if n > 1 else "") for n in count(1))
@@ -136,18 +136,18 @@ def _settings(options: Options, proposal: Proposal, given: Given, file: Path) ->
     if options.expected_interval:
         own["expected_interval"] = given["expected_interval"]  # as typed, not in seconds
     for key in own.keys() & {"path", "reference"}:
-        paths = [_from_folder_of(file, path) for path in as_list(own[key])]
+        paths = [_relative_to(file, path) for path in as_list(own[key])]
         if key == "path":  # the next delivery has another date
-            paths = list(dict.fromkeys(_of_any_date(path, file.parent) for path in paths))
+            paths = list(dict.fromkeys(_dates_as_wildcards(path, file.parent) for path in paths))
         own[key] = paths[0] if len(paths) == 1 else paths
     if database := options.ledger and sqlite_path(options.ledger):
-        own["ledger"] = _from_folder_of(file, str(database))
+        own["ledger"] = _relative_to(file, str(database))
     elif _has_secret_ledger(options):
         del own["ledger"]
     return own
 
 
-def _of_any_date(path: str, folder: Path) -> str:
+def _dates_as_wildcards(path: str, folder: Path) -> str:
     is_literal = date_in(path) and glob.has_magic(path) and (folder / path).exists()
     pattern = glob.escape(path) if is_literal else path
     # `roads_*` would also match `roads_planned_2026-03-01`.
@@ -163,7 +163,7 @@ def _has_secret_ledger(options: Options) -> bool:
     return connection_flag("--ledger", ledger) != shell(["--ledger", ledger])
 
 
-def _from_folder_of(file: Path, path: str) -> str:
+def _relative_to(file: Path, path: str) -> str:
     if is_url(path):
         return public_name(path)
     return (

@@ -50,13 +50,13 @@ def command(
         )
     with emit.reporting_failure(page):
         found = statuses(given)
-    shares = _shares(found, urls or ()) if notify else {}
+    digests = _by_receiver(found, urls or ()) if notify else {}
     standings = [status.standing for status in found]
     if as_json:
         print(json.dumps({"datasets": [standing.to_dict() for standing in standings]}))
     else:
         _print(found)
-    all_told = _send_digests(shares)  # first, so that a failing page cannot block it
+    all_sent = _send_digests(digests)  # first, so that a failing page cannot block it
     if page:
         from spatial_health.status.page import status_page
 
@@ -65,7 +65,7 @@ def command(
         emit.write_page(page, status_page(found))
     if any(standing.needs_a_person for standing in standings):
         return _NEEDS_A_PERSON
-    return 0 if all_told else CouldNotCheck.exit_code
+    return 0 if all_sent else CouldNotCheck.exit_code
 
 
 def _print(found: Sequence[Status]) -> None:
@@ -91,24 +91,24 @@ def _first_held(found: Sequence[Status]) -> str | None:
     return next((status.show_command for status in found if status.standing.holds), None)
 
 
-def _shares(found: Sequence[Status], urls: Sequence[str]) -> dict[Receiver, list[Status]]:
+def _by_receiver(found: Sequence[Status], urls: Sequence[str]) -> dict[Receiver, list[Status]]:
     """The datasets in each receiver's digest."""
     named = [tuple(urls or status.options.notify) for status in found]
     require_set("notify", *chain(*named))
     receivers = {own: receivers_of(own) for own in dict.fromkeys(named)}
-    shares = defaultdict(list)
+    digests = defaultdict(list)
     for status, own in zip(found, named, strict=True):
         for receiver in receivers[own]:
-            shares[receiver].append(status)
-    if not shares:
+            digests[receiver].append(status)
+    if not digests:
         raise ConfigError(f"--notify needs a URL after it, a dataset's notify or {NOTIFY_VARIABLE}")
-    return shares
+    return digests
 
 
-def _send_digests(shares: dict[Receiver, list[Status]]) -> bool:
+def _send_digests(digests: dict[Receiver, list[Status]]) -> bool:
     mail = {
         receiver: [messages.digest([status.standing for status in own], _first_held(own))]
-        for receiver, own in shares.items()
+        for receiver, own in digests.items()
     }
     silent = [receiver for receiver, sent in send(mail).items() if not all(sent.taken)]
     for receiver in silent:

@@ -27,7 +27,7 @@ from spatial_health.model.places import Crs
 _USUAL = ((4326, 3857), range(32601, 32761), range(25828, 25839), range(26901, 26924))
 _NEXT_ZONE_DEGREES = 6
 _MOST_PROJECTIONS = 700
-_MOST_IN_FULL = 14
+_MOST_WITH_DATUM = 14
 # The largest expected offset between a datum and WGS 84.
 _DATUM_METERS = 2000
 
@@ -47,17 +47,17 @@ def likely_systems(fitter: ReferenceFitter, subject: Points, authority: str) -> 
     """The CRSs for the reference's area that put the subject near it, common ones first."""
     plane, scores = fitter.plane, {}
     in_degrees = bool((np.abs(np.median(subject, axis=0)) <= 360).all())
-    for code in sorted(_meant_for(plane.crs, plane.box, authority, in_degrees), key=_unusual):
-        if projection := _bare(f"{authority}:{code}"):
+    for code in sorted(_codes_covering(plane.crs, plane.box, authority, in_degrees), key=_unusual):
+        if projection := _without_datum(f"{authority}:{code}"):
             probes = plane.place(from_srid(4326), transform(projection, subject[:30], "INVERSE"))
             if fitter.share_inside(probes, _DATUM_METERS) >= 0.8:
                 scores[code] = fitter.nearest(probes, 0.5) if len(fitter.vertices) else 0
     allowed = 2 * min(scores.values(), default=0) + _DATUM_METERS
     close = [code for code, error in scores.items() if error <= allowed]
-    systems = [from_definition(f"{authority}:{code}") for code in close[: 4 * _MOST_IN_FULL]]
+    systems = [from_definition(f"{authority}:{code}") for code in close[: 4 * _MOST_WITH_DATUM]]
     usable, datum = [crs for crs in systems if crs.definition], _datum(plane.crs)
     usable.sort(key=lambda crs: (_unusual(crs.srid), _datum(crs) != datum))
-    return usable[:_MOST_IN_FULL]
+    return usable[:_MOST_WITH_DATUM]
 
 
 def _unusual(code: int | None) -> bool:
@@ -80,7 +80,7 @@ def _datum(crs: Crs) -> str:
 
 
 @lru_cache(maxsize=16)
-def _meant_for(crs: Crs, box: geodesy.Box, authority: str, in_degrees: bool) -> list[int]:
+def _codes_covering(crs: Crs, box: geodesy.Box, authority: str, in_degrees: bool) -> list[int]:
     """CRS codes, sorted by coverage of the box, then by code: older CRSs are more common."""
     grid = [(x, y) for x in np.linspace(box[0], box[2], 5) for y in np.linspace(box[1], box[3], 5)]
     places = np.array([place for point in grid if (place := geodesy.lon_lat(crs, point))])
@@ -104,7 +104,7 @@ def _meant_for(crs: Crs, box: geodesy.Box, authority: str, in_degrees: bool) -> 
 
 
 @lru_cache(maxsize=4096)
-def _bare(code: str) -> Any:
+def _without_datum(code: str) -> Any:
     """A transformer from longitude and latitude to the CRS, with no datum shift."""
     try:
         with warnings.catch_warnings():

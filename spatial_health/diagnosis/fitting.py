@@ -80,7 +80,7 @@ class ReferenceFitter:
     def nearest(self, placed: Points, quantile: float) -> float:
         return float(np.quantile(self.distances(placed), quantile, method="lower"))
 
-    def _share_met(self, placed: Points) -> float:
+    def _matched_share(self, placed: Points) -> float:
         """Distinct reference vertices matched, divided by the number of distinct points."""
         points = np.unique(placed, axis=0)
         close = points[self.distances(points) <= CLOSE_METERS]
@@ -92,7 +92,7 @@ class ReferenceFitter:
         if not quantile or (error := self.nearest(placed, quantile)) > CLOSE_METERS:
             return np.inf
         # Reject a hypothesis that collapses the batch onto one vertex, such as a row at 0, 0.
-        if self._share_met(placed) < quantile / 2:
+        if self._matched_share(placed) < quantile / 2:
             return np.inf
         scattered = placed + np.random.default_rng(0).uniform(-200, 200, placed.shape)
         return error if error <= 0.2 * self.nearest(scattered, quantile) else np.inf

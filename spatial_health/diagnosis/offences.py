@@ -29,7 +29,7 @@ Drawn = tuple[float, Offence]
 """An offence with its random sort key. The lowest keys are kept."""
 
 
-def spread(points: Points, draws: Floats, most: int) -> Indices:
+def stratified(points: Points, draws: Floats, most: int) -> Indices:
     """Pick up to `most` points, round-robin from the cells of a grid, lowest draws first."""
     points = np.clip(np.nan_to_num(points), -1e12, 1e12)
     if not len(points):
@@ -76,11 +76,13 @@ class OffenceSample:
             leading = np.sort(mark.indices, kind="stable")[:MAX_OFFENDERS].tolist()
             listed = (rows.offender(i, mark.reason) for i in leading)
             self.first[check] = first_offenders([*self.first.get(check, ()), *listed])
-            # Each chunk adds its share of the offenders so far, so the pool grows only as log(n).
-            quota = math.ceil(self.most * count / self.counts[key])
+            # Each chunk adds its share of the total. If the check has not counted its offenders,
+            # that is the total so far, and the pool grows as log(n).
+            total = max(self.counts[key], self.findings[check].counts.get(mark.reason, 0))
+            quota = math.ceil(self.most * count / total)
             for crs, indices in marked.by_crs(sample_of(mark.indices, _CANDIDATES * self.most)):
                 draws = self._random.random(len(indices))
-                chosen = spread(rows.bounds[indices, :2], draws, quota)
+                chosen = stratified(rows.bounds[indices, :2], draws, quota)
                 found = _offences(check, mark.reason, crs, rows, indices[chosen])
                 self._drawn[key].extend(zip(draws[chosen], found, strict=True))
 
@@ -97,7 +99,7 @@ class OffenceSample:
     def _add_absent(self, check: str, absent: Named) -> None:
         edition, draws = absent.edition, self._random.random(len(absent.rows))
         self.counts[key := (check, absent.reason)] += len(absent.rows)
-        chosen = spread(edition.points(absent.rows), draws, self.most)
+        chosen = stratified(edition.points(absent.rows), draws, self.most)
         rows = absent.rows[chosen]
         named = offenders_of(edition, rows, absent.reason, as_earlier=True)
         for row, shape, draw in zip(named, edition.geometries(rows), draws[chosen], strict=True):
@@ -110,7 +112,9 @@ class OffenceSample:
     def kept(self, check: str, reason: str) -> list[Offence]:
         pool = self._drawn[check, reason]
         points = np.array([offence.offender.location or (0, 0) for _, offence in pool], dtype=float)
-        return [pool[i][1] for i in spread(points, np.array([draw for draw, _ in pool]), self.most)]
+        return [
+            pool[i][1] for i in stratified(points, np.array([draw for draw, _ in pool]), self.most)
+        ]
 
     def sample(self, most: int, rows: int) -> list[Offence]:
         """Sample round-robin by reason. A reason with over 90% of `rows` is capped at 20."""

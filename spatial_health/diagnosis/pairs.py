@@ -8,14 +8,12 @@ import numpy as np
 from spatial_health.common.samples import sample_of
 from spatial_health.common.wording import distance
 from spatial_health.compare.changes import Changes
-from spatial_health.compare.shift import Shift
 from spatial_health.diagnosis.hypotheses import Hypothesis
-from spatial_health.geo.arrays import Mask, Points
+from spatial_health.geo.arrays import Mask
 from spatial_health.geo.crs import same
-from spatial_health.geo.plane import LocalPlane
 from spatial_health.model.places import Crs
 
-_IN_PLACE_METERS = 1
+_IN_PLACE_METERS, _LEAST_SHIFT_METERS = 1, 0.05
 # A wrong datum also moves rows alike, but only to about 1e-5 of the layer's size.
 _RIGID = 1e-8
 # Two CRSs may differ only in their false origin, which is an exact shift, but a long one.
@@ -43,26 +41,16 @@ class Pairs:
         """A mask of the rows that share a shift so exact that no other CRS can explain it."""
         found, shift = np.zeros_like(self.displaced), self.changes.shift
         if shift and _IN_PLACE_METERS < shift.metres < _LEAST_FALSE_ORIGIN_METERS:
-            old, new = self._ends(shift)
+            own, pairs = self.changes, sample_of(shift.pairs, 2000)
+            old, new = own.before.points(own.old[pairs]), own.after.points(own.new[pairs])
             residual = np.median(np.hypot(*(new - old - shift.offset).T))
-            found[self.changes.new[shift.pairs]] = residual < _RIGID * np.ptp(old, axis=0).max()
+            found[own.new[shift.pairs]] = residual < _RIGID * np.ptp(old, axis=0).max()
         return found
 
-    def shift(self, label: Crs, plane: LocalPlane) -> Hypothesis | None:
+    def shift(self, label: Crs) -> Hypothesis | None:
         """The hypothesis that the rows of `label` have made the common move."""
-        if not (same(label, self.changes.after.frame) and (shift := self.changes.shift)):
+        shift = self.changes.shift if same(label, self.changes.after.frame) else None
+        if not (shift and shift.metres >= _LEAST_SHIFT_METERS):
             return None
-        near, (dx, dy) = np.median(self._ends(shift)[1], axis=0), (-shift.offset).tolist()
-        east, north = np.subtract(*plane.place(label, np.array([near, near - shift.offset])))
-        ways = " and ".join(
-            f"{distance(abs(metres))} {names[int(metres > 0)]}"
-            for metres, names in ((east, ("west", "east")), (north, ("south", "north")))
-            if 0.05 <= abs(metres) < np.inf
-        )
-        return (
-            Hypothesis("shifted", label, f"are shifted {ways}", offset=(dx, dy)) if ways else None
-        )
-
-    def _ends(self, shift: Shift) -> tuple[Points, Points]:
-        own, pairs = self.changes, sample_of(shift.pairs, 2000)
-        return own.before.points(own.old[pairs]), own.after.points(own.new[pairs])
+        claim, (dx, dy) = f"are shifted {distance(shift.metres)} {shift.direction}", -shift.offset
+        return Hypothesis("shifted", label, claim, offset=(float(dx), float(dy)))

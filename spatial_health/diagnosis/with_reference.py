@@ -81,7 +81,7 @@ class _Comparison:
     def _fits(self, rows: Features, least_inside: float) -> list[Fit]:
         """The best hypotheses for these rows. A plain shift of their pairs needs no search."""
         fitter, pairs, label = self.fitter, self.case.pairs, self.group.crs
-        shift = pairs.shift(label, fitter.plane) if pairs else None
+        shift = pairs.shift(label) if pairs else None
         if pairs and shift and pairs.plainly_shifted[rows.rows].mean() >= _NEARLY_ALL:
             return [Fit(shift, on_vertices=True, metres=0, probes=np.empty((0, 2)))]
         others = [self.case.expected, fitter.plane.crs]
@@ -128,9 +128,9 @@ class _Comparison:
         if not case.pairs:
             return []
         features = suspects.features
-        astray = features.where(case.pairs.displaced[features.rows])
-        count = case.edition.in_all(len(astray))
-        if not FEW_ROWS < len(astray) < len(features) or self.far.sum() >= 0.5 * count:
+        displaced = features.where(case.pairs.displaced[features.rows])
+        count = case.edition.in_all(len(displaced))
+        if not FEW_ROWS < len(displaced) < len(features) or self.far.sum() >= 0.5 * count:
             return []
         if shifted := features.where(case.pairs.plainly_shifted[features.rows]):
             scope = suspects.scope.part(case.edition.in_all(len(shifted)))
@@ -138,15 +138,15 @@ class _Comparison:
         if fitter.share < 1 or not case.breach.may_come_from(count):
             return []
 
-        def brought_home(hypothesis: Hypothesis) -> Scope:
+        def matching_rows(hypothesis: Hypothesis) -> Scope:
             """The rows that the hypothesis moves onto a reference vertex. The rest may be new."""
-            points, owners = shapely.get_coordinates(astray.sample(5000), return_index=True)
+            points, owners = shapely.get_coordinates(displaced.sample(5000), return_index=True)
             firsts = points[np.unique(owners, return_index=True)[1]]
-            home = fitter.distances(fitter.place(hypothesis, firsts)) <= CLOSE_METERS
-            return suspects.scope.part(round(home.mean() * count))
+            matches = fitter.distances(fitter.place(hypothesis, firsts)) <= CLOSE_METERS
+            return suspects.scope.part(round(matches.mean() * count))
 
-        fits = [fit for fit in self._fits(astray, least_inside=0.9) if fit.on_vertices]
-        return _named(suspects, fits, brought_home)
+        fits = [fit for fit in self._fits(displaced, least_inside=0.9) if fit.on_vertices]
+        return _named(suspects, fits, matching_rows)
 
     def _change_of_area(self) -> list[Cause]:
         """Find the cause when the coordinates are right but the extent has grown or shrunk."""

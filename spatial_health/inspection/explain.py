@@ -1,7 +1,7 @@
 """The pass over a judged batch: for its diagnosis, its map and its file of offenders."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Generator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
@@ -17,6 +17,7 @@ from spatial_health.diagnosis.inspection import Inspection
 from spatial_health.diagnosis.offences import OffenceSample
 from spatial_health.diagnosis.sampling import MOST_OUTLINES, Features
 from spatial_health.editions.cache import Cache
+from spatial_health.editions.edition import Edition
 from spatial_health.editions.measure import EDITION, edition_of
 from spatial_health.geo.rows import assess
 from spatial_health.inputs.opened import Inputs
@@ -54,30 +55,10 @@ def inspect(
     listed = (FOR_A_PAGE if options.report else FOR_THE_LEDGER).offenders
     found, edition = Inspection(OffenceSample(min(listed, _MOST_KEPT), findings)), edition_of(batch)
     if edition and edition.rate < 1 and for_map and batch.rows <= MOST_OUTLINES:
-        # The run has only glanced at a sample, but the map of a small layer has every shape.
+        # The run has kept only a sample, but the map of a small layer has every shape.
         request = checks.request(options.id_column, {}, compares=True)
         edition = edition_of(inputs.measure(inputs.batch, request))
     whole = edition if edition and edition.rate == 1 else None
-    leaves_out = options.clean_rows or options.offenders_table
-    # Marking the rows around a topology fault reads every shape, and only the lists need them.
-    markers = {
-        name: finding.marker
-        for name, finding in findings.items()
-        if finding.marker and (leaves_out or options.offenders or not finding.between_rows)
-    }
-    conditions = [*{c for some in evidence.conditions.values() for c in some if batch[c].count}]
-    marking = (check for check in checks.installed() if check.name in markers)
-    attributes = attributes or any(
-        m.reads_attributes and m is not EDITION
-        for check in marking
-        for m in (*check.measures, *conditions)
-    )
-    copies = Copies(inputs.batch, evidence, conditions) if leaves_out else None
-    from_source |= bool(attributes or conditions or leaves_out or options.offenders or batch.tiles)
-    # Rows of several CRSs may alternate, and a chunk of an edition has only one.
-    is_kept = whole and not from_source and not np.diff(whole["system"]).any()
-    source = ChangedSource(whole, inputs.batch) if whole and is_kept else inputs.batch
-    mark = partial(MarkedRows.of, markers, Cache(whole).assess if whole else assess)
     with ExitStack() as stack:
         if options.offenders:
             file = row_outputs.to_file(Path(options.offenders), batch, findings)
@@ -85,13 +66,10 @@ def inspect(
         if options.offenders_table:
             table = row_outputs.to_table(inputs, dataset, findings)
             readers = [*readers, stack.enter_context(table)]
-        chunks = source.chunks(attributes=attributes or bool(copies), conditions=conditions)
-        with closing(chunks):
-            for marked in on_all_cores(mark, chunks):
-                found.add(marked)
-                marked = copies.sparing_one(marked) if copies else marked
-                for read in readers:
-                    read(marked)
+        chunks = _marked(inputs, evidence, findings, whole, attributes, from_source)
+        for marked in stack.enter_context(closing(chunks)):
+            for read in (found.add, *readers):
+                read(marked)
         is_complete = found.rows == batch.rows
         if options.lists_rows and not is_complete:
             raise CouldNotCheck("the batch changed while it was being checked")
@@ -116,6 +94,42 @@ def inspect(
         except Exception as error:  # the verdict stands without it, and must not be lost
             warnings.warn(f"the diagnosis failed: {error!r}", RuntimeWarning, stacklevel=1)
     return found
+
+
+def _marked(
+    inputs: Inputs,
+    evidence: Evidence,
+    findings: Mapping[str, Finding],
+    whole: Edition | None,
+    attributes: bool,
+    from_source: bool,
+) -> Generator[MarkedRows, None, None]:
+    """Every row with its offences. `whole` is the batch's edition, unless that is a sample."""
+    options, batch = inputs.options, evidence.batch
+    leaves_out = options.clean_rows or options.offenders_table
+    # Marking the rows around a topology fault reads every shape, and only the lists need them.
+    markers = {
+        name: finding.marker
+        for name, finding in findings.items()
+        if finding.marker and (leaves_out or options.offenders or not finding.between_rows)
+    }
+    conditions = [*{c for some in evidence.conditions.values() for c in some if batch[c].count}]
+    marking = (check for check in checks.installed() if check.name in markers)
+    attributes = attributes or any(
+        m.reads_attributes and m is not EDITION
+        for check in marking
+        for m in (*check.measures, *conditions)
+    )
+    copies = Copies(inputs.batch, evidence, conditions) if leaves_out else None
+    from_source |= bool(attributes or conditions or leaves_out or options.offenders or batch.tiles)
+    # Rows of several CRSs may alternate, and a chunk of an edition has only one.
+    is_kept = whole and not from_source and not np.diff(whole["system"]).any()
+    source = ChangedSource(whole, inputs.batch) if whole and is_kept else inputs.batch
+    mark = partial(MarkedRows.of, markers, Cache(whole).assess if whole else assess)
+    chunks = source.chunks(attributes=attributes or bool(copies), conditions=conditions)
+    with closing(chunks):
+        for marked in on_all_cores(mark, chunks):
+            yield copies.sparing_one(marked) if copies else marked
 
 
 def explained(report: Report, found: Inspection, misplaced: Sequence[str]) -> Report:

@@ -14,6 +14,8 @@ from spatial_health.geo.arrays import Objects, Points
 from spatial_health.model.places import Crs
 from spatial_health.model.scene import Box
 
+NO_SHAPES = np.zeros(0, dtype=object)
+
 
 @dataclass(frozen=True)
 class Placing:
@@ -52,7 +54,7 @@ def rounded(places: Points) -> list[tuple[float, float] | None]:
 
 
 def joined(shapes: Iterable[Objects]) -> Objects:
-    return np.concatenate([np.zeros(0, dtype=object), *shapes])
+    return np.concatenate([NO_SHAPES, *shapes])
 
 
 def box_of(*shapes: Objects) -> Box | None:

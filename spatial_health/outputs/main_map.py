@@ -18,7 +18,7 @@ from spatial_health.outputs import placed
 from spatial_health.outputs.changed_rows import ChangedRows
 from spatial_health.outputs.close_ups import as_drawn
 from spatial_health.outputs.detail import Detail
-from spatial_health.outputs.drawing import Placing, box_of, joined
+from spatial_health.outputs.drawing import NO_SHAPES, Placing, box_of, joined
 from spatial_health.outputs.placed import PlacedLayer
 from spatial_health.outputs.sheet import Figures, Sheet
 
@@ -46,7 +46,7 @@ class MainMap:
     @cached_property
     def _reference(self) -> PlacedLayer:
         if self.placing.meridian is None:
-            return PlacedLayer(joined([]), rows=0)
+            return PlacedLayer(NO_SHAPES, rows=0)
         uncorrected = Placing(self.placing.meridian)
         return placed.reference(self.evidence, self.inspection, uncorrected, self.detail.dots)
 
@@ -80,9 +80,10 @@ class MainMap:
 
     def _add_batch(self) -> None:
         """Draw the batch. The offenders' neighbours get outlines even if the other rows are dots."""
-        batch, near = self.batch, self._neighbours()
+        batch = self.batch
+        near = self._neighbours() if batch.whole else NO_SHAPES
         if simplifying.needed(near, self.detail.near) is None:  # over the budget for extra detail
-            near = near[:0]
+            near = NO_SHAPES
         if self._add_layer("batch", batch, _without(batch, near)):
             self._sheet.add(Figures("batch", near, batch.tolerance), self.detail.near)
             return
@@ -112,7 +113,7 @@ class MainMap:
         budget, shown = self.detail.vertices, len(layer.shapes)
         outlined = layer.whole and self._sheet.add(Figures(name, shapes, layer.tolerance), budget)
         if not outlined:
-            dots = Figures(name, layer.in_any_order()).as_dots(self.detail.dots)
+            dots = Figures(name, layer.shuffled()).as_dots(self.detail.dots)
             self._sheet.add_exact(dots)
             shown = len(dots.shapes)
         as_dots = not outlined and bool((shapely.get_dimensions(layer.shapes) > 0).any())
@@ -123,7 +124,7 @@ class MainMap:
         return outlined
 
     def _around(self, offence: Offence) -> Objects:
-        return self.inspection.neighbours.get(offence, joined([]))
+        return self.inspection.neighbours.get(offence, NO_SHAPES)
 
     def _neighbours(self) -> Objects:
         distinct = {id(shape): (o.crs, shape) for o in self.offences for shape in self._around(o)}

@@ -32,7 +32,7 @@ class PlacedLayer:
     """False if the shapes are only a sample."""
     tolerance: float = 0
 
-    def in_any_order(self) -> Objects:
+    def shuffled(self) -> Objects:
         """The shapes in random order, so that any prefix is a fair sample."""
         return np.random.default_rng(0).permutation(self.shapes) if self.whole else self.shapes
 

@@ -1,6 +1,5 @@
 """The current state of a run, after any decision or later run, and which advice still applies."""
 
-import re
 from dataclasses import dataclass
 
 from spatial_health.ledger.runs import Run
@@ -12,7 +11,6 @@ _MEANINGS = {
     Verdict.FAIL: "is stopped, and a person must act",
 }
 _EARLIER = {Verdict.PASS: "passed", Verdict.SKIP: "was held", Verdict.FAIL: "was stopped"}
-_WHAT_THE_FIX_DOES = re.compile(r" The fix (?:updates|relabels|moves|writes) .*", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -52,5 +50,6 @@ def _without_advice(report: Report) -> Report:
 
 
 def _without_fix(cause: Cause) -> Cause:
-    message = _WHAT_THE_FIX_DOES.sub("", cause.message)
+    """The message of a cause with a fix ends with a sentence on what that does."""
+    message = cause.message.partition(" The fix ")[0] if cause.fix else cause.message
     return cause.model_copy(update={"fix": None, "message": message})

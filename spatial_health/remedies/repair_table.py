@@ -65,7 +65,7 @@ def repair(source: TableSource, max_area_change: float, *, apply: bool) -> Outco
                 else:
                     outcome.by_reason[reasons[i]] += 1
         if outcome.repaired and apply:
-            _commit_if_true(source, outcome)
+            _verify_and_commit(source, outcome)
             outcome.next_step = f"To undo it: spatial-health repair --undo {repair_id} --apply"
         elif outcome.repaired:
             outcome.next_step = "Nothing was changed. Add --apply to do this."
@@ -126,7 +126,7 @@ def _store(
     return repairs.keys() - {row.number for row in changed}
 
 
-def _commit_if_true(source: TableSource, outcome: Outcome) -> None:
+def _verify_and_commit(source: TableSource, outcome: Outcome) -> None:
     """Commit, unless a re-check finds more bad rows than were reported as left."""
     source.session.fetch("repair/run_triggers")
     still_bad = sum(len(reasons) for *_, reasons in _bad_rows(source)) - len(outcome.left)

@@ -46,11 +46,9 @@ def repair(source: FileSource, max_area_change: float, output: Path | None) -> O
 def _repair_chunk(rows: Rows, max_area_change: float, outcome: Outcome) -> list[bytes | None]:
     values = [unchanged(rows, index) for index in range(len(rows))]
     for index, (reason, _) in sorted(rows.faults.items()):
-        if isinstance(result := repaired(rows, index, max_area_change), Left):
-            lost = values[index] is None and reason != faults.MISSING
-            why = result.why + ("; the copy has no geometry for it" if lost else "")
-            outcome.leave(rows.chunk.row(index).id, reason, why)
-        else:
+        if isinstance(result := repaired(rows, index, max_area_change), bytes):
             values[index] = result
-            outcome.by_reason[reason] += 1
+        elif values[index] is None and reason != faults.MISSING:
+            result = Left(f"{result.why}; the copy has no geometry for it")
+        outcome.add(rows.chunk.row(index).id, reason, result)
     return values

@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from spatial_health.common.wording import plural
+from spatial_health.remedies.repair_geometry import Left
 
 
 @dataclass
@@ -14,8 +15,11 @@ class Outcome:
     left: list[str] = field(default_factory=list)
     next_step: str = ""
 
-    def leave(self, row_id: str | None, reason: str, why: str) -> None:
-        self.left.append(f"  {row_id or '?'} ({reason}): {why}")
+    def add(self, row_id: str | None, reason: str, result: bytes | Left) -> None:
+        if isinstance(result, Left):
+            self.left.append(f"  {row_id or '?'} ({reason}): {result.why}")
+        else:
+            self.by_reason[reason] += 1
 
     @property
     def repaired(self) -> int:

@@ -60,10 +60,7 @@ def repair(source: TableSource, max_area_change: float, *, apply: bool) -> Outco
             if apply:
                 results |= dict.fromkeys(_store(source, repair_id, found, results), _REFUSED)
             for i, result in results.items():
-                if isinstance(result, Left):
-                    outcome.leave(found[i].id, reasons[i], result.why)
-                else:
-                    outcome.by_reason[reasons[i]] += 1
+                outcome.add(found[i].id, reasons[i], result)
         if outcome.repaired and apply:
             _verify_and_commit(source, outcome)
             outcome.next_step = f"To undo it: spatial-health repair --undo {repair_id} --apply"

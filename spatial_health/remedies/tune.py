@@ -1,8 +1,8 @@
 """Proposes thresholds just above a dataset's usual values."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from decimal import ROUND_CEILING, Context
 
 from spatial_health.checks import limits, signals
 from spatial_health.checks.history import Seen
@@ -80,10 +80,8 @@ def _is_tiled(report: Report) -> bool:
 
 
 def _rounded_up(value: float) -> float:
-    if not value:
-        return 0
-    step = 10.0 ** (math.floor(math.log10(value)) - 1)
-    return float(f"{math.ceil(round(value / step, 6)) * step:.2g}")
+    """To two significant digits, ignoring floating-point noise."""
+    return float(Context(prec=2, rounding=ROUND_CEILING).create_decimal(f"{value:.8g}"))
 
 
 def replay(

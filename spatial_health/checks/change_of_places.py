@@ -151,10 +151,15 @@ def _losses(evidence: Evidence, changes: Changes) -> Iterator[Number]:
     def explain(typical: float) -> Explanation:
         return Explanation(says, [Named(before, lost, "gone", absent=True)])
 
-    number = partial(Number, rows=rows, **count_noise(evidence, lower=True))
     # A user who allows some loss has allowed it for both of these.
     threshold = next((name for name in _LIMITS_ON_LOSSES if name in evidence.thresholds), "")
-    yield number("rows_lost_ratio", (len(lost) - replaced) / rows, explain, threshold=threshold)
-    yield number(
-        "removed_ratio", len(lost) / rows, explain, noise=evidence.thresholds.get(threshold, 0)
+    by_chance, net = count_noise(evidence, lower=True), (len(lost) - replaced) / rows
+    yield (
+        number := Number(
+            "rows_lost_ratio", net, explain, threshold=threshold, rows=rows, **by_chance
+        )
+    )
+    allowed = evidence.thresholds.get(threshold, 0)
+    yield Number(
+        "removed_ratio", len(lost) / rows, explain, rows=rows, noise=allowed, swing=number.swing
     )

@@ -33,8 +33,6 @@ class Offence(Frozen):
     crs: Crs = Field(default=NO_CRS, exclude=True)
     geometry: Any = Field(default=None, exclude=True)
     """The geometry of the row or of the topology fault. None if missing or too large to keep."""
-    absent: bool = Field(default=False, exclude=True)
-    """Whether it is a row of the earlier edition that is missing from the batch."""
     size: float = Field(default=0, exclude=True)
     """The area (m²) or length (m) of a topology fault."""
     to_blame: tuple[Row, ...] = Field(default=(), exclude=True)

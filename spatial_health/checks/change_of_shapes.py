@@ -21,8 +21,8 @@ from spatial_health.geo.arrays import Floats, Indices, Mask
 from spatial_health.geo.crs import horizontal
 
 _FEW_ROWS = 10
-_SAME = 0.01
-"""Sizes and factors that differ by a smaller share count as equal."""
+_SAME, _NOISE = 0.01, 1e-6
+"""Sizes and factors that differ by the first share count as equal. A move changes them by the second."""
 _REVERSED = 0.45
 """As a share of a circle."""
 _GRIDS = {True: range(FINE_DECIMALS), False: range(-3, 0)}
@@ -53,6 +53,9 @@ def shares(evidence: Evidence) -> Iterator[Number]:
         says = f"have coordinates rounded to {grid}"
         yield share("rounded_ratio", grid, partial(_rounded, decimals), says)
     if evidence.is_increment:
+        if degrees:  # as when a decimal comma cuts one of them short
+            says = "have a whole number of degrees for x or y"
+            yield share("rounded_ratio", "one axis", _has_whole_axis, says)
         says = "have no heights"
         yield share("heights_changed_ratio", "", lambda own: ~(abs(own["height"]) > 0), says)
 
@@ -62,8 +65,15 @@ def _of_dimension(dimension: int, edition: Edition) -> Mask:
 
 
 def _rounded(decimals: int, edition: Edition) -> Mask:
-    """Rows at the same place count once."""
-    found = np.asarray((edition["decimals"] <= decimals) & edition.placed)
+    return _once_a_place(edition["decimals"] <= decimals, edition)
+
+
+def _has_whole_axis(edition: Edition) -> Mask:
+    return _once_a_place((edition.points() % 1 == 0).any(axis=1), edition)
+
+
+def _once_a_place(rows: Mask, edition: Edition) -> Mask:
+    found = rows & edition.placed
     found[found] = ~repeats.have_come_before(edition.place_keys[found])
     return found
 
@@ -82,7 +92,7 @@ def numbers(evidence: Evidence, changes: Changes) -> Iterator[Number]:
         ]
     yield pairs("parts_lost_ratio", fewer, "have lost some of their parts", "has lost parts")
     yield from _redrawn_alike(evidence, changes, plain & changes.moved)
-    yield from _totals(changes, plain & changes.moved)
+    yield from _totals(changes, plain)
 
 
 def _other_heights(changes: Changes, plain: Mask) -> tuple[Mask, str]:
@@ -132,10 +142,13 @@ def _measured(edition: Edition, rows: Indices) -> Floats:
     )
 
 
-def _totals(changes: Changes, moved: Mask) -> Iterator[Number]:
+def _totals(changes: Changes, plain: Mask) -> Iterator[Number]:
     """Removed and added rows are left out of the totals, so that they cannot hide a loss."""
-    before, after, is_same = changes.before, changes.after, ~changes.fresh(changes.moved)
-    # Unchanged shapes add the same to both totals, so only the later edition's are read.
+    sizes, before, after = changes.of_pairs("size"), changes.before, changes.after
+    resized = ~np.isclose(*sizes, _NOISE, 0) | np.not_equal(*changes.of_pairs("vertices"))
+    resized &= changes.moved
+    moved, is_same = plain & resized, ~changes.fresh(resized)
+    # The other shapes add the same to both totals, so only the later edition's are read.
     parts = (_measured(after, some[is_same[some]]) for some in in_chunks(len(after)))
     each = np.array(
         [(*own.sum(1), own[1].max(initial=0), np.count_nonzero(own[2])) for own in parts]
@@ -159,24 +172,26 @@ def _totals(changes: Changes, moved: Mask) -> Iterator[Number]:
 
     if then[at := int(then[1] > 0)]:
         # Two rows that are redrawn are no fault of a program, however large they are.
-        sizes = np.array(changes.of_pairs("size"), dtype=float)[:, moved]
-        sizes = sizes[:, np.argsort(sizes[1] - sizes[0]) if changes.paired > _FEW_ROWS else []]
+        each_pair = np.array([own[moved] for own in sizes])
+        ranked = each_pair[
+            :, np.argsort(np.diff(each_pair, axis=0)[0]) if changes.paired > _FEW_ROWS else []
+        ]
         kept = now[at] / then[at]
-        rests = ((then[at], now[at]) - own.sum(axis=1) for own in (sizes[:, :2], sizes[:, -2:]))
+        rests = ((then[at], now[at]) - own.sum(axis=1) for own in (ranked[:, :2], ranked[:, -2:]))
         low, high = (rest[1] / rest[0] if rest[0] > 0 else kept for rest in rests)
         says = f"{percent(kept)} of their {('length', 'area')[at]}"
         yield number("size_lost_ratio", 1 - max(low, kept), "size", says, "smaller")
         yield number("size_growth_factor", min(high, kept) - 1, "size", says, "larger")
-    yield from _largest_polygon(changes, each[:, -2].max())
+    yield from _largest_polygon(changes, resized, each[:, -2].max())
     if then[2] > 2 * (rows + old.sum()):  # merging rows lowers their vertices too
         kept = now[2] / then[2] * max(1, (rows + old.sum()) / max(rows + new.sum(), 1))
         says = f"{percent(now[2] / then[2])} of their vertices"
         yield number("detail_lost_ratio", 1 - kept, "vertices", says, "has fewer vertices")
 
 
-def _largest_polygon(changes: Changes, unchanged: float) -> Iterator[Number]:
-    old = np.concatenate([changes.old[changes.moved], changes.removed])
-    new = np.concatenate([changes.new[changes.moved], changes.added])
+def _largest_polygon(changes: Changes, resized: Mask, unchanged: float) -> Iterator[Number]:
+    old = np.concatenate([changes.old[resized], changes.removed])
+    new = np.concatenate([changes.new[resized], changes.added])
     areas = _measured(changes.before, old)[1], _measured(changes.after, new)[1]
     then, now = (float(own.max(initial=unchanged)) for own in areas)
     if then:  # where rows were merged, the largest may be as large as all that it took over

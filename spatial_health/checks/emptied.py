@@ -67,7 +67,7 @@ def _in_feed(evidence: Evidence, name: str) -> Number:
         -filled / rows,
         column=name,
         rows=rows,
-        level=limits.SHARE,
+        level=limits.FILLED,
         shown=lambda value, typical: 1 - value / typical if typical else 0,
         explain=lambda typical: _explanation(evidence, None, name, name, -typical),
     )

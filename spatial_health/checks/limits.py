@@ -76,6 +76,8 @@ class Level:
     starts_at_zero: bool = False
     """Whether its normal value is 0, so that it needs no history."""
     least_rise: float = 0
+    most_freedom: float = math.inf
+    """A cap on the degrees of freedom, for a number whose distribution has heavy tails."""
     most: float = math.inf
     """However short the history, a share that has always been under half may not pass this."""
 
@@ -94,8 +96,9 @@ SHARE, SIZE, COUNT = Level(True, 0.03), Level(False, 0.1), Level(False, 0.15)
 SHARE_BOTH_WAYS, SIZE_BOTH_WAYS = replace(SHARE, both_ways=True), replace(SIZE, both_ways=True)
 GROWING_COUNT = replace(COUNT, grows=True)
 NEW_SHARE = replace(SHARE, starts_at_zero=True, most=0.5)
-STACK = replace(SHARE, least_rise=0.05)
-"""One event may leave many rows at one place."""
+FILLED = replace(SHARE, most_freedom=10)
+STACK = replace(FILLED, least_rise=0.05)
+"""One event may leave many rows without a value, or at one place."""
 MODE = replace(SHARE, most=ALL_BUT_A_FEW)
 """The share of the commonest value."""
 
@@ -194,7 +197,8 @@ def of_level(
         freedom = PRIOR_BATCHES + count - 1
         spread = math.sqrt((PRIOR_BATCHES * level.spread**2 + squares) / freedom * (1 + 1 / count))
         released = sorted([0, 0, *(side * seen.value - typical for seen in some if seen.breached)])
-        interval = -min(stdtrit(freedom, alarms) * spread, NormalDist().inv_cdf(alarms) * noise)
+        t = stdtrit(min(freedom, level.most_freedom), alarms)
+        interval = -min(t * spread, NormalDist().inv_cdf(alarms) * noise)
         return typical, max(float(interval), CREEP * released[-2])
 
     typical, above = _followed(peers, reach, grows=level.grows)

@@ -11,7 +11,7 @@ from spatial_health.checks.values_shown import DAMAGED, examples, sample
 from spatial_health.common.samples import LARGE_SAMPLE, sample_of
 from spatial_health.common.wording import first_few
 from spatial_health.compare.changes import Changes
-from spatial_health.compare.forms import FEWEST_VALUES, MANY_VALUES, Values
+from spatial_health.compare.forms import FEW, FEWEST_VALUES, MANY_VALUES, Values
 from spatial_health.compare.what import BULK
 from spatial_health.compare.where import PURITY
 from spatial_health.geo.arrays import Mask
@@ -55,11 +55,12 @@ def numbers(changes: Changes, thresholds: Mapping[str, float]) -> Iterator[Numbe
                 yield number(name, kind, f"{name} has a new {kind}", which, new)
         if earlier.filled.mean() > PURITY and earlier.distinct > 1 and not earlier.is_serial:
             was_distinct = 2 * earlier.distinct > len(earlier) and not earlier.is_date.any()
-            if (which := ~new.filled | (new.commonest & was_distinct)).mean() > PURITY:
+            is_alike = new.commonest | (new.distinct <= FEW)
+            if (which := ~new.filled | (is_alike & was_distinct)).mean() > PURITY:
                 dead[name] = which, new
             else:
                 varied += new.distinct > 1
     # People add rows that lack a value or share one, but not in most columns.
     if len(dead) > max(1, varied) and len(rows) > FEWEST_VALUES:
         name, (which, new) = next(iter(dead.items()))
-        yield number(name, "dead", f"{first_few([*dead])} are blank or constant", which, new)
+        yield number(name, "dead", f"{first_few([*dead])} are blank or nearly constant", which, new)

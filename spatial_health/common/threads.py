@@ -1,7 +1,7 @@
 """Runs a few jobs at once, or in the background. Unlike `parallel`, it does not load numpy."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from threading import Thread
@@ -22,6 +22,15 @@ def side_by_side(work: Callable[[_Given], _Result], each: Sequence[_Given]) -> l
     with ThreadPoolExecutor(len(each) or 1, "spatial-health") as pool:
         others = [pool.submit(work, own) for own in each[1:]]
         return [*map(work, each[:1]), *(own.result() for own in others)]
+
+
+def one_ahead(items: Iterator[_Result]) -> Generator[_Result, None, None]:
+    """The same items. A thread computes the next one while the caller works on this one."""
+    with ThreadPoolExecutor(1, "spatial-health") as pool:
+        pending = pool.submit(next, items, None)
+        while (item := pending.result()) is not None:
+            pending = pool.submit(next, items, None)
+            yield item
 
 
 def ahead(*works: Callable[[], object]) -> Thread:

@@ -9,7 +9,7 @@ from spatial_health.common import lazy_polars as pl
 from spatial_health.common.samples import LARGE_SAMPLE, sample_rows
 from spatial_health.compare.changes import Changes
 from spatial_health.editions.values import is_row_number
-from spatial_health.geo.arrays import Floats, Mask
+from spatial_health.geo.arrays import Floats, Indices, Mask
 from spatial_health.measures import meaning
 from spatial_health.measures.columns import filled
 
@@ -35,52 +35,64 @@ class Overlap:
 
     @classmethod
     def of(cls, changes: Changes) -> "Overlap":
-        before, after, old = changes.before, changes.after, changes.old
-        moved = changes.metres != 0
+        """Of the pairs that differ, a sample is enough."""
+        before, after, at = (
+            changes.before,
+            changes.after,
+            sample_rows(len(changes.old), LARGE_SAMPLE),
+        )
+        old, new, stayed, edited = (
+            changes.old[at],
+            changes.new[at],
+            ~changes.moved[at],
+            changes.edited[at],
+        )
+        moved, has_size = changes.metres[at] != 0, before["size", old] > 0
         # Among several rows at one place, a pair is arbitrary.
-        is_alone = moved | (before.alone(old) & after.alone(changes.new))
-        by_key, agreeing, differing = _agreement(changes)
-        kept_shape = (before["size", old] > 0) & ~changes.reshaped & moved
-        shifted = np.zeros(len(old), dtype=bool)
-        shifted[changes.shift.pairs if changes.shift else []] = True
-        at_place = ~changes.moved & is_alone & after.has_geometry
+        is_alone = moved | (before.alone(old) & after.alone(new))
+        by_key, agreeing, differing = _agreement(changes, at)
+        kept_shape = has_size & ~changes.reshaped[at] & moved
+        at_place = stayed & is_alone & after.has_geometry
         # Another place weighs as much as another key. At one place, a key may be the place's name.
         is_likely = agreeing > differing + moved * np.log(max(len(after), 1))
-        same = (by_key & ~at_place) | (is_likely & is_alone) | ~(changes.moved | changes.edited)
+        same = (by_key & ~at_place) | (is_likely & is_alone) | (stayed & ~edited)
         # All tiles of a survey have one footprint.
         if (kept_shape & ~same).any() and not after.description.of_tiles:
             forms = pl.Series(before.form_keys(np.arange(len(before))))
             same |= kept_shape & forms.is_unique().to_numpy()[old]
-        same |= shifted & (before["size", old] == 0)
-        numbered = (changes.by_key & bool(changes.ids)) | (bool(changes.pairs_of) & ~changes.edited)
-        has_stayed = ~changes.moved & (before["size", old] > 0)
-        alike = kept_shape | ((numbered | has_stayed) & (differing == 0))
-        identical, rows = changes.paired - len(old), max(min(len(before), len(after)), 1)
-        alike |= same
+        if changes.shift:
+            same |= np.isin(at, changes.shift.pairs) & ~has_size
+        numbered = (changes.by_key[at] & bool(changes.ids)) | (bool(changes.pairs_of) & ~edited)
+        alike = same | kept_shape | ((numbered | (stayed & has_size)) & (differing == 0))
+        rows, weight = max(min(len(before), len(after)), 1), len(changes.old) / max(len(at), 1)
+        identical = (changes.paired - len(changes.old)) / rows
         return cls(
-            same_places=(identical + int((same | at_place).sum())) / rows,
-            look_alike=(identical + int(alike.sum())) / rows,
-            unedited=(identical + int((alike & (differing == 0)).sum())) / rows,
-            revised=int((alike & (2 * differing > agreeing)).sum()) / rows,
+            same_places=identical + float((same | at_place).sum()) * weight / rows,
+            look_alike=identical + float(alike.sum()) * weight / rows,
+            unedited=identical + float((alike & (differing == 0)).sum()) * weight / rows,
+            revised=float((alike & (2 * differing > agreeing)).sum()) * weight / rows,
         )
 
 
-def _agreement(changes: Changes) -> tuple[Mask, Floats, Floats]:
-    """For each pair: whether it agrees in a unique column, and the weights of the columns in which
+def _agreement(changes: Changes, pairs: Indices) -> tuple[Mask, Floats, Floats]:
+    """For each of them: whether it agrees in a unique column, and the weights of the columns in which
     it agrees and differs.
 
     A column's weight is -log(the chance that two rows agree in it), as in record linkage. So a
     column with one value, such as the date of the load, has none.
     """
     after, none = changes.after, np.zeros(len(changes.old), dtype=bool)
-    by_key, (agreeing, differing) = none, np.zeros((2, len(changes.old)))
+    by_key, (agreeing, differing) = none[pairs], np.zeros((2, len(pairs)))
     for name, column in changes.pairs_of.items() if len(changes.old) else ():
         hashes = meaning.of(column.new(sample_rows(len(after), LARGE_SAMPLE))).hashes
         distinct = len(counts := np.unique(hashes[hashes > 0], return_counts=True)[1])
         if distinct < 2 or is_row_number(after, name, spacing=_DENSE):
             continue
         weight = -np.log(((counts / counts.sum()) ** 2).sum())
-        has_value, differs = filled(column.new(changes.new)), changes.columns.get(name, none)
+        has_value, differs = (
+            filled(column.new(changes.new[pairs])),
+            changes.columns.get(name, none)[pairs],
+        )
         agreeing += weight * (has_value & ~differs)
         differing += weight * (has_value & differs)
         if distinct >= _NEARLY_ALL * len(hashes):

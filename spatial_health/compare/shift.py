@@ -49,14 +49,15 @@ def common_shift(changes: "Changes") -> Shift | None:
         then, now = changes.before.sizes(changes.old[at]), changes.after.sizes(changes.new[at])
         kept[at] = np.abs(now - then) <= _SAME_SIZE * then
     pairs = np.flatnonzero(kept & np.isfinite(changes.metres))
-    vectors, moving = changes.vectors[pairs], np.flatnonzero(changes.metres[pairs] > 0)
+    vectors, moving = changes.vectors.take(pairs, axis=0), np.flatnonzero(changes.metres[pairs] > 0)
     if not len(moving) or len(moving) < _LEAST_SHARE * changes.paired:
         return None
 
     def alike(vector: Floats, among: Floats) -> np.ndarray:
-        return np.asarray(np.hypot(*(among - vector).T) <= _ALIKE * np.hypot(*vector) + METRES)
+        squares = (among[:, 0] - vector[0]) ** 2 + (among[:, 1] - vector[1]) ** 2
+        return np.asarray(squares <= (_ALIKE * np.hypot(*vector) + METRES) ** 2)
 
-    some, found = sample_of(vectors[moving], LARGE_SAMPLE), []
+    some, found = vectors[sample_of(moving, LARGE_SAMPLE)], []
     for vector in sample_of(some, 200):
         if (share := alike(vector, some).mean() * len(moving) / changes.paired) >= _LEAST_SHARE:
             found.append((share, float(np.hypot(*vector)), vector))

@@ -284,19 +284,21 @@ class Edition:
         """1 for a line, 2 for a polygon, and 0 for all else."""
         return np.array([0, 0, 1, 2, 0, 1, 2, 0], np.uint8)[np.minimum(self["code"], 7)]
 
-    def reaches(self, rows: Indices) -> Floats:
+    def reaches(self, rows: Indices, scale: Floats | None = None) -> Floats:
         """Each row's radius: half the diagonal of its bounding box, in metres."""
+        scale = self.metres_per_unit(rows) if scale is None else scale
         with np.errstate(all="ignore"):
             sides = [self[f"{axis}max", rows] - self[f"{axis}min", rows] for axis in "xy"]
-            return np.asarray(np.nan_to_num(np.hypot(*sides)) / 2 * self._metres_per_unit(rows))
+            return np.asarray(np.nan_to_num(np.sqrt(sides[0] ** 2 + sides[1] ** 2)) / 2 * scale)
 
-    def sizes(self, rows: Indices) -> Floats:
+    def sizes(self, rows: Indices, scale: Floats | None = None) -> Floats:
         """Lengths and areas, in metres and square metres."""
         own = self["size", rows]
         own[~(self.placed[rows] & (own < 1e30))] = 0
-        return np.asarray(own * self._metres_per_unit(rows) ** self.dimensions[rows])
+        scale = self.metres_per_unit(rows) if scale is None else scale
+        return np.asarray(own * np.choose(self.dimensions[rows], (1, scale, scale * scale)))
 
-    def _metres_per_unit(self, rows: Indices) -> Floats:
+    def metres_per_unit(self, rows: Indices) -> Floats:
         """The scale at each row: the geometric mean of the x and y scales."""
         return np.asarray(np.sqrt(np.multiply(*scale_at(self.frame, self.points(rows)).T)))
 

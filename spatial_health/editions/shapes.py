@@ -87,11 +87,12 @@ def differ_in_form(before: Edition, after: Edition, old: Indices, new: Indices) 
     for fact in ("vertices", "parts"):
         found |= before[fact, old] != after[fact, new]
     found |= ~np.isclose(before["height", old], after["height", new], RELATIVE, METRES, True)
-    reaches, sizes = before.reaches(old), before.sizes(old)
+    then, now = before.metres_per_unit(old), after.metres_per_unit(new)
+    reaches, sizes = before.reaches(old, then), before.sizes(old, then)
     # Allow for the outline moving by the tolerance, plus 1% for local changes of scale.
-    outline = METRES * 4 * reaches ** np.maximum(before.dimensions[old] - 1.0, 0)
-    found |= np.abs(after.reaches(new) - reaches) > METRES + 0.01 * reaches
-    return np.asarray(found | (np.abs(after.sizes(new) - sizes) > outline + 0.01 * sizes))
+    outline = METRES * 4 * np.where(before.dimensions[old] == 2, reaches, 1)
+    found |= np.abs(after.reaches(new, now) - reaches) > METRES + 0.01 * reaches
+    return np.asarray(found | (np.abs(after.sizes(new, now) - sizes) > outline + 0.01 * sizes))
 
 
 def same(old: Objects, new: Objects, frame: Crs) -> Mask:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from threading import Lock, Thread
 from typing import TYPE_CHECKING, TypeVar
 
+from spatial_health import checks
 from spatial_health.checks.evidence import Evidence
 from spatial_health.common.threads import ahead, side_by_side
 from spatial_health.editions.measure import edition_of
@@ -34,7 +35,7 @@ def warming_cache(earlier: Sequence[Profile | None], *, is_scanned_with: bool) -
     from spatial_health.editions.cache import Cache
 
     cache, works = Cache(editions[0]), [edition.prepare for edition in editions]
-    ahead(*[cache.prepare, *works] if is_scanned_with else works)
+    ahead(*[cache.prepare, *works] if is_scanned_with else works, checks.installed)
     return cache
 
 

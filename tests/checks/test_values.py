@@ -230,11 +230,15 @@ def test_some_of_a_feeds_times_are_far_outside_its_period(spelt, of_1970):
         ("use", lambda own: layer(1).street[:60], "use has a new format in 60 rows"),
         ("use", lambda own: None, ""),
         ("land", lambda own: 20_000, ""),
-        (["land", "building", "zip", "use", "district"], lambda own: None, "are blank or constant"),
+        (
+            ["land", "building", "zip", "use", "district"],
+            lambda own: None,
+            "are blank or nearly constant",
+        ),
         (
             ["land", "building", "zip", "street"],
             lambda own: [2e4, 2e5, "12345", "A 4"],
-            "blank or constant",
+            "blank or nearly constant",
         ),
         ("seen", lambda own: "04/01/2026", "seen has a new format in 60 rows"),
     ],

@@ -7,6 +7,7 @@ import csv
 import io
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 from typing import Any, TextIO
@@ -17,6 +18,7 @@ import pyarrow.compute as pc
 
 from spatial_health.common import marks
 from spatial_health.common.arrow import null_if_empty
+from spatial_health.common.threads import one_ahead
 from spatial_health.geo import crs as crs_tools
 from spatial_health.geo import wkt
 from spatial_health.geo.arrays import Floats, Indices, Objects
@@ -51,8 +53,11 @@ def read_text(reading: Reading, path: Path, delimiters: str) -> Iterator[Chunk]:
     id_name = reading.id_column_among(layout.header)
     id_index = layout.header.index(id_name) if id_name else None
     sums, last = np.zeros(2), None
-    with _open(reading, path) as file:
-        for block in CsvRows(reading, file, layout).blocks():
+    with (
+        _open(reading, path) as file,
+        closing(one_ahead(CsvRows(reading, file, layout).blocks())) as blocks,
+    ):
+        for block in blocks:
             cells = [block.columns[i] for i in layout.columns]
             if style:
                 wkb, coordinates = _points(cells, style, block.too_wide)

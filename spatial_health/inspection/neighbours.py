@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import shapely
 
+from spatial_health.common.parallel import by_rows
 from spatial_health.diagnosis.sampling import Features
 from spatial_health.editions.edition import Edition
 from spatial_health.geo.arrays import Floats, Indices, Objects
@@ -61,7 +62,9 @@ def around(
 def _near(source: Source | Edition, own: Features, spec: LayerSpec, zone: Zone) -> Iterable[Chunk]:
     if not isinstance(source, Edition):
         return source.layer(spec).near(zone)
-    return (chunk for _, chunk in source.chunks(own.rows[zone.touches(own.boxes)]))
+    boxes = own.boxes
+    is_near = by_rows(lambda some: zone.touches(boxes[some]), len(boxes))
+    return (chunk for _, chunk in source.chunks(own.rows[is_near]))
 
 
 def _ranked(others: Floats, box: Floats, spot: Floats) -> Indices:

@@ -22,6 +22,7 @@ from spatial_health.model.timing import Timing, timed
 from spatial_health.pipeline.explaining import explain
 from spatial_health.pipeline.idle_options import idle_options
 from spatial_health.pipeline.layer_run import LayerRun
+from spatial_health.pipeline.threads import prefetching
 
 # These load numpy, which a plain check of a table does not need.
 if TYPE_CHECKING:
@@ -93,12 +94,12 @@ class Driver:
                 held = run.report.verdict.holds
                 clean = CleanRows(draft, run.evidence, run.request, run.excused, held=held)
                 self.inputs.enter_context(clean)
-            explain(run, clean, together)
+            with prefetching(run.report, shapes=run.options.diagnose):
+                explain(run, clean, together)
             if clean:
                 with timed("clean rows", self.timings):
                     clean.draft(run.report, run.findings, self.entry)
             run.list_changes()
-            run.prefetch.join()
         return clean
 
     def _record(self, entry: Entry, report: Report, whole: Profile) -> Report:

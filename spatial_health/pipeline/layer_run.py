@@ -62,7 +62,6 @@ class LayerRun:
     excused: "dict[str, Excused]" = field(default_factory=dict)
     """The results without known exceptions, for each check that has some."""
     change_load: "ChangeLoad | None" = None
-    prefetch: threads.HoldPrefetch = field(default_factory=threads.HoldPrefetch)
     _measured: Evidence = field(init=False)
     """The evidence before any comparison."""
     _baseline_label: str | None = None
@@ -212,10 +211,7 @@ class LayerRun:
 
         def evaluate(check: Check) -> Finding:
             with timed(check.name, self.timings):
-                found = checks.evaluate(check, evidence, options.thresholds)
-            if self.entry and found.result(check.name, on_breach.get(check.name)).holds:
-                self.prefetch.start(evidence.batch, shapes=options.diagnose)
-            return found
+                return checks.evaluate(check, evidence, options.thresholds)
 
         each = threads.mapped(evaluate, checks.installed(), evidence)
         for check, found in zip(checks.installed(), each, strict=True):

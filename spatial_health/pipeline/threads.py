@@ -1,7 +1,7 @@
 """The work of a layer's run that goes to other threads. None of it changes a result."""
 
-from collections.abc import Callable, Sequence
-from threading import Lock, Thread
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, TypeVar
 
 from spatial_health import checks
@@ -10,6 +10,7 @@ from spatial_health.common.threads import ahead, side_by_side
 from spatial_health.editions.measure import edition_of
 from spatial_health.measures.checksum import CHECKSUM
 from spatial_health.model.profile import Profile
+from spatial_health.model.report import Report
 
 if TYPE_CHECKING:
     from spatial_health.editions.cache import Cache
@@ -39,27 +40,18 @@ def warming_cache(earlier: Sequence[Profile | None], *, is_scanned_with: bool) -
     return cache
 
 
-class HoldPrefetch:
-    """Computes a held batch's portable hashes and loads its shapes, while the other checks run."""
+@contextmanager
+def prefetching(report: Report, *, shapes: bool) -> Iterator[None]:
+    """While a held batch is explained, load its shapes and compute its portable hashes."""
 
-    def __init__(self) -> None:
-        self._lock = Lock()
-        self._thread: Thread | None = None
+    def load_shapes() -> None:
+        from spatial_health.common.samples import sample_rows
 
-    def start(self, batch: Profile, *, shapes: bool) -> None:
-        """Only the first call counts."""
+        if shapes and (edition := edition_of(report.profile)):
+            edition.shapes(sample_rows(len(edition)))
 
-        def load_shapes() -> None:
-            from spatial_health.common.samples import sample_rows
-
-            if shapes and (edition := edition_of(batch)):
-                edition.shapes(sample_rows(len(edition)))
-
-        hashes = batch[CHECKSUM].portable if CHECKSUM in batch else ()
-        with self._lock:
-            self._thread = self._thread or ahead(*hashes, load_shapes)
-
-    def join(self) -> None:
-        """It reads from the ledger, so it must end before the run is recorded."""
-        if self._thread:
-            self._thread.join()
+    is_needed = report.verdict.holds and CHECKSUM in report.profile
+    thread = ahead(load_shapes, *report.profile[CHECKSUM].portable) if is_needed else None
+    yield
+    if thread:  # it reads from the ledger, so it must end before the run is recorded
+        thread.join()

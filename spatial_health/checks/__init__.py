@@ -44,6 +44,7 @@ BUILT_IN = (
     "links",
 )
 """Their modules, in the order in which reports list them."""
+MEASURES = COUNTS, FAULTS, PLACES, edition.EDITION, COLUMNS
 ENTRY_POINT_GROUP = "spatial_health.checks"
 
 
@@ -93,7 +94,7 @@ def measures() -> tuple[Measure[Any], ...]:
 
 def _measures_with(checks: Iterable[Check]) -> tuple[Measure[Any], ...]:
     more = (measure for check in checks for measure in check.measures)
-    return tuple(dict.fromkeys((COUNTS, FAULTS, PLACES, edition.EDITION, COLUMNS, *more)))
+    return tuple(dict.fromkeys((*MEASURES, *more)))
 
 
 def request(id_column: str | None, limits: Mapping[str, float], *, compares: bool) -> Request:

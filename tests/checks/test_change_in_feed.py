@@ -110,6 +110,17 @@ def test_the_size_of_a_feeds_shapes_has_a_usual_level(times, verdict):
     assert ("the shapes' size: its geometric mean is" in report.why) == (verdict == "skip")
 
 
+def test_some_longitudes_of_a_feed_that_are_cut_to_whole_degrees_are_held():
+    def judged(number, cut=0):
+        xy = np.random.default_rng(number).uniform((8, 50), (14, 54), (300, 2))
+        xy[:cut, 0] = np.trunc(xy[:cut, 0])
+        layer = geopandas.GeoDataFrame(geometry=shapely.points(xy), crs=4326)
+        return check(layer, ledger="runs.db", batch_id=number, load="incremental")
+
+    assert {judged(number).why for number in range(1, 5)} == {""}
+    assert "45 rows (15%) have a whole number of degrees for x or y" in judged(5, 45).why
+
+
 def test_the_first_weekend_may_be_quiet_but_not_a_working_day(cli):
     def verdict(date, count):
         rows = points(*day(date, count).tolist(), srid=25832)

@@ -72,6 +72,15 @@ def test_a_level_is_wide_while_the_history_is_short_and_follows_the_spread_betwe
     assert times([10, 20, 40] * 10) > 5 * times([20] * 30)
 
 
+def test_a_null_rate_has_heavier_tails_than_another_share_once_its_history_is_long():
+    def limits_after(batches):
+        history = [Seen(0.2), Seen(0.3)] * (batches // 2)
+        return [limit(history, kind).value for kind in (limits.SHARE, limits.FILLED)]
+
+    (other, young), (other_later, later) = limits_after(6), limits_after(30)
+    assert (young == other, later > other_later) == (True, True)
+
+
 def test_a_level_that_may_stray_both_ways_has_its_limit_on_the_side_of_the_value():
     history = [Seen(0.5)] * 9
     low, high = (limit(history, limits.SHARE_BOTH_WAYS, value).value for value in (0.1, 0.9))

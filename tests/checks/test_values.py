@@ -240,6 +240,11 @@ def test_some_of_a_feeds_times_are_far_outside_its_period(spelt, of_1970):
             lambda own: [2e4, 2e5, "12345", "A 4"],
             "blank or nearly constant",
         ),
+        (
+            ["land", "building", "zip", "street"],
+            lambda own: own.iloc[np.arange(60) % 3].set_axis(own.index),
+            "blank or nearly constant",
+        ),
         ("seen", lambda own: "04/01/2026", "seen has a new format in 60 rows"),
     ],
 )

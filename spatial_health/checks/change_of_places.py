@@ -65,7 +65,17 @@ def numbers(evidence: Evidence, changes: Changes) -> Iterator[Number]:
     in_groups = counted("region_moved_ratio")
     yield from _groups(evidence, changes, away & in_groups, in_groups)
     yield from _losses(evidence, changes)
-    yield pairs("moved_ratio", away & counted("moved_ratio"), "have moved away", "moved")
+    away &= counted("moved_ratio")
+    yield pairs("moved_ratio", away, "have moved away", "moved", default=signals.CORRECTED)
+    if away.sum() > signals.min_rows("moved_ratio", len(changes.before), thresholds):
+        away = fates.past_a_neighbour(changes, away)
+    yield pairs(
+        "moved_ratio",
+        away,
+        "have moved further than their nearest neighbour was",
+        "moved",
+        part="far",
+    )
 
 
 def _of_group(

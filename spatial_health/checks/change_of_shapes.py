@@ -32,6 +32,7 @@ _GRIDS = {True: range(FINE_DECIMALS), False: range(-3, 0)}
 def shares(evidence: Evidence) -> Iterator[Number]:
     """The shares of the batch's rows that have some trait."""
     batch = evidence.edition
+    placed = max(1, int(np.count_nonzero(batch.placed)))
 
     def share(name: str, part: str, picks: Callable[[Edition], Mask], says: str) -> Number:
         def explain(before: float) -> Explanation:
@@ -41,9 +42,13 @@ def shares(evidence: Evidence) -> Iterator[Number]:
             return Explanation(message, [Named(batch, evidence.changed(picked), reason)])
 
         def count(edition: Edition) -> int:
-            return int(np.count_nonzero(picks(edition)))
+            """As if every row had a geometry, so that filling one in changes no share."""
+            return round(
+                np.count_nonzero(picks(edition))
+                / (np.count_nonzero(edition.placed) / len(edition) or 1)
+            )
 
-        return of_share(evidence, name, count, explain, part=part, excess=True)
+        return of_share(evidence, name, count, explain, part=part, excess=True, rows=placed)
 
     for dimension, kind in enumerate(("points", "lines", "polygons")):
         yield share("other_type_ratio", kind, partial(_of_dimension, dimension), f"are {kind}")
@@ -57,7 +62,9 @@ def shares(evidence: Evidence) -> Iterator[Number]:
             says = "have a whole number of degrees for x or y"
             yield share("rounded_ratio", "one axis", _has_whole_axis, says)
         says = "have no heights"
-        yield share("heights_changed_ratio", "", lambda own: ~(abs(own["height"]) > 0), says)
+        yield share(
+            "heights_changed_ratio", "", lambda own: own.placed & ~(abs(own["height"]) > 0), says
+        )
 
 
 def _of_dimension(dimension: int, edition: Edition) -> Mask:

@@ -32,6 +32,8 @@ TWO_ROWS = replace(ANY_ROW, min_rows=2)
 FOUND_KEY = replace(_GROUP, default=0.01, churns=False)
 UNIQUE_NAMES = replace(FOUND_KEY, default=_FEW_DOZEN.default)
 """For a feed's column of words, which may have been unique by chance."""
+CORRECTED = Amount(0.15, piles_up=True)
+"""For moves of any length. Scattered short ones are mostly corrections."""
 _LOST = Amount(0.03, at_first=0.1, min_rows=5)
 _REMOVED = Amount(0.1, at_first=0.5, min_rows=5, piles_up=True)
 _COPIES = Amount(0.05, max_rows=11, churns=False)

@@ -23,6 +23,16 @@ def left_their_place(changes: Changes, pairs: Mask) -> Mask:
     return away
 
 
+def past_a_neighbour(changes: Changes, away: Mask) -> Mask:
+    """Find the moved rows (`away`) that went further than the distance to the nearest other place."""
+    far, places = away.copy(), changes.before.places
+    if len(places) > 1:
+        far[away] = (
+            changes.metres[away] > places.around(places.of_row[changes.old[away]], 1)[0][:, 0]
+        )
+    return far
+
+
 def took_another_place(changes: Changes, away: Mask) -> Mask:
     """Find the moved rows (`away`) that now lie at the old place of a moved or removed row."""
     found, at = np.zeros_like(away), np.flatnonzero(away)

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from spatial_health import check
+from tests.support import editions
 from tests.support.lots import lots, save, shifted
 
 
@@ -85,6 +86,22 @@ def test_two_large_rows_may_be_redrawn(rows, verdict):
 
 def against(before, after):
     return check(save(after, "b.parquet"), reference=save(before, "a.parquet"), diagnose=False)
+
+
+@pytest.mark.parametrize(("metres", "verdict"), [(25, "pass"), (150, "skip")])
+def test_a_scattered_tenth_of_the_points_may_be_corrected_but_not_pass_their_neighbours(
+    metres, verdict
+):
+    before = editions.points(0)
+    steps = np.random.default_rng(0).normal(size=(90, 2))
+    steps *= metres / np.hypot(*steps.T)[:, np.newaxis]
+    assert against(before, editions.moved(before, editions.scattered(90), steps)).verdict == verdict
+
+
+def test_missing_geometries_that_are_filled_in_are_no_other_type():
+    after = editions.polygons(0)
+    before = editions.reshaped(after, editions.scattered(30), lambda _: None)
+    assert against(before, after).why == ""
 
 
 def after_a_week_of(batch, last):

@@ -139,7 +139,8 @@ SNAPSHOT = {
         points,
         lambda layer, n: _again(layer, block(24 * n), pin=lambda twins: twins.pin + 10_000),
     ),
-    "moved_ratio": (points, lambda layer, n: _jittered(layer, 54 * n)),
+    "moved_ratio": (points, lambda layer, n: _jittered(layer, 150 * n)),
+    "moved_ratio far": (points, lambda layer, n: _jittered(layer, 54 * n, 150)),
     "jumped_ratio": (points, lambda layer, n: _jittered(layer, 3 * n, 4000)),
     "jumped_ratio to 0, 0": (
         points,

@@ -296,7 +296,9 @@ class Edition:
         own = self["size", rows]
         own[~(self.placed[rows] & (own < 1e30))] = 0
         scale = self.metres_per_unit(rows) if scale is None else scale
-        return np.asarray(own * np.choose(self.dimensions[rows], (np.ones_like(scale), scale, scale**2)))
+        return np.asarray(
+            own * np.choose(self.dimensions[rows], (np.ones_like(scale), scale, scale**2))
+        )
 
     def metres_per_unit(self, rows: Indices) -> Floats:
         """The scale at each row: the geometric mean of the x and y scales."""

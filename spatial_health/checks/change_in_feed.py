@@ -25,10 +25,8 @@ _STATIONS = 0.25
 def numbers(evidence: Evidence) -> Iterator[Number]:
     yield from _resent(evidence)
     yield from _count(evidence)
-    batch, released = (
-        evidence.edition,
-        [p.batch_id for p in evidence.recorded.batches if p.released],
-    )
+    batch = evidence.edition
+    released = [past.batch_id for past in evidence.recorded.batches if past.released]
     earlier = [own for name, own in evidence.earlier.items() if [name] != released]
     stated = evidence.thresholds.keys() & {"max_silent_ratio", "max_displacement_factor"}
     if len(earlier) < (1 if stated else FEWEST_BATCHES):
@@ -51,11 +49,8 @@ def numbers(evidence: Evidence) -> Iterator[Number]:
 
 
 def _resent(evidence: Evidence) -> Iterator[Number]:
-    batch, earlier, twin = (
-        evidence.edition,
-        [*evidence.earlier.values()],
-        evidence.recorded.identical_to,
-    )
+    batch, earlier = evidence.edition, [*evidence.earlier.values()]
+    twin = evidence.recorded.identical_to
     if not (earlier or twin):
         return
     # A load may stamp its rows, so an id at the same place is the same row too.

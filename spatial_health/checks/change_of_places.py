@@ -60,7 +60,8 @@ def numbers(evidence: Evidence, changes: Changes) -> Iterator[Number]:
         unclaimed &= ~swapped
     jumps = fates.jumps(changes, away & counted("jumped_ratio"))
     for (part, says, reason, default), jumped in zip(_JUMPS, jumps, strict=True):
-        yield pairs("jumped_ratio", jumped, says, reason, part=part, default=default, warns=True)
+        number = pairs("jumped_ratio", jumped, says, reason, misplaced=True)
+        yield replace(number, part=part, default=default, warns=True)
         unclaimed &= ~jumped
     in_groups = counted("region_moved_ratio")
     yield from _groups(evidence, changes, away & in_groups, in_groups)

@@ -26,7 +26,14 @@ def rows_of(edition: Edition, count: int) -> str:
 
 
 def of_pairs(
-    changes: Changes, name: str, pairs: Mask, says: str, reason: str, **more: Any
+    changes: Changes,
+    name: str,
+    pairs: Mask,
+    says: str,
+    reason: str,
+    *,
+    misplaced: bool = False,
+    **more: Any,
 ) -> Number:
     """The share of the earlier rows that are in these pairs. `reason` labels each offender."""
     before, count = changes.before, int(pairs.sum())
@@ -34,7 +41,7 @@ def of_pairs(
     def explain(typical: float) -> Explanation:
         message = f"{rows_of(before, count)} {re.sub('^have', 'has', says) if count == 1 else says}"
         message += f", {before.where(changes.old[pairs])}" * before.has_geometry
-        named = Named(changes.after, changes.new[pairs], reason, misplaced=name == "jumped_ratio")
+        named = Named(changes.after, changes.new[pairs], reason, misplaced=misplaced)
         return Explanation(message, [named])
 
     return Number(name, count / len(before), explain, rows=len(before), **more)

@@ -58,9 +58,8 @@ def _numbers(evidence: Evidence) -> Iterator[Number]:
         stack = repeats.fastest_growing_stack(batch, changes.before if changes else None)
         rows = (find := cache(partial(repeats.at_place, stack)))(batch)
         says = f"are stacked {batch.where(rows[:1])}", "stacked on one place"
-        yield number(
-            "stacked_ratio", find, *says, partial(repeats.but_one_copy, batch), level=limits.STACK
-        )
+        blame = partial(repeats.but_one_copy, batch)
+        yield number("stacked_ratio", find, *says, blame, lists_all=True, level=limits.STACK)
         says = "repeat another row's geometry", "repeats another row's geometry"
         yield of_events("repeated_locations_ratio", repeats.of_geometries, *says)
 
@@ -103,9 +102,14 @@ def _number(
     says: str,
     reason: str,
     blame: Callable[[Indices], Indices] | None = None,
+    *,
+    lists_all: bool = False,
     **more: Any,
 ) -> Number:
-    """Of the rows that are found, `blame` picks those to leave out: by default, the changed ones."""
+    """Of the rows that are found, `blame` picks those to leave out: by default, the changed ones.
+
+    With `lists_all`, the others are listed as offenders too.
+    """
 
     def explain(before: float) -> Explanation:
         rows = find(batch := evidence.edition)
@@ -114,9 +118,8 @@ def _number(
             + f", against {percent(before)} before" * bool(before)
         )
         blamed = Named(batch, (blame or evidence.changed)(rows), reason, left_out=True)
-        return Explanation(
-            message, [blamed, *[Named(batch, rows, reason)] * (name == "stacked_ratio")]
-        )
+        others = [Named(batch, rows, reason)] if lists_all else []
+        return Explanation(message, [blamed, *others])
 
     return of_share(evidence, name, lambda own: len(find(own)), explain, **more)
 

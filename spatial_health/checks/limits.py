@@ -10,7 +10,7 @@ That is a Student's t prediction interval, on a scale where the spread is about 
 
 import math
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from datetime import date
 from statistics import NormalDist, median, median_low
@@ -35,6 +35,8 @@ equal part of that, and divides it among its own levels."""
 PRIOR_BATCHES = 3
 """The weight of the prior on a level's spread, in batches."""
 ALL_BUT_A_FEW = 0.98
+LARGEST_LOGARITHM = 308
+"""A cap that keeps `math.exp` from overflowing."""
 TURNOVER, SHARED = "turnover", "shared"
 """What the ledger calls the share of a batch's rows that are replaced, and a number that is near 0
 for a feed's batch and not for a snapshot."""
@@ -62,7 +64,7 @@ class Amount:
         default = max(self.default, self.at_first * young)
         if not rows:
             return default
-        return max(min(default, (self.max_rows - 1 / 2) / rows), (self.min_rows - 1 / 2) / rows)
+        return max(min(default, (self.max_rows - 0.5) / rows), (self.min_rows - 0.5) / rows)
 
 
 @dataclass(frozen=True)
@@ -89,7 +91,7 @@ class Level:
     def unscaled(self, value: float) -> float:
         if self.is_share:
             return math.copysign(math.sin(min(abs(value), math.pi / 2)) ** 2, value)
-        return math.exp(min(value, sys.float_info.max_10_exp))
+        return math.exp(min(value, LARGEST_LOGARITHM))
 
 
 SHARE, SIZE, COUNT = Level(True, 0.03), Level(False, 0.1), Level(False, 0.15)
@@ -196,10 +198,10 @@ def of_level(
         squares = sum((side * seen.value - typical) ** 2 for seen in some)
         freedom = PRIOR_BATCHES + count - 1
         spread = math.sqrt((PRIOR_BATCHES * level.spread**2 + squares) / freedom * (1 + 1 / count))
-        released = sorted([0, 0, *(side * seen.value - typical for seen in some if seen.breached)])
+        released = _second_highest(side * seen.value - typical for seen in some if seen.breached)
         t = stdtrit(min(freedom, level.most_freedom), alarms)
         interval = -min(t * spread, NormalDist().inv_cdf(alarms) * noise)
-        return typical, max(float(interval), CREEP * released[-2])
+        return typical, max(float(interval), CREEP * released)
 
     typical, above = _followed(peers, reach, grows=level.grows)
     highest, typical = (level.unscaled(side * own) for own in (typical + above, typical))
@@ -223,6 +225,11 @@ def _followed(
     return typical, min(above, then + CREEP * room - typical)
 
 
+def _second_highest(values: Iterable[float]) -> float:
+    """0 until two of them are above 0."""
+    return sorted([0, 0, *values])[-2]
+
+
 def _origin(peers: History) -> str:
     count = min(len(peers), RECENT_BATCHES)
     return "from the last accepted batch" if count == 1 else f"from {count} accepted batches"
@@ -230,7 +237,7 @@ def _origin(peers: History) -> str:
 
 def released(past: History, rows: float = math.inf) -> float:
     """The second highest released value (a share of `rows`), plus a margin. 0 until there are two."""
-    usual = sorted([0, 0, *(s.value for s in past[: 2 * RECENT_BATCHES] if s.breached)])[-2]
+    usual = _second_highest(s.value for s in past[: 2 * RECENT_BATCHES] if s.breached)
     return max(MARGIN * usual, usual + sampling_noise(usual / rows))
 
 
@@ -240,4 +247,4 @@ def pace(steps: History, sums: History, amount: Amount) -> float:
     `sums` has the amount for each batch of the sums that were released.
     """
     old = history.old(history.counted(steps)) if amount.piles_up else ()
-    return max(MARGIN * sorted([0, 0, *(seen.value for seen in old)])[-2], released(sums))
+    return max(MARGIN * _second_highest(seen.value for seen in old), released(sums))

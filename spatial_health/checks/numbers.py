@@ -140,7 +140,7 @@ def _judged(evidence: Evidence, number: Number, levels: int) -> Judged:
     key, name = key_of(evidence, number.key, is_level=bool(number.level)), number.limit_name
     steps = evidence.steps if number.amount.adds_up and not number.level else 1
     if number.level:
-        noise = 1 / (2 * number.rows**0.5) if number.rows else number.noise
+        noise = 0.5 / number.rows**0.5 if number.rows else number.noise
         past, today = evidence.seen(key), evidence.day
         usual = limits.of_level(
             past, number.level, number.value, levels=levels, today=today, noise=noise
@@ -164,12 +164,8 @@ def _judged(evidence: Evidence, number: Number, levels: int) -> Judged:
 
 def _of_amount(evidence: Evidence, number: Number, key: str, steps: int) -> limits.Limit:
     """`steps` is the number of batches over which it has added up."""
-    past, amount, rows, is_live = (
-        evidence.seen(key),
-        number.amount,
-        number.rows,
-        evidence.turnover > 0,
-    )
+    past, amount, rows = evidence.seen(key), number.amount, number.rows
+    is_live = evidence.turnover > 0
     churn = limits.LIVE_ROWS / rows if is_live and rows and amount.churns else 0
     noise = max(number.noise, number.swing, churn)
 

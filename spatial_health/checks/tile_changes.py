@@ -4,7 +4,6 @@ A number is that of the worst tile, so a dataset of many tiles learns what its w
 """
 
 import math
-import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -13,6 +12,7 @@ from spatial_health.checks.base import Finding
 from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.findings import finding_of
 from spatial_health.checks.history import RECENT_BATCHES
+from spatial_health.checks.limits import LARGEST_LOGARITHM
 from spatial_health.checks.numbers import Explanation, Number, judge
 from spatial_health.checks.signals import OF_TILES
 from spatial_health.checks.tiles import NODATA, RANGE, Odd
@@ -76,9 +76,7 @@ def _damage(evidence: Evidence, pairs: Sequence[Pair]) -> dict[tuple[str, int], 
             lost = tile_damage.data_lost(change, of_tile=of_tile, own_only=own_only)
             where = f"in band {band + 1} " * (len(change.pair.now.bands) > 1)
             for own in lost, *tile_damage.of_band(change):
-                own = own._replace(
-                    says=where + own.says, size=min(own.size, sys.float_info.max_10_exp)
-                )
+                own = own._replace(says=where + own.says, size=min(own.size, LARGEST_LOGARITHM))
                 found[own.signal, min(band, _OWN_HISTORIES)].append((own, change.pair.now.name))
     return {
         (name, band): sorted(found[name, band], key=lambda each: -each[0].size)

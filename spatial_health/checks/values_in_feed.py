@@ -27,6 +27,7 @@ from spatial_health.measures import meaning
 SIZE = "the shapes' size"
 """The name under which the rows' lengths or areas are treated as a column."""
 _ROWS_IN_A_CLUSTER, _NEARLY_ALL = 3, 0.9
+_FEWEST_SIZES = 10
 _WEEK = 7
 """A category must have been in more batches than this, since some rest at the weekend."""
 _OF_MISSED_BATCHES, _OF_NATURAL_SIZES = 0.35, 0.5
@@ -62,7 +63,7 @@ def numbers(evidence: Evidence) -> Iterator[Number]:
             yield from column.numbers()
             judged.append(name)
     rows = rows[batch.dimensions[rows] == batch.dimensions[rows].max(initial=0)]
-    if np.count_nonzero(sizes := batch.sizes(rows)) >= 2 * FEW:
+    if np.count_nonzero(sizes := batch.sizes(rows)) >= _FEWEST_SIZES:
         column = _Column(batch, SIZE, rows, Values(sizes), [])
         yield column.geometric_mean("", np.log(sizes[sizes > 0]), _OF_NATURAL_SIZES)
 
@@ -241,9 +242,8 @@ class _Column:
         It is given as a rise from 50%, on the scale where the noise of a share is constant.
         """
         number, before = self._rise(trait, has_it(self.values)), float(has_it(self.earlier).mean())
-        value = SHARE.unscaled(
-            max(0, np.pi / 4 + SHARE.scaled(before) - SHARE.scaled(number.value))
-        )
+        fall = SHARE.scaled(before) - SHARE.scaled(number.value)
+        value = SHARE.unscaled(max(0, SHARE.scaled(0.5) + fall))
         return replace(number, value=value, explain=lambda _: number.explain(before))
 
     def geometric_mean(

@@ -73,7 +73,7 @@ class _Column:
             return  # it describes the edition, as its date does
         is_claimed = np.zeros(len(self.pairs), dtype=bool)
         # One or two sampled rows say little about the rest, and any description picks them out.
-        in_sample = max(min_rows / self.weight, min(min_rows, 2))
+        in_sample = max(min_rows / self.weight, min(min_rows, limits.Amount.min_rows - 1))
         for sign in self._signs(earlier) if len(self.all) > min_rows else self._unlike(earlier):
             if (sign.rows & ~is_claimed).any() and (found := self._systematic(sign, in_sample)):
                 rows, which = found

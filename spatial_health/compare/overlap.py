@@ -36,17 +36,10 @@ class Overlap:
     @classmethod
     def of(cls, changes: Changes) -> "Overlap":
         """Of the pairs that differ, a sample is enough."""
-        before, after, at = (
-            changes.before,
-            changes.after,
-            sample_rows(len(changes.old), LARGE_SAMPLE),
-        )
-        old, new, stayed, edited = (
-            changes.old[at],
-            changes.new[at],
-            ~changes.moved[at],
-            changes.edited[at],
-        )
+        before, after = changes.before, changes.after
+        at = sample_rows(len(changes.old), LARGE_SAMPLE)
+        old, new = changes.old[at], changes.new[at]
+        stayed, edited = ~changes.moved[at], changes.edited[at]
         moved, has_size = changes.metres[at] != 0, before["size", old] > 0
         # Among several rows at one place, a pair is arbitrary.
         is_alone = moved | (before.alone(old) & after.alone(new))
@@ -89,10 +82,8 @@ def _agreement(changes: Changes, pairs: Indices) -> tuple[Mask, Floats, Floats]:
         if distinct < 2 or is_row_number(after, name, spacing=_DENSE):
             continue
         weight = -np.log(((counts / counts.sum()) ** 2).sum())
-        has_value, differs = (
-            filled(column.new(changes.new[pairs])),
-            changes.columns.get(name, none)[pairs],
-        )
+        has_value = filled(column.new(changes.new[pairs]))
+        differs = changes.columns.get(name, none)[pairs]
         agreeing += weight * (has_value & ~differs)
         differing += weight * (has_value & differs)
         if distinct >= _NEARLY_ALL * len(hashes):

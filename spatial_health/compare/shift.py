@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 _LEAST_SHARE, _LEAST_PLACES = 0.05, 3
 _ALIKE, _SAME_SIZE = 0.05, 0.25
 _FEWEST_FOR_AVERAGE = 20
+_COMPASS = "east", "north-east", "north", "north-west", "west", "south-west", "south", "south-east"
 
 
 class Shift(NamedTuple):
@@ -34,11 +35,7 @@ class Shift(NamedTuple):
 
 
 def direction_of(vector: Floats) -> str:
-    """The nearest of the eight points of the compass."""
-    east, north = (np.sign(vector) * (abs(vector) > np.hypot(*vector) * np.sin(np.pi / 8))).astype(
-        int
-    )
-    return "-".join(filter(None, [("", "north", "south")[north], ("", "east", "west")[east]]))
+    return _COMPASS[round(np.arctan2(vector[1], vector[0]) / (np.pi / 4)) % 8]
 
 
 def common_shift(changes: "Changes") -> Shift | None:

@@ -22,12 +22,19 @@ _SLIVER = 0.1
 """A loss is a share of at least this much of a tile, since a sliver may come and go."""
 _FOOT = 0.3048
 _UNITS = {1 / _FOOT: ", as from metres to feet", _FOOT: ", as from feet to metres"}
-_MOST, _CLOSE, _EXACT, _HUGE = 0.75, 0.25, 0.01, 1000
-"""A factor must fit most cells, to this share of their standard deviation. A formula must fit
-exactly. Another sign counts as a huge factor."""
+_MOST, _FEWEST_CELLS = 0.75, 4
+_SLACK_OF_RASTER, _SLACK_OF_CLOUD = 0.25, 0.75
+"""A cell fits a factor to this share of the cells' standard deviation. Vegetation is noisy."""
+_EXACT = 0.01
+_HUGE = 1000
+"""The factor that counts as infinite, or as another sign."""
+_LEAST_MISFIT, _GOOD_MISFIT = 0.05, 0.5
+"""In standard deviations. A smaller misfit than the first is noise."""
+_FLAT = 0.1
+"""A tile is flat if its spread is under this share of the typical range."""
 _PASSING_CLASSES = (0, 1, 8, 12, *NOISE_CLASSES)
 """Never classified, unclassified, key points, overlap and noise: a better edition has none."""
-_SMALLEST_CLASS, _FEWEST_POINTS = 0.005, 50
+_SMALLEST_CLASS, _SMALLEST_CLASS_OF_CLOUD, _FEWEST_POINTS = 0.005, 0.0005, 50
 _COMMON, _SPREADS_TO = 0.05, 0.8
 """A value that covered the first share of a tile may grow by the second share of the rest."""
 _PEAKS = math.asinh(5)
@@ -96,9 +103,9 @@ def _gain(now: Grid, then: Grid, other: Grid, *, any_level: bool = False) -> flo
         apart = np.where(weights > 0, grid.means - now.means, 0) / (unit or np.inf)
         apart -= (apart * weights).sum() * any_level
         squares = (apart**2 * weights).sum() + ((2 * (grid.filled - now.filled)) ** 2).mean()
-        return max(math.sqrt(squares), _COMMON)
+        return max(math.sqrt(squares), _LEAST_MISFIT)
 
-    return max(1, misfit(then) / own) if (own := misfit(other)) < 2 * _CLOSE else 1
+    return max(1, misfit(then) / own) if (own := misfit(other)) < _GOOD_MISFIT else 1
 
 
 def _rescaled(change: BandChange, now: Any, then: Any) -> Iterator[Damage]:
@@ -107,11 +114,11 @@ def _rescaled(change: BandChange, now: Any, then: Any) -> Iterator[Damage]:
     now, then = now[known], then[known]
     # Zero fits every factor.
     telling = np.any([abs(own) * _HUGE > abs(own).max(initial=0) for own in (now, then)], axis=0)
-    if telling.sum() < SIDE / 2:
+    if telling.sum() < _FEWEST_CELLS:
         return
     now, then = now[telling], then[telling]
-    # Heights in vegetation are noisy.
-    slack = max((_MOST if change.is_cloud else _CLOSE) * then.std(), _EXACT * abs(then).mean())
+    share = _SLACK_OF_CLOUD if change.is_cloud else _SLACK_OF_RASTER
+    slack = max(share * then.std(), _EXACT * abs(then).mean())
     inverse, fits = what.common_factor(now, then, slack)
     factor, offset = 1 / inverse if inverse and fits.mean() >= _MOST else 1, 0.0
     if factor == 1 and np.ptp(now) and np.ptp(then):
@@ -164,21 +171,18 @@ def _classes(change: BandChange) -> Iterator[Damage]:
     now, then, is_cloud = change.now.classes, change.then.classes, change.is_cloud
     # Codes without gaps may be measurements, such as heights in whole metres.
     if then and not is_cloud and 2 * len(then) <= max(then) - min(then):
-        new = [
-            share
-            for code, share in now.items()
-            if code not in then and min(then) < code < max(then)
-        ]
-        share = (
-            sum(new) * (len(now.keys() - then.keys()) > 1) if now else 1
-        )  # one may really be new
+        new = now.keys() - then.keys()
+        between = sum(
+            own for code, own in now.items() if code in new and min(then) < code < max(then)
+        )
+        share = between * (len(new) > 1) if now else 1  # one class may really be new
         says = (
             f"classes in {percent(share)} of its data" if now else "many more values, and so some"
         )
         yield Damage("tile_class_new_ratio", share, f"{says} that {_THERE} has none of")
     smallest, passing = _SMALLEST_CLASS, tuple[int, ...]()
     if is_cloud:
-        smallest = max(smallest * _SLIVER, _FEWEST_POINTS / (change.pair.now.features or 1))
+        smallest = max(_SMALLEST_CLASS_OF_CLOUD, _FEWEST_POINTS / (change.pair.now.features or 1))
         passing = (0,) if now.keys() == {0} else _PASSING_CLASSES
     left = {
         c: now.get(c, 0) / own for c, own in then.items() if own >= smallest and c not in passing
@@ -187,10 +191,8 @@ def _classes(change: BandChange) -> Iterator[Damage]:
     # Measurements all change their shares, and not only a few.
     is_singled_out = sum(falls[c] for c in left if 2 * left[c] < 1) >= _MOST * sum(falls.values())
     if now and left and (is_cloud or is_singled_out):
-        code, things = (
-            min(left, key=lambda c: (left[c], -then[c])),
-            "points" if is_cloud else "data",
-        )
+        code = min(left, key=lambda c: (left[c], -then[c]))
+        things = "points" if is_cloud else "data"
         says = f"class {code} in {percent(now.get(code, 0))} of its {things}, and {_THERE}"
         if len(now) == 1:
             says = f"class {min(now)} in all of its {things}, and {_THERE} class {code}"
@@ -216,7 +218,7 @@ def _range(change: BandChange) -> Iterator[Damage]:
     swing = _PEAKS * (not change.is_cloud and change.is_new_picture)
     yield Damage("tile_spike_factor", math.asinh(beyond / 2), says, swing)
     if now.spread and then.spread:
-        floor = _SLIVER * layer.typical_span * (len(layer.changes) > 1)  # a flat tile's is noise
+        floor = _FLAT * layer.typical_span * (len(layer.changes) > 1)  # a flat tile's is noise
         factor = max(now.spread, floor * (then.spread < floor)) / max(then.spread, floor)
         says = (
             f"values with {figure(now.spread / then.spread)} times the spread of the earlier ones"

@@ -12,7 +12,9 @@ from spatial_health.common.wording import percent
 from spatial_health.model.tiles import Tile
 
 _FEWEST_OTHERS = 3
-_QUARTER = 0.25
+_MOST_ODD = 0.25
+_APART = 0.25
+"""Neighbours share values, so a gap need only be this share of the excess allowed for a peak."""
 Odd = tuple[Tile, str]
 """A tile, and what it has."""
 
@@ -35,11 +37,10 @@ def odd_values(tiles: Sequence[Tile], earlier: Sequence[Tile], excess: float) ->
     for lows, highs in ranges.T, -ranges.T[::-1]:
         order = np.argsort(lows, kind="stable")
         highest = np.maximum.accumulate(highs[order])
-        most = min(int(_QUARTER * len(tiles)) or 1, len(ranges) - _FEWEST_OTHERS)
-        for cut in range(len(ranges) - most, len(ranges)):
+        most_odd = min(int(_MOST_ODD * len(tiles)) or 1, len(ranges) - _FEWEST_OTHERS)
+        for cut in range(len(ranges) - most_odd, len(ranges)):
             gap, span = lows[order[cut]] - highest[cut - 1], highest[cut - 1] - lows.min()
-            # Neighbours share values, so a gap need not be as wide as a peak is high.
-            if gap > _QUARTER * excess * span and order[cut:].max() < len(tiles):
+            if gap > _APART * excess * span and order[cut:].max() < len(tiles):
                 yield from of(order[cut:])
                 break
         peak = highs[: len(tiles)].argmax()

@@ -137,9 +137,8 @@ class Side:
             if not in_frame(crs, frame):
                 own = self._system == number
                 boxes[own] = _converted_boxes(boxes[own], crs, frame)
-        if period := geodesy.period_of(
-            frame
-        ):  # a row across the antimeridian extends past its vertices
+        # A row across the antimeridian extends past its vertices.
+        if period := geodesy.period_of(frame):
             wide = boxes[:, 2] - boxes[:, 0] > period / 2
             boxes[wide, 0] = np.minimum(boxes[wide, 0], -period / 2)
             boxes[wide, 2] = np.maximum(boxes[wide, 2], period / 2)

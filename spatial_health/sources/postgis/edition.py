@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 
+from spatial_health.common import lazy_polars as pl
 from spatial_health.common import sets
 from spatial_health.common.names import find_column
 from spatial_health.common.parallel import on_all_cores
@@ -231,8 +232,6 @@ def _value(column: Column) -> str:
 
 def _smallest_id_first(ids: Any) -> Indices:
     """Row indices with the smallest id first, so that example rows match those of a scan."""
-    import polars as pl  # a check with nothing to compare does without it
-
     own, order = pl.Series(ids), np.arange(len(ids))
     first = (own.str.pad_start(20) if own.dtype == pl.String else own).arg_min() or 0
     order[[0, first]] = first, 0

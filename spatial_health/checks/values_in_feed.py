@@ -173,6 +173,7 @@ class _Column:
         for trait, pattern in _OF_TEXT.items():
             yield self._if_new(self._share(trait, now.matching(pattern) & is_text))
         yield self._rise("a placeholder", now.is_placeholder, self.count)
+        yield self._rise("spaces around it", now.is_oddly_padded, self._sample_size)
         if len(self.earlier) >= FEWEST_VALUES:
             least = np.quantile(self.earlier.lengths, 0.85)
             yield self._if_new(self._fall("a long text", lambda own: own.lengths >= least))

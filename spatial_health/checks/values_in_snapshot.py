@@ -20,7 +20,7 @@ from spatial_health.common.samples import LARGE_SAMPLE, sample_of, sample_rows
 from spatial_health.common.wording import figure
 from spatial_health.compare import what, where
 from spatial_health.compare.changes import Changes
-from spatial_health.compare.forms import FEWEST_VALUES, MANY_VALUES, Values
+from spatial_health.compare.forms import FEWEST_VALUES, MANY_VALUES, Values, has_padding
 from spatial_health.compare.what import Needs, Sign
 from spatial_health.editions.values import ColumnPair, identical, is_row_number
 from spatial_health.geo.arrays import Indices, Mask
@@ -39,6 +39,7 @@ def numbers(evidence: Evidence) -> Iterator[Number]:
             continue
         column = _Column(changes, pair, is_live=bool(evidence.turnover))
         yield from column.numbers(min_rows) if column.is_judged else ()
+        yield from column.padded()
         yield column.rewritten()
     if evidence.steps == 1:  # over many editions, new rows may well bring new formats
         yield from values_of_added_rows.numbers(changes, evidence.thresholds)
@@ -214,6 +215,18 @@ class _Column:
         says, reason = f"{says} in nine of ten changed rows", f"{self.name} has another scale"
         explain = self._explanation(says, self.all, reason)
         yield Number("scale_factor", max(factor, 1 / factor) - 1, explain, column=self.name)
+
+    def padded(self) -> Iterator[Number]:
+        """Values that have only gained spaces around them. They count as unchanged, but break joins."""
+        changes, pair = self.changes, self.pair
+        at = np.flatnonzero(has_padding(pair.new(changes.new)))
+        at = np.setdiff1d(at[~has_padding(pair.old(changes.old[at]))], self.all)
+        if len(at) and Values(pair.new()).is_oddly_padded.any():
+            reason = f"{self.name} has gained spaces around its value"
+            says = f"{reason} in {rows_of(changes.after, len(at))}"
+            explained = Explanation(says, [Named(changes.after, changes.new[at], reason)])
+            share, rows = len(at) / changes.paired, changes.paired
+            yield Number(DAMAGED, share, lambda _: explained, "padded", self.name, rows=rows)
 
     def rewritten(self) -> Number:
         """Filled blanks and times that move on are left out."""

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from spatial_health.common import arrow, sets
 from spatial_health.common import lazy_polars as pl
-from spatial_health.common import sets
 from spatial_health.common.caching import cached
 from spatial_health.geo.arrays import Floats, Mask
 from spatial_health.measures import meaning
@@ -33,6 +33,14 @@ _RARE, _MANY_FORMS = 0.02, 10
 """A column is free text if it has that many formats, or if this share of its distinct values have
 a format of their own."""
 _TIMES_LARGER, _WIDER = 10, 1.2
+
+
+def has_padding(column: Any) -> Mask:
+    """Which values of an Arrow array are text with a space at either end. `Values` trims those."""
+    if not arrow.is_text(column):
+        return np.zeros(len(column), dtype=bool)
+    texts = pl.Series(column).cast(pl.String, strict=False)
+    return texts.str.contains(r"^ +\S|\S +$").fill_null(False).to_numpy()
 
 
 class Values:
@@ -73,6 +81,16 @@ class Values:
         """Empty for a blank."""
         own = pl.Series(meaning.as_text(self._column))
         return own.set(pl.Series(~self.filled), None).fill_null("")
+
+    @property
+    def is_oddly_padded(self) -> Mask:
+        """Padding that all values have, or that gives them one width, belongs to the file format."""
+        padded = has_padding(self._column)
+        if padded.any():
+            widths = pl.Series(self._column).cast(pl.String).str.len_chars().filter(self.filled)
+            if padded[self.filled].all() or widths.n_unique() == 1:
+                return np.zeros_like(padded)
+        return padded
 
     @cached
     def lengths(self) -> Floats:

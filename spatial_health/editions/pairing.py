@@ -246,7 +246,8 @@ class Pairing:
         samples = own.old(sample_rows(len(self._old))), own.new(sample_rows(len(self._new)))
         if not all(pa.types.is_integer(c.type) or arrow.is_text(c) for c in samples):
             return None
-        if not (_is_unique(samples[1]) and _is_unique(own.new()) and _is_unique(own.old())):
+        # Only the earlier side must be unique, or a key with many new duplicates would go unchecked.
+        if not (_is_unique(samples[0]) and _is_unique(own.old())):
             return None
         if self._numbers_rows(own) and self._is_renumbered(own):
             return None

@@ -129,3 +129,14 @@ def test_the_first_weekend_may_be_quiet_but_not_a_working_day(cli):
     gate, counts = Gate("runs.db", cli), [310, 320, 300, 315, 305, 110, 100, 310]
     assert {verdict(date, count) for date, count in enumerate(counts, 2)} == {"pass"}
     assert verdict(10, 100) == "skip"
+
+
+@pytest.mark.parametrize(("usual", "verdict"), [(0, "skip"), (40, "pass")])
+def test_a_batch_may_overlap_the_one_before_only_if_that_is_usual(usual, verdict):
+    def judged(number, overlap):
+        points = shapely.points([*day(number - 1, 200)[:overlap], *day(number, 200)])
+        layer = geopandas.GeoDataFrame(geometry=points, crs=25832)
+        return check(layer, ledger="runs.db", batch_id=number, load="incremental")
+
+    assert [judged(number, usual).why for number in range(1, 8)] == [""] * 7
+    assert judged(8, 50).verdict == verdict

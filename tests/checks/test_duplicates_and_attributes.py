@@ -117,3 +117,18 @@ def test_one_repeated_id_among_many_rows(store):
     report = store.check(repeated, clean, offenders="bad.gpkg")
     assert (report.verdict, report.check("duplicates").counts) == ("skip", {"id is not unique": 2})
     assert store.check(repeated, repeated).verdict == "pass"
+
+
+@pytest.mark.parametrize("cut", [5, 40, 100])
+def test_an_inferred_key_is_checked_however_many_rows_repeat_it(cut):
+    before = files.frame(parcels(100))
+    west, south, east, north = before.bounds[:cut].to_numpy().T
+    halves = [(west, (west + east) / 2), ((west + east) / 2, east)]
+    pieces = [
+        before[:cut].set_geometry(shapely.box(left, south, right, north), crs=before.crs)
+        for left, right in halves
+    ]
+    check(before, ledger="runs.db", batch_id=1, load="snapshot")
+    report = check(pd.concat([*pieces, before[cut:]]), ledger="runs.db", batch_id=2)
+    assert f"{cut} rows" in report.why
+    assert "repeat another row's id in name" in report.why

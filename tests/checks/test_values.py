@@ -117,6 +117,11 @@ FAULTS = {
         "use has one value replaced by another",
         "use has a value that is new",
     ),
+    "padded": (
+        lambda own: own.assign(use=own.use.where(own.index % 4 > 0, own.use + "  ")),
+        "use has gained spaces around its value in 150 rows",
+        "use has spaces around it in 25% of its values",
+    ),
     "blank in an area": (
         lambda own: own.assign(use=own.use.where(own.geometry.x > 500_600)),
         "use has turned blank in 64 rows",
@@ -280,6 +285,14 @@ def test_temperatures_may_fall_past_zero_but_signs_may_not_flip():
     flipped.loc[:199, "warmth"] *= -1
     assert "warmth has a new magnitude" in judged(flipped, 4, record=False).why
     assert judged(readings(4, 1), 4).why == ""
+
+
+@pytest.mark.parametrize("load", ["snapshot", "incremental"])
+@pytest.mark.parametrize("pad", [lambda use: use.ljust(7), lambda use: f" {use}"])
+def test_padding_that_belongs_to_the_format_is_no_damage(load, pad):
+    days = [layer(day, day) if load == "incremental" else layer() for day in range(7)]
+    days[-1] = text("use", pad)(days[-1])
+    assert [judged(own, day, load=load).why for day, own in enumerate(days)] == [""] * 7
 
 
 def test_one_placeholder_does_not_excuse_another():

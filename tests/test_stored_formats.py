@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 from spatial_health import check
 from spatial_health.config import datasets as config
-from spatial_health.ledger import format_5
+from spatial_health.ledger.migrations import format_5
 from tests.support.geometries import BOWTIE, SLIGHT_BOWTIE, parcels
 from tests.support.stored_data import lots
 

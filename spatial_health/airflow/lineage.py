@@ -67,7 +67,7 @@ def _tables(report: Report, options: Options, caller: Caller) -> dict[tuple[str,
     with Inputs(options, caller) as inputs:
         server = inputs.session.connection.info
         whole = [check for check in report.checks if check.name == LAYERS]
-        for own in report.layers.values() or [report] * (not options.schema):
+        for own in report.layers.values() or ([report] if (not options.schema) else []):
             quoted = find_relation(inputs.session, own.source).identifier.as_string()
             parts = [part.replace('""', '"') for part in re.findall('"((?:[^"]|"")*)"', quoted)]
             name = f"postgres://{server.host}:{server.port}", ".".join([server.dbname, *parts])

@@ -9,10 +9,11 @@ from pathlib import Path
 from typing import Any, cast
 
 from airflow.sdk import BaseOperator, Context
-from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
+from airflow.sdk.exceptions import AirflowFailException
 from airflow.sdk.log import mask_secret
 
-from spatial_health.airflow import connections, kept_answers, links, review, storage
+from spatial_health.airflow import connections, kept_answers, links, review, storage, verdicts
+from spatial_health.airflow.checking import Checker
 from spatial_health.airflow.recorded_run import RECORDED_KEY, RecordedRun
 from spatial_health.airflow.review import Answer
 from spatial_health.config.datasets import for_ledger
@@ -20,14 +21,9 @@ from spatial_health.config.file import sqlite_path
 from spatial_health.config.options import Options
 from spatial_health.config.output_files import OUTPUT_FILES
 from spatial_health.inputs.caller import Caller
-from spatial_health.inputs.opened import Inputs
-from spatial_health.ledger.commands import Commands
-from spatial_health.ledger.database import Ledger
-from spatial_health.ledger.runs import Run
 from spatial_health.model.errors import ConfigError, CouldNotCheck, SpatialHealthError, printable
-from spatial_health.model.report import Report, Verdict
-from spatial_health.pipeline import emit
-from spatial_health.pipeline.run import resolve_options, run, sparing_outputs
+from spatial_health.model.report import Report
+from spatial_health.pipeline.run import resolve_options, sparing_outputs
 
 REPORT_KEY = "report"
 VERDICT_KEY = "verdict"
@@ -101,21 +97,27 @@ class SpatialHealthOperator(BaseOperator):
 
     def _gate(self, context: Context, answer: Answer | None) -> dict[str, Any]:
         with kept_answers.until_done(context, answer), self._resolved(context) as (options, caller):
-            check = partial(self._check, options, caller)
+            checker = Checker(
+                options=options,
+                caller=caller,
+                given=self.options,
+                storage_conn_id=self.storage_conn_id,
+                repair_within=self.repair_within,
+                warn=self.log.warning,
+            )
             if answer:
-                ledger = _ledger(options, caller)
-                step = review.act_on(answer, ledger, check, partial(self._recall, options, ledger))
+                step = review.act_on(answer, checker.ledger, checker.check, checker.recall)
                 self.log.info("%s", printable(step.remark))
             else:
-                step = review.Step.after_check(check())
-            self._leave_link(step, options, caller, context)
+                step = review.Step.after_check(checker.check())
+            self._leave_link(step, checker, context)
         summary = self._publish(step.report, options, caller, context)
         if self.review_within and step.asks:
             from spatial_health.airflow import request
 
             own_page = self.report_url if options.report else None
             request.ask(context, step.report, own_page, self.review_within)
-        return _conclude(step.report, summary)
+        return verdicts.conclude(step.report, summary)
 
     def get_openlineage_facets_on_complete(self, task_instance: object) -> Any:
         """The OpenLineage provider calls this after a success, a skip and a failure."""
@@ -197,33 +199,14 @@ class SpatialHealthOperator(BaseOperator):
             open_store=storage.opener(self.storage_conn_id, *paths.values()),
         )
 
-    def _check(self, options: Options, caller: Caller) -> Report:
-        with storage.uploading(options, self.options, self.storage_conn_id) as local:
-            report = run(local, caller)
-            report = run(local, caller) if self._repaired(report, local, caller) else report
-        return report
-
-    def _recall(self, options: Options, ledger: Ledger, recorded: Run) -> Report:
-        """The report of a recorded run. If it is no longer quarantined, rewrite its HTML page."""
-        if recorded.in_quarantine:
-            return Commands(options).to_decide(recorded.report, recorded.batch_id)
-        if options.report:
-            shown = emit.with_values(ledger, recorded) if options.show_values else recorded
-            others = dict.fromkeys(name for name in OUTPUT_FILES if name != "report")
-            only_page = options.model_copy(update=others)
-            with storage.uploading(only_page, self.options, self.storage_conn_id) as local:
-                emit.write_page(str(local.report), emit.recorded_page(ledger, shown))
-        return recorded.report
-
-    def _leave_link(
-        self, step: review.Step, options: Options, caller: Caller, context: Context
-    ) -> None:
+    def _leave_link(self, step: review.Step, checker: Checker, context: Context) -> None:
+        options = checker.options
         if options.report:
             self.log.info("The HTML report is at %s", printable(str(options.report)))
             self.report_link = self.report_url or links.web_address(str(options.report))
         if run_id := step.report.run_id:
             recorded = RecordedRun.of(
-                _ledger(options, caller),
+                checker.ledger,
                 run_id,
                 conn_id=self.ledger_conn_id,
                 remark=step.remark,
@@ -233,25 +216,6 @@ class SpatialHealthOperator(BaseOperator):
             context["ti"].xcom_push(RECORDED_KEY, recorded.model_dump(mode="json"))
             page = "review" if self.review_within and step.asks else "report"
             self.report_link = self.report_link or links.served(page, context["ti"])
-
-    def _repaired(self, report: Report, options: Options, caller: Caller) -> bool:
-        holding = [check.name for check in report.checks if check.holds]
-        # Never repair rejected data: the new fingerprint would bypass the rejection.
-        if (
-            self.repair_within is None
-            or options.path
-            or report.layers
-            or holding != ["validity"]
-            or report.rejection
-        ):
-            return False
-        from spatial_health.remedies import repair_table
-
-        with Inputs(options, caller, writable=True, needs_geometry=True) as inputs:
-            outcome = repair_table.repair(inputs.batch_table, self.repair_within, apply=True)
-        for line in outcome.lines():
-            self.log.warning("%s", printable(line))
-        return outcome.repaired > 0
 
     def _publish(
         self, report: Report, options: Options, caller: Caller, context: Context
@@ -263,7 +227,9 @@ class SpatialHealthOperator(BaseOperator):
         (self.log.warning if report.verdict.holds else self.log.info)("%s", headline)
         for line in details:
             self.log.info("%s", line)
-        summary = self._item(context) | _summary(report) | {"report_url": self.report_link}
+        summary = (
+            self._item(context) | verdicts.summary_of(report) | {"report_url": self.report_link}
+        )
         context["ti"].xcom_push(REPORT_KEY, summary)
         context["ti"].xcom_push(VERDICT_KEY, report.verdict.value)
 
@@ -300,35 +266,5 @@ def leaves(value: Any) -> Iterator[Any]:
         yield value
 
 
-def _ledger(options: Options, caller: Caller) -> Ledger:
-    return Ledger.at(options.ledger, caller.connect_ledger)
-
-
 def _nothing() -> None:
     """The lineage of a try that reached no verdict."""
-
-
-def _conclude(report: Report, summary: dict[str, Any]) -> dict[str, Any]:
-    if report.verdict == Verdict.SKIP:
-        state = "Rejected" if report.rejection else "Quarantined"
-        raise AirflowSkipException(printable(f"{state}. {report.why}"))
-    if report.verdict == Verdict.FAIL:
-        raise AirflowFailException(printable(report.why))
-    return summary
-
-
-def _summary(report: Report) -> dict[str, Any]:
-    """The report without rows and details, kept small because XCom is in Airflow's database."""
-    whole = report.to_dict()
-    kept = ["verdict", "features", "metrics", "causes", "source", "dataset", "batch_id", "run_id"]
-    kept += ["fingerprint"]
-    kept += ["release", "rejection", "release_command", "reject_command"]
-    checks = [
-        {key: check[key] for key in ("name", "verdict", "message")} for check in whole["checks"]
-    ]
-    layers = {
-        name: {"verdict": own.verdict.value, "features": own.features, "why": own.why}
-        for name, own in report.layers.items()
-    }
-    more = {"why": report.why, "checks": checks} | ({"layers": layers} if layers else {})
-    return {key: whole[key] for key in kept} | more

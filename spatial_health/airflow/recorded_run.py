@@ -12,7 +12,8 @@ from spatial_health.airflow import connections
 from spatial_health.config.datasets import LEDGER_VARIABLE
 from spatial_health.config.file import sqlite_path
 from spatial_health.ledger import runs
-from spatial_health.ledger.database import Ledger, Transaction
+from spatial_health.ledger.database import Ledger
+from spatial_health.ledger.transaction import Transaction
 from spatial_health.model.base import Frozen
 from spatial_health.model.errors import ConfigError
 

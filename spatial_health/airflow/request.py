@@ -40,10 +40,12 @@ def ask(context: Context, report: Report, report_url: str | None, timeout: timed
 
 def _body(page: str, report_url: str | None) -> str:
     """The request's text, in Markdown."""
-    own = f" There is also [the gate's own report]({links.for_markdown(report_url or '')})."
+    own = ""
+    if report_url:
+        own = f" There is also [the gate's own report]({links.for_markdown(report_url)})."
     return (
         f"**[Open the review]({links.for_markdown(page)})** to see what holds the batch, and to decide. "
-        f"That page is always up to date, and says if this request has expired.{own * bool(report_url)}\n\n"
+        f"That page is always up to date, and says if this request has expired.{own}\n\n"
         f"Here, {APPROVE} and {REJECT} count only for the task's first finding, and {APPROVE} not for data "
         "that someone has rejected. Airflow confirms any answer: if one does not count, the task asks "
         "again, and the review page says why."

@@ -6,8 +6,9 @@ from datetime import UTC, datetime
 from typing import Any
 
 from spatial_health.ledger import decisions, runs
-from spatial_health.ledger.database import Ledger, Transaction
+from spatial_health.ledger.database import Ledger
 from spatial_health.ledger.runs import Run, RunState
+from spatial_health.ledger.transaction import Transaction
 from spatial_health.model.base import Frozen
 from spatial_health.model.errors import printable
 from spatial_health.model.report import Decision, Report, Verdict

@@ -32,7 +32,9 @@ def evaluate(evidence: Evidence, _: Limits) -> Finding:
         found = _of_snapshot(evidence) if evidence.load == "snapshot" else _of_feed(evidence)
     if not (doubt := evidence.doubt):
         return found
-    found = replace(found, message=doubt.message + f"; {found.message}" * found.is_breach)
+    found = replace(
+        found, message=doubt.message + (f"; {found.message}" if found.is_breach else "")
+    )
     return replace(
         found, next_step=doubt.next_step, evaluated=True, breached=True, at_least=Verdict.SKIP
     )
@@ -69,7 +71,7 @@ def _of_snapshot(evidence: Evidence) -> Finding:
     if not (changes := evidence.changes):
         return _without_pairs(evidence.batch, reference)
     counts, judged = changes.counts, judge(evidence, _numbers)
-    summary = f"{counts}, which is usual" + " for a live dataset" * bool(evidence.turnover)
+    summary = f"{counts}, which is usual" + (" for a live dataset" if (evidence.turnover) else "")
     if counts.unchanged == evidence.batch.rows and not counts.removed:
         summary = "no row was added, removed, moved or edited: is the source still updated?"
         summary = summary if changes.exact else "no row of the sample has changed"

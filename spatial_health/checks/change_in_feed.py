@@ -12,7 +12,7 @@ from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.history import FEWEST_BATCHES
 from spatial_health.checks.naming import Named
 from spatial_health.checks.numbers import Explanation, Number, key_of, since_batch
-from spatial_health.common.wording import distance, percent, plural
+from spatial_health.common.wording import about, distance, percent, plural
 from spatial_health.compare.feeds import FEWEST_PLACES, Feed, sent_before
 from spatial_health.editions.edition import Edition
 from spatial_health.editions.measure import edition_of
@@ -69,9 +69,9 @@ def _resent(evidence: Evidence) -> Iterator[Number]:
     rows = np.flatnonzero(weights.any(axis=0))
     count = min(round(np.where(weights, weights, np.inf)[:, rows].min(axis=0).sum()), len(batch))
     most = max(seen, key=lambda name: seen[name].sum())
-    others = " or another" * bool(np.count_nonzero(seen[most]) < len(rows))
-    about = "about " * (count > len(rows) and batch.rate == 1)
-    says = f"{about}{rows_of(batch, count)} were in batch {most}{others} already"
+    others = " or another" if (np.count_nonzero(seen[most]) < len(rows)) else ""
+    is_estimate = count > len(rows) and batch.rate == 1
+    says = f"{about(is_estimate)}{rows_of(batch, count)} were in batch {most}{others} already"
     explained = Explanation(says, [Named(batch, rows, "was sent before")])
     yield Number("resent_ratio", count / len(batch), lambda _: explained, rows=len(batch))
 
@@ -92,7 +92,7 @@ def _count(evidence: Evidence) -> Iterator[Number]:
 
 
 def _place(batch: Edition, feed: Feed, since: str = "") -> Iterator[Number]:
-    in_all = " in all" * bool(since)
+    in_all = " in all" if (since) else ""
 
     def displacement(part: str, says: str, metres: float, before: float) -> Number:
         says = f"{says.format(distance(metres))}{since}, against {distance(before)} before"

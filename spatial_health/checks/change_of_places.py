@@ -156,8 +156,10 @@ def _groups(evidence: Evidence, changes: Changes, away: Mask, moving: Mask) -> I
 def _losses(evidence: Evidence, changes: Changes) -> Iterator[Number]:
     before, lost, rows = changes.before, changes.lost, len(changes.before)
     replaced = min(len(lost), fates.came_among_the_others(changes))
-    added = f", and {before.in_all(replaced):,} were added" + " in their area" * before.has_geometry
-    says = f"{rows_of(before, len(lost))} are gone" + added * bool(replaced)
+    says = f"{rows_of(before, len(lost))} are gone"
+    if replaced:
+        says += f", and {before.in_all(replaced):,} were added"
+        says += " in their area" if before.has_geometry else ""
 
     def explain(typical: float) -> Explanation:
         return Explanation(says, [Named(before, lost, "gone", absent=True)])

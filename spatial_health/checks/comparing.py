@@ -8,7 +8,7 @@ from spatial_health.checks import limits
 from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.naming import Named
 from spatial_health.checks.numbers import Explanation, Number, as_it_is
-from spatial_health.common.wording import percent, plural
+from spatial_health.common.wording import about, percent, plural
 from spatial_health.compare.changes import Changes
 from spatial_health.editions.edition import Edition
 from spatial_health.geo import geodesy
@@ -21,8 +21,8 @@ _INSIDE_METERS = 5
 
 def rows_of(edition: Edition, count: int) -> str:
     """Some of its rows, as a count and a share of the whole batch."""
-    about = "about " * (edition.rate < 1)
-    return f"{about}{plural(edition.in_all(count), 'row')} ({percent(count / len(edition))})"
+    rows = plural(edition.in_all(count), "row")
+    return f"{about(edition.rate < 1)}{rows} ({percent(count / len(edition))})"
 
 
 def of_pairs(
@@ -40,7 +40,8 @@ def of_pairs(
 
     def explain(typical: float) -> Explanation:
         message = f"{rows_of(before, count)} {re.sub('^have', 'has', says) if count == 1 else says}"
-        message += f", {before.where(changes.old[pairs])}" * before.has_geometry
+        if before.has_geometry:
+            message += f", {before.where(changes.old[pairs])}"
         named = Named(changes.after, changes.new[pairs], reason, misplaced=misplaced)
         return Explanation(message, [named])
 

@@ -13,7 +13,7 @@ from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.findings import finding_of
 from spatial_health.checks.naming import Named
 from spatial_health.checks.numbers import Explanation, Number, judge, key_of
-from spatial_health.common.wording import percent
+from spatial_health.common.wording import about, percent
 from spatial_health.compare import repeats
 from spatial_health.editions.edition import Edition
 from spatial_health.editions.measure import EDITION, edition_of
@@ -35,7 +35,7 @@ def evaluate(evidence: Evidence, _: Limits) -> Finding:
         if each.limit is None and each.value > each.number.amount.allowed(rows)
     ]
     shares = {each.number.name: percent(each.value) for each in judged}
-    said = f"{'about ' * (evidence.edition.rate < 1)}{shares['repeated_rows_ratio']} of the rows"
+    said = f"{about(evidence.edition.rate < 1)}{shares['repeated_rows_ratio']} of the rows"
     if evidence.batch.has_geometry:
         said += f" and {shares['repeated_locations_ratio']} of the geometries"
     judged = [replace(each, warns=False) for each in judged]
@@ -113,9 +113,8 @@ def _number(
 
     def explain(before: float) -> Explanation:
         rows = find(batch := evidence.edition)
-        message = (
-            f"{rows_of(batch, len(rows))} {says}"
-            + f", against {percent(before)} before" * bool(before)
+        message = f"{rows_of(batch, len(rows))} {says}" + (
+            f", against {percent(before)} before" if (before) else ""
         )
         blamed = Named(batch, (blame or evidence.changed)(rows), reason, left_out=True)
         others = [Named(batch, rows, reason)] if lists_all else []

@@ -111,7 +111,8 @@ def evaluate(evidence: Evidence, max_ratio: float) -> Finding:
         for name, column in found.items()
         if column is None
     ]
-    missing += ["the table has no geometry, which expect asks for"] * lacks_geometry
+    if lacks_geometry:
+        missing.append("the table has no geometry, which expect asks for")
     broken = [*_broken_by_columns(evidence, found)]
     columns = Finding(
         "; ".join([*missing, *broken]) or "the expected columns are there",

@@ -54,7 +54,9 @@ def evaluate(evidence: Evidence, limits: Limits) -> Finding:
         return found
     more = f", as do {len(apart) - 1:,} more" if apart[1:] else ""
     message = f"{apart[0].name} lies {metres / 1000:,.1f} km from the other tiles{more}; the limit "
-    message += f"is {limits.max_tile_gap:g} tile sizes" + f"; {found.message}" * found.evaluated
+    message += f"is {limits.max_tile_gap:g} tile sizes" + (
+        f"; {found.message}" if found.evaluated else ""
+    )
     step = "See whether those tiles belong to this batch, and whether their CRS is right."
     found = replace(found, message=message, next_step=step, breached=True, waived=False)
     return with_offenders(found, apart, {tile.name: "far from the other tiles" for tile in apart})
@@ -132,7 +134,12 @@ def _snapshot(evidence: Evidence, boxes: geodesy.Comparison, limits: Limits) -> 
         message += (
             f" (limit ±{limit_percent(tolerance)})" + incremental_hint(evidence) * box.breached
         )
-    found = Finding(message, [moved, box], next_step=_NEXT_STEP, unusual=[_DRIFT] * moved.breached)
+    found = Finding(
+        message,
+        [moved, box],
+        next_step=_NEXT_STEP,
+        unusual=[_DRIFT] if moved.breached else [],
+    )
     found = naming.added_to(found, drift.rows) if moved.breached else found
     return strays.added_to(found, evidence, changes.after, apart) if changes else found
 

@@ -74,12 +74,12 @@ def _with_names(explained: Explanation) -> str:
     """A few rows are named, since a warning has no offenders."""
     few = [some for some in explained.rows if len(some.rows) <= MOST_TOLD]
     names = [name for some in few for name in some.edition.names(some.rows) if name]
-    return explained.message + f": {', '.join(names)}" * bool(names)
+    return explained.message + (f": {', '.join(names)}" if (names) else "")
 
 
 def _limit_in_words(judged: Judged) -> str:
     number, limit = judged.number, judged.limit or 0
     if number.name.endswith("_factor"):
         return f"limit {figure(limit, judged.value)}, {judged.origin}"
-    of_a_level = " from that" * bool(number.level and not number.shown)
+    of_a_level = " from that" if (number.level and not number.shown) else ""
     return f"limit {percent(limit, judged.value)}{of_a_level}, {judged.origin}"

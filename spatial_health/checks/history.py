@@ -74,7 +74,9 @@ def like_today(
         return None if min(apart, _YEAR - apart) <= _SEASON_DAYS else (day.month + 1) // 3
 
     long_ago = {s.day for s in history if s.day and (today - s.day).days > 2 * _SEASON_DAYS}
-    kinds: list[Callable[[date], Hashable]] = [season] * ([*map(season, long_ago)].count(None) > 1)
+    kinds: list[Callable[[date], Hashable]] = (
+        [season] if ([*map(season, long_ago)].count(None) > 1) else []
+    )
     for kind_of in [_is_weekend, date.weekday, *kinds] if _days_if_daily(history) else kinds:
         values = defaultdict(list)
         for seen in (seen for seen in history if seen.day):

@@ -41,11 +41,12 @@ def evaluate(
             faults[name] = f"layer {name!r}, {before}, is empty"
     counts = {"missing": gone, "emptied": len(faults) - gone}
     is_empty = not whole.features and (not now or bool(now.keys() - {*may_be_empty}))
-    said = [*faults.values(), *whole.damage] or ["no layer has any rows"] * is_empty
-    fine = plural(len(now), "layer") + "; none is missing or emptied" * bool(due)
+    said = [*faults.values(), *whole.damage] or (["no layer has any rows"] if is_empty else [])
+    fine = plural(len(now), "layer") + ("; none is missing or emptied" if (due) else "")
     unknown = [name for name in new if not (now[name] or name in may_be_empty or earlier)]
     return Finding(
-        first_few(said, between="; ") or fine + f"; new: {first_few(new)}" * bool(earlier and new),
+        first_few(said, between="; ")
+        or fine + (f"; new: {first_few(new)}" if (earlier and new) else ""),
         [count_of(f"{kind}_layer", count) for kind, count in counts.items()],
         warnings=[f"no rows in {first_few(unknown)}, and nothing shows whether that is usual"]
         if unknown and not is_empty

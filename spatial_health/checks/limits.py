@@ -180,7 +180,7 @@ def of_level(
 
     `levels` is how many its check has, and `noise` the standard error of this batch's own.
     """
-    if not (past := history.counted(past) or [Seen(0)] * level.starts_at_zero):
+    if not (past := history.counted(past) or ([Seen(0)] if level.starts_at_zero else [])):
         return None
     from scipy.special import stdtrit
 

@@ -157,7 +157,9 @@ def _judged(evidence: Evidence, number: Number, levels: int) -> Judged:
     elif usual:
         warns |= value > number.as_metric(usual.value, typical)
     breached = limit is not None and value > limit
-    remembered = {key + " for each batch" * (steps > 1): (number.value / steps, breached)}
+    remembered = {
+        key + (" for each batch" if (steps > 1) else ""): (number.value / steps, breached)
+    }
     remembered = remembered if steps == 1 or breached else {}
     return Judged(number, value, limit, origin, typical, warns and not breached, remembered)
 

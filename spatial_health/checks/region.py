@@ -25,7 +25,9 @@ def evaluate(evidence: Evidence, limits: Limits) -> Finding:
     finding = stated.of_conditions(
         evidence, own, "outside_region", limit, "every feature is inside"
     )
-    wrapped = ", whose edges of over 180° were read across the antimeridian" * boundary.wrapped
+    wrapped = (
+        ", whose edges of over 180° were read across the antimeridian" if boundary.wrapped else ""
+    )
     against = f"; the region is {boundary.label}{wrapped}, and {limits.region_tolerance_meters:g} m around it"
     return replace(finding, message=finding.message + against)
 

@@ -44,7 +44,9 @@ def added_to(finding: Finding, evidence: Evidence, batch: Edition, apart: Strays
     )
     warnings = [f"{says}: {', '.join(filter(None, batch.names(rows)))}"] if warns else []
     both = replace(
-        both, warnings=warnings, message=f"{finding.message}; " * finding.is_breach + says
+        both,
+        warnings=warnings,
+        message=(f"{finding.message}; " if finding.is_breach else "") + says,
     )
     return naming.added_to(
         both, [naming.Named(batch, rows, OUTSIDE, misplaced=True, left_out=True)]

@@ -74,7 +74,7 @@ def _damage(evidence: Evidence, pairs: Sequence[Pair]) -> dict[tuple[str, int], 
     for band in bands:
         for change in MosaicBand(pairs, band).changes:
             lost = tile_damage.data_lost(change, of_tile=of_tile, own_only=own_only)
-            where = f"in band {band + 1} " * (len(change.pair.now.bands) > 1)
+            where = f"in band {band + 1} " if (len(change.pair.now.bands) > 1) else ""
             for own in lost, *tile_damage.of_band(change):
                 own = own._replace(says=where + own.says, size=min(own.size, LARGEST_LOGARITHM))
                 found[own.signal, min(band, _OWN_HISTORIES)].append((own, change.pair.now.name))

@@ -39,7 +39,7 @@ def evaluate(evidence: Evidence, limits: Limits) -> Finding:
     faults = sorted(study.faults, key=lambda fault: (-round(fault.size, 3), fault.geometry.bounds))
     counts = Counter(fault.kind for fault in faults)
     kinds = (kind for kind in _REASONS if kind in {*study.expected, *study.compared})
-    nouns = {kind: "new " * (kind in study.compared) + kind for kind in kinds}
+    nouns = {kind: ("new " if (kind in study.compared) else "") + kind for kind in kinds}
     largest = {fault.kind: fault for fault in reversed(faults)}
     explained = {
         kind: _explanation(nouns[kind], counts[kind], fault, study.frame)
@@ -74,7 +74,7 @@ def _explanation(noun: str, count: int, largest: Fault, frame: Crs) -> str:
     spot = geodesy.lon_lat(frame, _spot(largest)) if frame.definition else None
     size = distance(largest.size) if largest.kind == "undershoot" else area(largest.size)
     where = f" at {geodesy.place_name(*spot)}" if spot else ""
-    return f"{plural(count, noun)}{', the largest' * (count > 1)} of {size}{where}"
+    return f"{plural(count, noun)}{', the largest' if count > 1 else ''} of {size}{where}"
 
 
 def _spot(fault: Fault) -> tuple[float, float]:
@@ -92,7 +92,8 @@ def _rows_of(fault: Fault) -> list[tuple[bool, Row]]:
 def offender_of(fault: Fault) -> Offender:
     rows = _rows_of(fault)
     names = [
-        ": ".join(filter(None, (row.file, row.id or "?"))) + " of the reference" * of_reference
+        ": ".join(filter(None, (row.file, row.id or "?")))
+        + (" of the reference" if of_reference else "")
         for of_reference, row in rows
     ]
     return Offender(

@@ -50,7 +50,9 @@ def _of_features(evidence: Evidence, limits: Limits) -> Finding:
     )
     if known:
         message += f", and {batch.bad_rows - known:,} ({percent(new, limit)}) newly so"
-    message += f"; the limit is {limit * 100:.3g}%" + ", from two releases" * (limit > default)
+    message += f"; the limit is {limit * 100:.3g}%" + (
+        ", from two releases" if (limit > default) else ""
+    )
     is_breach = new > limit
     next_step = "Fix the bad rows at their source and reload. The command `repair` can mend many."
     if batch.damage:
@@ -61,10 +63,12 @@ def _of_features(evidence: Evidence, limits: Limits) -> Finding:
     return Finding(
         message + _special_types(batch),
         [Measurement(metric=_RATIO, value=ratio, maximum=maximum)] if batch.features else [],
-        warnings=[f"still invalid, and released earlier: {plural(known, 'row')}"] * bool(known),
+        warnings=(
+            [f"still invalid, and released earlier: {plural(known, 'row')}"] if (known) else []
+        ),
         # A breach enters the history only once it is released, and then with all its rows.
         numbers={_NEW: new, _KNOWN: batch.bad_rows if is_breach else known},
-        unusual=[_NEW, _KNOWN] * is_breach,
+        unusual=[_NEW, _KNOWN] if is_breach else [],
         counts=batch.faults,
         offenders=batch.offenders,
         marker=_mark_faults,
@@ -108,7 +112,9 @@ def _of_tiles(batch: Profile, limits: Limits) -> Finding:
     bad = {tile.name: fault for tile in tiles if (fault := _fault_of(tile, limit))}
     count = min(len(bad) + len(batch.damage), len(tiles))
     details = [f"truncated or corrupt: {damage}" for damage in batch.damage]
-    details += [f"{name}: {why}" + f" ({more})" * bool(more) for name, (why, more) in bad.items()]
+    details += [
+        f"{name}: {why}" + (f" ({more})" if (more) else "") for name, (why, more) in bad.items()
+    ]
     measurements = [Measurement(metric=_RATIO, value=count / len(tiles), maximum=0)]
     if shares := [tile.nodata_ratio for tile in tiles if tile.nodata_ratio is not None]:
         metric = "gis.spatial.nodata_ratio"

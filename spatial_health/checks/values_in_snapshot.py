@@ -17,7 +17,7 @@ from spatial_health.common import sets
 from spatial_health.common.caching import cached
 from spatial_health.common.parallel import in_chunks
 from spatial_health.common.samples import LARGE_SAMPLE, sample_of, sample_rows
-from spatial_health.common.wording import figure
+from spatial_health.common.wording import about, figure
 from spatial_health.compare import what, where
 from spatial_health.compare.changes import Changes
 from spatial_health.compare.forms import FEWEST_VALUES, MANY_VALUES, Values, has_padding
@@ -177,8 +177,9 @@ class _Column:
 
     def _number(self, sign: Sign, rows: Indices, which: str, weight: float) -> Number:
         changes, count, reason = self.changes, round(len(rows) * weight), f"{self.name} {sign.says}"
-        says = f"{reason} in {'about ' * (weight > 1)}{rows_of(changes.after, count)}"
-        says += f": {which}" * (which not in ("", where.NEARLY_ALL))
+        says = f"{reason} in {about(weight > 1)}{rows_of(changes.after, count)}"
+        if which not in ("", where.NEARLY_ALL):
+            says += f": {which}"
         is_all = weight > 1 and len(rows) >= where.PURITY * len(self.pairs)
         by_chance = limits.repeats_by_chance(len(changes.after), len(changes.before))
         return Number(

@@ -9,7 +9,7 @@ from spatial_health.checks.naming import Named
 from spatial_health.checks.numbers import Explanation, Number
 from spatial_health.checks.values_shown import DAMAGED, examples, sample
 from spatial_health.common.samples import LARGE_SAMPLE, sample_of
-from spatial_health.common.wording import first_few
+from spatial_health.common.wording import about, first_few
 from spatial_health.compare.changes import Changes
 from spatial_health.compare.forms import FEW, FEWEST_VALUES, MANY_VALUES, Values
 from spatial_health.compare.what import BULK
@@ -28,7 +28,7 @@ def numbers(changes: Changes, thresholds: Mapping[str, float]) -> Iterator[Numbe
 
     def number(column: str, part: str, says: str, which: Mask, new: Values) -> Number:
         count, named = round(which.sum() * weight), Named(changes.after, rows[which], says)
-        message = f"{says} in {'about ' * (weight > 1)}{rows_of(changes.after, count)}, all added"
+        message = f"{says} in {about(weight > 1)}{rows_of(changes.after, count)}, all added"
         explained = Explanation(message, [named], examples(column, new[which]))
         return Number(
             DAMAGED,

@@ -61,9 +61,8 @@ def _numbers(evidence: Evidence) -> Iterator[Number]:
     assert evidence.reference is not None
     count, before, split = evidence.batch.features, evidence.reference.features, _split(evidence)
     said = f"{plural(count, 'feature')}, {percent(count / before)} of the reference's {before:,}"
-    said += f", with {abs(split):,} of the difference from rows that were split or merged" * bool(
-        split
-    )
+    if split:
+        said += f", with {abs(split):,} of the difference from rows that were split or merged"
     gone, new = [], []
     if own := evidence.changes:
         is_set = "count_tolerance" in evidence.thresholds

@@ -20,8 +20,9 @@ from spatial_health.ledger import baseline_decisions, baselines
 from spatial_health.ledger.baseline_decisions import BaselineDecision
 from spatial_health.ledger.baselines import Baseline
 from spatial_health.ledger.commands import Commands
-from spatial_health.ledger.database import Ledger, NoLedgerYet, Transaction
+from spatial_health.ledger.database import Ledger, NoLedgerYet
 from spatial_health.ledger.kept_editions import SEED, KeptEditions, NewEdition
+from spatial_health.ledger.transaction import Transaction
 from spatial_health.model.errors import ConfigError
 from spatial_health.model.report import Decision
 from spatial_health.pipeline import second_stage

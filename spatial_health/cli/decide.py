@@ -15,8 +15,9 @@ from spatial_health.common.wording import plural
 from spatial_health.config import datasets as config
 from spatial_health.ledger import decisions, exceptions, runs
 from spatial_health.ledger.commands import Commands
-from spatial_health.ledger.database import Ledger, Transaction
+from spatial_health.ledger.database import Ledger
 from spatial_health.ledger.runs import Run, RunState
+from spatial_health.ledger.transaction import Transaction
 from spatial_health.model.errors import ConfigError
 from spatial_health.model.report import Decision
 from spatial_health.outputs.text import subject
@@ -143,7 +144,7 @@ def _decide(
             )
             for run in found:
                 held_for = f", held for {run.report.why}" if run.report.why else ""
-                within = f"{run.dataset}: " * (len(each) > 1)
+                within = f"{run.dataset}: " if (len(each) > 1) else ""
                 said.append(f"{within}{kind.capitalize()} {subject(run.report)}{held_for}")
                 if earlier := run.decision:
                     said.append(f"  It had been {described(run.state, earlier)}")

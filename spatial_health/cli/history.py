@@ -70,5 +70,5 @@ def _decision_row(own: RecordedDecision | BaselineDecision) -> dict[str, str]:
         "time (UTC)": f"{own.decision.at:%Y-%m-%d %H:%M}",
         "dataset": own.dataset,
         "batch": own.batch_id or "",
-        "decision": described(own.kind, own.decision) + " (undone)" * own.undone,
+        "decision": described(own.kind, own.decision) + (" (undone)" if own.undone else ""),
     }

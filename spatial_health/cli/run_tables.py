@@ -7,9 +7,9 @@ from typing import Any, Self
 from spatial_health.cli.console import show_table
 from spatial_health.cli.deciding import described
 from spatial_health.ledger import errors, standing
-from spatial_health.ledger.database import Transaction
 from spatial_health.ledger.errors import RecordedError
 from spatial_health.ledger.runs import Run
+from spatial_health.ledger.transaction import Transaction
 
 
 def run_row(run: Run) -> dict[str, str]:

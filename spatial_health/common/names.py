@@ -2,7 +2,7 @@
 
 import operator
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from spatial_health.common.dates import without_dates
 
@@ -21,6 +21,14 @@ def find_column(wanted: str | None, names: Sequence[str]) -> str | None:
     by_folded = {name.strip().casefold(): name for name in names} | {name: name for name in names}
     plain = (wanted or "").strip().strip('"')
     return by_folded.get(plain) or by_folded.get(plain.casefold()) if wanted else None
+
+
+def unused_name(name: str, taken: Iterable[str]) -> str:
+    """`name`, with underscores added until it differs from all `taken` by more than case."""
+    folded = {other.lower() for other in taken}
+    while name.lower() in folded:
+        name += "_"
+    return name
 
 
 def compared_columns(names: Sequence[str], ignore: Collection[str]) -> list[str]:

@@ -9,6 +9,11 @@ def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def about(is_estimate: bool) -> str:
+    """What goes before a figure."""
+    return "about " if is_estimate else ""
+
+
 def first_few(texts: Sequence[str], most: int = 5, between: str = ", ") -> str:
     more = f"{between.strip(', ')} and {len(texts) - most:,} more" if len(texts) > most else ""
     return between.join(texts[:most]) + more
@@ -73,4 +78,4 @@ EXAMPLES = 3
 
 def example(value: str) -> str:
     """A row's value, cut to fit a line."""
-    return value[:60] + "…" * (len(value) > 60) or "(blank)"
+    return value[:60] + ("…" if (len(value) > 60) else "") or "(blank)"

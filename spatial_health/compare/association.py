@@ -74,7 +74,7 @@ class Columns:
         self._edition, self._rows = edition, sample_rows(len(edition))
         self._own_names, self._read = dict([*names.items()][:_MOST_COLUMNS]), dict[str, _Column]()
         has_places = int(edition.placed[self._rows].sum()) >= FEWEST_VALUES
-        self.names = dict.fromkeys([*self._own_names, *[LOCATION] * has_places]).keys()
+        self.names = dict.fromkeys([*self._own_names, *([LOCATION] if has_places else [])]).keys()
 
     def __getitem__(self, name: str) -> _Column:
         if name not in self._read:

@@ -91,7 +91,7 @@ def how_renamed(changes: Changes) -> str:
     sides = (changes.before, changes.old), (changes.after, changes.new)
     then, now = (edition.names(rows[changes.renamed][:1000]) for edition, rows in sides)
     lost_zeros = all(a and b and a == b.zfill(len(a)) for a, b in zip(then, now, strict=True))
-    return f" ({'without its leading zeros: ' * lost_zeros}{then[0]} is now {now[0]})"
+    return f" ({'without its leading zeros: ' if lost_zeros else ''}{then[0]} is now {now[0]})"
 
 
 def jumps(changes: Changes, away: Mask) -> tuple[Mask, Mask, Mask]:

@@ -125,7 +125,7 @@ def _rescaled(change: BandChange, now: Any, then: Any) -> Iterator[Damage]:
         slope, intercept, fits = what.linear_fit(then, now, _EXACT * now.std())
         factor, offset = (slope, intercept) if fits.all() else (1, 0)
     says = f"{change.noun} {from_to(change.now.value_range)}, about {figure(factor)} times the"
-    says += " earlier ones there" + f" plus {figure(offset)}" * bool(offset)
+    says += " earlier ones there" + (f" plus {figure(offset)}" if (offset) else "")
     says += "".join(
         how for unit, how in _UNITS.items() if math.isclose(factor, unit, rel_tol=_EXACT)
     )
@@ -146,7 +146,8 @@ def data_lost(change: BandChange, *, of_tile: bool, own_only: bool) -> Damage:
     if not change.is_cloud:
         lost = min(lost, max(float(ratios[0, 0]) - has, 0)) if own_only else lost
         says = f"about {_share(1 - has)} nodata, and {_THERE} {_share(1 - had)}"
-        says += ", in other places" * (lost > 2 * (had - has))
+        if lost > 2 * (had - has):
+            says += ", in other places"
     return Damage("tile_data_lost_ratio", lost if of_tile else lost / max(had, _SLIVER), says)
 
 

@@ -194,5 +194,6 @@ def in_a_block(
     if moves is None and count <= _TIMES_CHANCE * places.by_chance(own, min_rows):
         return None
     says = f"neighbours {edition.where(blocks[0].rows)}"
-    says += f", and in {plural(len(blocks) - 1, 'other place')}" * (len(blocks) > 1)
+    if len(blocks) > 1:
+        says += f", and in {plural(len(blocks) - 1, 'other place')}"
     return Group(np.concatenate([block.rows for block in blocks]), says, count)

@@ -170,7 +170,8 @@ class _Comparison:
             message += " If that is real, release the batch or update the reference."
             # New rows that share no vertex with the old ones could equally be shifted.
             tied = is_feed and self.fitter.nearest(plane.place(rows.crs, rows.vertices), 0) >= 0.01
-            message += " A plain shift would look the same: look at the map first." * tied
+            if tied:
+                message += " A plain shift would look the same: look at the map first."
             return [Cause(kind="grew", message=message, tied=tied)]
         if shrank and case.breach.lies_outside(plane, low, high):
             message = (

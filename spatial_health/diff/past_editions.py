@@ -23,11 +23,12 @@ from spatial_health.geo import wkb
 from spatial_health.geo.crs import in_frame
 from spatial_health.geo.rows import assess
 from spatial_health.ledger.baselines import MOST_RUNS
-from spatial_health.ledger.database import Ledger, Transaction
+from spatial_health.ledger.database import Ledger
 from spatial_health.ledger.kept_editions import KeptEditions
 from spatial_health.ledger.replaying import base_of
 from spatial_health.ledger.runs import RunState
 from spatial_health.ledger.series import CHANGES
+from spatial_health.ledger.transaction import Transaction
 from spatial_health.model.errors import ConfigError
 from spatial_health.writing.layer_file import LayerFile
 

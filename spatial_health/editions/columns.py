@@ -1,6 +1,6 @@
 """Chooses one output type per column that holds every chunk's values without loss."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +11,7 @@ from pyarrow import types
 
 from spatial_health.common import arrow, marks, nested_values, times
 from spatial_health.common.mixed_values import as_text
+from spatial_health.common.names import unused_name
 from spatial_health.geo.arrays import Indices
 from spatial_health.geo.chunk import Chunk
 from spatial_health.measures.column_types import common_type
@@ -44,11 +45,6 @@ def parts_of(chunk: Chunk, indices: Indices) -> dict[str, Part]:
         field.name: Part(arrow.plain(values), field.metadata or {}, chunk.untyped)
         for field, values in chunk.as_they_came(indices)
     }
-
-
-def unused_name(name: str, taken: Iterable[str]) -> str:
-    folded = {other.lower() for other in taken}
-    return unused_name(name + "_", folded) if name in folded else name
 
 
 class Column:

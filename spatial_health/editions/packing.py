@@ -75,7 +75,8 @@ def _in_full(edition: Edition, unproved: Indices | None) -> Iterator[tuple[str, 
 def without_columns(stored: Stored, names: Collection[str]) -> Packed:
     """Repack without these columns. Row keys are zeroed, since they could leak a value."""
     of_shapes = [SHAPES] if stored.parent else [*shape_pieces(len(stored.edition))]
-    of_shapes += [UNPROVED] * stored.header.has_unproved
+    if stored.header.has_unproved:
+        of_shapes.append(UNPROVED)
     pieces = {name: stored.piece(name) for name in of_shapes}
     gone, description = {COLUMN + name for name in names}, stored.header.description
     if was_key := description.id_column in names:

@@ -7,8 +7,8 @@ from typing import Literal
 from pydantic import Json
 
 from spatial_health.common.wording import first_few
-from spatial_health.ledger import baselines, runs
-from spatial_health.ledger.database import Transaction
+from spatial_health.ledger import runs, seeds
+from spatial_health.ledger.transaction import Transaction
 from spatial_health.model.errors import ConfigError
 from spatial_health.model.profile import Profile
 from spatial_health.model.report import Decision
@@ -35,7 +35,7 @@ def reset(
 ) -> BaselineDecision:
     """Start again from nothing, or from a reference's profile."""
     gone = sql("baseline_forget", dataset=dataset, batch_id="", id=0)
-    baselines.start_from(sql, dataset, reference, profile)
+    seeds.start_from(sql, dataset, reference, profile)
     return _add(sql, dataset, "reset", [run.id for run in gone], decision)
 
 
@@ -72,7 +72,7 @@ def undo(
     if own.undone:
         raise ConfigError(f"baseline decision {number} has been undone already")
     if own is next((d for d in known if (d.dataset, d.kind) == (own.dataset, "reset")), None):
-        baselines.start_from(sql, own.dataset, "", None)
+        seeds.start_from(sql, own.dataset, "", None)
     back = [row.id for run_id in own.run_ids for row in sql("baseline_restore", id=run_id)]
     return _add(sql, own.dataset, "restored", back, decision, own.batch_id, undoes=number)
 

@@ -7,7 +7,6 @@ removes all of its influence.
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field
-from datetime import UTC, datetime
 from functools import cached_property
 from itertools import chain, groupby, zip_longest
 from pathlib import PurePath
@@ -19,12 +18,12 @@ from spatial_health.checks.history import RECENT_BATCHES
 from spatial_health.common.dates import day_in
 from spatial_health.common.names import of_original
 from spatial_health.compare.area import Accepted, Area, Outline
-from spatial_health.editions.measure import with_edition, without_edition
-from spatial_health.ledger.database import Transaction
+from spatial_health.editions.measure import with_edition
 from spatial_health.ledger.identity import RunKey, part_of
 from spatial_health.ledger.kept_editions import SEED, KeptEditions
+from spatial_health.ledger.seeds import Seed, seed_of
 from spatial_health.ledger.series import WHOLE, Series, stored_names
-from spatial_health.model.base import Frozen
+from spatial_health.ledger.transaction import Transaction
 from spatial_health.model.errors import ConfigError
 from spatial_health.model.profile import Profile
 from spatial_health.model.report import Report
@@ -36,18 +35,6 @@ MOST_RUNS = 5000
 AREA_LABEL = "the baseline (all accepted batches)"
 
 
-class Seed(Frozen):
-    """A reference that was profiled once, to start a baseline from."""
-
-    reference: str
-    profile: Profile
-    at: datetime
-
-
-class _Stored(Frozen):
-    seed: Seed | None = None
-
-
 def dataset_among(sql: Transaction, names: Sequence[str]) -> str:
     """The first of the candidate names that the ledger knows, or else the first."""
     return next((name for name in names if sql("baseline_datasets", dataset=name)), names[0])
@@ -57,23 +44,10 @@ def has_deliveries(sql: Transaction, dataset: str) -> bool:
     return any(row.layer == WHOLE for row in sql("baseline_layers", dataset=dataset))
 
 
-def start_from(sql: Transaction, dataset: str, reference: str, profile: Profile | None) -> None:
-    """Seed the baseline with a reference's profile. None clears the seed."""
-    seed = None
-    if profile is not None:
-        seed = Seed(reference=reference, profile=without_edition(profile), at=datetime.now(UTC))
-    sql("baseline_save", dataset=dataset, baseline=_Stored(seed=seed).model_dump_json())
-
-
 def all_series(sql: Transaction, dataset: str | None) -> Iterator[Series]:
     for known in sql("baseline_datasets", dataset=dataset or ""):
         layers = [row.layer for row in sql("baseline_layers", dataset=known.name)] or [""]
         yield from (Series.of(known.name, layer) for layer in layers if layer != WHOLE)
-
-
-def seed_of(sql: Transaction, dataset: str) -> Seed | None:
-    row = sql.one("baseline_get", dataset=dataset)
-    return _Stored.model_validate_json(row.baseline).seed if row else None
 
 
 @dataclass

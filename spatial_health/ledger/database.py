@@ -1,4 +1,4 @@
-"""Transactions on a ledger in PostgreSQL or SQLite, and its format's migrations."""
+"""Opens a ledger in PostgreSQL or SQLite, for one transaction at a time."""
 
 import os
 import re
@@ -6,24 +6,20 @@ import shutil
 import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass, field, replace
-from functools import cache, partial
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from threading import RLock
-from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, cast
 
-from spatial_health.common import statements
 from spatial_health.config.datasets import LEDGER_VARIABLE
 from spatial_health.config.file import sqlite_path
-from spatial_health.ledger import format_2, format_3, format_4, format_5
+from spatial_health.ledger import migrations
+from spatial_health.ledger.transaction import Transaction
 from spatial_health.model.errors import ConfigError, CouldNotCheck, first_line
 
 if TYPE_CHECKING:
     from spatial_health.sources.postgis.connection import Connect
 
-# Python steps that run after a format's SQL migration.
-_REWRITES = {2: format_2.upgrade, 3: format_3.upgrade, 4: format_4.upgrade, 5: format_5.upgrade}
 EDITIONS = "spatial_health_editions"
 _OWN = f"; to keep editions the role must own the schema {EDITIONS}"
 _GRANT = (
@@ -40,57 +36,6 @@ class LedgerUnusable(CouldNotCheck):
 
 class NoLedgerYet(CouldNotCheck):
     """The database answers, but nothing has been recorded in it."""
-
-
-@dataclass
-class Transaction:
-    """Runs the statements in `sql/`. A name without a folder is one of `sql/ledger`."""
-
-    cursor: Any
-    dialect: str
-    is_open: bool = True
-    lock: RLock = field(default_factory=RLock)
-    """Threads take turns with the cursor."""
-
-    def __call__(self, name: str, /, **values: object) -> list[Any]:
-        marker = "?" if self.dialect == "sqlite" else "$"
-        statement = statements.bind(name if "/" in name else f"ledger/{name}", marker, **values)
-        # Binary mode, because text mode hex-encodes an edition and doubles its size.
-        mode = {"binary": True} if marker == "$" and "piece" in name else {}
-        with self.lock:
-            self.cursor.execute(*statement, **mode)
-            columns = [column[0] for column in self.cursor.description or ()]
-            rows = self.cursor.fetchall() if columns else ()
-        return [SimpleNamespace(**dict(zip(columns, row, strict=True))) for row in rows]
-
-    def one(self, name: str, /, **values: object) -> Any:
-        return next(iter(self(name, **values)), None)
-
-    def pages(self, name: str) -> Iterator[Any]:
-        """Keyset pagination, for a statement that lists the ids above `after` in order."""
-        after = 0
-        while rows := self(name, after=after):
-            yield from rows
-            after = rows[-1].id
-
-    def script(self, text: str) -> None:
-        # sqlite3's own way to run a script would commit the transaction first.
-        for statement in filter(str.strip, text.split(";\n")):
-            with self.lock:
-                self.cursor.execute(statement)
-
-    def create_edition_tables(self) -> None:
-        if (existing := self.one(f"editions/{self.dialect}_exists")).has_tables:
-            return
-        if not existing.has_schema:  # the role may lack the privilege to create it
-            self("editions/postgres_create_schema")
-        self.script(statements.read("editions/create"))
-        if self.dialect == "postgres":
-            self("editions/postgres_seal")
-
-    def close(self) -> None:
-        with self.lock:
-            self.is_open = False
 
 
 @dataclass(frozen=True)
@@ -139,7 +84,7 @@ class Ledger:
         version = 0
         if not (self.untouched and self._is_missing_file()):
             with self._transaction(write=False) as sql:
-                if (version := _version(sql)) == len(migrations()):
+                if (version := migrations.version_of(sql)) == len(migrations.scripts()):
                     yield sql
                     return
         if version == 0 and not self.untouched:
@@ -161,7 +106,7 @@ class Ledger:
             with settings_restored(connection):
                 cursor = psycopg.RawCursor(connection, row_factory=psycopg.rows.tuple_row)
                 (sql := Transaction(cursor, "postgres"))("postgres_begin", timeout_ms="30000")
-                if _version(sql) < len(migrations()):
+                if migrations.version_of(sql) < len(migrations.scripts()):
                     raise ConfigError(
                         "no check of this release is recorded in this database: set ledger"
                     )
@@ -177,8 +122,8 @@ class Ledger:
     def writing(self) -> Iterator[Transaction]:
         """Writers are serialised by a lock, so each sees all earlier writes."""
         with self._transaction(write=True) as sql:
-            if self.with_editions or not 0 < _version(sql) < len(migrations()):
-                _migrate(sql)
+            if self.with_editions or not 0 < migrations.version_of(sql) < len(migrations.scripts()):
+                migrations.migrate(sql)
                 yield sql
                 return
         with replace(self, with_editions=True).writing() as sql:  # a migration may move rows there
@@ -210,7 +155,7 @@ def _empty() -> Iterator[Transaction]:
     """An in-memory substitute for a ledger that does not exist yet."""
     with closing(_connect(":memory:")) as database:
         database.execute(f"ATTACH ':memory:' AS {EDITIONS}")
-        _migrate(sql := Transaction(database.cursor(), "sqlite"))
+        migrations.migrate(sql := Transaction(database.cursor(), "sqlite"))
         with closing(sql):
             yield sql
 
@@ -275,33 +220,3 @@ def _postgres(ledger: Ledger, write: bool) -> Iterator[Transaction]:
         if ledger.with_editions and isinstance(error, psycopg.errors.InsufficientPrivilege):
             hint = _OWN if write else _GRANT
         raise LedgerUnusable(f"the ledger cannot be used: {first_line(error)}{hint}") from None
-
-
-@cache
-def migrations() -> list[str]:
-    """The script of each format version, from 1 up."""
-    files = sorted((statements.SQL_FOLDER / "ledger/migrations").glob("*.sql"))
-    return [file.read_text(encoding="utf-8") for file in files]
-
-
-def _version(sql: Transaction) -> int:
-    exists = sql.one(f"{sql.dialect}_exists").has_ledger
-    version: int = sql.one("format_version").version if exists else 0
-    if version > (known := len(migrations())):
-        raise CouldNotCheck(
-            f"the ledger has format {version}, newer than this release's {known}: upgrade spatial-health"
-        )
-    return version
-
-
-def _migrate(sql: Transaction) -> None:
-    if (version := _version(sql)) == 0:
-        # The role may own the schema but lack the privilege to create one.
-        if not sql.one(f"{sql.dialect}_exists").has_schema:
-            sql("postgres_create_schema")
-        sql("format_create")
-    for number, script in enumerate(migrations()[version:], version + 1):
-        sql.script(script)
-        if rewrite := _REWRITES.get(number):
-            rewrite(sql)
-        sql("format_add", version=number)

@@ -4,8 +4,8 @@ from datetime import UTC, datetime
 from typing import Any
 
 from spatial_health.common.wording import first_few
-from spatial_health.ledger.database import Transaction
 from spatial_health.ledger.runs import Run, RunState, columns_of, get, of_batch, quarantine
+from spatial_health.ledger.transaction import Transaction
 from spatial_health.model.errors import ConfigError
 from spatial_health.model.report import Decision
 
@@ -43,7 +43,7 @@ def to_decide(
     if not (batch_id or which.get("run_id")):
         batch_id = _only_one_waiting(sql, dataset, verb)
     found = of_batch(sql, dataset=dataset, batch_id=batch_id, **which)
-    accepted = [RunState.PASSED] * (kind == RunState.REJECTED)
+    accepted = [RunState.PASSED] if (kind == RunState.REJECTED) else []
     waiting, done, other_way = (
         [run for run in found if run.state in states]
         for states in ([RunState.QUARANTINED], [kind], [_UNDOES[kind], *accepted])

@@ -7,16 +7,17 @@ from functools import cached_property
 
 from spatial_health.common.dates import is_ambiguous
 from spatial_health.config.options import Options
-from spatial_health.ledger import baselines, exceptions, holds, rules, saving, staleness
+from spatial_health.ledger import baselines, exceptions, holds, rules, saving, seeds, staleness
 from spatial_health.ledger.baselines import Baseline
 from spatial_health.ledger.commands import Commands
-from spatial_health.ledger.database import Ledger, Transaction
+from spatial_health.ledger.database import Ledger
 from spatial_health.ledger.exceptions import KnownException
 from spatial_health.ledger.identity import RunKey, date_of, public_fingerprint
 from spatial_health.ledger.kept_editions import KeptEditions
 from spatial_health.ledger.runs import RunState
 from spatial_health.ledger.saving import Kept, is_accepted
 from spatial_health.ledger.series import Series
+from spatial_health.ledger.transaction import Transaction
 from spatial_health.model.profile import Profile
 from spatial_health.model.report import Report, RowValues
 
@@ -61,7 +62,7 @@ class Entry:
         # Open for writing, so that a read-only ledger fails before the scan.
         with ledger.writing() if options.record else ledger.reading() as sql:
             dataset = baselines.dataset_among(sql, names)
-            seed = baselines.seed_of(sql, dataset)
+            seed = seeds.seed_of(sql, dataset)
         seeded_from_it = seed is not None and reference == seed.reference
         name = f"the baseline from {seed.reference}" if seed else "the baseline"
         return cls(ledger, options, dataset, item, None if seeded_from_it else reference, name)

@@ -8,7 +8,7 @@ from typing import Any
 from spatial_health.common.dates import day_in
 from spatial_health.common.wording import first_few
 from spatial_health.config.options import Options, as_list
-from spatial_health.ledger.database import Transaction
+from spatial_health.ledger.transaction import Transaction
 from spatial_health.model.errors import SpatialHealthError, printable, redact
 from spatial_health.sources.urls import public_name
 

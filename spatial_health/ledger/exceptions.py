@@ -7,8 +7,8 @@ from typing import Any
 
 from pydantic import Field, Json
 
-from spatial_health.ledger.database import Transaction
 from spatial_health.ledger.runs import Decided, Run
+from spatial_health.ledger.transaction import Transaction
 from spatial_health.model.errors import ConfigError
 from spatial_health.model.offences import MOST_EXCEPTIONS, Offence, Offences
 from spatial_health.model.rows import Offender

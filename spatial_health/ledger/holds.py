@@ -12,10 +12,10 @@ from spatial_health import checks
 from spatial_health.config.options import Options, as_list
 from spatial_health.config.scopes import Scope
 from spatial_health.ledger import rules
-from spatial_health.ledger.database import Transaction
 from spatial_health.ledger.identity import Portable, RunKey
 from spatial_health.ledger.rules import OF_GEOMETRIES, EarlierRun, Settings, Standing
 from spatial_health.ledger.runs import RunState, decision_of
+from spatial_health.ledger.transaction import Transaction
 from spatial_health.model import secrets
 from spatial_health.model.profile import StatedLoad
 from spatial_health.model.report import CheckResult, Report, Verdict

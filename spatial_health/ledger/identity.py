@@ -12,7 +12,7 @@ from typing import Any
 from spatial_health.common.dates import date_in, is_ambiguous, month_comes_first, without_dates
 from spatial_health.config.options import Options
 from spatial_health.config.scopes import Scope
-from spatial_health.ledger.database import Transaction
+from spatial_health.ledger.transaction import Transaction
 from spatial_health.measures.checksum import CHECKSUM
 from spatial_health.model.profile import Profile
 

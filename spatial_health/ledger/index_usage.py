@@ -1,6 +1,6 @@
 """Turns PostgreSQL's cumulative scan counters into counts since a dataset's previous run."""
 
-from spatial_health.ledger.database import Transaction
+from spatial_health.ledger.transaction import Transaction
 from spatial_health.model.indexes import TableIndex
 
 Scans = tuple[int, int]

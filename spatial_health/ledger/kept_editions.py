@@ -10,7 +10,8 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from spatial_health.ledger.database import EDITIONS, Ledger, Transaction
+from spatial_health.ledger.database import EDITIONS, Ledger
+from spatial_health.ledger.transaction import Transaction
 from spatial_health.model.errors import CouldNotCheck
 from spatial_health.model.report import RowValues
 

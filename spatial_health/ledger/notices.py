@@ -4,7 +4,7 @@ import time
 from typing import NamedTuple
 
 from spatial_health.ledger import errors
-from spatial_health.ledger.database import Transaction
+from spatial_health.ledger.transaction import Transaction
 
 _RECOVERY = "recovery after notice "
 _ABANDONED_AFTER_SECONDS = 120

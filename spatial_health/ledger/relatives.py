@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 
 from spatial_health.ledger.baselines import Baseline
-from spatial_health.ledger.database import Ledger, Transaction
+from spatial_health.ledger.database import Ledger
 from spatial_health.ledger.identity import Portable, RunKey
 from spatial_health.ledger.kept_editions import KeptEditions
 from spatial_health.ledger.series import Series
+from spatial_health.ledger.transaction import Transaction
 from spatial_health.model.profile import Profile
 
 _LIKENESS = 0.5

@@ -9,8 +9,8 @@ from typing import Any, Self
 
 from pydantic import ConfigDict, Field
 
-from spatial_health.ledger.database import Transaction
 from spatial_health.ledger.identity import part_of, public_fingerprint
+from spatial_health.ledger.transaction import Transaction
 from spatial_health.model.base import Frozen
 from spatial_health.model.errors import ConfigError
 from spatial_health.model.report import Decision, Report, Verdict

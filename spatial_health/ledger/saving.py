@@ -12,10 +12,10 @@ from spatial_health.config.options import Options
 from spatial_health.editions.measure import EDITION, without_edition
 from spatial_health.ledger import errors, index_usage, rules
 from spatial_health.ledger.baselines import HISTORY_BATCHES, MOST_RUNS, RECORD_BATCHES
-from spatial_health.ledger.database import Transaction
 from spatial_health.ledger.identity import RunKey
 from spatial_health.ledger.kept_editions import IsPrivate, NewEdition
 from spatial_health.ledger.series import Series
+from spatial_health.ledger.transaction import Transaction
 from spatial_health.model.indexes import TableIndex
 from spatial_health.model.offences import Offences
 from spatial_health.model.profile import Profile

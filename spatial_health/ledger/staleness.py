@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from spatial_health.common.dates import day_in
 from spatial_health.common.wording import plural
-from spatial_health.ledger.database import Transaction
 from spatial_health.ledger.identity import RunKey
+from spatial_health.ledger.transaction import Transaction
 
 _FEWEST_DAYS_WITH_CHANGES = 5
 _TIMES_LONGEST_PAUSE = 3

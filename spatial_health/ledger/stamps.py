@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from spatial_health.ledger.database import Transaction
+from spatial_health.ledger.transaction import Transaction
 
 ARCHIVE = 0
 """The run id used for a batch that predates the dataset's first run."""

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 from spatial_health.common.dates import day_in
 from spatial_health.common.rhythm import missing_dates
 from spatial_health.ledger import errors, runs
-from spatial_health.ledger.database import Transaction
 from spatial_health.ledger.runs import Run, RunState
+from spatial_health.ledger.transaction import Transaction
 from spatial_health.model.report import Verdict
 from spatial_health.model.standing import (
     COULD_NOT_CHECK,

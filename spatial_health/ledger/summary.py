@@ -3,7 +3,7 @@
 from itertools import count, takewhile
 from typing import Any
 
-from spatial_health.ledger.database import Transaction
+from spatial_health.ledger.transaction import Transaction
 from spatial_health.model.report import Report
 from spatial_health.model.status import DatasetStatus
 

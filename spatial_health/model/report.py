@@ -184,7 +184,8 @@ class RowChanges(Frozen):
 
     def __str__(self) -> str:
         counts = self.model_dump(exclude={"estimated", "columns"})
-        return "about " * self.estimated + ", ".join(f"{n:,} {what}" for what, n in counts.items())
+        listed = ", ".join(f"{n:,} {what}" for what, n in counts.items())
+        return f"about {listed}" if self.estimated else listed
 
 
 class Decision(Frozen):

@@ -82,7 +82,7 @@ def _message(title: str, lines: Sequence[str], tone: Tone) -> Message:
 
 def _prose(words: str, longest: int = _LONGEST_REASON) -> str:
     words = printable(words)
-    return _replaced(words[:longest] + "…" * (len(words) > longest), _IN_PROSE)
+    return _replaced(words[:longest] + ("…" if (len(words) > longest) else ""), _IN_PROSE)
 
 
 def _commands(by_purpose: Mapping[str, str | None]) -> list[str]:

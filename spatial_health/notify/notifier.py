@@ -13,8 +13,9 @@ from spatial_health.config.variables import require_set
 from spatial_health.inputs.caller import Caller
 from spatial_health.ledger import errors, notices, standing
 from spatial_health.ledger.commands import Commands
-from spatial_health.ledger.database import Ledger, LedgerUnusable, Transaction
+from spatial_health.ledger.database import Ledger, LedgerUnusable
 from spatial_health.ledger.notices import Notice
+from spatial_health.ledger.transaction import Transaction
 from spatial_health.model.errors import ConfigError, SpatialHealthError, Stopped, problem_in
 from spatial_health.model.report import Report
 from spatial_health.notify import messages

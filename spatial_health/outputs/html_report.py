@@ -33,7 +33,7 @@ def render(
     own = next((run for run in past if run.id == report.run_id), None)
     standing = Standing.of(report, own)
     if is_replay:
-        kept = ", and the next edition kept its change" * bool(own and own.decision)
+        kept = ", and the next edition kept its change" if (own and own.decision) else ""
         standing = replace(standing, label=report.verdict, meaning=f"would have been held{kept}")
     report = standing.report
     layers = [

@@ -118,9 +118,10 @@ class MainMap:
             shown = len(dots.shapes)
         as_dots = not outlined and bool((shapely.get_dimensions(layer.shapes) > 0).any())
         if shown and (as_dots or shown < 0.99 * layer.rows):
-            some = f"{shown:,} of " * (shown < layer.rows)
+            some = f"{shown:,} of " if (shown < layer.rows) else ""
             rows = plural(layer.rows, "row")
-            self.notes.append(f"The map has {some}the {name}'s {rows}{', as dots' * as_dots}.")
+            how = ", as dots" if as_dots else ""
+            self.notes.append(f"The map has {some}the {name}'s {rows}{how}.")
         return outlined
 
     def _around(self, offence: Offence) -> Objects:

@@ -82,7 +82,7 @@ def how_changed(row: ChangedRow) -> str:
         what = f"moved {distance(row.metres)}" if row.metres else "moved or reshaped"
     if not row.columns:
         return what
-    return f"{what}{'; edited' * (row.change != 'edited')}: {first_few(row.columns)}"
+    return f"{what}{'' if row.change == 'edited' else '; edited'}: {first_few(row.columns)}"
 
 
 def notable(report: Report) -> list[CheckResult]:

@@ -6,7 +6,7 @@ from itertools import zip_longest
 from rich.text import Text
 
 from spatial_health.checks.layers import LAYERS
-from spatial_health.common.wording import aligned, first_few, plural
+from spatial_health.common.wording import about, aligned, first_few, plural
 from spatial_health.ledger.runs import Run
 from spatial_health.model.errors import printable
 from spatial_health.model.report import CheckResult, Report, Verdict
@@ -165,9 +165,9 @@ def _changed_rows(report: Report, scene: Scene) -> Iterator[Text]:
             for name, own in scenes.items()
         ]
         if rows := [row for turn in zip_longest(*by_layer) for row in turn if row]:
-            about = "about " * bool(report.changes and report.changes.estimated)
+            prefix = about(bool(report.changes and report.changes.estimated))
             yield Text()
-            yield _line((f"{change.capitalize()}: ", "bold"), about + plural(count, "row"))
+            yield _line((f"{change.capitalize()}: ", "bold"), prefix + plural(count, "row"))
             yield from _table(rows[:_SHOWN_CHANGES], count)
 
 

@@ -86,7 +86,7 @@ def _chart(
     def y(value: float) -> float:
         return round(_BOTTOM - _HEIGHT * (value - levels[0]) / (levels[-1] - levels[0]), 1)
 
-    middle = [len(runs) // 2] * (len(runs) % 2 or len(runs) > 10)
+    middle = [len(runs) // 2] if len(runs) % 2 or len(runs) > 10 else []
     now = metric_value(metric, own.value) if own else "not measured"
     return Chart(
         caption=f"{metric_name(metric)}: {now} in {when}"
@@ -120,7 +120,7 @@ def _short(metric: str, value: float, digits: int = 3) -> str:
     """A label that fits beside the plot."""
     if len(label := metric_value(metric, value, digits)) <= _LONGEST_LABEL:
         return label
-    unit = "%" if metric.endswith("_ratio") else " m" * metric.endswith("_meters")
+    unit = "%" if metric.endswith("_ratio") else " m" if metric.endswith("_meters") else ""
     value *= 100 if unit == "%" else 1
     size, prefix = next(((s, p) for s, p in _PREFIXES if abs(value) >= s), (1, ""))
     labels = (f"{value / size:.{n}g}{prefix}{unit}" for n in range(7, 0, -1))

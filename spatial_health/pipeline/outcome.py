@@ -39,7 +39,8 @@ class Outcome:
         if not (report := self.report) or report.verdict.holds:
             return self.why
         changes = f": {report.changes}" if report.changes else ""
-        changes += ", as a first load: nothing was compared" * report.first_load
+        if report.first_load:
+            changes += ", as a first load: nothing was compared"
         warned = ", ".join(check.name for check in report.checks if check.verdict == Verdict.WARN)
         return plural(report.features, "row") + changes + (warned and f"; warnings of {warned}")
 

@@ -10,7 +10,8 @@ from spatial_health.inputs.caller import Caller
 from spatial_health.inputs.layers import Layers
 from spatial_health.inputs.opened import Inputs
 from spatial_health.ledger import acceptance, baselines
-from spatial_health.ledger.database import Ledger, Transaction
+from spatial_health.ledger.database import Ledger
+from spatial_health.ledger.transaction import Transaction
 from spatial_health.measures.base import Request
 from spatial_health.measures.checksum import CHECKSUM
 from spatial_health.measures.counts import COUNTS

@@ -12,7 +12,8 @@ import pyproj
 from pyogrio.errors import DataLayerError, DataSourceError, FieldError
 
 from spatial_health.common import marks, times
-from spatial_health.editions.columns import CannotKeep, unused_name
+from spatial_health.common.names import unused_name
+from spatial_health.editions.columns import CannotKeep
 from spatial_health.geo import wkb
 
 ERRORS = (DataSourceError, DataLayerError, FieldError)

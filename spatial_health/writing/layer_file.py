@@ -11,13 +11,13 @@ import pyarrow as pa
 
 from spatial_health.common import marks
 from spatial_health.common.atomic_write import Draft
+from spatial_health.common.names import unused_name
 from spatial_health.editions.columns import (
     CannotKeep,
     Column,
     Part,
     parts_of,
     to_write,
-    unused_name,
 )
 from spatial_health.geo import wkb
 from spatial_health.geo.arrays import Indices

@@ -14,8 +14,9 @@ import rasterio
 from pipelines.samples import write_tile
 from spatial_health import check
 from spatial_health.checks import signals
-from spatial_health.ledger import decisions, format_5
+from spatial_health.ledger import decisions
 from spatial_health.ledger.database import Ledger
+from spatial_health.ledger.migrations import format_5
 from spatial_health.measures.checksum import CHECKSUM
 from spatial_health.sources import raster
 from tests.support import outside

@@ -7,7 +7,7 @@ import pytest
 from psycopg.conninfo import make_conninfo
 
 from spatial_health import CouldNotCheck, check
-from spatial_health.ledger import database
+from spatial_health.ledger import migrations
 from tests.support import files
 from tests.support.geometries import BOWTIE, parcels, points
 from tests.support.ledger import Gate
@@ -77,10 +77,10 @@ def test_a_newer_format_is_refused(gate):
 
 def test_an_older_format_is_migrated_whole_or_not_at_all(gate, monkeypatch):
     gate.check(HERE)
-    scripts, step = database.migrations(), "ALTER TABLE runs ADD COLUMN note text;\n"
-    monkeypatch.setattr(database, "migrations", lambda: [*scripts, step + "not sql;\n"])
+    scripts, step = migrations.scripts(), "ALTER TABLE runs ADD COLUMN note text;\n"
+    monkeypatch.setattr(migrations, "scripts", lambda: [*scripts, step + "not sql;\n"])
     assert gate.cli("history").code == 3
-    monkeypatch.setattr(database, "migrations", lambda: [*scripts, step])
+    monkeypatch.setattr(migrations, "scripts", lambda: [*scripts, step])
     assert gate.listed("runs") == [("b1", "pass")]
     assert gate.execute("SELECT note FROM runs") == [(None,)]
 

@@ -16,6 +16,7 @@ from pyogrio.errors import CRSError, DataLayerError, DataSourceError
 from pyogrio.util import vsi_path
 
 from spatial_health.common import marks
+from spatial_health.common.names import unused_name
 from spatial_health.geo.arrays import Indices
 from spatial_health.geo.chunk import Chunk, Columns
 from spatial_health.measures.columns import filled
@@ -155,9 +156,9 @@ def _chunks(reading: Reading, path: Path, open_options: dict[str, str]) -> Itera
         yield None
         stores_ids = layer is not None
         # GDAL's default names for the FID and geometry must not shadow a real column.
-        fid = _unused_name(info["fid_column"] or "OGC_FID", names)
+        fid = unused_name(info["fid_column"] or "OGC_FID", names)
         column = geoarrow.GeometryColumn(
-            _unused_name(meta["geometry_name"] or "wkb_geometry", names),
+            unused_name(meta["geometry_name"] or "wkb_geometry", names),
             "wkb",
             meta["crs"],
             epoch=_epoch(path, layer) if options.attributes else None,
@@ -188,10 +189,6 @@ def _epoch(path: Path, layer: str | None) -> float | None:
     ):
         return float(file.execute(f"{query} WHERE table_name = ?", [layer]).fetchone()[0])
     return None
-
-
-def _unused_name(name: str, taken: list[str]) -> str:
-    return _unused_name(name + "_", taken) if name in taken else name
 
 
 def _with_timestamps(batch: pa.RecordBatch, *, in_utc: bool) -> pa.RecordBatch:

@@ -24,7 +24,7 @@ def cell_text(cell: Any) -> str:
         return value.isoformat()
     if isinstance(value, timedelta):
         hours, rest = divmod(abs(value), timedelta(hours=1))
-        return f"{'-' * (value < timedelta())}{hours}{str(rest)[1:]}"
+        return f"{'-' if value < timedelta() else ''}{hours}{str(rest)[1:]}"
     if isinstance(value, float) and not (value.is_integer() and abs(value) < 2**53):
         return repr(value)
     places = _digit_pattern(cell.number_format) if value >= 0 else None

@@ -4,11 +4,9 @@ import hashlib
 import json
 import re
 from datetime import date, timedelta
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    from spatial_health.ledger.database import Transaction
-
+from spatial_health.ledger.transaction import Transaction
 
 _DATE = re.compile(
     r"""(?<!\d)((?:19|20)\d\d)
@@ -22,7 +20,7 @@ _DATE = re.compile(
 )
 
 
-def upgrade(sql: "Transaction") -> None:
+def upgrade(sql: Transaction) -> None:
     last_dates: dict[str, str] = {}
     batch_dates: dict[tuple[str, int], str] = {}
     for row in sql.pages("format_2_runs"):

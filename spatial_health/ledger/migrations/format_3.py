@@ -1,10 +1,9 @@
 """The part of the migration to format 3 that SQL cannot do: reading the stored JSON."""
 
 import json
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    from spatial_health.ledger.database import Transaction
+from spatial_health.ledger.transaction import Transaction
 
 _LEVELS = (
     *("repeated_rows_ratio", "repeated_locations_ratio", "stacked_ratio"),
@@ -12,7 +11,7 @@ _LEVELS = (
 )
 
 
-def upgrade(sql: "Transaction") -> None:
+def upgrade(sql: Transaction) -> None:
     for row in sql.pages("format_3_runs"):
         # A run with a ledger and no reference is now compared with the baseline.
         held_under = {

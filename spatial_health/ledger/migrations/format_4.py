@@ -2,17 +2,15 @@
 
 import json
 from datetime import datetime
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from spatial_health.common import statements
-
-if TYPE_CHECKING:
-    from spatial_health.ledger.database import Transaction
+from spatial_health.ledger.transaction import Transaction
 
 _PREFIXES = "held earlier, under other options: ", "rejected for this earlier: "
 
 
-def upgrade(sql: "Transaction") -> None:
+def upgrade(sql: Transaction) -> None:
     releases: dict[int, int] = {}
     rejections: dict[int, int] = {}
     by_words: dict[tuple[str, str], list[tuple[float, int]]] = {}
@@ -36,7 +34,7 @@ def upgrade(sql: "Transaction") -> None:
     sql.script(statements.read("ledger/format_4_drop"))
 
 
-def _add(sql: "Transaction", run: Any, kind: str, by: str, reason: str, at: float) -> int:
+def _add(sql: Transaction, run: Any, kind: str, by: str, reason: str, at: float) -> int:
     values = {"kind": kind, "by": by, "reason": reason, "at": at}
     return int(sql.one("format_4_decision_add", run_id=run.id, dataset=run.dataset, **values).id)
 

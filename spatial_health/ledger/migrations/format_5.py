@@ -8,10 +8,9 @@ import base64
 import json
 import uuid
 import zlib
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    from spatial_health.ledger.database import Transaction
+from spatial_health.ledger.transaction import Transaction
 
 _ON_VALUES = "attributes", "rules", "links"
 _NO_CRS = {"label": "no CRS"}
@@ -19,7 +18,7 @@ _GROUNDS = "breach", "gis.spatial.stray_count", "outside the reference", "shifte
 """What the checks of format 1 may hold a batch for in format 5, besides their own metrics."""
 
 
-def upgrade(sql: "Transaction") -> None:
+def upgrade(sql: Transaction) -> None:
     kept = set()
     for own in sql("format_5_summaries"):
         row = sql.one("format_5_summary", **vars(own))
@@ -91,7 +90,7 @@ def _key(check: str, key: str, offender: dict[str, Any]) -> str:
     return f"{prefix}{colon}at {json.dumps([offender.get('id'), offender.get('location')])}"
 
 
-def _keep(sql: "Transaction", run: Any, row: Any, states: dict[str, Any]) -> None:
+def _keep(sql: Transaction, run: Any, row: Any, states: dict[str, Any]) -> None:
     import numpy as np
     import pyarrow as pa
     import pyarrow.parquet as pq

@@ -13,10 +13,8 @@ _log = logging.getLogger("airflow.task.spatial_health")
 
 def log_failure(context: Any) -> None:
     """For `on_failure_callback`."""
-    ti, cause = (
-        context["ti"],
-        printable(redact(str(context.get("exception", "see the task's log")))),
-    )
+    ti = context["ti"]
+    cause = printable(redact(str(context.get("exception", "see the task's log"))))
     _log.critical("%s.%s failed in run %s: %s", ti.dag_id, ti.task_id, ti.run_id, cause)
 
 

@@ -169,7 +169,8 @@ class SpatialHealthOperator(BaseOperator):
             if value is None or value == "None":
                 raise ConfigError(f"{name} rendered empty")
 
-        connect, connect_ledger = partial(self._connections.open, self.conn_id), None
+        connect = partial(self._connections.open, self.conn_id)
+        connect_ledger = None
         if self.ledger_conn_id:
             given["ledger"] = connections.ledger_of(self.ledger_conn_id)
             if not sqlite_path(given["ledger"]):

@@ -44,7 +44,8 @@ def gate_outcomes(gate_id: str | None = None) -> Outcomes:
 
 def outcomes_of(gate: SpatialHealthOperator, context: Any) -> Outcomes:
     """The gate's outcomes. A caller in the same mapped group gets only its own map index."""
-    ti, group = context["ti"], gate.get_closest_mapped_task_group()
+    ti = context["ti"]
+    group = gate.get_closest_mapped_task_group()
     beside = group is not None and ti.task_id in {task.task_id for task in group.iter_tasks()}
     index = {"map_index": ti.map_index} if beside else {}
     states = ti.get_task_states(ti.dag_id, task_ids=[gate.task_id], run_ids=[ti.run_id], **index)

@@ -80,7 +80,8 @@ def _by_dataset(
     series_in = defaultdict(set)
     for holder in dated.values():
         series_in[holder.parent].add(without_dates(holder.name))
-    names, owners = _names_of_editions(datasets), dict[str, list[str]]()
+    names = _names_of_editions(datasets)
+    owners = dict[str, list[str]]()
     for file, holder in dated.items():
         if (series := without_dates(str(file))) not in owners:
             # Match by the folder's name too, unless it holds several series of files.

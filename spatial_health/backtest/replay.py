@@ -50,7 +50,8 @@ class Replay:
         By default one is released if its change persists in the next. That needs a SQLite ledger.
         """
         for index, edition in enumerate(editions):
-            outcome, released = self.judge(edition), False
+            outcome = self.judge(edition)
+            released = False
             if (held := outcome.report) and held.verdict == Verdict.SKIP:
                 following = editions[index + 1 : index + 2]
                 released = (
@@ -153,7 +154,8 @@ def require_unused_ledger(options: Options, editions: Sequence[EditionFiles]) ->
 
 def start_ledger(options: Options, replayed: Sequence[Replayed], caller: Caller) -> None:
     """Record the accepted editions. Held ones are skipped, or they would sit in quarantine."""
-    accepted, done = [each.edition for each in replayed if each.accepted], _recorded(options)
+    accepted = [each.edition for each in replayed if each.accepted]
+    done = _recorded(options)
     # Resume from the last recorded edition, whose release may have been interrupted.
     known = [n for n, edition in enumerate(accepted) if _id_in_ledger(edition, options) in done]
     rest = accepted[max(known, default=0) :]

@@ -81,7 +81,8 @@ def _outcomes(options: Options, found: Sequence[Batch], caller: Caller) -> Itera
         yield attempt(options, caller, options.batch)
         return
     known = _known(options, found[0]) if options.ledger else Known()
-    due, records = _due(found, known, options), bool(options.ledger and options.record)
+    due = _due(found, known, options)
+    records = bool(options.ledger and options.record)
     if options.clean_rows and len(due) > 1:  # each batch would overwrite the file
         raise ConfigError(
             f"{len(due):,} batches are due ({first_few([batch.name for batch in due], 3)}), and "
@@ -143,7 +144,8 @@ def _due(found: Sequence[Batch], known: Known, options: Options) -> list[Batch]:
 
 def _not_due(found: Sequence[Batch], due: Sequence[Batch], known: Known) -> list[_Seen]:
     """The batches that are not due, but whose stamps in the ledger are missing or out of date."""
-    keys, seen = {batch.key for batch in due}, []
+    keys = {batch.key for batch in due}
+    seen = []
     for batch in (batch for batch in found if batch.key not in keys):
         run, stored = known.runs.get(batch.key), known.stamps.get(batch.key)
         if (run or not stored) and {*(own := batch.stamps(known, is_archive=not run))} != stored:

@@ -106,7 +106,8 @@ class TableBatch:
         if known.stamps.get(self.key) == {*self.stamps(known)}:
             return False
         # Another command may have judged the same rows without saving stamps.
-        run, own = known.runs.get(self.key), [*self.groups.values()]
+        run = known.runs.get(self.key)
+        own = [*self.groups.values()]
         found = [(f"{each.features} {each.geometry or 0}", str(each.content)) for each in own]
         return not run or found != [(run.coordinates, run.content)]
 

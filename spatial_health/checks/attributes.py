@@ -35,7 +35,8 @@ def evaluate(evidence: Evidence, limits: Limits) -> Finding:
 
 
 def _against_earlier(evidence: Evidence) -> Finding:
-    batch, snapshot = evidence.batch, evidence.load == "snapshot"
+    batch = evidence.batch
+    snapshot = evidence.load == "snapshot"
     if COLUMNS not in batch:
         return Finding.not_evaluated("not for this kind of data")
     # A snapshot follows its latest edition. A feed follows all its recent batches.
@@ -44,7 +45,8 @@ def _against_earlier(evidence: Evidence) -> Finding:
     if snapshot and profiles:
         profiles = profiles[:1]
     elif snapshot and reference and reference.features and COLUMNS in reference:
-        profiles, is_published = [reference], True
+        profiles = [reference]
+        is_published = True
 
     found = finding_of(judged := judge(evidence, emptied.numbers))
     if not profiles:
@@ -72,7 +74,8 @@ def _against_earlier(evidence: Evidence) -> Finding:
 
 def _new_columns(evidence: Evidence, profiles: Sequence[Profile]) -> Iterator[str]:
     """They may be personal data, which nobody meant to publish."""
-    batch, renamed = evidence.batch, evidence.changes.renamed_columns if evidence.changes else {}
+    batch = evidence.batch
+    renamed = evidence.changes.renamed_columns if evidence.changes else {}
     names = [*batch[COLUMNS].by_name]
     known = {n for own in profiles for n in same_columns(own[COLUMNS].names, names).values()}
     known |= {*renamed, *(find_column(name, names) for name in evidence.declared.ignore_columns)}
@@ -95,7 +98,9 @@ def _same_format(one: Profile, other: Profile) -> bool:
 
 
 def _gone_or_retyped(evidence: Evidence, profiles: Sequence[Profile]) -> Iterator[str]:
-    batch, latest, sampled = evidence.batch, profiles[0], evidence.load == "incremental"
+    batch = evidence.batch
+    latest = profiles[0]
+    sampled = evidence.load == "incremental"
     now = batch[COLUMNS]
     for name, own in emptied.counterparts(evidence, latest).items():
         then = [profile[COLUMNS].by_name.get(name) for profile in profiles]
@@ -111,7 +116,8 @@ def _gone_or_retyped(evidence: Evidence, profiles: Sequence[Profile]) -> Iterato
         elif own and own in now.by_name and (kinds := now.by_name[own].kinds):
             before = {kind for facts in then if facts for kind in facts.kinds}
             if not _same_format(batch, latest):
-                before, kinds = _meant(latest, name) or before, tuple(_meant(batch, own))
+                before = _meant(latest, name) or before
+                kinds = tuple(_meant(batch, own))
             if before and set(kinds) - before:
                 yield f"column {name!r} was {' or '.join(sorted(before))}, and is now {' and '.join(kinds)}"
 

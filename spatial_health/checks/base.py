@@ -115,7 +115,8 @@ class Finding:
         cls, flag: Flag, evidence: Evidence, *, metric: str, max_ratio: float, next_step: str
     ) -> "Finding":
         """Limits the share of rows that `flag` picks. Count, offenders and map all come from it."""
-        found, features = evidence.batch[flag], evidence.batch.features
+        found = evidence.batch[flag]
+        features = evidence.batch.features
         if not features:
             return cls.not_evaluated("the batch has no rows")
         ratio = found.count / features

@@ -56,7 +56,8 @@ def _of_feed(evidence: Evidence) -> Finding:
     found = finding_of(judge(evidence, _numbers), "nothing is unusual for this feed")
     if not evidence.recorded.batches:  # its numbers still start the history
         return Finding.not_evaluated(_FIRST_OF_FEED, numbers=found.numbers)
-    rows, is_sample = evidence.batch.rows, evidence.edition.rate < 1
+    rows = evidence.batch.rows
+    is_sample = evidence.edition.rate < 1
     known = round(found.numbers.get("incremental resent_ratio", 0) * rows)
     return replace(
         found, changes=RowChanges(added=rows - known, unchanged=known, estimated=is_sample)
@@ -70,7 +71,8 @@ def _of_snapshot(evidence: Evidence) -> Finding:
         return Finding.not_evaluated(NO_EARLIER_ROWS, numbers=_of_feed(evidence).numbers)
     if not (changes := evidence.changes):
         return _without_pairs(evidence.batch, reference)
-    counts, judged = changes.counts, judge(evidence, _numbers)
+    counts = changes.counts
+    judged = judge(evidence, _numbers)
     summary = f"{counts}, which is usual" + (" for a live dataset" if (evidence.turnover) else "")
     if counts.unchanged == evidence.batch.rows and not counts.removed:
         summary = "no row was added, removed, moved or edited: is the source still updated?"

@@ -49,7 +49,8 @@ def numbers(evidence: Evidence) -> Iterator[Number]:
 
 
 def _resent(evidence: Evidence) -> Iterator[Number]:
-    batch, earlier = evidence.edition, [*evidence.earlier.values()]
+    batch = evidence.edition
+    earlier = [*evidence.earlier.values()]
     twin = evidence.recorded.identical_to
     if not (earlier or twin):
         return
@@ -77,7 +78,8 @@ def _resent(evidence: Evidence) -> Iterator[Number]:
 
 
 def _count(evidence: Evidence) -> Iterator[Number]:
-    rows, latest = evidence.batch.features, evidence.recorded.batches[:1]
+    rows = evidence.batch.features
+    latest = evidence.recorded.batches[:1]
 
     def explain(due: float) -> Explanation:
         times = f"{rows / due:.1f} times as many" if rows > due else f"{due / rows:.1f} times fewer"

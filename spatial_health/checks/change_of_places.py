@@ -32,7 +32,8 @@ _JUMPS = (
 
 def numbers(evidence: Evidence, changes: Changes) -> Iterator[Number]:
     """Those that point to a specific cause come first."""
-    pairs, thresholds = partial(of_pairs, changes), evidence.thresholds
+    pairs = partial(of_pairs, changes)
+    thresholds = evidence.thresholds
     if changes.ids:
         says = f"have a new id{fates.how_renamed(changes)}, but are the same rows"
         yield pairs("ids_changed_ratio", changes.renamed, says, "has a new id")
@@ -55,7 +56,8 @@ def numbers(evidence: Evidence, changes: Changes) -> Iterator[Number]:
         return np.asarray(moving & (unclaimed | (f"max_{name}" in thresholds)))
 
     if changes.ids:
-        swapped, says = fates.took_another_place(changes, away), "the geometry of another id"
+        swapped = fates.took_another_place(changes, away)
+        says = "the geometry of another id"
         yield pairs("ids_swapped_ratio", swapped, f"have {says}", f"has {says}")
         unclaimed &= ~swapped
     jumps = fates.jumps(changes, away & counted("jumped_ratio"))
@@ -119,7 +121,9 @@ def _missing(evidence: Evidence, changes: Changes, block: where.Group | None) ->
 
 
 def _groups(evidence: Evidence, changes: Changes, away: Mask, moving: Mask) -> Iterator[Number]:
-    before, after, of_group = changes.before, changes.after, partial(_of_group, evidence, changes)
+    before = changes.before
+    after = changes.after
+    of_group = partial(_of_group, evidence, changes)
     # The three signals have one allowance, but each may have its own threshold.
     missing, moved, doubled = (
         signals.min_rows(f"region_{kind}_ratio", len(before), evidence.thresholds)
@@ -154,7 +158,9 @@ def _groups(evidence: Evidence, changes: Changes, away: Mask, moving: Mask) -> I
 
 
 def _losses(evidence: Evidence, changes: Changes) -> Iterator[Number]:
-    before, lost, rows = changes.before, changes.lost, len(changes.before)
+    before = changes.before
+    lost = changes.lost
+    rows = len(changes.before)
     replaced = min(len(lost), fates.came_among_the_others(changes))
     says = f"{rows_of(before, len(lost))} are gone"
     if replaced:
@@ -166,7 +172,8 @@ def _losses(evidence: Evidence, changes: Changes) -> Iterator[Number]:
 
     # A user who allows some loss has allowed it for both of these.
     threshold = next((name for name in _LIMITS_ON_LOSSES if name in evidence.thresholds), "")
-    by_chance, net = count_noise(evidence, lower=True), (len(lost) - replaced) / rows
+    by_chance = count_noise(evidence, lower=True)
+    net = (len(lost) - replaced) / rows
     yield (
         number := Number(
             "rows_lost_ratio", net, explain, threshold=threshold, rows=rows, **by_chance

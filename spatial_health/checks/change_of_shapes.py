@@ -87,7 +87,8 @@ def _once_a_place(rows: Mask, edition: Edition) -> Mask:
 
 def numbers(evidence: Evidence, changes: Changes) -> Iterator[Number]:
     """Of the rows that a snapshot and its reference both have."""
-    pairs, plain = partial(of_pairs, changes), np.minimum(*changes.of_pairs("vertices")) > 0
+    pairs = partial(of_pairs, changes)
+    plain = np.minimum(*changes.of_pairs("vertices")) > 0
     yield pairs("heights_changed_ratio", *_other_heights(changes, plain), "has other heights")
     yield pairs("reversed_ratio", changes.turns > _REVERSED, "now run the other way", "reversed")
     fewer = plain & np.greater(*changes.of_pairs("parts"))
@@ -143,7 +144,8 @@ def _redrawn_alike(evidence: Evidence, changes: Changes, moved: Mask) -> Iterato
 
 def _measured(edition: Edition, rows: Indices) -> Floats:
     """Each row's length, area and vertices, as a (3, n) array."""
-    sizes, dimensions = edition["size", rows] * edition.placed[rows], edition.dimensions[rows]
+    sizes = edition["size", rows] * edition.placed[rows]
+    dimensions = edition.dimensions[rows]
     return np.array(
         [sizes * (dimensions == 1), sizes * (dimensions == 2), edition["vertices", rows]]
     )
@@ -151,10 +153,13 @@ def _measured(edition: Edition, rows: Indices) -> Floats:
 
 def _totals(changes: Changes, plain: Mask) -> Iterator[Number]:
     """Removed and added rows are left out of the totals, so that they cannot hide a loss."""
-    sizes, before, after = changes.of_pairs("size"), changes.before, changes.after
+    sizes = changes.of_pairs("size")
+    before = changes.before
+    after = changes.after
     resized = ~np.isclose(*sizes, _NOISE, 0) | np.not_equal(*changes.of_pairs("vertices"))
     resized &= changes.moved
-    moved, is_same = plain & resized, ~changes.fresh(resized)
+    moved = plain & resized
+    is_same = ~changes.fresh(resized)
     # The other shapes add the same to both totals, so only the later edition's are read.
     parts = (_measured(after, some[is_same[some]]) for some in in_chunks(len(after)))
     each = np.array(

@@ -36,7 +36,8 @@ def of_pairs(
     **more: Any,
 ) -> Number:
     """The share of the earlier rows that are in these pairs. `reason` labels each offender."""
-    before, count = changes.before, int(pairs.sum())
+    before = changes.before
+    count = int(pairs.sum())
 
     def explain(typical: float) -> Explanation:
         message = f"{rows_of(before, count)} {re.sub('^have', 'has', says) if count == 1 else says}"
@@ -64,7 +65,8 @@ def of_share(
     `fields` are the number's. Its `level` and `rows` apply only to a feed.
     """
     changes, batch = evidence.changes, evidence.edition
-    rows, share = len(batch), count(batch) / len(batch)
+    rows = len(batch)
+    share = count(batch) / len(batch)
     if not changes:
         usual: Any = {"rows": rows, "level": limits.SHARE, "shown": None if excess else as_it_is}
         return Number(name, share, explain, **usual | fields)

@@ -24,7 +24,8 @@ _STORAGE_TRAITS = ("data type", "nodata value")
 
 
 def evaluate(evidence: Evidence, limits: Limits) -> Finding:
-    tiles, snapshot = evidence.batch.tiles, evidence.load == "snapshot"
+    tiles = evidence.batch.tiles
+    snapshot = evidence.load == "snapshot"
     if not tiles:
         return Finding.not_evaluated("only for tiles")
     reference = evidence.reference.tiles if evidence.reference and snapshot else ()

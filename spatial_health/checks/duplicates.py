@@ -28,7 +28,8 @@ def evaluate(evidence: Evidence, _: Limits) -> Finding:
         return Finding.not_evaluated("the batch has no rows")
     if evidence.batch.tiles or not edition_of(evidence.batch):
         return Finding.not_evaluated("not for this kind of data")
-    judged, rows = judge(evidence, _numbers), len(evidence.edition)
+    judged = judge(evidence, _numbers)
+    rows = len(evidence.edition)
     unjudged = [
         f"{each.number.explain(0).message}; there is nothing to show whether that is usual"
         for each in judged
@@ -43,7 +44,9 @@ def evaluate(evidence: Evidence, _: Limits) -> Finding:
 
 
 def _numbers(evidence: Evidence) -> Iterator[Number]:
-    batch, changes, number = evidence.edition, evidence.changes, partial(_number, evidence)
+    batch = evidence.edition
+    changes = evidence.changes
+    number = partial(_number, evidence)
 
     def of_events(name: str, find: _Find, says: str, reason: str) -> Number:
         """In a feed, one event may leave many rows at one place. They count as one observation."""
@@ -66,7 +69,10 @@ def _numbers(evidence: Evidence) -> Iterator[Number]:
 
 def _of_key(evidence: Evidence) -> Iterator[Number]:
     """A key allows no duplicate or null, so these are amounts even in a feed."""
-    batch, changes, more, column = evidence.edition, evidence.changes, dict[str, Any](), ""
+    batch = evidence.edition
+    changes = evidence.changes
+    more = dict[str, Any]()
+    column = ""
     keyed = {}
     if not batch.id_column:
         if not (changes and (found := changes.pairs_of.get(changes.key or ""))):
@@ -75,7 +81,8 @@ def _of_key(evidence: Evidence) -> Iterator[Number]:
         if len(repeats.of_ids(before)) > signals.FOUND_KEY.default * len(before):
             return  # a column such as a name may pair most rows, and yet be no key
         keyed = {changes.before: before, batch: batch.keyed_by(found.name)}
-        more, column = {"part": "found", "default": signals.FOUND_KEY}, f" in {found.name}"
+        more = {"part": "found", "default": signals.FOUND_KEY}
+        column = f" in {found.name}"
     later = keyed.get(batch, batch)
 
     def number(name: str, find: _Find, says: str, reason: str, *blame: Any) -> Number:

@@ -17,7 +17,8 @@ from spatial_health.model.profile import Profile
 
 
 def numbers(evidence: Evidence) -> Iterator[Number]:
-    columns, reference = evidence.batch[COLUMNS].by_name, evidence.reference
+    columns = evidence.batch[COLUMNS].by_name
+    reference = evidence.reference
     if not evidence.reference_batch:  # what only a named reference has was asked about already
         accepted = (past.profile for past in evidence.recorded.batches if COLUMNS in past.profile)
         reference = next(accepted, reference)
@@ -31,10 +32,12 @@ def numbers(evidence: Evidence) -> Iterator[Number]:
 
 def counterparts(evidence: Evidence, earlier: Profile) -> dict[str, str | None]:
     """By each earlier column that the batch must have too, what it is called there."""
-    batch, names = evidence.batch, list(earlier[COLUMNS].by_name)
+    batch = evidence.batch
+    names = list(earlier[COLUMNS].by_name)
     found = same_columns(names, batch[COLUMNS].names)
     # A reference may have columns of its own. The dataset's own history may not.
-    has_history, edition = bool(evidence.recorded.batches), edition_of(earlier)
+    has_history = bool(evidence.recorded.batches)
+    edition = edition_of(earlier)
     ignored = [find_column(n, names) for n in evidence.declared.ignore_columns if not has_history]
     is_alike = batch.format == earlier.format and (has_history or batch.format != "postgis")
 
@@ -61,7 +64,8 @@ def is_tables_own(column: str, profile: Profile) -> bool:
 
 def _in_feed(evidence: Evidence, name: str) -> Number:
     """Its value is the share of rows with a value, negated so that higher is worse."""
-    rows, filled = evidence.batch.features, evidence.batch[COLUMNS].by_name[name].filled
+    rows = evidence.batch.features
+    filled = evidence.batch[COLUMNS].by_name[name].filled
     return Number(
         "values_lost_ratio",
         -filled / rows,
@@ -74,11 +78,14 @@ def _in_feed(evidence: Evidence, name: str) -> Number:
 
 
 def _in_snapshot(evidence: Evidence, reference: Profile, name: str, earlier: str) -> Number:
-    before, rows_before = reference[COLUMNS].by_name[earlier].filled, reference.features
+    before = reference[COLUMNS].by_name[earlier].filled
+    rows_before = reference.features
     changes = evidence.changes if reference is evidence.reference else None
-    rows, filled = evidence.batch.features, evidence.batch[COLUMNS].by_name[name].filled
+    rows = evidence.batch.features
+    filled = evidence.batch[COLUMNS].by_name[name].filled
     # Rows that are added without a value empty nothing.
-    share, due = before / rows_before, before * min(1, rows / rows_before)
+    share = before / rows_before
+    due = before * min(1, rows / rows_before)
     replaced = len(changes.added) + len(changes.removed) if changes else 0
     return Number(
         "values_lost_ratio",

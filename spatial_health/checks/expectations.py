@@ -26,7 +26,8 @@ def _resolve(evidence: Evidence) -> dict[str, str | None]:
 
     A column is missing if it is required or was there before. Otherwise its name is misspelt.
     """
-    expect, present = evidence.declared.expect, _names(evidence.batch)
+    expect = evidence.declared.expect
+    present = _names(evidence.batch)
     earlier = [evidence.reference, *(past.profile for past in evidence.recorded.batches)]
     before = _names(*earlier)
     named = [*expect.columns, *expect.row_columns]
@@ -43,7 +44,8 @@ def _resolve(evidence: Evidence) -> dict[str, str | None]:
 
 
 def conditions(evidence: Evidence) -> Iterator[Condition]:
-    expect, found = evidence.declared.expect, _resolve(evidence)
+    expect = evidence.declared.expect
+    found = _resolve(evidence)
     if expect.no_other_columns and not expect.columns:
         raise ConfigError("expect.no_other_columns needs expect.columns")
     if expect.geometry_types:
@@ -94,7 +96,8 @@ def _broken_by_columns(evidence: Evidence, found: Mapping[str, str | None]) -> I
         if not batch[recent].count:
             yield f"{name} is stale: no row has a time within the last {duration(expect.fresh[name])}"
     if expect.no_other_columns and COLUMNS in batch:
-        listed, own = {found[name] for name in expect.columns}, batch[COLUMNS].by_name
+        listed = {found[name] for name in expect.columns}
+        own = batch[COLUMNS].by_name
         if others := [n for n in own if n not in listed and n.casefold() not in LOADER_IDS]:
             yield f"expect.columns does not list {first_few([*map(repr, others)])}"
 

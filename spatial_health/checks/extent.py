@@ -109,7 +109,8 @@ def _snapshot(evidence: Evidence, boxes: geodesy.Comparison, limits: Limits) -> 
     else:
         others = (own for _, own in evidence.each_earlier()) if evidence.reference_batch else ()
         apart = in_snapshot(changes, others, far := evidence.thresholds.get("max_stray_meters"))
-        drift, older = _common_move(changes), evidence.anchor
+        drift = _common_move(changes)
+        older = evidence.anchor
         if drift.metres <= limit and older and older.changes:
             in_all = _common_move(older.changes, since_batch(older.reference_batch))
             drift = in_all if in_all.metres > limit else drift
@@ -164,7 +165,8 @@ def _common_move(changes: Changes, since: str = "") -> _Drift:
 
 
 def _reaching(metres: float, what: str, limits: Limits) -> Finding:
-    reach, limit = round(metres, _MILLIMETRES), limits.max_drift_meters
+    reach = round(metres, _MILLIMETRES)
+    limit = limits.max_drift_meters
     return Finding(
         f"the batch reaches {figure(reach, limit)} m beyond {what} widened by "
         f"{limit_percent(limits.incremental_margin)}; the limit is {limit:g} m",
@@ -175,7 +177,8 @@ def _reaching(metres: float, what: str, limits: Limits) -> Finding:
 
 def _in_area(evidence: Evidence, area: Area, limits: Limits) -> Finding | None:
     """A few rows may lie outside the area, unless they are strays."""
-    batch, recorded = evidence.edition.in_crs(area.crs or evidence.edition.frame), evidence.recorded
+    batch = evidence.edition.in_crs(area.crs or evidence.edition.frame)
+    recorded = evidence.recorded
     beyond = area.distances(batch.points(), limits.incremental_margin)
     if not len(furthest_first := np.sort(beyond[np.isfinite(beyond)])[::-1]):
         return None
@@ -192,7 +195,8 @@ def _in_area(evidence: Evidence, area: Area, limits: Limits) -> Finding | None:
     elif found.is_breach and is_few and reach < area.radius and not is_stated:
         why = "That only warns, since under a quarter of the rows lie there, and not far"
         found = replace(found, message=f"{found.message}. {why}", waived=True)
-    alone, young = not recorded.in_first_batch, 0 < len(recorded.batches) < FEWEST_BATCHES
+    alone = not recorded.in_first_batch
+    young = 0 < len(recorded.batches) < FEWEST_BATCHES
     latest = next(iter(evidence.earlier.values()), None) if alone else None
     far = evidence.thresholds.get("max_stray_meters")
     apart = in_feed(batch, area, beyond, far, latest, young=young, alone=alone)
@@ -202,7 +206,8 @@ def _in_area(evidence: Evidence, area: Area, limits: Limits) -> Finding | None:
 def _mark(reference: Profile, limits: Limits, breached: bool, rows: Rows) -> Iterator[Mark]:
     if plane := LocalPlane.of(reference):
         for crs, located in rows.located_by_crs().items():
-            bounds, limit = rows.bounds[located], limits.max_drift_meters
+            bounds = rows.bounds[located]
+            limit = limits.max_drift_meters
             far = plane.boxes_beyond(crs, bounds, limits.incremental_margin) > limit
             yield Mark(located[far], strays.OUTSIDE, offends=breached, misplaced=True)
             if breached and limits.area_tolerance is not None:  # any row past the box has grown it

@@ -21,7 +21,8 @@ def finding_of(judged: Sequence[Judged], summary: str = "") -> Finding:
     said: dict[str, str] = {}
     for each, own in explained.items():  # two limits may be on one thing
         said.setdefault(own.message, f"{own.message}{each.since} ({_limit_in_words(each)})")
-    warnings, told = [*map(_with_names, warned)], [*explained.values()][:MOST_TOLD]
+    warnings = [*map(_with_names, warned)]
+    told = [*explained.values()][:MOST_TOLD]
     remembered = {key: entry for each in judged for key, entry in each.remembered.items()}
     found = Finding(
         first_few([*said.values()], MOST_TOLD, "; ") or first_few(warnings, 1, "; ") or summary,
@@ -35,7 +36,8 @@ def finding_of(judged: Sequence[Judged], summary: str = "") -> Finding:
         return found
     first = next(iter(explained))
     kind = first.number.kind or signals.SIGNALS[first.number.name].kind
-    says, advice = told[0].message + first.since, signals.advice(kind)
+    says = told[0].message + first.since
+    advice = signals.advice(kind)
     says = says if first.number.column else says[0].upper() + says[1:]
     found = replace(found, causes=[Cause(kind=kind, message=f"{says}. {advice}")], next_step=advice)
     return naming.added_to(found, [some for own in explained.values() for some in own.rows])
@@ -78,7 +80,8 @@ def _with_names(explained: Explanation) -> str:
 
 
 def _limit_in_words(judged: Judged) -> str:
-    number, limit = judged.number, judged.limit or 0
+    number = judged.number
+    limit = judged.limit or 0
     if number.name.endswith("_factor"):
         return f"limit {figure(limit, judged.value)}, {judged.origin}"
     of_a_level = " from that" if (number.level and not number.shown) else ""

@@ -50,7 +50,8 @@ def _health_of(table: TableIndex, limits: Limits) -> _Health:
         return _Health("usable (use not judged: few rows)", breached=False)
     if scans <= limits.min_index_scans:
         return _Health("usable (use not judged: few scans)", breached=False)
-    ratio, least = table.index_scans / scans, limits.min_index_utilization
+    ratio = table.index_scans / scans
+    least = limits.min_index_utilization
     says = f"{percent(ratio, least)} of {scans:,} scans used the spatial index"
     says += f" (the minimum is {limit_percent(least)})"
     fix = f"Find the queries that read all of {table.table}; REINDEX will not help."

@@ -36,7 +36,8 @@ def evaluate(
         before = "which the options name" if rows is None else f"which had {plural(rows, 'row')}"
         if (own := find_layer(name, list(now))) is None:
             hint = f" (is it {like!r} now?)" if (like := closest(name, new)) else ""
-            faults[name], gone = f"layer {name!r}, {before}, is missing{hint}", gone + 1
+            faults[name] = f"layer {name!r}, {before}, is missing{hint}"
+            gone = gone + 1
         elif rows != 0 and not now[own] and own not in may_be_empty:
             faults[name] = f"layer {name!r}, {before}, is empty"
     counts = {"missing": gone, "emptied": len(faults) - gone}

@@ -194,7 +194,8 @@ def of_level(
     side = -1 if level.both_ways and is_lower else 1
 
     def reach(some: History) -> tuple[float, float]:
-        typical, count = median(side * seen.value for seen in some), len(some)
+        typical = median(side * seen.value for seen in some)
+        count = len(some)
         squares = sum((side * seen.value - typical) ** 2 for seen in some)
         freedom = PRIOR_BATCHES + count - 1
         spread = math.sqrt((PRIOR_BATCHES * level.spread**2 + squares) / freedom * (1 + 1 / count))

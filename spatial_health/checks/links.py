@@ -11,14 +11,16 @@ from spatial_health.measures.counts import COUNTS
 
 
 def evaluate(evidence: Evidence, limits: Limits) -> Finding:
-    links, conditions = evidence.links, evidence.conditions.get("links", ())
+    links = evidence.links
+    conditions = evidence.conditions.get("links", ())
     if not (evidence.batch.rows and (conditions or links.untested or links.still_holding)):
         why = "not asked for" if evidence.batch.rows else "the batch has no rows"
         return Finding.not_evaluated(why, numbers=links.numbers)
     limit = limits.max_broken_link_ratio
     all_hold = f"every row meets {plural(len(conditions) + links.still_holding, 'link')}"
     found = stated.of_conditions(evidence, conditions, "broken_link", limit, all_hold)
-    message, learned = found.message, [c for c in conditions if c.name in links.learned]
+    message = found.message
+    learned = [c for c in conditions if c.name in links.learned]
     shares = {c: evidence.batch[c].count / evidence.batch.rows for c in learned}
     if columns := dict.fromkeys(c.columns[0] for c in learned if shares[c]):
         message += f"; every {' and '.join(columns)} was found there before"

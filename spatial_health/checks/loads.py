@@ -13,7 +13,10 @@ NEXT_TO_NONE = 0.1
 """Two batches that share fewer of their rows than this are not editions of one thing."""
 _RECURRING = 0.3
 """Up to this share of a feed's rows may resemble earlier ones, since addresses and towns recur."""
-_MANY, _NEARLY_ALL, _ALL, _LIKE_IN_SIZE = 0.5, 0.8, 0.97, 3
+_MANY = 0.5
+_NEARLY_ALL = 0.8
+_ALL = 0.97
+_LIKE_IN_SIZE = 3
 _CALLED: dict[Load, str] = {"snapshot": "a snapshot", "incremental": "a batch of a feed"}
 
 
@@ -29,7 +32,8 @@ def inferred(evidence: Evidence, load: Load | None, *, may_decide: bool) -> Evid
             return evidence
         load, reason, is_clear = _by_rows(evidence)
         if name := next((n for n in evidence.thresholds if _is_only_for_other(n, load)), None):
-            reason, is_clear = f"{reason}, though {name} is set", False
+            reason = f"{reason}, though {name} is set"
+            is_clear = False
         if not is_clear:
             doubt = Doubt(
                 f"is each batch a full snapshot, or a part of a feed? It is unclear, since {reason}",

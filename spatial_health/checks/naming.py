@@ -34,7 +34,8 @@ class Named:
         return Finder(self.edition, self.rows)
 
     def mark(self, rows: Rows) -> Iterator[Mark]:
-        own, reason = self._finder.find(rows)[0], self.reason
+        own = self._finder.find(rows)[0]
+        reason = self.reason
         yield Mark(own, reason, misplaced=self.misplaced, left_out=self.left_out, of_edition=True)
 
     def first_offenders(self) -> Iterable[Offender]:

@@ -108,7 +108,8 @@ def judge(
     anchor: Evidence | None = None,
 ) -> list[Judged]:
     """Amounts are also judged against the `anchor`, or the evidence's own, to catch slow damage."""
-    older, own = anchor or evidence.anchor, list(numbers(evidence))
+    older = anchor or evidence.anchor
+    own = list(numbers(evidence))
     levels = sum(bool(number.level) for number in own)
     found = {number.key: _judged(evidence, number, levels) for number in own}
     if not older or any(each.breached for each in found.values()):
@@ -137,23 +138,30 @@ def key_of(evidence: Evidence, key: str, *, is_level: bool = False) -> str:
 
 
 def _judged(evidence: Evidence, number: Number, levels: int) -> Judged:
-    key, name = key_of(evidence, number.key, is_level=bool(number.level)), number.limit_name
+    key = key_of(evidence, number.key, is_level=bool(number.level))
+    name = number.limit_name
     steps = evidence.steps if number.amount.adds_up and not number.level else 1
     if number.level:
         noise = 0.5 / number.rows**0.5 if number.rows else number.noise
-        past, today = evidence.seen(key), evidence.day
+        past = evidence.seen(key)
+        today = evidence.day
         usual = limits.of_level(
             past, number.level, number.value, levels=levels, today=today, noise=noise
         )
     else:
         usual = _of_amount(evidence, number, key, steps)
-    typical, limit, origin = usual.typical if usual else number.value, None, ""
-    value, warns = number.as_metric(number.value, typical), number.warns and number.value > typical
+    typical = usual.typical if usual else number.value
+    limit = None
+    origin = ""
+    value = number.as_metric(number.value, typical)
+    warns = number.warns and number.value > typical
     # Without a typical value, only a level that its metric shows as it is can be held to a limit.
     if name in evidence.thresholds and (usual or number.shown is as_it_is):
-        limit, origin = evidence.thresholds[name], f"set by {name}"
+        limit = evidence.thresholds[name]
+        origin = f"set by {name}"
     elif usual and number.holds:
-        limit, origin = number.as_metric(usual.value, typical), usual.origin
+        limit = number.as_metric(usual.value, typical)
+        origin = usual.origin
     elif usual:
         warns |= value > number.as_metric(usual.value, typical)
     breached = limit is not None and value > limit
@@ -166,7 +174,9 @@ def _judged(evidence: Evidence, number: Number, levels: int) -> Judged:
 
 def _of_amount(evidence: Evidence, number: Number, key: str, steps: int) -> limits.Limit:
     """`steps` is the number of batches over which it has added up."""
-    past, amount, rows = evidence.seen(key), number.amount, number.rows
+    past = evidence.seen(key)
+    amount = number.amount
+    rows = number.rows
     is_live = evidence.turnover > 0
     churn = limits.LIVE_ROWS / rows if is_live and rows and amount.churns else 0
     noise = max(number.noise, number.swing, churn)

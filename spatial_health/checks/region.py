@@ -21,7 +21,8 @@ def evaluate(evidence: Evidence, limits: Limits) -> Finding:
         return Finding.not_evaluated("not asked for")
     if not evidence.batch.rows:
         return Finding.not_evaluated("the batch has no rows")
-    own, limit = evidence.conditions["region"], limits.max_outside_region_ratio
+    own = evidence.conditions["region"]
+    limit = limits.max_outside_region_ratio
     finding = stated.of_conditions(
         evidence, own, "outside_region", limit, "every feature is inside"
     )

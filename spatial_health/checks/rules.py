@@ -26,7 +26,8 @@ def evaluate(evidence: Evidence, limits: Limits) -> Finding:
         return Finding.not_evaluated("not asked for")
     if not evidence.batch.rows:
         return Finding.not_evaluated("the batch has no rows")
-    own, limit = evidence.conditions["rules"], limits.max_rule_failed_ratio
+    own = evidence.conditions["rules"]
+    limit = limits.max_rule_failed_ratio
     all_hold = f"every row meets {plural(len(evidence.declared.rules), 'rule')}"
     return stated.of_conditions(evidence, own, "rule_failed", limit, all_hold)
 

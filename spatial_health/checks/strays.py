@@ -16,7 +16,8 @@ OUTSIDE = "outside the reference"
 
 def added_to(finding: Finding, evidence: Evidence, batch: Edition, apart: Strays) -> Finding:
     """`apart` has the rows that are far for a layer of this size. History may show that more is usual."""
-    furthest, limits = float(apart.metres.max(initial=0)), evidence.thresholds
+    furthest = float(apart.metres.max(initial=0))
+    limits = evidence.thresholds
     number = Number("stray_meters", furthest, lambda _: Explanation(""), noise=apart.far)
     (judged,) = judge(evidence, lambda _: [number])
     rows = apart.rows[apart.metres > (far := judged.limit or 0)]

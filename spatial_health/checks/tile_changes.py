@@ -45,7 +45,8 @@ def pairs_of(evidence: Evidence) -> list[Pair]:
 
 def judged(evidence: Evidence, pairs: Sequence[Pair]) -> tuple[Finding, list[Odd]]:
     """A finding with the numbers for the ledger, and the offending tiles."""
-    anchor, steps = None, min(len(evidence.recorded.records), RECENT_BATCHES)
+    anchor = None
+    steps = min(len(evidence.recorded.records), RECENT_BATCHES)
     if (oldest := evidence.recorded.oldest) and evidence.recorded.area and steps > 1:
         anchor = evidence.against(oldest.profile, oldest.batch_id, steps)
     damage: dict[Number, _ByTile] = {}
@@ -57,7 +58,8 @@ def judged(evidence: Evidence, pairs: Sequence[Pair]) -> tuple[Finding, list[Odd
             damage[number := _number(name, band, found)] = found
             yield number
 
-    every, odd = judge(evidence, numbers, anchor), dict[str, Odd]()
+    every = judge(evidence, numbers, anchor)
+    odd = dict[str, Odd]()
     for each in (each for each in every if each.breached):
         for rank, (own, tile) in enumerate(damage[each.number]):
             if replace(each, value=each.number.as_metric(own.size, 0)).breached:
@@ -68,7 +70,8 @@ def judged(evidence: Evidence, pairs: Sequence[Pair]) -> tuple[Finding, list[Odd
 
 def _damage(evidence: Evidence, pairs: Sequence[Pair]) -> dict[tuple[str, int], _ByTile]:
     """By signal and band: the damage in each tile, with its name, worst first."""
-    found, limits = defaultdict[tuple[str, int], _ByTile](list), evidence.thresholds
+    found = defaultdict[tuple[str, int], _ByTile](list)
+    limits = evidence.thresholds
     of_tile, own_only = "max_nodata_excess" in limits, "max_nodata_ratio" in limits
     bands = range(max((len(pair.bands) for pair in pairs), default=0))
     for band in bands:

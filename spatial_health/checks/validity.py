@@ -40,10 +40,14 @@ def evaluate(evidence: Evidence, limits: Limits) -> Finding:
 
 def _of_features(evidence: Evidence, limits: Limits) -> Finding:
     batch, default = evidence.batch, limits.max_invalid_ratio
-    rows, known, limit = batch.features or 1, 0, default
+    rows = batch.features or 1
+    known = 0
+    limit = default
     if "max_invalid_ratio" not in evidence.thresholds:
-        known, limit = _released_rows(evidence), max(limit, _taught(evidence, rows))
-    ratio, new = batch.bad_rows / rows, (batch.bad_rows - known) / rows
+        known = _released_rows(evidence)
+        limit = max(limit, _taught(evidence, rows))
+    ratio = batch.bad_rows / rows
+    new = (batch.bad_rows - known) / rows
     message = (
         f"{batch.bad_rows:,} of {plural(batch.features, 'feature')} ({percent(ratio, limit)}) "
         f"{'is' if batch.bad_rows == 1 else 'are'} invalid"

@@ -54,8 +54,10 @@ def compared(evidence: Evidence) -> dict[str, list[tuple[Edition, str]]]:
 
 
 def numbers(evidence: Evidence) -> Iterator[Number]:
-    batch, columns = evidence.edition, compared(evidence)
-    rows, judged = sample_rows(len(batch), LARGE_SAMPLE), [association.LOCATION]
+    batch = evidence.edition
+    columns = compared(evidence)
+    rows = sample_rows(len(batch), LARGE_SAMPLE)
+    judged = [association.LOCATION]
     for name, usual in columns.items():
         each = [sample(*own, LARGE_SAMPLE // len(usual)) for own in usual]
         column = _Column(batch, name, rows, Values(batch.values(name, rows)), each)
@@ -67,7 +69,8 @@ def numbers(evidence: Evidence) -> Iterator[Number]:
         column = _Column(batch, SIZE, rows, Values(sizes), [])
         yield column.geometric_mean("", np.log(sizes[sizes > 0]), _OF_NATURAL_SIZES)
 
-    now, earlier = association.Columns(batch, {name: name for name in columns}), []
+    now = association.Columns(batch, {name: name for name in columns})
+    earlier = []
     for edition in evidence.usual_editions[:FEWEST_BATCHES]:
         names = {name: then for name, own in columns.items() for e, then in own if e is edition}
         earlier.append(association.Columns(edition, names))
@@ -102,8 +105,13 @@ class _Column:
     def __init__(
         self, batch: Edition, name: str, rows: Indices, values: Values, each: list[Values]
     ) -> None:
-        self.batch, self.name, self.rows, self.values, self.each = batch, name, rows, values, each
-        self.count, self.earlier = int(values.filled.sum()), Values.joined(each)
+        self.batch = batch
+        self.name = name
+        self.rows = rows
+        self.values = values
+        self.each = each
+        self.count = int(values.filled.sum())
+        self.earlier = Values.joined(each)
         is_counter = bool(each) and values.is_serial and each[0].is_serial
         self.unlike = values.unlike(self.earlier, is_counter=is_counter)
         if len(self.earlier) >= FEWEST_VALUES and (self.earlier.numbers % 1 == 0).all():
@@ -169,7 +177,8 @@ class _Column:
         return self._number(rows.mean(), lambda _: self._explained(says, rows), "key", **more)
 
     def _of_text(self) -> Iterator[Number]:
-        now, is_text = self.values, self.values.kinds == meaning.TEXT
+        now = self.values
+        is_text = self.values.kinds == meaning.TEXT
         for trait, pattern in _OF_TEXT.items():
             yield self._if_new(self._share(trait, now.matching(pattern) & is_text))
         yield self._rise("a placeholder", now.is_placeholder, self.count)
@@ -242,7 +251,8 @@ class _Column:
 
         It is given as a rise from 50%, on the scale where the noise of a share is constant.
         """
-        number, before = self._rise(trait, has_it(self.values)), float(has_it(self.earlier).mean())
+        number = self._rise(trait, has_it(self.values))
+        before = float(has_it(self.earlier).mean())
         fall = SHARE.scaled(before) - SHARE.scaled(number.value)
         value = SHARE.unscaled(max(0, SHARE.scaled(0.5) + fall))
         return replace(number, value=value, explain=lambda _: number.explain(before))

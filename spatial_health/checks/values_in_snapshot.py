@@ -49,10 +49,14 @@ class _Column:
     """The pairs in which one column differs. Of very many, an even sample is looked at."""
 
     def __init__(self, changes: Changes, pair: ColumnPair, *, is_live: bool) -> None:
-        self.changes, self.pair, self.name, self.is_live = changes, pair, pair.name, is_live
+        self.changes = changes
+        self.pair = pair
+        self.name = pair.name
+        self.is_live = is_live
         self.all = np.flatnonzero(changes.columns.get(self.name, ()))
         self.pairs = sample_of(self.all, LARGE_SAMPLE)
-        self.weight, self.is_judged = len(self.all) / max(len(self.pairs), 1), False
+        self.weight = len(self.all) / max(len(self.pairs), 1)
+        self.is_judged = False
         if len(self.pairs):
             self.old = Values(pair.old(changes.old[self.pairs]))
             self.new = Values(pair.new(changes.new[self.pairs]))
@@ -106,9 +110,11 @@ class _Column:
 
     def _misplaced(self) -> Iterator[Sign]:
         """Values that the row beside it had, or another of its columns."""
-        before, some = self.changes.before, sample_of(self.pairs, 200)
+        before = self.changes.before
+        some = sample_of(self.pairs, 200)
         old, new = self.changes.old[some], self.changes.new[some]
-        now, sign = self.pair.new(new), partial(Sign, rows=np.ones(len(self.pairs), dtype=bool))
+        now = self.pair.new(new)
+        sign = partial(Sign, rows=np.ones(len(self.pairs), dtype=bool))
         # The next row must follow too, or a counter that goes up by one would look shifted.
         run = self.pair.new(np.append(new, new + 1) % len(self.changes.after))
         for step in (1, -1, 2, -2) if len(some) > FEWEST_VALUES else ():
@@ -129,7 +135,9 @@ class _Column:
 
     def _systematic(self, sign: Sign, min_rows: float) -> tuple[Indices, str] | None:
         """Those of its rows that count, as places in `pairs`, and what picks them out."""
-        rows, changes, weight = np.flatnonzero(sign.rows), self.changes, self.weight
+        rows = np.flatnonzero(sign.rows)
+        changes = self.changes
+        weight = self.weight
         if sign.needs == Needs.NOTHING:
             return rows, ""
         if len(rows) <= min_rows:
@@ -176,7 +184,9 @@ class _Column:
         return np.asarray(hashes == 0 if sign.name == "filled" else hashes > 0)
 
     def _number(self, sign: Sign, rows: Indices, which: str, weight: float) -> Number:
-        changes, count, reason = self.changes, round(len(rows) * weight), f"{self.name} {sign.says}"
+        changes = self.changes
+        count = round(len(rows) * weight)
+        reason = f"{self.name} {sign.says}"
         says = f"{reason} in {about(weight > 1)}{rows_of(changes.after, count)}"
         if which not in ("", where.NEARLY_ALL):
             says += f": {which}"
@@ -226,12 +236,14 @@ class _Column:
             reason = f"{self.name} has gained spaces around its value"
             says = f"{reason} in {rows_of(changes.after, len(at))}"
             explained = Explanation(says, [Named(changes.after, changes.new[at], reason)])
-            share, rows = len(at) / changes.paired, changes.paired
+            share = len(at) / changes.paired
+            rows = changes.paired
             yield Number(DAMAGED, share, lambda _: explained, "padded", self.name, rows=rows)
 
     def rewritten(self) -> Number:
         """Filled blanks and times that move on are left out."""
-        pairs, rows = self.all[:0], max(self.changes.paired, 1)
+        pairs = self.all[:0]
+        rows = max(self.changes.paired, 1)
         if self.is_judged:
             pairs = self.pairs[self.old.filled & ~(self.new.times > self.old.times)]
         count = round(len(pairs) * self.weight)

@@ -21,13 +21,15 @@ _FIRST_LOOK = 1000
 
 
 def numbers(changes: Changes, thresholds: Mapping[str, float]) -> Iterator[Number]:
-    before, rows = changes.before, sample_of(changes.added, LARGE_SAMPLE)
+    before = changes.before
+    rows = sample_of(changes.added, LARGE_SAMPLE)
     if len(changes.added) <= (min_rows := signals.min_rows(DAMAGED, len(before), thresholds)):
         return
     weight = len(changes.added) / len(rows)
 
     def number(column: str, part: str, says: str, which: Mask, new: Values) -> Number:
-        count, named = round(which.sum() * weight), Named(changes.after, rows[which], says)
+        count = round(which.sum() * weight)
+        named = Named(changes.after, rows[which], says)
         message = f"{says} in {about(weight > 1)}{rows_of(changes.after, count)}, all added"
         explained = Explanation(message, [named], examples(column, new[which]))
         return Number(
@@ -45,9 +47,11 @@ def numbers(changes: Changes, thresholds: Mapping[str, float]) -> Iterator[Numbe
         least = max(min_rows / weight, BULK * new.filled.sum())
         return {kind: which for kind, which in found.items() if which.sum() > least}
 
-    varied, dead = 0, dict[str, tuple[Mask, Values]]()
+    varied = 0
+    dead = dict[str, tuple[Mask, Values]]()
     for name, pair in changes.pairs_of.items():
-        new, earlier = Values(pair.new(rows)), sample(before, pair.earlier_name, _FIRST_LOOK)
+        new = Values(pair.new(rows))
+        earlier = sample(before, pair.earlier_name, _FIRST_LOOK)
         if new.is_undecoded or earlier.is_undecoded:
             continue
         if unlike(new, earlier):

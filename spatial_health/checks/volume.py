@@ -59,7 +59,9 @@ def _split(evidence: Evidence) -> int:
 
 def _numbers(evidence: Evidence) -> Iterator[Number]:
     assert evidence.reference is not None
-    count, before, split = evidence.batch.features, evidence.reference.features, _split(evidence)
+    count = evidence.batch.features
+    before = evidence.reference.features
+    split = _split(evidence)
     said = f"{plural(count, 'feature')}, {percent(count / before)} of the reference's {before:,}"
     if split:
         said += f", with {abs(split):,} of the difference from rows that were split or merged"

@@ -63,8 +63,10 @@ def command(
 def _check_several(given: Given, names: list[str], as_json: bool) -> int:
     from spatial_health.check_all import all_datasets
 
-    datasets, outcomes = all_datasets.configured(given, names), list[Outcome]()
-    width, caller = max(map(len, datasets)), Caller()
+    datasets = all_datasets.configured(given, names)
+    outcomes = list[Outcome]()
+    width = max(map(len, datasets))
+    caller = Caller()
     for number, (name, dataset) in enumerate(datasets.items(), 1):
         with progress_bar(f"{number} of {len(datasets)}: reading ") as progress:
             own = all_datasets.check(name, dataset, given, replace(caller, progress=progress))

@@ -71,7 +71,8 @@ def command(
     )
     if set_aside and (correction.changes_rows or not correction.picks_rows):
         raise ConfigError("--set-aside goes with --within or --not-within, and with no correction")
-    output, set_aside = output.expanduser(), set_aside and set_aside.expanduser()
+    output = output.expanduser()
+    set_aside = set_aside and set_aside.expanduser()
     with opened(options, needs_geometry=True) as inputs:
         lines = correct(inputs.batch_files, correction, output, set_aside)
     say(*lines)

@@ -68,7 +68,8 @@ def command(
     """Say which rows were added, removed, moved and edited. It gives no verdict, and records nothing."""
     names_a_run = any((from_run, since, to_run))
     if old and new and not (names_a_run or given.keys() & {"dataset", "ledger", "config"}):
-        found, runs = _of_sources(given, old, new, output), dict[str, int]()
+        found = _of_sources(given, old, new, output)
+        runs = dict[str, int]()
     elif not old and bool(from_run) != bool(since):
         found, runs = _of_kept(given, from_run, since, to_run, output)
     else:

@@ -24,7 +24,8 @@ def command(
     """Write a kept edition as it was checked: the latest accepted one, or that of a run."""
     from spatial_health.diff import past_editions
 
-    layer, options = given.pop("layer", None), config.for_ledger(given)
+    layer = given.pop("layer", None)
+    options = config.for_ledger(given)
     require_harmless({"--output": (output, ROWS)}, options)
     with past_editions.past_of(options, layer) as past:
         row = past.of_run(run_id)

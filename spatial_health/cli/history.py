@@ -45,7 +45,11 @@ def command(
             ][: span.get("limit")]
             troubles = Troubles.read(sql, options.dataset, batch_id)
     except NoLedgerYet:
-        latest, held, decided, of_baselines, troubles = [], [], [], [], Troubles()
+        latest = []
+        held = []
+        decided = []
+        of_baselines = []
+        troubles = Troubles()
 
     if as_json:
         lists = {

@@ -62,13 +62,15 @@ def command(
             from spatial_health.remedies import repair_file
 
             outcome = repair_file.repair(inputs.batch_files, max_area_change, output)
-            lines, complete = outcome.lines(), not outcome.left
+            lines = outcome.lines()
+            complete = not outcome.left
         else:
             from spatial_health.remedies import repair_table
 
             outcome = repair_table.repair(inputs.batch_table, max_area_change, apply=apply)
             if apply and outcome.repaired and options.dsn:  # the undo command needs it
                 outcome.next_step += f" {connection_flag('--dsn', options.dsn)}"
-            lines, complete = outcome.lines(), not (apply and outcome.left)
+            lines = outcome.lines()
+            complete = not (apply and outcome.left)
     say(*lines)
     return 0 if complete else 1

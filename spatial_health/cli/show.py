@@ -37,7 +37,9 @@ def command(
     as_json: bool = False,
 ) -> None:
     """Print a recorded run, what became of it and what to do next. It reads only the ledger."""
-    dataset, batch_id, commands = options.dataset, options.batch, Commands(options)
+    dataset = options.dataset
+    batch_id = options.batch
+    commands = Commands(options)
     with (ledger := Ledger.at(options.ledger)).reading() as sql:
         troubles = Troubles()
         if batch_id is None and run_id is None:

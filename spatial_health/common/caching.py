@@ -16,7 +16,8 @@ else:
         def __get__(self, instance: object, owner: type | None = None) -> Any:
             if instance is None:
                 return self
-            key, known = (id(instance), self.attrname), vars(instance)
+            key = (id(instance), self.attrname)
+            known = vars(instance)
             try:
                 with _under_way.setdefault(key, RLock()):
                     if self.attrname not in known:

@@ -13,7 +13,8 @@ _MONTHS = {
     name[:length]: number for number, name in enumerate(_MONTH_NAMES, 1) for length in (9, 3)
 } | {"sept": 9}
 _YEAR, _MM, _DD = r"(?P<year>(?:19|20)\d\d)", "0[1-9]|1[0-2]", r"0[1-9]|[12]\d|3[01]"
-_DAY, _GAP = f"(?P<day>{_DD}|[1-9])(?:st|nd|rd|th)?", "[-_./, ]{0,2}"
+_DAY = f"(?P<day>{_DD}|[1-9])(?:st|nd|rd|th)?"
+_GAP = "[-_./, ]{0,2}"
 _NAMED_MONTH = f"(?<![a-z])(?P<month>{'|'.join(_MONTHS)})(?![a-z])"
 _TIME = (
     r"(?:(?:[T_ -]|(?=\d{4}))"
@@ -87,7 +88,8 @@ def _last_date_by_order(name: str) -> dict[bool | None, str]:
 def _readings(found: re.Match[str]) -> dict[bool | None, str]:
     """The possible dates, keyed by `month_first`. The key is None if the form fixes the order."""
     parts = found.groupdict()
-    year, time = int(parts["year"]), re.sub("[^0-9]", "", parts.get("time") or "")
+    year = int(parts["year"])
+    time = re.sub("[^0-9]", "", parts.get("time") or "")
     year += 2000 * (year < 100)
     if week := parts.get("week"):
         return {None: f"{date(year, 1, 4) + timedelta(weeks=int(week) - 1):%Y%m%d}000000"}

@@ -38,7 +38,8 @@ def _raise_mmap_threshold() -> None:
 
 def on_all_cores(work: Callable[[_Chunk], _Result], chunks: Iterable[_Chunk]) -> Iterator[_Result]:
     """The results in order. Reading waits for the workers, which keeps memory bounded."""
-    chunks, cores = iter(chunks), threads.cores()
+    chunks = iter(chunks)
+    cores = threads.cores()
     first = [*islice(chunks, 2)]
     if len(first) < 2:  # a new thread would have to set up PROJ again
         yield from map(work, first)

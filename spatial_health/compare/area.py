@@ -45,7 +45,8 @@ class Region(NamedTuple):
         return across and self.ymin - taller <= other.ymin and other.ymax <= self.ymax + taller
 
     def union(self, other: "Region") -> "Region":
-        low, high = map(min, self[:2], other[:2]), map(max, self[2:4], other[2:4])
+        low = map(min, self[:2], other[:2])
+        high = map(max, self[2:4], other[2:4])
         return Region(*low, *high, self.rows + other.rows)  # type: ignore[call-arg,arg-type]
 
     def as_group(self, crs: Crs) -> CrsGroup:
@@ -64,7 +65,8 @@ def _cell_size(crs: Crs) -> float:
 
 def joined(known: Sequence[Region], more: Iterable[Region], crs: Crs) -> list[Region]:
     """Largest first. Boxes only grow, so the result does not depend on their order."""
-    regions, least = list(known), 2 * _cell_size(crs)
+    regions = list(known)
+    least = 2 * _cell_size(crs)
 
     def are_near(one: Region, other: Region) -> bool:
         return one.distance_to(other) <= max(least, _JOINING_DISTANCE * max(one.size, other.size))
@@ -107,11 +109,13 @@ class Outline(Frozen):
 
 def _regions(edition: "Edition", whole: Region) -> list[Region]:
     """From the finest grid in which the rows have no more than `_MOST_BOXES` cells."""
-    size, xy = _cell_size(edition.frame), pl.col("x", "y")
+    size = _cell_size(edition.frame)
+    xy = pl.col("x", "y")
     points = pl.LazyFrame(edition.points(), ["x", "y"], orient="row").drop_nans()
     cells = points.group_by((xy / size).floor()).len().collect()
     while len(cells) > _MOST_BOXES:
-        cells, size = cells.group_by((xy / 2).floor()).agg(pl.sum("len")), 2 * size
+        cells = cells.group_by((xy / 2).floor()).agg(pl.sum("len"))
+        size = 2 * size
     boxes = [
         Region(x * size, y * size, (x + 1) * size, (y + 1) * size, edition.in_all(count))
         for x, y, count in cells.sort(xy).iter_rows()
@@ -155,13 +159,16 @@ class Area:
         if not (crs := next((own.crs for own in reversed(outlines) if own.crs), None)):
             return cls(features)
         regions = joined([], seed.in_crs(crs) if seed else [], crs)
-        settled, quiet, grown_by = bool(regions) or not settled_after, set[int](), None
+        settled = bool(regions) or not settled_after
+        quiet = set[int]()
+        grown_by = None
         recent = list(dict.fromkeys(run.batch_number for run in accepted))[-_WAITING_BATCHES:]
         for run in accepted:
             parts = run.outline.in_crs(crs)
             settled = settled or len(quiet - {run.batch_number}) >= settled_after
             if not settled and _reaches_beyond(parts, regions, margin):
-                quiet, grown_by = set(), run.batch_number
+                quiet = set()
+                grown_by = run.batch_number
             elif run.batch_number != grown_by:
                 quiet.add(run.batch_number)
             if run.released or not (settled and regions and run.batch_number in recent):
@@ -191,7 +198,8 @@ class Area:
         from spatial_health.geo import nearby
 
         assert self.crs is not None
-        found, period = np.full(len(places), np.inf), geodesy.period_of(self.crs)
+        found = np.full(len(places), np.inf)
+        period = geodesy.period_of(self.crs)
         for region in self.regions:
             low, high = np.reshape(region[:4], (2, 2))
             open_ = np.flatnonzero(found > 0)

@@ -37,7 +37,8 @@ class Association(NamedTuple):
 
 class _Column:
     def __init__(self, values: Values, neighbours: Pairs | None = None) -> None:
-        self.filled, numbers = values.filled, np.fmax(values.numbers, values.times)
+        self.filled = values.filled
+        numbers = np.fmax(values.numbers, values.times)
         self.is_ordered = not (neighbours or np.isnan(numbers[self.filled]).any())
         self._keys = pl.Series(numbers).rank().to_numpy() if self.is_ordered else values.hashes
         # Shuffle first, so that the order of the rows plays no part.
@@ -58,7 +59,8 @@ class _Column:
         return np.asarray(np.abs(own - theirs) if self.is_ordered else own != theirs, float)
 
     def given(self, predictor: "_Column") -> Association | None:
-        near, by_chance = self._distances(*predictor.similar), self._by_chance
+        near = self._distances(*predictor.similar)
+        by_chance = self._by_chance
         if len(near) < FEWEST_VALUES / 2 or not by_chance.any():
             return None
         error = by_chance.std() * (1 / len(near) + 1 / len(by_chance)) ** 0.5
@@ -71,8 +73,10 @@ class Columns:
 
     def __init__(self, edition: Edition, names: Mapping[str, str]) -> None:
         """`names` gives each column's name in this edition."""
-        self._edition, self._rows = edition, sample_rows(len(edition))
-        self._own_names, self._read = dict([*names.items()][:_MOST_COLUMNS]), dict[str, _Column]()
+        self._edition = edition
+        self._rows = sample_rows(len(edition))
+        self._own_names = dict([*names.items()][:_MOST_COLUMNS])
+        self._read = dict[str, _Column]()
         has_places = int(edition.placed[self._rows].sum()) >= FEWEST_VALUES
         self.names = dict.fromkeys([*self._own_names, *([LOCATION] if has_places else [])]).keys()
 

@@ -25,7 +25,8 @@ def left_their_place(changes: Changes, pairs: Mask) -> Mask:
 
 def past_a_neighbour(changes: Changes, away: Mask) -> Mask:
     """Find the moved rows (`away`) that went further than the distance to the nearest other place."""
-    far, places = away.copy(), changes.before.places
+    far = away.copy()
+    places = changes.before.places
     if len(places) > 1:
         far[away] = (
             changes.metres[away] > places.around(places.of_row[changes.old[away]], 1)[0][:, 0]
@@ -35,7 +36,8 @@ def past_a_neighbour(changes: Changes, away: Mask) -> Mask:
 
 def took_another_place(changes: Changes, away: Mask) -> Mask:
     """Find the moved rows (`away`) that now lie at the old place of a moved or removed row."""
-    found, at = np.zeros_like(away), np.flatnonzero(away)
+    found = np.zeros_like(away)
+    at = np.flatnonzero(away)
     if len(at):
         left = np.concatenate([changes.old[at], changes.removed])
         left = left[changes.before.placed[left]]
@@ -49,7 +51,8 @@ def took_another_place(changes: Changes, away: Mask) -> Mask:
 
 def emptied_places(changes: Changes, away: Mask) -> Mask:
     """Find the earlier places whose rows are all lost or moved, with no new row nearest to them."""
-    places, left = changes.before.places, np.concatenate([changes.lost, changes.old[away]])
+    places = changes.before.places
+    left = np.concatenate([changes.lost, changes.old[away]])
     emptied = places.with_any(left)
     if emptied.sum() > 2:
         stayed = np.setdiff1d(changes.before.stacked_rows, left, assume_unique=True)
@@ -72,7 +75,8 @@ def came_among_the_others(changes: Changes) -> int:
 
 def doubles(changes: Changes) -> tuple[Indices, Indices]:
     """The added rows that have the geometry of a row which was there before, and those earlier rows."""
-    after, added = changes.after, changes.added[np.isin(changes.added, changes.after.stacked_rows)]
+    after = changes.after
+    added = changes.added[np.isin(changes.added, changes.after.stacked_rows)]
     stayed = after.stacked_rows[changes.partners_of(after.stacked_rows) >= 0]
     if not (len(added) and len(stayed)):
         return added[:0], added[:0]

@@ -57,7 +57,8 @@ class Feed:
             distinct = np.unique(edition.place_keys, return_index=True)[1]
             return edition.in_space(distinct[:_MOST_PLACES])
 
-        self.batch, self.latest = places(batch), oldest or earlier[0]
+        self.batch = places(batch)
+        self.latest = oldest or earlier[0]
         self.earlier = [found for found in map(places, earlier) if len(found)]
         self.known = [places(oldest)] if oldest else self.earlier
 
@@ -99,7 +100,8 @@ class Feed:
     def distances(self) -> tuple[float, float]:
         """How far half of the batch's places lie from any earlier one, and the most that
         an earlier batch's did from the others'."""
-        some, count = self.earlier, min(len(self.known), len(self.earlier) - 1)
+        some = self.earlier
+        count = min(len(self.known), len(self.earlier) - 1)
         others = [np.concatenate([*some[n + 1 :], *some[:n]][:count]) for n in range(len(some))]
         # The fewer places there are, the further apart they lie.
         usual = (

@@ -19,7 +19,9 @@ class Finder:
 
     def __init__(self, edition: Edition, wanted: Indices) -> None:
         edition = edition.as_read
-        self._edition, self._of_tiles, self._lock = edition, edition.description.of_tiles, Lock()
+        self._edition = edition
+        self._of_tiles = edition.description.of_tiles
+        self._lock = Lock()
         self._in_table = bool((edition["position"] < 0).any())
         self._by_name: dict[str | None, Any] = defaultdict(list)
         if self._in_table:
@@ -48,7 +50,8 @@ class Finder:
         return at[here], own[here]
 
     def _by_id(self, rows: Rows) -> list[tuple[int, int]]:
-        own, found = _keys(*rows.centres.T), []
+        own = _keys(*rows.centres.T)
+        found = []
         # PostGIS gives a curve or a broken geometry another box than it has here.
         odd = (rows.codes > 6) | ~rows.located
         there = np.isin(own, self._centres)

@@ -208,7 +208,8 @@ class Values:
                 return np.asarray(found)
             return np.asarray(found | (self.numbers < 0))
         if earlier.is_date.any():
-            first, last = np.nanmin(earlier.years), np.nanmax(earlier.years)
+            first = np.nanmin(earlier.years)
+            last = np.nanmax(earlier.years)
             reach = far * max(last - first, 1)
             return np.asarray((self.years < first - reach) | (self.years > last + reach))
         return None

@@ -34,7 +34,8 @@ class Mosaic:
     """The tiles that are in one CRS, indexed by their boxes."""
 
     def __init__(self, tiles: Sequence[Tile], crs: Crs) -> None:
-        self.crs, self._by_box = crs, defaultdict[Box, list[Tile]](list)
+        self.crs = crs
+        self._by_box = defaultdict[Box, list[Tile]](list)
         for tile in tiles:
             if tile.bounds and in_frame(tile.crs, crs):
                 self._by_box[tile.bounds].append(tile)
@@ -51,7 +52,8 @@ class Mosaic:
 
     def covers(self, box: Box, crs: Crs) -> bool:
         """Its centre and four points near its corners, since a point cloud's edges vary."""
-        (x, y), sides = _centre(box), (box[::2], box[1::2])
+        (x, y) = _centre(box)
+        sides = (box[::2], box[1::2])
         inner = ([a + _INSET * (b - a), b - _INSET * (b - a)] for a, b in sides)
         points = nearby.converted(np.array([(x, y), *product(*inner)]), crs, self.crs)
         return all(map(self._boxes_at, points.tolist()))
@@ -67,7 +69,8 @@ class Mosaic:
         """The places for a tile that have none, but have one on each of their four sides."""
         for box in self.boxes:
             width, height = box[2] - box[0], box[3] - box[1]
-            x, y = _centre(box)[0] + width, _centre(box)[1]
+            x = _centre(box)[0] + width
+            y = _centre(box)[1]
             around = (x + width, y), (x, y + height), (x, y - height)
             if not self._boxes_at((x, y)) and all(map(self._boxes_at, around)):
                 yield x, y

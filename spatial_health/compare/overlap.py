@@ -39,8 +39,10 @@ class Overlap:
         before, after = changes.before, changes.after
         at = sample_rows(len(changes.old), LARGE_SAMPLE)
         old, new = changes.old[at], changes.new[at]
-        stayed, edited = ~changes.moved[at], changes.edited[at]
-        moved, has_size = changes.metres[at] != 0, before["size", old] > 0
+        stayed = ~changes.moved[at]
+        edited = changes.edited[at]
+        moved = changes.metres[at] != 0
+        has_size = before["size", old] > 0
         # Among several rows at one place, a pair is arbitrary.
         is_alone = moved | (before.alone(old) & after.alone(new))
         by_key, agreeing, differing = _agreement(changes, at)
@@ -57,7 +59,8 @@ class Overlap:
             same |= np.isin(at, changes.shift.pairs) & ~has_size
         numbered = (changes.by_key[at] & bool(changes.ids)) | (bool(changes.pairs_of) & ~edited)
         alike = same | kept_shape | ((numbered | (stayed & has_size)) & (differing == 0))
-        rows, weight = max(min(len(before), len(after)), 1), len(changes.old) / max(len(at), 1)
+        rows = max(min(len(before), len(after)), 1)
+        weight = len(changes.old) / max(len(at), 1)
         identical = (changes.paired - len(changes.old)) / rows
         return cls(
             same_places=identical + float((same | at_place).sum()) * weight / rows,
@@ -74,8 +77,10 @@ def _agreement(changes: Changes, pairs: Indices) -> tuple[Mask, Floats, Floats]:
     A column's weight is -log(the chance that two rows agree in it), as in record linkage. So a
     column with one value, such as the date of the load, has none.
     """
-    after, none = changes.after, np.zeros(len(changes.old), dtype=bool)
-    by_key, (agreeing, differing) = none[pairs], np.zeros((2, len(pairs)))
+    after = changes.after
+    none = np.zeros(len(changes.old), dtype=bool)
+    by_key = none[pairs]
+    (agreeing, differing) = np.zeros((2, len(pairs)))
     for name, column in changes.pairs_of.items() if len(changes.old) else ():
         hashes = meaning.of(column.new(sample_rows(len(after), LARGE_SAMPLE))).hashes
         distinct = len(counts := np.unique(hashes[hashes > 0], return_counts=True)[1])

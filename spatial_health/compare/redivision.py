@@ -35,7 +35,8 @@ def find(changes: "Changes") -> tuple[Mask, Mask]:
     elsewhere = changes.metres[at] > (before.reaches(was) + after.reaches(became)) / 2
     growth[elsewhere & (before["parts", was] == after["parts", became])] = 0
     growth[np.abs(growth) <= _NOTICEABLE * losses[pairs]] = 0
-    losses[pairs], gains[pairs] = np.maximum(-growth, 0), np.maximum(growth, 0)
+    losses[pairs] = np.maximum(-growth, 0)
+    gains[pairs] = np.maximum(growth, 0)
     (old, losses), (new, gains) = _nonzero(before, old, losses), _nonzero(after, new, gains)
     if not (len(old) and len(new)):
         return found

@@ -55,7 +55,8 @@ def without_id(edition: Edition) -> Indices:
 
 def sharing_ids(edition: Edition, rows: Indices) -> Indices:
     """With every row that has one of their ids. Of a row's exact copies, one may stay."""
-    ids, unlike = _ids(edition), rows[~np.isin(rows, copies(edition))]
+    ids = _ids(edition)
+    unlike = rows[~np.isin(rows, copies(edition))]
     return np.union1d(rows, np.flatnonzero(pc.is_in(ids, ids.take(unlike), skip_nulls=True)))
 
 

@@ -41,12 +41,14 @@ def direction_of(vector: Floats) -> str:
 def common_shift(changes: "Changes") -> Shift | None:
     """The longest move that 5% of the rows share."""
     # A row that was split or merged has a new centre, but has not moved.
-    kept, at = ~changes.reshaped, np.flatnonzero(changes.reshaped)
+    kept = ~changes.reshaped
+    at = np.flatnonzero(changes.reshaped)
     if len(at):
         then, now = changes.before.sizes(changes.old[at]), changes.after.sizes(changes.new[at])
         kept[at] = np.abs(now - then) <= _SAME_SIZE * then
     pairs = np.flatnonzero(kept & np.isfinite(changes.metres))
-    vectors, moving = changes.vectors.take(pairs, axis=0), np.flatnonzero(changes.metres[pairs] > 0)
+    vectors = changes.vectors.take(pairs, axis=0)
+    moving = np.flatnonzero(changes.metres[pairs] > 0)
     if not len(moving) or len(moving) < _LEAST_SHARE * changes.paired:
         return None
 
@@ -54,7 +56,8 @@ def common_shift(changes: "Changes") -> Shift | None:
         squares = (among[:, 0] - vector[0]) ** 2 + (among[:, 1] - vector[1]) ** 2
         return np.asarray(squares <= (_ALIKE * np.hypot(*vector) + METRES) ** 2)
 
-    some, found = vectors[sample_of(moving, LARGE_SAMPLE)], []
+    some = vectors[sample_of(moving, LARGE_SAMPLE)]
+    found = []
     for vector in sample_of(some, 200):
         if (share := alike(vector, some).mean() * len(moving) / changes.paired) >= _LEAST_SHARE:
             found.append((share, float(np.hypot(*vector)), vector))

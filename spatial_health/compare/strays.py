@@ -105,12 +105,14 @@ def in_feed(
     Many rows in a new place may be growth, unless it is very far off, or they are the whole of a
     batch that is judged `alone`.
     """
-    radius, wider = max(area.radius, _LEAST_METERS), _UNSEEN if young else 1
+    radius = max(area.radius, _LEAST_METERS)
+    wider = _UNSEEN if young else 1
     growth = _UNSEEN * wider * max(radius, radius_of(latest)) if latest else _OFF_EARTH
     # Rows that are far off widen the batch's own radius, which must not hide them.
     far = min(max(radius_of(batch), radius) * wider, growth)
     far = far if limit is None else limit
-    rows, beyond = np.flatnonzero(batch.placed), np.minimum(beyond, _OFF_EARTH)
+    rows = np.flatnonzero(batch.placed)
+    beyond = np.minimum(beyond, _OFF_EARTH)
     if not (beyond[rows] > far).any():
         return Strays(far)
     space = _in_space(batch, rows)
@@ -127,7 +129,8 @@ def in_feed(
 
 def reached(space: Floats, start: Mask, step: float) -> Mask:
     """The places that can be reached from `start` by steps from one to the next."""
-    reached, newest = start.copy(), np.flatnonzero(start)
+    reached = start.copy()
+    newest = np.flatnonzero(start)
     while len(newest) and not reached.all():
         rest = np.flatnonzero(~reached)
         newest = rest[nearby.nearest(space[rest], space[newest])[0] <= step]

@@ -120,7 +120,8 @@ def _rescaled(change: BandChange, now: Any, then: Any) -> Iterator[Damage]:
     share = _SLACK_OF_CLOUD if change.is_cloud else _SLACK_OF_RASTER
     slack = max(share * then.std(), _EXACT * abs(then).mean())
     inverse, fits = what.common_factor(now, then, slack)
-    factor, offset = 1 / inverse if inverse and fits.mean() >= _MOST else 1, 0.0
+    factor = 1 / inverse if inverse and fits.mean() >= _MOST else 1
+    offset = 0.0
     if factor == 1 and np.ptp(now) and np.ptp(then):
         slope, intercept, fits = what.linear_fit(then, now, _EXACT * now.std())
         factor, offset = (slope, intercept) if fits.all() else (1, 0)
@@ -181,7 +182,8 @@ def _classes(change: BandChange) -> Iterator[Damage]:
             f"classes in {percent(share)} of its data" if now else "many more values, and so some"
         )
         yield Damage("tile_class_new_ratio", share, f"{says} that {_THERE} has none of")
-    smallest, passing = _SMALLEST_CLASS, tuple[int, ...]()
+    smallest = _SMALLEST_CLASS
+    passing = tuple[int, ...]()
     if is_cloud:
         smallest = max(_SMALLEST_CLASS_OF_CLOUD, _FEWEST_POINTS / (change.pair.now.features or 1))
         passing = (0,) if now.keys() == {0} else _PASSING_CLASSES
@@ -214,7 +216,8 @@ def _range(change: BandChange) -> Iterator[Damage]:
     yield Damage("tile_shift_factor", math.asinh(moved), says)
     if change.is_cloud:  # a few stray points may lie anywhere, but no cell
         full = change.grids[0].means[change.grids[0].filled == 1] if change.grids else ()
-        low, high = min(full, default=least), max(full, default=most)
+        low = min(full, default=least)
+        high = max(full, default=most)
     beyond = max(high - most, least - low, 0) / max(layer.span, span)
     swing = _PEAKS * (not change.is_cloud and change.is_new_picture)
     yield Damage("tile_spike_factor", math.asinh(beyond / 2), says, swing)

@@ -45,10 +45,12 @@ def pair_up(tiles: Sequence[Tile], editions: Sequence[Sequence[Tile]]) -> list[P
         return []
     ages = {id(tile): age for age, some in enumerate(editions) for tile in some}
     earlier = [tile for some in editions for tile in some if tile.kind == placed[0].kind]
-    mosaic, undated = Mosaic(earlier, placed[0].crs), cache(without_dates)
+    mosaic = Mosaic(earlier, placed[0].crs)
+    undated = cache(without_dates)
 
     def rank(pair: Pair) -> tuple[bool, int, bool, float]:
-        (now, then), apart = pair, math.dist(*(own.value_range or (0, 0) for own in pair))
+        (now, then) = pair
+        apart = math.dist(*(own.value_range or (0, 0) for own in pair))
         return undated(now.name) != undated(then.name), ages[id(then)], now.name != then.name, apart
 
     candidates = (
@@ -68,7 +70,8 @@ class MosaicBand:
             BandChange(pair, *pair.bands[number], self) for pair in pairs if pair.bands[number:]
         ]
         ranges = [own.then.value_range for own in self.changes if own.then.value_range] or [(0, 0)]
-        self.span, self.typical_span = float(np.ptp(ranges)), float(np.median(np.diff(ranges)))
+        self.span = float(np.ptp(ranges))
+        self.typical_span = float(np.median(np.diff(ranges)))
         self._grids = [(own.pair.then, own.grids[1]) for own in self.changes if own.grids]
         self._levels = np.array([_level(grid) for _, grid in self._grids])
 

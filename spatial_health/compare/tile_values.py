@@ -39,12 +39,14 @@ def odd_values(tiles: Sequence[Tile], earlier: Sequence[Tile], excess: float) ->
         highest = np.maximum.accumulate(highs[order])
         most_odd = min(int(_MOST_ODD * len(tiles)) or 1, len(ranges) - _FEWEST_OTHERS)
         for cut in range(len(ranges) - most_odd, len(ranges)):
-            gap, span = lows[order[cut]] - highest[cut - 1], highest[cut - 1] - lows.min()
+            gap = lows[order[cut]] - highest[cut - 1]
+            span = highest[cut - 1] - lows.min()
             if gap > _APART * excess * span and order[cut:].max() < len(tiles):
                 yield from of(order[cut:])
                 break
         peak = highs[: len(tiles)].argmax()
-        least, most = np.delete(lows, peak).min(), np.delete(highs, peak).max()
+        least = np.delete(lows, peak).min()
+        most = np.delete(highs, peak).max()
         if tiles[0].kind == "Raster" and highs[peak] - most > excess * (most - least):
             yield from of(np.array([peak]))
 
@@ -52,7 +54,8 @@ def odd_values(tiles: Sequence[Tile], earlier: Sequence[Tile], excess: float) ->
 def odd_nodata(tiles: Sequence[Tile], earlier: Sequence[Tile], excess: float) -> Iterator[Odd]:
     emptiest = max(tiles, key=lambda tile: tile.nodata_ratio or 0)
     shares = [tile.nodata_ratio for tile in (*tiles, *earlier) if tile is not emptiest]
-    share, others = emptiest.nodata_ratio or 0, [own for own in shares if own is not None]
+    share = emptiest.nodata_ratio or 0
+    others = [own for own in shares if own is not None]
     if len(others) >= _FEWEST_OTHERS and share - max(others) > excess:
         yield emptiest, f"{percent(share)} nodata, and the others {percent(max(others))} at most"
 

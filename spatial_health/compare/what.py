@@ -115,7 +115,8 @@ def _is_varied(values: Floats) -> bool:
 def _of_numbers(old: Floats, new: Floats, are_ids: bool) -> Iterator[Sign]:
     if not (pairs := (both := ~np.isnan(old + new)).sum()):
         return
-    digit, loss = _last_digit(np.nan_to_num(new)), np.abs(new - old)
+    digit = _last_digit(np.nan_to_num(new))
+    loss = np.abs(new - old)
     slack = min(1, np.median(digit[both])) / 2 + 1e-4 * np.abs(new)
     factor, fits = common_factor(old, new, slack)
     if factor and not 1 / _SLIGHT_FACTOR < factor < _SLIGHT_FACTOR:
@@ -173,7 +174,8 @@ def _of_texts(old: Values, new: Values, are_texts: Mask, were_dates: Mask) -> It
     def words(text: "pl.Expr") -> "pl.Expr":
         return text.str.to_lowercase().str.extract_all(r"\p{L}+|\d+").list.sort()
 
-    has_letters, without_zeros = letters(then) != "", now.str.strip_chars_start("0")
+    has_letters = letters(then) != ""
+    without_zeros = now.str.strip_chars_start("0")
     other_words = words(now).list.set_symmetric_difference(words(then))
     tests = {
         "has lost its leading zeros": then.str.strip_chars_start("0") == without_zeros,

@@ -75,7 +75,8 @@ def find(
     min_rows = max(min_rows, _SURPRISE / math.log1p(rest / len(event)))
     # Samples of the other rows rule out nearly every description, and cost far less than all.
     every_nth = cache(lambda step: np.flatnonzero(others[::step]) * step)
-    found, steps = [], [*(rest // size for size in _SAMPLES if rest > 2 * size), 1]
+    found = []
+    steps = [*(rest // size for size in _SAMPLES if rest > 2 * size), 1]
     for says, column, feature in (
         _features(edition, own or {}, by_amounts, by_order) if len(event) > min_rows else ()
     ):

@@ -31,12 +31,15 @@ def read_datasets(file: Path, wanted: str | None = None) -> dict[str, Options]:
 
 def read_despite_mistakes(file: Path) -> tuple[dict[str, Options], dict[str, ConfigError]]:
     """All datasets, and config errors by dataset. An invalid one keeps only ledger, owner and notify."""
-    found, datasets, mistakes = ConfigFile.at(file), {}, {}
+    found = ConfigFile.at(file)
+    datasets = {}
+    mistakes = {}
     for name in found.datasets:
         try:
             datasets[name] = found.dataset(name)
         except ConfigError as mistake:
-            datasets[name], mistakes[name] = found.contacts_of(name), mistake
+            datasets[name] = found.contacts_of(name)
+            mistakes[name] = mistake
     return datasets, mistakes
 
 

@@ -66,7 +66,8 @@ class ConfigFile:
 
     def contacts_of(self, name: str) -> Options:
         """The ledger, owner and receivers of an invalid dataset, as far as they can be parsed."""
-        own, found = self.datasets[name], Table()
+        own = self.datasets[name]
+        found = Table()
         owner = self.owners.get(str(own.get("owner", self.defaults.get("owner"))), {})
         table = self.defaults | owner | own
         for key in table.keys() & {"ledger", "owner", "notify"}:

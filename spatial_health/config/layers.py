@@ -30,7 +30,8 @@ def depends_on_schemas(whole: Options) -> bool:
 
 def require_known_columns(whole: Options, schemas: Mapping[str, Schema]) -> None:
     """Reject a column name that no layer has, since it is probably a typo."""
-    expect, present = whole.expectations, [n for schema in schemas.values() for n in schema.columns]
+    expect = whole.expectations
+    present = [n for schema in schemas.values() for n in schema.columns]
     named = [*filter(None, (getattr(whole, name) for name in _NAME_A_COLUMN))]
     for name in [*named, *expect.row_columns] if present else ():
         if not find_column(name, [*present, *GEOMETRY_NAMES]):
@@ -51,7 +52,8 @@ def options_of(name: str, whole: Options, schemas: Mapping[str, Schema]) -> Opti
 
 
 def _applying(name: str, whole: Options, schemas: Mapping[str, Schema]) -> dict[str, Any]:
-    schema, expect = schemas[name], whole.expectations
+    schema = schemas[name]
+    expect = whole.expectations
 
     def has(*columns: str | None, schema: Schema = schema) -> bool:
         present = [*schema.columns, *(GEOMETRY_NAMES if schema.has_geometry else ())]

@@ -42,7 +42,8 @@ def _both(under: Expect, over: Expect) -> dict[str, Any]:
     """Concatenate lists and merge mappings. An empty value clears the inherited one."""
     found = {key: getattr(under, key) for key in under.model_fields_set}
     for key in over.model_fields_set:
-        own, earlier = getattr(over, key), found.get(key)
+        own = getattr(over, key)
+        earlier = found.get(key)
         if own and earlier and isinstance(own, Mapping):
             own = {**earlier, **own}
         elif own and earlier and key in _ADD_UP:

@@ -55,7 +55,8 @@ def likely_systems(fitter: ReferenceFitter, subject: Points, authority: str) -> 
     allowed = 2 * min(scores.values(), default=0) + _DATUM_METERS
     close = [code for code, error in scores.items() if error <= allowed]
     systems = [from_definition(f"{authority}:{code}") for code in close[: 4 * _MOST_WITH_DATUM]]
-    usable, datum = [crs for crs in systems if crs.definition], _datum(plane.crs)
+    usable = [crs for crs in systems if crs.definition]
+    datum = _datum(plane.crs)
     usable.sort(key=lambda crs: (_unusual(crs.srid), _datum(crs) != datum))
     return usable[:_MOST_WITH_DATUM]
 
@@ -86,7 +87,8 @@ def _codes_covering(crs: Crs, box: geodesy.Box, authority: str, in_degrees: bool
     places = np.array([place for point in grid if (place := geodesy.lon_lat(crs, point))])
     if not len(places):
         return []
-    lon, lat = (places[:, 0] + 180) % 360 - 180, places[:, 1]
+    lon = (places[:, 0] + 180) % 360 - 180
+    lat = places[:, 1]
     pad = 0 if in_degrees else _NEXT_ZONE_DEGREES
     area = AreaOfInterest(
         max(lon.min() - pad, -180), lat.min(), min(lon.max() + pad, 180), lat.max()

@@ -40,7 +40,8 @@ class Case:
         target: Target | None,
     ) -> None:
         self.evidence, self.batch, self.target = evidence, evidence.batch, target
-        self.expected, self.breach = expected_crs(evidence), Breach(offences, breached)
+        self.expected = expected_crs(evidence)
+        self.breach = Breach(offences, breached)
         self.extent_breached = any(name != "crs" for name in breached)
         self.groups = sorted(groups, key=lambda group: -group.count)
         reference, changes = evidence.reference, evidence.changes
@@ -50,7 +51,9 @@ class Case:
         self.edition = changes.after.as_read if changes else self.batch[EDITION].edition
         """The batch's rows, or a sample of them, each in its own CRS."""
         self.reference_rows = reference.rows if reference else 0
-        plane, earlier, known = LocalPlane.of(reference), edition_of(reference), None
+        plane = LocalPlane.of(reference)
+        earlier = edition_of(reference)
+        known = None
         # A feed's baseline is the area of many batches, which no one edition shows.
         if plane and earlier and not evidence.recorded.area:
             earlier = (changes.before if changes else earlier).in_crs(plane.crs)
@@ -95,7 +98,8 @@ class Suspects:
         self, hypothesis: Hypothesis, evidence: str, part: Scope | None = None, **fields: Any
     ) -> Cause:
         """`part` has the rows that the hypothesis is about, unless it is about all suspects."""
-        scope, whose = part or self.scope, "These coordinates"
+        scope = part or self.scope
+        whose = "These coordinates"
         if part or scope.mixed:
             whose = f"The coordinates of {scope.rows:,} of the {self.case.batch.rows:,} rows"
         if not part:
@@ -122,13 +126,15 @@ class Suspects:
         elif (target := self.case.target) and (
             fix := target.undo(hypothesis, scope) if hypothesis else target.drop(scope)
         ):
-            message, fields["fix"] = f"{message} {fix.effect}", fix.command
+            message = f"{message} {fix.effect}"
+            fields["fix"] = fix.command
         rows = scope.rows if scope.mixed or not scope.whole else None
         kind = hypothesis.kind if hypothesis else "outliers"
         return Cause(kind=kind, message=message, features=rows, **fields)
 
     def in_0_360(self) -> bool:
-        label, (xmin, ymin, xmax, ymax) = self.group.crs, self.group.corners.ravel()
+        label = self.group.crs
+        (xmin, ymin, xmax, ymax) = self.group.corners.ravel()
         if not (label.definition and horizontal(label).is_geographic):
             return False
         in_range = xmin >= -MAX_LONGITUDE and max(-ymin, ymax) <= MAX_LATITUDE

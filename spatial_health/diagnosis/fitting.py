@@ -72,7 +72,8 @@ class ReferenceFitter:
 
     def distances(self, placed: Points) -> Points:
         """The distance from each point to the nearest reference vertex."""
-        found, finite = np.full(len(placed), np.inf), (np.abs(placed) < 1e9).all(axis=1)
+        found = np.full(len(placed), np.inf)
+        finite = (np.abs(placed) < 1e9).all(axis=1)
         if len(self.vertices) and finite.any():
             found[finite] = self._tree.closest(placed[finite])[0]
         return found

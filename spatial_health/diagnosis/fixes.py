@@ -114,7 +114,8 @@ class TableTarget(StoredTable):
         """A fix that only sets the SRID, if that is enough and the column can take it."""
         if not _only_the_label_is_wrong(hypothesis, scope):
             return None
-        srid, typed = hypothesis.crs.srid, _TYPE_WITH_SRID.fullmatch(self.column_type)
+        srid = hypothesis.crs.srid
+        typed = _TYPE_WITH_SRID.fullmatch(self.column_type)
         value = f"ST_SetSRID({self._geometry}, {srid})"
         if self.geography and not horizontal(hypothesis.crs).is_geographic:
             return None

@@ -71,7 +71,8 @@ class OffenceSample:
         for check, mark in marked.offences:
             if self.findings[check].between_rows:  # its faults are sampled in place of its rows
                 continue
-            key, count = (check, mark.reason), len(mark.indices)
+            key = (check, mark.reason)
+            count = len(mark.indices)
             self.counts[key] += count
             leading = np.sort(mark.indices, kind="stable")[:MAX_OFFENDERS].tolist()
             listed = (rows.offender(i, mark.reason) for i in leading)
@@ -97,7 +98,8 @@ class OffenceSample:
                 self._drawn[key].append((len(self._drawn[key]), fault))
 
     def _add_absent(self, check: str, absent: Named) -> None:
-        edition, draws = absent.edition, self._random.random(len(absent.rows))
+        edition = absent.edition
+        draws = self._random.random(len(absent.rows))
         self.counts[key := (check, absent.reason)] += len(absent.rows)
         chosen = stratified(edition.points(absent.rows), draws, self.most)
         rows = absent.rows[chosen]

@@ -39,9 +39,11 @@ class Pairs:
     @cached_property
     def plainly_shifted(self) -> Mask:
         """A mask of the rows that share a shift so exact that no other CRS can explain it."""
-        found, shift = np.zeros_like(self.displaced), self.changes.shift
+        found = np.zeros_like(self.displaced)
+        shift = self.changes.shift
         if shift and _IN_PLACE_METERS < shift.metres < _LEAST_FALSE_ORIGIN_METERS:
-            own, pairs = self.changes, sample_of(shift.pairs, 2000)
+            own = self.changes
+            pairs = sample_of(shift.pairs, 2000)
             old, new = own.before.points(own.old[pairs]), own.after.points(own.new[pairs])
             residual = np.median(np.hypot(*(new - old - shift.offset).T))
             found[own.new[shift.pairs]] = residual < _RIGID * np.ptp(old, axis=0).max()
@@ -52,5 +54,6 @@ class Pairs:
         shift = self.changes.shift if same(label, self.changes.after.frame) else None
         if not (shift and shift.metres >= _LEAST_SHIFT_METERS):
             return None
-        claim, (dx, dy) = f"are shifted {distance(shift.metres)} {shift.direction}", -shift.offset
+        claim = f"are shifted {distance(shift.metres)} {shift.direction}"
+        (dx, dy) = -shift.offset
         return Hypothesis("shifted", label, claim, offset=(float(dx), float(dy)))

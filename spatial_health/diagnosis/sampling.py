@@ -67,7 +67,8 @@ class Features:
         simplified by. None for a layer that is too large."""
         if self.edition.rate < 1 or len(self.edition) > MOST_OUTLINES:
             return None
-        shapes, tolerance = np.zeros(0, dtype=object), 0.0
+        shapes = np.zeros(0, dtype=object)
+        tolerance = 0.0
         pieces = int(self.edition["vertices", self.rows].sum()) // (2 * SAMPLE_VERTICES) + 1
         for rows in np.array_split(self.rows, pieces):  # to bound the memory
             shapes = np.concatenate([shapes, self.edition.geometries(rows, self.crs)])
@@ -76,5 +77,6 @@ class Features:
                     needed = simplifying.needed(shapes, SAMPLE_VERTICES, tolerance)
                 if not needed:
                     return None
-                shapes, tolerance = simplifying.reduced(shapes, needed.vertices), needed.tolerance
+                shapes = simplifying.reduced(shapes, needed.vertices)
+                tolerance = needed.tolerance
         return shapes, tolerance

@@ -41,7 +41,8 @@ class Scope:
         part = self.part(round(wrong.sum() * group.outside / len(boxes)))
         if len(boxes) < group.outside:
             return part
-        within, not_within = _padded_box(boxes[wrong].reshape(-1, 2)), _padded_box(sound)
+        within = _padded_box(boxes[wrong].reshape(-1, 2))
+        not_within = _padded_box(sound)
         if not np.isfinite([within, not_within]).all():  # padding a no-data sentinel overflows
             return part
         if not np.array_equal(_lie_in(boxes, within) & ~_lie_in(boxes, not_within), wrong):

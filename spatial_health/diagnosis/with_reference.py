@@ -54,7 +54,8 @@ class _Comparison:
         self.divided = len(self.near) > 0 and self.far.any()
 
     def causes(self) -> list[Cause]:
-        fits, crs = self._fits_of_all(), self.fitter.plane.crs
+        fits = self._fits_of_all()
+        crs = self.fitter.plane.crs
         if fits and not self.group.crs.definition and same(fits[0].hypothesis.crs, crs):
             return []  # only the CRS is missing, which the crs check already reports
         if fits and not (self.divided and self._displaces_near_rows(fits[0])):
@@ -89,7 +90,8 @@ class _Comparison:
 
     def _beyond(self, boxes: Floats, hypothesis: Hypothesis | None = None) -> Floats:
         """How many metres from the reference the nearer corner of each box lies."""
-        fitter, hypothesis = self.fitter, hypothesis or hypotheses.as_labelled(self.group.crs)
+        fitter = self.fitter
+        hypothesis = hypothesis or hypotheses.as_labelled(self.group.crs)
         pieces = np.array_split(boxes, len(boxes) // 50_000 + 1)  # to bound the memory
         placed = (fitter.place(hypothesis, piece.reshape(-1, 2)) for piece in pieces)
         corners = np.concatenate([fitter.plane.beyond(own, MARGIN) for own in placed])
@@ -164,7 +166,8 @@ class _Comparison:
         counts = f"{case.batch.rows:,} features against the reference's {case.reference_rows:,}"
         in_place = (case.pairs and case.pairs.stayed > _MOST) or np.abs(sides).min() < 1
         gained = case.batch.rows - case.reference_rows if in_place else 0
-        grew, shrank = past > 0 and (is_feed or gained > 0), past < 0 and not is_feed and gained < 0
+        grew = past > 0 and (is_feed or gained > 0)
+        shrank = past < 0 and not is_feed and gained < 0
         if grew and case.breach.lies_outside(plane, -plane.half_size, plane.half_size):
             message = f"The area has grown by {side}" + ("." if is_feed else f": {counts}.")
             message += " If that is real, release the batch or update the reference."
@@ -192,9 +195,11 @@ def _named(
     suspects: Suspects, fits: list[Fit], part_of: Callable[[Hypothesis], Scope] | None = None
 ) -> list[Cause]:
     """Build a cause for each distinct fit. `part_of` narrows it to part of the rows."""
-    shown, named = search.distinct(fits), []
+    shown = search.distinct(fits)
+    named = []
     for fit in shown:
-        hypothesis, others = fit.hypothesis, search.equivalents(fit, fits)
+        hypothesis = fit.hypothesis
+        others = search.equivalents(fit, fits)
         text = "Read that way, " if hypothesis.kind == "wrong_crs" else "With that undone, "
         if fit.on_vertices:
             error = distance(max(fit.metres, 0.01))

@@ -11,7 +11,9 @@ from spatial_health.model.report import Cause
 
 
 def causes(suspects: Suspects) -> list[Cause]:
-    group, label, has_reference = suspects.group, suspects.group.crs, bool(suspects.case.fitter)
+    group = suspects.group
+    label = suspects.group.crs
+    has_reference = bool(suspects.case.fitter)
     if not label.definition:
         return []
     widest, tallest = np.abs(group.corners).max(axis=0)
@@ -40,7 +42,8 @@ def causes(suspects: Suspects) -> list[Cause]:
 
 
 def _degrees_as_metres(suspects: Suspects) -> list[Cause]:
-    label, (lon, lat) = suspects.group.crs, np.median(suspects.group.corners, axis=0)
+    label = suspects.group.crs
+    (lon, lat) = np.median(suspects.group.corners, axis=0)
     if not ((area := horizontal(label).area_of_use) and in_area(area, lon, lat, 1, 1)):
         return []
     evidence = "As degrees they lie within the area of that CRS. Their datum cannot be told."

@@ -28,7 +28,8 @@ def marked(batch: Edition, deleted: Mapping[str, Sequence[object]], *, is_first:
 
     A first load may be a full load, which has no marker column.
     """
-    goes, marking = np.zeros(len(batch), dtype=bool), []
+    goes = np.zeros(len(batch), dtype=bool)
+    marking = []
     for name, values in deleted.items():
         if own := find_column(name, batch.schema.names):
             marking.append(own)
@@ -149,7 +150,9 @@ class _Result:
         return np.asarray(self._sources[self._is_new] - len(self._base))
 
     def _array(self, name: str) -> Any:
-        base, batch, rows = self._base, self._batch, len(self._sources)
+        base = self._base
+        batch = self._batch
+        rows = len(self._sources)
         if name.startswith(COLUMN):
             fields, both, _ = self._columns
             return both[[COLUMN + field.name for field in fields].index(name)].take(self._sources)

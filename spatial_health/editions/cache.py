@@ -99,9 +99,11 @@ class Cache:
         """Like `geo.rows.assess`, but parses only the rows that miss the cache."""
         if not chunk.has_geometry:
             return assess(chunk)
-        keys, edition = shape_keys(chunk), self.edition
+        keys = shape_keys(chunk)
+        edition = self.edition
         cached_rows = self.find_shapes(keys) if chunk.cached_rows is None else chunk.cached_rows
-        chunk, is_known = replace(chunk, shape_keys=keys, cached_rows=cached_rows), cached_rows >= 0
+        chunk = replace(chunk, shape_keys=keys, cached_rows=cached_rows)
+        is_known = cached_rows >= 0
         if not is_known.any():
             return assess(chunk)
         chunk = replace(chunk, known_checksums=edition["checksum", cached_rows] * is_known)

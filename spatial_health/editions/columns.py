@@ -114,7 +114,9 @@ class Column:
             self.has_nan |= types.is_floating(values.type) and pc.is_nan(values).true_count > 0
 
     def _fall_back_on_text(self) -> None:
-        self.field, self.as_text, self.has_nan = pa.field(self.name, pa.string()), True, False
+        self.field = pa.field(self.name, pa.string())
+        self.as_text = True
+        self.has_nan = False
 
     def converted(self, part: Part) -> pa.Array:
         """Convert the part to the column's type. Raises if a value would change."""

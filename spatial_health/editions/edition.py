@@ -92,7 +92,10 @@ class Edition:
 
         `origin` tells which rows have the shape of a row of an earlier edition.
         """
-        self.description, self.schema, self._load, self.shapes = description, schema, load, shapes
+        self.description = description
+        self.schema = schema
+        self._load = load
+        self.shapes = shapes
         self._origin = origin
         self.frame, self.rate = description.frame, description.rate
         self.id_column, self.has_geometry = description.id_column, description.has_geometry
@@ -226,7 +229,8 @@ class Edition:
 
     def chunks(self, rows: Indices, *, attributes: bool = False) -> Iterator[tuple[Indices, Chunk]]:
         """Stream these rows as a source would, yielding (indices into `rows`, chunk)."""
-        own, systems = self.description, self["system", rows]
+        own = self.description
+        systems = self["system", rows]
         for number, crs in enumerate(own.systems):
             at = np.flatnonzero(systems == number)
             for some in (at[part] for part in in_slices(len(at)) if len(at)):
@@ -245,7 +249,8 @@ class Edition:
 
     def geometries(self, rows: Indices, frame: Crs | None = None) -> Objects:
         """Shapely geometries in `frame` or the edition's CRS. None where they are not finite."""
-        found, frame = np.full(len(rows), None, dtype=object), frame or self.frame
+        found = np.full(len(rows), None, dtype=object)
+        frame = frame or self.frame
         if not self.description.has_shapes:  # use the centre points instead
             found = shapely.points(self.as_read.points(rows))
             for number, crs in enumerate(self.description.systems):

@@ -38,7 +38,9 @@ FINE_DECIMALS = 5
 
 
 def of_rows(rows: Rows, at: Indices) -> dict[str, Any]:
-    bounds, codes, vertices = rows.bounds.take(at, axis=0), rows.codes[at], rows.vertices[at]
+    bounds = rows.bounds.take(at, axis=0)
+    codes = rows.codes[at]
+    vertices = rows.vertices[at]
     bounds[~rows.located[at]] = np.nan
     is_plain = vertices > 0
     is_line = is_plain & (codes % 3 == 2)
@@ -95,11 +97,15 @@ def _heights(shapes: Objects) -> Floats:
 
 def _directions(shapes: Objects, is_line: Any) -> Any:
     """The direction of the sum of each line's part chords, so that part order is ignored."""
-    found, lines = np.zeros(len(shapes), np.uint8), np.flatnonzero(is_line)
+    found = np.zeros(len(shapes), np.uint8)
+    lines = np.flatnonzero(is_line)
     if len(lines):
         parts, owner = shapely.get_parts(shapes[lines], return_index=True)
-        xy, counts = shapely.get_coordinates(parts), shapely.get_num_coordinates(parts)
-        ends, owner, counts = np.cumsum(counts)[counts > 0], owner[counts > 0], counts[counts > 0]
+        xy = shapely.get_coordinates(parts)
+        counts = shapely.get_num_coordinates(parts)
+        ends = np.cumsum(counts)[counts > 0]
+        owner = owner[counts > 0]
+        counts = counts[counts > 0]
         with np.errstate(all="ignore"):
             chords = xy[ends - 1] - xy[ends - counts]
             east, north = (np.bincount(owner, axis, len(lines)) for axis in chords.T)
@@ -114,11 +120,13 @@ def _directions(shapes: Objects, is_line: Any) -> Any:
 
 def _decimals(corners: Floats) -> Any:
     """The decimals needed for each corner, negative for round tens and up. `corners` is (2, n)."""
-    found, at = np.full(corners.shape[1], FINE_DECIMALS), np.arange(corners.shape[1])
+    found = np.full(corners.shape[1], FINE_DECIMALS)
+    at = np.arange(corners.shape[1])
     for decimals in range(FINE_DECIMALS - 1, -4, -1):
         with np.errstate(all="ignore"):
             off = np.abs(np.round(corners, decimals) - corners) - 1e-14 * np.abs(corners)
         on_grid = np.flatnonzero(np.maximum(*off) < 1e-10)
-        at, corners = at[on_grid], corners.take(on_grid, axis=1)
+        at = at[on_grid]
+        corners = corners.take(on_grid, axis=1)
         found[at] = decimals
     return found

@@ -18,7 +18,9 @@ from spatial_health.geo.arrays import Indices
 from spatial_health.geo.crs import horizontal, srid_of
 from spatial_health.measures import meaning
 
-_CELLS_IN_A_DEGREE, _CELLS_IN_A_METRE, _STEPS_IN_A_DOUBLING = 2**21, 16, 256
+_CELLS_IN_A_DEGREE = 2**21
+_CELLS_IN_A_METRE = 16
+_STEPS_IN_A_DOUBLING = 256
 _SHORTEST_NAME = 8
 """A Shapefile keeps at least this much of a column's name."""
 

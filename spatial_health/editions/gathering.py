@@ -74,17 +74,20 @@ class Part:
 def of_rows(rows: Rows, request: Request) -> Gathered:
     if not len(rows):
         return Gathered()
-    chunk, first = rows.chunk, rows.chunk.row(0)
+    chunk = rows.chunk
+    first = rows.chunk.row(0)
     key = find_column(request.id_column, list(rows.columns))
     if not (key or chunk.has_geometry):  # no id or location to hash for sampling
         request = replace(request, most_rows=sys.maxsize, most_bytes=sys.maxsize)
     # The rows seen so far give an upper bound on the final sampling rate.
     rate = min(1, request.most_rows / max(request.rows_known, first.position + len(rows)))
-    at, in_table = rows.indices, chunk.row_keys is not None
+    at = rows.indices
+    in_table = chunk.row_keys is not None
     if rate < request.sampled_rate:
         at = at[sampling.is_sampled(rows.columns[key] if key else None, rows.centres, rate)]
     cached_rows = np.full(len(at), -1) if chunk.cached_rows is None else chunk.cached_rows[at]
-    systems, numbers = list({**rows.by_crs, chunk.crs: None}), np.zeros(len(rows), np.int32)
+    systems = list({**rows.by_crs, chunk.crs: None})
+    numbers = np.zeros(len(rows), np.int32)
     for number, own in enumerate(rows.by_crs.values()):
         numbers[own] = number
     is_summed = CHECKSUM in request.measures and not in_table

@@ -15,9 +15,11 @@ class KeyIndex:
 
     def __init__(self, keys: Hashes, rows: Indices) -> None:
         """Index only the given `rows` of `keys`."""
-        self._keys, self._tables = keys, list[Any]()
+        self._keys = keys
+        self._tables = list[Any]()
         while len(rows):
-            table, own = np.full(1 << (2 * len(rows)).bit_length(), -1, np.int32), keys.take(rows)
+            table = np.full(1 << (2 * len(rows)).bit_length(), -1, np.int32)
+            own = keys.take(rows)
             slots = _slots(own, len(self._tables), len(table))
             table[slots[::-1]] = rows[::-1]
             self._tables.append(table)
@@ -25,7 +27,8 @@ class KeyIndex:
 
     def find(self, keys: Hashes) -> Indices:
         """For each key, the first row that has it, or -1."""
-        found, at = np.full(len(keys), -1), np.arange(len(keys))
+        found = np.full(len(keys), -1)
+        at = np.arange(len(keys))
         for number, table in enumerate(self._tables):
             rows = table.take(_slots(keys, number, len(table)))
             found[at] = rows

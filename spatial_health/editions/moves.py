@@ -55,7 +55,8 @@ def _placed(before: Edition, after: Edition, old: Indices, new: Indices) -> tupl
 
 def snapped(before: Edition, after: Edition, old: Indices, new: Indices) -> Hashes:
     """The place keys of the `new` rows, snapped to an earlier place within the tolerance."""
-    keys, old = after.place_keys[new], old[before.placed[old]]
+    keys = after.place_keys[new]
+    old = old[before.placed[old]]
     is_known = pl.Series(keys).is_in(pl.Series(before.place_keys[old]).implode()).to_numpy()
     at = np.flatnonzero(after.placed[new] & ~is_known)
     if len(old) and len(new := new[at]):
@@ -73,7 +74,8 @@ def common(
     if not (len(old_at) and len(new_at)):
         return None
     then, now = _planar(after, before.points(old[old_at]), after.points(new[new_at]))
-    tree, voters = nearby.Tree(now), sample_of(then, _VOTERS)
+    tree = nearby.Tree(now)
+    voters = sample_of(then, _VOTERS)
     roughly = np.median(now, axis=0) - np.median(then, axis=0)
     near = tree.nearest(voters + roughly, _VOTERS)[1]
     steps = (now[near] - voters[:, np.newaxis]).reshape(-1, 2)
@@ -90,7 +92,8 @@ def common(
         return old_at[hits], new_at[which[hits]]
 
     # The same move at right angles is the control: it shows how many rows match by chance.
-    found, by_chance = landing(move), len(landing(move[::-1] * [1, -1])[0])
+    found = landing(move)
+    by_chance = len(landing(move[::-1] * [1, -1])[0])
     least = min(_LEAST_VOTES, max(3, len(then) // 2), max(len(before), len(after)))
     return found if len(found[0]) >= least + 3 * by_chance else None
 
@@ -103,8 +106,11 @@ def short(before: Edition, after: Edition, old: Indices, new: Indices) -> tuple[
     then, now = _planar(after, before.points(old[old_at]), after.points(new[new_at]))
     which = nearby.nearest(then, now)[1]
     is_mutual = nearby.nearest(now[which], then)[1] == np.arange(len(then))
-    old_at, new_at = old_at[is_mutual], new_at[which[is_mutual]]
-    old, new, places = old[old_at], new[new_at], before.places
+    old_at = old_at[is_mutual]
+    new_at = new_at[which[is_mutual]]
+    old = old[old_at]
+    new = new[new_at]
+    places = before.places
     spacing = places.around(places.of_row[old], 1)[0][:, 0] if len(places) > 1 else np.inf
     is_close = _metres(before, after, old, new) <= spacing * before.alone(old) / _CLEARLY_NEARER
     is_close |= are_near(before, after, old, new)

@@ -39,10 +39,8 @@ def offenders_of(
 ) -> Iterator[Offender]:
     """Offenders located in `frame`. `as_earlier` labels row numbers as the earlier ones."""
     has_ids = edition.id_column or any(find_column(n, edition.attributes) for n in ID_COLUMNS)
-    files, positions = (
-        edition.array("file", rows).to_pylist(),
-        edition["position", rows].tolist(),
-    )
+    files = edition.array("file", rows).to_pylist()
+    positions = edition["position", rows].tolist()
     for name, file, position, (x, y) in zip(
         edition.names(rows), files, positions, edition.points(rows).tolist(), strict=True
     ):

@@ -19,7 +19,8 @@ class Origin:
 
     def __init__(self, base: "Edition", in_base: Indices) -> None:
         """`in_base` has each row's index in `base`, and a negative number for an own row."""
-        self.base, self.own = base, np.flatnonzero(in_base < 0)
+        self.base = base
+        self.own = np.flatnonzero(in_base < 0)
         self.sources: Any = in_base.astype(np.int32)
         """A row's index in the base, or -1 - n for the nth own row."""
         self.sources[self.own] = -1 - np.arange(len(self.own))

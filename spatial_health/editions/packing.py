@@ -64,7 +64,8 @@ def _in_full(edition: Edition, unproved: Indices | None) -> Iterator[tuple[str, 
         return _as_parquet({SHAPES: edition.shapes(np.arange(rows.start, rows.stop))})
 
     with ThreadPoolExecutor(1) as pool:
-        rows, pieces = pool.submit(of_rows), shape_pieces(len(edition))
+        rows = pool.submit(of_rows)
+        pieces = shape_pieces(len(edition))
         yield from zip(pieces, on_all_cores(of_shapes, pieces.values()), strict=True)
         if unproved is not None:
             own = {ROW: unproved.astype(np.int32), SHAPES: edition.shapes(unproved)}
@@ -78,9 +79,11 @@ def without_columns(stored: Stored, names: Collection[str]) -> Packed:
     if stored.header.has_unproved:
         of_shapes.append(UNPROVED)
     pieces = {name: stored.piece(name) for name in of_shapes}
-    gone, description = {COLUMN + name for name in names}, stored.header.description
+    gone = {COLUMN + name for name in names}
+    description = stored.header.description
     if was_key := description.id_column in names:
-        gone, description = {*gone, "id"}, description.model_copy(update={"id_column": None})
+        gone = {*gone, "id"}
+        description = description.model_copy(update={"id_column": None})
     for piece in (ROWS, CHANGED) if stored.parent else (ROWS,):
         table = pq.ParquetFile(pa.BufferReader(stored.piece(piece))).read()
         table = table.drop_columns([*gone.intersection(table.column_names)])
@@ -116,7 +119,8 @@ def _changes(
         covered.add("id")
     # Positions and files take next to no room.
     in_full = {"position", "file", *(["id"] if edition.id_column != parent.id_column else [])}
-    paired, doubtful = np.flatnonzero(parents >= 0), differing[new]
+    paired = np.flatnonzero(parents >= 0)
+    doubtful = differing[new]
     sides = {False: (parents[paired], paired), True: (parents[doubtful], doubtful)}
 
     def differing_in(name: str) -> Indices | None:
@@ -130,13 +134,15 @@ def _changes(
         at = new[~identical(then, now)]
         return at if len(at) <= _MOST_CHANGED * len(edition) else None
 
-    is_changed, complete = parents < 0, {PARENT: pa.array(parents.astype(np.int32))}
+    is_changed = parents < 0
+    complete = {PARENT: pa.array(parents.astype(np.int32))}
     for name, at in zip(names, on_all_cores(differing_in, names), strict=True):
         if at is None:
             complete[name] = edition.array(name)
         else:
             is_changed[at] = True
-    rows, fresh = np.flatnonzero(is_changed), np.flatnonzero(parents < 0)
+    rows = np.flatnonzero(is_changed)
+    fresh = np.flatnonzero(parents < 0)
     changed = {name: edition.array(name, rows) for name in names if name not in complete}
     return {
         ROWS: complete,
@@ -155,7 +161,8 @@ def _by_shape(
 
 def _as_parquet(arrays: Any) -> Any:
     # Arrow's own stream doubles its buffer, and so touches twice the memory.
-    table, file = pa.table(arrays), io.BytesIO()
+    table = pa.table(arrays)
+    file = io.BytesIO()
     counting = [field.name for field in table.schema if pa.types.is_signed_integer(field.type)]
     # Coordinates and hashes rarely repeat, so dictionaries and zstd mostly cost time.
     varied = {SHAPES, "shape_key", "row_key", "checksum", "size", *facts.BOX}

@@ -27,17 +27,21 @@ Key = Callable[[Indices, Indices], Sides]
 
 def with_the_same_bytes(old: Edition, new: Edition) -> Indices:
     """For each later row, the earlier one that has its shape and its values, or -1."""
-    now, partners = new["row_key"], _inherited(old, new)
+    now = new["row_key"]
+    partners = _inherited(old, new)
     for rows in in_chunks(len(new)) if len(old) else ():
-        then, own = old["row_key", partners[rows]], now[rows]
+        then = old["row_key", partners[rows]]
+        own = now[rows]
         partners[rows[(then != own) | (own == 0)]] = -1
-    left_old, left_new = np.flatnonzero(unpaired(partners, len(old))), np.flatnonzero(partners < 0)
+    left_old = np.flatnonzero(unpaired(partners, len(old)))
+    left_new = np.flatnonzero(partners < 0)
     if len(old) - len(left_old) < len(new) - len(left_new):  # duplicates share one parent row
         partners[np.bincount(partners + 1)[partners + 1] > 1] = -1
         left_old = np.flatnonzero(unpaired(partners, len(old)))
         left_new = np.flatnonzero(partners < 0)
     left_new = left_new[now[left_new] != 0]
-    then, now = old["row_key", left_old], now[left_new]
+    then = old["row_key", left_old]
+    now = now[left_new]
     # If a sample finds none of many rows, `Pairing` finds the few without this join.
     if len(now) < LARGE_SAMPLE or share_among(now, then):
         old_at, new_at = joined([(then, now)])
@@ -55,7 +59,8 @@ def _inherited(old: Edition, new: Edition) -> Indices:
     """Each later row's ancestor in `old`, or -1. This is only a shortcut that saves a join."""
     rows: Indices = np.arange(len(new), dtype=np.int32)
     while new is not old and (origin := new.origin):
-        new, rows = origin.base, _looked_up(rows, origin.sources)
+        new = origin.base
+        rows = _looked_up(rows, origin.sources)
     if new is old:
         return rows
     in_old = np.full(len(new) + 1, -1, np.int32)
@@ -106,7 +111,10 @@ class Pairing:
     def __init__(
         self, old: Edition, new: Edition, columns: Mapping[str, ColumnPair], partners: Indices
     ) -> None:
-        self._old, self._new, self._columns, self.partners = old, new, columns, partners
+        self._old = old
+        self._new = new
+        self._columns = columns
+        self.partners = partners
         self.key: str | None = None
         self._is_key_in_doubt = False
         self._keys_of_left: dict[Key, Sides] = {}
@@ -210,7 +218,8 @@ class Pairing:
         return pl.Series(pa.array(then, mask=self._old["size", old] == 0)), now
 
     def _swapped_axes(self, old: Indices, new: Indices) -> Sides:
-        then, now = self._old.points(old), self._new.points(new)[:, ::-1].copy()
+        then = self._old.points(old)
+        now = self._new.points(new)[:, ::-1].copy()
         return then.view(np.uint64) @ _AXES, now.view(np.uint64) @ _AXES
 
     def _values(self, old: Indices, new: Indices) -> Sides:
@@ -230,7 +239,8 @@ class Pairing:
             if self._most_are_paired:
                 found = own.same(self.partners[new], new)
             else:
-                then, now = meaning.of(own.old()).hashes, meaning.of(own.new(new)).hashes
+                then = meaning.of(own.old()).hashes
+                now = meaning.of(own.new(new)).hashes
                 found = sets.among(now, then)
             return bool(found.mean() > 1 - _NEARLY_ALL)
 
@@ -242,7 +252,8 @@ class Pairing:
 
     def _pairs_by(self, name: str) -> tuple[Indices, Indices, bool] | None:
         """Pairs (indices into `left`) and whether any were refused, or None if not a key."""
-        own, (left_old, left_new) = self._columns[name], self.left
+        own = self._columns[name]
+        (left_old, left_new) = self.left
         samples = own.old(sample_rows(len(self._old))), own.new(sample_rows(len(self._new)))
         if not all(pa.types.is_integer(c.type) or arrow.is_text(c) for c in samples):
             return None
@@ -252,7 +263,8 @@ class Pairing:
         if self._numbers_rows(own) and self._is_renumbered(own):
             return None
         old, new = joined([as_ids(own.old(left_old), own.new(left_new))])
-        some, identical = sample_rows(len(new)), len(self._new) - len(left_new)
+        some = sample_rows(len(new))
+        identical = len(self._new) - len(left_new)
         share = (
             self._agree(left_old[old[some]], left_new[new[some]], name).mean() if len(new) else 0
         )
@@ -277,12 +289,15 @@ class Pairing:
         found = np.zeros(len(new), dtype=bool)
         if self._new.has_geometry:
             found = moves.are_near(self._old, self._new, old, new)
-        at, some = np.flatnonzero(~found), sample_rows(len(self._new))
-        votes, voters = np.zeros(len(at), dtype=int), 0
+        at = np.flatnonzero(~found)
+        some = sample_rows(len(self._new))
+        votes = np.zeros(len(at), dtype=int)
+        voters = 0
         for name, own in self._columns.items() if len(at) else ():
             varies = len(np.unique(meaning.of(own.new(some)).hashes)) > 1
             if name != but_for and varies and not self._numbers_rows(own):
-                votes, voters = votes + np.where(own.same(old[at], new[at]), 1, -1), voters + 1
+                votes = votes + np.where(own.same(old[at], new[at]), 1, -1)
+                voters = voters + 1
         key = self._columns[but_for]
         # With no other column to compare, a key is accepted unless the locations contradict it.
         stands = len(at) and not (voters or self._numbers_rows(key) or self._is_renumbered(key))

@@ -48,7 +48,8 @@ def is_scattered(edition: "Edition", rows: Indices, fewest: float) -> bool:
     others = others[edition.placed[others]]
     both = np.concatenate([rows[edition.placed[rows]], others])
     first = pl.Series(keys[both]).arg_unique().to_numpy()
-    is_marked, points = first < len(both) - len(others), edition.points(both[first])
+    is_marked = first < len(both) - len(others)
+    points = edition.points(both[first])
     if len(points) <= _NEAREST:
         return False
     points *= _scale(edition.frame, points)
@@ -86,8 +87,10 @@ class DistinctPlaces:
         if not placed.all():
             points, keys = points[placed], keys[placed]
         rows = pl.DataFrame({"key": _in_cells(points, keys)}).with_row_index().sort("key")
-        order, is_first = rows["index"].to_numpy(), rows["key"].diff().ne_missing(0).to_numpy()
-        first, self.of_row[np.flatnonzero(placed)[order]] = order[is_first], np.cumsum(is_first) - 1
+        order = rows["index"].to_numpy()
+        is_first = rows["key"].diff().ne_missing(0).to_numpy()
+        first = order[is_first]
+        self.of_row[np.flatnonzero(placed)[order]] = np.cumsum(is_first) - 1
         self._scale = _scale(frame, points)
         self._points = points.take(first, axis=0) * self._scale
 
@@ -140,7 +143,8 @@ class DistinctPlaces:
     def by_chance(self, marked: Mask, fewest: float) -> int:
         """A permutation test: the largest block that forms if as many places are marked at
         random."""
-        chance, count = np.random.default_rng(0), int(np.count_nonzero(marked))
+        chance = np.random.default_rng(0)
+        count = int(np.count_nonzero(marked))
         near = _neighbours(fewest)
         alike = math.ceil(_INSIDE * near)
         if count * math.comb(near, alike) * (count / len(self)) ** alike < _UNLIKELY:
@@ -151,7 +155,8 @@ class DistinctPlaces:
 
     def _labels(self, marked: Mask, fewest: float, moves: Floats | None = None) -> Indices:
         """The number of each place's block, or -1."""
-        labels, own = np.full(len(self), -1), np.flatnonzero(marked)
+        labels = np.full(len(self), -1)
+        own = np.flatnonzero(marked)
         if len(own) < 3:
             return labels
 

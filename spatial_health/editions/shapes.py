@@ -31,7 +31,9 @@ def same_rows(before: Edition, after: Edition, old: Indices, new: Indices, same_
     """Which pairs have the same shape. Shapes are parsed only if cheaper tests cannot tell."""
 
     def in_order(at: Indices) -> Mask:
-        own, other, found = old[at], new[at], np.zeros(len(at), dtype=bool)
+        own = old[at]
+        other = new[at]
+        found = np.zeros(len(at), dtype=bool)
         is_plain = before.dimensions[own] == after.dimensions[other]
         is_plain &= before.as_read is before and after.as_read is after
         for edition, rows in ((before, own), (after, other)):
@@ -56,7 +58,8 @@ def same_rows(before: Edition, after: Edition, old: Indices, new: Indices, same_
         parts = np.array_split(at, int(after["vertices", rows[at]].sum()) // vertices + 1)
         return [part for part in parts if len(part)]
 
-    found, order = np.zeros(len(old), dtype=bool), np.argsort(old, kind="stable")
+    found = np.zeros(len(old), dtype=bool)
+    order = np.argsort(old, kind="stable")
     if len(old):  # each stored piece of the earlier shapes is read once
         by_piece = np.split(order, np.flatnonzero(np.diff(old[order] // SHAPES_IN_A_PIECE)) + 1)
         parts = (part for at in by_piece for part in in_parts(at, new, _READ_AT_ONCE))
@@ -73,7 +76,9 @@ def _same_in_order(then: Any, now: Any, scales: Points) -> Mask:
     while pa.types.is_list(then.type):
         if not then.offsets.equals(now.offsets):
             return np.zeros(len(scales), dtype=bool)
-        starts, then, now = then.offsets.to_numpy()[starts], then.values, now.values
+        starts = then.offsets.to_numpy()[starts]
+        then = then.values
+        now = now.values
     apart = [np.abs(then.field(axis).to_numpy() - now.field(axis).to_numpy()) for axis in (0, 1)]
     if max(own.max() for own in apart) * scales.max() <= METRES:
         return np.ones(len(scales), dtype=bool)
@@ -88,7 +93,8 @@ def differ_in_form(before: Edition, after: Edition, old: Indices, new: Indices) 
         found |= before[fact, old] != after[fact, new]
     found |= ~np.isclose(before["height", old], after["height", new], RELATIVE, METRES, True)
     then, now = before.metres_per_unit(old), after.metres_per_unit(new)
-    reaches, sizes = before.reaches(old, then), before.sizes(old, then)
+    reaches = before.reaches(old, then)
+    sizes = before.sizes(old, then)
     # Allow for the outline moving by the tolerance, plus 1% for local changes of scale.
     outline = METRES * 4 * np.where(before.dimensions[old] == 2, reaches, 1)
     found |= np.abs(after.reaches(new, now) - reaches) > METRES + 0.01 * reaches

@@ -31,7 +31,10 @@ from spatial_health.editions.origin import Origin, Patched
 from spatial_health.geo.arrays import Indices
 from spatial_health.model.base import Frozen
 
-ROWS, CHANGED, SHAPES, UNPROVED = "rows", "changed", "shapes", "unproved"
+ROWS = "rows"
+CHANGED = "changed"
+SHAPES = "shapes"
+UNPROVED = "unproved"
 ROW, PARENT = "row", "parent"
 SHAPES_IN_A_PIECE = 65_536
 
@@ -215,9 +218,11 @@ def _traced(lineage: list[Stored], changes: list[Any]) -> tuple[Origin, Indices]
     Also returns, for each own row, its index in the deltas' tables of `changes`, concatenated.
     """
     *later, oldest = lineage
-    sources, end = None, sum(map(len, changes))
+    sources = None
+    end = sum(map(len, changes))
     for own, table in zip(later[::-1], changes[::-1], strict=True):
-        parents, rows = own._parents(), table[ROW].to_numpy()
+        parents = own._parents()
+        rows = table[ROW].to_numpy()
         sources = parents if sources is None else sources.take(parents)
         sources[rows] = -1 - np.arange(end - len(rows), end)
         end -= len(rows)

@@ -64,7 +64,8 @@ class ColumnPair:
         return self.after.values(self.name, rows)
 
     def same(self, old_rows: Indices, new_rows: Indices) -> Mask:
-        old, new = self.old(old_rows), self.new(new_rows)
+        old = self.old(old_rows)
+        new = self.new(new_rows)
         found = identical(old, new).copy()
         if len(rest := np.flatnonzero(~found)):
             found[rest] = self._mean_the_same(old.take(rest), new.take(rest))

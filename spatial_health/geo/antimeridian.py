@@ -17,7 +17,8 @@ from spatial_health.model.places import Crs
 
 def cut(geometries: Objects, crs: Crs) -> Objects:
     """A copy, in which the polygons and lines that cross the antimeridian are split."""
-    found, bounds = geometries.copy(), shapely.bounds(geometries)
+    found = geometries.copy()
+    bounds = shapely.bounds(geometries)
     period = geodesy.period_of(crs) or np.inf
     for i in np.flatnonzero(bounds[:, 2] - bounds[:, 0] > period / 2):
         rings = shapely.get_rings(polygons_in(found[i]))

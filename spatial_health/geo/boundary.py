@@ -69,10 +69,13 @@ def _converted(shape: Any, source: Crs, target: Crs) -> Any:
     base = geodesy.geodetic(source)
     shape = _reprojected(shapely.segmentize(shape, step / metres), source, base)
     if horizontal(target).is_projected and (use := horizontal(target).area_of_use):
-        margin, east = _BEYOND_AREA_OF_USE, use.east + 360 * (use.east < use.west)
-        south, north = max(use.south - margin, -90), min(use.north + margin, 90)
+        margin = _BEYOND_AREA_OF_USE
+        east = use.east + 360 * (use.east < use.west)
+        south = max(use.south - margin, -90)
+        north = min(use.north + margin, 90)
         if geodesy.period_of(target):  # the poles are infinitely far away
-            south, north = max(south, -89.9), min(north, 89.9)
+            south = max(south, -89.9)
+            north = min(north, 89.9)
         usable = shapely.box(
             *np.array([use.west - margin, south, east + margin, north]) / unit_size(base)
         )

@@ -90,7 +90,8 @@ class Chunk:
         """The CRC-32 of each row's WKB."""
         if self.known_checksums is None:
             return hashing.of_bytes(self.arrow_wkb).astype(np.uint32)
-        found, rest = self.known_checksums.copy(), np.flatnonzero(self.known_checksums == 0)
+        found = self.known_checksums.copy()
+        rest = np.flatnonzero(self.known_checksums == 0)
         found[rest] = hashing.of_bytes(self.arrow_wkb.take(rest))
         return found
 

@@ -42,7 +42,9 @@ def lon_lat(crs: Crs, point: Point) -> Point | None:
 def distance(crs: Crs, start: Point, end: Point) -> float:
     """Geodesic distance in metres. Infinite if a longitude or latitude is out of range."""
     parsed = horizontal(crs)
-    here, there, ellipsoid = lon_lat(crs, start), lon_lat(crs, end), parsed.get_geod()
+    here = lon_lat(crs, start)
+    there = lon_lat(crs, end)
+    ellipsoid = parsed.get_geod()
     if here and there and ellipsoid:
         return float(ellipsoid.inv(*here, *there)[2])
     # A corner of a valid bounding box can lie outside the projection's domain.
@@ -88,7 +90,8 @@ def _across_antimeridian(extent: Extent, period: float) -> Box:
 
 def boxes(crs: Crs, *extents: Extent) -> list[Box]:
     """The extents as bounding boxes, wrapped across the antimeridian if that is much narrower."""
-    whole, period = merge_extents(extents), period_of(crs)
+    whole = merge_extents(extents)
+    period = period_of(crs)
     if whole and period and whole.west_max is not None and whole.east_min is not None:
         xmin, _, xmax, _ = _across_antimeridian(whole, period)
         if (whole.xmax - whole.xmin) - (xmax - xmin) > period * _WRAP_GAIN:

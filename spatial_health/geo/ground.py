@@ -44,7 +44,8 @@ def scale_at(crs: Crs, points: Points) -> Points:
     size = 0.25 if horizontal(crs).is_geographic else 25_000.0
     cells = np.nan_to_num(np.floor(points / size), copy=False)
     keys = pa.array(cells[:, 0] * 2.0**26 + cells[:, 1]).dictionary_encode()
-    which, rows = keys.indices.to_numpy(), np.empty(len(keys.dictionary), np.intp)
+    which = keys.indices.to_numpy()
+    rows = np.empty(len(keys.dictionary), np.intp)
     rows[which] = np.arange(len(keys))
     return np.asarray(metres_per_unit(crs, (cells[rows] + 0.5) * size).take(which, axis=0))
 

@@ -37,9 +37,11 @@ def stand_in(value: bytes) -> StandIn | None:
         try:
             if not np.isfinite(points).all():
                 raise _Malformed(faults.NON_FINITE)
-            geometry, fault = _linear(parsed.root), None
+            geometry = _linear(parsed.root)
+            fault = None
         except _Malformed as malformed:
-            geometry, fault = _vertices(points), str(malformed)
+            geometry = _vertices(points)
+            fault = str(malformed)
     except (*wkb.ERRORS, TypeError, shapely.errors.GEOSException):
         return None
     return StandIn(geometry, parsed.root.code, max(parsed.srid, 0), fault)
@@ -99,7 +101,8 @@ def _arc(start: Points, middle: Points, end: Points) -> Points:
     b, c = complex(*(middle - start)), complex(*(end - start))
     turn = (b.conjugate() * c).imag
     if c == 0 and b != 0:
-        centre, sweep = b / 2, math.tau
+        centre = b / 2
+        sweep = math.tau
     elif abs(turn) <= 1e-12 * abs(b) * abs(c):
         return np.array([start, middle])
     else:

@@ -87,6 +87,7 @@ def describe(points: Floats) -> str:
         points.mean(axis=0) / (np.linalg.norm(points.mean(axis=0)) or 1) * _EARTH_RADIUS
     )
     reach = float(along_ground(np.linalg.norm(points - middle, axis=1).max()))
-    lon, lat = math.degrees(math.atan2(y, x)), math.degrees(math.atan2(z, math.hypot(x, y)))
+    lon = math.degrees(math.atan2(y, x))
+    lat = math.degrees(math.atan2(z, math.hypot(x, y)))
     place = geodesy.place_name(round(lon, 6), round(lat, 6), 2 if reach > 3000 else 4)
     return f"within {distance(float(f'{reach:.2g}'))} of {place}" if reach > 1 else f"at {place}"

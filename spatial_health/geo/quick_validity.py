@@ -79,14 +79,16 @@ def prove_valid(wkb: Any) -> Proved:
     if wkb.null_count == len(wkb):
         return found
     data, edges = as_bytes(wkb)
-    starts, lengths = edges[:-1], np.diff(edges) * arrow.valid(wkb)
+    starts = edges[:-1]
+    lengths = np.diff(edges) * arrow.valid(wkb)
     # Pad the buffer, so that a fixed-width read of the last row stays in bounds.
     data = np.concatenate([data, np.zeros(_MOST_VERTICES * _VERTEX_BYTES, np.uint8)])
     heads = pieces(data, starts, _LONGEST_HEADER)
     for form in _FORMS:
         if not len(rows := np.flatnonzero(heads[:, 1] == form.code)):
             continue
-        own_heads, cut = heads.take(rows, axis=0), len(form.prefix)
+        own_heads = heads.take(rows, axis=0)
+        cut = len(form.prefix)
         counts = np.ones_like(rows)
         if form.code != 1:
             counts[:] = own_heads[:, cut : form.header_bytes].copy().view("<u4")[:, 0]
@@ -100,7 +102,8 @@ def prove_valid(wkb: Any) -> Proved:
                 valid, sizes = form.proves(xy, vertices, box)
             valid &= (np.abs(box) < 1e100).all(axis=(0, 1))
             found.codes[own], found.vertices[own] = form.code * valid, vertices * valid
-            found.bounds[own], found.sizes[own] = box.reshape(4, -1).T, sizes
+            found.bounds[own] = box.reshape(4, -1).T
+            found.sizes[own] = sizes
     unproved = np.flatnonzero(found.codes == 0)
     found.bounds[unproved], found.sizes[unproved] = 0, 0
     return found
@@ -117,7 +120,8 @@ def _buckets(rows: Indices, counts: Indices) -> Iterator[tuple[Indices, Indices]
 
 def _padded_coordinates(data: Any, starts: Indices, counts: Indices) -> Floats:
     """Coordinates indexed [axis, vertex, row]. Short rows are padded with their last vertex."""
-    fewest, most = counts.min(), counts.max()
+    fewest = counts.min()
+    most = counts.max()
     by_row = pieces(data, starts, most * _VERTEX_BYTES).view("<f8").reshape(-1, most, 2)
     xy: Floats = by_row.T.copy()
     last = by_row.reshape(-1, 2).take(np.arange(len(counts)) * most + counts - 1, axis=0)

@@ -135,7 +135,8 @@ class Rows:
 
     def iso_wkb(self, index: int) -> bytes | None:
         """A row's geometry as WKB that GDAL can write, if it has one."""
-        code, reason = self.codes[index], self.faults.get(index, ("",))[0]
+        code = self.codes[index]
+        reason = self.faults.get(index, ("",))[0]
         malformed = reason in faults.MALFORMED
         # GDAL takes a malformed line or polygon as it is, but refuses a malformed curve.
         return None if not code or (code > 6 and malformed) else wkb.to_iso(self.chunk.wkb[index])
@@ -159,7 +160,8 @@ def attribute_names(chunk: Chunk) -> list[str]:
 def unparsed(chunk: Chunk) -> Rows:
     """As if no row had a geometry."""
     codes, bounds, vertices, sizes = quick_validity.nothing_proved(len(chunk))
-    none, built = np.zeros(len(chunk), dtype=bool), np.full(len(chunk), None)
+    none = np.zeros(len(chunk), dtype=bool)
+    built = np.full(len(chunk), None)
     return Rows(chunk, codes, bounds * np.nan, vertices, sizes, none, {}, {}, built, none)
 
 
@@ -171,7 +173,8 @@ def assess(chunk: Chunk, known: quick_validity.Proved | None = None) -> Rows:
     codes, bounds, vertices, sizes = _proved(chunk, known)
     proved = codes > 0
     rest = np.flatnonzero(~proved)
-    geometries, srids = np.full(count, None, dtype=object), np.zeros(count, dtype=np.intp)
+    geometries = np.full(count, None, dtype=object)
+    srids = np.zeros(count, dtype=np.intp)
     with np.errstate(all="ignore"):  # non-finite coordinates are reported as faults
         geometries[rest], codes[rest], srids[rest], found = _parse(chunk.wkb_at(rest))
         bounds[rest] = shapely.bounds(geometries[rest])

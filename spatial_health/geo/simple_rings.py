@@ -22,13 +22,15 @@ def prove(xy: Floats, counts: Indices, box: Floats) -> tuple[Mask, Floats]:
     `xy` is indexed [axis, vertex, ring], and is overwritten. A ring has `counts` vertices, and is
     padded with its last. `box` has the bounding boxes, indexed [min or max, axis, ring].
     """
-    closed, centre = (xy[:, 0] == xy[:, -1]).all(axis=0), (box[0] + box[1]) / 2
+    closed = (xy[:, 0] == xy[:, -1]).all(axis=0)
+    centre = (box[0] + box[1]) / 2
     margin = _SAFE_TURN * (box[1] - box[0]).max(axis=0) ** 2
     xy -= centre[:, np.newaxis]
     x, y = xy
     turns = x[:-1] * y[1:]
     turns -= y[:-1] * x[1:]
-    areas, is_edge = turns.sum(axis=0) / 2, np.arange(len(turns))[:, np.newaxis] < counts - 1
+    areas = turns.sum(axis=0) / 2
+    is_edge = np.arange(len(turns))[:, np.newaxis] < counts - 1
     possible = closed & (margin > 1e-200) & (np.abs(areas) > len(turns) * margin)
 
     # A ring that winds once around its centre, never turning back, is star-shaped and so simple.
@@ -50,7 +52,8 @@ def _no_edges_intersect(xy: Floats, is_edge: Mask, box: Floats, margin: Floats) 
 
     That covers an edge which doubles back on the one before, as its end then lies on another edge.
     """
-    (edges, rings), near = is_edge.shape, _near_edges(xy, is_edge, box)
+    (edges, rings) = is_edge.shape
+    near = _near_edges(xy, is_edge, box)
     if np.count_nonzero(near) > _MOST_PAIRS_AN_EDGE * is_edge.size:
         return np.zeros(rings, dtype=bool)
     pair, ring = np.divmod(np.flatnonzero(near), rings)

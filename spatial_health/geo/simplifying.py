@@ -30,7 +30,8 @@ class Needed:
 
 def parts_of(shapes: Objects) -> tuple[Objects, Indices]:
     """The non-empty single parts, and the index of the shape that each belongs to."""
-    parts, owners = shapes, np.arange(len(shapes))
+    parts = shapes
+    owners = np.arange(len(shapes))
     while (shapely.get_type_id(parts) > 3).any():
         parts, within = shapely.get_parts(parts, return_index=True)
         owners = owners[within]
@@ -51,7 +52,8 @@ def needed(shapes: Objects, budget: int, finest: float = 0) -> Needed | None:
     parts = parts_of(shapes)[0]
     dimensions = shapely.get_dimensions(parts)
     paths = np.concatenate([shapely.get_rings(parts[dimensions == 2]), parts[dimensions == 1]])
-    paths, budget = paths[~shapely.is_empty(paths)], budget - int((dimensions == 0).sum())
+    paths = paths[~shapely.is_empty(paths)]
+    budget = budget - int((dimensions == 0).sum())
     if 2 * len(paths) > budget:
         return None
     xy, path = shapely.get_coordinates(paths, return_index=True)
@@ -59,10 +61,8 @@ def needed(shapes: Objects, budget: int, finest: float = 0) -> Needed | None:
     is_junction = _junctions(vertex, path, len(keys))
     if is_junction[vertex].sum() > budget:
         return None
-    lines, coarsest = (
-        shapely.linestrings(xy, indices=path),
-        _COARSEST * np.nanmean(sizes_of(shapes)),
-    )
+    lines = shapely.linestrings(xy, indices=path)
+    coarsest = _COARSEST * np.nanmean(sizes_of(shapes))
     tolerance = finest or shapely.length(lines).sum() / total / 16
     while 0 < tolerance < np.inf:
         # Snap to a power of sqrt(2), so that two editions of a layer are simplified alike.
@@ -119,7 +119,8 @@ def _thinned(paths: Objects, vertices: Keys, fewest: int) -> tuple[Indices, Poin
 def _junctions(vertex: Indices, path: Indices, count: int) -> NDArray[np.bool_]:
     """Which vertices have three or more neighbours. Shared borders split there."""
     is_edge = (path[1:] == path[:-1]) & (vertex[1:] != vertex[:-1])
-    one, other = vertex[:-1][is_edge], vertex[1:][is_edge]
+    one = vertex[:-1][is_edge]
+    other = vertex[1:][is_edge]
     edges = sets.distinct(np.minimum(one, other) * count + np.maximum(one, other))
     return np.asarray(np.bincount(np.concatenate(np.divmod(edges, count)), minlength=count) >= 3)
 

@@ -80,7 +80,8 @@ def moved(shapes: Sequence[bytes | None], move: Callable[[Points], Points]) -> l
     """Apply `move` to the x and y of well-formed WKB, leaving all other bytes unchanged."""
     copies = [bytearray(shape or b"") for shape in shapes]
     views = [view for copy in copies if copy for view in Parsed(copy).views]
-    points, start = move(np.concatenate([np.empty((0, 2)), *views])), 0
+    points = move(np.concatenate([np.empty((0, 2)), *views]))
+    start = 0
     for view in views:
         view[:] = points[start : start + len(view)]
         start += len(view)
@@ -122,7 +123,8 @@ class Parsed:
 
     def _node(self, depth: int) -> Node:
         order = {0: ">", 1: "<"}[self._number("B")]
-        start, flagged = self.offset, self._number(order + "I")
+        start = self.offset
+        flagged = self._number(order + "I")
         iso, code = divmod(flagged & 0x0FFFFFFF, 1000)
         dimensions = {0: 2, 1: 3, 2: 3, 3: 4}[iso] + bool(flagged & _Z) + bool(flagged & _M)
         if code not in TYPE_NAMES or depth > MAX_NESTING:

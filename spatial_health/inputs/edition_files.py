@@ -78,7 +78,8 @@ def matched_by(options: Options) -> list[EditionFiles]:
             matches = [str(own) for own in discovery.matching(path) if not _is_beside_data(own)]
         except OSError as error:
             raise discovery.unreadable(error, pattern) from None
-        dates, no_own_date = {own: date_in(own) for own in matches}, {None, date_in(str(path))}
+        dates = {own: date_in(own) for own in matches}
+        no_own_date = {None, date_in(str(path))}
         undated = [own for own, date in dates.items() if date in no_own_date]
         if undated and len({*dates.values()} - no_own_date) > 1:
             raise ConfigError(

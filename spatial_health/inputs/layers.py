@@ -57,7 +57,8 @@ class Layers:
             return Earlier(label, label, self._of_schema(schema).members)
         if not (files := self.whole.reference_files):
             return None
-        members, names = self._of_files(files).members, list(self.batch.members)
+        members = self._of_files(files).members
+        names = list(self.batch.members)
         # A single-layer file is named after the file, so pair it with the batch's first layer.
         if len(members) == 1 and names and not find_layer(min(members), names):
             members = {names[0]: next(iter(members.values()))}
@@ -159,7 +160,9 @@ class LayerInputs(Inputs):
     """One layer's inputs. Its reference defaults to the same layer of the delivery's reference."""
 
     def __init__(self, layers: Layers, name: str, options: Options) -> None:
-        self._layers, self.name, self._member = layers, name, layers.batch.members[name]
+        self._layers = layers
+        self.name = name
+        self._member = layers.batch.members[name]
         member, whole = self._member, layers.whole
         # A suggested fix names `path`, so that must not be a temporary copy.
         is_permanent = member.paths and not (member.unpacked or whole.batch_files.is_remote)

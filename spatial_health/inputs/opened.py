@@ -255,7 +255,8 @@ class Inputs(ExitStack):
         from spatial_health.sources.postgis.selection import Selection
         from spatial_health.sources.postgis.source import TableSource
 
-        options, relation = self.options, find_relation(self.session, name)
+        options = self.options
+        relation = find_relation(self.session, name)
         column = getattr(options, column_option) if column_option else None
         if column is None and options.geometry_column in relation.spatial_columns:
             column = options.geometry_column

@@ -41,7 +41,10 @@ class CleanRows(ExitStack):
         held: bool,
     ) -> None:
         super().__init__()
-        self._draft, self._evidence, self._request, self._held = draft, evidence, request, held
+        self._draft = draft
+        self._evidence = evidence
+        self._request = request
+        self._held = held
         self._file = self.enter_context(LayerFile())
         self._excused = excused
         self._known = {name: own.finder() for name, own in excused.items() if own.finder}

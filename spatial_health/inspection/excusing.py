@@ -40,7 +40,9 @@ class _Known:
     """Matches rows to exceptions. A match uses one up, so each read needs a new instance."""
 
     def __init__(self, keys: Counter[str], *, with_id: bool = False) -> None:
-        self._left, self._with_id, self._lock = Counter(keys), with_id, Lock()
+        self._left = Counter(keys)
+        self._with_id = with_id
+        self._lock = Lock()
 
     def among(self, keys: Iterable[str]) -> Mask:
         found = []
@@ -123,9 +125,11 @@ def excused(
     if evidence.batch.tiles or not source.repeatable or not (finding.counts or finding.is_breach):
         return Excused(finding, evidence)
     if (study := evidence.topology) and finding.between_rows:
-        known, finder = _Known(keys).among(map(row_keys.of_fault, study.faults)), None
+        known = _Known(keys).among(map(row_keys.of_fault, study.faults))
+        finder = None
         faults = [*compress(study.faults, ~known)]
-        rest, count = replace(evidence, topology=replace(study, faults=faults)), int(known.sum())
+        rest = replace(evidence, topology=replace(study, faults=faults))
+        count = int(known.sum())
     else:
         finder = partial(KnownRows, finding, evidence, keys)
         rest, count = _without_rows(check, finding, evidence, keys, source, request)
@@ -162,7 +166,8 @@ def _without_rows(
         gone = len(_known_to_be_gone(changes, keys))
     own = (*check.measures, *check.also_measures, *evidence.conditions.get(check.name, ()))
     measures = tuple(m for m in dict.fromkeys(own) if m not in (COUNTS, COLUMNS, EDITION))
-    batch, count = evidence.batch, len(dropped)
+    batch = evidence.batch
+    count = len(dropped)
     if finding.marker and measures:
         anew = replace(request, measures=measures)
 
@@ -219,7 +224,8 @@ def _compared_without(
 
 
 def _without(profile: Profile, edition: Edition, rows: Indices) -> Profile:
-    counts, all_rows = profile[COUNTS], edition.description.all_rows - len(rows)
+    counts = profile[COUNTS]
+    all_rows = edition.description.all_rows - len(rows)
     left = edition.as_read.take(np.delete(np.arange(len(edition)), rows), all_rows=all_rows)
     counts = counts.model_copy(update={"features": counts.features - len(rows)})
     return with_edition(Profile(states={**profile.states, COUNTS.name: counts}), left)

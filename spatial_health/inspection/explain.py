@@ -53,7 +53,8 @@ def inspect(
     """
     options, batch = inputs.options, evidence.batch
     listed = (FOR_A_PAGE if options.report else FOR_THE_LEDGER).offenders
-    found, edition = Inspection(OffenceSample(min(listed, _MOST_KEPT), findings)), edition_of(batch)
+    found = Inspection(OffenceSample(min(listed, _MOST_KEPT), findings))
+    edition = edition_of(batch)
     if edition and edition.rate < 1 and for_map and batch.rows <= MOST_OUTLINES:
         # The run has kept only a sample, but the map of a small layer has every shape.
         request = checks.request(options.id_column, {}, compares=True)
@@ -88,7 +89,8 @@ def inspect(
             found.neighbours |= neighbours.around(offences, near, own)
     if to_diagnose and edition and is_complete:
         try:
-            groups, target = found.groups.values(), fix_target(inputs, batch)
+            groups = found.groups.values()
+            target = fix_target(inputs, batch)
             case = diagnosis.Case(evidence, to_diagnose, groups, found.offences, target)
             found.diagnosis = diagnosis.diagnose(case)
         except Exception as error:  # the verdict stands without it, and must not be lost

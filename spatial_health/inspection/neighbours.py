@@ -29,7 +29,8 @@ def around(
     features: Features,
 ) -> dict[Offence, Objects]:
     """Each offence's neighbours, nearest first. `source` is read only for a large layer."""
-    crs, sample = features.crs, features.sample(_TYPICAL)
+    crs = features.crs
+    sample = features.sample(_TYPICAL)
     offences = [o for o in offences if o.crs == crs and o.spot and np.isfinite(o.spot).all()]
     dimension = int(shapely.get_dimensions(sample).max(initial=0))
     if not (offences and dimension):  # a point has no outline to show
@@ -42,7 +43,8 @@ def around(
         windows = np.nan_to_num(boxes + reach[:, np.newaxis] * [-1, -1, 1, 1])
 
     def nearest(shapes: Objects) -> list[Indices]:
-        tree, bounds = shapely.STRtree(shapes), shapely.bounds(shapes)
+        tree = shapely.STRtree(shapes)
+        bounds = shapely.bounds(shapes)
         found = (tree.query(window) for window in shapely.box(*windows.T))
         return [
             at[_ranked(bounds[at], box, spot)]
@@ -51,7 +53,8 @@ def around(
 
     shapes, _ = features.outlines or (sample[:0], 0)
     if not features.outlines:
-        spec, zone = LayerSpec(dimension, crs), Zone.around(windows)
+        spec = LayerSpec(dimension, crs)
+        zone = Zone.around(windows)
         for rows in map(assess, _near(source, features, spec, zone)):
             at = rows.located_by_crs().get(crs, rows.indices[:0])
             some = rows.geometries_at(at[zone.touches(rows.bounds[at])])

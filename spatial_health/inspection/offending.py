@@ -18,7 +18,8 @@ class Offending:
     def __init__(
         self, holding: Mapping[str, Finding], evidence: Evidence, history: History
     ) -> None:
-        self._layer, self._with_id = history.series.layer, bool(evidence.declared.id_column)
+        self._layer = history.series.layer
+        self._with_id = bool(evidence.declared.id_column)
         self._seen = {name: Counter(history.exceptions.get(name, ())) for name in holding}
         self._rows: list[Offence] = []
         self._too_many = sum(sum(f.counts.values()) for f in holding.values()) > MOST_EXCEPTIONS

@@ -52,7 +52,8 @@ class ValueReader:
 
     @property
     def _broken(self) -> list[tuple[str, Condition]]:
-        batch, by_check = self.evidence.batch, self.evidence.conditions.items()
+        batch = self.evidence.batch
+        by_check = self.evidence.conditions.items()
         return [(check, own) for check, some in by_check for own in some if batch[own].count]
 
     def read_from(self, table: "TableSource") -> None:

@@ -44,7 +44,8 @@ class Commands:
         """The flag for the ledger. With a password, it names the variable or config file."""
         if path := sqlite_path(self.options.ledger or ""):
             return shell(["--ledger", str(path.absolute())])
-        ledger, file = str(self.options.ledger), config.file_of(self.options)
+        ledger = str(self.options.ledger)
+        file = config.file_of(self.options)
         only_in_file = _without_secrets(ledger) and not _variable_with(ledger) and file.is_file()
         if only_in_file and self._from_config(dataset) == ledger:
             return shell(["--config", str(file.absolute())])

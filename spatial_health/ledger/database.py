@@ -162,7 +162,8 @@ def _empty() -> Iterator[Transaction]:
 
 @contextmanager
 def _sqlite(ledger: Ledger, write: bool) -> Iterator[Transaction]:
-    path, timeout = cast(Path, ledger.location), ledger.timeout
+    path = cast(Path, ledger.location)
+    timeout = ledger.timeout
     uri = f"{path.absolute().as_uri()}?mode={'rwc' if write else 'rw'}"
     try:
         with closing(_connect(uri, uri=True, timeout=timeout)) as database:

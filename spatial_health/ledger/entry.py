@@ -125,7 +125,8 @@ class Entry:
         return report
 
     def _keep_editions(self, sql: Transaction, run_id: int, report: Report, kept: Kept) -> None:
-        editions, options = self.editions.within(sql), self.options
+        editions = self.editions.within(sql)
+        options = self.options
         if is_accepted(report):
             if not (kept.editions and editions.has_parents_of(kept.editions)):
                 raise Overtaken
@@ -139,7 +140,8 @@ class Entry:
 
     def held_under_other_options(self, report: Report) -> set[str]:
         """Checks that held this data under other options. This run may miss their offenders."""
-        held_under, settings = self.dry_run(report).held_under, self._settings(report)
+        held_under = self.dry_run(report).held_under
+        settings = self._settings(report)
         return {name for name, then in held_under.items() if then != settings}
 
     def dry_run(self, report: Report) -> rules.Ruling:

@@ -139,7 +139,8 @@ def _decisions(sql: Transaction, key: RunKey, keys: Sequence[RunKey]) -> list[St
 
 
 def _breaches(run: Any) -> list[CheckResult]:
-    results, held_under = Report.model_validate_json(run.report).checks, json.loads(run.held_under)
+    results = Report.model_validate_json(run.report).checks
+    held_under = json.loads(run.held_under)
     return [check for check in results if check.holds or check.name in held_under]
 
 

@@ -88,7 +88,8 @@ class RunKey:
             portable=Portable.of(profile),
         )
         numbers, previous = (sql.one(name, **vars(key)) for name in ("run_numbers", "run_latest"))
-        number, date = numbers.next_batch, date_of(sql, key) or numbers.last_date
+        number = numbers.next_batch
+        date = date_of(sql, key) or numbers.last_date
         # Without a batch id, new data at the same path is a new batch.
         in_batch = options.batch and sql.one("run_of_batch", **vars(key))
         if known := previous if key.has_data_of(previous) else in_batch:

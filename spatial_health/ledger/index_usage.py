@@ -13,7 +13,8 @@ _SLACK = 100
 
 def since_last_run(sql: Transaction, dataset: str, table: TableIndex) -> TableIndex:
     """`table` with the scan counts since the previous run, excluding the gates' own scans."""
-    now, then = _by_others(sql, table), _stored(sql, dataset, table)
+    now = _by_others(sql, table)
+    then = _stored(sql, dataset, table)
     sequential, indexed = now[0] - then[0], now[1] - then[1]
     # The counters were reset. Report no scans, and resume from the next run.
     if min(sequential, indexed) < -_SLACK:

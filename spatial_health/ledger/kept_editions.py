@@ -151,7 +151,8 @@ class KeptEditions:
     def _save(
         self, run_id: int, layer: str, part: str, parent_id: int | None, new: "Packed"
     ) -> None:
-        own, header = uuid.uuid4().hex, new.header.model_dump_json()
+        own = uuid.uuid4().hex
+        header = new.header.model_dump_json()
         which = {"dataset": self.dataset, "run_id": run_id, "layer": layer, "part": part}
         self._run("save", id=own, **which, parent_id=parent_id, format=FORMAT, header=header)
         for name, parquet in new.pieces:
@@ -192,7 +193,8 @@ class KeptEditions:
 
         rows = [row for row in self.listed() if row.run_id != SEED]
         batches = {n: age for age, n in enumerate(dict.fromkeys(row.batch_number for row in rows))}
-        ages, of_part = {}, Counter[tuple[str, str]]()
+        ages = {}
+        of_part = Counter[tuple[str, str]]()
         for row in rows:  # count reloads of one batch towards the age too
             ages[row.id] = max(batches[row.batch_number], of_part[row.layer, row.part])
             of_part[row.layer, row.part] += 1

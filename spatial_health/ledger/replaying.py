@@ -36,7 +36,8 @@ class Base:
 def base_for(entry: Entry, series: Series) -> Base:
     """The base of the changes that `entry` is `known_by`."""
     with entry.baseline(series, entry.known_by) as baseline:
-        key, kept = baseline.key, entry.editions.within(baseline.sql)
+        key = baseline.key
+        kept = entry.editions.within(baseline.sql)
         entry.depends_on(baseline, lambda own: [run.id for run in own.before()])
         base = base_of(kept, baseline.before())
         own = key.has_data_of(key.previous) and kept.find(key.previous.id, CHANGES)
@@ -50,7 +51,8 @@ def base_for(entry: Entry, series: Series) -> Base:
 
 def base_of(kept: KeptEditions, runs: Sequence[Any]) -> Base:
     """`runs` are the accepted ones, newest first."""
-    ids, to_apply = [run.id for run in runs], list[Edition]()
+    ids = [run.id for run in runs]
+    to_apply = list[Edition]()
     for age, run in enumerate(runs):
         changes = kept.load(row) if (row := kept.find(run.id, CHANGES)) else None
         if changes is None or changes.description.after == tuple(ids[age + 1 :][:_REMEMBERED]):

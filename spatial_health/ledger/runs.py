@@ -16,7 +16,8 @@ from spatial_health.model.errors import ConfigError
 from spatial_health.model.report import Decision, Report, Verdict
 from spatial_health.model.scene import Scene
 
-_ALL, _RECENT = 2**31 - 1, 1000
+_ALL = 2**31 - 1
+_RECENT = 1000
 
 
 class RunState(StrEnum):
@@ -98,7 +99,8 @@ def columns_of(decision: Decision) -> dict[str, Any]:
 
 
 def _run(row: Any) -> Run:
-    report, state = Report.model_validate_json(row.report), RunState(row.state)
+    report = Report.model_validate_json(row.report)
+    state = RunState(row.state)
     decision = decision_of(row) if row.decision_id else None
     if row.kind == RunState.REJECTED:
         report = report.decided(rejection=decision)

@@ -65,7 +65,9 @@ def save_run(
     sql: Transaction, key: RunKey, ruling: rules.Ruling, kept: Kept, keep: int, *, is_retry: bool
 ) -> int:
     """Return the run's id. A retry overwrites the previous run. `keep` is `keep_editions`."""
-    report, dataset, now = ruling.report, key.dataset, time.time()
+    report = ruling.report
+    dataset = key.dataset
+    now = time.time()
     run_id: int = key.previous.id if is_retry else sql.one("run_numbers", dataset=dataset).next_id
     accepted = is_accepted(report)
     if key.previous and not is_retry:
@@ -129,7 +131,8 @@ def _save_breaches(sql: Transaction, dataset: str, run_id: int, report: Report, 
 
 def _baseline_entry(profile: Profile, record: Record, *, teaches: bool) -> dict[str, object]:
     """Unless the run `teaches`, its outliers and its area are left out."""
-    numbers, outline = record.numbers, Outline.of(profile)
+    numbers = record.numbers
+    outline = Outline.of(profile)
     if not teaches:
         numbers = {name: value for name, value in numbers.items() if name not in record.unusual}
         outline = Outline(features=profile.features, crs=profile.frame)

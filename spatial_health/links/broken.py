@@ -36,7 +36,9 @@ class Broken(Condition):
             mask=self._misplaced if link.is_spatial else self._unmatched,
             columns=[link.column] if link.column else [],
         )
-        self._column, self._link, self._sides = link.column, link, (own, other)
+        self._column = link.column
+        self._link = link
+        self._sides = (own, other)
         rows, others = exact.offending(own, other, link, tolerance)
         self._some = rows[:_MOST_DRAWN], others[:_MOST_DRAWN]
         each_once = sets.distinct(rows)

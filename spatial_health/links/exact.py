@@ -137,7 +137,8 @@ def _outside(shapes: Objects, other: Side, block: _Block, frame: Crs, slack: _To
     outside = np.ones(len(shapes), dtype=bool)
     near: list[tuple[Indices, Objects]] = []
     if block.pairs:
-        (at, which), areas = block.pairs, other.shapes(block.others, frame)
+        (at, which) = block.pairs
+        areas = other.shapes(block.others, frame)
         outside[at[_covers(areas, which, shapes[at])]] = False
         near.append((at, areas[which]))
     else:
@@ -162,7 +163,8 @@ def _covers(areas: Objects, which: Indices, shapes: Objects) -> Mask:
     """Whether `areas[which[i]]` covers `shapes[i]`, for each i."""
     # Preparing a geometry pays off only if several rows are tested against it.
     shapely.prepare(areas[np.bincount(which, minlength=len(areas)) > 2])
-    areas, covered = areas[which], np.zeros(len(shapes), dtype=bool)
+    areas = areas[which]
+    covered = np.zeros(len(shapes), dtype=bool)
     points = shapely.get_type_id(shapes) == shapely.GeometryType.POINT
     covered[points] = shapely.intersects_xy(areas[points], shapely.get_coordinates(shapes[points]))
     covered[~points] = shapely.covers(areas[~points], shapes[~points])
@@ -174,7 +176,8 @@ def _nearly_inside(shapes: Objects, at: Indices, areas: Objects, slack: _Toleran
     margins = slack(shapes[at])
     close = shapely.dwithin(areas, shapes[at], margins)
     points = shapely.get_type_id(shapes[at]) == shapely.GeometryType.POINT
-    inside, rest = at[close & points], np.flatnonzero(close & ~points)
+    inside = at[close & points]
+    rest = np.flatnonzero(close & ~points)
     rest = rest[np.argsort(at[rest], kind="stable")]
     if not len(rest):
         return np.asarray(inside)
@@ -191,7 +194,8 @@ def _entering(
     shapes: Objects, other: Side, others: Indices, frame: Crs, slack: _Tolerance
 ) -> tuple[Indices, Indices]:
     """Pairs whose interiors intersect. For a polygon, the overlap must be deeper than the tolerance."""
-    tree, found = shapely.STRtree(shapes), [np.zeros((2, 0), dtype=np.intp)]
+    tree = shapely.STRtree(shapes)
+    found = [np.zeros((2, 0), dtype=np.intp)]
     for rows, theirs in _pieces(other, others, frame):
         which, at = tree.query(theirs, predicate="intersects")
         deep, decided = np.zeros((2, len(at)), dtype=bool)

@@ -56,7 +56,9 @@ class Keep(Survey):
     name, state = "side of a link", _Parts
 
     def __init__(self, columns: Iterable[str], *, shapes: bool, names: bool) -> None:
-        self.columns, self.shapes, self.names = set(columns), shapes, names
+        self.columns = set(columns)
+        self.shapes = shapes
+        self.names = names
 
     def covers(self, other: "Keep") -> bool:
         more = self.shapes >= other.shapes and self.names >= other.names
@@ -146,7 +148,8 @@ class Side:
 
     def shapes(self, indices: Indices, frame: Crs) -> Objects:
         """The geometries, made valid and reprojected to `frame`. None if a row has no location there."""
-        shapes, systems = np.full(len(indices), None, dtype=object), self._system[indices]
+        shapes = np.full(len(indices), None, dtype=object)
+        systems = self._system[indices]
         irregular = self._irregular[indices] & (systems >= 0)
         plain = ~irregular & (systems >= 0)
         shapes[plain] = shapely.from_wkb(self.wkb[indices[plain]])
@@ -162,7 +165,8 @@ class Side:
 def _converted_boxes(boxes: Floats, source: Crs, target: Crs) -> Floats:
     corners = boxes[:, [0, 1, 0, 3, 2, 1, 2, 3]].reshape(-1, 2)
     moved = nearby.converted(corners, source, target).reshape(-1, 4, 2)
-    low, high = moved.min(axis=1), moved.max(axis=1)
+    low = moved.min(axis=1)
+    high = moved.max(axis=1)
     bulge = _BULGE * (high - low).max(axis=1, keepdims=True)
     return np.hstack([low - bulge, high + bulge])
 

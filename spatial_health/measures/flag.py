@@ -44,7 +44,9 @@ class Flag(Measure[Flagged]):
         reads_attributes: bool = False,
     ) -> None:
         self.name, self.reason, self.reads_attributes = name, reason, reads_attributes
-        self._sql, self._mask, self.columns = sql, mask, None if reads_attributes else ()
+        self._sql = sql
+        self._mask = mask
+        self.columns = None if reads_attributes else ()
 
     def indices(self, rows: "Rows") -> "Indices":
         import numpy as np

@@ -98,7 +98,8 @@ def _of_values(column: Any) -> Meaning:
     if pa.types.is_date(kind):
         return _of_whole(column.cast(pa.date64()).cast(pa.int64()).to_numpy(), TIME)
     if pa.types.is_timestamp(kind):
-        ticks, unit = column.cast(pa.int64()).to_numpy(), _MILLISECONDS[kind.unit]
+        ticks = column.cast(pa.int64()).to_numpy()
+        unit = _MILLISECONDS[kind.unit]
         return _of_whole(ticks * int(unit) if unit >= 1 else ticks // round(1 / unit), TIME)
     distinct = as_text(column).dictionary_encode()
     which = distinct.indices.to_numpy().astype(np.intp)
@@ -165,7 +166,8 @@ def _of_times(texts: Any) -> Meaning:
     )
     seconds = (number("hour") * 60 + number("minute") - zone) * 60 + number("second")
     moments = days.cast(pa.int64()).fill_null(0).to_numpy() + seconds * 1000 + number("milli")
-    found, no_date = _of_whole(moments, TIME), ~arrow.valid(days)
+    found = _of_whole(moments, TIME)
+    no_date = ~arrow.valid(days)
     found.hashes[no_date] = _hashed(hashing.of_bytes(texts.filter(no_date)), TEXT)
     found.kinds[no_date], found.numbers[no_date] = TEXT, np.nan
     return found

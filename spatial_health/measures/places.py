@@ -63,12 +63,14 @@ def _of_rows(rows: "Rows", crs: Crs, indices: "Indices", frame: Crs | None) -> C
     import numpy as np
     import shapely
 
-    chunk, located = rows.chunk, indices[rows.located[indices]]
+    chunk = rows.chunk
+    located = indices[rows.located[indices]]
     first = chunk.row(int(indices[0]))
     if not len(located):
         return CrsGroup(crs=crs, features=len(indices), first=first)
     sides = rows.bounds.T.take(located, axis=1)  # NumPy reduces long rows faster than short ones
-    least, most = sides[:2].min(axis=1), sides[2:].max(axis=1)
+    least = sides[:2].min(axis=1)
+    most = sides[2:].max(axis=1)
     beyond = located[rows.beyond_degree_range(located)]
     far = off_earth(rows, beyond) if max(-least.min(), most.max()) > MAX_COORDINATE else beyond[:0]
 
@@ -169,12 +171,12 @@ def _of_group(group: Group, table: Table) -> CrsGroup:
             Extent.model_validate(values) if group["place"] and values["xmin"] is not None else None
         )
 
-    crs, features, first = (
-        table.crs_of(group["srid"]),
-        group["features"],
-        Row(id=id_of(group["first_id"])),
-    )
-    beyond, frame, framed = group["place"] == "beyond_degree_range", table.frame, extent("framed_")
+    crs = table.crs_of(group["srid"])
+    features = group["features"]
+    first = Row(id=id_of(group["first_id"]))
+    beyond = group["place"] == "beyond_degree_range"
+    frame = table.frame
+    framed = extent("framed_")
     far = beyond and group["off_earth"]
     return CrsGroup(
         crs=crs,

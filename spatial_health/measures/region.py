@@ -59,7 +59,8 @@ class Outside(Condition):
             wkb, zone = self._areas[crs]
             outside[located] = zone.touches(rows.bounds[located])
             doubtful = located[outside[located]]
-            shapes, (west, _, east, _) = rows.geometries_at(doubtful), rows.bounds[doubtful].T
+            shapes = rows.geometries_at(doubtful)
+            (west, _, east, _) = rows.bounds[doubtful].T
             by_vertices = np.isin(doubtful, list(rows.faults)) | (rows.codes[doubtful] > 6)
             by_vertices |= east - west > _widest(crs)
             shapes[by_vertices] = shapely.extract_unique_points(shapes[by_vertices])
@@ -74,6 +75,7 @@ def _widest(crs: Crs) -> float:
 def _prepared(wkb: bytes) -> Any:
     """GEOS builds a prepared geometry's index as it goes, so threads must not share one."""
     if getattr(_threads, "wkb", None) is not wkb:
-        _threads.wkb, _threads.area = wkb, shapely.from_wkb(wkb)
+        _threads.wkb = wkb
+        _threads.area = shapely.from_wkb(wkb)
         shapely.prepare(_threads.area)
     return _threads.area

@@ -46,7 +46,8 @@ class SqlRule(Condition):
         super().__init__(
             f"rule.{name}", reason=f"breaks {name}", sql=self._in_table, mask=self._failed
         )
-        self.rule_name, self._condition = name, SqlCondition.of(sql)
+        self.rule_name = name
+        self._condition = SqlCondition.of(sql)
         self.functions, self._all_columns = self._condition.functions, columns
         found = {word: find_column(word, columns) for word in self._condition.names}
         self._geometry_names = [
@@ -86,7 +87,8 @@ class SqlRule(Condition):
             raise ConfigError(
                 "a SQL rule outside a database needs SedonaDB: pip install 'spatial-health[sql]'"
             )
-        wkb, srids = rows.chunk.wkb.copy(), np.zeros(len(rows), dtype=np.int64)
+        wkb = rows.chunk.wkb.copy()
+        srids = np.zeros(len(rows), dtype=np.int64)
         # SedonaDB has no curves. What is unparseable becomes null.
         unusual = np.flatnonzero((rows.codes == 0) | (rows.codes > 6))
         wkb[unusual] = shapely.to_wkb(rows.geometries_at(unusual), flavor="iso")
@@ -128,7 +130,9 @@ class SomeRows:
     """The argument of a Python rule: one chunk of the batch, a few thousand rows."""
 
     def __init__(self, rows: "Rows", columns: Sequence[str], types: Any) -> None:
-        self._rows, self.columns, self._types = rows, list(columns), types
+        self._rows = rows
+        self.columns = list(columns)
+        self._types = types
 
     def __len__(self) -> int:
         return len(self._rows)

@@ -24,7 +24,8 @@ class Grid:
         """Three bytes per cell. Means are quantised to 16 bits between their min and max."""
         known = np.isfinite(self.means) & (self.filled > 0)
         own = self.means[known] if known.any() else np.zeros(1)
-        low, high = own.min(), own.max()
+        low = own.min()
+        high = own.max()
         steps = (np.where(known, self.means, low) - low) / ((high - low) or 1) * _STEPS
         parts = (
             np.array([low, high], "<f8"),

@@ -88,7 +88,8 @@ def _of_values(
 
 def not_null(column: str) -> Condition:
     def sql(table: Table) -> str:
-        text, is_number = text_sql(table, column), table.column(column).category == "N"
+        text = text_sql(table, column)
+        is_number = table.column(column).category == "N"
         return f"coalesce({text}, 'NaN') = 'NaN'" if is_number else f"{text} IS NULL"
 
     def mask(rows: "Rows") -> list[bool]:

@@ -85,12 +85,14 @@ def send(
 
     `retries` are the (receiver, index) pairs that failed before. A slow receiver skips them.
     """
-    start, sent = time.monotonic(), {each: Sent([None] * len(mail[each])) for each in mail}
+    start = time.monotonic()
+    sent = {each: Sent([None] * len(mail[each])) for each in mail}
 
     def deliver(receiver: Receiver) -> None:
         own = sent[receiver]
         for position, message in enumerate(mail[receiver]):
-            begun, is_retry = time.monotonic(), (receiver, position) in retries
+            begun = time.monotonic()
+            is_retry = (receiver, position) in retries
             if begun > start + _LAST_START_SECONDS or (is_retry and own.is_slow):
                 continue
             own.taken[position] = False
@@ -117,7 +119,8 @@ def _sent(url: str, message: Message, is_retry: bool) -> bool:
     sender = apprise.Apprise(service := _service(url))
     if is_retry:  # wait longer, or a slow receiver gets a duplicate on every run
         service.socket_read_timeout = max(service.socket_read_timeout, _RETRY_READ_SECONDS)
-    tone, plain = getattr(apprise.NotifyType, message.tone.upper()), apprise.NotifyFormat.TEXT
+    tone = getattr(apprise.NotifyType, message.tone.upper())
+    plain = apprise.NotifyFormat.TEXT
     return bool(sender.notify(message.body, message.title, tone, plain))
 
 

@@ -23,11 +23,13 @@ def of(
     offence: Offence, row: Offender, number: int, found: Inspection, vertices: int
 ) -> Map | None:
     """`row` is the offender as the scene lists it, at index `number`."""
-    crs, between_rows = offence.crs, found.is_between_rows(offence)
+    crs = offence.crs
+    between_rows = found.is_between_rows(offence)
     location = np.array([row.location])
     meridian = Placing(0).points(crs, location)[0, 0]
     placing = Placing(meridian if np.isfinite(meridian) else None)
-    own, spot = placing.shapes(crs, [offence.geometry]), placing.points(crs, location)[0]
+    own = placing.shapes(crs, [offence.geometry])
+    spot = placing.points(crs, location)[0]
     if not (len(own) and np.isfinite(spot).all()):
         return None
     corners = shapely.get_coordinates(own)
@@ -35,7 +37,8 @@ def of(
     if _has_only_vertices(offence):
         own = _lines(runs := _runs(corners))
         if row.reason == faults.UNCLOSED_RING and len(runs[-1]) > 1:
-            missing, spot = [shapely.linestrings(runs[-1][[-1, 0]])], runs[-1][[-1, 0]].mean(axis=0)
+            missing = [shapely.linestrings(runs[-1][[-1, 0]])]
+            spot = runs[-1][[-1, 0]].mean(axis=0)
 
     size = float(np.ptp(corners, axis=0).max()) or (3e-4 if placing.meridian is not None else 30)
     distances = np.unique(np.abs(corners - spot).max(axis=1))
@@ -46,7 +49,8 @@ def of(
     near = placing.shapes(crs, found.neighbours.get(offence, ()))
     near = near[~shapely.equals_exact(near, own[0])]
     closest = corners[np.argsort(np.abs(corners - spot).max(axis=1))[:50]]
-    sheet, figures = Sheet(), partial(Figures, step=reach / 3000)
+    sheet = Sheet()
+    figures = partial(Figures, step=reach / 3000)
     # Simplification could hide the fault or create a new one.
     sheet.keep_edges_in(joined([near, own]), _around(spot, 3 * reach))
     # Unfilled, because not all neighbours are drawn and the missing ones would look like gaps.

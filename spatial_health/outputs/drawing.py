@@ -30,7 +30,8 @@ class Placing:
         if self.meridian is None:
             return np.where(np.abs(points) < 1e12, points, np.nan)
         if correction := self.corrections.get(crs):
-            crs, points = correction.crs, correction.apply(points)
+            crs = correction.crs
+            points = correction.apply(points)
         with np.errstate(all="ignore"):
             placed = ground.degrees(crs, points)
             placed[~(np.abs(placed) <= [361, 90.1]).all(axis=1)] = np.nan

@@ -60,7 +60,8 @@ class MainMap:
         if self.placing.meridian is not None and not self.placing.corrections:
             self._add_region()
             self._add_changes()
-        drawings, pins = self._sheet.drawings(), self._pins()
+        drawings = self._sheet.drawings()
+        pins = self._pins()
         self._note_simplification(drawings)
 
         marked = shapely.points(np.array([(pin.x, pin.y) for pin in pins]).reshape(-1, 2))
@@ -110,7 +111,8 @@ class MainMap:
 
     def _add_layer(self, name: str, layer: PlacedLayer, shapes: Objects) -> bool:
         """Draw `shapes`, or a sample of the layer as dots if they do not fit. True if they fit."""
-        budget, shown = self.detail.vertices, len(layer.shapes)
+        budget = self.detail.vertices
+        shown = len(layer.shapes)
         outlined = layer.whole and self._sheet.add(Figures(name, shapes, layer.tolerance), budget)
         if not outlined:
             dots = Figures(name, layer.shuffled()).as_dots(self.detail.dots)
@@ -133,7 +135,8 @@ class MainMap:
 
     def _room_for_neighbours(self) -> int:
         """How many offenders fit the vertex budget together with their neighbours."""
-        vertices, counted = 0, set[int]()
+        vertices = 0
+        counted = set[int]()
         for number, offence in enumerate(self.offences):
             fresh = [shape for shape in self._around(offence) if id(shape) not in counted]
             counted.update(map(id, fresh))

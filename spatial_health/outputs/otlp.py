@@ -34,12 +34,16 @@ def export(signal: str, observation: Observation, *, hosted: bool) -> None:
         tracing = TracerProvider(resource=resource, shutdown_on_exit=False)
         tracing.add_span_processor(SimpleSpanProcessor(spans))
         record_spans(tracing.get_tracer("spatial_health"), observation)
-        data, module, name = spans.get_finished_spans(), "trace_exporter", "OTLPSpanExporter"
+        data = spans.get_finished_spans()
+        module = "trace_exporter"
+        name = "OTLPSpanExporter"
     else:
         reader = InMemoryMetricReader()
         metering = MeterProvider([reader], resource=resource, shutdown_on_exit=False)
         _record_metrics(metering.get_meter("spatial_health"), observation)
-        data, module, name = reader.get_metrics_data(), "metric_exporter", "OTLPMetricExporter"
+        data = reader.get_metrics_data()
+        module = "metric_exporter"
+        name = "OTLPMetricExporter"
     if not data:  # not sampled
         return
     package = f"opentelemetry.exporter.otlp.proto.{_protocol(signal, hosted)}.{module}"

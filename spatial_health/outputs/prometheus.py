@@ -46,7 +46,8 @@ def _samples(status: DatasetStatus) -> Iterator[_Sample]:
         for measurement in check.measurements:
             measured.setdefault((check.name, measurement.metric), []).append(measurement)
     for (_, metric), measurements in measured.items():
-        combined, metric = _combined(measurements), metric.replace(".", "_")
+        combined = _combined(measurements)
+        metric = metric.replace(".", "_")
         yield metric, {}, combined.value
         yield "gis_threshold", {"metric": metric, "bound": "min"}, combined.minimum
         yield "gis_threshold", {"metric": metric, "bound": "max"}, combined.maximum

@@ -35,7 +35,8 @@ class Figures:
         largest = float(np.abs(shapely.get_coordinates(parts)).max(initial=0))
         step = max(self.step or _step_for(parts), 1e-10, largest * 1e-15)
         rings, polygon = shapely.get_rings(parts[dimensions == 2], return_index=True)
-        polygon, areas = polygon[~shapely.is_empty(rings)], defaultdict(list)
+        polygon = polygon[~shapely.is_empty(rings)]
+        areas = defaultdict(list)
         for owner, ring in zip(polygon.tolist(), _encoded(rings, step), strict=True):
             areas[owner].append(ring)
         dots = shapely.get_coordinates(parts[dimensions == 0])

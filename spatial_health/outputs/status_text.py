@@ -34,7 +34,8 @@ def remarks(standing: DatasetStanding) -> str:
 
 
 def summary(standings: Sequence[DatasetStanding]) -> str:
-    count, datasets = sum(s.needs_a_person for s in standings), plural(len(standings), "dataset")
+    count = sum(s.needs_a_person for s in standings)
+    datasets = plural(len(standings), "dataset")
     if not count:
         return f"{datasets}, and none needs attention"
     return f"{count:,} of {datasets} {'needs' if count == 1 else 'need'} attention"

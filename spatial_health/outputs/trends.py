@@ -11,7 +11,10 @@ from spatial_health.model.report import Measurement, Report
 _ALWAYS_SHOWN = "gis.etl.feature_count"
 _LONGEST_LABEL, _LINE_HEIGHT = 7, 14
 _PREFIXES = (1e9, "G"), (1e6, "M"), (1e3, "k")
-_LEFT, _WIDTH, _BOTTOM, _HEIGHT = 68, 172, 98, 80
+_LEFT = 68
+_WIDTH = 172
+_BOTTOM = 98
+_HEIGHT = 80
 
 
 @dataclass(frozen=True)
@@ -57,7 +60,8 @@ def charts(report: Report, runs: Sequence[Run], layer: str | None = None) -> Ite
     for position, run in enumerate(runs):
         for metric, measured in _measured(run.report, layer).items():
             series.setdefault(metric, {})[position] = measured
-    own, when = _measured(report, layer), f"run {report.run_id}" if report.run_id else "this run"
+    own = _measured(report, layer)
+    when = f"run {report.run_id}" if report.run_id else "this run"
     for metric, history in series.items():
         yield _chart(metric, history, runs, own.get(metric), when)
 
@@ -136,7 +140,8 @@ def _apart(heights: list[float]) -> list[float]:
 
 def _levels(values: Sequence[float]) -> list[float]:
     """Evenly spaced round axis ticks that span the values."""
-    low, high = min(values), max(values)
+    low = min(values)
+    high = max(values)
     third = ((high - low) or abs(high) or 1) / 3
     power = 10.0 ** math.floor(math.log10(third))
     step = next(factor * power for factor in (1, 2, 5, 10) if factor * power >= third)

@@ -105,7 +105,8 @@ class AgainstBaseline:
             if has_its_name:
                 return [past]
             if (share := loads.shared_rows(evidence.against(past.profile))) >= most:
-                best, most = [past], share
+                best = [past]
+                most = share
         return best
 
     def _with_anchor(self, evidence: Evidence) -> Evidence:
@@ -126,14 +127,16 @@ class AgainstBaseline:
     def _as_feed(self, evidence: Evidence, any_item: bool) -> Evidence:
         baseline = self.baseline
         if any_item:
-            history, records = baseline.history(any_item=True), baseline.records(any_item=True)
+            history = baseline.history(any_item=True)
+            records = baseline.records(any_item=True)
             evidence = evidence.with_recorded(batches=history, records=records)
         evidence = evidence.with_recorded(
             oldest=baseline.anchor(), identical_to=baseline.identical_to
         )
         if not self.history.uses_baseline:
             return evidence
-        area, self.label = baseline.area(Limits.model_validate(self.options.thresholds)), AREA_LABEL
+        area = baseline.area(Limits.model_validate(self.options.thresholds))
+        self.label = AREA_LABEL
         evidence = evidence.with_recorded(seed=baseline.seed_with_rows(), area=area)
         return replace(evidence, reference=area.profile)
 

@@ -42,8 +42,10 @@ class Delivery(Driver):
 
     @cached_property
     def runs(self) -> dict[str, LayerRun]:
-        opened, runs = self.layers.open(), {}
-        stored, compares = stored_names(opened), bool(self.layers.reference)
+        opened = self.layers.open()
+        runs = {}
+        stored = stored_names(opened)
+        compares = bool(self.layers.reference)
         for name, inputs in opened.items():
             was_alone = name == self._layer_that_was_alone
             series = Series.of(self.dataset, stored[name], was_alone=was_alone)
@@ -80,7 +82,8 @@ class Delivery(Driver):
         """The layer that inherits the baseline from when the dataset had only one layer."""
         if not (latest := self._latest(Series(self.dataset))):
             return None
-        (item, profile), names = latest, list(self.layers.batch.members)
+        (item, profile) = latest
+        names = list(self.layers.batch.members)
         if profile.stored.layer:
             return find_layer(profile.stored.layer, names) or profile.stored.layer
         # The ledger has no layer name. Try the item's name, then the file's first layer.
@@ -110,7 +113,8 @@ class Delivery(Driver):
 
     def report(self, whole: Profile) -> Report:
         runs, earlier = self.runs, self._earlier_rows
-        options, reports = self.inputs.options, {name: run.report for name, run in runs.items()}
+        options = self.inputs.options
+        reports = {name: run.report for name, run in runs.items()}
         rules = (link.other for run in runs.values() for link in run.options.expectations.links)
         named = [*options.layers, *filter(is_layer, rules)]
         may_be_empty = [

@@ -85,7 +85,8 @@ class Driver:
         return clean.remarked_on(report) if clean else report
 
     def _explain(self, *, is_delivery: bool) -> "CleanRows | None":
-        runs, clean = self.runs.values(), None
+        runs = self.runs.values()
+        clean = None
         together = [run.report for run in runs] if is_delivery else []
         for run in runs:
             if draft := self.clean_rows:  # only for a single layer: a delivery rejects this option
@@ -129,7 +130,8 @@ class Driver:
 
     @cached_property
     def _only(self) -> LayerRun:
-        entry, series = self.entry, Series(self.dataset)
+        entry = self.entry
+        series = Series(self.dataset)
         history = History(entry, series, uses_baseline=not entry.reference) if entry else None
         return LayerRun(self.inputs, self.dataset, self.timings, history)
 

@@ -31,7 +31,8 @@ class _Explaining:
     ) -> None:
         self._run, self._clean, self._delivery = run, clean, delivery
         options, report = run.options, run.report
-        self._is_held, self._is_recorded = report.verdict.holds, bool(run.entry and options.record)
+        self._is_held = report.verdict.holds
+        self._is_recorded = bool(run.entry and options.record)
         self._misplaced = [
             c.name for c in report.checks if c.breaches and run.findings[c.name].about_place
         ]
@@ -43,7 +44,10 @@ class _Explaining:
         )
 
     def add_to_run(self) -> None:
-        run, report, inspection, offending = self._run, self._run.report, None, None
+        run = self._run
+        report = self._run.report
+        inspection = None
+        offending = None
         wants_examples = self._wants_examples()
         reads_again = self._diagnoses or self._needs_map or run.options.lists_rows
         if wants_examples and self._values.unexplained and not reads_again:

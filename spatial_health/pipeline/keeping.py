@@ -29,7 +29,8 @@ def new_editions(entry: Entry, runs: Mapping[str, LayerRun]) -> tuple[list[NewEd
         parents = {name: kept.latest(name, part) for name in runs}
         stored = {name: row and kept.stored(row) for name, row in parents.items()}
     for name, run in runs.items():
-        edition, changes = run.evidence.batch[EDITION].edition, run.evidence.changes
+        edition = run.evidence.batch[EDITION].edition
+        changes = run.evidence.changes
         parent = own.edition if (own := stored[name]) and own.depth < _LONGEST_CHAIN else None
         is_paired = changes and changes.before is parent and changes.after is edition
         found = pack(edition, parent, changes.same_bytes if changes and is_paired else None)

@@ -99,7 +99,8 @@ class LayerRun:
         request = replace(request, private=options.private_columns)
         with timed("catalogs", self.timings):
             # Read index statistics first, or our own scans would count as bypassing the index.
-            indexes, expected_crs = inputs.indexes(), inputs.expected_crs()
+            indexes = inputs.indexes()
+            expected_crs = inputs.expected_crs()
             boundary = inputs.boundary()
         reference = None
         if self.reference_source:
@@ -178,7 +179,8 @@ class LayerRun:
                 evidence = evidence.against(evidence.reference)
             if self.history:
                 baseline = AgainstBaseline(self.history, self.options)
-                evidence, self._baseline_label = baseline.added_to(evidence, whole), baseline.label
+                evidence = baseline.added_to(evidence, whole)
+                self._baseline_label = baseline.label
             evidence = self.change_load.compared(evidence) if self.change_load else evidence
         with timed("conditions", self.timings):
             self.evidence = evidence = second_stage.with_conditions(inputs, evidence)
@@ -256,7 +258,8 @@ class LayerRun:
 
     def learned(self) -> tuple[Profile, Record]:
         """What later runs learn from this one, if it is accepted."""
-        evidence, findings = self.evidence, self.findings.values()
+        evidence = self.evidence
+        findings = self.findings.values()
         numbers = {key: value for found in findings for key, value in found.numbers.items()}
         if evidence.load_reason or self.options.load:
             numbers[SHARED] = float(evidence.load == "snapshot")

@@ -22,7 +22,9 @@ from spatial_health.sources.formats import is_file, is_layer
 
 class Linker:
     def __init__(self, inputs: Inputs, runs: Mapping[str, LayerRun]) -> None:
-        self._inputs, self._runs, self._outside = inputs, runs, OutsideLayers(inputs)
+        self._inputs = inputs
+        self._runs = runs
+        self._outside = OutsideLayers(inputs)
         self._stated = {name: run.options.expectations.links for name, run in runs.items()}
         self._layers: dict[str, LinkedLayer] = {}
         self._holding: Mapping[str, Sequence[Link]] = {}

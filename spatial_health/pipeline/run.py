@@ -66,7 +66,10 @@ def run(options: Options, caller: Caller) -> Report:
 
 
 def _observed(steps: "_Run", notifier: Notifier) -> Report:
-    options, start, report, failure = steps.options, time.time_ns(), None, None
+    options = steps.options
+    start = time.time_ns()
+    report = None
+    failure = None
     try:
         report = steps.all()
         notifier.verdict(steps.dataset, report)

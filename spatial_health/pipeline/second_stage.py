@@ -94,10 +94,8 @@ def with_topology(
     search = search_in(batch, inputs)
     if evidence.load == "incremental" and inputs.reference and not reference:
         # The baseline has no rows to test the batch against, so read the reference itself.
-        reference, earlier = (
-            inputs.reference,
-            inputs.measure_reference(Request((COUNTS, PLACES, COLUMNS))),
-        )
+        reference = inputs.reference
+        earlier = inputs.measure_reference(Request((COUNTS, PLACES, COLUMNS)))
     if evidence.load == "incremental" and reference and earlier and earlier.rows:
         search = search_in(earlier, inputs)
         _require_id(earlier, evidence.declared.id_column)

@@ -35,7 +35,8 @@ def warming_cache(earlier: Sequence[Profile | None], *, is_scanned_with: bool) -
     ahead(*(edition.preload for edition in editions))
     from spatial_health.editions.cache import Cache
 
-    cache, works = Cache(editions[0]), [edition.prepare for edition in editions]
+    cache = Cache(editions[0])
+    works = [edition.prepare for edition in editions]
     ahead(*[cache.prepare, *works] if is_scanned_with else works, checks.installed)
     return cache
 

@@ -58,7 +58,8 @@ def _of_layer(inputs: Inputs) -> Profile:
     from spatial_health.pipeline.change_loads import measured_changes
 
     request = checks.request(options.id_column, {}, compares=True)
-    measures, private = (*request.measures, CHECKSUM), options.private_columns
+    measures = (*request.measures, CHECKSUM)
+    private = options.private_columns
     return measured_changes(inputs, replace(request, measures=measures, private=private))
 
 

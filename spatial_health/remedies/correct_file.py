@@ -45,7 +45,8 @@ def correct(
             kept.add(rows.chunk, left, shapes[left].tolist())
 
         files = {set_aside: aside, output: kept}
-        lines, drafts = [], [stack.enter_context(Draft(path)) for path in files if path]
+        lines = []
+        drafts = [stack.enter_context(Draft(path)) for path in files if path]
         for draft in drafts:
             remarks = (file := files[draft.path]).write(draft, crs)
             lines += [f"Wrote {plural(file.rows, 'row')} to {draft.path}.", *as_sentences(remarks)]

@@ -47,7 +47,8 @@ class Correction:
     def applied(self, shapes: list[bytes | None], label: Crs) -> list[bytes | None]:
         """The corrected geometries. Both are ISO WKB."""
         if self.affine:
-            matrix, offset = np.reshape(self.affine[:4], (2, 2)), self.affine[4:]
+            matrix = np.reshape(self.affine[:4], (2, 2))
+            offset = self.affine[4:]
             with np.errstate(all="ignore"):
                 shapes = wkb.moved(shapes, lambda points: points @ matrix.T + offset)
         if self.wrap_longitudes:

@@ -105,7 +105,8 @@ def _store(
     repairs = {i: result for i, result in results.items() if isinstance(result, bytes)}
     if not repairs:
         return set()
-    selection, key = source.selection, _key_columns(source.selection)
+    selection = source.selection
+    key = _key_columns(source.selection)
     changed = source.session.fetch(
         "repair/apply",
         **selection.variables,

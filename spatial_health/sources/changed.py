@@ -65,13 +65,16 @@ class ChangedSource(LocalSource):
             yield self._chunk(start, end, attributes)
 
     def _chunk(self, start: int, end: int, attributes: bool) -> Chunk:
-        own, rows = self.edition, np.arange(start, end)
+        own = self.edition
+        rows = np.arange(start, end)
         values = [own.array(COLUMN + name)[start:end] for name in own.schema.names if attributes]
-        ids, file = own.array("id")[start:end], own.array("file", rows[:1])[0].as_py()
+        ids = own.array("id")[start:end]
+        file = own.array("file", rows[:1])[0].as_py()
         first = int(own["position"][start])
 
         def row(i: int) -> Row:
-            position, value = first + i if first >= 0 else 0, ids[i].as_py()
+            position = first + i if first >= 0 else 0
+            value = ids[i].as_py()
             by_position = position_label(position) if first >= 0 else None
             return Row(
                 id=by_position if value is None else str(value), file=file, position=position

@@ -104,7 +104,8 @@ def _may_have_layers(file: Path) -> bool:
 
 def of_files(paths: Sequence[str], options: ReadOptions, named: Mapping[str, Named]) -> Contents:
     """List the layers in files, merging those of the same name."""
-    contents, unread = Contents(), []
+    contents = Contents()
+    unread = []
     options = replace(options, layer=None, id_column=None, lists_layers=True, named_layers=[*named])
     for name, path, is_copy in _files(paths, "", contents, options):
         by_file = next((n for n, own in named.items() if _is_file_of(n, own, name, path)), None)

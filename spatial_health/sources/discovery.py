@@ -39,7 +39,8 @@ def list_files(patterns: Sequence[str]) -> Listing:
     listing = Listing()
     root = os.path.commonpath([file.parent for file in found.values()])
     for file in sorted(found.values()):
-        name, suffix = os.path.relpath(file, root), file.suffix.lower()
+        name = os.path.relpath(file, root)
+        suffix = file.suffix.lower()
         if formats.is_sidecar(file, stems) or (formats.is_marker(file) and file not in data):
             continue
         if formats.is_document(file) and file not in data:

@@ -149,7 +149,8 @@ class FileSource(LocalSource):
         return [*names, *first.other_columns, *geometry], first.has_geometry
 
     def _falls_back(self) -> bool:
-        tried, self.options = self.options, self.fallback or self.options
+        tried = self.options
+        self.options = self.fallback or self.options
         return self.options != tried
 
     def chunks(

@@ -118,7 +118,8 @@ def is_known(path: Path) -> bool:
 
 def is_sidecar(path: Path, stems: set[Path]) -> bool:
     """`stems` are the batch's data files, without their extensions."""
-    suffix, owner = path.suffix.lower(), path.with_suffix("")
+    suffix = path.suffix.lower()
+    owner = path.with_suffix("")
     if suffix in _WITHOUT_DATA.split():
         return True
     # As in dem.tif.aux.xml, further extensions may follow the data file's own.

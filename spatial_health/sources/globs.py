@@ -50,7 +50,9 @@ def _left_after(name: str, pattern: _Pattern) -> Iterator[_Pattern]:
     """The possible remainders of `pattern` after it matches the segment `name`."""
     if not pattern:
         return
-    first, rest, hidden = pattern[0], pattern[1:], name.startswith(".")
+    first = pattern[0]
+    rest = pattern[1:]
+    hidden = name.startswith(".")
     if first == "**":
         yield from _left_after(name, rest)
         if not hidden:

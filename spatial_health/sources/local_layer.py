@@ -58,7 +58,8 @@ class LocalLayer:
                 yield part.picked(zone.touches(part.bounds))
 
     def _part(self, chunk: Chunk) -> _Part:
-        rows, spec = assess(chunk), self.spec
+        rows = assess(chunk)
+        spec = self.spec
         wanted = rows.located & ((rows.codes > 6) | ((rows.codes - 1) % 3 == spec.dimension))
         if spec.left_out:
             ids = texts(rows.column(spec.id_column or ""))

@@ -71,7 +71,8 @@ def _whole(stream: Any) -> pa.Table:
 
 
 def _read_geopandas(frame: Any, reading: Reading, /) -> Iterator[Chunk]:
-    options, columns = reading.options, [str(name) for name in getattr(frame, "columns", [])]
+    options = reading.options
+    columns = [str(name) for name in getattr(frame, "columns", [])]
     try:
         if options.geometry_column:
             series = frame[require_column(options.geometry_column, columns, reading.name)]
@@ -111,7 +112,8 @@ def _originals(reading: Reading, columns: list[tuple[str, Any]], indices: Indice
             return exact(reading, name, values.where(values.notna(), None).tolist())
         if values.dtype.name != "geometry":
             return Original(name, normalized(values))
-        crs, shapes = values.values.crs, shapely.to_wkb(np.asarray(values), flavor="iso")
+        crs = values.values.crs
+        shapes = shapely.to_wkb(np.asarray(values), flavor="iso")
         column = geoarrow.GeometryColumn(name, "wkb", crs and crs.to_wkt())
         return Original(name, pa.array(shapes, pa.binary()), column.mark)
 

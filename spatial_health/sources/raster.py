@@ -65,7 +65,8 @@ def read(reading: Reading) -> Iterator[Tile]:
                 corners = _clamped_to_globe(corners, dataset.res, crs_tools.unit_size(crs))
         if not reading.damage:
             _read_overviews(reading, path)
-    (xmin, ymin), (xmax, ymax) = corners.min(axis=0).tolist(), corners.max(axis=0).tolist()
+    (xmin, ymin) = corners.min(axis=0).tolist()
+    (xmax, ymax) = corners.max(axis=0).tolist()
     yield tile.model_copy(
         update={"crs": crs, "bounds": (xmin, ymin, xmax, ymax) if placed else None}
     )
@@ -132,10 +133,12 @@ class _Band:
     def add(self, values: Any) -> None:
         values = np.abs(values) if np.iscomplexobj(values) else values
         while len(values):
-            low, high = float(values.min()), float(values.max())
+            low = float(values.min())
+            high = float(values.max())
             odd = next((v for v in (low, high) if v in _SENTINELS or not abs(v) < HUGE), None)
             if odd is None:
-                self.low, self.high = min(self.low, low), max(self.high, high)
+                self.low = min(self.low, low)
+                self.high = max(self.high, high)
                 return
             suspect = values == odd if odd in _SENTINELS else ~(np.abs(values) < HUGE)
             self.suspects[f"{odd:g}"] += int(suspect.sum())
@@ -175,7 +178,9 @@ def _read_pixels(reading: Reading, dataset: Any, mask: Any) -> Tile:
         if kind != ColorInterp.alpha
     ]
     indexes = indexes or [1]
-    bands, with_data, checksum = [_Band() for _ in indexes], 0, 0
+    bands = [_Band() for _ in indexes]
+    with_data = 0
+    checksum = 0
     sample = Sample(dataset, indexes)
     try:
         for window in _windows(reading, dataset):
@@ -191,7 +196,8 @@ def _read_pixels(reading: Reading, dataset: Any, mask: Any) -> Tile:
     if not all(map(math.isfinite, (*dataset.scales, *dataset.offsets))):
         reading.damaged("has a scale or an offset that is not a number")
 
-    pixels, faults = dataset.width * dataset.height, {}
+    pixels = dataset.width * dataset.height
+    faults = {}
     if not reading.damage and with_data:
         if found := next(filter(None, (band.undeclared(pixels) for band in bands)), None):
             faults["undeclared nodata"] = f"{found[1]:,} pixels are {found[0]}"
@@ -243,7 +249,8 @@ def _read_overviews(reading: Reading, path: Path) -> None:
 def _count_images(path: Path) -> int:
     with path.open("rb") as file:
         start = file.read(16)
-        order, big = "<" if start.startswith(b"II") else ">", 43 in start[2:4]
+        order = "<" if start.startswith(b"II") else ">"
+        big = 43 in start[2:4]
         counter, pointer, entry = (
             (order + "Q", order + "Q", 20) if big else (order + "H", order + "I", 12)
         )

@@ -67,7 +67,8 @@ class Sample:
             return band
         ordered = np.sort(real[known])
         values, times = np.unique(ordered, return_counts=True)
-        shares, tail = (times / len(ordered)).round(4), len(ordered) // 100
+        shares = (times / len(ordered)).round(4)
+        tail = len(ordered) // 100
         facts: dict[str, Any] = {
             "spread": float(f"{ordered[-1 - tail] - ordered[tail]:.4g}"),
             "commonest": (float(values[times.argmax()]), float(shares.max())),

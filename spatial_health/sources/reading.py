@@ -76,7 +76,8 @@ class ReadOptions:
         self, layers: Sequence[str], container: str, tables: Sequence[str] = ()
     ) -> str:
         """`tables` have no geometry, and are read only if they are asked for."""
-        wanted, every = self.layer, [*layers, *tables]
+        wanted = self.layer
+        every = [*layers, *tables]
         listed = ", ".join(map(repr, every))
         if wanted is None:
             if len(layers) == 1:
@@ -217,7 +218,8 @@ class Reading:
 
     def next_rows(self, count: int, id_at: Callable[[int], object]) -> Callable[[int], Row]:
         """Count `count` more rows as read. Return a function from a chunk index to its `Row`."""
-        start, file = self.rows_read, self.name if self.one_of_several else None
+        start = self.rows_read
+        file = self.name if self.one_of_several else None
         self.rows_read += count
 
         def row(index: int) -> Row:

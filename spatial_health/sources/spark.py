@@ -39,7 +39,8 @@ class SparkSource(LocalSource):
     stored = Stored(format=label)
 
     def measure(self, request: Request) -> Profile:
-        types, name = dict(self.frame.dtypes), self._geometry_column()
+        types = dict(self.frame.dtypes)
+        name = self._geometry_column()
         reading = Reading(Path(), _NAME, replace(self.options, attributes=request.reads_attributes))
         id_column = reading.id_column_among(self.frame.columns)
         wanted = [name, *filter(None, [id_column])]
@@ -122,10 +123,8 @@ def _in_order(profiles: Any, *, are_large: bool) -> Iterator[Any]:
 def _renumbered(value: Any, rows_before: int) -> Any:
     """Recursively offset the row positions in a partition's profile by `rows_before`."""
     if isinstance(value, Row):
-        position, numbered = (
-            rows_before + value.position,
-            value.id == position_label(value.position),
-        )
+        position = rows_before + value.position
+        numbered = value.id == position_label(value.position)
         return value.model_copy(
             update={"position": position, "id": position_label(position) if numbered else value.id}
         )

@@ -68,7 +68,8 @@ class WebCopier:
         kept = archive.match_compression_to_name(reply.file, name or last_name(reply.url), shown)
         kept = kept if name else (kept or "index") + web_names.suffix_by_content(reply)
         (folder := self._folder_of(reply.url)).mkdir(parents=True, exist_ok=True)
-        target, number = folder / kept, 1
+        target = folder / kept
+        number = 1
         while target.exists():  # the pages of one query differ only after the `?`
             target = folder / f"{(number := number + 1)}-{kept}"
         if named_by:
@@ -81,7 +82,8 @@ class WebCopier:
         """Download the sidecars that are still missing, with the query string of their main file."""
         for main, url in self._named_by.items():
             address, mark, query = url.partition("?")
-            sources, targets = formats.sidecars_read(address), formats.sidecars_read(str(main))
+            sources = formats.sidecars_read(address)
+            targets = formats.sidecars_read(str(main))
             wanted = {Path(t): s for s, t in zip(sources, targets, strict=False)}
             asked = {
                 t: self._optional(s + mark + query) for t, s in wanted.items() if not t.exists()

@@ -51,7 +51,8 @@ class Reply:
     @property
     def is_web_page(self) -> bool:
         """Sniffs the content, since scripts also send data as `text/html`."""
-        tag, start = first_tag(self.file).lower(), self.start().lstrip().lower()
+        tag = first_tag(self.file).lower()
+        start = self.start().lstrip().lower()
         is_fragment = tag in _HTML_TAGS.split() and b"<?xml" not in start
         return tag == "html" or start.startswith(b"<!doctype html") or is_fragment
 
@@ -94,7 +95,8 @@ class WebClient:
         )
 
     def get(self, url: str) -> Reply:
-        name, file = public_name(url), self._folder / uuid4().hex
+        name = public_name(url)
+        file = self._folder / uuid4().hex
         with self._response(url) as response, file.open("wb") as copy:
             archive.require_free_space(name, response.content_length or 0)
             while block := self._wait(response.content.read, _BLOCK):
@@ -143,7 +145,8 @@ class WebClient:
 
 
 def _require_success(reply: Reply, status: int, phrase: str) -> None:
-    name, error = public_name(reply.url), error_in(reply.file)
+    name = public_name(reply.url)
+    error = error_in(reply.file)
     succeeded = status in (200, 203)  # other 2xx mean partial or no content
     if succeeded and not error:
         return

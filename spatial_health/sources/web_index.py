@@ -36,7 +36,8 @@ def is_index(reply: Reply, *, listed: bool) -> bool:
 
 def entries(page: Reply, *, listed: bool) -> list[Entry]:
     """The entries that an index page links to below its folder. `listed` is true for a subfolder."""
-    name, folder = public_name(page.url), page.final_url.partition("?")[0]
+    name = public_name(page.url)
+    folder = page.final_url.partition("?")[0]
     folder = re.sub(r"/index\.\w+$", "/", folder)
     if name.count("/") > MAX_DEPTH:
         raise ConfigError(f"{name} is over {MAX_DEPTH} folders deep, past the limit")
@@ -73,6 +74,7 @@ def _below(folder: str, targets: list[str]) -> Iterator[tuple[str, str]]:
 
 def _with_login_of(url: str, folder: str) -> str:
     """Restore the credentials that a redirect dropped, but only for the same origin."""
-    asked, reached = urlsplit(url), urlsplit(public_name(folder))
+    asked = urlsplit(url)
+    reached = urlsplit(public_name(folder))
     same_server = urlsplit(public_name(url))[:2] == reached[:2]
     return reached._replace(netloc=asked.netloc).geturl() if same_server else reached.geturl()

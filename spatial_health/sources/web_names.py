@@ -37,7 +37,8 @@ def stated(reply: Reply, *, listed: bool) -> tuple[str, str | None]:
 
     The name is empty if none shows the format. `listed` is whether an index page linked to it.
     """
-    own, has_query = Path(last_name(reply.url)), "?" in reply.url
+    own = Path(last_name(reply.url))
+    has_query = "?" in reply.url
     # A script may be called `export.html` or `roads.map`, and answer its query with data.
     script = has_query and re.search("json|csv|[xgk]ml|zip", reply.media_type)
     if formats.data_suffix(own.name) in formats.FORMATS or (formats.is_known(own) and not script):

@@ -35,7 +35,8 @@ class Status:
 
 def statuses(given: Mapping[str, Any]) -> list[Status]:
     """The statuses, worst first. Each dataset is looked up in the ledger that its check would use."""
-    asked, default = Options.of(given), config.default_ledger()
+    asked = Options.of(given)
+    default = config.default_ledger()
     file = config.file_of(asked)
     datasets, mistakes = config.read_despite_mistakes(file) if config.has_file(asked) else ({}, {})
     by_ledger: dict[Any, dict[str, Options]] = defaultdict(dict)
@@ -83,7 +84,8 @@ def _standings(
     except CouldNotCheck as error:
         if not configured:
             raise
-        state, why = UNKNOWN, str(error)
+        state = UNKNOWN
+        why = str(error)
     for name, dataset in configured.items():
         own = found.get(name) or DatasetStanding(dataset=name, state=state, why=why)
         found[name] = config.as_configured(own, dataset)

@@ -75,7 +75,8 @@ def _as_table(faults: Sequence[Fault], search: Search) -> Any:
     boxes = (
         shapely.bounds(shapely.multipoints(corners, indices=owner)) if faults else np.zeros((0, 4))
     )
-    kinds, areas = [fault.kind == "gap" for fault in faults], [fault.size for fault in faults]
+    kinds = [fault.kind == "gap" for fault in faults]
+    areas = [fault.size for fault in faults]
     return table_of(LAYOUT, [kinds, *boxes.T, areas])
 
 
@@ -112,7 +113,8 @@ def new_among(
 
 def _unexplained(faults: Sequence[Fault], before: Coverage, search: Search) -> list[Fault]:
     """The faults that earlier ones do not explain. A lake may be redrawn, split or merged, but not grow."""
-    now, then = _as_table(faults, search), before.faults
+    now = _as_table(faults, search)
+    then = before.faults
     boxes = [
         shapely.box(*(table[side] for side in ("west", "south", "east", "north")))
         for table in (now, then)

@@ -53,7 +53,8 @@ class Holes:
         covered = shapely.STRtree(self.points).query(others.geometries, predicate="intersects")[1]
         cores = np.delete(self.cores, covered)
         gaps = ground.repaired(shapely.buffer(cores, self.margin, join_style="mitre"))
-        tree, areas = shapely.STRtree(suspects.geometries), search.areas_past_tolerance(gaps)
+        tree = shapely.STRtree(suspects.geometries)
+        areas = search.areas_past_tolerance(gaps)
         for i in np.flatnonzero(areas):
             reach = 2 * self.margin + 1e-6 * np.sqrt(gaps[i].area)
             around = suspects[tree.query(gaps[i], predicate="dwithin", distance=reach)]

@@ -21,7 +21,8 @@ def _blocks(rows: Indices) -> Iterator[Indices]:
     start, size = 0, 1
     while start < len(rows):
         yield rows[start : start + size]
-        start, size = start + size, min(2 * size, _BLOCK)
+        start = start + size
+        size = min(2 * size, _BLOCK)
 
 
 def _shuffled(geometries: Objects, rows: Indices) -> Indices:
@@ -47,7 +48,8 @@ def find(shapes: Shapes, search: Search) -> Iterator[Fault]:
     """The overlaps that involve at least one row of the batch."""
     if not len(shapes):
         return
-    geometries, (_, most) = shapes.geometries, search.scale_range(shapes.geometries)
+    geometries = shapes.geometries
+    (_, most) = search.scale_range(shapes.geometries)
 
     def shrunk(part: Objects) -> Objects:
         # Polygons overlap by more than a sliver iff they intersect when shrunk by half its width.
@@ -57,9 +59,11 @@ def find(shapes: Shapes, search: Search) -> Iterator[Fault]:
 
     parts = np.array_split(geometries, len(geometries) // _BLOCK + 1)
     cores = np.concatenate(list(on_all_cores(shrunk, parts)))
-    tree, order = shapely.STRtree(cores), _shuffled(geometries, np.flatnonzero(shapes.in_batch))
+    tree = shapely.STRtree(cores)
+    order = _shuffled(geometries, np.flatnonzero(shapes.in_batch))
     turn = np.full(len(shapes), np.inf)  # query order, so that each pair is tested once
-    in_pile, done = np.zeros(len(shapes), dtype=bool), 0
+    in_pile = np.zeros(len(shapes), dtype=bool)
+    done = 0
     for block in _blocks(order):
         rows = block[~in_pile[block]]
         turn[rows] = done + np.arange(len(rows))

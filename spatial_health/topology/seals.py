@@ -54,7 +54,8 @@ def _edges(wkb: pa.Array) -> Hashed:
     turns = (x[:-1] * y[1:] - y[:-1] * x[1:]) * is_edge
     is_shell = np.isin(np.arange(len(rings)), shells)
     inside_is_left = (np.bincount(ring[:-1], turns, len(rings)) > 0) == is_shell
-    one, other = hashes[:-1][is_edge], hashes[1:][is_edge]
+    one = hashes[:-1][is_edge]
+    other = hashes[1:][is_edge]
     side = (one < other) == inside_is_left[ring[:-1][is_edge]]
     keys = mixed(mixed(np.minimum(one, other)) + np.maximum(one, other)) << _ONE | side
     first_vertices = starts[shells[rows.offsets.to_numpy()]]

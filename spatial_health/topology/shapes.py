@@ -67,7 +67,8 @@ class Shapes:
 
 
 def _table(spec: LayerSpec, chunk: Chunk) -> Any:
-    rows, table = assess(chunk), np.zeros(len(chunk), _LAYOUT)
+    rows = assess(chunk)
+    table = np.zeros(len(chunk), _LAYOUT)
     shapes = np.full(len(rows), None, dtype=object)
     invalid = np.isin(rows.indices, list(rows.faults))
     irregular = invalid | (rows.codes > 6) | chunk.spherical

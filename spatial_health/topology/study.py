@@ -80,7 +80,8 @@ def of_snapshot(
 ) -> Study:
     """Find all faults of the `expected` kinds and, in a coverage, the new ones of the `watched` kinds."""
     was_coverage = watched and earlier and (isinstance(earlier, Coverage) or earlier.typical_area)
-    compared, search = set(watched) if was_coverage else set(), batch.search
+    compared = set(watched) if was_coverage else set()
+    search = batch.search
     typical = batch.typical_area if remember else None
     found = batch.faults(_OF_POLYGONS if typical else {*compared, *expected} & _OF_POLYGONS)
     faults = [fault for fault in found if fault.kind in expected]

@@ -30,7 +30,8 @@ class Ends:
         parts, owners = (array[~shapely.is_empty(parts)] for array in (parts, owners))
         points = shapely.get_coordinates([shapely.get_point(parts, end) for end in (0, -1)])
         _, first, counts = np.unique(points, axis=0, return_index=True, return_counts=True)
-        lone, owners = first[counts == 1], np.tile(owners, 2)
+        lone = first[counts == 1]
+        owners = np.tile(owners, 2)
         lone = lone[suspects.in_batch[owners[lone]]]
         fewest = search.scale_range(suspects.geometries)[0] if len(suspects) else 1
         return cls(points[lone], owners[lone], search.undershoot_meters / fewest)
@@ -41,7 +42,8 @@ class Ends:
 
     def undershoots(self, lines: Shapes, search: Search) -> Iterator[Fault]:
         """`lines` are the suspects, followed by every other row that is near an end."""
-        geometries, scales = lines.geometries, ground.metres_per_unit(search.frame, self.points)
+        geometries = lines.geometries
+        scales = ground.metres_per_unit(search.frame, self.points)
         tree = shapely.STRtree(geometries)
         ends, near = tree.query(
             shapely.points(self.points), predicate="dwithin", distance=self.reach
@@ -56,7 +58,9 @@ class Ends:
                 pieces, (xy - self.points[ends[pair]]) * scales[ends[pair]]
             )
 
-        own, others, origin = local(self.owners[ends]), local(near), shapely.Point(0, 0)
+        own = local(self.owners[ends])
+        others = local(near)
+        origin = shapely.Point(0, 0)
         metres = shapely.distance(origin, others)
         # A line that crosses another near its end is connected: it overshoots or is very short.
         meets = (

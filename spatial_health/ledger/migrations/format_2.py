@@ -24,7 +24,8 @@ def upgrade(sql: Transaction) -> None:
     last_dates: dict[str, str] = {}
     batch_dates: dict[tuple[str, int], str] = {}
     for row in sql.pages("format_2_runs"):
-        last_date, batch = last_dates.get(row.dataset, ""), (row.dataset, row.batch_number)
+        last_date = last_dates.get(row.dataset, "")
+        batch = (row.dataset, row.batch_number)
         own = batch_dates.setdefault(batch, _date_in(row.batch_id) or last_date)
         last_dates[row.dataset] = max(own, last_date)
         columns = _columns(json.loads(row.report), row.in_baseline)
@@ -79,8 +80,11 @@ def _outline(old: dict[str, Any]) -> dict[str, Any]:
     placed = [own for own in old["groups"] if own["crs"].get("definition") and own.get("extent")]
     if not placed:
         return {"features": old["features"]}
-    box, rows = placed[0]["extent"], len(old["tiles"]) or old["features"]
-    spans, west, east = [(box["xmin"], box["xmax"])], box.get("west_max"), box.get("east_min")
+    box = placed[0]["extent"]
+    rows = len(old["tiles"]) or old["features"]
+    spans = [(box["xmin"], box["xmax"])]
+    west = box.get("west_max")
+    east = box.get("east_min")
     if west is not None and east is not None and 2 * (east - west) > box["xmax"] - box["xmin"]:
         spans = [(east, box["xmax"]), (box["xmin"], west)]
     regions = [[xmin, box["ymin"], xmax, box["ymax"], rows] for xmin, xmax in spans]

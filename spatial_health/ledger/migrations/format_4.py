@@ -25,11 +25,13 @@ def upgrade(sql: Transaction) -> None:
         rejections[row.id] = _add(sql, row, "rejected", old["by"], old["reason"], _time(old))
 
     for row in sql.pages("format_4_runs"):
-        report, release = json.loads(row.report), releases.get(row.id)
+        report = json.loads(row.report)
+        release = releases.get(row.id)
         if old := report["release"]:
             release = _nearest(by_words[old["by"], old["reason"]], _time(old))
         rejection = rejections.get(row.id) or rejections.get(row.rejected_run)
-        state, text = _state(row, release, rejection), json.dumps(_without_decisions(report))
+        state = _state(row, release, rejection)
+        text = json.dumps(_without_decisions(report))
         sql("format_4_save", id=row.id, state=state, decision_id=rejection or release, report=text)
     sql.script(statements.read("ledger/format_4_drop"))
 

@@ -99,7 +99,8 @@ def _keep(sql: Transaction, run: Any, row: Any, states: dict[str, Any]) -> None:
     x, y, reach, vertices, parts = (
         old[n].to_numpy() for n in ("x", "y", "reach", "vertices", "parts")
     )
-    half, none = reach.astype(float) / 2**0.5, np.zeros(len(old), np.uint8)
+    half = reach.astype(float) / 2**0.5
+    none = np.zeros(len(old), np.uint8)
     groups = states.get("places", {}).get("groups", [])
     systems = [group["crs"] for group in groups] or [_NO_CRS]
     numbers = np.array([zlib.crc32(crs["label"].encode(errors="replace")) for crs in systems])
@@ -120,7 +121,8 @@ def _keep(sql: Transaction, run: Any, row: Any, states: dict[str, Any]) -> None:
         **dict.fromkeys(("invalid", "reusable"), none),
     }
     pq.write_table(pa.table(arrays), piece := pa.BufferOutputStream(), compression="zstd")
-    tiles, stored = states.get("tiles", {}).get("tiles", []), states.get("stored", {})
+    tiles = states.get("tiles", {}).get("tiles", [])
+    stored = states.get("stored", {})
     placed = (
         group["crs"] for group in groups if group["crs"].get("definition") and group.get("extent")
     )
@@ -141,6 +143,7 @@ def _keep(sql: Transaction, run: Any, row: Any, states: dict[str, Any]) -> None:
     }
     sql.create_edition_tables()
     schema = base64.b64encode(pa.schema([]).serialize()).decode()
-    header, own = json.dumps({"description": description, "arrow_schema": schema}), uuid.uuid4().hex
+    header = json.dumps({"description": description, "arrow_schema": schema})
+    own = uuid.uuid4().hex
     sql("editions/save", id=own, **vars(run), part="", parent_id=None, format=1, header=header)
     sql("editions/piece_save", id=own, name="rows", parquet=piece.getvalue().to_pybytes())

@@ -29,10 +29,12 @@ class Heights:
             return
         with np.errstate(all="ignore"):
             cells = (SIDE - 1 - self._cell(points.y, 1)) * SIDE + self._cell(points.x, 0)
-            cells, heights = cells[kept], np.asarray(points.z)[kept]
+            cells = cells[kept]
+            heights = np.asarray(points.z)[kept]
             self._counts += np.bincount(cells, minlength=SIDE**2)
             self._sums += np.bincount(cells, heights, SIDE**2)
-        self._low, self._high = min(self._low, heights.min()), max(self._high, heights.max())
+        self._low = min(self._low, heights.min())
+        self._high = max(self._high, heights.max())
         self._zeros += int((np.abs(heights) < abs(self._header.scales[2]) / 2).sum())
 
     def _cell(self, coordinates: Any, axis: int) -> Any:
@@ -41,7 +43,8 @@ class Heights:
         return cells.astype(np.intp).clip(0, SIDE - 1)
 
     def band(self) -> Band:
-        counts, kept = self._counts.reshape(SIDE, SIDE), self._counts.sum()
+        counts = self._counts.reshape(SIDE, SIDE)
+        kept = self._counts.sum()
         with np.errstate(all="ignore"):
             means = self._sums.reshape(SIDE, SIDE) / counts
             # No grid for a sparse cloud, where cells are empty by chance.

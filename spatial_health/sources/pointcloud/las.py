@@ -42,7 +42,8 @@ def read(reading: Reading) -> Iterator[Tile]:
         stated = las_crs.read(header)
         crs = reading.options.or_assumed(stated.crs)
         undeclared = _has_more_than_declared(reading, header)
-        low, high = np.full(3, np.inf), np.full(3, -np.inf)
+        low = np.full(3, np.inf)
+        high = np.full(3, -np.inf)
         surface = Heights(header)
         try:
             for points in file.chunk_iterator(max(1, _CHUNK_BYTES // header.point_format.size)):
@@ -51,7 +52,8 @@ def read(reading: Reading) -> Iterator[Tile]:
                 stored = (points.X, points.Y, points.Z)
                 low = np.minimum(low, [axis.min() for axis in stored])
                 high = np.maximum(high, [axis.max() for axis in stored])
-                count, checksum = count + len(points), zlib.crc32(points.array.tobytes(), checksum)
+                count = count + len(points)
+                checksum = zlib.crc32(points.array.tobytes(), checksum)
                 surface.add(points)
                 reading.on_progress(count, header.point_count)
         except _LAS_ERRORS as error:

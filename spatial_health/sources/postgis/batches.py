@@ -10,7 +10,8 @@ from spatial_health.sources.postgis.source import TableSource
 
 def batches_of(source: TableSource) -> list[Any]:
     """For each: `batch_id`, `features`, the checksums `geometry` and `content`, and `age`."""
-    table, relation = source.table(), source.selection.relation
+    table = source.table()
+    relation = source.selection.relation
     query = CHECKSUM.query(table)
     source.progress(f"the batches of {relation.label}", 0, None)
     return source.session.fetch(

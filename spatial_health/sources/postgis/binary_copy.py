@@ -30,7 +30,8 @@ def columns_of(block: bytearray, lengths: Sequence[int], types: Sequence[str]) -
     found = []
     for kind in types:
         sizes = pieces(data, at, 4).view(">i4")[:, 0].astype(np.int64)
-        start, at = at + 4, at + 4 + np.maximum(sizes, 0)
+        start = at + 4
+        at = at + 4 + np.maximum(sizes, 0)
         if layout := NUMBERS.get(kind):
             own = pieces(data, start, np.dtype(layout).itemsize).view(f">{layout}")[:, 0]
             found.append(pa.array(own.astype(layout), mask=sizes < 0))

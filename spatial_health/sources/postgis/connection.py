@@ -77,12 +77,15 @@ class Session:
         self, name: str, size: int, /, **variables: object
     ) -> Generator[tuple[bytearray, list[int]], None, None]:
         """Stream a `COPY ... TO STDOUT` in blocks of about `size` bytes, with their row lengths."""
-        libpq, block, lengths = self.connection.pgconn, bytearray(), list[int]()
+        libpq = self.connection.pgconn
+        block = bytearray()
+        lengths = list[int]()
         statement = statements.with_literals(f"postgis/{name}", **variables)
         with self.connection.cursor().copy(statement) as lines:
             for first in lines:
                 # Let psycopg wait for a row, then drain libpq's buffer directly: 3x faster.
-                length, line = len(first), first
+                length = len(first)
+                line = first
                 while length > 0:
                     block += line
                     lengths.append(length)
@@ -94,7 +97,8 @@ class Session:
                     break
                 if len(block) > size:
                     yield block, lengths
-                    block, lengths = bytearray(), []
+                    block = bytearray()
+                    lengths = []
         if block:
             yield block, lengths
 

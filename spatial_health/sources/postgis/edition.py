@@ -40,7 +40,8 @@ from spatial_health.sources.postgis.selection import INTEGERS, Selection, id_tex
 if TYPE_CHECKING:
     from spatial_health.sources.postgis.source import TableSource
 
-_OF_SHAPES, _OF_VALUES = (COUNTS, FAULTS, PLACES), (COLUMNS, CHECKSUM)
+_OF_SHAPES = (COUNTS, FAULTS, PLACES)
+_OF_VALUES = (COLUMNS, CHECKSUM)
 _MOST_MISSES = 0.25
 """Above this cache miss rate, listing the misses for the server costs more than it saves."""
 _MANY_ROWS, _PROBES = 100_000, 1000
@@ -50,7 +51,8 @@ Scan = Callable[[Selection, Request], Profile]
 class EditionReader:
     def __init__(self, source: "TableSource", request: Request, scan: Scan) -> None:
         self._source, self._request, self._scan = source, request, scan
-        self._selection, self._table = source.selection, source.table()
+        self._selection = source.selection
+        self._table = source.table()
         by_name = {column.name: column for column in self._table.columns}
         self._key = by_name.get(find_column(request.id_column, list(by_name)) or "")
         kept = (own for own in self._table.columns[:MOST_TABLE_COLUMNS] if request.keeps(own.name))
@@ -104,7 +106,8 @@ class EditionReader:
         missing = found.narrowed("row", cached_rows < 0)
         new_shapes = found.rows["shape"][is_new_shape]
         if (cached_rows < 0).mean() > _MOST_MISSES:  # as when each load rewrites a column
-            missing, cached_rows = self._selection, cached_rows[:0]
+            missing = self._selection
+            cached_rows = cached_rows[:0]
 
         def in_database() -> list[Profile]:
             new = found.narrowed("shape", is_new_shape)
@@ -187,10 +190,12 @@ class EditionReader:
             # A SQL_ASCII database may hold text that is not valid UTF-8.
             "encoding": "SQL_ASCII" if server_encoding == "SQL_ASCII" else "UTF8",
         }
-        profile, total = Request((EDITION,)).of_nothing(), round(request.rows_known * rate)
+        profile = Request((EDITION,)).of_nothing()
+        total = round(request.rows_known * rate)
         with closing(session.copy("edition", CHUNK_BYTES, **variables)) as blocks:
             for part in on_all_cores(partial(self._measured, request, rate), blocks):
-                profile, done = profile.merge(part), done + part[EDITION].rows
+                profile = profile.merge(part)
+                done = done + part[EDITION].rows
                 self._source.progress(self._source.label, done, total or None)
         return profile
 
@@ -199,7 +204,8 @@ class EditionReader:
     ) -> Profile:
         types = ["int8", "int8", "int4", "bytea", self._id_type, *(c.type for c in self._columns)]
         shape_keys, row_keys, srids, shapes, ids, *values = binary_copy.columns_of(*block, types)
-        found, srids = Request((EDITION,)).of_nothing(), srids.to_numpy()
+        found = Request((EDITION,)).of_nothing()
+        srids = srids.to_numpy()
         cached_rows = np.full(len(srids), -1)
         if request.cache:
             cached_rows = request.cache.find_shapes(shape_keys.to_numpy().view(np.uint64))
@@ -232,7 +238,8 @@ def _value(column: Column) -> str:
 
 def _smallest_id_first(ids: Any) -> Indices:
     """Row indices with the smallest id first, so that example rows match those of a scan."""
-    own, order = pl.Series(ids), np.arange(len(ids))
+    own = pl.Series(ids)
+    order = np.arange(len(ids))
     first = (own.str.pad_start(20) if own.dtype == pl.String else own).arg_min() or 0
     order[[0, first]] = first, 0
     return order

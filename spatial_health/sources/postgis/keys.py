@@ -62,7 +62,8 @@ class Keys:
     def narrowed(self, kind: str, rows: Mask) -> Selection:
         """Narrow the selection to `rows`, which must include every row that shares their keys."""
         key = ":shape_key" if kind == "shape" else "(:shape_key # :values_key)"
-        only, own = f"{key} = ANY (:'narrowed_keys'::bigint[])", self.rows[rows]
+        only = f"{key} = ANY (:'narrowed_keys'::bigint[])"
+        own = self.rows[rows]
         more = self.variables | {"narrowed_keys": as_array(own[kind].tolist())}
         if _has_ctids(self.selection):  # a ctid lookup avoids a second full scan
             only = f"ctid = ANY (:'addresses'::tid[]) AND {only}"

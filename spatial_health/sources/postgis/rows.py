@@ -64,7 +64,8 @@ def _chunk(rows: list[TableRow], selection: Selection, crs: Crs, flags: Sequence
         }
         others = {own.name: arrays.pop(own.name) for own in selection.other_columns[1:]}
         attributes = pa.record_batch(arrays)
-    ids, broken = [row.id for row in rows], np.array([row.flags for row in rows], dtype=bool)
+    ids = [row.id for row in rows]
+    broken = np.array([row.flags for row in rows], dtype=bool)
     return Chunk(
         shapes=np.array([row.wkb for row in rows], dtype=object),
         row=lambda i: Row(id=ids[i]),

@@ -34,7 +34,8 @@ def scan(session: Session, selection: Selection, request: Request, table: Table)
 
 def hashed(session: Session, selection: Selection, table: Table) -> Profile:
     """The same count and checksum as `scan`, without validating geometries."""
-    query, request = CHECKSUM.query(table), Request((COUNTS, CHECKSUM))
+    query = CHECKSUM.query(table)
+    request = Request((COUNTS, CHECKSUM))
     found = session.fetch(
         "checksum",
         **selection.variables,

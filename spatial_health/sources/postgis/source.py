@@ -179,7 +179,8 @@ class TableSource(Source):
         """With `only_broken`, only the rows that break one of `conditions` are sent."""
         from spatial_health.sources.postgis.rows import chunks_of, fetch_rows
 
-        done, names = 0, [condition.name for condition in conditions if condition.sql_for]
+        done = 0
+        names = [condition.name for condition in conditions if condition.sql_for]
         variables = {
             "attributes": self.selection.values_as_text(wanted=attributes),
             "flags": as_array(conditions, self.table()),

@@ -141,7 +141,10 @@ class CsvRows:
             exhausted = True
 
         rows: list[list[str]] = []
-        start, width, ends, too_wide = self._line, self._width, [], []
+        start = self._line
+        width = self._width
+        ends = []
+        too_wide = []
         record: list[str] = []
         parser = self._parser(_recording(lines(), record))
         for row in parser:

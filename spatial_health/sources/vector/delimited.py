@@ -48,11 +48,13 @@ def read(reading: Reading) -> Iterator[Chunk]:
 def read_text(reading: Reading, path: Path, delimiters: str) -> Iterator[Chunk]:
     """Read the rows of `reading` from `path`, delimited by one of `delimiters`."""
     layout = layout_of(reading, path, delimiters)
-    crs, reading.has_geometry = _crs(reading, layout), bool(layout.columns)
+    crs = _crs(reading, layout)
+    reading.has_geometry = bool(layout.columns)
     style = _number_style(reading, layout, crs) if len(layout.columns) == 2 else None
     id_name = reading.id_column_among(layout.header)
     id_index = layout.header.index(id_name) if id_name else None
-    sums, last = np.zeros(2), None
+    sums = np.zeros(2)
+    last = None
     with (
         _open(reading, path) as file,
         closing(one_ahead(CsvRows(reading, file, layout).blocks())) as blocks,
@@ -156,7 +158,8 @@ def _points(
 
 
 def _geometries(reading: Reading, cells: pa.Array) -> Objects:
-    texts, most = cells.to_pylist(), limits.MAX_TEXT_VERTICES
+    texts = cells.to_pylist()
+    most = limits.MAX_TEXT_VERTICES
     if cells.nbytes > most and any(text and text.count(",") > most for text in texts):
         raise limits.too_large(reading.name)
     return np.array(wkt.to_wkb(texts), dtype=object)

@@ -79,7 +79,8 @@ def _geometry(geometry: dict[str, Any], reply: dict[str, Any]) -> bytes | str:
     member = next(name for name in _TYPES if name in geometry)
     kind, parts = _TYPES[member], geometry[member]
     if member == "paths" and isinstance(parts, list) and len(parts) == 1:
-        kind, parts = "LineString", parts[0]
+        kind = "LineString"
+        parts = parts[0]
     wkb = to_wkb({"type": kind, "coordinates": parts}, _beyond_xy(geometry, reply, parts))
     if not (wkb and member == "rings" and len(parts) > 1):
         return wkb

@@ -93,7 +93,8 @@ def _safe_path(path: Path, hidden: Path | None) -> Iterator[Path]:
 
 def _choose_layer(reading: Reading, path: Path) -> str | None:
     """None if only the list of layers was asked for."""
-    options, lost = reading.options, _lost_tables(path) if path.is_dir() else {}
+    options = reading.options
+    lost = _lost_tables(path) if path.is_dir() else {}
     types = dict(reading.first_pass(lambda _: pyogrio.list_layers(path)))
     types |= dict.fromkeys(lost, "Unknown")
     names = [name for name in types if name == options.layer or not is_housekeeping(name)]

@@ -61,12 +61,11 @@ def tagged_columns(schema: pa.Schema) -> dict[str, GeometryColumn]:
     columns = {}
     for field in schema:
         tags = field.metadata or {}
-        name, details = (
-            tags.get(b"ARROW:extension:name", b""),
-            tags.get(b"ARROW:extension:metadata"),
-        )
+        name = tags.get(b"ARROW:extension:name", b"")
+        details = tags.get(b"ARROW:extension:metadata")
         if isinstance(field.type, pa.ExtensionType):
-            name, details = field.type.extension_name.encode(), field.type.__arrow_ext_serialize__()
+            name = field.type.extension_name.encode()
+            details = field.type.__arrow_ext_serialize__()
         family, _, encoding = name.decode().partition(".")
         if family in ("geoarrow", "ogc"):
             stated = json.loads(details or b"{}")

@@ -75,7 +75,8 @@ class Document:
             systems = self._systems(stated)
             for feature in features:
                 yield (record := self._record(feature, *systems, stated))
-                rows, first = rows + 1, first or record
+                rows = rows + 1
+                first = first or record
         if stated is None:
             yield from self._loose(members)
             return
@@ -89,7 +90,8 @@ class Document:
     def _loose(self, value: Any) -> Iterator[Record]:
         """The records of a fully decoded value that is outside any streamed collection."""
         members = value if isinstance(value, dict) else {}
-        kind, name = str(members.get("type")).upper(), self._reading.name
+        kind = str(members.get("type")).upper()
+        name = self._reading.name
         if isinstance(features := members.get("features"), list):
             systems = self._systems(members)
             yield from (found := [self._record(feature, *systems, members) for feature in features])

@@ -32,7 +32,8 @@ def _records(reading: Reading, layout: Layout, layer: str, columns: list[str]) -
         return tag in (*BOXES, "truncatedResponse") or layout.is_feature(ancestors, tag)
 
     stated: dict[str, str] = {}
-    implied, box = Context(), None
+    implied = Context()
+    box = None
     members, first = 0, None
     for ancestors, element in xmlstream.elements(reading, wanted):
         if not ancestors:

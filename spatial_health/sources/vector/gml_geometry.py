@@ -112,7 +112,8 @@ def for_gdal(
     reading: Reading, parts: Sequence[Part], context: Context
 ) -> tuple[str | bytes | None, Crs]:
     """A GML record for GDAL with `parts` as its single geometry, and their CRS."""
-    from_fme, names = context.from_fme, set()
+    from_fme = context.from_fme
+    names = set()
     for element, around in parts:
         own = {inner.get("srsName", "") for inner in element.iter()} - {""}
         names |= own or {around.crs_name} - {""}

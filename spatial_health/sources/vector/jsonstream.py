@@ -36,7 +36,9 @@ class JsonStream:
         self._lines_dropped, self._slow_until, self._at_end = 0, 0, False
 
     def _read_more(self) -> bool:
-        unread, items, uncounted = len(self._text) - self._at, 0, [self._text[self._at :]]
+        unread = len(self._text) - self._at
+        items = 0
+        uncounted = [self._text[self._at :]]
         enough = 2 * unread  # so that a long value is decoded only a few times
         blocks: list[str] = []
         while not blocks or blocks[-1]:
@@ -56,7 +58,8 @@ class JsonStream:
         if not blocks[0]:
             return False
         self._lines_dropped += self._text.count("\n", 0, self._at)
-        self._text, self._at = "".join([self._text[self._at :], *blocks]), 0
+        self._text = "".join([self._text[self._at :], *blocks])
+        self._at = 0
         self._slow_until = 0
         return True
 

@@ -36,7 +36,9 @@ def _wanted(ancestors: Sequence[Element], tag: str) -> bool:
 
 
 def _records(reading: Reading) -> Iterator[Record]:
-    crs, layer, folders = crs_tools.from_srid(4326), reading.options.layer, [reading.path.stem]
+    crs = crs_tools.from_srid(4326)
+    layer = reading.options.layer
+    folders = [reading.path.stem]
     for ancestors, element in xmlstream.elements(reading, _wanted):
         if not ancestors:
             if element.tag not in ("kml", *_CONTAINERS):

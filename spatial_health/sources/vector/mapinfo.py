@@ -38,7 +38,8 @@ def read(reading: Reading) -> Iterator[Chunk]:
         raise does_not_open(reading.name, "it is not a MapInfo file", cut_short=len(header) < 8)
     contents = _survey_tab(reading, header) if is_tab else _survey_mif(reading, header)
     for chunk in gdal.read(reading):
-        first, wkb = reading.rows_read - len(chunk), chunk.wkb.copy()
+        first = reading.rows_read - len(chunk)
+        wkb = chunk.wkb.copy()
         unreadable = [i - first for i in contents.unreadable if first <= i < reading.rows_read]
         wkb[unreadable] = NOT_A_GEOMETRY
         yield replace(chunk, shapes=wkb)
@@ -77,7 +78,8 @@ def _survey_tab(reading: Reading, header: str) -> _Contents:
 
 
 def _survey_mif(reading: Reading, header: str) -> _Contents:
-    contents, parts_to_come = _Contents(), 0
+    contents = _Contents()
+    parts_to_come = 0
     objects, styles = _OBJECTS.split(), _STYLES.split()
     with reading.path.open(encoding="latin-1") as file:
         lines = iter(lambda: file.readline(limits.MAX_GEOMETRY_BYTES).lower(), "")

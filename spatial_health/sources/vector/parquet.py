@@ -32,7 +32,8 @@ def read(reading: Reading) -> Iterator[Chunk]:
         except NotSpatial:
             if not reading.options.may_be_table:
                 raise
-            column, reading.has_geometry = GeometryColumn("\0", "wkb"), False
+            column = GeometryColumn("\0", "wkb")
+            reading.has_geometry = False
         id_column = reading.id_column_among(file.schema_arrow.names)
         reading.rows_declared = file.metadata.num_rows
         is_all_needed = reading.options.attributes or not reading.has_geometry
@@ -83,7 +84,8 @@ def declared_columns(
                 columns[leaf.path] = GeometryColumn(leaf.path, "wkb", crs, edges)
         geo = json.loads(keys.get(b"geo", b'{"columns": {}}'))
         for name, stated in geo["columns"].items():
-            crs, edges = stated.get("crs", _DEFAULT_CRS), stated.get("edges")
+            crs = stated.get("crs", _DEFAULT_CRS)
+            edges = stated.get("edges")
             epoch = float(stated["epoch"]) if stated.get("epoch") else None
             columns[name] = GeometryColumn(name, stated["encoding"], crs, edges, epoch)
         return columns, geo.get("primary_column")

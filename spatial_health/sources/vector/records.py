@@ -53,7 +53,8 @@ def gathered(pairs: Sequence[tuple[str, Any]]) -> dict[str, Any]:
         return plain
     attributes = _Attributes(plain)
     attributes.hidden = {}
-    counts, seen = Counter(name for name, _ in pairs), Counter[str]()
+    counts = Counter(name for name, _ in pairs)
+    seen = Counter[str]()
     for name, value in pairs:
         seen[name] += 1
         if seen[name] < counts[name]:

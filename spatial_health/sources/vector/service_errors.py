@@ -60,7 +60,8 @@ def _in_xml(path: Path) -> ServiceError:
     from spatial_health.sources.vector import xmlstream
     from spatial_health.sources.vector.records import BrokenText
 
-    reading, texts = Reading(path, "an error reply", ReadOptions()), []
+    reading = Reading(path, "an error reply", ReadOptions())
+    texts = []
     with suppress(BrokenText):
         for ancestors, element in xmlstream.elements(reading, lambda _, tag: tag in _XML_REASONS):
             if ancestors:

@@ -35,7 +35,8 @@ def read(reading: Reading) -> Iterator[Chunk]:
     records = (shx.stat().st_size - _HEADER_BYTES) // 8
     for part in (reading.path, shx):
         with part.open("rb") as file:
-            declared, size = 2 * int.from_bytes(file.read(28)[24:]), part.stat().st_size
+            declared = 2 * int.from_bytes(file.read(28)[24:])
+            size = part.stat().st_size
         if size < declared:
             reading.damaged(
                 f"has {size:,} of the {declared:,} bytes that its {part.suffix} declares"

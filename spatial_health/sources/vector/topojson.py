@@ -51,7 +51,8 @@ def records(reading: Reading, topology: dict[str, Any], crs: Crs) -> Iterator[Re
 class _Arcs:
     def __init__(self, reading: Reading, topology: dict[str, Any]) -> None:
         self._name = reading.name
-        self._arcs, self._transform = topology.get("arcs", []), topology.get("transform")
+        self._arcs = topology.get("arcs", [])
+        self._transform = topology.get("transform")
         stored = sum(len(arc) for arc in self._arcs if isinstance(arc, list))
         self._left_for_file = max(_MAX_USES_OF_A_VERTEX * stored, 1_000_000)
         self._left_for_row = 0

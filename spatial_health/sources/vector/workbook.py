@@ -126,7 +126,8 @@ def _write_sheet(reading: Reading, rows: Iterable[Iterable[Any]], path: Path) ->
             while cells and not cells[-1]:
                 cells.pop()
             pickle.dump(cells, spool)
-            width, height = max(width, len(cells)), number if cells else height
+            width = max(width, len(cells))
+            height = number if cells else height
             if number > _MOST_ROWS or width * height > MAX_CELLS:
                 raise ConfigError(f"{reading.name} has a sheet past the limit: save it as CSV")
         spool.seek(0)

@@ -28,8 +28,10 @@ def elements(reading: Reading, wanted: Wanted, *, with_text: bool = True) -> Ite
     """
     # Expat calls the tree builder directly, so no Python runs for each tag. The tree stays small,
     # because the walker removes what it has seen after each block.
-    builder, parser = TreeBuilder(), safe_parser(reading.name)
-    walker, document = _Walker(reading.name, wanted), builder.start("", {})
+    builder = TreeBuilder()
+    parser = safe_parser(reading.name)
+    walker = _Walker(reading.name, wanted)
+    document = builder.start("", {})
     parser.buffer_text = True
     parser.StartElementHandler, parser.EndElementHandler = builder.start, builder.end
     parser.CharacterDataHandler = builder.data if with_text else None
@@ -37,7 +39,9 @@ def elements(reading: Reading, wanted: Wanted, *, with_text: bool = True) -> Ite
     with reading.path.open("rb") as file:
         while True:
             # Expat scans an unfinished tag again with each block, so blocks grow with it.
-            block, steps, broken = file.read(max(_BLOCK, pending // 4)), walker.steps, None
+            block = file.read(max(_BLOCK, pending // 4))
+            steps = walker.steps
+            broken = None
             try:
                 parser.Parse(block, not block)
             except expat.ExpatError as error:
@@ -117,7 +121,8 @@ class _Walker:
 
     def walk(self, parent: Element, depth: int, *, is_open: bool) -> Iterator[Found]:
         """Yield the complete wanted elements. An open parent's last child may be incomplete."""
-        ancestors, count = self._ancestors, len(parent)
+        ancestors = self._ancestors
+        count = len(parent)
         for number, child in enumerate(parent, 1):
             child_is_open = is_open and number == count
             if not child.tag:
@@ -163,7 +168,8 @@ class _Walker:
 def _open_depth(element: Element) -> int:
     depth = 0
     while len(element):
-        element, depth = element[-1], depth + 1
+        element = element[-1]
+        depth = depth + 1
     return depth
 
 

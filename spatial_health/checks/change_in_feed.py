@@ -94,7 +94,7 @@ def _count(evidence: Evidence) -> Iterator[Number]:
 
 
 def _place(batch: Edition, feed: Feed, since: str = "") -> Iterator[Number]:
-    in_all = " in all" if (since) else ""
+    in_all = " in all" if since else ""
 
     def displacement(part: str, says: str, metres: float, before: float) -> Number:
         says = f"{says.format(distance(metres))}{since}, against {distance(before)} before"

@@ -121,7 +121,7 @@ def _number(
     def explain(before: float) -> Explanation:
         rows = find(batch := evidence.edition)
         message = f"{rows_of(batch, len(rows))} {says}" + (
-            f", against {percent(before)} before" if (before) else ""
+            f", against {percent(before)} before" if before else ""
         )
         blamed = Named(batch, (blame or evidence.changed)(rows), reason, left_out=True)
         others = [Named(batch, rows, reason)] if lists_all else []

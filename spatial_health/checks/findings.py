@@ -76,7 +76,7 @@ def _with_names(explained: Explanation) -> str:
     """A few rows are named, since a warning has no offenders."""
     few = [some for some in explained.rows if len(some.rows) <= MOST_TOLD]
     names = [name for some in few for name in some.edition.names(some.rows) if name]
-    return explained.message + (f": {', '.join(names)}" if (names) else "")
+    return explained.message + (f": {', '.join(names)}" if names else "")
 
 
 def _limit_in_words(judged: Judged) -> str:

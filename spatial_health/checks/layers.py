@@ -43,7 +43,7 @@ def evaluate(
     counts = {"missing": gone, "emptied": len(faults) - gone}
     is_empty = not whole.features and (not now or bool(now.keys() - {*may_be_empty}))
     said = [*faults.values(), *whole.damage] or (["no layer has any rows"] if is_empty else [])
-    fine = plural(len(now), "layer") + ("; none is missing or emptied" if (due) else "")
+    fine = plural(len(now), "layer") + ("; none is missing or emptied" if due else "")
     unknown = [name for name in new if not (now[name] or name in may_be_empty or earlier)]
     return Finding(
         first_few(said, between="; ")

@@ -68,7 +68,7 @@ def _of_features(evidence: Evidence, limits: Limits) -> Finding:
         message + _special_types(batch),
         [Measurement(metric=_RATIO, value=ratio, maximum=maximum)] if batch.features else [],
         warnings=(
-            [f"still invalid, and released earlier: {plural(known, 'row')}"] if (known) else []
+            [f"still invalid, and released earlier: {plural(known, 'row')}"] if known else []
         ),
         # A breach enters the history only once it is released, and then with all its rows.
         numbers={_NEW: new, _KNOWN: batch.bad_rows if is_breach else known},
@@ -117,7 +117,7 @@ def _of_tiles(batch: Profile, limits: Limits) -> Finding:
     count = min(len(bad) + len(batch.damage), len(tiles))
     details = [f"truncated or corrupt: {damage}" for damage in batch.damage]
     details += [
-        f"{name}: {why}" + (f" ({more})" if (more) else "") for name, (why, more) in bad.items()
+        f"{name}: {why}" + (f" ({more})" if more else "") for name, (why, more) in bad.items()
     ]
     measurements = [Measurement(metric=_RATIO, value=count / len(tiles), maximum=0)]
     if shares := [tile.nodata_ratio for tile in tiles if tile.nodata_ratio is not None]:

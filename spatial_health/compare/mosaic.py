@@ -52,7 +52,7 @@ class Mosaic:
 
     def covers(self, box: Box, crs: Crs) -> bool:
         """Its centre and four points near its corners, since a point cloud's edges vary."""
-        (x, y) = _centre(box)
+        x, y = _centre(box)
         sides = (box[::2], box[1::2])
         inner = ([a + _INSET * (b - a), b - _INSET * (b - a)] for a, b in sides)
         points = nearby.converted(np.array([(x, y), *product(*inner)]), crs, self.crs)

@@ -80,7 +80,7 @@ def _agreement(changes: Changes, pairs: Indices) -> tuple[Mask, Floats, Floats]:
     after = changes.after
     none = np.zeros(len(changes.old), dtype=bool)
     by_key = none[pairs]
-    (agreeing, differing) = np.zeros((2, len(pairs)))
+    agreeing, differing = np.zeros((2, len(pairs)))
     for name, column in changes.pairs_of.items() if len(changes.old) else ():
         hashes = meaning.of(column.new(sample_rows(len(after), LARGE_SAMPLE))).hashes
         distinct = len(counts := np.unique(hashes[hashes > 0], return_counts=True)[1])

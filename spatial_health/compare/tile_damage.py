@@ -126,7 +126,7 @@ def _rescaled(change: BandChange, now: Any, then: Any) -> Iterator[Damage]:
         slope, intercept, fits = what.linear_fit(then, now, _EXACT * now.std())
         factor, offset = (slope, intercept) if fits.all() else (1, 0)
     says = f"{change.noun} {from_to(change.now.value_range)}, about {figure(factor)} times the"
-    says += " earlier ones there" + (f" plus {figure(offset)}" if (offset) else "")
+    says += " earlier ones there" + (f" plus {figure(offset)}" if offset else "")
     says += "".join(
         how for unit, how in _UNITS.items() if math.isclose(factor, unit, rel_tol=_EXACT)
     )

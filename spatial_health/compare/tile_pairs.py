@@ -49,7 +49,7 @@ def pair_up(tiles: Sequence[Tile], editions: Sequence[Sequence[Tile]]) -> list[P
     undated = cache(without_dates)
 
     def rank(pair: Pair) -> tuple[bool, int, bool, float]:
-        (now, then) = pair
+        now, then = pair
         apart = math.dist(*(own.value_range or (0, 0) for own in pair))
         return undated(now.name) != undated(then.name), ages[id(then)], now.name != then.name, apart
 

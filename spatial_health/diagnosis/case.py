@@ -134,7 +134,7 @@ class Suspects:
 
     def in_0_360(self) -> bool:
         label = self.group.crs
-        (xmin, ymin, xmax, ymax) = self.group.corners.ravel()
+        xmin, ymin, xmax, ymax = self.group.corners.ravel()
         if not (label.definition and horizontal(label).is_geographic):
             return False
         in_range = xmin >= -MAX_LONGITUDE and max(-ymin, ymax) <= MAX_LATITUDE

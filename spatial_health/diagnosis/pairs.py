@@ -55,5 +55,5 @@ class Pairs:
         if not (shift and shift.metres >= _LEAST_SHIFT_METERS):
             return None
         claim = f"are shifted {distance(shift.metres)} {shift.direction}"
-        (dx, dy) = -shift.offset
+        dx, dy = -shift.offset
         return Hypothesis("shifted", label, claim, offset=(float(dx), float(dy)))

@@ -43,7 +43,7 @@ def causes(suspects: Suspects) -> list[Cause]:
 
 def _degrees_as_metres(suspects: Suspects) -> list[Cause]:
     label = suspects.group.crs
-    (lon, lat) = np.median(suspects.group.corners, axis=0)
+    lon, lat = np.median(suspects.group.corners, axis=0)
     if not ((area := horizontal(label).area_of_use) and in_area(area, lon, lat, 1, 1)):
         return []
     evidence = "As degrees they lie within the area of that CRS. Their datum cannot be told."

@@ -253,7 +253,7 @@ class Pairing:
     def _pairs_by(self, name: str) -> tuple[Indices, Indices, bool] | None:
         """Pairs (indices into `left`) and whether any were refused, or None if not a key."""
         own = self._columns[name]
-        (left_old, left_new) = self.left
+        left_old, left_new = self.left
         samples = own.old(sample_rows(len(self._old))), own.new(sample_rows(len(self._new)))
         if not all(pa.types.is_integer(c.type) or arrow.is_text(c) for c in samples):
             return None

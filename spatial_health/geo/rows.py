@@ -195,7 +195,8 @@ def assess(chunk: Chunk, known: quick_validity.Proved | None = None) -> Rows:
     present = np.ones(count, dtype=bool)
     present[[i for i, (reason, _) in by_row.items() if reason == faults.MISSING]] = False
     by_crs: dict[Crs, Indices] = {}
-    for srid in set(srids[present].tolist() if srids.any() else [0] if (present.any()) else []):
+    some = srids[present] if srids.any() else srids[present][:1]  # the first will do if all are 0
+    for srid in set(some.tolist()):
         crs = crs_tools.from_srid(srid) if srid else chunk.crs
         indices = np.flatnonzero(present & (srids == srid))
         by_crs[crs] = np.union1d(by_crs[crs], indices) if crs in by_crs else indices

@@ -52,7 +52,7 @@ def _no_edges_intersect(xy: Floats, is_edge: Mask, box: Floats, margin: Floats) 
 
     That covers an edge which doubles back on the one before, as its end then lies on another edge.
     """
-    (edges, rings) = is_edge.shape
+    edges, rings = is_edge.shape
     near = _near_edges(xy, is_edge, box)
     if np.count_nonzero(near) > _MOST_PAIRS_AN_EDGE * is_edge.size:
         return np.zeros(rings, dtype=bool)

@@ -16,7 +16,7 @@ def of_data(sql: Transaction, dataset: str, batch_id: str | None, profile: Profi
     hashes = {"coordinates": coordinates_of(profile), "content": str(profile[CHECKSUM].content)}
     about: dict[str, Any] = {"dataset": dataset, "fingerprint": public_fingerprint(**hashes)}
     if not (row := sql.one("run_of_hashes", dataset=dataset, batch_id=batch_id or "", **hashes)):
-        within = (f"batch {batch_id} of " if (batch_id) else "") + f"dataset {dataset}"
+        within = (f"batch {batch_id} of " if batch_id else "") + f"dataset {dataset}"
         return Verification(accepted=False, why=f"no run of {within} has judged this data", **about)
     run = runs.get(sql, row.id)
     why = _objection(run)

@@ -137,7 +137,7 @@ def _outside(shapes: Objects, other: Side, block: _Block, frame: Crs, slack: _To
     outside = np.ones(len(shapes), dtype=bool)
     near: list[tuple[Indices, Objects]] = []
     if block.pairs:
-        (at, which) = block.pairs
+        at, which = block.pairs
         areas = other.shapes(block.others, frame)
         outside[at[_covers(areas, which, shapes[at])]] = False
         near.append((at, areas[which]))

@@ -60,7 +60,7 @@ class Outside(Condition):
             outside[located] = zone.touches(rows.bounds[located])
             doubtful = located[outside[located]]
             shapes = rows.geometries_at(doubtful)
-            (west, _, east, _) = rows.bounds[doubtful].T
+            west, _, east, _ = rows.bounds[doubtful].T
             by_vertices = np.isin(doubtful, list(rows.faults)) | (rows.codes[doubtful] > 6)
             by_vertices |= east - west > _widest(crs)
             shapes[by_vertices] = shapely.extract_unique_points(shapes[by_vertices])

@@ -82,7 +82,7 @@ class Delivery(Driver):
         """The layer that inherits the baseline from when the dataset had only one layer."""
         if not (latest := self._latest(Series(self.dataset))):
             return None
-        (item, profile) = latest
+        item, profile = latest
         names = list(self.layers.batch.members)
         if profile.stored.layer:
             return find_layer(profile.stored.layer, names) or profile.stored.layer

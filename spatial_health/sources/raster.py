@@ -65,8 +65,8 @@ def read(reading: Reading) -> Iterator[Tile]:
                 corners = _clamped_to_globe(corners, dataset.res, crs_tools.unit_size(crs))
         if not reading.damage:
             _read_overviews(reading, path)
-    (xmin, ymin) = corners.min(axis=0).tolist()
-    (xmax, ymax) = corners.max(axis=0).tolist()
+    xmin, ymin = corners.min(axis=0).tolist()
+    xmax, ymax = corners.max(axis=0).tolist()
     yield tile.model_copy(
         update={"crs": crs, "bounds": (xmin, ymin, xmax, ymax) if placed else None}
     )

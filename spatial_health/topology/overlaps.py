@@ -49,7 +49,7 @@ def find(shapes: Shapes, search: Search) -> Iterator[Fault]:
     if not len(shapes):
         return
     geometries = shapes.geometries
-    (_, most) = search.scale_range(shapes.geometries)
+    _, most = search.scale_range(shapes.geometries)
 
     def shrunk(part: Objects) -> Objects:
         # Polygons overlap by more than a sliver iff they intersect when shrunk by half its width.

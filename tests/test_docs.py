@@ -32,9 +32,7 @@ def test_toml_examples_are_valid(tmp_path, text):
 
 
 def test_the_thresholds_are_documented_with_their_defaults():
-    manual = "".join(
-        (ROOT / f"docs/{page}.md").read_text() for page in ("checks", "rules", "deliveries")
-    )
+    manual = "".join(page.read_text() for page in PAGES)
     for name, field in checks.thresholds().items():
         assert f"| `{name}` | {'' if field.default is None else f'{field.default:g} |'}" in manual
 

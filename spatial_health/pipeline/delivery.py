@@ -24,21 +24,24 @@ from spatial_health.model.report import Report, Verdict
 from spatial_health.model.scene import Scene
 from spatial_health.model.timing import timed
 from spatial_health.pipeline import delivery_report
-from spatial_health.pipeline.driver import Driver
+from spatial_health.pipeline.batch import Batch
 from spatial_health.pipeline.idle_options import idle_options
 from spatial_health.pipeline.layer_run import LayerRun
 from spatial_health.sources.formats import is_layer
 
 
 @dataclass
-class Delivery(Driver):
+class Delivery(Batch):
     layers: Layers
     _earlier_rows: Mapping[str, int] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if self.inputs.options.load == "changes":
             raise ConfigError("a load of changes is for one layer: pick it with --layer or --table")
-        self.learns_links = bool(self.entry or self.layers.reference)
+
+    @property
+    def learns_links(self) -> bool:
+        return bool(self.entry or self.layers.reference)
 
     @cached_property
     def runs(self) -> dict[str, LayerRun]:

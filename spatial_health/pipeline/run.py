@@ -28,6 +28,7 @@ from spatial_health.notify.notifier import Notifier, reporting_refusal
 from spatial_health.outputs import telemetry
 from spatial_health.outputs.observation import Observation
 from spatial_health.pipeline import emit
+from spatial_health.pipeline.batch import Batch, OneLayer
 from spatial_health.pipeline.driver import Driver
 from spatial_health.sources import Source
 
@@ -143,14 +144,14 @@ class _Run:
         return entry
 
     def _judge(self, entry: Entry | None) -> tuple[Report, Scene | None]:
-        """The report and its page. The driver's editions are freed on return."""
-        driver = self._driver(entry)
+        """The report and its page. The batch's editions are freed on return."""
+        driver = Driver(self._batch(entry), self.clean_rows)
         report = driver.run()
         self.clean_rows = self.clean_rows if driver.clean_rows_may_go_on else None
-        return report, driver.scene(lambda run: run.page)
+        return report, driver.batch.scene(lambda run: run.page)
 
-    def _driver(self, entry: Entry | None) -> Driver:
-        shared = self.inputs, self.dataset, entry, self.timings, self.clean_rows
+    def _batch(self, entry: Entry | None) -> Batch:
+        shared = self.inputs, self.dataset, entry, self.timings
         was_delivery = bool(entry and entry.has_deliveries())
         if self.options.may_be_delivery:
             from spatial_health.inputs.layers import Layers  # loads numpy
@@ -165,7 +166,7 @@ class _Run:
                 f"dataset {self.dataset} has a baseline of deliveries, whose layers are judged "
                 "together: check the whole delivery, or give this layer a dataset of its own"
             )
-        return Driver(*shared)
+        return OneLayer(*shared)
 
 
 def _without_editions(report: Report) -> Report:

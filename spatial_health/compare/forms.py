@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from spatial_health.common import arrow, sets
+from spatial_health.common import arrow, nested_values, sets
 from spatial_health.common import lazy_polars as pl
 from spatial_health.common.caching import cached
 from spatial_health.geo.arrays import Floats, Mask
@@ -37,10 +37,9 @@ _TIMES_LARGER, _WIDER = 10, 1.2
 
 def has_padding(column: Any) -> Mask:
     """Which values of an Arrow array are text with a space at either end. `Values` trims those."""
-    if not arrow.is_text(column):
+    if not arrow.is_text(column) or nested_values.is_nested_or_bytes(column):
         return np.zeros(len(column), dtype=bool)
-    texts = pl.Series(column).cast(pl.String, strict=False)
-    return texts.str.contains(r"^ +\S|\S +$").fill_null(False).to_numpy()
+    return pl.Series(column).str.contains(r"^ +\S|\S +$").fill_null(False).to_numpy()
 
 
 class Values:
@@ -87,7 +86,7 @@ class Values:
         """Padding that all values have, or that gives them one width, belongs to the file format."""
         padded = has_padding(self._column)
         if padded.any():
-            widths = pl.Series(self._column).cast(pl.String).str.len_chars().filter(self.filled)
+            widths = pl.Series(self._column).str.len_chars().filter(self.filled)
             if padded[self.filled].all() or widths.n_unique() == 1:
                 return np.zeros_like(padded)
         return padded

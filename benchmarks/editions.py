@@ -34,7 +34,7 @@ from spatial_health.ledger.database import Ledger
 from spatial_health.proposals import survey
 
 HARMLESS = "harmless changes alone"
-_REPORTED = "from a public report"
+_REPORTED, _EVERYDAY = "faults from public reports", "further everyday faults"
 _LABELS = ("ordinary", "major", "incident", HARMLESS)
 
 
@@ -129,12 +129,16 @@ def _report(outcome):
 
 def _of_dataset(arguments, dataset):
     warnings.simplefilter("ignore")
-    kinds = faults.ANY | (faults.SNAPSHOT if dataset["load"] == "snapshot" else faults.FEED)
+    is_snapshot = dataset["load"] == "snapshot"
+    kinds = faults.ANY | (faults.SNAPSHOT if is_snapshot else faults.FEED)
     kinds |= value_faults.FAULTS
     if arguments.other_faults:
-        from benchmarks import reported_faults
+        from benchmarks import everyday_faults, reported_faults
 
         kinds |= {f"{_REPORTED}: {name}": own for name, own in reported_faults.FAULTS.items()}
+        unfit = everyday_faults.FEED_ONLY if is_snapshot else everyday_faults.SNAPSHOT_ONLY
+        everyday = everyday_faults.FAULTS.items()
+        kinds |= {f"{_EVERYDAY}: {name}": own for name, own in everyday if name not in unfit}
     kinds = {name: inject for name, inject in kinds.items() if arguments.fault in name}
     with tempfile.TemporaryDirectory() as work:
         found = replay(arguments.folder, dataset, Path(work), arguments, kinds)
@@ -156,7 +160,9 @@ def main():
     parser.add_argument("folder", type=Path)
     parser.add_argument("--settings", choices=["none", "stated", "init"], default="none")
     parser.add_argument(
-        "--other-faults", action="store_true", help="inject those of reported_faults too"
+        "--other-faults",
+        action="store_true",
+        help="also inject reported_faults and everyday_faults",
     )
     parser.add_argument(
         "--totals", action="store_true", help="say nothing of single editions or rules"
@@ -178,8 +184,8 @@ def main():
             totals.append(
                 "those in values" if kind.startswith("values") else "those in rows and shapes"
             )
-            if kind.startswith(_REPORTED):
-                totals = ["all faults from public reports"]
+            if kind.startswith((_REPORTED, _EVERYDAY)):
+                totals = [f"all {kind.partition(':')[0]}"]
             for name in [kind, *totals][arguments.totals :] if injected else [kind]:
                 tally[name][held] += 1
             if arguments.totals:

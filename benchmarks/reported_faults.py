@@ -8,7 +8,7 @@ _STAMP = r"^\d{4}-\d\d-\d\d[T ]\d\d?:\d\d"
 _CLOCK = r"(?<=\d[T ])\d\d?:\d\d(:\d\d)?(\.\d+)?( [AP]M)?"
 
 
-def _enough(it, count):
+def enough(it, count):
     return count >= max(20, len(it.layer) / 20)
 
 
@@ -16,23 +16,23 @@ def _differs(one, other):
     return ((one != other).fillna(True) & ~(one.isna() & other.isna())).to_numpy(bool)
 
 
-def _names(it, kinds):
+def columns_of(it, kinds):
     names = [name for name in it.layer if name not in ("geometry", it.key)]
     return [name for name in names if it.layer[name].dtype.kind in kinds]
 
 
-def _blank(column):
+def blank(column):
     return column.isna() | column.isin([""])
 
 
-def _in_a_column(spoil, kinds):
+def in_a_column(spoil, kinds):
     """Picks at random among the columns in which the fault changes enough rows."""
 
     def inject(it):
-        for name in it.chance.permutation(_names(it, kinds)).tolist():
+        for name in it.chance.permutation(columns_of(it, kinds)).tolist():
             column = it.layer[name]
             spoilt = spoil(it, column) if column.notna().any() else None
-            if spoilt is not None and _enough(it, _differs(column, spoilt).sum()):
+            if spoilt is not None and enough(it, _differs(column, spoilt).sum()):
                 it.column = name
                 return it.layer.assign(**{name: spoilt})
         return None
@@ -60,8 +60,8 @@ def _at_midnight(it, column):
 
 def _label_as_null(it, column):
     """One label, which stands in for a code such as NA, is taken for a missing value."""
-    counts = column[~_blank(column)].value_counts()
-    labels = [label for label, count in counts.iloc[1:].items() if _enough(it, count)]
+    counts = column[~blank(column)].value_counts()
+    labels = [label for label, count in counts.iloc[1:].items() if enough(it, count)]
     return column.mask(column.isin([it.chance.choice(labels)])) if labels else None
 
 
@@ -78,7 +78,7 @@ def _wrapped(it, column):
 
 
 def _as_floats(it, column):
-    codes = column[~_blank(column)]
+    codes = column[~blank(column)]
     if codes.str.fullmatch(r"\d+").all():
         return column.str.replace(r"^0*(\d+)$", r"\1.0", regex=True)
     return None
@@ -86,8 +86,8 @@ def _as_floats(it, column):
 
 def _spilled(it):
     """Fields after a comma move one to the right. What no longer fits a column's type is null."""
-    names = _names(it, "Oifb")
-    for name in it.chance.permutation(_names(it, "O")).tolist():
+    names = columns_of(it, "Oifb")
+    for name in it.chance.permutation(columns_of(it, "O")).tolist():
         rows = it.layer[name].str.contains(",", na=False).to_numpy(bool)
         if rows.sum() < 20 or name == names[-1]:
             continue
@@ -109,8 +109,8 @@ def _spilled(it):
 
 
 def _blank_rows_dropped(it):
-    for name in it.chance.permutation(_names(it, "Oifb")).tolist():
-        rows = _blank(it.layer[name])
+    for name in it.chance.permutation(columns_of(it, "Oifb")).tolist():
+        rows = blank(it.layer[name])
         if 20 <= rows.sum() <= len(rows) / 2:
             it.column = name
             return it.layer[~rows]
@@ -118,17 +118,19 @@ def _blank_rows_dropped(it):
 
 
 def _accented_rows_dropped(it):
-    texts = it.layer[_names(it, "O")]
+    texts = it.layer[columns_of(it, "O")]
     rows = texts.map(lambda text: isinstance(text, str) and not text.isascii()).any(axis=1)
     return it.layer[~rows] if 20 <= rows.sum() < len(rows) else None
 
 
 def _bare_rows(it):
     """A quarter of the rows arrive with an id and a shape, and nothing else."""
-    names, rows = _names(it, "Oifb"), it.layer.index.isin(it.some(0.25))
-    if not _enough(it, it.layer.loc[rows, names].notna().any(axis=1).sum()):
+    names, rows = columns_of(it, "Oifb"), it.layer.index.isin(it.some(0.25))
+    if not enough(it, it.layer.loc[rows, names].notna().any(axis=1).sum()):
         return None
-    nullable = dict.fromkeys(_names(it, "i"), "Int64") | dict.fromkeys(_names(it, "b"), "boolean")
+    nullable = dict.fromkeys(columns_of(it, "i"), "Int64") | dict.fromkeys(
+        columns_of(it, "b"), "boolean"
+    )
     layer = it.layer.astype(nullable)
     return layer.assign(**{name: layer[name].mask(rows) for name in names})
 
@@ -136,7 +138,7 @@ def _bare_rows(it):
 def _minutes_added(it):
     """West and south, the sign goes on the degrees alone: -3.25 becomes -2.75."""
     rows = it.placed[(shapely.bounds(it.shapes[it.placed]) < 0).any(axis=1)]
-    if _enough(it, len(rows)):
+    if enough(it, len(rows)):
         return it.transformed(rows, lambda xy: np.where(xy < 0, 2 * np.trunc(xy) - xy, xy))
     return None
 
@@ -152,29 +154,29 @@ def _lines_as_polygons(it):
     """Some lines are taken for outlines of areas, and closed."""
     lines = (shapely.get_type_id(it.shapes) == 1) & (shapely.get_num_coordinates(it.shapes) > 3)
     rows = it.some(0.1, np.flatnonzero(lines))
-    if _enough(it, len(rows)):
+    if enough(it, len(rows)):
         return it.with_shapes(rows, [shapely.Polygon(line.coords) for line in it.shapes[rows]])
     return None
 
 
 FAULTS = {
     # https://github.com/r-spatial/sf/issues/277
-    "values: times off by hours": _in_a_column(_hours_off, "O"),
+    "values: times off by hours": in_a_column(_hours_off, "O"),
     # https://github.com/CartoDB/data-services/issues/101
-    "values: times set to midnight": _in_a_column(_at_midnight, "O"),
+    "values: times set to midnight": in_a_column(_at_midnight, "O"),
     # https://github.com/datasets/country-codes/issues/38
-    "values: one label read as null": _in_a_column(_label_as_null, "O"),
+    "values: one label read as null": in_a_column(_label_as_null, "O"),
     # https://github.com/geopandas/geopandas/issues/198
-    "values: nulls written as text": _in_a_column(lambda it, column: column.fillna("nan"), "O"),
+    "values: nulls written as text": in_a_column(lambda it, column: column.fillna("nan"), "O"),
     # https://github.com/Azure/azure-documentdb-datamigrationtool/issues/12
-    "values: decimal point dropped": _in_a_column(_without_point, "f"),
+    "values: decimal point dropped": in_a_column(_without_point, "f"),
     # https://github.com/geopandas/pyogrio/issues/259
-    "values: wrapped at 32 bits": _in_a_column(_wrapped, "i"),
+    "values: wrapped at 32 bits": in_a_column(_wrapped, "i"),
     # https://github.com/openaddresses/openaddresses/issues/4802
-    "values: codes ending in .0": _in_a_column(_as_floats, "O"),
+    "values: codes ending in .0": in_a_column(_as_floats, "O"),
     # https://github.com/Tangerine-Community/Tangerine/issues/2336
-    "values: blanks filled from the row above": _in_a_column(
-        lambda it, column: column.mask(_blank(column)).ffill().fillna(column), "Oif"
+    "values: blanks filled from the row above": in_a_column(
+        lambda it, column: column.mask(blank(column)).ffill().fillna(column), "Oif"
     ),
     # https://github.com/fcfort/betterment-csv-chrome/issues/51
     "values: fields pushed along by a comma": _spilled,

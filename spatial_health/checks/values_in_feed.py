@@ -152,7 +152,7 @@ class _Column:
         yield replace(mode, level=limits.MODE) if self.count >= FEWEST_VALUES else mode
         # Numbers and dates, such as years, may run out.
         if self._has_categories and earlier.has_text and not are_dates:
-            yield self._missing_categories()
+            yield self._missing("values", lambda own: np.where(own.filled, own.hashes, np.nan))
 
     @property
     def _has_categories(self) -> bool:
@@ -182,28 +182,31 @@ class _Column:
         for trait, pattern in _OF_TEXT.items():
             yield self._if_new(self._share(trait, now.matching(pattern) & is_text))
         yield self._rise("a placeholder", now.is_placeholder, self.count)
-        yield self._rise("spaces around it", now.is_oddly_padded, self._sample_size)
+        padded = now.padded(self.batch.description.format)
+        yield self._rise("spaces around it", padded, self._sample_size)
         if len(self.earlier) >= FEWEST_VALUES:
             least = np.quantile(self.earlier.lengths, 0.85)
             yield self._if_new(self._fall("a long text", lambda own: own.lengths >= least))
         if self._has_categories:
             yield self._rise("a value that is new", self._is_new & is_text, self._sample_size)
 
-    def _missing_categories(self) -> Number:
-        """The share that the values which are absent now had together, in the batch with fewest."""
-        always = reduce(np.intersect1d, (own.hashes[own.filled] for own in self.each))
-        absent = np.setdiff1d(always, self.values.hashes)
-        share = min(sets.among(own.hashes, absent).mean() for own in self.each)
-        says = f"{self.name} lacks values that at least {percent(share)} of the rows usually have"
+    def _missing(self, noun: str, categories: Callable[[Values], Floats]) -> Number:
+        """The share that the categories which are absent now had together, in the batch with fewest.
+
+        `categories` gives each value's category, or NaN.
+        """
+        each = [*map(categories, self.each)]
+        absent = np.setdiff1d(reduce(np.intersect1d, each), categories(self.values))
+        share = min(np.isin(own, absent).mean() for own in each)
+        says = f"{self.name} lacks {noun} that at least {percent(share)} of the rows usually have"
 
         def explain(typical: float) -> Explanation:
-            gone = self.earlier[sets.among(self.earlier.hashes, absent)]
+            gone = self.earlier[np.isin(categories(self.earlier), absent)]
             return Explanation(says, examples=examples(self.name, gone))
 
         draws = max(1, self._sample_size // 4)  # so that about 16 rows must have been due
-        return self._number(
-            share, explain, "absent", level=SHARE, rows=draws, holds=len(self.each) > _WEEK
-        )
+        holds = len(self.each) > _WEEK
+        return self._number(share, explain, f"absent {noun}", level=SHARE, rows=draws, holds=holds)
 
     def _of_numbers(self) -> Iterator[Number]:
         numbers = self.values.numbers
@@ -219,6 +222,8 @@ class _Column:
         times, earlier = self.values.times, self.earlier.times
         yield self._share("a valid time", ~np.isnan(times))
         yield self._share("a time of day", times % DAY > 0)
+        if self.each and _cover_the_day(self.each[0].times):
+            yield self._missing("hours of the day", lambda own: _hours(own.times))
         if _cover_the_day(times) and _cover_the_day(earlier):
             # Their circular mean. Another time zone moves rows out of the 12 hours around it.
             peak = np.angle(np.nansum(np.exp(2j * np.pi * earlier / DAY)))
@@ -285,5 +290,9 @@ def _if_nearly_all(number: Number) -> Number:
     return replace(number, holds=number.value > ALL_BUT_A_FEW)
 
 
+def _hours(times: Floats) -> Floats:
+    return times % DAY // (DAY / 24)
+
+
 def _cover_the_day(times: Floats) -> bool:
-    return len(np.unique(times[~np.isnan(times)] % DAY // (DAY / 24))) > 12
+    return len(np.unique(_hours(times[~np.isnan(times)]))) > 12

@@ -109,7 +109,7 @@ class _Column:
             yield Sign("key blank", "was unique, and is blank", ~self.new.filled, Needs.NOTHING)
 
     def _misplaced(self) -> Iterator[Sign]:
-        """Values that the row beside it had, or another of its columns."""
+        """Values that come from the row's position, the row beside it, or another of its columns."""
         before = self.changes.before
         some = sample_of(self.pairs, 200)
         old, new = self.changes.old[some], self.changes.new[some]
@@ -127,6 +127,10 @@ class _Column:
             yield sign(
                 "filled", "has the value of the row above in place of a blank", needs=Needs.GROUP
             )
+        if not self.old.is_serial and what.counts_rows(
+            self.new.numbers, self.changes.new[self.pairs]
+        ):
+            yield sign("counter", "counts up with the rows", needs=Needs.GROUP)
         for other in (name for name in before.attributes if name != self.pair.earlier_name):
             own = before.values(other, old)
             if identical(own, now).mean() >= where.PURITY and own.null_count < len(own) / 2:
@@ -232,7 +236,7 @@ class _Column:
         changes, pair = self.changes, self.pair
         at = np.flatnonzero(has_padding(pair.new(changes.new)))
         at = np.setdiff1d(at[~has_padding(pair.old(changes.old[at]))], self.all)
-        if len(at) and Values(pair.new()).is_oddly_padded.any():
+        if len(at) and Values(pair.new()).padded(changes.after.description.format).any():
             reason = f"{self.name} has gained spaces around its value"
             says = f"{reason} in {rows_of(changes.after, len(at))}"
             explained = Explanation(says, [Named(changes.after, changes.new[at], reason)])

@@ -33,6 +33,7 @@ _RARE, _MANY_FORMS = 0.02, 10
 """A column is free text if it has that many formats, or if this share of its distinct values have
 a format of their own."""
 _TIMES_LARGER, _WIDER = 10, 1.2
+_DELIMITED = ".csv", ".tsv", ".txt"
 
 
 def has_padding(column: Any) -> Mask:
@@ -81,11 +82,10 @@ class Values:
         own = pl.Series(meaning.as_text(self._column))
         return own.set(pl.Series(~self.filled), None).fill_null("")
 
-    @property
-    def is_oddly_padded(self) -> Mask:
-        """Padding that all values have, or that gives them one width, belongs to the file format."""
+    def padded(self, file_format: str | None) -> Mask:
+        """Leaves out the layout of delimited text: a space after each comma, or aligned columns."""
         padded = has_padding(self._column)
-        if padded.any():
+        if padded.any() and file_format in _DELIMITED:
             widths = pl.Series(self._column).str.len_chars().filter(self.filled)
             if padded[self.filled].all() or widths.n_unique() == 1:
                 return np.zeros_like(padded)
@@ -203,9 +203,10 @@ class Values:
         if len(sizes := np.abs(earlier.numbers[np.abs(earlier.numbers) > 0])):
             own = np.abs(self.numbers)
             found = (own > far * sizes.max()) | ((own > 0) & (own * far**2 < sizes.min()))
-            if is_small or (earlier.numbers < 0).any() or self._has_drifted_past_zero(earlier):
+            signs = np.unique(np.sign(earlier.numbers[np.abs(earlier.numbers) > 0]))
+            if is_small or len(signs) > 1 or self._has_drifted_past_zero(earlier, signs[0]):
                 return np.asarray(found)
-            return np.asarray(found | (self.numbers < 0))
+            return np.asarray(found | (signs[0] * self.numbers < 0))
         if earlier.is_date.any():
             first = np.nanmin(earlier.years)
             last = np.nanmax(earlier.years)
@@ -213,8 +214,8 @@ class Values:
             return np.asarray((self.years < first - reach) | (self.years > last + reach))
         return None
 
-    def _has_drifted_past_zero(self, earlier: "Values") -> bool:
+    def _has_drifted_past_zero(self, earlier: "Values", sign: float) -> bool:
         """As temperatures do. A sentinel is one value, and some flipped signs widen the range."""
-        then, now = (own.numbers[~np.isnan(own.numbers)] for own in (earlier, self))
+        then, now = (sign * own.numbers[~np.isnan(own.numbers)] for own in (earlier, self))
         straddles = len(np.unique(now[now < 0])) > 1 and (now > 0).any()
         return bool(straddles and np.ptp(now) < _WIDER * np.ptp(then))

@@ -17,7 +17,7 @@ from spatial_health.common.samples import sample_of
 from spatial_health.common.wording import figure, plural
 from spatial_health.compare.forms import DAY, FEW, FEWEST_VALUES, Values
 from spatial_health.compare.where import PURITY
-from spatial_health.geo.arrays import Floats, Mask
+from spatial_health.geo.arrays import Floats, Indices, Mask
 from spatial_health.measures import meaning
 
 BULK = 0.15
@@ -58,6 +58,10 @@ def signs(old: Values, new: Values) -> Iterator[Sign]:
     both = old.filled & new.filled
     yield from _of_numbers(old.numbers, new.numbers, old.is_serial)
     yield from _of_times(old.times, new.times)
+    # Formats differ in how much of a second they keep. Of a date such as 03/04/2026, only the year is sure.
+    back = (new.times - old.times <= -1000) | (np.floor(new.years) < old.years - 1)
+    if back.any() and back.sum() >= PURITY * (old.is_date & new.is_date).sum():
+        yield Sign("back", "has gone back in time", back, Needs.NOTHING)
     is_text = both & ((old.kinds == meaning.TEXT) | (new.kinds == meaning.TEXT))
     yield from _of_texts(old, new, is_text & ~(old.is_date & new.is_date), both & old.is_date)
     yield Sign("blank", "has turned blank", old.filled & ~new.filled, Needs.GROUP)
@@ -144,7 +148,7 @@ def _of_numbers(old: Floats, new: Floats, are_ids: bool) -> Iterator[Sign]:
 
 
 def _of_times(old: Floats, new: Floats) -> Iterator[Sign]:
-    if not (both := ~np.isnan(old + new)).any():
+    if np.isnan(old + new).all():
         return
     steps = new - old
     is_cut = (new % DAY == 0) & (steps < 0) & (steps > -DAY)
@@ -157,9 +161,6 @@ def _of_times(old: Floats, new: Floats) -> Iterator[Sign]:
     ):
         by = f"{figure(days * 24)} hours" if days % 1 else plural(round(days), "day")
         yield Sign("time shift", f"has moved by {by}", fits, Needs.BULK)
-    # Formats differ in how much of a second they keep.
-    if (back := steps <= -1000).sum() >= PURITY * both.sum():
-        yield Sign("back", "has gone back in time", back, Needs.NOTHING)
 
 
 def _of_texts(old: Values, new: Values, are_texts: Mask, were_dates: Mask) -> Iterator[Sign]:
@@ -196,6 +197,12 @@ def _of_texts(old: Values, new: Values, are_texts: Mask, were_dates: Mask) -> It
         is_an_edit = len(np.unique(old.hashes[rows])) == 1
         is_an_edit |= says in (_CUT, _EXTENDED) and len(np.unique(new.lengths[rows])) > 2
         yield Sign(says, says, rows, Needs.BULK, is_also_an_edit=is_an_edit)
+
+
+def counts_rows(numbers: Floats, rows: Indices) -> bool:
+    """Whether the numbers rise by one from row to row, as a spreadsheet's fill handle makes them."""
+    is_counted = np.diff(numbers[order := np.argsort(rows)]) == np.diff(rows[order])
+    return len(rows) > FEWEST_VALUES and bool(is_counted.mean() >= PURITY)
 
 
 def _is_permuted(old: np.ndarray, new: np.ndarray) -> bool:

@@ -289,10 +289,62 @@ def test_temperatures_may_fall_past_zero_but_signs_may_not_flip():
 
 @pytest.mark.parametrize("load", ["snapshot", "incremental"])
 @pytest.mark.parametrize("pad", [lambda use: use.ljust(7), lambda use: f" {use}"])
-def test_padding_that_belongs_to_the_format_is_no_damage(load, pad):
+@pytest.mark.parametrize(("suffix", "verdict"), [("csv", "pass"), ("parquet", "skip")])
+def test_a_padded_column_is_damage_except_in_delimited_text(load, pad, suffix, verdict):
     days = [layer(day, day) if load == "incremental" else layer() for day in range(7)]
     days[-1] = text("use", pad)(days[-1])
-    assert [judged(own, day, load=load).why for day, own in enumerate(days)] == [""] * 7
+    verdicts = []
+    for day, own in enumerate(days):
+        path = f"{day}.{suffix}"
+        own.to_parquet(path) if suffix == "parquet" else own.to_csv(path, index=False)
+        verdicts.append(judged(path, day, dataset="lots", load=load, assume_srid=25832).verdict)
+    assert verdicts == ["pass"] * 6 + [verdict]
+
+
+def test_the_padding_of_a_char_column_is_no_damage(db):
+    for table, kind in (("published", "text"), ("staged", "char(20)")):
+        db.execute(
+            f"CREATE TABLE {table} AS SELECT n, ('street ' || n)::{kind} AS street, "
+            "ST_Point(9 + n / 1000.0, 51, 4326) AS geom FROM generate_series(1, 100) AS n"
+        )
+    assert db.check(table="staged", reference_table="published", whole_table=True).why == ""
+
+
+@pytest.mark.parametrize("load", ["snapshot", "incremental"])
+def test_bytes_are_not_read_as_text(load):
+    for day in range(3):
+        own = layer(day, day) if load == "incremental" else layer()
+        own["photo"] = [b"\xff %d " % pin for pin in own.pin]
+        assert judged(own, day, load=load).why == ""
+
+
+def test_numbers_that_a_fill_handle_has_counted_up_are_held():
+    judged(own := layer(), "first")
+    own.loc[450:, "land"] = own.land[449] + np.arange(1, 151)
+    assert "land counts up with the rows in 150 rows" in judged(own, "next").why
+
+
+def test_dates_with_slashes_that_go_back_by_years_are_held():
+    years = np.random.default_rng(0).integers(1980, 2026, ROWS)
+    judged(layer().assign(filed=[f"03/04/{year}" for year in years]), "first")
+    early = layer().assign(filed=[f"01/{1 + year % 20:02}/1970" for year in years])
+    assert "filed has gone back in time in 600 rows" in judged(early, "next").why
+
+
+def test_a_feed_whose_numbers_have_lost_their_minus_signs_is_held():
+    for day in range(3):
+        judged(layer(day, day).eval("depth = -depth"), day)
+    assert "depth has a new magnitude" in judged(layer(3, 3), 3).why
+
+
+def test_a_feed_whose_afternoons_are_written_as_mornings_is_held():
+    def trips(day, hours_on_the_clock=24):
+        hours = np.random.default_rng(day).normal(15, 4, ROWS).astype(int) % hours_on_the_clock
+        return layer(day, day).assign(seen=[f"2026-01-{day + 1:02}T{h:02}:30:00" for h in hours])
+
+    for day in range(8):
+        assert judged(trips(day), day).why == ""
+    assert "seen lacks hours of the day that" in judged(trips(8, 12), 8).why
 
 
 def test_one_placeholder_does_not_excuse_another():

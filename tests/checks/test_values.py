@@ -339,8 +339,9 @@ def test_a_feed_whose_numbers_have_lost_their_minus_signs_is_held():
 
 def test_a_feed_whose_afternoons_are_written_as_mornings_is_held():
     def trips(day, hours_on_the_clock=24):
-        hours = np.random.default_rng(day).normal(15, 4, ROWS).astype(int) % hours_on_the_clock
-        return layer(day, day).assign(seen=[f"2026-01-{day + 1:02}T{h:02}:30:00" for h in hours])
+        hours = np.random.default_rng(day).normal(15, 4, ROWS) % hours_on_the_clock
+        seen = pd.Timestamp(2026, 1, day + 1) + pd.to_timedelta(hours, "h").round("s")
+        return layer(day, day).assign(seen=seen)
 
     for day in range(8):
         assert judged(trips(day), day).why == ""

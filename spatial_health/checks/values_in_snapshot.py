@@ -12,8 +12,8 @@ from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.naming import Named
 from spatial_health.checks.numbers import Explanation, Number
 from spatial_health.checks.values_shown import DAMAGED, examples
+from spatial_health.common import arrow, sets
 from spatial_health.common import lazy_polars as pl
-from spatial_health.common import sets
 from spatial_health.common.caching import cached
 from spatial_health.common.parallel import in_chunks
 from spatial_health.common.samples import LARGE_SAMPLE, sample_of, sample_rows
@@ -234,9 +234,14 @@ class _Column:
     def padded(self) -> Iterator[Number]:
         """Values that have only gained spaces around them. They count as unchanged, but break joins."""
         changes, pair = self.changes, self.pair
-        at = np.flatnonzero(has_padding(pair.new(changes.new)))
-        at = np.setdiff1d(at[~has_padding(pair.old(changes.old[at]))], self.all)
-        if len(at) and Values(pair.new()).padded(changes.after.description.format).any():
+        if not arrow.is_text(pair.new(changes.new[:0])):
+            return
+        is_padded = has_padding(pair.new(changes.new)).copy()
+        is_padded[self.all] = False
+        if not len(at := np.flatnonzero(is_padded)):
+            return
+        is_new = Values(pair.new()).padded(changes.after.description.format)[changes.new[at]]
+        if len(at := at[is_new & ~has_padding(pair.old(changes.old[at]))]):
             reason = f"{self.name} has gained spaces around its value"
             says = f"{reason} in {rows_of(changes.after, len(at))}"
             explained = Explanation(says, [Named(changes.after, changes.new[at], reason)])

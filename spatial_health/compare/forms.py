@@ -40,7 +40,8 @@ def has_padding(column: Any) -> Mask:
     """Which values of an Arrow array are text with a space at either end. `Values` trims those."""
     if not arrow.is_text(column) or nested_values.is_nested_or_bytes(column):
         return np.zeros(len(column), dtype=bool)
-    return pl.Series(column).str.contains(r"^ +\S|\S +$").fill_null(False).to_numpy()
+    texts = pl.Series(column).str
+    return (texts.starts_with(" ") | texts.ends_with(" ")).fill_null(False).to_numpy()
 
 
 class Values:
@@ -84,7 +85,7 @@ class Values:
 
     def padded(self, file_format: str | None) -> Mask:
         """Leaves out the layout of delimited text: a space after each comma, or aligned columns."""
-        padded = has_padding(self._column)
+        padded = has_padding(self._column) & self.filled
         if padded.any() and file_format in _DELIMITED:
             widths = pl.Series(self._column).str.len_chars().filter(self.filled)
             if padded[self.filled].all() or widths.n_unique() == 1:

@@ -37,8 +37,8 @@ class Features:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def where(self, mask: Mask) -> "Features":
-        return replace(self, rows=self.rows[mask])
+    def where(self, which: Mask | slice) -> "Features":
+        return replace(self, rows=self.rows[which])
 
     @property
     def boxes(self) -> Floats:

@@ -16,7 +16,9 @@ from spatial_health.common.buffers import as_bytes, pieces
 from spatial_health.geo import simple_rings
 from spatial_health.geo.arrays import Floats, Indices, Mask
 
-_VERTEX_BYTES = 16
+POINT = np.dtype([("order", "u1"), ("code", "<u4"), ("x", "<f8"), ("y", "<f8")])
+"""The layout of a little-endian, two-dimensional point in WKB."""
+_VERTEX_BYTES, _LARGEST = 16, 1e100
 _MOST_VERTICES = 70
 """The fast path pays off only for small geometries, where GEOS's overhead dominates."""
 _BLOCK_VERTICES = 1 << 17
@@ -32,10 +34,6 @@ class Proved(NamedTuple):
     vertices: Indices
     sizes: Floats
     """A polygon's area, or a line's length."""
-
-
-def _point(xy: Floats, counts: Indices, box: Floats) -> tuple[Mask, Floats]:
-    return np.ones(len(counts), dtype=bool), np.zeros(len(counts))
 
 
 def _line(xy: Floats, counts: Indices, box: Floats) -> tuple[Mask, Floats]:
@@ -54,13 +52,12 @@ class _Form:
 
     @property
     def header_bytes(self) -> int:
-        return len(self.prefix) + (0 if self.code == 1 else 4)
+        return len(self.prefix) + 4
 
 
 _FORMS = (
     _Form(3, struct.pack("<BII", 1, 3, 1), 4, simple_rings.prove),
     _Form(6, struct.pack("<BIIBII", 1, 6, 1, 1, 3, 1), 4, simple_rings.prove),
-    _Form(1, struct.pack("<BI", 1, 1), 1, _point),
     _Form(2, struct.pack("<BI", 1, 2), 2, _line),
     _Form(5, struct.pack("<BIIBI", 1, 5, 1, 1, 2), 2, _line),
 )
@@ -81,6 +78,10 @@ def prove_valid(wkb: Any) -> Proved:
     data, edges = as_bytes(wkb)
     starts = edges[:-1]
     lengths = np.diff(edges) * arrow.valid(wkb)
+    if (is_point := lengths == POINT.itemsize).any():
+        _prove_points(data, starts, np.flatnonzero(is_point), found)
+    if not (lengths > POINT.itemsize).any():
+        return found
     # Pad the buffer, so that a fixed-width read of the last row stays in bounds.
     data = np.concatenate([data, np.zeros(_MOST_VERTICES * _VERTEX_BYTES, np.uint8)])
     heads = pieces(data, starts, _LONGEST_HEADER)
@@ -89,9 +90,7 @@ def prove_valid(wkb: Any) -> Proved:
             continue
         own_heads = heads.take(rows, axis=0)
         cut = len(form.prefix)
-        counts = np.ones_like(rows)
-        if form.code != 1:
-            counts[:] = own_heads[:, cut : form.header_bytes].copy().view("<u4")[:, 0]
+        counts = own_heads[:, cut : form.header_bytes].copy().view("<u4")[:, 0].astype(np.intp)
         fits = own_heads[:, :cut].copy().view(f"S{cut}")[:, 0] == form.prefix
         fits &= lengths[rows] == form.header_bytes + _VERTEX_BYTES * counts
         fits &= (counts >= form.fewest_vertices) & (counts <= _MOST_VERTICES)
@@ -100,13 +99,24 @@ def prove_valid(wkb: Any) -> Proved:
             with np.errstate(all="ignore"):
                 box = np.array([xy.min(axis=1), xy.max(axis=1)])
                 valid, sizes = form.proves(xy, vertices, box)
-            valid &= (np.abs(box) < 1e100).all(axis=(0, 1))
+            valid &= (np.abs(box) < _LARGEST).all(axis=(0, 1))
             found.codes[own], found.vertices[own] = form.code * valid, vertices * valid
             found.bounds[own] = box.reshape(4, -1).T
             found.sizes[own] = sizes
     unproved = np.flatnonzero(found.codes == 0)
     found.bounds[unproved], found.sizes[unproved] = 0, 0
     return found
+
+
+def _prove_points(data: Any, starts: Indices, rows: Indices, found: Proved) -> None:
+    points = pieces(data, starts[rows], POINT.itemsize).view(POINT)[:, 0]
+    x, y = points["x"].copy(), points["y"].copy()
+    valid = (points["order"] == 1) & (points["code"] == 1)
+    valid &= (np.abs(x) < _LARGEST) & (np.abs(y) < _LARGEST)
+    rows = rows[valid]
+    found.codes[rows] = found.vertices[rows] = 1
+    for side, values in enumerate([x[valid], y[valid]] * 2):
+        found.bounds[rows, side] = values
 
 
 def _buckets(rows: Indices, counts: Indices) -> Iterator[tuple[Indices, Indices]]:

@@ -65,8 +65,7 @@ def around(
 def _near(source: Source | Edition, own: Features, spec: LayerSpec, zone: Zone) -> Iterable[Chunk]:
     if not isinstance(source, Edition):
         return source.layer(spec).near(zone)
-    boxes = own.boxes
-    is_near = by_rows(lambda some: zone.touches(boxes[some]), len(boxes))
+    is_near = by_rows(lambda some: zone.touches(own.where(some).boxes), len(own))
     return (chunk for _, chunk in source.chunks(own.rows[is_near]))
 
 

@@ -23,6 +23,7 @@ from spatial_health.geo import crs as crs_tools
 from spatial_health.geo import wkt
 from spatial_health.geo.arrays import Floats, Indices, Objects
 from spatial_health.geo.chunk import Chunk, Columns
+from spatial_health.geo.quick_validity import POINT
 from spatial_health.model.errors import ConfigError, CouldNotCheck
 from spatial_health.model.places import NO_CRS, Crs
 from spatial_health.sources import reading as limits
@@ -36,7 +37,6 @@ from spatial_health.sources.vector.numbers import NumberStyle
 
 _SAMPLE_CHARACTERS = 256 << 10
 _TOTAL = re.compile(r"total|totaal|sum|somme|gesamt", re.IGNORECASE)
-_POINT = np.dtype([("order", "u1"), ("code", "<u4"), ("x", "<f8"), ("y", "<f8")])
 
 
 def read(reading: Reading) -> Iterator[Chunk]:
@@ -143,10 +143,10 @@ def _points(
     cells: list[pa.Array], style: NumberStyle, too_wide: Sequence[int]
 ) -> tuple[Any, Floats]:
     """The points as WKB, and their coordinates as a (2, n) array."""
-    points = np.ones(len(cells[0]), _POINT)  # 1 means both little-endian and Point
+    points = np.ones(len(cells[0]), POINT)  # 1 means both little-endian and Point
     (points["x"], has_x), (points["y"], has_y) = map(style.parse_column, cells)
     fixed = pa.Array.from_buffers(
-        pa.binary(_POINT.itemsize), len(points), [None, pa.py_buffer(points)]
+        pa.binary(POINT.itemsize), len(points), [None, pa.py_buffer(points)]
     )
     wkb = fixed.cast(pa.large_binary())
     if (unread := ~(has_x & has_y)).any() or too_wide:

@@ -141,6 +141,9 @@ class _Column:
         yield _if_nearly_all(self._rise("a value", now.filled, len(now), of_rows=True))
         for kind, rows in self.unlike.items():
             yield replace(self._rise(f"a new {kind}", rows, self.count), level=limits.NEW_SHARE)
+        if now.is_stored_as_text:
+            padded = now.padded(self.batch.description.format)
+            yield self._rise("spaces around it", padded, self._sample_size)
         if are_dates := 2 * now.is_date.sum() > self.count:
             yield from self._of_times()
         else:
@@ -182,8 +185,6 @@ class _Column:
         for trait, pattern in _OF_TEXT.items():
             yield self._if_new(self._share(trait, now.matching(pattern) & is_text))
         yield self._rise("a placeholder", now.is_placeholder, self.count)
-        padded = now.padded(self.batch.description.format)
-        yield self._rise("spaces around it", padded, self._sample_size)
         if len(self.earlier) >= FEWEST_VALUES:
             least = np.quantile(self.earlier.lengths, 0.85)
             yield self._if_new(self._fall("a long text", lambda own: own.lengths >= least))

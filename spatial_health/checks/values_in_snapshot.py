@@ -35,12 +35,11 @@ def numbers(evidence: Evidence) -> Iterator[Number]:
     assert changes is not None
     min_rows = signals.min_rows(DAMAGED, changes.paired, evidence.thresholds)
     for name, pair in changes.pairs_of.items():
-        if name == changes.after.id_column:
-            continue
         column = _Column(changes, pair, is_live=bool(evidence.turnover))
-        yield from column.numbers(min_rows) if column.is_judged else ()
+        if name != changes.after.id_column:
+            yield from column.numbers(min_rows) if column.is_judged else ()
+            yield column.rewritten()
         yield from column.padded()
-        yield column.rewritten()
     if evidence.steps == 1:  # over many editions, new rows may well bring new formats
         yield from values_of_added_rows.numbers(changes, evidence.thresholds)
 

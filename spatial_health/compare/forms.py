@@ -83,6 +83,10 @@ class Values:
         own = pl.Series(meaning.as_text(self._column))
         return own.set(pl.Series(~self.filled), None).fill_null("")
 
+    @property
+    def is_stored_as_text(self) -> bool:
+        return arrow.is_text(self._column)
+
     def padded(self, file_format: str | None) -> Mask:
         """Leaves out the layout of delimited text: a space after each comma, or aligned columns."""
         padded = has_padding(self._column) & self.filled

@@ -1,5 +1,7 @@
 """Damaged values hold a batch with their cause, and values that drift do not."""
 
+import re
+
 import geopandas
 import numpy as np
 import pandas as pd
@@ -299,6 +301,17 @@ def test_a_padded_column_is_damage_except_in_delimited_text(load, pad, suffix, v
         own.to_parquet(path) if suffix == "parquet" else own.to_csv(path, index=False)
         verdicts.append(judged(path, day, dataset="lots", load=load, assume_srid=25832).verdict)
     assert verdicts == ["pass"] * 6 + [verdict]
+
+
+@pytest.mark.parametrize("load", ["snapshot", "incremental"])
+@pytest.mark.parametrize("column", ["pin", "seen"])
+def test_padded_ids_and_times_are_damage_too(load, column):
+    days = [layer(day, day) if load == "incremental" else layer() for day in range(7)]
+    days = [text("pin", str)(own) for own in days]
+    days[-1] = text(column, lambda value: f"{value}  ")(days[-1])
+    *earlier, last = (judged(own, day, load=load).why for day, own in enumerate(days))
+    assert not any(earlier)
+    assert re.search(f"{column} has (gained )?spaces around", last)
 
 
 def test_the_padding_of_a_char_column_is_no_damage(db):

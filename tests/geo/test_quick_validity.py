@@ -86,6 +86,12 @@ def test_a_ring_that_turns_twice_or_does_not_close_is_not_proved():
     assert list(proved([*map(ring, rings)])) == [True, True, False, False, False, False]
 
 
+def test_only_finite_points_of_the_plain_layout_are_proved():
+    points = [struct.pack("<BIdd", 1, 1, x, 2) for x in (1, np.nan, np.inf, 1e200)]
+    as_long = struct.pack(">BIdd", 0, 1, 1, 2), struct.pack("<BIdd", 1, 2, 1, 2)
+    assert list(proved([*points, *as_long, None])) == [True] + [False] * 6
+
+
 def test_each_plain_form_is_proved_and_no_bad_row_is():
     plain = [
         "POINT(1 2)",

@@ -15,11 +15,9 @@ from spatial_health.common import arrow, hashing
 from spatial_health.common import lazy_polars as pl
 from spatial_health.common.caching import cached
 from spatial_health.common.parallel import by_rows
-from spatial_health.editions.facts import BOX
 from spatial_health.editions.key_index import KeyIndex
 from spatial_health.geo.arrays import Indices
 from spatial_health.geo.chunk import Chunk
-from spatial_health.geo.quick_validity import Proved
 from spatial_health.geo.rows import Rows, assess
 
 if TYPE_CHECKING:
@@ -107,10 +105,4 @@ class Cache:
         if not is_known.any():
             return assess(chunk)
         chunk = replace(chunk, known_checksums=edition["checksum", cached_rows] * is_known)
-        known = Proved(
-            codes=edition["code", cached_rows] * is_known.astype(np.intp),
-            bounds=np.array([edition[side, cached_rows] for side in BOX]).T,
-            vertices=edition["vertices", cached_rows].astype(np.intp),
-            sizes=edition["size", cached_rows],
-        )
-        return assess(chunk, known)
+        return assess(chunk, edition.proved(cached_rows, is_known))

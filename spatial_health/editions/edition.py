@@ -24,6 +24,7 @@ from spatial_health.geo.arrays import Floats, Indices, Mask, Objects, Points, ce
 from spatial_health.geo.chunk import Chunk
 from spatial_health.geo.crs import in_frame
 from spatial_health.geo.ground import scale_at
+from spatial_health.geo.quick_validity import Proved
 from spatial_health.geo.rows import assess
 from spatial_health.measures import meaning
 from spatial_health.model.base import Frozen
@@ -247,6 +248,15 @@ class Edition:
                     chunk = replace(chunk, attributes=pa.record_batch(values, schema=self.schema))
                 yield some, chunk
 
+    def proved(self, rows: Indices, is_valid: Mask) -> Proved:
+        """The stored facts of these rows, so that the valid ones are not validated again."""
+        return Proved(
+            codes=self["code", rows] * is_valid.astype(np.intp),
+            bounds=np.array([self[side, rows] for side in facts.BOX]).T,
+            vertices=self["vertices", rows].astype(np.intp),
+            sizes=self["size", rows],
+        )
+
     def geometries(self, rows: Indices, frame: Crs | None = None) -> Objects:
         """Shapely geometries in `frame` or the edition's CRS. None where they are not finite."""
         found = np.full(len(rows), None, dtype=object)
@@ -258,7 +268,7 @@ class Edition:
                 found[at] = _in_frame(found[at], crs, frame)
             return np.where(np.isnan(shapely.get_x(found)), np.array(None), found)
         for at, chunk in self.chunks(rows):
-            parsed = assess(chunk)
+            parsed = assess(chunk, self.proved(rows[at], self["reusable", rows[at]] > 0))
             for crs, own in parsed.located_by_crs().items():
                 found[at[own]] = _in_frame(parsed.geometries_at(own), crs, frame)
         return found

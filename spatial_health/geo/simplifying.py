@@ -5,6 +5,7 @@ them. Here a vertex that any shape needs is kept by every shape that has it.
 """
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,10 +13,12 @@ import shapely
 from numpy.typing import NDArray
 
 from spatial_health.common import sets
+from spatial_health.common.parallel import by_rows, on_all_cores
 from spatial_health.geo.arrays import Indices, Objects, Points
 
 Keys = NDArray[np.uint64]
 _ODD = np.uint64(0x9E3779B97F4A7C15)
+_VERTICES_IN_A_PIECE = 200_000
 _COARSEST = 0.25
 """The largest tolerance, as a share of the mean shape size. More makes shapes unrecognisable."""
 
@@ -62,20 +65,27 @@ def needed(shapes: Objects, budget: int, finest: float = 0) -> Needed | None:
     if is_junction[vertex].sum() > budget:
         return None
     lines = shapely.linestrings(xy, indices=path)
+    pieces = np.array_split(lines, len(xy) // _VERTICES_IN_A_PIECE + 1)
     coarsest = _COARSEST * np.nanmean(sizes_of(shapes))
     tolerance = finest or shapely.length(lines).sum() / total / 16
     while 0 < tolerance < np.inf:
         # Snap to a power of sqrt(2), so that two editions of a layer are simplified alike.
         tolerance = 2 ** (np.round(2 * np.log2(tolerance)) / 2)
-        simpler = shapely.simplify(lines, tolerance, preserve_topology=False)
         kept = is_junction.copy()
-        kept[keys.searchsorted(np.sort(_keys(shapely.get_coordinates(simpler))))] = True
+        for left in on_all_cores(partial(_left_by, tolerance), pieces):
+            kept[keys.searchsorted(left)] = True
         if (count := kept[vertex].sum()) <= budget:
             return Needed(keys[kept], float(tolerance))
         if not tolerance < coarsest:
             break
         tolerance = max(1.4 * tolerance, min(count / budget * tolerance, coarsest))
     return None
+
+
+def _left_by(tolerance: float, lines: Objects) -> Keys:
+    """The vertices that Douglas-Peucker keeps. They are sorted, which makes looking them up faster."""
+    simpler = shapely.simplify(lines, tolerance, preserve_topology=False)
+    return np.sort(_keys(shapely.get_coordinates(simpler)))
 
 
 def of_edges_in(shapes: Objects, box: tuple[float, float, float, float]) -> Keys:
@@ -110,7 +120,8 @@ def reduced(shapes: Objects, vertices: Keys) -> Objects:
 def _thinned(paths: Objects, vertices: Keys, fewest: int) -> tuple[Indices, Points, Indices]:
     """The paths that keep enough vertices; those vertices; and which of these paths each is on."""
     xy, path = shapely.get_coordinates(paths, return_index=True)
-    kept = sets.among(_keys(xy), vertices)
+    keys, known = _keys(xy), sets.distinct(vertices)
+    kept = by_rows(lambda some: sets.among_sorted(keys[some], known), len(keys))
     kept &= (np.bincount(path[kept], minlength=len(paths)) >= fewest)[path]
     left, among_them = np.unique(path[kept], return_inverse=True)
     return left, xy[kept], among_them

@@ -126,9 +126,8 @@ class _Column:
             yield sign(
                 "filled", "has the value of the row above in place of a blank", needs=Needs.GROUP
             )
-        if not self.old.is_serial and what.counts_rows(
-            self.new.numbers, self.changes.new[self.pairs]
-        ):
+        positions = self.changes.new[self.pairs]
+        if not self.old.is_serial and what.counts_rows(self.new.numbers, positions):
             yield sign("counter", "counts up with the rows", needs=Needs.GROUP)
         for other in (name for name in before.attributes if name != self.pair.earlier_name):
             own = before.values(other, old)
@@ -239,8 +238,9 @@ class _Column:
         is_padded[self.all] = False
         if not len(at := np.flatnonzero(is_padded)):
             return
-        is_new = Values(pair.new()).padded(changes.after.description.format)[changes.new[at]]
-        if len(at := at[is_new & ~has_padding(pair.old(changes.old[at]))]):
+        formats = (own.description.format for own in (changes.after, changes.before))
+        counts = Values(pair.new()).padded(*formats)[changes.new[at]]
+        if len(at := at[counts & ~has_padding(pair.old(changes.old[at]))]):
             reason = f"{self.name} has gained spaces around its value"
             says = f"{reason} in {rows_of(changes.after, len(at))}"
             explained = Explanation(says, [Named(changes.after, changes.new[at], reason)])

@@ -321,6 +321,12 @@ def test_the_padding_of_a_char_column_is_no_damage(db):
             "ST_Point(9 + n / 1000.0, 51, 4326) AS geom FROM generate_series(1, 100) AS n"
         )
     assert db.check(table="staged", reference_table="published", whole_table=True).why == ""
+    rows = db.execute("SELECT n, street, ST_X(geom), ST_Y(geom) FROM staged").fetchall()
+    n, street, x, y = zip(*rows, strict=True)
+    export = geopandas.GeoDataFrame({"n": n, "street": street}, geometry=shapely.points(x, y))
+    export.set_crs(4326).to_parquet("export.parquet")
+    assert street[0].endswith(" ")
+    assert db.check("export.parquet", reference_table="staged").why == ""
 
 
 @pytest.mark.parametrize("load", ["snapshot", "incremental"])

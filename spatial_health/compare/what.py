@@ -58,10 +58,7 @@ def signs(old: Values, new: Values) -> Iterator[Sign]:
     both = old.filled & new.filled
     yield from _of_numbers(old.numbers, new.numbers, old.is_serial)
     yield from _of_times(old.times, new.times)
-    # Formats differ in how much of a second they keep. Of a date such as 03/04/2026, only the year is sure.
-    back = (new.times - old.times <= -1000) | (np.floor(new.years) < old.years - 1)
-    if back.any() and back.sum() >= PURITY * (old.is_date & new.is_date).sum():
-        yield Sign("back", "has gone back in time", back, Needs.NOTHING)
+    yield from _gone_back(old, new)
     is_text = both & ((old.kinds == meaning.TEXT) | (new.kinds == meaning.TEXT))
     yield from _of_texts(old, new, is_text & ~(old.is_date & new.is_date), both & old.is_date)
     yield Sign("blank", "has turned blank", old.filled & ~new.filled, Needs.GROUP)
@@ -161,6 +158,15 @@ def _of_times(old: Floats, new: Floats) -> Iterator[Sign]:
     ):
         by = f"{figure(days * 24)} hours" if days % 1 else plural(round(days), "day")
         yield Sign("time shift", f"has moved by {by}", fits, Needs.BULK)
+
+
+def _gone_back(old: Values, new: Values) -> Iterator[Sign]:
+    if not (dates := np.count_nonzero(old.is_date & new.is_date)):
+        return
+    back = new.times - old.times <= -1000  # formats differ in how much of a second they keep
+    back |= np.floor(new.years) < old.years - 1  # in 03/04/2026, only the year is certain
+    if back.sum() >= PURITY * dates:
+        yield Sign("back", "has gone back in time", back, Needs.NOTHING)
 
 
 def _of_texts(old: Values, new: Values, are_texts: Mask, were_dates: Mask) -> Iterator[Sign]:

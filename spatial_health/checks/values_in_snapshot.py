@@ -25,6 +25,7 @@ from spatial_health.compare.what import Needs, Sign
 from spatial_health.editions.values import ColumnPair, identical, is_row_number
 from spatial_health.geo.arrays import Indices, Mask
 from spatial_health.measures import meaning
+from spatial_health.measures.columns import COLUMNS
 
 _LARGE_GROUP = 0.05
 _VERSION = re.compile(r"version|revision|(^|_)rev($|_)", re.IGNORECASE)
@@ -34,12 +35,14 @@ def numbers(evidence: Evidence) -> Iterator[Number]:
     changes = evidence.changes
     assert changes is not None
     min_rows = signals.min_rows(DAMAGED, changes.paired, evidence.thresholds)
+    reference = evidence.reference
+    was_padded = reference[COLUMNS].fixed_width if reference and COLUMNS in reference else ()
     for name, pair in changes.pairs_of.items():
         column = _Column(changes, pair, is_live=bool(evidence.turnover))
         if name != changes.after.id_column:
             yield from column.numbers(min_rows) if column.is_judged else ()
             yield column.rewritten()
-        yield from column.padded()
+        yield from column.padded() if pair.earlier_name not in was_padded else ()
     if evidence.steps == 1:  # over many editions, new rows may well bring new formats
         yield from values_of_added_rows.numbers(changes, evidence.thresholds)
 
@@ -238,8 +241,7 @@ class _Column:
         is_padded[self.all] = False
         if not len(at := np.flatnonzero(is_padded)):
             return
-        formats = (own.description.format for own in (changes.after, changes.before))
-        counts = Values(pair.new()).padded(*formats)[changes.new[at]]
+        counts = Values(pair.new()).padded(changes.after.description.format)[changes.new[at]]
         if len(at := at[counts & ~has_padding(pair.old(changes.old[at]))]):
             reason = f"{self.name} has gained spaces around its value"
             says = f"{reason} in {rows_of(changes.after, len(at))}"

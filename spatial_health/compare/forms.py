@@ -87,11 +87,10 @@ class Values:
     def is_stored_as_text(self) -> bool:
         return arrow.is_text(self._column)
 
-    def padded(self, *formats: str | None) -> Mask:
-        """`formats` are those of the editions that are compared. Padding of the whole column is only
-        layout in delimited text, or if the formats differ, as when `char(n)` is exported."""
+    def padded(self, file_format: str | None) -> Mask:
+        """In delimited text, the padding of a whole column is only layout, and does not count."""
         padded = has_padding(self._column) & self.filled
-        if padded.any() and (formats[0] in _DELIMITED or len({*formats}) > 1):
+        if padded.any() and file_format in _DELIMITED:
             widths = pl.Series(self._column).str.len_chars().filter(self.filled)
             if padded[self.filled].all() or widths.n_unique() == 1:
                 return np.zeros_like(padded)

@@ -26,6 +26,8 @@ class Columns(State):
     others: tuple[str, ...] = ()
     """Columns that are not attributes: coordinates, row numbers and the batch id."""
     geometry: str | None = None
+    fixed_width: tuple[str, ...] = ()
+    """A table's `char(n)` columns. They are read without their padding."""
 
     @property
     def names(self) -> list[str]:
@@ -41,6 +43,7 @@ class Columns(State):
             by_name={name: both(name) for name in {**self.by_name, **other.by_name}},
             others=tuple(sorted({*self.others, *other.others})),
             geometry=min(filter(None, (self.geometry, other.geometry)), default=None),
+            fixed_width=tuple(sorted({*self.fixed_width, *other.fixed_width})),
         )
 
 
@@ -102,6 +105,7 @@ class _Columns(Measure[Columns]):
         return Columns(
             geometry=geometry or None,
             others=tuple(others),
+            fixed_width=tuple(sorted(own.name for own in table.columns if own.type == "bpchar")),
             by_name={
                 column.name: _facts(
                     group[f"filled_{n}"], _KINDS_BY_CATEGORY.get(column.category, "other")

@@ -327,6 +327,11 @@ def test_the_padding_of_a_char_column_is_no_damage(db):
     export.set_crs(4326).to_parquet("export.parquet")
     assert street[0].endswith(" ")
     assert db.check("export.parquet", reference_table="staged").why == ""
+    padded = "street has gained spaces around its value in 100 rows"
+    assert padded in db.check("export.parquet", reference_table="published").why
+    export.assign(street=export.street.str.strip()).set_crs(4326).to_parquet("clean.parquet")
+    db.execute("UPDATE published SET street = rpad(street, 20)")
+    assert padded in db.check(table="published", reference="clean.parquet", whole_table=True).why
 
 
 @pytest.mark.parametrize("load", ["snapshot", "incremental"])

@@ -14,6 +14,7 @@ from spatial_health.checks.signals import advice
 from spatial_health.checks.values_shown import examples, sample
 from spatial_health.common.names import LOADER_IDS, find_column, same_columns
 from spatial_health.common.wording import first_few, plural
+from spatial_health.compare.constants import FEW
 from spatial_health.editions.measure import edition_of
 from spatial_health.measures.columns import COLUMNS
 from spatial_health.measures.counts import COUNTS
@@ -23,8 +24,6 @@ from spatial_health.model.report import Cause
 
 _NEXT_STEP = advice("columns_changed")
 _IF_PUBLISHED = " If the reference is meant to have a column of its own, name it in ignore_columns."
-# A column that had this many values or fewer may be empty by chance, and JSON then leaves it out.
-_FEW_VALUES = 5
 
 
 def evaluate(evidence: Evidence, limits: Limits) -> Finding:
@@ -106,8 +105,8 @@ def _gone_or_retyped(evidence: Evidence, profiles: Sequence[Profile]) -> Iterato
         then = [profile[COLUMNS].by_name.get(name) for profile in profiles]
         if own is None and all(then):
             share = min(f.filled / g.features for f, g in zip(then, profiles, strict=True) if f)
-            # JSON has no trace of a column without a value.
-            if share == 1 or share * batch.features > _FEW_VALUES or (share and not sampled):
+            # A column that had few values may be empty by chance, and JSON then leaves it out.
+            if share == 1 or share * batch.features > FEW or (share and not sampled):
                 renamed = evidence.changes.renamed_columns.items() if evidence.changes else ()
                 fate = next((f"now called {n!r}" for n, was in renamed if was == name), "gone")
                 yield f"column {name!r} is {fate}"

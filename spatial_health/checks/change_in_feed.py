@@ -13,13 +13,10 @@ from spatial_health.checks.history import FEWEST_BATCHES
 from spatial_health.checks.naming import Named
 from spatial_health.checks.numbers import Explanation, Number, key_of, since_batch
 from spatial_health.common.wording import about, distance, percent, plural
-from spatial_health.compare.feeds import FEWEST_PLACES, Feed, sent_before
+from spatial_health.compare.constants import DRIFT_METERS, LARGE, SEVERAL
+from spatial_health.compare.feeds import Feed, sent_before
 from spatial_health.editions.edition import Edition
 from spatial_health.editions.measure import edition_of
-
-_LEAST_USUAL_METERS = 2.5
-_STATIONS = 0.25
-"""If this share of the ids recurs at the same places, they are those of a feed's stations."""
 
 
 def numbers(evidence: Evidence) -> Iterator[Number]:
@@ -33,7 +30,7 @@ def numbers(evidence: Evidence) -> Iterator[Number]:
         return
     if not ((feed := Feed(batch, earlier)).earlier and len(feed.batch)):
         return
-    if len(feed.earlier) < FEWEST_BATCHES or len(feed.batch) < FEWEST_PLACES or feed.moves_on:
+    if len(feed.earlier) < FEWEST_BATCHES or len(feed.batch) < SEVERAL or feed.moves_on:
         # That is too little for a learned limit, but not for one that is set.
         yield from (n for n in (_place(batch, feed) if stated else ()) if n.limit_name in stated)
         return
@@ -41,7 +38,7 @@ def numbers(evidence: Evidence) -> Iterator[Number]:
     past = evidence.recorded.oldest
     if past and not past.released and (oldest := edition_of(past.profile)):
         feed = Feed(batch, earlier, oldest.in_crs(batch.frame))
-        is_known = len(feed.known[0]) >= FEWEST_PLACES
+        is_known = len(feed.known[0]) >= SEVERAL
         for number in _place(batch, feed, since_batch(past.batch_id)) if is_known else ():
             # Two single batches may differ much by chance. Only this number's history shows it.
             history = evidence.seen(key_of(evidence, number.key))
@@ -56,7 +53,8 @@ def _resent(evidence: Evidence) -> Iterator[Number]:
         return
     # A load may stamp its rows, so an id at the same place is the same row too.
     by_id = len(earlier) > 1 and all(edition.id_column for edition in (batch, *earlier[:2]))
-    by_id = by_id and sent_before(earlier[0], earlier[1], by_id=True).mean() < _STATIONS
+    # Unless many ids recur at the same places, as those of a feed's stations do.
+    by_id = by_id and sent_before(earlier[0], earlier[1], by_id=True).mean() < LARGE
     # A row that is found in a sample of an earlier batch stands for several.
     seen = (
         {twin: np.ones(len(batch))}
@@ -99,7 +97,7 @@ def _place(batch: Edition, feed: Feed, since: str = "") -> Iterator[Number]:
     def displacement(part: str, says: str, metres: float, before: float) -> Number:
         says = f"{says.format(distance(metres))}{since}, against {distance(before)} before"
         explained = Explanation(says, [Named(batch, np.flatnonzero(batch.placed), "shifted")])
-        value = max(0, metres / max(before, _LEAST_USUAL_METERS) - 1)
+        value = max(0, metres / max(before, DRIFT_METERS / 2) - 1)
         return Number("displacement_factor", value, lambda _: explained, part + in_all)
 
     # Rows that recur at the same places show a shift by the first, and scattered ones by the second.

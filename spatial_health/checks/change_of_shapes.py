@@ -14,15 +14,13 @@ from spatial_health.common.parallel import in_chunks
 from spatial_health.common.wording import figure, percent
 from spatial_health.compare import repeats, where
 from spatial_health.compare.changes import Changes
+from spatial_health.compare.constants import SEVERAL, TOLERANCE
 from spatial_health.editions.edition import Edition
 from spatial_health.editions.facts import FINE_DECIMALS
 from spatial_health.editions.tolerances import RELATIVE
 from spatial_health.geo.arrays import Floats, Indices, Mask
 from spatial_health.geo.crs import horizontal
 
-_FEW_ROWS = 10
-_SAME, _NOISE = 0.01, 1e-6
-"""Sizes and factors that differ by the first share count as equal. A move changes them by the second."""
 _REVERSED = 0.45
 """As a share of a circle."""
 _GRIDS = {True: range(FINE_DECIMALS), False: range(-3, 0)}
@@ -94,7 +92,7 @@ def numbers(evidence: Evidence, changes: Changes) -> Iterator[Number]:
     fewer = plain & np.greater(*changes.of_pairs("parts"))
     if fewer.any():  # parts that were joined, or became rows of their own, are not lost
         old, new = changes.old[fewer], changes.new[fewer]
-        smaller = changes.after.sizes(new) < (1 - _SAME) * changes.before.sizes(old)
+        smaller = changes.after.sizes(new) < (1 - TOLERANCE) * changes.before.sizes(old)
         fewer[fewer] = (smaller | (changes.before.dimensions[old] == 0)) & ~changes.redivided[0][
             old
         ]
@@ -111,7 +109,7 @@ def _other_heights(changes: Changes, plain: Mask) -> tuple[Mask, str]:
     found = plain & (then > 0) & (is_far | np.isnan(heights[1]))
     if not (factors := now[found] / then[found]).any():
         return found, "have lost their heights"
-    if np.ptp(factors) < _SAME * factors.max():
+    if np.ptp(factors) < TOLERANCE * factors.max():
         return found, f"have heights {figure(float(factors[0]))} times what they were"
     return found, "have lost their heights, or have quite other ones"
 
@@ -156,7 +154,7 @@ def _totals(changes: Changes, plain: Mask) -> Iterator[Number]:
     sizes = changes.of_pairs("size")
     before = changes.before
     after = changes.after
-    resized = ~np.isclose(*sizes, _NOISE, 0) | np.not_equal(*changes.of_pairs("vertices"))
+    resized = ~np.isclose(*sizes, RELATIVE, 0) | np.not_equal(*changes.of_pairs("vertices"))
     resized &= changes.moved
     moved = plain & resized
     is_same = ~changes.fresh(resized)
@@ -186,7 +184,7 @@ def _totals(changes: Changes, plain: Mask) -> Iterator[Number]:
         # Two rows that are redrawn are no fault of a program, however large they are.
         each_pair = np.array([own[moved] for own in sizes])
         ranked = each_pair[
-            :, np.argsort(np.diff(each_pair, axis=0)[0]) if changes.paired > _FEW_ROWS else []
+            :, np.argsort(np.diff(each_pair, axis=0)[0]) if changes.paired > SEVERAL else []
         ]
         kept = now[at] / then[at]
         rests = ((then[at], now[at]) - own.sum(axis=1) for own in (ranked[:, :2], ranked[:, -2:]))

@@ -10,13 +10,12 @@ from spatial_health.checks.naming import Named
 from spatial_health.checks.numbers import Explanation, Number, as_it_is
 from spatial_health.common.wording import about, percent, plural
 from spatial_health.compare.changes import Changes
+from spatial_health.compare.constants import DRIFT_METERS
 from spatial_health.editions.edition import Edition
 from spatial_health.geo import geodesy
 from spatial_health.geo.arrays import Mask
 
 NO_EARLIER_ROWS = "there are no earlier rows to compare with"
-_INSIDE_METERS = 5
-"""Reprojecting the same features moves a box's edge by less than this."""
 
 
 def rows_of(edition: Edition, count: int) -> str:
@@ -100,6 +99,6 @@ def count_noise(evidence: Evidence, *, lower: bool) -> dict[str, Any]:
 def incremental_hint(evidence: Evidence) -> str:
     """What to add to a snapshot's breach if it may be an increment under the wrong name."""
     comparison = evidence.reference and geodesy.compare(evidence.batch, evidence.reference)
-    if comparison and comparison.reach(margin=0) <= _INSIDE_METERS:
+    if comparison and comparison.reach(margin=0) <= DRIFT_METERS:
         return ". It lies wholly inside the reference: if every batch is only a part, load is incremental"
     return ""

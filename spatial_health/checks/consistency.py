@@ -11,7 +11,8 @@ from spatial_health.checks.defaults import Limits
 from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.signals import advice
 from spatial_health.checks.tiles import NODATA, RANGE, Odd, with_offenders
-from spatial_health.common.wording import first_few, plural
+from spatial_health.common.wording import EXAMPLES, first_few, plural
+from spatial_health.compare.constants import TOLERANCE
 from spatial_health.compare.mosaic import Mosaic
 from spatial_health.compare.tile_pairs import Pair
 from spatial_health.compare.tile_values import from_to, odd_nodata, odd_values
@@ -52,7 +53,7 @@ def evaluate(evidence: Evidence, limits: Limits) -> Finding:
         "tile_missing": [*_missing(mosaic, reference)] if snapshot and mosaic.boxes else [],
     }
     faults = [fault for listed in found.values() for fault in listed]
-    summary = first_few(faults, 3, "; ") or f"no odd one among {plural(len(tiles), 'tile')}"
+    summary = first_few(faults, EXAMPLES, "; ") or f"no odd one among {plural(len(tiles), 'tile')}"
     origin = "the reference" if reference else "the accepted tiles" if earlier else "each other"
     if paired or earlier:
         origin += f"; {len(paired):,} of {len(tiles):,} with an earlier tile at the same place"
@@ -72,7 +73,7 @@ def evaluate(evidence: Evidence, limits: Limits) -> Finding:
 def _alike(one: str | float, other: str | float) -> bool:
     if isinstance(one, str) or isinstance(other, str):
         return one == other
-    return math.isclose(one, other, rel_tol=0.01)
+    return math.isclose(one, other, rel_tol=TOLERANCE)
 
 
 def _odd_traits(

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from spatial_health.checks.base import Check, Finding, Mark, count_of
 from spatial_health.checks.defaults import Limits
 from spatial_health.checks.evidence import Evidence
-from spatial_health.common.wording import plural
+from spatial_health.common.wording import EXAMPLES, plural
 from spatial_health.geo.crs import horizontal, same, unit_size
 from spatial_health.geo.geodesy import outside_area_of_use
 from spatial_health.geo.rows import Rows
@@ -16,7 +16,7 @@ from spatial_health.measures.counts import COUNTS
 from spatial_health.measures.places import PLACES, off_earth
 from spatial_health.model.places import MAX_LATITUDE, MAX_LONGITUDE, NO_CRS, Crs, CrsGroup
 from spatial_health.model.report import Verdict
-from spatial_health.model.rows import Offender, Row
+from spatial_health.model.rows import MAX_OFFENDERS, Offender, Row
 
 _AREA_SLACK_DEGREES = 0.5
 
@@ -49,7 +49,7 @@ def evaluate(evidence: Evidence, limits: Limits) -> Finding:
     message = "; ".join(
         f"{plural(m.features, noun)} {m.reason}{m.detail}"
         + (f" ({m.example.id})" if noun == "file" and m.example else "")
-        for _, m in mismatches[:3]
+        for _, m in mismatches[:EXAMPLES]
     )
     message = message or f"0 {noun}s differ from {expected.label}"
     return Finding(
@@ -59,7 +59,9 @@ def evaluate(evidence: Evidence, limits: Limits) -> Finding:
         marker=partial(_mark, {group.crs: (group, mismatch) for group, mismatch in found}),
         measurements=[count_of("crs_mismatch", count, limits.max_crs_mismatches)],
         counts=counts,
-        offenders=tuple(_offender(g, m.example, m.reason) for g, m in mismatches[:10] if m.example),
+        offenders=tuple(
+            _offender(g, m.example, m.reason) for g, m in mismatches[:MAX_OFFENDERS] if m.example
+        ),
         warnings=warnings,
         next_step=mismatches[0][1].next_step if mismatches else None,
     )

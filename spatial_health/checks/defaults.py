@@ -6,6 +6,7 @@ from pydantic import Field, create_model
 
 from spatial_health.checks.base import Thresholds
 from spatial_health.checks.signals import SIGNALS
+from spatial_health.compare.constants import DRIFT_METERS
 
 _FARTHEST = 1e5
 """The largest tolerance, in metres."""
@@ -29,7 +30,7 @@ class _Fixed(Thresholds):
     max_nodata_ratio: float = _share(1, "a raster that may be nodata, short of all")
     max_crs_mismatches: int = _number(0, "features allowed in a wrong CRS")
 
-    max_drift_meters: float = _number(5, "ground metres of drift allowed")
+    max_drift_meters: float = _number(DRIFT_METERS, "ground metres of drift allowed")
     area_tolerance: float | None = _learned(
         "snapshot: bounding box within 1 ± this of the reference's", "gis.spatial.extent_area_ratio"
     )

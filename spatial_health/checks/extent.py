@@ -17,11 +17,13 @@ from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.history import FEWEST_BATCHES
 from spatial_health.checks.numbers import since_batch
 from spatial_health.checks.tiles import with_offenders
-from spatial_health.common.wording import figure, limit_percent, percent, without_noise
+from spatial_health.common.wording import distance, figure, limit_percent, percent, without_noise
 from spatial_health.compare.area import Area, most_strays
 from spatial_health.compare.changes import Changes
+from spatial_health.compare.constants import LARGE, NEARLY_ALL, NOTICEABLE
 from spatial_health.compare.mosaic import Mosaic
 from spatial_health.compare.strays import far_for, in_feed, in_snapshot, radius_of
+from spatial_health.editions.tolerances import METRES
 from spatial_health.geo import geodesy
 from spatial_health.geo.crs import nominal_metres
 from spatial_health.geo.plane import LocalPlane
@@ -31,7 +33,7 @@ from spatial_health.model.profile import Profile
 from spatial_health.model.report import Measurement
 
 _DRIFT = "gis.spatial.extent_drift_meters"
-_BOX_TOLERANCE, _NEARLY_ALL, _MILLIMETRES = 0.05, 0.9, 3
+_MILLIMETRES = 3
 _LIMITS_ON_THE_AREA = {"max_drift_meters", "incremental_margin", "settled_after_batches"}
 _NEXT_STEP = (
     "Lay the batch over the reference, and look for a wrong CRS, swapped axes, stray rows "
@@ -53,7 +55,7 @@ def evaluate(evidence: Evidence, limits: Limits) -> Finding:
     if not apart:
         return found
     more = f", as do {len(apart) - 1:,} more" if apart[1:] else ""
-    message = f"{apart[0].name} lies {metres / 1000:,.1f} km from the other tiles{more}; the limit "
+    message = f"{apart[0].name} lies {distance(metres)} from the other tiles{more}; the limit "
     message += f"is {limits.max_tile_gap:g} tile sizes" + (
         f"; {found.message}" if found.evaluated else ""
     )
@@ -100,12 +102,12 @@ def _snapshot(evidence: Evidence, boxes: geodesy.Comparison, limits: Limits) -> 
     limit, tolerance, changes = limits.max_drift_meters, limits.area_tolerance, evidence.changes
     if "max_drift_meters" not in evidence.thresholds:
         limit = max(limit, _half_a_pixel(evidence.batch))
-    ratio = without_noise(boxes.area_ratio(shortest_side=max(limit, 0.001)))
+    ratio = without_noise(boxes.area_ratio(shortest_side=max(limit, METRES)))
     if not math.isfinite(boxes.drift() + ratio):
         return None
     drift = of_box = _Drift(boxes.drift(), "the centre of the box moved")
     if not changes:  # a baseline without its edition, or tiles against features
-        tolerance = _BOX_TOLERANCE if tolerance is None else tolerance
+        tolerance = NOTICEABLE if tolerance is None else tolerance
     else:
         others = (own for _, own in evidence.each_earlier()) if evidence.reference_batch else ()
         apart = in_snapshot(changes, others, far := evidence.thresholds.get("max_stray_meters"))
@@ -156,7 +158,7 @@ def _common_move(changes: Changes, since: str = "") -> _Drift:
     if not (shift := changes.shift):
         return _Drift(0, "the features moved")
     which = "the features"
-    if shift.share < _NEARLY_ALL:
+    if shift.share < NEARLY_ALL:
         which = (
             f"{percent(shift.share)} of {which}, {changes.before.where(changes.old[shift.pairs])},"
         )
@@ -185,7 +187,7 @@ def _in_area(evidence: Evidence, area: Area, limits: Limits) -> Finding | None:
     reach = float(furthest_first[int(most_strays(len(furthest_first)))])
     found = _reaching(reach, "the baseline's area", limits)
     # Events such as fires do reach new ground nearby, but not with much of a batch at once.
-    is_few = furthest_first[len(furthest_first) // 4] <= limits.max_drift_meters
+    is_few = furthest_first[int(LARGE * len(furthest_first))] <= limits.max_drift_meters
     is_stated = evidence.thresholds.keys() & _LIMITS_ON_THE_AREA or (
         recorded.seed and recorded.seed.features
     )
@@ -193,7 +195,7 @@ def _in_area(evidence: Evidence, area: Area, limits: Limits) -> Finding | None:
         why = "The baseline has too few batches to quarantine new ground yet"
         found = replace(found, message=f"{found.message}. {why}", waived=True)
     elif found.is_breach and is_few and reach < area.radius and not is_stated:
-        why = "That only warns, since under a quarter of the rows lie there, and not far"
+        why = f"That only warns, since under {percent(LARGE)} of the rows lie there, and not far"
         found = replace(found, message=f"{found.message}. {why}", waived=True)
     alone = not recorded.in_first_batch
     young = 0 < len(recorded.batches) < FEWEST_BATCHES

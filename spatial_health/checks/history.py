@@ -1,11 +1,14 @@
 """The earlier values of one number, newest first, and which of them to learn from."""
 
+from calendar import SATURDAY
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from datetime import date
 from itertools import pairwise
 from statistics import median
 from typing import NamedTuple
+
+from spatial_health.compare.constants import YEAR_DAYS
 
 RECENT_BATCHES = 30
 """A limit follows this many accepted batches. Older ones keep it from creeping."""
@@ -15,7 +18,6 @@ _SEASON_DAYS = 45
 """Days this near in the year are of one season."""
 _DAILY_DAYS = 3
 """The day of the week counts for batches that come at least this often."""
-_YEAR = 365
 
 
 class Seen(NamedTuple):
@@ -51,7 +53,7 @@ def _days_if_daily(history: History) -> list[date]:
 
 
 def _is_weekend(day: date) -> bool:
-    return day.weekday() >= 5
+    return day.weekday() >= SATURDAY
 
 
 def is_first_of_its_days(history: History, today: date | None) -> bool:
@@ -70,8 +72,8 @@ def like_today(
 
     def season(day: date) -> int | None:
         """None for today's."""
-        apart = (day - today).days % _YEAR
-        return None if min(apart, _YEAR - apart) <= _SEASON_DAYS else (day.month + 1) // 3
+        apart = (day - today).days % YEAR_DAYS
+        return None if min(apart, YEAR_DAYS - apart) <= _SEASON_DAYS else (day.month + 1) // 3
 
     long_ago = {s.day for s in history if s.day and (today - s.day).days > 2 * _SEASON_DAYS}
     kinds: list[Callable[[date], Hashable]] = (

@@ -18,28 +18,29 @@ from typing import NamedTuple
 
 from spatial_health.checks import history
 from spatial_health.checks.history import FEWEST_BATCHES, RECENT_BATCHES, History, Seen
+from spatial_health.compare.constants import ALL_BUT_A_FEW, DEVIATIONS, NOTICEABLE, SEVERAL
 
 MARGIN = 2
 CREEP = 1.5
 """Small steps may add up to this many times what is allowed in one."""
-DEVIATIONS = 4
-"""Sampling noise may take a count this many standard deviations from its expected value."""
-LIVE_TURNOVER, LIVE_SWING = 0.05, 5
+LIVE_TURNOVER, LIVE_SWING = NOTICEABLE, 5
 """A snapshot is live if it typically replaces this share of its rows. Its count may then swing by
 this many times that share."""
-LIVE_ROWS = 4.5
-"""In such a snapshot, fewer rows than this are no breach, however small it is."""
 FALSE_ALARMS, CHECKS_WITH_LEVELS = 0.005, 4
 """The share of a feed's good batches that all its levels together may hold. Each check gets an
 equal part of that, and divides it among its own levels."""
 PRIOR_BATCHES = 3
 """The weight of the prior on a level's spread, in batches."""
-ALL_BUT_A_FEW = 0.98
 LARGEST_LOGARITHM = 308
 """A cap that keeps `math.exp` from overflowing."""
 TURNOVER, SHARED = "turnover", "shared"
 """What the ledger calls the share of a batch's rows that are replaced, and a number that is near 0
 for a feed's batch and not for a snapshot."""
+
+
+def just_under(count: float, rows: int) -> float:
+    """The limit on a share of `rows` that this count breaches, and that one row fewer does not."""
+    return (count - 0.5) / rows
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ class Amount:
     min_rows: int = 3
     """Fewer rows than this are never a breach."""
     max_rows: float = math.inf
-    """This many rows are a breach by default, however large the layer."""
+    """More rows than this are a breach by default, however large the layer."""
     grows: bool = False
     """Whether it may rise for ever, if it does so steadily."""
     adds_up: bool = True
@@ -64,7 +65,9 @@ class Amount:
         default = max(self.default, self.at_first * young)
         if not rows:
             return default
-        return max(min(default, (self.max_rows - 0.5) / rows), (self.min_rows - 0.5) / rows)
+        return max(
+            min(default, just_under(self.max_rows + 1, rows)), just_under(self.min_rows, rows)
+        )
 
 
 @dataclass(frozen=True)
@@ -98,8 +101,8 @@ SHARE, SIZE, COUNT = Level(True, 0.03), Level(False, 0.1), Level(False, 0.15)
 SHARE_BOTH_WAYS, SIZE_BOTH_WAYS = replace(SHARE, both_ways=True), replace(SIZE, both_ways=True)
 GROWING_COUNT = replace(COUNT, grows=True)
 NEW_SHARE = replace(SHARE, starts_at_zero=True, most=0.5)
-FILLED = replace(SHARE, most_freedom=10)
-STACK = replace(FILLED, least_rise=0.05)
+FILLED = replace(SHARE, most_freedom=SEVERAL)
+STACK = replace(FILLED, least_rise=NOTICEABLE)
 """One event may leave many rows without a value, or at one place."""
 MODE = replace(SHARE, most=ALL_BUT_A_FEW)
 """The share of the commonest value."""
@@ -116,12 +119,18 @@ def sampling_noise(count: float) -> float:
     return DEVIATIONS * math.sqrt(max(count, 0))
 
 
+def error_of_share(rows: int) -> float:
+    """The standard error of a share of this many rows, on the arcsine scale."""
+    return 1 / (2 * math.sqrt(rows))
+
+
 def repeats_by_chance(rows: int, unique_rows: int) -> float:
     """The share of `rows` that may repeat a value, in a column that was unique in `unique_rows`.
 
     By the rule of three, as many rows as that may have three repeats. Repeats grow with rows².
     """
-    return 3 * rows / unique_rows**2 + sampling_noise(3) / 2 / unique_rows
+    repeats = 3
+    return repeats * rows / unique_rows**2 + sampling_noise(repeats) / 2 / unique_rows
 
 
 def of_amount(

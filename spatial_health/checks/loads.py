@@ -7,16 +7,14 @@ from spatial_health.checks import limits, thresholds
 from spatial_health.checks.evidence import Doubt, Evidence, Record
 from spatial_health.checks.history import RECENT_BATCHES
 from spatial_health.common.wording import percent, plural
+from spatial_health.compare.constants import ALL_BUT_A_FEW, MINOR, MOST, UNLIKE
 from spatial_health.model.profile import Load
 
-NEXT_TO_NONE = 0.1
+NEXT_TO_NONE = MINOR
 """Two batches that share fewer of their rows than this are not editions of one thing."""
 _RECURRING = 0.3
 """Up to this share of a feed's rows may resemble earlier ones, since addresses and towns recur."""
 _MANY = 0.5
-_NEARLY_ALL = 0.8
-_ALL = 0.97
-_LIKE_IN_SIZE = 3
 _CALLED: dict[Load, str] = {"snapshot": "a snapshot", "incremental": "a batch of a feed"}
 
 
@@ -74,12 +72,12 @@ def _by_rows(evidence: Evidence) -> tuple[Load, str, bool]:
         return f"it shares {percent(round(share, 2))} of its {what} with the earlier batch"
 
     fewer, more = sorted(counts := (evidence.batch.rows, evidence.reference.rows))
-    is_as_large = more <= fewer * _LIKE_IN_SIZE
+    is_as_large = more <= fewer * UNLIKE
     size = "" if is_as_large else f", and has {plural(counts[0], 'row')} against {counts[1]:,}"
     if found.look_alike < _MANY <= found.same_places:
-        is_clear = is_as_large and found.same_places >= _NEARLY_ALL
+        is_clear = is_as_large and found.same_places >= MOST
         return "snapshot", sharing(found.same_places, "places") + size, is_clear
-    if found.look_alike < _ALL and found.revised > _NEARLY_ALL * found.look_alike:
+    if found.look_alike < ALL_BUT_A_FEW and found.revised > MOST * found.look_alike:
         reason = f"{sharing(found.look_alike, 'rows')}, and those have other values{size}"
         return "incremental", reason, is_as_large
     if found.unedited >= NEXT_TO_NONE or found.look_alike >= _RECURRING:

@@ -1,5 +1,6 @@
 """Judges the values of signals against what is usual, or against a user's threshold."""
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
@@ -10,6 +11,7 @@ from spatial_health.checks.history import History
 from spatial_health.checks.naming import Named
 from spatial_health.checks.signals import SIGNALS
 from spatial_health.common.wording import without_noise
+from spatial_health.compare.constants import FEW
 from spatial_health.model.report import CauseKind
 
 
@@ -142,7 +144,7 @@ def _judged(evidence: Evidence, number: Number, levels: int) -> Judged:
     name = number.limit_name
     steps = evidence.steps if number.amount.adds_up and not number.level else 1
     if number.level:
-        noise = 0.5 / number.rows**0.5 if number.rows else number.noise
+        noise = limits.error_of_share(number.rows) if number.rows else number.noise
         past = evidence.seen(key)
         today = evidence.day
         usual = limits.of_level(
@@ -178,7 +180,8 @@ def _of_amount(evidence: Evidence, number: Number, key: str, steps: int) -> limi
     amount = number.amount
     rows = number.rows
     is_live = evidence.turnover > 0
-    churn = limits.LIVE_ROWS / rows if is_live and rows and amount.churns else 0
+    # However small a live snapshot is, a few of its rows come and go.
+    churn = limits.just_under(FEW, rows) if is_live and rows and amount.churns else 0
     noise = max(number.noise, number.swing, churn)
 
     def after(some: History) -> limits.Limit:
@@ -191,6 +194,6 @@ def _of_amount(evidence: Evidence, number: Number, key: str, steps: int) -> limi
         return limit
     # The steps that are being added up must not widen the limit on their sum.
     quiet = [seen._replace(value=0) for seen in past[: steps - 1]] + past[steps - 1 :]
-    total = max(limit.value, limits.CREEP * after(quiet).value, number.swing * steps**0.5)
+    total = max(limit.value, limits.CREEP * after(quiet).value, number.swing * math.sqrt(steps))
     total += steps * limits.pace(past, evidence.seen(f"{key} for each batch"), amount)
     return limits.Limit(total, limit.typical, f"for {steps} batches together")

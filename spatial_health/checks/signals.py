@@ -11,6 +11,18 @@ from functools import partial
 from typing import NamedTuple
 
 from spatial_health.checks.limits import Amount
+from spatial_health.compare.constants import (
+    BULK,
+    FEW,
+    FEWEST_VALUES,
+    LARGE,
+    MAGNITUDE,
+    MINOR,
+    NOTICEABLE,
+    RARE,
+    SEVERAL,
+    UNLIKE,
+)
 from spatial_health.model.report import CauseKind
 
 
@@ -25,26 +37,31 @@ class Signal(NamedTuple):
     """The highest value that its threshold may be set to."""
 
 
-_FEW_DOZEN = Amount(0.05, max_rows=21, piles_up=True)
-_GROUP = replace(_FEW_DOZEN, default=0.02, piles_up=False)
+_FEW_DOZEN = Amount(NOTICEABLE, max_rows=FEWEST_VALUES, piles_up=True)
+_GROUP = replace(_FEW_DOZEN, default=RARE, piles_up=False)
 ANY_ROW = Amount(min_rows=1, churns=False)
 TWO_ROWS = replace(ANY_ROW, min_rows=2)
-FOUND_KEY = replace(_GROUP, default=0.01, churns=False)
-UNIQUE_NAMES = replace(FOUND_KEY, default=_FEW_DOZEN.default)
+FOUND_KEY = replace(_GROUP, churns=False)
+UNIQUE_NAMES = replace(FOUND_KEY, default=NOTICEABLE)
 """For a feed's column of words, which may have been unique by chance."""
-CORRECTED = Amount(0.15, piles_up=True)
+_MOVED = Amount(NOTICEABLE, piles_up=True)
+CORRECTED = replace(_MOVED, default=BULK)
 """For moves of any length. Scattered short ones are mostly corrections."""
-_LOST = Amount(0.03, at_first=0.1, min_rows=5)
-_REMOVED = Amount(0.1, at_first=0.5, min_rows=5, piles_up=True)
-_COPIES = Amount(0.05, max_rows=11, churns=False)
-_RESENT = Amount(0.15, at_first=0.75, min_rows=1)
-_SILENT = Amount(0.05, at_first=0.15, min_rows=11)
-_COUNT = Amount(0.2)
+_LOST = Amount(0.03, at_first=MINOR, min_rows=FEW)
+_REMOVED = Amount(MINOR, at_first=0.5, min_rows=FEW, piles_up=True)
+_SHRUNK = Amount(NOTICEABLE, at_first=MINOR)
+_LARGEST = Amount(MAGNITUDE - 1)
+_ROUNDED = Amount(NOTICEABLE, min_rows=FEW)
+_STACKED = Amount(RARE, min_rows=FEW)
+_COPIES = Amount(NOTICEABLE, max_rows=SEVERAL, churns=False)
+_RESENT = Amount(BULK, at_first=0.75, min_rows=1)
+_SILENT = Amount(NOTICEABLE, at_first=BULK, min_rows=SEVERAL)
+_COUNT = Amount(LARGE)
 _STRAYS = Amount(grows=True, adds_up=False)
-_EMPTIED = Amount(0.08, at_first=0.2, min_rows=6)
-_REWRITTEN = Amount(0.15, min_rows=10, piles_up=True)
+_EMPTIED = Amount(0.08, at_first=LARGE, min_rows=FEW)
+_REWRITTEN = Amount(BULK, min_rows=SEVERAL, piles_up=True)
 # Of a tile, a factor is judged by its logarithm, and a number of ranges by asinh(ranges / 2).
-_TURNED = Amount(math.log(3), at_first=math.log(4), grows=True)
+_TURNED = Amount(math.log(UNLIKE), at_first=math.log(4), grows=True)
 _RESCALED = Amount(math.log(1.5), at_first=math.log(1.7), piles_up=True)
 _of_tile = partial(Amount, piles_up=True)
 
@@ -60,20 +77,20 @@ OF_CHANGE = {
     "region_missing_ratio": Signal("region_missing", _GROUP, "snapshot: rows gone as one group"),
     "region_moved_ratio": Signal("moved", _GROUP, "snapshot: rows moved as one group"),
     "region_doubled_ratio": Signal("loaded_twice", _GROUP, "snapshot: rows doubled as one group"),
-    "moved_ratio": Signal("moved", Amount(0.05, piles_up=True), "snapshot: rows that moved away"),
+    "moved_ratio": Signal("moved", _MOVED, "snapshot: rows that moved away"),
     "jumped_ratio": Signal("jumped", Amount(piles_up=True), "snapshot: rows that jumped far"),
     "ids_swapped_ratio": Signal("ids_swapped", _FEW_DOZEN, "snapshot: rows with another's shape"),
     "ids_changed_ratio": Signal("ids_changed", _FEW_DOZEN, "snapshot: rows with a new id"),
     "reversed_ratio": Signal("reversed", _FEW_DOZEN, "snapshot: reversed lines"),
     "parts_lost_ratio": Signal("parts_lost", _FEW_DOZEN, "snapshot: rows that lost parts"),
     "reshaped_ratio": Signal("reshaped", _FEW_DOZEN, "snapshot: rows redrawn alike, as one group"),
-    "size_lost_ratio": Signal("size_changed", Amount(0.05, 0.1), "snapshot: length or area lost"),
+    "size_lost_ratio": Signal("size_changed", _SHRUNK, "snapshot: length or area lost"),
     "size_growth_factor": Signal("size_changed", Amount(0.5), "snapshot: growth in size"),
     "detail_lost_ratio": Signal("simplified", Amount(0.3, 0.4), "snapshot: vertices lost"),
-    "largest_area_factor": Signal("size_changed", Amount(9), "snapshot: largest polygon's growth"),
+    "largest_area_factor": Signal("size_changed", _LARGEST, "snapshot: largest polygon's growth"),
     "heights_changed_ratio": Signal("heights_changed", _FEW_DOZEN, "rows with Z lost or rescaled"),
     "other_type_ratio": Signal("geometry_type", Amount(0.01), "rows of another geometry type"),
-    "rounded_ratio": Signal("rounded", Amount(0.05, min_rows=5), "rows that were newly rounded"),
+    "rounded_ratio": Signal("rounded", _ROUNDED, "rows that were newly rounded"),
     "count_factor": Signal("unusual_count", _COUNT, "feed: row count against the usual one"),
     "resent_ratio": Signal("resent", _RESENT, "feed: rows that an earlier batch had"),
     "silent_ratio": Signal("region_missing", _SILENT, "feed: usual places that have no rows"),
@@ -83,19 +100,19 @@ OF_DUPLICATES = {
     "repeated_rows_ratio": Signal("loaded_twice", _COPIES, "rows that are copies of another"),
     "repeated_ids_ratio": Signal("repeated_ids", ANY_ROW, "rows that repeat an id"),
     "missing_ids_ratio": Signal("missing_ids", ANY_ROW, "rows without an id"),
-    "stacked_ratio": Signal("stacked", Amount(0.02, min_rows=5), "rows at one place"),
+    "stacked_ratio": Signal("stacked", _STACKED, "rows at one place"),
     "repeated_locations_ratio": Signal("loaded_twice", Amount(0.03), "rows that repeat a geometry"),
 }
 OF_TILES = {
     "tile_rearranged_factor": _tile(_TURNED, "tiles: gain in fit after mirroring or swapping"),
-    "tile_data_lost_ratio": _tile(_of_tile(0.1, 0.2), threshold="max_nodata_excess"),
-    "tile_one_value_ratio": _tile(_of_tile(0.15, 0.2), "tiles: values that turn into one"),
+    "tile_data_lost_ratio": _tile(_of_tile(MINOR, LARGE), threshold="max_nodata_excess"),
+    "tile_one_value_ratio": _tile(_of_tile(BULK, LARGE), "tiles: values that turn into one"),
     "tile_rescaled_factor": _tile(_RESCALED, "tiles: change in scale", "max_tile_scale_factor"),
     "tile_class_lost_ratio": _tile(_of_tile(math.log(5)), "tiles: share of a class that is lost"),
     "tile_class_new_ratio": _tile(_of_tile(0.005), "tiles: pixels between the earlier classes"),
     "tile_shift_factor": _tile(_of_tile(math.asinh(1)), threshold="max_value_excess"),
     "tile_spike_factor": _tile(_of_tile(math.asinh(1)), threshold="max_value_excess"),
-    "tile_spread_factor": _tile(_of_tile(math.log(10)), threshold="max_tile_scale_factor"),
+    "tile_spread_factor": _tile(_of_tile(math.log(MAGNITUDE)), threshold="max_tile_scale_factor"),
 }
 """Those that show a cause come first, since a tile is named only once."""
 SIGNALS = {

@@ -10,9 +10,9 @@ from spatial_health.checks.base import Check, Finding, Mark
 from spatial_health.checks.defaults import Limits
 from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.history import released_twice
-from spatial_health.checks.limits import SHARE, of_level, released
+from spatial_health.checks.limits import SHARE, error_of_share, of_level, released
 from spatial_health.checks.tiles import with_offenders
-from spatial_health.common.wording import limit_percent, percent, plural
+from spatial_health.common.wording import EXAMPLES, limit_percent, percent, plural
 from spatial_health.geo.rows import Rows
 from spatial_health.measures.counts import COUNTS
 from spatial_health.measures.faults import FAULTS
@@ -54,13 +54,13 @@ def _of_features(evidence: Evidence, limits: Limits) -> Finding:
     )
     if known:
         message += f", and {batch.bad_rows - known:,} ({percent(new, limit)}) newly so"
-    message += f"; the limit is {limit * 100:.3g}%" + (
+    message += f"; the limit is {percent(limit)}" + (
         ", from two releases" if (limit > default) else ""
     )
     is_breach = new > limit
     next_step = "Fix the bad rows at their source and reload. The command `repair` can mend many."
     if batch.damage:
-        damage = "; ".join(batch.damage[:3])
+        damage = "; ".join(batch.damage[:EXAMPLES])
         message = f"truncated or corrupt: {damage}. Of what was read, {message}"
         next_step = "Fetch the data again, or ask its supplier for a whole copy."
     maximum = limit + known / rows if is_breach else max(limit + known / rows, ratio)
@@ -84,7 +84,7 @@ def _taught(evidence: Evidence, rows: int) -> float:
     """After two releases, a feed's share is a level like its others."""
     history = evidence.seen(_NEW)
     if evidence.load == "incremental" and released_twice(history):
-        usual = of_level(history, SHARE, 1, levels=1, noise=0.5 / rows**0.5)
+        usual = of_level(history, SHARE, 1, levels=1, noise=error_of_share(rows))
         return max(usual.value if usual else 0, released(history, rows))
     return released(history, rows)
 
@@ -125,7 +125,7 @@ def _of_tiles(batch: Profile, limits: Limits) -> Finding:
         measurements.append(Measurement(metric=metric, value=max(shares), maximum=limit))
     summary = f"{count:,} of {plural(len(tiles), 'file')} {'is' if count == 1 else 'are'} bad"
     step = "Fetch those files again, or have them produced again."
-    found = Finding("; ".join([summary, *details[:3]]), measurements, next_step=step)
+    found = Finding("; ".join([summary, *details[:EXAMPLES]]), measurements, next_step=step)
     return with_offenders(found, tiles, {name: why for name, (why, _) in bad.items()})
 
 

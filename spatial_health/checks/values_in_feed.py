@@ -10,7 +10,7 @@ import numpy as np
 from spatial_health.checks import limits, signals
 from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.history import FEWEST_BATCHES
-from spatial_health.checks.limits import ALL_BUT_A_FEW, SHARE
+from spatial_health.checks.limits import SHARE
 from spatial_health.checks.naming import Named
 from spatial_health.checks.numbers import Explanation, Number
 from spatial_health.checks.values_shown import DAMAGED, examples, sample
@@ -19,15 +19,23 @@ from spatial_health.common.names import compared_columns, same_columns
 from spatial_health.common.samples import LARGE_SAMPLE, sample_rows
 from spatial_health.common.wording import figure, percent
 from spatial_health.compare import association, repeats
-from spatial_health.compare.forms import DAY, FEW, FEWEST_VALUES, NOT_ASCII, Values
+from spatial_health.compare.constants import (
+    ALL_BUT_A_FEW,
+    FEW,
+    FEWEST_VALUES,
+    MOST,
+    NEARLY_ALL,
+    SEVERAL,
+)
+from spatial_health.compare.forms import NOT_ASCII, Values
 from spatial_health.editions.edition import Edition
 from spatial_health.geo.arrays import Floats, Indices, Mask
 from spatial_health.measures import meaning
+from spatial_health.measures.meaning import DAY, HOUR
 
 SIZE = "the shapes' size"
 """The name under which the rows' lengths or areas are treated as a column."""
-_ROWS_IN_A_CLUSTER, _NEARLY_ALL = 3, 0.9
-_FEWEST_SIZES = 10
+_ROWS_IN_A_CLUSTER = 3
 _WEEK = 7
 """A category must have been in more batches than this, since some rest at the weekend."""
 _OF_MISSED_BATCHES, _OF_NATURAL_SIZES = 0.35, 0.5
@@ -65,7 +73,7 @@ def numbers(evidence: Evidence) -> Iterator[Number]:
             yield from column.numbers()
             judged.append(name)
     rows = rows[batch.dimensions[rows] == batch.dimensions[rows].max(initial=0)]
-    if np.count_nonzero(sizes := batch.sizes(rows)) >= _FEWEST_SIZES:
+    if np.count_nonzero(sizes := batch.sizes(rows)) >= SEVERAL:
         column = _Column(batch, SIZE, rows, Values(sizes), [])
         yield column.geometric_mean("", np.log(sizes[sizes > 0]), _OF_NATURAL_SIZES)
 
@@ -127,10 +135,10 @@ class _Column:
     def is_left_out(self) -> bool:
         """A column that has one value in each batch describes the batch, as its weekday does."""
         if self.values.distinct <= FEW and self.each and not np.any([*self.unlike.values()]):
-            has_one = [own.commonest.mean() > _NEARLY_ALL for own in self.each]
+            has_one = [own.commonest.mean() > NEARLY_ALL for own in self.each]
             # A category that always dominates, with others beside it, describes the rows.
             has_others = sum(own.distinct > 1 for own in self.each) > len(self.each) / 3
-            is_category = has_others and self.earlier.commonest.mean() > _NEARLY_ALL
+            is_category = has_others and self.earlier.commonest.mean() > NEARLY_ALL
             if 2 * sum(has_one) > len(has_one) and not is_category:
                 return True
         return self.values.is_undecoded or self.earlier.is_undecoded
@@ -186,7 +194,7 @@ class _Column:
             yield self._if_new(self._share(trait, now.matching(pattern) & is_text))
         yield self._rise("a placeholder", now.is_placeholder, self.count)
         if len(self.earlier) >= FEWEST_VALUES:
-            least = np.quantile(self.earlier.lengths, 0.85)
+            least = np.quantile(self.earlier.lengths, MOST)
             yield self._if_new(self._fall("a long text", lambda own: own.lengths >= least))
         if self._has_categories:
             yield self._rise("a value that is new", self._is_new & is_text, self._sample_size)
@@ -205,7 +213,7 @@ class _Column:
             gone = self.earlier[np.isin(categories(self.earlier), absent)]
             return Explanation(says, examples=examples(self.name, gone))
 
-        draws = max(1, self._sample_size // 4)  # so that about 16 rows must have been due
+        draws = max(1, self._sample_size // FEW)  # so that about 20 rows must have been due
         holds = len(self.each) > _WEEK
         return self._number(share, explain, f"absent {noun}", level=SHARE, rows=draws, holds=holds)
 
@@ -292,7 +300,7 @@ def _if_nearly_all(number: Number) -> Number:
 
 
 def _hours(times: Floats) -> Floats:
-    return times % DAY // (DAY / 24)
+    return times % DAY // HOUR
 
 
 def _cover_the_day(times: Floats) -> bool:

@@ -20,14 +20,23 @@ from spatial_health.common.samples import LARGE_SAMPLE, sample_of, sample_rows
 from spatial_health.common.wording import about, figure
 from spatial_health.compare import what, where
 from spatial_health.compare.changes import Changes
-from spatial_health.compare.forms import FEWEST_VALUES, MANY_VALUES, Values, has_padding
+from spatial_health.compare.constants import (
+    BULK,
+    CANDIDATES,
+    FEWEST_VALUES,
+    MANY_VALUES,
+    MINOR,
+    NEARLY_ALL,
+    NOTICEABLE,
+    PURITY,
+)
+from spatial_health.compare.forms import Values, has_padding
 from spatial_health.compare.what import Needs, Sign
 from spatial_health.editions.values import ColumnPair, identical, is_row_number
 from spatial_health.geo.arrays import Indices, Mask
 from spatial_health.measures import meaning
 from spatial_health.measures.columns import COLUMNS
 
-_LARGE_GROUP = 0.05
 _VERSION = re.compile(r"version|revision|(^|_)rev($|_)", re.IGNORECASE)
 
 
@@ -75,7 +84,7 @@ class _Column:
             self.pair.old(sets.distinct(np.append(rows, self.changes.old[self.pairs])))
         )
         is_constant = earlier.distinct == self.new.distinct == 1 and self.new.filled.all()
-        in_all = len(self.all) >= where.PURITY * self.changes.paired * earlier.filled.mean()
+        in_all = len(self.all) >= PURITY * self.changes.paired * earlier.filled.mean()
         if is_constant and in_all and not np.any([*self.new.unlike(earlier).values()]):
             return  # it describes the edition, as its date does
         is_claimed = np.zeros(len(self.pairs), dtype=bool)
@@ -93,7 +102,7 @@ class _Column:
         yield from self._misplaced() if self.new.filled.any() else ()
         yield from what.signs(self.old, self.new)
         has_fallen = self.new.numbers < self.old.numbers
-        if _VERSION.search(self.name) and has_fallen.mean() >= where.PURITY:
+        if _VERSION.search(self.name) and has_fallen.mean() >= PURITY:
             yield Sign("back", "has gone back", has_fallen, Needs.NOTHING)
         yield from self._unlike(earlier)
 
@@ -113,7 +122,7 @@ class _Column:
     def _misplaced(self) -> Iterator[Sign]:
         """Values that come from the row's position, the row beside it, or another of its columns."""
         before = self.changes.before
-        some = sample_of(self.pairs, 200)
+        some = sample_of(self.pairs, CANDIDATES)
         old, new = self.changes.old[some], self.changes.new[some]
         now = self.pair.new(new)
         sign = partial(Sign, rows=np.ones(len(self.pairs), dtype=bool))
@@ -121,11 +130,11 @@ class _Column:
         run = self.pair.new(np.append(new, new + 1) % len(self.changes.after))
         for step in (1, -1, 2, -2) if len(some) > FEWEST_VALUES else ():
             then = self.pair.old((np.append(old, old + 1) + step) % len(before))
-            if identical(then, run).mean() >= where.PURITY:
+            if identical(then, run).mean() >= PURITY:
                 yield sign("shifted", "is shifted against its rows", needs=Needs.NOTHING)
         above = self.pair.new(np.maximum(new - 1, 0))
         fills_blanks = not self.old.filled.any() and self.new.distinct > 1
-        if fills_blanks and identical(above, now).mean() >= where.PURITY:
+        if fills_blanks and identical(above, now).mean() >= PURITY:
             yield sign(
                 "filled", "has the value of the row above in place of a blank", needs=Needs.GROUP
             )
@@ -134,7 +143,7 @@ class _Column:
             yield sign("counter", "counts up with the rows", needs=Needs.GROUP)
         for other in (name for name in before.attributes if name != self.pair.earlier_name):
             own = before.values(other, old)
-            if identical(own, now).mean() >= where.PURITY and own.null_count < len(own) / 2:
+            if identical(own, now).mean() >= PURITY and own.null_count < len(own) / 2:
                 says = f"has the values that {other} had"
                 yield sign("copied", says, needs=Needs.BULK, is_also_an_edit=True)
 
@@ -154,7 +163,7 @@ class _Column:
             some = meaning.of(self.pair.old(sample_rows(len(changes.before)))).hashes
             if (
                 len(rows) * weight
-                < _LARGE_GROUP / 2 * self._could_have(sign, some).mean() * changes.paired
+                < NOTICEABLE / 2 * self._could_have(sign, some).mean() * changes.paired
             ):
                 return None
         among = self._could_have(sign, self._earlier_hashes)
@@ -163,15 +172,15 @@ class _Column:
         least = (
             len(rows) - np.sqrt(len(rows) * max(0, 1 - len(rows) * weight / among.size))
         ) * weight
-        bulk = _LARGE_GROUP if least > FEWEST_VALUES and not sign.is_also_an_edit else what.BULK
+        bulk = NOTICEABLE if least > FEWEST_VALUES and not sign.is_also_an_edit else BULK
         if sign.needs == Needs.BULK and least >= bulk * np.count_nonzero(among):
             return rows, ""
         if weight > 1:  # the unchanged rows are sampled as the changed ones were
             among &= np.arange(len(among)) % round(weight) == 0
             among[changes.old[self.all]] = False
         group = where.find(changes.before, old, min_rows, among, where.of_column(self.pair.old))
-        if group and group.says != where.NEARLY_ALL and may_be_an_edit:
-            is_large = len(group) * weight >= _LARGE_GROUP * np.count_nonzero(among)
+        if group and group.says != where.WHOLE and may_be_an_edit:
+            is_large = len(group) * weight >= NOTICEABLE * np.count_nonzero(among)
             group = group if is_large and not (group.examples or self.is_live) else None
         if not group and sign.name == "blank":
             group = where.in_a_block(changes.before, old, min_rows)
@@ -193,9 +202,9 @@ class _Column:
         count = round(len(rows) * weight)
         reason = f"{self.name} {sign.says}"
         says = f"{reason} in {about(weight > 1)}{rows_of(changes.after, count)}"
-        if which not in ("", where.NEARLY_ALL):
+        if which not in ("", where.WHOLE):
             says += f": {which}"
-        is_all = weight > 1 and len(rows) >= where.PURITY * len(self.pairs)
+        is_all = weight > 1 and len(rows) >= PURITY * len(self.pairs)
         by_chance = limits.repeats_by_chance(len(changes.after), len(changes.before))
         return Number(
             DAMAGED,
@@ -219,7 +228,7 @@ class _Column:
             or self.old.is_serial
         ):
             return
-        factors = np.quantile(now[both] / then[both], [0.1, 0.9])
+        factors = np.quantile(now[both] / then[both], [MINOR, NEARLY_ALL])
         factor = float(factors[0] if factors[0] > 1 else min(factors[1], 1))
         # A shift, as of temperatures, leaves the variance as it was.
         variances = [float(np.var(own.numbers[both])) for own in (self.old, self.new)]

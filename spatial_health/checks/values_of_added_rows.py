@@ -8,16 +8,12 @@ from spatial_health.checks.comparing import rows_of
 from spatial_health.checks.naming import Named
 from spatial_health.checks.numbers import Explanation, Number
 from spatial_health.checks.values_shown import DAMAGED, examples, sample
-from spatial_health.common.samples import LARGE_SAMPLE, sample_of
+from spatial_health.common.samples import LARGE_SAMPLE, SMALL_SAMPLE, sample_of
 from spatial_health.common.wording import about, first_few
 from spatial_health.compare.changes import Changes
-from spatial_health.compare.forms import FEW, FEWEST_VALUES, MANY_VALUES, Values
-from spatial_health.compare.what import BULK
-from spatial_health.compare.where import PURITY
+from spatial_health.compare.constants import BULK, FEW, FEWEST_VALUES, MANY_VALUES, PURITY
+from spatial_health.compare.forms import Values
 from spatial_health.geo.arrays import Mask
-
-_FIRST_LOOK = 1000
-"""This many earlier values nearly always show that the added ones are like them."""
 
 
 def numbers(changes: Changes, thresholds: Mapping[str, float]) -> Iterator[Number]:
@@ -51,10 +47,10 @@ def numbers(changes: Changes, thresholds: Mapping[str, float]) -> Iterator[Numbe
     dead = dict[str, tuple[Mask, Values]]()
     for name, pair in changes.pairs_of.items():
         new = Values(pair.new(rows))
-        earlier = sample(before, pair.earlier_name, _FIRST_LOOK)
+        earlier = sample(before, pair.earlier_name, SMALL_SAMPLE)
         if new.is_undecoded or earlier.is_undecoded:
             continue
-        if unlike(new, earlier):
+        if unlike(new, earlier):  # a small sample nearly always shows that they are alike
             for kind, which in unlike(new, sample(before, pair.earlier_name, MANY_VALUES)).items():
                 yield number(name, kind, f"{name} has a new {kind}", which, new)
         if earlier.filled.mean() > PURITY and earlier.distinct > 1 and not earlier.is_serial:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from spatial_health.common.samples import LARGE_SAMPLE, sample_rows
+from spatial_health.common.samples import LARGE_SAMPLE, SMALL_SAMPLE, sample_rows
 from spatial_health.common.wording import EXAMPLES, example, percent
 from spatial_health.compare.forms import Values
 from spatial_health.editions.edition import Edition
@@ -14,7 +14,7 @@ _FACTS = "rows with a value", "distinct values", "most common value", "longest t
 
 def examples(column: str, *sides: Values) -> list[str]:
     """A few distinct values, or pairs of an earlier and a later one."""
-    rows = sorted({*zip(*(own[:1000].texts for own in sides), strict=True)})
+    rows = sorted({*zip(*(own[:SMALL_SAMPLE].texts for own in sides), strict=True)})
     return [f"{column}: {' → '.join(map(example, row))}" for row in rows[:EXAMPLES]]
 
 

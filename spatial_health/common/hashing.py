@@ -36,6 +36,16 @@ def mixed(values: Any) -> Hashes:
     return np.asarray(bits)
 
 
+def high_half(hashes: Hashes) -> Hashes:
+    """The high 32 bits of 64-bit hashes. Many of those can be summed without overflow."""
+    return hashes >> np.uint64(32)
+
+
+def shifted_up(values: Any) -> Any:
+    """32-bit values in the high half of 64 bits, so that another can be added in the low half."""
+    return values.astype(np.uint64) << np.uint64(32)
+
+
 def of_attributes(batch: Any, rows: int, left_out: Collection[str] = ()) -> Hashes:
     """A hash of each row of a record batch. A null hashes the same as a missing column."""
     total = np.zeros(rows, dtype=np.uint64)

@@ -73,7 +73,7 @@ def duration(seconds: float) -> str:
 
 
 EXAMPLES = 3
-"""How many values a finding shows."""
+"""How many values or files a finding shows."""
 
 
 def example(value: str) -> str:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
 from spatial_health.common import lazy_polars as pl
+from spatial_health.compare.constants import FEW, LARGE, RARE
 from spatial_health.editions.measure import edition_of
 from spatial_health.geo import geodesy
 from spatial_health.geo.crs import horizontal, same
@@ -17,8 +18,6 @@ if TYPE_CHECKING:
     from spatial_health.geo.arrays import Floats, Points
 
 _MOST_BOXES = 32
-# Boxes become one where the distance between them is at most this share of the larger one's size, or 2 km.
-_JOINING_DISTANCE = 0.25
 # Growth that nobody released counts only after this many batches, so that it cannot creep.
 _WAITING_BATCHES = 8
 
@@ -29,6 +28,14 @@ class Region(NamedTuple):
     xmax: float
     ymax: float
     rows: int
+
+    @property
+    def low(self) -> geodesy.Point:
+        return self.xmin, self.ymin
+
+    @property
+    def high(self) -> geodesy.Point:
+        return self.xmax, self.ymax
 
     @property
     def size(self) -> float:
@@ -45,15 +52,25 @@ class Region(NamedTuple):
         return across and self.ymin - taller <= other.ymin and other.ymax <= self.ymax + taller
 
     def union(self, other: "Region") -> "Region":
-        low = map(min, self[:2], other[:2])
-        high = map(max, self[2:4], other[2:4])
-        return Region(*low, *high, self.rows + other.rows)  # type: ignore[call-arg,arg-type]
+        xmin, ymin = map(min, self.low, other.low)
+        xmax, ymax = map(max, self.high, other.high)
+        return Region(xmin, ymin, xmax, ymax, self.rows + other.rows)
+
+    def clipped_to(self, other: "Region") -> "Region":
+        xmin, ymin = map(max, self.low, other.low)
+        xmax, ymax = map(min, self.high, other.high)
+        return Region(xmin, ymin, xmax, ymax, self.rows)
 
     def as_group(self, crs: Crs) -> CrsGroup:
         west = min(self.xmax, 0) if self.xmin < 0 else None
         east = max(self.xmin, 0) if self.xmax >= 0 else None
         box = Extent(
-            **dict(zip(self._fields, self[:4], strict=False)), west_max=west, east_min=east
+            xmin=self.xmin,
+            ymin=self.ymin,
+            xmax=self.xmax,
+            ymax=self.ymax,
+            west_max=west,
+            east_min=east,
         )
         return CrsGroup(crs=crs, features=self.rows, extent=box)
 
@@ -64,12 +81,15 @@ def _cell_size(crs: Crs) -> float:
 
 
 def joined(known: Sequence[Region], more: Iterable[Region], crs: Crs) -> list[Region]:
-    """Largest first. Boxes only grow, so the result does not depend on their order."""
+    """Join the boxes that lie within 2 km, or within a fifth of the larger one's size.
+
+    Largest first. Boxes only grow, so the result does not depend on their order.
+    """
     regions = list(known)
     least = 2 * _cell_size(crs)
 
     def are_near(one: Region, other: Region) -> bool:
-        return one.distance_to(other) <= max(least, _JOINING_DISTANCE * max(one.size, other.size))
+        return one.distance_to(other) <= max(least, LARGE * max(one.size, other.size))
 
     for new in more:
         while near := [region for region in regions if are_near(region, new)]:
@@ -120,10 +140,7 @@ def _regions(edition: "Edition", whole: Region) -> list[Region]:
         Region(x * size, y * size, (x + 1) * size, (y + 1) * size, edition.in_all(count))
         for x, y, count in cells.sort(xy).iter_rows()
     ]
-    return [
-        Region(*map(max, part[:2], whole[:2]), *map(min, part[2:4], whole[2:4]), part.rows)  # type: ignore[call-arg,arg-type]
-        for part in joined([], boxes, edition.frame)
-    ]
+    return [part.clipped_to(whole) for part in joined([], boxes, edition.frame)]
 
 
 class Accepted(NamedTuple):
@@ -186,7 +203,7 @@ class Area:
     def radius(self) -> float:
         """Of the main region, in metres."""
         main = self.regions[0]
-        return geodesy.distance(self.crs, main[:2], main[2:4]) / 4 if self.crs else 0
+        return geodesy.distance(self.crs, main.low, main.high) / 4 if self.crs else 0
 
     def distances(self, places: "Points", margin: float) -> "Floats":
         """Metres from each place to the nearest region, widened by `margin` of its size.
@@ -201,7 +218,7 @@ class Area:
         found = np.full(len(places), np.inf)
         period = geodesy.period_of(self.crs)
         for region in self.regions:
-            low, high = np.reshape(region[:4], (2, 2))
+            low, high = np.array([region.low, region.high])
             open_ = np.flatnonzero(found > 0)
             points = places[open_]
             if period:  # the way round the globe that is nearest to this region
@@ -222,4 +239,4 @@ def _reaches_beyond(parts: Sequence[Region], regions: Sequence[Region], margin: 
 
 def most_strays(rows: float) -> float:
     """The most far-off rows of a batch that still count as strays, and not as a new area."""
-    return min(max(5, 0.01 * rows), (rows - 1) / 2)
+    return min(max(FEW, RARE * rows), (rows - 1) / 2)

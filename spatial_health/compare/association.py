@@ -15,7 +15,14 @@ import pyarrow as pa
 
 from spatial_health.common import lazy_polars as pl
 from spatial_health.common.samples import sample_rows
-from spatial_health.compare.forms import FEWEST_VALUES, Values
+from spatial_health.compare.constants import (
+    ALL_BUT_A_FEW,
+    DEVIATIONS,
+    FEWEST_VALUES,
+    LARGE,
+    NEARLY_ALL,
+)
+from spatial_health.compare.forms import Values
 from spatial_health.editions.edition import Edition
 from spatial_health.geo import nearby
 from spatial_health.geo.arrays import Floats, Indices
@@ -23,8 +30,7 @@ from spatial_health.geo.ground import scale_at
 
 LOCATION = "the location"
 """The name under which the rows' locations are treated as a column."""
-_MOST_COLUMNS, _DEVIATIONS = 100, 3
-_WEAK, _CLOSE, _EXACT = 0.25, 0.9, 0.98
+_MOST_COLUMNS = 100
 Pairs = tuple[Indices, Indices]
 
 
@@ -63,9 +69,9 @@ class _Column:
         by_chance = self._by_chance
         if len(near) < FEWEST_VALUES / 2 or not by_chance.any():
             return None
-        error = by_chance.std() * (1 / len(near) + 1 / len(by_chance)) ** 0.5
+        error = by_chance.std() * np.sqrt(1 / len(near) + 1 / len(by_chance))
         gain = float(by_chance.mean() - near.mean())
-        return Association(max(0, gain / by_chance.mean()), gain > _DEVIATIONS * error, len(near))
+        return Association(max(0, gain / by_chance.mean()), gain > DEVIATIONS * error, len(near))
 
 
 class Columns:
@@ -114,15 +120,15 @@ def of_column(
     # A weaker association is drift, unless it is gone or has always been exact. That of a
     # measurement, such as humidity with the hour, may vanish too if it was not close.
     is_gone = not own.is_significant and own.strength < usual / 2
-    is_gone &= now[name].is_category or usual > _CLOSE
-    return predictor, own, is_gone or (usual > _EXACT and own.strength < _CLOSE)
+    is_gone &= now[name].is_category or usual > NEARLY_ALL
+    return predictor, own, is_gone or (usual > ALL_BUT_A_FEW and own.strength < NEARLY_ALL)
 
 
 def _best_predictor(
     name: str, batches: Sequence[Columns], among: Collection[str]
 ) -> tuple[str, float]:
     """The column whose weakest association in these batches is the strongest, and that strength."""
-    found = "", _WEAK
+    found = "", LARGE
     for other in among:
         weakest = 1.0
         for columns in batches:

@@ -15,9 +15,11 @@ from spatial_health.common.names import compared_columns, find_column, same_colu
 from spatial_health.common.parallel import by_rows
 from spatial_health.common.samples import sample_rows
 from spatial_health.compare import redivision
+from spatial_health.compare.constants import MOST, TOLERANCE
 from spatial_health.compare.shift import Shift, common_shift
 from spatial_health.editions import moves, shapes
 from spatial_health.editions.edition import Edition
+from spatial_health.editions.facts import DIRECTIONS
 from spatial_health.editions.pairing import Pairing, unpaired, with_the_same_bytes
 from spatial_health.editions.tolerances import METRES
 from spatial_health.editions.values import ColumnPair, Reader, identical
@@ -28,8 +30,6 @@ from spatial_health.model.places import NO_CRS
 from spatial_health.model.report import RowChanges
 
 KINDS = "added", "removed", "moved", "edited"
-_MOST_EQUAL = 0.8
-"""A new column is an earlier one under another name if this share of its values is the same."""
 
 
 def can_be_paired(earlier: Edition, later: Edition) -> bool:
@@ -106,6 +106,7 @@ class Changes:
         return (then, now) if name or has_only_ids else None
 
     def _renamed_columns(self) -> dict[str, str]:
+        """A new column is an earlier one under another name if most of its values are the same."""
         found: dict[str, str] = {}
         if not (self.columns_removed and self.columns_added and self.paired):
             return found
@@ -117,7 +118,7 @@ class Changes:
                 tried = (ColumnPair(self.before, self.after, n, now) for n in self.columns_removed)
                 shares = [(own.same(old[filled], new[filled]).mean(), own) for own in tried]
                 share, best = max(shares, key=lambda each: each[0])
-                if share >= _MOST_EQUAL:
+                if share >= MOST:
                     found[now], self.pairs_of[now] = best.earlier_name, best
         return found
 
@@ -195,7 +196,7 @@ class Changes:
     def turns(self) -> Floats:
         """By which share of a circle a line's direction has changed: 0.5 if it was reversed."""
         then, now = self.of_pairs("direction")
-        turns = np.abs(now.astype(int) - then) / 255 * ((then > 0) & (now > 0))
+        turns = np.abs(now.astype(int) - then) / DIRECTIONS * ((then > 0) & (now > 0))
         return np.asarray(np.minimum(turns, 1 - turns))
 
     @cached
@@ -208,7 +209,7 @@ class Changes:
     def _differ_in_form(self, pairs: Indices) -> Mask:
         differ = partial(shapes.differ_in_form, self.before, self.after)
         found = _by_pairs(differ, self.old[pairs], self.new[pairs])
-        return np.asarray(found | (self.turns[pairs] > 0.01))
+        return np.asarray(found | (self.turns[pairs] > TOLERANCE))
 
     @cached
     def columns(self) -> dict[str, Mask]:

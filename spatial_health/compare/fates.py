@@ -2,15 +2,14 @@
 
 import numpy as np
 
+from spatial_health.common.samples import sample_of
 from spatial_health.compare import strays
 from spatial_health.compare.changes import Changes
-from spatial_health.editions.tolerances import METRES
+from spatial_health.compare.constants import FEW, MAGNITUDE, MINOR, UNLIKE
+from spatial_health.editions.tolerances import METRES, RELATIVE
 from spatial_health.geo import nearby
 from spatial_health.geo.arrays import Indices, Mask
 from spatial_health.geo.ground import scale_at
-
-_AMONG = 3
-"""A new row lies among the earlier ones within this many times their spacing there."""
 
 
 def left_their_place(changes: Changes, pairs: Mask) -> Mask:
@@ -43,7 +42,7 @@ def took_another_place(changes: Changes, away: Mask) -> Mask:
         left = left[changes.before.placed[left]]
         scale = scale_at(changes.after.frame, changes.before.points(left[:1]))
         points = changes.after.points(changes.new[at]), changes.before.points(left)
-        slack = 2 * METRES + changes.before.reaches(left) / 10
+        slack = 2 * METRES + MINOR * changes.before.reaches(left)
         metres, which = nearby.Tree(points[1] * scale).closest(points[0] * scale, slack.max())
         found[at] = metres <= slack[which]
     return found
@@ -69,8 +68,8 @@ def came_among_the_others(changes: Changes) -> int:
         return len(came)
     placed = came[changes.after.placed[came]]
     metres, nearest = places.nearest(changes.after.points(placed))
-    spacing = places.around(nearest, 6)[0][:, -1]
-    return len(came) - int((metres > _AMONG * spacing).sum())
+    spacing = places.around(nearest, FEW)[0][:, -1]
+    return len(came) - int((metres > UNLIKE * spacing).sum())
 
 
 def doubles(changes: Changes) -> tuple[Indices, Indices]:
@@ -93,7 +92,7 @@ def how_renamed(changes: Changes) -> str:
     if not changes.renamed.any():
         return ""
     sides = (changes.before, changes.old), (changes.after, changes.new)
-    then, now = (edition.names(rows[changes.renamed][:1000]) for edition, rows in sides)
+    then, now = (edition.names(sample_of(rows[changes.renamed])) for edition, rows in sides)
     lost_zeros = all(a and b and a == b.zfill(len(a)) for a, b in zip(then, now, strict=True))
     return f" ({'without its leading zeros: ' if lost_zeros else ''}{then[0]} is now {now[0]})"
 
@@ -104,18 +103,18 @@ def jumps(changes: Changes, away: Mask) -> tuple[Mask, Mask, Mask]:
 
     An outlier that joins a cluster is a correction.
     """
-    to_zero, swapped, far = np.zeros((3, len(away)), dtype=bool)
+    to_zero, swapped, far = np.zeros_like(away), np.zeros_like(away), np.zeros_like(away)
     if not len(at := np.flatnonzero(away & (changes.metres > strays.far_for(0)))):
         return to_zero, swapped, far
     then = changes.before.as_read.points(changes.old[at])
     now = changes.after.as_read.points(changes.new[at])
     radius = strays.far_for(strays.radius_of(changes.before))
     to_zero[at] = ~now.any(axis=1)
-    swapped[at] = np.isclose(then, now[:, ::-1], rtol=1e-9).all(axis=1)
+    swapped[at] = np.isclose(then, now[:, ::-1], rtol=RELATIVE).all(axis=1)
     far[at] = (changes.metres[at] > radius) & then.any(axis=1) & ~(to_zero | swapped)[at]
     if len(at := np.flatnonzero(far | swapped)) and len(places := changes.before.places) > 1:
         isolation_then = places.around(places.of_row[changes.old[at]], 1)[0][:, 0]
         isolation_now = places.nearest(changes.after.points(changes.new[at]))[0]
-        far[at] &= isolation_now > np.maximum(isolation_then / 3, METRES)
-        swapped[at] &= isolation_now > isolation_then / 10
+        far[at] &= isolation_now > np.maximum(isolation_then / UNLIKE, METRES)
+        swapped[at] &= isolation_now > isolation_then / MAGNITUDE
     return to_zero, swapped, far

@@ -7,19 +7,17 @@ import numpy as np
 
 from spatial_health.common import hashing, sets
 from spatial_health.common.names import same_columns
-from spatial_health.common.samples import sample_of
+from spatial_health.common.samples import LARGE_SAMPLE, sample_of
+from spatial_health.compare.constants import CANDIDATES, FEW, LARGE, MINOR, NEARLY_ALL, SEVERAL
 from spatial_health.editions import fingerprint
 from spatial_health.editions.edition import Edition
 from spatial_health.geo import nearby
 from spatial_health.geo.arrays import Floats, Indices, Mask
 from spatial_health.measures import meaning
 
-_PROBES = 300
-FEWEST_PLACES = 10
-"""In a batch, and in an area for it to count as silent."""
-_MOST_PLACES = 10_000
-_ACROSS = np.linspace(0.1, 0.9, 5)
-_NEARLY_EVERY = 0.2
+_MEDIAN = 0.5
+_ACROSS = np.linspace(MINOR, NEARLY_ALL, FEW)
+_NEARLY_EVERY = LARGE
 """The quantile of the earlier batches that tells what is due."""
 
 
@@ -55,7 +53,7 @@ class Feed:
     ) -> None:
         def places(edition: Edition) -> Floats:
             distinct = np.unique(edition.place_keys, return_index=True)[1]
-            return edition.in_space(distinct[:_MOST_PLACES])
+            return edition.in_space(distinct[:LARGE_SAMPLE])
 
         self.batch = places(batch)
         self.latest = oldest or earlier[0]
@@ -79,12 +77,12 @@ class Feed:
     def silence(self) -> tuple[float, str, Indices]:
         """Of the area that now has no place: its usual share of them, where it is, and the rows
         that `latest` has there."""
-        centres = sample_of(self._pooled, _PROBES)
+        centres = sample_of(self._pooled, CANDIDATES)
         radii = 0.999 * nearby.nearest(centres, self.batch)[0]
         shares = [_inside(places, centres, radii).mean(axis=1) for places in self.known]
         due = np.quantile(shares, _NEARLY_EVERY, axis=0, method="lower") * (radii > 0)
         # A silent area need not be round, so all the circles in which many rows were due count.
-        is_silent = (due * len(self.batch) >= FEWEST_PLACES) & (len(self.known) > 1)
+        is_silent = (due * len(self.batch) >= SEVERAL) & (len(self.known) > 1)
         is_silent[due.argmax()] = True
 
         def inside(places: Floats) -> Mask:
@@ -105,11 +103,11 @@ class Feed:
         others = [np.concatenate([*some[n + 1 :], *some[:n]][:count]) for n in range(len(some))]
         # The fewer places there are, the further apart they lie.
         usual = (
-            _median_distance(own, rest) * max(1, len(rest) / len(self._pooled)) ** 0.5
+            _median_distance(own, rest) * np.sqrt(max(1, len(rest) / len(self._pooled)))
             for own, rest in zip(some, others, strict=True)
         )
         # The lower confidence limit of the median, which leaps where only some places recur.
-        least = max(0.25, 0.5 - len(self.batch) ** -0.5)
+        least = max(LARGE, _MEDIAN - 1 / np.sqrt(len(self.batch)))
         return _median_distance(self.batch, self._pooled, least), max(usual)
 
     def common_moves(self) -> tuple[float, float]:
@@ -134,5 +132,5 @@ def _inside(places: Floats, centres: Floats, radii: Floats) -> Mask:
     return np.asarray((places**2).sum(axis=1) - 2 * centres @ places.T <= limits[:, np.newaxis])
 
 
-def _median_distance(places: Floats, others: Floats, quantile: float = 0.5) -> float:
-    return float(np.quantile(nearby.nearest(sample_of(places, 1000), others)[0], quantile))
+def _median_distance(places: Floats, others: Floats, quantile: float = _MEDIAN) -> float:
+    return float(np.quantile(nearby.nearest(sample_of(places), others)[0], quantile))

@@ -53,7 +53,7 @@ class Finder:
         own = _keys(*rows.centres.T)
         found = []
         # PostGIS gives a curve or a broken geometry another box than it has here.
-        odd = (rows.codes > 6) | ~rows.located
+        odd = rows.is_complex | ~rows.located
         there = np.isin(own, self._centres)
         for i in np.flatnonzero(there | odd).tolist():
             name = _plain(rows.chunk.row(i).id)
@@ -66,7 +66,9 @@ class Finder:
 
 
 def _keys(x: Any, y: Any) -> Any:
-    return np.nan_to_num(x, nan=1e300) + 1j * np.nan_to_num(y, nan=1e300)
+    """Each point as one complex number. Unlike NaN, a missing coordinate then equals itself."""
+    x, y = np.nan_to_num([x, y], nan=1e300)
+    return x + 1j * y
 
 
 def _plain(name: str | None) -> str | None:

@@ -9,12 +9,19 @@ import pyarrow as pa
 from spatial_health.common import arrow, nested_values, sets
 from spatial_health.common import lazy_polars as pl
 from spatial_health.common.caching import cached
+from spatial_health.compare.constants import (
+    ALL_BUT_A_FEW,
+    FEW,
+    FEWEST_VALUES,
+    LARGE,
+    MAGNITUDE,
+    RARE,
+    SEVERAL,
+    YEAR_DAYS,
+)
 from spatial_health.geo.arrays import Floats, Mask
 from spatial_health.measures import meaning
 
-FEW, FEWEST_VALUES, MANY_VALUES = 5, 20, 100_000
-"""The samples that show a gross fault, a column's usual formats, and even its rare ones."""
-DAY = 86_400_000
 NOT_ASCII = r"[^\x00-\x7f]"
 _SLASHED_DATE = r"^\d\d?[-/.]\d\d?[-/.]([0-9]{4})(\D.*)?$"
 _DATE_ORDERS = (
@@ -29,10 +36,6 @@ _UNDECODED = r"[\x{10fe00}-\x{10feff}]"
 _SYMBOL = r"[^\p{L}\p{N}\s]|[ÂÃ]"
 _IN_NAMES = ",.:'\u2019()/&_\u2013-"
 """The symbols that people type in names."""
-_RARE, _MANY_FORMS = 0.02, 10
-"""A column is free text if it has that many formats, or if this share of its distinct values have
-a format of their own."""
-_TIMES_LARGER, _WIDER = 10, 1.2
 _DELIMITED = ".csv", ".tsv", ".txt"
 
 
@@ -112,7 +115,7 @@ class Values:
     def years(self) -> Floats:
         """Of the dates. NaN for all else."""
         spelt = self.texts.str.extract(_SLASHED_DATE).cast(pl.Float64, strict=False).to_numpy()
-        return np.asarray(np.fmax(1970 + self.times / (365.25 * DAY), spelt))
+        return np.asarray(np.fmax(1970 + self.times / (YEAR_DAYS * meaning.DAY), spelt))
 
     @cached
     def is_placeholder(self) -> Mask:
@@ -146,10 +149,10 @@ class Values:
         """Whether they are distinct whole numbers, as ids and row numbers are. Amounts of money or
         people may be so too, but those are skewed to the right."""
         own = self.numbers[self.filled]
-        if not len(own) or (own % 1 != 0).any() or self.distinct <= 0.99 * len(own):
+        if not len(own) or (own % 1 != 0).any() or self.distinct <= ALL_BUT_A_FEW * len(own):
             return False
-        least, median, most = np.quantile(own, [0, 0.5, 1])
-        return bool(most < 2 * least or median - least >= (most - least) / 4)
+        least, median, most = own.min(), np.median(own), own.max()
+        return bool(most < 2 * least or median - least >= LARGE * (most - least))
 
     @cached
     def forms(self) -> "pl.Series":
@@ -185,8 +188,9 @@ class Values:
         """In free text, only a placeholder or a new symbol makes a new format."""
         seen = earlier.forms.filter(earlier.filled).value_counts(name="rows")
         is_new = ~self.forms.is_in(seen[:, 0].implode()).to_numpy() & self.filled
+        # Free text has many formats, or some that only one value has.
         singletons = (seen["rows"] == 1).sum()
-        is_free_text |= len(seen) >= _MANY_FORMS or singletons >= _RARE * earlier.distinct
+        is_free_text |= len(seen) >= SEVERAL or singletons >= RARE * earlier.distinct
         is_category = earlier.distinct < FEWEST_VALUES and earlier.has_text
         if is_free_text or is_category:  # their formats are not all known, but their symbols are
             known = earlier.texts.str.extract_all(_SYMBOL).explode().drop_nulls().unique()
@@ -204,7 +208,7 @@ class Values:
 
     def _out_of_range(self, earlier: "Values", is_small: bool) -> Mask | None:
         """The numbers or dates that lie far outside the earlier ones. None if there were none."""
-        far = _TIMES_LARGER ** (3 if is_small else 1)
+        far = MAGNITUDE ** (3 if is_small else 1)
         if len(sizes := np.abs(earlier.numbers[np.abs(earlier.numbers) > 0])):
             own = np.abs(self.numbers)
             found = (own > far * sizes.max()) | ((own > 0) & (own * far**2 < sizes.min()))
@@ -223,4 +227,4 @@ class Values:
         """As temperatures do. A sentinel is one value, and some flipped signs widen the range."""
         then, now = (sign * own.numbers[~np.isnan(own.numbers)] for own in (earlier, self))
         straddles = len(np.unique(now[now < 0])) > 1 and (now > 0).any()
-        return bool(straddles and np.ptp(now) < _WIDER * np.ptp(then))
+        return bool(straddles and np.ptp(now) < (1 + LARGE) * np.ptp(then))

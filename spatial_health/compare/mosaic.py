@@ -1,5 +1,6 @@
 """How tiles lie beside and on top of each other."""
 
+import math
 import statistics
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -8,26 +9,25 @@ from itertools import product
 import numpy as np
 import shapely
 
+from spatial_health.compare.constants import LARGE, MOST
 from spatial_health.compare.strays import reached
 from spatial_health.geo import geodesy, nearby
 from spatial_health.geo.crs import in_frame, nominal_metres
-from spatial_health.geo.geodesy import Box, Point
+from spatial_health.geo.geodesy import Box, Point, centre
 from spatial_health.model.places import Crs
 from spatial_health.model.tiles import Tile
 
-_SAME_PLACE = 0.8
-"""The overlap of two tiles at one place. Neighbours share a buffer, and flight lines half."""
-_INSET = 0.2
 
-
-def _centre(box: Box) -> Point:
-    return (box[0] + box[2]) / 2, (box[1] + box[3]) / 2
+def _sides(box: Box) -> tuple[float, float]:
+    west, south, east, north = box
+    return max(east - west, 0), max(north - south, 0)
 
 
 def same_place(box: Box, other: Box) -> bool:
-    shared = (*map(max, box[:2], other[:2]), *map(min, box[2:], other[2:]))
-    areas = [max(own[2] - own[0], 0) * max(own[3] - own[1], 0) for own in (shared, box, other)]
-    return box == other or areas[0] > _SAME_PLACE * max(areas)
+    """Whether they mostly overlap. Neighbours share only a buffer, and flight lines half."""
+    (west, south), (east, north) = map(max, box[:2], other[:2]), map(min, box[2:], other[2:])
+    shared, *own = (math.prod(_sides(each)) for each in ((west, south, east, north), box, other))
+    return box == other or shared > MOST * max(own)
 
 
 class Mosaic:
@@ -47,14 +47,14 @@ class Mosaic:
 
     def at(self, box: Box) -> Iterator[Tile]:
         """The tiles at the same place as this box."""
-        for other in self._boxes_at(_centre(box)):
+        for other in self._boxes_at(centre(box)):
             yield from self._by_box[other] if same_place(box, other) else ()
 
     def covers(self, box: Box, crs: Crs) -> bool:
         """Its centre and four points near its corners, since a point cloud's edges vary."""
-        x, y = _centre(box)
+        x, y = centre(box)
         sides = (box[::2], box[1::2])
-        inner = ([a + _INSET * (b - a), b - _INSET * (b - a)] for a, b in sides)
+        inner = ([a + LARGE * (b - a), b - LARGE * (b - a)] for a, b in sides)
         points = nearby.converted(np.array([(x, y), *product(*inner)]), crs, self.crs)
         return all(map(self._boxes_at, points.tolist()))
 
@@ -62,15 +62,15 @@ class Mosaic:
         """Each tile that covers the same ground as one before it, and that one."""
         for box, tiles in self._by_box.items():
             first = next(self.at(box))
-            if box[0] < box[2] and box[1] < box[3]:
+            if all(_sides(box)):
                 yield from ((tile, first) for tile in tiles if tile is not first)
 
     def holes(self) -> Iterator[Point]:
         """The places for a tile that have none, but have one on each of their four sides."""
         for box in self.boxes:
-            width, height = box[2] - box[0], box[3] - box[1]
-            x = _centre(box)[0] + width
-            y = _centre(box)[1]
+            width, height = _sides(box)
+            x = centre(box)[0] + width
+            y = centre(box)[1]
             around = (x + width, y), (x, y + height), (x, y - height)
             if not self._boxes_at((x, y)) and all(map(self._boxes_at, around)):
                 yield x, y
@@ -79,10 +79,10 @@ class Mosaic:
         """The tiles over `max_gap` tile sizes from the main cluster, and the first one's metres."""
         if len(self.boxes) < 2:
             return [], 0
-        size = statistics.median_high(max(box[2] - box[0], box[3] - box[1]) for box in self.boxes)
+        size = statistics.median_high(max(_sides(box)) for box in self.boxes)
         if not (reach := (max_gap + 1) * size * nominal_metres(self.crs)):
             return [], 0
-        centres = np.array([*map(_centre, self.boxes)])
+        centres = np.array([*map(centre, self.boxes)])
         space = np.nan_to_num(nearby.in_space(self.crs, centres))
         middle = np.linalg.norm(space - np.median(space, axis=0), axis=1).argmin()
         is_main = reached(space, np.arange(len(space)) == middle, reach)

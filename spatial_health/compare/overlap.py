@@ -8,14 +8,11 @@ import numpy as np
 from spatial_health.common import lazy_polars as pl
 from spatial_health.common.samples import LARGE_SAMPLE, sample_rows
 from spatial_health.compare.changes import Changes
+from spatial_health.compare.constants import NEARLY_ALL, UNLIKE
 from spatial_health.editions.values import is_row_number
 from spatial_health.geo.arrays import Floats, Indices, Mask
 from spatial_health.measures import meaning
 from spatial_health.measures.columns import filled
-
-_NEARLY_ALL = 0.9
-_DENSE = 3
-"""Whole numbers up to this many times the row count recur by chance, as row numbers do."""
 
 
 @dataclass(frozen=True)
@@ -84,13 +81,14 @@ def _agreement(changes: Changes, pairs: Indices) -> tuple[Mask, Floats, Floats]:
     for name, column in changes.pairs_of.items() if len(changes.old) else ():
         hashes = meaning.of(column.new(sample_rows(len(after), LARGE_SAMPLE))).hashes
         distinct = len(counts := np.unique(hashes[hashes > 0], return_counts=True)[1])
-        if distinct < 2 or is_row_number(after, name, spacing=_DENSE):
+        # Whole numbers up to a few times the row count recur by chance, as row numbers do.
+        if distinct < 2 or is_row_number(after, name, spacing=UNLIKE):
             continue
         weight = -np.log(((counts / counts.sum()) ** 2).sum())
         has_value = filled(column.new(changes.new[pairs]))
         differs = changes.columns.get(name, none)[pairs]
         agreeing += weight * (has_value & ~differs)
         differing += weight * (has_value & differs)
-        if distinct >= _NEARLY_ALL * len(hashes):
+        if distinct >= NEARLY_ALL * len(hashes):
             by_key = by_key | (has_value & ~differs)
     return by_key, agreeing, differing

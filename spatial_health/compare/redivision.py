@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from spatial_health.common import sets
+from spatial_health.compare.constants import FEW, RARE
 from spatial_health.editions.edition import Edition
 from spatial_health.geo import nearby
 from spatial_health.geo.arrays import Floats, Indices, Mask
@@ -13,10 +14,6 @@ from spatial_health.geo.ground import scale_at
 
 if TYPE_CHECKING:
     from spatial_health.compare.changes import Changes
-
-_NEAREST = 4
-_NOTICEABLE = 0.02
-"""The share of its size that a row must lose or gain to take part."""
 
 
 def find(changes: "Changes") -> tuple[Mask, Mask]:
@@ -34,7 +31,7 @@ def find(changes: "Changes") -> tuple[Mask, Mask]:
     growth = gains[pairs] - losses[pairs]
     elsewhere = changes.metres[at] > (before.reaches(was) + after.reaches(became)) / 2
     growth[elsewhere & (before["parts", was] == after["parts", became])] = 0
-    growth[np.abs(growth) <= _NOTICEABLE * losses[pairs]] = 0
+    growth[np.abs(growth) <= RARE * losses[pairs]] = 0
     losses[pairs] = np.maximum(-growth, 0)
     gains[pairs] = np.maximum(growth, 0)
     (old, losses), (new, gains) = _nonzero(before, old, losses), _nonzero(after, new, gains)
@@ -45,9 +42,7 @@ def find(changes: "Changes") -> tuple[Mask, Mask]:
     # there are as many parts as before and as large, in another number of rows.
     parts = [float(edition["parts", rows].sum()) for edition, rows in changes.differing]
     regrouped = abs(len(after) - len(before))
-    if abs(parts[1] - parts[0]) < _NOTICEABLE * regrouped and np.isclose(
-        gains.sum(), losses.sum(), _NOTICEABLE
-    ):
+    if abs(parts[1] - parts[0]) < RARE * regrouped and np.isclose(gains.sum(), losses.sum(), RARE):
         found[0][old], found[1][new] = True, True
         return found
 
@@ -81,7 +76,7 @@ def _nonzero(edition: Edition, rows: Indices, sizes: Floats) -> tuple[Indices, F
 def _links(then: np.ndarray, now: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each point with its nearest few on the other side."""
     forth, back = (
-        nearby.Tree(others).nearest(own, _NEAREST)[1] for own, others in ((then, now), (now, then))
+        nearby.Tree(others).nearest(own, FEW)[1] for own, others in ((then, now), (now, then))
     )
     links = (
         np.arange(len(then))[:, np.newaxis] * len(now) + forth,

@@ -6,6 +6,13 @@ import numpy as np
 
 from spatial_health.common import sets
 from spatial_health.common.samples import LARGE_SAMPLE, sample_of
+from spatial_health.compare.constants import (
+    CANDIDATES,
+    DEVIATIONS,
+    FEWEST_VALUES,
+    LARGE,
+    NOTICEABLE,
+)
 from spatial_health.editions.tolerances import METRES
 from spatial_health.geo import geodesy
 from spatial_health.geo.arrays import Floats, Indices
@@ -13,9 +20,7 @@ from spatial_health.geo.arrays import Floats, Indices
 if TYPE_CHECKING:
     from spatial_health.compare.changes import Changes
 
-_LEAST_SHARE, _LEAST_PLACES = 0.05, 3
-_ALIKE, _SAME_SIZE = 0.05, 0.25
-_FEWEST_FOR_AVERAGE = 20
+_LEAST_PLACES = 3
 _COMPASS = "east", "north-east", "north", "north-west", "west", "south-west", "south", "south-east"
 
 
@@ -35,7 +40,8 @@ class Shift(NamedTuple):
 
 
 def direction_of(vector: Floats) -> str:
-    return _COMPASS[round(np.arctan2(vector[1], vector[0]) / (np.pi / 4)) % 8]
+    turns = np.arctan2(vector[1], vector[0]) / (2 * np.pi)
+    return _COMPASS[round(turns * len(_COMPASS))]
 
 
 def common_shift(changes: "Changes") -> Shift | None:
@@ -45,21 +51,21 @@ def common_shift(changes: "Changes") -> Shift | None:
     at = np.flatnonzero(changes.reshaped)
     if len(at):
         then, now = changes.before.sizes(changes.old[at]), changes.after.sizes(changes.new[at])
-        kept[at] = np.abs(now - then) <= _SAME_SIZE * then
+        kept[at] = np.abs(now - then) <= LARGE * then
     pairs = np.flatnonzero(kept & np.isfinite(changes.metres))
     vectors = changes.vectors.take(pairs, axis=0)
     moving = np.flatnonzero(changes.metres[pairs] > 0)
-    if not len(moving) or len(moving) < _LEAST_SHARE * changes.paired:
+    if not len(moving) or len(moving) < NOTICEABLE * changes.paired:
         return None
 
     def alike(vector: Floats, among: Floats) -> np.ndarray:
         squares = (among[:, 0] - vector[0]) ** 2 + (among[:, 1] - vector[1]) ** 2
-        return np.asarray(squares <= (_ALIKE * np.hypot(*vector) + METRES) ** 2)
+        return np.asarray(squares <= (NOTICEABLE * np.hypot(*vector) + METRES) ** 2)
 
     some = vectors[sample_of(moving, LARGE_SAMPLE)]
     found = []
-    for vector in sample_of(some, 200):
-        if (share := alike(vector, some).mean() * len(moving) / changes.paired) >= _LEAST_SHARE:
+    for vector in sample_of(some, CANDIDATES):
+        if (share := alike(vector, some).mean() * len(moving) / changes.paired) >= NOTICEABLE:
             found.append((share, float(np.hypot(*vector)), vector))
     while found:
         longest = max(length for _, length, _ in found)
@@ -75,8 +81,8 @@ def common_shift(changes: "Changes") -> Shift | None:
     # error is about MAD / sqrt(n).
     vectors = np.pad(vectors, ((0, changes.paired - len(changes.old)), (0, 0)))
     middle = np.median(vectors, axis=0)
-    error = np.median(np.hypot(*(vectors - middle).T)) / len(vectors) ** 0.5
-    clear = len(vectors) >= _FEWEST_FOR_AVERAGE and np.hypot(*middle) > 5 * error + METRES
+    error = np.median(np.hypot(*(vectors - middle).T)) / np.sqrt(len(vectors))
+    clear = len(vectors) >= FEWEST_VALUES and np.hypot(*middle) > DEVIATIONS * error + METRES
     return _of(changes, pairs[moving], middle) if clear else None
 
 

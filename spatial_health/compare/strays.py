@@ -9,6 +9,7 @@ from spatial_health.common import sets
 from spatial_health.common.samples import LARGE_SAMPLE, sample_of
 from spatial_health.compare.area import Area, most_strays
 from spatial_health.compare.changes import Changes
+from spatial_health.compare.constants import LARGE
 from spatial_health.editions.edition import Edition
 from spatial_health.geo import nearby
 from spatial_health.geo.arrays import Floats, Indices, Mask
@@ -59,7 +60,7 @@ def in_snapshot(changes: Changes, others: Iterable[Edition], limit: float | None
     far = _WEAK * max(radius_of(changes.before), _LEAST_METERS) if limit is None else limit
     # Two cheap prefilters, which nearly always leave no row.
     has_stayed_near = np.zeros(len(after), dtype=bool)
-    has_stayed_near[changes.new] = changes.metres <= (near := far / 4)
+    has_stayed_near[changes.new] = changes.metres <= (near := LARGE * far)
     rows = np.sort(rows[~has_stayed_near[rows]])
     rows = rows[changes.before.some_places.nearest(after.points(rows))[0] > near]
     editions = [changes.before, *others] if len(rows) else []
@@ -84,7 +85,7 @@ def _remote(known: Floats, far: float) -> float:
     """A layer with remote islands may gain another. The most remote may be a stray itself."""
     # Two places in one cell of this grid are too close to widen `far`.
     cells = np.floor(known / (far / _WEAK / 2)) @ [2.0**34, 2.0**17, 1]
-    if len(known) < 3 or len(lonely := known[~sets.repeated(cells)]) < 2:
+    if len(known) <= 2 or len(lonely := known[~sets.repeated(cells)]) < 2:
         return 0
     isolation = nearby.Tree(known).nearest(lonely, 2)[0][:, 1]
     return _WEAK * float(np.partition(isolation, -2)[-2])

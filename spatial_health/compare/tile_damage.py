@@ -12,32 +12,42 @@ import numpy as np
 
 from spatial_health.common.wording import figure, percent
 from spatial_health.compare import what
+from spatial_health.compare.constants import (
+    FEW,
+    LARGE,
+    MAGNITUDE,
+    MINOR,
+    MOST,
+    NOTICEABLE,
+    TOLERANCE,
+)
 from spatial_health.compare.tile_pairs import BandChange, grids_of
 from spatial_health.compare.tile_values import from_to
+from spatial_health.geo.crs import METRES_IN_A_FOOT
 from spatial_health.measures.tile_grid import SIDE, Grid
 from spatial_health.model.tiles import NOISE_CLASSES
 
 _THERE = "the earlier tile there"
-_SLIVER = 0.1
+_SLIVER = MINOR
 """A loss is a share of at least this much of a tile, since a sliver may come and go."""
-_FOOT = 0.3048
-_UNITS = {1 / _FOOT: ", as from metres to feet", _FOOT: ", as from feet to metres"}
-_MOST, _FEWEST_CELLS = 0.75, 4
-_SLACK_OF_RASTER, _SLACK_OF_CLOUD = 0.25, 0.75
+_UNITS = {
+    1 / METRES_IN_A_FOOT: ", as from metres to feet",
+    METRES_IN_A_FOOT: ", as from feet to metres",
+}
+_SLACK_OF_RASTER, _SLACK_OF_CLOUD = LARGE, MOST
 """A cell fits a factor to this share of the cells' standard deviation. Vegetation is noisy."""
-_EXACT = 0.01
 _HUGE = 1000
 """The factor that counts as infinite, or as another sign."""
-_LEAST_MISFIT, _GOOD_MISFIT = 0.05, 0.5
+_LEAST_MISFIT, _GOOD_MISFIT = NOTICEABLE, 0.5
 """In standard deviations. A smaller misfit than the first is noise."""
-_FLAT = 0.1
+_FLAT = MINOR
 """A tile is flat if its spread is under this share of the typical range."""
 _PASSING_CLASSES = (0, 1, 8, 12, *NOISE_CLASSES)
 """Never classified, unclassified, key points, overlap and noise: a better edition has none."""
 _SMALLEST_CLASS, _SMALLEST_CLASS_OF_CLOUD, _FEWEST_POINTS = 0.005, 0.0005, 50
-_COMMON, _SPREADS_TO = 0.05, 0.8
+_COMMON, _SPREADS_TO = NOTICEABLE, MOST
 """A value that covered the first share of a tile may grow by the second share of the rest."""
-_PEAKS = math.asinh(5)
+_PEAKS = math.asinh(MAGNITUDE / 2)
 """Where most cells have changed, as with a storm, peaks may pass their range tenfold."""
 _TURNS: dict[str, Callable[[Any], Any]] = {
     "upside down": np.flipud,
@@ -114,21 +124,21 @@ def _rescaled(change: BandChange, now: Any, then: Any) -> Iterator[Damage]:
     now, then = now[known], then[known]
     # Zero fits every factor.
     telling = np.any([abs(own) * _HUGE > abs(own).max(initial=0) for own in (now, then)], axis=0)
-    if telling.sum() < _FEWEST_CELLS:
+    if telling.sum() < FEW:
         return
     now, then = now[telling], then[telling]
     share = _SLACK_OF_CLOUD if change.is_cloud else _SLACK_OF_RASTER
-    slack = max(share * then.std(), _EXACT * abs(then).mean())
+    slack = max(share * then.std(), TOLERANCE * abs(then).mean())
     inverse, fits = what.common_factor(now, then, slack)
-    factor = 1 / inverse if inverse and fits.mean() >= _MOST else 1
+    factor = 1 / inverse if inverse and fits.mean() >= MOST else 1
     offset = 0.0
     if factor == 1 and np.ptp(now) and np.ptp(then):
-        slope, intercept, fits = what.linear_fit(then, now, _EXACT * now.std())
+        slope, intercept, fits = what.linear_fit(then, now, TOLERANCE * now.std())
         factor, offset = (slope, intercept) if fits.all() else (1, 0)
     says = f"{change.noun} {from_to(change.now.value_range)}, about {figure(factor)} times the"
     says += " earlier ones there" + (f" plus {figure(offset)}" if offset else "")
     says += "".join(
-        how for unit, how in _UNITS.items() if math.isclose(factor, unit, rel_tol=_EXACT)
+        how for unit, how in _UNITS.items() if math.isclose(factor, unit, rel_tol=TOLERANCE)
     )
     yield Damage("tile_rescaled_factor", abs(math.log(factor if factor > 0 else _HUGE)), says)
 
@@ -192,7 +202,7 @@ def _classes(change: BandChange) -> Iterator[Damage]:
     }
     falls = {code: max(share - now.get(code, 0), 0) for code, share in then.items()}
     # Measurements all change their shares, and not only a few.
-    is_singled_out = sum(falls[c] for c in left if 2 * left[c] < 1) >= _MOST * sum(falls.values())
+    is_singled_out = sum(falls[c] for c in left if 2 * left[c] < 1) >= MOST * sum(falls.values())
     if now and left and (is_cloud or is_singled_out):
         code = min(left, key=lambda c: (left[c], -then[c]))
         things = "points" if is_cloud else "data"

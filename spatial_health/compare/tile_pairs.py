@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spatial_health.common.dates import without_dates
+from spatial_health.compare.constants import BULK, FEW, MINOR
 from spatial_health.compare.mosaic import Mosaic, same_place
 from spatial_health.geo.crs import in_frame
 from spatial_health.measures.tile_grid import SIDE, Grid
@@ -16,9 +17,6 @@ from spatial_health.model.tiles import Band, Tile
 
 _ALIGNED = 0.4
 """Two grids are compared cell by cell if their edges are within this share of a cell."""
-_KEPT, _FEW_KEPT = 0.1, 0.15
-"""A cell has kept its value if it is within this share of the cells' standard deviation."""
-_ALIKE_IN_LEVEL = 5
 
 
 class Pair(NamedTuple):
@@ -77,7 +75,7 @@ class MosaicBand:
 
     def alike_in_level(self, tile: Tile, grid: Grid) -> dict[str, Grid]:
         """By name, the earlier tiles at other places whose mean is nearest to this grid's."""
-        nearest = np.argsort(abs(self._levels - _level(grid)))[:_ALIKE_IN_LEVEL]
+        nearest = np.argsort(abs(self._levels - _level(grid)))[:FEW]
         return {
             other.name: own
             for other, own in map(self._grids.__getitem__, nearest)
@@ -116,10 +114,10 @@ class BandChange:
         if not (self.grids and self.grids[1].filled.any()):
             return False
         now, then = (grid.means for grid in self.grids)
-        near = _KEPT * np.nanstd(then)
+        near = MINOR * np.nanstd(then)
         # A sea, or ground without rain, stays as it is in any picture.
         varied = np.abs(then - (self.then.commonest or (np.inf,))[0]) > near
-        return bool((np.abs(now - then)[varied] <= near).sum() < _FEW_KEPT * varied.sum())
+        return bool((np.abs(now - then)[varied] <= near).sum() < BULK * varied.sum())
 
 
 def grids_of(now: Band, then: Band) -> tuple[Grid, Grid] | None:

@@ -9,11 +9,12 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from spatial_health.common.wording import percent
+from spatial_health.compare.constants import LARGE
 from spatial_health.model.tiles import Tile
 
 _FEWEST_OTHERS = 3
 _MOST_ODD = 0.25
-_APART = 0.25
+_APART = LARGE
 """Neighbours share values, so a gap need only be this share of the excess allowed for a peak."""
 Odd = tuple[Tile, str]
 """A tile, and what it has."""

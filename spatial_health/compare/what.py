@@ -11,22 +11,20 @@ from typing import NamedTuple
 
 import numpy as np
 
+from spatial_health.common import hashing, sets
 from spatial_health.common import lazy_polars as pl
-from spatial_health.common import sets
 from spatial_health.common.samples import sample_of
 from spatial_health.common.wording import figure, plural
-from spatial_health.compare.forms import DAY, FEW, FEWEST_VALUES, Values
-from spatial_health.compare.where import PURITY
+from spatial_health.compare.constants import FEW, FEWEST_VALUES, LARGE, PURITY, YEAR_DAYS
+from spatial_health.compare.forms import Values
 from spatial_health.geo.arrays import Floats, Indices, Mask
 from spatial_health.measures import meaning
+from spatial_health.measures.meaning import DAY, HOUR, SECOND
 
-BULK = 0.15
-"""A large share of a column."""
 _SLIGHT_FACTOR = 1.25
 """Inflation and a new survey change values by a smaller factor."""
 _SLIGHT_ROUNDING = 1e-3
 
-_BEYOND_CHANCE = 0.2
 _CUT, _EXTENDED = "is cut short", "has its earlier text with more around it"
 _ROLLING_STEPS = 100
 _PRECISE = 40
@@ -75,7 +73,7 @@ def signs(old: Values, new: Values) -> Iterator[Sign]:
 
 def _commonest(candidates: Floats, fits: Callable[[float], Mask]) -> tuple[float, Mask]:
     """Of some of the `candidates`, the one that `fits` the most rows, and those rows."""
-    tried = sample_of(np.sort(candidates[np.isfinite(candidates)]), 15)
+    tried = sample_of(np.sort(candidates[np.isfinite(candidates)]), FEWEST_VALUES)
     found = [(own, fits(own)) for own in tried.tolist() or [np.nan]]
     return max(found, key=lambda each: np.count_nonzero(each[1]))
 
@@ -103,9 +101,9 @@ def linear_fit(old: Floats, new: Floats, slack: Floats | float) -> tuple[float, 
 def _last_digit(numbers: Floats) -> Floats:
     """The unit of each number's last digit that is not 0."""
     found = np.zeros(len(numbers))
-    for power in range(-6, 13):
-        steps = numbers / 10.0**power
-        found[np.abs(steps - np.round(steps)) <= 1e-13 * np.abs(steps)] = 10.0**power
+    for unit in (10.0**power for power in range(-6, 13)):
+        steps = numbers / unit
+        found[np.abs(steps - np.round(steps)) <= 1e-13 * np.abs(steps)] = unit
     return found
 
 
@@ -127,9 +125,7 @@ def _of_numbers(old: Floats, new: Floats, are_ids: bool) -> Iterator[Sign]:
         is_exact &= np.ptp(new[fits]) > _PRECISE * slack[fits].min()
         if is_exact or fits.sum() >= PURITY * pairs:
             # Where many values are measured anew, some share a factor by chance.
-            needs = (
-                Needs.NOTHING if is_exact and fits.sum() >= _BEYOND_CHANCE * pairs else Needs.GROUP
-            )
+            needs = Needs.NOTHING if is_exact and fits.sum() >= LARGE * pairs else Needs.GROUP
             yield Sign("factor", f"is {figure(factor)} times what it was", fits, needs)
     is_rounded = (loss < np.where(new == 0, 1, digit)) & (_last_digit(np.nan_to_num(old)) < digit)
     is_rounded &= loss > np.where(old % 1 == 0, 1e-8, _SLIGHT_ROUNDING) * np.abs(old)
@@ -154,16 +150,16 @@ def _of_times(old: Floats, new: Floats) -> Iterator[Sign]:
     days = step / DAY
     # A forecast or a timetable rolls on by whole days, and spans only some such steps.
     if _is_varied(old[fits]) and (
-        days % 1 or not np.ptp(old[fits]) / DAY / _ROLLING_STEPS < days <= 366
+        days % 1 or not np.ptp(old[fits]) / DAY / _ROLLING_STEPS < days < YEAR_DAYS + 1
     ):
-        by = f"{figure(days * 24)} hours" if days % 1 else plural(round(days), "day")
+        by = f"{figure(step / HOUR)} hours" if days % 1 else plural(round(days), "day")
         yield Sign("time shift", f"has moved by {by}", fits, Needs.BULK)
 
 
 def _gone_back(old: Values, new: Values) -> Iterator[Sign]:
     if not (dates := np.count_nonzero(old.is_date & new.is_date)):
         return
-    back = new.times - old.times <= -1000  # formats differ in how much of a second they keep
+    back = new.times - old.times <= -SECOND  # formats differ in how much of a second they keep
     back |= np.floor(new.years) < old.years - 1  # in 03/04/2026, only the year is certain
     if back.sum() >= PURITY * dates:
         yield Sign("back", "has gone back in time", back, Needs.NOTHING)
@@ -216,7 +212,7 @@ def _is_permuted(old: np.ndarray, new: np.ndarray) -> bool:
     _, which = np.unique(np.concatenate([old, new]), return_inverse=True)
     then, now = (np.bincount(own, minlength=which.max() + 1) for own in np.split(which, 2))
     by_chance = np.minimum(np.sqrt(then + now), then + now).sum()
-    return bool(len(then) > 2 * FEW and np.abs(then - now).sum() < by_chance / 5)
+    return bool(len(then) > 2 * FEW and np.abs(then - now).sum() < LARGE * by_chance)
 
 
 def _merged(old: Values, new: Values, both: Mask) -> Iterator[Sign]:
@@ -237,7 +233,7 @@ def _merged(old: Values, new: Values, both: Mask) -> Iterator[Sign]:
         needs = Needs.BULK if is_constant else Needs.GROUP
         says = "has one value where it had several"
         yield Sign("merged", says, commonest, needs, is_also_an_edit=not is_constant)
-    pairs = sets.distinct(old.hashes[both].astype(np.uint64) << np.uint64(32) | new.hashes[both])
+    pairs = sets.distinct(hashing.shifted_up(old.hashes[both]) | new.hashes[both])
     distinct = len(sets.distinct(old.hashes[both]))
     if len(values) * FEW <= distinct:
         yield sign("fewer", "has far fewer distinct values", both)

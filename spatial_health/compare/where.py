@@ -14,8 +14,9 @@ from typing import Any
 import numpy as np
 
 from spatial_health.common import arrow
-from spatial_health.common.samples import LARGE_SAMPLE, sample_rows
+from spatial_health.common.samples import LARGE_SAMPLE, SMALL_SAMPLE, sample_rows
 from spatial_health.common.wording import plural
+from spatial_health.compare.constants import MANY_VALUES, PURITY
 from spatial_health.compare.forms import NOT_ASCII, Values
 from spatial_health.editions.edition import Edition
 from spatial_health.editions.places import is_scattered
@@ -24,11 +25,9 @@ from spatial_health.geo.arrays import Floats, Indices, Mask
 from spatial_health.measures import meaning
 from spatial_health.measures.values import texts
 
-PURITY = 0.95
-"""The least precision of a description: the share of its rows that have the event."""
-NEARLY_ALL = "nearly all"
+WHOLE = "nearly all"
 _TIMES_CHANCE = 2
-_SAMPLES = 3000, LARGE_SAMPLE, 150_000
+_SAMPLES = SMALL_SAMPLE, LARGE_SAMPLE, MANY_VALUES
 _SURPRISE = 12
 """The significance that a group needs, as -log(p). Thousands of groups are tried."""
 Feature = Callable[[Indices], Any]
@@ -71,7 +70,7 @@ def find(
     others[event] = False
     rest = np.count_nonzero(others)
     if len(event) >= PURITY * (len(event) + rest):
-        return Group(event, NEARLY_ALL, len(event))
+        return Group(event, WHOLE, len(event))
     min_rows = max(min_rows, _SURPRISE / math.log1p(rest / len(event)))
     # Samples of the other rows rule out nearly every description, and cost far less than all.
     every_nth = cache(lambda step: np.flatnonzero(others[::step]) * step)
@@ -87,7 +86,7 @@ def find(
         else:
             rows = event[picked]
             shared = [f"{column}: {texts(edition.values(column, rows[:1]))[0]}"] if column else []
-            found.append(Group(rows, f"{NEARLY_ALL} {says}", len(rows), shared))
+            found.append(Group(rows, f"{WHOLE} {says}", len(rows), shared))
     return max(found, key=len, default=None)
 
 

@@ -5,16 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from spatial_health.geo.arrays import Points
-from spatial_health.geo.crs import horizontal, same
+from spatial_health.geo.crs import METRES_IN_A_FOOT, horizontal, same
 from spatial_health.model.places import Crs
 from spatial_health.model.report import CauseKind
 
 _US_FOOT = 1200 / 3937
 _LENGTHS = {
     _US_FOOT: "in US feet, not metres",
-    0.3048: "in international feet, not metres",
+    METRES_IN_A_FOOT: "in international feet, not metres",
     1 / _US_FOOT: "in metres, not US feet",
-    1 / 0.3048: "in metres, not international feet",
+    1 / METRES_IN_A_FOOT: "in metres, not international feet",
     1000.0: "in kilometres, not metres",
     0.01: "in centimetres, not metres",
     0.001: "in millimetres, not metres",

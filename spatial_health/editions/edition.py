@@ -343,7 +343,7 @@ class Edition:
         """A hash of each row's size, vertex count and direction, ignoring its location."""
         with np.errstate(all="ignore"):
             sizes = self["size", rows].astype(np.float32).view(np.uint32)
-        keys = hashing.mixed((self["vertices", rows].astype(np.uint64) << np.uint64(32)) + sizes)
+        keys = hashing.mixed(hashing.shifted_up(self["vertices", rows]) + sizes)
         return np.asarray(keys + self["direction", rows])
 
     def geometry_keys(self, rows: Indices) -> hashing.Hashes:

@@ -33,6 +33,8 @@ TYPES = dict.fromkeys((*BOX, "size"), "f8") | {
     "invalid": "u1",
     "reusable": "u1",
 }
+DIRECTIONS = 255
+"""A line's direction is one of this many, counted from 1, so that it fits in a byte."""
 FINE_DECIMALS = 5
 """The cap on `decimals`: this value means that many or more."""
 
@@ -113,8 +115,8 @@ def _directions(shapes: Objects, is_line: Any) -> Any:
             is_open = np.hypot(east, north) > 1e-6 * np.bincount(
                 owner, np.hypot(*chords.T), len(lines)
             )
-            turns = np.round(np.arctan2(north, east)[is_open] / (2 * np.pi) * 255)
-        found[lines[is_open]] = 1 + turns % 255
+            turns = np.round(np.arctan2(north, east)[is_open] / (2 * np.pi) * DIRECTIONS)
+        found[lines[is_open]] = 1 + turns % DIRECTIONS
     return found
 
 

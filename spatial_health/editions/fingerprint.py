@@ -39,7 +39,7 @@ def of_values(edition: Edition, rows: Indices, columns: Iterable[str]) -> hashin
     total = np.zeros(len(rows), np.uint64)
     for name in columns:
         hashes = meaning.of(edition.values(name, rows)).hashes
-        weight = hashing.of_name(plain_name(name)[:_SHORTEST_NAME]) << np.uint64(32)
+        weight = hashing.shifted_up(hashing.of_name(plain_name(name)[:_SHORTEST_NAME]))
         total += hashing.mixed(hashes + weight) * (hashes > 0)
     return total
 

@@ -16,6 +16,7 @@ from spatial_health.model.places import NO_CRS, Crs
 if TYPE_CHECKING:
     import pyproj
 
+METRES_IN_A_FOOT = 0.3048
 METRES_IN_A_DEGREE = 111_195
 # A file must not make PROJ open a path or a URL of its choosing.
 _NAMES_A_FILE = re.compile(r"\b(?:init|\w*grids|file|model)\s*=\s*\S*[/\\]")

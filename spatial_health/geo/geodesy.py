@@ -126,7 +126,7 @@ def extent_in(frame: Crs, group: CrsGroup) -> Extent | None:
     )
 
 
-def _centre(box: Box) -> Point:
+def centre(box: Box) -> Point:
     return box[0] / 2 + box[2] / 2, box[1] / 2 + box[3] / 2
 
 
@@ -140,13 +140,13 @@ class Comparison:
 
     def drift(self) -> float:
         """Metres between the centres."""
-        return distance(self.crs, _centre(self.batch), _centre(self.reference))
+        return distance(self.crs, centre(self.batch), centre(self.reference))
 
     def area_ratio(self, shortest_side: float) -> float:
         """Sides count as at least `shortest_side` metres, which gives points and lines an area."""
 
         def area(box: Box) -> float:
-            x, y = _centre(box)
+            x, y = centre(box)
             width = _length(self.crs, (box[0], y), (box[2], y))
             height = _length(self.crs, (x, box[1]), (x, box[3]))
             return max(width, shortest_side) * max(height, shortest_side)
@@ -158,7 +158,7 @@ class Comparison:
         west, south, east, north = self.reference
         wider, taller = (east - west) * margin, (north - south) * margin
         xmin, ymin, xmax, ymax = self.batch
-        x, y = _centre(self.batch)
+        x, y = centre(self.batch)
         overshoots = [
             ((xmin, y), (max(xmin, west - wider), y)),
             ((xmax, y), (min(xmax, east + wider), y)),
@@ -199,7 +199,7 @@ def outside_area_of_use(group: CrsGroup, slack_degrees: float) -> bool:
     meridian = horizontal(group.crs).prime_meridian
     radians = float(meridian.longitude) * float(meridian.unit_conversion_factor) if meridian else 0
     xmin, ymin, xmax, ymax = box = boxes(group.crs, group.extent)[0]
-    x, y = _centre(box)
+    x, y = centre(box)
     # Test the midpoints of the sides, since the corners may lie far from any data.
     for point in ((xmin, y), (xmax, y), (x, ymin), (x, ymax)):
         if (place := lon_lat(group.crs, point)) is None:

@@ -18,6 +18,7 @@ from spatial_health.model.places import MAX_LATITUDE, MAX_LONGITUDE, Crs
 from spatial_health.model.rows import Offender, position_label
 
 _PANDAS_INDEX = re.compile(r"__index_level_\d+__")
+_LAST_SIMPLE_CODE = wkb.TYPE_CODES["MULTIPOLYGON"]
 _TOO_SHORT_TO_OVERFLOW = 16 << 10
 _SHAPELY_TO_WKB_CODE = np.array([1, 2, 2, 3, 4, 5, 6, 7, 0])  # the last is for -1: no geometry
 
@@ -114,9 +115,14 @@ class Rows:
         return centres
 
     @property
+    def is_complex(self) -> Mask:
+        """Collections, curves and 3D surfaces: all but points, lines, polygons and their multiples."""
+        return self.codes > _LAST_SIMPLE_CODE
+
+    @property
     def irregular(self) -> Mask:
         """Invalid rows, curves, collections, and geographies that may cross the antimeridian."""
-        found = self.codes > 6
+        found = self.is_complex
         found[list(self.faults)] = True
         if self.chunk.spherical:
             found |= self.bounds[:, 2] - self.bounds[:, 0] > 180
@@ -139,7 +145,8 @@ class Rows:
         reason = self.faults.get(index, ("",))[0]
         malformed = reason in faults.MALFORMED
         # GDAL takes a malformed line or polygon as it is, but refuses a malformed curve.
-        return None if not code or (code > 6 and malformed) else wkb.to_iso(self.chunk.wkb[index])
+        is_refused = malformed and code > _LAST_SIMPLE_CODE
+        return None if not code or is_refused else wkb.to_iso(self.chunk.wkb[index])
 
     def offender(self, index: int, reason: str) -> Offender:
         """Its location is the faulty spot if `reason` is its own fault, else its box's corner."""

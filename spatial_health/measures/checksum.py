@@ -58,8 +58,8 @@ class _Checksum(Measure[Checksums]):
         from spatial_health.common import hashing
 
         shapes = rows.chunk.checksums.astype(np.uint64)
-        crs = hashing.of_name(rows.chunk.crs.definition or rows.chunk.crs.label) << np.uint64(32)
-        content = (hashing.mixed(rows.attribute_hashes + shapes + crs) >> np.uint64(32)).sum()
+        crs = hashing.shifted_up(hashing.of_name(rows.chunk.crs.definition or rows.chunk.crs.label))
+        content = hashing.high_half(hashing.mixed(rows.attribute_hashes + shapes + crs)).sum()
         return Checksums(geometry=int(shapes.sum()), content=int(content))
 
     def of_tile(self, tile: Tile, request: Request) -> Checksums:

@@ -67,9 +67,9 @@ def _kind(column: Any) -> str:
         return "number"
     if types.is_temporal(kind):
         return "time"
-    return (
-        "boolean" if types.is_boolean(kind) else "text" if "string" in str(kind)[:13] else "other"
-    )
+    if types.is_boolean(kind):
+        return "boolean"
+    return "text" if str(kind).startswith(("string", "large_string")) else "other"
 
 
 def _facts(count: int, kind: str) -> ColumnFacts:

@@ -29,7 +29,11 @@ _MAY_SPELL = np.isin(np.arange(256), list(b"-0123456789tTfF"))
 """A quick filter: the first bytes that can start a match of `_SPELLINGS`."""
 # Formats round floats differently, so drop 12 mantissa bits. About 12 significant digits remain.
 _NOISE_BITS = 12
-_MILLISECONDS = {"s": 1000, "ms": 1, "us": 1e-3, "ns": 1e-6}
+SECOND = 1000
+"""Times are in milliseconds."""
+MINUTE = 60 * SECOND
+HOUR = 60 * MINUTE
+DAY = 24 * HOUR
 
 
 class Meaning(NamedTuple):
@@ -99,15 +103,15 @@ def _of_values(column: Any) -> Meaning:
         return _of_whole(column.cast(pa.date64()).cast(pa.int64()).to_numpy(), TIME)
     if pa.types.is_timestamp(kind):
         ticks = column.cast(pa.int64()).to_numpy()
-        unit = _MILLISECONDS[kind.unit]
-        return _of_whole(ticks * int(unit) if unit >= 1 else ticks // round(1 / unit), TIME)
+        per_millisecond = np.timedelta64(1, "ms") // np.timedelta64(1, kind.unit)
+        return _of_whole(ticks * SECOND if kind.unit == "s" else ticks // per_millisecond, TIME)
     distinct = as_text(column).dictionary_encode()
     which = distinct.indices.to_numpy().astype(np.intp)
     return Meaning(*(part.take(which) for part in _of_texts(distinct.dictionary)))
 
 
 def _hashed(bits: Any, kind: int) -> NDArray[np.uint32]:
-    hashes = hashing.mixed(hashing.mixed(bits) + np.uint64(kind)) >> np.uint64(32)
+    hashes = hashing.high_half(hashing.mixed(hashing.mixed(bits) + np.uint64(kind)))
     return np.maximum(hashes.astype(np.uint32), 1)
 
 
@@ -161,11 +165,10 @@ def _of_times(texts: Any) -> Meaning:
 
     spelt = pc.replace_substring(parts.field("day"), "/", "-")
     days = pc.strptime(spelt, "%Y-%m-%d", "ms", error_is_null=True)
-    zone = (number("zone_hour") * 60 + number("zone_minute")) * np.where(
-        matching(parts.field("sign"), "-"), -1, 1
-    )
-    seconds = (number("hour") * 60 + number("minute") - zone) * 60 + number("second")
-    moments = days.cast(pa.int64()).fill_null(0).to_numpy() + seconds * 1000 + number("milli")
+    zone = number("zone_hour") * HOUR + number("zone_minute") * MINUTE
+    zone *= np.where(matching(parts.field("sign"), "-"), -1, 1)
+    clock = number("hour") * HOUR + number("minute") * MINUTE + number("second") * SECOND
+    moments = days.cast(pa.int64()).fill_null(0).to_numpy() + clock + number("milli") - zone
     found = _of_whole(moments, TIME)
     no_date = ~arrow.valid(days)
     found.hashes[no_date] = _hashed(hashing.of_bytes(texts.filter(no_date)), TEXT)

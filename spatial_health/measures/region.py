@@ -61,7 +61,7 @@ class Outside(Condition):
             doubtful = located[outside[located]]
             shapes = rows.geometries_at(doubtful)
             west, _, east, _ = rows.bounds[doubtful].T
-            by_vertices = np.isin(doubtful, list(rows.faults)) | (rows.codes[doubtful] > 6)
+            by_vertices = np.isin(doubtful, list(rows.faults)) | rows.is_complex[doubtful]
             by_vertices |= east - west > _widest(crs)
             shapes[by_vertices] = shapely.extract_unique_points(shapes[by_vertices])
             outside[doubtful] = ~shapely.covers(_prepared(wkb), shapes)

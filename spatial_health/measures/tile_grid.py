@@ -1,6 +1,7 @@
 """The coarse grid of a tile's values, and how it is packed into a short text."""
 
 import base64
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,7 +9,7 @@ import numpy as np
 
 SIDE = 8
 """The cells along each side of a grid."""
-_STEPS, _FULL = 65_535, 255
+_STEPS, _FULL = np.iinfo(np.uint16).max, np.iinfo(np.uint8).max
 
 
 @dataclass(frozen=True)
@@ -37,9 +38,10 @@ class Grid:
     @classmethod
     def unpacked(cls, text: str) -> "Grid":
         data = base64.b64decode(text)
-        low, high = np.frombuffer(data, "<f8", 2)
-        cells = (len(data) - 16) // 3
-        shape = (round(cells**0.5),) * 2
-        steps = np.frombuffer(data, "<u2", cells, 16).reshape(shape)
-        filled = np.frombuffer(data, "u1", cells, 16 + 2 * cells).reshape(shape) / _FULL
+        low, high = ends = np.frombuffer(data, "<f8", 2)
+        side = math.isqrt((len(data) - ends.nbytes) // 3)
+        steps = np.frombuffer(data, "<u2", side**2, ends.nbytes).reshape(side, side)
+        filled = (
+            np.frombuffer(data, "u1", offset=ends.nbytes + steps.nbytes).reshape(side, side) / _FULL
+        )
         return cls(np.where(filled > 0, low + steps / _STEPS * (high - low), np.nan), filled)

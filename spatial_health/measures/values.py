@@ -181,7 +181,7 @@ def recent(column: str, after: datetime, before: datetime, *, is_typed: bool) ->
         from spatial_health.measures import meaning
 
         found = meaning.of(rows.column(column))
-        seconds = found.numbers / 1000
+        seconds = found.numbers / meaning.SECOND
         ends = seconds + DAY * (seconds % DAY == 0)
         is_between = (ends > after.timestamp()) & (seconds <= before.timestamp())
         return (found.kinds == meaning.TIME) & is_between

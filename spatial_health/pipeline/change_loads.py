@@ -119,7 +119,7 @@ def measured_changes(inputs: Inputs, request: Request) -> Profile:
         return batch
     values = pa.record_batch({n: edition.values(n, rows) for n in edition.attributes})
     hashes = hashing.of_attributes(values, len(rows)) + edition["checksum", rows]
-    extra = Checksums(content=int((hashing.mixed(hashes) >> np.uint64(32)).sum()))
+    extra = Checksums(content=int(hashing.high_half(hashing.mixed(hashes)).sum()))
     return batch.merge(Profile(states={CHECKSUM.name: extra}))
 
 

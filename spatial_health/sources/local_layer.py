@@ -60,7 +60,7 @@ class LocalLayer:
     def _part(self, chunk: Chunk) -> _Part:
         rows = assess(chunk)
         spec = self.spec
-        wanted = rows.located & ((rows.codes > 6) | ((rows.codes - 1) % 3 == spec.dimension))
+        wanted = rows.located & (rows.is_complex | ((rows.codes - 1) % 3 == spec.dimension))
         if spec.left_out:
             ids = texts(rows.column(spec.id_column or ""))
             wanted &= [text not in spec.left_out for text in ids]

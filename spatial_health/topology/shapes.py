@@ -71,7 +71,7 @@ def _table(spec: LayerSpec, chunk: Chunk) -> Any:
     table = np.zeros(len(chunk), _LAYOUT)
     shapes = np.full(len(rows), None, dtype=object)
     invalid = np.isin(rows.indices, list(rows.faults))
-    irregular = invalid | (rows.codes > 6) | chunk.spherical
+    irregular = invalid | rows.is_complex | chunk.spherical
     for crs, located in rows.located_by_crs().items():
         flat = shapely.force_2d(rows.geometries_at(located))
         shapes[located] = ground.reprojected(flat, crs, spec.frame)

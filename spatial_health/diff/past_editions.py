@@ -17,7 +17,8 @@ from spatial_health.common.dates import day_in
 from spatial_health.common.names import find_layer
 from spatial_health.common.wording import first_few
 from spatial_health.config.options import Options
-from spatial_health.editions.edition import COLUMN, Edition
+from spatial_health.editions.arrays import COLUMN
+from spatial_health.editions.edition import Edition
 from spatial_health.editions.measure import of_a_sample
 from spatial_health.geo import wkb
 from spatial_health.geo.crs import in_frame

@@ -12,7 +12,8 @@ import pyarrow as pa
 from spatial_health.common import marks
 from spatial_health.common.names import find_column
 from spatial_health.editions import cache, columns, facts, sampling
-from spatial_health.editions.edition import COLUMN, Description, Edition
+from spatial_health.editions.arrays import COLUMN, Description
+from spatial_health.editions.edition import Edition
 from spatial_health.editions.gathered import Gathered
 from spatial_health.editions.origin import Origin, Patched
 from spatial_health.geo.arrays import Indices, Points

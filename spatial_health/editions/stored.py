@@ -26,7 +26,8 @@ import pyarrow.parquet as pq
 from spatial_health.common import arrow, sets
 from spatial_health.common.caching import cached
 from spatial_health.editions import columns
-from spatial_health.editions.edition import COLUMN, Description, Edition
+from spatial_health.editions.arrays import COLUMN, Description
+from spatial_health.editions.edition import Edition
 from spatial_health.editions.origin import Origin, Patched
 from spatial_health.geo.arrays import Indices
 from spatial_health.model.base import Frozen

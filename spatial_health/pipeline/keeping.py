@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from spatial_health.common.names import is_private
 from spatial_health.config.options import Options
-from spatial_health.editions.edition import DELETED
+from spatial_health.editions.arrays import DELETED
 from spatial_health.editions.measure import EDITION, of_a_sample
 from spatial_health.editions.packing import pack
 from spatial_health.ledger.entry import Entry

@@ -7,8 +7,9 @@ from itertools import pairwise
 import numpy as np
 import pyarrow as pa
 
+from spatial_health.editions.arrays import COLUMN
 from spatial_health.editions.cache import Cache
-from spatial_health.editions.edition import COLUMN, Edition
+from spatial_health.editions.edition import Edition
 from spatial_health.editions.measure import EDITION, with_edition
 from spatial_health.geo.chunk import Chunk, LazyShapes
 from spatial_health.measures.base import Request

@@ -18,8 +18,9 @@ from spatial_health.common.samples import sample_rows
 from spatial_health.common.statements import Template
 from spatial_health.common.threads import side_by_side
 from spatial_health.editions import sampling
+from spatial_health.editions.arrays import COLUMN
 from spatial_health.editions.cache import Cache
-from spatial_health.editions.edition import COLUMN, Edition
+from spatial_health.editions.edition import Edition
 from spatial_health.editions.measure import EDITION
 from spatial_health.geo.arrays import Indices
 from spatial_health.geo.chunk import Chunk

@@ -41,7 +41,7 @@ _FEW_DOZEN = Amount(NOTICEABLE, max_rows=FEWEST_VALUES, piles_up=True)
 _GROUP = replace(_FEW_DOZEN, default=RARE, piles_up=False)
 ANY_ROW = Amount(min_rows=1, churns=False)
 TWO_ROWS = replace(ANY_ROW, min_rows=2)
-FOUND_KEY = replace(_GROUP, churns=False)
+FOUND_KEY = replace(_GROUP, default=0.01, churns=False)
 UNIQUE_NAMES = replace(FOUND_KEY, default=NOTICEABLE)
 """For a feed's column of words, which may have been unique by chance."""
 _MOVED = Amount(NOTICEABLE, piles_up=True)
@@ -58,7 +58,7 @@ _RESENT = Amount(BULK, at_first=0.75, min_rows=1)
 _SILENT = Amount(NOTICEABLE, at_first=BULK, min_rows=SEVERAL)
 _COUNT = Amount(LARGE)
 _STRAYS = Amount(grows=True, adds_up=False)
-_EMPTIED = Amount(0.08, at_first=LARGE, min_rows=FEW)
+_EMPTIED = Amount(0.08, at_first=LARGE, min_rows=6)
 _REWRITTEN = Amount(BULK, min_rows=SEVERAL, piles_up=True)
 # Of a tile, a factor is judged by its logarithm, and a number of ranges by asinh(ranges / 2).
 _TURNED = Amount(math.log(UNLIKE), at_first=math.log(4), grows=True)
@@ -126,6 +126,7 @@ SIGNALS = {
     "damaged_values_ratio": _values(_FEW_DOZEN, "share of a column's values that may be damaged"),
     "scale_factor": _values(Amount(1.5), "how many times larger or smaller a column may get"),
     "time_gap_factor": _values(),
+    "time_span_factor": _values(),
     "rewritten_ratio": Signal("values_rewritten", _REWRITTEN, "snapshot: values that changed"),
 }
 

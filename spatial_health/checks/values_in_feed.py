@@ -17,21 +17,23 @@ from spatial_health.checks.values_shown import DAMAGED, examples, sample
 from spatial_health.common import sets
 from spatial_health.common.names import compared_columns, same_columns
 from spatial_health.common.samples import LARGE_SAMPLE, sample_rows
-from spatial_health.common.wording import figure, percent
+from spatial_health.common.wording import duration, figure, percent
 from spatial_health.compare import association, repeats
 from spatial_health.compare.constants import (
     ALL_BUT_A_FEW,
     FEW,
     FEWEST_VALUES,
+    MINOR,
     MOST,
     NEARLY_ALL,
+    RARE,
     SEVERAL,
 )
 from spatial_health.compare.forms import NOT_ASCII, Values
 from spatial_health.editions.edition import Edition
 from spatial_health.geo.arrays import Floats, Indices, Mask
 from spatial_health.measures import meaning
-from spatial_health.measures.meaning import DAY, HOUR
+from spatial_health.measures.meaning import DAY, HOUR, SECOND
 
 SIZE = "the shapes' size"
 """The name under which the rows' lengths or areas are treated as a column."""
@@ -213,7 +215,7 @@ class _Column:
             gone = self.earlier[np.isin(categories(self.earlier), absent)]
             return Explanation(says, examples=examples(self.name, gone))
 
-        draws = max(1, self._sample_size // FEW)  # so that about 20 rows must have been due
+        draws = max(1, self._sample_size // 4)  # so that about 16 rows must have been due
         holds = len(self.each) > _WEEK
         return self._number(share, explain, f"absent {noun}", level=SHARE, rows=draws, holds=holds)
 
@@ -238,11 +240,26 @@ class _Column:
             peak = np.angle(np.nansum(np.exp(2j * np.pi * earlier / DAY)))
             says = "a time in its busier half of the day"
             yield self._fall(says, lambda own: np.cos(2 * np.pi * own.times / DAY - peak) > 0)
+        yield from self._span(times[~np.isnan(times)])
         if self.each and not (np.isnan(times).all() or np.isnan(self.each[0].times).all()):
             days = np.abs(times[~np.isnan(times)] - np.nanmedian(self.each[0].times)) / DAY
             says = "the time since the last batch"
             gap = self.geometric_mean("", np.log1p(days), _OF_MISSED_BATCHES, says)
             yield replace(gap, name="time_gap_factor", level=limits.SIZE)
+
+    def _span(self, times: Floats) -> Iterator[Number]:
+        """How long a period the batch covers. Its value is the inverse, so that shorter is worse."""
+        first, last = np.quantile(times, [RARE, ALL_BUT_A_FEW]) if len(times) else (0, 0)
+        if (distinct := len(np.unique(times))) >= FEWEST_VALUES and (span := last - first):
+
+            def explain(typical: float) -> Explanation:
+                now, usual = (duration(own / SECOND) for own in (span, 1 / typical))
+                return Explanation(f"{self.name} spans {now}, where {usual} are usual")
+
+            noise = max(FEW / distinct, MINOR)  # a holiday may take a day off a working week
+            yield Number(
+                "time_span_factor", 1 / span, explain, "", self.name, limits.SIZE, noise=noise
+            )
 
     def _rise(self, trait: str, rows: Mask, draws: int = 0, *, of_rows: bool = False) -> Number:
         """`draws` is the sample size. By default it follows the distinct values, not the rows."""

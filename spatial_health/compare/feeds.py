@@ -8,13 +8,14 @@ import numpy as np
 from spatial_health.common import hashing, sets
 from spatial_health.common.names import same_columns
 from spatial_health.common.samples import LARGE_SAMPLE, sample_of
-from spatial_health.compare.constants import CANDIDATES, FEW, LARGE, MINOR, NEARLY_ALL, SEVERAL
+from spatial_health.compare.constants import FEW, LARGE, MINOR, NEARLY_ALL, SEVERAL
 from spatial_health.editions import fingerprint
 from spatial_health.editions.edition import Edition
 from spatial_health.geo import nearby
 from spatial_health.geo.arrays import Floats, Indices, Mask
 from spatial_health.measures import meaning
 
+_PROBES = 300
 _MEDIAN = 0.5
 _ACROSS = np.linspace(MINOR, NEARLY_ALL, FEW)
 _NEARLY_EVERY = LARGE
@@ -77,7 +78,7 @@ class Feed:
     def silence(self) -> tuple[float, str, Indices]:
         """Of the area that now has no place: its usual share of them, where it is, and the rows
         that `latest` has there."""
-        centres = sample_of(self._pooled, CANDIDATES)
+        centres = sample_of(self._pooled, _PROBES)
         radii = 0.999 * nearby.nearest(centres, self.batch)[0]
         shares = [_inside(places, centres, radii).mean(axis=1) for places in self.known]
         due = np.quantile(shares, _NEARLY_EVERY, axis=0, method="lower") * (radii > 0)

@@ -10,7 +10,6 @@ from spatial_health.common import arrow, nested_values, sets
 from spatial_health.common import lazy_polars as pl
 from spatial_health.common.caching import cached
 from spatial_health.compare.constants import (
-    ALL_BUT_A_FEW,
     FEW,
     FEWEST_VALUES,
     LARGE,
@@ -149,7 +148,7 @@ class Values:
         """Whether they are distinct whole numbers, as ids and row numbers are. Amounts of money or
         people may be so too, but those are skewed to the right."""
         own = self.numbers[self.filled]
-        if not len(own) or (own % 1 != 0).any() or self.distinct <= ALL_BUT_A_FEW * len(own):
+        if not len(own) or (own % 1 != 0).any() or self.distinct <= 0.99 * len(own):
             return False
         least, median, most = own.min(), np.median(own), own.max()
         return bool(most < 2 * least or median - least >= LARGE * (most - least))

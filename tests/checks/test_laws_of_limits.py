@@ -76,7 +76,8 @@ class Dataset:
 def test_every_learned_limit_has_a_fault():
     learned = {name for name in signals.SIGNALS if not name.startswith("tile_")}
     tested = {name.split()[0] for name in (*editions.SNAPSHOT, *editions.FEED)}
-    assert learned - tested <= {"rewritten_ratio", "time_gap_factor"}  # see test_values.py
+    in_test_values = {"rewritten_ratio", "time_gap_factor", "time_span_factor"}
+    assert learned - tested <= in_test_values
 
 
 @pytest.mark.parametrize(("value", "metric"), [(1, "repeated_ids"), (None, "missing_ids")])

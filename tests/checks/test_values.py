@@ -372,6 +372,20 @@ def test_a_feed_whose_afternoons_are_written_as_mornings_is_held():
     assert "seen lacks hours of the day that" in judged(trips(8, 12), 8).why
 
 
+@pytest.mark.parametrize(("days", "verdict"), [(3, "skip"), (6, "pass"), (9, "pass")])
+def test_a_feed_s_batch_that_covers_too_short_a_period_is_held(days, verdict):
+    def week(number, days=7):
+        offsets = 7 * number + np.random.default_rng(number).uniform(0, days, ROWS)
+        seen = pd.Timestamp(2026, 1, 1) + pd.to_timedelta(offsets, "D").round("s")
+        return layer(number, number).assign(seen=seen)
+
+    for number in range(12):
+        assert judged(week(number), number).why == ""
+    report = judged(week(12, days), 12)
+    assert report.verdict == verdict
+    assert ("seen spans" in report.why) == (verdict == "skip")
+
+
 def test_one_placeholder_does_not_excuse_another():
     own = layer().assign(country=np.resize(["NA", "ZA", "BW"], ROWS))
     judged(own, "first")

@@ -235,7 +235,20 @@ class LayerRun:
             first_load=evidence.is_first_load,
             changes=next(filter(None, (found.changes for found in findings.values())), None),
             causes=_causes(findings),
-        ).with_notes(*_notes(evidence), *(self.change_load.notes if self.change_load else ()))
+        ).with_notes(*self._notes())
+
+    def _notes(self) -> Iterator[str]:
+        """The layer's warnings that belong to no check."""
+        evidence = self.evidence
+        if evidence.is_first_load:
+            yield "there are no earlier rows to compare with, so this is taken for a first load"
+        earlier = [evidence.reference, *(past.profile for past in evidence.recorded.batches[:1])]
+        kept = next(filter(None, map(edition_of, earlier)), None)
+        if kept and not kept.description.has_shapes:
+            yield "the baseline has only ids and places: values and shapes are compared from the next batch on"
+        if private := evidence.declared.private_columns:
+            yield f"the values of private columns were not compared: {first_few(private)}"
+        yield from self.change_load.notes if self.change_load else ()
 
     def _without_exceptions(self, check: Check, found: Finding) -> Finding:
         if not (self.history and (known := self.history.exceptions.get(check.name))):
@@ -272,17 +285,6 @@ class LayerRun:
         from spatial_health.sources.postgis.indexes import own_scans
 
         return {table: own_scans(self.inputs.session, table) for table in self._watched}
-
-
-def _notes(evidence: Evidence) -> Iterator[str]:
-    if evidence.is_first_load:
-        yield "there are no earlier rows to compare with, so this is taken for a first load"
-    earlier = [evidence.reference, *(past.profile for past in evidence.recorded.batches[:1])]
-    kept = next(filter(None, map(edition_of, earlier)), None)
-    if kept and not kept.description.has_shapes:
-        yield "the baseline has only ids and places: values and shapes are compared from the next batch on"
-    if private := evidence.declared.private_columns:
-        yield f"the values of private columns were not compared: {first_few(private)}"
 
 
 def _causes(findings: dict[str, Finding]) -> tuple[Cause, ...]:

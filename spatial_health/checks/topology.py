@@ -53,7 +53,7 @@ def evaluate(evidence: Evidence, limits: Limits) -> Finding:
     if limit:
         message += f"; the limit is {limit_percent(limit)} of the rows"
     elif study.compared and (not explained or explained.keys() & {*study.compared}):
-        message += " (the earlier edition is a coverage)"
+        message += " (the earlier polygons fit together as a coverage)"
 
     between = [_described(fault, study.frame) for fault in faults]
     ratio = len(faults) / evidence.batch.rows

@@ -12,7 +12,7 @@ def enough(it, count):
     return count >= max(20, len(it.layer) / 20)
 
 
-def _differs(one, other):
+def differs(one, other):
     return ((one != other).fillna(True) & ~(one.isna() & other.isna())).to_numpy(bool)
 
 
@@ -32,7 +32,7 @@ def in_a_column(spoil, kinds):
         for name in it.chance.permutation(columns_of(it, kinds)).tolist():
             column = it.layer[name]
             spoilt = spoil(it, column) if column.notna().any() else None
-            if spoilt is not None and enough(it, _differs(column, spoilt).sum()):
+            if spoilt is not None and enough(it, differs(column, spoilt).sum()):
                 it.column = name
                 return it.layer.assign(**{name: spoilt})
         return None

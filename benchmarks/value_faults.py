@@ -3,36 +3,10 @@
 import numpy as np
 import pandas as pd
 
+from benchmarks.reported_faults import differs, enough, in_a_column
+
 _ISO = r"^(\d{4})-(\d\d)-(0[1-9]|1[0-2])(?!\d)"
 _SLASHED = r"^(\d\d?)([-/.])(\d\d?)\2(\d{4})"
-
-
-def _in_a_column(spoil, kinds):
-    """A column counts if the fault changes a twentieth of the rows, and twenty."""
-
-    def inject(it):
-        for name in it.chance.permutation(
-            it.layer.columns.drop(["geometry", *filter(None, [it.key])])
-        ):
-            column = it.layer[name]
-            kind = (
-                "number"
-                if column.dtype.kind in "if"
-                else "text"
-                if column.dtype.kind == "O"
-                else ""
-            )
-            spoilt = spoil(it, column) if kind in kinds and column.notna().any() else None
-            if spoilt is not None and _differing(column, spoilt) >= max(20, len(column) / 20):
-                it.column = name
-                return it.layer.assign(**{name: spoilt})
-        return None
-
-    return inject
-
-
-def _differing(one, other):
-    return ((one != other).fillna(True) & ~(one.isna() & other.isna())).sum()
 
 
 def _swapped(it):
@@ -44,7 +18,7 @@ def _swapped(it):
     ]
     for number in it.chance.permutation(len(pairs)):
         one, other = pairs[number]
-        if _differing(it.layer[one], it.layer[other]) >= max(20, len(it.layer) / 20):
+        if enough(it, differs(it.layer[one], it.layer[other]).sum()):
             it.column = f"{one} and {other}"
             return it.layer.assign(**{one: it.layer[other], other: it.layer[one]})
     return None
@@ -88,34 +62,34 @@ def _cut(it, column):
     return column.str[: int(lengths[lengths > 0].quantile(0.7))] if lengths.any() else None
 
 
-NUMBER, TEXT, EITHER = ("number",), ("text",), ("number", "text")
+NUMBER, TEXT, EITHER = "if", "O", "ifO"
 FAULTS = {
-    "values: times 100": _in_a_column(lambda it, column: column * 100, NUMBER),
-    "values: in feet": _in_a_column(lambda it, column: (column / 0.3048).round(2), NUMBER),
+    "values: times 100": in_a_column(lambda it, column: column * 100, NUMBER),
+    "values: in feet": in_a_column(lambda it, column: (column / 0.3048).round(2), NUMBER),
     "values: two columns swapped": _swapped,
-    "values: a column shifted by a row": _in_a_column(
+    "values: a column shifted by a row": in_a_column(
         lambda it, column: pd.Series(column.iloc[np.roll(column.index, 1)].array), EITHER
     ),
-    "values: leading zeros lost": _in_a_column(
+    "values: leading zeros lost": in_a_column(
         lambda it, column: column.str.replace(r"^0+(\d+)$", r"\1", regex=True), TEXT
     ),
-    "values: digits lost": _in_a_column(_to_six_digits, NUMBER),
-    "values: encoded twice": _in_a_column(
+    "values: digits lost": in_a_column(_to_six_digits, NUMBER),
+    "values: encoded twice": in_a_column(
         _texts(lambda text: text.encode().decode("latin-1")), TEXT
     ),
-    "values: characters replaced": _in_a_column(
+    "values: characters replaced": in_a_column(
         _texts(lambda text: text.encode("ascii", "replace").decode()), TEXT
     ),
-    "values: text cut": _in_a_column(_cut, TEXT),
-    "values: in capitals": _in_a_column(_texts(str.upper), TEXT),
-    "values: day and month swapped": _in_a_column(_day_for_month, TEXT),
-    "values: blanks turned to 0": _in_a_column(lambda it, column: column.fillna(0), NUMBER),
-    "values: -9999": _in_a_column(_with_placeholder, NUMBER),
-    "values: one everywhere": _in_a_column(
+    "values: text cut": in_a_column(_cut, TEXT),
+    "values: in capitals": in_a_column(_texts(str.upper), TEXT),
+    "values: day and month swapped": in_a_column(_day_for_month, TEXT),
+    "values: blanks turned to 0": in_a_column(lambda it, column: column.fillna(0), NUMBER),
+    "values: -9999": in_a_column(_with_placeholder, NUMBER),
+    "values: one everywhere": in_a_column(
         lambda it, column: column.where(column.isna(), column.dropna().iloc[0]), EITHER
     ),
-    "values: a category renamed": _in_a_column(_renamed, TEXT),
-    "values: blank in one area": _in_a_column(
+    "values: a category renamed": in_a_column(_renamed, TEXT),
+    "values: blank in one area": in_a_column(
         lambda it, column: column.mask(column.index.isin(it.region(0.15))), EITHER
     ),
 }

@@ -245,7 +245,10 @@ class LayerRun:
         earlier = [evidence.reference, *(past.profile for past in evidence.recorded.batches[:1])]
         kept = next(filter(None, map(edition_of, earlier)), None)
         if kept and not kept.description.has_shapes:
-            yield "the baseline has only ids and places: values and shapes are compared from the next batch on"
+            yield (
+                "the baseline has only ids and places: "
+                "values and shapes are compared from the next batch on"
+            )
         if private := evidence.declared.private_columns:
             yield f"the values of private columns were not compared: {first_few(private)}"
         yield from self.change_load.notes if self.change_load else ()

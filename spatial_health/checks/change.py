@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from spatial_health.checks import change_in_feed, change_of_places, change_of_shapes
+from spatial_health.checks import change_in_feed, change_of_places, change_of_shapes, signals
 from spatial_health.checks.base import Check, Finding
 from spatial_health.checks.comparing import NO_EARLIER_ROWS
 from spatial_health.checks.defaults import Limits
 from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.findings import finding_of
 from spatial_health.checks.limits import TURNOVER
-from spatial_health.checks.numbers import Number, judge
-from spatial_health.common.wording import plural
+from spatial_health.checks.numbers import Explanation, Number, judge
+from spatial_health.common.wording import percent, plural
 from spatial_health.editions.measure import EDITION, edition_of
 from spatial_health.editions.tolerances import METRES
 from spatial_health.measures.counts import COUNTS
@@ -44,10 +44,25 @@ def _numbers(evidence: Evidence) -> Iterator[Number]:
     has_shapes = evidence.batch.has_geometry
     yield from change_of_shapes.shares(evidence) if has_shapes else ()
     if changes := evidence.changes:
+        yield from _stale(evidence, changes.counts)
         yield from change_of_places.numbers(evidence, changes)
         yield from change_of_shapes.numbers(evidence, changes) if has_shapes else ()
     else:
         yield from change_in_feed.numbers(evidence)
+
+
+def _stale(evidence: Evidence, counts: RowChanges) -> Iterator[Number]:
+    """A copy of an old edition. To undo the last one is a correction, and live data may recur."""
+    twin = evidence.recorded.identical_to
+    recent = [past.batch_id for past in evidence.recorded.batches[:2]]
+    is_against_latest = evidence.reference_batch and evidence.steps == 1
+    if twin and twin not in recent and is_against_latest and not evidence.turnover:
+        rows = evidence.batch.rows + counts.removed
+        undone = rows - counts.unchanged
+        says = f"the batch is a copy of the older batch {twin}, and undoes changes to "
+        explained = Explanation(f"{says}{plural(undone, 'row')} ({percent(undone / rows)})")
+        share, default = undone / rows, signals.ROLLED_BACK
+        yield Number("resent_ratio", share, lambda _: explained, rows=rows, default=default)
 
 
 def _of_feed(evidence: Evidence) -> Finding:

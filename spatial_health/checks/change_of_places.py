@@ -101,6 +101,8 @@ def _of_group(
     described = where.find(
         before, event, min_rows, by_amounts=not is_rolling, by_order=not is_replaced
     )
+    if described and fates.is_a_stage(changes, described.column, described.rows):
+        described = None
     group = max(block or where.NONE, described or where.NONE, key=len)
 
     def explain(typical: float) -> Explanation:

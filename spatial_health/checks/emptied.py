@@ -73,7 +73,7 @@ def _in_feed(evidence: Evidence, name: str) -> Number:
         rows=rows,
         level=limits.FILLED,
         shown=lambda value, typical: 1 - value / typical if typical else 0,
-        explain=lambda typical: _explanation(evidence, None, name, name, -typical),
+        explain=lambda typical: _explanation(evidence, None, name, name, -typical, -typical * rows),
     )
 
 
@@ -95,16 +95,19 @@ def _in_snapshot(evidence: Evidence, reference: Profile, name: str, earlier: str
         noise=limits.sampling_noise(share * (1 - share) * min(replaced, rows)) / due,
         swing=limits.LIVE_SWING * evidence.turnover * (1 - share),
         always_adds_up=True,
-        explain=lambda typical: _explanation(evidence, changes, name, earlier, share),
+        explain=lambda typical: _explanation(evidence, changes, name, earlier, share, due),
     )
 
 
 def _explanation(
-    evidence: Evidence, changes: Changes | None, name: str, earlier: str, before: float
+    evidence: Evidence, changes: Changes | None, name: str, earlier: str, before: float, due: float
 ) -> Explanation:
+    """`before` is the earlier share of rows with a value, and `due` the count expected now."""
     batch = evidence.batch
-    now = percent(batch[COLUMNS].by_name[name].filled / batch.features)
+    filled = batch[COLUMNS].by_name[name].filled
+    now = percent(filled / batch.features)
     said = f"column {name!r} has a value in {now} of the rows, against {percent(before)} before"
+    said += f": a loss of {percent(1 - filled / due)}" if filled and due else ""
     if not (edition_of(batch) and name in evidence.edition.attributes):
         return Explanation(said)
     blank = meaning.of(evidence.edition.values(name)).hashes == 0

@@ -103,7 +103,7 @@ class Recorded:
     area: "Area | None" = None
     """Of a feed's baseline, if that is what the batch is compared with."""
     identical_to: str | None = None
-    """An accepted batch of a feed, however old, that had the very same data."""
+    """An accepted batch, however old, that had the very same data."""
 
 
 @dataclass(frozen=True, kw_only=True)

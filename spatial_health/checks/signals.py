@@ -55,6 +55,8 @@ _ROUNDED = Amount(NOTICEABLE, min_rows=FEW)
 _STACKED = Amount(RARE, min_rows=FEW)
 _COPIES = Amount(NOTICEABLE, max_rows=SEVERAL, churns=False)
 _RESENT = Amount(BULK, at_first=0.75, min_rows=1)
+ROLLED_BACK = Amount(min_rows=FEWEST_VALUES)
+"""For a snapshot that is a copy of an old one. Undoing a few edits can lead there too."""
 _SILENT = Amount(NOTICEABLE, at_first=BULK, min_rows=SEVERAL)
 _COUNT = Amount(LARGE)
 _STRAYS = Amount(grows=True, adds_up=False)
@@ -92,7 +94,7 @@ OF_CHANGE = {
     "other_type_ratio": Signal("geometry_type", Amount(0.01), "rows of another geometry type"),
     "rounded_ratio": Signal("rounded", _ROUNDED, "rows that were newly rounded"),
     "count_factor": Signal("unusual_count", _COUNT, "feed: row count against the usual one"),
-    "resent_ratio": Signal("resent", _RESENT, "feed: rows that an earlier batch had"),
+    "resent_ratio": Signal("resent", _RESENT, "rows that an earlier batch had"),
     "silent_ratio": Signal("region_missing", _SILENT, "feed: usual places that have no rows"),
     "displacement_factor": Signal("shifted", Amount(1), "feed: distance from earlier rows"),
 }

@@ -26,6 +26,7 @@ from spatial_health.compare.constants import (
     MINOR,
     MOST,
     NEARLY_ALL,
+    NOTICEABLE,
     RARE,
     SEVERAL,
 )
@@ -216,7 +217,9 @@ class _Column:
             return Explanation(says, examples=examples(self.name, gone))
 
         draws = max(1, self._sample_size // 4)  # so that about 16 rows must have been due
-        holds = len(self.each) > _WEEK
+        # Of many categories, such as a network's stations, one or two are often out.
+        is_routine = share <= NOTICEABLE and len(np.unique(each[0])) > 1 / NOTICEABLE
+        holds = len(self.each) > _WEEK and not is_routine
         return self._number(share, explain, f"absent {noun}", level=SHARE, rows=draws, holds=holds)
 
     def _of_numbers(self) -> Iterator[Number]:

@@ -18,7 +18,7 @@ from spatial_health.common.caching import cached
 from spatial_health.common.parallel import in_chunks
 from spatial_health.common.samples import LARGE_SAMPLE, sample_of, sample_rows
 from spatial_health.common.wording import about, figure
-from spatial_health.compare import what, where
+from spatial_health.compare import fates, what, where
 from spatial_health.compare.changes import Changes
 from spatial_health.compare.constants import (
     BULK,
@@ -85,26 +85,35 @@ class _Column:
         )
         is_constant = earlier.distinct == self.new.distinct == 1 and self.new.filled.all()
         in_all = len(self.all) >= PURITY * self.changes.paired * earlier.filled.mean()
-        if is_constant and in_all and not np.any([*self.new.unlike(earlier).values()]):
-            return  # it describes the edition, as its date does
+        signs = self._signs(earlier, in_all) if len(self.all) > min_rows else self._unlike(earlier)
+        # Such a column describes the edition, as its date does. It may change, but not go back.
+        is_label = is_constant and in_all and not np.any([*self.new.unlike(earlier).values()])
         is_claimed = np.zeros(len(self.pairs), dtype=bool)
         # One or two sampled rows say little about the rest, and any description picks them out.
         in_sample = max(min_rows / self.weight, min(min_rows, limits.Amount.min_rows - 1))
-        for sign in self._signs(earlier) if len(self.all) > min_rows else self._unlike(earlier):
+        for sign in (own for own in signs if not is_label or own.name == "back"):
             if (sign.rows & ~is_claimed).any() and (found := self._systematic(sign, in_sample)):
                 rows, which = found
                 weight = self.weight if len(rows) > in_sample else 1
                 is_claimed[rows] |= len(rows) * weight > min_rows
                 yield self._number(sign, rows, which, weight)
-        yield from self._scaled()
+        yield from () if is_label else self._scaled()
 
-    def _signs(self, earlier: Values) -> Iterator[Sign]:
+    def _signs(self, earlier: Values, in_all: bool) -> Iterator[Sign]:
         yield from self._misplaced() if self.new.filled.any() else ()
         yield from what.signs(self.old, self.new)
         has_fallen = self.new.numbers < self.old.numbers
         if _VERSION.search(self.name) and has_fallen.mean() >= PURITY:
             yield Sign("back", "has gone back", has_fallen, Needs.NOTHING)
         yield from self._unlike(earlier)
+        if len(earlier) >= FEWEST_VALUES and not (earlier.has_text or 0 in earlier.numbers):
+            is_zero = self.old.filled & (self.new.numbers == 0)
+            yield Sign("zero", "was never 0, and has turned 0", is_zero, Needs.BULK)
+        # A later time is news, unless it replaces the whole column, as the time of a load does.
+        if in_all and (rows := what.on_one_day(self.old, self.new)).mean() >= PURITY:
+            yield Sign(
+                "stamped", "spanned many days, and is now within one day", rows, Needs.NOTHING
+            )
 
     def _unlike(self, earlier: Values) -> Iterator[Sign]:
         # A blank that is filled in may well get a value of a new kind, but no placeholder.
@@ -181,7 +190,9 @@ class _Column:
         group = where.find(changes.before, old, min_rows, among, where.of_column(self.pair.old))
         if group and group.says != where.WHOLE and may_be_an_edit:
             is_large = len(group) * weight >= NOTICEABLE * np.count_nonzero(among)
-            group = group if is_large and not (group.examples or self.is_live) else None
+            group = group if is_large and not (group.column or self.is_live) else None
+        if group and may_be_an_edit and group.says.endswith(where.OF_ONE_VALUE):
+            group = None if fates.is_a_stage(changes, self.pair.earlier_name, group.rows) else group
         if not group and sign.name == "blank":
             group = where.in_a_block(changes.before, old, min_rows)
         return (rows[np.isin(old, group.rows)], group.says) if group else None

@@ -2,6 +2,7 @@
 are compared with the earlier columns as a whole."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 from spatial_health.checks import signals
 from spatial_health.checks.comparing import rows_of
@@ -19,7 +20,8 @@ from spatial_health.geo.arrays import Mask
 def numbers(changes: Changes, thresholds: Mapping[str, float]) -> Iterator[Number]:
     before = changes.before
     rows = sample_of(changes.added, LARGE_SAMPLE)
-    if len(changes.added) <= (min_rows := signals.min_rows(DAMAGED, len(before), thresholds)):
+    min_rows = signals.min_rows(DAMAGED, len(before), thresholds)
+    if len(changes.added) <= min(min_rows, FEW):
         return
     weight = len(changes.added) / len(rows)
 
@@ -43,6 +45,7 @@ def numbers(changes: Changes, thresholds: Mapping[str, float]) -> Iterator[Numbe
         least = max(min_rows / weight, BULK * new.filled.sum())
         return {kind: which for kind, which in found.items() if which.sum() > least}
 
+    is_many = len(rows) > FEWEST_VALUES
     varied = 0
     dead = dict[str, tuple[Mask, Values]]()
     for name, pair in changes.pairs_of.items():
@@ -55,12 +58,13 @@ def numbers(changes: Changes, thresholds: Mapping[str, float]) -> Iterator[Numbe
                 yield number(name, kind, f"{name} has a new {kind}", which, new)
         if earlier.filled.mean() > PURITY and earlier.distinct > 1 and not earlier.is_serial:
             was_distinct = 2 * earlier.distinct > len(earlier) and not earlier.is_date.any()
-            is_alike = new.commonest | (new.distinct <= FEW)
+            is_alike = new.commonest | (is_many and new.distinct <= FEW)
             if (which := ~new.filled | (is_alike & was_distinct)).mean() > PURITY:
                 dead[name] = which, new
             else:
                 varied += new.distinct > 1
     # People add rows that lack a value or share one, but not in most columns.
-    if len(dead) > max(1, varied) and len(rows) > FEWEST_VALUES:
+    if len(dead) > max(1, varied):
         name, (which, new) = next(iter(dead.items()))
-        yield number(name, "dead", f"{first_few([*dead])} are blank or nearly constant", which, new)
+        says = f"{first_few([*dead])} are blank or nearly constant"
+        yield replace(number(name, "dead", says, which, new), holds=is_many, warns=True)

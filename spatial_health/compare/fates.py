@@ -2,14 +2,16 @@
 
 import numpy as np
 
+from spatial_health.common import sets
 from spatial_health.common.samples import sample_of
 from spatial_health.compare import strays
 from spatial_health.compare.changes import Changes
-from spatial_health.compare.constants import FEW, MAGNITUDE, MINOR, UNLIKE
+from spatial_health.compare.constants import FEW, LARGE, MAGNITUDE, MINOR, MOST, UNLIKE
 from spatial_health.editions.tolerances import METRES, RELATIVE
 from spatial_health.geo import nearby
 from spatial_health.geo.arrays import Indices, Mask
 from spatial_health.geo.ground import scale_at
+from spatial_health.measures import meaning
 
 
 def left_their_place(changes: Changes, pairs: Mask) -> Mask:
@@ -70,6 +72,23 @@ def came_among_the_others(changes: Changes) -> int:
     metres, nearest = places.nearest(changes.after.points(placed))
     spacing = places.around(nearest, FEW)[0][:, -1]
     return len(came) - int((metres > UNLIKE * spacing).sum())
+
+
+def is_a_stage(changes: Changes, column: str | None, rows: Indices) -> bool:
+    """Whether the value that these earlier rows share is a stage of a workflow, like "completed".
+
+    Other rows have then changed to that value. A filter or a recoding would leave none with it,
+    and a swap of two labels would change all the rows that had the other one.
+    """
+    for name, pair in changes.pairs_of.items():
+        if pair.earlier_name == column and name in changes.columns:
+            edited = changes.columns[name]
+            value = meaning.of(pair.old(rows[:1])).hashes
+            came = changes.old[edited][meaning.of(pair.new(changes.new[edited])).hashes == value]
+            if len(came) >= LARGE * len(rows):
+                earlier = meaning.of(pair.old()).hashes
+                return bool(len(came) < MOST * sets.among(earlier, earlier[came]).sum())
+    return False
 
 
 def doubles(changes: Changes) -> tuple[Indices, Indices]:

@@ -165,6 +165,14 @@ def _gone_back(old: Values, new: Values) -> Iterator[Sign]:
         yield Sign("back", "has gone back in time", back, Needs.NOTHING)
 
 
+def on_one_day(old: Values, new: Values) -> Mask:
+    """The times that were spread over many days, and now lie within one."""
+    both = ~np.isnan(old.times + new.times)
+    if len(np.unique(old.times[both] // DAY)) <= FEWEST_VALUES or np.mean(old.commonest) > LARGE:
+        return np.zeros_like(both)
+    return np.asarray(both & (np.abs(new.times - np.median(new.times[both])) <= DAY / 2))
+
+
 def _of_texts(old: Values, new: Values, are_texts: Mask, were_dates: Mask) -> Iterator[Sign]:
     if not (are_texts | were_dates).any():
         return
@@ -222,8 +230,14 @@ def _merged(old: Values, new: Values, both: Mask) -> Iterator[Sign]:
     sign = partial(Sign, needs=Needs.GROUP, is_also_an_edit=True)
     values, counts = np.unique(new.hashes[both], return_counts=True)
     commonest = both & (new.hashes == values[counts.argmax()])
+    # A price that is adjusted is not recoded, and nor is an age that goes up.
+    step = new.numbers - old.numbers
+    is_adjusted = (old.numbers % 1 > 0) & (
+        np.abs(step) < (_SLIGHT_FACTOR - 1) * np.abs(old.numbers)
+    )
+    is_adjusted |= (step == 1) & (old.distinct > FEWEST_VALUES)
     if (merged := len(np.unique(old.hashes[commonest]))) == 1:
-        yield sign("recoded", "has one value replaced by another", commonest)
+        yield sign("recoded", "has one value replaced by another", commonest & ~is_adjusted)
     else:
         # Nobody overwrites many measurements with one number, unless it is a later timestamp.
         # A reading that often has that value, as rain has 0, also leaves it in some rows.
@@ -231,11 +245,11 @@ def _merged(old: Values, new: Values, both: Mask) -> Iterator[Sign]:
         is_constant &= values[counts.argmax()] not in old.hashes
         is_constant = is_constant and bool((new.numbers < old.numbers)[commonest].any())
         needs = Needs.BULK if is_constant else Needs.GROUP
-        says = "has one value where it had several"
+        says = "has different values merged into one"
         yield Sign("merged", says, commonest, needs, is_also_an_edit=not is_constant)
     pairs = sets.distinct(hashing.shifted_up(old.hashes[both]) | new.hashes[both])
     distinct = len(sets.distinct(old.hashes[both]))
     if len(values) * FEW <= distinct:
         yield sign("fewer", "has far fewer distinct values", both)
     elif len(pairs) == distinct and 1 < distinct <= both.sum() / FEW:
-        yield sign("recoded", "has its values replaced one for one", both)
+        yield sign("recoded", "has its values replaced one for one", both & ~is_adjusted)

@@ -26,6 +26,7 @@ from spatial_health.measures import meaning
 from spatial_health.measures.values import texts
 
 WHOLE = "nearly all"
+OF_ONE_VALUE = "that had the same value"
 _TIMES_CHANCE = 2
 _SAMPLES = SMALL_SAMPLE, LARGE_SAMPLE, MANY_VALUES
 _SURPRISE = 12
@@ -43,6 +44,8 @@ class Group:
     size: int
     """Its effective size. Rows at one place often change together, so a block counts its places."""
     examples: Sequence[str] = ()
+    column: str | None = None
+    """The column in which its rows share a value, if that is what picks them out."""
 
     def __len__(self) -> int:
         return self.size
@@ -86,7 +89,7 @@ def find(
         else:
             rows = event[picked]
             shared = [f"{column}: {texts(edition.values(column, rows[:1]))[0]}"] if column else []
-            found.append(Group(rows, f"{WHOLE} {says}", len(rows), shared))
+            found.append(Group(rows, f"{WHOLE} {says}", len(rows), shared, column))
     return max(found, key=len, default=None)
 
 
@@ -124,7 +127,7 @@ def of_column(column: Reader) -> dict[str, Feature]:
         return getattr(Values(column(rows)), feature)
 
     return {
-        "that had one value": partial(of, "hashes"),
+        OF_ONE_VALUE: partial(of, "hashes"),
         "that had the highest or the lowest values": partial(of, "numbers"),
         "that had the longest or the shortest values": partial(of, "lengths"),
         "that had a leading zero": partial(_having, "^0", column),

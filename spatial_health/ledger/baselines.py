@@ -73,7 +73,7 @@ class Baseline:
 
     @cached_property
     def identical_to(self) -> str | None:
-        """An earlier accepted batch that had exactly the same data."""
+        """The latest of the earlier accepted batches that had exactly the same data."""
         row = self.sql.one("baseline_identical", **vars(self.key))
         return row.batch_id if row else None
 

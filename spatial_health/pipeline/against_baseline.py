@@ -84,6 +84,7 @@ class AgainstBaseline:
             batches=earlier,
             records=baseline.records(),
             is_backfill=baseline.key.is_backfill,
+            identical_to=baseline.identical_to,
             in_first_batch=not (has_history or earlier or baseline.seed),
         )
         evidence = replace(evidence, has_ledger=True, recorded=recorded, day=day_in(batch_id))
@@ -130,9 +131,7 @@ class AgainstBaseline:
             history = baseline.history(any_item=True)
             records = baseline.records(any_item=True)
             evidence = evidence.with_recorded(batches=history, records=records)
-        evidence = evidence.with_recorded(
-            oldest=baseline.anchor(), identical_to=baseline.identical_to
-        )
+        evidence = evidence.with_recorded(oldest=baseline.anchor())
         if not self.history.uses_baseline:
             return evidence
         area = baseline.area(Limits.model_validate(self.options.thresholds))

@@ -106,12 +106,12 @@ FAULTS = {
     ),
     "placeholder": (
         lambda own: own.assign(land=own.land.where(own.index % 15 > 0, -9999)),
-        "land has one value where it had several",
+        "land has different values merged into one",
         "land has a new format",
     ),
     "one value": (
         lambda own: own.assign(use="trade"),
-        "use has one value where it had several",
+        "use has different values merged into one",
         "use has its most common value in 100%",
     ),
     "renamed": (

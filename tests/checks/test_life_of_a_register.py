@@ -1,0 +1,125 @@
+"""Rows age, and pass through the stages of a workflow. Time does not stop or run backwards."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from spatial_health import check
+from tests.support import editions
+from tests.support.editions import ROWS, edited, scattered
+
+
+def register(**columns):
+    return editions.points(0).assign(**columns)
+
+
+def drawn(values, **more):
+    return np.random.default_rng(1).choice(values, ROWS, **more)
+
+
+def judged(layer, batch_id):
+    return check(layer, ledger="runs.db", batch_id=batch_id, diagnose=False)
+
+
+def after(before, now):
+    judged(before, 0)
+    return judged(now, 1)
+
+
+OPENED = pd.Timestamp("2020-01-01") + pd.to_timedelta(drawn(2000), unit="D")
+
+
+@pytest.mark.parametrize("seconds_apart", [0, 1])
+def test_dates_that_all_become_the_time_of_the_load_are_held(seconds_apart):
+    loaded = pd.Timestamp("2026-03-01") + pd.to_timedelta(np.arange(ROWS) * seconds_apart, unit="s")
+    report = after(register(opened=OPENED), register(opened=loaded))
+    assert "opened spanned many days, and is now within one day in 900 rows" in report.why
+
+
+def test_a_third_of_the_rows_may_be_stamped_on_one_day():
+    before = register(edited=OPENED)
+    now = edited(before, scattered(300), "edited", pd.Timestamp("2026-03-01"))
+    assert after(before, now).verdict == "pass"
+
+
+@pytest.mark.parametrize(
+    ("column", "then", "later", "earlier"),
+    [("exported", "2026-03-05", "2026-03-06", "2026-03-01"), ("version", 7, 8, 6)],
+)
+def test_a_label_of_the_whole_edition_may_not_go_back(column, then, later, earlier):
+    judged(register(**{column: then}), 0)
+    assert f"{column} has gone back" in judged(register(**{column: earlier}), 1).why
+    assert judged(register(**{column: later}), 2).verdict == "pass"
+
+
+@pytest.mark.parametrize(("copied", "verdict"), [(4, "pass"), (3, "pass"), (2, "skip")])
+def test_a_copy_of_an_old_edition_is_held_but_the_latest_may_be_undone(copied, verdict):
+    layers = [register()]
+    for day in range(1, 5):
+        rows = scattered(25 * day)[-25:]
+        layers.append(edited(layers[-1], rows, "price", layers[-1].price[rows] + drawn(9)[:25] + 1))
+    for day, layer in enumerate(layers):
+        assert judged(layer, day).verdict == "pass"
+    report = judged(layers[copied], 5)
+    assert report.verdict == verdict
+    says = "a copy of the older batch 2, and undoes changes to 50 rows"
+    assert (says in report.why) == (verdict == "skip")
+
+
+@pytest.mark.parametrize(("usual", "verdict"), [([11, 22, 50], "skip"), ([0, 22, 50], "pass")])
+def test_scattered_zeros_are_held_if_the_column_never_had_one(usual, verdict):
+    before = register(kw=drawn(usual))
+    assert after(before, edited(before, scattered(120), "kw", 0)).verdict == verdict
+
+
+@pytest.mark.parametrize(("next_in_line", "verdict"), [(30, "pass"), (0, "skip")])
+@pytest.mark.parametrize("fate", ["removed", "reset"])
+def test_all_rows_of_a_status_may_move_on_if_others_follow(fate, next_in_line, verdict):
+    rows = scattered(60 + next_in_line)
+    before = edited(register(status="open"), rows[:60], "status", "done")
+    now = edited(before, rows[60:], "status", "done")
+    now = now.drop(rows[:60]) if fate == "removed" else edited(now, rows[:60], "status", "open")
+    assert after(before, now).verdict == verdict
+
+
+def test_two_labels_that_trade_places_are_no_workflow():
+    before = register()
+    assert "zone" in after(before, register(zone=before.zone.replace({"a": "b", "b": "a"}))).why
+
+
+@pytest.mark.parametrize(
+    ("values", "change", "verdict"),
+    [
+        (range(1, 90), lambda own: own + 1, "pass"),
+        (range(1, 6), lambda own: own + 1, "skip"),
+        ([0.49, 0.59, 0.79], lambda own: own.replace(0.59, 0.65), "pass"),
+        ([49, 59, 79], lambda own: own.replace(59, 65), "skip"),
+    ],
+    ids=["ages", "codes off by one", "a tariff", "a code"],
+)
+def test_ages_and_tariffs_may_go_up_but_codes_may_not(values, change, verdict):
+    before = register(number=drawn(values))
+    assert after(before, register(number=change(before.number))).verdict == verdict
+
+
+@pytest.mark.parametrize(("added", "verdict"), [(12, "warn"), (30, "skip")])
+def test_a_few_added_rows_that_are_all_blank_warn(added, verdict):
+    before = register()
+    now = editions.with_new(before, added).reset_index(drop=True)
+    now.loc[ROWS:, ["owner", "price", "zone"]] = None
+    assert after(before, now).check("values").verdict == verdict
+
+
+@pytest.mark.parametrize(("out", "verdict"), [(1, "warn"), (8, "skip")])
+def test_one_station_of_many_may_be_out(out, verdict):
+    def readings(day, stations=40):
+        own = (
+            editions.points(0).head(stations).assign(station=lambda own: "S" + own.pin.astype(str))
+        )
+        own = own.loc[own.index.repeat(24), ["station", "geometry"]].reset_index(drop=True)
+        hours = pd.to_timedelta(own.index % 24 + 24 * day, unit="h")
+        return own.assign(time=pd.Timestamp("2026-03-01") + hours)
+
+    for day in range(9):
+        assert judged(readings(day), day).verdict == "pass"
+    assert judged(readings(9, 40 - out), 9).check("values").verdict == verdict

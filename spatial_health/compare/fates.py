@@ -7,6 +7,7 @@ from spatial_health.common.samples import sample_of
 from spatial_health.compare import strays
 from spatial_health.compare.changes import Changes
 from spatial_health.compare.constants import FEW, LARGE, MAGNITUDE, MINOR, MOST, UNLIKE
+from spatial_health.compare.forms import Values
 from spatial_health.editions.tolerances import METRES, RELATIVE
 from spatial_health.geo import nearby
 from spatial_health.geo.arrays import Indices, Mask
@@ -120,7 +121,7 @@ def jumps(changes: Changes, away: Mask) -> tuple[Mask, Mask, Mask]:
     """Of the pairs that are `away`: those that went to 0, 0, those that have x and y swapped, and
     the others that moved further than the layer's radius.
 
-    An outlier that joins a cluster is a correction.
+    An outlier that joins a cluster is a correction, and a row with a new address has relocated.
     """
     to_zero, swapped, far = np.zeros_like(away), np.zeros_like(away), np.zeros_like(away)
     if not len(at := np.flatnonzero(away & (changes.metres > strays.far_for(0)))):
@@ -131,9 +132,24 @@ def jumps(changes: Changes, away: Mask) -> tuple[Mask, Mask, Mask]:
     to_zero[at] = ~now.any(axis=1)
     swapped[at] = np.isclose(then, now[:, ::-1], rtol=RELATIVE).all(axis=1)
     far[at] = (changes.metres[at] > radius) & then.any(axis=1) & ~(to_zero | swapped)[at]
+    far[far] = ~_is_reworded(changes, np.flatnonzero(far))
     if len(at := np.flatnonzero(far | swapped)) and len(places := changes.before.places) > 1:
         isolation_then = places.around(places.of_row[changes.old[at]], 1)[0][:, 0]
         isolation_now = places.nearest(changes.after.points(changes.new[at]))[0]
         far[at] &= isolation_now > np.maximum(isolation_then / UNLIKE, METRES)
         swapped[at] &= isolation_now > isolation_then / MAGNITUDE
     return to_zero, swapped, far
+
+
+def _is_reworded(changes: Changes, pairs: Indices) -> Mask:
+    """Which of these pairs have other words in a column that most rows keep.
+
+    Digits do not count, since a column may repeat the coordinates.
+    """
+    found = np.zeros(len(pairs), dtype=bool)
+    for name, pair in changes.pairs_of.items() if len(pairs) else ():
+        if name in changes.columns and changes.columns[name].sum() < MINOR * changes.paired:
+            sides = Values(pair.old(changes.old[pairs])), Values(pair.new(changes.new[pairs]))
+            then, now = (own.texts.str.replace_all(r"\P{L}", "") for own in sides)
+            found |= ((then != now) & (now != "")).to_numpy()
+    return found

@@ -123,3 +123,13 @@ def test_one_station_of_many_may_be_out(out, verdict):
     for day in range(9):
         assert judged(readings(day), day).verdict == "pass"
     assert judged(readings(9, 40 - out), 9).check("values").verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("address", "verdict"), [("Mill Road 4", "pass"), ("Long Lane 4", "skip"), (None, "skip")]
+)
+def test_a_few_rows_may_cross_the_town_if_they_have_a_new_street(address, verdict):
+    before = register(address=[f"Long Lane {n % 50}" for n in range(ROWS)])
+    rows = np.array([5, 45, 70, 100])
+    now = editions.moved(edited(before, rows, "address", address), rows, (2450, 50))
+    assert after(before, now).verdict == verdict

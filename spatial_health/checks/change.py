@@ -88,7 +88,9 @@ def _of_snapshot(evidence: Evidence) -> Finding:
         return _without_pairs(evidence.batch, reference)
     counts = changes.counts
     judged = judge(evidence, _numbers)
-    summary = f"{counts}, which is usual" + (" for a live dataset" if evidence.turnover else "")
+    summary = f"{counts}, which is within the limits" + (
+        " for a live dataset" if evidence.turnover else ""
+    )
     if counts.unchanged == evidence.batch.rows and not counts.removed:
         summary = "no row was added, removed, moved or edited: is the source still updated?"
         summary = summary if changes.exact else "no row of the sample has changed"

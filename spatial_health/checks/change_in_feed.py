@@ -13,7 +13,7 @@ from spatial_health.checks.history import FEWEST_BATCHES
 from spatial_health.checks.naming import Named
 from spatial_health.checks.numbers import Explanation, Number, key_of, since_batch
 from spatial_health.common.wording import about, distance, percent, plural
-from spatial_health.compare.constants import DRIFT_METERS, LARGE, SEVERAL
+from spatial_health.compare.constants import DRIFT_METERS, LARGE, NOTICEABLE, SEVERAL
 from spatial_health.compare.feeds import Feed, sent_before
 from spatial_health.editions.edition import Edition
 from spatial_health.editions.measure import edition_of
@@ -107,10 +107,13 @@ def _place(batch: Edition, feed: Feed, since: str = "") -> Iterator[Number]:
         )
     yield displacement("move", "the rows have moved together by at least {}", *feed.common_moves())
     share, where, gone = feed.silence()
-    says = f"there are no rows {where}{since}, where {percent(share)} of the places usually lie"
+    says = f"areas that usually have {percent(share)} of the locations are silent{since}"
+    says += f": there are no rows {where}"
     explained = Explanation(
         says, [Named(feed.latest, gone, "was where there is no row now", absent=True)]
     )
     # One batch shows less of what is usual than several.
     rows = min(len(feed.batch), int(np.median([*map(len, feed.known)]))) // (3 if since else 1)
-    yield Number("silent_ratio", share, lambda _: explained, in_all.strip(), rows=rows)
+    # Events such as fires come in clusters, and leave other areas silent in every batch.
+    noise = limits.MARGIN * feed.usual_silence() if share > NOTICEABLE else 0
+    yield Number("silent_ratio", share, lambda _: explained, in_all.strip(), rows=rows, noise=noise)

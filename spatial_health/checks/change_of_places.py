@@ -93,6 +93,7 @@ def _of_group(
     before, thresholds = changes.before, evidence.thresholds
     # Where new rows take the place of old ones, as in the last week's events, the old end together.
     is_rolling = bool(evidence.turnover) or changes.turnover >= limits.LIVE_TURNOVER
+    is_rolling |= fates.slides(changes)
     is_replaced = is_rolling and 2 * len(changes.gained) >= len(event)
     min_rows = signals.min_rows(name, len(before), thresholds)
     # A user who allows some loss has allowed it for the last rows of a file too.

@@ -11,7 +11,7 @@ from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.naming import Named
 from spatial_health.checks.numbers import Explanation, Number
 from spatial_health.common.parallel import in_chunks
-from spatial_health.common.wording import figure, percent
+from spatial_health.common.wording import figure, percent, plural
 from spatial_health.compare import repeats, where
 from spatial_health.compare.changes import Changes
 from spatial_health.compare.constants import SEVERAL, TOLERANCE
@@ -53,7 +53,7 @@ def shares(evidence: Evidence) -> Iterator[Number]:
     degrees = horizontal(batch.frame).is_geographic
     for decimals in _GRIDS[degrees] if not evidence.changes or evidence.changes.same_crs else ():
         grid = f"{decimals} decimals" if degrees else f"multiples of {10**-decimals}"
-        says = f"have coordinates rounded to {grid}"
+        says = f"have coordinates rounded to {plural(decimals, 'decimal') if degrees else grid}"
         yield share("rounded_ratio", grid, partial(_rounded, decimals), says)
     if evidence.is_increment:
         if degrees:  # as when a decimal comma cuts one of them short

@@ -107,7 +107,7 @@ def _explanation(
     filled = batch[COLUMNS].by_name[name].filled
     now = percent(filled / batch.features)
     said = f"column {name!r} has a value in {now} of the rows, against {percent(before)} before"
-    said += f": a loss of {percent(1 - filled / due)}" if filled and due else ""
+    said += f": a loss of {percent(1 - filled / due)}" if due else ""
     if not (edition_of(batch) and name in evidence.edition.attributes):
         return Explanation(said)
     blank = meaning.of(evidence.edition.values(name)).hashes == 0

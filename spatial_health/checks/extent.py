@@ -15,6 +15,7 @@ from spatial_health.checks.comparing import NO_EARLIER_ROWS, incremental_hint
 from spatial_health.checks.defaults import Limits
 from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.history import FEWEST_BATCHES
+from spatial_health.checks.limits import released
 from spatial_health.checks.numbers import since_batch
 from spatial_health.checks.tiles import with_offenders
 from spatial_health.common.wording import distance, figure, limit_percent, percent, without_noise
@@ -33,6 +34,8 @@ from spatial_health.model.profile import Profile
 from spatial_health.model.report import Measurement
 
 _DRIFT = "gis.spatial.extent_drift_meters"
+_SHIFTED = "shifted_ratio"
+"""What the ledger calls the share of the rows that drifted."""
 _MILLIMETRES = 3
 _LIMITS_ON_THE_AREA = {"max_drift_meters", "incremental_margin", "settled_after_batches"}
 _NEXT_STEP = (
@@ -96,6 +99,7 @@ class _Drift(NamedTuple):
     ending: str = ""
     """The words before and after the distance."""
     rows: Sequence[naming.Named] = ()
+    share: float = 1
 
 
 def _snapshot(evidence: Evidence, boxes: geodesy.Comparison, limits: Limits) -> Finding | None:
@@ -113,7 +117,9 @@ def _snapshot(evidence: Evidence, boxes: geodesy.Comparison, limits: Limits) -> 
         apart = in_snapshot(changes, others, far := evidence.thresholds.get("max_stray_meters"))
         drift = _common_move(changes)
         older = evidence.anchor
-        if drift.metres <= limit and older and older.changes:
+        if (taught := _taught(evidence, drift)) > limit:
+            limit = taught
+        elif drift.metres <= limit and older and older.changes:
             in_all = _common_move(older.changes, since_batch(older.reference_batch))
             drift = in_all if in_all.metres > limit else drift
         if drift.metres <= limit and 2 * len(apart.rows) > len(changes.after):
@@ -141,10 +147,19 @@ def _snapshot(evidence: Evidence, boxes: geodesy.Comparison, limits: Limits) -> 
         message,
         [moved, box],
         next_step=_NEXT_STEP,
-        unusual=[_DRIFT] if moved.breached else [],
+        numbers={_DRIFT: drift.metres, _SHIFTED: drift.share} if drift.rows else {},
+        unusual=[_DRIFT, _SHIFTED] if moved.breached else [],
     )
     found = naming.added_to(found, drift.rows) if moved.breached else found
     return strays.added_to(found, evidence, changes.after, apart) if changes else found
+
+
+def _taught(evidence: Evidence, drift: _Drift) -> float:
+    """The drift that two releases allow, unless far more rows have moved than in those batches."""
+    is_alike = drift.share <= released(evidence.seen(_SHIFTED))
+    if "max_drift_meters" in evidence.thresholds or not (drift.rows and is_alike):
+        return 0
+    return round(released(evidence.seen(_DRIFT)), _MILLIMETRES)
 
 
 def _half_a_pixel(batch: Profile) -> float:
@@ -163,7 +178,7 @@ def _common_move(changes: Changes, since: str = "") -> _Drift:
             f"{percent(shift.share)} of {which}, {changes.before.where(changes.old[shift.pairs])},"
         )
     rows = naming.Named(changes.after, changes.new[shift.pairs], "shifted")
-    return _Drift(shift.metres, f"{which} moved", f" {shift.direction}{since}", [rows])
+    return _Drift(shift.metres, f"{which} moved", f" {shift.direction}{since}", [rows], shift.share)
 
 
 def _reaching(metres: float, what: str, limits: Limits) -> Finding:

@@ -32,7 +32,7 @@ def added_to(finding: Finding, evidence: Evidence, batch: Edition, apart: Strays
     both = replace(
         finding,
         measurements=[*finding.measurements, counted],
-        numbers={} if warns else dict.fromkeys(judged.remembered, furthest),
+        numbers={**finding.numbers, **dict.fromkeys(() if warns else judged.remembered, furthest)},
         unusual=[*finding.unusual, *(judged.remembered if counted.breached else ())],
     )
     if not count:

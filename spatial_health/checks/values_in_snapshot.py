@@ -47,23 +47,24 @@ def numbers(evidence: Evidence) -> Iterator[Number]:
     reference = evidence.reference
     was_padded = reference[COLUMNS].fixed_width if reference and COLUMNS in reference else ()
     for name, pair in changes.pairs_of.items():
-        column = _Column(changes, pair, is_live=bool(evidence.turnover))
+        column = _Column(changes, pair, is_live=bool(evidence.turnover), steps=evidence.steps)
         if name != changes.after.id_column:
             yield from column.numbers(min_rows) if column.is_judged else ()
             yield column.rewritten()
         yield from column.padded() if pair.earlier_name not in was_padded else ()
     if evidence.steps == 1:  # over many editions, new rows may well bring new formats
-        yield from values_of_added_rows.numbers(changes, evidence.thresholds)
+        yield from values_of_added_rows.numbers(evidence, changes)
 
 
 class _Column:
     """The pairs in which one column differs. Of very many, an even sample is looked at."""
 
-    def __init__(self, changes: Changes, pair: ColumnPair, *, is_live: bool) -> None:
+    def __init__(self, changes: Changes, pair: ColumnPair, *, is_live: bool, steps: int) -> None:
         self.changes = changes
         self.pair = pair
         self.name = pair.name
         self.is_live = is_live
+        self.steps = steps
         self.all = np.flatnonzero(changes.columns.get(self.name, ()))
         self.pairs = sample_of(self.all, LARGE_SAMPLE)
         self.weight = len(self.all) / max(len(self.pairs), 1)
@@ -163,7 +164,8 @@ class _Column:
         weight = self.weight
         if sign.needs == Needs.NOTHING:
             return rows, ""
-        if len(rows) <= min_rows:
+        # Over many editions, people's edits add up to a pattern too.
+        if len(rows) <= min_rows or (sign.is_also_an_edit and self.steps > 1):
             return None
         old = changes.old[self.pairs[rows]]
         # People set a value for a whole district, and in a live snapshot old rows expire together.

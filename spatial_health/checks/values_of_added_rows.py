@@ -1,13 +1,15 @@
 """The numbers of `values` for the rows that a snapshot adds. They have no earlier values, so they
 are compared with the earlier columns as a whole."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 
 from spatial_health.checks import signals
 from spatial_health.checks.comparing import rows_of
+from spatial_health.checks.evidence import Evidence
+from spatial_health.checks.history import FEWEST_BATCHES, RECENT_BATCHES
 from spatial_health.checks.naming import Named
-from spatial_health.checks.numbers import Explanation, Number
+from spatial_health.checks.numbers import Explanation, Number, key_of
 from spatial_health.checks.values_shown import DAMAGED, examples, sample
 from spatial_health.common.samples import LARGE_SAMPLE, SMALL_SAMPLE, sample_of
 from spatial_health.common.wording import about, first_few
@@ -17,10 +19,10 @@ from spatial_health.compare.forms import Values
 from spatial_health.geo.arrays import Mask
 
 
-def numbers(changes: Changes, thresholds: Mapping[str, float]) -> Iterator[Number]:
+def numbers(evidence: Evidence, changes: Changes) -> Iterator[Number]:
     before = changes.before
     rows = sample_of(changes.added, LARGE_SAMPLE)
-    min_rows = signals.min_rows(DAMAGED, len(before), thresholds)
+    min_rows = signals.min_rows(DAMAGED, len(before), evidence.thresholds)
     if len(changes.added) <= min(min_rows, FEW):
         return
     weight = len(changes.added) / len(rows)
@@ -45,8 +47,17 @@ def numbers(changes: Changes, thresholds: Mapping[str, float]) -> Iterator[Numbe
         least = max(min_rows / weight, BULK * new.filled.sum())
         return {kind: which for kind, which in found.items() if which.sum() > least}
 
+    def blank(column: str, new: Values) -> Number:
+        """Some columns are filled in only later. The rows that earlier editions added show which."""
+        is_blank = ~new.filled & (new.filled.mean() < 1 - PURITY)
+        found = number(column, "blank", f"{column} is blank", is_blank, new)
+        past = [seen.value for seen in evidence.seen(key_of(evidence, found.key))]
+        is_news = sum(map(bool, past[:RECENT_BATCHES])) < 2
+        return replace(found, holds=is_news and len(past) >= FEWEST_BATCHES, warns=is_news)
+
     is_many = len(rows) > FEWEST_VALUES
     varied = 0
+    blanks = []
     dead = dict[str, tuple[Mask, Values]]()
     for name, pair in changes.pairs_of.items():
         new = Values(pair.new(rows))
@@ -57,6 +68,7 @@ def numbers(changes: Changes, thresholds: Mapping[str, float]) -> Iterator[Numbe
             for kind, which in unlike(new, sample(before, pair.earlier_name, MANY_VALUES)).items():
                 yield number(name, kind, f"{name} has a new {kind}", which, new)
         if earlier.filled.mean() > PURITY and earlier.distinct > 1 and not earlier.is_serial:
+            blanks.append(blank(name, new))
             was_distinct = 2 * earlier.distinct > len(earlier) and not earlier.is_date.any()
             is_alike = new.commonest | (is_many and new.distinct <= FEW)
             if (which := ~new.filled | (is_alike & was_distinct)).mean() > PURITY:
@@ -68,3 +80,4 @@ def numbers(changes: Changes, thresholds: Mapping[str, float]) -> Iterator[Numbe
         name, (which, new) = next(iter(dead.items()))
         says = f"{first_few([*dead])} are blank or nearly constant"
         yield replace(number(name, "dead", says, which, new), holds=is_many, warns=True)
+    yield from blanks

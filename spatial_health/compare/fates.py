@@ -78,18 +78,29 @@ def came_among_the_others(changes: Changes) -> int:
 def is_a_stage(changes: Changes, column: str | None, rows: Indices) -> bool:
     """Whether the value that these earlier rows share is a stage of a workflow, like "completed".
 
-    Other rows have then changed to that value. A filter or a recoding would leave none with it,
-    and a swap of two labels would change all the rows that had the other one.
+    Other rows then have that value now. A filter or a recoding would leave none with it, and a
+    swap of two labels would change all the rows that had the other one.
     """
-    for name, pair in changes.pairs_of.items():
-        if pair.earlier_name == column and name in changes.columns:
-            edited = changes.columns[name]
-            value = meaning.of(pair.old(rows[:1])).hashes
-            came = changes.old[edited][meaning.of(pair.new(changes.new[edited])).hashes == value]
-            if len(came) >= LARGE * len(rows):
-                earlier = meaning.of(pair.old()).hashes
-                return bool(len(came) < MOST * sets.among(earlier, earlier[came]).sum())
-    return False
+    pair = next((own for own in changes.pairs_of.values() if own.earlier_name == column), None)
+    if not pair:
+        return False
+    value = meaning.of(pair.old(rows[:1])).hashes
+    edited = np.flatnonzero(changes.columns.get(pair.name, ()))
+    came = changes.old[edited[meaning.of(pair.new(changes.new[edited])).hashes == value]]
+    added = np.count_nonzero(meaning.of(pair.new(changes.added)).hashes == value)
+    if len(came) + added < LARGE * len(rows):
+        return False
+    earlier = meaning.of(pair.old()).hashes
+    return bool(len(came) <= MOST * sets.among(earlier, earlier[came]).sum())
+
+
+def slides(changes: Changes) -> bool:
+    """Whether rows leave at one end of the file and arrive at the other, as in a rolling window."""
+    lost, gained = changes.lost, changes.gained
+    if not (len(lost) and len(gained)):
+        return False
+    ends = np.median(lost) / len(changes.before), np.median(gained) / len(changes.after)
+    return bool(abs(ends[0] - ends[1]) > MOST)
 
 
 def doubles(changes: Changes) -> tuple[Indices, Indices]:

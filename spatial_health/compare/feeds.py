@@ -76,25 +76,23 @@ class Feed:
         return _median_distance(self.earlier[0], others) > max(self.radius / 2, 1)
 
     def silence(self) -> tuple[float, str, Indices]:
-        """Of the area that now has no place: its usual share of them, where it is, and the rows
-        that `latest` has there."""
-        centres = sample_of(self._pooled, _PROBES)
-        radii = 0.999 * nearby.nearest(centres, self.batch)[0]
-        shares = [_inside(places, centres, radii).mean(axis=1) for places in self.known]
-        due = np.quantile(shares, _NEARLY_EVERY, axis=0, method="lower") * (radii > 0)
-        # A silent area need not be round, so all the circles in which many rows were due count.
-        is_silent = (due * len(self.batch) >= SEVERAL) & (len(self.known) > 1)
-        is_silent[due.argmax()] = True
+        """Of the area that now has no place: its usual share of them, where its busiest part is,
+        and the rows that `latest` has there."""
+        share, centres, radii = _silent_circles(self.batch, self.known)
+        latest = nearby.in_space(self.latest.frame, self.latest.points())
+        # The radius is rounded in words, and must still reach no row.
+        where = nearby.describe_circle(centres[0], NEARLY_ALL * radii[0])
+        return share, where, np.flatnonzero(_inside(latest, centres, radii).any(axis=0))
 
-        def inside(places: Floats) -> Mask:
-            return np.asarray(_inside(places, centres[is_silent], radii[is_silent]).any(axis=0))
-
-        share = np.quantile(
-            [inside(own).mean() for own in self.known], _NEARLY_EVERY, method="lower"
-        )
-        latest = inside(nearby.in_space(self.latest.frame, self.latest.points()))
-        where = nearby.describe(self._pooled[inside(self._pooled)])
-        return float(share * (due.max() > 0)), where, np.flatnonzero(latest)
+    def usual_silence(self) -> float:
+        """The second highest silent share of an earlier batch, each against the others."""
+        some = self.known
+        shares = [
+            _silent_circles(own, [*some[:n], *some[n + 1 :]])[0]
+            for n, own in enumerate(some)
+            if some[1:]
+        ]
+        return sorted([0, 0, *shares])[-2]
 
     def distances(self) -> tuple[float, float]:
         """How far half of the batch's places lie from any earlier one, and the most that
@@ -124,6 +122,22 @@ class Feed:
         moved = max(0, (now - before).min() - np.ptp(now - before))
         error = self.radius / np.sqrt(min(len(self.batch), len(self._pooled)))
         return float(moved), float(max(strayed, error))
+
+
+def _silent_circles(batch: Floats, known: Sequence[Floats]) -> tuple[float, Floats, Floats]:
+    """Circles without a place of the batch: their usual share of the places, and their centres and
+    radii, the busiest first."""
+    centres = sample_of(np.concatenate(known), _PROBES)
+    radii = 0.999 * nearby.nearest(centres, batch)[0]
+    shares = [_inside(places, centres, radii).mean(axis=1) for places in known]
+    due = np.quantile(shares, _NEARLY_EVERY, axis=0, method="lower") * (radii > 0)
+    # A silent area need not be round, so all the circles in which many rows were due count.
+    count = np.count_nonzero(due * len(batch) >= SEVERAL) if len(known) > 1 else 1
+    silent = np.argsort(-due, kind="stable")[: max(count, 1)]
+    centres, radii = centres[silent], radii[silent]
+    together = [_inside(own, centres, radii).any(axis=0).mean() for own in known]
+    share = np.quantile(together, _NEARLY_EVERY, method="lower")
+    return float(share * (due.max() > 0)), centres, radii
 
 
 def _inside(places: Floats, centres: Floats, radii: Floats) -> Mask:

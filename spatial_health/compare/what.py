@@ -15,7 +15,7 @@ from spatial_health.common import hashing, sets
 from spatial_health.common import lazy_polars as pl
 from spatial_health.common.samples import sample_of
 from spatial_health.common.wording import figure, plural
-from spatial_health.compare.constants import FEW, FEWEST_VALUES, LARGE, PURITY, YEAR_DAYS
+from spatial_health.compare.constants import FEW, FEWEST_VALUES, LARGE, PURITY, TOLERANCE, YEAR_DAYS
 from spatial_health.compare.forms import Values
 from spatial_health.geo.arrays import Floats, Indices, Mask
 from spatial_health.measures import meaning
@@ -123,7 +123,7 @@ def _of_numbers(old: Floats, new: Floats, are_ids: bool) -> Iterator[Sign]:
         # factor when they were only renumbered.
         is_exact = _is_varied(old[fits & (np.abs(new) > _PRECISE * slack)])
         is_exact &= np.ptp(new[fits]) > _PRECISE * slack[fits].min()
-        if is_exact or fits.sum() >= PURITY * pairs:
+        if is_exact or (fits.sum() >= PURITY * pairs and np.ptp(old[fits])):
             # Where many values are measured anew, some share a factor by chance.
             needs = Needs.NOTHING if is_exact and fits.sum() >= LARGE * pairs else Needs.GROUP
             yield Sign("factor", f"is {figure(factor)} times what it was", fits, needs)
@@ -135,6 +135,7 @@ def _of_numbers(old: Floats, new: Floats, are_ids: bool) -> Iterator[Sign]:
         slope, offset, fits = linear_fit(old, new, 2 * slack)
         is_counting = np.isclose(slope, 1) and np.isclose(offset, 1)  # as an age or a version is
         is_slight = np.median(loss[both]) < (_SLIGHT_FACTOR - 1) * np.std(old[both])
+        is_slight |= 0 < np.median((new - old)[both]) < TOLERANCE * old[both].min()  # a Unix time
         if fits.sum() >= PURITY * pairs and not (is_counting or is_slight):
             says = "follows from its earlier values by one linear formula"
             yield Sign("formula", says, fits, Needs.GROUP, is_also_an_edit=True)

@@ -109,7 +109,8 @@ def _features(
                 yield f"with non-ASCII characters in {name}", None, has_accents
             if by_amounts and ((values := Values(some)).numbers > 0).any() and not values.is_serial:
                 yield f"with the highest or the lowest {name}", None, partial(_amounts, column)
-    yield "of one type", None, lambda rows: edition["code", rows]
+    yield "without a geometry", None, lambda rows: ~edition.placed[rows]
+    yield "of one geometry type", None, lambda rows: edition["code", rows]
     yield "with holes", None, lambda rows: edition["holes", rows] > 0
     yield "in several parts", None, lambda rows: edition["parts", rows] > 1
     yield "that are the largest or the smallest", None, lambda rows: edition["size", rows]

@@ -17,7 +17,7 @@ from spatial_health.editions.values import ColumnPair, Reader, is_row_number
 from spatial_health.geo.arrays import Indices, Mask
 from spatial_health.measures import meaning
 
-_NEARLY_ALL = 0.9
+_SOME, _NEARLY_ALL = 0.2, 0.9
 _AXES = np.array([3, 1], np.uint64)
 Sides = tuple[Any, Any]
 """One array for the earlier rows, and one for the later rows."""
@@ -176,10 +176,11 @@ class Pairing:
             self._accept(old, new)
 
     def by_place(self, *, has_ids: bool) -> None:
-        """Pair by location and values. If most keys are stable, only near-exact matches count."""
-        keys_are_stable = (
-            self.key is not None and self._most_are_paired and not self._is_key_in_doubt
-        )
+        """Pair by location and values. If the keys are stable, only near-exact matches count."""
+        # A live snapshot may replace most of its rows, and keep the keys of the others.
+        paired = len(self._new) - len(self.left[1])
+        some_stay = paired > _SOME * min(len(self._old), len(self._new))
+        keys_are_stable = self.key is not None and some_stay and not self._is_key_in_doubt
         if self._is_open and self._new.has_geometry:
             self._pair(self._places, self._forms, self._values)
             self._pair(self._places, self._values)

@@ -83,10 +83,13 @@ def radius(points: Floats) -> float:
 
 def describe(points: Floats) -> str:
     """Where some points in space lie: "within 9 km of 73.97° W, 40.78° N"."""
-    x, y, z = middle = (
-        points.mean(axis=0) / (np.linalg.norm(points.mean(axis=0)) or 1) * _EARTH_RADIUS
-    )
-    reach = float(along_ground(np.linalg.norm(points - middle, axis=1).max()))
+    middle = points.mean(axis=0) / (np.linalg.norm(points.mean(axis=0)) or 1) * _EARTH_RADIUS
+    return describe_circle(middle, np.linalg.norm(points - middle, axis=1).max())
+
+
+def describe_circle(middle: Floats, radius: float) -> str:
+    x, y, z = middle
+    reach = float(along_ground(radius))
     lon = math.degrees(math.atan2(y, x))
     lat = math.degrees(math.atan2(z, math.hypot(x, y)))
     place = geodesy.place_name(round(lon, 6), round(lat, 6), 2 if reach > 3000 else 4)

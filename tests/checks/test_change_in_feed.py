@@ -1,5 +1,7 @@
 """What is unusual in one batch of a feed."""
 
+import re
+
 import geopandas
 import numpy as np
 import pytest
@@ -140,3 +142,15 @@ def test_a_batch_may_overlap_the_one_before_only_if_that_is_usual(usual, verdict
 
     assert [judged(number, usual).why for number in range(1, 8)] == [""] * 7
     assert judged(8, 50).verdict == verdict
+
+
+def test_the_circle_that_is_called_silent_has_no_row(cli):
+    gate = Gate("runs.db", cli)
+    for seed in range(1, 7):
+        gate.feed(points(*day(seed).tolist(), srid=25832))
+    left = day(9, 600)[np.abs(day(9, 600)[:, 0] - 505_000) < 3000]
+    why = gate.feed(points(*left.tolist(), srid=25832)).why
+    found = re.search(r"no rows within ([\d,]+) m of ([\d.]+)° E, ([\d.]+)° N", why)
+    radius, *centre = (float(own.replace(",", "")) for own in found.groups())
+    (centre,) = geopandas.GeoSeries(shapely.points([centre]), crs=4326).to_crs(25832)
+    assert shapely.distance(shapely.points(left), centre).min() > radius

@@ -133,3 +133,62 @@ def test_a_few_rows_may_cross_the_town_if_they_have_a_new_street(address, verdic
     rows = np.array([5, 45, 70, 100])
     now = editions.moved(edited(before, rows, "address", address), rows, (2450, 50))
     assert after(before, now).verdict == verdict
+
+
+def test_unix_times_may_move_on():
+    seconds = 1_780_000_000 - drawn(300)
+    later = 1_780_010_800 - np.random.default_rng(2).choice(300, ROWS)
+    assert after(register(reported=seconds), register(reported=later)).why == ""
+
+
+@pytest.mark.parametrize(("speeds", "verdict"), [([25], "pass"), ([25, 40], "skip")])
+def test_one_value_that_changes_in_one_street_shows_no_factor(speeds, verdict):
+    before = register(street=np.arange(ROWS) // 30, speed=drawn(speeds) * 1.0)
+    before.loc[600:, "speed"] = 60
+    now = edited(before, np.arange(30), "speed", before.speed[:30] * 0.5)
+    assert after(before, now).verdict == verdict
+
+
+@pytest.mark.parametrize(("gone", "verdict"), [(range(24), "pass"), (range(876, 900), "skip")])
+def test_the_oldest_rows_of_a_long_window_may_go_but_not_the_newest(gone, verdict):
+    before = register().iloc[scattered(ROWS)].reset_index(drop=True)
+    assert after(before, editions.with_new(before.drop(gone), 22)).verdict == verdict
+
+
+def test_rows_that_reach_their_last_status_do_not_add_up_to_damage():
+    layer = register(status=np.where(np.arange(ROWS) < 700, "done", drawn(["new", "open"])))
+    for week in range(12):
+        layer = edited(layer, 700 + np.arange(15 * week), "status", "done")
+        assert judged(layer, week).why == ""
+
+
+@pytest.mark.parametrize(("was_filled", "verdict"), [(True, "skip"), (False, "pass")])
+def test_added_rows_must_have_a_column_that_added_rows_always_had(was_filled, verdict):
+    layer = register()
+    for week in range(8):
+        layer = editions.with_new(layer.fillna({"zone": "a"}), 25, week, 10_000 * (week + 1))
+        if week == 7 or not was_filled:
+            layer.loc[len(layer) - 25 :, "zone"] = None
+        report = judged(layer, week)
+        assert week == 7 or report.why == ""
+    assert report.verdict == verdict
+
+
+def test_a_live_snapshots_new_rows_are_not_paired_with_expired_ones():
+    before = register().head(100)
+    arrivals = editions.moved(before.tail(60), np.arange(60), (30, 0))
+    arrivals = arrivals.assign(pin=arrivals.pin + 5000, owner="new " + arrivals.owner)
+    changes = after(before, pd.concat([before.head(40), arrivals])).changes
+    assert (changes.added, changes.removed, changes.moved) == (60, 60, 0)
+
+
+def test_two_releases_teach_that_some_rows_drift_but_not_that_all_do():
+    layer, verdicts = register(), []
+    judged(layer, 0)
+    for day in range(1, 5):
+        layer = editions.moved(layer, scattered(90 if day < 4 else ROWS), (12, 0))
+        verdicts.append(judged(layer, day).verdict)
+        if day < 3:
+            editions.release(day)
+            judged(layer, day)
+    assert verdicts == ["skip", "skip", "pass", "skip"]

@@ -102,7 +102,9 @@ def _of_group(
     described = where.find(
         before, event, min_rows, by_amounts=not is_rolling, by_order=not is_replaced
     )
-    if described and fates.is_a_stage(changes, described.column, described.rows):
+    if described and fates.is_a_stage(
+        changes, described.column, described.rows, is_rolling=is_rolling
+    ):
         described = None
     group = max(block or where.NONE, described or where.NONE, key=len)
 

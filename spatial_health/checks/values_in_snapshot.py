@@ -194,7 +194,9 @@ class _Column:
             is_large = len(group) * weight >= NOTICEABLE * np.count_nonzero(among)
             group = group if is_large and not (group.column or self.is_live) else None
         if group and may_be_an_edit and group.says.endswith(where.OF_ONE_VALUE):
-            group = None if fates.is_a_stage(changes, self.pair.earlier_name, group.rows) else group
+            column = self.pair.earlier_name
+            if fates.is_a_stage(changes, column, group.rows, is_rolling=self.is_live):
+                return None
         if not group and sign.name == "blank":
             group = where.in_a_block(changes.before, old, min_rows)
         return (rows[np.isin(old, group.rows)], group.says) if group else None

@@ -75,11 +75,12 @@ def came_among_the_others(changes: Changes) -> int:
     return len(came) - int((metres > UNLIKE * spacing).sum())
 
 
-def is_a_stage(changes: Changes, column: str | None, rows: Indices) -> bool:
+def is_a_stage(changes: Changes, column: str | None, rows: Indices, *, is_rolling: bool) -> bool:
     """Whether the value that these earlier rows share is a stage of a workflow, like "completed".
 
     Other rows then have that value now. A filter or a recoding would leave none with it, and a
-    swap of two labels would change all the rows that had the other one.
+    swap of two labels would change all the rows that had the other one. Added rows count only
+    where old ones expire, since a partition that was overwritten has new rows too.
     """
     pair = next((own for own in changes.pairs_of.values() if own.earlier_name == column), None)
     if not pair:
@@ -88,7 +89,7 @@ def is_a_stage(changes: Changes, column: str | None, rows: Indices) -> bool:
     edited = np.flatnonzero(changes.columns.get(pair.name, ()))
     came = changes.old[edited[meaning.of(pair.new(changes.new[edited])).hashes == value]]
     added = np.count_nonzero(meaning.of(pair.new(changes.added)).hashes == value)
-    if len(came) + added < LARGE * len(rows):
+    if len(came) + added * is_rolling < LARGE * len(rows):
         return False
     earlier = meaning.of(pair.old()).hashes
     return bool(len(came) <= MOST * sets.among(earlier, earlier[came]).sum())

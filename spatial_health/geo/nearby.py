@@ -89,7 +89,7 @@ def describe(points: Floats) -> str:
 
 def describe_circle(middle: Floats, radius: float) -> str:
     x, y, z = middle
-    reach = float(along_ground(radius))
+    reach = float(along_ground(np.asarray(radius)))
     lon = math.degrees(math.atan2(y, x))
     lat = math.degrees(math.atan2(z, math.hypot(x, y)))
     place = geodesy.place_name(round(lon, 6), round(lat, 6), 2 if reach > 3000 else 4)

@@ -192,3 +192,9 @@ def test_two_releases_teach_that_some_rows_drift_but_not_that_all_do():
             editions.release(day)
             judged(layer, day)
     assert verdicts == ["skip", "skip", "pass", "skip"]
+
+
+def test_a_partition_that_has_only_its_new_rows_left_is_no_workflow():
+    before = edited(register(source="survey"), scattered(40), "source", "import")
+    now = editions.with_new(before.drop(scattered(40)), 15).fillna({"source": "import"})
+    assert "are gone: nearly all with one value of source" in after(before, now).why

@@ -198,3 +198,14 @@ def test_a_partition_that_has_only_its_new_rows_left_is_no_workflow():
     before = edited(register(source="survey"), scattered(40), "source", "import")
     now = editions.with_new(before.drop(scattered(40)), 15).fillna({"source": "import"})
     assert "are gone: nearly all with one value of source" in after(before, now).why
+
+
+def test_two_releases_teach_that_editions_come_in_a_cycle():
+    layers = [edited(register(), scattered(90)[n::3], "owner", "the city") for n in range(3)]
+    layers, held = [own.assign(owner=own.owner + own.pin.astype(str)) for own in layers], []
+    for day in range(9):
+        if judged(layers[day % 3], day).verdict == "skip":
+            held.append(day)
+            editions.release(day)
+            judged(layers[day % 3], day)
+    assert held == [3, 4]

@@ -153,7 +153,7 @@ def test_a_table_without_geometry_is_judged_too(engine, name, id_column):
 def test_edits_to_a_table_without_ids_are_no_loss(files):
     stamped = [
         SMALL | {"owners": GOOD["owners"].assign(exported=day)}
-        for day in ("2026-03-01", "2026-03-02")
+        for day in ("2026-03-02", "2026-03-01")
     ]
     assert files.check(*stamped).verdict == "pass"
 

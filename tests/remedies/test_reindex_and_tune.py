@@ -101,9 +101,9 @@ def test_too_little_history_gets_a_message(gate):
 def test_thresholds_are_proposed_from_accepted_batches_and_replayed(gate):
     loose = {"max_invalid_ratio": 0.03}
     for bad in (1, 2, 3) * 4:
-        gate.check([BOWTIE] * bad + parcels(100 - bad), thresholds=loose, load="snapshot")
-    gate.check([BOWTIE] * 4 + parcels(96), "a little more", thresholds=loose, load="snapshot")
-    gate.check([BOWTIE] * 50 + parcels(50), "far more", thresholds=loose, load="snapshot")
+        gate.check(parcels(100 - bad) + [BOWTIE] * bad, thresholds=loose, load="snapshot")
+    gate.check(parcels(96) + [BOWTIE] * 4, "a little more", thresholds=loose, load="snapshot")
+    gate.check(parcels(50) + [BOWTIE] * 50, "far more", thresholds=loose, load="snapshot")
     out = gate.cli("tune", "--dataset", "parcels").out
     proposed = tomllib.loads(out)["datasets"]["parcels"]["thresholds"]
     # Typically 0.02, and twice the way from there to the second highest. The others never varied.

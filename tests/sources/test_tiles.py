@@ -67,7 +67,7 @@ def test_in_a_folder_the_odd_tile_is_named(suffix):
 
     write_either(f"in/far{suffix}", 520_000)
     report = check("in", report="report.html", offenders="bad.gpkg")
-    assert (report.verdict, f"far{suffix} lies 18.3 km from" in report.why) == ("skip", True)
+    assert (report.verdict, f"far{suffix} lies 18 km from" in report.why) == ("skip", True)
     assert list(pyogrio.read_dataframe("bad.gpkg", layer="offenders")["source_id"]) == [
         f"far{suffix}"
     ]

@@ -44,22 +44,23 @@ def _numbers(evidence: Evidence) -> Iterator[Number]:
     has_shapes = evidence.batch.has_geometry
     yield from change_of_shapes.shares(evidence) if has_shapes else ()
     if changes := evidence.changes:
-        yield from _stale(evidence, changes.counts)
+        yield from _stale(evidence)
         yield from change_of_places.numbers(evidence, changes)
         yield from change_of_shapes.numbers(evidence, changes) if has_shapes else ()
     else:
         yield from change_in_feed.numbers(evidence)
 
 
-def _stale(evidence: Evidence, counts: RowChanges) -> Iterator[Number]:
+def _stale(evidence: Evidence) -> Iterator[Number]:
     """A copy of an old edition. To undo the last one is a correction, and live data may recur."""
     twin = evidence.recorded.identical_to
-    recent = [past.batch_id for past in evidence.recorded.batches[:2]]
-    is_against_latest = evidence.reference_batch and evidence.steps == 1
-    if twin and twin not in recent and is_against_latest and not evidence.turnover:
+    recent = [past.batch for past in evidence.recorded.batches[:2]]
+    changes = evidence.changes if evidence.reference_batch and evidence.steps == 1 else None
+    if twin and twin not in recent and changes and not evidence.turnover:
+        counts = changes.counts
         rows = evidence.batch.rows + counts.removed
         undone = rows - counts.unchanged
-        says = f"the batch is a copy of the older batch {twin}, and undoes changes to "
+        says = f"the batch is a copy of the older batch {twin.id}, and undoes changes to "
         explained = Explanation(f"{says}{plural(undone, 'row')} ({percent(undone / rows)})")
         share, default = undone / rows, signals.ROLLED_BACK
         yield Number("resent_ratio", share, lambda _: explained, rows=rows, default=default)

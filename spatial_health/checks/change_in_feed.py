@@ -23,7 +23,7 @@ def numbers(evidence: Evidence) -> Iterator[Number]:
     yield from _resent(evidence)
     yield from _count(evidence)
     batch = evidence.edition
-    released = [past.batch_id for past in evidence.recorded.batches if past.released]
+    released = [past.batch for past in evidence.recorded.batches if past.released]
     earlier = [own for name, own in evidence.earlier.items() if [name] != released]
     stated = evidence.thresholds.keys() & {"max_silent_ratio", "max_displacement_factor"}
     if len(earlier) < (1 if stated else FEWEST_BATCHES):
@@ -39,7 +39,7 @@ def numbers(evidence: Evidence) -> Iterator[Number]:
     if past and not past.released and (oldest := edition_of(past.profile)):
         feed = Feed(batch, earlier, oldest.in_crs(batch.frame))
         is_known = len(feed.known[0]) >= SEVERAL
-        for number in _place(batch, feed, since_batch(past.batch_id)) if is_known else ():
+        for number in _place(batch, feed, since_batch(past.batch.id)) if is_known else ():
             # Two single batches may differ much by chance. Only this number's history shows it.
             history = evidence.seen(key_of(evidence, number.key))
             yield replace(number, holds=len(history) >= FEWEST_BATCHES)
@@ -70,7 +70,7 @@ def _resent(evidence: Evidence) -> Iterator[Number]:
     most = max(seen, key=lambda name: seen[name].sum())
     others = " or another" if (np.count_nonzero(seen[most]) < len(rows)) else ""
     is_estimate = count > len(rows) and batch.rate == 1
-    says = f"{about(is_estimate)}{rows_of(batch, count)} were in batch {most}{others} already"
+    says = f"{about(is_estimate)}{rows_of(batch, count)} were in batch {most.id}{others} already"
     explained = Explanation(says, [Named(batch, rows, "was sent before")])
     yield Number("resent_ratio", count / len(batch), lambda _: explained, rows=len(batch))
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cache, partial
 from statistics import median_low
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from spatial_health.checks import history, limits
 from spatial_health.common.caching import cached
@@ -25,12 +25,19 @@ if TYPE_CHECKING:
     from spatial_health.topology.study import Study
 
 
+class BatchName(NamedTuple):
+    """Batches that were checked without an id share their path as one. Only the number differs."""
+
+    number: int
+    id: str
+
+
 @dataclass(frozen=True, kw_only=True)
 class Past:
     """An accepted batch of the same dataset."""
 
     run_id: int
-    batch_id: str
+    batch: BatchName
     steps: int
     """Its distance from this batch, in batches."""
     released: bool
@@ -102,7 +109,7 @@ class Recorded:
     """Of a feed, the older accepted batch against which small steps add up."""
     area: "Area | None" = None
     """Of a feed's baseline, if that is what the batch is compared with."""
-    identical_to: str | None = None
+    identical_to: BatchName | None = None
     """An accepted batch, however old, that had the very same data."""
 
 
@@ -202,14 +209,14 @@ class Evidence:
         return own.in_crs(own.frame)
 
     @cached
-    def earlier(self) -> "dict[str, Edition]":
-        """By batch id, the recent editions that are still kept."""
+    def earlier(self) -> "dict[BatchName, Edition]":
+        """By batch, the recent editions that are still kept."""
         return dict(self.each_earlier())
 
-    def each_earlier(self) -> "Iterator[tuple[str, Edition]]":
-        for batch_id, past in {past.batch_id: past for past in self.recorded.batches}.items():
+    def each_earlier(self) -> "Iterator[tuple[BatchName, Edition]]":
+        for name, past in {past.batch: past for past in self.recorded.batches}.items():
             if own := edition_of(past.profile):
-                yield batch_id, own.in_crs(self.edition.frame)
+                yield name, own.in_crs(self.edition.frame)
 
     @cached
     def usual_editions(self) -> "list[Edition]":

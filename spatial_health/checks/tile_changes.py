@@ -48,7 +48,7 @@ def judged(evidence: Evidence, pairs: Sequence[Pair]) -> tuple[Finding, list[Odd
     anchor = None
     steps = min(len(evidence.recorded.records), RECENT_BATCHES)
     if (oldest := evidence.recorded.oldest) and evidence.recorded.area and steps > 1:
-        anchor = evidence.against(oldest.profile, oldest.batch_id, steps)
+        anchor = evidence.against(oldest.profile, oldest.batch.id, steps)
     damage: dict[Number, _ByTile] = {}
 
     def numbers(own: Evidence) -> Iterator[Number]:

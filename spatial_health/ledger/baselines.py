@@ -13,7 +13,7 @@ from pathlib import PurePath
 from typing import Any
 
 from spatial_health.checks.defaults import Limits
-from spatial_health.checks.evidence import Past, Record
+from spatial_health.checks.evidence import BatchName, Past, Record
 from spatial_health.checks.history import RECENT_BATCHES
 from spatial_health.common.dates import day_in
 from spatial_health.common.names import of_original
@@ -72,10 +72,10 @@ class Baseline:
         return bool(self.sql.one("baseline_past", **vars(self.key)).has_history)
 
     @cached_property
-    def identical_to(self) -> str | None:
+    def identical_to(self) -> BatchName | None:
         """The latest of the earlier accepted batches that had exactly the same data."""
         row = self.sql.one("baseline_identical", **vars(self.key))
-        return row.batch_id if row else None
+        return BatchName(row.batch_number, row.batch_id) if row else None
 
     @cached_property
     def _kept(self) -> dict[tuple[int, str], Any]:
@@ -140,7 +140,7 @@ class Baseline:
             (self._past(run), of_original(str(_name(run))) == name) for run in self._predecessors
         )
 
-    def basis(self, *, any_item: bool) -> tuple[set[int], str | None]:
+    def basis(self, *, any_item: bool) -> tuple[set[int], BatchName | None]:
         """The run ids and the identical batch that a verdict depends on."""
         lineage = [run for some in self._lineage for run in some]
         runs = self._accepted if any_item or not lineage else lineage
@@ -214,7 +214,7 @@ class Baseline:
     def snapshot(self, history: Sequence[Past]) -> tuple[Profile, str]:
         """The profile that a snapshot is compared with, and its label."""
         if history:
-            return history[0].profile, f"the baseline (batch {history[0].batch_id})"
+            return history[0].profile, f"the baseline (batch {history[0].batch.id})"
         if seed := self.seed:
             return (
                 self.seed_with_rows(),
@@ -274,7 +274,7 @@ class Baseline:
         steps = (n for some in self._lineage for n, own in enumerate(some, 1) if own.id == run.id)
         return Past(
             run_id=run.id,
-            batch_id=run.batch_id,
+            batch=BatchName(run.batch_number, run.batch_id),
             steps=next(steps, 1),
             released=bool(run.unusual),
             profile=profile,

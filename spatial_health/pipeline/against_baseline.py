@@ -91,12 +91,12 @@ class AgainstBaseline:
         if evidence.load == "incremental" or not self.history.uses_baseline:
             return evidence
         reference, self.label = baseline.snapshot(earlier)
-        latest = (earlier[0].batch_id, earlier[0].steps) if earlier else (None, 1)
+        latest = (earlier[0].batch.id, earlier[0].steps) if earlier else (None, 1)
         evidence = evidence.against(reference, *latest)
         if self.options.load or baseline.seed:
             return evidence
         # A reloaded batch matches its own rows, so it cannot show the load type.
-        is_reload = not lineage and any(own.batch_id == batch_id for own in earlier)
+        is_reload = not lineage and any(own.batch.id == batch_id for own in earlier)
         return loads.inferred(evidence, load, may_decide=not is_reload)
 
     def _predecessor(self, evidence: Evidence) -> list[Past]:
@@ -121,7 +121,7 @@ class AgainstBaseline:
             return evidence
         if (older := self.baseline.anchor()) is None or not older.profile.features:
             return evidence
-        anchor = evidence.against(older.profile, older.batch_id, older.steps)
+        anchor = evidence.against(older.profile, older.batch.id, older.steps)
         is_comparable = anchor.pairs_rows or not evidence.pairs_rows
         return replace(evidence, anchor=anchor) if is_comparable else evidence
 

@@ -209,3 +209,21 @@ def test_two_releases_teach_that_editions_come_in_a_cycle():
             editions.release(day)
             judged(layers[day % 3], day)
     assert held == [3, 4]
+
+
+def at_one_path(layer):
+    layer.to_parquet("latest.parquet")
+    return check("latest.parquet", ledger="runs.db", diagnose=False)
+
+
+def test_a_stale_copy_is_held_without_batch_ids():
+    layers = [editions.with_new(register(), 25 * day) for day in range(4)]
+    assert [at_one_path(layer).why for layer in layers] == [""] * 4
+    assert "is a copy of the older batch" in at_one_path(layers[1]).why
+
+
+def test_a_feed_without_batch_ids_is_compared_with_all_its_recent_batches():
+    days = [editions.day(number) for number in range(1, 9)]
+    assert [at_one_path(layer).why for layer in days[:7]] == [""] * 7
+    half = len(days[7]) // 2
+    assert "already" in at_one_path(pd.concat([days[5][:half], days[7][half:]])).why

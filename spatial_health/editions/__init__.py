@@ -1,1 +1,1 @@
-"""An edition is every row of one layer: how it is gathered from a source, paired and stored."""
+"""Builds, pairs and stores editions. An edition holds one layer's rows, or a sample of them."""

@@ -55,15 +55,15 @@ def marked(batch: Edition, deleted: Mapping[str, Sequence[object]], *, is_first:
 class Applied:
     edition: Edition
     unknown: Indices
-    """The batch's rows that delete an id which is in neither the base nor the batch."""
+    """The indices of deletes whose id is neither in the base nor upserted by the batch."""
     overruled: int
     """The number of batch rows superseded by a later row with the same id."""
     lacking: dict[str, float]
-    """For each base column that the batch lacks, the expected number of non-null values."""
+    """Maps each base column that the batch lacks to its expected non-null count in the upserts."""
 
 
 def overruled(batch: Edition) -> Mask:
-    """Mask rows superseded by a later one of the same id. Table rows are unordered, so all stay."""
+    """A mask of rows superseded by a later row with the same id. All False for unordered tables."""
     ids = as_ids(batch.array("id"), batch.array("id"))[0]
     is_last = (ids.is_last_distinct() | ids.is_null()).to_numpy()
     return np.asarray(~is_last & (batch["position"] >= 0))
@@ -93,7 +93,7 @@ def applied(base: Edition, batch: Edition) -> Applied:
 
 
 class _Result:
-    """Builds the merged edition. `sources` indexes the base's rows followed by the batch's."""
+    """Builds the merged edition. `sources` has each row's index in concat(base, batch)."""
 
     def __init__(self, base: Edition, batch: Edition, sources: Indices) -> None:
         self._base, self._batch, self._sources = base, batch, sources
@@ -103,7 +103,7 @@ class _Result:
         self.later_names = same_columns(base.schema.names, names)
         own = (name for name in batch.attributes if name.casefold() not in LOADER_IDS)
         self._added = [name for name in own if name not in self.later_names.values()]
-        if not self._is_new.any():  # deletes may come with an id alone
+        if not self._is_new.any():  # a batch of only deletes must not add columns
             self._added = []
         if len(self._systems) > 1:  # chunks are streamed by CRS, so sort the rows to match
             self._sources = sources[np.argsort(self._array("system").to_numpy(), kind="stable")]

@@ -19,9 +19,15 @@ COLUMN = "column "
 DELETED = "spatial_health deleted"
 """The boolean column that marks the deletes in a batch of changes."""
 ARRAYS = "shape_key", "checksum", *facts.TYPES, "row_key", "id", "file", "position", "system"
-"""The arrays besides the columns. `id` is null if `position` (-1 in a table) identifies the row.
-`checksum` is the shape's contribution to the batch's checksum, or 0 if it was not computed here.
-`row_key` is 0 if the row's shape or one of its columns is not kept."""
+"""The names of the per-row arrays, apart from the layer's own columns.
+
+- `shape_key`: a hash of the geometry's bytes and CRS.
+- `row_key`: a hash of the shape and values. 0 if the shape or one of the columns is not stored.
+- `checksum`: the shape's term in the batch's checksum, or 0 if that was not computed in Python.
+- `position`: the row's index in its file, or -1 in a table.
+- `id`: null if the row is identified by its position.
+- `system`: the index of the row's CRS in `Description.systems`.
+"""
 _NUMERIC = frozenset(ARRAYS) - {"id", "file"}
 """The arrays that have only numbers, and no nulls."""
 
@@ -38,29 +44,29 @@ class Description(Frozen):
     """The CRS of most rows."""
     has_geometry: bool = True
     has_shapes: bool = True
-    """False if only ids and places are known."""
+    """False if the geometries were not stored, so rows are located only by their centres."""
     of_tiles: bool = False
     spherical: bool = False
     epoch: float | None = None
     format: str | None = None
     untyped: bool = False
-    """Whether its format has only text, as CSV does."""
+    """Whether the source format stores every value as text, as CSV does."""
     is_exact: bool = True
-    """False if some of its text could not be decoded."""
+    """False if some of the source's text could not be decoded."""
     id_column: str | None = None
     attributes: tuple[str, ...] = ()
     """The columns that are compared, which excludes row numbers, coordinates and the like."""
     mixed: tuple[str, ...] = ()
     """The columns with mixed types. Text in them, such as "7", is stored with quotes."""
     after: tuple[int, ...] = ()
-    """For a batch of changes, the latest accepted runs that it was applied after."""
+    """For a batch of changes: the ids of the last accepted runs before it, newest first."""
 
 
 class Arrays:
     """A layer's rows as lazily loaded arrays.
 
-    `edition["size"]` is a numpy array, and `edition["size", rows]` is a part of it. Ask for the
-    part where that will do: the whole array may first have to be copied from an earlier edition.
+    `edition["size"]` is a numpy array, and `edition["size", rows]` selects rows from it. Prefer the
+    second form: the first may have to copy the whole array from an earlier edition.
     """
 
     def __init__(
@@ -73,7 +79,7 @@ class Arrays:
     ) -> None:
         """`load` returns an Arrow array or a `Patched` by name, and `shapes` the WKB of given rows.
 
-        `origin` tells which rows have the shape of a row of an earlier edition.
+        `origin` returns the mapping from rows to the earlier rows whose shape they share, if any.
         """
         self.description = description
         self.schema = schema
@@ -95,7 +101,7 @@ class Arrays:
 
     @cached
     def stored_arrays(self) -> list[str]:
-        """The names of its arrays, without `id` if that is the same as one of its columns."""
+        """The names of the arrays to store. `id` is omitted if it duplicates an int64 column."""
         columns = [COLUMN + name for name in self.schema.names]
         return [*(name for name in ARRAYS if name != "id" or self._id_array == "id"), *columns]
 
@@ -115,7 +121,7 @@ class Arrays:
             return self._arrays[name]
 
     def array(self, name: str, rows: Indices | None = None) -> Any:
-        """An Arrow array with the values of `rows`, or of all."""
+        """The array `name` as an Arrow array, for `rows` or for all rows."""
         if isinstance(found := self._loaded(name, whole=rows is None), Patched):
             return _values(found, rows)
         return found if rows is None else found.take(rows)
@@ -127,7 +133,7 @@ class Arrays:
         return found.to_numpy() if rows is None else found.to_numpy().take(rows)
 
     def preload(self, names: Iterable[str] = ()) -> None:
-        """Load these arrays, or those that a comparison needs, without copying the origin's."""
+        """Load `names` (default: all that a comparison needs) without copying inherited rows."""
         seldom_needed = ("position", "file") if self.origin else ()
         for name in names or (own for own in self.stored_arrays if own not in seldom_needed):
             self._loaded(name, whole=False)

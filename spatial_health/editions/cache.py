@@ -1,7 +1,7 @@
-"""Caches the results for rows that are byte-identical to a row of an earlier edition.
+"""Skips parsing and validating the rows that are byte-identical to a row of an earlier edition.
 
-The keys are hashes specific to this library version or database. With another, every lookup is a
-cache miss, which costs time but changes no result.
+The keys are hashes that depend on the library version or the database. If either changes, every
+lookup is a cache miss, which costs time but changes no result.
 """
 
 from collections.abc import Mapping
@@ -36,7 +36,7 @@ def shape_keys(chunk: Chunk, rows: Indices | None = None) -> hashing.Hashes:
 
 
 def seed_of(chunk: Chunk) -> np.uint64:
-    """A geometry is hashed with its CRS, since the same bytes in another CRS are another shape."""
+    """The hash seed for a chunk's CRS, since the same WKB in another CRS is a different shape."""
     return hashing.of_name(f"{chunk.crs.label} {chunk.crs.definition} {chunk.spherical}")
 
 
@@ -69,7 +69,7 @@ class Cache:
 
     @cached
     def _by_shape(self) -> KeyIndex:
-        keys = self.edition["shape_key", np.arange(len(self.edition))]  # which `forget` can free
+        keys = self.edition["shape_key", np.arange(len(self.edition))]  # a copy that `forget` frees
         return KeyIndex(keys, np.flatnonzero(self.edition["reusable"]))
 
     @cached

@@ -57,13 +57,13 @@ class Column:
         """Whether the values are written as text because no other type fits them all."""
         self.has_nan = False
         self._kinds: dict[tuple[Any, bool], Part] = {}
-        """The first value seen for each (type, whether it is a timestamp stored as text)."""
+        """Maps (Arrow type, is a timestamp stored as text) to the first such value seen."""
         self._declared = pa.null()
         self._marks: dict[bytes, bytes] | None = None
         self.is_mixed = False
 
     def has(self, mark: dict[bytes, bytes]) -> bool:
-        """Whether all its parts have the mark."""
+        """Whether every part of the column has this field metadata (see `common/marks.py`)."""
         return mark.items() <= (self._marks or {}).items()
 
     @property
@@ -179,7 +179,7 @@ def taken(
 
 
 def whole(chunked: pa.ChunkedArray) -> pa.Array:
-    """One array, without the copy that Arrow makes even of a single chunk."""
+    """Combine the chunks into one array. Unlike Arrow, this does not copy a single chunk."""
     return chunked.chunk(0) if chunked.num_chunks == 1 else chunked.combine_chunks()
 
 

@@ -1,4 +1,4 @@
-"""The rows of one layer: their ids, values and shapes, and the facts of those shapes."""
+"""`Edition`: one layer's ids, values and shapes, and each shape's facts (see `facts.py`)."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -32,9 +32,9 @@ _SOME_PLACES = 65_536
 
 
 class Edition(Arrays):
-    """A layer's arrays, with the places, sizes and geometries that follow from them.
+    """A layer's arrays, plus what is derived from them, such as centres, sizes and geometries.
 
-    Samples and reprojections are views, which are editions too.
+    A row's *place* is the centre of its bounding box. Samples and reprojections are lazy views.
     """
 
     @cached
@@ -67,7 +67,7 @@ class Edition(Arrays):
         )
 
     def downsampled(self, rate: float) -> "Edition":
-        """A consistent sample of the edition at `rate`."""
+        """A hash-based sample at `rate`, so that every edition picks the same ids or places."""
         if rate >= self.rate:
             return self
         if rate not in self._views:
@@ -77,7 +77,7 @@ class Edition(Arrays):
         return self._views[rate]
 
     def in_crs(self, frame: Crs) -> "Edition":
-        """A view with the facts reprojected to `frame`. Rows that fail get NaN boxes."""
+        """A view with the facts reprojected to `frame`. Rows that fail to project get NaN boxes."""
         others = [n for n, crs in enumerate(self.description.systems) if not in_frame(crs, frame)]
         if not (others and frame.definition):
             return self
@@ -141,7 +141,7 @@ class Edition(Arrays):
         )
 
     def geometries(self, rows: Indices, frame: Crs | None = None) -> Objects:
-        """Shapely geometries in `frame` or the edition's CRS. None where they are not finite."""
+        """Shapely geometries in `frame` or the edition's CRS. None for a row with no location."""
         found = np.full(len(rows), None, dtype=object)
         frame = frame or self.frame
         if not self.description.has_shapes:  # use the centre points instead
@@ -158,7 +158,7 @@ class Edition(Arrays):
 
     @cached
     def _own_points(self) -> Points:
-        """The centres of the rows that it does not share with its origin."""
+        """The centres of the own rows: those that are not inherited from an earlier edition."""
         sides = (self[side, self.origin.own] if self.origin else self[side] for side in facts.BOX)
         return np.stack(centres_of(*sides), axis=-1)
 
@@ -169,12 +169,13 @@ class Edition(Arrays):
         return self._own_points.copy() if rows is None else self._own_points.take(rows, axis=0)
 
     def _of_all_rows(self, name: str, own: Any) -> Any:
-        """A property's value for each row, given that of the own rows. The rest are inherited."""
+        """The property `name` for all rows: `own` for the own rows, the base's for the others."""
         origin = self.origin
         return origin.numbers(getattr(origin.base, name).take, own, None) if origin else own
 
     @cached
     def placed(self) -> Mask:
+        """A mask of the rows that have a location."""
         return np.asarray(self._of_all_rows("placed", ~np.isnan(self._own_points[:, 0])))
 
     @cached
@@ -199,7 +200,7 @@ class Edition(Arrays):
         )
 
     def metres_per_unit(self, rows: Indices) -> Floats:
-        """The scale at each row: the geometric mean of the x and y scales."""
+        """Metres per CRS unit at each row: sqrt(x scale * y scale)."""
         return np.asarray(np.sqrt(np.multiply(*scale_at(self.frame, self.points(rows)).T)))
 
     @cached
@@ -234,18 +235,18 @@ class Edition(Arrays):
 
     @cached
     def stacked_rows(self) -> Indices:
-        """The rows whose centre is also that of another."""
-        # Half of each key sorts twice as fast, and leaves few rows to compare in full.
+        """The indices of the rows that share their exact centre with another row."""
+        # Filter on the low 32 bits first: they sort twice as fast, and leave few candidates.
         rows = np.flatnonzero(sets.repeated(self.place_keys.astype(np.uint32)) & self.placed)
         return np.asarray(rows[sets.repeated(self.place_keys[rows])])
 
     def alone(self, rows: Indices) -> Mask:
-        """Which of these rows share their centre with no other row. All nulls count as equal."""
+        """A mask of the `rows` with a unique centre. Rows with no location count as sharing one."""
         lone_unplaced = len(self) - np.count_nonzero(self.placed) == 1
         return np.asarray(~np.isin(rows, self.stacked_rows) & (self.placed[rows] | lone_unplaced))
 
     def in_space(self, rows: Indices) -> Floats:
-        """x, y, z in metres for those of these rows that have a place on Earth."""
+        """Earth-centred x, y, z in metres. Rows with no valid location are dropped."""
         space = nearby.in_space(self.frame, self.points(rows))
         return space[np.isfinite(space).all(axis=1)]
 

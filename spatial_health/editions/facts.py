@@ -1,16 +1,16 @@
-"""The facts of each row's shape. They are measured once, and kept with the edition.
+"""Computes facts: properties of each row's shape that are stored with the edition.
 
-| fact | what it is |
+| fact | meaning |
 |---|---|
-| `xmin`, `ymin`, `xmax`, `ymax` | its bounding box. NaN if it has no finite coordinates |
-| `code` | its WKB type, or 0 |
-| `size` | its length or area, in the units of its CRS |
-| `vertices`, `parts`, `holes` | like `size`, 0 for curves, collections and malformed rows |
-| `direction` | of a line, from its start to its end, from 1 to 255. 0 if it has none |
-| `height` | halfway between its least and its greatest Z, or NaN |
-| `decimals` | how many it takes to write the corner of its box |
-| `invalid` | whether it is missing, empty or invalid |
-| `reusable` | whether a later row with the same bytes can take these facts, and is valid |
+| `xmin`, `ymin`, `xmax`, `ymax` | the bounding box. NaN if the shape has no finite coordinates |
+| `code` | the WKB type code, or 0 |
+| `size` | the length or area, in CRS units |
+| `vertices`, `parts`, `holes` | counts. Like `size`, 0 for curves, collections and malformed rows |
+| `direction` | the angle from a line's start to its end, as 1 to 255. 0 for rings and non-lines |
+| `height` | (min Z + max Z) / 2, or NaN |
+| `decimals` | the number of decimal places needed to write `xmin` and `ymin` |
+| `invalid` | whether the shape is missing, empty or invalid |
+| `reusable` | whether the shape is valid and a later row with the same WKB may reuse these facts |
 """
 
 from typing import Any
@@ -34,7 +34,7 @@ TYPES = dict.fromkeys((*BOX, "size"), "f8") | {
     "reusable": "u1",
 }
 DIRECTIONS = 255
-"""A line's direction is one of this many, counted from 1, so that it fits in a byte."""
+"""The number of angle bins, so that a direction fits in a byte. 0 means no direction."""
 FINE_DECIMALS = 5
 """The cap on `decimals`: this value means that many or more."""
 
@@ -98,7 +98,7 @@ def _heights(shapes: Objects) -> Floats:
 
 
 def _directions(shapes: Objects, is_line: Any) -> Any:
-    """The direction of the sum of each line's part chords, so that part order is ignored."""
+    """The angle bin of each line's sum of (end - start) over its parts. Part order is ignored."""
     found = np.zeros(len(shapes), np.uint8)
     lines = np.flatnonzero(is_line)
     if len(lines):
@@ -111,7 +111,7 @@ def _directions(shapes: Objects, is_line: Any) -> Any:
         with np.errstate(all="ignore"):
             chords = xy[ends - 1] - xy[ends - counts]
             east, north = (np.bincount(owner, axis, len(lines)) for axis in chords.T)
-            # Parts that join up into a ring leave only rounding errors.
+            # If the parts form a closed ring, the sum is only rounding error and has no direction.
             is_open = np.hypot(east, north) > 1e-6 * np.bincount(
                 owner, np.hypot(*chords.T), len(lines)
             )
@@ -121,7 +121,7 @@ def _directions(shapes: Objects, is_line: Any) -> Any:
 
 
 def _decimals(corners: Floats) -> Any:
-    """The decimals needed for each corner, negative for round tens and up. `corners` is (2, n)."""
+    """The decimal places of each (x, y): 2 for 1.25, -2 for 300. `corners` has shape (2, n)."""
     found = np.full(corners.shape[1], FINE_DECIMALS)
     at = np.arange(corners.shape[1])
     for decimals in range(FINE_DECIMALS - 1, -4, -1):

@@ -1,4 +1,4 @@
-"""The fingerprint of a row: a hash that is the same in every format and every release.
+"""The fingerprint of a row: a hash that is the same in every format and program version.
 
 It covers the normalized values and a summary of the shape: the centre of its bounding box to about
 5 cm, its size to about 0.3%, its vertex count, direction and height. Formats round coordinates and
@@ -22,7 +22,7 @@ _CELLS_IN_A_DEGREE = 2**21
 _CELLS_IN_A_METRE = 16
 _STEPS_IN_A_DOUBLING = 256
 _SHORTEST_NAME = 8
-"""A Shapefile keeps at least this much of a column's name."""
+"""Names are cut to this length before hashing, since a Shapefile may truncate them that far."""
 
 
 def of_rows(

@@ -1,4 +1,4 @@
-"""The state of the measure that gathers rows into an edition."""
+"""The mergeable state of the measure `EDITION`, which collects rows into an edition."""
 
 from typing import Any
 
@@ -12,7 +12,7 @@ class Gathered(State):
 
     rows: int = 0
     size: int = 0
-    """The size in bytes of all the rows read."""
+    """The estimated size in bytes of all the rows read, before sampling."""
     most_rows: int = 0
     most_bytes: int = 0
     parts: tuple[Any, ...] = ()

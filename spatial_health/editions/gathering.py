@@ -1,4 +1,4 @@
-"""Makes a part of an edition from each chunk of rows, and then the edition from its parts."""
+"""Builds a `Part` from each chunk of rows, then assembles the parts into an edition."""
 
 import sys
 from collections.abc import Mapping
@@ -36,14 +36,14 @@ class Part:
     file: str | None
     ids: Any
     arrays: Mapping[str, Any]
-    """Numpy arrays with a value per row: `position`, `system`, `cached_row` and the cache's keys."""
+    """Per-row numpy arrays (see `ARRAYS`). `cached_row` is an index in the cache, or -1."""
     centres: Points
-    """Only for sampling, so it has no columns if every row is sampled by its id."""
+    """Used only for sampling by location. Has shape (n, 0) if every row has an id to sample by."""
     values: Mapping[str, columns.Part]
     facts: Mapping[str, Any]
     shapes: Any
     seed: Any
-    """What its shapes are hashed with."""
+    """The hash seed for the shapes, from `cache.seed_of`."""
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -99,7 +99,7 @@ def of_rows(rows: Rows, request: Request) -> Gathered:
         "checksum": chunk.checksums[at] if is_summed else np.zeros(len(at), np.uint32),
         **({"row_key": chunk.row_keys[at]} if in_table else {}),
     }
-    if request.compares or request.cache or in_table:  # else seldom needed, and it loads Polars
+    if request.compares or request.cache or in_table:  # else defer it: hashing imports Polars
         arrays["shape_key"] = cache.shape_keys(chunk, at)
     values, is_exact = _values(chunk, at)
     values = {n: own for n, own in values.items() if request.keeps(n.lstrip(marks.SPARE_NAME))}
@@ -133,7 +133,7 @@ def of_rows(rows: Rows, request: Request) -> Gathered:
 
 
 def _values(chunk: Chunk, at: Indices) -> tuple[dict[str, columns.Part], bool]:
-    """The stored values, and False if some text is undecodable and so cannot be exported."""
+    """Returns (columns, is_exact). `is_exact` is False if some text cannot be decoded."""
     try:
         return columns.parts_of(chunk, at), True
     except ConfigError:
@@ -175,7 +175,7 @@ def assembled(gathered: Gathered, profile: Profile, request: Request) -> Edition
     if "id" not in edition.stored_arrays:
         del arrays["id"]
     if description.rate == 1 and edition["invalid"].sum() != profile.bad_rows:
-        # PostGIS disagrees on validity, so do not cache.
+        # PostGIS counted a different number of invalid rows, so these facts must not be reused.
         arrays["reusable"] = pa.array(np.zeros(description.rows, np.uint8))
     return edition
 

@@ -1,4 +1,4 @@
-"""A hash index of 64-bit keys. A join would rebuild its hash table for each chunk of rows."""
+"""A reusable hash index of 64-bit keys. A join would rebuild its hash table for every chunk."""
 
 from typing import Any
 
@@ -39,6 +39,6 @@ class KeyIndex:
 
 
 def _slots(keys: Hashes, number: int, size: int) -> Indices:
-    """Fibonacci hashing, with another factor for each table."""
+    """Each key's slot in table `number`, by Fibonacci hashing with a different factor per table."""
     factor = np.uint64(pow(_GOLDEN_RATIO, number + 1, 2**64))
     return (keys * factor >> np.uint64(65 - size.bit_length())).view(np.int64)

@@ -1,4 +1,4 @@
-"""The measure that gathers a source's rows into an edition. It loads no numpy until it runs."""
+"""The measure that collects a source's rows into an edition. It imports numpy only when it runs."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -17,9 +17,9 @@ if TYPE_CHECKING:
     from spatial_health.geo.rows import Rows
 
 MOST_ROWS, MOST_BYTES = 2_500_000, 900 << 20
-"""Above either limit an edition is sampled. A database value cannot exceed 1 GB."""
+"""Above either limit, an edition is sampled, since a database value cannot exceed 1 GB."""
 ROWS_FOR_A_GLANCE, BYTES_FOR_A_GLANCE = 20_000, 16 << 20
-"""A smaller sample, for a run with no baseline or limit, in which duplicates only warn."""
+"""Lower limits for a run with no baseline or threshold, where duplicates can only warn."""
 _OF_A_TILE = "checksum"
 
 
@@ -63,7 +63,7 @@ def with_edition(profile: Profile, edition: "Edition") -> Profile:
 
 
 def without_edition(profile: Profile) -> Profile:
-    """The profile as it is stored, without rows. An empty state marks that it had an edition."""
+    """The profile to store, without its rows. An empty state records that it had an edition."""
     states = dict(profile.states)
     if EDITION in profile:
         states[EDITION.name] = Gathered()

@@ -1,6 +1,7 @@
 """Measures how far rows have moved, and matches moved rows with their earlier versions.
 
-`old` and `new` are rows of two editions in one CRS. Pairs are returned as indices into them.
+`old` and `new` are row indices in `before` and `after`, which have the same CRS. Pairs are returned
+as indices into `old` and `new`.
 """
 
 import numpy as np
@@ -16,7 +17,7 @@ from spatial_health.geo.ground import scale_at
 
 NEAR_METRES = 5.0
 _CLEARLY_NEARER = 10
-"""Two rows match if they are this many times closer than the old row's nearest neighbour."""
+"""Two rows match if distance <= (distance from the old row to its nearest neighbour) / this."""
 _VOTERS, _BIN_METRES, _LEAST_VOTES = 1000, 0.5, 8
 
 
@@ -36,7 +37,7 @@ def _metres(before: Edition, after: Edition, old: Indices, new: Indices) -> Floa
 
 
 def are_near(before: Edition, after: Edition, old: Indices, new: Indices) -> Mask:
-    """Which of these pairs have moved by less than about their own size."""
+    """A mask of the pairs with distance moved <= max(NEAR_METRES, the old row's radius / 2)."""
     found = _metres(before, after, old, new)
     is_far = found > NEAR_METRES
     found[is_far] -= before.reaches(old[is_far]) / 2 - NEAR_METRES
@@ -54,7 +55,7 @@ def _placed(before: Edition, after: Edition, old: Indices, new: Indices) -> tupl
 
 
 def snapped(before: Edition, after: Edition, old: Indices, new: Indices) -> Hashes:
-    """The place keys of the `new` rows, snapped to an earlier place within the tolerance."""
+    """The place keys of the `new` rows. A row within 2 * METRES of an `old` row takes its key."""
     keys = after.place_keys[new]
     old = old[before.placed[old]]
     is_known = pl.Series(keys).is_in(pl.Series(before.place_keys[old]).implode()).to_numpy()
@@ -69,12 +70,13 @@ def snapped(before: Edition, after: Edition, old: Indices, new: Indices) -> Hash
 def common(
     before: Edition, after: Edition, old: Indices, new: Indices
 ) -> tuple[Indices, Indices] | None:
-    """The pairs matched by the most common translation, or None if it may be chance."""
+    """The pairs matched by the most common translation, or None if chance could explain them."""
     old_at, new_at = _placed(before, after, old, new)
     if not (len(old_at) and len(new_at)):
         return None
     then, now = _planar(after, before.points(old[old_at]), after.points(new[new_at]))
     tree = nearby.Tree(now)
+    # Sampled old rows vote for their offsets to nearby new rows. The most common offset wins.
     voters = sample_of(then, _VOTERS)
     roughly = np.median(now, axis=0) - np.median(then, axis=0)
     near = tree.nearest(voters + roughly, _VOTERS)[1]
@@ -91,7 +93,7 @@ def common(
         hits = hits[np.unique(which[hits], return_index=True)[1]]
         return old_at[hits], new_at[which[hits]]
 
-    # The same move at right angles is the control: it shows how many rows match by chance.
+    # As a control, rotate the translation by 90° and count the rows that match by chance.
     found = landing(move)
     by_chance = len(landing(move[::-1] * [1, -1])[0])
     least = min(_LEAST_VOTES, max(3, len(then) // 2), max(len(before), len(after)))
@@ -99,7 +101,7 @@ def common(
 
 
 def short(before: Edition, after: Edition, old: Indices, new: Indices) -> tuple[Indices, Indices]:
-    """Pair mutual nearest neighbours that moved little, for their size or for their spacing."""
+    """Pair mutual nearest neighbours whose move is small relative to their size or spacing."""
     old_at, new_at = _placed(before, after, old, new)
     if not (len(old_at) and len(new_at)):
         return old_at[:0], new_at[:0]

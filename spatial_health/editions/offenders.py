@@ -18,7 +18,7 @@ _NUMBERED = re.compile(r"(?:earlier )?row (\d{1,15})")
 
 
 def first_rows(edition: Edition, rows: Indices, most: int) -> Indices:
-    """The first `most` rows: in a file's order, or by id for a table, whose order may change."""
+    """The first `most` rows: in file order, or by id for a table, which has no stable order."""
     if (edition["position", rows] >= 0).all():
         return rows[:most]
     ids = pl.DataFrame({"id": edition.array("id", rows).cast(pa.string()), "row": rows})
@@ -37,7 +37,7 @@ def rows_named(edition: Edition, names: Collection[str]) -> Indices:
 def offenders_of(
     edition: Edition, rows: Indices, reason: str, *, as_earlier: bool = False
 ) -> Iterator[Offender]:
-    """Offenders located in `frame`. `as_earlier` labels row numbers as the earlier ones."""
+    """Yield an `Offender` per row. With `as_earlier`, "row 7" is labelled "earlier row 7"."""
     has_ids = edition.id_column or any(find_column(n, edition.attributes) for n in ID_COLUMNS)
     files = edition.array("file", rows).to_pylist()
     positions = edition["position", rows].tolist()

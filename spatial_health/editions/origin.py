@@ -15,18 +15,18 @@ if TYPE_CHECKING:
 
 
 class Origin:
-    """Where each row of an edition comes from: a `base` edition, or the edition's own rows."""
+    """Maps each row of an edition to a row of the `base` edition, or to an *own* (unshared) row."""
 
     def __init__(self, base: "Edition", in_base: Indices) -> None:
         """`in_base` has each row's index in `base`, and a negative number for an own row."""
         self.base = base
         self.own = np.flatnonzero(in_base < 0)
         self.sources: Any = in_base.astype(np.int32)
-        """A row's index in the base, or -1 - n for the nth own row."""
+        """Each row's index in the base, or -1 - n for the nth own row."""
         self.sources[self.own] = -1 - np.arange(len(self.own))
 
     def numbers(self, of_base: Callable[[Indices], Any], own: Any, rows: Indices | None) -> Any:
-        """Gather a numpy array for `rows`, or for all. `own` has the values of the own rows."""
+        """The values of `rows` (None for all) as a numpy array, taken from `of_base` or `own`."""
         in_base, is_own, in_own = self._split(rows)
         if len(is_own) == len(in_base):
             return own.take(in_own, axis=0)
@@ -35,7 +35,7 @@ class Origin:
         return found
 
     def values(self, of_base: Callable[[Indices], Any], own: Any, rows: Indices | None) -> Any:
-        """The same for Arrow arrays."""
+        """Like `numbers`, but for Arrow arrays."""
         in_base, is_own, in_own = self._split(rows)
         if len(is_own) == len(in_base):
             return own.take(in_own)
@@ -46,7 +46,7 @@ class Origin:
         return pa.concat_arrays([of_base(in_base), own.take(in_own)]).take(order)
 
     def shapes(self, own: Callable[[Indices], Any], rows: Indices) -> Any:
-        """The WKB of `rows`. The base's is loaded only if one of them needs it."""
+        """The WKB of `rows`. The base's shapes are loaded only if one of `rows` is inherited."""
         sources = self.sources.take(rows)
         found = own(-1 - sources[sources < 0])
         if len(found) == len(rows):
@@ -55,7 +55,7 @@ class Origin:
         return columns.taken(both, np.argsort(np.argsort(sources >= 0, kind="stable")))
 
     def _split(self, rows: Indices | None) -> tuple[Indices, Indices, Indices]:
-        """Each row's index in the base (0 for an own row), the own rows, and their indices."""
+        """Returns (indices in the base, 0 if own; where the own rows are; their own-row indices)."""
         sources = self.sources.copy() if rows is None else self.sources.take(rows)
         is_own = self.own if rows is None else np.flatnonzero(sources < 0)
         in_own = -1 - sources[is_own]
@@ -65,7 +65,7 @@ class Origin:
 
 @dataclass(frozen=True)
 class Patched:
-    """An array that is the base's array of that name, but for the `own` rows' values."""
+    """A lazy array: the base's array `name`, overlaid with the values `own` for the own rows."""
 
     origin: Origin
     name: str

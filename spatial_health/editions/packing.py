@@ -39,14 +39,17 @@ _MOST_CHANGED = 0.25
 class Packed:
     header: Header
     pieces: Iterable[tuple[str, Any]]
-    """Names and Parquet files. Those of a whole edition are encoded as they are read, only once."""
+    """(name, Parquet bytes) pairs. For a full edition, a lazy iterator that can be read once."""
     is_whole: bool = True
 
 
 def pack(
     edition: Edition, parent: Edition | None = None, same_bytes: Indices | None = None
 ) -> Packed:
-    """Pack as a delta if `parent` has half the rows. `same_bytes` caches `with_the_same_bytes`."""
+    """Pack as a delta if at least half of the rows have their shape in `parent`, or else in full.
+
+    `same_bytes` is the result of `with_the_same_bytes(parent, edition)`, if already computed.
+    """
     tables = parent and parent.description.has_shapes and _changes(edition, parent, same_bytes)
     header = partial(Header.of, edition.description, edition.schema)
     if tables:
@@ -106,7 +109,7 @@ def _changes(
     differing = np.flatnonzero(parents < 0)
     is_rewritten = 2 * len(differing) > len(edition)
     if is_rewritten and 4 * share_among(edition["shape_key"], parent["shape_key"]) < 1:
-        return None  # far too few shapes are shared, so spare the join
+        return None  # under 25% of the shapes are shared, so skip the join
     old, new = _by_shape(edition, parent, parents, differing)
     parents[differing[new]] = old
     if 2 * np.count_nonzero(parents >= 0) < len(edition):
@@ -118,7 +121,7 @@ def _changes(
         covered.add("system")
     if edition.id_column:
         covered.add("id")
-    # Positions and files take next to no room.
+    # Positions and file names compress to almost nothing, so always store them in full.
     in_full = {"position", "file", *(["id"] if edition.id_column != parent.id_column else [])}
     paired = np.flatnonzero(parents >= 0)
     doubtful = differing[new]
@@ -161,7 +164,7 @@ def _by_shape(
 
 
 def _as_parquet(arrays: Any) -> Any:
-    # Arrow's own stream doubles its buffer, and so touches twice the memory.
+    # Use BytesIO: Arrow's output stream grows by doubling, and so touches twice the memory.
     table = pa.table(arrays)
     file = io.BytesIO()
     counting = [field.name for field in table.schema if pa.types.is_signed_integer(field.type)]
@@ -188,6 +191,6 @@ def _as_parquet(arrays: Any) -> Any:
 
 
 def _is_compressible(shapes: Any) -> bool:
-    """Shared or rounded coordinates shrink by up to half. Others are not worth the time."""
+    """Whether LZ4 shrinks a sample by over 25%, as it can with shared or rounded coordinates."""
     sample = b"".join(shapes[:200].drop_null().to_pylist())
     return len(pa.compress(sample, "lz4")) < 0.75 * len(sample)

@@ -22,11 +22,11 @@ _AXES = np.array([3, 1], np.uint64)
 Sides = tuple[Any, Any]
 """One array for the earlier rows, and one for the later rows."""
 Key = Callable[[Indices, Indices], Sides]
-"""Gives the values to join on, for some earlier and some later rows."""
+"""A join key: maps (earlier row indices, later row indices) to the values to join on."""
 
 
 def with_the_same_bytes(old: Edition, new: Edition) -> Indices:
-    """For each later row, the earlier one that has its shape and its values, or -1."""
+    """For each row of `new`, the index of the `old` row with identical shape and values, or -1."""
     now = new["row_key"]
     partners = _inherited(old, new)
     for rows in in_chunks(len(new)) if len(old) else ():
@@ -35,14 +35,14 @@ def with_the_same_bytes(old: Edition, new: Edition) -> Indices:
         partners[rows[(then != own) | (own == 0)]] = -1
     left_old = np.flatnonzero(unpaired(partners, len(old)))
     left_new = np.flatnonzero(partners < 0)
-    if len(old) - len(left_old) < len(new) - len(left_new):  # duplicates share one parent row
+    if len(old) - len(left_old) < len(new) - len(left_new):  # duplicates claim the same old row
         partners[np.bincount(partners + 1)[partners + 1] > 1] = -1
         left_old = np.flatnonzero(unpaired(partners, len(old)))
         left_new = np.flatnonzero(partners < 0)
     left_new = left_new[now[left_new] != 0]
     then = old["row_key", left_old]
     now = now[left_new]
-    # If a sample finds none of many rows, `Pairing` finds the few without this join.
+    # Skip a large join if a sample has no matches. `Pairing` still finds the few that exist.
     if len(now) < LARGE_SAMPLE or share_among(now, then):
         old_at, new_at = joined([(then, now)])
         partners[left_new[new_at]] = left_old[old_at]
@@ -50,7 +50,7 @@ def with_the_same_bytes(old: Edition, new: Edition) -> Indices:
 
 
 def share_among(keys: hashing.Hashes, known: hashing.Hashes) -> float:
-    """About which share of the distinct `keys` are `known`, from a sample."""
+    """Estimate, from a sample, the fraction of the distinct `keys` that occur in `known`."""
     some = pl.Series(keys[sample_rows(len(keys))]).unique()
     return float(pl.Series(known).is_in(some.implode()).sum()) / len(some)
 
@@ -82,7 +82,7 @@ def unpaired(partners: Indices, earlier_rows: int) -> Mask:
 
 
 def joined(keys: Sequence[Sides]) -> tuple[Indices, Indices]:
-    """An equi-join on all `keys`, as indices. Duplicates are paired in order."""
+    """A one-to-one join on all `keys`, as (earlier, later) indices. Duplicates pair up in order."""
     names = [str(number) for number in range(len(keys))]
     sides = [
         pl.DataFrame({name: key[side] for name, key in zip(names, keys, strict=True)})
@@ -103,9 +103,9 @@ def joined(keys: Sequence[Sides]) -> tuple[Indices, Indices]:
 
 
 class Pairing:
-    """`partners` has, for each later row, the index of the earlier one, or -1.
+    """Matches rows in stages. `partners` maps each later row to its earlier row's index, or -1.
 
-    Apart from the cache's keys, hashes only propose pairs. Their values decide what is the same.
+    The hashes here only propose pairs. Whether a pair changed is decided later, from its values.
     """
 
     def __init__(
@@ -118,9 +118,9 @@ class Pairing:
         self.key: str | None = None
         self._is_key_in_doubt = False
         self._keys_of_left: dict[Key, Sides] = {}
-        """Caches each key that was tried, for the rows in `left`."""
+        """Maps each join key that was tried to its values for the rows in `left`."""
         self.left = np.flatnonzero(unpaired(partners, len(old))), np.flatnonzero(partners < 0)
-        """The earlier and the later rows that have no partner yet."""
+        """The indices of the rows that are still unmatched, as (earlier, later)."""
 
     @property
     def _is_open(self) -> bool:
@@ -167,7 +167,7 @@ class Pairing:
         self._pair(own)
 
     def by_found_key(self) -> None:
-        """Infer a key: the unique column that pairs most rows agreeing in place or values."""
+        """Infer a key and pair by it: the near-unique column that gives the most agreeing pairs."""
         found = {name: own for name in self._columns if (own := self._pairs_by(name))}
         if found:
             self.key = max(found, key=lambda name: len(found[name][0]))
@@ -176,8 +176,8 @@ class Pairing:
             self._accept(old, new)
 
     def by_place(self, *, has_ids: bool) -> None:
-        """Pair by location and values. If the keys are stable, only near-exact matches count."""
-        # A live snapshot may replace most of its rows, and keep the keys of the others.
+        """Pair by location and values. If the key is reliable, only near-exact matches count."""
+        # The bar is low because a live snapshot may replace most rows, yet keep the rest's keys.
         paired = len(self._new) - len(self.left[1])
         some_stay = paired > _SOME * min(len(self._old), len(self._new))
         keys_are_stable = self.key is not None and some_stay and not self._is_key_in_doubt
@@ -232,7 +232,7 @@ class Pairing:
 
     @cached
     def _stable_columns(self) -> list[ColumnPair]:
-        """The stable columns: all but the key, row numbers and those each export regenerates."""
+        """The columns to match on: not the key, a row number, or one changed in 90% of rows."""
         new = np.flatnonzero(self.partners >= 0) if self._most_are_paired else self.left[1]
         new = new[sample_rows(len(new))]
 
@@ -252,13 +252,13 @@ class Pairing:
         return is_row_number(self._new, column.name)
 
     def _pairs_by(self, name: str) -> tuple[Indices, Indices, bool] | None:
-        """Pairs (indices into `left`) and whether any were refused, or None if not a key."""
+        """Try `name` as a key: (old, new indices into `left`, any pair rejected), or None."""
         own = self._columns[name]
         left_old, left_new = self.left
         samples = own.old(sample_rows(len(self._old))), own.new(sample_rows(len(self._new)))
         if not all(pa.types.is_integer(c.type) or arrow.is_text(c) for c in samples):
             return None
-        # Only the earlier side must be unique, or a key with many new duplicates would go unchecked.
+        # Require uniqueness only in the earlier edition, or new duplicates would hide the key.
         if not (_is_unique(samples[0]) and _is_unique(own.old())):
             return None
         if self._numbers_rows(own) and self._is_renumbered(own):
@@ -275,7 +275,7 @@ class Pairing:
         return old[agree], new[agree], not agree.all()
 
     def _is_renumbered(self, column: ColumnPair) -> bool:
-        """Whether a row at the same place, or else with the same other values, has another number."""
+        """Whether `column` differs in any pair of rows matched by place, or else by values."""
         for key in (self._places, self._values) if self._is_open else ():
             then, now = (side.set(side.is_duplicated(), None) for side in self._of_left(key))
             old, new = joined([(then, now)])
@@ -286,7 +286,7 @@ class Pairing:
         return False
 
     def _agree(self, old: Indices, new: Indices, but_for: str) -> Mask:
-        """Which pairs lie at about the same place, or have the same values in most columns."""
+        """A mask of the pairs that are close together, or equal in most of the other columns."""
         found = np.zeros(len(new), dtype=bool)
         if self._new.has_geometry:
             found = moves.are_near(self._old, self._new, old, new)

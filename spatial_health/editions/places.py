@@ -1,4 +1,7 @@
-"""Finds spatial clusters (blocks) of rows that changed alike. Ordinary edits form none."""
+"""Finds *blocks*: spatial clusters of rows that changed in the same way. Ordinary edits form none.
+
+A *place* is a distinct row centre, and is *marked* if it changed. The clustering resembles DBSCAN.
+"""
 
 import math
 from dataclasses import dataclass
@@ -19,18 +22,19 @@ if TYPE_CHECKING:
     from spatial_health.editions.edition import Edition
 
 _NEAREST, _INSIDE = 6, 0.8
-"""A place is in a block's core if 80% of its 6 nearest neighbours changed in the same way."""
+"""A marked place is a *core* place if at least 80% of its 6 nearest neighbours changed likewise."""
 _LINKED = 20
 """Two core places join one block if either is among this many neighbours of the other."""
 _LARGE, _TIMES_MORE, _FEWEST_INSIDE = 50_000, 15, 3
 _ALIKE = 0.1
+"""Two displacements a and b are alike if |a - b| <= _ALIKE * |a|."""
 _SHUFFLES, _SHUFFLED_PLACES, _UNLIKELY = 20, 100_000, 0.001
 
 
 @dataclass(frozen=True)
 class Block:
     rows: Indices
-    """Indices into the earlier edition."""
+    """Row indices in the earlier edition."""
     places: int
 
 
@@ -58,7 +62,7 @@ def is_scattered(edition: "Edition", rows: Indices, fewest: float) -> bool:
 
 
 def _neighbours(fewest: float) -> int:
-    """How many to look at, for blocks of over `fewest` places."""
+    """How many nearest neighbours to test, when a block must have more than `fewest` places."""
     return min(_NEAREST, max(2, int(fewest)))
 
 
@@ -69,7 +73,7 @@ def _scale(frame: Crs, points: Points) -> Points:
 
 
 def _in_cells(points: Points, keys: Any) -> Any:
-    """Sort keys that group nearby places, which makes a k-d tree build three times as fast."""
+    """Prefix each key with its grid cell. A k-d tree builds 3 times as fast in that sort order."""
     keys = keys >> np.uint64(16)
     for byte, axis in zip((7, 6), points.T, strict=True) if len(keys) else ():
         cells = axis - axis.min()
@@ -102,23 +106,24 @@ class DistinctPlaces:
         return nearby.Tree(self._points)
 
     def nearest(self, points: Points) -> tuple[Floats, Indices]:
-        """The place nearest to each point, and about how many metres away it is."""
+        """Each point's nearest place, as (approximate distances in metres, place indices)."""
         return self.tree.closest(points * self._scale)
 
     def around(self, places: Indices, count: int) -> tuple[Floats, Indices]:
-        """The distances and indices of each place's nearest neighbours. Needs two places."""
+        """Distances and indices of each place's `count` nearest neighbours. Needs len(self) > 1."""
         metres, which = self.tree.nearest(self._points[places], count + 1)
         return metres[:, 1:], which[:, 1:]
 
     def with_any(self, rows: Indices) -> Mask:
+        """A mask of the places that hold at least one of `rows`."""
         found = np.zeros(len(self) + 1, dtype=bool)
         found[self.of_row[rows]] = True
         return found[:-1]
 
     def blocks(self, marked: Mask, fewest: float, moves: Floats | None = None) -> list[Block]:
-        """The blocks of `marked` places, largest first. With `moves`, they must move alike.
+        """Cluster the `marked` places, largest block first. With `moves`, a block must move alike.
 
-        `fewest` is the size that a block must exceed. The largest is returned even if smaller.
+        Returns the blocks with more than `fewest` places or, failing that, just the largest one.
         """
         if np.count_nonzero(marked) <= fewest:
             return []
@@ -141,20 +146,19 @@ class DistinctPlaces:
         return sorted(found, key=lambda block: -block.places)
 
     def by_chance(self, marked: Mask, fewest: float) -> int:
-        """A permutation test: the largest block that forms if as many places are marked at
-        random."""
+        """A permutation test: the size of the largest block when `marked` is shuffled."""
         chance = np.random.default_rng(0)
         count = int(np.count_nonzero(marked))
         near = _neighbours(fewest)
         alike = math.ceil(_INSIDE * near)
         if count * math.comb(near, alike) * (count / len(self)) ** alike < _UNLIKELY:
-            return 0  # that is the expected number of core places, at most
+            return 0  # the left side is an upper bound on the expected number of core places
         shuffles = min(_SHUFFLES, math.ceil(_SHUFFLED_PLACES / max(count, len(self) / 100, 1)))
         labels = (self._labels(chance.permutation(marked), fewest) for _ in range(shuffles))
         return max(int(np.bincount(some[some >= 0], minlength=1).max()) for some in labels)
 
     def _labels(self, marked: Mask, fewest: float, moves: Floats | None = None) -> Indices:
-        """The number of each place's block, or -1."""
+        """Each place's block label, or -1 if it is in no block."""
         labels = np.full(len(self), -1)
         own = np.flatnonzero(marked)
         if len(own) < 3:
@@ -183,7 +187,7 @@ class DistinctPlaces:
         labels[inner] = connected_components(coo_matrix(links, (len(inner),) * 2), directed=False)[
             1
         ]
-        # Border places have neighbours outside the block, so they take a neighbour's label.
+        # Border places fail the core test, so they take the label of a neighbour in the block.
         for _ in range(2):
             beside = np.where(fellows, labels[near], -1).max(axis=1)
             labels[own] = np.where(labels[own] < 0, beside, labels[own])

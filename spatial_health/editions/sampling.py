@@ -1,4 +1,4 @@
-"""Consistent sampling by a hash of id or else location, as in sql/postgis/facts/draw.sql."""
+"""Consistent sampling by a hash of id, or else location. Must match sql/postgis/facts/draw.sql."""
 
 import hashlib
 from typing import Any

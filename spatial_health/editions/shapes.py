@@ -24,11 +24,11 @@ from spatial_health.model.places import Crs
 _NO_HEIGHT = -1e7
 _MULTI_CODES = 4, 5, 6
 _READ_AT_ONCE, _COMPARED_AT_ONCE = 2_000_000, 200_000
-"""In vertices."""
+"""Chunk sizes, in vertices."""
 
 
 def same_rows(before: Edition, after: Edition, old: Indices, new: Indices, same_crs: bool) -> Mask:
-    """Which pairs have the same shape. Shapes are parsed only if cheaper tests cannot tell."""
+    """A mask of the pairs with the same shape. Shapes are parsed only if cheaper tests fail."""
 
     def in_order(at: Indices) -> Mask:
         own = old[at]
@@ -60,7 +60,7 @@ def same_rows(before: Edition, after: Edition, old: Indices, new: Indices, same_
 
     found = np.zeros(len(old), dtype=bool)
     order = np.argsort(old, kind="stable")
-    if len(old):  # each stored piece of the earlier shapes is read once
+    if len(old):  # group by stored piece, so that each piece of old shapes is read once
         by_piece = np.split(order, np.flatnonzero(np.diff(old[order] // SHAPES_IN_A_PIECE)) + 1)
         parts = (part for at in by_piece for part in in_parts(at, new, _READ_AT_ONCE))
         found[order] = np.concatenate([*on_all_cores(in_order, parts)])
@@ -71,7 +71,7 @@ def same_rows(before: Edition, after: Edition, old: Indices, new: Indices, same_
 
 
 def _same_in_order(then: Any, now: Any, scales: Points) -> Mask:
-    """Which rows match vertex by vertex. All False if any row's parts or rings differ."""
+    """A mask of the rows that match vertex by vertex. All False if any row's structure differs."""
     starts = np.arange(len(scales))
     while pa.types.is_list(then.type):
         if not then.offsets.equals(now.offsets):
@@ -87,7 +87,7 @@ def _same_in_order(then: Any, now: Any, scales: Points) -> Mask:
 
 
 def differ_in_form(before: Edition, after: Edition, old: Indices, new: Indices) -> Mask:
-    """Which pairs differ in shape, judged by their stored facts and ignoring location."""
+    """A mask of the pairs whose stored facts show a change of shape, ignoring location."""
     found = before.dimensions[old] != after.dimensions[new]
     for fact in ("vertices", "parts"):
         found |= before[fact, old] != after[fact, new]
@@ -102,7 +102,7 @@ def differ_in_form(before: Edition, after: Edition, old: Indices, new: Indices) 
 
 
 def same(old: Objects, new: Objects, frame: Crs) -> Mask:
-    """Which pairs of geometries in `frame` are equal within the tolerance. None equals nothing."""
+    """A mask of the pairs that are equal within the tolerance. A None geometry equals nothing."""
     origins = centres(old)
     scales = scale_at(frame, origins)
     # Compare bounding boxes first, which rules out most changed shapes.
@@ -117,7 +117,7 @@ def same(old: Objects, new: Objects, frame: Crs) -> Mask:
     counts = (np.bincount(rows, minlength=len(at)) for rows in (then_rows, now_rows))
     found[at] = alike = np.equal(*counts)
     then, now, rows = then[alike[then_rows]], now[alike[now_rows]], then_rows[alike[then_rows]]
-    # Usually the edges are still in their order, and need no search.
+    # Edges are usually in the same order, so search only the rows where they do not line up.
     reordered = np.isin(rows, rows[~(np.abs(then - now) <= METRES).all(axis=1)])
     then, now, rows = then[reordered], now[reordered], rows[reordered]
     either_way = shapely.get_dimensions(old[at])[rows] == 2
@@ -127,7 +127,7 @@ def same(old: Objects, new: Objects, frame: Crs) -> Mask:
 
 
 def _edges(shapes: Objects, origins: Points, scales: Points) -> tuple[Floats, Indices]:
-    """Each edge as x, y, z of both ends, in metres from its row's origin, and each edge's row."""
+    """Each edge as (x1, y1, z1, x2, y2, z2), in metres from its row's origin, and its row index."""
     paths, rows = _paths(shapes)
     points, path = shapely.get_coordinates(paths, include_z=True, return_index=True)
     row = rows[path]
@@ -153,7 +153,7 @@ def _paths(shapes: Objects) -> tuple[Objects, Indices]:
 
 
 def _among(edges: Floats, others: Floats, rows: Indices, either_way: Mask) -> Any:
-    """Which edges have one like them among the `others` of their row."""
+    """A mask of the edges that match, within the tolerance, one of `others` in the same row."""
     from scipy.spatial import KDTree  # `nearby.Tree` lacks the maximum norm
 
     turned = np.column_stack([np.roll(others, 3, axis=1), rows])[either_way]

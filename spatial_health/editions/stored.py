@@ -1,15 +1,17 @@
-"""Reads a kept edition from its Parquet pieces.
+"""Reads a stored edition from its *pieces*, each of which is a Parquet file.
 
-| piece | its rows | its columns |
-|---|---|---|
-| `rows` | all | the complete arrays, and unless it is whole `parent`: an index in that, or -1 |
-| `changed` | those that differ from their parent's | `row`, and the other arrays |
-| `shapes` | those whose shape the parent lacks | `row`, `shapes` |
-| `shapes 0`, ... | of a whole edition, the next 65,536 | `shapes` |
-| `unproved` | of a whole edition, the few that every check parses again | `row`, `shapes` |
+An edition is stored either in full (*whole*), or as a delta against a parent edition.
 
-A value in no piece comes from the parent's row. An array that differs in many rows is stored in
-full, so a load timestamp column costs only itself and the row keys, at 8 bytes a row.
+| piece | in | rows | columns |
+|---|---|---|---|
+| `rows` | both | all | the arrays stored in full. A delta adds `parent`: a parent row index or -1 |
+| `changed` | delta | new and changed rows | `row`, and the remaining arrays |
+| `shapes` | delta | rows with no parent row | `row`, `shapes` |
+| `shapes 0`, ... | whole | 65,536 per piece | `shapes` |
+| `unproved` | whole | non-`reusable` rows, if few: every run parses them | `row`, `shapes` |
+
+Any other value comes from the parent row. An array that differs in many rows is stored in full, so
+a load timestamp adds only that column and the row keys (8 bytes a row) to a delta.
 """
 
 import base64
@@ -102,19 +104,19 @@ class _Shapes:
         return self._read()
 
     def take(self, rows: Indices) -> Any:
-        """A caller that takes most of the piece is scanning the edition, so that is not cached."""
+        """The shapes of `rows`. A read of over half the piece is a scan, so it is not cached."""
         is_scan = 2 * len(rows) > self.rows and "_array" not in vars(self)
         return arrow.take(self._read() if is_scan else self._array, rows)
 
 
 def shape_pieces(rows: int) -> dict[str, range]:
-    """The names of the pieces that have a whole edition's shapes, and the rows of each."""
+    """A mapping from the name of each shapes piece of a whole edition to its range of rows."""
     starts = enumerate(range(0, rows, SHAPES_IN_A_PIECE))
     return {f"{SHAPES} {n}": range(at, min(at + SHAPES_IN_A_PIECE, rows)) for n, at in starts}
 
 
 class Stored:
-    """One packed edition. It fetches and unpacks only what is asked for, and each value once."""
+    """One packed edition, whose pieces are fetched and decoded on first use."""
 
     def __init__(
         self, header: Header, parent: "Stored | None", piece: Callable[[str], bytes]
@@ -123,7 +125,7 @@ class Stored:
         self.depth: int = parent.depth + 1 if parent else 0
         self._lock = Lock()
         self._patches: dict[int, tuple[Origin, Any]] = {}
-        """Caches `_patch`, by the length of the lineage."""
+        """Caches the results of `_patch`, keyed by the length of the lineage."""
 
     @cached
     def edition(self) -> Edition:
@@ -164,6 +166,7 @@ class Stored:
             _ = own._rows, own.parent and own._changed
 
     def _lineage(self, is_complete: Callable[["Stored"], bool]) -> list["Stored"]:
+        """This edition and its ancestors, newest first, up to the first that `is_complete`."""
         found = [self]
         while (parent := found[-1].parent) and not is_complete(found[-1]):
             found.append(parent)
@@ -178,13 +181,13 @@ class Stored:
         return Patched(origin, name, self._typed(name, own_rows[name]))
 
     def _typed(self, name: str, values: Any) -> Any:
-        """One array of the type that was stored, which Parquet may lack."""
+        """Combine the chunks, and cast back to the original type, which Parquet may not support."""
         column = name.removeprefix(COLUMN)
         values = values.cast(self.edition.schema.field(column).type) if column != name else values
         return columns.whole(values)
 
     def _patch(self, lineage: list["Stored"]) -> tuple[Origin, Any]:
-        """Its origin in the oldest of `lineage`, and a table of the rows that have changed since."""
+        """An `Origin` based on the oldest edition in `lineage`, and the rows changed since then."""
         with self._lock:
             if len(lineage) not in self._patches:
                 tables = [own._changed.file().read(use_threads=False) for own in lineage[:-1]]
@@ -216,7 +219,7 @@ class Stored:
 def _traced(lineage: list[Stored], changes: list[Any]) -> tuple[Origin, Indices]:
     """Trace the rows of the newest edition in `lineage` back to the oldest.
 
-    Also returns, for each own row, its index in the deltas' tables of `changes`, concatenated.
+    `changes` has one table per delta. Also returns each own row's index in their concatenation.
     """
     *later, oldest = lineage
     sources = None

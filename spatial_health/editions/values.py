@@ -1,4 +1,4 @@
-"""Compares values by meaning, whatever types their formats gave them."""
+"""Compares values across types, so that 7, 7.0 and "7" are equal whichever format stored them."""
 
 import json
 from collections.abc import Callable
@@ -25,7 +25,7 @@ Reader = Callable[[Indices], Any]
 
 
 def identical(one: Any, other: Any) -> Mask:
-    """Which values of two Arrow arrays have the same type and the same bytes."""
+    """Element-wise exact equality of Arrow arrays. Null equals null. The types must match."""
     if one.type != other.type:
         return np.zeros(len(one), dtype=bool)
     if pa.types.is_floating(one.type):  # so that NaN equals NaN, and -0 differs from 0
@@ -41,7 +41,7 @@ def identical(one: Any, other: Any) -> Mask:
 
 
 def is_row_number(edition: "Edition", column: str, *, spacing: int = 1) -> bool:
-    """Whether a sample of it has distinct whole numbers, up to `spacing` times the row count."""
+    """Whether a sample of the column has only distinct integers in [0, spacing * row count]."""
     numbers = meaning.of(edition.values(column, sample_rows(len(edition)))).numbers
     most = spacing * edition.description.all_rows
     is_small = ((numbers >= 0) & (numbers <= most)).all() and not (numbers % 1).any()
@@ -50,7 +50,7 @@ def is_row_number(edition: "Edition", column: str, *, spacing: int = 1) -> bool:
 
 @dataclass
 class ColumnPair:
-    """One column in two editions, where it may have two names."""
+    """The same column in two editions. Its name may differ between them."""
 
     before: "Edition"
     after: "Edition"

@@ -1,4 +1,4 @@
-"""The rows that violate a link, as a condition that can match them in a later read."""
+"""A link's offending rows, as a `Condition` that recognises them when the layer is read again."""
 
 import zlib
 from collections import defaultdict
@@ -56,7 +56,7 @@ class Broken(Condition):
                 self._entered[shape, key].update(hashes)
 
     def others(self) -> tuple[Crs, Objects]:
-        """For the map: the other side's rows that the first offenders reference, enter or lie near."""
+        """The other layer's shapes to draw: those the first offenders reference, enter or miss."""
         (own, other), (rows, found) = self._sides, self._some
         if not (self._link.is_spatial and len(rows) and (frame := other.frame)):
             return NO_CRS, np.zeros(0, dtype=object)

@@ -34,7 +34,7 @@ class _Block:
 
 
 def offending(own: Side, other: Side, link: Link, tolerance: float) -> tuple[Indices, Indices]:
-    """The offending rows, and for each the other row that it overlaps, or -1. Rows may repeat.
+    """Returns (offending rows, the `other` row that each overlaps or -1). Rows may repeat.
 
     Rows without a location are left to `validity`. The rest are tested in the other side's CRS.
     """
@@ -85,7 +85,7 @@ def _by_place(
         return
 
     def near(some: Indices, among: Floats) -> Mask:
-        """Which boxes in `among` intersect the padded extent of `some`. NaN boxes always do."""
+        """A mask of the `among` boxes that meet the padded extent of `some`, or are NaN."""
         west, south, east, north = padded(ours.take(some, axis=0), frame, tolerance).T
         apart = (among[0] > east.max()) | (among[2] < west.min())
         return np.asarray(~(apart | (among[1] > north.max()) | (among[3] < south.min())))
@@ -127,13 +127,13 @@ def _offenders_in(
 
 
 def _pieces(other: Side, rows: Indices, frame: Crs) -> Iterator[tuple[Indices, Objects]]:
-    """Parse the geometries in chunks to bound memory, since a few rows may have very many candidates."""
+    """Parse geometries in chunks to bound memory: a block may have very many join candidates."""
     for some in _in_blocks(rows, 4 * _BLOCK_ROWS):
         yield some, other.shapes(some, frame)
 
 
 def _outside(shapes: Objects, other: Side, block: _Block, frame: Crs, slack: _Tolerance) -> Mask:
-    """Which shapes are outside. Tests single areas first, then unions and the tolerance for the rest."""
+    """A mask of the uncovered shapes. Tries single areas first, then their buffered union."""
     outside = np.ones(len(shapes), dtype=bool)
     near: list[tuple[Indices, Objects]] = []
     if block.pairs:
@@ -172,7 +172,7 @@ def _covers(areas: Objects, which: Indices, shapes: Objects) -> Mask:
 
 
 def _nearly_inside(shapes: Objects, at: Indices, areas: Objects, slack: _Tolerance) -> Indices:
-    """The rows in `at` that are covered by the union of their `areas`, buffered by the tolerance."""
+    """The rows in `at` that the union of their `areas` covers, once buffered by the tolerance."""
     margins = slack(shapes[at])
     close = shapely.dwithin(areas, shapes[at], margins)
     points = shapely.get_type_id(shapes[at]) == shapely.GeometryType.POINT
@@ -193,7 +193,7 @@ def _nearly_inside(shapes: Objects, at: Indices, areas: Objects, slack: _Toleran
 def _entering(
     shapes: Objects, other: Side, others: Indices, frame: Crs, slack: _Tolerance
 ) -> tuple[Indices, Indices]:
-    """Pairs whose interiors intersect. For a polygon, the overlap must be deeper than the tolerance."""
+    """The pairs whose interiors intersect. An overlap with a polygon must exceed the tolerance."""
     tree = shapely.STRtree(shapes)
     found = [np.zeros((2, 0), dtype=np.intp)]
     for rows, theirs in _pieces(other, others, frame):

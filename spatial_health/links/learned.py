@@ -23,7 +23,7 @@ from spatial_health.model.profile import Profile
 
 _PROBES = 100
 _ROW_NUMBERS = re.compile(rf"({'|'.join(ID_COLUMNS)})(_\d+)?", re.IGNORECASE)
-"""Names of row-number columns. ArcGIS keeps an earlier copy's as OBJECTID_1."""
+"""Matches the names of row-number columns, including ArcGIS's renamed copies like OBJECTID_1."""
 Read = Callable[[str, str], Any]
 """(layer, column) -> the column's values."""
 
@@ -53,7 +53,7 @@ class _Column:
 
     @cached_property
     def may_be_key(self) -> bool:
-        """Only text and integers may be keys. Timestamps and fractions match for other reasons."""
+        """Only text and integers may be keys. Timestamps and decimals can match by coincidence."""
         kinds, numbers = self._meaning.kinds, self._meaning.numbers
         return (
             len(self.hashes) > 0
@@ -69,19 +69,19 @@ class _Column:
 
     @cached_property
     def is_candidate_key(self) -> bool:
-        """Whether it is unique and over half filled. A sparse column can be unique by accident."""
+        """Unique and over 50% non-null, since a sparse column can be unique by chance."""
         return self.is_unique and 2 * len(self._filled) > self.profile.rows
 
     @cached_property
     def is_dense_sequence(self) -> bool:
-        """Whether it is a dense sequence: unique numbers that fill over half of their range."""
+        """Whether the values are unique numbers that fill over half of their range."""
         return self.is_unique and bool(np.ptp(self._meaning.numbers) < 2 * len(self._filled))
 
     def is_subset_of(self, other: "_Column") -> bool:
         return all(other._has(some).all() for some in (self.hashes[:_PROBES], self.hashes))
 
     def lies_in_dense_range_of(self, other: "_Column") -> bool:
-        """Whether `other` is so dense around these numbers that any number would match."""
+        """Whether `other` is so dense here that any number would match. Probes n - 1 and n + 1."""
         numbers = self._meaning.numbers[:_PROBES]
         beside = meaning.of_fractions(np.concatenate([numbers - 1, numbers + 1]))
         return other.is_dense_sequence or bool(other._has(beside.hashes).mean() >= 0.5)
@@ -91,7 +91,10 @@ class _Column:
 
 
 def holding(layers: Mapping[str, Profile], read: Read | None = None) -> dict[str, list[Link]]:
-    """By layer, the columns whose values all occur in a unique column of the same name in another layer."""
+    """Infer foreign keys, as a mapping from layer name to links.
+
+    A column is a foreign key if all its values occur in a unique, same-named column elsewhere.
+    """
     found: dict[str, list[Link]] = {name: [] for name in layers}
     for own, other in _same_named_pairs(layers, read):
         if (

@@ -35,12 +35,12 @@ class Part:
     bounds: Floats
     """NaN for a row without a location."""
     by_crs: dict[Crs, Indices]
-    """The indices of the located rows, by CRS."""
+    """A mapping from CRS to the indices of the rows that have a location in it."""
     irregular: Mask
     wkb: Objects
     """Empty unless shapes are kept."""
     row: Callable[[int], Row] | None
-    """Identifies a row for reports. None unless needed, since it may keep the whole chunk in memory."""
+    """Maps an index to a report's `Row`. None unless needed, as it may keep the chunk in memory."""
 
 
 class _Parts(State):
@@ -51,7 +51,7 @@ class _Parts(State):
 
 
 class Keep(Survey):
-    """Collects a side during the main scan, so that the layer is not read twice."""
+    """Collects a layer's keys and shapes during the main scan, so that it is not read twice."""
 
     name, state = "side of a link", _Parts
 
@@ -97,7 +97,7 @@ class Side:
         self._numbered: dict[object, tuple[Indices, Indices]] = {}
 
     def first(self, rows: Indices, reason: str) -> tuple[Offender, ...]:
-        """The first offenders in the sorted `rows`. In a file, each chunk's first few suffice."""
+        """The first of the sorted `rows` as offenders. A file is ordered, so few need sorting."""
         found = []
         for start, part in zip(self._starts, self._parts, strict=False):
             own = rows[slice(*rows.searchsorted([start, start + len(part.bounds)]))] - start
@@ -110,7 +110,10 @@ class Side:
         return first_offenders(found)
 
     def numbered_keys(self, other: "Side", link: Link) -> tuple[Indices, Indices]:
-        """Dictionary-encode the keys of both sides. The other side's get the lowest codes, and null -1."""
+        """Dictionary-encode the keys, as (own codes, other's codes). Null is -1.
+
+        `other`'s keys get the lowest codes, so any higher code is a key that `other` lacks.
+        """
         if (pair := (other, link.column, link.other_column)) not in self._numbered:
             theirs = other.keys(link.other_column or "")
             both = pa.concat_arrays([theirs, self.keys(link.column or "")]).dictionary_encode()
@@ -133,13 +136,13 @@ class Side:
         return self.systems[int(counts.argmax())] if self.systems else None
 
     def boxes(self, frame: Crs) -> Floats:
-        """Each row's bounding box in `frame`, padded if reprojected. NaN if it has no location there."""
+        """Each row's bounding box in `frame`, padded if reprojected. NaN if it has no location."""
         boxes = np.concatenate([np.zeros((0, 4)), *(part.bounds for part in self._parts)])
         for number, crs in enumerate(self.systems):
             if not in_frame(crs, frame):
                 own = self._system == number
                 boxes[own] = _converted_boxes(boxes[own], crs, frame)
-        # A row across the antimeridian extends past its vertices.
+        # A shape that crosses the antimeridian lies outside its vertices' box, so widen the box.
         if period := geodesy.period_of(frame):
             wide = boxes[:, 2] - boxes[:, 0] > period / 2
             boxes[wide, 0] = np.minimum(boxes[wide, 0], -period / 2)
@@ -147,7 +150,7 @@ class Side:
         return boxes
 
     def shapes(self, indices: Indices, frame: Crs) -> Objects:
-        """The geometries, made valid and reprojected to `frame`. None if a row has no location there."""
+        """The geometries, made valid and reprojected to `frame`. None if a row has no location."""
         shapes = np.full(len(indices), None, dtype=object)
         systems = self._system[indices]
         irregular = self._irregular[indices] & (systems >= 0)
@@ -173,7 +176,7 @@ def _converted_boxes(boxes: Floats, source: Crs, target: Crs) -> Floats:
 
 def _converted(shapes: Objects, source: Crs, target: Crs) -> Objects:
     shapes = ground.reprojected(shapes, source, target)
-    if not geodesy.period_of(source):  # only a geographic source can already cross the antimeridian
+    if not geodesy.period_of(source):  # projected shapes may newly cross the antimeridian
         shapes = antimeridian.cut(shapes, target)
     bent = ~shapely.is_valid(shapes) & ~shapely.is_missing(shapes)
     shapes[bent] = ground.repaired(shapes[bent])
@@ -181,7 +184,7 @@ def _converted(shapes: Objects, source: Crs, target: Crs) -> Objects:
 
 
 def _regular(wkb: Objects, crs: Crs) -> Objects:
-    """Parse and repair irregular rows. One that collapses is replaced by its vertices."""
+    """Parse and repair irregular (invalid, curved...) shapes. One that collapses becomes points."""
     shapes = antimeridian.cut(assess(Chunk(shapes=wkb, crs=NO_CRS)).geometries, crs)
     mended = np.array([shapely.union_all(ground.single_parts(s)) for s in ground.repaired(shapes)])
     return np.where(shapely.is_empty(mended), shapely.extract_unique_points(shapes), mended)

@@ -25,7 +25,7 @@ _PROBES = 300
 _MOST_KNOWN = 1000
 # A fault that grew by at most this share counts as the same fault.
 _GROWTH = 0.25
-# Faults below this share of the median polygon area may come and go, if their count is stable.
+# Faults below this share of the median polygon area are tolerated while their count is stable.
 _SLIVER_SHARE = 0.05
 
 
@@ -34,7 +34,7 @@ def typical_area(
 ) -> float | None:
     """The median polygon area in m², or None if the layer is not a coverage. Uses a sample."""
     spec = layers.spec
-    # 10 * sqrt(rows) rows include some adjacent pairs in any row order (birthday paradox).
+    # By the birthday paradox, a sample of 10 * sqrt(rows) has adjacent pairs in any row order.
     sample = Shapes.of(first(max(2000, round(10 * math.sqrt(rows)))), spec)
     if len(sample) < 2:
         return None
@@ -49,7 +49,7 @@ def typical_area(
 
 
 def _contacts(probes: Shapes, shapes: Shapes, search: Search) -> tuple[float, float]:
-    """The share of the probes' boundaries that touches a neighbour, and of the probes that overlap one."""
+    """Returns (share of boundary points near a neighbour, share of probes overlapped by one)."""
     first = dict(zip(shapes.table["wkb"], shapes.geometries, strict=True))  # deduplicate
     reach = max(search.sliver_meters, 1e-3) / search.scale_range(probes.geometries)[1]
 
@@ -98,7 +98,7 @@ def remembered(faults: Sequence[Fault], typical: float, search: Search) -> Cover
 def new_among(
     faults: Sequence[Fault], before: Coverage, search: Search
 ) -> tuple[list[Fault], list[Fault]]:
-    """Split the new faults into those to report, and small ones whose count has barely grown."""
+    """The new faults, as (to report, tolerated). Small ones are tolerated if few were added."""
 
     def is_small(fault: Fault) -> bool:
         return fault.size <= before.usual_areas.get(fault.kind, 0)
@@ -112,7 +112,7 @@ def new_among(
 
 
 def _unexplained(faults: Sequence[Fault], before: Coverage, search: Search) -> list[Fault]:
-    """The faults that earlier ones do not explain. A lake may be redrawn, split or merged, but not grow."""
+    """The faults larger than the earlier ones at their location. A lake may split, but not grow."""
     now = _as_table(faults, search)
     then = before.faults
     boxes = [
@@ -124,7 +124,7 @@ def _unexplained(faults: Sequence[Fault], before: Coverage, search: Search) -> l
     with np.errstate(all="ignore"):
         shared = shapely.area(shapely.intersection(boxes[0][new], boxes[1][old]))
         alike = shared / np.maximum(shapely.area(boxes[0][new]), shapely.area(boxes[1][old]))
-    # An old fault that still exists, such as a river, cannot also explain a new hole in its bbox.
+    # An old fault that persists, such as a river, must not also excuse a new hole in its box.
     still_there = (alike > 0.5) & (now["area"][new] > then["area"][old] * (1 - _GROWTH))
     counts = (alike > 0.5) | ~np.isin(old, old[still_there])
     accounted = np.bincount(new[counts], then["area"][old[counts]], minlength=len(faults))

@@ -23,7 +23,7 @@ class Fault:
     size: float
     """The area in m², or the length in m."""
     rows: Shapes
-    """The two overlapping rows, the rows around a gap, or the line and the one that it misses."""
+    """The rows involved: an overlapping pair, a gap's neighbours, or a line and the line missed."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,7 +48,7 @@ class Search:
         return float(scale.min()) * 0.98, float(scale.max()) * 1.02
 
     def areas_past_tolerance(self, pieces: Objects) -> Floats:
-        """Each piece's area in m², or 0 for a sliver: too small, or narrower than `sliver_meters`."""
+        """Each piece's area in m², or 0 for a sliver: one under the area or width tolerance."""
         flat = ground.in_metres(self.frame, pieces)
         areas = shapely.area(flat)
         large = areas > self.sliver_square_meters

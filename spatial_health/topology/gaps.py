@@ -18,10 +18,10 @@ _BLOCK = 4096
 
 @dataclass(frozen=True)
 class Holes:
-    """The holes in the union of the suspects. Each is a gap, or fully covered by other rows."""
+    """The holes in the union of the suspects. Each is a gap, or is filled by non-suspect rows."""
 
     cores: Objects
-    """The holes shrunk by `margin`, so that cracks do not join them to each other or the outside."""
+    """The holes shrunk by `margin`, so that thin cracks do not connect them to anything else."""
     points: Objects
     margin: float
 
@@ -49,7 +49,7 @@ class Holes:
         return cls(holes, shapely.point_on_surface(holes), margin)
 
     def gaps(self, suspects: Shapes, others: Shapes, search: Search) -> Iterator[Fault]:
-        """The holes that are gaps. `others` must include every row that may cover one of `points`."""
+        """Yield the uncovered holes. `others` must have all rows that may cover any of `points`."""
         covered = shapely.STRtree(self.points).query(others.geometries, predicate="intersects")[1]
         cores = np.delete(self.cores, covered)
         gaps = ground.repaired(shapely.buffer(cores, self.margin, join_style="mitre"))
@@ -62,7 +62,7 @@ class Holes:
 
 
 def _compact_blocks(geometries: Objects) -> Iterator[Objects]:
-    """Split into spatially compact blocks, by median splits on the longer axis (as in a k-d tree)."""
+    """Split into compact blocks at the median of the longer axis, as a k-d tree does."""
     if len(geometries) <= _BLOCK:
         yield geometries
         return

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class LayerSpec:
     dimension: int
-    """2 for the polygons, 1 for the lines."""
+    """2 to select the source's polygons, 1 to select its lines."""
     frame: Crs
     id_column: str | None = None
     left_out: Collection[str] = ()

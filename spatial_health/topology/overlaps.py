@@ -12,12 +12,12 @@ from spatial_health.topology.faults import Fault, Search
 from spatial_health.topology.shapes import Shapes
 
 MOST_PARTNERS = 50
-"""If a row overlaps more rows than this, they form a pile and are not compared with each other."""
+"""If a row overlaps more rows than this, those rows are a *pile*, and skip testing each other."""
 _BLOCK = 8192
 
 
 def _blocks(rows: Indices) -> Iterator[Indices]:
-    """Blocks that double in size, so that a pile is detected before many of its rows are compared."""
+    """Blocks of doubling size, so that a pile is detected before many of its rows are compared."""
     start, size = 0, 1
     while start < len(rows):
         yield rows[start : start + size]
@@ -52,7 +52,7 @@ def find(shapes: Shapes, search: Search) -> Iterator[Fault]:
     _, most = search.scale_range(shapes.geometries)
 
     def shrunk(part: Objects) -> Objects:
-        # Polygons overlap by more than a sliver iff they intersect when shrunk by half its width.
+        # Shrink by half the sliver width, so that polygons overlapping by a sliver no longer meet.
         cores = shapely.buffer(part, -search.sliver_meters / 2 / most, quad_segs=2)
         cores[shapely.area(part) * most**2 <= search.sliver_square_meters] = None
         return np.asarray(cores)

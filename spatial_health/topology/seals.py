@@ -1,4 +1,4 @@
-"""Finds the rows with an unsealed edge or line end, by hashing them. See `sql/topology` for tables."""
+"""Finds suspects by hashing edges and line ends. `sql/topology` does the same for tables."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -16,11 +16,11 @@ _ONE = np.uint64(1)
 
 
 class Hashed(NamedTuple):
-    """The edges or line ends of some rows."""
+    """The hashes of some rows' edges or line ends."""
 
     keys: Hashes
     offsets: Indices
-    """Where each row's keys start."""
+    """Row i has the keys `keys[offsets[i] : offsets[i + 1]]`."""
 
 
 def hashed(wkb: pa.Array, dimension: int) -> Hashed:
@@ -28,7 +28,7 @@ def hashed(wkb: pa.Array, dimension: int) -> Hashed:
 
 
 def unsealed_rows(parts: Sequence[Hashed], dimension: int) -> Iterator[Mask]:
-    """For each part of a layer, which of its rows have an unsealed edge or end."""
+    """For each part of a layer, yield a mask of the rows with an unsealed edge or end."""
     own_keys = (part.keys for part in parts)
     unsealed = _unsealed(np.concatenate([np.zeros(0, np.uint64), *own_keys]), dimension)
     for keys, offsets in parts:
@@ -42,7 +42,7 @@ def _vertices(points: Any) -> tuple[Floats, Floats, Hashes]:
 
 
 def _edges(wkb: pa.Array) -> Hashed:
-    """The low bit of each key says which side of the edge is inside."""
+    """Hash each edge, ignoring direction. The low bit says which side the polygon lies on."""
     rows = native.from_wkb(wkb, shapely.GeometryType.MULTIPOLYGON)
     polygons, rings = rows.values, rows.values.values
     x, y, hashes = _vertices(rings.values)
@@ -50,6 +50,7 @@ def _edges(wkb: pa.Array) -> Hashed:
     ring = np.repeat(np.arange(len(rings)), np.diff(starts))
     is_edge = (ring[1:] == ring[:-1]) & (hashes[1:] != hashes[:-1])
 
+    # The sign of the shoelace sum gives each ring's winding.
     x, y = x - x[starts[ring]], y - y[starts[ring]]
     turns = (x[:-1] * y[1:] - y[:-1] * x[1:]) * is_edge
     is_shell = np.isin(np.arange(len(rings)), shells)

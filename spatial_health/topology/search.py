@@ -57,8 +57,8 @@ def of_polygons(layers: Layers, kinds: Collection[Kind], search: Search) -> list
     others = layers.others(boxes, suspects)
     faults = list(holes.gaps(suspects, others, search))
     if "overlap" in kinds:
-        # Sealed polygons overlap only where one whole patch lies on another. The patch's edge is
-        # next to a suspect, but its interior may be anywhere, so load all rows.
+        # Sealed polygons overlap only if a whole group of them lies on top of another. Such a group
+        # shows up next to a suspect, but may extend anywhere, so load all rows.
         if not layers.reference and overlaps.any_meet(others.geometries):
             others = layers.others([EVERYWHERE], suspects)
         faults += overlaps.find(suspects + others, search)

@@ -1,4 +1,4 @@
-"""Rows as valid 2D geometries in one CRS."""
+"""Loads a layer's rows as valid 2D geometries in one CRS, for the topology tests."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -60,7 +60,7 @@ class Shapes:
         return row
 
     def without(self, known: "Shapes") -> "Shapes":
-        """The rows not in `known`, matched by WKB. Identical rows are always suspects together."""
+        """The rows not in `known`. Matching by WKB is safe: duplicates are all suspects or none."""
         seen = set(zip(known.table["wkb"], known.in_batch.tolist(), strict=True))
         own = zip(self.table["wkb"], self.in_batch.tolist(), strict=True)
         return self[np.array([key not in seen for key in own], dtype=bool)]

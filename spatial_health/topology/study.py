@@ -1,4 +1,4 @@
-"""Decides which topology faults a run searches for: declared ones, and a coverage's new ones."""
+"""Decides which topology faults to report: all of a declared kind, and new ones in a coverage."""
 
 from collections.abc import Collection, Generator, Iterator, Sequence
 from contextlib import closing
@@ -63,7 +63,7 @@ class Study:
     faults: list[Fault]
     expected: Collection[Kind]
     compared: Collection[Kind] = ()
-    """The kinds for which `faults` has only the new ones."""
+    """The kinds that were compared with the earlier edition, so `faults` has only new ones."""
     coverage: Coverage | None = None
     """The summary to store for the next edition."""
     usual: Sequence[Fault] = ()
@@ -78,7 +78,7 @@ def of_snapshot(
     watched: Collection[Kind],
     remember: bool,
 ) -> Study:
-    """Find all faults of the `expected` kinds and, in a coverage, the new ones of the `watched` kinds."""
+    """Find all faults of `expected` kinds and, in a coverage, the new ones of `watched` kinds."""
     was_coverage = watched and earlier and (isinstance(earlier, Coverage) or earlier.typical_area)
     compared = set(watched) if was_coverage else set()
     search = batch.search
@@ -109,7 +109,7 @@ def of_increment(
     expected: Collection[Kind],
     search: Search,
 ) -> Study:
-    """Find the batch's faults against the reference, ignoring the reference rows that it replaces."""
+    """Find the faults that the batch adds to the reference. Rows replaced by id are left out."""
     replaced = {
         text
         for chunk in (batch.chunks(attributes=True) if id_column else ())

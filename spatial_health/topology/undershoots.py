@@ -1,4 +1,4 @@
-"""Line ends that stop just short of another row's line."""
+"""Finds undershoots: line ends that stop just short of another row's line."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from spatial_health.topology.faults import Fault, Search
 from spatial_health.topology.shapes import Shapes
 
 TOUCHING_METERS = 0.01
-"""Closer ends count as touching: rounding makes a snapped end miss its segment slightly."""
+"""An end this close to a line touches it, since rounding moves a snapped end slightly off."""
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Ends:
         return np.column_stack([self.points - self.reach, self.points + self.reach])
 
     def undershoots(self, lines: Shapes, search: Search) -> Iterator[Fault]:
-        """`lines` are the suspects, followed by every other row that is near an end."""
+        """Yield the undershoots. `lines` must be the suspects, then the other rows near an end."""
         geometries = lines.geometries
         scales = ground.metres_per_unit(search.frame, self.points)
         tree = shapely.STRtree(geometries)

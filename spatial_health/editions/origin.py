@@ -55,7 +55,7 @@ class Origin:
         return columns.taken(both, np.argsort(np.argsort(sources >= 0, kind="stable")))
 
     def _split(self, rows: Indices | None) -> tuple[Indices, Indices, Indices]:
-        """Returns (indices in the base, 0 if own; where the own rows are; their own-row indices)."""
+        """Each row's base index (0 if own), then the own rows' indices in `rows` and in `own`."""
         sources = self.sources.copy() if rows is None else self.sources.take(rows)
         is_own = self.own if rows is None else np.flatnonzero(sources < 0)
         in_own = -1 - sources[is_own]

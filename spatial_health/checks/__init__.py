@@ -1,7 +1,7 @@
-"""Finds the installed checks, and runs one.
+"""Finds the installed checks and runs them.
 
-Options are validated, and a scan is started, without importing the built-in checks. They need
-numpy, which a DAG parse must not load.
+The built-in checks are imported lazily, so options can be validated and a scan started without
+them. They import numpy, which must not be loaded while Airflow parses a DAG.
 """
 
 from collections import Counter
@@ -43,14 +43,14 @@ BUILT_IN = (
     "rules",
     "links",
 )
-"""Their modules, in the order in which reports list them."""
+"""The module names of the built-in checks, in report order."""
 MEASURES = COUNTS, FAULTS, PLACES, edition.EDITION, COLUMNS
 ENTRY_POINT_GROUP = "spatial_health.checks"
 
 
 @cache
 def plugins() -> tuple[Check, ...]:
-    """The checks of other packages. One that does not load stops every run."""
+    """Load the checks that other packages register. Raises `ConfigError` if one fails to load."""
     found = []
     for entry in sorted(entry_points(group=ENTRY_POINT_GROUP), key=lambda entry: entry.name):
         try:
@@ -98,7 +98,7 @@ def _measures_with(checks: Iterable[Check]) -> tuple[Measure[Any], ...]:
 
 
 def request(id_column: str | None, limits: Mapping[str, float], *, compares: bool) -> Request:
-    """What to measure of a source. A small sample of its rows is enough where they can only warn."""
+    """Say what a source must measure. A small row sample is enough if duplicates can only warn."""
     is_exact = compares or any(f"max_{name}" in limits for name in OF_DUPLICATES)
     rows = edition.MOST_ROWS if is_exact else edition.ROWS_FOR_A_GLANCE
     size = edition.MOST_BYTES if is_exact else edition.BYTES_FOR_A_GLANCE

@@ -1,4 +1,4 @@
-"""Is a column gone, of another type, or emptied? Do the expectations hold?"""
+"""The `attributes` check: finds missing, retyped or emptied columns, and applies `expect`."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -38,7 +38,7 @@ def _against_earlier(evidence: Evidence) -> Finding:
     snapshot = evidence.load == "snapshot"
     if COLUMNS not in batch:
         return Finding.not_evaluated("not for this kind of data")
-    # A snapshot follows its latest edition. A feed follows all its recent batches.
+    # Compare a snapshot with its latest edition only, and a feed with all its recent batches.
     profiles = [past.profile for past in evidence.recorded.batches if COLUMNS in past.profile]
     reference, is_published = evidence.reference, False
     if snapshot and profiles:
@@ -72,7 +72,7 @@ def _against_earlier(evidence: Evidence) -> Finding:
 
 
 def _new_columns(evidence: Evidence, profiles: Sequence[Profile]) -> Iterator[str]:
-    """They may be personal data, which nobody meant to publish."""
+    """Warn about new columns, which may hold personal data that nobody meant to publish."""
     batch = evidence.batch
     renamed = evidence.changes.renamed_columns if evidence.changes else {}
     names = [*batch[COLUMNS].by_name]
@@ -84,7 +84,7 @@ def _new_columns(evidence: Evidence, profiles: Sequence[Profile]) -> Iterator[st
 
 
 def _text_among_numbers(evidence: Evidence, earlier: Profile) -> Iterator[str]:
-    """Examples of what has turned a column of numbers or times into one of text."""
+    """Sample the text values in columns that held only numbers or times in `earlier`."""
     edition = edition_of(evidence.batch)
     for name, own in emptied.counterparts(evidence, earlier).items():
         if edition and own in edition.attributes and _meant(earlier, name) <= {"number", "time"}:
@@ -105,7 +105,7 @@ def _gone_or_retyped(evidence: Evidence, profiles: Sequence[Profile]) -> Iterato
         then = [profile[COLUMNS].by_name.get(name) for profile in profiles]
         if own is None and all(then):
             share = min(f.filled / g.features for f, g in zip(then, profiles, strict=True) if f)
-            # A column that had few values may be empty by chance, and JSON then leaves it out.
+            # A sparse column may be all null by chance in a feed's batch, and JSON then omits it.
             if share == 1 or share * batch.features > FEW or (share and not sampled):
                 renamed = evidence.changes.renamed_columns.items() if evidence.changes else ()
                 fate = next((f"now called {n!r}" for n, was in renamed if was == name), "gone")
@@ -122,7 +122,7 @@ def _gone_or_retyped(evidence: Evidence, profiles: Sequence[Profile]) -> Iterato
 
 
 def _fell_back(earlier: Profile, name: str, evidence: Evidence, own: str) -> bool:
-    """Whether a column that used to be loaded now holds only what the table's default gave it."""
+    """Whether a column that was loaded in `earlier` holds only the table's default value."""
     if own in evidence.declared.private_columns or not evidence.recorded.batches:
         return False
     batch = evidence.batch
@@ -132,7 +132,7 @@ def _fell_back(earlier: Profile, name: str, evidence: Evidence, own: str) -> boo
 
 
 def _meant(profile: Profile, column: str) -> set[str]:
-    """The kinds of value that a column has, whatever type its format declares. A mixture is text."""
+    """A column's type, inferred from its values where possible. Mixed values count as text."""
     if (edition := edition_of(profile)) and column in edition.attributes:
         names = "", "number", "time", "text"
         if found := {names[kind] for kind in {*sample(edition, column).kinds.tolist()}} - {""}:

@@ -1,4 +1,4 @@
-"""What a check is, and what it gives back."""
+"""The types that every check uses: `Check` itself, and the `Finding` that it returns."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -37,20 +37,20 @@ class Thresholds(BaseModel):
 
 @dataclass(frozen=True)
 class Mark:
-    """The rows of a chunk that a check singles out, and why."""
+    """The rows that a check flags in one chunk, with the reason."""
 
     indices: "Indices"
     reason: str
     offends: bool = True
-    """Whether they go on the map and into the file of offenders."""
+    """Whether the rows are offenders, shown on the map and listed in the offenders file."""
     misplaced: bool = False
-    """Whether the diagnosis is to treat them as lying in the wrong place."""
+    """Whether the diagnosis should treat the rows as having wrong coordinates."""
     left_out: bool = True
-    """Whether the batch may go on without them. Not if they only differ from what came before."""
+    """Whether to drop the rows from the clean rows. False for rows that have merely changed."""
     condition: Flag | None = None
-    """What they break."""
+    """The condition that the rows violate."""
     of_edition: bool = False
-    """Whether they are rows of the edition, as in the finding's `named`."""
+    """Whether the mark comes from one of the row sets in `Finding.named`."""
 
 
 Marker = Callable[["Rows"], Iterable[Mark]]
@@ -61,7 +61,7 @@ def chained(*markers: Marker | None) -> Marker:
 
 
 def count_of(what: str, count: int, maximum: int | None = 0) -> Measurement:
-    """The metric `gis.spatial.WHAT_count`. A batch's is the sum of its items'."""
+    """Build the metric `gis.spatial.<what>_count`, which is summed over a batch's items."""
     metric = f"gis.spatial.{what}_count"
     return Measurement(metric=metric, value=count, maximum=maximum, additive=True)
 
@@ -73,38 +73,38 @@ class Finding:
     message: str
     measurements: Sequence[Measurement] = ()
     counts: Mapping[str, int] = field(default_factory=dict)
-    """Offending rows by reason."""
+    """Maps each reason to its number of offending rows."""
     offenders: Sequence[Offender] = ()
     between_rows: Sequence[Offence] = ()
-    """Faults with a shape of their own, such as overlaps."""
+    """Faults that have their own geometry, such as overlaps and gaps."""
     named: "Sequence[Named]" = ()
-    """The offenders that were found in an edition, the absent ones too."""
+    """The offenders as row indices into editions, including rows that the batch has lost."""
     columns: Sequence[ColumnView] = ()
     examples: Sequence[str] = ()
-    """Values of rows. They reach only those who could read the data, so no message may have any."""
+    """Sample values. Only readers of the data may see them, so keep them out of messages."""
     changes: RowChanges | None = None
     numbers: Mapping[str, float] = field(default_factory=dict)
-    """What the ledger keeps, for later limits to follow."""
+    """Values to store in the ledger, by key. Later limits are learned from them."""
     unusual: Sequence[str] = ()
-    """Those of them that are past their limits."""
+    """The keys in `numbers` whose values breached their limits."""
     causes: Sequence[Cause] = ()
     """Shown only on a breach."""
     marker: Marker | None = None
-    """Picks out every offending row, where the rows are read again."""
+    """Flags all offending rows, chunk by chunk, when the batch is read again."""
     warnings: Sequence[str] = ()
     next_step: str | None = None
     """Shown only on a breach."""
     breached: bool = False
-    """Set it for a breach that no measurement shows."""
+    """Set this to report a breach that has no measurement."""
     verdict: Verdict = Verdict.SKIP
     """The verdict of a breach, unless the dataset's `on_breach` gives another."""
     at_least: Verdict = Verdict.WARN
     """The mildest verdict that `on_breach` may give."""
     waived: bool = False
-    """Whether a breach only warns and alerts nobody, as while a baseline is new."""
+    """If true, a breach only warns and sends no alert, for example while a baseline is new."""
     evaluated: bool = True
     about_place: bool = False
-    """Whether a breach calls for the diagnosis, which looks for wrong coordinates."""
+    """Whether a breach should trigger the diagnosis of wrong coordinates."""
 
     @classmethod
     def not_evaluated(cls, reason: str, *warnings: str, **more: Any) -> "Finding":
@@ -114,7 +114,7 @@ class Finding:
     def of_flag(
         cls, flag: Flag, evidence: Evidence, *, metric: str, max_ratio: float, next_step: str
     ) -> "Finding":
-        """Limits the share of rows that `flag` picks. Count, offenders and map all come from it."""
+        """Build a finding that breaches if `flag` matches more than `max_ratio` of the rows."""
         found = evidence.batch[flag]
         features = evidence.batch.features
         if not features:
@@ -172,12 +172,12 @@ class Check:
 
     name: str
     measures: Sequence[Measure[Any]]
-    """Where a profile lacks the state of one of these, the check is not evaluated."""
+    """The measures that the check needs. It is not evaluated if the profile lacks one."""
     thresholds: type[Thresholds]
     evaluate: Callable[[Evidence, Any], Finding]
     also_measures: Sequence[Measure[Any]] = ()
-    """Measured too, but the check does without them."""
+    """Further measures to compute. The check is not evaluated without these either."""
     conditions: Callable[[Evidence, Any], Iterable[Condition]] | None = None
-    """What is to be evaluated on each row, once the batch's profile is known."""
+    """Returns the row conditions to evaluate. It is called after the batch is profiled."""
     needs_geometry: bool = True
-    """If so, it is not evaluated on a plain table."""
+    """If true, the check is not evaluated on a table without geometry."""

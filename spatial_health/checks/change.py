@@ -1,4 +1,4 @@
-"""Is a part missing, moved, coarser or of another kind than before? Is a feed's batch unusual?"""
+"""The `change` check: finds lost, moved or degraded rows, and unusual batches of a feed."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -52,7 +52,7 @@ def _numbers(evidence: Evidence) -> Iterator[Number]:
 
 
 def _stale(evidence: Evidence) -> Iterator[Number]:
-    """A copy of an old edition. To undo the last one is a correction, and live data may recur."""
+    """Detect a copy of an old edition. Undoing the last one is allowed, and live data may recur."""
     twin = evidence.recorded.identical_to
     recent = [past.batch for past in evidence.recorded.batches[:2]]
     changes = evidence.changes if evidence.reference_batch and evidence.steps == 1 else None
@@ -70,7 +70,7 @@ def _of_feed(evidence: Evidence) -> Finding:
     if not evidence.has_ledger:
         return Finding.not_evaluated(_FIRST_OF_FEED)
     found = finding_of(judge(evidence, _numbers), "nothing is unusual for this feed")
-    if not evidence.recorded.batches:  # its numbers still start the history
+    if not evidence.recorded.batches:  # the ledger still needs its numbers, to start the history
         return Finding.not_evaluated(_FIRST_OF_FEED, numbers=found.numbers)
     rows = evidence.batch.rows
     is_sample = evidence.edition.rate < 1
@@ -98,7 +98,7 @@ def _of_snapshot(evidence: Evidence) -> Finding:
     if not changes.exact:
         summary += f" (from a sample of {plural(len(changes.after), 'row')})"
     breached = {each.number.name for each in judged if each.breached}
-    # Wrong coordinates can keep their box, and then look like rows that were all replaced.
+    # Wrong coordinates may keep the same bounding box, and look as if most rows were replaced.
     few_stayed = 2 * (changes.paired - (~(changes.metres <= METRES)).sum()) < len(changes.after)
     about_place = bool(breached and (few_stayed or breached.intersection(_WRONG_PLACE)))
     found = finding_of(judged, summary)

@@ -1,4 +1,4 @@
-"""The numbers of `change` for a batch that is a part of its dataset."""
+"""The signals of the `change` check for a batch of a feed."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -31,7 +31,7 @@ def numbers(evidence: Evidence) -> Iterator[Number]:
     if not ((feed := Feed(batch, earlier)).earlier and len(feed.batch)):
         return
     if len(feed.earlier) < FEWEST_BATCHES or len(feed.batch) < SEVERAL or feed.moves_on:
-        # That is too little for a learned limit, but not for one that is set.
+        # There is too little comparable data for a learned limit, but a user's threshold applies.
         yield from (n for n in (_place(batch, feed) if stated else ()) if n.limit_name in stated)
         return
     yield from _place(batch, feed)
@@ -40,7 +40,7 @@ def numbers(evidence: Evidence) -> Iterator[Number]:
         feed = Feed(batch, earlier, oldest.in_crs(batch.frame))
         is_known = len(feed.known[0]) >= SEVERAL
         for number in _place(batch, feed, since_batch(past.batch.id)) if is_known else ():
-            # Two single batches may differ much by chance. Only this number's history shows it.
+            # Two single batches can differ a lot by chance, so only warn until there is history.
             history = evidence.seen(key_of(evidence, number.key))
             yield replace(number, holds=len(history) >= FEWEST_BATCHES)
 
@@ -51,11 +51,11 @@ def _resent(evidence: Evidence) -> Iterator[Number]:
     twin = evidence.recorded.identical_to
     if not (earlier or twin):
         return
-    # A load may stamp its rows, so an id at the same place is the same row too.
+    # A load may add a timestamp to each row, so match rows by id and location, not by values.
     by_id = len(earlier) > 1 and all(edition.id_column for edition in (batch, *earlier[:2]))
-    # Unless many ids recur at the same places, as those of a feed's stations do.
+    # But not if ids normally recur at the same location, as those of weather stations do.
     by_id = by_id and sent_before(earlier[0], earlier[1], by_id=True).mean() < LARGE
-    # A row that is found in a sample of an earlier batch stands for several.
+    # Weight each match: if the earlier batch was sampled, one match stands for several rows.
     seen = (
         {twin: np.ones(len(batch))}
         if twin
@@ -100,7 +100,7 @@ def _place(batch: Edition, feed: Feed, since: str = "") -> Iterator[Number]:
         value = max(0, metres / max(before, DRIFT_METERS / 2) - 1)
         return Number("displacement_factor", value, lambda _: explained, part + in_all)
 
-    # Rows that recur at the same places show a shift by the first, and scattered ones by the second.
+    # "gap" detects a shift in feeds with fixed locations, and "move" in feeds with scattered ones.
     if len(feed.earlier) > 1:
         yield displacement(
             "gap", "half of the rows lie over {} from any earlier row", *feed.distances()
@@ -112,8 +112,8 @@ def _place(batch: Edition, feed: Feed, since: str = "") -> Iterator[Number]:
     explained = Explanation(
         says, [Named(feed.latest, gone, "was where there is no row now", absent=True)]
     )
-    # One batch shows less of what is usual than several.
+    # `since` means a comparison with one batch, which is noisier, so shrink the sample size.
     rows = min(len(feed.batch), int(np.median([*map(len, feed.known)]))) // (3 if since else 1)
-    # Events such as fires come in clusters, and leave other areas silent in every batch.
+    # Clustered events, such as fires, leave different areas empty in every batch.
     noise = limits.MARGIN * feed.usual_silence() if share > NOTICEABLE else 0
     yield Number("silent_ratio", share, lambda _: explained, in_all.strip(), rows=rows, noise=noise)

@@ -1,4 +1,4 @@
-"""The signals of `change` on the rows of a snapshot that are gone, moved, doubled or renamed."""
+"""The signals of the `change` check for a snapshot's lost, moved, duplicated or re-keyed rows."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -20,7 +20,7 @@ from spatial_health.compare.shift import direction_of
 from spatial_health.geo.arrays import Indices, Mask
 
 _RESURVEY_METERS = 20
-"""A new survey may move a street's rows this far."""
+"""A new survey can move the rows along a street by up to this distance."""
 _LIMITS_ON_LOSSES = "max_rows_lost_ratio", "count_tolerance"
 _LIMITS_ON_MOVES = {f"max_{n}_ratio" for n in ("moved", "region_moved", "jumped", "ids_swapped")}
 _JUMPS = (
@@ -31,7 +31,7 @@ _JUMPS = (
 
 
 def numbers(evidence: Evidence, changes: Changes) -> Iterator[Number]:
-    """Those that point to a specific cause come first."""
+    """Yield the signals, starting with those that point to a specific cause."""
     pairs = partial(of_pairs, changes)
     thresholds = evidence.thresholds
     if changes.ids:
@@ -39,7 +39,7 @@ def numbers(evidence: Evidence, changes: Changes) -> Iterator[Number]:
         yield pairs("ids_changed_ratio", changes.renamed, says, "has a new id")
     if not evidence.batch.has_geometry:
         lost, removed = _losses(evidence, changes)
-        # Without a key, a row that was edited cannot be told from one that was replaced.
+        # Without a key, an edited row looks like a removal plus an addition, so use the net loss.
         yield from (lost, removed, _missing(evidence, changes, None)) if changes.key else [lost]
         return
     drift = Limits.model_validate(thresholds).max_drift_meters
@@ -47,12 +47,12 @@ def numbers(evidence: Evidence, changes: Changes) -> Iterator[Number]:
         drift = min(drift, _RESURVEY_METERS)
     moving = changes.metres > max(drift, _RESURVEY_METERS)
     unclaimed = np.ones_like(moving)
-    if (shift := changes.shift) and shift.metres > drift:  # `extent` names these rows
+    if (shift := changes.shift) and shift.metres > drift:  # the `extent` check reports these
         unclaimed[shift.pairs] = False
     away = fates.left_their_place(changes, (unclaimed | is_limited) & (changes.metres > drift))
 
     def counted(name: str) -> Mask:
-        """Each moved row counts for the first signal that fits it. A threshold counts them all."""
+        """Mask the moves that no earlier signal claimed, or all moves if `max_<name>` is set."""
         return np.asarray(moving & (unclaimed | (f"max_{name}" in thresholds)))
 
     if changes.ids:
@@ -89,14 +89,14 @@ def _of_group(
     block: where.Group | None,
     describe: Callable[[where.Group], tuple[str, Named]],
 ) -> Number:
-    """The share of the earlier rows in the largest group that has the event."""
+    """The share of earlier rows in the largest group (by area, value or order) within `event`."""
     before, thresholds = changes.before, evidence.thresholds
-    # Where new rows take the place of old ones, as in the last week's events, the old end together.
+    # In a rolling window, such as the last week's events, old rows normally expire together.
     is_rolling = bool(evidence.turnover) or changes.turnover >= limits.LIVE_TURNOVER
     is_rolling |= fates.slides(changes)
     is_replaced = is_rolling and 2 * len(changes.gained) >= len(event)
     min_rows = signals.min_rows(name, len(before), thresholds)
-    # A user who allows some loss has allowed it for the last rows of a file too.
+    # If the user allows some loss, look only for spatial holes, not groups by value or order.
     if name == "region_missing_ratio" and thresholds.keys() & _LIMITS_ON_LOSSES:
         min_rows = len(before)
     described = where.find(
@@ -121,7 +121,7 @@ def _missing(evidence: Evidence, changes: Changes, block: where.Group | None) ->
         return "are gone", Named(changes.before, group.rows, "gone", absent=True)
 
     number = _of_group(evidence, changes, "region_missing_ratio", changes.lost, block, describe)
-    # Events come in clusters, and expire so too.
+    # In a live snapshot, events arrive in clusters and also expire in clusters.
     return replace(number, noise=evidence.turnover / 2, kind=None if block else "rows_missing")
 
 
@@ -129,7 +129,7 @@ def _groups(evidence: Evidence, changes: Changes, away: Mask, moving: Mask) -> I
     before = changes.before
     after = changes.after
     of_group = partial(_of_group, evidence, changes)
-    # The three signals have one allowance, but each may have its own threshold.
+    # The three signals share a default allowance, but each can have its own threshold.
     missing, moved, doubled = (
         signals.min_rows(f"region_{kind}_ratio", len(before), evidence.thresholds)
         for kind in ("missing", "moved", "doubled")
@@ -139,7 +139,7 @@ def _groups(evidence: Evidence, changes: Changes, away: Mask, moving: Mask) -> I
     hole = partial(where.in_a_block, before, marked=emptied, among=left)
     yield _missing(evidence, changes, hole(changes.lost, missing))
 
-    # The centres of rows that were redrawn together move alike too, but not as far as they reach.
+    # Redrawing shifts a shape's centre, so a reshaped row counts only if it moved past its radius.
     moving = moving & (~changes.reshaped | away)
     together = where.in_a_block(before, changes.old[moving], moved, moves=changes.vectors[moving])
     scattered = hole(changes.old[away], moved)
@@ -175,7 +175,7 @@ def _losses(evidence: Evidence, changes: Changes) -> Iterator[Number]:
     def explain(typical: float) -> Explanation:
         return Explanation(says, [Named(before, lost, "gone", absent=True)])
 
-    # A user who allows some loss has allowed it for both of these.
+    # A user's limit on lost rows also sets the least allowance for `removed_ratio`.
     threshold = next((name for name in _LIMITS_ON_LOSSES if name in evidence.thresholds), "")
     by_chance = count_noise(evidence, lower=True)
     net = (len(lost) - replaced) / rows

@@ -1,4 +1,4 @@
-"""The signals of `change` on what the geometries are like."""
+"""The signals of the `change` check for geometry type, precision, heights, size and detail."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -22,13 +22,13 @@ from spatial_health.geo.arrays import Floats, Indices, Mask
 from spatial_health.geo.crs import horizontal
 
 _REVERSED = 0.45
-"""As a share of a circle."""
+"""A line is reversed if it turned by more than this fraction of a circle (0.5 is 180°)."""
 _GRIDS = {True: range(FINE_DECIMALS), False: range(-3, 0)}
-"""The decimals of grids of about 10 m and coarser, in degrees and in metres."""
+"""Maps "is in degrees" to the decimal places that mean rounding to about 10 m or coarser."""
 
 
 def shares(evidence: Evidence) -> Iterator[Number]:
-    """The shares of the batch's rows that have some trait."""
+    """Yield the share of rows with each geometry type, with rounded coordinates, and without Z."""
     batch = evidence.edition
     placed = max(1, int(np.count_nonzero(batch.placed)))
 
@@ -40,7 +40,7 @@ def shares(evidence: Evidence) -> Iterator[Number]:
             return Explanation(message, [Named(batch, evidence.changed(picked), reason)])
 
         def count(edition: Edition) -> int:
-            """As if every row had a geometry, so that filling one in changes no share."""
+            """Scale the count up to all rows, so that null geometries do not affect the share."""
             return round(
                 np.count_nonzero(picks(edition))
                 / (np.count_nonzero(edition.placed) / len(edition) or 1)
@@ -56,7 +56,7 @@ def shares(evidence: Evidence) -> Iterator[Number]:
         says = f"have coordinates rounded to {plural(decimals, 'decimal') if degrees else grid}"
         yield share("rounded_ratio", grid, partial(_rounded, decimals), says)
     if evidence.is_increment:
-        if degrees:  # as when a decimal comma cuts one of them short
+        if degrees:  # a decimal comma can truncate x or y to an integer
             says = "have a whole number of degrees for x or y"
             yield share("rounded_ratio", "one axis", _has_whole_axis, says)
         says = "have no heights"
@@ -84,13 +84,13 @@ def _once_a_place(rows: Mask, edition: Edition) -> Mask:
 
 
 def numbers(evidence: Evidence, changes: Changes) -> Iterator[Number]:
-    """Of the rows that a snapshot and its reference both have."""
+    """Yield the signals for rows that are in both the snapshot and its reference."""
     pairs = partial(of_pairs, changes)
     plain = np.minimum(*changes.of_pairs("vertices")) > 0
     yield pairs("heights_changed_ratio", *_other_heights(changes, plain), "has other heights")
     yield pairs("reversed_ratio", changes.turns > _REVERSED, "now run the other way", "reversed")
     fewer = plain & np.greater(*changes.of_pairs("parts"))
-    if fewer.any():  # parts that were joined, or became rows of their own, are not lost
+    if fewer.any():  # parts that were merged, or split off as new rows, are not lost
         old, new = changes.old[fewer], changes.new[fewer]
         smaller = changes.after.sizes(new) < (1 - TOLERANCE) * changes.before.sizes(old)
         fewer[fewer] = (smaller | (changes.before.dimensions[old] == 0)) & ~changes.redivided[0][
@@ -102,7 +102,7 @@ def numbers(evidence: Evidence, changes: Changes) -> Iterator[Number]:
 
 
 def _other_heights(changes: Changes, plain: Mask) -> tuple[Mask, str]:
-    """A height that doubles or halves, and changes by over a metre, is no new survey."""
+    """Mask the pairs whose height was lost, or changed by over a factor of 2 and over 1 m."""
     heights = changes.of_pairs("height")
     then, now = (np.abs(np.nan_to_num(own)) for own in heights)
     is_far = (np.abs(now - then) > 1) & (np.maximum(now, then) > 2 * np.minimum(now, then))
@@ -115,9 +115,9 @@ def _other_heights(changes: Changes, plain: Mask) -> tuple[Mask, str]:
 
 
 def _redrawn_alike(evidence: Evidence, changes: Changes, moved: Mask) -> Iterator[Number]:
-    """A group of rows whose shapes have all changed in one way. People redraw scattered ones."""
+    """Find groups of rows reshaped in the same way. Manual edits would be scattered instead."""
     before = changes.before
-    # A bow tie's area is meaningless.
+    # Skip split or merged rows, and invalid ones: a self-intersecting polygon has no true area.
     moved = moved & ~changes.redivided[0][changes.old] & (before["invalid", changes.old] == 0)
     holes, vertices, sizes = (changes.of_pairs(fact) for fact in ("holes", "vertices", "size"))
     same_facts = (changes.metres == 0) & np.isclose(*sizes, RELATIVE, 0) & ~changes.reshaped
@@ -150,7 +150,7 @@ def _measured(edition: Edition, rows: Indices) -> Floats:
 
 
 def _totals(changes: Changes, plain: Mask) -> Iterator[Number]:
-    """Removed and added rows are left out of the totals, so that they cannot hide a loss."""
+    """Compare total size and vertex count. Skip added and removed rows, which can hide a loss."""
     sizes = changes.of_pairs("size")
     before = changes.before
     after = changes.after
@@ -158,7 +158,7 @@ def _totals(changes: Changes, plain: Mask) -> Iterator[Number]:
     resized &= changes.moved
     moved = plain & resized
     is_same = ~changes.fresh(resized)
-    # The other shapes add the same to both totals, so only the later edition's are read.
+    # Unchanged shapes add the same to both totals, so read them from the later edition only.
     parts = (_measured(after, some[is_same[some]]) for some in in_chunks(len(after)))
     each = np.array(
         [(*own.sum(1), own[1].max(initial=0), np.count_nonzero(own[2])) for own in parts]
@@ -181,7 +181,7 @@ def _totals(changes: Changes, plain: Mask) -> Iterator[Number]:
         return Number(name, max(0, float(value)), explain)
 
     if then[at := int(then[1] > 0)]:
-        # Two rows that are redrawn are no fault of a program, however large they are.
+        # Ignore the two largest losses and the two largest gains, which may be manual edits.
         each_pair = np.array([own[moved] for own in sizes])
         ranked = each_pair[
             :, np.argsort(np.diff(each_pair, axis=0)[0]) if changes.paired > SEVERAL else []
@@ -193,7 +193,7 @@ def _totals(changes: Changes, plain: Mask) -> Iterator[Number]:
         yield number("size_lost_ratio", 1 - max(low, kept), "size", says, "smaller")
         yield number("size_growth_factor", min(high, kept) - 1, "size", says, "larger")
     yield from _largest_polygon(changes, resized, each[:, -2].max())
-    if then[2] > 2 * (rows + old.sum()):  # merging rows lowers their vertices too
+    if then[2] > 2 * (rows + old.sum()):  # merging rows removes vertices, so compare per row
         kept = now[2] / then[2] * max(1, (rows + old.sum()) / max(rows + new.sum(), 1))
         says = f"{percent(now[2] / then[2])} of their vertices"
         yield number("detail_lost_ratio", 1 - kept, "vertices", says, "has fewer vertices")
@@ -204,7 +204,7 @@ def _largest_polygon(changes: Changes, resized: Mask, unchanged: float) -> Itera
     new = np.concatenate([changes.new[resized], changes.added])
     areas = _measured(changes.before, old)[1], _measured(changes.after, new)[1]
     then, now = (float(own.max(initial=unchanged)) for own in areas)
-    if then:  # where rows were merged, the largest may be as large as all that it took over
+    if then:  # subtract the area of merged rows, since a merge rightly makes a larger polygon
         merged = float(areas[0][changes.redivided[0][old]].sum())
         says = f"the largest polygon is {figure(now / then)} times as large as the largest was"
         larger = Named(

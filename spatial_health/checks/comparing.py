@@ -19,7 +19,7 @@ NO_EARLIER_ROWS = "there are no earlier rows to compare with"
 
 
 def rows_of(edition: Edition, count: int) -> str:
-    """Some of its rows, as a count and a share of the whole batch."""
+    """Format `count` rows, scaled up if the edition is a sample, as in "38 rows (6.2%)"."""
     rows = plural(edition.in_all(count), "row")
     return f"{about(edition.rate < 1)}{rows} ({percent(count / len(edition))})"
 
@@ -34,7 +34,7 @@ def of_pairs(
     misplaced: bool = False,
     **more: Any,
 ) -> Number:
-    """The share of the earlier rows that are in these pairs. `reason` labels each offender."""
+    """Build the number `pairs.sum() / earlier rows`. `reason` labels each offender."""
     before = changes.before
     count = int(pairs.sum())
 
@@ -57,11 +57,11 @@ def of_share(
     excess: bool = False,
     **fields: Any,
 ) -> Number:
-    """A share of the rows that good data has too. `explain` is given the earlier share.
+    """Build a number for a share that good data has too. `explain` receives the earlier share.
 
-    A feed has a usual level of it. In a snapshot it is judged by how far it has risen, so the
-    reference's level is always allowed. With `excess`, the metric is that rise, and not the share.
-    `fields` are the number's. Its `level` and `rows` apply only to a feed.
+    In a feed, the share is a level. In a snapshot, only its rise over the reference is judged.
+    With `excess`, the metric reports that rise instead of the share.
+    `fields` are passed to `Number`, but `level` and `rows` apply only to a feed.
     """
     changes, batch = evidence.changes, evidence.edition
     rows = len(batch)
@@ -78,14 +78,14 @@ def of_share(
         rise := max(0, share - level),
         lambda _: explain(earlier / len(changes.before)),
         noise=limits.sampling_noise(level * (1 - level) * min(fresh, rows)) / rows,
-        swing=min(level, 1 - level) / 2 * excess,  # a layer of several kinds may gain rows of one
+        swing=min(level, 1 - level) / 2 * excess,  # a mixed layer may gain rows of just one type
         shown=lambda value, _: value if excess else value + share - rise,
         **fields,
     )
 
 
 def count_noise(evidence: Evidence, *, lower: bool) -> dict[str, Any]:
-    """The sampling noise of a snapshot's row count, and its swing if it is live, both as shares."""
+    """The `noise` of a snapshot's row count, and its `swing` if it is live, as shares of it."""
     if not (changes := evidence.changes):
         return {}
     then, now = len(changes.before), len(changes.after)
@@ -97,7 +97,7 @@ def count_noise(evidence: Evidence, *, lower: bool) -> dict[str, Any]:
 
 
 def incremental_hint(evidence: Evidence) -> str:
-    """What to add to a snapshot's breach if it may be an increment under the wrong name."""
+    """A hint to append to a snapshot's breach if the batch may really belong to a feed."""
     comparison = evidence.reference and geodesy.compare(evidence.batch, evidence.reference)
     if comparison and comparison.reach(margin=0) <= DRIFT_METERS:
         return ". It lies wholly inside the reference: if every batch is only a part, load is incremental"

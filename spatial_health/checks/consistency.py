@@ -1,4 +1,4 @@
-"""Is a raster or point-cloud tile unlike the others or its earlier edition, on top of another, or missing?"""
+"""The `consistency` check: finds raster or point-cloud tiles that are odd, stacked or missing."""
 
 import math
 from collections import Counter
@@ -79,12 +79,12 @@ def _alike(one: str | float, other: str | float) -> bool:
 def _odd_traits(
     tiles: Sequence[Tile], earlier: Sequence[Tile], repacked: Collection[str]
 ) -> Iterator[Odd]:
-    """What was accepted before is usual; without that, what most tiles have.
+    """Find tiles whose metadata differs from the earlier tiles', or else from the most common.
 
-    A tile with a new scale or offset may be stored in another way: its real values are judged.
+    `repacked` tiles have a new scale or offset, so their data type and nodata value may change.
     """
     for trait in dict.fromkeys(name for tile in tiles for name in tile.traits):
-        # A pixel's size is in the units of its CRS.
+        # Pixel sizes are in CRS units, so they are comparable only within one CRS.
         peers = [t for t in earlier if trait != "pixel size" or same(t.crs, tiles[0].crs)]
         known, own = (
             Counter(t.traits[trait] for t in ts if trait in t.traits) for ts in (peers, tiles)
@@ -92,7 +92,7 @@ def _odd_traits(
         usual = [value for value, _ in known.most_common() or own.most_common(1)]
         odd = {value for value in own if not any(_alike(value, other) for other in usual)}
         if len(own) == 1 and [UNDECLARED] in ([*own], usual):
-            continue  # all tiles have begun or ceased to declare it, which changes no value
+            continue  # all tiles started or stopped declaring the trait, which changes no value
         for tile in (tile for tile in tiles if tile.traits.get(trait) in odd):
             now, then = (
                 v if isinstance(v, str) else f"{v:g}" for v in (tile.traits[trait], usual[0])
@@ -102,7 +102,7 @@ def _odd_traits(
 
 
 def _unpacked(pair: Pair) -> Iterator[Odd]:
-    """A band whose scale or offset is gone, if that would bring its values back to their range."""
+    """Find bands that lost their scale or offset: reapplying it would restore their range."""
     for now, then in pair.bands:
         lost = {"scale": now.scale == 1 != then.scale, "offset": now.offset == 0 != then.offset}
         if any(lost.values()) and now.scale and now.value_range and then.value_range:
@@ -126,7 +126,7 @@ def _odd_contents(evidence: Evidence, earlier: Sequence[Tile], limits: Limits) -
 
 
 def _on_top(mosaic: Mosaic, count: int, reference: Sequence[Tile]) -> list[tuple[Tile, Tile]]:
-    """Where half of the tiles or more lie on others, they are a series in time or by band."""
+    """Pairs of stacked tiles, unless stacking is normal here, as in a time series or band files."""
     found = [*mosaic.on_top()]
     if not reference:
         return found if 2 * len(found) < count else []

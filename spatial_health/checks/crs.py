@@ -1,4 +1,4 @@
-"""Is every feature in the expected CRS, and can its coordinates be in it?"""
+"""The `crs` check: is each feature in the expected CRS, with coordinates possible in that CRS?"""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -28,7 +28,7 @@ class _Mismatch(NamedTuple):
     example: Row | None
     next_step: str
     of_label: bool = False
-    """Whether the label is what is wrong, and not the coordinates."""
+    """True if the CRS label is wrong or missing, and False if the coordinates are impossible."""
 
 
 def evaluate(evidence: Evidence, limits: Limits) -> Finding:
@@ -68,7 +68,7 @@ def evaluate(evidence: Evidence, limits: Limits) -> Finding:
 
 
 def expected_crs(evidence: Evidence) -> Crs:
-    """The one that the options name, or else the batch's most common."""
+    """The CRS that the options name, or else the batch's most common CRS."""
     groups = evidence.batch.groups
 
     def features_in(candidate: CrsGroup) -> int:
@@ -140,7 +140,7 @@ def _warnings(group: CrsGroup) -> list[str]:
 
 
 def _offender(group: CrsGroup, row: Row, reason: str) -> Offender:
-    # A profile knows where a row lies only if that row is alone in its group.
+    # A profile has only the group's bounding box, which locates a row only in a group of one.
     alone = group.extent if group.features == 1 else None
     location = (alone.xmin, alone.ymin) if alone else None
     return Offender(**row.model_dump(), reason=reason, location=location)

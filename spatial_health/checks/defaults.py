@@ -21,7 +21,7 @@ def _share(default: float, of_what: str) -> Any:
 
 
 def _learned(description: str, metric: str, **more: Any) -> Any:
-    """A threshold that follows the history unless it is set. It applies where `metric` has a limit."""
+    """A threshold that is learned from history unless it is set. `metric` is what it limits."""
     return _number(None, description, json_schema_extra={"metric": metric}, **more)
 
 

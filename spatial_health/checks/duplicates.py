@@ -1,4 +1,4 @@
-"""Are more rows, ids or locations repeated than usual?"""
+"""The `duplicates` check: are more rows, ids or locations repeated than usual?"""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -49,7 +49,7 @@ def _numbers(evidence: Evidence) -> Iterator[Number]:
     number = partial(_number, evidence)
 
     def of_events(name: str, find: _Find, says: str, reason: str) -> Number:
-        """In a feed, one event may leave many rows at one place. They count as one observation."""
+        """In a feed, rows at one location may be one event, so they count as one observation."""
         find = cache(find)
         cluster = 1 if changes else repeats.cluster_size(batch, find(batch))
         return number(name, find, says, reason, rows=max(1, round(len(batch) / cluster)))
@@ -68,7 +68,7 @@ def _numbers(evidence: Evidence) -> Iterator[Number]:
 
 
 def _of_key(evidence: Evidence) -> Iterator[Number]:
-    """A key allows no duplicate or null, so these are amounts even in a feed."""
+    """Count repeated and null ids. A key allows neither, so these are amounts even in a feed."""
     batch = evidence.edition
     changes = evidence.changes
     more = dict[str, Any]()
@@ -79,7 +79,7 @@ def _of_key(evidence: Evidence) -> Iterator[Number]:
             return
         before = changes.before.keyed_by(found.earlier_name)
         if len(repeats.of_ids(before)) > signals.FOUND_KEY.default * len(before):
-            return  # a column such as a name may pair most rows, and yet be no key
+            return  # a column such as a name can pair most rows without being unique
         keyed = {changes.before: before, batch: batch.keyed_by(found.name)}
         more = {"part": "found", "default": signals.FOUND_KEY}
         column = f" in {found.name}"
@@ -113,9 +113,10 @@ def _number(
     lists_all: bool = False,
     **more: Any,
 ) -> Number:
-    """Of the rows that are found, `blame` picks those to leave out: by default, the changed ones.
+    """Build a number for the share of rows that `find` returns.
 
-    With `lists_all`, the others are listed as offenders too.
+    `blame` picks which of them to drop from the clean rows: by default, the new or changed ones.
+    With `lists_all`, the rest are listed as offenders too.
     """
 
     def explain(before: float) -> Explanation:

@@ -1,4 +1,4 @@
-"""The numbers of `attributes`: for each column, the share of its usual values that it has lost."""
+"""The signal of the `attributes` check: the share of each column's values that became null."""
 
 from collections.abc import Iterator
 
@@ -19,7 +19,7 @@ from spatial_health.model.profile import Profile
 def numbers(evidence: Evidence) -> Iterator[Number]:
     columns = evidence.batch[COLUMNS].by_name
     reference = evidence.reference
-    if not evidence.reference_batch:  # what only a named reference has was asked about already
+    if not evidence.reference_batch:  # prefer the last accepted batch to a configured reference
         accepted = (past.profile for past in evidence.recorded.batches if COLUMNS in past.profile)
         reference = next(accepted, reference)
     if evidence.load == "incremental" or not (reference and reference.features):
@@ -31,11 +31,11 @@ def numbers(evidence: Evidence) -> Iterator[Number]:
 
 
 def counterparts(evidence: Evidence, earlier: Profile) -> dict[str, str | None]:
-    """By each earlier column that the batch must have too, what it is called there."""
+    """Map each required column of `earlier` to its name in the batch, or to None if it is gone."""
     batch = evidence.batch
     names = list(earlier[COLUMNS].by_name)
     found = same_columns(names, batch[COLUMNS].names)
-    # A reference may have columns of its own. The dataset's own history may not.
+    # `ignore_columns` excuses a column that only a reference has, not one in accepted batches.
     has_history = bool(evidence.recorded.batches)
     edition = edition_of(earlier)
     ignored = [find_column(n, names) for n in evidence.declared.ignore_columns if not has_history]
@@ -56,14 +56,14 @@ def counterparts(evidence: Evidence, earlier: Profile) -> dict[str, str | None]:
 
 
 def is_tables_own(column: str, profile: Profile) -> bool:
-    """Whether a table has filled it in itself, so that its values are not compared."""
+    """Whether the PostGIS table generates the column itself, so its values are not compared."""
     edition = edition_of(profile)
     is_kept = edition and column in edition.description.attributes
     return profile.format == "postgis" and not is_kept
 
 
 def _in_feed(evidence: Evidence, name: str) -> Number:
-    """Its value is the share of rows with a value, negated so that higher is worse."""
+    """The column's non-null share, negated so that higher is worse."""
     rows = evidence.batch.features
     filled = evidence.batch[COLUMNS].by_name[name].filled
     return Number(
@@ -83,7 +83,7 @@ def _in_snapshot(evidence: Evidence, reference: Profile, name: str, earlier: str
     changes = evidence.changes if reference is evidence.reference else None
     rows = evidence.batch.features
     filled = evidence.batch[COLUMNS].by_name[name].filled
-    # Rows that are added without a value empty nothing.
+    # The expected non-null count does not grow with the rows: adding null rows is not a loss.
     share = before / rows_before
     due = before * min(1, rows / rows_before)
     replaced = len(changes.added) + len(changes.removed) if changes else 0
@@ -102,7 +102,7 @@ def _in_snapshot(evidence: Evidence, reference: Profile, name: str, earlier: str
 def _explanation(
     evidence: Evidence, changes: Changes | None, name: str, earlier: str, before: float, due: float
 ) -> Explanation:
-    """`before` is the earlier share of rows with a value, and `due` the count expected now."""
+    """`before` is the earlier non-null share, and `due` is the expected non-null count."""
     batch = evidence.batch
     filled = batch[COLUMNS].by_name[name].filled
     now = percent(filled / batch.features)

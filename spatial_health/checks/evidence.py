@@ -1,4 +1,4 @@
-"""What a check is given: the batch, and all that it is compared with."""
+"""The input of every check: the batch, and everything that it is compared with."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 
 class BatchName(NamedTuple):
-    """Batches that were checked without an id share their path as one. Only the number differs."""
+    """Identifies a batch. Batches without an id use their path, so only `number` is unique."""
 
     number: int
     id: str
@@ -39,7 +39,7 @@ class Past:
     run_id: int
     batch: BatchName
     steps: int
-    """Its distance from this batch, in batches."""
+    """How many batches before the current one it came."""
     released: bool
     profile: Profile
 
@@ -56,21 +56,21 @@ class Record:
 
 @dataclass(frozen=True, kw_only=True)
 class Links:
-    """What was found of the rules between this layer and others."""
+    """The results of testing the links between this layer and others."""
 
     learned: Collection[str] = ()
-    """The names of the conditions that nobody stated."""
+    """The names of the link conditions that were learned rather than declared."""
     still_holding: int = 0
-    """How many more held before, and hold now."""
+    """The number of other learned links, which held before and still hold."""
     untested: Sequence[str] = ()
-    """Why a link could not be tested."""
+    """A message for each link that could not be tested."""
     numbers: Mapping[str, float] = field(default_factory=dict)
-    """For later runs to learn from: 1 for a link that holds, and 0 for one that has ceased to."""
+    """Values for the ledger: 1 for a link that holds, and 0 for one that has stopped holding."""
 
 
 @dataclass(frozen=True)
 class Doubt:
-    """Why a batch cannot be judged against its history. It is held until a person settles that."""
+    """Why a batch cannot be judged against its history. It is held until a person decides."""
 
     message: str
     next_step: str
@@ -84,7 +84,7 @@ class Declared:
     id_column: str | None = None
     ignore_columns: Sequence[str] = ()
     private_columns: Sequence[str] = ()
-    """The batch's private columns, which its edition lacks."""
+    """The batch's private columns, which are not stored in its edition."""
     expected_crs: Crs | None = None
     expect: Expect = field(default_factory=Expect)
     rules: Sequence[Rule] = ()
@@ -93,24 +93,24 @@ class Declared:
 
 @dataclass(frozen=True, kw_only=True)
 class Recorded:
-    """What the ledger has on the dataset."""
+    """The dataset's history, as read from the ledger."""
 
     batches: Sequence[Past] = ()
     """The latest accepted batches before this one, newest first."""
     records: Sequence[Record] = ()
-    """The numbers of the accepted batches, which go further back than `batches`."""
+    """The numbers of the accepted batches, newest first. They go further back than `batches`."""
     is_backfill: bool = False
     """Whether the ledger has a batch of a later date."""
     in_first_batch: bool = False
-    """Whether all that the dataset has accepted are other files of this very batch."""
+    """Whether nothing has been accepted yet, apart from other files of this same batch."""
     seed: Profile | None = None
-    """Of the reference that a feed's baseline was started from."""
+    """The profile of the reference that a feed's baseline started from."""
     oldest: Past | None = None
-    """Of a feed, the older accepted batch against which small steps add up."""
+    """For a feed: an older accepted batch to compare with, to catch cumulative drift."""
     area: "Area | None" = None
-    """Of a feed's baseline, if that is what the batch is compared with."""
+    """For a feed: the area that its baseline covers. None if a reference is used instead."""
     identical_to: BatchName | None = None
-    """An accepted batch, however old, that had the very same data."""
+    """An accepted batch, of any age, with exactly the same data."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -120,30 +120,30 @@ class Evidence:
     """The date in the batch id."""
     declared: Declared = field(default_factory=Declared)
     thresholds: Mapping[str, float] = field(default_factory=dict)
-    """Only those that the user has set."""
+    """Only the thresholds that the user has set, without defaults."""
     has_ledger: bool = False
     recorded: Recorded = Recorded()
     load: Load = "snapshot"
     load_reason: str | None = None
-    """Why that load was taken, if the options give none."""
+    """Why `load` was inferred, if the options do not set it."""
     doubt: Doubt | None = None
 
-    # What the batch is compared with. `against` sets the first four.
+    # What the batch is compared with. The method `against` sets the first four fields.
     reference: Profile | None = None
-    """The one that the options name, or else the baseline."""
+    """The profile of the configured reference, or else of the baseline."""
     reference_batch: str | None = None
-    """The accepted batch that the reference is, if it is one."""
+    """The batch id of the reference, if the reference is an accepted batch."""
     steps: int = 1
-    """How many batches back that is."""
+    """How many batches before the current one the reference came."""
     pairs_rows: "Callable[[], Changes] | None" = None
     """Computes `changes` on the first call. None if the rows cannot be paired."""
     anchor: "Evidence | None" = None
-    """The same snapshot against an older accepted one, in which small steps add up."""
+    """The same snapshot compared with an older accepted edition, to catch cumulative drift."""
 
-    # What was measured apart from the profile.
+    # Measurements that are taken separately from the profile.
     indexes: tuple[TableIndex, ...] = ()
     conditions: Mapping[str, Sequence[Condition]] = field(default_factory=dict)
-    """By check, the row conditions that it asked for. The batch's profile has their states."""
+    """Maps a check's name to its row conditions. Their results are in the batch's profile."""
     topology: "Study | None" = None
     links: Links = Links()
 
@@ -153,7 +153,7 @@ class Evidence:
     def against(
         self, reference: Profile, batch_id: str | None = None, steps: int = 1
     ) -> "Evidence":
-        """The evidence for a snapshot that is compared with this reference."""
+        """Return a copy that compares the batch, as a snapshot, with `reference`."""
         pair = None
         if (earlier := edition_of(reference)) and (later := edition_of(self.batch)):
             from spatial_health.compare.changes import Changes, can_be_paired
@@ -166,7 +166,7 @@ class Evidence:
 
     @property
     def is_increment(self) -> bool:
-        """Whether it is measured as a feed's batch. A first load is, in case it starts a feed."""
+        """Whether to measure the batch as a feed's. True for a first load, which may start one."""
         return self.load == "incremental" or not (self.reference and self.reference.features)
 
     @property
@@ -175,7 +175,7 @@ class Evidence:
         return self.pairs_rows() if self.pairs_rows else None
 
     def with_batch(self, batch: Profile) -> "Evidence":
-        """The evidence for another batch, against the same reference and history."""
+        """Return a copy for another batch, with the same reference and history."""
         own = replace(self, batch=batch, anchor=self.anchor and self.anchor.with_batch(batch))
         if self.pairs_rows and self.reference:
             return own.against(self.reference, self.reference_batch, self.steps)
@@ -195,7 +195,7 @@ class Evidence:
 
     @cached
     def turnover(self) -> float:
-        """The share of its rows that a live snapshot typically replaces, and 0 for any other."""
+        """The median share of rows replaced per edition if the snapshot is live, or else 0."""
         recent = self.seen(limits.TURNOVER)[: history.RECENT_BATCHES]
         typical = median_low([seen.value for seen in recent] or [0])
         return typical if typical >= limits.LIVE_TURNOVER else 0
@@ -210,7 +210,7 @@ class Evidence:
 
     @cached
     def earlier(self) -> "dict[BatchName, Edition]":
-        """By batch, the recent editions that are still kept."""
+        """Maps each recent accepted batch to its edition, if that is still stored."""
         return dict(self.each_earlier())
 
     def each_earlier(self) -> "Iterator[tuple[BatchName, Edition]]":
@@ -220,7 +220,7 @@ class Evidence:
 
     @cached
     def usual_editions(self) -> "list[Edition]":
-        """The editions that show a feed's usual values. A single released batch is left out."""
+        """The editions that define a feed's usual values. A lone released batch is skipped."""
         released = [past.run_id for past in self.recorded.batches if past.released]
         usual = [
             past for past in self.recorded.batches if [past.run_id] != released
@@ -229,7 +229,7 @@ class Evidence:
         return [*filter(None, map(edition_of, profiles or [self.recorded.seed]))]
 
     def changed(self, rows: "Indices") -> "Indices":
-        """Those of `rows` that are new, moved or edited. All of them if none is."""
+        """Filter `rows` to the new, moved or edited ones. If there are none, return all `rows`."""
         if not (changes := self.changes):
             return rows
         own: Indices = rows[changes.fresh(changes.moved | changes.edited)[rows]]

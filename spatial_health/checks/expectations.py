@@ -1,4 +1,4 @@
-"""The part of `attributes` that holds the columns and the geometry types to `expect`."""
+"""The part of the `attributes` check that tests columns and geometry types against `expect`."""
 
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime, time, timedelta
@@ -22,9 +22,9 @@ def _names(*profiles: Profile | None) -> list[str]:
 
 
 def _resolve(evidence: Evidence) -> dict[str, str | None]:
-    """The batch's own name for each column that is expected, or None if it is missing.
+    """Map each column named in `expect` to its name in the batch, or to None if it is missing.
 
-    A column is missing if it is required or was there before. Otherwise its name is misspelt.
+    An absent column that is neither required nor seen before is a typo, and raises `ConfigError`.
     """
     expect = evidence.declared.expect
     present = _names(evidence.batch)
@@ -66,12 +66,12 @@ def conditions(evidence: Evidence) -> Iterator[Condition]:
 
 
 def _kinds(evidence: Evidence, column: str) -> tuple[str, ...]:
-    """The types that its format declares."""
+    """The column's types, as the file or table declares them."""
     return evidence.batch[COLUMNS].by_name.get(column, ColumnFacts()).kinds
 
 
 def _recent_rows(evidence: Evidence, found: Mapping[str, str | None]) -> dict[str, Condition]:
-    """By column of `fresh`. A time far ahead is a placeholder, and shows nothing."""
+    """Map each `fresh` column to a condition. Times over a day ahead count as placeholders."""
     due = now = datetime.now(UTC)
     if evidence.day and evidence.recorded.is_backfill:
         due = datetime.combine(evidence.day, time(), UTC)
@@ -88,7 +88,7 @@ def _recent_rows(evidence: Evidence, found: Mapping[str, str | None]) -> dict[st
 def _broken_by_columns(evidence: Evidence, found: Mapping[str, str | None]) -> Iterator[str]:
     expect, batch = evidence.declared.expect, evidence.batch
     for name, kind in expect.types.items():
-        # Any value passes for text, but a column of numbers has lost its leading zeros.
+        # Any value is valid as text, so test the column's type: a numeric one drops leading zeros.
         other = {"number", "boolean"} & {*_kinds(evidence, found[name] or "")}
         if kind == "text" and other:
             yield f"column {name!r} has the type {min(other)}, and should be text"

@@ -1,4 +1,4 @@
-"""Is the batch where its reference is?"""
+"""The `extent` check: does the batch lie where its reference does?"""
 
 import math
 import statistics
@@ -35,7 +35,7 @@ from spatial_health.model.report import Measurement
 
 _DRIFT = "gis.spatial.extent_drift_meters"
 _SHIFTED = "shifted_ratio"
-"""What the ledger calls the share of the rows that drifted."""
+"""The ledger key for the share of rows that drifted."""
 _MILLIMETRES = 3
 _LIMITS_ON_THE_AREA = {"max_drift_meters", "incremental_margin", "settled_after_batches"}
 _NEXT_STEP = (
@@ -47,7 +47,7 @@ _NEXT_STEP = (
 def evaluate(evidence: Evidence, limits: Limits) -> Finding:
     found = replace(_against_reference(evidence, limits), about_place=True)
     if reference := evidence.reference:
-        # Where strays are known, they offend, and not the rows that were added nearby.
+        # Rows outside the reference's box offend only if the finding has no offenders of its own.
         mark = partial(_mark, reference, limits, found.is_breach and not found.marker)
         found = replace(found, marker=chained(found.marker, mark))
     if not (systems := [tile.crs for tile in evidence.batch.tiles if tile.crs.definition]):
@@ -97,7 +97,7 @@ class _Drift(NamedTuple):
     metres: float
     subject: str
     ending: str = ""
-    """The words before and after the distance."""
+    """The message is "<subject> <distance><ending>"."""
     rows: Sequence[naming.Named] = ()
     share: float = 1
 
@@ -110,7 +110,7 @@ def _snapshot(evidence: Evidence, boxes: geodesy.Comparison, limits: Limits) -> 
     if not math.isfinite(boxes.drift() + ratio):
         return None
     drift = of_box = _Drift(boxes.drift(), "the centre of the box moved")
-    if not changes:  # a baseline without its edition, or tiles against features
+    if not changes:  # rows cannot be paired: no stored edition, or tiles against features
         tolerance = NOTICEABLE if tolerance is None else tolerance
     else:
         others = (own for _, own in evidence.each_earlier()) if evidence.reference_batch else ()
@@ -127,7 +127,7 @@ def _snapshot(evidence: Evidence, boxes: geodesy.Comparison, limits: Limits) -> 
         elif drift.metres <= limit and not (
             changes.exact or len(apart.rows) or limits.max_stray_ratio
         ):
-            # A sample may lack the few strays, but the bounding box is that of every row.
+            # A sample can miss a few strays, but the bounding box covers every row.
             reach = _Drift(
                 boxes.reach(margin=0), "the batch reaches", " beyond the reference's box"
             )
@@ -155,7 +155,7 @@ def _snapshot(evidence: Evidence, boxes: geodesy.Comparison, limits: Limits) -> 
 
 
 def _taught(evidence: Evidence, drift: _Drift) -> float:
-    """The drift that two releases allow, unless far more rows have moved than in those batches."""
+    """The drift limit learned from two releases. 0 if far more rows moved than in those batches."""
     is_alike = drift.share <= released(evidence.seen(_SHIFTED))
     if "max_drift_meters" in evidence.thresholds or not (drift.rows and is_alike):
         return 0
@@ -163,7 +163,7 @@ def _taught(evidence: Evidence, drift: _Drift) -> float:
 
 
 def _half_a_pixel(batch: Profile) -> float:
-    """In metres, of the finest raster. Two scenes of one place may have frames that differ by so much."""
+    """Half the smallest pixel size, in metres. Two scenes of one place can be offset by that."""
     sizes = [(t.traits.get("pixel size"), t.crs) for t in batch.tiles if t.crs.definition]
     metres = [size * nominal_metres(crs) for size, crs in sizes if isinstance(size, float)]
     return round(min(metres, default=0) / 2, _MILLIMETRES)
@@ -193,7 +193,7 @@ def _reaching(metres: float, what: str, limits: Limits) -> Finding:
 
 
 def _in_area(evidence: Evidence, area: Area, limits: Limits) -> Finding | None:
-    """A few rows may lie outside the area, unless they are strays."""
+    """Compare a feed's batch with its baseline's area. A few rows may lie just outside it."""
     batch = evidence.edition.in_crs(area.crs or evidence.edition.frame)
     recorded = evidence.recorded
     beyond = area.distances(batch.points(), limits.incremental_margin)
@@ -201,7 +201,7 @@ def _in_area(evidence: Evidence, area: Area, limits: Limits) -> Finding | None:
         return None
     reach = float(furthest_first[int(most_strays(len(furthest_first)))])
     found = _reaching(reach, "the baseline's area", limits)
-    # Events such as fires do reach new ground nearby, but not with much of a batch at once.
+    # Events such as fires do spread to nearby ground, but only with a small part of a batch.
     is_few = furthest_first[int(LARGE * len(furthest_first))] <= limits.max_drift_meters
     is_stated = evidence.thresholds.keys() & _LIMITS_ON_THE_AREA or (
         recorded.seed and recorded.seed.features
@@ -227,7 +227,7 @@ def _mark(reference: Profile, limits: Limits, breached: bool, rows: Rows) -> Ite
             limit = limits.max_drift_meters
             far = plane.boxes_beyond(crs, bounds, limits.incremental_margin) > limit
             yield Mark(located[far], strays.OUTSIDE, offends=breached, misplaced=True)
-            if breached and limits.area_tolerance is not None:  # any row past the box has grown it
+            if breached and limits.area_tolerance is not None:  # any row past the box enlarges it
                 near = ~far & (plane.boxes_beyond(crs, bounds, 0) > limit)
                 yield Mark(located[near], strays.OUTSIDE)
 

@@ -13,13 +13,13 @@ MOST_TOLD = 5
 
 
 def finding_of(judged: Sequence[Judged], summary: str = "") -> Finding:
-    """The message has each breach with its limit, or else the first warning, or else `summary`."""
+    """Build a finding. Its message lists the breaches, or else the first warning, or `summary`."""
     explained = {each: each.number.explain(each.typical) for each in breaches(judged)}
     columns = {each.number.column for each in explained} - {""}
     warning = [each for each in judged if each.warns and each.number.column not in columns]
     warned = [each.number.explain(each.typical) for each in warning[:MOST_TOLD]]
     said: dict[str, str] = {}
-    for each, own in explained.items():  # two limits may be on one thing
+    for each, own in explained.items():  # two numbers can have the same message
         said.setdefault(own.message, f"{own.message}{each.since} ({_limit_in_words(each)})")
     warnings = [*map(_with_names, warned)]
     told = [*explained.values()][:MOST_TOLD]
@@ -44,8 +44,8 @@ def finding_of(judged: Sequence[Judged], summary: str = "") -> Finding:
 
 
 def breaches(judged: Iterable[Judged]) -> list[Judged]:
-    """The worst of each signal, in their order. Of a column, the first is the most telling, and
-    the worst column leads."""
+    """One breach per signal (the worst) and per column (the first, which is the most specific).
+    Columns come first, worst first."""
 
     def severity(each: Judged) -> float:
         return each.value / (each.limit or 1e-9)
@@ -58,7 +58,7 @@ def breaches(judged: Iterable[Judged]) -> list[Judged]:
 
 
 def _measurements(judged: Iterable[Judged]) -> list[Measurement]:
-    """Of the numbers that share a metric, the worst."""
+    """One measurement per metric, from the worst of the numbers that share it."""
 
     def excess(each: Judged) -> tuple[bool, float]:
         return each.breached, each.value - (each.limit or 0) * each.breached
@@ -73,7 +73,7 @@ def _measurements(judged: Iterable[Judged]) -> list[Measurement]:
 
 
 def _with_names(explained: Explanation) -> str:
-    """A few rows are named, since a warning has no offenders."""
+    """The message, plus the rows' ids if they are few, since a warning has no offender list."""
     few = [some for some in explained.rows if len(some.rows) <= MOST_TOLD]
     names = [name for some in few for name in some.edition.names(some.rows) if name]
     return explained.message + (f": {', '.join(names)}" if names else "")

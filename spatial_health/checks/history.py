@@ -1,4 +1,4 @@
-"""The earlier values of one number, newest first, and which of them to learn from."""
+"""The earlier values of one number, newest first, and filters that pick those to learn from."""
 
 from calendar import SATURDAY
 from collections import defaultdict
@@ -11,22 +11,22 @@ from typing import NamedTuple
 from spatial_health.compare.constants import YEAR_DAYS
 
 RECENT_BATCHES = 30
-"""A limit follows this many accepted batches. Older ones keep it from creeping."""
+"""Limits are learned from this many accepted batches. Older batches cap how far they can rise."""
 FEWEST_BATCHES = 5
-"""From this many on, a quiet history tightens a default."""
+"""With this many accepted batches, an allowance tightens from `at_first` to `default`."""
 _SEASON_DAYS = 45
-"""Days this near in the year are of one season."""
+"""Dates this close in the calendar, in any year, are in the same season."""
 _DAILY_DAYS = 3
-"""The day of the week counts for batches that come at least this often."""
+"""Weekdays get their own limits if the median gap between batches is at most this many days."""
 
 
 class Seen(NamedTuple):
-    """A number of an accepted batch. Higher is worse."""
+    """A number's value in one accepted batch. Higher is worse."""
 
     value: float
     day: date | None = None
     breached: bool = False
-    """Whether the batch was held for this number, and released."""
+    """Whether the value breached its limit, and the batch was accepted anyway."""
 
 
 History = Sequence[Seen]
@@ -37,12 +37,12 @@ def released_twice(history: History) -> bool:
 
 
 def counted(history: History) -> History:
-    """A release teaches only about its own number, and only if there is a second one."""
+    """Drop a breached value as an outlier, unless the number has been released at least twice."""
     return history if released_twice(history) else [s for s in history if not s.breached]
 
 
 def old(history: History) -> History:
-    """What came before the recent batches, or else the first few."""
+    """The 30 values before the recent ones. With a short history, the 5 oldest values."""
     return history[min(RECENT_BATCHES, max(0, len(history) - FEWEST_BATCHES)) : 2 * RECENT_BATCHES]
 
 
@@ -57,7 +57,7 @@ def _is_weekend(day: date) -> bool:
 
 
 def is_first_of_its_days(history: History, today: date | None) -> bool:
-    """Whether a daily feed is at its first weekend, or its first working days. They may differ."""
+    """Whether a daily feed has under two earlier days of today's kind (weekend or working day)."""
     if not (today and (days := _days_if_daily(history))):
         return False
     return sum(_is_weekend(day) == _is_weekend(today) for day in days) < 2
@@ -66,12 +66,12 @@ def is_first_of_its_days(history: History, today: date | None) -> bool:
 def like_today(
     history: History, today: date | None, differ: Callable[[float, float], bool]
 ) -> History:
-    """The history without the weekdays or seasons in which the number clearly differs from today's."""
+    """Drop the weekdays and seasons whose median clearly differs from that of days like today."""
     if today is None or len({seen.value for seen in history}) < 2:
         return history
 
     def season(day: date) -> int | None:
-        """None for today's."""
+        """The date's season as an integer, or None if it is in today's season."""
         apart = (day - today).days % YEAR_DAYS
         return None if min(apart, YEAR_DAYS - apart) <= _SEASON_DAYS else (day.month + 1) // 3
 

@@ -1,4 +1,4 @@
-"""Does each table have a spatial index that the planner can use, and do queries use it?"""
+"""The `index` check: does each table have a usable spatial index, and do queries use it?"""
 
 from typing import NamedTuple
 

@@ -1,4 +1,4 @@
-"""Is a layer of a delivery gone, or emptied?"""
+"""The `layers` check: is a layer of a delivery missing or emptied?"""
 
 from collections.abc import Collection, Mapping
 
@@ -10,7 +10,7 @@ from spatial_health.model.profile import Profile
 from spatial_health.model.report import Verdict
 
 LAYERS = "layers"
-"""The check's name. It is the only one that looks at the whole, so it is not among the installed ones."""
+"""The check's name. It is not in `installed()`, since it judges a whole delivery, not a layer."""
 
 
 def _due(earlier: Mapping[str, int], named: Collection[str]) -> dict[str, int | None]:
@@ -27,7 +27,7 @@ def evaluate(
     named: Collection[str],
     may_be_empty: Collection[str],
 ) -> Finding:
-    """`earlier` has the rows of each layer before, and `named` are those that the options count on."""
+    """`earlier` maps each layer to its earlier row count. `named` are the layers in the options."""
     now = whole.rows_by_layer
     due = _due(earlier, named)
     new = [name for name in now if not find_layer(name, list(due))]

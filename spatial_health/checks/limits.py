@@ -1,11 +1,14 @@
-"""What is usual for a dataset. Every learned limit comes from here, for one of two kinds of number.
+"""Computes every learned limit. There are two kinds of number.
 
-An **amount** says how much has changed, and is 0 where nothing has:
-    limit = median + max(default, noise, MARGIN * (second highest - median))
+An **amount** says how much has changed, and is 0 if nothing has:
 
-A **level** describes one batch of a feed, whose rows come in clusters. So the batch is the unit:
+    limit = median + max(default, noise, median, MARGIN * (second highest - median))
+
+A **level** describes one batch of a feed. Its rows are correlated, so a batch is one observation:
+
     limit = median + t * spread
-That is a Student's t prediction interval, on a scale where the spread is about constant.
+
+That is a Student's t prediction interval, on a variance-stabilising scale (log or arcsine).
 """
 
 import math
@@ -22,44 +25,46 @@ from spatial_health.compare.constants import ALL_BUT_A_FEW, DEVIATIONS, NOTICEAB
 
 MARGIN = 2
 CREEP = 1.5
-"""Small steps may add up to this many times what is allowed in one."""
+"""The limit on cumulative change, as a multiple of the limit for one batch."""
 LIVE_TURNOVER, LIVE_SWING = NOTICEABLE, 5
-"""A snapshot is live if it typically replaces this share of its rows. Its count may then swing by
-this many times that share."""
+"""A snapshot is live if its median turnover (share of rows replaced) is at least LIVE_TURNOVER.
+Its row count may then vary by LIVE_SWING * turnover."""
 FALSE_ALARMS, CHECKS_WITH_LEVELS = 0.005, 4
-"""The share of a feed's good batches that all its levels together may hold. Each check gets an
-equal part of that, and divides it among its own levels."""
+"""The target false alarm rate per good batch of a feed. It is split equally among the checks, and
+then among each check's levels (a Bonferroni correction)."""
 PRIOR_BATCHES = 3
 """The weight of the prior on a level's spread, in batches."""
 LARGEST_LOGARITHM = 308
 """A cap that keeps `math.exp` from overflowing."""
 TURNOVER, SHARED = "turnover", "shared"
-"""What the ledger calls the share of a batch's rows that are replaced, and a number that is near 0
-for a feed's batch and not for a snapshot."""
+"""Ledger keys. TURNOVER is the share of rows replaced. SHARED records the load type: it is high
+for a snapshot and near 0 for a feed."""
 
 
 def just_under(count: float, rows: int) -> float:
-    """The limit on a share of `rows` that this count breaches, and that one row fewer does not."""
+    """The limit on a share that `count` rows out of `rows` breach, but `count - 1` rows do not."""
     return (count - 0.5) / rows
 
 
 @dataclass(frozen=True)
 class Amount:
+    """The settings for an amount's limit. `default` is its allowance."""
+
     default: float = 0
     at_first: float = 0
-    """In place of `default` until `FEWEST_BATCHES`, and in a live snapshot, if it is more."""
+    """A higher allowance, used before `FEWEST_BATCHES` are accepted and in a live snapshot."""
     min_rows: int = 3
     """Fewer rows than this are never a breach."""
     max_rows: float = math.inf
-    """More rows than this are a breach by default, however large the layer."""
+    """Caps the allowance at this many rows, however large the layer is."""
     grows: bool = False
-    """Whether it may rise for ever, if it does so steadily."""
+    """Whether the amount may keep rising steadily. If so, old batches do not cap its limit."""
     adds_up: bool = True
-    """False for a maximum, which is no larger over several batches than in one."""
+    """Whether it is cumulative over batches. False for a maximum, such as the longest distance."""
     piles_up: bool = False
-    """Whether ordinary edits add to it, edition after edition."""
+    """Whether ordinary edits accumulate in it, so that its cumulative limit grows per batch."""
     churns: bool = True
-    """Whether the rows that come and go in a live snapshot add to it."""
+    """Whether the normal turnover of a live snapshot adds to it."""
 
     def allowed(self, rows: int | None, *, young: bool = False) -> float:
         default = max(self.default, self.at_first * young)
@@ -73,18 +78,18 @@ class Amount:
 @dataclass(frozen=True)
 class Level:
     is_share: bool
-    """A share is judged by its arcsine square root, and a size by its logarithm."""
+    """True for a share, judged as asin(sqrt(x)). False for a size, judged as log(x)."""
     spread: float
     """The prior standard deviation, on that scale."""
     both_ways: bool = False
     grows: bool = False
     starts_at_zero: bool = False
-    """Whether its normal value is 0, so that it needs no history."""
+    """Whether its normal value is 0, so that it has a limit even without history."""
     least_rise: float = 0
     most_freedom: float = math.inf
     """A cap on the degrees of freedom, for a number whose distribution has heavy tails."""
     most: float = math.inf
-    """However short the history, a share that has always been under half may not pass this."""
+    """A cap on the limit, however short the history. It applies if all earlier values are < 0.5."""
 
     def scaled(self, value: float) -> float:
         if self.is_share:
@@ -103,9 +108,9 @@ GROWING_COUNT = replace(COUNT, grows=True)
 NEW_SHARE = replace(SHARE, starts_at_zero=True, most=0.5)
 FILLED = replace(SHARE, most_freedom=SEVERAL)
 STACK = replace(FILLED, least_rise=NOTICEABLE)
-"""One event may leave many rows without a value, or at one place."""
+"""FILLED and STACK have heavy tails: one event can leave many rows null, or at one location."""
 MODE = replace(SHARE, most=ALL_BUT_A_FEW)
-"""The share of the commonest value."""
+"""For the share of rows that have a column's most common value."""
 
 
 class Limit(NamedTuple):
@@ -115,7 +120,7 @@ class Limit(NamedTuple):
 
 
 def sampling_noise(count: float) -> float:
-    """The Poisson noise of a count with this expected value."""
+    """The Poisson noise to allow in a count with this mean: DEVIATIONS standard deviations."""
     return DEVIATIONS * math.sqrt(max(count, 0))
 
 
@@ -125,9 +130,9 @@ def error_of_share(rows: int) -> float:
 
 
 def repeats_by_chance(rows: int, unique_rows: int) -> float:
-    """The share of `rows` that may repeat a value, in a column that was unique in `unique_rows`.
+    """The share of `rows` that may repeat by chance, if the column was unique in `unique_rows`.
 
-    By the rule of three, as many rows as that may have three repeats. Repeats grow with rows².
+    Rule of three: seeing no repeats is consistent with a mean of 3. Repeats grow with rows².
     """
     repeats = 3
     return repeats * rows / unique_rows**2 + sampling_noise(repeats) / 2 / unique_rows
@@ -142,13 +147,13 @@ def of_amount(
     noise: float = 0,
     is_live: bool = False,
 ) -> Limit:
-    """`rows` is what the number is a share of, if it is one."""
+    """Learn the limit on an amount. `rows` is the denominator, if the amount is a share."""
     past = history.counted(past)
     default = amount.allowed(rows, young=is_live or len(past) < FEWEST_BATCHES)
 
     def reach(some: History) -> tuple[float, float]:
         typical, excess = _median_and_excess(some)
-        # An amount that is seldom 0 may always double. A share may rise halfway to 1.
+        # The typical amount may always double, but a share may rise only halfway to 1 this way.
         usual = min(typical, (1 - typical) / 2) if rows else typical
         return typical, max(default, noise, usual, MARGIN * excess)
 
@@ -165,13 +170,13 @@ def of_amount(
 
 
 def to_be_set(past: History, floor: float, margin: float) -> Limit:
-    """A threshold that suits this history. One that is set cannot creep, so only recent batches count."""
+    """Suggest a fixed threshold. It cannot creep upwards, so recent batches are enough."""
     typical, above = _median_and_excess(recent := history.counted(past)[:RECENT_BATCHES])
     return Limit(typical + max(floor, margin * above), typical, _origin(recent))
 
 
 def _median_and_excess(past: History) -> tuple[float, float]:
-    """The median, and how far the second highest lies above it."""
+    """Return (median, second highest - median)."""
     values = sorted(seen.value for seen in past) or [0.0]
     return median_low(values), values[-2:][0] - median_low(values)
 
@@ -185,9 +190,9 @@ def of_level(
     today: date | None = None,
     noise: float = 0,
 ) -> Limit | None:
-    """The limit on the side of `value`, if it has one there. None without an earlier batch.
+    """Learn the limit on a level, or None without history. If two-sided, the one on `value`'s side.
 
-    `levels` is how many its check has, and `noise` the standard error of this batch's own.
+    `levels` is the number of levels in the check. `noise` is the standard error of `value`.
     """
     if not (past := history.counted(past) or ([Seen(0)] if level.starts_at_zero else [])):
         return None
@@ -198,7 +203,7 @@ def of_level(
     apart = DEVIATIONS * math.hypot(level.spread, noise)
     peers = history.like_today(scaled, today, lambda one, other: abs(one - other) > apart)
     if history.is_first_of_its_days(scaled, today):
-        peers = peers[:2]  # which gives a wide interval
+        peers = peers[:2]  # a short history gives a wide interval
     is_lower = level.scaled(value) < median(seen.value for seen in peers[:RECENT_BATCHES])
     side = -1 if level.both_ways and is_lower else 1
 
@@ -225,7 +230,7 @@ def of_level(
 def _followed(
     peers: History, reach: Callable[[History], tuple[float, float]], *, grows: bool
 ) -> tuple[float, float]:
-    """The recent median and the allowance above it, capped so that their sum cannot creep."""
+    """The recent median and margin. Unless `grows`, sum <= old median + CREEP * old margin."""
     peers = peers[: 2 * RECENT_BATCHES]
     typical, above = reach([s for n, s in enumerate(peers) if n < RECENT_BATCHES or s.breached])
     if grows:
@@ -236,7 +241,7 @@ def _followed(
 
 
 def _second_highest(values: Iterable[float]) -> float:
-    """0 until two of them are above 0."""
+    """The second highest value, or 0 if fewer than two are positive."""
     return sorted([0, 0, *values])[-2]
 
 
@@ -246,15 +251,15 @@ def _origin(peers: History) -> str:
 
 
 def released(past: History, rows: float = math.inf) -> float:
-    """The second highest released value (a share of `rows`), plus a margin. 0 until there are two."""
+    """The second highest released value plus a margin, or 0 with fewer than two releases."""
     usual = _second_highest(s.value for s in past[: 2 * RECENT_BATCHES] if s.breached)
     return max(MARGIN * usual, usual + sampling_noise(usual / rows))
 
 
 def pace(steps: History, sums: History, amount: Amount) -> float:
-    """How much a batch may steadily add to an amount: what it did long ago, or what was released.
+    """How much each batch adds to a cumulative limit, learned from old batches and from releases.
 
-    `sums` has the amount for each batch of the sums that were released.
+    `steps` has single-batch values. `sums` has released cumulative values, averaged per batch.
     """
     old = history.old(history.counted(steps)) if amount.piles_up else ()
     return max(MARGIN * _second_highest(seen.value for seen in old), released(sums))

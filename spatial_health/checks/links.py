@@ -1,4 +1,4 @@
-"""Do the rules hold that tie this layer to others?"""
+"""The `links` check: do the rules between this layer and others, such as foreign keys, hold?"""
 
 from dataclasses import replace
 
@@ -30,7 +30,7 @@ def evaluate(evidence: Evidence, limits: Limits) -> Finding:
         found,
         message=message,
         breached=bool(links.untested),
-        # A link stays in force while its orphans are within the limit.
+        # A learned link stays in force while its share of orphan rows is within the limit.
         numbers={**links.numbers, **{c.name: float(shares[c] <= limit) for c in learned}},
         next_step="Look for rows that are missing from the other layer, or for layers of different dates.",
     )

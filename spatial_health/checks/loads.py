@@ -1,4 +1,4 @@
-"""Tells a dataset of snapshots from a feed, where the options do not say which it is."""
+"""Infers whether a dataset is a snapshot or a feed, when the options do not set `load`."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,7 +11,7 @@ from spatial_health.compare.constants import ALL_BUT_A_FEW, MINOR, MOST, UNLIKE
 from spatial_health.model.profile import Load
 
 NEXT_TO_NONE = MINOR
-"""Two batches that share fewer of their rows than this are not editions of one thing."""
+"""Two batches that share less than this fraction of rows are not editions of the same data."""
 _RECURRING = 0.3
 """Up to this share of a feed's rows may resemble earlier ones, since addresses and towns recur."""
 _MANY = 0.5
@@ -19,10 +19,10 @@ _CALLED: dict[Load, str] = {"snapshot": "a snapshot", "incremental": "a batch of
 
 
 def inferred(evidence: Evidence, load: Load | None, *, may_decide: bool) -> Evidence:
-    """`evidence` is that of a snapshot, and `load` is what has been `decided`.
+    """Set the load type. `evidence` treats the batch as a snapshot, and `load` is from `decided`.
 
-    The first two batches decide. After that the history does, so that a broken batch cannot choose
-    how it is judged.
+    The first two batches decide the type. After that the history does, so that a broken batch
+    cannot change how it is judged.
     """
     reason, doubt = "the accepted batches were", None
     if load is None:
@@ -45,14 +45,14 @@ def inferred(evidence: Evidence, load: Load | None, *, may_decide: bool) -> Evid
 
 
 def shared_rows(evidence: Evidence) -> float:
-    """The share of a snapshot's rows that its reference seems to have too."""
+    """The rows that a snapshot and its reference have in common, as a share of the smaller one."""
     from spatial_health.compare.overlap import Overlap
 
     return Overlap.of(evidence.changes).same_places if evidence.changes else 0
 
 
 def decided(records: Sequence[Record]) -> Load | None:
-    """By the majority, since a run may have set `load`. The oldest breaks a tie."""
+    """The majority load type of recent batches (a run may set `load`). The oldest breaks a tie."""
     shares = [own.numbers[limits.SHARED] for own in records if limits.SHARED in own.numbers]
     votes = [share >= NEXT_TO_NONE for share in shares[:RECENT_BATCHES]]
     if not votes:
@@ -61,7 +61,7 @@ def decided(records: Sequence[Record]) -> Load | None:
 
 
 def _by_rows(evidence: Evidence) -> tuple[Load, str, bool]:
-    """The likelier load, why, and whether the other can be ruled out."""
+    """Infer the load type from the shared rows. Returns (load, reason, whether it is certain)."""
     from spatial_health.compare.overlap import Overlap
 
     assert evidence.changes is not None

@@ -1,4 +1,4 @@
-"""A chunk of rows, with what each check has to say against them."""
+"""A chunk of rows, with the marks that the checks put on them."""
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ from spatial_health.model.places import NO_CRS, Crs
 class MarkedRows:
     rows: Rows
     offences: list[tuple[str, Mark]]
-    """Each with its check's name."""
+    """Pairs of (check name, mark)."""
     misplaced: Mask
 
     @classmethod
@@ -38,7 +38,7 @@ class MarkedRows:
 
     @cached_property
     def reasons(self) -> dict[int, str]:
-        """By index. A row gets the first check's reason, but a change says less than a fault."""
+        """Maps a row index to one reason: a fault before a mere change, then in check order."""
         marks = sorted(
             (mark for _, mark in self.offences),
             key=lambda mark: (not mark.left_out, mark.reason in ("new", "moved")),
@@ -46,7 +46,7 @@ class MarkedRows:
         return {i: mark.reason for mark in reversed(marks) for i in mark.indices.tolist()}
 
     def by_crs(self, indices: Indices) -> Iterator[tuple[Crs, Indices]]:
-        """Rows without a geometry have no CRS."""
+        """Group `indices` by CRS. Rows without a geometry come last, under `NO_CRS`."""
         left = np.zeros(len(self.rows), dtype=bool)
         left[indices] = True
         for crs, own in self.rows.by_crs.items():

@@ -19,15 +19,17 @@ from spatial_health.model.rows import MAX_OFFENDERS, Offender
 
 @dataclass(frozen=True)
 class Named:
+    """A set of offending rows, as row indices into an edition, with the reason."""
+
     edition: Edition
     rows: Indices
     reason: str
     absent: bool = False
-    """Whether they are earlier rows, which the batch lacks."""
+    """Whether the rows are in the earlier edition, and missing from the batch."""
     misplaced: bool = False
-    """Whether the diagnosis is to treat them as lying in the wrong place."""
+    """Whether the diagnosis should treat the rows as having wrong coordinates."""
     left_out: bool = False
-    """Whether they are faulty in themselves. A change may be right, and then its rows must go on."""
+    """Whether to drop the rows from the clean rows. False for rows that have merely changed."""
 
     @cached
     def _finder(self) -> Finder:
@@ -44,7 +46,7 @@ class Named:
 
 
 def added_to(finding: Finding, named: Sequence[Named]) -> Finding:
-    """With these as its offenders. A row that is named twice keeps its first reason."""
+    """Copy `finding` with `named` as its offenders. A row listed twice keeps its first reason."""
     distinct, counts = list[Named](), Counter[str]()
     for some in named:
         taken = [other.rows for other in distinct if other.edition is some.edition]
@@ -60,5 +62,5 @@ def added_to(finding: Finding, named: Sequence[Named]) -> Finding:
 
 
 def by_turns(kinds: Iterable[Iterable[Offender]]) -> list[Offender]:
-    """The first few, so that they show every kind."""
+    """Take up to `MAX_OFFENDERS` round-robin, so that every kind is shown."""
     return [*filter(None, chain(*zip_longest(*kinds)))][:MAX_OFFENDERS]

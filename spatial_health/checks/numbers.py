@@ -1,4 +1,4 @@
-"""Judges the values of signals against what is usual, or against a user's threshold."""
+"""Judges each signal's value against its learned limit, or against a user's threshold."""
 
 import math
 from collections.abc import Callable, Iterable, Sequence
@@ -19,7 +19,7 @@ class Explanation(NamedTuple):
     message: str
     rows: Sequence[Named] = ()
     examples: Sequence[str] = ()
-    """Values of rows, which the message must not have."""
+    """Sample values from the rows. They must not appear in the message."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,34 +27,34 @@ class Number:
     """One value of a signal."""
 
     name: str
-    """Its signal, in `signals.py`."""
+    """The signal's name, a key of `SIGNALS`."""
     value: float
     """Higher is worse."""
     explain: Callable[[float], Explanation]
     """Builds the message from the typical value. Called only on a breach or a warning."""
     part: str = ""
-    """Tells apart the numbers that share a metric."""
+    """Distinguishes the numbers of one signal, such as "more" and "fewer" for the row count."""
     column: str = ""
     level: limits.Level | None = None
-    """None for an amount of change."""
+    """The settings for a level's limit, or None if the number is an amount."""
     default: limits.Amount | None = None
     kind: CauseKind | None = None
     threshold: str | None = None
-    """These three in place of those that its signal has."""
+    """`default`, `kind` and `threshold` override the signal's own."""
     rows: int | None = None
     """The denominator, if it is a share."""
     noise: float = 0
     """For an amount, its sampling noise. For a level, its standard error."""
     swing: float = 0
-    """How far an amount goes up and down in a live snapshot."""
+    """The normal fluctuation of an amount, as in a live snapshot. The margin is at least this."""
     shown: Callable[[float, float], float] | None = None
-    """Given a value and the typical one, it gives the value as the metric and the threshold have it."""
+    """Converts (value, typical value) to the units of the metric and the threshold."""
     always_adds_up: bool = False
-    """Whether a limit that is set also holds for small steps together."""
+    """Whether a user's threshold also limits the cumulative change since an older edition."""
     holds: bool = True
-    """False if passing a learned limit only warns. A threshold that the user sets still holds."""
+    """If False, exceeding a learned limit only warns. A user's threshold still gives a breach."""
     warns: bool = False
-    """Whether it warns of a few rows that are within its limit."""
+    """Whether to warn when the value is above the typical one but within its limit."""
 
     @property
     def key(self) -> str:
@@ -69,7 +69,7 @@ class Number:
         return self.default or SIGNALS[self.name].amount
 
     def as_metric(self, value: float, typical: float) -> float:
-        """By default, a factor is how many times, and a level how far it is from the typical one."""
+        """Convert to the metric's units. By default, a level is relative to its typical value."""
         if self.shown:
             value = self.shown(value, typical)
         elif not self.level:
@@ -86,14 +86,14 @@ class Judged:
     number: Number
     value: float
     limit: float | None
-    """Both as the metric has them. None if there is nothing to tell what is usual."""
+    """In the metric's units, like `value`. None if no limit applies, as without history."""
     origin: str
     typical: float
     warns: bool
     remembered: dict[str, tuple[float, bool]] = field(default_factory=dict)
-    """For the ledger, by key: a value, and whether it was past its limit."""
+    """What to store in the ledger: a mapping from key to (value, whether it breached)."""
     since: str = ""
-    """If small steps have added up, since when."""
+    """For a cumulative breach, the message suffix that names the older batch."""
 
     @property
     def breached(self) -> bool:
@@ -109,7 +109,7 @@ def judge(
     numbers: Callable[[Evidence], Iterable[Number]],
     anchor: Evidence | None = None,
 ) -> list[Judged]:
-    """Amounts are also judged against the `anchor`, or the evidence's own, to catch slow damage."""
+    """Judge each number. If none breaches, judge amounts against an older edition (`anchor`)."""
     older = anchor or evidence.anchor
     own = list(numbers(evidence))
     levels = sum(bool(number.level) for number in own)
@@ -121,7 +121,7 @@ def judge(
             continue
         if number.limit_name in evidence.thresholds and not number.always_adds_up:
             continue
-        if evidence.turnover and not number.swing:  # a live one keeps too few rows to follow
+        if evidence.turnover and not number.swing:  # few rows of a live snapshot last that long
             continue
         if (total := _judged(older, number, levels)).breached:
             step = found[number.key].remembered if number.key in found else {}
@@ -135,7 +135,7 @@ def since_batch(batch_id: str | None) -> str:
 
 
 def key_of(evidence: Evidence, key: str, *, is_level: bool = False) -> str:
-    """What the ledger calls a number. A feed and a snapshot measure it differently."""
+    """A number's ledger key. It includes the load type, since each type measures differently."""
     return f"{'incremental' if is_level or evidence.is_increment else 'snapshot'} {key}"
 
 
@@ -157,7 +157,7 @@ def _judged(evidence: Evidence, number: Number, levels: int) -> Judged:
     origin = ""
     value = number.as_metric(number.value, typical)
     warns = number.warns and number.value > typical
-    # Without a typical value, only a level that its metric shows as it is can be held to a limit.
+    # A threshold on a level needs a typical value, unless the metric is the raw value.
     if name in evidence.thresholds and (usual or number.shown is as_it_is):
         limit = evidence.thresholds[name]
         origin = f"set by {name}"
@@ -175,12 +175,12 @@ def _judged(evidence: Evidence, number: Number, levels: int) -> Judged:
 
 
 def _of_amount(evidence: Evidence, number: Number, key: str, steps: int) -> limits.Limit:
-    """`steps` is the number of batches over which it has added up."""
+    """The limit on an amount that has accumulated over `steps` batches."""
     past = evidence.seen(key)
     amount = number.amount
     rows = number.rows
     is_live = evidence.turnover > 0
-    # However small a live snapshot is, a few of its rows come and go.
+    # Even a small live snapshot gains and loses a few rows in each edition.
     churn = limits.just_under(FEW, rows) if is_live and rows and amount.churns else 0
     noise = max(number.noise, number.swing, churn)
 
@@ -192,7 +192,7 @@ def _of_amount(evidence: Evidence, number: Number, key: str, steps: int) -> limi
     limit = after(past)
     if steps == 1:
         return limit
-    # The steps that are being added up must not widen the limit on their sum.
+    # Zero the batches inside the sum, so that they cannot widen their own cumulative limit.
     quiet = [seen._replace(value=0) for seen in past[: steps - 1]] + past[steps - 1 :]
     total = max(limit.value, limits.CREEP * after(quiet).value, number.swing * math.sqrt(steps))
     total += steps * limits.pace(past, evidence.seen(f"{key} for each batch"), amount)

@@ -1,4 +1,4 @@
-"""Does every feature lie within the boundary?"""
+"""The `region` check: does every feature lie within the boundary?"""
 
 from dataclasses import replace
 

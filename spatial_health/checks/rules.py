@@ -1,4 +1,4 @@
-"""Do the team's own SQL and Python rules hold?"""
+"""The `rules` check: do the user's SQL and Python rules hold?"""
 
 from spatial_health.checks import stated
 from spatial_health.checks.base import Check, Finding

@@ -32,7 +32,7 @@ class Signal(NamedTuple):
     description: str = ""
     threshold: str = ""
     metric: str = ""
-    """Both in place of those that are named after it."""
+    """`threshold` and `metric` override the names that are derived from the signal's name."""
     most: float | None = None
     """The highest value that its threshold may be set to."""
 
@@ -43,10 +43,10 @@ ANY_ROW = Amount(min_rows=1, churns=False)
 TWO_ROWS = replace(ANY_ROW, min_rows=2)
 FOUND_KEY = replace(_GROUP, default=0.01, churns=False)
 UNIQUE_NAMES = replace(FOUND_KEY, default=NOTICEABLE)
-"""For a feed's column of words, which may have been unique by chance."""
+"""For a feed's free-text column, which may have been unique only by chance."""
 _MOVED = Amount(NOTICEABLE, piles_up=True)
 CORRECTED = replace(_MOVED, default=BULK)
-"""For moves of any length. Scattered short ones are mostly corrections."""
+"""For moves of any length. It is high, since short, scattered moves are mostly corrections."""
 _LOST = Amount(0.03, at_first=MINOR, min_rows=FEW)
 _REMOVED = Amount(MINOR, at_first=0.5, min_rows=FEW, piles_up=True)
 _SHRUNK = Amount(NOTICEABLE, at_first=MINOR)
@@ -56,13 +56,14 @@ _STACKED = Amount(RARE, min_rows=FEW)
 _COPIES = Amount(NOTICEABLE, max_rows=SEVERAL, churns=False)
 _RESENT = Amount(BULK, at_first=0.75, min_rows=1)
 ROLLED_BACK = Amount(min_rows=FEWEST_VALUES)
-"""For a snapshot that is a copy of an old one. Undoing a few edits can lead there too."""
+"""For a snapshot that equals an old edition. Undoing a few edits can rightly cause that."""
 _SILENT = Amount(NOTICEABLE, at_first=BULK, min_rows=SEVERAL)
 _COUNT = Amount(LARGE)
 _STRAYS = Amount(grows=True, adds_up=False)
 _EMPTIED = Amount(0.08, at_first=LARGE, min_rows=6)
 _REWRITTEN = Amount(BULK, min_rows=SEVERAL, piles_up=True)
-# Of a tile, a factor is judged by its logarithm, and a number of ranges by asinh(ranges / 2).
+# A tile's factor is judged as log(factor), and a shift or spike as asinh(x / 2), where x is its
+# size in multiples of the earlier value range.
 _TURNED = Amount(math.log(UNLIKE), at_first=math.log(4), grows=True)
 _RESCALED = Amount(math.log(1.5), at_first=math.log(1.7), piles_up=True)
 _of_tile = partial(Amount, piles_up=True)
@@ -116,7 +117,7 @@ OF_TILES = {
     "tile_spike_factor": _tile(_of_tile(math.asinh(1)), threshold="max_value_excess"),
     "tile_spread_factor": _tile(_of_tile(math.log(MAGNITUDE)), threshold="max_tile_scale_factor"),
 }
-"""Those that show a cause come first, since a tile is named only once."""
+"""Signals with a specific cause come first, since a tile is reported only for its first breach."""
 SIGNALS = {
     **OF_CHANGE,
     **OF_DUPLICATES,
@@ -169,5 +170,5 @@ def advice(kind: CauseKind) -> str:
 
 
 def min_rows(name: str, rows: int, thresholds: Mapping[str, float]) -> float:
-    """Up to this many rows cannot breach that signal, so no search for a group is needed."""
+    """The most rows that cannot breach the signal. With no more, the group search is skipped."""
     return min(SIGNALS[name].amount.allowed(rows), thresholds.get(f"max_{name}", 1)) * rows

@@ -15,7 +15,7 @@ from spatial_health.model.report import Measurement
 def of_conditions(
     evidence: Evidence, conditions: Sequence[Condition], name: str, max_ratio: float, all_hold: str
 ) -> Finding:
-    """Each condition may be broken by `max_ratio` of the rows. The metric is `NAME_ratio`."""
+    """Allow each condition to fail on `max_ratio` of the rows. The metric is `<name>_ratio`."""
     batch = evidence.batch
     broken = {condition: found for condition in conditions if (found := batch[condition]).count}
     ratio = max((found.count / batch.rows for found in broken.values()), default=0)

@@ -1,4 +1,4 @@
-"""The part of `extent` that looks for rows far from all others."""
+"""The part of the `extent` check that finds strays: spatial outliers, far from all other rows."""
 
 from dataclasses import replace
 
@@ -15,7 +15,7 @@ OUTSIDE = "outside the reference"
 
 
 def added_to(finding: Finding, evidence: Evidence, batch: Edition, apart: Strays) -> Finding:
-    """`apart` has the rows that are far for a layer of this size. History may show that more is usual."""
+    """Add strays to `finding`. `apart` has the candidates, and history can raise their limit."""
     furthest = float(apart.metres.max(initial=0))
     limits = evidence.thresholds
     number = Number("stray_meters", furthest, lambda _: Explanation(""), noise=apart.far)
@@ -23,11 +23,11 @@ def added_to(finding: Finding, evidence: Evidence, batch: Edition, apart: Strays
     rows = apart.rows[apart.metres > (far := judged.limit or 0)]
     count = batch.in_all(len(rows))
     allowed = int(without_noise(limits.get("max_stray_ratio", 0) * evidence.batch.rows))
-    # Where new rows come all the time, one or two may be geocoded to a namesake far away.
+    # Where rows are added all the time, one or two may be geocoded to a distant namesake.
     has_new_rows = evidence.recorded.batches and (evidence.recorded.area or evidence.turnover)
     warns = has_new_rows and count < number.amount.min_rows and not limits.keys() & _SET
     counted = count_of("stray", count, count if warns else allowed)
-    if counted.breached and finding.waived:  # what only warns must not show as a breach beside this
+    if counted.breached and finding.waived:  # drop waived measurements, or they would breach too
         finding = replace(finding, measurements=[], waived=False)
     both = replace(
         finding,

@@ -1,6 +1,6 @@
-"""The part of `consistency` that sets each tile against the earlier one at its place.
+"""The part of the `consistency` check that compares each tile with the earlier tile at its place.
 
-A number is that of the worst tile, so a dataset of many tiles learns what its worst one does.
+Each number is the worst tile's value, so limits are learned from the worst tile of each batch.
 """
 
 import math
@@ -21,7 +21,7 @@ from spatial_health.compare.tile_damage import Damage
 from spatial_health.compare.tile_pairs import MosaicBand, Pair, pair_up
 
 _OWN_HISTORIES = 16
-"""Each of this many bands learns its own limits. Any further ones share theirs."""
+"""The first 16 bands each learn their own limits. All further bands share one history."""
 _SHOWN: dict[str, tuple[str, Callable[[float], float]]] = {
     "tile_rearranged_factor": ("arrangement of values", math.exp),
     "tile_data_lost_ratio": (NODATA, float),
@@ -33,7 +33,7 @@ _SHOWN: dict[str, tuple[str, Callable[[float], float]]] = {
     "tile_spike_factor": (RANGE, lambda size: 2 * math.sinh(size)),
     "tile_spread_factor": (RANGE, math.exp),
 }
-"""By signal: what an offending tile has "another" of, and its size as the threshold has it."""
+"""Maps a signal to (its `Odd.what`, a function from its value to the threshold's units)."""
 _ByTile = list[tuple[Damage, str]]
 
 
@@ -44,7 +44,7 @@ def pairs_of(evidence: Evidence) -> list[Pair]:
 
 
 def judged(evidence: Evidence, pairs: Sequence[Pair]) -> tuple[Finding, list[Odd]]:
-    """A finding with the numbers for the ledger, and the offending tiles."""
+    """Return a finding with the numbers for the ledger, and the offending tiles."""
     anchor = None
     steps = min(len(evidence.recorded.records), RECENT_BATCHES)
     if (oldest := evidence.recorded.oldest) and evidence.recorded.area and steps > 1:
@@ -69,7 +69,7 @@ def judged(evidence: Evidence, pairs: Sequence[Pair]) -> tuple[Finding, list[Odd
 
 
 def _damage(evidence: Evidence, pairs: Sequence[Pair]) -> dict[tuple[str, int], _ByTile]:
-    """By signal and band: the damage in each tile, with its name, worst first."""
+    """Map (signal, band) to a list of (damage, tile name), worst first."""
     found = defaultdict[tuple[str, int], _ByTile](list)
     limits = evidence.thresholds
     of_tile, own_only = "max_nodata_excess" in limits, "max_nodata_ratio" in limits

@@ -1,4 +1,4 @@
-"""Makes tiles, which are raster or point-cloud files, the offenders of a finding."""
+"""Reports tiles (raster or point-cloud files) as the offenders of a finding."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -16,14 +16,14 @@ RANGE, NODATA = "range of values", "share of nodata"
 class Odd(NamedTuple):
     name: str
     what: str
-    """The tile has "another" of this."""
+    """The property that differs, such as "pixel size". The reason shown is "another <what>"."""
     says: str
 
 
 def with_offenders(finding: Finding, tiles: Sequence[Tile], reasons: Mapping[str, str]) -> Finding:
-    """`reasons` is by the name of the tile."""
+    """Copy `finding` with tiles as its offenders. `reasons` maps a tile's name to its reason."""
 
-    def mark(rows: Rows) -> Iterator[Mark]:  # each tile's footprint is a chunk of its own
+    def mark(rows: Rows) -> Iterator[Mark]:  # each chunk is one tile's footprint
         if reason := reasons.get(rows.chunk.row(0).id or ""):
             yield Mark(rows.indices, reason)
 

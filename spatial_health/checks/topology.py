@@ -1,4 +1,4 @@
-"""Do polygons overlap or leave gaps? Do lines stop just short of each other?"""
+"""The `topology` check: do polygons overlap or leave gaps? Do lines stop short of each other?"""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -23,7 +23,7 @@ _REASONS = {
     "gap": "gap",
     "undershoot": "stops short of another line",
 }
-# How many of a fault's rows are to blame. Those around a gap are not.
+# How many of a fault's rows are offenders. The rows around a gap are not at fault.
 _TO_BLAME = {"overlap": 2, "gap": 0, "undershoot": 1}
 _ADVICE = {
     "overlap": "Look for a row that was redrawn without its neighbours, or an old version that was left in.",
@@ -84,7 +84,7 @@ def _spot(fault: Fault) -> tuple[float, float]:
 
 
 def _rows_of(fault: Fault) -> list[tuple[bool, Row]]:
-    """A fault's rows, each with whether it is the reference's. The batch's come first."""
+    """A fault's rows as (is from the reference, row). Batch rows lead, except in an undershoot."""
     rows = [(not ours, fault.rows.row(i)) for i, ours in enumerate(fault.rows.in_batch.tolist())]
     return rows if fault.kind == "undershoot" else sorted(rows, key=lambda r: (r[0], r[1].order))
 
@@ -117,7 +117,7 @@ def _described(fault: Fault, frame: Crs) -> Offence:
 
 
 def _to_blame(faults: Sequence[Fault]) -> dict[str, set[Any]]:
-    """The offenders' WKB, by reason. That finds a row again even in a view that has no key."""
+    """Map each reason to its offenders' WKB, which identifies rows even in a view without a key."""
     found: dict[str, set[Any]] = {}
     for fault in faults:
         rows = fault.rows.table[: _TO_BLAME[fault.kind]]

@@ -1,4 +1,4 @@
-"""Are the geometries valid, and is the file whole?"""
+"""The `validity` check: are the geometries valid, and is the file intact?"""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -22,7 +22,7 @@ from spatial_health.model.tiles import Tile
 
 _RATIO = "gis.spatial.geometry_invalid_ratio"
 _NEW, _KNOWN = "new invalid_ratio", "known invalid rows"
-"""What the ledger calls them."""
+"""Ledger keys: the share of newly invalid rows, and the count of accepted invalid rows."""
 _CURVES = ("CircularString", "CompoundCurve", "CurvePolygon", "MultiCurve", "MultiSurface")
 _SURFACES = ("PolyhedralSurface", "Tin")
 
@@ -34,7 +34,7 @@ def evaluate(evidence: Evidence, limits: Limits) -> Finding:
     if not (batch.has_geometry or batch.damage):
         return Finding.not_evaluated("the table has no geometry")
     finding = _of_tiles(batch, limits) if batch.tiles else _of_features(evidence, limits)
-    # Rows may be missing, so a dataset that tolerates bad geometries still holds a damaged file.
+    # A damaged file may have lost rows, so hold it even if `on_breach` tolerates bad geometries.
     return replace(finding, breached=True, at_least=Verdict.SKIP) if batch.damage else finding
 
 
@@ -70,7 +70,7 @@ def _of_features(evidence: Evidence, limits: Limits) -> Finding:
         warnings=(
             [f"still invalid, and released earlier: {plural(known, 'row')}"] if known else []
         ),
-        # A breach enters the history only once it is released, and then with all its rows.
+        # A breach enters the history only if it is released, which accepts all its invalid rows.
         numbers={_NEW: new, _KNOWN: batch.bad_rows if is_breach else known},
         unusual=[_NEW, _KNOWN] if is_breach else [],
         counts=batch.faults,
@@ -81,7 +81,7 @@ def _of_features(evidence: Evidence, limits: Limits) -> Finding:
 
 
 def _taught(evidence: Evidence, rows: int) -> float:
-    """After two releases, a feed's share is a level like its others."""
+    """The limit learned from two or more releases, or else 0. For a feed, the share is a level."""
     history = evidence.seen(_NEW)
     if evidence.load == "incremental" and released_twice(history):
         usual = of_level(history, SHARE, 1, levels=1, noise=error_of_share(rows))
@@ -90,11 +90,11 @@ def _taught(evidence: Evidence, rows: int) -> float:
 
 
 def _released_rows(evidence: Evidence) -> int:
-    """How many of a snapshot's bad rows a person has accepted, and are still as they were."""
+    """Count the snapshot's invalid rows that were released earlier and have not moved since."""
     accepted = evidence.recorded.records[0].numbers.get(_KNOWN) if evidence.recorded.records else 0
     if not (evidence.load == "snapshot" and evidence.recorded.batches and accepted):
         return 0
-    if not evidence.reference_batch:  # a reference may have only the clean rows
+    if not evidence.reference_batch:  # a configured reference may have only the clean rows
         evidence = evidence.against(evidence.recorded.batches[0].profile)
     if not (changes := evidence.changes):
         return 0
@@ -111,7 +111,7 @@ def _mark_faults(rows: Rows) -> Iterator[Mark]:
 
 
 def _of_tiles(batch: Profile, limits: Limits) -> Finding:
-    """A tile is too much data to lose, so no share of bad ones is allowed."""
+    """Judge tiles. Each holds a lot of data, so a single bad tile is a breach."""
     tiles, limit = batch.tiles, limits.max_nodata_ratio
     bad = {tile.name: fault for tile in tiles if (fault := _fault_of(tile, limit))}
     count = min(len(bad) + len(batch.damage), len(tiles))

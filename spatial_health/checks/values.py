@@ -1,4 +1,4 @@
-"""Are a column's values damaged? Damage holds a batch, and values that only drift warn at most."""
+"""The `values` check: are a column's values damaged? Values that merely drift warn at most."""
 
 from dataclasses import replace
 

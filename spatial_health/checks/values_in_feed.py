@@ -1,4 +1,4 @@
-"""The numbers of `values` for a feed: a few of each column, which have a usual level."""
+"""The signals of the `values` check for a feed: column statistics, mostly judged as levels."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -37,12 +37,12 @@ from spatial_health.measures import meaning
 from spatial_health.measures.meaning import DAY, HOUR, SECOND
 
 SIZE = "the shapes' size"
-"""The name under which the rows' lengths or areas are treated as a column."""
+"""The name of a pseudo-column that holds each row's length or area."""
 _ROWS_IN_A_CLUSTER = 3
 _WEEK = 7
-"""A category must have been in more batches than this, since some rest at the weekend."""
+"""A missing category can breach only with more earlier batches than this: some skip weekends."""
 _OF_MISSED_BATCHES, _OF_NATURAL_SIZES = 0.35, 0.5
-"""As standard errors, these let the gap in time grow about fourfold, and sizes sixfold."""
+"""Minimum standard errors (log scale). They allow about 4x in the time gap, and 6x in sizes."""
 _OF_TEXT = {
     "a leading zero": r"^0\d+$",
     "lower-case letters": r"\p{Ll}",
@@ -54,7 +54,7 @@ _OF_TEXT = {
 
 
 def compared(evidence: Evidence) -> dict[str, list[tuple[Edition, str]]]:
-    """By each of the batch's columns, the earlier editions that have it, with its name there."""
+    """Map each column of the batch to a list of (earlier edition, the column's name there)."""
     names = compared_columns(evidence.edition.attributes, evidence.declared.ignore_columns)
     found: dict[str, list[tuple[Edition, str]]] = {name: [] for name in names}
     for edition in evidence.usual_editions:
@@ -111,7 +111,7 @@ def _of_association(
 
 
 class _Column:
-    """The `values` of some `rows` of the batch, and those of `each` earlier one."""
+    """One column: its `values` at the sampled `rows`, and a sample from `each` earlier batch."""
 
     def __init__(
         self, batch: Edition, name: str, rows: Indices, values: Values, each: list[Values]
@@ -136,10 +136,10 @@ class _Column:
 
     @property
     def is_left_out(self) -> bool:
-        """A column that has one value in each batch describes the batch, as its weekday does."""
+        """Skip undecoded columns, and those that are constant per batch, such as the weekday."""
         if self.values.distinct <= FEW and self.each and not np.any([*self.unlike.values()]):
             has_one = [own.commonest.mean() > NEARLY_ALL for own in self.each]
-            # A category that always dominates, with others beside it, describes the rows.
+            # Keep a column in which one value always dominates but others do occur.
             has_others = sum(own.distinct > 1 for own in self.each) > len(self.each) / 3
             is_category = has_others and self.earlier.commonest.mean() > NEARLY_ALL
             if 2 * sum(has_one) > len(has_one) and not is_category:
@@ -148,7 +148,7 @@ class _Column:
 
     def numbers(self) -> Iterator[Number]:
         now, earlier = self.values, self.earlier
-        # Blanks may get fewer. If next to none is left, they were filled in or their rows dropped.
+        # Fewer nulls are fine, unless almost none remain: then they were imputed or dropped.
         yield _if_nearly_all(self._rise("a value", now.filled, len(now), of_rows=True))
         for kind, rows in self.unlike.items():
             yield replace(self._rise(f"a new {kind}", rows, self.count), level=limits.NEW_SHARE)
@@ -161,10 +161,10 @@ class _Column:
             yield from self._of_text() if now.has_text or earlier.has_text else ()
             yield from self._of_numbers() if (np.abs(now.numbers) > 0).sum() >= FEW else ()
             yield from [self._as_a_key()] if earlier.is_key else ()
-        # The mode's share drifts, so it only warns until nearly all rows have that value.
+        # The mode's share drifts, so it only warns until nearly all values are the mode.
         mode = _if_nearly_all(self._rise("its most common value", now.commonest, self.count))
         yield replace(mode, level=limits.MODE) if self.count >= FEWEST_VALUES else mode
-        # Numbers and dates, such as years, may run out.
+        # Only text categories must recur. Numbers and dates, such as years, can go out of use.
         if self._has_categories and earlier.has_text and not are_dates:
             yield self._missing("values", lambda own: np.where(own.filled, own.hashes, np.nan))
 
@@ -177,7 +177,7 @@ class _Column:
         return ~sets.among(self.values.hashes, self.earlier.hashes) & self.values.filled
 
     def _if_new(self, number: Number) -> Number:
-        """Damage to a form or a scale makes new values. Another mix of known ones only warns."""
+        """Only warn unless over 2% of values are unseen, as a new format or scale would cause."""
         return replace(number, holds=bool(self._is_new.mean() > 1 - ALL_BUT_A_FEW))
 
     def _as_a_key(self) -> Number:
@@ -203,9 +203,9 @@ class _Column:
             yield self._rise("a value that is new", self._is_new & is_text, self._sample_size)
 
     def _missing(self, noun: str, categories: Callable[[Values], Floats]) -> Number:
-        """The share that the categories which are absent now had together, in the batch with fewest.
+        """The earlier share of the categories that this batch lacks (the minimum over batches).
 
-        `categories` gives each value's category, or NaN.
+        Only categories seen in every earlier batch count. `categories` gives each value's, or NaN.
         """
         each = [*map(categories, self.each)]
         absent = np.setdiff1d(reduce(np.intersect1d, each), categories(self.values))
@@ -216,8 +216,8 @@ class _Column:
             gone = self.earlier[np.isin(categories(self.earlier), absent)]
             return Explanation(says, examples=examples(self.name, gone))
 
-        draws = max(1, self._sample_size // 4)  # so that about 16 rows must have been due
-        # Of many categories, such as a network's stations, one or two are often out.
+        draws = max(1, self._sample_size // 4)  # a breach then needs about 16 expected rows
+        # With high cardinality, as in a network of stations, one or two are often missing.
         is_routine = share <= NOTICEABLE and len(np.unique(each[0])) > 1 / NOTICEABLE
         holds = len(self.each) > _WEEK and not is_routine
         return self._number(share, explain, f"absent {noun}", level=SHARE, rows=draws, holds=holds)
@@ -227,9 +227,9 @@ class _Column:
         yield self._share("decimals", numbers % 1 > 0)
         yield self._rise("the value 0", numbers == 0, self._sample_size)
         yield self._rise("a round number", (numbers % 10 == 0) & (numbers != 0))
-        if not self.values.is_serial:  # those rise, and may start again
+        if not self.values.is_serial:  # serial numbers keep rising, and may restart
             size = self.geometric_mean("size", np.log(np.abs(numbers[np.abs(numbers) > 0])))
-            # Rounded measurements may all be known values even in another unit.
+            # Rounded decimals can all be known values even in another unit, so skip `_if_new`.
             yield size if (numbers % 1 > 0).any() else self._if_new(size)
 
     def _of_times(self) -> Iterator[Number]:
@@ -239,7 +239,7 @@ class _Column:
         if self.each and _cover_the_day(self.each[0].times):
             yield self._missing("hours of the day", lambda own: _hours(own.times))
         if _cover_the_day(times) and _cover_the_day(earlier):
-            # Their circular mean. Another time zone moves rows out of the 12 hours around it.
+            # The circular mean. A time zone error moves rows out of the 12 hours around it.
             peak = np.angle(np.nansum(np.exp(2j * np.pi * earlier / DAY)))
             says = "a time in its busier half of the day"
             yield self._fall(says, lambda own: np.cos(2 * np.pi * own.times / DAY - peak) > 0)
@@ -251,7 +251,7 @@ class _Column:
             yield replace(gap, name="time_gap_factor", level=limits.SIZE)
 
     def _span(self, times: Floats) -> Iterator[Number]:
-        """How long a period the batch covers. Its value is the inverse, so that shorter is worse."""
+        """The time span of the batch, as 1 / span so that a shorter span is worse."""
         first, last = np.quantile(times, [RARE, ALL_BUT_A_FEW]) if len(times) else (0, 0)
         if (distinct := len(np.unique(times))) >= FEWEST_VALUES and (span := last - first):
 
@@ -265,7 +265,7 @@ class _Column:
             )
 
     def _rise(self, trait: str, rows: Mask, draws: int = 0, *, of_rows: bool = False) -> Number:
-        """`draws` is the sample size. By default it follows the distinct values, not the rows."""
+        """The share of values with a trait, as a level. `draws` is the effective sample size."""
         filled = self.values.filled
         share = (rows := rows & filled).sum() / (len(rows) if of_rows else self.count)
         says = f"{self.name} has {trait} in {percent(share)} of {'the rows' if of_rows else 'its values'}"
@@ -281,9 +281,9 @@ class _Column:
         return replace(self._rise(trait, rows), level=limits.SHARE_BOTH_WAYS)
 
     def _fall(self, trait: str, has_it: Callable[[Values], Mask]) -> Number:
-        """How far a share has fallen below that of the earlier values, which also define the trait.
+        """The drop in a trait's share, relative to the pooled earlier values that define the trait.
 
-        It is given as a rise from 50%, on the scale where the noise of a share is constant.
+        The value is 50% plus that drop, added on the arcsine scale, where the variance is constant.
         """
         number = self._rise(trait, has_it(self.values))
         before = float(has_it(self.earlier).mean())
@@ -294,7 +294,7 @@ class _Column:
     def geometric_mean(
         self, part: str, logs: Floats, noise: float = 0, of: str = "its geometric mean"
     ) -> Number:
-        """`noise` is the least standard error."""
+        """The geometric mean, as a two-sided level. `noise` is a floor on its standard error."""
         value = float(np.exp(logs.mean()))
 
         def explain(typical: float) -> Explanation:

@@ -1,4 +1,4 @@
-"""The numbers of `values` for a snapshot: what has become of each column, and in which rows."""
+"""The signals of the `values` check for a snapshot: how each column changed, and in which rows."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -52,12 +52,12 @@ def numbers(evidence: Evidence) -> Iterator[Number]:
             yield from column.numbers(min_rows) if column.is_judged else ()
             yield column.rewritten()
         yield from column.padded() if pair.earlier_name not in was_padded else ()
-    if evidence.steps == 1:  # over many editions, new rows may well bring new formats
+    if evidence.steps == 1:  # over many editions, new rows can rightly bring new formats
         yield from values_of_added_rows.numbers(evidence, changes)
 
 
 class _Column:
-    """The pairs in which one column differs. Of very many, an even sample is looked at."""
+    """One column's changes. `all` indexes the row pairs that differ, and `pairs` is a sample."""
 
     def __init__(self, changes: Changes, pair: ColumnPair, *, is_live: bool, steps: int) -> None:
         self.changes = changes
@@ -87,10 +87,10 @@ class _Column:
         is_constant = earlier.distinct == self.new.distinct == 1 and self.new.filled.all()
         in_all = len(self.all) >= PURITY * self.changes.paired * earlier.filled.mean()
         signs = self._signs(earlier, in_all) if len(self.all) > min_rows else self._unlike(earlier)
-        # Such a column describes the edition, as its date does. It may change, but not go back.
+        # A constant column, like an export date, labels the edition. Only going back is damage.
         is_label = is_constant and in_all and not np.any([*self.new.unlike(earlier).values()])
         is_claimed = np.zeros(len(self.pairs), dtype=bool)
-        # One or two sampled rows say little about the rest, and any description picks them out.
+        # Scale `min_rows` to the sample, but not below 2: any pattern fits one or two rows.
         in_sample = max(min_rows / self.weight, min(min_rows, limits.Amount.min_rows - 1))
         for sign in (own for own in signs if not is_label or own.name == "back"):
             if (sign.rows & ~is_claimed).any() and (found := self._systematic(sign, in_sample)):
@@ -110,33 +110,33 @@ class _Column:
         if len(earlier) >= FEWEST_VALUES and not (earlier.has_text or 0 in earlier.numbers):
             is_zero = self.old.filled & (self.new.numbers == 0)
             yield Sign("zero", "was never 0, and has turned 0", is_zero, Needs.BULK)
-        # A later time is news, unless it replaces the whole column, as the time of a load does.
+        # Later times are normal updates, unless the whole column gets one day, like a load time.
         if in_all and (rows := what.on_one_day(self.old, self.new)).mean() >= PURITY:
             yield Sign(
                 "stamped", "spanned many days, and is now within one day", rows, Needs.NOTHING
             )
 
     def _unlike(self, earlier: Values) -> Iterator[Sign]:
-        # A blank that is filled in may well get a value of a new kind, but no placeholder.
+        # A null that is filled in may get text of a new format, unless that text is a placeholder.
         is_news = ~self.old.filled & (self.new.kinds == meaning.TEXT) & ~self.new.is_placeholder
         for kind, rows in self.new.unlike(earlier).items():
             yield Sign(
                 kind, f"has a new {kind}", rows & ~(is_news & earlier.has_text), Needs.NOTHING
             )
-        if earlier.is_key:  # a layer may have several, and only one pairs its rows
+        if earlier.is_key:  # a layer can have unique columns besides the one that pairs its rows
             repeats = pl.Series(self.pair.new()).is_duplicated().to_numpy()
             rows = self.new.filled & repeats[self.changes.new[self.pairs]]
             yield Sign("key", "was unique, and is repeated", rows, Needs.NOTHING)
             yield Sign("key blank", "was unique, and is blank", ~self.new.filled, Needs.NOTHING)
 
     def _misplaced(self) -> Iterator[Sign]:
-        """Values that come from the row's position, the row beside it, or another of its columns."""
+        """Find values that come from the row number, a neighbouring row or another column."""
         before = self.changes.before
         some = sample_of(self.pairs, CANDIDATES)
         old, new = self.changes.old[some], self.changes.new[some]
         now = self.pair.new(new)
         sign = partial(Sign, rows=np.ones(len(self.pairs), dtype=bool))
-        # The next row must follow too, or a counter that goes up by one would look shifted.
+        # Test the next row too, or a counter that was incremented by 1 would look shifted.
         run = self.pair.new(np.append(new, new + 1) % len(self.changes.after))
         for step in (1, -1, 2, -2) if len(some) > FEWEST_VALUES else ():
             then = self.pair.old((np.append(old, old + 1) + step) % len(before))
@@ -158,19 +158,19 @@ class _Column:
                 yield sign("copied", says, needs=Needs.BULK, is_also_an_edit=True)
 
     def _systematic(self, sign: Sign, min_rows: float) -> tuple[Indices, str] | None:
-        """Those of its rows that count, as places in `pairs`, and what picks them out."""
+        """The sign's systematic rows (indices into `pairs`) and their description, or None."""
         rows = np.flatnonzero(sign.rows)
         changes = self.changes
         weight = self.weight
         if sign.needs == Needs.NOTHING:
             return rows, ""
-        # Over many editions, people's edits add up to a pattern too.
+        # Over many editions, manual edits also add up to a pattern.
         if len(rows) <= min_rows or (sign.is_also_an_edit and self.steps > 1):
             return None
         old = changes.old[self.pairs[rows]]
-        # People set a value for a whole district, and in a live snapshot old rows expire together.
+        # People may edit a whole district, and in a live snapshot old rows expire together.
         may_be_an_edit = self.is_live or sign.is_also_an_edit
-        if may_be_an_edit and sign.name != "blank":  # a sample shows if it is far too small
+        if may_be_an_edit and sign.name != "blank":  # use a sample to rule out a tiny share cheaply
             some = meaning.of(self.pair.old(sample_rows(len(changes.before)))).hashes
             if (
                 len(rows) * weight
@@ -179,14 +179,14 @@ class _Column:
                 return None
         among = self._could_have(sign, self._earlier_hashes)
         among[changes.removed] = False
-        # The share must be reached even if sampling noise has added one standard error.
+        # Subtract one standard error, so that sampling noise alone cannot reach the share.
         least = (
             len(rows) - np.sqrt(len(rows) * max(0, 1 - len(rows) * weight / among.size))
         ) * weight
         bulk = NOTICEABLE if least > FEWEST_VALUES and not sign.is_also_an_edit else BULK
         if sign.needs == Needs.BULK and least >= bulk * np.count_nonzero(among):
             return rows, ""
-        if weight > 1:  # the unchanged rows are sampled as the changed ones were
+        if weight > 1:  # sample the unchanged rows at the same rate as the changed ones
             among &= np.arange(len(among)) % round(weight) == 0
             among[changes.old[self.all]] = False
         group = where.find(changes.before, old, min_rows, among, where.of_column(self.pair.old))
@@ -207,7 +207,7 @@ class _Column:
         return np.concatenate([meaning.of(self.pair.old(some)).hashes for some in parts])
 
     def _could_have(self, sign: Sign, hashes: np.ndarray) -> Mask:
-        """Which of these earlier values could show the sign. A blank has the hash 0."""
+        """Mask the earlier values that could show the sign. A null has the hash 0."""
         if sign.name == "merged":
             return np.asarray((hashes > 0) & (hashes != self.new.hashes[sign.rows.argmax()]))
         return np.asarray(hashes == 0 if sign.name == "filled" else hashes > 0)
@@ -234,7 +234,7 @@ class _Column:
         )
 
     def _scaled(self) -> Iterator[Number]:
-        """Values that are measured anew, and all come out far larger or smaller."""
+        """Detect a column whose values nearly all grew, or all shrank, by a large factor."""
         then, now = np.abs(self.old.numbers), np.abs(self.new.numbers)
         both = (then > 0) & (now > 0)
         if (
@@ -245,7 +245,7 @@ class _Column:
             return
         factors = np.quantile(now[both] / then[both], [MINOR, NEARLY_ALL])
         factor = float(factors[0] if factors[0] > 1 else min(factors[1], 1))
-        # A shift, as of temperatures, leaves the variance as it was.
+        # Adding an offset, as to temperatures, keeps the variance, so cap the factor by its ratio.
         variances = [float(np.var(own.numbers[both])) for own in (self.old, self.new)]
         if all(variances):
             factor = sorted([1, factor, variances[1] / variances[0]])[1]
@@ -257,7 +257,7 @@ class _Column:
         yield Number("scale_factor", max(factor, 1 / factor) - 1, explain, column=self.name)
 
     def padded(self) -> Iterator[Number]:
-        """Values that have only gained spaces around them. They count as unchanged, but break joins."""
+        """Find values that only gained padding spaces. They count as unchanged but break joins."""
         changes, pair = self.changes, self.pair
         if not arrow.is_text(pair.new(changes.new[:0])):
             return
@@ -275,7 +275,7 @@ class _Column:
             yield Number(DAMAGED, share, lambda _: explained, "padded", self.name, rows=rows)
 
     def rewritten(self) -> Number:
-        """Filled blanks and times that move on are left out."""
+        """The share of rows whose value changed, excluding filled nulls and times that advanced."""
         pairs = self.all[:0]
         rows = max(self.changes.paired, 1)
         if self.is_judged:

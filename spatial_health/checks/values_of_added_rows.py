@@ -1,5 +1,5 @@
-"""The numbers of `values` for the rows that a snapshot adds. They have no earlier values, so they
-are compared with the earlier columns as a whole."""
+"""The signals of the `values` check for the rows that a snapshot adds. These rows have no earlier
+values, so they are compared with the earlier column as a whole."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -42,13 +42,13 @@ def numbers(evidence: Evidence, changes: Changes) -> Iterator[Number]:
         )
 
     def unlike(new: Values, earlier: Values) -> dict[str, Mask]:
-        """New rows may start a series of codes, so their text counts as free text."""
+        """Find new formats and magnitudes. Text counts as free text, since new codes are normal."""
         found = new.unlike(earlier, as_free_text=True, is_counter=earlier.is_serial)
         least = max(min_rows / weight, BULK * new.filled.sum())
         return {kind: which for kind, which in found.items() if which.sum() > least}
 
     def blank(column: str, new: Values) -> Number:
-        """Some columns are filled in only later. The rows that earlier editions added show which."""
+        """Flag a column that is null in added rows, unless history shows it is filled in later."""
         is_blank = ~new.filled & (new.filled.mean() < 1 - PURITY)
         found = number(column, "blank", f"{column} is blank", is_blank, new)
         past = [seen.value for seen in evidence.seen(key_of(evidence, found.key))]
@@ -64,7 +64,7 @@ def numbers(evidence: Evidence, changes: Changes) -> Iterator[Number]:
         earlier = sample(before, pair.earlier_name, SMALL_SAMPLE)
         if new.is_undecoded or earlier.is_undecoded:
             continue
-        if unlike(new, earlier):  # a small sample nearly always shows that they are alike
+        if unlike(new, earlier):  # try a small sample first, which clears most columns
             for kind, which in unlike(new, sample(before, pair.earlier_name, MANY_VALUES)).items():
                 yield number(name, kind, f"{name} has a new {kind}", which, new)
         if earlier.filled.mean() > PURITY and earlier.distinct > 1 and not earlier.is_serial:
@@ -75,7 +75,7 @@ def numbers(evidence: Evidence, changes: Changes) -> Iterator[Number]:
                 dead[name] = which, new
             else:
                 varied += new.distinct > 1
-    # People add rows that lack a value or share one, but not in most columns.
+    # Rows added by hand may be null or constant in a few columns, but not in most.
     if len(dead) > max(1, varied):
         name, (which, new) = next(iter(dead.items()))
         says = f"{first_few([*dead])} are blank or nearly constant"

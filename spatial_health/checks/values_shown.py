@@ -1,4 +1,4 @@
-"""How `values` shows a column."""
+"""Examples and summary statistics that the `values` check shows for a column."""
 
 from collections.abc import Iterator
 
@@ -13,7 +13,7 @@ _FACTS = "rows with a value", "distinct values", "most common value", "longest t
 
 
 def examples(column: str, *sides: Values) -> list[str]:
-    """A few distinct values, or pairs of an earlier and a later one."""
+    """Format a few distinct values, or "earlier → later" pairs if two sides are given."""
     rows = sorted({*zip(*(own[:SMALL_SAMPLE].texts for own in sides), strict=True)})
     return [f"{column}: {' → '.join(map(example, row))}" for row in rows[:EXAMPLES]]
 
@@ -23,7 +23,7 @@ def sample(edition: Edition, column: str, most: int = LARGE_SAMPLE) -> Values:
 
 
 def before_and_after(name: str, *sides: tuple[Edition, str]) -> ColumnView:
-    """It is stored with the run, so it has no value."""
+    """Summary statistics for both sides. No raw values, since the result is stored with the run."""
 
     def facts(own: Values) -> Iterator[str]:
         yield percent(float(own.filled.mean()))

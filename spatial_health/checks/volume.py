@@ -1,4 +1,4 @@
-"""Does the batch have rows, and about as many as its reference?"""
+"""The `volume` check: does the batch have rows, and about as many as its reference?"""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -29,7 +29,7 @@ def evaluate(evidence: Evidence, limits: Limits) -> Finding:
         return Finding(f"{said}; {NO_EARLIER_ROWS}", [counted], evaluated=False)
 
     lost, gained = judged = judge(evidence, _numbers)
-    # The limits are on the rows that are really lost or new, and the metric is of all of them.
+    # The limits exclude split and merged rows but the metric includes them, so shift the limits.
     ratio = 1 - lost.value if lost.since else count / reference.features
     usual = 1 if lost.since else 1 + _split(evidence) / reference.features
     low = max(0, without_noise(usual - (lost.limit or 0)))
@@ -45,7 +45,7 @@ def evaluate(evidence: Evidence, limits: Limits) -> Finding:
 
 
 def _split(evidence: Evidence) -> int:
-    """The change in the count from rows that were only split or merged, where it does not count."""
+    """The net rows gained by splits and merges. 0 for tiles, or if `count_tolerance` is set."""
     own = evidence.changes
     if (
         not (own and evidence.reference)

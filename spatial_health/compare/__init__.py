@@ -1,5 +1,5 @@
 """How a batch differs from earlier editions.
 
-`Changes` pairs the rows of two of them. The other modules read it, and the checks set limits on
-what they find.
+`Changes` pairs the rows of two editions. The other modules look for patterns in the differences,
+and the checks set limits on what they find.
 """

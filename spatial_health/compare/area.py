@@ -1,4 +1,4 @@
-"""The area that a feed's accepted batches cover, as a few boxes. It has none of the space between."""
+"""The area that a feed's accepted batches cover, as a bounding box for each cluster of rows."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from spatial_health.geo.arrays import Floats, Points
 
 _MOST_BOXES = 32
-# Growth that nobody released counts only after this many batches, so that it cannot creep.
+# A settled area grows only after this many more batches (or a release), so that it cannot creep.
 _WAITING_BATCHES = 8
 
 
@@ -46,7 +46,7 @@ class Region(NamedTuple):
         return max(across, self.ymin - other.ymax, other.ymin - self.ymax)
 
     def covers(self, other: "Region", margin: float) -> bool:
-        """If it is widened by this share of its size on each side."""
+        """Whether `other` fits in this box, padded on each side by `margin` times its size."""
         wider, taller = (self.xmax - self.xmin) * margin, (self.ymax - self.ymin) * margin
         across = self.xmin - wider <= other.xmin and other.xmax <= self.xmax + wider
         return across and self.ymin - taller <= other.ymin and other.ymax <= self.ymax + taller
@@ -81,9 +81,9 @@ def _cell_size(crs: Crs) -> float:
 
 
 def joined(known: Sequence[Region], more: Iterable[Region], crs: Crs) -> list[Region]:
-    """Join the boxes that lie within 2 km, or within a fifth of the larger one's size.
+    """Merge boxes whose gap is at most 2 km, or at most a fifth of the larger box's size.
 
-    Largest first. Boxes only grow, so the result does not depend on their order.
+    The box with the most rows comes first. Boxes only grow, so the input order does not matter.
     """
     regions = list(known)
     least = 2 * _cell_size(crs)
@@ -101,7 +101,7 @@ def joined(known: Sequence[Region], more: Iterable[Region], crs: Crs) -> list[Re
 
 
 class Outline(Frozen):
-    """Where one batch lies. It is small enough for the ledger to keep for good."""
+    """The bounding boxes of one batch: small enough for the ledger to keep permanently."""
 
     features: int
     crs: Crs | None = None
@@ -128,7 +128,7 @@ class Outline(Frozen):
 
 
 def _regions(edition: "Edition", whole: Region) -> list[Region]:
-    """From the finest grid in which the rows have no more than `_MOST_BOXES` cells."""
+    """Bin the rows in the finest grid that needs at most `_MOST_BOXES` cells, then merge cells."""
     size = _cell_size(edition.frame)
     xy = pl.col("x", "y")
     points = pl.LazyFrame(edition.points(), ["x", "y"], orient="row").drop_nans()
@@ -155,7 +155,7 @@ class Area:
     crs: Crs | None = None
     regions: Sequence[Region] = ()
     settled: bool = False
-    """Whether it has stopped growing, so that a batch outside it is suspect."""
+    """Whether the area has stopped growing, so that a batch outside it is suspect."""
 
     @classmethod
     def of(
@@ -167,9 +167,9 @@ class Area:
         settled_after: int,
         open_batch: int = 0,
     ) -> "Area":
-        """`accepted` is oldest first. A seed makes the area settled from the start.
+        """`accepted` is oldest first. A `seed` makes the area settled from the start.
 
-        The batch numbered `open_batch` may have more items to come, so it settles nothing.
+        Batch number `open_batch` may get more items, so it does not count towards `settled_after`.
         """
         outlines = [*filter(None, [seed]), *(run.outline for run in accepted)]
         features = sum(outline.features for outline in outlines)
@@ -194,21 +194,21 @@ class Area:
 
     @property
     def profile(self) -> Profile:
-        """Its main region, to draw and to diagnose against."""
+        """A profile of the region with the most rows, for maps and diagnosis."""
         groups = [self.regions[0].as_group(self.crs)] if self.crs and self.regions else []
         counts = Counts(features=self.features)
         return Profile(states={"counts": counts, "places": {"groups": groups}})
 
     @property
     def radius(self) -> float:
-        """Of the main region, in metres."""
+        """A quarter of the main region's diagonal, in metres."""
         main = self.regions[0]
         return geodesy.distance(self.crs, main.low, main.high) / 4 if self.crs else 0
 
     def distances(self, places: "Points", margin: float) -> "Floats":
-        """Metres from each place to the nearest region, widened by `margin` of its size.
+        """Metres from each point to the nearest region, padded by `margin` times its size.
 
-        Infinite for one that is not on Earth.
+        The distance is infinite for a point that is not on Earth.
         """
         import numpy as np
 
@@ -221,7 +221,7 @@ class Area:
             low, high = np.array([region.low, region.high])
             open_ = np.flatnonzero(found > 0)
             points = places[open_]
-            if period:  # the way round the globe that is nearest to this region
+            if period:  # wrap x to within half the globe of this region's centre
                 points[:, 0] -= period * np.round((points[:, 0] - (low[0] + high[0]) / 2) / period)
             edge = np.clip(points, low - margin * (high - low), high + margin * (high - low))
             found[open_[inside := (edge == points).all(axis=1)]] = 0
@@ -232,11 +232,11 @@ class Area:
 
 
 def _reaches_beyond(parts: Sequence[Region], regions: Sequence[Region], margin: float) -> bool:
-    """A few rows apart from the rest are no growth."""
+    """Whether more rows lie outside `regions` than can be dismissed as strays."""
     outside = sum(p.rows for p in parts if not any(own.covers(p, margin) for own in regions))
     return outside > max(0, most_strays(sum(part.rows for part in parts)))
 
 
 def most_strays(rows: float) -> float:
-    """The most far-off rows of a batch that still count as strays, and not as a new area."""
+    """How many distant rows of a batch still count as strays (outliers), not as a new area."""
     return min(max(FEW, RARE * rows), (rows - 1) / 2)

@@ -1,10 +1,10 @@
-"""How well one column of a batch predicts another. A sort or a join that goes wrong destroys that.
+"""How well one column of a batch predicts another. A faulty sort or join destroys this association.
 
 association = 1 - mean distance between similar rows / mean distance between random rows
 
-Rows are similar if they have the same or the next value in the predictor, or the nearest location.
-For numbers and times the distance is that of their ranks, which gives Chatterjee's correlation.
-For anything else it is 0 or 1, which gives Cohen's kappa.
+Rows are similar if their predictor values are equal or adjacent, or if they are nearest neighbours.
+For numbers and times, distance is the difference in rank, which gives Chatterjee's correlation. For
+other values it is 0 (equal) or 1 (different), which gives Cohen's kappa.
 """
 
 from collections.abc import Collection, Mapping, Sequence
@@ -75,10 +75,10 @@ class _Column:
 
 
 class Columns:
-    """A sample of an edition's columns and locations. Each is read when it is first needed."""
+    """A sample of an edition's columns and locations. Each column is read on first use."""
 
     def __init__(self, edition: Edition, names: Mapping[str, str]) -> None:
-        """`names` gives each column's name in this edition."""
+        """`names` maps each column's name in the batch to its name in this edition."""
         self._edition = edition
         self._rows = sample_rows(len(edition))
         self._own_names = dict([*names.items()][:_MOST_COLUMNS])
@@ -108,17 +108,17 @@ class Columns:
 def of_column(
     name: str, now: Columns, earlier: Sequence[Columns]
 ) -> tuple[str, Association, bool] | None:
-    """Its best predictor, its association with that now, and whether that is lost.
+    """Return (the column's best predictor, their association in `now`, whether it was lost).
 
-    The predictor comes from the earlier batches, since a damaged column has lost its own.
+    The predictor is chosen on the earlier batches, since damage hides it in the new one.
     """
     if name not in now.names:
         return None
     predictor, usual = _best_predictor(name, earlier or [now], [n for n in now.names if n != name])
     if not (predictor and (own := now[name].given(now[predictor]))):
         return None
-    # A weaker association is drift, unless it is gone or has always been exact. That of a
-    # measurement, such as humidity with the hour, may vanish too if it was not close.
+    # A weaker association is only drift, unless it has vanished or was nearly exact before. For a
+    # continuous column (humidity by hour), vanishing counts only if the association was strong.
     is_gone = not own.is_significant and own.strength < usual / 2
     is_gone &= now[name].is_category or usual > NEARLY_ALL
     return predictor, own, is_gone or (usual > ALL_BUT_A_FEW and own.strength < NEARLY_ALL)
@@ -127,7 +127,7 @@ def of_column(
 def _best_predictor(
     name: str, batches: Sequence[Columns], among: Collection[str]
 ) -> tuple[str, float]:
-    """The column whose weakest association in these batches is the strongest, and that strength."""
+    """The column with the highest minimum association over these batches, and that minimum."""
     found = "", LARGE
     for other in among:
         weakest = 1.0
@@ -143,7 +143,7 @@ def _best_predictor(
 
 
 def intraclass_correlation(batches: Sequence[Any]) -> float:
-    """How much more often two rows share a value if they are of one batch: from 0 to 1.
+    """How much likelier two rows are to share a value if they are in the same batch, from 0 to 1.
 
     It is high for a column such as the hour of the day, whose common values differ by batch.
     """

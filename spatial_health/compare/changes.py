@@ -1,6 +1,6 @@
-"""The changes between two editions, by their real values and vertices.
+"""The changes between two editions, found by comparing their actual values and vertices.
 
-A reference and a baseline are compared alike. Verdicts, offenders, maps and `diff` all read this.
+The earlier edition is a reference or a baseline. Verdicts, offenders, maps and `diff` all use this.
 """
 
 from collections.abc import Callable, Collection
@@ -45,17 +45,17 @@ def can_be_paired(earlier: Edition, later: Edition) -> bool:
         return True
     if earlier.rate < 1 and not both[0].has_shapes:
         return False
-    # Two samples have the same rows only if both were drawn by id, or both by place.
+    # Two samples hold the same rows only if both were drawn by id, or both by location.
     by_place = one_crs and not (earlier.id_column or later.id_column)
     return bool((earlier.id_column and later.id_column) or by_place)
 
 
 class Changes:
-    """`partners` has, for each earlier row, the index of the later one, or -1. `removed` are
-    indices in `before`, and `added` in `after`.
+    """Pairs the rows of two editions, and describes how each pair differs.
 
-    Most pairs have the same bytes, and are only counted. `old` and `new` are the rows of the other
-    pairs, and the masks here have one value for each of those.
+    `removed` and `added` are the indices of the unpaired rows in `before` and in `after`. Most
+    pairs are byte-identical, and are only counted. Each other pair is `old[i]` in `before` and
+    `new[i]` in `after`. Per-pair arrays, such as the mask `moved`, are indexed by the same `i`.
     """
 
     def __init__(self, earlier: Edition, later: Edition, ignore: Collection[str] = ()) -> None:
@@ -73,10 +73,10 @@ class Changes:
             for then, now in same_columns(*self._names).items()
             if now
         }
-        """By its later name, each column that is compared."""
+        """The compared columns, keyed by their name in the later edition."""
         self.same_bytes = with_the_same_bytes(before, after)
         self.identical = ~unpaired(self.same_bytes, len(before)), self.same_bytes >= 0
-        """Masks of the earlier and of the later rows that are in pairs with the same bytes."""
+        """Masks of the rows in byte-identical pairs: (earlier edition, later edition)."""
         pairing = Pairing(before, after, self.pairs_of, self.same_bytes.copy())
         self.ids = self._stated_ids()
         if self.ids and after.id_column:
@@ -92,10 +92,10 @@ class Changes:
         self.paired = len(after) - len(self.added)
         self._partners = pairing.partners
         self.renamed_columns = self._renamed_columns()
-        """By its later name, the earlier one of each column that only its values show to be one."""
+        """Mapping from new name to old name, for the columns that were matched by their values."""
 
     def _stated_ids(self) -> tuple[Reader, Reader] | None:
-        """Of the batch's `id_column`, if the earlier edition has it, whatever its own key was."""
+        """Readers of the batch's `id_column` in (before, after). None unless both have it."""
         before, after = self.before, self.after
         if not after.id_column:
             return None
@@ -106,14 +106,14 @@ class Changes:
         return (then, now) if name or has_only_ids else None
 
     def _renamed_columns(self) -> dict[str, str]:
-        """A new column is an earlier one under another name if most of its values are the same."""
+        """An added column is a renamed one if most of its values equal a removed column's."""
         found: dict[str, str] = {}
         if not (self.columns_removed and self.columns_added and self.paired):
             return found
         old, new = (rows[sample_rows(self.paired)] for rows in self.all_pairs)
         for now in self.columns_added:
             hashes = meaning.of(self.after.values(now, new)).hashes
-            # Two columns that each have one value would fit by chance.
+            # Skip constant columns, which could match by chance.
             if len(np.unique(hashes[filled := hashes > 0])) > 1 and self.columns_removed:
                 tried = (ColumnPair(self.before, self.after, n, now) for n in self.columns_removed)
                 shares = [(own.same(old[filled], new[filled]).mean(), own) for own in tried]
@@ -136,17 +136,17 @@ class Changes:
         return self.after.rate == 1
 
     def partners_of(self, new: Indices) -> Indices:
-        """The earlier row that is paired with each of these later ones, or -1."""
+        """For each later row in `new`, the index of its earlier partner, or -1."""
         return self._partners[new]
 
     @cached
     def all_pairs(self) -> tuple[Indices, Indices]:
-        """Like `old` and `new`, with the identical ones."""
+        """Like `old` and `new`, but including the byte-identical pairs."""
         new = np.flatnonzero(self._partners >= 0)
         return self._partners[new], new
 
     def fresh(self, pairs: Mask | bool) -> Mask:
-        """A mask of the later rows that were added, or are in these pairs."""
+        """A mask of the later rows that were added, or whose pair is selected by `pairs`."""
         found: Mask = ~self.identical[1]
         found[self.new] = pairs
         return found
@@ -156,7 +156,7 @@ class Changes:
 
     @cached
     def differing(self) -> tuple[tuple[Edition, Indices], tuple[Edition, Indices]]:
-        """Each edition, with its rows that are in no identical pair."""
+        """Each edition, with the indices of its rows that have no byte-identical partner."""
         then, now = (np.flatnonzero(~own) for own in self.identical)
         return (self.before, then), (self.after, now)
 
@@ -170,7 +170,10 @@ class Changes:
 
     @cached
     def moved(self) -> Mask:
-        """Its geometry has another place or shape. Equal bytes are not parsed, nor unequal boxes."""
+        """Mask of the pairs whose geometry changed in position or shape.
+
+        Geometries are parsed only if their bytes differ but their centre and vertex count agree.
+        """
         before, after = self.before, self.after
         if not (before.has_geometry and after.has_geometry):
             return np.zeros(len(self.old), dtype=bool)
@@ -184,7 +187,7 @@ class Changes:
 
     @cached
     def vectors(self) -> Floats:
-        """In metres. NaN where a row has lost or gained its place."""
+        """Each pair's (dx, dy) in metres. NaN where a row has lost or gained its location."""
         stayed = ~self.moved | (np.hypot(*self._steps.T) <= METRES)
         return np.where(stayed[:, np.newaxis], 0, self._steps)
 
@@ -194,14 +197,14 @@ class Changes:
 
     @cached
     def turns(self) -> Floats:
-        """By which share of a circle a line's direction has changed: 0.5 if it was reversed."""
+        """Each line's change of direction, as a fraction of a full turn: 0.5 if it was reversed."""
         then, now = self.of_pairs("direction")
         turns = np.abs(now.astype(int) - then) / DIRECTIONS * ((then > 0) & (now > 0))
         return np.asarray(np.minimum(turns, 1 - turns))
 
     @cached
     def reshaped(self) -> Mask:
-        """It has not just been shifted."""
+        """Mask of the pairs whose geometry changed by more than a translation."""
         found = self.moved.copy()
         found[found] = self._differ_in_form(np.flatnonzero(found))
         return found
@@ -213,7 +216,7 @@ class Changes:
 
     @cached
     def columns(self) -> dict[str, Mask]:
-        """By the name of each column that differs in any pair, in which it does."""
+        """Mapping from each changed column's name to a mask of the pairs in which it differs."""
         key, found = self.after.id_column, {}
         for name, own in self.pairs_of.items() if len(self.old) else ():
             is_key = self.ids and name == key
@@ -224,7 +227,7 @@ class Changes:
 
     @cached
     def renamed(self) -> Mask:
-        """Its `id_column` has another value."""
+        """Mask of the pairs whose id changed."""
         found = ~self.by_key & bool(self.ids)
         if self.ids and found.any():
             then, now = self.ids[0](self.old[found]), self.ids[1](self.new[found])
@@ -233,19 +236,19 @@ class Changes:
 
     @cached
     def edited(self) -> Mask:
-        """Its values differ."""
+        """Mask of the pairs in which the id or any compared column changed."""
         return np.asarray(np.logical_or.reduce([self.renamed, *self.columns.values()]))
 
     @cached
     def table(self) -> "pl.LazyFrame":
-        """One row for each that differs.
+        """The table of changes, with one row for each added, removed, moved or edited row.
 
         | column | what it is |
         |---|---|
         | `old_row`, `new_row` | indices in the editions; null for an added or a removed row |
-        | `kind` | one of `KINDS`. A moved row has another shape, and may have other values too |
-        | `move` | ground metres between the centres of a moved row's boxes |
-        | `columns` | the names of those whose values differ |
+        | `kind` | one of `KINDS`. A moved row has a changed geometry, and may be edited too |
+        | `move` | ground metres between a moved row's old and new bounding box centres |
+        | `columns` | the names of the columns whose values differ |
         """
         at = np.flatnonzero(self.moved | self.edited)
         moved = pl.Series(self.moved[at])
@@ -284,12 +287,12 @@ class Changes:
 
     @property
     def lost(self) -> Any:
-        """The removed rows whose length or area no row there has taken over."""
+        """Indices of the removed rows, except those that were only split, merged or redrawn."""
         return self.removed[~self.redivided[0][self.removed]]
 
     @property
     def gained(self) -> Any:
-        """The added rows that are no parts of earlier ones."""
+        """Indices of the added rows, except those that come from a split, merge or redraw."""
         return self.added[~self.redivided[1][self.added]]
 
     @property

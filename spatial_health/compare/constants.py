@@ -4,7 +4,7 @@ They are few and round on purpose. A rule that picks one of them cannot be fitte
 datasets at hand. A change here affects many rules, so run `benchmarks/editions.py` after one.
 """
 
-# Shares, of rows or of a size.
+# Shares of a row count or of a size.
 RARE = 0.02
 NOTICEABLE = 0.05
 MINOR = 0.1
@@ -14,26 +14,26 @@ LARGE = 0.2
 MOST = 1 - LARGE
 NEARLY_ALL = 1 - MINOR
 PURITY = 1 - NOTICEABLE
-"""The share of some rows that must follow a pattern, for a program to have made it."""
+"""The share of a group's rows that must follow a pattern for it to count as systematic."""
 ALL_BUT_A_FEW = 1 - RARE
 
-# The fewest observations that show something.
+# Minimum sample sizes.
 FEW = 5
-"""For a gross fault."""
+"""Enough to show a gross fault."""
 SEVERAL = 10
-"""For a typical place or size."""
+"""Enough to estimate a typical location or size."""
 FEWEST_VALUES = 20
-"""For a column's usual formats and range, or a pattern among changed rows."""
+"""Enough to learn a column's formats and range, or to find a pattern among changed rows."""
 
-# How far two numbers are apart.
+# Cut-offs for the difference between two numbers.
 TOLERANCE = 0.01
 """Two sizes or factors within this share of each other count as equal."""
 UNLIKE = 3
-"""Two counts or distances that differ by this factor are of different kinds."""
+"""Two counts or distances that differ by this factor are clearly different."""
 MAGNITUDE = 10
-"""A factor that no real change gives."""
+"""An order of magnitude: a factor too large for a genuine change."""
 DEVIATIONS = 4
-"""Sampling noise may take a number this many standard deviations from its expected value."""
+"""The z-score up to which a deviation counts as sampling noise."""
 DRIFT_METERS = 5
 """Reprojecting the same features moves them by less than this."""
 

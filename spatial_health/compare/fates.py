@@ -16,7 +16,7 @@ from spatial_health.measures import meaning
 
 
 def left_their_place(changes: Changes, pairs: Mask) -> Mask:
-    """Which of these pairs moved further than their own radius."""
+    """Mask of the `pairs` that moved beyond their own radius and were not split or merged."""
     away = pairs.copy()
     if away.any():
         redivided = changes.redivided[0][changes.old] | changes.redivided[1][changes.new]
@@ -26,7 +26,7 @@ def left_their_place(changes: Changes, pairs: Mask) -> Mask:
 
 
 def past_a_neighbour(changes: Changes, away: Mask) -> Mask:
-    """Find the moved rows (`away`) that went further than the distance to the nearest other place."""
+    """Mask of the `away` pairs that moved further than the distance to their nearest neighbour."""
     far = away.copy()
     places = changes.before.places
     if len(places) > 1:
@@ -37,7 +37,7 @@ def past_a_neighbour(changes: Changes, away: Mask) -> Mask:
 
 
 def took_another_place(changes: Changes, away: Mask) -> Mask:
-    """Find the moved rows (`away`) that now lie at the old place of a moved or removed row."""
+    """Mask of the `away` pairs that landed on the old location of a moved or removed row."""
     found = np.zeros_like(away)
     at = np.flatnonzero(away)
     if len(at):
@@ -52,7 +52,7 @@ def took_another_place(changes: Changes, away: Mask) -> Mask:
 
 
 def emptied_places(changes: Changes, away: Mask) -> Mask:
-    """Find the earlier places whose rows are all lost or moved, with no new row nearest to them."""
+    """Mask of the earlier places that lost all their rows, and are no arriving row's nearest."""
     places = changes.before.places
     left = np.concatenate([changes.lost, changes.old[away]])
     emptied = places.with_any(left)
@@ -65,7 +65,7 @@ def emptied_places(changes: Changes, away: Mask) -> Mask:
 
 
 def came_among_the_others(changes: Changes) -> int:
-    """How many new rows lie where the earlier ones did, and so may have replaced some."""
+    """Count the gained rows that lie among the earlier rows, and so may replace lost ones."""
     came = changes.gained
     if not (len(came) and len(changes.lost)) or len(places := changes.before.some_places) < 2:
         return len(came)
@@ -76,11 +76,11 @@ def came_among_the_others(changes: Changes) -> int:
 
 
 def is_a_stage(changes: Changes, column: str | None, rows: Indices, *, is_rolling: bool) -> bool:
-    """Whether the value that these earlier rows share is a stage of a workflow, like "completed".
+    """Whether the value that these earlier rows share is a workflow stage, like "completed".
 
-    Other rows then have that value now. A filter or a recoding would leave none with it, and a
-    swap of two labels would change all the rows that had the other one. Added rows count only
-    where old ones expire, since a partition that was overwritten has new rows too.
+    If so, other rows have since taken that value. A filter or a recoding would leave no row with
+    it, and a swap of two labels would change every row that had the other label. Added rows count
+    only if `is_rolling` (old rows expire), since an overwritten partition has new rows too.
     """
     pair = next((own for own in changes.pairs_of.values() if own.earlier_name == column), None)
     if not pair:
@@ -105,7 +105,7 @@ def slides(changes: Changes) -> bool:
 
 
 def doubles(changes: Changes) -> tuple[Indices, Indices]:
-    """The added rows that have the geometry of a row which was there before, and those earlier rows."""
+    """Return (added rows that copy a surviving row's geometry, those originals in `before`)."""
     after = changes.after
     added = changes.added[np.isin(changes.added, changes.after.stacked_rows)]
     stayed = after.stacked_rows[changes.partners_of(after.stacked_rows) >= 0]
@@ -130,10 +130,10 @@ def how_renamed(changes: Changes) -> str:
 
 
 def jumps(changes: Changes, away: Mask) -> tuple[Mask, Mask, Mask]:
-    """Of the pairs that are `away`: those that went to 0, 0, those that have x and y swapped, and
-    the others that moved further than the layer's radius.
+    """Masks of the `away` pairs: (moved to 0, 0; x and y swapped; moved beyond the layer's radius).
 
-    An outlier that joins a cluster is a correction, and a row with a new address has relocated.
+    The last mask leaves out corrections (an outlier that joins a cluster) and real relocations (a
+    row whose text, such as its address, also changed).
     """
     to_zero, swapped, far = np.zeros_like(away), np.zeros_like(away), np.zeros_like(away)
     if not len(at := np.flatnonzero(away & (changes.metres > strays.far_for(0)))):
@@ -154,9 +154,9 @@ def jumps(changes: Changes, away: Mask) -> tuple[Mask, Mask, Mask]:
 
 
 def _is_reworded(changes: Changes, pairs: Indices) -> Mask:
-    """Which of these pairs have other words in a column that most rows keep.
+    """Mask of the pairs whose text changed in a column that rarely changes, such as an address.
 
-    Digits do not count, since a column may repeat the coordinates.
+    Only letters are compared, since a column may repeat the coordinates.
     """
     found = np.zeros(len(pairs), dtype=bool)
     for name, pair in changes.pairs_of.items() if len(pairs) else ():

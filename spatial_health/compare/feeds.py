@@ -19,11 +19,11 @@ _PROBES = 300
 _MEDIAN = 0.5
 _ACROSS = np.linspace(MINOR, NEARLY_ALL, FEW)
 _NEARLY_EVERY = LARGE
-"""The quantile of the earlier batches that tells what is due."""
+"""The quantile of the earlier batches' shares to expect: nearly every batch had at least that."""
 
 
 def sent_before(batch: Edition, earlier: Edition, *, by_id: bool) -> Mask:
-    """The rows that `earlier` had too, at the same place: with their id, or else with all values."""
+    """Mask of the rows that repeat one of `earlier`: same geometry, and same id or same values."""
     if not (by_id or earlier.description.has_shapes):
         return np.zeros(len(batch), dtype=bool)
     sides = earlier, batch
@@ -36,7 +36,7 @@ def sent_before(batch: Edition, earlier: Edition, *, by_id: bool) -> Mask:
     ]
     if batch.id_column and earlier.id_column:
         columns.insert(0, (earlier.array("id"), batch.array("id")))
-    for pair in (own for own in columns if len(rows[1])):  # each leaves fewer rows to look at
+    for pair in (own for own in columns if len(rows[1])):  # each column narrows the candidates
         keys = [hashing.mixed(keys[n] + meaning.of(pair[n].take(rows[n])).hashes) for n in (0, 1)]
         kept = [sets.among(keys[n], keys[1 - n]) for n in (0, 1)]
         keys, rows = [keys[n][kept[n]] for n in (0, 1)], [rows[n][kept[n]] for n in (0, 1)]
@@ -44,9 +44,9 @@ def sent_before(batch: Edition, earlier: Edition, *, by_id: bool) -> Mask:
 
 
 class Feed:
-    """The distinct places of a batch and of the earlier ones, in space.
+    """The distinct locations of a batch and of the earlier batches, as x, y, z in metres.
 
-    With `oldest`, the batch is set against that one alone, so that small steps add up.
+    With `oldest`, the batch is compared with that edition alone, so that slow drift adds up.
     """
 
     def __init__(
@@ -71,21 +71,21 @@ class Feed:
 
     @cached_property
     def moves_on(self) -> bool:
-        """Whether each batch lies somewhere new, as those of a survey do."""
+        """Whether each batch covers new ground, as in a survey that travels."""
         others = np.concatenate(self.earlier[1:])
         return _median_distance(self.earlier[0], others) > max(self.radius / 2, 1)
 
     def silence(self) -> tuple[float, str, Indices]:
-        """Of the area that now has no place: its usual share of them, where its busiest part is,
-        and the rows that `latest` has there."""
+        """Describe the silent area, where earlier batches had rows and this batch has none. Return
+        (its usual share of the locations, its busiest part in words, `latest`'s rows in it)."""
         share, centres, radii = _silent_circles(self.batch, self.known)
         latest = nearby.in_space(self.latest.frame, self.latest.points())
-        # The radius is rounded in words, and must still reach no row.
+        # Shrink the radius, so that the circle is still empty after the message rounds it.
         where = nearby.describe_circle(centres[0], NEARLY_ALL * radii[0])
         return share, where, np.flatnonzero(_inside(latest, centres, radii).any(axis=0))
 
     def usual_silence(self) -> float:
-        """The second highest silent share of an earlier batch, each against the others."""
+        """The second highest silent share among the earlier batches, by leave-one-out."""
         some = self.known
         shares = [
             _silent_circles(own, [*some[:n], *some[n + 1 :]])[0]
@@ -95,24 +95,25 @@ class Feed:
         return sorted([0, 0, *shares])[-2]
 
     def distances(self) -> tuple[float, float]:
-        """How far half of the batch's places lie from any earlier one, and the most that
-        an earlier batch's did from the others'."""
+        """Return (the median distance from the batch's locations to the nearest earlier one, the
+        highest such median among the earlier batches, by leave-one-out)."""
         some = self.earlier
         count = min(len(self.known), len(self.earlier) - 1)
         others = [np.concatenate([*some[n + 1 :], *some[:n]][:count]) for n in range(len(some))]
-        # The fewer places there are, the further apart they lie.
+        # Correct for density: nearest-neighbour distance is proportional to 1 / sqrt(count).
         usual = (
             _median_distance(own, rest) * np.sqrt(max(1, len(rest) / len(self._pooled)))
             for own, rest in zip(some, others, strict=True)
         )
-        # The lower confidence limit of the median, which leaps where only some places recur.
+        # Use the median's lower confidence limit: the median jumps if about half the places recur.
         least = max(LARGE, _MEDIAN - 1 / np.sqrt(len(self.batch)))
         return _median_distance(self.batch, self._pooled, least), max(usual)
 
     def common_moves(self) -> tuple[float, float]:
-        """How far the batch has moved as a whole, and how far a batch's median usually varies. A
-        busy day in one part moves the median too, but not the outer quantiles. So: move = least
-        quantile shift - spread of the quantile shifts.
+        """Return (the batch's overall shift, the usual scatter of a batch's median), in metres.
+
+        A busy day in one district moves the median but not the outer quantiles, so
+        shift = min(quantile shifts) - range(quantile shifts).
         """
         middles = np.array([np.median(places, axis=0) for places in self.earlier])
         strayed = np.median(np.linalg.norm(middles - np.median(middles, axis=0), axis=1))
@@ -125,13 +126,13 @@ class Feed:
 
 
 def _silent_circles(batch: Floats, known: Sequence[Floats]) -> tuple[float, Floats, Floats]:
-    """Circles without a place of the batch: their usual share of the places, and their centres and
-    radii, the busiest first."""
+    """Find circles around earlier locations that hold no location of the batch. Return (their usual
+    combined share of the locations, centres, radii), busiest circle first."""
     centres = sample_of(np.concatenate(known), _PROBES)
     radii = 0.999 * nearby.nearest(centres, batch)[0]
     shares = [_inside(places, centres, radii).mean(axis=1) for places in known]
     due = np.quantile(shares, _NEARLY_EVERY, axis=0, method="lower") * (radii > 0)
-    # A silent area need not be round, so all the circles in which many rows were due count.
+    # A silent area need not be round, so combine all circles in which several rows were expected.
     count = np.count_nonzero(due * len(batch) >= SEVERAL) if len(known) > 1 else 1
     silent = np.argsort(-due, kind="stable")[: max(count, 1)]
     centres, radii = centres[silent], radii[silent]
@@ -141,8 +142,8 @@ def _silent_circles(batch: Floats, known: Sequence[Floats]) -> tuple[float, Floa
 
 
 def _inside(places: Floats, centres: Floats, radii: Floats) -> Mask:
-    """For each circle, which places lie in it. |p - c|² = |p|² - 2 p·c + |c|² is one product."""
-    places, centres = places - centres[0], centres - centres[0]  # small numbers lose no digits
+    """A (circles, places) mask of containment. |p-c|² = |p|² - 2p·c + |c|² needs one matmul."""
+    places, centres = places - centres[0], centres - centres[0]  # recentre to keep precision
     limits = radii**2 - (centres**2).sum(axis=1)
     return np.asarray((places**2).sum(axis=1) - 2 * centres @ places.T <= limits[:, np.newaxis])
 

@@ -1,4 +1,4 @@
-"""Finds rows of an edition again, as the rows of its source pass by."""
+"""Finds given rows of an edition in the chunks of a second read of its source."""
 
 import re
 from collections import defaultdict
@@ -14,8 +14,8 @@ from spatial_health.geo.rows import Rows
 
 
 class Finder:
-    """A file's rows are known by their position. A table's have no order, so each is known by its id
-    and its centre, and is found once. So make one for each read."""
+    """Matches a file's rows by position. A table has no row order, so its rows are matched by id
+    and centre. Each table row is matched only once, so use a new `Finder` for each read."""
 
     def __init__(self, edition: Edition, wanted: Indices) -> None:
         edition = edition.as_read
@@ -36,7 +36,7 @@ class Finder:
             self._by_name = {name: own["row"].to_numpy() for (name,), own in by_file}
 
     def find(self, rows: Rows) -> tuple[Indices, Indices]:
-        """Their indices in the chunk, and in the edition."""
+        """The wanted rows in this chunk, as (indices in the chunk, indices in the edition)."""
         none = np.zeros(0, dtype=np.intp)
         if not (len(rows) and self._by_name):
             return none, none
@@ -52,7 +52,7 @@ class Finder:
     def _by_id(self, rows: Rows) -> list[tuple[int, int]]:
         own = _keys(*rows.centres.T)
         found = []
-        # PostGIS gives a curve or a broken geometry another box than it has here.
+        # PostGIS computes a different bounding box for curves and broken geometries: match by id.
         odd = rows.is_complex | ~rows.located
         there = np.isin(own, self._centres)
         for i in np.flatnonzero(there | odd).tolist():
@@ -66,11 +66,11 @@ class Finder:
 
 
 def _keys(x: Any, y: Any) -> Any:
-    """Each point as one complex number. Unlike NaN, a missing coordinate then equals itself."""
+    """Encode each point as a complex number. NaN becomes 1e300, so that it equals itself."""
     x, y = np.nan_to_num([x, y], nan=1e300)
     return x + 1j * y
 
 
 def _plain(name: str | None) -> str | None:
-    """As `meaning.as_ids` has it."""
+    """Normalise an id as `meaning.as_ids` does: " 7.0" becomes "7", and a blank becomes None."""
     return re.sub(r"^(-?\d+)\.0*$", r"\1", (name or "").strip()) or None

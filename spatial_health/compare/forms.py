@@ -1,4 +1,4 @@
-"""What a column's values look like, and which values look like none of the earlier ones."""
+"""Describes a column's formats and range, and finds values unlike the earlier ones."""
 
 from itertools import permutations
 from typing import Any
@@ -27,10 +27,10 @@ _DATE_ORDERS = (
     r"^(1[3-9]|[23]\d)[-/.]\d\d?[-/.]\d{4}",
     r"^\d\d?[-/.](1[3-9]|[23]\d)[-/.]\d{4}",
 )
-"""Dates that show whether their day or their month comes first."""
+"""Patterns for dates that are clearly day-first, and clearly month-first."""
 _PLACEHOLDERS = r"(?i)^(null|none|nan|nat|-?inf(inity)?|n/?a|undefined|<na>|<null>|#.+[!?]|#n/a|-?9{4,}|(1970-01-01|1900-01-01|1899-12-30|0001-01-01|9999-12-31)([T ]00:00.*)?)$"  # noqa: E501
 """Common placeholders for null."""
-# As `sources/text.py` keeps the bytes that are no text in their encoding.
+# The private-use code points in which `sources/text.py` keeps undecodable bytes.
 _UNDECODED = r"[\x{10fe00}-\x{10feff}]"
 _SYMBOL = r"[^\p{L}\p{N}\s]|[ÂÃ]"
 _IN_NAMES = ",.:'\u2019()/&_\u2013-"
@@ -39,7 +39,7 @@ _DELIMITED = ".csv", ".tsv", ".txt"
 
 
 def has_padding(column: Any) -> Mask:
-    """Which values of an Arrow array are text with a space at either end. `Values` trims those."""
+    """Mask of an Arrow array's texts with a leading or trailing space. `Values` trims those."""
     if not arrow.is_text(column) or nested_values.is_nested_or_bytes(column):
         return np.zeros(len(column), dtype=bool)
     texts = pl.Series(column).str
@@ -57,7 +57,7 @@ class Values:
 
     @classmethod
     def joined(cls, columns: list["Values"]) -> "Values":
-        """Without the blanks. As text, since they may have several types."""
+        """Concatenate the non-blank values, as text, since the columns' types may differ."""
         texts = [pl.Series(dtype=pl.String), *(own.texts for own in columns)]
         every = cls(pl.concat(texts).rechunk().to_arrow())
         return every if every.filled.all() else every[every.filled]
@@ -70,18 +70,18 @@ class Values:
 
     @cached
     def numbers(self) -> Floats:
-        """NaN for all else."""
+        """Each value as a float. NaN if it is not a finite number."""
         is_number = (self.kinds == meaning.NUMBER) & np.isfinite(self._numbers)
         return np.where(is_number, self._numbers, np.nan)
 
     @cached
     def times(self) -> Floats:
-        """In milliseconds. NaN for all else."""
+        """Each value in milliseconds since 1970. NaN if it is not a time."""
         return np.where(self.kinds == meaning.TIME, self._numbers, np.nan)
 
     @cached
     def texts(self) -> "pl.Series":
-        """Empty for a blank."""
+        """Each value as trimmed text. A blank is the empty string."""
         own = pl.Series(meaning.as_text(self._column))
         return own.set(pl.Series(~self.filled), None).fill_null("")
 
@@ -90,7 +90,7 @@ class Values:
         return arrow.is_text(self._column)
 
     def padded(self, file_format: str | None) -> Mask:
-        """In delimited text, the padding of a whole column is only layout, and does not count."""
+        """Mask of the padded values. In delimited text, a wholly padded column does not count."""
         padded = has_padding(self._column) & self.filled
         if padded.any() and file_format in _DELIMITED:
             widths = pl.Series(self._column).str.len_chars().filter(self.filled)
@@ -107,12 +107,12 @@ class Values:
 
     @cached
     def is_date(self) -> Mask:
-        """Also if it is text such as 03/04/2026, whose month may come first or second."""
+        """Mask of the dates and times, including ambiguous text such as 03/04/2026."""
         return np.asarray((self.kinds == meaning.TIME) | self.matching(_SLASHED_DATE))
 
     @cached
     def years(self) -> Floats:
-        """Of the dates. NaN for all else."""
+        """Each date's year, with a fraction for ISO dates. NaN if the value is not a date."""
         spelt = self.texts.str.extract(_SLASHED_DATE).cast(pl.Float64, strict=False).to_numpy()
         return np.asarray(np.fmax(1970 + self.times / (YEAR_DAYS * meaning.DAY), spelt))
 
@@ -139,14 +139,15 @@ class Values:
 
     @property
     def is_key(self) -> bool:
-        """Whether it is unique. Fractions and times do not count: they can be so by chance."""
+        """Whether the values are unique texts or integers. Floats and times are unique by
+        chance."""
         is_code = (self.kinds == meaning.TEXT) | (self.numbers % 1 == 0)
         return bool(is_code.all()) and self.distinct == len(self) >= FEWEST_VALUES
 
     @property
     def is_serial(self) -> bool:
-        """Whether they are distinct whole numbers, as ids and row numbers are. Amounts of money or
-        people may be so too, but those are skewed to the right."""
+        """Whether the values look like ids or row numbers: distinct integers that are not skewed.
+        Amounts such as prices or populations may be distinct too, but are right-skewed."""
         own = self.numbers[self.filled]
         if not len(own) or (own % 1 != 0).any() or self.distinct <= 0.99 * len(own):
             return False
@@ -155,9 +156,9 @@ class Values:
 
     @cached
     def forms(self) -> "pl.Series":
-        """Such as `Aa 9` for "Elm 12". All numbers have one form, and so have all times.
+        """Each value's format, such as `Aa 9` for "Elm 12". Numbers share one format, as do times.
 
-        A placeholder is its own form, so that Namibia's NA does not excuse #N/A.
+        Each placeholder is its own format, so that an earlier NA (Namibia) does not excuse #N/A.
         """
         texts = self.texts.str.replace_all(r"[\p{Lu}\d]*\d[\p{L}\d]*|\p{L}+\d[\p{L}\d]*", "9")
         texts = texts.str.replace_all(r"\p{Lu}+", "A").str.replace_all(r"[\p{L}--A]+", "a")
@@ -174,24 +175,24 @@ class Values:
         earlier = earlier[np.unique(earlier.hashes, return_index=True)[1]]
         is_small = count < FEWEST_VALUES
         is_new = self._of_new_formats(earlier, is_small or (as_free_text and earlier.has_text))
-        # A few categories do not turn into dozens of new ones.
+        # A low-cardinality column should not gain dozens of new values at once.
         if earlier.has_text and 1 < earlier.distinct < min(FEWEST_VALUES, count / FEW):
             unknown = self.filled & ~self.is_date & ~sets.among(self.hashes, earlier.hashes)
             is_new |= unknown & (len(np.unique(self.hashes[unknown])) > FEWEST_VALUES)
-        # A counter may leap.
+        # A counter may jump by any amount, so skip its range test.
         if is_counter or (is_odd := self._out_of_range(earlier, is_small)) is None:
             return {"format": is_new}
         return {"format": is_new, "magnitude": is_odd & ~is_new}
 
     def _of_new_formats(self, earlier: "Values", is_free_text: bool) -> Mask:
-        """In free text, only a placeholder or a new symbol makes a new format."""
+        """Mask of the values in a new format. Free text needs a placeholder or a new symbol too."""
         seen = earlier.forms.filter(earlier.filled).value_counts(name="rows")
         is_new = ~self.forms.is_in(seen[:, 0].implode()).to_numpy() & self.filled
-        # Free text has many formats, or some that only one value has.
+        # Free text has many formats, or formats that occur only once.
         singletons = (seen["rows"] == 1).sum()
         is_free_text |= len(seen) >= SEVERAL or singletons >= RARE * earlier.distinct
         is_category = earlier.distinct < FEWEST_VALUES and earlier.has_text
-        if is_free_text or is_category:  # their formats are not all known, but their symbols are
+        if is_free_text or is_category:  # unseen formats are normal here, unseen symbols are not
             known = earlier.texts.str.extract_all(_SYMBOL).explode().drop_nulls().unique()
             known = known.extend(pl.Series([*_IN_NAMES])) if earlier.distinct > 1 else known
             own = self.texts.str.extract_all(_SYMBOL).list.set_difference(known.implode())
@@ -206,7 +207,7 @@ class Values:
         return np.asarray(is_new)
 
     def _out_of_range(self, earlier: "Values", is_small: bool) -> Mask | None:
-        """The numbers or dates that lie far outside the earlier ones. None if there were none."""
+        """Mask of the numbers or dates far outside the earlier range. None if there is no range."""
         far = MAGNITUDE ** (3 if is_small else 1)
         if len(sizes := np.abs(earlier.numbers[np.abs(earlier.numbers) > 0])):
             own = np.abs(self.numbers)
@@ -223,7 +224,7 @@ class Values:
         return None
 
     def _has_drifted_past_zero(self, earlier: "Values", sign: float) -> bool:
-        """As temperatures do. A sentinel is one value, and some flipped signs widen the range."""
+        """Whether values drifted across 0, like temperatures, unlike a sentinel or sign flips."""
         then, now = (sign * own.numbers[~np.isnan(own.numbers)] for own in (earlier, self))
         straddles = len(np.unique(now[now < 0])) > 1 and (now > 0).any()
         return bool(straddles and np.ptp(now) < (1 + LARGE) * np.ptp(then))

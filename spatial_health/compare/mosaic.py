@@ -1,4 +1,4 @@
-"""How tiles lie beside and on top of each other."""
+"""The layout of a layer's tiles: overlaps, holes and distant tiles."""
 
 import math
 import statistics
@@ -24,7 +24,7 @@ def _sides(box: Box) -> tuple[float, float]:
 
 
 def same_place(box: Box, other: Box) -> bool:
-    """Whether they mostly overlap. Neighbours share only a buffer, and flight lines half."""
+    """Whether two boxes mostly overlap. Neighbours share only a buffer, and flight lines half."""
     (west, south), (east, north) = map(max, box[:2], other[:2]), map(min, box[2:], other[2:])
     shared, *own = (math.prod(_sides(each)) for each in ((west, south, east, north), box, other))
     return box == other or shared > MOST * max(own)
@@ -51,7 +51,7 @@ class Mosaic:
             yield from self._by_box[other] if same_place(box, other) else ()
 
     def covers(self, box: Box, crs: Crs) -> bool:
-        """Its centre and four points near its corners, since a point cloud's edges vary."""
+        """Whether tiles cover the box's centre and four inset corners. Point-cloud edges vary."""
         x, y = centre(box)
         sides = (box[::2], box[1::2])
         inner = ([a + LARGE * (b - a), b - LARGE * (b - a)] for a, b in sides)
@@ -59,14 +59,14 @@ class Mosaic:
         return all(map(self._boxes_at, points.tolist()))
 
     def on_top(self) -> Iterator[tuple[Tile, Tile]]:
-        """Each tile that covers the same ground as one before it, and that one."""
+        """Yield (tile, first tile at the same place) for each tile that covers the same ground."""
         for box, tiles in self._by_box.items():
             first = next(self.at(box))
             if all(_sides(box)):
                 yield from ((tile, first) for tile in tiles if tile is not first)
 
     def holes(self) -> Iterator[Point]:
-        """The places for a tile that have none, but have one on each of their four sides."""
+        """Yield the centre of each empty tile position that has a tile on all four sides."""
         for box in self.boxes:
             width, height = _sides(box)
             x = centre(box)[0] + width
@@ -76,7 +76,7 @@ class Mosaic:
                 yield x, y
 
     def apart(self, max_gap: float) -> tuple[list[Tile], float]:
-        """The tiles over `max_gap` tile sizes from the main cluster, and the first one's metres."""
+        """Return (tiles over `max_gap` tile sizes from the main cluster, metres to the first)."""
         if len(self.boxes) < 2:
             return [], 0
         size = statistics.median_high(max(_sides(box)) for box in self.boxes)

@@ -17,22 +17,22 @@ from spatial_health.measures.columns import filled
 
 @dataclass(frozen=True)
 class Overlap:
-    """Shares of the smaller edition's rows."""
+    """Each field is a share of the smaller edition's row count."""
 
     same_places: float
-    """The rows that the other edition clearly has too, by a key, by most of their values or by their
-    shape, and those that only lie at the same place. A feed may repeat its places."""
+    """Clear matches (by a key, by most values or by shape), plus rows that only share a location.
+    The latter prove little, since a feed may repeat its locations."""
     look_alike: float
-    """The rows that it clearly has too, and those that are only alike: the cells of a grid, or rows
-    with nothing but a number."""
+    """Clear matches, plus rows that merely look alike, such as the cells of a grid or rows that
+    have only a serial number."""
     unedited: float
-    """Those of `look_alike` in which no value differs. A feed has these only if it resends rows."""
+    """The `look_alike` rows in which no value differs. A feed has these only if it resends rows."""
     revised: float
-    """Those of `look_alike` in which much differs, as between two days' trips of one timetable."""
+    """The `look_alike` rows in which many values differ, as between two days of one timetable."""
 
     @classmethod
     def of(cls, changes: Changes) -> "Overlap":
-        """Of the pairs that differ, a sample is enough."""
+        """Count the identical pairs exactly, and estimate the rest from a sample."""
         before, after = changes.before, changes.after
         at = sample_rows(len(changes.old), LARGE_SAMPLE)
         old, new = changes.old[at], changes.new[at]
@@ -40,15 +40,15 @@ class Overlap:
         edited = changes.edited[at]
         moved = changes.metres[at] != 0
         has_size = before["size", old] > 0
-        # Among several rows at one place, a pair is arbitrary.
+        # Where several rows share a location, their pairing is arbitrary.
         is_alone = moved | (before.alone(old) & after.alone(new))
         by_key, agreeing, differing = _agreement(changes, at)
         kept_shape = has_size & ~changes.reshaped[at] & moved
         at_place = stayed & is_alone & after.has_geometry
-        # Another place weighs as much as another key. At one place, a key may be the place's name.
+        # A move weighs as much as a different key. Without a move, a key may just name the place.
         is_likely = agreeing > differing + moved * np.log(max(len(after), 1))
         same = (by_key & ~at_place) | (is_likely & is_alone) | (stayed & ~edited)
-        # All tiles of a survey have one footprint.
+        # A survey's tiles all have the same shape, so shape cannot identify a tile.
         if (kept_shape & ~same).any() and not after.description.of_tiles:
             forms = pl.Series(before.form_keys(np.arange(len(before))))
             same |= kept_shape & forms.is_unique().to_numpy()[old]
@@ -68,11 +68,11 @@ class Overlap:
 
 
 def _agreement(changes: Changes, pairs: Indices) -> tuple[Mask, Floats, Floats]:
-    """For each of them: whether it agrees in a unique column, and the weights of the columns in which
-    it agrees and differs.
+    """For each pair: (whether it agrees in a near-unique column, total weight of the agreeing
+    columns, total weight of the differing columns).
 
-    A column's weight is -log(the chance that two rows agree in it), as in record linkage. So a
-    column with one value, such as the date of the load, has none.
+    weight = -log(P(two random rows agree in the column)), as in record linkage. So a constant
+    column, such as the load date, has weight 0.
     """
     after = changes.after
     none = np.zeros(len(changes.old), dtype=bool)
@@ -81,7 +81,7 @@ def _agreement(changes: Changes, pairs: Indices) -> tuple[Mask, Floats, Floats]:
     for name, column in changes.pairs_of.items() if len(changes.old) else ():
         hashes = meaning.of(column.new(sample_rows(len(after), LARGE_SAMPLE))).hashes
         distinct = len(counts := np.unique(hashes[hashes > 0], return_counts=True)[1])
-        # Whole numbers up to a few times the row count recur by chance, as row numbers do.
+        # Small integers such as row numbers recur by chance, so their agreement is no evidence.
         if distinct < 2 or is_row_number(after, name, spacing=UNLIKE):
             continue
         weight = -np.log(((counts / counts.sum()) ** 2).sum())

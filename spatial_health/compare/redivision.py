@@ -1,5 +1,5 @@
-"""Tells rows that were split, merged or redrawn from rows that are lost or new: their length or area
-has only passed to other rows at the same place."""
+"""Distinguishes rows that were split, merged or redrawn from rows that are really lost or new. In
+the first case, their length or area has only passed to other rows at the same place."""
 
 from typing import TYPE_CHECKING
 
@@ -17,8 +17,8 @@ if TYPE_CHECKING:
 
 
 def find(changes: "Changes") -> tuple[Mask, Mask]:
-    """The earlier rows whose lost size went at least half to rows that they touch, and the later
-    rows whose gained size came so."""
+    """Return two masks: the earlier rows that passed at least half of their lost length or area to
+    nearby rows, and the later rows that took at least half of their gain from nearby rows."""
     before, after = changes.before, changes.after
     found = np.zeros(len(before), dtype=bool), np.zeros(len(after), dtype=bool)
     if not (before.dimensions.any() and after.dimensions.any()):
@@ -38,8 +38,8 @@ def find(changes: "Changes") -> tuple[Mask, Mask]:
     if not (len(old) and len(new)):
         return found
 
-    # The parts of one row may lie far apart. If they only became rows of their own, or the reverse,
-    # there are as many parts as before and as large, in another number of rows.
+    # Exploding or collecting multipart geometries changes the row count, but keeps the part count
+    # and total size. Detect that from the totals, since the parts of a row may lie far apart.
     parts = [float(edition["parts", rows].sum()) for edition, rows in changes.differing]
     regrouped = abs(len(after) - len(before))
     if abs(parts[1] - parts[0]) < RARE * regrouped and np.isclose(gains.sum(), losses.sum(), RARE):
@@ -59,22 +59,22 @@ def find(changes: "Changes") -> tuple[Mask, Mask]:
         (losses, gains, (one, other), old, found[0]),
         (gains, losses, (other, one), new, found[1]),
     ):
-        # Each row on the other side splits its size among its neighbours, in proportion to their
-        # change.
+        # Each row on the other side divides its gain or loss among its neighbours, in proportion to
+        # their own loss or gain.
         needed = np.bincount(across, own[ours], len(theirs))
         result[rows] = np.bincount(ours, theirs[across] / needed[across], len(own)) >= 0.5
     return found
 
 
 def _nonzero(edition: Edition, rows: Indices, sizes: Floats) -> tuple[Indices, Floats]:
-    """The placed rows that have a size here, in order, and those sizes."""
+    """The rows with a location and a non-zero size, sorted by index, and their sizes."""
     kept = np.flatnonzero(sizes * edition.placed[rows])
     kept = kept[np.argsort(rows[kept])]
     return rows[kept], sizes[kept]
 
 
 def _links(then: np.ndarray, now: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each point with its nearest few on the other side."""
+    """Index pairs (`then`, `now`) that link each point to its `FEW` nearest in the other set."""
     forth, back = (
         nearby.Tree(others).nearest(own, FEW)[1] for own, others in ((then, now), (now, then))
     )

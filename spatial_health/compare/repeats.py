@@ -1,5 +1,5 @@
-"""The rows of an edition that repeat another, in whole or in part. The first of equal rows is no
-repeat."""
+"""Finds duplicate rows, geometries and ids in an edition. The first occurrence does not count as a
+duplicate."""
 
 from typing import Any
 
@@ -15,7 +15,7 @@ from spatial_health.geo.arrays import Indices, Mask
 
 
 def have_come_before(keys: Any) -> Mask:
-    """`keys` is a numpy or an Arrow array. Nulls are no repeats."""
+    """Mask of the non-null keys that already occurred earlier in this numpy or Arrow array."""
     keys = pa.array(keys) if isinstance(keys, np.ndarray) else keys
     codes = keys.dictionary_encode().indices.fill_null(-1).to_numpy()  # in order of appearance
     return np.asarray((codes >= 0) & (codes <= np.append(-1, np.maximum.accumulate(codes))[:-1]))
@@ -33,8 +33,8 @@ def of_geometries(edition: Edition) -> Indices:
 
 
 def cluster_size(edition: Edition, rows: Indices) -> float:
-    """One event may leave many rows at one place. This is the mean size of the stack that each of
-    these rows is in."""
+    """The mean, over `rows`, of how many of them share the row's location: sum(n²) / sum(n). One
+    event may leave many rows at one location."""
     counts = np.unique(edition.place_keys[rows], return_counts=True)[1]
     return float((counts**2).sum() / len(rows)) if len(rows) and edition.has_geometry else 1
 
@@ -54,14 +54,14 @@ def without_id(edition: Edition) -> Indices:
 
 
 def sharing_ids(edition: Edition, rows: Indices) -> Indices:
-    """With every row that has one of their ids. Of a row's exact copies, one may stay."""
+    """Extend `rows` with all rows that share their ids. Exact copies do not add their original."""
     ids = _ids(edition)
     unlike = rows[~np.isin(rows, copies(edition))]
     return np.union1d(rows, np.flatnonzero(pc.is_in(ids, ids.take(unlike), skip_nulls=True)))
 
 
 def fastest_growing_stack(edition: Edition, earlier: Edition | None) -> np.uint64 | None:
-    """The key of the place that has gained the most rows, of those that have several."""
+    """The key of the stack (rows at one location) that grew most, or else of the largest."""
     places, counts = np.unique(edition.place_keys[edition.stacked_rows], return_counts=True)
     if not len(places):
         return None

@@ -1,4 +1,4 @@
-"""Finds, in the table of changes, the one move that many rows have made together."""
+"""Finds a common shift: one displacement vector that many rows share."""
 
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -45,7 +45,7 @@ def direction_of(vector: Floats) -> str:
 
 
 def common_shift(changes: "Changes") -> Shift | None:
-    """The longest move that 5% of the rows share."""
+    """The longest displacement that at least 5% of the pairs share, or else a median shift."""
     # A row that was split or merged has a new centre, but has not moved.
     kept = ~changes.reshaped
     at = np.flatnonzero(changes.reshaped)
@@ -87,7 +87,7 @@ def common_shift(changes: "Changes") -> Shift | None:
 
 
 def _of(changes: "Changes", pairs: Indices, vector: Floats) -> Shift:
-    """Its length is that on the ellipsoid, as the row nearest to `vector` shows it."""
+    """Build the `Shift`, with a geodesic length calibrated on the pair closest to `vector`."""
     some = sample_of(pairs, LARGE_SAMPLE)
     typical = some[np.hypot(*(changes.vectors[some] - vector).T).argmin()]
     sides = (changes.before, changes.old), (changes.after, changes.new)

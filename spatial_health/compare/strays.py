@@ -1,4 +1,4 @@
-"""Rows that lie far from all known places, with no trail of other rows that leads to them."""
+"""Finds strays: rows far from all known locations, with no chain of other rows leading to them."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -19,17 +19,17 @@ _OFF_EARTH = 1e8
 _WEAK = 2
 """The outlier distance of a new row, as a multiple of that of a moved row."""
 _UNSEEN = 4
-"""A young feed's limit is this many times wider: a few batches show little of its outskirts."""
+"""A new feed's limit is this many times wider, since a few batches show little of its outskirts."""
 
 
 class Strays(NamedTuple):
     far: float
     """The outlier distance that was used."""
     rows: Indices = np.zeros(0, dtype=np.intp)
-    """Of the batch."""
+    """The strays' row indices in the batch."""
     space: Floats = np.zeros(0)
     chords: Floats = np.zeros(0)
-    """From each to the nearest known place, in a straight line."""
+    """The straight-line distance from each stray to the nearest known location, in metres."""
 
     @property
     def metres(self) -> Floats:
@@ -52,7 +52,7 @@ def radius_of(edition: Edition) -> float:
 
 
 def in_snapshot(changes: Changes, others: Iterable[Edition], limit: float | None) -> Strays:
-    """`others` are more of the accepted editions. `limit` is what counts as far, if it is set."""
+    """`others` are further accepted editions. `limit` overrides the outlier distance, in metres."""
     after = changes.after
     rows = np.concatenate([changes.added, changes.new[changes.metres != 0]])
     if not (len(rows := rows[after.placed[rows]]) and changes.before.placed.any()):
@@ -76,13 +76,16 @@ def in_snapshot(changes: Changes, others: Iterable[Edition], limit: float | None
 
 
 def _in_space(edition: Edition, rows: Indices) -> Floats:
-    """Coordinates that are no place on Earth are put far off it."""
+    """The rows' x, y, z in metres. Coordinates that are not on Earth become a distant point."""
     space = nearby.in_space(edition.frame, edition.points(rows))
     return np.where(np.isfinite(space).all(axis=1, keepdims=True), space, _OFF_EARTH)
 
 
 def _remote(known: Floats, far: float) -> float:
-    """A layer with remote islands may gain another. The most remote may be a stray itself."""
+    """A wider outlier distance for a layer with remote islands, which may well gain another.
+
+    It uses the second most isolated location, since the most isolated may be a stray itself.
+    """
     # Two places in one cell of this grid are too close to widen `far`.
     cells = np.floor(known / (far / _WEAK / 2)) @ [2.0**34, 2.0**17, 1]
     if len(known) <= 2 or len(lonely := known[~sets.repeated(cells)]) < 2:
@@ -101,15 +104,15 @@ def in_feed(
     young: bool,
     alone: bool,
 ) -> Strays:
-    """`beyond` is each row's distance from the area, and `latest` the last accepted batch.
+    """`beyond` is each row's distance from the area, and `latest` is the last accepted batch.
 
-    Many rows in a new place may be growth, unless it is very far off, or they are the whole of a
-    batch that is judged `alone`.
+    A large cluster in a new place counts as growth, unless it is very distant, or it is nearly the
+    whole of a batch that is judged `alone`.
     """
     radius = max(area.radius, _LEAST_METERS)
     wider = _UNSEEN if young else 1
     growth = _UNSEEN * wider * max(radius, radius_of(latest)) if latest else _OFF_EARTH
-    # Rows that are far off widen the batch's own radius, which must not hide them.
+    # Cap the distance at `growth`, since outliers inflate the batch's radius and could hide in it.
     far = min(max(radius_of(batch), radius) * wider, growth)
     far = far if limit is None else limit
     rows = np.flatnonzero(batch.placed)
@@ -129,7 +132,7 @@ def in_feed(
 
 
 def reached(space: Floats, start: Mask, step: float) -> Mask:
-    """The places that can be reached from `start` by steps from one to the next."""
+    """Mask of the points connected to `start` by a chain of hops no longer than `step`."""
     reached = start.copy()
     newest = np.flatnonzero(start)
     while len(newest) and not reached.all():

@@ -1,6 +1,6 @@
-"""The signals of damage in one band of a tile, against the earlier tile at its place.
+"""Measures damage in one band of a tile, by comparing it with the earlier tile at the same place.
 
-Unbounded sizes are logarithms, so that a few outliers in the history do not dominate.
+Unbounded sizes are on a log scale, so that a few outliers in the history do not dominate.
 """
 
 import math
@@ -29,26 +29,26 @@ from spatial_health.model.tiles import NOISE_CLASSES
 
 _THERE = "the earlier tile there"
 _SLIVER = MINOR
-"""A loss is a share of at least this much of a tile, since a sliver may come and go."""
+"""The minimum denominator of a loss, as a share of the tile, since slivers of data come and go."""
 _UNITS = {
     1 / METRES_IN_A_FOOT: ", as from metres to feet",
     METRES_IN_A_FOOT: ", as from feet to metres",
 }
 _SLACK_OF_RASTER, _SLACK_OF_CLOUD = LARGE, MOST
-"""A cell fits a factor to this share of the cells' standard deviation. Vegetation is noisy."""
+"""Tolerance for fitting a factor, in standard deviations of the cells. Vegetation is noisy."""
 _HUGE = 1000
-"""The factor that counts as infinite, or as another sign."""
+"""Stands in for an infinite or a negative factor."""
 _LEAST_MISFIT, _GOOD_MISFIT = NOTICEABLE, 0.5
-"""In standard deviations. A smaller misfit than the first is noise."""
+"""The noise floor of a misfit, and the upper limit of a good fit, in standard deviations."""
 _FLAT = MINOR
 """A tile is flat if its spread is under this share of the typical range."""
 _PASSING_CLASSES = (0, 1, 8, 12, *NOISE_CLASSES)
-"""Never classified, unclassified, key points, overlap and noise: a better edition has none."""
+"""Never classified, unclassified, key points, overlap and noise. Reprocessing may remove these."""
 _SMALLEST_CLASS, _SMALLEST_CLASS_OF_CLOUD, _FEWEST_POINTS = 0.005, 0.0005, 50
 _COMMON, _SPREADS_TO = NOTICEABLE, MOST
-"""A value that covered the first share of a tile may grow by the second share of the rest."""
+"""A value that covered `_COMMON` of a tile may spread over `_SPREADS_TO` of the rest."""
 _PEAKS = math.asinh(MAGNITUDE / 2)
-"""Where most cells have changed, as with a storm, peaks may pass their range tenfold."""
+"""If most cells changed, as in a storm, peaks may overshoot by ten times the earlier range."""
 _TURNS: dict[str, Callable[[Any], Any]] = {
     "upside down": np.flipud,
     "mirrored east to west": np.fliplr,
@@ -64,9 +64,9 @@ class Damage(NamedTuple):
     signal: str
     size: float
     says: str
-    """What the tile has."""
+    """The phrase that describes the damage in a message."""
     swing: float = 0
-    """How large it may be in this tile, whatever the history."""
+    """The size that is tolerated in this tile, whatever the history."""
 
 
 def of_band(change: BandChange) -> Iterator[Damage]:
@@ -79,7 +79,7 @@ def of_band(change: BandChange) -> Iterator[Damage]:
 
 
 def _rearranged(change: BandChange, now: Grid, then: Grid) -> Iterator[Damage]:
-    """How many times better it fits the earlier tile once that is mirrored, turned or swapped."""
+    """Detect a band that is the earlier one flipped or rotated, or another tile's or band's."""
     if (
         now.means.shape != (SIDE, SIDE)
         or min(map(np.count_nonzero, (now.filled, then.filled))) < SIDE
@@ -91,7 +91,7 @@ def _rearranged(change: BandChange, now: Grid, then: Grid) -> Iterator[Damage]:
         gains[f"of {_THERE}, {how}"] = _gain(now, then, turned, any_level=True)
     for name, grid in change.layer.alike_in_level(change.pair.then, now).items():
         gains[f"that {name} had"] = _gain(now, then, grid)
-    # Only both ways, since a band that gets brighter may come to look like another.
+    # Require a swap in both directions, since a band that brightens may come to resemble another.
     for number, bands in enumerate(change.pair.bands):
         if len(bands[0].grid or "") != len(change.now.grid or ""):
             break
@@ -103,11 +103,11 @@ def _rearranged(change: BandChange, now: Grid, then: Grid) -> Iterator[Damage]:
 
 
 def _gain(now: Grid, then: Grid, other: Grid, *, any_level: bool = False) -> float:
-    """How many times better `other` fits than `then`, if it fits well."""
+    """misfit(then) / misfit(other), at least 1. It is 1 unless `other` fits `now` well."""
     unit = now.filled.any() and np.nanstd(now.means)
 
     def misfit(grid: Grid) -> float:
-        """The RMS error in standard deviations. A cell with data on one side only counts as two."""
+        """The RMS error in standard deviations. A cell with data in only one grid has error 2."""
         weights = np.minimum(grid.filled, now.filled)
         weights = weights / (weights.sum() or 1)
         apart = np.where(weights > 0, grid.means - now.means, 0) / (unit or np.inf)
@@ -119,10 +119,10 @@ def _gain(now: Grid, then: Grid, other: Grid, *, any_level: bool = False) -> flo
 
 
 def _rescaled(change: BandChange, now: Any, then: Any) -> Iterator[Damage]:
-    """The cells' means are tested as a column's values are, with a tolerance for noise."""
+    """Detect a common factor or a linear formula between the old and the new cell means."""
     known = np.isfinite(now + then)
     now, then = now[known], then[known]
-    # Zero fits every factor.
+    # Ignore cells that are near zero in both grids, since zero fits every factor.
     telling = np.any([abs(own) * _HUGE > abs(own).max(initial=0) for own in (now, then)], axis=0)
     if telling.sum() < FEW:
         return
@@ -144,9 +144,9 @@ def _rescaled(change: BandChange, now: Any, then: Any) -> Iterator[Damage]:
 
 
 def data_lost(change: BandChange, *, of_tile: bool, own_only: bool) -> Damage:
-    """The share of the earlier data that has none in its place, or that share `of_tile`.
+    """The data that was lost, as a share of the earlier data, or of the whole tile if `of_tile`.
 
-    With `own_only`, what all bands lack does not count.
+    With `own_only`, a raster's loss counts only the nodata beyond the tile's `nodata_ratio`.
     """
     now, then = ratios = 1 - np.array([[tile.nodata_ratio or 0] for tile in change.pair])
     if change.grids:
@@ -163,7 +163,7 @@ def data_lost(change: BandChange, *, of_tile: bool, own_only: bool) -> Damage:
 
 
 def _one_value(change: BandChange) -> Iterator[Damage]:
-    """The share of the values that were varied, and are now all the same."""
+    """Detect a fill with one value: size = (mode's share - earlier share) / (1 - earlier share)."""
     if not (change.now.commonest and change.then.commonest):
         return
     (value, share), (earlier, before) = change.now.commonest, change.then.commonest
@@ -179,9 +179,9 @@ def _one_value(change: BandChange) -> Iterator[Damage]:
 
 
 def _classes(change: BandChange) -> Iterator[Damage]:
-    """A class that has shrunk, and codes between the earlier ones, as averaging them gives."""
+    """Detect a class that shrank, and new codes between the old ones (from interpolation)."""
     now, then, is_cloud = change.now.classes, change.then.classes, change.is_cloud
-    # Codes without gaps may be measurements, such as heights in whole metres.
+    # Only sparse codes count: dense ones may be measurements, such as heights in whole metres.
     if then and not is_cloud and 2 * len(then) <= max(then) - min(then):
         new = now.keys() - then.keys()
         between = sum(
@@ -201,7 +201,7 @@ def _classes(change: BandChange) -> Iterator[Damage]:
         c: now.get(c, 0) / own for c, own in then.items() if own >= smallest and c not in passing
     }
     falls = {code: max(share - now.get(code, 0), 0) for code, share in then.items()}
-    # Measurements all change their shares, and not only a few.
+    # A lost class must explain most of the decline. In measurements, every value's share changes.
     is_singled_out = sum(falls[c] for c in left if 2 * left[c] < 1) >= MOST * sum(falls.values())
     if now and left and (is_cloud or is_singled_out):
         code = min(left, key=lambda c: (left[c], -then[c]))
@@ -214,17 +214,17 @@ def _classes(change: BandChange) -> Iterator[Damage]:
 
 
 def _range(change: BandChange) -> Iterator[Damage]:
-    """How far all the values, or some, have left their range. How far they have spread out."""
+    """Measure the shift of the whole range, spikes beyond it, and the change in spread."""
     now, then, layer = change.now, change.then, change.layer
     if not (now.value_range and then.value_range):
         return
     (low, high), (least, most) = now.value_range, then.value_range
     says = f"{change.noun} {from_to(now.value_range)}, and {_THERE} {from_to(then.value_range)}"
-    # A lake's range would make any change look large.
+    # Use at least the typical range: a lake's tiny range would make any change look large.
     span = max(most - least, layer.typical_span) or abs(most) or 1
     moved = max(low - least, most - high, 0) / (most - least + span / 2)
     yield Damage("tile_shift_factor", math.asinh(moved), says)
-    if change.is_cloud:  # a few stray points may lie anywhere, but no cell
+    if change.is_cloud:  # use the means of full cells, which noise points barely affect
         full = change.grids[0].means[change.grids[0].filled == 1] if change.grids else ()
         low = min(full, default=least)
         high = max(full, default=most)
@@ -232,7 +232,7 @@ def _range(change: BandChange) -> Iterator[Damage]:
     swing = _PEAKS * (not change.is_cloud and change.is_new_picture)
     yield Damage("tile_spike_factor", math.asinh(beyond / 2), says, swing)
     if now.spread and then.spread:
-        floor = _FLAT * layer.typical_span * (len(layer.changes) > 1)  # a flat tile's is noise
+        floor = _FLAT * layer.typical_span * (len(layer.changes) > 1)  # ignore flat tiles' noise
         factor = max(now.spread, floor * (then.spread < floor)) / max(then.spread, floor)
         says = (
             f"values with {figure(now.spread / then.spread)} times the spread of the earlier ones"

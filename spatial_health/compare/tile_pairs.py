@@ -1,4 +1,4 @@
-"""Pairs each tile with the earlier one at its place, and each band with the same band of that."""
+"""Pairs each tile with the earlier tile at the same place, and their bands by band number."""
 
 import math
 from collections.abc import Sequence
@@ -34,10 +34,10 @@ class Pair(NamedTuple):
 
 
 def pair_up(tiles: Sequence[Tile], editions: Sequence[Sequence[Tile]]) -> list[Pair]:
-    """`editions` are the tiles of earlier batches, newest first.
+    """`editions` holds the tiles of earlier batches, newest first.
 
-    Several tiles may share a place, such as one for each band. Then the name without its dates
-    decides, then the age, the whole name, and which is most alike.
+    Several tiles may share a place, such as one for each band. Ties are broken by the same name
+    apart from dates, then the newest batch, the same full name, and the closest value range.
     """
     if not (placed := [tile for tile in tiles if tile.bounds]):
         return []
@@ -60,7 +60,7 @@ def pair_up(tiles: Sequence[Tile], editions: Sequence[Sequence[Tile]]) -> list[P
 
 
 class MosaicBand:
-    """One band of all the tiles that are paired."""
+    """One band, across all the paired tiles."""
 
     def __init__(self, pairs: Sequence[Pair], number: int) -> None:
         self.number = number
@@ -74,7 +74,7 @@ class MosaicBand:
         self._levels = np.array([_level(grid) for _, grid in self._grids])
 
     def alike_in_level(self, tile: Tile, grid: Grid) -> dict[str, Grid]:
-        """By name, the earlier tiles at other places whose mean is nearest to this grid's."""
+        """Mapping from name to grid, for the earlier tiles elsewhere with the closest mean."""
         nearest = np.argsort(abs(self._levels - _level(grid)))[:FEW]
         return {
             other.name: own
@@ -89,7 +89,7 @@ def _level(grid: Grid) -> float:
 
 @dataclass
 class BandChange:
-    """One band of a tile, now and then."""
+    """The new (`now`) and the earlier (`then`) version of one band of a tile."""
 
     pair: Pair
     now: Band
@@ -110,12 +110,12 @@ class BandChange:
 
     @cached_property
     def is_new_picture(self) -> bool:
-        """Whether few cells have kept their values, as with the weather, and unlike a resurvey."""
+        """Whether few cells kept their values, as in weather data but not in a repeated survey."""
         if not (self.grids and self.grids[1].filled.any()):
             return False
         now, then = (grid.means for grid in self.grids)
         near = MINOR * np.nanstd(then)
-        # A sea, or ground without rain, stays as it is in any picture.
+        # Ignore cells at the mode, such as sea or zero rainfall, which stay the same in any image.
         varied = np.abs(then - (self.then.commonest or (np.inf,))[0]) > near
         return bool((np.abs(now - then)[varied] <= near).sum() < BULK * varied.sum())
 

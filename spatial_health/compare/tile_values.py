@@ -1,7 +1,7 @@
-"""Finds the tiles whose values, or whose share of nodata, lie far outside the other tiles'.
+"""Finds outlier tiles, whose values or share of nodata lie far outside those of the other tiles.
 
-This is all that can be said of a tile with no earlier one at its place. `earlier` are accepted
-tiles from anywhere.
+A tile with no earlier version can be judged only this way. `earlier` holds accepted tiles from any
+location.
 """
 
 from collections.abc import Iterator, Sequence
@@ -15,14 +15,14 @@ from spatial_health.model.tiles import Tile
 _FEWEST_OTHERS = 3
 _MOST_ODD = 0.25
 _APART = LARGE
-"""Neighbours share values, so a gap need only be this share of the excess allowed for a peak."""
+"""Adjacent tiles' ranges overlap, so a gap needs only this share of the excess a peak needs."""
 Odd = tuple[Tile, str]
-"""A tile, and what it has."""
+"""A tile, and a phrase that describes its anomaly."""
 
 
 def odd_values(tiles: Sequence[Tile], earlier: Sequence[Tile], excess: float) -> Iterator[Odd]:
-    """Up to a quarter of the tiles, if a gap parts their values from all others. Or one raster
-    that reaches far beyond all others: a point cloud's few noise points may lie anywhere."""
+    """Yield up to a quarter of the tiles, if a gap separates their value ranges from all others.
+    Also yield a raster with an extreme peak. Point clouds are exempt from that: noise has peaks."""
     tiles = [tile for tile in tiles if _real_range(tile)]
     ranges = np.array([*filter(None, map(_real_range, (*tiles, *earlier)))])
     if not tiles or len(ranges) <= _FEWEST_OTHERS:

@@ -1,7 +1,7 @@
-"""Do a column's new values carry no new information?
+"""Finds mechanical patterns in how a column's values changed.
 
-A person brings facts from outside. A faulty program can only blank, merge, cut, rescale or misplace
-what was there. Each test here picks the changed values that follow from the old ones in one such way.
+A person adds information. A faulty program can only blank, merge, cut, rescale or misplace what was
+there. Each test here selects the changed values that follow from the old ones in one such way.
 """
 
 from collections.abc import Callable, Iterator
@@ -22,13 +22,13 @@ from spatial_health.measures import meaning
 from spatial_health.measures.meaning import DAY, HOUR, SECOND
 
 _SLIGHT_FACTOR = 1.25
-"""Inflation and a new survey change values by a smaller factor."""
+"""Smaller factors are ignored, since inflation or a new survey can cause them."""
 _SLIGHT_ROUNDING = 1e-3
 
 _CUT, _EXTENDED = "is cut short", "has its earlier text with more around it"
 _ROLLING_STEPS = 100
 _PRECISE = 40
-"""A number shows a factor if it is this many times its rounding error."""
+"""A number is precise enough to prove a factor if it is this many times its rounding error."""
 
 
 class Needs(Enum):
@@ -36,9 +36,9 @@ class Needs(Enum):
 
     NOTHING = auto()
     BULK = auto()
-    """A large share of the column, or a description that picks out its rows."""
+    """The rows must be a large share of the column, or form a group (see `where.find`)."""
     GROUP = auto()
-    """A description that picks out its rows, since people make the same edit to scattered ones."""
+    """The rows must form a group (see `where.find`). Scattered rows may be manual edits."""
 
 
 class Sign(NamedTuple):
@@ -52,7 +52,7 @@ class Sign(NamedTuple):
 
 
 def signs(old: Values, new: Values) -> Iterator[Sign]:
-    """Of pairs of values that differ. The most telling come first."""
+    """Yield the patterns in pairs of differing values, the strongest evidence first."""
     both = old.filled & new.filled
     yield from _of_numbers(old.numbers, new.numbers, old.is_serial)
     yield from _of_times(old.times, new.times)
@@ -72,7 +72,7 @@ def signs(old: Values, new: Values) -> Iterator[Sign]:
 
 
 def _commonest(candidates: Floats, fits: Callable[[float], Mask]) -> tuple[float, Mask]:
-    """Of some of the `candidates`, the one that `fits` the most rows, and those rows."""
+    """From a sample of `candidates`, return the one that `fits` the most rows, and their mask."""
     tried = sample_of(np.sort(candidates[np.isfinite(candidates)]), FEWEST_VALUES)
     found = [(own, fits(own)) for own in tried.tolist() or [np.nan]]
     return max(found, key=lambda each: np.count_nonzero(each[1]))
@@ -80,7 +80,7 @@ def _commonest(candidates: Floats, fits: Callable[[float], Mask]) -> tuple[float
 
 @np.errstate(all="ignore")
 def common_factor(old: Floats, new: Floats, slack: Floats | float) -> tuple[float, Mask]:
-    """The factor that takes the most old values to within `slack` of the new ones, and which."""
+    """The factor f with |new - f * old| <= slack in the most rows, and a mask of those rows."""
     # The largest values show the factor best, since rounding matters least to them.
     ratios = np.where(
         np.abs(new) >= np.median(np.abs(new[~np.isnan(old + new)])), new / old, np.nan
@@ -90,16 +90,16 @@ def common_factor(old: Floats, new: Floats, slack: Floats | float) -> tuple[floa
 
 
 def linear_fit(old: Floats, new: Floats, slack: Floats | float) -> tuple[float, float, Mask]:
-    """The least-squares slope and offset, and which new values lie within `slack` of that line."""
+    """The least-squares slope and offset, and a mask of the values within `slack` of that line."""
     both = ~np.isnan(old + new)
-    start = old[both].mean()  # or values far from 0 would lose precision
+    start = old[both].mean()  # centre x, or large values would lose precision
     slope, middle = np.polyfit(old[both] - start, new[both], 1)
     offset = middle - slope * start
     return slope, offset, np.abs(new - slope * old - offset) <= slack
 
 
 def _last_digit(numbers: Floats) -> Floats:
-    """The unit of each number's last digit that is not 0."""
+    """The place value of each number's last non-zero digit: 100 for 1200, and 0.01 for 3.25."""
     found = np.zeros(len(numbers))
     for unit in (10.0**power for power in range(-6, 13)):
         steps = numbers / unit
@@ -119,12 +119,12 @@ def _of_numbers(old: Floats, new: Floats, are_ids: bool) -> Iterator[Sign]:
     slack = min(1, np.median(digit[both])) / 2 + 1e-4 * np.abs(new)
     factor, fits = common_factor(old, new, slack)
     if factor and not 1 / _SLIGHT_FACTOR < factor < _SLIGHT_FACTOR:
-        # Small whole numbers double and halve by themselves. Codes that lie close together fit a
-        # factor when they were only renumbered.
+        # Require varied, precise values: small integers often double or halve by chance, and codes
+        # in a narrow range seem to fit a factor when they were only renumbered.
         is_exact = _is_varied(old[fits & (np.abs(new) > _PRECISE * slack)])
         is_exact &= np.ptp(new[fits]) > _PRECISE * slack[fits].min()
         if is_exact or (fits.sum() >= PURITY * pairs and np.ptp(old[fits])):
-            # Where many values are measured anew, some share a factor by chance.
+            # When many values are remeasured, some share a factor by chance.
             needs = Needs.NOTHING if is_exact and fits.sum() >= LARGE * pairs else Needs.GROUP
             yield Sign("factor", f"is {figure(factor)} times what it was", fits, needs)
     is_rounded = (loss < np.where(new == 0, 1, digit)) & (_last_digit(np.nan_to_num(old)) < digit)
@@ -133,7 +133,7 @@ def _of_numbers(old: Floats, new: Floats, are_ids: bool) -> Iterator[Sign]:
         yield Sign("rounded", "has lost its last digits", is_rounded, Needs.BULK)
     if _is_varied(old[both]) and np.ptp(new[both]) and not are_ids:
         slope, offset, fits = linear_fit(old, new, 2 * slack)
-        is_counting = np.isclose(slope, 1) and np.isclose(offset, 1)  # as an age or a version is
+        is_counting = np.isclose(slope, 1) and np.isclose(offset, 1)  # such as an age or a version
         is_slight = np.median(loss[both]) < (_SLIGHT_FACTOR - 1) * np.std(old[both])
         is_slight |= 0 < np.median((new - old)[both]) < TOLERANCE * old[both].min()  # a Unix time
         if fits.sum() >= PURITY * pairs and not (is_counting or is_slight):
@@ -149,7 +149,7 @@ def _of_times(old: Floats, new: Floats) -> Iterator[Sign]:
     yield Sign("time of day", "has lost its time of day", is_cut, Needs.BULK)
     step, fits = _commonest(steps, lambda step: steps == step)
     days = step / DAY
-    # A forecast or a timetable rolls on by whole days, and spans only some such steps.
+    # Exempt a rolling forecast or timetable: it advances by whole days, and spans under 100 steps.
     if _is_varied(old[fits]) and (
         days % 1 or not np.ptp(old[fits]) / DAY / _ROLLING_STEPS < days < YEAR_DAYS + 1
     ):
@@ -160,14 +160,14 @@ def _of_times(old: Floats, new: Floats) -> Iterator[Sign]:
 def _gone_back(old: Values, new: Values) -> Iterator[Sign]:
     if not (dates := np.count_nonzero(old.is_date & new.is_date)):
         return
-    back = new.times - old.times <= -SECOND  # formats differ in how much of a second they keep
+    back = new.times - old.times <= -SECOND  # formats differ in sub-second precision
     back |= np.floor(new.years) < old.years - 1  # in 03/04/2026, only the year is certain
     if back.sum() >= PURITY * dates:
         yield Sign("back", "has gone back in time", back, Needs.NOTHING)
 
 
 def on_one_day(old: Values, new: Values) -> Mask:
-    """The times that were spread over many days, and now lie within one."""
+    """Mask of the new times within 12 hours of their median, if the old ones spanned many days."""
     both = ~np.isnan(old.times + new.times)
     if len(np.unique(old.times[both] // DAY)) <= FEWEST_VALUES or np.mean(old.commonest) > LARGE:
         return np.zeros_like(both)
@@ -201,10 +201,10 @@ def _of_texts(old: Values, new: Values, are_texts: Mask, were_dates: Mask) -> It
     }
     found = pl.DataFrame({"then": old.texts, "now": new.texts}).select(**tests)
     for says in tests:
-        # A date is compared by what it means, so only a slip of its day and month shows in its text.
+        # Dates are compared by value, so the only text test for them is a swap of day and month.
         rows = found[says].to_numpy() & (are_texts | were_dates if "order" in says else are_texts)
-        # People respell one category, and add or drop a word in a district's names. A program cuts
-        # or pads to one length.
+        # Respelling one category, or adding or dropping a word, may be a manual edit. A program
+        # truncates or pads to a fixed length.
         is_an_edit = len(np.unique(old.hashes[rows])) == 1
         is_an_edit |= says in (_CUT, _EXTENDED) and len(np.unique(new.lengths[rows])) > 2
         yield Sign(says, says, rows, Needs.BULK, is_also_an_edit=is_an_edit)
@@ -225,13 +225,13 @@ def _is_permuted(old: np.ndarray, new: np.ndarray) -> bool:
 
 
 def _merged(old: Values, new: Values, both: Mask) -> Iterator[Sign]:
-    """Rows whose values were merged into one, or into far fewer than before."""
+    """Detect values that were recoded, or collapsed into one value or into far fewer."""
     if not both.any():
         return
     sign = partial(Sign, needs=Needs.GROUP, is_also_an_edit=True)
     values, counts = np.unique(new.hashes[both], return_counts=True)
     commonest = both & (new.hashes == values[counts.argmax()])
-    # A price that is adjusted is not recoded, and nor is an age that goes up.
+    # A small price adjustment is not a recoding, and nor is an age that goes up by 1.
     step = new.numbers - old.numbers
     is_adjusted = (old.numbers % 1 > 0) & (
         np.abs(step) < (_SLIGHT_FACTOR - 1) * np.abs(old.numbers)
@@ -240,8 +240,8 @@ def _merged(old: Values, new: Values, both: Mask) -> Iterator[Sign]:
     if (merged := len(np.unique(old.hashes[commonest]))) == 1:
         yield sign("recoded", "has one value replaced by another", commonest & ~is_adjusted)
     else:
-        # Nobody overwrites many measurements with one number, unless it is a later timestamp.
-        # A reading that often has that value, as rain has 0, also leaves it in some rows.
+        # Overwriting many measurements with one number is damage, unless it is a later timestamp. A
+        # naturally common value, such as 0 for rainfall, would occur among the old values too.
         is_constant = merged > FEWEST_VALUES and 2 * commonest.sum() > both.sum()
         is_constant &= values[counts.argmax()] not in old.hashes
         is_constant = is_constant and bool((new.numbers < old.numbers)[commonest].any())

@@ -1,8 +1,8 @@
-"""Does a simple description pick out the rows that something has happened to?
+"""Finds a simple description of the rows that had an event, such as being removed or edited.
 
-A program treats all rows of a kind alike, and people's edits are scattered. So this looks for a
-decision stump on the earlier edition: the first or the last rows of the file, those with one value
-of a column, those with a number above or below some point, or a block of neighbours.
+A program treats all rows of a kind alike, while people's edits are scattered. So this looks for a
+decision stump on the earlier edition: the first or the last rows of the file, the rows with one
+value of a column, or those above or below a threshold. It also looks for spatial clusters (blocks).
 """
 
 import math
@@ -30,22 +30,22 @@ OF_ONE_VALUE = "that had the same value"
 _TIMES_CHANCE = 2
 _SAMPLES = SMALL_SAMPLE, LARGE_SAMPLE, MANY_VALUES
 _SURPRISE = 12
-"""The significance that a group needs, as -log(p). Thousands of groups are tried."""
+"""The significance that a group needs, as -log(p). High, since thousands of groups are tried."""
 Feature = Callable[[Indices], Any]
-"""Gives a value for each row. Floats are tried as thresholds, and all else by equal values."""
+"""Maps row indices to values. Floats are split by a threshold, and other types by equality."""
 
 
 @dataclass(frozen=True)
 class Group:
     rows: Indices
-    """Those of its rows that have the event."""
+    """Indices of the group's rows that had the event."""
     says: str
-    """Such as "nearly all with one value of district". It has no value of a row."""
+    """Such as "nearly all with one value of district". It never quotes a row's value."""
     size: int
-    """Its effective size. Rows at one place often change together, so a block counts its places."""
+    """The effective sample size. A block counts places, since rows at one place change together."""
     examples: Sequence[str] = ()
     column: str | None = None
-    """The column in which its rows share a value, if that is what picks them out."""
+    """The column whose shared value defines the group, if any."""
 
     def __len__(self) -> int:
         return self.size
@@ -64,9 +64,11 @@ def find(
     by_amounts: bool = False,
     by_order: bool = True,
 ) -> Group | None:
-    """The largest group, if it has over `min_rows`. `among` are the rows that could have had the
-    event, and `own` are more descriptions to try. `by_amounts` tries a threshold on each column,
-    and `by_order` one on the rows' order."""
+    """The largest group of over `min_rows` rows in which nearly all had the `event`, or None.
+
+    `among` masks the rows that could have had the event, and `own` holds extra features to try.
+    `by_amounts` also tries thresholds on numeric columns, and `by_order` on the row position.
+    """
     if len(event) <= min_rows:
         return None
     others = np.ones(len(edition), dtype=bool) if among is None else among.copy()
@@ -75,7 +77,7 @@ def find(
     if len(event) >= PURITY * (len(event) + rest):
         return Group(event, WHOLE, len(event))
     min_rows = max(min_rows, _SURPRISE / math.log1p(rest / len(event)))
-    # Samples of the other rows rule out nearly every description, and cost far less than all.
+    # Try samples of the other rows first: they cheaply rule out nearly every feature.
     every_nth = cache(lambda step: np.flatnonzero(others[::step]) * step)
     found = []
     steps = [*(rest // size for size in _SAMPLES if rest > 2 * size), 1]
@@ -122,7 +124,7 @@ def _features(
 
 
 def of_column(column: Reader) -> dict[str, Feature]:
-    """More descriptions, for an event in this column: by the values that it had."""
+    """Extra features for an event in this column, computed from its earlier values."""
 
     def of(feature: str, rows: Indices) -> Any:
         return getattr(Values(column(rows)), feature)
@@ -145,13 +147,13 @@ def _amounts(column: Reader, rows: Indices) -> Floats:
 
 
 def _hashes(column: Reader, rows: Indices) -> Any:
-    """Each time stands alone, since what has expired or was edited on one day has one date."""
+    """Hash the values, but give each time a unique key: rows often expire or are edited by date."""
     own = meaning.of(column(rows))
     return np.where(own.kinds == meaning.TIME, -1 - rows, own.hashes)
 
 
 def _best(with_event: Any, without: Any) -> Mask:
-    """Which of the rows with the event the best stump on this feature picks."""
+    """Mask of the event's rows that the best decision stump on this feature selects."""
     if with_event.dtype.kind != "f":
         values, which, hits = np.unique(with_event, return_inverse=True, return_counts=True)
         theirs = np.sort(without)
@@ -176,10 +178,10 @@ def in_a_block(
     moves: Floats | None = None,
     among: Indices | None = None,
 ) -> Group | None:
-    """Neighbours that have the event, if they are more than chance would put side by side.
+    """Find spatial clusters of the event's rows that are larger than chance would give.
 
-    `marked` gives the places that count, which are of the event's rows or of those in `among`.
-    With the `moves` of the rows, they must have moved alike.
+    `marked` returns a mask of the places to cluster, whose rows are in `event` or in `among`. With
+    `moves`, the rows' displacements, a cluster's rows must also have moved alike.
     """
     if not edition.has_geometry or len(event) <= min_rows:
         return None

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 S = TypeVar("S", bound=State)
 Group = Mapping[str, Any]
-"""One row of a query's result, by column. It always has `features`, the count of its rows."""
+"""One result row of a query, keyed by column name. `features` is always the group's row count."""
 NO_ID = -(2**63)
 _MONEY_IN_LOCALE_C = 'FMMI"$"99,999,999,999,999,990.009'
 
@@ -32,18 +32,18 @@ def id_of(row_id: str | int) -> str | None:
 
 @dataclass(frozen=True, kw_only=True)
 class Query:
-    """A measure's part in the one scan of a table, sql/postgis/profile.sql.
+    """A measure's contribution to the single scan of a table, sql/postgis/profile.sql.
 
     The scan groups the rows by `keys`, and aggregates each group. These expressions may use the
-    measure's `facts`, and those that every scan has: `row_id`, `srid`, `type`, `finding`,
-    `place`, `xmin`, `ymin`, `xmax`, `ymax`, and the box's centre `x` and `y`. `x` is NULL for a
-    row that has no place on Earth.
+    measure's `facts`, and the facts that every scan has: `row_id`, `srid`, `type`, `finding`,
+    `place`, `xmin`, `ymin`, `xmax`, `ymax`, and the bounding box's centre `x` and `y`. `x` is NULL
+    for a row that has no location on Earth.
     """
 
     facts: Mapping[str, str] = field(default_factory=dict)
-    """Computed once a row, in parallel, from the table's columns. `:geometry` is the geometry."""
+    """Per-row SQL on the table's columns, computed in parallel. `:geometry` is the geometry."""
     derived: Mapping[str, str] = field(default_factory=dict)
-    """Computed once a row, from the facts."""
+    """Per-row SQL on the `facts`."""
     keys: Mapping[str, str] = field(default_factory=dict)
     sums: Mapping[str, str] = field(default_factory=dict)
     minimums: Mapping[str, str] = field(default_factory=dict)
@@ -58,15 +58,15 @@ class Column:
 
     name: str
     sql: str
-    """Its name, quoted."""
+    """The name as a quoted SQL identifier."""
     type: str
-    """As PostgreSQL names it, such as `int8`."""
+    """PostgreSQL's name for the type, such as `int8`."""
     category: str
     """PostgreSQL's `typcategory` code, such as N for numeric."""
     generated: bool
     """Whether the database generates new values on each load, as for a serial id."""
     zoned: bool = False
-    """Whether its text form has timestamps in a session time zone other than UTC."""
+    """Whether the text form holds timestamps in a session time zone other than UTC."""
 
     @property
     def stable(self) -> str:
@@ -82,7 +82,7 @@ class Column:
 
     @property
     def in_utc(self) -> str:
-        """SQL for its value, with the text that a session in UTC gives."""
+        """SQL for the value, formatted as in a session whose time zone is UTC."""
         if not self.zoned:
             return self.sql
         name = "range_in_utc" if self.type == "tstzrange" else "in_utc"
@@ -95,9 +95,9 @@ class Table:
 
     spherical: bool
     assume_srid: int
-    """0 if none is assumed."""
+    """The SRID to assume for geometries that have none, or 0."""
     crs_of: Callable[[int], Crs]
-    """What an SRID means in this database."""
+    """Looks up an SRID's CRS in this database."""
     frame: Crs | None
     frame_srid: int | None
     """None if the database has no SRID for the frame."""
@@ -160,7 +160,7 @@ class Request:
     compares: bool = False
     """Whether the edition's values will be compared or kept."""
     cache: Any = None
-    """A `Cache` of an earlier edition. It saves work, and changes no result."""
+    """A `Cache` of an earlier edition. It saves work, and never changes a result."""
     rows_known: int = 0
     """How many rows the source is known to have."""
 

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 _HASHES = {
     **dict.fromkeys(("int2", "int4", "int8"), "hashint8({})"),
-    # The hash of 0 is 0, the same as a null here, so XOR a flag into it.
+    # The float 0 hashes to 0, as a null does here, so XOR in a flag to tell them apart.
     **dict.fromkeys(("float4", "float8"), "(hashfloat8({0}) # ({0} = 0)::int)"),
     # hash_numeric ignores the sign, so XOR that in.
     "numeric": "(hash_numeric({0}) # ({0} < 0 OR {0} = 'NaN')::int)",

@@ -18,7 +18,7 @@ class ColumnFacts(Frozen):
     filled: int = 0
     """The number of values that are neither null nor empty text."""
     kinds: tuple[str, ...] = ()
-    """Of those values: number, text, boolean, time or other. Files of one batch may differ."""
+    """Kinds of value: number, text, boolean, time or other. The files of one batch may differ."""
 
 
 class Columns(State):
@@ -48,7 +48,7 @@ class Columns(State):
 
 
 def filled(column: Any) -> Any:
-    """Which values of an Arrow array are neither null nor empty text."""
+    """Mask of the values in an Arrow array that are neither null nor empty text."""
     import numpy as np
 
     from spatial_health.common import arrow, buffers

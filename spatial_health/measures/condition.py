@@ -54,7 +54,7 @@ class Condition(Flag):
 
 
 class Survey(Measure[Any]):
-    """A measure that only sources outside a database need. Its state is never stored."""
+    """A first pass that a condition needs, outside a database only. Its state is never stored."""
 
     reads_attributes = True
 

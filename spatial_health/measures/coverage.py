@@ -19,9 +19,9 @@ class Coverage(State):
 
     packed: Packed = b""
     usual_areas: Mapping[str, float] = {}
-    """By kind of fault, the area below which faults are normal noise between editions."""
+    """Mapping from kind of fault to the area below which such faults are normal noise."""
     usual_counts: Mapping[str, int] = {}
-    """By kind, the count of such small faults. `packed` may hold only the largest faults."""
+    """Mapping from kind to the count of such small faults. `packed` may hold only the largest."""
 
     @property
     def faults(self) -> Any:

@@ -23,16 +23,16 @@ class Flagged(State):
 
 
 class Flag(Measure[Flagged]):
-    """Flags the rows that meet a condition, which is given once for each engine.
+    """Flags the rows that meet a condition, which is written twice: in SQL and in Python.
 
-    `sql` is a condition on a row of the table, in which `:geometry` is its geometry. `mask` gives
-    a boolean for each of some `Rows`. A null flags its row in both, so that none passes unjudged.
-    `reason` is how reports describe a flagged row.
+    `sql` is a condition on a table row, in which `:geometry` is the geometry. `mask` maps `Rows` to
+    a boolean mask. In both, a null result flags the row, so that no row passes unchecked. `reason`
+    is how reports describe a flagged row.
     """
 
     state = Flagged
     columns: Sequence[str] | None
-    """The columns that it reads. None if it may read any."""
+    """The columns that the condition reads. None if it may read any."""
 
     def __init__(
         self,
@@ -67,7 +67,7 @@ class Flag(Measure[Flagged]):
 
     def query(self, table: Table) -> Query:
         fact = f"flag_{self.name}"
-        # The rows that PostGIS cannot judge go to the kernel, and must not reach the condition.
+        # Rows that PostGIS cannot assess are measured in Python, so the SQL must skip them.
         condition = f"CASE WHEN :undecided IS NULL THEN ({self._sql}\n) IS NOT FALSE END"
         return Query(
             facts={fact: condition},

@@ -42,7 +42,7 @@ class Meaning(NamedTuple):
     hashes: NDArray[np.uint32]
     kinds: NDArray[np.uint8]
     numbers: Floats
-    """A number itself, or a time in milliseconds since 1970. NaN for the other kinds."""
+    """The number, or the time in milliseconds since 1970. NaN for the other kinds."""
 
     @classmethod
     def of_blanks(cls, rows: int) -> "Meaning":
@@ -53,7 +53,7 @@ class Meaning(NamedTuple):
 
 
 def of(column: Any) -> Meaning:
-    """`column` is an Arrow array."""
+    """Normalise and hash the values of an Arrow array."""
     if len(column := arrow.plain(column)) and not column.null_count:
         return _of_values(column)
     found = Meaning.of_blanks(len(column))

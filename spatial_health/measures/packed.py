@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, PlainSerializer
 
 Layout = list[tuple[str, str]]
-"""A numpy structured type."""
+"""A numpy structured dtype, as (field name, type code) pairs."""
 
 
 def _compress(data: bytes) -> str:

@@ -74,7 +74,7 @@ def _of_rows(rows: "Rows", crs: Crs, indices: "Indices", frame: Crs | None) -> C
     beyond = located[rows.beyond_degree_range(located)]
     far = off_earth(rows, beyond) if max(-least.min(), most.max()) > MAX_COORDINATE else beyond[:0]
 
-    if least[0] < 0 <= most[0]:  # only then do the sides nearest to x = 0 have to be found
+    if least[0] < 0 <= most[0]:  # the extent spans x = 0: find the nearest x on each side
         straddles = (sides[0] < 0) & (sides[2] >= 0)
         straddlers = rows.geometries_at(located[straddles])
         unbroken = (shapely.get_num_geometries(straddlers) == 1) & (not chunk.spherical)
@@ -149,7 +149,7 @@ def _framed_facts(table: Table) -> dict[str, str]:
 
 
 def _extent_sql(prefix: str, *corners: str) -> tuple[dict[str, str], dict[str, str]]:
-    """The fields of an `Extent` that are minimums, and those that are maximums."""
+    """SQL for the fields of an `Extent`: (those aggregated by min, those aggregated by max)."""
     xmin, ymin, xmax, ymax = corners
     east = f"coalesce(ST_XMin({prefix}shifted) * 2 ^ 18, 0)"
     west = f"coalesce((ST_XMax({prefix}shifted) - 360) * 2 ^ 18, 0)"

@@ -21,9 +21,9 @@ _threads = threading.local()
 
 
 class Outside(Condition):
-    """A valid geometry must lie wholly inside. If it is invalid, curved, a collection or wider than
-    half the world, the vertices must. A row without coordinates is for `validity` to count.
-    """
+    """Flags geometries not wholly inside the boundary. Only the vertices are tested if one is
+    invalid, curved, a collection or wider than half the world. Rows without coordinates are left to
+    `validity`."""
 
     def __init__(self, boundary: Boundary, tolerance: float, batch: Profile) -> None:
         super().__init__(
@@ -73,7 +73,7 @@ def _widest(crs: Crs) -> float:
 
 
 def _prepared(wkb: bytes) -> Any:
-    """GEOS builds a prepared geometry's index as it goes, so threads must not share one."""
+    """One prepared geometry per thread: GEOS builds its index lazily, which is not thread-safe."""
     if getattr(_threads, "wkb", None) is not wkb:
         _threads.wkb = wkb
         _threads.area = shapely.from_wkb(wkb)

@@ -89,7 +89,7 @@ class SqlRule(Condition):
             )
         wkb = rows.chunk.wkb.copy()
         srids = np.zeros(len(rows), dtype=np.int64)
-        # SedonaDB has no curves. What is unparseable becomes null.
+        # SedonaDB does not support curves, so re-encode them. Unparseable geometries become null.
         unusual = np.flatnonzero((rows.codes == 0) | rows.is_complex)
         wkb[unusual] = shapely.to_wkb(rows.geometries_at(unusual), flavor="iso")
         for crs, indices in rows.by_crs.items():

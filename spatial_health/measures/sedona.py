@@ -1,7 +1,7 @@
-"""Runs queries in SedonaDB, in a process of its own.
+"""Runs SedonaDB queries in a subprocess.
 
-Its library needs more static thread-local storage than a process has left once it has loaded
-Airflow or a few other native libraries, and then fails to import.
+SedonaDB fails to import in a process that has loaded Airflow or a few other native libraries,
+because too little static thread-local storage is left.
 """
 
 import atexit
@@ -27,7 +27,7 @@ def is_installed() -> bool:
 
 
 def query(sql: str, batch: Any) -> Any:
-    """The result of `sql`, in which the Arrow table is called `batch`. Rows keep their order."""
+    """Run `sql`, which refers to the Arrow table as `batch`. Rows keep their order."""
     with _one_at_a_time:
         worker = _worker(os.getpid())
         assert worker.stdin is not None
@@ -75,12 +75,12 @@ def _serve() -> None:
     import pyarrow
 
     database.sql("SET datafusion.execution.target_partitions = 1").execute()
-    while True:  # until its input ends
+    while True:  # ends with EOFError when the parent closes the pipe
         sql, batch = pickle.load(sys.stdin.buffer)
         try:
             database.create_data_frame(batch).to_view("batch", overwrite=True)
             result = pyarrow.table(database.sql(sql))
-        except Exception as error:  # SedonaDB's own, and Arrow's
+        except Exception as error:  # from SedonaDB or Arrow
             result = str(error)
         pickle.dump(result, sys.stdout.buffer)
         sys.stdout.buffer.flush()

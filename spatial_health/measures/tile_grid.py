@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 SIDE = 8
-"""The cells along each side of a grid."""
+"""The number of cells along each side of a grid."""
 _STEPS, _FULL = np.iinfo(np.uint16).max, np.iinfo(np.uint8).max
 
 
@@ -17,7 +17,7 @@ class Grid:
     """Two square arrays, with north in the first row and west in the first column."""
 
     means: Any
-    """The mean of the valid values in each cell. NaN if it has none."""
+    """The mean of the valid values in each cell. NaN for a cell without any."""
     filled: Any
     """The share of each cell that has data."""
 

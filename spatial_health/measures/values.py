@@ -28,13 +28,13 @@ _MONTH_AND_DAY = (
     "(0[1-9]|1[0-2])[-/](0[1-9]|1[0-9]|2[0-8])|(0[13-9]|1[0-2])[-/](29|30)|(0[13578]|1[02])[-/]31"
 )
 _LEAP_YEAR = "[0-9]{2}(0[48]|[2468][048]|[13579][26])|([02468][048]|[13579][26])00"
-# A pattern, since PostgreSQL 15 cannot try a cast without raising.
+# Validate by regex, since PostgreSQL 15 cannot try a cast without raising an error.
 _TIME = (
     f"^([0-9]{{4}}[-/]({_MONTH_AND_DAY})|({_LEAP_YEAR})[-/]02[-/]29)"
     "([T ]([01]?[0-9]|2[0-3]):[0-5][0-9](:([0-5][0-9]|60)([.,][0-9]+)?)? ?(Z|UTC|[-+][0-9:]+)?)?$"
 )
 _DIGEST = "S16"
-# As databases, spreadsheets and Python write booleans in formats that have none.
+# How databases, spreadsheets and Python spell booleans in formats with no boolean type.
 _SPELLINGS = {
     True: ("true", "True", "TRUE", "t", "T", "1"),
     False: ("false", "False", "FALSE", "f", "F", "0"),
@@ -148,7 +148,7 @@ def between(column: str, low: Any, high: Any) -> Condition:
 
 
 def of_kind(column: str, kind: str) -> Condition:
-    """`kind` is number, boolean or time."""
+    """Flags the values that do not parse as `kind`: number, boolean or time."""
     form = {
         "number": NUMBER,
         "boolean": f"^({'|'.join(word for own in _SPELLINGS.values() for word in own)})$",

@@ -3,7 +3,6 @@
 import re
 import sys
 from pathlib import Path
-from unittest.mock import Mock
 
 import pyarrow.compute as pc
 import pyogrio
@@ -127,10 +126,3 @@ def test_a_measure_sees_the_attributes_and_a_null_is_flagged(request, monkeypatc
         list(pyogrio.read_dataframe("bad.gpkg", layer="offenders")["reason"])
         == ["not in zone a"] * 2
     )
-
-
-def test_a_measure_that_a_check_can_do_without_is_measured_too(monkeypatch):
-    optional = Mock(name="optional")
-    own = Check("zones", [], Thresholds, Mock(), also_measures=[optional])
-    monkeypatch.setattr(checks, "plugins", lambda: (own,))
-    assert optional in checks.measures()

@@ -93,7 +93,7 @@ def measures() -> tuple[Measure[Any], ...]:
 
 
 def _measures_with(checks: Iterable[Check]) -> tuple[Measure[Any], ...]:
-    more = (measure for check in checks for measure in (*check.measures, *check.also_measures))
+    more = (measure for check in checks for measure in check.measures)
     return tuple(dict.fromkeys((*MEASURES, *more)))
 
 
@@ -108,9 +108,9 @@ def request(id_column: str | None, limits: Mapping[str, float], *, compares: boo
 def evaluate(check: Check, evidence: Evidence, limits: Mapping[str, float]) -> Finding:
     if check.needs_geometry and not evidence.batch.has_geometry:
         return Finding.not_evaluated("the table has no geometry")
-    if not all(measure in evidence.batch for measure in (*check.measures, *check.also_measures)):
+    if not all(measure in evidence.batch for measure in check.measures):
         return Finding.not_evaluated("not for this kind of data")
     try:
         return check.evaluate(evidence, check.thresholds.model_validate(limits))
     except NotMeasured as missing:
-        return Finding.not_evaluated(f"what it is compared with has no measure of its {missing}")
+        return Finding.not_evaluated(f"the earlier data has no {missing} measure")

@@ -175,8 +175,6 @@ class Check:
     """The measures that the check needs. It is not evaluated if the profile lacks one."""
     thresholds: type[Thresholds]
     evaluate: Callable[[Evidence, Any], Finding]
-    also_measures: Sequence[Measure[Any]] = ()
-    """Further measures to compute. The check is not evaluated without these either."""
     conditions: Callable[[Evidence, Any], Iterable[Condition]] | None = None
     """Returns the row conditions to evaluate. It is called after the batch is profiled."""
     needs_geometry: bool = True

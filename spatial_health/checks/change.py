@@ -110,10 +110,12 @@ def _without_pairs(batch: Profile, reference: Profile) -> Finding:
     why = "the reference cannot be compared row by row"
     rates = [own.rate for own in map(edition_of, (batch, reference)) if own]
     if len(rates) < 2 or batch.tiles or reference.tiles or min(rates) == 1:
-        return Finding.not_evaluated(why, f"{why}: only its box, count and columns were")
+        return Finding.not_evaluated(
+            why, f"{why}: only its bounding box, row count and columns were compared"
+        )
     return Finding(
-        f"{why}: at this size both are sampled, which needs an id_column in both, "
-        "or in neither and then one CRS",
+        f"{why}: at this size both are sampled, so both need an id_column, "
+        "or else both must lack one and have the same CRS",
         next_step="Set id_column as it was for the earlier rows. If it has changed for good, release "
         "this batch.",
         breached=True,

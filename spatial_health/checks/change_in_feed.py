@@ -107,7 +107,7 @@ def _place(batch: Edition, feed: Feed, since: str = "") -> Iterator[Number]:
         )
     yield displacement("move", "the rows have moved together by at least {}", *feed.common_moves())
     share, where, gone = feed.silence()
-    says = f"areas that usually have {percent(share)} of the locations are silent{since}"
+    says = f"areas that usually have {percent(share)} of the locations have gone silent{since}"
     says += f": there are no rows {where}"
     explained = Explanation(
         says, [Named(feed.latest, gone, "was where there is no row now", absent=True)]

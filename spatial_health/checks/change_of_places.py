@@ -24,9 +24,9 @@ _RESURVEY_METERS = 20
 _LIMITS_ON_LOSSES = "max_rows_lost_ratio", "count_tolerance"
 _LIMITS_ON_MOVES = {f"max_{n}_ratio" for n in ("moved", "region_moved", "jumped", "ids_swapped")}
 _JUMPS = (
-    ("to 0, 0", "have jumped to 0, 0 from their place", "jumped to 0, 0", signals.ANY_ROW),
+    ("to 0, 0", "have jumped to 0, 0", "jumped to 0, 0", signals.ANY_ROW),
     ("swapped", "have x and y swapped", "has x and y swapped", signals.TWO_ROWS),
-    ("", "have jumped further than the layer's radius from their place", "jumped", None),
+    ("", "have moved further than the layer's radius", "jumped", None),
 )
 
 
@@ -75,7 +75,7 @@ def numbers(evidence: Evidence, changes: Changes) -> Iterator[Number]:
     yield pairs(
         "moved_ratio",
         away,
-        "have moved further than their nearest neighbour was",
+        "have moved further than the distance to their nearest neighbour",
         "moved",
         part="far",
     )
@@ -188,3 +188,9 @@ def _losses(evidence: Evidence, changes: Changes) -> Iterator[Number]:
     yield Number(
         "removed_ratio", len(lost) / rows, explain, rows=rows, noise=allowed, swing=number.swing
     )
+    # A high turnover widens both limits to nearly all rows, so learn how the count really varies.
+    if evidence.turnover and not threshold:
+        drop = rows / len(changes.after)
+        fell = explain(0)._replace(message=f"there are {drop:.1f} times fewer rows: {says}")
+        level, noise = limits.LIVE_DROP, 1 / np.sqrt(rows)
+        yield Number("count_factor", drop, lambda _: fell, "live", level=level, noise=noise)

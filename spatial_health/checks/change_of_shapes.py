@@ -111,7 +111,7 @@ def _other_heights(changes: Changes, plain: Mask) -> tuple[Mask, str]:
         return found, "have lost their heights"
     if np.ptp(factors) < TOLERANCE * factors.max():
         return found, f"have heights {figure(float(factors[0]))} times what they were"
-    return found, "have lost their heights, or have quite other ones"
+    return found, "have lost their heights, or their heights have halved or doubled"
 
 
 def _redrawn_alike(evidence: Evidence, changes: Changes, moved: Mask) -> Iterator[Number]:
@@ -127,7 +127,7 @@ def _redrawn_alike(evidence: Evidence, changes: Changes, moved: Mask) -> Iterato
         "have under half of their vertices": (vertices[1] < vertices[0] / 2, None),
         "have under half of their size": (sizes[1] < sizes[0] / 2, None),
         "have over twice their size": (sizes[1] > 2 * sizes[0], None),
-        "are mirrored or turned": (same_facts & (sizes[0] > 0), None),
+        "are mirrored or rotated": (same_facts & (sizes[0] > 0), None),
     }
     min_rows = signals.min_rows("reshaped_ratio", len(before), evidence.thresholds)
     for says, (pairs, among) in events.items():
@@ -176,7 +176,7 @@ def _totals(changes: Changes, plain: Mask) -> Iterator[Number]:
             compare = np.less if name.endswith("_factor") else np.greater
             own = changes.new[changes.reshaped & compare(*changes.of_pairs(fact))]
             blamed = np.concatenate([own, changes.added[new[changes.added]]])
-            return Explanation(f"the rows that stayed have {says}", [Named(after, blamed, reason)])
+            return Explanation(f"the remaining rows have {says}", [Named(after, blamed, reason)])
 
         return Number(name, max(0, float(value)), explain)
 
@@ -206,7 +206,7 @@ def _largest_polygon(changes: Changes, resized: Mask, unchanged: float) -> Itera
     then, now = (float(own.max(initial=unchanged)) for own in areas)
     if then:  # subtract the area of merged rows, since a merge rightly makes a larger polygon
         merged = float(areas[0][changes.redivided[0][old]].sum())
-        says = f"the largest polygon is {figure(now / then)} times as large as the largest was"
+        says = f"the largest polygon is {figure(now / then)} times the size of the earlier largest"
         larger = Named(
             changes.after, new[areas[1] > (then + now) / 2], "far larger than any before"
         )

@@ -100,5 +100,5 @@ def incremental_hint(evidence: Evidence) -> str:
     """A hint to append to a snapshot's breach if the batch may really belong to a feed."""
     comparison = evidence.reference and geodesy.compare(evidence.batch, evidence.reference)
     if comparison and comparison.reach(margin=0) <= DRIFT_METERS:
-        return ". It lies wholly inside the reference: if every batch is only a part, load is incremental"
+        return ". It lies wholly inside the reference: if every batch is only a part, set load to incremental"
     return ""

@@ -27,7 +27,7 @@ def _learned(description: str, metric: str, **more: Any) -> Any:
 
 class _Fixed(Thresholds):
     max_invalid_ratio: float = _share(0.005, "bad rows allowed")
-    max_nodata_ratio: float = _share(1, "a raster that may be nodata, short of all")
+    max_nodata_ratio: float = _share(1, "a raster that may be nodata; 100% always breaches")
     max_crs_mismatches: int = _number(0, "features allowed in a wrong CRS")
 
     max_drift_meters: float = _number(DRIFT_METERS, "ground metres of drift allowed")
@@ -44,7 +44,7 @@ class _Fixed(Thresholds):
     min_index_scans: int = _number(1000, "utilization is judged above this many scans")
     min_index_rows: int = _number(10_000, "utilization is judged from this many rows")
 
-    max_value_excess: float = _number(2, "tiles: how far values may pass their range, in ranges")
+    max_value_excess: float = _number(2, "tiles: excess over the usual range, as a multiple of it")
     max_nodata_excess: float = _number(0.5, "tiles: share of nodata allowed above all others")
 
     sliver_meters: float = _number(0.5, "overlaps and gaps up to this wide pass", le=_FARTHEST)

@@ -109,7 +109,7 @@ def _snapshot(evidence: Evidence, boxes: geodesy.Comparison, limits: Limits) -> 
     ratio = without_noise(boxes.area_ratio(shortest_side=max(limit, METRES)))
     if not math.isfinite(boxes.drift() + ratio):
         return None
-    drift = of_box = _Drift(boxes.drift(), "the centre of the box moved")
+    drift = of_box = _Drift(boxes.drift(), "the centre of the bounding box moved")
     if not changes:  # rows cannot be paired: no stored edition, or tiles against features
         tolerance = NOTICEABLE if tolerance is None else tolerance
     else:
@@ -207,10 +207,10 @@ def _in_area(evidence: Evidence, area: Area, limits: Limits) -> Finding | None:
         recorded.seed and recorded.seed.features
     )
     if not area.settled:
-        why = "The baseline has too few batches to quarantine new ground yet"
+        why = "That only warns, since the baseline has too few batches to define its area"
         found = replace(found, message=f"{found.message}. {why}", waived=True)
     elif found.is_breach and is_few and reach < area.radius and not is_stated:
-        why = f"That only warns, since under {percent(LARGE)} of the rows lie there, and not far"
+        why = f"That only warns, since under {percent(LARGE)} of the rows lie outside, and close to it"
         found = replace(found, message=f"{found.message}. {why}", waived=True)
     alone = not recorded.in_first_batch
     young = 0 < len(recorded.batches) < FEWEST_BATCHES

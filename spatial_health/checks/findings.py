@@ -84,5 +84,5 @@ def _limit_in_words(judged: Judged) -> str:
     limit = judged.limit or 0
     if number.name.endswith("_factor"):
         return f"limit {figure(limit, judged.value)} times, {judged.origin}"
-    of_a_level = " from that" if (number.level and not number.shown) else ""
+    of_a_level = " above or below the usual" if (number.level and not number.shown) else ""
     return f"limit {percent(limit, judged.value)}{of_a_level}, {judged.origin}"

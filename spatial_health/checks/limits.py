@@ -105,6 +105,8 @@ class Level:
 SHARE, SIZE, COUNT = Level(True, 0.03), Level(False, 0.1), Level(False, 0.15)
 SHARE_BOTH_WAYS, SIZE_BOTH_WAYS = replace(SHARE, both_ways=True), replace(SIZE, both_ways=True)
 GROWING_COUNT = replace(COUNT, grows=True)
+LIVE_DROP = replace(COUNT, least_rise=1)
+"""For a live snapshot's `earlier rows / rows`. Its count may always halve."""
 NEW_SHARE = replace(SHARE, starts_at_zero=True, most=0.5)
 FILLED = replace(SHARE, most_freedom=SEVERAL)
 STACK = replace(FILLED, least_rise=NOTICEABLE)

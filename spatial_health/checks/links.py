@@ -23,7 +23,7 @@ def evaluate(evidence: Evidence, limits: Limits) -> Finding:
     learned = [c for c in conditions if c.name in links.learned]
     shares = {c: evidence.batch[c].count / evidence.batch.rows for c in learned}
     if columns := dict.fromkeys(c.columns[0] for c in learned if shares[c]):
-        message += f"; every {' and '.join(columns)} was found there before"
+        message += f"; every {' and '.join(columns)} had a match before"
     if links.untested:
         message = "; ".join([*links.untested, *([message] if found.counts else [])])
     return replace(

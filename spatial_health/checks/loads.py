@@ -35,7 +35,7 @@ def inferred(evidence: Evidence, load: Load | None, *, may_decide: bool) -> Evid
         if not is_clear:
             doubt = Doubt(
                 f"is each batch a full snapshot, or a part of a feed? It is unclear, since {reason}",
-                f"Set load to snapshot or incremental. A release takes it for {_CALLED[load]}.",
+                f"Set load to snapshot or incremental. If released, it counts as {_CALLED[load]}.",
                 about_load=True,
             )
     evidence = replace(evidence, load_reason=reason, doubt=doubt)

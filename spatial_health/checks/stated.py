@@ -54,6 +54,7 @@ def together(one: Finding, other: Finding) -> Finding:
         examples=[*one.examples, *other.examples],
         numbers={**one.numbers, **other.numbers},
         unusual=[*one.unusual, *other.unusual],
+        causes=[cause for found in explained for cause in found.causes],
         named=[*one.named, *other.named],
         marker=chained(one.marker, other.marker),
     )

@@ -49,6 +49,5 @@ def added_to(finding: Finding, evidence: Evidence, batch: Edition, apart: Strays
         warnings=warnings,
         message=(f"{finding.message}; " if finding.is_breach else "") + says,
     )
-    return naming.added_to(
-        both, [naming.Named(batch, rows, OUTSIDE, misplaced=True, left_out=True)]
-    )
+    outside = naming.Named(batch, rows, OUTSIDE, misplaced=True, left_out=True)
+    return naming.added_to(both, [outside, *finding.named])

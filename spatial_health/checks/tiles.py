@@ -21,7 +21,7 @@ class Odd(NamedTuple):
 
 
 def with_offenders(finding: Finding, tiles: Sequence[Tile], reasons: Mapping[str, str]) -> Finding:
-    """Copy `finding` with tiles as its offenders. `reasons` maps a tile's name to its reason."""
+    """Add tiles to the offenders of `finding`. `reasons` maps a tile's name to its reason."""
 
     def mark(rows: Rows) -> Iterator[Mark]:  # each chunk is one tile's footprint
         if reason := reasons.get(rows.chunk.row(0).id or ""):
@@ -31,5 +31,9 @@ def with_offenders(finding: Finding, tiles: Sequence[Tile], reasons: Mapping[str
         Offender(id=tile.name, reason=reasons[tile.name], location=tile.bounds and tile.bounds[:2])
         for tile in [tile for tile in tiles if tile.name in reasons][:MAX_OFFENDERS]
     ]
-    marker = chained(mark, finding.marker)
-    return replace(finding, counts=Counter(reasons.values()), offenders=offenders, marker=marker)
+    return replace(
+        finding,
+        counts=Counter(reasons.values()) + Counter(finding.counts),
+        offenders=[*offenders, *finding.offenders][:MAX_OFFENDERS],
+        marker=chained(mark, finding.marker),
+    )

@@ -13,6 +13,7 @@ from spatial_health.checks.history import released_twice
 from spatial_health.checks.limits import SHARE, error_of_share, of_level, released
 from spatial_health.checks.tiles import with_offenders
 from spatial_health.common.wording import EXAMPLES, limit_percent, percent, plural
+from spatial_health.geo.faults import in_words
 from spatial_health.geo.rows import Rows
 from spatial_health.measures.counts import COUNTS
 from spatial_health.measures.faults import FAULTS
@@ -52,8 +53,10 @@ def _of_features(evidence: Evidence, limits: Limits) -> Finding:
         f"{batch.bad_rows:,} of {plural(batch.features, 'feature')} ({percent(ratio, limit)}) "
         f"{'is' if batch.bad_rows == 1 else 'are'} invalid"
     )
+    if reasons := sorted(batch.faults, key=lambda reason: (-batch.faults[reason], reason)):
+        message += f" ({'most often: ' if reasons[1:] else ''}{in_words(reasons[0])})"
     if known:
-        message += f", and {batch.bad_rows - known:,} ({percent(new, limit)}) newly so"
+        message += f", and {batch.bad_rows - known:,} ({percent(new, limit)}) of them are new"
     message += f"; the limit is {percent(limit)}" + (
         ", from two releases" if (limit > default) else ""
     )
@@ -147,4 +150,4 @@ def _special_types(batch: Profile) -> str:
     return remarks
 
 
-CHECK = Check("validity", [COUNTS], Limits, evaluate, also_measures=[FAULTS], needs_geometry=False)
+CHECK = Check("validity", [COUNTS, FAULTS], Limits, evaluate, needs_geometry=False)

@@ -109,7 +109,7 @@ class _Column:
         yield from self._unlike(earlier)
         if len(earlier) >= FEWEST_VALUES and not (earlier.has_text or 0 in earlier.numbers):
             is_zero = self.old.filled & (self.new.numbers == 0)
-            yield Sign("zero", "was never 0, and has turned 0", is_zero, Needs.BULK)
+            yield Sign("zero", "never had a 0 before, and is now 0", is_zero, Needs.BULK)
         # Later times are normal updates, unless the whole column gets one day, like a load time.
         if in_all and (rows := what.on_one_day(self.old, self.new)).mean() >= PURITY:
             yield Sign(
@@ -141,16 +141,14 @@ class _Column:
         for step in (1, -1, 2, -2) if len(some) > FEWEST_VALUES else ():
             then = self.pair.old((np.append(old, old + 1) + step) % len(before))
             if identical(then, run).mean() >= PURITY:
-                yield sign("shifted", "is shifted against its rows", needs=Needs.NOTHING)
+                yield sign("shifted", "has slipped up or down by a row or two", needs=Needs.NOTHING)
         above = self.pair.new(np.maximum(new - 1, 0))
         fills_blanks = not self.old.filled.any() and self.new.distinct > 1
         if fills_blanks and identical(above, now).mean() >= PURITY:
-            yield sign(
-                "filled", "has the value of the row above in place of a blank", needs=Needs.GROUP
-            )
+            yield sign("filled", "has its nulls filled from the row above", needs=Needs.GROUP)
         positions = self.changes.new[self.pairs]
         if not self.old.is_serial and what.counts_rows(self.new.numbers, positions):
-            yield sign("counter", "counts up with the rows", needs=Needs.GROUP)
+            yield sign("counter", "counts up from row to row", needs=Needs.GROUP)
         for other in (name for name in before.attributes if name != self.pair.earlier_name):
             own = before.values(other, old)
             if identical(own, now).mean() >= PURITY and own.null_count < len(own) / 2:
@@ -252,7 +250,7 @@ class _Column:
         says = (
             f"{self.name} is {'over' if factor > 1 else 'under'} {figure(factor)} times what it was"
         )
-        says, reason = f"{says} in nine of ten changed rows", f"{self.name} has another scale"
+        says, reason = f"{says} in 90% of the changed rows", f"{self.name} has another scale"
         explain = self._explanation(says, self.all, reason)
         yield Number("scale_factor", max(factor, 1 / factor) - 1, explain, column=self.name)
 

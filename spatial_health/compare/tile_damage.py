@@ -27,7 +27,7 @@ from spatial_health.geo.crs import METRES_IN_A_FOOT
 from spatial_health.measures.tile_grid import SIDE, Grid
 from spatial_health.model.tiles import NOISE_CLASSES
 
-_THERE = "the earlier tile there"
+_THERE = "the earlier tile"
 _SLIVER = MINOR
 """The minimum denominator of a loss, as a share of the tile, since slivers of data come and go."""
 _UNITS = {
@@ -52,10 +52,10 @@ _PEAKS = math.asinh(MAGNITUDE / 2)
 _TURNS: dict[str, Callable[[Any], Any]] = {
     "upside down": np.flipud,
     "mirrored east to west": np.fliplr,
-    "turned by half a circle": np.flip,
+    "rotated by 180°": np.flip,
     "with rows and columns swapped": np.transpose,
-    "turned a quarter to the left": np.rot90,
-    "turned a quarter to the right": partial(np.rot90, k=-1),
+    "rotated 90° to the left": np.rot90,
+    "rotated 90° to the right": partial(np.rot90, k=-1),
     "with the east and west halves swapped": partial(np.roll, shift=SIDE // 2, axis=1),
 }
 
@@ -97,7 +97,7 @@ def _rearranged(change: BandChange, now: Grid, then: Grid) -> Iterator[Damage]:
             break
         if number > change.layer.number and (other := grids_of(*bands)):
             gain = min(_gain(now, then, other[1]), _gain(*other, then))
-            gains[f"that band {number + 1} had, and the other way round"] = gain
+            gains[f"that band {number + 1} had: the two bands are swapped"] = gain
     best = max(gains, key=gains.__getitem__)
     yield Damage("tile_rearranged_factor", math.log(gains[best]), f"the {change.noun} {best}")
 
@@ -136,7 +136,7 @@ def _rescaled(change: BandChange, now: Any, then: Any) -> Iterator[Damage]:
         slope, intercept, fits = what.linear_fit(then, now, TOLERANCE * now.std())
         factor, offset = (slope, intercept) if fits.all() else (1, 0)
     says = f"{change.noun} {from_to(change.now.value_range)}, about {figure(factor)} times the"
-    says += " earlier ones there" + (f" plus {figure(offset)}" if offset else "")
+    says += " earlier ones" + (f" plus {figure(offset)}" if offset else "")
     says += "".join(
         how for unit, how in _UNITS.items() if math.isclose(factor, unit, rel_tol=TOLERANCE)
     )
@@ -156,7 +156,7 @@ def data_lost(change: BandChange, *, of_tile: bool, own_only: bool) -> Damage:
     says = f"no points on about {_share(lost / (had or 1))} of the ground that {_THERE} covers"
     if not change.is_cloud:
         lost = min(lost, max(float(ratios[0, 0]) - has, 0)) if own_only else lost
-        says = f"about {_share(1 - has)} nodata, and {_THERE} {_share(1 - had)}"
+        says = f"about {_share(1 - has)} nodata, against {_share(1 - had)} in {_THERE}"
         if lost > 2 * (had - has):
             says += ", in other places"
     return Damage("tile_data_lost_ratio", lost if of_tile else lost / max(had, _SLIVER), says)
@@ -167,10 +167,10 @@ def _one_value(change: BandChange) -> Iterator[Damage]:
     if not (change.now.commonest and change.then.commonest):
         return
     (value, share), (earlier, before) = change.now.commonest, change.then.commonest
-    says = f"the value {value:g} in about {_share(share)} of its data, where the most common value"
-    says += f" of {_THERE} had {_share(before)}"
+    says = f"the value {value:g} in about {_share(share)} of its data, "
+    says += f"against {_share(before)} for the most common value of {_THERE}"
     if change.is_cloud:
-        says = f"the height 0 in {_share(share)} of its points, and {_THERE} in {_share(before)}"
+        says = f"the height 0 in {_share(share)} of its points, against {_share(before)} before"
     # A value that was common may spread, as dry ground does after rain, or one class of a map.
     spreads = value == earlier and before >= _COMMON and change.is_new_picture
     spreads |= bool(value) and change.then.classes.get(int(value), 0) >= _COMMON
@@ -188,10 +188,9 @@ def _classes(change: BandChange) -> Iterator[Damage]:
             own for code, own in now.items() if code in new and min(then) < code < max(then)
         )
         share = between * (len(new) > 1) if now else 1  # one class may really be new
-        says = (
-            f"classes in {percent(share)} of its data" if now else "many more values, and so some"
-        )
-        yield Damage("tile_class_new_ratio", share, f"{says} that {_THERE} has none of")
+        says = f"new classes in {percent(share)} of its data"
+        says = says if now else f"many more distinct values than {_THERE} had classes"
+        yield Damage("tile_class_new_ratio", share, says)
     smallest = _SMALLEST_CLASS
     passing = tuple[int, ...]()
     if is_cloud:
@@ -206,11 +205,11 @@ def _classes(change: BandChange) -> Iterator[Damage]:
     if now and left and (is_cloud or is_singled_out):
         code = min(left, key=lambda c: (left[c], -then[c]))
         things = "points" if is_cloud else "data"
-        says = f"class {code} in {percent(now.get(code, 0))} of its {things}, and {_THERE}"
+        says = f"class {code} in {percent(now.get(code, 0))} of its {things}"
         if len(now) == 1:
-            says = f"class {min(now)} in all of its {things}, and {_THERE} class {code}"
+            says = f"only class {min(now)}, so {says}"
         size = math.log(min(max(1 / (left[code] or 1 / _HUGE), 1), _HUGE))
-        yield Damage("tile_class_lost_ratio", size, f"{says} in {percent(then[code])}")
+        yield Damage("tile_class_lost_ratio", size, f"{says}, against {percent(then[code])} before")
 
 
 def _range(change: BandChange) -> Iterator[Damage]:
@@ -219,7 +218,8 @@ def _range(change: BandChange) -> Iterator[Damage]:
     if not (now.value_range and then.value_range):
         return
     (low, high), (least, most) = now.value_range, then.value_range
-    says = f"{change.noun} {from_to(now.value_range)}, and {_THERE} {from_to(then.value_range)}"
+    says = f"{change.noun} {from_to(now.value_range)}, but {_THERE} had them "
+    says += from_to(then.value_range)
     # Use at least the typical range: a lake's tiny range would make any change look large.
     span = max(most - least, layer.typical_span) or abs(most) or 1
     moved = max(low - least, most - high, 0) / (most - least + span / 2)
@@ -237,7 +237,7 @@ def _range(change: BandChange) -> Iterator[Damage]:
         says = (
             f"values with {figure(now.spread / then.spread)} times the spread of the earlier ones"
         )
-        yield Damage("tile_spread_factor", abs(math.log(factor)), f"{says} there")
+        yield Damage("tile_spread_factor", abs(math.log(factor)), says)
 
 
 def _share(share: float) -> str:

@@ -32,7 +32,8 @@ def odd_values(tiles: Sequence[Tile], earlier: Sequence[Tile], excess: float) ->
         others = np.delete(ranges, odd, axis=0)
         theirs = from_to((others.min(), others.max()))
         return (
-            (tiles[n], f"values {from_to(tuple(ranges[n]))}, and the others {theirs}") for n in odd
+            (tiles[n], f"values {from_to(tuple(ranges[n]))}, while the others are {theirs}")
+            for n in odd
         )
 
     for lows, highs in ranges.T, -ranges.T[::-1]:
@@ -58,7 +59,10 @@ def odd_nodata(tiles: Sequence[Tile], earlier: Sequence[Tile], excess: float) ->
     share = emptiest.nodata_ratio or 0
     others = [own for own in shares if own is not None]
     if len(others) >= _FEWEST_OTHERS and share - max(others) > excess:
-        yield emptiest, f"{percent(share)} nodata, and the others {percent(max(others))} at most"
+        yield (
+            emptiest,
+            f"{percent(share)} nodata, against at most {percent(max(others))} in the others",
+        )
 
 
 def from_to(ends: tuple[float, ...] | None) -> str:

@@ -25,7 +25,7 @@ _SLIGHT_FACTOR = 1.25
 """Smaller factors are ignored, since inflation or a new survey can cause them."""
 _SLIGHT_ROUNDING = 1e-3
 
-_CUT, _EXTENDED = "is cut short", "has its earlier text with more around it"
+_CUT, _EXTENDED = "is cut short", "has gained a prefix or suffix"
 _ROLLING_STEPS = 100
 _PRECISE = 40
 """A number is precise enough to prove a factor if it is this many times its rounding error."""
@@ -61,14 +61,14 @@ def signs(old: Values, new: Values) -> Iterator[Sign]:
     yield from _of_texts(old, new, is_text & ~(old.is_date & new.is_date), both & old.is_date)
     yield Sign("blank", "has turned blank", old.filled & ~new.filled, Needs.GROUP)
     if _is_permuted(old.hashes, new.hashes) and not old.is_serial:
-        yield Sign("permuted", "has its earlier values on other rows", both, Needs.NOTHING)
+        yield Sign("permuted", "has been shuffled between rows", both, Needs.NOTHING)
     # A later timestamp is new information, even if many rows get the same one.
     is_news = (new.times > old.times) | (old.is_date & new.is_date & np.isnan(old.times))
     yield from _merged(old, new, both & ~is_news)
     if (~old.filled).any():
         number = np.median(new.numbers[~old.filled])
         is_filled = ~old.filled & (new.is_placeholder | ((new.numbers == number) & (number <= 0)))
-        yield Sign("filled", "has one value in place of its blanks", is_filled, Needs.GROUP)
+        yield Sign("filled", "has its nulls replaced by a placeholder", is_filled, Needs.GROUP)
 
 
 def _commonest(candidates: Floats, fits: Callable[[float], Mask]) -> tuple[float, Mask]:
@@ -137,7 +137,7 @@ def _of_numbers(old: Floats, new: Floats, are_ids: bool) -> Iterator[Sign]:
         is_slight = np.median(loss[both]) < (_SLIGHT_FACTOR - 1) * np.std(old[both])
         is_slight |= 0 < np.median((new - old)[both]) < TOLERANCE * old[both].min()  # a Unix time
         if fits.sum() >= PURITY * pairs and not (is_counting or is_slight):
-            says = "follows from its earlier values by one linear formula"
+            says = "is a linear function of its earlier values"
             yield Sign("formula", says, fits, Needs.GROUP, is_also_an_edit=True)
 
 
@@ -187,16 +187,15 @@ def _of_texts(old: Values, new: Values, are_texts: Mask, were_dates: Mask) -> It
         return text.str.to_lowercase().str.extract_all(r"\p{L}+|\d+").list.sort()
 
     has_letters = letters(then) != ""
-    without_zeros = now.str.strip_chars_start("0")
     other_words = words(now).list.set_symmetric_difference(words(then))
     tests = {
-        "has lost its leading zeros": then.str.strip_chars_start("0") == without_zeros,
-        "has another letter case": then.str.to_lowercase() == now.str.to_lowercase(),
-        "has the same letters with other accents or signs": has_letters
+        "has lost its leading zeros": then.str.strip_suffix(now).str.contains("^0+$"),
+        "has changed its letter case": then.str.to_lowercase() == now.str.to_lowercase(),
+        "differs only in accents or punctuation": has_letters
         & ((letters(then) == letters(now)) | (letters(then, "") == letters(now, ""))),
         _CUT: then.str.contains(now, literal=True),
         _EXTENDED: now.str.contains(then, literal=True),
-        "has its parts in another order": words(then) == words(now),
+        "has its parts reordered": words(then) == words(now),
         "repeats its own words": other_words.list.len() == 0,
     }
     found = pl.DataFrame({"then": old.texts, "now": new.texts}).select(**tests)
@@ -253,4 +252,4 @@ def _merged(old: Values, new: Values, both: Mask) -> Iterator[Sign]:
     if len(values) * FEW <= distinct:
         yield sign("fewer", "has far fewer distinct values", both)
     elif len(pairs) == distinct and 1 < distinct <= both.sum() / FEW:
-        yield sign("recoded", "has its values replaced one for one", both & ~is_adjusted)
+        yield sign("recoded", "has been recoded", both & ~is_adjusted)

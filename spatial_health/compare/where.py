@@ -40,7 +40,7 @@ class Group:
     rows: Indices
     """Indices of the group's rows that had the event."""
     says: str
-    """Such as "nearly all with one value of district". It never quotes a row's value."""
+    """Such as "nearly all with the same district". It never quotes a row's value."""
     size: int
     """The effective sample size. A block counts places, since rows at one place change together."""
     examples: Sequence[str] = ()
@@ -102,7 +102,7 @@ def _features(
     for name in edition.attributes:
         column = partial(edition.values, name)
         if name != edition.id_column:
-            yield f"with one value of {name}", name, partial(_hashes, column)
+            yield f"with the same {name}", name, partial(_hashes, column)
             some = column(rows := sample_rows(len(edition)))
             if (
                 arrow.is_text(some)

@@ -41,7 +41,7 @@ def marked(batch: Edition, deleted: Mapping[str, Sequence[object]], *, is_first:
             goes |= np.isin(found, wanted)
         elif len(batch) and not is_first:
             hint = suggest(name, batch.schema.names)
-            raise ConfigError(f"deleted names a column {name!r} that the batch lacks; {hint}")
+            raise ConfigError(f"the batch lacks {name!r}, the column in `deleted`; {hint}")
     fields = [field for field in batch.schema if field.name not in marking]
     return Edition(
         batch.description,

@@ -252,7 +252,7 @@ class Edition(Arrays):
 
     def where(self, rows: Indices) -> str:
         on_earth = self.frame.definition and len(space := self.in_space(rows))
-        return nearby.describe(space) if on_earth else "at no known place"
+        return nearby.describe(space) if on_earth else "at an unknown location"
 
     def in_all(self, rows: float) -> int:
         """Scale a count in the sample up to the whole layer."""

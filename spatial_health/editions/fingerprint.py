@@ -5,6 +5,7 @@ It covers the normalized values and a summary of the shape: the centre of its bo
 reorder rings, so hashing the bytes would not work.
 """
 
+from collections import Counter
 from collections.abc import Iterable
 
 import numpy as np
@@ -37,9 +38,12 @@ def of_rows(
 def of_values(edition: Edition, rows: Indices, columns: Iterable[str]) -> hashing.Hashes:
     """Hash the rows' values, ignoring column order. A blank hashes like a missing column."""
     total = np.zeros(len(rows), np.uint64)
-    for name in columns:
+    prefixes = {name: plain_name(name)[:_SHORTEST_NAME] for name in columns}
+    uses = Counter(prefixes.values())
+    for name, prefix in prefixes.items():
         hashes = meaning.of(edition.values(name, rows)).hashes
-        weight = hashing.shifted_up(hashing.of_name(plain_name(name)[:_SHORTEST_NAME]))
+        # Columns that share a prefix need their full names, or they could swap values unnoticed.
+        weight = hashing.shifted_up(hashing.of_name(prefix if uses[prefix] == 1 else name.lower()))
         total += hashing.mixed(hashes + weight) * (hashes > 0)
     return total
 

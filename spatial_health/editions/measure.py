@@ -96,6 +96,4 @@ def assembled(profile: Profile, request: Request) -> Profile:
 
 def of_a_sample(edition: "Edition") -> str:
     limits = f"{MOST_ROWS:,} rows or {MOST_BYTES >> 20} MB"
-    return (
-        f"only a sample of {percent(edition.rate)} of the rows is kept, since it has over {limits}"
-    )
+    return f"the layer exceeds {limits}, so only a sample of {percent(edition.rate)} is kept"

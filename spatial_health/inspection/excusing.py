@@ -164,7 +164,7 @@ def _without_rows(
     dropped, gone = known.in_edition, 0
     if finding.named and edition_of(evidence.batch) and (changes := evidence.changes):
         gone = len(_known_to_be_gone(changes, keys))
-    own = (*check.measures, *check.also_measures, *evidence.conditions.get(check.name, ()))
+    own = (*check.measures, *evidence.conditions.get(check.name, ()))
     measures = tuple(m for m in dict.fromkeys(own) if m not in (COUNTS, COLUMNS, EDITION))
     batch = evidence.batch
     count = len(dropped)

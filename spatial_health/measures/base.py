@@ -42,8 +42,6 @@ class Query:
 
     facts: Mapping[str, str] = field(default_factory=dict)
     """Per-row SQL on the table's columns, computed in parallel. `:geometry` is the geometry."""
-    derived: Mapping[str, str] = field(default_factory=dict)
-    """Per-row SQL on the `facts`."""
     keys: Mapping[str, str] = field(default_factory=dict)
     sums: Mapping[str, str] = field(default_factory=dict)
     minimums: Mapping[str, str] = field(default_factory=dict)

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 def cannot_run(name: str, cause: str) -> ConfigError:
-    return ConfigError(f"rule {name!r} gave no answer: {cause}")
+    return ConfigError(f"rule {name!r} could not be evaluated: {cause}")
 
 
 def _failures(name: str, answers: Any, rows: int) -> Any:

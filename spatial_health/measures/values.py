@@ -23,14 +23,14 @@ if TYPE_CHECKING:
 
 # These regexes work in both Python and PostgreSQL. The length limits prevent overflow in casts.
 NUMBER = r"^ *[-+]?([0-9]{1,200}([.][0-9]{0,200})?|[.][0-9]{1,200})([eE][-+]?[0-9]{1,3})? *$"
-DATE = r"^[0-9]{4}-(0[1-9]|1[0-2])-(0[1-9]|[12][0-9]|3[01])([T ].*)?$"
 _MONTH_AND_DAY = (
     "(0[1-9]|1[0-2])[-/](0[1-9]|1[0-9]|2[0-8])|(0[13-9]|1[0-2])[-/](29|30)|(0[13578]|1[02])[-/]31"
 )
 _LEAP_YEAR = "[0-9]{2}(0[48]|[2468][048]|[13579][26])|([02468][048]|[13579][26])00"
 # Validate by regex, since PostgreSQL 15 cannot try a cast without raising an error.
-_TIME = (
-    f"^([0-9]{{4}}[-/]({_MONTH_AND_DAY})|({_LEAP_YEAR})[-/]02[-/]29)"
+_DAY = f"^([0-9]{{4}}[-/]({_MONTH_AND_DAY})|({_LEAP_YEAR})[-/]02[-/]29)"
+_ISO_DATE = _DAY.replace("[-/]", "-") + "([T ].*)?$"
+_TIME = _DAY + (
     "([T ]([01]?[0-9]|2[0-3]):[0-5][0-9](:([0-5][0-9]|60)([.,][0-9]+)?)? ?(Z|UTC|[-+][0-9:]+)?)?$"
 )
 _DIGEST = "S16"
@@ -126,11 +126,11 @@ def between(column: str, low: Any, high: Any) -> Condition:
     if isinstance(low, date):
 
         def accepts(text: str) -> bool:
-            return bool(re.fullmatch(DATE, text)) and str(low) <= text[:10] <= str(high)
+            return bool(re.fullmatch(_ISO_DATE, text)) and str(low) <= text[:10] <= str(high)
 
         def sql(table: Table) -> str:
             text = text_sql(table, column)
-            return f"{text} ~ '{DATE}' AND left({text}, 10) BETWEEN '{low}' AND '{high}'"
+            return f"{text} ~ '{_ISO_DATE}' AND left({text}, 10) BETWEEN '{low}' AND '{high}'"
 
     else:
         least, most = (
@@ -175,7 +175,8 @@ def recent(column: str, after: datetime, before: datetime, *, is_typed: bool) ->
         if not own.type.startswith(("date", "timestamp")):
             return "false"
         low, high = (f"'{moment:%Y-%m-%d %H:%M:%S}'" for moment in (after, before))
-        return f"coalesce({own.stable} BETWEEN {low} AND {high}, false)"
+        is_that_day = f"{own.stable} = '{after:%Y-%m-%d}'"
+        return f"coalesce({own.stable} BETWEEN {low} AND {high} OR {is_that_day}, false)"
 
     def mask(rows: "Rows") -> Any:
         from spatial_health.measures import meaning

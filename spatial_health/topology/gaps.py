@@ -35,11 +35,11 @@ class Holes:
             return shapely.union_all(shapely.buffer(part, margin, quad_segs=1) if margin else part)
 
         parts = []
-        for part in on_all_cores(merged, _compact_blocks(suspects.geometries)):
+        blocks = [*_compact_blocks(suspects.geometries)]
+        for part in on_all_cores(merged, blocks):
             parts.append(part)
-            search.progress(
-                "the polygons, for gaps", min(len(parts) * _BLOCK, len(suspects)), len(suspects)
-            )
+            done = len(suspects) * len(parts) // len(blocks)
+            search.progress("the polygons, for gaps", done, len(suspects))
         covered = shapely.union_all(parts)
         west, south, east, north = covered.bounds
         rim = max(east - west, north - south)

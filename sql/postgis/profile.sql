@@ -12,32 +12,29 @@ WITH grouped AS MATERIALIZED (
         :keys
         :aggregates
     FROM (
-        SELECT * :derived
+        SELECT *, :place AS place, :x AS x, ymin / 2 + ymax / 2 AS y, :once AS once_placed
         FROM (
-            SELECT *, :place AS place, :x AS x, ymin / 2 + ymax / 2 AS y, :once AS once_placed
+            SELECT
+                *, ST_XMin(box) AS xmin, ST_YMin(box) AS ymin, ST_XMax(box) AS xmax, ST_YMax(box) AS ymax,
+                :once AS once_boxed
             FROM (
                 SELECT
-                    *, ST_XMin(box) AS xmin, ST_YMin(box) AS ymin, ST_XMax(box) AS xmax, ST_YMax(box) AS ymax,
-                    :once AS once_boxed
-                FROM (
-                    SELECT
-                        :sortable_id AS row_id,
-                        ST_SRID(:geometry) AS srid,
-                        ST_GeometryType(:geometry) COLLATE "C" AS type,
-                        Box3D(:geometry) AS box,
-                        :finding AS finding,
-                        CASE WHEN :undecided IS NOT NULL THEN json_build_object(
-                            'id', (:row_id)::text, 'srid', ST_SRID(:geometry),
-                            'wkb', encode(:undecided, 'hex'), 'attributes', :attributes
-                        )::text END COLLATE "C" AS undecided,
-                        :once AS once_measured
-                        :facts
-                    FROM :relation
-                    WHERE :filter
-                ) AS measured
-            ) AS boxed
-        ) AS placed
-    ) AS with_derived
+                    :sortable_id AS row_id,
+                    ST_SRID(:geometry) AS srid,
+                    ST_GeometryType(:geometry) COLLATE "C" AS type,
+                    Box3D(:geometry) AS box,
+                    :finding AS finding,
+                    CASE WHEN :undecided IS NOT NULL THEN json_build_object(
+                        'id', (:row_id)::text, 'srid', ST_SRID(:geometry),
+                        'wkb', encode(:undecided, 'hex'), 'attributes', :attributes
+                    )::text END COLLATE "C" AS undecided,
+                    :once AS once_measured
+                    :facts
+                FROM :relation
+                WHERE :filter
+            ) AS measured
+        ) AS boxed
+    ) AS placed
     GROUP BY :key_positions
 )
 

@@ -64,10 +64,10 @@ def all_tiles(folder, **changes):
 @pytest.mark.parametrize(
     ("changes", "why"),
     [
-        ({"values": PIXELS * 100}, "about 100 times the earlier ones there"),
+        ({"values": PIXELS * 100}, "about 100 times the earlier ones"),
         (
             {"values": np.where(np.arange(20) < 2, PIXELS, 255)},
-            "90% nodata, and the earlier tile there 0%",
+            "90% nodata, against 0% in the earlier tile",
         ),
         ({"values": PIXELS + 50}, ""),
         ({"crs": "EPSG:25832"}, ""),

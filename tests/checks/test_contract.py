@@ -163,3 +163,27 @@ def test_a_layer_that_has_lost_its_geometry_is_no_plain_table(db):
     db.check(table=load(db, "lots", lots()), ledger="runs.db")
     db.execute("ALTER TABLE lots DROP geom")
     assert "the geometry is gone" in db.check(table="lots", ledger="runs.db").why
+
+
+@pytest.mark.parametrize("kind", ["date", "timestamp"])
+def test_a_date_is_fresh_until_its_day_ends(shared_db, kind):
+    today = datetime.now(UTC).date()
+    for day, verdict in ((today, "pass"), (today - timedelta(days=2), "skip")):
+        table = load(shared_db, "contract", lots(), f", edited {kind} DEFAULT '{day}'")
+        path = save(lots().assign(edited=day), "lots.parquet")
+        fresh = {"expect": {"fresh": {"edited": "1m"}}}
+        assert shared_db.check(table=table, **fresh).verdict == verdict
+        assert check(path, **fresh).verdict == verdict
+
+
+def test_an_impossible_date_is_not_between_two_dates(judged):
+    layer = lots(rows=4).assign(seen=["2024-02-29", "2026-02-29", "2026-04-31", "2026-05-31T08:00"])
+    found = judged(layer, expect={"between": {"seen": [date(2024, 1, 1), date(2027, 1, 1)]}})
+    assert [*found.check("attributes").counts.values()] == [2]
+
+
+def test_a_broken_expectation_does_not_hide_the_cause_of_a_lost_column():
+    reference = save(lots(), "before.parquet")
+    expect = {"between": {"price": [0, 60]}}
+    report = check(lots().drop(columns="zone"), reference=reference, expect=expect)
+    assert [cause.kind for cause in report.causes] == ["columns_changed"]

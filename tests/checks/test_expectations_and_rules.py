@@ -180,7 +180,7 @@ def test_functions(judged):
     ],
 )
 def test_a_rule_that_raises_gives_no_verdict(store, rule, message):
-    with pytest.raises(ConfigError, match=f"rule 'r' gave no answer.*({message})"):
+    with pytest.raises(ConfigError, match=f"rule 'r' could not be evaluated.*({message})"):
         store.check(store.put(SHAPES, **COLUMNS), rules=[{"name": "r"} | rule])
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import shapely
 
 from spatial_health import check
 from tests.support import editions
@@ -197,7 +198,7 @@ def test_two_releases_teach_that_some_rows_drift_but_not_that_all_do():
 def test_a_partition_that_has_only_its_new_rows_left_is_no_workflow():
     before = edited(register(source="survey"), scattered(40), "source", "import")
     now = editions.with_new(before.drop(scattered(40)), 15).fillna({"source": "import"})
-    assert "are gone: nearly all with one value of source" in after(before, now).why
+    assert "are gone: nearly all with the same source" in after(before, now).why
 
 
 def test_two_releases_teach_that_editions_come_in_a_cycle():
@@ -227,3 +228,33 @@ def test_a_feed_without_batch_ids_is_compared_with_all_its_recent_batches():
     assert [at_one_path(layer).why for layer in days[:7]] == [""] * 7
     half = len(days[7]) // 2
     assert "already" in at_one_path(pd.concat([days[5][:half], days[7][half:]])).why
+
+
+def test_codes_that_gain_leading_zeros_are_not_said_to_lose_them():
+    codes = pd.Series(drawn(900) + 1).astype(str) + "a"
+    report = after(register(code=codes), register(code=codes.str.zfill(6)))
+    assert "code has gained a prefix or suffix in 900 rows" in report.why
+
+
+@pytest.mark.parametrize(
+    ("counts", "verdict"),
+    [
+        ([90, 84, 95, 88, 92, 85, 88, 10], "skip"),
+        ([800, 790, 810, 805, 795, 800, 802, 240], "skip"),
+        ([800, 790, 810, 805, 795, 800, 802, 480], "pass"),
+        ([400, 460, 220, 450, 210, 480, 500, 170], "pass"),
+    ],
+)
+def test_a_live_snapshot_may_not_collapse_unless_its_count_is_erratic(counts, verdict):
+    layer = register()[:0]
+    for day, rows in enumerate(counts):
+        places = editions.ORIGIN + np.random.default_rng(day).uniform(0, 3000, (rows, 2))
+        arrivals = editions.layer_of(shapely.points(places), 1000 * day)
+        layer = pd.concat([layer.sample(frac=0.4, random_state=day)[: rows // 2], arrivals])[:rows]
+        options = {"ledger": "runs.db", "batch_id": day, "load": "snapshot", "diagnose": False}
+        report = check(layer, **options)
+        if day < len(counts) - 1 and report.verdict != "pass":
+            editions.release(day)
+            check(layer, **options)
+    assert report.verdict == verdict, report.why
+    assert ("times fewer rows" in report.why) == (verdict == "skip")

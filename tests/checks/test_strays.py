@@ -5,6 +5,7 @@ import pytest
 
 from spatial_health import check
 from tests.support import editions
+from tests.support.lots import lots, save, shifted
 
 
 def judged(layer, number, load):
@@ -30,3 +31,9 @@ def test_a_snapshot_may_add_no_row_that_is_nowhere_on_earth():
     added = partly_moved(editions.layer_of(layer.geometry[:10].to_numpy(), 10_000), 1, 5e10)
     report = judged(pd.concat([layer, added], ignore_index=True), 1, "snapshot")
     assert (report.verdict, report.metrics["gis.spatial.stray_count"]) == ("skip", 10)
+
+
+def test_a_stray_does_not_hide_the_rows_that_are_shifted():
+    batch = pd.concat([shifted(lots(), 30), shifted(lots(1, rows=1, first=500), 90_000)])
+    found = check(batch, reference=save(lots(), "before.parquet")).check("extent")
+    assert found.counts == {"outside the reference": 1, "shifted": 120}

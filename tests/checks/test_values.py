@@ -61,7 +61,7 @@ FAULTS = {
     ),
     "shifted": (
         lambda own: own.assign(district=np.roll(own.district, 1)),
-        "district is shifted against its rows",
+        "district has slipped up or down by a row or two",
         "the correlation of district with the location is 0",
     ),
     "zeros lost": (
@@ -76,12 +76,12 @@ FAULTS = {
     ),
     "encoded twice": (
         text("street", lambda name: name.encode().decode("cp1252")),
-        "street has the same letters with other accents or signs",
+        "street differs only in accents or punctuation",
         "street has a new format",
     ),
     "replaced": (
         text("street", lambda name: name.encode("cp1252").decode(errors="replace")),
-        "street has the same letters with other accents or signs",
+        "street differs only in accents or punctuation",
         "street has a new format",
     ),
     "cut": (
@@ -91,17 +91,17 @@ FAULTS = {
     ),
     "capitals": (
         text("use", str.upper),
-        "use has another letter case",
+        "use has changed its letter case",
         "use has a new format",
     ),
     "day for month": (
         text("seen", lambda t: f"{t[:5]}{t[8:10]}-{t[5:7]}{t[10:]}"),
-        "seen has its parts in another order in 600 rows",
+        "seen has its parts reordered in 600 rows",
         "seen: the time since the last batch is",
     ),
     "zero for blank": (
         lambda own: own.assign(depth=own.depth.fillna(0)),
-        "depth has one value in place of its blanks",
+        "depth has its nulls replaced by a placeholder",
         "values: depth has",
     ),
     "placeholder": (
@@ -345,7 +345,7 @@ def test_bytes_are_not_read_as_text(load):
 def test_numbers_that_a_fill_handle_has_counted_up_are_held():
     judged(own := layer(), "first")
     own.loc[450:, "land"] = own.land[449] + np.arange(1, 151)
-    assert "land counts up with the rows in 150 rows" in judged(own, "next").why
+    assert "land counts up from row to row in 150 rows" in judged(own, "next").why
 
 
 def test_dates_with_slashes_that_go_back_by_years_are_held():
@@ -442,7 +442,7 @@ def test_values_on_other_rows_are_shown_against_a_reference():
     own = layer().assign(land=np.random.default_rng(0).permutation(layer().land))
     own.to_parquet("a.parquet")
     assert (
-        "land has its earlier values on other rows"
+        "land has been shuffled between rows"
         in check("a.parquet", reference="reference.parquet").why
     )
 
@@ -587,7 +587,7 @@ def test_a_sampled_column_that_is_damaged_in_every_row_is_held():
     before = lots(rows=49691)
     after = save(before.assign(zone=before.zone.str.upper()), "after.parquet")
     report = check(after, reference=save(before, "before.parquet"), id_column="pin", diagnose=False)
-    assert "zone has another letter case" in report.why
+    assert "zone has changed its letter case" in report.why
 
 
 def test_one_row_of_a_sample_is_no_group_however_many_rows_it_stands_for(monkeypatch):

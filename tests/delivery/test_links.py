@@ -209,7 +209,7 @@ def test_a_link_that_held_before_must_still_hold(anywhere):
     )
     assert held_by(report) == {"addresses": ["links"], "owners": ["links"]}
     assert {name for layer, name, _ in offenders(report) if layer == "owners"} == {"D0", "D144"}
-    assert "pin is not in parcels.pin: 2 rows (1%); every pin was found there before" in report.why
+    assert "pin is not in parcels.pin: 2 rows (1%); every pin had a match before" in report.why
 
 
 def test_a_link_is_learned_in_the_ledger_and_unlearned_by_a_release(files, gate):

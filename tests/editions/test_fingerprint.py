@@ -19,3 +19,11 @@ def test_the_fingerprint_of_a_row_and_the_checksum_of_its_values():
     assert fingerprint.of_rows(edition(lots()), np.arange(1)).tolist() == [14538336765995528968]
     values = pa.record_batch({"name": ["Müller"], "price": [1.5], "floors": [2]})
     assert hashing.of_attributes(values, 1).tolist() == [16516281535005598980]
+
+
+def test_columns_whose_names_begin_alike_may_not_trade_values():
+    right = lots().assign(population_2020=np.arange(120), population_2021=np.arange(120) + 7)
+    traded = right.assign(
+        population_2020=right.population_2021, population_2021=right.population_2020
+    )
+    assert fingerprint.of_edition(edition(right)) != fingerprint.of_edition(edition(traded))

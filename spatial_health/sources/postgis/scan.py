@@ -52,8 +52,6 @@ def variables_of(selection: Selection, request: Request, table: Table) -> dict[s
     """The variables of sql/postgis/profile.sql."""
     queries = [measure.query(table) for measure in request.measures]
     facts = {name: fact for query in queries for name, fact in query.facts.items()}
-    derived = {name: value for query in queries for name, value in query.derived.items()}
-    derived |= {"once_derived": ":once"} if derived else {}
     # What several measures ask for is computed once.
     keys = list(dict.fromkeys(key for query in queries for key in query.keys.values()))
     sums = [f"{f}({value})" for query in queries for f, _, value in _aggregates(query)]
@@ -64,7 +62,6 @@ def variables_of(selection: Selection, request: Request, table: Table) -> dict[s
         "aggregates": named_columns({aliases[each]: each for each in sums}),
         "key_positions": Template(", ".join(map(str, [1, *range(3, len(keys) + 3)]))),
         "summaries": Template("".join(_summary(n, q, aliases) for n, q in enumerate(queries))),
-        "derived": named_columns(derived),
         "attributes": selection.values_as_text(wanted=request.reads_attributes),
         "sortable_id": sortable_id(selection),
         "x": Template.of_file("postgis/facts/x"),

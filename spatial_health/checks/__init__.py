@@ -100,8 +100,8 @@ def _measures_with(checks: Iterable[Check]) -> tuple[Measure[Any], ...]:
 def request(id_column: str | None, limits: Mapping[str, float], *, compares: bool) -> Request:
     """Say what a source must measure. A small row sample is enough if duplicates can only warn."""
     is_exact = compares or any(f"max_{name}" in limits for name in OF_DUPLICATES)
-    rows = edition.MOST_ROWS if is_exact else edition.ROWS_FOR_A_GLANCE
-    size = edition.MOST_BYTES if is_exact else edition.BYTES_FOR_A_GLANCE
+    rows = edition.MOST_ROWS if is_exact else edition.SMALL_SAMPLE_ROWS
+    size = edition.MOST_BYTES if is_exact else edition.SMALL_SAMPLE_BYTES
     return Request(measures(), None, id_column, rows, size, compares)
 
 

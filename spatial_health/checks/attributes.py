@@ -6,7 +6,7 @@ from dataclasses import replace
 from spatial_health.checks import emptied, expectations, stated
 from spatial_health.checks.base import Check, Finding, count_of
 from spatial_health.checks.defaults import Limits
-from spatial_health.checks.emptied import is_tables_own
+from spatial_health.checks.emptied import is_generated_column
 from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.findings import breaches, finding_of
 from spatial_health.checks.numbers import judge
@@ -79,7 +79,7 @@ def _new_columns(evidence: Evidence, profiles: Sequence[Profile]) -> Iterator[st
     known = {n for own in profiles for n in same_columns(own[COLUMNS].names, names).values()}
     known |= {*renamed, *(find_column(name, names) for name in evidence.declared.ignore_columns)}
     new = [n for n in names if n not in known and n.casefold() not in LOADER_IDS]
-    if new := [repr(name) for name in new if not is_tables_own(name, batch)]:
+    if new := [repr(name) for name in new if not is_generated_column(name, batch)]:
         yield f"{plural(len(new), 'new column')}: {first_few(new, 10)}"
 
 
@@ -87,7 +87,11 @@ def _text_among_numbers(evidence: Evidence, earlier: Profile) -> Iterator[str]:
     """Sample the text values in columns that held only numbers or times in `earlier`."""
     edition = edition_of(evidence.batch)
     for name, own in emptied.counterparts(evidence, earlier).items():
-        if edition and own in edition.attributes and _meant(earlier, name) <= {"number", "time"}:
+        if (
+            edition
+            and own in edition.attributes
+            and _inferred_types(earlier, name) <= {"number", "time"}
+        ):
             values = sample(edition, own)
             yield from examples(own, values[values.kinds == TEXT])
 
@@ -115,8 +119,8 @@ def _gone_or_retyped(evidence: Evidence, profiles: Sequence[Profile]) -> Iterato
         elif own and own in now.by_name and (kinds := now.by_name[own].kinds):
             before = {kind for facts in then if facts for kind in facts.kinds}
             if not _same_format(batch, latest):
-                before = _meant(latest, name) or before
-                kinds = tuple(_meant(batch, own))
+                before = _inferred_types(latest, name) or before
+                kinds = tuple(_inferred_types(batch, own))
             if before and set(kinds) - before:
                 yield f"column {name!r} was {' or '.join(sorted(before))}, and is now {' and '.join(kinds)}"
 
@@ -126,12 +130,12 @@ def _fell_back(earlier: Profile, name: str, evidence: Evidence, own: str) -> boo
     if own in evidence.declared.private_columns or not evidence.recorded.batches:
         return False
     batch = evidence.batch
-    was_loaded = _same_format(earlier, batch) and not is_tables_own(name, earlier)
-    is_default = own in batch[COLUMNS].by_name and is_tables_own(own, batch)
+    was_loaded = _same_format(earlier, batch) and not is_generated_column(name, earlier)
+    is_default = own in batch[COLUMNS].by_name and is_generated_column(own, batch)
     return was_loaded and is_default and name != getattr(edition_of(earlier), "id_column", None)
 
 
-def _meant(profile: Profile, column: str) -> set[str]:
+def _inferred_types(profile: Profile, column: str) -> set[str]:
     """A column's type, inferred from its values where possible. Mixed values count as text."""
     if (edition := edition_of(profile)) and column in edition.attributes:
         names = "", "number", "time", "text"

@@ -24,7 +24,7 @@ from spatial_health.model.report import (
 from spatial_health.model.rows import Offender
 
 if TYPE_CHECKING:
-    from spatial_health.checks.naming import Named
+    from spatial_health.checks.naming import OffendingRows
     from spatial_health.geo.arrays import Indices
     from spatial_health.geo.rows import Rows
 
@@ -77,7 +77,7 @@ class Finding:
     offenders: Sequence[Offender] = ()
     between_rows: Sequence[Offence] = ()
     """Faults that have their own geometry, such as overlaps and gaps."""
-    named: "Sequence[Named]" = ()
+    named: "Sequence[OffendingRows]" = ()
     """The offenders as row indices into editions, including rows that the batch has lost."""
     columns: Sequence[ColumnView] = ()
     examples: Sequence[str] = ()
@@ -103,7 +103,7 @@ class Finding:
     waived: bool = False
     """If true, a breach only warns and sends no alert, for example while a baseline is new."""
     evaluated: bool = True
-    about_place: bool = False
+    needs_diagnosis: bool = False
     """Whether a breach should trigger the diagnosis of wrong coordinates."""
 
     @classmethod
@@ -131,7 +131,7 @@ class Finding:
         )
 
     @property
-    def absent(self) -> "list[Named]":
+    def absent(self) -> "list[OffendingRows]":
         return [some for some in self.named if some.absent]
 
     @property

@@ -100,10 +100,10 @@ def _of_snapshot(evidence: Evidence) -> Finding:
     breached = {each.number.name for each in judged if each.breached}
     # Wrong coordinates may keep the same bounding box, and look as if most rows were replaced.
     few_stayed = 2 * (changes.paired - (~(changes.metres <= METRES)).sum()) < len(changes.after)
-    about_place = bool(breached and (few_stayed or breached.intersection(_WRONG_PLACE)))
+    needs_diagnosis = bool(breached and (few_stayed or breached.intersection(_WRONG_PLACE)))
     found = finding_of(judged, summary)
     numbers = {**found.numbers, TURNOVER: changes.turnover}
-    return replace(found, changes=counts, about_place=about_place, numbers=numbers)
+    return replace(found, changes=counts, needs_diagnosis=needs_diagnosis, numbers=numbers)
 
 
 def _without_pairs(batch: Profile, reference: Profile) -> Finding:

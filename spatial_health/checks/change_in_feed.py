@@ -10,7 +10,7 @@ from spatial_health.checks import limits
 from spatial_health.checks.comparing import rows_of
 from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.history import FEWEST_BATCHES
-from spatial_health.checks.naming import Named
+from spatial_health.checks.naming import OffendingRows
 from spatial_health.checks.numbers import Explanation, Number, key_of, since_batch
 from spatial_health.common.wording import about, distance, percent, plural
 from spatial_health.compare.constants import DRIFT_METERS, LARGE, NOTICEABLE, SEVERAL
@@ -30,7 +30,7 @@ def numbers(evidence: Evidence) -> Iterator[Number]:
         return
     if not ((feed := Feed(batch, earlier)).earlier and len(feed.batch)):
         return
-    if len(feed.earlier) < FEWEST_BATCHES or len(feed.batch) < SEVERAL or feed.moves_on:
+    if len(feed.earlier) < FEWEST_BATCHES or len(feed.batch) < SEVERAL or feed.covers_new_ground:
         # There is too little comparable data for a learned limit, but a user's threshold applies.
         yield from (n for n in (_place(batch, feed) if stated else ()) if n.limit_name in stated)
         return
@@ -71,7 +71,7 @@ def _resent(evidence: Evidence) -> Iterator[Number]:
     others = " or another" if (np.count_nonzero(seen[most]) < len(rows)) else ""
     is_estimate = count > len(rows) and batch.rate == 1
     says = f"{about(is_estimate)}{rows_of(batch, count)} were in batch {most.id}{others} already"
-    explained = Explanation(says, [Named(batch, rows, "was sent before")])
+    explained = Explanation(says, [OffendingRows(batch, rows, "was sent before")])
     yield Number("resent_ratio", count / len(batch), lambda _: explained, rows=len(batch))
 
 
@@ -96,7 +96,9 @@ def _place(batch: Edition, feed: Feed, since: str = "") -> Iterator[Number]:
 
     def displacement(part: str, says: str, metres: float, before: float) -> Number:
         says = f"{says.format(distance(metres))}{since}, against {distance(before)} before"
-        explained = Explanation(says, [Named(batch, np.flatnonzero(batch.placed), "shifted")])
+        explained = Explanation(
+            says, [OffendingRows(batch, np.flatnonzero(batch.placed), "shifted")]
+        )
         value = max(0, metres / max(before, DRIFT_METERS / 2) - 1)
         return Number("displacement_factor", value, lambda _: explained, part + in_all)
 
@@ -110,7 +112,7 @@ def _place(batch: Edition, feed: Feed, since: str = "") -> Iterator[Number]:
     says = f"areas that usually have {percent(share)} of the locations have gone silent{since}"
     says += f": there are no rows {where}"
     explained = Explanation(
-        says, [Named(feed.latest, gone, "was where there is no row now", absent=True)]
+        says, [OffendingRows(feed.latest, gone, "was where there is no row now", absent=True)]
     )
     # `since` means a comparison with one batch, which is noisier, so shrink the sample size.
     rows = min(len(feed.batch), int(np.median([*map(len, feed.known)]))) // (3 if since else 1)

@@ -10,7 +10,7 @@ from spatial_health.checks import limits, signals
 from spatial_health.checks.comparing import count_noise, of_pairs, rows_of
 from spatial_health.checks.defaults import Limits
 from spatial_health.checks.evidence import Evidence
-from spatial_health.checks.naming import Named
+from spatial_health.checks.naming import OffendingRows
 from spatial_health.checks.numbers import Explanation, Number
 from spatial_health.common import sets
 from spatial_health.common.wording import distance
@@ -49,7 +49,7 @@ def numbers(evidence: Evidence, changes: Changes) -> Iterator[Number]:
     unclaimed = np.ones_like(moving)
     if (shift := changes.shift) and shift.metres > drift:  # the `extent` check reports these
         unclaimed[shift.pairs] = False
-    away = fates.left_their_place(changes, (unclaimed | is_limited) & (changes.metres > drift))
+    away = fates.moved_beyond_radius(changes, (unclaimed | is_limited) & (changes.metres > drift))
 
     def counted(name: str) -> Mask:
         """Mask the moves that no earlier signal claimed, or all moves if `max_<name>` is set."""
@@ -87,13 +87,13 @@ def _of_group(
     name: str,
     event: Indices,
     block: where.Group | None,
-    describe: Callable[[where.Group], tuple[str, Named]],
+    describe: Callable[[where.Group], tuple[str, OffendingRows]],
 ) -> Number:
     """The share of earlier rows in the largest group (by area, value or order) within `event`."""
     before, thresholds = changes.before, evidence.thresholds
     # In a rolling window, such as the last week's events, old rows normally expire together.
     is_rolling = bool(evidence.turnover) or changes.turnover >= limits.LIVE_TURNOVER
-    is_rolling |= fates.slides(changes)
+    is_rolling |= fates.is_rolling_window(changes)
     is_replaced = is_rolling and 2 * len(changes.gained) >= len(event)
     min_rows = signals.min_rows(name, len(before), thresholds)
     # If the user allows some loss, look only for spatial holes, not groups by value or order.
@@ -102,7 +102,7 @@ def _of_group(
     described = where.find(
         before, event, min_rows, by_amounts=not is_rolling, by_order=not is_replaced
     )
-    if described and fates.is_a_stage(
+    if described and fates.is_workflow_stage(
         changes, described.column, described.rows, is_rolling=is_rolling
     ):
         described = None
@@ -117,8 +117,8 @@ def _of_group(
 
 
 def _missing(evidence: Evidence, changes: Changes, block: where.Group | None) -> Number:
-    def describe(group: where.Group) -> tuple[str, Named]:
-        return "are gone", Named(changes.before, group.rows, "gone", absent=True)
+    def describe(group: where.Group) -> tuple[str, OffendingRows]:
+        return "are gone", OffendingRows(changes.before, group.rows, "gone", absent=True)
 
     number = _of_group(evidence, changes, "region_missing_ratio", changes.lost, block, describe)
     # In a live snapshot, events arrive in clusters and also expire in clusters.
@@ -144,19 +144,19 @@ def _groups(evidence: Evidence, changes: Changes, away: Mask, moving: Mask) -> I
     together = where.in_a_block(before, changes.old[moving], moved, moves=changes.vectors[moving])
     scattered = hole(changes.old[away], moved)
 
-    def as_moved(group: where.Group) -> tuple[str, Named]:
+    def as_moved(group: where.Group) -> tuple[str, OffendingRows]:
         move = np.median(changes.vectors[pairs := np.isin(changes.old, group.rows)], axis=0)
         how = f"{distance(np.hypot(*move))} {direction_of(move)}" if group is together else "away"
-        return f"have moved {how}", Named(after, changes.new[pairs], "moved")
+        return f"have moved {how}", OffendingRows(after, changes.new[pairs], "moved")
 
     block = together if together and 2 * len(together) >= len(scattered or ()) else scattered
     yield of_group("region_moved_ratio", changes.old[away], block, as_moved)
 
     copies, originals = fates.doubles(changes)
 
-    def as_doubled(group: where.Group) -> tuple[str, Named]:
+    def as_doubled(group: where.Group) -> tuple[str, OffendingRows]:
         again = copies[np.isin(originals, group.rows)]
-        return "are duplicated", Named(after, again, "lies on another row")
+        return "are duplicated", OffendingRows(after, again, "lies on another row")
 
     block = where.in_a_block(before, originals, doubled, lambda: before.places.with_any(originals))
     yield of_group("region_doubled_ratio", sets.distinct(originals), block, as_doubled)
@@ -166,14 +166,14 @@ def _losses(evidence: Evidence, changes: Changes) -> Iterator[Number]:
     before = changes.before
     lost = changes.lost
     rows = len(changes.before)
-    replaced = min(len(lost), fates.came_among_the_others(changes))
+    replaced = min(len(lost), fates.count_replacements(changes))
     says = f"{rows_of(before, len(lost))} are gone"
     if replaced:
-        says += f", and {before.in_all(replaced):,} were added"
+        says += f", and {before.scaled_up(replaced):,} were added"
         says += " in their area" if before.has_geometry else ""
 
     def explain(typical: float) -> Explanation:
-        return Explanation(says, [Named(before, lost, "gone", absent=True)])
+        return Explanation(says, [OffendingRows(before, lost, "gone", absent=True)])
 
     # A user's limit on lost rows also sets the least allowance for `removed_ratio`.
     threshold = next((name for name in _LIMITS_ON_LOSSES if name in evidence.thresholds), "")

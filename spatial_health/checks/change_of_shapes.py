@@ -8,7 +8,7 @@ import numpy as np
 from spatial_health.checks import signals
 from spatial_health.checks.comparing import of_pairs, of_share, rows_of
 from spatial_health.checks.evidence import Evidence
-from spatial_health.checks.naming import Named
+from spatial_health.checks.naming import OffendingRows
 from spatial_health.checks.numbers import Explanation, Number
 from spatial_health.common.parallel import in_chunks
 from spatial_health.common.wording import figure, percent, plural
@@ -37,7 +37,7 @@ def shares(evidence: Evidence) -> Iterator[Number]:
             picked = np.flatnonzero(picks(batch))
             message = f"{rows_of(batch, len(picked))} {says}, against {percent(before)} before"
             reason = says.replace("are", "one of the", 1).replace("have", "has", 1)
-            return Explanation(message, [Named(batch, evidence.changed(picked), reason)])
+            return Explanation(message, [OffendingRows(batch, evidence.changed(picked), reason)])
 
         def count(edition: Edition) -> int:
             """Scale the count up to all rows, so that null geometries do not affect the share."""
@@ -79,7 +79,7 @@ def _has_whole_axis(edition: Edition) -> Mask:
 
 def _once_a_place(rows: Mask, edition: Edition) -> Mask:
     found = rows & edition.placed
-    found[found] = ~repeats.have_come_before(edition.place_keys[found])
+    found[found] = ~repeats.is_duplicate(edition.place_keys[found])
     return found
 
 
@@ -176,7 +176,9 @@ def _totals(changes: Changes, plain: Mask) -> Iterator[Number]:
             compare = np.less if name.endswith("_factor") else np.greater
             own = changes.new[changes.reshaped & compare(*changes.of_pairs(fact))]
             blamed = np.concatenate([own, changes.added[new[changes.added]]])
-            return Explanation(f"the remaining rows have {says}", [Named(after, blamed, reason)])
+            return Explanation(
+                f"the remaining rows have {says}", [OffendingRows(after, blamed, reason)]
+            )
 
         return Number(name, max(0, float(value)), explain)
 
@@ -207,7 +209,7 @@ def _largest_polygon(changes: Changes, resized: Mask, unchanged: float) -> Itera
     if then:  # subtract the area of merged rows, since a merge rightly makes a larger polygon
         merged = float(areas[0][changes.redivided[0][old]].sum())
         says = f"the largest polygon is {figure(now / then)} times the size of the earlier largest"
-        larger = Named(
+        larger = OffendingRows(
             changes.after, new[areas[1] > (then + now) / 2], "far larger than any before"
         )
         value = max(0, (now - merged) / then - 1)

@@ -6,7 +6,7 @@ from typing import Any
 
 from spatial_health.checks import limits
 from spatial_health.checks.evidence import Evidence
-from spatial_health.checks.naming import Named
+from spatial_health.checks.naming import OffendingRows
 from spatial_health.checks.numbers import Explanation, Number, as_it_is
 from spatial_health.common.wording import about, percent, plural
 from spatial_health.compare.changes import Changes
@@ -20,7 +20,7 @@ NO_EARLIER_ROWS = "there are no earlier rows to compare with"
 
 def rows_of(edition: Edition, count: int) -> str:
     """Format `count` rows, scaled up if the edition is a sample, as in "38 rows (6.2%)"."""
-    rows = plural(edition.in_all(count), "row")
+    rows = plural(edition.scaled_up(count), "row")
     return f"{about(edition.rate < 1)}{rows} ({percent(count / len(edition))})"
 
 
@@ -42,7 +42,7 @@ def of_pairs(
         message = f"{rows_of(before, count)} {re.sub('^have', 'has', says) if count == 1 else says}"
         if before.has_geometry:
             message += f", {before.where(changes.old[pairs])}"
-        named = Named(changes.after, changes.new[pairs], reason, misplaced=misplaced)
+        named = OffendingRows(changes.after, changes.new[pairs], reason, misplaced=misplaced)
         return Explanation(message, [named])
 
     return Number(name, count / len(before), explain, rows=len(before), **more)

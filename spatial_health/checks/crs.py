@@ -55,7 +55,7 @@ def evaluate(evidence: Evidence, limits: Limits) -> Finding:
     return Finding(
         f"{message}; the limit is {limits.max_crs_mismatches}",
         verdict=Verdict.FAIL,
-        about_place=True,
+        needs_diagnosis=True,
         marker=partial(_mark, {group.crs: (group, mismatch) for group, mismatch in found}),
         measurements=[count_of("crs_mismatch", count, limits.max_crs_mismatches)],
         counts=counts,

@@ -11,7 +11,7 @@ from spatial_health.checks.comparing import of_share, rows_of
 from spatial_health.checks.defaults import Limits
 from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.findings import finding_of
-from spatial_health.checks.naming import Named
+from spatial_health.checks.naming import OffendingRows
 from spatial_health.checks.numbers import Explanation, Number, judge, key_of
 from spatial_health.common.wording import about, percent
 from spatial_health.compare import repeats
@@ -61,7 +61,7 @@ def _numbers(evidence: Evidence) -> Iterator[Number]:
         stack = repeats.fastest_growing_stack(batch, changes.before if changes else None)
         rows = (find := cache(partial(repeats.at_place, stack)))(batch)
         says = f"are stacked {batch.where(rows[:1])}", "stacked on one place"
-        blame = partial(repeats.but_one_copy, batch)
+        blame = partial(repeats.without_original, batch)
         yield number("stacked_ratio", find, *says, blame, lists_all=True, level=limits.STACK)
         says = "repeat another row's geometry", "repeats another row's geometry"
         yield of_events("repeated_locations_ratio", repeats.of_geometries, *says)
@@ -124,8 +124,8 @@ def _number(
         message = f"{rows_of(batch, len(rows))} {says}" + (
             f", against {percent(before)} before" if before else ""
         )
-        blamed = Named(batch, (blame or evidence.changed)(rows), reason, left_out=True)
-        others = [Named(batch, rows, reason)] if lists_all else []
+        blamed = OffendingRows(batch, (blame or evidence.changed)(rows), reason, left_out=True)
+        others = [OffendingRows(batch, rows, reason)] if lists_all else []
         return Explanation(message, [blamed, *others])
 
     return of_share(evidence, name, lambda own: len(find(own)), explain, **more)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from spatial_health.checks import limits
 from spatial_health.checks.evidence import Evidence
-from spatial_health.checks.naming import Named
+from spatial_health.checks.naming import OffendingRows
 from spatial_health.checks.numbers import Explanation, Number
 from spatial_health.common.names import LOADER_IDS, find_column, same_columns
 from spatial_health.common.wording import percent
@@ -45,7 +45,7 @@ def counterparts(evidence: Evidence, earlier: Profile) -> dict[str, str | None]:
         if name.casefold() in LOADER_IDS:
             return True
         return not is_alike and bool(
-            is_tables_own(name, earlier) or (edition and is_added_id(name, edition))
+            is_generated_column(name, earlier) or (edition and is_added_id(name, edition))
         )
 
     return {
@@ -55,7 +55,7 @@ def counterparts(evidence: Evidence, earlier: Profile) -> dict[str, str | None]:
     }
 
 
-def is_tables_own(column: str, profile: Profile) -> bool:
+def is_generated_column(column: str, profile: Profile) -> bool:
     """Whether the PostGIS table generates the column itself, so its values are not compared."""
     edition = edition_of(profile)
     is_kept = edition and column in edition.description.attributes
@@ -94,7 +94,7 @@ def _in_snapshot(evidence: Evidence, reference: Profile, name: str, earlier: str
         rows=None if share == 1 and not filled else max(1, round(due)),
         noise=limits.sampling_noise(share * (1 - share) * min(replaced, rows)) / due,
         swing=limits.LIVE_SWING * evidence.turnover * (1 - share),
-        always_adds_up=True,
+        threshold_is_cumulative=True,
         explain=lambda typical: _explanation(evidence, changes, name, earlier, share, due),
     )
 
@@ -114,4 +114,6 @@ def _explanation(
     if changes and earlier in changes.before.attributes:
         old, new = changes.all_pairs
         blank[new[meaning.of(changes.before.values(earlier)).hashes[old] == 0]] = False
-    return Explanation(said, [Named(evidence.edition, blank.nonzero()[0], f"{name} has no value")])
+    return Explanation(
+        said, [OffendingRows(evidence.edition, blank.nonzero()[0], f"{name} has no value")]
+    )

@@ -33,7 +33,7 @@ class BatchName(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Past:
+class AcceptedBatch:
     """An accepted batch of the same dataset."""
 
     run_id: int
@@ -95,7 +95,7 @@ class Declared:
 class Recorded:
     """The dataset's history, as read from the ledger."""
 
-    batches: Sequence[Past] = ()
+    batches: Sequence[AcceptedBatch] = ()
     """The latest accepted batches before this one, newest first."""
     records: Sequence[Record] = ()
     """The numbers of the accepted batches, newest first. They go further back than `batches`."""
@@ -105,7 +105,7 @@ class Recorded:
     """Whether nothing has been accepted yet, apart from other files of this same batch."""
     seed: Profile | None = None
     """The profile of the reference that a feed's baseline started from."""
-    oldest: Past | None = None
+    oldest: AcceptedBatch | None = None
     """For a feed: an older accepted batch to compare with, to catch cumulative drift."""
     area: "Area | None" = None
     """For a feed: the area that its baseline covers. None if a reference is used instead."""
@@ -185,10 +185,10 @@ class Evidence:
     def is_first_load(self) -> bool:
         return bool(self.reference and not self.reference.features and not self.doubt)
 
-    def seen(self, key: str) -> list[history.Seen]:
+    def seen(self, key: str) -> list[history.Observed]:
         """A number's history, newest first."""
         return [
-            history.Seen(record.numbers[key], record.day, key in record.unusual)
+            history.Observed(record.numbers[key], record.day, key in record.unusual)
             for record in self.recorded.records
             if key in record.numbers
         ]

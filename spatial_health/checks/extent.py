@@ -23,7 +23,7 @@ from spatial_health.compare.area import Area, most_strays
 from spatial_health.compare.changes import Changes
 from spatial_health.compare.constants import LARGE, NEARLY_ALL, NOTICEABLE
 from spatial_health.compare.mosaic import Mosaic
-from spatial_health.compare.strays import far_for, in_feed, in_snapshot, radius_of
+from spatial_health.compare.strays import in_feed, in_snapshot, outlier_distance, radius_of
 from spatial_health.editions.tolerances import METRES
 from spatial_health.geo import geodesy
 from spatial_health.geo.crs import nominal_metres
@@ -45,7 +45,7 @@ _NEXT_STEP = (
 
 
 def evaluate(evidence: Evidence, limits: Limits) -> Finding:
-    found = replace(_against_reference(evidence, limits), about_place=True)
+    found = replace(_against_reference(evidence, limits), needs_diagnosis=True)
     if reference := evidence.reference:
         # Rows outside the reference's box offend only if the finding has no offenders of its own.
         mark = partial(_mark, reference, limits, found.is_breach and not found.marker)
@@ -98,7 +98,7 @@ class _Drift(NamedTuple):
     subject: str
     ending: str = ""
     """The message is "<subject> <distance><ending>"."""
-    rows: Sequence[naming.Named] = ()
+    rows: Sequence[naming.OffendingRows] = ()
     share: float = 1
 
 
@@ -117,7 +117,7 @@ def _snapshot(evidence: Evidence, boxes: geodesy.Comparison, limits: Limits) -> 
         apart = in_snapshot(changes, others, far := evidence.thresholds.get("max_stray_meters"))
         drift = _common_move(changes)
         older = evidence.anchor
-        if (taught := _taught(evidence, drift)) > limit:
+        if (taught := _limit_from_releases(evidence, drift)) > limit:
             limit = taught
         elif drift.metres <= limit and older and older.changes:
             in_all = _common_move(older.changes, since_batch(older.reference_batch))
@@ -131,7 +131,11 @@ def _snapshot(evidence: Evidence, boxes: geodesy.Comparison, limits: Limits) -> 
             reach = _Drift(
                 boxes.reach(margin=0), "the batch reaches", " beyond the reference's box"
             )
-            drift = reach if reach.metres > (far or far_for(radius_of(changes.before))) else drift
+            drift = (
+                reach
+                if reach.metres > (far or outlier_distance(radius_of(changes.before)))
+                else drift
+            )
 
     moved = Measurement(metric=_DRIFT, value=round(drift.metres, _MILLIMETRES), maximum=limit)
     message = f"{drift.subject} {figure(moved.value, limit)} m{drift.ending} (limit {limit:g} m)"
@@ -154,7 +158,7 @@ def _snapshot(evidence: Evidence, boxes: geodesy.Comparison, limits: Limits) -> 
     return strays.added_to(found, evidence, changes.after, apart) if changes else found
 
 
-def _taught(evidence: Evidence, drift: _Drift) -> float:
+def _limit_from_releases(evidence: Evidence, drift: _Drift) -> float:
     """The drift limit learned from two releases. 0 if far more rows moved than in those batches."""
     is_alike = drift.share <= released(evidence.seen(_SHIFTED))
     if "max_drift_meters" in evidence.thresholds or not (drift.rows and is_alike):
@@ -177,7 +181,7 @@ def _common_move(changes: Changes, since: str = "") -> _Drift:
         which = (
             f"{percent(shift.share)} of {which}, {changes.before.where(changes.old[shift.pairs])},"
         )
-    rows = naming.Named(changes.after, changes.new[shift.pairs], "shifted")
+    rows = naming.OffendingRows(changes.after, changes.new[shift.pairs], "shifted")
     return _Drift(shift.metres, f"{which} moved", f" {shift.direction}{since}", [rows], shift.share)
 
 

@@ -23,12 +23,12 @@ def finding_of(judged: Sequence[Judged], summary: str = "") -> Finding:
         said.setdefault(own.message, f"{own.message}{each.since} ({_limit_in_words(each)})")
     warnings = [*map(_with_names, warned)]
     told = [*explained.values()][:MOST_TOLD]
-    remembered = {key: entry for each in judged for key, entry in each.remembered.items()}
+    for_ledger = {key: entry for each in judged for key, entry in each.for_ledger.items()}
     found = Finding(
         first_few([*said.values()], MOST_TOLD, "; ") or first_few(warnings, 1, "; ") or summary,
         _measurements(judged),
-        numbers={key: value for key, (value, _) in remembered.items()},
-        unusual=[key for key, (_, breached) in remembered.items() if breached],
+        numbers={key: value for key, (value, _) in for_ledger.items()},
+        unusual=[key for key, (_, breached) in for_ledger.items() if breached],
         warnings=warnings,
         examples=[text for own in (*told, *warned) for text in own.examples],
     )

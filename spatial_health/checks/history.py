@@ -13,14 +13,14 @@ from spatial_health.compare.constants import YEAR_DAYS
 RECENT_BATCHES = 30
 """Limits are learned from this many accepted batches. Older batches cap how far they can rise."""
 FEWEST_BATCHES = 5
-"""With this many accepted batches, an allowance tightens from `at_first` to `default`."""
+"""With this many accepted batches, an allowance tightens from `initial` to `default`."""
 _SEASON_DAYS = 45
 """Dates this close in the calendar, in any year, are in the same season."""
 _DAILY_DAYS = 3
 """Weekdays get their own limits if the median gap between batches is at most this many days."""
 
 
-class Seen(NamedTuple):
+class Observed(NamedTuple):
     """A number's value in one accepted batch. Higher is worse."""
 
     value: float
@@ -29,7 +29,7 @@ class Seen(NamedTuple):
     """Whether the value breached its limit, and the batch was accepted anyway."""
 
 
-History = Sequence[Seen]
+History = Sequence[Observed]
 
 
 def released_twice(history: History) -> bool:

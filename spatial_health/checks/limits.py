@@ -20,8 +20,8 @@ from statistics import NormalDist, median, median_low
 from typing import NamedTuple
 
 from spatial_health.checks import history
-from spatial_health.checks.history import FEWEST_BATCHES, RECENT_BATCHES, History, Seen
-from spatial_health.compare.constants import ALL_BUT_A_FEW, DEVIATIONS, NOTICEABLE, SEVERAL
+from spatial_health.checks.history import FEWEST_BATCHES, RECENT_BATCHES, History, Observed
+from spatial_health.compare.constants import ALL_BUT_A_FEW, MAX_Z_SCORE, NOTICEABLE, SEVERAL
 
 MARGIN = 2
 CREEP = 1.5
@@ -36,8 +36,8 @@ PRIOR_BATCHES = 3
 """The weight of the prior on a level's spread, in batches."""
 LARGEST_LOGARITHM = 308
 """A cap that keeps `math.exp` from overflowing."""
-TURNOVER, SHARED = "turnover", "shared"
-"""Ledger keys. TURNOVER is the share of rows replaced. SHARED records the load type: it is high
+TURNOVER, IS_SNAPSHOT = "turnover", "shared"
+"""Ledger keys. TURNOVER is the share of rows replaced. IS_SNAPSHOT records the load type: it is high
 for a snapshot and near 0 for a feed."""
 
 
@@ -51,7 +51,7 @@ class Amount:
     """The settings for an amount's limit. `default` is its allowance."""
 
     default: float = 0
-    at_first: float = 0
+    initial: float = 0
     """A higher allowance, used before `FEWEST_BATCHES` are accepted and in a live snapshot."""
     min_rows: int = 3
     """Fewer rows than this are never a breach."""
@@ -59,15 +59,15 @@ class Amount:
     """Caps the allowance at this many rows, however large the layer is."""
     grows: bool = False
     """Whether the amount may keep rising steadily. If so, old batches do not cap its limit."""
-    adds_up: bool = True
+    is_cumulative: bool = True
     """Whether it is cumulative over batches. False for a maximum, such as the longest distance."""
-    piles_up: bool = False
+    edits_accumulate: bool = False
     """Whether ordinary edits accumulate in it, so that its cumulative limit grows per batch."""
     churns: bool = True
     """Whether the normal turnover of a live snapshot adds to it."""
 
     def allowed(self, rows: int | None, *, young: bool = False) -> float:
-        default = max(self.default, self.at_first * young)
+        default = max(self.default, self.initial * young)
         if not rows:
             return default
         return max(
@@ -86,7 +86,7 @@ class Level:
     starts_at_zero: bool = False
     """Whether its normal value is 0, so that it has a limit even without history."""
     least_rise: float = 0
-    most_freedom: float = math.inf
+    max_freedom: float = math.inf
     """A cap on the degrees of freedom, for a number whose distribution has heavy tails."""
     most: float = math.inf
     """A cap on the limit, however short the history. It applies if all earlier values are < 0.5."""
@@ -108,7 +108,7 @@ GROWING_COUNT = replace(COUNT, grows=True)
 LIVE_DROP = replace(COUNT, least_rise=1)
 """For a live snapshot's `earlier rows / rows`. Its count may always halve."""
 NEW_SHARE = replace(SHARE, starts_at_zero=True, most=0.5)
-FILLED = replace(SHARE, most_freedom=SEVERAL)
+FILLED = replace(SHARE, max_freedom=SEVERAL)
 STACK = replace(FILLED, least_rise=NOTICEABLE)
 """FILLED and STACK have heavy tails: one event can leave many rows null, or at one location."""
 MODE = replace(SHARE, most=ALL_BUT_A_FEW)
@@ -122,8 +122,8 @@ class Limit(NamedTuple):
 
 
 def sampling_noise(count: float) -> float:
-    """The Poisson noise to allow in a count with this mean: DEVIATIONS standard deviations."""
-    return DEVIATIONS * math.sqrt(max(count, 0))
+    """The Poisson noise to allow in a count with this mean: MAX_Z_SCORE standard deviations."""
+    return MAX_Z_SCORE * math.sqrt(max(count, 0))
 
 
 def error_of_share(rows: int) -> float:
@@ -162,7 +162,7 @@ def of_amount(
     peers = history.like_today(
         past, today, lambda a, b: abs(a - b) > max(default, noise, min(a, b))
     )
-    typical, above = _followed(peers, reach, grows=amount.grows)
+    typical, above = _capped_median_and_margin(peers, reach, grows=amount.grows)
     origin = _origin(peers)
     if above <= noise > default:
         origin = "what sampling noise allows"
@@ -171,7 +171,7 @@ def of_amount(
     return Limit(typical + above, typical, origin)
 
 
-def to_be_set(past: History, floor: float, margin: float) -> Limit:
+def suggested_threshold(past: History, floor: float, margin: float) -> Limit:
     """Suggest a fixed threshold. It cannot creep upwards, so recent batches are enough."""
     typical, above = _median_and_excess(recent := history.counted(past)[:RECENT_BATCHES])
     return Limit(typical + max(floor, margin * above), typical, _origin(recent))
@@ -196,13 +196,13 @@ def of_level(
 
     `levels` is the number of levels in the check. `noise` is the standard error of `value`.
     """
-    if not (past := history.counted(past) or ([Seen(0)] if level.starts_at_zero else [])):
+    if not (past := history.counted(past) or ([Observed(0)] if level.starts_at_zero else [])):
         return None
     from scipy.special import stdtrit
 
     alarms = FALSE_ALARMS / CHECKS_WITH_LEVELS / levels / (1 + level.both_ways)
     scaled = [seen._replace(value=level.scaled(seen.value)) for seen in past]
-    apart = DEVIATIONS * math.hypot(level.spread, noise)
+    apart = MAX_Z_SCORE * math.hypot(level.spread, noise)
     peers = history.like_today(scaled, today, lambda one, other: abs(one - other) > apart)
     if history.is_first_of_its_days(scaled, today):
         peers = peers[:2]  # a short history gives a wide interval
@@ -216,11 +216,11 @@ def of_level(
         freedom = PRIOR_BATCHES + count - 1
         spread = math.sqrt((PRIOR_BATCHES * level.spread**2 + squares) / freedom * (1 + 1 / count))
         released = _second_highest(side * seen.value - typical for seen in some if seen.breached)
-        t = stdtrit(min(freedom, level.most_freedom), alarms)
+        t = stdtrit(min(freedom, level.max_freedom), alarms)
         interval = -min(t * spread, NormalDist().inv_cdf(alarms) * noise)
         return typical, max(float(interval), CREEP * released)
 
-    typical, above = _followed(peers, reach, grows=level.grows)
+    typical, above = _capped_median_and_margin(peers, reach, grows=level.grows)
     highest, typical = (level.unscaled(side * own) for own in (typical + above, typical))
     if 2 * max(seen.value for seen in past) < 1:
         highest = min(highest, level.most)
@@ -229,7 +229,7 @@ def of_level(
     return Limit(highest, typical, _origin(peers))
 
 
-def _followed(
+def _capped_median_and_margin(
     peers: History, reach: Callable[[History], tuple[float, float]], *, grows: bool
 ) -> tuple[float, float]:
     """The recent median and margin. Unless `grows`, sum <= old median + CREEP * old margin."""
@@ -263,5 +263,5 @@ def pace(steps: History, sums: History, amount: Amount) -> float:
 
     `steps` has single-batch values. `sums` has released cumulative values, averaged per batch.
     """
-    old = history.old(history.counted(steps)) if amount.piles_up else ()
+    old = history.old(history.counted(steps)) if amount.edits_accumulate else ()
     return max(MARGIN * _second_highest(seen.value for seen in old), released(sums))

@@ -7,10 +7,10 @@ from spatial_health.checks import limits, thresholds
 from spatial_health.checks.evidence import Doubt, Evidence, Record
 from spatial_health.checks.history import RECENT_BATCHES
 from spatial_health.common.wording import percent, plural
-from spatial_health.compare.constants import ALL_BUT_A_FEW, MINOR, MOST, UNLIKE
+from spatial_health.compare.constants import ALL_BUT_A_FEW, DISTINCT_FACTOR, MINOR, MOST
 from spatial_health.model.profile import Load
 
-NEXT_TO_NONE = MINOR
+MIN_SNAPSHOT_OVERLAP = MINOR
 """Two batches that share less than this fraction of rows are not editions of the same data."""
 _RECURRING = 0.3
 """Up to this share of a feed's rows may resemble earlier ones, since addresses and towns recur."""
@@ -53,8 +53,10 @@ def shared_rows(evidence: Evidence) -> float:
 
 def decided(records: Sequence[Record]) -> Load | None:
     """The majority load type of recent batches (a run may set `load`). The oldest breaks a tie."""
-    shares = [own.numbers[limits.SHARED] for own in records if limits.SHARED in own.numbers]
-    votes = [share >= NEXT_TO_NONE for share in shares[:RECENT_BATCHES]]
+    shares = [
+        own.numbers[limits.IS_SNAPSHOT] for own in records if limits.IS_SNAPSHOT in own.numbers
+    ]
+    votes = [share >= MIN_SNAPSHOT_OVERLAP for share in shares[:RECENT_BATCHES]]
     if not votes:
         return None
     return "snapshot" if 2 * sum(votes) + votes[-1] > len(votes) else "incremental"
@@ -72,7 +74,7 @@ def _by_rows(evidence: Evidence) -> tuple[Load, str, bool]:
         return f"it shares {percent(round(share, 2))} of its {what} with the earlier batch"
 
     fewer, more = sorted(counts := (evidence.batch.rows, evidence.reference.rows))
-    is_as_large = more <= fewer * UNLIKE
+    is_as_large = more <= fewer * DISTINCT_FACTOR
     size = "" if is_as_large else f", and has {plural(counts[0], 'row')} against {counts[1]:,}"
     if found.look_alike < _MANY <= found.same_places:
         is_clear = is_as_large and found.same_places >= MOST
@@ -80,7 +82,7 @@ def _by_rows(evidence: Evidence) -> tuple[Load, str, bool]:
     if found.look_alike < ALL_BUT_A_FEW and found.revised > MOST * found.look_alike:
         reason = f"{sharing(found.look_alike, 'rows')}, and those have other values{size}"
         return "incremental", reason, is_as_large
-    if found.unedited >= NEXT_TO_NONE or found.look_alike >= _RECURRING:
+    if found.unedited >= MIN_SNAPSHOT_OVERLAP or found.look_alike >= _RECURRING:
         return "snapshot", sharing(found.look_alike, "rows"), found.look_alike >= _MANY
     return "incremental", sharing(found.look_alike, "rows") + size, is_as_large
 

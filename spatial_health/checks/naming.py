@@ -18,7 +18,7 @@ from spatial_health.model.rows import MAX_OFFENDERS, Offender
 
 
 @dataclass(frozen=True)
-class Named:
+class OffendingRows:
     """A set of offending rows, as row indices into an edition, with the reason."""
 
     edition: Edition
@@ -45,22 +45,22 @@ class Named:
         return offenders_of(self.edition, first, self.reason, as_earlier=self.absent)
 
 
-def added_to(finding: Finding, named: Sequence[Named]) -> Finding:
+def added_to(finding: Finding, named: Sequence[OffendingRows]) -> Finding:
     """Copy `finding` with `named` as its offenders. A row listed twice keeps its first reason."""
-    distinct, counts = list[Named](), Counter[str]()
+    distinct, counts = list[OffendingRows](), Counter[str]()
     for some in named:
         taken = [other.rows for other in distinct if other.edition is some.edition]
         left = np.bincount(some.rows, minlength=len(some.edition)) > 0
         left[np.concatenate([some.rows[:0], *taken])] = False
         if len(rows := np.flatnonzero(left)):
             distinct.append(replace(some, rows=rows))
-            counts[some.reason] += some.edition.in_all(len(rows))
+            counts[some.reason] += some.edition.scaled_up(len(rows))
     marks = [some.mark for some in distinct if not some.absent]
-    offenders = by_turns(some.first_offenders() for some in distinct)
+    offenders = round_robin(some.first_offenders() for some in distinct)
     marker = chained(*marks) if marks else None
     return replace(finding, counts=dict(counts), offenders=offenders, marker=marker, named=distinct)
 
 
-def by_turns(kinds: Iterable[Iterable[Offender]]) -> list[Offender]:
+def round_robin(kinds: Iterable[Iterable[Offender]]) -> list[Offender]:
     """Take up to `MAX_OFFENDERS` round-robin, so that every kind is shown."""
     return [*filter(None, chain(*zip_longest(*kinds)))][:MAX_OFFENDERS]

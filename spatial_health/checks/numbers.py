@@ -8,7 +8,7 @@ from typing import NamedTuple
 from spatial_health.checks import limits
 from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.history import History
-from spatial_health.checks.naming import Named
+from spatial_health.checks.naming import OffendingRows
 from spatial_health.checks.signals import SIGNALS
 from spatial_health.common.wording import without_noise
 from spatial_health.compare.constants import FEW
@@ -17,7 +17,7 @@ from spatial_health.model.report import CauseKind
 
 class Explanation(NamedTuple):
     message: str
-    rows: Sequence[Named] = ()
+    rows: Sequence[OffendingRows] = ()
     examples: Sequence[str] = ()
     """Sample values from the rows. They must not appear in the message."""
 
@@ -49,7 +49,7 @@ class Number:
     """The normal fluctuation of an amount, as in a live snapshot. The margin is at least this."""
     shown: Callable[[float, float], float] | None = None
     """Converts (value, typical value) to the units of the metric and the threshold."""
-    always_adds_up: bool = False
+    threshold_is_cumulative: bool = False
     """Whether a user's threshold also limits the cumulative change since an older edition."""
     holds: bool = True
     """If False, exceeding a learned limit only warns. A user's threshold still gives a breach."""
@@ -90,7 +90,7 @@ class Judged:
     origin: str
     typical: float
     warns: bool
-    remembered: dict[str, tuple[float, bool]] = field(default_factory=dict)
+    for_ledger: dict[str, tuple[float, bool]] = field(default_factory=dict)
     """What to store in the ledger: a mapping from key to (value, whether it breached)."""
     since: str = ""
     """For a cumulative breach, the message suffix that names the older batch."""
@@ -119,14 +119,14 @@ def judge(
     for number in numbers(older):
         if number.level or number.amount.grows or not number.holds:
             continue
-        if number.limit_name in evidence.thresholds and not number.always_adds_up:
+        if number.limit_name in evidence.thresholds and not number.threshold_is_cumulative:
             continue
         if evidence.turnover and not number.swing:  # few rows of a live snapshot last that long
             continue
         if (total := _judged(older, number, levels)).breached:
-            step = found[number.key].remembered if number.key in found else {}
+            step = found[number.key].for_ledger if number.key in found else {}
             since = since_batch(older.reference_batch)
-            found[number.key] = replace(total, since=since, remembered=step | total.remembered)
+            found[number.key] = replace(total, since=since, for_ledger=step | total.for_ledger)
     return list(found.values())
 
 
@@ -142,7 +142,7 @@ def key_of(evidence: Evidence, key: str, *, is_level: bool = False) -> str:
 def _judged(evidence: Evidence, number: Number, levels: int) -> Judged:
     key = key_of(evidence, number.key, is_level=bool(number.level))
     name = number.limit_name
-    steps = evidence.steps if number.amount.adds_up and not number.level else 1
+    steps = evidence.steps if number.amount.is_cumulative and not number.level else 1
     if number.level:
         noise = limits.error_of_share(number.rows) if number.rows else number.noise
         past = evidence.seen(key)
@@ -167,11 +167,11 @@ def _judged(evidence: Evidence, number: Number, levels: int) -> Judged:
     elif usual:
         warns |= value > number.as_metric(usual.value, typical)
     breached = limit is not None and value > limit
-    remembered = {
+    for_ledger = {
         key + (" for each batch" if (steps > 1) else ""): (number.value / steps, breached)
     }
-    remembered = remembered if steps == 1 or breached else {}
-    return Judged(number, value, limit, origin, typical, warns and not breached, remembered)
+    for_ledger = for_ledger if steps == 1 or breached else {}
+    return Judged(number, value, limit, origin, typical, warns and not breached, for_ledger)
 
 
 def _of_amount(evidence: Evidence, number: Number, key: str, steps: int) -> limits.Limit:

@@ -13,6 +13,7 @@ from typing import NamedTuple
 from spatial_health.checks.limits import Amount
 from spatial_health.compare.constants import (
     BULK,
+    DISTINCT_FACTOR,
     FEW,
     FEWEST_VALUES,
     LARGE,
@@ -21,7 +22,6 @@ from spatial_health.compare.constants import (
     NOTICEABLE,
     RARE,
     SEVERAL,
-    UNLIKE,
 )
 from spatial_health.model.report import CauseKind
 
@@ -37,36 +37,36 @@ class Signal(NamedTuple):
     """The highest value that its threshold may be set to."""
 
 
-_FEW_DOZEN = Amount(NOTICEABLE, max_rows=FEWEST_VALUES, piles_up=True)
-_GROUP = replace(_FEW_DOZEN, default=RARE, piles_up=False)
+_FEW_DOZEN = Amount(NOTICEABLE, max_rows=FEWEST_VALUES, edits_accumulate=True)
+_GROUP = replace(_FEW_DOZEN, default=RARE, edits_accumulate=False)
 ANY_ROW = Amount(min_rows=1, churns=False)
 TWO_ROWS = replace(ANY_ROW, min_rows=2)
 FOUND_KEY = replace(_GROUP, default=0.01, churns=False)
 UNIQUE_NAMES = replace(FOUND_KEY, default=NOTICEABLE)
 """For a feed's free-text column, which may have been unique only by chance."""
-_MOVED = Amount(NOTICEABLE, piles_up=True)
+_MOVED = Amount(NOTICEABLE, edits_accumulate=True)
 CORRECTED = replace(_MOVED, default=BULK)
 """For moves of any length. It is high, since short, scattered moves are mostly corrections."""
-_LOST = Amount(0.03, at_first=MINOR, min_rows=FEW)
-_REMOVED = Amount(MINOR, at_first=0.5, min_rows=FEW, piles_up=True)
-_SHRUNK = Amount(NOTICEABLE, at_first=MINOR)
+_LOST = Amount(0.03, initial=MINOR, min_rows=FEW)
+_REMOVED = Amount(MINOR, initial=0.5, min_rows=FEW, edits_accumulate=True)
+_SHRUNK = Amount(NOTICEABLE, initial=MINOR)
 _LARGEST = Amount(MAGNITUDE - 1)
 _ROUNDED = Amount(NOTICEABLE, min_rows=FEW)
 _STACKED = Amount(RARE, min_rows=FEW)
 _COPIES = Amount(NOTICEABLE, max_rows=SEVERAL, churns=False)
-_RESENT = Amount(BULK, at_first=0.75, min_rows=1)
+_RESENT = Amount(BULK, initial=0.75, min_rows=1)
 ROLLED_BACK = Amount(min_rows=FEWEST_VALUES)
 """For a snapshot that equals an old edition. Undoing a few edits can rightly cause that."""
-_SILENT = Amount(NOTICEABLE, at_first=BULK, min_rows=SEVERAL)
+_SILENT = Amount(NOTICEABLE, initial=BULK, min_rows=SEVERAL)
 _COUNT = Amount(LARGE)
-_STRAYS = Amount(grows=True, adds_up=False)
-_EMPTIED = Amount(0.08, at_first=LARGE, min_rows=6)
-_REWRITTEN = Amount(BULK, min_rows=SEVERAL, piles_up=True)
+_STRAYS = Amount(grows=True, is_cumulative=False)
+_EMPTIED = Amount(0.08, initial=LARGE, min_rows=6)
+_REWRITTEN = Amount(BULK, min_rows=SEVERAL, edits_accumulate=True)
 # A tile's factor is judged as log(factor), and a shift or spike as asinh(x / 2), where x is its
 # size in multiples of the earlier value range.
-_TURNED = Amount(math.log(UNLIKE), at_first=math.log(4), grows=True)
-_RESCALED = Amount(math.log(1.5), at_first=math.log(1.7), piles_up=True)
-_of_tile = partial(Amount, piles_up=True)
+_TURNED = Amount(math.log(DISTINCT_FACTOR), initial=math.log(4), grows=True)
+_RESCALED = Amount(math.log(1.5), initial=math.log(1.7), edits_accumulate=True)
+_of_tile = partial(Amount, edits_accumulate=True)
 
 _count = partial(Signal, threshold="count_tolerance", metric="gis.etl.feature_count_ratio")
 _strays = partial(Signal, "outliers", metric="gis.spatial.stray_count")
@@ -81,7 +81,9 @@ OF_CHANGE = {
     "region_moved_ratio": Signal("moved", _GROUP, "snapshot: rows moved as one group"),
     "region_doubled_ratio": Signal("loaded_twice", _GROUP, "snapshot: rows doubled as one group"),
     "moved_ratio": Signal("moved", _MOVED, "snapshot: rows that moved away"),
-    "jumped_ratio": Signal("jumped", Amount(piles_up=True), "snapshot: rows that jumped far"),
+    "jumped_ratio": Signal(
+        "jumped", Amount(edits_accumulate=True), "snapshot: rows that jumped far"
+    ),
     "ids_swapped_ratio": Signal("ids_swapped", _FEW_DOZEN, "snapshot: rows with another's shape"),
     "ids_changed_ratio": Signal("ids_changed", _FEW_DOZEN, "snapshot: rows with a new id"),
     "reversed_ratio": Signal("reversed", _FEW_DOZEN, "snapshot: reversed lines"),

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from spatial_health.checks.base import Finding, Mark, chained
 from spatial_health.checks.evidence import Evidence
-from spatial_health.checks.naming import by_turns
+from spatial_health.checks.naming import round_robin
 from spatial_health.common.wording import limit_percent, percent, plural
 from spatial_health.geo.rows import Rows
 from spatial_health.measures.condition import Condition
@@ -32,7 +32,7 @@ def of_conditions(
         "; ".join(listed) + limit if listed else all_hold,
         [Measurement(metric=f"gis.spatial.{name}_ratio", value=ratio, maximum=max_ratio)],
         counts={condition.reason: found.count for condition, found in broken.items()},
-        offenders=by_turns(found.offenders for found in broken.values()),
+        offenders=round_robin(found.offenders for found in broken.values()),
         marker=mark if broken else None,
         next_step="Correct those rows at their source, or go on without them: see --clean-rows.",
     )

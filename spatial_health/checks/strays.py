@@ -21,7 +21,7 @@ def added_to(finding: Finding, evidence: Evidence, batch: Edition, apart: Strays
     number = Number("stray_meters", furthest, lambda _: Explanation(""), noise=apart.far)
     (judged,) = judge(evidence, lambda _: [number])
     rows = apart.rows[apart.metres > (far := judged.limit or 0)]
-    count = batch.in_all(len(rows))
+    count = batch.scaled_up(len(rows))
     allowed = int(without_noise(limits.get("max_stray_ratio", 0) * evidence.batch.rows))
     # Where rows are added all the time, one or two may be geocoded to a distant namesake.
     has_new_rows = evidence.recorded.batches and (evidence.recorded.area or evidence.turnover)
@@ -32,8 +32,8 @@ def added_to(finding: Finding, evidence: Evidence, batch: Edition, apart: Strays
     both = replace(
         finding,
         measurements=[*finding.measurements, counted],
-        numbers={**finding.numbers, **dict.fromkeys(() if warns else judged.remembered, furthest)},
-        unusual=[*finding.unusual, *(judged.remembered if counted.breached else ())],
+        numbers={**finding.numbers, **dict.fromkeys(() if warns else judged.for_ledger, furthest)},
+        unusual=[*finding.unusual, *(judged.for_ledger if counted.breached else ())],
     )
     if not count:
         return both
@@ -49,5 +49,5 @@ def added_to(finding: Finding, evidence: Evidence, batch: Edition, apart: Strays
         warnings=warnings,
         message=(f"{finding.message}; " if finding.is_breach else "") + says,
     )
-    outside = naming.Named(batch, rows, OUTSIDE, misplaced=True, left_out=True)
+    outside = naming.OffendingRows(batch, rows, OUTSIDE, misplaced=True, left_out=True)
     return naming.added_to(both, [outside, *finding.named])

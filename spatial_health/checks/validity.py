@@ -46,7 +46,7 @@ def _of_features(evidence: Evidence, limits: Limits) -> Finding:
     limit = default
     if "max_invalid_ratio" not in evidence.thresholds:
         known = _released_rows(evidence)
-        limit = max(limit, _taught(evidence, rows))
+        limit = max(limit, _limit_from_releases(evidence, rows))
     ratio = batch.bad_rows / rows
     new = (batch.bad_rows - known) / rows
     message = (
@@ -83,7 +83,7 @@ def _of_features(evidence: Evidence, limits: Limits) -> Finding:
     )
 
 
-def _taught(evidence: Evidence, rows: int) -> float:
+def _limit_from_releases(evidence: Evidence, rows: int) -> float:
     """The limit learned from two or more releases, or else 0. For a feed, the share is a level."""
     history = evidence.seen(_NEW)
     if evidence.load == "incremental" and released_twice(history):
@@ -102,7 +102,7 @@ def _released_rows(evidence: Evidence) -> int:
     if not (changes := evidence.changes):
         return 0
     stayed = ~changes.fresh(changes.moved | (changes.before["invalid", changes.old] == 0))
-    count = changes.after.in_all(int(changes.after["invalid"][stayed].sum()))
+    count = changes.after.scaled_up(int(changes.after["invalid"][stayed].sum()))
     return int(min(count, accepted, evidence.batch.bad_rows))
 
 

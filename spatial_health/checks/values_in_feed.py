@@ -11,7 +11,7 @@ from spatial_health.checks import limits, signals
 from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.history import FEWEST_BATCHES
 from spatial_health.checks.limits import SHARE
-from spatial_health.checks.naming import Named
+from spatial_health.checks.naming import OffendingRows
 from spatial_health.checks.numbers import Explanation, Number
 from spatial_health.checks.values_shown import DAMAGED, examples, sample
 from spatial_health.common import sets
@@ -41,7 +41,7 @@ SIZE = "the shapes' size"
 _ROWS_IN_A_CLUSTER = 3
 _WEEK = 7
 """A missing category can breach only with more earlier batches than this: some skip weekends."""
-_OF_MISSED_BATCHES, _OF_NATURAL_SIZES = 0.35, 0.5
+_MIN_TIME_GAP_ERROR, _MIN_SIZE_ERROR = 0.35, 0.5
 """Minimum standard errors (log scale). They allow about 4x in the time gap, and 6x in sizes."""
 _OF_TEXT = {
     "a leading zero": r"^0\d+$",
@@ -78,7 +78,7 @@ def numbers(evidence: Evidence) -> Iterator[Number]:
     rows = rows[batch.dimensions[rows] == batch.dimensions[rows].max(initial=0)]
     if np.count_nonzero(sizes := batch.sizes(rows)) >= SEVERAL:
         column = _Column(batch, SIZE, rows, Values(sizes), [])
-        yield column.geometric_mean("", np.log(sizes[sizes > 0]), _OF_NATURAL_SIZES)
+        yield column.geometric_mean("", np.log(sizes[sizes > 0]), _MIN_SIZE_ERROR)
 
     now = association.Columns(batch, {name: name for name in columns})
     earlier = []
@@ -95,7 +95,7 @@ def _of_association(
 ) -> Number:
     def explain(typical: float) -> Explanation:
         says = f"the correlation of {name} with {predictor} is {percent(own.strength)}"
-        named = Named(batch, np.arange(len(batch)), f"{name} looks damaged")
+        named = OffendingRows(batch, np.arange(len(batch)), f"{name} looks damaged")
         return Explanation(f"{says}, where {percent(-typical)} is usual", [named])
 
     return Number(
@@ -181,7 +181,7 @@ class _Column:
         return replace(number, holds=bool(self._is_new.mean() > 1 - ALL_BUT_A_FEW))
 
     def _as_a_key(self) -> Number:
-        rows = repeats.have_come_before(self.values.hashes) & self.values.filled
+        rows = repeats.is_duplicate(self.values.hashes) & self.values.filled
         if all(own.filled.all() for own in self.each):
             rows |= ~self.values.filled
         says = f"{self.name} was unique, and is blank or repeated in {percent(rows.mean())} of the rows"
@@ -247,7 +247,7 @@ class _Column:
         if self.each and not (np.isnan(times).all() or np.isnan(self.each[0].times).all()):
             days = np.abs(times[~np.isnan(times)] - np.nanmedian(self.each[0].times)) / DAY
             says = "the time since the last batch"
-            gap = self.geometric_mean("", np.log1p(days), _OF_MISSED_BATCHES, says)
+            gap = self.geometric_mean("", np.log1p(days), _MIN_TIME_GAP_ERROR, says)
             yield replace(gap, name="time_gap_factor", level=limits.SIZE)
 
     def _span(self, times: Floats) -> Iterator[Number]:
@@ -311,7 +311,7 @@ class _Column:
         return Number(DAMAGED, float(value), explain, part, self.name, **more)
 
     def _explained(self, says: str, rows: Mask) -> Explanation:
-        named = Named(self.batch, self.rows[rows], f"{self.name} looks damaged")
+        named = OffendingRows(self.batch, self.rows[rows], f"{self.name} looks damaged")
         return Explanation(says, [named], examples(self.name, self.values[rows]))
 
 

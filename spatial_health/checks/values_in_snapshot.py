@@ -9,7 +9,7 @@ import numpy as np
 from spatial_health.checks import limits, signals, values_of_added_rows
 from spatial_health.checks.comparing import rows_of
 from spatial_health.checks.evidence import Evidence
-from spatial_health.checks.naming import Named
+from spatial_health.checks.naming import OffendingRows
 from spatial_health.checks.numbers import Explanation, Number
 from spatial_health.checks.values_shown import DAMAGED, examples
 from spatial_health.common import arrow, sets
@@ -31,7 +31,7 @@ from spatial_health.compare.constants import (
     PURITY,
 )
 from spatial_health.compare.forms import Values, has_padding
-from spatial_health.compare.what import Needs, Sign
+from spatial_health.compare.what import Needs, Pattern
 from spatial_health.editions.values import ColumnPair, identical, is_row_number
 from spatial_health.geo.arrays import Indices, Mask
 from spatial_health.measures import meaning
@@ -86,103 +86,111 @@ class _Column:
         )
         is_constant = earlier.distinct == self.new.distinct == 1 and self.new.filled.all()
         in_all = len(self.all) >= PURITY * self.changes.paired * earlier.filled.mean()
-        signs = self._signs(earlier, in_all) if len(self.all) > min_rows else self._unlike(earlier)
+        patterns = (
+            self._signs(earlier, in_all) if len(self.all) > min_rows else self._unlike(earlier)
+        )
         # A constant column, like an export date, labels the edition. Only going back is damage.
         is_label = is_constant and in_all and not np.any([*self.new.unlike(earlier).values()])
         is_claimed = np.zeros(len(self.pairs), dtype=bool)
         # Scale `min_rows` to the sample, but not below 2: any pattern fits one or two rows.
         in_sample = max(min_rows / self.weight, min(min_rows, limits.Amount.min_rows - 1))
-        for sign in (own for own in signs if not is_label or own.name == "back"):
-            if (sign.rows & ~is_claimed).any() and (found := self._systematic(sign, in_sample)):
+        for pattern in (own for own in patterns if not is_label or own.name == "back"):
+            if (pattern.rows & ~is_claimed).any() and (
+                found := self._systematic(pattern, in_sample)
+            ):
                 rows, which = found
                 weight = self.weight if len(rows) > in_sample else 1
                 is_claimed[rows] |= len(rows) * weight > min_rows
-                yield self._number(sign, rows, which, weight)
+                yield self._number(pattern, rows, which, weight)
         yield from () if is_label else self._scaled()
 
-    def _signs(self, earlier: Values, in_all: bool) -> Iterator[Sign]:
+    def _signs(self, earlier: Values, in_all: bool) -> Iterator[Pattern]:
         yield from self._misplaced() if self.new.filled.any() else ()
-        yield from what.signs(self.old, self.new)
+        yield from what.patterns(self.old, self.new)
         has_fallen = self.new.numbers < self.old.numbers
         if _VERSION.search(self.name) and has_fallen.mean() >= PURITY:
-            yield Sign("back", "has gone back", has_fallen, Needs.NOTHING)
+            yield Pattern("back", "has gone back", has_fallen, Needs.NOTHING)
         yield from self._unlike(earlier)
         if len(earlier) >= FEWEST_VALUES and not (earlier.has_text or 0 in earlier.numbers):
             is_zero = self.old.filled & (self.new.numbers == 0)
-            yield Sign("zero", "never had a 0 before, and is now 0", is_zero, Needs.BULK)
+            yield Pattern("zero", "never had a 0 before, and is now 0", is_zero, Needs.BULK)
         # Later times are normal updates, unless the whole column gets one day, like a load time.
         if in_all and (rows := what.on_one_day(self.old, self.new)).mean() >= PURITY:
-            yield Sign(
+            yield Pattern(
                 "stamped", "spanned many days, and is now within one day", rows, Needs.NOTHING
             )
 
-    def _unlike(self, earlier: Values) -> Iterator[Sign]:
+    def _unlike(self, earlier: Values) -> Iterator[Pattern]:
         # A null that is filled in may get text of a new format, unless that text is a placeholder.
         is_news = ~self.old.filled & (self.new.kinds == meaning.TEXT) & ~self.new.is_placeholder
         for kind, rows in self.new.unlike(earlier).items():
-            yield Sign(
+            yield Pattern(
                 kind, f"has a new {kind}", rows & ~(is_news & earlier.has_text), Needs.NOTHING
             )
         if earlier.is_key:  # a layer can have unique columns besides the one that pairs its rows
             repeats = pl.Series(self.pair.new()).is_duplicated().to_numpy()
             rows = self.new.filled & repeats[self.changes.new[self.pairs]]
-            yield Sign("key", "was unique, and is repeated", rows, Needs.NOTHING)
-            yield Sign("key blank", "was unique, and is blank", ~self.new.filled, Needs.NOTHING)
+            yield Pattern("key", "was unique, and is repeated", rows, Needs.NOTHING)
+            yield Pattern("key blank", "was unique, and is blank", ~self.new.filled, Needs.NOTHING)
 
-    def _misplaced(self) -> Iterator[Sign]:
+    def _misplaced(self) -> Iterator[Pattern]:
         """Find values that come from the row number, a neighbouring row or another column."""
         before = self.changes.before
         some = sample_of(self.pairs, CANDIDATES)
         old, new = self.changes.old[some], self.changes.new[some]
         now = self.pair.new(new)
-        sign = partial(Sign, rows=np.ones(len(self.pairs), dtype=bool))
+        pattern = partial(Pattern, rows=np.ones(len(self.pairs), dtype=bool))
         # Test the next row too, or a counter that was incremented by 1 would look shifted.
         run = self.pair.new(np.append(new, new + 1) % len(self.changes.after))
         for step in (1, -1, 2, -2) if len(some) > FEWEST_VALUES else ():
             then = self.pair.old((np.append(old, old + 1) + step) % len(before))
             if identical(then, run).mean() >= PURITY:
-                yield sign("shifted", "has slipped up or down by a row or two", needs=Needs.NOTHING)
+                yield pattern(
+                    "shifted", "has slipped up or down by a row or two", needs=Needs.NOTHING
+                )
         above = self.pair.new(np.maximum(new - 1, 0))
         fills_blanks = not self.old.filled.any() and self.new.distinct > 1
         if fills_blanks and identical(above, now).mean() >= PURITY:
-            yield sign("filled", "has its nulls filled from the row above", needs=Needs.GROUP)
+            yield pattern("filled", "has its nulls filled from the row above", needs=Needs.GROUP)
         positions = self.changes.new[self.pairs]
-        if not self.old.is_serial and what.counts_rows(self.new.numbers, positions):
-            yield sign("counter", "counts up from row to row", needs=Needs.GROUP)
+        if not self.old.is_serial and what.is_row_sequence(self.new.numbers, positions):
+            yield pattern("counter", "counts up from row to row", needs=Needs.GROUP)
         for other in (name for name in before.attributes if name != self.pair.earlier_name):
             own = before.values(other, old)
             if identical(own, now).mean() >= PURITY and own.null_count < len(own) / 2:
                 says = f"has the values that {other} had"
-                yield sign("copied", says, needs=Needs.BULK, is_also_an_edit=True)
+                yield pattern("copied", says, needs=Needs.BULK, may_be_deliberate=True)
 
-    def _systematic(self, sign: Sign, min_rows: float) -> tuple[Indices, str] | None:
+    def _systematic(self, pattern: Pattern, min_rows: float) -> tuple[Indices, str] | None:
         """The sign's systematic rows (indices into `pairs`) and their description, or None."""
-        rows = np.flatnonzero(sign.rows)
+        rows = np.flatnonzero(pattern.rows)
         changes = self.changes
         weight = self.weight
-        if sign.needs == Needs.NOTHING:
+        if pattern.needs == Needs.NOTHING:
             return rows, ""
         # Over many editions, manual edits also add up to a pattern.
-        if len(rows) <= min_rows or (sign.is_also_an_edit and self.steps > 1):
+        if len(rows) <= min_rows or (pattern.may_be_deliberate and self.steps > 1):
             return None
         old = changes.old[self.pairs[rows]]
         # People may edit a whole district, and in a live snapshot old rows expire together.
-        may_be_an_edit = self.is_live or sign.is_also_an_edit
-        if may_be_an_edit and sign.name != "blank":  # use a sample to rule out a tiny share cheaply
+        may_be_an_edit = self.is_live or pattern.may_be_deliberate
+        if (
+            may_be_an_edit and pattern.name != "blank"
+        ):  # use a sample to rule out a tiny share cheaply
             some = meaning.of(self.pair.old(sample_rows(len(changes.before)))).hashes
             if (
                 len(rows) * weight
-                < NOTICEABLE / 2 * self._could_have(sign, some).mean() * changes.paired
+                < NOTICEABLE / 2 * self._could_have(pattern, some).mean() * changes.paired
             ):
                 return None
-        among = self._could_have(sign, self._earlier_hashes)
+        among = self._could_have(pattern, self._earlier_hashes)
         among[changes.removed] = False
         # Subtract one standard error, so that sampling noise alone cannot reach the share.
         least = (
             len(rows) - np.sqrt(len(rows) * max(0, 1 - len(rows) * weight / among.size))
         ) * weight
-        bulk = NOTICEABLE if least > FEWEST_VALUES and not sign.is_also_an_edit else BULK
-        if sign.needs == Needs.BULK and least >= bulk * np.count_nonzero(among):
+        bulk = NOTICEABLE if least > FEWEST_VALUES and not pattern.may_be_deliberate else BULK
+        if pattern.needs == Needs.BULK and least >= bulk * np.count_nonzero(among):
             return rows, ""
         if weight > 1:  # sample the unchanged rows at the same rate as the changed ones
             among &= np.arange(len(among)) % round(weight) == 0
@@ -193,9 +201,9 @@ class _Column:
             group = group if is_large and not (group.column or self.is_live) else None
         if group and may_be_an_edit and group.says.endswith(where.OF_ONE_VALUE):
             column = self.pair.earlier_name
-            if fates.is_a_stage(changes, column, group.rows, is_rolling=self.is_live):
+            if fates.is_workflow_stage(changes, column, group.rows, is_rolling=self.is_live):
                 return None
-        if not group and sign.name == "blank":
+        if not group and pattern.name == "blank":
             group = where.in_a_block(changes.before, old, min_rows)
         return (rows[np.isin(old, group.rows)], group.says) if group else None
 
@@ -204,16 +212,16 @@ class _Column:
         parts = in_chunks(len(self.changes.before))
         return np.concatenate([meaning.of(self.pair.old(some)).hashes for some in parts])
 
-    def _could_have(self, sign: Sign, hashes: np.ndarray) -> Mask:
+    def _could_have(self, pattern: Pattern, hashes: np.ndarray) -> Mask:
         """Mask the earlier values that could show the sign. A null has the hash 0."""
-        if sign.name == "merged":
-            return np.asarray((hashes > 0) & (hashes != self.new.hashes[sign.rows.argmax()]))
-        return np.asarray(hashes == 0 if sign.name == "filled" else hashes > 0)
+        if pattern.name == "merged":
+            return np.asarray((hashes > 0) & (hashes != self.new.hashes[pattern.rows.argmax()]))
+        return np.asarray(hashes == 0 if pattern.name == "filled" else hashes > 0)
 
-    def _number(self, sign: Sign, rows: Indices, which: str, weight: float) -> Number:
+    def _number(self, pattern: Pattern, rows: Indices, which: str, weight: float) -> Number:
         changes = self.changes
         count = round(len(rows) * weight)
-        reason = f"{self.name} {sign.says}"
+        reason = f"{self.name} {pattern.says}"
         says = f"{reason} in {about(weight > 1)}{rows_of(changes.after, count)}"
         if which not in ("", where.WHOLE):
             says += f": {which}"
@@ -223,12 +231,12 @@ class _Column:
             DAMAGED,
             count / changes.paired,
             self._explanation(says, self.all if is_all else self.pairs[rows], reason),
-            sign.name,
+            pattern.name,
             self.name,
             rows=changes.paired,
-            warns=sign.name in ("format", "magnitude"),
-            default=signals.FOUND_KEY if sign.name.startswith("key") else None,
-            noise=by_chance * (sign.name == "key"),
+            warns=pattern.name in ("format", "magnitude"),
+            default=signals.FOUND_KEY if pattern.name.startswith("key") else None,
+            noise=by_chance * (pattern.name == "key"),
         )
 
     def _scaled(self) -> Iterator[Number]:
@@ -267,7 +275,7 @@ class _Column:
         if len(at := at[counts & ~has_padding(pair.old(changes.old[at]))]):
             reason = f"{self.name} has gained spaces around its value"
             says = f"{reason} in {rows_of(changes.after, len(at))}"
-            explained = Explanation(says, [Named(changes.after, changes.new[at], reason)])
+            explained = Explanation(says, [OffendingRows(changes.after, changes.new[at], reason)])
             share = len(at) / changes.paired
             rows = changes.paired
             yield Number(DAMAGED, share, lambda _: explained, "padded", self.name, rows=rows)
@@ -289,7 +297,7 @@ class _Column:
         self, says: str, pairs: Indices, reason: str
     ) -> Callable[[float], Explanation]:
         def explain(typical: float) -> Explanation:
-            named = Named(self.changes.after, self.changes.new[pairs], reason)
+            named = OffendingRows(self.changes.after, self.changes.new[pairs], reason)
             some = np.isin(self.pairs, pairs)
             return Explanation(says, [named], examples(self.name, self.old[some], self.new[some]))
 

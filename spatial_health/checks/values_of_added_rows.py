@@ -8,7 +8,7 @@ from spatial_health.checks import signals
 from spatial_health.checks.comparing import rows_of
 from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.history import FEWEST_BATCHES, RECENT_BATCHES
-from spatial_health.checks.naming import Named
+from spatial_health.checks.naming import OffendingRows
 from spatial_health.checks.numbers import Explanation, Number, key_of
 from spatial_health.checks.values_shown import DAMAGED, examples, sample
 from spatial_health.common.samples import LARGE_SAMPLE, SMALL_SAMPLE, sample_of
@@ -29,7 +29,7 @@ def numbers(evidence: Evidence, changes: Changes) -> Iterator[Number]:
 
     def number(column: str, part: str, says: str, which: Mask, new: Values) -> Number:
         count = round(which.sum() * weight)
-        named = Named(changes.after, rows[which], says)
+        named = OffendingRows(changes.after, rows[which], says)
         message = f"{says} in {about(weight > 1)}{rows_of(changes.after, count)}, all added"
         explained = Explanation(message, [named], examples(column, new[which]))
         return Number(

@@ -9,7 +9,7 @@ from spatial_health.checks.comparing import NO_EARLIER_ROWS, count_noise, increm
 from spatial_health.checks.defaults import Limits
 from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.findings import finding_of
-from spatial_health.checks.naming import Named
+from spatial_health.checks.naming import OffendingRows
 from spatial_health.checks.numbers import Explanation, Number, judge
 from spatial_health.common.wording import percent, plural, without_noise
 from spatial_health.geo import geodesy
@@ -41,7 +41,7 @@ def evaluate(evidence: Evidence, limits: Limits) -> Finding:
     if lost.breached:
         return replace(found, message=found.message + incremental_hint(evidence))
     boxes = geodesy.compare(evidence.batch, reference) if gained.breached else None
-    return replace(found, about_place=bool(boxes and boxes.reach(margin=0) > 0))
+    return replace(found, needs_diagnosis=bool(boxes and boxes.reach(margin=0) > 0))
 
 
 def _split(evidence: Evidence) -> int:
@@ -68,10 +68,10 @@ def _numbers(evidence: Evidence) -> Iterator[Number]:
     gone, new = [], []
     if own := evidence.changes:
         is_set = "count_tolerance" in evidence.thresholds
-        gone = [Named(own.before, own.removed if is_set else own.lost, "gone", absent=True)]
-        new = [Named(own.after, own.added if is_set else own.gained, "new")]
+        gone = [OffendingRows(own.before, own.removed if is_set else own.lost, "gone", absent=True)]
+        new = [OffendingRows(own.after, own.added if is_set else own.gained, "new")]
     growth = (count - split) / before - 1
-    number = partial(Number, always_adds_up=True)
+    number = partial(Number, threshold_is_cumulative=True)
     fewer, more = count_noise(evidence, lower=True), count_noise(evidence, lower=False)
     yield number("count_lost", max(0, -growth), lambda _: Explanation(said, gone), **fewer)
     yield number(

@@ -137,7 +137,7 @@ def _regions(edition: "Edition", whole: Region) -> list[Region]:
         cells = cells.group_by((xy / 2).floor()).agg(pl.sum("len"))
         size = 2 * size
     boxes = [
-        Region(x * size, y * size, (x + 1) * size, (y + 1) * size, edition.in_all(count))
+        Region(x * size, y * size, (x + 1) * size, (y + 1) * size, edition.scaled_up(count))
         for x, y, count in cells.sort(xy).iter_rows()
     ]
     return [part.clipped_to(whole) for part in joined([], boxes, edition.frame)]
@@ -225,7 +225,7 @@ class Area:
                 points[:, 0] -= period * np.round((points[:, 0] - (low[0] + high[0]) / 2) / period)
             edge = np.clip(points, low - margin * (high - low), high + margin * (high - low))
             found[open_[inside := (edge == points).all(axis=1)]] = 0
-            ends = (nearby.in_space(self.crs, some[~inside]) for some in (edge, points))
+            ends = (nearby.geocentric(self.crs, some[~inside]) for some in (edge, points))
             apart = np.linalg.norm(np.subtract(*ends), axis=1)
             found[open_[~inside]] = np.fmin(found[open_[~inside]], apart)
         return found

@@ -17,9 +17,9 @@ from spatial_health.common import lazy_polars as pl
 from spatial_health.common.samples import sample_rows
 from spatial_health.compare.constants import (
     ALL_BUT_A_FEW,
-    DEVIATIONS,
     FEWEST_VALUES,
     LARGE,
+    MAX_Z_SCORE,
     NEARLY_ALL,
 )
 from spatial_health.compare.forms import Values
@@ -71,7 +71,7 @@ class _Column:
             return None
         error = by_chance.std() * np.sqrt(1 / len(near) + 1 / len(by_chance))
         gain = float(by_chance.mean() - near.mean())
-        return Association(max(0, gain / by_chance.mean()), gain > DEVIATIONS * error, len(near))
+        return Association(max(0, gain / by_chance.mean()), gain > MAX_Z_SCORE * error, len(near))
 
 
 class Columns:

@@ -264,7 +264,7 @@ class Changes:
 
     @cached
     def counts(self) -> RowChanges:
-        count = self.after.in_all
+        count = self.after.scaled_up
         listed = self.table.select(pl.col("kind").value_counts()).collect().unnest("kind")
         kinds = dict.fromkeys(KINDS, 0) | dict(listed.iter_rows())
         kinds = {kind: count(rows) for kind, rows in kinds.items()}

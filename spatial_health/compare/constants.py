@@ -28,11 +28,11 @@ FEWEST_VALUES = 20
 # Cut-offs for the difference between two numbers.
 TOLERANCE = 0.01
 """Two sizes or factors within this share of each other count as equal."""
-UNLIKE = 3
+DISTINCT_FACTOR = 3
 """Two counts or distances that differ by this factor are clearly different."""
 MAGNITUDE = 10
 """An order of magnitude: a factor too large for a genuine change."""
-DEVIATIONS = 4
+MAX_Z_SCORE = 4
 """The z-score up to which a deviation counts as sampling noise."""
 DRIFT_METERS = 5
 """Reprojecting the same features moves them by less than this."""

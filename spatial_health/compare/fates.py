@@ -6,7 +6,7 @@ from spatial_health.common import sets
 from spatial_health.common.samples import sample_of
 from spatial_health.compare import strays
 from spatial_health.compare.changes import Changes
-from spatial_health.compare.constants import FEW, LARGE, MAGNITUDE, MINOR, MOST, UNLIKE
+from spatial_health.compare.constants import DISTINCT_FACTOR, FEW, LARGE, MAGNITUDE, MINOR, MOST
 from spatial_health.compare.forms import Values
 from spatial_health.editions.tolerances import METRES, RELATIVE
 from spatial_health.geo import nearby
@@ -15,7 +15,7 @@ from spatial_health.geo.ground import scale_at
 from spatial_health.measures import meaning
 
 
-def left_their_place(changes: Changes, pairs: Mask) -> Mask:
+def moved_beyond_radius(changes: Changes, pairs: Mask) -> Mask:
     """Mask of the `pairs` that moved beyond their own radius and were not split or merged."""
     away = pairs.copy()
     if away.any():
@@ -64,18 +64,20 @@ def emptied_places(changes: Changes, away: Mask) -> Mask:
     return emptied
 
 
-def came_among_the_others(changes: Changes) -> int:
+def count_replacements(changes: Changes) -> int:
     """Count the gained rows that lie among the earlier rows, and so may replace lost ones."""
     came = changes.gained
-    if not (len(came) and len(changes.lost)) or len(places := changes.before.some_places) < 2:
+    if not (len(came) and len(changes.lost)) or len(places := changes.before.sampled_places) < 2:
         return len(came)
     placed = came[changes.after.placed[came]]
     metres, nearest = places.nearest(changes.after.points(placed))
     spacing = places.around(nearest, FEW)[0][:, -1]
-    return len(came) - int((metres > UNLIKE * spacing).sum())
+    return len(came) - int((metres > DISTINCT_FACTOR * spacing).sum())
 
 
-def is_a_stage(changes: Changes, column: str | None, rows: Indices, *, is_rolling: bool) -> bool:
+def is_workflow_stage(
+    changes: Changes, column: str | None, rows: Indices, *, is_rolling: bool
+) -> bool:
     """Whether the value that these earlier rows share is a workflow stage, like "completed".
 
     If so, other rows have since taken that value. A filter or a recoding would leave no row with
@@ -95,7 +97,7 @@ def is_a_stage(changes: Changes, column: str | None, rows: Indices, *, is_rollin
     return bool(len(came) <= MOST * sets.among(earlier, earlier[came]).sum())
 
 
-def slides(changes: Changes) -> bool:
+def is_rolling_window(changes: Changes) -> bool:
     """Whether rows leave at one end of the file and arrive at the other, as in a rolling window."""
     lost, gained = changes.lost, changes.gained
     if not (len(lost) and len(gained)):
@@ -136,11 +138,11 @@ def jumps(changes: Changes, away: Mask) -> tuple[Mask, Mask, Mask]:
     row whose text, such as its address, also changed).
     """
     to_zero, swapped, far = np.zeros_like(away), np.zeros_like(away), np.zeros_like(away)
-    if not len(at := np.flatnonzero(away & (changes.metres > strays.far_for(0)))):
+    if not len(at := np.flatnonzero(away & (changes.metres > strays.outlier_distance(0)))):
         return to_zero, swapped, far
     then = changes.before.as_read.points(changes.old[at])
     now = changes.after.as_read.points(changes.new[at])
-    radius = strays.far_for(strays.radius_of(changes.before))
+    radius = strays.outlier_distance(strays.radius_of(changes.before))
     to_zero[at] = ~now.any(axis=1)
     swapped[at] = np.isclose(then, now[:, ::-1], rtol=RELATIVE).all(axis=1)
     far[at] = (changes.metres[at] > radius) & then.any(axis=1) & ~(to_zero | swapped)[at]
@@ -148,7 +150,7 @@ def jumps(changes: Changes, away: Mask) -> tuple[Mask, Mask, Mask]:
     if len(at := np.flatnonzero(far | swapped)) and len(places := changes.before.places) > 1:
         isolation_then = places.around(places.of_row[changes.old[at]], 1)[0][:, 0]
         isolation_now = places.nearest(changes.after.points(changes.new[at]))[0]
-        far[at] &= isolation_now > np.maximum(isolation_then / UNLIKE, METRES)
+        far[at] &= isolation_now > np.maximum(isolation_then / DISTINCT_FACTOR, METRES)
         swapped[at] &= isolation_now > isolation_then / MAGNITUDE
     return to_zero, swapped, far
 

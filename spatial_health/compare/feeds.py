@@ -18,7 +18,7 @@ from spatial_health.measures import meaning
 _PROBES = 300
 _MEDIAN = 0.5
 _ACROSS = np.linspace(MINOR, NEARLY_ALL, FEW)
-_NEARLY_EVERY = LARGE
+_EXPECTED_QUANTILE = LARGE
 """The quantile of the earlier batches' shares to expect: nearly every batch had at least that."""
 
 
@@ -54,7 +54,7 @@ class Feed:
     ) -> None:
         def places(edition: Edition) -> Floats:
             distinct = np.unique(edition.place_keys, return_index=True)[1]
-            return edition.in_space(distinct[:LARGE_SAMPLE])
+            return edition.geocentric(distinct[:LARGE_SAMPLE])
 
         self.batch = places(batch)
         self.latest = oldest or earlier[0]
@@ -70,7 +70,7 @@ class Feed:
         return float(np.median([*map(nearby.radius, self.earlier)]))
 
     @cached_property
-    def moves_on(self) -> bool:
+    def covers_new_ground(self) -> bool:
         """Whether each batch covers new ground, as in a survey that travels."""
         others = np.concatenate(self.earlier[1:])
         return _median_distance(self.earlier[0], others) > max(self.radius / 2, 1)
@@ -79,7 +79,7 @@ class Feed:
         """Describe the silent area, where earlier batches had rows and this batch has none. Return
         (its usual share of the locations, its busiest part in words, `latest`'s rows in it)."""
         share, centres, radii = _silent_circles(self.batch, self.known)
-        latest = nearby.in_space(self.latest.frame, self.latest.points())
+        latest = nearby.geocentric(self.latest.frame, self.latest.points())
         # Shrink the radius, so that the circle is still empty after the message rounds it.
         where = nearby.describe_circle(centres[0], NEARLY_ALL * radii[0])
         return share, where, np.flatnonzero(_inside(latest, centres, radii).any(axis=0))
@@ -131,13 +131,13 @@ def _silent_circles(batch: Floats, known: Sequence[Floats]) -> tuple[float, Floa
     centres = sample_of(np.concatenate(known), _PROBES)
     radii = 0.999 * nearby.nearest(centres, batch)[0]
     shares = [_inside(places, centres, radii).mean(axis=1) for places in known]
-    due = np.quantile(shares, _NEARLY_EVERY, axis=0, method="lower") * (radii > 0)
+    due = np.quantile(shares, _EXPECTED_QUANTILE, axis=0, method="lower") * (radii > 0)
     # A silent area need not be round, so combine all circles in which several rows were expected.
     count = np.count_nonzero(due * len(batch) >= SEVERAL) if len(known) > 1 else 1
     silent = np.argsort(-due, kind="stable")[: max(count, 1)]
     centres, radii = centres[silent], radii[silent]
     together = [_inside(own, centres, radii).any(axis=0).mean() for own in known]
-    share = np.quantile(together, _NEARLY_EVERY, method="lower")
+    share = np.quantile(together, _EXPECTED_QUANTILE, method="lower")
     return float(share * (due.max() > 0)), centres, radii
 
 

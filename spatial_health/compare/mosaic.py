@@ -83,7 +83,7 @@ class Mosaic:
         if not (reach := (max_gap + 1) * size * nominal_metres(self.crs)):
             return [], 0
         centres = np.array([*map(centre, self.boxes)])
-        space = np.nan_to_num(nearby.in_space(self.crs, centres))
+        space = np.nan_to_num(nearby.geocentric(self.crs, centres))
         middle = np.linalg.norm(space - np.median(space, axis=0), axis=1).argmin()
         is_main = reached(space, np.arange(len(space)) == middle, reach)
         if is_main.all():

@@ -8,7 +8,7 @@ import numpy as np
 from spatial_health.common import lazy_polars as pl
 from spatial_health.common.samples import LARGE_SAMPLE, sample_rows
 from spatial_health.compare.changes import Changes
-from spatial_health.compare.constants import NEARLY_ALL, UNLIKE
+from spatial_health.compare.constants import DISTINCT_FACTOR, NEARLY_ALL
 from spatial_health.editions.values import is_row_number
 from spatial_health.geo.arrays import Floats, Indices, Mask
 from spatial_health.measures import meaning
@@ -82,7 +82,7 @@ def _agreement(changes: Changes, pairs: Indices) -> tuple[Mask, Floats, Floats]:
         hashes = meaning.of(column.new(sample_rows(len(after), LARGE_SAMPLE))).hashes
         distinct = len(counts := np.unique(hashes[hashes > 0], return_counts=True)[1])
         # Small integers such as row numbers recur by chance, so their agreement is no evidence.
-        if distinct < 2 or is_row_number(after, name, spacing=UNLIKE):
+        if distinct < 2 or is_row_number(after, name, spacing=DISTINCT_FACTOR):
             continue
         weight = -np.log(((counts / counts.sum()) ** 2).sum())
         has_value = filled(column.new(changes.new[pairs]))

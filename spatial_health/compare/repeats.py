@@ -14,7 +14,7 @@ from spatial_health.editions.edition import Edition
 from spatial_health.geo.arrays import Indices, Mask
 
 
-def have_come_before(keys: Any) -> Mask:
+def is_duplicate(keys: Any) -> Mask:
     """Mask of the non-null keys that already occurred earlier in this numpy or Arrow array."""
     keys = pa.array(keys) if isinstance(keys, np.ndarray) else keys
     codes = keys.dictionary_encode().indices.fill_null(-1).to_numpy()  # in order of appearance
@@ -24,12 +24,12 @@ def have_come_before(keys: Any) -> Mask:
 def copies(edition: Edition) -> Indices:
     rows = edition.stacked_rows if edition.has_geometry else np.arange(len(edition))
     keys = fingerprint.of_rows(edition, rows, edition.attributes) + edition.geometry_keys(rows)
-    return np.asarray(rows[have_come_before(keys)])
+    return np.asarray(rows[is_duplicate(keys)])
 
 
 def of_geometries(edition: Edition) -> Indices:
     rows = edition.stacked_rows
-    return np.asarray(rows[have_come_before(edition.geometry_keys(rows))])
+    return np.asarray(rows[is_duplicate(edition.geometry_keys(rows))])
 
 
 def cluster_size(edition: Edition, rows: Indices) -> float:
@@ -46,7 +46,7 @@ def _ids(edition: Edition) -> Any:
 
 def of_ids(edition: Edition) -> Indices:
     ids = _ids(edition)
-    return np.flatnonzero(have_come_before(ids) if pl.Series(ids).n_unique() < len(ids) else [])
+    return np.flatnonzero(is_duplicate(ids) if pl.Series(ids).n_unique() < len(ids) else [])
 
 
 def without_id(edition: Edition) -> Indices:
@@ -77,6 +77,6 @@ def at_place(key: np.uint64 | None, edition: Edition) -> Indices:
     return np.zeros(0, dtype=np.intp) if key is None else np.flatnonzero(edition.place_keys == key)
 
 
-def but_one_copy(edition: Edition, stack: Indices) -> Indices:
+def without_original(edition: Edition, stack: Indices) -> Indices:
     """The rows of a stack, without the first if all the others are exact copies."""
     return stack[1:] if np.isin(stack[1:], copies(edition)).all() else stack

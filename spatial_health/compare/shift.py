@@ -8,9 +8,9 @@ from spatial_health.common import sets
 from spatial_health.common.samples import LARGE_SAMPLE, sample_of
 from spatial_health.compare.constants import (
     CANDIDATES,
-    DEVIATIONS,
     FEWEST_VALUES,
     LARGE,
+    MAX_Z_SCORE,
     NOTICEABLE,
 )
 from spatial_health.editions.tolerances import METRES
@@ -82,7 +82,7 @@ def common_shift(changes: "Changes") -> Shift | None:
     vectors = np.pad(vectors, ((0, changes.paired - len(changes.old)), (0, 0)))
     middle = np.median(vectors, axis=0)
     error = np.median(np.hypot(*(vectors - middle).T)) / np.sqrt(len(vectors))
-    clear = len(vectors) >= FEWEST_VALUES and np.hypot(*middle) > DEVIATIONS * error + METRES
+    clear = len(vectors) >= FEWEST_VALUES and np.hypot(*middle) > MAX_Z_SCORE * error + METRES
     return _of(changes, pairs[moving], middle) if clear else None
 
 

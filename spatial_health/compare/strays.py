@@ -16,9 +16,9 @@ from spatial_health.geo.arrays import Floats, Indices, Mask
 
 _LEAST_METERS, _MOST_METERS = 500, 1_000_000
 _OFF_EARTH = 1e8
-_WEAK = 2
+_NEW_ROW_FACTOR = 2
 """The outlier distance of a new row, as a multiple of that of a moved row."""
-_UNSEEN = 4
+_SHORT_HISTORY_FACTOR = 4
 """A new feed's limit is this many times wider, since a few batches show little of its outskirts."""
 
 
@@ -41,13 +41,13 @@ class Strays(NamedTuple):
         return np.asarray(self.rows[apart <= self.far])
 
 
-def far_for(radius: float) -> float:
+def outlier_distance(radius: float) -> float:
     """The outlier distance for a layer of this radius."""
     return min(max(radius, _LEAST_METERS), _MOST_METERS)
 
 
 def radius_of(edition: Edition) -> float:
-    space = edition.in_space(sample_of(np.flatnonzero(edition.placed), LARGE_SAMPLE))
+    space = edition.geocentric(sample_of(np.flatnonzero(edition.placed), LARGE_SAMPLE))
     return nearby.radius(space) if len(space) else 0
 
 
@@ -57,14 +57,16 @@ def in_snapshot(changes: Changes, others: Iterable[Edition], limit: float | None
     rows = np.concatenate([changes.added, changes.new[changes.metres != 0]])
     if not (len(rows := rows[after.placed[rows]]) and changes.before.placed.any()):
         return Strays(limit or 0)
-    far = _WEAK * max(radius_of(changes.before), _LEAST_METERS) if limit is None else limit
+    far = (
+        _NEW_ROW_FACTOR * max(radius_of(changes.before), _LEAST_METERS) if limit is None else limit
+    )
     # Two cheap prefilters, which nearly always leave no row.
     has_stayed_near = np.zeros(len(after), dtype=bool)
     has_stayed_near[changes.new] = changes.metres <= (near := LARGE * far)
     rows = np.sort(rows[~has_stayed_near[rows]])
-    rows = rows[changes.before.some_places.nearest(after.points(rows))[0] > near]
+    rows = rows[changes.before.sampled_places.nearest(after.points(rows))[0] > near]
     editions = [changes.before, *others] if len(rows) else []
-    known = [own.in_space(np.unique(own.place_keys, return_index=True)[1]) for own in editions]
+    known = [own.geocentric(np.unique(own.place_keys, return_index=True)[1]) for own in editions]
     if not (known and len(known[0])):
         return Strays(far)
     space = _in_space(after, rows)
@@ -77,7 +79,7 @@ def in_snapshot(changes: Changes, others: Iterable[Edition], limit: float | None
 
 def _in_space(edition: Edition, rows: Indices) -> Floats:
     """The rows' x, y, z in metres. Coordinates that are not on Earth become a distant point."""
-    space = nearby.in_space(edition.frame, edition.points(rows))
+    space = nearby.geocentric(edition.frame, edition.points(rows))
     return np.where(np.isfinite(space).all(axis=1, keepdims=True), space, _OFF_EARTH)
 
 
@@ -87,11 +89,11 @@ def _remote(known: Floats, far: float) -> float:
     It uses the second most isolated location, since the most isolated may be a stray itself.
     """
     # Two places in one cell of this grid are too close to widen `far`.
-    cells = np.floor(known / (far / _WEAK / 2)) @ [2.0**34, 2.0**17, 1]
+    cells = np.floor(known / (far / _NEW_ROW_FACTOR / 2)) @ [2.0**34, 2.0**17, 1]
     if len(known) <= 2 or len(lonely := known[~sets.repeated(cells)]) < 2:
         return 0
     isolation = nearby.Tree(known).nearest(lonely, 2)[0][:, 1]
-    return _WEAK * float(np.partition(isolation, -2)[-2])
+    return _NEW_ROW_FACTOR * float(np.partition(isolation, -2)[-2])
 
 
 def in_feed(
@@ -110,8 +112,10 @@ def in_feed(
     whole of a batch that is judged `alone`.
     """
     radius = max(area.radius, _LEAST_METERS)
-    wider = _UNSEEN if young else 1
-    growth = _UNSEEN * wider * max(radius, radius_of(latest)) if latest else _OFF_EARTH
+    wider = _SHORT_HISTORY_FACTOR if young else 1
+    growth = (
+        _SHORT_HISTORY_FACTOR * wider * max(radius, radius_of(latest)) if latest else _OFF_EARTH
+    )
     # Cap the distance at `growth`, since outliers inflate the batch's radius and could hide in it.
     far = min(max(radius_of(batch), radius) * wider, growth)
     far = far if limit is None else limit

@@ -42,7 +42,7 @@ _LEAST_MISFIT, _GOOD_MISFIT = NOTICEABLE, 0.5
 """The noise floor of a misfit, and the upper limit of a good fit, in standard deviations."""
 _FLAT = MINOR
 """A tile is flat if its spread is under this share of the typical range."""
-_PASSING_CLASSES = (0, 1, 8, 12, *NOISE_CLASSES)
+_TRANSIENT_CLASSES = (0, 1, 8, 12, *NOISE_CLASSES)
 """Never classified, unclassified, key points, overlap and noise. Reprocessing may remove these."""
 _SMALLEST_CLASS, _SMALLEST_CLASS_OF_CLOUD, _FEWEST_POINTS = 0.005, 0.0005, 50
 _COMMON, _SPREADS_TO = NOTICEABLE, MOST
@@ -172,7 +172,7 @@ def _one_value(change: BandChange) -> Iterator[Damage]:
     if change.is_cloud:
         says = f"the height 0 in {_share(share)} of its points, against {_share(before)} before"
     # A value that was common may spread, as dry ground does after rain, or one class of a map.
-    spreads = value == earlier and before >= _COMMON and change.is_new_picture
+    spreads = value == earlier and before >= _COMMON and change.most_cells_changed
     spreads |= bool(value) and change.then.classes.get(int(value), 0) >= _COMMON
     size = max(share - before, 0) / max(1 - before, _SLIVER)
     yield Damage("tile_one_value_ratio", size, says, _SPREADS_TO * spreads)
@@ -195,7 +195,7 @@ def _classes(change: BandChange) -> Iterator[Damage]:
     passing = tuple[int, ...]()
     if is_cloud:
         smallest = max(_SMALLEST_CLASS_OF_CLOUD, _FEWEST_POINTS / (change.pair.now.features or 1))
-        passing = (0,) if now.keys() == {0} else _PASSING_CLASSES
+        passing = (0,) if now.keys() == {0} else _TRANSIENT_CLASSES
     left = {
         c: now.get(c, 0) / own for c, own in then.items() if own >= smallest and c not in passing
     }
@@ -229,7 +229,7 @@ def _range(change: BandChange) -> Iterator[Damage]:
         low = min(full, default=least)
         high = max(full, default=most)
     beyond = max(high - most, least - low, 0) / max(layer.span, span)
-    swing = _PEAKS * (not change.is_cloud and change.is_new_picture)
+    swing = _PEAKS * (not change.is_cloud and change.most_cells_changed)
     yield Damage("tile_spike_factor", math.asinh(beyond / 2), says, swing)
     if now.spread and then.spread:
         floor = _FLAT * layer.typical_span * (len(layer.changes) > 1)  # ignore flat tiles' noise

@@ -109,7 +109,7 @@ class BandChange:
         return "heights" if self.is_cloud else "values"
 
     @cached_property
-    def is_new_picture(self) -> bool:
+    def most_cells_changed(self) -> bool:
         """Whether few cells kept their values, as in weather data but not in a repeated survey."""
         if not (self.grids and self.grids[1].filled.any()):
             return False

@@ -41,17 +41,17 @@ class Needs(Enum):
     """The rows must form a group (see `where.find`). Scattered rows may be manual edits."""
 
 
-class Sign(NamedTuple):
+class Pattern(NamedTuple):
     name: str
     says: str
     """The message, after the column's name."""
     rows: Mask
     needs: Needs
-    is_also_an_edit: bool = False
+    may_be_deliberate: bool = False
     """Whether people do the same on purpose, to all rows of one district or category."""
 
 
-def signs(old: Values, new: Values) -> Iterator[Sign]:
+def patterns(old: Values, new: Values) -> Iterator[Pattern]:
     """Yield the patterns in pairs of differing values, the strongest evidence first."""
     both = old.filled & new.filled
     yield from _of_numbers(old.numbers, new.numbers, old.is_serial)
@@ -59,16 +59,16 @@ def signs(old: Values, new: Values) -> Iterator[Sign]:
     yield from _gone_back(old, new)
     is_text = both & ((old.kinds == meaning.TEXT) | (new.kinds == meaning.TEXT))
     yield from _of_texts(old, new, is_text & ~(old.is_date & new.is_date), both & old.is_date)
-    yield Sign("blank", "has turned blank", old.filled & ~new.filled, Needs.GROUP)
+    yield Pattern("blank", "has turned blank", old.filled & ~new.filled, Needs.GROUP)
     if _is_permuted(old.hashes, new.hashes) and not old.is_serial:
-        yield Sign("permuted", "has been shuffled between rows", both, Needs.NOTHING)
+        yield Pattern("permuted", "has been shuffled between rows", both, Needs.NOTHING)
     # A later timestamp is new information, even if many rows get the same one.
     is_news = (new.times > old.times) | (old.is_date & new.is_date & np.isnan(old.times))
     yield from _merged(old, new, both & ~is_news)
     if (~old.filled).any():
         number = np.median(new.numbers[~old.filled])
         is_filled = ~old.filled & (new.is_placeholder | ((new.numbers == number) & (number <= 0)))
-        yield Sign("filled", "has its nulls replaced by a placeholder", is_filled, Needs.GROUP)
+        yield Pattern("filled", "has its nulls replaced by a placeholder", is_filled, Needs.GROUP)
 
 
 def _commonest(candidates: Floats, fits: Callable[[float], Mask]) -> tuple[float, Mask]:
@@ -111,7 +111,7 @@ def _is_varied(values: Floats) -> bool:
     return len(np.unique(values)) >= FEW
 
 
-def _of_numbers(old: Floats, new: Floats, are_ids: bool) -> Iterator[Sign]:
+def _of_numbers(old: Floats, new: Floats, are_ids: bool) -> Iterator[Pattern]:
     if not (pairs := (both := ~np.isnan(old + new)).sum()):
         return
     digit = _last_digit(np.nan_to_num(new))
@@ -126,11 +126,11 @@ def _of_numbers(old: Floats, new: Floats, are_ids: bool) -> Iterator[Sign]:
         if is_exact or (fits.sum() >= PURITY * pairs and np.ptp(old[fits])):
             # When many values are remeasured, some share a factor by chance.
             needs = Needs.NOTHING if is_exact and fits.sum() >= LARGE * pairs else Needs.GROUP
-            yield Sign("factor", f"is {figure(factor)} times what it was", fits, needs)
+            yield Pattern("factor", f"is {figure(factor)} times what it was", fits, needs)
     is_rounded = (loss < np.where(new == 0, 1, digit)) & (_last_digit(np.nan_to_num(old)) < digit)
     is_rounded &= loss > np.where(old % 1 == 0, 1e-8, _SLIGHT_ROUNDING) * np.abs(old)
     if is_rounded.sum() >= PURITY * pairs / 2 and _is_varied(old[is_rounded]):
-        yield Sign("rounded", "has lost its last digits", is_rounded, Needs.BULK)
+        yield Pattern("rounded", "has lost its last digits", is_rounded, Needs.BULK)
     if _is_varied(old[both]) and np.ptp(new[both]) and not are_ids:
         slope, offset, fits = linear_fit(old, new, 2 * slack)
         is_counting = np.isclose(slope, 1) and np.isclose(offset, 1)  # such as an age or a version
@@ -138,15 +138,15 @@ def _of_numbers(old: Floats, new: Floats, are_ids: bool) -> Iterator[Sign]:
         is_slight |= 0 < np.median((new - old)[both]) < TOLERANCE * old[both].min()  # a Unix time
         if fits.sum() >= PURITY * pairs and not (is_counting or is_slight):
             says = "is a linear function of its earlier values"
-            yield Sign("formula", says, fits, Needs.GROUP, is_also_an_edit=True)
+            yield Pattern("formula", says, fits, Needs.GROUP, may_be_deliberate=True)
 
 
-def _of_times(old: Floats, new: Floats) -> Iterator[Sign]:
+def _of_times(old: Floats, new: Floats) -> Iterator[Pattern]:
     if np.isnan(old + new).all():
         return
     steps = new - old
     is_cut = (new % DAY == 0) & (steps < 0) & (steps > -DAY)
-    yield Sign("time of day", "has lost its time of day", is_cut, Needs.BULK)
+    yield Pattern("time of day", "has lost its time of day", is_cut, Needs.BULK)
     step, fits = _commonest(steps, lambda step: steps == step)
     days = step / DAY
     # Exempt a rolling forecast or timetable: it advances by whole days, and spans under 100 steps.
@@ -154,16 +154,16 @@ def _of_times(old: Floats, new: Floats) -> Iterator[Sign]:
         days % 1 or not np.ptp(old[fits]) / DAY / _ROLLING_STEPS < days < YEAR_DAYS + 1
     ):
         by = f"{figure(step / HOUR)} hours" if days % 1 else plural(round(days), "day")
-        yield Sign("time shift", f"has moved by {by}", fits, Needs.BULK)
+        yield Pattern("time shift", f"has moved by {by}", fits, Needs.BULK)
 
 
-def _gone_back(old: Values, new: Values) -> Iterator[Sign]:
+def _gone_back(old: Values, new: Values) -> Iterator[Pattern]:
     if not (dates := np.count_nonzero(old.is_date & new.is_date)):
         return
     back = new.times - old.times <= -SECOND  # formats differ in sub-second precision
     back |= np.floor(new.years) < old.years - 1  # in 03/04/2026, only the year is certain
     if back.sum() >= PURITY * dates:
-        yield Sign("back", "has gone back in time", back, Needs.NOTHING)
+        yield Pattern("back", "has gone back in time", back, Needs.NOTHING)
 
 
 def on_one_day(old: Values, new: Values) -> Mask:
@@ -174,7 +174,7 @@ def on_one_day(old: Values, new: Values) -> Mask:
     return np.asarray(both & (np.abs(new.times - np.median(new.times[both])) <= DAY / 2))
 
 
-def _of_texts(old: Values, new: Values, are_texts: Mask, were_dates: Mask) -> Iterator[Sign]:
+def _of_texts(old: Values, new: Values, are_texts: Mask, were_dates: Mask) -> Iterator[Pattern]:
     if not (are_texts | were_dates).any():
         return
     then, now = pl.col("then"), pl.col("now")
@@ -206,10 +206,10 @@ def _of_texts(old: Values, new: Values, are_texts: Mask, were_dates: Mask) -> It
         # truncates or pads to a fixed length.
         is_an_edit = len(np.unique(old.hashes[rows])) == 1
         is_an_edit |= says in (_CUT, _EXTENDED) and len(np.unique(new.lengths[rows])) > 2
-        yield Sign(says, says, rows, Needs.BULK, is_also_an_edit=is_an_edit)
+        yield Pattern(says, says, rows, Needs.BULK, may_be_deliberate=is_an_edit)
 
 
-def counts_rows(numbers: Floats, rows: Indices) -> bool:
+def is_row_sequence(numbers: Floats, rows: Indices) -> bool:
     """Whether the numbers rise by one from row to row, as a spreadsheet's fill handle makes them."""
     is_counted = np.diff(numbers[order := np.argsort(rows)]) == np.diff(rows[order])
     return len(rows) > FEWEST_VALUES and bool(is_counted.mean() >= PURITY)
@@ -223,11 +223,11 @@ def _is_permuted(old: np.ndarray, new: np.ndarray) -> bool:
     return bool(len(then) > 2 * FEW and np.abs(then - now).sum() < LARGE * by_chance)
 
 
-def _merged(old: Values, new: Values, both: Mask) -> Iterator[Sign]:
+def _merged(old: Values, new: Values, both: Mask) -> Iterator[Pattern]:
     """Detect values that were recoded, or collapsed into one value or into far fewer."""
     if not both.any():
         return
-    sign = partial(Sign, needs=Needs.GROUP, is_also_an_edit=True)
+    pattern = partial(Pattern, needs=Needs.GROUP, may_be_deliberate=True)
     values, counts = np.unique(new.hashes[both], return_counts=True)
     commonest = both & (new.hashes == values[counts.argmax()])
     # A small price adjustment is not a recoding, and nor is an age that goes up by 1.
@@ -237,7 +237,7 @@ def _merged(old: Values, new: Values, both: Mask) -> Iterator[Sign]:
     )
     is_adjusted |= (step == 1) & (old.distinct > FEWEST_VALUES)
     if (merged := len(np.unique(old.hashes[commonest]))) == 1:
-        yield sign("recoded", "has one value replaced by another", commonest & ~is_adjusted)
+        yield pattern("recoded", "has one value replaced by another", commonest & ~is_adjusted)
     else:
         # Overwriting many measurements with one number is damage, unless it is a later timestamp. A
         # naturally common value, such as 0 for rainfall, would occur among the old values too.
@@ -246,10 +246,10 @@ def _merged(old: Values, new: Values, both: Mask) -> Iterator[Sign]:
         is_constant = is_constant and bool((new.numbers < old.numbers)[commonest].any())
         needs = Needs.BULK if is_constant else Needs.GROUP
         says = "has different values merged into one"
-        yield Sign("merged", says, commonest, needs, is_also_an_edit=not is_constant)
+        yield Pattern("merged", says, commonest, needs, may_be_deliberate=not is_constant)
     pairs = sets.distinct(hashing.shifted_up(old.hashes[both]) | new.hashes[both])
     distinct = len(sets.distinct(old.hashes[both]))
     if len(values) * FEW <= distinct:
-        yield sign("fewer", "has far fewer distinct values", both)
+        yield pattern("fewer", "has far fewer distinct values", both)
     elif len(pairs) == distinct and 1 < distinct <= both.sum() / FEW:
-        yield sign("recoded", "has been recoded", both & ~is_adjusted)
+        yield pattern("recoded", "has been recoded", both & ~is_adjusted)

@@ -29,7 +29,7 @@ WHOLE = "nearly all"
 OF_ONE_VALUE = "that had the same value"
 _TIMES_CHANCE = 2
 _SAMPLES = SMALL_SAMPLE, LARGE_SAMPLE, MANY_VALUES
-_SURPRISE = 12
+_MIN_NEG_LOG_P = 12
 """The significance that a group needs, as -log(p). High, since thousands of groups are tried."""
 Feature = Callable[[Indices], Any]
 """Maps row indices to values. Floats are split by a threshold, and other types by equality."""
@@ -76,7 +76,7 @@ def find(
     rest = np.count_nonzero(others)
     if len(event) >= PURITY * (len(event) + rest):
         return Group(event, WHOLE, len(event))
-    min_rows = max(min_rows, _SURPRISE / math.log1p(rest / len(event)))
+    min_rows = max(min_rows, _MIN_NEG_LOG_P / math.log1p(rest / len(event)))
     # Try samples of the other rows first: they cheaply rule out nearly every feature.
     every_nth = cache(lambda step: np.flatnonzero(others[::step]) * step)
     found = []

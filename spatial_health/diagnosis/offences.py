@@ -10,7 +10,7 @@ import shapely
 
 from spatial_health.checks.base import Finding
 from spatial_health.checks.marking import MarkedRows
-from spatial_health.checks.naming import Named
+from spatial_health.checks.naming import OffendingRows
 from spatial_health.common.samples import sample_of
 from spatial_health.editions.offenders import offenders_of
 from spatial_health.geo.arrays import Floats, Indices, Points
@@ -97,7 +97,7 @@ class OffenceSample:
                 self.counts[key := (check, fault.offender.reason)] += 1
                 self._drawn[key].append((len(self._drawn[key]), fault))
 
-    def _add_absent(self, check: str, absent: Named) -> None:
+    def _add_absent(self, check: str, absent: OffendingRows) -> None:
         edition = absent.edition
         draws = self._random.random(len(absent.rows))
         self.counts[key := (check, absent.reason)] += len(absent.rows)

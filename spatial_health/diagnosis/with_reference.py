@@ -131,11 +131,11 @@ class _Comparison:
             return []
         features = suspects.features
         displaced = features.where(case.pairs.displaced[features.rows])
-        count = case.edition.in_all(len(displaced))
+        count = case.edition.scaled_up(len(displaced))
         if not FEW_ROWS < len(displaced) < len(features) or self.far.sum() >= 0.5 * count:
             return []
         if shifted := features.where(case.pairs.plainly_shifted[features.rows]):
-            scope = suspects.scope.part(case.edition.in_all(len(shifted)))
+            scope = suspects.scope.part(case.edition.scaled_up(len(shifted)))
             return _named(suspects, self._fits(shifted, least_inside=0), lambda _: scope)
         if fitter.share < 1 or not case.breach.may_come_from(count):
             return []

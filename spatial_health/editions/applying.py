@@ -203,7 +203,7 @@ def _as_type_of(earlier: columns.Part, later: columns.Part) -> columns.Part:
     return later
 
 
-def nothing_like(batch: Edition) -> Edition:
+def empty_like(batch: Edition) -> Edition:
     """An empty edition with the batch's schema, to apply a first load to."""
     none = batch.take(np.zeros(0, dtype=np.intp), all_rows=0)
     schema = pa.schema([field for field in batch.schema if field.name != DELETED])

@@ -48,7 +48,7 @@ def parts_of(chunk: Chunk, indices: Indices) -> dict[str, Part]:
 
 
 class Column:
-    """Infers a column's type. Call `note`, `propose_type`, `try_out`, then `converted`."""
+    """Infers a column's type. Call `note`, `propose_type`, `check_conversion`, then `converted`."""
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -105,7 +105,7 @@ class Column:
             own = {k: v for k, v in (self._marks or {}).items() if k.startswith(b"GDAL:")}
             self.field = pa.field(self.name, kind, metadata=own if in_geopackage else None)
 
-    def try_out(self, part: Part) -> None:
+    def check_conversion(self, part: Part) -> None:
         try:
             values = self.converted(part)
         except (pa.ArrowException, ValueError):
@@ -158,7 +158,7 @@ def joined(
     for name, column in to_write(columns).items():
         column.propose_type(in_geopackage=False)
         for part in (parts[name] for _, parts in chunks if name in parts):
-            column.try_out(part)
+            column.check_conversion(part)
         kind = column.field.type
         own = [column.converted(p[name]) if name in p else pa.nulls(n, kind) for n, p in chunks]
         fields.append(column.field.with_metadata(column.remaining_marks))

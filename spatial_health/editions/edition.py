@@ -43,7 +43,7 @@ class Edition(Arrays):
 
     def prepare(self) -> None:
         """Build the indexes that are needed to compare a snapshot with this edition."""
-        _ = self.stacked_rows, len(self) > _SOME_PLACES and self.some_places.tree
+        _ = self.stacked_rows, len(self) > _SOME_PLACES and self.sampled_places.tree
 
     def _with(self, load: Callable[[str], Any], shapes: Any = None, **changes: Any) -> "Edition":
         description = self.description.model_copy(update=changes)
@@ -208,7 +208,7 @@ class Edition(Arrays):
         return DistinctPlaces(self.frame, self.points(), self.place_keys)
 
     @cached
-    def some_places(self) -> DistinctPlaces:
+    def sampled_places(self) -> DistinctPlaces:
         """The places of a systematic sample, which are far quicker to index than all of them."""
         if len(self) <= _SOME_PLACES:
             return self.places
@@ -245,16 +245,16 @@ class Edition(Arrays):
         lone_unplaced = len(self) - np.count_nonzero(self.placed) == 1
         return np.asarray(~np.isin(rows, self.stacked_rows) & (self.placed[rows] | lone_unplaced))
 
-    def in_space(self, rows: Indices) -> Floats:
+    def geocentric(self, rows: Indices) -> Floats:
         """Earth-centred x, y, z in metres. Rows with no valid location are dropped."""
-        space = nearby.in_space(self.frame, self.points(rows))
+        space = nearby.geocentric(self.frame, self.points(rows))
         return space[np.isfinite(space).all(axis=1)]
 
     def where(self, rows: Indices) -> str:
-        on_earth = self.frame.definition and len(space := self.in_space(rows))
+        on_earth = self.frame.definition and len(space := self.geocentric(rows))
         return nearby.describe(space) if on_earth else "at an unknown location"
 
-    def in_all(self, rows: float) -> int:
+    def scaled_up(self, rows: float) -> int:
         """Scale a count in the sample up to the whole layer."""
         return round(rows / self.rate)
 

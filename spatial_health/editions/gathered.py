@@ -4,7 +4,7 @@ from typing import Any
 
 from spatial_health.model.base import State
 
-_ROOM = 1.15
+_DOWNSAMPLE_SLACK = 1.15
 
 
 class Gathered(State):
@@ -32,8 +32,8 @@ class Gathered(State):
             parts=self.parts + other.parts,
         )
         # Downsampling copies every row, so wait until the parts are well over the limit.
-        rate = both.rate_of(round(both.rows / _ROOM))
-        if rate == 1 or sum(map(len, both.parts)) < _ROOM * rate * both.rows:
+        rate = both.rate_of(round(both.rows / _DOWNSAMPLE_SLACK))
+        if rate == 1 or sum(map(len, both.parts)) < _DOWNSAMPLE_SLACK * rate * both.rows:
             return both
         return both.model_copy(
             update={"parts": tuple(part.downsampled(rate) for part in both.parts)}

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 MOST_ROWS, MOST_BYTES = 2_500_000, 900 << 20
 """Above either limit, an edition is sampled, since a database value cannot exceed 1 GB."""
-ROWS_FOR_A_GLANCE, BYTES_FOR_A_GLANCE = 20_000, 16 << 20
+SMALL_SAMPLE_ROWS, SMALL_SAMPLE_BYTES = 20_000, 16 << 20
 """Lower limits for a run with no baseline or threshold, where duplicates can only warn."""
 _OF_A_TILE = "checksum"
 

@@ -123,7 +123,7 @@ class Pairing:
         """The indices of the rows that are still unmatched, as (earlier, later)."""
 
     @property
-    def _is_open(self) -> bool:
+    def _has_unmatched(self) -> bool:
         return all(map(len, self.left))
 
     @property
@@ -151,7 +151,7 @@ class Pairing:
 
     def _pair(self, *keys: Key) -> None:
         """Join the unmatched rows on `keys`."""
-        if self._is_open:
+        if self._has_unmatched:
             self._accept(*joined([*map(self._of_left, keys)]))
 
     def by_ids(self, key: str, ids: tuple[Reader, Reader]) -> None:
@@ -181,7 +181,7 @@ class Pairing:
         paired = len(self._new) - len(self.left[1])
         some_stay = paired > _SOME * min(len(self._old), len(self._new))
         keys_are_stable = self.key is not None and some_stay and not self._is_key_in_doubt
-        if self._is_open and self._new.has_geometry:
+        if self._has_unmatched and self._new.has_geometry:
             self._pair(self._places, self._forms, self._values)
             self._pair(self._places, self._values)
             if not (keys_are_stable and has_ids):
@@ -190,11 +190,13 @@ class Pairing:
                 self._pair(self._places)
                 self._pair_if_unique(self._sized_forms)
                 self._pair(self._swapped_axes)
-                while self._is_open and (found := moves.common(self._old, self._new, *self.left)):
+                while self._has_unmatched and (
+                    found := moves.common(self._old, self._new, *self.left)
+                ):
                     self._accept(*found)
-        elif self._is_open:
+        elif self._has_unmatched:
             self._pair(self._values)
-        if self._is_open and self._new.has_geometry and not keys_are_stable:
+        if self._has_unmatched and self._new.has_geometry and not keys_are_stable:
             if self._stable_columns:  # after geometry, since row numbers get reassigned
                 self._pair_if_unique(self._values)
             self._accept(*moves.short(self._old, self._new, *self.left))
@@ -276,7 +278,7 @@ class Pairing:
 
     def _is_renumbered(self, column: ColumnPair) -> bool:
         """Whether `column` differs in any pair of rows matched by place, or else by values."""
-        for key in (self._places, self._values) if self._is_open else ():
+        for key in (self._places, self._values) if self._has_unmatched else ():
             then, now = (side.set(side.is_duplicated(), None) for side in self._of_left(key))
             old, new = joined([(then, now)])
             if not column.same(self.left[0][old], self.left[1][new]).all():

@@ -21,7 +21,7 @@ from spatial_health.model.places import Crs
 if TYPE_CHECKING:
     from spatial_health.editions.edition import Edition
 
-_NEAREST, _INSIDE = 6, 0.8
+_NEAREST, _CORE_FRACTION = 6, 0.8
 """A marked place is a *core* place if at least 80% of its 6 nearest neighbours changed likewise."""
 _LINKED = 20
 """Two core places join one block if either is among this many neighbours of the other."""
@@ -58,7 +58,7 @@ def is_scattered(edition: "Edition", rows: Indices, fewest: float) -> bool:
         return False
     points *= _scale(edition.frame, points)
     near = nearby.Tree(points).nearest(points[is_marked], _NEAREST + 1)[1][:, 1:]
-    return bool((is_marked[near].mean(axis=1) >= _INSIDE).sum() < _FEWEST_INSIDE)
+    return bool((is_marked[near].mean(axis=1) >= _CORE_FRACTION).sum() < _FEWEST_INSIDE)
 
 
 def _neighbours(fewest: float) -> int:
@@ -150,7 +150,7 @@ class DistinctPlaces:
         chance = np.random.default_rng(0)
         count = int(np.count_nonzero(marked))
         near = _neighbours(fewest)
-        alike = math.ceil(_INSIDE * near)
+        alike = math.ceil(_CORE_FRACTION * near)
         if count * math.comb(near, alike) * (count / len(self)) ** alike < _UNLIKELY:
             return 0  # the left side is an upper bound on the expected number of core places
         shuffles = min(_SHUFFLES, math.ceil(_SHUFFLED_PLACES / max(count, len(self) / 100, 1)))
@@ -174,7 +174,7 @@ class DistinctPlaces:
 
         near = self.around(own, _neighbours(fewest))[1]
         fellows = alike(own, near)
-        if not len(inner := own[fellows.mean(axis=1) >= _INSIDE]):
+        if not len(inner := own[fellows.mean(axis=1) >= _CORE_FRACTION]):
             return labels
         from scipy.sparse import coo_matrix
         from scipy.sparse.csgraph import connected_components

@@ -93,10 +93,12 @@ class ColumnPair:
         """Whether digits must be compared as text, so that lot 12.10 is not lot 12.1."""
         texts = [read for read in (self.old, self.new) if arrow.is_text(read(sample_rows(0)))]
         are_typed = not (self.before.description.untyped or self.after.description.untyped)
-        return (len(texts) == 2 and are_typed) or any(_loses_as_numbers(read()) for read in texts)
+        return (len(texts) == 2 and are_typed) or any(
+            _is_lossy_as_numbers(read()) for read in texts
+        )
 
 
-def _loses_as_numbers(column: Any) -> bool:
+def _is_lossy_as_numbers(column: Any) -> bool:
     """Whether the column has non-numeric text, or spells one number in two ways."""
     distinct = meaning.of(meaning.as_text(column).unique())
     numbers = distinct.hashes[distinct.kinds == meaning.NUMBER]

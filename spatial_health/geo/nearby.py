@@ -27,7 +27,7 @@ def converted(points: Points, source: Crs, target: Crs) -> Points:
     return np.where(np.isfinite(moved), moved, np.nan)
 
 
-def in_space(crs: Crs, points: Points) -> Floats:
+def geocentric(crs: Crs, points: Points) -> Floats:
     """x, y, z in metres on a sphere, where neither the CRS nor the antimeridian matters."""
     base = geodesy.geodetic(crs)
     lon, lat = np.radians(converted(points, crs, base) * unit_size(base)).T

@@ -118,7 +118,7 @@ class CleanRows(ExitStack):
                 return False
             rest = of_clean(check.name if check.name in self._known else None)
             after = checks.evaluate(check, rest, evidence.thresholds)
-            if before.about_place and (all_misplaced or not after.evaluated):
+            if before.needs_diagnosis and (all_misplaced or not after.evaluated):
                 return False
             return after.waived or not after.is_breach
 

@@ -13,7 +13,7 @@ from pathlib import PurePath
 from typing import Any
 
 from spatial_health.checks.defaults import Limits
-from spatial_health.checks.evidence import BatchName, Past, Record
+from spatial_health.checks.evidence import AcceptedBatch, BatchName, Record
 from spatial_health.checks.history import RECENT_BATCHES
 from spatial_health.common.dates import day_in
 from spatial_health.common.names import of_original
@@ -90,7 +90,7 @@ class Baseline:
             return with_edition(profile, self.editions.load(row))
         return profile
 
-    def fetch(self, past: Past) -> None:
+    def fetch(self, past: AcceptedBatch) -> None:
         """Prefetch a past edition's rows, so that other threads can unpack them."""
         for layer in {self.series.layer, self.series.earlier}:
             if self.editions and (row := self._kept.get((past.run_id, layer))):
@@ -133,7 +133,7 @@ class Baseline:
     def is_empty(self) -> bool:
         return not (self._accepted or self.seed)
 
-    def predecessors(self) -> Iterator[tuple[Past, bool]]:
+    def predecessors(self) -> Iterator[tuple[AcceptedBatch, bool]]:
         """Each candidate, and whether its name matches this item's, ignoring copy suffixes."""
         name = of_original(str(_name(self.key)))
         return (
@@ -159,7 +159,7 @@ class Baseline:
             open_batch=self.key.batch_number,
         )
 
-    def history(self, *, any_item: bool = False) -> list[Past]:
+    def history(self, *, any_item: bool = False) -> list[AcceptedBatch]:
         """The same file in the preceding batches, newest first.
 
         If the nearest edition has been pruned, as for an old backfill, use the nearest kept ones.
@@ -201,7 +201,7 @@ class Baseline:
             if run.id in stored
         }
 
-    def anchor(self) -> Past | None:
+    def anchor(self) -> AcceptedBatch | None:
         """An older accepted snapshot, to catch slow drift. Never from before a released outlier."""
         earlier = self._lineage[0][: RECENT_BATCHES + 1]
         end = next((n for n, run in enumerate(earlier) if run.unusual), len(earlier))
@@ -211,7 +211,7 @@ class Baseline:
     def seed_with_rows(self) -> Profile:
         return self._with_rows(self.seed.profile, SEED, "") if self.seed else Profile()
 
-    def snapshot(self, history: Sequence[Past]) -> tuple[Profile, str]:
+    def snapshot(self, history: Sequence[AcceptedBatch]) -> tuple[Profile, str]:
         """The profile that a snapshot is compared with, and its label."""
         if history:
             return history[0].profile, f"the baseline (batch {history[0].batch.id})"
@@ -267,12 +267,12 @@ class Baseline:
         own = (layer for name, layer in report.layers.items() if stored[name] == run.layer)
         return next(own, report).profile
 
-    def _past(self, run: Any) -> Past:
+    def _past(self, run: Any) -> AcceptedBatch:
         if (own := (run.id, run.layer)) not in self.profiles:
             self.profiles[own] = self._profile(run)
         profile = self._with_rows(self.profiles[own], *own)
         steps = (n for some in self._lineage for n, own in enumerate(some, 1) if own.id == run.id)
-        return Past(
+        return AcceptedBatch(
             run_id=run.id,
             batch=BatchName(run.batch_number, run.batch_id),
             steps=next(steps, 1),

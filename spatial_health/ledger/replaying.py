@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from spatial_health.editions.applying import applied, nothing_like
+from spatial_health.editions.applying import applied, empty_like
 from spatial_health.editions.edition import Edition
 from spatial_health.ledger.entry import Entry
 from spatial_health.ledger.kept_editions import SEED, KeptEditions
@@ -64,7 +64,7 @@ def base_of(kept: KeptEditions, runs: Sequence[Any]) -> Base:
         if edition is None and to_apply and to_apply[-1].description.after:
             raise ConfigError(_NO_FULL_LOAD)
     for changes in reversed(to_apply):
-        edition = applied(nothing_like(changes) if edition is None else edition, changes).edition
+        edition = applied(empty_like(changes) if edition is None else edition, changes).edition
     return Base(
         edition, tuple(ids[:_REMEMBERED]), runs[0].batch_id if runs else None, bool(to_apply)
     )

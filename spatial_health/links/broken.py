@@ -61,7 +61,7 @@ class Broken(Condition):
         if not (self._link.is_spatial and len(rows) and (frame := other.frame)):
             return NO_CRS, np.zeros(0, dtype=object)
         if self._link.other_column:
-            ours, theirs = own.numbered_keys(other, self._link)
+            ours, theirs = own.encoded_keys(other, self._link)
             found = np.flatnonzero(np.isin(theirs, ours[rows]))
         elif self._link.kind == "within":
             boxes = shapely.STRtree(shapely.box(*other.boxes(frame).T))

@@ -39,7 +39,7 @@ def offending(own: Side, other: Side, link: Link, tolerance: float) -> tuple[Ind
     Rows without a location are left to `validity`. The rest are tested in the other side's CRS.
     """
     if not link.is_spatial:
-        ours, theirs = own.numbered_keys(other, link)
+        ours, theirs = own.encoded_keys(other, link)
         rows = np.flatnonzero(ours > theirs.max(initial=-1))
         return rows, np.full(len(rows), -1)
     found = [np.zeros((2, 0), dtype=np.intp)]
@@ -57,7 +57,7 @@ def offending(own: Side, other: Side, link: Link, tolerance: float) -> tuple[Ind
 
 def _by_key(own: Side, other: Side, link: Link) -> Iterator[_Block]:
     """Blocks joined by key. Keys without a match are skipped, because `references` reports them."""
-    ours, theirs = own.numbered_keys(other, link)
+    ours, theirs = own.encoded_keys(other, link)
     order = np.argsort(theirs, kind="stable")
     edges = np.cumsum(np.bincount(theirs + 1, minlength=1))
     # Sort by key, so that each referenced geometry is parsed once.

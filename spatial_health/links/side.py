@@ -109,7 +109,7 @@ class Side:
                     found.append(Offender(**row(i).model_dump(), reason=reason, location=corner))
         return first_offenders(found)
 
-    def numbered_keys(self, other: "Side", link: Link) -> tuple[Indices, Indices]:
+    def encoded_keys(self, other: "Side", link: Link) -> tuple[Indices, Indices]:
         """Dictionary-encode the keys, as (own codes, other's codes). Null is -1.
 
         `other`'s keys get the lowest codes, so any higher code is a key that `other` lacks.

@@ -6,7 +6,7 @@ from itertools import dropwhile
 
 from spatial_health.checks import loads
 from spatial_health.checks.defaults import Limits
-from spatial_health.checks.evidence import Doubt, Evidence, Past, Recorded
+from spatial_health.checks.evidence import AcceptedBatch, Doubt, Evidence, Recorded
 from spatial_health.common.dates import day_in
 from spatial_health.config.options import Options
 from spatial_health.editions.measure import EDITION, edition_of
@@ -99,9 +99,9 @@ class AgainstBaseline:
         is_reload = not lineage and any(own.batch.id == batch_id for own in earlier)
         return loads.inferred(evidence, load, may_decide=not is_reload)
 
-    def _predecessor(self, evidence: Evidence) -> list[Past]:
+    def _predecessor(self, evidence: Evidence) -> list[AcceptedBatch]:
         """For a file with no history, find the batch that it replaces or shares most rows with."""
-        best, most = [], loads.NEXT_TO_NONE
+        best, most = [], loads.MIN_SNAPSHOT_OVERLAP
         for past, has_its_name in self.baseline.predecessors():
             if has_its_name:
                 return [past]
@@ -162,6 +162,6 @@ class AgainstBaseline:
             relatives = [*relatives_of(sql, entry.ledger, baseline.key, baseline.series.layer)]
         for own in relatives:
             share = loads.shared_rows(evidence.against(own.profile)) if own.profile else 1
-            if share >= loads.NEXT_TO_NONE:
+            if share >= loads.MIN_SNAPSHOT_OVERLAP:
                 return Doubt(own.says, _OF_ANOTHER.format(own.dataset))
         return None

@@ -58,7 +58,7 @@ class ChangeLoad:
         own = applying.marked(own, options.deletes, is_first=not base.edition)
         self.changes = own.take(np.arange(len(own)), after=base.after)
         """The changes are stored in case they have to be replayed."""
-        earlier = base.edition or applying.nothing_like(own)
+        earlier = base.edition or applying.empty_like(own)
         self._found = found = applying.applied(_keyed(earlier, options, "the earlier edition"), own)
         ahead(partial(getattr, found.edition, "stacked_rows"))
         inputs.batch = ChangedSource(found.edition, self._source)

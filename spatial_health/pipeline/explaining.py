@@ -34,7 +34,7 @@ class _Explaining:
         self._is_held = report.verdict.holds
         self._is_recorded = bool(run.entry and options.record)
         self._misplaced = [
-            c.name for c in report.checks if c.breaches and run.findings[c.name].about_place
+            c.name for c in report.checks if c.breaches and run.findings[c.name].needs_diagnosis
         ]
         self._diagnoses = options.diagnose and self._is_held and bool(self._misplaced)
         self._is_on_page = bool(options.report) and (not delivery or has_something_to_show(report))

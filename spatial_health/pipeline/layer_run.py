@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from spatial_health import checks
 from spatial_health.checks.base import Check, Finding
 from spatial_health.checks.evidence import Declared, Evidence, Record
-from spatial_health.checks.limits import SHARED
+from spatial_health.checks.limits import IS_SNAPSHOT
 from spatial_health.common.dates import day_in
 from spatial_health.common.wording import first_few
 from spatial_health.config.options import Options
@@ -278,7 +278,7 @@ class LayerRun:
         findings = self.findings.values()
         numbers = {key: value for found in findings for key, value in found.numbers.items()}
         if evidence.load_reason or self.options.load:
-            numbers[SHARED] = float(evidence.load == "snapshot")
+            numbers[IS_SNAPSHOT] = float(evidence.load == "snapshot")
         unusual = [key for found in findings for key in found.unusual]
         return self.report.profile, Record(numbers=numbers, unusual=unusual)
 
@@ -293,6 +293,6 @@ class LayerRun:
 def _causes(findings: dict[str, Finding]) -> tuple[Cause, ...]:
     """The checks' causes, or none if a location breach is unexplained: it may cause the rest."""
     breaches = [found for found in findings.values() if found.is_breach and not found.waived]
-    if any(found.about_place and not found.causes for found in breaches):
+    if any(found.needs_diagnosis and not found.causes for found in breaches):
         return ()
     return tuple(cause for found in breaches for cause in found.causes)

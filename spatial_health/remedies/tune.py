@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from decimal import ROUND_CEILING, Context
 
 from spatial_health.checks import limits, signals
-from spatial_health.checks.history import Seen
+from spatial_health.checks.history import Observed
 from spatial_health.model.errors import ConfigError
 from spatial_health.model.report import CheckResult, Measurement, Report, Verdict, worst
 
@@ -47,10 +47,10 @@ def propose(reports: Sequence[Report], margin: float) -> dict[str, Proposal]:
     proposals = {}
     for metric, tunable in _TUNABLES.items():
         found = [(r, measured) for r in accepted if (measured := _measurement(r, metric))]
-        history = [Seen(abs(m.value - tunable.ideal), None, m.breached) for _, m in found]
+        history = [Observed(abs(m.value - tunable.ideal), None, m.breached) for _, m in found]
         tightest = min((m.maximum or 0 for _, m in found), default=0)
         if len(history) >= FEWEST_BATCHES:
-            limit = limits.to_be_set(history, tunable.floor or 0, margin)
+            limit = limits.suggested_threshold(history, tunable.floor or 0, margin)
             value = _rounded_up(max(limit.value, 0 if tunable.floor else tightest))
             value = min(value, 1) if tunable.threshold == "max_invalid_ratio" else value
             proposals[tunable.threshold] = Proposal(value, limit.typical, len(history))

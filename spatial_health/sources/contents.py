@@ -40,7 +40,7 @@ class Member:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Named:
+class OffendingRows:
     """A layer's location according to the options."""
 
     paths: Sequence[str] = ()
@@ -102,7 +102,9 @@ def _may_have_layers(file: Path) -> bool:
         return bool(_TOPOJSON.search(opened.read(4096)))
 
 
-def of_files(paths: Sequence[str], options: ReadOptions, named: Mapping[str, Named]) -> Contents:
+def of_files(
+    paths: Sequence[str], options: ReadOptions, named: Mapping[str, OffendingRows]
+) -> Contents:
     """List the layers in files, merging those of the same name."""
     contents = Contents()
     unread = []
@@ -131,7 +133,7 @@ def of_files(paths: Sequence[str], options: ReadOptions, named: Mapping[str, Nam
     return contents
 
 
-def of_tables(tables: Mapping[str, str], named: Mapping[str, Named]) -> Contents:
+def of_tables(tables: Mapping[str, str], named: Mapping[str, OffendingRows]) -> Contents:
     """`tables` maps each plain table name to its quoted SQL name."""
     members = (Member(table=table) for table in tables.values())
     return Contents(dict(zip(_names(list(tables), named), members, strict=True)))
@@ -165,7 +167,7 @@ def _layers_in(path: Path, name: str, options: ReadOptions) -> Mapping[Any, bool
     return found or {None: True}
 
 
-def _is_file_of(layer: str, named: Named, name: str, path: Path) -> bool:
+def _is_file_of(layer: str, named: OffendingRows, name: str, path: Path) -> bool:
     """Whether the file matches the layer's `path` or, without one, it or a folder has the layer's name."""
     if named.paths:
         return any(own.match(pattern) for pattern in named.paths for own in (path, Path(name)))
@@ -176,7 +178,7 @@ def _stem(name: str) -> str:
     return Path(formats.without_suffix(formats.without_suffix(name, ".gz"), ".zip")).stem
 
 
-def _names(layers: Sequence[str], named: Mapping[str, Named]) -> Iterable[str]:
+def _names(layers: Sequence[str], named: Mapping[str, OffendingRows]) -> Iterable[str]:
     """The layer names as the options spell them, without dates, so that they match across deliveries."""
     by_source = {own.layer or name: name for name, own in named.items()}
     taken = Counter(undated(layer).casefold() for layer in layers)

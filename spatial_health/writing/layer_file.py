@@ -125,7 +125,7 @@ class LayerFile(ExitStack):
             column.propose_type(in_geopackage)
         for _, parts in self._spooled():
             for name in parts.keys() & self._columns.keys():
-                self._columns[name].try_out(parts[name])
+                self._columns[name].check_conversion(parts[name])
 
     def _batches(self, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
         for geometries, parts in self._spooled():

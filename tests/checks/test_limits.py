@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from spatial_health.checks import limits, signals
-from spatial_health.checks.history import Seen
+from spatial_health.checks.history import Observed
 
 KINDS = st.sampled_from(
     [
@@ -19,7 +19,7 @@ KINDS = st.sampled_from(
         limits.COUNT,
     ]
 )
-HISTORIES = st.lists(st.floats(0.005, 0.01).map(Seen), min_size=3, max_size=80)
+HISTORIES = st.lists(st.floats(0.005, 0.01).map(Observed), min_size=3, max_size=80)
 MONDAY = date(2026, 3, 2)
 
 
@@ -32,7 +32,7 @@ def limit(history, kind, value=1, **more):
 @given(HISTORIES, KINDS, st.floats(1.1, 2), st.integers(0, 3))
 def test_one_release_changes_no_limit_and_two_of_a_kind_do(history, kind, times, place):
     before = limit(history, kind).value
-    released = Seen(min(before * times + 0.001, max(before, 1)), breached=True)
+    released = Observed(min(before * times + 0.001, max(before, 1)), breached=True)
     once = [*history[:place], released, *history[place:]]
     assert limit(once, kind).value == before
     assert limit([released, *once], kind).value >= released.value
@@ -45,12 +45,12 @@ def test_a_number_that_creeps_is_held_before_it_has_gone_twice_as_far_as_one_ste
     scaled, unscaled = (
         (kind.scaled, kind.unscaled) if isinstance(kind, limits.Level) else (abs, abs)
     )
-    history, start = [Seen(0.01)] * quiet, scaled(0.01)
+    history, start = [Observed(0.01)] * quiet, scaled(0.01)
     fault = 1.01 * (scaled(limit(history[:5], kind).value) - start)
     for step in range(1, 2 * steps):
         if (value := unscaled(start + fault * step / steps)) > limit(history, kind).value:
             return
-        history.insert(0, Seen(value))
+        history.insert(0, Observed(value))
     pytest.fail(f"it crept to {value}")
 
 
@@ -60,13 +60,13 @@ def test_all_levels_of_a_check_together_keep_to_its_share_of_the_false_alarms(le
     chance, held = np.random.default_rng(0), 0
     for _ in range(4000):
         value, *past = np.exp(chance.normal(0, limits.SIZE.spread, chance.integers(2, 12)))
-        held += value > limit([*map(Seen, past)], limits.SIZE, levels=levels).value
+        held += value > limit([*map(Observed, past)], limits.SIZE, levels=levels).value
     assert held <= 4000 * limits.FALSE_ALARMS / limits.CHECKS_WITH_LEVELS / levels
 
 
 def test_a_level_is_wide_while_the_history_is_short_and_follows_the_spread_between_batches():
     def times(values):
-        return limit([*map(Seen, values)], limits.COUNT, levels=2).value / np.median(values)
+        return limit([*map(Observed, values)], limits.COUNT, levels=2).value / np.median(values)
 
     assert times([20]) > times([20] * 3) > times([20] * 30) > 22 / 20
     assert times([10, 20, 40] * 10) > 5 * times([20] * 30)
@@ -74,7 +74,7 @@ def test_a_level_is_wide_while_the_history_is_short_and_follows_the_spread_betwe
 
 def test_a_null_rate_has_heavier_tails_than_another_share_once_its_history_is_long():
     def limits_after(batches):
-        history = [Seen(0.2), Seen(0.3)] * (batches // 2)
+        history = [Observed(0.2), Observed(0.3)] * (batches // 2)
         return [limit(history, kind).value for kind in (limits.SHARE, limits.FILLED)]
 
     (other, young), (other_later, later) = limits_after(6), limits_after(30)
@@ -82,7 +82,7 @@ def test_a_null_rate_has_heavier_tails_than_another_share_once_its_history_is_lo
 
 
 def test_a_level_that_may_stray_both_ways_has_its_limit_on_the_side_of_the_value():
-    history = [Seen(0.5)] * 9
+    history = [Observed(0.5)] * 9
     low, high = (limit(history, limits.SHARE_BOTH_WAYS, value).value for value in (0.1, 0.9))
     assert (low < 0.5 < high, low + high) == (True, pytest.approx(1))
 
@@ -91,7 +91,9 @@ def count_passes(history, rows, today):
     """`history` has the rows of each day, and whether that batch was released."""
     found = []
     for kind, value in ((limits.GROWING_COUNT, lambda n: n), (limits.COUNT, lambda n: 1 / n)):
-        seen = [Seen(value(n), d, held and value(n) > value(1000)) for d, n, held in history[::-1]]
+        seen = [
+            Observed(value(n), d, held and value(n) > value(1000)) for d, n, held in history[::-1]
+        ]
         own = limit(seen, kind, levels=2, today=today, noise=1 / math.sqrt(1000))
         found.append(own is None or value(rows) <= own.value)
     return all(found)

@@ -42,7 +42,10 @@ def test_exactly_the_limit_passes_and_just_over_does_not(judge, rows, bad, verdi
 
 def test_a_ratio_just_over_the_limit_is_not_shown_as_the_limit(judge):
     message = judge([BOWTIE] * 10 + parcels(1989)).check("validity").message
-    assert message == "10 of 1,999 features (0.5003%) are invalid (self-intersection); the limit is 0.5%"
+    assert (
+        message
+        == "10 of 1,999 features (0.5003%) are invalid (self-intersection); the limit is 0.5%"
+    )
 
 
 def test_the_first_offenders_are_listed_in_order_with_locations(judge):

@@ -17,7 +17,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from spatial_health.common import marks
-from spatial_health.common.arrow import null_if_empty
+from spatial_health.common.arrow import null_if_empty, valid
 from spatial_health.common.threads import one_ahead
 from spatial_health.geo import crs as crs_tools
 from spatial_health.geo import wkt
@@ -150,10 +150,10 @@ def _points(
     )
     wkb = fixed.cast(pa.large_binary())
     if (unread := ~(has_x & has_y)).any() or too_wide:
-        wkb = wkb.to_numpy(zero_copy_only=False)
-        wkb[unread] = wkt.NOT_A_GEOMETRY
-        no_x, no_y = (column.is_null().to_numpy(zero_copy_only=False) for column in cells)
-        wkb[no_x & no_y], wkb[list(too_wide)] = None, wkt.NOT_A_GEOMETRY
+        is_blank = ~(valid(cells[0]) | valid(cells[1]))
+        unread[list(too_wide)], is_blank[list(too_wide)] = True, False
+        in_place = pa.array([wkt.NOT_A_GEOMETRY] * unread.sum(), wkb.type, mask=is_blank[unread])
+        wkb = pc.replace_with_mask(wkb, unread, in_place)
     return wkb, np.array([points["x"], points["y"]])
 
 

@@ -413,9 +413,11 @@ class Options(BaseModel):
         of_geometry = self.srid, self.assume_srid, self.geometry_column, self.x_column
         if any(of_geometry) or self.expectations.needs_geometry:
             return False
-        if not self.path or self.layer:
+        if not self.path:
             return not self.schema
         are_tables = all(Path(path).suffix.lower() in _TABLE_FORMATS for path in as_list(self.path))
+        if self.layer and not are_tables:  # such a format says whether a layer has geometry
+            return True
         return are_tables and bool(self.id_column or self.rules or self.expectations.stated)
 
     @property

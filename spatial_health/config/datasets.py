@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import tomli_w
 
-from spatial_health.common.names import find_column
+from spatial_health.common.names import find_layer
 from spatial_health.config.file import ConfigFile, sqlite_path
 from spatial_health.config.matching import SameTable, datasets_for
 from spatial_health.config.options import Options
@@ -68,27 +68,37 @@ def resolve(
     values = {
         k: own for k, own in given.items() if own is not None or k not in Options.model_fields
     }
-    run = Options.of(values)
+    run = Options.of(own := dict(values))
     file = file_of(run)
     if has_file(run):
         datasets = read_datasets(file, run.dataset)
         if (name := _choose(run, datasets, file, has_data, same_table)) is not None:
-            values = overlay(datasets[name], values, has_data=has_data)
-            values |= {"dataset": name, "config": file}
+            own |= {"dataset": name, "config": file}
+            values = overlay(datasets[name], own, has_data=has_data)
+        else:
+            values = _with_privacy(run, file)
     if ledger := default_ledger():
         values.setdefault("ledger", ledger)
-    return _of_picked_layer(Options.of(values), run)
+    return _of_picked_layer(Options.of(values), own)
 
 
-def _of_picked_layer(options: Options, run: Options) -> Options:
-    """Apply the delivery's per-layer options when that layer is checked by itself."""
-    picked = options.layer or (options.table or "").rpartition(".")[2]
+def _with_privacy(run: Options, file: Path) -> dict[str, Any]:
+    """Data of no configured dataset inherits only the options that keep its values private."""
+    found = ConfigFile.at(file)
+    shared = found.shared(run.owner if run.owner in found.owners else None, "defaults")
+    inherited = shared.model_dump(include={"private_columns", "show_values"}, exclude_defaults=True)
+    return overlay(Options.of(inherited), run.given) if inherited else run.given
+
+
+def _of_picked_layer(options: Options, given: dict[str, Any]) -> Options:
+    """For a layer that is checked by itself: its options over the dataset's, and `given` over both."""
+    picked = options.layer or (options.table or "").rpartition(".")[2].strip('"')
     if not (picked and options.layers):
         return options
-    own = options.layers.get(find_column(picked, list(options.layers)) or "", Options())
-    values = {key: value for key, value in own.given.items() if key not in run.model_fields_set}
-    values.pop("path", None)
-    return Options.of(overlay(options, values) | {"layers": {}})
+    layers = {**options.layers, **{own.layer: own for own in options.layers.values() if own.layer}}
+    own = layers.get(find_layer(picked, list(layers)) or "", Options())
+    values = {key: value for key, value in own.given.items() if key not in ("path", "layer")}
+    return Options.of(overlay(Options.of(overlay(options, values)), given) | {"layers": {}})
 
 
 def for_ledger(given: Mapping[str, Any]) -> Options:
@@ -138,7 +148,7 @@ def _choose(
             hint = suggest(run.dataset, datasets) if datasets else "it has none"
             raise ConfigError(f"{file} has no dataset {run.dataset!r}; {hint}")
         return run.dataset
-    # A configured table or file must not silently fall back to the looser defaults.
+    # Match by path or table, so that leaving out --dataset does not skip the dataset's rules.
     candidates = [] if has_data else datasets_for(run, datasets, same_table)
     if not candidates and (run.config or not (run.path or run.table or run.schema or has_data)):
         wants_table = run.batch_id is not None and not run.config

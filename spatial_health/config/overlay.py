@@ -28,7 +28,7 @@ def overlay(dataset: Options, given: dict[str, Any], *, has_data: bool = False) 
     run = Options.of(given)
     merged["expect"] = _both(dataset.expectations, run.expectations)
     if private := [*dataset.private_columns, *run.private_columns]:  # a run can only add to them
-        merged["private_columns"] = private  # type: ignore[assignment]
+        merged["private_columns"] = [*dict.fromkeys(private)]  # type: ignore[assignment]
     if run.layers:
         merged["layers"] = {**dataset.layers} | {
             name: overlay(dataset.layers.get(name, Options()), own.given)

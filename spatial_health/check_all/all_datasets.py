@@ -1,5 +1,6 @@
 """Checks every dataset of a config file. One that breaks does not stop the others."""
 
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -7,9 +8,11 @@ from typing import Any
 
 from spatial_health.check_all.arrivals import FileBatch, TableBatch, in_tables
 from spatial_health.check_all.time_limit import OutOfTime, time_limit
+from spatial_health.common.quoting import NO_BATCH_ID
 from spatial_health.common.wording import first_few
 from spatial_health.config import datasets as config
 from spatial_health.config.options import Options
+from spatial_health.config.output_files import OUTPUT_FILES
 from spatial_health.config.scopes import Scope
 from spatial_health.inputs import edition_files
 from spatial_health.inputs.caller import Caller
@@ -34,6 +37,8 @@ def configured(given: Mapping[str, Any], names: Sequence[str]) -> dict[str, Opti
 
     Without `names`, all of them, or all that belong to the given owner.
     """
+    if "dataset" in given:
+        raise ConfigError("--all checks every dataset: to check only some, give just --dataset")
     for option in (option for option in Options.named(Scope.ONE_DATASET) if option in given):
         several = "several" if names else "--all"
         raise ConfigError(
@@ -49,21 +54,22 @@ def configured(given: Mapping[str, Any], names: Sequence[str]) -> dict[str, Opti
     return {name: datasets[name] for name in names or datasets}
 
 
-def check(name: str, dataset: Options, given: Mapping[str, Any], caller: Caller) -> list[Outcome]:
+def check(
+    name: str, datasets: Mapping[str, Options], given: Mapping[str, Any], caller: Caller
+) -> list[Outcome]:
     """One outcome, or one for each batch that has arrived since the dataset was last checked."""
     given = {**given, "dataset": name}
-    ledger = dataset.ledger or config.default_ledger()
-    contacts = {"ledger": ledger, "notify": dataset.notify, "owner": dataset.owner}
     try:
-        with reporting_refusal(Options.of(contacts | given), caller):
+        with reporting_refusal(config.contacts(given), caller):
             options = resolve_options(given, caller)
-            found = [FileBatch(**vars(own)) for own in edition_files.matched_by(options)]
+            if options.record:
+                _require_own_outputs(name, datasets)
     except SpatialHealthError as error:
         return [Outcome(name, None, error)]
     outcomes = []
     try:
         with time_limit(in_seconds(options.time_limit, "time_limit")):
-            for outcome in _outcomes(options, found, caller):
+            for outcome in _outcomes(options, caller):
                 outcomes.append(outcome)
     except Exception as error:
         failure = error
@@ -74,7 +80,21 @@ def check(name: str, dataset: Options, given: Mapping[str, Any], caller: Caller)
     return [*outcomes, attempt(options, replace(caller, failure=failure), options.batch)]
 
 
-def _outcomes(options: Options, found: Sequence[Batch], caller: Caller) -> Iterator[Outcome]:
+def _require_own_outputs(name: str, datasets: Mapping[str, Options]) -> None:
+    """Refuse a dataset that would overwrite an output of one that is checked before it."""
+    for option, path in _outputs(datasets[name]).items():
+        first = next(other for other, own in datasets.items() if path in _outputs(own).values())
+        if first != name:
+            raise ConfigError(f"{option} needs a file of its own: dataset {first} writes it too")
+
+
+def _outputs(options: Options) -> dict[str, str]:
+    named = ((option, getattr(options, option)) for option in OUTPUT_FILES)
+    return {option: os.path.realpath(path) for option, path in named if path}
+
+
+def _outcomes(options: Options, caller: Caller) -> Iterator[Outcome]:
+    found: Sequence[Batch] = [FileBatch(**vars(own)) for own in edition_files.matched_by(options)]
     if (options.table or options.schema) and not (options.batch or options.whole_table):
         found = in_tables(options, caller)
     if not found:
@@ -101,10 +121,12 @@ def _outcomes(options: Options, found: Sequence[Batch], caller: Caller) -> Itera
         yield outcome
         if not outcome.report:  # stop, or a later batch's verdict would hide this error
             return
+        if outcome.report.verdict.holds:  # keep the files that explain the hold
+            options = options.model_copy(update=dict.fromkeys(["report", "offenders", "changes"]))
 
 
 def _require_latest_batches(found: Sequence[Batch], known: Known) -> None:
-    """Purging old batches is fine. But if newer ones are gone, an old pass must not hide that."""
+    """Raise if the table has lost its latest accepted batches. Otherwise an older one would pass."""
     passed = {key: run for key, run in known.runs.items() if run.verdict == Verdict.PASS}
     if not all(batch.key in passed for batch in found):
         return
@@ -117,28 +139,46 @@ def _require_latest_batches(found: Sequence[Batch], known: Known) -> None:
 
 def _known(options: Options, some: Batch) -> Known:
     with replace(Ledger.at(options.ledger), untouched=True).reading() as sql:
-        return Known.of(sql, options.dataset or "", some.key_of)
+        known = Known.of(sql, options.dataset or "", some.key_of)
+        # If a run's batch id has no date, only its stamps say which files it judged.
+        runs = {run.id: run for run in sql("run_verdicts", dataset=options.dataset)}
+        stamped = {
+            row.batch: runs[row.run_id]
+            for row in sql("stamp_list", dataset=options.dataset)
+            if row.batch in known.stamps and row.run_id in runs
+        }
+    return replace(known, runs=known.runs | stamped)
 
 
 def _due(found: Sequence[Batch], known: Known, options: Options) -> list[Batch]:
     """The batches to check, oldest first. If none is new, the latest is checked again."""
     latest = next((batch for batch in reversed(found) if batch.key in known.runs), None)
-
-    def may_pass_now(batch: Batch) -> bool:
-        """Whether a held batch should be checked again, since it may become the next one's baseline."""
-        if not (run := known.runs.get(batch.key)) or run.verdict == Verdict.PASS:
-            return False
-        return run.state == RunState.RELEASED or (
-            batch is latest and run.state != RunState.REJECTED
-        )
-
-    due = {batch.key: batch for batch in found if may_pass_now(batch) or batch.is_new(known)}
+    due: dict[str, Batch] = {}
+    held = []
+    for batch in found:
+        run = known.runs.get(batch.key)
+        if batch.is_new(known):
+            due[batch.key] = batch
+        elif run and run.verdict != Verdict.PASS and run.state != RunState.REJECTED:
+            # Rows without a batch id have no place in the order, so no later batch replaces them.
+            is_latest = batch is latest or batch.key == NO_BATCH_ID
+            if isinstance(batch, FileBatch) and not batch.key_of(run.batch_id):
+                batch = replace(batch, batch_id=run.batch_id)
+            if run.state == RunState.RELEASED:
+                due[batch.key] = batch
+            elif is_latest:
+                held.append(batch)
     if batch_id := options.batch:
         # Give the batch id only to the files of its own date.
         date = found[-1].key_of(batch_id) or found[-1].key
+        if not any(batch.key[:8] == date[:8] for batch in found):
+            raise CouldNotCheck(f"no file has the date of batch {batch_id}")
         for batch in found:
             if isinstance(batch, FileBatch) and batch.key == date:
                 due[date] = replace(batch, batch_id=batch_id)
+    if options.clean_rows:  # only one batch can write them, and an unchanged one can wait
+        held = [] if due else held[-1:]
+    due = {batch.key: batch for batch in held} | due
     return [due[batch.key] for batch in found if batch.key in due] or [found[-1]]
 
 

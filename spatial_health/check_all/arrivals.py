@@ -28,7 +28,7 @@ class FileBatch(EditionFiles):
 
     @property
     def key(self) -> str:
-        return self.key_of(self.batch_id or self.paths[-1]) or ""
+        return self.key_of(self.paths[-1]) or ""
 
     def key_of(self, batch_id: str) -> str | None:
         return date_in(batch_id, month_first=self.month_first)
@@ -42,13 +42,18 @@ class FileBatch(EditionFiles):
         except OSError:  # the check will report the error
             return True
         if run := known.runs.get(self.key):
-            return bool(written > run.judged_at)
+            # Another command made that run, and may have read only some of the date's files.
+            named = (str(Path(path).resolve()) in run.batch_id for path in self.paths)
+            return written > run.judged_at or (len(self.paths) > 1 and not all(named))
         if known.has_stamps or known.began is None:
             return known.has_stamps
         return self.key > max(known.runs) or written > known.began
 
     def stamps(self, known: Known, *, is_archive: bool = False) -> list[str]:
-        """Hashes for detecting changes. Archived batches use only size and mtime, so chown is ignored."""
+        """Hashes to store, so that a later run can tell whether the files have changed.
+
+        An archive batch predates the first run. Only its sizes and mtimes count, so it is never read.
+        """
         try:
             if is_archive:
                 return [self._listed()]

@@ -61,6 +61,8 @@ def command(
 ) -> None:
     """Show a dataset's baseline, take a batch out of it, reset it, or start it from a reference."""
     options = config.for_ledger(given)
+    if from_reference and config.has_file(options):
+        options = Options.of(config.with_privacy(options))
     ledger = Ledger.at(options.ledger)
     if given.keys() & _REFERENCE_OPTIONS and not from_reference:
         raise ConfigError("add --from-reference to replace the baseline with that reference")

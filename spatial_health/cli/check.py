@@ -13,10 +13,12 @@ from spatial_health.cli.console import progress_bar, reading, show
 from spatial_health.cli.flags import Given, with_options
 from spatial_health.cli.outcomes import line, tally
 from spatial_health.common.wording import plural
+from spatial_health.config.datasets import contacts
 from spatial_health.config.options import Options
 from spatial_health.config.scopes import Scope
 from spatial_health.inputs.caller import Caller
 from spatial_health.model.errors import ConfigError, printable
+from spatial_health.notify.notifier import reporting_refusal
 from spatial_health.notify.receivers import is_receiver
 from spatial_health.outputs import text
 from spatial_health.pipeline.emit import removing_on_failure
@@ -50,7 +52,9 @@ def command(
         return _check_several(given, [], as_json)
     _refuse_receivers(given.get("path", ()), notifies="notify" in given)
     with reading() as caller:
-        report = run(options := resolve_options(given, caller), caller)
+        with reporting_refusal(contacts(given), caller):
+            options = resolve_options(given, caller)
+        report = run(options, caller)
     with removing_on_failure(sparing_outputs(options).clean_rows):
         if as_json:
             print(report.to_json())
@@ -67,9 +71,9 @@ def _check_several(given: Given, names: list[str], as_json: bool) -> int:
     outcomes = list[Outcome]()
     width = max(map(len, datasets))
     caller = Caller()
-    for number, (name, dataset) in enumerate(datasets.items(), 1):
+    for number, name in enumerate(datasets, 1):
         with progress_bar(f"{number} of {len(datasets)}: reading ") as progress:
-            own = all_datasets.check(name, dataset, given, replace(caller, progress=progress))
+            own = all_datasets.check(name, datasets, given, replace(caller, progress=progress))
         outcomes += own
         for outcome in () if as_json else own:
             _print(outcome, name.ljust(width))

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
@@ -43,6 +44,16 @@ def read_despite_mistakes(file: Path) -> tuple[dict[str, Options], dict[str, Con
     return datasets, mistakes
 
 
+def contacts(given: Mapping[str, Any]) -> Options:
+    """Where to report a mistake in the named dataset's config. Empty if there is no such dataset."""
+    with suppress(ConfigError):
+        run = Options.of(given)
+        if run.dataset and run.dataset in (found := ConfigFile.at(file_of(run))).datasets:
+            own = found.contacts_of(run.dataset).given
+            return Options.of({"ledger": default_ledger(), **own, **given})
+    return Options()
+
+
 def of_owner(owner: str, owners: Mapping[str, str | None]) -> list[str]:
     """The names of the owner's datasets. `owners` maps dataset to owner."""
     if names := [name for name, own in owners.items() if own == owner]:
@@ -76,15 +87,15 @@ def resolve(
             own |= {"dataset": name, "config": file}
             values = overlay(datasets[name], own, has_data=has_data)
         else:
-            values = _with_privacy(run, file)
+            values = with_privacy(run)
     if ledger := default_ledger():
         values.setdefault("ledger", ledger)
     return _of_picked_layer(Options.of(values), own)
 
 
-def _with_privacy(run: Options, file: Path) -> dict[str, Any]:
+def with_privacy(run: Options) -> dict[str, Any]:
     """Data of no configured dataset inherits only the options that keep its values private."""
-    found = ConfigFile.at(file)
+    found = ConfigFile.at(file_of(run))
     shared = found.shared(run.owner if run.owner in found.owners else None, "defaults")
     inherited = shared.model_dump(include={"private_columns", "show_values"}, exclude_defaults=True)
     return overlay(Options.of(inherited), run.given) if inherited else run.given

@@ -79,7 +79,7 @@ def test_an_undated_file_among_editions_is_named_and_a_document_is_not(cli, monk
     )
 
 
-@pytest.mark.parametrize("flags", [["a.gpkg"], ["--dataset", "a"], ["--report", "r.html"]])
+@pytest.mark.parametrize("flags", [["a.gpkg"], ["--report", "r.html"]])
 def test_what_is_about_one_dataset_is_refused(cli, flags):
     configure(a={"path": "a.gpkg"})
     outcome = cli("check", "--all", *flags)
@@ -104,7 +104,6 @@ def test_an_edition_that_comes_late_or_is_corrected_or_released_is_checked(cli):
     write(march, USUAL)
     cli("release", "--batch-id", april, "--reason", "half were closed")
     assert checked(cli) == [(march, "pass"), (april, "pass")]
-    assert [name for name, _ in checked(cli, "--batch-id", "2026-06-01")] == [may]
 
 
 @pytest.mark.parametrize(

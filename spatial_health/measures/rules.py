@@ -1,5 +1,6 @@
 """A team's own rules: SQL, for PostGIS or SedonaDB, and Python functions."""
 
+import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +16,17 @@ from spatial_health.model.sql_condition import SqlCondition
 
 if TYPE_CHECKING:
     from spatial_health.geo.rows import Rows
+
+_FROM_A_VALUE_ON = re.compile(r"""(?<!\w)['"].*|(?<=value )-?\d.*""", re.DOTALL)
+# These errors are raised before any row is read, so they quote only the rule.
+_ABOUT_THE_SQL = re.compile(
+    r"""[^'"]*(syntax error|SQL error|Schema error|planning)|(column|relation|type|function) """
+)
+
+
+def _without_values(cause: str) -> str:
+    """Cut an error at the first value that it quotes. Errors reach notifications and the ledger."""
+    return _FROM_A_VALUE_ON.sub("...", cause)
 
 
 def cannot_run(name: str, cause: str) -> ConfigError:
@@ -117,6 +129,8 @@ class SqlRule(Condition):
         return failed
 
     def blame(self, cause: str) -> ConfigError:
+        if not _ABOUT_THE_SQL.match(cause):
+            return cannot_run(self.rule_name, _without_values(cause))
         for word in self._condition.names - {*self._columns, *self._geometry_names}:
             said = cause.replace('"', "")
             if f"No field named {word}." in said or f"column {word} does not exist" in said:
@@ -173,5 +187,6 @@ class FunctionRule(Condition):
             answers = self._rule.function(SomeRows(rows, self.columns, self.surveyed))
         except (Exception, SystemExit) as error:
             cause = f"{type(error).__name__}: {first_line(error)}"
+            cause = _without_values(cause) if isinstance(error, ValueError | KeyError) else cause
             raise cannot_run(self._rule.name, cause) from error
         return _failures(self._rule.name, answers, len(rows))

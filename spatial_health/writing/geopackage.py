@@ -116,10 +116,4 @@ def _compare(field: pa.Field, given: pa.Array, stored: pa.Array) -> None:
     elif pa.types.is_floating(given.type):  # SQLite has no NaN
         given = pc.if_else(pc.is_nan(given), pa.scalar(None, given.type), given)
     if not given.equals(stored):
-        same = pc.coalesce(pc.equal(given, stored), pc.and_(given.is_null(), stored.is_null()))
-        value = given.filter(pc.invert(same)).slice(0, 1)
-        shown = (value.cast(pa.string()) if pa.types.is_date(value.type) else value)[0].as_py()
-        raise CannotKeep(
-            f"a GeoPackage would change the values of {field.name!r}, "
-            f"such as {shown!r:.60}: write .parquet"
-        )
+        raise CannotKeep(f"a GeoPackage would change the values of {field.name!r}: write .parquet")

@@ -157,7 +157,7 @@ def test_each_value_comes_back_or_is_refused_by_name(source, data, shared_db):
                 (first, *_) = (
                     n for n, values in columns.items() if "a\0b" in values and repr(n) in refusal
                 )
-                assert (output, r"'a\x00b'" in refusal) == ("clean.gpkg", True), first
+                assert (output, "would change the values" in refusal) == ("clean.gpkg", True), first
                 continue
             found = stored.read_back(output)
             changed = {

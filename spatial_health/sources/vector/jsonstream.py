@@ -32,7 +32,7 @@ class JsonStream:
     def __init__(self, file: TextIO, longest_value: int, most_items: int) -> None:
         """Limit each value to `longest_value` characters and `most_items` nested values."""
         self._longest_value, self._most_items = longest_value, most_items
-        self._file, self._text, self._at = file, "", 0
+        self._file, self._text, self._at, self._dropped = file, "", 0, 0
         self._lines_dropped, self._slow_until, self._at_end = 0, 0, False
 
     def _read_more(self) -> bool:
@@ -58,6 +58,7 @@ class JsonStream:
         if not blocks[0]:
             return False
         self._lines_dropped += self._text.count("\n", 0, self._at)
+        self._dropped += self._at
         self._text = "".join([self._text[self._at :], *blocks])
         self._at = 0
         self._slow_until = 0
@@ -65,8 +66,9 @@ class JsonStream:
 
     def _broken(self, cause: str, at: int) -> BrokenText:
         line = self._lines_dropped + self._text.count("\n", 0, at) + 1
-        near = self._text[at : at + 20]
-        where = f"near {near!r}" if near else "at the end"
+        # Quote none of the text: it may be private, and the message reaches notifications.
+        character = self._dropped + at + 1
+        where = f"at character {character:,} of the file" if at < len(self._text) else "at the end"
         cut_short = self._at_end and (len(self._text) - at < 8 or "unterminated" in cause)
         return BrokenText(f"line {line:,}: {cause} {where}", cut_short=cut_short)
 

@@ -66,8 +66,8 @@ def command(
         wrap_longitudes=wrap_longitudes,
         from_crs=_crs("--from-crs", from_crs),
         to_crs=_crs("--to-crs", to_crs),
-        within=_numbers("--within", within, 4),
-        not_within=_numbers("--not-within", not_within, 4),
+        within=_box("--within", within),
+        not_within=_box("--not-within", not_within),
     )
     if set_aside and (correction.changes_rows or not correction.picks_rows):
         raise ConfigError("--set-aside goes with --within or --not-within, and with no correction")
@@ -88,6 +88,12 @@ def _numbers(flag: str, text: str | None, count: int) -> tuple[float, ...] | Non
     if len(numbers) != count or not all(map(math.isfinite, numbers)):
         raise ConfigError(f"{flag} takes {count} numbers with commas between them, not {text!r}")
     return numbers
+
+
+def _box(flag: str, text: str | None) -> tuple[float, ...] | None:
+    if (box := _numbers(flag, text, 4)) and (box[0] > box[2] or box[1] > box[3]):
+        raise ConfigError(f"{flag} takes {_BOX}, with each minimum first, not {text!r}")
+    return box
 
 
 def _crs(flag: str, text: str | None) -> Crs | None:

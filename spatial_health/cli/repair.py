@@ -1,5 +1,6 @@
 """`spatial-health repair`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -9,9 +10,10 @@ from spatial_health.cli.console import opened, say
 from spatial_health.cli.flags import ApplyFlag, Given, with_options
 from spatial_health.config import datasets as config
 from spatial_health.config.completeness import require_complete
-from spatial_health.config.options import DEFAULT_TABLE, Options
+from spatial_health.config.options import DEFAULT_TABLE, Options, as_list
 from spatial_health.config.scopes import Scope
 from spatial_health.inputs.caller import Caller
+from spatial_health.inputs.output_guard import is_among
 from spatial_health.ledger.commands import connection_flag
 from spatial_health.model.errors import ConfigError
 from spatial_health.pipeline.run import resolve_options
@@ -48,7 +50,8 @@ def command(
     ] = None,
 ) -> int:
     """Repair a batch's invalid geometries: in its table, keeping the originals, or into a new file."""
-    options = config.for_ledger(given) if undo else resolve_options(given, Caller())
+    needs_dataset = not undo or ("config" in given and "dsn" not in given)
+    options = resolve_options(given, Caller()) if needs_dataset else config.for_ledger(given)
     if not undo:
         require_complete(options, has_data=False)
     if output and not options.path:
@@ -61,7 +64,8 @@ def command(
         elif options.path:
             from spatial_health.remedies import repair_file
 
-            outcome = repair_file.repair(inputs.batch_files, max_area_change, output)
+            is_read = partial(_is_read, options)
+            outcome = repair_file.repair(inputs.batch_files, max_area_change, output, is_read)
             lines = outcome.lines()
             complete = not outcome.left
         else:
@@ -74,3 +78,11 @@ def command(
             complete = not (apply and outcome.left)
     say(*lines)
     return 0 if complete else 1
+
+
+def _is_read(options: Options, file: Path) -> bool:
+    """Whether `file` falls within the path to repair, or that of its dataset."""
+    sources = [options]
+    if options.config:
+        sources += config.read_datasets(config.file_of(options), options.dataset).values()
+    return any(is_among(file, path) for own in sources for path in as_list(own.path or ()))

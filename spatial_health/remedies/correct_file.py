@@ -1,14 +1,16 @@
 """A copy of some files, with the coordinates of their rows corrected, or some rows set aside."""
 
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from spatial_health.common.atomic_write import Draft
 from spatial_health.common.wording import plural
-from spatial_health.geo.crs import same
+from spatial_health.geo.crs import horizontal, same, vertical
 from spatial_health.model.errors import ConfigError
+from spatial_health.model.places import Crs
 from spatial_health.remedies.correction import Correction
 from spatial_health.remedies.file_copy import FileToCopy, as_sentences
 from spatial_health.sources.file_source import FileSource
@@ -25,9 +27,11 @@ def correct(
         raise ConfigError(
             f"the rows that are not selected stay in {data.crs.label}: give that as --to-crs"
         )
+    stays_spherical = not (correction.to_crs and horizontal(correction.to_crs).is_projected)
     corrected = unreadable = 0
     with LayerFile() as kept, LayerFile() as aside, ExitStack() as stack:
         for rows in data.rows():
+            _require_same_heights(rows.chunk.crs, correction.from_crs, correction.to_crs)
             picked = np.flatnonzero(correction.picked(rows))
             shapes = np.array([*map(rows.iso_wkb, range(len(rows)))], dtype=object)
             unreadable += sum(
@@ -42,7 +46,8 @@ def correct(
                     correction.applied(shapes[picked].tolist(), data.crs), object
                 )
                 corrected += len(picked)
-            kept.add(rows.chunk, left, shapes[left].tolist())
+            chunk = rows.chunk if stays_spherical else replace(rows.chunk, spherical=False)
+            kept.add(chunk, left, shapes[left].tolist())
 
         files = {set_aside: aside, output: kept}
         lines = []
@@ -57,3 +62,8 @@ def correct(
     if unreadable:
         lines.append(f"The copy has no geometry for {plural(unreadable, 'unreadable row')}.")
     return [*lines, "The originals are unchanged."]
+
+
+def _require_same_heights(*systems: Crs | None) -> None:
+    if len({vertical(crs.with_heights) for crs in systems if crs and crs.with_heights}) > 1:
+        raise ConfigError("correct cannot change the height system: name a CRS without heights")

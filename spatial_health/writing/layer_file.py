@@ -28,6 +28,7 @@ from spatial_health.model.places import Crs
 from spatial_health.writing import geopackage, geoparquet
 
 _T = TypeVar("_T")
+_POINTS = "Point", "MultiPoint"
 
 
 class LayerFile(ExitStack):
@@ -70,6 +71,9 @@ class LayerFile(ExitStack):
         self._columns = to_write(self._columns)
         columns = list(self._columns.values())
         try:
+            has_edges = any(wkb.TYPE_NAMES[code % 1000] not in _POINTS for code in self._type_codes)
+            if in_geopackage and self._spherical and has_edges:
+                raise CannotKeep("a GeoPackage cannot keep spherical edges: write .parquet")
             self._choose_types(in_geopackage)
             epoch = _only_one(self._epochs or [None], "coordinate epoch")
             secondary = {n: _only_one(own, f"CRS in {n!r}") for n, own in self._secondary.items()}

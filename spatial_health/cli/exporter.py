@@ -34,6 +34,10 @@ def command(
 
     ledger = Ledger.at(options.ledger, timeout=_LEDGER_TIMEOUT_SECONDS)
     configured = config.datasets_of(options)
+    places = {name: config.place_of(own.ledger) for name, own in configured.items()}
+    # If no dataset names this ledger, it may be theirs under another URL, such as a read-only one.
+    if (here := config.place_of(options.ledger)) in places.values():
+        configured = {name: own for name, own in configured.items() if places[name] in (here, None)}
 
     def read() -> list[DatasetStatus]:
         try:

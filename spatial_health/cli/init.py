@@ -60,7 +60,8 @@ def command(given: Given) -> int:
     file = config.file_of(options)
     existing = config.read_datasets(file) if file.exists() else {}
     shared = ConfigFile.at(file).shared(options.owner, "--owner") if file.exists() else Options()
-    options = options.model_copy(update={"dsn": options.dsn or shared.dsn})
+    inherited = shared.model_dump(include={"dsn", "assume_srid", "encoding"}, exclude_none=True)
+    options = options.model_copy(update=inherited | options.given)
     with reading() as caller:
         several = candidates.tables_matching(options, caller)
         several = several or candidates.in_folder(options, caller)

@@ -52,9 +52,7 @@ def command(
         found = statuses(given)
     digests = _by_receiver(found, urls or ()) if notify else {}
     standings = [status.standing for status in found]
-    if as_json:
-        print(json.dumps({"datasets": [standing.to_dict() for standing in standings]}))
-    else:
+    if not as_json:
         _print(found)
     all_sent = _send_digests(digests)  # first, so that a failing page cannot block it
     if page:
@@ -63,6 +61,8 @@ def command(
         for options in {status.options.ledger: status.options for status in found}.values():
             require_harmless({"report": (page, PAGE)}, options)
         emit.write_page(page, status_page(found))
+    if as_json:  # last, since an error prints an object of its own
+        print(json.dumps({"datasets": [standing.to_dict() for standing in standings]}))
     if any(standing.needs_a_person for standing in standings):
         return _NEEDS_A_PERSON
     return 0 if all_sent else CouldNotCheck.exit_code

@@ -33,10 +33,10 @@ class OutputKind:
         return path.is_file() and (not path.stat().st_size or self.recognises(path))
 
 
-def _starts_with(*starts: bytes) -> Callable[[Path], bool]:
+def _starts_with(pattern: bytes) -> Callable[[Path], bool]:
     def recognises(path: Path) -> bool:
         with path.open("rb") as file:
-            return file.read(256).lstrip().lower().startswith(starts)
+            return bool(re.match(pattern, file.read(256), re.DOTALL))
 
     return recognises
 
@@ -60,7 +60,7 @@ def _tables(path: Path) -> list[_Table]:
 
 
 def _has_written_rows(path: Path) -> bool:
-    """Whether the file has our marker. A missing argument could make an input file the output."""
+    """Whether the file has the marker that we write. Its columns cannot tell it from a user's data."""
     if path.suffix.lower() == ".gpkg":
         return [table.description for table in _tables(path)] == [marks.WRITTEN]
     import pyarrow as pa
@@ -88,7 +88,10 @@ def _geopackage_of(what: str, **layers: str) -> OutputKind:
     return OutputKind(name, recognises, (".gpkg",))
 
 
-PAGE = OutputKind("an HTML page", _starts_with(b"<!doctype html", b"<html"))
+PAGE = OutputKind(
+    "an HTML page that spatial-health wrote",
+    _starts_with(rb"<!doctype html>.*default-src 'none'; style-src 'unsafe-inline'"),
+)
 ROWS = OutputKind(
     "a file of rows that spatial-health wrote",
     _has_written_rows,
@@ -103,7 +106,10 @@ OUTPUT_FILES = {
         topology="source_id source_file other_id reason size",
     ),
     "changes": _geopackage_of("changes", changes="id change columns before after", old_shapes="id"),
-    "textfile": OutputKind("a file of metrics", _starts_with(b"# help", b"# type")),
+    "textfile": OutputKind(
+        "a file of metrics that spatial-health wrote",
+        _starts_with(rb"# HELP (gis_|\w+ Of the latest batch)"),
+    ),
     "clean_rows": ROWS,  # last, so that they are uploaded last
 }
 """By option name."""

@@ -15,6 +15,8 @@ _MAY_HAVE_SECRETS = re.compile(r"dsn|notify|sql|\w+_where")
 _SECRET_NAME = re.compile(r"secret|token|password|api_?key", re.IGNORECASE)
 # A shorter value would be masked wherever it occurs by chance.
 _SHORTEST_SECRET = 8
+_complete = set[str]()
+"""Expanded texts with no unset variable. Any `${` in them is literal."""
 
 
 def expanded(value: Any, key: str = "") -> Any:
@@ -37,6 +39,8 @@ def expanded(value: Any, key: str = "") -> Any:
         raise _unset(key, name)
 
     text = _VARIABLE.sub(filled, value)
+    if "${" in text and {*_VARIABLE.findall(value)} <= {"", *used}:
+        _complete.add(text)
     for name, own in used.items():
         is_suspect = "://" in text or _MAY_HAVE_SECRETS.fullmatch(key) or _SECRET_NAME.search(name)
         if is_suspect and len(without_dates(own, "")) >= _SHORTEST_SECRET:
@@ -55,7 +59,8 @@ def escaped(value: Any) -> Any:
 
 def require_set(key: str, *texts: str | None) -> None:
     """Raise if a variable in these texts is unset. For the options in `_NEEDED_ON_USE`."""
-    for name in (name for text in texts for name in _VARIABLE.findall(text or "")):
+    unsure = (text for text in texts if text and text not in _complete)
+    for name in (name for text in unsure for name in _VARIABLE.findall(text)):
         if name and not os.environ.get(name):
             raise _unset(key, name)
 

@@ -408,7 +408,8 @@ class Options(BaseModel):
     def may_be_plain(self) -> bool:
         """Whether a batch without geometry is checked as a plain table instead of being refused.
 
-        A file that lost its coordinates looks the same, so it needs an id, rules or `expect`.
+        A CSV that lost its coordinates looks like a plain table. So such a file is taken for one
+        only if `id_column`, `rules` or `expect` shows that the user means to check its columns.
         """
         of_geometry = self.srid, self.assume_srid, self.geometry_column, self.x_column
         if any(of_geometry) or self.expectations.needs_geometry:

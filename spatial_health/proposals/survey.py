@@ -34,7 +34,8 @@ def _of_delivery(layers: Layers) -> Proposal:
     for own in found.values():
         for option in ("table", *layers.options.model_fields_set):
             own.settings.pop(option, None)
-        if not own.profile.features:  # a named layer must otherwise have rows
+        # A layer that the config names fails if it is empty. Allow that for one that is empty now.
+        if not own.profile.features:
             own.settings["thresholds"] = {"min_features": 0}
     whole = delivery_report.profile_of({name: own.profile for name, own in found.items()})
     return Proposal({"layers": {name: own.settings for name, own in found.items()}}, whole)

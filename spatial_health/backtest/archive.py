@@ -17,7 +17,7 @@ from spatial_health.inputs.edition_files import EditionFiles
 from spatial_health.model.errors import ConfigError, SpatialHealthError
 from spatial_health.sources import contents
 from spatial_health.sources.discovery import list_files
-from spatial_health.sources.formats import format_of, is_document, is_named_as_document
+from spatial_health.sources.formats import document_words, format_of, is_document
 from spatial_health.sources.reading import FirstPasses, ReadOptions
 from spatial_health.sources.urls import is_url, public_name
 
@@ -60,7 +60,7 @@ def find(patterns: Sequence[str], datasets: Mapping[str, Options], wanted: str |
 
 
 def _is_documentation(file: Path) -> bool:
-    return is_document(file) or (is_named_as_document(file) and not date_in(file.name))
+    return is_document(file) or (bool(document_words(file)) and not date_in(file.name))
 
 
 def _holder_of_date(file: Path, root: Path) -> Path | None:

@@ -11,7 +11,7 @@ from spatial_health.config.options import Options, as_list
 from spatial_health.inputs.opened import Inputs
 from spatial_health.model.errors import ConfigError
 from spatial_health.sources import Source, contents, no_progress
-from spatial_health.sources.contents import Contents, Member, OffendingRows
+from spatial_health.sources.contents import Contents, LayerLocation, Member
 from spatial_health.sources.file_source import FileSource
 from spatial_health.sources.formats import is_layer
 from spatial_health.sources.reading import ReadOptions, find_name
@@ -37,7 +37,7 @@ class Layers:
     def __init__(self, whole: Inputs) -> None:
         self.whole, self.options = whole, whole.options
         self._named = {
-            name: OffendingRows(paths=as_list(own.path or ()), layer=own.layer)
+            name: LayerLocation(paths=as_list(own.path or ()), layer=own.layer)
             for name, own in self.options.layer_options.items()
         }
 

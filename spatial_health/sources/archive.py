@@ -4,6 +4,7 @@ import gzip
 import shutil
 import zipfile
 import zlib
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -66,6 +67,8 @@ def _unzip(archive: Path, name: str, folder: Path) -> Path:
             members = [member for member in members if member.lower().endswith(".kml")]
             if not members:
                 raise ConfigError(f"{name} has no KML file in it")
+        for twice in Counter(own for own in members if own[-1] != "/") - Counter(set(members)):
+            raise ConfigError(f"{name} has two files named {twice}, so one would go unchecked")
         # A geodatabase is often zipped without its folder.
         bare = "gdb" in members and archive.stem.lower().endswith(".gdb")
         zipped.extractall(folder / (archive.stem if bare else "files"), members)

@@ -1,4 +1,4 @@
-"""A source that streams an edition: a batch that has been read, or a load of changes applied."""
+"""A source that reads its rows from an `Edition` in memory, not from files or a table."""
 
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass, replace

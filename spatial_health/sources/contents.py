@@ -40,7 +40,7 @@ class Member:
 
 
 @dataclass(frozen=True, kw_only=True)
-class OffendingRows:
+class LayerLocation:
     """A layer's location according to the options."""
 
     paths: Sequence[str] = ()
@@ -103,7 +103,7 @@ def _may_have_layers(file: Path) -> bool:
 
 
 def of_files(
-    paths: Sequence[str], options: ReadOptions, named: Mapping[str, OffendingRows]
+    paths: Sequence[str], options: ReadOptions, named: Mapping[str, LayerLocation]
 ) -> Contents:
     """List the layers in files, merging those of the same name."""
     contents = Contents()
@@ -124,7 +124,7 @@ def of_files(
             known = contents.members.get(own, Member(layer=layer))
             contents.members[own] = Member(
                 paths=(*known.paths, str(path)),
-                layer=layer if layer == known.layer else None,
+                layer=known.layer if find_name(layer or "", [known.layer or ""]) else None,
                 unpacked=is_copy or known.unpacked,
             )
     if unread:
@@ -133,7 +133,7 @@ def of_files(
     return contents
 
 
-def of_tables(tables: Mapping[str, str], named: Mapping[str, OffendingRows]) -> Contents:
+def of_tables(tables: Mapping[str, str], named: Mapping[str, LayerLocation]) -> Contents:
     """`tables` maps each plain table name to its quoted SQL name."""
     members = (Member(table=table) for table in tables.values())
     return Contents(dict(zip(_names(list(tables), named), members, strict=True)))
@@ -156,7 +156,7 @@ def _layers_in(path: Path, name: str, options: ReadOptions) -> Mapping[Any, bool
     """The file's layers, and whether each has geometry. A format without layers has one, None."""
     if formats.format_of(path) in ("raster", "pointcloud.las"):
         return {None: True}
-    if formats.is_named_as_document(path) and formats.data_suffix(name) in formats.MOSTLY_DOCUMENTS:
+    if formats.document_words(path) and formats.data_suffix(name) in formats.MOSTLY_DOCUMENTS:
         return {}
     try:
         with closing((walk := Walk(options, no_progress)).read([str(path)], name)) as parts:
@@ -167,7 +167,7 @@ def _layers_in(path: Path, name: str, options: ReadOptions) -> Mapping[Any, bool
     return found or {None: True}
 
 
-def _is_file_of(layer: str, named: OffendingRows, name: str, path: Path) -> bool:
+def _is_file_of(layer: str, named: LayerLocation, name: str, path: Path) -> bool:
     """Whether the file matches the layer's `path` or, without one, it or a folder has the layer's name."""
     if named.paths:
         return any(own.match(pattern) for pattern in named.paths for own in (path, Path(name)))
@@ -178,7 +178,7 @@ def _stem(name: str) -> str:
     return Path(formats.without_suffix(formats.without_suffix(name, ".gz"), ".zip")).stem
 
 
-def _names(layers: Sequence[str], named: Mapping[str, OffendingRows]) -> Iterable[str]:
+def _names(layers: Sequence[str], named: Mapping[str, LayerLocation]) -> Iterable[str]:
     """The layer names as the options spell them, without dates, so that they match across deliveries."""
     by_source = {own.layer or name: name for name, own in named.items()}
     taken = Counter(undated(layer).casefold() for layer in layers)

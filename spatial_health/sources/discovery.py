@@ -10,6 +10,8 @@ from spatial_health.sources import formats, globs
 from spatial_health.sources.formats import format_of
 
 _SCRATCH_FOLDERS = ("__MACOSX", "_temporary")
+_EXCEL_LOCK = "~$"
+"""Excel keeps `~$name.xlsx` beside a workbook that is open."""
 TABLE_MARKERS = {
     "Delta": "_delta_log",
     "Hudi": ".hoodie",
@@ -78,7 +80,7 @@ def matching(pattern: Path) -> list[Path]:
     """The files and folders that match a glob."""
     folder, rest = globs.split(pattern.as_posix())
     found = globs.expand(folder, rest, _entries) if Path(folder).is_dir() else ()
-    return [Path(entry.address) for entry in found]
+    return [Path(entry.address) for entry in found if not entry.name.startswith(_EXCEL_LOCK)]
 
 
 def _entries(folder: str) -> Iterator[globs.Entry]:
@@ -108,8 +110,7 @@ def _walk(path: Path) -> Iterator[Path]:
         if kind := _table_kind(path):
             raise inside_table(path.absolute().name, kind)
         for child in path.iterdir():
-            # Excel keeps `~$name.xlsx` beside a workbook that is open.
-            if not child.name.startswith((".", "~$")) and child.name not in _SCRATCH_FOLDERS:
+            if not child.name.startswith((".", _EXCEL_LOCK)) and child.name not in _SCRATCH_FOLDERS:
                 yield from _walk(child)
     else:
         yield path

@@ -60,7 +60,8 @@ _DOCUMENT_NAME = re.compile(
 )
 _HOUSEKEEPING = re.compile(
     r"layer_styles|qgis_projects|spatial_ref_sys|ogr_empty_table"
-    r"|(gpkg|gpkgext|rtree|sqlite|gdb|st_aux|st_spindex)_.*|.*__attach(rel)?"
+    r"|(gpkg|gpkgext|rtree|sqlite|st_aux|st_spindex)_.*|.*__attach(rel)?"
+    r"|gdb_(item|spatialrefs|systemcatalog|dbtune|replica|tables_last|editingtemplate|locks).*"
     r"|t_\d+_(dirtyareas|pointerrors|lineerrors|polyerrors)|fras_.*",
     re.IGNORECASE,
 )
@@ -123,7 +124,8 @@ def is_sidecar(path: Path, stems: set[Path]) -> bool:
     if suffix in _WITHOUT_DATA.split():
         return True
     # As in dem.tif.aux.xml, further extensions may follow the data file's own.
-    owners = (owner, owner.with_suffix(""), owner.with_suffix("").with_suffix(""))
+    longer = (own for own in (owner, owner.with_suffix("")) if own.suffix.lower() in FORMATS)
+    owners = (owner, *(own.with_suffix("") for own in longer))
     return suffix in _SIDECARS.split() and not stems.isdisjoint(owners)
 
 
@@ -134,13 +136,14 @@ def is_marker(path: Path) -> bool:
     return (path.name.startswith("_") and not path.suffix) or path.name.lower() == "thumbs.db"
 
 
-def is_named_as_document(path: Path) -> bool:
-    return bool(_DOCUMENT_NAME.search(path.stem.lower()))
+def document_words(path: Path) -> set[str]:
+    """The words in a file's name that suggest a document, such as "readme"."""
+    return {found[0] for found in _DOCUMENT_NAME.finditer(path.stem.lower())}
 
 
 def is_document(path: Path) -> bool:
     suffix = path.suffix.lower()
-    return suffix in _DOCUMENTS.split() or (not suffix and is_named_as_document(path))
+    return suffix in _DOCUMENTS.split() or bool(not suffix and document_words(path))
 
 
 def omits_nulls(suffixes: str) -> bool:

@@ -28,7 +28,11 @@ from spatial_health.sources.reading import Reading
 
 _WINDOW_VALUES = 4 << 20
 MAX_BLOCK_BYTES = 1 << 30
-_SENTINELS = (-999_999, -99_999, -32_768, -32_767, -9999, -999, 9999, 32_767, 65_535, 99_999)
+_HIGHEST = (2**15 - 1, 2**16 - 1, 2**31 - 1, 2**32 - 1)
+_LOWEST = (-(2**15), 1 - 2**15, -(2**31), 1 - 2**31)
+"""The ends of the integer types."""
+_SENTINELS = (-999_999, -99_999, -9999, -999, 9999, 99_999, *_LOWEST, *_HIGHEST)
+_UNITS = {"foot": "f(oo|ee)?t", "centimetre": "^cm$|^centim", "millimetre": "^mm$|^millim"}
 _TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 # A sensor may saturate at the top of its range in a few pixels.
 _SATURATED_SHARE = 0.001
@@ -141,15 +145,18 @@ class _Band:
                 self.high = max(self.high, high)
                 return
             suspect = values == odd if odd in _SENTINELS else ~(np.abs(values) < HUGE)
-            self.suspects[f"{odd:g}"] += int(suspect.sum())
+            self.suspects[f"{odd:.0f}" if odd in _SENTINELS else f"{odd:g}"] += int(suspect.sum())
             values = values[~suspect]
 
     def undeclared(self, pixels: int) -> tuple[str, int] | None:
-        """The most common sentinel far outside the range, and its count. In a trench, -9999 is data."""
+        """The commonest sentinel that is far from the other values, and its count.
+
+        One that is near them is data: -9999 can be a real ocean depth.
+        """
         gap = max(100, (self.high - self.low) / 4)
         for text, count in self.suspects.most_common():
             value = float(text)
-            saturated = 0 < value < HUGE and count < _SATURATED_SHARE * pixels
+            saturated = value in _HIGHEST and count < _SATURATED_SHARE * pixels
             if not (saturated or self.low - gap <= value <= self.high + gap):
                 return text, count
         return None
@@ -229,7 +236,8 @@ def _traits(dataset: Any) -> dict[str, str | float]:
     vertical = crs_tools.vertical(dataset.crs.to_wkt() if dataset.crs else "")
     traits["vertical CRS"] = vertical.name if vertical else UNDECLARED
     unit = (dataset.units[0] or (vertical.unit if vertical else "")).casefold()
-    traits["height unit"] = "foot" if re.search(r"f(oo|ee)?t", unit) else "metre"
+    named = (name for name, spelling in _UNITS.items() if re.search(spelling, unit))
+    traits["height unit"] = next(named, "metre")
     if dataset.nodata is not None:
         traits["nodata value"] = f"{dataset.nodata:.6g}"
     return traits

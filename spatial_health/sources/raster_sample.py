@@ -10,7 +10,7 @@ from spatial_health.measures.tile_grid import SIDE, Grid
 from spatial_health.model.tiles import Band
 
 HUGE = 1e30
-"""Values from here up are nodata sentinels."""
+"""A value this large, positive or negative, is taken for nodata."""
 _ACROSS = 16 * SIDE
 _MOST_BANDS = 256
 _FINE_BANDS, _COARSE_SIDE = 4, 2

@@ -1,5 +1,6 @@
 """The options, state and errors that all file readers share."""
 
+import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, field
@@ -63,7 +64,7 @@ class ReadOptions:
     def reusing(
         self, path: Path, first_pass: AbstractContextManager[_Found]
     ) -> AbstractContextManager[_Found]:
-        """`first_pass`, or the result that the listing kept of it for a read of the only layer."""
+        """The result that was cached while listing the layers, or else `first_pass`."""
         kept = self.first_passes.by_path
         if self.lists_layers and path not in kept:
             kept[path] = self.first_passes.enter_context(first_pass)
@@ -146,6 +147,8 @@ class Reading:
     layers: dict[str, bool] = field(default_factory=dict)
     """The file's layers, and whether each has geometry."""
     layer: str | None = None
+    unread: Collection[str] = ()
+    """The sheets or feature types that were skipped because they have no geometry."""
     has_geometry: bool = True
 
     def on_progress(self, done: int, total: int | None) -> None:
@@ -165,18 +168,14 @@ class Reading:
             return found
 
     def stops_at(self, layers: Collection[str], tables: Collection[str] = ()) -> bool:
-        """Note the file's layers. True if they are all that was asked for."""
+        """Record the file's layers. Return True if the caller wants only that list."""
         self.layers = {name: name in layers for name in (*layers, *tables)}
         return self.options.lists_layers
 
-    def choose_layer(self, layers: Sequence[str], tables: Sequence[str] = ()) -> str:
+    def choose_layer(self, layers: Sequence[str]) -> str:
         """The only layer of a file can also be selected by the file's name."""
-        options = self.options
-        if len(layers) == 1 and options.layer == self.path.stem and options.layer not in tables:
-            self.layer = layers[0]
-        else:
-            self.layer = options.choose_layer(layers, self.name, tables)
-        self.has_geometry = self.layer not in tables
+        is_by_file = len(layers) == 1 and self.options.layer == self.path.stem
+        self.layer = layers[0] if is_by_file else self.options.choose_layer(layers, self.name)
         return self.layer
 
     def add_page(self, page: Page, *, returned: int | None) -> None:
@@ -203,8 +202,11 @@ class Reading:
     def needs_encoding(self, column: str, value: str | None = None) -> ConfigError:
         """The error for an undecodable value or, without one, an undecodable column name."""
         where = f"column '{shown(column)}'" if value else "the names of its columns"
+        # Errors reach the ledger and the notifications, so quote only a little of a value.
+        found = re.search(f".?{UNDECODED.pattern}.?", value or column)
+        example = column[:60] if not (value and found) else found[0]
         return ConfigError(
-            f"{self._not_decoded}, such as '{shown((value or column)[:60])}' in {where}: "
+            f"{self._not_decoded}, such as '{shown(example)}' in {where}: "
             "name its encoding with the option encoding, such as windows-1252"
         )
 

@@ -8,7 +8,14 @@ from pathlib import Path
 from spatial_health.model.errors import ConfigError, CouldNotCheck, SpatialHealthError, first_line
 from spatial_health.sources import Progress, stores
 from spatial_health.sources.reading import missing_extra
-from spatial_health.sources.urls import OpenStore, is_url, is_web, public_name, without_secrets
+from spatial_health.sources.urls import (
+    UNESCAPED_LOGIN,
+    OpenStore,
+    is_url,
+    is_web,
+    public_name,
+    without_secrets,
+)
 from spatial_health.sources.vector.service_errors import is_temporary
 from spatial_health.sources.web import WebCopier
 
@@ -34,6 +41,8 @@ def fetch(
         if not is_url(url):
             fetched.paths.append(url)
             continue
+        if is_web(url) and UNESCAPED_LOGIN.search(url):
+            raise ConfigError(f"percent-encode /, ? and # in the password of {public_name(url)}")
         with _explaining_errors(url):
             found = web.copy(url) if is_web(url) else stores.copy(url, folder, open_store, on_file)
             if not found:

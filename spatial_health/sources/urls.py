@@ -18,6 +18,8 @@ STORE_QUERY = re.compile(r"\?[^/]*=.*")
 """A query string. Any other `?` in an object URL is a glob, as in `year=202?/month=01`."""
 # WFS and ArcGIS parameters that are never secret, and that errors such as "unknown layer" need.
 _PUBLIC_PARAMETERS = "service request version typename typenames outputformat srsname f outfields"
+UNESCAPED_LOGIN = re.compile(r"(?<=://)[^/?#@:\[]*:(?!\d*[/?#])[^@]*[/?#].*@")
+"""A user and a password that has /, ? or # in it. What follows the colon is then not a port."""
 _QUERY_IN_TEXT = re.compile(r"\?[^\s'\"]*=\S*")
 
 
@@ -32,6 +34,7 @@ def is_web(path: str) -> bool:
 def public_name(path: str) -> str:
     """The URL without its query and password, which may change on every run. A path is unchanged."""
     if is_web(path):
+        path = UNESCAPED_LOGIN.sub("", path)
         return re.sub(r"(?<=://)[^/]*@", "", re.split(r"[?#]", path)[0], count=1)
     if is_url(path):  # `name@` is a connection or a container here
         return re.sub(r"(://[^/:@]*):[^@]*@", r"\1@", STORE_QUERY.sub("", path), count=1)

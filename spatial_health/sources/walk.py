@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Generator, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib import import_module
 from pathlib import Path
 
@@ -39,7 +39,8 @@ class Walk:
         except OSError as error:
             raise unreadable(error, label) from None
         self._require_nothing_unread(label)
-        left_out = sorted([*self._documents, *self._without_geometry])
+        parts = (f"{name} in {own.name}" for own in self.readings for name in own.unread)
+        left_out = sorted([*self._documents, *self._without_geometry, *parts])
         pages = [page for reading in self.readings for page in reading.pages]
         self._remark(
             damage=[*missing_pages(pages)],
@@ -57,12 +58,15 @@ class Walk:
         self._documents += [prefix + name for name in listing.documents]
         self._remark(damage=damage)
         files = self._in_layer(listing.files, label, in_archive)
-        several = several or len(_likely_data(files)) > 1
+        data = set(_likely_data(files))
+        several = several or len(data) > 1
         for name, path in files.items():
             if format_of(path) != "archive":
                 # If it turns out to be data, its rows need the file name in reports.
                 named = several or (len(files) > 1 and _may_be_document(name))
-                yield from self._read_file(Reading(path, prefix + name, self.options, named))
+                # Notes that lie beside the data are not a plain table.
+                own = self.options if name in data else replace(self.options, may_be_table=False)
+                yield from self._read_file(Reading(path, prefix + name, own, named))
             elif in_archive:
                 raise ConfigError(f"{label} contains another archive, {name}: unpack it first")
             else:
@@ -128,10 +132,15 @@ class Walk:
         # A manifest or a look-up table may lie beside the data. A file of the data's own format
         # that has no geometry is more likely a broken part of it.
         kinds_read = {_family(reading.name) for reading in self.readings}
+        # In a batch of liquor licenses, "license" does not mark a document.
+        of_data = {word for own in self.readings for word in formats.document_words(own.path)}
         for name, cause in self._without_geometry.items():
-            suspect = _family(name) in kinds_read and not formats.is_named_as_document(Path(name))
-            if suspect or not kinds_read:
+            is_document = formats.document_words(Path(name)) - of_data
+            if not kinds_read or (_family(name) in kinds_read and not is_document):
                 raise cause
+        by_geometry = {reading.has_geometry: reading.name for reading in self.readings}
+        if len(by_geometry) > 1:
+            raise ConfigError(f"{by_geometry[False]} has no geometry, but {by_geometry[True]} has")
         if not kinds_read and self.remarks.damage:
             raise CouldNotCheck(self.remarks.damage[0])
         if not kinds_read:

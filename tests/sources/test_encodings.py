@@ -60,7 +60,7 @@ def test_text_that_is_only_counted_stays_distinct(suffix):
 )
 def test_text_that_is_needed_asks_for_its_encoding(suffix, needs):
     path = write(suffix, "cp1252")
-    with pytest.raises(ConfigError, match=r"'M\\xfcller' in column 'name'.* option encoding"):
+    with pytest.raises(ConfigError, match=r"'M\\xfcl' in column 'name'.* option encoding"):
         check(path, **needs)
     assert check(path, encoding="Windows-1252", **needs).verdict == "pass"
 

@@ -41,9 +41,9 @@ class Relation:
         return "ctid" in self.columns and self.columns["ctid"].readable
 
     def column(self, name: str) -> str:
-        """Resolve a column name: by exact match, or else by SQL's quoting and case rules."""
+        """Resolve a column name: by exact match, by SQL's quoting and case rules, or in any case."""
         as_sql = name[1:-1].replace('""', '"') if re.fullmatch('".+"', name) else name.lower()
-        for candidate in (name, as_sql):
+        for candidate in (name, as_sql, *(own for own in self.columns if own.lower() == as_sql)):
             if candidate in self.columns:
                 return candidate
         choices = [column for column in self.columns if column != "ctid"]

@@ -95,7 +95,7 @@ def read(
     measures: Sequence[Measure[Any]],
     most_rows: int,
 ) -> Keys | None:
-    """Read the keys, and sum `measures`. None if there are too many rows, or any undecided one."""
+    """Read the keys, and sum `measures`. None if too many rows, or one that PostGIS cannot judge."""
     most_rows = min(most_rows, _MOST_ROWS)
     queries = [measure.query(table) for measure in measures]
     facts = {name: fact for query in queries for name, fact in query.facts.items()}

@@ -10,13 +10,16 @@ from dataclasses import dataclass
 from spatial_health.geo.crs import horizontal
 from spatial_health.geo.wkt import looks_like_geometry
 from spatial_health.model.errors import ConfigError
-from spatial_health.sources.formats import is_named_as_document
+from spatial_health.model.places import NO_CRS, Crs
+from spatial_health.sources.formats import document_words
 from spatial_health.sources.reading import NotSpatial, Reading, find_name
+from spatial_health.sources.sidecars import prj_crs
 from spatial_health.sources.text import UNDECODED
 
 DELIMITERS = "\t;,|"
-_TITLE_LINES = 30
+TITLE_LINES = 30
 _LONGEST_NAME = 200
+_NUMBER = re.compile(r"\W?\d[\d\W]*")
 _GEOMETRY_NAMES = {
     "wkt",
     "ewkt",
@@ -76,7 +79,7 @@ def find_layout(reading: Reading, lines: list[str], delimiters: str) -> Layout:
 def _with_geometry(reading: Reading, lines: list[str], delimiter: str) -> list[Layout]:
     """The equally good layouts under the first record that names geometry columns."""
     records = _records(lines, delimiter)
-    for number, header in enumerate(records[:_TITLE_LINES]):
+    for number, header in enumerate(records[:TITLE_LINES]):
         if any(map(_is_geometry, header)):
             break
         sample = records[number + 1 :]
@@ -84,6 +87,8 @@ def _with_geometry(reading: Reading, lines: list[str], delimiter: str) -> list[L
             # Prose may mention column names, but has no values under them.
             if reading.path.suffix.lower() == ".txt" and not _has_numbers(options[0], sample):
                 break
+            if any(_are_numbers(options[0], row) for row in records[:number]):
+                raise ConfigError(f"{reading.name} has rows of data above its header")
             return [Layout(delimiter, number, header, columns, sample) for columns in options]
     return []
 
@@ -105,7 +110,7 @@ def _table(lines: list[str], delimiters: str) -> Layout | None:
     found = []
     for delimiter in delimiters:
         records = _records(lines, delimiter)
-        named = [sum(bool(cell.strip()) for cell in record) for record in records[:_TITLE_LINES]]
+        named = [sum(bool(cell.strip()) for cell in record) for record in records[:TITLE_LINES]]
         if any(named):
             widths = Counter(len(record) for record in records if record)
             width, rows = max(widths.items(), key=lambda item: (item[1], item[0]))
@@ -126,22 +131,36 @@ def _geometry_columns(
         return [] if None in found else [tuple(header.index(str(name)) for name in found)]
 
     # A title has fewer cells than the rows below it, or blank ones where they have geometry.
-    rows = [row for row in sample[:_TITLE_LINES] if any(row)]
+    rows = [row for row in sample[:TITLE_LINES] if any(row)]
     has_text = bool(rows) and len(rows[0]) == len(header) and any(map(_is_geometry, rows[0]))
     by_content = [
         i for i in range(len(header)) if any(i < len(row) and _is_geometry(row[i]) for row in rows)
     ]
     by_name = [i for i, cell in enumerate(header) if " ".join(_words(cell)) in _GEOMETRY_NAMES]
     degrees, planar = _pairs(header, _DEGREES), _pairs(header, _PLANAR)
-    crs = options.assumed_crs or options.expected_crs
-    pairs = (planar or degrees) if crs and horizontal(crs).is_projected else (degrees or planar)
+    pairs = planar if planar and degrees and _is_projected(reading) else (degrees or planar)
     confirmed = [i for i in by_name if i in by_content] or (by_content if has_text else [])
     return [(i,) for i in confirmed] or pairs or [(i,) for i in by_name]
 
 
+def stated_crs(reading: Reading) -> Crs:
+    """The CRS from the first of: a `.prj` file, `assume_srid`, `srid`."""
+    declared = reading.options.or_assumed(prj_crs(reading.path))
+    return declared if declared != NO_CRS else reading.options.expected_crs or NO_CRS
+
+
+def _is_projected(reading: Reading) -> bool:
+    return bool((crs := stated_crs(reading)).definition) and horizontal(crs).is_projected
+
+
 def _has_numbers(columns: tuple[int, ...], sample: list[list[str]]) -> bool:
     cells = (row[i].strip() for row in sample for i in columns if i < len(row))
-    return any(_is_geometry(cell) or re.fullmatch(r"\W?\d[\d\W]*", cell) for cell in cells)
+    return any(_is_geometry(cell) or _NUMBER.fullmatch(cell) for cell in cells)
+
+
+def _are_numbers(columns: tuple[int, ...], row: list[str]) -> bool:
+    """Whether the row has a number for both x and y."""
+    return sum(bool(_NUMBER.fullmatch(row[i].strip())) for i in columns if i < len(row)) > 1
 
 
 def _is_geometry(cell: str) -> bool:
@@ -176,20 +195,23 @@ def _may_be_lost_data(reading: Reading, lines: list[str]) -> bool:
     headerless = sum(bool(re.fullmatch(r"-?\d+\.\d+", cell)) for cell in cells) > 1
     headerless |= any(map(_is_geometry, re.split(r'[\t,;|"]', first)))
     is_markup = first.startswith(("<", "{")) and reading.path.suffix.lower() != ".txt"
-    return (headerless or is_markup or "\0" in first) and not is_named_as_document(reading.path)
+    return (headerless or is_markup or "\0" in first) and not document_words(reading.path)
 
 
 def _explain(reading: Reading, lines: list[str]) -> str:
     first = next((line.strip() for line in lines if line.strip()), "")
     if "\0" in first:
         return f"{reading.name} is not text: save it as CSV, or set encoding"
-    if UNDECODED.search(first):
+    # Errors reach the ledger and the notifications, so do not quote what may be a row of data.
+    is_data = any(_NUMBER.fullmatch(cell) for cell in re.split(r'[\t,;|"( ]+', first))
+    start = "with a row of data" if is_data else repr(first[:80])
+    if UNDECODED.search(first) and not is_data:
         return f"no geometry column was found, and {reading.needs_encoding(first)}"
     options = reading.options
     if wanted := [*filter(None, (options.x_column, options.y_column, options.geometry_column))]:
         names = " and ".join(map(repr, wanted))
-        return f"{reading.name} has no header with {names}; it starts {first[:80]!r}"
+        return f"{reading.name} has no header with {names}; it starts {start}"
     return (
         f"{reading.name} has no header with a WKT column or coordinate columns; it starts "
-        f"{first[:80]!r}. Name them with geometry_column, or x_column and y_column"
+        f"{start}. Name them with geometry_column, or x_column and y_column"
     )

@@ -6,10 +6,11 @@ or line numbers, so any other block goes to the standard library's parser, which
 
 import csv
 import io
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
-from typing import TextIO
+from typing import Any, TextIO
 
 import numpy as np
 import pyarrow as pa
@@ -70,8 +71,9 @@ class CsvRows:
             raise limits.too_large(self._reading.name)
         return line
 
-    def _parser(self, lines: Iterator[str]) -> "csv._reader":  # type: ignore[name-defined]
-        return csv.reader(lines, delimiter=self._layout.delimiter, skipinitialspace=True)
+    def _parser(self, lines: Iterator[str], *, strict: bool = False) -> Any:
+        delimiter = self._layout.delimiter
+        return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
 
     def _with_spaces(self, record: list[str]) -> list[str]:
         """Parse a record's lines into cells, keeping their leading spaces."""
@@ -149,6 +151,8 @@ class CsvRows:
         parser = self._parser(_recording(lines(), record))
         for row in parser:
             row = self._untrimmed(row, record)
+            if record[1:] and not exhausted and not self._is_well_quoted(record):
+                self._reading.damaged(f"has a stray quote in line {self._line + 1:,}")
             record.clear()
             # A record that ran to the end of the file has an unclosed quote.
             if exhausted:
@@ -166,9 +170,18 @@ class CsvRows:
         untrimmed = [pa.array(cells, pa.string()) for cells in zip(*rows, strict=True)]
         return Block([*map(_trimmed, untrimmed)], untrimmed, np.array(ends, np.intp), too_wide)
 
+    def _is_well_quoted(self, record: list[str]) -> bool:
+        """A stray quote joins lines up to the next quote, which then does not end its cell."""
+        lines = (re.sub('" +', '"', line) for line in record)
+        try:
+            return bool(next(self._parser(lines, strict=True)))
+        except csv.Error:
+            return False
+
     def _is_row(self, cells: list[str], line: str) -> bool:
         if "".join(cells).strip():
-            return not (len(cells) == 1 < self._width and cells[0].lstrip(" ").startswith("#"))
+            mark = "# " if cells[1:] else "#"  # #12 and #N/A may be the first value of a row
+            return not (len(cells) < self._width and cells[0].lstrip(" ").startswith(mark))
         # In a file with only geometry columns, a row of empty cells is a null geometry.
         only_geometry = self._named == len(self._layout.columns)
         return only_geometry and len(cells) == self._width and bool(line.strip())
@@ -183,5 +196,5 @@ def _recording(lines: Iterator[str], seen: list[str]) -> Iterator[str]:
 def _trimmed(cells: pa.Array) -> pa.Array:
     data, edges = buffers.as_bytes(cells)
     ends = data.view(np.int8).take([edges[:-1], edges[1:] - 1], mode="clip") if len(data) else data
-    # As a signed byte, any part of a non-ASCII character is below a space too.
+    # Trim only if some cell starts or ends with whitespace, or a non-ASCII byte (negative as int8).
     return null_if_empty(pc.utf8_trim_whitespace(cells) if (ends <= ord(" ")).any() else cells)

@@ -29,9 +29,8 @@ from spatial_health.model.places import NO_CRS, Crs
 from spatial_health.sources import reading as limits
 from spatial_health.sources.attributes import Original, named_batch, originals, screened
 from spatial_health.sources.reading import NotSpatial, Reading
-from spatial_health.sources.sidecars import prj_crs
 from spatial_health.sources.text import encoding_of, open_text
-from spatial_health.sources.vector.csv_layout import DELIMITERS, Layout, find_layout
+from spatial_health.sources.vector.csv_layout import DELIMITERS, Layout, find_layout, stated_crs
 from spatial_health.sources.vector.csv_rows import Block, CsvRows
 from spatial_health.sources.vector.numbers import NumberStyle
 
@@ -92,12 +91,12 @@ def read_text(reading: Reading, path: Path, delimiters: str) -> Iterator[Chunk]:
                 has_geometry=reading.has_geometry,
                 untyped=True,
             )
-    if last and _ends_with_totals(*last, sums):
+    if last and reading.rows_read > 2 and _ends_with_totals(*last, sums):
         reading.damaged(f"has totals in line {last[0].lines[-1]:,}, which would load as a place")
 
 
 def _ends_with_totals(block: Block, last_point: Floats, sums: Floats) -> bool:
-    """Whether the last row is a total. The sums must match: Total is also a petrol station."""
+    """Whether the last row has a label such as Total, and the sums of the other rows' x and y."""
     labelled = any(_TOTAL.search(column[-1].as_py() or "") for column in block.columns)
     return labelled and bool(last_point.any()) and np.allclose(sums / 2, last_point, rtol=1e-4)
 
@@ -119,10 +118,8 @@ def layout_of(reading: Reading, path: Path, delimiters: str) -> Layout:
 
 
 def _crs(reading: Reading, layout: Layout) -> Crs:
-    if (declared := reading.options.or_assumed(prj_crs(reading.path))) != NO_CRS:
-        return declared
-    implied = crs_tools.from_srid(4326) if layout.in_degrees else NO_CRS
-    return reading.options.expected_crs or implied
+    stated = stated_crs(reading)
+    return crs_tools.from_srid(4326) if stated == NO_CRS and layout.in_degrees else stated
 
 
 def _number_style(reading: Reading, layout: Layout, crs: Crs) -> NumberStyle:

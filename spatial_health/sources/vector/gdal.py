@@ -29,6 +29,7 @@ from spatial_health.sources.reading import (
     Reading,
     chunk_rows,
     does_not_open,
+    find_name,
 )
 from spatial_health.sources.vector import geoarrow
 
@@ -133,7 +134,8 @@ def _chunks(reading: Reading, path: Path, open_options: dict[str, str]) -> Itera
 
     names = names_of(info["fields"])
     id_column = None
-    if options.id_column and options.id_column != info["fid_column"]:
+    fid_name = info["fid_column"]
+    if options.id_column and find_name(options.id_column, [fid_name, *names]) != fid_name:
         id_column = reading.id_column_among(names)
 
     columns = None
@@ -146,13 +148,13 @@ def _chunks(reading: Reading, path: Path, open_options: dict[str, str]) -> Itera
         return_fids=True,
         datetime_as_string=True,  # keeps each value's own time zone
         use_pyarrow=True,
-        # Half the usual size, since GDAL reads several ahead.
+        # Doubling the size halves the rows per batch, because GDAL buffers several batches.
         batch_size=chunk_rows(2 * _size(path), reading.rows_declared or 1000),
         columns=columns,
         **open_options,
     ) as (meta, batches):
         names = names_of(meta["fields"] if columns is None else columns)
-        if reading.has_geometry and len(batches.schema) < len(names) + 2:
+        if reading.has_geometry and len(batches.schema) < len(names) + 2 and info["features"]:
             raise ConfigError(f"{reading.name} has attributes, but no geometry")
         yield None
         stores_ids = layer is not None

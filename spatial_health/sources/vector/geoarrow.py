@@ -39,6 +39,8 @@ class GeometryColumn:
     """PROJJSON, or any text that PROJ reads."""
     edges: str | None = None
     epoch: float | None = None
+    covering: str | None = None
+    """The column of its bounding boxes. That is an index, and not an attribute."""
     others: tuple["GeometryColumn", ...] = ()
     """The secondary geometry columns, which are checked as attributes."""
 
@@ -128,9 +130,11 @@ def to_chunk(
     row_numbers: str | None = None,
 ) -> Chunk:
     """`row_numbers` names the first column if it is only a FID, and so not an attribute."""
-    others = [
-        i for i, name in enumerate(batch.schema.names) if name not in (column.name, row_numbers)
-    ]
+    names = batch.schema.names
+    apart = {
+        n: batch.column(names.index(n)) for n in (row_numbers, column.covering) if n and n in names
+    }
+    others = [i for i, name in enumerate(names) if name != column.name and name not in apart]
     ids = decoded(batch.column(batch.schema.names.index(id_column)), reading) if id_column else None
     attributes = None
     if reading.options.attributes:
@@ -151,7 +155,7 @@ def to_chunk(
         epoch=column.epoch,
         attributes=attributes,
         originals=None if attributes is None else partial(_originals, reading, attributes, column),
-        other_columns={row_numbers: batch.column(0)} if row_numbers else {},
+        other_columns=apart,
         geometry_column=column.name if has_geometry else None,
         has_geometry=has_geometry,
     )

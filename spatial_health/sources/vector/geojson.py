@@ -29,6 +29,7 @@ SEQUENCE_SUFFIXES = (".geojsonl", ".geojsons", ".geojsonseq", ".ndjson", ".jsonl
 _CRS_MEMBERS = ("crs", "spatialReference")
 _NEEDED_MEMBERS = (*_CRS_MEMBERS, *esri_json.DIMENSIONS)
 _Members = dict[str, Any]
+_OWN_MEMBERS = {"type", "id", "geometry", "geometries", "coordinates", "bbox", "crs"}
 
 
 def read(reading: Reading) -> Iterator[Chunk]:
@@ -43,7 +44,6 @@ class Document:
 
     def __init__(self, reading: Reading) -> None:
         self._reading = reading
-        self._id_key = reading.options.id_column or "id"
         self._default_crs = crs_tools.from_srid(4326)
         self._recognised = False
         self._collections = 0
@@ -143,13 +143,17 @@ class Document:
             return NOT_A_GEOMETRY, crs, None, {}
         if "type" not in feature and esri_json.is_feature(feature):
             return esri_json.record(self._reading, feature, esri_crs, collection)
-        attributes = feature.get("properties")
+        if "properties" in feature:
+            attributes = feature["properties"]
+        else:  # a flat record, as databases export it
+            attributes = {k: v for k, v in feature.items() if k not in _OWN_MEMBERS}
         if not isinstance(attributes, dict):
             attributes = {}
         if feature.get("id") is not None:
             attributes = records.with_own_id(feature["id"], attributes)
-        identifier = feature.get(self._id_key, attributes.get(self._id_key))
-        if identifier is None and self._reading.options.id_column:
+        if not (key := self._reading.options.id_column):
+            identifier = feature.get("id", attributes.get("id"))
+        elif (identifier := attributes.get(key, feature.get(key))) is None:
             identifier = records.id_among(self._reading, attributes)
         bare = "geometry" not in feature and str(feature.get("type")).upper() in CODES
         if (geometry := feature if bare else feature.get("geometry")) is None:

@@ -20,6 +20,7 @@ def read(reading: Reading) -> Iterator[Chunk]:
     if reading.stops_at(spatial):
         return
     layer = reading.choose_layer(spatial) if layers else ""
+    reading.unread = () if reading.options.layer else layers.keys() - spatial
     columns = layout.main_properties(layer)
     if layers and (wanted := reading.options.geometry_column):
         columns = [require_column(wanted, list(layers[layer]), reading.name)]

@@ -25,11 +25,12 @@ BUILDER = GdalBuilder(
     },
 )
 BOXES = ("gml:Envelope", "gml:Box")
+_OUTER_RINGS = ("gml:exterior", "gml:outerBoundaryIs")
 TYPE_BY_CONTENT = {
     **dict.fromkeys(("gml:pos", "gml:coord", "gml:coordinates"), "gml:Point"),
     "gml:posList": "gml:LineString",
     "gml:segments": "gml:Curve",
-    **dict.fromkeys(("gml:exterior", "gml:outerBoundaryIs"), "gml:Polygon"),
+    **dict.fromkeys(_OUTER_RINGS, "gml:Polygon"),
     "gml:patches": "gml:Surface",
     **dict.fromkeys(("gml:pointMember", "gml:pointMembers"), "gml:MultiPoint"),
     **dict.fromkeys(("gml:curveMember", "gml:curveMembers"), "gml:MultiCurve"),
@@ -140,8 +141,10 @@ def for_gdal(
 def _screen(reading: Reading, geometry: Element) -> bool:
     """Whether the geometry is complete and numeric. Also strips it to plain GML in place."""
     for element in geometry.iter():
-        if "href" in element.attrib and not len(element):
-            return False  # a reference to a part stored elsewhere
+        if not len(element) and ("href" in element.attrib or element.tag.endswith("Member")):
+            return False  # a part that is missing, or stored elsewhere
+        if len(element) > 1 and sum(child.tag in _OUTER_RINGS for child in element) > 1:
+            return False  # GDAL would ignore the second outer ring
         if not element.tag.startswith("gml:") and (tag := _standard_tag(element)):
             element.tag = tag
             element[:] = [child for child in element if child.tag.startswith("gml:")]

@@ -24,7 +24,7 @@ class Layout:
     unwrapped: set[_Path] = field(default_factory=set)
     """The tag paths, from the root, of features that are not wrapped in a member element."""
     layers: dict[str, dict[str, bool]] = field(default_factory=dict)
-    """Each feature type's geometry properties, and whether each always comes first."""
+    """Maps feature type -> geometry property -> whether it is always the feature's first one."""
 
     def is_feature(self, ancestors: Sequence[Element], tag: str) -> bool:
         if ancestors[-1].tag.lower().endswith(("member", "members")):
@@ -45,7 +45,7 @@ def survey(reading: Reading) -> Layout:
     is_xml = reading.path.suffix.lower() == ".xml"
     if is_xml and not found.is_collection and found.root not in _OTHER_FORMATS:
         may_have_features = found.feature_paths or found.own_geometries or found.is_broken_gml
-        if not may_have_features or formats.is_named_as_document(reading.path):
+        if not may_have_features or formats.document_words(reading.path):
             raise NotSpatial(f"{reading.name} is not GML: it has no features")
     if found.feature_paths:
         found = _Survey(reading, Layout(found.feature_paths))

@@ -20,7 +20,7 @@ from spatial_health.geo.wkt import DECIMAL
 _PLAIN = re.compile(rf"{DECIMAL}|[+-]?(?:nan|inf|infinity)", re.I | re.A)
 _DECIMAL_COMMA = re.compile(r"[+-]?\d*,\d+(?:e[+-]?\d+)?", re.I | re.A)
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([ ',.])\d{3}(?:\1\d{3})*(?:(?!\1)([.,])\d+)?", re.A)
-# 45,123 is a latitude in Lyon and an easting in Leeds.
+# 45,123 may mean 45.123 or 45123.
 _AMBIGUOUS = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}", re.A)
 _TYPOGRAPHY = str.maketrans({"\u2212": "-", "\u2013": "-", "\u2019": "'", "°": None})
 # A style in fewer of a column's cells than this is a typo, and not the file's convention.

@@ -87,7 +87,8 @@ def declared_columns(
             crs = stated.get("crs", _DEFAULT_CRS)
             edges = stated.get("edges")
             epoch = float(stated["epoch"]) if stated.get("epoch") else None
-            columns[name] = GeometryColumn(name, stated["encoding"], crs, edges, epoch)
+            covering = (stated.get("covering") or {}).get("bbox", {}).get("xmin", [None])[0]
+            columns[name] = GeometryColumn(name, stated["encoding"], crs, edges, epoch, covering)
         return columns, geo.get("primary_column")
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise ConfigError(f"{reading.name} has malformed geo metadata: {error!r}") from None

@@ -6,6 +6,7 @@ import re
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
+from itertools import islice, product
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
 from typing import Any
@@ -19,6 +20,7 @@ from spatial_health.model.errors import ConfigError, first_line
 from spatial_health.sources.archive import opened_zip
 from spatial_health.sources.reading import NotSpatial, Reading, find_name
 from spatial_health.sources.vector import delimited
+from spatial_health.sources.vector.csv_layout import TITLE_LINES
 from spatial_health.sources.vector.workbook_cells import cell_text
 from spatial_health.sources.vector.xmlstream import safe_parser
 
@@ -34,23 +36,37 @@ _ENCRYPTED_OR_XLS = b"\xd0\xcf\x11\xe0"
 
 def read(reading: Reading) -> Iterator[Chunk]:
     with reading.options.reusing(reading.path, _sheets(reading)) as sheets:
-        spatial, causes = [], []
+        headers, causes = {}, []
         for name, path in sheets.items():
             try:
-                if delimited.layout_of(reading, path, ",").columns:
-                    spatial.append(name)
+                if (layout := delimited.layout_of(reading, path, ",")).columns:
+                    headers[name] = layout.header
             except NotSpatial as cause:  # notes and look-up tables have sheets of their own
                 causes.append(cause)
         # A sheet without geometry is a layer only if it is requested, or no sheet has geometry.
         options = reading.options
         named = [name for name in sheets if find_name(name, options.named_layers)]
-        spatial = list(dict.fromkeys([*spatial, *named]))
+        spatial = list(dict.fromkeys([*headers, *named]))
         if options.may_be_table and (options.layer or not spatial):
             spatial = list(sheets)
         if not spatial:
             raise causes[0] if causes else NotSpatial(f"{reading.name} has no cells")
+        reading.unread = [name for name in sheets if name not in spatial]
+        for name, (other, header) in product(reading.unread, headers.items()):
+            if _has_nearly(sheets[name], header):
+                raise ConfigError(
+                    f"sheet {name!r} of {reading.name} has nearly the columns of {other!r}, but no "
+                    f"geometry: correct its header, or pick a sheet with {options.layer_option}"
+                )
         if not reading.stops_at(spatial):
             yield from delimited.read_text(reading, sheets[reading.choose_layer(spatial)], ",")
+
+
+def _has_nearly(sheet: Path, header: list[str]) -> bool:
+    """Whether one of the sheet's first rows has the width of `header`, and most of its names."""
+    with sheet.open(encoding="utf-8", newline="") as file:
+        rows = (row for row in islice(csv.reader(file), TITLE_LINES) if len(row) == len(header))
+        return any(2 * len({*row} & {*header} - {""}) > len(header) for row in rows)
 
 
 @contextmanager

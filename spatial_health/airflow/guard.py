@@ -109,14 +109,23 @@ class _Guard:
             found = outcomes[gate.task_id]
             # With one gate per parallel branch, ignore the gate of a branch that was not taken.
             other_branch = passed - gate.get_flat_relative_ids(upstream=True)
-            if gate.task_id not in passed and not (other_branch and _never_ran(found)):
+            if gate.task_id not in passed and not (other_branch and _is_idle(gate, found, context)):
                 _hold(gate.task_id, found)
         if self.own_hook and inspect.isgenerator(result := self.own_hook(context)):
             yield from result
 
 
-def _never_ran(outcomes: Outcomes) -> bool:
-    return all(item["state"] == "skipped" and item["verdict"] is None for item in outcomes.held)
+def _is_idle(gate: Any, outcomes: Outcomes, context: Any) -> bool:
+    """Whether the gate was skipped with its whole branch, and so has no batch to judge."""
+    if any(item["state"] != "skipped" or item["verdict"] for item in outcomes.held):
+        return False
+    has_branches = any(task.inherits_from_skipmixin for task in gate.get_flat_relatives(True))
+    if has_branches or gate.get_closest_mapped_task_group() or not gate.upstream_task_ids:
+        return True
+    # One skipped parent skips the gate, though another parent may have loaded a batch.
+    ti = context["ti"]
+    states = ti.get_task_states(ti.dag_id, task_ids=[*gate.upstream_task_ids], run_ids=[ti.run_id])
+    return "success" not in states.get(ti.run_id, {}).values()
 
 
 def _hold(gate_id: str, outcomes: Outcomes) -> None:

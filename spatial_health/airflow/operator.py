@@ -1,7 +1,7 @@
 """The gate's one task: runs the check, and turns its verdict into a task state."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
 from functools import partial
@@ -164,10 +164,7 @@ class SpatialHealthOperator(BaseOperator):
     def _resolve(self, context: Context) -> tuple[Options, Caller]:
         secrets = {k: self.render_template(v, context) for k, v in self._secrets.items() if v}
         given = self.options | secrets
-        for name, value in given.items():
-            # A missing XCom or parameter renders as None, which must not mean "not set".
-            if value is None or value == "None":
-                raise ConfigError(f"{name} rendered empty")
+        _require_rendered(given)
 
         connect = partial(self._connections.open, self.conn_id)
         connect_ledger = None
@@ -269,3 +266,12 @@ def leaves(value: Any) -> Iterator[Any]:
 
 def _nothing() -> None:
     """The lineage of a try that reached no verdict."""
+
+
+def _require_rendered(options: Mapping[str, Any], within: str = "") -> None:
+    """A missing XCom or parameter renders as None, which must not mean "not set"."""
+    for name, value in options.items():
+        if value is None or (value == "None" and not within):
+            raise ConfigError(f"{within}{name} rendered empty")
+        if isinstance(value, Mapping):
+            _require_rendered(value, f"{within}{name}.")

@@ -1,5 +1,6 @@
 """The part of the `attributes` check that tests columns and geometry types against `expect`."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime, time, timedelta
 from functools import partial
@@ -32,6 +33,10 @@ def _resolve(evidence: Evidence) -> dict[str, str | None]:
     before = _names(*earlier)
     named = [*expect.columns, *expect.row_columns]
     found = {name: find_column(name, present) for name in named}
+    for key, settings in expect.by_column.items():
+        columns = [found[name] for name in settings if found[name]]
+        for twice in Counter(columns) - Counter(set(columns)):
+            raise ConfigError(f"expect.{key} names the column {twice!r} twice")
     for name, column in found.items():
         if column or find_column(name, before):
             continue

@@ -32,6 +32,7 @@ def evaluate(evidence: Evidence, limits: Limits) -> Finding:
         breached=bool(links.untested),
         # A learned link stays in force while its share of orphan rows is within the limit.
         numbers={**links.numbers, **{c.name: float(shares[c] <= limit) for c in learned}},
+        unusual=[c.name for c in learned if shares[c] > limit],
         next_step="Look for rows that are missing from the other layer, or for layers of different dates.",
     )
 

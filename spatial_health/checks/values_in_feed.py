@@ -233,16 +233,16 @@ class _Column:
             yield size if (numbers % 1 > 0).any() else self._if_new(size)
 
     def _of_times(self) -> Iterator[Number]:
-        times, earlier = self.values.times, self.earlier.times
+        times, clock, earlier = self.values.times, self.values.clock, self.earlier.clock
         yield self._share("a valid time", ~np.isnan(times))
-        yield self._share("a time of day", times % DAY > 0)
-        if self.each and _cover_the_day(self.each[0].times):
-            yield self._missing("hours of the day", lambda own: _hours(own.times))
-        if _cover_the_day(times) and _cover_the_day(earlier):
+        yield self._share("a time of day", clock > 0)
+        if self.each and _cover_the_day(self.each[0].clock):
+            yield self._missing("hours of the day", lambda own: own.clock // HOUR)
+        if _cover_the_day(clock) and _cover_the_day(earlier):
             # The circular mean. A time zone error moves rows out of the 12 hours around it.
             peak = np.angle(np.nansum(np.exp(2j * np.pi * earlier / DAY)))
             says = "a time in its busier half of the day"
-            yield self._fall(says, lambda own: np.cos(2 * np.pi * own.times / DAY - peak) > 0)
+            yield self._fall(says, lambda own: np.cos(2 * np.pi * own.clock / DAY - peak) > 0)
         yield from self._span(times[~np.isnan(times)])
         if self.each and not (np.isnan(times).all() or np.isnan(self.each[0].times).all()):
             days = np.abs(times[~np.isnan(times)] - np.nanmedian(self.each[0].times)) / DAY
@@ -319,9 +319,5 @@ def _if_nearly_all(number: Number) -> Number:
     return replace(number, holds=number.value > ALL_BUT_A_FEW)
 
 
-def _hours(times: Floats) -> Floats:
-    return times % DAY // HOUR
-
-
-def _cover_the_day(times: Floats) -> bool:
-    return len(np.unique(_hours(times[~np.isnan(times)]))) > 12
+def _cover_the_day(clock: Floats) -> bool:
+    return len(np.unique(clock[~np.isnan(clock)] // HOUR)) > 12

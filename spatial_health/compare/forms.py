@@ -23,6 +23,7 @@ from spatial_health.measures import meaning
 
 NOT_ASCII = r"[^\x00-\x7f]"
 _SLASHED_DATE = r"^\d\d?[-/.]\d\d?[-/.]([0-9]{4})(\D.*)?$"
+_CLOCK = r"(?i) (?<hour>[0-9]{1,2}):(?<minute>[0-9]{2})[:.0-9]* ?(?:(?<half>[ap])\.?m)?"
 _DATE_ORDERS = (
     r"^(1[3-9]|[23]\d)[-/.]\d\d?[-/.]\d{4}",
     r"^\d\d?[-/.](1[3-9]|[23]\d)[-/.]\d{4}",
@@ -78,6 +79,17 @@ class Values:
     def times(self) -> Floats:
         """Each value in milliseconds since 1970. NaN if it is not a time."""
         return np.where(self.kinds == meaning.TIME, self._numbers, np.nan)
+
+    @cached
+    def clock(self) -> Floats:
+        """Each date's time of day in milliseconds, even for text such as 3/4/2026 5:06 PM."""
+        parts = self.texts.str.extract_groups(_CLOCK).struct.unnest()
+        hours, minutes = (parts[name].cast(pl.Float64).fill_null(0) for name in ("hour", "minute"))
+        is_late = parts["half"].str.to_lowercase() == "p"
+        hours = hours.zip_with(is_late.is_null(), hours % 12 + 12 * is_late.cast(pl.Float64))
+        spelt = (hours * meaning.HOUR + minutes * meaning.MINUTE).to_numpy()
+        is_text = self.is_date & np.isnan(self.times)
+        return np.where(is_text, spelt, self.times % meaning.DAY)
 
     @cached
     def texts(self) -> "pl.Series":

@@ -56,7 +56,7 @@ class PastEditions:
         row = self.of_run(None)
         if self.kept.find(row.run_id, CHANGES):
             runs = self.sql("run_accepted", dataset=self.kept.dataset, limit=MOST_RUNS)
-            if base_of(self.kept, runs).is_replayed:
+            if base_of(self.sql, self.kept, runs).is_replayed:
                 raise ConfigError(
                     f"the accepted batches before {row.batch_id} have changed, and no run has judged "
                     f"the result: check batch {row.batch_id} again, or pick an edition with --run"

@@ -16,8 +16,8 @@ if TYPE_CHECKING:
 Point = tuple[float, float]
 Box = tuple[float, float, float, float]
 
-# Wrap a bounding box across the antimeridian only if that narrows it by this share of the globe.
-# Otherwise a global layer's box would depend on its vertices nearest to Greenwich.
+# A box crosses the antimeridian only if that narrows it by this share of the globe (30°).
+# Otherwise a worldwide layer's box would flip whenever its rows near longitude 0 change.
 _WRAP_GAIN = 1 / 12
 _STEPS = 32
 

@@ -4,6 +4,7 @@ PostGIS stores all of these, so a file must be judged on them in the same way.
 """
 
 import math
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +15,8 @@ from spatial_health.geo.arrays import Points
 from spatial_health.geo.wkb import Node
 
 _SEGMENTS_PER_QUADRANT = 32  # as in PostGIS
+_MEMBERS = {4: [1], 5: [2], 6: [3], 11: [2, 8, 9], 12: [3, 10]}
+"""Maps the WKB code of each multi-geometry to those that its members may have."""
 
 
 class StandIn(NamedTuple):
@@ -56,6 +59,8 @@ def _all_points(node: Node) -> Points:
 
 
 def _linear(node: Node) -> Any:
+    if any(part.code not in _MEMBERS.get(node.code, [part.code]) for part in node.parts):
+        raise ValueError("a member of the wrong type")
     if node.code in (1, 15, 16):
         # The walls of a 3D surface have no area in plan, so planar validity says nothing of it.
         return _vertices(_all_points(node))
@@ -85,7 +90,10 @@ def _ring(node: Node) -> Any:
 def _path(node: Node) -> Points:
     points = node.points
     if node.code == 9:
-        return np.concatenate([points, *map(_path, node.parts)])
+        pieces = [*filter(len, map(_path, node.parts))]
+        if not all(np.allclose(a[-1], b[0], rtol=1e-9, atol=0) for a, b in pairwise(pieces)):
+            raise ValueError("the pieces of a compound curve do not join")
+        return np.concatenate([points, *pieces])
     if node.code == 2 or (node.code == 8 and not len(points)):
         return points
     if node.code != 8:

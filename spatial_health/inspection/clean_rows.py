@@ -7,6 +7,7 @@ from functools import cache
 import numpy as np
 
 from spatial_health import checks
+from spatial_health.checks import volume
 from spatial_health.checks.base import Check, Finding
 from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.marking import MarkedRows
@@ -21,7 +22,7 @@ from spatial_health.measures.base import Request
 from spatial_health.model.errors import ConfigError
 from spatial_health.model.places import NO_CRS, Crs
 from spatial_health.model.profile import Profile
-from spatial_health.model.report import Report
+from spatial_health.model.report import Report, Verdict
 from spatial_health.writing.layer_file import LayerFile
 
 _NOT_MISPLACED = ("grew", "partial")
@@ -52,6 +53,7 @@ class CleanRows(ExitStack):
         self._profiles = {name: Profile() for name in (None, *self._known)}
         self._systems: dict[Crs, None] = {}
         self._mended: set[str] = set()
+        self._are_too_few = False
         self._remarks: list[str] = []
 
     def add(self, marked: MarkedRows) -> None:
@@ -71,13 +73,17 @@ class CleanRows(ExitStack):
     def draft(self, report: Report, findings: Mapping[str, Finding], entry: Entry | None) -> None:
         """Write the draft before the run is recorded, so that a failure leaves no verdict."""
         self._mended = self._mended_checks(report, findings)
+        if self._mended and report.check("volume").verdict == Verdict.PASS:
+            rest = self._of_clean_rows(None)
+            self._are_too_few = checks.evaluate(volume.CHECK, rest, rest.thresholds).is_breach
         if entry:
             self._mended -= entry.held_under_other_options(report)
         if entry or self.may_go_on(report):  # a release may yet let the batch through
             self._remarks = self._file.write(self._draft, self._crs())
 
     def may_go_on(self, report: Report) -> bool:
-        return not (report.rejection or self._unmended(report))
+        is_held_anew = self._are_too_few and report.verdict.holds
+        return not (report.rejection or self._unmended(report) or is_held_anew)
 
     def remarked_on(self, report: Report) -> Report:
         """Add notes to the final report about the file, or about why none was written."""
@@ -86,6 +92,8 @@ class CleanRows(ExitStack):
             notes = ["no clean rows were written: the batch is rejected"]
         elif unmended := " and ".join(self._unmended(report)):
             notes = [f"no clean rows were written: leaving out rows does not mend {unmended}"]
+        elif not self.may_go_on(report):
+            notes = ["no clean rows were written: they are too few to pass the volume check"]
         return report.with_notes(*notes)
 
     def _unmended(self, report: Report) -> list[str]:

@@ -23,6 +23,7 @@ def of_data(sql: Transaction, dataset: str, batch_id: str | None, profile: Profi
     # An empty batch that is allowed passes without entering the baseline.
     if not (why or row.in_baseline or (run.latest and not run.report.features)):
         why = f"batch {run.batch_id} passed with it, but has been replaced or taken out of the baseline"
+        why += ": check it again" if run.latest and run.state == RunState.RELEASED else ""
     return Verification(
         accepted=not why,
         why=why or f"it passed as batch {run.batch_id}, in run {run.id}",

@@ -35,8 +35,9 @@ def reset(
 ) -> BaselineDecision:
     """Start again from nothing, or from a reference's profile."""
     gone = sql("baseline_forget", dataset=dataset, batch_id="", id=0)
-    seeds.start_from(sql, dataset, reference, profile)
-    return _add(sql, dataset, "reset", [run.id for run in gone], decision)
+    done = _add(sql, dataset, "reset", [run.id for run in gone], decision)
+    seeds.start_from(sql, dataset, reference, profile, done.id)
+    return done
 
 
 def forget(
@@ -71,8 +72,8 @@ def undo(
         raise ConfigError(f"there is no baseline decision {number} to undo: see `history`")
     if own.undone:
         raise ConfigError(f"baseline decision {number} has been undone already")
-    if own is next((d for d in known if (d.dataset, d.kind) == (own.dataset, "reset")), None):
-        seeds.start_from(sql, own.dataset, "", None)
+    resets = (d for d in known if (d.dataset, d.kind, d.undone) == (own.dataset, "reset", False))
+    seeds.undo(sql, own.dataset, number, is_latest=own is next(resets, None))
     back = [row.id for run_id in own.run_ids for row in sql("baseline_restore", id=run_id)]
     return _add(sql, own.dataset, "restored", back, decision, own.batch_id, undoes=number)
 

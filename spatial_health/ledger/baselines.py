@@ -21,7 +21,7 @@ from spatial_health.compare.area import Accepted, Area, Outline
 from spatial_health.editions.measure import with_edition
 from spatial_health.ledger.identity import RunKey, part_of
 from spatial_health.ledger.kept_editions import SEED, KeptEditions
-from spatial_health.ledger.seeds import Seed, seed_of
+from spatial_health.ledger.seeds import Seed, has_lost_seed, seed_of
 from spatial_health.ledger.series import WHOLE, Series, stored_names
 from spatial_health.ledger.transaction import Transaction
 from spatial_health.model.errors import ConfigError
@@ -68,8 +68,9 @@ class Baseline:
 
     @cached_property
     def has_history(self) -> bool:
-        """Whether the dataset has ever accepted another batch."""
-        return bool(self.sql.one("baseline_past", **vars(self.key)).has_history)
+        """Whether the dataset has ever accepted another batch, or has lost its seed."""
+        has_accepted = self.sql.one("baseline_past", **vars(self.key)).has_history
+        return bool(has_accepted) or has_lost_seed(self.sql, self.series.dataset)
 
     @cached_property
     def identical_to(self) -> BatchName | None:
@@ -120,7 +121,7 @@ class Baseline:
 
     @cached_property
     def _predecessors(self) -> list[Any]:
-        """Candidate predecessors for an item with no lineage, those of the same name first.
+        """Accepted runs to compare with if no earlier batch has this file. Namesakes come first.
 
         A rerun is not compared with runs that came after it.
         """

@@ -100,7 +100,7 @@ class Entry:
         options, premises, self._premises = self.options, self._premises, []
         with self.ledger.writing() if options.record else self.ledger.reading() as sql:
             key = self._key(sql, report.profile)
-            ruling = holds.ruling(sql, key, report, self._settings(report))
+            ruling = holds.ruling(sql, self.editions, key, report, self._settings(report))
             fingerprint = public_fingerprint(key.coordinates, key.content)
             report = ruling.report.model_copy(update={"fingerprint": fingerprint})
             if stale := staleness.find(sql, key):
@@ -147,7 +147,8 @@ class Entry:
     def dry_run(self, report: Report) -> rules.Ruling:
         """What `record` would decide now."""
         with self.ledger.reading() as sql:
-            return holds.ruling(sql, self._key(sql, report.profile), report, self._settings(report))
+            key = self._key(sql, report.profile)
+            return holds.ruling(sql, self.editions, key, report, self._settings(report))
 
     def _key(self, sql: Transaction, profile: Profile) -> RunKey:
         return RunKey.of(sql, self.dataset, self.item, self.options, self.known_by or profile)

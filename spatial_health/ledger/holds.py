@@ -6,6 +6,7 @@ import json
 import zlib
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from spatial_health import checks
@@ -13,6 +14,7 @@ from spatial_health.config.options import Options, as_list
 from spatial_health.config.scopes import Scope
 from spatial_health.ledger import rules
 from spatial_health.ledger.identity import Portable, RunKey
+from spatial_health.ledger.kept_editions import KeptEditions
 from spatial_health.ledger.rules import OF_GEOMETRIES, EarlierRun, Settings, Standing
 from spatial_health.ledger.runs import RunState, decision_of
 from spatial_health.ledger.transaction import Transaction
@@ -71,20 +73,32 @@ def _digest(function: Any) -> str:
         return "a function"
 
 
-def ruling(sql: Transaction, key: RunKey, report: Report, settings: Settings) -> rules.Ruling:
+def ruling(
+    sql: Transaction, kept: KeptEditions, key: RunKey, report: Report, settings: Settings
+) -> rules.Ruling:
     """Apply the earlier holds and decisions on this data to `report`."""
-    keys = [*_twins(sql, key), key]
+    keys = [*_twins(sql, kept.within(sql), key), key]
     return rules.decide(report, settings, _earlier_runs(sql, key, keys), _decisions(sql, key, keys))
 
 
-def _twins(sql: Transaction, key: RunKey) -> list[RunKey]:
+def _twins(sql: Transaction, kept: KeptEditions, key: RunKey) -> list[RunKey]:
     """The keys under which the same data was held in another format, or with other layers."""
     return [
         replace(key, fingerprint=row.fingerprint, content=row.content, portable=own)
         for row in sql("run_portable", dataset=key.dataset)
-        if row.content != key.content
-        and key.portable.is_twin_of(own := Portable.of_json(row.portable))
+        if row.content != key.content and key.portable.is_twin_of(own := _portable(row, kept))
     ]
+
+
+def _portable(run: Any, kept: KeptEditions) -> Portable:
+    """The hashes are slow to compute, so a run that passed has none. Its kept editions give them."""
+    if run.portable:
+        return Portable.of_json(run.portable)
+    from spatial_health.editions.fingerprint import of_edition
+
+    editions = [kept.load(row) for row in kept.listed() if row.run_id == run.id]
+    hashes = [partial(of_edition, own) for own in editions if own.description.has_shapes]
+    return Portable.of(Report.model_validate_json(run.report).profile, hashes)
 
 
 def _earlier_runs(sql: Transaction, key: RunKey, keys: Sequence[RunKey]) -> list[EarlierRun]:

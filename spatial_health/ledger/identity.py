@@ -21,14 +21,16 @@ from spatial_health.model.profile import Profile
 class Portable:
     """Format-independent hashes, to recognise data after conversion or inside a delivery."""
 
-    format: str | None = None
+    format: str = ""
+    """The file format. For a delivery, also the names of its layers, which its checksums cover."""
     is_delivery: bool = False
     fingerprints: Sequence[Callable[[], str]] = ()
     """One per layer, computed lazily."""
 
     @classmethod
-    def of(cls, profile: Profile) -> "Portable":
-        return cls(profile.format, bool(profile.rows_by_layer), profile[CHECKSUM].portable)
+    def of(cls, profile: Profile, fingerprints: Sequence[Callable[[], str]]) -> "Portable":
+        layers = sorted(name.casefold() for name in profile.rows_by_layer)
+        return cls(" ".join([profile.format or "", *layers]), bool(layers), fingerprints)
 
     @classmethod
     def of_json(cls, text: str) -> "Portable":
@@ -57,7 +59,7 @@ class RunKey:
     batch_id: str = ""
     item: str = ""
     fingerprint: str = ""
-    """Hash of the geometries. A hold follows this hash even if the attributes change."""
+    """Hash of the geometries. A hold by a geometry check stays if only the attributes change."""
     content: str = ""
     """Hash of the geometries and attributes. A release or rejection covers only this hash."""
     read_with: str = ""
@@ -85,7 +87,7 @@ class RunKey:
             read_with=_read_with(options),
             coordinates=coordinates_of(profile),
             features=profile.features,
-            portable=Portable.of(profile),
+            portable=Portable.of(profile, profile[CHECKSUM].portable),
         )
         numbers, previous = (sql.one(name, **vars(key)) for name in ("run_numbers", "run_latest"))
         number = numbers.next_batch

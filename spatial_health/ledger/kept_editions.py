@@ -56,7 +56,7 @@ class KeptEditions:
     def _transaction(self) -> Iterator[Transaction]:
         """The open one, or else a new one for reading.
 
-        Other threads share the open one. On their own, they would wait for its writes for ever.
+        Threads share the open transaction. A second connection would block on its write lock.
         """
         if sql := self._sql:
             with sql.lock:
@@ -192,12 +192,8 @@ class KeptEditions:
         from spatial_health.editions.packing import pack
 
         rows = [row for row in self.listed() if row.run_id != SEED]
-        batches = {n: age for age, n in enumerate(dict.fromkeys(row.batch_number for row in rows))}
-        ages = {}
-        of_part = Counter[tuple[str, str]]()
-        for row in rows:  # count reloads of one batch towards the age too
-            ages[row.id] = max(batches[row.batch_number], of_part[row.layer, row.part])
-            of_part[row.layer, row.part] += 1
+        # Rejected editions must not push out the accepted ones.
+        ages = _ages(rows) | _ages([row for row in rows if row.state != "rejected"])
         if max(ages.values(), default=0) < keep + keep // 10:
             return
         going = {(row.run_id, row.layer): row for row in rows if ages[row.id] >= keep}
@@ -206,6 +202,17 @@ class KeptEditions:
                 self._replace(row, None, pack(self.load(row)))
         for row in going.values():
             self._delete(row)
+
+
+def _ages(rows: Sequence[Any]) -> dict[str, int]:
+    """Maps each edition's id to the number of later batches, or of later loads of its part."""
+    batches = {n: age for age, n in enumerate(dict.fromkeys(row.batch_number for row in rows))}
+    ages = {}
+    of_part = Counter[tuple[str, str]]()
+    for row in rows:
+        ages[row.id] = max(batches[row.batch_number], of_part[row.layer, row.part])
+        of_part[row.layer, row.part] += 1
+    return ages
 
 
 def _blob(sql: Transaction, rowid: int, *, readonly: bool) -> sqlite3.Blob:

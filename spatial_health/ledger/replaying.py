@@ -12,7 +12,9 @@ from spatial_health.editions.applying import applied, empty_like
 from spatial_health.editions.edition import Edition
 from spatial_health.ledger.entry import Entry
 from spatial_health.ledger.kept_editions import SEED, KeptEditions
+from spatial_health.ledger.seeds import seed_of
 from spatial_health.ledger.series import CHANGES, Series
+from spatial_health.ledger.transaction import Transaction
 from spatial_health.model.errors import ConfigError
 
 _REMEMBERED = 60
@@ -39,7 +41,7 @@ def base_for(entry: Entry, series: Series) -> Base:
         key = baseline.key
         kept = entry.editions.within(baseline.sql)
         entry.depends_on(baseline, lambda own: [run.id for run in own.before()])
-        base = base_of(kept, baseline.before())
+        base = base_of(baseline.sql, kept, baseline.before())
         own = key.has_data_of(key.previous) and kept.find(key.previous.id, CHANGES)
         entry.has_other_result = bool(own) and kept.load(own).description.after != base.after
         if entry.has_other_result and not base.edition:
@@ -49,7 +51,7 @@ def base_for(entry: Entry, series: Series) -> Base:
     return replace(base, left_out=[f"batch {r.batch_id}, which is {states[r.state]}" for r in held])
 
 
-def base_of(kept: KeptEditions, runs: Sequence[Any]) -> Base:
+def base_of(sql: Transaction, kept: KeptEditions, runs: Sequence[Any]) -> Base:
     """`runs` are the accepted ones, newest first."""
     ids = [run.id for run in runs]
     to_apply = list[Edition]()
@@ -60,7 +62,8 @@ def base_of(kept: KeptEditions, runs: Sequence[Any]) -> Base:
             break
         to_apply.append(changes)
     else:
-        edition = _whole(kept, seed, "its reference") if (seed := kept.find(SEED, "")) else None
+        seed = seed_of(sql, kept.dataset) and kept.find(SEED, "")
+        edition = _whole(kept, seed, "its reference") if seed else None
         if edition is None and to_apply and to_apply[-1].description.after:
             raise ConfigError(_NO_FULL_LOAD)
     for changes in reversed(to_apply):

@@ -98,7 +98,7 @@ def decide(
 
 
 def grounds(report: Report) -> dict[str, Mapping[str, float]]:
-    """The grounds of each check that holds the batch."""
+    """For each check that holds the batch, what it breached and by how much."""
     return {check.name: check.grounds for check in report.checks if check.holds}
 
 
@@ -121,7 +121,7 @@ def _with_earlier_holds(
             differences = _differences(then := run.held_under[name], settings, before)
             breached = {m.metric for m in before.measurements if m.breached}
             is_judged_again = name in judged and breached <= judged[name]
-            # The first of two duplicates has no breach to carry over: only the second is at fault.
+            # If this batch has passed, a hold on a later copy of its data does not apply to it.
             is_excused = (has_passed and not run.own) or LOAD_IS_UNCLEAR in then
             if not differences and (is_judged_again or is_excused):
                 continue

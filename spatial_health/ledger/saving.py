@@ -38,8 +38,8 @@ class Kept:
 
 
 def is_accepted(report: Report) -> bool:
-    """Empty batches never enter the baseline, even if allowed: they have no extent to learn."""
-    return report.verdict == Verdict.PASS and report.features > 0
+    """An empty batch does not enter the baseline, unless later changes are to be applied to it."""
+    return report.verdict == Verdict.PASS and (report.features > 0 or report.load == "changes")
 
 
 def _brief(report: Report) -> Report:
@@ -51,7 +51,10 @@ def _brief(report: Report) -> Report:
 
 
 def is_retry(key: RunKey, ruling: rules.Ruling) -> bool:
-    """A hold on different grounds is a new run. Otherwise an earlier release would cover it."""
+    """Whether this run repeats the previous one, with the same data, verdict and breaches.
+
+    Other breaches need a new run, so that a release covers only what a person saw.
+    """
     previous, report = key.previous, ruling.report
     return (
         key.has_data_of(previous)
@@ -130,7 +133,7 @@ def _save_breaches(sql: Transaction, dataset: str, run_id: int, report: Report, 
 
 
 def _baseline_entry(profile: Profile, record: Record, *, teaches: bool) -> dict[str, object]:
-    """Unless the run `teaches`, its outliers and its area are left out."""
+    """After `release --once`, `teaches` is false: the breaches and the area are not stored."""
     numbers = record.numbers
     outline = Outline.of(profile)
     if not teaches:

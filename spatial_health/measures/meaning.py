@@ -20,7 +20,7 @@ BLANK, NUMBER, TIME, TEXT = range(4)
 _WHOLE = r"^-?(0|[1-9]\d{0,17})$"
 _FRACTION = r"^-?(0|[1-9]\d{0,17})(\.\d+|(\.\d+)?[eE][-+]?\d{1,2})$"
 _TIME = (
-    r"^(?P<day>\d{4}[-/]\d\d[-/]\d\d)(?:[T ](?P<hour>\d\d):(?P<minute>\d\d)"
+    r"^(?P<day>\d{4}[-/]\d\d[-/]\d\d)(?:[T ](?P<hour>\d\d?):(?P<minute>\d\d)"
     r"(?::(?P<second>\d\d)(?:\.(?P<milli>\d{1,3})\d*)?)?"
     r"(?:Z| ?(?P<sign>[-+])(?P<zone_hour>\d\d)(?::?(?P<zone_minute>\d\d))?)?)?$"
 )

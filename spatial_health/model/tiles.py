@@ -12,7 +12,7 @@ NOISE_CLASSES = (7, 18)
 
 
 class Band(Frozen):
-    """Statistics of one raster band (unscaled), or of a point cloud's heights without noise points."""
+    """Statistics of a raster band after its scale and offset, or of a cloud's heights without noise."""
 
     grid: str | None = None
     """A packed `measures.tile_grid.Grid`."""

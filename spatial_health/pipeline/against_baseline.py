@@ -156,7 +156,8 @@ class AgainstBaseline:
             return None
         if baseline.has_history:
             return _NO_BASELINE
-        if entry.options.dataset or not entry.options.path:  # else the file's name is the dataset's
+        # Only a dataset that was named after its file can be a renamed copy of another.
+        if entry.options.dataset or not entry.options.path:
             return None
         with entry.ledger.reading() as sql:
             relatives = [*relatives_of(sql, entry.ledger, baseline.key, baseline.series.layer)]

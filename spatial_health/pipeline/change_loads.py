@@ -30,7 +30,7 @@ from spatial_health.sources import formats
 from spatial_health.sources.changed import ChangedSource
 
 _FEW_VALUES = 5
-"""JSON and XML omit all-null columns, and up to this many values may all be null by chance."""
+"""JSON and XML omit an all-null column. It counts as gone only if more values were expected."""
 
 
 @dataclass
@@ -51,7 +51,9 @@ class ChangeLoad:
         """Apply the changes and profile the result, which replaces `inputs.batch`."""
         inputs, options = self.inputs, self.inputs.options
         base = Base(reference[EDITION].edition if reference else None)
-        if self.history and not (reference and reference.features):
+        self.is_on_reference = bool(reference and reference.features)
+        """If so, the result is a full edition, which no later run has to replay."""
+        if self.history and not self.is_on_reference:
             base = base_for(self.history.entry, self.history.series)
         self._base = base
         own = _keyed(self._batch[EDITION].edition, options, "the batch")

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from spatial_health.common.names import is_private
+from spatial_health.common.names import find_layer, is_private
 from spatial_health.config.options import Options
 from spatial_health.editions.arrays import DELETED
 from spatial_health.editions.measure import EDITION, of_a_sample
@@ -35,7 +35,7 @@ def new_editions(entry: Entry, runs: Mapping[str, LayerRun]) -> tuple[list[NewEd
         is_paired = changes and changes.before is parent and changes.after is edition
         found = pack(edition, parent, changes.same_bytes if changes and is_paired else None)
         editions.append(NewEdition(name, part, None if found.is_whole else parents[name], found))
-        if run.change_load:
+        if run.change_load and not run.change_load.is_on_reference:
             editions.append(NewEdition(CHANGES, part, None, pack(run.change_load.changes)))
         if edition.rate < 1:
             notes.append(f"{run.report.source}: {of_a_sample(edition)}")
@@ -43,5 +43,9 @@ def new_editions(entry: Entry, runs: Mapping[str, LayerRun]) -> tuple[list[NewEd
 
 
 def is_private_in(runs: Mapping[str, LayerRun], whole: Options, layer: str, column: str) -> bool:
-    options = runs[layer].options if layer in runs else whole
-    return column != DELETED and is_private(column, options.private_columns, options.id_column)
+    """`layer` is a stored name. It may be from before the deliveries began, or be absent now."""
+    named = whole.layer_options.get(find_layer(layer, [*whole.layer_options]) or "")
+    earlier = {run.history.series.earlier: run for run in runs.values() if run.history}
+    options = run.options if (run := runs.get(layer) or earlier.get(layer)) else whole
+    private = [*options.private_columns, *(named.private_columns if named else ())]
+    return column != DELETED and is_private(column, private, options.id_column)

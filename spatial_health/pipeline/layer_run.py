@@ -1,4 +1,4 @@
-"""The steps for one layer, in order. Each runs once, and none calls back into an earlier one."""
+"""The steps for one layer, in order. They run again if another run changes the baseline."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace

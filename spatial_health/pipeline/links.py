@@ -108,8 +108,9 @@ def _learned(
     A broken link that was released is not required again until it has held for a while."""
     records = evidence.recorded.records[:RECENT_BATCHES]
     broken = {key for record in records for key, value in record.numbers.items() if not value}
-    latest = [*filter(None, map(Link.learned_from, records[0].numbers if records else ()))]
-    known = {link.key: link for link in (*latest, *held)}
+    # Not only the latest record: a batch that lacked a layer has none of that layer's links.
+    keys = dict.fromkeys(key for record in records for key in record.numbers)
+    known = {link.key: link for link in (*filter(None, map(Link.learned_from, keys)), *held)}
     numbers = {key: 0.0 for key in known if key in broken} | {link.key: 1 for link in holding}
     return [link for key, link in known.items() if key not in broken], numbers
 

@@ -10,6 +10,7 @@ from spatial_health import checks
 from spatial_health.checks.defaults import Limits
 from spatial_health.checks.evidence import Evidence
 from spatial_health.common.names import find_column
+from spatial_health.editions.measure import edition_of
 from spatial_health.inputs.opened import Inputs
 from spatial_health.measures.base import Request
 from spatial_health.measures.columns import COLUMNS
@@ -108,9 +109,23 @@ def with_topology(
             before = study.LayerToSearch(reference, earlier.rows, search_in(earlier, inputs))
         edition = study.LayerToSearch(inputs.batch, batch.rows, search)
         found = study.of_snapshot(
-            edition, before, expected=expected, watched=watched, remember=remember
+            edition,
+            before,
+            expected=expected,
+            watched=watched,
+            remember=remember,
+            were_invalid=_boxes_of_invalid_rows(earlier),
         )
     return replace(evidence, batch=_with_coverage(batch, found.coverage), topology=found)
+
+
+def _boxes_of_invalid_rows(profile: Profile | None) -> set[tuple[float, ...]]:
+    if not (edition := edition_of(profile)):
+        return set()
+    from spatial_health.editions.facts import BOX
+
+    rows = edition["invalid"].nonzero()[0]
+    return set(zip(*(edition[side, rows].tolist() for side in BOX), strict=True))
 
 
 def has_polygons(profile: Profile | None) -> bool:

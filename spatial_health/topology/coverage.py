@@ -67,7 +67,7 @@ def _contacts(probes: Shapes, shapes: Shapes, search: Search) -> tuple[float, fl
 
 
 def _as_table(faults: Sequence[Fault], search: Search) -> Any:
-    """The faults as a table. Bounding boxes are in degrees, to be comparable across CRSs."""
+    """The faults as a table. Boxes are in degrees, to be comparable across projections."""
     shapes = np.array([fault.geometry for fault in faults], dtype=object)
     corners, owner = shapely.get_coordinates(shapely.envelope(shapes), return_index=True)
     if search.frame.definition:
@@ -112,7 +112,7 @@ def new_among(
 
 
 def _unexplained(faults: Sequence[Fault], before: Coverage, search: Search) -> list[Fault]:
-    """The faults larger than the earlier ones at their location. A lake may split, but not grow."""
+    """The faults that are over 25% larger than the earlier ones whose boxes they touch."""
     now = _as_table(faults, search)
     then = before.faults
     boxes = [

@@ -13,7 +13,7 @@ from spatial_health.geo.chunk import Chunk
 from spatial_health.geo.rows import assess
 from spatial_health.measures.coverage import Coverage
 from spatial_health.measures.values import texts
-from spatial_health.model.places import Crs
+from spatial_health.model.places import NO_CRS, Crs
 from spatial_health.topology import coverage
 from spatial_health.topology.faults import Fault, Kind, Search
 from spatial_health.topology.layer import Layer, LayerSpec
@@ -77,16 +77,21 @@ def of_snapshot(
     expected: Collection[Kind],
     watched: Collection[Kind],
     remember: bool,
+    were_invalid: Collection[tuple[float, ...]] = (),
 ) -> Study:
-    """Find all faults of `expected` kinds and, in a coverage, the new ones of `watched` kinds."""
+    """Find all faults of `expected` kinds and, in a coverage, the new ones of `watched` kinds.
+
+    `were_invalid` has the bounding boxes of the earlier edition's invalid rows.
+    """
     was_coverage = watched and earlier and (isinstance(earlier, Coverage) or earlier.typical_area)
     compared = set(watched) if was_coverage else set()
     search = batch.search
     typical = batch.typical_area if remember else None
     found = batch.faults(_OF_POLYGONS if typical else {*compared, *expected} & _OF_POLYGONS)
     faults = [fault for fault in found if fault.kind in expected]
-    # Faults that involve invalid rows are left to `validity`.
-    doubtful = [f for f in found if f.kind in compared and not f.rows.table["invalid"].any()]
+    doubtful = [
+        f for f in found if f.kind in compared and not _has_new_invalid_row(f, were_invalid)
+    ]
     usual: list[Fault] = []
     if doubtful and earlier:
         if isinstance(earlier, LayerToSearch):
@@ -100,6 +105,13 @@ def of_snapshot(
         faults += of_lines(Layers(lines, batch.source.layer(lines)), search)
     kept = coverage.remembered(found, typical, search) if typical else None
     return Study(search.frame, faults, expected, compared, kept, usual)
+
+
+def _has_new_invalid_row(fault: Fault, were_invalid: Collection[tuple[float, ...]]) -> bool:
+    """Such a row may be the cause of the fault, and `validity` already counts it."""
+    invalid = fault.rows.table["wkb"][fault.rows.table["invalid"]]
+    boxes = assess(Chunk(shapes=invalid, crs=NO_CRS)).bounds.tolist() if len(invalid) else ()
+    return any(tuple(box) not in were_invalid for box in boxes)
 
 
 def of_increment(

@@ -1,1 +1,1 @@
-SELECT dataset, baseline FROM baselines WHERE dataset = :'dataset' OR :'dataset' = '' ORDER BY dataset
+SELECT baseline FROM baselines WHERE dataset = :'dataset'

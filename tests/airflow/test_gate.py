@@ -82,6 +82,12 @@ def test_a_gate_on_a_branch_that_was_not_taken_holds_nothing(start, marks, verdi
     assert marks() == joined
 
 
+@pytest.mark.parametrize(("dag", "ran"), [("optional_parent", {"load"}), ("empty_rule", set())])
+def test_a_gate_that_could_not_judge_in_full_holds_what_follows(start, marks, dag, ran):
+    start(dag, "pass").wait()
+    assert marks() == ran
+
+
 @pytest.mark.parametrize("verdicts", [("pass", "skip", "pass"), ("skip",), ("pass",)], ids="-".join)
 def test_one_bad_tile_is_held_while_the_rest_go_on(start, marks, tmp_path, cli, verdicts):
     paths = [str(files.write_csv(tmp_path / f"{i}.csv", ROWS[v])) for i, v in enumerate(verdicts)]

@@ -14,6 +14,7 @@ from airflow.sdk import (
     task,
     task_group,
 )
+from airflow.sdk.exceptions import AirflowSkipException
 
 from spatial_health.airflow import SpatialHealthGate, gate_outcomes
 
@@ -103,6 +104,25 @@ with DAG("branches"):
     branch, join = choose(), step("join", "none_failed_min_one_success")
     for side in ("left", "right"):
         branch >> SpatialHealthGate(side, path=PATH) >> join
+
+
+with DAG("optional_parent"):
+
+    @task
+    def optional():
+        raise AirflowSkipException
+
+    join = step("join", "none_failed_min_one_success")
+    [step("load"), optional()] >> SpatialHealthGate("left", path=PATH) >> join
+    SpatialHealthGate("right", path=PATH) >> join
+
+with DAG("empty_rule"):
+
+    @task
+    def no_boundary():
+        return None
+
+    SpatialHealthGate(path=PATH, expect={"within": no_boundary()}) >> step("publish")
 
 
 @task

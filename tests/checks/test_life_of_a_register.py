@@ -258,3 +258,15 @@ def test_a_live_snapshot_may_not_collapse_unless_its_count_is_erratic(counts, ve
             check(layer, **options)
     assert report.verdict == verdict, report.why
     assert ("times fewer rows" in report.why) == (verdict == "skip")
+
+
+@pytest.mark.parametrize("spelling", ["%m/%d/%Y %I:%M %p", "%d.%m.%Y %H:%M", "%Y-%m-%d %-H:%M"])
+@pytest.mark.parametrize(("unit", "verdict"), [("min", "pass"), ("D", "skip")])
+def test_a_feed_may_not_lose_its_time_of_day_however_it_is_spelt(spelling, unit, verdict):
+    for day in range(7):
+        layer = editions.day(day)
+        days = np.random.default_rng(day).uniform(0, 3, len(layer)) + 3 * day
+        times = pd.Timestamp("2026-03-13") + pd.to_timedelta(days, unit="D")
+        layer["seen"] = times.floor(unit if day == 6 else "min").strftime(spelling)
+        report = check(layer, ledger="runs.db", batch_id=day, load="incremental", diagnose=False)
+    assert (report.verdict, "seen" in report.why) == (verdict, verdict == "skip")

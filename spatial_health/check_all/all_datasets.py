@@ -139,15 +139,7 @@ def _require_latest_batches(found: Sequence[Batch], known: Known) -> None:
 
 def _known(options: Options, some: Batch) -> Known:
     with replace(Ledger.at(options.ledger), untouched=True).reading() as sql:
-        known = Known.of(sql, options.dataset or "", some.key_of)
-        # If a run's batch id has no date, only its stamps say which files it judged.
-        runs = {run.id: run for run in sql("run_verdicts", dataset=options.dataset)}
-        stamped = {
-            row.batch: runs[row.run_id]
-            for row in sql("stamp_list", dataset=options.dataset)
-            if row.batch in known.stamps and row.run_id in runs
-        }
-    return replace(known, runs=known.runs | stamped)
+        return Known.of(sql, options.dataset or "", some.key_of)
 
 
 def _due(found: Sequence[Batch], known: Known, options: Options) -> list[Batch]:

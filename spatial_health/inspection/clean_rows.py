@@ -22,7 +22,7 @@ from spatial_health.measures.base import Request
 from spatial_health.model.errors import ConfigError
 from spatial_health.model.places import NO_CRS, Crs
 from spatial_health.model.profile import Profile
-from spatial_health.model.report import Report, Verdict
+from spatial_health.model.report import Report
 from spatial_health.writing.layer_file import LayerFile
 
 _NOT_MISPLACED = ("grew", "partial")
@@ -73,7 +73,7 @@ class CleanRows(ExitStack):
     def draft(self, report: Report, findings: Mapping[str, Finding], entry: Entry | None) -> None:
         """Write the draft before the run is recorded, so that a failure leaves no verdict."""
         self._mended = self._mended_checks(report, findings)
-        if self._mended and report.check("volume").verdict == Verdict.PASS:
+        if self._mended and not self._evidence.is_increment and not report.check("volume").holds:
             rest = self._of_clean_rows(None)
             self._are_too_few = checks.evaluate(volume.CHECK, rest, rest.thresholds).is_breach
         if entry:

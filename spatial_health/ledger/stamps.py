@@ -32,6 +32,11 @@ class Known:
             if row.batch not in runs or row.run_id >= runs[row.batch].id
         }
         began = min(row.recorded_at for row in rows) if runs else None
+        # If a run's batch id has no date, only its stamps say which files it judged.
+        by_id = {row.id: row for row in rows}
+        runs |= {
+            r.batch: by_id[r.run_id] for r in stored if r.batch in stamps and r.run_id in by_id
+        }
         return cls(runs, stamps, began, bool(stored))
 
 

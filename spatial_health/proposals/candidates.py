@@ -17,7 +17,7 @@ from spatial_health.measures.counts import COUNTS
 from spatial_health.model.errors import ConfigError, SpatialHealthError
 from spatial_health.proposals.of_layer import dimension
 from spatial_health.sources.discovery import list_files
-from spatial_health.sources.formats import format_of, is_named_as_document
+from spatial_health.sources.formats import document_words, format_of
 
 _COMPARED_PARTS = 20
 
@@ -82,7 +82,7 @@ def _entries(folder: Path) -> list[Path]:
     """The folder's direct children that are, or contain, data files."""
     if not folder.is_dir() or format_of(folder):
         return []
-    files = [f for f in list_files([str(folder)]).files.values() if not is_named_as_document(f)]
+    files = [f for f in list_files([str(folder)]).files.values() if not document_words(f)]
     return sorted({folder / file.relative_to(folder.absolute()).parts[0] for file in files})
 
 

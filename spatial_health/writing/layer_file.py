@@ -7,6 +7,7 @@ from contextlib import ExitStack
 from tempfile import TemporaryFile
 from typing import TypeVar
 
+import numpy as np
 import pyarrow as pa
 
 from spatial_health.common import marks
@@ -23,12 +24,13 @@ from spatial_health.geo import wkb
 from spatial_health.geo.arrays import Indices
 from spatial_health.geo.chunk import Chunk
 from spatial_health.geo.crs import as_written, described
+from spatial_health.geo.faults import PLANAR_SPAN_DEGREES
+from spatial_health.geo.rows import assess
 from spatial_health.model.errors import ConfigError
 from spatial_health.model.places import Crs
 from spatial_health.writing import geopackage, geoparquet
 
 _T = TypeVar("_T")
-_POINTS = "Point", "MultiPoint"
 
 
 class LayerFile(ExitStack):
@@ -39,6 +41,8 @@ class LayerFile(ExitStack):
         self.rows = 0
         self._spool = self.enter_context(TemporaryFile())  # noqa: SIM115 (closed with the stack)
         self._chunks, self._spherical = 0, False
+        self._spherical_span = 0.0
+        """The width or height, in degrees, of the largest shape that has spherical edges."""
         self._columns: dict[str, Column] = {}
         self._type_codes: set[int] = set()
         self._with_heights: set[str | None] = set()
@@ -57,6 +61,11 @@ class LayerFile(ExitStack):
                 self._secondary_codes |= _type_codes(part.values.to_pylist())
         self._type_codes |= _type_codes(geometries)
         self._spherical |= chunk.spherical
+        if chunk.spherical:
+            rows = assess(chunk.geometries_at(indices))
+            boxes = rows.bounds[rows.codes != wkb.TYPE_CODES["MULTIPOINT"]]
+            spans = np.nan_to_num(boxes[:, 2:] - boxes[:, :2])
+            self._spherical_span = spans.max(initial=self._spherical_span)
         if len(indices):
             self._with_heights.add(chunk.crs.with_heights)
             self._epochs.add(chunk.epoch)
@@ -71,8 +80,7 @@ class LayerFile(ExitStack):
         self._columns = to_write(self._columns)
         columns = list(self._columns.values())
         try:
-            has_edges = any(wkb.TYPE_NAMES[code % 1000] not in _POINTS for code in self._type_codes)
-            if in_geopackage and self._spherical and has_edges:
+            if in_geopackage and self._spherical_span > PLANAR_SPAN_DEGREES:
                 raise CannotKeep("a GeoPackage cannot keep spherical edges: write .parquet")
             self._choose_types(in_geopackage)
             epoch = _only_one(self._epochs or [None], "coordinate epoch")

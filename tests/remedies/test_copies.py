@@ -57,7 +57,14 @@ def test_undo_connects_to_the_only_dataset_of_the_config(cli, db, monkeypatch, t
     assert "Would restore 1" in cli("repair", "--undo", done, "--config", "spatial-health.toml").out
 
 
-@pytest.mark.parametrize(("wkt", "code"), [("LINESTRING(-60 50, 10 50)", 2), ("POINT(10 50)", 0)])
+@pytest.mark.parametrize(
+    ("wkt", "code"),
+    [
+        ("LINESTRING(-60 50, 10 50)", 2),
+        ("LINESTRING(10 50, 10.1 50)", 0),
+        ("MULTIPOINT(0 50, 9 50)", 0),
+    ],
+)
 @pytest.mark.parametrize(
     "command",
     [
@@ -67,7 +74,7 @@ def test_undo_connects_to_the_only_dataset_of_the_config(cli, db, monkeypatch, t
         "export --dataset s --ledger runs.db --output",
     ],
 )
-def test_spherical_edges_do_not_go_into_a_geopackage(cli, command, wkt, code):
+def test_long_spherical_edges_do_not_go_into_a_geopackage(cli, command, wkt, code):
     assert cli("check", spherical(wkt), "--ledger", "runs.db").code == 0
     done = cli(*command.split(), "copy.gpkg")
     assert (done.code, Path("copy.gpkg").exists()) == (code, not code)

@@ -124,7 +124,7 @@ def test_a_geopackage_keeps_its_ids_and_time_zones(cli):
 @pytest.mark.parametrize(
     ("write", "why"),
     [
-        (lambda: csv("street", "Grünstraße", "cp1252"), r"'Gr\xfcnstra\xdfe' in column 'street'"),
+        (lambda: csv("street", "Grünstraße", "cp1252"), r"'r\xfcn' in column 'street'"),
         (lambda: csv("straße", "a", "cp1252"), "not UTF-8"),
         (lambda: geojson({"properties": {"a": "ü"}}, encoding="cp1252"), "not UTF-8"),
         (lambda: csv("Name,name", "a,b"), "both 'Name' and 'name'"),

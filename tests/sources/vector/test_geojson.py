@@ -123,7 +123,7 @@ def test_a_null_or_linked_crs_is_unknown(saved, crs):
 def test_what_is_not_geojson(saved):
     with pytest.raises(ConfigError, match="JSON, but not GeoJSON"):
         saved('{"error": "quota exceeded"}')
-    with pytest.raises(ConfigError, match="line 1: expecting .* at character 1 "):
+    with pytest.raises(ConfigError, match=r"line 1: expecting .* at character 1 "):
         saved("<html>502</html>")
     assert saved(collection()).check("volume").verdict == "fail"
 

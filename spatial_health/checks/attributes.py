@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import takewhile
 
 from spatial_health.checks import emptied, expectations, stated
 from spatial_health.checks.base import Check, Finding, count_of
@@ -9,6 +10,7 @@ from spatial_health.checks.defaults import Limits
 from spatial_health.checks.emptied import is_generated_column
 from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.findings import breaches, finding_of
+from spatial_health.checks.history import FEWEST_BATCHES
 from spatial_health.checks.numbers import judge
 from spatial_health.checks.signals import advice
 from spatial_health.checks.values_shown import examples, sample
@@ -107,8 +109,11 @@ def _gone_or_retyped(evidence: Evidence, profiles: Sequence[Profile]) -> Iterato
     now = batch[COLUMNS]
     for name, own in emptied.counterparts(evidence, latest).items():
         then = [profile[COLUMNS].by_name.get(name) for profile in profiles]
-        if own is None and all(then):
-            share = min(f.filled / g.features for f, g in zip(then, profiles, strict=True) if f)
+        unbroken = [*takewhile(bool, then)]
+        if own is None and len(unbroken) >= min(len(then), FEWEST_BATCHES):
+            share = min(
+                f.filled / g.features for f, g in zip(unbroken, profiles, strict=False) if f
+            )
             # A sparse column may be all null by chance in a feed's batch, and JSON then omits it.
             if share == 1 or share * batch.features > FEW or (share and not sampled):
                 renamed = evidence.changes.renamed_columns.items() if evidence.changes else ()

@@ -38,9 +38,9 @@ def numbers(evidence: Evidence, changes: Changes) -> Iterator[Number]:
         says = f"have a new id{fates.how_renamed(changes)}, but are the same rows"
         yield pairs("ids_changed_ratio", changes.renamed, says, "has a new id")
     if not evidence.batch.has_geometry:
-        lost, removed = _losses(evidence, changes)
+        lost, *others = _losses(evidence, changes)
         # Without a key, an edited row looks like a removal plus an addition, so use the net loss.
-        yield from (lost, removed, _missing(evidence, changes, None)) if changes.key else [lost]
+        yield from (lost, *others, _missing(evidence, changes, None)) if changes.key else [lost]
         return
     drift = Limits.model_validate(thresholds).max_drift_meters
     if is_limited := bool(thresholds.keys() & _LIMITS_ON_MOVES):
@@ -96,12 +96,10 @@ def _of_group(
     is_rolling |= fates.is_rolling_window(changes)
     is_replaced = is_rolling and 2 * len(changes.gained) >= len(event)
     min_rows = signals.min_rows(name, len(before), thresholds)
-    # If the user allows some loss, look only for spatial holes, not groups by value or order.
-    if name == "region_missing_ratio" and thresholds.keys() & _LIMITS_ON_LOSSES:
-        min_rows = len(before)
-    described = where.find(
-        before, event, min_rows, by_amounts=not is_rolling, by_order=not is_replaced
-    )
+    # A user who allows some loss has allowed it for the last rows of a file too.
+    is_allowed = name == "region_missing_ratio" and f"max_{name}" not in thresholds
+    by_order = not (is_replaced or (is_allowed and thresholds.keys() & _LIMITS_ON_LOSSES))
+    described = where.find(before, event, min_rows, by_amounts=not is_rolling, by_order=by_order)
     if described and fates.is_workflow_stage(
         changes, described.column, described.rows, is_rolling=is_rolling
     ):

@@ -20,6 +20,7 @@ from spatial_health.editions.facts import FINE_DECIMALS
 from spatial_health.editions.tolerances import RELATIVE
 from spatial_health.geo.arrays import Floats, Indices, Mask
 from spatial_health.geo.crs import horizontal
+from spatial_health.geo.wkb import TYPE_CODES
 
 _REVERSED = 0.45
 """A line is reversed if it turned by more than this fraction of a circle (0.5 is 180°)."""
@@ -48,8 +49,8 @@ def shares(evidence: Evidence) -> Iterator[Number]:
 
         return of_share(evidence, name, count, explain, part=part, excess=True, rows=placed)
 
-    for dimension, kind in enumerate(("points", "lines", "polygons")):
-        yield share("other_type_ratio", kind, partial(_of_dimension, dimension), f"are {kind}")
+    for number, kind in enumerate(("curves or collections", "points", "lines", "polygons")):
+        yield share("other_type_ratio", kind, partial(_of_kind, number), f"are {kind}")
     degrees = horizontal(batch.frame).is_geographic
     for decimals in _GRIDS[degrees] if not evidence.changes or evidence.changes.same_crs else ():
         grid = f"{decimals} decimals" if degrees else f"multiples of {10**-decimals}"
@@ -65,8 +66,10 @@ def shares(evidence: Evidence) -> Iterator[Number]:
         )
 
 
-def _of_dimension(dimension: int, edition: Edition) -> Mask:
-    return np.asarray((edition.dimensions == dimension) & edition.placed)
+def _of_kind(number: int, edition: Edition) -> Mask:
+    """`number` is the dimension plus 1 for the six simple WKB types, and 0 for the others."""
+    is_simple = edition["code"] < TYPE_CODES["GEOMETRYCOLLECTION"]
+    return np.asarray(((edition.dimensions + 1) * is_simple == number) & edition.placed)
 
 
 def _rounded(decimals: int, edition: Edition) -> Mask:

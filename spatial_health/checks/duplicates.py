@@ -121,9 +121,9 @@ def _number(
 
     def explain(before: float) -> Explanation:
         rows = find(batch := evidence.edition)
-        message = f"{rows_of(batch, len(rows))} {says}" + (
-            f", against {percent(before)} before" if before else ""
-        )
+        message = f"{rows_of(batch, len(rows))} {says}"
+        if before and (evidence.changes or evidence.recorded.batches):
+            message += f", against {percent(before)} before"
         blamed = OffendingRows(batch, (blame or evidence.changed)(rows), reason, left_out=True)
         others = [OffendingRows(batch, rows, reason)] if lists_all else []
         return Explanation(message, [blamed, *others])

@@ -13,6 +13,7 @@ from spatial_health.editions.fingerprint import is_added_id
 from spatial_health.editions.measure import edition_of
 from spatial_health.measures import meaning
 from spatial_health.measures.columns import COLUMNS
+from spatial_health.measures.columns import filled as filled_in
 from spatial_health.model.profile import Profile
 
 
@@ -89,7 +90,7 @@ def _in_snapshot(evidence: Evidence, reference: Profile, name: str, earlier: str
     replaced = len(changes.added) + len(changes.removed) if changes else 0
     return Number(
         "values_lost_ratio",
-        max(0, 1 - filled / due),
+        max(0, 1 - (filled - _gained(changes, name)) / due),
         column=name,
         rows=None if share == 1 and not filled else max(1, round(due)),
         noise=limits.sampling_noise(share * (1 - share) * min(replaced, rows)) / due,
@@ -97,6 +98,16 @@ def _in_snapshot(evidence: Evidence, reference: Profile, name: str, earlier: str
         threshold_is_cumulative=True,
         explain=lambda typical: _explanation(evidence, changes, name, earlier, share, due),
     )
+
+
+def _gained(changes: Changes | None, name: str) -> int:
+    """The values that a growing layer has gained with its new rows. They must not hide a loss."""
+    if not (changes and changes.exact and (pair := changes.pairs_of.get(name))):
+        return 0
+    if (growth := len(changes.added) - len(changes.removed)) <= 0:
+        return 0
+    added, removed = filled_in(pair.new(changes.added)), filled_in(pair.old(changes.removed))
+    return max(0, min(growth, int(added.sum() - removed.sum())))
 
 
 def _explanation(
@@ -107,7 +118,7 @@ def _explanation(
     filled = batch[COLUMNS].by_name[name].filled
     now = percent(filled / batch.features)
     said = f"column {name!r} has a value in {now} of the rows, against {percent(before)} before"
-    said += f": a loss of {percent(1 - filled / due)}" if due else ""
+    said += f": a loss of {percent(1 - (filled - _gained(changes, name)) / due)}" if due else ""
     if not (edition_of(batch) and name in evidence.edition.attributes):
         return Explanation(said)
     blank = meaning.of(evidence.edition.values(name)).hashes == 0

@@ -35,7 +35,7 @@ from spatial_health.compare.what import Needs, Pattern
 from spatial_health.editions.values import ColumnPair, identical, is_row_number
 from spatial_health.geo.arrays import Indices, Mask
 from spatial_health.measures import meaning
-from spatial_health.measures.columns import COLUMNS
+from spatial_health.measures.columns import COLUMNS, filled
 
 _VERSION = re.compile(r"version|revision|(^|_)rev($|_)", re.IGNORECASE)
 
@@ -243,11 +243,10 @@ class _Column:
         """Detect a column whose values nearly all grew, or all shrank, by a large factor."""
         then, now = np.abs(self.old.numbers), np.abs(self.new.numbers)
         both = (then > 0) & (now > 0)
-        if (
-            both.sum() < FEWEST_VALUES
-            or 2 * len(self.all) < self.changes.paired
-            or self.old.is_serial
-        ):
+        if both.sum() < FEWEST_VALUES or self.old.is_serial:
+            return
+        share = filled(self.pair.old(sample_rows(len(self.changes.before)))).mean()
+        if 2 * len(self.all) < share * self.changes.paired:
             return
         factors = np.quantile(now[both] / then[both], [MINOR, NEARLY_ALL])
         factor = float(factors[0] if factors[0] > 1 else min(factors[1], 1))

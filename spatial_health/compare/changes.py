@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from spatial_health.common import arrow
 from spatial_health.common import lazy_polars as pl
 from spatial_health.common.caching import cached
 from spatial_health.common.names import compared_columns, find_column, same_columns
@@ -232,6 +233,10 @@ class Changes:
         if self.ids and found.any():
             then, now = self.ids[0](self.old[found]), self.ids[1](self.new[found])
             found[found] = ~identical(meaning.as_ids(then), meaning.as_ids(now))
+        # Rows pair up by normalised ids, but as text, "7.0" no longer joins with "7".
+        key = self.pairs_of.get(self.after.id_column or "") if self.ids else None
+        if key and all(arrow.is_text(read(self.new[:0])) for read in (key.old, key.new)):
+            found |= ~_by_pairs(key.same, self.old, self.new)
         return found
 
     @cached

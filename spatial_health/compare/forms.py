@@ -1,5 +1,6 @@
 """Describes a column's formats and range, and finds values unlike the earlier ones."""
 
+import string
 from itertools import permutations
 from typing import Any
 
@@ -40,11 +41,12 @@ _DELIMITED = ".csv", ".tsv", ".txt"
 
 
 def has_padding(column: Any) -> Mask:
-    """Mask of an Arrow array's texts with a leading or trailing space. `Values` trims those."""
+    """Mask of an Arrow array's texts with whitespace at either end. `Values` trims those."""
     if not arrow.is_text(column) or nested_values.is_nested_or_bytes(column):
         return np.zeros(len(column), dtype=bool)
     texts = pl.Series(column).str
-    return (texts.starts_with(" ") | texts.ends_with(" ")).fill_null(False).to_numpy()
+    trimmed = texts.strip_chars(string.whitespace).str
+    return (trimmed.len_bytes() < texts.len_bytes()).fill_null(False).to_numpy()
 
 
 class Values:

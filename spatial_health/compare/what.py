@@ -89,11 +89,14 @@ def common_factor(old: Floats, new: Floats, slack: Floats | float) -> tuple[floa
     return float(np.median(ratios[fits & np.isfinite(ratios)])) if ratio and fits.any() else 0, fits
 
 
+@np.errstate(all="ignore")
 def linear_fit(old: Floats, new: Floats, slack: Floats | float) -> tuple[float, float, Mask]:
     """The least-squares slope and offset, and a mask of the values within `slack` of that line."""
     both = ~np.isnan(old + new)
     start = old[both].mean()  # centre x, or large values would lose precision
-    slope, middle = np.polyfit(old[both] - start, new[both], 1)
+    span = np.ptp(old[both])  # and scale it, or tiny ones would underflow
+    rise, middle = np.polyfit((old[both] - start) / span, new[both], 1)
+    slope = rise / span
     offset = middle - slope * start
     return slope, offset, np.abs(new - slope * old - offset) <= slack
 

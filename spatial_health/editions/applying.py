@@ -189,6 +189,7 @@ class _Result:
 
 def _part(edition: Edition, name: str) -> columns.Part:
     own = edition.schema.field(name).metadata or {}
+    own = {**own, **marks.MIXED} if name in edition.description.mixed else own
     return columns.Part(edition.array(COLUMN + name), own, edition.description.untyped)
 
 

@@ -106,7 +106,9 @@ class Inputs(ExitStack):
         return self.enter_context(closing(files))
 
     def require_unchanged(self) -> None:
-        """Raise if the files changed during the run, since the verdict would not apply to them."""
+        """Raise if the data changed during the run, since the verdict would not apply to it."""
+        for table in self.session.fetch("rewritten") if "session" in vars(self) else ():
+            raise CouldNotCheck(f"{table.label} was reloaded while it was being read")
         if self.options.path:
             self.batch_files.require_unchanged()
 
@@ -265,7 +267,12 @@ class Inputs(ExitStack):
                 column, column_option or "the rule to a view with one"
             )
         batches = options.batch_column if options.batch_column in relation.columns else None
-        rows = Selection(relation=relation, geometry_column=column or "", batch_column=batches)
+        rows = Selection(
+            relation=relation,
+            geometry_column=column or "",
+            batch_column=batches,
+            private=options.private_columns,
+        )
         return TableSource(self.session, rows, options.assume_srid, self.caller.progress)
 
     @cached_property

@@ -116,4 +116,13 @@ class _Columns(Measure[Columns]):
         )
 
 
+def as_declared(found: Columns, table: Table) -> Columns:
+    """Take the kinds from the catalog. A row that is measured on the client has a uuid as text."""
+    kinds = {own.name: _KINDS_BY_CATEGORY.get(own.category, "other") for own in table.columns}
+    facts = {
+        n: _facts(own.filled, kinds[n]) if n in kinds else own for n, own in found.by_name.items()
+    }
+    return found.model_copy(update={"by_name": facts})
+
+
 COLUMNS = _Columns()

@@ -68,6 +68,7 @@ def as_ids(column: Any) -> Any:
     if pa.types.is_integer(column.type):
         return column.cast(pa.string())
     if pa.types.is_floating(column.type):
+        column = column.cast(pa.float32()) if column.type == pa.float16() else column
         column = pc.if_else(pc.is_nan(column), None, column)
         if pc.all(pc.equal(pc.trunc(column), column)).as_py():  # Arrow would write 1e+15
             column = column.cast(pa.decimal256(76, 0), safe=False)

@@ -21,14 +21,15 @@ SELECT
     format_type(a.atttypid, a.atttypmod) AS declared_type,
     t.typcategory::text AS category,
     format_type(a.atttypid, a.atttypmod) ~ '\((?!Geometry[ZM]*[,)])' AS of_one_type,
-    a.attidentity <> '' OR coalesce(pg_get_expr(d.adbin, d.adrelid), '')
-        ~* 'nextval\(|now\(|current_(date|time)|_timestamp\(|localtime|uuid\w*\(' AS generated,
+    -- String literals are removed first, or DEFAULT 'localtime' would count.
+    a.attidentity <> '' OR regexp_replace(coalesce(pg_get_expr(d.adbin, d.adrelid), ''), '''[^'']*''', '', 'g')
+        ~* 'nextval\(|now\(|current_(date|time)|(clock|statement|transaction)_timestamp\(|localtime|uuid\w*\(' AS generated,
     current_setting('TimeZone') NOT IN ('UTC', 'Etc/UTC')
         AND a.attnum IN (SELECT attnum FROM parts WHERE type = 'timestamptz'::regtype) AS zoned,
     has_column_privilege(a.attrelid, a.attnum, 'SELECT') AS readable,
     EXISTS (
         SELECT FROM pg_index AS i
-        WHERE i.indrelid = a.attrelid AND i.indisprimary AND a.attnum = ANY (i.indkey)
+        WHERE i.indrelid = a.attrelid AND i.indisprimary AND a.attnum = ANY (i.indkey[0 : i.indnkeyatts - 1])
     ) AS in_primary_key
 FROM pg_attribute AS a
 JOIN typed USING (attnum)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import geopandas
 import numpy as np
+import pandas as pd
 import pytest
 import rasterio
 import shapely
@@ -82,3 +83,68 @@ def test_a_geometry_whose_parts_do_not_fit_is_invalid(shape):
 def test_two_spellings_of_a_column_do_not_lose_an_expectation():
     with pytest.raises(ConfigError, match="names the column 'zone' twice"):
         check(lots(), expect={"allowed": {"ZONE": ["x"], "zone": [*"abc"]}})
+
+
+def against(batch, earlier, **options):
+    return check(save(batch, "b.parquet"), reference=save(earlier, "a.parquet"), **options)
+
+
+def test_a_live_table_without_geometry_gets_verdicts():
+    for day in range(5):
+        lots(rows=400).drop(columns="geometry")[20 * day :][:200].to_parquet(
+            "a.parquet", index=False
+        )
+        options = {"ledger": "runs.db", "load": "snapshot", "id_column": "pin"}
+        assert check("a.parquet", batch_id=day, **options).why == ""
+
+
+def test_a_limit_on_lost_rows_does_not_allow_a_whole_category_to_go():
+    layer = lots(rows=2000).assign(use=np.where(np.arange(2000) % 70, "house", "school"))
+    report = against(layer[layer.use == "house"], layer, thresholds={"max_rows_lost_ratio": 0.02})
+    assert "with the same use" in report.why
+
+
+def test_a_feed_may_not_lose_a_column_that_its_first_batch_lacked():
+    for day in range(7):
+        layer = lots(day, first=1000 * day).drop(columns=["price"] if day in (0, 6) else [])
+        report = check(layer, ledger="runs.db", batch_id=day, load="incremental")
+    assert "column 'price' is gone" in report.why
+
+
+def test_added_rows_do_not_hide_lost_values():
+    layer = lots(rows=200)
+    emptied = layer.assign(price=layer.price.mask(layer.index % 7 == 0))
+    batch = pd.concat([emptied, lots(1, rows=29, first=500)])
+    report = against(batch, layer, thresholds={"max_values_lost_ratio": 0.01})
+    assert "a loss of 14.5%" in report.why
+
+
+@pytest.mark.parametrize("ending", ["\r", "\t"])
+def test_any_whitespace_counts_as_padding(ending):
+    assert "zone has gained spaces" in against(lots().assign(zone=lots().zone + ending), lots()).why
+
+
+def test_text_ids_may_not_gain_a_decimal_point():
+    layer = lots().assign(pin=[str(1000 + n) for n in range(120)])
+    assert (
+        "have a new id" in against(layer.assign(pin=layer.pin + ".0"), layer, id_column="pin").why
+    )
+
+
+def test_a_sparse_column_may_not_change_its_scale():
+    layer = lots().assign(price=lots().price.where(lots().index % 5 < 2))
+    factors = np.random.default_rng(0).uniform(3, 5, 120)
+    assert "price is over" in against(layer.assign(price=layer.price * factors), layer).why
+
+
+def test_collections_are_not_called_points():
+    wrapped = lots().set_geometry(shapely.geometrycollections(np.c_[lots().geometry]), crs=25832)
+    assert "are curves or collections" in against(wrapped, lots()).why
+
+
+def test_upserts_leave_a_column_of_mixed_types_as_it_was():
+    options = {"ledger": "runs.db", "dataset": "lots", "id_column": "pin", "load": "changes"}
+    layer = lots().assign(door=["7", "8", "9a"] * 40)
+    for number, rows in enumerate([layer, layer[3:4].assign(door=5), layer[6:7].assign(door=5)]):
+        report = check(save(rows, "a.parquet"), batch_id=number, **options)
+    assert (report.verdict, report.changes.edited) == ("pass", 1)

@@ -7,7 +7,7 @@ from typing import Any
 
 from psycopg import sql
 
-from spatial_health.common.names import ID_COLUMNS, find_column, find_layer
+from spatial_health.common.names import find_column, find_layer
 from spatial_health.common.quoting import sql_quoted
 from spatial_health.geo import crs as crs_tools
 from spatial_health.model.errors import ConfigError, CouldNotCheck, suggest
@@ -61,13 +61,6 @@ class Relation:
             listed = ", ".join(map(repr, spatial))
             raise ConfigError(f"{self.label} has several spatial columns ({listed}): set {option}")
         return spatial[0]
-
-    def id_columns(self, name: str | None) -> list[str]:
-        """What identifies a row: the named column, the primary key, a usual id column or ctid."""
-        readable = {n: column for n, column in self.columns.items() if column.readable}
-        key = [n for n, column in readable.items() if column.in_primary_key]
-        usual = [n for wanted in (*ID_COLUMNS, "ctid") for n in readable if n.lower() == wanted]
-        return [self.column(name)] if name else key or usual[:1]
 
 
 def relations_named(session: Session, name: str) -> list[Any]:

@@ -37,6 +37,7 @@ def variables(table: Table, columns: Sequence[Column], row_id: str) -> dict[str,
     terms = [term(column.stable, column.name, column.type) for column in columns]
     if row_id not in [column.sql for column in columns]:
         terms.append(term(row_id, "", "text"))
+    terms.append(str(hashing.of_name(row_id)))  # so that another id column misses the cache
     reading = 2 * table.assume_srid + table.spherical + 1
     return {
         "shape_key": Template(f"hash_array_extended(ARRAY[:geometry::bytea], {reading})"),

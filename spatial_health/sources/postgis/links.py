@@ -57,7 +57,7 @@ def _key(table: TableSource, column: str | None) -> Template:
 
 def _can_compare(own: TableSource, other: TableSource, *, by_key: bool) -> bool:
     srids = {
-        row.srid
+        (row.srid, row.srid or table.assume_srid)
         for table in (own, other)
         for row in table.session.fetch("links/srids", **table.selection.variables)
     }

@@ -8,6 +8,7 @@ from spatial_health.common.statements import Template
 from spatial_health.geo.faults import NON_FINITE_PATTERN
 from spatial_health.measures.base import NO_ID, Query, Request, Table
 from spatial_health.measures.checksum import CHECKSUM, Checksums
+from spatial_health.measures.columns import COLUMNS, as_declared
 from spatial_health.measures.counts import COUNTS
 from spatial_health.model.places import MAX_COORDINATE
 from spatial_health.model.profile import Counts, Profile, merge_profiles
@@ -29,6 +30,9 @@ def scan(session: Session, selection: Selection, request: Request, table: Table)
     profile = Profile(states=states)
     if undecided := results.get(_UNDECIDED):
         profile = profile.merge(_measure_on_client(undecided, selection, request, table))
+        if COLUMNS in profile:
+            declared = as_declared(profile[COLUMNS], table)
+            profile = Profile(states={**profile.states, COLUMNS.name: declared})
     return profile
 
 

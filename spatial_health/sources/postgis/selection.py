@@ -1,11 +1,12 @@
 """Some rows of a relation, and the pieces of SQL that read them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import psycopg
 from psycopg import errors, sql
 
+from spatial_health.common.names import ID_COLUMNS, is_private
 from spatial_health.common.quoting import NO_BATCH_ID, batch_id_sql, sql_quoted
 from spatial_health.common.statements import Template
 from spatial_health.geo.faults import PLANAR_SPAN_DEGREES
@@ -27,6 +28,8 @@ class Selection:
     geometry_column: str
     """Empty for a plain table."""
     id_column: str | None = None
+    private: Sequence[str] = ()
+    """The option `private_columns`. Ids are shown and stored, so none of these may be one."""
     batch_column: str | None = None
     batch_id: str | None = None
     where: str | None = None
@@ -84,7 +87,7 @@ class Selection:
     @property
     def variables(self) -> dict[str, object]:
         """The SQL variables that read and validate these rows. See sql/postgis/facts."""
-        ids = self.relation.id_columns(self.id_column)
+        ids = self._id_columns
         condition: object = sql.SQL("true")
         if self.batch_id == NO_BATCH_ID:
             condition = Template(batch_id_sql(':"batch_column"') + " = :'batch_id'")
@@ -112,17 +115,30 @@ class Selection:
             "max_latitude": MAX_LATITUDE,
         }
 
+    @property
+    def _id_columns(self) -> list[str]:
+        """What identifies a row: `id_column`, the primary key, a usual id column or ctid."""
+        if self.id_column:
+            return [self.relation.column(self.id_column)]
+        columns = self.relation.columns
+        readable = [name for name, column in columns.items() if column.readable]
+        shown = [n for n in readable if n == "ctid" or not is_private(n, self.private, None)]
+        same_in_all_rows = self.batch_id and self.batch_column
+        key = [n for n in readable if columns[n].in_primary_key and n != same_in_all_rows]
+        usual = [n for wanted in (*ID_COLUMNS, "ctid") for n in shown if n.lower() == wanted]
+        return key if key and {*key} <= {*shown} else usual[:1]
+
     def narrowed(self, condition: str, **variables: object) -> "Selection":
         """The rows that also meet `condition`, which must be SQL from this package."""
         return replace(self, narrowing=(condition, variables))
 
     def integer_id(self) -> Column | None:
         """The column that identifies a row, if that is a single integer column."""
-        columns = [*map(self.column, self.relation.id_columns(self.id_column))]
+        columns = [*map(self.column, self._id_columns)]
         return columns[0] if len(columns) == 1 and columns[0].type in INTEGERS else None
 
     def require_stable_id(self) -> None:
-        if self.relation.id_columns(self.id_column) in ([], ["ctid"]):
+        if self._id_columns in ([], ["ctid"]):
             raise ConfigError(
                 f"offenders_table needs row ids, and {self.relation.label} has no key: set id_column"
             )
@@ -154,6 +170,8 @@ def id_text(column: Column) -> str:
     """SQL that normalises an id the same way as `meaning.as_ids`."""
     if column.type in (*INTEGERS, "uuid"):
         return f"{column.sql}::text"
-    exact = f"{column.sql}::numeric" if column.category == "N" else column.in_utc
+    # A direct cast would round a float to 6 or 15 digits.
+    number = f"{column.sql}::text" if column.type.startswith("float") else column.sql
+    exact = f"{number}::numeric" if column.category == "N" else column.in_utc
     text = f"""btrim({exact}::text COLLATE "C")"""
     return f"nullif(regexp_replace({text}, '^(-?[0-9]+)[.]0*$', '\\1'), '')"

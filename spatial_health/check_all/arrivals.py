@@ -16,6 +16,7 @@ from spatial_health.config.options import Options
 from spatial_health.inputs.caller import Caller
 from spatial_health.inputs.edition_files import EditionFiles
 from spatial_health.inputs.opened import Inputs
+from spatial_health.inputs.output_guard import is_among
 from spatial_health.ledger.stamps import Known
 from spatial_health.sources import formats
 
@@ -43,7 +44,8 @@ class FileBatch(EditionFiles):
             return True
         if run := known.runs.get(self.key):
             # Another command made that run, and may have read only some of the date's files.
-            named = (str(Path(path).resolve()) in run.batch_id for path in self.paths)
+            read = [run.item, *run.item.split(", ")]
+            named = (any(is_among(Path(path), own) for own in read) for path in self.paths)
             return written > run.judged_at or (len(self.paths) > 1 and not all(named))
         if known.has_stamps or known.began is None:
             return known.has_stamps

@@ -38,12 +38,13 @@ def of_rows(
 def of_values(edition: Edition, rows: Indices, columns: Iterable[str]) -> hashing.Hashes:
     """Hash the rows' values, ignoring column order. A blank hashes like a missing column."""
     total = np.zeros(len(rows), np.uint64)
-    prefixes = {name: plain_name(name)[:_SHORTEST_NAME] for name in columns}
-    uses = Counter(prefixes.values())
-    for name, prefix in prefixes.items():
+    seen = Counter[str]()
+    for name in columns:
         hashes = meaning.of(edition.values(name, rows)).hashes
-        # Columns that share a prefix need their full names, or they could swap values unnoticed.
-        weight = hashing.shifted_up(hashing.of_name(prefix if uses[prefix] == 1 else name.lower()))
+        # Number the columns that share a prefix, or they could swap their values unnoticed.
+        prefix = plain_name(name)[:_SHORTEST_NAME]
+        weight = hashing.shifted_up(hashing.of_name(f"{prefix}{seen[prefix] or ''}"))
+        seen[prefix] += 1
         total += hashing.mixed(hashes + weight) * (hashes > 0)
     return total
 

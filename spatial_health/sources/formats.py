@@ -124,7 +124,8 @@ def is_sidecar(path: Path, stems: set[Path]) -> bool:
     if suffix in _WITHOUT_DATA.split():
         return True
     # As in dem.tif.aux.xml, further extensions may follow the data file's own.
-    longer = (own for own in (owner, owner.with_suffix("")) if own.suffix.lower() in FORMATS)
+    inner = (*FORMATS, ".aux", ".vat")
+    longer = (own for own in (owner, owner.with_suffix("")) if own.suffix.lower() in inner)
     owners = (owner, *(own.with_suffix("") for own in longer))
     return suffix in _SIDECARS.split() and not stems.isdisjoint(owners)
 

@@ -135,7 +135,8 @@ class Walk:
         # In a batch of liquor licenses, "license" does not mark a document.
         of_data = {word for own in self.readings for word in formats.document_words(own.path)}
         for name, cause in self._without_geometry.items():
-            is_document = formats.document_words(Path(name)) - of_data
+            words = formats.document_words(Path(name))
+            is_document = words - of_data or Path(name).stem.lower() in words
             if not kinds_read or (_family(name) in kinds_read and not is_document):
                 raise cause
         by_geometry = {reading.has_geometry: reading.name for reading in self.readings}

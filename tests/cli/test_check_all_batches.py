@@ -27,10 +27,13 @@ def test_a_date_is_due_until_all_of_its_files_are_checked(cli, srid, verdict):
     assert [own for _, own in checked(cli)] == [verdict, "pass"]
 
 
-def test_a_date_that_was_checked_whole_by_hand_is_not_due(cli):
+@pytest.mark.parametrize(
+    "glob", [[], ["in/wells_*_2026-01-01.parquet", "--batch-id", "2026-01-01"]]
+)
+def test_a_date_that_was_checked_whole_by_hand_is_not_due(cli, glob):
     configure(wells=WELLS)
     parts = [write(f"in/wells_{n}_2026-01-01.parquet", USUAL[n::2]) for n in (0, 1)]
-    assert cli("check", *parts).code == 0
+    assert cli("check", *glob or parts, "--dataset", "wells").code == 0
     (later,) = monthly(PATTERN, USUAL, first=2)
     assert checked(cli) == [(later, "pass")]
 

@@ -21,9 +21,11 @@ def test_the_fingerprint_of_a_row_and_the_checksum_of_its_values():
     assert hashing.of_attributes(values, 1).tolist() == [16516281535005598980]
 
 
+@pytest.mark.filterwarnings("ignore:Column names longer", "ignore:Normalized/laundered")
 def test_columns_whose_names_begin_alike_may_not_trade_values():
     right = lots().assign(population_2020=np.arange(120), population_2021=np.arange(120) + 7)
     traded = right.assign(
         population_2020=right.population_2021, population_2021=right.population_2020
     )
     assert fingerprint.of_edition(edition(right)) != fingerprint.of_edition(edition(traded))
+    assert fingerprint.of_edition(edition(right)) == fingerprint.of_edition(edition(right, "shp"))

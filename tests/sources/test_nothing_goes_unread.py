@@ -76,6 +76,28 @@ def test_rows_above_the_header_are_no_titles():
         check(write("a.csv", rows() + HEADER + rows(10)))
 
 
+@pytest.mark.parametrize(
+    "title",
+    ["Exported,on,2026-01-04,10:30\n", "# bbox,10.0,50.0,11.0\n", "Centre,at,10.5,50.5\n\n"],
+)
+def test_a_title_may_have_numbers(title):
+    assert check(write("a.csv", title + HEADER + rows())).features == 10
+
+
+def test_a_short_row_that_starts_like_a_comment_is_a_row():
+    text = "name,lon,lat,note\nMill,9.5,51.5,old\n# 14 Main St,910.5,550.5\n"
+    assert check(write("a.csv", text)).features == 2
+
+
+def test_a_look_up_sheet_and_a_schema_may_lie_beside_the_data():
+    contacts = "id,name,city,phone,email\n1,Ann,Bonn,0228,ann@example.org"
+    sites = "id,name,city,lon,lat\n1,Mill,Bonn,7.1,50.7"
+    assert check(workbook("a.xlsx", Sites=sites, Contacts=contacts)).verdict == "pass"
+    write("in/sites_schema_v2.csv", HEADER + rows())
+    write("in/schema.csv", "column,type\nid,integer\n")
+    assert check("in").verdict == "pass"
+
+
 def test_the_second_of_two_rows_is_no_total():
     path = write("a.csv", "name,x,y\nMain St,500010,5700010\nSummer St,500060,5700300\n")
     assert check(path, srid=25832).verdict == "pass"

@@ -6,6 +6,7 @@ import unicodedata
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import takewhile
 
 from spatial_health.geo.crs import horizontal
 from spatial_health.geo.wkt import looks_like_geometry
@@ -20,6 +21,7 @@ DELIMITERS = "\t;,|"
 TITLE_LINES = 30
 _LONGEST_NAME = 200
 _NUMBER = re.compile(r"\W?\d[\d\W]*")
+_COORDINATE = re.compile(r"[-+]?\d[\d.,]*")
 _GEOMETRY_NAMES = {
     "wkt",
     "ewkt",
@@ -87,7 +89,8 @@ def _with_geometry(reading: Reading, lines: list[str], delimiter: str) -> list[L
             # Prose may mention column names, but has no values under them.
             if reading.path.suffix.lower() == ".txt" and not _has_numbers(options[0], sample):
                 break
-            if any(_are_numbers(options[0], row) for row in records[:number]):
+            above = takewhile(any, reversed(records[:number]))  # a blank line ends a title
+            if any(len(row) == len(header) and is_placed(options[0], row) for row in above):
                 raise ConfigError(f"{reading.name} has rows of data above its header")
             return [Layout(delimiter, number, header, columns, sample) for columns in options]
     return []
@@ -158,9 +161,10 @@ def _has_numbers(columns: tuple[int, ...], sample: list[list[str]]) -> bool:
     return any(_is_geometry(cell) or _NUMBER.fullmatch(cell) for cell in cells)
 
 
-def _are_numbers(columns: tuple[int, ...], row: list[str]) -> bool:
-    """Whether the row has a number for both x and y."""
-    return sum(bool(_NUMBER.fullmatch(row[i].strip())) for i in columns if i < len(row)) > 1
+def is_placed(columns: tuple[int, ...], row: list[str]) -> bool:
+    """Whether the row is no comment, and has a geometry, or numbers for x and y, in `columns`."""
+    fits = _COORDINATE.fullmatch if columns[1:] else _is_geometry
+    return not row[0].startswith("# ") and all(fits(row[i].strip()) for i in columns)
 
 
 def _is_geometry(cell: str) -> bool:
@@ -203,7 +207,8 @@ def _explain(reading: Reading, lines: list[str]) -> str:
     if "\0" in first:
         return f"{reading.name} is not text: save it as CSV, or set encoding"
     # Errors reach the ledger and the notifications, so do not quote what may be a row of data.
-    is_data = any(_NUMBER.fullmatch(cell) for cell in re.split(r'[\t,;|"( ]+', first))
+    cells = re.split(r'[\t,;|"]+' if {*first} & {*DELIMITERS} else " +", first)
+    is_data = any(_NUMBER.fullmatch(cell.strip()) or _is_geometry(cell) for cell in cells)
     start = "with a row of data" if is_data else repr(first[:80])
     if UNDECODED.search(first) and not is_data:
         return f"no geometry column was found, and {reading.needs_encoding(first)}"

@@ -180,8 +180,12 @@ class CsvRows:
 
     def _is_row(self, cells: list[str], line: str) -> bool:
         if "".join(cells).strip():
-            mark = "# " if cells[1:] else "#"  # #12 and #N/A may be the first value of a row
-            return not (len(cells) < self._width and cells[0].lstrip(" ").startswith(mark))
+            # A row may start with #12 or #N/A too, but a comment ends before the geometry does.
+            is_short = len(cells) == 1 < self._width or len(cells) <= max(
+                (0, *self._layout.columns)
+            )
+            mark = "# " if cells[1:] else "#"
+            return not (is_short and cells[0].lstrip(" ").startswith(mark))
         # In a file with only geometry columns, a row of empty cells is a null geometry.
         only_geometry = self._named == len(self._layout.columns)
         return only_geometry and len(cells) == self._width and bool(line.strip())

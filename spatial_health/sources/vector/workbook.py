@@ -20,7 +20,7 @@ from spatial_health.model.errors import ConfigError, first_line
 from spatial_health.sources.archive import opened_zip
 from spatial_health.sources.reading import NotSpatial, Reading, find_name
 from spatial_health.sources.vector import delimited
-from spatial_health.sources.vector.csv_layout import TITLE_LINES
+from spatial_health.sources.vector.csv_layout import TITLE_LINES, Layout, is_placed
 from spatial_health.sources.vector.workbook_cells import cell_text
 from spatial_health.sources.vector.xmlstream import safe_parser
 
@@ -36,24 +36,24 @@ _ENCRYPTED_OR_XLS = b"\xd0\xcf\x11\xe0"
 
 def read(reading: Reading) -> Iterator[Chunk]:
     with reading.options.reusing(reading.path, _sheets(reading)) as sheets:
-        headers, causes = {}, []
+        layouts, causes = {}, []
         for name, path in sheets.items():
             try:
                 if (layout := delimited.layout_of(reading, path, ",")).columns:
-                    headers[name] = layout.header
+                    layouts[name] = layout
             except NotSpatial as cause:  # notes and look-up tables have sheets of their own
                 causes.append(cause)
         # A sheet without geometry is a layer only if it is requested, or no sheet has geometry.
         options = reading.options
         named = [name for name in sheets if find_name(name, options.named_layers)]
-        spatial = list(dict.fromkeys([*headers, *named]))
+        spatial = list(dict.fromkeys([*layouts, *named]))
         if options.may_be_table and (options.layer or not spatial):
             spatial = list(sheets)
         if not spatial:
             raise causes[0] if causes else NotSpatial(f"{reading.name} has no cells")
         reading.unread = [name for name in sheets if name not in spatial]
-        for name, (other, header) in product(reading.unread, headers.items()):
-            if _has_nearly(sheets[name], header):
+        for name, (other, layout) in product(reading.unread, layouts.items()):
+            if _is_misspelt(sheets[name], layout):
                 raise ConfigError(
                     f"sheet {name!r} of {reading.name} has nearly the columns of {other!r}, but no "
                     f"geometry: correct its header, or pick a sheet with {options.layer_option}"
@@ -62,11 +62,14 @@ def read(reading: Reading) -> Iterator[Chunk]:
             yield from delimited.read_text(reading, sheets[reading.choose_layer(spatial)], ",")
 
 
-def _has_nearly(sheet: Path, header: list[str]) -> bool:
-    """Whether one of the sheet's first rows has the width of `header`, and most of its names."""
+def _is_misspelt(sheet: Path, like: Layout) -> bool:
+    """Whether the sheet has most of another's column names, and coordinates in the same columns."""
     with sheet.open(encoding="utf-8", newline="") as file:
-        rows = (row for row in islice(csv.reader(file), TITLE_LINES) if len(row) == len(header))
-        return any(2 * len({*row} & {*header} - {""}) > len(header) for row in rows)
+        rows = [
+            row for row in islice(csv.reader(file), TITLE_LINES) if len(row) == len(like.header)
+        ]
+    has_names = any(2 * len({*row} & {*like.header} - {""}) > len(row) for row in rows)
+    return has_names and any(is_placed(like.columns, row) for row in rows)
 
 
 @contextmanager

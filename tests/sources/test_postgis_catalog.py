@@ -1,6 +1,7 @@
 """What the catalog says of a table must not hide a fault, or show a private value."""
 
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from time import sleep
 
 import psycopg
@@ -72,3 +73,18 @@ def test_a_row_that_the_client_judges_changes_no_columns_type(db):
     db.execute("UPDATE staged SET geom = 'SRID=25832;GEOMETRYCOLLECTION EMPTY' WHERE id = 1")
     report = db.check(table="staged", reference_table="published")
     assert report.check("attributes").verdict == "pass"
+
+
+@pytest.mark.parametrize("private", ["ssn", "*"])
+def test_a_repair_keeps_no_private_value_and_can_be_undone(db, cli, private):
+    create(db, "people", "n AS id, 'secret ' || n AS ssn")
+    overlapping = "ST_Collect(geom, ST_Translate(geom, 0.01, 0))"
+    db.execute(f"UPDATE people SET geom = {overlapping} WHERE id = 5")
+    dataset = f'table = "people"\nprivate_columns = ["{private}"]\ndsn = "{db.dsn}"'
+    Path("spatial-health.toml").write_text(f"[datasets.people]\n{dataset}")
+    assert cli("repair", "--dataset", "people", "--apply", "--max-area-change", "1").code == 0
+    backups = "SELECT repair_id, row_key FROM spatial_health.repair_backups"
+    ((repair_id, key),) = db.execute(backups).fetchall()
+    assert "secret" not in key
+    assert cli("repair", "--undo", repair_id, "--dsn", db.dsn, "--apply").code == 0
+    assert db.value("SELECT count(*) FROM people WHERE NOT ST_IsValid(geom)") == 1

@@ -14,7 +14,7 @@ class Connections:
     def __init__(self) -> None:
         self._opened: list[psycopg.Connection[Any]] = []
         self._hooks: dict[str, Any] = {}
-        """Each is looked up once, since other threads connect too and must not talk to Airflow."""
+        """Hooks by connection id. A lookup calls Airflow, which other threads must not do."""
 
     def open(self, conn_id: str | None, dsn: str | None = None) -> "psycopg.Connection[Any]":
         """Connect with the Airflow connection if one is given, or else with `dsn`."""

@@ -1,7 +1,7 @@
 """Creates the human-in-the-loop request to review a quarantined batch.
 
-Up to 3.3, Airflow never updates the text or the form of a task's first request. So they contain
-nothing that can go stale, and link to the plugin's review page.
+Up to Airflow 3.3, a task that asks again still shows its first request. So the text names no
+finding, and links to the plugin's review page.
 """
 
 import re

@@ -85,7 +85,7 @@ class Replay:
         copy = Path(str(self.options.ledger)).with_suffix(".trial")
         Ledger.at(self.options.ledger).copy_to(copy)
         trial = Replay(self.options, copy, self.caller)
-        # Only a person may accept invalid rows permanently.
+        # Release invalid rows only once, or a lasting fault would look like an intended change.
         trial._release(edition, held, once=held.check("validity").holds)
         after = trial.judge(following[0], record=False).report
         return bool(after and not change & _breaches(after))

@@ -115,7 +115,7 @@ class Layers:
             )
             for name in members
         }
-        # The first spatial layer checks the delivery's indexes. Files count as spatial until read.
+        # Give `index_tables` to one spatial layer, so that they are checked once. Any file will do.
         spatial = (
             own for own in opened.values() if not own.in_table or own.batch.stored.has_geometry
         )

@@ -84,7 +84,7 @@ class Notifier:
 
     @_never_raising()
     def error(self, dataset: str, error: Exception, *, is_refusal: bool = False) -> None:
-        """If the options were refused, their `ledger` may be wrong too, so it must exist already."""
+        """Record the error and notify. With `is_refusal`, create no ledger: its path may be wrong."""
         problem = problem_in(error)
         plain = messages.could_not_check(self._named(dataset), problem, None)
 

@@ -50,6 +50,6 @@ def _without_advice(report: Report) -> Report:
 
 
 def _without_fix(cause: Cause) -> Cause:
-    """The message of a cause with a fix ends with a sentence on what that does."""
+    """Remove the fix, and the last sentence of the message, which describes it."""
     message = cause.message.partition(" The fix ")[0] if cause.fix else cause.message
     return cause.model_copy(update={"fix": None, "message": message})

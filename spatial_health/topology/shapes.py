@@ -60,7 +60,7 @@ class Shapes:
         return row
 
     def without(self, known: "Shapes") -> "Shapes":
-        """The rows not in `known`. Matching by WKB is safe: duplicates are all suspects or none."""
+        """The rows not in `known`, by WKB. Rows with equal WKB are all suspects, or none is."""
         seen = set(zip(known.table["wkb"], known.in_batch.tolist(), strict=True))
         own = zip(self.table["wkb"], self.in_batch.tolist(), strict=True)
         return self[np.array([key not in seen for key in own], dtype=bool)]

@@ -128,7 +128,9 @@ class _Column:
                 kind, f"has a new {kind}", rows & ~(is_news & earlier.has_text), Needs.NOTHING
             )
         if earlier.is_key:  # a layer can have unique columns besides the one that pairs its rows
-            repeats = pl.Series(self.pair.new()).is_duplicated().to_numpy()
+            column = self.pair.new()  # older Polars cannot find duplicates among lists
+            column = meaning.as_text(column) if column.type.num_fields else column
+            repeats = pl.Series(column).is_duplicated().to_numpy()
             rows = self.new.filled & repeats[self.changes.new[self.pairs]]
             yield Pattern("key", "was unique, and is repeated", rows, Needs.NOTHING)
             yield Pattern("key blank", "was unique, and is blank", ~self.new.filled, Needs.NOTHING)

@@ -56,7 +56,7 @@ def _of_features(evidence: Evidence, limits: Limits) -> Finding:
     if reasons := sorted(batch.faults, key=lambda reason: (-batch.faults[reason], reason)):
         message += f" ({'most often: ' if reasons[1:] else ''}{in_words(reasons[0])})"
     if known:
-        message += f", and {batch.bad_rows - known:,} ({percent(new, limit)}) of them are new"
+        message += f", including {batch.bad_rows - known:,} newly invalid ({percent(new, limit)})"
     message += f"; the limit is {percent(limit)}" + (
         ", from two releases" if (limit > default) else ""
     )

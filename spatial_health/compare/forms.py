@@ -85,12 +85,13 @@ class Values:
     @cached
     def clock(self) -> Floats:
         """Each date's time of day in milliseconds, even for text such as 3/4/2026 5:06 PM."""
+        if not (is_text := self.is_date & np.isnan(self.times)).any():
+            return self.times % meaning.DAY
         parts = self.texts.str.extract_groups(_CLOCK).struct.unnest()
         hours, minutes = (parts[name].cast(pl.Float64).fill_null(0) for name in ("hour", "minute"))
         is_late = parts["half"].str.to_lowercase() == "p"
         hours = hours.zip_with(is_late.is_null(), hours % 12 + 12 * is_late.cast(pl.Float64))
         spelt = (hours * meaning.HOUR + minutes * meaning.MINUTE).to_numpy()
-        is_text = self.is_date & np.isnan(self.times)
         return np.where(is_text, spelt, self.times % meaning.DAY)
 
     @cached

@@ -36,7 +36,10 @@ def of_rows(
 
 
 def of_values(edition: Edition, rows: Indices, columns: Iterable[str]) -> hashing.Hashes:
-    """Hash the rows' values, ignoring column order. A blank hashes like a missing column."""
+    """Hash the rows' values. A blank hashes like a missing column.
+
+    Column order matters only among columns whose names share a prefix.
+    """
     total = np.zeros(len(rows), np.uint64)
     seen = Counter[str]()
     for name in columns:

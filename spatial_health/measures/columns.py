@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from spatial_health.measures.base import Group, Measure, Query, Request, Table
+from spatial_health.measures.base import Column, Group, Measure, Query, Request, Table
 from spatial_health.model.base import Frozen, State
 
 if TYPE_CHECKING:
@@ -72,6 +72,10 @@ def _kind(column: Any) -> str:
     return "text" if str(kind).startswith(("string", "large_string")) else "other"
 
 
+def _declared_kind(column: Column) -> str:
+    return _KINDS_BY_CATEGORY.get(column.category, "other")
+
+
 def _facts(count: int, kind: str) -> ColumnFacts:
     return ColumnFacts(filled=count, kinds=(kind,) if count else ())
 
@@ -107,9 +111,7 @@ class _Columns(Measure[Columns]):
             others=tuple(others),
             fixed_width=tuple(sorted(own.name for own in table.columns if own.type == "bpchar")),
             by_name={
-                column.name: _facts(
-                    group[f"filled_{n}"], _KINDS_BY_CATEGORY.get(column.category, "other")
-                )
+                column.name: _facts(group[f"filled_{n}"], _declared_kind(column))
                 for group in groups
                 for n, column in enumerate(table.columns[:MOST_TABLE_COLUMNS])
             },
@@ -118,7 +120,7 @@ class _Columns(Measure[Columns]):
 
 def as_declared(found: Columns, table: Table) -> Columns:
     """Take the kinds from the catalog. A row that is measured on the client has a uuid as text."""
-    kinds = {own.name: _KINDS_BY_CATEGORY.get(own.category, "other") for own in table.columns}
+    kinds = {own.name: _declared_kind(own) for own in table.columns}
     facts = {
         n: _facts(own.filled, kinds[n]) if n in kinds else own for n, own in found.by_name.items()
     }

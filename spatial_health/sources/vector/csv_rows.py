@@ -181,9 +181,8 @@ class CsvRows:
     def _is_row(self, cells: list[str], line: str) -> bool:
         if "".join(cells).strip():
             # A row may start with #12 or #N/A too, but a comment ends before the geometry does.
-            is_short = len(cells) == 1 < self._width or len(cells) <= max(
-                (0, *self._layout.columns)
-            )
+            lacks_geometry = len(cells) <= max(self._layout.columns, default=0)
+            is_short = lacks_geometry or len(cells) == 1 < self._width
             mark = "# " if cells[1:] else "#"
             return not (is_short and cells[0].lstrip(" ").startswith(mark))
         # In a file with only geometry columns, a row of empty cells is a null geometry.

@@ -135,7 +135,7 @@ def to_chunk(
         n: batch.column(names.index(n)) for n in (row_numbers, column.covering) if n and n in names
     }
     others = [i for i, name in enumerate(names) if name != column.name and name not in apart]
-    ids = decoded(batch.column(batch.schema.names.index(id_column)), reading) if id_column else None
+    ids = decoded(batch.column(names.index(id_column)), reading) if id_column else None
     attributes = None
     if reading.options.attributes:
         attributes = screened(_tidied(batch.select(others), reading), reading)

@@ -32,11 +32,12 @@ def evaluate(evidence: Evidence, limits: Limits) -> Finding:
     reference = evidence.reference.tiles if evidence.reference and snapshot else ()
     accepted = [tile for past in evidence.recorded.batches for tile in past.profile.tiles]
     earlier = [tile for tile in reference or accepted if tile.kind == tiles[0].kind]
-    pairs = tile_changes.pairs_of(evidence)
+    paired_tiles = tile_changes.paired_tiles(evidence)
+    pairs = paired_tiles.pairs
     if len(tiles) + len(earlier) < 2 and not pairs:
         return Finding.not_evaluated("there is no other tile to compare with")
 
-    learned, changed = tile_changes.judged(evidence, pairs)
+    learned, changed = tile_changes.judged(evidence, paired_tiles)
     paired = {pair.now.name for pair in pairs}
     repacked = {p.now.name for p in pairs if any(a.packing != b.packing for a, b in p.bands)}
     unpacked = {odd.name: odd for pair in pairs for odd in _unpacked(pair)}
@@ -63,11 +64,20 @@ def evaluate(evidence: Evidence, limits: Limits) -> Finding:
         message=f"{summary} (compared with {origin})",
         measurements=[count_of("tile_fault", len(faults))],
         causes=causes,
+        warnings=[*_not_compared(paired_tiles.without_cells)],
         next_step=advice(causes[0].kind) if causes else None,
     )
     reasons = {tile.name: "on top of another tile" for tile, _ in on_top}
     reasons |= {own.name: f"another {own.what}" for own in reversed(odd)}
     return with_offenders(finding, tiles, reasons)
+
+
+def _not_compared(names: Collection[str]) -> Iterator[str]:
+    if names:
+        yield (
+            f"only the range, classes and nodata of {first_few(sorted(names))} were compared, "
+            "since the earlier values are private or were not kept"
+        )
 
 
 def _alike(one: str | float, other: str | float) -> bool:

@@ -111,10 +111,11 @@ OF_DUPLICATES = {
 OF_TILES = {
     "tile_rearranged_factor": _tile(_TURNED, "tiles: gain in fit after mirroring or swapping"),
     "tile_data_lost_ratio": _tile(_of_tile(MINOR, LARGE), threshold="max_nodata_excess"),
-    "tile_one_value_ratio": _tile(_of_tile(BULK, LARGE), "tiles: values that turn into one"),
-    "tile_rescaled_factor": _tile(_RESCALED, "tiles: change in scale", "max_tile_scale_factor"),
     "tile_class_lost_ratio": _tile(_of_tile(math.log(5)), "tiles: share of a class that is lost"),
     "tile_class_new_ratio": _tile(_of_tile(0.005), "tiles: pixels between the earlier classes"),
+    "tile_damaged_ratio": _tile(Amount(NOTICEABLE), "tiles: values that follow a faulty pattern"),
+    "tile_one_value_ratio": _tile(_of_tile(BULK, LARGE), "tiles: values that turn into one"),
+    "tile_rescaled_factor": _tile(_RESCALED, "tiles: change in scale", "max_tile_scale_factor"),
     "tile_shift_factor": _tile(_of_tile(math.asinh(1)), threshold="max_value_excess"),
     "tile_spike_factor": _tile(_of_tile(math.asinh(1)), threshold="max_value_excess"),
     "tile_spread_factor": _tile(_of_tile(math.log(MAGNITUDE)), threshold="max_tile_scale_factor"),

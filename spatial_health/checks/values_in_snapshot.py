@@ -25,8 +25,6 @@ from spatial_health.compare.constants import (
     CANDIDATES,
     FEWEST_VALUES,
     MANY_VALUES,
-    MINOR,
-    NEARLY_ALL,
     NOTICEABLE,
     PURITY,
 )
@@ -111,9 +109,7 @@ class _Column:
         if _VERSION.search(self.name) and has_fallen.mean() >= PURITY:
             yield Pattern("back", "has gone back", has_fallen, Needs.NOTHING)
         yield from self._unlike(earlier)
-        if len(earlier) >= FEWEST_VALUES and not (earlier.has_text or 0 in earlier.numbers):
-            is_zero = self.old.filled & (self.new.numbers == 0)
-            yield Pattern("zero", "never had a 0 before, and is now 0", is_zero, Needs.BULK)
+        yield from what.new_zeros(self.old, self.new, earlier)
         # Later times are normal updates, unless the whole column gets one day, like a load time.
         if in_all and (rows := what.on_one_day(self.old, self.new)).mean() >= PURITY:
             yield Pattern(
@@ -243,19 +239,12 @@ class _Column:
 
     def _scaled(self) -> Iterator[Number]:
         """Detect a column whose values nearly all grew, or all shrank, by a large factor."""
-        then, now = np.abs(self.old.numbers), np.abs(self.new.numbers)
-        both = (then > 0) & (now > 0)
-        if both.sum() < FEWEST_VALUES or self.old.is_serial:
+        if self.old.is_serial or np.isfinite(self.old.numbers).sum() < FEWEST_VALUES:
             return
         share = filled(self.pair.old(sample_rows(len(self.changes.before)))).mean()
         if 2 * len(self.all) < share * self.changes.paired:
             return
-        factors = np.quantile(now[both] / then[both], [MINOR, NEARLY_ALL])
-        factor = float(factors[0] if factors[0] > 1 else min(factors[1], 1))
-        # Adding an offset, as to temperatures, keeps the variance, so cap the factor by its ratio.
-        variances = [float(np.var(own.numbers[both])) for own in (self.old, self.new)]
-        if all(variances):
-            factor = sorted([1, factor, variances[1] / variances[0]])[1]
+        factor = what.scale_factor(self.old.numbers, self.new.numbers, FEWEST_VALUES)
         says = (
             f"{self.name} is {'over' if factor > 1 else 'under'} {figure(factor)} times what it was"
         )

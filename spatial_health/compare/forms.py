@@ -123,7 +123,8 @@ class Values:
     @cached
     def is_date(self) -> Mask:
         """Mask of the dates and times, including ambiguous text such as 03/04/2026."""
-        return np.asarray((self.kinds == meaning.TIME) | self.matching(_SLASHED_DATE))
+        is_slashed = self.has_text and self.matching(_SLASHED_DATE)
+        return np.asarray((self.kinds == meaning.TIME) | is_slashed)
 
     @cached
     def years(self) -> Floats:

@@ -1,4 +1,4 @@
-"""Finds mechanical patterns in how a column's values changed.
+"""Finds mechanical patterns in how the values of a column, or of a tile's band, changed.
 
 A person adds information. A faulty program can only blank, merge, cut, rescale or misplace what was
 there. Each test here selects the changed values that follow from the old ones in one such way.
@@ -15,14 +15,23 @@ from spatial_health.common import hashing, sets
 from spatial_health.common import lazy_polars as pl
 from spatial_health.common.samples import sample_of
 from spatial_health.common.wording import figure, plural
-from spatial_health.compare.constants import FEW, FEWEST_VALUES, LARGE, PURITY, TOLERANCE, YEAR_DAYS
+from spatial_health.compare.constants import (
+    FEW,
+    FEWEST_VALUES,
+    LARGE,
+    MINOR,
+    NEARLY_ALL,
+    PURITY,
+    TOLERANCE,
+    YEAR_DAYS,
+)
 from spatial_health.compare.forms import Values
 from spatial_health.geo.arrays import Floats, Indices, Mask
 from spatial_health.measures import meaning
 from spatial_health.measures.meaning import DAY, HOUR, SECOND
 
-_SLIGHT_FACTOR = 1.25
-"""Smaller factors are ignored, since inflation or a new survey can cause them."""
+_SLIGHT = 0.25
+"""A smaller relative change is ignored, since inflation or a price adjustment can cause it."""
 _SLIGHT_ROUNDING = 1e-3
 
 _CUT, _EXTENDED = "is cut short", "has gained a prefix or suffix"
@@ -54,7 +63,7 @@ class Pattern(NamedTuple):
 def patterns(old: Values, new: Values) -> Iterator[Pattern]:
     """Yield the patterns in pairs of differing values, the strongest evidence first."""
     both = old.filled & new.filled
-    yield from _of_numbers(old.numbers, new.numbers, old.is_serial)
+    yield from _of_numbers(old.numbers, new.numbers, are_ids=old.is_serial)
     yield from _of_times(old.times, new.times)
     yield from _gone_back(old, new)
     is_text = both & ((old.kinds == meaning.TEXT) | (new.kinds == meaning.TEXT))
@@ -71,6 +80,27 @@ def patterns(old: Values, new: Values) -> Iterator[Pattern]:
         yield Pattern("filled", "has its nulls replaced by a placeholder", is_filled, Needs.GROUP)
 
 
+def new_zeros(old: Values, new: Values, earlier: Values) -> Iterator[Pattern]:
+    """`earlier` is a sample of the whole earlier column."""
+    if len(earlier) >= FEWEST_VALUES and not (earlier.has_text or 0 in earlier.numbers):
+        is_zero = old.filled & (new.numbers == 0)
+        yield Pattern("zero", "never had a 0 before, and is now 0", is_zero, Needs.BULK)
+
+
+def scale_factor(old: Floats, new: Floats, fewest: int) -> float:
+    """The factor by which 90% of the numbers have at least grown or shrunk, or else 1.
+
+    It needs `fewest` pairs that are not zero. Unlike the pattern "factor", it tolerates noise.
+    """
+    if (both := np.abs(old * new) > 0).sum() < fewest:
+        return 1
+    low, high = np.quantile(np.abs(new[both] / old[both]), [MINOR, NEARLY_ALL])
+    factor = float(low if low > 1 else min(high, 1))
+    # Adding an offset, as to temperatures, keeps the variance, so cap the factor by its ratio.
+    before, after = float(np.var(old[both])), float(np.var(new[both]))
+    return sorted([1, factor, after / before])[1] if before and after else factor
+
+
 def _commonest(candidates: Floats, fits: Callable[[float], Mask]) -> tuple[float, Mask]:
     """From a sample of `candidates`, return the one that `fits` the most rows, and their mask."""
     tried = sample_of(np.sort(candidates[np.isfinite(candidates)]), FEWEST_VALUES)
@@ -79,7 +109,7 @@ def _commonest(candidates: Floats, fits: Callable[[float], Mask]) -> tuple[float
 
 
 @np.errstate(all="ignore")
-def common_factor(old: Floats, new: Floats, slack: Floats | float) -> tuple[float, Mask]:
+def _common_factor(old: Floats, new: Floats, slack: Floats) -> tuple[float, Mask]:
     """The factor f with |new - f * old| <= slack in the most rows, and a mask of those rows."""
     # The largest values show the factor best, since rounding matters least to them.
     ratios = np.where(
@@ -90,15 +120,21 @@ def common_factor(old: Floats, new: Floats, slack: Floats | float) -> tuple[floa
 
 
 @np.errstate(all="ignore")
-def linear_fit(old: Floats, new: Floats, slack: Floats | float) -> tuple[float, float, Mask]:
-    """The least-squares slope and offset, and a mask of the values within `slack` of that line."""
-    both = ~np.isnan(old + new)
+def _linear_fit(old: Floats, new: Floats, slack: Floats) -> tuple[float, float, Mask]:
+    """The slope and offset of a line, and a mask of the values within `slack` of it.
+
+    It is a trimmed least-squares fit, so that a few ordinary edits do not tilt the line.
+    """
+    used = both = ~np.isnan(old + new)
     start = old[both].mean()  # centre x, or large values would lose precision
     span = np.ptp(old[both])  # and scale it, or tiny ones would underflow
-    rise, middle = np.polyfit((old[both] - start) / span, new[both], 1)
-    slope = rise / span
-    offset = middle - slope * start
-    return slope, offset, np.abs(new - slope * old - offset) <= slack
+    for _ in range(FEW):
+        rise, middle = np.polyfit((old[used] - start) / span, new[used], 1)
+        errors = np.abs(new - rise * (old - start) / span - middle)
+        used = errors <= np.quantile(errors[both], PURITY, method="higher")
+        if not np.ptp(old[used]):
+            break
+    return rise / span, middle - rise / span * start, errors <= slack
 
 
 def _last_digit(numbers: Floats) -> Floats:
@@ -114,14 +150,14 @@ def _is_varied(values: Floats) -> bool:
     return len(np.unique(values)) >= FEW
 
 
-def _of_numbers(old: Floats, new: Floats, are_ids: bool) -> Iterator[Pattern]:
+def _of_numbers(old: Floats, new: Floats, *, are_ids: bool) -> Iterator[Pattern]:
     if not (pairs := (both := ~np.isnan(old + new)).sum()):
         return
     digit = _last_digit(np.nan_to_num(new))
     loss = np.abs(new - old)
     slack = min(1, np.median(digit[both])) / 2 + 1e-4 * np.abs(new)
-    factor, fits = common_factor(old, new, slack)
-    if factor and not 1 / _SLIGHT_FACTOR < factor < _SLIGHT_FACTOR:
+    factor, fits = _common_factor(old, new, slack)
+    if factor and not 1 / (1 + _SLIGHT) < factor < 1 + _SLIGHT:
         # Require varied, precise values: small integers often double or halve by chance, and codes
         # in a narrow range seem to fit a factor when they were only renumbered.
         is_exact = _is_varied(old[fits & (np.abs(new) > _PRECISE * slack)])
@@ -135,11 +171,13 @@ def _of_numbers(old: Floats, new: Floats, are_ids: bool) -> Iterator[Pattern]:
     if is_rounded.sum() >= PURITY * pairs / 2 and _is_varied(old[is_rounded]):
         yield Pattern("rounded", "has lost its last digits", is_rounded, Needs.BULK)
     if _is_varied(old[both]) and np.ptp(new[both]) and not are_ids:
-        slope, offset, fits = linear_fit(old, new, 2 * slack)
+        slope, offset, fits = _linear_fit(old, new, 2 * slack)
         is_counting = np.isclose(slope, 1) and np.isclose(offset, 1)  # such as an age or a version
-        is_slight = np.median(loss[both]) < (_SLIGHT_FACTOR - 1) * np.std(old[both])
-        is_slight |= 0 < np.median((new - old)[both]) < TOLERANCE * old[both].min()  # a Unix time
-        if fits.sum() >= PURITY * pairs and not (is_counting or is_slight):
+        # The second limit is for values far from 0, such as Unix times or kelvins.
+        is_slight = np.median(loss[both]) < max(
+            _SLIGHT * old[both].std(), TOLERANCE * old[both].min()
+        )
+        if fits.sum() >= PURITY * pairs and np.ptp(new[fits]) and not (is_counting or is_slight):
             says = "is a linear function of its earlier values"
             yield Pattern("formula", says, fits, Needs.GROUP, may_be_deliberate=True)
 
@@ -235,9 +273,7 @@ def _merged(old: Values, new: Values, both: Mask) -> Iterator[Pattern]:
     commonest = both & (new.hashes == values[counts.argmax()])
     # A small price adjustment is not a recoding, and nor is an age that goes up by 1.
     step = new.numbers - old.numbers
-    is_adjusted = (old.numbers % 1 > 0) & (
-        np.abs(step) < (_SLIGHT_FACTOR - 1) * np.abs(old.numbers)
-    )
+    is_adjusted = (old.numbers % 1 > 0) & (np.abs(step) < _SLIGHT * np.abs(old.numbers))
     is_adjusted |= (step == 1) & (old.distinct > FEWEST_VALUES)
     if (merged := len(np.unique(old.hashes[commonest]))) == 1:
         yield pattern("recoded", "has one value replaced by another", commonest & ~is_adjusted)
@@ -250,9 +286,20 @@ def _merged(old: Values, new: Values, both: Mask) -> Iterator[Pattern]:
         needs = Needs.BULK if is_constant else Needs.GROUP
         says = "has different values merged into one"
         yield Pattern("merged", says, commonest, needs, may_be_deliberate=not is_constant)
-    pairs = sets.distinct(hashing.shifted_up(old.hashes[both]) | new.hashes[both])
     distinct = len(sets.distinct(old.hashes[both]))
     if len(values) * FEW <= distinct:
         yield pattern("fewer", "has far fewer distinct values", both)
-    elif len(pairs) == distinct and 1 < distinct <= both.sum() / FEW:
-        yield pattern("recoded", "has been recoded", both & ~is_adjusted)
+    elif 1 < distinct <= both.sum() / FEW:
+        follows = both & _by_lookup(old.hashes, new.hashes)
+        if follows.sum() >= PURITY * both.sum():
+            yield pattern("recoded", "has been recoded", follows & ~is_adjusted)
+
+
+def _by_lookup(old: np.ndarray, new: np.ndarray) -> Mask:
+    """Mask of the rows that got the same new value as most rows with their old value."""
+
+    def equal_rows(keys: np.ndarray) -> Indices:
+        _, which, counts = np.unique(keys, return_inverse=True, return_counts=True)
+        return counts[which]
+
+    return 2 * equal_rows(hashing.shifted_up(old) | new) > equal_rows(old)

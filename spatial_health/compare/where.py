@@ -86,7 +86,7 @@ def find(
     ):
         values = feature(event)
         for step in steps:
-            if (picked := _best(values, feature(every_nth(step)))).sum() <= min_rows:
+            if (picked := best_stump(values, feature(every_nth(step)))).sum() <= min_rows:
                 break
         else:
             rows = event[picked]
@@ -152,7 +152,7 @@ def _hashes(column: Reader, rows: Indices) -> Any:
     return np.where(own.kinds == meaning.TIME, -1 - rows, own.hashes)
 
 
-def _best(with_event: Any, without: Any) -> Mask:
+def best_stump(with_event: Any, without: Any) -> Mask:
     """Mask of the event's rows that the best decision stump on this feature selects."""
     if with_event.dtype.kind != "f":
         values, which, hits = np.unique(with_event, return_inverse=True, return_counts=True)

@@ -20,7 +20,8 @@ MOST_ROWS, MOST_BYTES = 2_500_000, 900 << 20
 """Above either limit, an edition is sampled, since a database value cannot exceed 1 GB."""
 SMALL_SAMPLE_ROWS, SMALL_SAMPLE_BYTES = 20_000, 16 << 20
 """Lower limits for a run with no baseline or threshold, where duplicates can only warn."""
-_OF_A_TILE = "checksum"
+CELLS = "cells"
+"""The column with each tile's sample of values. See `cells.py`."""
 
 
 class _Gather(Measure[Gathered]):
@@ -39,8 +40,10 @@ class _Gather(Measure[Gathered]):
         from spatial_health.geo.footprint import footprint
         from spatial_health.geo.rows import assess
 
-        values = pa.record_batch({_OF_A_TILE: [str(tile.checksum)]})
-        return self.of_rows(assess(replace(footprint(tile), attributes=values)), request)
+        cells = pa.array([tile.cells if request.compares else None], pa.large_binary())
+        values = pa.record_batch({"checksum": [str(tile.checksum)], CELLS: cells})
+        row = replace(footprint(tile), attributes=values, generated_columns=(CELLS,))
+        return self.of_rows(assess(row), request)
 
     def query(self, table: Table) -> Query:
         raise NotImplementedError

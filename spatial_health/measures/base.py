@@ -194,4 +194,5 @@ class Request:
 
     def of_tile(self, tile: Tile) -> Profile:
         states = {m.name: state for m in self.measures if (state := m.of_tile(tile, self))}
-        return Profile(states=states | {"tiles": Tiles(tiles=(tile,))})
+        without_cells = tile.model_copy(update={"cells": b""})
+        return Profile(states=states | {"tiles": Tiles(tiles=(without_cells,))})

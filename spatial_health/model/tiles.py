@@ -4,25 +4,27 @@ from collections.abc import Mapping
 from operator import attrgetter
 from typing import Literal
 
+from pydantic import ConfigDict, Field
+
 from spatial_health.model.base import Frozen, State
 from spatial_health.model.places import NO_CRS, Crs
 
 UNDECLARED = "undeclared"
 NOISE_CLASSES = (7, 18)
+MOST_CLASSES = 64
+"""A band is categorical if it has at most this many distinct values, all of them integers."""
+DIMENSIONS = "z", "intensity", "return_number", "number_of_returns", "red", "green", "blue", "nir"
+"""The dimensions of a point cloud that count as its bands. One that a file lacks is 0."""
 
 
 class Band(Frozen):
     """Statistics of a raster band after its scale and offset, or of a cloud's heights without noise."""
 
-    grid: str | None = None
-    """A packed `measures.tile_grid.Grid`."""
+    model_config = ConfigDict(extra="ignore")  # earlier ledger formats stored more statistics
+
     value_range: tuple[float, float] | None = None
-    spread: float | None = None
-    """A raster's 99th percentile minus its 1st."""
-    commonest: tuple[float, float] | None = None
-    """The mode and its share of the data. For a point cloud, the share of height 0."""
     classes: Mapping[int, float] = {}
-    """The share of each class. A raster has classes if it holds only a few distinct integers."""
+    """The share of each class, for a cloud or a categorical band."""
     scale: float = 1
     offset: float = 0
     """real value = stored value * scale + offset"""
@@ -57,6 +59,8 @@ class Tile(Frozen):
     bounds: tuple[float, float, float, float] | None = None
     bands: tuple[Band, ...] = ()
     """Empty if the file is damaged."""
+    cells: bytes = Field(default=b"", exclude=True, repr=False)
+    """See `editions/cells.py`. Only a reader's tile has them, since they move on to the edition."""
 
 
 class Tiles(State):

@@ -19,6 +19,7 @@ from rasterio.enums import ColorInterp, MaskFlags
 from rasterio.errors import RasterioError
 from rasterio.windows import Window
 
+from spatial_health.editions import cells
 from spatial_health.geo import crs as crs_tools
 from spatial_health.model.errors import ConfigError, CouldNotCheck, first_line
 from spatial_health.model.places import DEGREE_SLACK, Crs
@@ -222,6 +223,7 @@ def _read_pixels(reading: Reading, dataset: Any, mask: Any) -> Tile:
         traits=_traits(dataset),
         value_range=(bands[0].low, bands[0].high) if bands[0].low <= bands[0].high else None,
         bands=() if reading.damage else sample.bands([(band.low, band.high) for band in bands]),
+        cells=cells.packed(sample.cells()),
     )
 
 

@@ -38,11 +38,11 @@ FAULTS = {
     "height unit foot, not metre": lambda: tile(MIDDLE, unit="US survey foot"),
     "vertical CRS EGM2008": lambda: tile(MIDDLE, crs=EGM),
     "vertical CRS undeclared": lambda: tile(MIDDLE, crs="EPSG:25832"),
-    "11.tif has values from -": lambda: [
+    "11.tif has ": lambda: [
         tile(MIDDLE, values=PIXELS - 2000),
         tile("in/21.tif", 2, values=PIXELS - 2000),
     ],
-    "values from 2": lambda: tile(MIDDLE, values=PIXELS * 10),
+    "values": lambda: tile(MIDDLE, values=PIXELS * 10),
     "90% nodata": lambda: tile(MIDDLE, values=np.where(np.arange(20) < 2, PIXELS, 255)),
 }
 
@@ -64,12 +64,13 @@ def all_tiles(folder, **changes):
 @pytest.mark.parametrize(
     ("changes", "why"),
     [
-        ({"values": PIXELS * 100}, "about 100 times the earlier ones"),
+        ({"values": PIXELS * 100}, "is 100 times what it was"),
         (
             {"values": np.where(np.arange(20) < 2, PIXELS, 255)},
             "90% nodata, against 0% in the earlier tile",
         ),
-        ({"values": PIXELS + 50}, ""),
+        ({"values": PIXELS + 100}, "is a linear function"),
+        ({"values": PIXELS + 20}, ""),
         ({"crs": "EPSG:25832"}, ""),
     ],
 )

@@ -19,6 +19,7 @@ from spatial_health.ledger.database import Ledger
 from spatial_health.ledger.migrations import format_5
 from spatial_health.measures.checksum import CHECKSUM
 from spatial_health.sources import raster
+from spatial_health.sources.reading import Reading, ReadOptions
 from tests.support import outside
 from tests.support.rasters import terrain, write_raster
 
@@ -57,17 +58,17 @@ def in_band(number, spoil):
 
 
 DAMAGE = {
-    "as from metres to feet": (resurveyed(LAND) / 0.3048, LAND),
-    "as from feet to metres": (COAST * 0.3048, COAST),
-    "about 100 times the earlier": (LAND * 100, LAND),
-    "about -1 times": (300 - LAND, LAND - 300),
-    "1.8 times the earlier ones plus 32": ((LAND - 280) / 5 * 1.8 + 32, (LAND - 280) / 5),
-    "times the spread": ((terrain(1) - 300) / 100, LAND - 300),
+    "over 3.28 times the earlier": (resurveyed(LAND) / 0.3048, LAND),
+    "is 0.305 times what it was": (COAST * 0.3048, COAST),
+    "is 100 times what it was": (LAND * 100, LAND),
+    "inverted": (300 - resurveyed(LAND), LAND - 300),
+    "a linear function": ((LAND - 280) / 5 * 1.8 + 32, (LAND - 280) / 5),
+    "times the spread": ((terrain(1) - 300) / 100 + 300, LAND),
     "has values from -": (terrain(1) / 10 - 30, LAND / 10 + 243),
     "to 5000, but the earlier": (np.where(LAND.max() == LAND, 5000, LAND), LAND),
-    "the value 0 in about 90%": (wiped(LAND, 0.9, 0), LAND),
-    "the value 255 in about 50%": (wiped(LAND, 0.5, 255), LAND),
-    "the value 0 in about": (wiped(COAST, 0.5, 0), COAST),
+    "is now 0 in about 91%": (wiped(LAND, 0.9, 0), LAND),
+    "merged into one in about 50%": (wiped(LAND, 0.5, 255), LAND),
+    "merged into one": (wiped(COAST, 0.5, 0), COAST),
     "about 95% nodata": (wiped(LAND, 0.95, NODATA), LAND),
     "against 50% in the earlier tile": (wiped(LAND, 0.9, NODATA), wiped(LAND, 0.5, NODATA)),
     "upside down": (resurveyed(LAND)[::-1] + 5, LAND),
@@ -76,10 +77,17 @@ DAMAGE = {
     "east and west halves swapped": (np.roll(LAND, 60, axis=1), LAND),
     "rows and columns swapped": (LAND[:, :90].T, LAND[:, :90]),
     "in band 3 about 100% nodata": (in_band(3, lambda own: own * 0 + NODATA), BANDS),
-    "in band 6 the value 0": (in_band(6, lambda own: own * 0), BANDS),
-    "in band 5 values from": (in_band(5, lambda own: own * 2), BANDS),
+    "band 6 never had a 0": (in_band(6, lambda own: own * 0), BANDS),
+    "band 5 is 2 times": (in_band(5, lambda own: own * 2), BANDS),
     "in band 1 the values that band 3 had": (BANDS[2::-1], BANDS[:3]),
     "class 30 in 0% of its data": (np.where(COVER == 30, 80, COVER), COVER),
+    "in band 2 the values that band 1 had": (BANDS[[0, 0]], BANDS[:2]),
+    "linear function of its earlier values in about 100%": (LAND + 47, LAND),
+    "has lost its last digits": ((LAND / 20).round(), LAND / 20),
+    "far fewer distinct values": (np.minimum(LAND, np.quantile(LAND, 0.9)), LAND),
+    "nulls replaced by a placeholder": (wiped(LAND, 0.1, 0), wiped(LAND, 0.1, NODATA)),
+    "has been recoded": (np.where(np.isin(COVER, (10, 40)), 50 - COVER, COVER), COVER),
+    "is -1 times what it was": (abs(LAND - 300), LAND - 300),
 }
 GOOD = {
     "identical": (LAND, LAND),
@@ -89,7 +97,14 @@ GOOD = {
     "another day's weather": (terrain(1) + 40, LAND),
     "a lake at another level": (np.maximum(LAND, 293), np.maximum(LAND, 290)),
     "a class that grew": (np.where(wiped(COVER, 0.4, 10) == 10, 10, COVER), COVER),
-    "whole metres, one higher": ((LAND / 20).astype("int16") + 1, (LAND / 20).astype("int16")),
+    "whole metres, a little higher": (
+        (LAND / 20 + 0.7).astype("int16"),
+        (LAND / 20).astype("int16"),
+    ),
+    "a burnt part of one class": (np.where(wiped(COVER, 0.5, 0) == 30, 90, COVER), COVER),
+    "slightly lower": (LAND - 1, LAND),
+    "a quarry": (LAND - wiped(LAND * 0, 0.1, 20), LAND),
+    "rain that moved on": (np.maximum(terrain(1) - 310, 0) / 50, np.maximum(LAND - 310, 0) / 50),
     "symmetrical": (resurveyed(LAND + LAND[::-1]), LAND + LAND[::-1]),
     "of two pixels": (LAND[:1, :2] + 0.1, LAND[:1, :2]),
 }
@@ -111,7 +126,8 @@ def test_good_editions_pass(edition):
 
 def test_how_a_raster_is_stored_changes_none_of_its_facts(monkeypatch):
     def bands(path):
-        return check(path).profile.tiles[0].bands
+        (tile,) = raster.read(Reading(Path(path), str(path), ReadOptions()))
+        return tile.bands, tile.cells
 
     values = wiped(BANDS, 0.2, NODATA)
     plain = bands(write("plain.tif", values))
@@ -121,7 +137,6 @@ def test_how_a_raster_is_stored_changes_none_of_its_facts(monkeypatch):
     with rasterio.open(write("from_south.tif", values[:, ::-1]), "r+") as file:
         file.transform = rasterio.Affine(1, 0, 500_000, 0, 1, 5_700_000 - 90)
     assert bands("from_south.tif") == plain
-    assert len(plain[0].model_dump_json()) < 500
 
 
 def mosaic(folder, **own):
@@ -149,7 +164,7 @@ def test_files_that_share_a_place_are_paired_by_name():
         write(f"{folder}/slope_{day}.tif", terrain(1) / 50)
     assert check("now", reference="then").why == ""
     write("now/slope_2025-01-02.tif", LAND)
-    assert "slope_2025-01-02.tif has values from" in check("now", reference="then").why
+    assert "slope_2025-01-02.tif has values over" in check("now", reference="then").why
 
 
 @pytest.mark.parametrize(
@@ -172,12 +187,12 @@ def test_a_senseless_scale_is_held(packing):
 @pytest.mark.parametrize(
     ("cause", "limit"),
     [
-        ("as from feet to metres", {"max_tile_scale_factor": 4}),
+        ("is 0.305 times what it was", {"max_tile_scale_factor": 4}),
         ("has values from -", {"max_value_excess": 100}),
         ("about 95% nodata", {"max_nodata_excess": 0.96}),
         ("about 95% nodata", {"max_nodata_ratio": 0.96}),
         ("upside down", {"max_tile_rearranged_factor": 100}),
-        ("the value 255 in about 50%", {"max_tile_one_value_ratio": 0.6}),
+        ("merged into one in about 50%", {"max_tile_one_value_ratio": 0.6}),
         ("class 30 in 0% of its data", {"max_tile_class_lost_ratio": 1}),
     ],
 )
@@ -194,7 +209,7 @@ def cloud(name, seed, **changes):
     classes = chance.choice([1, 2, 5, 6, 7], len(x), p=[0.1, 0.6, 0.24, 0.05, 0.01])
     above = np.select([classes == 5, classes == 7], [chance.uniform(2, 9, len(x)), 900 * seed])
     points.z = LAND[y.astype(int), x.astype(int)] - 230 + above
-    points.classification = classes
+    points.classification, points.intensity = classes, chance.integers(1, 256, len(x))
     for field, change in changes.items():
         setattr(points, field, change(np.asarray(getattr(points, field))))
     points.write(name)
@@ -214,9 +229,11 @@ def cloud(name, seed, **changes):
         ),
         ({"classification": lambda own: own * 0}, "only class 0, so class"),
         ({"classification": lambda own: np.where(own == 6, 1, own)}, "class 6 in 0% of its points"),
-        ({"z": lambda z: z / 0.3048}, "as from metres to feet"),
-        ({"z": lambda z: z + 1000}, "heights from 1"),
-        ({"z": lambda z: z * (np.arange(len(z)) % 10 == 0)}, "the height 0 in 90%"),
+        ({"z": lambda z: z / 0.3048}, "values over 3.2"),
+        ({"z": lambda z: z + 1000}, "values from 1"),
+        ({"z": lambda z: z * (np.arange(len(z)) % 10 == 0)}, "z never had a 0 before"),
+        ({"intensity": lambda own: own * 0}, "intensity never had a 0 before"),
+        ({"intensity": lambda own: own * 256}, "in intensity values over 2"),
         ({"x": lambda x: 1_000_060 - x}, "mirrored east to west"),
     ],
 )
@@ -255,10 +272,15 @@ class Dataset:
         return report.check("consistency").verdict
 
 
+def noisy(values, size):
+    """So that the values follow no exact formula."""
+    return values * np.random.default_rng(round(size * 6)).normal(1, 0.005, values.shape)
+
+
 def thinned(size):
     """Less and less of one class is left."""
     lost = np.random.default_rng(0).random(COVER.shape) > 0.15**size
-    return np.where((COVER == 30) & lost, 80, COVER)
+    return np.where((COVER == 80) & lost, 10, COVER)
 
 
 def blended(size):
@@ -270,14 +292,15 @@ def blended(size):
 
 # By the number that each breaches. A fault of size 1 is held, and each further 1 is as much again.
 GROWING = {
-    "tile_rescaled_factor": lambda size: (LAND - 300) * 1.6**size,
+    "tile_rescaled_factor": lambda size: noisy(LAND - 300, size) * 1.6**size,
     "tile_data_lost_ratio": lambda size: wiped(LAND, 1 - 0.8**size, NODATA),
     "tile_one_value_ratio": lambda size: wiped(LAND, 1 - 0.75**size, 300),
     "tile_class_lost_ratio": thinned,
-    "tile_shift_factor": lambda size: LAND + 1.7 * np.ptp(LAND) * size,
+    "tile_shift_factor": lambda size: noisy(LAND, size) + 1.7 * np.ptp(LAND) * size,
 }
 SUDDEN = {
     "tile_class_new_ratio": blended,
+    "tile_damaged_ratio": lambda size: LAND * 1.3**size,
     "tile_rearranged_factor": lambda size: LAND[:: (-1) ** size],
     "tile_spike_factor": lambda size: np.where(LAND.max() == LAND, 300 + 100 * 7**size, LAND),
     "tile_spread_factor": lambda size: (terrain(size) - 300) / 20**size,
@@ -340,6 +363,23 @@ def test_tiles_of_an_older_ledger_still_hold_gross_changes():
     as_in_format_2()
     editions = LAND / 100 + 30_000, wiped(LAND, 0.9, NODATA), LAND + 1
     assert [dataset.judge(own) for own in editions] == ["skip", "skip", "pass"]
+
+
+def test_pixels_are_stored_only_in_the_kept_edition(cli):
+    dataset = Dataset(dataset="dem")
+    dataset.judge(LAND)
+    with closing(sqlite3.connect("runs.db")) as ledger:
+        assert "cells" not in "".join(ledger.iterdump())
+    assert dataset.judge(resurveyed(LAND)) == "pass"
+    assert dataset.judge(resurveyed(LAND) * 1.3) == "skip"
+    listed = cli("diff", "--ledger", "runs.db", "--dataset", "dem", "--from-run", "1").out
+    assert ("checksum" in listed, "cells" in listed) == (True, False)
+
+
+def test_private_pixels_are_not_compared_and_the_report_says_so():
+    dataset = Dataset(private_columns="*")
+    dataset.judge(LAND)
+    assert [dataset.judge(own) for own in (LAND / 0.3048, LAND[::-1])] == ["skip", "warn"]
 
 
 def test_a_tile_keeps_the_hash_that_its_releases_are_stored_under():

@@ -10,10 +10,11 @@ import laspy
 import lazrs
 import numpy as np
 
+from spatial_health.editions import cells
 from spatial_health.model.errors import CouldNotCheck, first_line
 from spatial_health.model.tiles import UNDECLARED, Tile
 from spatial_health.sources.pointcloud import las_crs
-from spatial_health.sources.pointcloud.heights import Heights
+from spatial_health.sources.pointcloud.point_sample import Sample
 from spatial_health.sources.reading import Reading, does_not_open
 
 _CHUNK_BYTES = 32 << 20
@@ -44,7 +45,7 @@ def read(reading: Reading) -> Iterator[Tile]:
         undeclared = _has_more_than_declared(reading, header)
         low = np.full(3, np.inf)
         high = np.full(3, -np.inf)
-        surface = Heights(header)
+        sample = Sample(header)
         try:
             for points in file.chunk_iterator(max(1, _CHUNK_BYTES // header.point_format.size)):
                 if not len(points):
@@ -54,7 +55,7 @@ def read(reading: Reading) -> Iterator[Tile]:
                 high = np.maximum(high, [axis.max() for axis in stored])
                 count = count + len(points)
                 checksum = zlib.crc32(points.array.tobytes(), checksum)
-                surface.add(points)
+                sample.add(points)
                 reading.on_progress(count, header.point_count)
         except _LAS_ERRORS as error:
             reading.damaged(f"cannot be read past point {count:,}: {first_line(error)}")
@@ -95,7 +96,8 @@ def read(reading: Reading) -> Iterator[Tile]:
         bounds=bounds,
         traits=traits,
         value_range=heights,
-        bands=(surface.band(),) if count and not reading.damage else (),
+        bands=sample.bands() if count and not reading.damage else (),
+        cells=cells.packed(sample.cells()),
     )
 
 

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from spatial_health.checks import signals
+from spatial_health.checks import signals, values_in_snapshot
 from spatial_health.checks.comparing import of_pairs, of_share, rows_of
 from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.naming import OffendingRows
@@ -17,7 +17,7 @@ from spatial_health.compare.changes import Changes
 from spatial_health.compare.constants import SEVERAL, TOLERANCE
 from spatial_health.editions.edition import Edition
 from spatial_health.editions.facts import FINE_DECIMALS
-from spatial_health.editions.tolerances import RELATIVE
+from spatial_health.editions.tolerances import METRES, RELATIVE
 from spatial_health.geo.arrays import Floats, Indices, Mask
 from spatial_health.geo.crs import horizontal
 from spatial_health.geo.wkb import TYPE_CODES
@@ -90,7 +90,10 @@ def numbers(evidence: Evidence, changes: Changes) -> Iterator[Number]:
     """Yield the signals for rows that are in both the snapshot and its reference."""
     pairs = partial(of_pairs, changes)
     plain = np.minimum(*changes.of_pairs("vertices")) > 0
-    yield pairs("heights_changed_ratio", *_other_heights(changes, plain), "has other heights")
+    is_far, says = _other_heights(changes, plain)
+    yield pairs("heights_changed_ratio", is_far, says, "has other heights")
+    is_changed = np.abs(np.subtract(*changes.of_pairs("height"))) > METRES
+    yield from values_in_snapshot.of_heights(evidence, changes, plain & is_changed)
     yield pairs("reversed_ratio", changes.turns > _REVERSED, "now run the other way", "reversed")
     fewer = plain & np.greater(*changes.of_pairs("parts"))
     if fewer.any():  # parts that were merged, or split off as new rows, are not lost

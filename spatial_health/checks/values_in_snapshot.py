@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -30,7 +31,7 @@ from spatial_health.compare.constants import (
 )
 from spatial_health.compare.forms import Values, has_padding
 from spatial_health.compare.what import Needs, Pattern
-from spatial_health.editions.values import ColumnPair, identical, is_row_number
+from spatial_health.editions.values import ColumnPair, FactPair, identical
 from spatial_health.geo.arrays import Indices, Mask
 from spatial_health.measures import meaning
 from spatial_health.measures.columns import COLUMNS, filled
@@ -45,7 +46,7 @@ def numbers(evidence: Evidence) -> Iterator[Number]:
     reference = evidence.reference
     was_padded = reference[COLUMNS].fixed_width if reference and COLUMNS in reference else ()
     for name, pair in changes.pairs_of.items():
-        column = _Column(changes, pair, is_live=bool(evidence.turnover), steps=evidence.steps)
+        column = _Column(evidence, pair, changes.columns.get(name, ()))
         if name != changes.after.id_column:
             yield from column.numbers(min_rows) if column.is_judged else ()
             yield column.rewritten()
@@ -54,26 +55,36 @@ def numbers(evidence: Evidence) -> Iterator[Number]:
         yield from values_of_added_rows.numbers(evidence, changes)
 
 
+def of_heights(evidence: Evidence, changes: Changes, differs: Mask) -> Iterator[Number]:
+    """Judge the shapes' heights as a column. `differs` masks the pairs to look at."""
+    name = "heights_changed_ratio"
+    column = _Column(evidence, FactPair(changes.before, changes.after, "height", "Z"), differs)
+    min_rows = signals.min_rows(name, changes.paired, evidence.thresholds)
+    for number in column.numbers(min_rows) if column.is_judged else ():
+        if number.name == DAMAGED:
+            yield replace(number, name=name, column="", warns=False)
+
+
 class _Column:
     """One column's changes. `all` indexes the row pairs that differ, and `pairs` is a sample."""
 
-    def __init__(self, changes: Changes, pair: ColumnPair, *, is_live: bool, steps: int) -> None:
-        self.changes = changes
+    def __init__(self, evidence: Evidence, pair: ColumnPair, differs: Mask | tuple[()]) -> None:
+        assert evidence.changes is not None
+        self.changes = changes = evidence.changes
         self.pair = pair
         self.name = pair.name
-        self.is_live = is_live
-        self.steps = steps
-        self.all = np.flatnonzero(changes.columns.get(self.name, ()))
+        self.is_live = bool(evidence.turnover)
+        self.steps = evidence.steps
+        self.all = np.flatnonzero(differs)
         self.pairs = sample_of(self.all, LARGE_SAMPLE)
         self.weight = len(self.all) / max(len(self.pairs), 1)
         self.is_judged = False
         if len(self.pairs):
             self.old = Values(pair.old(changes.old[self.pairs]))
             self.new = Values(pair.new(changes.new[self.pairs]))
-            numbers_rows = is_row_number(pair.before, pair.earlier_name) and is_row_number(
-                pair.after, pair.name
+            self.is_judged = not (
+                pair.numbers_the_rows or self.old.is_undecoded or self.new.is_undecoded
             )
-            self.is_judged = not (numbers_rows or self.old.is_undecoded or self.new.is_undecoded)
 
     def numbers(self, min_rows: float) -> Iterator[Number]:
         rows = sample_rows(
@@ -105,6 +116,7 @@ class _Column:
     def _signs(self, earlier: Values, in_all: bool) -> Iterator[Pattern]:
         yield from self._misplaced() if self.new.filled.any() else ()
         yield from what.patterns(self.old, self.new)
+        yield from what.of_other_rows(self.old, self.new, earlier)
         has_fallen = self.new.numbers < self.old.numbers
         if _VERSION.search(self.name) and has_fallen.mean() >= PURITY:
             yield Pattern("back", "has gone back", has_fallen, Needs.NOTHING)

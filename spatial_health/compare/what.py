@@ -20,6 +20,7 @@ from spatial_health.compare.constants import (
     FEWEST_VALUES,
     LARGE,
     MINOR,
+    MOST,
     NEARLY_ALL,
     PURITY,
     TOLERANCE,
@@ -85,6 +86,18 @@ def new_zeros(old: Values, new: Values, earlier: Values) -> Iterator[Pattern]:
     if len(earlier) >= FEWEST_VALUES and not (earlier.has_text or 0 in earlier.numbers):
         is_zero = old.filled & (new.numbers == 0)
         yield Pattern("zero", "never had a 0 before, and is now 0", is_zero, Needs.BULK)
+
+
+def of_other_rows(old: Values, new: Values, earlier: Values) -> Iterator[Pattern]:
+    """Detect names that belong to other rows, as after a join on the wrong key.
+
+    Only a column of mostly distinct texts shows that, since rows often share a category or a number.
+    """
+    if 2 * earlier.distinct > earlier.filled.sum() >= FEWEST_VALUES:
+        is_name = old.filled & (new.kinds == meaning.TEXT) & ~new.is_date
+        is_taken = is_name & sets.among(new.hashes, earlier.hashes)
+        if is_taken.sum() >= MOST * old.filled.sum() and _is_varied(new.hashes[is_taken]):
+            yield Pattern("taken", "has the values of other rows", is_taken, Needs.BULK)
 
 
 def scale_factor(old: Floats, new: Floats, fewest: int) -> float:

@@ -63,6 +63,12 @@ class ColumnPair:
     def new(self, rows: Indices | None = None) -> Any:
         return self.after.values(self.name, rows)
 
+    @property
+    def numbers_the_rows(self) -> bool:
+        return is_row_number(self.before, self.earlier_name) and is_row_number(
+            self.after, self.name
+        )
+
     def same(self, old_rows: Indices, new_rows: Indices) -> Mask:
         old = self.old(old_rows)
         new = self.new(new_rows)
@@ -96,6 +102,18 @@ class ColumnPair:
         return (len(texts) == 2 and are_typed) or any(
             _is_lossy_as_numbers(read()) for read in texts
         )
+
+
+class FactPair(ColumnPair):
+    """A fact of the shapes (see `facts.py`) as a column. `earlier_name` is the fact's name."""
+
+    numbers_the_rows = False
+
+    def old(self, rows: Indices | None = None) -> Any:
+        return self.before.array(self.earlier_name, rows)
+
+    def new(self, rows: Indices | None = None) -> Any:
+        return self.after.array(self.earlier_name, rows)
 
 
 def _is_lossy_as_numbers(column: Any) -> bool:

@@ -1,16 +1,18 @@
 """GML, as a WFS sends it or as a file. Each type of feature is a layer."""
 
 from collections.abc import Iterator, Sequence
+from urllib.parse import unquote
 from xml.etree.ElementTree import Element
 
 from spatial_health.common.names import ID_COLUMNS
+from spatial_health.common.wording import plural
 from spatial_health.geo.chunk import Chunk
 from spatial_health.sources.paging import Page, whole_number
 from spatial_health.sources.reading import Reading, require_column
 from spatial_health.sources.vector import gml_geometry, records, xmlstream
 from spatial_health.sources.vector.gml_geometry import BOXES, Context
 from spatial_health.sources.vector.gml_layout import Layout, survey
-from spatial_health.sources.vector.records import Record, gathered, id_among
+from spatial_health.sources.vector.records import Record, id_among, numbered, with_own
 
 
 def read(reading: Reading) -> Iterator[Chunk]:
@@ -35,7 +37,10 @@ def _records(reading: Reading, layout: Layout, layer: str, columns: list[str]) -
     stated: dict[str, str] = {}
     implied = Context()
     box = None
-    members, first = 0, None
+    members, first = len(layout.linked), None
+    targets = [link.partition("#") for link in layout.linked]
+    reading.links += [unquote(file) for file, _, _ in targets if file]
+    unresolved = {name for file, _, name in targets if not file}
     for ancestors, element in xmlstream.elements(reading, wanted):
         if not ancestors:
             stated = element.attrib
@@ -43,6 +48,7 @@ def _records(reading: Reading, layout: Layout, layer: str, columns: list[str]) -
             implied = Context(dimension="3" if element.tag == "CityModel" else "")
         elif layout.is_feature(ancestors, element.tag):
             members += 1
+            unresolved.discard(element.get("gml:id") or element.get("fid"))
             if element.tag == layer:
                 context = implied.within(*ancestors, box)
                 yield (record := _record(reading, element, columns, context))
@@ -51,6 +57,8 @@ def _records(reading: Reading, layout: Layout, layer: str, columns: list[str]) -
             box = element
         else:
             reading.damaged("says that the server cut its reply short")
+    if unresolved:
+        reading.damaged(f"has members that link to {plural(len(unresolved), 'missing feature')}")
     page = Page(
         file=reading.name,
         rows=members,
@@ -67,14 +75,13 @@ def _record(reading: Reading, feature: Element, columns: list[str], context: Con
     box = next((inner for inner in feature.iter() if inner.tag in BOXES), None)
     context = context.within(feature, box)
     geometries = gml_geometry.by_property(feature, context)
-    values = [
-        (n.replace(":", "_"), feature.get(n)) for n in ("gml:id", *ID_COLUMNS) if feature.get(n)
+    ids = {n.replace(":", "_"): feature.get(n) for n in ("gml:id", *ID_COLUMNS) if feature.get(n)}
+    properties = [
+        (child.tag.removeprefix("gml:"), xmlstream.content(child) or child.get("href"))
+        for child in feature
+        if child.tag not in (*geometries, *columns, "gml:boundedBy")
     ]
-    for child in feature:
-        if child.tag not in (*geometries, *columns, "gml:boundedBy"):
-            value = xmlstream.content(child) or child.get("href")
-            values.append((child.tag.removeprefix("gml:"), value))
-    attributes = gathered(values)
+    attributes = with_own(ids, numbered(properties))
     parts = [part for name in columns for part in geometries.get(name, ())]
     geometry, crs = gml_geometry.for_gdal(reading, parts, context)
     return geometry, crs, id_among(reading, attributes) or attributes.get("gml_id"), attributes

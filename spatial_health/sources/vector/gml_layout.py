@@ -25,9 +25,11 @@ class Layout:
     """The tag paths, from the root, of features that are not wrapped in a member element."""
     layers: dict[str, dict[str, bool]] = field(default_factory=dict)
     """Maps feature type -> geometry property -> whether it is always the feature's first one."""
+    linked: list[str] = field(default_factory=list)
+    """The `xlink:href` of each member that refers to its feature, and does not contain it."""
 
     def is_feature(self, ancestors: Sequence[Element], tag: str) -> bool:
-        if ancestors[-1].tag.lower().endswith(("member", "members")):
+        if _is_member(ancestors[-1]):
             return not tag.endswith("FeatureCollection")
         return bool(self.unwrapped) and (*_tags(ancestors), tag) in self.unwrapped
 
@@ -61,6 +63,10 @@ def _tags(elements: Sequence[Element]) -> _Path:
     return tuple(element.tag for element in elements)
 
 
+def _is_member(element: Element) -> bool:
+    return element.tag.lower().endswith(("member", "members"))
+
+
 def _has_id(element: Element) -> bool:
     return "gml:id" in element.attrib or "fid" in element.attrib
 
@@ -76,8 +82,9 @@ class _Survey:
         self._last_geometry: Element | None = None
         self._structures: set[int] = set()
         declares_gml = False
+        elements = xmlstream.elements(reading, self._wanted, with_text=False, with_links=True)
         try:
-            for ancestors, element in xmlstream.elements(reading, self._wanted, with_text=False):
+            for ancestors, element in elements:
                 if not ancestors:
                     self.root = element.tag
                     declares_gml = any(map(xmlstream.is_gml_namespace, element.attrib.values()))
@@ -87,6 +94,8 @@ class _Survey:
                     self._note_geometry([*ancestors, element])
                 elif element.tag in TYPE_BY_CONTENT:
                     self._note_geometry(ancestors)
+                elif _is_member(element):
+                    layout.linked.append(element.attrib["href"])
         except BrokenText:  # the main read reports it
             self.is_broken_gml = declares_gml and not _ABOUT_DATA.search(self.root)
 

@@ -12,7 +12,7 @@ from spatial_health.model.errors import ConfigError
 from spatial_health.sources.reading import Reading
 from spatial_health.sources.vector import records, xmlstream
 from spatial_health.sources.vector.geojson_geometry import to_wkb
-from spatial_health.sources.vector.records import BrokenText, Record, gathered, id_among
+from spatial_health.sources.vector.records import BrokenText, Record, id_among, numbered
 
 _LAYERS = {"wpt": "waypoints", "rte": "routes", "trk": "tracks"}
 _VERTEX_LAYERS = {"route_points": "rtept", "track_points": "trkpt"}
@@ -49,7 +49,7 @@ def _records(reading: Reading, tag: str) -> Iterator[Record]:
     crs = crs_tools.from_srid(4326)
     for element in _elements(reading, tag):
         fields = [*element, *element.iterfind("extensions/*")]
-        attributes = gathered(
+        attributes = numbered(
             [
                 (field.tag, xmlstream.content(field))
                 for field in fields

@@ -16,7 +16,7 @@ from spatial_health.model.errors import ConfigError
 from spatial_health.sources.reading import Reading, find_name
 from spatial_health.sources.vector import records, xmlstream
 from spatial_health.sources.vector.geojson_geometry import to_wkb
-from spatial_health.sources.vector.records import Record, gathered, id_among
+from spatial_health.sources.vector.records import Record, id_among, numbered, with_own
 
 _POSITION = re.compile(rf"{DECIMAL},{DECIMAL}(?:,{DECIMAL})?")
 _COLLECTIONS = ("MultiGeometry", "gx:MultiTrack", "MultiTrack")
@@ -56,14 +56,15 @@ def _records(reading: Reading) -> Iterator[Record]:
 
 
 def _attributes(placemark: Element) -> dict[str, str | None]:
-    values = [("id", placemark.get("id"))] if placemark.get("id") else []
+    own = {"id": placemark.get("id")} if placemark.get("id") else {}
     for child in placemark:
         if child.tag in ("name", "description", "address"):
-            values.append((child.tag, xmlstream.content(child)))
+            own[child.tag] = xmlstream.content(child)
+    values = []
     for data in placemark.iterfind("ExtendedData//*[@name]"):
         value = data.find("value") if data.tag == "Data" else data
         values.append((data.attrib["name"], None if value is None else xmlstream.content(value)))
-    return gathered(values)
+    return with_own(own, numbered(values))
 
 
 def _geometry(reading: Reading, placemark: Element) -> bytes | None:

@@ -40,26 +40,38 @@ class Trimmed(str):
     stored: str
 
 
+def with_own(
+    own: dict[str, Any], properties: dict[str, Any], spare: str = "{}_1"
+) -> dict[str, Any]:
+    """Add the fields that the format gives every feature, such as its id, to its properties.
+
+    A field that a property shadows goes to `hidden`, under the name `spare.format(name)`.
+    """
+    if own.keys().isdisjoint(properties):
+        return own | properties
+    attributes = _Attributes(own | properties)
+    attributes.hidden = {spare.format(n): (n, value) for n, value in own.items() if n in properties}
+    return attributes
+
+
 def with_own_id(own_id: Any, properties: dict[str, Any]) -> dict[str, Any]:
-    """Add the feature's id as the attribute `id`. If a property shadows it, it stays in `hidden`."""
-    attributes = _Attributes({"id": own_id} | properties)
-    attributes.hidden = {"feature_id": ("id", own_id)}
-    return attributes
+    return with_own({"id": own_id}, properties, "feature_{}")
 
 
-def gathered(pairs: Sequence[tuple[str, Any]]) -> dict[str, Any]:
-    """A dict of the pairs. For a duplicate name the last value wins, and the others go to `hidden`."""
-    if len(plain := dict(pairs)) == len(pairs):
-        return plain
-    attributes = _Attributes(plain)
-    attributes.hidden = {}
-    counts = Counter(name for name, _ in pairs)
-    seen = Counter[str]()
-    for name, value in pairs:
-        seen[name] += 1
-        if seen[name] < counts[name]:
-            attributes.hidden[f"{name}_{seen[name]}"] = name, value
-    return attributes
+def numbered(pairs: Sequence[tuple[str, Any]]) -> dict[str, Any]:
+    """A dict of all the values. The last `use` keeps its name, and the first is `use_1`."""
+    found = dict(pairs)
+    if len(found) < len(pairs):
+        counts = Counter(name for name, _ in pairs)
+        seen = Counter[str]()
+        for name, value in pairs:
+            seen[name] += 1
+            if seen[name] < counts[name]:
+                free = f"{name}_{seen[name]}"
+                while free in found:
+                    free += "_"
+                found[free] = value
+    return found
 
 
 class BrokenText(Exception):

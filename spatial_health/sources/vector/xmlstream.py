@@ -21,16 +21,19 @@ Wanted = Callable[[Sequence[Element], str], bool]
 Found = tuple[Sequence[Element], Element]
 
 
-def elements(reading: Reading, wanted: Wanted, *, with_text: bool = True) -> Iterator[Found]:
+def elements(
+    reading: Reading, wanted: Wanted, *, with_text: bool = True, with_links: bool = False
+) -> Iterator[Found]:
     """Yield the root, without content, and then each wanted element with its ancestors.
 
     Names lose their namespace, except that GML's start with `gml:` and Google's with `gx:`.
+    `with_links` also yields each element that has an `href` in place of children.
     """
     # Expat calls the tree builder directly, so no Python runs for each tag. The tree stays small,
     # because the walker removes what it has seen after each block.
     builder = TreeBuilder()
     parser = safe_parser(reading.name)
-    walker = _Walker(reading.name, wanted)
+    walker = _Walker(reading.name, wanted, with_links)
     document = builder.start("", {})
     parser.buffer_text = True
     parser.StartElementHandler, parser.EndElementHandler = builder.start, builder.end
@@ -112,10 +115,10 @@ class _Names(dict[str, str]):
 
 
 class _Walker:
-    def __init__(self, name: str, wanted: Wanted) -> None:
+    def __init__(self, name: str, wanted: Wanted, with_links: bool) -> None:
         self.steps = 0
         """The number of elements closed so far, not counting those inside a wanted one."""
-        self._name, self._wanted = name, wanted
+        self._name, self._wanted, self._with_links = name, wanted, with_links
         self._ancestors: list[Element] = []
         self._scopes = [_Names({prefix.rstrip(":"): prefix for prefix in _PREFIXES.values()})]
 
@@ -142,6 +145,8 @@ class _Walker:
                 self._scopes.append(names)
                 if not depth:
                     yield (), ancestors[0]
+            if self._with_links and not (child_is_open or len(child)) and ancestors[-1].get("href"):
+                yield tuple(ancestors[:-1]), ancestors[-1]
             yield from self.walk(child, depth + 1, is_open=child_is_open)
             if not child_is_open:
                 del ancestors[-1], self._scopes[-1]

@@ -245,3 +245,31 @@ def test_a_saved_wfs_error_gives_the_reason():
     text = '<ServiceExceptionReport><ServiceException code="Busy">\n Too many\n users</ServiceException></ServiceExceptionReport>'
     with pytest.raises(ConfigError, match=r"a\.gml is an error reply: Busy: Too many users$"):
         check(saved(text))
+
+
+def linking_to(target):
+    member = f'<gml:featureMember xlink:href="{target}"/>'
+    return collection(f"<at>{point()}</at>", before=member)
+
+
+def test_a_member_that_links_to_its_feature_must_find_it_in_the_batch():
+    report = check(saved(linking_to("#w1")))
+    assert (report.verdict, report.features) == ("pass", 1)
+    assert "link to 1 missing feature" in check(saved(linking_to("#w2"))).why
+    with pytest.raises(ConfigError, match="links to data outside the batch"):
+        check(saved(linking_to("b.gml#w1"), "in/a.gml"))
+    saved(collection(f"<at>{point('52 9')}</at>"), "in/b.gml")
+    assert (check("in").verdict, check("in").features) == ("pass", 2)
+
+
+def test_every_value_of_a_repeated_property_is_compared():
+    def wells(name, first):
+        uses = f"<use>{first}</use><use>park</use>"
+        return saved(
+            collection(*(f"<at>{point(f'51 9.{n}1')}</at>{uses}" for n in range(50))), name
+        )
+
+    reference = wells("before.gml", "farm")
+    assert check(wells("a.gml", "farm"), reference=reference).verdict == "pass"
+    report = check(wells("a.gml", ""), reference=reference)
+    assert (report.verdict, "use_1" in report.why) == ("skip", True)

@@ -35,7 +35,7 @@ def cut_polygons(geometry: Any, period: float) -> Any:
         if abs(xy[-1, 0] - xy[0, 0]) > period / 2:  # it goes round a pole
             pole = np.copysign(period / 4, xy[:, 1].mean())
             xy = np.concatenate([xy, [[xy[-1, 0], pole], [xy[0, 0], pole]]])
-        return shapely.union_all(polygons_in(_wrapped(repaired(shapely.polygons(xy)), period)))
+        return shapely.union_all(polygons_in(wrapped(repaired(shapely.polygons(xy)), period)))
 
     def whole(polygon: Any) -> Any:
         shell, *holes = map(enclosed, shapely.get_rings(polygon))
@@ -48,7 +48,7 @@ def _cut_lines(geometry: Any, period: float) -> Any:
     pieces = []
     for part in single_parts(geometry):
         xy = _unwrapped(part, period)
-        pieces += [*_wrapped(shapely.linestrings(xy) if len(xy) > 1 else part, period)]
+        pieces += [*wrapped(shapely.linestrings(xy) if len(xy) > 1 else part, period)]
     return shapely.union_all(pieces)
 
 
@@ -71,7 +71,7 @@ def _unwrapped(path: Any, period: float) -> Points:
     return xy
 
 
-def _wrapped(geometry: Any, period: float) -> Any:
+def wrapped(geometry: Any, period: float) -> Any:
     """The pieces of an unwrapped geometry, each shifted back into the world."""
     world = shapely.box(-period / 2, -period * 9, period / 2, period * 9)
     return shapely.intersection(with_copies(geometry, period), world)

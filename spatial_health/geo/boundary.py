@@ -1,8 +1,10 @@
 """A region's boundary, reprojected to the rows' CRS and buffered by a tolerance."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -11,7 +13,8 @@ import shapely.affinity
 
 from spatial_health.geo import antimeridian, geodesy, ground, nearby
 from spatial_health.geo.chunk import Chunk
-from spatial_health.geo.crs import METRES_IN_A_DEGREE, horizontal, same, unit_size
+from spatial_health.geo.crs import METRES_IN_A_DEGREE, horizontal, same, transformer
+from spatial_health.geo.geodesy import Box
 from spatial_health.geo.rows import assess
 from spatial_health.geo.zone import Zone
 from spatial_health.model.errors import ConfigError
@@ -22,6 +25,8 @@ _STEP_METERS, _MOST_STEPS = 500, 200_000
 _BAND_METERS = 50_000
 # Clip this many degrees beyond a projection's area of use. Further out it gives nonsense.
 _BEYOND_AREA_OF_USE = 30
+_SEAM_DEGREES = 1e-9
+_WORLD = (-180.0, -90.0, 180.0, 90.0)
 _CELLS_ACROSS = 128
 
 
@@ -52,40 +57,61 @@ class Boundary:
             raise ConfigError(f"the boundary {label} has no polygon")
         return cls(label, {crs: shape for crs, shape in whole.items() if shape.area}, wrapped)
 
-    def area(self, crs: Crs, tolerance: float) -> Any:
-        """Where rows of this CRS may lie. They may run past the antimeridian on either side."""
-        shapes = [_converted(shape, own, crs) for own, shape in self.parts.items()]
+    def area(self, crs: Crs, bounds: Box, tolerance: float) -> Any:
+        """Where rows of this CRS, which have these `bounds`, may lie.
+
+        They may run past the antimeridian on either side.
+        """
+        shapes = [_converted(shape, own, crs, bounds) for own, shape in self.parts.items()]
         # Buffer by at least 1 mm, so that rounding cannot exclude a row on the boundary.
         buffered = _buffered(shapely.union_all(shapes), crs, max(tolerance, 1e-3))
         period = geodesy.period_of(crs)
         return shapely.union_all(antimeridian.with_copies(buffered, period)) if period else buffered
 
 
-def _converted(shape: Any, source: Crs, target: Crs) -> Any:
+def _converted(shape: Any, source: Crs, target: Crs, bounds: Box) -> Any:
     if same(source, target):
         return shape
     metres = ground.metres_per_unit(source, ground.centres(np.array([shape]))).max()
     step = max(_STEP_METERS, shape.length * metres / _MOST_STEPS)
     base = geodesy.geodetic(source)
     shape = _reprojected(shapely.segmentize(shape, step / metres), source, base)
-    if horizontal(target).is_projected and (use := horizontal(target).area_of_use):
-        margin = _BEYOND_AREA_OF_USE
-        east = use.east + 360 * (use.east < use.west)
-        south = max(use.south - margin, -90)
-        north = min(use.north + margin, 90)
-        if geodesy.period_of(target):  # the poles are infinitely far away
-            south = max(south, -89.9)
-            north = min(north, 89.9)
-        usable = shapely.box(
-            *np.array([use.west - margin, south, east + margin, north]) / unit_size(base)
-        )
-        usable = shapely.union_all(antimeridian.with_copies(usable, 360 / unit_size(base)))
-        shape = shapely.union_all(ground.polygons_in(shapely.intersection(shape, usable)))
-    return _reprojected(shapely.segmentize(shape, step / METRES_IN_A_DEGREE), base, target)
+    if horizontal(target).is_projected:
+        usable = shapely.intersection(shape, _usable(target, bounds))
+        shape = shapely.union_all(ground.polygons_in(usable))
+    # Go back through the source, since only its definition may know the datum shift.
+    return _reprojected(shapely.segmentize(shape, step / METRES_IN_A_DEGREE), base, source, target)
 
 
-def _reprojected(shape: Any, source: Crs, target: Crs) -> Any:
-    shape = shapely.transform(shape, partial(nearby.converted, source=source, target=target))
+def _usable(crs: Crs, bounds: Box) -> Any:
+    """The longitudes and latitudes around a projection's area of use, or else around the rows."""
+    parsed = horizontal(crs)
+    if parsed.area_of_use:
+        west, south, east, north = parsed.area_of_use.bounds
+    else:
+        to_degrees = transformer(crs, geodesy.geodetic(crs))
+        found = to_degrees.transform_bounds(*bounds) if to_degrees else _WORLD
+        west, south, east, north = found if np.isfinite(found).all() else _WORLD
+    east += 360 * (east < west)
+    margin = _BEYOND_AREA_OF_USE
+    pole = 89.9 if geodesy.period_of(crs) else 90  # in Mercator, it is infinitely far away
+    box = shapely.box(
+        west - margin, max(south - margin, -pole), east + margin, min(north + margin, pole)
+    )
+    usable = shapely.union_all(antimeridian.with_copies(box, 360))
+    # A projection tears the globe opposite its central meridian, so no polygon may cross there.
+    parameters = parsed.coordinate_operation.params if parsed.coordinate_operation else []
+    for centre in (
+        own.value for own in parameters if own.name.startswith("Longitude") and own.value
+    ):
+        seam = math.remainder(centre + 180, 360)
+        usable -= shapely.box(seam - _SEAM_DEGREES, -90, seam + _SEAM_DEGREES, 90)
+    return usable
+
+
+def _reprojected(shape: Any, *route: Crs) -> Any:
+    for source, target in pairwise(route):
+        shape = shapely.transform(shape, partial(nearby.converted, source=source, target=target))
     if not np.isfinite(shapely.get_coordinates(shape)).all():
         raise ConfigError(f"the boundary cannot be brought from {source.label} into {target.label}")
     period = geodesy.period_of(target)
@@ -114,7 +140,7 @@ def _buffered(shape: Any, crs: Crs, metres: float) -> Any:
     return shapely.union_all(ground.repaired(buffered))
 
 
-def not_well_inside(area: Any, bounds: tuple[float, float, float, float]) -> Zone:
+def not_well_inside(area: Any, bounds: Box) -> Zone:
     """A prefilter: boxes that miss this zone lie in `area`. `bounds` is where most rows are."""
     if area.is_empty:
         return Zone.of_cells(np.zeros(1), np.zeros(1), np.ones((2, 2), dtype=bool))

@@ -211,6 +211,15 @@ def transformer(source: Crs, target: Crs) -> "pyproj.Transformer | None":
     import pyproj
 
     try:
-        return pyproj.Transformer.from_crs(horizontal(source), horizontal(target), always_xy=True)
+        return pyproj.Transformer.from_crs(_bound(source), _bound(target), always_xy=True)
     except pyproj.exceptions.ProjError:
         return None
+
+
+def _bound(crs: Crs) -> "pyproj.CRS":
+    """The horizontal part, with its TOWGS84 if it has one. PROJ knows no other for a custom datum."""
+    part = _parse(crs.definition or "", whole=True)
+    part = part.sub_crs_list[0] if part and part.sub_crs_list else part
+    if part and part.is_bound and part.coordinate_operation and part.coordinate_operation.towgs84:
+        return part
+    return horizontal(crs)

@@ -24,16 +24,20 @@ _STEPS = 32
 
 @lru_cache(maxsize=64)
 def geodetic(crs: Crs) -> Crs:
+    """Longitude and latitude on the CRS's own datum, in degrees from Greenwich."""
     base = horizontal(crs).geodetic_crs
-    return from_definition(base.to_wkt() if base else "EPSG:4326")
+    found = from_definition(base.to_wkt() if base else "EPSG:4326")
+    meridian, ellipsoid = horizontal(found).prime_meridian, horizontal(found).get_geod()
+    if ellipsoid and (unit_size(found) != 1 or (meridian and meridian.longitude)):
+        return from_definition(f"+proj=longlat +a={ellipsoid.a} +b={ellipsoid.b} +type=crs")
+    return found
 
 
 def lon_lat(crs: Crs, point: Point) -> Point | None:
     """Degrees on the CRS's own datum, or None for a point that is not on Earth."""
-    base = geodetic(crs)
-    if (to_base := transformer(crs, base)) is None:
+    if (to_degrees := transformer(crs, geodetic(crs))) is None:
         return None
-    lon, lat = (value * unit_size(base) for value in to_base.transform(*point))
+    lon, lat = to_degrees.transform(*point)
     if not (abs(lon) <= 540 and abs(lat) <= 90 + DEGREE_SLACK):
         return None
     return lon, max(-90.0, min(90.0, lat))
@@ -52,6 +56,7 @@ def distance(crs: Crs, start: Point, end: Point) -> float:
 
 
 def place_name(lon: float, lat: float, digits: int = 4) -> str:
+    lon = math.remainder(lon, 360)
     across = f"{abs(lon):.{digits}f}° {'W' if lon < 0 else 'E'}"
     return f"{across}, {abs(lat):.{digits}f}° {'S' if lat < 0 else 'N'}"
 
@@ -196,15 +201,11 @@ def outside_area_of_use(group: CrsGroup, slack_degrees: float) -> bool:
     area = horizontal(group.crs).area_of_use
     if area is None or group.extent is None:
         return False
-    meridian = horizontal(group.crs).prime_meridian
-    radians = float(meridian.longitude) * float(meridian.unit_conversion_factor) if meridian else 0
     xmin, ymin, xmax, ymax = box = boxes(group.crs, group.extent)[0]
     x, y = centre(box)
     # Test the midpoints of the sides, since the corners may lie far from any data.
     for point in ((xmin, y), (xmax, y), (x, ymin), (x, ymax)):
-        if (place := lon_lat(group.crs, point)) is None:
-            return True
-        lon = place[0] + math.degrees(radians)
-        if not in_area(area, lon, place[1], slack_degrees, slack_degrees):
+        place = lon_lat(group.crs, point)
+        if not (place and in_area(area, *place, slack_degrees, slack_degrees)):
             return True
     return False

@@ -8,7 +8,7 @@ import shapely
 
 from spatial_health.geo import geodesy, nearby
 from spatial_health.geo.arrays import Objects, Points
-from spatial_health.geo.crs import horizontal, in_frame, nominal_metres, unit_size
+from spatial_health.geo.crs import horizontal, in_frame, nominal_metres
 from spatial_health.model.places import MAX_COORDINATE, Crs
 
 _FEW_VERTICES, _MOST_CROSSINGS_A_VERTEX = 30, 5
@@ -18,8 +18,7 @@ def degrees(crs: Crs, points: Points) -> Points:
     """Longitude and latitude on the CRS's own datum. NaN for a point that is not on Earth."""
     if not crs.definition:
         return np.full_like(points, np.nan)
-    base = geodesy.geodetic(crs)
-    return nearby.converted(points, crs, base) * unit_size(base)
+    return nearby.converted(points, crs, geodesy.geodetic(crs)).copy()
 
 
 def metres_per_unit(crs: Crs, points: Points) -> Points:

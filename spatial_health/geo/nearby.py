@@ -9,7 +9,7 @@ from spatial_health.common.samples import LARGE_SAMPLE, sample_of
 from spatial_health.common.wording import distance
 from spatial_health.geo import geodesy
 from spatial_health.geo.arrays import Floats, Indices, Points
-from spatial_health.geo.crs import same, transformer, unit_size
+from spatial_health.geo.crs import same, transformer
 from spatial_health.geo.plane import transform
 from spatial_health.model.places import Crs
 
@@ -29,8 +29,7 @@ def converted(points: Points, source: Crs, target: Crs) -> Points:
 
 def geocentric(crs: Crs, points: Points) -> Floats:
     """x, y, z in metres on a sphere, where neither the CRS nor the antimeridian matters."""
-    base = geodesy.geodetic(crs)
-    lon, lat = np.radians(converted(points, crs, base) * unit_size(base)).T
+    lon, lat = np.radians(converted(points, crs, geodesy.geodetic(crs))).T
     axes = np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)
     return np.asarray(_EARTH_RADIUS * np.column_stack(axes))
 

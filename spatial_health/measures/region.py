@@ -32,7 +32,7 @@ class Outside(Condition):
         self._areas: dict[Crs, tuple[bytes, Zone]] = {}
         for group in batch.groups:
             if group.crs.definition and group.extent:
-                area = boundary.area(group.crs, tolerance)
+                area = boundary.area(group.crs, group.extent.bounds, tolerance)
                 self._areas[group.crs] = area.wkb, not_well_inside(area, group.extent.bounds)
 
     def _in_table(self, table: Table) -> str:

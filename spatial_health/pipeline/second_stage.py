@@ -114,6 +114,7 @@ def with_topology(
             expected=expected,
             watched=watched,
             remember=remember,
+            earlier_frame=earlier.frame if earlier else None,
             were_invalid=_boxes_of_invalid_rows(earlier),
         )
     return replace(evidence, batch=_with_coverage(batch, found.coverage), topology=found)

@@ -8,12 +8,14 @@ from typing import Any
 import numpy as np
 import shapely
 
-from spatial_health.geo import ground
+from spatial_health.geo import ground, nearby
 from spatial_health.geo.arrays import Objects
 from spatial_health.geo.chunk import Chunk
+from spatial_health.geo.crs import horizontal
 from spatial_health.geo.zone import Zone
 from spatial_health.measures.coverage import LAYOUT, Coverage
 from spatial_health.measures.packed import pack, table_of
+from spatial_health.model.places import Crs
 from spatial_health.topology.faults import Fault, Search
 from spatial_health.topology.search import Layers
 from spatial_health.topology.shapes import Shapes
@@ -66,12 +68,15 @@ def _contacts(probes: Shapes, shapes: Shapes, search: Search) -> tuple[float, fl
     )
 
 
-def _as_table(faults: Sequence[Fault], search: Search) -> Any:
-    """The faults as a table. Boxes are in degrees, to be comparable across projections."""
+def _as_table(faults: Sequence[Fault], frame: Crs, datum: Crs) -> Any:
+    """The faults, which are in `frame`, as a table. Boxes are in degrees on the datum of `datum`."""
     shapes = np.array([fault.geometry for fault in faults], dtype=object)
     corners, owner = shapely.get_coordinates(shapely.envelope(shapes), return_index=True)
-    if search.frame.definition:
-        corners = np.nan_to_num(ground.degrees(search.frame, corners))
+    if frame.definition:
+        datum = datum if datum.definition else frame
+        corners = np.nan_to_num(ground.degrees(datum, nearby.converted(corners, frame, datum)))
+        if horizontal(frame).is_projected:  # a box that crosses the antimeridian runs on past it
+            corners[:, 0] += 360 * (corners[owner.searchsorted(owner), 0] - corners[:, 0] > 180)
     boxes = (
         shapely.bounds(shapely.multipoints(corners, indices=owner)) if faults else np.zeros((0, 4))
     )
@@ -91,12 +96,12 @@ def remembered(faults: Sequence[Fault], typical: float, search: Search) -> Cover
     for fault in by_size[_MOST_KNOWN:]:
         usual[fault.kind] = max(usual.get(fault.kind, 0), fault.size * (1 + _GROWTH))
     small = Counter[str](fault.kind for fault in faults if fault.size <= usual.get(fault.kind, 0))
-    known = pack(_as_table(by_size[:_MOST_KNOWN], search))
+    known = pack(_as_table(by_size[:_MOST_KNOWN], search.frame, search.frame))
     return Coverage(packed=known, usual_areas=usual, usual_counts=small)
 
 
 def new_among(
-    faults: Sequence[Fault], before: Coverage, search: Search
+    faults: Sequence[Fault], before: Coverage, frame: Crs, earlier_frame: Crs
 ) -> tuple[list[Fault], list[Fault]]:
     """The new faults, as (to report, tolerated). Small ones are tolerated if few were added."""
 
@@ -106,15 +111,13 @@ def new_among(
     now = Counter(fault.kind for fault in faults if is_small(fault))
     as_many = {kind for kind, n in now.items() if n <= (1 + _GROWTH) * before.small_faults(kind)}
     found: tuple[list[Fault], list[Fault]] = [], []
-    for fault in _unexplained(faults, before, search):
+    for fault in _unexplained(faults, _as_table(faults, frame, earlier_frame), before.faults):
         found[fault.kind in as_many and is_small(fault)].append(fault)
     return found
 
 
-def _unexplained(faults: Sequence[Fault], before: Coverage, search: Search) -> list[Fault]:
+def _unexplained(faults: Sequence[Fault], now: Any, then: Any) -> list[Fault]:
     """The faults that are over 25% larger than the earlier ones whose boxes they touch."""
-    now = _as_table(faults, search)
-    then = before.faults
     boxes = [
         shapely.box(*(table[side] for side in ("west", "south", "east", "north")))
         for table in (now, then)

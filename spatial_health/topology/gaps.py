@@ -8,7 +8,7 @@ import numpy as np
 import shapely
 
 from spatial_health.common.parallel import on_all_cores
-from spatial_health.geo import ground
+from spatial_health.geo import antimeridian, geodesy, ground
 from spatial_health.geo.arrays import Objects
 from spatial_health.topology.faults import Fault, Search
 from spatial_health.topology.shapes import Shapes
@@ -41,12 +41,18 @@ class Holes:
             done = len(suspects) * len(parts) // len(blocks)
             search.progress("the polygons, for gaps", done, len(suspects))
         covered = shapely.union_all(parts)
-        west, south, east, north = covered.bounds
-        rim = max(east - west, north - south)
-        around = shapely.box(west - rim, south - rim, east + rim, north + rim)
-        holes = ground.polygons_in(shapely.difference(around, covered))
-        holes = holes[shapely.bounds(holes)[:, 0] > west - rim]
-        return cls(holes, shapely.point_on_surface(holes), margin)
+        holes = _holes_in(covered)
+        points = shapely.point_on_surface(holes)
+        period = geodesy.period_of(search.frame)
+        if period and covered.bounds[2] - covered.bounds[0] >= period:
+            # Two copies side by side also enclose the holes that the antimeridian cuts.
+            more = _holes_in(shapely.union_all(antimeridian.with_copies(covered, period)[1:]))
+            xy = shapely.get_coordinates(shapely.point_on_surface(more))
+            xy[xy[:, 0] > period / 2, 0] -= period
+            known = shapely.STRtree(holes).query(shapely.points(xy), predicate="intersects")[0]
+            holes = np.append(holes, np.delete(more, known))
+            points = np.append(points, np.delete(shapely.points(xy), known))
+        return cls(holes, points, margin)
 
     def gaps(self, suspects: Shapes, others: Shapes, search: Search) -> Iterator[Fault]:
         """Yield the uncovered holes. `others` must have all rows that may cover any of `points`."""
@@ -55,10 +61,21 @@ class Holes:
         gaps = ground.repaired(shapely.buffer(cores, self.margin, join_style="mitre"))
         tree = shapely.STRtree(suspects.geometries)
         areas = search.areas_past_tolerance(gaps)
+        period = geodesy.period_of(search.frame)
         for i in np.flatnonzero(areas):
             reach = 2 * self.margin + 1e-6 * np.sqrt(gaps[i].area)
-            around = suspects[tree.query(gaps[i], predicate="dwithin", distance=reach)]
+            is_cut = period and gaps[i].bounds[2] > period / 2
+            sides = antimeridian.with_copies(gaps[i], period or 0) if is_cut else [gaps[i]]
+            around = suspects[tree.query(sides, predicate="dwithin", distance=reach)[1]]
             yield Fault("gap", gaps[i], float(areas[i]), around)
+
+
+def _holes_in(covered: Any) -> Objects:
+    west, south, east, north = covered.bounds
+    rim = max(east - west, north - south)
+    around = shapely.box(west - rim, south - rim, east + rim, north + rim)
+    holes = ground.polygons_in(shapely.difference(around, covered))
+    return np.asarray(holes[shapely.bounds(holes)[:, 0] > west - rim])
 
 
 def _compact_blocks(geometries: Objects) -> Iterator[Objects]:

@@ -77,6 +77,7 @@ def of_snapshot(
     expected: Collection[Kind],
     watched: Collection[Kind],
     remember: bool,
+    earlier_frame: Crs | None = None,
     were_invalid: Collection[tuple[float, ...]] = (),
 ) -> Study:
     """Find all faults of `expected` kinds and, in a coverage, the new ones of `watched` kinds.
@@ -98,7 +99,7 @@ def of_snapshot(
             earlier = coverage.remembered(
                 earlier.faults(compared), earlier.typical_area or 0, earlier.search
             )
-        new, usual = coverage.new_among(doubtful, earlier, search)
+        new, usual = coverage.new_among(doubtful, earlier, search.frame, earlier_frame or NO_CRS)
         faults += new
     if "undershoot" in expected:
         lines = LayerSpec(1, search.frame)

@@ -1,9 +1,10 @@
+import geopandas
 import numpy as np
 import pytest
 import shapely
 from shapely import LineString, Point, Polygon, box
 
-from spatial_health import ConfigError
+from spatial_health import ConfigError, check
 from tests.support.layers import Store, offending_ids
 from tests.support.town import affine, reproject
 
@@ -85,3 +86,42 @@ def test_a_boundary_without_polygons_is_an_error(store):
     batch = store.put([Point(HOME)])
     with pytest.raises(ConfigError, match="has no polygon"):
         store.check(batch, within=batch)
+
+
+def saved(name, shapes, crs):
+    geopandas.GeoSeries(shapes, crs=crs).to_file(name)
+    return name
+
+
+OLD_GRID = "+proj=tmerc +lon_0=9.5 +x_0=500000 +ellps=intl +towgs84=-87,-98,-121"
+
+
+@pytest.mark.parametrize(("crs", "boundary_crs"), [(OLD_GRID, 4326), (25832, OLD_GRID)])
+def test_the_datum_shift_of_a_custom_crs_is_applied(crs, boundary_crs):
+    near_the_sides = [(5, 700), (700, 5), (-5, 700), (700, -5)]
+    shapes = geopandas.GeoSeries(
+        affine(np.array([SHAPE, *shapely.points(near_the_sides)]), offset=HOME), crs=25832
+    )
+    within = saved("boundary.gpkg", shapes[:1].to_crs(boundary_crs), boundary_crs)
+    report = check(saved("a.gpkg", shapes[1:].to_crs(crs), crs), expect={"within": within})
+    assert offending_ids(report, "region") == [3, 4]
+
+
+@pytest.mark.parametrize(
+    ("projection", "places"),
+    [
+        ("tmerc +lon_0=9.5", [(9, 51), (10, 52), (9.5, 50.5)]),
+        ("lcc +lat_1=48 +lat_2=54 +lon_0=10", [(9, 51), (10, 52), (9.5, 50.5)]),
+        ("ortho +lat_0=50 +lon_0=10", [(9, 51), (10, 52), (9.5, 50.5)]),
+        ("tmerc +lon_0=179.5", [(179, -17), (-179, -16), (9.5 + 170, -16.5)]),
+        ("stere +lat_0=-90 +lon_0=10", [(0, -80), (170, -80), (-100, -70)]),
+        ("robin +lon_0=150", [(-20, 51), (-40, -52), (150, 0)]),
+        ("merc +lon_0=150", [(-20, 51), (-40, -52), (150, 0)]),
+    ],
+)
+def test_a_worldwide_boundary_in_a_custom_crs(projection, places):
+    crs = f"+proj={projection} +ellps=GRS80"
+    batch = saved("a.gpkg", geopandas.GeoSeries(shapely.points(places), crs=4326).to_crs(crs), crs)
+    world = box(-180, -90, 180, 90) - Point(places[2]).buffer(0.1)
+    report = check(batch, expect={"within": saved("world.gpkg", [world], 4326)})
+    assert offending_ids(report, "region") == [3]

@@ -1,3 +1,4 @@
+import re
 import time
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import pytest
 import shapely
 from shapely import LineString, box
 
+from spatial_health import check
 from spatial_health.geo import ground
 from spatial_health.topology import search
 from tests.support import files
@@ -258,3 +260,45 @@ def test_a_baseline_that_is_made_from_a_coverage_remembers_that(gate):
     assert gate.check(ewkt(np.delete(LAKE, INLAND), 25832)).check("topology").counts == {"gap": 1}
     increment = {"load": "incremental", "reference": published, "expect": {"no_overlaps": True}}
     assert gate.check(ewkt(LAKE[:1], 25832), **increment).check("topology").verdict == "skip"
+
+
+@pytest.mark.parametrize("srid", [4326, 3857])
+@pytest.mark.parametrize("missing", [(), (179,), (-180,), (179, -180)])
+def test_a_gap_may_lie_on_the_antimeridian(store, srid, missing):
+    cells = [
+        box(x, y, x + 1, y + 1)
+        for x in (177, 178, 179, -180, -179, -178)
+        for y in range(5)
+        if not (y == 2 and x in missing)
+    ]
+    batch = store.put(reproject(cells, 4326, srid), srid)
+    assert store.check(batch, expect=BOTH).check("topology").counts == (
+        {"gap": 1} if missing else {}
+    )
+    assert store.check(batch, batch).verdict == "pass"
+
+
+@pytest.mark.parametrize("srid", [31467, 23032, 27572])
+@pytest.mark.parametrize("kept", ["reference", "ledger"])
+def test_an_old_lake_is_not_new_on_another_datum(srid, kept):
+    def saved(name, cells, srid):
+        geopandas.GeoSeries(cells, crs=25832).to_crs(srid).to_file(name)
+        return name
+
+    cells = np.delete(grid(15, 20), 112)
+    earlier = {"reference": saved("before.gpkg", cells, srid)}
+    if kept == "ledger":
+        check("before.gpkg", **(earlier := {"ledger": "runs.db", "dataset": "lots"}))
+    for rows, counts in ((np.delete(cells, 32), {"gap": 1}), (cells, {})):
+        report = check(saved("a.gpkg", rows, 25832), srid=25832, **earlier)
+        assert report.check("topology").counts == counts
+
+
+@pytest.mark.parametrize("srid", [27572, 4807])
+def test_a_place_is_named_from_greenwich(store, srid):
+    cells = reproject(np.delete(grid(), 12), 25832, 27572)
+    cells = reproject(affine(cells, offset=(-400_000, -300_000)), 27572, srid)
+    x, y = reproject([shapely.union_all(cells).centroid], srid, 4326)[0].coords[0]
+    why = store.check(store.put(cells, srid), expect=BOTH).check("topology").message
+    found = re.search(r"at ([\d.]+)° E, ([\d.]+)° N", why).groups()
+    assert [*map(float, found)] == pytest.approx([x, y], abs=0.002)

@@ -15,7 +15,7 @@ from spatial_health.geo.arrays import Points
 from spatial_health.geo.wkb import Node
 
 _SEGMENTS_PER_QUADRANT = 32  # as in PostGIS
-_MEMBERS = {4: [1], 5: [2], 6: [3], 11: [2, 8, 9], 12: [3, 10]}
+_MEMBERS = {4: [1], 5: [2], 6: [3], 11: [2, 8, 9], 12: [3, 10], 15: [3], 16: [17]}
 """Maps the WKB code of each multi-geometry to those that its members may have."""
 
 
@@ -61,6 +61,9 @@ def _all_points(node: Node) -> Points:
 def _linear(node: Node) -> Any:
     if any(part.code not in _MEMBERS.get(node.code, [part.code]) for part in node.parts):
         raise ValueError("a member of the wrong type")
+    for triangle in {16: node.parts, 17: [node]}.get(node.code, []):
+        if len(triangle.parts) > 1 or len(_all_points(triangle)) > 4:
+            raise ValueError("a triangle has one ring, of three corners")
     if node.code in (1, 15, 16):
         # The walls of a 3D surface have no area in plan, so planar validity says nothing of it.
         return _vertices(_all_points(node))

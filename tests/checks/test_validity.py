@@ -1,3 +1,5 @@
+import struct
+
 import pytest
 
 import spatial_health
@@ -90,3 +92,15 @@ def test_a_spherical_fault_is_located_in_degrees(judge):
 def test_spherical_data_that_is_cut_at_the_antimeridian_is_sound(judge):
     halves = "((179 0,180 0,180 1,179 0)),((-180 0,-179 0,-180 1,-180 0))"
     assert judge([f"SRID=4326;MULTIPOLYGON({halves})"], spherical=True).verdict == "pass"
+
+
+@pytest.mark.parametrize(
+    "around", [b"", struct.pack("<BII", 1, 16, 1), struct.pack("<BII", 1, 7, 1)]
+)
+def test_a_triangle_has_three_corners(judge, around):
+    def triangle(*xy):
+        return (around + struct.pack(f"<BIII{len(xy)}d", 1, 17, 1, len(xy) // 2, *xy)).hex()
+
+    rows = [triangle(0, 0, 1, 0, 1, 1, 0, 0), triangle(0, 0, 1, 0, 1, 1, 0, 1, 0, 0)]
+    report = judge(rows, assume_srid=4326)
+    assert [(row.id, row.reason) for row in report.profile.offenders] == [("2", "unparseable")]

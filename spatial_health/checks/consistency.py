@@ -10,6 +10,7 @@ from spatial_health.checks.base import Check, Finding, count_of
 from spatial_health.checks.defaults import Limits
 from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.signals import advice
+from spatial_health.checks.tile_traits import with_implied_traits
 from spatial_health.checks.tiles import NODATA, RANGE, Odd, with_offenders
 from spatial_health.common.wording import EXAMPLES, first_few, plural
 from spatial_health.compare.constants import TOLERANCE
@@ -83,6 +84,7 @@ def _odd_traits(
 
     `repacked` tiles have a new scale or offset, so their data type and nodata value may change.
     """
+    tiles, earlier = ([*map(with_implied_traits, some)] for some in (tiles, earlier))
     for trait in dict.fromkeys(name for tile in tiles for name in tile.traits):
         # Pixel sizes are in CRS units, so they are comparable only within one CRS.
         peers = [t for t in earlier if trait != "pixel size" or same(t.crs, tiles[0].crs)]

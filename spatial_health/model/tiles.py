@@ -11,6 +11,11 @@ UNDECLARED = "undeclared"
 NOISE_CLASSES = (7, 18)
 
 
+def height_unit(metres: float) -> str:
+    """The trait "height unit", from the size of the unit."""
+    return "foot" if round(metres, 2) == 0.3 else "metre"
+
+
 class Band(Frozen):
     """Statistics of a raster band after its scale and offset, or of a cloud's heights without noise."""
 

@@ -1,4 +1,5 @@
 import shutil
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -121,3 +122,29 @@ def test_a_point_cloud_in_another_height_unit():
             Path(f"clouds/{number}.las"), origin=(500_000 + 60 * number, 5_700_000), srid=crs
         )
     assert "2.las has the height unit foot, not metre" in check("clouds").why
+
+
+def placed(name, crs, west, north, across, down):
+    write_raster(name, HILLS[: round(20 / down), : round(20 / across)], crs=crs)
+    unit = 0.01 if crs == "EPSG:4326" else 1
+    with rasterio.open(name, "r+") as file:
+        file.transform = rasterio.Affine(
+            across * unit, 0, west * unit, 0, -down * unit, north * unit
+        )
+
+
+@pytest.mark.parametrize(("crs", "pixel"), [("EPSG:4326", (2, 1)), ("EPSG:3857", (2, 0.5))])
+@pytest.mark.parametrize("reference", [None, "before"])
+def test_pixels_of_another_shape_are_held(crs, pixel, reference):
+    for folder, column in product(("now", "before"), range(3)):
+        placed(f"{folder}/{column}.tif", crs, 900 + 20 * column, 5000, 1, 1)
+    assert check("now", reference=reference).check("consistency").verdict == "pass"
+    placed("now/1.tif", crs, 920, 5000, *pixel)
+    assert "1.tif has the pixel aspect ratio" in check("now", reference=reference).why
+
+
+def test_geographic_pixels_may_widen_towards_the_pole():
+    for column, row in np.ndindex(3, 3):
+        across = 2 if row == 2 else 1
+        placed(f"now/{column}{row}.tif", "EPSG:4326", 900 + 20 * column, 5000 + 20 * row, across, 1)
+    assert check("now").verdict == "pass"

@@ -166,3 +166,11 @@ def test_a_header_that_promises_a_billion_records_is_refused(offset):
     patch(write_tile(Path("a.las")), offset, "<I", 10**9)
     with pytest.raises(ConfigError, match="more than it has room for"):
         check("a.las")
+
+
+@pytest.mark.parametrize("keys", [{}, {4099: 9001}])
+def test_heights_keep_their_unit_under_assume_srid(keys):
+    reference = Path(with_keys(keys)).rename("before.las")
+    assert check(with_keys({4099: 9001}), reference=reference, assume_srid=25832).verdict == "pass"
+    report = check(with_keys({4099: 9003}), reference=reference, assume_srid=25832)
+    assert "the height unit foot, not metre" in report.why

@@ -11,7 +11,7 @@ import lazrs
 import numpy as np
 
 from spatial_health.model.errors import CouldNotCheck, first_line
-from spatial_health.model.tiles import UNDECLARED, Tile
+from spatial_health.model.tiles import UNDECLARED, Tile, height_unit
 from spatial_health.sources.pointcloud import las_crs
 from spatial_health.sources.pointcloud.heights import Heights
 from spatial_health.sources.reading import Reading, does_not_open
@@ -65,7 +65,7 @@ def read(reading: Reading) -> Iterator[Tile]:
 
     traits: dict[str, str | float] = {"vertical CRS": stated.vertical_datum or UNDECLARED}
     if stated.metres_per_z:
-        traits["height unit"] = "foot" if round(stated.metres_per_z, 2) == 0.3 else "metre"
+        traits["height unit"] = height_unit(stated.metres_per_z)
     faults, bounds, heights = {}, None, None
     if undeclared:
         faults["wrong header count"] = f"it declares {header.point_count:,} points, but has more"

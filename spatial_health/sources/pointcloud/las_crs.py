@@ -63,8 +63,6 @@ def read(header: Any) -> Georeferencing:
         by_keys = _crs_of_keys(keys, entries, records)
         if (by_keys.definition or crs == NO_CRS) and not crs_tools.same(crs, by_keys):
             crs, text = by_keys, ""
-    if not crs.definition:
-        return Georeferencing(crs)
 
     units = {
         int(unit.code): unit
@@ -73,7 +71,8 @@ def read(header: Any) -> Georeferencing:
     # Writers often put a datum code in the vertical key, which is then not a valid CRS code.
     vertical = crs_tools.vertical(text) or crs_tools.vertical(f"EPSG:{keys.get(_VERTICAL)}")
     heights = vertical.metres if vertical else None
-    plane = crs_tools.unit_size(crs) if crs_tools.horizontal(crs).is_projected else None
+    is_projected = crs.definition and crs_tools.horizontal(crs).is_projected
+    plane = crs_tools.unit_size(crs) if is_projected else None
     unit = units.get(keys.get(_UNIT, 0))
     # A loose tolerance: writers confuse the US survey and international foot (2 ppm apart).
     if plane and unit and not math.isclose(unit.conv_factor, plane, rel_tol=1e-3):
@@ -82,7 +81,8 @@ def read(header: Any) -> Georeferencing:
     # Heights in feet often have the code of the metric vertical CRS, plus a unit key.
     z_unit = units.get(keys.get(_VERTICAL_UNIT, 0))
     by_key = z_unit.conv_factor if z_unit else None
-    metres_per_z = (heights if crs_tools.vertical(text) else by_key) or heights or plane
+    stated = (heights if crs_tools.vertical(text) else by_key) or heights
+    metres_per_z = stated or plane or (unit.conv_factor if unit else None)
     return Georeferencing(crs, metres_per_z, vertical.name if vertical else None)
 
 

@@ -126,7 +126,8 @@ def _gone_or_retyped(evidence: Evidence, profiles: Sequence[Profile]) -> Iterato
             if not _same_format(batch, latest):
                 before = _inferred_types(latest, name) or before
                 kinds = tuple(_inferred_types(batch, own))
-            if before and set(kinds) - before:
+            pair = evidence.changes.pairs_of.get(own) if evidence.changes else None
+            if before and set(kinds) - before and not (pair and pair.respell):
                 yield f"column {name!r} was {' or '.join(sorted(before))}, and is now {' and '.join(kinds)}"
 
 

@@ -13,6 +13,7 @@ from spatial_health.common import arrow, sets
 from spatial_health.common import lazy_polars as pl
 from spatial_health.common.caching import cached
 from spatial_health.common.samples import sample_rows
+from spatial_health.editions import spellings
 from spatial_health.editions.tolerances import RELATIVE
 from spatial_health.geo.arrays import Indices, Mask
 from spatial_health.measures import meaning
@@ -20,6 +21,7 @@ from spatial_health.measures import meaning
 if TYPE_CHECKING:
     from spatial_health.editions.edition import Edition
 
+_PROBES = 1000
 Reader = Callable[[Indices], Any]
 """Returns a column's values in the given rows, as an Arrow array."""
 
@@ -58,10 +60,22 @@ class ColumnPair:
     name: str
 
     def old(self, rows: Indices | None = None) -> Any:
-        return self.before.values(self.earlier_name, rows)
+        values = self.before.values(self.earlier_name, rows)
+        return self.respell(values) if self.respell else values
 
     def new(self, rows: Indices | None = None) -> Any:
-        return self.after.values(self.name, rows)
+        values = self.after.values(self.name, rows)
+        return self.respell(values) if self.respell else values
+
+    @cached
+    def respell(self) -> spellings.Respell | None:
+        """The common spelling, if one side is a table and the other is not."""
+        sides = (self.before, self.earlier_name), (self.after, self.name)
+        tables = [(own, name) for own, name in sides if own.description.format == "postgis"]
+        if len(tables) != 1 or not arrow.is_text(tables[0][0].values(tables[0][1], sample_rows(0))):
+            return None
+        ((table, name),) = tables
+        return spellings.for_sample(table.values(name).drop_null()[:_PROBES])
 
     def same(self, old_rows: Indices, new_rows: Indices) -> Mask:
         old = self.old(old_rows)
@@ -102,8 +116,8 @@ def _is_lossy_as_numbers(column: Any) -> bool:
     """Whether the column has non-numeric text, or spells one number in two ways."""
     distinct = meaning.of(meaning.as_text(column).unique())
     numbers = distinct.hashes[distinct.kinds == meaning.NUMBER]
-    spellings = pl.DataFrame([numbers, distinct.numbers[distinct.kinds == meaning.NUMBER]])
-    return bool((distinct.kinds == meaning.TEXT).any() or spellings.is_duplicated().any())
+    spelt = pl.DataFrame([numbers, distinct.numbers[distinct.kinds == meaning.NUMBER]])
+    return bool((distinct.kinds == meaning.TEXT).any() or spelt.is_duplicated().any())
 
 
 def _same_text(old: Any, new: Any) -> Mask:

@@ -62,10 +62,12 @@ class Changes:
     def __init__(self, earlier: Edition, later: Edition, ignore: Collection[str] = ()) -> None:
         rate = min(earlier.rate, later.rate)
         frame = later.frame if later.frame.definition or not len(earlier) else earlier.frame
-        self.before, self.after = before, after = [
+        views = [
             own.downsampled(rate).in_crs(frame if len(later) else earlier.frame)
             for own in (earlier, later)
         ]
+        on_sphere = earlier.description.spherical or later.description.spherical
+        self.before, self.after = before, after = [v.joined_up if on_sphere else v for v in views]
         frames = earlier.frame, later.frame
         self.same_crs = in_frame(*frames) or NO_CRS in frames
         self._names = [compared_columns(own.attributes, ignore) for own in (before, after)]

@@ -8,6 +8,7 @@ from spatial_health.compare import strays
 from spatial_health.compare.changes import Changes
 from spatial_health.compare.constants import DISTINCT_FACTOR, FEW, LARGE, MAGNITUDE, MINOR, MOST
 from spatial_health.compare.forms import Values
+from spatial_health.editions.shapes import exact_keys
 from spatial_health.editions.tolerances import METRES, RELATIVE
 from spatial_health.geo import nearby
 from spatial_health.geo.arrays import Indices, Mask
@@ -113,9 +114,9 @@ def doubles(changes: Changes) -> tuple[Indices, Indices]:
     stayed = after.stacked_rows[changes.partners_of(after.stacked_rows) >= 0]
     if not (len(added) and len(stayed)):
         return added[:0], added[:0]
-    order = np.argsort(known := after.geometry_keys(stayed), kind="stable")
+    known, keys = np.split(exact_keys(after, np.concatenate([stayed, added])), [len(stayed)])
+    order = np.argsort(known, kind="stable")
     ordered = known[order]
-    keys = after.geometry_keys(added)
     nearest = np.minimum(ordered.searchsorted(keys), len(stayed) - 1)
     originals = changes.partners_of(stayed[order[nearest]])
     found = (ordered[nearest] == keys) & changes.before.placed[originals]

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from spatial_health.common import arrow, sets
 from spatial_health.common import lazy_polars as pl
-from spatial_health.editions import fingerprint
+from spatial_health.editions import fingerprint, shapes
 from spatial_health.editions.edition import Edition
 from spatial_health.geo.arrays import Indices, Mask
 
@@ -23,13 +23,13 @@ def is_duplicate(keys: Any) -> Mask:
 
 def copies(edition: Edition) -> Indices:
     rows = edition.stacked_rows if edition.has_geometry else np.arange(len(edition))
-    keys = fingerprint.of_rows(edition, rows, edition.attributes) + edition.geometry_keys(rows)
+    keys = fingerprint.of_rows(edition, rows, edition.attributes) + shapes.exact_keys(edition, rows)
     return np.asarray(rows[is_duplicate(keys)])
 
 
 def of_geometries(edition: Edition) -> Indices:
     rows = edition.stacked_rows
-    return np.asarray(rows[is_duplicate(edition.geometry_keys(rows))])
+    return np.asarray(rows[is_duplicate(shapes.exact_keys(edition, rows))])
 
 
 def cluster_size(edition: Edition, rows: Indices) -> float:

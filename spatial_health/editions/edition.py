@@ -16,7 +16,7 @@ from spatial_health.common.samples import sample_of
 from spatial_health.editions import facts, sampling
 from spatial_health.editions.arrays import COLUMN, Arrays
 from spatial_health.editions.places import DistinctPlaces
-from spatial_health.geo import nearby
+from spatial_health.geo import antimeridian, geodesy, nearby
 from spatial_health.geo.arrays import Floats, Indices, Mask, Objects, Points, centres_of
 from spatial_health.geo.chunk import Chunk
 from spatial_health.geo.crs import in_frame
@@ -80,7 +80,7 @@ class Edition(Arrays):
         """A view with the facts reprojected to `frame`. Rows that fail to project get NaN boxes."""
         others = [n for n, crs in enumerate(self.description.systems) if not in_frame(crs, frame)]
         if not (others and frame.definition):
-            return self
+            return self.joined_up if self.description.spherical else self
         if "as read" in self._views:
             return self if frame == self.frame else self.as_read.in_crs(frame)
         if frame not in self._views:
@@ -94,17 +94,33 @@ class Edition(Arrays):
 
             parts = [*on_all_cores(measured, (rows[some] for some in in_slices(len(rows))))]
             found = {name: np.concatenate([own[name] for own in parts]) for name in parts[0]}
-
-            def load(name: str) -> Any:
-                if name not in found:
-                    return self.array(name)
-                own = self[name].copy()
-                own[rows] = found[name]
-                return pa.array(own)
-
-            self._views[frame] = view = self._with(load, frame=frame)
+            self._views[frame] = view = self._with_facts(rows, found, frame=frame)
             view._views["as read"] = self.as_read
         return self._views[frame]
+
+    @property
+    def joined_up(self) -> "Edition":
+        """A view whose facts take each edge the short way round, as a `geography` does."""
+        if "joined up" not in self._views:
+            is_wide = (self["xmax"] - self["xmin"] > 180) & (self.dimensions > 0)
+            if not (is_wide.any() and geodesy.period_of(self.frame) == 360):
+                return self
+            rows = np.flatnonzero(is_wide & self.description.has_shapes)
+            shapes = antimeridian.joined_up(self.geometries(rows), 360)
+            found = facts.that_depend_on_the_crs(shapes, self.dimensions[rows])
+            self._views["joined up"] = view = self._with_facts(rows, found)
+            view._views.update({"joined up": view, "as read": self.as_read})
+        return self._views["joined up"]
+
+    def _with_facts(self, rows: Indices, found: dict[str, Any], **changes: Any) -> "Edition":
+        def load(name: str) -> Any:
+            if name not in found:
+                return self.array(name)
+            own = self[name].copy()
+            own[rows] = found[name]
+            return pa.array(own)
+
+        return self._with(load, **changes)
 
     @property
     def as_read(self) -> "Edition":

@@ -10,15 +10,16 @@ import numpy as np
 import pyarrow as pa
 import shapely
 
-from spatial_health.common import arrow
-from spatial_health.common.parallel import on_all_cores
+from spatial_health.common import arrow, hashing
+from spatial_health.common import lazy_polars as pl
+from spatial_health.common.parallel import in_slices, on_all_cores
 from spatial_health.editions.edition import Edition
 from spatial_health.editions.stored import SHAPES_IN_A_PIECE
 from spatial_health.editions.tolerances import METRES, RELATIVE
 from spatial_health.editions.values import identical
 from spatial_health.geo import native
 from spatial_health.geo.arrays import Floats, Indices, Mask, Objects, Points
-from spatial_health.geo.ground import centres, scale_at
+from spatial_health.geo.ground import centres, paths_of, scale_at
 from spatial_health.model.places import Crs
 
 _NO_HEIGHT = -1e7
@@ -101,6 +102,24 @@ def differ_in_form(before: Edition, after: Edition, old: Indices, new: Indices) 
     return np.asarray(found | (np.abs(after.sizes(new, now) - sizes) > outline + 0.01 * sizes))
 
 
+def exact_keys(edition: Edition, rows: Indices) -> hashing.Hashes:
+    """Keys that are equal only for those of `rows` that have the same vertices.
+
+    Facts alone cannot tell the two halves of a square apart. Shapes are parsed only where the facts
+    agree and the bytes do not.
+    """
+    keys = edition.geometry_keys(rows)
+    forms = pl.DataFrame({"facts": keys, "bytes": edition["shape_key", rows]})
+    is_doubtful = forms.select(pl.col("bytes").n_unique().over("facts") > 1).to_series().to_numpy()
+    doubtful = np.flatnonzero(is_doubtful & (edition["vertices", rows] > 1))
+    for some in (doubtful[part] for part in in_slices(len(doubtful)) if len(doubtful)):
+        corners = shapely.extract_unique_points(edition.geometries(rows[some]))
+        xy, owner = shapely.get_coordinates(corners, return_index=True)
+        x, y = (xy + 0.0).T.copy()
+        np.add.at(keys, some[owner], hashing.mixed(hashing.mixed(x) + y.view(np.uint64)))
+    return keys
+
+
 def same(old: Objects, new: Objects, frame: Crs) -> Mask:
     """A mask of the pairs that are equal within the tolerance. A None geometry equals nothing."""
     origins = centres(old)
@@ -128,7 +147,7 @@ def same(old: Objects, new: Objects, frame: Crs) -> Mask:
 
 def _edges(shapes: Objects, origins: Points, scales: Points) -> tuple[Floats, Indices]:
     """Each edge as (x1, y1, z1, x2, y2, z2), in metres from its row's origin, and its row index."""
-    paths, rows = _paths(shapes)
+    paths, rows = paths_of(shapes)
     points, path = shapely.get_coordinates(paths, include_z=True, return_index=True)
     row = rows[path]
     points[:, :2] = (points[:, :2] - origins[row]) * scales[row]
@@ -137,19 +156,6 @@ def _edges(shapes: Objects, origins: Points, scales: Points) -> tuple[Floats, In
     is_point = ~goes_on & (np.diff(path, prepend=-1) != 0)
     starts = np.flatnonzero(goes_on | is_point)
     return np.hstack([points[starts], points[starts + goes_on[starts]]]), row[starts]
-
-
-def _paths(shapes: Objects) -> tuple[Objects, Indices]:
-    """The points, lines and rings of all shapes, in the order of their rows."""
-    rows = np.arange(len(shapes))
-    while (shapely.get_type_id(shapes) >= shapely.GeometryType.MULTIPOINT).any():
-        shapes, owner = shapely.get_parts(shapes, return_index=True)
-        rows = rows[owner]
-    is_polygon = shapely.get_type_id(shapes) == shapely.GeometryType.POLYGON
-    rings, owner = shapely.get_rings(shapes[is_polygon], return_index=True)
-    rows = np.concatenate([rows[~is_polygon], rows[is_polygon][owner]])
-    order = np.argsort(rows, kind="stable")
-    return np.concatenate([shapes[~is_polygon], rings])[order], rows[order]
 
 
 def _among(edges: Floats, others: Floats, rows: Indices, either_way: Mask) -> Any:

@@ -7,7 +7,7 @@ import pyarrow as pa
 import shapely
 
 from spatial_health.geo import geodesy, nearby
-from spatial_health.geo.arrays import Objects, Points
+from spatial_health.geo.arrays import Indices, Objects, Points
 from spatial_health.geo.crs import horizontal, in_frame, nominal_metres
 from spatial_health.model.places import MAX_COORDINATE, Crs
 
@@ -74,12 +74,29 @@ def reprojected(geometries: Objects, source: Crs, target: Crs) -> Objects:
     return np.where(on_earth, geometries, np.array(None))
 
 
-def single_parts(geometries: Any) -> Objects:
-    """Every point, line and polygon that is not empty, also from within collections."""
-    parts = np.atleast_1d(geometries)
+def parts_of(shapes: Objects) -> tuple[Objects, Indices]:
+    """Every point, line and polygon that is not empty, and the index of the shape that it is in."""
+    parts = shapes
+    owners = np.arange(len(shapes))
     while (shapely.get_type_id(parts) > 3).any():
-        parts = shapely.get_parts(parts)
-    return np.asarray(parts[~shapely.is_empty(parts)])
+        parts, within = shapely.get_parts(parts, return_index=True)
+        owners = owners[within]
+    there = shapely.get_num_coordinates(parts) > 0
+    return parts[there], owners[there]
+
+
+def paths_of(shapes: Objects) -> tuple[Objects, Indices]:
+    """Like `parts_of`, with rings in place of polygons."""
+    parts, owners = parts_of(shapes)
+    is_polygon = shapely.get_type_id(parts) == shapely.GeometryType.POLYGON
+    rings, within = shapely.get_rings(parts[is_polygon], return_index=True)
+    owners = np.concatenate([owners[~is_polygon], owners[is_polygon][within]])
+    order = np.argsort(owners, kind="stable")
+    return np.concatenate([parts[~is_polygon], rings])[order], owners[order]
+
+
+def single_parts(geometries: Any) -> Objects:
+    return parts_of(np.atleast_1d(geometries))[0]
 
 
 def polygons_in(geometries: Any) -> Objects:

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from spatial_health.common import sets
 from spatial_health.common.parallel import by_rows, on_all_cores
 from spatial_health.geo.arrays import Indices, Objects, Points
+from spatial_health.geo.ground import parts_of
 
 Keys = NDArray[np.uint64]
 _ODD = np.uint64(0x9E3779B97F4A7C15)
@@ -29,17 +30,6 @@ class Needed:
 
     vertices: Keys
     tolerance: float
-
-
-def parts_of(shapes: Objects) -> tuple[Objects, Indices]:
-    """The non-empty single parts, and the index of the shape that each belongs to."""
-    parts = shapes
-    owners = np.arange(len(shapes))
-    while (shapely.get_type_id(parts) > 3).any():
-        parts, within = shapely.get_parts(parts, return_index=True)
-        owners = owners[within]
-    there = shapely.get_num_coordinates(parts) > 0
-    return parts[there], owners[there]
 
 
 def sizes_of(shapes: Objects) -> Any:

@@ -30,7 +30,7 @@ class Figures:
         return replace(self, shapes=dots, tolerance=0)
 
     def drawn(self) -> Drawing:
-        parts, owners = simplifying.parts_of(self.shapes)
+        parts, owners = ground.parts_of(self.shapes)
         dimensions = shapely.get_dimensions(parts)
         largest = float(np.abs(shapely.get_coordinates(parts)).max(initial=0))
         step = max(self.step or _step_for(parts), 1e-10, largest * 1e-15)

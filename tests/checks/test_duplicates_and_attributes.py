@@ -132,3 +132,16 @@ def test_an_inferred_key_is_checked_however_many_rows_repeat_it(cut):
     report = check(pd.concat([*pieces, before[cut:]]), ledger="runs.db", batch_id=2)
     assert f"{cut} rows" in report.why
     assert "repeat another row's id in name" in report.why
+
+
+def test_the_two_halves_of_a_square_are_different_geometries(judge):
+    def triangles(corners):
+        return [f"SRID=3857;POLYGON(({corners.format(x, x + 10)}))" for x in range(1000, 1500, 10)]
+
+    lower = triangles("{0} 0,{1} 0,{1} 10,{0} 0")
+    upper = triangles("{0} 0,{1} 10,{0} 10,{0} 0")
+    lower_from_another_corner = triangles("{1} 0,{1} 10,{0} 0,{1} 0")
+    strict = {"thresholds": {"max_repeated_locations_ratio": 0}}
+    assert judge(lower + upper, **strict).verdict == "pass"
+    report = judge(lower + upper + lower_from_another_corner[:3], **strict)
+    assert "3 rows (2.91%) repeat another row's geometry" in report.why

@@ -2,6 +2,7 @@ from pathlib import Path
 
 import pyproj
 import pytest
+import shapely
 
 from spatial_health import check
 from tests.support import files
@@ -156,3 +157,26 @@ def test_a_reference_whose_crs_has_no_code_is_compared_vertex_by_vertex(db):
     in_file = check(files.write_csv(Path("a.csv"), points(*LYON)), reference="reference.gpkg")
     for report in (in_file, db.check(table="t", reference="reference.gpkg")):
         assert (report.verdict, report.metrics[DRIFT]) == ("pass", 0)
+
+
+def test_a_new_geography_across_the_antimeridian_is_neither_huge_nor_far_away(judge):
+    def cells(*wests):
+        boxes = (
+            shapely.box(west, y / 10, (west + 180.1) % 360 - 180, y / 10 + 0.1)
+            for west in wests
+            for y in range(-170, -160)
+        )
+        return [f"SRID=4326;{box.wkt}" for box in boxes]
+
+    beside = cells(
+        *(side * (179.05 + n / 10) - (side < 0) / 10 for side in (1, -1) for n in range(9))
+    )
+    assert judge([*beside, *cells(179.95)], beside, spherical=True).verdict == "pass"
+
+
+def test_a_geography_across_the_antimeridian_equals_its_planar_export(db):
+    rows = [f"SRID=4326;{shapely.box(x, -17, -179.5, -16).wkt}" for x in (179.5, -179.8)]
+    db.load("t", rows, column_type="geography")
+    export = files.write_csv(Path("export.csv"), rows)
+    report = db.check(table="t", reference=export, id_column="id")
+    assert (report.verdict, report.to_dict()["changes"]["unchanged"]) == ("pass", 2)

@@ -6,7 +6,7 @@ import shapely
 
 from spatial_health import check
 from spatial_health.diagnosis import sampling
-from spatial_health.geo import simplifying
+from spatial_health.geo import ground, simplifying
 from spatial_health.outputs import detail
 from tests.support.browser import MAIN_MAP
 from tests.support.layers import Store, write_layer
@@ -47,7 +47,7 @@ def test_holes_lines_and_points_survive_simplifying():
     ring = shapely.Point(0, 0).buffer(100, 64).difference(shapely.Point(0, 0).buffer(50, 64))
     speck = shapely.Point(200, 0).buffer(0.01)
     shapes = np.array([shapely.MultiPolygon([speck, ring]), ring.exterior, shapely.Point(1, 2)])
-    parts, owners = simplifying.parts_of(
+    parts, owners = ground.parts_of(
         simplifying.reduced(shapes, simplifying.needed(shapes, 120).vertices)
     )
     assert [part.geom_type for part in parts] == ["Point", "Polygon", "LineString", "Point"]

@@ -11,7 +11,7 @@ import shapely.affinity
 
 from spatial_health.geo import geodesy
 from spatial_health.geo.arrays import Floats, Objects, Points
-from spatial_health.geo.ground import paths_of, polygons_in, repaired, single_parts
+from spatial_health.geo.ground import polygons_in, repaired, single_parts
 from spatial_health.model.places import Crs
 
 
@@ -30,19 +30,17 @@ def cut(geometries: Objects, crs: Crs) -> Objects:
 
 
 def joined_up(geometries: Objects, period: float) -> Objects:
-    """A copy, in which x runs on past the antimeridian where an edge crosses it.
+    """A copy, in which x runs on past the antimeridian.
 
     A geometry that is then still wider than half the world, as one around a pole is, stays as it is.
     """
     found = geometries.copy()
     for i, geometry in enumerate(geometries):
-        paths = map(shapely.get_coordinates, paths_of(geometries[i : i + 1])[0])
-        if any(_turns(path, period).any() for path in paths):
-            xy = shapely.get_coordinates(geometry)
-            xy[xy[:, 0] < 0, 0] += period
-            if np.ptp(xy[:, 0]) < period / 2:
-                xy[:, 0] -= period * (xy[:, 0].min() + xy[:, 0].max() > period)
-                found[i] = shapely.set_coordinates(shapely.force_2d(geometry), xy)
+        xy = shapely.get_coordinates(geometry)
+        xy[xy[:, 0] < 0, 0] += period
+        if len(xy) and 0 < np.ptp(xy[:, 0]) < period / 2:
+            xy[:, 0] -= period * (xy[:, 0].min() + xy[:, 0].max() > period)
+            found[i] = shapely.set_coordinates(shapely.force_2d(geometry), xy)
     return found
 
 

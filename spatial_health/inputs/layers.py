@@ -135,7 +135,7 @@ class Layers:
             include={"encoding", "geometry_column", "x_column", "y_column"}, exclude_none=True
         )
         guess = replace(self.whole.read_options, **given, id_column=None, may_be_table=True)
-        guess = replace(guess, layer=member.layer, needed_text=NeededText())
+        guess = replace(guess, layer=member.layer, root=member.root, needed_text=NeededText())
         # The delivery's geometry and x/y column options may be meant for other files.
         plain = replace(
             guess, geometry_column=own.geometry_column, x_column=own.x_column, y_column=own.y_column
@@ -207,9 +207,9 @@ class LayerInputs(Inputs):
         encoding = self._layers.options.reference_encoding
         guess, plain = (replace(own, encoding=encoding) for own in self._reference_options())
         files = self._files(member, guess, earlier.label, earlier.identity)
-        return replace(files, fallback=replace(plain, layer=member.layer))
+        return replace(files, fallback=replace(plain, layer=member.layer, root=member.root))
 
     def _files(self, member: Member, options: ReadOptions, *whole: str) -> FileSource:
         label, identity = (f"{name}, layer {self.name}" for name in whole)
-        options = replace(options, layer=member.layer)
+        options = replace(options, layer=member.layer, root=member.root)
         return FileSource(member.paths, options, self.caller.progress, part_of=(label, identity))

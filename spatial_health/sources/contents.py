@@ -17,7 +17,7 @@ from spatial_health.model.errors import SpatialHealthError
 from spatial_health.model.profile import Profile
 from spatial_health.sources import formats, no_progress
 from spatial_health.sources.archive import is_gzip, unpacked
-from spatial_health.sources.discovery import list_files
+from spatial_health.sources.discovery import list_files, root_of
 from spatial_health.sources.reading import NotSpatial, ReadOptions, find_name
 from spatial_health.sources.walk import Walk, listed
 
@@ -37,6 +37,8 @@ class Member:
     table: str | None = None
     unpacked: bool = False
     """Whether the paths point to temporary copies."""
+    root: Path | None = None
+    """The folder of the whole delivery."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -108,6 +110,7 @@ def of_files(
     """List the layers in files, merging those of the same name."""
     contents = Contents()
     unread = []
+    root = root_of(paths)
     options = replace(options, layer=None, id_column=None, lists_layers=True, named_layers=[*named])
     for name, path, is_copy in _files(paths, "", contents, options):
         by_file = next((n for n, own in named.items() if _is_file_of(n, own, name, path)), None)
@@ -126,6 +129,7 @@ def of_files(
                 paths=(*known.paths, str(path)),
                 layer=known.layer if find_name(layer or "", [known.layer or ""]) else None,
                 unpacked=is_copy or known.unpacked,
+                root=None if is_copy else root,
             )
     if unread:
         note = f"not read, since the config names no such layer: {first_few(unread)}"

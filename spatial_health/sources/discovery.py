@@ -59,6 +59,13 @@ def list_files(patterns: Sequence[str]) -> Listing:
     return listing
 
 
+def root_of(patterns: Sequence[str]) -> Path:
+    """The deepest folder that the paths name, and that holds all their files."""
+    paths = (Path(pattern).expanduser().absolute() for pattern in patterns)
+    folders = (own if own.is_dir() else globs.split(own.as_posix())[0] for own in paths)
+    return Path(os.path.commonpath([*folders]))
+
+
 def unreadable(error: OSError, label: str) -> CouldNotCheck:
     return CouldNotCheck(f"cannot read {error.filename or label}: {error.strerror}")
 

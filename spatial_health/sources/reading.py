@@ -1,7 +1,7 @@
 """The options, state and errors that all file readers share."""
 
 import re
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -58,6 +58,8 @@ class ReadOptions:
     first_passes: FirstPasses = field(default_factory=FirstPasses, compare=False)
     named_layers: Sequence[str] = ()
     """The sheets of a workbook that are layers even if they have no geometry."""
+    root: Path | None = None
+    """The folder below which Hive partitions count, if the paths to read do not show it."""
     layer_option: str = "--layer"
     """What messages call `layer`. The reference and the boundary each have their own."""
 
@@ -123,6 +125,11 @@ def require_column(wanted: str, columns: Sequence[str], container: str) -> str:
 class NotSpatial(ConfigError):
     """The file opens, but has no geometry to read. A folder may have such files beside its data."""
 
+    def __init__(self, message: str, columns: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        self.columns = columns
+        """Its columns, if it is a sound table with nothing that looks like a location."""
+
 
 @dataclass
 class Reading:
@@ -133,6 +140,7 @@ class Reading:
     """What messages call the file."""
     options: ReadOptions
     one_of_several: bool = False
+    partition: Mapping[str, str | int | None] = field(default_factory=dict)
     progress: Progress = no_progress
     rows_read: int = 0
     rows_declared: int | None = None
@@ -150,6 +158,8 @@ class Reading:
     unread: Collection[str] = ()
     """The sheets or feature types that were skipped because they have no geometry."""
     has_geometry: bool = True
+    columns: Sequence[str] = ()
+    """The names of its columns, if its format states them."""
 
     def on_progress(self, done: int, total: int | None) -> None:
         self.progress(self.name, done, total)
@@ -199,12 +209,12 @@ class Reading:
         encoding = (self.encoding or "utf-8").removesuffix("-sig").upper()
         return f"{self.name} has text that is not {encoding}"
 
-    def needs_encoding(self, column: str, value: str | None = None) -> ConfigError:
+    def needs_encoding(self, column: str | None, value: str | None = None) -> ConfigError:
         """The error for an undecodable value or, without one, an undecodable column name."""
-        where = f"column '{shown(column)}'" if value else "the names of its columns"
+        where = f"column '{shown(column)}'" if column and value else "the names of its columns"
         # Errors reach the ledger and the notifications, so quote only a little of a value.
-        found = re.search(f".?{UNDECODED.pattern}.?", value or column)
-        example = column[:60] if not (value and found) else found[0]
+        found = re.search(f".?{UNDECODED.pattern}.?", value or "")
+        example = found[0] if found else (column or "")[:60]
         return ConfigError(
             f"{self._not_decoded}, such as '{shown(example)}' in {where}: "
             "name its encoding with the option encoding, such as windows-1252"
@@ -212,6 +222,7 @@ class Reading:
 
     def id_column_among(self, columns: Sequence[str]) -> str | None:
         """The column that `id_column` names, or else one with a usual name for an id."""
+        self.columns = columns
         for name in filter(UNDECODED.search, columns if self.options.needed_text.names else ()):
             raise self.needs_encoding(name)
         if self.options.id_column:

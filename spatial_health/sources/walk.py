@@ -11,12 +11,18 @@ from spatial_health.geo.chunk import Chunk
 from spatial_health.model.errors import ConfigError, CouldNotCheck
 from spatial_health.model.profile import Profile
 from spatial_health.model.tiles import Tile
-from spatial_health.sources import Progress, formats
+from spatial_health.sources import Progress, formats, partitions
 from spatial_health.sources.archive import unpacked
-from spatial_health.sources.discovery import Listing, list_files, unreadable
+from spatial_health.sources.discovery import Listing, list_files, root_of, unreadable
 from spatial_health.sources.formats import FORMATS, data_suffix, format_of
 from spatial_health.sources.paging import missing_pages
-from spatial_health.sources.reading import NotSpatial, Reading, ReadOptions, missing_extra
+from spatial_health.sources.reading import (
+    NotSpatial,
+    Reading,
+    ReadOptions,
+    find_name,
+    missing_extra,
+)
 
 _TABLES = ("vector.delimited", "vector.workbook")
 
@@ -60,17 +66,28 @@ class Walk:
         files = self._in_layer(listing.files, label, in_archive)
         data = set(_likely_data(files))
         several = several or len(data) > 1
+        # Files without geometry are the batch only if none beside them has any.
+        options = replace(self.options, may_be_table=self.options.may_be_table and len(files) == 1)
+        before = len(self.readings)
+        root = (None if in_archive else options.root) or root_of(patterns)
+
+        def read(name: str, options: ReadOptions, named: bool) -> Iterator[Chunk | Tile]:
+            partition = partitions.values_of(files[name], root)
+            return self._read_file(Reading(files[name], prefix + name, options, named, partition))
+
         for name, path in files.items():
             if format_of(path) != "archive":
                 # If it turns out to be data, its rows need the file name in reports.
                 named = several or (len(files) > 1 and _may_be_document(name))
-                # Notes that lie beside the data are not a plain table.
-                own = self.options if name in data else replace(self.options, may_be_table=False)
-                yield from self._read_file(Reading(path, prefix + name, own, named))
+                yield from read(name, options, named)
             elif in_archive:
                 raise ConfigError(f"{label} contains another archive, {name}: unpack it first")
             else:
                 yield from self._read_archive(path, name, several)
+        has_geometry = any(own.has_geometry for own in self.readings[before:])
+        for name in files if options != self.options and not has_geometry else ():
+            if name in data and self._without_geometry.pop(prefix + name, None):
+                yield from read(name, self.options, several)
 
     def _read_archive(self, archive: Path, name: str, several: bool) -> Iterator[Chunk | Tile]:
         with self.options.reusing(archive, unpacked(archive, name)) as content:
@@ -129,22 +146,17 @@ class Walk:
             )
 
     def _require_nothing_unread(self, label: str) -> None:
-        # A manifest or a look-up table may lie beside the data. A file of the data's own format
-        # that has no geometry is more likely a broken part of it.
-        kinds_read = {_family(reading.name) for reading in self.readings}
-        # In a batch of liquor licenses, "license" does not mark a document.
-        of_data = {word for own in self.readings for word in formats.document_words(own.path)}
         for name, cause in self._without_geometry.items():
-            words = formats.document_words(Path(name))
-            is_document = words - of_data or Path(name).stem.lower() in words
-            if not kinds_read or (_family(name) in kinds_read and not is_document):
+            if not self.readings:
                 raise cause
+            if data := next(self._may_be_part_of(name, cause.columns), None):
+                raise NotSpatial(f"{name} has no geometry, but {data.name} has: {cause}")
         by_geometry = {reading.has_geometry: reading.name for reading in self.readings}
         if len(by_geometry) > 1:
             raise ConfigError(f"{by_geometry[False]} has no geometry, but {by_geometry[True]} has")
-        if not kinds_read and self.remarks.damage:
+        if not self.readings and self.remarks.damage:
             raise CouldNotCheck(self.remarks.damage[0])
-        if not kinds_read:
+        if not self.readings:
             raise ConfigError(
                 f"{label} has no data in a known format; the known extensions are {' '.join(FORMATS)}"
             )
@@ -155,6 +167,24 @@ class Walk:
                     f"{reading.name} links to data outside the batch, which is never followed: "
                     "check the linked file itself"
                 )
+
+    def _may_be_part_of(self, name: str, columns: Sequence[str]) -> Iterator[Reading]:
+        """The data of which a file without geometry may be a broken part.
+
+        A sound table is judged by its `columns`, and any other file by its name.
+        """
+        alike = [own for own in self.readings if _family(own.name) == _family(name)]
+        # In a batch of liquor licenses, "license" does not mark a document.
+        of_data = {word for own in alike for word in formats.document_words(own.path)}
+        words = formats.document_words(Path(name))
+        if not (words - of_data or Path(name).stem.lower() in words):
+            yield from (own for own in alike if not columns or _resemble(columns, own.columns))
+
+
+def _resemble(table: Sequence[str], data: Sequence[str]) -> bool:
+    """Whether a table is as wide as the data, or has mostly the same columns but for x and y."""
+    shared = sum(find_name(name, data) is not None for name in table)
+    return len(table) == len(data) or 2 * shared > max(len(table), len(data) - 2)
 
 
 def listed(patterns: Sequence[str], prefix: str) -> tuple[Listing, list[str]]:

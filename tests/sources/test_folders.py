@@ -4,9 +4,11 @@ import base64
 import gzip
 import json
 import os
+import shutil
 import string
 import struct
 from pathlib import Path
+from urllib.parse import quote
 
 import pyarrow as pa
 import pytest
@@ -159,3 +161,22 @@ def test_other_table_formats_are_refused_by_name(marker, kind):
     for source in (".", "t", "t/data/*.parquet"):
         with pytest.raises(ConfigError, match=kind):
             check(source)
+
+
+def test_hive_partitions_are_columns():
+    whole = files.frame(parcels(60)).assign(
+        year=[2023, 2024] * 30, town=["Bad Ems", "A/B", None] * 20
+    )
+    whole.to_file("reference.gpkg")
+    for (year, town), part in whole.groupby(["year", "town"], dropna=False):
+        name = quote(town, safe="") if isinstance(town, str) else "__HIVE_DEFAULT_PARTITION__"
+        (folder := Path(f"load=7/lots/year={year}/town={name}")).mkdir(parents=True)
+        part.drop(columns=["year", "town"]).to_parquet(folder / "part.parquet")
+    for source in ("load=7/lots", "load=7/lots/*/*/*.parquet"):
+        report = check(source, reference="reference.gpkg")
+        assert (report.verdict, report.warnings) == ("pass", [])
+        assert report.to_dict()["changes"]["unchanged"] == 60
+    shutil.rmtree("load=7/lots/year=2023")
+    files.write(Path("load=7/wells.parquet"), parcels(2))
+    rule = {"expect": {"allowed": {"year": [2023]}}}
+    assert "year is not an allowed value: 30 rows" in check("load=7", layers={"lots": rule}).why

@@ -181,3 +181,35 @@ def test_a_password_that_is_not_escaped_is_not_shown(password):
     with pytest.raises(ConfigError, match="percent-encode") as error:
         check(f"http://localhost:{password}@127.0.0.1:9/a.csv")
     assert "Secret" not in str(error.value)
+
+
+@pytest.mark.parametrize("options", [{}, {"id_column": "id"}])
+@pytest.mark.parametrize("name", ["license_types.csv", "codes.csv"])
+def test_a_look_up_table_may_lie_beside_the_data(name, options):
+    write("in/liquor_license.csv", HEADER + rows())
+    write(f"in/{name}", "id,meaning\n1,bar\n2,shop\n")
+    report = check("in", **options)
+    assert (report.verdict, report.features) == ("pass", 10)
+    assert f"not read as spatial data: {name}" in report.warnings
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "error,message\n503,try later\n",
+        "id,name\n1,Mill\n2,Inn\n",
+        "Nr,Ort,Rechts,Hoch\n1,Mill,500010,5700010\n2,Inn,500020,5700020\n",
+        "Nr,Laenge,Breite\n1,9.5,51.5\n2,9.6,51.6\n",
+    ],
+)
+def test_a_broken_part_is_no_look_up_table(text):
+    write("in/liquor_license.csv", HEADER + rows())
+    write("in/license_types.csv", text)
+    with pytest.raises(ConfigError, match=r"license_types\.csv has no geometry"):
+        check("in")
+
+
+def test_an_error_quotes_no_row_that_looks_like_a_header():
+    with pytest.raises(ConfigError, match="no header") as error:
+        check(write("a.csv", "Ann,Smith\nBob,Jones\n"))
+    assert "Smith" not in str(error.value)

@@ -4,6 +4,7 @@ import csv
 import re
 import unicodedata
 from collections import Counter
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import takewhile
@@ -21,6 +22,7 @@ DELIMITERS = "\t;,|"
 TITLE_LINES = 30
 _LONGEST_NAME = 200
 _NUMBER = re.compile(r"\W?\d[\d\W]*")
+_DECIMAL = re.compile(r"-?\d+\.\d+")
 _COORDINATE = re.compile(r"[-+]?\d[\d.,]*")
 _GEOMETRY_NAMES = {
     "wkt",
@@ -63,11 +65,14 @@ def find_layout(reading: Reading, lines: list[str], delimiters: str) -> Layout:
     """Detect the layout from `lines`, the first lines of the file."""
     candidates = [own for mark in delimiters if (own := _with_geometry(reading, lines, mark))]
     if not candidates:
-        if _may_be_lost_data(reading, lines):
-            raise ConfigError(_explain(reading, lines))
-        if _may_be_table(reading) and (table := _table(lines, delimiters)):
+        first = next((line.strip() for line in lines if line.strip()), "")
+        if _may_be_lost_data(reading, first):
+            raise ConfigError(_explain(reading, first))
+        table = _table(lines, delimiters)
+        if table and _may_be_table(reading):
             return table
-        raise NotSpatial(_explain(reading, lines))
+        is_look_up = table and _is_look_up(table)
+        raise NotSpatial(_explain(reading, first), table.header if table and is_look_up else ())
     layouts = max(candidates, key=lambda own: len(own[0].header))
     if len(layouts) > 1:
         names = (" and ".join(repr(own.header[i]) for i in own.columns) for own in layouts)
@@ -192,31 +197,38 @@ def _pairs(header: list[str], y_for_x: dict[str, str]) -> list[tuple[int, ...]]:
     return [pair for pair in pairs if len(names[pair[0]]) == 1] or pairs
 
 
-def _may_be_lost_data(reading: Reading, lines: list[str]) -> bool:
+def _is_data(cells: Iterable[str]) -> bool:
+    """Whether the cells have a geometry or two decimal numbers, as a row with a location does."""
+    cells = [cell.strip() for cell in cells]
+    decimals = (word for cell in cells for word in cell.split() if _DECIMAL.fullmatch(word))
+    return len([*decimals]) > 1 or any(map(_is_geometry, cells))
+
+
+def _is_look_up(table: Layout) -> bool:
+    """Whether it has several full rows and no locations. An error message has one row at most."""
+    rows = [row for row in table.sample if any(row)]
+    is_regular = all(len(row) == len(table.header) > 1 for row in rows)
+    return len(rows) > 1 and is_regular and not any(map(_is_data, rows))
+
+
+def _may_be_lost_data(reading: Reading, first: str) -> bool:
     """Whether a file with no usable header may be broken data, rather than a table or prose."""
-    first = next((line.strip() for line in lines if line.strip()), "")
-    cells = re.split(r'[\s,;|"]+', first)
-    headerless = sum(bool(re.fullmatch(r"-?\d+\.\d+", cell)) for cell in cells) > 1
-    headerless |= any(map(_is_geometry, re.split(r'[\t,;|"]', first)))
     is_markup = first.startswith(("<", "{")) and reading.path.suffix.lower() != ".txt"
-    return (headerless or is_markup or "\0" in first) and not document_words(reading.path)
+    is_broken = _is_data(re.split(r'[\t,;|"]', first)) or is_markup or "\0" in first
+    return is_broken and not document_words(reading.path)
 
 
-def _explain(reading: Reading, lines: list[str]) -> str:
-    first = next((line.strip() for line in lines if line.strip()), "")
+def _explain(reading: Reading, first: str) -> str:
+    """Errors reach the ledger and the notifications, so never quote `first`: it may be a row."""
     if "\0" in first:
         return f"{reading.name} is not text: save it as CSV, or set encoding"
-    # Errors reach the ledger and the notifications, so do not quote what may be a row of data.
-    cells = re.split(r'[\t,;|"]+' if {*first} & {*DELIMITERS} else " +", first)
-    is_data = any(_NUMBER.fullmatch(cell.strip()) or _is_geometry(cell) for cell in cells)
-    start = "with a row of data" if is_data else repr(first[:80])
-    if UNDECODED.search(first) and not is_data:
-        return f"no geometry column was found, and {reading.needs_encoding(first)}"
+    if UNDECODED.search(first):
+        return f"no geometry column was found, and {reading.needs_encoding(None, first)}"
     options = reading.options
     if wanted := [*filter(None, (options.x_column, options.y_column, options.geometry_column))]:
         names = " and ".join(map(repr, wanted))
-        return f"{reading.name} has no header with {names}; it starts {start}"
+        return f"{reading.name} has no header with {names}"
     return (
-        f"{reading.name} has no header with a WKT column or coordinate columns; it starts "
-        f"{start}. Name them with geometry_column, or x_column and y_column"
+        f"{reading.name} has no header with a WKT column or coordinate columns: "
+        "name them with geometry_column, or x_column and y_column"
     )

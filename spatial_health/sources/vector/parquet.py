@@ -1,7 +1,7 @@
 """GeoParquet, and Parquet with its own geometry types."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import pyarrow as pa
@@ -11,7 +11,7 @@ from spatial_health.geo import crs as crs_tools
 from spatial_health.geo.chunk import Chunk
 from spatial_health.model.errors import ConfigError, CouldNotCheck, first_line
 from spatial_health.sources import reading as limits
-from spatial_health.sources.reading import NotSpatial, Reading, chunk_rows
+from spatial_health.sources.reading import NotSpatial, Reading, chunk_rows, find_name
 from spatial_health.sources.vector import geoarrow
 from spatial_health.sources.vector.geoarrow import GeometryColumn
 
@@ -34,7 +34,9 @@ def read(reading: Reading) -> Iterator[Chunk]:
                 raise
             column = GeometryColumn("\0", "wkb")
             reading.has_geometry = False
-        id_column = reading.id_column_among(file.schema_arrow.names)
+        stored = file.schema_arrow.names
+        partition = {n: value for n, value in reading.partition.items() if not find_name(n, stored)}
+        id_column = reading.id_column_among([*stored, *partition])
         reading.rows_declared = file.metadata.num_rows
         is_all_needed = reading.options.attributes or not reading.has_geometry
         needed = None if is_all_needed else [column.name, *filter(None, [id_column])]
@@ -42,9 +44,16 @@ def read(reading: Reading) -> Iterator[Chunk]:
             try:
                 rows = _rows_at_once(reading, file, number, column.name)
                 batches = file.iter_batches(rows, row_groups=[number], columns=needed)
+                batches = (_with_constants(batch, partition) for batch in batches)
                 yield from geoarrow.chunks(reading, batches, column, id_column)
             except (OSError, pa.ArrowException) as error:
                 reading.damaged(f"cannot be read in row group {number}: {first_line(error)}")
+
+
+def _with_constants(batch: pa.RecordBatch, values: Mapping[str, object]) -> pa.RecordBatch:
+    for name, value in values.items():
+        batch = batch.append_column(name, pa.repeat(value, len(batch)))
+    return batch
 
 
 def _rows_at_once(reading: Reading, file: pq.ParquetFile, number: int, column: str) -> int:

@@ -50,7 +50,8 @@ def read(reading: Reading) -> Iterator[Chunk]:
         if options.may_be_table and (options.layer or not spatial):
             spatial = list(sheets)
         if not spatial:
-            raise causes[0] if causes else NotSpatial(f"{reading.name} has no cells")
+            message = str(causes[0]) if causes else f"{reading.name} has no cells"
+            raise causes[0] if len(causes) == 1 else NotSpatial(message)
         reading.unread = [name for name in sheets if name not in spatial]
         for name, (other, layout) in product(reading.unread, layouts.items()):
             if _is_misspelt(sheets[name], layout):

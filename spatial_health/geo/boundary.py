@@ -101,10 +101,8 @@ def _usable(crs: Crs, bounds: Box) -> Any:
     usable = shapely.union_all(antimeridian.with_copies(box, 360))
     # A projection tears the globe opposite its central meridian, so no polygon may cross there.
     parameters = parsed.coordinate_operation.params if parsed.coordinate_operation else []
-    for centre in (
-        own.value for own in parameters if own.name.startswith("Longitude") and own.value
-    ):
-        seam = math.remainder(centre + 180, 360)
+    for centre in (own for own in parameters if own.name.startswith("Longitude") and own.value):
+        seam = math.remainder(float(centre.value) + 180, 360)
         usable -= shapely.box(seam - _SEAM_DEGREES, -90, seam + _SEAM_DEGREES, 90)
     return usable
 

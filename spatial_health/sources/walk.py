@@ -86,7 +86,8 @@ class Walk:
                 yield from self._read_archive(path, name, several)
         has_geometry = any(own.has_geometry for own in self.readings[before:])
         for name in files if options != self.options and not has_geometry else ():
-            if name in data and self._without_geometry.pop(prefix + name, None):
+            if name in data and prefix + name in self._without_geometry:
+                del self._without_geometry[prefix + name]
                 yield from read(name, self.options, several)
 
     def _read_archive(self, archive: Path, name: str, several: bool) -> Iterator[Chunk | Tile]:

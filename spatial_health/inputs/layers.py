@@ -14,7 +14,7 @@ from spatial_health.sources import Source, contents, no_progress
 from spatial_health.sources.contents import Contents, LayerLocation, Member
 from spatial_health.sources.file_source import FileSource
 from spatial_health.sources.formats import is_layer
-from spatial_health.sources.reading import ReadOptions, find_name
+from spatial_health.sources.reading import GEOMETRY_OPTIONS, ReadOptions, find_name
 from spatial_health.sources.text import NeededText
 
 if TYPE_CHECKING:
@@ -131,21 +131,21 @@ class Layers:
             relation = find_relation(self.whole.session, member.table)
             return config.Schema(list(relation.columns), bool(relation.spatial_columns))
         own = self.options.layer_options.get(name, Options())
-        given = own.model_dump(
-            include={"encoding", "geometry_column", "x_column", "y_column"}, exclude_none=True
+        given = own.model_dump(include={"encoding", *GEOMETRY_OPTIONS}, exclude_none=True)
+        options = replace(
+            self.whole.read_options,
+            **given,
+            guessed={*GEOMETRY_OPTIONS} - given.keys(),
+            id_column=None,
+            may_be_table=True,
+            needed_text=NeededText(),
         )
-        guess = replace(self.whole.read_options, **given, id_column=None, may_be_table=True)
-        guess = replace(guess, layer=member.layer, root=member.root, needed_text=NeededText())
-        # The delivery's geometry and x/y column options may be meant for other files.
-        plain = replace(
-            guess, geometry_column=own.geometry_column, x_column=own.x_column, y_column=own.y_column
+        return config.Schema(
+            *FileSource(member.paths, member.under(options), no_progress).first_columns()
         )
-        files = FileSource(member.paths, guess, no_progress, fallback=plain)
-        return config.Schema(*files.first_columns())
 
     def _of_files(self, files: FileSource) -> Contents:
-        plain = replace(files.options, geometry_column=None, x_column=None, y_column=None)
-        return contents.of_files(files.local_paths, plain, self._named)
+        return contents.of_files(files.local_paths, files.options, self._named)
 
     def _of_schema(self, schema: str) -> Contents:
         from spatial_health.sources.postgis.catalog import tables_of
@@ -204,12 +204,10 @@ class LayerInputs(Inputs):
         if member.table:
             table = self.table(member.table, "reference_geometry_column", may_be_plain=True)
             return replace(table, layer_name=name)
-        encoding = self._layers.options.reference_encoding
-        guess, plain = (replace(own, encoding=encoding) for own in self._reference_options())
-        files = self._files(member, guess, earlier.label, earlier.identity)
-        return replace(files, fallback=replace(plain, layer=member.layer, root=member.root))
+        own = replace(self._reference_options(), encoding=self._layers.options.reference_encoding)
+        return self._files(member, own, earlier.label, earlier.identity)
 
     def _files(self, member: Member, options: ReadOptions, *whole: str) -> FileSource:
         label, identity = (f"{name}, layer {self.name}" for name in whole)
-        options = replace(options, layer=member.layer, root=member.root)
+        options = member.under(options)
         return FileSource(member.paths, options, self.caller.progress, part_of=(label, identity))

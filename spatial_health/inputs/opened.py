@@ -19,6 +19,7 @@ from spatial_health.model.indexes import TableIndex
 from spatial_health.model.places import Crs
 from spatial_health.model.profile import Profile
 from spatial_health.sources import Source
+from spatial_health.sources.reading import GEOMETRY_OPTIONS, FirstPasses, ReadOptions
 from spatial_health.sources.text import NeededText
 
 # Sources are imported lazily, so that a run loads only the libraries it needs.
@@ -27,7 +28,6 @@ if TYPE_CHECKING:
     from spatial_health.sources.file_source import FileSource
     from spatial_health.sources.postgis.connection import Session
     from spatial_health.sources.postgis.source import TableSource
-    from spatial_health.sources.reading import ReadOptions
 
 
 class Inputs(ExitStack):
@@ -96,13 +96,11 @@ class Inputs(ExitStack):
         files.handed_on = bool(self.options.clean_rows)
         return files
 
-    def _open_files(
-        self, paths: Paths, options: "ReadOptions", fallback: "ReadOptions | None" = None
-    ) -> "FileSource":
+    def _open_files(self, paths: Paths, options: ReadOptions) -> "FileSource":
         from spatial_health.sources.file_source import FileSource
 
         caller = self.caller
-        files = FileSource(as_list(paths), options, caller.progress, caller.open_store, fallback)
+        files = FileSource(as_list(paths), options, caller.progress, caller.open_store)
         return self.enter_context(closing(files))
 
     def require_unchanged(self) -> None:
@@ -125,31 +123,24 @@ class Inputs(ExitStack):
     @cached_property
     def reference_files(self) -> "FileSource | None":
         paths = self.options.reference
-        return self._open_files(paths, *self._reference_options()) if paths else None
+        return self._open_files(paths, self._reference_options()) if paths else None
 
-    def _reference_options(self) -> "tuple[ReadOptions, ReadOptions]":
-        """Read options for the reference: with the batch's column names as a guess, and without."""
+    def _reference_options(self) -> ReadOptions:
+        """Read options for the reference, with the batch's geometry columns as a guess."""
         options = self.options
-        own = replace(
+        own_column = options.reference_geometry_column
+        return replace(
             self.read_options,
             layer=options.reference_layer,
             default_layer=options.layer,
-            geometry_column=options.reference_geometry_column,
-            x_column=None,
-            y_column=None,
+            geometry_column=own_column or options.geometry_column,
+            guessed=("x_column", "y_column") if own_column else GEOMETRY_OPTIONS,
             id_column=None,
             encoding=options.reference_encoding,
             default_encoding=options.encoding,
             needed_text=NeededText(),
             layer_option="--reference-layer",
         )
-        guess = replace(
-            own,
-            geometry_column=own.geometry_column or options.geometry_column,
-            x_column=options.x_column,
-            y_column=options.y_column,
-        )
-        return guess, own
 
     def measure(self, source: Source, request: Request) -> Profile:
         return assembled(source.measure(request).stored_as(source.stored), request)
@@ -188,8 +179,6 @@ class Inputs(ExitStack):
     def outside_file(
         self, paths: Paths, layer: str | None, layer_option: str, *, may_be_plain: bool = False
     ) -> "FileSource":
-        from spatial_health.sources.reading import ReadOptions
-
         own = ReadOptions(
             layer=layer,
             default_encoding=self.options.encoding,
@@ -276,16 +265,14 @@ class Inputs(ExitStack):
         return TableSource(self.session, rows, options.assume_srid, self.caller.progress)
 
     @cached_property
-    def read_options(self) -> "ReadOptions":
-        from spatial_health.sources.reading import FirstPasses, ReadOptions
-
+    def read_options(self) -> ReadOptions:
         def crs(option: str) -> Crs | None:
             if (srid := getattr(self.options, option)) is None:
                 return None
             known = self.batch.crs_of(srid) if self.in_table else crs_tools.from_srid(srid)
             return crs_tools.require_known(known, option)
 
-        shared = {"layer", "geometry_column", "x_column", "y_column", "id_column", "encoding"}
+        shared = {"layer", *GEOMETRY_OPTIONS, "id_column", "encoding"}
         return ReadOptions(
             **self.options.model_dump(include=shared),
             needed_text=needed_text(self.options),

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,7 @@ from spatial_health.model.profile import Profile
 from spatial_health.sources import formats, no_progress
 from spatial_health.sources.archive import is_gzip, unpacked
 from spatial_health.sources.discovery import list_files, root_of
-from spatial_health.sources.reading import NotSpatial, ReadOptions, find_name
+from spatial_health.sources.reading import GEOMETRY_OPTIONS, NotSpatial, ReadOptions, find_name
 from spatial_health.sources.walk import Walk, listed
 
 _DATABASES = (".gpkg", ".gdb")
@@ -39,6 +40,9 @@ class Member:
     """Whether the paths point to temporary copies."""
     root: Path | None = None
     """The folder of the whole delivery."""
+
+    def under(self, options: ReadOptions) -> ReadOptions:
+        return replace(options, layer=self.layer, root=self.root)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -111,7 +115,8 @@ def of_files(
     contents = Contents()
     unread = []
     root = root_of(paths)
-    options = replace(options, layer=None, id_column=None, lists_layers=True, named_layers=[*named])
+    options = options.without(["layer", "id_column", *GEOMETRY_OPTIONS])
+    options = replace(options, lists_layers=True, named_layers=[*named])
     for name, path, is_copy in _files(paths, "", contents, options):
         by_file = next((n for n, own in named.items() if _is_file_of(n, own, name, path)), None)
         layers: Sequence[str | None] = [named[by_file].layer if by_file else None]
@@ -150,7 +155,7 @@ def _files(
     contents.remarks = contents.remarks.merge(Profile.remarking(damage=damage))
     for name, path in listing.files.items():
         if path.suffix.lower() == ".zip" and not prefix:
-            with options.reusing(path, unpacked(path, name)) as folder:
+            with options.reusing(path, partial(unpacked, path, name)) as folder:
                 yield from _files([str(folder)], f"{name}/", contents, options)
         else:
             yield prefix + name, path, bool(prefix)

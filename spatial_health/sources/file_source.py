@@ -12,7 +12,7 @@ from spatial_health.geo.chunk import Chunk
 from spatial_health.geo.footprint import footprint
 from spatial_health.measures.base import Request
 from spatial_health.measures.condition import Condition
-from spatial_health.model.errors import ConfigError, CouldNotCheck, SpatialHealthError, redact
+from spatial_health.model.errors import CouldNotCheck, SpatialHealthError, redact
 from spatial_health.model.profile import Profile, Stored
 from spatial_health.model.tiles import Tile
 from spatial_health.sources import Progress, remote
@@ -33,8 +33,6 @@ class FileSource(LocalSource):
     progress: Progress
     open_store: OpenStore | None = None
     """Opens object storage, in place of the clients' own credentials."""
-    fallback: ReadOptions | None = None
-    """Options to retry with if `options` name columns that the files lack."""
     part_of: tuple[str, str] | None = None
     """The label and the identity of a delivery's layer, whose files may be temporary copies."""
     handed_on: bool = False
@@ -123,35 +121,20 @@ class FileSource(LocalSource):
 
     def measure(self, request: Request) -> Profile:
         walk = self._walk(request.reads_attributes)
-        try:
-            with self._reading() as paths:
-                profile = measure_stream(walk.read(paths, self._files_label), request)
-        except ConfigError:
-            if not self._falls_back():
-                raise
-            return self.measure(request)
+        with self._reading() as paths:
+            profile = measure_stream(walk.read(paths, self._files_label), request)
         self.readings, self._tiles = walk.readings, profile.tiles
         return profile.merge(walk.remarks)
 
     def first_columns(self) -> tuple[list[str], bool]:
         """The column names of the first chunk, and whether it has geometry."""
-        try:
-            with closing(self._walk(True).read(self.local_paths, self._files_label)) as parts:
-                first = next(parts, None)
-        except ConfigError:
-            if not self._falls_back():
-                raise
-            return self.first_columns()
+        with closing(self._walk(True).read(self.local_paths, self._files_label)) as parts:
+            first = next(parts, None)
         if not isinstance(first, Chunk):
             return [], True
         names = [] if first.attributes is None else first.attributes.schema.names
         geometry = filter(None, [first.geometry_column])
         return [*names, *first.other_columns, *geometry], first.has_geometry
-
-    def _falls_back(self) -> bool:
-        tried = self.options
-        self.options = self.fallback or self.options
-        return self.options != tried
 
     def chunks(
         self, *, attributes: bool = False, conditions: Sequence[Condition] = ()

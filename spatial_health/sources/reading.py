@@ -1,9 +1,9 @@
 """The options, state and errors that all file readers share."""
 
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, nullcontext
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -21,7 +21,7 @@ from spatial_health.sources.text import UNDECODED, NeededText, shown
 MAX_GEOMETRY_BYTES = 256 << 20
 # Parsing a vertex takes about 200 bytes, however short its text is.
 MAX_TEXT_VERTICES = 5_500_000
-
+GEOMETRY_OPTIONS = ("geometry_column", "x_column", "y_column")
 
 _Found = TypeVar("_Found")
 
@@ -42,6 +42,8 @@ class ReadOptions:
     geometry_column: str | None = None
     x_column: str | None = None
     y_column: str | None = None
+    guessed: Collection[str] = ()
+    """Those of the three options above that were set for other files. If they fail, they go."""
     id_column: str | None = None
     encoding: str | None = None
     default_encoding: str | None = None
@@ -64,13 +66,17 @@ class ReadOptions:
     """What messages call `layer`. The reference and the boundary each have their own."""
 
     def reusing(
-        self, path: Path, first_pass: AbstractContextManager[_Found]
+        self, path: Path, first_pass: Callable[[], AbstractContextManager[_Found]]
     ) -> AbstractContextManager[_Found]:
-        """The result that was cached while listing the layers, or else `first_pass`."""
+        """The result that was cached while listing the layers, or else that of `first_pass`."""
         kept = self.first_passes.by_path
         if self.lists_layers and path not in kept:
-            kept[path] = self.first_passes.enter_context(first_pass)
-        return nullcontext(kept[path]) if path in kept and not self.layer else first_pass
+            kept[path] = self.first_passes.enter_context(first_pass())
+        return nullcontext(kept[path]) if path in kept and not self.layer else first_pass()
+
+    def without(self, options: Collection[str]) -> "ReadOptions":
+        unset: dict[str, Any] = dict.fromkeys(options)
+        return replace(self, **unset)
 
     def or_assumed(self, declared: Crs) -> Crs:
         return declared if declared != NO_CRS else self.assumed_crs or NO_CRS
@@ -169,12 +175,7 @@ class Reading:
 
     def first_pass(self, survey: Callable[["Reading"], _Found]) -> _Found:
         """`survey(self)`, unless the listing has run it."""
-
-        @contextmanager
-        def surveyed() -> Iterator[_Found]:
-            yield survey(self)
-
-        with self.options.reusing(self.path, surveyed()) as found:
+        with self.options.reusing(self.path, lambda: nullcontext(survey(self))) as found:
             return found
 
     def stops_at(self, layers: Collection[str], tables: Collection[str] = ()) -> bool:
@@ -187,12 +188,6 @@ class Reading:
         is_by_file = len(layers) == 1 and self.options.layer == self.path.stem
         self.layer = layers[0] if is_by_file else self.options.choose_layer(layers, self.name)
         return self.layer
-
-    def add_page(self, page: Page, *, returned: int | None) -> None:
-        """`returned` is how many rows the reply says that it has."""
-        self.pages.append(page)
-        if returned and page.rows < returned:
-            self.damaged(f"has {page.rows:,} of the {returned:,} rows that it declares")
 
     def finish(self) -> Profile:
         """The file-level damage and notes."""

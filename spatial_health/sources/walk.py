@@ -91,7 +91,7 @@ class Walk:
                 yield from read(name, self.options, several)
 
     def _read_archive(self, archive: Path, name: str, several: bool) -> Iterator[Chunk | Tile]:
-        with self.options.reusing(archive, unpacked(archive, name)) as content:
+        with self.options.reusing(archive, lambda: unpacked(archive, name)) as content:
             if content.is_dir():
                 yield from self._read_paths([str(content)], name, True, several)
             elif format_of(content) in (None, "archive", "vector.shapefile", "vector.mapinfo"):
@@ -130,10 +130,14 @@ class Walk:
                     self._require_one_kind(kind, reading)
                     yield part
                     reading.on_progress(reading.rows_read, reading.rows_declared)
-        except NotSpatial as error:
-            if reading.path in self.replies:
+        except ConfigError as error:
+            plain = reading.options.without(reading.options.guessed)
+            if plain != reading.options and not reading.rows_read:
+                yield from self._read_file(replace(reading, options=plain, damage=[]))
+            elif isinstance(error, NotSpatial) and reading.path not in self.replies:
+                self._without_geometry[reading.name] = error
+            else:
                 raise
-            self._without_geometry[reading.name] = error
             return
         self.readings.append(reading)
         self.remarks = self.remarks.merge(reading.finish())

@@ -16,7 +16,7 @@ from spatial_health.geo.wkt import NOT_A_GEOMETRY
 from spatial_health.model.errors import ConfigError, CouldNotCheck
 from spatial_health.model.places import NO_CRS, Crs
 from spatial_health.sources import reading as limits
-from spatial_health.sources.paging import Page, whole_number
+from spatial_health.sources.paging import whole_number
 from spatial_health.sources.reading import NotSpatial, Reading
 from spatial_health.sources.text import encoding_of, open_text
 from spatial_health.sources.vector import esri_json, records, topojson
@@ -168,14 +168,14 @@ class Document:
         has_next = isinstance(links, list) and any(
             isinstance(link, dict) and link.get("rel") == "next" for link in links
         )
-        page = Page(
-            file=self._reading.name,
-            rows=rows,
+        records.note_page(
+            self._reading,
+            rows,
+            first,
             matched=whole_number(members.get("numberMatched"), members.get("totalFeatures")),
+            returned=whole_number(members.get("numberReturned")),
             more_follow=has_next or stated.get("exceededTransferLimit") in (True, "true"),
-            first_row=records.identity(first) if first else None,
         )
-        self._reading.add_page(page, returned=whole_number(members.get("numberReturned")))
         if any(members.get(name) for name in JSON_ERRORS) and not rows:
             self._reading.damaged(f"is an error reply: it says {str(members)[:120]}")
 

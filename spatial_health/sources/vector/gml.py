@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element
 from spatial_health.common.names import ID_COLUMNS
 from spatial_health.common.wording import plural
 from spatial_health.geo.chunk import Chunk
-from spatial_health.sources.paging import Page, whole_number
+from spatial_health.sources.paging import whole_number
 from spatial_health.sources.reading import Reading, require_column
 from spatial_health.sources.vector import gml_geometry, records, xmlstream
 from spatial_health.sources.vector.gml_geometry import BOXES, Context
@@ -59,15 +59,11 @@ def _records(reading: Reading, layout: Layout, layer: str, columns: list[str]) -
             reading.damaged("says that the server cut its reply short")
     if unresolved:
         reading.damaged(f"has members that link to {plural(len(unresolved), 'missing feature')}")
-    page = Page(
-        file=reading.name,
-        rows=members,
-        matched=whole_number(stated.get("numberMatched")),
-        more_follow="next" in stated,
-        first_row=records.identity(first) if first else None,
-    )
+    matched = whole_number(stated.get("numberMatched"))
     returned = whole_number(stated.get("numberReturned"), stated.get("numberOfFeatures"))
-    reading.add_page(page, returned=returned)
+    records.note_page(
+        reading, members, first, matched=matched, returned=returned, more_follow="next" in stated
+    )
 
 
 def _record(reading: Reading, feature: Element, columns: list[str], context: Context) -> Record:

@@ -15,6 +15,7 @@ from spatial_health.geo.chunk import Chunk, Columns
 from spatial_health.model.places import Crs
 from spatial_health.sources import CHUNK_BYTES, MAX_CHUNK_ROWS
 from spatial_health.sources.attributes import Original, exact, originals, record_batch, screened
+from spatial_health.sources.paging import Page
 from spatial_health.sources.reading import Reading, does_not_open, find_name, require_column
 
 Record = tuple[bytes | str | None, Crs, Any, dict[str, Any]]
@@ -90,10 +91,23 @@ def id_among(reading: Reading, attributes: dict[str, Any]) -> Any:
     return next((folded[name] for name in ID_COLUMNS if name in folded), None)
 
 
-def identity(record: Record) -> int | None:
-    """A hash of the record. None without an id, since distinct rows may then be equal."""
-    geometry, crs, row_id, attributes = record
-    return None if row_id is None else hash((geometry, repr((crs, row_id, attributes))))
+def note_page(
+    reading: Reading,
+    rows: int,
+    first: Record | None,
+    *,
+    matched: int | None,
+    returned: int | None,
+    more_follow: bool,
+) -> None:
+    """Record a reply of `rows` rows. The keyword arguments are what it says of itself."""
+    # Without an id, the first rows of distinct pages may be equal.
+    key = hash((first[0], repr(first[1:]))) if first and first[2] is not None else None
+    reading.pages.append(
+        Page(file=reading.name, rows=rows, matched=matched, more_follow=more_follow, first_row=key)
+    )
+    if returned and rows < returned:
+        reading.damaged(f"has {rows:,} of the {returned:,} rows that it declares")
 
 
 def chunks(

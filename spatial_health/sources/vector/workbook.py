@@ -35,7 +35,7 @@ _ENCRYPTED_OR_XLS = b"\xd0\xcf\x11\xe0"
 
 
 def read(reading: Reading) -> Iterator[Chunk]:
-    with reading.options.reusing(reading.path, _sheets(reading)) as sheets:
+    with reading.options.reusing(reading.path, lambda: _sheets(reading)) as sheets:
         layouts, causes = {}, []
         for name, path in sheets.items():
             try:

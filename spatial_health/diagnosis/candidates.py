@@ -20,7 +20,7 @@ from spatial_health.diagnosis.fitting import ReferenceFitter
 from spatial_health.geo import geodesy
 from spatial_health.geo.arrays import Points
 from spatial_health.geo.crs import from_definition, from_srid, horizontal
-from spatial_health.geo.plane import transform
+from spatial_health.geo.nearby import transform
 from spatial_health.model.places import Crs
 
 # Degrees, Web Mercator, and the UTM zones of WGS 84, ETRS89 and NAD83.

@@ -21,12 +21,16 @@ def cut(geometries: Objects, crs: Crs) -> Objects:
     bounds = shapely.bounds(geometries)
     period = geodesy.period_of(crs) or np.inf
     for i in np.flatnonzero(bounds[:, 2] - bounds[:, 0] > period / 2):
-        rings = shapely.get_rings(polygons_in(found[i]))
-        if any(_turns(shapely.get_coordinates(ring), period).any() for ring in rings):
+        if has_crossing_ring(found[i], period):
             found[i] = cut_polygons(found[i], period)
         elif shapely.get_dimensions(found[i]) == 1:
             found[i] = _cut_lines(found[i], period)
     return found
+
+
+def has_crossing_ring(geometry: Any, period: float) -> bool:
+    rings = shapely.get_rings(polygons_in(geometry))
+    return any(_turns(shapely.get_coordinates(ring), period).any() for ring in rings)
 
 
 def joined_up(geometries: Objects, period: float) -> Objects:

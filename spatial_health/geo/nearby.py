@@ -1,6 +1,7 @@
 """Vectorised distances and nearest-neighbour search."""
 
 import math
+from typing import Any
 
 import numpy as np
 from pykdtree.kdtree import KDTree
@@ -10,7 +11,6 @@ from spatial_health.common.wording import distance
 from spatial_health.geo import geodesy
 from spatial_health.geo.arrays import Floats, Indices, Points
 from spatial_health.geo.crs import same, transformer
-from spatial_health.geo.plane import transform
 from spatial_health.model.places import Crs
 
 _EARTH_RADIUS = 6_371_000
@@ -27,11 +27,20 @@ def converted(points: Points, source: Crs, target: Crs) -> Points:
     return np.where(np.isfinite(moved), moved, np.nan)
 
 
+def transform(project: Any, points: Points, direction: str = "FORWARD") -> Points:
+    # pyproj treats a one-element array as a scalar, so pad it with two points.
+    padded = np.concatenate([points, np.zeros((2, 2))])
+    return np.column_stack(project.transform(*padded.T, direction=direction))[:-2]
+
+
 def geocentric(crs: Crs, points: Points) -> Floats:
     """x, y, z in metres on a sphere, where neither the CRS nor the antimeridian matters."""
-    lon, lat = np.radians(converted(points, crs, geodesy.geodetic(crs))).T
-    axes = np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)
-    return np.asarray(_EARTH_RADIUS * np.column_stack(axes))
+    return _EARTH_RADIUS * unit_vectors(converted(points, crs, geodesy.geodetic(crs)))
+
+
+def unit_vectors(degrees: Points) -> Floats:
+    lon, lat = np.radians(degrees).T
+    return np.column_stack([np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)])
 
 
 def along_ground(chords: Floats) -> Floats:

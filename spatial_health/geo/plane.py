@@ -3,13 +3,12 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
-from spatial_health.geo import geodesy
+from spatial_health.geo import geodesy, nearby
 from spatial_health.geo.arrays import Floats, Points
-from spatial_health.geo.crs import horizontal, same, transformer
+from spatial_health.geo.crs import horizontal
 from spatial_health.model.places import Crs
 from spatial_health.model.profile import Profile
 
@@ -47,10 +46,7 @@ class LocalPlane:
 
     def place(self, crs: Crs, points: Points) -> Points:
         """Project `points` from `crs` onto this plane. Those that fail become infinite."""
-        if not same(crs, self.crs):
-            if not (crs.definition and (project := transformer(crs, self.crs))):
-                return np.full_like(points, np.inf)
-            points = transform(project, points)
+        points = nearby.converted(points, crs, self.crs)
         period = geodesy.period_of(self.crs)
         with np.errstate(all="ignore"):
             if period and self.box[2] > period / 2 * (1 + 1e-6):  # the box crosses the antimeridian
@@ -67,9 +63,3 @@ class LocalPlane:
         """`beyond` for the furthest corner of each of these bounding boxes."""
         corners = self.beyond(self.place(crs, bounds.reshape(-1, 2)), margin)
         return np.asarray(np.maximum(corners[::2], corners[1::2]))
-
-
-def transform(project: Any, points: Points, direction: str = "FORWARD") -> Points:
-    # pyproj treats a one-element array as a scalar, so pad it with two points.
-    padded = np.concatenate([points, np.zeros((2, 2))])
-    return np.column_stack(project.transform(*padded.T, direction=direction))[:-2]

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from spatial_health.common import sets
 from spatial_health.common.parallel import by_rows, on_all_cores
 from spatial_health.geo.arrays import Indices, Objects, Points
-from spatial_health.geo.ground import parts_of
+from spatial_health.geo.ground import parts_of, paths_of
 
 Keys = NDArray[np.uint64]
 _ODD = np.uint64(0x9E3779B97F4A7C15)
@@ -42,11 +42,9 @@ def needed(shapes: Objects, budget: int, finest: float = 0) -> Needed | None:
     """Choose at most `budget` vertices. None if that is too few."""
     if (total := shapely.get_num_coordinates(shapes).sum()) <= budget:
         return Needed(_keys(shapely.get_coordinates(shapes)), 0)
-    parts = parts_of(shapes)[0]
-    dimensions = shapely.get_dimensions(parts)
-    paths = np.concatenate([shapely.get_rings(parts[dimensions == 2]), parts[dimensions == 1]])
-    paths = paths[~shapely.is_empty(paths)]
-    budget = budget - int((dimensions == 0).sum())
+    paths = paths_of(shapes)[0]
+    is_point = shapely.get_dimensions(paths) == 0
+    paths, budget = paths[~is_point], budget - int(is_point.sum())
     if 2 * len(paths) > budget:
         return None
     xy, path = shapely.get_coordinates(paths, return_index=True)

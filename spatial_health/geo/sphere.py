@@ -6,7 +6,7 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
-from spatial_health.geo import faults
+from spatial_health.geo import antimeridian, faults, nearby
 
 
 def needs_sphere(
@@ -22,9 +22,9 @@ def needs_sphere(
 def fault_on_sphere(geometry: Any, planar: faults.Fault | None) -> faults.Fault | None:
     """The geometry's fault on the sphere, given its fault on the plane."""
     # Data that is cut at the antimeridian is valid, though its cut edges meet on the sphere.
-    if planar is None and not _crosses_antimeridian(geometry):
+    if planar is None and not antimeridian.has_crossing_ring(geometry, 360):
         return None
-    vectors = _unit_vectors(shapely.get_coordinates(geometry))
+    vectors = nearby.unit_vectors(shapely.get_coordinates(geometry))
     # An orthonormal frame whose first axis points at the geometry.
     centre = vectors.max(axis=0) + vectors.min(axis=0)
     frame = np.linalg.svd(centre[np.newaxis])[2]
@@ -46,15 +46,3 @@ def fault_on_sphere(geometry: Any, planar: faults.Fault | None) -> faults.Fault 
     return reason, faults.finite_point(
         *np.degrees([np.arctan2(y, x), np.arctan2(z, np.hypot(x, y))])
     )
-
-
-def _unit_vectors(lon_lat: NDArray[np.float64]) -> NDArray[np.float64]:
-    lon, lat = np.radians(lon_lat).T
-    return np.column_stack([np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)])
-
-
-def _crosses_antimeridian(geometry: Any) -> bool:
-    rings = shapely.get_rings(shapely.get_parts(shapely.get_parts(geometry)))
-    points, ring = shapely.get_coordinates(rings, return_index=True)
-    jumps = np.abs(np.diff(points[:, 0]))[np.diff(ring) == 0]
-    return bool(((jumps > 180) & (jumps < 360 - 1e-6)).any())

@@ -111,11 +111,9 @@ def _framed(rows: "Rows", indices: "Indices", crs: Crs, frame: Crs) -> Framed | 
     import numpy as np
     import shapely
 
-    from spatial_health.geo.plane import transform
+    from spatial_health.geo.nearby import converted
 
-    if (project := crs_tools.transformer(crs, frame)) is None:
-        return None
-    points = transform(project, shapely.get_coordinates(rows.geometries_at(indices)))
+    points = converted(shapely.get_coordinates(rows.geometries_at(indices)), crs, frame)
     if not np.isfinite(points).all():
         return None
     return Framed(crs=frame, extent=_extent(points.min(axis=0), points.max(axis=0), points[:, 0]))

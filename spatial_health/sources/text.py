@@ -38,8 +38,8 @@ def encoding_of(path: Path, stated: str | None) -> str:
     return stated or marked if marked == "utf-8" else marked
 
 
-def open_text(path: Path, encoding: str) -> TextIO:
-    return path.open(encoding=encoding, errors=_KEEP, newline="")
+def open_text(path: Path, encoding: str | None) -> TextIO:
+    return path.open(encoding=encoding or "utf-8", errors=_KEEP, newline="")
 
 
 def shown(text: str) -> str:

@@ -90,5 +90,5 @@ def _table(spec: LayerSpec, chunk: Chunk) -> Any:
 def _of_dimension(shape: Any, dimension: int) -> Any:
     if shapely.get_type_id(shape) != shapely.GeometryType.GEOMETRYCOLLECTION:
         return shape
-    parts = [_of_dimension(part, dimension) for part in shape.geoms]
-    return shapely.union_all([part for part in parts if shapely.get_dimensions(part) == dimension])
+    parts = ground.single_parts(shape)
+    return shapely.union_all(parts[shapely.get_dimensions(parts) == dimension])

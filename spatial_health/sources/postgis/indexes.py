@@ -107,22 +107,17 @@ def _diagnose(selection: Selection, indexes: list[Any]) -> dict[str, str]:
 
 def _box_scans(session: Session, selection: Selection) -> dict[str, bool]:
     """For each table that a bounding box query reads, whether the plan uses a spatial index."""
-    if selection.where:
-        # With the filter, the planner may pick another index. But a partial index needs the filter.
-        whole = _box_scans(session, _unfiltered(selection))
-        if all(whole.values()):
-            return whole
-        return {t: whole.get(t) or used for t, used in _planned(session, selection).items()}
-    return _planned(session, _unfiltered(selection))
+    unfiltered = Selection(relation=selection.relation, geometry_column=selection.geometry_column)
+    whole = _planned(session, unfiltered)
+    if not selection.where or all(whole.values()):
+        return whole
+    # With the filter, the planner may pick another index. But a partial index needs the filter.
+    return {t: whole.get(t) or used for t, used in _planned(session, selection).items()}
 
 
 def is_indexed(session: Session, selection: Selection) -> bool:
     scans = _box_scans(session, selection)
     return bool(scans) and all(scans.values())
-
-
-def _unfiltered(selection: Selection) -> Selection:
-    return Selection(relation=selection.relation, geometry_column=selection.geometry_column)
 
 
 def _planned(session: Session, selection: Selection) -> dict[str, bool]:

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing
 from functools import partial
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -55,7 +55,7 @@ def read_text(reading: Reading, path: Path, delimiters: str) -> Iterator[Chunk]:
     sums = np.zeros(2)
     last = None
     with (
-        _open(reading, path) as file,
+        open_text(path, reading.encoding) as file,
         closing(one_ahead(CsvRows(reading, file, layout).blocks())) as blocks,
     ):
         for block in blocks:
@@ -101,13 +101,9 @@ def _ends_with_totals(block: Block, last_point: Floats, sums: Floats) -> bool:
     return labelled and bool(last_point.any()) and np.allclose(sums / 2, last_point, rtol=1e-4)
 
 
-def _open(reading: Reading, path: Path) -> TextIO:
-    return open_text(path, reading.encoding or "utf-8")
-
-
 def layout_of(reading: Reading, path: Path, delimiters: str) -> Layout:
     csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_GEOMETRY_BYTES))
-    with _open(reading, path) as file:
+    with open_text(path, reading.encoding) as file:
         lines = io.StringIO(sample := file.read(_SAMPLE_CHARACTERS), newline="").readlines()
     if not lines:
         error = NotSpatial if path.suffix.lower() == ".txt" else CouldNotCheck

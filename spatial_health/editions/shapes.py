@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import shapely
 
-from spatial_health.common import arrow, hashing
+from spatial_health.common import arrow, hashing, sets
 from spatial_health.common import lazy_polars as pl
 from spatial_health.common.parallel import in_slices, on_all_cores
 from spatial_health.editions.edition import Edition
@@ -109,9 +109,12 @@ def exact_keys(edition: Edition, rows: Indices) -> hashing.Hashes:
     agree and the bytes do not.
     """
     keys = edition.geometry_keys(rows)
-    forms = pl.DataFrame({"facts": keys, "bytes": edition["shape_key", rows]})
-    is_doubtful = forms.select(pl.col("bytes").n_unique().over("facts") > 1).to_series().to_numpy()
-    doubtful = np.flatnonzero(is_doubtful & (edition["vertices", rows] > 1))
+    doubtful = np.flatnonzero(sets.repeated(keys) & (edition["vertices", rows] > 1))
+    if not len(doubtful):
+        return keys
+    forms = pl.DataFrame({"facts": keys[doubtful], "bytes": edition["shape_key", rows[doubtful]]})
+    spellings = forms.select(pl.col("bytes").n_unique().over("facts")).to_series().to_numpy()
+    doubtful = doubtful[spellings > 1]
     for some in (doubtful[part] for part in in_slices(len(doubtful)) if len(doubtful)):
         corners = shapely.extract_unique_points(edition.geometries(rows[some]))
         xy, owner = shapely.get_coordinates(corners, return_index=True)

@@ -61,9 +61,10 @@ def list_files(patterns: Sequence[str]) -> Listing:
 
 def root_of(patterns: Sequence[str]) -> Path:
     """The deepest folder that the paths name, and that holds all their files."""
-    paths = (Path(pattern).expanduser().absolute() for pattern in patterns)
-    folders = (own if own.is_dir() else globs.split(own.as_posix())[0] for own in paths)
-    return Path(os.path.commonpath([*folders]))
+    paths = [Path(pattern).expanduser().absolute() for pattern in patterns]
+    folders = [own if own.is_dir() else own.parent for own in paths if own.exists()]
+    folders += [Path(globs.split(own.as_posix())[0]) for own in paths if not own.exists()]
+    return Path(os.path.commonpath(folders))
 
 
 def unreadable(error: OSError, label: str) -> CouldNotCheck:

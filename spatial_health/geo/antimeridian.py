@@ -21,11 +21,30 @@ def cut(geometries: Objects, crs: Crs) -> Objects:
     bounds = shapely.bounds(geometries)
     period = geodesy.period_of(crs) or np.inf
     for i in np.flatnonzero(bounds[:, 2] - bounds[:, 0] > period / 2):
-        rings = shapely.get_rings(polygons_in(found[i]))
-        if any(_turns(shapely.get_coordinates(ring), period).any() for ring in rings):
+        if has_crossing_ring(found[i], period):
             found[i] = cut_polygons(found[i], period)
         elif shapely.get_dimensions(found[i]) == 1:
             found[i] = _cut_lines(found[i], period)
+    return found
+
+
+def has_crossing_ring(geometry: Any, period: float) -> bool:
+    rings = shapely.get_rings(polygons_in(geometry))
+    return any(_turns(shapely.get_coordinates(ring), period).any() for ring in rings)
+
+
+def joined_up(geometries: Objects, period: float) -> Objects:
+    """A copy, in which x runs on past the antimeridian.
+
+    A geometry that is then still wider than half the world, as one around a pole is, stays as it is.
+    """
+    found = geometries.copy()
+    for i, geometry in enumerate(geometries):
+        xy = shapely.get_coordinates(geometry)
+        xy[xy[:, 0] < 0, 0] += period
+        if len(xy) and 0 < np.ptp(xy[:, 0]) < period / 2:
+            xy[:, 0] -= period * (xy[:, 0].min() + xy[:, 0].max() > period)
+            found[i] = shapely.set_coordinates(shapely.force_2d(geometry), xy)
     return found
 
 
@@ -35,7 +54,7 @@ def cut_polygons(geometry: Any, period: float) -> Any:
         if abs(xy[-1, 0] - xy[0, 0]) > period / 2:  # it goes round a pole
             pole = np.copysign(period / 4, xy[:, 1].mean())
             xy = np.concatenate([xy, [[xy[-1, 0], pole], [xy[0, 0], pole]]])
-        return shapely.union_all(polygons_in(_wrapped(repaired(shapely.polygons(xy)), period)))
+        return shapely.union_all(polygons_in(wrapped(repaired(shapely.polygons(xy)), period)))
 
     def whole(polygon: Any) -> Any:
         shell, *holes = map(enclosed, shapely.get_rings(polygon))
@@ -48,7 +67,7 @@ def _cut_lines(geometry: Any, period: float) -> Any:
     pieces = []
     for part in single_parts(geometry):
         xy = _unwrapped(part, period)
-        pieces += [*_wrapped(shapely.linestrings(xy) if len(xy) > 1 else part, period)]
+        pieces += [*wrapped(shapely.linestrings(xy) if len(xy) > 1 else part, period)]
     return shapely.union_all(pieces)
 
 
@@ -71,7 +90,7 @@ def _unwrapped(path: Any, period: float) -> Points:
     return xy
 
 
-def _wrapped(geometry: Any, period: float) -> Any:
+def wrapped(geometry: Any, period: float) -> Any:
     """The pieces of an unwrapped geometry, each shifted back into the world."""
     world = shapely.box(-period / 2, -period * 9, period / 2, period * 9)
     return shapely.intersection(with_copies(geometry, period), world)

@@ -17,6 +17,11 @@ DIMENSIONS = "z", "intensity", "return_number", "number_of_returns", "red", "gre
 """The dimensions of a point cloud that count as its bands. One that a file lacks is 0."""
 
 
+def height_unit(metres: float) -> str:
+    """The trait "height unit", from the size of the unit."""
+    return "foot" if round(metres, 2) == 0.3 else "metre"
+
+
 class Band(Frozen):
     """Statistics of a raster band after its scale and offset, or of a cloud's heights without noise."""
 

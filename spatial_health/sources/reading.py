@@ -1,9 +1,9 @@
 """The options, state and errors that all file readers share."""
 
 import re
-from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, nullcontext
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -21,7 +21,7 @@ from spatial_health.sources.text import UNDECODED, NeededText, shown
 MAX_GEOMETRY_BYTES = 256 << 20
 # Parsing a vertex takes about 200 bytes, however short its text is.
 MAX_TEXT_VERTICES = 5_500_000
-
+GEOMETRY_OPTIONS = ("geometry_column", "x_column", "y_column")
 
 _Found = TypeVar("_Found")
 
@@ -42,6 +42,8 @@ class ReadOptions:
     geometry_column: str | None = None
     x_column: str | None = None
     y_column: str | None = None
+    guessed: Collection[str] = ()
+    """Those of the three options above that were set for other files. If they fail, they go."""
     id_column: str | None = None
     encoding: str | None = None
     default_encoding: str | None = None
@@ -58,17 +60,23 @@ class ReadOptions:
     first_passes: FirstPasses = field(default_factory=FirstPasses, compare=False)
     named_layers: Sequence[str] = ()
     """The sheets of a workbook that are layers even if they have no geometry."""
+    root: Path | None = None
+    """The folder below which Hive partitions count, if the paths to read do not show it."""
     layer_option: str = "--layer"
     """What messages call `layer`. The reference and the boundary each have their own."""
 
     def reusing(
-        self, path: Path, first_pass: AbstractContextManager[_Found]
+        self, path: Path, first_pass: Callable[[], AbstractContextManager[_Found]]
     ) -> AbstractContextManager[_Found]:
-        """The result that was cached while listing the layers, or else `first_pass`."""
+        """The result that was cached while listing the layers, or else that of `first_pass`."""
         kept = self.first_passes.by_path
         if self.lists_layers and path not in kept:
-            kept[path] = self.first_passes.enter_context(first_pass)
-        return nullcontext(kept[path]) if path in kept and not self.layer else first_pass
+            kept[path] = self.first_passes.enter_context(first_pass())
+        return nullcontext(kept[path]) if path in kept and not self.layer else first_pass()
+
+    def without(self, options: Collection[str]) -> "ReadOptions":
+        unset: dict[str, Any] = dict.fromkeys(options)
+        return replace(self, **unset)
 
     def or_assumed(self, declared: Crs) -> Crs:
         return declared if declared != NO_CRS else self.assumed_crs or NO_CRS
@@ -123,6 +131,11 @@ def require_column(wanted: str, columns: Sequence[str], container: str) -> str:
 class NotSpatial(ConfigError):
     """The file opens, but has no geometry to read. A folder may have such files beside its data."""
 
+    def __init__(self, message: str, columns: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        self.columns = columns
+        """Its columns, if it is a sound table with nothing that looks like a location."""
+
 
 @dataclass
 class Reading:
@@ -133,6 +146,7 @@ class Reading:
     """What messages call the file."""
     options: ReadOptions
     one_of_several: bool = False
+    partition: Mapping[str, str | int | None] = field(default_factory=dict)
     progress: Progress = no_progress
     rows_read: int = 0
     rows_declared: int | None = None
@@ -150,6 +164,8 @@ class Reading:
     unread: Collection[str] = ()
     """The sheets or feature types that were skipped because they have no geometry."""
     has_geometry: bool = True
+    columns: Sequence[str] = ()
+    """The names of its columns, if its format states them."""
 
     def on_progress(self, done: int, total: int | None) -> None:
         self.progress(self.name, done, total)
@@ -159,12 +175,7 @@ class Reading:
 
     def first_pass(self, survey: Callable[["Reading"], _Found]) -> _Found:
         """`survey(self)`, unless the listing has run it."""
-
-        @contextmanager
-        def surveyed() -> Iterator[_Found]:
-            yield survey(self)
-
-        with self.options.reusing(self.path, surveyed()) as found:
+        with self.options.reusing(self.path, lambda: nullcontext(survey(self))) as found:
             return found
 
     def stops_at(self, layers: Collection[str], tables: Collection[str] = ()) -> bool:
@@ -177,12 +188,6 @@ class Reading:
         is_by_file = len(layers) == 1 and self.options.layer == self.path.stem
         self.layer = layers[0] if is_by_file else self.options.choose_layer(layers, self.name)
         return self.layer
-
-    def add_page(self, page: Page, *, returned: int | None) -> None:
-        """`returned` is how many rows the reply says that it has."""
-        self.pages.append(page)
-        if returned and page.rows < returned:
-            self.damaged(f"has {page.rows:,} of the {returned:,} rows that it declares")
 
     def finish(self) -> Profile:
         """The file-level damage and notes."""
@@ -199,12 +204,12 @@ class Reading:
         encoding = (self.encoding or "utf-8").removesuffix("-sig").upper()
         return f"{self.name} has text that is not {encoding}"
 
-    def needs_encoding(self, column: str, value: str | None = None) -> ConfigError:
+    def needs_encoding(self, column: str | None, value: str | None = None) -> ConfigError:
         """The error for an undecodable value or, without one, an undecodable column name."""
-        where = f"column '{shown(column)}'" if value else "the names of its columns"
+        where = f"column '{shown(column)}'" if column and value else "the names of its columns"
         # Errors reach the ledger and the notifications, so quote only a little of a value.
-        found = re.search(f".?{UNDECODED.pattern}.?", value or column)
-        example = column[:60] if not (value and found) else found[0]
+        found = re.search(f".?{UNDECODED.pattern}.?", value or "")
+        example = found[0] if found else (column or "")[:60]
         return ConfigError(
             f"{self._not_decoded}, such as '{shown(example)}' in {where}: "
             "name its encoding with the option encoding, such as windows-1252"
@@ -212,6 +217,7 @@ class Reading:
 
     def id_column_among(self, columns: Sequence[str]) -> str | None:
         """The column that `id_column` names, or else one with a usual name for an id."""
+        self.columns = columns
         for name in filter(UNDECODED.search, columns if self.options.needed_text.names else ()):
             raise self.needs_encoding(name)
         if self.options.id_column:

@@ -15,6 +15,7 @@ from spatial_health.geo.chunk import Chunk, Columns
 from spatial_health.model.places import Crs
 from spatial_health.sources import CHUNK_BYTES, MAX_CHUNK_ROWS
 from spatial_health.sources.attributes import Original, exact, originals, record_batch, screened
+from spatial_health.sources.paging import Page
 from spatial_health.sources.reading import Reading, does_not_open, find_name, require_column
 
 Record = tuple[bytes | str | None, Crs, Any, dict[str, Any]]
@@ -40,26 +41,38 @@ class Trimmed(str):
     stored: str
 
 
+def with_own(
+    own: dict[str, Any], properties: dict[str, Any], spare: str = "{}_1"
+) -> dict[str, Any]:
+    """Add the fields that the format gives every feature, such as its id, to its properties.
+
+    A field that a property shadows goes to `hidden`, under the name `spare.format(name)`.
+    """
+    if own.keys().isdisjoint(properties):
+        return own | properties
+    attributes = _Attributes(own | properties)
+    attributes.hidden = {spare.format(n): (n, value) for n, value in own.items() if n in properties}
+    return attributes
+
+
 def with_own_id(own_id: Any, properties: dict[str, Any]) -> dict[str, Any]:
-    """Add the feature's id as the attribute `id`. If a property shadows it, it stays in `hidden`."""
-    attributes = _Attributes({"id": own_id} | properties)
-    attributes.hidden = {"feature_id": ("id", own_id)}
-    return attributes
+    return with_own({"id": own_id}, properties, "feature_{}")
 
 
-def gathered(pairs: Sequence[tuple[str, Any]]) -> dict[str, Any]:
-    """A dict of the pairs. For a duplicate name the last value wins, and the others go to `hidden`."""
-    if len(plain := dict(pairs)) == len(pairs):
-        return plain
-    attributes = _Attributes(plain)
-    attributes.hidden = {}
-    counts = Counter(name for name, _ in pairs)
-    seen = Counter[str]()
-    for name, value in pairs:
-        seen[name] += 1
-        if seen[name] < counts[name]:
-            attributes.hidden[f"{name}_{seen[name]}"] = name, value
-    return attributes
+def numbered(pairs: Sequence[tuple[str, Any]]) -> dict[str, Any]:
+    """A dict of all the values. The last `use` keeps its name, and the first is `use_1`."""
+    found = dict(pairs)
+    if len(found) < len(pairs):
+        counts = Counter(name for name, _ in pairs)
+        seen = Counter[str]()
+        for name, value in pairs:
+            seen[name] += 1
+            if seen[name] < counts[name]:
+                free = f"{name}_{seen[name]}"
+                while free in found:
+                    free += "_"
+                found[free] = value
+    return found
 
 
 class BrokenText(Exception):
@@ -78,10 +91,23 @@ def id_among(reading: Reading, attributes: dict[str, Any]) -> Any:
     return next((folded[name] for name in ID_COLUMNS if name in folded), None)
 
 
-def identity(record: Record) -> int | None:
-    """A hash of the record. None without an id, since distinct rows may then be equal."""
-    geometry, crs, row_id, attributes = record
-    return None if row_id is None else hash((geometry, repr((crs, row_id, attributes))))
+def note_page(
+    reading: Reading,
+    rows: int,
+    first: Record | None,
+    *,
+    matched: int | None,
+    returned: int | None,
+    more_follow: bool,
+) -> None:
+    """Record a reply of `rows` rows. The keyword arguments are what it says of itself."""
+    # Without an id, the first rows of distinct pages may be equal.
+    key = hash((first[0], repr(first[1:]))) if first and first[2] is not None else None
+    reading.pages.append(
+        Page(file=reading.name, rows=rows, matched=matched, more_follow=more_follow, first_row=key)
+    )
+    if returned and rows < returned:
+        reading.damaged(f"has {rows:,} of the {returned:,} rows that it declares")
 
 
 def chunks(

@@ -4,7 +4,6 @@ The built-in checks are imported lazily, so options can be validated and a scan 
 them. They import numpy, which must not be loaded while Airflow parses a DAG.
 """
 
-from collections import Counter
 from collections.abc import Iterable, Mapping
 from functools import cache
 from importlib import import_module
@@ -18,6 +17,7 @@ from spatial_health.checks.defaults import Limits
 from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.layers import LAYERS
 from spatial_health.checks.signals import OF_DUPLICATES
+from spatial_health.common.names import repeated
 from spatial_health.editions import measure as edition
 from spatial_health.measures.base import Measure, Request
 from spatial_health.measures.columns import COLUMNS
@@ -67,7 +67,7 @@ def plugins() -> tuple[Check, ...]:
         "thresholds": [name for model in models for name in model.model_fields],
         "measures": [measure.name for measure in _measures_with(found)],
     }.items():
-        for name in Counter(used) - Counter(set(used)):
+        for name in repeated(used):
             raise ConfigError(f"two installed {kind} are named {name!r}")
     return tuple(found)
 

@@ -1,6 +1,5 @@
 """The part of the `attributes` check that tests columns and geometry types against `expect`."""
 
-from collections import Counter
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime, time, timedelta
 from functools import partial
@@ -8,7 +7,7 @@ from functools import partial
 from spatial_health.checks import stated
 from spatial_health.checks.base import Finding, count_of
 from spatial_health.checks.evidence import Evidence
-from spatial_health.common.names import GEOMETRY_NAMES, LOADER_IDS, find_column
+from spatial_health.common.names import GEOMETRY_NAMES, LOADER_IDS, find_column, repeated
 from spatial_health.common.wording import duration, first_few
 from spatial_health.measures import values
 from spatial_health.measures.columns import COLUMNS, ColumnFacts
@@ -35,7 +34,7 @@ def _resolve(evidence: Evidence) -> dict[str, str | None]:
     found = {name: find_column(name, present) for name in named}
     for key, settings in expect.by_column.items():
         columns = [found[name] for name in settings if found[name]]
-        for twice in Counter(columns) - Counter(set(columns)):
+        for twice in repeated(columns):
             raise ConfigError(f"expect.{key} names the column {twice!r} twice")
     for name, column in found.items():
         if column or find_column(name, before):

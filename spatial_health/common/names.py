@@ -2,6 +2,7 @@
 
 import operator
 import re
+from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 
 from spatial_health.common.dates import without_dates
@@ -14,6 +15,10 @@ LOADER_IDS = ("fid", "ogc_fid", "gml_id")
 """The id columns that GDAL adds on export."""
 _NAME_WORDS = {"name", "label", "title", "nom", "nombre", "nome", "naam", "namn", "navn", "nazwa"}
 _COPY = re.compile(r"( ?\(\d+\)|[-_ ]+(copy( \d+)?|v\d+))+(?=(\.\w+)*/?$)", re.IGNORECASE)
+
+
+def repeated(names: Iterable[str]) -> list[str]:
+    return [name for name, count in Counter(names).items() if count > 1]
 
 
 def find_column(wanted: str | None, names: Sequence[str]) -> str | None:

@@ -96,8 +96,10 @@ def of_other_rows(old: Values, new: Values, earlier: Values) -> Iterator[Pattern
     if 2 * earlier.distinct > earlier.filled.sum() >= FEWEST_VALUES:
         is_name = old.filled & (new.kinds == meaning.TEXT) & ~new.is_date
         is_taken = is_name & sets.among(new.hashes, earlier.hashes)
-        if is_taken.sum() >= MOST * old.filled.sum() and _is_varied(new.hashes[is_taken]):
-            yield Pattern("taken", "has the values of other rows", is_taken, Needs.BULK)
+        is_varied = len(np.unique(new.hashes[is_taken])) > FEWEST_VALUES
+        if is_varied and is_taken.sum() >= MOST * old.filled.sum():
+            says = "has the values of other rows"  # people do that too, when they renumber a street
+            yield Pattern("taken", says, is_taken, Needs.BULK, may_be_deliberate=True)
 
 
 def scale_factor(old: Floats, new: Floats, fewest: int) -> float:

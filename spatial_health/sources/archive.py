@@ -4,12 +4,12 @@ import gzip
 import shutil
 import zipfile
 import zlib
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory, gettempdir
 
+from spatial_health.common.names import repeated
 from spatial_health.model.errors import ConfigError, CouldNotCheck, first_line
 
 # A .dbf of blank columns compresses about 100:1, and a zip bomb about 1000:1.
@@ -67,7 +67,7 @@ def _unzip(archive: Path, name: str, folder: Path) -> Path:
             members = [member for member in members if member.lower().endswith(".kml")]
             if not members:
                 raise ConfigError(f"{name} has no KML file in it")
-        for twice in Counter(own for own in members if own[-1] != "/") - Counter(set(members)):
+        for twice in repeated(own for own in members if own[-1] != "/"):
             raise ConfigError(f"{name} has two files named {twice}, so one would go unchecked")
         # A geodatabase is often zipped without its folder.
         bare = "gdb" in members and archive.stem.lower().endswith(".gdb")

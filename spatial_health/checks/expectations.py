@@ -33,7 +33,7 @@ def _resolve(evidence: Evidence) -> dict[str, str | None]:
     named = [*expect.columns, *expect.row_columns]
     found = {name: find_column(name, present) for name in named}
     for key, settings in expect.by_column.items():
-        columns = [found[name] for name in settings if found[name]]
+        columns = filter(None, map(found.get, settings))
         for twice in repeated(columns):
             raise ConfigError(f"expect.{key} names the column {twice!r} twice")
     for name, column in found.items():

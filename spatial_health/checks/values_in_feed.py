@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -23,7 +23,6 @@ from spatial_health.compare.constants import (
     ALL_BUT_A_FEW,
     FEW,
     FEWEST_VALUES,
-    MAGNITUDE,
     MINOR,
     MOST,
     NEARLY_ALL,
@@ -167,7 +166,7 @@ class _Column:
         yield replace(mode, level=limits.MODE) if self.count >= FEWEST_VALUES else mode
         # Only text categories must recur. Numbers and dates, such as years, can go out of use.
         if self._has_categories and earlier.has_text and not are_dates:
-            yield self._missing("values", _hashes, self.each)
+            yield self._missing("values", lambda own: np.where(own.filled, own.hashes, np.nan))
 
     @property
     def _has_categories(self) -> bool:
@@ -203,24 +202,15 @@ class _Column:
         if self._has_categories:
             yield self._rise("a value that is new", self._is_new & is_text, self._sample_size)
 
-    def _missing(
-        self, noun: str, categories: Callable[[Values], Floats], usual: list[Values]
-    ) -> Number:
-        """The share that the categories which this batch lacks had in `usual` (the minimum).
+    def _missing(self, noun: str, categories: Callable[[Values], Floats]) -> Number:
+        """The earlier share of the categories that this batch lacks (the minimum over batches).
 
-        `categories` gives each value's, or NaN. One is lacking if it is ten times rarer than ever.
+        Only categories seen in every earlier batch count. `categories` gives each value's, or NaN.
         """
-        now, *each = map(categories, [self.values, *usual])
-        known = np.unique(each[0][~np.isnan(each[0])])
-
-        def shares(own: Floats) -> Floats:
-            own = np.sort(own)
-            return (own.searchsorted(known, "right") - own.searchsorted(known)) / len(own)
-
-        absent = known[shares(now) * MAGNITUDE < np.min([*map(shares, each)], axis=0)]
+        each = [*map(categories, self.each)]
+        absent = np.setdiff1d(reduce(np.intersect1d, each), categories(self.values))
         share = min(np.isin(own, absent).mean() for own in each)
-        lacks = "has hardly any" if np.isin(now, absent).any() else "lacks"
-        says = f"{self.name} {lacks} {noun} that at least {percent(share)} of the rows usually have"
+        says = f"{self.name} lacks {noun} that at least {percent(share)} of the rows usually have"
 
         def explain(typical: float) -> Explanation:
             gone = self.earlier[np.isin(categories(self.earlier), absent)]
@@ -228,7 +218,7 @@ class _Column:
 
         draws = max(1, self._sample_size // 4)  # a breach then needs about 16 expected rows
         # With high cardinality, as in a network of stations, one or two are often missing.
-        is_routine = share <= NOTICEABLE and len(known) > 1 / NOTICEABLE
+        is_routine = share <= NOTICEABLE and len(np.unique(each[0])) > 1 / NOTICEABLE
         holds = len(self.each) > _WEEK and not is_routine
         return self._number(share, explain, f"absent {noun}", level=SHARE, rows=draws, holds=holds)
 
@@ -247,8 +237,7 @@ class _Column:
         yield self._share("a valid time", ~np.isnan(times))
         yield self._share("a time of day", clock > 0)
         if self.each and _cover_the_day(self.each[0].clock):
-            # Every hour recurs, so pool the batches: a small one lacks some hours by chance.
-            yield self._missing("hours of the day", lambda own: own.clock // HOUR, [self.earlier])
+            yield self._missing("hours of the day", lambda own: own.clock // HOUR)
         if _cover_the_day(clock) and _cover_the_day(earlier):
             # The circular mean. A time zone error moves rows out of the 12 hours around it.
             peak = np.angle(np.nansum(np.exp(2j * np.pi * earlier / DAY)))
@@ -328,10 +317,6 @@ class _Column:
 
 def _if_nearly_all(number: Number) -> Number:
     return replace(number, holds=number.value > ALL_BUT_A_FEW)
-
-
-def _hashes(values: Values) -> Floats:
-    return np.where(values.filled, values.hashes, np.nan)
 
 
 def _cover_the_day(clock: Floats) -> bool:

@@ -99,11 +99,7 @@ def _of_group(
     # A user who allows some loss has allowed it for the last rows of a file too.
     is_allowed = name == "region_missing_ratio" and f"max_{name}" not in thresholds
     by_order = not (is_replaced or (is_allowed and thresholds.keys() & _LIMITS_ON_LOSSES))
-    key = next((p.earlier_name for n, p in changes.pairs_of.items() if n == changes.key), None)
-    every_nth = where.periodic(before, event, key) if len(event) > min_rows else {}
-    described = where.find(
-        before, event, min_rows, own=every_nth, by_amounts=not is_rolling, by_order=by_order
-    )
+    described = where.find(before, event, min_rows, by_amounts=not is_rolling, by_order=by_order)
     if described and fates.is_workflow_stage(
         changes, described.column, described.rows, is_rolling=is_rolling
     ):

@@ -16,7 +16,7 @@ import numpy as np
 from spatial_health.common import arrow
 from spatial_health.common.samples import LARGE_SAMPLE, SMALL_SAMPLE, sample_rows
 from spatial_health.common.wording import plural
-from spatial_health.compare.constants import MANY_VALUES, MINOR, PURITY
+from spatial_health.compare.constants import MANY_VALUES, PURITY
 from spatial_health.compare.forms import NOT_ASCII, Values
 from spatial_health.editions.edition import Edition
 from spatial_health.editions.places import is_scattered
@@ -136,24 +136,6 @@ def of_column(column: Reader) -> dict[str, Feature]:
         "that had a leading zero": partial(_having, "^0", column),
         "that had punctuation": partial(_having, r"[[:punct:]]", column),
     }
-
-
-def periodic(edition: Edition, event: Indices, key: str | None) -> dict[str, Feature]:
-    """Extra features for an event in every nth row, as when one of n parallel jobs fails."""
-    numberings: dict[str, Feature] = {"position": lambda rows: edition["position", rows] * 1.0}
-    if key:
-        numberings[key] = partial(_amounts, partial(edition.values, key))
-    found: dict[str, Feature] = {}
-    for name, numbers in numberings.items():
-        steps = np.diff(np.unique(numbers(event)))
-        if len(steps := steps[steps > 1]) and not (steps % 1).any():
-            period = np.quantile(steps, MINOR, method="lower")
-            found[f"with the same {name} modulo {period:.0f}"] = partial(_modulo, numbers, period)
-    return found
-
-
-def _modulo(numbers: Feature, period: float, rows: Indices) -> Any:
-    return np.nan_to_num(numbers(rows) % period, nan=-1).astype(np.int64)
 
 
 def _having(pattern: str, column: Reader, rows: Indices) -> Mask:

@@ -148,3 +148,41 @@ def test_upserts_leave_a_column_of_mixed_types_as_it_was():
     for number, rows in enumerate([layer, layer[3:4].assign(door=5), layer[6:7].assign(door=5)]):
         report = check(save(rows, "a.parquet"), batch_id=number, **options)
     assert (report.verdict, report.changes.edited) == ("pass", 1)
+
+
+Z = np.random.default_rng(0).normal(20, 3, 120).round(2)
+
+
+def with_heights(z):
+    return lots().set_geometry(shapely.force_3d(np.asarray(lots().geometry), z), crs=25832)
+
+
+@pytest.mark.parametrize(
+    ("z", "says"),
+    [
+        (Z + 12, "Z is a linear function"),
+        (Z * 1.5, "Z is 1.5 times"),
+        (Z.round(), "Z has lost its last digits"),
+        (np.full(120, 20), "Z has "),
+        (np.random.default_rng(1).permutation(Z), "Z has been shuffled"),
+    ],
+)
+def test_heights_are_judged_like_a_column(z, says):
+    report = against(with_heights(z), with_heights(Z))
+    assert (says in report.why, report.causes[0].kind) == (True, "heights_changed")
+    limit = {"max_heights_changed_ratio": 1}
+    assert against(with_heights(z), with_heights(Z), thresholds=limit).why == ""
+
+
+def test_heights_may_be_surveyed_again():
+    again = Z + np.random.default_rng(1).normal(0.1, 0.3, 120)
+    assert against(with_heights(again), with_heights(Z)).why == ""
+
+
+def test_names_may_not_come_from_other_rows():
+    names = np.array([f"Owner {n // 2}" if n < 40 else f"Owner {n}" for n in range(120)])
+    joined = np.random.default_rng(0).choice(names, 120)
+    layer = lots().assign(holder=names)
+    assert "holder has the values of other rows" in against(layer.assign(holder=joined), layer).why
+    sold = np.where(np.arange(120) < 5, joined, names)
+    assert against(layer.assign(holder=sold), layer).why == ""

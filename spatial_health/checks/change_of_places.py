@@ -104,6 +104,8 @@ def _of_group(
         changes, described.column, described.rows, is_rolling=is_rolling
     ):
         described = None
+    if by_order and not (described or is_rolling):
+        described = where.in_pages(before, event)
     group = max(block or where.NONE, described or where.NONE, key=len)
 
     def explain(typical: float) -> Explanation:

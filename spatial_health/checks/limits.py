@@ -165,7 +165,7 @@ def of_amount(
     typical, above = _capped_median_and_margin(peers, reach, grows=amount.grows)
     origin = _origin(peers)
     if above <= noise > default:
-        origin = "what sampling noise allows"
+        origin = "what normal variation allows"
     elif typical + above == amount.allowed(rows, young=True):
         origin = "the default"
     return Limit(typical + above, typical, origin)

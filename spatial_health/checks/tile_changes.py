@@ -38,7 +38,7 @@ _SHOWN: dict[str, tuple[str, Callable[[float], float]]] = {
 """Maps a signal to (its `Odd.what`, a function from its value to the threshold's units)."""
 _STATED_BY = {
     **dict.fromkeys(("factor", "formula"), "max_tile_scale_factor"),
-    **dict.fromkeys(("fewer", "zero"), "max_tile_one_value_ratio"),
+    **dict.fromkeys(("merged", "fewer", "zero"), "max_tile_one_value_ratio"),
     "permuted": "max_tile_rearranged_factor",
     "recoded": "max_tile_class_lost_ratio",
 }

@@ -121,6 +121,7 @@ class _Column:
         if _VERSION.search(self.name) and has_fallen.mean() >= PURITY:
             yield Pattern("back", "has gone back", has_fallen, Needs.NOTHING)
         yield from self._unlike(earlier)
+        yield from what.of_one_format(self.old, self.new, earlier)
         yield from what.new_zeros(self.old, self.new, earlier)
         # Later times are normal updates, unless the whole column gets one day, like a load time.
         if in_all and (rows := what.on_one_day(self.old, self.new)).mean() >= PURITY:

@@ -15,6 +15,7 @@ from spatial_health.common.wording import figure, percent
 from spatial_health.compare import tile_rearranged, what, where
 from spatial_health.compare.constants import (
     FEW,
+    LARGE,
     MAGNITUDE,
     MINOR,
     MOST,
@@ -57,25 +58,36 @@ class Damage(NamedTuple):
 
 def of_band(change: BandChange) -> Iterator[Damage]:
     if match := tile_rearranged.best_match(change):
-        yield Damage("tile_rearranged_factor", math.log(match[1]), f"the values {match[0]}")
+        says = f"the values {match[0]} (they fit {figure(match[1])} times better that way)"
+        yield Damage("tile_rearranged_factor", math.log(match[1]), says)
     # Without grids, the ends of the range still show a change of unit.
     ranges = [np.array(band.value_range or (0, 0)) for band in (change.now, change.then)]
     new, old = [grid.means.ravel() for grid in change.grids] or ranges
-    is_new_image = bool(change.grids) and not _are_correlated(old, new)
-    factor = what.scale_factor(old, new, FEW if change.grids else len(old))
-    says = f"values {'over' if factor > 1 else 'under'} {figure(factor)} times the earlier ones"
-    swing = math.log(MAGNITUDE) * is_new_image
-    yield Damage("tile_rescaled_factor", abs(math.log(factor)), says, swing)
+    new, old = new[np.isfinite(old + new)], old[np.isfinite(old + new)]
+    is_new_image = bool(change.grids) and not _are_proportional(old, new)
+    if (factor := what.scale_factor(old, new, FEW if change.grids else len(old))) != 1:
+        says = (
+            f"values about {figure(np.abs(new).sum() / np.abs(old).sum())} times the earlier ones"
+        )
+        swing = math.log(MAGNITUDE) * is_new_image
+        yield Damage("tile_rescaled_factor", abs(math.log(factor)), says, swing)
     yield from _patterns(change, *change.cells) if change.cells is not None else ()
+    if change.grids and change.cells is not None and tile_rearranged.is_scrambled(*change.cells):
+        says = (
+            f"damaged values: in {change.name_of(change.number)}, neighbours are no longer similar"
+        )
+        yield Damage(DAMAGED, 1, says, pattern="permuted")
     yield from _classes(change)
     yield from _range(change, _PEAKS * (is_new_image and not change.is_cloud))
 
 
 @np.errstate(all="ignore")
-def _are_correlated(old: Floats, new: Floats) -> bool:
+def _are_proportional(old: Floats, new: Floats) -> bool:
     """Whether the grids show the same scene, as two surveys do and two days' weather does not."""
-    both = np.isfinite(old + new)
-    return both.sum() < FEW or not np.corrcoef(old[both], new[both])[0, 1] < MOST
+    if len(old) < FEW:
+        return True
+    residual = np.linalg.norm(new - old * (old @ new) / (old @ old)) / np.linalg.norm(new)
+    return not (residual > LARGE or np.corrcoef(old, new)[0, 1] < MOST)
 
 
 def _patterns(change: BandChange, now: Floats, then: Floats) -> Iterator[Damage]:
@@ -93,10 +105,8 @@ def _patterns(change: BandChange, now: Floats, then: Floats) -> Iterator[Damage]
     if not len(at):
         return
     old, new, everywhere = (Values(own.astype(np.float32)) for own in (then[at], now[at], then))
-    for pattern in (
-        *what.new_zeros(old, new, everywhere),
-        *what.patterns(old, new),
-    ):
+    keys = everywhere.hashes if has_classes else then
+    for pattern in (*what.new_zeros(old, new, everywhere), *what.patterns(old, new)):
         if not len(rows := np.flatnonzero(pattern.rows)):
             continue
         # Classes and flat areas also spread by nature, as snow or dry ground does.
@@ -107,12 +117,12 @@ def _patterns(change: BandChange, now: Floats, then: Floats) -> Iterator[Damage]
         is_fill = pattern.name in ("merged", "zero", "filled")
         if len(rows) < NEARLY_ALL * is_changed.sum() and (spreads or not is_fill):
             continue
-        if pattern.needs == what.Needs.GROUP and not is_fill:
-            earlier = everywhere.hashes if has_classes else then
-            group = where.best_stump(earlier[at[rows]], np.delete(earlier, at[rows]))
-            if group.sum() < NOTICEABLE * len(now):
-                continue
-        signal = ONE_VALUE if pattern.name == "merged" else DAMAGED
+        # A cap or a recoding picks its cells by their values. Clouds and edits do not.
+        group = where.best_stump(keys[at[rows]], np.delete(keys, at[rows]))
+        is_group = group.sum() >= NOTICEABLE * len(now)
+        if pattern.needs == what.Needs.GROUP and not (is_fill or is_group):
+            continue
+        signal = ONE_VALUE if pattern.name == "merged" and (spreads or not is_group) else DAMAGED
         share = len(rows) / max(len(now), least_cells)
         says = f"damaged values: {change.name_of(change.number)} {pattern.says}"
         says += f" in about {_share(share)} of its data"
@@ -186,7 +196,8 @@ def _range(change: BandChange, peaks: float) -> Iterator[Damage]:
     span = max(most - least, typical) or abs(most) or 1
     moved = max(low - least, most - high, 0) / (most - least + span / 2)
     yield Damage("tile_shift_factor", math.asinh(moved), says)
-    sides = [own[np.isfinite(own)] for own in (() if change.cells is None else change.cells)]
+    # Leave out zeros, or a day with little rain would have no spread.
+    sides = [own[abs(own) > 0] for own in (() if change.cells is None else change.cells)]
     bulk = [np.quantile(own, [TOLERANCE, 1 - TOLERANCE]) for own in sides if len(own)]
     if change.is_cloud:  # unclassified noise points are normal, so leave out the extremes
         low, high = bulk[0] if bulk else (least, most)

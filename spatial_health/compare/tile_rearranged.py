@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from spatial_health.compare.constants import FEW, NOTICEABLE
+from spatial_health.compare.constants import FEW, LARGE, MOST, NOTICEABLE
 from spatial_health.compare.tile_pairs import BLOCKS, BandChange, Grid
 from spatial_health.geo.arrays import Floats
 
@@ -46,6 +46,21 @@ def best_match(change: BandChange) -> tuple[str, float] | None:
         else:  # require a swap both ways, since a band that brightens may come to resemble another
             gains[f"{says}: the two are swapped"] = min(gain, _gain(other_now, other_then, then))
     return max(gains.items(), key=lambda each: each[1])
+
+
+def is_scrambled(now: Floats, then: Floats) -> bool:
+    """Whether a smooth band has become noise, as when an array is reshaped and not transposed."""
+
+    def roughness(cells: Floats) -> float:
+        """Geary's C along the rougher axis: near 0 for a smooth surface, and 1 for noise."""
+        steps = [np.diff(cells, axis=axis) ** 2 for axis in (0, 1)]
+        if min(np.isfinite(own).sum() for own in steps) < BLOCKS**2 or not np.nanvar(cells):
+            return np.nan
+        return float(max(map(np.nanmean, steps)) / 2 / np.nanvar(cells))
+
+    # Isolated values on a flat background, such as showers, look like noise too.
+    is_noise = roughness(now) > MOST and 2 * np.mean(now == np.nanmedian(now)) < 1
+    return bool(is_noise and roughness(then) < LARGE)
 
 
 def _gain(now: Grid, then: Grid, other: Grid, *, any_level: bool = False) -> float:

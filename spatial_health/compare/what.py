@@ -23,6 +23,7 @@ from spatial_health.compare.constants import (
     MOST,
     NEARLY_ALL,
     PURITY,
+    RARE,
     TOLERANCE,
     YEAR_DAYS,
 )
@@ -100,6 +101,18 @@ def of_other_rows(old: Values, new: Values, earlier: Values) -> Iterator[Pattern
         if is_varied and is_taken.sum() >= MOST * old.filled.sum():
             says = "has the values of other rows"  # people do that too, when they renumber a street
             yield Pattern("taken", says, is_taken, Needs.BULK, may_be_deliberate=True)
+
+
+def of_one_format(old: Values, new: Values, earlier: Values) -> Iterator[Pattern]:
+    """Detect free text that was replaced by codes, such as ids or hashes in place of names."""
+    if (both := old.filled & new.filled & (old.kinds == meaning.TEXT)).sum() > FEWEST_VALUES:
+        form = new.forms.filter(both).mode().min()
+        rows = both & (new.forms == form).to_numpy()
+        is_rare = (earlier.forms == form).sum() < RARE * earlier.filled.sum()
+        if is_rare and rows.sum() >= MOST * both.sum() and not new.matching(r"\s")[rows].any():
+            yield Pattern(
+                "coded", "has codes in place of its text", rows, Needs.BULK, may_be_deliberate=True
+            )
 
 
 def scale_factor(old: Floats, new: Floats, fewest: int) -> float:
@@ -242,6 +255,8 @@ def _of_texts(old: Values, new: Values, are_texts: Mask, were_dates: Mask) -> It
     def words(text: "pl.Expr") -> "pl.Expr":
         return text.str.to_lowercase().str.extract_all(r"\p{L}+|\d+").list.sort()
 
+    gone = dict.fromkeys(map(ord, {*"".join(old.texts)} - {*"".join(new.texts)}))
+    without_gone = pl.Series([text.translate(gone) for text in old.texts], dtype=pl.String)
     has_letters = letters(then) != ""
     other_words = words(now).list.set_symmetric_difference(words(then))
     tests = {
@@ -253,6 +268,7 @@ def _of_texts(old: Values, new: Values, are_texts: Mask, were_dates: Mask) -> It
         _EXTENDED: now.str.contains(then, literal=True),
         "has its parts reordered": words(then) == words(now),
         "repeats its own words": other_words.list.len() == 0,
+        "has lost certain characters": now == without_gone,
     }
     found = pl.DataFrame({"then": old.texts, "now": new.texts}).select(**tests)
     for says in tests:

@@ -16,7 +16,7 @@ import numpy as np
 from spatial_health.common import arrow
 from spatial_health.common.samples import LARGE_SAMPLE, SMALL_SAMPLE, sample_rows
 from spatial_health.common.wording import plural
-from spatial_health.compare.constants import MANY_VALUES, PURITY
+from spatial_health.compare.constants import MANY_VALUES, PURITY, TOLERANCE
 from spatial_health.compare.forms import NOT_ASCII, Values
 from spatial_health.editions.edition import Edition
 from spatial_health.editions.places import is_scattered
@@ -28,6 +28,8 @@ from spatial_health.measures.values import texts
 WHOLE = "nearly all"
 OF_ONE_VALUE = "that had the same value"
 _TIMES_CHANCE = 2
+_SMALLEST_PAGE = 100
+"""Shorter runs of rows are often entered, and later removed, together."""
 _SAMPLES = SMALL_SAMPLE, LARGE_SAMPLE, MANY_VALUES
 _MIN_NEG_LOG_P = 12
 """The significance that a group needs, as -log(p). High, since thousands of groups are tried."""
@@ -136,6 +138,17 @@ def of_column(column: Reader) -> dict[str, Feature]:
         "that had a leading zero": partial(_having, "^0", column),
         "that had punctuation": partial(_having, r"[[:punct:]]", column),
     }
+
+
+def in_pages(edition: Edition, event: Indices) -> Group | None:
+    """The event's rows that form long runs in the file, as the lost pages of a download do."""
+    rows = np.sort(event)
+    runs = rows - np.arange(len(rows))
+    lengths = runs.searchsorted(runs, "right") - runs.searchsorted(runs)
+    rows = rows[lengths >= max(_SMALLEST_PAGE, TOLERANCE * len(edition))]
+    if not len(rows) or edition.description.format == "postgis" or edition.rate < 1:
+        return None
+    return Group(rows, "consecutive rows of the file", len(rows))
 
 
 def _having(pattern: str, column: Reader, rows: Indices) -> Mask:

@@ -186,3 +186,26 @@ def test_names_may_not_come_from_other_rows():
     assert "holder has the values of other rows" in against(layer.assign(holder=joined), layer).why
     sold = np.where(np.arange(120) < 5, joined, names)
     assert against(layer.assign(holder=sold), layer).why == ""
+
+
+@pytest.mark.parametrize(
+    ("spoil", "says"),
+    [
+        (lambda names: names.str.replace("e", ""), "has lost certain characters"),
+        (
+            lambda names: (names.index * 37 % 120 + 1000).astype(str),
+            "has codes in place of its text",
+        ),
+    ],
+)
+def test_free_text_may_not_lose_its_letters(spoil, says):
+    words = np.random.default_rng(0).choice(["Elm", "the", "Green", "de", "7", "ACE"], (120, 4))
+    layer = lots().assign(place=[" ".join(own) for own in words])
+    assert says in against(layer.assign(place=spoil(layer.place)), layer).why
+
+
+@pytest.mark.parametrize(("rows", "verdict"), [(100, "skip"), (40, "pass")])
+def test_a_page_may_not_be_missing_from_the_middle(rows, verdict):
+    places = np.random.default_rng(0).uniform(0, 5000, (3000, 2)) + np.array([WEST, SOUTH])
+    layer = geopandas.GeoDataFrame(geometry=shapely.points(places), crs=25832)
+    assert against(layer.drop(range(1000, 1000 + rows)), layer).verdict == verdict

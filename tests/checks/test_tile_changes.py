@@ -58,7 +58,7 @@ def in_band(number, spoil):
 
 
 DAMAGE = {
-    "over 3.28 times the earlier": (resurveyed(LAND) / 0.3048, LAND),
+    "about 3.27 times the earlier": (resurveyed(LAND) / 0.3048, LAND),
     "is 0.305 times what it was": (COAST * 0.3048, COAST),
     "is 100 times what it was": (LAND * 100, LAND),
     "inverted": (300 - resurveyed(LAND), LAND - 300),
@@ -83,8 +83,10 @@ DAMAGE = {
     "class 30 in 0% of its data": (np.where(COVER == 30, 80, COVER), COVER),
     "in band 2 the values that band 1 had": (BANDS[[0, 0]], BANDS[:2]),
     "linear function of its earlier values in about 100%": (LAND + 47, LAND),
+    "no longer similar": (LAND.T.reshape(LAND.shape)[:, ::-1].T.reshape(LAND.shape), LAND),
+    "merged into one in about 9%": (np.minimum(resurveyed(LAND), np.quantile(LAND, 0.9)), LAND),
     "has lost its last digits": ((LAND / 20).round(), LAND / 20),
-    "far fewer distinct values": (np.minimum(LAND, np.quantile(LAND, 0.9)), LAND),
+    "far fewer distinct values": (LAND.round(-1) + 0.5, LAND),
     "nulls replaced by a placeholder": (wiped(LAND, 0.1, 0), wiped(LAND, 0.1, NODATA)),
     "has been recoded": (np.where(np.isin(COVER, (10, 40)), 50 - COVER, COVER), COVER),
     "is -1 times what it was": (abs(LAND - 300), LAND - 300),
@@ -103,6 +105,7 @@ GOOD = {
     ),
     "a burnt part of one class": (np.where(wiped(COVER, 0.5, 0) == 30, 90, COVER), COVER),
     "slightly lower": (LAND - 1, LAND),
+    "a nearly dry day": (np.maximum(terrain(1) - 325, 0) / 4, np.maximum(LAND - 300, 0)),
     "a quarry": (LAND - wiped(LAND * 0, 0.1, 20), LAND),
     "rain that moved on": (np.maximum(terrain(1) - 310, 0) / 50, np.maximum(LAND - 310, 0) / 50),
     "symmetrical": (resurveyed(LAND + LAND[::-1]), LAND + LAND[::-1]),
@@ -164,7 +167,7 @@ def test_files_that_share_a_place_are_paired_by_name():
         write(f"{folder}/slope_{day}.tif", terrain(1) / 50)
     assert check("now", reference="then").why == ""
     write("now/slope_2025-01-02.tif", LAND)
-    assert "slope_2025-01-02.tif has values over" in check("now", reference="then").why
+    assert "slope_2025-01-02.tif has values about" in check("now", reference="then").why
 
 
 @pytest.mark.parametrize(
@@ -229,11 +232,11 @@ def cloud(name, seed, **changes):
         ),
         ({"classification": lambda own: own * 0}, "only class 0, so class"),
         ({"classification": lambda own: np.where(own == 6, 1, own)}, "class 6 in 0% of its points"),
-        ({"z": lambda z: z / 0.3048}, "values over 3.2"),
+        ({"z": lambda z: z / 0.3048}, "values about 3.2"),
         ({"z": lambda z: z + 1000}, "values from 1"),
         ({"z": lambda z: z * (np.arange(len(z)) % 10 == 0)}, "z never had a 0 before"),
         ({"intensity": lambda own: own * 0}, "intensity never had a 0 before"),
-        ({"intensity": lambda own: own * 256}, "in intensity values over 2"),
+        ({"intensity": lambda own: own * 256}, "in intensity values about 25"),
         ({"x": lambda x: 1_000_060 - x}, "mirrored east to west"),
     ],
 )

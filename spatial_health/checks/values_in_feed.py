@@ -244,11 +244,29 @@ class _Column:
             says = "a time in its busier half of the day"
             yield self._fall(says, lambda own: np.cos(2 * np.pi * own.clock / DAY - peak) > 0)
         yield from self._span(times[~np.isnan(times)])
+        yield from self._gone_back()
         if self.each and not (np.isnan(times).all() or np.isnan(self.each[0].times).all()):
             days = np.abs(times[~np.isnan(times)] - np.nanmedian(self.each[0].times)) / DAY
             says = "the time since the last batch"
             gap = self.geometric_mean("", np.log1p(days), _MIN_TIME_GAP_ERROR, says)
             yield replace(gap, name="time_gap_factor", level=limits.SIZE)
+
+    def _gone_back(self) -> Iterator[Number]:
+        """The share of dates before the last batch's, if each batch has followed the one before."""
+        day_first = self.earlier.is_day_first
+        now, *each = (own.rough_days(day_first=day_first) for own in (self.values, *self.each))
+        each = [own[np.isfinite(own)] for own in each]
+        if len(each) < FEWEST_BATCHES or not all(map(len, each)):
+            return
+        starts, middles = np.transpose([np.quantile(own, [MINOR, 0.5]) for own in each])
+        if (starts[:-1] > middles[1:]).all():
+            rows = now < starts[0]
+            says = f"{self.name} is earlier than in the last batch in {percent(rows.mean())} of the rows"
+            explained = self._explained(says, rows)
+            default = limits.Amount(NEARLY_ALL)
+            yield self._number(
+                rows.sum() / self.count, lambda _: explained, "back", default=default
+            )
 
     def _span(self, times: Floats) -> Iterator[Number]:
         """The time span of the batch, as 1 / span so that a shorter span is worse."""

@@ -132,6 +132,18 @@ class Values:
         spelt = self.texts.str.extract(_SLASHED_DATE).cast(pl.Float64, strict=False).to_numpy()
         return np.asarray(np.fmax(1970 + self.times / (YEAR_DAYS * meaning.DAY), spelt))
 
+    def rough_days(self, *, day_first: bool) -> Floats:
+        """Each date in days since 1970, to within a few days. `day_first` reads 03/04/2026."""
+        parts = self.texts.str.extract_groups(r"^(\d\d?)[-/.](\d\d?)[-/.](\d{4})").struct.unnest()
+        first, second, year = parts.cast(pl.Float64, strict=False).to_numpy().T
+        day, month = (first, second) if day_first else (second, first)
+        spelt = (year - 1970 + (month - 1) / 12) * YEAR_DAYS + day
+        return np.asarray(np.fmax(self.times / meaning.DAY, spelt))
+
+    @property
+    def is_day_first(self) -> bool:
+        return bool(self.matching(_DATE_ORDERS[0]).any())
+
     @cached
     def is_placeholder(self) -> Mask:
         return self.matching(_PLACEHOLDERS)

@@ -174,7 +174,7 @@ def _last_digit(numbers: Floats) -> Floats:
     return found
 
 
-def _is_varied(values: Floats) -> bool:
+def _is_varied(values: np.ndarray) -> bool:
     return len(np.unique(values)) >= FEW
 
 
@@ -323,7 +323,10 @@ def _merged(old: Values, new: Values, both: Mask) -> Iterator[Pattern]:
     elif 1 < distinct <= both.sum() / FEW:
         follows = both & _by_lookup(old.hashes, new.hashes)
         if follows.sum() >= PURITY * both.sum():
-            yield pattern("recoded", "has been recoded", follows & ~is_adjusted)
+            # A workflow moves rows on by a look-up too, but it has only a few stages.
+            rows = follows & ~is_adjusted
+            needs = Needs.BULK if _is_varied(new.hashes[rows]) else Needs.GROUP
+            yield pattern("recoded", "has been recoded", rows, needs=needs)
 
 
 def _by_lookup(old: np.ndarray, new: np.ndarray) -> Mask:
